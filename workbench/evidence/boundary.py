@@ -1,0 +1,188 @@
+"""The sequential rule for two arms: when to say "gain" or "no gain", with exact error rates.
+
+A state is (pairs so far, first arm's passes, second arm's passes). The rule minimises expected
+runs plus a price on each kind of error, by backward induction; the two prices are then raised
+until both promises hold. docs/verdicts.md has the method in full.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Answer = Literal["gain", "no_gain"]
+
+_UNCLEAR_COST = 20.0
+_PRIOR_POINTS = 40
+_LOG_PRICES = (-3.0, 25.0)
+# Nodes per degree of the polynomial whose peak is sought: few to search, many to prove.
+_SEARCH_NODES, _PROOF_NODES = 1, 20
+
+
+@dataclass(frozen=True)
+class Boundary:
+    """After n pairs with a first-arm passes, the second arm's passes are compared with [n][a].
+
+    Both thresholds rise with a. So a better second arm can only make "gain" likelier, and each
+    error is at its worst on one line of rates: equal rates, and a gain of exactly the effect.
+    """
+
+    gain_from: tuple[Ints, ...]
+    no_gain_to: tuple[Ints, ...]
+
+    @property
+    def pairs(self) -> int:
+        return len(self.gain_from) - 1
+
+    def answer(self, pairs: int, first: int, second: int) -> Answer | None:
+        if second >= self.gain_from[pairs][first]:
+            return "gain"
+        return "no_gain" if second <= self.no_gain_to[pairs][first] else None
+
+    def soonest(self, pairs: int, first: int, second: int) -> int:
+        """The fewest further pairs that could bring an answer, or all that remain."""
+        for more in range(1, self.pairs - pairs):
+            n = pairs + more
+            if self.answer(n, first, second + more) or self.answer(n, first + more, second):
+                return more
+        return self.pairs - pairs
+
+    @cached_property
+    def endings(self) -> "dict[str, Endings]":
+        """Every state in which a test can end, under "gain", "no_gain" and "unclear"."""
+        found: dict[str, list[tuple[Ints, Ints, Ints, Floats]]] = {}
+        paths = np.ones((1, 1))
+        for n in range(1, self.pairs + 1):
+            paths = _spread(paths)
+            second = np.arange(n + 1)
+            regions = {
+                "gain": second >= self.gain_from[n][:, None],
+                "no_gain": second <= self.no_gain_to[n][:, None],
+            }
+            if n == self.pairs:
+                regions["unclear"] = np.ones_like(paths, dtype=bool)
+            for name, region in regions.items():
+                a, b = np.nonzero(region & (paths > 0))
+                found.setdefault(name, []).append((np.full(len(a), n), a, b, paths[a, b]))
+                paths[a, b] = 0
+        return {
+            name: Endings(*(np.concatenate(column) for column in zip(*rows, strict=True)))
+            for name, rows in found.items()
+        }
+
+
+@dataclass(frozen=True)
+class Endings:
+    """States, with the number of paths that reach each without stopping on the way."""
+
+    pairs: Ints
+    first: Ints
+    second: Ints
+    paths: Floats
+
+    def chances(self, first_rates: Floats, second_rates: Floats) -> Floats:
+        """The exact chance of ending in each state (columns) at each pair of rates (rows)."""
+        rates = np.stack([first_rates, 1 - first_rates, second_rates, 1 - second_rates], axis=1)
+        n, a, b = self.pairs, self.first, self.second
+        logs = np.log(np.maximum(rates, 1e-300)) @ np.stack([a, n - a, b, n - b])
+        chances: Floats = np.exp(logs + np.log(self.paths))
+        return chances
+
+    def peak(self, gap: float, nodes_per_degree: int) -> float:
+        """The highest chance of ending here among rates `gap` apart, on Chebyshev nodes."""
+        nodes = max(40, 2 * int(self.pairs.max(initial=1)) * nodes_per_degree)
+        rates = (1 - gap) * (1 + np.cos(np.pi * (np.arange(nodes) + 0.5) / nodes)) / 2
+        return max(
+            float(self.chances(part, part + gap).sum(axis=1).max())
+            for part in np.array_split(rates, 1 + nodes // 200)
+        )
+
+
+@cache
+def build(pairs: int, alpha: float, beta: float, effect: float) -> Boundary:
+    """A rule with P(gain | no better) <= alpha and P(no gain | better by `effect`) <= beta."""
+    solve = _solver(pairs, effect)
+    # Between Chebyshev nodes a polynomial rises by at most this factor (Ehlich and Zeller), which
+    # turns a check on a grid into a proof for every rate.
+    margin = math.cos(math.pi / (2 * _PROOF_NODES))
+
+    def excess(prices: list[float], nodes: int) -> list[bool]:
+        endings = solve(*prices).endings
+        return [
+            endings["gain"].peak(0, nodes) > alpha * margin,
+            endings["no_gain"].peak(effect, nodes) > beta * margin,
+        ]
+
+    prices = [5.0, 5.0]
+    for reach, halvings in ((None, 8), (0.5, 6), (0.25, 5)):
+        for which in (0, 1):
+            low, high = (prices[which] - reach, prices[which] + reach) if reach else _LOG_PRICES
+            for _ in range(halvings):
+                prices[which] = middle = (low + high) / 2
+                low, high = (
+                    (middle, high) if excess(prices, _SEARCH_NODES)[which] else (low, middle)
+                )
+            prices[which] = high
+    step = 0.01
+    while any(broken := excess(prices, _PROOF_NODES)):
+        prices = [price + step * too_low for price, too_low in zip(prices, broken, strict=True)]
+        step *= 1.3
+    return solve(*prices)
+
+
+def _solver(pairs: int, effect: float) -> Callable[[float, float], Boundary]:
+    """The cheapest rule as a function of the log prices of a false gain and a false no gain."""
+    grid = (np.arange(_PRIOR_POINTS) + 0.5) / _PRIOR_POINTS
+    low, high = grid * (1 - effect), grid * (1 - effect) + effect
+    at_least = np.triu(np.ones((_PRIOR_POINTS, _PRIOR_POINTS)))
+    at_least /= at_least.sum()
+    tables = []
+    for n in range(pairs + 1):
+        same, below, above = (_one_path(n, rates) for rates in (grid, low, high))
+        null = same @ same.T / _PRIOR_POINTS
+        edge = below @ above.T / _PRIOR_POINTS
+        going_on = (null + below @ at_least @ above.T) / 2
+        lead = np.arange(n + 1) - np.arange(n + 1)[:, None]
+        # However cheap, an answer must agree with the counts that the user sees.
+        null[lead <= 0] = edge[lead >= effect * n] = np.inf
+        tables.append((null, edge, going_on))
+
+    def solve(log_gain_price: float, log_no_gain_price: float) -> Boundary:
+        gain_from, no_gain_to = [], []
+        value = np.empty((0, 0))
+        for n in range(pairs, -1, -1):
+            null, edge, going_on = tables[n]
+            wait = _UNCLEAR_COST * going_on if n == pairs else going_on + _gather(value)
+            gain, no_gain = math.exp(log_gain_price) * null, math.exp(log_no_gain_price) * edge
+            value = np.minimum(wait, np.minimum(gain, no_gain))
+            lowest = np.maximum.accumulate(n + 1 - (gain == value).sum(axis=1))
+            highest = np.minimum((no_gain == value).sum(axis=1), lowest) - 1
+            gain_from.append(lowest)
+            no_gain_to.append(np.minimum.accumulate(highest[::-1])[::-1])
+        return Boundary(tuple(gain_from[::-1]), tuple(no_gain_to[::-1]))
+
+    return solve
+
+
+def _one_path(n: int, rates: Floats) -> Floats:
+    """The chance of one given sequence of n runs, by its passes (rows) and the rate (columns)."""
+    passes = np.arange(n + 1)[:, None]
+    return rates**passes * (1 - rates) ** (n - passes)
+
+
+def _gather(table: Floats) -> Floats:
+    """For each state, the sum over the four states that one more pair can lead to."""
+    rows = table[1:] + table[:-1]
+    return rows[:, 1:] + rows[:, :-1]
+
+
+def _spread(table: Floats) -> Floats:
+    padded = np.zeros((len(table) + 2, len(table) + 2))
+    padded[1:-1, 1:-1] = table
+    return _gather(padded)

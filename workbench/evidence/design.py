@@ -1,0 +1,107 @@
+"""The words of an experiment, and its design: all that is fixed before the first run."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+ArmName = Literal["baseline", "proposed"]
+Kind = Literal["target", "regression", "compare"]
+Outcome = Literal["pass", "fail", "no_signal", "error"]
+Rule = Literal["sequential", "contracts", "noise-floor"]
+Mode = Literal["measure", "compare", "test"]
+Stop = Literal["finished", "decided", "budget", "errors", "interrupted"]
+Status = Literal["open", "supported", "eliminated", "inconclusive", "set_aside"]
+Verdict = Literal[
+    "better", "no_gain", "worse", "held", "same", "reproduced", "not_reproduced", "unclear"
+]
+# Why a verdict is not simply what the pass rates say.
+Reason = Literal["silent", "rare_defect", "guards_nothing", "few_graded"]
+
+OUTCOMES: tuple[Outcome, ...] = ("pass", "fail", "no_signal", "error")
+
+
+@dataclass(frozen=True)
+class CaseDesign:
+    name: str
+    kind: Kind
+    input: str  # Cases with the same input share their runs.
+    graders: str = ""  # A digest, which tells a regrade whether they changed.
+    runs: int | None = None  # promptdiff lets a case have its own number of runs.
+
+
+@dataclass(frozen=True)
+class Design:
+    mode: Mode
+    arms: tuple[ArmName, ...]
+    cases: tuple[CaseDesign, ...]
+    runs: int = 30
+    rule: Rule = "sequential"
+    alpha: float = 0.05
+    beta: float = 0.10
+    min_effect: float = 0.3
+    max_drop: float = 0.5
+    # Cases that `--case` left out of a test. Its claim still rests on them.
+    left_out: tuple[Kind, ...] = ()
+
+    @property
+    def fixed_size(self) -> bool:
+        return self.mode == "measure" or self.rule != "sequential"
+
+    def runs_for(self, case: CaseDesign) -> int:
+        return (self.fixed_size and case.runs) or self.runs
+
+    def has_verdict(self, case: CaseDesign) -> bool:
+        return self.mode != "measure" and (len(self.arms) == 2 or case.kind == "target")
+
+    def how_many(self, kind: Kind) -> int:
+        return sum(case.kind == kind for case in self.cases) + self.left_out.count(kind)
+
+    def effect(self, kind: Kind) -> float:
+        return self.max_drop if kind == "regression" else self.min_effect
+
+    def alpha_for(self, kind: Kind) -> float:
+        """The chance of a false alarm allowed to one case, in one direction."""
+        if kind == "regression":
+            return self.alpha / self.how_many(kind)
+        if kind == "compare":
+            return self.alpha / 2 / (self.how_many(kind) if self.mode == "test" else 1)
+        return self.alpha
+
+    def beta_for(self, kind: Kind) -> float:
+        shared = kind == "target" and self.mode == "test"
+        return self.beta / self.how_many(kind) if shared else self.beta
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any]) -> "Design":
+        cases = tuple(CaseDesign(**case) for case in data["cases"])
+        tuples = {"arms": tuple(data["arms"]), "left_out": tuple(data["left_out"]), "cases": cases}
+        return cls(**{**data, **tuples})
+
+
+@dataclass(frozen=True)
+class Observation:
+    """One run as one case graded it. The scores, from 0 to 1, are for the noise-floor rule."""
+
+    outcome: Outcome
+    score: float = 0.0
+    judged: float | None = None
+
+
+# Per arm, in the order in which the runs were started.
+Observed = Mapping[ArmName, Sequence[Observation]]
+
+
+@dataclass(frozen=True)
+class Decision:
+    """Where one case stands. The verdict is None while it is open, or if the case gets none."""
+
+    verdict: Verdict | None = None
+    reason: Reason | None = None
+    # Per arm, the passes and the graded runs that the verdict rests on.
+    counts: dict[ArmName, tuple[int, int]] = field(default_factory=dict)
+    # Runs per arm: those looked at, the fewest more that could bring a verdict, and the most.
+    seen: int = 0
+    soonest: int = 0
+    room: int = 0
+    # False when a fixed rule gave a verdict that noise could explain.
+    justified: bool = True

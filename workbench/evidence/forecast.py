@@ -1,0 +1,78 @@
+"""What the sequential rule will do at given pass rates, by exact calculation."""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+
+import numpy as np
+
+from workbench.evidence.design import Design, Kind
+from workbench.evidence.figures import clean_runs_needed, fisher_p
+from workbench.evidence.sequential import boundary_for
+
+POWER = 0.8
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """The chance of each answer of the rule, and the mean number of runs per arm.
+
+    For a regression case the arms are swapped, so `gain` is "worse" and `no_gain` is "held".
+    """
+
+    gain: float
+    no_gain: float
+    unclear: float
+    runs: float
+
+
+def forecast(design: Design, kind: Kind, baseline: float, proposed: float) -> Forecast:
+    rates = (proposed, baseline) if kind == "regression" else (baseline, proposed)
+    chance, runs = {}, 0.0
+    for answer, states in boundary_for(design, kind).endings.items():
+        chances = states.chances(np.array(rates[:1]), np.array(rates[1:]))[0]
+        chance[answer] = float(chances.sum())
+        runs += float(chances @ states.pairs)
+    return Forecast(**chance, runs=runs)
+
+
+def expected_runs(design: Design, kind: Kind, baseline: float, proposed: float) -> float:
+    """Per arm. For a `compare` case it is close, not exact: the slower direction decides."""
+    if len(design.arms) == 1:
+        most = min(design.runs, clean_runs_needed(design.min_effect, design.alpha))
+        return sum(baseline**run for run in range(most))
+    rates = sorted((baseline, proposed)) if kind == "compare" else (baseline, proposed)
+    return forecast(design, kind, *rates).runs
+
+
+def fewest_runs(design: Design, kind: Kind) -> tuple[int | None, int | None]:
+    """The fewest runs per arm that can show a change, and that can rule one out."""
+    if len(design.arms) == 1:
+        needed = clean_runs_needed(design.min_effect, design.alpha)
+        return 1, needed if needed <= design.runs else None
+    endings = boundary_for(design, kind).endings
+    # Ruling a change out because it went far the other way is no answer to plan for.
+    level = endings["no_gain"].pairs[endings["no_gain"].first == endings["no_gain"].second]
+    show, rule_out = (int(p.min()) if len(p) else None for p in (endings["gain"].pairs, level))
+    return show, rule_out
+
+
+def smallest_effect(design: Design, kind: Kind, baseline: float | None) -> float | None:
+    """The least change found 80% of the time. With no known baseline, around 0.5: the hardest."""
+    sign = -1 if kind == "regression" else 1
+    for change in (points / 100 for points in range(1, 101)):
+        start = 0.5 - sign * change / 2 if baseline is None else baseline
+        end = start + sign * change
+        if 0 <= end <= 1 and forecast(design, kind, start, end).gain >= POWER:
+            return change
+    return None
+
+
+def smallest_significant(runs: int, alpha: float) -> float | None:
+    """For the fixed rules: the least difference around 0.5 at which Fisher's p reaches alpha."""
+
+    def significant(lead: int) -> bool:
+        low = (runs - lead) // 2
+        return fisher_p((low, runs), (low + lead, runs)) <= alpha
+
+    lead = bisect_left(range(runs + 1), True, key=significant)
+    return lead / runs if lead <= runs else None

@@ -1,0 +1,15 @@
+"""Stated limits, each well above real use. docs/scenarios.md lists them."""
+
+FILE_BYTES = 20_000_000
+NESTING = 20
+CASES = 10_000
+RUNS = 100_000
+# The work to build the stopping rule grows with the cube of this.
+SEQUENTIAL_RUNS = 200
+CONCURRENCY = 256
+USD = 1_000_000
+FIXTURE_FILES = 100_000
+REPLY_CHARS = 10_000_000
+# Kept of what one grader prints in one run.
+PRINTED_CHARS = 1_000_000
+PATTERN_SECONDS = 2.0

@@ -1,0 +1,61 @@
+"""Dollars are Decimal everywhere, so that sums are exact."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+
+ZERO = Decimal(0)
+
+
+@dataclass(frozen=True)
+class Spend:
+    """`cost` includes `unconfirmed` and `notional`; `reserved` is for calls still in flight."""
+
+    cost: Decimal = ZERO
+    unconfirmed: Decimal = ZERO
+    notional: Decimal = ZERO
+    reserved: Decimal = ZERO
+    runs: int = 0
+
+    def __add__(self, other: "Spend") -> "Spend":
+        return Spend(
+            self.cost + other.cost,
+            self.unconfirmed + other.unconfirmed,
+            self.notional + other.notional,
+            self.reserved + other.reserved,
+            self.runs + other.runs,
+        )
+
+    def __str__(self) -> str:
+        notes = [
+            f"{usd(part)} {word}" if part < self.cost else f"all {word}"
+            for word, part in (("notional", self.notional), ("unconfirmed", self.unconfirmed))
+            if part
+        ]
+        if notes == ["all notional"]:
+            return usd(self.cost, notional=True)
+        return usd(self.cost) + (f" ({', '.join(notes)})" if notes else "")
+
+
+@dataclass(frozen=True)
+class Cap:
+    """What a scenario may ever spend. None is no limit."""
+
+    usd: Decimal | None = None
+    runs: int | None = None
+
+    def __str__(self) -> str:
+        parts = [] if self.usd is None else [usd(self.usd)]
+        parts += [] if self.runs is None else [f"{self.runs:,} runs"]
+        return " and ".join(parts) or "none"
+
+    def left(self, spend: Spend) -> Decimal:
+        if self.usd is None:
+            return Decimal("Infinity")
+        return max(self.usd - spend.cost - spend.reserved, ZERO)
+
+
+def usd(amount: Decimal, notional: bool = False) -> str:
+    """Cents, or as many more places as show two figures of a small amount."""
+    places = 2 if not amount or abs(amount) >= 1 else max(3, 1 - amount.adjusted())
+    whole, _, fraction = f"{amount:,.{places}f}".partition(".")
+    return f"${whole}.{fraction.rstrip('0').ljust(2, '0')}" + (" notional" if notional else "")

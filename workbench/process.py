@@ -1,0 +1,87 @@
+"""Runs a child process so that it, and all it started, ends with the run."""
+
+import asyncio
+import codecs
+import os
+import signal
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+Sink = Callable[[str], None]
+
+# The watcher holds our pipe. If we are killed outright the pipe closes, and it ends the group.
+_WATCHED = """exec 3<&0
+( { read -r _ <&3; kill -s KILL 0; } >/dev/null 2>&1 & )
+input=$1; shift
+exec "$@" <"$input" 3<&-"""
+_DRAIN_SECONDS = 1.0
+
+
+class _Child(asyncio.SubprocessProtocol):
+    def __init__(self, stdout: Sink, stderr: Sink) -> None:
+        decoder = codecs.getincrementaldecoder("utf-8")
+        self._streams = {1: (decoder("replace"), stdout), 2: (decoder("replace"), stderr)}
+        self.exited = asyncio.Event()
+        self.drained = asyncio.Event()
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        decoder, sink = self._streams[fd]
+        sink(decoder.decode(data))
+
+    def process_exited(self) -> None:
+        self.exited.set()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.drained.set()
+
+
+async def run_process(
+    argv: Sequence[str],
+    *,
+    cwd: Path,
+    env: Mapping[str, str],
+    stdout: Sink,
+    stderr: Sink,
+    stdin: Path = Path(os.devnull),
+    grace_s: float = 0.0,
+) -> int:
+    """Streams the child's output to the sinks and returns its exit code, negative for a signal.
+
+    When cancelled, a child with `grace_s` gets SIGINT and then SIGTERM first, with that long each.
+    """
+    transport, child = await asyncio.get_running_loop().subprocess_exec(
+        lambda: _Child(stdout, stderr),
+        *("/bin/sh", "-c", _WATCHED, "sh", str(stdin), *argv),
+        cwd=cwd,
+        env=env,
+        start_new_session=True,
+    )
+    group = transport.get_pid()
+    try:
+        await child.exited.wait()
+    finally:
+        try:
+            for polite in (signal.SIGINT, signal.SIGTERM):
+                if grace_s and not child.exited.is_set():
+                    _signal(group, polite)
+                    await _wait(child.exited, grace_s)
+            _signal(group, signal.SIGKILL)
+            # A descendant that left the group can hold the pipes open for ever.
+            await _wait(child.drained, _DRAIN_SECONDS)
+        finally:
+            transport.close()
+    code = transport.get_returncode()
+    assert code is not None
+    return code
+
+
+def _signal(group: int, number: signal.Signals) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, number)
+
+
+async def _wait(event: asyncio.Event, seconds: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()

@@ -1,0 +1,99 @@
+"""A run's folder: a fresh copy of the fixture, made only if something asks for it."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+Listing = dict[str, tuple[int, int, int]]
+
+
+class Workspace:
+    """It lies outside the user's repository under a neutral name, because agents read both
+    their path and the folders above it. It is no security boundary."""
+
+    def __init__(
+        self,
+        fixture: Callable[[], Path | None] = lambda: None,
+        changes: Path | None = None,
+        deleted: Iterable[str] = (),
+    ) -> None:
+        """With `changes` and `deleted`, it is a folder as a stored run left it."""
+        self._fixture, self._changes = fixture, changes
+        self._deleted = list(deleted)
+        self._temporary: tempfile.TemporaryDirectory[str] | None = None
+        self._listing: Listing | None = None
+
+    @property
+    def used(self) -> bool:
+        return self._listing is not None
+
+    @property
+    def scratch(self) -> Path:
+        """For files that are passed to a command, but are no part of the run."""
+        if not self._temporary:
+            self._temporary = tempfile.TemporaryDirectory(prefix="job-", ignore_cleanup_errors=True)
+        return Path(self._temporary.name).resolve()
+
+    @property
+    def folder(self) -> Path:
+        """Copies the fixture the first time, so ask for it in a thread."""
+        folder = self.scratch / "work"
+        if self._listing is None:
+            folder.mkdir()
+            copy_folder(self._fixture(), folder)
+            for name in sorted(self._deleted, reverse=True):
+                if name.endswith("/"):
+                    shutil.rmtree(folder / name, ignore_errors=True)
+                else:
+                    (folder / name).unlink(missing_ok=True)
+            copy_folder(self._changes, folder)
+            self._listing = listing(folder)
+        return folder
+
+    def changes(self) -> tuple[list[str], list[str]]:
+        """The files written, and those deleted, since the folder was made."""
+        if self._listing is None:
+            return [], []
+        now = listing(self.folder)
+        written = [name for name, stamp in now.items() if self._listing.get(name) != stamp]
+        return sorted(written), sorted(self._listing.keys() - now.keys())
+
+    def discard(self) -> None:
+        """The next use starts afresh."""
+        if self._temporary:
+            self._temporary.cleanup()
+        self._temporary = self._listing = None
+
+
+def copy_folder(source: Path | None, target: Path) -> None:
+    if source and source.is_dir():
+        copy_files(source, target, listing(source))
+
+
+def copy_files(source: Path, target: Path, names: Iterable[str]) -> None:
+    """Links stay links, and a name that ends in a slash is a folder."""
+    for name in names:
+        to = target / name
+        to.parent.mkdir(parents=True, exist_ok=True)
+        if name.endswith("/"):
+            to.mkdir(exist_ok=True)
+        else:
+            to.unlink(missing_ok=True)  # Never write through a link.
+            shutil.copy2(source / name, to, follow_symlinks=False)
+
+
+def listing(folder: Path) -> Listing:
+    found: Listing = {}
+    pending = [""]
+    while pending:
+        prefix = pending.pop()
+        for entry in os.scandir(folder / prefix):
+            if entry.is_dir(follow_symlinks=False):
+                pending.append(f"{prefix}{entry.name}/")
+                found[pending[-1]] = (0, 0, 0)
+            elif entry.is_symlink() or entry.is_file():
+                stat = entry.stat(follow_symlinks=False)
+                found[prefix + entry.name] = (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+    return found

@@ -1,0 +1,126 @@
+"""The kinds of value that a scenario file holds. Paths are relative to the file that holds them."""
+
+import glob
+import math
+from collections.abc import Callable
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, WithJsonSchema
+
+from workbench import limits
+from workbench.errors import suggest
+from workbench.text import shown
+
+
+def folder_of(info: ValidationInfo) -> Path:
+    """The folder of the file being read."""
+    return Path(info.context["folder"]) if info.context else Path.cwd()
+
+
+def _located(what: str, test: Callable[[Path], bool]) -> BeforeValidator:
+    def locate(value: object, info: ValidationInfo) -> Path:
+        if not isinstance(value, str | Path) or not value:
+            raise ValueError(f"should be the path of a {what}, in quotes")
+        # Windows editors write backslashes, and the same file must work everywhere.
+        path = (folder_of(info) / Path(str(value).replace("\\", "/")).expanduser()).resolve()
+        if test(path):
+            return path
+        if path.exists():
+            raise ValueError(f"{shown(path)} is not a {what}")
+        beside = sorted(each.name for each in path.parent.glob("*") if test(each))
+        hint = suggest(path.name, beside, f"{what}s there")
+        raise ValueError(f"the {what} {shown(path)} does not exist. {hint}")
+
+    return BeforeValidator(locate)
+
+
+def _globbed(value: object, info: ValidationInfo) -> list[Path]:
+    patterns = _listed(value)
+    if not isinstance(patterns, list) or not all(isinstance(p, str | Path) for p in patterns):
+        raise ValueError('should be a list of paths or patterns, such as ["checks/*.py"]')
+    folder, found = folder_of(info), []
+    for pattern in (str(each).replace("\\", "/") for each in patterns):
+        # Path.glob refuses absolute patterns, and takes a bracket in a plain name for a pattern.
+        names = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
+        matches = [folder / pattern] if (folder / pattern).exists() else [folder / n for n in names]
+        files = [f for match in matches for f in (match, *match.rglob("*")) if f.is_file()]
+        if not files:
+            raise ValueError(f"`{pattern}` matches no file in {shown(folder)}")
+        found += sorted(f.resolve() for f in files if "__pycache__" not in f.parts)
+    return list(dict.fromkeys(found))
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _exact(value: object) -> object:
+    return Decimal(str(value)) if type(value) in (int, float) else value
+
+
+def plain(value: Any) -> Any:
+    """A TOML value as JSON would hold it."""
+    if isinstance(value, dict):
+        return {key: plain(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [plain(each) for each in value]
+    if isinstance(value, Decimal | float):
+        if not math.isfinite(value):
+            raise ValueError("should be a finite number")
+        return float(value)
+    return value if value is None or isinstance(value, str | int) else str(value)
+
+
+def _as_text(value: object) -> object:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return value if isinstance(value, list | dict) else str(value)
+
+
+def _pattern(value: str) -> str:
+    import regex
+
+    try:
+        regex.compile(value)
+    except (regex.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"`{value}` is not a valid pattern: {error}") from None
+    if "\b" in value:
+        raise ValueError("holds a backspace. Write a pattern with \\b in 'single quotes'")
+    return value
+
+
+def _inside(value: str) -> str:
+    path = Path(value.replace("\\", "/"))
+    if path.is_absolute() or ".." in path.parts:
+        raise ValueError("should be a path inside the run's folder, such as out/plan.json")
+    return path.as_posix()
+
+
+_STRINGS = WithJsonSchema({"type": ["string", "array"], "items": {"type": "string"}})
+
+Text = Annotated[str, Field(min_length=1)]
+Texts = Annotated[list[Text], BeforeValidator(_listed), _STRINGS]
+Patterns = Annotated[
+    list[Annotated[Text, AfterValidator(_pattern)]], BeforeValidator(_listed), _STRINGS
+]
+File = Annotated[Path, _located("file", Path.is_file)]
+Files = Annotated[list[File], BeforeValidator(_listed), _STRINGS]
+Folder = Annotated[Path, _located("folder", Path.is_dir)]
+FileOrFolder = Annotated[Path, _located("file or folder", Path.exists)]
+Globs = Annotated[list[Path], BeforeValidator(_globbed), _STRINGS]
+RunPath = Annotated[Text, AfterValidator(_inside)]
+Dollars = Annotated[
+    Decimal,
+    Field(ge=0, le=limits.USD),
+    BeforeValidator(_exact),
+    WithJsonSchema({"type": "number", "minimum": 0}),
+]
+Number = Annotated[float, BeforeValidator(plain)]
+Share = Annotated[Number, Field(gt=0, lt=1)]
+Seconds = Annotated[Number, Field(gt=0)]
+Whole = Annotated[int, Field(ge=0, le=10**9)]
+Positive = Annotated[int, Field(ge=1, le=10**9)]
+Table = Annotated[dict[str, Any], BeforeValidator(plain)]
+Vars = dict[str, Annotated[str, BeforeValidator(_as_text), WithJsonSchema({})]]

@@ -1,0 +1,124 @@
+"""Digests of all that a finding rests on. They are the same on every machine and clone."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from workbench import limits
+from workbench.errors import InputError
+from workbench.places import name_within
+from workbench.scenario.graders import GraderSpec
+from workbench.scenario.model import Case, Request, Scenario, digest
+from workbench.text import shown
+
+# These decide what a run costs or how it is fetched, not what it says. The system prompt and the
+# variables count as rendered.
+_NO_BEARING = {"price", "api_key_env", "retries", "folder", "system", "vars", "timeout_s"}
+_EXAMPLES = {"should_pass", "should_fail", "min_accuracy"}
+_RULE = {"rule", "alpha", "beta", "min_effect", "max_drop"}
+_CLUTTER = {".DS_Store", "__pycache__", ".git"}
+# A larger folder is listed in a finding as one entry.
+_LISTED_FILES = 30
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    runs: str  # Of all that shapes the replies.
+    grading: str  # Of all that turns replies into verdicts.
+    files: dict[str, str]
+
+    def __str__(self) -> str:
+        return f"{self.runs}-{self.grading}"
+
+
+class Digests:
+    """Reads each file and folder of a scenario once."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self._scenario = scenario
+        self._listed = dict(scenario.sources)
+        self._paths: dict[Path, str] = {}
+        self._tables: dict[int, tuple[BaseModel, str]] = {}
+
+    def fingerprint(self) -> Fingerprint:
+        scenario = self._scenario
+        cases = sorted(
+            (self.input(scenario, c), c.name, c.kind, self.graders(c)) for c in scenario.cases
+        )
+        inputs = sorted({case[0] for case in cases})
+        rule = scenario.experiment.model_dump(include=_RULE)
+        files = {name_within(scenario.root, path): each for path, each in self._listed.items()}
+        return Fingerprint(digest(inputs), digest([cases, rule]), dict(sorted(files.items())))
+
+    def input(self, scenario: Scenario, case: Case) -> str:
+        """Equal for cases that send the same requests, and so can share their runs."""
+        return digest([self.request(scenario.request(arm, case)) for arm in scenario.arms])
+
+    def request(self, request: Request) -> str:
+        images = [digest(image.data) for image in request.images]
+        return digest([self._table(request.settings), request.system, request.turns, images])
+
+    def graders(self, case: Case) -> str:
+        return digest([case.artifact, [self.grader(grader) for grader in case.graders]])
+
+    def grader(self, grader: GraderSpec) -> str:
+        return self._table(grader)
+
+    def path(self, path: Path) -> str:
+        if path not in self._paths:
+            files = {file: _content(file) for file in files_in(path)}
+            names = {file.relative_to(path).as_posix(): each for file, each in files.items()}
+            self._paths[path] = digest(names)
+            self._listed |= files if len(files) <= _LISTED_FILES else {path: self._paths[path]}
+        return self._paths[path]
+
+    def _table(self, table: BaseModel) -> str:
+        # Thousands of cases may share one table. Holding it keeps its id from being reused.
+        if id(table) not in self._tables:
+            self._tables[id(table)] = (table, digest(self._values(table)))
+        return self._tables[id(table)][1]
+
+    def _values(self, table: BaseModel) -> dict[str, Any]:
+        values = table.model_dump(exclude_defaults=True, exclude=_NO_BEARING | _EXAMPLES)
+        model = values.get("model", "")
+        if model.endswith(".gguf") and Path(model).is_file():
+            # Gigabytes are too slow to read at every look.
+            values["model"] = [Path(model).name, Path(model).stat().st_size]
+        return {key: self._value(value) for key, value in values.items()}
+
+    def _value(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self._value(each) for each in value]
+        if isinstance(value, Path):
+            return self.path(value)
+        return float(value) if isinstance(value, Decimal) else value
+
+
+def files_in(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    files: list[Path] = []
+    for folder, folders, names in os.walk(path):
+        folders[:] = set(folders) - _CLUTTER
+        files += [Path(folder, name) for name in names if name not in _CLUTTER]
+        if len(files) > limits.FIXTURE_FILES:
+            raise InputError(
+                f"{shown(path)} holds more than {limits.FIXTURE_FILES:,} files. Make it smaller."
+            )
+    return sorted(file for file in files if file.is_file())
+
+
+def _content(file: Path) -> str:
+    try:
+        if file.stat().st_size > limits.FILE_BYTES:
+            with file.open("rb") as stream:
+                return hashlib.file_digest(stream, "sha256").hexdigest()[:12]
+        # Git on Windows rewrites line ends, which must not make a finding stale.
+        return digest(file.read_bytes().removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n"))
+    except OSError as error:
+        raise InputError(f"{shown(file)} cannot be read: {error.strerror}.") from None

@@ -1,0 +1,132 @@
+"""Follows `extends`, and merges the files into one experiment and its arms."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+from workbench import limits
+from workbench.errors import InputError
+from workbench.evidence.design import ArmName
+from workbench.scenario.fields import plain
+from workbench.scenario.model import digest
+from workbench.scenario.schema import FORMAT, Experiment, ScenarioFile
+from workbench.scenario.settings import KEYS_READ, Price, Settings
+from workbench.tables import Strict, checked
+from workbench.text import parse_toml, read_text, shown
+
+# A finding does not rest on these.
+_HOUSEKEEPING = {"format", "id", "budget_usd", "budget_runs", "runs", "concurrency", "timeout_s"}
+
+Table = TypeVar("Table", bound=Strict)
+
+
+@dataclass(frozen=True)
+class Layer:
+    path: Path
+    file: ScenarioFile
+    digest: str
+
+
+def read_layers(path: Path) -> list[Layer]:
+    """The file and all that it extends, the most basic first."""
+    layers: list[Layer] = []
+    following: Path | None = path
+    while following:
+        if following in [layer.path for layer in layers] or len(layers) > limits.NESTING:
+            chain = " → ".join(shown(each) for each in [*(x.path for x in layers), following])
+            raise InputError(
+                f"{shown(path)}: `extends` goes in a circle, or more than {limits.NESTING} deep "
+                f"({chain}). Remove one of them."
+            )
+        data = parse_toml(read_text(following), following)
+        if isinstance(data.get("format"), int) and data["format"] > FORMAT:
+            raise InputError(
+                f"{shown(following)} has format {data['format']}, from a newer Workbench. Upgrade."
+            )
+        file = checked(ScenarioFile, data, following)
+        meaning = {key: value for key, value in data.items() if key not in _HOUSEKEEPING}
+        layers.append(Layer(following, file, digest(plain(meaning))))
+        following = file.extends
+    return layers[::-1]
+
+
+def experiment_of(layers: list[Layer]) -> Experiment:
+    return _merged(Experiment, [layer.file for layer in layers])
+
+
+def arms_of(layers: list[Layer]) -> tuple[dict[ArmName, Settings], list[str]]:
+    """Each arm's settings, and warnings. A key under an arm beats one at the top of any file."""
+    names: list[ArmName] = ["baseline"]
+    if any(layer.file.proposed for layer in layers):
+        names.append("proposed")
+    arms, warnings = {}, []
+    for name in names:
+        own = [table for layer in layers if (table := getattr(layer.file, name))]
+        tables = [*(layer.file for layer in layers), *own]
+        settings = _merged(Settings, tables)
+        holder = next((table for table in tables[::-1] if table.command), tables[-1])
+        settings = settings.model_copy(update={"folder": holder.folder})
+        if _key_is_for_elsewhere(tables):
+            warnings.append(
+                f"${settings.api_key_env} was set for another endpoint, so the {name} arm does not "
+                "send it. To send it, repeat `api_key_env` beside that arm's `base_url`."
+            )
+            settings = settings.model_copy(update={"api_key_env": None})
+        arms[name] = settings
+    _refuse_unread(layers, arms)
+    return {name: _as_read(settings) for name, settings in arms.items()}, warnings
+
+
+def _merged(model: type[Table], tables: list[Any]) -> Table:
+    values: dict[str, Any] = {}
+    for table in tables:
+        for key in table.model_fields_set & model.model_fields.keys():
+            values[key] = _merge(values.get(key), getattr(table, key))
+    return model.model_construct(**values)
+
+
+def _merge(old: Any, new: Any) -> Any:
+    if isinstance(old, Price):
+        return old.model_copy(update={key: getattr(new, key) for key in new.model_fields_set})
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old | {key: _merge(old.get(key), value) for key, value in new.items()}
+    return new
+
+
+def _key_is_for_elsewhere(tables: list[Settings]) -> bool:
+    """Whether a later table moved the arm away from the endpoint that its key was named for."""
+    named = [index for index, table in enumerate(tables) if table.api_key_env]
+    if not named:
+        return False
+    then, now = _merged(Settings, tables[: named[-1] + 1]), _merged(Settings, tables)
+    if "api_key_env" not in KEYS_READ[now.runner] or not (then.base_url or then.model):
+        return False
+    return _endpoint(then) != _endpoint(now)
+
+
+def _endpoint(settings: Settings) -> object:
+    if settings.base_url:
+        return urlsplit(settings.base_url)[:2]
+    return "anthropic" if settings.runner == "claude" else settings.runner
+
+
+def _refuse_unread(layers: list[Layer], arms: dict[ArmName, Settings]) -> None:
+    """A key that no runner reads would silently test nothing. Inherited keys may go unread."""
+    last = layers[-1]
+    tables = [(last.file, list(arms)), *((getattr(last.file, name), [name]) for name in arms)]
+    for table, names in tables:
+        runners = {arms[name].runner for name in names}
+        read = set().union(*(KEYS_READ[runner] for runner in runners))
+        given = table.model_fields_set & Settings.model_fields.keys() if table else set()
+        if unread := sorted(given - read):
+            readers = ", ".join(name for name, keys in KEYS_READ.items() if unread[0] in keys)
+            raise InputError(
+                f"{shown(last.path)}: the {' and '.join(sorted(runners))} runner does not use "
+                f"`{unread[0]}`. Remove it, or set `runner` to one that does: {readers}."
+            )
+
+
+def _as_read(settings: Settings) -> Settings:
+    keys = settings.model_fields_set & KEYS_READ[settings.runner]
+    return Settings.model_construct(**{key: getattr(settings, key) for key in keys})

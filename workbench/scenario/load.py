@@ -1,0 +1,133 @@
+"""Loads a scenario, and refuses every mistake that its files can show."""
+
+import mimetypes
+import re
+from collections import Counter
+from pathlib import Path
+
+from workbench import limits
+from workbench.errors import InputError, suggest
+from workbench.places import name_within, root_for
+from workbench.scenario.layers import arms_of, experiment_of, read_layers
+from workbench.scenario.model import PLACEHOLDER, Arm, Case, Image, Scenario, Turn, digest
+from workbench.scenario.schema import CaseSpec, TurnSpec
+from workbench.scenario.settings import Settings
+from workbench.text import read_bytes, read_text, shown
+
+_FRONT_MATTER = re.compile(r"\A---[ \t]*\n.*?\n---[ \t]*(\n|\Z)", re.DOTALL)
+_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+
+
+class Sources(dict[Path, str]):
+    """Reads files, and remembers a digest of each."""
+
+    def text(self, path: Path) -> str:
+        text = read_text(path)
+        self[path] = digest(text)
+        return text
+
+    def body(self, path: Path) -> str:
+        """A skill or an agent, without its front matter."""
+        return _FRONT_MATTER.sub("", self.text(path / "SKILL.md" if path.is_dir() else path))
+
+    def image(self, path: Path) -> Image:
+        media_type = "image/webp" if path.suffix == ".webp" else mimetypes.guess_type(path)[0]
+        if media_type not in _IMAGE_TYPES:
+            raise InputError(f"{shown(path)} is not a PNG, JPEG, GIF or WebP image. Convert it.")
+        image = Image(path, media_type, read_bytes(path))
+        self[path] = digest(image.data)
+        return image
+
+
+def load_scenario(path: Path) -> Scenario:
+    path = path.resolve()
+    if not path.is_file():
+        beside = sorted(f.name for f in path.parent.glob("*.toml") if f.name != "notebook.toml")
+        raise InputError(f"{shown(path)} is not a file. {suggest(path.name, beside, 'scenarios')}")
+    layers = read_layers(path)
+    sources = Sources({layer.path: layer.digest for layer in layers})
+    settings, warnings = arms_of(layers)
+    specs = next((x.file.case for x in layers[::-1] if "case" in x.file.model_fields_set), [])
+    root = root_for(path.parent)
+    scenario = Scenario(
+        file=path,
+        root=root,
+        id=layers[-1].file.id or name_within(root, path),
+        experiment=experiment_of(layers),
+        arms={name: _arm(each, sources) for name, each in settings.items()},
+        cases=tuple(case for spec in specs for case in _cases(spec, sources)),
+        sources=sources,
+        warnings=tuple(warnings),
+    )
+    check_cases(scenario)
+    check_names_are_bound(scenario)
+    return scenario
+
+
+def join_prompts(parts: list[str]) -> str:
+    return "\n\n".join(part.strip("\n") for part in parts)
+
+
+def _arm(settings: Settings, sources: Sources) -> Arm:
+    parts = [sources.text(path) for path in settings.system]
+    if settings.skill_delivery == "inline":
+        parts += [sources.body(path) for path in settings.skills]
+    return Arm(settings, join_prompts(parts))
+
+
+def _cases(spec: CaseSpec, sources: Sources) -> list[Case]:
+    case = Case(
+        name=spec.name,
+        kind=spec.kind,
+        prompt=sources.text(spec.prompt_file) if spec.prompt_file else spec.prompt,
+        graders=tuple(spec.graders),
+        vars=spec.vars,
+        turns=tuple(_turn(turn, sources) for turn in spec.turns),
+        images=tuple(map(sources.image, spec.images)),
+        artifact=spec.artifact,
+        overrides={"fixture": spec.fixture} if spec.fixture else {},
+    )
+    return [case]
+
+
+def _turn(spec: TurnSpec, sources: Sources) -> Turn:
+    content = sources.text(spec.content_file) if spec.content_file else spec.content
+    turn: Turn = {"role": spec.role, "content": content}
+    if spec.tool_calls:
+        turn["tool_calls"] = [call.model_dump() for call in spec.tool_calls]
+    if spec.tool_call_id:
+        turn["tool_call_id"] = spec.tool_call_id
+    return turn
+
+
+def check_cases(scenario: Scenario) -> None:
+    if not scenario.cases:
+        raise scenario.error("there are no cases. Add a [[case]] with a name, prompt and graders.")
+    if len(scenario.cases) > limits.CASES:
+        raise scenario.error(f"there are more than {limits.CASES:,} cases. Split the scenario.")
+    name, times = Counter(case.name for case in scenario.cases).most_common(1)[0]
+    if times > 1:
+        raise scenario.error(f"{times} cases are named `{name}`. Give each its own name.")
+    for case in scenario.cases:
+        for arm in scenario.arms.values():
+            fixture = case.overrides.get("fixture", arm.settings.fixture)
+            if fixture and scenario.root.is_relative_to(fixture):
+                raise scenario.error(
+                    f"the fixture {shown(fixture)} holds the investigation itself, which every run "
+                    "would then see. Move the fixture's files to a folder of their own."
+                )
+
+
+def check_names_are_bound(scenario: Scenario) -> None:
+    for arm in scenario.arms.values():
+        in_system = PLACEHOLDER.findall(arm.system)
+        for case in scenario.cases:
+            texts = [case.prompt or "", *(turn["content"] for turn in case.turns)]
+            bound = {**arm.settings.vars, **case.vars}
+            for name in in_system + [name for text in texts for name in PLACEHOLDER.findall(text)]:
+                if name not in bound:
+                    where = "the system prompt" if name in in_system else "its prompt"
+                    raise scenario.error(
+                        f"case `{case.name}` gives no value for {{{{{name}}}}} in {where}. "
+                        f"Add it to `vars`. {suggest(name, bound, 'variables')}"
+                    )

@@ -1,0 +1,90 @@
+"""One scenario file as it is written. Any key may be left to the file that it extends."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from workbench import limits
+from workbench.evidence.design import Kind, Rule
+from workbench.scenario import fields
+from workbench.scenario.graders import GraderSpec
+from workbench.scenario.settings import Settings
+from workbench.tables import Strict
+
+FORMAT = 1
+
+
+class ToolCall(Strict):
+    id: fields.Text
+    name: fields.Text
+    arguments: fields.Table = {}
+
+
+class TurnSpec(Strict):
+    """A message that comes before the prompt."""
+
+    role: Literal["user", "assistant", "tool"]
+    content: str = ""
+    content_file: fields.File | None = None
+    tool_calls: list[ToolCall] = []
+    tool_call_id: fields.Text | None = None
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if self.content and self.content_file:
+            raise ValueError("has both `content` and `content_file`. Keep one")
+        if self.tool_calls and self.role != "assistant":
+            raise ValueError('only a turn with role = "assistant" can have `tool_calls`')
+        if (self.role == "tool") != bool(self.tool_call_id):
+            raise ValueError('role = "tool" and `tool_call_id` go together')
+        return self
+
+
+class CaseSpec(Strict):
+    name: fields.Text
+    kind: Kind = "regression"
+    prompt: str | None = None
+    prompt_file: fields.File | None = None
+    vars: fields.Vars = {}
+    turns: list[TurnSpec] = []
+    images: fields.Files = []
+    fixture: fields.Folder | None = None
+    artifact: fields.RunPath | None = None
+    cases_file: fields.File | None = None
+    graders: list[GraderSpec]
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        given = (self.prompt is not None) + (self.prompt_file is not None)
+        if given == 2:
+            raise ValueError("has both `prompt` and `prompt_file`. Keep one")
+        if not given and not (self.turns and self.turns[-1].role != "assistant"):
+            raise ValueError("has no input. Add `prompt` or `prompt_file`")
+        if not self.graders:
+            raise ValueError('has no graders. Add one, such as { not_contains = "sorry" }')
+        return self
+
+
+class Experiment(Strict):
+    """How a scenario is run and judged."""
+
+    budget_usd: fields.Dollars | None = None
+    budget_runs: fields.Whole | None = None
+    runs: Annotated[int, Field(ge=1, le=limits.RUNS)] | None = None
+    concurrency: Annotated[int, Field(ge=1, le=limits.CONCURRENCY)] = 8
+    rule: Rule = "sequential"
+    alpha: Annotated[fields.Number, Field(ge=1e-6, le=0.5)] = 0.05
+    beta: Annotated[fields.Number, Field(ge=1e-6, le=0.5)] = 0.10
+    min_effect: fields.Share = 0.3
+    max_drop: fields.Share = 0.5
+    timeout_s: fields.Seconds = 600.0
+    production_model: fields.Text | None = None
+
+
+class ScenarioFile(Settings, Experiment):
+    format: Literal[1] = 1
+    id: fields.Text | None = None
+    extends: fields.File | None = None
+    baseline: Settings | None = None
+    proposed: Settings | None = None
+    case: list[CaseSpec] = []

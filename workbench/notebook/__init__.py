@@ -1,0 +1,1 @@
+"""The notebook: the question, hypotheses, notes, findings and top-ups."""

@@ -1,0 +1,155 @@
+"""The tables of notebook.toml."""
+
+from collections import Counter
+from datetime import UTC, date, datetime
+from functools import cached_property
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from workbench.errors import InputError, suggest
+from workbench.evidence.design import Kind, Status, Stop, Verdict
+from workbench.money import ZERO, Spend
+from workbench.scenario.fields import Dollars, Text, Whole
+from workbench.tables import Strict
+
+FORMAT = 1
+
+
+def now() -> datetime:
+    moment = datetime.now(UTC)
+    return moment.replace(microsecond=moment.microsecond // 1000 * 1000)
+
+
+def _moment(value: object) -> object:
+    """A person may write a bare date, or leave out the time zone."""
+    if isinstance(value, date) and not isinstance(value, datetime):
+        value = datetime(value.year, value.month, value.day, 23, 59, 59)
+    return value.astimezone(UTC) if isinstance(value, datetime) else value
+
+
+Moment = Annotated[datetime, BeforeValidator(_moment)]
+# Pass, fail, no signal, error.
+Outcomes = Annotated[list[Whole], Field(min_length=4, max_length=4)]
+
+
+class Hypothesis(Strict):
+    id: Text
+    claim: Text
+    scenario: Text  # A path from the notebook's folder.
+
+
+class Note(Strict):
+    hypothesis: Text | None = None
+    text: Text
+    run: Text | None = None  # A run pinned as evidence, such as "B3/R17".
+    quote: str | None = None  # The start of its reply, for clones that have no store.
+    at: Moment | None = None
+
+
+class CaseFinding(Strict):
+    name: Text
+    kind: Kind
+    verdict: Verdict | None = None
+    baseline: Outcomes
+    proposed: Outcomes | None = None
+
+
+class Finding(Strict):
+    """What one batch showed and cost. A later entry with the same `uid` replaces it."""
+
+    hypothesis: Text | None = None
+    status: Status | None = None
+    summary: str
+    batch: Text
+    command: Text
+    scenario: Text
+    stop: Stop
+    why_stopped: str = ""
+    exploratory: bool = False
+    runs: Whole
+    cost_usd: Dollars
+    unconfirmed_usd: Dollars = ZERO
+    notional_usd: Dollars = ZERO
+    at: Moment
+    uid: Text
+    fingerprint: str
+    cases: list[CaseFinding] = []
+    files: dict[str, str] = {}
+
+    @property
+    def spend(self) -> Spend:
+        return Spend(self.cost_usd, self.unconfirmed_usd, self.notional_usd, runs=self.runs)
+
+
+class TopUp(Strict):
+    scenario: Text
+    usd: Dollars = ZERO
+    runs: Whole = 0
+    at: Moment | None = None
+
+
+class SetAside(Strict):
+    hypothesis: Text
+    reason: Text
+    at: Moment | None = None
+
+
+class Notebook(Strict):
+    format: Literal[1] = 1
+    question: str = ""
+    hypothesis: list[Hypothesis] = []
+    note: list[Note] = []
+    finding: list[Finding] = []
+    topup: list[TopUp] = []
+    set_aside: list[SetAside] = []
+
+    @model_validator(mode="after")
+    def _ids_are_unique(self) -> Self:
+        for name, times in Counter(each.id.upper() for each in self.hypothesis).items():
+            if times > 1:
+                raise ValueError(f"{times} hypotheses have the id `{name}`. Give each its own")
+        return self
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """The newest entry of each batch, in the order in which the batches were first recorded."""
+        return list({finding.uid: finding for finding in self.finding}.values())
+
+    @cached_property
+    def attempts(self) -> dict[str, list[Finding]]:
+        """Per hypothesis. An exploratory regrade stands beside the finding that it came from."""
+        attempts: dict[str, list[Finding]] = {}
+        for finding in {(each.uid, each.exploratory): each for each in self.finding}.values():
+            attempts.setdefault(finding.hypothesis or "", []).append(finding)
+        return attempts
+
+    def find(self, name: str) -> Hypothesis:
+        for hypothesis in self.hypothesis:
+            if hypothesis.id.upper() == name.upper():
+                return hypothesis
+        hint = suggest(name, (each.id for each in self.hypothesis), "hypotheses")
+        raise InputError(f"The notebook has no hypothesis `{name}`. {hint}")
+
+    def next_id(self) -> str:
+        """Never one that a deleted hypothesis had, whose findings may still be here."""
+        entries: list[Finding | Note | SetAside] = [*self.finding, *self.note, *self.set_aside]
+        used = [each.id for each in self.hypothesis] + [each.hypothesis or "" for each in entries]
+        return f"H{_highest(used) + 1}"
+
+    def last_batch(self) -> int:
+        return _highest([finding.batch for finding in self.finding])
+
+
+def _highest(names: list[str]) -> int:
+    return max((int(name[1:]) for name in names if name[1:].isdecimal()), default=0)
+
+
+Entry = Hypothesis | Note | Finding | TopUp | SetAside
+TABLES: dict[type, str] = {
+    Hypothesis: "hypothesis",
+    Note: "note",
+    Finding: "finding",
+    TopUp: "topup",
+    SetAside: "set_aside",
+}

@@ -1,0 +1,96 @@
+"""Reads notebook.toml, and appends to it without touching what a person wrote."""
+
+import fcntl
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from workbench.errors import InputError
+from workbench.notebook.entries import FORMAT, TABLES, Entry, Notebook
+from workbench.places import NOTEBOOK
+from workbench.tables import checked
+from workbench.text import parse_toml, read_text, shown
+from workbench.toml import toml_lines
+
+Added = TypeVar("Added", bound=Entry)
+
+_HEADER = "# Edit and commit this file freely. Workbench only ever adds to its end.\n"
+
+
+def read(root: Path) -> Notebook:
+    """An investigation with no notebook has an empty one."""
+    path = root / NOTEBOOK
+    return _parsed(read_text(path), path) if path.exists() else Notebook()
+
+
+def create(root: Path, question: str = "") -> None:
+    with _locked(root):
+        if not (root / NOTEBOOK).exists():
+            start = _HEADER + toml_lines({"format": FORMAT, "question": question})
+            _replace(root / NOTEBOOK, start.encode())
+
+
+def append(root: Path, entry: Added | Callable[[Notebook], Added]) -> Added:
+    """A function is called under the lock, for an entry that depends on what is there."""
+    create(root)
+    path = (root / NOTEBOOK).resolve()
+    with _locked(root):
+        notebook = read(root)
+        added = entry(notebook) if callable(entry) else entry
+        table = TABLES[type(added)]
+        text = f"\n[[{table}]]\n{toml_lines(added.model_dump(exclude_defaults=True))}"
+        before = path.read_bytes()
+        line_end = b"\r\n" if b"\r\n" in before else b"\n"
+        text = text if before.endswith(b"\n") else "\n" + text
+        after = before + text.encode(errors="replace").replace(b"\n", line_end)
+        try:
+            _parsed(after.decode("utf-8-sig"), path)
+        except InputError:
+            raise InputError(
+                f"{shown(path)}: nothing can be added after `{table} = [...]`. "
+                f"Write each of them as its own [[{table}]] table."
+            ) from None
+        _replace(path, after)
+    return added
+
+
+def _parsed(text: str, path: Path) -> Notebook:
+    data = parse_toml(text, path)
+    if isinstance(data.get("format"), int) and data["format"] > FORMAT:
+        raise InputError(
+            f"{shown(path)} has format {data['format']}, from a newer Workbench. Upgrade."
+        )
+    return checked(Notebook, data, path)
+
+
+@contextmanager
+def _locked(root: Path) -> Iterator[None]:
+    """Locks the folder, because the file itself is replaced at each write."""
+    folder = os.open(root, os.O_RDONLY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX)
+        yield
+    except OSError as error:
+        raise InputError(
+            f"{shown(root / NOTEBOOK)} cannot be written: {error.strerror}. It is unchanged. "
+            "Make its folder writable, or free some space."
+        ) from None
+    finally:
+        os.close(folder)
+
+
+def _replace(path: Path, content: bytes) -> None:
+    draft = path.with_name(f".{path.name}.new")
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

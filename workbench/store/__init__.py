@@ -1,0 +1,1 @@
+"""SQLite: batches, runs, grades, the ledger and live output. Every view reads only this."""

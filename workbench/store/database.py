@@ -1,0 +1,122 @@
+"""Opens the database, and turns its failures into advice."""
+
+import fcntl
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from decimal import ROUND_CEILING, Decimal
+from pathlib import Path
+from typing import Any
+
+from workbench.errors import InputError
+from workbench.places import STORE, store_folder
+from workbench.text import shown
+
+FORMAT = 1
+_FILE = "store.sqlite"
+_ADVICE = {
+    "SQLITE_FULL": "Free some space, then run `workbench resume`.",
+    "SQLITE_IOERR": "Check that the disk has space and works, then run `workbench resume`.",
+    "SQLITE_READONLY": "Make its folder writable.",
+    "SQLITE_CANTOPEN": "Make its folder writable.",
+    "SQLITE_BUSY": "Another program holds it open for writing: close that program.",
+}
+_DAMAGED = (
+    "It is damaged, and was left as it is. Restore it, try `sqlite3 FILE .recover`, or move "
+    f"{STORE} aside: the notebook keeps every finding and its cost."
+)
+
+
+class StoreError(InputError):
+    pass
+
+
+class Store:
+    """One connection, for one thread."""
+
+    def __init__(self, root: Path, *, create: bool = True) -> None:
+        """Without `create`, a store that does not exist is empty, and nothing is written."""
+        self.root = root
+        self.folder = store_folder(root) if create else root / STORE
+        self.on_disk = create or self.exists(root)
+        with self._explained():
+            target = self.folder / _FILE if self.on_disk else ":memory:"
+            self._db = sqlite3.connect(target, timeout=30, isolation_level=None)
+            self._db.row_factory = sqlite3.Row
+            if self._format() == 0:
+                self._create()
+        if self._format() > FORMAT:
+            raise StoreError(
+                f"{shown(self.folder / _FILE)} has format {self._format()}, from a newer "
+                "Workbench, and was left as it is. Upgrade Workbench to open it."
+            )
+
+    @staticmethod
+    def exists(root: Path) -> bool:
+        return (root / STORE / _FILE).exists()
+
+    def rows(self, sql: str, *values: object) -> list[Any]:
+        with self._explained():
+            return self._db.execute(sql, values).fetchall()
+
+    def each(self, sql: str, *values: object) -> Iterator[Any]:
+        """For results that may be too large to hold at once."""
+        with self._explained():
+            yield from self._db.execute(sql, values)
+
+    def execute(self, sql: str, *values: object) -> int:
+        """Returns the id of the row that was inserted, if any."""
+        with self._explained():
+            return self._db.execute(sql, values).lastrowid or 0
+
+    @contextmanager
+    def writing(self, *, durable: bool = True) -> Iterator[None]:
+        """One transaction. All survive a kill; only durable ones also survive a power cut."""
+        self.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+        with self._explained(), self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            yield
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Several queries that see the same moment."""
+        with self._explained(), self._db:
+            self._db.execute("BEGIN")
+            yield
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _format(self) -> int:
+        return int(self.rows("PRAGMA user_version")[0][0])
+
+    def _create(self) -> None:
+        schema = Path(__file__).with_name("schema.sql").read_text()
+        script = f"BEGIN; {schema}; PRAGMA user_version = {FORMAT}; COMMIT;"
+        if not self.on_disk:
+            self._db.executescript(script)
+            return
+        # SQLite does not wait its turn to enter WAL mode, so two first commands would collide.
+        with (store_folder(self.root) / ".gitignore").open() as turn:
+            fcntl.flock(turn, fcntl.LOCK_EX)
+            if self._format() == 0:
+                self._db.executescript(f"PRAGMA journal_mode = WAL; {script}")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            code = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+            advice = _DAMAGED if code in ("SQLITE_CORRUPT", "SQLITE_NOTADB") else _ADVICE.get(code)
+            if not advice:
+                raise
+            raise StoreError(f"{shown(self.folder / _FILE)}: {error}. {advice}") from None
+
+
+def picodollars(amount: Decimal) -> int:
+    return int(amount.scaleb(12).to_integral_value(ROUND_CEILING))
+
+
+def dollars(amount: int | None) -> Decimal:
+    return Decimal(amount or 0) / 10**12

@@ -1,0 +1,135 @@
+"""Follows a batch's runs, reading only what changed since the last look."""
+
+import json
+import sys
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from decimal import Decimal
+from functools import lru_cache
+
+from workbench.evidence.design import CaseDesign, Observation, Outcome
+from workbench.store.database import Store, dollars
+from workbench.store.runs import State
+
+_BROKEN = Observation("error")
+
+
+@dataclass(frozen=True)
+class Graded:
+    observation: Observation
+    graders: str
+    fired: tuple[str, ...]
+
+
+@dataclass(slots=True)
+class Run:
+    """A run without its text, small enough to hold a whole batch of."""
+
+    id: int
+    arm: str
+    input: str
+    reused: bool
+    state: State = "running"
+    cut: bool = False
+    cost: int = 0
+    grades: dict[str, Graded] = field(default_factory=dict)
+
+    @property
+    def counts(self) -> bool:
+        """A lost or retried run was paid for, but another takes its place."""
+        return self.state not in ("lost", "retried")
+
+    def observation(self, case: str) -> Observation | None:
+        if self.state == "failed":
+            return _BROKEN
+        return graded.observation if (graded := self.grades.get(case)) else None
+
+
+@dataclass
+class Tally:
+    """One case in one arm."""
+
+    outcomes: Counter[Outcome] = field(default_factory=Counter)
+    fired: Counter[str] = field(default_factory=Counter)
+    cut: int = 0
+    cost: Decimal = Decimal(0)
+
+    @property
+    def count(self) -> tuple[int, int]:
+        """Passes, and graded runs."""
+        return self.outcomes["pass"], self.outcomes["pass"] + self.outcomes["fail"]
+
+    @property
+    def cost_per_run(self) -> Decimal | None:
+        return self.cost / self.outcomes.total() if self.outcomes.total() else None
+
+    @property
+    def cost_per_pass(self) -> Decimal | None:
+        return self.cost / self.outcomes["pass"] if self.outcomes["pass"] else None
+
+
+class BatchRuns:
+    def __init__(self, batch: int) -> None:
+        self.batch = batch
+        self.runs: dict[int, Run] = {}
+        self._series: dict[tuple[str, str], list[Run]] = defaultdict(list)
+        self._change = self._grade = 0
+
+    def refresh(self, store: Store) -> list[Run]:
+        """Returns the runs that are new or in a new state."""
+        with store.reading():
+            rows = store.each(
+                "SELECT id, arm, input, origin, state, cut, cost, changed FROM run "
+                "INDEXED BY run_by_change WHERE batch = ? AND changed > ? ORDER BY id",
+                *(self.batch, self._change),
+            )
+            changed = []
+            for number, arm, input_, origin, state, cut, cost, change in rows:
+                if not (run := self.runs.get(number)):
+                    run = Run(number, sys.intern(arm), sys.intern(input_), bool(origin))
+                    self.runs[number] = run
+                    self._series[input_, arm].append(run)
+                run.state, run.cut, run.cost = state, bool(cut), cost
+                self._change = max(self._change, change)
+                changed.append(run)
+            for grade_id, number, case, *grade in store.each(
+                "SELECT id, run, case_name, outcome, score, judged, graders, fired FROM grade "
+                "WHERE batch = ? AND id > ? ORDER BY id",
+                *(self.batch, self._grade),
+            ):
+                self.runs[number].grades[sys.intern(case)] = _graded(*grade)
+                self._grade = grade_id
+        return changed
+
+    def series(self, input_: str, arm: str) -> list[Run]:
+        """In starting order."""
+        return self._series.get((input_, arm), [])
+
+    def observed(self, case: CaseDesign, arm: str) -> list[Observation]:
+        """Up to the first run still in flight, so that fast failures cannot jump the queue."""
+        observed = []
+        for run in self.series(case.input, arm):
+            if run.counts:
+                if not (observation := run.observation(case.name)):
+                    break
+                observed.append(observation)
+        return observed
+
+    def tally(self, case: CaseDesign, arm: str) -> Tally:
+        tally, cost = Tally(), 0
+        for run in self.series(case.input, arm):
+            if run.counts and (observation := run.observation(case.name)):
+                tally.outcomes[observation.outcome] += 1
+                tally.cut += run.cut
+                cost += run.cost
+                if observation.outcome == "fail":
+                    tally.fired.update(run.grades[case.name].fired)
+        tally.cost = dollars(cost)
+        return tally
+
+
+@lru_cache(maxsize=1024)  # Most runs are graded alike, and can share one object.
+def _graded(
+    outcome: Outcome, score: float, judged: float | None, graders: str, fired: str
+) -> Graded:
+    return Graded(Observation(outcome, score, judged), graders, tuple(json.loads(fired)))

@@ -1,0 +1,33 @@
+"""What past runs say about the next batch."""
+
+from decimal import Decimal
+
+from workbench.store.database import Store, dollars
+
+_RECENT = 200
+
+
+def passes(store: Store, request: str, graders: str) -> tuple[int, int]:
+    """The passes and graded runs of this very request under these very graders."""
+    ((passed, graded),) = store.rows(
+        "SELECT sum(outcome = 'pass'), count(*) FROM (SELECT outcome, max(grade.id) "
+        "FROM run JOIN grade ON grade.run = run.id WHERE request = ? AND graders = ? "
+        "AND origin IS NULL GROUP BY run.id) WHERE outcome IN ('pass', 'fail')",
+        *(request, graders),
+    )
+    return passed or 0, graded
+
+
+def mean_cost(store: Store, request: str, scenario: str, arm: str) -> tuple[Decimal, int]:
+    """Of a run with its judges: for this request if it was ever run, else for the same arm."""
+    of_arm = "arm = ? AND batch IN (SELECT id FROM batch WHERE scenario = ?)"
+    for where, values in (("request = ?", [request]), (of_arm, [arm, scenario])):
+        ((cost, runs),) = store.rows(
+            "SELECT sum(cost), count(DISTINCT run) FROM call WHERE run IN (SELECT id FROM run "
+            f"WHERE {where} AND state = 'graded' AND origin IS NULL ORDER BY id DESC LIMIT ?)",
+            *values,
+            _RECENT,
+        )
+        if runs:
+            return dollars(cost) / runs, runs
+    return Decimal(0), 0

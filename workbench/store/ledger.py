@@ -1,0 +1,75 @@
+"""Calls and their cost: reserve the worst case, send, then settle at the real cost."""
+
+import time
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Literal
+
+from workbench.money import Spend
+from workbench.store import batches
+from workbench.store.database import Store, dollars, picodollars
+
+Purpose = Literal["run", "judge"]
+
+
+def committed(store: Store, account: str) -> Spend:
+    """All that an account has spent or reserved, in every process."""
+    return _committed(store, "account", account)
+
+
+def committed_by(store: Store, batch: int) -> Spend:
+    return _committed(store, "id", batch)
+
+
+def _committed(store: Store, column: str, value: object) -> Spend:
+    ((*amounts, runs),) = store.rows(
+        "SELECT sum(cost), sum(unconfirmed), sum(notional), sum(reserved), sum(runs) FROM batch "
+        f"WHERE {column} = ?",
+        value,
+    )
+    cost, unconfirmed, notional, reserved = map(dollars, amounts)
+    return Spend(cost, unconfirmed, notional, reserved, runs or 0)
+
+
+def reserve(
+    store: Store, batch: int, run: int | None, purpose: Purpose, amount: Decimal, notional: bool
+) -> int:
+    """Call it in the transaction that checked the cap. Returns the call's id."""
+    return store.execute(
+        "INSERT INTO call (batch, run, purpose, at, notional, reserved) VALUES (?, ?, ?, ?, ?, ?)",
+        *(batch, run, purpose, time.time(), notional, picodollars(amount)),
+    )
+
+
+def settle(store: Store, call: int, cost: Decimal | None, at_least: Decimal | None = None) -> None:
+    """A cost of None is an unknown bill, charged at the reservation or the part that is known."""
+    store.execute(
+        "UPDATE call SET cost = coalesce(?1, max(reserved, ?2)), confirmed = ?1 IS NOT NULL "
+        "WHERE id = ?3 AND cost IS NULL",
+        None if cost is None else picodollars(cost),
+        picodollars(at_least or Decimal(0)),
+        call,
+    )
+
+
+def write_off(store: Store, batch: int) -> None:
+    """Closes what a dead process left in flight."""
+    store.execute("UPDATE call SET cost = reserved WHERE batch = ? AND cost IS NULL", batch)
+    store.execute("UPDATE run SET state = 'lost' WHERE batch = ? AND state = 'running'", batch)
+
+
+def write_off_dead(store: Store, account: str) -> None:
+    with store.writing():
+        for batch in batches.select(store, "account = ? AND reserved > 0", account):
+            if not batch.alive:
+                write_off(store, batch.id)
+
+
+def charges(store: Store, account: str | None = None) -> Iterator[tuple[float, Decimal]]:
+    """When each settled call was made and what it cost, oldest first."""
+    for at, cost in store.each(
+        "SELECT at, call.cost FROM call JOIN batch ON batch.id = call.batch "
+        "WHERE call.cost > 0 AND account = coalesce(?, account) ORDER BY call.id",
+        account,
+    ):
+        yield at, dollars(cost)

@@ -1,0 +1,59 @@
+"""What graders and runners print on stderr, and the replies that are still streaming."""
+
+from dataclasses import dataclass
+
+from workbench.store.database import Store
+from workbench.text import one_line
+
+
+@dataclass(frozen=True)
+class Printed:
+    id: int
+    run: int | None
+    source: str
+    text: str
+
+    @property
+    def label(self) -> str:
+        return one_line(f"R{self.run} {self.source}" if self.run else self.source, 40)
+
+
+@dataclass(frozen=True)
+class Streaming:
+    run: int
+    arm: str
+    text: str
+    cut: bool
+
+
+def add(store: Store, batch: int, run: int | None, source: str, text: str) -> None:
+    store.execute(
+        "INSERT INTO printed (batch, run, source, text) VALUES (?, ?, ?, ?)",
+        *(batch, run, source, text),
+    )
+
+
+def since(store: Store, batch: int, after: int, most: int = 200) -> list[Printed]:
+    """The newest `most` pieces after the one with that id, oldest first. -1 is no limit."""
+    rows = store.rows(
+        "SELECT id, run, source, text FROM printed WHERE batch = ? AND id > ? "
+        "ORDER BY id DESC LIMIT ?",
+        *(batch, after, most),
+    )
+    return [Printed(*row) for row in rows[::-1]]
+
+
+def last_id(store: Store, batch: int) -> int:
+    return store.rows("SELECT max(id) FROM printed WHERE batch = ?", batch)[0][0] or 0
+
+
+def of_run(store: Store, run: int) -> list[Printed]:
+    rows = store.rows("SELECT id, run, source, text FROM printed WHERE run = ? ORDER BY id", run)
+    return [Printed(*row) for row in rows]
+
+
+def reply_end(store: Store, run: int, characters: int = 2000) -> Streaming:
+    ((arm, text, cut),) = store.rows(
+        "SELECT arm, substr(reply, ?), cut FROM run WHERE id = ?", -characters, run
+    )
+    return Streaming(run, arm, text or "", bool(cut))

@@ -1,0 +1,175 @@
+"""Writes runs and their grades, and reads one run whole."""
+
+import json
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field
+from decimal import Decimal
+from pathlib import Path
+from typing import Any, Literal
+
+from workbench.evidence.design import Outcome
+from workbench.store.database import Store, dollars
+
+# running → replied → graded; or failed (the runner broke), which `resume` turns into retried;
+# or lost (stopped or killed before the reply was whole).
+State = Literal["running", "replied", "graded", "failed", "retried", "lost"]
+
+
+@dataclass(frozen=True)
+class Check:
+    """One grader's result on one run."""
+
+    grader: str
+    outcome: Outcome
+    detail: str = ""
+    # The distinct lines that it printed on stderr, which are counted across runs.
+    lines: list[str] = field(default_factory=list)
+    # The text that made it fire, for highlighting.
+    matched: list[str] = field(default_factory=list)
+    # A judge's score, from 0 to 1.
+    judged: float | None = None
+
+
+@dataclass(frozen=True)
+class Grade:
+    case: str
+    graders: str  # Their digest.
+    checks: list[Check]
+    at: float = field(default_factory=time.time)
+
+    @property
+    def outcome(self) -> Outcome:
+        # Counting a failure beside a broken grader, while a pass beside one is dropped, would
+        # bend the pass rate.
+        worst_first: tuple[Outcome, ...] = ("error", "no_signal", "fail", "pass")
+        return min((check.outcome for check in self.checks), key=worst_first.index)
+
+    @property
+    def fired(self) -> list[str]:
+        failed = [check for check in self.checks if check.outcome == self.outcome == "fail"]
+        lines = [f"{check.grader}: {line}" for check in failed for line in check.lines]
+        return list(dict.fromkeys([check.grader for check in failed] + lines))
+
+    @property
+    def scores(self) -> tuple[float, float | None]:
+        """The share of rule graders that passed, and the mean of the judges' scores."""
+        rules = [check.outcome == "pass" for check in self.checks if check.judged is None]
+        judged = [check.judged for check in self.checks if check.judged is not None]
+        return sum(rules) / max(len(rules), 1), sum(judged) / len(judged) if judged else None
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    id: int
+    batch: int
+    arm: str
+    input: str
+    origin: int | None
+    state: State
+    started: float
+    seconds: float | None
+    cost: Decimal
+    cut: bool
+    error: str | None
+    model: str | None
+    reply: str
+    request: dict[str, Any]
+    # "tokens", "transcript", "fixture" (its snapshot), "changed" and "deleted" (file names).
+    details: dict[str, Any]
+    artifacts: Path
+
+
+def artifacts_folder(store: Store, run: int) -> Path:
+    return store.folder / "runs" / str(run)
+
+
+def start(
+    store: Store, batch: int, arm: str, input_: str, digest: str, request: Mapping[str, Any]
+) -> int:
+    if not store.rows("SELECT 1 FROM request WHERE digest = ?", digest):
+        store.execute("INSERT INTO request VALUES (?, ?)", digest, json.dumps(request))
+    return store.execute(
+        "INSERT INTO run (batch, arm, input, request, started) VALUES (?, ?, ?, ?, ?)",
+        *(batch, arm, input_, digest, time.time()),
+    )
+
+
+def update(store: Store, run: int, **columns: object) -> None:
+    settings = ", ".join(f"{name} = ?" for name in columns)
+    store.execute(f"UPDATE run SET {settings} WHERE id = ?", *columns.values(), run)
+
+
+def add_grades(store: Store, batch: int, run: int, grades: Iterable[Grade]) -> None:
+    for grade in grades:
+        store.execute(
+            "INSERT INTO grade (batch, run, case_name, graders, at, outcome, score, judged, "
+            "fired, checks) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            *(batch, run, grade.case, grade.graders, grade.at, grade.outcome, *grade.scores),
+            json.dumps(grade.fired),
+            json.dumps(grade.checks, default=asdict),
+        )
+    update(store, run, state="graded")
+
+
+def overturns(store: Store, run: int, grade: Grade) -> bool:
+    earlier = "SELECT 1 FROM grade WHERE run = ? AND case_name = ? AND outcome IN ('pass', 'fail')"
+    return bool(store.rows(f"{earlier} AND outcome != ?", run, grade.case, grade.outcome))
+
+
+def retry_failed(store: Store, batch: int) -> None:
+    store.execute("UPDATE run SET state = 'retried' WHERE batch = ? AND state = 'failed'", batch)
+
+
+def reuse(store: Store, batch: int, input_: str, digest: str, most: int) -> int:
+    """Copies the latest runs of this very request in as baseline runs. Returns how many."""
+    copied = "request, started, seconds, cut, model, details, reply"
+    earlier = store.rows(
+        "SELECT id FROM run WHERE request = ? AND origin IS NULL "
+        "AND state IN ('replied', 'graded') ORDER BY batch DESC, id LIMIT ?",
+        *(digest, most),
+    )
+    for (run,) in earlier:
+        store.execute(
+            f"INSERT INTO run (batch, arm, input, origin, state, {copied}) "
+            f"SELECT ?, 'baseline', ?, id, 'replied', {copied} FROM run WHERE id = ?",
+            *(batch, input_, run),
+        )
+    return len(earlier)
+
+
+def get(store: Store, run: int) -> StoredRun:
+    (row,) = store.rows(
+        "SELECT run.*, body FROM run JOIN request ON digest = request WHERE id = ?", run
+    )
+    values = {key: row[key] for key in StoredRun.__dataclass_fields__ if key != "artifacts"}
+    decoded = {
+        "cost": dollars(row["cost"]),
+        "cut": bool(row["cut"]),
+        "request": json.loads(row["body"]),
+        "details": json.loads(row["details"]),
+        "artifacts": artifacts_folder(store, row["origin"] or run),
+    }
+    return StoredRun(**values | decoded)
+
+
+def grades(store: Store, run: int) -> list[Grade]:
+    """Every grade that the run was ever given, oldest first."""
+    rows = store.rows(
+        "SELECT case_name, graders, checks, at FROM grade WHERE run = ? ORDER BY id", run
+    )
+    return [
+        Grade(case, graders, [Check(**check) for check in json.loads(checks)], at)
+        for case, graders, checks, at in rows
+    ]
+
+
+def identical_replies(store: Store, batch: int) -> list[tuple[str, int]]:
+    """Arms in which every input had three or more replies, all the same; and how many."""
+    rows = store.rows(
+        "SELECT arm, sum(n) FROM (SELECT arm, count(*) n, min(reply) = max(reply) same FROM run "
+        "WHERE batch = ? AND state = 'graded' AND reply != '' GROUP BY arm, input) "
+        "GROUP BY arm HAVING min(same) AND min(n) >= 3",
+        batch,
+    )
+    return [(arm, replies) for arm, replies in rows]

@@ -1,0 +1,45 @@
+"""What a grader is given."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Protocol
+
+from workbench.money import ZERO
+from workbench.process import Sink
+from workbench.runners.base import Reply, Runner
+from workbench.scenario.graders import GraderSpec
+from workbench.scenario.model import Request, Turn
+from workbench.store.runs import Check
+from workbench.workspace import Workspace
+
+# Sends a request through the ledger, within so many seconds. Raises RunError.
+Ask = Callable[[Runner, Request, float], Awaitable[Reply]]
+
+
+@dataclass(frozen=True)
+class Output:
+    """One run, as a grader sees it. It never says which arm made it."""
+
+    text: str  # The reply, or the case's artifact, or the grader's field of either.
+    turns: Sequence[Turn]
+    vars: Mapping[str, str]
+    workspace: Workspace
+    stderr: Sink
+    ask: Ask
+
+
+class Grader(Protocol):
+    """Its constructor takes a GraderSpec. Subclass it to inherit these defaults."""
+
+    spec: GraderSpec
+    # It looks at the run's folder, so there may be something to grade though the reply is empty.
+    reads_folder: bool = False
+    # The model that it asks, which the engine checks, opens and closes.
+    runner: Runner | None = None
+
+    async def grade(self, output: Output) -> Check: ...
+
+    def worst_case(self, request: Request) -> Decimal:
+        """The most that grading one reply to this request should cost."""
+        return ZERO

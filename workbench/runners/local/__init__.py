@@ -1,0 +1,101 @@
+"""The `local` runner: llama.cpp in this process, on an embedded model or the user's GGUF file."""
+
+import asyncio
+import os
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cache
+from pathlib import Path
+
+from workbench.errors import SetupError, suggest
+from workbench.runners import prices
+from workbench.runners.base import Call, RunError, Runner
+from workbench.runners.extras import check_installed
+from workbench.runners.local.models import DEFAULT, MODELS, fetch
+from workbench.runners.openai import Chat
+from workbench.scenario.model import Request
+from workbench.scenario.settings import Settings
+from workbench.text import shown
+
+_DEFAULT_MAX_TOKENS = 1024
+_CONTEXT_TOKENS = 8192
+_SLOTS = 4
+
+
+class LocalRunner(Runner):
+    notional = True
+
+    def __init__(self, settings: Settings) -> None:
+        self._model = settings.model or DEFAULT
+        if self._model.endswith(".gguf"):
+            _check_gguf(Path(self._model))
+        elif self._model not in MODELS:
+            hint = suggest(self._model, MODELS, "models")
+            raise SetupError(f"`{self._model}` is no embedded model or .gguf file. {hint}")
+        self._pricing = prices.declared(settings.price) if settings.price else prices.free
+        self._max_tokens = settings.max_tokens or _DEFAULT_MAX_TOKENS
+
+    def worst_case(self, request: Request) -> Decimal:
+        if request.images:
+            raise SetupError("the local runner cannot see `images`. Use openai or anthropic.")
+        return prices.worst_case(self._pricing, request, self._max_tokens, 0)
+
+    def check(self) -> None:
+        check_installed()
+
+    async def open(self, progress: Callable[[str], None]) -> None:
+        path = await fetch(self._model, progress) if self._model in MODELS else Path(self._model)
+        progress("Loading the model")
+        server = await asyncio.to_thread(serve, path)
+        self._chat = Chat(server.url, server.key, self._pricing, self._max_tokens)
+
+    async def run(self, call: Call) -> None:
+        await self._chat.complete(call.request, call.reply)
+
+    async def close(self) -> None:
+        await self._chat.close()
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str
+    key: str
+    llama: object  # It serves for as long as this is held.
+
+
+@cache  # Arms and queued batches share one loaded model.
+def serve(path: Path) -> Server:
+    import xllamacpp
+
+    params = xllamacpp.CommonParams()
+    params.model.path = str(path)
+    params.n_ctx, params.n_parallel, params.kv_unified = _CONTEXT_TOKENS, _SLOTS, True
+    params.cache_ram_mib = params.verbosity = 0
+    params.warmup = False
+    # With every core taken, llama.cpp's threads spin while waiting for each other.
+    threads = min(8, max(1, _cores() - 1))
+    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads
+    # The port is open to every user of this machine.
+    key = secrets.token_hex(16)
+    params.api_keys = [key]
+    try:
+        llama = xllamacpp.Server(params)
+    except RuntimeError as error:
+        raise RunError(f"llama.cpp cannot load {shown(path)}: {error}") from None
+    return Server(f"{llama.listening_address}/v1", key, llama)
+
+
+def _cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _check_gguf(path: Path) -> None:
+    if not (path.is_absolute() and path.is_file()):
+        raise SetupError(f"the model file {path} does not exist. Paths start at the scenario.")
+    with path.open("rb") as file:
+        if file.read(4) != b"GGUF":
+            raise SetupError(f"{shown(path)} is not a GGUF file. Download or convert it again.")

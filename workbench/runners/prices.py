@@ -1,0 +1,122 @@
+"""What tokens cost. An unknown price is never zero."""
+
+import ipaddress
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from decimal import Decimal
+from urllib.parse import urlsplit
+
+from workbench import limits
+from workbench.errors import SetupError
+from workbench.money import ZERO
+from workbench.scenario.model import Request
+from workbench.scenario.settings import Price, Settings
+
+# A reservation needs a bound on the reply, so a priced request always carries one.
+DEFAULT_MAX_TOKENS = 4096
+# Tokens that a chat template or a provider's own preamble can add.
+_PER_MESSAGE, _PER_REQUEST, _FOR_TOOLS = 8, 40, 1000
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Tokens, each counted once: `input` leaves out those read from or written to a cache."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cache_write_1h: int = 0
+
+
+Pricing = Callable[[Usage], Decimal]
+
+
+def free(usage: Usage) -> Decimal:
+    return ZERO
+
+
+def pricing_for(settings: Settings, provider: str) -> Pricing:
+    """`provider` is the one that answers when there is no `base_url`."""
+    if settings.price:
+        return declared(settings.price, cache_writes_cost_more=provider == "anthropic")
+    if settings.base_url and is_loopback(settings.base_url) and not settings.api_key_env:
+        return free
+    if pricing := listed(settings.model or "", provider, settings.base_url):
+        return pricing
+    raise SetupError(
+        f"no price is known for `{settings.model}` at {settings.base_url or provider}, so the cap "
+        "could not hold. Add `price = { input = 0.15, output = 0.60 }` with its real prices, in "
+        "USD per million tokens."
+    )
+
+
+def declared(price: Price, cache_writes_cost_more: bool = False) -> Pricing:
+    plain, output = price.input, price.output
+    if plain is None or output is None:
+        raise SetupError("`price` needs both `input` and `output`, in USD per million tokens.")
+    read = plain if price.cache_read is None else price.cache_read
+    # Anthropic bills 1.25 times the input price to cache for five minutes, and twice for an hour.
+    write = plain * Decimal("1.25") if cache_writes_cost_more else plain
+    write = write if price.cache_write is None else price.cache_write
+
+    def cost(usage: Usage) -> Decimal:
+        cached = usage.cache_read * read + usage.cache_write * write
+        cached += usage.cache_write_1h * max(write, 2 * plain)
+        return (usage.input * plain + cached + usage.output * output) / 1_000_000
+
+    return cost
+
+
+def listed(model: str, provider: str, url: str | None = None) -> Pricing | None:
+    import genai_prices  # Half a second to import.
+
+    def cost(usage: Usage) -> Decimal:
+        written = usage.cache_write + usage.cache_write_1h
+        tokens = genai_prices.Usage(
+            input_tokens=usage.input + usage.cache_read + written,
+            output_tokens=usage.output,
+            cache_read_tokens=usage.cache_read,
+            cache_write_tokens=written,
+            cache_write_1h_tokens=usage.cache_write_1h,
+        )
+        if url:
+            return genai_prices.calc_price(tokens, model, provider_api_url=url).total_price
+        return genai_prices.calc_price(tokens, model, provider_id=provider).total_price
+
+    try:
+        cost(Usage())
+    except LookupError:
+        return None
+    return cost
+
+
+def worst_case(pricing: Pricing, request: Request, max_tokens: int, per_image: int) -> Decimal:
+    """No tokenizer makes more than one token of a byte, so the bytes bound the input."""
+    params = request.settings.params
+    texts = [request.system, *(turn["content"] for turn in request.turns)]
+    extras = [params.get(key) for key in ("tools", "response_format", "output_config")]
+    extras += [turn.get("tool_calls") for turn in request.turns]
+    tokens = sum(len(text.encode(errors="replace")) + _PER_MESSAGE for text in texts)
+    tokens += sum(len(json.dumps(extra)) for extra in extras if extra)
+    tokens += _PER_REQUEST + _FOR_TOOLS * ("tools" in params) + per_image * len(request.images)
+    ways = [Usage(tokens, max_tokens), Usage(output=max_tokens, cache_write=tokens)]
+    if '"1h"' in json.dumps(params):
+        ways.append(Usage(output=max_tokens, cache_write_1h=tokens))
+    return max(map(pricing, ways))
+
+
+def reported(cost: object) -> Decimal | None:
+    """A cost from someone else's JSON, or None if it is no amount of dollars."""
+    if isinstance(cost, bool) or not isinstance(cost, int | float):
+        return None
+    return Decimal(str(cost)) if 0 <= cost <= limits.USD else None
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False

@@ -1,0 +1,35 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from tests.support.project import Project
+from tests.support.server import Server
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+_OF_THE_MACHINE = ("OPENAI_", "ANTHROPIC_", "CLAUDE", "GITHUB_", "GH_", "PROMPTDIFF_", "NO_COLOR")
+
+
+@pytest.fixture(autouse=True)
+def _no_settings_of_this_machine(monkeypatch, tmp_path_factory):
+    for name in list(os.environ):
+        if name.startswith(_OF_THE_MACHINE):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("WORKBENCH_CONFIG", str(tmp_path_factory.mktemp("config")))
+
+
+@pytest.fixture
+def server():
+    server = Server()
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def project(tmp_path, server):
+    (tmp_path / "project").mkdir()
+    project = Project(tmp_path.resolve() / "project", server)
+    yield project
+    project.close()

@@ -1,0 +1,101 @@
+"""Commands that read and write the notebook and the ledger."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from workbench.cli.options import File, Json, Name, Quiet
+
+app = typer.Typer()
+
+
+@app.command()
+def add(
+    claim: Annotated[str, typer.Argument(help="What you think is true, in a sentence.")],
+    scenario: Annotated[Path, typer.Option(metavar="FILE", help="The scenario that tests it.")],
+    as_json: Json = False,
+) -> None:
+    """Add a hypothesis and print its id."""
+    from workbench.cli.output import confirm
+    from workbench.engine.setup import Options, Setup
+    from workbench.investigation.actions import add_hypothesis
+    from workbench.scenario.load import load_scenario
+
+    loaded = load_scenario(scenario)
+    Setup(loaded, "measure", Options())
+    hypothesis = add_hypothesis(claim, loaded)
+    confirm(hypothesis.id, hypothesis.model_dump(), as_json)
+
+
+@app.command()
+def note(name: Name, text: str, as_json: Json = False) -> None:
+    """Add a note to a hypothesis."""
+    from workbench.cli.output import confirm
+    from workbench.investigation.actions import add_note
+    from workbench.places import current_root
+
+    added = add_note(current_root(), name, text)
+    confirm(f"Noted on {added.hypothesis}.", added.model_dump(exclude_none=True), as_json)
+
+
+@app.command()
+def set_aside(
+    name: Name,
+    reason: Annotated[str, typer.Option(help="Why it is not worth testing.")],
+    as_json: Json = False,
+) -> None:
+    """Set a hypothesis aside, with a reason. Testing it takes it up again."""
+    from workbench.cli.output import confirm
+    from workbench.investigation import actions
+    from workbench.places import current_root
+
+    entry = actions.set_aside(current_root(), name, reason)
+    confirm(f"{entry.hypothesis} is set aside.", entry.model_dump(), as_json)
+
+
+@app.command()
+def topup(
+    file: File,
+    amount: Annotated[str, typer.Argument(metavar="USD", help="Dollars to add to its cap.")],
+    runs: Annotated[int, typer.Option(min=0, max=10**9, help="Runs to add to `budget_runs`.")] = 0,
+    resume: Annotated[bool, typer.Option("--resume", help="Then resume its batch.")] = False,
+    as_json: Json = False,
+    quiet: Quiet = False,
+) -> None:
+    """Raise a scenario's cap, and record that in the notebook."""
+    from workbench.cli.output import confirm, say
+    from workbench.investigation.actions import parse_usd, top_up
+    from workbench.investigation.budget import cap_of
+    from workbench.notebook.file import read
+    from workbench.scenario.load import load_scenario
+
+    scenario = load_scenario(file)
+    entry = top_up(scenario, parse_usd(amount), runs)
+    cap = cap_of(scenario, read(scenario.root))
+    message = f"The cap of {scenario.id} is now {cap}."
+    if resume:
+        from workbench.cli import running
+
+        if not quiet:
+            say(message)
+        raise typer.Exit(running.resume(scenario.root, None, as_json, quiet, account=scenario.id))
+    confirm(message, {**entry.model_dump(), "cap_usd": cap.usd, "cap_runs": cap.runs}, as_json)
+
+
+@app.command()
+def notebook(as_json: Json = False) -> None:
+    """Print the hypotheses and their findings."""
+    from workbench.cli.showing import show_notebook
+    from workbench.places import current_root
+
+    show_notebook(current_root(), as_json)
+
+
+@app.command()
+def ledger(as_json: Json = False) -> None:
+    """Print the cost, runs and eliminated hypotheses against each cap."""
+    from workbench.cli.showing import show_ledger
+    from workbench.places import current_root
+
+    show_ledger(current_root(), as_json)

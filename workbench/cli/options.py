@@ -1,0 +1,35 @@
+"""Arguments and flags that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from workbench import limits
+
+File = Annotated[Path, Argument(metavar="FILE", help="A scenario file.", show_default=False)]
+Name = Annotated[str, Argument(metavar="HYPOTHESIS", help="Its id, such as H1.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress, stderr or warnings.")]
+Runs = Annotated[
+    int | None,
+    Option(min=1, max=limits.RUNS, help="Runs per arm: exact to measure, the most for a verdict."),
+]
+Cases = Annotated[
+    list[str] | None, Option("--case", metavar="NAME", help="Only this case. Can be repeated.")
+]
+Concurrency = Annotated[
+    int | None, Option(min=1, max=limits.CONCURRENCY, help="The most runs in flight at once.")
+]
+Rule = Annotated[
+    Literal["sequential", "contracts", "noise-floor"] | None,
+    Option(help="How verdicts are reached, in place of the scenario's rule."),
+]
+Budget = Annotated[
+    str | None,
+    Option(metavar="USD", help="A cap on this batch alone. The scenario's cap still holds."),
+]
+Reuse = Annotated[
+    bool,
+    Option("--reuse-baseline", help="Use stored baseline runs. Cheaper, but blind to drift."),
+]

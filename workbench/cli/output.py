@@ -1,0 +1,45 @@
+"""Results go to stdout; progress and messages go to stderr."""
+
+import json
+import sys
+from collections.abc import Iterable
+from datetime import datetime
+from decimal import Decimal
+from typing import TYPE_CHECKING
+
+from workbench.text import printable
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2, default=_plain))
+
+
+def print_lines(lines: Iterable["RenderableType"]) -> None:
+    from rich.console import Console
+
+    # In a pipe, a sentence stays on one line, where grep can find it.
+    width = None if sys.stdout.isatty() else 10_000
+    console = Console(markup=False, emoji=False, highlight=False, width=width)
+    for line in lines:
+        console.print(line)
+
+
+def confirm(message: str, data: object, as_json: bool) -> None:
+    """For a command whose result is one short line."""
+    if as_json:
+        print_json(data)
+    else:
+        print(printable(message))
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Decimal):
+        return float(value)
+    return value.isoformat() if isinstance(value, datetime) else str(value)

@@ -1,0 +1,63 @@
+"""Commands that start or open an investigation."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from workbench.cli.options import Json
+from workbench.errors import InputError
+
+app = typer.Typer()
+Folder = Annotated[Path, typer.Argument(metavar="[DIR]", file_okay=False, show_default=False)]
+
+
+@app.command()
+def demo(
+    folder: Folder = Path("workbench-demo"),
+    headless: Annotated[bool, typer.Option("--headless", help="Print, with no app.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Copy the sample investigation and run it on the embedded model."""
+    from workbench.investigation.starter import start_demo
+
+    start_demo(folder)
+    if headless or as_json or not sys.stdout.isatty():
+        from workbench.cli.running import run_demo
+
+        raise typer.Exit(run_demo(folder.resolve(), as_json))
+    from workbench.tui import run_app
+
+    run_app(folder.resolve(), test_all=True)
+
+
+@app.command()
+def init(
+    folder: Folder = Path(),
+    question: Annotated[str, typer.Option(help="What you want to find out.")] = "",
+    as_json: Json = False,
+) -> None:
+    """Start an investigation, with a commented scenario to edit."""
+    from workbench.cli.output import confirm, say
+    from workbench.investigation.starter import start_empty
+    from workbench.text import shown
+
+    files = [shown(file) for file in start_empty(folder, question)]
+    confirm(f"Wrote {', '.join(files)}.", {"folder": folder, "files": files}, as_json)
+    scenario = shown(folder / "scenario.toml")
+    say(f'Edit {scenario}, then: workbench add "YOUR CLAIM" --scenario {scenario}')
+
+
+@app.command("open")
+def open_app(folder: Folder = Path()) -> None:
+    """Open the app."""
+    from workbench.places import find_root
+
+    if not folder.is_dir():
+        raise InputError(f"The folder {folder} does not exist. `workbench init {folder}` makes it.")
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise InputError("The app needs a terminal. `workbench --help` lists the other commands.")
+    from workbench.tui import run_app
+
+    run_app(find_root(folder) or folder.resolve())

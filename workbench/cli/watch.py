@@ -1,0 +1,77 @@
+"""Follows this process's batches on stderr, and turns Ctrl-C into a clean stop."""
+
+import asyncio
+import signal
+import sys
+import time
+from collections.abc import Awaitable, Sequence
+from contextlib import suppress
+from shutil import get_terminal_size
+from typing import TypeVar
+
+from workbench.engine.job import Job
+from workbench.errors import Exit
+from workbench.investigation.actions import request_stop
+from workbench.store import batches, printed
+from workbench.store.database import StoreError
+from workbench.text import count, one_line, printable
+
+_TICK_S = 0.1
+# A log file gets a line of progress this often; a terminal has one line that is rewritten.
+_LOGGED_S = 5.0
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+Done = TypeVar("Done")
+
+
+async def watched(jobs: Sequence[Job], work: Sequence[Awaitable[Done]], quiet: bool) -> list[Done]:
+    loop = asyncio.get_running_loop()
+
+    def stop() -> None:
+        for job in jobs:
+            request_stop(job.store, job.batch, "now")
+        # A second Ctrl-C ends the process at once, which loses no stored run.
+        loop.remove_signal_handler(signal.SIGINT)
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    for number in _SIGNALS:
+        # Under nohup, a hangup is meant to be ignored.
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+            loop.add_signal_handler(number, stop)
+    task, view = asyncio.gather(*work), _View([] if quiet else jobs)
+    try:
+        while not task.done():
+            await asyncio.wait([task], timeout=_TICK_S)
+            view.draw(last=task.done())
+        return task.result()
+    except StoreError as error:
+        error.exit = Exit.NO_ANSWER  # Money may have been spent, which exit 2 would deny.
+        raise
+
+
+class _View:
+    def __init__(self, jobs: Sequence[Job]) -> None:
+        self._jobs = jobs
+        self._read = {job.batch.id: printed.last_id(job.store, job.batch.id) for job in jobs}
+        self._terminal = sys.stderr.isatty()
+        self._status, self._logged = "", time.monotonic() - _LOGGED_S + 1
+
+    def draw(self, *, last: bool) -> None:
+        lines, status = [], ""
+        for job in self._jobs:
+            for piece in printed.since(job.store, job.batch.id, self._read[job.batch.id], -1):
+                self._read[job.batch.id] = piece.id
+                lines += [f"{piece.label}: {line}\n" for line in printable(piece.text).splitlines()]
+            batch = batches.get(job.store, job.batch.id)
+            if batch.alive and not (status or last):
+                doing = batch.progress or f"{count(batch.spend.runs, 'run')}, {batch.spend}"
+                stopping = " (stopping)" * bool(batch.stop_requested)
+                status = f"{batch.name} {batch.hypothesis or batch.file}: {doing}{stopping}"
+        if self._terminal and (lines or status != self._status):
+            lines = ["\r\x1b[K", *lines, one_line(status, get_terminal_size().columns - 1)]
+            self._status = status
+        elif status not in ("", self._status) and time.monotonic() - self._logged > _LOGGED_S:
+            lines.append(one_line(status) + "\n")
+            self._status, self._logged = status, time.monotonic()
+        with suppress(OSError):  # A closed terminal must not end a paid batch.
+            print(*lines, sep="", end="", file=sys.stderr, flush=True)

@@ -1,0 +1,1 @@
+"""Schedules a batch: reserve, run, grade, record, stop."""

@@ -1,0 +1,193 @@
+"""Chooses the runs of a measurement, comparison or test, and keeps its verdicts up to date."""
+
+import asyncio
+import random
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
+from importlib import import_module
+
+from workbench.engine.setup import Setup, Slot
+from workbench.engine.strategy import Strategy
+from workbench.engine.worker import Worker
+from workbench.evidence import verdicts
+from workbench.evidence.design import CaseDesign, Decision, Status, Stop
+from workbench.evidence.figures import fisher_p
+from workbench.evidence.sequential import boundary_for
+from workbench.scenario.model import Case
+from workbench.store.batches import Result
+from workbench.store.database import Store
+from workbench.store.follow import BatchRuns, Run
+from workbench.text import count
+
+# Runs per arm that may be in flight beyond those that a verdict is sure to need. More would be
+# faster, but each one that is still running at the verdict is paid for and unused.
+_AHEAD = 4
+
+
+class Experiment(Strategy):
+    def __init__(self, store: Store, batch: int, setup: Setup, *, regrade: bool = False) -> None:
+        """With `regrade`, it grades every stored run again."""
+        self._store, self._setup, self._design, self._regrade = store, setup, setup.design, regrade
+        self.runs = BatchRuns(batch)
+        self._cases: dict[str, list[CaseDesign]] = {}
+        for case in self._design.cases:
+            self._cases.setdefault(case.input, []).append(case)
+        self._turns = deque(self._cases)
+        self._pair: deque[Slot] = deque()
+        # The runs that count, by input and arm; and those that broke, by case and arm.
+        self._started: Counter[tuple[str, str]] = Counter()
+        self._broken: Counter[tuple[str, str]] = Counter()
+        self._decisions = {case.name: Decision() for case in self._design.cases}
+        self._status: Status | None = None
+
+    async def prepare(self, worker: Worker) -> None:
+        design = self._design
+        self.runs.refresh(self._store)
+        self._started.update((r.input, r.arm) for r in self.runs.runs.values() if r.counts)
+        if len(design.arms) == 2 and not design.fixed_size:
+            worker.live.progress = "Building the stopping rule"
+            for kind in {case.kind for case in design.cases}:
+                await asyncio.to_thread(boundary_for, design, kind)
+        self._decide(set(self._cases))
+        # The figures need SciPy only at the end, so it loads while the runs are in flight.
+        needed = "scipy.stats" if len(design.arms) == 2 else "scipy.special"
+        self._scipy = asyncio.create_task(asyncio.to_thread(import_module, needed))
+
+    def to_grade(self) -> list[tuple[Run, Slot, list[Case]]]:
+        digests = {case.name: case.graders for case in self._design.cases}
+        work = []
+        for run in self.runs.runs.values():
+            slot = self._setup.slots.get((run.input, run.arm))
+            if slot and run.state in ("replied", "graded"):
+                cases = [c for c in slot.cases if self._needs_grading(run, c, digests[c.name])]
+                work += [(run, slot, cases)] if cases else []
+        return work
+
+    def next(self, allowed: Callable[[Slot], bool]) -> Slot | None:
+        """Inputs take turns, and a pair goes in random order, so drift favours neither arm."""
+        while self._pair and not (self._wanted(self._pair[0]) and allowed(self._pair[0])):
+            self._pair.popleft()
+        for _ in range(0 if self._pair else len(self._turns)):
+            input_ = self._turns.popleft()
+            slots = [self._setup.slots[input_, arm] for arm in self._design.arms]
+            wanted = [slot for slot in slots if self._wanted(slot)]
+            if wanted or (not self._design.fixed_size and self._is_open(input_)):
+                self._turns.append(input_)
+            if wanted and all(map(allowed, wanted)):
+                behind = min(map(self._usable, wanted))
+                wanted = [slot for slot in wanted if self._usable(slot) == behind]
+                self._pair.extend(random.sample(wanted, len(wanted)))
+                break
+        return self._pair[0] if self._pair else None
+
+    def started(self, slot: Slot) -> None:
+        self._pair.popleft()
+        self._started[slot.input, slot.arm] += 1
+
+    def update(self) -> None:
+        changed = self.runs.refresh(self._store)
+        for run in changed:
+            self._started[run.input, run.arm] -= run.state == "lost"
+        self._decide({run.input for run in changed if run.state in ("graded", "failed")})
+
+    @property
+    def ending(self) -> tuple[Stop, str] | None:
+        design = self._design
+        if design.fixed_size:
+            return self._fixed_ending(design.cases)
+        spent = count(len(self.runs.runs), "run")
+        if not self._status and any(map(self._is_open, self._cases)):
+            return None
+        most = design.runs * len(design.arms) * len(self._cases)
+        unclear = any(each.verdict == "unclear" for each in self._decisions.values())
+        if unclear and self._status not in ("supported", "eliminated"):
+            return "finished", f"Finished after {spent}: more would not have changed the answer."
+        why = "the hypothesis was settled" if self._status else "every case had its verdict"
+        needed = sum(
+            max(self._decisions[c.name].seen for c in each) for each in self._cases.values()
+        )
+        late = sum(self._started.values()) - self._broken_runs() - needed * len(design.arms)
+        in_flight = f" {late} of them were already in flight by then." if late > 1 else ""
+        return "decided", f"Stopped after {spent} of at most {most}, because {why}.{in_flight}"
+
+    def result(self, *, final: bool) -> Result:
+        result = Result(dict(self._decisions), self._status, runs_left=self._runs_left())
+        if final and len(self._design.arms) == 2:
+            for case in self._design.cases:
+                first, second = (self.runs.tally(case, arm).count for arm in self._design.arms)
+                if first[1] and second[1]:
+                    result.fisher_p[case.name] = fisher_p(first, second)
+        return result
+
+    def _decide(self, inputs: set[str]) -> None:
+        design, settled = self._design, False
+        for case in (case for input_ in inputs for case in self._cases.get(input_, [])):
+            short = min(self._started[case.input, arm] for arm in design.arms) < design.runs_for(
+                case
+            )
+            if not design.has_verdict(case) or (design.fixed_size and short):
+                continue
+            observed = {arm: self.runs.observed(case, arm) for arm in design.arms}
+            decision = verdicts.decide(design, case, observed)
+            settled |= decision.verdict != self._decisions[case.name].verdict
+            self._decisions[case.name] = decision
+            for arm in () if design.fixed_size else design.arms:
+                self._broken[case.name, arm] = self.runs.tally(case, arm).outcomes["error"]
+        if settled and design.mode == "test":
+            self._status = verdicts.status(design, self._decisions)
+
+    def _wanted(self, slot: Slot) -> bool:
+        started = self._started[slot.input, slot.arm]
+        if self._design.fixed_size:
+            return started < self._setup.runs_for(slot)
+        if self._status or started >= 2 * self._design.runs:
+            return False
+        for case in self._open_cases(slot.input):
+            decision = self._decisions[case.name]
+            ahead = min(max(decision.soonest, _AHEAD), decision.room)
+            if started - self._broken[case.name, slot.arm] < decision.seen + ahead:
+                return True
+        return False
+
+    def _usable(self, slot: Slot) -> int:
+        broken = max(self._broken[case.name, slot.arm] for case in slot.cases)
+        return self._started[slot.input, slot.arm] - broken
+
+    def _open_cases(self, input_: str) -> list[CaseDesign]:
+        cases = filter(self._design.has_verdict, self._cases[input_])
+        return [case for case in cases if not self._decisions[case.name].verdict]
+
+    def _is_open(self, input_: str) -> bool:
+        return bool(self._open_cases(input_))
+
+    def _broken_runs(self) -> int:
+        return sum(self._started[key] - self._usable(s) for key, s in self._setup.slots.items())
+
+    def _fixed_ending(self, cases: Sequence[CaseDesign]) -> tuple[Stop, str] | None:
+        """Nothing is finished while most of a case's runs are errors."""
+        for case in cases:
+            for arm in self._design.arms:
+                outcomes = self.runs.tally(case, arm).outcomes
+                planned = self._design.runs_for(case)
+                if outcomes.total() < planned or 2 * outcomes["error"] > outcomes.total():
+                    return None
+        return "finished", f"Finished all {count(self._started.total(), 'run')}."
+
+    def _runs_left(self) -> tuple[int, int]:
+        fewest = most = 0
+        for slot in self._setup.slots.values():
+            if self._design.fixed_size:
+                left = max(self._setup.runs_for(slot) - self._started[slot.input, slot.arm], 0)
+                fewest, most = fewest + left, most + left
+            elif not self._status:
+                waiting = [self._decisions[case.name] for case in self._open_cases(slot.input)]
+                fewest += max((decision.soonest for decision in waiting), default=0)
+                most += max((decision.room for decision in waiting), default=0)
+        return fewest, most
+
+    def _needs_grading(self, run: Run, case: Case, graders: str) -> bool:
+        graded = run.grades.get(case.name)
+        if not graded or graded.graders != graders or graded.observation.outcome == "error":
+            return True
+        # A command may depend on files that it does not list. A judge is not paid for twice.
+        return self._regrade and not any(each.runner for each in self._setup.graders(case))

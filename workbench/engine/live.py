@@ -1,0 +1,65 @@
+"""Gathers streaming replies and stderr, so that the store takes them in one write per tick."""
+
+from dataclasses import dataclass, field
+
+from workbench import limits
+from workbench.engine.spender import Ticket
+from workbench.process import Sink
+from workbench.secrets import Secrets
+from workbench.store import batches, printed, runs
+from workbench.store.database import Store
+
+
+@dataclass
+class _Stream:
+    pending: list[str] = field(default_factory=list)
+    length: int = 0
+    ended: bool = False
+
+
+class Live:
+    def __init__(self, store: Store, batch: int, secrets: Secrets) -> None:
+        self._store, self._batch, self._secrets = store, batch, secrets
+        self._streams: dict[tuple[int | None, str], _Stream] = {}
+        self._shown: dict[int, str] = {}
+        self._stored_progress = ""
+        self.progress = ""
+        self.streaming: dict[int, Ticket] = {}
+
+    def stderr(self, run: int | None, source: str) -> Sink:
+        def sink(text: str) -> None:
+            stream = self._streams.setdefault((run, source), _Stream())
+            room = limits.PRINTED_CHARS - stream.length
+            stream.length += len(text)
+            if room >= len(text):
+                stream.pending.append(text)
+            elif room >= 0:
+                cut = f"\n… cut here: only the first {limits.PRINTED_CHARS:,} characters are kept\n"
+                stream.pending.append(text[:room] + cut)
+
+        return sink
+
+    def end(self, run: int | None) -> None:
+        for (owner, _), stream in self._streams.items():
+            stream.ended |= owner == run
+
+    def flush(self) -> None:
+        replies = {run: ticket.reply.live for run, ticket in self.streaming.items()}
+        changed = {run: text for run, text in replies.items() if text != self._shown.get(run, "")}
+        self._shown = replies
+        if not (changed or self._streams or self.progress != self._stored_progress):
+            return
+        with self._store.writing(durable=False):
+            for run, text in changed.items():
+                runs.update(self._store, run, reply=self._secrets.split(text)[0])
+            for key, stream in list(self._streams.items()):
+                ready, held = self._secrets.split("".join(stream.pending))
+                stream.pending = [held]
+                if stream.ended:
+                    ready += held
+                    del self._streams[key]
+                if ready:
+                    printed.add(self._store, self._batch, *key, ready)
+            if self.progress != self._stored_progress:
+                batches.update(self._store, self._batch, progress=self.progress)
+                self._stored_progress = self.progress

@@ -1,0 +1,195 @@
+"""What a batch will cost and what it can find, worked out without spending anything."""
+
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+from workbench.engine import warnings
+from workbench.engine.setup import Setup, Slot
+from workbench.errors import InputError
+from workbench.evidence import forecast
+from workbench.evidence.design import CaseDesign, Design, Kind, Mode
+from workbench.evidence.figures import clean_runs_needed, fisher_p, rate_ruled_out
+from workbench.investigation.budget import cap_of, spent
+from workbench.money import ZERO, Spend, usd
+from workbench.notebook import file as notebook
+from workbench.places import name_within
+from workbench.report.plan import DropTrade, Plan, Reach
+from workbench.scenario.model import Scenario
+from workbench.store import history
+from workbench.store.database import Store
+from workbench.text import count
+
+# With no past runs: a regression case usually passes, and a target is as hard as it can be.
+_USUAL_GUARD_RATE = 0.95
+_DROPS = (0.3, 0.5, 0.7)
+
+
+@dataclass(frozen=True)
+class _Rates:
+    baseline: float
+    proposed: float
+    measured: bool
+
+
+def likely_mode(scenario: Scenario) -> Mode:
+    """How a scenario will be run, when no command says."""
+    book, file = notebook.read(scenario.root), name_within(scenario.root, scenario.file)
+    kinds = {case.kind for case in scenario.cases}
+    testable = "target" in kinds or (len(scenario.arms) == 2 and "compare" in kinds)
+    if testable and any(hypothesis.scenario == file for hypothesis in book.hypothesis):
+        return "test"
+    return "compare" if len(scenario.arms) == 2 else "measure"
+
+
+def make_plan(setup: Setup) -> Plan:
+    setup.check_budget()
+    store = Store(setup.scenario.root, create=False)
+    try:
+        return _Planner(store, setup).plan()
+    finally:
+        store.close()
+
+
+class _Planner:
+    def __init__(self, store: Store, setup: Setup) -> None:
+        self._store, self._setup, self._design = store, setup, setup.design
+        self._cases = [case for case in setup.design.cases if setup.design.has_verdict(case)]
+        self._rates = {case.name: self._rates_of(case) for case in self._cases}
+        self._sequential = not setup.design.fixed_size
+
+    def plan(self) -> Plan:
+        setup, book = self._setup, notebook.read(self._store.root)
+        expected = self._expected_runs(self._design)
+        costs = {key: self._cost_of(slot) for key, slot in setup.slots.items()}
+        cap, used = cap_of(setup.scenario, book), spent(self._store, book, setup.account)
+        if setup.own_cap.left(Spend()) < cap.left(used):
+            cap, used = setup.own_cap, Spend()
+        plan = Plan(
+            scenario=setup.scenario.id,
+            design=self._design,
+            inputs=len(expected),
+            expected_runs=sum(expected[input_] for input_, _ in setup.slots),
+            most_runs=sum(map(self._most_runs, setup.slots.values())),
+            expected_usd=sum(
+                (Decimal(f"{expected[key[0]]:.2f}") * cost for key, (cost, _) in costs.items()),
+                ZERO,
+            ),
+            worst_usd=sum(
+                (self._most_runs(s) * (s.worst + s.worst_grading) for s in setup.slots.values()),
+                ZERO,
+            ),
+            past_runs=sum(runs for _, runs in costs.values()),
+            notional=setup.notional,
+            cap=cap,
+            spent=used,
+            reach=[self._reach(kind) for kind in dict.fromkeys(c.kind for c in self._cases)],
+            drops=self._drop_trade(),
+            warnings=warnings.before(setup),
+        )
+        plan.warnings.extend(self._out_of_reach() + self._short_of_budget(plan))
+        try:
+            setup.check_access([*setup.runners.values(), *setup.judges])
+        except InputError as error:
+            plan.warnings.append(str(error))
+        return plan
+
+    def _rates_of(self, case: CaseDesign) -> _Rates:
+        slots = [self._setup.slots[case.input, arm] for arm in self._design.arms]
+        counts = [history.passes(self._store, slot.digest, case.graders) for slot in slots]
+        # Half a pass and half a failure keep a few runs from claiming certainty.
+        seen = [(passes + 0.5) / (graded + 1) if graded else None for passes, graded in counts]
+        effect = self._design.min_effect
+        usual = _USUAL_GUARD_RATE if case.kind == "regression" else 0.5 - effect / 2
+        baseline = seen[0] or (1 - effect / 2 if len(seen) == 1 else usual)
+        hoped = baseline if case.kind == "regression" else min(baseline + effect, 1)
+        return _Rates(baseline, seen[-1] or hoped, seen[0] is not None)
+
+    def _cost_of(self, slot: Slot) -> tuple[Decimal, int]:
+        """A run's likely cost, and how many past runs that comes from."""
+        mean, runs = history.mean_cost(self._store, slot.digest, self._setup.scenario.id, slot.arm)
+        worst = slot.worst + slot.worst_grading
+        return (min(mean, worst) if runs else worst), runs
+
+    def _expected_runs(self, design: Design) -> dict[str, float]:
+        """Per input and arm. Cases that share an input take as long as the slowest."""
+        if not self._sequential:
+            return {slot.input: self._setup.runs_for(slot) for slot in self._setup.slots.values()}
+        expected = {case.input: 0.0 for case in design.cases}
+        for case in self._cases:
+            rates = self._rates[case.name]
+            runs = forecast.expected_runs(design, case.kind, rates.baseline, rates.proposed)
+            expected[case.input] = max(expected[case.input], runs)
+        return expected
+
+    def _most_runs(self, slot: Slot) -> int:
+        design = self._design
+        if self._sequential and len(design.arms) == 1:
+            targeted = any(case.kind == "target" for case in slot.cases)
+            return targeted * min(design.runs, clean_runs_needed(design.min_effect, design.alpha))
+        return self._setup.runs_for(slot)
+
+    def _reach(self, kind: Kind) -> Reach:
+        design = self._design
+        rates = [self._rates[case.name] for case in self._cases if case.kind == kind]
+        known = [each.baseline for each in rates if each.measured]
+        baseline = sum(known) / len(known) if known else None
+        if len(design.arms) == 1:
+            runs = max(map(self._most_runs, self._setup.slots.values()))
+            return Reach(kind, rate_ruled_out(runs, design.alpha), None)
+        if self._sequential:
+            return Reach(kind, forecast.smallest_effect(design, kind, baseline), baseline)
+        return Reach(kind, forecast.smallest_significant(design.runs, design.alpha), None)
+
+    def _drop_trade(self) -> list[DropTrade]:
+        """What other values of `max_drop` would cost on an unchanged prompt."""
+        guards = [case for case in self._cases if case.kind == "regression"]
+        if not (guards and self._sequential) or self._design.runs > 60:
+            return []
+        trades = []
+        for drop in sorted({*_DROPS, self._design.max_drop}):
+            design = replace(self._design, max_drop=drop)
+            held, runs = 1.0, dict.fromkeys((case.input for case in guards), 0.0)
+            for case in guards:
+                rate = self._rates[case.name].baseline
+                unchanged = forecast.forecast(design, "regression", rate, rate)
+                held *= unchanged.no_gain
+                runs[case.input] = max(runs[case.input], 2 * unchanged.runs)
+            trades.append(DropTrade(drop, sum(runs.values()), held))
+        return trades
+
+    def _out_of_reach(self) -> list[str]:
+        design, found = self._design, []
+        runs = f"With {count(design.runs, 'run')} per arm"
+        if self._sequential or len(design.arms) == 1:
+            for kind in dict.fromkeys(case.kind for case in self._cases):
+                show, rule_out = forecast.fewest_runs(design, kind)
+                if not (show and rule_out):
+                    lacks = "rule a change out" if show else "reach any verdict"
+                    lacks = "show a change" if rule_out else lacks
+                    found.append(f"{runs}, a {kind} case can never {lacks}. Raise `runs`.")
+        elif self._cases and fisher_p((0, design.runs), (design.runs, design.runs)) > design.alpha:
+            found.append(f"{runs}, noise could explain any result. Raise `runs`.")
+        return found
+
+    def _short_of_budget(self, plan: Plan) -> list[str]:
+        setup, design = self._setup, self._design
+        fewest = plan.most_runs
+        if self._sequential:
+            soonest = [forecast.fewest_runs(design, case.kind) for case in self._cases]
+            pairs = min((runs for each in soonest for runs in each if runs), default=design.runs)
+            fewest = pairs * len(design.arms)
+        each = plan.expected_usd / Decimal(f"{max(plan.expected_runs, 1):.2f}")
+        worst = max(slot.worst + slot.worst_grading for slot in setup.slots.values())
+        left = plan.cap.left(plan.spent)
+        runs_left = None if plan.cap.runs is None else max(plan.cap.runs - plan.spent.runs, 0)
+        goal = "finish" if design.mode == "measure" else "reach any verdict"
+        if runs_left is not None and runs_left < max(fewest, plan.expected_runs):
+            sure = f"cannot {goal}" if runs_left < fewest else "will probably run out"
+            return [f"The budget {sure}: {count(runs_left, 'run')} left. Top it up."]
+        if left < worst + each * (fewest - 1) * bool(plan.past_runs):
+            return [f"The budget cannot {goal}: {usd(left, plan.notional)} is left. Top it up."]
+        if left < each * fewest:
+            return [f"At a run's worst cost, the budget cannot {goal}: {usd(left)} is left."]
+        if plan.past_runs and left < plan.expected_usd:
+            return [f"The budget will probably run out: {usd(left, plan.notional)} is left."]
+        return []

@@ -1,0 +1,196 @@
+"""Keeps runs in flight until the strategy needs no more, or the cap, errors or a person stop it."""
+
+import asyncio
+import time
+from collections.abc import Callable, Coroutine
+from contextlib import AsyncExitStack
+from typing import Any
+
+from workbench.engine import endings, warnings
+from workbench.engine.health import Health
+from workbench.engine.setup import Setup, Slot
+from workbench.engine.spender import Abandoned, NoRoom
+from workbench.engine.strategy import Strategy
+from workbench.engine.worker import Worker
+from workbench.evidence.design import Stop
+from workbench.runners.base import RunError
+from workbench.store import batches, ledger
+from workbench.store.batches import Batch, Result
+from workbench.store.database import Store
+
+_TICK_S = 0.1
+# A reply that is nearly whole is worth a moment more: it has been paid for.
+_GRACE_S = 2.0
+_PUBLISH_S = 0.25
+
+
+class Scheduler:
+    def __init__(
+        self, store: Store, batch: Batch, setup: Setup, strategy: Strategy, *, new_runs: bool = True
+    ) -> None:
+        self._store, self._batch, self._setup, self._strategy = store, batch, setup, strategy
+        self._new_runs = new_runs
+        self._worker = Worker(store, batch.id, setup)
+        self._health = Health()
+        self._tasks: dict[asyncio.Task[RunError | None], Slot] = {}
+        self._no_room: NoRoom | None = None
+        self._fatal: RunError | None = None
+        self._interrupted = False
+        self._published = 0.0
+
+    async def run(self, my_turn: Callable[[], bool] = lambda: True) -> tuple[Stop, Result]:
+        work = asyncio.create_task(self._work(my_turn))
+        try:
+            await self._watch(work)
+        finally:
+            for task in (work, *self._tasks):
+                task.cancel()
+            await asyncio.gather(work, *self._tasks, return_exceptions=True)
+        if not work.cancelled():
+            work.result()
+        self._worker.live.progress = ""
+        self._worker.live.end(None)
+        self._worker.live.flush()
+        with self._store.writing():
+            ledger.write_off(self._store, self._batch.id)
+        self._strategy.update()
+        result = self._strategy.result(final=True)
+        stop, result.why_stopped = self._ending(result)
+        result.warnings += [
+            *warnings.before(self._setup),
+            *self._worker.spender.warnings.values(),
+            *warnings.after(self._store, self._strategy.runs),
+        ]
+        return stop, result
+
+    async def _watch(self, work: asyncio.Task[None]) -> None:
+        """Flushes live output, and obeys a request to stop."""
+        cut_at = None
+        while not (await asyncio.wait([work], timeout=_TICK_S))[0]:
+            self._worker.live.flush()
+            if request := batches.stop_requested(self._store, self._batch.id):
+                self._interrupted = self._worker.spender.stopping = True
+                if request == "now":
+                    cut_at = cut_at or time.monotonic() + _GRACE_S
+                if not self._tasks or (cut_at and time.monotonic() >= cut_at):
+                    return
+
+    async def _work(self, my_turn: Callable[[], bool]) -> None:
+        live = self._worker.live
+        while not my_turn():
+            live.progress = "Queued"
+            await asyncio.sleep(2 * _TICK_S)
+        batches.update(self._store, self._batch.id, started=self._batch.started or time.time())
+        runners = [*(self._setup.runners.values() if self._new_runs else ()), *self._setup.judges]
+        async with AsyncExitStack() as opened:
+            try:
+                for runner in runners:
+                    await runner.open(lambda text: setattr(live, "progress", text))
+                    opened.push_async_callback(runner.close)
+                await self._strategy.prepare(self._worker)
+            except RunError as error:
+                self._fatal = error
+            except NoRoom as no_room:
+                self._no_room = no_room
+            except Abandoned:
+                pass
+            else:
+                live.progress = ""
+                opened.push_async_callback(self._cut_off)
+                await self._grade_stored()
+                await self._run_new()
+
+    async def _grade_stored(self) -> None:
+        for run, slot, cases in self._strategy.to_grade():
+            while len(self._tasks) >= self._setup.concurrency:
+                await self._collect()
+            if self._halted:
+                break
+            self._launch(slot, self._worker.grade_stored(run.id, slot, cases))
+        while self._tasks:
+            await self._collect()
+
+    async def _run_new(self) -> None:
+        while self._new_runs:
+            self._publish()
+            waiting = self._fill()
+            if self._tasks:
+                await self._collect()
+            elif waiting:
+                await asyncio.sleep(_TICK_S / 2)
+            else:
+                return
+
+    def _fill(self) -> bool:
+        """Starts what it can. Returns whether a run is waiting for room or for a pause to end."""
+        while len(self._tasks) < self._setup.concurrency and not self._halted:
+            if not (slot := self._strategy.next(self._health.allows)):
+                break
+            if self._worker.spender.paused:
+                return True
+            try:
+                ticket = self._worker.start(slot)
+            except NoRoom as no_room:
+                if self._tasks or no_room.may_pass:
+                    return True
+                self._no_room = no_room
+                break
+            self._strategy.started(slot)
+            self._launch(slot, self._worker.perform(slot, ticket))
+        return False
+
+    def _launch(self, slot: Slot, work: Coroutine[Any, Any, RunError | None]) -> None:
+        self._health.started(slot)
+        self._tasks[asyncio.create_task(work)] = slot
+
+    async def _collect(self) -> None:
+        done, _ = await asyncio.wait(self._tasks, timeout=_TICK_S, return_when="FIRST_COMPLETED")
+        for task in done:
+            slot, error = self._tasks.pop(task), None
+            try:
+                error = task.result()
+            except NoRoom as no_room:
+                self._no_room = no_room
+            except Abandoned:
+                pass
+            self._health.ended(slot, error)
+            self._fatal = (
+                self._fatal or self._worker.fatal or (error if error and error.fatal else None)
+            )
+        self._worker.spender.stopping = self._halted
+        if done:
+            self._strategy.update()
+
+    async def _cut_off(self) -> None:
+        """Runs end before their runners close."""
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    @property
+    def _halted(self) -> bool:
+        return bool(self._interrupted or self._fatal or self._no_room)
+
+    def _publish(self) -> None:
+        if time.monotonic() - self._published > _PUBLISH_S:
+            with self._store.writing(durable=False):
+                batches.update(
+                    self._store, self._batch.id, result=self._strategy.result(final=False)
+                )
+            self._published = time.monotonic()
+
+    def _ending(self, result: Result) -> tuple[Stop, str]:
+        halted_early = self._halted and not self._new_runs
+        if (ending := self._strategy.ending) and not halted_early:
+            return ending
+        batch = batches.get(self._store, self._batch.id)
+        if self._interrupted:
+            return "interrupted", endings.interrupted(batch)
+        if self._no_room and not self._fatal:
+            return "budget", endings.at_the_cap(batch, self._setup, self._no_room, result.runs_left)
+        if error := self._fatal or self._health.last_error:
+            return "errors", self._setup.secrets.hide(endings.on_errors(batch, error))
+        # Only a regrade gets here: its stored runs are too few for today's graders.
+        earlier = self._batch.stop
+        stop: Stop = earlier if earlier in ("budget", "errors") else "errors"
+        return stop, endings.too_few_stored(batch)

@@ -1,0 +1,179 @@
+"""Every paid call goes through here: reserved under the cap, sent, retried and settled."""
+
+import asyncio
+import random
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+from workbench.engine.setup import Setup
+from workbench.errors import InputError
+from workbench.investigation.budget import cap_of, spent_elsewhere
+from workbench.money import ZERO, Cap, Spend, usd
+from workbench.notebook import file as notebook
+from workbench.process import Sink
+from workbench.runners.base import Call, Reply, RunError, Runner
+from workbench.scenario.model import Request
+from workbench.store import ledger
+from workbench.store.database import Store
+from workbench.workspace import Workspace
+
+_POLL_S = 0.05
+# Being told to slow down is no failure, so it is borne for longer.
+_THROTTLED_RETRIES = 3
+
+
+@dataclass
+class NoRoom(Exception):
+    """A call does not fit under a cap."""
+
+    cap: Cap
+    spend: Spend
+    needed: Decimal
+    in_runs: bool  # It is the cap in runs, not the one in dollars.
+    own: bool  # It is the batch's own cap, not the scenario's.
+
+    @property
+    def may_pass(self) -> bool:
+        """Calls in flight may settle below their reservations and make room."""
+        settled = Spend(cost=self.spend.cost)
+        return not self.in_runs and self.needed <= self.cap.left(settled)
+
+
+class Abandoned(Exception):
+    """The batch is stopping, so a call that was not yet sent never will be."""
+
+
+@dataclass
+class Ticket:
+    """One request, across its retries."""
+
+    runner: Runner
+    request: Request
+    purpose: ledger.Purpose
+    run: int | None
+    amount: Decimal
+    call: int | None = None  # The reservation that is not yet settled.
+    reply: Reply = field(default_factory=lambda: Reply(cost=ZERO))
+
+
+class Spender:
+    def __init__(self, store: Store, batch: int, setup: Setup) -> None:
+        self._store, self._batch, self._setup = store, batch, setup
+        self._own_cap = setup.own_cap
+        self._cap, self._elsewhere = Cap(), Spend()
+        self._highest_bill: dict[tuple[int, str], Decimal] = {}
+        self._paused_until = 0.0
+        self.stopping = False
+        self.warnings: dict[str, str] = {}
+        self._read_notebook()
+
+    @property
+    def paused(self) -> bool:
+        return time.monotonic() < self._paused_until
+
+    def reserve(
+        self, ticket: Ticket, start_run: Callable[[], int] | None = None, headroom: Decimal = ZERO
+    ) -> None:
+        """Raises NoRoom. `headroom` must fit too, but is not reserved."""
+        try:
+            self._reserve(ticket, start_run, headroom)
+        except NoRoom:
+            # Look again before giving up: there may be a top-up, or a dead process's reservations.
+            with suppress(InputError):  # The notebook may be half edited; the last cap then stands.
+                self._read_notebook()
+            ledger.write_off_dead(self._store, self._setup.account)
+            self._reserve(ticket, start_run, headroom)
+
+    async def send(
+        self, ticket: Ticket, workspace: Workspace, stderr: Sink, seconds: float
+    ) -> None:
+        """Raises RunError, NoRoom or Abandoned. The caller settles the last attempt."""
+        attempt = 0
+        while True:
+            await self._wait_for_turn(ticket)
+            ticket.reply = Reply()
+            try:
+                async with asyncio.timeout(seconds):
+                    return await ticket.runner.run(
+                        Call(ticket.request, ticket.reply, workspace, stderr)
+                    )
+            except TimeoutError:
+                raise RunError(f"No whole reply within {seconds:g} s. Raise `timeout_s`.") from None
+            except OSError as error:
+                raise RunError(f"The run could not be set up: {error}.", fatal=True) from None
+            except RunError as error:
+                throttled = error.pause_s is not None
+                retries = ticket.request.settings.retries * (_THROTTLED_RETRIES if throttled else 1)
+                if not error.retry or attempt >= retries:
+                    raise
+                wait = error.pause_s or min(8, 0.5 * 2**attempt) * random.uniform(0.75, 1)
+                stderr(f"{error} Trying again in {wait:.1f} s.\n")
+            with self._store.writing():
+                self.settle(ticket)
+            workspace.discard()
+            attempt += 1
+            if throttled:
+                self._paused_until = max(self._paused_until, time.monotonic() + wait)
+            else:
+                await asyncio.sleep(wait)
+
+    def settle(self, ticket: Ticket) -> None:
+        """Call it inside a transaction."""
+        if ticket.call is None:
+            return
+        reply = ticket.reply
+        ledger.settle(self._store, ticket.call, reply.cost, reply.cost_at_least)
+        ticket.call = None
+        bill = reply.cost or reply.cost_at_least or ZERO
+        if bill > self._amount(ticket):
+            self._highest_bill[id(ticket.runner), ticket.purpose] = bill
+            self.warnings["overrun"] = (
+                f"A call was billed {usd(bill)}, above its worst case of {usd(ticket.amount)}. "
+                "The cap holds only if `price`, `max_tokens` and `max_run_usd` are true."
+            )
+
+    async def _wait_for_turn(self, ticket: Ticket) -> None:
+        while self.paused or ticket.call is None:
+            if self.stopping and (self.paused or ticket.purpose == "run"):
+                raise Abandoned
+            try:
+                if not self.paused:
+                    self.reserve(ticket)
+                    return
+            except NoRoom as no_room:
+                if not no_room.may_pass:
+                    raise
+            await asyncio.sleep(_POLL_S)
+
+    def _reserve(
+        self, ticket: Ticket, start_run: Callable[[], int] | None, headroom: Decimal
+    ) -> None:
+        store, amount = self._store, self._amount(ticket)
+        with store.writing():
+            shared = ledger.committed(store, self._setup.account) + self._elsewhere
+            _check(self._cap, shared, amount + headroom, bool(start_run), own=False)
+            if self._own_cap != Cap():
+                own = ledger.committed_by(store, self._batch)
+                _check(self._own_cap, own, amount + headroom, bool(start_run), own=True)
+            run = start_run() if start_run else ticket.run
+            notional = ticket.runner.notional
+            call = ledger.reserve(store, self._batch, run, ticket.purpose, amount, notional)
+        ticket.run, ticket.call, ticket.reply = run, call, Reply(cost=ZERO)
+
+    def _amount(self, ticket: Ticket) -> Decimal:
+        return max(ticket.amount, self._highest_bill.get((id(ticket.runner), ticket.purpose), ZERO))
+
+    def _read_notebook(self) -> None:
+        if not self._setup.options.own_budget:
+            book = notebook.read(self._store.root)
+            self._cap = cap_of(self._setup.scenario, book)
+            self._elsewhere = spent_elsewhere(self._store, book, self._setup.account)
+
+
+def _check(cap: Cap, spend: Spend, needed: Decimal, new_run: bool, own: bool) -> None:
+    in_runs = new_run and cap.runs is not None and spend.runs >= cap.runs
+    if in_runs or needed > cap.left(spend):
+        raise NoRoom(cap, spend, needed, in_runs, own)

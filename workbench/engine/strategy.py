@@ -1,0 +1,35 @@
+"""What the scheduler asks of whatever chooses the runs."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from workbench.engine.setup import Slot
+from workbench.engine.worker import Worker
+from workbench.evidence.design import Stop
+from workbench.scenario.model import Case
+from workbench.store.batches import Result
+from workbench.store.follow import BatchRuns, Run
+
+
+class Strategy(Protocol):
+    runs: BatchRuns
+
+    async def prepare(self, worker: Worker) -> None:
+        """Slow work before the first run."""
+
+    def to_grade(self) -> list[tuple[Run, Slot, list[Case]]]:
+        """Stored runs that need grading before anything new is paid for."""
+
+    def next(self, allowed: Callable[[Slot], bool]) -> Slot | None:
+        """The run to start now. It is offered again until `started` is called."""
+
+    def started(self, slot: Slot) -> None: ...
+
+    def update(self) -> None:
+        """Takes in the runs that have ended since the last call."""
+
+    @property
+    def ending(self) -> tuple[Stop, str] | None:
+        """Once no more runs are needed: the stop, and why in a sentence."""
+
+    def result(self, *, final: bool) -> Result: ...

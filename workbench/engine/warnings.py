@@ -1,0 +1,45 @@
+"""What may make a result mislead, said before a batch and after it."""
+
+from workbench.engine.setup import Setup
+from workbench.store import runs
+from workbench.store.database import Store
+from workbench.store.follow import BatchRuns
+from workbench.text import count
+
+
+def before(setup: Setup) -> list[str]:
+    scenario, design = setup.scenario, setup.design
+    warnings = list(scenario.warnings)
+    if len(design.arms) == 2 and all(
+        setup.slots[case.input, "baseline"].digest == setup.slots[case.input, "proposed"].digest
+        for case in design.cases
+    ):
+        warnings.append("The two arms are identical, so any difference between them is noise.")
+    if any("seed" in arm.settings.params for arm in scenario.arms.values()):
+        warnings.append(
+            "`params` fixes a `seed`, so the repeats are not independent and the error rates do "
+            "not hold. Remove it."
+        )
+    production = scenario.experiment.production_model
+    for name, arm in scenario.arms.items():
+        if production and arm.settings.model != production:
+            tested = arm.settings.model or f"the {arm.settings.runner} runner's default model"
+            warnings.append(
+                f"The {name} arm tests {tested}, but production uses {production}. "
+                "The result may not carry over."
+            )
+    return warnings
+
+
+def after(store: Store, batch_runs: BatchRuns) -> list[str]:
+    warnings = [
+        f"All {replies} replies of the {arm} arm were identical for each input, so the repeats "
+        "may not be independent: check for a cache, a seed or a temperature of 0."
+        for arm, replies in runs.identical_replies(store, batch_runs.batch)
+    ]
+    if reused := sum(run.reused for run in batch_runs.runs.values()):
+        warnings.append(
+            f"{count(reused, 'baseline run')} came from earlier batches. If the model has drifted "
+            "since, that looks like a difference between the arms."
+        )
+    return warnings

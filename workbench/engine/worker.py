@@ -1,0 +1,178 @@
+"""One run from start to finish: send it, store the reply, and only then grade it."""
+
+import asyncio
+import json
+import time
+from collections.abc import Sequence
+from dataclasses import asdict
+from decimal import Decimal
+from functools import partial
+
+from workbench.engine.artifacts import Artifacts
+from workbench.engine.live import Live
+from workbench.engine.setup import Setup, Slot
+from workbench.engine.spender import Spender, Ticket
+from workbench.graders.base import Output
+from workbench.graders.case import check_all
+from workbench.money import ZERO
+from workbench.runners.base import Reply, RunError, Runner
+from workbench.scenario.model import Case, Request, Turn
+from workbench.store import batches, runs
+from workbench.store.database import Store
+from workbench.store.runs import Check, Grade, State
+from workbench.workspace import Workspace
+
+
+class Worker:
+    """Its coroutines return what went wrong, if anything, and raise NoRoom or Abandoned."""
+
+    def __init__(self, store: Store, batch: int, setup: Setup) -> None:
+        self._store, self._batch, self._setup = store, batch, setup
+        self._artifacts = Artifacts(store, setup.secrets)
+        self._graders = {case.name: case.graders for case in setup.design.cases}
+        # Runs in flight must still be judged, so new runs leave room for that.
+        self._grading_ahead: Decimal = ZERO
+        self.spender = Spender(store, batch, setup)
+        self.live = Live(store, batch, setup.secrets)
+        # Set by a judge that can never succeed, such as one with a bad key.
+        self.fatal: RunError | None = None
+
+    def start(self, slot: Slot) -> Ticket:
+        """Reserves the run's worst case and gives it its place in the order. Raises NoRoom."""
+
+        def start_run() -> int:
+            record = self._setup.secrets.hide_in(slot.request.record)
+            return runs.start(self._store, self._batch, slot.arm, slot.input, slot.digest, record)
+
+        ticket = Ticket(slot.runner, slot.request, "run", None, slot.worst)
+        self.spender.reserve(ticket, start_run, self._grading_ahead + slot.worst_grading)
+        self._grading_ahead += slot.worst_grading
+        return ticket
+
+    async def perform(self, slot: Slot, ticket: Ticket) -> RunError | None:
+        assert ticket.run is not None
+        run, workspace = ticket.run, self._artifacts.fresh(slot.request.settings.fixture)
+        try:
+            if error := await self._send(run, ticket, workspace):
+                return error
+            wrote = workspace.used and bool(workspace.changes()[0])
+            reply, turns = ticket.reply.text, slot.request.turns
+            return await self._grade(run, slot, slot.cases, reply, turns, wrote, workspace)
+        finally:
+            self._grading_ahead -= slot.worst_grading
+            self.live.end(run)
+            workspace.discard()
+
+    async def grade_stored(self, run: int, slot: Slot, cases: Sequence[Case]) -> RunError | None:
+        stored = runs.get(self._store, run)
+        workspace = self._artifacts.as_left_by(stored, slot.request.settings.fixture)
+        turns, wrote = stored.request["turns"], bool(stored.details.get("changed"))
+        try:
+            return await self._grade(run, slot, cases, stored.reply, turns, wrote, workspace)
+        finally:
+            self.live.end(run)
+            workspace.discard()
+
+    async def ask(self, run: int | None, runner: Runner, request: Request, seconds: float) -> Reply:
+        """A judge's call."""
+        ticket = Ticket(runner, request, "judge", run, runner.worst_case(request))
+        workspace = Workspace()
+        try:
+            await self.spender.send(ticket, workspace, self.live.stderr(run, "judge"), seconds)
+        except RunError as error:
+            self.fatal = error if error.fatal else self.fatal
+            raise
+        finally:
+            with self._store.writing():
+                self.spender.settle(ticket)
+            workspace.discard()
+        return ticket.reply
+
+    async def _send(self, run: int, ticket: Ticket, workspace: Workspace) -> RunError | None:
+        began, stderr = time.monotonic(), self.live.stderr(run, "runner")
+        state: State = "lost"
+        error = None
+        self.live.streaming[run] = ticket
+        try:
+            await self.spender.send(
+                ticket, workspace, stderr, self._setup.scenario.experiment.timeout_s
+            )
+            state = "replied"
+        except RunError as failure:
+            state, error = "failed", failure
+            stderr(f"{error}\n")
+        finally:
+            del self.live.streaming[run]
+            error = self._store_reply(
+                run, ticket, workspace, state, error, time.monotonic() - began
+            )
+        return error
+
+    def _store_reply(
+        self,
+        run: int,
+        ticket: Ticket,
+        workspace: Workspace,
+        state: State,
+        error: RunError | None,
+        seconds: float,
+    ) -> RunError | None:
+        """It never awaits, so that a stop cannot come between a reply and its storing."""
+        reply, secrets = ticket.reply, self._setup.secrets
+        details = {"tokens": reply.usage and asdict(reply.usage), "transcript": reply.transcript}
+        try:
+            details |= self._artifacts.keep(run, workspace, ticket.request.settings.fixture)
+        except OSError as failure:
+            state, error = "failed", RunError(f"Its files could not be kept: {failure}.")
+        with self._store.writing():
+            self.spender.settle(ticket)
+            runs.update(
+                self._store,
+                run,
+                state=state,
+                reply=secrets.hide(reply.text),
+                cut=reply.cut,
+                error=error and secrets.hide(error.message),
+                model=reply.model and secrets.hide(str(reply.model)),
+                seconds=seconds,
+                details=json.dumps(secrets.hide_in({k: v for k, v in details.items() if v})),
+            )
+        return error
+
+    async def _grade(
+        self,
+        run: int,
+        slot: Slot,
+        cases: Sequence[Case],
+        reply: str,
+        turns: Sequence[Turn],
+        wrote_files: bool,
+        workspace: Workspace,
+    ) -> RunError | None:
+        grades, stderr_of = [], partial(self.live.stderr, run)
+        for case in cases:
+            graders = self._setup.graders(case)
+            values = {**slot.request.settings.vars, **case.vars}
+            output = Output(reply, turns, values, workspace, stderr_of(""), partial(self.ask, run))
+            checks = await check_all(graders, output, case.artifact, wrote_files, stderr_of)
+            hidden = [Check(**self._setup.secrets.hide_in(asdict(check))) for check in checks]
+            grades.append(Grade(case.name, self._graders[case.name], hidden))
+            if case is not cases[-1] and any(grader.reads_folder for grader in graders):
+                # A grader may have written in the folder, which the next case must not see.
+                await asyncio.to_thread(workspace.discard)
+                stored = runs.get(self._store, run)
+                workspace = self._artifacts.as_left_by(stored, slot.request.settings.fixture)
+        with self._store.writing(durable=bool(slot.worst_grading)):
+            # A grader may have been edited in a file that it does not list.
+            if any(runs.overturns(self._store, run, grade) for grade in grades):
+                batches.update(self._store, self._batch, exploratory=True)
+            runs.add_grades(self._store, self._batch, run, grades)
+        workspace.discard()
+        broken = [check for grade in grades for check in grade.checks if check.outcome == "error"]
+        for check in broken:
+            stderr_of(check.grader)(f"{check.detail}\n")
+        return GraderError(f"`{broken[0].grader}`: {broken[0].detail}") if broken else None
+
+
+class GraderError(RunError):
+    """The reply is stored, so mending the grader and regrading recovers the run."""

@@ -1,0 +1,1 @@
+"""The notebook, the store and the scenario files, read together."""

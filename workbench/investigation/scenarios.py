@@ -1,0 +1,49 @@
+"""Scenarios as they are on disk now, loaded again only when one of their files changes."""
+
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from workbench.errors import InputError
+from workbench.scenario.fingerprint import Digests, Fingerprint, files_in
+from workbench.scenario.load import load_scenario
+from workbench.scenario.model import Scenario
+
+# A broken scenario does not say which files it needs, and a pattern may match a new file.
+_RETRY_BROKEN_S, _RETRY_SOUND_S = 1.0, 60.0
+
+
+@dataclass(frozen=True)
+class Current:
+    scenario: Scenario | None = None
+    fingerprint: Fingerprint | None = None
+    error: str | None = None
+
+
+@dataclass
+class Scenarios:
+    root: Path
+    _seen: dict[str, tuple[Current, list[object], float]] = field(default_factory=dict)
+
+    def get(self, file: str) -> Current:
+        """`file` is a path from the investigation's folder."""
+        if file in self._seen:
+            current, stamps, expires = self._seen[file]
+            if time.monotonic() < expires and stamps == self._stamps(current):
+                return current
+        try:
+            scenario = load_scenario(self.root / file.replace("\\", "/"))
+            current = Current(scenario, Digests(scenario).fingerprint())
+        except InputError as error:
+            current = Current(error=str(error))
+        keep = _RETRY_BROKEN_S if current.error else _RETRY_SOUND_S
+        self._seen[file] = (current, self._stamps(current), time.monotonic() + keep)
+        return current
+
+    def _stamps(self, current: Current) -> list[object]:
+        names = current.fingerprint.files if current.fingerprint else ()
+        try:
+            stats = [file.stat() for name in names for file in files_in(self.root / name)]
+        except (OSError, InputError):
+            return []
+        return [(stat.st_mtime_ns, stat.st_size) for stat in stats]

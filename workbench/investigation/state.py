@@ -1,0 +1,101 @@
+"""An investigation at one moment: every hypothesis's standing, and the ledger."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from workbench.evidence.design import Status
+from workbench.investigation.budget import cap_of
+from workbench.investigation.scenarios import Scenarios
+from workbench.investigation.standing import Standing, standing_of
+from workbench.money import Cap, Spend
+from workbench.notebook import file as notebook_file
+from workbench.notebook.entries import Notebook
+from workbench.store import batches as stored
+from workbench.store.batches import Batch
+from workbench.store.database import Store
+
+
+@dataclass(frozen=True)
+class Account:
+    """One line of the ledger."""
+
+    scenario: str
+    file: str
+    cap: Cap = Cap()
+    spend: Spend = Spend()
+    eliminated: int = 0
+
+
+@dataclass(frozen=True)
+class Investigation:
+    root: Path
+    notebook: Notebook
+    standings: list[Standing]
+    accounts: list[Account]
+    batches: list[Batch]
+
+    @property
+    def spend(self) -> Spend:
+        return sum((account.spend for account in self.accounts), Spend())
+
+    @property
+    def unsettled(self) -> list[Standing]:
+        """Those that a test could still answer, and that are not being tested."""
+        waiting = self.having("open") + self.having("inconclusive")
+        return [
+            standing for standing in self.standings if standing in waiting and not standing.live
+        ]
+
+    def having(self, status: Status) -> list[Standing]:
+        return [standing for standing in self.standings if standing.status == status]
+
+    def standing(self, name: str) -> Standing:
+        hypothesis = self.notebook.find(name)
+        return next(each for each in self.standings if each.hypothesis is hypothesis)
+
+
+def read_investigation(root: Path) -> Investigation:
+    store = Store(root, create=False)
+    try:
+        return assemble(notebook_file.read(root), stored.select(store), Scenarios(root))
+    finally:
+        store.close()
+
+
+def assemble(notebook: Notebook, batches: list[Batch], scenarios: Scenarios) -> Investigation:
+    by_hypothesis: dict[str | None, list[Batch]] = defaultdict(list)
+    for batch in batches:
+        by_hypothesis[batch.hypothesis].append(batch)
+    standings = [
+        standing_of(each, notebook, scenarios.get(each.scenario), by_hypothesis[each.id])
+        for each in notebook.hypothesis
+    ]
+    accounts = _accounts(notebook, standings, batches, scenarios)
+    return Investigation(scenarios.root, notebook, standings, accounts, batches)
+
+
+def _accounts(
+    notebook: Notebook, standings: list[Standing], batches: list[Batch], scenarios: Scenarios
+) -> list[Account]:
+    files: dict[str, str] = {}
+    eliminated: dict[str, int] = defaultdict(int)
+    for standing in standings:
+        scenario, file = standing.current.scenario, standing.hypothesis.scenario
+        files[name := scenario.id if scenario else file] = file
+        eliminated[name] += standing.status == "eliminated"
+    spends = {f.uid: (f.scenario, f.scenario, f.spend) for f in notebook.findings}
+    spends |= {batch.uid: (batch.account, batch.file, batch.spend) for batch in batches}
+    totals: dict[str, Spend] = defaultdict(Spend)
+    for name, file, spend in spends.values():
+        totals[name] += spend
+        files.setdefault(name, file)
+
+    accounts = []
+    for name, file in files.items():
+        account = Account(name, file, spend=totals[name], eliminated=eliminated[name])
+        scenario = scenarios.get(file).scenario
+        if scenario and scenario.id == name:
+            account = replace(account, cap=cap_of(scenario, notebook))
+        accounts.append(account)
+    return accounts

@@ -1,0 +1,110 @@
+"""The JSON that scripts read. A field may be added here, but never renamed or removed."""
+
+from typing import Any
+
+from workbench.evidence.design import OUTCOMES
+from workbench.evidence.figures import interval
+from workbench.investigation.standing import Standing
+from workbench.investigation.state import Investigation
+from workbench.money import Spend
+from workbench.report.result import BatchResult
+from workbench.report.sentences import case_sentence, finding_sentence
+from workbench.store.follow import Tally
+
+Json = dict[str, Any]
+
+
+def batch_json(result: BatchResult) -> Json:
+    batch = result.batch
+    tested = {"hypothesis": batch.hypothesis, "status": batch.result.status or "inconclusive"}
+    return {
+        "batch": batch.name,
+        "scenario": batch.scenario,
+        **(tested if batch.design.mode == "test" else {}),
+        "stop": batch.stop,
+        **spend_json(batch.spend),
+        "summary": finding_sentence(result),
+        "why_stopped": batch.result.why_stopped,
+        "exploratory": batch.exploratory,
+        "warnings": batch.result.warnings,
+        "cases": [
+            {
+                "name": case.name,
+                "kind": case.design.kind,
+                "verdict": case.verdict,
+                "summary": case_sentence(batch, case),
+                "fisher_p": case.fisher_p,
+                "arms": {arm: _tally(tally) for arm, tally in case.arms.items()},
+            }
+            for case in result.cases
+        ],
+        **batch.result.extra,
+    }
+
+
+def ledger_json(investigation: Investigation) -> Json:
+    return {
+        **spend_json(investigation.spend),
+        "reserved_usd": investigation.spend.reserved,
+        "eliminated": len(investigation.having("eliminated")),
+        "set_aside": len(investigation.having("set_aside")),
+        "scenarios": [
+            {
+                "scenario": account.scenario,
+                "cap_usd": account.cap.usd,
+                "cap_runs": account.cap.runs,
+                **spend_json(account.spend),
+                "eliminated": account.eliminated,
+            }
+            for account in investigation.accounts
+        ],
+        "hypotheses": [
+            {"id": each.hypothesis.id, "status": each.status, **spend_json(each.spend)}
+            for each in investigation.standings
+        ],
+    }
+
+
+def notebook_json(investigation: Investigation) -> Json:
+    return {
+        "question": investigation.notebook.question,
+        "hypotheses": [_standing(standing) for standing in investigation.standings],
+    }
+
+
+def spend_json(spend: Spend) -> Json:
+    return {
+        "runs": spend.runs,
+        "cost_usd": spend.cost,
+        "unconfirmed_usd": spend.unconfirmed,
+        "notional_usd": spend.notional,
+    }
+
+
+def _tally(tally: Tally) -> Json:
+    return {
+        **{outcome: tally.outcomes[outcome] for outcome in OUTCOMES},
+        "fired": dict(tally.fired.most_common()),
+        "cut": tally.cut,
+        "interval": [round(end, 4) for end in interval(*tally.count)] if tally.count[1] else None,
+        "cost_usd": tally.cost,
+        "cost_per_run_usd": tally.cost_per_run,
+        "cost_per_pass_usd": tally.cost_per_pass,
+    }
+
+
+def _standing(standing: Standing) -> Json:
+    shown = {"batch", "status", "stop", "summary", "exploratory", "runs", "cost_usd", "at"}
+    return {
+        **standing.hypothesis.model_dump(),
+        "status": standing.status,
+        "stale": standing.stale,
+        "changed": standing.changed,
+        "summary": standing.summary,
+        "error": standing.current.error,
+        "running": standing.live and standing.live.name,
+        **spend_json(standing.spend),
+        "attempts": [attempt.model_dump(include=shown) for attempt in standing.attempts],
+        "pooled": standing.pooled,
+        "notes": [note.text for note in standing.notes],
+    }

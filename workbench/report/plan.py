@@ -1,0 +1,113 @@
+"""A plan, in words and as JSON."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from workbench.evidence.design import Design, Kind
+from workbench.money import Cap, Spend, usd
+from workbench.text import count
+
+
+@dataclass(frozen=True)
+class Reach:
+    """The smallest effect that cases of one kind can find."""
+
+    kind: Kind
+    effect: float | None
+    baseline: float | None  # The pass rate in past runs.
+
+
+@dataclass(frozen=True)
+class DropTrade:
+    """On an unchanged prompt: the runs that a `max_drop` takes, and the chance that all hold."""
+
+    max_drop: float
+    runs: float
+    all_held: float
+
+
+@dataclass(frozen=True)
+class Plan:
+    scenario: str
+    design: Design
+    inputs: int
+    expected_runs: float
+    most_runs: int
+    expected_usd: Decimal
+    worst_usd: Decimal
+    past_runs: int
+    notional: bool
+    cap: Cap
+    spent: Spend
+    reach: list[Reach]
+    drops: list[DropTrade]
+    warnings: list[str]
+
+
+def plan_rows(plan: Plan) -> list[tuple[str, str]]:
+    """A label and a sentence each."""
+    design = plan.design
+    rule = "no verdict" if design.mode == "measure" else f"the {design.rule} rule"
+    shape = [count(len(design.arms), "arm"), count(len(design.cases), "case")]
+    runs = f"about {plan.expected_runs:,.0f}, at most {plan.most_runs:,}"
+    rows = [
+        ("Design", f"{', '.join(shape)} on {count(plan.inputs, 'input')}, {rule}"),
+        ("Runs", f"{plan.most_runs:,}" if design.fixed_size else runs),
+        ("Cost", _cost(plan)),
+        ("Budget", _budget(plan)),
+        *(("Finds", _reach(design, reach)) for reach in plan.reach),
+    ]
+    for index, trade in enumerate(plan.drops):
+        now = " (as set)" if trade.max_drop == design.max_drop else ""
+        odds = f"about {trade.runs:,.0f} runs, all held {trade.all_held:.0%} of the time"
+        rows.append(("" if index else "If unchanged", f"max_drop {trade.max_drop:g}: {odds}{now}"))
+    return rows
+
+
+def plan_json(plan: Plan) -> dict[str, Any]:
+    return {
+        "scenario": plan.scenario,
+        "rule": plan.design.rule,
+        "expected_runs": round(plan.expected_runs, 1),
+        "most_runs": plan.most_runs,
+        "expected_usd": plan.expected_usd,
+        "worst_usd": plan.worst_usd,
+        "past_runs": plan.past_runs,
+        "notional": plan.notional,
+        "cap_usd": plan.cap.usd,
+        "left_usd": None if plan.cap.usd is None else plan.cap.left(plan.spent),
+        "smallest_effect": {reach.kind: reach.effect for reach in plan.reach},
+        "max_drop": [vars(trade) for trade in plan.drops],
+        "warnings": plan.warnings,
+    }
+
+
+def _cost(plan: Plan) -> str:
+    worst = usd(plan.worst_usd, plan.notional)
+    if not plan.worst_usd:
+        return "free"
+    if plan.past_runs:
+        past = count(plan.past_runs, "past run")
+        return f"about {usd(plan.expected_usd)} going by {past}, at worst {worst}"
+    return f"up to about {usd(plan.expected_usd)}, at worst {worst}; no past runs to go by"
+
+
+def _budget(plan: Plan) -> str:
+    cap, parts = plan.cap, []
+    if cap.usd is not None:
+        parts.append(f"{usd(cap.left(plan.spent))} left of {usd(cap.usd, plan.notional)}")
+    if cap.runs is not None:
+        parts.append(f"{max(cap.runs - plan.spent.runs, 0):,} left of {count(cap.runs, 'run')}")
+    return ", ".join(parts) or "no cap"
+
+
+def _reach(design: Design, reach: Reach) -> str:
+    change = {"target": "gain", "regression": "drop", "compare": "difference"}[reach.kind]
+    start = "" if reach.baseline is None else f" from the past rate of {reach.baseline:.0%}"
+    if reach.effect is None:
+        return f"no {change}{start} reliably, in {reach.kind} cases"
+    if len(design.arms) == 1:
+        return f"a defect in {reach.effect:.0%} of runs or more, {1 - design.alpha:.0%} of the time"
+    sure = "beyond noise" if design.fixed_size else "at least 80% of the time"
+    return f"a {change} of {reach.effect * 100:.0f} points{start}, {sure}"

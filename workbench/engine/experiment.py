@@ -21,7 +21,13 @@ from workbench.text import count
 
 # Runs per arm that may be in flight beyond those that a verdict is sure to need. More would be
 # faster, but each one that is still running at the verdict is paid for and unused.
-_AHEAD = 4
+AHEAD = 4
+_WHY: dict[Status | None, str] = {
+    None: "every case had its verdict",
+    "supported": "the hypothesis was settled",
+    "eliminated": "the hypothesis was settled",
+    "inconclusive": "more runs could not settle the hypothesis",
+}
 
 
 class Experiment(Strategy):
@@ -95,20 +101,20 @@ class Experiment(Strategy):
         design = self._design
         if design.fixed_size:
             return self._fixed_ending(design.cases)
-        spent = count(len(self.runs.runs), "run")
         if not self._status and any(map(self._is_open, self._cases)):
             return None
-        most = design.runs * len(design.arms) * len(self._cases)
-        unclear = any(each.verdict == "unclear" for each in self._decisions.values())
+        spent = count(sum(not run.reused for run in self.runs.runs.values()), "run")
+        unclear = [each for each in self._decisions.values() if each.verdict == "unclear"]
         if unclear and self._status not in ("supported", "eliminated"):
-            return "finished", f"Finished after {spent}: more would not have changed the answer."
-        why = "the hypothesis was settled" if self._status else "every case had its verdict"
-        needed = sum(
-            max(self._decisions[c.name].seen for c in each) for each in self._cases.values()
-        )
-        late = sum(self._started.values()) - self._broken_runs() - needed * len(design.arms)
-        in_flight = f" {late} of them were already in flight by then." if late > 1 else ""
-        return "decided", f"Stopped after {spent} of at most {most}, because {why}.{in_flight}"
+            why = "more of the same would not give a clear answer"
+            if not all(each.reason for each in unclear):
+                why = f"`runs` allows no more than {design.runs} per arm"
+            return "finished", f"Finished after {spent}, because {why}."
+        most = design.runs * len(design.arms) * len(self._cases)
+        sentence = f"Stopped after {spent} of at most {most:,}, because {_WHY[self._status]}."
+        if late := self._late_runs():
+            sentence += f" {count(late, 'run')} already in flight did not enter a verdict."
+        return "decided", sentence
 
     def result(self, *, final: bool) -> Result:
         result = Result(dict(self._decisions), self._status, runs_left=self._runs_left())
@@ -120,20 +126,19 @@ class Experiment(Strategy):
         return result
 
     def _decide(self, inputs: set[str]) -> None:
-        design, settled = self._design, False
+        design, moved = self._design, False
         for case in (case for input_ in inputs for case in self._cases.get(input_, [])):
-            short = min(self._started[case.input, arm] for arm in design.arms) < design.runs_for(
-                case
-            )
-            if not design.has_verdict(case) or (design.fixed_size and short):
+            started = min(self._started[case.input, arm] for arm in design.arms)
+            too_soon = design.fixed_size and started < design.runs_for(case)
+            if too_soon or not design.has_verdict(case):
                 continue
             observed = {arm: self.runs.observed(case, arm) for arm in design.arms}
             decision = verdicts.decide(design, case, observed)
-            settled |= decision.verdict != self._decisions[case.name].verdict
+            moved |= bool(decision.verdict or self._decisions[case.name].verdict)
             self._decisions[case.name] = decision
             for arm in () if design.fixed_size else design.arms:
                 self._broken[case.name, arm] = self.runs.tally(case, arm).outcomes["error"]
-        if settled and design.mode == "test":
+        if moved and design.mode == "test":
             self._status = verdicts.status(design, self._decisions)
 
     def _wanted(self, slot: Slot) -> bool:
@@ -144,7 +149,7 @@ class Experiment(Strategy):
             return False
         for case in self._open_cases(slot.input):
             decision = self._decisions[case.name]
-            ahead = min(max(decision.soonest, _AHEAD), decision.room)
+            ahead = min(max(decision.soonest, AHEAD), decision.room)
             if started - self._broken[case.name, slot.arm] < decision.seen + ahead:
                 return True
         return False
@@ -160,8 +165,18 @@ class Experiment(Strategy):
     def _is_open(self, input_: str) -> bool:
         return bool(self._open_cases(input_))
 
-    def _broken_runs(self) -> int:
-        return sum(self._started[key] - self._usable(s) for key, s in self._setup.slots.items())
+    def _late_runs(self) -> int:
+        """Paid for in this batch, but started after the last run that a verdict looked at."""
+        late = 0
+        for input_, arm in self._setup.slots:
+            slowest = max(self._cases[input_], key=lambda case: self._decisions[case.name].seen)
+            usable = [
+                run
+                for run in self.runs.series(input_, arm)
+                if (seen := run.observation(slowest.name)) and seen.outcome != "error"
+            ]
+            late += sum(not run.reused for run in usable[self._decisions[slowest.name].seen :])
+        return late
 
     def _fixed_ending(self, cases: Sequence[CaseDesign]) -> tuple[Stop, str] | None:
         """Nothing is finished while most of a case's runs are errors."""
@@ -171,7 +186,8 @@ class Experiment(Strategy):
                 planned = self._design.runs_for(case)
                 if outcomes.total() < planned or 2 * outcomes["error"] > outcomes.total():
                     return None
-        return "finished", f"Finished all {count(self._started.total(), 'run')}."
+        fresh = sum(run.counts and not run.reused for run in self.runs.runs.values())
+        return "finished", f"Finished all {count(fresh, 'run')}."
 
     def _runs_left(self) -> tuple[int, int]:
         fewest = most = 0

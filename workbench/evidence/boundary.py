@@ -12,6 +12,7 @@ from functools import cache, cached_property
 from typing import Literal
 
 import numpy as np
+from numpy.polynomial.chebyshev import chebinterpolate, chebpts1, chebval
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -21,8 +22,7 @@ Answer = Literal["gain", "no_gain"]
 _UNCLEAR_COST = 20.0
 _PRIOR_POINTS = 40
 _LOG_PRICES = (-3.0, 25.0)
-# Nodes per degree of the polynomial whose peak is sought: few to search, many to prove.
-_SEARCH_NODES, _PROOF_NODES = 1, 20
+_NODES_PER_DEGREE = 20
 
 
 @dataclass(frozen=True)
@@ -86,38 +86,41 @@ class Endings:
     second: Ints
     paths: Floats
 
+    @cached_property
+    def _powers(self) -> Floats:
+        n, a, b = self.pairs, self.first, self.second
+        return np.stack([a, n - a, b, n - b]).astype(float)
+
     def chances(self, first_rates: Floats, second_rates: Floats) -> Floats:
         """The exact chance of ending in each state (columns) at each pair of rates (rows)."""
         rates = np.stack([first_rates, 1 - first_rates, second_rates, 1 - second_rates], axis=1)
-        n, a, b = self.pairs, self.first, self.second
-        logs = np.log(np.maximum(rates, 1e-300)) @ np.stack([a, n - a, b, n - b])
-        chances: Floats = np.exp(logs + np.log(self.paths))
+        logs = np.log(np.maximum(rates, 1e-300)) @ self._powers + np.log(self.paths)
+        chances: Floats = np.exp(np.maximum(logs, -700))  # Underflow is slow.
         return chances
 
-    def peak(self, gap: float, nodes_per_degree: int) -> float:
-        """The highest chance of ending here among rates `gap` apart, on Chebyshev nodes."""
-        nodes = max(40, 2 * int(self.pairs.max(initial=1)) * nodes_per_degree)
-        rates = (1 - gap) * (1 + np.cos(np.pi * (np.arange(nodes) + 0.5) / nodes)) / 2
-        return max(
-            float(self.chances(part, part + gap).sum(axis=1).max())
-            for part in np.array_split(rates, 1 + nodes // 200)
-        )
+    def ceiling(self, gap: float) -> float:
+        """A bound on the chance of ending here that holds at every two rates `gap` apart."""
+
+        def chance(nodes: Floats) -> Floats:
+            parts = np.array_split((1 - gap) * (1 + nodes) / 2, 1 + len(nodes) // 16)
+            return np.concatenate([self.chances(part, part + gap).sum(axis=1) for part in parts])
+
+        # The chance is a polynomial in the rate, so degree + 1 values give all the others. Between
+        # Chebyshev nodes it can rise by no more than the last factor (Ehlich and Zeller).
+        degree = 2 * int(self.pairs.max(initial=1))
+        values = chebval(chebpts1(degree * _NODES_PER_DEGREE), chebinterpolate(chance, degree))
+        return float(values.max()) / math.cos(math.pi / (2 * _NODES_PER_DEGREE))
 
 
 @cache
 def build(pairs: int, alpha: float, beta: float, effect: float) -> Boundary:
     """A rule with P(gain | no better) <= alpha and P(no gain | better by `effect`) <= beta."""
     solve = _solver(pairs, effect)
-    # Between Chebyshev nodes a polynomial rises by at most this factor (Ehlich and Zeller), which
-    # turns a check on a grid into a proof for every rate.
-    margin = math.cos(math.pi / (2 * _PROOF_NODES))
+    promises = (("gain", 0.0, alpha), ("no_gain", effect, beta))
 
-    def excess(prices: list[float], nodes: int) -> list[bool]:
-        endings = solve(*prices).endings
-        return [
-            endings["gain"].peak(0, nodes) > alpha * margin,
-            endings["no_gain"].peak(effect, nodes) > beta * margin,
-        ]
+    def broken(rule: Boundary, which: int) -> bool:
+        answer, gap, most = promises[which]
+        return rule.endings[answer].ceiling(gap) > most
 
     prices = [5.0, 5.0]
     for reach, halvings in ((None, 8), (0.5, 6), (0.25, 5)):
@@ -125,15 +128,17 @@ def build(pairs: int, alpha: float, beta: float, effect: float) -> Boundary:
             low, high = (prices[which] - reach, prices[which] + reach) if reach else _LOG_PRICES
             for _ in range(halvings):
                 prices[which] = middle = (low + high) / 2
-                low, high = (
-                    (middle, high) if excess(prices, _SEARCH_NODES)[which] else (low, middle)
-                )
+                low, high = (middle, high) if broken(solve(*prices), which) else (low, middle)
             prices[which] = high
+    # Each price was fitted with the other held still, so the two together may still fall short.
     step = 0.01
-    while any(broken := excess(prices, _PROOF_NODES)):
-        prices = [price + step * too_low for price, too_low in zip(prices, broken, strict=True)]
+    while True:
+        rule = solve(*prices)
+        too_low = [broken(rule, which) for which in (0, 1)]
+        if not any(too_low):
+            return rule
+        prices = [price + step * raised for price, raised in zip(prices, too_low, strict=True)]
         step *= 1.3
-    return solve(*prices)
 
 
 def _solver(pairs: int, effect: float) -> Callable[[float, float], Boundary]:

@@ -1,11 +1,15 @@
 """From runs to a verdict per case, and from verdicts to a hypothesis's status."""
 
 from collections.abc import Mapping
+from typing import get_args
 
 from workbench.evidence import fixed, sequential
 from workbench.evidence.design import CaseDesign, Decision, Design, Kind, Observed, Status, Verdict
 
 FAILED: tuple[Verdict, ...] = ("worse", "no_gain", "not_reproduced")
+# If the status is the same whichever of these the open cases end in, it is settled.
+_EXTREMES: tuple[Verdict, ...] = ("better", "worse", "unclear")
+_ONE_ARM_EXTREMES: tuple[Verdict, ...] = ("reproduced", "not_reproduced", "unclear")
 
 
 def decide(design: Design, case: CaseDesign, observed: Observed) -> Decision:
@@ -25,26 +29,35 @@ def decide(design: Design, case: CaseDesign, observed: Observed) -> Decision:
 
 def status(design: Design, decisions: Mapping[str, Decision]) -> Status | None:
     """The hypothesis's status, or None while a case that is still open could change it."""
-    verdicts: dict[Kind, list[Verdict | None]] = {"target": [], "regression": [], "compare": []}
-    for case in design.cases:
-        decision = decisions[case.name]
-        verdicts[case.kind].append(decision.verdict if decision.justified else "unclear")
-    for kind in design.left_out:
-        verdicts[kind].append("unclear")
-    targets, guards = verdicts["target"], verdicts["regression"]
-    if len(design.arms) == 1:
-        if "reproduced" in targets:
-            return "supported"
-        if None in targets:
-            return None
-        return "eliminated" if set(targets) == {"not_reproduced"} else "inconclusive"
+    known = {(case.kind, _standing(case.kind, decisions[case.name])) for case in design.cases}
+    known |= {(kind, "unclear") for kind in design.left_out}
+    one_arm = len(design.arms) == 1
+    possible = {
+        _status({(kind, verdict or ending) for kind, verdict in known}, one_arm)
+        for ending in (_ONE_ARM_EXTREMES if one_arm else _EXTREMES)
+    }
+    return possible.pop() if len(possible) == 1 else None
 
-    claims = targets or verdicts["compare"]
-    if "no_gain" in targets or "worse" in targets + guards:
+
+def _standing(kind: Kind, decision: Decision) -> Verdict | None:
+    """What a verdict is worth to a claim. A guard need not show that it improved."""
+    if kind == "regression" and decision.verdict == "better":
+        return "held"
+    return decision.verdict if decision.justified else "unclear"
+
+
+def _status(verdicts: set[tuple[Kind, Verdict]], one_arm: bool) -> Status:
+    targets, guards, compared = (
+        {verdict for kind, verdict in verdicts if kind == wanted} for wanted in get_args(Kind)
+    )
+    if one_arm:
+        supported, eliminated = "reproduced" in targets, targets == {"not_reproduced"}
+        return "supported" if supported else "eliminated" if eliminated else "inconclusive"
+    if targets:
+        gained, refuted = targets == {"better"}, bool(targets & {"no_gain", "worse"})
+    else:
+        gained = "better" in compared and "worse" not in compared
+        refuted = not gained and "unclear" not in compared
+    if refuted or "worse" in guards:
         return "eliminated"
-    if None in claims + guards:
-        return None
-    gained = set(targets) == {"better"} if targets else "better" in claims and "worse" not in claims
-    if gained:
-        return "supported" if set(guards) <= {"held"} else "inconclusive"
-    return "inconclusive" if targets or "unclear" in claims else "eliminated"
+    return "supported" if gained and "unclear" not in guards else "inconclusive"

@@ -54,7 +54,7 @@ def load_scenario(path: Path) -> Scenario:
         root=root,
         id=layers[-1].file.id or name_within(root, path),
         experiment=experiment_of(layers),
-        arms={name: _arm(each, sources) for name, each in settings.items()},
+        arms={name: _arm(each, specs, sources) for name, each in settings.items()},
         cases=tuple(case for spec in specs for case in _cases(spec, sources)),
         sources=sources,
         warnings=tuple(warnings),
@@ -68,7 +68,10 @@ def join_prompts(parts: list[str]) -> str:
     return "\n\n".join(part.strip("\n") for part in parts)
 
 
-def _arm(settings: Settings, sources: Sources) -> Arm:
+def _arm(settings: Settings, cases: list[CaseSpec], sources: Sources) -> Arm:
+    # Without tools, Claude Code could never write the file that a case grades.
+    if settings.runner == "claude" and not settings.mode and any(c.artifact for c in cases):
+        settings = settings.model_copy(update={"mode": "artifact"})
     parts = [sources.text(path) for path in settings.system]
     if settings.skill_delivery == "inline":
         parts += [sources.body(path) for path in settings.skills]

@@ -60,6 +60,10 @@ class Workspace:
         written = [name for name, stamp in now.items() if self._listing.get(name) != stamp]
         return sorted(written), sorted(self._listing.keys() - now.keys())
 
+    def forget_changes(self) -> None:
+        """What the folder holds now was put there for the run, not written by it."""
+        self._listing = listing(self.folder)
+
     def discard(self) -> None:
         """The next use starts afresh."""
         if self._temporary:

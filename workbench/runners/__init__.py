@@ -8,6 +8,9 @@ from workbench.scenario.settings import Settings
 # Imported when used, because each brings its own slow imports.
 _CLASSES = {
     "openai": "OpenAIRunner",
+    "anthropic": "AnthropicRunner",
+    "claude": "ClaudeRunner",
+    "command": "CommandRunner",
     "local": "LocalRunner",
 }
 

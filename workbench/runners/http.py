@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import time
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
@@ -21,6 +22,8 @@ from workbench.text import one_line
 _LONGEST_WAIT = 120
 # The run's own timeout covers everything after connecting.
 _TIMEOUT = httpx.Timeout(None, connect=10)
+_NOT_PARAMS = {"model", "system", "messages", "stream", "stream_options"}
+_NOT_PARAMS |= {"max_tokens", "max_completion_tokens"}
 _OUT_OF_MONEY = (
     "insufficient_quota",
     "credit_balance_exhausted",
@@ -61,7 +64,7 @@ class Endpoint:
         self._tls = url.scheme == "https" and httpx.create_ssl_context()
 
     @asynccontextmanager
-    async def post(self, body: object, reply: Reply) -> AsyncIterator[AsyncIterator[Any]]:
+    async def post(self, body: dict[str, Any], reply: Reply) -> AsyncIterator[AsyncIterator[Any]]:
         """Yields the JSON events of the answer. A server that does not stream gives just one."""
         client = self._idle.pop() if self._idle else self._connect()
         answered = False
@@ -71,7 +74,7 @@ class Endpoint:
                 if not response.is_success:
                     reply.cost = ZERO
                     await response.aread()
-                    raise _refusal(response, self._name)
+                    raise _refusal(response, self._name, body.keys() - _NOT_PARAMS)
                 with _unreadable(self._name):
                     yield _events(response)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
@@ -129,7 +132,7 @@ def _unreadable(name: str) -> Iterator[None]:
         ) from None
 
 
-def _refusal(response: httpx.Response, name: str) -> Refused:
+def _refusal(response: httpx.Response, name: str, params: set[str]) -> Refused:
     status, body, wait = response.status_code, response.text, _wait(response.headers)
     error: Any = body
     with suppress(ValueError, LookupError, TypeError):
@@ -149,10 +152,18 @@ def _refusal(response: httpx.Response, name: str) -> Refused:
     else:
         refused.retry = should_retry == "true" or (passing and should_retry != "false")
         refused.pause_s = 0.0 if wait is None and status == 429 else wait
+        refused.message += _blame(params, _message(error)) if status in (400, 422) else ""
         return refused
     refused.message += f" {advice}"
     refused.fatal = True
     return refused
+
+
+def _blame(params: set[str], message: str) -> str:
+    """Not every provider says which parameter it rejected."""
+    if named := params & set(re.findall(r"\w+", message)):
+        return f" Change or remove `{'`, `'.join(sorted(named))}` in `params`."
+    return f" The request's `params` held `{'`, `'.join(sorted(params))}`." if params else ""
 
 
 def _wait(headers: httpx.Headers) -> float | None:

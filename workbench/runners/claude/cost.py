@@ -1,0 +1,75 @@
+"""What a run of Claude Code can cost, and what it did cost."""
+
+from decimal import Decimal
+from typing import Any
+
+from workbench.runners import prices
+from workbench.runners.base import Call
+from workbench.runners.claude import invocation
+from workbench.runners.claude.events import Events
+from workbench.runners.prices import Pricing, Usage
+from workbench.scenario.model import Request
+from workbench.scenario.settings import Price, Settings
+
+# Input and output prices to reserve at for an alias, or a model newer than the price list.
+_CEILINGS = {"haiku": (1, 5), "sonnet": (3, 15), "opus": (5, 25)}
+_DEAREST = (10, 50)
+# What it adds to a request with no tools, and how often it asks for the rest of a cut reply.
+_PREAMBLE_TOKENS, _CONTINUATIONS = 4000, 3
+# With tools, what a request holds is not known in advance. This much is reserved for.
+_CONTEXT_TOKENS = 200_000
+
+
+def pricing_for(settings: Settings) -> Pricing:
+    model, price = settings.model or "", settings.price
+    if not price:
+        if model.startswith("claude-") and (pricing := prices.listed(model, "anthropic")):
+            return pricing
+        plain, output = next((each for name, each in _CEILINGS.items() if name in model), _DEAREST)
+        price = Price(input=Decimal(plain), output=Decimal(output))
+    return prices.declared(price, cache_writes_cost_more=True)
+
+
+def worst_case(pricing: Pricing, request: Request) -> Decimal:
+    """It checks its limit only after each reply, so it can pass the limit by one whole request."""
+    settings, output = request.settings, invocation.max_tokens(request.settings)
+    sent = len((request.system + request.prompt).encode(errors="replace"))
+    without_tools = _PREAMBLE_TOKENS + _CONTINUATIONS * output
+    sent += _CONTEXT_TOKENS if invocation.tools(settings) else without_tools
+    ways = (Usage(sent, output), Usage(output=output, cache_write=sent))
+    return invocation.max_run_usd(settings) + max(map(pricing, ways))
+
+
+def settle(call: Call, events: Events, pricing: Pricing) -> None:
+    """Leaves the cost unknown unless Claude Code reported all of it, at prices that it knows."""
+    reply, models = call.reply, list(events.result.get("modelUsage", {}).values())
+    reply.cost_at_least = prices.reported(events.result.get("total_cost_usd"))
+    # Not from the result's `usage`, which leaves out the last request of a stopped run.
+    reply.usage = usage = _tokens(models)
+    if reply.cost_at_least is None:
+        return
+    if any(model.get("costBasis") == "unknown" for model in models):
+        if not call.request.settings.price:
+            call.stderr(
+                "Claude Code guessed this model's price. Set `price` to confirm the cost.\n"
+            )
+            return
+        reply.cost_at_least = pricing(usage)
+    # A request that an error ended in mid-stream is missing from its total.
+    counted = usage.input + usage.cache_read + usage.cache_write + usage.cache_write_1h
+    if counted >= events.input_tokens:
+        reply.cost = reply.cost_at_least
+
+
+def _tokens(models: list[dict[str, Any]]) -> Usage:
+    def total(key: str) -> int:
+        return sum(model.get(key) or 0 for model in models)
+
+    for_an_hour = total("cacheCreationEphemeral1hInputTokens")
+    return Usage(
+        input=total("inputTokens"),
+        output=total("outputTokens"),
+        cache_read=total("cacheReadInputTokens"),
+        cache_write=total("cacheCreationInputTokens") - for_an_hour,
+        cache_write_1h=for_an_hour,
+    )

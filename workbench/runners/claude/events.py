@@ -1,0 +1,153 @@
+"""Reads Claude Code's output, one JSON event a line, into a reply and a transcript."""
+
+import json
+from typing import Any
+
+from workbench.money import usd
+from workbench.runners.base import Call, RunError
+from workbench.runners.claude import invocation
+from workbench.text import one_line
+
+Json = dict[str, Any]
+
+_INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+# Errors that every other run would meet too. A rate limit gets here only after its retries.
+_FATAL = {
+    "authentication_failed": "Log in with `claude auth login`, or export ANTHROPIC_API_KEY.",
+    "billing_error": "The account is out of credit or over its limit.",
+    "model_not_found": "Check `model`.",
+    "rate_limit": "Wait for the limit to pass, or lower `concurrency`.",
+}
+
+
+class Events:
+    def __init__(self, call: Call) -> None:
+        self._call, self._reply, self._settings = call, call.reply, call.request.settings
+        self._line: list[str] = []
+        # The text of the latest message, and of those before it that `max_tokens` cut short.
+        self._latest: list[str] = []
+        self._continued = ""
+        self._api_error: str | None = None
+        self.printed = False
+        self.result: Json = {}
+        self.key_source = "none"
+        self.input_tokens = 0  # Of every request that the provider began to answer.
+
+    def feed(self, text: str) -> None:
+        self.printed = True
+        *ends, rest = text.split("\n")
+        for end in ends:
+            self._read_line("".join([*self._line, end]))
+            self._line = []
+        self._line.append(rest)
+
+    def end(self) -> None:
+        """Keeps the text so far, however the run ended."""
+        if any(self._line):
+            self.feed("\n")
+        self._reply.text = self._continued + "".join(self._latest)
+
+    def conclude(self) -> None:
+        """Raises RunError unless the result is a reply. Neither exit code nor subtype tells."""
+        result = self.result
+        if self._api_error == "max_output_tokens":
+            self._reply.cut = True
+        elif result.get("is_error"):
+            raise self._failure()
+        elif result.get("num_turns") == 0:
+            raise RunError(
+                "Claude Code ran the prompt as a command of its own, and asked no model."
+            )
+        else:
+            # After a cut, `result` holds only the last piece.
+            self._reply.text = self._continued + str(result.get("result") or "")
+
+    def _failure(self) -> RunError:
+        result = self.result
+        if result.get("subtype") == "error_max_budget_usd":
+            limit = usd(invocation.max_run_usd(self._settings))
+            return RunError(
+                f"Claude Code reached the per-run limit of {limit}. Raise `max_run_usd`."
+            )
+        if result.get("subtype") == "error_max_turns":
+            return RunError("Claude Code reached the turn limit. Raise `max_turns`.")
+        if str(result.get("terminal_reason")).startswith("aborted"):
+            return RunError("Claude Code was interrupted.")
+        cause = result.get("result") or "; ".join(
+            map(str, result.get("errors") or ["no cause given"])
+        )
+        message = f"Claude Code failed: {one_line(str(cause), 400).rstrip('.')}."
+        advice = _FATAL.get(self._api_error or "")
+        return RunError(f"{message} {advice}", fatal=True) if advice else RunError(message)
+
+    def _read_line(self, line: str) -> None:
+        try:
+            event = json.loads(line)
+            match event["type"]:
+                case "system":
+                    self._read_notice(event)
+                case "stream_event" if not event.get("parent_tool_use_id"):
+                    self._read_stream(event["event"])
+                case "assistant" if event["message"].get("model") == "<synthetic>":
+                    self._api_error = event.get("error")
+                case "assistant" | "user" if isinstance(event["message"]["content"], list):
+                    for block in event["message"]["content"]:
+                        self._record(event["type"], block)
+                case "result":
+                    self.result = event
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            # Such as a line that a wrapper script printed. It must not cost a paid run.
+            self._call.stderr(f"{line}\n")
+
+    def _read_notice(self, event: Json) -> None:
+        match event.get("subtype"):
+            case "init":
+                self._reply.model = event.get("model")
+                self.key_source = event.get("apiKeySource", "none")
+                for name in invocation.tool_names(self._settings):
+                    if name not in ("default", *event["tools"]):
+                        self._call.stderr(f"Claude Code has no tool `{name}`. Check `tools`.\n")
+            case "api_retry":
+                cause = event.get("error_status") or "a broken connection"
+                self._call.stderr(f"Claude Code is trying again after {cause}.\n")
+            case "permission_denied":
+                self._call.stderr(f"{event['tool_name']} was denied: {event['message']}\n")
+
+    def _read_stream(self, event: Json) -> None:
+        match event["type"]:
+            case "message_start":
+                usage = event["message"].get("usage", {})
+                self.input_tokens += sum(usage.get(key) or 0 for key in _INPUT_COUNTS)
+                self._latest, self._api_error = [], None
+            case "content_block_delta":
+                delta = event["delta"]
+                self._latest.append(delta.get("text", ""))
+                self._reply.show(delta.get("text") or delta.get("thinking") or "")
+            case "message_delta" if event["delta"].get("stop_reason") == "max_tokens":
+                self._continued += "".join(self._latest)
+                self._latest = []
+            case "message_delta" if event["delta"].get("stop_reason") in ("tool_use", "refusal"):
+                self._continued = ""
+
+    def _record(self, speaker: str, block: Json) -> None:
+        match block["type"]:
+            case "text" | "thinking" as kind if speaker == "assistant":
+                text = block[kind]
+                self._reply.show("" if text.endswith("\n") else "\n")
+            case "tool_use":
+                arguments = json.dumps(block["input"], ensure_ascii=False)
+                kind, text = "tool_call", f"{block['name']} {arguments}"
+                self._reply.show(f"→ {one_line(text)}\n")
+            case "tool_result":
+                kind, text = "tool_result", _result_text(block.get("content") or "")
+                self._reply.show(f"← {one_line(text)}\n")
+            case _:
+                return
+        if text:
+            self._reply.transcript.append({"type": kind, "text": text})
+
+
+def _result_text(content: str | list[Json]) -> str:
+    if isinstance(content, str):
+        return content
+    return "\n".join(block.get("text", f"({block['type']})") for block in content)

@@ -1,0 +1,97 @@
+"""The `command` runner: the user's own program is the thing under test."""
+
+import json
+import os
+from contextlib import suppress
+from decimal import Decimal
+from pathlib import Path
+
+from workbench.errors import InputError, SetupError
+from workbench.runners import prices
+from workbench.runners.base import Call, RunError, Runner
+from workbench.runners.program import run_program
+from workbench.scenario.model import Request
+from workbench.scenario.settings import Settings
+from workbench.text import read_text
+
+# Time for a stopped pipeline to write down what it spent.
+_GRACE_S = 2.0
+# The shell's exit codes for a program that it cannot execute or find.
+_NOT_RUN = (126, 127)
+
+
+class CommandRunner(Runner):
+    def __init__(self, settings: Settings) -> None:
+        if not settings.command:
+            raise SetupError(
+                "`command` is missing. Add one, such as "
+                """command = 'python "$WORKBENCH_SCENARIO_DIR/pipeline.py"'."""
+            )
+        if settings.max_run_usd is None:
+            raise SetupError(
+                "`max_run_usd` is missing, so the cap could not hold. Add the most that one run of "
+                "the command can cost, or `max_run_usd = 0` if it is free."
+            )
+        self._command, self._max_run_usd = settings.command, settings.max_run_usd
+
+    def worst_case(self, request: Request) -> Decimal:
+        return self._max_run_usd
+
+    async def run(self, call: Call) -> None:
+        reply, usage = call.reply, call.workspace.scratch / "usage.json"
+        reply.model = call.request.settings.model
+        environment = _environment(call.request, call.workspace.scratch, usage)
+        try:
+            ended = await run_program(
+                call,
+                ["/bin/sh", "-c", self._command],
+                environment,
+                stdin=call.request.prompt,
+                stdout=reply.write,
+                grace_s=_GRACE_S,
+            )
+        finally:
+            reply.cost_at_least = _reported_cost(usage, call)
+        # What a killed command last wrote down may not be all that it spent.
+        if not ended.signal:
+            reply.cost = reply.cost_at_least
+        if ended.code in _NOT_RUN:
+            hint = 'It runs in the run\'s folder: reach your files by "$WORKBENCH_SCENARIO_DIR/…".'
+            raise RunError(f"The command {ended} {hint}", fatal=True)
+        if ended.code:
+            raise RunError(f"The command {ended}")
+
+
+def _environment(request: Request, scratch: Path, usage: Path) -> dict[str, str]:
+    """Writes the files that it names."""
+    system, turns, images = scratch / "system.md", scratch / "turns.json", scratch / "images"
+    system.write_bytes(request.system.encode(errors="replace"))
+    turns.write_text(json.dumps(request.turns))
+    images.mkdir()
+    for number, image in enumerate(request.images, 1):
+        (images / f"{number:03}-{image.path.name}").write_bytes(image.data)
+    return {
+        **os.environ,
+        # Python holds back what it prints to a pipe, which would delay the panel.
+        "PYTHONUNBUFFERED": "1",
+        "WORKBENCH_SYSTEM": str(system),
+        "WORKBENCH_TURNS": str(turns),
+        "WORKBENCH_IMAGES": str(images),
+        "WORKBENCH_USAGE": str(usage),
+        "WORKBENCH_MODEL": request.settings.model or "",
+        "WORKBENCH_MAX_RUN_USD": f"{request.settings.max_run_usd:f}",
+        "WORKBENCH_SCENARIO_DIR": str(request.settings.folder),
+    }
+
+
+def _reported_cost(usage: Path, call: Call) -> Decimal | None:
+    if not usage.is_file():
+        return None
+    with suppress(InputError, ValueError, LookupError, TypeError, RecursionError):
+        if (cost := prices.reported(json.loads(read_text(usage))["cost_usd"])) is not None:
+            return cost
+    call.stderr(
+        '$WORKBENCH_USAGE should hold one object such as {"cost_usd": 0.02}. It does not, so the '
+        "run is charged at `max_run_usd`.\n"
+    )
+    return None

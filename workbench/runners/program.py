@@ -1,0 +1,73 @@
+"""What the `claude` and `command` runners share: a program run in the run's folder."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from workbench.process import Sink, run_process
+from workbench.runners.base import Call, RunError
+from workbench.text import one_line
+
+_STDERR_KEPT = 2000
+
+
+@dataclass
+class Ended:
+    code: int = 0
+    stderr: str = ""  # Only its end.
+
+    @property
+    def signal(self) -> int:
+        # A shell reports a child that a signal ended as 128 plus the signal's number.
+        return self.code - 128 if 128 < self.code <= 128 + 64 else max(-self.code, 0)
+
+    def __str__(self) -> str:
+        """Completes a sentence that starts with the program's name."""
+        how = f"was ended by signal {self.signal}" if self.signal else f"exited with {self.code}"
+        last_line = one_line(self.stderr.strip().rpartition("\n")[2]).rstrip(".")
+        return f"{how}: {last_line}." if last_line else f"{how}."
+
+
+async def run_program(
+    call: Call,
+    argv: Sequence[str],
+    environment: Mapping[str, str],
+    *,
+    stdin: str,
+    stdout: Sink,
+    grace_s: float,
+) -> Ended:
+    """A RunError from `stdout` stops the program, and is raised once it has ended."""
+    folder = await asyncio.to_thread(lambda: call.workspace.folder)
+    stdin_file = call.workspace.scratch / "prompt.txt"
+    stdin_file.write_bytes(stdin.encode(errors="replace"))
+    ended = Ended()
+    errors: list[RunError] = []
+
+    def read_stdout(text: str) -> None:
+        try:
+            stdout(text)
+        except RunError as error:
+            if not errors:
+                errors.append(error)
+                deadline.reschedule(0)
+
+    def read_stderr(text: str) -> None:
+        ended.stderr = (ended.stderr + text)[-_STDERR_KEPT:]
+        call.stderr(text)
+
+    with suppress(TimeoutError):
+        async with asyncio.timeout(None) as deadline:
+            ended.code = await run_process(
+                argv,
+                cwd=folder,
+                env=environment,
+                stdout=read_stdout,
+                stderr=read_stderr,
+                stdin=stdin_file,
+                grace_s=grace_s,
+            )
+    if errors:
+        raise errors[0]
+    return ended

@@ -23,6 +23,12 @@ def shown(path: Path) -> str:
     return str(path) if relative.startswith("../..") else relative
 
 
+def os_cause(error: OSError) -> str:
+    """Without the "[Errno 13]" that Python adds."""
+    where = f"{shown(Path(error.filename))}: " if isinstance(error.filename, str | Path) else ""
+    return f"{where}{error.strerror or error}"
+
+
 def read_bytes(path: Path) -> bytes:
     try:
         if path.stat().st_size > limits.FILE_BYTES:
@@ -57,6 +63,8 @@ def _hint(text: str, error: ValueError) -> str:
     if mark := re.search(r"^<{7} ", text, re.MULTILINE):
         line = text.count("\n", 0, mark.start()) + 1
         return f" Line {line} starts a merge conflict: resolve it and delete the marks."
+    if re.search(r"=\s*[“‘]", text):
+        return " Replace curly quotes around values with straight ones."
     if "Unescaped" in str(error) or "hex value" in str(error):
         return " Put text with backslashes in 'single quotes'."
     return ""

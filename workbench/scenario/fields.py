@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, Wit
 
 from workbench import limits
 from workbench.errors import suggest
-from workbench.text import shown
+from workbench.text import one_line, shown
 
 
 def folder_of(info: ValidationInfo) -> Path:
@@ -24,16 +24,26 @@ def _located(what: str, test: Callable[[Path], bool]) -> BeforeValidator:
         if not isinstance(value, str | Path) or not value:
             raise ValueError(f"should be the path of a {what}, in quotes")
         # Windows editors write backslashes, and the same file must work everywhere.
-        path = (folder_of(info) / Path(str(value).replace("\\", "/")).expanduser()).resolve()
-        if test(path):
-            return path
+        written = Path(str(value).replace("\\", "/"))
+        try:
+            path = (folder_of(info) / written.expanduser()).resolve()
+            if test(path):
+                return path
+        except (OSError, RuntimeError) as error:  # Too long a name, a loop of links, a bad ~user.
+            cause = getattr(error, "strerror", error)
+            problem = f"`{one_line(str(value), 60)}` cannot be opened: {cause}".rstrip(".")
+            raise ValueError(f"{problem}.{_not_the_text(value)}") from None
         if path.exists():
             raise ValueError(f"{shown(path)} is not a {what}")
         beside = sorted(each.name for each in path.parent.glob("*") if test(each))
         hint = suggest(path.name, beside, f"{what}s there")
-        raise ValueError(f"the {what} {shown(path)} does not exist. {hint}")
+        raise ValueError(f"the {what} {shown(path)} does not exist. {hint}{_not_the_text(value)}")
 
     return BeforeValidator(locate)
+
+
+def _not_the_text(value: object) -> str:
+    return " Give the path of a file that holds the text." if str(value).count(" ") > 1 else ""
 
 
 def _globbed(value: object, info: ValidationInfo) -> list[Path]:
@@ -76,6 +86,7 @@ def plain(value: Any) -> Any:
 def _as_text(value: object) -> object:
     if isinstance(value, bool):
         return str(value).lower()
+    plain(value)  # Refuses nan and inf, which no fingerprint can hold.
     return value if isinstance(value, list | dict) else str(value)
 
 

@@ -38,6 +38,8 @@ def _url(value: str) -> str:
     parts = urlsplit(value)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError("should start with http:// or https://, as in http://127.0.0.1:8080/v1")
+    if " " in value or not value.isprintable():
+        raise ValueError("holds a space or an invisible character. Remove it")
     if parts.username or parts.password:
         raise ValueError("should hold no password. Name the key's variable in `api_key_env`")
     return value

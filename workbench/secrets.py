@@ -18,6 +18,10 @@ class Secrets:
         self._values = sorted((v for v in values if len(v) >= _SHORTEST), key=len, reverse=True)
 
     def hide(self, text: str) -> str:
+        for value in (each for each in self._values if each[:_SHORTEST] in text):
+            # A message may have been shortened in the middle of a key.
+            for length in range(_SHORTEST, len(value)):
+                text = text.replace(f"{value[:length]}…", _MASK)
         # A lone surrogate is legal in JSON, but SQLite would refuse the paid reply that holds it.
         return self.hide_bytes(text.encode(errors="replace")).decode()
 
@@ -38,5 +42,5 @@ class Secrets:
 
     def hide_bytes(self, data: bytes) -> bytes:
         for value in self._values:
-            data = data.replace(value.encode(), _MASK.encode())
+            data = data.replace(os.fsencode(value), _MASK.encode())
         return data

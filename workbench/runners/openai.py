@@ -5,7 +5,7 @@ import json
 from collections import defaultdict
 from collections.abc import Mapping
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeGuard
 
 from workbench.errors import SetupError
 from workbench.money import ZERO
@@ -119,8 +119,10 @@ class _Stream:
         if thinking := delta.get("reasoning") or delta.get("reasoning_content"):
             self._thinking.append(thinking)
             self._reply.show(thinking)
-        if text := delta.get("content") or delta.get("refusal"):
-            self._reply.write(text)
+        content = delta.get("content") or delta.get("refusal") or ""
+        if not isinstance(content, str):  # Some servers send a list of typed parts.
+            content = "".join(part["text"] for part in content if part["type"] == "text")
+        self._reply.write(content)
         for position, call in enumerate(delta.get("tool_calls") or []):
             tool, function = self._tools[call.get("index", position)], call.get("function") or {}
             tool[0] += function.get("name") or ""
@@ -131,11 +133,14 @@ def _bill(usage: Mapping[str, Any], pricing: Pricing) -> tuple[Usage | None, Dec
     prompt, completion = usage.get("prompt_tokens"), usage.get("completion_tokens")
     tokens = cost = None
     # A usage of all zeros is a server that does not count, not a free reply.
-    if isinstance(prompt, int) and isinstance(completion, int) and prompt + completion > 0:
+    if _is_count(prompt) and _is_count(completion) and prompt + completion > 0:
         details = usage.get("prompt_tokens_details") or {}
-        read, written = details.get("cached_tokens") or 0, details.get("cache_write_tokens") or 0
+        others = details.get("cached_tokens"), details.get("cache_write_tokens")
+        read, written, total = (
+            each if _is_count(each) else 0 for each in (*others, usage.get("total_tokens"))
+        )
         # Some providers count reasoning only in the total.
-        output = max(completion, (usage.get("total_tokens") or 0) - prompt, 0)
+        output = max(completion, total - prompt)
         tokens = Usage(max(prompt - read - written, 0), output, read, written)
         cost = pricing(tokens)
     if (reported := prices.reported(usage.get("cost"))) is not None:
@@ -143,6 +148,10 @@ def _bill(usage: Mapping[str, Any], pricing: Pricing) -> tuple[Usage | None, Dec
         own_key = prices.reported(upstream) if usage.get("is_byok") else ZERO
         cost = None if own_key is None else reported + own_key
     return tokens, cost
+
+
+def _is_count(tokens: object) -> TypeGuard[int]:
+    return isinstance(tokens, int) and 0 <= tokens < 10**9
 
 
 def _messages(request: Request) -> list[dict[str, Any]]:

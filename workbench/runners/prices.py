@@ -17,6 +17,7 @@ from workbench.scenario.settings import Price, Settings
 DEFAULT_MAX_TOKENS = 4096
 # Tokens that a chat template or a provider's own preamble can add.
 _PER_MESSAGE, _PER_REQUEST, _FOR_TOOLS = 8, 40, 1000
+_READ_BY_THE_MODEL = ("tools", "functions", "response_format", "output_config")
 
 
 @dataclass(frozen=True)
@@ -86,17 +87,17 @@ def listed(model: str, provider: str, url: str | None = None) -> Pricing | None:
         return genai_prices.calc_price(tokens, model, provider_id=provider).total_price
 
     try:
-        cost(Usage())
+        # Some entries name a model but hold no prices.
+        return cost if cost(Usage(1, 1)) else None
     except LookupError:
         return None
-    return cost
 
 
 def worst_case(pricing: Pricing, request: Request, max_tokens: int, per_image: int) -> Decimal:
     """No tokenizer makes more than one token of a byte, so the bytes bound the input."""
     params = request.settings.params
     texts = [request.system, *(turn["content"] for turn in request.turns)]
-    extras = [params.get(key) for key in ("tools", "response_format", "output_config")]
+    extras = [params.get(key) for key in _READ_BY_THE_MODEL]
     extras += [turn.get("tool_calls") for turn in request.turns]
     tokens = sum(len(text.encode(errors="replace")) + _PER_MESSAGE for text in texts)
     tokens += sum(len(json.dumps(extra)) for extra in extras if extra)

@@ -17,7 +17,7 @@ from workbench.runners.local.models import DEFAULT, MODELS, fetch
 from workbench.runners.openai import Chat
 from workbench.scenario.model import Request
 from workbench.scenario.settings import Settings
-from workbench.text import shown
+from workbench.text import os_cause, shown
 
 _DEFAULT_MAX_TOKENS = 1024
 _CONTEXT_TOKENS = 8192
@@ -46,7 +46,15 @@ class LocalRunner(Runner):
         check_installed()
 
     async def open(self, progress: Callable[[str], None]) -> None:
-        path = await fetch(self._model, progress) if self._model in MODELS else Path(self._model)
+        path = Path(self._model)
+        if self._model in MODELS:
+            try:
+                path = await fetch(self._model, progress)
+            except OSError as error:
+                raise RunError(
+                    f"The model cannot be cached: {os_cause(error)}. Free some space, or set "
+                    "$WORKBENCH_CACHE to a folder that you can write in."
+                ) from None
         progress("Loading the model")
         server = await asyncio.to_thread(serve, path)
         self._chat = Chat(server.url, server.key, self._pricing, self._max_tokens)

@@ -85,9 +85,10 @@ async def download(model: Model, folder: Path, progress: Callable[[str], None]) 
                 break
             except httpx.HTTPError as error:
                 if attempt == _ATTEMPTS:
+                    cause = str(error).partition("\n")[0].rstrip(".") or type(error).__name__
                     raise RunError(
-                        f"Cannot download {model.repository} from {hub}: {error!r}. "
-                        "Try again: the download carries on where it stopped."
+                        f"Cannot download {model.repository} from {hub}: {cause}. "
+                        "The next attempt carries on where this one stopped."
                     ) from None
                 await asyncio.sleep(attempt / 2)
     progress("Checking the download")
@@ -95,7 +96,7 @@ async def download(model: Model, folder: Path, progress: Callable[[str], None]) 
         found = await asyncio.to_thread(hashlib.file_digest, weights, "sha256")
     if found.hexdigest() != model.sha256:
         shutil.rmtree(folder)
-        raise RunError(f"The download of {model.repository} was damaged and is deleted. Try again.")
+        raise RunError(f"The download of {model.repository} was damaged and is deleted.")
 
 
 async def _download_weights(

@@ -24,7 +24,7 @@ def add_hypothesis(claim: str, scenario: Scenario) -> Hypothesis:
 def add_note(
     root: Path, name: str | None, text: str, run: str | None = None, quote: str | None = None
 ) -> Note:
-    hypothesis = name and notebook.read(root).find(name).id
+    hypothesis = None if name is None else notebook.read(root).find(name).id
     note = Note(hypothesis=hypothesis, text=_said(text, "note"), run=run, quote=quote, at=now())
     return notebook.append(root, note)
 

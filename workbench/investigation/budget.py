@@ -1,19 +1,26 @@
 """A scenario's cap, and the spend that only the notebook knows about."""
 
+from pathlib import Path
+
 from workbench.money import ZERO, Cap, Spend
-from workbench.notebook.entries import Notebook
+from workbench.notebook.entries import Notebook, TopUp
 from workbench.scenario.model import Scenario
 from workbench.store import ledger
 from workbench.store.database import Store
 
 
 def cap_of(scenario: Scenario, notebook: Notebook) -> Cap:
-    topups = [topup for topup in notebook.topup if topup.scenario == scenario.id]
+    topups = [topup for topup in notebook.topup if _is_for(topup, scenario)]
     usd, runs = scenario.experiment.budget_usd, scenario.experiment.budget_runs
     return Cap(
         None if usd is None else usd + sum((topup.usd for topup in topups), ZERO),
         None if runs is None else runs + sum(topup.runs for topup in topups),
     )
+
+
+def _is_for(topup: TopUp, scenario: Scenario) -> bool:
+    """A person may write the scenario's path as ./guard.toml, or with backslashes."""
+    return Path(topup.scenario.replace("\\", "/")) == Path(scenario.id.replace("\\", "/"))
 
 
 def spent_elsewhere(store: Store, notebook: Notebook, account: str) -> Spend:

@@ -111,6 +111,24 @@ class Notebook(Strict):
                 raise ValueError(f"{times} hypotheses have the id `{name}`. Give each its own")
         return self
 
+    @model_validator(mode="after")
+    def _ids_match_in_any_case(self) -> Self:
+        ids = {each.id.upper(): each.id for each in self.hypothesis}
+        for entry in self._on_hypotheses:
+            if name := entry.hypothesis:
+                entry.__dict__["hypothesis"] = ids.get(name.upper(), name)
+        return self
+
+    @property
+    def _on_hypotheses(self) -> list[Finding | Note | SetAside]:
+        return [*self.finding, *self.note, *self.set_aside]
+
+    @property
+    def loose_notes(self) -> list[Note]:
+        """Those on the whole investigation, or on a hypothesis that is not here."""
+        ids = {each.id for each in self.hypothesis}
+        return [note for note in self.note if note.hypothesis not in ids]
+
     @cached_property
     def findings(self) -> list[Finding]:
         """The newest entry of each batch, in the order in which the batches were first recorded."""
@@ -133,9 +151,8 @@ class Notebook(Strict):
 
     def next_id(self) -> str:
         """Never one that a deleted hypothesis had, whose findings may still be here."""
-        entries: list[Finding | Note | SetAside] = [*self.finding, *self.note, *self.set_aside]
-        used = [each.id for each in self.hypothesis] + [each.hypothesis or "" for each in entries]
-        return f"H{_highest(used) + 1}"
+        used = [each.hypothesis or "" for each in self._on_hypotheses]
+        return f"H{_highest(used + [each.id for each in self.hypothesis]) + 1}"
 
     def last_batch(self) -> int:
         return _highest([finding.batch for finding in self.finding])

@@ -30,7 +30,7 @@ def create(root: Path, question: str = "") -> None:
     with _locked(root):
         if not (root / NOTEBOOK).exists():
             start = _HEADER + toml_lines({"format": FORMAT, "question": question})
-            _replace(root / NOTEBOOK, start.encode())
+            _replace(root / NOTEBOOK, start.encode(errors="replace"))
 
 
 def append(root: Path, entry: Added | Callable[[Notebook], Added]) -> Added:

@@ -68,6 +68,7 @@ def ledger_json(investigation: Investigation) -> Json:
 def notebook_json(investigation: Investigation) -> Json:
     return {
         "question": investigation.notebook.question,
+        "notes": [note.text for note in investigation.notebook.loose_notes],
         "hypotheses": [_standing(standing) for standing in investigation.standings],
     }
 

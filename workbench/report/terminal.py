@@ -97,6 +97,8 @@ def fired(tally: Tally) -> str:
 def notebook_lines(investigation: Investigation) -> Iterator[RenderableType]:
     if investigation.notebook.question:
         yield text(investigation.notebook.question, "bold")
+    for note in investigation.notebook.loose_notes:
+        yield text(f"Note{f' on {note.hypothesis}' * bool(note.hypothesis)}: {note.text}")
     if not investigation.standings:
         yield 'No hypotheses yet. Add one: workbench add "CLAIM" --scenario FILE'
     for standing in investigation.standings:
@@ -114,6 +116,9 @@ def notebook_lines(investigation: Investigation) -> Iterator[RenderableType]:
 
 
 def ledger_lines(investigation: Investigation) -> Iterator[RenderableType]:
+    if not investigation.accounts:
+        yield "Nothing has been spent yet."
+        return
     scenarios = table("scenario", "runs", "cost", "cap", "left", "eliminated", right=(1, 5))
     for account in investigation.accounts:
         scenarios.add_row(text(account.scenario), *_account_cells(account), str(account.eliminated))
@@ -133,7 +138,8 @@ def _account_cells(account: Account) -> list[str]:
     runs = f"{spend.runs:,}" + (f" of {cap.runs:,}" if cap.runs is not None else "")
     if cap.usd is None:
         return [runs, _cost(spend), "–", "–"]
-    return [runs, _cost(spend), usd(cap.usd), usd(cap.left(spend))]
+    notional = 0 < spend.notional == spend.cost
+    return [runs, _cost(spend), usd(cap.usd, notional), usd(cap.left(spend), notional)]
 
 
 def _standing_cells(standing: Standing) -> list[RenderableType]:

@@ -1,5 +1,6 @@
 """The `workbench` command. Commands import what they need when they run, so that it starts fast."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -35,10 +36,14 @@ def workbench(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A terminal that lacks a sign must still show the result of a paid batch.
+        sys.stdout.reconfigure(errors="replace")
     try:
         app(prog_name="workbench")
     except (InputError, OSError) as error:
-        from workbench.text import printable
+        from workbench.text import os_cause, printable
 
-        print(printable(f"Error: {error}"), file=sys.stderr)
+        message = f"{os_cause(error)}." if isinstance(error, OSError) else error
+        print(printable(f"Error: {message}"), file=sys.stderr)
         sys.exit(getattr(error, "exit", Exit.BAD_INPUT))

@@ -132,7 +132,9 @@ def stop(
     while any(batches.get(store, each.id).alive for each in live):
         time.sleep(0.05)
     names = [each.name for each in live]
-    message = f"Stopped {', '.join(names)}." if names else "No batch is running."
+    message = f"{chosen[0].name} is not running." if chosen else "No batch is running."
+    if names:
+        message = f"Stopped {', '.join(names)}. `workbench resume` continues."
     confirm(message, {"stopped": names}, as_json)
 
 

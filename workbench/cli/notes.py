@@ -29,7 +29,11 @@ def add(
 
 
 @app.command()
-def note(name: Name, text: str, as_json: Json = False) -> None:
+def note(
+    name: Name,
+    text: Annotated[str, typer.Argument(help="What you saw or thought.")],
+    as_json: Json = False,
+) -> None:
     """Add a note to a hypothesis."""
     from workbench.cli.output import confirm
     from workbench.investigation.actions import add_note
@@ -71,12 +75,14 @@ def topup(
     from workbench.scenario.load import load_scenario
 
     scenario = load_scenario(file)
+    if resume:
+        from workbench.cli import running
+
+        running.check_resumable(scenario)
     entry = top_up(scenario, parse_usd(amount), runs)
     cap = cap_of(scenario, read(scenario.root))
     message = f"The cap of {scenario.id} is now {cap}."
     if resume:
-        from workbench.cli import running
-
         if not quiet:
             say(message)
         raise typer.Exit(running.resume(scenario.root, None, as_json, quiet, account=scenario.id))

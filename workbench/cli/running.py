@@ -20,12 +20,14 @@ from workbench.errors import Exit
 from workbench.evidence.design import ArmName, Rule
 from workbench.investigation.actions import parse_usd
 from workbench.notebook import file as notebook
+from workbench.places import find_root
 from workbench.report.as_json import batch_json
 from workbench.report.result import BatchResult
 from workbench.scenario.load import load_scenario
 from workbench.scenario.model import Scenario
 from workbench.store import batches
 from workbench.store.database import Store
+from workbench.text import shown
 
 _WORST_FIRST = (Exit.INTERRUPTED, Exit.FAILED, Exit.NO_ANSWER, Exit.DONE)
 
@@ -98,6 +100,12 @@ def resume(
         return show([run_job(job, quiet)], as_json, quiet)
 
 
+def check_resumable(scenario: Scenario) -> None:
+    """Refuses what `resume` would, so that a refused `topup --resume` can safely be run again."""
+    batch = again.batch_to_resume(Store(scenario.root, create=False), None, scenario.id)
+    check_ready(again.setup_to_resume(batch, load_scenario(scenario.root / batch.file)))
+
+
 def regrade(
     file: Path, name: str | None, concurrency: int | None, as_json: bool, quiet: bool
 ) -> Exit:
@@ -163,6 +171,8 @@ def run_watched(
     for job, result in zip(jobs, results, strict=True):
         said = warnings.before(job.setup)
         warn([each for each in result.batch.result.warnings if each not in said], quiet)
+        if result.batch.unfinished and not quiet and find_root(Path.cwd()) != job.store.root:
+            say(f"To resume {result.batch.name}, change to {shown(job.store.root)} first.")
     return results
 
 
@@ -171,8 +181,8 @@ def show(results: Sequence[BatchResult], as_json: bool, quiet: bool) -> Exit:
         if as_json and not quiet and result.batch.stop not in ("finished", "decided"):
             say(result.batch.result.why_stopped)
     if as_json:
-        shown = [batch_json(result) for result in results]
-        print_json(shown[0] if len(shown) == 1 else shown)
+        each = [batch_json(result) for result in results]
+        print_json(each[0] if len(each) == 1 else each)
     else:
         from workbench.report.terminal import batch_lines
 

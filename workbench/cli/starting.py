@@ -1,5 +1,6 @@
 """Commands that start or open an investigation."""
 
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -45,8 +46,9 @@ def init(
 
     files = [shown(file) for file in start_empty(folder, question)]
     confirm(f"Wrote {', '.join(files)}.", {"folder": folder, "files": files}, as_json)
-    scenario = shown(folder / "scenario.toml")
-    say(f'Edit {scenario}, then: workbench add "YOUR CLAIM" --scenario {scenario}')
+    enter = "" if shown(folder) == "." else f"cd {shlex.quote(shown(folder))} && "
+    add = 'workbench add "YOUR CLAIM" --scenario scenario.toml'
+    say(f"Edit {shown(folder / 'scenario.toml')}, then: {enter}{add}")
 
 
 @app.command("open")

@@ -10,11 +10,11 @@ from shutil import get_terminal_size
 from typing import TypeVar
 
 from workbench.engine.job import Job
-from workbench.errors import Exit
+from workbench.errors import Exit, InputError
 from workbench.investigation.actions import request_stop
 from workbench.store import batches, printed
 from workbench.store.database import StoreError
-from workbench.text import count, one_line, printable
+from workbench.text import count, one_line, os_cause, printable
 
 _TICK_S = 0.1
 # A log file gets a line of progress this often; a terminal has one line that is rewritten.
@@ -22,6 +22,10 @@ _LOGGED_S = 5.0
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 Done = TypeVar("Done")
+
+
+class _BrokenOff(InputError):
+    exit = Exit.NO_ANSWER  # Money may have been spent, which exit 2 would deny.
 
 
 async def watched(jobs: Sequence[Job], work: Sequence[Awaitable[Done]], quiet: bool) -> list[Done]:
@@ -45,8 +49,9 @@ async def watched(jobs: Sequence[Job], work: Sequence[Awaitable[Done]], quiet: b
             view.draw(last=task.done())
         return task.result()
     except StoreError as error:
-        error.exit = Exit.NO_ANSWER  # Money may have been spent, which exit 2 would deny.
-        raise
+        raise _BrokenOff(error) from None
+    except OSError as error:
+        raise _BrokenOff(f"{os_cause(error)}. Mend that, then run `workbench resume`.") from None
 
 
 class _View:

@@ -11,6 +11,8 @@ from workbench.runners.base import RunError
 from workbench.store.batches import Batch
 from workbench.text import count, one_line, shown
 
+_CENT = Decimal("0.01")
+
 
 def interrupted(batch: Batch) -> str:
     return f"Stopped by hand after {_runs(batch)}. `workbench resume {batch.name}` continues."
@@ -27,7 +29,10 @@ def on_errors(batch: Batch, error: RunError) -> str:
             f"Stopped after {_runs(batch)}, because a grader keeps breaking. {cause} The replies "
             f"are stored: mend it, then `workbench resume {batch.name}` grades them and goes on."
         )
-    return f"Stopped on errors after {_runs(batch)}. {cause} Then `workbench resume {batch.name}`."
+    return (
+        f"Stopped on errors after {_runs(batch)}. {cause.rstrip('.')}. `workbench resume "
+        f"{batch.name}` tries again; if the fix changes what is sent, or where, start a new batch."
+    )
 
 
 def at_the_cap(batch: Batch, setup: Setup, no_room: NoRoom, runs_left: tuple[int, int]) -> str:
@@ -45,15 +50,17 @@ def at_the_cap(batch: Batch, setup: Setup, no_room: NoRoom, runs_left: tuple[int
     each = spend.cost / spend.runs if spend.runs else no_room.needed
     # The last run needs room for its worst case, whatever it then costs.
     short = each * (most - 1) + no_room.needed - left
-    top_up = max(short, Decimal("0.01")).quantize(Decimal("0.01"), ROUND_CEILING)
+    top_up = max(short, _CENT).quantize(_CENT, ROUND_CEILING)
     fix = f"workbench topup {file} {top_up} --resume"
     if no_room.own:
-        fix = f"workbench resume {batch.name} --budget-usd {(cap.usd + top_up):.2f}"
-    cost = usd(each * most) if fewest == most else f"{usd(each * fewest)} to {usd(each * most)}"
+        higher = (cap.usd + top_up).quantize(_CENT, ROUND_CEILING)
+        fix = f"workbench resume {batch.name} --budget-usd {higher}"
+    cost = f"{usd(each * fewest)} to " * (fewest != most) + usd(each * most, setup.notional)
     advice = "Raise `budget_usd`" if setup.options.own_budget else f"To go on: `{fix}`"
     return (
         f"Stopped at the cap: {usd(left)} of {usd(cap.usd, setup.notional)} is left, and the next "
-        f"call may cost {usd(no_room.needed)}. Finishing takes {more}, about {cost}. {advice}."
+        f"call may cost {usd(no_room.needed, setup.notional)}. Finishing takes {more}, about "
+        f"{cost}. {advice}."
     )
 
 

@@ -18,6 +18,7 @@ from workbench.runners.base import Call, Reply, RunError, Runner
 from workbench.scenario.model import Request
 from workbench.store import ledger
 from workbench.store.database import Store
+from workbench.text import os_cause
 from workbench.workspace import Workspace
 
 _POLL_S = 0.05
@@ -103,7 +104,7 @@ class Spender:
             except TimeoutError:
                 raise RunError(f"No whole reply within {seconds:g} s. Raise `timeout_s`.") from None
             except OSError as error:
-                raise RunError(f"The run could not be set up: {error}.", fatal=True) from None
+                raise RunError(f"The run could not start: {os_cause(error)}.", fatal=True) from None
             except RunError as error:
                 throttled = error.pause_s is not None
                 retries = ticket.request.settings.retries * (_THROTTLED_RETRIES if throttled else 1)

@@ -20,6 +20,7 @@ from workbench.scenario.model import Case, Request, Turn
 from workbench.store import batches, runs
 from workbench.store.database import Store
 from workbench.store.runs import Check, Grade, State
+from workbench.text import os_cause
 from workbench.workspace import Workspace
 
 
@@ -123,7 +124,7 @@ class Worker:
         try:
             details |= self._artifacts.keep(run, workspace, ticket.request.settings.fixture)
         except OSError as failure:
-            state, error = "failed", RunError(f"Its files could not be kept: {failure}.")
+            state, error = "failed", RunError(f"Its files could not be kept: {os_cause(failure)}.")
         with self._store.writing():
             self.spender.settle(ticket)
             runs.update(

@@ -18,6 +18,10 @@ from workbench.store.database import Store, dollars
 # "wait" lets runs in flight finish; "now" cuts them off.
 StopRequest = Literal["wait", "now"]
 _JSON = ("options", "design", "files", "result")
+_SELECT = """SELECT *, (
+    SELECT coalesce(sum(call.reserved), 0) FROM call
+    WHERE call.batch = batch.id AND call.cost IS NULL AND call.notional
+) AS notional_in_flight FROM batch"""
 
 
 @dataclass
@@ -72,11 +76,10 @@ class Batch:
         row = self._row
         # What a dead process had in flight has an unknown bill.
         lost = 0 if self.alive else row["reserved"]
-        wholly_notional = row["cost"] and row["notional"] == row["cost"]
         return Spend(
             dollars(row["cost"] + lost),
             dollars(row["unconfirmed"] + lost),
-            dollars(row["notional"] + (lost if wholly_notional else 0)),
+            dollars(row["notional"] + (row["notional_in_flight"] if lost else 0)),
             dollars(row["reserved"] - lost),
             row["runs"],
         )
@@ -138,11 +141,11 @@ def named(store: Store, name: str) -> Batch:
 def select(store: Store, where: str = "1", *values: object) -> list[Batch]:
     """Oldest first."""
     batches = []
-    for row in store.rows(f"SELECT * FROM batch WHERE {where} ORDER BY id", *values):
+    for row in store.rows(f"{_SELECT} WHERE {where} ORDER BY id", *values):
         alive = row["stop"] is None and _is_held(store, row["uid"])
         if row["stop"] is None and not alive:
             # It may have ended cleanly between the query and the look at its lock.
-            row = store.rows("SELECT * FROM batch WHERE id = ?", row["id"])[0]
+            row = store.rows(f"{_SELECT} WHERE id = ?", row["id"])[0]
         batches.append(Batch(row, alive))
     return batches
 

@@ -7,8 +7,9 @@ import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import chdir, closing, redirect_stderr, redirect_stdout
+from contextlib import chdir, closing, redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass
+from pathlib import Path
 from textwrap import dedent
 from unittest.mock import patch
 
@@ -68,6 +69,12 @@ class Project:
         head = f'model = "m"\nbase_url = "{self.server.url}"\nsystem = ["base.md"]\n'
         return self.write(name, head + dedent(keys) + "\n" + WITH_FIX * fix + dedent(cases))
 
+    def graded_by(self, *graders, keys="runs = 1", case=""):
+        """A scenario of one case. Each grader is what goes between its braces."""
+        listed = ", ".join(f"{{ {grader} }}" for grader in graders)
+        head = '[[case]]\nname = "c"\nprompt = "Write."'
+        return self.scenario(keys, f"{head}\n{case}\ngraders = [{listed}]\n")
+
     def run(self, *arguments):
         """In this process, which is much faster than `start`."""
         out, err = io.StringIO(), io.StringIO()
@@ -100,6 +107,9 @@ class Project:
         with closing(sqlite3.connect(self.root / ".workbench/store.sqlite")) as database:
             return database.execute(sql, values).fetchall()
 
+    def replies(self):
+        return [reply for (reply,) in self.rows("SELECT reply FROM run ORDER BY id")]
+
     def close(self):
         for process in self._processes:
             process.send_signal(signal.SIGKILL)
@@ -118,6 +128,16 @@ def until(condition, seconds=60):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return value
+
+
+def is_running(pid):
+    """A zombie that nobody has reaped has ended."""
+    if Path("/proc/self").exists():
+        with suppress(FileNotFoundError, ProcessLookupError):
+            return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+        return False
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True).stdout
+    return state.strip()[:1] not in (b"", b"Z")
 
 
 def fixed_by_proposed(received):

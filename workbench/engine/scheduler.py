@@ -192,5 +192,6 @@ class Scheduler:
             return "errors", self._setup.secrets.hide(endings.on_errors(batch, error))
         # Only a regrade gets here: its stored runs are too few for today's graders.
         earlier = self._batch.stop
-        stop: Stop = earlier if earlier in ("budget", "errors") else "errors"
-        return stop, endings.too_few_stored(batch)
+        if earlier in ("finished", "decided"):
+            return "finished", endings.too_few_stored(batch)
+        return "budget" if earlier == "budget" else "errors", endings.too_few_stored(batch)

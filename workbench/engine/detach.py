@@ -22,12 +22,11 @@ class Detached:
         )
 
     @property
-    def pid(self) -> int:
-        return self._process.pid
-
-    @property
     def ended(self) -> bool:
         return self._process.poll() is not None
+
+    def interrupt(self) -> None:
+        self._process.terminate()
 
     def complaint(self) -> str:
         """Once it has ended: why it refused or broke, if it did. Results are in the store."""

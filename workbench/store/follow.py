@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from workbench.evidence.design import CaseDesign, Observation, Outcome
 from workbench.store.database import Store, dollars
-from workbench.store.runs import State
+from workbench.store.runs import State, worst_outcome
 
 _BROKEN = Observation("error")
 
@@ -38,6 +38,10 @@ class Run:
     def counts(self) -> bool:
         """A lost or retried run was paid for, but another takes its place."""
         return self.state not in ("lost", "retried")
+
+    @property
+    def outcome(self) -> str:
+        return worst_outcome(self.state, (g.observation.outcome for g in self.grades.values()))
 
     def observation(self, case: str) -> Observation | None:
         if self.state == "failed":

@@ -14,6 +14,9 @@ from workbench.store.database import Store, dollars
 # running → replied → graded; or failed (the runner broke), which `resume` turns into retried;
 # or lost (stopped or killed before the reply was whole).
 State = Literal["running", "replied", "graded", "failed", "retried", "lost"]
+# Counting a failure beside a broken grader, while a pass beside one is dropped, would bend the
+# pass rate.
+_WORST_FIRST: tuple[Outcome, ...] = ("error", "no_signal", "fail", "pass")
 
 
 @dataclass(frozen=True)
@@ -40,10 +43,7 @@ class Grade:
 
     @property
     def outcome(self) -> Outcome:
-        # Counting a failure beside a broken grader, while a pass beside one is dropped, would
-        # bend the pass rate.
-        worst_first: tuple[Outcome, ...] = ("error", "no_signal", "fail", "pass")
-        return min((check.outcome for check in self.checks), key=worst_first.index)
+        return min((check.outcome for check in self.checks), key=_WORST_FIRST.index)
 
     @property
     def fired(self) -> list[str]:
@@ -78,6 +78,12 @@ class StoredRun:
     # "tokens", "transcript", "fixture" (its snapshot), "changed" and "deleted" (file names).
     details: dict[str, Any]
     artifacts: Path
+
+
+def worst_outcome(state: State, outcomes: Iterable[Outcome]) -> str:
+    """A run's worst outcome among its cases; or "running" or "lost" if it has none."""
+    ungraded = {"failed": "error", "retried": "error", "lost": "lost"}.get(state, "running")
+    return min(outcomes, key=_WORST_FIRST.index, default=None) or ungraded
 
 
 def artifacts_folder(store: Store, run: int) -> Path:

@@ -22,6 +22,11 @@ _EXPECTED = {
     "string_too_short": "should not be empty",
     "bool_type": "should be true or false, with no quotes",
 }
+_EXPECTED_IN_JSON = {
+    **_EXPECTED,
+    "list_type": "should be a list in [brackets]",
+    **dict.fromkeys(("dict_type", "model_type"), 'should be an object, as in {"name": value}'),
+}
 
 
 class Strict(BaseModel):
@@ -39,7 +44,8 @@ def checked(model: type[Model], data: Mapping[str, Any], file: Path) -> Model:
         return model.model_validate(data, context={"folder": file.parent})
     except ValidationError as failure:
         errors = sorted(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
-        lines = [f"{shown(file)}: {_explain(model, data, error)}" for error in errors[:_SHOWN]]
+        expected = _EXPECTED_IN_JSON if file.suffix == ".json" else _EXPECTED
+        lines = [f"{shown(file)}: {_explain(model, data, e, expected)}" for e in errors[:_SHOWN]]
         more = [f"…and {len(errors) - _SHOWN} more."] if len(errors) > _SHOWN else []
         raise InputError("\n".join(lines + more)) from None
 
@@ -51,7 +57,9 @@ def _deeper(value: object, levels: int) -> bool:
     return not levels or any(_deeper(each, levels - 1) for each in inner)
 
 
-def _explain(model: type[BaseModel], data: Any, error: ErrorDetails) -> str:
+def _explain(
+    model: type[BaseModel], data: Any, error: ErrorDetails, expected: dict[str, str]
+) -> str:
     location, kind = error["loc"], error["type"]
     if kind in ("extra_forbidden", "missing"):
         where = f" in {_place(data, location[:-1])}" if location[:-1] else ""
@@ -59,7 +67,7 @@ def _explain(model: type[BaseModel], data: Any, error: ErrorDetails) -> str:
             return f"the key `{location[-1]}` is missing{where}. Add it."
         valid = _keys(model, location[:-1])
         return f"unknown key `{location[-1]}`{where}. {suggest(str(location[-1]), valid, 'keys')}"
-    cause = _EXPECTED.get(kind) or error["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    cause = expected.get(kind) or error["msg"].removeprefix("Value error, ").removeprefix("Input ")
     if kind != "value_error" and not isinstance(error["input"], dict | list):
         cause += f", not `{one_line(str(error['input']), 60)}`"
     return f"{_place(data, location)}: {cause.rstrip('.')}.".removeprefix(": ")

@@ -3,13 +3,18 @@
 import mimetypes
 import re
 from collections import Counter
+from collections.abc import Collection
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from workbench import limits
 from workbench.errors import InputError, suggest
 from workbench.places import name_within, root_for
+from workbench.scenario.cases_file import cases_from
 from workbench.scenario.layers import arms_of, experiment_of, read_layers
 from workbench.scenario.model import PLACEHOLDER, Arm, Case, Image, Scenario, Turn, digest
+from workbench.scenario.rows import refuse_other_formats
 from workbench.scenario.schema import CaseSpec, TurnSpec
 from workbench.scenario.settings import Settings
 from workbench.text import read_bytes, read_text, shown
@@ -39,8 +44,13 @@ class Sources(dict[Path, str]):
         return image
 
 
-def load_scenario(path: Path) -> Scenario:
+def load_scenario(path: Path, source: Mapping[str, Any] = {}) -> Scenario:
+    """`source` is a stored batch's, and holds the flags that changed a promptdiff scenario."""
     path = path.resolve()
+    if "promptdiff" in source or (path.suffix.lower() == ".json" and path.is_file()):
+        from workbench.scenario.promptdiff.load import Promptdiff
+
+        return Promptdiff(path, source).scenario()
     if not path.is_file():
         beside = sorted(f.name for f in path.parent.glob("*.toml") if f.name != "notebook.toml")
         raise InputError(f"{shown(path)} is not a file. {suggest(path.name, beside, 'scenarios')}")
@@ -49,13 +59,14 @@ def load_scenario(path: Path) -> Scenario:
     settings, warnings = arms_of(layers)
     specs = next((x.file.case for x in layers[::-1] if "case" in x.file.model_fields_set), [])
     root = root_for(path.parent)
+    arms = {name: _arm(each, specs, sources) for name, each in settings.items()}
     scenario = Scenario(
         file=path,
         root=root,
         id=layers[-1].file.id or name_within(root, path),
         experiment=experiment_of(layers),
-        arms={name: _arm(each, specs, sources) for name, each in settings.items()},
-        cases=tuple(case for spec in specs for case in _cases(spec, sources)),
+        arms=arms,
+        cases=tuple(case for spec in specs for case in _cases(spec, sources, arms.values())),
         sources=sources,
         warnings=tuple(warnings),
     )
@@ -78,7 +89,7 @@ def _arm(settings: Settings, cases: list[CaseSpec], sources: Sources) -> Arm:
     return Arm(settings, join_prompts(parts))
 
 
-def _cases(spec: CaseSpec, sources: Sources) -> list[Case]:
+def _cases(spec: CaseSpec, sources: Sources, arms: Collection[Arm]) -> list[Case]:
     case = Case(
         name=spec.name,
         kind=spec.kind,
@@ -90,7 +101,10 @@ def _cases(spec: CaseSpec, sources: Sources) -> list[Case]:
         artifact=spec.artifact,
         overrides={"fixture": spec.fixture} if spec.fixture else {},
     )
-    return [case]
+    if not spec.cases_file:
+        return [case]
+    refuse_other_formats(spec.cases_file)
+    return cases_from(spec.cases_file, sources.text(spec.cases_file), case, arms)
 
 
 def _turn(spec: TurnSpec, sources: Sources) -> Turn:

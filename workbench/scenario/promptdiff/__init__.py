@@ -1,0 +1,1 @@
+"""promptdiff's JSON scenarios, read into the same Scenario as our own."""

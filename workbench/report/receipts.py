@@ -1,0 +1,119 @@
+"""Receipts: a file per case that ties its verdict to the exact prompt files that earned it."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from workbench.evidence.design import ArmName
+from workbench.evidence.verdicts import FAILED
+from workbench.places import name_within
+from workbench.report.result import BatchResult, CaseResult
+from workbench.scenario.fingerprint import files_in
+from workbench.scenario.model import Scenario, digest
+from workbench.scenario.settings import Settings
+from workbench.store.batches import Batch
+from workbench.store.follow import Tally
+
+Json = dict[str, Any]
+_NAME_BYTES = 180
+
+
+class Receipts:
+    """Make it before the runs, so that a file edited meanwhile gets no credit for them."""
+
+    def __init__(self, scenario: Scenario, title: str | None = None) -> None:
+        """`scenario` has just the arms that are run. `title` stands in for its id."""
+        self._title = title or scenario.id
+        self._prompts = _prompts(scenario)
+
+    def write(self, result: BatchResult, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        for case in result.cases:
+            text = json.dumps(self._receipt(result.batch, case), indent=2)
+            (folder / f"{file_name(case.name)}.receipt.json").write_text(text + "\n")
+
+    def _receipt(self, batch: Batch, case: CaseResult) -> Json:
+        return {
+            "comparison": self._title,
+            "scenario": case.name,
+            "kind": case.design.kind,
+            "command": batch.command,
+            "ranAt": ended_at(batch),
+            "verdict": receipt_verdict(batch, case),
+            "prompts": self._prompts,
+            "results": {arm_name(case, arm): arm_json(each) for arm, each in case.arms.items()},
+            "samplingP": case.fisher_p,
+            "batch": batch.name,
+            "rule": batch.design.rule,
+        }
+
+
+def receipt_verdict(batch: Batch, case: CaseResult) -> Literal["pass", "fail", "none", "measured"]:
+    if batch.design.mode == "measure":
+        return "measured" if batch.stop == "finished" else "none"
+    if case.design.kind == "compare" or len(case.arms) == 1:
+        return "none"
+    if case.verdict in FAILED:
+        return "fail"
+    return "pass" if case.verdict in ("better", "held") and not batch.exploratory else "none"
+
+
+def arm_name(case: CaseResult, arm: ArmName) -> str:
+    return arm if len(case.arms) == 2 else "measured"
+
+
+def arm_json(tally: Tally) -> Json:
+    passes, graded = tally.count
+    return {
+        "passes": passes,
+        "totalRuns": graded,
+        "passRate": passes / graded if graded else None,
+        "costUsd": float(tally.cost),
+        "noSignal": tally.outcomes["no_signal"],
+        "errors": tally.outcomes["error"],
+    }
+
+
+def ended_at(batch: Batch) -> str:
+    moment = datetime.fromtimestamp(batch.ended or batch.created, UTC)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def file_name(case: str) -> str:
+    """It stays inside its folder, and two cases never share one."""
+    name = re.sub(r'[\x00-\x1f%/\\:*?"<>|]', lambda found: f"%{ord(found[0]):02X}", case).encode()
+    cut = name[:_NAME_BYTES].decode(errors="ignore")
+    return cut if len(name) <= _NAME_BYTES else f"{cut}-{digest(case)}"
+
+
+def skill_files(settings: Settings) -> list[Path]:
+    """An installed skill brings its whole folder."""
+    if settings.skill_delivery == "inline":
+        return [path / "SKILL.md" if path.is_dir() else path for path in settings.skills]
+    return [file for path in settings.skills for file in files_in(path)]
+
+
+def sha256(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _prompts(scenario: Scenario) -> Json:
+    """The agent is the system file that every arm starts with. An arm's other files follow it."""
+
+    def hashed(files: Iterable[Path]) -> list[Json]:
+        return [{"path": name_within(scenario.file.parent, f), "sha256": sha256(f)} for f in files]
+
+    arms = {name: arm.settings for name, arm in scenario.arms.items()}
+    agent = arms["baseline"].system[:1]
+    agent = agent if all(each.system[:1] == agent for each in arms.values()) else []
+    return {"agent": next(iter(hashed(agent)), None)} | {
+        f"{name}Skills" if len(arms) == 2 else "skills": hashed(
+            [*each.system[len(agent) :], *skill_files(each)]
+        )
+        for name, each in arms.items()
+    }

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from workbench.cli.output import print_json, print_lines, say
+from workbench.cli.promptdiff_exports import Exports
 from workbench.cli.watch import watched
 from workbench.engine import again, warnings
 from workbench.engine.calibration import Calibration
@@ -94,7 +95,8 @@ def resume(
 ) -> Exit:
     store = Store(root, create=False)
     batch = again.batch_to_resume(store, name, account)
-    setup = again.setup_to_resume(batch, load_scenario(root / batch.file), **changes)
+    scenario = load_scenario(root / batch.file, batch.options["source"])
+    setup = again.setup_to_resume(batch, scenario, **changes)
     get_ready(setup, quiet, examples=batch.command != "calibrate")
     with again.continued(store, batch, setup, retry=True) as job:
         return show([run_job(job, quiet)], as_json, quiet)
@@ -112,6 +114,8 @@ def regrade(
     scenario = load_scenario(file)
     store = Store(scenario.root, create=False)
     batch = again.batch_to_regrade(store, scenario, name)
+    if source := batch.options["source"]:
+        scenario = load_scenario(file, source)
     setup, skipped = again.setup_to_regrade(batch, scenario)
     setup.concurrency = concurrency or setup.concurrency
     setup.check_budget()
@@ -161,7 +165,10 @@ def strategy_for(job: Job) -> Strategy:
 
 
 def run_job(job: Job, quiet: bool) -> BatchResult:
-    return run_watched([job], [job.run(strategy_for(job))], quiet)[0]
+    exports = Exports(job)
+    (result,) = run_watched([job], [job.run(strategy_for(job))], quiet)
+    exports.write(result)
+    return result
 
 
 def run_watched(

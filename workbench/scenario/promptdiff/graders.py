@@ -1,4 +1,4 @@
-"""promptdiff's graders as ours. The options that only promptdiff has stay out of the TOML schema."""
+"""promptdiff's graders as ours. Options that only promptdiff has stay out of the TOML schema."""
 
 import shlex
 from pathlib import Path

@@ -1,0 +1,162 @@
+"""What the `workbench promptdiff` commands do. `given` is a command's flags, by name."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from workbench.cli import running
+from workbench.cli.output import print_json, say
+from workbench.cli.promptdiff_exports import EXPORTS, refuse_unwritable, stored_runs
+from workbench.errors import Exit, InputError
+from workbench.graders.promptdiff_command import NOT_INSTALLED
+from workbench.investigation.actions import parse_usd
+from workbench.report.as_json import batch_json
+from workbench.report.result import BatchResult
+from workbench.scenario.model import Scenario
+from workbench.scenario.promptdiff.load import Promptdiff
+from workbench.scenario.promptdiff.schema import Sandbox
+from workbench.store.database import Store
+from workbench.text import printable
+
+Given = Mapping[str, Any]
+
+# The key of a scenario that each flag replaces.
+_KEYS = {
+    "agent": "agent",
+    "model": "model",
+    "runner": "runner",
+    "base_url": "baseUrl",
+    "mode": "mode",
+    "tools": "tools",
+    "delivery": "delivery",
+    "add_dir": "addDirs",
+    "timeout_ms": "timeoutMs",
+    "prompt": "prompt",
+    "prompt_file": "promptFile",
+    "image": "images",
+    "seed": "sandbox.seed",
+    "sandbox": "sandbox.root",
+    "keep_sandbox": "sandbox.keep",
+    "skill": "baseline.skills",
+    "baseline": "baseline.skills",
+    "baseline_model": "baseline.model",
+    "baseline_runner": "baseline.runner",
+    "proposed": "proposed.skills",
+    "proposed_model": "proposed.model",
+    "proposed_runner": "proposed.runner",
+}
+_HANDED_OVER = "WORKBENCH_IN_PROMPTDIFF_GRADE"
+_NOT_FOUND = 127
+
+
+def run_file(command: str, given: Given) -> Exit:
+    if given.get("report") and not given["report_out"]:
+        raise InputError("`--report ndjson` needs a file. Add `--report-out FILE`.")
+    if given.get("cache_dir"):
+        note = "`--cache-dir` is not used: `--cache` finds the baseline's runs in .workbench/."
+        running.warn([note], given["quiet"])
+    path, source = Path(given["scenario"]), {"promptdiff": _as_keys(given)}
+    if command == "compare":
+        file = Promptdiff(path, source).file
+        if not file.proposed and file.proposed_skills is None and file.skills is None:
+            raise InputError(
+                f"{path.name} has no proposed arm. Add `proposedSkills` or `--proposed`, or use "
+                "`measure`."
+            )
+        source["promptdiff"].setdefault("proposed", {})
+    _, result = _run(command, path, source, given)
+    return running.show([result], given["as_json"], given["quiet"])
+
+
+def run_once(given: Given) -> Exit:
+    if (given["prompt"] is None) == (given["prompt_file"] is None):
+        raise InputError("Give either `--prompt TEXT` or `--prompt-file FILE`.")
+    source = {"promptdiff": _as_keys(given) | {"runs": 1, "name": "run"}, "flags_only": True}
+    scenario, result = _run("measure", Path.cwd() / "promptdiff run", source, given)
+    runs = [run for *_, run in stored_runs(Store(scenario.root), result)]
+    reply = runs[-1].reply if runs else ""
+    if given["as_json"]:
+        print_json({**batch_json(result), "reply": reply})
+    elif reply:
+        print(printable(reply) if sys.stdout.isatty() else reply)
+    if result.exit or not reply.strip():
+        say(result.batch.result.why_stopped if result.exit else "The reply is empty.")
+        return result.exit or Exit.NO_ANSWER
+    if not given["quiet"]:
+        say(f"{result.batch.name}: {result.batch.spend}" + ", cut short" * runs[-1].cut)
+    return Exit.DONE
+
+
+def calibrate(given: Given) -> Exit:
+    keys = _as_keys(given)
+    judge = {key: keys[key] for key in ("model", "runner", "baseUrl") if key in keys}
+    # The one case is a target, and calibration runs none of those: only the judge is asked.
+    keys |= {"prompt": "", "grader": {"type": "judge", "rubric": given["rubric"], **judge}}
+    source = {"promptdiff": keys, "flags_only": True}
+    _, result = _run("calibrate", Path.cwd() / "promptdiff calibrate", source, given)
+    return running.show([replace(result, cases=[])], given["as_json"], given["quiet"])
+
+
+def grade(file: Path, name: str) -> int:
+    # The `promptdiff` on PATH may be a script that calls us.
+    if shutil.which("promptdiff") and _HANDED_OVER not in os.environ:
+        argv = ["promptdiff", "grade", "--file", str(file), "--name", name]
+        code = subprocess.call(argv, env={**os.environ, _HANDED_OVER: "1"})
+        return code if code >= 0 else 128 - code
+    say(f"Error: {NOT_INSTALLED}")
+    # From a grader, exit 2 would count as a failed run.
+    return _NOT_FOUND if "PROMPTDIFF_OUTPUT_FILE" in os.environ else Exit.BAD_INPUT
+
+
+def _run(
+    command: str, path: Path, source: dict[str, Any], given: Given
+) -> tuple[Scenario, BatchResult]:
+    read = Promptdiff(path, source)
+    scenario, sandbox = read.scenario(), read.file.sandbox or Sandbox()
+    exports = {name: given[name] for name in EXPORTS if given.get(name)}
+    if sandbox.keep:
+        exports["sandboxes"] = str(path.parent / sandbox.root)
+    refuse_unwritable(exports)
+    asked = running.options(
+        given.get("runs"),
+        list(given.get("cases") or ()),
+        given.get("concurrency"),
+        given.get("rule"),
+        given["budget_usd"],
+        given.get("cache", False),
+    )
+    stored = {**source, "exports": exports, "title": read.file.name or path.stem}
+    options = replace(asked, source=stored)
+    return scenario, running.run_scenario(command, scenario, options, given["quiet"])
+
+
+def _as_keys(given: Given) -> dict[str, Any]:
+    """The flags in the shape of a scenario file, which is how `resume` finds them."""
+    keys: dict[str, Any] = {}
+    for flag, place in _KEYS.items():
+        if (value := given.get(flag)) not in (None, False, (), []):
+            table, _, key = place.rpartition(".")
+            holder = keys.setdefault(table, {}) if table else keys
+            holder[key] = list(value) if isinstance(value, tuple) else value
+    if given["max_budget_usd"] is not None:
+        keys["maxBudgetUsd"] = float(parse_usd(given["max_budget_usd"]))
+    if price := given.get("price"):
+        input_, output = (
+            float(parse_usd(each)) for each in _halves(price, ",", "--price 0.15,0.60")
+        )
+        keys["pricing"] = {given["model"]: {"input": input_, "output": output}}
+    if pairs := given.get("var"):
+        keys["render"] = {"vars": dict(_halves(each, "=", "--var name=value") for each in pairs)}
+    return keys
+
+
+def _halves(text: str, between: str, example: str) -> tuple[str, str]:
+    first, found, second = text.partition(between)
+    if not (first and found):
+        raise InputError(f"`{text}` needs two parts. Write it like `{example}`.")
+    return first, second

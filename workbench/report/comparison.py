@@ -1,0 +1,46 @@
+"""The hypotheses side by side: pass rate, runs, cost and cost per pass."""
+
+from contextlib import closing
+
+from workbench.investigation.standing import Standing
+from workbench.investigation.state import Investigation
+from workbench.money import usd
+from workbench.store.database import Store
+from workbench.store.follow import BatchRuns, Tally
+
+HEADINGS = ("", "status", "baseline", "proposed", "runs", "cost", "per pass", "claim")
+
+
+def comparison(investigation: Investigation) -> list[tuple[str, ...]]:
+    """A row per hypothesis, on its first target. Cost per pass is that of the arm under test."""
+    with closing(Store(investigation.root, create=False)) as store:
+        return [_row(store, standing) for standing in investigation.standings]
+
+
+def _row(store: Store, standing: Standing) -> tuple[str, ...]:
+    cases = standing.counted[-1].cases if standing.counted else []
+    name = next((case.name for case in cases if case.kind != "regression"), "")
+    counts = [standing.pooled.get(name, {}).get(arm, (0, 0)) for arm in ("baseline", "proposed")]
+    per_pass = _tested_arm(store, standing, name).cost_per_pass
+    return (
+        standing.hypothesis.id,
+        standing.status,
+        *(f"{passes}/{runs} {passes / runs:.0%}" if runs else "–" for passes, runs in counts),
+        f"{standing.spend.runs:,}",
+        usd(standing.spend.cost),
+        usd(per_pass) if per_pass else "–",
+        standing.hypothesis.claim,
+    )
+
+
+def _tested_arm(store: Store, standing: Standing, name: str) -> Tally:
+    """Empty in a clone, because the notebook does not keep each arm's cost."""
+    total, counted = Tally(), {attempt.uid for attempt in standing.counted}
+    for batch in (batch for batch in standing.batches if batch.uid in counted):
+        runs = BatchRuns(batch.id)
+        runs.refresh(store)
+        for case in (case for case in batch.design.cases if case.name == name):
+            tally = runs.tally(case, batch.design.arms[-1])
+            total.outcomes += tally.outcomes
+            total.cost += tally.cost
+    return total

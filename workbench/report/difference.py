@@ -1,0 +1,47 @@
+"""How two arms differ: in their settings, and line by line in their prompts."""
+
+import difflib
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from workbench.scenario.model import Scenario
+
+# A line, and whether it is "added", "removed", a "heading", or "quiet" context.
+Line = tuple[str, str]
+_TONES = {"+": "added", "-": "removed"}
+
+
+def arm_difference(scenario: Scenario) -> list[Line]:
+    if len(scenario.arms) == 1:
+        return [("This scenario has one arm, so there is nothing to compare.", "quiet")]
+    records = [scenario.request(arm, scenario.cases[0]).record for arm in scenario.arms]
+    return request_difference(*records)
+
+
+def request_difference(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[Line]:
+    lines: list[Line] = []
+    for heading, old, new in zip(
+        ("Settings", "System prompt", "Input"), _parts(before), _parts(after), strict=True
+    ):
+        if changed := text_difference(old, new):
+            lines += [(heading, "heading"), *changed]
+    return lines or [("The two arms send the same request.", "quiet")]
+
+
+def text_difference(before: str, after: str) -> list[Line]:
+    lines = list(difflib.unified_diff(before.split("\n"), after.split("\n"), n=2, lineterm=""))[3:]
+    return [
+        ("  …", "quiet")
+        if line[0] == "@"
+        else (f"{line[0]} {line[1:]}", _TONES.get(line[0], "quiet"))
+        for line in lines
+    ]
+
+
+def _parts(request: Mapping[str, Any]) -> tuple[str, str, str]:
+    settings = dict(request["settings"])
+    settings |= settings.pop("params", {})
+    listed = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in settings.items()]
+    turns = [turn["content"] for turn in request["turns"]]
+    return "\n".join(sorted(listed)), request["system"], "\n".join(turns)

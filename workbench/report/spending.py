@@ -1,0 +1,50 @@
+"""Where the money went, and when."""
+
+from bisect import bisect_right
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import accumulate
+
+from workbench.investigation.state import Investigation
+from workbench.money import Spend, usd
+from workbench.report.standings import ledger_total
+from workbench.store import ledger
+from workbench.store.database import Store
+from workbench.text import count
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The running total after each charge."""
+
+    times: list[float]
+    totals: list[Decimal]
+
+    def sampled(self, points: int) -> list[float]:
+        """At evenly spaced moments, from the first charge to the last."""
+        first, span = self.times[0], self.times[-1] - self.times[0]
+        moments = [first + span * point / points for point in range(1, points)] + [self.times[-1]]
+        return [float(self.totals[bisect_right(self.times, at) - 1]) for at in moments]
+
+
+def spend_curve(store: Store, investigation: Investigation, account: str | None = None) -> Curve:
+    """A batch that only the notebook knows is one charge, at its end."""
+    stored = {batch.uid for batch in investigation.batches}
+    charges = list(ledger.charges(store, account)) + [
+        (finding.at.timestamp(), finding.cost_usd)
+        for finding in investigation.notebook.findings
+        if finding.uid not in stored and account in (None, finding.scenario) and finding.cost_usd
+    ]
+    charges.sort()
+    return Curve([at for at, _ in charges], list(accumulate(cost for _, cost in charges)))
+
+
+def spending_lines(investigation: Investigation) -> list[str]:
+    lines, spend = [ledger_total(investigation)], investigation.spend
+    if eliminated := investigation.having("eliminated"):
+        cost = sum((standing.spend for standing in eliminated), Spend())
+        ruled_out = count(len(eliminated), "hypothesis", "hypotheses")
+        lines.append(f"Eliminating {ruled_out} cost {cost} and {count(cost.runs, 'run')}.")
+    if spend.reserved:
+        lines.append(f"{usd(spend.reserved)} is reserved for calls in flight.")
+    return lines

@@ -1,0 +1,1 @@
+"""What the keys do. Imported on first use, so that the app paints without them."""

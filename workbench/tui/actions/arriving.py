@@ -1,0 +1,30 @@
+"""What happens without a key press: a welcome in an empty folder, and word of batches that end."""
+
+from workbench.places import NOTEBOOK
+from workbench.tui.app import Workbench
+from workbench.tui.snapshot import Snapshot
+
+
+async def arrive(app: Workbench, test_all: bool) -> None:
+    investigation = app.shown.investigation
+    assert investigation
+    if test_all and investigation.unsettled:
+        app.start("test", *(each.hypothesis.id for each in investigation.unsettled))
+    elif not (investigation.batches or (app.root / NOTEBOOK).exists()):
+        from workbench.tui.actions.starting import welcome
+
+        await welcome(app)
+
+
+def announce_endings(app: Workbench, before: Snapshot) -> None:
+    now = app.shown.investigation
+    assert now and before.investigation
+    known = {(batch.id, batch.ended) for batch in before.investigation.batches if not batch.alive}
+    for batch in now.batches:
+        if not batch.alive and (batch.id, batch.ended) not in known:
+            ending = {
+                "budget": "stopped at its cap",
+                "errors": "stopped on errors",
+                "interrupted": "was stopped",
+            }.get(batch.stop or "", f"is {batch.result.status or 'finished'}")
+            app.say(f"{batch.name}: {batch.hypothesis or batch.file} {ending}.")

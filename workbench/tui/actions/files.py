@@ -1,0 +1,49 @@
+"""The user's files: editing them, seeing how arms differ, and writing the report."""
+
+import asyncio
+import os
+import shlex
+import subprocess
+
+from workbench.errors import InputError
+from workbench.investigation.authoring import scenario_files
+from workbench.places import NOTEBOOK
+from workbench.report.difference import arm_difference
+from workbench.scenario.load import load_scenario
+from workbench.tui.actions import selection
+from workbench.tui.app import Workbench
+from workbench.tui.look import paragraphs, text
+from workbench.tui.screens.dialogs import Picker, Question
+
+
+async def edit(app: Workbench) -> None:
+    standing, batch = app.shown.standing, app.shown.batch
+    fingerprint = standing and standing.current.fingerprint
+    used = list(fingerprint.files) if fingerprint else list(batch.files) if batch else []
+    names = [selection.scenario_file(app) or NOTEBOOK, *used, NOTEBOOK]
+    names += [] if fingerprint else scenario_files(app.root)
+    choices = [(text(name), name) for name in dict.fromkeys(names) if (app.root / name).is_file()]
+    if not choices:
+        return app.say("There is nothing to edit yet. Press a to start.")
+    if name := await app.push_screen_wait(Picker("Edit", choices)):
+        editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+        with app.suspend():
+            # Through the shell, as git does it, because $EDITOR may hold arguments.
+            code = subprocess.call(f"{editor} {shlex.quote(str(app.root / name))}", shell=True)
+        if code == 127:
+            raise InputError(f"The editor `{editor}` was not found. Set $EDITOR.")
+    return None
+
+
+async def difference(app: Workbench) -> None:
+    file = selection.scenario_file(app) or ""
+    await show_difference(app, file, f"From baseline to proposed · {file}")
+
+
+async def show_difference(app: Workbench, file: str, title: str) -> None:
+    lines = await asyncio.to_thread(lambda: arm_difference(load_scenario(app.root / file)))
+    await app.push_screen_wait(Question(title, paragraphs(lines)))
+
+
+async def report(app: Workbench) -> None:
+    raise NotImplementedError

@@ -1,0 +1,87 @@
+"""What the keys do while reading a run."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from workbench.evidence.design import OUTCOMES
+from workbench.investigation import actions, authoring
+from workbench.report.difference import request_difference
+from workbench.report.run import RunRecord
+from workbench.scenario.load import load_scenario
+from workbench.store import runs, search
+from workbench.store.search import Filter
+from workbench.text import one_line, shown
+from workbench.tui.look import glyph, paragraphs, text, word
+from workbench.tui.screens.dialogs import Picker, Question
+from workbench.tui.screens.form import Field, Form
+
+if TYPE_CHECKING:
+    from workbench.tui.screens.runs import RunsScreen
+
+
+async def choose_filter(screen: "RunsScreen") -> None:
+    everything = Filter(screen.filter.batch, screen.filter.text)
+    rules = await screen.read(lambda store: search.rules_fired(store, everything.batch))
+    choices = [
+        (text("every run"), everything),
+        *((glyph(x) + " " + word(x), replace(everything, outcome=x)) for x in OUTCOMES),
+        *((text(f"arm {x}"), replace(everything, arm=x)) for x in ("baseline", "proposed")),
+        *((text(f"failed on {one_line(x)}"), replace(everything, rule=x)) for x in rules),
+    ]
+    if chosen := await screen.app.push_screen_wait(Picker("Show", choices)):
+        screen.narrow(chosen)
+
+
+async def copy(screen: "RunsScreen") -> None:
+    copied = screen.get_selected_text() or screen.page.plain
+    screen.app.copy_to_clipboard(copied)
+    screen.app.say(f"Copied {len(copied):,} characters.")
+
+
+async def difference(screen: "RunsScreen") -> None:
+    run = _record(screen).run
+    if not (partner := await screen.read(lambda store: search.partner(store, run.id))):
+        return screen.app.say("There is no run of another arm to compare this with.")
+    pair = sorted([run, await screen.read(lambda s: runs.get(s, partner))], key=lambda r: r.arm)
+    lines = request_difference(pair[0].request, pair[1].request)
+    await screen.app.push_screen_wait(Question("From baseline to proposed", paragraphs(lines)))
+    return None
+
+
+async def pin(screen: "RunsScreen") -> None:
+    record, root = _record(screen), screen.app.root
+    quote = one_line(screen.get_selected_text() or record.run.reply, 300)
+
+    def submit(note: str) -> object:
+        return actions.add_note(root, record.batch.hypothesis, note, record.name, quote)
+
+    title = f"Pin {record.name} to {record.batch.hypothesis or 'the notebook'}"
+    if await screen.app.push_screen_wait(Form(title, [Field("Note")], submit, quote)):
+        screen.app.say(f"{record.name} is pinned.")
+
+
+async def new_rule(screen: "RunsScreen") -> None:
+    record, app = _record(screen), screen.app
+    scenario = load_scenario(app.root / record.batch.file)
+    phrase = (screen.get_selected_text() or screen.filter.text).strip().partition("\n")[0]
+    fields = [
+        Field("Phrase", phrase),
+        Field("A good reply", choices=list(authoring.RULES)),
+        Field("Kind of case", choices=["regression", "target"]),
+    ]
+    intro = (
+        f"Adds a case on the same input to the end of {shown(authoring.case_file(scenario))}, and "
+        "grades the stored runs. No run is paid for. The result is exploratory."
+    )
+
+    def submit(phrase: str, rule: str, kind: str) -> object:
+        return authoring.add_rule(scenario, record.cases[0], rule, phrase, kind)
+
+    if await app.push_screen_wait(Form("New rule", fields, submit, intro)):
+        app.start("regrade", str(scenario.file), "--batch", record.batch.name)
+        screen.dismiss()
+
+
+def _record(screen: "RunsScreen") -> RunRecord:
+    assert screen.record
+    return screen.record

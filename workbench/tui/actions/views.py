@@ -1,0 +1,52 @@
+"""Opening the other screens, and choosing what the panels show."""
+
+from datetime import datetime
+
+from workbench.text import count
+from workbench.tui.actions import selection
+from workbench.tui.app import Workbench
+from workbench.tui.describe import hypothesis_row
+from workbench.tui.look import paragraphs, text, word
+from workbench.tui.screens.compare import CompareScreen
+from workbench.tui.screens.dialogs import Picker, Question
+from workbench.tui.screens.ledger import LedgerScreen
+from workbench.tui.screens.runs import RunsScreen
+from workbench.tui.snapshot import Pick
+
+_LISTED = 500
+
+
+async def details(app: Workbench) -> None:
+    row = hypothesis_row(selection.standing(app))
+    page = paragraphs([(row.claim, "heading"), *row.details])
+    await app.push_screen_wait(Question(row.id, page))
+
+
+async def runs(app: Workbench) -> None:
+    await app.push_screen(RunsScreen(selection.batch(app)))
+
+
+async def ledger(app: Workbench) -> None:
+    await app.push_screen(LedgerScreen())
+
+
+async def compare(app: Workbench) -> None:
+    if name := await app.push_screen_wait(CompareScreen()):
+        app.look_at(Pick(hypothesis=name))
+
+
+async def follow(app: Workbench) -> None:
+    app.look_at(Pick())
+
+
+async def pick_batch(app: Workbench) -> None:
+    assert app.shown.investigation
+    choices = []
+    for batch in app.shown.investigation.batches[: -_LISTED - 1 : -1]:
+        when = datetime.fromtimestamp(batch.created).strftime("%b %d %H:%M")
+        label = text(f"{batch.name:<5}{batch.command} {batch.hypothesis or batch.file}  ")
+        label += word(batch.result.status or batch.stop or "running")
+        spent = f"  {count(batch.spend.runs, 'run')}, {batch.spend}, {when}"
+        choices.append((label + text(spent, "quiet"), batch.id))
+    if number := await app.push_screen_wait(Picker("Show a batch", choices)):
+        app.look_at(Pick(batch=number))

@@ -1,0 +1,81 @@
+"""Every command of the main screen, with its key. The palette, help and footer read this."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from workbench.tui.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class Needs:
+    holds: Callable[[Snapshot], object]
+    otherwise: str
+
+
+@dataclass(frozen=True)
+class Command:
+    key: str
+    action: str  # A module under tui/actions, and a coroutine function in it.
+    title: str
+    help: str
+    needs: Needs = Needs(lambda shown: shown.investigation, "The notebook is not loaded yet.")
+
+
+_NOTHING = Needs(lambda _: True, "")
+_HYPOTHESIS = Needs(lambda s: s.standing, "Select a hypothesis first, or press a to add one.")
+_HYPOTHESES = Needs(lambda s: s.hypotheses, "There are no hypotheses yet. Press a to add one.")
+_SCENARIO = Needs(lambda s: s.standing or s.batch, "Select a hypothesis or a batch first.")
+_BATCH = Needs(lambda s: s.batch, "No runs are stored for this yet. Press t to test it.")
+_BATCHES = Needs(lambda s: s.investigation and s.investigation.batches, "Nothing has run yet.")
+_LIVE = Needs(lambda s: s.live, "No batch is running.")
+_ENDED = Needs(lambda s: s.batch and not s.batch.alive, "Select a batch that has ended.")
+_UNFINISHED = Needs(lambda s: s.batch and s.batch.unfinished, "This batch needs no resuming.")
+
+# fmt: off
+GROUPS = {
+    "Notebook": (
+        Command("a", "hypotheses.add", "Add", "Add a hypothesis, tied to a scenario"),
+        Command("b", "hypotheses.branch", "Branch", "Make the next hypothesis from this one",
+                _HYPOTHESIS),
+        Command("n", "hypotheses.note", "Note", "Add a note to this hypothesis", _HYPOTHESIS),
+        Command("x", "hypotheses.set_aside", "Set aside", "Set it aside, with a reason",
+                _HYPOTHESIS),
+        Command("e", "files.edit", "Edit", "Open a scenario, prompt or grader in $EDITOR",
+                _NOTHING),
+        Command("d", "files.difference", "Difference", "See how the two arms differ", _SCENARIO),
+        Command("i", "views.details", "Details", "Read its attempts and notes", _HYPOTHESIS),
+    ),
+    "Batch": (
+        Command("t", "batches.test", "Test", "See the plan, then test this hypothesis",
+                _HYPOTHESIS),
+        Command("T", "batches.test_all", "Test all", "Queue every hypothesis that is not settled",
+                _HYPOTHESES),
+        Command("s", "batches.stop", "Stop", "Stop this batch; again to cut runs in flight", _LIVE),
+        Command("S", "batches.stop_all", "Stop all", "Stop every running and queued batch", _LIVE),
+        Command("r", "batches.resume", "Resume", "Continue this batch", _UNFINISHED),
+        Command("u", "batches.top_up", "Top up", "Raise the scenario's cap, and go on", _SCENARIO),
+        Command("g", "batches.regrade", "Regrade", "Grade the stored runs again", _ENDED),
+    ),
+    "View": (
+        Command("o", "views.runs", "Runs", "Read, search and compare the runs", _BATCH),
+        Command("p", "views.pick_batch", "Pick", "Show another batch", _BATCHES),
+        Command("f", "views.follow", "Follow", "Follow the newest batch again", _BATCHES),
+        Command("c", "views.compare", "Compare", "Compare the hypotheses in a table", _HYPOTHESES),
+        Command("l", "views.ledger", "Ledger", "See the spend over time against each cap"),
+        Command("w", "files.report", "Report", "Write the investigation as a page"),
+    ),
+}
+# fmt: on
+COMMANDS = {command.action: command for group in GROUPS.values() for command in group}
+
+
+def likely_next(shown: Snapshot) -> list[Command]:
+    """For the footer, the likeliest first."""
+    batch = shown.batch
+    capped = ["batches.top_up"] if batch and batch.stop == "budget" else []
+    following = ["views.follow"] if shown.live and not (batch and batch.alive) else []
+    idle = [] if shown.standing and shown.standing.live else ["batches.test"]
+    names = ["batches.stop", *following, *capped, "batches.resume", *idle, "views.runs"]
+    names += ["hypotheses.add", "hypotheses.branch", "hypotheses.note", "files.edit"]
+    names += ["hypotheses.set_aside", "views.compare", "views.ledger", "files.report"]
+    return [COMMANDS[name] for name in names if COMMANDS[name].needs.holds(shown)]

@@ -1,0 +1,210 @@
+"""Turns the investigation and a batch into the rows that the panels draw."""
+
+import time
+from collections.abc import Iterator
+
+from workbench.evidence.figures import interval
+from workbench.investigation.standing import Standing
+from workbench.investigation.state import Account, Investigation
+from workbench.money import usd
+from workbench.notebook.entries import CaseFinding
+from workbench.report import sentences
+from workbench.report.result import BatchResult, CaseResult, case_result
+from workbench.report.standings import standing_lines
+from workbench.report.terminal import fired
+from workbench.store import printed
+from workbench.store.batches import Batch
+from workbench.store.database import Store
+from workbench.store.follow import BatchRuns, Run
+from workbench.text import count
+from workbench.tui.snapshot import (
+    ArmRow,
+    BudgetRow,
+    CaseRow,
+    Evidence,
+    HypothesisRow,
+    Ledger,
+    Line,
+    ReplyRow,
+)
+
+_MARKS, _CASES, _BUDGETS = 150, 40, 40
+_NEEDS_A_LOOK = ("worse", "no_gain", "not_reproduced", "unclear")
+_NEXT_KEY = {
+    "budget": "Press u to top up and go on.",
+    "errors": "Press r to resume once that is mended.",
+    "interrupted": "Press r to resume.",
+}
+
+
+def hypothesis_row(standing: Standing) -> HypothesisRow:
+    hypothesis, live = standing.hypothesis, standing.live
+    status = ("running" if live.started else "queued") if live else standing.status
+    flag = "broken" if standing.current.error else "stale" * standing.stale
+    spent = f"{hypothesis.scenario} · {count(standing.spend.runs, 'run')} · {standing.spend}"
+    lines = standing_lines(standing)
+    urgent = [line for line in lines if line == standing.current.error or line.startswith("Stale")]
+    notes = [line for line in lines[::-1] if line.startswith("Note")]
+    # The finding comes last, because the runs panel beside this one shows it too.
+    details: list[Line] = [
+        *((line, flag) for line in urgent),
+        *((line, "") for line in notes),
+        (spent, "quiet"),
+        *((line, "") for line in lines if line not in urgent + notes),
+    ]
+    return HypothesisRow(hypothesis.id, hypothesis.claim, status, flag, tuple(details))
+
+
+def batch_evidence(batch: Batch, runs: BatchRuns) -> Evidence:
+    design, decisions = batch.design, batch.result.decisions
+
+    def is_fine(name: str) -> bool:
+        return name not in decisions or decisions[name].verdict not in _NEEDS_A_LOOK
+
+    # In a long suite the cases that need a look come first, and only some are drawn.
+    ordered = list(design.cases)
+    if len(ordered) > 4:
+        ordered.sort(key=lambda case: is_fine(case.name))
+    cases = [case_result(batch, runs, case) for case in ordered[: None if batch.stop else _CASES]]
+    remarks: list[Line] = [(f"Warning: {each}", "unclear") for each in batch.result.warnings]
+    if len(ordered) > _CASES:
+        remarks.append((f"{len(ordered) - _CASES:,} more cases. Press o for every run.", "quiet"))
+    return Evidence(
+        f"{batch.name} {batch.command} {batch.hypothesis or batch.file}",
+        tuple(_headline(BatchResult(batch, cases))),
+        tuple(_case_row(batch, runs, case) for case in cases[:_CASES]),
+        tuple(remarks),
+    )
+
+
+def notebook_evidence(standing: Standing | None) -> Evidence:
+    """For a hypothesis that has no batch in this store."""
+    if not standing:
+        return Evidence(headline=(("Runs appear here as they land.", "quiet"),))
+    name = standing.hypothesis.id
+    if standing.current.error:
+        return Evidence(name, ((standing.current.error, "error"), ("Press e to edit it.", "quiet")))
+    if not standing.attempts:
+        return Evidence(name, ((f"{name} is not tested yet. Press t to test it.", "quiet"),))
+    finding = standing.attempts[-1]
+    return Evidence(
+        f"{finding.batch} {finding.command} {name}",
+        ((finding.summary, finding.status or ""), (finding.why_stopped, "quiet")),
+        tuple(map(_found_row, finding.cases[:_CASES])),
+        (("From the notebook: the replies are not stored here.", "quiet"),),
+    )
+
+
+def clock(batch: Batch, runs: BatchRuns) -> str:
+    parts = [count(batch.spend.runs, "run")]
+    if batch.started and (batch.alive or batch.ended):
+        parts.append(_minutes((batch.ended or time.time()) - batch.started))
+    first = next(iter(runs.runs.values()), None)
+    fewest, most = batch.result.runs_left
+    if batch.alive and batch.started and first and first.state != "running" and most:
+        each = (time.time() - batch.started) / max(batch.spend.runs, 1)
+        ends = dict.fromkeys(_minutes(each * runs_left) for runs_left in (fewest, most))
+        parts.append(f"{'–'.join(ends)} left")
+    return " · ".join(parts)
+
+
+def reply_rows(store: Store, runs: BatchRuns) -> tuple[ReplyRow, ...]:
+    """Per arm, the run that has been streaming longest, or else the latest."""
+    chosen: dict[str, Run] = {}
+    for _, run in zip(range(300), reversed(runs.runs.values()), strict=False):
+        if run.arm not in chosen or run.state == "running":
+            chosen[run.arm] = run
+    rows = []
+    for arm, run in sorted(chosen.items())[:2]:
+        reply = printed.reply_end(store, run.id)
+        rows.append(ReplyRow(run.id, arm, run.outcome, reply.cut, reply.text))
+    return tuple(rows)
+
+
+def ledger(investigation: Investigation, batch: Batch | None, standing: Standing | None) -> Ledger:
+    spend, total = investigation.spend, len(investigation.standings)
+    shown = batch.file if batch else standing.hypothesis.scenario if standing else None
+    accounts = sorted(investigation.accounts, key=lambda account: account.file != shown)
+    counts = count(spend.runs, "run")
+    if total:
+        counts += f" · {len(investigation.having('eliminated'))}/{total} eliminated"
+    return Ledger(str(spend), counts, tuple(map(budget_row, accounts[:_BUDGETS])))
+
+
+def budget_row(account: Account) -> BudgetRow:
+    """Against whichever cap is nearer."""
+    cap, spend = account.cap, account.spend
+    rows = [BudgetRow(account.scenario, usd(spend.cost), None, 0)]
+    if cap.usd is not None:
+        used, reserved = (
+            float(x / cap.usd) if cap.usd else 0 for x in (spend.cost, spend.reserved)
+        )
+        rows.append(
+            BudgetRow(account.scenario, f"{usd(spend.cost)}/{usd(cap.usd)}", used, reserved)
+        )
+    if cap.runs is not None:
+        used = spend.runs / cap.runs if cap.runs else 1
+        rows.append(BudgetRow(account.scenario, f"{spend.runs}/{cap.runs} runs", used, 0))
+    return max(rows, key=lambda row: -1 if row.used is None else row.used)
+
+
+def _headline(result: BatchResult) -> Iterator[Line]:
+    batch = result.batch
+    if batch.stop_requested and batch.alive:
+        now = batch.stop_requested == "now"
+        yield (
+            "Stopping." + " Runs in flight finish first; s again cuts them." * (not now),
+            "unclear",
+        )
+    elif batch.alive and batch.progress:
+        yield batch.progress, "running"
+    elif batch.alive:
+        fewest, most = batch.result.runs_left
+        goal = "Finished in" if batch.design.fixed_size else "A verdict in"
+        runs = count(most, "more run") if fewest == most else f"{fewest} to {most} more runs"
+        yield (f"{goal} {runs}." if most else "Running."), "running"
+    else:
+        tone = batch.result.status or {0: "", 1: "worse"}.get(result.exit, "unclear")
+        yield sentences.finding_sentence(result), tone
+        yield from ((each["message"], "worse") for each in batch.result.extra.get("problems", ()))
+        yield batch.result.why_stopped or "Its process ended before the batch did.", "quiet"
+        if advice := _NEXT_KEY.get(batch.stop or ""):
+            yield advice, "running"
+
+
+def _case_row(batch: Batch, runs: BatchRuns, case: CaseResult) -> CaseRow:
+    arms = []
+    for arm, tally in case.arms.items():
+        series = [run for run in runs.series(case.design.input, arm) if run.counts]
+        seen = [run.observation(case.name) for run in series[-_MARKS:]]
+        marks = tuple(each.outcome if each else "running" for each in seen)
+        dropped = sentences.rate(tally).partition(", ")[2]
+        remark = "; ".join(filter(None, [dropped, fired(tally)]))
+        arms.append(ArmRow(arm, marks, len(series), tally.count, _interval(tally.count), remark))
+    # A hypothesis's own sentence already says what its cases showed.
+    told = batch.design.mode == "test" or not case.verdict
+    return CaseRow(
+        case.name,
+        case.design.kind,
+        case.verdict or "",
+        "" if told else sentences.case_sentence(batch, case),
+        "" if case.fisher_p is None else sentences.p_value(case.fisher_p),
+        tuple(arms),
+    )
+
+
+def _found_row(case: CaseFinding) -> CaseRow:
+    arms = []
+    for arm, outcomes in (("baseline", case.baseline), ("proposed", case.proposed)):
+        if outcomes:
+            counted = (outcomes[0], outcomes[0] + outcomes[1])
+            arms.append(ArmRow(arm, (), 0, counted, _interval(counted), ""))
+    return CaseRow(case.name, case.kind, case.verdict or "", "", "", tuple(arms))
+
+
+def _interval(counted: tuple[int, int]) -> tuple[float, float] | None:
+    return interval(*counted) if counted[1] else None
+
+
+def _minutes(seconds: float) -> str:
+    return "{}:{:02}".format(*divmod(round(seconds), 60))

@@ -1,0 +1,146 @@
+"""Reads the store and the files for the panels. It runs in a worker thread, never in the UI's."""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from workbench.errors import InputError
+from workbench.investigation.scenarios import Scenarios
+from workbench.investigation.standing import Standing
+from workbench.investigation.state import Investigation, assemble
+from workbench.notebook import file as notebook_file
+from workbench.notebook.entries import Notebook
+from workbench.places import NOTEBOOK
+from workbench.store import batches, printed
+from workbench.store.batches import Batch
+from workbench.store.database import Store
+from workbench.store.follow import BatchRuns
+from workbench.text import printable
+from workbench.tui import describe
+from workbench.tui.snapshot import Pick, Snapshot
+
+# The notebook and the ledger change slowly, and a large one is slow to put together.
+_OVERVIEW_S = 0.5
+_LINES_PER_LOOK, _LINE_CHARS = 200, 1000
+
+
+class Follower:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._scenarios = Scenarios(root)
+        self._store: Store | None = None
+        self._notebook: tuple[object, Notebook] = (None, Notebook())
+        self._overview_due = 0.0
+        self._runs = BatchRuns(0)
+        self._printed = 0
+        self._drawn: object = None
+        self._last = Snapshot()
+
+    def look(self, pick: Pick, *, hurry: bool = False) -> tuple[Snapshot, list[str]]:
+        """The panels' content, and the lines printed since the last look at the same batch."""
+        lines: list[str] = []
+        try:
+            store = self._open()
+            if hurry or time.monotonic() >= self._overview_due:
+                self._overview(store)
+            self._focus(store, pick)
+            lines = self._lines(store)
+        except InputError as error:
+            self._last = replace(self._last, pick=pick, error=str(error))
+        return self._last, lines
+
+    def close(self) -> None:
+        if self._store:
+            self._store.close()
+
+    def _open(self) -> Store:
+        if not self._store or self._store.on_disk != Store.exists(self._root):
+            self.close()
+            self._store, self._runs = None, BatchRuns(0)
+            self._store = Store(self._root, create=False)
+        return self._store
+
+    def _overview(self, store: Store) -> None:
+        began, error = time.monotonic(), ""
+        # Batches first: one that has ended has already written its finding.
+        every = batches.select(store)
+        try:
+            self._read_notebook()
+        except InputError as broken:
+            error = str(broken)
+        investigation = assemble(self._notebook[1], every, self._scenarios)
+        rows = tuple(map(describe.hypothesis_row, investigation.standings))
+        self._last = replace(self._last, investigation=investigation, hypotheses=rows, error=error)
+        now = time.monotonic()
+        self._overview_due = now + min(max(_OVERVIEW_S, 20 * (now - began)), 2)
+
+    def _read_notebook(self) -> None:
+        path = self._root / NOTEBOOK
+        stamp = path.exists() and (path.stat().st_mtime_ns, path.stat().st_size)
+        if stamp != self._notebook[0]:
+            self._notebook = (stamp, notebook_file.read(self._root))
+
+    def _focus(self, store: Store, pick: Pick) -> None:
+        if not (investigation := self._last.investigation):
+            return
+        standing, batch = _chosen(investigation, pick)
+        if self._runs.batch != (batch.id if batch else 0):
+            self._runs, self._printed = BatchRuns(batch.id if batch else 0), 0
+        self._last = replace(
+            self._last,
+            pick=pick,
+            standing=standing,
+            ledger=describe.ledger(investigation, batch, standing),
+        )
+        if not batch:
+            evidence, self._drawn = describe.notebook_evidence(standing), None
+            self._last = replace(self._last, batch=None, evidence=evidence, clock="", replies=())
+            return
+        listed, batch = batch, batches.get(store, batch.id)
+        if (batch.stop, batch.started) != (listed.stop, listed.started):
+            self._overview_due = 0
+        self._runs.refresh(store)
+        state = (batch.id, batch.changes, batch.progress, batch.stop, batch.stop_requested)
+        if self._drawn != (drawn := (*state, batch.ended, batch.alive and batch.result)):
+            self._drawn = drawn
+            self._last = replace(self._last, evidence=describe.batch_evidence(batch, self._runs))
+        self._last = replace(
+            self._last,
+            batch=batch,
+            clock=describe.clock(batch, self._runs),
+            replies=describe.reply_rows(store, self._runs),
+        )
+
+    def _lines(self, store: Store) -> list[str]:
+        """The newest lines. A flood is skipped here, and can be read whole in its run."""
+        lines: list[str] = []
+        pieces = printed.since(store, self._runs.batch, self._printed, _LINES_PER_LOOK)
+        for piece in pieces[::-1]:
+            self._printed = max(self._printed, piece.id)
+            room = _LINES_PER_LOOK - len(lines)
+            newest = piece.text.removesuffix("\n").rsplit("\n", room + 1)
+            for line in newest[: -room - 1 : -1]:
+                shown = printable(line[:_LINE_CHARS]) + "…" * (len(line) > _LINE_CHARS)
+                lines += [f"{piece.label}: {part}" for part in shown.splitlines()[::-1]]
+            if len(newest) > room or len(lines) >= _LINES_PER_LOOK:
+                lines.append("… lines skipped here; press o to read a run's stderr")
+                break
+        return lines[::-1]
+
+
+def _chosen(investigation: Investigation, pick: Pick) -> tuple[Standing | None, Batch | None]:
+    standings = {each.hypothesis.id: each for each in investigation.standings}
+    if pick.batch is None and (standing := standings.get(pick.hypothesis or "")):
+        return standing, _newest(standing.batches)
+    picked = [batch for batch in investigation.batches if batch.id == pick.batch]
+    if batch := _newest(picked or investigation.batches):
+        return standings.get(batch.hypothesis or ""), batch
+    return next(iter(standings.values()), None), None
+
+
+def _newest(candidates: list[Batch]) -> Batch | None:
+    """One that is running, else the next in the queue, else the one that ended last."""
+    live = [batch for batch in candidates if batch.alive]
+    if running := [batch for batch in live if batch.started]:
+        return running[-1]
+    return live[0] if live else max(candidates, key=lambda b: b.ended or b.created, default=None)

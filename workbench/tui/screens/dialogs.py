@@ -1,0 +1,67 @@
+"""The dialogs: a question, a list to pick from, and a page to read."""
+
+from collections.abc import Sequence
+from typing import Generic, TypeVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical
+from textual.content import Content
+from textual.events import Key
+from textual.screen import ModalScreen
+from textual.widgets import OptionList, Static
+from textual.widgets.option_list import Option
+
+from workbench.text import one_line
+from workbench.tui.look import text
+from workbench.tui.widgets.keys import Choices, Hint, KeyBar, Scroll
+
+Answer = TypeVar("Answer")
+
+
+class Dialog(ModalScreen[Answer | None], Generic[Answer]):
+    """Escape answers None."""
+
+    BINDINGS = [Binding("escape", "dismiss(None)", show=False)]
+
+    def __init__(self, title: str, hints: Sequence[Hint] = (), closing: str = "Cancel") -> None:
+        super().__init__()
+        self._heading, self._hints, self._leaving = title, hints, closing
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="frame") as frame:
+            frame.border_title = text(one_line(self._heading))
+            yield from self.body()
+            yield KeyBar(self._hints, [("escape", self._leaving)])
+
+    def body(self) -> ComposeResult:
+        raise NotImplementedError
+
+
+class Question(Dialog[str]):
+    """Answers with the key that was pressed. With no answers, it is a page to read."""
+
+    def __init__(self, title: str, page: Content, answers: Sequence[Hint] = ()) -> None:
+        super().__init__(title, answers, "Cancel" if answers else "Close")
+        self._page = page
+
+    def body(self) -> ComposeResult:
+        yield Scroll(Static(self._page))
+
+    def on_key(self, event: Key) -> None:
+        if event.key in dict(self._hints) or (not self._hints and event.key in ("enter", "q")):
+            event.stop()
+            self.dismiss(event.key)
+
+
+class Picker(Dialog[Answer]):
+    def __init__(self, title: str, choices: Sequence[tuple[Content, Answer]]) -> None:
+        super().__init__(title, [("enter", "Choose")])
+        self._choices = choices
+
+    def body(self) -> ComposeResult:
+        yield Choices(*(Option(label) for label, _ in self._choices))
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        event.stop()
+        self.dismiss(self._choices[event.option_index][1])

@@ -1,0 +1,123 @@
+"""The ledger as a screen: spend over time against the cap, by scenario and by hypothesis."""
+
+import asyncio
+from contextlib import closing
+from datetime import datetime
+from decimal import Decimal
+from typing import TYPE_CHECKING
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.content import Content
+from textual.screen import Screen
+from textual.widget import Widget
+from textual.widgets import Static
+
+from workbench.investigation.state import Account, Investigation
+from workbench.money import ZERO, Spend, usd
+from workbench.report import terminal
+from workbench.report.spending import Curve, spend_curve, spending_lines
+from workbench.store.database import Store
+from workbench.text import one_line
+from workbench.tui.look import paragraphs, text
+from workbench.tui.widgets.bars import spend_chart
+from workbench.tui.widgets.keys import KeyBar, Rows
+
+if TYPE_CHECKING:
+    from workbench.tui.app import Workbench
+
+_AMOUNTS = ("runs", "cost", "reserved", "unconfirmed")
+
+
+class SpendChart(Widget):
+    _curve = Curve([], [])
+    _cap: Decimal | None = None
+
+    def show(self, account: Account, curve: Curve) -> None:
+        self._curve, self._cap = curve, account.cap.usd
+        self.border_title = text(f"Spend over time · {one_line(account.scenario)}")
+        self.refresh()
+
+    def render(self) -> Content:
+        curve, cap = self._curve, self._cap
+        if not curve.totals:
+            return text("Nothing has been spent on this scenario.", "quiet")
+        top = f"cap {usd(cap)} " if cap and cap >= curve.totals[-1] else f"{usd(curve.totals[-1])} "
+        width, height = max(self.size.width - len(top), 1), max(self.size.height - 1, 2)
+        rows = spend_chart(curve.sampled(width), (cap and float(cap)) or None, width, height)
+        labels = [top, *[""] * (height - 2), "$0 "]
+        first, last = (
+            f"{datetime.fromtimestamp(curve.times[at]):%b %d %H:%M:%S}" for at in (0, -1)
+        )
+        axis = text(" " * len(top) + first + last.rjust(width - len(first)), "quiet")
+        drawn = [
+            text(x.rjust(len(top)), "quiet") + row for x, row in zip(labels, rows, strict=True)
+        ]
+        return paragraphs([*drawn, axis])
+
+
+class LedgerScreen(Screen[None]):
+    app: "Workbench"
+    BINDINGS = [Binding("escape,q,l", "dismiss(None)", show=False)]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._scenarios, self._hypotheses = Rows(), Rows()
+        self._accounts: list[Account] = []
+
+    def compose(self) -> ComposeResult:
+        yield Static(id="totals")
+        yield SpendChart(classes="box")
+        yield self._scenarios
+        yield self._hypotheses
+        yield KeyBar([("j", "Next scenario"), ("tab", "Other table")], [("escape", "Back")])
+
+    def on_mount(self) -> None:
+        self._scenarios.border_title, self._hypotheses.border_title = "By scenario", "By hypothesis"
+        self._scenarios.add_columns("scenario", *_AMOUNTS, "cap", "left")
+        self._hypotheses.add_columns("", "status", *_AMOUNTS, "claim")
+        self._update()
+        self.set_interval(1, self._update)
+
+    async def on_data_table_row_highlighted(self) -> None:
+        account, investigation = self._accounts[self._scenarios.cursor_row], self._investigation
+
+        def read() -> Curve:
+            with closing(Store(investigation.root, create=False)) as store:
+                return spend_curve(store, investigation, account.scenario)
+
+        self.query_one(SpendChart).show(account, await asyncio.to_thread(read))
+
+    @property
+    def _investigation(self) -> Investigation:
+        assert self.app.shown.investigation
+        return self.app.shown.investigation
+
+    def _update(self) -> None:
+        investigation = self._investigation
+        first, *rest = spending_lines(investigation)
+        self.query_one("#totals", Static).update(paragraphs([(first, "heading"), *map(text, rest)]))
+        if investigation.accounts == self._accounts:
+            return
+        self._accounts = investigation.accounts
+        places = [table.cursor_row for table in (self._scenarios, self._hypotheses)]
+        self._scenarios.clear()
+        for account in self._accounts:
+            cap = account.cap
+            left = "–" if cap.usd is None else usd(cap.left(account.spend))
+            self._scenarios.add_row(
+                terminal.text(account.scenario), *_cells(account.spend), str(cap), left
+            )
+        self._hypotheses.clear()
+        for each in investigation.standings:
+            name, claim = (
+                terminal.text(one_line(x)) for x in (each.hypothesis.id, each.hypothesis.claim)
+            )
+            self._hypotheses.add_row(name, terminal.term(each.status), *_cells(each.spend), claim)
+        for table, row in zip((self._scenarios, self._hypotheses), places, strict=True):
+            table.move_cursor(row=row)
+
+
+def _cells(spend: Spend) -> list[str]:
+    extras = [usd(part) if part != ZERO else "–" for part in (spend.reserved, spend.unconfirmed)]
+    return [f"{spend.runs:,}", usd(spend.cost), *extras]

@@ -1,0 +1,111 @@
+"""The main screen: the notebook, the runs, grader stderr and the ledger."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Grid
+from textual.screen import Screen
+from textual.widgets import Static
+
+from workbench.text import one_line
+from workbench.tui.commands import COMMANDS, GROUPS, likely_next
+from workbench.tui.look import text
+from workbench.tui.snapshot import Pick, Snapshot
+from workbench.tui.widgets.keys import KeyBar
+from workbench.tui.widgets.ledger import LedgerPanel
+from workbench.tui.widgets.notebook import NotebookPanel
+from workbench.tui.widgets.panel import Panel
+from workbench.tui.widgets.runs import RunsPanel
+from workbench.tui.widgets.stderr import StderrPanel
+
+if TYPE_CHECKING:
+    from workbench.tui.app import Workbench
+
+_MOVING = [
+    ("1–4", "Focus a panel; tab goes to the next"),
+    ("j k", "Move or scroll, as the arrows and the mouse do"),
+    ("m", "Maximise the panel, or restore it"),
+    ("ctrl+p", "Find any command, or change the theme"),
+    ("q", "Quit. A batch can go on without the app"),
+]
+
+
+class MainScreen(Screen[None]):
+    app: "Workbench"
+
+    ALLOW_IN_MAXIMIZED_VIEW = "KeyBar"
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (100, "-wide")]
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (30, "-tall")]
+    BINDINGS = [
+        *(Binding(each.key, f"do('{name}')", show=False) for name, each in COMMANDS.items()),
+        *(Binding(str(number + 1), f"focus_panel({number})", show=False) for number in range(4)),
+        Binding("m", "maximise", show=False),
+        Binding("question_mark,f1", "help", show=False),
+        Binding("q", "app.quit", show=False),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._question = ""
+        self._heading = Static(text("Workbench", "running"), id="heading")
+        self._notebook, self._runs = NotebookPanel(), RunsPanel()
+        self._stderr, self._ledger = StderrPanel(), LedgerPanel()
+        self._panels = (self._notebook, self._runs, self._stderr, self._ledger)
+        self._keys = KeyBar(last=[("question_mark", "Help"), ("q", "Quit")])
+
+    def compose(self) -> ComposeResult:
+        yield self._heading
+        yield Grid(self._notebook, self._runs, self._ledger, self._stderr)
+        yield self._keys
+
+    def show(self, shown: Snapshot, lines: list[str]) -> None:
+        self._stderr.show(shown.batch.id if shown.batch else None, lines)
+        # One made before the user's latest move would pull the cursor back.
+        if shown.pick != self.app.pick:
+            return
+        question = shown.investigation.notebook.question if shown.investigation else ""
+        if (question := one_line(question or self.app.root.name, 400)) != self._question:
+            self._question = question
+            self._heading.update(text("Workbench  ", "running") + text(question, "heading"))
+        for panel in (self._notebook, self._runs, self._ledger):
+            panel.show(shown)
+        self._keys.show([(command.key, command.title) for command in likely_next(shown)])
+
+    def on_notebook_panel_picked(self, picked: NotebookPanel.Picked) -> None:
+        self.app.look_at(Pick(hypothesis=picked.hypothesis))
+
+    async def on_option_list_option_selected(self) -> None:
+        await self.app.caught_up()
+        await self.action_do("views.runs" if self.app.shown.batch else "views.details")
+
+    async def action_do(self, name: str) -> None:
+        await self.app.caught_up()
+        needs = COMMANDS[name].needs
+        if not needs.holds(self.app.shown):
+            return self.app.say(needs.otherwise)
+        module, function = name.split(".")
+        action = getattr(import_module(f"workbench.tui.actions.{module}"), function)
+        return self.app.attempt(action(self.app))
+
+    def action_focus_panel(self, number: int) -> None:
+        if self.maximized:
+            self.maximize(self._panels[number], container=False)
+        self._panels[number].take_focus()
+
+    def action_maximise(self) -> None:
+        if self.maximized:
+            self.minimize()
+        else:
+            self.maximize(self._focused_panel(), container=False)
+
+    def action_help(self) -> None:
+        from workbench.tui.screens.help import help_page
+
+        panel = self._focused_panel()
+        groups = {name: [(c.key, c.help) for c in group] for name, group in GROUPS.items()}
+        self.app.push_screen(help_page(panel.TITLE[2:], panel.HELP, groups | {"Moving": _MOVING}))
+
+    def _focused_panel(self) -> Panel:
+        return next((panel for panel in self._panels if panel.has_focus_within), self._notebook)

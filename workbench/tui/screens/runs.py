@@ -1,0 +1,205 @@
+"""Reading runs: a list to filter and search, and the whole of the selected one."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+from typing import TYPE_CHECKING, TypeVar
+
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal, Vertical
+from textual.content import Content
+from textual.screen import Screen
+from textual.widgets import Input, OptionList
+from textual.widgets.option_list import Option
+
+from workbench.report.run import RunRecord, read_run
+from workbench.store import search
+from workbench.store.batches import Batch
+from workbench.store.database import Store
+from workbench.store.search import Filter, Found
+from workbench.text import count, one_line
+from workbench.tui.actions import reading
+from workbench.tui.look import glyph, text
+from workbench.tui.screens.help import help_page
+from workbench.tui.widgets.keys import Choices, KeyBar
+from workbench.tui.widgets.run_page import TABS, RunPage
+
+if TYPE_CHECKING:
+    from workbench.tui.app import Workbench
+
+Read = TypeVar("Read")
+
+_PAGE = 200
+_ABOUT = "Every stored run, live or past. Drag over text to select it, for y and r."
+# A key, its action, its name in the footer, and its help.
+_KEYS = [
+    ("slash", "search", "Search", "Search the replies"),
+    ("f", "filter", "Filter", "Only one outcome, rule or arm"),
+    ("n", "next_failure", "Next fail", "Jump to the next failure"),
+    ("v", "pair", "Side by side", "Baseline and proposed side by side"),
+    ("l", "tab(1)", "Tab", "Next tab: request, the agent's steps, files, stderr"),
+    ("r", "do('new_rule')", "Rule", "Make a rule from a phrase, and regrade"),
+    ("p", "do('pin')", "Pin", "Pin this run to a note, as evidence"),
+    ("d", "do('difference')", "Diff", "See how the two arms' requests differ"),
+    ("y", "do('copy')", "Copy", "Copy the selection, or else the tab"),
+    ("a", "all_batches", "All batches", "List the runs of every batch, or of this one"),
+    ("h", "tab(-1)", "Previous tab", "Previous tab"),
+]
+
+
+class RunsScreen(Screen[None]):
+    app: "Workbench"
+    AUTO_FOCUS = "Choices"
+    BINDINGS = [
+        *(Binding(key, action, show=False) for key, action, _, _ in _KEYS),
+        Binding("right", "tab(1)", show=False),
+        Binding("left", "tab(-1)", show=False),
+        Binding("j", "move(1)", show=False),
+        Binding("k", "move(-1)", show=False),
+        Binding("question_mark,f1", "help", show=False),
+        Binding("escape,q", "back", show=False),
+    ]
+
+    def __init__(self, batch: Batch) -> None:
+        super().__init__()
+        self._batch = batch
+        self.filter = Filter(batch.id)
+        self.record: RunRecord | None = None
+        self.page, self._other = RunPage(classes="box"), RunPage(id="other", classes="box")
+        self._found: list[Found] = []
+        self._list = Choices()
+        self._search = Input(placeholder="/ to search replies", compact=True)
+        self._pages = 1
+
+    def compose(self) -> ComposeResult:
+        with Horizontal():
+            yield Vertical(self._search, self._list, id="list", classes="box")
+            yield self.page
+            yield self._other
+        hints = [(key, name) for key, _, name, _ in _KEYS]
+        yield KeyBar(hints, [("question_mark", "Help"), ("escape", "Back")])
+
+    def on_mount(self) -> None:
+        self._find()
+        self.set_interval(1, self._follow)
+
+    async def read(self, query: Callable[[Store], Read]) -> Read:
+        def in_thread() -> Read:
+            with closing(Store(self.app.root, create=False)) as store:
+                return query(store)
+
+        return await asyncio.to_thread(in_thread)
+
+    def narrow(self, wanted: Filter) -> None:
+        self.filter, self._pages = wanted, 1
+        self._find()
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        self.narrow(replace(self.filter, text=event.value))
+
+    def on_input_submitted(self) -> None:
+        self._list.focus()
+
+    def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
+        if event.option_index == self._pages * _PAGE - 1:
+            self._pages += 1
+            self._find()
+        self._open()
+
+    def on_option_list_option_selected(self) -> None:
+        self.page.query_one("Scroll").focus()
+
+    def action_search(self) -> None:
+        self.remove_class("paired")
+        self._search.focus()
+
+    def action_filter(self) -> None:
+        self.action_do("choose_filter")
+
+    def action_all_batches(self) -> None:
+        self.narrow(replace(self.filter, batch=None if self.filter.batch else self._batch.id))
+
+    def action_move(self, step: int) -> None:
+        (self._list.action_cursor_down if step > 0 else self._list.action_cursor_up)()
+
+    def action_next_failure(self) -> None:
+        at = self._list.highlighted or 0
+        order = [*range(at + 1, len(self._found)), *range(at + 1)] if self._found else []
+        failed = next((index for index in order if self._found[index].outcome == "fail"), None)
+        if failed is None:
+            self.app.say("No run in this list failed.")
+        else:
+            self._list.highlighted = failed
+
+    def action_pair(self) -> None:
+        self.toggle_class("paired")
+        self.set_focus(None if self.has_class("paired") else self._list)
+        self._open()
+
+    def action_tab(self, step: int) -> None:
+        for page in (self.page, self._other):
+            page.turn_to(TABS[(TABS.index(page.tab) + step) % len(TABS)])
+
+    def action_do(self, name: str) -> None:
+        if self.record or name == "choose_filter":
+            self.app.attempt(getattr(reading, name)(self))
+
+    def action_help(self) -> None:
+        self.app.push_screen(help_page("Runs", _ABOUT, {"Keys": [(k, h) for k, _, _, h in _KEYS]}))
+
+    def action_back(self) -> None:
+        if self.has_class("paired"):
+            self.action_pair()
+        elif self._list.has_focus:
+            self.dismiss()
+        else:
+            self._list.focus()
+
+    def _follow(self) -> None:
+        batch = self.app.shown.batch
+        if batch and batch.id == self._batch.id and batch.changes != self._batch.changes:
+            self._batch = batch
+            self._find()
+        elif self.record and self.record.run.state == "running":
+            self._open()
+
+    @work(group="find", exclusive=True)
+    async def _find(self) -> None:
+        wanted, most = self.filter, self._pages * _PAGE
+        found = await self.read(lambda store: search.find(store, wanted, most))
+        selected = self._selected()
+        self._found = found
+        with self._list.prevent(OptionList.OptionHighlighted):
+            self._list.set_options(Option(_row(run, not wanted.batch)) for run in found)
+            ids = [run.id for run in found]
+            self._list.highlighted = ids.index(selected) if selected in ids else 0
+        box = self.query_one("#list")
+        scope = self._batch.name if wanted.batch else "All batches"
+        box.border_title = text(one_line(" · ".join(filter(None, [scope, wanted.label]))))
+        box.border_subtitle = count(len(found), "run") + " so far" * (len(found) == most)
+        self._open()
+
+    @work(group="open", exclusive=True)
+    async def _open(self) -> None:
+        run, other = self._selected(), None
+        self.record = await self.read(lambda store: read_run(store, run)) if run else None
+        if run and self.has_class("paired"):
+            partner = await self.read(lambda store: search.partner(store, run))
+            other = await self.read(lambda store: read_run(store, partner)) if partner else None
+        records = [self.record, other]
+        if other and other.run.arm == "baseline":
+            records.reverse()
+        for page, record in zip((self.page, self._other), records, strict=True):
+            page.show(record, self.filter.text)
+
+    def _selected(self) -> int | None:
+        at = self._list.highlighted
+        return None if at is None or at >= len(self._found) else self._found[at].id
+
+
+def _row(run: Found, with_batch: bool) -> Content:
+    name = f" {f'B{run.batch}/' * with_batch}R{run.id} {run.arm} " + "cut short " * run.cut
+    return Content.assemble(glyph(run.outcome), text(name, "quiet"), text(one_line(run.start)))

@@ -1,0 +1,101 @@
+"""What the panels show at one moment. It is made off the UI thread, ready to draw."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from workbench.investigation.standing import Standing
+    from workbench.investigation.state import Investigation
+    from workbench.store.batches import Batch
+
+# A sentence, and the term (such as "eliminated" or "error") that gives it its colour.
+Line = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class HypothesisRow:
+    id: str
+    claim: str
+    status: str  # Its status, or "running" or "queued".
+    flag: str  # "stale", "broken" or nothing.
+    details: tuple[Line, ...]
+
+
+@dataclass(frozen=True)
+class ArmRow:
+    name: str
+    marks: tuple[str, ...]  # The outcomes of its latest runs, with "running" for those in flight.
+    runs: int
+    count: tuple[int, int]
+    interval: tuple[float, float] | None
+    remark: str  # Runs that gave no grade, and the rules that fired.
+
+
+@dataclass(frozen=True)
+class CaseRow:
+    name: str
+    kind: str
+    verdict: str
+    sentence: str
+    fisher_p: str
+    arms: tuple[ArmRow, ...]
+
+
+@dataclass(frozen=True)
+class ReplyRow:
+    run: int
+    arm: str
+    outcome: str
+    cut: bool
+    text: str
+
+
+@dataclass(frozen=True)
+class Evidence:
+    title: str = ""
+    headline: tuple[Line, ...] = ()
+    cases: tuple[CaseRow, ...] = ()
+    remarks: tuple[Line, ...] = ()
+
+
+@dataclass(frozen=True)
+class BudgetRow:
+    scenario: str
+    amounts: str
+    # Shares of the cap. None if there is no cap.
+    used: float | None
+    reserved: float
+
+
+@dataclass(frozen=True)
+class Ledger:
+    cost: str = ""
+    counts: str = ""
+    budgets: tuple[BudgetRow, ...] = ()
+
+
+@dataclass(frozen=True)
+class Pick:
+    """What the user chose to look at. With neither, the panels follow the newest batch."""
+
+    hypothesis: str | None = None
+    batch: int | None = None
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    pick: Pick = Pick()
+    investigation: "Investigation | None" = None
+    standing: "Standing | None" = None
+    batch: "Batch | None" = None
+    # Why the notebook or the store cannot be read. What was read before stays on show.
+    error: str = ""
+    hypotheses: tuple[HypothesisRow, ...] = ()
+    evidence: Evidence = Evidence()
+    clock: str = ""
+    replies: tuple[ReplyRow, ...] = ()
+    ledger: Ledger = Ledger()
+
+    @property
+    def live(self) -> "list[Batch]":
+        return [b for b in self.investigation.batches if b.alive] if self.investigation else []

@@ -1,0 +1,1 @@
+"""Widgets draw what they are given. They read no file and no store."""

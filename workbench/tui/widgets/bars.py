@@ -1,0 +1,45 @@
+"""Bars made of characters, which can be read without colour."""
+
+import math
+
+from textual.content import Content
+
+from workbench.tui.look import text
+
+
+def rate_bar(count: tuple[int, int], interval: tuple[float, float] | None, width: int) -> Content:
+    """From 0 to 100%: the dot is the pass rate, and the thick line its interval."""
+    if not interval:
+        return text("┄" * width, "quiet")
+    low, rate, high = (
+        round(x * (width - 1)) for x in (interval[0], count[0] / count[1], interval[1])
+    )
+    return Content.assemble(
+        text("┄" * low, "quiet"),
+        text("━" * (rate - low) + "●" + "━" * (high - rate), "running"),
+        text("┄" * (width - 1 - high), "quiet"),
+    )
+
+
+def budget_bar(used: float, reserved: float, width: int) -> Content:
+    spent = min(math.ceil(used * width), width)
+    held = min(math.ceil((used + reserved) * width), width) - spent
+    return Content.assemble(
+        text("█" * spent, "unclear" if used >= 0.8 else "running"),
+        text("▒" * held, "running"),
+        text("┄" * (width - spent - held), "quiet"),
+    )
+
+
+def spend_chart(totals: list[float], cap: float | None, width: int, height: int) -> list[Content]:
+    """Rows from the top. `totals` is the running total at each column."""
+    top = max(cap or 0, *totals, 1e-12)
+    cap_row = None if cap is None else height - max(math.ceil(cap / top * height), 1)
+    rows = []
+    for row in range(height):
+        floor = height - 1 - row
+        eighths = [min(max(math.ceil((t / top * height - floor) * 8), 0), 8) for t in totals]
+        filled = "".join(" ▁▂▃▄▅▆▇█"[each] for each in eighths).ljust(width)
+        line = text(filled.replace(" ", "▔") if row == cap_row else filled, "running")
+        rows.append(line.highlight_regex("▔+", style="$text-warning"))
+    return rows

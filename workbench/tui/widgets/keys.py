@@ -1,0 +1,73 @@
+"""The footer, and the lists and scrolling areas that answer j and k as well as the arrows."""
+
+from collections.abc import Sequence
+
+from rich.text import Text
+from textual.binding import Binding
+from textual.containers import VerticalScroll
+from textual.content import Content
+from textual.events import Click
+from textual.widget import Widget
+from textual.widgets import DataTable, OptionList
+
+Hint = tuple[str, str]  # A key, and what it does.
+
+_NAMES = {"escape": "esc", "question_mark": "?", "slash": "/", "ctrl+p": "^p", "ctrl+s": "^s"}
+MOVE = [Binding("j", "cursor_down", show=False), Binding("k", "cursor_up", show=False)]
+SCROLL = [Binding("j", "scroll_down", show=False), Binding("k", "scroll_up", show=False)]
+
+
+def key_name(key: str) -> str:
+    return _NAMES.get(key, key)
+
+
+class KeyBar(Widget):
+    """Shows as many hints as fit, and always those in `last`. A click presses the key."""
+
+    ALLOW_SELECT = False
+
+    def __init__(self, hints: Sequence[Hint] = (), last: Sequence[Hint] = ()) -> None:
+        super().__init__()
+        self._hints, self._last = list(hints), list(last)
+
+    def show(self, hints: list[Hint]) -> None:
+        if hints != self._hints:
+            self._hints = hints
+            self.refresh()
+
+    def render(self) -> Content:
+        return Content("").join(map(_drawn, self._fitting()))
+
+    def on_click(self, click: Click) -> None:
+        end = 0
+        for hint in self._fitting():
+            if click.x < (end := end + len(_drawn(hint))):
+                return self.app.simulate_key(hint[0])
+        return None
+
+    def _fitting(self) -> list[Hint]:
+        hints = list(self._hints)
+        while hints and sum(len(_drawn(each)) for each in hints + self._last) > self.size.width:
+            hints.pop()
+        return hints + self._last
+
+
+def _drawn(hint: Hint) -> Content:
+    return Content.assemble((f" {key_name(hint[0])}", "bold $text-primary"), f" {hint[1]} ")
+
+
+class Choices(OptionList):
+    BINDINGS = [*MOVE]
+
+
+class Scroll(VerticalScroll):
+    BINDINGS = [*SCROLL]
+
+
+class Rows(DataTable[Text | str]):
+    """Text from users goes in as Rich's Text, because a DataTable cannot measure Content."""
+
+    BINDINGS = [*MOVE]
+
+    def __init__(self) -> None:
+        super().__init__(cursor_type="row", cursor_foreground_priority="renderable", classes="box")

@@ -1,0 +1,82 @@
+"""The notebook panel: every hypothesis with its status, and the details of the selected one."""
+
+from dataclasses import dataclass
+
+from textual.app import ComposeResult
+from textual.content import Content
+from textual.message import Message
+from textual.widgets import OptionList, Static
+from textual.widgets.option_list import Option
+
+from workbench.text import one_line
+from workbench.tui.look import glyph, paragraphs, text, word
+from workbench.tui.snapshot import HypothesisRow, Line, Snapshot
+from workbench.tui.widgets.keys import Choices, Scroll
+from workbench.tui.widgets.panel import Panel
+
+_EMPTY = "No hypotheses yet. Press a to add one."
+
+
+class NotebookPanel(Panel):
+    TITLE = "1 Notebook"
+    HELP = (
+        "Each hypothesis is a claim, tied to the scenario that tests it: ✓ supported, "
+        "✗ eliminated, ? inconclusive, ○ open, – set aside. Stale means that a file has changed "
+        "since the finding."
+    )
+
+    @dataclass
+    class Picked(Message):
+        hypothesis: str
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._rows: tuple[HypothesisRow, ...] = ()
+        self._details: list[Line] = []
+        self._list = Choices()
+        self._detail = Static(text("Loading…", "quiet"))
+
+    def compose(self) -> ComposeResult:
+        yield self._list
+        yield Scroll(self._detail, can_focus=False)
+
+    def show(self, shown: Snapshot) -> None:
+        ids = [row.id for row in shown.hypotheses]
+        selected = shown.standing.hypothesis.id if shown.standing else None
+        index = ids.index(selected) if selected in ids else None
+        # Only a person's move is a pick.
+        with self._list.prevent(OptionList.OptionHighlighted):
+            if ids != [row.id for row in self._rows]:
+                self._list.set_options(Option(_drawn(row)) for row in shown.hypotheses)
+            else:
+                for at, (old, new) in enumerate(zip(self._rows, shown.hypotheses, strict=True)):
+                    if (old.status, old.flag, old.claim) != (new.status, new.flag, new.claim):
+                        self._list.replace_option_prompt_at_index(at, _drawn(new))
+            self._list.highlighted = index
+        self._rows = shown.hypotheses
+        self.set_class(not ids, "empty")
+        details: list[Line] = [(shown.error, "error")] if shown.error else []
+        if index is not None:
+            details += [(self._rows[index].claim, "heading"), *self._rows[index].details]
+        elif not (ids or shown.error):
+            details.append((_EMPTY, "quiet"))
+        if details != self._details:
+            self._details = details
+            self._detail.update(paragraphs(details))
+
+    def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
+        self.post_message(self.Picked(self._rows[event.option_index].id))
+
+
+def _drawn(row: HypothesisRow) -> Content:
+    flag = Content.assemble(" · ", word(row.flag)) if row.flag else ""
+    return Content.assemble(
+        glyph(row.status),
+        " ",
+        text(one_line(row.id), "heading"),
+        " ",
+        word(row.status),
+        flag,
+        "\n  ",
+        text(one_line(row.claim)),
+    )

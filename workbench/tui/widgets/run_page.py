@@ -1,0 +1,145 @@
+"""One run, whole: its reply and grades, request, transcript, files and stderr."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.content import Content
+from textual.events import Click
+from textual.widgets import Static
+
+from workbench.money import usd
+from workbench.report.run import RunRecord
+from workbench.store.runs import Grade
+from workbench.text import one_line, printable
+from workbench.tui.look import glyph, paragraphs, text, word
+from workbench.tui.widgets.keys import Scroll
+
+TABS = ("Reply", "Request", "Steps", "Files", "Stderr")
+# Laying out more than this would hold up the keys.
+_SHOWN_CHARS, _SHOWN_LINES = 30_000, 600
+
+
+class RunPage(Vertical):
+    tab = TABS[0]
+    _record: RunRecord | None = None
+    _searched = ""
+
+    def compose(self) -> ComposeResult:
+        yield Static(classes="tabs")
+        yield Scroll(Static(classes="body"))
+
+    @property
+    def plain(self) -> str:
+        """The tab's text, for copying."""
+        if not self._record or self.tab == "Reply":
+            return self._record.run.reply if self._record else ""
+        return paragraphs(self._lines(self._record)).plain
+
+    def show(self, record: RunRecord | None, searched: str) -> None:
+        if (record, searched) != (self._record, self._searched) or not record:
+            same_run = record and self._record and record.run.id == self._record.run.id
+            self._record, self._searched = record, searched
+            self._draw(from_top=not same_run)
+
+    def turn_to(self, tab: str) -> None:
+        self.tab = tab
+        self._draw(from_top=True)
+
+    def on_click(self, click: Click) -> None:
+        if click.widget is self.query_one(".tabs"):
+            ends = [len("  ".join(TABS[: at + 1])) for at in range(len(TABS))]
+            self.turn_to(TABS[min(sum(click.x > end for end in ends), len(TABS) - 1)])
+
+    def _draw(self, *, from_top: bool) -> None:
+        record = self._record
+        tabs = [
+            Content.styled(tab, "bold underline $text-primary")
+            if tab == self.tab
+            else text(tab, "quiet")
+            for tab in TABS
+        ]
+        self.query_one(".tabs", Static).update(Content("  ").join(tabs))
+        body = paragraphs(self._lines(record)) if record else text("No such run.", "quiet")
+        self.query_one(".body", Static).update(body)
+        self.border_title = self.border_subtitle = None
+        if record:
+            run = record.run
+            self.border_title = text(f"{record.name} {run.arm} · ") + word(record.outcome)
+            facts = [
+                run.seconds and f"{run.seconds:.1f} s",
+                run.cost and usd(run.cost, record.notional),
+            ]
+            self.border_subtitle = " · ".join(str(fact) for fact in facts if fact)
+        if from_top:
+            self.query_one(Scroll).scroll_home(animate=False)
+
+    def _lines(self, record: RunRecord) -> Iterator[Content]:
+        if self.tab == "Reply":
+            yield from self._reply(record)
+            return
+        run, request = record.run, record.run.request
+        sections = {
+            "Request": [
+                ("settings", json.dumps(request["settings"], indent=1, ensure_ascii=False)[2:-2]),
+                *[("system", request["system"])] * bool(request["system"]),
+                *((turn["role"], _turn(turn)) for turn in request["turns"]),
+                *(("image", image) for image in request["images"]),
+            ],
+            "Steps": [(e["type"], e["text"]) for e in run.details.get("transcript", ())],
+            "Files": record.files,
+            "Stderr": record.stderr,
+        }[self.tab]
+        for heading, content in sections:
+            yield from (
+                text(one_line(heading), "running"),
+                self._marked(content, record),
+                Content(),
+            )
+        if not sections:
+            yield text(f"This run has no {self.tab.lower()}.", "quiet")
+
+    def _reply(self, record: RunRecord) -> Iterator[Content]:
+        run = record.run
+        yield self._marked(run.reply, record) if run.reply else text("(empty)", "quiet")
+        if run.cut:
+            yield text("Cut short by the token limit or a filter.", "unclear")
+        if run.error:
+            yield text(run.error, "error")
+        for grade in record.grades:
+            yield from (Content(), *_grade(grade))
+        if record.earlier:
+            yield from (Content(), text("Before regrading", "quiet"))
+            yield from (line for grade in record.earlier for line in _grade(grade))
+
+    def _marked(self, content: str, record: RunRecord) -> Content:
+        kept = "\n".join(content[:_SHOWN_CHARS].split("\n")[:_SHOWN_LINES])
+        marked = text(kept.rstrip("\n"))
+        fired = record.matched if self.tab in ("Reply", "Files") else []
+        for phrases, style in (
+            (fired, "underline $text-error on $error 20%"),
+            ([self._searched], "reverse"),
+        ):
+            if pattern := "|".join(re.escape(printable(each)) for each in phrases if each.strip()):
+                marked = marked.highlight_regex(
+                    f"(?i){pattern}", style=style, maximum_highlights=500
+                )
+        if more := len(content) - len(kept):
+            marked += text(f"\n… {more:,} more characters are stored.", "unclear")
+        return marked
+
+
+def _grade(grade: Grade) -> Iterator[Content]:
+    yield text(f"{grade.case} ", "heading") + word(grade.outcome)
+    for check in grade.checks:
+        detail = "; ".join(filter(None, [check.detail[:2000], *check.lines]))
+        yield Content.assemble(
+            " ", glyph(check.outcome), text(f" {check.grader}  "), text(detail, "quiet")
+        )
+
+
+def _turn(turn: dict[str, object]) -> str:
+    calls = turn.get("tool_calls")
+    return str(turn["content"]) + (f"\n{json.dumps(calls, ensure_ascii=False)}" if calls else "")

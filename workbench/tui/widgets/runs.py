@@ -1,0 +1,128 @@
+"""The runs panel: the verdict, a mark per run for each case and arm, and the streaming replies."""
+
+from collections.abc import Iterator
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal
+from textual.content import Content
+from textual.widget import Widget
+from textual.widgets import Static
+
+from workbench.text import one_line
+from workbench.tui.look import glyph, paragraphs, text, word
+from workbench.tui.snapshot import ArmRow, CaseRow, Evidence, ReplyRow, Snapshot
+from workbench.tui.widgets.bars import rate_bar
+from workbench.tui.widgets.keys import Scroll
+from workbench.tui.widgets.panel import Panel
+
+_ARM = 9
+_ROOMY = 60
+
+
+class RunsPanel(Panel):
+    TITLE = "2 Runs"
+    HELP = (
+        "A mark per run, in starting order: ✓ pass, ✗ fail, ∅ no signal, ! error, ◌ in flight. "
+        "The bar runs from 0 to 100%: the dot is the pass rate, and the thick line its 95% "
+        "interval, which narrows as runs land. Below are the replies, as they stream."
+    )
+    BINDINGS = [Binding("enter", "screen.do('views.runs')", show=False)]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._evidence = EvidenceView()
+        self._replies = (ReplyView(), ReplyView())
+
+    def compose(self) -> ComposeResult:
+        yield Scroll(self._evidence)
+        yield Horizontal(*self._replies)
+
+    def show(self, shown: Snapshot) -> None:
+        self.label(shown.evidence.title, shown.clock)
+        self._evidence.show(shown.evidence)
+        self.set_class(bool(shown.replies), "replying")
+        self.set_class(bool(shown.batch and shown.batch.alive), "live")
+        for view, reply in zip(self._replies, (*shown.replies, None, None), strict=False):
+            view.show(reply)
+
+
+class EvidenceView(Static):
+    _evidence = Evidence()
+    _drawn = Content()
+
+    def show(self, evidence: Evidence) -> None:
+        if evidence != self._evidence:
+            self._evidence = evidence
+            self.on_resize()
+
+    def on_resize(self) -> None:
+        evidence, width = self._evidence, self.size.width
+        roomy = width >= _ROOMY and self.screen.size.height >= 30
+        lines = [text(*line) for line in evidence.headline if line[0]]
+        for case in evidence.cases:
+            lines += [Content()] * roomy + list(_case(case, width, roomy))
+        lines += [text(*line) for line in evidence.remarks]
+        if not (drawn := paragraphs(lines)).is_same(self._drawn):
+            self._drawn = drawn
+            self.update(drawn)
+
+
+class ReplyView(Widget):
+    """The end of one reply, so that its newest words are always in view."""
+
+    _reply: ReplyRow | None = None
+
+    def show(self, reply: ReplyRow | None) -> None:
+        if reply != self._reply or self.display != bool(reply):
+            self._reply, self.display = reply, bool(reply)
+            self.refresh()
+
+    def render(self) -> Content:
+        if not (reply := self._reply):
+            return Content()
+        width, height = max(self.size.width, 1), max(self.size.height - 1, 1)
+        heading = Content.assemble(
+            glyph(reply.outcome),
+            text(f" R{reply.run} {reply.arm}", "quiet"),
+            text(" cut short" * reply.cut, "unclear"),
+        )
+        body = text(reply.text[-width * height * 2 :].strip() + "▍" * (reply.outcome == "running"))
+        lines = [part for line in body.split(allow_blank=True) for part in line.wrap(width)]
+        if len(lines) > height and reply.outcome != "running":
+            lines = [*lines[: height - 1], lines[height - 1].truncate(width - 1) + "…"]
+        return paragraphs([heading, *lines[-height:]])
+
+
+def _case(case: CaseRow, width: int, roomy: bool) -> Iterator[Content]:
+    heading = text(one_line(case.name), "heading") + text(f" {case.kind}", "quiet")
+    if case.verdict:
+        heading += Content(" → ") + word(case.verdict)
+    if case.fisher_p and len(heading) + len(case.fisher_p) + 2 <= width:
+        heading += text(f"  {case.fisher_p}", "quiet")
+    yield heading
+    if case.sentence:
+        yield text(case.sentence, "quiet")
+    counts = max(len("{}/{}".format(*arm.count)) for arm in case.arms)
+    for arm in case.arms:
+        yield _arm(arm, width, max(counts, 5))
+        if arm.remark:
+            remark = " " * (_ARM if roomy else 1) + one_line(arm.remark, 500)
+            yield text(remark, "quiet").truncate(width, ellipsis=True)
+
+
+def _arm(arm: ArmRow, width: int, counts: int) -> Content:
+    figures = "{:.0%}–{:.0%}".format(*arm.interval).replace("%", "", 1) if arm.interval else ""
+    figures = f" {figures:>7}" if width >= 50 else ""
+    bar = max(min(width // 4, 40), 6)
+    room = max(width - _ARM - counts - 2 - bar - len(figures), 3)
+    hidden = arm.runs > min(room, len(arm.marks))
+    marks = [text("…", "quiet")] * hidden + [glyph(mark) for mark in arm.marks[hidden - room :]]
+    return Content.assemble(
+        arm.name.ljust(_ARM),
+        *marks,
+        " " * (room - len(marks)),
+        " {}/{} ".format(*arm.count).rjust(counts + 2),
+        rate_bar(arm.count, arm.interval, bar),
+        text(figures, "quiet"),
+    )

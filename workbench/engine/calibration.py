@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
-from workbench.engine.examples import try_free_graders
+from workbench.engine.examples import calibrate_judges, try_free_graders
 from workbench.engine.experiment import Experiment
 from workbench.engine.setup import Setup, Slot
 from workbench.engine.worker import Worker
 from workbench.evidence.design import Stop
 from workbench.report.sentences import rate
+from workbench.store import batches
 from workbench.store.batches import Result
 from workbench.store.database import Store
 from workbench.text import count
@@ -27,6 +28,7 @@ class Calibration(Experiment):
         self._guards = [case for case in setup.design.cases if case.kind == "regression"]
         self._unsound: list[Problem] = []
         self._examples = 0
+        self._prepared = False
 
     async def prepare(self, worker: Worker) -> None:
         await super().prepare(worker)
@@ -38,6 +40,11 @@ class Calibration(Experiment):
             for each in examples
             if not each.right
         ]
+        began = batches.get(self._store, self.runs.batch).created
+        judges = await calibrate_judges(self._setup, worker, began)
+        self._examples += judges.examples
+        self._unsound += [Problem("grader", *each) for each in judges.unfit.items()]
+        self._prepared = True
 
     def next(self, allowed: Callable[[Slot], bool]) -> Slot | None:
         if self._unsound:
@@ -47,6 +54,8 @@ class Calibration(Experiment):
 
     @property
     def ending(self) -> tuple[Stop, str] | None:
+        if not self._prepared:
+            return None
         if self._unsound:
             return "finished", "No case was run, because a grader is unsound."
         if not self._guards:

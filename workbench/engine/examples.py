@@ -1,12 +1,21 @@
 """Checks the graders against their examples, before a batch relies on them."""
 
+import shlex
 from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NoReturn
 
 from workbench.engine.setup import Setup
+from workbench.engine.worker import Worker
 from workbench.graders.base import Grader
 from workbench.graders.examples import Example, try_examples
+from workbench.graders.judge_record import Record
+from workbench.runners.base import Reply, RunError, Runner
 from workbench.scenario.model import Case, Request
+from workbench.text import shown
+
+_LISTED = 5
 
 
 def graders_in_use(setup: Setup) -> Iterator[tuple[Grader, Case, Request]]:
@@ -29,10 +38,84 @@ async def try_free_graders(setup: Setup) -> list[Example]:
     ]
 
 
-async def refuse_unsound_graders(setup: Setup) -> None:
+async def refuse_wrong_examples(setup: Setup) -> None:
     if wrong := [example for example in await try_free_graders(setup) if not example.right]:
-        listed = "; ".join(map(str, wrong[:5]))
+        listed = "; ".join(map(str, wrong[:_LISTED]))
         raise setup.scenario.error(f"{listed}. Mend the grader or the example.")
+
+
+async def refuse_unsound_graders(setup: Setup) -> None:
+    if unfit := uncalibrated_judges(setup):
+        raise setup.scenario.error("\n".join(unfit))
+    await refuse_wrong_examples(setup)
+
+
+def uncalibrated_judges(setup: Setup) -> list[str]:
+    command = f"workbench calibrate {shlex.quote(shown(setup.scenario.file))}"
+    faults = [
+        f"The judge `{grader.spec.label}` {fault}. It cannot grade until `{command}` passes."
+        for grader, _, _, record, clash in _judges(setup)
+        if (fault := clash or record.fault())
+    ]
+    return list(dict.fromkeys(faults))
+
+
+@dataclass
+class JudgesTried:
+    examples: int = 0
+    # From a judge's name to why it may not grade.
+    unfit: dict[str, str] = field(default_factory=dict)
+
+
+async def calibrate_judges(setup: Setup, worker: Worker, began: float) -> JudgesTried:
+    """Pays for each example through the ledger, and writes each judge's record.
+
+    A judge that has passed since `began`, when the batch was made, is not paid for again.
+    """
+
+    async def ask(runner: Runner, request: Request, seconds: float) -> Reply:
+        if worker.fatal:
+            raise worker.fatal
+        return await worker.ask(None, runner, request, seconds)
+
+    tried, measured = JudgesTried(), set()
+    for grader, case, request, record, clash in _judges(setup):
+        label, examples = grader.spec.label, []
+        fault = clash or record.lacking
+        if not (fault or record.file in measured or record.passed_since(began)):
+            worker.live.progress = f"Calibrating the judge {label}"
+            examples = await try_examples(grader, case, request, ask, setup.concurrency)
+            # A judge that could not be reached was not measured, so its old record stands.
+            if worker.fatal:
+                raise worker.fatal
+            _write(record, examples)
+            measured.add(record.file)
+            tried.examples += len(examples)
+        if fault := fault or record.fault():
+            wrong = [f" The {each}." for each in examples if not each.right][:_LISTED]
+            tried.unfit.setdefault(label, f"The judge `{label}` {fault}.{''.join(wrong)}")
+    return tried
+
+
+def _write(record: Record, examples: list[Example]) -> None:
+    try:
+        record.write(examples)
+    except OSError as error:
+        raise RunError(f"{shown(record.file)} cannot be written: {error.strerror}.") from None
+
+
+def _judges(setup: Setup) -> Iterator[tuple[Grader, Case, Request, Record, str | None]]:
+    """Each with its record, and what is wrong if an earlier judge needs that file for itself."""
+    clash = (
+        "shares its rubric with a judge that has other settings or examples, and a rubric has one "
+        "record. Give it its own copy of the rubric"
+    )
+    first: dict[Path, Record] = {}
+    for grader, case, request in graders_in_use(setup):
+        if grader.runner:
+            record = Record(grader.spec)
+            alike = first.setdefault(record.file, record).basis == record.basis
+            yield grader, case, request, record, None if alike else clash
 
 
 def _never_asks(*_: object) -> NoReturn:

@@ -4,10 +4,12 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from workbench.engine import warnings
+from workbench.engine.examples import uncalibrated_judges
+from workbench.engine.experiment import AHEAD
 from workbench.engine.setup import Setup, Slot
 from workbench.errors import InputError
 from workbench.evidence import forecast
-from workbench.evidence.design import CaseDesign, Design, Kind, Mode
+from workbench.evidence.design import CaseDesign, Kind, Mode
 from workbench.evidence.figures import clean_runs_needed, fisher_p, rate_ruled_out
 from workbench.investigation.budget import cap_of, spent
 from workbench.money import ZERO, Spend, usd
@@ -59,7 +61,7 @@ class _Planner:
 
     def plan(self) -> Plan:
         setup, book = self._setup, notebook.read(self._store.root)
-        expected = self._expected_runs(self._design)
+        expected = self._expected_runs()
         costs = {key: self._cost_of(slot) for key, slot in setup.slots.items()}
         cap, used = cap_of(setup.scenario, book), spent(self._store, book, setup.account)
         if setup.own_cap.left(Spend()) < cap.left(used):
@@ -84,7 +86,7 @@ class _Planner:
             spent=used,
             reach=[self._reach(kind) for kind in dict.fromkeys(c.kind for c in self._cases)],
             drops=self._drop_trade(),
-            warnings=warnings.before(setup),
+            warnings=warnings.before(setup) + uncalibrated_judges(setup),
         )
         plan.warnings.extend(self._out_of_reach() + self._short_of_budget(plan))
         try:
@@ -110,15 +112,19 @@ class _Planner:
         worst = slot.worst + slot.worst_grading
         return (min(mean, worst) if runs else worst), runs
 
-    def _expected_runs(self, design: Design) -> dict[str, float]:
+    def _expected_runs(self) -> dict[str, float]:
         """Per input and arm. Cases that share an input take as long as the slowest."""
+        design = self._design
         if not self._sequential:
             return {slot.input: self._setup.runs_for(slot) for slot in self._setup.slots.values()}
         expected = {case.input: 0.0 for case in design.cases}
+        # Runs in flight at a verdict are paid for too: on average, half as many as there can be.
+        in_flight = min((self._setup.concurrency - 1) / len(self._setup.slots), AHEAD - 1) / 2
         for case in self._cases:
             rates = self._rates[case.name]
             runs = forecast.expected_runs(design, case.kind, rates.baseline, rates.proposed)
-            expected[case.input] = max(expected[case.input], runs)
+            most = self._most_runs(self._setup.slots[case.input, "baseline"])
+            expected[case.input] = max(expected[case.input], min(runs + in_flight, most))
         return expected
 
     def _most_runs(self, slot: Slot) -> int:
@@ -159,16 +165,16 @@ class _Planner:
 
     def _out_of_reach(self) -> list[str]:
         design, found = self._design, []
-        runs = f"With {count(design.runs, 'run')} per arm"
+        too_few = f"`runs = {design.runs}` is too few"
         if self._sequential or len(design.arms) == 1:
             for kind in dict.fromkeys(case.kind for case in self._cases):
                 show, rule_out = forecast.fewest_runs(design, kind)
                 if not (show and rule_out):
                     lacks = "rule a change out" if show else "reach any verdict"
                     lacks = "show a change" if rule_out else lacks
-                    found.append(f"{runs}, a {kind} case can never {lacks}. Raise `runs`.")
+                    found.append(f"{too_few} for a {kind} case to {lacks}. Raise it.")
         elif self._cases and fisher_p((0, design.runs), (design.runs, design.runs)) > design.alpha:
-            found.append(f"{runs}, noise could explain any result. Raise `runs`.")
+            found.append(f"{too_few}: noise could explain any verdict. Raise it.")
         return found
 
     def _short_of_budget(self, plan: Plan) -> list[str]:
@@ -181,15 +187,15 @@ class _Planner:
         each = plan.expected_usd / Decimal(f"{max(plan.expected_runs, 1):.2f}")
         worst = max(slot.worst + slot.worst_grading for slot in setup.slots.values())
         left = plan.cap.left(plan.spent)
-        runs_left = None if plan.cap.runs is None else max(plan.cap.runs - plan.spent.runs, 0)
+        runs_left, money = plan.left_runs, f"{usd(left, plan.notional)} is left"
         goal = "finish" if design.mode == "measure" else "reach any verdict"
         if runs_left is not None and runs_left < max(fewest, plan.expected_runs):
             sure = f"cannot {goal}" if runs_left < fewest else "will probably run out"
-            return [f"The budget {sure}: {count(runs_left, 'run')} left. Top it up."]
+            return [f"The budget {sure}: {count(runs_left, 'run')} left. Raise the cap."]
         if left < worst + each * (fewest - 1) * bool(plan.past_runs):
-            return [f"The budget cannot {goal}: {usd(left, plan.notional)} is left. Top it up."]
+            return [f"The budget cannot {goal}: {money}. Raise the cap."]
         if left < each * fewest:
-            return [f"At a run's worst cost, the budget cannot {goal}: {usd(left)} is left."]
+            return [f"At a run's worst cost, the budget cannot {goal}: {money}."]
         if plan.past_runs and left < plan.expected_usd:
-            return [f"The budget will probably run out: {usd(left, plan.notional)} is left."]
+            return [f"The budget will probably run out: {money}."]
         return []

@@ -8,7 +8,10 @@ from workbench.scenario.graders import GraderSpec
 # Imported when used, because some bring slow imports.
 _CLASSES = {
     "text": "TextGrader",
+    "json": "JsonGrader",
     "command": "CommandGrader",
+    "python": "PythonGrader",
+    "judge": "JudgeGrader",
 }
 
 

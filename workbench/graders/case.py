@@ -6,6 +6,8 @@ from dataclasses import replace
 
 from workbench.errors import InputError
 from workbench.graders.base import Grader, Output
+from workbench.graders.field import narrowed
+from workbench.graders.json_text import NotJson
 from workbench.process import Sink
 from workbench.store.runs import Check
 from workbench.text import read_text
@@ -34,7 +36,7 @@ async def check_all(
         return [Check("artifact" if artifact else "reply", "no_signal", absent)]
     checks = []
     for grader in graders:
-        if output.text.strip() or grader.reads_folder:
+        if output.text.strip() or (grader.reads_folder and not grader.spec.narrows):
             checks.append(await check(grader, replace(output, stderr=stderr_of(grader.spec.label))))
         else:
             checks.append(Check(grader.spec.label, "no_signal", absent))
@@ -42,7 +44,18 @@ async def check_all(
 
 
 async def check(grader: Grader, output: Output) -> Check:
-    return await grader.grade(output)
+    spec = grader.spec
+    if not spec.narrows:
+        return await grader.grade(output)
+    try:
+        text = await asyncio.to_thread(narrowed, spec, output.text)
+    except NotJson as error:
+        return Check(spec.label, "fail", str(error))
+    graded = await grader.grade(replace(output, text=text))
+    # An empty field can break a rule, but that it breaks none shows nothing.
+    if graded.outcome == "pass" and not text.strip():
+        return Check(spec.label, "no_signal", f"`{spec.field}` is empty.")
+    return graded
 
 
 def _read_artifact(workspace: Workspace, name: str) -> str:

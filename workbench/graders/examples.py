@@ -7,10 +7,14 @@ from pathlib import Path
 from workbench.evidence.design import Outcome
 from workbench.graders.base import Ask, Grader, Output
 from workbench.graders.case import check_all
+from workbench.scenario.graders import GraderSpec
 from workbench.scenario.model import Case, Request
 from workbench.store.runs import Check
 from workbench.text import one_line, read_text, shown
 from workbench.workspace import Workspace
+
+CLASSES: tuple[Outcome, ...] = ("pass", "fail")
+_INPUT = ".input.txt"
 
 
 @dataclass(frozen=True)
@@ -32,17 +36,37 @@ class Example:
         )
 
 
-async def try_examples(grader: Grader, case: Case, request: Request, ask: Ask) -> list[Example]:
+def example_files(spec: GraderSpec) -> dict[Outcome, list[Path]]:
+    files: dict[Outcome, list[Path]] = {"pass": spec.should_pass, "fail": spec.should_fail}
+    if rubric := spec.judge:
+        folder = rubric.with_suffix(".fixtures")
+        files = {each: files[each] or sorted((folder / each).glob("*.md")) for each in CLASSES}
+    return {each: [f for f in files[each] if not f.name.endswith(_INPUT)] for each in CLASSES}
+
+
+def input_of(example: Path) -> str | None:
+    """The prompt that an example answers, if that is not its case's."""
+    file = example.with_suffix(_INPUT)
+    return read_text(file) if file.is_file() else None
+
+
+async def try_examples(
+    grader: Grader, case: Case, request: Request, ask: Ask, at_once: int = 1
+) -> list[Example]:
     """Each file stands for a reply to `request`, or for the case's artifact."""
-    expected: dict[Outcome, list[Path]] = {
-        "pass": grader.spec.should_pass,
-        "fail": grader.spec.should_fail,
-    }
-    texts = [(file, want, read_text(file)) for want, files in expected.items() for file in files]
-    return [
-        Example(file, want, await _check(grader, case, request, ask, text))
-        for file, want, text in texts
-    ]
+    files = [(file, want) for want, each in example_files(grader.spec).items() for file in each]
+    pending, checks = enumerate([(read_text(file), input_of(file)) for file, _ in files]), {}
+
+    async def work() -> None:
+        for index, (text, prompt) in pending:
+            own = replace(request, turns=({"role": "user", "content": prompt},)) if prompt else None
+            checks[index] = await _check(grader, case, own or request, ask, text)
+
+    # Calls in flight are paid for, so they finish before a failure is raised.
+    for failure in await asyncio.gather(*(work() for _ in range(at_once)), return_exceptions=True):
+        if failure:
+            raise failure
+    return [Example(file, want, checks[index]) for index, (file, want) in enumerate(files)]
 
 
 async def _check(grader: Grader, case: Case, request: Request, ask: Ask, text: str) -> Check:
@@ -56,6 +80,8 @@ async def _check(grader: Grader, case: Case, request: Request, ask: Ask, text: s
         values = {**request.settings.vars, **case.vars}
         output = Output(text, request.turns, values, workspace, _unseen, ask)
         (check,) = await check_all([grader], output, case.artifact, False, lambda _: _unseen)
+        if grader.runner and check.outcome == "fail" and check.judged is None:
+            check = replace(check, outcome="error", detail=f"{check.detail}, so it was not judged")
         return replace(check, grader=grader.spec.label)
     finally:
         workspace.discard()

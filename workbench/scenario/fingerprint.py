@@ -64,7 +64,13 @@ class Digests:
         return digest([self._table(request.settings), request.system, request.turns, images])
 
     def graders(self, case: Case) -> str:
-        return digest([case.artifact, [self.grader(grader) for grader in case.graders]])
+        graded_by: list[Any] = [case.artifact, [self.grader(grader) for grader in case.graders]]
+        if any(grader.python for grader in case.graders):
+            # It may read a variable that no prompt uses, such as the expected answer.
+            graded_by += [
+                {**arm.settings.vars, **case.vars} for arm in self._scenario.arms.values()
+            ]
+        return digest(graded_by)
 
     def grader(self, grader: GraderSpec) -> str:
         return self._table(grader)

@@ -1,11 +1,20 @@
 """The keys of one grader."""
 
-from typing import Annotated, Literal, Self
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    TypeAdapter,
+    ValidationInfo,
+    model_validator,
+)
 
 from workbench.scenario import fields
-from workbench.scenario.settings import ModelSettings
+from workbench.scenario.json_paths import parse_assertion, parse_path
+from workbench.scenario.settings import KEYS_READ, ModelSettings
 from workbench.text import one_line
 
 GraderKind = Literal["text", "json", "command", "python", "judge"]
@@ -25,9 +34,24 @@ _KINDS: dict[GraderKind, tuple[tuple[str, ...], set[str]]] = {
 _ALWAYS = {"name", "field", "extract_json", "should_pass", "should_fail"}
 
 
+def _path(source: str) -> str:
+    parse_path(source)
+    return source
+
+
+def _assertions(sources: list[str]) -> list[str]:
+    return [parse_assertion(source).source for source in sources]
+
+
+def _table_or_file(value: object, info: ValidationInfo) -> object:
+    if isinstance(value, dict):
+        return fields.plain(value)
+    return TypeAdapter(fields.File).validate_python(value, context=info.context)
+
+
 class GraderSpec(ModelSettings):
     name: fields.Text | None = None
-    field: fields.Text | None = None
+    field: Annotated[fields.Text, AfterValidator(_path)] | None = None
     extract_json: bool = False
     should_pass: fields.Globs = []
     should_fail: fields.Globs = []
@@ -43,8 +67,8 @@ class GraderSpec(ModelSettings):
     ignore_case: bool = False
 
     is_json: Literal[True] | None = None
-    json_schema: fields.File | None = None
-    assertions: fields.Texts = Field([], alias="json")
+    json_schema: Annotated[Path | dict[str, Any], BeforeValidator(_table_or_file)] | None = None
+    assertions: Annotated[fields.Texts, AfterValidator(_assertions)] = Field([], alias="json")
 
     command: fields.Text | None = None
     python: fields.File | None = None
@@ -65,6 +89,11 @@ class GraderSpec(ModelSettings):
         return next(kind for kind, (own, _) in _KINDS.items() if self.keys & set(own))
 
     @property
+    def narrows(self) -> bool:
+        """Whether it grades only a part of the text."""
+        return bool(self.field or self.extract_json)
+
+    @property
     def label(self) -> str:
         """Its name, or else its first rule."""
         if self.name:
@@ -73,7 +102,8 @@ class GraderSpec(ModelSettings):
         value = self.assertions if key == "json" else getattr(self, key)
         if isinstance(value, list):
             value = ", ".join(value)
-        rule = key if value is True else f"{key} {self.function or getattr(value, 'name', value)}"
+        bare = value is True or isinstance(value, dict)
+        rule = key if bare else f"{key} {self.function or getattr(value, 'name', value)}"
         return one_line(f"{self.field}: {rule}" if self.field else rule, 60)
 
     @model_validator(mode="after")
@@ -100,4 +130,16 @@ class GraderSpec(ModelSettings):
         for low, high in (("at_least", "at_most"), ("min_length", "max_length")):
             if {low, high} <= self.keys and getattr(self, low) > getattr(self, high):
                 raise ValueError(f"`{low}` is above `{high}`, so nothing can pass. Swap them")
+        return self
+
+    @model_validator(mode="after")
+    def _judge_has_a_model(self) -> Self:
+        if not self.judge:
+            return self
+        if not self.model:
+            raise ValueError("a judge takes no setting from the arms. Give it its own `model`")
+        if self.runner == "command":
+            raise ValueError("a judge is a model. To grade with a program, use a `command` grader")
+        if unread := sorted(self.keys & _MODEL_KEYS - KEYS_READ[self.runner]):
+            raise ValueError(f"the {self.runner} runner does not use `{unread[0]}`. Remove it")
         return self

@@ -1,0 +1,116 @@
+"""`<rubric>.calibration.json`: how a judge did on its examples. promptdiff shares the format."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from workbench.errors import InputError
+from workbench.graders.examples import CLASSES, Example, example_files, input_of
+from workbench.scenario.graders import GraderSpec
+from workbench.text import read_bytes, read_text, shown
+
+_Share = Annotated[float, Field(ge=0, le=1, strict=True)]
+# What a record rests on, and what to call each in a message.
+_RESTS_ON = {
+    "rubricSha256": "the rubric",
+    "model": "the model",
+    "runner": "the runner",
+    "threshold": "`threshold`",
+    "params": "`params`",
+    "fixtures": "the examples",
+    "examplesSha256": "the examples",
+}
+
+
+class _Accuracy(BaseModel):
+    pass_: _Share = Field(alias="pass")
+    fail: _Share
+
+
+class _Measured(BaseModel):
+    accuracy: _Accuracy
+
+
+class Record:
+    """One judge's record, held against the judge as it is today."""
+
+    def __init__(self, spec: GraderSpec) -> None:
+        assert spec.judge and spec.model
+        self._spec, self._rubric = spec, spec.judge
+        self.file = spec.judge.with_name(f"{spec.judge.name}.calibration.json")
+        files = example_files(spec)
+        texts = [sorted((read_text(f), input_of(f) or "") for f in files[c]) for c in CLASSES]
+        self.basis: dict[str, Any] = {
+            "rubricSha256": _sha256(read_text(spec.judge).encode()),
+            # A model file's folder differs from one clone to the next.
+            "model": Path(spec.model).name if spec.model.endswith(".gguf") else spec.model,
+            "runner": "claude-p" if spec.runner == "claude" else spec.runner,
+            "threshold": spec.threshold,
+            "params": spec.params or None,
+            "fixtures": {each: len(files[each]) for each in CLASSES},
+            "examplesSha256": _sha256(json.dumps(texts).encode()),
+        }
+
+    @property
+    def lacking(self) -> str | None:
+        """What to add before the judge can be calibrated."""
+        for each in CLASSES:
+            if not self.basis["fixtures"][each]:
+                folder = shown(self._rubric.with_suffix(".fixtures") / each)
+                return (
+                    f"has no example that should {each}. List some under `should_{each}`, or put "
+                    f"them in {folder}/ as .md files"
+                )
+        return None
+
+    def fault(self) -> str | None:
+        """Why the judge may not grade, as the rest of a sentence that starts with its name."""
+        if not self.file.exists():
+            return self.lacking or "has not been calibrated"
+        try:
+            text = read_text(self.file)
+            measured = _Measured.model_validate_json(text)
+        except (InputError, ValidationError):
+            return f"has a record that cannot be read, {shown(self.file)}"
+        if changed := self._changed(json.loads(text)):
+            return f"has a stale calibration, as {' and '.join(changed)} changed since"
+        least = self._spec.min_accuracy
+        weak = [
+            f"{int(share * 100)}% of the examples that should {each}"
+            for each, share in measured.accuracy.model_dump(by_alias=True).items()
+            if share < least
+        ]
+        return f"is right on {' and '.join(weak)}, and needs {least:.0%}" if weak else None
+
+    def passed_since(self, moment: float) -> bool:
+        return not self.fault() and self.file.stat().st_mtime > moment
+
+    def write(self, examples: Sequence[Example]) -> None:
+        right = {c: sum(each.right for each in examples if each.expected == c) for c in CLASSES}
+        record = {
+            **{key: value for key, value in self.basis.items() if value is not None},
+            "ranAt": datetime.now(UTC).isoformat(timespec="seconds").replace("+00:00", "Z"),
+            "accuracy": {each: right[each] / self.basis["fixtures"][each] for each in CLASSES},
+        }
+        self.file.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+
+    def _changed(self, stored: dict[str, Any]) -> list[str]:
+        same = {key for key, value in self.basis.items() if stored.get(key) == value}
+        # promptdiff hashes the rubric with its line ends, and only counts the examples, which
+        # need not be at hand.
+        if stored.get("rubricSha256") == _sha256(read_bytes(self._rubric)):
+            same.add("rubricSha256")
+        if "examplesSha256" not in stored:
+            same.add("examplesSha256")
+            if not any(self.basis["fixtures"].values()):
+                same.add("fixtures")
+        return list(dict.fromkeys(name for key, name in _RESTS_ON.items() if key not in same))
+
+
+def _sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

@@ -1,0 +1,91 @@
+"""A user's Python function as a grader, called in a process of its own."""
+
+import ast
+import json
+import symtable
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from workbench.errors import SetupError, suggest
+from workbench.evidence.design import Outcome
+from workbench.graders.base import Output
+from workbench.graders.command import CommandGrader
+from workbench.scenario.graders import GraderSpec
+from workbench.store.runs import Check
+from workbench.text import one_line, read_text, shown
+
+_CALLER = Path(__file__).with_name("python_caller.py")
+_GIVEN, _RESULT = "given.json", "result.json"
+
+
+class PythonGrader(CommandGrader):
+    def __init__(self, spec: GraderSpec) -> None:
+        super().__init__(spec)
+        assert spec.python
+        self._file, self._function = spec.python, spec.function or "grade"
+        _check_source(self._file, self._function)
+
+    def argv(self, output: Output) -> Sequence[str]:
+        files = [str(output.workspace.scratch / name) for name in (_GIVEN, _RESULT)]
+        # -P keeps the caller's neighbours, such as json.py, from shadowing Python's own modules.
+        return [sys.executable, "-P", "-B", str(_CALLER), str(self._file), self._function, *files]
+
+    def environment(self, text_file: Path) -> Mapping[str, str]:
+        # An optimised Python skips every assert, and so would pass everything.
+        return {**super().environment(text_file), "PYTHONOPTIMIZE": "", "PYTHONUTF8": "1"}
+
+    def meaning(self, code: int) -> tuple[Outcome, str]:
+        if not code:
+            return "pass", ""
+        return "error", f"Python ended with {f'signal {-code}' if code < 0 else f'exit {code}'}."
+
+    async def grade(self, output: Output) -> Check:
+        scratch = output.workspace.scratch
+        given = {"text": output.text, "vars": dict(output.vars), "turns": list(output.turns)}
+        (scratch / _GIVEN).write_text(json.dumps(given))
+        (scratch / _RESULT).unlink(missing_ok=True)
+        ran = await super().grade(output)
+        if ran.outcome == "error":
+            return ran
+        if not (scratch / _RESULT).exists():
+            return replace(ran, outcome="error", detail=f"`{self._function}` never returned.")
+        outcome, message, place = json.loads((scratch / _RESULT).read_text())
+        detail = f"{one_line(message, 2000)}{f' ({place})' if place else ''}\n{ran.detail}".strip()
+        lines = [one_line(message)] if outcome == "fail" else []
+        return Check(ran.grader, outcome, detail, list(dict.fromkeys(lines + ran.lines)))
+
+
+def _check_source(file: Path, function: str) -> None:
+    """Reads the file without running it."""
+    source = read_text(file)
+    try:
+        compile(source, file, "exec", dont_inherit=True)
+    except SyntaxError as error:
+        raise SetupError(f"{shown(file)}, line {error.lineno}: {error.msg}. Mend it.") from None
+    except (RecursionError, MemoryError):
+        raise SetupError(f"{shown(file)} is nested too deeply. Flatten it.") from None
+    symbols = symtable.symtable(source, file.name, "exec").get_symbols()
+    defined = {
+        node.name: node
+        for node in ast.parse(source).body
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
+    }
+    if function not in {each.get_name() for each in symbols if each.is_local()}:
+        raise SetupError(
+            f"{shown(file)} has no function `{function}`. Add `def {function}(output):`, or set "
+            f"`function`. {suggest(function, defined, 'functions')}"
+        )
+    node = defined.get(function)
+    if node and not node.decorator_list and not _takes_one_argument(node):
+        raise SetupError(
+            f"{shown(file)}, line {node.lineno}: a grader is a plain function of one argument. "
+            f"Write `def {function}(output):`."
+        )
+
+
+def _takes_one_argument(node: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
+    named = len(node.args.posonlyargs + node.args.args)
+    needed = named - len(node.args.defaults)
+    return isinstance(node, ast.FunctionDef) and needed <= 1 and bool(named or node.args.vararg)

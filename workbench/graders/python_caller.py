@@ -1,0 +1,84 @@
+"""The script that calls a user's grader. It imports nothing of ours, so that it starts quickly."""
+
+import json
+import os
+import runpy
+import sys
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NoReturn
+
+
+class _NoSignal(BaseException):
+    """Not an Exception, so that a grader's own `except Exception` lets it through."""
+
+
+class Output:
+    """A grader's argument. Users' files rely on these names: docs/graders.md lists them."""
+
+    def __init__(self, text: str, vars: dict[str, str], turns: list[dict[str, Any]]) -> None:
+        self.text, self.vars, self.turns = text, vars, turns
+        self.prompt: str = turns[-1]["content"]
+        self.folder = Path.cwd()
+
+    @cached_property
+    def json(self) -> Any:
+        try:
+            return json.loads(self.text, parse_constant=int)  # `int` refuses NaN and Infinity.
+        except (ValueError, RecursionError):
+            raise AssertionError("not JSON") from None
+
+    def no_signal(self, reason: str = "") -> NoReturn:
+        raise _NoSignal(reason)
+
+
+def call(file: str, name: str, output: Output) -> tuple[str, str, str]:
+    """The outcome, a message, and the place in the user's file."""
+    grader = None
+    try:
+        grader = runpy.run_path(file, run_name=Path(file).stem)[name]
+        returned = grader(output)
+    except _NoSignal as reason:
+        return "no_signal", str(reason), ""
+    except BaseException as error:  # Whatever the user's code raises, even SystemExit, is a result.
+        return _explain(error, file, called=grader is not None)
+    if returned is None or returned is True:
+        return "pass", "", ""
+    if returned is False:
+        return "fail", f"`{name}` returned False", ""
+    return "error", f"`{name}` returned {returned!r}. Use `assert`, or return True or False.", ""
+
+
+def _explain(error: BaseException, file: str, called: bool) -> tuple[str, str, str]:
+    import traceback
+
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if frame.filename == file]
+    place = f"{Path(file).name}, line {own[-1].lineno}" if own else ""
+    if called and isinstance(error, AssertionError):
+        message = str(error) or _statement(frames[-1].filename, frames[-1].lineno or 0)
+        print(message, file=sys.stderr)
+        return "fail", message, place
+    message = traceback.format_exception_only(error)[-1].strip()
+    users = frames[frames.index(own[0]) :] if own else []
+    print(*traceback.format_list(users), message, sep="", file=sys.stderr)
+    return "error", message, place
+
+
+def _statement(file: str, line: int) -> str:
+    """The whole assert at this line, though it may span several."""
+    import ast
+    import linecache
+
+    for node in ast.walk(ast.parse("".join(linecache.getlines(file)))):
+        if isinstance(node, ast.Assert) and node.lineno <= line <= (node.end_lineno or 0):
+            return ast.unparse(node)
+    return linecache.getline(file, line).strip() or "AssertionError"
+
+
+if __name__ == "__main__":
+    file, name, given, result = sys.argv[1:]
+    sys.path.insert(0, str(Path(file).parent))
+    outcome = call(file, name, Output(**json.loads(Path(given).read_text())))
+    Path(result).write_text(json.dumps(outcome))
+    os._exit(0)  # A thread that the grader left running must not hold up the run.

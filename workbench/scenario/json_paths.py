@@ -1,0 +1,99 @@
+"""Paths into a JSON value, and assertions on them: `clips[*].start >= 10`."""
+
+import json
+import operator
+import re
+from dataclasses import dataclass
+from typing import Any
+
+# A key, an index, or None for every element.
+Step = str | int | None
+
+_KEY = r'[^\s.\[\]"\'=!<>*]+'
+_STRING = r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*+"'
+_NUMBER = r"-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?(?:[eE][+-]?[0-9]++)?"
+SCALAR = rf"{_STRING}|{_NUMBER}|true|false|null"
+
+_STEP = re.compile(rf"(?:^|\.)({_KEY})|\[(?:([0-9]{{1,9}})|({_STRING})|\*)\]")
+_ASSERTION = re.compile(rf"((?:{_STRING}|[^\s\"=!<>])++)(\s*+[=!<>]++|\s++\w++)\s*(.*)", re.DOTALL)
+_ORDERINGS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
+_OPERATORS = ("==", "!=", *_ORDERINGS, "contains")
+
+
+def parse_path(source: str) -> tuple[Step, ...]:
+    """Raises ValueError."""
+    steps: list[Step] = []
+    at = 0
+    while at < len(source):
+        if not (found := _STEP.match(source, at)):
+            raise ValueError(
+                f"`{source}` is not a path, from `{source[at:]}` on. Write one such as "
+                'title, clips[0].start, clips[*].start, clips.length or ["a key with spaces"]'
+            )
+        key, index, quoted = found.groups()
+        steps.append(int(index) if index else json.loads(quoted) if quoted else key)
+        at = found.end()
+    return tuple(steps)
+
+
+def select(value: Any, path: tuple[Step, ...]) -> list[Any]:
+    """All that the path reaches: nothing if it is missing, and at most one value without [*]."""
+    values = [value]
+    for step in path:
+        values = [inner for each in values for inner in _step(each, step)]
+    return values
+
+
+def _step(value: Any, step: Step) -> list[Any]:
+    if isinstance(value, dict):
+        return [value[step]] if step in value else []
+    if step == "length":
+        return [len(value)] if isinstance(value, list | str) else []
+    if not isinstance(value, list) or isinstance(step, str):
+        return []
+    return value if step is None else value[step : step + 1]
+
+
+@dataclass(frozen=True)
+class Assertion:
+    source: str
+    path: tuple[Step, ...]
+    operator: str
+    literal: Any  # A JSON scalar.
+
+    def holds_for(self, value: Any) -> bool:
+        """`value` is one that the path reached."""
+        literal = self.literal
+        if self.operator in _ORDERINGS:
+            return _is_number(value) and bool(_ORDERINGS[self.operator](value, literal))
+        if self.operator != "contains":
+            return _same(value, literal) == (self.operator == "==")
+        if isinstance(value, list):
+            return any(_same(each, literal) for each in value)
+        return isinstance(value, str) and isinstance(literal, str) and literal in value
+
+
+def parse_assertion(source: str) -> Assertion:
+    """Raises ValueError."""
+    if not (found := _ASSERTION.fullmatch(source.strip())):
+        raise ValueError(f"`{source}` should be a path, an operator and a value: clips.length >= 1")
+    path, sign, written = found[1], found[2].strip(), found[3]
+    if sign not in _OPERATORS:
+        raise ValueError(f"`{source}` has no valid operator. Use one of {' '.join(_OPERATORS)}")
+    if not re.fullmatch(SCALAR, written):
+        raise ValueError(
+            f'`{source}` should end in a number, true, false, null, or text in "double quotes"'
+        )
+    literal = json.loads(written)
+    if sign in _ORDERINGS and not _is_number(literal):
+        raise ValueError(f"`{source}` can never hold, because {sign} compares only numbers")
+    return Assertion(source, parse_path(path), sign, literal)
+
+
+def _is_number(value: object) -> bool:
+    return type(value) in (int, float)
+
+
+def _same(one: object, other: object) -> bool:
+    # To Python, true equals 1.
+    return one == other and isinstance(one, bool) == isinstance(other, bool)

@@ -1,0 +1,158 @@
+"""Reads the rows of a CSV, TSV or JSON Lines file, as spreadsheets and scripts save them."""
+
+import csv
+import io
+import json
+import re
+import unicodedata
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import islice
+from pathlib import Path
+
+from workbench import limits
+from workbench.errors import InputError, suggest
+from workbench.text import count, one_line, shown
+
+_DELIMITERS = ",;\t|"
+_JSON_LINES = (".jsonl", ".ndjson")
+# The header may lie this far down, below a title and notes.
+_HEADER_ROWS = 50
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int
+    cells: dict[str, str]  # By `column_name`.
+
+
+def column_name(header: str) -> str:
+    """The same for every spelling of a header: ` Product name` and `product_name`."""
+    plain = unicodedata.normalize("NFKC", header).casefold()
+    return "_".join(re.findall(r"[^\s_\ufeff\u200b-]+", plain))
+
+
+def refuse_other_formats(file: Path) -> None:
+    if file.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
+        raise InputError(f"{shown(file)} is a workbook. Save the sheet as CSV UTF-8.")
+    if file.suffix.lower() == ".json":
+        raise InputError(f"{shown(file)}: write one JSON object on each line of a .jsonl file.")
+
+
+def read_rows(file: Path, text: str, needed: Collection[str], used: Collection[str]) -> list[Row]:
+    """Every row has the `needed` columns. They and the other `used` ones mark the header."""
+    lines = file.suffix.lower() in _JSON_LINES
+    found = _json_rows(file, text, needed) if lines else _table_rows(file, text, needed, used)
+    rows = list(islice(found, limits.CASES + 1))
+    if len(rows) > limits.CASES:
+        raise InputError(f"{shown(file)} has more than {limits.CASES:,} rows. Split it.")
+    if not rows:
+        raise InputError(f"{shown(file)} has no rows. Add one for each case.")
+    return rows
+
+
+def _json_rows(file: Path, text: str, needed: Collection[str]) -> Iterator[Row]:
+    # `splitlines` would also split at U+2028 and U+0085, which JSON allows in a string.
+    for number, line in enumerate(text.split("\n"), 1):
+        if not line.strip():
+            continue
+        try:
+            record = json.loads(line, parse_float=Decimal)
+            if not isinstance(record, dict):
+                raise _error(file, number, 'it should be an object, such as {"product": "mug"}.')
+            values = [_as_text(value) for value in record.values()]
+        except (ValueError, ArithmeticError, RecursionError) as error:
+            cause = getattr(error, "msg", "too deep or too large")
+            fix = "Put one whole object on each line."
+            raise _error(file, number, f"it is not JSON ({cause}). {fix}") from None
+        names = _columns(file, number, list(record), needed)
+        yield Row(number, dict(zip(names, values, strict=True)))
+
+
+def _as_text(value: object) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, str | Decimal):
+        return str(value)
+    return json.dumps(value, ensure_ascii=False, default=float)
+
+
+def _table_rows(
+    file: Path, text: str, needed: Collection[str], used: Collection[str]
+) -> Iterator[Row]:
+    csv.field_size_limit(limits.FILE_BYTES)
+    if not (found := _find_header(file, text, used)):
+        return
+    delimiter, line, header = found
+    # Only a file that pads its header is taken to pad its cells.
+    padded = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
+    source = io.StringIO(text, newline="").readlines()
+    reader = csv.reader(
+        source[line - 1 :], delimiter=delimiter, skipinitialspace=padded, strict=True
+    )
+    start = line
+    try:
+        names = _columns(file, line, next(reader), needed)
+        while names and not names[-1]:
+            names.pop()
+        start = line + reader.line_num
+        for cells in reader:
+            if any(cell.strip() for cell in cells):
+                yield _row(file, start, names, cells, delimiter)
+            start = line + reader.line_num
+    except csv.Error:
+        fix = 'End a quoted cell with ", and write a quote inside it as "".'
+        raise _error(file, start, f"a quoted cell does not close properly. {fix}") from None
+
+
+def _find_header(file: Path, text: str, used: Collection[str]) -> tuple[str, int, list[str]] | None:
+    """The delimiter, line and cells of the first row that names the most of the used columns."""
+    wanted = set(map(column_name, used))
+    usual = "\t" if file.suffix.lower() in (".tsv", ".tab") else ","
+    best, best_score = None, (-1, False)
+    for delimiter in dict.fromkeys(usual + _DELIMITERS):
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
+        line = 1
+        with suppress(csv.Error):
+            for cells in islice(reader, _HEADER_ROWS):
+                names = {column_name(cell.strip(' "')) for cell in cells if len(cell) < 200} - {""}
+                # With no match, a row of several cells makes the better message.
+                score = (len(wanted & names), len(names) > 1 and not wanted & names)
+                if names and score > best_score:
+                    best, best_score = (delimiter, line, cells), score
+                line = reader.line_num + 1
+    return best
+
+
+def _columns(file: Path, line: int, header: list[str], needed: Collection[str]) -> list[str]:
+    names = [column_name(each) for each in header]
+    seen = set()
+    for name in filter(None, names):
+        if name in seen:
+            raise _error(file, line, f"two columns are named `{one_line(name, 60)}`. Rename one.")
+        seen.add(name)
+    for name in needed:
+        if column_name(name) not in seen:
+            hint = suggest(name, [one_line(each, 40) for each in names if each], "columns")
+            raise _error(file, line, f"no column gives {{{{{name}}}}}. Add one. {hint}")
+    return names
+
+
+def _row(file: Path, line: int, names: list[str], cells: list[str], delimiter: str) -> Row:
+    filled = max(index for index, cell in enumerate(cells, 1) if cell.strip())
+    sizes = f"it has {count(len(cells), 'cell')}, but the header has {len(names)}."
+    if filled > len(names):
+        sign = "a tab" if delimiter == "\t" else f"`{delimiter}`"
+        fix = f'Put a cell that holds {sign} in "double quotes", and give each column a header.'
+        raise _error(file, line, f"{sizes} {fix}")
+    if len(cells) < len(names):
+        raise _error(file, line, f"{sizes} Add the missing cells, or remove the line.")
+    if len(names) > 1 and all(column_name(c) == n for c, n in zip(cells, names, strict=False)):
+        raise _error(file, line, "it repeats the header. Remove the line.")
+    return Row(line, {name: cell for name, cell in zip(names, cells, strict=False) if name})
+
+
+def _error(file: Path, line: int, message: str) -> InputError:
+    return InputError(f"{shown(file)}, line {line}: {message}")

@@ -126,7 +126,9 @@ class Spender:
         if ticket.call is None:
             return
         reply = ticket.reply
-        ledger.settle(self._store, ticket.call, reply.cost, reply.cost_at_least)
+        # A runner may learn only from a call that its dollars are real.
+        notional = ticket.runner.notional
+        ledger.settle(self._store, ticket.call, reply.cost, reply.cost_at_least, notional)
         ticket.call = None
         bill = reply.cost or reply.cost_at_least or ZERO
         if bill > self._amount(ticket):

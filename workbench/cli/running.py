@@ -12,7 +12,7 @@ from workbench.cli.promptdiff_exports import Exports
 from workbench.cli.watch import watched
 from workbench.engine import again, warnings
 from workbench.engine.calibration import Calibration
-from workbench.engine.examples import refuse_unsound_graders
+from workbench.engine.examples import refuse_unsound_graders, refuse_wrong_examples
 from workbench.engine.experiment import Experiment
 from workbench.engine.job import Job, check_ready, started
 from workbench.engine.setup import Options, Setup, setup_to_test
@@ -135,7 +135,7 @@ def plan(file: Path, options: Options, as_json: bool) -> None:
     scenario = load_scenario(file)
     setup = Setup(scenario, likely_mode(scenario), options)
     made = make_plan(setup)
-    asyncio.run(refuse_unsound_graders(setup))
+    asyncio.run(refuse_wrong_examples(setup))
     return print_json(plan_json(made)) if as_json else print_lines(plan_lines(made))
 
 

@@ -137,22 +137,19 @@ class _Stream:
     def _count(self, usage: Mapping[str, Any] | None) -> None:
         """Counts are running totals, and are the bill only once the reply has ended."""
         self._usage |= {key: value for key, value in (usage or {}).items() if value is not None}
-        tokens = _tokens(self._usage)
-        if usage and "input_tokens" in self._usage and tokens != Usage():
+        if usage and (tokens := _tokens(self._usage)):
             self._reply.usage, self._reply.cost_at_least = tokens, self._pricing(tokens)
             if self._stop and usage.get("output_tokens") is not None:
                 self._reply.cost = self._reply.cost_at_least
 
 
-def _tokens(usage: Mapping[str, Any]) -> Usage:
+def _tokens(usage: Mapping[str, Any]) -> Usage | None:
+    """None for counts that are missing, all zero or no counts at all."""
+    written = usage.get("cache_creation_input_tokens", 0)
     for_an_hour = usage.get("cache_creation", {}).get("ephemeral_1h_input_tokens") or 0
-    return Usage(
-        input=max(usage.get("input_tokens", 0), 0),
-        output=max(usage.get("output_tokens", 0), 0),
-        cache_read=max(usage.get("cache_read_input_tokens", 0), 0),
-        cache_write=max(usage.get("cache_creation_input_tokens", 0) - for_an_hour, 0),
-        cache_write_1h=max(for_an_hour, 0),
-    )
+    counts: list[Any] = [usage.get("input_tokens"), usage.get("output_tokens")]
+    counts += [usage.get("cache_read_input_tokens", 0), written - for_an_hour, for_an_hour]
+    return Usage(*counts) if all(map(prices.is_count, counts)) and any(counts) else None
 
 
 def _messages(request: Request) -> list[Json]:

@@ -5,7 +5,7 @@ import json
 from collections import defaultdict
 from collections.abc import Mapping
 from decimal import Decimal
-from typing import Any, TypeGuard
+from typing import Any
 
 from workbench.errors import SetupError
 from workbench.money import ZERO
@@ -133,11 +133,11 @@ def _bill(usage: Mapping[str, Any], pricing: Pricing) -> tuple[Usage | None, Dec
     prompt, completion = usage.get("prompt_tokens"), usage.get("completion_tokens")
     tokens = cost = None
     # A usage of all zeros is a server that does not count, not a free reply.
-    if _is_count(prompt) and _is_count(completion) and prompt + completion > 0:
+    if prices.is_count(prompt) and prices.is_count(completion) and prompt + completion > 0:
         details = usage.get("prompt_tokens_details") or {}
         others = details.get("cached_tokens"), details.get("cache_write_tokens")
         read, written, total = (
-            each if _is_count(each) else 0 for each in (*others, usage.get("total_tokens"))
+            each if prices.is_count(each) else 0 for each in (*others, usage.get("total_tokens"))
         )
         # Some providers count reasoning only in the total.
         output = max(completion, total - prompt)
@@ -148,10 +148,6 @@ def _bill(usage: Mapping[str, Any], pricing: Pricing) -> tuple[Usage | None, Dec
         own_key = prices.reported(upstream) if usage.get("is_byok") else ZERO
         cost = None if own_key is None else reported + own_key
     return tokens, cost
-
-
-def _is_count(tokens: object) -> TypeGuard[int]:
-    return isinstance(tokens, int) and 0 <= tokens < 10**9
 
 
 def _messages(request: Request) -> list[dict[str, Any]]:

@@ -5,6 +5,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import TypeGuard
 from urllib.parse import urlsplit
 
 from workbench import limits
@@ -113,6 +114,10 @@ def reported(cost: object) -> Decimal | None:
     if isinstance(cost, bool) or not isinstance(cost, int | float):
         return None
     return Decimal(str(cost)) if 0 <= cost <= limits.USD else None
+
+
+def is_count(tokens: object) -> TypeGuard[int]:
+    return isinstance(tokens, int) and 0 <= tokens < 10**9
 
 
 def is_loopback(url: str) -> bool:

@@ -42,7 +42,7 @@ def worst_case(pricing: Pricing, request: Request) -> Decimal:
 
 def settle(call: Call, events: Events, pricing: Pricing) -> None:
     """Leaves the cost unknown unless Claude Code reported all of it, at prices that it knows."""
-    reply, models = call.reply, list(events.result.get("modelUsage", {}).values())
+    reply, models = call.reply, list((events.result.get("modelUsage") or {}).values())
     reply.cost_at_least = prices.reported(events.result.get("total_cost_usd"))
     # Not from the result's `usage`, which leaves out the last request of a stopped run.
     reply.usage = usage = _tokens(models)

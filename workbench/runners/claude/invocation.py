@@ -103,6 +103,8 @@ def _isolation(settings: Settings, scratch: Path) -> list[str]:
     if not skills.are_installed(settings):
         return ["--strict-mcp-config", "--setting-sources", ""]
     # It finds skills only with the project's settings on, which also reads the folders above.
+    # It looks for skills no higher than a .git, but for memory files all the way up.
+    (scratch / ".git").mkdir()
     above = [str(folder / name) for folder in (scratch, *scratch.parents) for name in _MEMORY]
     excludes = json.dumps({"claudeMdExcludes": above})
     return ["--strict-mcp-config", "--setting-sources", "project", "--settings", excludes]

@@ -12,6 +12,8 @@ _CLASSES = {
     "command": "CommandGrader",
     "python": "PythonGrader",
     "judge": "JudgeGrader",
+    "promptdiff_text": "PromptdiffTextGrader",
+    "promptdiff_command": "PromptdiffCommandGrader",
 }
 
 

@@ -42,12 +42,16 @@ def reserve(
 
 
 def settle(
-    store: Store, call: int, cost: Decimal | None, at_least: Decimal | None, notional: bool
+    store: Store,
+    call: int,
+    cost: Decimal | None,
+    at_least: Decimal | None = None,
+    notional: bool | None = None,
 ) -> None:
     """A cost of None is an unknown bill, charged at the reservation or the part that is known."""
     store.execute(
         "UPDATE call SET cost = coalesce(?1, max(reserved, ?2)), confirmed = ?1 IS NOT NULL, "
-        "notional = ?4 WHERE id = ?3 AND cost IS NULL",
+        "notional = coalesce(?4, notional) WHERE id = ?3 AND cost IS NULL",
         None if cost is None else picodollars(cost),
         picodollars(at_least or Decimal(0)),
         call,

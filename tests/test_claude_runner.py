@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-RECORDINGS = Path(__file__).parent / "recordings/claude-cli"
+RECORDINGS = Path(__file__).parent / "wire/claude-cli"
 # The $1 limit, 32,000 tokens of reply at $10 a million, and 100,006 of input at $2.50.
 RESERVED = 1.570015
 HELLO = "Hello from the mock."

@@ -110,7 +110,8 @@ class Experiment(Strategy):
             if not all(each.reason for each in unclear):
                 why = f"`runs` allows no more than {design.runs} per arm"
             return "finished", f"Finished after {spent}, because {why}."
-        most = design.runs * len(design.arms) * len(self._cases)
+        judged = {case.input for case in design.cases if design.has_verdict(case)}
+        most = design.runs * len(design.arms) * len(judged)
         sentence = f"Stopped after {spent} of at most {most:,}, because {_WHY[self._status]}."
         if late := self._late_runs():
             sentence += f" {count(late, 'run')} already in flight did not enter a verdict."

@@ -51,4 +51,6 @@ def record_finding(root: Path, result: BatchResult) -> None:
 
 def _case(case: CaseResult) -> CaseFinding:
     arms = {str(arm): [t.outcomes[each] for each in OUTCOMES] for arm, t in case.arms.items()}
-    return CaseFinding(name=case.name, kind=case.design.kind, verdict=case.verdict, **arms)
+    return CaseFinding(
+        name=case.name, kind=case.design.kind, verdict=case.verdict, reused=case.reused, **arms
+    )

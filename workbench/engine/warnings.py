@@ -1,7 +1,7 @@
 """What may make a result mislead, said before a batch and after it."""
 
 from workbench.engine.setup import Setup
-from workbench.store import runs
+from workbench.store import batches, runs
 from workbench.store.database import Store
 from workbench.store.follow import BatchRuns
 from workbench.text import count
@@ -42,4 +42,6 @@ def after(store: Store, batch_runs: BatchRuns) -> list[str]:
             f"{count(reused, 'baseline run')} came from earlier batches. If the model has drifted "
             "since, that looks like a difference between the arms."
         )
+    elif batches.get(store, batch_runs.batch).options.get("reuse_baseline"):
+        warnings.append("No run of this baseline was stored, so `--reuse-baseline` did nothing.")
     return warnings

@@ -7,7 +7,7 @@ import numpy as np
 
 from workbench.evidence.design import Design, Kind
 from workbench.evidence.figures import clean_runs_needed, fisher_p
-from workbench.evidence.sequential import boundary_for
+from workbench.evidence.sequential import PATIENCE, boundary_for
 
 POWER = 0.8
 
@@ -27,11 +27,17 @@ class Forecast:
 
 def forecast(design: Design, kind: Kind, baseline: float, proposed: float) -> Forecast:
     rates = (proposed, baseline) if kind == "regression" else (baseline, proposed)
-    chance, runs = {}, 0.0
+    chance, runs = dict.fromkeys(("gain", "no_gain", "unclear"), 0.0), 0.0
     for answer, states in boundary_for(design, kind).endings.items():
         chances = states.chances(np.array(rates[:1]), np.array(rates[1:]))[0]
-        chance[answer] = float(chances.sum())
-        runs += float(chances @ states.pairs)
+        # A guard whose baseline has not passed goes on until it does, or ends unclear.
+        unproven = (states.second == 0) & (kind == "regression")
+        more = unproven * np.maximum(min(PATIENCE, design.runs) - states.pairs, 0)
+        never = unproven * (1 - baseline) ** more
+        waits = (1 - (1 - baseline) ** more) / baseline if baseline else more
+        chance[answer] += float(chances @ (1 - never))
+        chance["unclear"] += float(chances @ never)
+        runs += float(chances @ (states.pairs + waits))
     return Forecast(**chance, runs=runs)
 
 

@@ -21,8 +21,9 @@ from workbench.evidence.figures import clean_runs_needed
 if TYPE_CHECKING:
     from workbench.evidence.boundary import Answer, Boundary
 
-# After this many runs per arm with nothing to grade, more of the same is a waste of money.
-_PATIENCE = 10
+# After this many runs per arm with nothing to grade, or with a guard whose baseline has not
+# passed, more of the same is a waste of money.
+PATIENCE = 10
 
 
 def boundary_for(design: Design, kind: Kind) -> "Boundary":
@@ -67,11 +68,14 @@ class _Comparison:
             kind, [self.up, self.down]
         )
         self.pairs = self.baseline = self.proposed = 0
+        self._patience = min(PATIENCE, boundary.pairs)
 
     @property
     def open(self) -> bool:
         gained = any(test.answer == "gain" for test in self.tests)
-        return not gained and any(test.open for test in self.tests)
+        # A baseline that merely began badly must not be taken for one that never passes.
+        unproven = self.kind == "regression" and not self.baseline and self.pairs < self._patience
+        return not gained and (unproven or any(test.open for test in self.tests))
 
     def add(self, baseline: bool, proposed: bool) -> None:
         self.pairs += 1
@@ -127,11 +131,11 @@ def two_arms(design: Design, kind: Kind, observed: Observed) -> Decision:
             return decision("worse", "silent")
         if not rates.open and not (suspect and rates.verdict()[0] in ("better", "held", "same")):
             return decision(*rates.verdict())
-        if seen == most or (seen >= _PATIENCE and not rates.pairs and not suspect):
+        if seen == most or (seen >= PATIENCE and not rates.pairs and not suspect):
             return decision("unclear", "few_graded")
     waiting = [test for test in rates.tests if test.open] if rates.open else [silence]
-    room = min(design.runs - waiting[0].pairs, most - seen)
-    return replace(decision(), soonest=min(test.soonest for test in waiting), room=room)
+    room = min(design.runs - (rates if rates.open else silence).pairs, most - seen)
+    return replace(decision(), soonest=min((t.soonest for t in waiting), default=1), room=room)
 
 
 def one_arm(design: Design, observed: Sequence[Observation]) -> Decision:
@@ -146,7 +150,7 @@ def one_arm(design: Design, observed: Sequence[Observation]) -> Decision:
         if clean == enough:
             verdict: Verdict = "not_reproduced" if clean == needed else "unclear"
             return Decision(verdict, None, {"baseline": (clean, clean)}, seen)
-        if seen == 2 * design.runs or (seen >= _PATIENCE and not clean):
+        if seen == 2 * design.runs or (seen >= PATIENCE and not clean):
             return Decision("unclear", "few_graded", {"baseline": (clean, clean)}, seen)
     return Decision(None, None, {"baseline": (clean, clean)}, seen, 1, enough - clean)
 

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from workbench.evidence.design import Status
+from workbench.evidence.figures import Count
 from workbench.investigation.scenarios import Current
 from workbench.money import Spend
-from workbench.notebook.entries import Finding, Hypothesis, Note, Notebook
+from workbench.notebook.entries import CaseFinding, Finding, Hypothesis, Note, Notebook
 from workbench.store.batches import Batch
 
 _DECIDED = ("supported", "eliminated")
@@ -36,16 +37,29 @@ class Standing:
         return next((batch for batch in self.batches if batch.alive), None)
 
     @property
-    def pooled(self) -> dict[str, dict[str, tuple[int, int]]]:
+    def pooled(self) -> dict[str, dict[str, Count]]:
         """Per case and arm, the passes and graded runs of all counted attempts."""
-        pooled: dict[str, dict[str, tuple[int, int]]] = {}
-        for case in (case for attempt in self.counted for case in attempt.cases):
-            arms = pooled.setdefault(case.name, {})
-            for arm, outcomes in (("baseline", case.baseline), ("proposed", case.proposed)):
-                if outcomes:
-                    passes, graded = arms.get(arm, (0, 0))
-                    arms[arm] = (passes + outcomes[0], graded + outcomes[0] + outcomes[1])
+        pooled: dict[str, dict[str, Count]] = {}
+        for (case, arm), counts in self.samples.items():
+            passes, graded = map(sum, zip(*counts.values(), strict=True))
+            pooled.setdefault(case, {})[arm] = (passes, graded)
         return pooled
+
+    @property
+    def samples(self) -> dict[tuple[str, str], dict[str, Count]]:
+        """Per case and arm, each counted batch's count. Reused runs must not count twice."""
+        samples: dict[tuple[str, str], dict[str, Count]] = {}
+        for attempt in self.counted:
+            for case in attempt.cases:
+                for arm, counted in counts_of(case).items():
+                    if not (case.reused and arm == "baseline"):
+                        samples.setdefault((case.name, arm), {})[attempt.batch] = counted
+        return samples
+
+
+def counts_of(case: CaseFinding) -> dict[str, Count]:
+    arms = {"baseline": case.baseline, "proposed": case.proposed}
+    return {arm: (each[0], each[0] + each[1]) for arm, each in arms.items() if each}
 
 
 def standing_of(

@@ -53,6 +53,7 @@ class CaseFinding(Strict):
     verdict: Verdict | None = None
     baseline: Outcomes
     proposed: Outcomes | None = None
+    reused: Whole = 0  # Baseline runs that came from earlier batches.
 
 
 class Finding(Strict):

@@ -6,6 +6,7 @@ from typing import Any
 
 from workbench.evidence.design import Design, Kind
 from workbench.money import Cap, Spend, usd
+from workbench.report.sentences import CHANGES
 from workbench.text import count
 
 
@@ -15,7 +16,7 @@ class Reach:
 
     kind: Kind
     effect: float | None
-    baseline: float | None  # The pass rate in past runs.
+    baseline: float | None  # The pass rate, as estimated from past runs.
 
 
 @dataclass(frozen=True)
@@ -44,23 +45,28 @@ class Plan:
     drops: list[DropTrade]
     warnings: list[str]
 
+    @property
+    def left_runs(self) -> int | None:
+        return None if self.cap.runs is None else max(self.cap.runs - self.spent.runs, 0)
+
 
 def plan_rows(plan: Plan) -> list[tuple[str, str]]:
     """A label and a sentence each."""
     design = plan.design
     rule = "no verdict" if design.mode == "measure" else f"the {design.rule} rule"
     shape = [count(len(design.arms), "arm"), count(len(design.cases), "case")]
-    runs = f"about {plan.expected_runs:,.0f}, at most {plan.most_runs:,}"
+    runs = f"about {plan.expected_runs:,.0f}, at most {plan.most_runs:,} that give a grade"
     rows = [
         ("Design", f"{', '.join(shape)} on {count(plan.inputs, 'input')}, {rule}"),
         ("Runs", f"{plan.most_runs:,}" if design.fixed_size else runs),
         ("Cost", _cost(plan)),
         ("Budget", _budget(plan)),
-        *(("Finds", _reach(design, reach)) for reach in plan.reach),
+        *(("" if n else "Finds", _reach(design, reach)) for n, reach in enumerate(plan.reach)),
     ]
     for index, trade in enumerate(plan.drops):
         now = " (as set)" if trade.max_drop == design.max_drop else ""
-        odds = f"about {trade.runs:,.0f} runs, all held {trade.all_held:.0%} of the time"
+        held = "over 99%" if trade.all_held > 0.99 else f"{trade.all_held:.0%}"
+        odds = f"about {trade.runs:,.0f} runs, all held {held} of the time"
         rows.append(("" if index else "If unchanged", f"max_drop {trade.max_drop:g}: {odds}{now}"))
     return rows
 
@@ -77,6 +83,7 @@ def plan_json(plan: Plan) -> dict[str, Any]:
         "notional": plan.notional,
         "cap_usd": plan.cap.usd,
         "left_usd": None if plan.cap.usd is None else plan.cap.left(plan.spent),
+        "left_runs": plan.left_runs,
         "smallest_effect": {reach.kind: reach.effect for reach in plan.reach},
         "max_drop": [vars(trade) for trade in plan.drops],
         "warnings": plan.warnings,
@@ -98,15 +105,15 @@ def _budget(plan: Plan) -> str:
     if cap.usd is not None:
         parts.append(f"{usd(cap.left(plan.spent))} left of {usd(cap.usd, plan.notional)}")
     if cap.runs is not None:
-        parts.append(f"{max(cap.runs - plan.spent.runs, 0):,} left of {count(cap.runs, 'run')}")
+        parts.append(f"{plan.left_runs:,} left of {count(cap.runs, 'run')}")
     return ", ".join(parts) or "no cap"
 
 
 def _reach(design: Design, reach: Reach) -> str:
-    change = {"target": "gain", "regression": "drop", "compare": "difference"}[reach.kind]
-    start = "" if reach.baseline is None else f" from the past rate of {reach.baseline:.0%}"
+    change = CHANGES[reach.kind]
+    start = "" if reach.baseline is None else f" from a rate of about {reach.baseline:.0%}"
     if reach.effect is None:
-        return f"no {change}{start} reliably, in {reach.kind} cases"
+        return f"no {change}{start} with any certainty"
     if len(design.arms) == 1:
         return f"a defect in {reach.effect:.0%} of runs or more, {1 - design.alpha:.0%} of the time"
     sure = "beyond noise" if design.fixed_size else "at least 80% of the time"

@@ -19,6 +19,7 @@ class CaseResult:
     verdict: Verdict | None
     arms: dict[ArmName, Tally]
     fisher_p: float | None
+    reused: int = 0  # Baseline runs that came from earlier batches.
 
     @property
     def name(self) -> str:
@@ -62,4 +63,6 @@ def case_result(batch: Batch, runs: BatchRuns, case: CaseDesign) -> CaseResult:
     if batch.stop and batch.design.has_verdict(case):
         verdict = verdict or "unclear"
     arms = {arm: runs.tally(case, arm) for arm in batch.design.arms}
-    return CaseResult(case, decision, verdict, arms, batch.result.fisher_p.get(case.name))
+    series = runs.series(case.input, "baseline") if batch.options.get("reuse_baseline") else ()
+    reused = sum(run.reused for run in series)
+    return CaseResult(case, decision, verdict, arms, batch.result.fisher_p.get(case.name), reused)

@@ -25,6 +25,8 @@ EXPLORATORY = (
     "Exploratory: the graders changed after these replies could be read, so the error rates do "
     "not hold. Confirm it with a fresh batch."
 )
+REUSED = "Baseline runs came from earlier batches, so drift could explain a difference."
+CHANGES = {"target": "gain", "regression": "drop", "compare": "difference"}
 _NAMED = 3
 
 
@@ -58,10 +60,12 @@ def case_sentence(batch: Batch, case: CaseResult) -> str:
     if not design.has_verdict(case.design):
         return ""
     if not decision.verdict:
+        if not batch.stop and design.fixed_size:
+            return f"the verdict comes after {count(design.runs_for(case.design), 'run')} per arm"
         if not batch.stop:
             return f"a verdict needs at least {count(max(decision.soonest, 1), 'more run')} per arm"
-        if batch.stop == "decided":
-            return "the hypothesis was settled before this case needed an answer"
+        if batch.result.status:
+            return "the hypothesis's status was known before this case needed an answer"
         return "the batch stopped before a verdict"
     if decision.reason:
         return _reason(design, case)
@@ -88,7 +92,8 @@ def finding_sentence(result: BatchResult) -> str:
     else:
         verdicts = [f"{case.name}: {words(case.verdict or 'open')}" for case in result.cases]
         sentence = f"Compared: {_some(verdicts)}."
-    return f"{sentence} {EXPLORATORY}" if batch.exploratory else sentence
+    reused = any(case.reused for case in result.cases)
+    return " ".join([sentence, *[REUSED] * reused, *[EXPLORATORY] * batch.exploratory])
 
 
 def _grounds(result: BatchResult, status: Status) -> str:
@@ -100,13 +105,15 @@ def _grounds(result: BatchResult, status: Status) -> str:
 
     def told(chosen: Sequence[CaseResult]) -> str:
         named = len(cases) > 1
-        return _some([f"in {c.name}, " * named + case_sentence(batch, c) for c in chosen])
+        return _some([f"in `{c.name}`, " * named + case_sentence(batch, c) for c in chosen])
 
     def having(*verdicts: Verdict) -> list[CaseResult]:
         return [c for c in claims + guards if c.verdict in verdicts and c.decision.justified]
 
     if status == "eliminated":
-        return told(having("no_gain", "worse") or claims)
+        if harmed := having("worse"):
+            return f"{told(harmed)}, so the change is not harmless"
+        return told(having("no_gain") or claims)
     if status == "supported":
         shown = told([case for case in having("better", "reproduced") if case in claims])
         if len(guards) == 1 or (guards and batch.design.fixed_size):
@@ -114,27 +121,36 @@ def _grounds(result: BatchResult, status: Status) -> str:
         drop = f"so a drop of {_points(batch.design.max_drop)} or more is ruled out"
         return f"{shown}; {len(guards)} regression cases held, {drop}" if guards else shown
     if not batch.result.status:
-        cause = {"budget": "at its cap", "errors": "on errors"}.get(batch.stop or "", "by hand")
-        return f"stopped {cause} after {count(batch.spend.runs, 'run')}, before a verdict"
-    sound = having("better", "held", "same")
-    if doubtful := [case for case in claims + guards if case not in sound]:
+        return _cut_short(batch)
+    one_arm = len(batch.design.arms) == 1
+    sound = having("not_reproduced") if one_arm else having("better", "held", "same")
+    if doubtful := [c for c in claims + guards if c.decision.verdict and c not in sound]:
         return told(doubtful)
     return f"`--case` left out {count(len(batch.design.left_out), 'case')} that the claim rests on"
 
 
+def _cut_short(batch: Batch) -> str:
+    runs = count(batch.spend.runs, "run")
+    if batch.stop == "finished":  # A regrade, which starts no runs.
+        return f"with today's graders, a verdict takes more than the {runs} stored"
+    cause = {"budget": "at its cap", "errors": "on errors"}.get(batch.stop or "", "by hand")
+    return f"stopped {cause} after {runs}, before a verdict"
+
+
 def _two_arms(design: Design, case: CaseResult, verdict: Verdict) -> str:
-    baseline, proposed = (tuple(case.decision.counts[arm]) for arm in design.arms)
+    baseline, proposed = (case.decision.counts[arm] for arm in design.arms)
     before, after = "{}/{}".format(*baseline), "{}/{}".format(*proposed)
     went = f"passes went from {before} to {after}"
+    went = f"passes stayed at {after}" if before == after else went
     if verdict == "not_reproduced":
-        return f"the baseline never failed ({before}), so this fixture cannot test the fix"
+        return f"the baseline never failed, so this fixture cannot test the fix ({before} passed)"
     if design.rule == "noise-floor" and verdict in ("better", "worse", "unclear"):
         reach = "within" if verdict == "unclear" else "beyond"
         return f"the median score moved {reach} the baseline's own range, and {went}"
     if verdict in ("better", "worse"):
-        return f"passes {'rose' if verdict == 'better' else 'fell'} from {before} to {after}"
-    change = {"target": "gain", "regression": "drop", "compare": "difference"}[case.design.kind]
-    effect = design.effect(case.design.kind)
+        moved = f"passes {'rose' if verdict == 'better' else 'fell'} from {before} to {after}"
+        return moved + ", more than chance explains" * case.decision.justified
+    change, effect = CHANGES[case.design.kind], design.effect(case.design.kind)
     if verdict == "unclear":
         return (
             f"{went}, which neither shows a {change} nor rules out one of {_points(effect)}; "
@@ -143,7 +159,8 @@ def _two_arms(design: Design, case: CaseResult, verdict: Verdict) -> str:
     if design.fixed_size:
         low, high = gain_interval((baseline[0], baseline[1]), (proposed[0], proposed[1]))
         effect = {"gain": high, "drop": -low, "difference": max(high, -low)}[change]
-    return f"{went}, so a {change} of {_points(max(effect, 0.01))} or more is ruled out"
+    only = "only " * (effect > design.effect(case.design.kind))
+    return f"{went}, so {only}a {change} of {_points(max(effect, 0.01))} or more is ruled out"
 
 
 def _one_arm(design: Design, case: CaseResult) -> str:

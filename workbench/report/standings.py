@@ -1,11 +1,21 @@
 """A hypothesis's history, and the ledger's total, in plain words."""
 
-from workbench.investigation.standing import Standing
+from collections.abc import Iterator
+from itertools import islice
+
+from workbench.evidence.figures import interval
+from workbench.investigation.standing import Standing, counts_of
 from workbench.investigation.state import Investigation
-from workbench.report.sentences import rate_interval, words
+from workbench.notebook.entries import Finding
+from workbench.report.sentences import rate_interval
 from workbench.text import count
 
-_POOLED_SHOWN = 5
+_CASES_SHOWN = 5
+_CUT_SHORT = {
+    "budget": "stopped at the cap",
+    "errors": "stopped on errors",
+    "interrupted": "stopped",
+}
 
 
 def standing_lines(standing: Standing) -> list[str]:
@@ -16,8 +26,8 @@ def standing_lines(standing: Standing) -> list[str]:
         lines.append(f"Stale: {', '.join(standing.changed)} changed since. Test it again.")
     if len(standing.attempts) > 1:
         lines += attempt_lines(standing)
-    elif standing.attempts:
-        lines.append(f"{standing.attempts[0].batch}: {standing.attempts[0].why_stopped}")
+    for latest in standing.attempts[-1:]:
+        lines.append(f"{latest.batch}: {latest.why_stopped}")
     if live := standing.live:
         lines.append(f"{live.name} is running.")
     for note in standing.notes:
@@ -26,16 +36,43 @@ def standing_lines(standing: Standing) -> list[str]:
 
 
 def attempt_lines(standing: Standing) -> list[str]:
-    lines = []
-    for attempt in standing.attempts:
-        aside = "" if attempt in standing.counted or attempt.exploratory else ", on earlier inputs"
-        spent = f"{count(attempt.runs, 'run')}, {attempt.spend}"
-        lines.append(f"{attempt.batch} ({spent}{aside}): {attempt.summary}")
+    lines = [_attempt(each, each in standing.counted) for each in standing.attempts]
     if len(standing.counted) > 1:
-        for case, arms in list(standing.pooled.items())[:_POOLED_SHOWN]:
+        for case, arms in list(standing.pooled.items())[:_CASES_SHOWN]:
             rates = [f"{arm} {n[0]}/{n[1]} ({rate_interval(n)})" for arm, n in arms.items() if n[1]]
-            lines.append(f"Pooled, as a description only: {case}: {', '.join(rates)}")
+            lines += [f"Pooled, as a description only: {case}: {', '.join(rates)}"] * bool(rates)
+        lines += islice(_disagreements(standing), _CASES_SHOWN)
     return lines
+
+
+def _attempt(attempt: Finding, counted: bool) -> str:
+    """Such as "B1 supported (8 runs, $0.08): no-tells 0/4 → 4/4"."""
+    facts = [count(attempt.runs, "run"), str(attempt.spend)]
+    if attempt.stop in _CUT_SHORT:
+        facts.append(_CUT_SHORT[attempt.stop])
+    if any(case.reused for case in attempt.cases):
+        facts.append("baseline reused")
+    if not counted:
+        facts.append("exploratory regrade" if attempt.exploratory else "on earlier inputs")
+    rates = [
+        f"{case.name} " + " → ".join(f"{passes}/{n}" for passes, n in counts_of(case).values())
+        for case in attempt.cases[:_CASES_SHOWN]
+    ]
+    rates += ["…"] * (len(attempt.cases) > _CASES_SHOWN)
+    return f"{attempt.batch} {attempt.status} ({', '.join(facts)}): {'; '.join(rates)}"
+
+
+def _disagreements(standing: Standing) -> Iterator[str]:
+    """Batches on the same inputs whose 95% intervals do not even overlap."""
+    for (case, arm), counts in standing.samples.items():
+        ends = {batch: interval(*counted) for batch, counted in counts.items()}
+        low, high = min(ends, key=lambda b: ends[b][1]), max(ends, key=lambda b: ends[b][0])
+        if ends[low][1] < ends[high][0]:
+            first, second = ("{}/{} in {}".format(*counts[batch], batch) for batch in (low, high))
+            yield (
+                f"The batches disagree on {case}: the {arm} arm passed {first} but {second}. "
+                "The model may have drifted."
+            )
 
 
 def ledger_total(investigation: Investigation) -> str:
@@ -45,5 +82,5 @@ def ledger_total(investigation: Investigation) -> str:
         eliminated = len(investigation.having("eliminated"))
         parts.append(f"{eliminated} of {count(total, 'hypothesis', 'hypotheses')} eliminated")
     if aside := investigation.having("set_aside"):
-        parts.append(f"{len(aside)} {words('set_aside')}")
+        parts.append(f"{len(aside)} set aside")
     return " · ".join(parts)

@@ -69,8 +69,11 @@ def case_lines(batch: Batch, case: CaseResult) -> Iterator[RenderableType]:
     heading = Text.assemble(text(case.name, "bold"), (f"  {case.design.kind}  ", "dim"))
     if case.verdict:
         heading += term(case.verdict)
-        if batch.design.mode != "test":
+        if batch.design.mode != "test" or len(batch.design.cases) > 1:
             heading += text(f": {sentences.case_sentence(batch, case)}")
+    if not any(tally.outcomes for tally in case.arms.values()):
+        yield heading + Text("  not run" if case.verdict else "not run", "dim")
+        return
     yield heading
     priced = any(tally.cost for tally in case.arms.values())
     label = " (notional)" if batch.spend.notional else ""

@@ -78,24 +78,29 @@ def assemble(notebook: Notebook, batches: list[Batch], scenarios: Scenarios) -> 
 def _accounts(
     notebook: Notebook, standings: list[Standing], batches: list[Batch], scenarios: Scenarios
 ) -> list[Account]:
-    files: dict[str, str] = {}
+    # Per account, the files that may hold its cap: a scenario with an `id` can have been moved.
+    files: dict[str, list[str]] = defaultdict(list)
     eliminated: dict[str, int] = defaultdict(int)
     for standing in standings:
         scenario, file = standing.current.scenario, standing.hypothesis.scenario
-        files[name := scenario.id if scenario else file] = file
+        files[name := scenario.id if scenario else file].append(file)
         eliminated[name] += standing.status == "eliminated"
-    spends = {f.uid: (f.scenario, f.scenario, f.spend) for f in notebook.findings}
-    spends |= {batch.uid: (batch.account, batch.file, batch.spend) for batch in batches}
+    spends = {
+        f.uid: (f.scenario, [f.scenario, *(x for x in f.files if x.endswith(".toml"))], f.spend)
+        for f in notebook.findings
+    }
+    spends |= {batch.uid: (batch.account, [batch.file], batch.spend) for batch in batches}
     totals: dict[str, Spend] = defaultdict(Spend)
-    for name, file, spend in spends.values():
+    for name, named_files, spend in spends.values():
         totals[name] += spend
-        files.setdefault(name, file)
+        files[name] += named_files
 
     accounts = []
-    for name, file in files.items():
-        account = Account(name, file, spend=totals[name], eliminated=eliminated[name])
-        scenario = scenarios.get(file).scenario
-        if scenario and scenario.id == name:
-            account = replace(account, cap=cap_of(scenario, notebook))
+    for name, candidates in files.items():
+        account = Account(name, candidates[0], spend=totals[name], eliminated=eliminated[name])
+        for file in dict.fromkeys(candidates):
+            if (scenario := scenarios.get(file).scenario) and scenario.id == name:
+                account = replace(account, file=file, cap=cap_of(scenario, notebook))
+                break
         accounts.append(account)
     return accounts

@@ -51,7 +51,8 @@ def load_scenario(path: Path, source: Mapping[str, Any] = {}) -> Scenario:
 
         return Promptdiff(path, source).scenario()
     if not path.is_file():
-        beside = sorted(f.name for f in path.parent.glob("*.toml") if f.name != "notebook.toml")
+        alike = "*.json" if path.suffix == ".json" else "*.toml"
+        beside = sorted(f.name for f in path.parent.glob(alike) if f.name != "notebook.toml")
         raise InputError(f"{shown(path)} is not a file. {suggest(path.name, beside, 'scenarios')}")
     layers = read_layers(path)
     sources = Sources({layer.path: layer.digest for layer in layers})

@@ -30,7 +30,8 @@ class Curve:
 def spend_curve(store: Store, investigation: Investigation, account: str | None = None) -> Curve:
     """A batch that only the notebook knows is one charge, at its end."""
     stored = {batch.uid for batch in investigation.batches}
-    charges = list(ledger.charges(store, account)) + [
+    charges = [(call.at, call.cost) for call in ledger.calls(store, account) if call.cost]
+    charges += [
         (finding.at.timestamp(), finding.cost_usd)
         for finding in investigation.notebook.findings
         if finding.uid not in stored and account in (None, finding.scenario) and finding.cost_usd

@@ -92,9 +92,25 @@ def case_lines(batch: Batch, case: CaseResult) -> Iterator[RenderableType]:
 
 
 def fired(tally: Tally) -> str:
-    most = [f"{one_line(name, 70)} ×{n}" for name, n in tally.fired.most_common(_FIRED_SHOWN)]
-    rest = len(tally.fired) - len(most)
-    return ", ".join(most + [f"and {rest} more"] * bool(rest))
+    """Such as `tells ×6 (em-dash ×6, bang ×1)`: each grader, with the lines that it printed."""
+    lines: dict[str, list[str]] = {}
+    for name, times in sorted(tally.fired.items(), key=lambda each: (-each[1], len(each[0]))):
+        grader = next((each for each in lines if name.startswith(f"{each}: ")), name)
+        if grader == name:
+            lines[name] = []
+        else:
+            lines[grader].append(f"{one_line(name.removeprefix(f'{grader}: '), 70)} ×{times}")
+    return _some(
+        [
+            f"{one_line(name, 70)} ×{tally.fired[name]}" + (f" ({_some(said)})" if said else "")
+            for name, said in lines.items()
+        ]
+    )
+
+
+def _some(parts: list[str]) -> str:
+    rest = len(parts[_FIRED_SHOWN:])
+    return ", ".join(parts[:_FIRED_SHOWN] + [f"and {rest} more"] * bool(rest))
 
 
 def notebook_lines(investigation: Investigation) -> Iterator[RenderableType]:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal
 
@@ -72,11 +73,26 @@ def write_off_dead(store: Store, account: str) -> None:
                 write_off(store, batch.id)
 
 
-def charges(store: Store, account: str | None = None) -> Iterator[tuple[float, Decimal]]:
-    """When each settled call was made and what it cost, oldest first."""
-    for at, cost in store.each(
-        "SELECT at, call.cost FROM call JOIN batch ON batch.id = call.batch "
-        "WHERE call.cost > 0 AND account = coalesce(?, account) ORDER BY call.id",
+@dataclass(frozen=True)
+class Call:
+    batch: int
+    run: int | None
+    purpose: Purpose
+    at: float
+    reserved: Decimal
+    cost: Decimal | None  # None while in flight.
+    confirmed: bool
+    notional: bool
+
+
+def calls(store: Store, account: str | None = None) -> Iterator[Call]:
+    """Oldest first."""
+    for batch, run, purpose, at, reserved, cost, confirmed, notional in store.each(
+        "SELECT batch, run, purpose, at, reserved, cost, confirmed, notional FROM call "
+        "WHERE batch IN (SELECT id FROM batch WHERE account = coalesce(?, account)) ORDER BY id",
         account,
     ):
-        yield at, dollars(cost)
+        settled = None if cost is None else dollars(cost)
+        yield Call(
+            batch, run, purpose, at, dollars(reserved), settled, bool(confirmed), bool(notional)
+        )

@@ -144,6 +144,10 @@ def reuse(store: Store, batch: int, input_: str, digest: str, most: int) -> int:
     return len(earlier)
 
 
+def ids_in(store: Store, batch: int) -> list[int]:
+    return [run for (run,) in store.rows("SELECT id FROM run WHERE batch = ? ORDER BY id", batch)]
+
+
 def get(store: Store, run: int) -> StoredRun:
     (row,) = store.rows(
         "SELECT run.*, body FROM run JOIN request ON digest = request WHERE id = ?", run

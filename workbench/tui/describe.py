@@ -29,6 +29,7 @@ from workbench.tui.snapshot import (
 )
 
 _MARKS, _CASES, _BUDGETS = 150, 40, 40
+_BUDGETS_IN_VIEW = 3
 _NEEDS_A_LOOK = ("worse", "no_gain", "not_reproduced", "unclear")
 _NEXT_KEY = {
     "budget": "Press u to top up and go on.",
@@ -124,7 +125,9 @@ def reply_rows(store: Store, runs: BatchRuns) -> tuple[ReplyRow, ...]:
 def ledger(investigation: Investigation, batch: Batch | None, standing: Standing | None) -> Ledger:
     spend, total = investigation.spend, len(investigation.standings)
     shown = batch.file if batch else standing.hypothesis.scenario if standing else None
-    accounts = sorted(investigation.accounts, key=lambda account: account.file != shown)
+    accounts = investigation.accounts
+    if len(accounts) > _BUDGETS_IN_VIEW:
+        accounts = sorted(accounts, key=lambda account: account.file != shown)
     counts = count(spend.runs, "run")
     if total:
         counts += f" · {len(investigation.having('eliminated'))}/{total} eliminated"
@@ -162,7 +165,7 @@ def _headline(result: BatchResult) -> Iterator[Line]:
         fewest, most = batch.result.runs_left
         goal = "Finished in" if batch.design.fixed_size else "A verdict in"
         runs = count(most, "more run") if fewest == most else f"{fewest} to {most} more runs"
-        yield (f"{goal} {runs}." if most else "Running."), "running"
+        yield (f"{goal} {runs}." if most else "The last runs are landing."), "running"
     else:
         tone = batch.result.status or {0: "", 1: "worse"}.get(result.exit, "unclear")
         yield sentences.finding_sentence(result), tone

@@ -9,11 +9,23 @@ from workbench.errors import InputError
 from workbench.investigation.authoring import scenario_files
 from workbench.places import NOTEBOOK
 from workbench.report.difference import arm_difference
+from workbench.report.export import Table
+from workbench.report.files import save
 from workbench.scenario.load import load_scenario
+from workbench.text import shown
 from workbench.tui.actions import selection
 from workbench.tui.app import Workbench
 from workbench.tui.look import paragraphs, text
 from workbench.tui.screens.dialogs import Picker, Question
+
+_REPORTS = {
+    "report.html": "one page with charts, to share",
+    "report.md": "the same in Markdown",
+    "runs.csv": "every run, for a spreadsheet",
+    "ledger.csv": "every call and its cost",
+    "runs.jsonl": "every run, for a script",
+    "ledger.jsonl": "every call, for a script",
+}
 
 
 async def edit(app: Workbench) -> None:
@@ -46,4 +58,12 @@ async def show_difference(app: Workbench, file: str, title: str) -> None:
 
 
 async def report(app: Workbench) -> None:
-    raise NotImplementedError
+    investigation = app.shown.investigation
+    assert investigation
+    choices = [
+        (text(f"{name:<14}") + text(holds, "quiet"), name) for name, holds in _REPORTS.items()
+    ]
+    if name := await app.push_screen_wait(Picker("Write a report", choices)):
+        table: Table = "ledger" if name.startswith("ledger") else "runs"
+        await asyncio.to_thread(save, investigation, app.root / name, None, table)
+        app.say(f"Wrote {shown(app.root / name)}.")

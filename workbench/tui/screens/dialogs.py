@@ -32,7 +32,9 @@ class Dialog(ModalScreen[Answer | None], Generic[Answer]):
         with Vertical(classes="frame") as frame:
             frame.border_title = text(one_line(self._heading))
             yield from self.body()
-            yield KeyBar(self._hints, [("escape", self._leaving)])
+            with Vertical(id="foot"):
+                yield Static(classes="error")
+                yield KeyBar(self._hints, [("escape", self._leaving)])
 
     def body(self) -> ComposeResult:
         raise NotImplementedError

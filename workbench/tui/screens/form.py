@@ -50,7 +50,6 @@ class Form(Dialog[Answer]):
         super().__init__(title, [("tab", "Next field")] * (len(fields) > 1) + [(saving, "Save")])
         self._fields, self._submit, self._intro = fields, submit, intro
         self._inputs = [field.widget() for field in fields]
-        self._error = Static(classes="error")
 
     def body(self) -> ComposeResult:
         width = max(len(field.label) for field in self._fields) + 2
@@ -59,7 +58,6 @@ class Form(Dialog[Answer]):
                 yield Static(text(self._intro, "quiet"), classes="intro")
             for field, widget in zip(self._fields, self._inputs, strict=True):
                 yield Horizontal(Label(text(field.label.ljust(width))), widget, classes="field")
-        yield self._error
 
     async def on_input_submitted(self, event: Input.Submitted) -> None:
         event.stop()
@@ -73,5 +71,6 @@ class Form(Dialog[Answer]):
         try:
             self.dismiss(await asyncio.to_thread(self._submit, *values))
         except (InputError, OSError) as error:
-            self._error.update(text(str(error), "error"))
-            self._error.display = True
+            shown = self.query_one(".error", Static)
+            shown.update(text(str(error), "error"))
+            shown.display = True

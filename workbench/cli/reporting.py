@@ -1,0 +1,45 @@
+"""The `report` command."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from workbench.cli.options import Json
+
+app = typer.Typer()
+
+
+@app.command()
+def report(
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="Where to write it, in place of stdout."
+        ),
+    ] = None,
+    kind: Annotated[
+        Literal["markdown", "html", "csv", "jsonl"] | None,
+        typer.Option("--format", help="By default that of the file's name, or else markdown."),
+    ] = None,
+    table: Annotated[
+        Literal["runs", "ledger"], typer.Option(help="Which rows csv and jsonl hold.")
+    ] = "runs",
+    as_json: Json = False,
+) -> None:
+    """Write the investigation as Markdown or HTML, or export its runs or ledger."""
+    from workbench.cli.output import confirm, print_json
+    from workbench.investigation.state import read_investigation
+    from workbench.places import current_root
+    from workbench.report import files
+    from workbench.report.as_json import ledger_json, notebook_json
+
+    investigation = read_investigation(current_root())
+    if output:
+        files.save(investigation, output, kind, table)
+        confirm(f"Wrote {output}.", {"file": output}, as_json)
+    elif as_json:
+        print_json({**notebook_json(investigation), "ledger": ledger_json(investigation)})
+    else:
+        files.write(investigation, sys.stdout, kind or "markdown", table)

@@ -1,0 +1,102 @@
+"""The runs and the ledger as rows, in CSV or JSON Lines."""
+
+import csv
+import json
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Any, Literal, TextIO
+
+from workbench.investigation.state import Investigation
+from workbench.store import ledger, runs
+from workbench.store.database import Store
+from workbench.text import printable
+
+Table = Literal["runs", "ledger"]
+Row = dict[str, Any]
+
+_BATCH = ["batch", "hypothesis", "scenario", "run", "at"]
+COLUMNS: dict[Table, list[str]] = {
+    "runs": [
+        *_BATCH,
+        *("arm", "case", "outcome", "fired", "cut", "model", "seconds", "cost_usd", "notional"),
+        *("prompt", "reply", "error"),
+    ],
+    "ledger": [*_BATCH, "purpose", "reserved_usd", "cost_usd", "confirmed", "notional"],
+}
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def rows_of(store: Store, investigation: Investigation, table: Table) -> Iterator[Row]:
+    rows = _runs(store, investigation) if table == "runs" else _calls(store, investigation)
+    return ({column: row.get(column) for column in COLUMNS[table]} for row in rows)
+
+
+def write_csv(rows: Iterable[Row], table: Table, out: TextIO) -> None:
+    writer = csv.writer(out)
+    writer.writerow(COLUMNS[table])
+    writer.writerows(map(_cell, row.values()) for row in rows)
+
+
+def write_json_lines(rows: Iterable[Row], out: TextIO) -> None:
+    out.writelines(json.dumps(row, default=float) + "\n" for row in rows)
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    if not isinstance(value, str | list):
+        return value
+    text = printable(value if isinstance(value, str) else "; ".join(value))
+    # The apostrophe makes a spreadsheet show a formula instead of running it.
+    return "'" * text.lstrip().startswith(_FORMULA_STARTS) + text
+
+
+def _runs(store: Store, investigation: Investigation) -> Iterator[Row]:
+    """A row per run and case. A run's cost stands on its first row, so that the column adds up."""
+    for batch in investigation.batches:
+        for number in runs.ids_in(store, batch.id):
+            run = runs.get(store, number)
+            row = {
+                **vars(run),
+                **_of(batch.name, batch.hypothesis, batch.scenario, run.id, run.started),
+                "outcome": runs.worst_outcome(run.state, ()),
+                "cost_usd": run.cost,
+                "notional": bool(batch.spend.notional),
+                "prompt": run.request["turns"][-1]["content"],
+            }
+            grades = {grade.case: grade for grade in runs.grades(store, number)}.values()
+            graded = [{"case": g.case, "outcome": g.outcome, "fired": g.fired} for g in grades]
+            for index, cells in enumerate(graded or [{}]):
+                yield row | cells | ({"cost_usd": None} if index else {})
+
+
+def _calls(store: Store, investigation: Investigation) -> Iterator[Row]:
+    """A row per call; and one per batch that only the notebook knows."""
+    stored = {batch.id: batch for batch in investigation.batches}
+    uids = {batch.uid for batch in stored.values()}
+    for finding in (each for each in investigation.notebook.findings if each.uid not in uids):
+        yield _of(
+            finding.batch, finding.hypothesis, finding.scenario, None, finding.at.timestamp()
+        ) | {
+            "purpose": "batch",
+            "cost_usd": finding.cost_usd,
+            "confirmed": not finding.unconfirmed_usd,
+            "notional": bool(finding.notional_usd),
+        }
+    for call in ledger.calls(store):
+        if batch := stored.get(call.batch):
+            unsettled = None if batch.alive else call.reserved
+            yield (
+                vars(call)
+                | _of(batch.name, batch.hypothesis, batch.account, call.run, call.at)
+                | {
+                    "reserved_usd": call.reserved,
+                    "cost_usd": unsettled if call.cost is None else call.cost,
+                }
+            )
+
+
+def _of(batch: str, hypothesis: str | None, scenario: str, run: int | None, at: float) -> Row:
+    when = datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds")
+    return dict(zip(_BATCH, (batch, hypothesis, scenario, run, when), strict=True))

@@ -1,0 +1,53 @@
+"""Writes a report or an export in the format asked for."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Literal, TextIO
+
+from workbench.errors import InputError
+from workbench.investigation.state import Investigation
+from workbench.report import export
+from workbench.report.html import as_html
+from workbench.report.markdown import as_markdown
+from workbench.report.write_up import write_up
+from workbench.store.database import Store
+from workbench.text import shown
+
+Format = Literal["markdown", "html", "csv", "jsonl"]
+
+_SUFFIXES: dict[str, Format] = {
+    ".md": "markdown",
+    ".html": "html",
+    ".csv": "csv",
+    ".jsonl": "jsonl",
+}
+
+
+def save(
+    investigation: Investigation,
+    path: Path,
+    kind: Format | None = None,
+    table: export.Table = "runs",
+) -> None:
+    if not (kind := kind or _SUFFIXES.get(path.suffix.lower())):
+        raise InputError(f"{shown(path)}: name it {', '.join(_SUFFIXES)}, or give `--format`.")
+    prints = [each.current.fingerprint for each in investigation.standings]
+    used = {"notebook.toml", *(name for each in prints if each for name in each.files)}
+    if path.resolve() in {(investigation.root / name).resolve() for name in used}:
+        raise InputError(f"{shown(path)} is part of the investigation. Name another file.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Excel reads a CSV file as UTF-8 only if it starts with a byte-order mark.
+    with path.open("w", encoding="utf-8-sig" if kind == "csv" else "utf-8", newline="") as out:
+        write(investigation, out, kind, table)
+
+
+def write(investigation: Investigation, out: TextIO, kind: Format, table: export.Table) -> None:
+    if kind in ("markdown", "html"):
+        out.write((as_html if kind == "html" else as_markdown)(write_up(investigation)))
+        return
+    with closing(Store(investigation.root, create=False)) as store:
+        rows = export.rows_of(store, investigation, table)
+        if kind == "csv":
+            export.write_csv(rows, table, out)
+        else:
+            export.write_json_lines(rows, out)

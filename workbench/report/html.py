@@ -1,0 +1,37 @@
+"""The report as one self-contained page, with no script and no request to anywhere."""
+
+from datetime import datetime
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from workbench.money import usd
+from workbench.report.comparison import HEADINGS
+from workbench.report.sentences import GLYPHS, rate_interval, words
+from workbench.report.write_up import WriteUp
+from workbench.text import count, printable
+
+_CHART_POINTS = 200
+
+
+def as_html(report: WriteUp) -> str:
+    pages = Environment(
+        loader=FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    curve = report.curve
+    return pages.get_template("report.html").render(
+        report=report,
+        headings=HEADINGS,
+        glyphs=GLYPHS,
+        spend=curve.sampled(_CHART_POINTS) if curve.totals else [],
+        times=[
+            f"{datetime.fromtimestamp(at):%Y-%m-%d %H:%M:%S}"
+            for at in curve.times[:1] + curve.times[-1:]
+        ],
+        **{each.__name__: each for each in (count, rate_interval, usd, words)},
+    )

@@ -1,0 +1,57 @@
+"""The report as Markdown."""
+
+from collections.abc import Iterator
+
+from workbench.report.comparison import HEADINGS
+from workbench.report.markup import block, inline, table
+from workbench.report.sentences import rate_interval, words
+from workbench.report.write_up import Section, WriteUp
+from workbench.text import count
+
+
+def as_markdown(report: WriteUp) -> str:
+    return "\n\n".join(_paragraphs(report)) + "\n"
+
+
+def _paragraphs(report: WriteUp) -> Iterator[str]:
+    investigation = report.investigation
+    yield f"# {inline(report.title)}"
+    yield from map(inline, report.totals)
+    if report.table:
+        yield table(
+            HEADINGS, [(name, words(status), *rest) for name, status, *rest in report.table]
+        )
+    yield "## Still open"
+    yield "\n".join(f"- {inline(line)}" for line in report.still_open) or "Nothing."
+    for section in report.sections:
+        yield from _section(section)
+    if notes := [note for note in investigation.notebook.note if not note.hypothesis]:
+        yield from ("## Notes", *(inline(note.text) for note in notes))
+    yield "## Ledger"
+    rows = [
+        (a.scenario, f"{a.spend.runs:,}", str(a.spend), str(a.cap)) for a in investigation.accounts
+    ]
+    yield table(("scenario", "runs", "cost", "cap"), rows)
+
+
+def _section(section: Section) -> Iterator[str]:
+    standing, spend = section.standing, section.standing.spend
+    yield f"## {inline(standing.hypothesis.id)}: {inline(standing.hypothesis.claim)}"
+    yield f"**{inline(standing.summary or 'Not tested yet.')}**"
+    if section.rates:
+        yield table(
+            ("case", "verdict", "arm", "passed", "95% interval", "failed on"),
+            [
+                (r.case, r.verdict, r.arm, r.passed, rate_interval((r.passes, r.graded)), r.fired)
+                for r in section.rates
+            ],
+        )
+    yield from map(inline, section.remarks)
+    yield inline(f"{standing.hypothesis.scenario}: {count(spend.runs, 'run')}, {spend}.")
+    if section.difference:
+        yield block("\n".join(line for line, _ in section.difference), "diff")
+    for label, reply in section.replies:
+        yield from (f"{inline(label)}:", block(reply))
+    for note in standing.notes:
+        yield f"Note: {inline(note.text)}" + (f" (run {inline(note.run)})" if note.run else "")
+        yield from [block(note.quote)] if note.quote else []

@@ -1,0 +1,26 @@
+"""Markdown in which any text stays text: it cannot link, mention anyone or leave its block."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from workbench.text import printable
+
+_SPECIAL = re.compile(r"[\\`*_\[\]|~#!$]|^[-+=]|(?<=\d)[.)](?= )")
+# GitHub links a mention, an issue or an address even when it is escaped, so these are broken up.
+_LINKED = re.compile(r"(@|#|\bGH-|\bwww|:(?=//))", re.IGNORECASE)
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+
+
+def inline(text: str) -> str:
+    line = _LINKED.sub("\\1\u2060", " ".join(printable(text).split()))
+    return _SPECIAL.sub(r"\\\g<0>", line).translate(_ENTITIES)
+
+
+def block(text: str, language: str = "text") -> str:
+    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", text)))
+    return f"{fence}{language}\n{printable(text)}\n{fence}"
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    cells = [map(inline, headings), ["---"] * len(headings), *(map(inline, row) for row in rows)]
+    return "\n".join(f"| {' | '.join(row)} |" for row in cells)

@@ -25,9 +25,8 @@ from workbench.workspace import copy_folder
 EXPORTS = ("receipts", "report_out", "raw_out", "transcript_out")
 
 
-def refuse_unwritable(exports: Mapping[str, str]) -> None:
-    for name, target in exports.items():
-        path = Path(target)
+def refuse_unwritable(exports: Mapping[str, Path]) -> None:
+    for name, path in exports.items():
         there = next(each for each in (path, *path.parents) if each.exists())
         is_the_report = name == "report_out" and there == path
         if not (os.access(there, os.W_OK) and (there.is_dir() or is_the_report)):

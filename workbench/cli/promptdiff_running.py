@@ -1,5 +1,6 @@
 """What the `workbench promptdiff` commands do. `given` is a command's flags, by name."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -21,7 +22,7 @@ from workbench.scenario.model import Scenario
 from workbench.scenario.promptdiff.load import Promptdiff
 from workbench.scenario.promptdiff.schema import Sandbox
 from workbench.store.database import Store
-from workbench.text import printable
+from workbench.text import printable, shown
 
 Given = Mapping[str, Any]
 
@@ -60,12 +61,12 @@ def run_file(command: str, given: Given) -> Exit:
     if given.get("cache_dir"):
         note = "`--cache-dir` is not used: `--cache` finds the baseline's runs in .workbench/."
         running.warn([note], given["quiet"])
-    path, source = Path(given["scenario"]), {"promptdiff": _as_keys(given)}
+    path, source = given["scenario"], {"promptdiff": _as_keys(given)}
     if command == "compare":
         file = Promptdiff(path, source).file
         if not file.proposed and file.proposed_skills is None and file.skills is None:
             raise InputError(
-                f"{path.name} has no proposed arm. Add `proposedSkills` or `--proposed`, or use "
+                f"{shown(path)} has no proposed arm. Add `proposedSkills` or `--proposed`, or use "
                 "`measure`."
             )
         source["promptdiff"].setdefault("proposed", {})
@@ -94,9 +95,10 @@ def run_once(given: Given) -> Exit:
 
 def calibrate(given: Given) -> Exit:
     keys = _as_keys(given)
-    judge = {key: keys[key] for key in ("model", "runner", "baseUrl") if key in keys}
+    judge = {"type": "judge", "rubric": given["rubric"]}
+    judge |= {key: keys[key] for key in ("model", "runner", "baseUrl") if key in keys}
     # The one case is a target, and calibration runs none of those: only the judge is asked.
-    keys |= {"prompt": "", "grader": {"type": "judge", "rubric": given["rubric"], **judge}}
+    keys |= {"prompt": "", "grader": judge}
     source = {"promptdiff": keys, "flags_only": True}
     _, result = _run("calibrate", Path.cwd() / "promptdiff calibrate", source, given)
     return running.show([replace(result, cases=[])], given["as_json"], given["quiet"])
@@ -120,7 +122,7 @@ def _run(
     scenario, sandbox = read.scenario(), read.file.sandbox or Sandbox()
     exports = {name: given[name] for name in EXPORTS if given.get(name)}
     if sandbox.keep:
-        exports["sandboxes"] = str(path.parent / sandbox.root)
+        exports["sandboxes"] = path.parent / sandbox.root
     refuse_unwritable(exports)
     asked = running.options(
         given.get("runs"),
@@ -131,7 +133,7 @@ def _run(
         given.get("cache", False),
     )
     stored = {**source, "exports": exports, "title": read.file.name or path.stem}
-    options = replace(asked, source=stored)
+    options = replace(asked, source=json.loads(json.dumps(stored, default=str)))
     return scenario, running.run_scenario(command, scenario, options, given["quiet"])
 
 

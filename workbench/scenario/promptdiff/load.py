@@ -1,5 +1,6 @@
 """Turns a promptdiff file, and the flags that change it, into a Scenario."""
 
+import json
 import os
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,7 +10,6 @@ from typing import Any
 from workbench.errors import InputError
 from workbench.evidence.design import ArmName
 from workbench.places import name_within, root_for
-from workbench.scenario.fields import plain
 from workbench.scenario.load import Sources, check_cases, check_names_are_bound, join_prompts
 from workbench.scenario.model import Arm, Case, Scenario, digest
 from workbench.scenario.promptdiff.endpoints import TAKEN_AS_FREE, model_keys
@@ -63,7 +63,8 @@ class Promptdiff:
         data = {} if self._flags_only else read_json(path)
         self.file = checked(PromptdiffFile, with_flags(data, source.get("promptdiff", {})), path)
         meaning = {key: value for key, value in data.items() if key not in _HOUSEKEEPING}
-        self._sources = Sources({path: digest(plain(meaning))} if data else {})
+        written = json.dumps(meaning, sort_keys=True, default=str)
+        self._sources = Sources({path: digest(written)} if data else {})
 
     def scenario(self) -> Scenario:
         file, root = self.file, root_for(self._path.parent)
@@ -143,7 +144,8 @@ class Promptdiff:
                 raise self._error(
                     "there are no cases. Add `scenarios`, or a `prompt` and `grader`."
                 )
-            return [CaseTable.model_construct(**defaults | {"name": file.name or "default"})]
+            defaults["name"] = file.name or "default"
+            return [CaseTable.model_construct(**defaults)]
         tables = []
         for table in file.scenarios:
             own = {key: getattr(table, key) for key in table.model_fields_set}
@@ -192,8 +194,9 @@ class Promptdiff:
             '"delivery": "install"': self.file.delivery == "install",
             '"mode": "artifact"': any(table.mode == "artifact" for table in tables),
             '"tools"': any(table.tools for table in tables),
+            '"addDirs"': any(table.add_dirs for table in tables),
         }
-        for what in filter(asked.get, asked):
+        if what := next(filter(asked.get, asked), None):
             raise self._error(
                 f"the openai runner has no tools, so it cannot do {what}. "
                 "Remove that, or use the claude-p runner."

@@ -115,7 +115,7 @@ class Render(Table):
 
 
 class Sandbox(Table):
-    root: fields.Text = ".promptdiff/runs"
+    root: Annotated[Path, Field(strict=False)] = Path(".promptdiff/runs")
     seed: fields.Folder | None = None
     keep: bool = False
 

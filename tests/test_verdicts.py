@@ -65,11 +65,11 @@ def test_failures_that_answer_first_do_not_jump_the_queue(project, server):
 
     def release():
         until(first_asked.is_set)
-        until(lambda: project.rows("SELECT count(*) >= 3 FROM grade WHERE outcome = 'fail'")[0][0])
+        until(lambda: project.rows("SELECT count(*) >= 2 FROM grade WHERE outcome = 'fail'")[0][0])
         failures_stored.set()
 
     server.answer = answer
-    # At this alpha, 0/3 against 3/3 is enough: the order of completion would stop there.
+    # At this alpha, 0/2 against 2/2 is enough: the order of completion would stop there.
     project.scenario("alpha = 0.2\nconcurrency = 2", fix=True)
     threading.Thread(target=release, daemon=True).start()
     ran = project.json("compare", "s.toml")

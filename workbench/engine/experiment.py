@@ -135,7 +135,8 @@ class Experiment(Strategy):
                 continue
             observed = {arm: self.runs.observed(case, arm) for arm in design.arms}
             decision = verdicts.decide(design, case, observed)
-            moved |= bool(decision.verdict or self._decisions[case.name].verdict)
+            before = self._decisions[case.name]
+            moved |= (decision.verdict, decision.justified) != (before.verdict, before.justified)
             self._decisions[case.name] = decision
             for arm in () if design.fixed_size else design.arms:
                 self._broken[case.name, arm] = self.runs.tally(case, arm).outcomes["error"]

@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebinterpolate, chebpts1, chebval
@@ -101,7 +101,7 @@ class Endings:
     def ceiling(self, gap: float) -> float:
         """A bound on the chance of ending here that holds at every two rates `gap` apart."""
 
-        def chance(nodes: Floats) -> Floats:
+        def chance(nodes: Floats) -> Any:  # NumPy's stubs want a scalar, but it wants an array.
             parts = np.array_split((1 - gap) * (1 + nodes) / 2, 1 + len(nodes) // 16)
             return np.concatenate([self.chances(part, part + gap).sum(axis=1) for part in parts])
 

@@ -153,14 +153,14 @@ def _two_arms(design: Design, case: CaseResult, verdict: Verdict) -> str:
     change, effect = CHANGES[case.design.kind], design.effect(case.design.kind)
     if verdict == "unclear":
         return (
-            f"{went}, which neither shows a {change} nor rules out one of {_points(effect)}; "
-            "raise `runs`"
+            f"{went}, which neither shows a {change} nor rules out one of {_points(effect)} "
+            "(raise `runs`)"
         )
     if design.fixed_size:
         low, high = gain_interval((baseline[0], baseline[1]), (proposed[0], proposed[1]))
         effect = {"gain": high, "drop": -low, "difference": max(high, -low)}[change]
     only = "only " * (effect > design.effect(case.design.kind))
-    return f"{went}, so {only}a {change} of {_points(max(effect, 0.01))} or more is ruled out"
+    return f"{went}, so {only}a {change} of {_points(effect)} or more is ruled out"
 
 
 def _one_arm(design: Design, case: CaseResult) -> str:
@@ -191,7 +191,7 @@ def _reason(design: Design, case: CaseResult) -> str:
 
 
 def _points(share: float) -> str:
-    return count(round(share * 100), "point")
+    return count(max(round(share * 100), 1), "point")
 
 
 def _some(parts: list[str]) -> str:

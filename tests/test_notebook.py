@@ -75,6 +75,12 @@ def test_hand_edits_and_comments_survive_every_command(investigation, saved):
     assert (second["status"], second["summary"]) == ("set_aside", "Set aside: Later")
 
 
+def test_a_notebook_with_bare_carriage_returns_takes_a_note(investigation):
+    investigation.write("notebook.toml", BY_HAND.replace("\n", "\r").encode())
+    assert investigation.json("note", "H7", "Seen.").json["text"] == "Seen."
+    assert "Note: Seen." in investigation.run("notebook").out
+
+
 def test_the_notebook_and_ledger_agree_with_the_bill_with_or_without_the_store(
     investigation, server
 ):

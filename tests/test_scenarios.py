@@ -37,6 +37,9 @@ MISTAKES = [
     ("[proposed]\nbase_url = 'localhost:8080'", NO_BAD, "should start with http://"),
     ("[proposed]\nbase_url = 'http://127.0.0.1/v1 '", NO_BAD, "holds a space"),
     ("[proposed]\nruns = 3", NO_BAD, "unknown key `runs` in `proposed`"),
+    ("runs =\xa03", NO_BAD, "no-break space"),
+    ("```toml", NO_BAD, "Delete the backticks"),
+    ("id = ''", NO_BAD, "`id`: should not be empty."),
     ("id = “x”", NO_BAD, "Replace curly quotes"),
     ("<<<<<<< HEAD\nruns = 1\n=======\n>>>>>>> b", NO_BAD, "Line 4 starts a merge conflict"),
     ("", case().replace("[[case]]", "[case]"), "[[double brackets]]"),
@@ -132,6 +135,13 @@ def test_a_file_that_is_not_utf_8_is_named(project, name, encoding):
     project.scenario()
     project.write(name, "# café\n".encode(encoding))
     assert f"{name} is not UTF-8 text. Save it as UTF-8." in project.run("measure", "s.toml").err
+
+
+def test_an_empty_prompt_file_is_warned_of(project, server):
+    project.scenario("runs = 1", fix=True)
+    project.write("base.md", "\n")
+    assert "Warning: base.md is empty" in project.run("measure", "s.toml", "--arm", "proposed").err
+    assert server.received[0].system == "FIX"
 
 
 def test_variables_are_filled_in_once(project, server):

@@ -68,7 +68,9 @@ def _explain(
         valid = _keys(model, location[:-1])
         return f"unknown key `{location[-1]}`{where}. {suggest(str(location[-1]), valid, 'keys')}"
     cause = expected.get(kind) or error["msg"].removeprefix("Value error, ").removeprefix("Input ")
-    if kind != "value_error" and not isinstance(error["input"], dict | list):
+    if kind not in ("value_error", "string_too_short") and not isinstance(
+        error["input"], dict | list
+    ):
         cause += f", not `{one_line(str(error['input']), 60)}`"
     return f"{_place(data, location)}: {cause.rstrip('.')}.".removeprefix(": ")
 

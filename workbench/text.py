@@ -15,6 +15,12 @@ from workbench.errors import InputError
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
 _LINE_ENDS = re.compile(r"\r\n?|[\x85\u2028\u2029]")
+# What copying from a page or a chat leaves in a TOML file.
+_PASTED = {
+    **dict.fromkeys("“‘", " Replace curly quotes around values with straight ones."),
+    "\xa0": " That is a no-break space: replace it with a plain one.",
+    "`": " Delete the backticks.",
+}
 
 
 def shown(path: Path) -> str:
@@ -63,10 +69,10 @@ def _hint(text: str, error: ValueError) -> str:
     if mark := re.search(r"^<{7} ", text, re.MULTILINE):
         line = text.count("\n", 0, mark.start()) + 1
         return f" Line {line} starts a merge conflict: resolve it and delete the marks."
-    if re.search(r"=\s*[“‘]", text):
-        return " Replace curly quotes around values with straight ones."
     if "Unescaped" in str(error) or "hex value" in str(error):
         return " Put text with backslashes in 'single quotes'."
+    if at := re.search(r"line (\d+), column (\d+)", str(error)):
+        return _PASTED.get(text.split("\n")[int(at[1]) - 1][int(at[2]) - 1 :][:1], "")
     return ""
 
 

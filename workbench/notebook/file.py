@@ -47,7 +47,7 @@ def append(root: Path, entry: Added | Callable[[Notebook], Added]) -> Added:
         text = text if before.endswith(b"\n") else "\n" + text
         after = before + text.encode(errors="replace").replace(b"\n", line_end)
         try:
-            _parsed(after.decode("utf-8-sig"), path)
+            _parsed(read_text(path) + text, path)
         except InputError:
             raise InputError(
                 f"{shown(path)}: nothing can be added after `{table} = [...]`. "

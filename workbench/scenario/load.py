@@ -68,7 +68,7 @@ def load_scenario(path: Path, source: Mapping[str, Any] = {}) -> Scenario:
         arms=arms,
         cases=tuple(case for spec in specs for case in _cases(spec, sources, arms.values())),
         sources=sources,
-        warnings=tuple(warnings),
+        warnings=(*warnings, *_empty_prompts(settings.values())),
     )
     check_cases(scenario)
     check_names_are_bound(scenario)
@@ -83,10 +83,16 @@ def _arm(settings: Settings, cases: list[CaseSpec], sources: Sources) -> Arm:
     # Without tools, Claude Code could never write the file that a case grades.
     if settings.runner == "claude" and not settings.mode and any(c.artifact for c in cases):
         settings = settings.model_copy(update={"mode": "artifact"})
-    parts = [sources.text(path) for path in settings.system]
+    parts = [text for text in map(sources.text, settings.system) if text.strip()]
     if settings.skill_delivery == "inline":
         parts += [sources.body(path) for path in settings.skills]
     return Arm(settings, join_prompts(parts))
+
+
+def _empty_prompts(arms: Collection[Settings]) -> list[str]:
+    files = dict.fromkeys(path for arm in arms for path in arm.system)
+    empty = [path for path in files if not read_text(path).strip()]
+    return [f"{shown(path)} is empty, so it adds nothing to the prompt." for path in empty]
 
 
 def _cases(spec: CaseSpec, sources: Sources, arms: Collection[Arm]) -> list[Case]:

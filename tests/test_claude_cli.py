@@ -43,7 +43,6 @@ def _a_machine_of_its_own(tmp_path, server, monkeypatch):
         "PATH": f"{BIN}:/usr/bin:/bin",
         "HOME": str(tmp_path / "home"),
         "TMPDIR": str(tmp_path / "parent"),
-        "WORKBENCH_CONFIG": os.environ["WORKBENCH_CONFIG"],
         "ANTHROPIC_API_KEY": "dummy-key",
         "ANTHROPIC_BASE_URL": server.origin,
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
@@ -95,6 +94,7 @@ def test_a_prompt_is_only_text_and_a_continued_reply_is_graded_whole(project, se
     server.answer = in_turn(message("Do", stop="max_tokens"), message("ne."))
     os.environ["CLAUDE_CODE_EFFORT_LEVEL"] = "max"
     project.write("job/notes.txt", "LEAK-inlined")
+    project.write("job/CLAUDE.md", "LEAK-fixture-memory")
     keys = f'mode = "text"\nfixture = "job"\nmax_tokens = 500\nbase_url = "{server.url}"'
     scenario(project, keys, prompt="/context of @notes.txt")
     assert project.json("measure", "s.toml").counts() == [1, 0, 0, 0]
@@ -109,10 +109,11 @@ def test_a_prompt_is_only_text_and_a_continued_reply_is_graded_whole(project, se
 def test_an_installed_skill_is_listed_and_loads_only_when_it_is_called(project, server):
     server.answer = in_turn(message(tool_use("Skill", skill="trim")), message("Done."))
     project.write("trim/SKILL.md", SKILL.format("TRIM-DESCRIPTION"))
-    scenario(project, 'skills = ["trim"]\nskill_delivery = "install"\ntools = ["Read"]')
+    project.write("job/CLAUDE.md", "FIXTURE-MEMORY")
+    scenario(project, 'skills = ["trim"]\nskill_delivery = "install"\nfixture = "job"')
     assert project.json("measure", "s.toml").counts() == [1, 0, 0, 0]
     first, second = (json.dumps(received.body) for received in server.received)
-    assert "AGENT-PROMPT" in first and "TRIM-DESCRIPTION" in first
+    assert "AGENT-PROMPT" in first and "TRIM-DESCRIPTION" in first and "FIXTURE-MEMORY" in first
     assert "TRIM-BODY" not in first and "TRIM-BODY" in second
     assert "LEAK" not in sent(server)
     assert not list((project.root / ".workbench").rglob("SKILL.md"))

@@ -150,21 +150,18 @@ def test_dollars_are_notional_only_on_a_subscription(claude, monkeypatch, source
     assert claude.measure().json["notional_usd"] == notional
 
 
-def test_the_login_is_inherited_and_habits_are_not(claude):
+def test_the_login_is_inherited_and_habits_are_not(claude, server, monkeypatch):
     kept = ["CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_BEDROCK"]
     dropped = ["CLAUDECODE", "CLAUDE_CODE_EFFORT_LEVEL", "MAX_THINKING_TOKENS", "ANTHROPIC_MODEL"]
-    with pytest.MonkeyPatch.context() as patch:
-        for name in kept + dropped:
-            patch.setenv(name, "inherited")
-        claude.measure("")
-        assert {*kept, *dropped} & _inherited(claude) == {*kept}
-        claude.measure("user_settings = true")
-        assert {*kept, *dropped} <= _inherited(claude)
-        claude.measure('base_url = "http://127.0.0.1:9/v1"')
-        assert {*kept, *dropped} & _inherited(claude) == {"CLAUDE_CONFIG_DIR"}
-    assert {"ANTHROPIC_API_KEY=no-key", "ANTHROPIC_BASE_URL=http://127.0.0.1:9"} <= {
-        *claude.noted("env")
-    }
+    for name in kept + dropped:
+        monkeypatch.setenv(name, "inherited")
+    claude.measure("")
+    assert _inherited(claude) == {*kept}
+    claude.measure("user_settings = true")
+    assert _inherited(claude) == {*kept, *dropped}
+    claude.measure(f'base_url = "{server.url}"')
+    assert _inherited(claude) == {"CLAUDE_CONFIG_DIR"}
+    assert "ANTHROPIC_API_KEY=no-key" in claude.noted("env")
 
 
 def _inherited(claude):

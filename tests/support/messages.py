@@ -1,6 +1,7 @@
 """Answers in the format of Anthropic's Messages API, for a Server to send."""
 
 import json
+from uuid import uuid4
 
 from tests.support.server import Raw, json_answer
 
@@ -22,13 +23,10 @@ def events(*items):
 
 
 def message(*blocks, stop=None, usage=USAGE, model="claude-sonnet-5", wait_for=None):
-    """A streamed reply; a string is a block of text. With `wait_for`, it stalls before its end.
-
-    The body is a list of three: the blocks, the stall, and the ending.
-    """
+    """A streamed reply; a string is a block of text. With `wait_for`, it stalls before its end."""
     blocks = [{"type": "text", "text": b} if isinstance(b, str) else b for b in blocks]
     stop = stop or ("tool_use" if any(b["type"] == "tool_use" for b in blocks) else "end_turn")
-    head = {"id": f"msg_{id(blocks)}", "type": "message", "role": "assistant", "model": model}
+    head = {"id": f"msg_{uuid4().hex}", "type": "message", "role": "assistant", "model": model}
     opening = {**head, "content": [], "usage": usage and {**usage, "output_tokens": 1}}
     counted = usage and {"output_tokens": usage["output_tokens"], "input_tokens": None}
     body = events(

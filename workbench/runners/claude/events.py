@@ -118,7 +118,8 @@ class Events:
             case "message_start":
                 usage = event["message"].get("usage", {})
                 self.input_tokens += sum(usage.get(key) or 0 for key in _INPUT_COUNTS)
-                self._latest, self._api_error = [], None
+                # Work in the background can start another turn after a result.
+                self._latest, self._api_error, self.result = [], None, {}
             case "content_block_delta":
                 delta = event["delta"]
                 self._latest.append(delta.get("text", ""))

@@ -97,12 +97,22 @@ def test_a_calibration_that_the_cap_cuts_short_is_no_calibration(judged, project
     assert not (project.root / RECORD).exists()
 
 
-def test_a_refused_key_stops_calibration_and_leaves_the_old_record(judged, project):
+@pytest.mark.parametrize("status", [401, 400])
+def test_a_judge_that_does_not_answer_keeps_its_old_record(judged, project, status):
     judged.calibrate()
-    judged.judge = lambda _: refusal(401)
+    judged.judge = lambda _: refusal(status)
     ran = project.json("calibrate", "s.toml")
     assert (ran.code, ran.json["stop"]) == (3, "errors")
     assert judged.record["accuracy"] == {"pass": 1, "fail": 1}
+
+
+def test_resuming_a_calibration_does_not_pay_for_the_examples_again(judged, project, server):
+    file = project.root / "s.toml"
+    file.write_text("budget_runs = 0\n" + file.read_text().replace('kind = "target"', ""))
+    assert project.json("calibrate", "s.toml").json["stop"] == "budget"
+    file.write_text(file.read_text().replace("budget_runs = 0", ""))
+    assert project.run("resume").code == 0
+    assert [is_judge(got) for got in server.received] == [True, True, False, True]
 
 
 def test_a_judge_that_passes_everything_fails_on_the_bad_class(judged, project):

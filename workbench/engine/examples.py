@@ -72,11 +72,16 @@ async def calibrate_judges(setup: Setup, worker: Worker, began: float) -> Judges
 
     A judge that has passed since `began`, when the batch was made, is not paid for again.
     """
+    failures: list[RunError] = []
 
     async def ask(runner: Runner, request: Request, seconds: float) -> Reply:
-        if worker.fatal:
-            raise worker.fatal
-        return await worker.ask(None, runner, request, seconds)
+        if failures:
+            raise failures[0]
+        try:
+            return await worker.ask(None, runner, request, seconds)
+        except RunError as error:
+            failures.append(error)
+            raise
 
     tried, measured = JudgesTried(), set()
     for grader, case, request, record, clash in _judges(setup):
@@ -86,8 +91,8 @@ async def calibrate_judges(setup: Setup, worker: Worker, began: float) -> Judges
             worker.live.progress = f"Calibrating the judge {label}"
             examples = await try_examples(grader, case, request, ask, setup.concurrency)
             # A judge that could not be reached was not measured, so its old record stands.
-            if worker.fatal:
-                raise worker.fatal
+            if failures:
+                raise RunError(f"The judge `{label}` did not answer. {failures[0]}")
             _write(record, examples)
             measured.add(record.file)
             tried.examples += len(examples)

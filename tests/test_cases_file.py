@@ -71,6 +71,8 @@ def test_every_way_of_saving_a_table_gives_the_same_cases(project, file, content
         ("in.csv", 'product,sales_channel,\n"a\nb",c,\nMug, red,web', "line 4: it has 3 cells"),
         ("in.csv", CLEAN + "2 products\n", "line 4: it has 1 cell,"),
         ("in.csv", CLEAN + '"Jug,web\nPot,web\n', "line 4: a quoted cell does not close"),
+        ("in.csv", CLEAN + "Total,2\n", "line 4: it looks like a row of totals"),
+        ("in.csv", "product,sales_channel\n,(id)\na,b", "line 2: it looks like a row of units"),
         ("in.csv", CLEAN + CLEAN, "line 4: it repeats the header"),
         ("in.csv", "Stock\nproducts,sales_channel\na,b", "line 2: no column gives {{product}}"),
         ("in.csv", "product,Product,sales_channel\na,b,c", "two columns are named `product`"),

@@ -20,6 +20,8 @@ _DELIMITERS = ",;\t|"
 _JSON_LINES = (".jsonl", ".ndjson")
 # The header may lie this far down, below a title and notes.
 _HEADER_ROWS = 50
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum):?", re.IGNORECASE)
+_UNIT = re.compile(r"[$€£¥%]|\(\S{1,8}\)|\[[^\W\d]\S{0,7}\]")
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,22 @@ def read_rows(file: Path, text: str, needed: Collection[str], used: Collection[s
         raise InputError(f"{shown(file)} has more than {limits.CASES:,} rows. Split it.")
     if not rows:
         raise InputError(f"{shown(file)} has no rows. Add one for each case.")
+    if not lines:
+        _refuse_margins(file, rows)
     return rows
+
+
+def _refuse_margins(file: Path, rows: list[Row]) -> None:
+    """A sheet's units and totals would be paid for and graded as if they were cases."""
+    first, last = (
+        [c.strip() for c in row.cells.values() if c.strip()] for row in (rows[0], rows[-1])
+    )
+    fix = "Remove it or, if it is a case, move it between two others."
+    if 0 < len(first) < len(rows[0].cells) and all(map(_UNIT.fullmatch, first)):
+        raise _error(file, rows[0].line, f"it looks like a row of units. {fix}")
+    figures = len(last) > 1 and not any(map(str.isalpha, "".join(last[1:])))
+    if figures and _TOTAL.fullmatch(last[0]):
+        raise _error(file, rows[-1].line, f"it looks like a row of totals. {fix}")
 
 
 def _json_rows(file: Path, text: str, needed: Collection[str]) -> Iterator[Row]:

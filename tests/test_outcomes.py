@@ -145,7 +145,7 @@ def test_markup_is_shown_as_typed(project, server, text):
     project.run("add", f"claim {text}", "--scenario", "s.toml")
     project.run("note", "H1", f"note {text}")
     ran, notebook = project.run("test", "H1", "--concurrency", 1), project.run("notebook").out
-    assert f"g: {text} ×" in ran.out
+    assert f"({text} ×" in ran.out
     assert f"R1 g: {text}\n" in ran.err
     assert f"claim {text}\n" in notebook
     assert f"note {text}" in notebook

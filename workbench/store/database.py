@@ -62,7 +62,8 @@ class Store:
     def each(self, sql: str, *values: object) -> Iterator[Any]:
         """For results that may be too large to hold at once."""
         with self._explained():
-            yield from self._db.execute(sql, values)
+            # Not the cursor itself: `yield from` would close it, perhaps after the database.
+            yield from iter(self._db.execute(sql, values).fetchone, None)
 
     def execute(self, sql: str, *values: object) -> int:
         """Returns the id of the row that was inserted, if any."""

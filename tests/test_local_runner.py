@@ -48,6 +48,7 @@ def test_the_local_and_openai_runners_get_the_same_answer_from_a_real_model(proj
     [
         ("smollm2-135", 2, "Did you mean `smollm2-135m`?"),
         ("gone.gguf", 2, "gone.gguf does not exist"),
+        ("~no-such-user/x.gguf", 2, "x.gguf does not exist"),
         ("page.gguf", 2, "page.gguf is not a GGUF file"),
         ("half.gguf", 3, "cannot load half.gguf"),
     ],

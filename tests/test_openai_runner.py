@@ -8,7 +8,7 @@ import pytest
 from tests.support.project import until
 from tests.support.server import PRICE, Raw, chat, json_answer, refusal, sse
 from workbench.runners import http, prices
-from workbench.runners.base import Reply
+from workbench.runners.base import Reply, RunError
 from workbench.runners.openai import Chat
 from workbench.scenario.model import Request
 from workbench.scenario.settings import Settings
@@ -270,6 +270,11 @@ def test_a_refusal_that_will_not_pass_stops_at_once_and_resumes(
 def test_one_refusal_among_good_replies_is_one_error(server, one_run, answer):
     ran = one_run(lambda got: answer if got.number == 2 else "ok", "runs = 5")
     assert (ran.code, ran.counts(), len(server.received)) == (0, [4, 0, 0, 1], 5)
+
+
+def test_an_address_that_cannot_be_parsed_is_explained():
+    with pytest.raises(RunError, match="`base_url` is not valid"):
+        http.url_under("http://127.0.0.999/v1", "/chat/completions")
 
 
 def test_a_server_that_is_down_costs_nothing_and_is_named(project):

@@ -49,7 +49,7 @@ def test_the_ledger_is_the_exact_sum_of_its_calls_in_any_order(made, random):
         assert sum((batches.get(store, each).spend for each in ids[:2]), Spend()) == once_dead
         ledger.write_off_dead(store, "a")
         assert ledger.committed(store, "a") == once_dead
-        assert sum(cost for _, cost in ledger.charges(store, "a")) == once_dead.cost
+        assert sum(call.cost for call in ledger.calls(store, "a")) == once_dead.cost
 
 
 awkward = st.text() | st.text("\"'\\\n\r\t #=[]{}\0\x7f\u2028é")

@@ -79,10 +79,15 @@ def test_a_mistake_is_refused_with_its_file_and_fix(project, server, keys, cases
         (["measure", "t.toml"], "Valid scenarios: s.toml."),
         (["measure", "s.toml", "--arm", "proposed"], "there is no [proposed] arm"),
         (["compare", "s.toml"], "only one arm"),
+        (["measure", "."], ". is not a scenario. Valid scenarios: s.toml."),
+        (["measure", "notebook.toml"], "notebook.toml is not a scenario"),
+        (["measure", "loop.toml"], "loop.toml is not a file"),
     ],
 )
 def test_a_command_that_does_not_fit_the_scenario_is_refused(project, arguments, said):
     project.scenario()
+    project.write("notebook.toml", "")
+    (project.root / "loop.toml").symlink_to("loop.toml")
     ran = project.run(*arguments)
     assert ran.code == 2
     assert said in ran.err

@@ -162,7 +162,7 @@ def calibrate(
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
-    """Check the graders against their examples, and the regression cases for stability."""
+    """Check graders on examples, and cases for stability."""
     from workbench.cli import running
 
     options = running.options(runs, cases, concurrency, budget_usd=budget_usd)

@@ -100,7 +100,7 @@ def notebook(as_json: Json = False) -> None:
 
 @app.command()
 def ledger(as_json: Json = False) -> None:
-    """Print the cost, runs and eliminated hypotheses against each cap."""
+    """Print what has been spent, against each cap."""
     from workbench.cli.showing import show_ledger
     from workbench.places import current_root
 

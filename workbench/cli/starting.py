@@ -20,7 +20,7 @@ def demo(
     headless: Annotated[bool, typer.Option("--headless", help="Print, with no app.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Copy the sample investigation and run it on the embedded model."""
+    """Run a sample investigation on the embedded model."""
     from workbench.investigation.starter import start_demo
 
     start_demo(folder)

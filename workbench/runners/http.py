@@ -100,7 +100,10 @@ class Endpoint:
 
 def url_under(base: str, path: str) -> httpx.URL:
     """Keeps a query, such as Azure's `api-version`; and `base` may already end in `path`."""
-    url = httpx.URL(base)
+    try:
+        url = httpx.URL(base)
+    except httpx.InvalidURL as error:
+        raise RunError(f"`base_url` is not valid: {_cause(error)}.", fatal=True) from None
     return url.copy_with(path=url.path.rstrip("/").removesuffix(path) + path)
 
 

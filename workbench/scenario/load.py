@@ -1,6 +1,7 @@
 """Loads a scenario, and refuses every mistake that its files can show."""
 
 import mimetypes
+import os
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -9,7 +10,7 @@ from typing import Any
 
 from workbench import limits
 from workbench.errors import InputError, suggest
-from workbench.places import name_within, root_for
+from workbench.places import NOTEBOOK, name_within, root_for
 from workbench.scenario.cases_file import cases_from
 from workbench.scenario.layers import arms_of, experiment_of, read_layers
 from workbench.scenario.model import PLACEHOLDER, Arm, Case, Image, Scenario, Turn, digest
@@ -45,15 +46,19 @@ class Sources(dict[Path, str]):
 
 def load_scenario(path: Path, source: Mapping[str, Any] = {}) -> Scenario:
     """`source` is a stored batch's, and holds the flags that changed a promptdiff scenario."""
-    path = path.resolve()
+    path = Path(os.path.realpath(path))  # Path.resolve raises on a loop of links.
     if "promptdiff" in source or (path.suffix.lower() == ".json" and path.is_file()):
         from workbench.scenario.promptdiff.load import Promptdiff
 
         return Promptdiff(path, source).scenario()
-    if not path.is_file():
+    if not path.is_file() or path.name == NOTEBOOK:
         alike = "*.json" if path.suffix == ".json" else "*.toml"
-        beside = sorted(f.name for f in path.parent.glob(alike) if f.name != "notebook.toml")
-        raise InputError(f"{shown(path)} is not a file. {suggest(path.name, beside, 'scenarios')}")
+        folder = path if path.is_dir() else path.parent
+        what = "scenario" if path.exists() else "file"
+        beside = sorted(f.name for f in folder.glob(alike) if f.name != NOTEBOOK and f.is_file())
+        raise InputError(
+            f"{shown(path)} is not a {what}. {suggest(path.name, beside, 'scenarios')}"
+        )
     layers = read_layers(path)
     sources = Sources({layer.path: layer.digest for layer in layers})
     settings, warnings = arms_of(layers)

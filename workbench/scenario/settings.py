@@ -1,5 +1,6 @@
 """The keys that set up an arm, and which runner reads which."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
@@ -89,8 +90,10 @@ class ModelSettings(Strict):
         if info.context:
             self.__dict__["folder"] = fields.folder_of(info)
             if self.model and self.model.endswith(".gguf") and not self.base_url:
-                beside = self.folder / Path(self.model).expanduser()
-                self.__dict__["model"] = str(beside.resolve()) if beside.is_file() else self.model
+                # Otherwise it may be a server's name for a model. The local runner says if not.
+                with suppress(OSError, RuntimeError):
+                    file = self.folder / Path(self.model).expanduser()
+                    self.__dict__["model"] = str(file.resolve(strict=True))
         return self
 
 

@@ -21,6 +21,7 @@ from workbench.tui.snapshot import Pick, Snapshot
 
 # The notebook and the ledger change slowly, and a large one is slow to put together.
 _OVERVIEW_S = 0.5
+_STALE = ("Stale: its files have changed. Press t to test it again.", "stale")
 _LINES_PER_LOOK, _LINE_CHARS = 200, 1000
 
 
@@ -101,9 +102,13 @@ class Follower:
             self._overview_due = 0
         self._runs.refresh(store)
         state = (batch.id, batch.changes, batch.progress, batch.stop, batch.stop_requested)
-        if self._drawn != (drawn := (*state, batch.ended, batch.alive and batch.result)):
+        stale = bool(standing and standing.stale and not (batch.alive or batch.exploratory))
+        if self._drawn != (drawn := (*state, stale, batch.ended, batch.alive and batch.result)):
             self._drawn = drawn
-            self._last = replace(self._last, evidence=describe.batch_evidence(batch, self._runs))
+            evidence = describe.batch_evidence(batch, self._runs)
+            if stale:
+                evidence = replace(evidence, headline=(_STALE, *evidence.headline))
+            self._last = replace(self._last, evidence=evidence)
         self._last = replace(
             self._last,
             batch=batch,

@@ -1,0 +1,96 @@
+import asyncio
+import random
+import time
+from contextlib import asynccontextmanager
+
+import pytest
+
+from tests.support.project import fixed_by_proposed
+from tests.support.server import PRICE
+from workbench.store import batches
+from workbench.store.database import Store
+from workbench.tui.app import Workbench
+
+PAID = f"budget_usd = 1\nmax_tokens = 20\nconcurrency = 1\n{PRICE}\n"
+
+
+class User:
+    """Presses keys and reads the screen."""
+
+    def __init__(self, pilot):
+        self.pilot, self.app = pilot, pilot.app
+
+    @property
+    def screen(self):
+        return "\n".join(
+            strip.text.rstrip() for strip in self.app.screen._compositor.render_strips()
+        )
+
+    async def press(self, *keys):
+        await self.pilot.press(*keys)
+
+    async def type(self, text):
+        """Pastes it, which is far quicker than a key at a time."""
+        field = self.app.focused
+        field.replace(text, *field.selection)
+        await self.pilot.pause()
+
+    async def until(self, condition):
+        deadline = time.monotonic() + 90  # Only ends a hung test.
+        while not condition():
+            assert time.monotonic() < deadline, f"it never happened:\n{self.screen}"
+            await asyncio.sleep(0.05)
+
+    async def sees(self, *texts):
+        await self.until(lambda: all(text in self.screen for text in texts))
+
+    async def sees_no(self, text):
+        await self.until(lambda: text not in self.screen)
+
+    async def is_told(self, text):
+        await self.until(lambda: any(text in each.message for each in self.app._notifications))
+
+    async def fills(self, key, title, *values):
+        """Opens a form, and types a value in each field; None leaves one as it is."""
+        await self.press(*filter(None, [key]))
+        await self.sees(title, "Save")
+        for value in values:
+            await self.pilot.pause()
+            if value is not None:
+                await self.type(value)
+            await self.press("tab")
+        await self.press("ctrl+s")
+
+
+@pytest.fixture
+def opened(project, monkeypatch):
+    monkeypatch.chdir(project.root)
+
+    @asynccontextmanager
+    async def open_app(size=(120, 36), **options):
+        async with Workbench(project.root, **options).run_test(
+            size=size, notifications=True
+        ) as pilot:
+            user = User(pilot)
+            await user.until(lambda: user.app.shown.investigation or user.app.shown.error)
+            yield user
+
+    yield open_app
+    store = Store(project.root, create=False)
+    for batch in batches.running(store):
+        batches.update(store, batch.id, stop_requested="now")
+
+
+@pytest.fixture
+def untested(project, server):
+    """H1, whose fix always works."""
+    server.answer = fixed_by_proposed
+    project.scenario(PAID, fix=True)
+    project.write("notebook.toml", 'format = 1\nquestion = "Why so bad?"\n')
+    project.run("add", "The fix helps", "--scenario", "s.toml")
+
+
+@pytest.fixture
+def tested(project, untested):
+    random.seed(1)  # The order of the arms, for the snapshots.
+    assert project.run("test", "H1").code == 0

@@ -1,0 +1,79 @@
+"""Reading runs, the ledger and the comparison."""
+
+import shutil
+
+from workbench.investigation.state import read_investigation
+
+
+async def test_runs_are_filtered_searched_and_paired(tested, opened):
+    async with opened() as user:
+        await user.press("o")
+        await user.sees("B1/R1")
+        await user.press("f")
+        await user.sees("failed on bad")
+        await user.press("end", "enter")
+        await user.sees("B1 · bad", "baseline · fail", "found `bad`")
+        assert "proposed good" not in user.screen
+        body = user.app.screen.page.query_one(".body").content
+        assert [body.plain[s.start : s.end] for s in body.spans if "underline" in s.style] == [
+            "bad"
+        ]
+        await user.press("y")
+        await user.until(lambda: user.app.clipboard.startswith("bad "))
+        await user.press("v", "l")
+        await user.sees("baseline · fail", "proposed · pass", "FIX", "Write.")
+        await user.press("d")
+        await user.sees("+ FIX")
+        await user.press("escape", "escape", "f")
+        await user.sees("every run")
+        await user.press("enter", "slash", *"GOOD", "enter")
+        await user.sees_no("baseline bad")
+        await user.sees("proposed good")
+
+
+async def test_n_visits_every_failure_in_turn(tested, project, opened):
+    failed = [run for (run,) in project.rows("SELECT run FROM grade WHERE outcome = 'fail'")]
+    async with opened() as user:
+        await user.press("o")
+        await user.sees("B1/R1")
+        for run in sorted(failed, key=lambda run: run == 1):
+            await user.press("n")
+            await user.sees(f"B1/R{run} baseline · fail")
+
+
+async def test_a_phrase_becomes_a_rule_and_the_stored_runs_are_regraded(
+    tested, project, server, opened
+):
+    paid, before = len(server.received), (project.root / "s.toml").read_text()
+    async with opened() as user:
+        await user.press("o")
+        await user.sees("B1/R1")
+        await user.fills("p", "Pin B1/R1 to H1", "A typical one")
+        await user.is_told("pinned")
+        await user.fills("r", "New rule", "good")
+        await user.sees("no-good regression", "Exploratory", "A typical one (run B1/R1)")
+    assert len(server.received) == paid
+    assert (project.root / "s.toml").read_text().startswith(before)
+    assert read_investigation(project.root).notebook.note[0].quote.endswith(" 1")
+
+
+async def test_the_ledger_the_comparison_and_the_report(tested, project, server, opened):
+    async with opened((80, 24)) as user:
+        await user.press("l")
+        await user.sees(
+            "Spend over time · s.toml", "cap $1.00", "unconfirmed", f"${server.billed:.2f}"
+        )
+        await user.press("escape", "c")
+        await user.sees("per pass", "100%", "$0.01", "The fix helps")
+        await user.press("enter", "w")
+        await user.sees("report.html")
+        await user.press("enter")
+        await user.is_told("Wrote")
+    assert "The fix helps" in (project.root / "report.html").read_text()
+
+
+async def test_a_clone_without_the_store_shows_the_finding(tested, project, opened):
+    shutil.rmtree(project.root / ".workbench")
+    async with opened() as user:
+        await user.sees("H1 supported", "clean target → better", "From the notebook")
+    assert not (project.root / ".workbench").exists()

@@ -11,7 +11,7 @@ Listing = dict[str, tuple[int, int, int]]
 
 class Workspace:
     """It lies outside the user's repository under a neutral name, because agents read both
-    their path and the folders above it. It is no security boundary."""
+    their path and the folders above it. By itself it is no security boundary."""
 
     def __init__(
         self,
@@ -35,6 +35,12 @@ class Workspace:
         if not self._temporary:
             self._temporary = tempfile.TemporaryDirectory(prefix="job-", ignore_cleanup_errors=True)
         return Path(self._temporary.name).resolve()
+
+    @property
+    def outbox(self) -> Path:
+        """For files that a command passes back. It may write here even when isolated."""
+        (self.scratch / "out").mkdir(exist_ok=True)
+        return self.scratch / "out"
 
     @property
     def folder(self) -> Path:

@@ -12,6 +12,7 @@ from workbench.errors import SetupError
 from workbench.evidence.design import ArmName, CaseDesign, Design, Mode, Rule
 from workbench.graders import make_grader
 from workbench.graders.base import Grader
+from workbench.isolation import check_isolation
 from workbench.money import ZERO, Cap, usd
 from workbench.notebook.entries import Hypothesis
 from workbench.runners import make_runner
@@ -70,6 +71,8 @@ class Setup:
         for name, arm in scenario.arms.items():
             with self._refusing(f"{name} arm" if len(scenario.arms) > 1 else ""):
                 self.runners[name] = make_runner(arm.settings)
+            if arm.settings.runner == "command":
+                self.runners[name].isolated = scenario.experiment.isolate
         self._graders: dict[int, Grader] = {}
         self.slots = self._slots()
         # False once the design is an earlier batch's that today's files would not give.
@@ -121,7 +124,8 @@ class Setup:
             # The cases made from one file's rows share their graders.
             if id(spec) not in self._graders:
                 with self._refusing(f"case `{case.name}`, grader `{spec.label}`"):
-                    self._graders[id(spec)] = make_grader(spec)
+                    self._graders[id(spec)] = grader = make_grader(spec)
+                grader.isolated = self.scenario.experiment.isolate and grader.reads_folder
         return [self._graders[id(spec)] for spec in case.graders]
 
     def slot(self, arm: ArmName, input_: str, request: Request, cases: tuple[Case, ...]) -> Slot:
@@ -154,6 +158,8 @@ class Setup:
         with self._refusing(""):
             for runner in runners:
                 runner.check()
+            if any(r.isolated for r in runners) or any(g.isolated for g in self.all_graders):
+                check_isolation()
 
     def _slots(self) -> dict[tuple[str, str], Slot]:
         by_name = {case.name: case for case in self.scenario.cases}

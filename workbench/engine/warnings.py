@@ -20,6 +20,13 @@ def before(setup: Setup) -> list[str]:
             "`params` fixes a `seed`, so the repeats are not independent and the error rates do "
             "not hold. Remove it."
         )
+    if scenario.experiment.isolate and any(
+        arm.settings.runner == "claude" for arm in scenario.arms.values()
+    ):
+        warnings.append(
+            "`isolate` covers the graders, but not the `claude` runner: its tools act with your "
+            "rights. To confine it too, start it from a `command` runner."
+        )
     production = scenario.experiment.production_model
     for name, arm in scenario.arms.items():
         if production and arm.settings.model != production:

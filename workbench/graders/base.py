@@ -35,6 +35,8 @@ class Grader(Protocol):
     spec: GraderSpec
     # It looks at the run's folder, so there may be something to grade though the reply is empty.
     reads_folder: bool = False
+    # Any program that it runs goes under bubblewrap. The engine sets this.
+    isolated: bool = False
     # The model that it asks, which the engine checks, opens and closes.
     runner: Runner | None = None
 

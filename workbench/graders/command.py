@@ -3,10 +3,12 @@
 import asyncio
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from workbench.evidence.design import Outcome
 from workbench.graders.base import Grader, Output
+from workbench.isolation import NotIsolated, run_isolated, without_keys
 from workbench.process import run_process
 from workbench.scenario.graders import GraderSpec
 from workbench.store.runs import Check
@@ -51,18 +53,23 @@ class CommandGrader(Grader):
             if stream == "stderr":
                 output.stderr(text)
 
+        run, inherited = partial(run_process, cwd=folder), dict(os.environ)
+        if self.isolated:
+            run = partial(run_isolated, workspace=output.workspace, network=False)
+            inherited = without_keys(inherited)
         try:
             async with asyncio.timeout(self.spec.timeout_s):
-                code = await run_process(
+                code = await run(
                     self.argv(output),
-                    cwd=folder,
                     # Python holds back what it prints to a pipe, which would delay the panel.
-                    env={**os.environ, "PYTHONUNBUFFERED": "1", **self.environment(text_file)},
+                    env={**inherited, "PYTHONUNBUFFERED": "1", **self.environment(text_file)},
                     stdout=lambda text: keep("stdout", text),
                     stderr=lambda text: keep("stderr", text),
                     stdin=text_file,
                 )
             outcome, detail = self.meaning(code)
+        except NotIsolated as error:
+            return Check(self.spec.label, "error", str(error))
         except TimeoutError:
             outcome = "error"
             detail = f"The grader took over {self.spec.timeout_s:g} s. Raise its `timeout_s`."

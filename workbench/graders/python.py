@@ -28,7 +28,7 @@ class PythonGrader(CommandGrader):
         _check_source(self._file, self._function)
 
     def argv(self, output: Output) -> Sequence[str]:
-        files = [str(output.workspace.scratch / name) for name in (_GIVEN, _RESULT)]
+        files = [str(output.workspace.scratch / _GIVEN), str(output.workspace.outbox / _RESULT)]
         # -P keeps the caller's neighbours, such as json.py, from shadowing Python's own modules.
         return [sys.executable, "-P", "-B", str(_CALLER), str(self._file), self._function, *files]
 
@@ -42,16 +42,16 @@ class PythonGrader(CommandGrader):
         return "error", f"Python ended with {f'signal {-code}' if code < 0 else f'exit {code}'}."
 
     async def grade(self, output: Output) -> Check:
-        scratch = output.workspace.scratch
+        scratch, result = output.workspace.scratch, output.workspace.outbox / _RESULT
         given = {"text": output.text, "vars": dict(output.vars), "turns": list(output.turns)}
         (scratch / _GIVEN).write_text(json.dumps(given))
-        (scratch / _RESULT).unlink(missing_ok=True)
+        result.unlink(missing_ok=True)
         ran = await super().grade(output)
         if ran.outcome == "error":
             return ran
-        if not (scratch / _RESULT).exists():
+        if not result.is_file():
             return replace(ran, outcome="error", detail=f"`{self._function}` never returned.")
-        outcome, message, place = json.loads((scratch / _RESULT).read_text())
+        outcome, message, place = json.loads(result.read_text())
         detail = f"{one_line(message, 2000)}{f' ({place})' if place else ''}\n{ran.detail}".strip()
         lines = [one_line(message)] if outcome == "fail" else []
         return Check(ran.grader, outcome, detail, list(dict.fromkeys(lines + ran.lines)))

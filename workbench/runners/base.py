@@ -89,6 +89,8 @@ class Runner(Protocol):
 
     # Its dollars are not really paid.
     notional: bool = False
+    # Its program goes under bubblewrap. The engine sets this, for the `command` runner.
+    isolated: bool = False
 
     def worst_case(self, request: Request) -> Decimal:
         """The most that one call can cost. Raises SetupError if it cannot send this request."""

@@ -7,6 +7,8 @@ from decimal import Decimal
 from pathlib import Path
 
 from workbench.errors import InputError, SetupError
+from workbench.isolation import NotIsolated
+from workbench.money import ZERO
 from workbench.runners import prices
 from workbench.runners.base import Call, RunError, Runner
 from workbench.runners.program import run_program
@@ -38,7 +40,7 @@ class CommandRunner(Runner):
         return self._max_run_usd
 
     async def run(self, call: Call) -> None:
-        reply, usage = call.reply, call.workspace.scratch / "usage.json"
+        reply, usage = call.reply, call.workspace.outbox / "usage.json"
         reply.model = call.request.settings.model
         environment = _environment(call.request, call.workspace.scratch, usage)
         try:
@@ -49,7 +51,11 @@ class CommandRunner(Runner):
                 stdin=call.request.prompt,
                 stdout=reply.write,
                 grace_s=_GRACE_S,
+                isolated=self.isolated,
             )
+        except NotIsolated as error:
+            reply.cost = ZERO
+            raise RunError(str(error), fatal=True) from None
         finally:
             reply.cost_at_least = _reported_cost(usage, call)
         # What a killed command last wrote down may not be all that it spent.

@@ -4,7 +4,9 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
+from workbench.isolation import run_isolated
 from workbench.process import Sink, run_process
 from workbench.runners.base import Call, RunError
 from workbench.text import one_line
@@ -37,6 +39,7 @@ async def run_program(
     stdin: str,
     stdout: Sink,
     grace_s: float,
+    isolated: bool = False,
 ) -> Ended:
     """A RunError from `stdout` stops the program, and is raised once it has ended."""
     folder = await asyncio.to_thread(lambda: call.workspace.folder)
@@ -57,11 +60,13 @@ async def run_program(
         ended.stderr = (ended.stderr + text)[-_STDERR_KEPT:]
         call.stderr(text)
 
+    run = partial(run_process, cwd=folder)
+    if isolated:
+        run = partial(run_isolated, workspace=call.workspace, network=True)
     with suppress(TimeoutError):
         async with asyncio.timeout(None) as deadline:
-            ended.code = await run_process(
+            ended.code = await run(
                 argv,
-                cwd=folder,
                 env=environment,
                 stdout=read_stdout,
                 stderr=read_stderr,

@@ -79,6 +79,7 @@ class Experiment(Strict):
     max_drop: fields.Share = 0.5
     timeout_s: fields.Seconds = 600.0
     production_model: fields.Text | None = None
+    isolate: bool = False
 
 
 class ScenarioFile(Settings, Experiment):

@@ -51,6 +51,8 @@ def batch_to_regrade(store: Store, scenario: Scenario, name: str | None) -> Batc
 def setup_to_resume(batch: Batch, scenario: Scenario, **changes: Any) -> Setup:
     """The test stays as it was fixed before its first run. Only the graders may have changed."""
     stored = batch.design
+    if batch.command == "blame" and batch.hypothesis:
+        raise InputError(f"{batch.name} has its answer, which is {batch.hypothesis}. Test that.")
     if changes.get("runs") and stored.mode != "measure":
         raise InputError(
             f"{batch.name}'s `runs` was fixed before its first run, and its error rates rest on "
@@ -76,6 +78,8 @@ def setup_to_resume(batch: Batch, scenario: Scenario, **changes: Any) -> Setup:
 
 def setup_to_regrade(batch: Batch, scenario: Scenario) -> tuple[Setup, list[str]]:
     """Today's cases on the batch's runs, and the names of cases that have no runs there."""
+    if batch.command == "blame":
+        raise InputError(f"{batch.name} is a search, whose grades chose its runs. Start a new one.")
     stored, options = batch.design, Options(**batch.options)
     setup = Setup(scenario, stored.mode, options)
     if setup.design.arms != stored.arms:

@@ -20,11 +20,18 @@ def record_finding(root: Path, result: BatchResult) -> None:
         return
     if not (spend.runs or spend.cost):
         return
-    cases = result.cases
+    finding = finding_of(result)
+    earlier = [each for each in notebook.read(root).findings if each.uid == batch.uid]
+    if [each.model_copy(update={"at": finding.at}) for each in earlier] != [finding]:
+        notebook.append(root, finding)
+
+
+def finding_of(result: BatchResult) -> Finding:
+    batch, spend, cases = result.batch, result.batch.spend, result.cases
     if len(cases) > _CASES_LISTED:
         cases = sorted(cases, key=lambda case: case.verdict == "held")[:_CASES_LISTED]
     tested = batch.design.mode == "test"
-    finding = Finding(
+    return Finding(
         hypothesis=batch.hypothesis,
         status=(batch.result.status or "inconclusive") if tested else None,
         summary=finding_sentence(result),
@@ -44,9 +51,6 @@ def record_finding(root: Path, result: BatchResult) -> None:
         cases=[_case(case) for case in cases],
         files=batch.files,
     )
-    earlier = [each for each in notebook.read(root).findings if each.uid == batch.uid]
-    if [each.model_copy(update={"at": finding.at}) for each in earlier] != [finding]:
-        notebook.append(root, finding)
 
 
 def _case(case: CaseResult) -> CaseFinding:

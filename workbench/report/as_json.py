@@ -7,6 +7,7 @@ from workbench.evidence.figures import interval
 from workbench.investigation.standing import Standing
 from workbench.investigation.state import Investigation
 from workbench.money import Spend
+from workbench.report.blame import blame_json
 from workbench.report.result import BatchResult
 from workbench.report.sentences import case_sentence, finding_sentence
 from workbench.store.follow import Tally
@@ -17,7 +18,7 @@ Json = dict[str, Any]
 def batch_json(result: BatchResult) -> Json:
     batch = result.batch
     tested = {"hypothesis": batch.hypothesis, "status": batch.result.status or "inconclusive"}
-    return {
+    head = {
         "batch": batch.name,
         "scenario": batch.scenario,
         **(tested if batch.design.mode == "test" else {}),
@@ -27,6 +28,11 @@ def batch_json(result: BatchResult) -> Json:
         "why_stopped": batch.result.why_stopped,
         "exploratory": batch.exploratory,
         "warnings": batch.result.warnings,
+    }
+    if batch.command == "blame":
+        return head | blame_json(batch)
+    return {
+        **head,
         "cases": [
             {
                 "name": case.name,

@@ -36,6 +36,8 @@ class BatchResult:
         batch = self.batch
         if batch.stop == "interrupted":
             return Exit.INTERRUPTED
+        if batch.command == "blame":
+            return Exit.DONE if batch.result.extra.get("confirmed") else Exit.NO_ANSWER
         if batch.design.mode == "test":
             settled = batch.result.status in ("supported", "eliminated")
             return Exit.DONE if settled else Exit.NO_ANSWER
@@ -54,7 +56,9 @@ def read_result(store: Store, number: int) -> BatchResult:
 
 
 def result_of(batch: Batch, runs: BatchRuns) -> BatchResult:
-    return BatchResult(batch, [case_result(batch, runs, case) for case in batch.design.cases])
+    # A search runs mixes of the two arms, and gives its case no verdict.
+    cases = () if batch.command == "blame" else batch.design.cases
+    return BatchResult(batch, [case_result(batch, runs, case) for case in cases])
 
 
 def case_result(batch: Batch, runs: BatchRuns, case: CaseDesign) -> CaseResult:

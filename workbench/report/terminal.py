@@ -11,6 +11,7 @@ from workbench.investigation.standing import Standing
 from workbench.investigation.state import Account, Investigation
 from workbench.money import Spend, usd
 from workbench.report import sentences
+from workbench.report.blame import blame_lines
 from workbench.report.plan import Plan, plan_rows
 from workbench.report.result import BatchResult, CaseResult
 from workbench.report.sentences import GLYPHS, words
@@ -48,6 +49,9 @@ def table(*headings: str, right: tuple[int, ...] = ()) -> Table:
 
 def batch_lines(result: BatchResult) -> Iterator[RenderableType]:
     batch = result.batch
+    if batch.command == "blame":
+        yield from (text(*line) for line in blame_lines(batch))
+        return
     yield text(f"{batch.name}  {batch.command} {batch.hypothesis or batch.file}", "bold")
     if batch.design.mode == "test":
         yield text(sentences.finding_sentence(result), _COLOURS[batch.result.status or "unclear"])

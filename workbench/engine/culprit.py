@@ -1,0 +1,104 @@
+"""Makes a confirmed search into a hypothesis, with the confirmation as its finding."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from workbench.engine.blame import mixed_arm
+from workbench.engine.record import finding_of
+from workbench.engine.setup import Setup
+from workbench.evidence.design import OUTCOMES
+from workbench.investigation.actions import add_hypothesis
+from workbench.investigation.authoring import case_file, free_path, written
+from workbench.notebook import file as notebook
+from workbench.notebook.entries import CaseFinding
+from workbench.places import name_within
+from workbench.report.blame import Findings, passed
+from workbench.report.result import BatchResult
+from workbench.scenario.fingerprint import Digests
+from workbench.scenario.load import load_scenario
+from workbench.scenario.model import Scenario
+from workbench.store import batches
+from workbench.store.batches import Batch
+from workbench.store.database import Store
+from workbench.text import parse_toml, read_text
+from workbench.toml import toml_lines
+
+_HEADER = (
+    "# The two prompts that `workbench blame` confirmed. The proposed one passes more often.\n"
+)
+
+
+def add_culprit(store: Store, batch: Batch, setup: Setup) -> None:
+    """The finding replaces the batch's own in the notebook, so its cost is counted once."""
+    found, scenario = Findings.of(batch), setup.scenario
+    if batch.exploratory:
+        raise scenario.error("its graders changed during the search, so that is no finding.")
+    trial, order = found.trials[0], 1 if found.helps else -1
+    # A hypothesis claims a gain, so for an edit that does harm, the arm without it is proposed.
+    prompts = found.prompts[::order]
+    files = _files(scenario, f"blame {batch.name} {found.case}", prompts)
+    with written(files):
+        made = load_scenario(list(files)[-1])
+        _check_same_test(made, setup, prompts)
+        claim = found.claim([each for each in found.culprits if each.number in trial.with_])
+        hypothesis = add_hypothesis(claim[0].upper() + claim[1:], made)
+    low, high = ([each.get(x, 0) for x in OUTCOMES] for each in trial.outcomes[::order])
+    fingerprint = Digests(made).fingerprint()
+    settled = {
+        "hypothesis": hypothesis.id,
+        "status": "supported",
+        "summary": (
+            f"Supported: on fresh runs, {passed(trial.outcomes[1])} passed with the change and "
+            f"{passed(trial.outcomes[0])} without it, more than chance explains."
+        ),
+        "fingerprint": str(fingerprint),
+        "files": fingerprint.files,
+        "cases": [
+            CaseFinding(
+                name=found.case, kind="target", verdict="better", baseline=low, proposed=high
+            )
+        ],
+    }
+    notebook.append(store.root, finding_of(BatchResult(batch, [])).model_copy(update=settled))
+    batches.update(store, batch.id, hypothesis=hypothesis.id)
+
+
+def _files(scenario: Scenario, name: str, prompts: list[str]) -> dict[Path, str]:
+    """Two prompts and, last, their scenario. It lies beside the case, whose paths it repeats."""
+    holder = case_file(scenario)
+    folder, settings = holder.parent, mixed_arm(scenario, "").settings
+    file = free_path(folder, name, ".toml")
+    files: dict[Path, str] = {}
+    text = _HEADER + toml_lines({"extends": name_within(folder, scenario.file)})
+    text += toml_lines({"rule": "sequential"} if scenario.experiment.rule != "sequential" else {})
+    for arm, prompt in zip(scenario.arms, prompts, strict=True):
+        table: dict[str, Any] = {"system": [], "vars": settings.vars or None}
+        if prompt:
+            path = free_path(folder / "prompts", f"{arm} {file.stem}", ".md")
+            files[path], table["system"] = prompt + "\n", [name_within(folder, path)]
+        if scenario.arms[arm].settings.skills and settings.skill_delivery == "inline":
+            table["skills"] = []  # Their text is in the prompt.
+        text += f"\n[{arm}]\n{toml_lines(table)}"
+    return {**files, file: f"{text}\n[[case]]\n{toml_lines(_case(scenario, holder))}"}
+
+
+def _case(scenario: Scenario, holder: Path) -> dict[str, Any]:
+    (case,) = scenario.cases
+    tables = parse_toml(read_text(holder), holder)["case"]
+    table = next((each for each in tables if each["name"] == (case.group or case.name)), {})
+    row = {"name": case.name, "cases_file": None, "vars": dict(case.vars)} if case.group else {}
+    return {**table, "kind": "target", **row}
+
+
+def _check_same_test(made: Scenario, setup: Setup, prompts: list[str]) -> None:
+    """A finding must rest on runs of the very requests that its scenario sends."""
+    scenario = setup.scenario
+    arms = {arm: mixed_arm(scenario, x) for arm, x in zip(scenario.arms, prompts, strict=True)}
+    tests = {
+        (digests.input(each, each.cases[0]), digests.graders(each.cases[0]))
+        for each in (made, replace(scenario, arms=arms))
+        for digests in [Digests(each)]
+    }
+    if len(tests) > 1:
+        raise scenario.error("it does not hold the case and settings that were searched.")

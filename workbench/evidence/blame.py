@@ -1,0 +1,176 @@
+"""The search for the pieces that make two arms differ: from outcomes to the next mix to run.
+
+The posterior only chooses runs and suspects. Whatever is said at the end comes from the
+sequential rule, so a wrong model can waste runs but cannot raise the rate of false culprits.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from workbench.evidence.design import Decision, Design, Kind, Observation, Outcome
+from workbench.evidence.pieces import Mix
+from workbench.evidence.sequential import boundary_for, two_arms
+from workbench.evidence.suspicion import Explanation, Suspicion
+
+Stage = Literal["comparing", "searching", "confirming"]
+Ending = Literal["confirmed", "identical", "same", "unclear", "not_found"]
+
+BASELINE: Mix = frozenset()
+# Runs started but not yet taken in. Each is chosen blind to the others, so more would waste runs.
+AHEAD = 4
+# Of alpha, for each confirmation in turn. They add up to 1.
+_SHARES = (0.5, 0.25, 0.25)
+# The arms are compared while their chance of being equal is above the first figure. An
+# explanation goes to confirmation once its chance is above the second.
+_DOUBT, _SURE = 0.1, 0.95
+# In multiples of `runs`: when the best guess must do, and the most that confirming it can take.
+_SEARCH, _CONFIRM = 6, 4
+
+
+def most_runs(design: Design) -> int:
+    """With room for the runs that are in flight whenever a test ends."""
+    return (_SEARCH + _CONFIRM) * design.runs + 4 * AHEAD
+
+
+def fewest_to_confirm(design: Design) -> int | None:
+    """None if `runs` is too low for any result to confirm a culprit."""
+    pairs = boundary_for(_attempt(design, 0), "target").endings["gain"].pairs
+    return 2 * int(pairs.min()) if len(pairs) else None
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """Two mixes, and the runs of each that the rule has looked at."""
+
+    without: Mix
+    with_: Mix
+    decision: Decision
+    outcomes: tuple[Counter[Outcome], Counter[Outcome]]
+
+
+class _Runs(defaultdict[Mix, list[Outcome]]):
+    def __init__(self) -> None:
+        super().__init__(list)
+
+    def contrast(self, design: Design, kind: Kind, without: Mix, with_: Mix, up: bool) -> Contrast:
+        # An edit that leaves nothing to grade has broken something, so that counts as not passing.
+        low, high = (
+            [Observation("pass" if outcome == "pass" else "fail") for outcome in self[mix]]
+            for mix in ((without, with_) if up else (with_, without))
+        )
+        decision = two_arms(design, kind, {"baseline": low, "proposed": high})
+        looked_at = (Counter(self[without][: decision.seen]), Counter(self[with_][: decision.seen]))
+        return Contrast(without, with_, decision, looked_at)
+
+
+class Confirmation:
+    """Tests one explanation, on runs that had no part in choosing it.
+
+    Every contrast must show the effect, and each piece has one in which nothing else differs. So
+    an idle piece is named no more often than one test errs.
+    """
+
+    def __init__(self, design: Design, explanation: Explanation) -> None:
+        self.explanation, self._design, self.runs = explanation, design, _Runs()
+        singles = [frozenset([piece]) for piece in explanation.pieces]
+        self._pairs = [(BASELINE, single) for single in singles]
+        if explanation.relation == "together":
+            self._pairs = [(mix, frozenset(explanation.pieces)) for mix in (BASELINE, *singles)]
+        self.contrasts = self._contrasts()
+
+    def add(self, mix: Mix, outcome: Outcome) -> None:
+        self.runs[mix].append(outcome)
+        self.contrasts = self._contrasts()
+
+    @property
+    def smallest(self) -> Mix:
+        """The fewest pieces that have the effect."""
+        return self.contrasts[0].with_
+
+    @property
+    def passed(self) -> bool:
+        return all(each.decision.verdict == "better" for each in self.contrasts)
+
+    @property
+    def failed(self) -> bool:
+        return any(each.decision.verdict not in (None, "better") for each in self.contrasts)
+
+    def _contrasts(self) -> list[Contrast]:
+        helps = self.explanation.helps
+        return [self.runs.contrast(self._design, "target", *pair, helps) for pair in self._pairs]
+
+
+class Search:
+    """Give it outcomes in starting order. They alone decide its state, so it can be replayed."""
+
+    def __init__(self, pieces: int, design: Design, seed: int = 0) -> None:
+        self._design, self._seed = design, seed
+        self.proposed: Mix = frozenset(range(pieces))
+        self.suspicion = Suspicion(pieces, design.min_effect)
+        self.runs = _Runs()
+        self.seen = self.attempts = 0
+        self.confirmation: Confirmation | None = None
+        self.stage: Stage = "comparing"
+        self.ending: Ending | None = None if pieces else "identical"
+
+    @property
+    def arms(self) -> Contrast:
+        return self.runs.contrast(self._design, "compare", BASELINE, self.proposed, up=True)
+
+    def add(self, mix: Mix, outcome: Outcome) -> None:
+        """An error says nothing, and runs that land after the end do not move it."""
+        if outcome == "error" or self.ending:
+            return
+        self.seen += 1
+        self.runs[mix].append(outcome)
+        self.suspicion.add(mix, outcome == "pass")
+        if self.confirmation:
+            self.confirmation.add(mix, outcome)
+            if self.confirmation.passed:
+                self.ending = "confirmed"
+            if not self.confirmation.failed:
+                return
+            self.confirmation = None
+        self._move_on()
+
+    def next(self, pending: Sequence[Mix] = ()) -> Mix | None:
+        """`pending` are the runs that have started, but are not yet added."""
+        if self.ending or len(pending) >= AHEAD:
+            return None
+        random = np.random.default_rng([self._seed, self.seen + len(pending)])
+        if self.stage == "searching":
+            return self.suspicion.most_telling(random)
+        runs, contrasts = self.runs, [self.arms]
+        if self.confirmation:
+            runs, contrasts = self.confirmation.runs, self.confirmation.contrasts
+        started = {
+            mix: len(runs[mix]) + pending.count(mix)
+            for each in contrasts
+            for mix in (each.without, each.with_)
+            if not each.decision.verdict
+        }
+        # They take turns in random order, so that drift favours none.
+        behind = [mix for mix in started if started[mix] == min(started.values())]
+        return behind[random.integers(len(behind))]
+
+    def _move_on(self) -> None:
+        arms = self.arms.decision.verdict
+        doubtful = self.suspicion.no_difference > _DOUBT and arms not in ("better", "worse")
+        explanation, chance = self.suspicion.likeliest()
+        overdue = self.seen - _SEARCH * self._design.runs
+        self.stage = "comparing" if doubtful else "searching"
+        if doubtful and arms:
+            self.ending = "same" if arms == "same" else "unclear"
+        elif overdue > 0 or self.attempts == len(_SHARES):
+            self.ending = "not_found"
+        elif not doubtful and (chance >= _SURE or overdue == 0):
+            self.confirmation = Confirmation(_attempt(self._design, self.attempts), explanation)
+            self.stage, self.attempts = "confirming", self.attempts + 1
+
+
+def _attempt(design: Design, number: int) -> Design:
+    return replace(design, alpha=design.alpha * _SHARES[number])

@@ -91,7 +91,7 @@ def test_a_report_never_replaces_a_prompt_or_guesses_a_format(investigated, proj
 
 @pytest.mark.parametrize(
     "text",
-    [HOSTILE, "# h", "- a", "12. a", "> q", "a_b_c ~~d~~", "![i](x)", "\\*", "&amp;", "https://a.example/x"],
+    [HOSTILE, "# h", "- a", "12. a", "> q", "a_b_c ~~d~~", "![i](x)", "\\*", "&amp;", "www.a.com"],
 )
 def test_any_text_reads_the_same_through_markdown(text):
     for markdown, tags in ((markup.inline(text), {"p"}), (markup.block(text), {"pre", "code"})):

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Sequence
 
 from workbench.text import printable
 
-_SPECIAL = re.compile(r"[\\`*_\[\]|~#]|\$(?!\d)|^[-+=]|(?:(?<=^\d)|(?<=^\d\d))[.)](?= )")
+_SPECIAL = re.compile(
+    r"[\\`*_\[\]|~#]|\$(?!\d)|\.(?=(?:com|org|net|io)\b)|^[-+=]|(?:(?<=^\d)|(?<=^\d\d))[.)](?= )"
+)
 # GitHub links a mention, an issue or an address even when it is escaped, so these are broken up.
 _LINKED = re.compile(r"(@|#|\bGH-|\bwww|:(?=//))", re.IGNORECASE)
 _NAME = re.compile(r"((?<!\S)`\w[\w .=/-]*`(?!`))")

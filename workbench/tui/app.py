@@ -1,6 +1,7 @@
 """The app: a worker follows the store, and the screens draw what it finds."""
 
 import asyncio
+import gc
 import threading
 import time
 from collections.abc import Coroutine, Iterable
@@ -109,6 +110,8 @@ class Workbench(App[None]):
             if before.investigation:
                 arriving.announce_endings(self, before)
             else:
+                # All that is loaded now lives for good. Scanning it again would hold up a key.
+                gc.freeze()
                 self.attempt(arriving.arrive(self, self._test_all))
 
     async def action_quit(self) -> None:

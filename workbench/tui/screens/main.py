@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Grid
+from textual.reactive import Reactive
 from textual.screen import Screen
+from textual.widget import Widget
 from textual.widgets import Static
 
 from workbench.text import one_line
@@ -34,6 +36,9 @@ _MOVING = [
 
 class MainScreen(Screen[None]):
     app: "Workbench"
+
+    # By default a change of focus repaints the whole screen, where two frames will do.
+    focused: Reactive[Widget | None] = Reactive(None, repaint=False)
 
     ALLOW_IN_MAXIMIZED_VIEW = "KeyBar"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (100, "-wide")]
@@ -72,6 +77,10 @@ class MainScreen(Screen[None]):
         for panel in (self._notebook, self._runs, self._ledger):
             panel.show(shown)
         self._keys.show([(command.key, command.title) for command in likely_next(shown)])
+
+    def watch_focused(self, focused: Widget | None) -> None:
+        for panel in self._panels:
+            panel.brighten(bool(focused and panel in focused.ancestors))
 
     def on_notebook_panel_picked(self, picked: NotebookPanel.Picked) -> None:
         self.app.look_at(Pick(hypothesis=picked.hypothesis))

@@ -21,6 +21,12 @@ class Panel(Vertical):
             self.border_title = text(self.TITLE + (f" · {one_line(detail)}" if detail else ""))
             self.border_subtitle = text(status)
 
+    def brighten(self, focused: bool) -> None:
+        """Restyles only the frame. With :focus-within, all that it holds would be restyled too."""
+        if focused != self.has_class("focused"):
+            self.set_class(focused, "focused", update=False)
+            self.app.stylesheet.apply(self)
+
     def on_click(self) -> None:
         self.take_focus()
 

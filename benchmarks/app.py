@@ -1,0 +1,206 @@
+"""Times the app on a real pseudo-terminal: its first frame, and its keys under load.
+
+Run it with `python -m benchmarks.app`. It exits 1 if a target is missed.
+"""
+
+import fcntl
+import os
+import pty
+import random
+import select
+import sqlite3
+import statistics
+import struct
+import subprocess
+import sys
+import tempfile
+import termios
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from benchmarks.server import mock_server
+
+FIRST_FRAME_S, KEY_S = 0.8, 0.05
+_WORKBENCH = [sys.executable, "-m", "workbench"]
+_HYPOTHESES, _RUNS, _STARTS, _KEYS = 200, 100_000, 7, 200
+# A key, and something that is drawn only in answer to it.
+_PRESSES = [(key, "┏") for key in "2341"]
+_BARE_APP = """
+from textual.app import App
+from textual.widgets import Static
+class Bare(App):
+    def compose(self): yield Static("Ledger")
+Bare().run()
+"""
+# It ends before the limit on what is kept, and the next run's grader takes over.
+_FLOOD = """
+import sys, time
+began = time.monotonic()
+for burst in range(60):
+    sys.stderr.write("".join(f"line {burst * 1000 + n}\\n" for n in range(1000)))
+    time.sleep(max(began + (burst + 1) / 10 - time.monotonic(), 0))
+"""
+_SCENARIO = """
+model = "mock-{latency}"
+base_url = "{url}"
+concurrency = 16
+[[case]]
+name = "fine"
+kind = "target"
+prompt = "Write."
+graders = [{grader}]
+"""
+
+
+class Terminal:
+    def __init__(self, master: int) -> None:
+        self._master = master
+        self.began = time.perf_counter()
+
+    def wait_for(self, text: str) -> float:
+        """Returns when it was drawn."""
+        seen = b""
+        while text.encode() not in seen:
+            if not select.select([self._master], [], [], 30)[0]:
+                raise SystemExit(f"The app never drew {text!r}.")
+            seen = seen[-100:] + os.read(self._master, 65536)
+        return time.perf_counter()
+
+    def idle(self, seconds: float) -> None:
+        end = time.perf_counter() + seconds
+        while (left := end - time.perf_counter()) > 0:
+            if select.select([self._master], [], [], left)[0]:
+                os.read(self._master, 65536)
+
+    def answer_time(self, key: str, drawn: str) -> float:
+        sent = time.perf_counter()
+        os.write(self._master, key.encode())
+        return self.wait_for(drawn) - sent
+
+
+@contextmanager
+def on_terminal(command: list[str], folder: Path) -> Iterator[Terminal]:
+    master, slave = pty.openpty()
+    fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", 36, 120, 0, 0))
+    # Without colour, the focused panel has a heavy border, which is how a key's answer is seen.
+    env = os.environ | {"TERM": "xterm-256color", "NO_COLOR": "1", "WORKBENCH_CONFIG": str(folder)}
+    terminal = Terminal(master)
+    with subprocess.Popen(
+        command, cwd=folder, env=env, stdin=slave, stdout=slave, stderr=slave
+    ) as app:
+        try:
+            yield terminal
+        finally:
+            app.kill()
+            os.close(master)
+            os.close(slave)
+
+
+def start_times(command: list[str], folder: Path, *texts: str) -> list[float]:
+    """The median seconds from launch to each text in turn."""
+    times = []
+    for _ in range(_STARTS):
+        with on_terminal(command, folder) as terminal:
+            times.append([terminal.wait_for(text) - terminal.began for text in texts])
+    return [statistics.median(column) for column in zip(*times, strict=True)]
+
+
+def key_times(folder: Path, ready: str) -> tuple[float, float]:
+    """The median and the 95th percentile, from a key to the redrawn panel."""
+    pauses, times = random.Random(1), []
+    with on_terminal(_WORKBENCH, folder) as terminal:
+        terminal.wait_for(ready)
+        terminal.idle(2)
+        for press in range(_KEYS):
+            key, drawn = _PRESSES[press % len(_PRESSES)]
+            terminal.idle(pauses.uniform(0.05, 0.15))
+            times.append(terminal.answer_time(key, drawn))
+    return statistics.median(times), statistics.quantiles(times, n=20)[-1]
+
+
+def investigation(folder: Path, url: str, hypotheses: int, runs: int) -> Path:
+    """One batch is really run, and copied in the store until there are enough."""
+    folder.mkdir()
+    (folder / "base.toml").write_text(
+        _SCENARIO.format(latency=0, url=url, grader='{ contains = "fine" }')
+    )
+    entries = []
+    for number in range(1, hypotheses + 1):
+        (folder / f"h{number}.toml").write_text('extends = "base.toml"\n')
+        entries.append(
+            f'[[hypothesis]]\nid = "H{number}"\nclaim = "Claim"\nscenario = "h{number}.toml"\n'
+        )
+    (folder / "notebook.toml").write_text("".join(entries))
+    test = ["test", "H1", "--rule", "contracts", "--runs", str(runs // hypotheses), "--quiet"]
+    subprocess.run([*_WORKBENCH, *test], cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    _copy_first_batch(folder, hypotheses, runs // hypotheses)
+    return folder
+
+
+def _copy_first_batch(folder: Path, copies: int, runs: int) -> None:
+    notebook = (folder / "notebook.toml").read_text()
+    finding = notebook[notebook.index("[[finding]]") :]
+    with closing(sqlite3.connect(folder / ".workbench/store.sqlite")) as store, store:
+        ((uid,),) = store.execute("SELECT uid FROM batch")
+        for n in range(2, copies + 1):
+            name, shift = f"'h{n}.toml'", (n - 1) * runs
+            batch = {"id": n, "uid": f"'{uid}{n}'", "hypothesis": f"'H{n}'", "runs": 0}
+            changes = {
+                "batch": batch | dict.fromkeys(("scenario", "account", "file"), name),
+                "run": {"id": f"id + {shift}", "batch": n},
+                "grade": {"id": "NULL", "batch": n, "run": f"run + {shift}"},
+            }
+            for table, changed in changes.items():
+                columns = [row[1] for row in store.execute(f"PRAGMA table_info({table})")]
+                values = ", ".join(str(changed.get(column, column)) for column in columns)
+                first = "id = 1" if table == "batch" else "batch = 1"
+                store.execute(f"INSERT INTO {table} SELECT {values} FROM {table} WHERE {first}")
+            copy = finding.replace(uid, f"{uid}{n}").replace('"H1"', f'"H{n}"')
+            notebook += copy.replace('"B1"', f'"B{n}"').replace("h1.toml", f"h{n}.toml")
+    (folder / "notebook.toml").write_text(notebook)
+
+
+@contextmanager
+def under_load(folder: Path, url: str) -> Iterator[None]:
+    """Sixteen runs stream, while one grader at a time prints 10,000 lines a second."""
+    (folder / "flood.py").write_text(_FLOOD)
+    turn, script = folder / "turn", folder / "flood.py"
+    flood = f"mkdir {turn} 2>/dev/null || exit 0; {sys.executable} -S {script}; rmdir {turn}"
+    scenario = _SCENARIO.format(latency=2000, url=url, grader=f"{{ command = '{flood}' }}")
+    (folder / "load.toml").write_text(scenario)
+    command = [*_WORKBENCH, "measure", "load.toml", "--runs", "9999", "--concurrency", "17", "-q"]
+    with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as batch:
+        try:
+            yield
+        finally:
+            batch.terminate()
+
+
+def main() -> int:
+    with tempfile.TemporaryDirectory() as scratch, mock_server() as url:
+        small = investigation(Path(scratch, "small"), url, 3, 30)
+        large = investigation(Path(scratch, "large"), url, _HYPOTHESES, _RUNS)
+        (bare,) = start_times([sys.executable, "-c", _BARE_APP], small, "Ledger")
+        print(f"A bare Textual app: first frame {bare:.2f} s")
+        met = True
+        for name, folder in (
+            ("3 hypotheses", small),
+            (f"{_HYPOTHESES} hypotheses, {_RUNS:,} runs", large),
+        ):
+            first, filled = start_times(_WORKBENCH, folder, "Ledger", "Claim")
+            times = f"first frame {first:.2f} s ({first / bare:.1f}× bare), filled {filled:.2f} s"
+            print(f"{name}: {times}")
+            met &= first <= FIRST_FRAME_S
+        idle = key_times(large, "Claim")
+        with under_load(large, url):
+            loaded = key_times(large, ": line ")
+        for name, (median, slow) in (("idle", idle), ("under load", loaded)):
+            times = f"median {median * 1000:.0f} ms, p95 {slow * 1000:.0f} ms"
+            print(f"Keys, {name}: {times} ({slow / idle[1]:.1f}× idle)")
+    return 0 if met and loaded[1] <= KEY_S else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

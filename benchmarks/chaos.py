@@ -1,0 +1,150 @@
+"""Kills a batch at random moments while its server misbehaves, and checks what must survive.
+
+Run it with `python -m benchmarks.chaos [--kills 200] [--seed 1]`. The seed fixes the faults, the
+caps and the moments; the system's scheduling is not fixed.
+"""
+
+import argparse
+import json
+import random
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import closing
+from decimal import Decimal
+from pathlib import Path
+
+from tests.support.server import PRICE, Raw, Received, Server, chat, refusal
+
+_RUNS = 40
+_SCENARIO = f"""
+model = "m"
+max_tokens = 20
+runs = {_RUNS}
+timeout_s = 1
+{PRICE}
+[[case]]
+name = "clean"
+prompt = "Write."
+graders = [{{ not_contains = "bad" }}, {{ command = "sleep 0.02; echo graded >&2" }}]
+"""
+_FAULTS = {"none": 70, "drop": 6, "stall": 2, "400": 6, "429": 8, "500": 8}
+_MOST_RESUMES = 20
+
+
+class Broken(Exception):
+    """A promise did not hold."""
+
+
+class Trial:
+    """One batch, killed up to a few times and then resumed to its end."""
+
+    def __init__(self, folder: Path, seed: int, faults: Counter[str]) -> None:
+        self._folder, self._faults = folder, faults
+        self._moments, self._answers = random.Random(seed), random.Random(-seed)
+        # Some caps are too tight to finish under, so that kills also land at the cap.
+        self._cap = Decimal(self._moments.choice(["0.30", "0.60", "5"]))
+        self._stored: dict[int, str] = {}
+        self.server = Server(self._answer)
+        head = f'budget_usd = {self._cap}\nbase_url = "{self.server.url}"'
+        (folder / "s.toml").write_text(head + _SCENARIO)
+        (folder / "notebook.toml").write_text("format = 1\n")
+
+    def kill_once(self) -> bool:
+        """Returns whether the kill came before the batch's end."""
+        calls = len(self.server.received) + self._moments.randint(1, 16)
+        with self._start() as process:
+            while len(self.server.received) < calls and process.poll() is None:
+                time.sleep(0.001)
+            time.sleep(self._moments.uniform(0, 0.06))
+            process.kill()
+        self._check()
+        return process.returncode < 0
+
+    def finish(self) -> None:
+        for _ in range(_MOST_RESUMES):
+            out, err = self._start().communicate()
+            self._check()
+            _require(out, f"resume gave no result: {err}")
+            result = json.loads(out)
+            arm = result["cases"][0]["arms"]["baseline"]
+            if result["stop"] == "budget":
+                _require(
+                    self._cap - Decimal(str(result["cost_usd"])) < Decimal("0.02"),
+                    "it stopped early",
+                )
+                self._cap += 5
+                self._run("topup", "s.toml", "5")
+            elif result["stop"] == "finished" and not arm["error"]:
+                _require(
+                    arm["pass"] + arm["fail"] == len(self._stored) == _RUNS, "runs are miscounted"
+                )
+                return
+        raise Broken("resume never finished")
+
+    def _answer(self, received: Received) -> Raw:
+        draw = self._answers
+        (fault,) = draw.choices(list(_FAULTS), list(_FAULTS.values()))
+        self._faults[fault] += 1
+        if fault.isdigit():
+            return refusal(int(fault), {"retry-after": "0.02"})
+        text = f"{draw.choice(['good', 'bad'])} {received.number}"
+        reply = chat(
+            text, tokens=draw.randint(1, 20), delay=2 if fault == "stall" else draw.uniform(0, 0.05)
+        )
+        return Raw(reply.body[:2], drop=True, bill=reply.bill) if fault == "drop" else reply
+
+    def _check(self) -> None:
+        with closing(sqlite3.connect(self._folder / ".workbench/store.sqlite")) as store:
+            _require(store.execute("PRAGMA integrity_check").fetchall() == [("ok",)], "damaged")
+            stored = dict(
+                store.execute("SELECT id, reply FROM run WHERE state IN ('replied', 'graded')")
+            )
+        _require(self._stored.items() <= stored.items(), "a stored run was lost or changed")
+        _require(len(set(stored.values())) == len(stored) <= _RUNS, "a run was repeated")
+        self._stored = stored
+        ledger = json.loads(self._run("ledger"), parse_float=Decimal)["cost_usd"]
+        _require(self.server.billed <= ledger, "the ledger is below the bill")
+        _require(self.server.billed <= self._cap, "the bill is above the cap")
+
+    def _start(self) -> "subprocess.Popen[str]":
+        return self._popen(*(["resume", "B1"] if self.server.received else ["measure", "s.toml"]))
+
+    def _run(self, *arguments: str) -> str:
+        return self._popen(*arguments).communicate()[0]
+
+    def _popen(self, *arguments: str) -> "subprocess.Popen[str]":
+        command = [sys.executable, "-m", "workbench", *arguments, "--json"]
+        pipe = subprocess.PIPE
+        return subprocess.Popen(command, cwd=self._folder, stdout=pipe, stderr=pipe, text=True)
+
+
+def _require(holds: object, otherwise: str) -> None:
+    if not holds:
+        raise Broken(otherwise)
+
+
+def chaos(kills: int, seed: int) -> str:
+    """Raises Broken. Returns what it did."""
+    faults: Counter[str] = Counter()
+    done = batches = 0
+    while done < kills:
+        batches += 1
+        with tempfile.TemporaryDirectory() as folder:
+            trial = Trial(Path(folder), seed * 1000 + batches, faults)
+            with closing(trial.server):
+                for _ in range(min(4, kills - done)):
+                    done += trial.kill_once()
+                trial.finish()
+    injected = ", ".join(f"{faults[name]} × {name}" for name in list(_FAULTS)[1:])
+    return f"{done} kills in {batches} batches, {faults.total()} calls ({injected}): nothing broke."
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=1)
+    print(chaos(**vars(parser.parse_args())))

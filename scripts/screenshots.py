@@ -1,0 +1,98 @@
+"""Runs the demo on the embedded model, and draws screenshots/ from it: `make screenshots`.
+
+It needs the Fira Code and DejaVu fonts, and Chromium for the picture of the report.
+"""
+
+import asyncio
+import os
+import subprocess
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import resvg_py
+from textual.pilot import Pilot
+
+from workbench.investigation.actions import parse_usd, top_up
+from workbench.investigation.starter import start_demo
+from workbench.investigation.state import read_investigation
+from workbench.report.files import save
+from workbench.scenario.load import load_scenario
+from workbench.tui.app import Workbench
+from workbench.tui.look import DARK, LIGHT
+from workbench.tui.snapshot import Snapshot
+
+_FOLDER = Path(__file__).parent.parent / "screenshots"
+
+
+class Camera:
+    def __init__(self, app: Workbench, pilot: Pilot[None]) -> None:
+        self._app, self._pilot = app, pilot
+
+    async def until(self, condition: Callable[[Snapshot], object]) -> None:
+        async with asyncio.timeout(900):
+            while not condition(self._app.shown):
+                await asyncio.sleep(0.05)
+
+    async def press(self, *keys: str) -> None:
+        for key in keys:
+            await self._pilot.press(key)
+            await self._pilot.pause(1.5)
+
+    async def take(self, name: str) -> None:
+        await self._pilot.pause()
+        svg = self._app.export_screenshot(title="workbench")
+        (_FOLDER / f"{name}.png").write_bytes(bytes(resvg_py.svg_to_bytes(svg_string=svg)))
+
+
+def _well_into_the_fix(shown: Snapshot) -> bool:
+    """The last hypothesis has some grades, and a reply is streaming."""
+    cases = shown.evidence.cases
+    if not (cases and shown.batch and shown.batch.hypothesis == "H3"):
+        return False
+    streaming = any(each.outcome == "running" and len(each.text) > 50 for each in shown.replies)
+    return not shown.batch.alive or (streaming and all(arm.count[1] > 1 for arm in cases[0].arms))
+
+
+async def photograph(root: Path) -> None:
+    app = Workbench(root, test_all=True)
+    async with app.run_test(size=(120, 32)) as pilot:
+        camera = Camera(app, pilot)
+        await camera.until(_well_into_the_fix)
+        await camera.take("live")
+        await camera.until(lambda shown: not shown.live)
+        await camera.press("o", "n", "v")
+        await camera.take("side-by-side")
+        await camera.press("escape", "escape", "l")
+        await camera.take("ledger")
+        await camera.press("escape")
+        await pilot.resize_terminal(80, 24)
+        app.theme = LIGHT.name
+        await camera.press("2")
+        await camera.take("findings")
+        save(read_investigation(root), root / "report.html")
+
+        await pilot.resize_terminal(120, 32)
+        app.theme = DARK.name
+        top_up(load_scenario(root / "examples.toml"), parse_usd("0.15"))
+        app.start("blame", "examples.toml", "--case", "no-hype")
+        await camera.until(lambda shown: shown.live)
+        await camera.until(lambda shown: not shown.live)
+        await camera.press("2")
+        await camera.take("blame")
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["WORKBENCH_CONFIG"] = scratch
+        start_demo(root := Path(scratch, "demo").resolve())
+        os.chdir(root)
+        asyncio.run(photograph(root))
+        browser = ["chromium", "--headless", "--no-sandbox", "--disable-background-networking"]
+        page = ["--window-size=1100,1500", f"--screenshot={_FOLDER / 'report.png'}", "report.html"]
+        env = {"PATH": os.environ["PATH"], "HOME": scratch}
+        subprocess.run([*browser, "--hide-scrollbars", *page], env=env, check=True)
+
+
+if __name__ == "__main__":
+    main()

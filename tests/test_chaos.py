@@ -1,0 +1,5 @@
+from benchmarks.chaos import chaos
+
+
+def test_kills_and_server_faults_lose_no_run_and_break_no_cap():
+    assert chaos(kills=6, seed=1).startswith("6 kills")

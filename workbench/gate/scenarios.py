@@ -11,7 +11,7 @@ from workbench.gate.sides import Side, read_sides
 from workbench.places import name_within, root_for
 from workbench.scenario.fingerprint import Digests
 from workbench.scenario.load import check_names_are_bound, load_scenario
-from workbench.scenario.model import Scenario
+from workbench.scenario.model import Arm, Scenario
 from workbench.store.batches import Batch
 
 
@@ -50,7 +50,10 @@ def joined(file: Path, base: Side, head: Side) -> Scenario:
         file=file,
         root=root,
         id=old.id if named else name_within(root, file),
-        arms={"baseline": base.arm, "proposed": proposed_arm(base, head)},
+        arms={
+            "baseline": _with_weights(base.arm, file.parent),
+            "proposed": _with_weights(proposed_arm(base, head), file.parent),
+        },
         cases=tuple(replace(case, kind="regression") for case in old.cases),
         sources={
             repository.top / head.name_of(path): digest
@@ -71,6 +74,14 @@ def one_of(scenario: Scenario, batches: int) -> Scenario:
     """The files of one gate share `alpha`, so that a false alarm stays as rare as with one."""
     shared = {"alpha": scenario.experiment.alpha / batches}
     return replace(scenario, experiment=scenario.experiment.model_copy(update=shared))
+
+
+def _with_weights(arm: Arm, folder: Path) -> Arm:
+    """A model file is seldom committed, so a side that lacks it takes the checkout's."""
+    weights = folder / (arm.settings.model or "")
+    if arm.settings.runner != "local" or not weights.is_file():
+        return arm
+    return replace(arm, settings=arm.settings.model_copy(update={"model": str(weights.resolve())}))
 
 
 def _check_names(scenario: Scenario, head: Side) -> None:

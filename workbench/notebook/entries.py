@@ -96,6 +96,19 @@ class SetAside(Strict):
     at: Moment | None = None
 
 
+class Merge(Strict):
+    """What a person decided about a pull request, with the gate's verdict before them."""
+
+    repository: Text
+    pull_request: Whole
+    decision: Literal["merged", "rejected"]
+    head: Text  # The commit that was tested.
+    commit: Text | None = None  # The one that the merge made.
+    passed: bool
+    summary: str
+    at: Moment | None = None
+
+
 class Notebook(Strict):
     format: Literal[1] = 1
     question: str = ""
@@ -104,6 +117,7 @@ class Notebook(Strict):
     finding: list[Finding] = []
     topup: list[TopUp] = []
     set_aside: list[SetAside] = []
+    merge: list[Merge] = []
 
     @model_validator(mode="after")
     def _ids_are_unique(self) -> Self:
@@ -163,11 +177,12 @@ def _highest(names: list[str]) -> int:
     return max((int(name[1:]) for name in names if name[1:].isdecimal()), default=0)
 
 
-Entry = Hypothesis | Note | Finding | TopUp | SetAside
+Entry = Hypothesis | Note | Finding | TopUp | SetAside | Merge
 TABLES: dict[type, str] = {
     Hypothesis: "hypothesis",
     Note: "note",
     Finding: "finding",
     TopUp: "topup",
     SetAside: "set_aside",
+    Merge: "merge",
 }

@@ -21,6 +21,15 @@ class Command:
     needs: Needs = Needs(lambda shown: shown.investigation, "The notebook is not loaded yet.")
 
 
+def _gate(shown: Snapshot) -> dict[str, object]:
+    return dict(shown.batch.options["source"].get("gate", {})) if shown.batch else {}
+
+
+def _got_worse(shown: Snapshot) -> bool:
+    decisions = shown.batch.result.decisions.values() if shown.batch and _gate(shown) else ()
+    return any(each.verdict == "worse" for each in decisions)
+
+
 _NOTHING = Needs(lambda _: True, "")
 _HYPOTHESIS = Needs(lambda s: s.standing, "Select a hypothesis first, or press a to add one.")
 _HYPOTHESES = Needs(lambda s: s.hypotheses, "There are no hypotheses yet. Press a to add one.")
@@ -30,6 +39,15 @@ _BATCHES = Needs(lambda s: s.investigation and s.investigation.batches, "Nothing
 _LIVE = Needs(lambda s: s.live, "No batch is running.")
 _ENDED = Needs(lambda s: s.batch and not s.batch.alive, "Select a batch that has ended.")
 _UNFINISHED = Needs(lambda s: s.batch and s.batch.unfinished, "This batch needs no resuming.")
+_CAPPED = Needs(
+    lambda s: (s.standing or s.batch) and not _gate(s),
+    "Select a hypothesis or a batch first. The gate's cap is the base's, and has no top-up.",
+)
+_WORSE = Needs(_got_worse, "Select a batch in which the gate found a worse case.")
+_PULL_REQUEST = Needs(
+    lambda s: _gate(s).get("pull_request") and _ENDED.holds(s),
+    "Select a batch of `workbench gate --pr N` that has ended.",
+)
 
 # fmt: off
 GROUPS = {
@@ -53,8 +71,15 @@ GROUPS = {
         Command("s", "batches.stop", "Stop", "Stop this batch; again to cut runs in flight", _LIVE),
         Command("S", "batches.stop_all", "Stop all", "Stop every running and queued batch", _LIVE),
         Command("r", "batches.resume", "Resume", "Continue this batch", _UNFINISHED),
-        Command("u", "batches.top_up", "Top up", "Raise the scenario's cap, and go on", _SCENARIO),
+        Command("u", "batches.top_up", "Top up", "Raise the scenario's cap, and go on", _CAPPED),
         Command("g", "batches.regrade", "Regrade", "Grade the stored runs again", _ENDED),
+    ),
+    "Gate": (
+        Command("h", "gate.investigate", "Investigate", "Make a hypothesis of a worse case",
+                _WORSE),
+        Command("A", "gate.approve", "Approve", "See the verdict, then merge the pull request",
+                _PULL_REQUEST),
+        Command("R", "gate.reject", "Reject", "Note that it is not to be merged", _PULL_REQUEST),
     ),
     "View": (
         Command("o", "views.runs", "Runs", "Read, search and compare the runs", _BATCH),
@@ -75,7 +100,8 @@ def likely_next(shown: Snapshot) -> list[Command]:
     capped = ["batches.top_up"] if batch and batch.stop == "budget" else []
     following = ["views.follow"] if shown.live and not (batch and batch.alive) else []
     idle = [] if shown.standing and shown.standing.live else ["batches.test"]
-    names = ["batches.stop", *following, *capped, "batches.resume", *idle, "views.runs"]
+    names = ["batches.stop", *following, *capped, "batches.resume", *idle]
+    names += ["gate.investigate", "gate.approve", "gate.reject", "views.runs"]
     names += ["hypotheses.add", "hypotheses.branch", "hypotheses.note", "files.edit"]
     names += ["hypotheses.set_aside", "views.compare", "views.ledger", "files.report"]
     return [COMMANDS[name] for name in names if COMMANDS[name].needs.holds(shown)]

@@ -9,6 +9,7 @@ from workbench.investigation.state import Account, Investigation
 from workbench.money import usd
 from workbench.notebook.entries import CaseFinding
 from workbench.report import sentences
+from workbench.report.gate import Change, GateResult, headline
 from workbench.report.result import BatchResult, CaseResult, case_result
 from workbench.report.standings import standing_lines
 from workbench.report.terminal import fired
@@ -166,6 +167,8 @@ def _headline(result: BatchResult) -> Iterator[Line]:
         goal = "Finished in" if batch.design.fixed_size else "A verdict in"
         runs = count(most, "more run") if fewest == most else f"{fewest} to {most} more runs"
         yield (f"{goal} {runs}." if most else "The last runs are landing."), "running"
+    elif batch.command == "gate":
+        yield from _gate_headline(GateResult(Change.of(batch), result), batch)
     else:
         tone = batch.result.status or {0: "", 1: "worse"}.get(result.exit, "unclear")
         yield sentences.finding_sentence(result), tone
@@ -173,6 +176,15 @@ def _headline(result: BatchResult) -> Iterator[Line]:
         yield batch.result.why_stopped or "Its process ended before the batch did.", "quiet"
         if advice := _NEXT_KEY.get(batch.stop or ""):
             yield advice, "running"
+
+
+def _gate_headline(gate: GateResult, batch: Batch) -> Iterator[Line]:
+    yield headline([gate]), {0: "held", 1: "worse"}.get(gate.exit, "unclear")
+    yield from ((note, "unclear") for note in gate.change.notes)
+    if batch.unfinished:
+        yield batch.result.why_stopped or "Its process ended before the batch did.", "quiet"
+    if batch.stop in ("errors", "interrupted"):
+        yield _NEXT_KEY[batch.stop], "running"
 
 
 def _case_row(batch: Batch, runs: BatchRuns, case: CaseResult) -> CaseRow:

@@ -11,6 +11,7 @@ from workbench.places import NOTEBOOK
 from workbench.report.difference import arm_difference
 from workbench.report.export import Table
 from workbench.report.files import save
+from workbench.report.gate import Change
 from workbench.scenario.load import load_scenario
 from workbench.text import shown
 from workbench.tui.actions import selection
@@ -48,8 +49,12 @@ async def edit(app: Workbench) -> None:
 
 
 async def difference(app: Workbench) -> None:
-    file = selection.scenario_file(app) or ""
-    await show_difference(app, file, f"From baseline to proposed · {file}")
+    file, batch = selection.scenario_file(app) or "", app.shown.batch
+    if batch and batch.command == "gate":
+        page = paragraphs(Change.of(batch).difference)
+        await app.push_screen_wait(Question(f"What changed · {file}", page))
+    else:
+        await show_difference(app, file, f"From baseline to proposed · {file}")
 
 
 async def show_difference(app: Workbench, file: str, title: str) -> None:

@@ -1,0 +1,55 @@
+"""What a person does with the gate's result."""
+
+import asyncio
+
+from workbench.gate import merging
+from workbench.gate.github import Method
+from workbench.gate.hypothesis import hypothesis_from
+from workbench.report.gate import Change
+from workbench.text import one_line
+from workbench.tui.actions import selection
+from workbench.tui.app import Workbench
+from workbench.tui.look import paragraphs, text
+from workbench.tui.screens.dialogs import Picker, Question
+from workbench.tui.snapshot import Pick
+
+# Not Enter, which is pressed without reading.
+_METHODS: dict[str, Method] = {"m": "merge", "s": "squash", "r": "rebase"}
+
+
+async def investigate(app: Workbench) -> None:
+    batch = selection.batch(app)
+    worse = [name for name, each in batch.result.decisions.items() if each.verdict == "worse"]
+    name: str | None = worse[0]
+    if len(worse) > 1:
+        choices = [(text(one_line(each)), each) for each in worse]
+        name = await app.push_screen_wait(Picker("Make a hypothesis of", choices))
+    if name:
+        added = await asyncio.to_thread(hypothesis_from, app.root, batch, name)
+        app.reload()
+        app.look_at(Pick(hypothesis=added.id))
+        app.say(f"Wrote {added.scenario}. Press t to test {added.id}.")
+
+
+async def approve(app: Workbench) -> None:
+    review = await _review(app)
+    answers = [(key, method.capitalize()) for key, method in _METHODS.items()]
+    if key := await app.push_screen_wait(Question("Approve", paragraphs(review.lines), answers)):
+        await asyncio.to_thread(review.approve, _METHODS[key])
+        app.say(f"Merged pull request {review.pull.number}, and noted that.")
+
+
+async def reject(app: Workbench) -> None:
+    review = await _review(app)
+    page = paragraphs([*review.lines, ("This goes in the notebook. It stays open on GitHub.", "")])
+    if await app.push_screen_wait(Question("Reject", page, [("y", "Reject")])):
+        review.reject()
+        app.say(f"Noted that pull request {review.pull.number} is rejected.")
+
+
+async def _review(app: Workbench) -> merging.Review:
+    change = Change.of(selection.batch(app))
+    assert change.pull_request
+    return await asyncio.to_thread(
+        merging.review, app.root, change.repository, change.pull_request, change.head
+    )

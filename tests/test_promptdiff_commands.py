@@ -103,7 +103,7 @@ def test_receipts_need_no_promptdiff_file(project, server):
     receipts = Receipts(load_scenario(project.scenario(fix=True)))
     project.run("compare", "s.toml")
     receipts.write(read_result(Store(project.root), 1), project.root)
-    receipt = read(project, "clean.receipt.json")
+    receipt = read(project, "s.receipts/clean.receipt.json")
     assert (receipt["comparison"], receipt["verdict"]) == ("s.toml", "pass")
     assert receipt["prompts"]["proposedSkills"] == [hashed(project, "fix.md")]
 

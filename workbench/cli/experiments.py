@@ -1,5 +1,6 @@
 """Commands that run, plan, stop or regrade a batch."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -10,6 +11,9 @@ from workbench.errors import InputError
 app = typer.Typer()
 BatchName = Annotated[
     str | None, typer.Argument(metavar="[BATCH]", help="Such as B3.", show_default=False)
+]
+Receipts = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Write a receipt for each case in this folder.")
 ]
 
 
@@ -22,6 +26,7 @@ def test(
     rule: Rule = None,
     budget_usd: Budget = None,
     reuse_baseline: Reuse = False,
+    receipts: Receipts = None,
     queue: Annotated[bool, typer.Option("--queue", help="Wait for running batches.")] = False,
     as_json: Json = False,
     quiet: Quiet = False,
@@ -30,7 +35,9 @@ def test(
     from workbench.cli import running
     from workbench.places import current_root
 
-    options = running.options(runs, cases, concurrency, rule, budget_usd, reuse_baseline)
+    options = running.options(
+        runs, cases, concurrency, rule, budget_usd, reuse_baseline, receipts=receipts
+    )
     results = running.test(current_root(), names, options, quiet, queue)
     raise typer.Exit(running.show(results, as_json, quiet))
 
@@ -43,13 +50,16 @@ def measure(
     cases: Cases = None,
     concurrency: Concurrency = None,
     budget_usd: Budget = None,
+    receipts: Receipts = None,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
     """Run one arm a fixed number of times, with no verdict."""
     from workbench.cli import running
 
-    options = running.options(runs, cases, concurrency, budget_usd=budget_usd, arm=arm)
+    options = running.options(
+        runs, cases, concurrency, budget_usd=budget_usd, arm=arm, receipts=receipts
+    )
     raise typer.Exit(running.run_file("measure", file, options, as_json, quiet))
 
 
@@ -62,13 +72,16 @@ def compare(
     rule: Rule = None,
     budget_usd: Budget = None,
     reuse_baseline: Reuse = False,
+    receipts: Receipts = None,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
     """Run two arms to a verdict on each case."""
     from workbench.cli import running
 
-    options = running.options(runs, cases, concurrency, rule, budget_usd, reuse_baseline)
+    options = running.options(
+        runs, cases, concurrency, rule, budget_usd, reuse_baseline, receipts=receipts
+    )
     raise typer.Exit(running.run_file("compare", file, options, as_json, quiet))
 
 

@@ -1,4 +1,4 @@
-"""The files that promptdiff's flags ask for. They are copies: the store keeps the runs."""
+"""The files that `--receipts` and promptdiff's flags ask for. The store keeps the runs."""
 
 import json
 import os
@@ -44,8 +44,8 @@ class Exports:
         self._job = job
         self._to = {name: Path(target) for name, target in source.get("exports", {}).items()}
         if self._to:
-            self._receipts = Receipts(scenario, source["title"])
-            self._history = History(scenario, source["title"])
+            self._receipts = Receipts(scenario, source.get("title"))
+            self._history = History(scenario, source.get("title"))
 
     def write(self, result: BatchResult) -> None:
         try:

@@ -1,4 +1,4 @@
-"""The `report` command."""
+"""The `report` and `receipts` commands."""
 
 import sys
 from pathlib import Path
@@ -43,3 +43,24 @@ def report(
         print_json({**notebook_json(investigation), "ledger": ledger_json(investigation)})
     else:
         files.write(investigation, sys.stdout, kind or "markdown", table)
+
+
+@app.command()
+def receipts(
+    paths: Annotated[
+        list[Path],
+        typer.Argument(metavar="PROMPT...", help="Prompt files, folders of them, or scenarios."),
+    ],
+    folder: Annotated[
+        Path, typer.Option("--receipts", metavar="DIR", help="Where the receipts are.")
+    ] = Path("receipts"),
+    as_json: Json = False,
+) -> None:
+    """Check that each prompt has a passing receipt for its current content. Spends nothing."""
+    from workbench.cli.output import confirm
+    from workbench.errors import Exit
+    from workbench.report import receipt_check
+
+    checked = receipt_check.check(paths, folder)
+    confirm(receipt_check.as_text(checked), receipt_check.as_json(checked), as_json)
+    raise typer.Exit(Exit.DONE if all(each.passed for each in checked) else Exit.FAILED)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from workbench.cli.output import print_json, print_lines, say
-from workbench.cli.promptdiff_exports import Exports
+from workbench.cli.promptdiff_exports import Exports, refuse_unwritable
 from workbench.cli.watch import watched
 from workbench.engine import again, warnings
 from workbench.engine.calibration import Calibration
@@ -41,9 +41,14 @@ def options(
     budget_usd: str | None = None,
     reuse_baseline: bool = False,
     arm: ArmName = "baseline",
+    receipts: Path | None = None,
 ) -> Options:
     budget = None if budget_usd is None else str(parse_usd(budget_usd))
-    return Options(runs, cases or [], concurrency, rule, budget, arm, reuse_baseline)
+    source = {}
+    if receipts:
+        refuse_unwritable({"receipts": receipts})
+        source = {"exports": {"receipts": str(receipts.absolute())}}
+    return Options(runs, cases or [], concurrency, rule, budget, arm, reuse_baseline, source=source)
 
 
 def run_file(
@@ -81,8 +86,12 @@ def test(
             ahead = {each.id for each in batches.running(store) if each.id < job.batch.id}
             return not (ahead if queue else ahead & {each.batch.id for each in jobs})
 
+        exports = [Exports(job) for job in jobs]
         turns = [job.run(strategy_for(job), my_turn=partial(my_turn, job)) for job in jobs]
-        return run_watched(jobs, turns, quiet)
+        results = run_watched(jobs, turns, quiet)
+        for each, result in zip(exports, results, strict=True):
+            each.write(result)
+        return results
 
 
 def resume(

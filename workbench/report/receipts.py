@@ -17,8 +17,10 @@ from workbench.scenario.model import Scenario, digest
 from workbench.scenario.settings import Settings
 from workbench.store.batches import Batch
 from workbench.store.follow import Tally
+from workbench.text import count
 
 Json = dict[str, Any]
+SUFFIX = ".receipt.json"
 _NAME_BYTES = 180
 
 
@@ -26,15 +28,29 @@ class Receipts:
     """Make it before the runs, so that a file edited meanwhile gets no credit for them."""
 
     def __init__(self, scenario: Scenario, title: str | None = None) -> None:
-        """`scenario` has just the arms that are run. `title` stands in for its id."""
-        self._title = title or scenario.id
+        """`scenario` has just the arms that are run. A `title` asks for promptdiff's format."""
+        self._title, self._as_promptdiff = title or scenario.id, bool(title)
+        self._cases = [*(case.name for case in scenario.cases), *scenario.left_out]
         self._prompts = _prompts(scenario)
 
     def write(self, result: BatchResult, folder: Path) -> None:
+        if not self._as_promptdiff:
+            # Scenarios that extend one file have the same cases.
+            folder /= f"{file_name(self._title.removesuffix('.toml'))}.receipts"
         folder.mkdir(parents=True, exist_ok=True)
+        ran = {case.name for case in result.cases}
+        left_out = [name for name in self._cases if name not in ran]
         for case in result.cases:
-            text = json.dumps(self._receipt(result.batch, case), indent=2)
-            (folder / f"{file_name(case.name)}.receipt.json").write_text(text + "\n")
+            receipt = self._receipt(result.batch, case)
+            doubtful = left_out or not (case.decision.justified or self._as_promptdiff)
+            if doubtful and receipt["verdict"] == "pass":
+                receipt["verdict"] = "none"
+            if not self._as_promptdiff:
+                passed = receipt["verdict"] == "pass"
+                receipt["reason"] = None if passed else _why_not(result.batch, case, left_out)
+                receipt["cases"] = len(self._cases)
+            text = json.dumps(receipt, indent=2)
+            (folder / f"{file_name(case.name)}{SUFFIX}").write_text(text + "\n")
 
     def _receipt(self, batch: Batch, case: CaseResult) -> Json:
         return {
@@ -60,6 +76,22 @@ def receipt_verdict(batch: Batch, case: CaseResult) -> Literal["pass", "fail", "
     if case.verdict in FAILED:
         return "fail"
     return "pass" if case.verdict in ("better", "held") and not batch.exploratory else "none"
+
+
+def _why_not(batch: Batch, case: CaseResult, left_out: list[str]) -> str:
+    if len(case.arms) == 1:
+        return "only one arm was run, which proves no change"
+    if case.verdict == "not_reproduced":
+        return f"the target `{case.name}` never reproduced its defect"
+    if batch.exploratory:
+        return "its graders were changed after the replies were seen, so it is exploratory"
+    if case.design.kind == "compare":
+        return f"`{case.name}` is a compare case, which makes no promise"
+    if case.verdict not in ("better", "held"):
+        return f"the verdict on `{case.name}` was {case.verdict}"
+    if left_out:
+        return f"the batch left out {count(len(left_out), 'case')}, such as `{left_out[0]}`"
+    return f"noise could explain the verdict on `{case.name}`"
 
 
 def arm_name(case: CaseResult, arm: ArmName) -> str:

@@ -94,6 +94,7 @@ class Scenario:
     warnings: tuple[str, ...] = ()
     # The file has no total cap, as in promptdiff, so each batch gets one of its own.
     capped_per_batch: bool = False
+    left_out: tuple[str, ...] = ()  # The cases that `only` took away.
 
     def request(self, arm_name: ArmName, case: Case) -> Request:
         arm = self.arms[arm_name]
@@ -117,7 +118,9 @@ class Scenario:
                 raise InputError(f"{shown(self.file)} has no case `{name}`. {hint}")
         wanted = set(names)
         chosen = tuple(c for c in self.cases if not wanted or wanted & {c.name, c.group})
-        return replace(self, cases=chosen)
+        kept = {case.name for case in chosen}
+        dropped = tuple(case.name for case in self.cases if case.name not in kept)
+        return replace(self, cases=chosen, left_out=self.left_out + dropped)
 
     def error(self, message: str) -> InputError:
         return InputError(f"{shown(self.file)}: {message}")

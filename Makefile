@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test lint format lock
+.PHONY: demo test lint format lock screenshots check-install
 
 demo: $(READY)
 	@$(BIN)/workbench demo
@@ -19,6 +19,12 @@ lint: $(READY)
 format: $(READY)
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix --output-format concise .
+
+screenshots: $(READY)
+	$(BIN)/python scripts/screenshots.py
+
+check-install:
+	scripts/check-install
 
 # Needs uv. Run it after changing the dependencies in pyproject.toml.
 lock:

@@ -51,6 +51,15 @@ def init(
     say(f"Edit {shown(folder / 'scenario.toml')}, then: {enter}{add}")
 
 
+@app.command()
+def schema(as_json: Json = True) -> None:
+    """Print the JSON Schema of scenario files, for an editor."""
+    from workbench.cli.output import print_json
+    from workbench.scenario.json_schema import scenario_schema
+
+    print_json(scenario_schema())
+
+
 @app.command("open")
 def open_app(folder: Folder = Path()) -> None:
     """Open the app."""

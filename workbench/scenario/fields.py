@@ -128,7 +128,7 @@ Dollars = Annotated[
     BeforeValidator(_exact),
     WithJsonSchema({"type": "number", "minimum": 0}),
 ]
-Number = Annotated[float, BeforeValidator(plain)]
+Number = Annotated[float, Field(allow_inf_nan=False)]
 Share = Annotated[Number, Field(gt=0, lt=1)]
 Seconds = Annotated[Number, Field(gt=0)]
 Whole = Annotated[int, Field(ge=0, le=10**9)]

@@ -82,6 +82,7 @@ def serve(path: Path) -> Server:
     params.n_ctx, params.n_parallel, params.kv_unified = _CONTEXT_TOKENS, _SLOTS, True
     params.cache_ram_mib = params.verbosity = 0
     params.warmup = False
+    params.model_alias = {path.stem}  # Or else each reply would name the file's whole path.
     # With every core taken, llama.cpp's threads spin while waiting for each other.
     threads = min(8, max(1, _cores() - 1))
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads

@@ -1,0 +1,130 @@
+"""The examples, commands and links in the docs are real."""
+
+import json
+import re
+import shlex
+import tomllib
+from pathlib import Path
+
+import jsonschema
+import pytest
+import tomli_w
+import typer
+
+from workbench.cli import app
+from workbench.notebook import file as notebook
+from workbench.scenario.load import load_scenario
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+SCHEMA = json.loads((ROOT / "scenario.schema.json").read_text())
+CASE = {"name": "c", "prompt": "Go.", "graders": [{"contains": "a"}]}
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def as_scenario(block):
+    """A fragment's first line says where it stands."""
+    data, place = tomllib.loads(block), block.partition("\n")[0]
+    if not place.startswith("#"):
+        return data
+    if "In a grader" in place:
+        data = {"graders": [data]}
+    if re.search(r"In a (grader|case|\[\[case)", place):
+        data = {"case": [CASE | data]}
+    return {"case": [CASE]} | data
+
+
+@pytest.mark.parametrize(
+    ("page", "block"),
+    [pytest.param(page, x, id=page.name) for page in PAGES for x in blocks(page, "toml")],
+)
+def test_every_toml_example_loads(project, page, block):
+    if block.startswith("# notebook.toml"):
+        project.write("notebook.toml", block)
+        assert notebook.read(project.root).model_fields_set
+        return
+    content = {".csv": "".join(blocks(page, "csv")), ".toml": "", ".json": "{}"}
+    for name in re.findall(r'"([\w/*.-]+\.(?:md|txt|py|sh|json|csv|png|toml))"', block):
+        project.write(name.replace("*", "a"), content.get(Path(name).suffix, "text"))
+    for folder in re.findall(r'fixture = "(.*?)"', block):
+        (project.root / folder).mkdir(parents=True)
+    data = as_scenario(block)
+    assert load_scenario(project.write("example.toml", tomli_w.dumps(data))).cases
+    jsonschema.validate(data, SCHEMA)
+
+
+def test_the_first_investigation_runs_as_written(project, server):
+    server.answer = lambda got: f"A-1042 {got.number}" + " sorry" * ("Do not" not in got.system)
+    (script,) = blocks(ROOT / "docs/first-investigation.md", "sh")
+    for line in script.splitlines():
+        assert project.run(*shlex.split(line)[1:]).code == 0, line
+        scenario = project.root / "scenario.toml"
+        scenario.write_text(
+            re.sub("# base_url.*", f'base_url = "{server.url}"', scenario.read_text())
+        )
+    assert "Supported" in (project.root / "report.html").read_text()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_command_and_flag_that_a_page_names_exists(page):
+    commands = typer.main.get_command(app).commands
+    for name, rest in re.findall(
+        r"(?:^|`|\$ )workbench ([a-z][a-z-]+)([^`\n]*)", page.read_text(), re.M
+    ):
+        command = commands[name]
+        within = getattr(command, "commands", {"": command}).values()
+        flags = {flag for each in within for parameter in each.params for flag in parameter.opts}
+        assert set(re.findall(r" (--[a-z-]+)", rest)) <= flags | {"--help"}, name
+
+
+def test_every_command_is_in_the_reference():
+    reference = (ROOT / "docs/commands.md").read_text()
+    assert [
+        name for name in typer.main.get_command(app).commands if f"`{name}" not in reference
+    ] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", x).replace(" ", "-") for x in headings]
+
+
+def test_the_published_schema_is_current_and_tells_good_from_bad(project):
+    assert project.run("schema").json == SCHEMA, "run: workbench schema > scenario.schema.json"
+    samples = [*ROOT.glob("sample_scenarios/*/*.toml"), *ROOT.glob("workbench/samples/*/*.toml")]
+    for sample in (each for each in samples if each.name != "notebook.toml"):
+        jsonschema.validate(tomllib.loads(sample.read_text()), SCHEMA)
+    for bad in ({"budget": 1}, {"alpha": 0.9}, {"case": [CASE | {"graders": [{"contain": "a"}]}]}):
+        assert not jsonschema.Draft202012Validator(SCHEMA).is_valid(bad)
+
+
+def test_the_shell_completes_commands(project, monkeypatch):
+    asked = {
+        "_WORKBENCH_COMPLETE": "complete_bash",
+        "COMP_WORDS": "workbench re",
+        "COMP_CWORD": "1",
+    }
+    for name, value in asked.items():
+        monkeypatch.setenv(name, value)
+    assert {"regrade", "report", "resume"} <= set(project.run().out.split())
+
+
+def test_the_example_runner_and_grader_work_in_a_batch(project, monkeypatch):
+    defined = {}
+    for block in blocks(ROOT / "docs/architecture.md", "python"):
+        exec(block, defined)
+    monkeypatch.setattr("workbench.engine.setup.make_runner", defined["EchoRunner"])
+    monkeypatch.setattr("workbench.engine.setup.make_grader", defined["UpperGrader"])
+    cases = [CASE, CASE | {"name": "loud", "prompt": "GO."}]
+    project.write("s.toml", tomli_w.dumps({"budget_usd": 1, "runs": 2, "case": cases}))
+    ran = project.json("measure", "s.toml")
+    assert [ran.counts(case=0), ran.counts(case=1)] == [[2, 0, 0, 0], [0, 2, 0, 0]]
+    assert ran.json["cost_usd"] == 0.008

@@ -65,8 +65,12 @@ def run_scenario(command: str, scenario: Scenario, options: Options, quiet: bool
     setup = Setup(
         scenario, "measure" if command in ("measure", "calibrate") else "compare", options
     )
+    return run_setup(command, setup, quiet)
+
+
+def run_setup(command: str, setup: Setup, quiet: bool) -> BatchResult:
     get_ready(setup, quiet, examples=command != "calibrate")
-    with started(Store(scenario.root), setup, command) as job:
+    with started(Store(setup.scenario.root), setup, command) as job:
         return run_job(job, quiet)
 
 
@@ -169,6 +173,10 @@ def get_ready(setup: Setup, quiet: bool, *, examples: bool = True) -> None:
 
 
 def strategy_for(job: Job) -> Strategy:
+    if job.batch.command == "blame":
+        from workbench.engine.blame import Blame  # NumPy is slow to import.
+
+        return Blame(job.store, job.batch.id, job.setup)
     kind = Calibration if job.batch.command == "calibrate" else Experiment
     return kind(job.store, job.batch.id, job.setup)
 
@@ -177,6 +185,10 @@ def run_job(job: Job, quiet: bool) -> BatchResult:
     exports = Exports(job)
     (result,) = run_watched([job], [job.run(strategy_for(job))], quiet)
     exports.write(result)
+    if job.batch.command == "blame":
+        from workbench.cli.blaming import keep_answer
+
+        return keep_answer(job, result)
     return result
 
 

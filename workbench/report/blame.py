@@ -74,12 +74,26 @@ class Findings:
         return self.on_trial if self.confirmed else []
 
     @property
+    def doing(self) -> str:
+        if self.trials:
+            return f"Confirming {_mix([each.number for each in self.on_trial])} on fresh runs."
+        if self.stage == "searching":
+            return "Running mixes of the two prompts."
+        return f"Do the arms differ? So far: {self._arms}."
+
+    @property
+    def answer(self) -> str:
+        return f"Confirmed: {self.claim(self.culprits)}."
+
+    @property
+    def _arms(self) -> str:
+        return f"baseline {passed(self.arms[0])}, proposed {passed(self.arms[1])}"
+
+    @property
     def summary(self) -> str:
         if self.confirmed:
-            evidence = "; ".join(self.trial_lines())
-            return f"Confirmed: {self.claim(self.culprits)}. On fresh runs: {evidence}."
-        arms = f"baseline {passed(self.arms[0])}, proposed {passed(self.arms[1])}"
-        points = f"{self.min_effect * 100:.0f} points"
+            return f"{self.answer} On fresh runs: {'; '.join(self.trial_lines())}."
+        arms, points = self._arms, f"{self.min_effect * 100:.0f} points"
         why = {
             None: "the search has not finished",
             "identical": "the arms do not differ, for their prompts are the same",

@@ -36,7 +36,8 @@ def _row(store: Store, standing: Standing) -> tuple[str, ...]:
 def _tested_arm(store: Store, standing: Standing, name: str) -> Tally:
     """Empty in a clone, because the notebook does not keep each arm's cost."""
     total, counted = Tally(), {attempt.uid for attempt in standing.counted}
-    for batch in (batch for batch in standing.batches if batch.uid in counted):
+    # A search's arms are not those of the hypothesis that it gave.
+    for batch in (b for b in standing.batches if b.uid in counted and b.command != "blame"):
         runs = BatchRuns(batch.id)
         runs.refresh(store)
         for case in (case for case in batch.design.cases if case.name == name):

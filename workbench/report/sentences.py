@@ -83,6 +83,8 @@ def finding_sentence(result: BatchResult) -> str:
     batch, status = result.batch, result.batch.result.status
     if summary := batch.result.extra.get("summary"):
         sentence = str(summary)
+    elif batch.command == "blame":
+        sentence = "No culprit is named: the search had not begun."
     elif batch.design.mode == "test":
         status = status or "inconclusive"
         sentence = f"{status.capitalize()}: {_grounds(result, status)}."

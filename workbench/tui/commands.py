@@ -22,7 +22,8 @@ class Command:
 
 
 def _gate(shown: Snapshot) -> dict[str, object]:
-    return dict(shown.batch.options["source"].get("gate", {})) if shown.batch else {}
+    batch = shown.batch
+    return dict(batch.options["source"]["gate"]) if batch and batch.command == "gate" else {}
 
 
 def _got_worse(shown: Snapshot) -> bool:
@@ -47,6 +48,10 @@ _WORSE = Needs(_got_worse, "Select a batch in which the gate found a worse case.
 _PULL_REQUEST = Needs(
     lambda s: _gate(s).get("pull_request") and _ENDED.holds(s),
     "Select a batch of `workbench gate --pr N` that has ended.",
+)
+_CULPRIT = Needs(
+    lambda s: s.batch and s.batch.command == "blame" and s.batch.result.extra.get("confirmed"),
+    "No culprit is on show. Press B to search for one.",
 )
 
 # fmt: off
@@ -73,6 +78,9 @@ GROUPS = {
         Command("r", "batches.resume", "Resume", "Continue this batch", _UNFINISHED),
         Command("u", "batches.top_up", "Top up", "Raise the scenario's cap, and go on", _CAPPED),
         Command("g", "batches.regrade", "Regrade", "Grade the stored runs again", _ENDED),
+        Command("B", "blame.start", "Blame", "Find the lines that make the arms differ", _SCENARIO),
+        Command("W", "blame.save", "Save prompt", "Save the smallest prompt that keeps the effect",
+                _CULPRIT),
     ),
     "Gate": (
         Command("h", "gate.investigate", "Investigate", "Make a hypothesis of a worse case",
@@ -100,7 +108,8 @@ def likely_next(shown: Snapshot) -> list[Command]:
     capped = ["batches.top_up"] if batch and batch.stop == "budget" else []
     following = ["views.follow"] if shown.live and not (batch and batch.alive) else []
     idle = [] if shown.standing and shown.standing.live else ["batches.test"]
-    names = ["batches.stop", *following, *capped, "batches.resume", *idle]
+    names = ["batches.stop", *following, *capped, "batches.resume", "blame.save", *idle]
+    names += ["blame.start"] * _got_worse(shown)
     names += ["gate.investigate", "gate.approve", "gate.reject", "views.runs"]
     names += ["hypotheses.add", "hypotheses.branch", "hypotheses.note", "files.edit"]
     names += ["hypotheses.set_aside", "views.compare", "views.ledger", "files.report"]

@@ -9,6 +9,7 @@ from workbench.investigation.state import Account, Investigation
 from workbench.money import usd
 from workbench.notebook.entries import CaseFinding
 from workbench.report import sentences
+from workbench.report.blame import Findings
 from workbench.report.gate import Change, GateResult, headline
 from workbench.report.result import BatchResult, CaseResult, case_result
 from workbench.report.standings import standing_lines
@@ -58,6 +59,8 @@ def hypothesis_row(standing: Standing) -> HypothesisRow:
 
 
 def batch_evidence(batch: Batch, runs: BatchRuns) -> Evidence:
+    if batch.command == "blame":
+        return _blame_evidence(batch)
     design, decisions = batch.design, batch.result.decisions
 
     def is_fine(name: str) -> bool:
@@ -117,7 +120,7 @@ def reply_rows(store: Store, runs: BatchRuns) -> tuple[ReplyRow, ...]:
         if run.arm not in chosen or run.state == "running":
             chosen[run.arm] = run
     rows = []
-    for arm, run in sorted(chosen.items())[:2]:
+    for arm, run in sorted(list(chosen.items())[:2]):
         reply = printed.reply_end(store, run.id)
         rows.append(ReplyRow(run.id, arm, run.outcome, reply.cut, reply.text))
     return tuple(rows)
@@ -150,6 +153,21 @@ def budget_row(account: Account) -> BudgetRow:
         used = spend.runs / cap.runs if cap.runs else 1
         rows.append(BudgetRow(account.scenario, f"{spend.runs}/{cap.runs} runs", used, 0))
     return max(rows, key=lambda row: -1 if row.used is None else row.used)
+
+
+def _blame_evidence(batch: Batch) -> Evidence:
+    found = Findings.of(batch)
+    headline = list(_headline(BatchResult(batch, [])))
+    if found.confirmed and not batch.alive:
+        kept = f"It is {batch.hypothesis}. " * bool(batch.hypothesis)
+        headline = [(found.answer, "supported"), (f"{kept}Press W to save the prompt.", "running")]
+    elif not (batch.stop or batch.stop_requested or batch.progress):
+        headline = [(found.doing, "running")]
+    remarks = [(f"Fresh runs: {line}.", "") for line in found.trial_lines()]
+    remarks += [(sentences.EXPLORATORY, "unclear")] * batch.exploratory
+    remarks += [(f"Warning: {each}", "unclear") for each in batch.result.warnings]
+    title = f"{batch.name} blame {batch.design.cases[0].name}"
+    return Evidence(title, tuple(headline), (), tuple(remarks), tuple(found.suspects))
 
 
 def _headline(result: BatchResult) -> Iterator[Line]:

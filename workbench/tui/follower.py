@@ -103,7 +103,9 @@ class Follower:
         self._runs.refresh(store)
         state = (batch.id, batch.changes, batch.progress, batch.stop, batch.stop_requested)
         stale = bool(standing and standing.stale and not (batch.alive or batch.exploratory))
-        if self._drawn != (drawn := (*state, stale, batch.ended, batch.alive and batch.result)):
+        # A search's answer is added to the notebook just after its batch ends.
+        result = (batch.alive or batch.command == "blame") and (batch.result, batch.hypothesis)
+        if self._drawn != (drawn := (*state, stale, batch.ended, result)):
             self._drawn = drawn
             evidence = describe.batch_evidence(batch, self._runs)
             if stale:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from workbench.investigation.standing import Standing
     from workbench.investigation.state import Investigation
+    from workbench.report.blame import Suspect
     from workbench.store.batches import Batch
 
 # A sentence, and the term (such as "eliminated" or "error") that gives it its colour.
@@ -56,6 +57,7 @@ class Evidence:
     headline: tuple[Line, ...] = ()
     cases: tuple[CaseRow, ...] = ()
     remarks: tuple[Line, ...] = ()
+    suspects: "tuple[Suspect, ...]" = ()  # A search's, in place of cases.
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from workbench.tui.snapshot import ArmRow, CaseRow, Evidence, ReplyRow, Snapshot
 from workbench.tui.widgets.bars import rate_bar
 from workbench.tui.widgets.keys import Scroll
 from workbench.tui.widgets.panel import Panel
+from workbench.tui.widgets.suspects import suspect_lines
 
 _ARM = 9
 _ROOMY = 60
@@ -25,7 +26,8 @@ class RunsPanel(Panel):
     HELP = (
         "A mark per run, in starting order: ✓ pass, ✗ fail, ∅ no signal, ! error, ◌ in flight. "
         "The bar runs from 0 to 100%: the dot is the pass rate, and the thick line its 95% "
-        "interval, which narrows as runs land. Below are the replies, as they stream."
+        "interval, which narrows as runs land. Below are the replies, as they stream. "
+        "A search shows each piece of the difference, with the chance that it carries the effect."
     )
     BINDINGS = [Binding("enter", "screen.do('views.runs')", show=False)]
 
@@ -60,6 +62,12 @@ class EvidenceView(Static):
         evidence, width = self._evidence, self.size.width
         roomy = width >= _ROOMY and self.screen.size.height >= 30
         lines = [text(*line) for line in evidence.headline if line[0]]
+        if evidence.suspects and width:
+            said = [*lines, *(text(*line) for line in evidence.remarks)]
+            room = self.query_ancestor(Scroll).size.height - sum(
+                len(line.wrap(width)) for line in said
+            )
+            lines += suspect_lines(evidence.suspects, width, room)
         for case in evidence.cases:
             lines += [Content()] * roomy + list(_case(case, width, roomy))
         lines += [text(*line) for line in evidence.remarks]

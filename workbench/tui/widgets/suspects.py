@@ -1,0 +1,38 @@
+"""The prompt's difference, a row per piece, shaded by how much the search suspects it."""
+
+from collections.abc import Sequence
+
+from textual.content import Content
+
+from workbench.report.blame import SIGNS, Suspect, shade
+from workbench.text import count, one_line
+from workbench.tui.look import text
+
+_FEWEST_ROWS = 4
+# From these chances on, a piece is no longer dimmed, and then stands out.
+_POSSIBLE, _LIKELY = 0.05, 0.5
+
+
+def suspect_lines(suspects: Sequence[Suspect], width: int, height: int) -> list[Content]:
+    """In the prompt's order. If there is no room for all, the least suspected are left out."""
+    rows = max(height, _FEWEST_ROWS)
+    ranked = sorted(suspects, key=lambda each: -each.suspicion)
+    shown, rest = (ranked, []) if len(ranked) <= rows else (ranked[: rows - 1], ranked[rows - 1 :])
+    digits = len(str(len(suspects)))
+    lines = [_row(each, digits, width) for each in sorted(shown, key=lambda each: each.number)]
+    if rest:
+        more = f"… {count(len(rest), 'more piece')}, at most {rest[0].suspicion:.0%} each"
+        lines.append(text(more, "quiet"))
+    return lines
+
+
+def _row(piece: Suspect, digits: int, width: int) -> Content:
+    possible = piece.suspicion >= _POSSIBLE
+    row = Content.assemble(
+        text(shade(piece.suspicion), "unclear" if possible else "quiet"),
+        text(f" {piece.number:>{digits}} ", "quiet"),
+        text(SIGNS[piece.change], piece.change),
+        text(f" {one_line(piece.text, 500)}", "" if possible else "quiet"),
+    ).truncate(width, ellipsis=True, pad=True)
+    row = row.stylize("bold") if piece.suspicion >= _LIKELY else row
+    return row.stylize(f"on $warning {round(30 * piece.suspicion)}%") if possible else row

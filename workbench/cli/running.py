@@ -19,6 +19,7 @@ from workbench.engine.setup import Options, Setup, setup_to_test
 from workbench.engine.strategy import Strategy
 from workbench.errors import Exit
 from workbench.evidence.design import ArmName, Rule
+from workbench.gate.scenarios import scenario_of
 from workbench.investigation.actions import parse_usd
 from workbench.notebook import file as notebook
 from workbench.places import find_root
@@ -108,8 +109,7 @@ def resume(
 ) -> Exit:
     store = Store(root, create=False)
     batch = again.batch_to_resume(store, name, account)
-    scenario = load_scenario(root / batch.file, batch.options["source"])
-    setup = again.setup_to_resume(batch, scenario, **changes)
+    setup = again.setup_to_resume(batch, scenario_of(root, batch), **changes)
     get_ready(setup, quiet, examples=batch.command != "calibrate")
     with again.continued(store, batch, setup, retry=True) as job:
         return show([run_job(job, quiet)], as_json, quiet)
@@ -118,7 +118,7 @@ def resume(
 def check_resumable(scenario: Scenario) -> None:
     """Refuses what `resume` would, so that a refused `topup --resume` can safely be run again."""
     batch = again.batch_to_resume(Store(scenario.root, create=False), None, scenario.id)
-    check_ready(again.setup_to_resume(batch, load_scenario(scenario.root / batch.file)))
+    check_ready(again.setup_to_resume(batch, scenario_of(scenario.root, batch)))
 
 
 def regrade(

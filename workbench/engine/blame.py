@@ -9,7 +9,7 @@ from workbench.engine.setup import Options, Setup, Slot
 from workbench.engine.strategy import Strategy
 from workbench.engine.worker import Worker
 from workbench.errors import suggest
-from workbench.evidence.blame import BASELINE, Search, fewest_to_confirm, most_runs
+from workbench.evidence.blame import BASELINE, Contrast, Search, fewest_to_confirm, most_runs
 from workbench.evidence.design import Design, Outcome, Stop
 from workbench.evidence.pieces import Difference, Mix
 from workbench.report.blame import Findings, Suspect, Trial
@@ -61,7 +61,8 @@ class Blame(Strategy):
         self.runs = BatchRuns(batch)
         (self._case,) = setup.design.cases
         self._difference = difference_of(setup.scenario)
-        self._restart()
+        self._search = self._new_search()
+        self._landed: list[tuple[Mix, Outcome]] = []
         self._pending: list[Mix] = []
         self._slots = {
             mix: setup.slots[self._case.input, arm]
@@ -97,7 +98,7 @@ class Blame(Strategy):
                 break
             landed.append((self._mix_of(run), outcome))
         if landed[: len(self._landed)] != self._landed:  # A stored run was graded again.
-            self._restart()
+            self._search, self._landed = self._new_search(), []
         for mix, outcome in landed[len(self._landed) :]:
             self._search.add(mix, outcome)
         self._landed, self._pending = landed, [self._mix_of(run) for run in runs[len(landed) :]]
@@ -137,17 +138,12 @@ class Blame(Strategy):
             found,
             relation=confirmation.explanation.relation,
             helps=confirmation.explanation.helps,
-            trials=[
-                Trial(_numbers(x.without), _numbers(x.with_), (dict(a), dict(b)))
-                for x in confirmation.contrasts
-                for a, b in [x.outcomes]
-            ],
+            trials=[_trial(each) for each in confirmation.contrasts],
             prompts=[difference.prompt(mix) for mix in (BASELINE, confirmation.smallest)],
         )
 
-    def _restart(self) -> None:
-        self._search = Search(len(self._difference.pieces), self._setup.design, self.runs.batch)
-        self._landed: list[tuple[Mix, Outcome]] = []
+    def _new_search(self) -> Search:
+        return Search(len(self._difference.pieces), self._setup.design, seed=self.runs.batch)
 
     def _outcome(self, run: Run) -> Outcome | None:
         """None until it has a grade from today's graders."""
@@ -172,6 +168,11 @@ class Blame(Strategy):
             slot = self._setup.slot("proposed", pieces, request, scenario.cases)
             self._slots[mix] = replace(slot, arm=MIX)
         return self._slots[mix]
+
+
+def _trial(contrast: Contrast) -> Trial:
+    without, with_ = contrast.outcomes
+    return Trial(_numbers(contrast.without), _numbers(contrast.with_), (dict(without), dict(with_)))
 
 
 def _numbers(mix: Mix) -> list[int]:

@@ -67,6 +67,8 @@ def add_culprit(store: Store, batch: Batch, setup: Setup) -> None:
 def _files(scenario: Scenario, name: str, prompts: list[str]) -> dict[Path, str]:
     """Two prompts and, last, their scenario. It lies beside the case, whose paths it repeats."""
     holder = case_file(scenario)
+    if not holder.is_relative_to(scenario.root):
+        raise scenario.error("its cases lie outside this investigation, where nothing is written.")
     folder, settings = holder.parent, mixed_arm(scenario, "").settings
     file = free_path(folder, name, ".toml")
     files: dict[Path, str] = {}
@@ -86,7 +88,7 @@ def _files(scenario: Scenario, name: str, prompts: list[str]) -> dict[Path, str]
 def _case(scenario: Scenario, holder: Path) -> dict[str, Any]:
     (case,) = scenario.cases
     tables = parse_toml(read_text(holder), holder)["case"]
-    table = next((each for each in tables if each["name"] == (case.group or case.name)), {})
+    table = {each["name"]: each for each in tables}.get(case.group or case.name, {})
     row = {"name": case.name, "cases_file": None, "vars": dict(case.vars)} if case.group else {}
     return {**table, "kind": "target", **row}
 

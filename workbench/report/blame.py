@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from workbench.errors import InputError
-from workbench.evidence.design import Outcome
+from workbench.evidence.design import OUTCOMES, Outcome
 from workbench.report.sentences import EXPLORATORY, rate
 from workbench.store.batches import Batch
 from workbench.store.follow import Tally
@@ -196,4 +196,4 @@ def _mix(pieces: list[int]) -> str:
 
 
 def _counts(outcomes: Outcomes) -> dict[str, int]:
-    return {"pass": 0, "fail": 0, "no_signal": 0, **outcomes}
+    return {each: outcomes.get(each, 0) for each in OUTCOMES if each != "error"}

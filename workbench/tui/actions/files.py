@@ -6,6 +6,7 @@ import shlex
 import subprocess
 
 from workbench.errors import InputError
+from workbench.gate.scenarios import scenario_of
 from workbench.investigation.authoring import scenario_files
 from workbench.places import NOTEBOOK
 from workbench.report.difference import arm_difference
@@ -53,6 +54,9 @@ async def difference(app: Workbench) -> None:
     if batch and batch.command == "gate":
         page = paragraphs(Change.of(batch).difference)
         await app.push_screen_wait(Question(f"What changed · {file}", page))
+    elif batch and "gate" in batch.options["source"] and not app.shown.standing:  # A search of one.
+        lines = await asyncio.to_thread(lambda: arm_difference(scenario_of(app.root, batch)))
+        await app.push_screen_wait(Question(f"What changed · {file}", paragraphs(lines)))
     else:
         await show_difference(app, file, f"From baseline to proposed · {file}")
 

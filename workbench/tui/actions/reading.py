@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from workbench.errors import InputError
 from workbench.evidence.design import OUTCOMES
 from workbench.investigation import actions, authoring
 from workbench.report.difference import request_difference
@@ -80,6 +81,35 @@ async def new_rule(screen: "RunsScreen") -> None:
     if await app.push_screen_wait(Form("New rule", fields, submit, intro)):
         app.start("regrade", str(scenario.file), "--batch", record.batch.name)
         screen.dismiss()
+
+
+async def new_case(screen: "RunsScreen") -> None:
+    from workbench.capture.writing import Captured, Wanted, run_as_case
+
+    record, app = _record(screen), screen.app
+    if record.run.state not in ("replied", "graded"):
+        return app.say(f"{record.name} has no whole reply. Choose a run that has one.")
+    scenario = load_scenario(app.root / record.batch.file)
+    fields = [
+        Field("Phrase", (screen.get_selected_text() or "").strip().partition("\n")[0]),
+        Field("A good reply", choices=list(authoring.RULES)),
+        Field("This reply is", choices=["bad", "good"]),
+        Field("Name", authoring.free_case_name(scenario, f"run {record.name}")),
+    ]
+    intro = (
+        f"Adds this run's input as a case at the end of {shown(authoring.case_file(scenario))}, "
+        "and keeps its reply as an example for the rule. Nothing is run."
+    )
+
+    def submit(phrase: str, rule: str, reply: str, name: str) -> Captured:
+        if not phrase:
+            raise InputError("The phrase is empty. Type the words to look for.")
+        wanted = Wanted(name.strip(), {authoring.RULES[rule]: phrase}, reply == "good")
+        return run_as_case(record.run, record.cases[0], wanted, scenario)
+
+    if made := await app.push_screen_wait(Form(f"Case from {record.name}", fields, submit, intro)):
+        app.say(f"Added the case {made.case}.")
+    return None
 
 
 def _record(screen: "RunsScreen") -> RunRecord:

@@ -26,8 +26,11 @@ class TextGrader(Grader):
         self._banned = compiled(spec.not_contains, spec.not_matches)
 
     async def grade(self, output: Output) -> Check:
+        return self.check(output.text)
+
+    def check(self, reply: str) -> Check:
         try:
-            faults = [*self._faults(output.text), *self._length_faults(len(output.text))]
+            faults = [*self._faults(reply), *self._length_faults(len(reply))]
         except TimeoutError:
             detail = f"The pattern took over {limits.PATTERN_SECONDS:g} s. Simplify its repeats."
             return Check(self.spec.label, "error", detail)

@@ -164,12 +164,14 @@ def free_path(folder: Path, words: str, suffix: str) -> Path:
 
 
 @contextmanager
-def written(files: Mapping[Path, str]) -> Iterator[None]:
+def written(files: Mapping[Path, str | bytes]) -> Iterator[None]:
     """Writes new files, and takes them away again if what follows refuses them."""
     try:
         for path, content in files.items():
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(content, encoding="utf-8", errors="replace")
+            path.write_bytes(
+                content.encode(errors="replace") if isinstance(content, str) else content
+            )
         yield
     except (InputError, OSError):
         for path in files:

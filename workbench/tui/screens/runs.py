@@ -44,6 +44,7 @@ _KEYS = [
     ("r", "do('new_rule')", "Rule", "Make a rule from a phrase, and regrade"),
     ("p", "do('pin')", "Pin", "Pin this run to a note, as evidence"),
     ("d", "do('difference')", "Diff", "See how the two arms' requests differ"),
+    ("c", "do('new_case')", "Case", "Make a case of this run, with its reply as an example"),
     ("y", "do('copy')", "Copy", "Copy the selection, or else the tab"),
     ("a", "all_batches", "All batches", "List the runs of every batch, or of this one"),
     ("h", "tab(-1)", "Previous tab", "Previous tab"),

@@ -1,0 +1,1 @@
+"""Turns a logged request, or a stored run, into a scenario or a case."""

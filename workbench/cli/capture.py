@@ -1,0 +1,105 @@
+"""The `capture` command."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from workbench.cli.options import Json
+from workbench.errors import InputError
+
+if TYPE_CHECKING:
+    from workbench.capture.log import Record
+
+app = typer.Typer()
+Texts = list[str] | None
+_LISTED = 10
+
+
+@app.command()
+def capture(
+    log: Annotated[Path, typer.Argument(metavar="LOG", help="Requests, as JSON or JSON Lines.")],
+    record: Annotated[int | None, Option(min=1, metavar="N", help="Which request.")] = None,
+    listing: Annotated[bool, Option("--list", help="List the requests; write nothing.")] = False,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="The new scenario.")
+    ] = None,
+    into: Annotated[
+        Path | None, Option(metavar="FILE", help="Add a case to this scenario instead.")
+    ] = None,
+    name: Annotated[str, Option(metavar="TEXT", help="The case's name.")] = "",
+    contains: Annotated[Texts, Option(metavar="TEXT", help="A good reply has this.")] = None,
+    not_contains: Annotated[Texts, Option(metavar="TEXT", help="A good reply lacks this.")] = None,
+    matches: Annotated[Texts, Option(metavar="PATTERN", help="A good reply matches.")] = None,
+    not_matches: Annotated[Texts, Option(metavar="PATTERN", help="A good reply does not.")] = None,
+    max_length: Annotated[int | None, Option(min=1, help="Its most characters.")] = None,
+    good: Annotated[bool, Option("--good", help="The logged reply is right; guard it.")] = False,
+    base_url: Annotated[str | None, Option(metavar="URL", help="Where to replay it.")] = None,
+    budget_usd: Annotated[
+        str | None, Option(metavar="USD", help="The new scenario's cap. By default 1.00.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Turn a logged request into a scenario, or a case of one. Spends nothing."""
+    from dataclasses import asdict
+
+    from workbench.capture import writing
+    from workbench.capture.conversation import conversation_in
+    from workbench.capture.log import read_log
+    from workbench.cli.output import confirm, say
+    from workbench.investigation.actions import parse_usd
+    from workbench.scenario.load import load_scenario
+    from workbench.text import count, one_line, shown
+
+    if into and (output or base_url or budget_usd):
+        raise InputError("`--output`, `--base-url` and `--budget-usd` do not go with `--into`.")
+    records, skipped = read_log(log)
+    if skipped:
+        say(f"Warning: {count(skipped, 'entry', 'entries')} of {shown(log)} held no request.")
+    if listing:
+        rows = [_row(each) for each in records]
+        return confirm(_table(rows), {"records": rows}, as_json)
+    if (record or 1) > len(records) or (not record and len(records) > 1):
+        raise InputError(
+            f"{shown(log)} holds {count(len(records), 'request')}. Choose one with `--record N`; "
+            f"`--list` shows them all.\n{_table([_row(each) for each in records[:_LISTED]])}"
+        )
+    chosen = records[(record or 1) - 1]
+    said = conversation_in(chosen, f"{shown(log)}, record {chosen.number}")
+    rules = {
+        "contains": contains,
+        "not_contains": not_contains,
+        "max_length": max_length,
+        "matches": matches,
+        "not_matches": not_matches,
+    }
+    wanted = writing.Wanted(name, {key: value for key, value in rules.items() if value}, good)
+    if into:
+        made = writing.as_case(said, wanted, load_scenario(into))
+    else:
+        said.settings["base_url"] = base_url or said.settings["base_url"]
+        made = writing.as_scenario(said, wanted, output, parse_usd(budget_usd or "1.00"))
+    lines = [f"Captured the case `{made.case}`. Wrote {', '.join(map(shown, made.files))}."]
+    for title, items in (("Not carried over:", made.not_carried), ("Next:", made.next)):
+        lines += ["", title, *(f"  {one_line(each, 500)}" for each in items)] if items else []
+    paths = {"scenario": shown(made.scenario), "example": made.example and shown(made.example)}
+    paths_json = {**paths, "files": list(map(shown, made.files))}
+    return confirm("\n".join(lines), asdict(made) | paths_json, as_json)
+
+
+def _row(record: "Record") -> dict[str, object]:
+    from workbench.capture.conversation import conversation_in
+    from workbench.text import one_line
+
+    try:
+        said = conversation_in(record, "It cannot be captured")
+        texts = str(said.settings["model"] or ""), said.turns[-1]["content"], said.reply
+    except InputError as error:
+        texts = "", str(error), ""
+    short = (one_line(text, 80) for text in texts)
+    return {"record": record.number, **dict(zip(("model", "input", "reply"), short, strict=True))}
+
+
+def _table(rows: list[dict[str, object]]) -> str:
+    return "\n".join("{record:>4}  {model}  {input}  →  {reply}".format(**row) for row in rows)

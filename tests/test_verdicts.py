@@ -1,5 +1,6 @@
 """Verdicts through the whole engine: when a batch stops, and what it then says."""
 
+import itertools
 import random
 import threading
 from collections import Counter
@@ -250,3 +251,11 @@ def test_identical_arms_get_a_warning_before_anything_is_spent(project, server):
     project.scenario('budget_runs = 0\n[proposed]\nsystem = ["base.md"]')
     assert "The two arms are identical" in project.run("compare", "s.toml").err
     assert not server.received
+
+
+def test_errors_that_fall_on_the_proposed_arm_alone_get_a_warning(project, server):
+    turns = itertools.cycle([refusal(400), "good"])
+    server.answer = lambda got: next(turns) if "FIX" in got.system else "bad"
+    project.scenario("concurrency = 1", fix=True)
+    ran = project.json("compare", "s.toml")
+    assert "The proposed arm had 4 errors, and the baseline 0" in ran.err

@@ -45,19 +45,20 @@ class Experiment(Strategy):
         self._broken: Counter[tuple[str, str]] = Counter()
         self._decisions = {case.name: Decision() for case in self._design.cases}
         self._status: Status | None = None
+        self._started.update((run.input, run.arm) for run in self.runs.refresh(store) if run.counts)
+        self._undecided = set(self._cases)  # Inputs whose stored runs are not yet weighed.
 
     async def prepare(self, worker: Worker) -> None:
         design = self._design
-        self.runs.refresh(self._store)
-        self._started.update((r.input, r.arm) for r in self.runs.runs.values() if r.counts)
         if len(design.arms) == 2 and not design.fixed_size:
             worker.live.progress = "Building the stopping rule"
             for kind in {case.kind for case in design.cases}:
                 await asyncio.to_thread(boundary_for, design, kind)
-        self._decide(set(self._cases))
-        # The figures need SciPy only at the end, so it loads while the runs are in flight.
+        self.update()
+        # The figures need SciPy only at the end, so it loads once the first runs are in flight.
         needed = "scipy.stats" if len(design.arms) == 2 else "scipy.special"
-        self._scipy = asyncio.create_task(asyncio.to_thread(import_module, needed))
+        loop = asyncio.get_running_loop()
+        loop.call_later(0.4, loop.run_in_executor, None, import_module, needed)
 
     def to_grade(self) -> list[tuple[Run, Slot, list[Case]]]:
         digests = {case.name: case.graders for case in self._design.cases}
@@ -94,7 +95,9 @@ class Experiment(Strategy):
         changed = self.runs.refresh(self._store)
         for run in changed:
             self._started[run.input, run.arm] -= run.state == "lost"
-        self._decide({run.input for run in changed if run.state in ("graded", "failed")})
+        ended = {run.input for run in changed if run.state in ("graded", "failed")}
+        self._decide(ended | self._undecided)
+        self._undecided.clear()
 
     @property
     def ending(self) -> tuple[Stop, str] | None:
@@ -189,7 +192,7 @@ class Experiment(Strategy):
                 if outcomes.total() < planned or 2 * outcomes["error"] > outcomes.total():
                     return None
         fresh = sum(run.counts and not run.reused for run in self.runs.runs.values())
-        return "finished", f"Finished all {count(fresh, 'run')}."
+        return "finished", f"Finished after {count(fresh, 'run')}, as planned."
 
     def _runs_left(self) -> tuple[int, int]:
         fewest = most = 0

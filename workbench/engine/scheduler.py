@@ -114,6 +114,7 @@ class Scheduler:
         while self._new_runs:
             self._publish()
             waiting = self._fill()
+            self._worker.sync()
             if self._tasks:
                 await self._collect()
             elif waiting:

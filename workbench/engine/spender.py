@@ -155,7 +155,8 @@ class Spender:
         self, ticket: Ticket, start_run: Callable[[], int] | None, headroom: Decimal
     ) -> None:
         store, amount = self._store, self._amount(ticket)
-        with store.writing():
+        # The scheduler flushes the runs that it starts together, before any of them is sent.
+        with store.writing(durable=not start_run):
             shared = ledger.committed(store, self._setup.account) + self._elsewhere
             _check(self._cap, shared, amount + headroom, bool(start_run), own=False)
             if self._own_cap != Cap():

@@ -1,5 +1,7 @@
 """What may make a result mislead, said before a batch and after it."""
 
+from collections import Counter
+
 from workbench.engine.setup import Setup
 from workbench.store import batches, runs
 from workbench.store.database import Store
@@ -51,4 +53,17 @@ def after(store: Store, batch_runs: BatchRuns) -> list[str]:
         )
     elif batches.get(store, batch_runs.batch).options.get("reuse_baseline"):
         warnings.append("No run of this baseline was stored, so `--reuse-baseline` did nothing.")
-    return warnings
+    return warnings + _lopsided_errors(batch_runs)
+
+
+def _lopsided_errors(batch_runs: BatchRuns) -> list[str]:
+    """Errors enter no pass rate, so an arm that times out on its bad runs would look good."""
+    errors = Counter(
+        run.arm for run in batch_runs.runs.values() if run.counts and run.outcome == "error"
+    )
+    if errors["proposed"] < max(3, 3 * errors["baseline"]):
+        return []
+    return [
+        f"The proposed arm had {errors['proposed']} errors, and the baseline {errors['baseline']}. "
+        "Errors enter no pass rate, so read them: they may hide its failures."
+    ]

@@ -33,6 +33,7 @@ class Worker:
         self._graders = {case.name: case.graders for case in setup.design.cases}
         # Runs in flight must still be judged, so new runs leave room for that.
         self._grading_ahead: Decimal = ZERO
+        self._unsynced = False
         self.spender = Spender(store, batch, setup)
         self.live = Live(store, batch, setup.secrets)
         # Set by a judge that can never succeed, such as one with a bad key.
@@ -48,7 +49,14 @@ class Worker:
         ticket = Ticket(slot.runner, slot.request, "run", None, slot.worst)
         self.spender.reserve(ticket, start_run, self._grading_ahead + slot.worst_grading)
         self._grading_ahead += slot.worst_grading
+        self._unsynced = True
         return ticket
+
+    def sync(self) -> None:
+        """Flushes new reservations and replies to the disk, so that they survive a power cut."""
+        if self._unsynced:
+            self._store.sync()
+            self._unsynced = False
 
     async def perform(self, slot: Slot, ticket: Ticket) -> RunError | None:
         assert ticket.run is not None
@@ -125,7 +133,8 @@ class Worker:
             details |= self._artifacts.keep(run, workspace, ticket.request.settings.fixture)
         except OSError as failure:
             state, error = "failed", RunError(f"Its files could not be kept: {os_cause(failure)}.")
-        with self._store.writing():
+        self._unsynced = True
+        with self._store.writing(durable=False):
             self.spender.settle(ticket)
             runs.update(
                 self._store,

@@ -78,6 +78,11 @@ class Store:
             self._db.execute("BEGIN IMMEDIATE")
             yield
 
+    def sync(self) -> None:
+        """Makes every transaction so far durable, with one flush of the disk for them all."""
+        with self.writing():
+            self.execute(f"PRAGMA user_version = {FORMAT}")  # Only a write is flushed.
+
     @contextmanager
     def reading(self) -> Iterator[None]:
         """Several queries that see the same moment."""

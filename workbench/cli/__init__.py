@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from workbench import __version__
-from workbench.cli import blame, capture, experiments, notes, promptdiff, reporting, starting
+from workbench.cli import blame, capture, experiments, gate, notes, promptdiff, reporting, starting
 from workbench.errors import Exit, InputError
 
 app = typer.Typer(
@@ -15,7 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for group in (starting, capture, notes, experiments, blame, reporting, promptdiff):
+for group in (starting, capture, notes, experiments, blame, gate, reporting, promptdiff):
     app.add_typer(group.app)
 
 

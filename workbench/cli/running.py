@@ -112,7 +112,7 @@ def resume(
     setup = again.setup_to_resume(batch, scenario_of(root, batch), **changes)
     get_ready(setup, quiet, examples=batch.command != "calibrate")
     with again.continued(store, batch, setup, retry=True) as job:
-        return show([run_job(job, quiet)], as_json, quiet)
+        return _show_again(store, run_job(job, quiet), as_json, quiet)
 
 
 def check_resumable(scenario: Scenario) -> None:
@@ -127,7 +127,9 @@ def regrade(
     scenario = load_scenario(file)
     store = Store(scenario.root, create=False)
     batch = again.batch_to_regrade(store, scenario, name)
-    if source := batch.options["source"]:
+    if batch.command == "gate":
+        scenario = scenario_of(store.root, batch, to_run=False)
+    elif source := batch.options["source"]:
         scenario = load_scenario(file, source)
     setup, skipped = again.setup_to_regrade(batch, scenario)
     setup.concurrency = concurrency or setup.concurrency
@@ -137,7 +139,15 @@ def regrade(
     warn([f"{batch.name} has no runs for the case `{each}`." for each in skipped], quiet)
     with again.continued(store, batch, setup, retry=False) as job:
         work = job.run(Experiment(store, batch.id, setup, regrade=True), new_runs=False)
-        return show(run_watched([job], [work], quiet), as_json, quiet)
+        return _show_again(store, run_watched([job], [work], quiet)[0], as_json, quiet)
+
+
+def _show_again(store: Store, result: BatchResult, as_json: bool, quiet: bool) -> Exit:
+    if result.batch.command != "gate":
+        return show([result], as_json, quiet)
+    from workbench.cli.gating import show_again
+
+    return show_again(store, result, as_json)
 
 
 def plan(file: Path, options: Options, as_json: bool) -> None:

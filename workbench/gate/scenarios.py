@@ -55,10 +55,8 @@ def joined(file: Path, base: Side, head: Side) -> Scenario:
             "proposed": _with_weights(proposed_arm(base, head), file.parent),
         },
         cases=tuple(replace(case, kind="regression") for case in old.cases),
-        sources={
-            repository.top / head.name_of(path): digest
-            for path, digest in head.scenario.sources.items()
-        },
+        sources=head.scenario.sources,
+        copies={base.top: repository.top, head.top: repository.top},
         warnings=tuple(each.replace(f"{head.top}{os.sep}", "") for each in head.scenario.warnings),
     )
     if keys := guarded_changes(base, head):

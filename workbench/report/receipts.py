@@ -138,7 +138,8 @@ def _prompts(scenario: Scenario) -> Json:
     """The agent is the system file that every arm starts with. An arm's other files follow it."""
 
     def hashed(files: Iterable[Path]) -> list[Json]:
-        return [{"path": name_within(scenario.file.parent, f), "sha256": sha256(f)} for f in files]
+        folder, place = scenario.file.parent, scenario.in_checkout
+        return [{"path": name_within(folder, place(f)), "sha256": sha256(f)} for f in files]
 
     arms = {name: arm.settings for name, arm in scenario.arms.items()}
     agent = arms["baseline"].system[:1]

@@ -52,7 +52,10 @@ class Digests:
         )
         inputs = sorted({case[0] for case in cases})
         rule = scenario.experiment.model_dump(include=_RULE)
-        files = {name_within(scenario.root, path): each for path, each in self._listed.items()}
+        files = {
+            name_within(scenario.root, scenario.in_checkout(path)): each
+            for path, each in self._listed.items()
+        }
         return Fingerprint(digest(inputs), digest([cases, rule]), dict(sorted(files.items())))
 
     def input(self, scenario: Scenario, case: Case) -> str:

@@ -94,6 +94,8 @@ class Scenario:
     warnings: tuple[str, ...] = ()
     # The file has no total cap, as in promptdiff, so each batch gets one of its own.
     capped_per_batch: bool = False
+    # The gate reads copies of commits. From each copy's folder to the checkout that it stands for.
+    copies: Mapping[Path, Path] = field(default_factory=dict)
     left_out: tuple[str, ...] = ()  # The cases that `only` took away.
 
     def request(self, arm_name: ArmName, case: Case) -> Request:
@@ -121,6 +123,10 @@ class Scenario:
         kept = {case.name for case in chosen}
         dropped = tuple(case.name for case in self.cases if case.name not in kept)
         return replace(self, cases=chosen, left_out=self.left_out + dropped)
+
+    def in_checkout(self, path: Path) -> Path:
+        moved = (to / path.relative_to(at) for at, to in self.copies.items() if at in path.parents)
+        return next(moved, path)
 
     def error(self, message: str) -> InputError:
         return InputError(f"{shown(self.file)}: {message}")

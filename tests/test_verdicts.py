@@ -125,11 +125,23 @@ def test_the_arms_take_turns_in_random_order(project, server):
             ["-", "+"],
             3,
             "noise could explain this (p = 0.1)",
-            "all 6",
+            "after 6 runs, as planned",
         ),
-        ('rule = "contracts"\nruns = 4', ["-", "+"], 0, "Supported", "all 8"),
-        ('rule = "contracts"\nruns = 3', ["-", "-"], 3, "only a gain of 71 points", "all 6"),
-        ('rule = "noise-floor"\nruns = 4', ["-", "+"], 0, "Supported: the median", "all 8"),
+        ('rule = "contracts"\nruns = 4', ["-", "+"], 0, "Supported", "after 8 runs, as planned"),
+        (
+            'rule = "contracts"\nruns = 3',
+            ["-", "-"],
+            3,
+            "only a gain of 71 points",
+            "after 6 runs, as planned",
+        ),
+        (
+            'rule = "noise-floor"\nruns = 4',
+            ["-", "+"],
+            0,
+            "Supported: the median",
+            "after 8 runs, as planned",
+        ),
     ],
 )
 def test_a_finding_says_what_was_shown_and_why_it_stopped(

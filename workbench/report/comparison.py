@@ -5,10 +5,15 @@ from contextlib import closing
 from workbench.investigation.standing import Standing
 from workbench.investigation.state import Investigation
 from workbench.money import usd
+from workbench.report.spending import notional_remark
 from workbench.store.database import Store
 from workbench.store.follow import BatchRuns, Tally
 
 HEADINGS = ("", "status", "baseline", "proposed", "runs", "cost", "per pass", "claim")
+
+
+def caption(investigation: Investigation) -> str:
+    return f"Pass rates are of the first target. {notional_remark(investigation.spend)}".strip()
 
 
 def comparison(investigation: Investigation) -> list[tuple[str, ...]]:
@@ -25,7 +30,7 @@ def _row(store: Store, standing: Standing) -> tuple[str, ...]:
     return (
         standing.hypothesis.id,
         standing.status,
-        *(f"{passes}/{runs} {passes / runs:.0%}" if runs else "–" for passes, runs in counts),
+        *(f"{passes}/{runs} ({passes / runs:.0%})" if runs else "–" for passes, runs in counts),
         f"{standing.spend.runs:,}",
         usd(standing.spend.cost),
         usd(per_pass) if per_pass else "–",

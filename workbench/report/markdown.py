@@ -21,11 +21,12 @@ def _paragraphs(report: WriteUp) -> Iterator[str]:
         yield table(
             HEADINGS, [(name, words(status), *rest) for name, status, *rest in report.table]
         )
+        yield report.caption
     yield "## Still open"
     yield "\n".join(f"- {inline(line)}" for line in report.still_open) or "Nothing."
     for section in report.sections:
         yield from _section(section)
-    if notes := [note for note in investigation.notebook.note if not note.hypothesis]:
+    if notes := investigation.notebook.loose_notes:
         yield from ("## Notes", *(inline(note.text) for note in notes))
     yield "## Ledger"
     rows = [

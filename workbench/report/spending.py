@@ -40,6 +40,13 @@ def spend_curve(store: Store, investigation: Investigation, account: str | None 
     return Curve([at for at, _ in charges], list(accumulate(cost for _, cost in charges)))
 
 
+def notional_remark(spend: Spend) -> str:
+    """For a table or chart whose amounts have no room for a label each."""
+    if not spend.notional:
+        return ""
+    return f"{'Dollars' if spend.notional == spend.cost else 'Some dollars'} are notional."
+
+
 def spending_lines(investigation: Investigation) -> list[str]:
     lines, spend = [ledger_total(investigation)], investigation.spend
     if eliminated := investigation.having("eliminated"):

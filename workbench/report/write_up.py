@@ -7,7 +7,7 @@ from workbench.evidence.figures import interval
 from workbench.investigation.standing import Standing
 from workbench.investigation.state import Investigation
 from workbench.notebook.entries import Finding
-from workbench.report.comparison import comparison
+from workbench.report.comparison import caption, comparison
 from workbench.report.difference import Line, arm_difference
 from workbench.report.result import read_result
 from workbench.report.sentences import words
@@ -55,6 +55,7 @@ class WriteUp:
     title: str
     totals: list[str]
     table: list[tuple[str, ...]]
+    caption: str
     sections: list[Section]
     still_open: list[str]
     investigation: Investigation
@@ -67,6 +68,7 @@ def write_up(investigation: Investigation) -> WriteUp:
             investigation.notebook.question or investigation.root.name,
             spending_lines(investigation),
             comparison(investigation),
+            caption(investigation),
             [_section(store, standing) for standing in investigation.standings],
             [line for standing in investigation.standings if (line := _still_open(standing))],
             investigation,

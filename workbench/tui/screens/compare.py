@@ -8,7 +8,7 @@ from textual.binding import Binding
 from textual.screen import Screen
 from textual.widgets import DataTable, Static
 
-from workbench.report.comparison import HEADINGS, comparison
+from workbench.report.comparison import HEADINGS, caption, comparison
 from workbench.report.terminal import term, text
 from workbench.text import one_line
 from workbench.tui.widgets.keys import KeyBar, Rows
@@ -31,8 +31,7 @@ class CompareScreen(Screen[str | None]):
     async def on_mount(self) -> None:
         investigation, table = self.app.shown.investigation, self.query_one(Rows)
         assert investigation
-        notional = " · dollars are notional" * bool(investigation.spend.notional)
-        table.border_title = f"Hypotheses · pass rates of the first target{notional}"
+        table.border_title, table.border_subtitle = "Hypotheses", caption(investigation)
         table.add_columns(*HEADINGS)
         for name, status, *figures, claim in await asyncio.to_thread(comparison, investigation):
             table.add_row(

@@ -16,7 +16,7 @@ from textual.widgets import Static
 from workbench.investigation.state import Account, Investigation
 from workbench.money import ZERO, Spend, usd
 from workbench.report import terminal
-from workbench.report.spending import Curve, spend_curve, spending_lines
+from workbench.report.spending import Curve, notional_remark, spend_curve, spending_lines
 from workbench.store.database import Store
 from workbench.text import one_line
 from workbench.tui.look import paragraphs, text
@@ -100,6 +100,8 @@ class LedgerScreen(Screen[None]):
         if investigation.accounts == self._accounts:
             return
         self._accounts = investigation.accounts
+        for widget in (self.query_one(SpendChart), self._scenarios, self._hypotheses):
+            widget.border_subtitle = notional_remark(investigation.spend)
         places = [table.cursor_row for table in (self._scenarios, self._hypotheses)]
         self._scenarios.clear()
         for account in self._accounts:

@@ -60,6 +60,9 @@ class NotebookPanel(Panel):
             details += [(self._rows[index].claim, "heading"), *self._rows[index].details]
         elif not (ids or shown.error):
             details.append((_EMPTY, "quiet"))
+        if shown.investigation:
+            loose = shown.investigation.notebook.loose_notes
+            details += [(f"On the whole investigation: {note.text}", "quiet") for note in loose]
         if details != self._details:
             self._details = details
             self._detail.update(paragraphs(details))

@@ -52,7 +52,7 @@ def show_again(store: Store, result: BatchResult, as_json: bool) -> Exit:
     """For `resume` and `regrade`."""
     results = [read_gate(store, result)]
     # One file's result must not take the place of a report on several.
-    if results[0].change.batches == 1:
+    if results[0].change.files == 1:
         _publish(results)
     return _show(results, as_json)
 

@@ -8,6 +8,7 @@ from workbench.errors import InputError
 from workbench.gate.github import COMMENT_CHARS, MARKER, GitHub
 from workbench.report.gate import GateResult, gate_exit, headline
 from workbench.report.gate_pages import gate_markdown
+from workbench.text import count
 
 _VERDICT = re.compile(rf"{MARKER} head=(\w+) exit=(\d+) -->\r?\n<!-- (.*?) -->")
 
@@ -18,9 +19,11 @@ def publish(results: Sequence[GateResult]) -> None:
     github = GitHub(change.repository, Path.cwd())
     if github.pull_request(change.pull_request).head != change.head:
         raise InputError("The pull request has moved on, so this result is of an older commit.")
-    # A headline holds only our own words and numbers.
+    # Only our own words and numbers, which cannot end the HTML comment that hides them.
+    notes = sum(len(each.change.notes) for each in results)
+    verdict = headline(results) + f" Read its {count(notes, 'note')} first." * bool(notes)
     hidden = f"{MARKER} head={change.head} exit={gate_exit(results):d} -->\n"
-    hidden += f"<!-- {headline(results)} -->\n"
+    hidden += f"<!-- {verdict} -->\n"
     body = hidden + gate_markdown(results, COMMENT_CHARS - len(hidden))
     github.keep_comment(change.pull_request, body)
 

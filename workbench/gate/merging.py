@@ -106,7 +106,7 @@ def _stored(root: Path, repository: str, number: int) -> list[Verdict]:
             if (change.repository, change.pull_request) != (repository, number) or batch.alive:
                 continue
             result = GateResult(change, read_result(store, batch.id))
-            among = f", one of {count(change.batches, 'file')}" * (change.batches > 1)
+            among = f", one of {count(change.files, 'file')}" * (change.files > 1)
             said = [f"{batch.name}, {change.file}{among}: {headline([result])}", *change.notes]
             verdicts.append(Verdict(change.head or "", result.exit == Exit.DONE, " ".join(said)))
     return verdicts

@@ -42,6 +42,7 @@ def prepare(
             asked,
             file=Repository.holding(file).name_of(file).as_posix(),
             scenario=scenario.id,
+            files=len(files),
             notes=notes(scenario, base, head),
             difference=prompt_difference(scenario, base, head),
         )

@@ -33,7 +33,8 @@ class Change:
     junit: str | None = None
     file: str = ""  # From the top of the repository.
     scenario: str = ""
-    batches: int = 1  # How many files were run together.
+    files: int = 1  # How many were gated together.
+    batches: int = 1  # How many of them had a change to run.
     notes: list[str] = field(default_factory=list)
     difference: list[Line] = field(default_factory=list)
 

@@ -1,0 +1,46 @@
+"""The gate's result in the app."""
+
+import pytest
+
+from tests.support.github import GitHub, Repository
+from workbench.notebook import file as notebook
+
+
+@pytest.fixture
+def github(project, monkeypatch):
+    repository = Repository(project)
+    repository.break_prompt()
+    github = GitHub(repository, monkeypatch)
+    assert project.run("gate", "s.toml", "--pr", "7").code == 1
+    repository.git("switch", "--quiet", "main")
+    yield github
+    github.server.close()
+
+
+async def test_one_key_makes_a_worse_case_a_hypothesis(project, github, opened):
+    async with opened((80, 24)) as user:
+        await user.sees("This change made 1 test worse.")
+        await user.press("d")
+        await user.sees("+ BROKEN")
+        await user.press("escape", "h")
+        await user.sees("H1 open")
+        await user.press("t")
+        await user.sees("Design")
+        await user.press("enter")
+        await user.sees("H1 supported")
+
+
+async def test_approve_and_reject_show_the_verdict_and_wait_for_a_key(project, github, opened):
+    async with opened((80, 24)) as user:
+        await user.press("R")
+        await user.sees("Tidy [the] prompt", "It stays open")
+        await user.press("y")
+        await user.is_told("rejected")
+        await user.press("A")
+        await user.sees("The gate did not pass it.", "Squash")
+        await user.press("enter")
+        assert not github.merges
+        await user.press("m")
+        await user.is_told("Merged")
+    assert github.merges == [{"sha": github.head, "merge_method": "merge"}]
+    assert [each.decision for each in notebook.read(project.root).merge] == ["rejected", "merged"]

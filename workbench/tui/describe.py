@@ -4,12 +4,14 @@ import time
 from collections.abc import Iterator
 
 from workbench.evidence.figures import interval
+from workbench.investigation.scenarios import Current
 from workbench.investigation.standing import Standing
 from workbench.investigation.state import Account, Investigation
 from workbench.money import usd
 from workbench.notebook.entries import CaseFinding
 from workbench.report import sentences
 from workbench.report.blame import Findings
+from workbench.report.difference import arm_difference
 from workbench.report.gate import Change, GateResult, headline
 from workbench.report.result import BatchResult, CaseResult, case_result
 from workbench.report.standings import standing_lines
@@ -31,7 +33,7 @@ from workbench.tui.snapshot import (
 )
 
 _MARKS, _CASES, _BUDGETS = 150, 40, 40
-_BUDGETS_IN_VIEW = 3
+_BUDGETS_IN_VIEW, _DIFFERENCE_LINES = 3, 20
 _NEEDS_A_LOOK = ("worse", "no_gain", "not_reproduced", "unclear")
 _NEXT_KEY = {
     "budget": "Press u to top up and go on.",
@@ -56,6 +58,14 @@ def hypothesis_row(standing: Standing) -> HypothesisRow:
         *((line, "") for line in lines if line not in urgent + notes),
     ]
     return HypothesisRow(hypothesis.id, hypothesis.claim, status, flag, tuple(details))
+
+
+def difference(current: Current | None) -> tuple[Line, ...]:
+    if not (current and current.scenario and len(current.scenario.arms) == 2):
+        return ()
+    lines = arm_difference(current.scenario)
+    more = [("  … press d for the rest", "quiet")] * (len(lines) > _DIFFERENCE_LINES)
+    return (*((line[:500], tone) for line, tone in lines[:_DIFFERENCE_LINES]), *more)
 
 
 def batch_evidence(batch: Batch, runs: BatchRuns) -> Evidence:

@@ -93,6 +93,7 @@ class Snapshot:
     # Why the notebook or the store cannot be read. What was read before stays on show.
     error: str = ""
     hypotheses: tuple[HypothesisRow, ...] = ()
+    difference: tuple[Line, ...] = ()  # Between the selected hypothesis's arms.
     evidence: Evidence = Evidence()
     clock: str = ""
     replies: tuple[ReplyRow, ...] = ()

@@ -18,6 +18,8 @@ from workbench.tui.widgets.keys import Choices, Hint, KeyBar, Scroll
 
 Answer = TypeVar("Answer")
 
+_AROUND = 6  # Rows of border, keys and margin.
+
 
 class Dialog(ModalScreen[Answer | None], Generic[Answer]):
     """Escape answers None."""
@@ -35,6 +37,10 @@ class Dialog(ModalScreen[Answer | None], Generic[Answer]):
             with Vertical(id="foot"):
                 yield Static(classes="error")
                 yield KeyBar(self._hints, [("escape", self._leaving)])
+
+    def on_resize(self) -> None:
+        # CSS cannot say "as tall as its content, but leave room for the keys".
+        self.query_one(".frame").children[0].styles.max_height = self.size.height - _AROUND
 
     def body(self) -> ComposeResult:
         raise NotImplementedError

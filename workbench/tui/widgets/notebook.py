@@ -63,6 +63,8 @@ class NotebookPanel(Panel):
         if shown.investigation:
             loose = shown.investigation.notebook.loose_notes
             details += [(f"On the whole investigation: {note.text}", "quiet") for note in loose]
+        if shown.difference and self.screen.has_class("-tall"):
+            details += [("", ""), *shown.difference]
         if details != self._details:
             self._details = details
             self._detail.update(paragraphs(details))

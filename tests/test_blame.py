@@ -104,7 +104,7 @@ def test_a_mended_grader_grades_the_stored_mixes(project, server):
     assert project.json("blame", "s.toml").json["stop"] == "errors"
     with_rules(project, lambda s: "Cite" in s)
     assert named(project.json("resume")) == ["Cite it."]
-    assert project.rows("SELECT DISTINCT graders FROM grade WHERE outcome != 'error' AND run = 1")
+    assert project.rows("SELECT 1 FROM grade WHERE outcome != 'error' AND run = 1")
 
 
 @pytest.mark.parametrize("passes", [lambda s: "Cite" in s, lambda s: "Cite" not in s])

@@ -169,6 +169,8 @@ def blame_lines(batch: Batch) -> list[tuple[str, str]]:
         lines += [(f"- {line}", "red") for line in old.splitlines()]
         lines += [*((f"+ {line}", "green") for line in new.splitlines()), ("", "")]
     lines.append((found.summary, "bold" if found.confirmed else "yellow"))
+    if 0 < len(found.culprits) < len(found.suspects):
+        lines.append(("The other pieces are not cleared: they may have some effect too.", ""))
     lines += [(EXPLORATORY, "yellow")] * batch.exploratory
     lines += [(f"It is {batch.hypothesis} in the notebook.", "")] * bool(batch.hypothesis)
     spent = f"{count(batch.spend.runs, 'run')}, {batch.spend}"
@@ -192,7 +194,7 @@ def _edit(piece: Suspect) -> str:
 def _mix(pieces: list[int]) -> str:
     if len(pieces) == 1:
         return f"piece {pieces[0]}"
-    return "pieces {} and {}".format(*pieces) if pieces else "none"
+    return "pieces {} and {}".format(*pieces) if pieces else "no piece"
 
 
 def _counts(outcomes: Outcomes) -> dict[str, int]:

@@ -1,6 +1,7 @@
 """Starting a search for the lines that matter, and saving the prompt that it found."""
 
 import asyncio
+from decimal import Decimal
 
 from workbench.engine.blame import difference_of, setup_to_blame
 from workbench.engine.plan import make_plan
@@ -72,7 +73,7 @@ def _forecast(scenario: Scenario, case: str) -> list[Line]:
     if not (pieces := len(difference_of(scenario).pieces)):
         raise scenario.error("the arms do not differ, for their prompts are the same.")
     plan, most = make_plan(setup), most_runs(setup.design)
-    usual = plan.expected_usd * _USUAL_RUNS / max(round(plan.expected_runs), 1)
+    usual = plan.expected_usd * _USUAL_RUNS / Decimal(plan.expected_runs)
     worst = most * max(slot.worst + slot.worst_grading for slot in setup.slots.values())
     left, runs_left = plan.cap.left(plan.spent), plan.cap.runs
     lines = [

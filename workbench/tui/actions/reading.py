@@ -63,6 +63,8 @@ async def pin(screen: "RunsScreen") -> None:
 
 async def new_rule(screen: "RunsScreen") -> None:
     record, app = _record(screen), screen.app
+    if record.batch.command == "blame":
+        raise InputError("A search cannot be regraded. Make the rule from another batch's run.")
     scenario = load_scenario(app.root / record.batch.file)
     phrase = (screen.get_selected_text() or screen.filter.text).strip().partition("\n")[0]
     fields = [

@@ -48,6 +48,9 @@ class RunsPanel(Panel):
         for view, reply in zip(self._replies, (*shown.replies, None, None), strict=False):
             view.show(reply)
 
+    def on_resize(self) -> None:
+        self._evidence.on_resize()
+
 
 class EvidenceView(Static):
     _evidence = Evidence()
@@ -56,17 +59,22 @@ class EvidenceView(Static):
     def show(self, evidence: Evidence) -> None:
         if evidence != self._evidence:
             self._evidence = evidence
-            self.on_resize()
+            self._draw()
+            if evidence.suspects:  # Their room changes as the replies come and go.
+                self.on_resize()
 
     def on_resize(self) -> None:
+        # Drawn while the layout is under way, it would keep its old height.
+        self.call_after_refresh(self._draw)
+
+    def _draw(self) -> None:
         evidence, width = self._evidence, self.size.width
         roomy = width >= _ROOMY and self.screen.size.height >= 30
         lines = [text(*line) for line in evidence.headline if line[0]]
         if evidence.suspects and width:
             said = [*lines, *(text(*line) for line in evidence.remarks)]
-            room = self.query_ancestor(Scroll).size.height - sum(
-                len(line.wrap(width)) for line in said
-            )
+            taken = sum(len(line.wrap(width)) for line in said)
+            room = self.query_ancestor(Scroll).size.height - taken
             lines += suspect_lines(evidence.suspects, width, room)
         for case in evidence.cases:
             lines += [Content()] * roomy + list(_case(case, width, roomy))

@@ -58,7 +58,7 @@ class Experiment(Strategy):
         # The figures need SciPy only at the end, so it loads once the first runs are in flight.
         needed = "scipy.stats" if len(design.arms) == 2 else "scipy.special"
         loop = asyncio.get_running_loop()
-        loop.call_later(0.4, loop.run_in_executor, None, import_module, needed)
+        loop.call_later(0.4, lambda: loop.run_in_executor(None, import_module, needed))
 
     def to_grade(self) -> list[tuple[Run, Slot, list[Case]]]:
         digests = {case.name: case.graders for case in self._design.cases}

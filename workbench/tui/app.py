@@ -39,6 +39,7 @@ class Workbench(App[None]):
 
     def __init__(self, root: Path, *, test_all: bool = False) -> None:
         super().__init__()
+        self.animation_level = "none"
         self.root = root
         self.pick = Pick()
         self.shown = Snapshot()

@@ -87,7 +87,7 @@ class Follower:
         standing, batch = _chosen(investigation, pick)
         if self._runs.batch != (batch.id if batch else 0):
             self._runs, self._printed = BatchRuns(batch.id if batch else 0), 0
-        current = standing and standing.current
+        current = standing.current if standing else None
         if current is not (self._last.standing and self._last.standing.current):
             self._last = replace(self._last, difference=describe.difference(current))
         self._last = replace(

@@ -19,6 +19,7 @@ from workbench.tui.widgets.suspects import suspect_lines
 
 _ARM = 9
 _ROOMY = 60
+_MOST_MARKS = 40
 
 
 class RunsPanel(Panel):
@@ -130,8 +131,9 @@ def _case(case: CaseRow, width: int, roomy: bool) -> Iterator[Content]:
 def _arm(arm: ArmRow, width: int, counts: int) -> Content:
     figures = "{:.0%}–{:.0%}".format(*arm.interval).replace("%", "", 1) if arm.interval else ""
     figures = f" {figures:>7}" if width >= 50 else ""
-    bar = max(min(width // 4, 40), 6)
-    room = max(width - _ARM - counts - 2 - bar - len(figures), 3)
+    shared = width - _ARM - counts - 2 - len(figures)
+    bar = max(width // 4, shared - _MOST_MARKS, 6)
+    room = max(shared - bar, 3)
     hidden = arm.runs > min(room, len(arm.marks))
     marks = [text("…", "quiet")] * hidden + [glyph(mark) for mark in arm.marks[hidden - room :]]
     return Content.assemble(

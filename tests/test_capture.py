@@ -89,7 +89,7 @@ def test_a_replay_sends_the_body_that_was_logged(project, server, body, response
     [
         [LOGGED],
         {"data": [LOGGED]},
-        {**PLAIN, "response": "So sorry."},
+        {**PLAIN, "max_tokens": 200.0, "response": "So sorry."},
         {"custom_id": "1", "body": PLAIN, "response": {"status_code": 200, "body": SORRY}},
         {"requests": [{"params": PLAIN, "result": {"message": {"content": "So sorry."}}}]},
         {"request": {"body": json.dumps(PLAIN)}, "response": {"body": json.dumps(SORRY)}},
@@ -198,6 +198,8 @@ def test_a_stored_run_replays_as_it_was_sent(project):
         (f'{json.dumps(PLAIN)}\n{{"model": "m", "mess', (), "starts on line 2"),
         ("[" * 100_000, (), "too deep"),
         ({"messages": []}, (), "no message from a user"),
+        ({"messages": [ASKED, {"role": "User"}]}, (), "not 'User'"),
+        (PLAIN | {"top_p": float("nan")}, (), "record 1: `params.top_p` should be a finite"),
         (LOGGED, ("--record", 2), "holds 1 request"),
         (LOGGED, ("--not-contains", "absent"), "passes the bad reply"),
         (LOGGED, ("--good", *RULE), "fails the good reply"),
@@ -205,7 +207,7 @@ def test_a_stored_run_replays_as_it_was_sent(project):
         (LOGGED, ("-o", "s.toml"), "not a new .toml file"),
         (LOGGED, ("--into", "s.toml", "--name", "clean"), "named `clean`"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_bad_input_is_named_and_changes_nothing(project, log, flags, said):
     before = project.scenario().read_text()

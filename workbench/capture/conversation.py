@@ -1,6 +1,7 @@
 """Reads a logged request into a scenario's terms, and notes all that does not fit them."""
 
 import json
+import math
 import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -76,12 +77,11 @@ def _read(record: Record) -> Conversation:
         "runner": runner,
         "model": body.get("model"),
         "base_url": None if endpoint in _PROVIDERS else credentials.hide_in(endpoint),
-        "max_tokens": next((body[key] for key in _LIMITS if body.get(key)), None),
+        "max_tokens": _max_tokens(body),
         "params": _params(body, lost),
     }
-    for key, kind, what in (("model", str, "text"), ("max_tokens", int, "a whole number")):
-        if not isinstance(settings[key], kind | None):
-            raise Malformed(f"`{key}` should be {what}")
+    if not isinstance(settings["model"], str | None):
+        raise Malformed("`model` should be text")
     turns = _without_nulls(messages.turns, "turns", lost)
     if MASK in json.dumps([turns, reply, messages.system, settings]):
         lost.append(f"What looked like a credential now reads {MASK}.")
@@ -108,6 +108,14 @@ def _runner(body: Json, response: Any, url: str) -> Literal["openai", "anthropic
     return "anthropic" if str(body.get("model")).startswith("claude") else "openai"
 
 
+def _max_tokens(body: Json) -> int | None:
+    limit = next((body[key] for key in _LIMITS if body.get(key)), None)
+    # A log that went through a data frame has 200.0.
+    if limit and not (isinstance(limit, int | float) and limit % 1 == 0):
+        raise Malformed("`max_tokens` should be a whole number")
+    return limit and int(limit)
+
+
 def _params(body: Json, lost: list[str]) -> Json:
     params = {}
     extra = body["extra_body"] if isinstance(body.get("extra_body"), dict) else {}
@@ -124,6 +132,8 @@ def _params(body: Json, lost: list[str]) -> Json:
 
 
 def _without_nulls(value: Any, place: str, lost: list[str]) -> Any:
+    if isinstance(value, float) and not math.isfinite(value):
+        raise Malformed(f"`{place}` should be a finite number")
     if not isinstance(value, dict | list):
         return value
     kept = {}

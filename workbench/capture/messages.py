@@ -73,8 +73,11 @@ class Messages:
                 self._add_result(result.get("tool_use_id"), _blocks(result.get("content")))
             if not results or len(results) < len(blocks):
                 self.turns.append({"role": role, "content": self._text(blocks, but="tool_result")})
+        elif role == "function":
+            self._lose("a result in the old `function` role is left out")
         else:
-            self._lose(f"a case has no role `{role}`, so it is left out")
+            valid = "system, developer, user, assistant or tool"
+            raise Malformed(f"the role of {self._place} should be {valid}, not {role!r:.40}")
 
     def _add_result(self, call: Any, blocks: list[Json]) -> None:
         if not (call and isinstance(call, str)):

@@ -21,7 +21,8 @@ runs:
     - name: Install Workbench
       shell: bash
       run: |
-        python3 -m venv "$RUNNER_TEMP/workbench"
+        # With -I, no file of the pull request's is imported.
+        python3 -I -m venv "$RUNNER_TEMP/workbench"
         "$RUNNER_TEMP/workbench/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
     - name: Run the gate
       shell: bash
@@ -37,7 +38,7 @@ runs:
         if [[ -n $JUNIT ]]; then arguments+=(--junit "$JUNIT"); fi
         mapfile -t files < <(grep . <<<"$FILES")
         # A model's reply is printed, and must not be taken for a workflow command.
-        pause=$(python3 -c 'import secrets; print(secrets.token_hex())')
+        pause=$(python3 -I -c 'import secrets; print(secrets.token_hex())')
         echo "::stop-commands::$pause"
         trap 'echo "::$pause::"' EXIT
         "$RUNNER_TEMP/workbench/bin/workbench" gate "${arguments[@]}" -- "${files[@]}"

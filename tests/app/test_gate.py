@@ -19,7 +19,7 @@ def github(project, monkeypatch):
 
 async def test_one_key_makes_a_worse_case_a_hypothesis(project, github, opened):
     async with opened((80, 24)) as user:
-        await user.sees("This change made 1 test worse.")
+        await user.sees("This change made 1 test worse.", "per batch")
         await user.press("d")
         await user.sees("+ BROKEN")
         await user.press("escape", "h")

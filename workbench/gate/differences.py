@@ -29,6 +29,8 @@ def notes(scenario: Scenario, base: Side, head: Side) -> list[str]:
         f"This change {did}. The gate ran with the base's, so review that yourself."
         for did in (*_to_cases(base.scenario, head.scenario), *_to_keys(scenario, base, head))
     ]
+    if head.arm.settings.price != scenario.arms["proposed"].settings.price:
+        found.append("The gate charged the highest `price` that either side gives or is listed.")
     settings = base.arm.settings
     if settings.runner == "command" and not settings.files:
         found.append("The `command` lists no `files`, so the gate cannot see a change to its code.")
@@ -83,7 +85,7 @@ def _to_keys(scenario: Scenario, base: Side, head: Side) -> Iterator[str]:
     old, new = base.scenario.experiment, head.scenario.experiment
     keys = [key for key in type(old).model_fields if getattr(old, key) != getattr(new, key)]
     asked, used = head.arm.settings, scenario.arms["proposed"].settings
-    keys += [key for key in ("price", "max_run_usd") if getattr(asked, key) != getattr(used, key)]
+    keys += ["max_run_usd"] * (asked.max_run_usd != used.max_run_usd)
     keys += ["vars"] * any(used.vars.get(name, each) != each for name, each in asked.vars.items())
     before, after = (x.fixture and Digests(scenario).path(x.fixture) for x in (used, asked))
     if keys := keys + ["fixture"] * (before != after):

@@ -151,7 +151,9 @@ def ledger(investigation: Investigation, batch: Batch | None, standing: Standing
 def budget_row(account: Account) -> BudgetRow:
     """Against whichever cap is nearer."""
     cap, spend = account.cap, account.spend
-    rows = [BudgetRow(account.scenario, usd(spend.cost), None, 0)]
+    rows = [
+        BudgetRow(account.scenario, usd(spend.cost), None, 0, account.scenario.endswith("(gate)"))
+    ]
     if cap.usd is not None:
         used, reserved = (
             float(x / cap.usd) if cap.usd else 0 for x in (spend.cost, spend.reserved)

@@ -67,6 +67,8 @@ class BudgetRow:
     # Shares of the cap. None if there is no cap.
     used: float | None
     reserved: float
+    # Each batch has a cap of its own, as the gate's do.
+    per_batch: bool = False
 
 
 @dataclass(frozen=True)

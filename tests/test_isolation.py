@@ -1,16 +1,21 @@
 """`isolate = true`, under real bubblewrap."""
 
 import fcntl
+import json
 import os
 import shutil
 import signal
 import sys
+from dataclasses import replace
 
 import pytest
 
 from tests.support.project import finish, until
+from workbench.cli.running import run_scenario
+from workbench.engine.setup import Options
 from workbench.errors import SetupError
 from workbench.isolation import check_isolation
+from workbench.scenario.load import load_scenario
 
 ISOLATED, OPEN = "runs = 1\nisolate = true", "runs = 1"
 PASS, FAIL, ERROR = [1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 1]
@@ -59,6 +64,20 @@ def test_a_grader_writes_in_the_runs_folder_and_nowhere_else(project, bubblewrap
     project.graded_by(f"{OUTSIDE}, should_fail = 'bad.txt'", keys=ISOLATED)
     assert project.run("plan", "s.toml").code == 0
     assert not (project.root / "escaped").exists()
+
+
+def test_promptdiffs_command_grader_is_confined_too(project, server, bubblewrap):
+    project.write("agent.md", "You write.")
+    grader = {"type": "command", "command": 'touch kept && ! touch "$WORKBENCH_SCENARIO_DIR/out"'}
+    keys = {"agent": "agent.md", "runner": "openai", "model": "m", "baseUrl": server.url}
+    keys |= {"mode": "text", "baselineSkills": [], "proposedSkills": ["agent.md"]}
+    cases = [{"name": "c", "prompt": "Write.", "grader": grader}]
+    scenario = load_scenario(project.write("s.json", json.dumps({**keys, "scenarios": cases})))
+    isolated = replace(
+        scenario, experiment=scenario.experiment.model_copy(update={"isolate": True})
+    )
+    (case,) = run_scenario("measure", isolated, Options(runs=1), quiet=True).cases
+    assert case.arms["baseline"].count == (1, 1)
 
 
 @pytest.mark.parametrize(("keys", "counts"), [(OPEN, PASS), (ISOLATED, FAIL)])

@@ -113,7 +113,7 @@ def _max_tokens(body: Json) -> int | None:
     # A log that went through a data frame has 200.0.
     if limit and not (isinstance(limit, int | float) and limit % 1 == 0):
         raise Malformed("`max_tokens` should be a whole number")
-    return limit and int(limit)
+    return int(limit) if limit else None
 
 
 def _params(body: Json, lost: list[str]) -> Json:

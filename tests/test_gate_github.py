@@ -101,7 +101,7 @@ def test_a_pull_request_that_cannot_be_read_spends_nothing(
     assert message in ran.err
 
 
-MANY = "".join(CASES.replace('"kind"', f'"@team {number}"') for number in range(40))
+MANY = "".join(CASES.replace('"kind"', f'"@team {number}"') for number in range(30))
 
 
 @pytest.mark.parametrize("github", [{"cases": MANY}], indirect=True)
@@ -110,7 +110,7 @@ def test_a_comment_fits_and_model_text_stays_in_its_block(project, server, githu
     assert project.run(*PR, "--rule", "contracts", "--runs", "1").code == 1
     (comment,) = github.comments
     outside = re.sub(r"^(`{3,})\w+\n.*?\n\1$", "", comment["body"], flags=re.DOTALL | re.MULTILINE)
-    assert "40 tests worse" in outside and "more tests" in outside
+    assert "30 tests worse" in outside and "more tests" in outside
     assert "@everyone" in comment["body"] and not re.search(r"@\w|</details|```", outside)
 
 

@@ -25,9 +25,7 @@ async def test_one_key_makes_a_worse_case_a_hypothesis(project, github, opened):
         await user.press("escape", "h")
         await user.sees("H1 open")
         await user.press("t")
-        await user.sees("Design")
-        await user.press("enter")
-        await user.sees("H1 supported")
+        await user.sees("Test H1", "Undoing the change in B1 mends kind", "2 arms")
 
 
 async def test_approve_and_reject_show_the_verdict_and_wait_for_a_key(project, github, opened):

@@ -18,6 +18,7 @@ from decimal import Decimal
 from pathlib import Path
 
 from tests.support.server import PRICE, Raw, Received, Server, chat, refusal
+from workbench.investigation.state import read_investigation
 
 _RUNS = 40
 _SCENARIO = f"""
@@ -77,7 +78,7 @@ class Trial:
                     "it stopped early",
                 )
                 self._cap += 5
-                self._run("topup", "s.toml", "5")
+                self._popen("topup", "s.toml", "5").communicate()
             elif result["stop"] == "finished" and not arm["error"]:
                 _require(
                     arm["pass"] + arm["fail"] == len(self._stored) == _RUNS, "runs are miscounted"
@@ -106,15 +107,12 @@ class Trial:
         _require(self._stored.items() <= stored.items(), "a stored run was lost or changed")
         _require(len(set(stored.values())) == len(stored) <= _RUNS, "a run was repeated")
         self._stored = stored
-        ledger = json.loads(self._run("ledger"), parse_float=Decimal)["cost_usd"]
+        ledger = read_investigation(self._folder).spend.cost
         _require(self.server.billed <= ledger, "the ledger is below the bill")
         _require(self.server.billed <= self._cap, "the bill is above the cap")
 
     def _start(self) -> "subprocess.Popen[str]":
         return self._popen(*(["resume", "B1"] if self.server.received else ["measure", "s.toml"]))
-
-    def _run(self, *arguments: str) -> str:
-        return self._popen(*arguments).communicate()[0]
 
     def _popen(self, *arguments: str) -> "subprocess.Popen[str]":
         command = [sys.executable, "-m", "workbench", *arguments, "--json"]

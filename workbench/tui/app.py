@@ -102,6 +102,8 @@ class Workbench(App[None]):
         self.run_worker(guarded(), group="actions")
 
     def on_looked(self, looked: Looked) -> None:
+        if not self.is_running:  # The worker's last look can arrive after the screen is gone.
+            return
         before, self.shown = self.shown, looked.shown
         self._main.show(looked.shown, looked.lines)
         self._looked.set()

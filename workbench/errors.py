@@ -19,6 +19,12 @@ class InputError(Exception):
     exit = Exit.BAD_INPUT
 
 
+class LateError(InputError):
+    """It came after money was spent or something was done, which exit 2 would deny."""
+
+    exit = Exit.NO_ANSWER
+
+
 class SetupError(Exception):
     """A runner's or grader's settings cannot work. The engine adds the file's name."""
 

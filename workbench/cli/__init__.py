@@ -7,7 +7,16 @@ from typing import Annotated
 import typer
 
 from workbench import __version__
-from workbench.cli import blame, capture, experiments, gate, notes, promptdiff, reporting, starting
+from workbench.cli.commands import (
+    blame,
+    capture,
+    experiments,
+    gate,
+    notes,
+    promptdiff,
+    reporting,
+    starting,
+)
 from workbench.errors import Exit, InputError
 
 app = typer.Typer(

@@ -8,10 +8,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from workbench.cli import running
+from workbench.cli.jobs import get_ready, run_jobs
 from workbench.cli.output import confirm, print_json, print_lines, say
-from workbench.cli.promptdiff_exports import Exports
-from workbench.engine.job import Job, started
+from workbench.engine.job import started
 from workbench.engine.setup import Options, Setup
 from workbench.errors import Exit, InputError
 from workbench.gate import comment, merging
@@ -23,7 +22,6 @@ from workbench.report.gate import Change, GateResult, gate_exit, gate_json, read
 from workbench.report.gate_junit import gate_junit
 from workbench.report.gate_pages import gate_lines, gate_markdown
 from workbench.report.result import BatchResult
-from workbench.store import batches
 from workbench.store.database import Store
 from workbench.text import os_cause
 
@@ -39,7 +37,7 @@ def gate(
     prepared = prepare(scenario_files(files, repository, asked.base), asked, options)
     setups = [setup for _, setup in prepared if setup]
     for setup in setups:
-        running.get_ready(setup, quiet)
+        get_ready(setup, quiet)
     if asked.junit:
         _write(Path(asked.junit), "")  # Refused now, if at all, and no older result is left.
     ran = iter(_run(setups, quiet))
@@ -84,23 +82,10 @@ def _with_commits(asked: Change, repository: Repository) -> Change:
 
 
 def _run(setups: Sequence[Setup], quiet: bool) -> list[GateResult]:
-    """In turn. Every batch exists from the start, so that each can be resumed."""
-    if not setups:
-        return []
+    """Every batch exists from the start, so that each can be resumed."""
     with ExitStack() as held:
         jobs = [held.enter_context(started(Store(x.scenario.root), x, "gate")) for x in setups]
-
-        def my_turn(ahead: list[Job]) -> bool:
-            return not any(batches.get(job.store, job.batch.id).alive for job in ahead)
-
-        exports = [Exports(job) for job in jobs]
-        turns = [
-            job.run(running.strategy_for(job), my_turn=partial(my_turn, jobs[:place]))
-            for place, job in enumerate(jobs)
-        ]
-        results = running.run_watched(jobs, turns, quiet)
-    for export, result in zip(exports, results, strict=True):
-        export.write(result)
+        results = run_jobs(jobs, quiet) if jobs else []
     return [read_gate(job.store, result) for job, result in zip(jobs, results, strict=True)]
 
 

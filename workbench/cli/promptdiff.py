@@ -1,188 +1,164 @@
-"""`workbench promptdiff`: promptdiff's own commands and flags, so that an alias replaces it."""
+"""What the `workbench promptdiff` commands do. `given` is a command's flags, by name."""
 
+import json
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
-import typer
-from typer import Context, Option
+from workbench.cli import jobs, running
+from workbench.cli.exports import EXPORTS, refuse_unwritable, stored_runs
+from workbench.cli.output import print_json, say
+from workbench.errors import Exit, InputError
+from workbench.graders.promptdiff_command import NOT_INSTALLED
+from workbench.investigation.actions import parse_usd
+from workbench.report.as_json import batch_json
+from workbench.report.result import BatchResult
+from workbench.scenario.model import Scenario
+from workbench.scenario.promptdiff.load import Promptdiff
+from workbench.scenario.promptdiff.schema import Sandbox
+from workbench.store.database import Store
+from workbench.text import printable, shown
 
-from workbench.cli import options
+Given = Mapping[str, Any]
 
-app = typer.Typer(
-    name="promptdiff", help="promptdiff's own commands and flags.", no_args_is_help=True
-)
-
-
-def _path(flag: str, about: str, what: str = "FILE", *, exists: bool = True) -> Any:
-    kinds: dict[str, Any] = {"file_okay": what != "DIR", "dir_okay": what != "FILE"}
-    return Option(flag, help=about, metavar=what, exists=exists, resolve_path=True, **kinds)
-
-
-RunnerName = Literal["claude-p", "openai"]
-Scenario = Annotated[Path, _path("--scenario", "The scenario's JSON file.")]
-Agent = Annotated[Path | None, _path("--agent", "The agent's prompt.")]
-Skill = Annotated[list[Path] | None, _path("--skill", "A skill. Can be repeated.", "PATH")]
-Model = Annotated[str | None, Option(metavar="NAME", help="The model.")]
-Runner = Annotated[RunnerName | None, Option(help="What runs the model.")]
-BaseUrl = Annotated[str | None, Option(metavar="URL", help="Else $OPENAI_BASE_URL.")]
-Mode = Annotated[Literal["text", "artifact"] | None, Option(help="Without tools, or with them.")]
-Tools = Annotated[str | None, Option(metavar="LIST", help='Such as Read,Write; default; or "".')]
-Delivery = Annotated[Literal["inline", "install"] | None, Option(help="How skills are given.")]
-Seed = Annotated[Path | None, _path("--seed", "Copied fresh for each run.", "DIR")]
-Sandbox = Annotated[Path | None, _path("--sandbox", "Where kept runs go.", "DIR", exists=False)]
-Keep = Annotated[bool, Option("--keep-sandbox", help="Keep a copy of each run's folder.")]
-AddDir = Annotated[list[Path] | None, _path("--add-dir", "Also open to the agent.", "DIR")]
-Timeout = Annotated[int | None, Option(min=1, metavar="MS", help="The limit for one run.")]
-RunBudget = Annotated[str | None, Option(metavar="USD", help="The limit for one claude-p run.")]
-Budget = Annotated[str | None, Option(metavar="USD", help="The cap on the whole batch.")]
-Receipts = Annotated[Path | None, _path("--receipts", "A receipt per case.", "DIR", exists=False)]
-RawOut = Annotated[Path | None, _path("--raw-out", "Each run's result.", "DIR", exists=False)]
-TranscriptOut = Annotated[
-    Path | None, _path("--transcript-out", "Each run's transcript.", "DIR", exists=False)
-]
-
-
-@app.command()
-def compare(
-    context: Context,
-    scenario: Scenario,
-    baseline: Annotated[list[Path] | None, _path("--baseline", "Its skills.", "PATH")] = None,
-    proposed: Annotated[list[Path] | None, _path("--proposed", "Its skills.", "PATH")] = None,
-    baseline_model: Model = None,
-    proposed_model: Model = None,
-    baseline_runner: Runner = None,
-    proposed_runner: Runner = None,
-    cache: Annotated[bool, Option("--cache", help="Use the baseline's stored runs.")] = False,
-    cache_dir: Annotated[str | None, Option(metavar="DIR", help="Accepted, and unused.")] = None,
-    report: Annotated[Literal["ndjson"] | None, Option(help="The report's format.")] = None,
-    report_out: Annotated[
-        Path | None, _path("--report-out", "Gets a line per case.", exists=False)
-    ] = None,
-    runs: options.Runs = None,
-    agent: Agent = None,
-    model: Model = None,
-    runner: Runner = None,
-    base_url: BaseUrl = None,
-    mode: Mode = None,
-    tools: Tools = None,
-    delivery: Delivery = None,
-    seed: Seed = None,
-    sandbox: Sandbox = None,
-    keep_sandbox: Keep = False,
-    add_dir: AddDir = None,
-    timeout_ms: Timeout = None,
-    max_budget_usd: RunBudget = None,
-    receipts: Receipts = None,
-    raw_out: RawOut = None,
-    transcript_out: TranscriptOut = None,
-    rule: options.Rule = None,
-    budget_usd: Budget = None,
-    cases: options.Cases = None,
-    concurrency: options.Concurrency = None,
-    as_json: options.Json = False,
-    quiet: options.Quiet = False,
-) -> None:
-    """Run both arms. Exits 1 if a contract fails."""
-    from workbench.cli import promptdiff_running
-
-    raise typer.Exit(promptdiff_running.run_file("compare", context.params))
+# The key of a scenario that each flag replaces.
+_KEYS = {
+    "agent": "agent",
+    "model": "model",
+    "runner": "runner",
+    "base_url": "baseUrl",
+    "mode": "mode",
+    "tools": "tools",
+    "delivery": "delivery",
+    "add_dir": "addDirs",
+    "timeout_ms": "timeoutMs",
+    "prompt": "prompt",
+    "prompt_file": "promptFile",
+    "image": "images",
+    "seed": "sandbox.seed",
+    "sandbox": "sandbox.root",
+    "keep_sandbox": "sandbox.keep",
+    "skill": "baseline.skills",
+    "baseline": "baseline.skills",
+    "baseline_model": "baseline.model",
+    "baseline_runner": "baseline.runner",
+    "proposed": "proposed.skills",
+    "proposed_model": "proposed.model",
+    "proposed_runner": "proposed.runner",
+}
+_HANDED_OVER = "WORKBENCH_IN_PROMPTDIFF_GRADE"
+_NOT_FOUND = 127
 
 
-@app.command()
-def measure(
-    context: Context,
-    scenario: Scenario,
-    skill: Skill = None,
-    runs: options.Runs = None,
-    agent: Agent = None,
-    model: Model = None,
-    runner: Runner = None,
-    base_url: BaseUrl = None,
-    mode: Mode = None,
-    tools: Tools = None,
-    delivery: Delivery = None,
-    seed: Seed = None,
-    sandbox: Sandbox = None,
-    keep_sandbox: Keep = False,
-    add_dir: AddDir = None,
-    timeout_ms: Timeout = None,
-    max_budget_usd: RunBudget = None,
-    receipts: Receipts = None,
-    raw_out: RawOut = None,
-    transcript_out: TranscriptOut = None,
-    budget_usd: Budget = None,
-    cases: options.Cases = None,
-    concurrency: options.Concurrency = None,
-    as_json: options.Json = False,
-    quiet: options.Quiet = False,
-) -> None:
-    """Run one arm, with no verdict."""
-    from workbench.cli import promptdiff_running
-
-    raise typer.Exit(promptdiff_running.run_file("measure", context.params))
+def run_file(command: str, given: Given) -> Exit:
+    if given.get("report") and not given["report_out"]:
+        raise InputError("`--report ndjson` needs a file. Add `--report-out FILE`.")
+    if given.get("cache_dir"):
+        note = "`--cache-dir` is not used: `--cache` finds the baseline's runs in .workbench/."
+        jobs.warn([note], given["quiet"])
+    path, source = given["scenario"], {"promptdiff": _as_keys(given)}
+    if command == "compare":
+        file = Promptdiff(path, source).file
+        if not file.proposed and file.proposed_skills is None and file.skills is None:
+            raise InputError(
+                f"{shown(path)} has no proposed arm. Add `proposedSkills` or `--proposed`, or use "
+                "`measure`."
+            )
+        source["promptdiff"].setdefault("proposed", {})
+    _, result = _run(command, path, source, given)
+    return jobs.show([result], given["as_json"], given["quiet"])
 
 
-Price = Annotated[str | None, Option(metavar="IN,OUT", help="USD per million tokens.")]
+def run_once(given: Given) -> Exit:
+    if (given["prompt"] is None) == (given["prompt_file"] is None):
+        raise InputError("Give either `--prompt TEXT` or `--prompt-file FILE`.")
+    source = {"promptdiff": _as_keys(given) | {"runs": 1, "name": "run"}, "flags_only": True}
+    scenario, result = _run("measure", Path.cwd() / "promptdiff run", source, given)
+    runs = [run for *_, run in stored_runs(Store(scenario.root), result)]
+    reply = runs[-1].reply if runs else ""
+    if given["as_json"]:
+        print_json({**batch_json(result), "reply": reply})
+    elif reply:
+        print(printable(reply) if sys.stdout.isatty() else reply)
+    if result.exit or not reply.strip():
+        say(result.batch.result.why_stopped if result.exit else "The reply is empty.")
+        return result.exit or Exit.NO_ANSWER
+    if not given["quiet"]:
+        say(f"{result.batch.name}: {result.batch.spend}" + ", cut short" * runs[-1].cut)
+    return Exit.DONE
 
 
-@app.command()
-def run(
-    context: Context,
-    agent: Agent,
-    model: Model,
-    prompt: Annotated[str | None, Option(metavar="TEXT", help="The input.")] = None,
-    prompt_file: Annotated[Path | None, _path("--prompt-file", "The input.")] = None,
-    skill: Skill = None,
-    image: Annotated[list[Path] | None, _path("--image", "An image. Can be repeated.")] = None,
-    var: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="Fills {{NAME}}.")] = None,
-    price: Price = None,
-    runner: Runner = None,
-    base_url: BaseUrl = None,
-    mode: Mode = None,
-    tools: Tools = None,
-    delivery: Delivery = None,
-    seed: Seed = None,
-    sandbox: Sandbox = None,
-    keep_sandbox: Keep = False,
-    add_dir: AddDir = None,
-    timeout_ms: Timeout = None,
-    max_budget_usd: RunBudget = None,
-    budget_usd: Budget = None,
-    as_json: options.Json = False,
-    quiet: options.Quiet = False,
-) -> None:
-    """Make one run, and print its reply."""
-    from workbench.cli import promptdiff_running
-
-    raise typer.Exit(promptdiff_running.run_once(context.params))
+def calibrate(given: Given) -> Exit:
+    keys = _as_keys(given)
+    judge = {"type": "judge", "rubric": given["rubric"]}
+    judge |= {key: keys[key] for key in ("model", "runner", "baseUrl") if key in keys}
+    # The one case is a target, and calibration runs none of those: only the judge is asked.
+    keys |= {"prompt": "", "grader": judge}
+    source = {"promptdiff": keys, "flags_only": True}
+    _, result = _run("calibrate", Path.cwd() / "promptdiff calibrate", source, given)
+    return jobs.show([replace(result, cases=[])], given["as_json"], given["quiet"])
 
 
-@app.command()
-def calibrate(
-    context: Context,
-    rubric: Annotated[Path, _path("--rubric", "Its examples lie in <stem>.fixtures/.")],
-    model: Model,
-    runner: Runner = None,
-    base_url: BaseUrl = None,
-    price: Price = None,
-    timeout_ms: Timeout = None,
-    max_budget_usd: RunBudget = None,
-    budget_usd: Budget = None,
-    as_json: options.Json = False,
-    quiet: options.Quiet = False,
-) -> None:
-    """Try a judge on its labelled examples, and write its record."""
-    from workbench.cli import promptdiff_running
-
-    raise typer.Exit(promptdiff_running.calibrate(context.params))
+def grade(file: Path, name: str) -> int:
+    # The `promptdiff` on PATH may be a script that calls us.
+    if shutil.which("promptdiff") and _HANDED_OVER not in os.environ:
+        argv = ["promptdiff", "grade", "--file", str(file), "--name", name]
+        code = subprocess.call(argv, env={**os.environ, _HANDED_OVER: "1"})
+        return code if code >= 0 else 128 - code
+    say(f"Error: {NOT_INSTALLED}")
+    # From a grader, exit 2 would count as a failed run.
+    return _NOT_FOUND if "PROMPTDIFF_OUTPUT_FILE" in os.environ else Exit.BAD_INPUT
 
 
-@app.command()
-def grade(
-    file: Annotated[Path, _path("--file", "A TypeScript file of graders.")],
-    name: Annotated[str, Option(help="Which of them.")],
-) -> None:
-    """Run a TypeScript grader. Needs promptdiff itself on PATH."""
-    from workbench.cli import promptdiff_running
+def _run(
+    command: str, path: Path, source: dict[str, Any], given: Given
+) -> tuple[Scenario, BatchResult]:
+    read = Promptdiff(path, source)
+    scenario, sandbox = read.scenario(), read.file.sandbox or Sandbox()
+    exports = {name: given[name] for name in EXPORTS if given.get(name)}
+    if sandbox.keep:
+        exports["sandboxes"] = path.parent / sandbox.root
+    refuse_unwritable(exports)
+    asked = running.options(
+        given.get("runs"),
+        list(given.get("cases") or ()),
+        given.get("concurrency"),
+        given.get("rule"),
+        given["budget_usd"],
+        given.get("cache", False),
+    )
+    stored = {**source, "exports": exports, "title": read.file.name or path.stem}
+    options = replace(asked, source=json.loads(json.dumps(stored, default=str)))
+    return scenario, running.run_scenario(command, scenario, options, given["quiet"])
 
-    raise typer.Exit(promptdiff_running.grade(file, name))
+
+def _as_keys(given: Given) -> dict[str, Any]:
+    """The flags in the shape of a scenario file, which is how `resume` finds them."""
+    keys: dict[str, Any] = {}
+    for flag, place in _KEYS.items():
+        if (value := given.get(flag)) not in (None, False, (), []):
+            table, _, key = place.rpartition(".")
+            holder = keys.setdefault(table, {}) if table else keys
+            holder[key] = list(value) if isinstance(value, tuple) else value
+    if given["max_budget_usd"] is not None:
+        keys["maxBudgetUsd"] = float(parse_usd(given["max_budget_usd"]))
+    if price := given.get("price"):
+        input_, output = (
+            float(parse_usd(each)) for each in _halves(price, ",", "--price 0.15,0.60")
+        )
+        keys["pricing"] = {given["model"]: {"input": input_, "output": output}}
+    if pairs := given.get("var"):
+        keys["render"] = {"vars": dict(_halves(each, "=", "--var name=value") for each in pairs)}
+    return keys
+
+
+def _halves(text: str, between: str, example: str) -> tuple[str, str]:
+    first, found, second = text.partition(between)
+    if not (first and found):
+        raise InputError(f"`{text}` needs two parts. Write it like `{example}`.")
+    return first, second

@@ -10,7 +10,7 @@ from shutil import get_terminal_size
 from typing import TypeVar
 
 from workbench.engine.job import Job
-from workbench.errors import Exit, InputError
+from workbench.errors import LateError
 from workbench.investigation.actions import request_stop
 from workbench.store import batches, printed
 from workbench.store.database import StoreError
@@ -22,10 +22,6 @@ _LOGGED_S = 5.0
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 Done = TypeVar("Done")
-
-
-class _BrokenOff(InputError):
-    exit = Exit.NO_ANSWER  # Money may have been spent, which exit 2 would deny.
 
 
 async def watched(jobs: Sequence[Job], work: Sequence[Awaitable[Done]], quiet: bool) -> list[Done]:
@@ -49,9 +45,9 @@ async def watched(jobs: Sequence[Job], work: Sequence[Awaitable[Done]], quiet: b
             view.draw(last=task.done())
         return task.result()
     except StoreError as error:
-        raise _BrokenOff(error) from None
+        raise LateError(error) from None
     except OSError as error:
-        raise _BrokenOff(f"{os_cause(error)}. Mend that, then run `workbench resume`.") from None
+        raise LateError(f"{os_cause(error)}. Mend that, then run `workbench resume`.") from None
 
 
 class _View:

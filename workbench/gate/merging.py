@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from workbench.errors import Exit, InputError
+from workbench.errors import Exit, InputError, LateError
 from workbench.gate.comment import published
 from workbench.gate.github import GitHub, Method, PullRequest
 from workbench.notebook import file as notebook
@@ -51,9 +51,7 @@ class Review:
         try:
             return self._record("merged", commit=commit)
         except InputError as failure:
-            error = InputError(f"It is merged, but that is not in the notebook. {failure}")
-            error.exit = Exit.NO_ANSWER  # Exit 2 would say that nothing was done.
-            raise error from None
+            raise LateError(f"It is merged, but that is not in the notebook. {failure}") from None
 
     def reject(self) -> Merge:
         """The pull request stays open."""

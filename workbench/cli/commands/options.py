@@ -33,3 +33,6 @@ Reuse = Annotated[
     bool,
     Option("--reuse-baseline", help="Use stored baseline runs. Cheaper, but blind to drift."),
 ]
+Receipts = Annotated[
+    Path | None, Option(metavar="DIR", help="Write a receipt for each case in this folder.")
+]

@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 from workbench import limits
-from workbench.cli.options import Budget, Concurrency, File, Json, Quiet
+from workbench.cli.commands.options import Budget, Concurrency, File, Json, Quiet
 
 app = typer.Typer()
 
@@ -42,9 +42,9 @@ def blame(
     """Find the lines of the prompt that make the arms differ."""
     from dataclasses import replace
 
-    from workbench.cli import blaming, running
+    from workbench.cli import blaming, jobs, running
 
     options = running.options(runs, None, concurrency, budget_usd=budget_usd)
     source = blaming.source_of(file, base, head, save, add)
     setup = blaming.setup_from(file, case, replace(options, source=source))
-    raise typer.Exit(running.show([running.run_setup("blame", setup, quiet)], as_json, quiet))
+    raise typer.Exit(jobs.show([jobs.run_setup("blame", setup, quiet)], as_json, quiet))

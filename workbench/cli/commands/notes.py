@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from workbench.cli.options import File, Json, Name, Quiet
+from workbench.cli.commands.options import File, Json, Name, Quiet
 
 app = typer.Typer()
 
@@ -76,16 +76,16 @@ def topup(
 
     scenario = load_scenario(file)
     if resume:
-        from workbench.cli import running
+        from workbench.cli import resuming
 
-        running.check_resumable(scenario)
+        resuming.check_resumable(scenario)
     entry = top_up(scenario, parse_usd(amount), runs)
     cap = cap_of(scenario, read(scenario.root))
     message = f"The cap of {scenario.id} is now {cap}."
     if resume:
         if not quiet:
             say(message)
-        raise typer.Exit(running.resume(scenario.root, None, as_json, quiet, account=scenario.id))
+        raise typer.Exit(resuming.resume(scenario.root, None, as_json, quiet, account=scenario.id))
     confirm(message, {**entry.model_dump(), "cap_usd": cap.usd, "cap_runs": cap.runs}, as_json)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from workbench.cli.output import say
 from workbench.engine.artifacts import Artifacts
 from workbench.engine.job import Job
-from workbench.errors import Exit, InputError
+from workbench.errors import InputError, LateError
 from workbench.report.ndjson import History
 from workbench.report.receipts import Receipts, arm_name, file_name
 from workbench.report.result import BatchResult
@@ -56,12 +56,10 @@ class Exports:
             if self._to.keys() - {"receipts", "report_out"}:
                 self._write_runs(result)
         except OSError as failure:
-            error = InputError(
+            raise LateError(
                 f"A result cannot be written: {failure}. The runs are stored: mend that, then "
                 f"`workbench resume {result.batch.name}` writes it."
-            )
-            error.exit = Exit.NO_ANSWER  # Money was spent, which exit 2 would deny.
-            raise error from None
+            ) from None
 
     def _write_runs(self, result: BatchResult) -> None:
         for case, arm, number, run in stored_runs(self._job.store, result):

@@ -5,8 +5,16 @@ from typing import Annotated, Literal
 
 import typer
 
-from workbench.cli.experiments import Receipts
-from workbench.cli.options import Budget, Cases, Concurrency, Json, Quiet, Rule, Runs
+from workbench.cli.commands.options import (
+    Budget,
+    Cases,
+    Concurrency,
+    Json,
+    Quiet,
+    Receipts,
+    Rule,
+    Runs,
+)
 from workbench.errors import InputError
 
 app = typer.Typer()

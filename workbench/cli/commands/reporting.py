@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from workbench.cli.options import Json
+from workbench.cli.commands.options import Json
 
 app = typer.Typer()
 
@@ -28,7 +28,7 @@ def report(
     ] = "runs",
     as_json: Json = False,
 ) -> None:
-    """Write the investigation as Markdown or HTML, or export its runs or ledger."""
+    """Write a report, or export the runs or the ledger."""
     from workbench.cli.output import confirm, print_json
     from workbench.investigation.state import read_investigation
     from workbench.places import current_root
@@ -56,7 +56,7 @@ def receipts(
     ] = Path("receipts"),
     as_json: Json = False,
 ) -> None:
-    """Check that each prompt has a passing receipt for its current content. Spends nothing."""
+    """Check that each prompt has a current, passing receipt."""
     from workbench.cli.output import confirm
     from workbench.errors import Exit
     from workbench.report import receipt_check

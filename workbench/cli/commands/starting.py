@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from workbench.cli.options import Json
+from workbench.cli.commands.options import Json
 from workbench.errors import InputError
 
 app = typer.Typer()

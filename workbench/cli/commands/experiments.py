@@ -1,19 +1,26 @@
 """Commands that run, plan, stop or regrade a batch."""
 
-from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from workbench.cli.options import Budget, Cases, Concurrency, File, Json, Quiet, Reuse, Rule, Runs
+from workbench.cli.commands.options import (
+    Budget,
+    Cases,
+    Concurrency,
+    File,
+    Json,
+    Quiet,
+    Receipts,
+    Reuse,
+    Rule,
+    Runs,
+)
 from workbench.errors import InputError
 
 app = typer.Typer()
 BatchName = Annotated[
     str | None, typer.Argument(metavar="[BATCH]", help="Such as B3.", show_default=False)
-]
-Receipts = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="Write a receipt for each case in this folder.")
 ]
 
 
@@ -32,14 +39,14 @@ def test(
     quiet: Quiet = False,
 ) -> None:
     """Run hypotheses to a verdict, in turn, and record the findings."""
-    from workbench.cli import running
+    from workbench.cli import jobs, running
     from workbench.places import current_root
 
     options = running.options(
         runs, cases, concurrency, rule, budget_usd, reuse_baseline, receipts=receipts
     )
     results = running.test(current_root(), names, options, quiet, queue)
-    raise typer.Exit(running.show(results, as_json, quiet))
+    raise typer.Exit(jobs.show(results, as_json, quiet))
 
 
 @app.command()
@@ -112,14 +119,14 @@ def resume(
     quiet: Quiet = False,
 ) -> None:
     """Continue the latest unfinished batch. No stored run is paid for again."""
-    from workbench.cli import running
+    from workbench.cli import resuming, running
     from workbench.places import current_root
 
     if cases:
         raise InputError("A batch keeps the cases that it began with. Leave out `--case`.")
     asked = running.options(runs, None, concurrency, budget_usd=budget_usd)
     changes = {"runs": runs, "concurrency": concurrency, "budget_usd": asked.budget_usd}
-    raise typer.Exit(running.resume(current_root(), batch, as_json, quiet, None, **changes))
+    raise typer.Exit(resuming.resume(current_root(), batch, as_json, quiet, None, **changes))
 
 
 @app.command()
@@ -160,9 +167,9 @@ def regrade(
     quiet: Quiet = False,
 ) -> None:
     """Grade the stored runs with today's graders. No new run is paid for."""
-    from workbench.cli import running
+    from workbench.cli import resuming
 
-    raise typer.Exit(running.regrade(file, batch, concurrency, as_json, quiet))
+    raise typer.Exit(resuming.regrade(file, batch, concurrency, as_json, quiet))
 
 
 @app.command()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from workbench.cli.options import Json
+from workbench.cli.commands.options import Json
 from workbench.errors import InputError
 
 if TYPE_CHECKING:

@@ -12,6 +12,12 @@ class Exit(IntEnum):
     NO_ANSWER = 3
     INTERRUPTED = 130
 
+    @classmethod
+    def worst(cls, exits: Iterable["Exit"]) -> "Exit":
+        """Of several batches."""
+        worst_first = (cls.INTERRUPTED, cls.FAILED, cls.NO_ANSWER, cls.DONE)
+        return min(exits, key=worst_first.index, default=cls.DONE)
+
 
 class InputError(Exception):
     """Bad usage or input. The message names the file, the cause and the fix."""

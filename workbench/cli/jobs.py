@@ -23,8 +23,6 @@ from workbench.store import batches
 from workbench.store.database import Store
 from workbench.text import shown
 
-_WORST_FIRST = (Exit.INTERRUPTED, Exit.FAILED, Exit.NO_ANSWER, Exit.DONE)
-
 
 def get_ready(setup: Setup, quiet: bool, *, examples: bool = True) -> None:
     check_ready(setup)
@@ -86,11 +84,7 @@ def show(results: Sequence[BatchResult], as_json: bool, quiet: bool) -> Exit:
         from workbench.report.terminal import batch_lines
 
         print_lines([line for result in results for line in ("", *batch_lines(result))][1:])
-    return worst_exit(results)
-
-
-def worst_exit(results: Sequence[BatchResult]) -> Exit:
-    return min((result.exit for result in results), key=_WORST_FIRST.index, default=Exit.DONE)
+    return Exit.worst(result.exit for result in results)
 
 
 def warn(messages: Sequence[str], quiet: bool) -> None:

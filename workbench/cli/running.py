@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from workbench.cli.exports import refuse_unwritable
-from workbench.cli.jobs import get_ready, run_jobs, run_setup, show, worst_exit
+from workbench.cli.jobs import get_ready, run_jobs, run_setup, show
 from workbench.cli.output import print_json, print_lines
 from workbench.engine.examples import refuse_wrong_examples
 from workbench.engine.job import started
@@ -93,4 +93,4 @@ def run_demo(root: Path, as_json: bool) -> Exit:
     if not as_json:
         print()
         show_ledger(root, as_json)
-    return worst_exit(results)
+    return Exit.worst(result.exit for result in results)

@@ -17,7 +17,6 @@ from workbench.store.runs import Check
 from workbench.text import count
 
 UNCHANGED = "No prompt, model or parameter changed, so nothing was run."
-_WORST_FIRST = (Exit.INTERRUPTED, Exit.FAILED, Exit.NO_ANSWER, Exit.DONE)
 _STOPPED = {"budget": "at its cap", "errors": "on errors", "interrupted": "by hand"}
 
 
@@ -87,7 +86,7 @@ def read_gate(store: Store, result: BatchResult) -> GateResult:
 
 
 def gate_exit(results: Sequence[GateResult]) -> Exit:
-    return min((each.exit for each in results), key=_WORST_FIRST.index)
+    return Exit.worst(each.exit for each in results)
 
 
 def headline(results: Sequence[GateResult]) -> str:

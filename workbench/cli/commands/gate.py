@@ -73,7 +73,7 @@ def merge(
     ] = "merge",
     as_json: Json = False,
 ) -> None:
-    """Show the gate's verdict on a pull request, and merge it if you confirm."""
+    """Show a pull request's verdict, and merge it if you confirm."""
     from workbench.cli import gating
 
     raise typer.Exit(gating.merge(pr, repo, method, as_json))

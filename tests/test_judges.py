@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.project import until
 from tests.support.server import PRICE, chat, refusal
 from workbench.graders.judge import Unreadable, final_answer
 
@@ -95,6 +96,44 @@ def test_a_calibration_that_the_cap_cuts_short_is_no_calibration(judged, project
     ran = project.json("calibrate", "s.toml")
     assert (ran.code, ran.json["stop"], server.billed) == (3, "budget", Decimal("0.01"))
     assert not (project.root / RECORD).exists()
+    assert project.run("topup", "s.toml", 1, "--resume").code == 0
+    assert (server.billed, judged.record["accuracy"]) == (Decimal("0.02"), {"pass": 1, "fail": 1})
+
+
+@pytest.mark.parametrize(
+    ("command", "first"), [("resume", "exit 127"), ("regrade", "exit 127"), ("regrade", "false")]
+)
+def test_a_verdict_is_not_asked_for_again_when_another_grader_changes(
+    judged, project, server, command, first
+):
+    judged.calibrate()
+    judged.write(f" }}, {{ command = '{first}'")
+    judged.measure()
+    judged.write(" }, { command = 'true'")
+    judged.judge = lambda _: FAIL
+    ran = project.json(command, *["s.toml"] * (command == "regrade"))
+    assert (ran.counts(), len(server.received)) == ([1, 0, 0, 0], 2)
+
+
+def test_a_verdict_outlasts_a_kill_before_the_runs_last_grader(judged, project, server):
+    judged.calibrate()
+    began = project.root / "began"
+    judged.write(f" }}, {{ command = 'test -e {began} || {{ touch {began}; sleep 600; }}'")
+    process = project.start("measure", "s.toml")
+    until(began.exists)
+    process.kill()
+    process.wait()
+    assert (project.json("resume").counts(), len(server.received)) == ([1, 0, 0, 0], 2)
+
+
+def test_a_judge_is_asked_about_each_run_and_again_only_where_it_gave_no_verdict(
+    judged, project, server
+):
+    judged.calibrate()
+    answers = iter([PASS, "Hmm.", FAIL, PASS])
+    judged.judge = lambda _: next(answers)
+    assert judged.measure("--runs", 3).counts() == [1, 1, 0, 1]
+    assert (project.json("regrade", "s.toml").counts(), len(server.received)) == ([2, 1, 0, 0], 7)
 
 
 @pytest.mark.parametrize("status", [401, 400])

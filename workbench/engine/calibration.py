@@ -9,7 +9,6 @@ from workbench.engine.setup import Setup, Slot
 from workbench.engine.worker import Worker
 from workbench.evidence.design import Stop
 from workbench.report.sentences import rate
-from workbench.store import batches
 from workbench.store.batches import Result
 from workbench.store.database import Store
 from workbench.text import count
@@ -40,8 +39,7 @@ class Calibration(Experiment):
             for each in examples
             if not each.right
         ]
-        began = batches.get(self._store, self.runs.batch).created
-        judges = await calibrate_judges(self._setup, worker, began)
+        judges = await calibrate_judges(self._setup, worker)
         self._examples += judges.examples
         self._unsound += [Problem("grader", *each) for each in judges.unfit.items()]
         self._prepared = True
@@ -78,7 +76,7 @@ class Calibration(Experiment):
         )
         result.extra = {
             "failed": bool(problems),
-            "problems": [asdict(problem) for problem in problems],
+            "problems": self._setup.secrets.hide_in([asdict(problem) for problem in problems]),
             "summary": f"Calibrated {checked}: {count(len(problems), 'problem')}.",
         }
         return result

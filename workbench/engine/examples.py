@@ -4,14 +4,14 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from workbench.engine.setup import Setup
 from workbench.engine.worker import Worker
 from workbench.graders.base import Grader
 from workbench.graders.examples import Example, try_examples
 from workbench.graders.judge_record import Record
-from workbench.runners.base import Reply, RunError, Runner
+from workbench.runners.base import Reply, RunError
 from workbench.scenario.model import Case, Request
 from workbench.text import shown
 
@@ -67,18 +67,15 @@ class JudgesTried:
     unfit: dict[str, str] = field(default_factory=dict)
 
 
-async def calibrate_judges(setup: Setup, worker: Worker, began: float) -> JudgesTried:
-    """Pays for each example through the ledger, and writes each judge's record.
-
-    A judge that has passed since `began`, when the batch was made, is not paid for again.
-    """
+async def calibrate_judges(setup: Setup, worker: Worker) -> JudgesTried:
+    """Pays for each example through the ledger, and writes each judge's record."""
     failures: list[RunError] = []
 
-    async def ask(runner: Runner, request: Request, seconds: float) -> Reply:
+    async def ask(*question: Any) -> Reply:
         if failures:
             raise failures[0]
         try:
-            return await worker.ask(None, runner, request, seconds)
+            return await worker.ask(None, *question)
         except RunError as error:
             failures.append(error)
             raise
@@ -87,7 +84,7 @@ async def calibrate_judges(setup: Setup, worker: Worker, began: float) -> Judges
     for grader, case, request, record, clash in _judges(setup):
         label, examples = grader.spec.label, []
         fault = clash or record.lacking
-        if not (fault or record.file in measured or record.passed_since(began)):
+        if not (fault or record.file in measured):
             worker.live.progress = f"Calibrating the judge {label}"
             examples = await try_examples(grader, case, request, ask, setup.concurrency)
             # A judge that could not be reached was not measured, so its old record stands.

@@ -207,8 +207,7 @@ class Experiment(Strategy):
         return fewest, most
 
     def _needs_grading(self, run: Run, case: Case, graders: str) -> bool:
-        graded = run.grades.get(case.name)
-        if not graded or graded.graders != graders or graded.observation.outcome == "error":
+        # A regrade takes every run, since a command may depend on files that it does not list.
+        if self._regrade or not (graded := run.grades.get(case.name)):
             return True
-        # A command may depend on files that it does not list. A judge is not paid for twice.
-        return self._regrade and not any(each.runner for each in self._setup.graders(case))
+        return graded.graders != graders or graded.observation.outcome == "error"

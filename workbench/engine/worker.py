@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from decimal import Decimal
 from functools import partial
@@ -82,18 +82,33 @@ class Worker:
             self.live.end(run)
             workspace.discard()
 
-    async def ask(self, run: int | None, runner: Runner, request: Request, seconds: float) -> Reply:
-        """A judge's call."""
+    async def ask(
+        self,
+        run: int | None,
+        runner: Runner,
+        request: Request,
+        seconds: float,
+        is_verdict: Callable[[Reply], bool],
+    ) -> Reply:
+        """A judge's call. Asking again would cost twice, and give the run a second chance."""
+        question = f"{self._batch} {run} {self._setup.digests.request(request)}"
         ticket = Ticket(runner, request, "judge", run, runner.worst_case(request))
-        workspace = Workspace()
+        if (known := runs.answer_to(self._store, question)) is not None:
+            ticket.reply.text = known
+            return ticket.reply
+        workspace, answered = Workspace(), False
         try:
             await self.spender.send(ticket, workspace, self.live.stderr(run, "judge"), seconds)
+            answered = is_verdict(ticket.reply)
         except RunError as error:
             self.fatal = error if error.fatal else self.fatal
             raise
         finally:
             with self._store.writing():
                 self.spender.settle(ticket)
+                if answered:
+                    reply = self._setup.secrets.hide(ticket.reply.text)
+                    runs.keep_answer(self._store, question, reply)
             workspace.discard()
         return ticket.reply
 
@@ -172,7 +187,7 @@ class Worker:
                 await asyncio.to_thread(workspace.discard)
                 stored = runs.get(self._store, run)
                 workspace = self._artifacts.as_left_by(stored, slot.request.settings.fixture)
-        with self._store.writing(durable=bool(slot.worst_grading)):
+        with self._store.writing(durable=False):
             # A grader may have been edited in a file that it does not list.
             if any(runs.overturns(self._store, run, grade) for grade in grades):
                 batches.update(self._store, self._batch, exploratory=True)

@@ -13,8 +13,9 @@ from workbench.scenario.model import Request, Turn
 from workbench.store.runs import Check
 from workbench.workspace import Workspace
 
-# Sends a request through the ledger, within so many seconds. Raises RunError.
-Ask = Callable[[Runner, Request, float], Awaitable[Reply]]
+# Sends a request through the ledger, within so many seconds. Raises RunError. A reply that the last
+# argument accepts is stored, and given again whenever the same is asked about the same run.
+Ask = Callable[[Runner, Request, float, Callable[[Reply], bool]], Awaitable[Reply]]
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from workbench.errors import SetupError
 from workbench.graders.base import Grader, Output
 from workbench.graders.json_text import NotJson, last_container, parse
 from workbench.runners import make_runner
-from workbench.runners.base import RunError, Runner
+from workbench.runners.base import Reply, RunError, Runner
 from workbench.runners.prices import DEFAULT_MAX_TOKENS
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.model import Request, Turn, digest
@@ -59,15 +59,22 @@ class JudgeGrader(Grader):
         return self.runner.worst_case(self._request(request.turns, "x" * min(longest, 10**6)))
 
     async def grade(self, output: Output) -> Check:
-        label, request = self.spec.label, self._request(output.turns, output.text)
+        def is_verdict(reply: Reply) -> bool:
+            return self._check(reply, output.text).outcome != "error"
+
+        request = self._request(output.turns, output.text)
         try:
-            reply = await output.ask(self.runner, request, self.spec.timeout_s)
+            reply = await output.ask(self.runner, request, self.spec.timeout_s, is_verdict)
         except RunError as error:
-            return Check(label, "error", f"The judge did not answer. {error}")
+            return Check(self.spec.label, "error", f"The judge did not answer. {error}")
+        return self._check(reply, output.text)
+
+    def _check(self, reply: Reply, graded: str) -> Check:
+        label = self.spec.label
         try:
             if reply.cut:
                 raise Unreadable("it was cut off, so raise the judge's `max_tokens`")
-            answer = final_answer(reply.text, output.text)
+            answer = final_answer(reply.text, graded)
             passed, judged, said = self._meaning(answer)
         except Unreadable as why:
             raw = reply.text[:_KEPT_CHARS]

@@ -87,9 +87,6 @@ class Record:
         ]
         return f"is right on {' and '.join(weak)}, and needs {least:.0%}" if weak else None
 
-    def passed_since(self, moment: float) -> bool:
-        return not self.fault() and self.file.stat().st_mtime > moment
-
     def write(self, examples: Sequence[Example]) -> None:
         right = {c: sum(each.right for each in examples if each.expected == c) for c in CLASSES}
         record = {

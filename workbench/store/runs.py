@@ -123,6 +123,15 @@ def overturns(store: Store, run: int, grade: Grade) -> bool:
     return bool(store.rows(f"{earlier} AND outcome != ?", run, grade.case, grade.outcome))
 
 
+def answer_to(store: Store, question: str) -> str | None:
+    rows = store.rows("SELECT reply FROM answer WHERE question = ?", question)
+    return str(rows[0][0]) if rows else None
+
+
+def keep_answer(store: Store, question: str, reply: str) -> None:
+    store.execute("INSERT OR IGNORE INTO answer VALUES (?, ?)", question, reply)
+
+
 def retry_failed(store: Store, batch: int) -> None:
     store.execute("UPDATE run SET state = 'retried' WHERE batch = ? AND state = 'failed'", batch)
 

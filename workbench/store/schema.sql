@@ -85,6 +85,9 @@ CREATE TABLE grade (
 CREATE INDEX grade_by_batch ON grade (batch);
 CREATE INDEX grade_by_run ON grade (run);
 
+-- A judge's verdicts, kept with their bill, so that no stop or regrade pays for one again.
+CREATE TABLE answer (question TEXT PRIMARY KEY, reply TEXT NOT NULL) WITHOUT ROWID;
+
 CREATE TABLE printed (
     id INTEGER PRIMARY KEY,
     batch INTEGER NOT NULL REFERENCES batch,

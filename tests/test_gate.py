@@ -1,6 +1,7 @@
 """The gate, on real git repositories."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 from xml.etree import ElementTree
@@ -9,6 +10,7 @@ import pytest
 
 from tests.support import promptdiff
 from tests.support.github import CASES, KEYS, Repository, bad_if_broken
+from tests.support.project import until
 from tests.support.server import PRICE, Server, refusal
 from workbench.gate.hypothesis import hypothesis_from
 from workbench.gate.scenarios import gate_scenario
@@ -196,7 +198,7 @@ def test_one_bad_file_among_good_ones_spends_nothing(project, server, at_base, a
         project.write("t.toml", at_head.format(**values))
     ran = repository.gate(files=["s.toml", "t.toml"])
     assert (ran.code, server.received) == (2, [])
-    assert message in ran.err and "side-" not in ran.err
+    assert message in ran.err and "job-" not in ran.err
 
 
 @pytest.mark.parametrize(
@@ -248,6 +250,26 @@ def test_unclear_passes_only_with_the_flag_and_resume_exits_alike(project, serve
     repository.break_prompt()
     resumed = project.json("resume")
     assert (resumed.code, resumed.verdicts, resumed.json["passed"]) == (0, ["unclear"], True)
+
+
+def test_no_flag_passes_a_gate_that_had_nothing_to_grade(server, repository):
+    repository.break_prompt()
+    server.answer = lambda received: ""
+    ran = repository.gate("--allow-unclear")
+    assert (ran.code, ran.verdicts, ran.json["passed"]) == (3, ["unclear"], False)
+
+
+def test_a_killed_gate_leaves_nothing_in_the_temporary_folder(project, tmp_path):
+    began, temporary = tmp_path / "began", tmp_path / "temporary"
+    cases = CASES.replace('not_contains = "bad"', f'command = "touch {began}; sleep 600"')
+    Repository(project, cases=cases).break_prompt()
+    temporary.mkdir()
+    environment = os.environ | {"TMPDIR": str(temporary)}
+    process = project.start("gate", "s.toml", "--base", "main", "--concurrency", 1, env=environment)
+    until(began.exists)
+    assert len(list(temporary.iterdir())) == 2  # The base's copy, and the run's folder.
+    process.kill()
+    until(lambda: not any(temporary.iterdir()))
 
 
 def test_a_promptdiff_file_is_gated_under_its_own_rule(project):

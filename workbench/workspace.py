@@ -2,11 +2,16 @@
 
 import os
 import shutil
+import subprocess
 import tempfile
+import uuid
 from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path
 
 Listing = dict[str, tuple[int, int, int]]
+# It waits for our end of a pipe to close, which happens however this process ends.
+_SWEEPER = 'exec 3<&0; { read -r _ <&3; rm -rf -- "$0"*; } >/dev/null 2>&1 &'
 
 
 class Workspace:
@@ -33,7 +38,7 @@ class Workspace:
     def scratch(self) -> Path:
         """For files that are passed to a command, but are no part of the run."""
         if not self._temporary:
-            self._temporary = tempfile.TemporaryDirectory(prefix="job-", ignore_cleanup_errors=True)
+            self._temporary = temporary_folder()
         return Path(self._temporary.name).resolve()
 
     @property
@@ -75,6 +80,24 @@ class Workspace:
         if self._temporary:
             self._temporary.cleanup()
         self._temporary = self._listing = None
+
+
+def temporary_folder() -> tempfile.TemporaryDirectory[str]:
+    """It is removed even if this process is killed."""
+    prefix = _swept_prefix(tempfile.gettempdir())
+    return tempfile.TemporaryDirectory(prefix=prefix, ignore_cleanup_errors=True)
+
+
+@cache
+def _swept_prefix(parent: str) -> str:
+    prefix = f"job-{uuid.uuid4().hex[:12]}-"
+    watched, _never_closed = os.pipe()
+    sweeper = ["/bin/sh", "-c", _SWEEPER, str(Path(parent, prefix))]
+    subprocess.run(
+        sweeper, stdin=watched, cwd="/", env={"PATH": os.defpath}, start_new_session=True
+    )
+    os.close(watched)
+    return prefix
 
 
 def copy_folder(source: Path | None, target: Path) -> None:

@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 
 from workbench.errors import InputError
 from workbench.text import one_line, shown
+from workbench.workspace import temporary_folder
 
 # With these on, a copy would be partial, run the user's hooks, or leave files in .git.
 _PLAIN = ("sparseCheckout=false", "splitIndex=false", "fsmonitor=false", "hooksPath=/dev/null")
@@ -98,7 +99,7 @@ def existing_folder(path: Path) -> Path:
 @cache
 def _copy(top: Path, commit: str) -> TemporaryDirectory[str]:
     """Through an index of its own. `git archive` would obey export-ignore and export-subst."""
-    holder = TemporaryDirectory(prefix="side-", ignore_cleanup_errors=True)
+    holder = temporary_folder()
     files = Path(holder.name, "files")
     files.mkdir()
     places = {

@@ -69,7 +69,8 @@ class GateResult:
         if not self.result:
             return Exit.DONE
         ran_out = self.result.batch.stop in ("finished", "decided")
-        if self.result.exit == Exit.NO_ANSWER and self.change.allow_unclear and ran_out:
+        tested = ran_out and all(case.decision.reason != "few_graded" for case in self.cases)
+        if self.result.exit == Exit.NO_ANSWER and self.change.allow_unclear and tested:
             return Exit.DONE
         return self.result.exit
 

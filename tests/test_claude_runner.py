@@ -97,6 +97,29 @@ def test_an_error_that_every_run_would_meet_stops_the_batch_at_once(claude, name
     assert (ran.code, ran.json["stop"], ran.json["runs"]) == (3, "errors", 1)
 
 
+@pytest.mark.parametrize(
+    ("recording", "code", "unconfirmed"),
+    [
+        ("text_ok", None, RESERVED),
+        ("error_400", "ECONNRESET", RESERVED),
+        ("error_400", "ECONNREFUSED", 0),
+    ],
+)
+def test_a_connection_that_breaks_before_any_event_has_an_unknown_bill(
+    claude, recording, code, unconfirmed
+):
+    def broken(text):
+        events = [json.loads(line) for line in text.splitlines()]
+        for event in (each for each in events if each.get("is_api_error_message")):
+            event |= {"api_error": "connection_failed", "api_error_params": cause}
+        return "\n".join(map(json.dumps, [retry, *events]))
+
+    retry = {"type": "system", "subtype": "api_retry", "error_status": None}
+    cause = {"connection_code": code}
+    claude.play(recording, broken)
+    assert claude.measure().json["unconfirmed_usd"] == pytest.approx(unconfirmed)
+
+
 def test_a_run_that_overshoots_its_limit_is_charged_in_full_within_its_reservation(claude):
     claude.play("budget_abort_text", lambda text: text.replace('usd":0.004', 'usd":1.07'))
     ran = claude.measure()

@@ -11,6 +11,7 @@ from workbench.text import one_line
 Json = dict[str, Any]
 
 _INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_UNREACHABLE = ("ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN")
 # Errors that every other run would meet too. A rate limit gets here only after its retries.
 _FATAL = {
     "authentication_failed": "Log in with `claude auth login`, or export ANTHROPIC_API_KEY.",
@@ -32,6 +33,9 @@ class Events:
         self.result: Json = {}
         self.key_source = "none"
         self.input_tokens = 0  # Of every request that the provider began to answer.
+        # A request got neither a status code nor an event, so the provider may have billed it.
+        self.unanswered = False
+        self._answering = False
 
     def feed(self, text: str) -> None:
         self.printed = True
@@ -89,7 +93,7 @@ class Events:
                 case "stream_event" if not event.get("parent_tool_use_id"):
                     self._read_stream(event["event"])
                 case "assistant" if event["message"].get("model") == "<synthetic>":
-                    self._api_error = event.get("error")
+                    self._read_error(event)
                 case "assistant" | "user" if isinstance(event["message"]["content"], list):
                     for block in event["message"]["content"]:
                         self._record(event["type"], block)
@@ -99,6 +103,13 @@ class Events:
             # Such as a line that a wrapper script printed. It must not cost a paid run.
             self._call.stderr(f"{line}\n")
 
+    def _read_error(self, event: Json) -> None:
+        self._api_error = event.get("error")
+        if event.get("api_error") == "connection_failed":
+            # Its notices of a retry name no cause, so the last attempt's stands for all.
+            code = event.get("api_error_params", {}).get("connection_code")
+            self.unanswered = code not in _UNREACHABLE
+
     def _read_notice(self, event: Json) -> None:
         match event.get("subtype"):
             case "init":
@@ -107,7 +118,11 @@ class Events:
                 for name in invocation.tool_names(self._settings):
                     if name not in ("default", *event["tools"]):
                         self._call.stderr(f"Claude Code has no tool `{name}`. Check `tools`.\n")
+            case "status":
+                self._answering = False
             case "api_retry":
+                self.unanswered |= not (event.get("error_status") or self._answering)
+                self._answering = False
                 cause = event.get("error_status") or "a broken connection"
                 self._call.stderr(f"Claude Code is trying again after {cause}.\n")
             case "permission_denied":
@@ -116,7 +131,7 @@ class Events:
     def _read_stream(self, event: Json) -> None:
         match event["type"]:
             case "message_start":
-                usage = event["message"].get("usage", {})
+                usage, self._answering = event["message"].get("usage", {}), True
                 self.input_tokens += sum(usage.get(key) or 0 for key in _INPUT_COUNTS)
                 # Work in the background can start another turn after a result.
                 self._latest, self._api_error, self.result = [], None, {}

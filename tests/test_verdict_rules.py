@@ -194,6 +194,15 @@ def test_the_fixed_rules_say_when_noise_could_explain_a_verdict(
     assert decided(kind, baseline, proposed[:-1], rule=rule, runs=len(baseline)).verdict is None
 
 
+@pytest.mark.parametrize("lost", ["fail", "no_signal"])
+@pytest.mark.parametrize(("guards", "justified"), [(1, True), (100, False)])
+def test_a_drop_that_chance_gives_one_of_many_cases_settles_nothing(lost, guards, justified):
+    design = design_of(["regression"] * guards, rule="contracts", runs=5)
+    observed = {"baseline": [Observation("pass")] * 5, "proposed": [Observation(lost)] * 5}
+    decision = decide(design, design.cases[0], observed)
+    assert (decision.verdict, decision.justified) == ("worse", justified)
+
+
 @pytest.mark.parametrize(
     ("scores", "judged", "verdict"),
     [

@@ -1,7 +1,9 @@
 """The words of an experiment, and its design: all that is fixed before the first run."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 ArmName = Literal["baseline", "proposed"]
@@ -54,7 +56,11 @@ class Design:
         return self.mode != "measure" and (len(self.arms) == 2 or case.kind == "target")
 
     def how_many(self, kind: Kind) -> int:
-        return sum(case.kind == kind for case in self.cases) + self.left_out.count(kind)
+        return self._kinds[kind]
+
+    @cached_property
+    def _kinds(self) -> Counter[Kind]:
+        return Counter([*(case.kind for case in self.cases), *self.left_out])
 
     def effect(self, kind: Kind) -> float:
         return self.max_drop if kind == "regression" else self.min_effect

@@ -19,8 +19,9 @@ def decide(design: Design, kind: Kind, observed: Observed) -> Decision:
         return replace(so_far, verdict=_one_arm(design, counts["baseline"]))
 
     before, after = (_silent(observed[arm]) for arm in design.arms)
-    if after[0] and fisher_p(before, after, "less") <= design.alpha:
-        return replace(so_far, verdict="worse", reason="silent")
+    if after[0] and (p := fisher_p(before, after, "less")) <= design.alpha:
+        justified = p <= design.alpha_for(kind)
+        return replace(so_far, verdict="worse", reason="silent", justified=justified)
     if any(2 * len(graded[arm]) < len(observed[arm]) for arm in design.arms):
         return replace(so_far, verdict="unclear", reason="few_graded")
     baseline, proposed = graded["baseline"], graded["proposed"]
@@ -30,7 +31,7 @@ def decide(design: Design, kind: Kind, observed: Observed) -> Decision:
         return replace(so_far, verdict="unclear", reason="silent")
     if verdict == "held" and not any(run.outcome == "pass" for run in baseline):
         return replace(so_far, verdict="unclear", reason="guards_nothing")
-    justified = _justified(design, verdict, counts["baseline"], counts["proposed"])
+    justified = _justified(design, kind, verdict, counts["baseline"], counts["proposed"])
     return replace(so_far, verdict=verdict, justified=justified)
 
 
@@ -66,9 +67,12 @@ def _move(before: list[float], after: list[float]) -> Verdict:
     return "better" if shift > 0 else "worse"
 
 
-def _justified(design: Design, verdict: Verdict, baseline: Count, proposed: Count) -> bool:
+def _justified(
+    design: Design, kind: Kind, verdict: Verdict, baseline: Count, proposed: Count
+) -> bool:
     if verdict in ("better", "worse"):
-        return fisher_p(baseline, proposed) <= design.alpha
+        # Among many cases some would reach `alpha` by chance. This p counts both directions.
+        return fisher_p(baseline, proposed) <= min(design.alpha, 2 * design.alpha_for(kind))
     if verdict in ("no_gain", "same"):
         low, high = gain_interval(baseline, proposed)
         return high < design.min_effect and (verdict == "no_gain" or low > -design.min_effect)

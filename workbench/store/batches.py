@@ -6,7 +6,7 @@ import time
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, Literal
 
@@ -191,8 +191,13 @@ def _locked(file: Any, how: int) -> bool:
     return True
 
 
+def _shallow(value: Any) -> dict[str, Any]:
+    """`asdict` copies all that it meets, which is slow for thousands of cases."""
+    return {each.name: getattr(value, each.name) for each in fields(value)}
+
+
 def _encoded(columns: dict[str, Any]) -> dict[str, Any]:
     return {
-        name: json.dumps(value, default=asdict) if name in _JSON else value
+        name: json.dumps(value, default=_shallow) if name in _JSON else value
         for name, value in columns.items()
     }

@@ -259,6 +259,32 @@ def test_no_flag_passes_a_gate_that_had_nothing_to_grade(server, repository):
     assert (ran.code, ran.verdicts, ran.json["passed"]) == (3, ["unclear"], False)
 
 
+@pytest.mark.parametrize(("breaks", "code"), [("BROKEN", 3), ("You write.", 0)])
+def test_a_change_that_causes_errors_does_not_pass_though_its_graded_runs_do(
+    project, server, repository, breaks, code
+):
+    def answer(received):
+        earlier = sum(each.system == received.system for each in server.received)
+        return refusal(400) if breaks in received.system and earlier % 4 != 1 else "good"
+
+    repository.break_prompt()
+    server.answer = answer
+    ran = repository.gate("--allow-unclear", "--concurrency", 1, "--junit", "out.xml")
+    assert (ran.code, ran.verdicts) == (code, ["held"])
+    for report in (ran.json["summary"], (project.root / "out.xml").read_text()):
+        assert ("Errors rose from 0 of" in report) == bool(code)
+
+
+def test_one_case_that_falls_among_nine_that_hold_fails_the_gate_by_name(project, server):
+    cases = "".join(CASES.replace('kind"', f'c{n}"').replace("Greet.", str(n)) for n in range(10))
+    repository = Repository(project, KEYS.replace("budget_usd = 1", "budget_usd = 5"), cases)
+    repository.break_prompt()
+    server.answer = lambda received: bad_if_broken(received) if received.prompt == "6" else "good"
+    ran = repository.gate()
+    assert (ran.code, ran.verdicts) == (1, ["held"] * 6 + ["worse"] + ["held"] * 3)
+    assert [each["name"] for each in ran.json["cases"] if "failing_reply" in each] == ["c6"]
+
+
 def test_a_killed_gate_leaves_nothing_in_the_temporary_folder(project, tmp_path):
     began, temporary = tmp_path / "began", tmp_path / "temporary"
     cases = CASES.replace('not_contains = "bad"', f'command = "touch {began}; sleep 600"')

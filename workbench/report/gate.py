@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from workbench.errors import Exit
-from workbench.evidence.design import Verdict
+from workbench.evidence.design import ArmName, Verdict
+from workbench.evidence.figures import Count, fisher_p
 from workbench.money import Spend
 from workbench.report.as_json import Json, batch_json, spend_json
 from workbench.report.difference import Line
@@ -70,9 +71,23 @@ class GateResult:
             return Exit.DONE
         ran_out = self.result.batch.stop in ("finished", "decided")
         tested = ran_out and all(case.decision.reason != "few_graded" for case in self.cases)
-        if self.result.exit == Exit.NO_ANSWER and self.change.allow_unclear and tested:
-            return Exit.DONE
+        excused = self.result.exit == Exit.NO_ANSWER and self.change.allow_unclear and tested
+        if excused or self.result.exit == Exit.DONE:
+            return Exit.NO_ANSWER if self.breakage else Exit.DONE
         return self.result.exit
+
+    @property
+    def breakage(self) -> str | None:
+        """Errors enter no pass rate, so a change that only causes errors would hold every case."""
+        if not self.result:
+            return None
+        before, after = (_errors(self.cases, arm) for arm in self.result.batch.design.arms)
+        if not after[0] or fisher_p(before, after, "less") > self.result.batch.design.alpha:
+            return None
+        return (
+            f"Errors rose from {before[0]} of {before[1]} runs to {after[0]} of {after[1]}, more "
+            "than chance explains, so the gate does not pass it."
+        )
 
     def having(self, verdict: Verdict) -> list[CaseResult]:
         return [case for case in self.cases if case.verdict == verdict]
@@ -106,6 +121,7 @@ def headline(results: Sequence[GateResult]) -> str:
         said = [f"No test was shown to be worse, but {open_}."]
     else:
         said = [f"This change made no test worse: {count(len(cases), 'test')} held."]
+    said += filter(None, (each.breakage for each in results))
     stops = dict.fromkeys(each.result.batch.stop for each in results if each.result)
     said += [f"The gate stopped {_STOPPED[stop]}." for stop in stops if stop in _STOPPED]
     return " ".join(said)
@@ -128,6 +144,13 @@ def gate_json(gate: GateResult) -> Json:
         "notes": change.notes,
         "diff": "\n".join(line for line, _ in change.difference),
     }
+
+
+def _errors(cases: Sequence[CaseResult], arm: ArmName) -> Count:
+    """Runs that ended in an error, and all runs. Cases with one input share theirs."""
+    tallies = [(case.design.input, case.arms[arm].outcomes) for case in cases]
+    worst = dict(sorted(tallies, key=lambda each: each[1]["error"])).values()
+    return sum(each["error"] for each in worst), sum(each.total() for each in worst)
 
 
 def _no_batch(change: Change) -> Json:

@@ -21,6 +21,9 @@ def gate_junit(results: Sequence[GateResult]) -> str:
         suite = SubElement(suites, "testsuite", name=file)
         for case in gate.cases:
             _explain(SubElement(suite, "testcase", classname=file, name=case.name), gate, case)
+        if gate.breakage:
+            test = SubElement(suite, "testcase", classname=file, name="errors")
+            SubElement(test, "error", message=gate.breakage)
         if not gate.result:
             test = SubElement(suite, "testcase", classname=file, name="unchanged")
             SubElement(test, "skipped", message=UNCHANGED)

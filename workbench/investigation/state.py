@@ -25,6 +25,7 @@ class Account:
     cap: Cap = Cap()
     spend: Spend = Spend()
     eliminated: int = 0
+    read: bool = False  # Whether its scenario could be read, and so its cap is known.
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,7 @@ def _accounts(
         account = Account(name, candidates[0], spend=totals[name], eliminated=eliminated[name])
         for file in dict.fromkeys(candidates):
             if (scenario := scenarios.get(file).scenario) and scenario.id == name:
-                account = replace(account, file=file, cap=cap_of(scenario, notebook))
+                account = replace(account, file=file, cap=cap_of(scenario, notebook), read=True)
                 break
         accounts.append(account)
     return accounts

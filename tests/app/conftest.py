@@ -4,6 +4,7 @@ import time
 from contextlib import asynccontextmanager
 
 import pytest
+from textual.events import Key
 
 from tests.support.project import fixed_by_proposed
 from tests.support.server import PRICE
@@ -27,7 +28,12 @@ class User:
         )
 
     async def press(self, *keys):
-        await self.pilot.press(*keys)
+        """In one burst, as the fastest typist would."""
+        for key in keys:
+            self.app.post_message(Key(key, " " if key == "space" else None))
+        self.app.call_later((arrived := asyncio.Event()).set)
+        await arrived.wait()
+        await self.app.keys_handled()
 
     async def type(self, text):
         """Pastes it, which is far quicker than a key at a time."""

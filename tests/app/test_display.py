@@ -33,7 +33,7 @@ def waiting_grader(project):
     """Prints 100 lines; and after the file `go` appears, prints without end."""
     graded_by(
         project,
-        'seq 100 >&2; until [ -e "$WORKBENCH_SCENARIO_DIR/go" ]; do sleep 0.05; done; yes flood >&2',
+        'seq 100 >&2; until [ -e "$WORKBENCH_SCENARIO_DIR/go" ]; do sleep .05; done; yes flood >&2',
     )
 
 

@@ -2,7 +2,15 @@
 
 import shutil
 
+import pytest
+
 from workbench.investigation.state import read_investigation
+
+
+@pytest.fixture
+def long_reply(untested, project, server):
+    server.answer = lambda _: "line\n" * 50 + "bad"
+    project.run("measure", "s.toml", "--runs", "1")
 
 
 async def test_runs_are_filtered_searched_and_paired(tested, opened):
@@ -41,6 +49,12 @@ async def test_n_visits_every_failure_in_turn(tested, project, opened):
             await user.sees(f"B1/R{run} baseline · fail")
 
 
+async def test_the_grades_of_a_long_reply_are_in_view(long_reply, opened):
+    async with opened((80, 24)) as user:
+        await user.press("o")
+        await user.sees("found `bad`")
+
+
 async def test_a_phrase_becomes_a_rule_and_the_stored_runs_are_regraded(
     tested, project, server, opened
 ):
@@ -58,22 +72,32 @@ async def test_a_phrase_becomes_a_rule_and_the_stored_runs_are_regraded(
 
 
 async def test_the_ledger_the_comparison_and_the_report(tested, project, server, opened):
+    project.write("other.toml", 'extends = "s.toml"')
+    project.run("add", "A claim too long for a table, to its last word", "--scenario", "other.toml")
     async with opened((80, 24)) as user:
         await user.press("l")
-        await user.sees(
-            "Spend over time · s.toml", "cap $1.00", "unconfirmed", f"${server.billed:.2f}"
-        )
+        await user.sees("Spend over time · s.toml", "cap $1.00", f"${server.billed:.2f}")
+        await user.sees("unconfirmed", "left", "A claim too", "…")
         await user.press("escape", "c")
         await user.sees("per pass", "100%", "$0.01", "The fix helps")
-        await user.press("enter", "w")
+        await user.press("j")
+        await user.sees("to its last word")
+        await user.press("enter", "l")
+        await user.sees("Spend over time · other.toml")
+        await user.press("escape", "w")
         await user.sees("report.html")
         await user.press("enter")
         await user.is_told("Wrote")
     assert "The fix helps" in (project.root / "report.html").read_text()
 
 
-async def test_a_clone_without_the_store_shows_the_finding(tested, project, opened):
-    shutil.rmtree(project.root / ".workbench")
+async def test_the_finding_stays_when_the_store_is_deleted_under_a_reader(tested, project, opened):
     async with opened() as user:
+        await user.press("o")
+        await user.sees("B1/R1")
+        shutil.rmtree(project.root / ".workbench")
+        await user.press("j")
+        await user.is_told("no longer stored")
+        await user.press("escape")
         await user.sees("H1 supported", "clean target → better", "From the notebook")
     assert not (project.root / ".workbench").exists()

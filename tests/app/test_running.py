@@ -115,6 +115,21 @@ async def test_a_queued_hypothesis_waits_for_a_batch_from_another_terminal(
         await user.sees("B2 test H1")
 
 
+async def test_a_killed_batch_has_nothing_in_flight(untested, project, server, opened):
+    go_on = stall(server)
+    async with opened() as user:
+        process = project.start("test", "H1")
+        await user.sees("▍")
+        await user.press("o")
+        await user.sees("◌ R1", "running")
+        process.kill()
+        await user.sees("– R1")
+        await user.press("escape")
+        await user.sees("Press r to resume")
+        await user.sees_no("◌")
+    go_on.set()
+
+
 async def test_a_batch_that_refuses_to_start_says_why(untested, project, opened):
     project.scenario(PAID + 'api_key_env = "NO_SUCH_KEY"', fix=True)
     async with opened() as user:

@@ -8,13 +8,27 @@ from workbench.investigation.state import read_investigation
 from workbench.scenario.load import load_scenario
 
 
-async def test_the_set_up_writes_a_scenario_that_runs(project, server, opened):
-    server.answer = lambda got: f"So sorry {got.number}"
+async def test_enter_alone_goes_through_the_set_up_to_a_scenario_that_runs(project, server, opened):
+    server.answer = lambda got: f"Sorry {got.number}"
     async with opened((80, 24)) as user:
         await user.sees("Run the demo", "Set up my own")
-        answers = ["Why?", None, "m", server.url, None, "Be kind.", "Where is it?", None, "sorry"]
-        await user.fills("s", "Set up an investigation", *answers)
-        await user.sees("H1 open")
+        await user.press("s")
+        for answer in [
+            "Why?",
+            "",
+            "m",
+            server.url,
+            "",
+            "Be kind.",
+            "Where is it?",
+            "",
+            "sorry",
+            "",
+        ]:
+            if answer:
+                await user.type(answer)
+            await user.press("enter")
+        await user.sees("H1 open", "Some replies contain “sorry”")
         await user.press("t")
         await user.sees("Design")
         await user.press("enter")
@@ -78,6 +92,21 @@ async def test_a_note_and_setting_aside_reach_the_notebook(untested, project, op
     assert read_investigation(project.root).standing("H1").summary == "Set aside: Too dear"
 
 
+async def test_a_burst_of_keys_acts_in_order_and_saves_once(untested, project, opened):
+    project.run("add", "Another", "--scenario", "s.toml")
+    async with opened((80, 24)) as user:
+        await user.press(*"jntest", "ctrl+s", "ctrl+s", *"ktt")
+        await user.sees("Test H1")
+        await user.press("ctrl+c", "n")
+        await user.type("long " * 30)
+        await user.press(*"ending")
+        await user.sees("long ending")
+        await user.press("escape", "ctrl+c")
+        await user.until(lambda: user.app.return_code == 0)
+    notes = read_investigation(project.root).notebook.note
+    assert [(note.hypothesis, note.text) for note in notes] == [("H2", "test")]
+
+
 async def test_an_edit_shows_at_once_and_a_broken_file_in_place(
     tested, project, opened, monkeypatch
 ):
@@ -91,7 +120,11 @@ async def test_an_edit_shows_at_once_and_a_broken_file_in_place(
         await user.press("e")
         await user.sees("Edit", "base.md")
         await user.press("enter")
-        await user.sees("broken", "`mystery`")
+        await user.sees("broken", "`mystery`", "Press e to edit it", "cap ?")
+        await user.press("t")
+        await user.is_told("`mystery`")
+        await user.press("escape")
+        assert not user.app._notifications
         project.write("s.toml", sound)
         await user.sees_no("broken")
         project.write("notebook.toml", "<<<<<<< HEAD\n")

@@ -28,6 +28,12 @@ RULES = {
     "does not match the pattern": "not_matches",
     "matches the pattern": "matches",
 }
+_BROKEN = {
+    "not_contains": "contain",
+    "contains": "lack",
+    "not_matches": "match the pattern",
+    "matches": "do not match the pattern",
+}
 _OTHER_FILES = {NOTEBOOK, "pyproject.toml", "Cargo.toml", "ruff.toml"}
 
 
@@ -78,11 +84,11 @@ def first_scenario(root: Path, answers: Answers) -> Hypothesis:
         "system": system or None,
     }
     case = {"name": "defect", "kind": "target", "prompt": answers.prompt}
-    case_lines = toml_lines({**case, "graders": [{RULES[answers.rule]: answers.phrase}]})
+    case_lines = toml_lines({**case, "graders": [_grader(answers.rule, answers.phrase)]})
     with written({**files, file: f"{toml_lines(head)}\n[[case]]\n{case_lines}"}):
         _runnable(file)
         notebook.create(root, answers.question)
-        claim = f"The prompt can break the rule that a reply {answers.rule} “{answers.phrase}”"
+        claim = f"Some replies {_BROKEN[RULES[answers.rule]]} “{answers.phrase}”"
         return add_hypothesis(claim, load_scenario(file))
 
 
@@ -127,8 +133,7 @@ def add_rule(scenario: Scenario, like: str, rule: str, phrase: str, kind: str) -
     tables = parse_toml(read_text(holder), holder)["case"]
     table = next(each for each in tables if each["name"] == (original.group or original.name))
     name = free_case_name(scenario, ("no " if rule.startswith("does not") else "") + phrase)
-    graders = [{RULES[rule]: phrase, "ignore_case": True}]
-    add_case(scenario, {**table, "name": name, "kind": kind, "graders": graders})
+    add_case(scenario, {**table, "name": name, "kind": kind, "graders": [_grader(rule, phrase)]})
     return name
 
 
@@ -177,6 +182,10 @@ def written(files: Mapping[Path, str | bytes]) -> Iterator[None]:
         for path in files:
             path.unlink(missing_ok=True)
         raise
+
+
+def _grader(rule: str, phrase: str) -> dict[str, object]:
+    return {RULES[rule]: phrase, "ignore_case": True}
 
 
 def _names(words: str) -> Iterator[str]:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from workbench.errors import InputError
 from workbench.store import batches, printed, runs
 from workbench.store.batches import Batch
 from workbench.store.database import Store
@@ -51,6 +52,8 @@ class RunRecord:
 
 
 def read_run(store: Store, number: int) -> RunRecord:
+    if not store.rows("SELECT 1 FROM run WHERE id = ?", number):
+        raise InputError("These runs are no longer stored. The notebook keeps their findings.")
     run, every = runs.get(store, number), runs.grades(store, number)
     newest = {grade.case: grade for grade in every}
     earlier = [grade for grade in every if grade.checks != newest[grade.case].checks]

@@ -47,6 +47,8 @@ def partner(store: Store, run: int) -> int | None:
         "ORDER BY other.id",
         run,
     )
+    if not rows:
+        return None
     place = [number for number, same_arm in rows if same_arm].index(run)
     others: list[int] = [number for number, same_arm in rows if not same_arm]
     return others[min(place, len(others) - 1)] if others else None

@@ -13,4 +13,6 @@ def run_app(root: Path, *, test_all: bool = False) -> None:
     os.chdir(root)  # Messages name files from here.
     # While a worker thread computes, a key waits this long for each turn at the interpreter.
     sys.setswitchinterval(0.0005)
-    Workbench(root, test_all=test_all).run()
+    (app := Workbench(root, test_all=test_all)).run()
+    if app.return_code:  # Textual prints a crash, and returns as if all were well.
+        sys.exit(app.return_code)

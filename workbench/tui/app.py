@@ -4,13 +4,14 @@ import asyncio
 import gc
 import threading
 import time
-from collections.abc import Coroutine, Iterable
+from collections.abc import Coroutine, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from textual.app import App, SystemCommand
+from textual.app import SystemCommand
 from textual.message import Message
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
@@ -23,6 +24,7 @@ from workbench.tui import look
 from workbench.tui.commands import GROUPS
 from workbench.tui.screens.main import MainScreen
 from workbench.tui.snapshot import Pick, Snapshot
+from workbench.tui.typeahead import TypeaheadApp
 
 _LOOK_S = 0.1
 
@@ -33,7 +35,7 @@ class Looked(Message):
     lines: list[str]
 
 
-class Workbench(App[None]):
+class Workbench(TypeaheadApp):
     TITLE = "Workbench"
     CSS_PATH = "app.tcss"
 
@@ -87,16 +89,24 @@ class Workbench(App[None]):
 
     def say(self, message: str, severity: SeverityLevel = "information") -> None:
         seconds = 15 if severity == "error" else 4
-        self.notify(printable(message), severity=severity, timeout=seconds, markup=False)
+        message = printable(message)
+        if all(each.message != message for each in self._notifications):
+            self.notify(message, severity=severity, timeout=seconds, markup=False)
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """What the user can mend becomes a message."""
+        try:
+            yield
+        except (InputError, OSError) as error:
+            self.say(str(error), "error")
 
     def attempt(self, action: Coroutine[Any, Any, None]) -> None:
-        """Runs an action, which may open dialogs. What the user can mend becomes a message."""
+        """Runs an action, which may open dialogs."""
 
         async def guarded() -> None:
-            try:
+            with self.holding_keys(), self.explaining():
                 await action
-            except (InputError, OSError) as error:
-                self.say(str(error), "error")
             self.reload()
 
         self.run_worker(guarded(), group="actions")
@@ -123,6 +133,10 @@ class Workbench(App[None]):
         from workbench.tui.actions.batches import quit_asking
 
         return self.attempt(quit_asking(self))
+
+    def action_help_quit(self) -> None:
+        """Ctrl-C, when there is no selection to copy."""
+        self.call_later(self.action_quit)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         if screen is self._main:

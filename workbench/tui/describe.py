@@ -1,4 +1,4 @@
-"""Turns the investigation and a batch into the rows that the panels draw."""
+"""Turns hypotheses and a batch into the rows that the panels draw."""
 
 import time
 from collections.abc import Iterator
@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from workbench.evidence.figures import interval
 from workbench.investigation.scenarios import Current
 from workbench.investigation.standing import Standing
-from workbench.investigation.state import Account, Investigation
-from workbench.money import usd
 from workbench.notebook.entries import CaseFinding
 from workbench.report import sentences
 from workbench.report.blame import Findings
@@ -21,19 +19,17 @@ from workbench.store.batches import Batch
 from workbench.store.database import Store
 from workbench.store.follow import BatchRuns, Run
 from workbench.text import count
+from workbench.tui.look import outcome_now
 from workbench.tui.snapshot import (
     ArmRow,
-    BudgetRow,
     CaseRow,
     Evidence,
     HypothesisRow,
-    Ledger,
     Line,
     ReplyRow,
 )
 
-_MARKS, _CASES, _BUDGETS = 150, 40, 40
-_BUDGETS_IN_VIEW, _DIFFERENCE_LINES = 3, 20
+_MARKS, _CASES, _DIFFERENCE_LINES = 150, 40, 20
 _NEEDS_A_LOOK = ("worse", "no_gain", "not_reproduced", "unclear")
 _NEXT_KEY = {
     "budget": "Press u to top up and go on.",
@@ -92,6 +88,16 @@ def batch_evidence(batch: Batch, runs: BatchRuns) -> Evidence:
     )
 
 
+def caveats(standing: Standing | None, batch: Batch) -> tuple[Line, ...]:
+    """What has happened to the hypothesis's files since its batch."""
+    if not standing or batch.alive:
+        return ()
+    if standing.current.error:
+        return (standing.current.error, "error"), ("Press e to edit it.", "running")
+    stale = ("Stale: its files have changed. Press t to test it again.", "stale")
+    return (stale,) * (standing.stale and not batch.exploratory)
+
+
 def notebook_evidence(standing: Standing | None) -> Evidence:
     """For a hypothesis that has no batch in this store."""
     if not standing:
@@ -123,7 +129,7 @@ def clock(batch: Batch, runs: BatchRuns) -> str:
     return " · ".join(parts)
 
 
-def reply_rows(store: Store, runs: BatchRuns) -> tuple[ReplyRow, ...]:
+def reply_rows(store: Store, batch: Batch, runs: BatchRuns) -> tuple[ReplyRow, ...]:
     """Per arm, the run that has been streaming longest, or else the latest."""
     chosen: dict[str, Run] = {}
     for _, run in zip(range(300), reversed(runs.runs.values()), strict=False):
@@ -132,39 +138,9 @@ def reply_rows(store: Store, runs: BatchRuns) -> tuple[ReplyRow, ...]:
     rows = []
     for arm, run in sorted(list(chosen.items())[:2]):
         reply = printed.reply_end(store, run.id)
-        rows.append(ReplyRow(run.id, arm, run.outcome, reply.cut, reply.text))
+        outcome = outcome_now(run.outcome, batch.alive)
+        rows.append(ReplyRow(run.id, arm, outcome, reply.cut, reply.text))
     return tuple(rows)
-
-
-def ledger(investigation: Investigation, batch: Batch | None, standing: Standing | None) -> Ledger:
-    spend, total = investigation.spend, len(investigation.standings)
-    shown = batch.file if batch else standing.hypothesis.scenario if standing else None
-    accounts = investigation.accounts
-    if len(accounts) > _BUDGETS_IN_VIEW:
-        accounts = sorted(accounts, key=lambda account: account.file != shown)
-    counts = count(spend.runs, "run")
-    if total:
-        counts += f" · {len(investigation.having('eliminated'))}/{total} eliminated"
-    return Ledger(str(spend), counts, tuple(map(budget_row, accounts[:_BUDGETS])))
-
-
-def budget_row(account: Account) -> BudgetRow:
-    """Against whichever cap is nearer."""
-    cap, spend = account.cap, account.spend
-    rows = [
-        BudgetRow(account.scenario, usd(spend.cost), None, 0, account.scenario.endswith("(gate)"))
-    ]
-    if cap.usd is not None:
-        used, reserved = (
-            float(x / cap.usd) if cap.usd else 0 for x in (spend.cost, spend.reserved)
-        )
-        rows.append(
-            BudgetRow(account.scenario, f"{usd(spend.cost)}/{usd(cap.usd)}", used, reserved)
-        )
-    if cap.runs is not None:
-        used = spend.runs / cap.runs if cap.runs else 1
-        rows.append(BudgetRow(account.scenario, f"{spend.runs}/{cap.runs} runs", used, 0))
-    return max(rows, key=lambda row: -1 if row.used is None else row.used)
 
 
 def _blame_evidence(batch: Batch) -> Evidence:
@@ -195,7 +171,7 @@ def _headline(result: BatchResult) -> Iterator[Line]:
     elif batch.alive:
         fewest, most = batch.result.runs_left
         goal = "Finished in" if batch.design.fixed_size else "A verdict in"
-        runs = count(most, "more run") if fewest == most else f"{fewest} to {most} more runs"
+        runs = count(most, "more run") if fewest == most else f"{fewest:,} to {most:,} more runs"
         yield (f"{goal} {runs}." if most else "The last runs are landing."), "running"
     elif batch.command == "gate":
         yield from _gate_headline(GateResult(Change.of(batch), result), batch)
@@ -222,7 +198,9 @@ def _case_row(batch: Batch, runs: BatchRuns, case: CaseResult) -> CaseRow:
     for arm, tally in case.arms.items():
         series = [run for run in runs.series(case.design.input, arm) if run.counts]
         seen = [run.observation(case.name) for run in series[-_MARKS:]]
-        marks = tuple(each.outcome if each else "running" for each in seen)
+        marks = tuple(
+            each.outcome if each else outcome_now("running", batch.alive) for each in seen
+        )
         dropped = sentences.rate(tally).partition(", ")[2]
         remark = "; ".join(filter(None, [dropped, fired(tally)]))
         arms.append(ArmRow(arm, marks, len(series), tally.count, _interval(tally.count), remark))

@@ -16,12 +16,11 @@ from workbench.store.batches import Batch
 from workbench.store.database import Store
 from workbench.store.follow import BatchRuns
 from workbench.text import printable
-from workbench.tui import describe
+from workbench.tui import budgets, describe
 from workbench.tui.snapshot import Pick, Snapshot
 
 # The notebook and the ledger change slowly, and a large one is slow to put together.
 _OVERVIEW_S = 0.5
-_STALE = ("Stale: its files have changed. Press t to test it again.", "stale")
 _LINES_PER_LOOK, _LINE_CHARS = 200, 1000
 
 
@@ -46,7 +45,7 @@ class Follower:
                 self._overview(store)
             self._focus(store, pick)
             lines = self._lines(store)
-        except InputError as error:
+        except (InputError, OSError) as error:
             self._last = replace(self._last, pick=pick, error=str(error))
         return self._last, lines
 
@@ -57,7 +56,7 @@ class Follower:
     def _open(self) -> Store:
         if not self._store or self._store.on_disk != Store.exists(self._root):
             self.close()
-            self._store, self._runs = None, BatchRuns(0)
+            self._store, self._runs, self._overview_due = None, BatchRuns(0), 0
             self._store = Store(self._root, create=False)
         return self._store
 
@@ -94,7 +93,7 @@ class Follower:
             self._last,
             pick=pick,
             standing=standing,
-            ledger=describe.ledger(investigation, batch, standing),
+            ledger=budgets.ledger(investigation, batch, standing),
         )
         if not batch:
             evidence, self._drawn = describe.notebook_evidence(standing), None
@@ -105,20 +104,19 @@ class Follower:
             self._overview_due = 0
         self._runs.refresh(store)
         state = (batch.id, batch.changes, batch.progress, batch.stop, batch.stop_requested)
-        stale = bool(standing and standing.stale and not (batch.alive or batch.exploratory))
+        caveats = describe.caveats(standing, batch)
         # A search's answer is added to the notebook just after its batch ends.
         result = (batch.alive or batch.command == "blame") and (batch.result, batch.hypothesis)
-        if self._drawn != (drawn := (*state, stale, batch.ended, result)):
+        if self._drawn != (drawn := (*state, caveats, batch.ended, result)):
             self._drawn = drawn
             evidence = describe.batch_evidence(batch, self._runs)
-            if stale:
-                evidence = replace(evidence, headline=(_STALE, *evidence.headline))
+            evidence = replace(evidence, headline=(*caveats, *evidence.headline))
             self._last = replace(self._last, evidence=evidence)
         self._last = replace(
             self._last,
             batch=batch,
             clock=describe.clock(batch, self._runs),
-            replies=describe.reply_rows(store, self._runs),
+            replies=describe.reply_rows(store, batch, self._runs),
         )
 
     def _lines(self, store: Store) -> list[str]:

@@ -43,11 +43,11 @@ _STYLES = {
     "$text-error": ("fail", "worse", "no_gain", "not_reproduced", "eliminated", "removed"),
     "$text-warning": ("no_signal", "error", "unclear", "inconclusive", "stale", "broken"),
     "$text-primary": ("running", "queued"),
-    "$foreground 65%": ("quiet", "set_aside", "lost"),
+    "$foreground 65%": ("quiet", "set_aside", "lost", "unfinished"),
     "bold": ("heading",),
 }
 _STYLE_OF = {term: style for style, terms in _STYLES.items() for term in terms}
-_GLYPHS = {**GLYPHS, "running": "◌", "queued": "…", "lost": "–"}
+_GLYPHS = {**GLYPHS, "running": "◌", "queued": "…", "lost": "–", "unfinished": "–"}
 
 
 def style_of(term: str) -> str:
@@ -62,6 +62,11 @@ def text(content: str, tone: str = "") -> Content:
 
 def glyph(term: str) -> Content:
     return text(_GLYPHS[term], term)
+
+
+def outcome_now(outcome: str, alive: bool) -> str:
+    """A killed batch leaves its runs marked as running, until it is resumed."""
+    return "unfinished" if outcome == "running" and not alive else outcome
 
 
 def word(term: str) -> Content:

@@ -67,8 +67,7 @@ class BudgetRow:
     # Shares of the cap. None if there is no cap.
     used: float | None
     reserved: float
-    # Each batch has a cap of its own, as the gate's do.
-    per_batch: bool = False
+    instead: str = ""  # What stands in place of a bar, if there is none.
 
 
 @dataclass(frozen=True)

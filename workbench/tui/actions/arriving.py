@@ -27,4 +27,5 @@ def announce_endings(app: Workbench, before: Snapshot) -> None:
                 "errors": "stopped on errors",
                 "interrupted": "was stopped",
             }.get(batch.stop or "", f"is {batch.result.status or 'finished'}")
-            app.say(f"{batch.name}: {batch.hypothesis or batch.file} {ending}.")
+            said = f"{batch.name}: {batch.hypothesis or batch.file} {ending}."
+            app.say(said, "warning" if batch.unfinished else "information")

@@ -11,7 +11,7 @@ from workbench.tui.screens.form import Field, Form
 _WELCOME = [
     ("There is no investigation in this folder yet.", "heading"),
     ("", ""),
-    ("The demo tests three hypotheses on a small model that runs on this machine.", ""),
+    ("The demo tests three hypotheses on a small model, on this machine.", ""),
     ("It is free, and downloads 724 MB once.", "quiet"),
     ("", ""),
     ("The set-up asks a few questions and writes your first scenario.", ""),

@@ -27,7 +27,7 @@ async def runs(app: Workbench) -> None:
 
 
 async def ledger(app: Workbench) -> None:
-    await app.push_screen(LedgerScreen())
+    await app.push_screen(LedgerScreen(selection.scenario_file(app)))
 
 
 async def compare(app: Workbench) -> None:

@@ -1,6 +1,7 @@
 """The hypotheses in one table."""
 
 import asyncio
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
@@ -22,25 +23,29 @@ class CompareScreen(Screen[str | None]):
 
     app: "Workbench"
     BINDINGS = [Binding("escape,q,c", "dismiss(None)", show=False)]
+    _rows: Sequence[tuple[str, ...]] = ()
 
     def compose(self) -> ComposeResult:
         yield Rows()
-        yield Static(id="heading")
+        yield Static(id="claim")
         yield KeyBar([("enter", "Show it")], [("escape", "Back")])
 
     async def on_mount(self) -> None:
         investigation, table = self.app.shown.investigation, self.query_one(Rows)
         assert investigation
         table.border_title, table.border_subtitle = "Hypotheses", caption(investigation)
-        table.add_columns(*HEADINGS)
-        for name, status, *figures, claim in await asyncio.to_thread(comparison, investigation):
-            table.add_row(
-                text(name), term(status), *map(text, figures), text(one_line(claim)), key=name
-            )
+        with self.app.explaining():
+            self._rows = await asyncio.to_thread(comparison, investigation)
+        cells = [
+            [text(name), term(status), *(text(one_line(x)) for x in rest)]
+            for name, status, *rest in self._rows
+        ]
+        table.fill(HEADINGS, cells, shrinks="claim")
 
     def on_data_table_row_highlighted(self, event: DataTable.RowHighlighted) -> None:
-        # On a narrow screen the claim's column is out of view.
-        self.query_one(Static).update(self.query_one(Rows).get_row(event.row_key)[-1])
+        if self._rows:  # The table has room for only the start of a claim.
+            self.query_one(Static).update(text(self._rows[event.cursor_row][-1]))
 
     def on_data_table_row_selected(self, event: DataTable.RowSelected) -> None:
-        self.dismiss(event.row_key.value)
+        if self.is_active:
+            self.dismiss(self._rows[event.cursor_row][0])

@@ -22,7 +22,7 @@ _AROUND = 6  # Rows of border, keys and margin.
 
 
 class Dialog(ModalScreen[Answer | None], Generic[Answer]):
-    """Escape answers None."""
+    """Escape answers None, as does Ctrl-C when there is no selection to copy."""
 
     BINDINGS = [Binding("escape", "dismiss(None)", show=False)]
 
@@ -41,6 +41,12 @@ class Dialog(ModalScreen[Answer | None], Generic[Answer]):
     def on_resize(self) -> None:
         # CSS cannot say "as tall as its content, but leave room for the keys".
         self.query_one(".frame").children[0].styles.max_height = self.size.height - _AROUND
+
+    def action_copy_text(self) -> None:
+        if self.get_selected_text():
+            super().action_copy_text()
+        else:
+            self.dismiss(None)
 
     def body(self) -> ComposeResult:
         raise NotImplementedError
@@ -72,4 +78,5 @@ class Picker(Dialog[Answer]):
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         event.stop()
-        self.dismiss(self._choices[event.option_index][1])
+        if self.is_active:  # A double click selects twice.
+            self.dismiss(self._choices[event.option_index][1])

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal
@@ -13,7 +14,14 @@ from textual.widgets import Input, Label, Select, Static, TextArea
 from workbench.errors import InputError
 from workbench.tui.look import text
 from workbench.tui.screens.dialogs import Answer, Dialog
+from workbench.tui.typeahead import TypeaheadApp
 from workbench.tui.widgets.keys import Scroll
+
+
+class Choice(Select[str]):
+    """Enter accepts it, as in any other field. Space and the arrows open it."""
+
+    BINDINGS = [Binding("enter", "screen.accept", show=False)]
 
 
 @dataclass(frozen=True)
@@ -25,10 +33,10 @@ class Field:
     suggestions: Sequence[str] = ()
     long: bool = False
 
-    def widget(self) -> Input | Select[str] | TextArea:
+    def widget(self) -> Input | Choice | TextArea:
         if self.choices:
             options = [(text(choice), choice) for choice in self.choices]
-            return Select(
+            return Choice(
                 options, value=self.value or self.choices[0], allow_blank=False, compact=True
             )
         if self.long:
@@ -40,6 +48,7 @@ class Field:
 class Form(Dialog[Answer]):
     """`submit` takes the values in order, runs in a thread, and may raise InputError."""
 
+    app: TypeaheadApp
     AUTO_FOCUS = "Input, Select, TextArea"
     BINDINGS = [Binding("ctrl+s", "submit", priority=True, show=False)]
 
@@ -47,9 +56,12 @@ class Form(Dialog[Answer]):
         self, title: str, fields: Sequence[Field], submit: Callable[..., Answer], intro: str = ""
     ) -> None:
         saving = "enter" if len(fields) == 1 and not fields[0].long else "ctrl+s"
-        super().__init__(title, [("tab", "Next field")] * (len(fields) > 1) + [(saving, "Save")])
+        hints = [("tab", "Next field")] * (len(fields) > 1)
+        hints += [("space", "Open a list")] * any(field.choices for field in fields)
+        super().__init__(title, [*hints, (saving, "Save")])
         self._fields, self._submit, self._intro = fields, submit, intro
         self._inputs = [field.widget() for field in fields]
+        self._saving = False
 
     def body(self) -> ComposeResult:
         width = max(len(field.label) for field in self._fields) + 2
@@ -59,18 +71,29 @@ class Form(Dialog[Answer]):
             for field, widget in zip(self._fields, self._inputs, strict=True):
                 yield Horizontal(Label(text(field.label.ljust(width))), widget, classes="field")
 
-    async def on_input_submitted(self, event: Input.Submitted) -> None:
+    def on_input_submitted(self, event: Input.Submitted) -> None:
         event.stop()
-        if event.input is self._inputs[-1]:
-            await self.action_submit()
+        self.action_accept()
+
+    def action_accept(self) -> None:
+        if self.focused is self._inputs[-1]:
+            self.action_submit()
         else:
             self.focus_next()
 
+    @work(group="submit")
     async def action_submit(self) -> None:
+        if self._saving:
+            return
+        self._saving = True
         values = [x.text if isinstance(x, TextArea) else str(x.value) for x in self._inputs]
         try:
-            self.dismiss(await asyncio.to_thread(self._submit, *values))
+            with self.app.holding_keys():
+                answer = await asyncio.to_thread(self._submit, *values)
+            if self.is_active:
+                self.dismiss(answer)
         except (InputError, OSError) as error:
+            self._saving = False
             shown = self.query_one(".error", Static)
             shown.update(text(str(error), "error"))
             shown.display = True

@@ -6,6 +6,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
+from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
@@ -13,6 +14,7 @@ from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import Static
 
+from workbench.investigation.standing import Standing
 from workbench.investigation.state import Account, Investigation
 from workbench.money import ZERO, Spend, usd
 from workbench.report import terminal
@@ -60,8 +62,10 @@ class LedgerScreen(Screen[None]):
     app: "Workbench"
     BINDINGS = [Binding("escape,q,l", "dismiss(None)", show=False)]
 
-    def __init__(self) -> None:
+    def __init__(self, file: str | None) -> None:
+        """It opens on the account of this scenario."""
         super().__init__()
+        self._file = file
         self._scenarios, self._hypotheses = Rows(), Rows()
         self._accounts: list[Account] = []
 
@@ -74,19 +78,22 @@ class LedgerScreen(Screen[None]):
 
     def on_mount(self) -> None:
         self._scenarios.border_title, self._hypotheses.border_title = "By scenario", "By hypothesis"
-        self._scenarios.add_columns("scenario", *_AMOUNTS, "cap", "left")
-        self._hypotheses.add_columns("", "status", *_AMOUNTS, "claim")
         self._update()
+        files = [account.file for account in self._accounts]
+        self._scenarios.move_cursor(row=files.index(self._file) if self._file in files else 0)
         self.set_interval(1, self._update)
 
     async def on_data_table_row_highlighted(self) -> None:
+        if not self._accounts:
+            return
         account, investigation = self._accounts[self._scenarios.cursor_row], self._investigation
 
         def read() -> Curve:
             with closing(Store(investigation.root, create=False)) as store:
                 return spend_curve(store, investigation, account.scenario)
 
-        self.query_one(SpendChart).show(account, await asyncio.to_thread(read))
+        with self.app.explaining():
+            self.query_one(SpendChart).show(account, await asyncio.to_thread(read))
 
     @property
     def _investigation(self) -> Investigation:
@@ -102,24 +109,35 @@ class LedgerScreen(Screen[None]):
         self._accounts = investigation.accounts
         for widget in (self.query_one(SpendChart), self._scenarios, self._hypotheses):
             widget.border_subtitle = notional_remark(investigation.spend)
-        places = [table.cursor_row for table in (self._scenarios, self._hypotheses)]
-        self._scenarios.clear()
-        for account in self._accounts:
-            cap = account.cap
-            left = "–" if cap.usd is None else usd(cap.left(account.spend))
-            self._scenarios.add_row(
-                terminal.text(account.scenario), *_cells(account.spend), str(cap), left
-            )
-        self._hypotheses.clear()
-        for each in investigation.standings:
-            name, claim = (
-                terminal.text(one_line(x)) for x in (each.hypothesis.id, each.hypothesis.claim)
-            )
-            self._hypotheses.add_row(name, terminal.term(each.status), *_cells(each.spend), claim)
-        for table, row in zip((self._scenarios, self._hypotheses), places, strict=True):
-            table.move_cursor(row=row)
+        self._scenarios.fill(
+            ("scenario", *_AMOUNTS, "cap", "left"), list(map(_account, self._accounts)), "scenario"
+        )
+        self._hypotheses.fill(
+            ("", "status", *_AMOUNTS, "claim"),
+            list(map(_hypothesis, investigation.standings)),
+            "claim",
+        )
 
 
-def _cells(spend: Spend) -> list[str]:
+def _account(account: Account) -> list[Text]:
+    cap = account.cap
+    left = "–" if cap.usd is None else usd(cap.left(account.spend))
+    return _cells(
+        account.scenario, *_amounts(account.spend), str(cap) if account.read else "?", left
+    )
+
+
+def _hypothesis(standing: Standing) -> list[Text]:
+    name, *rest = _cells(
+        standing.hypothesis.id, *_amounts(standing.spend), standing.hypothesis.claim
+    )
+    return [name, terminal.term(standing.status), *rest]
+
+
+def _amounts(spend: Spend) -> list[str]:
     extras = [usd(part) if part != ZERO else "–" for part in (spend.reserved, spend.unconfirmed)]
     return [f"{spend.runs:,}", usd(spend.cost), *extras]
+
+
+def _cells(*texts: str) -> list[Text]:
+    return [terminal.text(one_line(each)) for each in texts]

@@ -29,6 +29,7 @@ _MOVING = [
     ("1–4", "Focus a panel; tab goes to the next"),
     ("j k", "Move or scroll, as the arrows and the mouse do"),
     ("m", "Maximise the panel, or restore it"),
+    ("escape", "Close a dialog, or clear the messages"),
     ("ctrl+p", "Find any command, or change the theme"),
     ("q", "Quit. A batch can go on without the app"),
 ]
@@ -48,6 +49,7 @@ class MainScreen(Screen[None]):
         *(Binding(str(number + 1), f"focus_panel({number})", show=False) for number in range(4)),
         Binding("m", "maximise", show=False),
         Binding("question_mark,f1", "help", show=False),
+        Binding("escape", "clear_messages", show=False),
         Binding("q", "app.quit", show=False),
     ]
 
@@ -85,18 +87,12 @@ class MainScreen(Screen[None]):
     def on_notebook_panel_picked(self, picked: NotebookPanel.Picked) -> None:
         self.app.look_at(Pick(hypothesis=picked.hypothesis))
 
-    async def on_option_list_option_selected(self) -> None:
-        await self.app.caught_up()
-        await self.action_do("views.runs" if self.app.shown.batch else "views.details")
+    def on_option_list_option_selected(self) -> None:
+        self.action_do("views.runs", "views.details")
 
-    async def action_do(self, name: str) -> None:
-        await self.app.caught_up()
-        needs = COMMANDS[name].needs
-        if not needs.holds(self.app.shown):
-            return self.app.say(needs.otherwise)
-        module, function = name.split(".")
-        action = getattr(import_module(f"workbench.tui.actions.{module}"), function)
-        return self.app.attempt(action(self.app))
+    def action_do(self, *names: str) -> None:
+        """Runs the first of these commands that has what it needs."""
+        self.app.attempt(self._do(names))
 
     def action_focus_panel(self, number: int) -> None:
         if self.maximized:
@@ -109,12 +105,25 @@ class MainScreen(Screen[None]):
         else:
             self.maximize(self._focused_panel(), container=False)
 
+    def action_clear_messages(self) -> None:
+        self.app.clear_notifications()
+
     def action_help(self) -> None:
         from workbench.tui.screens.help import help_page
 
         panel = self._focused_panel()
         groups = {name: [(c.key, c.help) for c in group] for name, group in GROUPS.items()}
         self.app.push_screen(help_page(panel.TITLE[2:], panel.HELP, groups | {"Moving": _MOVING}))
+
+    async def _do(self, names: tuple[str, ...]) -> None:
+        await self.app.caught_up()
+        for name in names:
+            if COMMANDS[name].needs.holds(self.app.shown):
+                module, function = name.split(".")
+                await getattr(import_module(f"workbench.tui.actions.{module}"), function)(self.app)
+                return
+        unread = not self.app.shown.investigation and self.app.shown.error
+        self.app.say(unread or COMMANDS[names[0]].needs.otherwise)
 
     def _focused_panel(self) -> Panel:
         return next((panel for panel in self._panels if panel.has_focus_within), self._notebook)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
@@ -22,7 +22,7 @@ from workbench.store.database import Store
 from workbench.store.search import Filter, Found
 from workbench.text import count, one_line
 from workbench.tui.actions import reading
-from workbench.tui.look import glyph, text
+from workbench.tui.look import glyph, outcome_now, text
 from workbench.tui.screens.help import help_page
 from workbench.tui.widgets.keys import Choices, KeyBar
 from workbench.tui.widgets.run_page import TABS, RunPage
@@ -160,8 +160,9 @@ class RunsScreen(Screen[None]):
             self._list.focus()
 
     def _follow(self) -> None:
-        batch = self.app.shown.batch
-        if batch and batch.id == self._batch.id and batch.changes != self._batch.changes:
+        every = self.app.shown.investigation.batches if self.app.shown.investigation else []
+        batch = next((each for each in every if each.id == self._batch.id), self._batch)
+        if (batch.changes, batch.alive) != (self._batch.changes, self._batch.alive):
             self._batch = batch
             self._find()
         elif self.record and self.record.run.state == "running":
@@ -170,11 +171,13 @@ class RunsScreen(Screen[None]):
     @work(group="find", exclusive=True)
     async def _find(self) -> None:
         wanted, most = self.filter, self._pages * _PAGE
-        found = await self.read(lambda store: search.find(store, wanted, most))
+        found = self._found
+        with nullcontext() if wanted.text else self.app.holding_keys(), self.app.explaining():
+            found = await self.read(lambda store: search.find(store, wanted, most))
         selected = self._selected()
-        self._found = found
+        self._found, live = found, {batch.id for batch in self.app.shown.live}
         with self._list.prevent(OptionList.OptionHighlighted):
-            self._list.set_options(Option(_row(run, not wanted.batch)) for run in found)
+            self._list.set_options(Option(_row(run, not wanted.batch, live)) for run in found)
             ids = [run.id for run in found]
             self._list.highlighted = ids.index(selected) if selected in ids else 0
         box = self.query_one("#list")
@@ -186,11 +189,14 @@ class RunsScreen(Screen[None]):
     @work(group="open", exclusive=True)
     async def _open(self) -> None:
         run, other = self._selected(), None
-        self.record = await self.read(lambda store: read_run(store, run)) if run else None
-        if run and self.has_class("paired"):
-            partner = await self.read(lambda store: search.partner(store, run))
-            other = await self.read(lambda store: read_run(store, partner)) if partner else None
-        records = [self.record, other]
+        record = None
+        # Keys wait, so that j and then p pins the run that j moved to.
+        with self.app.holding_keys(), self.app.explaining():
+            record = await self.read(lambda store: read_run(store, run)) if run else None
+            if run and self.has_class("paired"):
+                partner = await self.read(lambda store: search.partner(store, run))
+                other = await self.read(lambda store: read_run(store, partner)) if partner else None
+        self.record, records = record, [record, other]
         if other and other.run.arm == "baseline":
             records.reverse()
         for page, record in zip((self.page, self._other), records, strict=True):
@@ -201,6 +207,7 @@ class RunsScreen(Screen[None]):
         return None if at is None or at >= len(self._found) else self._found[at].id
 
 
-def _row(run: Found, with_batch: bool) -> Content:
+def _row(run: Found, with_batch: bool, live: set[int]) -> Content:
     name = f" {f'B{run.batch}/' * with_batch}R{run.id} {run.arm} " + "cut short " * run.cut
-    return Content.assemble(glyph(run.outcome), text(name, "quiet"), text(one_line(run.start)))
+    mark = glyph(outcome_now(run.outcome, run.batch in live))
+    return Content.assemble(mark, text(name, "quiet"), text(one_line(run.start)))

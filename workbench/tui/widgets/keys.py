@@ -13,6 +13,7 @@ from textual.widgets import DataTable, OptionList
 Hint = tuple[str, str]  # A key, and what it does.
 
 _NAMES = {"escape": "esc", "question_mark": "?", "slash": "/", "ctrl+p": "^p", "ctrl+s": "^s"}
+_LEAST_COLUMN = 8
 MOVE = [Binding("j", "cursor_down", show=False), Binding("k", "cursor_up", show=False)]
 SCROLL = [Binding("j", "scroll_down", show=False), Binding("k", "scroll_up", show=False)]
 
@@ -64,10 +65,34 @@ class Scroll(VerticalScroll):
     BINDINGS = [*SCROLL]
 
 
-class Rows(DataTable[Text | str]):
+class Rows(DataTable[Text]):
     """Text from users goes in as Rich's Text, because a DataTable cannot measure Content."""
 
     BINDINGS = [*MOVE]
 
     def __init__(self) -> None:
         super().__init__(cursor_type="row", cursor_foreground_priority="renderable", classes="box")
+        self._headings: Sequence[str] = ()
+        self._cells: list[list[Text]] = []
+        self._shrinks = self._fitted = 0
+
+    def fill(self, headings: Sequence[str], rows: list[list[Text]], shrinks: str) -> None:
+        """The column `shrinks` is cut to the room that the others leave."""
+        self._headings, self._cells, self._shrinks = headings, rows, headings.index(shrinks)
+        self._fit()
+
+    def on_resize(self) -> None:
+        if self._headings and self.size.width != self._fitted:
+            self._fit()
+
+    def _fit(self) -> None:
+        self._fitted, at = self.size.width, self.cursor_row
+        columns = zip(map(Text, self._headings), *self._cells, strict=True)
+        widths = [max(cell.cell_len for cell in column) + 2 for column in columns]
+        room = max(self._fitted - 3 - sum(widths) + widths[self._shrinks], _LEAST_COLUMN)
+        self.clear(columns=True).add_columns(*self._headings)
+        for row in self._cells:
+            cells = [cell.copy() for cell in row]
+            cells[self._shrinks].truncate(room, overflow="ellipsis")
+            self.add_row(*cells)
+        self.move_cursor(row=at)

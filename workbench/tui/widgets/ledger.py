@@ -49,7 +49,7 @@ def _budget(row: BudgetRow, names: int, bar: int, amounts: int) -> Content:
         names, ellipsis=True, pad=True
     )
     bar = max(bar, 3)
-    drawn = text(("per batch" if row.per_batch else "no cap").ljust(bar)[:bar], "quiet")
+    drawn = text(row.instead.ljust(bar)[:bar], "quiet")
     if row.used is not None:
         drawn = budget_bar(row.used, row.reserved, bar)
     return Content.assemble(name, " ", drawn, " ", row.amounts.rjust(amounts))

@@ -14,12 +14,13 @@ from workbench.money import usd
 from workbench.report.run import RunRecord
 from workbench.store.runs import Grade
 from workbench.text import one_line, printable
-from workbench.tui.look import glyph, paragraphs, text, word
+from workbench.tui.look import glyph, outcome_now, paragraphs, text, word
 from workbench.tui.widgets.keys import Scroll
 
 TABS = ("Reply", "Request", "Steps", "Files", "Stderr")
 # Laying out more than this would hold up the keys.
 _SHOWN_CHARS, _SHOWN_LINES = 30_000, 600
+_SHORT_CHARS, _SHORT_LINES = 600, 12
 
 
 class RunPage(Vertical):
@@ -62,12 +63,12 @@ class RunPage(Vertical):
             for tab in TABS
         ]
         self.query_one(".tabs", Static).update(Content("  ").join(tabs))
-        body = paragraphs(self._lines(record)) if record else text("No such run.", "quiet")
+        body = paragraphs(self._lines(record)) if record else text("No run to show.", "quiet")
         self.query_one(".body", Static).update(body)
         self.border_title = self.border_subtitle = None
         if record:
-            run = record.run
-            self.border_title = text(f"{record.name} {run.arm} · ") + word(record.outcome)
+            run, outcome = record.run, outcome_now(record.outcome, record.batch.alive)
+            self.border_title = text(f"{record.name} {run.arm} · ") + word(outcome)
             facts = [
                 run.seconds and f"{run.seconds:.1f} s",
                 run.cost and usd(run.cost, record.notional),
@@ -103,13 +104,14 @@ class RunPage(Vertical):
 
     def _reply(self, record: RunRecord) -> Iterator[Content]:
         run = record.run
-        yield self._marked(run.reply, record) if run.reply else text("(empty)", "quiet")
-        if run.cut:
-            yield text("Cut short by the token limit or a filter.", "unclear")
-        if run.error:
-            yield text(run.error, "error")
-        for grade in record.grades:
-            yield from (Content(), *_grade(grade))
+        reply = [self._marked(run.reply, record) if run.reply else text("(empty)", "quiet")]
+        reply += [text("Cut short by the token limit or a filter.", "unclear")] * run.cut
+        reply += [text(run.error, "error")] if run.error else []
+        grades = [paragraphs(_grade(grade)) for grade in record.grades]
+        # Under a long reply the grades would be out of view.
+        long = len(run.reply) > _SHORT_CHARS or run.reply.count("\n") > _SHORT_LINES
+        parts = [*grades, paragraphs(reply)] if long else [paragraphs(reply), *grades]
+        yield Content("\n\n").join(parts)
         if record.earlier:
             yield from (Content(), text("Before regrading", "quiet"))
             yield from (line for grade in record.earlier for line in _grade(grade))

@@ -25,7 +25,8 @@ _MOST_MARKS = 40
 class RunsPanel(Panel):
     TITLE = "2 Runs"
     HELP = (
-        "A mark per run, in starting order: ✓ pass, ✗ fail, ∅ no signal, ! error, ◌ in flight. "
+        "A mark per run, in starting order: ✓ pass, ✗ fail, ∅ no signal, ! error, ◌ in flight, "
+        "– unfinished. "
         "The bar runs from 0 to 100%: the dot is the pass rate, and the thick line its 95% "
         "interval, which narrows as runs land. Below are the replies, as they stream. "
         "A search shows each piece of the difference, with the chance that it carries the effect."

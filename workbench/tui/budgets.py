@@ -1,0 +1,46 @@
+"""Turns the investigation's accounts into the rows of the ledger panel."""
+
+from workbench.investigation.standing import Standing
+from workbench.investigation.state import Account, Investigation
+from workbench.money import usd
+from workbench.store.batches import Batch
+from workbench.text import count
+from workbench.tui.snapshot import BudgetRow, Ledger
+
+_BUDGETS, _BUDGETS_IN_VIEW = 40, 3
+
+
+def ledger(investigation: Investigation, batch: Batch | None, standing: Standing | None) -> Ledger:
+    spend, total = investigation.spend, len(investigation.standings)
+    shown = batch.file if batch else standing.hypothesis.scenario if standing else None
+    accounts = investigation.accounts
+    if len(accounts) > _BUDGETS_IN_VIEW:
+        accounts = sorted(accounts, key=lambda account: account.file != shown)
+    counts = count(spend.runs, "run")
+    if total:
+        counts += f" · {len(investigation.having('eliminated'))}/{total} eliminated"
+    return Ledger(str(spend), counts, tuple(map(_row, accounts[:_BUDGETS])))
+
+
+def _row(account: Account) -> BudgetRow:
+    """Against whichever cap is nearer."""
+    cap, spend = account.cap, account.spend
+    why = (
+        "per batch"
+        if account.scenario.endswith("(gate)")
+        else "no cap"
+        if account.read
+        else "cap ?"
+    )
+    rows = [BudgetRow(account.scenario, usd(spend.cost), None, 0, why)]
+    if cap.usd is not None:
+        used, reserved = (
+            float(x / cap.usd) if cap.usd else 0 for x in (spend.cost, spend.reserved)
+        )
+        rows.append(
+            BudgetRow(account.scenario, f"{usd(spend.cost)}/{usd(cap.usd)}", used, reserved)
+        )
+    if cap.runs is not None:
+        used = spend.runs / cap.runs if cap.runs else 1
+        rows.append(BudgetRow(account.scenario, f"{spend.runs}/{cap.runs} runs", used, 0))
+    return max(rows, key=lambda row: -1 if row.used is None else row.used)

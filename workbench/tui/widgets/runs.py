@@ -105,9 +105,10 @@ class ReplyView(Widget):
             text(f" R{reply.run} {reply.arm}", "quiet"),
             text(" cut short" * reply.cut, "unclear"),
         )
-        body = text(reply.text[-width * height * 2 :].strip() + "▍" * (reply.outcome == "running"))
+        most, streaming = width * height * 2, reply.outcome == "running"
+        body = text(reply.text[-most:].strip() + "▍" if streaming else reply.text[:most].strip())
         lines = [part for line in body.split(allow_blank=True) for part in line.wrap(width)]
-        if len(lines) > height and reply.outcome != "running":
+        if len(lines) > height and not streaming:
             lines = [*lines[: height - 1], lines[height - 1].truncate(width - 1) + "…"]
         return paragraphs([heading, *lines[-height:]])
 

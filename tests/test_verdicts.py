@@ -40,7 +40,7 @@ def hypothesis(project, *arguments, **keys):
     assert project.run("add", "It helps.", "--scenario", "s.toml").code == 0
 
 
-@pytest.mark.parametrize(("concurrency", "most"), [(1, 10), (16, 24)])
+@pytest.mark.parametrize(("concurrency", "most"), [(1, 8), (16, 10)])
 def test_a_complete_fix_is_better_within_a_few_runs(project, server, concurrency, most):
     server.answer = fixed_by_proposed
     project.scenario(fix=True)

@@ -19,9 +19,9 @@ from workbench.store.database import Store
 from workbench.store.follow import BatchRuns, Run
 from workbench.text import count
 
-# Runs per arm that may be in flight beyond those that a verdict is sure to need. More would be
+# Runs per arm that may be started beyond those that a verdict is sure to need. More would be
 # faster, but each one that is still running at the verdict is paid for and unused.
-AHEAD = 4
+SPARE = 1
 _WHY: dict[Status | None, str] = {
     None: "every case had its verdict",
     "supported": "the hypothesis was settled",
@@ -154,7 +154,7 @@ class Experiment(Strategy):
             return False
         for case in self._open_cases(slot.input):
             decision = self._decisions[case.name]
-            ahead = min(max(decision.soonest, AHEAD), decision.room)
+            ahead = min(decision.soonest + SPARE, decision.room)
             if started - self._broken[case.name, slot.arm] < decision.seen + ahead:
                 return True
         return False

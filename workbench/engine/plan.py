@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from workbench.engine import warnings
 from workbench.engine.examples import uncalibrated_judges
-from workbench.engine.experiment import AHEAD
+from workbench.engine.experiment import SPARE
 from workbench.engine.setup import Setup, Slot
 from workbench.errors import InputError
 from workbench.evidence import forecast
@@ -118,8 +118,8 @@ class _Planner:
         if not self._sequential:
             return {slot.input: self._setup.runs_for(slot) for slot in self._setup.slots.values()}
         expected = {case.input: 0.0 for case in design.cases}
-        # Runs in flight at a verdict are paid for too: on average, half as many as there can be.
-        in_flight = min((self._setup.concurrency - 1) / len(self._setup.slots), AHEAD - 1) / 2
+        # Runs in flight at a verdict are paid for too.
+        in_flight = min((self._setup.concurrency - 1) / len(self._setup.slots) / 2, SPARE)
         for case in self._cases:
             rates = self._rates[case.name]
             runs = forecast.expected_runs(design, case.kind, rates.baseline, rates.proposed)

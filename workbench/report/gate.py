@@ -12,13 +12,13 @@ from workbench.report.difference import Line
 from workbench.report.result import BatchResult, CaseResult
 from workbench.store import runs
 from workbench.store.batches import Batch
+from workbench.report.sentences import STOPPED
 from workbench.store.database import Store
 from workbench.store.follow import BatchRuns
 from workbench.store.runs import Check
 from workbench.text import count
 
 UNCHANGED = "No prompt, model or parameter changed, so nothing was run."
-_STOPPED = {"budget": "at its cap", "errors": "on errors", "interrupted": "by hand"}
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ def headline(results: Sequence[GateResult]) -> str:
         said = [f"This change made no test worse: {count(len(cases), 'test')} held."]
     said += filter(None, (each.breakage for each in results))
     stops = dict.fromkeys(each.result.batch.stop for each in results if each.result)
-    said += [f"The gate stopped {_STOPPED[stop]}." for stop in stops if stop in _STOPPED]
+    said += [f"The gate was {STOPPED[stop]}." for stop in stops if stop in STOPPED]
     return " ".join(said)
 
 

@@ -21,6 +21,8 @@ GLYPHS = {
     "inconclusive": "?",
     "set_aside": "–",
 }
+# A killed batch is "interrupted" too, so nothing here says who stopped it.
+STOPPED = {"budget": "stopped at its cap", "errors": "stopped on errors", "interrupted": "cut off"}
 EXPLORATORY = (
     "Exploratory: the graders changed after these replies could be read, so the error rates do "
     "not hold. Confirm it with a fresh batch."
@@ -135,8 +137,7 @@ def _cut_short(batch: Batch) -> str:
     runs = count(batch.spend.runs, "run")
     if batch.stop == "finished":  # A regrade, which starts no runs.
         return f"with today's graders, a verdict takes more than the {runs} stored"
-    cause = {"budget": "at its cap", "errors": "on errors"}.get(batch.stop or "", "by hand")
-    return f"stopped {cause} after {runs}, before a verdict"
+    return f"{STOPPED.get(batch.stop or '', 'cut off')} after {runs}, before a verdict"
 
 
 def _two_arms(design: Design, case: CaseResult, verdict: Verdict) -> str:

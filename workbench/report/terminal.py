@@ -118,8 +118,7 @@ def _some(parts: list[str]) -> str:
 
 
 def notebook_lines(investigation: Investigation) -> Iterator[RenderableType]:
-    if investigation.notebook.question:
-        yield text(investigation.notebook.question, "bold")
+    yield text(investigation.notebook.question or investigation.root.name, "bold")
     for note in investigation.notebook.loose_notes:
         yield text(f"Note{f' on {note.hypothesis}' * bool(note.hypothesis)}: {note.text}")
     if not investigation.standings:

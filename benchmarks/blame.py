@@ -3,7 +3,8 @@
 import random
 import sys
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import combinations
 from statistics import median, quantiles
 
 from benchmarks.verdicts import design_of, table
@@ -22,6 +23,7 @@ class World:
     without: float  # The pass rate of a mix that lacks the effect, and of one that has it.
     with_: float
     in_flight: int = AHEAD
+    guilty: int = 2  # How many pieces, unless it is one alone.
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Score:
 ONE_OF_16 = World("One piece of 16", 16, "alone", 0.95, 0.2)
 ONE_OF_64 = World("One piece of 64", 64, "alone", 0.95, 0.2)
 EQUAL = [World("Equal arms, 16 pieces", 16, "alone", rate, rate) for rate in (0.5, 0.9)]
+ANY_OF_3 = World("Any of 3 is enough", 3, "either", 0.1, 0.8, guilty=3)
 WORLDS = [
     ONE_OF_16,
     World("The same, one run at a time", 16, "alone", 0.95, 0.2, in_flight=1),
@@ -45,14 +48,15 @@ WORLDS = [
     World("One piece of 16, weaker", 16, "alone", 0.8, 0.4),
     World("Two of 16, needed together", 16, "together", 0.95, 0.2),
     World("Two of 16, either is enough", 16, "either", 0.95, 0.2),
+    ANY_OF_3,
     *EQUAL,
 ]
 
 
 def trial(world: World, seed: int) -> tuple[Explanation, Explanation | None, int]:
     """The truth, the answer, and the runs paid for: those in flight at the end count too."""
-    chance = random.Random(f"{world}{seed}")
-    culprits = sorted(chance.sample(range(world.pieces), 1 if world.relation == "alone" else 2))
+    chance, alone = random.Random(f"{world}{seed}"), world.relation == "alone"
+    culprits = sorted(chance.sample(range(world.pieces), 1 if alone else world.guilty))
     enough = any if world.relation == "either" else all
     search, runs = Search(world.pieces, design_of("target"), seed), 0
     pending: deque[Mix] = deque()
@@ -67,12 +71,18 @@ def trial(world: World, seed: int) -> tuple[Explanation, Explanation | None, int
     return truth, search.confirmation and search.confirmation.explanation, runs
 
 
+def _is_right(answer: Explanation, truth: Explanation) -> bool:
+    """An answer names two pieces at most."""
+    named = combinations(truth.pieces, min(len(truth.pieces), 2))
+    return any(answer == replace(truth, pieces=pieces) for pieces in named)
+
+
 def score(world: World, trials: int = TRIALS) -> Score:
     results = [trial(world, seed) for seed in range(trials)]
     named = [(truth, answer) for truth, answer, _ in results if answer]
     real = world.with_ != world.without
     return Score(
-        sum(real and answer == truth for truth, answer in named) / trials,
+        sum(real and _is_right(answer, truth) for truth, answer in named) / trials,
         sum(not real or not {*answer.pieces} <= {*truth.pieces} for truth, answer in named)
         / trials,
         1 - len(named) / trials,

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.blame import EQUAL, ONE_OF_16, score
+from benchmarks.blame import ANY_OF_3, EQUAL, ONE_OF_16, score
 from benchmarks.verdicts import design_of
 from workbench.evidence.blame import BASELINE, Confirmation, Search, most_runs
 from workbench.evidence.pieces import MOST_PIECES, Difference
@@ -49,6 +49,12 @@ def test_one_piece_of_16_is_found_and_equal_arms_name_none():
     assert found.right >= 0.9
     assert sorted(found.runs)[10] <= 60
     assert score(EQUAL[0], 20).false <= 0.05
+
+
+def test_runs_are_not_spent_on_ranking_three_pieces_that_all_work():
+    found = score(ANY_OF_3, 20)
+    assert found.right >= 0.9
+    assert sorted(found.runs)[17] <= 100
 
 
 @pytest.mark.parametrize("relation", ["together", "either"])

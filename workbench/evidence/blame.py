@@ -12,6 +12,7 @@ from typing import Literal
 import numpy as np
 
 from workbench.evidence.design import Decision, Design, Kind, Observation, Outcome
+from workbench.evidence.figures import fisher_p
 from workbench.evidence.pieces import Mix
 from workbench.evidence.sequential import boundary_for, two_arms
 from workbench.evidence.suspicion import Explanation, Suspicion
@@ -167,9 +168,18 @@ class Search:
             self.ending = "same" if arms == "same" else "unclear"
         elif overdue > 0 or self.attempts == len(_SHARES):
             self.ending = "not_found"
-        elif not doubtful and (chance >= _SURE or overdue == 0):
+        elif not doubtful and (chance >= _SURE or overdue == 0 or self._each_works(explanation)):
             self.confirmation = Confirmation(_attempt(self._design, self.attempts), explanation)
             self.stage, self.attempts = "confirming", self.attempts + 1
+
+    def _each_works(self, explanation: Explanation) -> bool:
+        """If a third piece is enough too, no pair grows sure, and more runs only rank them."""
+        if explanation.relation != "either" or self.attempts:
+            return False
+        mixes = [BASELINE, *(frozenset([piece]) for piece in explanation.pieces)]
+        without, *alone = ((self.runs[mix].count("pass"), len(self.runs[mix])) for mix in mixes)
+        tables = [(without, each) if explanation.helps else (each, without) for each in alone]
+        return all(fisher_p(*table, "less") < _DOUBT for table in tables)
 
 
 def _attempt(design: Design, number: int) -> Design:

@@ -74,7 +74,7 @@ async def photograph(root: Path) -> None:
 
         await pilot.resize_terminal(120, 32)
         app.theme = DARK.name
-        top_up(load_scenario(root / "examples.toml"), parse_usd("0.15"))
+        top_up(load_scenario(root / "examples.toml"), parse_usd("0.25"))
         app.start("blame", "examples.toml", "--case", "no-hype")
         await camera.until(lambda shown: shown.live)
         await camera.until(lambda shown: not shown.live)
@@ -88,7 +88,8 @@ def main() -> None:
         start_demo(root := Path(scratch, "demo").resolve())
         os.chdir(root)
         asyncio.run(photograph(root))
-        browser = ["chromium", "--headless", "--no-sandbox", "--disable-background-networking"]
+        browser = ["chromium", "--headless", "--disable-background-networking"]
+        browser += ["--no-sandbox"] * (os.geteuid() == 0)  # As root it does not start otherwise.
         page = ["--window-size=1100,1500", f"--screenshot={_FOLDER / 'report.png'}", "report.html"]
         env = {"PATH": os.environ["PATH"], "HOME": scratch}
         subprocess.run([*browser, "--hide-scrollbars", *page], env=env, check=True)

@@ -72,7 +72,7 @@ async def test_a_flood_is_capped_and_leaves_a_scrolled_view_and_the_keys_alone(
     async with opened() as user:
         project.start("measure", "s.toml", "--runs", "1", "--quiet")
         await user.sees("[b]: 100")
-        await user.press("3", "home")
+        await user.press("4", "home")
         await user.sees("[b]: 1 ", "[b]: 3 ")
         project.write("go", "")
         await user.sees("new lines below")

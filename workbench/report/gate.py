@@ -10,9 +10,9 @@ from workbench.money import Spend
 from workbench.report.as_json import Json, batch_json, spend_json
 from workbench.report.difference import Line
 from workbench.report.result import BatchResult, CaseResult
+from workbench.report.sentences import STOPPED
 from workbench.store import runs
 from workbench.store.batches import Batch
-from workbench.report.sentences import STOPPED
 from workbench.store.database import Store
 from workbench.store.follow import BatchRuns
 from workbench.store.runs import Check

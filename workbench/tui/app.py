@@ -52,6 +52,8 @@ class Workbench(TypeaheadApp):
         self._main = MainScreen()
         for theme in (look.DARK, look.LIGHT):
             self.register_theme(theme)
+        self.ansi_theme_dark = look.terminal_colours(look.DARK)
+        self.ansi_theme_light = look.terminal_colours(look.LIGHT)
         remembered = look.remembered_theme()
         self.theme = remembered if remembered in self.available_themes else look.DARK.name
 

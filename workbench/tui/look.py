@@ -6,6 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from platformdirs import user_config_path
+from rich.terminal_theme import TerminalTheme
+from textual.color import Color
 from textual.content import Content
 from textual.theme import Theme
 
@@ -48,6 +50,13 @@ _STYLES = {
 }
 _STYLE_OF = {term: style for style, terms in _STYLES.items() for term in terms}
 _GLYPHS = {**GLYPHS, "running": "◌", "queued": "…", "lost": "–", "unfinished": "–"}
+
+
+def terminal_colours(theme: Theme) -> TerminalTheme:
+    """For Rich's text, in tables, whose "red" would otherwise not be the theme's."""
+    named = (theme.background, theme.error, theme.success, theme.warning, *[theme.primary] * 3)
+    colours = [Color.parse(str(each)).rgb for each in (*named, theme.foreground)]
+    return TerminalTheme(colours[0], colours[-1], colours)
 
 
 def style_of(term: str) -> str:

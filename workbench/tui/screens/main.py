@@ -59,12 +59,12 @@ class MainScreen(Screen[None]):
         self._heading = Static(text("Workbench", "running"), id="heading")
         self._notebook, self._runs = NotebookPanel(), RunsPanel()
         self._stderr, self._ledger = StderrPanel(), LedgerPanel()
-        self._panels = (self._notebook, self._runs, self._stderr, self._ledger)
+        self._panels = (self._notebook, self._runs, self._ledger, self._stderr)
         self._keys = KeyBar(last=[("question_mark", "Help"), ("q", "Quit")])
 
     def compose(self) -> ComposeResult:
         yield self._heading
-        yield Grid(self._notebook, self._runs, self._ledger, self._stderr)
+        yield Grid(*self._panels)
         yield self._keys
 
     def show(self, shown: Snapshot, lines: list[str]) -> None:

@@ -14,7 +14,7 @@ from workbench.tui.widgets.panel import Panel
 
 
 class LedgerPanel(Panel):
-    TITLE = "4 Ledger"
+    TITLE = "3 Ledger"
     HELP = (
         "All that this investigation has spent, and each scenario against its cap: █ is spent, and "
         "▒ reserved for runs in flight. Notional dollars are not really paid. Unconfirmed ones had "

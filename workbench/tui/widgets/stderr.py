@@ -19,7 +19,7 @@ class Lines(Log):
 
 
 class StderrPanel(Panel):
-    TITLE = "3 Grader stderr"
+    TITLE = "4 Grader stderr"
     HELP = (
         "What graders and runners print on stderr, with the run and the grader in front. Scroll up "
         "and the view stays put; End follows it again. A run's own page has all that was kept."

@@ -1,5 +1,7 @@
 """The `workbench` command. Commands import what they need when they run, so that it starts fast."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Annotated
@@ -45,6 +47,11 @@ def workbench(
 
 
 def main() -> None:
+    # Each of these saves about a tenth of a second. Imports make many objects and no garbage,
+    # and httpx would load a command line of its own.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A terminal that lacks a sign must still show the result of a paid batch.
         sys.stdout.reconfigure(errors="replace")

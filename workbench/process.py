@@ -16,6 +16,14 @@ _WATCHED = """exec 3<&0
 input=$1; shift
 exec "$@" <"$input" 3<&-"""
 _DRAIN_SECONDS = 1.0
+# The shell's exit codes for a program that never started, and the usual remedy.
+NOT_RUN = {126: "could not be executed", 127: "was not found"}
+WHERE_IT_RUNS = 'It runs in the run\'s folder: reach your files by "$WORKBENCH_SCENARIO_DIR/…".'
+
+
+def signal_in(code: int) -> int:
+    """The signal that ended a child, or 0. A shell reports one as 128 plus its number."""
+    return code - 128 if 128 < code <= 128 + 64 else max(-code, 0)
 
 
 class _Child(asyncio.SubprocessProtocol):

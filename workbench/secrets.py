@@ -8,7 +8,7 @@ from typing import Any
 _SECRET_NAME = re.compile(r"(API_KEY|_TOKEN|_SECRET)$")
 # Shorter values are placeholders such as "ollama", and hiding them would garble replies.
 _SHORTEST = 8
-_MASK = "[hidden key]"
+MASK = "[hidden key]"
 
 
 class Secrets:
@@ -21,7 +21,7 @@ class Secrets:
         for value in (each for each in self._values if each[:_SHORTEST] in text):
             # A message may have been shortened in the middle of a key.
             for length in range(_SHORTEST, len(value)):
-                text = text.replace(f"{value[:length]}…", _MASK)
+                text = text.replace(f"{value[:length]}…", MASK)
         # A lone surrogate is legal in JSON, but SQLite would refuse the paid reply that holds it.
         return self.hide_bytes(text.encode(errors="replace")).decode()
 
@@ -42,5 +42,5 @@ class Secrets:
 
     def hide_bytes(self, data: bytes) -> bytes:
         for value in self._values:
-            data = data.replace(os.fsencode(value), _MASK.encode())
+            data = data.replace(os.fsencode(value), MASK.encode())
         return data

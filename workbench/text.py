@@ -35,6 +35,10 @@ def os_cause(error: OSError) -> str:
     return f"{where}{error.strerror or error}"
 
 
+def explained(error: InputError | OSError) -> str:
+    return f"{os_cause(error)}." if isinstance(error, OSError) else str(error)
+
+
 def read_bytes(path: Path) -> bytes:
     try:
         if path.stat().st_size > limits.FILE_BYTES:

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from workbench.capture import responses_api
-from workbench.capture.credentials import MASK, Credentials, is_credential
+from workbench.capture.credentials import Credentials, is_credential
 from workbench.capture.log import Json, Record, decoded, is_response_key
 from workbench.capture.messages import Malformed, Messages, reply_in
 from workbench.errors import InputError
 from workbench.scenario.model import Turn
+from workbench.secrets import MASK
 
 _LIMITS = ("max_completion_tokens", "max_tokens")
 _NOT_PARAMS = {"model", "messages", "system", "stream", "stream_options", "extra_body", *_LIMITS}

@@ -3,9 +3,8 @@
 import re
 from typing import Any
 
-from workbench.secrets import Secrets
+from workbench.secrets import MASK, Secrets
 
-MASK = "[hidden key]"
 _NAME = re.compile(
     r"(.*[-_])?(api[-_]?key|(access|secret)[-_]?key|authorization|cookie|password|secret"
     r"|(access|auth|authorization|bearer|refresh|session)[-_]?token)",

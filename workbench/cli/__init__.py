@@ -58,8 +58,7 @@ def main() -> None:
     try:
         app(prog_name="workbench")
     except (InputError, OSError) as error:
-        from workbench.text import os_cause, printable
+        from workbench.text import explained, printable
 
-        message = f"{os_cause(error)}." if isinstance(error, OSError) else error
-        print(printable(f"Error: {message}"), file=sys.stderr)
+        print(printable(f"Error: {explained(error)}"), file=sys.stderr)
         sys.exit(getattr(error, "exit", Exit.BAD_INPUT))

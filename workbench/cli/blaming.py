@@ -16,7 +16,7 @@ from workbench.report.blame import Findings, save_prompt
 from workbench.report.result import BatchResult
 from workbench.scenario.load import load_scenario
 from workbench.store import batches
-from workbench.text import os_cause, shown
+from workbench.text import explained, shown
 
 
 def source_of(
@@ -55,11 +55,8 @@ def keep_answer(job: Job, result: BatchResult) -> BatchResult:
         if asked["save"]:
             say(f"Saved the smallest prompt as {shown(save_prompt(found, Path(asked['save'])))}.")
     except (InputError, OSError) as error:
-        stored, cause = (
-            result.batch.result,
-            os_cause(error) if isinstance(error, OSError) else error,
-        )
-        stored.warnings.append(f"The answer is stored, but not kept as asked: {cause}")
+        stored = result.batch.result
+        stored.warnings.append(f"The answer is stored, but not kept as asked: {explained(error)}")
         batches.update(job.store, job.batch.id, result=stored)
         say(f"Warning: {stored.warnings[-1]}")
     return BatchResult(batches.get(job.store, job.batch.id), [])

@@ -23,7 +23,7 @@ from workbench.report.gate_junit import gate_junit
 from workbench.report.gate_pages import gate_lines, gate_markdown
 from workbench.report.result import BatchResult
 from workbench.store.database import Store
-from workbench.text import os_cause
+from workbench.text import explained
 
 # A step summary may have 1 MiB, and a character takes up to four bytes.
 _SUMMARY_CHARS = 250_000
@@ -105,8 +105,7 @@ def _attempt(what: str, write: Callable[[], None]) -> None:
     try:
         write()
     except (InputError, OSError) as error:
-        cause = f"{os_cause(error)}." if isinstance(error, OSError) else error
-        say(f"Warning: {what} was not written. {cause}")
+        say(f"Warning: {what} was not written. {explained(error)}")
 
 
 def _write(file: Path, text: str, mode: str = "w") -> None:

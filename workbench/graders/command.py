@@ -9,13 +9,12 @@ from pathlib import Path
 from workbench.evidence.design import Outcome
 from workbench.graders.base import Grader, Output
 from workbench.isolation import NotIsolated, run_isolated, without_keys
-from workbench.process import run_process
+from workbench.process import NOT_RUN, WHERE_IT_RUNS, run_process, signal_in
 from workbench.scenario.graders import GraderSpec
 from workbench.store.runs import Check
 from workbench.text import one_line
 
 NO_SIGNAL = 77
-_NOT_RUN = {126: "could not be executed", 127: "was not found"}
 _KEPT_CHARS = 20_000
 _COUNTED_LINES = 20
 
@@ -33,12 +32,10 @@ class CommandGrader(Grader):
         return {"WORKBENCH_OUTPUT": str(text_file), "WORKBENCH_SCENARIO_DIR": str(self.spec.folder)}
 
     def meaning(self, code: int) -> tuple[Outcome, str]:
-        # A shell reports a child that a signal ended as 128 plus the signal's number.
-        if code < 0 or 128 < code <= 128 + 64:
-            return "error", f"The command was ended by signal {-code if code < 0 else code - 128}."
-        if code in _NOT_RUN:
-            hint = 'It runs in the run\'s folder: reach your files by "$WORKBENCH_SCENARIO_DIR/…".'
-            return "error", f"The command {_NOT_RUN[code]} (exit {code}). {hint}"
+        if signal := signal_in(code):
+            return "error", f"The command was ended by signal {signal}."
+        if code in NOT_RUN:
+            return "error", f"The command {NOT_RUN[code]} (exit {code}). {WHERE_IT_RUNS}"
         outcomes: dict[int, Outcome] = {0: "pass", NO_SIGNAL: "no_signal"}
         return outcomes.get(code, "fail"), f"exit {code}" if code else ""
 

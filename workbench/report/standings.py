@@ -7,15 +7,10 @@ from workbench.evidence.figures import interval
 from workbench.investigation.standing import Standing, counts_of
 from workbench.investigation.state import Investigation
 from workbench.notebook.entries import Finding
-from workbench.report.sentences import rate_interval
+from workbench.report.sentences import STOPPED, rate_interval
 from workbench.text import count
 
 _CASES_SHOWN = 5
-_CUT_SHORT = {
-    "budget": "stopped at the cap",
-    "errors": "stopped on errors",
-    "interrupted": "stopped",
-}
 
 
 def standing_lines(standing: Standing) -> list[str]:
@@ -48,8 +43,8 @@ def attempt_lines(standing: Standing) -> list[str]:
 def _attempt(attempt: Finding, counted: bool) -> str:
     """Such as "B1 supported (8 runs, $0.08): no-tells 0/4 → 4/4"."""
     facts = [count(attempt.runs, "run"), str(attempt.spend)]
-    if attempt.stop in _CUT_SHORT:
-        facts.append(_CUT_SHORT[attempt.stop])
+    if attempt.stop in STOPPED:
+        facts.append(STOPPED[attempt.stop])
     if any(case.reused for case in attempt.cases):
         facts.append("baseline reused")
     if not counted:

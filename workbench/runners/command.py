@@ -9,6 +9,7 @@ from pathlib import Path
 from workbench.errors import InputError, SetupError
 from workbench.isolation import NotIsolated
 from workbench.money import ZERO
+from workbench.process import NOT_RUN, WHERE_IT_RUNS
 from workbench.runners import prices
 from workbench.runners.base import Call, RunError, Runner
 from workbench.runners.program import run_program
@@ -18,8 +19,6 @@ from workbench.text import read_text
 
 # Time for a stopped pipeline to write down what it spent.
 _GRACE_S = 2.0
-# The shell's exit codes for a program that it cannot execute or find.
-_NOT_RUN = (126, 127)
 
 
 class CommandRunner(Runner):
@@ -61,9 +60,8 @@ class CommandRunner(Runner):
         # What a killed command last wrote down may not be all that it spent.
         if not ended.signal:
             reply.cost = reply.cost_at_least
-        if ended.code in _NOT_RUN:
-            hint = 'It runs in the run\'s folder: reach your files by "$WORKBENCH_SCENARIO_DIR/…".'
-            raise RunError(f"The command {ended} {hint}", fatal=True)
+        if ended.code in NOT_RUN:
+            raise RunError(f"The command {ended} {WHERE_IT_RUNS}", fatal=True)
         if ended.code:
             raise RunError(f"The command {ended}")
 

@@ -15,8 +15,7 @@ from httpx_sse import EventSource
 from workbench.errors import SetupError
 from workbench.money import ZERO
 from workbench.runners.base import Reply, RunError
-from workbench.runners.prices import is_loopback
-from workbench.scenario.settings import Settings
+from workbench.scenario.settings import Settings, is_loopback
 from workbench.text import one_line
 
 _LONGEST_WAIT = 120

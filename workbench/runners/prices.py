@@ -1,18 +1,16 @@
 """What tokens cost. An unknown price is never zero."""
 
-import ipaddress
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import TypeGuard
-from urllib.parse import urlsplit
 
 from workbench import limits
 from workbench.errors import SetupError
 from workbench.money import ZERO
 from workbench.scenario.model import Request
-from workbench.scenario.settings import Price, Settings
+from workbench.scenario.settings import Price, Settings, is_loopback
 
 # A reservation needs a bound on the reply, so a priced request always carries one.
 DEFAULT_MAX_TOKENS = 4096
@@ -118,11 +116,3 @@ def reported(cost: object) -> Decimal | None:
 
 def is_count(tokens: object) -> TypeGuard[int]:
     return isinstance(tokens, int) and 0 <= tokens < 10**9
-
-
-def is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False

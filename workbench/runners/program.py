@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from workbench.isolation import run_isolated
-from workbench.process import Sink, run_process
+from workbench.process import Sink, run_process, signal_in
 from workbench.runners.base import Call, RunError
 from workbench.text import one_line
 
@@ -21,8 +21,7 @@ class Ended:
 
     @property
     def signal(self) -> int:
-        # A shell reports a child that a signal ended as 128 plus the signal's number.
-        return self.code - 128 if 128 < self.code <= 128 + 64 else max(-self.code, 0)
+        return signal_in(self.code)
 
     def __str__(self) -> str:
         """Completes a sentence that starts with the program's name."""

@@ -1,5 +1,6 @@
 """The keys that set up an arm, and which runner reads which."""
 
+import ipaddress
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -33,6 +34,14 @@ _RESERVED_PARAMS = {
     "system": "set `system` beside `params`",
     "stream": "replies are always streamed",
 }
+
+
+def is_loopback(url: str) -> bool:
+    try:
+        host = urlsplit(url).hostname or ""
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
 
 
 def _url(value: str) -> str:

@@ -19,7 +19,7 @@ from textual.worker import get_current_worker
 
 from workbench.engine.detach import Detached
 from workbench.errors import InputError
-from workbench.text import printable
+from workbench.text import explained, printable
 from workbench.tui import look
 from workbench.tui.commands import GROUPS
 from workbench.tui.screens.main import MainScreen
@@ -101,7 +101,7 @@ class Workbench(TypeaheadApp):
         try:
             yield
         except (InputError, OSError) as error:
-            self.say(str(error), "error")
+            self.say(explained(error), "error")
 
     def attempt(self, action: Coroutine[Any, Any, None]) -> None:
         """Runs an action, which may open dialogs."""

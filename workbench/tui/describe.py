@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from workbench.evidence.figures import interval
 from workbench.investigation.scenarios import Current
-from workbench.investigation.standing import Standing
+from workbench.investigation.standing import Standing, counts_of
 from workbench.notebook.entries import CaseFinding
 from workbench.report import sentences
 from workbench.report.blame import Findings
@@ -31,6 +31,7 @@ from workbench.tui.snapshot import (
 
 _MARKS, _CASES, _DIFFERENCE_LINES = 150, 40, 20
 _NEEDS_A_LOOK = ("worse", "no_gain", "not_reproduced", "unclear")
+_KILLED = "Its process ended before the batch did."
 _NEXT_KEY = {
     "budget": "Press u to top up and go on.",
     "errors": "Press r to resume once that is mended.",
@@ -179,7 +180,7 @@ def _headline(result: BatchResult) -> Iterator[Line]:
         tone = batch.result.status or {0: "", 1: "worse"}.get(result.exit, "unclear")
         yield sentences.finding_sentence(result), tone
         yield from ((each["message"], "worse") for each in batch.result.extra.get("problems", ()))
-        yield batch.result.why_stopped or "Its process ended before the batch did.", "quiet"
+        yield batch.result.why_stopped or _KILLED, "quiet"
         if advice := _NEXT_KEY.get(batch.stop or ""):
             yield advice, "running"
 
@@ -188,7 +189,7 @@ def _gate_headline(gate: GateResult, batch: Batch) -> Iterator[Line]:
     yield headline([gate]), {0: "held", 1: "worse"}.get(gate.exit, "unclear")
     yield from ((note, "unclear") for note in gate.change.notes)
     if batch.unfinished:
-        yield batch.result.why_stopped or "Its process ended before the batch did.", "quiet"
+        yield batch.result.why_stopped or _KILLED, "quiet"
     if batch.stop in ("errors", "interrupted"):
         yield _NEXT_KEY[batch.stop], "running"
 
@@ -217,11 +218,7 @@ def _case_row(batch: Batch, runs: BatchRuns, case: CaseResult) -> CaseRow:
 
 
 def _found_row(case: CaseFinding) -> CaseRow:
-    arms = []
-    for arm, outcomes in (("baseline", case.baseline), ("proposed", case.proposed)):
-        if outcomes:
-            counted = (outcomes[0], outcomes[0] + outcomes[1])
-            arms.append(ArmRow(arm, (), 0, counted, _interval(counted), ""))
+    arms = (ArmRow(arm, (), 0, n, _interval(n), "") for arm, n in counts_of(case).items())
     return CaseRow(case.name, case.kind, case.verdict or "", "", "", tuple(arms))
 
 

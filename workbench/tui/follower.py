@@ -15,7 +15,7 @@ from workbench.store import batches, printed
 from workbench.store.batches import Batch
 from workbench.store.database import Store
 from workbench.store.follow import BatchRuns
-from workbench.text import printable
+from workbench.text import explained, printable
 from workbench.tui import budgets, describe
 from workbench.tui.snapshot import Pick, Snapshot
 
@@ -46,7 +46,7 @@ class Follower:
             self._focus(store, pick)
             lines = self._lines(store)
         except (InputError, OSError) as error:
-            self._last = replace(self._last, pick=pick, error=str(error))
+            self._last = replace(self._last, pick=pick, error=explained(error))
         return self._last, lines
 
     def close(self) -> None:

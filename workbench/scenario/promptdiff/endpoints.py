@@ -1,15 +1,13 @@
 """Which model answers, and at what price: the keys that arms and judges share."""
 
 import os
-import re
 from decimal import Decimal
 from typing import Any
 
 from workbench.scenario.promptdiff.schema import Endpoint, PromptdiffFile
-from workbench.scenario.settings import Price
+from workbench.scenario.settings import Price, is_loopback
 
 _KEY = "OPENAI_API_KEY"
-_ON_THIS_MACHINE = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(/|$)")
 TAKEN_AS_FREE = Price(input=Decimal(0), output=Decimal(0))
 
 
@@ -24,6 +22,6 @@ def model_keys(endpoint: Endpoint, file: PromptdiffFile) -> dict[str, Any]:
         if os.environ.get(_KEY, "").strip():
             keys["api_key_env"] = _KEY
             # The file never asked for the key, so it is no sign that this server charges.
-            if _ON_THIS_MACHINE.match(url):
+            if is_loopback(url):
                 keys.setdefault("price", TAKEN_AS_FREE)
     return keys | {"runner": "openai"}

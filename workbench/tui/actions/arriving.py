@@ -1,6 +1,7 @@
 """What happens without a key press: a welcome in an empty folder, and word of batches that end."""
 
 from workbench.places import NOTEBOOK
+from workbench.report.sentences import STOPPED
 from workbench.tui.app import Workbench
 from workbench.tui.snapshot import Snapshot
 
@@ -22,10 +23,7 @@ def announce_endings(app: Workbench, before: Snapshot) -> None:
     known = {(batch.id, batch.ended) for batch in before.investigation.batches if not batch.alive}
     for batch in now.batches:
         if not batch.alive and (batch.id, batch.ended) not in known:
-            ending = {
-                "budget": "stopped at its cap",
-                "errors": "stopped on errors",
-                "interrupted": "was stopped",
-            }.get(batch.stop or "", f"is {batch.result.status or 'finished'}")
+            stopped = STOPPED.get(batch.stop or "")
+            ending = f"was {stopped}" if stopped else f"is {batch.result.status or 'finished'}"
             said = f"{batch.name}: {batch.hypothesis or batch.file} {ending}."
             app.say(said, "warning" if batch.unfinished else "information")

@@ -12,6 +12,7 @@ from textual.suggester import SuggestFromList
 from textual.widgets import Input, Label, Select, Static, TextArea
 
 from workbench.errors import InputError
+from workbench.text import explained
 from workbench.tui.look import text
 from workbench.tui.screens.dialogs import Answer, Dialog
 from workbench.tui.typeahead import TypeaheadApp
@@ -95,5 +96,5 @@ class Form(Dialog[Answer]):
         except (InputError, OSError) as error:
             self._saving = False
             shown = self.query_one(".error", Static)
-            shown.update(text(str(error), "error"))
+            shown.update(text(explained(error), "error"))
             shown.display = True

@@ -63,6 +63,15 @@ def test_a_report_tells_the_story_and_keeps_text_as_text(investigated, project, 
     assert ("svg" in page.tags) == (kind == "html")
 
 
+def test_a_name_in_a_finding_is_code_and_the_rest_is_text(investigated, project):
+    book = (project.root / "notebook.toml").read_text()
+    project.write("notebook.toml", book.replace("Supported:", "In `clean`, `<b>` <i>:"))
+    assert (
+        "In <code>clean</code>, `&lt;b&gt;` &lt;i&gt;:"
+        in project.run("report", "--format", "html").out
+    )
+
+
 def test_a_clone_reports_from_the_notebook_alone(investigated, project, server):
     shutil.rmtree(project.root / ".workbench")
     assert "Supported" in project.run("report", "--format", "html").out

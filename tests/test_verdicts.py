@@ -156,6 +156,24 @@ def test_a_finding_says_what_was_shown_and_why_it_stopped(
     assert why in project.run("notebook").out
 
 
+def test_a_verdict_says_which_runs_it_rests_on_when_another_case_needed_more(project, server):
+    server.answer = in_turn("-", "+")
+    slower = GUARD.replace("Guard.", "Write.").replace('"bad"', '"never"')
+    project.scenario("concurrency = 1\nmax_drop = 0.2", NO_BAD + slower, fix=True)
+    target, guard = project.json("compare", "s.toml").json["cases"]
+    assert target["arms"]["proposed"]["pass"] > 5
+    assert "from 0/4 to 4/4 over the first 4 pairs of runs" in target["summary"]
+    assert "over the first" not in guard["summary"]
+
+
+def test_many_clean_runs_never_rule_a_defect_out_altogether(project, server):
+    server.answer = in_turn("+")
+    hypothesis(project, 'rule = "contracts"\nruns = 800\nconcurrency = 16')
+    said = project.run("test", "H1").out
+    assert "0 defects in 800 runs, so a rate above 1% is ruled out" in said
+    assert "99%–100%" in said
+
+
 def test_a_test_stops_once_settled_but_a_comparison_decides_every_case(project, server):
     server.answer = lambda got: (
         "good" if (got.prompt, "FIX" in got.system) == ("Guard.", False) else "bad"

@@ -90,5 +90,15 @@ def one_line(text: str, width: int = 200) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
+def at_most(share: float) -> str:
+    """An upper bound as a percentage. Rounding must not make it say "never"."""
+    return f"{max(share, 0.01):.0%}"
+
+
+def at_least(share: float) -> str:
+    """A lower bound or a chance as a percentage. Rounding must not make it say "always"."""
+    return f"{min(share, 0.99):.0%}"
+
+
 def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

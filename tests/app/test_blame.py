@@ -20,7 +20,7 @@ async def test_a_search_is_watched_to_a_hypothesis_and_a_saved_prompt(project, s
         await user.press("enter")
         await user.sees("B1 blame clean", "Do the arms differ?", "% 2 + Use [/tags].", "▍")
         go_on.set()
-        await user.sees("H2 supported", "It is H2", "███ 100% 2 + Use [/tags].", "···   0% 1 +")
+        await user.sees("H2 supported", "It is H2", "███  99% 2 + Use [/tags].", "···   0% 1 +")
         await user.fills("W", "Save the smallest prompt", "base.md")
         await user.sees("File exists")
         await user.press("home", "shift+end")

@@ -110,7 +110,7 @@ async def test_a_queued_hypothesis_waits_for_a_batch_from_another_terminal(
         await user.press("p")
         await user.sees("Show a batch")
         await user.press("j", "enter")
-        await user.sees("B1 measure")
+        await user.sees("B1 measure", "B1 tests no hypothesis")
         await user.press("f")
         await user.sees("B2 test H1")
 

@@ -11,7 +11,7 @@ from workbench.evidence.design import OUTCOMES, Outcome
 from workbench.report.sentences import EXPLORATORY, rate
 from workbench.store.batches import Batch
 from workbench.store.follow import Tally
-from workbench.text import count, one_line, os_cause
+from workbench.text import at_least, count, one_line, os_cause
 
 SIGNS = {"added": "+", "removed": "-", "changed": "~"}
 _VERBS = {"added": "adding", "removed": "removing", "changed": "rewording to"}
@@ -130,7 +130,7 @@ def passed(outcomes: Outcomes) -> str:
 def shade(suspicion: float) -> str:
     """Such as "██▒  62%", which needs no colour."""
     levels = [min(max(round(suspicion * 12) - 4 * cell, 0), 4) for cell in range(3)]
-    return "".join("·░▒▓█"[level] for level in levels) + f"{suspicion:5.0%}"
+    return "".join("·░▒▓█"[level] for level in levels) + at_least(suspicion).rjust(5)
 
 
 def blame_json(batch: Batch) -> dict[str, Any]:
@@ -194,7 +194,7 @@ def _edit(piece: Suspect) -> str:
 def _mix(pieces: list[int]) -> str:
     if len(pieces) == 1:
         return f"piece {pieces[0]}"
-    return "pieces {} and {}".format(*pieces) if pieces else "no piece"
+    return "pieces {} and {}".format(*pieces) if pieces else "the baseline"
 
 
 def _counts(outcomes: Outcomes) -> dict[str, int]:

@@ -4,9 +4,11 @@ from datetime import datetime
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
 
 from workbench.money import usd
 from workbench.report.comparison import HEADINGS
+from workbench.report.markup import NAME
 from workbench.report.sentences import GLYPHS, rate_interval, words
 from workbench.report.write_up import WriteUp
 from workbench.text import count, printable
@@ -23,6 +25,7 @@ def as_html(report: WriteUp) -> str:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
+    pages.filters["with_names"] = _with_names
     curve = report.curve
     return pages.get_template("report.html").render(
         report=report,
@@ -35,3 +38,10 @@ def as_html(report: WriteUp) -> str:
         ],
         **{each.__name__: each for each in (count, rate_interval, usd, words)},
     )
+
+
+def _with_names(sentence: str) -> Markup:
+    """A plain `name` in backticks becomes code. All of it is escaped."""
+    parts = NAME.split(printable(sentence))
+    parts[1::2] = [Markup("<code>{}</code>").format(name[1:-1]) for name in parts[1::2]]
+    return Markup().join(parts)

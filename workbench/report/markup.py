@@ -10,13 +10,13 @@ _SPECIAL = re.compile(
 )
 # GitHub links a mention, an issue or an address even when it is escaped, so these are broken up.
 _LINKED = re.compile(r"(@|#|\bGH-|\bwww|:(?=//))", re.IGNORECASE)
-_NAME = re.compile(r"((?<!\S)`\w[\w .=/-]*`(?!`))")
+NAME = re.compile(r"((?<!\S)`\w[\w .=/-]*`(?!`))")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
 def inline(text: str) -> str:
     """A plain `name` in backticks stays code, in which nothing is linked."""
-    parts = _NAME.split(" ".join(printable(text).split()))
+    parts = NAME.split(" ".join(printable(text).split()))
     parts[::2] = [
         _SPECIAL.sub(r"\\\g<0>", _LINKED.sub("\\1\u2060", part)).translate(_ENTITIES)
         for part in parts[::2]

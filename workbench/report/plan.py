@@ -7,7 +7,7 @@ from typing import Any
 from workbench.evidence.design import Design, Kind
 from workbench.money import Cap, Spend, usd
 from workbench.report.sentences import CHANGES
-from workbench.text import count
+from workbench.text import at_least, at_most, count
 
 
 @dataclass(frozen=True)
@@ -115,6 +115,7 @@ def _reach(design: Design, reach: Reach) -> str:
     if reach.effect is None:
         return f"no {change}{start} with any certainty"
     if len(design.arms) == 1:
-        return f"a defect in {reach.effect:.0%} of runs or more, {1 - design.alpha:.0%} of the time"
+        often = at_least(1 - design.alpha)
+        return f"a defect in {at_most(reach.effect)} of runs or more, {often} of the time"
     sure = "beyond noise" if design.fixed_size else "at least 80% of the time"
     return f"a {change} of {reach.effect * 100:.0f} points{start}, {sure}"

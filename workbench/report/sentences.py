@@ -7,7 +7,7 @@ from workbench.evidence.figures import clean_runs_needed, gain_interval, interva
 from workbench.report.result import BatchResult, CaseResult
 from workbench.store.batches import Batch
 from workbench.store.follow import Tally
-from workbench.text import count
+from workbench.text import at_least, at_most, count
 
 # Each has its own glyph, so that colour is never the only signal.
 GLYPHS = {
@@ -49,7 +49,7 @@ def rate_interval(counted: tuple[int, int]) -> str:
     if not counted[1]:
         return ""
     low, high = interval(*counted)
-    return f"{low:.0%}–{high:.0%}"
+    return f"{at_least(low)}–{at_most(high)}"
 
 
 def p_value(p: float) -> str:
@@ -143,8 +143,13 @@ def _cut_short(batch: Batch) -> str:
 def _two_arms(design: Design, case: CaseResult, verdict: Verdict) -> str:
     baseline, proposed = (case.decision.counts[arm] for arm in design.arms)
     before, after = "{}/{}".format(*baseline), "{}/{}".format(*proposed)
-    went = f"passes went from {before} to {after}"
-    went = f"passes stayed at {after}" if before == after else went
+    # Its runs went on for another case, so the counts on show are higher. One more was in flight.
+    went_on = (
+        min(tally.count[1] for tally in case.arms.values()) > max(baseline[1], proposed[1]) + 1
+    )
+    when = f" over the first {count(baseline[1], 'pair')} of runs" * went_on
+    went = f"passes went from {before} to {after}{when}"
+    went = f"passes stayed at {after}{when}" if before == after else went
     if verdict == "not_reproduced":
         return f"the baseline never failed, so this fixture cannot test the fix ({before} passed)"
     if design.rule == "noise-floor" and verdict in ("better", "worse", "unclear"):
@@ -152,7 +157,7 @@ def _two_arms(design: Design, case: CaseResult, verdict: Verdict) -> str:
         return f"the median score moved {reach} the baseline's own range, and {went}"
     if verdict in ("better", "worse"):
         moved = f"passes {'rose' if verdict == 'better' else 'fell'} from {before} to {after}"
-        return moved + ", more than chance explains" * case.decision.justified
+        return moved + when + ", more than chance explains" * case.decision.justified
     change, effect = CHANGES[case.design.kind], design.effect(case.design.kind)
     if verdict == "unclear":
         return (
@@ -173,7 +178,7 @@ def _one_arm(design: Design, case: CaseResult) -> str:
         return f"{found}, so this setup can trigger it"
     if not graded:
         return "no run could be graded"
-    ruled_out = f"a rate above {rate_ruled_out(graded, design.alpha):.0%} is ruled out"
+    ruled_out = f"a rate above {at_most(rate_ruled_out(graded, design.alpha))} is ruled out"
     if case.verdict == "not_reproduced":
         return f"{found}, so {ruled_out}"
     needed = clean_runs_needed(design.min_effect, design.alpha)

@@ -15,6 +15,7 @@ from workbench.tui.widgets.keys import Choices, Scroll
 from workbench.tui.widgets.panel import Panel
 
 _EMPTY = "No hypotheses yet. Press a to add one."
+_LOOSE = "tests no hypothesis. Select one here to see its runs, or press p for another batch."
 
 
 class NotebookPanel(Panel):
@@ -60,6 +61,8 @@ class NotebookPanel(Panel):
             details += [(self._rows[index].claim, "heading"), *self._rows[index].details]
         elif not (ids or shown.error):
             details.append((_EMPTY, "quiet"))
+        elif shown.batch:
+            details.append((f"{shown.batch.name} {_LOOSE}", "quiet"))
         if shown.investigation:
             loose = shown.investigation.notebook.loose_notes
             details += [(f"On the whole investigation: {note.text}", "quiet") for note in loose]

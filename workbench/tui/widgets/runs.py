@@ -9,7 +9,7 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Static
 
-from workbench.text import one_line
+from workbench.text import at_least, at_most, one_line
 from workbench.tui.look import glyph, paragraphs, text, word
 from workbench.tui.snapshot import ArmRow, CaseRow, Evidence, ReplyRow, Snapshot
 from workbench.tui.widgets.bars import rate_bar
@@ -131,7 +131,8 @@ def _case(case: CaseRow, width: int, roomy: bool) -> Iterator[Content]:
 
 
 def _arm(arm: ArmRow, width: int, counts: int) -> Content:
-    figures = "{:.0%}–{:.0%}".format(*arm.interval).replace("%", "", 1) if arm.interval else ""
+    ends = arm.interval
+    figures = f"{at_least(ends[0])[:-1]}–{at_most(ends[1])}" if ends else ""
     figures = f" {figures:>7}" if width >= 50 else ""
     shared = width - _ARM - counts - 2 - len(figures)
     bar = max(width // 4, shared - _MOST_MARKS, 6)

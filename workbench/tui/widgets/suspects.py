@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from textual.content import Content
 
 from workbench.report.blame import SIGNS, Suspect, shade
-from workbench.text import count, one_line
+from workbench.text import at_most, count, one_line
 from workbench.tui.look import text
 
 _FEWEST_ROWS = 4
@@ -21,7 +21,7 @@ def suspect_lines(suspects: Sequence[Suspect], width: int, height: int) -> list[
     digits = len(str(len(suspects)))
     lines = [_row(each, digits, width) for each in sorted(shown, key=lambda each: each.number)]
     if rest:
-        more = f"… {count(len(rest), 'more piece')}, at most {rest[0].suspicion:.0%} each"
+        more = f"… {count(len(rest), 'more piece')}, at most {at_most(rest[0].suspicion)} each"
         lines.append(text(more, "quiet"))
     return lines
 

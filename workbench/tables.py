@@ -50,6 +50,14 @@ def checked(model: type[Model], data: Mapping[str, Any], file: Path) -> Model:
         raise InputError("\n".join(lines + more)) from None
 
 
+def refuse_newer(data: Mapping[str, Any], newest: int, file: Path) -> None:
+    """Call it first: a newer file's keys would otherwise be reported as mistakes."""
+    if isinstance(data.get("format"), int) and data["format"] > newest:
+        raise InputError(
+            f"{shown(file)} has format {data['format']}, from a newer Workbench. Upgrade."
+        )
+
+
 def _deeper(value: object, levels: int) -> bool:
     if not isinstance(value, dict | list):
         return False

@@ -192,7 +192,7 @@ def _other_differences(setup: Setup) -> list[str]:
         return setup.digests.request(replace(old, settings=settings)) != same
 
     (case,) = setup.scenario.cases
-    values = [{**each.settings.vars, **case.vars} for each in (old, new)]
+    values = [case.values(each.settings) for each in (old, new)]
     shared = values[0].keys() & values[1].keys()
     variables = any(values[0][name] != values[1][name] for name in shared)
     return [f"`{key}`" for key in keys if differs(key) or (key == "vars" and variables)]

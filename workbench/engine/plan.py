@@ -77,8 +77,7 @@ class _Planner:
                 ZERO,
             ),
             worst_usd=sum(
-                (self._most_runs(s) * (s.worst + s.worst_grading) for s in setup.slots.values()),
-                ZERO,
+                (self._most_runs(s) * s.worst_graded for s in setup.slots.values()), ZERO
             ),
             past_runs=sum(runs for _, runs in costs.values()),
             notional=setup.notional,
@@ -109,8 +108,7 @@ class _Planner:
     def _cost_of(self, slot: Slot) -> tuple[Decimal, int]:
         """A run's likely cost, and how many past runs that comes from."""
         mean, runs = history.mean_cost(self._store, slot.digest, self._setup.scenario.id, slot.arm)
-        worst = slot.worst + slot.worst_grading
-        return (min(mean, worst) if runs else worst), runs
+        return (min(mean, slot.worst_graded) if runs else slot.worst_graded), runs
 
     def _expected_runs(self) -> dict[str, float]:
         """Per input and arm. Cases that share an input take as long as the slowest."""
@@ -185,14 +183,13 @@ class _Planner:
             pairs = min((runs for each in soonest for runs in each if runs), default=design.runs)
             fewest = pairs * len(design.arms)
         each = plan.expected_usd / Decimal(f"{max(plan.expected_runs, 1):.2f}")
-        worst = max(slot.worst + slot.worst_grading for slot in setup.slots.values())
         left = plan.cap.left(plan.spent)
         runs_left, money = plan.left_runs, f"{usd(left, plan.notional)} is left"
         goal = "finish" if design.mode == "measure" else "reach any verdict"
         if runs_left is not None and runs_left < max(fewest, plan.expected_runs):
             sure = f"cannot {goal}" if runs_left < fewest else "will probably run out"
             return [f"The budget {sure}: {count(runs_left, 'run')} left. Raise the cap."]
-        if left < worst + each * (fewest - 1) * bool(plan.past_runs):
+        if left < setup.worst_run + each * (fewest - 1) * bool(plan.past_runs):
             return [f"The budget cannot {goal}: {money}. Raise the cap."]
         if left < each * fewest:
             return [f"At a run's worst cost, the budget cannot {goal}: {money}."]

@@ -56,6 +56,11 @@ class Slot:
     worst: Decimal
     worst_grading: Decimal
 
+    @property
+    def worst_graded(self) -> Decimal:
+        """The most that one run and its judges can cost."""
+        return self.worst + self.worst_grading
+
 
 class Setup:
     def __init__(self, whole: Scenario, mode: Mode, options: Options) -> None:
@@ -109,12 +114,13 @@ class Setup:
         return Cap(min(caps, default=None), runs)
 
     @property
+    def worst_run(self) -> Decimal:
+        return max(slot.worst_graded for slot in self.slots.values())
+
+    @property
     def worst_total(self) -> Decimal:
         """With every run at its worst, and none replaced."""
-        slots = self.slots.values()
-        return sum(
-            (self.runs_for(each) * (each.worst + each.worst_grading) for each in slots), ZERO
-        )
+        return sum((self.runs_for(each) * each.worst_graded for each in self.slots.values()), ZERO)
 
     def runs_for(self, slot: Slot) -> int:
         return max((self.design.fixed_size and c.runs) or self.design.runs for c in slot.cases)
@@ -146,8 +152,7 @@ class Setup:
         self.slots = self._slots()
 
     def check_budget(self) -> None:
-        worst = max(slot.worst + slot.worst_grading for slot in self.slots.values())
-        scenario = self.scenario
+        worst, scenario = self.worst_run, self.scenario
         if worst and scenario.experiment.budget_usd is None and not scenario.capped_per_batch:
             raise scenario.error(
                 f"a run can cost {usd(worst, self.notional)}, so a cap is required. Add "

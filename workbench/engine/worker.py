@@ -64,7 +64,7 @@ class Worker:
         try:
             if error := await self._send(run, ticket, workspace):
                 return error
-            wrote = workspace.used and bool(workspace.changes()[0])
+            wrote = workspace.used and runs.get(self._store, run).wrote_files
             reply, turns = ticket.reply.text, slot.request.turns
             return await self._grade(run, slot, slot.cases, reply, turns, wrote, workspace)
         finally:
@@ -75,7 +75,7 @@ class Worker:
     async def grade_stored(self, run: int, slot: Slot, cases: Sequence[Case]) -> RunError | None:
         stored = runs.get(self._store, run)
         workspace = self._artifacts.as_left_by(stored, slot.request.settings.fixture)
-        turns, wrote = stored.request["turns"], bool(stored.details.get("changed"))
+        turns, wrote = stored.request["turns"], stored.wrote_files
         try:
             return await self._grade(run, slot, cases, stored.reply, turns, wrote, workspace)
         finally:
@@ -177,7 +177,7 @@ class Worker:
         grades, stderr_of = [], partial(self.live.stderr, run)
         for case in cases:
             graders = self._setup.graders(case)
-            values = {**slot.request.settings.vars, **case.vars}
+            values = case.values(slot.request.settings)
             output = Output(reply, turns, values, workspace, stderr_of(""), partial(self.ask, run))
             checks = await check_all(graders, output, case.artifact, wrote_files, stderr_of)
             hidden = [Check(**self._setup.secrets.hide_in(asdict(check))) for check in checks]

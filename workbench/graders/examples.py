@@ -77,7 +77,7 @@ async def _check(grader: Grader, case: Case, request: Request, ask: Ask, text: s
             path.parent.mkdir(parents=True, exist_ok=True)
             path.unlink(missing_ok=True)
             path.write_text(text, encoding="utf-8")
-        values = {**request.settings.vars, **case.vars}
+        values = case.values(request.settings)
         output = Output(text, request.turns, values, workspace, _unseen, ask)
         (check,) = await check_all([grader], output, case.artifact, False, lambda _: _unseen)
         if grader.runner and check.outcome == "fail" and check.judged is None:

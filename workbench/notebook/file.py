@@ -11,7 +11,7 @@ from typing import TypeVar
 from workbench.errors import InputError
 from workbench.notebook.entries import FORMAT, TABLES, Entry, Notebook
 from workbench.places import NOTEBOOK
-from workbench.tables import checked
+from workbench.tables import checked, refuse_newer
 from workbench.text import parse_toml, read_text, shown
 from workbench.toml import toml_lines
 
@@ -59,10 +59,7 @@ def append(root: Path, entry: Added | Callable[[Notebook], Added]) -> Added:
 
 def _parsed(text: str, path: Path) -> Notebook:
     data = parse_toml(text, path)
-    if isinstance(data.get("format"), int) and data["format"] > FORMAT:
-        raise InputError(
-            f"{shown(path)} has format {data['format']}, from a newer Workbench. Upgrade."
-        )
+    refuse_newer(data, FORMAT, path)
     return checked(Notebook, data, path)
 
 

@@ -6,6 +6,7 @@ from typing import Literal, TextIO
 
 from workbench.errors import InputError
 from workbench.investigation.state import Investigation
+from workbench.places import NOTEBOOK
 from workbench.report import export
 from workbench.report.html import as_html
 from workbench.report.markdown import as_markdown
@@ -32,7 +33,7 @@ def save(
     if not (kind := kind or _SUFFIXES.get(path.suffix.lower())):
         raise InputError(f"{shown(path)}: name it {', '.join(_SUFFIXES)}, or give `--format`.")
     prints = [each.current.fingerprint for each in investigation.standings]
-    used = {"notebook.toml", *(name for each in prints if each for name in each.files)}
+    used = {NOTEBOOK, *(name for each in prints if each for name in each.files)}
     if path.resolve() in {(investigation.root / name).resolve() for name in used}:
         raise InputError(f"{shown(path)} is part of the investigation. Name another file.")
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -19,8 +19,7 @@ def cases_from(file: Path, text: str, template: Case, arms: Collection[Arm]) -> 
     texts = [template.prompt or "", *(turn["content"] for turn in template.turns)]
     asked = [(arm, PLACEHOLDER.findall("\n".join([*texts, arm.system]))) for arm in arms]
     used = list(dict.fromkeys(name for _, names in asked for name in names))
-    bound = template.vars
-    needed = [n for arm, names in asked for n in names if n not in {**arm.settings.vars, **bound}]
+    needed = [n for arm, names in asked for n in names if n not in template.values(arm.settings)]
     columns = {name: column_name(name) for name in used}
     rows = read_rows(file, text, needed, used) if used else []
     if not any(column in row.cells for row in rows for column in columns.values()):

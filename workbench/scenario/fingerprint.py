@@ -70,9 +70,7 @@ class Digests:
         graded_by: list[Any] = [case.artifact, [self.grader(grader) for grader in case.graders]]
         if any(grader.python for grader in case.graders):
             # It may read a variable that no prompt uses, such as the expected answer.
-            graded_by += [
-                {**arm.settings.vars, **case.vars} for arm in self._scenario.arms.values()
-            ]
+            graded_by += [case.values(arm.settings) for arm in self._scenario.arms.values()]
         return digest(graded_by)
 
     def grader(self, grader: GraderSpec) -> str:

@@ -12,7 +12,7 @@ from workbench.scenario.fields import plain
 from workbench.scenario.model import digest
 from workbench.scenario.schema import FORMAT, Experiment, ScenarioFile
 from workbench.scenario.settings import KEYS_READ, Price, Settings
-from workbench.tables import Strict, checked
+from workbench.tables import Strict, checked, refuse_newer
 from workbench.text import parse_toml, read_text, shown
 
 # A finding does not rest on these.
@@ -40,10 +40,7 @@ def read_layers(path: Path) -> list[Layer]:
                 f"({chain}). Remove one of them."
             )
         data = parse_toml(read_text(following), following)
-        if isinstance(data.get("format"), int) and data["format"] > FORMAT:
-            raise InputError(
-                f"{shown(following)} has format {data['format']}, from a newer Workbench. Upgrade."
-            )
+        refuse_newer(data, FORMAT, following)
         file = checked(ScenarioFile, data, following)
         meaning = {key: value for key, value in data.items() if key not in _HOUSEKEEPING}
         layers.append(Layer(following, file, digest(plain(meaning))))

@@ -151,7 +151,7 @@ def check_names_are_bound(scenario: Scenario) -> None:
         in_system = PLACEHOLDER.findall(arm.system)
         for case in scenario.cases:
             texts = [case.prompt or "", *(turn["content"] for turn in case.turns)]
-            bound = {**arm.settings.vars, **case.vars}
+            bound = case.values(arm.settings)
             for name in in_system + [name for text in texts for name in PLACEHOLDER.findall(text)]:
                 if name not in bound:
                     where = "the system prompt" if name in in_system else "its prompt"

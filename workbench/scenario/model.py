@@ -54,6 +54,10 @@ class Case:
     runs: int | None = None
     group: str | None = None  # The name in the file, for a case made from a row.
 
+    def values(self, arm: Settings) -> dict[str, str]:
+        """Every variable in that arm. The case's own win."""
+        return {**arm.vars, **self.vars}
+
 
 @dataclass(frozen=True)
 class Request:
@@ -100,7 +104,7 @@ class Scenario:
 
     def request(self, arm_name: ArmName, case: Case) -> Request:
         arm = self.arms[arm_name]
-        values = {**arm.settings.vars, **case.vars}
+        values = case.values(arm.settings)
         turns = [*case.turns]
         if case.prompt is not None:
             turns.append({"role": "user", "content": case.prompt})

@@ -79,6 +79,10 @@ class StoredRun:
     details: dict[str, Any]
     artifacts: Path
 
+    @property
+    def wrote_files(self) -> bool:
+        return bool(self.details.get("changed"))
+
 
 def worst_outcome(state: State, outcomes: Iterable[Outcome]) -> str:
     """A run's worst outcome among its cases; or "running" or "lost" if it has none."""
@@ -136,8 +140,8 @@ def retry_failed(store: Store, batch: int) -> None:
     store.execute("UPDATE run SET state = 'retried' WHERE batch = ? AND state = 'failed'", batch)
 
 
-def reuse(store: Store, batch: int, input_: str, digest: str, most: int) -> int:
-    """Copies the latest runs of this very request in as baseline runs. Returns how many."""
+def reuse(store: Store, batch: int, input_: str, digest: str, most: int) -> None:
+    """Copies the latest runs of this very request in as baseline runs."""
     copied = "request, started, seconds, cut, model, details, reply"
     earlier = store.rows(
         "SELECT id FROM run WHERE request = ? AND origin IS NULL "
@@ -150,7 +154,6 @@ def reuse(store: Store, batch: int, input_: str, digest: str, most: int) -> int:
             f"SELECT ?, 'baseline', ?, id, 'replied', {copied} FROM run WHERE id = ?",
             *(batch, input_, run),
         )
-    return len(earlier)
 
 
 def ids_in(store: Store, batch: int) -> list[int]:

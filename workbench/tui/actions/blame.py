@@ -74,8 +74,8 @@ def _forecast(scenario: Scenario, case: str) -> list[Line]:
         raise scenario.error("the arms do not differ, for their prompts are the same.")
     plan, most = make_plan(setup), most_runs(setup.design)
     usual = plan.expected_usd * _USUAL_RUNS / Decimal(plan.expected_runs)
-    worst = most * max(slot.worst + slot.worst_grading for slot in setup.slots.values())
-    left, runs_left = plan.cap.left(plan.spent), plan.cap.runs
+    worst = most * setup.worst_run
+    left, runs_left = plan.cap.left(plan.spent), plan.left_runs
     lines = [
         (f"The prompts differ in {count(pieces, 'piece')}.", "heading"),
         ("It runs mixes of the two, then confirms its answer on fresh runs.", ""),
@@ -85,6 +85,6 @@ def _forecast(scenario: Scenario, case: str) -> list[Line]:
     ]
     if plan.cap.usd is not None:
         lines.append((f"It stops at the cap: {usd(left)} is left of {usd(plan.cap.usd)}.", ""))
-    if left < usual or (runs_left is not None and runs_left - plan.spent.runs < _USUAL_RUNS):
+    if left < usual or (runs_left is not None and runs_left < _USUAL_RUNS):
         lines.append(("Warning: the budget may run out. Press u first to top up.", "unclear"))
     return lines

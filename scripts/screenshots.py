@@ -19,8 +19,8 @@ from workbench.investigation.state import read_investigation
 from workbench.report.files import save
 from workbench.scenario.load import load_scenario
 from workbench.tui.app import Workbench
-from workbench.tui.look import DARK, LIGHT
 from workbench.tui.snapshot import Snapshot
+from workbench.tui.theme import DARK, LIGHT
 
 _FOLDER = Path(__file__).parent.parent / "screenshots"
 

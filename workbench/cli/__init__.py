@@ -19,7 +19,7 @@ from workbench.cli.commands import (
     reporting,
     starting,
 )
-from workbench.errors import Exit, InputError
+from workbench.common.errors import Exit, InputError
 
 app = typer.Typer(
     rich_markup_mode=None,
@@ -58,7 +58,7 @@ def main() -> None:
     try:
         app(prog_name="workbench")
     except (InputError, OSError) as error:
-        from workbench.text import explained, printable
+        from workbench.common.text import explained, printable
 
         print(printable(f"Error: {explained(error)}"), file=sys.stderr)
         sys.exit(getattr(error, "exit", Exit.BAD_INPUT))

@@ -5,18 +5,18 @@ from pathlib import Path
 from typing import Any
 
 from workbench.cli.output import say
+from workbench.common.errors import InputError
+from workbench.common.text import explained, shown
 from workbench.engine.blame import setup_to_blame
 from workbench.engine.culprit import add_culprit
 from workbench.engine.job import Job
 from workbench.engine.setup import Options, Setup
-from workbench.errors import InputError
-from workbench.gate.git import Repository
-from workbench.gate.scenarios import gate_scenario
+from workbench.procedures.gate.git import Repository
+from workbench.procedures.gate.scenarios import gate_scenario
 from workbench.report.blame import Findings, save_prompt
 from workbench.report.result import BatchResult
 from workbench.scenario.load import load_scenario
 from workbench.store import batches
-from workbench.text import explained, shown
 
 
 def source_of(

@@ -9,18 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from workbench.cli.output import say
+from workbench.common.errors import InputError, LateError
+from workbench.common.text import shown
 from workbench.engine.artifacts import Artifacts
 from workbench.engine.job import Job
-from workbench.errors import InputError, LateError
-from workbench.report.ndjson import History
+from workbench.importers.promptdiff.history import History
 from workbench.report.receipts import Receipts, arm_name, file_name
 from workbench.report.result import BatchResult
+from workbench.sandbox.workspace import copy_folder
 from workbench.store import runs
+from workbench.store.batch_runs import BatchRuns
 from workbench.store.database import Store
-from workbench.store.follow import BatchRuns
 from workbench.store.runs import StoredRun
-from workbench.text import shown
-from workbench.workspace import copy_folder
 
 EXPORTS = ("receipts", "report_out", "raw_out", "transcript_out")
 

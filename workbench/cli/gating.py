@@ -10,20 +10,20 @@ from pathlib import Path
 
 from workbench.cli.jobs import get_ready, run_jobs
 from workbench.cli.output import confirm, print_json, print_lines, say
+from workbench.common.errors import Exit, InputError
+from workbench.common.places import find_root
+from workbench.common.text import explained
 from workbench.engine.job import started
 from workbench.engine.setup import Options, Setup
-from workbench.errors import Exit, InputError
-from workbench.gate import comment, merging
-from workbench.gate.git import Repository
-from workbench.gate.github import GitHub, Method
-from workbench.gate.prepare import prepare, scenario_files
-from workbench.places import find_root
+from workbench.procedures.gate import comment, merging
+from workbench.procedures.gate.git import Repository
+from workbench.procedures.gate.github import GitHub, Method
+from workbench.procedures.gate.prepare import prepare, scenario_files
 from workbench.report.gate import Change, GateResult, gate_exit, gate_json, read_gate
 from workbench.report.gate_junit import gate_junit
 from workbench.report.gate_pages import gate_lines, gate_markdown
 from workbench.report.result import BatchResult
 from workbench.store.database import Store
-from workbench.text import explained
 
 # A step summary may have 1 MiB, and a character takes up to four bytes.
 _SUMMARY_CHARS = 250_000

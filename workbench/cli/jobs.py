@@ -8,6 +8,9 @@ from pathlib import Path
 from workbench.cli.exports import Exports
 from workbench.cli.output import print_json, print_lines, say
 from workbench.cli.watch import watched
+from workbench.common.errors import Exit
+from workbench.common.places import find_root
+from workbench.common.text import shown
 from workbench.engine import warnings
 from workbench.engine.calibration import Calibration
 from workbench.engine.examples import refuse_unsound_graders
@@ -15,13 +18,10 @@ from workbench.engine.experiment import Experiment
 from workbench.engine.job import Job, check_ready, started
 from workbench.engine.setup import Setup
 from workbench.engine.strategy import Strategy
-from workbench.errors import Exit
-from workbench.places import find_root
 from workbench.report.as_json import batch_json
 from workbench.report.result import BatchResult
 from workbench.store import batches
 from workbench.store.database import Store
-from workbench.text import shown
 
 
 def get_ready(setup: Setup, quiet: bool, *, examples: bool = True) -> None:

@@ -7,7 +7,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
-from workbench.text import printable
+from workbench.common.text import printable
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

@@ -13,16 +13,16 @@ from typing import Any
 from workbench.cli import jobs, running
 from workbench.cli.exports import EXPORTS, refuse_unwritable, stored_runs
 from workbench.cli.output import print_json, say
-from workbench.errors import Exit, InputError
-from workbench.graders.promptdiff_command import NOT_INSTALLED
+from workbench.common.errors import Exit, InputError
+from workbench.common.text import printable, shown
+from workbench.importers.promptdiff.command_grader import NOT_INSTALLED
+from workbench.importers.promptdiff.load import Promptdiff
+from workbench.importers.promptdiff.schema import Sandbox
 from workbench.investigation.actions import parse_usd
 from workbench.report.as_json import batch_json
 from workbench.report.result import BatchResult
-from workbench.scenario.model import Scenario
-from workbench.scenario.promptdiff.load import Promptdiff
-from workbench.scenario.promptdiff.schema import Sandbox
+from workbench.scenario.model import Flags, Scenario
 from workbench.store.database import Store
-from workbench.text import printable, shown
 
 Given = Mapping[str, Any]
 
@@ -63,7 +63,7 @@ def run_file(command: str, given: Given) -> Exit:
         jobs.warn([note], given["quiet"])
     path, source = given["scenario"], {"promptdiff": _as_keys(given)}
     if command == "compare":
-        file = Promptdiff(path, source).file
+        file = Promptdiff(path, Flags(source["promptdiff"], source.get("flags_only", False))).file
         if not file.proposed and file.proposed_skills is None and file.skills is None:
             raise InputError(
                 f"{shown(path)} has no proposed arm. Add `proposedSkills` or `--proposed`, or use "
@@ -118,7 +118,7 @@ def grade(file: Path, name: str) -> int:
 def _run(
     command: str, path: Path, source: dict[str, Any], given: Given
 ) -> tuple[Scenario, BatchResult]:
-    read = Promptdiff(path, source)
+    read = Promptdiff(path, Flags(source["promptdiff"], source.get("flags_only", False)))
     scenario, sandbox = read.scenario(), read.file.sandbox or Sandbox()
     exports = {name: given[name] for name in EXPORTS if given.get(name)}
     if sandbox.keep:

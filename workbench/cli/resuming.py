@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from workbench.cli.jobs import get_ready, run_jobs, run_watched, show, warn
+from workbench.common.errors import Exit
 from workbench.engine import again
 from workbench.engine.examples import refuse_unsound_graders
 from workbench.engine.experiment import Experiment
 from workbench.engine.job import check_ready
-from workbench.errors import Exit
-from workbench.gate.scenarios import scenario_of
+from workbench.procedures.gate.scenarios import scenario_of
 from workbench.report.result import BatchResult
 from workbench.scenario.load import load_scenario
-from workbench.scenario.model import Scenario
+from workbench.scenario.model import Flags, Scenario
 from workbench.store.database import Store
 
 
@@ -48,7 +48,12 @@ def regrade(
     if batch.command == "gate":
         scenario = scenario_of(store.root, batch, to_run=False)
     elif source := batch.options["source"]:
-        scenario = load_scenario(file, source)
+        scenario = load_scenario(
+            file,
+            Flags(source["promptdiff"], source.get("flags_only", False))
+            if "promptdiff" in source
+            else None,
+        )
     setup, skipped = again.setup_to_regrade(batch, scenario)
     setup.concurrency = concurrency or setup.concurrency
     setup.check_budget()

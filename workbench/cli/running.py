@@ -9,10 +9,10 @@ from typing import Literal
 from workbench.cli.exports import refuse_unwritable
 from workbench.cli.jobs import get_ready, run_jobs, run_setup, show
 from workbench.cli.output import print_json, print_lines
+from workbench.common.errors import Exit
 from workbench.engine.examples import refuse_wrong_examples
 from workbench.engine.job import started
 from workbench.engine.setup import Options, Setup, setup_to_test
-from workbench.errors import Exit
 from workbench.evidence.design import ArmName, Rule
 from workbench.investigation.actions import parse_usd
 from workbench.notebook import file as notebook

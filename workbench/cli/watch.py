@@ -9,12 +9,12 @@ from contextlib import suppress
 from shutil import get_terminal_size
 from typing import TypeVar
 
+from workbench.common.errors import LateError
+from workbench.common.text import count, one_line, os_cause, printable
 from workbench.engine.job import Job
-from workbench.errors import LateError
 from workbench.investigation.actions import request_stop
 from workbench.store import batches, printed
 from workbench.store.database import StoreError
-from workbench.text import count, one_line, os_cause, printable
 
 _TICK_S = 0.1
 # A log file gets a line of progress this often; a terminal has one line that is rewritten.

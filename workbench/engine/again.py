@@ -5,15 +5,15 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+from workbench.common.errors import InputError
 from workbench.engine.job import Job, reopened
 from workbench.engine.setup import Options, Setup
-from workbench.errors import InputError
-from workbench.investigation.standing import changed_files
+from workbench.investigation.hypothesis_status import changed_files
 from workbench.scenario.model import Scenario
 from workbench.store import batches, runs
+from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import Batch
 from workbench.store.database import Store
-from workbench.store.follow import BatchRuns
 
 
 def batch_to_resume(store: Store, name: str | None, account: str | None = None) -> Batch:

@@ -6,12 +6,12 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from workbench import limits
+from workbench.common import limits
+from workbench.common.secrets import Secrets
+from workbench.sandbox.workspace import Workspace, copy_files, copy_folder, listing
 from workbench.scenario.model import digest
-from workbench.secrets import Secrets
 from workbench.store.database import Store
 from workbench.store.runs import StoredRun, artifacts_folder
-from workbench.workspace import Workspace, copy_files, copy_folder, listing
 
 
 class Artifacts:

@@ -5,19 +5,19 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict, replace
 
+from workbench.common.errors import suggest
+from workbench.common.text import count
 from workbench.engine.setup import Options, Setup, Slot
 from workbench.engine.strategy import Strategy
 from workbench.engine.worker import Worker
-from workbench.errors import suggest
 from workbench.evidence.blame import BASELINE, Contrast, Search, fewest_to_confirm, most_runs
 from workbench.evidence.design import Design, Outcome, Stop
 from workbench.evidence.pieces import Difference, Mix
 from workbench.report.blame import Findings, Suspect, Trial
 from workbench.scenario.model import Arm, Case, Scenario
+from workbench.store.batch_runs import BatchRuns, Run
 from workbench.store.batches import Result
 from workbench.store.database import Store
-from workbench.store.follow import BatchRuns, Run
-from workbench.text import count
 
 # The arm of a run whose prompt is neither arm's. Its input lists its pieces.
 MIX = "mix"

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
+from workbench.common.text import count
 from workbench.engine.examples import calibrate_judges, try_free_graders
 from workbench.engine.experiment import Experiment
 from workbench.engine.setup import Setup, Slot
@@ -11,7 +12,6 @@ from workbench.evidence.design import Stop
 from workbench.report.sentences import rate
 from workbench.store.batches import Result
 from workbench.store.database import Store
-from workbench.text import count
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from workbench.common.places import name_within
+from workbench.common.text import parse_toml, read_text
+from workbench.common.toml_writer import toml_lines
 from workbench.engine.blame import mixed_arm
 from workbench.engine.record import finding_of
 from workbench.engine.setup import Setup
@@ -12,7 +15,6 @@ from workbench.investigation.actions import add_hypothesis
 from workbench.investigation.authoring import case_file, free_path, written
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import CaseFinding
-from workbench.places import name_within
 from workbench.report.blame import Findings, passed
 from workbench.report.result import BatchResult
 from workbench.scenario.fingerprint import Digests
@@ -21,8 +23,6 @@ from workbench.scenario.model import Scenario
 from workbench.store import batches
 from workbench.store.batches import Batch
 from workbench.store.database import Store
-from workbench.text import parse_toml, read_text
-from workbench.toml import toml_lines
 
 _HEADER = (
     "# The two prompts that `workbench blame` confirmed. The proposed one passes more often.\n"

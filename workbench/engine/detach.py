@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from workbench.errors import Exit
+from workbench.common.errors import Exit
 
 
 class Detached:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
 
+from workbench.common.text import shown
 from workbench.engine.setup import Setup
 from workbench.engine.worker import Worker
 from workbench.graders.base import Grader
@@ -13,7 +14,6 @@ from workbench.graders.examples import Example, try_examples
 from workbench.graders.judge_record import Record
 from workbench.runners.base import Reply, RunError
 from workbench.scenario.model import Case, Request
-from workbench.text import shown
 
 _LISTED = 5
 

@@ -6,6 +6,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from importlib import import_module
 
+from workbench.common.text import count
 from workbench.engine.setup import Setup, Slot
 from workbench.engine.strategy import Strategy
 from workbench.engine.worker import Worker
@@ -14,10 +15,9 @@ from workbench.evidence.design import CaseDesign, Decision, Status, Stop
 from workbench.evidence.figures import fisher_p
 from workbench.evidence.sequential import boundary_for
 from workbench.scenario.model import Case
+from workbench.store.batch_runs import BatchRuns, Run
 from workbench.store.batches import Result
 from workbench.store.database import Store
-from workbench.store.follow import BatchRuns, Run
-from workbench.text import count
 
 # Runs per arm that may be started beyond those that a verdict is sure to need. More would be
 # faster, but each one that is still running at the verdict is paid for and unused.

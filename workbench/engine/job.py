@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 
+from workbench.common.errors import InputError
+from workbench.common.places import name_within
 from workbench.engine.record import record_finding
 from workbench.engine.scheduler import Scheduler
 from workbench.engine.setup import Setup
 from workbench.engine.strategy import Strategy
-from workbench.errors import InputError
 from workbench.notebook import file as notebook
-from workbench.places import name_within
 from workbench.report.result import BatchResult, result_of
 from workbench.store import batches, ledger, runs
 from workbench.store.batches import Batch

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from workbench import limits
+from workbench.common import limits
+from workbench.common.secrets import Secrets
 from workbench.engine.spender import Ticket
-from workbench.process import Sink
-from workbench.secrets import Secrets
+from workbench.sandbox.process import Sink
 from workbench.store import batches, printed, runs
 from workbench.store.database import Store
 

@@ -3,23 +3,23 @@
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
+from workbench.common.errors import InputError
+from workbench.common.money import ZERO, Spend, usd
+from workbench.common.places import name_within
+from workbench.common.text import count
 from workbench.engine import warnings
 from workbench.engine.examples import uncalibrated_judges
 from workbench.engine.experiment import SPARE
 from workbench.engine.setup import Setup, Slot
-from workbench.errors import InputError
 from workbench.evidence import forecast
 from workbench.evidence.design import CaseDesign, Kind, Mode
 from workbench.evidence.figures import clean_runs_needed, fisher_p, rate_ruled_out
 from workbench.investigation.budget import cap_of, spent
-from workbench.money import ZERO, Spend, usd
 from workbench.notebook import file as notebook
-from workbench.places import name_within
 from workbench.report.plan import DropTrade, Plan, Reach
 from workbench.scenario.model import Scenario
 from workbench.store import history
 from workbench.store.database import Store
-from workbench.text import count
 
 # With no past runs: a regression case usually passes, and a target is as hard as it can be.
 _USUAL_GUARD_RATE = 0.95

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from workbench.common.places import NOTEBOOK
 from workbench.evidence.design import OUTCOMES
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import CaseFinding, Finding, now
-from workbench.places import NOTEBOOK
 from workbench.report.result import BatchResult, CaseResult
 from workbench.report.sentences import finding_sentence
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack
 from typing import Any
 
-from workbench.engine import endings, warnings
+from workbench.engine import stop_messages, warnings
 from workbench.engine.health import Health
 from workbench.engine.setup import Setup, Slot
 from workbench.engine.spender import Abandoned, NoRoom
@@ -186,13 +186,15 @@ class Scheduler:
             return ending
         batch = batches.get(self._store, self._batch.id)
         if self._interrupted:
-            return "interrupted", endings.interrupted(batch)
+            return "interrupted", stop_messages.interrupted(batch)
         if self._no_room and not self._fatal:
-            return "budget", endings.at_the_cap(batch, self._setup, self._no_room, result.runs_left)
+            return "budget", stop_messages.at_the_cap(
+                batch, self._setup, self._no_room, result.runs_left
+            )
         if error := self._fatal or self._health.last_error:
-            return "errors", self._setup.secrets.hide(endings.on_errors(batch, error))
+            return "errors", self._setup.secrets.hide(stop_messages.on_errors(batch, error))
         # Only a regrade gets here: its stored runs are too few for today's graders.
         earlier = self._batch.stop
         if earlier in ("finished", "decided"):
-            return "finished", endings.too_few_stored(batch)
-        return "budget" if earlier == "budget" else "errors", endings.too_few_stored(batch)
+            return "finished", stop_messages.too_few_stored(batch)
+        return "budget" if earlier == "budget" else "errors", stop_messages.too_few_stored(batch)

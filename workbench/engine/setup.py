@@ -7,21 +7,21 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from workbench import limits
-from workbench.errors import SetupError
+from workbench.common import limits
+from workbench.common.errors import SetupError
+from workbench.common.money import ZERO, Cap, usd
+from workbench.common.secrets import Secrets
+from workbench.common.text import shown
 from workbench.evidence.design import ArmName, CaseDesign, Design, Mode, Rule
 from workbench.graders import make_grader
 from workbench.graders.base import Grader
-from workbench.isolation import check_isolation
-from workbench.money import ZERO, Cap, usd
 from workbench.notebook.entries import Hypothesis
 from workbench.runners import make_runner
 from workbench.runners.base import Runner
+from workbench.sandbox.isolation import check_isolation
 from workbench.scenario.fingerprint import Digests
 from workbench.scenario.load import load_scenario
 from workbench.scenario.model import Case, Request, Scenario
-from workbench.secrets import Secrets
-from workbench.text import shown
 
 _DEFAULT_RUNS = {"measure": 12, "compare": 30, "test": 30}
 

@@ -8,18 +8,18 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
 
+from workbench.common.errors import InputError
+from workbench.common.money import ZERO, Cap, Spend, usd
+from workbench.common.text import os_cause
 from workbench.engine.setup import Setup
-from workbench.errors import InputError
 from workbench.investigation.budget import cap_of, spent_elsewhere
-from workbench.money import ZERO, Cap, Spend, usd
 from workbench.notebook import file as notebook
-from workbench.process import Sink
 from workbench.runners.base import Call, Reply, RunError, Runner
+from workbench.sandbox.process import Sink
+from workbench.sandbox.workspace import Workspace
 from workbench.scenario.model import Request
 from workbench.store import ledger
 from workbench.store.database import Store
-from workbench.text import os_cause
-from workbench.workspace import Workspace
 
 _POLL_S = 0.05
 # Being told to slow down is no failure, so it is borne for longer.

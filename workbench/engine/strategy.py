@@ -7,8 +7,8 @@ from workbench.engine.setup import Slot
 from workbench.engine.worker import Worker
 from workbench.evidence.design import Stop
 from workbench.scenario.model import Case
+from workbench.store.batch_runs import BatchRuns, Run
 from workbench.store.batches import Result
-from workbench.store.follow import BatchRuns, Run
 
 
 class Strategy(Protocol):

@@ -2,11 +2,11 @@
 
 from collections import Counter
 
+from workbench.common.text import count
 from workbench.engine.setup import Setup
 from workbench.store import batches, runs
+from workbench.store.batch_runs import BatchRuns
 from workbench.store.database import Store
-from workbench.store.follow import BatchRuns
-from workbench.text import count
 
 
 def before(setup: Setup) -> list[str]:

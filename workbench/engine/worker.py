@@ -8,20 +8,20 @@ from dataclasses import asdict
 from decimal import Decimal
 from functools import partial
 
+from workbench.common.money import ZERO
+from workbench.common.text import os_cause
 from workbench.engine.artifacts import Artifacts
 from workbench.engine.live import Live
 from workbench.engine.setup import Setup, Slot
 from workbench.engine.spender import Spender, Ticket
 from workbench.graders.base import Output
 from workbench.graders.case import check_all
-from workbench.money import ZERO
 from workbench.runners.base import Reply, RunError, Runner
+from workbench.sandbox.workspace import Workspace
 from workbench.scenario.model import Case, Request, Turn
 from workbench.store import batches, runs
 from workbench.store.database import Store
 from workbench.store.runs import Check, Grade, State
-from workbench.text import os_cause
-from workbench.workspace import Workspace
 
 
 class Worker:

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Protocol
 
-from workbench.money import ZERO
-from workbench.process import Sink
+from workbench.common.money import ZERO
 from workbench.runners.base import Reply, Runner
+from workbench.sandbox.process import Sink
+from workbench.sandbox.workspace import Workspace
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.model import Request, Turn
 from workbench.store.runs import Check
-from workbench.workspace import Workspace
 
 # Sends a request through the ledger, within so many seconds. Raises RunError. A reply that the last
 # argument accepts is stored, and given again whenever the same is asked about the same run.

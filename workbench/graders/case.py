@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from workbench.errors import InputError
+from workbench.common.errors import InputError
+from workbench.common.text import read_text
 from workbench.graders.base import Grader, Output
 from workbench.graders.field import narrowed
 from workbench.graders.json_text import NotJson
-from workbench.process import Sink
+from workbench.sandbox.process import Sink
+from workbench.sandbox.workspace import Workspace
 from workbench.store.runs import Check
-from workbench.text import read_text
-from workbench.workspace import Workspace
 
 
 async def check_all(

@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+from workbench.common.text import one_line
 from workbench.evidence.design import Outcome
 from workbench.graders.base import Grader, Output
-from workbench.isolation import NotIsolated, run_isolated, without_keys
-from workbench.process import NOT_RUN, WHERE_IT_RUNS, run_process, signal_in
+from workbench.sandbox.isolation import NotIsolated, run_isolated, without_keys
+from workbench.sandbox.process import NOT_RUN, WHERE_IT_RUNS, run_process, signal_in
 from workbench.scenario.graders import GraderSpec
 from workbench.store.runs import Check
-from workbench.text import one_line
 
 NO_SIGNAL = 77
 _KEPT_CHARS = 20_000

@@ -4,14 +4,14 @@ import asyncio
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from workbench.common.text import one_line, read_text, shown
 from workbench.evidence.design import Outcome
 from workbench.graders.base import Ask, Grader, Output
 from workbench.graders.case import check_all
+from workbench.sandbox.workspace import Workspace
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.model import Case, Request
 from workbench.store.runs import Check
-from workbench.text import one_line, read_text, shown
-from workbench.workspace import Workspace
 
 CLASSES: tuple[Outcome, ...] = ("pass", "fail")
 _INPUT = ".input.txt"

@@ -5,12 +5,12 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from workbench.common.text import one_line
 from workbench.graders.base import Grader, Output
 from workbench.graders.json_text import NotJson, parse
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.json_paths import parse_assertion, select
 from workbench.store.runs import Check
-from workbench.text import one_line
 
 _KEPT_FAULTS = 20
 

@@ -11,10 +11,10 @@ from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
 
-from workbench import limits
-from workbench.errors import SetupError
+from workbench.common import limits
+from workbench.common.errors import SetupError
+from workbench.common.text import one_line, read_text, shown
 from workbench.graders.json_text import NotJson, parse
-from workbench.text import one_line, read_text, shown
 
 _PATTERNS = FormatChecker(())
 _PATTERNS.checks("regex", regex.error)(lambda x: not isinstance(x, str) or bool(regex.compile(x)))

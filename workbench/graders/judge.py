@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
-from workbench.errors import SetupError
+from workbench.common.errors import SetupError
+from workbench.common.text import one_line, read_text, shown
 from workbench.graders.base import Grader, Output
 from workbench.graders.json_text import NotJson, last_container, parse
 from workbench.runners import make_runner
@@ -15,7 +16,6 @@ from workbench.scenario.graders import GraderSpec
 from workbench.scenario.model import Request, Turn, digest
 from workbench.scenario.settings import ModelSettings, Settings
 from workbench.store.runs import Check
-from workbench.text import one_line, read_text, shown
 
 _SYSTEM = """\
 You grade one output against this rubric.

@@ -9,10 +9,10 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, ValidationError
 
-from workbench.errors import InputError
+from workbench.common.errors import InputError
+from workbench.common.text import read_bytes, read_text, shown
 from workbench.graders.examples import CLASSES, Example, example_files, input_of
 from workbench.scenario.graders import GraderSpec
-from workbench.text import read_bytes, read_text, shown
 
 _Share = Annotated[float, Field(ge=0, le=1, strict=True)]
 # What a record rests on, and what to call each in a message.

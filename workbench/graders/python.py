@@ -8,13 +8,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from workbench.errors import SetupError, suggest
+from workbench.common.errors import SetupError, suggest
+from workbench.common.text import one_line, read_text, shown
 from workbench.evidence.design import Outcome
 from workbench.graders.base import Output
 from workbench.graders.command import CommandGrader
 from workbench.scenario.graders import GraderSpec
 from workbench.store.runs import Check
-from workbench.text import one_line, read_text, shown
 
 _CALLER = Path(__file__).with_name("python_caller.py")
 _GIVEN, _RESULT = "given.json", "result.json"

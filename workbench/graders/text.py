@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import regex
 
-from workbench import limits
+from workbench.common import limits
+from workbench.common.text import count, one_line
 from workbench.graders.base import Grader, Output
 from workbench.scenario.graders import GraderSpec
 from workbench.store.runs import Check
-from workbench.text import count, one_line
 
 _KEPT_MATCHES = 20
 

@@ -3,11 +3,11 @@
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
 
-from workbench import limits
-from workbench.errors import InputError
+from workbench.common import limits
+from workbench.common.errors import InputError
+from workbench.common.places import name_within
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis, Note, SetAside, TopUp, now
-from workbench.places import name_within
 from workbench.scenario.model import Scenario
 from workbench.store import batches
 from workbench.store.batches import Batch, StopRequest

@@ -9,17 +9,17 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Literal
 
-from workbench.errors import InputError, SetupError
+from workbench.common.errors import InputError, SetupError
+from workbench.common.places import NOTEBOOK, name_within
+from workbench.common.text import parse_toml, read_text, shown
+from workbench.common.toml_writer import toml_lines
 from workbench.investigation.actions import add_hypothesis, parse_usd
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
-from workbench.places import NOTEBOOK, name_within
 from workbench.runners import make_runner
 from workbench.scenario.layers import read_layers
 from workbench.scenario.load import join_prompts, load_scenario
 from workbench.scenario.model import Scenario
-from workbench.text import parse_toml, read_text, shown
-from workbench.toml import toml_lines
 
 Change = Literal["prompt", "model", "parameters", "fixture"]
 RULES = {

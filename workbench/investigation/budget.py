@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from workbench.money import ZERO, Cap, Spend
+from workbench.common.money import ZERO, Cap, Spend
 from workbench.notebook.entries import Notebook, TopUp
 from workbench.scenario.model import Scenario
 from workbench.store import ledger

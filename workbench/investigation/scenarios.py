@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from workbench.errors import InputError
+from workbench.common.errors import InputError
 from workbench.scenario.fingerprint import Digests, Fingerprint, files_in
 from workbench.scenario.load import load_scenario
 from workbench.scenario.model import Scenario

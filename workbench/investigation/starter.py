@@ -3,11 +3,11 @@
 import shutil
 from pathlib import Path
 
-from workbench.errors import InputError, SetupError
+from workbench.common.errors import InputError, SetupError
+from workbench.common.places import NOTEBOOK
+from workbench.common.text import shown
 from workbench.notebook import file as notebook
-from workbench.places import NOTEBOOK
 from workbench.runners.extras import check_installed
-from workbench.text import shown
 
 SAMPLES = Path(__file__).parent.parent / "samples"
 

@@ -4,11 +4,11 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from workbench.common.money import Cap, Spend
 from workbench.evidence.design import Status
 from workbench.investigation.budget import cap_of
+from workbench.investigation.hypothesis_status import Standing, standing_of
 from workbench.investigation.scenarios import Scenarios
-from workbench.investigation.standing import Standing, standing_of
-from workbench.money import Cap, Spend
 from workbench.notebook import file as notebook_file
 from workbench.notebook.entries import Notebook
 from workbench.store import batches as stored

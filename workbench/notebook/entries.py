@@ -7,11 +7,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from workbench.errors import InputError, suggest
+from workbench.common.errors import InputError, suggest
+from workbench.common.money import ZERO, Spend
+from workbench.common.validation import Strict
 from workbench.evidence.design import Kind, Status, Stop, Verdict
-from workbench.money import ZERO, Spend
 from workbench.scenario.fields import Dollars, Text, Whole
-from workbench.tables import Strict
 
 FORMAT = 1
 

@@ -8,12 +8,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from workbench.errors import InputError
+from workbench.common.errors import InputError
+from workbench.common.places import NOTEBOOK
+from workbench.common.text import parse_toml, read_text, shown
+from workbench.common.toml_writer import toml_lines
+from workbench.common.validation import checked, refuse_newer
 from workbench.notebook.entries import FORMAT, TABLES, Entry, Notebook
-from workbench.places import NOTEBOOK
-from workbench.tables import checked, refuse_newer
-from workbench.text import parse_toml, read_text, shown
-from workbench.toml import toml_lines
 
 Added = TypeVar("Added", bound=Entry)
 

@@ -2,15 +2,15 @@
 
 from typing import Any
 
+from workbench.common.money import Spend
 from workbench.evidence.design import OUTCOMES
 from workbench.evidence.figures import interval
-from workbench.investigation.standing import Standing
+from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.state import Investigation
-from workbench.money import Spend
 from workbench.report.blame import blame_json
 from workbench.report.result import BatchResult
 from workbench.report.sentences import case_sentence, finding_sentence
-from workbench.store.follow import Tally
+from workbench.store.batch_runs import Tally
 
 Json = dict[str, Any]
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from workbench.errors import InputError
+from workbench.common.errors import InputError
+from workbench.common.text import at_least, count, one_line, os_cause
 from workbench.evidence.design import OUTCOMES, Outcome
 from workbench.report.sentences import EXPLORATORY, rate
+from workbench.store.batch_runs import Tally
 from workbench.store.batches import Batch
-from workbench.store.follow import Tally
-from workbench.text import at_least, count, one_line, os_cause
 
 SIGNS = {"added": "+", "removed": "-", "changed": "~"}
 _VERBS = {"added": "adding", "removed": "removing", "changed": "rewording to"}

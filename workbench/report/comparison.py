@@ -2,12 +2,12 @@
 
 from contextlib import closing
 
-from workbench.investigation.standing import Standing
+from workbench.common.money import usd
+from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.state import Investigation
-from workbench.money import usd
 from workbench.report.spending import notional_remark
+from workbench.store.batch_runs import BatchRuns, Tally
 from workbench.store.database import Store
-from workbench.store.follow import BatchRuns, Tally
 
 HEADINGS = ("", "status", "baseline", "proposed", "runs", "cost", "per pass", "claim")
 

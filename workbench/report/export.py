@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any, Literal, TextIO
 
+from workbench.common.text import printable
 from workbench.investigation.state import Investigation
 from workbench.store import ledger, runs
 from workbench.store.database import Store
-from workbench.text import printable
 
 Table = Literal["runs", "ledger"]
 Row = dict[str, Any]

@@ -4,15 +4,15 @@ from contextlib import closing
 from pathlib import Path
 from typing import Literal, TextIO
 
-from workbench.errors import InputError
+from workbench.common.errors import InputError
+from workbench.common.places import NOTEBOOK
+from workbench.common.text import shown
 from workbench.investigation.state import Investigation
-from workbench.places import NOTEBOOK
 from workbench.report import export
 from workbench.report.html import as_html
 from workbench.report.markdown import as_markdown
 from workbench.report.write_up import write_up
 from workbench.store.database import Store
-from workbench.text import shown
 
 Format = Literal["markdown", "html", "csv", "jsonl"]
 

@@ -3,20 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from workbench.errors import Exit
+from workbench.common.errors import Exit
+from workbench.common.money import Spend
+from workbench.common.text import count
 from workbench.evidence.design import ArmName, Verdict
 from workbench.evidence.figures import Count, fisher_p
-from workbench.money import Spend
 from workbench.report.as_json import Json, batch_json, spend_json
 from workbench.report.difference import Line
 from workbench.report.result import BatchResult, CaseResult
 from workbench.report.sentences import STOPPED
 from workbench.store import runs
+from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import Batch
 from workbench.store.database import Store
-from workbench.store.follow import BatchRuns
 from workbench.store.runs import Check
-from workbench.text import count
 
 UNCHANGED = "No prompt, model or parameter changed, so nothing was run."
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from workbench.errors import Exit
+from workbench.common.errors import Exit
 from workbench.report.gate import UNCHANGED, GateResult
 from workbench.report.gate_pages import Quoted, case_parts
 from workbench.report.result import CaseResult

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from rich.console import RenderableType
 
-from workbench import limits
-from workbench.errors import Exit
-from workbench.money import Spend
+from workbench.common import limits
+from workbench.common.errors import Exit
+from workbench.common.money import Spend
+from workbench.common.text import count, one_line, printable
 from workbench.report import markup, sentences, terminal
 from workbench.report.difference import Line
 from workbench.report.gate import UNCHANGED, GateResult, Reply, gate_exit, headline
 from workbench.report.result import BatchResult, CaseResult
-from workbench.text import count, one_line, printable
 
 _REPLY_CHARS, _LINE_CHARS, _LINES_PER_CASE = 1200, 1000, 20
 _COLUMNS = ("test", "verdict", "passed before", "passed after")

@@ -6,12 +6,12 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from workbench.money import usd
+from workbench.common.money import usd
+from workbench.common.text import count, printable
 from workbench.report.comparison import HEADINGS
 from workbench.report.markup import NAME
 from workbench.report.sentences import GLYPHS, rate_interval, words
 from workbench.report.write_up import WriteUp
-from workbench.text import count, printable
 
 _CHART_POINTS = 200
 

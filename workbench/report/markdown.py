@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from workbench.common.text import count
 from workbench.report.comparison import HEADINGS
 from workbench.report.markup import block, inline, table
 from workbench.report.sentences import rate_interval, words
 from workbench.report.write_up import Section, WriteUp
-from workbench.text import count
 
 
 def as_markdown(report: WriteUp) -> str:

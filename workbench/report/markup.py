@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from workbench.text import printable
+from workbench.common.text import printable
 
 _SPECIAL = re.compile(
     r"[\\`*_\[\]|~#]|\$(?!\d)|\.(?=(?:com|org|net|io)\b)|^[-+=]|(?:(?<=^\d)|(?<=^\d\d))[.)](?= )"

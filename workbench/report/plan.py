@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
+from workbench.common.money import Cap, Spend, usd
+from workbench.common.text import at_least, at_most, count
 from workbench.evidence.design import Design, Kind
-from workbench.money import Cap, Spend, usd
 from workbench.report.sentences import CHANGES
-from workbench.text import at_least, at_most, count
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.alias_generators import to_camel
 
-from workbench.errors import InputError
+from workbench.common.errors import InputError
+from workbench.common.text import count, one_line, read_bytes, read_text, shown
 from workbench.report.receipts import SUFFIX, Json, skill_files
 from workbench.scenario.fingerprint import files_in
 from workbench.scenario.load import load_scenario
-from workbench.text import count, one_line, read_bytes, read_text, shown
 
 Status = Literal["pass", "not_passed", "changed", "missing"]
 _BOM = b"\xef\xbb\xbf"

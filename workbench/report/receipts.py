@@ -8,16 +8,16 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
+from workbench.common.places import name_within
+from workbench.common.text import count
 from workbench.evidence.design import ArmName
 from workbench.evidence.verdicts import FAILED
-from workbench.places import name_within
 from workbench.report.result import BatchResult, CaseResult
 from workbench.scenario.fingerprint import files_in
 from workbench.scenario.model import Scenario, digest
 from workbench.scenario.settings import Settings
+from workbench.store.batch_runs import Tally
 from workbench.store.batches import Batch
-from workbench.store.follow import Tally
-from workbench.text import count
 
 Json = dict[str, Any]
 SUFFIX = ".receipt.json"

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from workbench.errors import Exit
+from workbench.common.errors import Exit
 from workbench.evidence.design import ArmName, CaseDesign, Decision, Verdict
 from workbench.evidence.verdicts import FAILED
 from workbench.store import batches
+from workbench.store.batch_runs import BatchRuns, Tally
 from workbench.store.batches import Batch
 from workbench.store.database import Store
-from workbench.store.follow import BatchRuns, Tally
 
 
 @dataclass(frozen=True)

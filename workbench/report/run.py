@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from workbench.errors import InputError
+from workbench.common.errors import InputError
 from workbench.store import batches, printed, runs
 from workbench.store.batches import Batch
 from workbench.store.database import Store

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from workbench.common.text import at_least, at_most, count
 from workbench.evidence.design import Design, Status, Verdict
 from workbench.evidence.figures import clean_runs_needed, gain_interval, interval, rate_ruled_out
 from workbench.report.result import BatchResult, CaseResult
+from workbench.store.batch_runs import Tally
 from workbench.store.batches import Batch
-from workbench.store.follow import Tally
-from workbench.text import at_least, at_most, count
 
 # Each has its own glyph, so that colour is never the only signal.
 GLYPHS = {

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from decimal import Decimal
 from itertools import accumulate
 
+from workbench.common.money import Spend, usd
+from workbench.common.text import count
 from workbench.investigation.state import Investigation
-from workbench.money import Spend, usd
 from workbench.report.standings import ledger_total
 from workbench.store import ledger
 from workbench.store.database import Store
-from workbench.text import count
 
 
 @dataclass(frozen=True)

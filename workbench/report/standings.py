@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from itertools import islice
 
+from workbench.common.text import count
 from workbench.evidence.figures import interval
-from workbench.investigation.standing import Standing, counts_of
+from workbench.investigation.hypothesis_status import Standing, counts_of
 from workbench.investigation.state import Investigation
 from workbench.notebook.entries import Finding
 from workbench.report.sentences import STOPPED, rate_interval
-from workbench.text import count
 
 _CASES_SHOWN = 5
 

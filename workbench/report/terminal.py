@@ -7,18 +7,18 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from workbench.investigation.standing import Standing
+from workbench.common.money import Spend, usd
+from workbench.common.text import count, one_line, printable
+from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.state import Account, Investigation
-from workbench.money import Spend, usd
 from workbench.report import sentences
 from workbench.report.blame import blame_lines
 from workbench.report.plan import Plan, plan_rows
 from workbench.report.result import BatchResult, CaseResult
 from workbench.report.sentences import GLYPHS, words
 from workbench.report.standings import ledger_total, standing_lines
+from workbench.store.batch_runs import Tally
 from workbench.store.batches import Batch
-from workbench.store.follow import Tally
-from workbench.text import count, one_line, printable
 
 _COLOURS = {
     **dict.fromkeys(("better", "held", "supported", "reproduced"), "green"),

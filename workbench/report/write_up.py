@@ -4,7 +4,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 
 from workbench.evidence.figures import interval
-from workbench.investigation.standing import Standing
+from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.state import Investigation
 from workbench.notebook.entries import Finding
 from workbench.report.comparison import caption, comparison

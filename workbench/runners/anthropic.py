@@ -9,8 +9,8 @@ from typing import Any
 
 import httpx
 
-from workbench.errors import SetupError
-from workbench.money import ZERO
+from workbench.common.errors import SetupError
+from workbench.common.money import ZERO
 from workbench.runners import http, prices
 from workbench.runners.base import Call, Reply, RunError, Runner
 from workbench.runners.prices import Pricing, Usage

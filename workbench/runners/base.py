@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, Protocol
 
-from workbench import limits
-from workbench.process import Sink
+from workbench.common import limits
 from workbench.runners.prices import Usage
+from workbench.sandbox.process import Sink
+from workbench.sandbox.workspace import Workspace
 from workbench.scenario.model import Request
-from workbench.workspace import Workspace
 
 _LIVE_CHARS = 4000
 

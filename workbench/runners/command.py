@@ -6,16 +6,16 @@ from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
 
-from workbench.errors import InputError, SetupError
-from workbench.isolation import NotIsolated
-from workbench.money import ZERO
-from workbench.process import NOT_RUN, WHERE_IT_RUNS
+from workbench.common.errors import InputError, SetupError
+from workbench.common.money import ZERO
+from workbench.common.text import read_text
 from workbench.runners import prices
 from workbench.runners.base import Call, RunError, Runner
 from workbench.runners.program import run_program
+from workbench.sandbox.isolation import NotIsolated
+from workbench.sandbox.process import NOT_RUN, WHERE_IT_RUNS
 from workbench.scenario.model import Request
 from workbench.scenario.settings import Settings
-from workbench.text import read_text
 
 # Time for a stopped pipeline to write down what it spent.
 _GRACE_S = 2.0

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from workbench.errors import SetupError
+from workbench.common.errors import SetupError
 
 
 def check_installed() -> None:

@@ -12,11 +12,11 @@ from typing import Any
 import httpx
 from httpx_sse import EventSource
 
-from workbench.errors import SetupError
-from workbench.money import ZERO
+from workbench.common.errors import SetupError
+from workbench.common.money import ZERO
+from workbench.common.text import one_line
 from workbench.runners.base import Reply, RunError
 from workbench.scenario.settings import Settings, is_loopback
-from workbench.text import one_line
 
 _LONGEST_WAIT = 120
 # The run's own timeout covers everything after connecting.

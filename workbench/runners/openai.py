@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
-from workbench.errors import SetupError
-from workbench.money import ZERO
+from workbench.common.errors import SetupError
+from workbench.common.money import ZERO
 from workbench.runners import http, prices
 from workbench.runners.base import Call, Reply, RunError, Runner
 from workbench.runners.prices import Pricing, Usage

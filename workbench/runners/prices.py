@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import TypeGuard
 
-from workbench import limits
-from workbench.errors import SetupError
-from workbench.money import ZERO
+from workbench.common import limits
+from workbench.common.errors import SetupError
+from workbench.common.money import ZERO
 from workbench.scenario.model import Request
 from workbench.scenario.settings import Price, Settings, is_loopback
 

@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from workbench.isolation import run_isolated
-from workbench.process import Sink, run_process, signal_in
+from workbench.common.text import one_line
 from workbench.runners.base import Call, RunError
-from workbench.text import one_line
+from workbench.sandbox.isolation import run_isolated
+from workbench.sandbox.process import Sink, run_process, signal_in
 
 _STDERR_KEPT = 2000
 

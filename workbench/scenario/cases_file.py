@@ -7,10 +7,10 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from workbench.errors import InputError
+from workbench.common.errors import InputError
+from workbench.common.text import one_line, shown
 from workbench.scenario.model import PLACEHOLDER, Arm, Case, digest
 from workbench.scenario.rows import Row, column_name, read_rows
-from workbench.text import one_line, shown
 
 _NAME_CHARS = 32
 

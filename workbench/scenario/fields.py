@@ -9,9 +9,9 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, WithJsonSchema
 
-from workbench import limits
-from workbench.errors import suggest
-from workbench.text import one_line, shown
+from workbench.common import limits
+from workbench.common.errors import suggest
+from workbench.common.text import one_line, shown
 
 
 def folder_of(info: ValidationInfo) -> Path:

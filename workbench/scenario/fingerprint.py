@@ -9,12 +9,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from workbench import limits
-from workbench.errors import InputError
-from workbench.places import name_within
+from workbench.common import limits
+from workbench.common.errors import InputError
+from workbench.common.places import name_within
+from workbench.common.text import shown
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.model import Case, Request, Scenario, digest
-from workbench.text import shown
 
 # These decide what a run costs or how it is fetched, not what it says. The system prompt and the
 # variables count as rendered.

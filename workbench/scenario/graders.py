@@ -12,10 +12,10 @@ from pydantic import (
     model_validator,
 )
 
+from workbench.common.text import one_line
 from workbench.scenario import fields
 from workbench.scenario.json_paths import parse_assertion, parse_path
 from workbench.scenario.settings import KEYS_READ, ModelSettings
-from workbench.text import one_line
 
 GraderKind = Literal["text", "json", "command", "python", "judge"]
 

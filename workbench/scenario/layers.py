@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from workbench import limits
-from workbench.errors import InputError
+from workbench.common import limits
+from workbench.common.errors import InputError
+from workbench.common.text import parse_toml, read_text, shown
+from workbench.common.validation import Strict, checked, refuse_newer
 from workbench.evidence.design import ArmName
 from workbench.scenario.fields import plain
 from workbench.scenario.model import digest
 from workbench.scenario.schema import FORMAT, Experiment, ScenarioFile
 from workbench.scenario.settings import KEYS_READ, Price, Settings
-from workbench.tables import Strict, checked, refuse_newer
-from workbench.text import parse_toml, read_text, shown
 
 # A finding does not rest on these.
 _HOUSEKEEPING = {"format", "id", "budget_usd", "budget_runs", "runs", "concurrency", "timeout_s"}

@@ -4,20 +4,19 @@ import mimetypes
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
-from workbench import limits
-from workbench.errors import InputError, suggest
-from workbench.places import NOTEBOOK, name_within, root_for
+from workbench.common import limits
+from workbench.common.errors import InputError, suggest
+from workbench.common.places import NOTEBOOK, name_within, root_for
+from workbench.common.text import read_bytes, read_text, shown
 from workbench.scenario.cases_file import cases_from
 from workbench.scenario.layers import arms_of, experiment_of, read_layers
-from workbench.scenario.model import PLACEHOLDER, Arm, Case, Image, Scenario, Turn, digest
+from workbench.scenario.model import PLACEHOLDER, Arm, Case, Flags, Image, Scenario, Turn, digest
 from workbench.scenario.rows import refuse_other_formats
 from workbench.scenario.schema import CaseSpec, TurnSpec
 from workbench.scenario.settings import Settings
-from workbench.text import read_bytes, read_text, shown
 
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n.*?\n---[ \t]*(\n|\Z)", re.DOTALL)
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
@@ -44,13 +43,13 @@ class Sources(dict[Path, str]):
         return image
 
 
-def load_scenario(path: Path, source: Mapping[str, Any] = {}) -> Scenario:
-    """`source` is a stored batch's, and holds the flags that changed a promptdiff scenario."""
+def load_scenario(path: Path, flags: Flags | None = None) -> Scenario:
+    """Reads and checks a scenario of any format. Raises InputError."""
     path = Path(os.path.realpath(path))  # Path.resolve raises on a loop of links.
-    if "promptdiff" in source or (path.suffix.lower() == ".json" and path.is_file()):
-        from workbench.scenario.promptdiff.load import Promptdiff
+    if flags or (path.suffix.lower() == ".json" and path.is_file()):
+        from workbench.importers.promptdiff.load import Promptdiff
 
-        return Promptdiff(path, source).scenario()
+        return Promptdiff(path, flags or Flags()).scenario()
     if not path.is_file() or path.name == NOTEBOOK:
         alike = "*.json" if path.suffix == ".json" else "*.toml"
         folder = path if path.is_dir() else path.parent

@@ -9,12 +9,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
-from workbench.errors import InputError, suggest
+from workbench.common.errors import InputError, suggest
+from workbench.common.text import shown
 from workbench.evidence.design import ArmName, Kind
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.schema import Experiment
 from workbench.scenario.settings import Settings
-from workbench.text import shown
 
 PLACEHOLDER = re.compile(r"\{\{\s*([^\W\d][\w .-]*?)\s*\}\}")
 
@@ -83,6 +83,15 @@ class Request:
             "turns": list(self.turns),
             "images": [str(image.path) for image in self.images],
         }
+
+
+@dataclass(frozen=True)
+class Flags:
+    """Command-line flags that replace keys of a promptdiff scenario. A batch stores them."""
+
+    keys: dict[str, Any] = field(default_factory=dict)  # In the shape of a scenario file.
+    # There is no file: the flags are the whole scenario, and its path only names it.
+    without_file: bool = False
 
 
 @dataclass(frozen=True)

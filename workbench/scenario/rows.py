@@ -12,9 +12,9 @@ from decimal import Decimal
 from itertools import islice
 from pathlib import Path
 
-from workbench import limits
-from workbench.errors import InputError, suggest
-from workbench.text import count, one_line, shown
+from workbench.common import limits
+from workbench.common.errors import InputError, suggest
+from workbench.common.text import count, one_line, shown
 
 _DELIMITERS = ",;\t|"
 _JSON_LINES = (".jsonl", ".ndjson")

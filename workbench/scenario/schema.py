@@ -4,12 +4,12 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from workbench import limits
+from workbench.common import limits
+from workbench.common.validation import Strict
 from workbench.evidence.design import Kind, Rule
 from workbench.scenario import fields
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.settings import Settings
-from workbench.tables import Strict
 
 FORMAT = 1
 

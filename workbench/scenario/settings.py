@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, ValidationInfo, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
+from workbench.common.validation import Strict
 from workbench.scenario import fields
-from workbench.tables import Strict
 
 RunnerName = Literal["openai", "anthropic", "claude", "command", "local"]
 

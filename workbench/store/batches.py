@@ -10,9 +10,9 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, Literal
 
-from workbench.errors import InputError, suggest
+from workbench.common.errors import InputError, suggest
+from workbench.common.money import Spend
 from workbench.evidence.design import Decision, Design, Status, Stop
-from workbench.money import Spend
 from workbench.store.database import Store, dollars
 
 # "wait" lets runs in flight finish; "now" cuts them off.

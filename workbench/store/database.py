@@ -8,9 +8,9 @@ from decimal import ROUND_CEILING, Decimal
 from pathlib import Path
 from typing import Any
 
-from workbench.errors import InputError
-from workbench.places import STORE, store_folder
-from workbench.text import shown
+from workbench.common.errors import InputError
+from workbench.common.places import STORE, store_folder
+from workbench.common.text import shown
 
 FORMAT = 1
 _FILE = "store.sqlite"

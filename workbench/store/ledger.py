@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal
 
-from workbench.money import Spend
+from workbench.common.money import Spend
 from workbench.store import batches
 from workbench.store.database import Store, dollars, picodollars
 

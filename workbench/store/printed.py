@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from workbench.common.text import one_line
 from workbench.store.database import Store
-from workbench.text import one_line
 
 
 @dataclass(frozen=True)

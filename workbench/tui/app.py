@@ -17,10 +17,10 @@ from textual.notifications import SeverityLevel
 from textual.screen import Screen
 from textual.worker import get_current_worker
 
+from workbench.common.errors import InputError
+from workbench.common.text import explained, printable
 from workbench.engine.detach import Detached
-from workbench.errors import InputError
-from workbench.text import explained, printable
-from workbench.tui import look
+from workbench.tui import theme as themes
 from workbench.tui.commands import GROUPS
 from workbench.tui.screens.main import MainScreen
 from workbench.tui.snapshot import Pick, Snapshot
@@ -50,18 +50,18 @@ class Workbench(TypeaheadApp):
         self._wake, self._reload = threading.Event(), threading.Event()
         self._looked = asyncio.Event()
         self._main = MainScreen()
-        for theme in (look.DARK, look.LIGHT):
+        for theme in (themes.DARK, themes.LIGHT):
             self.register_theme(theme)
-        self.ansi_theme_dark = look.terminal_colours(look.DARK)
-        self.ansi_theme_light = look.terminal_colours(look.LIGHT)
-        remembered = look.remembered_theme()
-        self.theme = remembered if remembered in self.available_themes else look.DARK.name
+        self.ansi_theme_dark = themes.terminal_colours(themes.DARK)
+        self.ansi_theme_light = themes.terminal_colours(themes.LIGHT)
+        remembered = themes.remembered_theme()
+        self.theme = remembered if remembered in self.available_themes else themes.DARK.name
 
     def get_default_screen(self) -> Screen[None]:
         return self._main
 
     def on_mount(self) -> None:
-        self.theme_changed_signal.subscribe(self, lambda theme: look.remember_theme(theme.name))
+        self.theme_changed_signal.subscribe(self, lambda theme: themes.remember_theme(theme.name))
         self.set_interval(0.3, self._check_started)
         self.call_after_refresh(self.open, self.root)
 
@@ -120,14 +120,14 @@ class Workbench(TypeaheadApp):
         self._main.show(looked.shown, looked.lines)
         self._looked.set()
         if looked.shown.investigation is not before.investigation:
-            from workbench.tui.actions import arriving
+            from workbench.tui.actions import announcements
 
             if before.investigation:
-                arriving.announce_endings(self, before)
+                announcements.announce_endings(self, before)
             else:
                 # All that is loaded now lives for good. Scanning it again would hold up a key.
                 gc.freeze()
-                self.attempt(arriving.arrive(self, self._test_all))
+                self.attempt(announcements.arrive(self, self._test_all))
 
     async def action_quit(self) -> None:
         if not (self.shown.live or self.started):
@@ -146,7 +146,7 @@ class Workbench(TypeaheadApp):
                 for each in (each for each in commands if each.needs.holds(self.shown)):
                     do = partial(self._main.action_do, each.action)
                     yield SystemCommand(f"{group}: {each.title}", f"{each.help} ({each.key})", do)
-        other = look.LIGHT if self.current_theme.dark else look.DARK
+        other = themes.LIGHT if self.current_theme.dark else themes.DARK
         switch = partial(setattr, self, "theme", other.name)
         yield SystemCommand("Theme: Light or dark", "Switch, and remember it", switch)
         yield SystemCommand("Theme: More", "Choose among all themes", self.action_change_theme)

@@ -1,10 +1,10 @@
 """Turns the investigation's accounts into the rows of the ledger panel."""
 
-from workbench.investigation.standing import Standing
+from workbench.common.money import usd
+from workbench.common.text import count
+from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.state import Account, Investigation
-from workbench.money import usd
 from workbench.store.batches import Batch
-from workbench.text import count
 from workbench.tui.snapshot import BudgetRow, Ledger
 
 _BUDGETS, _BUDGETS_IN_VIEW = 40, 3

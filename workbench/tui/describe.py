@@ -3,9 +3,10 @@
 import time
 from collections.abc import Iterator
 
+from workbench.common.text import count
 from workbench.evidence.figures import interval
+from workbench.investigation.hypothesis_status import Standing, counts_of
 from workbench.investigation.scenarios import Current
-from workbench.investigation.standing import Standing, counts_of
 from workbench.notebook.entries import CaseFinding
 from workbench.report import sentences
 from workbench.report.blame import Findings
@@ -15,11 +16,9 @@ from workbench.report.result import BatchResult, CaseResult, case_result
 from workbench.report.standings import standing_lines
 from workbench.report.terminal import fired
 from workbench.store import printed
+from workbench.store.batch_runs import BatchRuns, Run
 from workbench.store.batches import Batch
 from workbench.store.database import Store
-from workbench.store.follow import BatchRuns, Run
-from workbench.text import count
-from workbench.tui.look import outcome_now
 from workbench.tui.snapshot import (
     ArmRow,
     CaseRow,
@@ -28,6 +27,7 @@ from workbench.tui.snapshot import (
     Line,
     ReplyRow,
 )
+from workbench.tui.theme import outcome_now
 
 _MARKS, _CASES, _DIFFERENCE_LINES = 150, 40, 20
 _NEEDS_A_LOOK = ("worse", "no_gain", "not_reproduced", "unclear")

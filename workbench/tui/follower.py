@@ -4,18 +4,18 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from workbench.errors import InputError
+from workbench.common.errors import InputError
+from workbench.common.places import NOTEBOOK
+from workbench.common.text import explained, printable
+from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.scenarios import Scenarios
-from workbench.investigation.standing import Standing
 from workbench.investigation.state import Investigation, assemble
 from workbench.notebook import file as notebook_file
 from workbench.notebook.entries import Notebook
-from workbench.places import NOTEBOOK
 from workbench.store import batches, printed
+from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import Batch
 from workbench.store.database import Store
-from workbench.store.follow import BatchRuns
-from workbench.text import explained, printable
 from workbench.tui import budgets, describe
 from workbench.tui.snapshot import Pick, Snapshot
 

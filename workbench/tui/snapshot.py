@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from workbench.investigation.standing import Standing
+    from workbench.investigation.hypothesis_status import Standing
     from workbench.investigation.state import Investigation
     from workbench.report.blame import Suspect
     from workbench.store.batches import Batch

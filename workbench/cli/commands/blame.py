@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from workbench import limits
 from workbench.cli.commands.options import Budget, Concurrency, File, Json, Quiet
+from workbench.common import limits
 
 app = typer.Typer()
 

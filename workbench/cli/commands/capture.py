@@ -7,10 +7,10 @@ import typer
 from typer import Option
 
 from workbench.cli.commands.options import Json
-from workbench.errors import InputError
+from workbench.common.errors import InputError
 
 if TYPE_CHECKING:
-    from workbench.capture.log import Record
+    from workbench.importers.logs.log import Record
 
 app = typer.Typer()
 Texts = list[str] | None
@@ -44,13 +44,13 @@ def capture(
     """Turn a logged request into a scenario, or a case of one. Spends nothing."""
     from dataclasses import asdict
 
-    from workbench.capture import writing
-    from workbench.capture.conversation import conversation_in
-    from workbench.capture.log import read_log
     from workbench.cli.output import confirm, say
+    from workbench.common.text import count, one_line, shown
+    from workbench.importers.logs.conversation import conversation_in
+    from workbench.importers.logs.log import read_log
+    from workbench.investigation import capture as writing
     from workbench.investigation.actions import parse_usd
     from workbench.scenario.load import load_scenario
-    from workbench.text import count, one_line, shown
 
     if into and (output or base_url or budget_usd):
         raise InputError("`--output`, `--base-url` and `--budget-usd` do not go with `--into`.")
@@ -89,8 +89,8 @@ def capture(
 
 
 def _row(record: "Record") -> dict[str, object]:
-    from workbench.capture.conversation import conversation_in
-    from workbench.text import one_line
+    from workbench.common.text import one_line
+    from workbench.importers.logs.conversation import conversation_in
 
     try:
         said = conversation_in(record, "It cannot be captured")

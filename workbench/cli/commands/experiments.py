@@ -16,7 +16,7 @@ from workbench.cli.commands.options import (
     Rule,
     Runs,
 )
-from workbench.errors import InputError
+from workbench.common.errors import InputError
 
 app = typer.Typer()
 BatchName = Annotated[
@@ -40,7 +40,7 @@ def test(
 ) -> None:
     """Run hypotheses to a verdict, in turn, and record the findings."""
     from workbench.cli import jobs, running
-    from workbench.places import current_root
+    from workbench.common.places import current_root
 
     options = running.options(
         runs, cases, concurrency, rule, budget_usd, reuse_baseline, receipts=receipts
@@ -120,7 +120,7 @@ def resume(
 ) -> None:
     """Continue the latest unfinished batch. No stored run is paid for again."""
     from workbench.cli import resuming, running
-    from workbench.places import current_root
+    from workbench.common.places import current_root
 
     if cases:
         raise InputError("A batch keeps the cases that it began with. Leave out `--case`.")
@@ -139,8 +139,8 @@ def stop(
     import time
 
     from workbench.cli.output import confirm
+    from workbench.common.places import current_root
     from workbench.investigation.actions import request_stop
-    from workbench.places import current_root
     from workbench.store import batches
     from workbench.store.database import Store
 

@@ -15,7 +15,7 @@ from workbench.cli.commands.options import (
     Rule,
     Runs,
 )
-from workbench.errors import InputError
+from workbench.common.errors import InputError
 
 app = typer.Typer()
 Repo = Annotated[

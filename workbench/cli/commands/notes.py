@@ -36,8 +36,8 @@ def note(
 ) -> None:
     """Add a note to a hypothesis."""
     from workbench.cli.output import confirm
+    from workbench.common.places import current_root
     from workbench.investigation.actions import add_note
-    from workbench.places import current_root
 
     added = add_note(current_root(), name, text)
     confirm(f"Noted on {added.hypothesis}.", added.model_dump(exclude_none=True), as_json)
@@ -51,8 +51,8 @@ def set_aside(
 ) -> None:
     """Set a hypothesis aside, with a reason. Testing it takes it up again."""
     from workbench.cli.output import confirm
+    from workbench.common.places import current_root
     from workbench.investigation import actions
-    from workbench.places import current_root
 
     entry = actions.set_aside(current_root(), name, reason)
     confirm(f"{entry.hypothesis} is set aside.", entry.model_dump(), as_json)
@@ -93,7 +93,7 @@ def topup(
 def notebook(as_json: Json = False) -> None:
     """Print the hypotheses and their findings."""
     from workbench.cli.showing import show_notebook
-    from workbench.places import current_root
+    from workbench.common.places import current_root
 
     show_notebook(current_root(), as_json)
 
@@ -102,6 +102,6 @@ def notebook(as_json: Json = False) -> None:
 def ledger(as_json: Json = False) -> None:
     """Print what has been spent, against each cap."""
     from workbench.cli.showing import show_ledger
-    from workbench.places import current_root
+    from workbench.common.places import current_root
 
     show_ledger(current_root(), as_json)

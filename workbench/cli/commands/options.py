@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from workbench import limits
+from workbench.common import limits
 
 File = Annotated[Path, Argument(metavar="FILE", help="A scenario file.", show_default=False)]
 Name = Annotated[str, Argument(metavar="HYPOTHESIS", help="Its id, such as H1.")]

@@ -30,8 +30,8 @@ def report(
 ) -> None:
     """Write a report, or export the runs or the ledger."""
     from workbench.cli.output import confirm, print_json
+    from workbench.common.places import current_root
     from workbench.investigation.state import read_investigation
-    from workbench.places import current_root
     from workbench.report import files
     from workbench.report.as_json import ledger_json, notebook_json
 
@@ -58,7 +58,7 @@ def receipts(
 ) -> None:
     """Check that each prompt has a current, passing receipt."""
     from workbench.cli.output import confirm
-    from workbench.errors import Exit
+    from workbench.common.errors import Exit
     from workbench.report import receipt_check
 
     checked = receipt_check.check(paths, folder)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from workbench.cli.commands.options import Json
-from workbench.errors import InputError
+from workbench.common.errors import InputError
 
 app = typer.Typer()
 Folder = Annotated[Path, typer.Argument(metavar="[DIR]", file_okay=False, show_default=False)]
@@ -41,8 +41,8 @@ def init(
 ) -> None:
     """Start an investigation, with a commented scenario to edit."""
     from workbench.cli.output import confirm, say
+    from workbench.common.text import shown
     from workbench.investigation.starter import start_empty
-    from workbench.text import shown
 
     files = [shown(file) for file in start_empty(folder, question)]
     confirm(f"Wrote {', '.join(files)}.", {"folder": folder, "files": files}, as_json)
@@ -63,7 +63,7 @@ def schema(as_json: Json = True) -> None:
 @app.command("open")
 def open_app(folder: Folder = Path()) -> None:
     """Open the app."""
-    from workbench.places import find_root
+    from workbench.common.places import find_root
 
     if not folder.is_dir():
         raise InputError(f"The folder {folder} does not exist. `workbench init {folder}` makes it.")

@@ -5,8 +5,8 @@ import shutil
 from decimal import Decimal
 from pathlib import Path
 
-from workbench.errors import SetupError
-from workbench.money import ZERO
+from workbench.common.errors import SetupError
+from workbench.common.money import ZERO
 from workbench.runners.base import Call, RunError, Runner
 from workbench.runners.claude import cost, environment, invocation, skills
 from workbench.runners.claude.events import Events

@@ -3,10 +3,10 @@
 import json
 from typing import Any
 
-from workbench.money import usd
+from workbench.common.money import usd
+from workbench.common.text import one_line
 from workbench.runners.base import Call, RunError
 from workbench.runners.claude import invocation
-from workbench.text import one_line
 
 Json = dict[str, Any]
 

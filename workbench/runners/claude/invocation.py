@@ -4,7 +4,7 @@ import json
 from decimal import Decimal
 from pathlib import Path
 
-from workbench.errors import SetupError, suggest
+from workbench.common.errors import SetupError, suggest
 from workbench.runners.claude import skills
 from workbench.scenario.model import Request
 from workbench.scenario.settings import Settings

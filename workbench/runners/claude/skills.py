@@ -3,10 +3,10 @@
 import shutil
 from pathlib import Path
 
-from workbench.errors import SetupError
+from workbench.common.errors import SetupError
+from workbench.common.text import shown
+from workbench.sandbox.workspace import Workspace
 from workbench.scenario.settings import Settings
-from workbench.text import shown
-from workbench.workspace import Workspace
 
 
 def are_installed(settings: Settings) -> bool:

@@ -9,7 +9,8 @@ from decimal import Decimal
 from functools import cache
 from pathlib import Path
 
-from workbench.errors import SetupError, suggest
+from workbench.common.errors import SetupError, suggest
+from workbench.common.text import os_cause, shown
 from workbench.runners import prices
 from workbench.runners.base import Call, RunError, Runner
 from workbench.runners.extras import check_installed
@@ -17,7 +18,6 @@ from workbench.runners.local.models import DEFAULT, MODELS, fetch
 from workbench.runners.openai import Chat
 from workbench.scenario.model import Request
 from workbench.scenario.settings import Settings
-from workbench.text import os_cause, shown
 
 _DEFAULT_MAX_TOKENS = 1024
 _CONTEXT_TOKENS = 8192

@@ -5,21 +5,21 @@ from contextlib import closing
 
 from textual.content import Content
 
+from workbench.common.errors import InputError
+from workbench.common.money import ZERO, usd
+from workbench.common.text import count
 from workbench.engine.plan import make_plan
 from workbench.engine.setup import Options, setup_to_test
-from workbench.errors import InputError
 from workbench.investigation import actions
-from workbench.money import ZERO, usd
 from workbench.notebook.entries import Hypothesis, TopUp
 from workbench.report.plan import Plan, plan_rows
 from workbench.store.batches import Batch, StopRequest
 from workbench.store.database import Store
-from workbench.text import count
 from workbench.tui.actions import selection
 from workbench.tui.app import Workbench
-from workbench.tui.look import paragraphs, text
 from workbench.tui.screens.dialogs import Question
 from workbench.tui.screens.form import Field, Form
+from workbench.tui.theme import paragraphs, text
 
 
 async def test(app: Workbench) -> None:

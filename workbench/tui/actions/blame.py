@@ -3,23 +3,23 @@
 import asyncio
 from decimal import Decimal
 
+from workbench.common.money import usd
+from workbench.common.places import name_within
+from workbench.common.text import count, one_line, shown
 from workbench.engine.blame import difference_of, setup_to_blame
 from workbench.engine.plan import make_plan
 from workbench.engine.setup import Options
 from workbench.evidence.blame import most_runs
-from workbench.gate.scenarios import scenario_of
 from workbench.investigation.authoring import free_path
-from workbench.money import usd
-from workbench.places import name_within
+from workbench.procedures.gate.scenarios import scenario_of
 from workbench.report.blame import Findings, save_prompt
 from workbench.scenario.model import Scenario
-from workbench.text import count, one_line, shown
 from workbench.tui.actions import selection
 from workbench.tui.app import Workbench
-from workbench.tui.look import paragraphs, text, word
 from workbench.tui.screens.dialogs import Picker, Question
 from workbench.tui.screens.form import Field, Form
 from workbench.tui.snapshot import Line
+from workbench.tui.theme import paragraphs, text, word
 
 # For one piece with a large effect, as docs/blame.md measures it.
 _USUAL_RUNS = 50

@@ -5,20 +5,20 @@ import os
 import shlex
 import subprocess
 
-from workbench.errors import InputError
-from workbench.gate.scenarios import scenario_of
+from workbench.common.errors import InputError
+from workbench.common.places import NOTEBOOK
+from workbench.common.text import shown
 from workbench.investigation.authoring import scenario_files
-from workbench.places import NOTEBOOK
+from workbench.procedures.gate.scenarios import scenario_of
 from workbench.report.difference import arm_difference
 from workbench.report.export import Table
 from workbench.report.files import save
 from workbench.report.gate import Change
 from workbench.scenario.load import load_scenario
-from workbench.text import shown
 from workbench.tui.actions import selection
 from workbench.tui.app import Workbench
-from workbench.tui.look import paragraphs, text
 from workbench.tui.screens.dialogs import Picker, Question
+from workbench.tui.theme import paragraphs, text
 
 _REPORTS = {
     "report.html": "one page with charts, to share",

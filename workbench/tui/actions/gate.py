@@ -2,16 +2,16 @@
 
 import asyncio
 
-from workbench.gate import merging
-from workbench.gate.github import Method
-from workbench.gate.hypothesis import hypothesis_from
+from workbench.common.text import one_line
+from workbench.procedures.gate import merging
+from workbench.procedures.gate.github import Method
+from workbench.procedures.gate.hypothesis import hypothesis_from
 from workbench.report.gate import Change
-from workbench.text import one_line
 from workbench.tui.actions import selection
 from workbench.tui.app import Workbench
-from workbench.tui.look import paragraphs, text
 from workbench.tui.screens.dialogs import Picker, Question
 from workbench.tui.snapshot import Pick
+from workbench.tui.theme import paragraphs, text
 
 # Not Enter, which is pressed without reading.
 _METHODS: dict[str, Method] = {"m": "merge", "s": "squash", "r": "rebase"}

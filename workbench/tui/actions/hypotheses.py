@@ -7,10 +7,10 @@ from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
 from workbench.tui.actions import files, selection, starting
 from workbench.tui.app import Workbench
-from workbench.tui.look import text
 from workbench.tui.screens.dialogs import Picker
 from workbench.tui.screens.form import Field, Form
 from workbench.tui.snapshot import Pick
+from workbench.tui.theme import text
 
 _CHANGES: dict[authoring.Change, tuple[str, str]] = {
     "prompt": ("edit the system prompt", ""),

@@ -3,7 +3,8 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from workbench.errors import InputError
+from workbench.common.errors import InputError
+from workbench.common.text import one_line, shown
 from workbench.evidence.design import OUTCOMES
 from workbench.investigation import actions, authoring
 from workbench.report.difference import request_difference
@@ -11,10 +12,9 @@ from workbench.report.run import RunRecord
 from workbench.scenario.load import load_scenario
 from workbench.store import runs, search
 from workbench.store.search import Filter
-from workbench.text import one_line, shown
-from workbench.tui.look import glyph, paragraphs, text, word
 from workbench.tui.screens.dialogs import Picker, Question
 from workbench.tui.screens.form import Field, Form
+from workbench.tui.theme import glyph, paragraphs, text, word
 
 if TYPE_CHECKING:
     from workbench.tui.screens.runs import RunsScreen
@@ -86,7 +86,7 @@ async def new_rule(screen: "RunsScreen") -> None:
 
 
 async def new_case(screen: "RunsScreen") -> None:
-    from workbench.capture.writing import Captured, Wanted, run_as_case
+    from workbench.investigation.capture import Captured, Wanted, run_as_case
 
     record, app = _record(screen), screen.app
     if record.run.state not in ("replied", "graded"):

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from workbench.investigation.standing import Standing
+from workbench.investigation.hypothesis_status import Standing
 from workbench.scenario.load import load_scenario
 from workbench.scenario.model import Scenario
 from workbench.store.batches import Batch

@@ -4,9 +4,9 @@ from workbench.investigation import authoring
 from workbench.investigation.starter import start_demo
 from workbench.notebook import file as notebook
 from workbench.tui.app import Workbench
-from workbench.tui.look import paragraphs
 from workbench.tui.screens.dialogs import Question
 from workbench.tui.screens.form import Field, Form
+from workbench.tui.theme import paragraphs
 
 _WELCOME = [
     ("There is no investigation in this folder yet.", "heading"),

@@ -2,16 +2,16 @@
 
 from datetime import datetime
 
-from workbench.text import count
+from workbench.common.text import count
 from workbench.tui.actions import selection
 from workbench.tui.app import Workbench
 from workbench.tui.describe import hypothesis_row
-from workbench.tui.look import paragraphs, text, word
 from workbench.tui.screens.compare import CompareScreen
 from workbench.tui.screens.dialogs import Picker, Question
 from workbench.tui.screens.ledger import LedgerScreen
 from workbench.tui.screens.runs import RunsScreen
 from workbench.tui.snapshot import Pick
+from workbench.tui.theme import paragraphs, text, word
 
 _LISTED = 500
 

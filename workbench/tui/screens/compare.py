@@ -9,9 +9,9 @@ from textual.binding import Binding
 from textual.screen import Screen
 from textual.widgets import DataTable, Static
 
+from workbench.common.text import one_line
 from workbench.report.comparison import HEADINGS, caption, comparison
 from workbench.report.terminal import term, text
-from workbench.text import one_line
 from workbench.tui.widgets.keys import KeyBar, Rows
 
 if TYPE_CHECKING:

@@ -12,8 +12,8 @@ from textual.screen import ModalScreen
 from textual.widgets import OptionList, Static
 from textual.widgets.option_list import Option
 
-from workbench.text import one_line
-from workbench.tui.look import text
+from workbench.common.text import one_line
+from workbench.tui.theme import text
 from workbench.tui.widgets.keys import Choices, Hint, KeyBar, Scroll
 
 Answer = TypeVar("Answer")

@@ -11,10 +11,10 @@ from textual.containers import Horizontal
 from textual.suggester import SuggestFromList
 from textual.widgets import Input, Label, Select, Static, TextArea
 
-from workbench.errors import InputError
-from workbench.text import explained
-from workbench.tui.look import text
+from workbench.common.errors import InputError
+from workbench.common.text import explained
 from workbench.tui.screens.dialogs import Answer, Dialog
+from workbench.tui.theme import text
 from workbench.tui.typeahead import TypeaheadApp
 from workbench.tui.widgets.keys import Scroll
 

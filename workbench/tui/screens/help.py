@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 
 from textual.content import Content
 
-from workbench.tui.look import paragraphs, text
 from workbench.tui.screens.dialogs import Question
+from workbench.tui.theme import paragraphs, text
 from workbench.tui.widgets.keys import Hint, key_name
 
 

@@ -14,14 +14,14 @@ from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import Static
 
-from workbench.investigation.standing import Standing
+from workbench.common.money import ZERO, Spend, usd
+from workbench.common.text import one_line
+from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.state import Account, Investigation
-from workbench.money import ZERO, Spend, usd
 from workbench.report import terminal
 from workbench.report.spending import Curve, notional_remark, spend_curve, spending_lines
 from workbench.store.database import Store
-from workbench.text import one_line
-from workbench.tui.look import paragraphs, text
+from workbench.tui.theme import paragraphs, text
 from workbench.tui.widgets.bars import spend_chart
 from workbench.tui.widgets.keys import KeyBar, Rows
 

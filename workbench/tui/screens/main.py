@@ -11,10 +11,10 @@ from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import Static
 
-from workbench.text import one_line
+from workbench.common.text import one_line
 from workbench.tui.commands import COMMANDS, GROUPS, likely_next
-from workbench.tui.look import text
 from workbench.tui.snapshot import Pick, Snapshot
+from workbench.tui.theme import text
 from workbench.tui.widgets.keys import KeyBar
 from workbench.tui.widgets.ledger import LedgerPanel
 from workbench.tui.widgets.notebook import NotebookPanel

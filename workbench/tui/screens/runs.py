@@ -15,15 +15,15 @@ from textual.screen import Screen
 from textual.widgets import Input, OptionList
 from textual.widgets.option_list import Option
 
+from workbench.common.text import count, one_line
 from workbench.report.run import RunRecord, read_run
 from workbench.store import search
 from workbench.store.batches import Batch
 from workbench.store.database import Store
 from workbench.store.search import Filter, Found
-from workbench.text import count, one_line
 from workbench.tui.actions import reading
-from workbench.tui.look import glyph, outcome_now, text
 from workbench.tui.screens.help import help_page
+from workbench.tui.theme import glyph, outcome_now, text
 from workbench.tui.widgets.keys import Choices, KeyBar
 from workbench.tui.widgets.run_page import TABS, RunPage
 

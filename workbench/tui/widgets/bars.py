@@ -4,7 +4,7 @@ import math
 
 from textual.content import Content
 
-from workbench.tui.look import text
+from workbench.tui.theme import text
 
 
 def rate_bar(count: tuple[int, int], interval: tuple[float, float] | None, width: int) -> Content:

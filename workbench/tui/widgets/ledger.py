@@ -5,9 +5,9 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.widgets import Static
 
-from workbench.text import one_line
-from workbench.tui.look import paragraphs, text
+from workbench.common.text import one_line
 from workbench.tui.snapshot import BudgetRow, Ledger, Snapshot
+from workbench.tui.theme import paragraphs, text
 from workbench.tui.widgets.bars import budget_bar
 from workbench.tui.widgets.keys import Scroll
 from workbench.tui.widgets.panel import Panel

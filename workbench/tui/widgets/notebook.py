@@ -8,9 +8,9 @@ from textual.message import Message
 from textual.widgets import OptionList, Static
 from textual.widgets.option_list import Option
 
-from workbench.text import one_line
-from workbench.tui.look import glyph, paragraphs, text, word
+from workbench.common.text import one_line
 from workbench.tui.snapshot import HypothesisRow, Line, Snapshot
+from workbench.tui.theme import glyph, paragraphs, text, word
 from workbench.tui.widgets.keys import Choices, Scroll
 from workbench.tui.widgets.panel import Panel
 

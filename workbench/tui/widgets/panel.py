@@ -2,8 +2,8 @@
 
 from textual.containers import Vertical
 
-from workbench.text import one_line
-from workbench.tui.look import text
+from workbench.common.text import one_line
+from workbench.tui.theme import text
 
 
 class Panel(Vertical):

@@ -10,11 +10,11 @@ from textual.content import Content
 from textual.events import Click
 from textual.widgets import Static
 
-from workbench.money import usd
+from workbench.common.money import usd
+from workbench.common.text import one_line, printable
 from workbench.report.run import RunRecord
 from workbench.store.runs import Grade
-from workbench.text import one_line, printable
-from workbench.tui.look import glyph, outcome_now, paragraphs, text, word
+from workbench.tui.theme import glyph, outcome_now, paragraphs, text, word
 from workbench.tui.widgets.keys import Scroll
 
 TABS = ("Reply", "Request", "Steps", "Files", "Stderr")

@@ -9,9 +9,9 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Static
 
-from workbench.text import at_least, at_most, one_line
-from workbench.tui.look import glyph, paragraphs, text, word
+from workbench.common.text import at_least, at_most, one_line
 from workbench.tui.snapshot import ArmRow, CaseRow, Evidence, ReplyRow, Snapshot
+from workbench.tui.theme import glyph, paragraphs, text, word
 from workbench.tui.widgets.bars import rate_bar
 from workbench.tui.widgets.keys import Scroll
 from workbench.tui.widgets.panel import Panel

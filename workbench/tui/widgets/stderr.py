@@ -6,8 +6,8 @@ from collections import deque
 from textual.app import ComposeResult
 from textual.widgets import Log, Static
 
-from workbench.text import count
-from workbench.tui.look import text
+from workbench.common.text import count
+from workbench.tui.theme import text
 from workbench.tui.widgets.keys import SCROLL
 from workbench.tui.widgets.panel import Panel
 

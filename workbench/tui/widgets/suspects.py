@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from textual.content import Content
 
+from workbench.common.text import at_most, count, one_line
 from workbench.report.blame import SIGNS, Suspect, shade
-from workbench.text import at_most, count, one_line
-from workbench.tui.look import text
+from workbench.tui.theme import text
 
 _FEWEST_ROWS = 4
 # From these chances on, a piece is no longer dimmed, and then stands out.

@@ -1,0 +1,46 @@
+"""The demo settles as intended, at the rates measured for it in docs/first-investigation.md."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from workbench.engine.setup import Options, Setup
+from workbench.evidence.sequential import boundary_for
+from workbench.investigation.starter import SAMPLES
+from workbench.scenario.load import load_scenario
+
+PAGE = (Path(__file__).parents[2] / "docs/first-investigation.md").read_text()
+RATES = {
+    file: (int(clean) / 100, int(named) / 100)
+    for file, clean, named in re.findall(r"\| `(\S+\.toml)` \| (\d+)/100 \| (\d+)/100", PAGE)
+}
+# As many pairs as the demo's cap pays for, with room for those in flight.
+PAIRS = 17
+
+
+def chance(design, kind, answer, first, second):
+    endings = boundary_for(design, kind).endings[answer]
+    chances = endings.chances(np.array([first]), np.array([second]))[0]
+    return chances[endings.pairs <= PAIRS].sum()
+
+
+@pytest.mark.parametrize("file", ["avoid-cliches.toml", "cooler.toml", "examples.toml"])
+def test_each_hypothesis_settles_as_intended_at_least_98_times_in_100(file):
+    design = Setup(load_scenario(SAMPLES / "demo" / file), "test", Options()).design
+    before, after = RATES["base.toml"], RATES[file]
+    if file == "examples.toml":
+        better = chance(design, "target", "gain", before[0], after[0])
+        settled = better + chance(design, "regression", "no_gain", after[1], before[1]) - 1
+    else:
+        settled = chance(design, "target", "no_gain", before[0], after[0])
+    print(file, settled)
+    assert settled >= 0.98
+
+
+def test_without_the_local_extra_the_demo_says_how_to_add_it(project, monkeypatch):
+    monkeypatch.setattr("workbench.runners.extras.find_spec", lambda name: None)
+    ran = project.run("demo")
+    assert ran.code == 2 and "[local]" in ran.err
+    assert not list(project.root.iterdir())

@@ -1,0 +1,104 @@
+"""`plan` and `calibrate`: what to know before relying on a batch."""
+
+import pytest
+
+from tests.procedures.test_verdicts import GUARD, hypothesis, in_turn
+from tests.support.project import NO_BAD, fixed_by_proposed
+from tests.support.server import PRICE
+
+# A run costs one cent, and two at worst.
+PRICED = f"max_tokens = 20\n{PRICE}\n"
+WITH_EXAMPLES = GUARD.replace("}]", ', should_pass = ["good.txt"], should_fail = ["bad.txt"] }]')
+
+
+def test_a_plan_gives_cost_cap_and_reach_and_neither_spends_nor_writes(project, server):
+    project.scenario(f"{PRICED}budget_usd = 3", fix=True)
+    files = set(project.root.rglob("*"))
+    plan, shown = project.json("plan", "s.toml").json, project.run("plan", "s.toml").out
+    assert (plan["most_runs"], plan["worst_usd"], plan["left_usd"]) == (60, 1.2, 3)
+    assert plan["expected_usd"] == pytest.approx(plan["expected_runs"] * 0.02, abs=0.01)
+    assert 8 < plan["expected_runs"] < 60
+    assert (plan["smallest_effect"], plan["warnings"]) == ({"target": 0.37}, [])
+    for words in ("at worst $1.20", "no past runs", "$3.00 left of $3.00", "a gain of 37 points"):
+        assert words in shown
+    assert (server.received, set(project.root.rglob("*"))) == ([], files)
+
+
+def test_a_plan_goes_by_past_runs(project, server):
+    server.answer = fixed_by_proposed
+    project.scenario(f"{PRICED}budget_usd = 3\nconcurrency = 1", fix=True)
+    project.run("compare", "s.toml")
+    plan = project.json("plan", "s.toml").json
+    assert (plan["past_runs"], plan["left_usd"]) == (8, 2.92)
+    assert 8 < plan["expected_runs"] < 13
+    assert plan["expected_usd"] == pytest.approx(plan["expected_runs"] * 0.01, abs=0.001)
+
+
+def test_a_plan_shows_what_a_smaller_max_drop_costs(project):
+    project.scenario(cases=GUARD, fix=True)
+    small, usual, large = project.json("plan", "s.toml").json["max_drop"]
+    assert [each["max_drop"] for each in (small, usual, large)] == [0.3, 0.5, 0.7]
+    assert small["runs"] > usual["runs"] > large["runs"]
+    assert small["all_held"] < usual["all_held"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "fix", "warning"),
+    [
+        ("runs = 2", True, "`runs = 2` is too few for a target case to reach any verdict"),
+        ("runs = 4", False, "`runs = 4` is too few for a target case to rule a change out"),
+        ('runs = 3\nrule = "contracts"', True, "noise could explain any verdict"),
+        ("budget_runs = 5", True, "The budget cannot reach any verdict: 5 runs left"),
+        ("budget_runs = 12", True, "The budget will probably run out"),
+        (f"{PRICED}budget_usd = 0.01", True, "The budget cannot reach any verdict: $0.01 is left"),
+        (f"{PRICED}budget_usd = 0.1", True, "worst cost, the budget cannot reach any verdict"),
+    ],
+)
+def test_a_plan_warns_when_no_verdict_is_in_reach(project, keys, fix, warning):
+    hypothesis(project, keys, fix=fix)
+    (said,) = project.json("plan", "s.toml").json["warnings"]
+    assert warning in said
+
+
+def test_more_runs_than_the_rule_takes_are_refused(project):
+    project.scenario("runs = 201", fix=True)
+    ran = project.run("plan", "s.toml")
+    assert (ran.code, "at most 200" in ran.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("series", "problems"),
+    [("+", []), ("++-", ["flickers"]), ("++0", ["flickers"]), ("-", ["always_fails"])],
+)
+def test_calibrate_names_regression_cases_that_cannot_guard(project, server, series, problems):
+    server.answer = in_turn(series)
+    project.scenario("runs = 6", NO_BAD + GUARD, fix=True)
+    ran = project.json("calibrate", "s.toml")
+    assert [(p["kind"], p["name"]) for p in ran.json["problems"]] == [
+        (p, "guard") for p in problems
+    ]
+    assert ran.code == len(problems)
+    assert [(got.prompt, "FIX" in got.system) for got in server.received] == [("Guard.", False)] * 6
+
+
+@pytest.mark.parametrize(
+    ("command", "code"), [("calibrate", 1), ("measure", 2), ("compare", 2), ("plan", 2)]
+)
+@pytest.mark.parametrize(("both", "misjudged"), [("fine", "bad.txt"), ("bad", "good.txt")])
+def test_a_grader_that_misjudges_an_example_is_caught_before_any_run(
+    project, server, command, code, both, misjudged
+):
+    project.write("good.txt", both)
+    project.write("bad.txt", both)
+    project.scenario(cases=WITH_EXAMPLES, fix=True)
+    ran = project.run(command, "s.toml")
+    assert (ran.code, server.received) == (code, [])
+    assert misjudged in ran.out + ran.err
+
+
+def test_sound_examples_pass_calibration(project):
+    project.write("good.txt", "fine")
+    project.write("bad.txt", "bad")
+    project.scenario("runs = 2", WITH_EXAMPLES)
+    ran = project.run("calibrate", "s.toml")
+    assert (ran.code, "2 examples" in ran.out) == (0, True)

@@ -1,0 +1,1 @@
+"""What every package needs: errors, money, limits, secrets, and reading text."""

@@ -1,0 +1,52 @@
+"""Where an investigation keeps its files."""
+
+import os
+from pathlib import Path
+
+from workbench.common.errors import InputError
+from workbench.common.text import shown
+
+NOTEBOOK = "notebook.toml"
+STORE = ".workbench"
+
+
+def root_for(folder: Path) -> Path:
+    """The folder of the nearest notebook at or above `folder`, else `folder` itself."""
+    return _nearest(folder, NOTEBOOK) or folder.resolve()
+
+
+def find_root(folder: Path) -> Path | None:
+    return _nearest(folder, NOTEBOOK) or _nearest(folder, STORE)
+
+
+def current_root() -> Path:
+    if root := find_root(Path.cwd()):
+        return root
+    raise InputError(
+        f"There is no {NOTEBOOK} in {Path.cwd()} or above it. "
+        "Change to an investigation's folder, or start one with `workbench init`."
+    )
+
+
+def name_within(root: Path, path: Path) -> str:
+    return Path(os.path.relpath(path, root)).as_posix()
+
+
+def store_folder(root: Path) -> Path:
+    """Made on first use, ignoring itself in git."""
+    folder = root / STORE
+    try:
+        if not (folder / ".gitignore").exists():
+            (folder / "locks").mkdir(parents=True, exist_ok=True)
+            (folder / ".gitignore").write_text("*\n")
+    except OSError as error:
+        raise InputError(
+            f"{shown(folder)} cannot be written: {error.strerror}. Runs are stored there, so make "
+            "the folder writable or free some space."
+        ) from None
+    return folder
+
+
+def _nearest(folder: Path, name: str) -> Path | None:
+    folder = folder.resolve()
+    return next((each for each in (folder, *folder.parents) if (each / name).exists()), None)

@@ -1,0 +1,104 @@
+"""Reading users' text files, and making any text safe to show."""
+
+import io
+import os
+import re
+import tomllib
+from contextlib import suppress
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from workbench.common import limits
+from workbench.common.errors import InputError
+
+_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
+_LINE_ENDS = re.compile(r"\r\n?|[\x85\u2028\u2029]")
+# What copying from a page or a chat leaves in a TOML file.
+_PASTED = {
+    **dict.fromkeys("“‘", " Replace curly quotes around values with straight ones."),
+    "\xa0": " That is a no-break space: replace it with a plain one.",
+    "`": " Delete the backticks.",
+}
+
+
+def shown(path: Path) -> str:
+    """A path as the user would type it from here."""
+    relative = os.path.relpath(path)
+    return str(path) if relative.startswith("../..") else relative
+
+
+def os_cause(error: OSError) -> str:
+    """Without the "[Errno 13]" that Python adds."""
+    where = f"{shown(Path(error.filename))}: " if isinstance(error.filename, str | Path) else ""
+    return f"{where}{error.strerror or error}"
+
+
+def explained(error: InputError | OSError) -> str:
+    return f"{os_cause(error)}." if isinstance(error, OSError) else str(error)
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > limits.FILE_BYTES:
+            raise InputError(
+                f"{shown(path)} is larger than the limit of {limits.FILE_BYTES:,} bytes. Split it."
+            )
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{shown(path)} cannot be read: {error.strerror}.") from None
+
+
+def read_text(path: Path) -> str:
+    data = read_bytes(path)
+    # UTF-16 with no byte-order mark is valid UTF-8, but for its zero bytes.
+    if b"\0" not in data:
+        with suppress(UnicodeDecodeError):
+            return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
+    raise InputError(f"{shown(path)} is not UTF-8 text. Save it as UTF-8.")
+
+
+def parse_toml(text: str, path: Path) -> dict[str, Any]:
+    """Floats come back as Decimal, so that money is exact."""
+    try:
+        return tomllib.loads(text, parse_float=Decimal)
+    except RecursionError:
+        raise InputError(f"{shown(path)} is nested too deeply. Flatten it.") from None
+    except ValueError as error:
+        raise InputError(f"{shown(path)} is not valid TOML: {error}.{_hint(text, error)}") from None
+
+
+def _hint(text: str, error: ValueError) -> str:
+    if mark := re.search(r"^<{7} ", text, re.MULTILINE):
+        line = text.count("\n", 0, mark.start()) + 1
+        return f" Line {line} starts a merge conflict: resolve it and delete the marks."
+    if "Unescaped" in str(error) or "hex value" in str(error):
+        return " Put text with backslashes in 'single quotes'."
+    if at := re.search(r"line (\d+), column (\d+)", str(error)):
+        return _PASTED.get(text.split("\n")[int(at[1]) - 1][int(at[2]) - 1 :][:1], "")
+    return ""
+
+
+def printable(text: str) -> str:
+    """Text that cannot move the cursor or retitle the terminal. Stored text stays raw."""
+    return _CONTROLS.sub("\ufffd", _LINE_ENDS.sub("\n", _ESCAPES.sub("", text))).expandtabs(4)
+
+
+def one_line(text: str, width: int = 200) -> str:
+    line = " ".join(printable(text[: width * 8]).split())
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def at_most(share: float) -> str:
+    """An upper bound as a percentage. Rounding must not make it say "never"."""
+    return f"{max(share, 0.01):.0%}"
+
+
+def at_least(share: float) -> str:
+    """A lower bound or a chance as a percentage. Rounding must not make it say "always"."""
+    return f"{min(share, 0.99):.0%}"
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

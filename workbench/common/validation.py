@@ -1,0 +1,112 @@
+"""Strict models for the tables in users' files, and errors that name the file, key and fix."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic_core import ErrorDetails
+
+from workbench.common import limits
+from workbench.common.errors import InputError, suggest
+from workbench.common.text import one_line, shown
+
+_SHOWN = 8
+_EXPECTED = {
+    "list_type": "should be a list in [brackets], or a table headed in [[double brackets]]",
+    "dict_type": "should be a table, such as { name = value }",
+    "model_type": "should be a table, such as { name = value }",
+    "is_instance_of": "should be a number, with no quotes or currency sign",
+    "int_type": "should be a whole number, with no quotes",
+    "string_type": "should be text, in quotes",
+    "string_too_short": "should not be empty",
+    "bool_type": "should be true or false, with no quotes",
+}
+_EXPECTED_IN_JSON = {
+    **_EXPECTED,
+    "list_type": "should be a list in [brackets]",
+    **dict.fromkeys(("dict_type", "model_type"), 'should be an object, as in {"name": value}'),
+}
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, defer_build=True)
+
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def checked(model: type[Model], data: Mapping[str, Any], file: Path) -> Model:
+    """Paths in `data` are taken as relative to `file`."""
+    if _deeper(data, limits.NESTING):
+        raise InputError(f"{shown(file)} is nested more than {limits.NESTING} deep. Flatten it.")
+    try:
+        return model.model_validate(data, context={"folder": file.parent})
+    except ValidationError as failure:
+        errors = sorted(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
+        expected = _EXPECTED_IN_JSON if file.suffix == ".json" else _EXPECTED
+        lines = [f"{shown(file)}: {_explain(model, data, e, expected)}" for e in errors[:_SHOWN]]
+        more = [f"…and {len(errors) - _SHOWN} more."] if len(errors) > _SHOWN else []
+        raise InputError("\n".join(lines + more)) from None
+
+
+def refuse_newer(data: Mapping[str, Any], newest: int, file: Path) -> None:
+    """Call it first: a newer file's keys would otherwise be reported as mistakes."""
+    if isinstance(data.get("format"), int) and data["format"] > newest:
+        raise InputError(
+            f"{shown(file)} has format {data['format']}, from a newer Workbench. Upgrade."
+        )
+
+
+def _deeper(value: object, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    inner = value.values() if isinstance(value, dict) else value
+    return not levels or any(_deeper(each, levels - 1) for each in inner)
+
+
+def _explain(
+    model: type[BaseModel], data: Any, error: ErrorDetails, expected: dict[str, str]
+) -> str:
+    location, kind = error["loc"], error["type"]
+    if kind in ("extra_forbidden", "missing"):
+        where = f" in {_place(data, location[:-1])}" if location[:-1] else ""
+        if kind == "missing":
+            return f"the key `{location[-1]}` is missing{where}. Add it."
+        valid = _keys(model, location[:-1])
+        return f"unknown key `{location[-1]}`{where}. {suggest(str(location[-1]), valid, 'keys')}"
+    cause = expected.get(kind) or error["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    if kind not in ("value_error", "string_too_short") and not isinstance(
+        error["input"], dict | list
+    ):
+        cause += f", not `{one_line(str(error['input']), 60)}`"
+    return f"{_place(data, location)}: {cause.rstrip('.')}.".removeprefix(": ")
+
+
+def _place(data: Any, location: tuple[int | str, ...]) -> str:
+    """Such as `case "no-tells".graders[2].matches`, counting from 1."""
+    place = ""
+    for step in location:
+        if isinstance(step, str):
+            place += f".{step}"
+            data = data.get(step) if isinstance(data, dict) else None
+        elif isinstance(data, list):
+            data = data[step]
+            name = data.get("name") or data.get("id") if isinstance(data, dict) else None
+            place += f' "{name}"' if name else f"[{step + 1}]"
+    return f"`{place[1:]}`" if place else ""
+
+
+def _keys(model: type[BaseModel], location: tuple[int | str, ...]) -> list[str]:
+    for step in location:
+        fields = {field.alias or name: field for name, field in model.model_fields.items()}
+        if step in fields:
+            model = next(_models_in(fields[str(step)].annotation), model)
+    return [field.alias or name for name, field in model.model_fields.items() if name != "folder"]
+
+
+def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for inner in get_args(annotation):
+        yield from _models_in(inner)

@@ -1,0 +1,68 @@
+"""Why a batch stopped short, and what would let it go on."""
+
+import shlex
+from decimal import ROUND_CEILING, Decimal
+
+from workbench.common.money import usd
+from workbench.common.text import count, one_line, shown
+from workbench.engine.setup import Setup
+from workbench.engine.spender import NoRoom
+from workbench.engine.worker import GraderError
+from workbench.runners.base import RunError
+from workbench.store.batches import Batch
+
+_CENT = Decimal("0.01")
+
+
+def interrupted(batch: Batch) -> str:
+    return f"Stopped by hand after {_runs(batch)}. `workbench resume {batch.name}` continues."
+
+
+def too_few_stored(batch: Batch) -> str:
+    return f"The stored runs are too few for an answer. `workbench resume {batch.name}` adds more."
+
+
+def on_errors(batch: Batch, error: RunError) -> str:
+    cause = one_line(error.message, 600)
+    if isinstance(error, GraderError):
+        return (
+            f"Stopped after {_runs(batch)}, because a grader keeps breaking. {cause} The replies "
+            f"are stored: mend it, then `workbench resume {batch.name}` grades them and goes on."
+        )
+    return (
+        f"Stopped on errors after {_runs(batch)}. {cause.rstrip('.')}. `workbench resume "
+        f"{batch.name}` tries again; if the fix changes what is sent, or where, start a new batch."
+    )
+
+
+def at_the_cap(batch: Batch, setup: Setup, no_room: NoRoom, runs_left: tuple[int, int]) -> str:
+    fewest, most = (max(runs, 1) for runs in runs_left)
+    more = count(most, "more run") if fewest == most else f"{fewest} to {most} more runs"
+    file, cap = shlex.quote(shown(setup.scenario.file)), no_room.cap
+    if no_room.in_runs or cap.usd is None:
+        fix = f"`workbench topup {file} 0 --runs {most} --resume`"
+        fix = "a higher `budget_runs`" if no_room.own else fix
+        return (
+            f"Stopped at the cap of {count(cap.runs or 0, 'run')}. Finishing takes {more}: {fix}."
+        )
+
+    left, spend = cap.left(no_room.spend), batch.spend
+    each = spend.cost / spend.runs if spend.runs else no_room.needed
+    # The last run needs room for its worst case, whatever it then costs.
+    short = each * (most - 1) + no_room.needed - left
+    top_up = max(short, _CENT).quantize(_CENT, ROUND_CEILING)
+    fix = f"workbench topup {file} {top_up} --resume"
+    if no_room.own:
+        higher = (cap.usd + top_up).quantize(_CENT, ROUND_CEILING)
+        fix = f"workbench resume {batch.name} --budget-usd {higher}"
+    cost = f"{usd(each * fewest)} to " * (fewest != most) + usd(each * most, setup.notional)
+    advice = "Raise `budget_usd`" if setup.options.own_budget else f"To go on: `{fix}`"
+    return (
+        f"Stopped at the cap: {usd(left)} of {usd(cap.usd, setup.notional)} is left, and the next "
+        f"call may cost {usd(no_room.needed, setup.notional)}. Finishing takes {more}, about "
+        f"{cost}. {advice}."
+    )
+
+
+def _runs(batch: Batch) -> str:
+    return count(batch.spend.runs, "run")

@@ -1,0 +1,1 @@
+"""Reads other tools' files: logged requests, and promptdiff's scenarios."""

@@ -1,0 +1,216 @@
+"""Turns a promptdiff file, and the flags that change it, into a Scenario."""
+
+import json
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from workbench.common.errors import InputError
+from workbench.common.places import name_within, root_for
+from workbench.common.text import shown
+from workbench.common.validation import checked
+from workbench.evidence.design import ArmName
+from workbench.importers.promptdiff.endpoints import TAKEN_AS_FREE, model_keys
+from workbench.importers.promptdiff.graders import TextSpec, grader_spec
+from workbench.importers.promptdiff.schema import (
+    ArmTable,
+    CaseTable,
+    PromptdiffFile,
+    Render,
+    Shared,
+    read_json,
+    with_flags,
+)
+from workbench.scenario.load import Sources, check_cases, check_names_are_bound, join_prompts
+from workbench.scenario.model import Arm, Case, Flags, Scenario, digest
+from workbench.scenario.schema import Experiment
+from workbench.scenario.settings import Settings
+
+# A finding does not rest on these.
+_HOUSEKEEPING = {"name", "runs", "timeoutMs", "retries", "pricing"}
+_TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
+_NEVER_REPLACED = {"model", "messages", "stream", "n"}
+# Advice that is worded for a TOML file, and the same for this one.
+_ADVICE = {
+    "`price = { input = 0.15, output = 0.60 }`": (
+        '`"pricing": {"MODEL": {"input": 0.15, "output": 0.60}}` (or, to `run` and `calibrate`, '
+        "`--price 0.15,0.60`)"
+    ),
+    'model = "gpt-4o-mini"': '"model": "gpt-4o-mini"',
+    "a [proposed] table": "`proposedSkills`",
+    "[proposed]": "proposed",
+    'kind = "target"': '"kind": "target"',
+    "`vars`": "`render.vars`",
+    "`max_run_usd`": "`maxBudgetUsd`",
+}
+
+
+class _InItsOwnWords(Scenario):
+    def error(self, message: str) -> InputError:
+        for ours, theirs in _ADVICE.items():
+            message = message.replace(ours, theirs)
+        return super().error(message)
+
+
+class Promptdiff:
+    """A promptdiff file, as the command line's flags change it."""
+
+    def __init__(self, path: Path, flags: Flags) -> None:
+        self._path, self._flags_only = path, flags.without_file
+        data = {} if self._flags_only else read_json(path)
+        self.file = checked(PromptdiffFile, with_flags(data, flags.keys), path)
+        meaning = {key: value for key, value in data.items() if key not in _HOUSEKEEPING}
+        written = json.dumps(meaning, sort_keys=True, default=str)
+        self._sources = Sources({path: digest(written)} if data else {})
+
+    def scenario(self) -> Scenario:
+        file, root = self.file, root_for(self._path.parent)
+        tables = self._case_tables()
+        arms = {name: self._arm(name) for name in self._arm_names()}
+        runners = {arm.settings.runner for arm in arms.values()}
+        if "openai" in runners:
+            self._refuse_agent_keys(tables)
+        cases = [self._case(each, n, "claude" in runners) for n, each in enumerate(tables, 1)]
+        scenario = _InItsOwnWords(
+            file=self._path,
+            root=root,
+            id=name_within(root, self._path),
+            experiment=Experiment(
+                runs=file.runs or 5,
+                rule="contracts",
+                timeout_s=file.timeout_ms / 1000,
+                production_model=file.production_model,
+            ),
+            arms=arms,
+            cases=tuple(cases),
+            sources=self._sources,
+            warnings=tuple(self._warnings(tables, [arm.settings for arm in arms.values()])),
+            capped_per_batch=True,
+        )
+        check_cases(scenario)
+        rendered = [
+            c for c, table in zip(cases, tables, strict=True) if file.render or table.render
+        ]
+        check_names_are_bound(replace(scenario, cases=tuple(rendered)))
+        return scenario
+
+    def _arm_names(self) -> list[ArmName]:
+        file = self.file
+        changes_baseline = file.baseline or file.baseline_skills is not None
+        takes_shared = file.skills is not None and changes_baseline
+        two = file.proposed or file.proposed_skills is not None or takes_shared
+        return ["baseline", "proposed"] if two else ["baseline"]
+
+    def _arm(self, name: ArmName) -> Arm:
+        file = self.file
+        own: ArmTable = getattr(file, name) or ArmTable()
+        lists = (own.skills, getattr(file, f"{name}_skills"), file.skills)
+        skills = next((each for each in lists if each is not None), [])
+        if file.delivery == "install":
+            skills = [path.parent if path.name == "SKILL.md" else path for path in skills]
+        inherited = file.model_dump(include={"model", "runner", "base_url"})
+        endpoint = own.model_copy(update=inherited | own.model_dump(exclude_none=True))
+        keys = model_keys(endpoint, file) | {
+            "system": [file.agent] if file.agent else [],
+            "skills": skills,
+            "vars": self._vars(file.render),
+            "fixture": file.sandbox and file.sandbox.seed,
+        }
+        if keys["runner"] == "claude":
+            keys |= {"skill_delivery": file.delivery, "max_turns": file.max_turns}
+        else:
+            keys |= self._request_keys()
+        settings = checked(Settings, keys, self._path)
+        inlined = settings.system + (skills if file.delivery == "inline" else [])
+        return Arm(settings, join_prompts([self._sources.body(path) for path in inlined]))
+
+    def _request_keys(self) -> dict[str, Any]:
+        """The budget has to know how long a reply may be, so that limit is no mere parameter."""
+        given = self.file.request_params
+        params = {k: v for k, v in given.items() if k not in {*_NEVER_REPLACED, *_TOKEN_LIMITS}}
+        limit = next((given[key] for key in _TOKEN_LIMITS if key in given), None)
+        return {"params": params, "max_tokens": limit}
+
+    def _case_tables(self) -> list[CaseTable]:
+        """The keys at the top make the only case, or else are every case's defaults."""
+        file = self.file
+        defaults = {key: getattr(file, key) for key in Shared.model_fields}
+        defaults |= {"name": None, "render": None, "runs": None}
+        if not file.scenarios:
+            if file.prompt is None and not file.prompt_file:
+                raise self._error(
+                    "there are no cases. Add `scenarios`, or a `prompt` and `grader`."
+                )
+            defaults["name"] = file.name or "default"
+            return [CaseTable.model_construct(**defaults)]
+        tables = []
+        for table in file.scenarios:
+            own = {key: getattr(table, key) for key in table.model_fields_set}
+            asks = own.keys() & {"prompt", "prompt_file"}
+            unasked = {"prompt": None, "prompt_file": None} if asks else {}
+            tables.append(CaseTable.model_construct(**defaults | unasked | own))
+        return tables
+
+    def _case(self, table: CaseTable, number: int, for_claude: bool) -> Case:
+        name = table.name or f"scenario-{number}"
+        if (table.prompt is None) == (table.prompt_file is None):
+            raise self._error(f"case `{name}` needs either `prompt` or `promptFile`. Give it one.")
+        if not (table.grader or self._flags_only):
+            raise self._error(f"case `{name}` has no `grader`. Add one.")
+        any_reply = TextSpec.model_construct(name="reply")
+        overrides = {"fixture": table.seed} if table.seed else {}
+        return Case(
+            name=name,
+            kind=table.kind or ("target" if number == 1 else "regression"),
+            prompt=self._sources.text(table.prompt_file) if table.prompt_file else table.prompt,
+            graders=(
+                grader_spec(table.grader, self.file, self._path) if table.grader else any_reply,
+            ),
+            vars=self._vars(table.render),
+            images=tuple(map(self._sources.image, table.images)),
+            overrides=overrides | (self._agent_keys(table) if for_claude else {}),
+            runs=table.runs,
+        )
+
+    def _agent_keys(self, table: CaseTable) -> dict[str, Any]:
+        reads_files = table.grader and table.grader.type in ("command", "file")
+        needs_tools = reads_files or table.tools or self.file.delivery == "install"
+        mode = table.mode or ("artifact" if needs_tools else "text")
+        return {"mode": mode, "tools": table.tools, "add_dirs": table.add_dirs or []}
+
+    def _vars(self, render: Render | None) -> dict[str, str]:
+        values = dict(render.vars) if render else {}
+        for name, value in values.items():
+            # Path.is_file raises for a value that is too long to be a file's name.
+            if os.path.isfile(path := self._path.parent / value):  # noqa: PTH113
+                values[name] = self._sources.text(path.resolve())
+        return values
+
+    def _refuse_agent_keys(self, tables: list[CaseTable]) -> None:
+        asked = {
+            '"delivery": "install"': self.file.delivery == "install",
+            '"mode": "artifact"': any(table.mode == "artifact" for table in tables),
+            '"tools"': any(table.tools for table in tables),
+            '"addDirs"': any(table.add_dirs for table in tables),
+        }
+        if what := next(filter(asked.get, asked), None):
+            raise self._error(
+                f"the openai runner has no tools, so it cannot do {what}. "
+                "Remove that, or use the claude-p runner."
+            )
+
+    def _warnings(self, tables: list[CaseTable], arms: list[Settings]) -> list[str]:
+        file, found, runners = self.file, [], {each.runner for each in arms}
+        if any(each.price is TAKEN_AS_FREE for each in arms):
+            found.append("The server on this machine is taken as free. If it bills, add `pricing`.")
+        if "claude" not in runners and "max_budget_usd" in file.model_fields_set:
+            found.append("`maxBudgetUsd` limits claude-p runs; `max_tokens` limits an openai run.")
+        if "openai" not in runners and file.request_params:
+            found.append("`requestParams` has no effect on the claude-p runner.")
+        if any(table.grader and table.grader.min_accuracy < 0.9 for table in tables):
+            found.append("A judge has to be right 90% of the time, whatever its `minAccuracy`.")
+        return found
+
+    def _error(self, message: str) -> InputError:
+        return InputError(f"{shown(self._path)}: {message}")

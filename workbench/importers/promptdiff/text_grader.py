@@ -1,0 +1,55 @@
+"""promptdiff's text grader, whose patterns are JavaScript's."""
+
+import json
+import os
+import signal
+import sys
+from dataclasses import replace
+
+from workbench.common import limits
+from workbench.common.text import one_line
+from workbench.graders.base import Output
+from workbench.graders.text import TextGrader
+from workbench.importers.promptdiff.graders import TextSpec
+from workbench.sandbox.process import run_process
+from workbench.store.runs import Check
+
+# Nothing can interrupt `regress`, so it runs in a process that a timer of CPU time ends.
+_SEARCH = """
+import json, signal, sys, regress
+seconds, patterns, text = json.loads(sys.stdin.buffer.read())
+signal.setitimer(signal.ITIMER_PROF, seconds)
+print(json.dumps([each for each in patterns if not regress.Regex(each).find(text)]))
+"""
+
+
+class PromptdiffTextGrader(TextGrader):
+    spec: TextSpec
+
+    async def grade(self, output: Output) -> Check:
+        check = await super().grade(output)
+        if check.outcome == "error" or not self.spec.regex:
+            return check
+        search = output.workspace.scratch / "search.json"
+        asked = [limits.PATTERN_SECONDS, self.spec.regex, output.text]
+        search.write_bytes(json.dumps(asked, ensure_ascii=False).encode(errors="replace"))
+        printed: list[str] = []
+        code = await run_process(
+            [sys.executable, "-P", "-c", _SEARCH],
+            cwd=search.parent,
+            env=os.environ,
+            stdout=printed.append,
+            stderr=output.stderr,
+            stdin=search,
+        )
+        if code == -signal.SIGPROF:
+            detail = f"The pattern took over {limits.PATTERN_SECONDS:g} s. Simplify its repeats."
+            return Check(self.spec.label, "error", detail)
+        if code:
+            return Check(self.spec.label, "error", f"The pattern's search broke (exit {code}).")
+        faults = [f"no match for `{one_line(each, 60)}`" for each in json.loads("".join(printed))]
+        if not faults:
+            return check
+        return replace(
+            check, outcome="fail", detail="; ".join(filter(None, [check.detail, *faults]))
+        )

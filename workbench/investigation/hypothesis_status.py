@@ -1,0 +1,112 @@
+"""Where a hypothesis stands, given every attempt at it."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from workbench.common.money import Spend
+from workbench.evidence.design import Status
+from workbench.evidence.figures import Count
+from workbench.investigation.scenarios import Current
+from workbench.notebook.entries import CaseFinding, Finding, Hypothesis, Note, Notebook
+from workbench.store.batches import Batch
+
+_DECIDED = ("supported", "eliminated")
+
+
+@dataclass(frozen=True)
+class Standing:
+    hypothesis: Hypothesis
+    status: Status
+    summary: str
+    attempts: list[Finding]
+    # The attempts that the status comes from: on the same inputs, and not exploratory.
+    counted: list[Finding]
+    # What has changed since those attempts.
+    changed: list[str]
+    current: Current
+    notes: list[Note]
+    batches: list[Batch]
+    spend: Spend
+
+    @property
+    def stale(self) -> bool:
+        return bool(self.changed)
+
+    @property
+    def live(self) -> Batch | None:
+        return next((batch for batch in self.batches if batch.alive), None)
+
+    @property
+    def pooled(self) -> dict[str, dict[str, Count]]:
+        """Per case and arm, the passes and graded runs of all counted attempts."""
+        pooled: dict[str, dict[str, Count]] = {}
+        for (case, arm), counts in self.samples.items():
+            passes, graded = map(sum, zip(*counts.values(), strict=True))
+            pooled.setdefault(case, {})[arm] = (passes, graded)
+        return pooled
+
+    @property
+    def samples(self) -> dict[tuple[str, str], dict[str, Count]]:
+        """Per case and arm, each counted batch's count. Reused runs must not count twice."""
+        samples: dict[tuple[str, str], dict[str, Count]] = {}
+        for attempt in self.counted:
+            for case in attempt.cases:
+                for arm, counted in counts_of(case).items():
+                    if not (case.reused and arm == "baseline"):
+                        samples.setdefault((case.name, arm), {})[attempt.batch] = counted
+        return samples
+
+
+def counts_of(case: CaseFinding) -> dict[str, Count]:
+    arms = {"baseline": case.baseline, "proposed": case.proposed}
+    return {arm: (each[0], each[0] + each[1]) for arm, each in arms.items() if each}
+
+
+def standing_of(
+    hypothesis: Hypothesis, notebook: Notebook, current: Current, batches: list[Batch]
+) -> Standing:
+    attempts = notebook.attempts.get(hypothesis.id, [])
+    planned = [attempt for attempt in attempts if not attempt.exploratory]
+    counted = [each for each in planned if each.fingerprint == str(current.fingerprint)]
+    changed = []
+    if planned and not counted:
+        counted = [each for each in planned if each.fingerprint == planned[-1].fingerprint]
+        changed = _changed(planned[-1], current) or [hypothesis.scenario]
+    status, summary = _status(counted)
+    if attempts and not planned:
+        status, summary = "inconclusive", attempts[-1].summary
+
+    for aside in (each for each in notebook.set_aside if each.hypothesis == hypothesis.id):
+        # Testing it again takes it back up.
+        if all(attempt.at <= (aside.at or datetime.now(UTC)) for attempt in planned):
+            status, summary = "set_aside", f"Set aside: {aside.reason}"
+
+    spends = {each.uid: each.spend for each in attempts} | {b.uid: b.spend for b in batches}
+    notes = [note for note in notebook.note if note.hypothesis == hypothesis.id]
+    spend = sum(spends.values(), Spend())
+    return Standing(
+        hypothesis, status, summary, attempts, counted, changed, current, notes, batches, spend
+    )
+
+
+def changed_files(before: dict[str, str], now: dict[str, str]) -> list[str]:
+    return sorted(name for name in before | now if before.get(name) != now.get(name))
+
+
+def _changed(finding: Finding, current: Current) -> list[str]:
+    return changed_files(finding.files, current.fingerprint.files) if current.fingerprint else []
+
+
+def _status(attempts: list[Finding]) -> tuple[Status, str]:
+    """The first decided attempt counts, so that trying again cannot fish for an answer."""
+    decided = [attempt for attempt in attempts if attempt.status in _DECIDED]
+    if not decided:
+        return ("inconclusive", attempts[-1].summary) if attempts else ("open", "")
+    first = decided[0]
+    for later in decided:
+        if later.status != first.status:
+            return "inconclusive", (
+                f"Inconclusive: the batches disagree. {first.batch} {first.status} it, and "
+                f"{later.batch} {later.status} it, on the same inputs."
+            )
+    return first.status or "inconclusive", first.summary

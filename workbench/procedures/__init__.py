@@ -1,0 +1,1 @@
+"""What a batch is for: to measure, compare, test, calibrate, blame or gate."""

@@ -1,0 +1,92 @@
+"""What a change does to the arm, which is tested; and to the tests, which is only pointed out."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from workbench.common.errors import InputError
+from workbench.common.text import count, read_text
+from workbench.procedures.gate.sides import Side
+from workbench.report.difference import Line, text_difference
+from workbench.scenario.fingerprint import Digests, files_in
+from workbench.scenario.model import Arm, Scenario, digest
+
+_SHOWN_AS_TEXT = {"system", "skills", "files", "folder", "fixture", "add_dirs"}
+_NAMED = 5
+
+
+def prompt_difference(scenario: Scenario, base: Side, head: Side) -> list[Line]:
+    old, new = _texts(scenario.arms["baseline"], base), _texts(scenario.arms["proposed"], head)
+    lines: list[Line] = []
+    for heading in old | new:
+        if changed := text_difference(old.get(heading, ""), new.get(heading, "")):
+            lines += [(heading, "heading"), *changed]
+    return lines
+
+
+def notes(scenario: Scenario, base: Side, head: Side) -> list[str]:
+    found = [
+        f"This change {did}. The gate ran with the base's, so review that yourself."
+        for did in (*_to_cases(base.scenario, head.scenario), *_to_keys(scenario, base, head))
+    ]
+    if head.arm.settings.price != scenario.arms["proposed"].settings.price:
+        found.append("The gate charged the highest `price` that either side gives or is listed.")
+    settings = base.arm.settings
+    if settings.runner == "command" and not settings.files:
+        found.append("The `command` lists no `files`, so the gate cannot see a change to its code.")
+    return found
+
+
+def _texts(arm: Arm, side: Side) -> dict[str, str]:
+    settings = arm.settings
+    values = settings.model_dump(mode="json", exclude_defaults=True, exclude=_SHOWN_AS_TEXT)
+    listed = [f"{key} = {json.dumps(values[key], ensure_ascii=False)}" for key in sorted(values)]
+    installed = settings.skills if settings.skill_delivery == "install" else []
+    files = [file for path in (*settings.files, *installed) for file in files_in(path)]
+    return {
+        "Settings": "\n".join(listed).replace(f"{side.top}/", ""),
+        "System prompt": arm.system,
+        **{side.name_of(file): _text(file) for file in files},
+    }
+
+
+def _text(file: Path) -> str:
+    try:
+        return read_text(file)
+    except InputError:
+        return f"(not text; {file.stat().st_size:,} bytes)"
+
+
+def _to_cases(base: Scenario, head: Scenario) -> Iterator[str]:
+    old, new = _cases(base), _cases(head)
+    kept = [name for name in old if name in new]
+    for did, names in {
+        "removes": [name for name in old if name not in new],
+        "adds": [name for name in new if name not in old],
+        "edits the input of": [name for name in kept if old[name][0] != new[name][0]],
+        "edits the graders of": [name for name in kept if old[name][1] != new[name][1]],
+    }.items():
+        if names:
+            listed = ", ".join([*(f"`{name}`" for name in names[:_NAMED]), "…"][: len(names)])
+            yield f"{did} {count(len(names), 'case')}: {listed}"
+
+
+def _cases(scenario: Scenario) -> dict[str, tuple[object, object]]:
+    digests, found = Digests(scenario), {}
+    for case in scenario.cases:
+        fixture = case.overrides.get("fixture")
+        files = [fixture and digests.path(fixture), *(digest(each.data) for each in case.images)]
+        graded_by = [case.artifact, *map(digests.grader, case.graders)]
+        found[case.name] = ((case.prompt, case.turns, case.vars, files), graded_by)
+    return dict(found)
+
+
+def _to_keys(scenario: Scenario, base: Side, head: Side) -> Iterator[str]:
+    old, new = base.scenario.experiment, head.scenario.experiment
+    keys = [key for key in type(old).model_fields if getattr(old, key) != getattr(new, key)]
+    asked, used = head.arm.settings, scenario.arms["proposed"].settings
+    keys += ["max_run_usd"] * (asked.max_run_usd != used.max_run_usd)
+    keys += ["vars"] * any(used.vars.get(name, each) != each for name, each in asked.vars.items())
+    before, after = (x.fixture and Digests(scenario).path(x.fixture) for x in (used, asked))
+    if keys := keys + ["fixture"] * (before != after):
+        yield "edits " + ", ".join(f"`{key}`" for key in keys)

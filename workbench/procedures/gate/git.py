@@ -1,0 +1,126 @@
+"""Reads commits without touching the checkout, the index or any ref."""
+
+import os
+import re
+import subprocess
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from workbench.common.errors import InputError
+from workbench.common.text import one_line, shown
+from workbench.sandbox.workspace import temporary_folder
+
+# With these on, a copy would be partial, run the user's hooks, or leave files in .git.
+_PLAIN = ("sparseCheckout=false", "splitIndex=false", "fsmonitor=false", "hooksPath=/dev/null")
+# A hook is given these, and they would point every command here at its own files.
+_OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+_DEEPEN = "Run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`."
+
+
+class GitError(InputError):
+    pass
+
+
+@dataclass(frozen=True)
+class Repository:
+    top: Path
+
+    @classmethod
+    def holding(cls, path: Path) -> "Repository":
+        try:
+            return cls(Path(_git(existing_folder(path), "rev-parse", "--show-toplevel")).resolve())
+        except GitError as error:
+            raise InputError(
+                f"The gate compares commits, and cannot read a repository at {shown(path)}. {error}"
+            ) from None
+
+    def name_of(self, path: Path) -> Path:
+        """Links inside the repository are not followed: each side has its own."""
+        path = Path(os.path.abspath(path))  # noqa: PTH100
+        for folder in path.parents[::-1]:
+            if folder.resolve() == self.top:
+                return path.relative_to(folder)
+        raise InputError(f"{shown(path)} is not inside {self.top}. Name it by its path there.")
+
+    def commit(self, ref: str) -> str:
+        if found := self._find(ref):
+            return found
+        fix = _DEEPEN if self._shallow else "Check its spelling, or fetch it."
+        where = "shallow clone" if self._shallow else "repository"
+        raise InputError(f"There is no commit `{ref}` in this {where}. {fix}")
+
+    def merge_base(self, base: str, head: str) -> str:
+        commits = self.commit(base), self.commit(head)
+        try:
+            return _git(self.top, "merge-base", *commits)
+        except GitError:
+            fix = f"This clone is shallow. {_DEEPEN}" if self._shallow else "Name another `--base`."
+            raise InputError(f"`{base}` and `{head}` have no commit in common. {fix}") from None
+
+    def fetch(self, *commits: str) -> None:
+        if missing := [each for each in commits if not self._find(each)]:
+            flags = ["--no-tags", "--no-write-fetch-head", *["--depth=1"] * self._shallow]
+            try:
+                _git(self.top, "fetch", *flags, "--end-of-options", "origin", *missing)
+            except GitError as error:
+                raise InputError(
+                    f"Commit {missing[0][:7]} is not in this clone, and `origin` did not give it. "
+                    f"Fetch it yourself. {error}"
+                ) from None
+
+    def origin(self) -> str | None:
+        """Such as `owner/name`."""
+        url = _git(self.top, "config", "--default", "", "remote.origin.url")
+        found = re.search(r"(?://|@)[^/:]+(?::\d+)?[/:]([^/]+/[^/]+?)(?:\.git)?/?$", url)
+        return found[1] if found else None
+
+    def copy_of(self, commit: str) -> Path:
+        """The commit's files as a checkout would write them, until this process ends."""
+        return Path(_copy(self.top, self.commit(commit)).name).resolve() / "files"
+
+    @property
+    def _shallow(self) -> bool:
+        return _git(self.top, "rev-parse", "--is-shallow-repository") == "true"
+
+    def _find(self, ref: str) -> str | None:
+        try:
+            return _git(self.top, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+        except GitError:
+            return None
+
+
+def existing_folder(path: Path) -> Path:
+    """The nearest at or above `path`, which may be in a commit only."""
+    return next(each for each in (path.absolute(), *path.absolute().parents) if each.is_dir())
+
+
+@cache
+def _copy(top: Path, commit: str) -> TemporaryDirectory[str]:
+    """Through an index of its own. `git archive` would obey export-ignore and export-subst."""
+    holder = temporary_folder()
+    files = Path(holder.name, "files")
+    files.mkdir()
+    places = {
+        "GIT_DIR": _git(top, "rev-parse", "--absolute-git-dir"),
+        "GIT_WORK_TREE": str(files),
+        "GIT_INDEX_FILE": f"{holder.name}/index",
+    }
+    _git(files, "read-tree", commit, **places)
+    _git(files, "checkout-index", "--all", **places)
+    return holder
+
+
+def _git(folder: Path, *arguments: str, **variables: str) -> str:
+    inherited = {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK}
+    done = subprocess.run(
+        ["git", *(part for each in _PLAIN for part in ("-c", f"core.{each}")), *arguments],
+        cwd=folder,
+        env={**inherited, "GIT_TERMINAL_PROMPT": "0", **variables},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+    )
+    if done.returncode:
+        raise GitError(f"git said: {one_line(done.stderr.decode(errors='replace'), 400)}")
+    return os.fsdecode(done.stdout).removesuffix("\n")

@@ -1,0 +1,152 @@
+"""The little of GitHub's API that the gate needs."""
+
+import os
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import httpx
+
+from workbench.common.errors import InputError
+from workbench.common.text import one_line
+from workbench.procedures.gate.git import Repository
+
+Method = Literal["merge", "squash", "rebase"]
+COMMENT_CHARS = 65_536
+MARKER = "<!-- workbench gate"
+_ACTIONS = "github-actions[bot]"
+_LONGEST_WAIT_S = 60
+_ADVICE = {
+    401: "Set GITHUB_TOKEN or GH_TOKEN to a valid token.",
+    403: "The token needs `pull-requests: write` to comment, and `contents: write` to merge.",
+    404: "Check the number and `--repo`, and that GITHUB_TOKEN or GH_TOKEN can see the repository.",
+    409: "A commit was pushed after the one that was tested. Run the gate again.",
+}
+
+
+class GitHubError(InputError):
+    def __init__(self, message: str, status: int | None = None) -> None:
+        """With no status, no answer came."""
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass(frozen=True)
+class PullRequest:
+    number: int
+    title: str
+    base: str
+    head: str
+    state: str  # "open", "draft", "closed" or "merged".
+
+
+class GitHub:
+    def __init__(self, repository: str | None, folder: Path) -> None:
+        """Without `repository`, it is the workflow's, or else the origin of the one at `folder`."""
+        name = repository or os.environ.get("GITHUB_REPOSITORY")
+        self.repository = name or Repository.holding(folder).origin() or ""
+        if not re.fullmatch(r"[\w-]+/[\w.-]+", self.repository):
+            raise InputError("Name the repository on GitHub, as in `--repo owner/name`.")
+        self._api = (os.environ.get("GITHUB_API_URL") or "https://api.github.com").rstrip("/")
+        self._url = f"{self._api}/repos/{self.repository}"
+        self._headers = {
+            "Accept": "application/vnd.github+json",
+            "X-GitHub-Api-Version": "2022-11-28",
+        }
+        if token := (os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN") or "").strip():
+            if not re.fullmatch("[!-~]+", token):
+                raise InputError("The GitHub token holds a space or a stray sign. Copy it again.")
+            self._headers["Authorization"] = f"Bearer {token}"
+
+    def pull_request(self, number: int) -> PullRequest:
+        data = self._send("GET", f"{self._url}/pulls/{number}").json()
+        state = "merged" if data["merged"] else "draft" if data["draft"] else data["state"]
+        return PullRequest(number, data["title"], data["base"]["sha"], data["head"]["sha"], state)
+
+    def merge_base(self, pull: PullRequest) -> str:
+        """From GitHub, because a shallow clone cannot tell."""
+        url = f"{self._url}/compare/{pull.base}...{pull.head}?per_page=1"
+        return str(self._send("GET", url).json()["merge_base_commit"]["sha"])
+
+    def gate_comments(self, number: int) -> list[str]:
+        """Anyone can paste the marker, so only a workflow's and our own count."""
+        authors = (self._login, _ACTIONS)
+        return [each["body"] for each in self._marked(number) if _author(each) in authors]
+
+    def keep_comment(self, number: int, body: str) -> None:
+        """`body` starts with the marker."""
+        for comment in self._marked(number):
+            author = _author(comment)
+            if author == self._login if self._login else author.endswith("[bot]"):
+                self._send("PATCH", f"{self._url}/issues/comments/{comment['id']}", body=body)
+                return
+        self._send("POST", f"{self._url}/issues/{number}/comments", body=body)
+
+    def merge(self, pull: PullRequest, method: Method) -> str | None:
+        """Only at `pull.head`. Returns the new commit, if GitHub's answer came."""
+        url = f"{self._url}/pulls/{pull.number}/merge"
+        try:
+            return str(self._send("PUT", url, sha=pull.head, merge_method=method).json()["sha"])
+        except GitHubError as error:
+            unanswered = not error.status or error.status >= 500
+            if unanswered and self.pull_request(pull.number).state == "merged":
+                return None
+            raise
+
+    @cached_property
+    def _login(self) -> str | None:
+        """A workflow's or an app's token has no user."""
+        try:
+            return str(self._send("GET", f"{self._api}/user").json()["login"])
+        except GitHubError as error:
+            if error.status in (401, 403, 404):
+                return None
+            raise
+
+    def _marked(self, number: int) -> Iterator[dict[str, Any]]:
+        url = f"{self._url}/issues/{number}/comments?per_page=100"
+        while url.startswith(f"{self._api}/"):
+            page = self._send("GET", url)
+            yield from (each for each in page.json() if each["body"].startswith(MARKER))
+            url = page.links.get("next", {}).get("url", "")
+
+    def _send(self, method: str, url: str, **fields: str) -> httpx.Response:
+        try:
+            with httpx.Client(headers=self._headers, follow_redirects=True, timeout=30) as client:
+                response = client.request(method, url, json=fields or None)
+                if (wait := _wait_asked(response)) is not None and wait <= _LONGEST_WAIT_S:
+                    time.sleep(wait)
+                    response = client.request(method, url, json=fields or None)
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise GitHubError(f"GitHub did not answer at {self._api}: {error}") from None
+        is_json = "json" in response.headers.get("content-type", "")
+        if response.is_success and is_json:
+            return response
+        said = response.json().get("message", "") if is_json else "that is not its API"
+        advice = _ADVICE.get(response.status_code, "")
+        if _wait_asked(response) is not None:
+            advice = "That is its rate limit. Try again later."
+        raise GitHubError(
+            f"GitHub answered {response.status_code} to {method} {response.url.path}: "
+            f"{one_line(said).rstrip('.')}. {advice}".strip(),
+            response.status_code,
+        )
+
+
+def _author(comment: dict[str, Any]) -> str:
+    return str(comment["user"]["login"]) if comment["user"] else ""
+
+
+def _wait_asked(response: httpx.Response) -> float | None:
+    headers = response.headers
+    if response.status_code not in (403, 429):
+        return None
+    if headers.get("retry-after", "").isdecimal():
+        return int(headers["retry-after"])
+    if headers.get("x-ratelimit-remaining") == "0":
+        return max(int(headers["x-ratelimit-reset"]) - time.time(), 0)
+    return _LONGEST_WAIT_S if response.status_code == 429 else None

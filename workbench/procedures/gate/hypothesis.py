@@ -1,0 +1,129 @@
+"""Turns a case that got worse into a hypothesis, in a folder that needs neither commit."""
+
+import re
+import shutil
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from workbench.common.errors import InputError
+from workbench.common.places import name_within
+from workbench.common.toml_writer import toml_lines
+from workbench.investigation.actions import add_hypothesis
+from workbench.investigation.authoring import free_path, load_within, written
+from workbench.notebook import file as notebook
+from workbench.notebook.entries import Hypothesis
+from workbench.procedures.gate.git import Repository
+from workbench.procedures.gate.scenarios import scenario_of
+from workbench.report.gate import Change
+from workbench.scenario.graders import GraderSpec
+from workbench.scenario.model import Case, Scenario
+from workbench.scenario.settings import KEYS_READ, ModelSettings, Settings
+from workbench.store.batches import Batch
+
+_KEPT = {"budget_usd", "budget_runs", "concurrency", "timeout_s", "isolate"}
+_NAMED_IN_A_COMMAND = re.compile(r"""\$\{?WORKBENCH_SCENARIO_DIR\}?"?/([^\s"';|&)]+)""")
+# For a promptdiff file, which has no cap to hand on.
+_CAP_USD = Decimal("1.00")
+
+
+def hypothesis_from(root: Path, batch: Batch, name: str) -> Hypothesis:
+    """The change is its baseline, and the claim is that undoing it mends the case."""
+    scenario, change = scenario_of(root, batch), Change.of(batch)
+    case = next(each for each in scenario.cases if each.name == name)
+    if any(grader.kind == "promptdiff_command" for grader in case.graders):
+        raise scenario.error("promptdiff's command graders have no TOML form. Copy it by hand.")
+    repository = Repository.holding(scenario.file)
+    after = repository.copy_of(change.head) if change.head else repository.top
+    tops = {"before": repository.copy_of(change.base), "after": after}
+    folder = _Folder(free_path(root, f"worse {name}", ""), tops)
+    try:
+        with written(folder.files(scenario, case)):
+            notebook.create(root)
+            loaded = load_within(root, f"{folder.path.name}/scenario.toml")
+            return add_hypothesis(f"Undoing the change in {batch.name} mends {name}", loaded)
+    except (InputError, OSError):
+        shutil.rmtree(folder.path, ignore_errors=True)
+        raise
+
+
+@dataclass(frozen=True)
+class _Folder:
+    path: Path
+    tops: dict[str, Path]  # Where each side's files are now.
+
+    def files(self, scenario: Scenario, case: Case) -> dict[Path, str]:
+        """The texts to write. Any other file that they name is copied on the way."""
+        keys = scenario.experiment.model_dump(include=_KEPT, exclude_defaults=True)
+        text = toml_lines(keys | ({"budget_usd": _CAP_USD} if scenario.capped_per_batch else {}))
+        files = {}
+        before, after = scenario.arms.values()
+        for table, arm, side in (("baseline", after, "after"), ("proposed", before, "before")):
+            files[self.path / f"{side}.md"] = arm.system + "\n"
+            settings = arm.settings.model_copy(update=case.overrides)
+            text += f"\n[{table}]\n{toml_lines(self._arm(settings, f'{side}.md'))}"
+        case_keys = {
+            "name": case.name,
+            "kind": "target",
+            "prompt": case.prompt,
+            "turns": case.turns or None,
+            "vars": case.vars or None,
+            "images": [self._copy(image.path) for image in case.images] or None,
+            "artifact": case.artifact,
+            "graders": [self._grader(grader) for grader in case.graders],
+        }
+        text += f"\n[[case]]\n{toml_lines(case_keys)}"
+        return files | {self.path / "scenario.toml": text.lstrip()}
+
+    def _arm(self, settings: Settings, system: str) -> dict[str, Any]:
+        inlined = {"skills"} if settings.skill_delivery == "inline" else set()
+        unread = Settings.model_fields.keys() - KEYS_READ[settings.runner]
+        return self._table(settings, {"system", *inlined, *unread}) | {"system": [system]}
+
+    def _grader(self, grader: GraderSpec) -> dict[str, Any]:
+        beside = [
+            each.with_suffix(".input.txt") for each in grader.should_pass + grader.should_fail
+        ]
+        if rubric := grader.judge:
+            beside += [rubric.with_suffix(".fixtures"), Path(f"{rubric}.calibration.json")]
+        for path in filter(Path.exists, beside):
+            self._copy(path)
+        table = self._table(grader, set())
+        return {"matches" if key == "regex" else key: value for key, value in table.items()}
+
+    def _table(self, table: ModelSettings, without: set[str]) -> dict[str, Any]:
+        values = table.model_dump(
+            by_alias=True, exclude_defaults=True, exclude={"folder", *without}
+        )
+        values = {key: self._value(value) for key, value in values.items()}
+        if command := values.get("command"):
+            for name in _NAMED_IN_A_COMMAND.findall(command):
+                if (table.folder / name).is_file():
+                    self._copy((table.folder / name).resolve())
+            moved = f'"$WORKBENCH_SCENARIO_DIR/{name_within(self.path, self._place(table.folder))}"'
+            values["command"] = f"WORKBENCH_SCENARIO_DIR={moved}; {command}"
+            if isinstance(table, GraderSpec):
+                values["name"] = table.label
+        return values
+
+    def _value(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self._value(each) for each in value]
+        return self._copy(value) if isinstance(value, Path) else value
+
+    def _copy(self, source: Path) -> str:
+        if (target := self._place(source)) == source:
+            return str(source)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if source.is_file():
+            shutil.copy(source, target)
+        elif not target.exists():
+            shutil.copytree(source, target, symlinks=True)
+        return name_within(self.path, target)
+
+    def _place(self, path: Path) -> Path:
+        for side, top in self.tops.items():
+            if path.is_relative_to(top):
+                return self.path / side / path.relative_to(top)
+        return path

@@ -1,0 +1,87 @@
+"""A scenario as one side of a change has it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from workbench.common.errors import InputError
+from workbench.common.text import shown
+from workbench.procedures.gate.git import Repository
+from workbench.scenario.load import load_scenario
+from workbench.scenario.model import Arm, Scenario
+
+
+@dataclass(frozen=True)
+class Side:
+    top: Path  # The checkout, or a copy of a commit.
+    scenario: Scenario
+
+    @property
+    def arm(self) -> Arm:
+        """The proposed arm, if there are two."""
+        return list(self.scenario.arms.values())[-1]
+
+    @property
+    def arm_files(self) -> list[Path]:
+        settings = self.arm.settings
+        return [*settings.system, *settings.skills, *settings.files, *settings.add_dirs]
+
+    @property
+    def paths(self) -> set[Path]:
+        graded_by = [
+            path
+            for case in self.scenario.cases
+            for grader in case.graders
+            for path in (*grader.files, grader.python, grader.judge)
+        ]
+        named = [*self.scenario.sources, *self.arm_files, self.arm.settings.fixture, *graded_by]
+        return set(filter(None, named))
+
+    def name_of(self, path: Path) -> str:
+        return str(path.relative_to(self.top) if path.is_relative_to(self.top) else path)
+
+
+def read_sides(file: Path, base: str, head: str | None) -> tuple[Side, Side]:
+    """With no `head`, the second is the working tree."""
+    repository = Repository.holding(file)
+    name, before = repository.name_of(file), repository.copy_of(base)
+    after = repository.copy_of(head) if head else repository.top
+    if (after / name).is_file() and not (before / name).exists():
+        raise InputError(
+            f"{shown(file)} is not in the base, {base[:7]}. The gate takes its tests and budget "
+            "from there, so it cannot run this one. Merge the scenario first, or leave it out."
+        )
+    if (before / name).is_file() and not (after / name).exists():
+        raise InputError(
+            f"This change deletes or renames {shown(file)}, so its prompts cannot be tested. "
+            "Restore it, or leave it out."
+        )
+    new = _read(after, name, f"At the head, {head[:7]}: " if head else "")
+    old = _read(before, name, f"At the base, {base[:7]}: ")
+    _refuse_outsiders(old, new, repository.top)
+    return old, new
+
+
+def _read(top: Path, name: Path, where: str) -> Side:
+    try:
+        return Side(top, load_scenario(top / name))
+    except InputError as error:
+        if not where:
+            raise
+        message = str(error).replace(f"{shown(top)}/", "").replace(shown(top), ".")
+        raise InputError(where + message) from None
+
+
+def _refuse_outsiders(base: Side, head: Side, checkout: Path) -> None:
+    for path in sorted(base.paths):
+        if path.is_relative_to(checkout) and not path.is_relative_to(base.top):
+            raise InputError(
+                f"The base reaches {shown(path)} by an absolute path or link, so it would read "
+                "the working tree's version. Make that path relative, and commit it."
+            )
+    for path in sorted(head.paths - base.paths):
+        # Its text would go to the model, and into the report.
+        if not path.is_relative_to(head.top) or ".git" in path.relative_to(head.top).parts:
+            raise InputError(
+                f"This change makes the scenario read {head.name_of(path)}, which is not one of "
+                "the repository's files. Move it into the repository."
+            )

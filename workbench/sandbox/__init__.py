@@ -1,0 +1,1 @@
+"""Where programs run: a run's folder, child processes, and bubblewrap."""

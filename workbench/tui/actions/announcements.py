@@ -1,0 +1,29 @@
+"""What happens without a key press: a welcome in an empty folder, and word of batches that end."""
+
+from workbench.common.places import NOTEBOOK
+from workbench.report.sentences import STOPPED
+from workbench.tui.app import Workbench
+from workbench.tui.snapshot import Snapshot
+
+
+async def arrive(app: Workbench, test_all: bool) -> None:
+    investigation = app.shown.investigation
+    assert investigation
+    if test_all and investigation.unsettled:
+        app.start("test", *(each.hypothesis.id for each in investigation.unsettled))
+    elif not (investigation.batches or (app.root / NOTEBOOK).exists()):
+        from workbench.tui.actions.starting import welcome
+
+        await welcome(app)
+
+
+def announce_endings(app: Workbench, before: Snapshot) -> None:
+    now = app.shown.investigation
+    assert now and before.investigation
+    known = {(batch.id, batch.ended) for batch in before.investigation.batches if not batch.alive}
+    for batch in now.batches:
+        if not batch.alive and (batch.id, batch.ended) not in known:
+            stopped = STOPPED.get(batch.stop or "")
+            ending = f"was {stopped}" if stopped else f"is {batch.result.status or 'finished'}"
+            said = f"{batch.name}: {batch.hypothesis or batch.file} {ending}."
+            app.say(said, "warning" if batch.unfinished else "information")

@@ -25,6 +25,8 @@ class RunError(Exception):
     fatal: bool = False
     # The provider asked everyone to wait this long.
     pause_s: float | None = None
+    # The provider may have objected to this one input, so other inputs are still worth sending.
+    about_input: bool = False
 
     def __str__(self) -> str:
         return self.message
@@ -40,6 +42,8 @@ class Reply:
     usage: Usage | None = None
     model: str | None = None
     cut: bool = False
+    # The model or the provider's filter declined to answer. The text is whatever it said.
+    refused: bool = False
     # Entries of {"type": "text" | "thinking" | "tool_call" | "tool_result", "text": ...}.
     transcript: list[dict[str, Any]] = field(default_factory=list)
     live: str = ""

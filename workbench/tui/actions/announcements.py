@@ -2,11 +2,11 @@
 
 from workbench.common.places import NOTEBOOK
 from workbench.report.sentences import STOPPED
-from workbench.tui.app import Workbench
+from workbench.tui.base_app import BaseApp
 from workbench.tui.snapshot import Snapshot
 
 
-async def arrive(app: Workbench, test_all: bool) -> None:
+async def arrive(app: BaseApp, test_all: bool) -> None:
     investigation = app.shown.investigation
     assert investigation
     if test_all and investigation.unsettled:
@@ -17,7 +17,7 @@ async def arrive(app: Workbench, test_all: bool) -> None:
         await welcome(app)
 
 
-def announce_endings(app: Workbench, before: Snapshot) -> None:
+def announce_endings(app: BaseApp, before: Snapshot) -> None:
     now = app.shown.investigation
     assert now and before.investigation
     known = {(batch.id, batch.ended) for batch in before.investigation.batches if not batch.alive}

@@ -16,13 +16,13 @@ from workbench.report.plan import Plan, plan_rows
 from workbench.store.batches import Batch, StopRequest
 from workbench.store.database import Store
 from workbench.tui.actions import selection
-from workbench.tui.app import Workbench
+from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import Question
 from workbench.tui.screens.form import Field, Form
 from workbench.tui.theme import paragraphs, text
 
 
-async def test(app: Workbench) -> None:
+async def test(app: BaseApp) -> None:
     standing = selection.standing(app)
     name = standing.hypothesis.id
     if standing.live:
@@ -36,7 +36,7 @@ async def test(app: Workbench) -> None:
     return await _confirm_test(app, f"Test {name}", lines, [name])
 
 
-async def test_all(app: Workbench) -> None:
+async def test_all(app: BaseApp) -> None:
     assert app.shown.investigation
     waiting = [each.hypothesis for each in app.shown.investigation.unsettled]
     if not waiting:
@@ -52,7 +52,7 @@ async def test_all(app: Workbench) -> None:
     return await _confirm_test(app, title, lines, [each.id for each in waiting])
 
 
-async def stop(app: Workbench) -> None:
+async def stop(app: BaseApp) -> None:
     shown = app.shown.batch
     if not (shown and shown.alive):
         return app.say(
@@ -64,21 +64,21 @@ async def stop(app: Workbench) -> None:
     return None
 
 
-async def stop_all(app: Workbench) -> None:
+async def stop_all(app: BaseApp) -> None:
     live = app.shown.live
     _request(app, live, "now" if all(batch.stop_requested for batch in live) else "wait")
 
 
-async def resume(app: Workbench) -> None:
+async def resume(app: BaseApp) -> None:
     app.start("resume", selection.batch(app).name)
 
 
-async def regrade(app: Workbench) -> None:
+async def regrade(app: BaseApp) -> None:
     batch = selection.batch(app)
     app.start("regrade", str(app.root / batch.file), "--batch", batch.name)
 
 
-async def top_up(app: Workbench) -> None:
+async def top_up(app: BaseApp) -> None:
     scenario, batch = await selection.scenario(app), app.shown.batch
     stopped = batch if batch and batch.stop == "budget" else None
     experiment = scenario.experiment
@@ -99,7 +99,7 @@ async def top_up(app: Workbench) -> None:
         app.start("resume", stopped.name)
 
 
-async def quit_asking(app: Workbench) -> None:
+async def quit_asking(app: BaseApp) -> None:
     names = ", ".join(batch.name for batch in app.shown.live) or "A batch"
     page = f"{names} can go on without the app, inside the cap. Open Workbench again to watch."
     answers = [("enter", "Leave it running"), ("s", "Stop it")]
@@ -112,20 +112,20 @@ async def quit_asking(app: Workbench) -> None:
         app.exit()
 
 
-async def _plan(app: Workbench, hypothesis: Hypothesis) -> Plan:
+async def _plan(app: BaseApp, hypothesis: Hypothesis) -> Plan:
     return await asyncio.to_thread(
         lambda: make_plan(setup_to_test(app.root, hypothesis, Options()))
     )
 
 
-async def _confirm_test(app: Workbench, title: str, lines: list[Content], names: list[str]) -> None:
+async def _confirm_test(app: BaseApp, title: str, lines: list[Content], names: list[str]) -> None:
     busy = bool(app.shown.live)
     answers = [("enter", "Queue"), ("r", "Run together")] if busy else [("enter", "Start")]
     if answer := await app.push_screen_wait(Question(title, paragraphs(lines), answers)):
         app.start("test", *names, *["--queue"] * (busy and answer == "enter"))
 
 
-def _request(app: Workbench, batches: list[Batch], how: StopRequest) -> None:
+def _request(app: BaseApp, batches: list[Batch], how: StopRequest) -> None:
     with closing(Store(app.root, create=False)) as store:
         for batch in batches:
             actions.request_stop(store, batch, how)

@@ -15,7 +15,7 @@ from workbench.procedures.gate.scenarios import scenario_of
 from workbench.report.blame import Findings, save_prompt
 from workbench.scenario.model import Scenario
 from workbench.tui.actions import selection
-from workbench.tui.app import Workbench
+from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import Picker, Question
 from workbench.tui.screens.form import Field, Form
 from workbench.tui.snapshot import Line
@@ -26,7 +26,7 @@ _USUAL_RUNS = 50
 _LISTED = 500
 
 
-async def start(app: Workbench) -> None:
+async def start(app: BaseApp) -> None:
     batch = app.shown.batch
     gate = batch.options["source"].get("gate", {}) if batch and not app.shown.standing else {}
     if batch and gate:
@@ -42,7 +42,7 @@ async def start(app: Workbench) -> None:
         app.start("blame", str(scenario.file), f"--case={case}", *refs, *add)
 
 
-async def save(app: Workbench) -> None:
+async def save(app: BaseApp) -> None:
     found = Findings.of(selection.batch(app))
     name = name_within(app.root, free_path(app.root, f"smallest {found.case}", ".md"))
     intro = "The baseline's prompt, with only the change that carries the effect."
@@ -56,7 +56,7 @@ async def save(app: Workbench) -> None:
         app.say(f"Wrote {shown(path)}.")
 
 
-async def _chosen_case(app: Workbench, scenario: Scenario) -> str | None:
+async def _chosen_case(app: BaseApp, scenario: Scenario) -> str | None:
     """Those on which the arms were seen to differ are listed first."""
     names = [case.name for case in scenario.cases]
     if len(names) == 1:

@@ -16,7 +16,7 @@ from workbench.report.files import save
 from workbench.report.gate import Change
 from workbench.scenario.load import load_scenario
 from workbench.tui.actions import selection
-from workbench.tui.app import Workbench
+from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import Picker, Question
 from workbench.tui.theme import paragraphs, text
 
@@ -30,7 +30,7 @@ _REPORTS = {
 }
 
 
-async def edit(app: Workbench) -> None:
+async def edit(app: BaseApp) -> None:
     standing, batch = app.shown.standing, app.shown.batch
     fingerprint = standing and standing.current.fingerprint
     used = list(fingerprint.files) if fingerprint else list(batch.files) if batch else []
@@ -49,7 +49,7 @@ async def edit(app: Workbench) -> None:
     return None
 
 
-async def difference(app: Workbench) -> None:
+async def difference(app: BaseApp) -> None:
     file, batch = selection.scenario_file(app) or "", app.shown.batch
     if batch and batch.command == "gate":
         page = paragraphs(Change.of(batch).difference)
@@ -61,12 +61,12 @@ async def difference(app: Workbench) -> None:
         await show_difference(app, file, f"From baseline to proposed · {file}")
 
 
-async def show_difference(app: Workbench, file: str, title: str) -> None:
+async def show_difference(app: BaseApp, file: str, title: str) -> None:
     lines = await asyncio.to_thread(lambda: arm_difference(load_scenario(app.root / file)))
     await app.push_screen_wait(Question(title, paragraphs(lines)))
 
 
-async def report(app: Workbench) -> None:
+async def report(app: BaseApp) -> None:
     investigation = app.shown.investigation
     assert investigation
     choices = [

@@ -8,7 +8,7 @@ from workbench.procedures.gate.github import Method
 from workbench.procedures.gate.hypothesis import hypothesis_from
 from workbench.report.gate import Change
 from workbench.tui.actions import selection
-from workbench.tui.app import Workbench
+from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import Picker, Question
 from workbench.tui.snapshot import Pick
 from workbench.tui.theme import paragraphs, text
@@ -17,7 +17,7 @@ from workbench.tui.theme import paragraphs, text
 _METHODS: dict[str, Method] = {"m": "merge", "s": "squash", "r": "rebase"}
 
 
-async def investigate(app: Workbench) -> None:
+async def investigate(app: BaseApp) -> None:
     batch = selection.batch(app)
     worse = [name for name, each in batch.result.decisions.items() if each.verdict == "worse"]
     name: str | None = worse[0]
@@ -31,7 +31,7 @@ async def investigate(app: Workbench) -> None:
         app.say(f"Wrote {added.scenario}. Press t to test {added.id}.")
 
 
-async def approve(app: Workbench) -> None:
+async def approve(app: BaseApp) -> None:
     review = await _review(app)
     answers = [(key, method.capitalize()) for key, method in _METHODS.items()]
     if key := await app.push_screen_wait(Question("Approve", paragraphs(review.lines), answers)):
@@ -39,7 +39,7 @@ async def approve(app: Workbench) -> None:
         app.say(f"Merged pull request {review.pull.number}, and noted that.")
 
 
-async def reject(app: Workbench) -> None:
+async def reject(app: BaseApp) -> None:
     review = await _review(app)
     page = paragraphs([*review.lines, ("This goes in the notebook. It stays open on GitHub.", "")])
     if await app.push_screen_wait(Question("Reject", page, [("y", "Reject")])):
@@ -47,7 +47,7 @@ async def reject(app: Workbench) -> None:
         app.say(f"Noted that pull request {review.pull.number} is rejected.")
 
 
-async def _review(app: Workbench) -> merging.Review:
+async def _review(app: BaseApp) -> merging.Review:
     change = Change.of(selection.batch(app))
     assert change.pull_request
     return await asyncio.to_thread(

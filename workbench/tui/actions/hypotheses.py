@@ -6,7 +6,7 @@ from workbench.investigation import actions, authoring
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
 from workbench.tui.actions import files, selection, starting
-from workbench.tui.app import Workbench
+from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import Picker
 from workbench.tui.screens.form import Field, Form
 from workbench.tui.snapshot import Pick
@@ -20,7 +20,7 @@ _CHANGES: dict[authoring.Change, tuple[str, str]] = {
 }
 
 
-async def add(app: Workbench) -> None:
+async def add(app: BaseApp) -> None:
     names = authoring.scenario_files(app.root)
     if not names:
         return await starting.set_up(app)
@@ -39,7 +39,7 @@ async def add(app: Workbench) -> None:
     return _select(app, await app.push_screen_wait(Form("Add a hypothesis", fields, submit)))
 
 
-async def branch(app: Workbench) -> None:
+async def branch(app: BaseApp) -> None:
     name, parent = selection.standing(app).hypothesis.id, await selection.scenario(app)
     choices = [
         (text(f"{change:<12}") + text(does, "quiet"), change)
@@ -63,20 +63,20 @@ async def branch(app: Workbench) -> None:
         await files.show_difference(app, added.scenario, f"{added.id} · wrote {added.scenario}")
 
 
-async def note(app: Workbench) -> None:
+async def note(app: BaseApp) -> None:
     name = selection.standing(app).hypothesis.id
     submit = partial(actions.add_note, app.root, name)
     await app.push_screen_wait(Form(f"Note on {name}", [Field("Note")], submit))
 
 
-async def set_aside(app: Workbench) -> None:
+async def set_aside(app: BaseApp) -> None:
     name = selection.standing(app).hypothesis.id
     intro = "It is counted apart from those eliminated. Testing it takes it up again."
     submit = partial(actions.set_aside, app.root, name)
     await app.push_screen_wait(Form(f"Set {name} aside", [Field("Reason")], submit, intro))
 
 
-def _select(app: Workbench, added: Hypothesis | None) -> None:
+def _select(app: BaseApp, added: Hypothesis | None) -> None:
     if added:
         app.reload()
         app.look_at(Pick(hypothesis=added.id))

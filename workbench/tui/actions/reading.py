@@ -1,7 +1,6 @@
 """What the keys do while reading a run."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from workbench.common.errors import InputError
 from workbench.common.text import one_line, shown
@@ -12,15 +11,13 @@ from workbench.report.run import RunRecord
 from workbench.scenario.load import load_scenario
 from workbench.store import runs, search
 from workbench.store.search import Filter
+from workbench.tui.screens.base_runs import BaseRunsScreen
 from workbench.tui.screens.dialogs import Picker, Question
 from workbench.tui.screens.form import Field, Form
 from workbench.tui.theme import glyph, paragraphs, text, word
 
-if TYPE_CHECKING:
-    from workbench.tui.screens.runs import RunsScreen
 
-
-async def choose_filter(screen: "RunsScreen") -> None:
+async def choose_filter(screen: BaseRunsScreen) -> None:
     everything = Filter(screen.filter.batch, screen.filter.text)
     rules = await screen.read(lambda store: search.rules_fired(store, everything.batch))
     choices = [
@@ -33,13 +30,13 @@ async def choose_filter(screen: "RunsScreen") -> None:
         screen.narrow(chosen)
 
 
-async def copy(screen: "RunsScreen") -> None:
+async def copy(screen: BaseRunsScreen) -> None:
     copied = screen.get_selected_text() or screen.page.plain
     screen.app.copy_to_clipboard(copied)
     screen.app.say(f"Copied {len(copied):,} characters.")
 
 
-async def difference(screen: "RunsScreen") -> None:
+async def difference(screen: BaseRunsScreen) -> None:
     run = _record(screen).run
     if not (partner := await screen.read(lambda store: search.partner(store, run.id))):
         return screen.app.say("There is no run of another arm to compare this with.")
@@ -49,7 +46,7 @@ async def difference(screen: "RunsScreen") -> None:
     return None
 
 
-async def pin(screen: "RunsScreen") -> None:
+async def pin(screen: BaseRunsScreen) -> None:
     record, root = _record(screen), screen.app.root
     quote = one_line(screen.get_selected_text() or record.run.reply, 300)
 
@@ -61,7 +58,7 @@ async def pin(screen: "RunsScreen") -> None:
         screen.app.say(f"{record.name} is pinned.")
 
 
-async def new_rule(screen: "RunsScreen") -> None:
+async def new_rule(screen: BaseRunsScreen) -> None:
     record, app = _record(screen), screen.app
     if record.batch.command == "blame":
         raise InputError("A search cannot be regraded. Make the rule from another batch's run.")
@@ -85,7 +82,7 @@ async def new_rule(screen: "RunsScreen") -> None:
         screen.dismiss()
 
 
-async def new_case(screen: "RunsScreen") -> None:
+async def new_case(screen: BaseRunsScreen) -> None:
     from workbench.investigation.capture import Captured, Wanted, run_as_case
 
     record, app = _record(screen), screen.app
@@ -114,6 +111,6 @@ async def new_case(screen: "RunsScreen") -> None:
     return None
 
 
-def _record(screen: "RunsScreen") -> RunRecord:
+def _record(screen: BaseRunsScreen) -> RunRecord:
     assert screen.record
     return screen.record

@@ -3,7 +3,7 @@
 from workbench.investigation import authoring
 from workbench.investigation.starter import start_demo
 from workbench.notebook import file as notebook
-from workbench.tui.app import Workbench
+from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import Question
 from workbench.tui.screens.form import Field, Form
 from workbench.tui.theme import paragraphs
@@ -18,7 +18,7 @@ _WELCOME = [
 ]
 
 
-async def welcome(app: Workbench) -> None:
+async def welcome(app: BaseApp) -> None:
     answers = [("d", "Run the demo"), ("s", "Set up my own")]
     answer = await app.push_screen_wait(Question("Welcome", paragraphs(_WELCOME), answers))
     if answer == "s":
@@ -30,7 +30,7 @@ async def welcome(app: Workbench) -> None:
         app.start("test", *(each.id for each in notebook.read(folder).hypothesis))
 
 
-async def set_up(app: Workbench) -> None:
+async def set_up(app: BaseApp) -> None:
     fields = [
         Field("Question", example="Why does the bot keep apologising?"),
         Field("Runner", choices=["openai", "anthropic", "claude", "local"]),

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from workbench.common.text import count
 from workbench.tui.actions import selection
-from workbench.tui.app import Workbench
+from workbench.tui.base_app import BaseApp
 from workbench.tui.describe import hypothesis_row
 from workbench.tui.screens.compare import CompareScreen
 from workbench.tui.screens.dialogs import Picker, Question
@@ -16,30 +16,30 @@ from workbench.tui.theme import paragraphs, text, word
 _LISTED = 500
 
 
-async def details(app: Workbench) -> None:
+async def details(app: BaseApp) -> None:
     row = hypothesis_row(selection.standing(app))
     page = paragraphs([(row.claim, "heading"), *row.details])
     await app.push_screen_wait(Question(row.id, page))
 
 
-async def runs(app: Workbench) -> None:
+async def runs(app: BaseApp) -> None:
     await app.push_screen(RunsScreen(selection.batch(app)))
 
 
-async def ledger(app: Workbench) -> None:
+async def ledger(app: BaseApp) -> None:
     await app.push_screen(LedgerScreen(selection.scenario_file(app)))
 
 
-async def compare(app: Workbench) -> None:
+async def compare(app: BaseApp) -> None:
     if name := await app.push_screen_wait(CompareScreen()):
         app.look_at(Pick(hypothesis=name))
 
 
-async def follow(app: Workbench) -> None:
+async def follow(app: BaseApp) -> None:
     app.look_at(Pick())
 
 
-async def pick_batch(app: Workbench) -> None:
+async def pick_batch(app: BaseApp) -> None:
     assert app.shown.investigation
     choices = []
     for batch in app.shown.investigation.batches[: -_LISTED - 1 : -1]:

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -12,16 +11,14 @@ from textual.widgets import DataTable, Static
 from workbench.common.text import one_line
 from workbench.report.comparison import HEADINGS, caption, comparison
 from workbench.report.terminal import term, text
+from workbench.tui.base_app import BaseApp
 from workbench.tui.widgets.keys import KeyBar, Rows
-
-if TYPE_CHECKING:
-    from workbench.tui.app import Workbench
 
 
 class CompareScreen(Screen[str | None]):
     """Answers with the hypothesis that was chosen."""
 
-    app: "Workbench"
+    app: BaseApp
     BINDINGS = [Binding("escape,q,c", "dismiss(None)", show=False)]
     _rows: Sequence[tuple[str, ...]] = ()
 

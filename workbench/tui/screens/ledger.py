@@ -4,7 +4,6 @@ import asyncio
 from contextlib import closing
 from datetime import datetime
 from decimal import Decimal
-from typing import TYPE_CHECKING
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -21,12 +20,10 @@ from workbench.investigation.state import Account, Investigation
 from workbench.report import terminal
 from workbench.report.spending import Curve, notional_remark, spend_curve, spending_lines
 from workbench.store.database import Store
+from workbench.tui.base_app import BaseApp
 from workbench.tui.theme import paragraphs, text
 from workbench.tui.widgets.bars import spend_chart
 from workbench.tui.widgets.keys import KeyBar, Rows
-
-if TYPE_CHECKING:
-    from workbench.tui.app import Workbench
 
 _AMOUNTS = ("runs", "cost", "reserved", "unconfirmed")
 
@@ -59,7 +56,7 @@ class SpendChart(Widget):
 
 
 class LedgerScreen(Screen[None]):
-    app: "Workbench"
+    app: BaseApp
     BINDINGS = [Binding("escape,q,l", "dismiss(None)", show=False)]
 
     def __init__(self, file: str | None) -> None:

@@ -1,7 +1,6 @@
 """The main screen: the notebook, the runs, grader stderr and the ledger."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -12,6 +11,7 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from workbench.common.text import one_line
+from workbench.tui.base_app import BaseApp
 from workbench.tui.commands import COMMANDS, GROUPS, likely_next
 from workbench.tui.snapshot import Pick, Snapshot
 from workbench.tui.theme import text
@@ -21,9 +21,6 @@ from workbench.tui.widgets.notebook import NotebookPanel
 from workbench.tui.widgets.panel import Panel
 from workbench.tui.widgets.runs import RunsPanel
 from workbench.tui.widgets.stderr import StderrPanel
-
-if TYPE_CHECKING:
-    from workbench.tui.app import Workbench
 
 _MOVING = [
     ("1–4", "Focus a panel; tab goes to the next"),
@@ -36,7 +33,7 @@ _MOVING = [
 
 
 class MainScreen(Screen[None]):
-    app: "Workbench"
+    app: BaseApp
 
     # By default a change of focus repaints the whole screen, where two frames will do.
     focused: Reactive[Widget | None] = Reactive(None, repaint=False)

@@ -1,36 +1,27 @@
 """Reading runs: a list to filter and search, and the whole of the selected one."""
 
-import asyncio
-from collections.abc import Callable
-from contextlib import closing, nullcontext
+from contextlib import nullcontext
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypeVar
 
 from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
-from textual.screen import Screen
 from textual.widgets import Input, OptionList
 from textual.widgets.option_list import Option
 
 from workbench.common.text import count, one_line
-from workbench.report.run import RunRecord, read_run
+from workbench.report.run import read_run
 from workbench.store import search
 from workbench.store.batches import Batch
-from workbench.store.database import Store
 from workbench.store.search import Filter, Found
 from workbench.tui.actions import reading
+from workbench.tui.screens.base_runs import BaseRunsScreen
 from workbench.tui.screens.help import help_page
 from workbench.tui.theme import glyph, outcome_now, text
 from workbench.tui.widgets.keys import Choices, KeyBar
 from workbench.tui.widgets.run_page import TABS, RunPage
-
-if TYPE_CHECKING:
-    from workbench.tui.app import Workbench
-
-Read = TypeVar("Read")
 
 _PAGE = 200
 _ABOUT = "Every stored run, live or past. Drag over text to select it, for y and r."
@@ -51,8 +42,7 @@ _KEYS = [
 ]
 
 
-class RunsScreen(Screen[None]):
-    app: "Workbench"
+class RunsScreen(BaseRunsScreen):
     AUTO_FOCUS = "Choices"
     BINDINGS = [
         *(Binding(key, action, show=False) for key, action, _, _ in _KEYS),
@@ -65,11 +55,9 @@ class RunsScreen(Screen[None]):
     ]
 
     def __init__(self, batch: Batch) -> None:
-        super().__init__()
+        super().__init__(Filter(batch.id))
         self._batch = batch
-        self.filter = Filter(batch.id)
-        self.record: RunRecord | None = None
-        self.page, self._other = RunPage(classes="box"), RunPage(id="other", classes="box")
+        self._other = RunPage(id="other", classes="box")
         self._found: list[Found] = []
         self._list = Choices()
         self._search = Input(placeholder="/ to search replies", compact=True)
@@ -86,13 +74,6 @@ class RunsScreen(Screen[None]):
     def on_mount(self) -> None:
         self._find()
         self.set_interval(1, self._follow)
-
-    async def read(self, query: Callable[[Store], Read]) -> Read:
-        def in_thread() -> Read:
-            with closing(Store(self.app.root, create=False)) as store:
-                return query(store)
-
-        return await asyncio.to_thread(in_thread)
 
     def narrow(self, wanted: Filter) -> None:
         self.filter, self._pages = wanted, 1

@@ -1,0 +1,147 @@
+"""The app's state, and what screens and actions can ask of it. It imports neither of them."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Coroutine, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from textual.events import Click
+from textual.message import Message
+from textual.notifications import SeverityLevel
+from textual.worker import get_current_worker
+
+from workbench.common.errors import InputError
+from workbench.common.text import explained, printable
+from workbench.engine.detach import Detached
+from workbench.tui.snapshot import Pick, Snapshot
+from workbench.tui.typeahead import TypeaheadApp
+
+_LOOK_S = 0.1
+
+
+@dataclass
+class Looked(Message):
+    """Sent by the worker after each look at the store, with the new lines of stderr."""
+
+    shown: Snapshot
+    lines: list[str]
+
+
+class BaseApp(TypeaheadApp):
+    """The app without its screens. A worker thread follows the store and keeps `shown` current."""
+
+    def __init__(self, root: Path) -> None:
+        super().__init__()
+        self.root = root
+        self.pick = Pick()  # What the user has selected.
+        self.shown = Snapshot()  # What the screens draw.
+        self.started: list[Detached] = []  # Processes that this app started, until they end.
+        self._wake, self._reload = threading.Event(), threading.Event()
+        self._looked = asyncio.Event()
+        self._said_until: dict[str, float] = {}  # When each message leaves the screen.
+
+    def on_mount(self) -> None:
+        self.set_interval(0.3, self._check_started)
+        self.call_after_refresh(self.open, self.root)
+
+    def open(self, root: Path) -> None:
+        """Starts following the investigation in this folder."""
+        self.root, self.shown = root, Snapshot()
+        self.run_worker(partial(self._follow, root), group="follow", exclusive=True, thread=True)
+
+    def look_at(self, pick: Pick) -> None:
+        """Selects a hypothesis or a batch. The next snapshot is about it."""
+        self.pick = pick
+        self._wake.set()
+
+    def reload(self) -> None:
+        """Reads the files again now, so that a change to one shows at once."""
+        self._reload.set()
+        self._wake.set()
+
+    async def caught_up(self) -> None:
+        """Waits until `shown` is of what the user last picked, so that a key acts on that."""
+        while self.shown.pick != self.pick or not (self.shown.investigation or self.shown.error):
+            self._looked.clear()
+            await self._looked.wait()
+
+    def start(self, *arguments: str) -> None:
+        """Runs a command in its own process, and follows it."""
+        self.started.append(Detached(self.root, *arguments))
+        self.look_at(Pick())
+
+    def say(self, message: str, severity: SeverityLevel = "information") -> None:
+        """Shows a message for a few seconds, unless the same one is already on screen."""
+        seconds = 15 if severity == "error" else 4
+        message = printable(message)
+        now = time.monotonic()
+        if now >= self._said_until.get(message, now):
+            self._said_until[message] = now + seconds
+            self.notify(message, severity=severity, timeout=seconds, markup=False)
+
+    def clear_notifications(self) -> None:
+        self._said_until.clear()
+        super().clear_notifications()
+
+    def on_click(self, click: Click) -> None:
+        # A click dismisses a message, which may then be said again. Textual does not say which.
+        if click.widget and type(click.widget).__name__ == "Toast":
+            self._said_until.clear()
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Shows an error that the user can mend as a message, instead of crashing."""
+        try:
+            yield
+        except (InputError, OSError) as error:
+            self.say(explained(error), "error")
+
+    def attempt(self, action: Coroutine[Any, Any, None]) -> None:
+        """Runs an action, which may open dialogs."""
+
+        async def guarded() -> None:
+            with self.holding_keys(), self.explaining():
+                await action
+            self.reload()
+
+        self.run_worker(guarded(), group="actions")
+
+    def show_snapshot(self, before: Snapshot, stderr_lines: list[str]) -> None:
+        """Draws `shown`, which has just replaced `before`."""
+        raise NotImplementedError
+
+    def on_looked(self, looked: Looked) -> None:
+        if not self.is_running:  # The worker's last look can arrive after the screen is gone.
+            return
+        before, self.shown = self.shown, looked.shown
+        self.show_snapshot(before, looked.lines)
+        self._looked.set()
+
+    def _follow(self, root: Path) -> None:
+        """Looks at the store again and again, in a thread, and posts what it finds."""
+        from workbench.tui.follower import Follower  # Slow, so it loads after the first frame.
+
+        follower, worker = Follower(root), get_current_worker()
+        while not worker.is_cancelled:
+            self._wake.clear()
+            hurry, began = self._reload.is_set(), time.monotonic()
+            self._reload.clear()
+            looked = Looked(*follower.look(self.pick, hurry=hurry))
+            if not worker.is_cancelled:
+                self.post_message(looked)
+            # A large batch is looked at less often, to leave the interpreter to the keys.
+            self._wake.wait(min(max(_LOOK_S, 3 * (time.monotonic() - began)), 0.5))
+        follower.close()
+
+    def _check_started(self) -> None:
+        """Forgets the processes that have ended, and shows their errors."""
+        for process in [each for each in self.started if each.ended]:
+            self.started.remove(process)
+            self.reload()
+            if complaint := process.complaint():
+                self.say(complaint, "error")

@@ -3,8 +3,10 @@
 import json
 import re
 import shlex
+import sys
 import tomllib
 from pathlib import Path
+from types import SimpleNamespace
 
 import jsonschema
 import pytest
@@ -14,6 +16,7 @@ import typer
 from workbench.cli import app
 from workbench.notebook import file as notebook
 from workbench.scenario.load import load_scenario
+from workbench.scenario.runner_table import RUNNERS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -121,10 +124,12 @@ def test_the_example_runner_and_grader_work_in_a_batch(project, monkeypatch):
     defined = {}
     for block in blocks(ROOT / "docs/architecture.md", "python"):
         exec(block, defined)
-    monkeypatch.setattr("workbench.engine.setup.make_runner", defined["EchoRunner"])
+    monkeypatch.setitem(sys.modules, "workbench.runners.echo", SimpleNamespace(**defined))
+    monkeypatch.setitem(RUNNERS, "echo", "workbench.runners.echo:EchoRunner")
     monkeypatch.setattr("workbench.engine.setup.make_grader", defined["UpperGrader"])
     cases = [CASE, CASE | {"name": "loud", "prompt": "GO."}]
-    project.write("s.toml", tomli_w.dumps({"budget_usd": 1, "runs": 2, "case": cases}))
+    keys = {"runner": "echo", "budget_usd": 1, "runs": 2}
+    project.write("s.toml", tomli_w.dumps(keys | {"case": cases}))
     ran = project.json("measure", "s.toml")
     assert [ran.counts(case=0), ran.counts(case=1)] == [[2, 0, 0, 0], [0, 2, 0, 0]]
     assert ran.json["cost_usd"] == 0.008

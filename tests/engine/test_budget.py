@@ -10,7 +10,7 @@ from tests.support.project import NO_BAD, finish
 from tests.support.server import PRICE, Raw, chat, refusal
 from workbench.common.errors import SetupError
 from workbench.runners.prices import Usage, pricing_for
-from workbench.scenario.settings import Settings
+from workbench.scenario.settings import HttpSettings as Settings
 
 
 def test_a_dollar_at_thirty_cents_a_run_buys_three_runs_with_eight_workers(project, server):

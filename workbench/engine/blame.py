@@ -15,6 +15,7 @@ from workbench.evidence.design import Design, Outcome, Stop
 from workbench.evidence.pieces import Difference, Mix
 from workbench.report.blame import Findings, Suspect, Trial
 from workbench.scenario.model import Arm, Case, Scenario
+from workbench.scenario.settings import any_runner_settings
 from workbench.store.batch_runs import BatchRuns, Run
 from workbench.store.batches import Result
 from workbench.store.database import Store
@@ -51,7 +52,7 @@ def difference_of(scenario: Scenario) -> Difference:
 def mixed_arm(scenario: Scenario, system: str) -> Arm:
     """It has the variables of both arms, since it may hold a line of either."""
     old, new = (arm.settings for arm in scenario.arms.values())
-    skills = [] if new.skill_delivery == "inline" else new.skills
+    skills = new.skills if new.installs_skills else []
     return Arm(new.model_copy(update={"vars": old.vars | new.vars, "skills": skills}), system)
 
 
@@ -182,7 +183,10 @@ def _numbers(mix: Mix) -> list[int]:
 def _other_differences(setup: Setup) -> list[str]:
     """The settings that the arms do not share. Files count by their content."""
     old, new = (slot.request for slot in setup.slots.values())
-    inline = old.settings.skill_delivery == new.settings.skill_delivery == "inline"
+    inline = not (old.settings.installs_skills or new.settings.installs_skills)
+    # The arms may have different runners, and so different keys.
+    every_key = any_runner_settings()
+    old, new = (replace(each, settings=each.settings.read_as(every_key)) for each in (old, new))
     # Inline skills are a part of the system prompt.
     keys = [key for key in type(old.settings).model_fields if not (inline and key == "skills")]
     same = setup.digests.request(old)

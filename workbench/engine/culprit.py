@@ -79,7 +79,7 @@ def _files(scenario: Scenario, name: str, prompts: list[str]) -> dict[Path, str]
         if prompt:
             path = free_path(folder / "prompts", f"{arm} {file.stem}", ".md")
             files[path], table["system"] = prompt + "\n", [name_within(folder, path)]
-        if scenario.arms[arm].settings.skills and settings.skill_delivery == "inline":
+        if scenario.arms[arm].settings.skills and not settings.installs_skills:
             table["skills"] = []  # Their text is in the prompt.
         text += f"\n[{arm}]\n{toml_lines(table)}"
     return {**files, file: f"{text}\n[[case]]\n{toml_lines(_case(scenario, holder))}"}

@@ -22,6 +22,7 @@ from workbench.sandbox.isolation import check_isolation
 from workbench.scenario.fingerprint import Digests
 from workbench.scenario.load import load_scenario
 from workbench.scenario.model import Case, Request, Scenario
+from workbench.scenario.settings import EndpointKeys
 
 _DEFAULT_RUNS = {"measure": 12, "compare": 30, "test": 30}
 
@@ -76,14 +77,12 @@ class Setup:
         for name, arm in scenario.arms.items():
             with self._refusing(f"{name} arm" if len(scenario.arms) > 1 else ""):
                 self.runners[name] = make_runner(arm.settings)
-            if arm.settings.runner == "command":
-                self.runners[name].isolated = scenario.experiment.isolate
         self._graders: dict[int, Grader] = {}
         self.slots = self._slots()
         # False once the design is an earlier batch's that today's files would not give.
         self.as_written = True
         keyed = [arm.settings for arm in whole.arms.values()] + [g.spec for g in self.all_graders]
-        self.secrets = Secrets(each.api_key_env for each in keyed if each.api_key_env)
+        self.secrets = Secrets(filter(None, (x.read_as(EndpointKeys).api_key_env for x in keyed)))
 
     @property
     def all_graders(self) -> list[Grader]:
@@ -138,6 +137,7 @@ class Setup:
         runner = self.runners[arm]
         graders = [grader for case in cases for grader in self.graders(case)]
         with self._refusing(f"case `{cases[0].name}`"):
+            runner.check_request(request)
             worst = runner.worst_case(request)
             grading = sum((grader.worst_case(request) for grader in graders), ZERO)
         digest = self.digests.request(request)
@@ -163,7 +163,9 @@ class Setup:
         with self._refusing(""):
             for runner in runners:
                 runner.check()
-            if any(r.isolated for r in runners) or any(g.isolated for g in self.all_graders):
+            confined = any(r.runs_program and not r.ignores_isolate for r in runners)
+            isolate = self.scenario.experiment.isolate
+            if (isolate and confined) or any(g.isolated for g in self.all_graders):
                 check_isolation()
 
     def _slots(self) -> dict[tuple[str, str], Slot]:

@@ -18,6 +18,7 @@ from workbench.runners.base import Call, Reply, RunError, Runner
 from workbench.sandbox.process import Sink
 from workbench.sandbox.workspace import Workspace
 from workbench.scenario.model import Request
+from workbench.scenario.settings import EndpointKeys
 from workbench.store import ledger
 from workbench.store.database import Store
 
@@ -92,14 +93,14 @@ class Spender:
         self, ticket: Ticket, workspace: Workspace, stderr: Sink, seconds: float
     ) -> None:
         """Raises RunError, NoRoom or Abandoned. The caller settles the last attempt."""
-        attempt = 0
+        attempt, isolate = 0, self._setup.scenario.experiment.isolate
         while True:
             await self._wait_for_turn(ticket)
             ticket.reply = Reply()
             try:
                 async with asyncio.timeout(seconds):
                     return await ticket.runner.run(
-                        Call(ticket.request, ticket.reply, workspace, stderr)
+                        Call(ticket.request, ticket.reply, workspace, stderr, isolate)
                     )
             except TimeoutError:
                 raise RunError(f"No whole reply within {seconds:g} s. Raise `timeout_s`.") from None
@@ -107,7 +108,8 @@ class Spender:
                 raise RunError(f"The run could not start: {os_cause(error)}.", fatal=True) from None
             except RunError as error:
                 throttled = error.pause_s is not None
-                retries = ticket.request.settings.retries * (_THROTTLED_RETRIES if throttled else 1)
+                retries = ticket.request.settings.read_as(EndpointKeys).retries
+                retries *= _THROTTLED_RETRIES if throttled else 1
                 if not error.retry or attempt >= retries:
                     raise
                 wait = error.pause_s or min(8, 0.5 * 2**attempt) * random.uniform(0.75, 1)

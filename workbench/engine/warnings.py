@@ -4,6 +4,7 @@ from collections import Counter
 
 from workbench.common.text import count
 from workbench.engine.setup import Setup
+from workbench.scenario.settings import ChatKeys
 from workbench.store import batches, runs
 from workbench.store.batch_runs import BatchRuns
 from workbench.store.database import Store
@@ -17,16 +18,19 @@ def before(setup: Setup) -> list[str]:
         for case in design.cases
     ):
         warnings.append("The two arms are identical, so any difference between them is noise.")
-    if any("seed" in arm.settings.params for arm in scenario.arms.values()):
+    if any("seed" in arm.settings.read_as(ChatKeys).params for arm in scenario.arms.values()):
         warnings.append(
             "`params` fixes a `seed`, so the repeats are not independent and the error rates do "
             "not hold. Remove it."
         )
-    if scenario.experiment.isolate and any(
-        arm.settings.runner == "claude" for arm in scenario.arms.values()
-    ):
+    unconfined = {
+        arm.settings.runner
+        for name, arm in scenario.arms.items()
+        if scenario.experiment.isolate and setup.runners[name].ignores_isolate
+    }
+    for runner in sorted(unconfined):
         warnings.append(
-            "`isolate` covers the graders, but not the `claude` runner: its tools act with your "
+            f"`isolate` covers the graders, but not the `{runner}` runner: its tools act with your "
             "rights. To confine it too, start it from a `command` runner."
         )
     production = scenario.experiment.production_model

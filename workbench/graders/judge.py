@@ -14,7 +14,7 @@ from workbench.runners.base import Reply, RunError, Runner
 from workbench.runners.prices import DEFAULT_MAX_TOKENS
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.model import Request, Turn, digest
-from workbench.scenario.settings import ModelSettings, Settings
+from workbench.scenario.settings import TokenKeys, judge_settings
 from workbench.store.runs import Check
 
 _SYSTEM = """\
@@ -48,14 +48,13 @@ class JudgeGrader(Grader):
         if not (rubric := read_text(spec.judge).strip()):
             raise SetupError(f"{shown(spec.judge)} is empty. Say in it what passes and what fails.")
         self._system = _SYSTEM.format(rubric=rubric, answer=_SCORE if spec.threshold else _VERDICT)
-        given = spec.model_fields_set & ModelSettings.model_fields.keys()
-        self._settings = Settings.model_construct(**{key: getattr(spec, key) for key in given})
-        if spec.runner == "claude":
-            self._settings = self._settings.model_copy(update={"mode": "text"})
+        self._settings = judge_settings(spec)
         self.runner = make_runner(self._settings)
 
     def worst_case(self, request: Request) -> Decimal:
-        longest = (request.settings.max_tokens or DEFAULT_MAX_TOKENS) * _BYTES_PER_TOKEN
+        longest = (
+            request.settings.read_as(TokenKeys).max_tokens or DEFAULT_MAX_TOKENS
+        ) * _BYTES_PER_TOKEN
         return self.runner.worst_case(self._request(request.turns, "x" * min(longest, 10**6)))
 
     async def grade(self, output: Output) -> Check:

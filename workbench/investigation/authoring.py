@@ -20,6 +20,7 @@ from workbench.runners import make_runner
 from workbench.scenario.layers import read_layers
 from workbench.scenario.load import join_prompts, load_scenario
 from workbench.scenario.model import Scenario
+from workbench.scenario.settings import ChatKeys
 
 Change = Literal["prompt", "model", "parameters", "fixture"]
 RULES = {
@@ -98,7 +99,7 @@ def current_value(scenario: Scenario, change: Change) -> str:
     if change == "prompt":
         return join_prompts([read_text(path) for path in settings.system])
     if change == "parameters":
-        return ", ".join(toml_lines(settings.params).splitlines())
+        return ", ".join(toml_lines(settings.read_as(ChatKeys).params).splitlines())
     fixture = settings.fixture and name_within(scenario.root, settings.fixture)
     return (settings.model if change == "model" else fixture) or ""
 

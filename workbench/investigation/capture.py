@@ -21,6 +21,7 @@ from workbench.runners import make_runner
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.load import load_scenario
 from workbench.scenario.model import PLACEHOLDER, Scenario
+from workbench.scenario.settings import HttpSettings
 from workbench.store.runs import StoredRun
 
 # It gives no signal, so no reply passes by it, and with an example no batch starts.
@@ -157,7 +158,7 @@ def _differences(said: Conversation, scenario: Scenario, name: str) -> list[str]
     if not said.settings:
         return []
     request = scenario.request("baseline", scenario.only([name]).cases[0])
-    ours, theirs = request.settings.model_dump(), said.settings
+    ours, theirs = request.settings.read_as(HttpSettings).model_dump(), said.settings
     differ = ["system"] * (request.system.strip("\n") != said.system.strip("\n"))
     differ += [key for key in ("runner", "model", "max_tokens") if ours[key] != theirs[key]]
     params = ours["params"], theirs["params"]

@@ -124,7 +124,7 @@ def file_name(case: str) -> str:
 
 def skill_files(settings: Settings) -> list[Path]:
     """An installed skill brings its whole folder."""
-    if settings.skill_delivery == "inline":
+    if not settings.installs_skills:
         return [path / "SKILL.md" if path.is_dir() else path for path in settings.skills]
     return [file for path in settings.skills for file in files_in(path)]
 

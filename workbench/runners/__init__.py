@@ -1,22 +1,12 @@
 """Ways to get a reply: one protocol, and a file per runner."""
 
-from importlib import import_module
-
 from workbench.runners.base import Runner
-from workbench.scenario.settings import Settings
-
-# Imported when used, because each brings its own slow imports.
-_CLASSES = {
-    "openai": "OpenAIRunner",
-    "anthropic": "AnthropicRunner",
-    "claude": "ClaudeRunner",
-    "command": "CommandRunner",
-    "local": "LocalRunner",
-}
+from workbench.scenario.runner_table import runner_class
+from workbench.scenario.settings import Settings, settings_model
 
 
 def make_runner(settings: Settings) -> Runner:
-    """Raises SetupError for settings that cannot work. Spends and starts nothing."""
-    module = import_module(f"workbench.runners.{settings.runner}")
-    runner: Runner = getattr(module, _CLASSES[settings.runner])(settings)
+    """Builds the runner that `settings` name. It spends and starts nothing. Raises SetupError."""
+    own_settings = settings.read_as(settings_model(settings.runner))
+    runner: Runner = runner_class(settings.runner)(own_settings)
     return runner

@@ -15,7 +15,7 @@ from workbench.runners import http, prices
 from workbench.runners.base import Call, Reply, RunError, Runner
 from workbench.runners.prices import Pricing, Usage
 from workbench.scenario.model import Request, Turn
-from workbench.scenario.settings import Settings
+from workbench.scenario.settings import ChatKeys, HttpSettings
 
 _DEFAULT_URL = "https://api.anthropic.com"
 # The later version refuses every sampling parameter, even on models that have them.
@@ -28,7 +28,12 @@ Json = dict[str, Any]
 
 
 class AnthropicRunner(Runner):
-    def __init__(self, settings: Settings) -> None:
+    settings_model = HttpSettings
+    provider = "anthropic"
+    sends_images = True
+    replays_turns = True
+
+    def __init__(self, settings: HttpSettings) -> None:
         if not settings.model:
             raise SetupError('`model` is missing. Add one, such as model = "claude-sonnet-5".')
         self._pricing = prices.pricing_for(settings, "anthropic")
@@ -49,7 +54,7 @@ class AnthropicRunner(Runner):
     async def run(self, call: Call) -> None:
         request, reply = call.request, call.reply
         body = {
-            **request.settings.params,
+            **request.settings.read_as(ChatKeys).params,
             "model": request.settings.model,
             "max_tokens": self._max_tokens,
             **({"system": request.system} if request.system else {}),

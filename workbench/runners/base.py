@@ -4,13 +4,15 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 from workbench.common import limits
+from workbench.common.errors import SetupError
 from workbench.runners.prices import Usage
 from workbench.sandbox.process import Sink
 from workbench.sandbox.workspace import Workspace
 from workbench.scenario.model import Request
+from workbench.scenario.settings import Settings
 
 _LIVE_CHARS = 4000
 
@@ -67,13 +69,13 @@ class Reply:
         self.show(text)
 
     def write_tool_call(self, name: str, arguments: str) -> None:
-        """A tool call that nothing will answer is the reply: a line of JSON to grade."""
+        """Adds a tool call to the graded text, as one line of JSON."""
         try:
             parsed = json.loads(arguments or "{}")
         except (ValueError, RecursionError):
             parsed = arguments
         line = json.dumps({"tool": name, "arguments": parsed}, ensure_ascii=False)
-        self.write("\n" * bool(self._length) + line)
+        self.write(f"\n{line}" if self._length else line)
 
     def show(self, text: str) -> None:
         """Adds to what a viewer sees stream by, such as thinking or a tool call."""
@@ -86,18 +88,44 @@ class Call:
     reply: Reply
     workspace: Workspace  # Made on first use.
     stderr: Sink
+    isolate: bool  # The scenario's `isolate`.
 
 
 class Runner(Protocol):
-    """Its constructor takes an arm's Settings. Subclass it to inherit these defaults."""
+    """A way to get a reply. Subclass it, and override what differs from these defaults."""
 
-    # Its dollars are not really paid.
+    # Its constructor takes an instance of this model, whose fields are the keys that it reads.
+    settings_model: ClassVar[type[Settings]] = Settings
+    # Who answers when there is no `base_url`, as `genai-prices` names them.
+    provider: ClassVar[str | None] = None
+
+    sends_images: ClassVar[bool] = False
+    replays_turns: ClassVar[bool] = False
+    can_judge: ClassVar[bool] = True
+    # It starts a program, which works in the run's folder. ProgramRunner sets this.
+    runs_program: ClassVar[bool] = False
+    # That program stays unconfined under `isolate = true`, and the user is warned.
+    ignores_isolate: ClassVar[bool] = False
+    # How a case is refused, after "the NAME runner", if the runner lacks one of those abilities.
+    images_refusal: ClassVar[str] = "cannot see `images`. Use openai or anthropic."
+    turns_refusal: ClassVar[str] = (
+        "cannot replay `turns`. Quote them in the prompt, or use the anthropic runner."
+    )
+
+    # Its costs count against the cap, but nobody pays them.
     notional: bool = False
-    # Its program goes under bubblewrap. The engine sets this, for the `command` runner.
-    isolated: bool = False
+
+    def check_request(self, request: Request) -> None:
+        """Raises SetupError if the runner cannot send this request."""
+        name = request.settings.runner
+        if request.images and not self.sends_images:
+            raise SetupError(f"the {name} runner {self.images_refusal}")
+        has_earlier_turns = len(request.turns) > 1 or request.turns[0]["role"] != "user"
+        if has_earlier_turns and not self.replays_turns:
+            raise SetupError(f"the {name} runner {self.turns_refusal}")
 
     def worst_case(self, request: Request) -> Decimal:
-        """The most that one call can cost. Raises SetupError if it cannot send this request."""
+        """The most that one call can cost."""
 
     def check(self) -> None:
         """Raises SetupError if a key or a program is missing. Planning needs neither."""

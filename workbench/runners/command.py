@@ -7,22 +7,30 @@ from decimal import Decimal
 from pathlib import Path
 
 from workbench.common.errors import InputError, SetupError
-from workbench.common.money import ZERO
 from workbench.common.text import read_text
 from workbench.runners import prices
-from workbench.runners.base import Call, RunError, Runner
-from workbench.runners.program import run_program
-from workbench.sandbox.isolation import NotIsolated
+from workbench.runners.base import Call, RunError
+from workbench.runners.program import ProgramRunner
 from workbench.sandbox.process import NOT_RUN, WHERE_IT_RUNS
+from workbench.scenario import fields
 from workbench.scenario.model import Request
-from workbench.scenario.settings import Settings
+from workbench.scenario.settings import ProgramSettings, RunLimitKeys
 
 # Time for a stopped pipeline to write down what it spent.
 _GRACE_S = 2.0
 
 
-class CommandRunner(Runner):
-    def __init__(self, settings: Settings) -> None:
+class CommandSettings(ProgramSettings, RunLimitKeys):
+    command: fields.Text | None = None
+
+
+class CommandRunner(ProgramRunner):
+    settings_model = CommandSettings
+    sends_images = True
+    replays_turns = True
+    can_judge = False
+
+    def __init__(self, settings: CommandSettings) -> None:
         if not settings.command:
             raise SetupError(
                 "`command` is missing. Add one, such as "
@@ -43,18 +51,14 @@ class CommandRunner(Runner):
         reply.model = call.request.settings.model
         environment = _environment(call.request, call.workspace.scratch, usage)
         try:
-            ended = await run_program(
+            ended = await self.run_program(
                 call,
                 ["/bin/sh", "-c", self._command],
                 environment,
                 stdin=call.request.prompt,
                 stdout=reply.write,
                 grace_s=_GRACE_S,
-                isolated=self.isolated,
             )
-        except NotIsolated as error:
-            reply.cost = ZERO
-            raise RunError(str(error), fatal=True) from None
         finally:
             reply.cost_at_least = _reported_cost(usage, call)
         # What a killed command last wrote down may not be all that it spent.
@@ -67,7 +71,7 @@ class CommandRunner(Runner):
 
 
 def _environment(request: Request, scratch: Path, usage: Path) -> dict[str, str]:
-    """Writes the files that it names."""
+    """Writes the request to files, and returns the variables that lead the command to them."""
     system, turns, images = scratch / "system.md", scratch / "turns.json", scratch / "images"
     system.write_bytes(request.system.encode(errors="replace"))
     turns.write_text(json.dumps(request.turns))
@@ -83,7 +87,7 @@ def _environment(request: Request, scratch: Path, usage: Path) -> dict[str, str]
         "WORKBENCH_IMAGES": str(images),
         "WORKBENCH_USAGE": str(usage),
         "WORKBENCH_MODEL": request.settings.model or "",
-        "WORKBENCH_MAX_RUN_USD": f"{request.settings.max_run_usd:f}",
+        "WORKBENCH_MAX_RUN_USD": f"{request.settings.read_as(RunLimitKeys).max_run_usd:f}",
         "WORKBENCH_SCENARIO_DIR": str(request.settings.folder),
     }
 

@@ -16,7 +16,7 @@ from workbench.common.errors import SetupError
 from workbench.common.money import ZERO
 from workbench.common.text import one_line
 from workbench.runners.base import Reply, RunError
-from workbench.scenario.settings import Settings, is_loopback
+from workbench.scenario.settings import EndpointKeys, is_loopback
 
 _LONGEST_WAIT = 120
 # The run's own timeout covers everything after connecting.
@@ -34,7 +34,7 @@ _OUT_OF_MONEY = (
 )
 
 
-def api_key(settings: Settings, default_variable: str) -> str | None:
+def api_key(settings: EndpointKeys, default_variable: str) -> str | None:
     """The default variable is read only for the provider's own endpoint."""
     variable = settings.api_key_env or (None if settings.base_url else default_variable)
     if not variable:

@@ -13,7 +13,7 @@ from workbench.runners import http, prices
 from workbench.runners.base import Call, Reply, RunError, Runner
 from workbench.runners.prices import Pricing, Usage
 from workbench.scenario.model import Request, Turn
-from workbench.scenario.settings import Settings
+from workbench.scenario.settings import ChatKeys, HttpSettings
 
 _DEFAULT_URL = "https://api.openai.com/v1"
 # gpt-4o-mini counts a large image as some 48,000 tokens; other models count fewer.
@@ -21,7 +21,12 @@ _IMAGE_TOKENS = 50_000
 
 
 class OpenAIRunner(Runner):
-    def __init__(self, settings: Settings) -> None:
+    settings_model = HttpSettings
+    provider = "openai"
+    sends_images = True
+    replays_turns = True
+
+    def __init__(self, settings: HttpSettings) -> None:
         if not settings.model and not settings.base_url:
             raise SetupError('`model` is missing. Add one, such as model = "gpt-4o-mini".')
         self._pricing = prices.pricing_for(settings, "openai")
@@ -60,7 +65,7 @@ class Chat:
     async def complete(self, request: Request, reply: Reply) -> None:
         body = {
             "stream_options": {"include_usage": True},
-            **request.settings.params,
+            **request.settings.read_as(ChatKeys).params,
             **({"model": request.settings.model} if request.settings.model else {}),
             **({self._limit_name: self._limit} if self._limit else {}),
             "messages": _messages(request),

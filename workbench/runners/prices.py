@@ -10,7 +10,7 @@ from workbench.common import limits
 from workbench.common.errors import SetupError
 from workbench.common.money import ZERO
 from workbench.scenario.model import Request
-from workbench.scenario.settings import Price, Settings, is_loopback
+from workbench.scenario.settings import ChatKeys, HttpSettings, Price, is_loopback
 
 # A reservation needs a bound on the reply, so a priced request always carries one.
 DEFAULT_MAX_TOKENS = 4096
@@ -37,7 +37,7 @@ def free(usage: Usage) -> Decimal:
     return ZERO
 
 
-def pricing_for(settings: Settings, provider: str) -> Pricing:
+def pricing_for(settings: HttpSettings, provider: str) -> Pricing:
     """`provider` is the one that answers when there is no `base_url`."""
     if settings.price:
         return declared(settings.price, cache_writes_cost_more=provider == "anthropic")
@@ -94,13 +94,15 @@ def listed(model: str, provider: str, url: str | None = None) -> Pricing | None:
 
 def worst_case(pricing: Pricing, request: Request, max_tokens: int, per_image: int) -> Decimal:
     """No tokenizer makes more than one token of a byte, so the bytes bound the input."""
-    params = request.settings.params
+    params = request.settings.read_as(ChatKeys).params
     texts = [request.system, *(turn["content"] for turn in request.turns)]
     extras = [params.get(key) for key in _READ_BY_THE_MODEL]
     extras += [turn.get("tool_calls") for turn in request.turns]
     tokens = sum(len(text.encode(errors="replace")) + _PER_MESSAGE for text in texts)
     tokens += sum(len(json.dumps(extra)) for extra in extras if extra)
-    tokens += _PER_REQUEST + _FOR_TOOLS * ("tools" in params) + per_image * len(request.images)
+    tokens += _PER_REQUEST + per_image * len(request.images)
+    if "tools" in params:
+        tokens += _FOR_TOOLS
     ways = [Usage(tokens, max_tokens), Usage(output=max_tokens, cache_write=tokens)]
     if '"1h"' in json.dumps(params):
         ways.append(Usage(output=max_tokens, cache_write_1h=tokens))

@@ -1,4 +1,4 @@
-"""What the `claude` and `command` runners share: a program run in the run's folder."""
+"""The base of runners that start a program in the run's folder."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -6,9 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
+from workbench.common.money import ZERO
 from workbench.common.text import one_line
-from workbench.runners.base import Call, RunError
-from workbench.sandbox.isolation import run_isolated
+from workbench.runners.base import Call, RunError, Runner
+from workbench.sandbox.isolation import NotIsolated, run_isolated
 from workbench.sandbox.process import Sink, run_process, signal_in
 
 _STDERR_KEPT = 2000
@@ -30,48 +31,58 @@ class Ended:
         return f"{how}: {last_line}." if last_line else f"{how}."
 
 
-async def run_program(
-    call: Call,
-    argv: Sequence[str],
-    environment: Mapping[str, str],
-    *,
-    stdin: str,
-    stdout: Sink,
-    grace_s: float,
-    isolated: bool = False,
-) -> Ended:
-    """A RunError from `stdout` stops the program, and is raised once it has ended."""
-    folder = await asyncio.to_thread(lambda: call.workspace.folder)
-    stdin_file = call.workspace.scratch / "prompt.txt"
-    stdin_file.write_bytes(stdin.encode(errors="replace"))
-    ended = Ended()
-    errors: list[RunError] = []
+class ProgramRunner(Runner):
+    runs_program = True
 
-    def read_stdout(text: str) -> None:
+    async def run_program(
+        self,
+        call: Call,
+        argv: Sequence[str],
+        environment: Mapping[str, str],
+        *,
+        stdin: str,
+        stdout: Sink,
+        grace_s: float,
+    ) -> Ended:
+        """Runs a program in the run's folder, under bubblewrap if the scenario says `isolate`.
+
+        If `stdout` raises RunError, the program is stopped and then the error is raised.
+        """
+        folder = await asyncio.to_thread(lambda: call.workspace.folder)
+        stdin_file = call.workspace.scratch / "prompt.txt"
+        stdin_file.write_bytes(stdin.encode(errors="replace"))
+        ended = Ended()
+        errors: list[RunError] = []
+
+        def read_stdout(text: str) -> None:
+            try:
+                stdout(text)
+            except RunError as error:
+                if not errors:
+                    errors.append(error)
+                    deadline.reschedule(0)
+
+        def read_stderr(text: str) -> None:
+            ended.stderr = (ended.stderr + text)[-_STDERR_KEPT:]
+            call.stderr(text)
+
+        run = partial(run_process, cwd=folder)
+        if call.isolate and not self.ignores_isolate:
+            run = partial(run_isolated, workspace=call.workspace, network=True)
         try:
-            stdout(text)
-        except RunError as error:
-            if not errors:
-                errors.append(error)
-                deadline.reschedule(0)
-
-    def read_stderr(text: str) -> None:
-        ended.stderr = (ended.stderr + text)[-_STDERR_KEPT:]
-        call.stderr(text)
-
-    run = partial(run_process, cwd=folder)
-    if isolated:
-        run = partial(run_isolated, workspace=call.workspace, network=True)
-    with suppress(TimeoutError):
-        async with asyncio.timeout(None) as deadline:
-            ended.code = await run(
-                argv,
-                env=environment,
-                stdout=read_stdout,
-                stderr=read_stderr,
-                stdin=stdin_file,
-                grace_s=grace_s,
-            )
-    if errors:
-        raise errors[0]
-    return ended
+            with suppress(TimeoutError):
+                async with asyncio.timeout(None) as deadline:
+                    ended.code = await run(
+                        argv,
+                        env=environment,
+                        stdout=read_stdout,
+                        stderr=read_stderr,
+                        stdin=stdin_file,
+                        grace_s=grace_s,
+                    )
+        except NotIsolated as error:
+            call.reply.cost = ZERO
+            raise RunError(str(error), fatal=True) from None
+        if errors:
+            raise errors[0]
+        return ended

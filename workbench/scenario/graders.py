@@ -15,7 +15,8 @@ from pydantic import (
 from workbench.common.text import one_line
 from workbench.scenario import fields
 from workbench.scenario.json_paths import parse_assertion, parse_path
-from workbench.scenario.settings import KEYS_READ, ModelSettings
+from workbench.scenario.runner_table import runner_class
+from workbench.scenario.settings import ModelSettings, settings_model
 
 GraderKind = Literal["text", "json", "command", "python", "judge"]
 
@@ -138,8 +139,10 @@ class GraderSpec(ModelSettings):
             return self
         if not self.model:
             raise ValueError("a judge takes no setting from the arms. Give it its own `model`")
-        if self.runner == "command":
+        if not runner_class(self.runner).can_judge:
             raise ValueError("a judge is a model. To grade with a program, use a `command` grader")
-        if unread := sorted(self.keys & _MODEL_KEYS - KEYS_READ[self.runner]):
+        if unread := sorted(
+            self.keys & _MODEL_KEYS - settings_model(self.runner).model_fields.keys()
+        ):
             raise ValueError(f"the {self.runner} runner does not use `{unread[0]}`. Remove it")
         return self

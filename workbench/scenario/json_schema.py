@@ -5,7 +5,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import CoreSchema, core_schema
 
-from workbench.scenario.schema import ScenarioFile
+from workbench.scenario.schema import scenario_file_model
 
 
 class _ForToml(GenerateJsonSchema):
@@ -22,5 +22,5 @@ class _ForToml(GenerateJsonSchema):
 
 
 def scenario_schema() -> dict[str, Any]:
-    schema = ScenarioFile.model_json_schema(schema_generator=_ForToml)
+    schema = scenario_file_model().model_json_schema(schema_generator=_ForToml)
     return {"$schema": _ForToml.schema_dialect, **schema, "title": "Workbench scenario"}

@@ -12,8 +12,15 @@ from workbench.common.validation import Strict, checked, refuse_newer
 from workbench.evidence.design import ArmName
 from workbench.scenario.fields import plain
 from workbench.scenario.model import digest
-from workbench.scenario.schema import FORMAT, Experiment, ScenarioFile
-from workbench.scenario.settings import KEYS_READ, Price, Settings
+from workbench.scenario.runner_table import RUNNERS, runner_class
+from workbench.scenario.schema import FORMAT, Experiment, ScenarioFile, scenario_file_model
+from workbench.scenario.settings import (
+    EndpointKeys,
+    Price,
+    Settings,
+    any_runner_settings,
+    settings_model,
+)
 
 # A finding does not rest on these.
 _HOUSEKEEPING = {"format", "id", "budget_usd", "budget_runs", "runs", "concurrency", "timeout_s"}
@@ -41,7 +48,7 @@ def read_layers(path: Path) -> list[Layer]:
             )
         data = parse_toml(read_text(following), following)
         refuse_newer(data, FORMAT, following)
-        file = checked(ScenarioFile, data, following)
+        file = checked(scenario_file_model(), data, following)
         meaning = {key: value for key, value in data.items() if key not in _HOUSEKEEPING}
         layers.append(Layer(following, file, digest(plain(meaning))))
         following = file.extends
@@ -61,18 +68,24 @@ def arms_of(layers: list[Layer]) -> tuple[dict[ArmName, Settings], list[str]]:
     for name in names:
         own = [table for layer in layers if (table := getattr(layer.file, name))]
         tables = [*(layer.file for layer in layers), *own]
-        settings = _merged(Settings, tables)
-        holder = next((table for table in tables[::-1] if table.command), tables[-1])
-        settings = settings.model_copy(update={"folder": holder.folder})
+        settings = _merged(settings_model(_merged(Settings, tables).runner), tables)
+        settings = settings.model_copy(update={"folder": _folder_of_command(tables)})
         if _key_is_for_elsewhere(tables):
             warnings.append(
-                f"${settings.api_key_env} was set for another endpoint, so the {name} arm does not "
-                "send it. To send it, repeat `api_key_env` beside that arm's `base_url`."
+                f"${settings.read_as(EndpointKeys).api_key_env} was set for another endpoint, so "
+                f"the {name} arm does not send it. To send it, repeat `api_key_env` beside that "
+                "arm's `base_url`."
             )
             settings = settings.model_copy(update={"api_key_env": None})
         arms[name] = settings
     _refuse_unread(layers, arms)
-    return {name: _as_read(settings) for name, settings in arms.items()}, warnings
+    return arms, warnings
+
+
+def _folder_of_command(tables: list[Settings]) -> Path:
+    """The folder of the file that set `command`, or else of the last file."""
+    holders = [table for table in tables if "command" in table.model_fields_set]
+    return (holders or tables)[-1].folder
 
 
 def _merged(model: type[Table], tables: list[Any]) -> Table:
@@ -93,19 +106,23 @@ def _merge(old: Any, new: Any) -> Any:
 
 def _key_is_for_elsewhere(tables: list[Settings]) -> bool:
     """Whether a later table moved the arm away from the endpoint that its key was named for."""
-    named = [index for index, table in enumerate(tables) if table.api_key_env]
+    named = [index for index, table in enumerate(tables) if "api_key_env" in table.model_fields_set]
     if not named:
         return False
-    then, now = _merged(Settings, tables[: named[-1] + 1]), _merged(Settings, tables)
-    if "api_key_env" not in KEYS_READ[now.runner] or not (then.base_url or then.model):
+    then, now = _merged(EndpointKeys, tables[: named[-1] + 1]), _merged(EndpointKeys, tables)
+    if "api_key_env" not in _keys_of(now.runner) or not (then.base_url or then.model):
         return False
     return _endpoint(then) != _endpoint(now)
 
 
-def _endpoint(settings: Settings) -> object:
-    if settings.base_url:
-        return urlsplit(settings.base_url)[:2]
-    return "anthropic" if settings.runner == "claude" else settings.runner
+def _endpoint(keys: EndpointKeys) -> object:
+    if keys.base_url:
+        return urlsplit(keys.base_url)[:2]
+    return runner_class(keys.runner).provider or keys.runner
+
+
+def _keys_of(runner: str) -> set[str]:
+    return set(settings_model(runner).model_fields)
 
 
 def _refuse_unread(layers: list[Layer], arms: dict[ArmName, Settings]) -> None:
@@ -114,16 +131,13 @@ def _refuse_unread(layers: list[Layer], arms: dict[ArmName, Settings]) -> None:
     tables = [(last.file, list(arms)), *((getattr(last.file, name), [name]) for name in arms)]
     for table, names in tables:
         runners = {arms[name].runner for name in names}
-        read = set().union(*(KEYS_READ[runner] for runner in runners))
-        given = table.model_fields_set & Settings.model_fields.keys() if table else set()
+        read = set().union(*(_keys_of(runner) for runner in runners))
+        given = (
+            table.model_fields_set & any_runner_settings().model_fields.keys() if table else set()
+        )
         if unread := sorted(given - read):
-            readers = ", ".join(name for name, keys in KEYS_READ.items() if unread[0] in keys)
+            readers = ", ".join(name for name in RUNNERS if unread[0] in _keys_of(name))
             raise InputError(
                 f"{shown(last.path)}: the {' and '.join(sorted(runners))} runner does not use "
                 f"`{unread[0]}`. Remove it, or set `runner` to one that does: {readers}."
             )
-
-
-def _as_read(settings: Settings) -> Settings:
-    keys = settings.model_fields_set & KEYS_READ[settings.runner]
-    return Settings.model_construct(**{key: getattr(settings, key) for key in keys})

@@ -84,11 +84,10 @@ def join_prompts(parts: list[str]) -> str:
 
 
 def _arm(settings: Settings, cases: list[CaseSpec], sources: Sources) -> Arm:
-    # Without tools, Claude Code could never write the file that a case grades.
-    if settings.runner == "claude" and not settings.mode and any(c.artifact for c in cases):
-        settings = settings.model_copy(update={"mode": "artifact"})
+    if any(case.artifact for case in cases):
+        settings = settings.for_artifacts()
     parts = [text for text in map(sources.text, settings.system) if text.strip()]
-    if settings.skill_delivery == "inline":
+    if not settings.installs_skills:
         parts += [sources.body(path) for path in settings.skills]
     return Arm(settings, join_prompts(parts))
 

@@ -118,7 +118,7 @@ class Scenario:
         if case.prompt is not None:
             turns.append({"role": "user", "content": case.prompt})
         return Request(
-            arm.settings.model_copy(update=case.overrides) if case.overrides else arm.settings,
+            arm.settings.with_overrides(case.overrides),
             render(arm.system, values),
             tuple({**turn, "content": render(turn["content"], values)} for turn in turns),
             case.images,

@@ -1,15 +1,16 @@
 """One scenario file as it is written. Any key may be left to the file that it extends."""
 
-from typing import Annotated, Literal, Self
+from functools import cache
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, create_model, model_validator
 
 from workbench.common import limits
 from workbench.common.validation import Strict
 from workbench.evidence.design import Kind, Rule
 from workbench.scenario import fields
 from workbench.scenario.graders import GraderSpec
-from workbench.scenario.settings import Settings
+from workbench.scenario.settings import Settings, any_runner_settings
 
 FORMAT = 1
 
@@ -89,3 +90,17 @@ class ScenarioFile(Settings, Experiment):
     baseline: Settings | None = None
     proposed: Settings | None = None
     case: list[CaseSpec] = []
+
+
+def scenario_file_model() -> type[ScenarioFile]:
+    """`ScenarioFile` with every runner's keys, at its top and in its arms."""
+    return _with_arm_keys(any_runner_settings())
+
+
+@cache
+def _with_arm_keys(arm: type[Settings]) -> type[ScenarioFile]:
+    arms: dict[str, Any] = dict.fromkeys(("baseline", "proposed"), (arm | None, None))
+    # With `arm` among the bases, so that the runners' validators apply at the top too.
+    bases: Any = (ScenarioFile, arm, Experiment)
+    model: type[ScenarioFile] = create_model("ScenarioFile", __base__=bases, **arms)
+    return model

@@ -1,30 +1,30 @@
-"""The keys that set up an arm, and which runner reads which."""
+"""The keys that every arm has, and the groups of keys that several runners share."""
 
 import ipaddress
+from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    create_model,
+    model_validator,
+)
 from pydantic.json_schema import SkipJsonSchema
+from pydantic_core import PydanticKnownError
 
 from workbench.common.validation import Strict
 from workbench.scenario import fields
+from workbench.scenario.runner_table import RUNNERS, runner_class
 
-RunnerName = Literal["openai", "anthropic", "claude", "command", "local"]
+Keys = TypeVar("Keys", bound="ModelChoice")
 
-_ANY = {"runner", "model", "system", "fixture", "vars", "skills", "folder"}
-_CHAT = _ANY | {"max_tokens", "price", "params"}
-_HTTP = _CHAT | {"base_url", "api_key_env", "retries"}
-_AGENT = {"mode", "tools", "max_turns", "skill_delivery", "user_settings", "add_dirs", "effort"}
-KEYS_READ: dict[RunnerName, set[str]] = {
-    "openai": _HTTP,
-    "anthropic": _HTTP,
-    "local": _CHAT,
-    "claude": (_HTTP - {"params"}) | _AGENT | {"max_run_usd"},
-    "command": _ANY | {"command", "files", "max_run_usd"},
-}
 _RESERVED_PARAMS = {
     "max_tokens": "set `max_tokens` beside `params`, so that the budget can allow for it",
     "max_completion_tokens": "set `max_tokens` beside `params`",
@@ -42,6 +42,17 @@ def is_loopback(url: str) -> bool:
         return host == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:
         return False
+
+
+def _runner(value: object) -> object:
+    if not (isinstance(value, str) and value in RUNNERS):
+        *others, last = map(repr, RUNNERS)
+        raise PydanticKnownError("literal_error", {"expected": f"{', '.join(others)} or {last}"})
+    return value
+
+
+def _list_runners(schema: dict[str, Any]) -> None:
+    schema["enum"] = list(RUNNERS)
 
 
 def _url(value: str) -> str:
@@ -77,18 +88,13 @@ class Price(Strict):
     cache_write: fields.Dollars | None = None
 
 
-class ModelSettings(Strict):
-    """Which model answers. Arms and judges share these keys."""
+class ModelChoice(Strict):
+    """Which runner and model answer. Arms and judges both have these keys."""
 
-    runner: RunnerName = "openai"
+    runner: Annotated[str, BeforeValidator(_runner), Field(json_schema_extra=_list_runners)] = (
+        "openai"
+    )
     model: fields.Text | None = None
-    base_url: Annotated[str, AfterValidator(_url)] | None = None
-    api_key_env: Annotated[str, AfterValidator(_variable)] | None = None
-    max_tokens: fields.Positive | None = None
-    max_run_usd: fields.Dollars | None = None
-    price: Price | None = None
-    params: Annotated[fields.Table, AfterValidator(_params)] = {}
-    retries: fields.Whole = 4
     # Where the file that holds this table lies: a command's $WORKBENCH_SCENARIO_DIR.
     folder: SkipJsonSchema[Path] = Path()
 
@@ -98,27 +104,137 @@ class ModelSettings(Strict):
             raise ValueError("unknown key `folder`. Did you mean `fixture`?")
         if info.context:
             self.__dict__["folder"] = fields.folder_of(info)
-            if self.model and self.model.endswith(".gguf") and not self.base_url:
-                # Otherwise it may be a server's name for a model. The local runner says if not.
+            if self.model_file:
+                # A name that is no file stays as it is: a server may call a model that.
                 with suppress(OSError, RuntimeError):
-                    file = self.folder / Path(self.model).expanduser()
+                    file = self.folder / self.model_file.expanduser()
                     self.__dict__["model"] = str(file.resolve(strict=True))
         return self
 
+    @property
+    def model_file(self) -> Path | None:
+        """The model as a path, if it is written as a file of weights."""
+        if self.model and self.model.endswith(".gguf") and not self.read_as(EndpointKeys).base_url:
+            return Path(self.model)
+        return None
 
-class Settings(ModelSettings):
-    """One arm's setup."""
+    def read_as(self, keys: type[Keys]) -> Keys:
+        """These settings as another model has them. Keys that only it has take their defaults."""
+        if isinstance(self, keys):
+            return self
+        given = self.model_fields_set & keys.model_fields.keys()
+        return keys.model_construct(**{key: getattr(self, key) for key in given})
+
+
+class EndpointKeys(ModelChoice):
+    """For a runner that reaches its model over HTTP."""
+
+    base_url: Annotated[str, AfterValidator(_url)] | None = None
+    api_key_env: Annotated[str, AfterValidator(_variable)] | None = None
+    retries: fields.Whole = 4
+
+
+class TokenKeys(ModelChoice):
+    """For a runner that is billed by the token."""
+
+    max_tokens: fields.Positive | None = None
+    price: Price | None = None
+
+
+class ChatKeys(TokenKeys):
+    """For a runner that writes the request to the model itself."""
+
+    params: Annotated[fields.Table, AfterValidator(_params)] = {}
+
+
+class RunLimitKeys(ModelChoice):
+    """For a runner whose calls Workbench cannot count in advance."""
+
+    max_run_usd: fields.Dollars | None = None
+
+
+class ModelSettings(RunLimitKeys, ChatKeys, EndpointKeys):
+    """The keys that a judge may give to its runner."""
+
+
+class Settings(ModelChoice):
+    """The keys that every arm has. A runner with keys of its own subclasses this."""
+
+    # A change under the gate may not edit these: they decide who gets the API key, or what may
+    # run beside it.
+    guarded_keys: ClassVar[tuple[str, ...]] = ("runner", "base_url", "api_key_env")
 
     system: fields.Files = []
     fixture: fields.Folder | None = None
     vars: fields.Vars = {}
-    command: fields.Text | None = None
-    files: fields.Globs = []
-    mode: Literal["text", "artifact"] | None = None
-    tools: list[fields.Text] | None = None
-    max_turns: fields.Positive | None = None
-    effort: fields.Text | None = None
     skills: list[fields.FileOrFolder] = []
-    skill_delivery: Literal["inline", "install"] = "inline"
-    add_dirs: list[fields.Folder] = []
-    user_settings: bool = False
+
+    @property
+    def installs_skills(self) -> bool:
+        """Whether `skills` are copied to the run's folder, and not added to the system prompt."""
+        return False
+
+    @property
+    def paths(self) -> list[Path]:
+        """Every file and folder that a key names, apart from the fixture."""
+        values = [value for key, value in self if key not in ("folder", "fixture")]
+        items = [item for each in values for item in (each if isinstance(each, list) else [each])]
+        return [item for item in items if isinstance(item, Path)]
+
+    def for_artifacts(self) -> Self:
+        """The settings to use when a case grades a file that the run must write."""
+        return self
+
+    def for_judging(self) -> Self:
+        """The settings to use when the runner is a judge."""
+        return self
+
+    def with_overrides(self, overrides: Mapping[str, Any]) -> "Settings":
+        """With a case's own values. Those that its runner ignores still count in a fingerprint."""
+        if not overrides:
+            return self
+        if overrides.keys() <= type(self).model_fields.keys():
+            return self.model_copy(update=overrides)
+        return self.read_as(any_runner_settings()).model_copy(update=overrides)
+
+
+class HttpSettings(Settings, ChatKeys, EndpointKeys):
+    """An arm that sends its own requests to a provider's API."""
+
+
+class ProgramSettings(Settings):
+    """An arm that runs the user's own code. Editing one of its `files` makes a finding stale."""
+
+    files: fields.Globs = []
+
+
+def settings_model(runner: str) -> type[Settings]:
+    """The model whose fields are the keys that this runner reads."""
+    model: type[Settings] = runner_class(runner).settings_model
+    return model
+
+
+def judge_settings(keys: ModelSettings) -> Settings:
+    """The settings of a judge's runner, taken from the table that describes the judge."""
+    given = keys.model_fields_set & ModelSettings.model_fields.keys()
+    model = settings_model(keys.runner)
+    return model.model_construct(**{key: getattr(keys, key) for key in given}).for_judging()
+
+
+def any_runner_settings() -> type[Settings]:
+    """A model with every runner's keys. A file is read with it, as another may name the runner."""
+    return _combined(tuple(dict.fromkeys(map(settings_model, RUNNERS))))
+
+
+@cache
+def _combined(models: tuple[type[Settings], ...]) -> type[Settings]:
+    parents = {parent for model in models for parent in model.__mro__[1:]}
+    bases = tuple(model for model in reversed(models) if model not in parents)
+    combined = create_model("Settings", __base__=bases, __doc__="One arm's setup.")
+    for model in models:
+        for key, field in model.model_fields.items():
+            if field.is_required():
+                raise TypeError(f"{model.__name__}.{key} needs a default: files may leave it out.")
+            if field.annotation != combined.model_fields[key].annotation:
+                raise TypeError(f"{model.__name__}.{key} has another type in another runner.")
+    return combined

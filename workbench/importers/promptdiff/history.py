@@ -22,7 +22,7 @@ class History:
         self._installed = {
             name: "".join(map(receipts.sha256, receipts.skill_files(arm.settings)))
             for name, arm in scenario.arms.items()
-            if arm.settings.skill_delivery == "install"
+            if arm.settings.installs_skills
         }
 
     def append(self, result: BatchResult, file: Path) -> None:

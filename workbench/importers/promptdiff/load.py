@@ -25,7 +25,7 @@ from workbench.importers.promptdiff.schema import (
 from workbench.scenario.load import Sources, check_cases, check_names_are_bound, join_prompts
 from workbench.scenario.model import Arm, Case, Flags, Scenario, digest
 from workbench.scenario.schema import Experiment
-from workbench.scenario.settings import Settings
+from workbench.scenario.settings import Settings, TokenKeys, settings_model
 
 # A finding does not rest on these.
 _HOUSEKEEPING = {"name", "runs", "timeoutMs", "retries", "pricing"}
@@ -121,7 +121,7 @@ class Promptdiff:
             keys |= {"skill_delivery": file.delivery, "max_turns": file.max_turns}
         else:
             keys |= self._request_keys()
-        settings = checked(Settings, keys, self._path)
+        settings = checked(settings_model(str(keys["runner"])), keys, self._path)
         inlined = settings.system + (skills if file.delivery == "inline" else [])
         return Arm(settings, join_prompts([self._sources.body(path) for path in inlined]))
 
@@ -202,7 +202,7 @@ class Promptdiff:
 
     def _warnings(self, tables: list[CaseTable], arms: list[Settings]) -> list[str]:
         file, found, runners = self.file, [], {each.runner for each in arms}
-        if any(each.price is TAKEN_AS_FREE for each in arms):
+        if any(each.read_as(TokenKeys).price is TAKEN_AS_FREE for each in arms):
             found.append("The server on this machine is taken as free. If it bills, add `pricing`.")
         if "claude" not in runners and "max_budget_usd" in file.model_fields_set:
             found.append("`maxBudgetUsd` limits claude-p runs; `max_tokens` limits an openai run.")

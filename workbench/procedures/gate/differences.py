@@ -10,6 +10,7 @@ from workbench.procedures.gate.sides import Side
 from workbench.report.difference import Line, text_difference
 from workbench.scenario.fingerprint import Digests, files_in
 from workbench.scenario.model import Arm, Scenario, digest
+from workbench.scenario.settings import ProgramSettings, RunLimitKeys, TokenKeys
 
 _SHOWN_AS_TEXT = {"system", "skills", "files", "folder", "fixture", "add_dirs"}
 _NAMED = 5
@@ -29,10 +30,11 @@ def notes(scenario: Scenario, base: Side, head: Side) -> list[str]:
         f"This change {did}. The gate ran with the base's, so review that yourself."
         for did in (*_to_cases(base.scenario, head.scenario), *_to_keys(scenario, base, head))
     ]
-    if head.arm.settings.price != scenario.arms["proposed"].settings.price:
+    asked, used = head.arm.settings, scenario.arms["proposed"].settings
+    if asked.read_as(TokenKeys).price != used.read_as(TokenKeys).price:
         found.append("The gate charged the highest `price` that either side gives or is listed.")
     settings = base.arm.settings
-    if settings.runner == "command" and not settings.files:
+    if isinstance(settings, ProgramSettings) and not settings.files:
         found.append("The `command` lists no `files`, so the gate cannot see a change to its code.")
     return found
 
@@ -41,8 +43,9 @@ def _texts(arm: Arm, side: Side) -> dict[str, str]:
     settings = arm.settings
     values = settings.model_dump(mode="json", exclude_defaults=True, exclude=_SHOWN_AS_TEXT)
     listed = [f"{key} = {json.dumps(values[key], ensure_ascii=False)}" for key in sorted(values)]
-    installed = settings.skills if settings.skill_delivery == "install" else []
-    files = [file for path in (*settings.files, *installed) for file in files_in(path)]
+    installed = settings.skills if settings.installs_skills else []
+    code = settings.read_as(ProgramSettings).files
+    files = [file for path in (*code, *installed) for file in files_in(path)]
     return {
         "Settings": "\n".join(listed).replace(f"{side.top}/", ""),
         "System prompt": arm.system,
@@ -85,7 +88,8 @@ def _to_keys(scenario: Scenario, base: Side, head: Side) -> Iterator[str]:
     old, new = base.scenario.experiment, head.scenario.experiment
     keys = [key for key in type(old).model_fields if getattr(old, key) != getattr(new, key)]
     asked, used = head.arm.settings, scenario.arms["proposed"].settings
-    keys += ["max_run_usd"] * (asked.max_run_usd != used.max_run_usd)
+    if asked.read_as(RunLimitKeys).max_run_usd != used.read_as(RunLimitKeys).max_run_usd:
+        keys.append("max_run_usd")
     keys += ["vars"] * any(used.vars.get(name, each) != each for name, each in asked.vars.items())
     before, after = (x.fixture and Digests(scenario).path(x.fixture) for x in (used, asked))
     if keys := keys + ["fixture"] * (before != after):

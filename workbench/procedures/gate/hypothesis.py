@@ -19,7 +19,7 @@ from workbench.procedures.gate.scenarios import scenario_of
 from workbench.report.gate import Change
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.model import Case, Scenario
-from workbench.scenario.settings import KEYS_READ, ModelSettings, Settings
+from workbench.scenario.settings import ModelChoice, Settings
 from workbench.store.batches import Batch
 
 _KEPT = {"budget_usd", "budget_runs", "concurrency", "timeout_s", "isolate"}
@@ -61,7 +61,8 @@ class _Folder:
         before, after = scenario.arms.values()
         for table, arm, side in (("baseline", after, "after"), ("proposed", before, "before")):
             files[self.path / f"{side}.md"] = arm.system + "\n"
-            settings = arm.settings.model_copy(update=case.overrides)
+            read = case.overrides.keys() & type(arm.settings).model_fields.keys()
+            settings = arm.settings.with_overrides({key: case.overrides[key] for key in read})
             text += f"\n[{table}]\n{toml_lines(self._arm(settings, f'{side}.md'))}"
         case_keys = {
             "name": case.name,
@@ -77,9 +78,8 @@ class _Folder:
         return files | {self.path / "scenario.toml": text.lstrip()}
 
     def _arm(self, settings: Settings, system: str) -> dict[str, Any]:
-        inlined = {"skills"} if settings.skill_delivery == "inline" else set()
-        unread = Settings.model_fields.keys() - KEYS_READ[settings.runner]
-        return self._table(settings, {"system", *inlined, *unread}) | {"system": [system]}
+        inlined = set() if settings.installs_skills else {"skills"}
+        return self._table(settings, {"system", *inlined}) | {"system": [system]}
 
     def _grader(self, grader: GraderSpec) -> dict[str, Any]:
         beside = [
@@ -92,7 +92,7 @@ class _Folder:
         table = self._table(grader, set())
         return {"matches" if key == "regex" else key: value for key, value in table.items()}
 
-    def _table(self, table: ModelSettings, without: set[str]) -> dict[str, Any]:
+    def _table(self, table: ModelChoice, without: set[str]) -> dict[str, Any]:
         values = table.model_dump(
             by_alias=True, exclude_defaults=True, exclude={"folder", *without}
         )

@@ -6,29 +6,33 @@ from decimal import Decimal
 from workbench.procedures.gate.sides import Side
 from workbench.runners.prices import Usage, listed
 from workbench.scenario.model import PLACEHOLDER, Arm
-from workbench.scenario.settings import Price, Settings
+from workbench.scenario.runner_table import runner_class
+from workbench.scenario.settings import ModelSettings, Price, any_runner_settings
 
-# These decide who is sent the API key, or what may run beside it.
-_GUARDED = ("runner", "base_url", "api_key_env", "tools", "user_settings")
 _SAMPLE_TOKENS = 1000
 
 
 def guarded_changes(base: Side, head: Side) -> list[str]:
-    old, new = base.arm.settings, head.arm.settings
-    return [key for key in _GUARDED if getattr(old, key) != getattr(new, key)]
+    """The keys that the head changes but may not."""
+    sides = (base.arm.settings, head.arm.settings)
+    guarded = dict.fromkeys(key for settings in sides for key in settings.guarded_keys)
+    old, new = (settings.read_as(any_runner_settings()) for settings in sides)
+    return [key for key in guarded if getattr(old, key) != getattr(new, key)]
 
 
 def proposed_arm(base: Side, head: Side) -> Arm:
-    old, new = base.arm.settings, head.arm.settings
+    settings = head.arm.settings
+    old, new = base.arm.settings.read_as(ModelSettings), settings.read_as(ModelSettings)
     held = {
-        "fixture": old.fixture,
+        "fixture": base.arm.settings.fixture,
         "vars": _vars(base, head),
         "price": _price(old, new),
         "max_run_usd": old.max_run_usd,
     }
     if old.max_run_usd is not None and new.max_run_usd is not None:
         held["max_run_usd"] = max(old.max_run_usd, new.max_run_usd)
-    return replace(head.arm, settings=new.model_copy(update=held))
+    read = {key: value for key, value in held.items() if key in type(settings).model_fields}
+    return replace(head.arm, settings=settings.model_copy(update=read))
 
 
 def _vars(base: Side, head: Side) -> dict[str, str]:
@@ -43,7 +47,7 @@ def _vars(base: Side, head: Side) -> dict[str, str]:
     return base.arm.settings.vars | {k: v for k, v in head.arm.settings.vars.items() if k in own}
 
 
-def _price(old: Settings, new: Settings) -> Price | None:
+def _price(old: ModelSettings, new: ModelSettings) -> Price | None:
     """The highest that either side gives or that is listed, so that no change can lower it."""
     if (old.model, old.price) == (new.model, new.price) or not (old.price or new.price):
         return old.price
@@ -55,9 +59,9 @@ def _price(old: Settings, new: Settings) -> Price | None:
     )
 
 
-def _listed(settings: Settings) -> Price | None:
-    provider = "openai" if settings.runner == "openai" else "anthropic"
-    if not (pricing := listed(settings.model or "", provider, settings.base_url)):
+def _listed(settings: ModelSettings) -> Price | None:
+    provider = runner_class(settings.runner).provider
+    if not provider or not (pricing := listed(settings.model or "", provider, settings.base_url)):
         return None
     scale = 1_000_000 // _SAMPLE_TOKENS
     return Price(

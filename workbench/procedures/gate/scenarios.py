@@ -82,7 +82,7 @@ def one_of(scenario: Scenario, batches: int) -> Scenario:
 def _with_weights(arm: Arm, folder: Path) -> Arm:
     """A model file is seldom committed, so a side that lacks it takes the checkout's."""
     weights = folder / (arm.settings.model or "")
-    if arm.settings.runner != "local" or not weights.is_file():
+    if not arm.settings.model_file or not weights.is_file():
         return arm
     return replace(arm, settings=arm.settings.model_copy(update={"model": str(weights.resolve())}))
 

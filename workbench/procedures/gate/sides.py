@@ -22,8 +22,7 @@ class Side:
 
     @property
     def arm_files(self) -> list[Path]:
-        settings = self.arm.settings
-        return [*settings.system, *settings.skills, *settings.files, *settings.add_dirs]
+        return self.arm.settings.paths
 
     @property
     def paths(self) -> set[Path]:

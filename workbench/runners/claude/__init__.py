@@ -7,19 +7,28 @@ from pathlib import Path
 
 from workbench.common.errors import SetupError
 from workbench.common.money import ZERO
-from workbench.runners.base import Call, RunError, Runner
+from workbench.runners.base import Call, RunError
 from workbench.runners.claude import cost, environment, invocation, skills
 from workbench.runners.claude.events import Events
-from workbench.runners.program import run_program
+from workbench.runners.claude.settings import ClaudeSettings
+from workbench.runners.program import ProgramRunner
 from workbench.scenario.model import Request
-from workbench.scenario.settings import Settings
 
 # After SIGINT it reports its cost within a fraction of a second. After SIGTERM it never does.
 _GRACE_S = 10.0
 
 
-class ClaudeRunner(Runner):
-    def __init__(self, settings: Settings) -> None:
+class ClaudeRunner(ProgramRunner):
+    settings_model = ClaudeSettings
+    provider = "anthropic"
+    # It must write to its login and settings in the user's home, which bubblewrap would forbid.
+    ignores_isolate = True
+    images_refusal = (
+        "cannot send `images`. Put them in the `fixture` for it to read, or use the anthropic "
+        "runner."
+    )
+
+    def __init__(self, settings: ClaudeSettings) -> None:
         if settings.max_run_usd == 0:
             raise SetupError(
                 "`max_run_usd` must be above 0 for Claude Code, even on a subscription."
@@ -28,8 +37,11 @@ class ClaudeRunner(Runner):
         self._pricing = cost.pricing_for(settings)
         self.notional = environment.on_subscription(settings)
 
-    def worst_case(self, request: Request) -> Decimal:
+    def check_request(self, request: Request) -> None:
+        super().check_request(request)
         invocation.check(request)
+
+    def worst_case(self, request: Request) -> Decimal:
         return cost.worst_case(self._pricing, request)
 
     def check(self) -> None:
@@ -42,11 +54,11 @@ class ClaudeRunner(Runner):
         self._environment = environment.inherited(self._settings)
 
     async def run(self, call: Call) -> None:
-        request, settings = call.request, call.request.settings
+        request, settings = call.request, call.request.settings.read_as(ClaudeSettings)
         await asyncio.to_thread(skills.install, settings, call.workspace)
         events = Events(call)
         try:
-            ended = await run_program(
+            ended = await self.run_program(
                 call,
                 [self._program, *invocation.arguments(request, call.workspace.scratch)],
                 self._environment | environment.switches(settings),

@@ -7,9 +7,10 @@ from workbench.runners import prices
 from workbench.runners.base import Call
 from workbench.runners.claude import invocation
 from workbench.runners.claude.events import Events
+from workbench.runners.claude.settings import ClaudeSettings
 from workbench.runners.prices import Pricing, Usage
 from workbench.scenario.model import Request
-from workbench.scenario.settings import Price, Settings
+from workbench.scenario.settings import Price
 
 # Input and output prices to reserve at for an alias, or a model newer than the price list.
 _CEILINGS = {"haiku": (1, 5), "sonnet": (3, 15), "opus": (5, 25)}
@@ -20,7 +21,7 @@ _PREAMBLE_TOKENS, _CONTINUATIONS = 4000, 3
 _CONTEXT_TOKENS = 200_000
 
 
-def pricing_for(settings: Settings) -> Pricing:
+def pricing_for(settings: ClaudeSettings) -> Pricing:
     model, price = settings.model or "", settings.price
     if not price:
         if model.startswith("claude-") and (pricing := prices.listed(model, "anthropic")):
@@ -31,8 +32,9 @@ def pricing_for(settings: Settings) -> Pricing:
 
 
 def worst_case(pricing: Pricing, request: Request) -> Decimal:
-    """It checks its limit only after each reply, so it can pass the limit by one whole request."""
-    settings, output = request.settings, invocation.max_tokens(request.settings)
+    """The per-run limit plus one request, since Claude Code checks it only after each reply."""
+    settings = request.settings.read_as(ClaudeSettings)
+    output = invocation.max_tokens(settings)
     sent = len((request.system + request.prompt).encode(errors="replace"))
     without_tools = _PREAMBLE_TOKENS + _CONTINUATIONS * output
     sent += _CONTEXT_TOKENS if invocation.tools(settings) else without_tools
@@ -49,7 +51,7 @@ def settle(call: Call, events: Events, pricing: Pricing) -> None:
     if reply.cost_at_least is None:
         return
     if any(model.get("costBasis") == "unknown" for model in models):
-        if not call.request.settings.price:
+        if not call.request.settings.read_as(ClaudeSettings).price:
             call.stderr(
                 "Claude Code guessed this model's price. Set `price` to confirm the cost.\n"
             )

@@ -5,8 +5,8 @@ import re
 
 from workbench.runners import http
 from workbench.runners.anthropic import api_root
-from workbench.runners.claude import invocation, skills
-from workbench.scenario.settings import Settings
+from workbench.runners.claude import invocation
+from workbench.runners.claude.settings import ClaudeSettings
 
 _ITS_OWN = re.compile(
     r"CLAUDE|ANTHROPIC_|MAX_(THINKING|MCP|STRUCTURED)_|BASH_(DEFAULT|MAX)_|API_TIMEOUT_MS"
@@ -25,11 +25,11 @@ _BILLED_BY_TOKEN = (
 )
 
 
-def on_subscription(settings: Settings) -> bool:
+def on_subscription(settings: ClaudeSettings) -> bool:
     return not (_names_endpoint(settings) or any(map(os.environ.get, _BILLED_BY_TOKEN)))
 
 
-def inherited(settings: Settings) -> dict[str, str]:
+def inherited(settings: ClaudeSettings) -> dict[str, str]:
     """Raises SetupError if the key that the scenario names is missing."""
     passed = {name: value for name, value in os.environ.items() if _passes(name, settings)}
     if _names_endpoint(settings):
@@ -40,13 +40,13 @@ def inherited(settings: Settings) -> dict[str, str]:
     return passed
 
 
-def switches(settings: Settings) -> dict[str, str]:
+def switches(settings: ClaudeSettings) -> dict[str, str]:
     # A repeat without streaming would be a request that no event shows.
     off = ["NONSTREAMING_FALLBACK", "NONESSENTIAL_TRAFFIC"]
     if not settings.user_settings:
         off += ["AUTO_MEMORY", "GIT_INSTRUCTIONS", "BUNDLED_SKILLS"]
         # Attachments replace @name with that file, but they also carry the list of skills.
-        off += [] if skills.are_installed(settings) else ["ATTACHMENTS"]
+        off += [] if settings.installs_skills else ["ATTACHMENTS"]
     return {
         **{f"CLAUDE_CODE_DISABLE_{name}": "1" for name in off},
         "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(invocation.max_tokens(settings)),
@@ -56,11 +56,11 @@ def switches(settings: Settings) -> dict[str, str]:
     }
 
 
-def _passes(name: str, settings: Settings) -> bool:
+def _passes(name: str, settings: ClaudeSettings) -> bool:
     if _LOGIN.match(name):
         return not _names_endpoint(settings)
     return settings.user_settings or bool(_MACHINE.match(name)) or not _ITS_OWN.match(name)
 
 
-def _names_endpoint(settings: Settings) -> bool:
+def _names_endpoint(settings: ClaudeSettings) -> bool:
     return bool(settings.base_url or settings.api_key_env)

@@ -7,6 +7,7 @@ from workbench.common.money import usd
 from workbench.common.text import one_line
 from workbench.runners.base import Call, RunError
 from workbench.runners.claude import invocation
+from workbench.runners.claude.settings import ClaudeSettings
 
 Json = dict[str, Any]
 
@@ -23,7 +24,8 @@ _FATAL = {
 
 class Events:
     def __init__(self, call: Call) -> None:
-        self._call, self._reply, self._settings = call, call.reply, call.request.settings
+        self._call, self._reply = call, call.reply
+        self._settings = call.request.settings.read_as(ClaudeSettings)
         self._line: list[str] = []
         # The text of the latest message, and of those before it that `max_tokens` cut short.
         self._latest: list[str] = []

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from workbench.common.errors import SetupError, suggest
 from workbench.runners.claude import skills
+from workbench.runners.claude.settings import ClaudeSettings
 from workbench.scenario.model import Request
-from workbench.scenario.settings import Settings
 
 _DEFAULT_MAX_RUN_USD = Decimal(1)
 # Its own default is as high as 128,000, and each run's reservation must cover a reply that long.
@@ -18,57 +18,49 @@ _FILE_TOOLS = {"Read", "Write", "Edit", "NotebookEdit", "Glob", "Grep"}
 _MEMORY = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/**")
 
 
-def max_run_usd(settings: Settings) -> Decimal:
+def max_run_usd(settings: ClaudeSettings) -> Decimal:
     return settings.max_run_usd or _DEFAULT_MAX_RUN_USD
 
 
-def max_tokens(settings: Settings) -> int:
+def max_tokens(settings: ClaudeSettings) -> int:
     return settings.max_tokens or _DEFAULT_MAX_TOKENS
 
 
-def tools(settings: Settings) -> list[str]:
+def tools(settings: ClaudeSettings) -> list[str]:
     """As the user wrote them, so a name may carry a rule, as in `Bash(git *)`."""
-    named = ["default"] * _may_write(settings) if settings.tools is None else settings.tools
-    return [*named, "Skill"] if skills.are_installed(settings) else named
+    named = settings.tools
+    if named is None:
+        named = ["default"] if _may_write(settings) else []
+    return [*named, "Skill"] if settings.installs_skills else named
 
 
-def tool_names(settings: Settings) -> list[str]:
+def tool_names(settings: ClaudeSettings) -> list[str]:
     return list(dict.fromkeys(tool.partition("(")[0] for tool in tools(settings)))
 
 
 def check(request: Request) -> None:
     """Raises SetupError for what Claude Code cannot be given."""
-    if request.images:
-        raise SetupError(
-            "the claude runner cannot send `images`. Put them in the `fixture` for it to read, or "
-            "use the anthropic runner."
-        )
-    if len(request.turns) > 1 or request.turns[0]["role"] != "user":
-        raise SetupError(
-            "the claude runner cannot replay `turns`. Quote them in the prompt, or use the "
-            "anthropic runner."
-        )
+    settings = request.settings.read_as(ClaudeSettings)
     if not request.prompt.strip():
         raise SetupError("Claude Code refuses an empty prompt. Give the case some text.")
-    if (effort := request.settings.effort) and effort not in _EFFORTS:
+    if (effort := settings.effort) and effort not in _EFFORTS:
         raise SetupError(f"`{effort}` is no `effort`. {suggest(effort, _EFFORTS, 'levels')}")
-    skills.by_name(request.settings)
+    skills.by_name(settings)
 
 
 def prompt(request: Request) -> str:
     """A space keeps a leading slash from running a command, unless it calls an installed skill."""
     text = request.prompt
-    is_command = text.startswith("/") and text.split()[0][1:] not in skills.by_name(
-        request.settings
-    )
+    installed = skills.by_name(request.settings.read_as(ClaudeSettings))
+    is_command = text.startswith("/") and text.split()[0][1:] not in installed
     return f" {text}" if is_command else text
 
 
 def arguments(request: Request, scratch: Path) -> list[str]:
     """Writes the system prompt to a file in `scratch`, since an argument's length is limited."""
-    settings, system = request.settings, scratch / "system.md"
+    settings, system = request.settings.read_as(ClaudeSettings), scratch / "system.md"
     system.write_bytes(request.system.encode(errors="replace"))
-    append = "append-" if skills.are_installed(settings) else ""
+    append = "append-" if settings.installs_skills else ""
     names = tool_names(settings)
     allowed = [tool for tool in tools(settings) if tool not in {*_FILE_TOOLS, "default"}]
     options = {
@@ -90,17 +82,17 @@ def arguments(request: Request, scratch: Path) -> list[str]:
     ]
 
 
-def _may_write(settings: Settings) -> bool:
+def _may_write(settings: ClaudeSettings) -> bool:
     if settings.mode:
         return settings.mode == "artifact"
     works_on_files = settings.tools or settings.fixture or settings.add_dirs
-    return bool(works_on_files) or skills.are_installed(settings)
+    return bool(works_on_files) or settings.installs_skills
 
 
-def _isolation(settings: Settings, scratch: Path) -> list[str]:
+def _isolation(settings: ClaudeSettings, scratch: Path) -> list[str]:
     if settings.user_settings:
         return []
-    if not skills.are_installed(settings):
+    if not settings.installs_skills:
         return ["--strict-mcp-config", "--setting-sources", ""]
     # It finds skills only with the project's settings on, which also reads the folders above.
     # It looks for skills no higher than a .git, but for memory files all the way up.

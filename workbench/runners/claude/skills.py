@@ -5,18 +5,14 @@ from pathlib import Path
 
 from workbench.common.errors import SetupError
 from workbench.common.text import shown
+from workbench.runners.claude.settings import ClaudeSettings
 from workbench.sandbox.workspace import Workspace
-from workbench.scenario.settings import Settings
 
 
-def are_installed(settings: Settings) -> bool:
-    return settings.skill_delivery == "install"
-
-
-def by_name(settings: Settings) -> dict[str, Path]:
+def by_name(settings: ClaudeSettings) -> dict[str, Path]:
     """The skills to install. Raises SetupError for one that Claude Code would silently miss."""
     found: dict[str, Path] = {}
-    for path in settings.skills if are_installed(settings) else []:
+    for path in settings.skills if settings.installs_skills else []:
         if path.is_dir() and not (path / "SKILL.md").is_file():
             raise SetupError(f"the skill {shown(path)} has no SKILL.md. Add one.")
         name = path.name if path.is_dir() else path.stem
@@ -29,7 +25,7 @@ def by_name(settings: Settings) -> dict[str, Path]:
     return found
 
 
-def install(settings: Settings, workspace: Workspace) -> None:
+def install(settings: ClaudeSettings, workspace: Workspace) -> None:
     for name, path in by_name(settings).items():
         target = workspace.folder / ".claude/skills" / name
         if not target.resolve().is_relative_to(workspace.folder):

@@ -17,17 +17,23 @@ from workbench.runners.extras import check_installed
 from workbench.runners.local.models import DEFAULT, MODELS, fetch
 from workbench.runners.openai import Chat
 from workbench.scenario.model import Request
-from workbench.scenario.settings import Settings
+from workbench.scenario.settings import ChatKeys, Settings
 
 _DEFAULT_MAX_TOKENS = 1024
 _CONTEXT_TOKENS = 8192
 _SLOTS = 4
 
 
+class LocalSettings(Settings, ChatKeys):
+    """An arm on the embedded model."""
+
+
 class LocalRunner(Runner):
+    settings_model = LocalSettings
+    replays_turns = True
     notional = True
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: LocalSettings) -> None:
         self._model = settings.model or DEFAULT
         if self._model.endswith(".gguf"):
             _check_gguf(Path(self._model))
@@ -38,8 +44,6 @@ class LocalRunner(Runner):
         self._max_tokens = settings.max_tokens or _DEFAULT_MAX_TOKENS
 
     def worst_case(self, request: Request) -> Decimal:
-        if request.images:
-            raise SetupError("the local runner cannot see `images`. Use openai or anthropic.")
         return prices.worst_case(self._pricing, request, self._max_tokens, 0)
 
     def check(self) -> None:
@@ -75,7 +79,8 @@ class Server:
 
 @cache  # Arms and queued batches share one loaded model.
 def serve(path: Path) -> Server:
-    import xllamacpp
+    """Starts llama.cpp's server on a loopback port."""
+    import xllamacpp  # It is in the `local` extra, and every scenario imports this module.
 
     params = xllamacpp.CommonParams()
     params.model.path = str(path)

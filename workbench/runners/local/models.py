@@ -50,7 +50,7 @@ def cache_folder() -> Path:
 
 
 async def fetch(name: str, progress: Callable[[str], None]) -> Path:
-    """The model's GGUF file."""
+    """Returns the model's GGUF file, which is downloaded and converted the first time."""
     model = MODELS[name]
     gguf = cache_folder() / f"{name}-{model.revision[:8]}-q8_0.gguf"
     if gguf.exists():
@@ -60,6 +60,7 @@ async def fetch(name: str, progress: Callable[[str], None]) -> Path:
     gguf.parent.mkdir(parents=True, exist_ok=True)
     async with AsyncFileLock(gguf.with_suffix(".lock")):
         if not gguf.exists():
+            # It needs the `local` extra, and every scenario imports this module.
             from workbench.runners.local.convert import convert
 
             await download(model, source, progress)
@@ -71,7 +72,12 @@ async def fetch(name: str, progress: Callable[[str], None]) -> Path:
 
 
 async def download(model: Model, folder: Path, progress: Callable[[str], None]) -> None:
-    """Carries on from whatever an earlier attempt left in `folder`."""
+    """Downloads the model's files, carrying on from whatever an earlier attempt left in `folder`.
+
+    `huggingface_hub` (2.8) cannot replace this. It deletes a partial file, so Ctrl-C loses the
+    download. It checks a new file's size but not its hash. And it blocks, so it would need a
+    thread, which a stopped batch cannot cancel.
+    """
     hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
     base = f"{hub}/{model.repository}/resolve/{model.revision}/"
     folder.mkdir(exist_ok=True)

@@ -1,0 +1,18 @@
+"""The table of runners. To add one, write its file and give it a line here."""
+
+from pkgutil import resolve_name
+from typing import Any
+
+# Classes are named, not imported, because `runners/` itself imports `scenario/`.
+RUNNERS = {
+    "openai": "workbench.runners.openai:OpenAIRunner",
+    "anthropic": "workbench.runners.anthropic:AnthropicRunner",
+    "claude": "workbench.runners.claude:ClaudeRunner",
+    "command": "workbench.runners.command:CommandRunner",
+    "local": "workbench.runners.local:LocalRunner",
+}
+
+
+def runner_class(name: str) -> Any:
+    """The subclass of `workbench.runners.base.Runner` that has this name."""
+    return resolve_name(RUNNERS[name])

@@ -47,11 +47,9 @@ def workbench(
 
 
 def main() -> None:
-    # Each of these saves about a tenth of a second. Imports make many objects and no garbage,
-    # and httpx would load a command line of its own.
+    # Imports make many objects and no garbage. Collecting less saves about a tenth of a second.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A terminal that lacks a sign must still show the result of a paid batch.
         sys.stdout.reconfigure(errors="replace")

@@ -1,4 +1,8 @@
-"""Reads notebook.toml, and appends to it without touching what a person wrote."""
+"""Reads notebook.toml, and appends to it without touching what a person wrote.
+
+An entry is added as text after the file's own bytes. Editing the file with tomlkit would keep
+comments too, but it parses a notebook ten times more slowly than tomllib.
+"""
 
 import fcntl
 import os
@@ -21,20 +25,25 @@ _HEADER = "# Edit and commit this file freely. Workbench only ever adds to its e
 
 
 def read(root: Path) -> Notebook:
-    """An investigation with no notebook has an empty one."""
+    """Reads the notebook. An investigation with no notebook has an empty one."""
     path = root / NOTEBOOK
     return _parsed(read_text(path), path) if path.exists() else Notebook()
 
 
 def create(root: Path, question: str = "") -> None:
+    """Starts a notebook, unless there is one already."""
     with _locked(root):
         if not (root / NOTEBOOK).exists():
             start = _HEADER + toml_lines({"format": FORMAT, "question": question})
-            _replace(root / NOTEBOOK, start.encode(errors="replace"))
+            _write_atomically(root / NOTEBOOK, start.encode(errors="replace"))
 
 
 def append(root: Path, entry: Added | Callable[[Notebook], Added]) -> Added:
-    """A function is called under the lock, for an entry that depends on what is there."""
+    """Adds an entry to the end of the notebook, and returns it.
+
+    For an entry that depends on what is there, such as the next free id, pass a function. It is
+    called while the notebook is locked.
+    """
     create(root)
     path = (root / NOTEBOOK).resolve()
     with _locked(root):
@@ -44,7 +53,8 @@ def append(root: Path, entry: Added | Callable[[Notebook], Added]) -> Added:
         text = f"\n[[{table}]]\n{toml_lines(added.model_dump(exclude_defaults=True))}"
         before = path.read_bytes()
         line_end = b"\r\n" if b"\r\n" in before else b"\n"
-        text = text if before.endswith(b"\n") else "\n" + text
+        if not before.endswith(b"\n"):
+            text = "\n" + text
         after = before + text.encode(errors="replace").replace(b"\n", line_end)
         try:
             _parsed(read_text(path) + text, path)
@@ -53,7 +63,7 @@ def append(root: Path, entry: Added | Callable[[Notebook], Added]) -> Added:
                 f"{shown(path)}: nothing can be added after `{table} = [...]`. "
                 f"Write each of them as its own [[{table}]] table."
             ) from None
-        _replace(path, after)
+        _write_atomically(path, after)
     return added
 
 
@@ -65,7 +75,7 @@ def _parsed(text: str, path: Path) -> Notebook:
 
 @contextmanager
 def _locked(root: Path) -> Iterator[None]:
-    """Locks the folder, because the file itself is replaced at each write."""
+    """Keeps other writers out. It locks the folder, because each write replaces the file."""
     folder = os.open(root, os.O_RDONLY)
     try:
         fcntl.flock(folder, fcntl.LOCK_EX)
@@ -79,7 +89,8 @@ def _locked(root: Path) -> Iterator[None]:
         os.close(folder)
 
 
-def _replace(path: Path, content: bytes) -> None:
+def _write_atomically(path: Path, content: bytes) -> None:
+    """Writes a draft and renames it, so that a crash leaves the old file or the new one."""
     draft = path.with_name(f".{path.name}.new")
     try:
         with draft.open("wb") as file:

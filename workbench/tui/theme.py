@@ -53,36 +53,40 @@ _GLYPHS = {**GLYPHS, "running": "◌", "queued": "…", "lost": "–", "unfinish
 
 
 def terminal_colours(theme: Theme) -> TerminalTheme:
-    """For Rich's text, in tables, whose "red" would otherwise not be the theme's."""
+    """The theme's colours as an ANSI palette, so that "red" in Rich's tables is its red."""
     named = (theme.background, theme.error, theme.success, theme.warning, *[theme.primary] * 3)
     colours = [Color.parse(str(each)).rgb for each in (*named, theme.foreground)]
     return TerminalTheme(colours[0], colours[-1], colours)
 
 
 def style_of(term: str) -> str:
+    """The style of an outcome, a verdict, a status, or a tone such as "quiet"."""
     return _STYLE_OF.get(term, "")
 
 
 def text(content: str, tone: str = "") -> Content:
-    """Any text, shown as typed. A plain str would be read as markup."""
+    """Makes content that shows any text as typed. A plain str would be read as markup."""
     plain = Content(printable(content))
     return plain.stylize(style) if (style := style_of(tone)) else plain
 
 
 def glyph(term: str) -> Content:
+    """The coloured sign for an outcome or a status, such as ✓."""
     return text(_GLYPHS[term], term)
 
 
 def outcome_now(outcome: str, alive: bool) -> str:
-    """A killed batch leaves its runs marked as running, until it is resumed."""
+    """The outcome to show for a run: "unfinished" if it was running when its batch died."""
     return "unfinished" if outcome == "running" and not alive else outcome
 
 
 def word(term: str) -> Content:
+    """An outcome, a verdict or a status in words, in its colour."""
     return text(words(term), term)
 
 
 def paragraphs(lines: Iterable[Line | Content]) -> Content:
+    """Joins lines into one piece of content. A line is content, or a text and its tone."""
     return Content("\n").join(x if isinstance(x, Content) else text(*x) for x in lines)
 
 

@@ -16,7 +16,7 @@ from workbench.tui.widgets.keys import KeyBar, Rows
 
 
 class CompareScreen(Screen[str | None]):
-    """Answers with the hypothesis that was chosen."""
+    """A table of all hypotheses. It closes with the id of the chosen one, or None."""
 
     app: BaseApp
     BINDINGS = [Binding("escape,q,c", "dismiss(None)", show=False)]

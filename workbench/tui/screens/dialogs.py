@@ -18,17 +18,20 @@ from workbench.tui.widgets.keys import Choices, Hint, KeyBar, Scroll
 
 Answer = TypeVar("Answer")
 
-_AROUND = 6  # Rows of border, keys and margin.
+_FRAME_ROWS = 6  # Rows of border, keys and margin.
 
 
 class Dialog(ModalScreen[Answer | None], Generic[Answer]):
-    """Escape answers None, as does Ctrl-C when there is no selection to copy."""
+    """A framed box over the screen, which closes with an answer.
+
+    Escape answers None, as does Ctrl-C when there is no selection to copy.
+    """
 
     BINDINGS = [Binding("escape", "dismiss(None)", show=False)]
 
     def __init__(self, title: str, hints: Sequence[Hint] = (), closing: str = "Cancel") -> None:
         super().__init__()
-        self._heading, self._hints, self._leaving = title, hints, closing
+        self._heading, self._hints, self._escape_label = title, hints, closing
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="frame") as frame:
@@ -36,11 +39,11 @@ class Dialog(ModalScreen[Answer | None], Generic[Answer]):
             yield from self.body()
             with Vertical(id="foot"):
                 yield Static(classes="error")
-                yield KeyBar(self._hints, [("escape", self._leaving)])
+                yield KeyBar(self._hints, [("escape", self._escape_label)])
 
     def on_resize(self) -> None:
         # CSS cannot say "as tall as its content, but leave room for the keys".
-        self.query_one(".frame").children[0].styles.max_height = self.size.height - _AROUND
+        self.query_one(".frame").children[0].styles.max_height = self.size.height - _FRAME_ROWS
 
     def action_copy_text(self) -> None:
         if self.get_selected_text():
@@ -49,11 +52,12 @@ class Dialog(ModalScreen[Answer | None], Generic[Answer]):
             self.dismiss(None)
 
     def body(self) -> ComposeResult:
+        """The widgets inside the frame."""
         raise NotImplementedError
 
 
 class Question(Dialog[str]):
-    """Answers with the key that was pressed. With no answers, it is a page to read."""
+    """Shows a page, and closes with the key of the answer. With no answers, it is only read."""
 
     def __init__(self, title: str, page: Content, answers: Sequence[Hint] = ()) -> None:
         super().__init__(title, answers, "Cancel" if answers else "Close")
@@ -69,6 +73,8 @@ class Question(Dialog[str]):
 
 
 class Picker(Dialog[Answer]):
+    """Shows a list of labels, and closes with the value of the chosen one."""
+
     def __init__(self, title: str, choices: Sequence[tuple[Content, Answer]]) -> None:
         super().__init__(title, [("enter", "Choose")])
         self._choices = choices

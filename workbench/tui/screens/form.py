@@ -20,13 +20,15 @@ from workbench.tui.widgets.keys import Scroll
 
 
 class Choice(Select[str]):
-    """Enter accepts it, as in any other field. Space and the arrows open it."""
+    """A drop-down list. Enter accepts it, as in any other field; space and the arrows open it."""
 
     BINDINGS = [Binding("enter", "screen.accept", show=False)]
 
 
 @dataclass(frozen=True)
 class Field:
+    """One question of a form. `example` shows while it is empty, and `long` allows many lines."""
+
     label: str
     value: str = ""
     example: str = ""
@@ -47,7 +49,11 @@ class Field:
 
 
 class Form(Dialog[Answer]):
-    """`submit` takes the values in order, runs in a thread, and may raise InputError."""
+    """A dialog of fields, which closes with what `submit` returns.
+
+    `submit` takes the values in order and runs in a thread. If it raises InputError, the form stays
+    open and shows the message.
+    """
 
     app: TypeaheadApp
     AUTO_FOCUS = "Input, Select, TextArea"
@@ -57,8 +63,11 @@ class Form(Dialog[Answer]):
         self, title: str, fields: Sequence[Field], submit: Callable[..., Answer], intro: str = ""
     ) -> None:
         saving = "enter" if len(fields) == 1 and not fields[0].long else "ctrl+s"
-        hints = [("tab", "Next field")] * (len(fields) > 1)
-        hints += [("space", "Open a list")] * any(field.choices for field in fields)
+        hints = []
+        if len(fields) > 1:
+            hints.append(("tab", "Next field"))
+        if any(field.choices for field in fields):
+            hints.append(("space", "Open a list"))
         super().__init__(title, [*hints, (saving, "Save")])
         self._fields, self._submit, self._intro = fields, submit, intro
         self._inputs = [field.widget() for field in fields]
@@ -77,6 +86,7 @@ class Form(Dialog[Answer]):
         self.action_accept()
 
     def action_accept(self) -> None:
+        """Moves to the next field, or submits from the last."""
         if self.focused is self._inputs[-1]:
             self.action_submit()
         else:

@@ -10,6 +10,7 @@ from workbench.tui.widgets.keys import Hint, key_name
 
 
 def help_page(title: str, about: str, groups: Mapping[str, Iterable[Hint]]) -> Question:
+    """A dialog with a description, and then the keys in groups."""
     lines = [text(about)]
     for group, hints in groups.items():
         lines += [Content(), text(group, "heading")]

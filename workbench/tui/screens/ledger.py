@@ -29,6 +29,8 @@ _AMOUNTS = ("runs", "cost", "reserved", "unconfirmed")
 
 
 class SpendChart(Widget):
+    """One scenario's running total over time, under a line for its cap."""
+
     _curve = Curve([], [])
     _cap: Decimal | None = None
 
@@ -41,9 +43,10 @@ class SpendChart(Widget):
         curve, cap = self._curve, self._cap
         if not curve.totals:
             return text("Nothing has been spent on this scenario.", "quiet")
-        top = f"cap {usd(cap)} " if cap and cap >= curve.totals[-1] else f"{usd(curve.totals[-1])} "
+        total = curve.totals[-1]
+        top = f"cap {usd(cap)} " if cap and cap >= total else f"{usd(total)} "
         width, height = max(self.size.width - len(top), 1), max(self.size.height - 1, 2)
-        rows = spend_chart(curve.sampled(width), (cap and float(cap)) or None, width, height)
+        rows = spend_chart(curve.sampled(width), float(cap) if cap else None, width, height)
         labels = [top, *[""] * (height - 2), "$0 "]
         first, last = (
             f"{datetime.fromtimestamp(curve.times[at]):%b %d %H:%M:%S}" for at in (0, -1)
@@ -56,11 +59,13 @@ class SpendChart(Widget):
 
 
 class LedgerScreen(Screen[None]):
+    """The totals, a chart, and tables of spending by scenario and by hypothesis."""
+
     app: BaseApp
     BINDINGS = [Binding("escape,q,l", "dismiss(None)", show=False)]
 
     def __init__(self, file: str | None) -> None:
-        """It opens on the account of this scenario."""
+        """`file` is the scenario to select at first."""
         super().__init__()
         self._file = file
         self._scenarios, self._hypotheses = Rows(), Rows()
@@ -107,16 +112,18 @@ class LedgerScreen(Screen[None]):
         for widget in (self.query_one(SpendChart), self._scenarios, self._hypotheses):
             widget.border_subtitle = notional_remark(investigation.spend)
         self._scenarios.fill(
-            ("scenario", *_AMOUNTS, "cap", "left"), list(map(_account, self._accounts)), "scenario"
+            ("scenario", *_AMOUNTS, "cap", "left"),
+            list(map(_account_row, self._accounts)),
+            "scenario",
         )
         self._hypotheses.fill(
             ("", "status", *_AMOUNTS, "claim"),
-            list(map(_hypothesis, investigation.standings)),
+            list(map(_hypothesis_row, investigation.standings)),
             "claim",
         )
 
 
-def _account(account: Account) -> list[Text]:
+def _account_row(account: Account) -> list[Text]:
     cap = account.cap
     left = "–" if cap.usd is None else usd(cap.left(account.spend))
     return _cells(
@@ -124,7 +131,7 @@ def _account(account: Account) -> list[Text]:
     )
 
 
-def _hypothesis(standing: Standing) -> list[Text]:
+def _hypothesis_row(standing: Standing) -> list[Text]:
     name, *rest = _cells(
         standing.hypothesis.id, *_amounts(standing.spend), standing.hypothesis.claim
     )
@@ -132,6 +139,7 @@ def _hypothesis(standing: Standing) -> list[Text]:
 
 
 def _amounts(spend: Spend) -> list[str]:
+    """The cells under the headings in `_AMOUNTS`."""
     extras = [usd(part) if part != ZERO else "–" for part in (spend.reserved, spend.unconfirmed)]
     return [f"{spend.runs:,}", usd(spend.cost), *extras]
 

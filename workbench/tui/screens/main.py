@@ -22,7 +22,7 @@ from workbench.tui.widgets.panel import Panel
 from workbench.tui.widgets.runs import RunsPanel
 from workbench.tui.widgets.stderr import StderrPanel
 
-_MOVING = [
+_NAVIGATION_KEYS = [
     ("1–4", "Focus a panel; tab goes to the next"),
     ("j k", "Move or scroll, as the arrows and the mouse do"),
     ("m", "Maximise the panel, or restore it"),
@@ -33,6 +33,8 @@ _MOVING = [
 
 
 class MainScreen(Screen[None]):
+    """The four panels, with a key for each command."""
+
     app: BaseApp
 
     # By default a change of focus repaints the whole screen, where two frames will do.
@@ -65,12 +67,14 @@ class MainScreen(Screen[None]):
         yield self._keys
 
     def show(self, shown: Snapshot, lines: list[str]) -> None:
+        """Draws a snapshot, and the lines that graders have printed since the last one."""
         self._stderr.show(shown.batch.id if shown.batch else None, lines)
-        # One made before the user's latest move would pull the cursor back.
+        # A snapshot made before the user's latest move would pull the cursor back.
         if shown.pick != self.app.pick:
             return
         question = shown.investigation.notebook.question if shown.investigation else ""
-        if (question := one_line(question or self.app.root.name, 400)) != self._question:
+        question = one_line(question or self.app.root.name, 400)
+        if question != self._question:
             self._question = question
             self._heading.update(text("Workbench  ", "running") + text(question, "heading"))
         for panel in (self._notebook, self._runs, self._ledger):
@@ -89,7 +93,7 @@ class MainScreen(Screen[None]):
 
     def action_do(self, *names: str) -> None:
         """Runs the first of these commands that has what it needs."""
-        self.app.attempt(self._do(names))
+        self.app.attempt(self._run_first_possible(names))
 
     def action_focus_panel(self, number: int) -> None:
         if self.maximized:
@@ -110,17 +114,23 @@ class MainScreen(Screen[None]):
 
         panel = self._focused_panel()
         groups = {name: [(c.key, c.help) for c in group] for name, group in GROUPS.items()}
-        self.app.push_screen(help_page(panel.TITLE[2:], panel.HELP, groups | {"Moving": _MOVING}))
+        self.app.push_screen(
+            help_page(panel.TITLE[2:], panel.HELP, groups | {"Moving": _NAVIGATION_KEYS})
+        )
 
-    async def _do(self, names: tuple[str, ...]) -> None:
+    async def _run_first_possible(self, names: tuple[str, ...]) -> None:
         await self.app.caught_up()
         for name in names:
             if COMMANDS[name].needs.holds(self.app.shown):
                 module, function = name.split(".")
-                await getattr(import_module(f"workbench.tui.actions.{module}"), function)(self.app)
+                # Imported now, because loading every action would delay the first frame.
+                action = getattr(import_module(f"workbench.tui.actions.{module}"), function)
+                await action(self.app)
                 return
-        unread = not self.app.shown.investigation and self.app.shown.error
-        self.app.say(unread or COMMANDS[names[0]].needs.otherwise)
+        if self.app.shown.error and not self.app.shown.investigation:
+            self.app.say(self.app.shown.error)
+        else:
+            self.app.say(COMMANDS[names[0]].needs.otherwise)
 
     def _focused_panel(self) -> Panel:
         return next((panel for panel in self._panels if panel.has_focus_within), self._notebook)

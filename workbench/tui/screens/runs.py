@@ -23,7 +23,7 @@ from workbench.tui.theme import glyph, outcome_now, text
 from workbench.tui.widgets.keys import Choices, KeyBar
 from workbench.tui.widgets.run_page import TABS, RunPage
 
-_PAGE = 200
+_RUNS_PER_PAGE = 200
 _ABOUT = "Every stored run, live or past. Drag over text to select it, for y and r."
 # A key, its action, its name in the footer, and its help.
 _KEYS = [
@@ -43,6 +43,8 @@ _KEYS = [
 
 
 class RunsScreen(BaseRunsScreen):
+    """Lists a batch's runs, and shows the selected one, alone or beside the other arm's."""
+
     AUTO_FOCUS = "Choices"
     BINDINGS = [
         *(Binding(key, action, show=False) for key, action, _, _ in _KEYS),
@@ -72,12 +74,12 @@ class RunsScreen(BaseRunsScreen):
         yield KeyBar(hints, [("question_mark", "Help"), ("escape", "Back")])
 
     def on_mount(self) -> None:
-        self._find()
-        self.set_interval(1, self._follow)
+        self._load_list()
+        self.set_interval(1, self._refresh_if_changed)
 
     def narrow(self, wanted: Filter) -> None:
         self.filter, self._pages = wanted, 1
-        self._find()
+        self._load_list()
 
     def on_input_changed(self, event: Input.Changed) -> None:
         self.narrow(replace(self.filter, text=event.value))
@@ -86,10 +88,10 @@ class RunsScreen(BaseRunsScreen):
         self._list.focus()
 
     def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
-        if event.option_index == self._pages * _PAGE - 1:
+        if event.option_index == self._pages * _RUNS_PER_PAGE - 1:
             self._pages += 1
-            self._find()
-        self._open()
+            self._load_list()
+        self._load_selected()
 
     def on_option_list_option_selected(self) -> None:
         self.page.query_one("Scroll").focus()
@@ -105,7 +107,10 @@ class RunsScreen(BaseRunsScreen):
         self.narrow(replace(self.filter, batch=None if self.filter.batch else self._batch.id))
 
     def action_move(self, step: int) -> None:
-        (self._list.action_cursor_down if step > 0 else self._list.action_cursor_up)()
+        if step > 0:
+            self._list.action_cursor_down()
+        else:
+            self._list.action_cursor_up()
 
     def action_next_failure(self) -> None:
         at = self._list.highlighted or 0
@@ -117,15 +122,17 @@ class RunsScreen(BaseRunsScreen):
             self._list.highlighted = failed
 
     def action_pair(self) -> None:
+        """Turns the side-by-side view on or off."""
         self.toggle_class("paired")
         self.set_focus(None if self.has_class("paired") else self._list)
-        self._open()
+        self._load_selected()
 
     def action_tab(self, step: int) -> None:
         for page in (self.page, self._other):
             page.turn_to(TABS[(TABS.index(page.tab) + step) % len(TABS)])
 
     def action_do(self, name: str) -> None:
+        """Runs the function of this name in `actions.reading`."""
         if self.record or name == "choose_filter":
             self.app.attempt(getattr(reading, name)(self))
 
@@ -140,20 +147,23 @@ class RunsScreen(BaseRunsScreen):
         else:
             self._list.focus()
 
-    def _follow(self) -> None:
+    def _refresh_if_changed(self) -> None:
         every = self.app.shown.investigation.batches if self.app.shown.investigation else []
         batch = next((each for each in every if each.id == self._batch.id), self._batch)
         if (batch.changes, batch.alive) != (self._batch.changes, self._batch.alive):
             self._batch = batch
-            self._find()
+            self._load_list()
         elif self.record and self.record.run.state == "running":
-            self._open()
+            self._load_selected()
 
     @work(group="find", exclusive=True)
-    async def _find(self) -> None:
-        wanted, most = self.filter, self._pages * _PAGE
+    async def _load_list(self) -> None:
+        """Lists the runs that match the filter, keeping the selection."""
+        wanted, most = self.filter, self._pages * _RUNS_PER_PAGE
         found = self._found
-        with nullcontext() if wanted.text else self.app.holding_keys(), self.app.explaining():
+        # While a search is being typed, its keys must not wait for each query.
+        holding = nullcontext() if wanted.text else self.app.holding_keys()
+        with holding, self.app.explaining():
             found = await self.read(lambda store: search.find(store, wanted, most))
         selected = self._selected()
         self._found, live = found, {batch.id for batch in self.app.shown.live}
@@ -164,11 +174,13 @@ class RunsScreen(BaseRunsScreen):
         box = self.query_one("#list")
         scope = self._batch.name if wanted.batch else "All batches"
         box.border_title = text(one_line(" · ".join(filter(None, [scope, wanted.label]))))
-        box.border_subtitle = count(len(found), "run") + " so far" * (len(found) == most)
-        self._open()
+        listed = count(len(found), "run")
+        box.border_subtitle = f"{listed} so far" if len(found) == most else listed
+        self._load_selected()
 
     @work(group="open", exclusive=True)
-    async def _open(self) -> None:
+    async def _load_selected(self) -> None:
+        """Shows the selected run, and in the side-by-side view its partner."""
         run, other = self._selected(), None
         record = None
         # Keys wait, so that j and then p pins the run that j moved to.
@@ -189,6 +201,10 @@ class RunsScreen(BaseRunsScreen):
 
 
 def _row(run: Found, with_batch: bool, live: set[int]) -> Content:
-    name = f" {f'B{run.batch}/' * with_batch}R{run.id} {run.arm} " + "cut short " * run.cut
+    """A run's line in the list. `live` holds the ids of the batches that are still running."""
+    batch = f"B{run.batch}/" if with_batch else ""
+    name = f" {batch}R{run.id} {run.arm} "
+    if run.cut:
+        name += "cut short "
     mark = glyph(outcome_now(run.outcome, run.batch in live))
     return Content.assemble(mark, text(name, "quiet"), text(one_line(run.start)))

@@ -8,7 +8,7 @@ from workbench.tui.theme import text
 
 
 def rate_bar(count: tuple[int, int], interval: tuple[float, float] | None, width: int) -> Content:
-    """From 0 to 100%: the dot is the pass rate, and the thick line its interval."""
+    """Draws a pass rate as a dot between 0 and 100%, and its interval as a thick line."""
     if not interval:
         return text("┄" * width, "quiet")
     low, rate, high = (
@@ -22,6 +22,7 @@ def rate_bar(count: tuple[int, int], interval: tuple[float, float] | None, width
 
 
 def budget_bar(used: float, reserved: float, width: int) -> Content:
+    """Draws how much of a cap is spent and reserved. Both are given as shares of it."""
     spent = min(math.ceil(used * width), width)
     held = min(math.ceil((used + reserved) * width), width) - spent
     return Content.assemble(
@@ -32,7 +33,7 @@ def budget_bar(used: float, reserved: float, width: int) -> Content:
 
 
 def spend_chart(totals: list[float], cap: float | None, width: int, height: int) -> list[Content]:
-    """Rows from the top. `totals` is the running total at each column."""
+    """Draws a bar chart, as rows from the top. `totals` is the running total at each column."""
     top = max(cap or 0, *totals, 1e-12)
     cap_row = None if cap is None else height - max(math.ceil(cap / top * height), 1)
     rows = []

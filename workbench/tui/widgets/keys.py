@@ -19,11 +19,12 @@ SCROLL = [Binding("j", "scroll_down", show=False), Binding("k", "scroll_up", sho
 
 
 def key_name(key: str) -> str:
+    """A key as the user sees it, such as "?" for Textual's "question_mark"."""
     return _NAMES.get(key, key)
 
 
 class KeyBar(Widget):
-    """Shows as many hints as fit, and always those in `last`. A click presses the key."""
+    """The footer: as many hints as fit, and always those in `last`. A click presses the key."""
 
     ALLOW_SELECT = False
 
@@ -37,36 +38,44 @@ class KeyBar(Widget):
             self.refresh()
 
     def render(self) -> Content:
-        return Content("").join(map(_drawn, self._fitting()))
+        return Content("").join(map(_draw_hint, self._fitting()))
 
     def on_click(self, click: Click) -> None:
         end = 0
         for hint in self._fitting():
-            if click.x < (end := end + len(_drawn(hint))):
-                return self.app.simulate_key(hint[0])
-        return None
+            end += len(_draw_hint(hint))
+            if click.x < end:
+                self.app.simulate_key(hint[0])
+                return
 
     def _fitting(self) -> list[Hint]:
         hints = list(self._hints)
-        while hints and sum(len(_drawn(each)) for each in hints + self._last) > self.size.width:
+        while hints and sum(len(_draw_hint(each)) for each in hints + self._last) > self.size.width:
             hints.pop()
         return hints + self._last
 
 
-def _drawn(hint: Hint) -> Content:
+def _draw_hint(hint: Hint) -> Content:
     return Content.assemble((f" {key_name(hint[0])}", "bold $text-primary"), f" {hint[1]} ")
 
 
 class Choices(OptionList):
+    """A list in which j and k move too."""
+
     BINDINGS = [*MOVE]
 
 
 class Scroll(VerticalScroll):
+    """An area in which j and k scroll too."""
+
     BINDINGS = [*SCROLL]
 
 
 class Rows(DataTable[Text]):
-    """Text from users goes in as Rich's Text, because a DataTable cannot measure Content."""
+    """A table that fits the screen's width by cutting one column.
+
+    Cells are Rich's Text, because a DataTable cannot measure Content.
+    """
 
     BINDINGS = [*MOVE]
 
@@ -74,22 +83,22 @@ class Rows(DataTable[Text]):
         super().__init__(cursor_type="row", cursor_foreground_priority="renderable", classes="box")
         self._headings: Sequence[str] = ()
         self._cells: list[list[Text]] = []
-        self._shrinks = self._fitted = 0
+        self._shrinks = self._fitted_width = 0
 
     def fill(self, headings: Sequence[str], rows: list[list[Text]], shrinks: str) -> None:
-        """The column `shrinks` is cut to the room that the others leave."""
+        """Replaces the rows. The column headed `shrinks` is cut to the room that is left."""
         self._headings, self._cells, self._shrinks = headings, rows, headings.index(shrinks)
         self._fit()
 
     def on_resize(self) -> None:
-        if self._headings and self.size.width != self._fitted:
+        if self._headings and self.size.width != self._fitted_width:
             self._fit()
 
     def _fit(self) -> None:
-        self._fitted, at = self.size.width, self.cursor_row
+        self._fitted_width, at = self.size.width, self.cursor_row
         columns = zip(map(Text, self._headings), *self._cells, strict=True)
         widths = [max(cell.cell_len for cell in column) + 2 for column in columns]
-        room = max(self._fitted - 3 - sum(widths) + widths[self._shrinks], _LEAST_COLUMN)
+        room = max(self._fitted_width - 3 - sum(widths) + widths[self._shrinks], _LEAST_COLUMN)
         self.clear(columns=True).add_columns(*self._headings)
         for row in self._cells:
             cells = [cell.copy() for cell in row]

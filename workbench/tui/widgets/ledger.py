@@ -40,11 +40,14 @@ class LedgerPanel(Panel):
         ledger, width = self._ledger, self.size.width - 1
         amounts = max((len(row.amounts) for row in ledger.budgets), default=0)
         names = min(max((len(row.scenario) for row in ledger.budgets), default=0), width // 3 + 2)
-        rows = [_budget(row, names, width - names - amounts - 2, amounts) for row in ledger.budgets]
+        rows = [
+            _budget_line(row, names, width - names - amounts - 2, amounts) for row in ledger.budgets
+        ]
         self._body.update(paragraphs([text(ledger.cost, "heading"), *rows]))
 
 
-def _budget(row: BudgetRow, names: int, bar: int, amounts: int) -> Content:
+def _budget_line(row: BudgetRow, names: int, bar: int, amounts: int) -> Content:
+    """A scenario's name, bar and amounts, in columns of the given widths."""
     name = text(one_line(row.scenario.removesuffix(".toml"))).truncate(
         names, ellipsis=True, pad=True
     )

@@ -15,7 +15,9 @@ from workbench.tui.widgets.keys import Choices, Scroll
 from workbench.tui.widgets.panel import Panel
 
 _EMPTY = "No hypotheses yet. Press a to add one."
-_LOOSE = "tests no hypothesis. Select one here to see its runs, or press p for another batch."
+_NO_HYPOTHESIS = (
+    "tests no hypothesis. Select one here to see its runs, or press p for another batch."
+)
 
 
 class NotebookPanel(Panel):
@@ -28,6 +30,8 @@ class NotebookPanel(Panel):
 
     @dataclass
     class Picked(Message):
+        """Sent when the user moves to a hypothesis."""
+
         hypothesis: str
 
     def __init__(self) -> None:
@@ -48,11 +52,11 @@ class NotebookPanel(Panel):
         # Only a person's move is a pick.
         with self._list.prevent(OptionList.OptionHighlighted):
             if ids != [row.id for row in self._rows]:
-                self._list.set_options(Option(_drawn(row)) for row in shown.hypotheses)
+                self._list.set_options(Option(_draw_hypothesis(row)) for row in shown.hypotheses)
             else:
                 for at, (old, new) in enumerate(zip(self._rows, shown.hypotheses, strict=True)):
                     if (old.status, old.flag, old.claim) != (new.status, new.flag, new.claim):
-                        self._list.replace_option_prompt_at_index(at, _drawn(new))
+                        self._list.replace_option_prompt_at_index(at, _draw_hypothesis(new))
             self._list.highlighted = index
         self._rows = shown.hypotheses
         self.set_class(not ids, "empty")
@@ -62,7 +66,7 @@ class NotebookPanel(Panel):
         elif not (ids or shown.error):
             details.append((_EMPTY, "quiet"))
         elif shown.batch:
-            details.append((f"{shown.batch.name} {_LOOSE}", "quiet"))
+            details.append((f"{shown.batch.name} {_NO_HYPOTHESIS}", "quiet"))
         if shown.investigation:
             loose = shown.investigation.notebook.loose_notes
             details += [(f"On the whole investigation: {note.text}", "quiet") for note in loose]
@@ -76,7 +80,7 @@ class NotebookPanel(Panel):
         self.post_message(self.Picked(self._rows[event.option_index].id))
 
 
-def _drawn(row: HypothesisRow) -> Content:
+def _draw_hypothesis(row: HypothesisRow) -> Content:
     flag = Content.assemble(" · ", word(row.flag)) if row.flag else ""
     return Content.assemble(
         glyph(row.status),

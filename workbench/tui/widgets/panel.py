@@ -7,22 +7,28 @@ from workbench.tui.theme import text
 
 
 class Panel(Vertical):
+    """A titled frame. `HELP` is what the help page says about it."""
+
     ALLOW_MAXIMIZE = True
     TITLE = ""
     HELP = ""
+    _labels: tuple[str, str] | None = None
 
     def on_mount(self) -> None:
         self.label()
 
     def label(self, detail: str = "", status: str = "") -> None:
-        """Status sits in the border, where it costs no row."""
-        if getattr(self, "_labels", None) != (detail, status):
+        """Writes a detail after the title, and a status in the bottom border."""
+        if self._labels != (detail, status):
             self._labels = (detail, status)
             self.border_title = text(self.TITLE + (f" · {one_line(detail)}" if detail else ""))
             self.border_subtitle = text(status)
 
     def brighten(self, focused: bool) -> None:
-        """Restyles only the frame. With :focus-within, all that it holds would be restyled too."""
+        """Marks the frame as focused or not.
+
+        CSS's :focus-within would be slower, because it restyles all that the frame holds.
+        """
         if focused != self.has_class("focused"):
             self.set_class(focused, "focused", update=False)
             self.app.stylesheet.apply(self)
@@ -31,4 +37,5 @@ class Panel(Vertical):
         self.take_focus()
 
     def take_focus(self) -> None:
+        """Focuses the first widget inside that can be focused."""
         next(widget for widget in self.query("*") if widget.focusable).focus()

@@ -24,6 +24,8 @@ _SHORT_CHARS, _SHORT_LINES = 600, 12
 
 
 class RunPage(Vertical):
+    """Shows one run, a tab at a time."""
+
     tab = TABS[0]
     _record: RunRecord | None = None
     _searched = ""
@@ -35,11 +37,17 @@ class RunPage(Vertical):
     @property
     def plain(self) -> str:
         """The tab's text, for copying."""
-        if not self._record or self.tab == "Reply":
-            return self._record.run.reply if self._record else ""
+        if not self._record:
+            return ""
+        if self.tab == "Reply":
+            return self._record.run.reply
         return paragraphs(self._lines(self._record)).plain
 
     def show(self, record: RunRecord | None, searched: str) -> None:
+        """Shows a run, with the searched text highlighted.
+
+        The same run keeps its scroll position.
+        """
         if (record, searched) != (self._record, self._searched) or not record:
             same_run = record and self._record and record.run.id == self._record.run.id
             self._record, self._searched = record, searched
@@ -69,26 +77,23 @@ class RunPage(Vertical):
         if record:
             run, outcome = record.run, outcome_now(record.outcome, record.batch.alive)
             self.border_title = text(f"{record.name} {run.arm} · ") + word(outcome)
-            facts = [
-                run.seconds and f"{run.seconds:.1f} s",
-                run.cost and usd(run.cost, record.notional),
-            ]
-            self.border_subtitle = " · ".join(str(fact) for fact in facts if fact)
+            facts = []
+            if run.seconds:
+                facts.append(f"{run.seconds:.1f} s")
+            if run.cost:
+                facts.append(usd(run.cost, record.notional))
+            self.border_subtitle = " · ".join(facts)
         if from_top:
             self.query_one(Scroll).scroll_home(animate=False)
 
     def _lines(self, record: RunRecord) -> Iterator[Content]:
+        """The lines of the present tab."""
         if self.tab == "Reply":
-            yield from self._reply(record)
+            yield from self._reply_lines(record)
             return
-        run, request = record.run, record.run.request
+        run = record.run
         sections = {
-            "Request": [
-                ("settings", json.dumps(request["settings"], indent=1, ensure_ascii=False)[2:-2]),
-                *[("system", request["system"])] * bool(request["system"]),
-                *((turn["role"], _turn(turn)) for turn in request["turns"]),
-                *(("image", image) for image in request["images"]),
-            ],
+            "Request": _request_sections(record),
             "Steps": [(e["type"], e["text"]) for e in run.details.get("transcript", ())],
             "Files": record.files,
             "Stderr": record.stderr,
@@ -96,27 +101,30 @@ class RunPage(Vertical):
         for heading, content in sections:
             yield from (
                 text(one_line(heading), "running"),
-                self._marked(content, record),
+                self._highlighted(content, record),
                 Content(),
             )
         if not sections:
             yield text(f"This run has no {self.tab.lower()}.", "quiet")
 
-    def _reply(self, record: RunRecord) -> Iterator[Content]:
+    def _reply_lines(self, record: RunRecord) -> Iterator[Content]:
         run = record.run
-        reply = [self._marked(run.reply, record) if run.reply else text("(empty)", "quiet")]
-        reply += [text("Cut short by the token limit or a filter.", "unclear")] * run.cut
-        reply += [text(run.error, "error")] if run.error else []
-        grades = [paragraphs(_grade(grade)) for grade in record.grades]
+        reply = [self._highlighted(run.reply, record) if run.reply else text("(empty)", "quiet")]
+        if run.cut:
+            reply.append(text("Cut short by the token limit or a filter.", "unclear"))
+        if run.error:
+            reply.append(text(run.error, "error"))
+        grades = [paragraphs(_grade_lines(grade)) for grade in record.grades]
         # Under a long reply the grades would be out of view.
         long = len(run.reply) > _SHORT_CHARS or run.reply.count("\n") > _SHORT_LINES
         parts = [*grades, paragraphs(reply)] if long else [paragraphs(reply), *grades]
         yield Content("\n\n").join(parts)
         if record.earlier:
             yield from (Content(), text("Before regrading", "quiet"))
-            yield from (line for grade in record.earlier for line in _grade(grade))
+            yield from (line for grade in record.earlier for line in _grade_lines(grade))
 
-    def _marked(self, content: str, record: RunRecord) -> Content:
+    def _highlighted(self, content: str, record: RunRecord) -> Content:
+        """The text, cut if very long, with what rules matched and what was searched marked."""
         kept = "\n".join(content[:_SHOWN_CHARS].split("\n")[:_SHOWN_LINES])
         marked = text(kept.rstrip("\n"))
         fired = record.matched if self.tab in ("Reply", "Files") else []
@@ -133,7 +141,17 @@ class RunPage(Vertical):
         return marked
 
 
-def _grade(grade: Grade) -> Iterator[Content]:
+def _request_sections(record: RunRecord) -> list[tuple[str, str]]:
+    """The parts of the run's request, each as a heading and a text."""
+    request = record.run.request
+    sections = [("settings", json.dumps(request["settings"], indent=1, ensure_ascii=False)[2:-2])]
+    if request["system"]:
+        sections.append(("system", request["system"]))
+    sections += [(turn["role"], _turn_text(turn)) for turn in request["turns"]]
+    return sections + [("image", image) for image in request["images"]]
+
+
+def _grade_lines(grade: Grade) -> Iterator[Content]:
     yield text(f"{grade.case} ", "heading") + word(grade.outcome)
     for check in grade.checks:
         detail = "; ".join(filter(None, [check.detail[:2000], *check.lines]))
@@ -142,6 +160,6 @@ def _grade(grade: Grade) -> Iterator[Content]:
         )
 
 
-def _turn(turn: dict[str, object]) -> str:
+def _turn_text(turn: dict[str, object]) -> str:
     calls = turn.get("tool_calls")
     return str(turn["content"]) + (f"\n{json.dumps(calls, ensure_ascii=False)}" if calls else "")

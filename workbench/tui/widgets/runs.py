@@ -17,8 +17,8 @@ from workbench.tui.widgets.keys import Scroll
 from workbench.tui.widgets.panel import Panel
 from workbench.tui.widgets.suspects import suspect_lines
 
-_ARM = 9
-_ROOMY = 60
+_ARM_WIDTH = 9
+_ROOMY_WIDTH = 60
 _MOST_MARKS = 40
 
 
@@ -55,6 +55,8 @@ class RunsPanel(Panel):
 
 
 class EvidenceView(Static):
+    """A batch's headline, then its cases or a search's suspects, then its remarks."""
+
     _evidence = Evidence()
     _drawn = Content()
 
@@ -71,7 +73,7 @@ class EvidenceView(Static):
 
     def _draw(self) -> None:
         evidence, width = self._evidence, self.size.width
-        roomy = width >= _ROOMY and self.screen.size.height >= 30
+        roomy = width >= _ROOMY_WIDTH and self.screen.size.height >= 30
         lines = [text(*line) for line in evidence.headline if line[0]]
         if evidence.suspects and width:
             said = [*lines, *(text(*line) for line in evidence.remarks)]
@@ -79,15 +81,18 @@ class EvidenceView(Static):
             room = self.query_ancestor(Scroll).size.height - taken
             lines += suspect_lines(evidence.suspects, width, room)
         for case in evidence.cases:
-            lines += [Content()] * roomy + list(_case(case, width, roomy))
+            if roomy:
+                lines.append(Content())
+            lines += _case_lines(case, width, roomy)
         lines += [text(*line) for line in evidence.remarks]
-        if not (drawn := paragraphs(lines)).is_same(self._drawn):
+        drawn = paragraphs(lines)
+        if not drawn.is_same(self._drawn):
             self._drawn = drawn
             self.update(drawn)
 
 
 class ReplyView(Widget):
-    """The end of one reply, so that its newest words are always in view."""
+    """One reply: its newest words while it streams, and its start once it is whole."""
 
     _reply: ReplyRow | None = None
 
@@ -100,20 +105,22 @@ class ReplyView(Widget):
         if not (reply := self._reply):
             return Content()
         width, height = max(self.size.width, 1), max(self.size.height - 1, 1)
-        heading = Content.assemble(
-            glyph(reply.outcome),
-            text(f" R{reply.run} {reply.arm}", "quiet"),
-            text(" cut short" * reply.cut, "unclear"),
-        )
+        heading = glyph(reply.outcome) + text(f" R{reply.run} {reply.arm}", "quiet")
+        if reply.cut:
+            heading += text(" cut short", "unclear")
         most, streaming = width * height * 2, reply.outcome == "running"
-        body = text(reply.text[-most:].strip() + "▍" if streaming else reply.text[:most].strip())
+        if streaming:
+            body = text(reply.text[-most:].strip() + "▍")
+        else:
+            body = text(reply.text[:most].strip())
         lines = [part for line in body.split(allow_blank=True) for part in line.wrap(width)]
         if len(lines) > height and not streaming:
             lines = [*lines[: height - 1], lines[height - 1].truncate(width - 1) + "…"]
         return paragraphs([heading, *lines[-height:]])
 
 
-def _case(case: CaseRow, width: int, roomy: bool) -> Iterator[Content]:
+def _case_lines(case: CaseRow, width: int, roomy: bool) -> Iterator[Content]:
+    """A case's heading and verdict, and a line for each arm."""
     heading = text(one_line(case.name), "heading") + text(f" {case.kind}", "quiet")
     if case.verdict:
         heading += Content(" → ") + word(case.verdict)
@@ -124,23 +131,29 @@ def _case(case: CaseRow, width: int, roomy: bool) -> Iterator[Content]:
         yield text(case.sentence, "quiet")
     counts = max(len("{}/{}".format(*arm.count)) for arm in case.arms)
     for arm in case.arms:
-        yield _arm(arm, width, max(counts, 5))
+        yield _arm_line(arm, width, max(counts, 5))
         if arm.remark:
-            remark = " " * (_ARM if roomy else 1) + one_line(arm.remark, 500)
+            remark = " " * (_ARM_WIDTH if roomy else 1) + one_line(arm.remark, 500)
             yield text(remark, "quiet").truncate(width, ellipsis=True)
 
 
-def _arm(arm: ArmRow, width: int, counts: int) -> Content:
-    ends = arm.interval
-    figures = f"{at_least(ends[0])[:-1]}–{at_most(ends[1])}" if ends else ""
-    figures = f" {figures:>7}" if width >= 50 else ""
-    shared = width - _ARM - counts - 2 - len(figures)
+def _arm_line(arm: ArmRow, width: int, counts: int) -> Content:
+    """An arm's name, marks, pass count and rate bar. `counts` is the width of the count."""
+    figures = ""
+    if width >= 50:
+        if arm.interval:
+            low, high = arm.interval
+            figures = f"{at_least(low).removesuffix('%')}–{at_most(high)}"
+        figures = f" {figures:>7}"
+    shared = width - _ARM_WIDTH - counts - 2 - len(figures)
     bar = max(width // 4, shared - _MOST_MARKS, 6)
     room = max(shared - bar, 3)
-    hidden = arm.runs > min(room, len(arm.marks))
-    marks = [text("…", "quiet")] * hidden + [glyph(mark) for mark in arm.marks[hidden - room :]]
+    if arm.runs > min(room, len(arm.marks)):  # The earliest marks give way to an ellipsis.
+        marks = [text("…", "quiet"), *map(glyph, arm.marks[1 - room :])]
+    else:
+        marks = [glyph(mark) for mark in arm.marks[-room:]]
     return Content.assemble(
-        arm.name.ljust(_ARM),
+        arm.name.ljust(_ARM_WIDTH),
         *marks,
         " " * (room - len(marks)),
         " {}/{} ".format(*arm.count).rjust(counts + 2),

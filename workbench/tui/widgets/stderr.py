@@ -15,6 +15,8 @@ _KEPT_LINES = 1000
 
 
 class Lines(Log):
+    """A log in which j and k scroll too."""
+
     BINDINGS = [*SCROLL]
 
 
@@ -27,17 +29,18 @@ class StderrPanel(Panel):
 
     def __init__(self) -> None:
         super().__init__(classes="empty")
-        self._log = Lines(max_lines=_KEPT_LINES, auto_scroll=False)
+        self._lines = Lines(max_lines=_KEPT_LINES, auto_scroll=False)
         self._batch: int | None = None
         self._waiting: deque[str] = deque(maxlen=_KEPT_LINES)
         self._unread = 0
 
     def compose(self) -> ComposeResult:
         yield Static(text("No grader has printed anything.", "quiet"))
-        yield self._log
+        yield self._lines
 
     def show(self, batch: int | None, lines: list[str]) -> None:
-        log = self._log
+        """Adds new lines. If they are from another batch, the old ones are cleared first."""
+        log = self._lines
         if batch != self._batch:
             self._batch, self._unread = batch, 0
             self._waiting.clear()
@@ -56,6 +59,7 @@ class StderrPanel(Panel):
         self.label(status=f"{count(self._unread, 'new line')} below" if self._unread else "")
 
     def _wrapped(self, width: int) -> list[str]:
+        """The waiting lines, wrapped to the panel's width."""
         lines: list[str] = []
         for line in self._waiting:
             fits = len(line) <= width or len(self._waiting) > 50  # Wrapping a flood is too slow.

@@ -14,10 +14,12 @@ _POSSIBLE, _LIKELY = 0.05, 0.5
 
 
 def suspect_lines(suspects: Sequence[Suspect], width: int, height: int) -> list[Content]:
-    """In the prompt's order. If there is no room for all, the least suspected are left out."""
+    """A line per piece, in the prompt's order. If room is short, the least suspected go."""
     rows = max(height, _FEWEST_ROWS)
     ranked = sorted(suspects, key=lambda each: -each.suspicion)
-    shown, rest = (ranked, []) if len(ranked) <= rows else (ranked[: rows - 1], ranked[rows - 1 :])
+    if len(ranked) > rows:
+        rows -= 1  # The last row counts those that are left out.
+    shown, rest = ranked[:rows], ranked[rows:]
     digits = len(str(len(suspects)))
     lines = [_row(each, digits, width) for each in sorted(shown, key=lambda each: each.number)]
     if rest:
@@ -34,5 +36,8 @@ def _row(piece: Suspect, digits: int, width: int) -> Content:
         text(SIGNS[piece.change], piece.change),
         text(f" {one_line(piece.text, 500)}", "" if possible else "quiet"),
     ).truncate(width, ellipsis=True, pad=True)
-    row = row.stylize("bold") if piece.suspicion >= _LIKELY else row
-    return row.stylize(f"on $warning {round(30 * piece.suspicion)}%") if possible else row
+    if piece.suspicion >= _LIKELY:
+        row = row.stylize("bold")
+    if possible:
+        row = row.stylize(f"on $warning {round(30 * piece.suspicion)}%")
+    return row

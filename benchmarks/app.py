@@ -34,7 +34,7 @@ class Bare(App):
     def compose(self): yield Static("Ledger")
 Bare().run()
 """
-# It ends before the limit on what is kept, and the next run's grader takes over.
+# A grader that floods stderr. It ends before the limit on what is kept, and the next takes over.
 _FLOOD = """
 import sys, time
 began = time.monotonic()
@@ -55,12 +55,14 @@ graders = [{grader}]
 
 
 class Terminal:
+    """Our end of the pseudo-terminal that the app draws on."""
+
     def __init__(self, master: int) -> None:
         self._master = master
         self.began = time.perf_counter()
 
     def wait_for(self, text: str) -> float:
-        """Returns when it was drawn."""
+        """Reads until the text is drawn, and returns the time at which it was."""
         seen = b""
         while text.encode() not in seen:
             if not select.select([self._master], [], [], 30)[0]:
@@ -69,12 +71,14 @@ class Terminal:
         return time.perf_counter()
 
     def idle(self, seconds: float) -> None:
+        """Waits, and discards what is drawn meanwhile."""
         end = time.perf_counter() + seconds
         while (left := end - time.perf_counter()) > 0:
             if select.select([self._master], [], [], left)[0]:
                 os.read(self._master, 65536)
 
     def answer_time(self, key: str, drawn: str) -> float:
+        """Presses a key, and returns the seconds until `drawn` appears."""
         sent = time.perf_counter()
         os.write(self._master, key.encode())
         return self.wait_for(drawn) - sent
@@ -82,6 +86,7 @@ class Terminal:
 
 @contextmanager
 def on_terminal(command: list[str], folder: Path) -> Iterator[Terminal]:
+    """Runs a command on a pseudo-terminal of 120 by 36, and kills it afterwards."""
     master, slave = pty.openpty()
     fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", 36, 120, 0, 0))
     # Without colour, the focused panel has a heavy border, which is how a key's answer is seen.
@@ -121,7 +126,7 @@ def key_times(folder: Path, ready: str) -> tuple[float, float]:
 
 
 def investigation(folder: Path, url: str, hypotheses: int, runs: int) -> Path:
-    """One batch is really run, and copied in the store until there are enough."""
+    """Makes an investigation of this size. One batch is really run, and the rest are copies."""
     folder.mkdir()
     (folder / "base.toml").write_text(
         _SCENARIO.format(latency=0, url=url, grader='{ contains = "fine" }')
@@ -140,6 +145,7 @@ def investigation(folder: Path, url: str, hypotheses: int, runs: int) -> Path:
 
 
 def _copy_first_batch(folder: Path, copies: int, runs: int) -> None:
+    """Copies the first batch, its runs and its finding for each further hypothesis."""
     notebook = (folder / "notebook.toml").read_text()
     finding = notebook[notebook.index("[[finding]]") :]
     with closing(sqlite3.connect(folder / ".workbench/store.sqlite")) as store, store:
@@ -164,7 +170,7 @@ def _copy_first_batch(folder: Path, copies: int, runs: int) -> None:
 
 @contextmanager
 def under_load(folder: Path, url: str) -> Iterator[None]:
-    """Sixteen runs stream, while one grader at a time prints 10,000 lines a second."""
+    """Keeps a batch going: 16 runs stream while a grader prints 10,000 lines a second."""
     (folder / "flood.py").write_text(_FLOOD)
     turn, script = folder / "turn", folder / "flood.py"
     flood = f"mkdir {turn} 2>/dev/null || exit 0; {sys.executable} -S {script}; rmdir {turn}"

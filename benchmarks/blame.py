@@ -17,6 +17,8 @@ TRIALS = 200
 
 @dataclass(frozen=True)
 class World:
+    """A simulated prompt: how many pieces it has, and how the guilty ones move its pass rate."""
+
     name: str
     pieces: int
     relation: Relation
@@ -28,7 +30,7 @@ class World:
 
 @dataclass(frozen=True)
 class Score:
-    """Shares of the trials, and their runs."""
+    """The shares of searches that were right, wrong or named nothing, and each one's runs."""
 
     right: float
     false: float  # It named a piece that does nothing.
@@ -54,7 +56,10 @@ WORLDS = [
 
 
 def trial(world: World, seed: int) -> tuple[Explanation, Explanation | None, int]:
-    """The truth, the answer, and the runs paid for: those in flight at the end count too."""
+    """Simulates one search, and returns the truth, the answer and the runs paid for.
+
+    Runs that are in flight at the end count too.
+    """
     chance, alone = random.Random(f"{world}{seed}"), world.relation == "alone"
     culprits = sorted(chance.sample(range(world.pieces), 1 if alone else world.guilty))
     enough = any if world.relation == "either" else all
@@ -72,22 +77,24 @@ def trial(world: World, seed: int) -> tuple[Explanation, Explanation | None, int
 
 
 def _is_right(answer: Explanation, truth: Explanation) -> bool:
-    """An answer names two pieces at most."""
+    """Whether the answer names the guilty pieces, or two of them if there are more."""
     named = combinations(truth.pieces, min(len(truth.pieces), 2))
     return any(answer == replace(truth, pieces=pieces) for pieces in named)
 
 
 def score(world: World, trials: int = TRIALS) -> Score:
+    """Simulates many searches in one world."""
     results = [trial(world, seed) for seed in range(trials)]
     named = [(truth, answer) for truth, answer, _ in results if answer]
     real = world.with_ != world.without
-    return Score(
-        sum(real and _is_right(answer, truth) for truth, answer in named) / trials,
-        sum(not real or not {*answer.pieces} <= {*truth.pieces} for truth, answer in named)
-        / trials,
-        1 - len(named) / trials,
-        [runs for _, _, runs in results],
-    )
+    right = false = 0
+    for truth, answer in named:
+        if real and _is_right(answer, truth):
+            right += 1
+        if not (real and set(answer.pieces) <= set(truth.pieces)):
+            false += 1
+    unnamed = 1 - len(named) / trials
+    return Score(right / trials, false / trials, unnamed, [runs for _, _, runs in results])
 
 
 def main() -> int:
@@ -126,7 +133,7 @@ def main() -> int:
     )
     for target, met in targets.items():
         print("met:   " if met else "MISSED:", target)
-    return int(not all(targets.values()))
+    return 0 if all(targets.values()) else 1
 
 
 if __name__ == "__main__":

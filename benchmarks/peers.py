@@ -50,11 +50,14 @@ def fine():
 
 @dataclass(frozen=True)
 class Measured:
+    """A command's wall time and peak memory."""
+
     seconds: float
     megabytes: float
 
 
 def install() -> None:
+    """Installs the two peers under .tools/, unless they are there."""
     if not _PROGRAMS["Inspect"].exists():
         subprocess.run([sys.executable, "-m", "venv", _TOOLS / "inspect"], check=True)
         subprocess.run([_TOOLS / "inspect/bin/pip", "install", "-q", INSPECT, "openai"], check=True)
@@ -64,11 +67,13 @@ def install() -> None:
 
 
 def workbench(home: Path, url: str, model: str, runs: int) -> str:
+    """Writes Workbench's input in `home`, and returns the arguments that run it."""
     (home / "s.toml").write_text(_SCENARIO.format(model=model, url=url))
     return f"measure s.toml --runs {runs} --concurrency {_AT_ONCE}"
 
 
 def promptfoo(home: Path, url: str, model: str, runs: int) -> str:
+    """Writes promptfoo's input in `home`, and returns the arguments that run it."""
     config = {
         "prompts": ["Write."],
         "providers": [{"id": f"openai:chat:{model}", "config": {"apiBaseUrl": url, "apiKey": "-"}}],
@@ -81,6 +86,7 @@ def promptfoo(home: Path, url: str, model: str, runs: int) -> str:
 
 
 def inspect(home: Path, url: str, model: str, runs: int) -> str:
+    """Writes Inspect's input in `home`, and returns the arguments that run it."""
     (home / "fine.py").write_text(_TASK)
     limits = f"--epochs {runs} --max-connections {_AT_ONCE}"
     return f"eval fine.py --model openai-api/mock/{model} {limits} --display none"
@@ -94,7 +100,7 @@ _COMMANDS: dict[str, Callable[[Path, str, str, int], str]] = {
 
 
 def measure(tool: str, url: str, runs: int, latency_ms: int = 0) -> Measured:
-    """The median of three. With no runs, it is `--help`."""
+    """Times a tool, as the median of three tries. With no runs, it times `--help`."""
     results = []
     for _ in range(_REPEATS):
         with tempfile.TemporaryDirectory() as home:
@@ -109,6 +115,7 @@ def measure(tool: str, url: str, runs: int, latency_ms: int = 0) -> Measured:
 
 
 def _timed(command: list[str], home: str, url: str) -> tuple[float, float]:
+    """Runs a command, and returns its seconds and its peak megabytes."""
     env = {
         "PATH": os.environ["PATH"],
         "HOME": home,
@@ -131,6 +138,7 @@ def _timed(command: list[str], home: str, url: str) -> tuple[float, float]:
 
 
 def _replies_so_far(url: str) -> int:
+    """How many replies the mock has given, counting the one to this question."""
     answer = httpx.post(f"{url}/chat/completions", json={"model": "mock-0"}, trust_env=False).json()
     return int(answer["choices"][0]["message"]["content"].split()[1])
 
@@ -174,7 +182,7 @@ def main() -> int:
     print("\n| Ratio | Measured | Target |\n|---|---|---|")
     for name, ratio, target, met in rows:
         print(f"| {name} | {ratio:.2f} | {target}{'' if met else ', missed'} |")
-    return int(not all(met for *_, met in rows))
+    return 0 if all(met for *_, met in rows) else 1
 
 
 if __name__ == "__main__":

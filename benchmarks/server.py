@@ -18,7 +18,7 @@ _replies = itertools.count(1)
 
 @contextmanager
 def mock_server() -> Iterator[str]:
-    """Yields its base URL."""
+    """Starts the server, yields its base URL, and stops it afterwards."""
     with subprocess.Popen([sys.executable, __file__], stdout=subprocess.PIPE, text=True) as server:
         assert server.stdout
         try:
@@ -28,6 +28,7 @@ def mock_server() -> Iterator[str]:
 
 
 async def _serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    """Answers the requests on one connection until it closes."""
     with suppress(ConnectionError, asyncio.IncompleteReadError, ValueError):
         while True:
             head = (await reader.readuntil(b"\r\n\r\n")).lower()
@@ -37,6 +38,7 @@ async def _serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> 
 
 
 async def _answer(request: dict[str, str], writer: asyncio.StreamWriter) -> None:
+    """Sends a numbered reply, whole or streamed, over the time that the model's name asks for."""
     seconds = int(request["model"].partition("-")[2]) / 1000
     words = [f"Reply {next(_replies)} is fine", *[" and goes on"] * (_PIECES - 1)]
     about = {"id": "c", "created": 1, "model": request["model"]}

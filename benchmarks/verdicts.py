@@ -38,6 +38,12 @@ Targets = dict[str, bool]
 
 @dataclass(frozen=True)
 class Suite:
+    """How a rule does on a suite of regression cases.
+
+    The `catches` are the chances of noticing a drop to 0.4 from 0.98 and from 0.9. The rest are for
+    a prompt that has not changed.
+    """
+
     false_alarms: float
     catches_from_98: float
     catches_from_90: float
@@ -46,12 +52,13 @@ class Suite:
 
 
 def design_of(kind: Kind, cases: int = 1, rule: Rule = "sequential", runs: int = 30) -> Design:
+    """A comparison of two arms on so many cases of one kind."""
     each = tuple(CaseDesign(str(n), kind, str(n)) for n in range(cases))
     return Design("compare", ("baseline", "proposed"), each, runs, rule)
 
 
 def verdict_chances(design: Design, baseline: float, proposed: float) -> Counter[Verdict | None]:
-    """Under a fixed rule, with one grader: every pair of counts, weighted by its chance."""
+    """The chance of each verdict under a fixed rule with one grader, over all pairs of counts."""
     n, chances = design.runs, Counter()
     weights = np.outer(*(binom.pmf(range(n + 1), n, rate) for rate in (baseline, proposed)))
     for a, b in product(range(n + 1), repeat=2):
@@ -65,6 +72,8 @@ def _runs(passes: int, runs: int) -> list[Observation]:
 
 
 def suite_under(design: Design, rates: Sequence[float] = SUITE) -> Suite:
+    """Works out how a design does on regression cases with these pass rates."""
+
     @cache
     def case(baseline: float, proposed: float) -> tuple[float, float, float]:
         """The chance of `worse`, the chance of a verdict that exits 0, and the mean runs."""
@@ -80,13 +89,14 @@ def suite_under(design: Design, rates: Sequence[float] = SUITE) -> Suite:
 
 
 def fisher_power(pairs: int, baseline: float, proposed: float) -> float:
+    """The chance that Fisher's one-sided test finds the gain with a fixed number of pairs."""
     counts = range(pairs + 1)
     found = [[fisher_p((a, pairs), (b, pairs), "less") <= 0.05 for b in counts] for a in counts]
     return binom.pmf(counts, pairs, baseline) @ np.array(found) @ binom.pmf(counts, pairs, proposed)
 
 
 def peeking_alarms(pairs: int) -> float:
-    """Fisher's two-sided test after every pair, with both arms at 0.5."""
+    """The chance of a false alarm if Fisher's test is tried after every pair, at rates of 0.5."""
     going = np.ones((1, 1))
     for n in range(1, pairs + 1):
         going = sum(np.pad(going, ((a, 1 - a), (b, 1 - b))) for a in (0, 1) for b in (0, 1)) / 4
@@ -100,6 +110,7 @@ def peeking_alarms(pairs: int) -> float:
 
 
 def usual_rules() -> None:
+    """Prints how often the rules in common use give a false verdict."""
     counts = verdict_chances(design_of("compare", rule="contracts", runs=6), 0.5, 0.5)
     medians = suite_under(design_of("regression", 10, "noise-floor", 3), [0.8] * 10)
     rows = {
@@ -118,6 +129,7 @@ def usual_rules() -> None:
 
 
 def one_target() -> Targets:
+    """Prints the sequential rule's accuracy and runs on one target case, beside the reference."""
     rows, runs, shortfalls = [], [], []
     for baseline, proposed, their_right, their_runs in ROWS:
         ahead = forecast(design_of("target"), "target", baseline, proposed)
@@ -142,6 +154,7 @@ def one_target() -> Targets:
 
 
 def ten_cases() -> Targets:
+    """Prints how each rule does on a suite of ten regression cases."""
     sequential = design_of("regression", 10)
     suites = {
         "`contracts`, 5 runs": suite_under(replace(sequential, rule="contracts", runs=5)),
@@ -165,6 +178,7 @@ def ten_cases() -> Targets:
 
 
 def build_time() -> Targets:
+    """Prints how long the sequential rule takes to build."""
     seconds = {}
     for runs in (30, 100):
         began = time.perf_counter()
@@ -175,6 +189,7 @@ def build_time() -> Targets:
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Prints a Markdown table."""
     for row in (headings, ["---"] * len(headings), *rows):
         print("|", " | ".join(map(str, row)), "|")
     print()
@@ -185,7 +200,7 @@ def main() -> int:
     targets = one_target() | ten_cases() | build_time()
     for target, met in targets.items():
         print("met:   " if met else "MISSED:", target)
-    return int(not all(targets.values()))
+    return 0 if all(targets.values()) else 1
 
 
 if __name__ == "__main__":

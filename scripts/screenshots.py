@@ -26,6 +26,8 @@ _FOLDER = Path(__file__).parent.parent / "screenshots"
 
 
 class Camera:
+    """Drives the app, and saves pictures of it."""
+
     def __init__(self, app: Workbench, pilot: Pilot[None]) -> None:
         self._app, self._pilot = app, pilot
 
@@ -45,8 +47,8 @@ class Camera:
         (_FOLDER / f"{name}.png").write_bytes(bytes(resvg_py.svg_to_bytes(svg_string=svg)))
 
 
-def _well_into_the_fix(shown: Snapshot) -> bool:
-    """The last hypothesis has some grades, and a reply is streaming."""
+def _ready_for_live_picture(shown: Snapshot) -> bool:
+    """Whether the last hypothesis has some grades while a reply streams, or has ended."""
     cases = shown.evidence.cases
     if not (cases and shown.batch and shown.batch.hypothesis == "H3"):
         return False
@@ -55,10 +57,11 @@ def _well_into_the_fix(shown: Snapshot) -> bool:
 
 
 async def photograph(root: Path) -> None:
+    """Runs the demo in `root`, and takes each screenshot of the app on the way."""
     app = Workbench(root, test_all=True)
     async with app.run_test(size=(120, 32)) as pilot:
         camera = Camera(app, pilot)
-        await camera.until(_well_into_the_fix)
+        await camera.until(_ready_for_live_picture)
         await camera.take("live")
         await camera.until(lambda shown: not shown.live)
         await camera.press("o", "n", "v")
@@ -89,7 +92,8 @@ def main() -> None:
         os.chdir(root)
         asyncio.run(photograph(root))
         browser = ["chromium", "--headless", "--disable-background-networking"]
-        browser += ["--no-sandbox"] * (os.geteuid() == 0)  # As root it does not start otherwise.
+        if os.geteuid() == 0:  # As root it does not start otherwise.
+            browser.append("--no-sandbox")
         page = ["--window-size=1100,1500", f"--screenshot={_FOLDER / 'report.png'}", "report.html"]
         env = {"PATH": os.environ["PATH"], "HOME": scratch}
         subprocess.run([*browser, "--hide-scrollbars", *page], env=env, check=True)

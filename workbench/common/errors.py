@@ -4,8 +4,12 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from enum import IntEnum
 
+_NAMES_LISTED = 30
+
 
 class Exit(IntEnum):
+    """The exit codes of every command."""
+
     DONE = 0
     FAILED = 1
     BAD_INPUT = 2
@@ -14,7 +18,7 @@ class Exit(IntEnum):
 
     @classmethod
     def worst(cls, exits: Iterable["Exit"]) -> "Exit":
-        """Of several batches."""
+        """The code for a command that ran several batches: the most serious of theirs."""
         worst_first = (cls.INTERRUPTED, cls.FAILED, cls.NO_ANSWER, cls.DONE)
         return min(exits, key=worst_first.index, default=cls.DONE)
 
@@ -26,7 +30,10 @@ class InputError(Exception):
 
 
 class LateError(InputError):
-    """It came after money was spent or something was done, which exit 2 would deny."""
+    """An error after money was spent or something was changed.
+
+    It exits with 3, because exit code 2 promises that nothing happened.
+    """
 
     exit = Exit.NO_ANSWER
 
@@ -36,10 +43,14 @@ class SetupError(Exception):
 
 
 def suggest(name: str, valid: Iterable[str], what: str = "names") -> str:
-    """The sentence that follows "unknown `name`"."""
+    """Lists the valid names and the nearest one, to follow a message like "unknown `name`"."""
     names = list(valid)
     if not names:
         return f"There are no {what}."
-    listed = ", ".join(names[:30]) + (", …" if len(names) > 30 else "")
-    near = get_close_matches(name, names, n=1)
-    return (f"Did you mean `{near[0]}`? " if near else "") + f"Valid {what}: {listed}."
+    listed = ", ".join(names[:_NAMES_LISTED])
+    if len(names) > _NAMES_LISTED:
+        listed += ", …"
+    sentence = f"Valid {what}: {listed}."
+    if near := get_close_matches(name, names, n=1):
+        return f"Did you mean `{near[0]}`? {sentence}"
+    return sentence

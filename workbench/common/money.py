@@ -1,4 +1,4 @@
-"""Dollars are Decimal everywhere, so that sums are exact."""
+"""Amounts spent, caps, and how dollars are written. Dollars are Decimal, so sums are exact."""
 
 from dataclasses import dataclass
 from decimal import Decimal
@@ -8,7 +8,11 @@ ZERO = Decimal(0)
 
 @dataclass(frozen=True)
 class Spend:
-    """`cost` includes `unconfirmed` and `notional`; `reserved` is for calls still in flight."""
+    """What some runs have cost.
+
+    `cost` includes `unconfirmed` (calls that got no bill, charged at their worst case) and
+    `notional` (priced, but not really paid). `reserved` is held for calls still in flight.
+    """
 
     cost: Decimal = ZERO
     unconfirmed: Decimal = ZERO
@@ -44,18 +48,25 @@ class Cap:
     runs: int | None = None
 
     def __str__(self) -> str:
-        parts = [] if self.usd is None else [usd(self.usd)]
-        parts += [] if self.runs is None else [f"{self.runs:,} runs"]
+        parts = []
+        if self.usd is not None:
+            parts.append(usd(self.usd))
+        if self.runs is not None:
+            parts.append(f"{self.runs:,} runs")
         return " and ".join(parts) or "none"
 
     def left(self, spend: Spend) -> Decimal:
+        """The dollars that are neither spent nor reserved."""
         if self.usd is None:
             return Decimal("Infinity")
         return max(self.usd - spend.cost - spend.reserved, ZERO)
 
 
 def usd(amount: Decimal, notional: bool = False) -> str:
-    """Cents, or as many more places as show two figures of a small amount."""
-    places = 2 if not amount or abs(amount) >= 1 else max(3, 1 - amount.adjusted())
+    """Writes an amount in dollars and cents. A small one gets the places to show two digits."""
+    places = 2
+    if 0 < abs(amount) < 1:
+        places = max(3, 1 - amount.adjusted())
     whole, _, fraction = f"{amount:,.{places}f}".partition(".")
-    return f"${whole}.{fraction.rstrip('0').ljust(2, '0')}" + (" notional" if notional else "")
+    dollars = f"${whole}.{fraction.rstrip('0').ljust(2, '0')}"
+    return f"{dollars} notional" if notional else dollars

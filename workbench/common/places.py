@@ -16,10 +16,12 @@ def root_for(folder: Path) -> Path:
 
 
 def find_root(folder: Path) -> Path | None:
+    """The nearest folder at or above `folder` with a notebook, or else with a store."""
     return _nearest(folder, NOTEBOOK) or _nearest(folder, STORE)
 
 
 def current_root() -> Path:
+    """The folder of the investigation that we are in. Raises InputError if there is none."""
     if root := find_root(Path.cwd()):
         return root
     raise InputError(
@@ -29,11 +31,12 @@ def current_root() -> Path:
 
 
 def name_within(root: Path, path: Path) -> str:
+    """The path relative to `root`, with forward slashes."""
     return Path(os.path.relpath(path, root)).as_posix()
 
 
 def store_folder(root: Path) -> Path:
-    """Made on first use, ignoring itself in git."""
+    """The store's folder. It is made on first use, with a .gitignore that hides it from git."""
     folder = root / STORE
     try:
         if not (folder / ".gitignore").exists():

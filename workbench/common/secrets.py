@@ -12,13 +12,18 @@ MASK = "[hidden key]"
 
 
 class Secrets:
+    """Masks the values of the given environment variables, and of any named like a key."""
+
     def __init__(self, variables: Iterable[str] = ()) -> None:
         names = {*variables, *filter(_SECRET_NAME.search, os.environ)}
         values = {os.environ.get(name, "").strip() for name in names}
         self._values = sorted((v for v in values if len(v) >= _SHORTEST), key=len, reverse=True)
 
     def hide(self, text: str) -> str:
-        for value in (each for each in self._values if each[:_SHORTEST] in text):
+        """Replaces each key in the text with MASK."""
+        for value in self._values:
+            if value[:_SHORTEST] not in text:
+                continue
             # A message may have been shortened in the middle of a key.
             for length in range(_SHORTEST, len(value)):
                 text = text.replace(f"{value[:length]}…", MASK)
@@ -26,14 +31,18 @@ class Secrets:
         return self.hide_bytes(text.encode(errors="replace")).decode()
 
     def split(self, text: str) -> tuple[str, str]:
-        """For a stream: what can be stored now, and an ending that may be the start of a key."""
+        """Splits streamed text into what can be stored now, and an ending that may start a key."""
         text = self.hide(text)
-        starts = (n for v in self._values for n in range(1, len(v)) if text.endswith(v[:n]))
-        cut = len(text) - max(starts, default=0)
+        held_back = 0
+        for value in self._values:
+            for length in range(1, len(value)):
+                if text.endswith(value[:length]):
+                    held_back = max(held_back, length)
+        cut = len(text) - held_back
         return text[:cut], text[cut:]
 
     def hide_in(self, value: Any) -> Any:
-        """In every string of a JSON value."""
+        """Masks the keys in every string of a JSON value."""
         if isinstance(value, dict):
             return {key: self.hide_in(each) for key, each in value.items()}
         if isinstance(value, list):

@@ -30,16 +30,18 @@ def shown(path: Path) -> str:
 
 
 def os_cause(error: OSError) -> str:
-    """Without the "[Errno 13]" that Python adds."""
+    """The file and the cause of a system error, without the "[Errno 13]" that Python adds."""
     where = f"{shown(Path(error.filename))}: " if isinstance(error.filename, str | Path) else ""
     return f"{where}{error.strerror or error}"
 
 
 def explained(error: InputError | OSError) -> str:
+    """The error as a message for the user."""
     return f"{os_cause(error)}." if isinstance(error, OSError) else str(error)
 
 
 def read_bytes(path: Path) -> bytes:
+    """Reads a user's file. Raises InputError if it is unreadable or too large."""
     try:
         if path.stat().st_size > limits.FILE_BYTES:
             raise InputError(
@@ -51,6 +53,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
+    """Reads a user's UTF-8 file, dropping any byte-order mark and ending lines with LF."""
     data = read_bytes(path)
     # UTF-16 with no byte-order mark is valid UTF-8, but for its zero bytes.
     if b"\0" not in data:
@@ -60,32 +63,39 @@ def read_text(path: Path) -> str:
 
 
 def parse_toml(text: str, path: Path) -> dict[str, Any]:
-    """Floats come back as Decimal, so that money is exact."""
+    """Parses the TOML text of `path`. Floats come back as Decimal, so that money is exact."""
     try:
         return tomllib.loads(text, parse_float=Decimal)
     except RecursionError:
         raise InputError(f"{shown(path)} is nested too deeply. Flatten it.") from None
     except ValueError as error:
-        raise InputError(f"{shown(path)} is not valid TOML: {error}.{_hint(text, error)}") from None
+        raise InputError(
+            f"{shown(path)} is not valid TOML: {error}.{_toml_hint(text, error)}"
+        ) from None
 
 
-def _hint(text: str, error: ValueError) -> str:
+def _toml_hint(text: str, error: ValueError) -> str:
+    """Advice for a common cause of invalid TOML, or an empty string."""
     if mark := re.search(r"^<{7} ", text, re.MULTILINE):
         line = text.count("\n", 0, mark.start()) + 1
         return f" Line {line} starts a merge conflict: resolve it and delete the marks."
     if "Unescaped" in str(error) or "hex value" in str(error):
         return " Put text with backslashes in 'single quotes'."
     if at := re.search(r"line (\d+), column (\d+)", str(error)):
-        return _PASTED.get(text.split("\n")[int(at[1]) - 1][int(at[2]) - 1 :][:1], "")
+        faulty_line, column = text.split("\n")[int(at[1]) - 1], int(at[2])
+        return _PASTED.get(faulty_line[column - 1 : column], "")
     return ""
 
 
 def printable(text: str) -> str:
-    """Text that cannot move the cursor or retitle the terminal. Stored text stays raw."""
-    return _CONTROLS.sub("\ufffd", _LINE_ENDS.sub("\n", _ESCAPES.sub("", text))).expandtabs(4)
+    """Removes what could move the cursor or retitle the terminal. Stored text stays raw."""
+    text = _ESCAPES.sub("", text)
+    text = _LINE_ENDS.sub("\n", text)
+    return _CONTROLS.sub("\ufffd", text).expandtabs(4)
 
 
 def one_line(text: str, width: int = 200) -> str:
+    """The text as one printable line, cut with an ellipsis to fit `width`."""
     line = " ".join(printable(text[: width * 8]).split())
     return line if len(line) <= width else line[: width - 1] + "…"
 
@@ -101,4 +111,7 @@ def at_least(share: float) -> str:
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    """A number with its noun, such as "1 run" or "1,200 runs"."""
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {plural or noun + 's'}"

@@ -11,7 +11,7 @@ from workbench.common import limits
 from workbench.common.errors import InputError, suggest
 from workbench.common.text import one_line, shown
 
-_SHOWN = 8
+_MOST_ERRORS = 8
 _EXPECTED = {
     "list_type": "should be a list in [brackets], or a table headed in [[double brackets]]",
     "dict_type": "should be a table, such as { name = value }",
@@ -30,6 +30,8 @@ _EXPECTED_IN_JSON = {
 
 
 class Strict(BaseModel):
+    """A frozen model that refuses unknown keys and values of the wrong type."""
+
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, defer_build=True)
 
 
@@ -37,54 +39,63 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def checked(model: type[Model], data: Mapping[str, Any], file: Path) -> Model:
-    """Paths in `data` are taken as relative to `file`."""
-    if _deeper(data, limits.NESTING):
+    """Validates a file's data as `model`, or raises an InputError that lists the mistakes.
+
+    Paths in `data` are taken as relative to `file`.
+    """
+    if _nested_deeper_than(data, limits.NESTING):
         raise InputError(f"{shown(file)} is nested more than {limits.NESTING} deep. Flatten it.")
     try:
         return model.model_validate(data, context={"folder": file.parent})
     except ValidationError as failure:
         errors = sorted(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
         expected = _EXPECTED_IN_JSON if file.suffix == ".json" else _EXPECTED
-        lines = [f"{shown(file)}: {_explain(model, data, e, expected)}" for e in errors[:_SHOWN]]
-        more = [f"…and {len(errors) - _SHOWN} more."] if len(errors) > _SHOWN else []
-        raise InputError("\n".join(lines + more)) from None
+        lines = [
+            f"{shown(file)}: {_explain(model, data, e, expected)}" for e in errors[:_MOST_ERRORS]
+        ]
+        if len(errors) > _MOST_ERRORS:
+            lines.append(f"…and {len(errors) - _MOST_ERRORS} more.")
+        raise InputError("\n".join(lines)) from None
 
 
 def refuse_newer(data: Mapping[str, Any], newest: int, file: Path) -> None:
-    """Call it first: a newer file's keys would otherwise be reported as mistakes."""
+    """Raises InputError if a newer Workbench wrote the file.
+
+    Call it before `checked`, which would report the newer keys as mistakes.
+    """
     if isinstance(data.get("format"), int) and data["format"] > newest:
         raise InputError(
             f"{shown(file)} has format {data['format']}, from a newer Workbench. Upgrade."
         )
 
 
-def _deeper(value: object, levels: int) -> bool:
+def _nested_deeper_than(value: object, levels: int) -> bool:
     if not isinstance(value, dict | list):
         return False
     inner = value.values() if isinstance(value, dict) else value
-    return not levels or any(_deeper(each, levels - 1) for each in inner)
+    return not levels or any(_nested_deeper_than(each, levels - 1) for each in inner)
 
 
 def _explain(
     model: type[BaseModel], data: Any, error: ErrorDetails, expected: dict[str, str]
 ) -> str:
+    """Words one of pydantic's errors as a sentence about the user's file."""
     location, kind = error["loc"], error["type"]
     if kind in ("extra_forbidden", "missing"):
         where = f" in {_place(data, location[:-1])}" if location[:-1] else ""
         if kind == "missing":
             return f"the key `{location[-1]}` is missing{where}. Add it."
-        valid = _keys(model, location[:-1])
+        valid = _valid_keys(model, location[:-1])
         return f"unknown key `{location[-1]}`{where}. {suggest(str(location[-1]), valid, 'keys')}"
     cause = expected.get(kind) or error["msg"].removeprefix("Value error, ").removeprefix("Input ")
-    if kind not in ("value_error", "string_too_short") and not isinstance(
-        error["input"], dict | list
-    ):
+    is_scalar = not isinstance(error["input"], dict | list)
+    if is_scalar and kind not in ("value_error", "string_too_short"):
         cause += f", not `{one_line(str(error['input']), 60)}`"
     return f"{_place(data, location)}: {cause.rstrip('.')}.".removeprefix(": ")
 
 
 def _place(data: Any, location: tuple[int | str, ...]) -> str:
-    """Such as `case "no-tells".graders[2].matches`, counting from 1."""
+    """Names a place in a file, such as `case "no-tells".graders[2].matches`, counting from 1."""
     place = ""
     for step in location:
         if isinstance(step, str):
@@ -97,7 +108,8 @@ def _place(data: Any, location: tuple[int | str, ...]) -> str:
     return f"`{place[1:]}`" if place else ""
 
 
-def _keys(model: type[BaseModel], location: tuple[int | str, ...]) -> list[str]:
+def _valid_keys(model: type[BaseModel], location: tuple[int | str, ...]) -> list[str]:
+    """The keys that the table at `location` may have."""
     for step in location:
         fields = {field.alias or name: field for name, field in model.model_fields.items()}
         if step in fields:
@@ -106,6 +118,7 @@ def _keys(model: type[BaseModel], location: tuple[int | str, ...]) -> list[str]:
 
 
 def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    """The models that a type mentions, such as Case in `list[Case] | None`."""
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         yield annotation
     for inner in get_args(annotation):

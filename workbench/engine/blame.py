@@ -10,7 +10,7 @@ from workbench.common.text import count
 from workbench.engine.setup import Options, Setup, Slot
 from workbench.engine.strategy import Strategy
 from workbench.engine.worker import Worker
-from workbench.evidence.blame import BASELINE, Contrast, Search, fewest_to_confirm, most_runs
+from workbench.evidence.blame import BASELINE, MixComparison, Search, fewest_to_confirm, most_runs
 from workbench.evidence.design import Design, Outcome, Stop
 from workbench.evidence.pieces import Difference, Mix
 from workbench.report.blame import Findings, Suspect, Trial
@@ -171,7 +171,7 @@ class Blame(Strategy):
         return self._slots[mix]
 
 
-def _trial(contrast: Contrast) -> Trial:
+def _trial(contrast: MixComparison) -> Trial:
     without, with_ = contrast.outcomes
     return Trial(_numbers(contrast.without), _numbers(contrast.with_), (dict(without), dict(with_)))
 

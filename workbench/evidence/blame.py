@@ -21,31 +21,31 @@ Stage = Literal["comparing", "searching", "confirming"]
 Ending = Literal["confirmed", "identical", "same", "unclear", "not_found"]
 
 BASELINE: Mix = frozenset()
-# Runs started but not yet taken in. Each is chosen blind to the others, so more would waste runs.
+# The most runs in flight. Each is chosen without the others' outcomes, so more would waste runs.
 AHEAD = 4
-# Of alpha, for each confirmation in turn. They add up to 1.
-_SHARES = (0.5, 0.25, 0.25)
+# The share of alpha that each attempt at confirmation gets. They add up to 1.
+_ALPHA_SHARES = (0.5, 0.25, 0.25)
 # The arms are compared while their chance of being equal is above the first figure. An
 # explanation goes to confirmation once its chance is above the second.
 _DOUBT, _SURE = 0.1, 0.95
-# In multiples of `runs`: when the best guess must do, and the most that confirming it can take.
-_SEARCH, _CONFIRM = 6, 4
+# The most runs for searching, and for confirming the best guess, in multiples of `runs`.
+_SEARCH_RUNS, _CONFIRM_RUNS = 6, 4
 
 
 def most_runs(design: Design) -> int:
-    """With room for the runs that are in flight whenever a test ends."""
-    return (_SEARCH + _CONFIRM) * design.runs + 4 * AHEAD
+    """The most runs that a search can take, counting those in flight when a test ends."""
+    return (_SEARCH_RUNS + _CONFIRM_RUNS) * design.runs + 4 * AHEAD
 
 
 def fewest_to_confirm(design: Design) -> int | None:
-    """None if `runs` is too low for any result to confirm a culprit."""
-    pairs = boundary_for(_attempt(design, 0), "target").endings["gain"].pairs
+    """The fewest runs that can confirm a culprit, or None if `runs` is too low for that."""
+    pairs = boundary_for(_design_of_attempt(design, 0), "target").endings["gain"].pairs
     return 2 * int(pairs.min()) if len(pairs) else None
 
 
 @dataclass(frozen=True)
-class Contrast:
-    """Two mixes, and the runs of each that the rule has looked at."""
+class MixComparison:
+    """A mix without the suspected pieces against one with them, and the runs looked at."""
 
     without: Mix
     with_: Mix
@@ -53,19 +53,25 @@ class Contrast:
     outcomes: tuple[Counter[Outcome], Counter[Outcome]]
 
 
-class _Runs(defaultdict[Mix, list[Outcome]]):
+class _OutcomesByMix(defaultdict[Mix, list[Outcome]]):
+    """The outcomes of each mix's runs, in starting order."""
+
     def __init__(self) -> None:
         super().__init__(list)
 
-    def contrast(self, design: Design, kind: Kind, without: Mix, with_: Mix, up: bool) -> Contrast:
+    def contrast(
+        self, design: Design, kind: Kind, without: Mix, with_: Mix, up: bool
+    ) -> MixComparison:
+        """Applies the sequential rule to two mixes. With `up`, `with_` should pass more."""
         # An edit that leaves nothing to grade has broken something, so that counts as not passing.
+        lower, higher = (without, with_) if up else (with_, without)
         low, high = (
             [Observation("pass" if outcome == "pass" else "fail") for outcome in self[mix]]
-            for mix in ((without, with_) if up else (with_, without))
+            for mix in (lower, higher)
         )
         decision = two_arms(design, kind, {"baseline": low, "proposed": high})
         looked_at = (Counter(self[without][: decision.seen]), Counter(self[with_][: decision.seen]))
-        return Contrast(without, with_, decision, looked_at)
+        return MixComparison(without, with_, decision, looked_at)
 
 
 class Confirmation:
@@ -76,7 +82,7 @@ class Confirmation:
     """
 
     def __init__(self, design: Design, explanation: Explanation) -> None:
-        self.explanation, self._design, self.runs = explanation, design, _Runs()
+        self.explanation, self._design, self.runs = explanation, design, _OutcomesByMix()
         singles = [frozenset([piece]) for piece in explanation.pieces]
         self._pairs = [(BASELINE, single) for single in singles]
         if explanation.relation == "together":
@@ -84,6 +90,7 @@ class Confirmation:
         self.contrasts = self._contrasts()
 
     def add(self, mix: Mix, outcome: Outcome) -> None:
+        """Takes in one run's outcome."""
         self.runs[mix].append(outcome)
         self.contrasts = self._contrasts()
 
@@ -100,30 +107,35 @@ class Confirmation:
     def failed(self) -> bool:
         return any(each.decision.verdict not in (None, "better") for each in self.contrasts)
 
-    def _contrasts(self) -> list[Contrast]:
+    def _contrasts(self) -> list[MixComparison]:
         helps = self.explanation.helps
         return [self.runs.contrast(self._design, "target", *pair, helps) for pair in self._pairs]
 
 
 class Search:
-    """Give it outcomes in starting order. They alone decide its state, so it can be replayed."""
+    """Finds the pieces that matter: `next` says which mix to run, and `add` takes its outcome.
+
+    It compares the arms, searches for an explanation, and then confirms it. Add outcomes in
+    starting order. They alone decide its state, so it can be replayed.
+    """
 
     def __init__(self, pieces: int, design: Design, seed: int = 0) -> None:
         self._design, self._seed = design, seed
         self.proposed: Mix = frozenset(range(pieces))
         self.suspicion = Suspicion(pieces, design.min_effect)
-        self.runs = _Runs()
+        self.runs = _OutcomesByMix()
         self.seen = self.attempts = 0
         self.confirmation: Confirmation | None = None
         self.stage: Stage = "comparing"
         self.ending: Ending | None = None if pieces else "identical"
 
     @property
-    def arms(self) -> Contrast:
+    def arms(self) -> MixComparison:
+        """The whole baseline against the whole proposed prompt."""
         return self.runs.contrast(self._design, "compare", BASELINE, self.proposed, up=True)
 
     def add(self, mix: Mix, outcome: Outcome) -> None:
-        """An error says nothing, and runs that land after the end do not move it."""
+        """Takes in one run's outcome. Errors, and runs that land after the end, are ignored."""
         if outcome == "error" or self.ending:
             return
         self.seen += 1
@@ -136,10 +148,13 @@ class Search:
             if not self.confirmation.failed:
                 return
             self.confirmation = None
-        self._move_on()
+        self._choose_stage()
 
     def next(self, pending: Sequence[Mix] = ()) -> Mix | None:
-        """`pending` are the runs that have started, but are not yet added."""
+        """The mix to run next, or None if the search has ended or must wait.
+
+        `pending` are the runs that have started, but are not yet added.
+        """
         if self.ending or len(pending) >= AHEAD:
             return None
         random = np.random.default_rng([self._seed, self.seen + len(pending)])
@@ -148,32 +163,40 @@ class Search:
         runs, contrasts = self.runs, [self.arms]
         if self.confirmation:
             runs, contrasts = self.confirmation.runs, self.confirmation.contrasts
-        started = {
-            mix: len(runs[mix]) + pending.count(mix)
-            for each in contrasts
-            for mix in (each.without, each.with_)
-            if not each.decision.verdict
-        }
+        started = {}
+        for each in contrasts:
+            if not each.decision.verdict:
+                for mix in (each.without, each.with_):
+                    started[mix] = len(runs[mix]) + pending.count(mix)
         # They take turns in random order, so that drift favours none.
         behind = [mix for mix in started if started[mix] == min(started.values())]
         return behind[random.integers(len(behind))]
 
-    def _move_on(self) -> None:
+    def _choose_stage(self) -> None:
+        """Decides whether to go on comparing or searching, start a confirmation, or end."""
         arms = self.arms.decision.verdict
         doubtful = self.suspicion.no_difference > _DOUBT and arms not in ("better", "worse")
         explanation, chance = self.suspicion.likeliest()
-        overdue = self.seen - _SEARCH * self._design.runs
+        overdue = self.seen - _SEARCH_RUNS * self._design.runs
         self.stage = "comparing" if doubtful else "searching"
         if doubtful and arms:
             self.ending = "same" if arms == "same" else "unclear"
-        elif overdue > 0 or self.attempts == len(_SHARES):
+        elif overdue > 0 or self.attempts == len(_ALPHA_SHARES):
             self.ending = "not_found"
-        elif not doubtful and (chance >= _SURE or overdue == 0 or self._each_works(explanation)):
-            self.confirmation = Confirmation(_attempt(self._design, self.attempts), explanation)
+        elif not doubtful and (
+            chance >= _SURE or overdue == 0 or self._each_works_alone(explanation)
+        ):
+            self.confirmation = Confirmation(
+                _design_of_attempt(self._design, self.attempts), explanation
+            )
             self.stage, self.attempts = "confirming", self.attempts + 1
 
-    def _each_works(self, explanation: Explanation) -> bool:
-        """If a third piece is enough too, no pair grows sure, and more runs only rank them."""
+    def _each_works_alone(self, explanation: Explanation) -> bool:
+        """Whether both pieces of an `either` explanation seem to have the effect alone.
+
+        It is then worth confirming early: if a third piece is enough too, no pair ever grows sure,
+        and more runs would only rank them.
+        """
         if explanation.relation != "either" or self.attempts:
             return False
         mixes = [BASELINE, *(frozenset([piece]) for piece in explanation.pieces)]
@@ -182,5 +205,6 @@ class Search:
         return all(fisher_p(*table, "less") < _DOUBT for table in tables)
 
 
-def _attempt(design: Design, number: int) -> Design:
-    return replace(design, alpha=design.alpha * _SHARES[number])
+def _design_of_attempt(design: Design, number: int) -> Design:
+    """The design for one attempt at confirmation, with that attempt's share of alpha."""
+    return replace(design, alpha=design.alpha * _ALPHA_SHARES[number])

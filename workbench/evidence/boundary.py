@@ -27,7 +27,10 @@ _NODES_PER_DEGREE = 20
 
 @dataclass(frozen=True)
 class Boundary:
-    """After n pairs with a first-arm passes, the second arm's passes are compared with [n][a].
+    """The thresholds at which the rule stops and answers.
+
+    After n pairs with a first-arm passes, the answer is "gain" if the second arm has at least
+    gain_from[n][a] passes, and "no_gain" if it has at most no_gain_to[n][a].
 
     Both thresholds rise with a. So a better second arm can only make "gain" likelier, and each
     error is at its worst on one line of rates: equal rates, and a gain of exactly the effect.
@@ -38,9 +41,11 @@ class Boundary:
 
     @property
     def pairs(self) -> int:
+        """The most pairs of runs that the rule takes."""
         return len(self.gain_from) - 1
 
     def answer(self, pairs: int, first: int, second: int) -> Answer | None:
+        """The answer after so many pairs and passes of each arm, or None if there is none yet."""
         if second >= self.gain_from[pairs][first]:
             return "gain"
         return "no_gain" if second <= self.no_gain_to[pairs][first] else None
@@ -59,7 +64,7 @@ class Boundary:
         found: dict[str, list[tuple[Ints, Ints, Ints, Floats]]] = {}
         paths = np.ones((1, 1))
         for n in range(1, self.pairs + 1):
-            paths = _spread(paths)
+            paths = _sum_predecessors(paths)
             second = np.arange(n + 1)
             regions = {
                 "gain": second >= self.gain_from[n][:, None],
@@ -79,7 +84,7 @@ class Boundary:
 
 @dataclass(frozen=True)
 class Endings:
-    """States, with the number of paths that reach each without stopping on the way."""
+    """The states in which a test ends, and the number of paths to each that do not stop sooner."""
 
     pairs: Ints
     first: Ints
@@ -88,6 +93,7 @@ class Endings:
 
     @cached_property
     def _powers(self) -> Floats:
+        """Each state's passes and fails in each arm: the exponents in a path's chance."""
         n, a, b = self.pairs, self.first, self.second
         return np.stack([a, n - a, b, n - b]).astype(float)
 
@@ -118,26 +124,32 @@ def build(pairs: int, alpha: float, beta: float, effect: float) -> Boundary:
     solve = _solver(pairs, effect)
     promises = (("gain", 0.0, alpha), ("no_gain", effect, beta))
 
-    def broken(rule: Boundary, which: int) -> bool:
+    def breaks_promise(rule: Boundary, which: int) -> bool:
         answer, gap, most = promises[which]
         return rule.endings[answer].ceiling(gap) > most
 
+    # Bisects each log price in turn, first over the whole range and then near the last answer.
     prices = [5.0, 5.0]
     for reach, halvings in ((None, 8), (0.5, 6), (0.25, 5)):
         for which in (0, 1):
             low, high = (prices[which] - reach, prices[which] + reach) if reach else _LOG_PRICES
             for _ in range(halvings):
                 prices[which] = middle = (low + high) / 2
-                low, high = (middle, high) if broken(solve(*prices), which) else (low, middle)
+                if breaks_promise(solve(*prices), which):
+                    low = middle
+                else:
+                    high = middle
             prices[which] = high
     # Each price was fitted with the other held still, so the two together may still fall short.
     step = 0.01
     while True:
         rule = solve(*prices)
-        too_low = [broken(rule, which) for which in (0, 1)]
+        too_low = [breaks_promise(rule, which) for which in (0, 1)]
         if not any(too_low):
             return rule
-        prices = [price + step * raised for price, raised in zip(prices, too_low, strict=True)]
+        for which in (0, 1):
+            if too_low[which]:
+                prices[which] += step
         step *= 1.3
 
 
@@ -149,7 +161,9 @@ def _solver(pairs: int, effect: float) -> Callable[[float, float], Boundary]:
     at_least /= at_least.sum()
     tables = []
     for n in range(pairs + 1):
-        same, below, above = (_one_path(n, rates) for rates in (grid, low, high))
+        same, below, above = (_path_chances(n, rates) for rates in (grid, low, high))
+        # The chance of one path to each state: with equal rates (`null`), with a gain of exactly
+        # the effect (`edge`), and under the prior that weighs the cost of a run (`going_on`).
         null = same @ same.T / _PRIOR_POINTS
         edge = below @ above.T / _PRIOR_POINTS
         going_on = (null + below @ at_least @ above.T) / 2
@@ -163,7 +177,7 @@ def _solver(pairs: int, effect: float) -> Callable[[float, float], Boundary]:
         value = np.empty((0, 0))
         for n in range(pairs, -1, -1):
             null, edge, going_on = tables[n]
-            wait = _UNCLEAR_COST * going_on if n == pairs else going_on + _gather(value)
+            wait = _UNCLEAR_COST * going_on if n == pairs else going_on + _sum_successors(value)
             gain, no_gain = math.exp(log_gain_price) * null, math.exp(log_no_gain_price) * edge
             value = np.minimum(wait, np.minimum(gain, no_gain))
             lowest = np.maximum.accumulate(n + 1 - (gain == value).sum(axis=1))
@@ -175,19 +189,20 @@ def _solver(pairs: int, effect: float) -> Callable[[float, float], Boundary]:
     return solve
 
 
-def _one_path(n: int, rates: Floats) -> Floats:
+def _path_chances(n: int, rates: Floats) -> Floats:
     """The chance of one given sequence of n runs, by its passes (rows) and the rate (columns)."""
     passes = np.arange(n + 1)[:, None]
     return rates**passes * (1 - rates) ** (n - passes)
 
 
-def _gather(table: Floats) -> Floats:
+def _sum_successors(table: Floats) -> Floats:
     """For each state, the sum over the four states that one more pair can lead to."""
     rows = table[1:] + table[:-1]
     return rows[:, 1:] + rows[:, :-1]
 
 
-def _spread(table: Floats) -> Floats:
+def _sum_predecessors(table: Floats) -> Floats:
+    """For each state one pair later, the sum over the four states that can lead to it."""
     padded = np.zeros((len(table) + 2, len(table) + 2))
     padded[1:-1, 1:-1] = table
-    return _gather(padded)
+    return _sum_successors(padded)

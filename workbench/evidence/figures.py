@@ -46,4 +46,5 @@ def rate_ruled_out(clean_runs: int, alpha: float) -> float:
 
 
 def clean_runs_needed(rate: float, alpha: float) -> int:
+    """How many clean runs in a row rule out a defect rate of `rate` or more."""
     return math.ceil(math.log(alpha) / math.log(1 - rate) - 1e-9)

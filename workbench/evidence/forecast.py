@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from workbench.evidence.boundary import Ints
 from workbench.evidence.design import Design, Kind
 from workbench.evidence.figures import clean_runs_needed, fisher_p
 from workbench.evidence.sequential import PATIENCE, boundary_for
@@ -26,14 +27,15 @@ class Forecast:
 
 
 def forecast(design: Design, kind: Kind, baseline: float, proposed: float) -> Forecast:
+    """Works out how a case will end if the arms' true pass rates are these."""
     rates = (proposed, baseline) if kind == "regression" else (baseline, proposed)
     chance, runs = dict.fromkeys(("gain", "no_gain", "unclear"), 0.0), 0.0
     for answer, states in boundary_for(design, kind).endings.items():
         chances = states.chances(np.array(rates[:1]), np.array(rates[1:]))[0]
         # A guard whose baseline has not passed goes on until it does, or ends unclear.
         unproven = (states.second == 0) & (kind == "regression")
-        more = unproven * np.maximum(min(PATIENCE, design.runs) - states.pairs, 0)
-        never = unproven * (1 - baseline) ** more
+        more = np.where(unproven, np.maximum(min(PATIENCE, design.runs) - states.pairs, 0), 0)
+        never = np.where(unproven, (1 - baseline) ** more, 0.0)
         waits = (1 - (1 - baseline) ** more) / baseline if baseline else more
         chance[answer] += float(chances @ (1 - never))
         chance["unclear"] += float(chances @ never)
@@ -42,7 +44,10 @@ def forecast(design: Design, kind: Kind, baseline: float, proposed: float) -> Fo
 
 
 def expected_runs(design: Design, kind: Kind, baseline: float, proposed: float) -> float:
-    """Per arm. For a `compare` case it is close, not exact: the slower direction decides."""
+    """The mean number of runs per arm at these pass rates.
+
+    For a `compare` case it is close, not exact, because the slower direction decides.
+    """
     if len(design.arms) == 1:
         most = min(design.runs, clean_runs_needed(design.min_effect, design.alpha))
         return sum(baseline**run for run in range(most))
@@ -57,13 +62,20 @@ def fewest_runs(design: Design, kind: Kind) -> tuple[int | None, int | None]:
         return 1, needed if needed <= design.runs else None
     endings = boundary_for(design, kind).endings
     # Ruling a change out because it went far the other way is no answer to plan for.
-    level = endings["no_gain"].pairs[endings["no_gain"].first == endings["no_gain"].second]
-    show, rule_out = (int(p.min()) if len(p) else None for p in (endings["gain"].pairs, level))
-    return show, rule_out
+    no_gain = endings["no_gain"]
+    level = no_gain.pairs[no_gain.first == no_gain.second]
+    return _least(endings["gain"].pairs), _least(level)
+
+
+def _least(pairs: Ints) -> int | None:
+    return int(pairs.min()) if len(pairs) else None
 
 
 def smallest_effect(design: Design, kind: Kind, baseline: float | None) -> float | None:
-    """The least change found 80% of the time. With no known baseline, around 0.5: the hardest."""
+    """The least change in pass rate that the rule finds 80% of the time, or None.
+
+    If the baseline's rate is unknown, the change is taken around 0.5, where it is hardest to find.
+    """
     sign = -1 if kind == "regression" else 1
     for change in (points / 100 for points in range(1, 101)):
         start = 0.5 - sign * change / 2 if baseline is None else baseline

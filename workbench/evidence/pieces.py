@@ -9,18 +9,18 @@ from typing import Literal
 
 # The pieces that are as in the proposed prompt, counted from 0. The rest are as in the baseline.
 Mix = frozenset[int]
-Change = Literal["added", "removed", "changed"]
+PieceChange = Literal["added", "removed", "changed"]
 
 # The search weighs every pair of pieces. Beyond this many, neighbours are grouped.
 MOST_PIECES = 128
 # A removed line is taken to be reworded if one of the next few added lines is this much like it.
-_ALIKE, _NEAR = 0.6, 8
-_ITEM = re.compile(r"\s*([-*+•]|\d+[.)])\s")
+_REWORDED_RATIO, _LINES_AHEAD = 0.6, 8
+_LIST_ITEM = re.compile(r"\s*([-*+•]|\d+[.)])\s")
 
 
 @dataclass(frozen=True)
 class Piece:
-    """The baseline's lines from `start` on are `old`, where the proposed prompt has `new`."""
+    """One edit: from line `start`, the baseline has `old` where the proposed prompt has `new`."""
 
     start: int
     old: tuple[str, ...]
@@ -31,54 +31,65 @@ class Piece:
         return self.start + len(self.old)
 
     @property
-    def change(self) -> Change:
-        old, new = (self.old, self.new) if _blank(self) else (_text(self.old), _text(self.new))
-        return "changed" if old and new else "added" if new else "removed"
+    def change(self) -> PieceChange:
+        old, new = (self.old, self.new) if _is_blank(self) else (_text(self.old), _text(self.new))
+        if old and new:
+            return "changed"
+        return "added" if new else "removed"
 
     @property
     def text(self) -> str:
+        """The lines to show: the new ones, or for a removal the old ones."""
         return _text(self.old if self.change == "removed" else self.new)
 
     @property
     def was(self) -> str | None:
+        """The old lines of a piece that was reworded, and otherwise None."""
         return _text(self.old) if self.change == "changed" else None
 
 
 class Difference:
+    """The difference between two prompts, as pieces that can be applied one by one."""
+
     def __init__(self, baseline: str, proposed: str) -> None:
         self._lines, new = (text.split("\n") if text else [] for text in (baseline, proposed))
         pieces = []
         for tag, a, b, c, d in SequenceMatcher(None, self._lines, new).get_opcodes():
             if tag != "equal":
-                pieces += self._whole_items(list(_by_line(a, self._lines[a:b], new[c:d])))
+                pieces += self._whole_items(list(_piece_per_line(a, self._lines[a:b], new[c:d])))
         groups = min(len(pieces), MOST_PIECES)
         ends = [len(pieces) * n // max(groups, 1) for n in range(groups + 1)]
         self.pieces = [self._joined(pieces[a:b]) for a, b in pairwise(ends)]
 
     def prompt(self, mix: Mix) -> str:
-        """Trimmed as a prompt file is, so that a saved mix sends the same text."""
+        """The baseline with these pieces applied.
+
+        It is trimmed as a prompt file is, so that a saved mix sends the same text.
+        """
         chosen = [self.pieces[number] for number in sorted(mix)]
         text = "\n".join(self._applied(chosen, 0, len(self._lines)))
         return text.strip("\n") if text.strip() else ""
 
     def _whole_items(self, lines: list[Piece]) -> list[Piece]:
-        """A blank line goes with its neighbour, and a list item keeps its indented lines."""
+        """Joins each blank line to its neighbour, and each list item to its indented lines."""
         pieces = lines[:1]
         for line in lines[1:]:
             last = pieces[-1]
-            wrapped = _ITEM.match(last.text) and line.text[:1].isspace()
-            if _blank(last) or _blank(line) or (wrapped and not _ITEM.match(line.text)):
+            wrapped = _LIST_ITEM.match(last.text) and line.text[:1].isspace()
+            if _is_blank(last) or _is_blank(line) or (wrapped and not _LIST_ITEM.match(line.text)):
                 pieces[-1] = self._joined([last, line])
             else:
                 pieces.append(line)
         return pieces
 
     def _joined(self, pieces: Sequence[Piece]) -> Piece:
+        """One piece that covers all of these, and the lines between them."""
         start, end = pieces[0].start, pieces[-1].end
         old, new = self._lines[start:end], self._applied(pieces, start, end)
         return Piece(start, tuple(old), tuple(new))
 
     def _applied(self, pieces: Sequence[Piece], start: int, end: int) -> list[str]:
+        """The baseline's lines from `start` to `end`, with these pieces applied."""
         lines: list[str] = []
         for piece in pieces:
             lines += [*self._lines[start : piece.start], *piece.new]
@@ -86,13 +97,14 @@ class Difference:
         return lines + self._lines[start:end]
 
 
-def _by_line(start: int, old: list[str], new: list[str]) -> Iterator[Piece]:
+def _piece_per_line(start: int, old: list[str], new: list[str]) -> Iterator[Piece]:
+    """Cuts a changed block into one piece per line, pairing each line with its rewording."""
     placed = 0
     for at, line in enumerate(old, start):
-        near = range(placed, min(placed + _NEAR, len(new)))
+        near = range(placed, min(placed + _LINES_AHEAD, len(new)))
         likeness = {n: SequenceMatcher(None, line.split(), new[n].split()).ratio() for n in near}
         best = max(near, key=likeness.__getitem__, default=None)
-        if best is None or likeness[best] < _ALIKE or not line.strip():
+        if best is None or likeness[best] < _REWORDED_RATIO or not line.strip():
             yield Piece(at, (line,), ())
             continue
         yield from (Piece(at, (), (added,)) for added in new[placed:best])
@@ -101,9 +113,10 @@ def _by_line(start: int, old: list[str], new: list[str]) -> Iterator[Piece]:
     yield from (Piece(start + len(old), (), (added,)) for added in new[placed:])
 
 
-def _blank(piece: Piece) -> bool:
+def _is_blank(piece: Piece) -> bool:
     return not _text(piece.old + piece.new)
 
 
 def _text(lines: Sequence[str]) -> str:
+    """Joins the lines that are not blank."""
     return "\n".join(line for line in lines if line.strip())

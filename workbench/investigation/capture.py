@@ -14,7 +14,7 @@ from workbench.common.toml_writer import toml_lines
 from workbench.common.validation import checked
 from workbench.graders.text import TextGrader
 from workbench.importers.logs.conversation import Conversation
-from workbench.importers.logs.literal import Literal
+from workbench.importers.logs.literal import TemplateEscaper
 from workbench.importers.logs.log import Json
 from workbench.investigation import authoring
 from workbench.runners import make_runner
@@ -24,7 +24,8 @@ from workbench.scenario.model import PLACEHOLDER, Scenario
 from workbench.scenario.settings import HttpSettings
 from workbench.store.runs import StoredRun
 
-# It gives no signal, so no reply passes by it, and with an example no batch starts.
+# The grader of a case that has no rule yet. It gives no signal, so it passes no reply, and if the
+# case has an example, the scenario refuses to run.
 NO_RULE_YET = {
     "name": "no rule yet",
     "command": "echo 'Replace this command with a rule, such as not_contains.'; exit 77",
@@ -42,6 +43,8 @@ class Wanted:
 
 @dataclass(frozen=True)
 class Captured:
+    """What a capture wrote, what it could not carry over, and what the user should do next."""
+
     scenario: Path
     case: str
     example: Path | None
@@ -50,7 +53,10 @@ class Captured:
     next: list[str]
 
 
-def as_scenario(said: Conversation, wanted: Wanted, file: Path | None, cap: Decimal) -> Captured:
+def as_scenario(
+    conversation: Conversation, wanted: Wanted, file: Path | None, cap: Decimal
+) -> Captured:
+    """Writes a new scenario whose one case replays the conversation."""
     name = wanted.name or "captured"
     file = file or authoring.free_path(Path.cwd(), name, ".toml")
     if file.exists() or file.suffix != ".toml":
@@ -58,16 +64,26 @@ def as_scenario(said: Conversation, wanted: Wanted, file: Path | None, cap: Deci
             f"{shown(file)} is not a new .toml file. Choose another name, or add a case to a "
             "scenario with `--into`."
         )
-    literal, files = Literal(), _Files(file.parent)
+    escaper, files = TemplateEscaper(), _NewFiles(file.parent)
     system = None
-    if said.system:
-        system = [files.add("prompts", file.stem, ".md", literal.for_file(said.system) + "\n")]
+    if conversation.system:
+        system = [
+            files.add("prompts", file.stem, ".md", escaper.for_file(conversation.system) + "\n")
+        ]
     # At the top, so that a case added later has them too.
-    head = {"budget_usd": cap, **said.settings, "system": system, "vars": literal.vars or None}
+    head = {
+        "budget_usd": cap,
+        **conversation.settings,
+        "system": system,
+        "vars": escaper.vars or None,
+    }
     params = head.pop("params")
-    case = _case(said, wanted, name, Literal(literal.vars), files)
-    tables = [toml_lines(head), f"[params]\n{toml_lines(params)}" if params else ""]
-    files.new[file] = "\n".join(filter(None, [*tables, f"[[case]]\n{toml_lines(case)}"]))
+    case = _case(conversation, wanted, name, TemplateEscaper(escaper.vars), files)
+    tables = [toml_lines(head)]
+    if params:
+        tables.append(f"[params]\n{toml_lines(params)}")
+    tables.append(f"[[case]]\n{toml_lines(case)}")
+    files.new[file] = "\n".join(tables)
     with authoring.written(files.new):
         scenario = load_scenario(file)
     steps = _next_steps(file, file, name, wanted, files)
@@ -75,73 +91,95 @@ def as_scenario(said: Conversation, wanted: Wanted, file: Path | None, cap: Deci
         make_runner(scenario.arms["baseline"].settings)
     except SetupError as error:
         steps.insert(0, f"In {shown(file)}, {error}")
-    return Captured(file, name, files.example, list(files.new), said.lost, steps)
+    return Captured(file, name, files.example, list(files.new), conversation.lost, steps)
 
 
 def as_case(
-    said: Conversation, wanted: Wanted, scenario: Scenario, keys: Mapping[str, Any] = {}
+    conversation: Conversation, wanted: Wanted, scenario: Scenario, keys: Mapping[str, Any] = {}
 ) -> Captured:
-    """The scenario's arms still decide the system prompt, the model and the parameters."""
+    """Adds the conversation to a scenario as a case, with any further `keys`.
+
+    The scenario's arms still decide the system prompt, the model and the parameters.
+    """
     holder = authoring.case_file(scenario)
     name = wanted.name or authoring.free_case_name(scenario, "captured")
     taken = {each for arm in scenario.arms.values() for each in PLACEHOLDER.findall(arm.system)}
-    files = _Files(holder.parent)
-    case = _case(said, wanted, name, Literal(taken), files)
+    files = _NewFiles(holder.parent)
+    case = _case(conversation, wanted, name, TemplateEscaper(taken), files)
     values = {key: value for key, value in keys.get("vars", {}).items() if key in taken}
+    values |= case["vars"] or {}
     with authoring.written(files.new):
-        authoring.add_case(scenario, case | {**keys, "vars": values | (case["vars"] or {}) or None})
-    lost = said.lost + _differences(said, load_scenario(scenario.file), name)
+        authoring.add_case(scenario, {**case, **keys, "vars": values or None})
+    lost = conversation.lost + _differences(conversation, load_scenario(scenario.file), name)
     steps = _next_steps(scenario.file, holder, name, wanted, files)
     return Captured(scenario.file, name, files.example, [*files.new, holder], lost, steps)
 
 
 def run_as_case(run: StoredRun, like: str, wanted: Wanted, scenario: Scenario) -> Captured:
-    """`like` is the case that it was run for, which gives its variables and its fixture."""
+    """Adds a stored run's input to a scenario as a case, with its reply as an example.
+
+    `like` names the case that it was run for, which gives its variables and its fixture.
+    """
     folder = authoring.case_file(scenario).parent
     keys: Json = {"images": [name_within(folder, Path(x)) for x in run.request["images"]] or None}
-    for case in (case for case in scenario.cases if case.name == like):
-        fixture = case.overrides.get("fixture")
-        keys |= {"vars": case.vars, "fixture": fixture and name_within(folder, fixture)}
+    for case in scenario.cases:
+        if case.name == like:
+            fixture = case.overrides.get("fixture")
+            keys |= {"vars": case.vars, "fixture": fixture and name_within(folder, fixture)}
     return as_case(Conversation(run.request["turns"], run.reply), wanted, scenario, keys)
 
 
-class _Files:
+class _NewFiles:
+    """The files that a capture will write, gathered so that all are written or none."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.new: dict[Path, str | bytes] = {}
         self.example: Path | None = None
 
     def add(self, within: str, words: str, suffix: str, content: str | bytes) -> str:
+        """Plans a file in the subfolder `within`, named after `words`.
+
+        Returns its relative path.
+        """
         path = authoring.free_path(self.folder / within, words, suffix)
         self.new[path] = content
         return name_within(self.folder, path)
 
 
-def _case(said: Conversation, wanted: Wanted, name: str, literal: Literal, files: _Files) -> Json:
-    turns = [{**turn, "content": literal.inline(turn["content"])} for turn in said.turns]
+def _case(
+    conversation: Conversation,
+    wanted: Wanted,
+    name: str,
+    escaper: TemplateEscaper,
+    files: _NewFiles,
+) -> Json:
+    """Builds the case's table, and plans the files for its images and its example."""
+    turns = [{**turn, "content": escaper.inline(turn["content"])} for turn in conversation.turns]
     prompt = turns.pop()["content"] if turns[-1]["role"] == "user" else None
     images = [
         files.add("images", f"{number} {name}", suffix, data)
-        for number, (suffix, data) in enumerate(said.images, 1)
+        for number, (suffix, data) in enumerate(conversation.images, 1)
     ]
     grader = dict(wanted.rules or NO_RULE_YET)
-    if said.reply.strip():
-        example = files.add("examples", name, ".txt", said.reply.replace("\0", "\ufffd"))
+    if conversation.reply.strip():
+        example = files.add("examples", name, ".txt", conversation.reply.replace("\0", "\ufffd"))
         grader["should_pass" if wanted.good else "should_fail"] = [example]
         files.example = files.folder / example
-        _refuse_blind_rules(wanted, said.reply)
+        _check_rules_on_reply(wanted, conversation.reply)
     return {
         "name": name,
         "kind": "regression" if wanted.good else "target",
         "turns": turns or None,
         "prompt": prompt,
         "images": images or None,
-        "vars": literal.vars or None,
+        "vars": escaper.vars or None,
         "graders": [grader],
     }
 
 
-def _refuse_blind_rules(wanted: Wanted, reply: str) -> None:
+def _check_rules_on_reply(wanted: Wanted, reply: str) -> None:
+    """Raises InputError if the rules pass the bad reply, or fail the good one."""
     if not wanted.rules:
         return
     spec = checked(GraderSpec, wanted.rules, Path("the rule"))
@@ -154,19 +192,24 @@ def _refuse_blind_rules(wanted: Wanted, reply: str) -> None:
         )
 
 
-def _differences(said: Conversation, scenario: Scenario, name: str) -> list[str]:
-    if not said.settings:
+def _differences(conversation: Conversation, scenario: Scenario, name: str) -> list[str]:
+    """A sentence for each setting in which the scenario differs from the logged request."""
+    if not conversation.settings:
         return []
     request = scenario.request("baseline", scenario.only([name]).cases[0])
-    ours, theirs = request.settings.read_as(HttpSettings).model_dump(), said.settings
-    differ = ["system"] * (request.system.strip("\n") != said.system.strip("\n"))
+    ours, theirs = request.settings.read_as(HttpSettings).model_dump(), conversation.settings
+    differ = []
+    if request.system.strip("\n") != conversation.system.strip("\n"):
+        differ.append("system")
     differ += [key for key in ("runner", "model", "max_tokens") if ours[key] != theirs[key]]
-    params = ours["params"], theirs["params"]
-    differ += [f"params.{k}" for k in params[0] | params[1] if params[0].get(k) != params[1].get(k)]
+    for key in ours["params"] | theirs["params"]:
+        if ours["params"].get(key) != theirs["params"].get(key):
+            differ.append(f"params.{key}")
     return [f"The scenario's `{key}` is used, and it is not the logged one." for key in differ]
 
 
-def _next_steps(file: Path, holder: Path, name: str, wanted: Wanted, files: _Files) -> list[str]:
+def _next_steps(file: Path, holder: Path, name: str, wanted: Wanted, files: _NewFiles) -> list[str]:
+    """What the user should do now. `holder` is the file that the case was written to."""
     steps = [f"Run `{shlex.join(['workbench', 'measure', shown(file), '--case', name])}`."]
     if not files.example:
         steps.insert(0, "No reply was there to keep, so the grader has no example.")

@@ -14,7 +14,7 @@ from workbench.sandbox.process import run_process
 from workbench.sandbox.workspace import Workspace
 
 # A key can have any name, so a grader gets only the variables that are known to hold none.
-_HARMLESS = re.compile(
+_HARMLESS_VARIABLES = re.compile(
     r"PATH|HOME|USER|LOGNAME|TERM|TZ|LANG|LANGUAGE|LC_[A-Z]+|LD_LIBRARY_PATH|VIRTUAL_ENV"
     r"|CONDA_PREFIX|PYTHON(PATH|HOME)|PYENV_(ROOT|VERSION)|NODE_PATH|JAVA_HOME"
 )
@@ -25,9 +25,9 @@ _OFFLINE = (
     *("--ro-bind-try", "/run/current-system", "/run/current-system"),
 )
 # A polite stop is meant for the program, and would end bubblewrap before the program could answer.
-_OUTSIDE = ("env", "--ignore-signal=INT,TERM")
+_IGNORE_STOP_SIGNALS = ("env", "--ignore-signal=INT,TERM")
 # Bubblewrap exits with 1 when it fails, just as a grader does, so the inside says that it began.
-_INSIDE = ("env", "--default-signal=INT,TERM", "/bin/sh", "-c", 'echo >"$0" && exec "$@"')
+_MARK_START = ("env", "--default-signal=INT,TERM", "/bin/sh", "-c", 'echo >"$0" && exec "$@"')
 
 
 class NotIsolated(Exception):
@@ -37,24 +37,38 @@ class NotIsolated(Exception):
 async def run_isolated(
     argv: Sequence[str], workspace: Workspace, *, network: bool, **options: Any
 ) -> int:
-    """As `run_process`, with its options, in the run's folder. Raises NotIsolated."""
-    began, said, stderr = workspace.scratch / "began", "", options.pop("stderr")
+    """Runs a program under bubblewrap in the run's folder, and returns its exit code.
+
+    It takes the options of `run_process`, and raises NotIsolated if bubblewrap fails.
+    """
+    stderr, first_stderr = options.pop("stderr"), ""
+    began = workspace.scratch / "began"  # It stays empty unless the program starts.
     began.write_bytes(b"")
 
     def keep(text: str) -> None:
-        nonlocal said
-        said = said or text
+        nonlocal first_stderr
+        first_stderr = first_stderr or text
         stderr(text)
 
-    command = [*_OUTSIDE, *_bubblewrap(workspace, began, network), *_INSIDE, str(began), *argv]
+    command = [
+        *_IGNORE_STOP_SIGNALS,
+        *_bubblewrap(workspace, began, network),
+        *_MARK_START,
+        str(began),
+        *argv,
+    ]
     code = await run_process(command, cwd=workspace.folder, stderr=keep, **options)
     if not began.stat().st_size:
-        raise NotIsolated(f"Bubblewrap failed: {one_line(said).rstrip('.') or f'exit {code}'}.")
+        cause = one_line(first_stderr).rstrip(".") or f"exit {code}"
+        raise NotIsolated(f"Bubblewrap failed: {cause}.")
     return code
 
 
 def without_keys(environment: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in environment.items() if _HARMLESS.fullmatch(name)}
+    """Keeps only the environment variables that are known to hold no API key."""
+    return {
+        name: value for name, value in environment.items() if _HARMLESS_VARIABLES.fullmatch(name)
+    }
 
 
 def check_isolation() -> None:
@@ -80,6 +94,7 @@ def check_isolation() -> None:
 
 
 def _bubblewrap(workspace: Workspace, began: Path, network: bool) -> list[str]:
+    """The bubblewrap command line, up to the program that it is to run."""
     temporary = workspace.scratch / "tmp"
     temporary.mkdir(exist_ok=True)
     # Not all of `scratch`: we write there, and would follow a link that a program had left.

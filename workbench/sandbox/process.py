@@ -10,8 +10,9 @@ from pathlib import Path
 
 Sink = Callable[[str], None]
 
-# The watcher holds our pipe. If we are killed outright the pipe closes, and it ends the group.
-_WATCHED = """exec 3<&0
+# A shell script that starts the program beside a watcher, which reads a pipe from us. If we are
+# killed outright the pipe closes, and the watcher kills the whole process group.
+_RUN_WITH_WATCHER = """exec 3<&0
 ( { read -r _ <&3; kill -s KILL 0; } >/dev/null 2>&1 & )
 input=$1; shift
 exec "$@" <"$input" 3<&-"""
@@ -23,10 +24,14 @@ WHERE_IT_RUNS = 'It runs in the run\'s folder: reach your files by "$WORKBENCH_S
 
 def signal_in(code: int) -> int:
     """The signal that ended a child, or 0. A shell reports one as 128 plus its number."""
-    return code - 128 if 128 < code <= 128 + 64 else max(-code, 0)
+    if 128 < code <= 128 + 64:
+        return code - 128
+    return max(-code, 0)
 
 
 class _Child(asyncio.SubprocessProtocol):
+    """Passes a child's output on as text, and notes when it exits and its pipes close."""
+
     def __init__(self, stdout: Sink, stderr: Sink) -> None:
         decoder = codecs.getincrementaldecoder("utf-8")
         self._streams = {1: (decoder("replace"), stdout), 2: (decoder("replace"), stderr)}
@@ -60,7 +65,7 @@ async def run_process(
     """
     transport, child = await asyncio.get_running_loop().subprocess_exec(
         lambda: _Child(stdout, stderr),
-        *("/bin/sh", "-c", _WATCHED, "sh", str(stdin), *argv),
+        *("/bin/sh", "-c", _RUN_WITH_WATCHER, "sh", str(stdin), *argv),
         cwd=cwd,
         env=env,
         start_new_session=True,
@@ -72,11 +77,11 @@ async def run_process(
         try:
             for polite in (signal.SIGINT, signal.SIGTERM):
                 if grace_s and not child.exited.is_set():
-                    _signal(group, polite)
-                    await _wait(child.exited, grace_s)
-            _signal(group, signal.SIGKILL)
+                    _signal_group(group, polite)
+                    await _wait_at_most(child.exited, grace_s)
+            _signal_group(group, signal.SIGKILL)
             # A descendant that left the group can hold the pipes open for ever.
-            await _wait(child.drained, _DRAIN_SECONDS)
+            await _wait_at_most(child.drained, _DRAIN_SECONDS)
         finally:
             transport.close()
     code = transport.get_returncode()
@@ -84,12 +89,12 @@ async def run_process(
     return code
 
 
-def _signal(group: int, number: signal.Signals) -> None:
+def _signal_group(group: int, number: signal.Signals) -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(group, number)
 
 
-async def _wait(event: asyncio.Event, seconds: float) -> None:
+async def _wait_at_most(event: asyncio.Event, seconds: float) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()

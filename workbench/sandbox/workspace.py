@@ -9,14 +9,19 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
 
+# For each name in a folder: its size, and the times of its last write and last change.
 Listing = dict[str, tuple[int, int, int]]
-# It waits for our end of a pipe to close, which happens however this process ends.
+# A shell script that deletes our temporary folders once our end of a pipe closes, which happens
+# however this process ends.
 _SWEEPER = 'exec 3<&0; { read -r _ <&3; rm -rf -- "$0"*; } >/dev/null 2>&1 &'
 
 
 class Workspace:
-    """It lies outside the user's repository under a neutral name, because agents read both
-    their path and the folders above it. By itself it is no security boundary."""
+    """The temporary folder in which one run works.
+
+    It lies outside the user's repository under a neutral name, because agents read both their path
+    and the folders above it. By itself it is no security boundary.
+    """
 
     def __init__(
         self,
@@ -24,7 +29,7 @@ class Workspace:
         changes: Path | None = None,
         deleted: Iterable[str] = (),
     ) -> None:
-        """With `changes` and `deleted`, it is a folder as a stored run left it."""
+        """With `changes` and `deleted`, it rebuilds the folder as a stored run left it."""
         self._fixture, self._changes = fixture, changes
         self._deleted = list(deleted)
         self._temporary: tempfile.TemporaryDirectory[str] | None = None
@@ -32,24 +37,25 @@ class Workspace:
 
     @property
     def used(self) -> bool:
+        """Whether the run's folder has been made."""
         return self._listing is not None
 
     @property
     def scratch(self) -> Path:
-        """For files that are passed to a command, but are no part of the run."""
+        """A folder for files that are passed to a command, but are no part of the run."""
         if not self._temporary:
             self._temporary = temporary_folder()
         return Path(self._temporary.name).resolve()
 
     @property
     def outbox(self) -> Path:
-        """For files that a command passes back. It may write here even when isolated."""
+        """A folder for files that a command passes back. It is writable even when isolated."""
         (self.scratch / "out").mkdir(exist_ok=True)
         return self.scratch / "out"
 
     @property
     def folder(self) -> Path:
-        """Copies the fixture the first time, so ask for it in a thread."""
+        """The run's folder. The first use copies the fixture, so ask for it in a thread."""
         folder = self.scratch / "work"
         if self._listing is None:
             folder.mkdir()
@@ -72,24 +78,25 @@ class Workspace:
         return sorted(written), sorted(self._listing.keys() - now.keys())
 
     def forget_changes(self) -> None:
-        """What the folder holds now was put there for the run, not written by it."""
+        """Counts what the folder holds now as given to the run, not as written by it."""
         self._listing = listing(self.folder)
 
     def discard(self) -> None:
-        """The next use starts afresh."""
+        """Deletes the folder. The next use starts afresh."""
         if self._temporary:
             self._temporary.cleanup()
         self._temporary = self._listing = None
 
 
 def temporary_folder() -> tempfile.TemporaryDirectory[str]:
-    """It is removed even if this process is killed."""
-    prefix = _swept_prefix(tempfile.gettempdir())
+    """Makes a temporary folder that is removed even if this process is killed."""
+    prefix = _start_sweeper(tempfile.gettempdir())
     return tempfile.TemporaryDirectory(prefix=prefix, ignore_cleanup_errors=True)
 
 
 @cache
-def _swept_prefix(parent: str) -> str:
+def _start_sweeper(parent: str) -> str:
+    """Starts the sweeper for `parent`, once. Returns the prefix of the names that it deletes."""
     prefix = f"job-{uuid.uuid4().hex[:12]}-"
     watched, _never_closed = os.pipe()
     sweeper = ["/bin/sh", "-c", _SWEEPER, str(Path(parent, prefix))]
@@ -106,7 +113,7 @@ def copy_folder(source: Path | None, target: Path) -> None:
 
 
 def copy_files(source: Path, target: Path, names: Iterable[str]) -> None:
-    """Links stay links, and a name that ends in a slash is a folder."""
+    """Copies the named files. Links stay links, and a name that ends in a slash is a folder."""
     for name in names:
         to = target / name
         to.parent.mkdir(parents=True, exist_ok=True)
@@ -118,14 +125,16 @@ def copy_files(source: Path, target: Path, names: Iterable[str]) -> None:
 
 
 def listing(folder: Path) -> Listing:
+    """Lists everything under a folder, without following links. Folders end in a slash."""
     found: Listing = {}
     pending = [""]
     while pending:
         prefix = pending.pop()
         for entry in os.scandir(folder / prefix):
             if entry.is_dir(follow_symlinks=False):
-                pending.append(f"{prefix}{entry.name}/")
-                found[pending[-1]] = (0, 0, 0)
+                subfolder = f"{prefix}{entry.name}/"
+                pending.append(subfolder)
+                found[subfolder] = (0, 0, 0)
             elif entry.is_symlink() or entry.is_file():
                 stat = entry.stat(follow_symlinks=False)
                 found[prefix + entry.name] = (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)

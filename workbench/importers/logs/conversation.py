@@ -14,8 +14,16 @@ from workbench.importers.logs.log import Json, Record, decoded, is_response_key
 from workbench.importers.logs.messages import Malformed, Messages, reply_in
 from workbench.scenario.model import Turn
 
-_LIMITS = ("max_completion_tokens", "max_tokens")
-_NOT_PARAMS = {"model", "messages", "system", "stream", "stream_options", "extra_body", *_LIMITS}
+_TOKEN_LIMITS = ("max_completion_tokens", "max_tokens")
+_NOT_PARAMS = {
+    "model",
+    "messages",
+    "system",
+    "stream",
+    "stream_options",
+    "extra_body",
+    *_TOKEN_LIMITS,
+}
 # What a client library or a logger keeps beside the body's own keys.
 _NOT_SENT = {
     *("headers", "extra_headers", "extra_query", "api_base", "base_url", "url", "method"),
@@ -30,6 +38,8 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 @dataclass
 class Conversation:
+    """A logged request and its reply, in the form that a scenario needs."""
+
     turns: list[Turn]
     reply: str = ""
     system: str = ""
@@ -41,6 +51,7 @@ class Conversation:
 
 
 def conversation_in(record: Record, where: str) -> Conversation:
+    """Reads one record of a log. `where` names the record in errors."""
     try:
         return _read(record)
     except Malformed as error:
@@ -58,7 +69,7 @@ def _read(record: Record) -> Conversation:
     if "messages" not in body:
         body = responses_api.as_chat(body, lost)
     url = _url([*record.wrappers, record.body])
-    runner = _runner(body, response, url)
+    runner = _guess_runner(body, response, url)
     messages = Messages(body, credentials, lost)
     reply = reply_in(response)
     if ending := messages.take_ending():
@@ -70,10 +81,13 @@ def _read(record: Record) -> Conversation:
                 "The final assistant message (a prefill) is not sent, because a case ends with "
                 "the user or a tool. The model now writes that part too."
             )
-            reply = reply and ending + reply
+            if reply:
+                reply = ending + reply
     if response and reply is None:
         lost.append("The logged response holds no reply that can be read.")
-    endpoint = found[1] + found[2] if (found := _URL.match(url)) else None
+    endpoint = None
+    if found := _URL.match(url):
+        endpoint = found[1] + found[2]
     settings = {
         "runner": runner,
         "model": body.get("model"),
@@ -92,13 +106,19 @@ def _read(record: Record) -> Conversation:
 
 
 def _url(holders: list[Json]) -> str:
+    """The URL that the request went to, if the log has it."""
     return next((each["url"] for each in holders if isinstance(each.get("url"), str)), "")
 
 
-def _runner(body: Json, response: Any, url: str) -> Literal["openai", "anthropic"]:
-    """By the surest sign that there is. Claude can be asked in OpenAI's format too."""
-    if "/chat/completions" in url or "/messages" in url:
-        return "anthropic" if "/messages" in url else "openai"
+def _guess_runner(body: Json, response: Any, url: str) -> Literal["openai", "anthropic"]:
+    """Tells which API a request was for: by its URL, else its shape, else its model's name.
+
+    The name comes last, because Claude can be asked in OpenAI's format too.
+    """
+    if "/messages" in url:
+        return "anthropic"
+    if "/chat/completions" in url:
+        return "openai"
     shape = json.dumps([body.get("messages"), body.get("tools"), response])
     if body.keys() & {"system", "anthropic_version", "stop_sequences"} or re.search(
         r'"type": "(tool_use|tool_result|image)"|"(input_schema|stop_reason)":', shape
@@ -110,7 +130,7 @@ def _runner(body: Json, response: Any, url: str) -> Literal["openai", "anthropic
 
 
 def _max_tokens(body: Json) -> int | None:
-    limit = next((body[key] for key in _LIMITS if body.get(key)), None)
+    limit = next((body[key] for key in _TOKEN_LIMITS if body.get(key)), None)
     # A log that went through a data frame has 200.0.
     if limit and not (isinstance(limit, int | float) and limit % 1 == 0):
         raise Malformed("`max_tokens` should be a whole number")
@@ -118,6 +138,7 @@ def _max_tokens(body: Json) -> int | None:
 
 
 def _params(body: Json, lost: list[str]) -> Json:
+    """The request's model parameters. Each one that is left out is noted in `lost`."""
     params = {}
     extra = body["extra_body"] if isinstance(body.get("extra_body"), dict) else {}
     for key, value in {**body, **extra}.items():
@@ -133,6 +154,7 @@ def _params(body: Json, lost: list[str]) -> Json:
 
 
 def _without_nulls(value: Any, place: str, lost: list[str]) -> Any:
+    """Copies a JSON value without its nulls, which TOML lacks, and notes each in `lost`."""
     if isinstance(value, float) and not math.isfinite(value):
         raise Malformed(f"`{place}` should be a finite number")
     if not isinstance(value, dict | list):

@@ -5,12 +5,12 @@ from typing import Any
 
 from workbench.common.secrets import MASK, Secrets
 
-_NAME = re.compile(
+_CREDENTIAL_NAME = re.compile(
     r"(.*[-_])?(api[-_]?key|(access|secret)[-_]?key|authorization|cookie|password|secret"
     r"|(access|auth|authorization|bearer|refresh|session)[-_]?token)",
     re.IGNORECASE,
 )
-_SHAPE = re.compile(
+_KNOWN_KEY_SHAPE = re.compile(
     r"\b(sk-[\w-]{20,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|xox[abps]-[\w-]{20,}|AKIA[A-Z0-9]{16}\b"
     r"|AIza[\w-]{35}|eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]{10,})|(?<=Bearer )[\w.~+/=-]{20,}",
     re.ASCII,
@@ -20,17 +20,19 @@ _SHORTEST = 8
 
 
 def is_credential(name: str) -> bool:
-    return bool(_NAME.fullmatch(name))
+    """Whether a key with this name, such as `api_key`, holds a credential."""
+    return bool(_CREDENTIAL_NAME.fullmatch(name))
 
 
 class Credentials:
-    """Those that the record names, those in our environment, and any of a well-known shape."""
+    """Masks credentials: those in the record, those in our environment, and well-known kinds."""
 
     def __init__(self, record: Any) -> None:
         self._ours = Secrets()
-        self._named = sorted(_named(record), key=len, reverse=True)
+        self._named = sorted(_credentials_in(record), key=len, reverse=True)
 
     def hide_in(self, value: Any, name: str = "") -> Any:
+        """Copies a JSON value with its credentials masked. `name` is the key that holds it."""
         if isinstance(value, dict):
             return {self.hide_in(key): self.hide_in(each, key) for key, each in value.items()}
         if isinstance(value, list):
@@ -39,13 +41,14 @@ class Credentials:
             return value  # So a schema keeps a property that is merely named `password`.
         for secret in self._named:
             value = value.replace(secret, MASK)
-        return MASK if is_credential(name) else _SHAPE.sub(MASK, self._ours.hide(value))
+        return MASK if is_credential(name) else _KNOWN_KEY_SHAPE.sub(MASK, self._ours.hide(value))
 
 
-def _named(value: Any, name: str = "") -> set[str]:
+def _credentials_in(value: Any, name: str = "") -> set[str]:
+    """The strings that a JSON value holds under keys named like credentials."""
     if isinstance(value, dict):
-        return {secret for key, each in value.items() for secret in _named(each, key)}
+        return {secret for key, each in value.items() for secret in _credentials_in(each, key)}
     if isinstance(value, list):
-        return {secret for each in value for secret in _named(each)}
+        return {secret for each in value for secret in _credentials_in(each)}
     secret = value.removeprefix("Bearer ") if isinstance(value, str) else ""
     return {secret} if len(secret) >= _SHORTEST and is_credential(name) else set()

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection
-from itertools import count
 
 from workbench.scenario.model import PLACEHOLDER
 
@@ -10,21 +9,36 @@ from workbench.scenario.model import PLACEHOLDER
 _IN_A_FILE = re.compile(rf"{PLACEHOLDER.pattern}|\A\s+\Z|\A\n+|(?<!\n)\n+\Z|[\r\0]|\A\ufeff")
 
 
-class Literal:
+class TemplateEscaper:
+    """Moves what a template would alter, such as a logged `{{name}}`, into variables.
+
+    `vars` collects those variables, to be written beside the template.
+    """
+
     def __init__(self, taken: Collection[str] = ()) -> None:
         """`taken` are the names that mean something already."""
         self.vars: dict[str, str] = {}
         self._taken = taken
 
     def inline(self, text: str) -> str:
+        """Escapes a text that will stand in the scenario itself."""
         return PLACEHOLDER.sub(self._variable, text)
 
     def for_file(self, text: str) -> str:
+        """Escapes a text that will be saved as a prompt file."""
         return _IN_A_FILE.sub(self._variable, text)
 
     def _variable(self, found: re.Match[str]) -> str:
-        wanted = found[1] or ("invisible" if found[0].strip("\n") else "newline")
-        names = (wanted if number == 1 else f"{wanted}_{number}" for number in count(1))
-        free = (name for name in names if name not in self._taken)
-        name = next(name for name in free if self.vars.setdefault(name, found[0]) == found[0])
-        return f"{{{{{name}}}}}"
+        """Keeps the matched text in a variable with a free name, and returns its placeholder."""
+        if found[1]:
+            wanted = found[1]
+        elif found[0].strip("\n"):
+            wanted = "invisible"
+        else:
+            wanted = "newline"
+        name, number = wanted, 1
+        while name in self._taken or self.vars.get(name, found[0]) != found[0]:
+            number += 1
+            name = f"{wanted}_{number}"
+        self.vars[name] = found[0]
+        return "{{" + name + "}}"

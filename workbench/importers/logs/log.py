@@ -13,15 +13,17 @@ from workbench.common.text import read_text, shown
 
 Json = dict[str, Any]
 
-_LISTS = ("requests", "records", "data")
-_REQUESTS = ("request", "request_body", "requestBody", "body", "params", "kwargs", "input")
-_RESPONSES = ("response", "response_body", "responseBody", "output", "result", "completion")
-_BETWEEN = re.compile(r"[\s\ufeff]*")
+_LIST_KEYS = ("requests", "records", "data")
+_REQUEST_KEYS = ("request", "request_body", "requestBody", "body", "params", "kwargs", "input")
+_RESPONSE_KEYS = ("response", "response_body", "responseBody", "output", "result", "completion")
+_BETWEEN_VALUES = re.compile(r"[\s\ufeff]*")
 _WRAPPERS_DEEP = 4
 
 
 @dataclass(frozen=True)
 class Record:
+    """One request in a log, with its response if that was logged too."""
+
     number: int  # From 1, among the log's requests.
     body: Json
     response: Any
@@ -29,8 +31,8 @@ class Record:
 
 
 def read_log(file: Path) -> tuple[list[Record], int]:
-    """Its requests, and how many entries held none."""
-    entries = [entry for value in _values(file) for entry in _entries(value)]
+    """Returns a log's requests, and the number of its entries that held none."""
+    entries = [entry for value in _json_values(file) for entry in _entries(value)]
     found = [path for entry in entries if (path := _path_to_request(entry, _WRAPPERS_DEEP))]
     if not found:
         raise InputError(
@@ -45,7 +47,7 @@ def read_log(file: Path) -> tuple[list[Record], int]:
 
 
 def decoded(value: Any) -> Any:
-    """Loggers often keep a body as a string of JSON."""
+    """Parses a string that holds a JSON object, as loggers often keep a body. Leaves the rest."""
     if isinstance(value, str) and value.lstrip().startswith("{"):
         with suppress(ValueError, RecursionError):
             return json.loads(value)
@@ -53,12 +55,13 @@ def decoded(value: Any) -> Any:
 
 
 def is_response_key(key: str) -> bool:
-    return key in _RESPONSES
+    return key in _RESPONSE_KEYS
 
 
-def _values(file: Path) -> Iterator[Any]:
+def _json_values(file: Path) -> Iterator[Any]:
+    """Each JSON value in the file, whether it takes one line or many."""
     text, decoder, at = read_text(file), json.JSONDecoder(), 0
-    while (gap := _BETWEEN.match(text, at)) and (at := gap.end()) < len(text):
+    while (gap := _BETWEEN_VALUES.match(text, at)) and (at := gap.end()) < len(text):
         try:
             value, at = decoder.raw_decode(text, at)
         except (ValueError, RecursionError) as error:
@@ -72,22 +75,27 @@ def _values(file: Path) -> Iterator[Any]:
 
 
 def _entries(value: Any) -> list[Any]:
+    """The log entries in a value: the items of a list, even a wrapped one, or the value itself."""
     if isinstance(value, dict) and not _path_to_request(value, _WRAPPERS_DEEP):
-        value = next((value[key] for key in _LISTS if isinstance(value.get(key), list)), value)
+        value = next((value[key] for key in _LIST_KEYS if isinstance(value.get(key), list)), value)
     return value if isinstance(value, list) else [value]
 
 
 def _path_to_request(value: Any, depth: int) -> list[Json]:
-    """The wrappers, and last the body."""
-    if not (isinstance(value := decoded(value), dict) and depth):
+    """The objects from `value` down to a request's body, or an empty list if it holds none."""
+    value = decoded(value)
+    if not isinstance(value, dict) or depth == 0:
         return []
     if isinstance(value.get("messages"), list):
         return [value]
-    for key in _REQUESTS:
+    for key in _REQUEST_KEYS:
         if path := _path_to_request(value.get(key), depth - 1):
             return [value, *path]
-    return [value] if "model" in value and isinstance(value.get("input"), str | list) else []
+    if "model" in value and isinstance(value.get("input"), str | list):  # The Responses API.
+        return [value]
+    return []
 
 
 def _response(holders: list[Json]) -> Any:
-    return next((each[key] for each in holders for key in _RESPONSES if each.get(key)), None)
+    """The first response that any of these objects holds."""
+    return next((each[key] for each in holders for key in _RESPONSE_KEYS if each.get(key)), None)

@@ -4,21 +4,33 @@ from typing import Any
 
 from workbench.importers.logs.log import Json, is_response_key
 
-_SAME = ("model", "temperature", "top_p", "parallel_tool_calls", "stream", "user", "metadata")
-_MOVED = ("input", "instructions", "tools", "max_output_tokens")
+_COPIED_KEYS = (
+    "model",
+    "temperature",
+    "top_p",
+    "parallel_tool_calls",
+    "stream",
+    "user",
+    "metadata",
+)
+_CONVERTED_KEYS = ("input", "instructions", "tools", "max_output_tokens")
 
 
 def as_chat(body: Json, lost: list[str]) -> Json:
+    """Converts a request's body, and notes in `lost` what a chat completion cannot hold."""
     lost.append("It was sent to the Responses API, and is replayed as a chat completion.")
-    chat = {key: body[key] for key in _SAME if key in body}
+    chat = {key: body[key] for key in _COPIED_KEYS if key in body}
     for key, value in body.items():
-        if value and key not in (*_SAME, *_MOVED) and not is_response_key(key):
+        if value and key not in (*_COPIED_KEYS, *_CONVERTED_KEYS) and not is_response_key(key):
             lost.append(f"`{key}` is left out, because chat completions do not take it as it is.")
+    messages: list[Json] = []
+    if body.get("instructions"):
+        messages.append({"role": "system", "content": body["instructions"]})
     items = body["input"]
-    messages = [{"role": "system", "content": body.get("instructions")}]
-    messages = messages if body.get("instructions") else []
-    for item in items if isinstance(items, list) else [{"role": "user", "content": items}]:
-        _add(item, messages, lost)
+    if not isinstance(items, list):
+        items = [{"role": "user", "content": items}]
+    for item in items:
+        _add_item(item, messages, lost)
     tools = []
     for tool in body["tools"] if isinstance(body.get("tools"), list) else []:
         match tool:
@@ -30,7 +42,8 @@ def as_chat(body: Json, lost: list[str]) -> Json:
     return {**chat, "messages": messages, "tools": tools or None, "max_tokens": limit}
 
 
-def _add(item: Any, messages: list[Json], lost: list[str]) -> None:
+def _add_item(item: Any, messages: list[Json], lost: list[str]) -> None:
+    """Adds one item of `input` to the chat's messages."""
     match item:
         case {"type": "function_call", "call_id": call}:
             if not messages or messages[-1]["role"] != "assistant":
@@ -45,6 +58,7 @@ def _add(item: Any, messages: list[Json], lost: list[str]) -> None:
 
 
 def _content(content: Any) -> Any:
+    """Converts text and image parts to their chat form."""
     match content:
         case list():
             return [_content(part) for part in content]

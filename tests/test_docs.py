@@ -15,6 +15,7 @@ import typer
 
 from workbench.cli import app
 from workbench.notebook import file as notebook
+from workbench.scenario.grader_table import GRADERS
 from workbench.scenario.load import load_scenario
 from workbench.scenario.runner_table import RUNNERS
 
@@ -126,8 +127,10 @@ def test_the_example_runner_and_grader_work_in_a_batch(project, monkeypatch):
         exec(block, defined)
     monkeypatch.setitem(sys.modules, "workbench.runners.echo", SimpleNamespace(**defined))
     monkeypatch.setitem(RUNNERS, "echo", "workbench.runners.echo:EchoRunner")
-    monkeypatch.setattr("workbench.engine.setup.make_grader", defined["UpperGrader"])
-    cases = [CASE, CASE | {"name": "loud", "prompt": "GO."}]
+    monkeypatch.setitem(sys.modules, "workbench.graders.upper", SimpleNamespace(**defined))
+    monkeypatch.setitem(GRADERS, "upper", "workbench.graders.upper:UpperGrader")
+    case = CASE | {"graders": [{"upper": True}]}
+    cases = [case, case | {"name": "loud", "prompt": "GO."}]
     keys = {"runner": "echo", "budget_usd": 1, "runs": 2}
     project.write("s.toml", tomli_w.dumps(keys | {"case": cases}))
     ran = project.json("measure", "s.toml")

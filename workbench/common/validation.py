@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from workbench.common import limits
@@ -34,8 +35,14 @@ class Strict(BaseModel):
 
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, defer_build=True)
 
+    @classmethod
+    def known_keys(cls) -> dict[str, FieldInfo]:
+        """The keys that a file may give this table, as they are written there."""
+        written = {field.alias or name: field for name, field in cls.model_fields.items()}
+        return {key: field for key, field in written.items() if key != "folder"}
 
-Model = TypeVar("Model", bound=BaseModel)
+
+Model = TypeVar("Model", bound=Strict)
 
 
 def checked(model: type[Model], data: Mapping[str, Any], file: Path) -> Model:
@@ -76,9 +83,7 @@ def _nested_deeper_than(value: object, levels: int) -> bool:
     return not levels or any(_nested_deeper_than(each, levels - 1) for each in inner)
 
 
-def _explain(
-    model: type[BaseModel], data: Any, error: ErrorDetails, expected: dict[str, str]
-) -> str:
+def _explain(model: type[Strict], data: Any, error: ErrorDetails, expected: dict[str, str]) -> str:
     """Words one of pydantic's errors as a sentence about the user's file."""
     location, kind = error["loc"], error["type"]
     if kind in ("extra_forbidden", "missing"):
@@ -108,18 +113,17 @@ def _place(data: Any, location: tuple[int | str, ...]) -> str:
     return f"`{place[1:]}`" if place else ""
 
 
-def _valid_keys(model: type[BaseModel], location: tuple[int | str, ...]) -> list[str]:
+def _valid_keys(model: type[Strict], location: tuple[int | str, ...]) -> list[str]:
     """The keys that the table at `location` may have."""
     for step in location:
-        fields = {field.alias or name: field for name, field in model.model_fields.items()}
-        if step in fields:
-            model = next(_models_in(fields[str(step)].annotation), model)
-    return [field.alias or name for name, field in model.model_fields.items() if name != "folder"]
+        if field := model.known_keys().get(str(step)):
+            model = next(_models_in(field.annotation), model)
+    return list(model.known_keys())
 
 
-def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+def _models_in(annotation: Any) -> Iterator[type[Strict]]:
     """The models that a type mentions, such as Case in `list[Case] | None`."""
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+    if isinstance(annotation, type) and issubclass(annotation, Strict):
         yield annotation
     for inner in get_args(annotation):
         yield from _models_in(inner)

@@ -81,8 +81,9 @@ class Setup:
         self.slots = self._slots()
         # False once the design is an earlier batch's that today's files would not give.
         self.as_written = True
-        keyed = [arm.settings for arm in whole.arms.values()] + [g.spec for g in self.all_graders]
-        self.secrets = Secrets(filter(None, (x.read_as(EndpointKeys).api_key_env for x in keyed)))
+        keys = [arm.settings.read_as(EndpointKeys).api_key_env for arm in whole.arms.values()]
+        keys += [name for grader in self.all_graders for name in grader.spec.key_variables]
+        self.secrets = Secrets(filter(None, keys))
 
     @property
     def all_graders(self) -> list[Grader]:
@@ -130,7 +131,7 @@ class Setup:
             if id(spec) not in self._graders:
                 with self._refusing(f"case `{case.name}`, grader `{spec.label}`"):
                     self._graders[id(spec)] = grader = make_grader(spec)
-                grader.isolated = self.scenario.experiment.isolate and grader.reads_folder
+                grader.isolated = self.scenario.experiment.isolate and spec.runs_program
         return [self._graders[id(spec)] for spec in case.graders]
 
     def slot(self, arm: ArmName, input_: str, request: Request, cases: tuple[Case, ...]) -> Slot:

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 from workbench.common.money import ZERO
 from workbench.runners.base import Reply, Runner
@@ -31,8 +31,10 @@ class Output:
 
 
 class Grader(Protocol):
-    """Its constructor takes a GraderSpec. Subclass it to inherit these defaults."""
+    """Grades one run. Its constructor takes its settings. Subclass it to inherit the defaults."""
 
+    # The model of its settings. With none, its only key is its name in the table of graders.
+    settings_model: ClassVar[type[GraderSpec] | None] = None
     spec: GraderSpec
     # It looks at the run's folder, so there may be something to grade though the reply is empty.
     reads_folder: bool = False

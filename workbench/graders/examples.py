@@ -37,10 +37,7 @@ class Example:
 
 
 def example_files(spec: GraderSpec) -> dict[Outcome, list[Path]]:
-    files: dict[Outcome, list[Path]] = {"pass": spec.should_pass, "fail": spec.should_fail}
-    if rubric := spec.judge:
-        folder = rubric.with_suffix(".fixtures")
-        files = {each: files[each] or sorted((folder / each).glob("*.md")) for each in CLASSES}
+    files = spec.examples
     return {each: [f for f in files[each] if not f.name.endswith(_INPUT)] for each in CLASSES}
 
 

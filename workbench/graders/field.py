@@ -17,8 +17,6 @@ def narrowed(spec: GraderSpec, text: str) -> str:
     if not (found := select(parse(text), path)):
         raise NotJson(f"no `{spec.field}` in the JSON")
     value = found if None in path else found[0]
-    # A schema or an assertion must be able to tell "3" from 3.
-    typed = spec.kind == "json" and not spec.is_json
-    if not typed and (value is None or isinstance(value, str)):
+    if not spec.wants_field_as_json and (value is None or isinstance(value, str)):
         return (value or "").encode(errors="replace").decode()
     return json.dumps(value, ensure_ascii=False).encode(errors="replace").decode()

@@ -3,18 +3,24 @@
 import json
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Field, model_validator
 
 from workbench.common.errors import SetupError
 from workbench.common.text import one_line, read_text, shown
+from workbench.evidence.design import Outcome
 from workbench.graders.base import Grader, Output
 from workbench.graders.json_text import NotJson, last_container, parse
 from workbench.runners import make_runner
 from workbench.runners.base import Reply, RunError, Runner
 from workbench.runners.prices import DEFAULT_MAX_TOKENS
+from workbench.scenario import fields
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.model import Request, Turn, digest
-from workbench.scenario.settings import TokenKeys, judge_settings
+from workbench.scenario.runner_table import runner_class
+from workbench.scenario.settings import ModelSettings, TokenKeys, judge_settings, settings_model
 from workbench.store.runs import Check
 
 _SYSTEM = """\
@@ -30,7 +36,7 @@ Reply with one JSON object and nothing after it:
 {{"reason": "one or two sentences", {answer}}}"""
 _VERDICT = '"verdict": "pass" or "fail"'
 _SCORE = '"score": a whole number from 1 (worst) to 5 (best)'
-# Prose takes about four. The real call is reserved at its real size.
+# For estimating a reply's size, with a margin: prose takes about four bytes a token.
 _BYTES_PER_TOKEN = 6
 _KEPT_CHARS = 100_000
 
@@ -39,11 +45,61 @@ class Unreadable(Exception):
     """Says why, in a phrase."""
 
 
+class JudgeSpec(GraderSpec, ModelSettings):
+    selected_by = ("judge",)
+    asks_model = True
+
+    judge: fields.File
+    threshold: Annotated[int, Field(ge=2, le=5)] | None = None
+    min_accuracy: Annotated[fields.Number, Field(ge=0.9, le=1)] = 0.9
+    timeout_s: fields.Seconds = 120.0
+
+    @property
+    def examples_folder(self) -> Path:
+        """Where its examples lie when the scenario lists none."""
+        return self.judge.with_suffix(".fixtures")
+
+    @property
+    def record_file(self) -> Path:
+        return self.judge.with_name(f"{self.judge.name}.calibration.json")
+
+    @property
+    def files_read(self) -> list[Path]:
+        return [self.judge]
+
+    @property
+    def files_beside(self) -> list[Path]:
+        return [self.examples_folder, self.record_file]
+
+    @property
+    def key_variables(self) -> list[str]:
+        return [self.api_key_env] if self.api_key_env else []
+
+    @property
+    def examples(self) -> dict[Outcome, list[Path]]:
+        return {
+            outcome: listed or sorted((self.examples_folder / outcome).glob("*.md"))
+            for outcome, listed in super().examples.items()
+        }
+
+    @model_validator(mode="after")
+    def _has_a_model(self) -> Self:
+        if not self.model:
+            raise ValueError("a judge takes no setting from the arms. Give it its own `model`")
+        if not runner_class(self.runner).can_judge:
+            raise ValueError("a judge is a model. To grade with a program, use a `command` grader")
+        given = self.model_fields_set & ModelSettings.model_fields.keys()
+        if unread := sorted(given - settings_model(self.runner).model_fields.keys()):
+            raise ValueError(f"the {self.runner} runner does not use `{unread[0]}`. Remove it")
+        return self
+
+
 class JudgeGrader(Grader):
+    settings_model = JudgeSpec
+    spec: JudgeSpec
     runner: Runner
 
-    def __init__(self, spec: GraderSpec) -> None:
-        assert spec.judge
+    def __init__(self, spec: JudgeSpec) -> None:
         self.spec = spec
         if not (rubric := read_text(spec.judge).strip()):
             raise SetupError(f"{shown(spec.judge)} is empty. Say in it what passes and what fails.")

@@ -1,4 +1,4 @@
-"""`<rubric>.calibration.json`: how a judge did on its examples. promptdiff shares the format."""
+"""`<rubric>.calibration.json`: how a judge did on its examples."""
 
 import hashlib
 import json
@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field, ValidationError
 from workbench.common.errors import InputError
 from workbench.common.text import read_bytes, read_text, shown
 from workbench.graders.examples import CLASSES, Example, example_files, input_of
+from workbench.graders.judge import JudgeSpec
 from workbench.scenario.graders import GraderSpec
 
 _Share = Annotated[float, Field(ge=0, le=1, strict=True)]
@@ -37,12 +38,12 @@ class _Measured(BaseModel):
 
 
 class Record:
-    """One judge's record, held against the judge as it is today."""
+    """Reads and writes one judge's record, and says whether it still fits the judge."""
 
     def __init__(self, spec: GraderSpec) -> None:
-        assert spec.judge and spec.model
+        assert isinstance(spec, JudgeSpec) and spec.model
         self._spec, self._rubric = spec, spec.judge
-        self.file = spec.judge.with_name(f"{spec.judge.name}.calibration.json")
+        self.file = spec.record_file
         files = example_files(spec)
         texts = [sorted((read_text(f), input_of(f) or "") for f in files[c]) for c in CLASSES]
         self.basis: dict[str, Any] = {
@@ -61,7 +62,7 @@ class Record:
         """What to add before the judge can be calibrated."""
         for each in CLASSES:
             if not self.basis["fixtures"][each]:
-                folder = shown(self._rubric.with_suffix(".fixtures") / each)
+                folder = shown(self._spec.examples_folder / each)
                 return (
                     f"has no example that should {each}. List some under `should_{each}`, or put "
                     f"them in {folder}/ as .md files"
@@ -98,8 +99,8 @@ class Record:
 
     def _changed(self, stored: dict[str, Any]) -> list[str]:
         same = {key for key, value in self.basis.items() if stored.get(key) == value}
-        # promptdiff hashes the rubric with its line ends, and only counts the examples, which
-        # need not be at hand.
+        # A record from another tool hashes the rubric with its line ends, and only counts the
+        # examples, which need not be at hand.
         if stored.get("rubricSha256") == _sha256(read_bytes(self._rubric)):
             same.add("rubricSha256")
         if "examplesSha256" not in stored:

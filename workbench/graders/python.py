@@ -12,18 +12,38 @@ from workbench.common.errors import SetupError, suggest
 from workbench.common.text import one_line, read_text, shown
 from workbench.evidence.design import Outcome
 from workbench.graders.base import Output
-from workbench.graders.command import CommandGrader
-from workbench.scenario.graders import GraderSpec
+from workbench.graders.program import ProgramGrader, ProgramSpec
+from workbench.scenario import fields
 from workbench.store.runs import Check
 
 _CALLER = Path(__file__).with_name("python_caller.py")
 _GIVEN, _RESULT = "given.json", "result.json"
 
 
-class PythonGrader(CommandGrader):
-    def __init__(self, spec: GraderSpec) -> None:
-        super().__init__(spec)
-        assert spec.python
+class PythonSpec(ProgramSpec):
+    selected_by = ("python",)
+
+    python: fields.File
+    function: fields.Text | None = None
+
+    @property
+    def files_read(self) -> list[Path]:
+        return [self.python, *self.files]
+
+    @property
+    def reads_all_values(self) -> bool:
+        return True
+
+    @property
+    def first_rule(self) -> str:
+        return f"python {self.function or self.python.name}"
+
+
+class PythonGrader(ProgramGrader):
+    settings_model = PythonSpec
+
+    def __init__(self, spec: PythonSpec) -> None:
+        self.spec = spec
         self._file, self._function = spec.python, spec.function or "grade"
         _check_source(self._file, self._function)
 

@@ -1,20 +1,50 @@
 """The text rules: contains, matches and length. They see the raw text."""
 
 from collections.abc import Iterator
+from typing import Self
 
 import regex
+from pydantic import model_validator
 
 from workbench.common import limits
 from workbench.common.text import count, one_line
 from workbench.graders.base import Grader, Output
+from workbench.scenario import fields
 from workbench.scenario.graders import GraderSpec
 from workbench.store.runs import Check
 
 _KEPT_MATCHES = 20
 
 
+class TextSpec(GraderSpec):
+    selected_by = ("contains", "not_contains", "matches", "not_matches", "min_length", "max_length")
+
+    contains: fields.Texts = []
+    not_contains: fields.Texts = []
+    matches: fields.Patterns = []
+    not_matches: fields.Patterns = []
+    min_length: fields.Whole | None = None
+    max_length: fields.Whole | None = None
+    at_least: fields.Whole | None = None
+    at_most: fields.Whole | None = None
+    ignore_case: bool = False
+
+    @model_validator(mode="after")
+    def _can_pass(self) -> Self:
+        given = self.model_fields_set
+        if given & {"at_least", "at_most"} and not (self.contains or self.matches):
+            raise ValueError("`at_least` and `at_most` count for `contains` or `matches`. Add one")
+        for low, high in (("at_least", "at_most"), ("min_length", "max_length")):
+            if {low, high} <= given and getattr(self, low) > getattr(self, high):
+                raise ValueError(f"`{low}` is above `{high}`, so nothing can pass. Swap them")
+        return self
+
+
 class TextGrader(Grader):
-    def __init__(self, spec: GraderSpec) -> None:
+    settings_model = TextSpec
+    spec: TextSpec
+
+    def __init__(self, spec: TextSpec) -> None:
         self.spec = spec
         flags = regex.IGNORECASE if spec.ignore_case else 0
 
@@ -44,7 +74,9 @@ class TextGrader(Grader):
 
     def _faults(self, text: str) -> Iterator[tuple[str, list[str]]]:
         most = self.spec.at_most
-        least = int(most is None) if self.spec.at_least is None else self.spec.at_least
+        least = self.spec.at_least
+        if least is None:
+            least = 1 if most is None else 0
         for name, pattern in self._wanted.items():
             found = _found(pattern, text)
             times = f"found `{one_line(name, 60)}` {count(len(found), 'time')}"

@@ -12,13 +12,12 @@ from workbench.common.places import name_within
 from workbench.common.text import one_line, shown
 from workbench.common.toml_writer import toml_lines
 from workbench.common.validation import checked
-from workbench.graders.text import TextGrader
+from workbench.graders.text import TextGrader, TextSpec
 from workbench.importers.logs.conversation import Conversation
 from workbench.importers.logs.literal import TemplateEscaper
 from workbench.importers.logs.log import Json
 from workbench.investigation import authoring
 from workbench.runners import make_runner
-from workbench.scenario.graders import GraderSpec
 from workbench.scenario.load import load_scenario
 from workbench.scenario.model import PLACEHOLDER, Scenario
 from workbench.scenario.settings import HttpSettings
@@ -182,7 +181,7 @@ def _check_rules_on_reply(wanted: Wanted, reply: str) -> None:
     """Raises InputError if the rules pass the bad reply, or fail the good one."""
     if not wanted.rules:
         return
-    spec = checked(GraderSpec, wanted.rules, Path("the rule"))
+    spec = checked(TextSpec, wanted.rules, Path("the rule"))
     check = TextGrader(spec).check(reply)
     if check.outcome != ("pass" if wanted.good else "fail"):
         fault = f"fails the good reply ({check.detail})" if wanted.good else "passes the bad reply"

@@ -16,8 +16,8 @@ from workbench.common.text import shown
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.model import Case, Request, Scenario, digest
 
-# These decide what a run costs or how it is fetched, not what it says. The system prompt and the
-# variables count as rendered.
+# Keys that no digest covers. They decide what a run costs or how it is fetched, not what it says.
+# The system prompt and the variables are covered by the request that they are rendered into.
 _NO_BEARING = {"price", "api_key_env", "retries", "folder", "system", "vars", "timeout_s"}
 _EXAMPLES = {"should_pass", "should_fail", "min_accuracy"}
 _RULE = {"rule", "alpha", "beta", "min_effect", "max_drop"}
@@ -68,7 +68,7 @@ class Digests:
 
     def graders(self, case: Case) -> str:
         graded_by: list[Any] = [case.artifact, [self.grader(grader) for grader in case.graders]]
-        if any(grader.python for grader in case.graders):
+        if any(grader.reads_all_values for grader in case.graders):
             # It may read a variable that no prompt uses, such as the expected answer.
             graded_by += [case.values(arm.settings) for arm in self._scenario.arms.values()]
         return digest(graded_by)

@@ -1,38 +1,29 @@
-"""The keys of one grader."""
+"""The keys that every grader has, and how a table in a file finds its kind of grader."""
 
+from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from pkgutil import resolve_name
+from typing import Annotated, Any, ClassVar, Literal, Protocol, Self
 
 from pydantic import (
     AfterValidator,
     BeforeValidator,
-    Field,
-    TypeAdapter,
+    GetJsonSchemaHandler,
     ValidationInfo,
+    create_model,
     model_validator,
 )
+from pydantic.fields import FieldInfo
+from pydantic.json_schema import JsonSchemaValue
+from pydantic_core import CoreSchema, ValidationError
 
 from workbench.common.text import one_line
+from workbench.common.validation import Strict
+from workbench.evidence.design import Outcome
 from workbench.scenario import fields
-from workbench.scenario.json_paths import parse_assertion, parse_path
-from workbench.scenario.runner_table import runner_class
-from workbench.scenario.settings import ModelSettings, settings_model
-
-GraderKind = Literal["text", "json", "command", "python", "judge"]
-
-_MODEL_KEYS = set(ModelSettings.model_fields) - {"folder"}
-# Per kind: the keys that make a grader that kind, and the options that go with them.
-_KINDS: dict[GraderKind, tuple[tuple[str, ...], set[str]]] = {
-    "text": (
-        ("contains", "not_contains", "matches", "not_matches", "min_length", "max_length"),
-        {"at_least", "at_most", "ignore_case"},
-    ),
-    "json": (("is_json", "json_schema", "json"), set()),
-    "command": (("command",), {"files", "timeout_s"}),
-    "python": (("python",), {"function", "files", "timeout_s"}),
-    "judge": (("judge",), {"threshold", "min_accuracy", "timeout_s", *_MODEL_KEYS}),
-}
-_ALWAYS = {"name", "field", "extract_json", "should_pass", "should_fail"}
+from workbench.scenario.grader_table import GRADERS
+from workbench.scenario.json_paths import parse_path
 
 
 def _path(source: str) -> str:
@@ -40,54 +31,61 @@ def _path(source: str) -> str:
     return source
 
 
-def _assertions(sources: list[str]) -> list[str]:
-    return [parse_assertion(source).source for source in sources]
+class Destination(Protocol):
+    """The folder of a new scenario that a grader is copied into."""
+
+    def copy(self, source: Path) -> str:
+        """Copies a file or folder there, and returns its path from the new scenario."""
+
+    def command(self, command: str, folder: Path) -> str:
+        """Copies what a command names in its scenario's folder, and returns it as it runs there."""
 
 
-def _table_or_file(value: object, info: ValidationInfo) -> object:
-    if isinstance(value, dict):
-        return fields.plain(value)
-    return TypeAdapter(fields.File).validate_python(value, context=info.context)
+class GraderSpec(Strict):
+    """One grader's settings. Each kind subclasses it, to add its keys and say what it does."""
 
+    # A table with any of these keys is a grader of this kind.
+    selected_by: ClassVar[tuple[str, ...]] = ()
+    # It runs a program, which `isolate` must confine.
+    runs_program: ClassVar[bool] = False
+    # It asks a model, so it costs money and must be calibrated.
+    asks_model: ClassVar[bool] = False
 
-class GraderSpec(ModelSettings):
     name: fields.Text | None = None
     field: Annotated[fields.Text, AfterValidator(_path)] | None = None
     extract_json: bool = False
     should_pass: fields.Globs = []
     should_fail: fields.Globs = []
 
-    contains: fields.Texts = []
-    not_contains: fields.Texts = []
-    matches: fields.Patterns = []
-    not_matches: fields.Patterns = []
-    min_length: fields.Whole | None = None
-    max_length: fields.Whole | None = None
-    at_least: fields.Whole | None = None
-    at_most: fields.Whole | None = None
-    ignore_case: bool = False
-
-    is_json: Literal[True] | None = None
-    json_schema: Annotated[Path | dict[str, Any], BeforeValidator(_table_or_file)] | None = None
-    assertions: Annotated[fields.Texts, AfterValidator(_assertions)] = Field([], alias="json")
-
-    command: fields.Text | None = None
-    python: fields.File | None = None
-    function: fields.Text | None = None
-    files: fields.Globs = []
-    timeout_s: fields.Seconds = 120.0
-
-    judge: fields.File | None = None
-    threshold: Annotated[int, Field(ge=2, le=5)] | None = None
-    min_accuracy: Annotated[fields.Number, Field(ge=0.9, le=1)] = 0.9
+    @property
+    def files_read(self) -> list[Path]:
+        """The files that it reads as it grades."""
+        return []
 
     @property
-    def keys(self) -> set[str]:
-        return {"json" if key == "assertions" else key for key in self.model_fields_set}
+    def files_beside(self) -> list[Path]:
+        """Files and folders that no key names, but that a copy of the grader needs."""
+        return []
 
     @property
-    def kind(self) -> str:
-        return next(kind for kind, (own, _) in _KINDS.items() if self.keys & set(own))
+    def reads_all_values(self) -> bool:
+        """Whether it may read any of the case's values, even one that no prompt uses."""
+        return False
+
+    @property
+    def key_variables(self) -> list[str]:
+        """The environment variables that hold its API keys."""
+        return []
+
+    @property
+    def wants_field_as_json(self) -> bool:
+        """Whether a `field` that holds a string reaches it as JSON, with its quotes."""
+        return False
+
+    @property
+    def examples(self) -> dict[Outcome, list[Path]]:
+        """The files that it should pass, and those that it should fail."""
+        return {"pass": self.should_pass, "fail": self.should_fail}
 
     @property
     def narrows(self) -> bool:
@@ -99,50 +97,101 @@ class GraderSpec(ModelSettings):
         """Its name, or else its first rule."""
         if self.name:
             return self.name
-        key = next(key for own, _ in _KINDS.values() for key in own if key in self.keys)
-        value = self.assertions if key == "json" else getattr(self, key)
+        return one_line(f"{self.field}: {self.first_rule}" if self.field else self.first_rule, 60)
+
+    @property
+    def first_rule(self) -> str:
+        """Such as `contains a, b`."""
+        key, value = next(self._rules())
+        if value is True or isinstance(value, dict):
+            return key
         if isinstance(value, list):
-            value = ", ".join(value)
-        bare = value is True or isinstance(value, dict)
-        rule = key if bare else f"{key} {self.function or getattr(value, 'name', value)}"
-        return one_line(f"{self.field}: {rule}" if self.field else rule, 60)
+            return f"{key} {', '.join(map(str, value))}"
+        return f"{key} {value.name if isinstance(value, Path) else value}"
+
+    def as_table(self, to: Destination) -> dict[str, Any]:
+        """Its keys, to write in another scenario. Raises SetupError if TOML cannot say it."""
+
+        def written(value: Any) -> Any:
+            if isinstance(value, list):
+                return [written(each) for each in value]
+            return to.copy(value) if isinstance(value, Path) else value
+
+        values = self.model_dump(by_alias=True, exclude_defaults=True, exclude={"folder"})
+        return {key: written(value) for key, value in values.items()}
+
+    def grader_class(self) -> Any:
+        """The class that grades with these settings. A kind outside the table overrides this."""
+        return next(grader for model, grader in _kinds() if model is type(self))
+
+    @classmethod
+    def known_keys(cls) -> dict[str, FieldInfo]:
+        """A misspelt key may have been meant for any kind, so this class offers them all."""
+        if cls is GraderSpec:
+            return {key: x for model, _ in _kinds() for key, x in model.known_keys().items()}
+        return super().known_keys()
+
+    @classmethod
+    def __get_pydantic_json_schema__(
+        cls, _: CoreSchema, handler: GetJsonSchemaHandler
+    ) -> JsonSchemaValue:
+        """Describes a grader to editors as one table, in which every kind's keys are optional."""
+        keys: dict[str, Any] = {
+            name: (Annotated[each.annotation, each], None if each.is_required() else each.default)
+            for model, _ in _kinds()
+            for name, each in model.model_fields.items()
+        }
+        every_kind = create_model("GraderSpec", __base__=Strict, **keys)
+        every_kind.model_rebuild()
+        return handler(every_kind.__pydantic_core_schema__)
+
+    def _rules(self) -> Iterator[tuple[str, Any]]:
+        """The selecting keys that were given, with their values."""
+        attributes = {each.alias or name: name for name, each in type(self).model_fields.items()}
+        for key in self.selected_by:
+            if attributes[key] in self.model_fields_set:
+                yield key, getattr(self, attributes[key])
 
     @model_validator(mode="after")
-    def _one_kind(self) -> Self:
-        kinds = [(own, rest) for own, rest in _KINDS.values() if self.keys & set(own)]
-        if not kinds:
-            names = ", ".join(key for own, _ in _KINDS.values() for key in own)
-            raise ValueError(f"checks nothing. Give it one of: {names}")
-        own, options = kinds[0]
-        first = min(self.keys & set(own))
-        if stray := sorted(self.keys - {*own, *options, *_ALWAYS}):
-            raise ValueError(
-                f"`{stray[0]}` does not go with `{first}`. Remove it, or make two graders"
-            )
-        for key in self.keys & set(own):
-            if getattr(self, "assertions" if key == "json" else key) == []:
+    def _no_empty_rule(self) -> Self:
+        for key, value in self._rules():
+            if value == []:
                 raise ValueError(f"`{key}` is empty, so it checks nothing. Fill it or remove it")
         return self
 
-    @model_validator(mode="after")
-    def _can_pass(self) -> Self:
-        if self.keys & {"at_least", "at_most"} and not (self.contains or self.matches):
-            raise ValueError("`at_least` and `at_most` count for `contains` or `matches`. Add one")
-        for low, high in (("at_least", "at_most"), ("min_length", "max_length")):
-            if {low, high} <= self.keys and getattr(self, low) > getattr(self, high):
-                raise ValueError(f"`{low}` is above `{high}`, so nothing can pass. Swap them")
-        return self
 
-    @model_validator(mode="after")
-    def _judge_has_a_model(self) -> Self:
-        if not self.judge:
-            return self
-        if not self.model:
-            raise ValueError("a judge takes no setting from the arms. Give it its own `model`")
-        if not runner_class(self.runner).can_judge:
-            raise ValueError("a judge is a model. To grade with a program, use a `command` grader")
-        if unread := sorted(
-            self.keys & _MODEL_KEYS - settings_model(self.runner).model_fields.keys()
-        ):
-            raise ValueError(f"the {self.runner} runner does not use `{unread[0]}`. Remove it")
-        return self
+def _kinds() -> Iterator[tuple[type[GraderSpec], Any]]:
+    """Each settings model with its grader's class. A kind is imported only when it is reached."""
+    for name, place in GRADERS.items():
+        grader = resolve_name(place)
+        yield grader.settings_model or _model_without_settings(name), grader
+
+
+@cache
+def _model_without_settings(name: str) -> type[GraderSpec]:
+    """A grader that brings no model is selected by its name in the table, as in `upper = true`."""
+    only_key: dict[str, Any] = {name: (Literal[True] | None, None)}
+    model: type[GraderSpec] = create_model(name, __base__=GraderSpec, **only_key)
+    model.selected_by = (name,)
+    return model
+
+
+def _as_its_kind(table: object, info: ValidationInfo) -> object:
+    if not isinstance(table, dict):
+        return table
+    model = next((model for model, _ in _kinds() if table.keys() & model.selected_by), None)
+    if model and table.keys() <= model.known_keys().keys():
+        return model.model_validate(table, context=info.context)
+    if unknown := [key for key in table if key not in GraderSpec.known_keys()]:
+        raise ValidationError.from_exception_data(
+            "grader", [{"type": "extra_forbidden", "loc": (key,), "input": key} for key in unknown]
+        )
+    if not model:
+        keys = ", ".join(key for model, _ in _kinds() for key in model.selected_by)
+        raise ValueError(f"checks nothing. Give it one of: {keys}")
+    stray, own = min(table.keys() - model.known_keys()), min(table.keys() & model.selected_by)
+    raise ValueError(f"`{stray}` does not go with `{own}`. Remove it, or make two graders")
+
+
+# A grader in a file. It is read as the subclass that its keys select.
+AnyGrader = Annotated[GraderSpec, BeforeValidator(_as_its_kind)]

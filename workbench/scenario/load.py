@@ -6,12 +6,14 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
+from pkgutil import resolve_name
 
 from workbench.common import limits
 from workbench.common.errors import InputError, suggest
 from workbench.common.places import NOTEBOOK, name_within, root_for
 from workbench.common.text import read_bytes, read_text, shown
 from workbench.scenario.cases_file import cases_from
+from workbench.scenario.format_table import FORMAT_OF_FLAGS, FORMATS
 from workbench.scenario.layers import arms_of, experiment_of, read_layers
 from workbench.scenario.model import PLACEHOLDER, Arm, Case, Flags, Image, Scenario, Turn, digest
 from workbench.scenario.rows import refuse_other_formats
@@ -46,12 +48,12 @@ class Sources(dict[Path, str]):
 def load_scenario(path: Path, flags: Flags | None = None) -> Scenario:
     """Reads and checks a scenario of any format. Raises InputError."""
     path = Path(os.path.realpath(path))  # Path.resolve raises on a loop of links.
-    if flags or (path.suffix.lower() == ".json" and path.is_file()):
-        from workbench.importers.promptdiff.load import Promptdiff
-
-        return Promptdiff(path, flags or Flags()).scenario()
+    suffix = FORMAT_OF_FLAGS if flags else path.suffix.lower()
+    if suffix in FORMATS and (flags or path.is_file()):
+        imported: Scenario = resolve_name(FORMATS[suffix])(path, flags or Flags())
+        return imported
     if not path.is_file() or path.name == NOTEBOOK:
-        alike = "*.json" if path.suffix == ".json" else "*.toml"
+        alike = f"*{suffix}" if suffix in FORMATS else "*.toml"
         folder = path if path.is_dir() else path.parent
         what = "scenario" if path.exists() else "file"
         beside = sorted(f.name for f in folder.glob(alike) if f.name != NOTEBOOK and f.is_file())

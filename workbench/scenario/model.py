@@ -87,7 +87,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Flags:
-    """Command-line flags that replace keys of a promptdiff scenario. A batch stores them."""
+    """Command-line flags that replace keys of an imported scenario. A batch stores them."""
 
     keys: dict[str, Any] = field(default_factory=dict)  # In the shape of a scenario file.
     # There is no file: the flags are the whole scenario, and its path only names it.
@@ -105,7 +105,7 @@ class Scenario:
     # Scenario files and the text files that they name, each with a digest of what matters in it.
     sources: Mapping[Path, str] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
-    # The file has no total cap, as in promptdiff, so each batch gets one of its own.
+    # The file's format has no total cap, so each batch gets one of its own.
     capped_per_batch: bool = False
     # The gate reads copies of commits. From each copy's folder to the checkout that it stands for.
     copies: Mapping[Path, Path] = field(default_factory=dict)
@@ -146,7 +146,7 @@ class Scenario:
 
 
 def render(template: str, values: Mapping[str, str]) -> str:
-    """One pass, so that a value is never taken for a template. Unbound names stay as they are."""
+    """Fills in each {{name}} that has a value. A value is never filled in again."""
     return PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), template)
 
 

@@ -9,7 +9,7 @@ from workbench.common import limits
 from workbench.common.validation import Strict
 from workbench.evidence.design import Kind, Rule
 from workbench.scenario import fields
-from workbench.scenario.graders import GraderSpec
+from workbench.scenario.graders import AnyGrader
 from workbench.scenario.settings import Settings, any_runner_settings
 
 FORMAT = 1
@@ -52,14 +52,14 @@ class CaseSpec(Strict):
     fixture: fields.Folder | None = None
     artifact: fields.RunPath | None = None
     cases_file: fields.File | None = None
-    graders: list[GraderSpec]
+    graders: list[AnyGrader]
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        given = (self.prompt is not None) + (self.prompt_file is not None)
-        if given == 2:
+        if self.prompt is not None and self.prompt_file:
             raise ValueError("has both `prompt` and `prompt_file`. Keep one")
-        if not given and not (self.turns and self.turns[-1].role != "assistant"):
+        last_turn_asks = self.turns and self.turns[-1].role != "assistant"
+        if self.prompt is None and not self.prompt_file and not last_turn_asks:
             raise ValueError("has no input. Add `prompt` or `prompt_file`")
         if not self.graders:
             raise ValueError('has no graders. Add one, such as { not_contains = "sorry" }')

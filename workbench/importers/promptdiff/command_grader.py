@@ -4,12 +4,13 @@ import asyncio
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from workbench.common.errors import SetupError
 from workbench.evidence.design import Outcome
 from workbench.graders.base import Output
-from workbench.graders.command import NO_SIGNAL, CommandGrader
-from workbench.importers.promptdiff.graders import CommandSpec
+from workbench.graders.command import NO_SIGNAL, CommandGrader, CommandSpec
+from workbench.scenario.graders import Destination
 from workbench.store.runs import Check
 
 NOT_INSTALLED = (
@@ -18,10 +19,22 @@ NOT_INSTALLED = (
 )
 
 
-class PromptdiffCommandGrader(CommandGrader):
-    spec: CommandSpec
+class PromptdiffCommandSpec(CommandSpec):
+    cwd: str = "."
+    expect_exit_code: int = 0
+    needs_promptdiff: bool = False
 
-    def __init__(self, spec: CommandSpec) -> None:
+    def grader_class(self) -> type["PromptdiffCommandGrader"]:
+        return PromptdiffCommandGrader
+
+    def as_table(self, to: Destination) -> dict[str, Any]:
+        raise SetupError("promptdiff's command graders have no TOML form. Copy it by hand.")
+
+
+class PromptdiffCommandGrader(CommandGrader):
+    spec: PromptdiffCommandSpec
+
+    def __init__(self, spec: PromptdiffCommandSpec) -> None:
         if spec.needs_promptdiff and not shutil.which("promptdiff"):
             raise SetupError(NOT_INSTALLED)
         super().__init__(spec)

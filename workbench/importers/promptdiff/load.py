@@ -12,7 +12,7 @@ from workbench.common.text import shown
 from workbench.common.validation import checked
 from workbench.evidence.design import ArmName
 from workbench.importers.promptdiff.endpoints import TAKEN_AS_FREE, model_keys
-from workbench.importers.promptdiff.graders import TextSpec, grader_spec
+from workbench.importers.promptdiff.graders import grader_spec
 from workbench.importers.promptdiff.schema import (
     ArmTable,
     CaseTable,
@@ -22,6 +22,7 @@ from workbench.importers.promptdiff.schema import (
     read_json,
     with_flags,
 )
+from workbench.importers.promptdiff.text_grader import PromptdiffTextSpec
 from workbench.scenario.load import Sources, check_cases, check_names_are_bound, join_prompts
 from workbench.scenario.model import Arm, Case, Flags, Scenario, digest
 from workbench.scenario.schema import Experiment
@@ -51,6 +52,10 @@ class _InItsOwnWords(Scenario):
         for ours, theirs in _ADVICE.items():
             message = message.replace(ours, theirs)
         return super().error(message)
+
+
+def load_promptdiff(path: Path, flags: Flags) -> Scenario:
+    return Promptdiff(path, flags).scenario()
 
 
 class Promptdiff:
@@ -158,7 +163,7 @@ class Promptdiff:
             raise self._error(f"case `{name}` needs either `prompt` or `promptFile`. Give it one.")
         if not (table.grader or self._flags_only):
             raise self._error(f"case `{name}` has no `grader`. Add one.")
-        any_reply = TextSpec.model_construct(name="reply")
+        any_reply = PromptdiffTextSpec.model_construct(name="reply")
         overrides = {"fixture": table.seed} if table.seed else {}
         return Case(
             name=name,

@@ -5,13 +5,14 @@ import os
 import signal
 import sys
 from dataclasses import replace
+from typing import Any
 
 from workbench.common import limits
 from workbench.common.text import one_line
 from workbench.graders.base import Output
-from workbench.graders.text import TextGrader
-from workbench.importers.promptdiff.graders import TextSpec
+from workbench.graders.text import TextGrader, TextSpec
 from workbench.sandbox.process import run_process
+from workbench.scenario.graders import Destination
 from workbench.store.runs import Check
 
 # Nothing can interrupt `regress`, so it runs in a process that a timer of CPU time ends.
@@ -23,8 +24,19 @@ print(json.dumps([each for each in patterns if not regress.Regex(each).find(text
 """
 
 
+class PromptdiffTextSpec(TextSpec):
+    regex: list[str] = []
+
+    def grader_class(self) -> type["PromptdiffTextGrader"]:
+        return PromptdiffTextGrader
+
+    def as_table(self, to: Destination) -> dict[str, Any]:
+        table = super().as_table(to)
+        return {"matches" if key == "regex" else key: value for key, value in table.items()}
+
+
 class PromptdiffTextGrader(TextGrader):
-    spec: TextSpec
+    spec: PromptdiffTextSpec
 
     async def grade(self, output: Output) -> Check:
         check = await super().grade(output)

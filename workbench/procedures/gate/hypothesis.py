@@ -7,7 +7,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from workbench.common.errors import InputError
+from workbench.common.errors import InputError, SetupError
 from workbench.common.places import name_within
 from workbench.common.toml_writer import toml_lines
 from workbench.investigation.actions import add_hypothesis
@@ -32,8 +32,6 @@ def hypothesis_from(root: Path, batch: Batch, name: str) -> Hypothesis:
     """The change is its baseline, and the claim is that undoing it mends the case."""
     scenario, change = scenario_of(root, batch), Change.of(batch)
     case = next(each for each in scenario.cases if each.name == name)
-    if any(grader.kind == "promptdiff_command" for grader in case.graders):
-        raise scenario.error("promptdiff's command graders have no TOML form. Copy it by hand.")
     repository = Repository.holding(scenario.file)
     after = repository.copy_of(change.head) if change.head else repository.top
     tops = {"before": repository.copy_of(change.base), "after": after}
@@ -43,6 +41,9 @@ def hypothesis_from(root: Path, batch: Batch, name: str) -> Hypothesis:
             notebook.create(root)
             loaded = load_within(root, f"{folder.path.name}/scenario.toml")
             return add_hypothesis(f"Undoing the change in {batch.name} mends {name}", loaded)
+    except SetupError as error:
+        shutil.rmtree(folder.path, ignore_errors=True)
+        raise scenario.error(str(error)) from None
     except (InputError, OSError):
         shutil.rmtree(folder.path, ignore_errors=True)
         raise
@@ -70,7 +71,7 @@ class _Folder:
             "prompt": case.prompt,
             "turns": case.turns or None,
             "vars": case.vars or None,
-            "images": [self._copy(image.path) for image in case.images] or None,
+            "images": [self.copy(image.path) for image in case.images] or None,
             "artifact": case.artifact,
             "graders": [self._grader(grader) for grader in case.graders],
         }
@@ -85,12 +86,9 @@ class _Folder:
         beside = [
             each.with_suffix(".input.txt") for each in grader.should_pass + grader.should_fail
         ]
-        if rubric := grader.judge:
-            beside += [rubric.with_suffix(".fixtures"), Path(f"{rubric}.calibration.json")]
-        for path in filter(Path.exists, beside):
-            self._copy(path)
-        table = self._table(grader, set())
-        return {"matches" if key == "regex" else key: value for key, value in table.items()}
+        for path in filter(Path.exists, beside + grader.files_beside):
+            self.copy(path)
+        return grader.as_table(self)
 
     def _table(self, table: ModelChoice, without: set[str]) -> dict[str, Any]:
         values = table.model_dump(
@@ -98,21 +96,22 @@ class _Folder:
         )
         values = {key: self._value(value) for key, value in values.items()}
         if command := values.get("command"):
-            for name in _NAMED_IN_A_COMMAND.findall(command):
-                if (table.folder / name).is_file():
-                    self._copy((table.folder / name).resolve())
-            moved = f'"$WORKBENCH_SCENARIO_DIR/{name_within(self.path, self._place(table.folder))}"'
-            values["command"] = f"WORKBENCH_SCENARIO_DIR={moved}; {command}"
-            if isinstance(table, GraderSpec):
-                values["name"] = table.label
+            values["command"] = self.command(command, table.folder)
         return values
+
+    def command(self, command: str, folder: Path) -> str:
+        for name in _NAMED_IN_A_COMMAND.findall(command):
+            if (folder / name).is_file():
+                self.copy((folder / name).resolve())
+        moved = f'"$WORKBENCH_SCENARIO_DIR/{name_within(self.path, self._place(folder))}"'
+        return f"WORKBENCH_SCENARIO_DIR={moved}; {command}"
 
     def _value(self, value: Any) -> Any:
         if isinstance(value, list):
             return [self._value(each) for each in value]
-        return self._copy(value) if isinstance(value, Path) else value
+        return self.copy(value) if isinstance(value, Path) else value
 
-    def _copy(self, source: Path) -> str:
+    def copy(self, source: Path) -> str:
         if (target := self._place(source)) == source:
             return str(source)
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -30,7 +30,7 @@ class Side:
             path
             for case in self.scenario.cases
             for grader in case.graders
-            for path in (*grader.files, grader.python, grader.judge)
+            for path in grader.files_read
         ]
         named = [*self.scenario.sources, *self.arm_files, self.arm.settings.fixture, *graded_by]
         return set(filter(None, named))

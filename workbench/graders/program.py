@@ -1,0 +1,96 @@
+"""What graders that run a program share: its folder, its input, its limits and its stderr."""
+
+import asyncio
+import os
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from pydantic import ValidationInfo, model_validator
+from pydantic.json_schema import SkipJsonSchema
+
+from workbench.common.text import one_line
+from workbench.evidence.design import Outcome
+from workbench.graders.base import Grader, Output
+from workbench.sandbox.isolation import NotIsolated, run_isolated, without_keys
+from workbench.sandbox.process import run_process
+from workbench.scenario import fields
+from workbench.scenario.graders import GraderSpec
+from workbench.store.runs import Check
+
+_KEPT_CHARS = 20_000
+_COUNTED_LINES = 20
+
+
+class ProgramSpec(GraderSpec):
+    runs_program = True
+
+    files: fields.Globs = []
+    timeout_s: fields.Seconds = 120.0
+    # Where the file that holds this table lies: the program's $WORKBENCH_SCENARIO_DIR.
+    folder: SkipJsonSchema[Path] = Path()
+
+    @property
+    def files_read(self) -> list[Path]:
+        return self.files
+
+    @model_validator(mode="after")
+    def _note_folder(self, info: ValidationInfo) -> Self:
+        if info.context:
+            self.__dict__["folder"] = fields.folder_of(info)
+        return self
+
+
+class ProgramGrader(Grader):
+    spec: ProgramSpec
+    reads_folder = True
+
+    @abstractmethod
+    def argv(self, output: Output) -> Sequence[str]:
+        """The program to run, with its arguments."""
+
+    @abstractmethod
+    def meaning(self, code: int) -> tuple[Outcome, str]:
+        """The outcome that an exit code stands for, and why."""
+
+    def environment(self, text_file: Path) -> Mapping[str, str]:
+        return {"WORKBENCH_OUTPUT": str(text_file), "WORKBENCH_SCENARIO_DIR": str(self.spec.folder)}
+
+    async def grade(self, output: Output) -> Check:
+        folder = await asyncio.to_thread(lambda: output.workspace.folder)
+        text_file = output.workspace.scratch / "output.txt"
+        text_file.write_bytes(output.text.encode(errors="replace"))
+        kept = {"stdout": "", "stderr": ""}
+
+        def keep(stream: str, text: str) -> None:
+            kept[stream] += text[: _KEPT_CHARS - len(kept[stream])]
+            if stream == "stderr":
+                output.stderr(text)
+
+        run, inherited = partial(run_process, cwd=folder), dict(os.environ)
+        if self.isolated:
+            run = partial(run_isolated, workspace=output.workspace, network=False)
+            inherited = without_keys(inherited)
+        try:
+            async with asyncio.timeout(self.spec.timeout_s):
+                code = await run(
+                    self.argv(output),
+                    # Python holds back what it prints to a pipe, which would delay the panel.
+                    env={**inherited, "PYTHONUNBUFFERED": "1", **self.environment(text_file)},
+                    stdout=lambda text: keep("stdout", text),
+                    stderr=lambda text: keep("stderr", text),
+                    stdin=text_file,
+                )
+            outcome, detail = self.meaning(code)
+        except NotIsolated as error:
+            return Check(self.spec.label, "error", str(error))
+        except TimeoutError:
+            outcome = "error"
+            detail = f"The grader took over {self.spec.timeout_s:g} s. Raise its `timeout_s`."
+        lines = [*filter(None, dict.fromkeys(map(one_line, kept["stderr"].splitlines())))]
+        if outcome == "error" and lines:
+            detail += f" It printed: {lines[-1]}"
+        detail = f"{detail}\n{kept['stdout']}".strip()
+        return Check(self.spec.label, outcome, detail, lines[:_COUNTED_LINES])

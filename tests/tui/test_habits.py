@@ -70,3 +70,21 @@ async def test_no_color_leaves_every_outcome_readable(tested, opened, monkeypatc
 def test_no_two_commands_share_a_key():
     keys = [command.key for command in COMMANDS.values()] + list("1234jkmq")
     assert len(keys) == len(set(keys))
+
+
+async def test_a_message_is_not_repeated_until_it_has_been_dismissed(untested, opened):
+    async with opened() as user:
+
+        async def messages_after_saying_twice():
+            for _ in range(2):
+                user.app.say("Mend the file.", "error")
+            await user.sees("Mend the file.")
+            return user.screen.count("Mend the file.")
+
+        assert await messages_after_saying_twice() == 1
+        await user.pilot.click("Toast")
+        await user.sees_no("Mend the file.")
+        assert await messages_after_saying_twice() == 1
+        await user.press("escape")
+        await user.sees_no("Mend the file.")
+        assert await messages_after_saying_twice() == 1

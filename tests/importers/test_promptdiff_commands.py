@@ -8,8 +8,8 @@ import pytest
 from tests.support.project import fixed_by_proposed
 from tests.support.promptdiff import on_claude, scenario
 from tests.support.server import chat, refusal
-from workbench.report.receipts import Receipts
-from workbench.report.result import read_result
+from workbench.procedures.table import read_result
+from workbench.receipts.write import Receipts
 from workbench.scenario.load import load_scenario
 from workbench.store.database import Store
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from workbench.engine.setup import Options, Setup
+from workbench.engine.specification import Options, specify
 from workbench.evidence.sequential import boundary_for
 from workbench.investigation.starter import SAMPLES
 from workbench.scenario.load import load_scenario
@@ -28,7 +28,7 @@ def chance(design, kind, answer, first, second):
 
 @pytest.mark.parametrize("file", ["avoid-cliches.toml", "cooler.toml", "examples.toml"])
 def test_each_hypothesis_settles_as_intended_at_least_98_times_in_100(file):
-    design = Setup(load_scenario(SAMPLES / "demo" / file), "test", Options()).design
+    design = specify(load_scenario(SAMPLES / "demo" / file), "test", Options()).design
     before, after = RATES["base.toml"], RATES[file]
     if file == "examples.toml":
         better = chance(design, "target", "gain", before[0], after[0])

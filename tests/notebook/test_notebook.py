@@ -7,8 +7,8 @@ import pytest
 
 from tests.support.project import fixed_by_proposed
 from tests.support.server import PRICE
-from workbench.investigation.actions import add_hypothesis
 from workbench.notebook import file as notebook
+from workbench.notebook.hypotheses import add_hypothesis
 from workbench.scenario.load import load_scenario
 
 BY_HAND = """\

@@ -12,8 +12,9 @@ from tests.support import promptdiff
 from tests.support.github import CASES, KEYS, Repository, bad_if_broken
 from tests.support.project import until
 from tests.support.server import PRICE, Server, refusal
+from workbench.procedures.gate.change import Commits
 from workbench.procedures.gate.hypothesis import hypothesis_from
-from workbench.procedures.gate.scenarios import gate_scenario
+from workbench.procedures.gate.scenarios import scenario_between
 from workbench.store import batches
 from workbench.store.database import Store
 
@@ -105,10 +106,14 @@ def test_a_change_cannot_weaken_its_own_test(project, server, old, new, note):
     assert ran.json["cost_usd"] == float(server.billed)
 
 
+def against_main(file):
+    return scenario_between(file, Commits.between(file, "main"))
+
+
 def test_a_dearer_model_is_not_charged_at_the_old_price(project):
     repository = Repository(project, files={"s.toml": f'model = "m"\n{PRICE}\n{CASES}'})
     repository.edit('"m"', '"gpt-4o"')
-    price = gate_scenario(project.root / "s.toml", "main").arms["proposed"].settings.price
+    price = against_main(project.root / "s.toml").arms["proposed"].settings.price
     assert (price.input, price.output) == (2.5, 1000)
 
 
@@ -334,7 +339,7 @@ def test_the_samples_edit_deletes_only_the_rule_for_empty_input(project):
     shutil.copytree(Path(__file__).parents[2] / "sample_scenarios/gate", project.root / "gate")
     Repository(project)
     shutil.copy(project.root / "gate/scorer-edited.md", project.root / "gate/scorer.md")
-    scenario = gate_scenario(project.root / "gate/scenario.toml", "main")
+    scenario = against_main(project.root / "gate/scenario.toml")
     before, after = (set(arm.system.splitlines()) for arm in scenario.arms.values())
     assert len(scenario.cases) == 10
     assert [line[:21] for line in before ^ after] == ["If the entry is empty"]

@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 
+import asyncio
 import pytest
 
 from tests.support.project import NO_BAD
@@ -81,7 +82,7 @@ def test_two_runners_cannot_give_one_key_two_types(monkeypatch):
 @pytest.mark.parametrize(("isolate", "written"), [("true", False), ("false", True)])
 def test_a_new_program_runner_is_confined_without_asking(project, script_runner, isolate, written):
     try:
-        check_isolation()
+        asyncio.run(check_isolation())
     except SetupError as error:
         pytest.skip(str(error))
     script = f"touch {project.root}/outside; echo ran"

@@ -1,5 +1,6 @@
 """`isolate = true`, under real bubblewrap."""
 
+import asyncio
 import fcntl
 import json
 import os
@@ -11,9 +12,12 @@ from dataclasses import replace
 import pytest
 
 from tests.support.project import finish, until
-from workbench.cli.running import run_scenario
+from workbench.cli.jobs import carry_out
 from workbench.common.errors import SetupError
-from workbench.engine.setup import Options
+from workbench.engine.specification import Options
+from workbench.investigation.exports import Exports
+from workbench.investigation.pending import NewBatch
+from workbench.procedures.measure import Measure
 from workbench.sandbox.isolation import check_isolation
 from workbench.scenario.load import load_scenario
 
@@ -25,7 +29,7 @@ OUTSIDE = """command = 'echo x > "$WORKBENCH_SCENARIO_DIR/escaped"'"""
 @pytest.fixture(scope="module")
 def bubblewrap():
     try:
-        check_isolation()
+        asyncio.run(check_isolation())
     except SetupError as error:
         pytest.skip(str(error))
     return shutil.which("bwrap")
@@ -76,7 +80,8 @@ def test_promptdiffs_command_grader_is_confined_too(project, server, bubblewrap)
     isolated = replace(
         scenario, experiment=scenario.experiment.model_copy(update={"isolate": True})
     )
-    (case,) = run_scenario("measure", isolated, Options(runs=1), quiet=True).cases
+    pending = NewBatch(Measure(), Measure().set_up(isolated, Options(runs=1)), Exports())
+    (case,) = carry_out([pending], quiet=True)[0].cases
     assert case.arms["baseline"].count == (1, 1)
 
 

@@ -48,7 +48,8 @@ async def test_a_refused_set_up_says_why_and_leaves_no_file(project, opened):
 async def test_the_demo_is_offered_and_started_in_an_empty_folder(project, opened, monkeypatch):
     started = []
     monkeypatch.setattr(
-        "workbench.tui.app.Workbench.start", lambda _, *words: started.append(words)
+        "workbench.tui.app.Workbench.start",
+        lambda _, order: started.append((order.prepare()[0].procedure.command, *order.names)),
     )
     async with opened() as user:
         await user.sees("Run the demo")

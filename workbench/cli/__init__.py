@@ -4,30 +4,28 @@ import atexit
 import gc
 import io
 import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
 
 from workbench import __version__
-from workbench.cli.commands import (
-    blame,
-    capture,
-    experiments,
-    gate,
-    notes,
-    promptdiff,
-    reporting,
-    starting,
-)
+from workbench.cli.commands.groups import GROUPS
+from workbench.cli.commands.starting import open_app
 from workbench.common.errors import Exit, InputError
+from workbench.common.text import explained, printable
+
+_CRASHED = "Workbench itself broke. Stored runs are safe, and `workbench resume` continues a batch."
 
 app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for group in (starting, capture, notes, experiments, blame, gate, reporting, promptdiff):
-    app.add_typer(group.app)
+for group in GROUPS:
+    app.add_typer(group)
 
 
 @app.callback(invoke_without_command=True)
@@ -43,10 +41,17 @@ def workbench(
         print(f"workbench {__version__}")
         raise typer.Exit
     if not context.invoked_subcommand:
-        starting.open_app()
+        open_app()
 
 
 def main() -> None:
+    with exiting():
+        app(prog_name="workbench")
+
+
+@contextmanager
+def exiting() -> Iterator[None]:
+    """Sets the process up, and turns whatever ends it into a message and an exit code."""
     # Imports make many objects and no garbage. Collecting less saves about a tenth of a second.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
@@ -54,9 +59,12 @@ def main() -> None:
         # A terminal that lacks a sign must still show the result of a paid batch.
         sys.stdout.reconfigure(errors="replace")
     try:
-        app(prog_name="workbench")
+        yield
     except (InputError, OSError) as error:
-        from workbench.common.text import explained, printable
-
         print(printable(f"Error: {explained(error)}"), file=sys.stderr)
-        sys.exit(getattr(error, "exit", Exit.BAD_INPUT))
+        sys.exit(error.exit if isinstance(error, InputError) else Exit.BAD_INPUT)
+    except Exception:
+        # Python would exit with 1, which tells a script that something got worse.
+        traceback.print_exc()
+        print(_CRASHED, file=sys.stderr)
+        sys.exit(Exit.NO_ANSWER)

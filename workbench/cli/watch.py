@@ -4,16 +4,16 @@ import asyncio
 import signal
 import sys
 import time
-from collections.abc import Awaitable, Sequence
+from collections.abc import Coroutine, Sequence
 from contextlib import suppress
 from shutil import get_terminal_size
-from typing import TypeVar
+from typing import Any
 
 from workbench.common.errors import LateError
 from workbench.common.text import count, one_line, os_cause, printable
-from workbench.engine.job import Job
 from workbench.investigation.actions import request_stop
-from workbench.store import batches, printed
+from workbench.investigation.job import Job
+from workbench.store import printed
 from workbench.store.database import StoreError
 
 _TICK_S = 0.1
@@ -21,10 +21,9 @@ _TICK_S = 0.1
 _LOGGED_S = 5.0
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
-Done = TypeVar("Done")
 
-
-async def watched(jobs: Sequence[Job], work: Sequence[Awaitable[Done]], quiet: bool) -> list[Done]:
+async def watched(jobs: Sequence[Job], work: Coroutine[Any, Any, None], quiet: bool) -> None:
+    """Awaits the work of these jobs, showing their progress."""
     loop = asyncio.get_running_loop()
 
     def stop() -> None:
@@ -38,12 +37,12 @@ async def watched(jobs: Sequence[Job], work: Sequence[Awaitable[Done]], quiet: b
         # Under nohup, a hangup is meant to be ignored.
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
             loop.add_signal_handler(number, stop)
-    task, view = asyncio.gather(*work), _View([] if quiet else jobs)
+    task, view = asyncio.create_task(work), _View([] if quiet else jobs)
     try:
         while not task.done():
             await asyncio.wait([task], timeout=_TICK_S)
             view.draw(last=task.done())
-        return task.result()
+        task.result()
     except StoreError as error:
         raise LateError(error) from None
     except OSError as error:
@@ -63,10 +62,10 @@ class _View:
             for piece in printed.since(job.store, job.batch.id, self._read[job.batch.id], -1):
                 self._read[job.batch.id] = piece.id
                 lines += [f"{piece.label}: {line}\n" for line in printable(piece.text).splitlines()]
-            batch = batches.get(job.store, job.batch.id)
+            batch = job.now
             if batch.alive and not (status or last):
                 doing = batch.progress or f"{count(batch.spend.runs, 'run')}, {batch.spend}"
-                stopping = " (stopping)" * bool(batch.stop_requested)
+                stopping = " (stopping)" if batch.stop_requested else ""
                 status = f"{batch.name} {batch.hypothesis or batch.file}: {doing}{stopping}"
         if self._terminal and (lines or status != self._status):
             lines = ["\r\x1b[K", *lines, one_line(status, get_terminal_size().columns - 1)]

@@ -1,1 +1,1 @@
-"""Schedules a batch: reserve, run, grade, record, stop."""
+"""Runs any batch: reserve, run, store, grade, stop."""

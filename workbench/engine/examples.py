@@ -21,9 +21,9 @@ _LISTED = 5
 def graders_in_use(setup: Setup) -> Iterator[tuple[Grader, Case, Request]]:
     """Each grader once, with the first case that uses it."""
     seen = set()
-    for slot in setup.slots.values():
+    for slot in setup.resources.slots.values():
         for case in slot.cases:
-            for grader in setup.graders(case):
+            for grader in setup.resources.graders(case):
                 if id(grader) not in seen:
                     seen.add(id(grader))
                     yield grader, case, slot.request
@@ -86,7 +86,9 @@ async def calibrate_judges(setup: Setup, worker: Worker) -> JudgesTried:
         fault = clash or record.lacking
         if not (fault or record.file in measured):
             worker.live.progress = f"Calibrating the judge {label}"
-            examples = await try_examples(grader, case, request, ask, setup.concurrency)
+            examples = await try_examples(
+                grader, case, request, ask, setup.specification.concurrency
+            )
             # A judge that could not be reached was not measured, so its old record stands.
             if failures:
                 raise RunError(f"The judge `{label}` did not answer. {failures[0]}")

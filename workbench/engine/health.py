@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from workbench.engine.setup import Slot
+from workbench.engine.resources import Slot
 from workbench.runners.base import RunError
 
 # Errors in a row: before anything has worked, and after.

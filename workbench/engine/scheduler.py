@@ -8,14 +8,15 @@ from typing import Any
 
 from workbench.engine import stop_messages, warnings
 from workbench.engine.health import Health
-from workbench.engine.setup import Setup, Slot
+from workbench.engine.resources import Slot
+from workbench.engine.setup import Setup
 from workbench.engine.spender import Abandoned, NoRoom
 from workbench.engine.strategy import Strategy
 from workbench.engine.worker import Worker
 from workbench.evidence.design import Stop
 from workbench.runners.base import RunError
 from workbench.store import batches, ledger
-from workbench.store.batches import Batch, Result
+from workbench.store.batches import Batch, StoredResult
 from workbench.store.database import Store
 
 _TICK_S = 0.1
@@ -30,7 +31,8 @@ class Scheduler:
     ) -> None:
         self._store, self._batch, self._setup, self._strategy = store, batch, setup, strategy
         self._new_runs = new_runs
-        self._worker = Worker(store, batch.id, setup)
+        self._concurrency = setup.specification.concurrency
+        self._worker = Worker(store, batch, setup)
         self._health = Health()
         self._tasks: dict[asyncio.Task[RunError | None], Slot] = {}
         self._no_room: NoRoom | None = None
@@ -38,7 +40,8 @@ class Scheduler:
         self._interrupted = False
         self._published = 0.0
 
-    async def run(self, my_turn: Callable[[], bool] = lambda: True) -> tuple[Stop, Result]:
+    async def run(self, my_turn: Callable[[], bool] = lambda: True) -> Stop:
+        """Runs the batch once it is its turn, stores the result, and returns why it stopped."""
         work = asyncio.create_task(self._work(my_turn))
         try:
             await self._watch(work)
@@ -59,9 +62,12 @@ class Scheduler:
         result.warnings += [
             *warnings.before(self._setup),
             *self._worker.spender.warnings.values(),
-            *warnings.after(self._store, self._strategy.runs),
+            *warnings.after(self._store, self._setup, self._strategy.runs),
         ]
-        return stop, result
+        self._store_result(result, final=True)
+        if not self._new_runs and not self._halted:
+            batches.update(self._store, self._batch.id, stop_before_regrade=None)
+        return stop
 
     async def _watch(self, work: asyncio.Task[None]) -> None:
         """Flushes live output, and obeys a request to stop."""
@@ -81,7 +87,8 @@ class Scheduler:
             live.progress = "Queued"
             await asyncio.sleep(2 * _TICK_S)
         batches.update(self._store, self._batch.id, started=self._batch.started or time.time())
-        runners = [*(self._setup.runners.values() if self._new_runs else ()), *self._setup.judges]
+        resources = self._setup.resources
+        runners = resources.all_runners if self._new_runs else resources.judges
         async with AsyncExitStack() as opened:
             try:
                 for runner in runners:
@@ -102,7 +109,7 @@ class Scheduler:
 
     async def _grade_stored(self) -> None:
         for run, slot, cases in self._strategy.to_grade():
-            while len(self._tasks) >= self._setup.concurrency:
+            while len(self._tasks) >= self._concurrency:
                 await self._collect()
             if self._halted:
                 break
@@ -124,7 +131,7 @@ class Scheduler:
 
     def _fill(self) -> bool:
         """Starts what it can. Returns whether a run is waiting for room or for a pause to end."""
-        while len(self._tasks) < self._setup.concurrency and not self._halted:
+        while len(self._tasks) < self._concurrency and not self._halted:
             if not (slot := self._strategy.next(self._health.allows)):
                 break
             if self._worker.spender.paused:
@@ -175,12 +182,14 @@ class Scheduler:
     def _publish(self) -> None:
         if time.monotonic() - self._published > _PUBLISH_S:
             with self._store.writing(durable=False):
-                batches.update(
-                    self._store, self._batch.id, result=self._strategy.result(final=False)
-                )
+                self._store_result(self._strategy.result(final=False), final=False)
             self._published = time.monotonic()
 
-    def _ending(self, result: Result) -> tuple[Stop, str]:
+    def _store_result(self, result: StoredResult, *, final: bool) -> None:
+        details = self._strategy.details(final=final)
+        batches.update(self._store, self._batch.id, result=result, details=details)
+
+    def _ending(self, result: StoredResult) -> tuple[Stop, str]:
         halted_early = self._halted and not self._new_runs
         if (ending := self._strategy.ending) and not halted_early:
             return ending
@@ -192,9 +201,11 @@ class Scheduler:
                 batch, self._setup, self._no_room, result.runs_left
             )
         if error := self._fatal or self._health.last_error:
-            return "errors", self._setup.secrets.hide(stop_messages.on_errors(batch, error))
+            return "errors", self._setup.resources.secrets.hide(
+                stop_messages.on_errors(batch, error)
+            )
         # Only a regrade gets here: its stored runs are too few for today's graders.
-        earlier = self._batch.stop
+        earlier = self._batch.stop_before_regrade
         if earlier in ("finished", "decided"):
             return "finished", stop_messages.too_few_stored(batch)
         return "budget" if earlier == "budget" else "errors", stop_messages.too_few_stored(batch)

@@ -11,8 +11,8 @@ from decimal import Decimal
 from workbench.common.errors import InputError
 from workbench.common.money import ZERO, Cap, Spend, usd
 from workbench.common.text import os_cause
+from workbench.engine.budget import cap_of, spent_elsewhere
 from workbench.engine.setup import Setup
-from workbench.investigation.budget import cap_of, spent_elsewhere
 from workbench.notebook import file as notebook
 from workbench.runners.base import Call, Reply, RunError, Runner
 from workbench.sandbox.process import Sink
@@ -20,6 +20,7 @@ from workbench.sandbox.workspace import Workspace
 from workbench.scenario.model import Request
 from workbench.scenario.settings import EndpointKeys
 from workbench.store import ledger
+from workbench.store.batches import Batch
 from workbench.store.database import Store
 
 _POLL_S = 0.05
@@ -39,7 +40,7 @@ class NoRoom(Exception):
 
     @property
     def may_pass(self) -> bool:
-        """Calls in flight may settle below their reservations and make room."""
+        """Whether calls in flight could settle below their reservations and make room."""
         settled = Spend(cost=self.spend.cost)
         return not self.in_runs and self.needed <= self.cap.left(settled)
 
@@ -62,9 +63,9 @@ class Ticket:
 
 
 class Spender:
-    def __init__(self, store: Store, batch: int, setup: Setup) -> None:
+    def __init__(self, store: Store, batch: Batch, setup: Setup) -> None:
         self._store, self._batch, self._setup = store, batch, setup
-        self._own_cap = setup.own_cap
+        self._own_cap = setup.budget.own_cap
         self._cap, self._elsewhere = Cap(), Spend()
         self._highest_bill: dict[tuple[int, str], Decimal] = {}
         self._paused_until = 0.0
@@ -79,20 +80,23 @@ class Spender:
     def reserve(
         self, ticket: Ticket, start_run: Callable[[], int] | None = None, headroom: Decimal = ZERO
     ) -> None:
-        """Raises NoRoom. `headroom` must fit too, but is not reserved."""
+        """Reserves the call's worst case, or raises NoRoom. `headroom` must fit too, unreserved."""
         try:
             self._reserve(ticket, start_run, headroom)
         except NoRoom:
             # Look again before giving up: there may be a top-up, or a dead process's reservations.
             with suppress(InputError):  # The notebook may be half edited; the last cap then stands.
                 self._read_notebook()
-            ledger.write_off_dead(self._store, self._setup.account)
+            ledger.write_off_dead(self._store, self._batch.account)
             self._reserve(ticket, start_run, headroom)
 
     async def send(
         self, ticket: Ticket, workspace: Workspace, stderr: Sink, seconds: float
     ) -> None:
-        """Raises RunError, NoRoom or Abandoned. The caller settles the last attempt."""
+        """Makes the call, with its retries. The caller settles the last attempt.
+
+        Raises RunError, NoRoom or Abandoned.
+        """
         attempt, isolate = 0, self._setup.scenario.experiment.isolate
         while True:
             await self._wait_for_turn(ticket)
@@ -124,7 +128,7 @@ class Spender:
                 await asyncio.sleep(wait)
 
     def settle(self, ticket: Ticket) -> None:
-        """Call it inside a transaction."""
+        """Replaces the reservation with the bill. Call it inside a transaction."""
         if ticket.call is None:
             return
         reply = ticket.reply
@@ -159,24 +163,24 @@ class Spender:
         store, amount = self._store, self._amount(ticket)
         # The scheduler flushes the runs that it starts together, before any of them is sent.
         with store.writing(durable=not start_run):
-            shared = ledger.committed(store, self._setup.account) + self._elsewhere
+            shared = ledger.committed(store, self._batch.account) + self._elsewhere
             _check(self._cap, shared, amount + headroom, bool(start_run), own=False)
             if self._own_cap != Cap():
-                own = ledger.committed_by(store, self._batch)
+                own = ledger.committed_by(store, self._batch.id)
                 _check(self._own_cap, own, amount + headroom, bool(start_run), own=True)
             run = start_run() if start_run else ticket.run
             notional = ticket.runner.notional
-            call = ledger.reserve(store, self._batch, run, ticket.purpose, amount, notional)
+            call = ledger.reserve(store, self._batch.id, run, ticket.purpose, amount, notional)
         ticket.run, ticket.call, ticket.reply = run, call, Reply(cost=ZERO)
 
     def _amount(self, ticket: Ticket) -> Decimal:
         return max(ticket.amount, self._highest_bill.get((id(ticket.runner), ticket.purpose), ZERO))
 
     def _read_notebook(self) -> None:
-        if not self._setup.options.own_budget:
+        if self._setup.budget.shared:
             book = notebook.read(self._store.root)
-            self._cap = cap_of(self._setup.scenario, book)
-            self._elsewhere = spent_elsewhere(self._store, book, self._setup.account)
+            self._cap = cap_of(self._batch.account, self._setup.scenario.experiment, book)
+            self._elsewhere = spent_elsewhere(self._store, book, self._batch.account)
 
 
 def _check(cap: Cap, spend: Spend, needed: Decimal, new_run: bool, own: bool) -> None:

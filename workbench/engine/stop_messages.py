@@ -46,6 +46,7 @@ def at_the_cap(batch: Batch, setup: Setup, no_room: NoRoom, runs_left: tuple[int
             f"Stopped at the cap of {count(cap.runs or 0, 'run')}. Finishing takes {more}: {fix}."
         )
 
+    notional = setup.resources.notional
     left, spend = cap.left(no_room.spend), batch.spend
     each = spend.cost / spend.runs if spend.runs else no_room.needed
     # The last run needs room for its worst case, whatever it then costs.
@@ -55,11 +56,13 @@ def at_the_cap(batch: Batch, setup: Setup, no_room: NoRoom, runs_left: tuple[int
     if no_room.own:
         higher = (cap.usd + top_up).quantize(_CENT, ROUND_CEILING)
         fix = f"workbench resume {batch.name} --budget-usd {higher}"
-    cost = f"{usd(each * fewest)} to " * (fewest != most) + usd(each * most, setup.notional)
-    advice = "Raise `budget_usd`" if setup.options.own_budget else f"To go on: `{fix}`"
+    cost = usd(each * most, notional)
+    if fewest != most:
+        cost = f"{usd(each * fewest)} to {cost}"
+    advice = "Raise `budget_usd`" if batch.own_budget else f"To go on: `{fix}`"
     return (
-        f"Stopped at the cap: {usd(left)} of {usd(cap.usd, setup.notional)} is left, and the next "
-        f"call may cost {usd(no_room.needed, setup.notional)}. Finishing takes {more}, about "
+        f"Stopped at the cap: {usd(left)} of {usd(cap.usd, notional)} is left, and the next "
+        f"call may cost {usd(no_room.needed, notional)}. Finishing takes {more}, about "
         f"{cost}. {advice}."
     )
 

@@ -3,19 +3,21 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from workbench.engine.setup import Slot
+from workbench.engine.resources import Slot
 from workbench.engine.worker import Worker
 from workbench.evidence.design import Stop
 from workbench.scenario.model import Case
 from workbench.store.batch_runs import BatchRuns, Run
-from workbench.store.batches import Result
+from workbench.store.batches import StoredResult
 
 
 class Strategy(Protocol):
+    """Its state comes from the store, which is all that `resume` needs."""
+
     runs: BatchRuns
 
     async def prepare(self, worker: Worker) -> None:
-        """Slow work before the first run."""
+        """Does any slow work before the first run."""
 
     def to_grade(self) -> list[tuple[Run, Slot, list[Case]]]:
         """Stored runs that need grading before anything new is paid for."""
@@ -32,4 +34,8 @@ class Strategy(Protocol):
     def ending(self) -> tuple[Stop, str] | None:
         """Once no more runs are needed: the stop, and why in a sentence."""
 
-    def result(self, *, final: bool) -> Result: ...
+    def result(self, *, final: bool) -> StoredResult: ...
+
+    def details(self, *, final: bool) -> object:
+        """A record of what only this strategy finds, which its procedure reads back."""
+        return {}

@@ -4,19 +4,17 @@ from collections import Counter
 
 from workbench.common.text import count
 from workbench.engine.setup import Setup
+from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.scenario.settings import ChatKeys
-from workbench.store import batches, runs
+from workbench.store import runs
 from workbench.store.batch_runs import BatchRuns
 from workbench.store.database import Store
 
 
 def before(setup: Setup) -> list[str]:
-    scenario, design = setup.scenario, setup.design
+    scenario = setup.scenario
     warnings = list(scenario.warnings)
-    if len(design.arms) == 2 and all(
-        setup.slots[case.input, "baseline"].digest == setup.slots[case.input, "proposed"].digest
-        for case in design.cases
-    ):
+    if setup.arms_are_identical:
         warnings.append("The two arms are identical, so any difference between them is noise.")
     if any("seed" in arm.settings.read_as(ChatKeys).params for arm in scenario.arms.values()):
         warnings.append(
@@ -26,7 +24,7 @@ def before(setup: Setup) -> list[str]:
     unconfined = {
         arm.settings.runner
         for name, arm in scenario.arms.items()
-        if scenario.experiment.isolate and setup.runners[name].ignores_isolate
+        if scenario.experiment.isolate and setup.resources.runners[name].ignores_isolate
     }
     for runner in sorted(unconfined):
         warnings.append(
@@ -44,7 +42,7 @@ def before(setup: Setup) -> list[str]:
     return warnings
 
 
-def after(store: Store, batch_runs: BatchRuns) -> list[str]:
+def after(store: Store, setup: Setup, batch_runs: BatchRuns) -> list[str]:
     warnings = [
         f"All {replies} replies of the {arm} arm were identical for each input, so the repeats "
         "may not be independent: check for a cache, a seed or a temperature of 0."
@@ -55,19 +53,19 @@ def after(store: Store, batch_runs: BatchRuns) -> list[str]:
             f"{count(reused, 'baseline run')} came from earlier batches. If the model has drifted "
             "since, that looks like a difference between the arms."
         )
-    elif batches.get(store, batch_runs.batch).options.get("reuse_baseline"):
+    elif setup.specification.options.reuse_baseline:
         warnings.append("No run of this baseline was stored, so `--reuse-baseline` did nothing.")
     return warnings + _lopsided_errors(batch_runs)
 
 
 def _lopsided_errors(batch_runs: BatchRuns) -> list[str]:
-    """Errors enter no pass rate, so an arm that times out on its bad runs would look good."""
+    """Warns of an arm with many more errors, which would otherwise hide its failures."""
     errors = Counter(
         run.arm for run in batch_runs.runs.values() if run.counts and run.outcome == "error"
     )
-    if errors["proposed"] < max(3, 3 * errors["baseline"]):
+    if errors[PROPOSED] < max(3, 3 * errors[BASELINE]):
         return []
     return [
-        f"The proposed arm had {errors['proposed']} errors, and the baseline {errors['baseline']}. "
+        f"The proposed arm had {errors[PROPOSED]} errors, and the baseline {errors[BASELINE]}. "
         "Errors enter no pass rate, so read them: they may hide its failures."
     ]

@@ -12,7 +12,8 @@ from workbench.common.money import ZERO
 from workbench.common.text import os_cause
 from workbench.engine.artifacts import Artifacts
 from workbench.engine.live import Live
-from workbench.engine.setup import Setup, Slot
+from workbench.engine.resources import Slot
+from workbench.engine.setup import Setup
 from workbench.engine.spender import Spender, Ticket
 from workbench.graders.base import Output
 from workbench.graders.case import check_all
@@ -20,22 +21,24 @@ from workbench.runners.base import Reply, RunError, Runner
 from workbench.sandbox.workspace import Workspace
 from workbench.scenario.model import Case, Request, Turn
 from workbench.store import batches, runs
+from workbench.store.batches import Batch
 from workbench.store.database import Store
 from workbench.store.runs import Check, Grade, State
 
 
 class Worker:
-    """Its coroutines return what went wrong, if anything, and raise NoRoom or Abandoned."""
+    """Makes and grades runs. Each returns its error, if any, or raises NoRoom or Abandoned."""
 
-    def __init__(self, store: Store, batch: int, setup: Setup) -> None:
-        self._store, self._batch, self._setup = store, batch, setup
-        self._artifacts = Artifacts(store, setup.secrets)
+    def __init__(self, store: Store, batch: Batch, setup: Setup) -> None:
+        self._store, self._batch, self._setup = store, batch.id, setup
+        self._secrets = setup.resources.secrets
+        self._artifacts = Artifacts(store, self._secrets)
         self._graders = {case.name: case.graders for case in setup.design.cases}
         # Runs in flight must still be judged, so new runs leave room for that.
         self._grading_ahead: Decimal = ZERO
         self._unsynced = False
         self.spender = Spender(store, batch, setup)
-        self.live = Live(store, batch, setup.secrets)
+        self.live = Live(store, batch.id, self._secrets)
         # Set by a judge that can never succeed, such as one with a bad key.
         self.fatal: RunError | None = None
 
@@ -43,7 +46,7 @@ class Worker:
         """Reserves the run's worst case and gives it its place in the order. Raises NoRoom."""
 
         def start_run() -> int:
-            record = self._setup.secrets.hide_in(slot.request.record)
+            record = self._secrets.hide_in(slot.request.record)
             return runs.start(self._store, self._batch, slot.arm, slot.input, slot.digest, record)
 
         ticket = Ticket(slot.runner, slot.request, "run", None, slot.worst)
@@ -90,8 +93,8 @@ class Worker:
         seconds: float,
         is_verdict: Callable[[Reply], bool],
     ) -> Reply:
-        """A judge's call. Asking again would cost twice, and give the run a second chance."""
-        question = f"{self._batch} {run} {self._setup.digests.request(request)}"
+        """Makes a judge's call, once: asking again would give the run a second chance."""
+        question = f"{self._batch} {run} {self._setup.specification.digests.request(request)}"
         ticket = Ticket(runner, request, "judge", run, runner.worst_case(request))
         if (known := runs.answer_to(self._store, question)) is not None:
             ticket.reply.text = known
@@ -107,7 +110,7 @@ class Worker:
             with self._store.writing():
                 self.spender.settle(ticket)
                 if answered:
-                    reply = self._setup.secrets.hide(ticket.reply.text)
+                    reply = self._secrets.hide(ticket.reply.text)
                     runs.keep_answer(self._store, question, reply)
             workspace.discard()
         return ticket.reply
@@ -141,8 +144,8 @@ class Worker:
         error: RunError | None,
         seconds: float,
     ) -> RunError | None:
-        """It never awaits, so that a stop cannot come between a reply and its storing."""
-        reply, secrets = ticket.reply, self._setup.secrets
+        """Stores the reply and its bill. It never awaits, so no stop can come in between."""
+        reply, secrets = ticket.reply, self._secrets
         details = {"tokens": reply.usage and asdict(reply.usage), "transcript": reply.transcript}
         try:
             details |= self._artifacts.keep(run, workspace, ticket.request.settings.fixture)
@@ -176,11 +179,11 @@ class Worker:
     ) -> RunError | None:
         grades, stderr_of = [], partial(self.live.stderr, run)
         for case in cases:
-            graders = self._setup.graders(case)
+            graders = self._setup.resources.graders(case)
             values = case.values(slot.request.settings)
             output = Output(reply, turns, values, workspace, stderr_of(""), partial(self.ask, run))
             checks = await check_all(graders, output, case.artifact, wrote_files, stderr_of)
-            hidden = [Check(**self._setup.secrets.hide_in(asdict(check))) for check in checks]
+            hidden = [Check(**self._secrets.hide_in(asdict(check))) for check in checks]
             grades.append(Grade(case.name, self._graders[case.name], hidden))
             if case is not cases[-1] and any(grader.reads_folder for grader in graders):
                 # A grader may have written in the folder, which the next case must not see.
@@ -200,4 +203,4 @@ class Worker:
 
 
 class GraderError(RunError):
-    """The reply is stored, so mending the grader and regrading recovers the run."""
+    """A grader broke. The reply is stored, so mending it and regrading recovers the run."""

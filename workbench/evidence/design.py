@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, Protocol
 
-ArmName = Literal["baseline", "proposed"]
+ArmName = str
 Kind = Literal["target", "regression", "compare"]
 Outcome = Literal["pass", "fail", "no_signal", "error"]
 Rule = Literal["sequential", "contracts", "noise-floor"]
+# What the verdicts are for: there are none, each stands alone, or together they settle a claim.
 Mode = Literal["measure", "compare", "test"]
 Stop = Literal["finished", "decided", "budget", "errors", "interrupted"]
 Status = Literal["open", "supported", "eliminated", "inconclusive", "set_aside"]
@@ -20,10 +21,22 @@ Verdict = Literal[
 Reason = Literal["silent", "rare_defect", "guards_nothing", "few_graded"]
 
 OUTCOMES: tuple[Outcome, ...] = ("pass", "fail", "no_signal", "error")
+# The names of a scenario's arms, as its file and all JSON spell them.
+BASELINE: ArmName = "baseline"
+PROPOSED: ArmName = "proposed"
+
+
+class Contrast(NamedTuple):
+    """The two arms that a verdict compares. A gain is the second doing better than the first."""
+
+    baseline: ArmName
+    proposed: ArmName
 
 
 @dataclass(frozen=True)
 class CaseDesign:
+    """What a batch fixes about one case."""
+
     name: str
     kind: Kind
     input: str  # Cases with the same input share their runs.
@@ -33,6 +46,8 @@ class CaseDesign:
 
 @dataclass(frozen=True)
 class Design:
+    """A batch's arms, cases and error rates."""
+
     mode: Mode
     arms: tuple[ArmName, ...]
     cases: tuple[CaseDesign, ...]
@@ -46,14 +61,28 @@ class Design:
     left_out: tuple[Kind, ...] = ()
 
     @property
+    def contrast(self) -> Contrast | None:
+        """The arms to compare, or None if there is only one."""
+        return Contrast(*self.arms) if len(self.arms) == 2 else None
+
+    @property
+    def gives_verdicts(self) -> bool:
+        return self.mode != "measure"
+
+    @property
+    def settles_claim(self) -> bool:
+        return self.mode == "test"
+
+    @property
     def fixed_size(self) -> bool:
-        return self.mode == "measure" or self.rule != "sequential"
+        """Whether the number of runs is known in advance."""
+        return not self.gives_verdicts or self.rule != "sequential"
 
     def runs_for(self, case: CaseDesign) -> int:
         return (self.fixed_size and case.runs) or self.runs
 
     def has_verdict(self, case: CaseDesign) -> bool:
-        return self.mode != "measure" and (len(self.arms) == 2 or case.kind == "target")
+        return self.gives_verdicts and (self.contrast is not None or case.kind == "target")
 
     def how_many(self, kind: Kind) -> int:
         return self._kinds[kind]
@@ -63,6 +92,7 @@ class Design:
         return Counter([*(case.kind for case in self.cases), *self.left_out])
 
     def effect(self, kind: Kind) -> float:
+        """The change in pass rate that a case of this kind must find or rule out."""
         return self.max_drop if kind == "regression" else self.min_effect
 
     def alpha_for(self, kind: Kind) -> float:
@@ -70,11 +100,12 @@ class Design:
         if kind == "regression":
             return self.alpha / self.how_many(kind)
         if kind == "compare":
-            return self.alpha / 2 / (self.how_many(kind) if self.mode == "test" else 1)
+            return self.alpha / 2 / (self.how_many(kind) if self.settles_claim else 1)
         return self.alpha
 
     def beta_for(self, kind: Kind) -> float:
-        shared = kind == "target" and self.mode == "test"
+        """The chance allowed to one case of ruling out a change that is real."""
+        shared = kind == "target" and self.settles_claim
         return self.beta / self.how_many(kind) if shared else self.beta
 
     @classmethod
@@ -111,3 +142,14 @@ class Decision:
     room: int = 0
     # False when a fixed rule gave a verdict that noise could explain.
     justified: bool = True
+
+
+class StoppingRule(Protocol):
+    """Decides one case from its runs."""
+
+    def prepare(self) -> None:
+        """Does any slow work that `decide` needs, so that a caller can do it in a thread."""
+        return
+
+    def decide(self, observed: Observed) -> Decision:
+        """`observed` holds each arm's finished runs, up to the first that is still in flight."""

@@ -1,22 +1,45 @@
 """The `contracts` and `noise-floor` rules, which judge a fixed number of runs."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from statistics import median
 
-from workbench.evidence.design import Decision, Design, Kind, Observation, Observed, Verdict
+from workbench.evidence.design import (
+    CaseDesign,
+    Decision,
+    Design,
+    Kind,
+    Observation,
+    Observed,
+    StoppingRule,
+    Verdict,
+)
 from workbench.evidence.figures import Count, clean_runs_needed, fisher_p, gain_interval
 
 _BEST_LAST: tuple[Verdict, ...] = ("worse", "unclear", "held", "better")
 _HAIR = 1e-9
 
 
-def decide(design: Design, kind: Kind, observed: Observed) -> Decision:
+@dataclass(frozen=True)
+class FixedRuns(StoppingRule):
+    """Waits for all the planned runs, and then judges them once."""
+
+    design: Design
+    case: CaseDesign
+
+    def decide(self, observed: Observed) -> Decision:
+        runs, seen = self.design.runs_for(self.case), min(map(len, observed.values()))
+        if seen < runs:
+            return Decision(seen=seen, soonest=runs - seen, room=runs - seen)
+        return _judge(self.design, self.case.kind, {arm: observed[arm][:runs] for arm in observed})
+
+
+def _judge(design: Design, kind: Kind, observed: Observed) -> Decision:
     graded = {arm: [o for o in observed[arm] if o.outcome in ("pass", "fail")] for arm in observed}
     counts = {arm: _count(runs) for arm, runs in graded.items()}
-    so_far = Decision(counts=counts, seen=len(observed["baseline"]))
-    if len(design.arms) == 1:
-        return replace(so_far, verdict=_one_arm(design, counts["baseline"]))
+    so_far = Decision(counts=counts, seen=len(observed[design.arms[0]]))
+    if not (arms := design.contrast):
+        return replace(so_far, verdict=_one_arm(design, counts[design.arms[0]]))
 
     before, after = (_silent(observed[arm]) for arm in design.arms)
     if after[0] and (p := fisher_p(before, after, "less")) <= design.alpha:
@@ -24,14 +47,14 @@ def decide(design: Design, kind: Kind, observed: Observed) -> Decision:
         return replace(so_far, verdict="worse", reason="silent", justified=justified)
     if any(2 * len(graded[arm]) < len(observed[arm]) for arm in design.arms):
         return replace(so_far, verdict="unclear", reason="few_graded")
-    baseline, proposed = graded["baseline"], graded["proposed"]
+    baseline, proposed = graded[arms.baseline], graded[arms.proposed]
     verdict = _verdict(design, kind, baseline, proposed)
     as_failures = [Observation("fail")] * (after[0] - before[0])
     if verdict != _verdict(design, kind, baseline, proposed + as_failures):
         return replace(so_far, verdict="unclear", reason="silent")
     if verdict == "held" and not any(run.outcome == "pass" for run in baseline):
         return replace(so_far, verdict="unclear", reason="guards_nothing")
-    justified = _justified(design, kind, verdict, counts["baseline"], counts["proposed"])
+    justified = _justified(design, kind, verdict, counts[arms.baseline], counts[arms.proposed])
     return replace(so_far, verdict=verdict, justified=justified)
 
 

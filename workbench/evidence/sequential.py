@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 from workbench.evidence.design import (
     ArmName,
+    CaseDesign,
+    Contrast,
     Decision,
     Design,
     Kind,
@@ -14,6 +16,7 @@ from workbench.evidence.design import (
     Observed,
     Outcome,
     Reason,
+    StoppingRule,
     Verdict,
 )
 from workbench.evidence.figures import clean_runs_needed
@@ -103,19 +106,36 @@ class _Comparison:
         return "no_gain" if ruled_out else "unclear", None
 
 
+@dataclass(frozen=True)
+class TwoArms(StoppingRule):
+    """Compares two arms on one input, pair by pair."""
+
+    design: Design
+    case: CaseDesign
+    arms: Contrast
+
+    def prepare(self) -> None:
+        boundary_for(self.design, self.case.kind)
+
+    def decide(self, observed: Observed) -> Decision:
+        return two_arms(self.design, self.case.kind, {arm: observed[arm] for arm in self.arms})
+
+
 def two_arms(design: Design, kind: Kind, observed: Observed) -> Decision:
+    """Walks the runs of two arms, the baseline's first, until they give a verdict."""
+    baseline, proposed = observed
     boundary = boundary_for(design, kind)
     rates = _Comparison(kind, boundary)
     # A second test, on empty replies: dropping them from the pass rate must not help an arm.
     silence = _Test(boundary)
     graded: tuple[list[bool], list[bool]] = ([], [])
-    steps = zip(_usable(observed["baseline"]), _usable(observed["proposed"]), strict=False)
+    steps = zip(_usable(observed[baseline]), _usable(observed[proposed]), strict=False)
     seen, most = 0, 2 * design.runs
 
     def decision(verdict: Verdict | None = None, reason: Reason | None = None) -> Decision:
         counts: dict[ArmName, tuple[int, int]] = {
-            "baseline": (rates.baseline, rates.pairs),
-            "proposed": (rates.proposed, rates.pairs),
+            baseline: (rates.baseline, rates.pairs),
+            proposed: (rates.proposed, rates.pairs),
         }
         return Decision(verdict, reason, counts, seen)
 
@@ -138,21 +158,28 @@ def two_arms(design: Design, kind: Kind, observed: Observed) -> Decision:
     return replace(decision(), soonest=min((t.soonest for t in waiting), default=1), room=room)
 
 
-def one_arm(design: Design, observed: Sequence[Observation]) -> Decision:
-    """The claim is that this setup triggers the defect."""
-    needed = clean_runs_needed(design.min_effect, design.alpha)
-    enough = min(needed, design.runs)
-    seen = clean = 0
-    for seen, outcome in enumerate(_usable(observed), 1):
-        if outcome == "fail":
-            return Decision("reproduced", None, {"baseline": (clean, clean + 1)}, seen)
-        clean += outcome == "pass"
-        if clean == enough:
-            verdict: Verdict = "not_reproduced" if clean == needed else "unclear"
-            return Decision(verdict, None, {"baseline": (clean, clean)}, seen)
-        if seen == 2 * design.runs or (seen >= PATIENCE and not clean):
-            return Decision("unclear", "few_graded", {"baseline": (clean, clean)}, seen)
-    return Decision(None, None, {"baseline": (clean, clean)}, seen, 1, enough - clean)
+@dataclass(frozen=True)
+class OneArm(StoppingRule):
+    """Tests the claim that one setup triggers the defect: it stops at the first failure."""
+
+    design: Design
+
+    def decide(self, observed: Observed) -> Decision:
+        design, (arm,) = self.design, self.design.arms
+        needed = clean_runs_needed(design.min_effect, design.alpha)
+        enough = min(needed, design.runs)
+        seen = clean = 0
+        for seen, outcome in enumerate(_usable(observed[arm]), 1):
+            if outcome == "fail":
+                return Decision("reproduced", None, {arm: (clean, clean + 1)}, seen)
+            if outcome == "pass":
+                clean += 1
+            if clean == enough:
+                verdict: Verdict = "not_reproduced" if clean == needed else "unclear"
+                return Decision(verdict, None, {arm: (clean, clean)}, seen)
+            if seen == 2 * design.runs or (seen >= PATIENCE and not clean):
+                return Decision("unclear", "few_graded", {arm: (clean, clean)}, seen)
+        return Decision(None, None, {arm: (clean, clean)}, seen, 1, enough - clean)
 
 
 def _usable(observed: Sequence[Observation]) -> list[Outcome]:

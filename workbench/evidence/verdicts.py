@@ -4,7 +4,16 @@ from collections.abc import Mapping
 from typing import get_args
 
 from workbench.evidence import fixed, sequential
-from workbench.evidence.design import CaseDesign, Decision, Design, Kind, Observed, Status, Verdict
+from workbench.evidence.design import (
+    CaseDesign,
+    Decision,
+    Design,
+    Kind,
+    Observed,
+    Status,
+    StoppingRule,
+    Verdict,
+)
 
 FAILED: tuple[Verdict, ...] = ("worse", "no_gain", "not_reproduced")
 # If the status is the same whichever of these the open cases end in, it is settled.
@@ -12,26 +21,25 @@ _EXTREMES: tuple[Verdict, ...] = ("better", "worse", "unclear")
 _ONE_ARM_EXTREMES: tuple[Verdict, ...] = ("reproduced", "not_reproduced", "unclear")
 
 
-def decide(design: Design, case: CaseDesign, observed: Observed) -> Decision:
-    """`observed` holds each arm's finished runs, up to the first that is still in flight."""
-    if not design.has_verdict(case):
-        return Decision()
+def rule_for(design: Design, case: CaseDesign) -> StoppingRule:
+    """The rule that gives this case its verdict. The case must be one that gets a verdict."""
     if design.fixed_size:
-        runs = design.runs_for(case)
-        seen = min(map(len, observed.values()))
-        if seen < runs:
-            return Decision(seen=seen, soonest=runs - seen, room=runs - seen)
-        return fixed.decide(design, case.kind, {arm: observed[arm][:runs] for arm in observed})
-    if len(design.arms) == 1:
-        return sequential.one_arm(design, observed["baseline"])
-    return sequential.two_arms(design, case.kind, observed)
+        return fixed.FixedRuns(design, case)
+    if design.contrast:
+        return sequential.TwoArms(design, case, design.contrast)
+    return sequential.OneArm(design)
+
+
+def decide(design: Design, case: CaseDesign, observed: Observed) -> Decision:
+    """Where a case stands after these runs."""
+    return rule_for(design, case).decide(observed) if design.has_verdict(case) else Decision()
 
 
 def status(design: Design, decisions: Mapping[str, Decision]) -> Status | None:
     """The hypothesis's status, or None while a case that is still open could change it."""
     known = {(case.kind, _standing(case.kind, decisions[case.name])) for case in design.cases}
     known |= {(kind, "unclear") for kind in design.left_out}
-    one_arm = len(design.arms) == 1
+    one_arm = design.contrast is None
     possible = {
         _status({(kind, verdict or ending) for kind, verdict in known}, one_arm)
         for ending in (_ONE_ARM_EXTREMES if one_arm else _EXTREMES)

@@ -1,1 +1,1 @@
-"""The notebook, the store and the scenario files, read together."""
+"""The one door for views: plan, start, resume, regrade and read. It prints nothing."""

@@ -1,41 +1,48 @@
 """What a person does to an investigation, from the command line or the app."""
 
+import asyncio
+from contextlib import closing
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
+from typing import TextIO
 
 from workbench.common import limits
 from workbench.common.errors import InputError
-from workbench.common.places import name_within
+from workbench.common.money import Cap
+from workbench.common.places import NOTEBOOK
+from workbench.common.text import shown
+from workbench.engine.budget import cap_of
+from workbench.engine.specification import Options
+from workbench.investigation.state import Investigation
 from workbench.notebook import file as notebook
-from workbench.notebook.entries import Hypothesis, Note, SetAside, TopUp, now
+from workbench.notebook.entries import Hypothesis, Note, SetAside, TopUp, now, typed_text
+from workbench.notebook.hypotheses import add_hypothesis
+from workbench.procedures.measure import Measure
+from workbench.scenario.load import load_scenario
 from workbench.scenario.model import Scenario
 from workbench.store import batches
 from workbench.store.batches import Batch, StopRequest
 from workbench.store.database import Store
 
 
-def add_hypothesis(claim: str, scenario: Scenario) -> Hypothesis:
-    claim, file = _said(claim, "claim"), name_within(scenario.root, scenario.file)
-    return notebook.append(
-        scenario.root, lambda book: Hypothesis(id=book.next_id(), claim=claim, scenario=file)
-    )
-
-
 def add_note(
     root: Path, name: str | None, text: str, run: str | None = None, quote: str | None = None
 ) -> Note:
     hypothesis = None if name is None else notebook.read(root).find(name).id
-    note = Note(hypothesis=hypothesis, text=_said(text, "note"), run=run, quote=quote, at=now())
+    note = Note(
+        hypothesis=hypothesis, text=typed_text(text, "note"), run=run, quote=quote, at=now()
+    )
     return notebook.append(root, note)
 
 
 def set_aside(root: Path, name: str, reason: str) -> SetAside:
     hypothesis = notebook.read(root).find(name).id
-    entry = SetAside(hypothesis=hypothesis, reason=_said(reason, "reason"), at=now())
+    entry = SetAside(hypothesis=hypothesis, reason=typed_text(reason, "reason"), at=now())
     return notebook.append(root, entry)
 
 
-def top_up(scenario: Scenario, usd: Decimal, runs: int = 0) -> TopUp:
+def top_up(scenario: Scenario, usd: Decimal, runs: int = 0, account: str | None = None) -> TopUp:
+    """Raises the scenario's cap. A batch that ran under an earlier `id` names its own account."""
     if not usd and not runs:
         raise InputError("That top-up adds nothing. Give an amount above zero.")
     if scenario.capped_per_batch:
@@ -43,11 +50,46 @@ def top_up(scenario: Scenario, usd: Decimal, runs: int = 0) -> TopUp:
     for key, amount in (("budget_usd", usd), ("budget_runs", runs)):
         if amount and getattr(scenario.experiment, key) is None:
             raise scenario.error(f"there is no `{key}` to top up. Set one in the file.")
-    return notebook.append(scenario.root, TopUp(scenario=scenario.id, usd=usd, runs=runs, at=now()))
+    return notebook.append(
+        scenario.root, TopUp(scenario=account or scenario.id, usd=usd, runs=runs, at=now())
+    )
+
+
+def cap_after(topup: TopUp, scenario: Scenario) -> Cap:
+    return cap_of(topup.scenario, scenario.experiment, notebook.read(scenario.root))
 
 
 def request_stop(store: Store, batch: Batch, how: StopRequest) -> None:
     batches.update(store, batch.id, stop_requested=how)
+
+
+async def stop_batches(root: Path, name: str | None, how: StopRequest) -> list[Batch]:
+    """Stops the named batch, or else all that run. Returns them as they were, once they end."""
+    with closing(Store(root, create=False)) as store:
+        chosen = [batches.named(store, name)] if name else batches.running(store)
+        live = [each for each in chosen if each.alive]
+        for each in live:
+            request_stop(store, each, how)
+        while any(batches.get(store, each.id).alive for each in live):
+            await asyncio.sleep(0.05)
+    return chosen
+
+
+def add_claim(claim: str, file: Path) -> Hypothesis:
+    """Adds a hypothesis, unless its scenario's runners or graders cannot work."""
+    scenario = load_scenario(file)
+    Measure().set_up(scenario, Options())
+    return add_hypothesis(claim, scenario)
+
+
+def open_report(investigation: Investigation, path: Path, encoding: str) -> TextIO:
+    """Opens a file for a report, unless it is one that the investigation rests on."""
+    prints = [each.current.fingerprint for each in investigation.standings]
+    used = {NOTEBOOK, *(name for each in prints if each for name in each.files)}
+    if path.resolve() in {(investigation.root / name).resolve() for name in used}:
+        raise InputError(f"{shown(path)} is part of the investigation. Name another file.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.open("w", encoding=encoding, newline="")
 
 
 def parse_usd(text: str) -> Decimal:
@@ -58,9 +100,3 @@ def parse_usd(text: str) -> Decimal:
     except InvalidOperation:
         pass
     raise InputError(f"`{text}` is not an amount from 0 to {limits.USD:,}. Write it like 2.50.")
-
-
-def _said(text: str, what: str) -> str:
-    if not text.strip():
-        raise InputError(f"The {what} is empty. Write a few words.")
-    return text.strip().encode(errors="replace").decode()

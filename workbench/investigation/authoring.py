@@ -1,28 +1,25 @@
-"""Writes scenarios for the user. It makes new files or adds to the end of one, never rewrites."""
+"""Writes scenarios from a person's answers: a first one, a branch of one, or a new rule."""
 
-import re
 import tomllib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 from typing import Any, Literal
 
 from workbench.common.errors import InputError, SetupError
 from workbench.common.places import NOTEBOOK, name_within
-from workbench.common.text import parse_toml, read_text, shown
+from workbench.common.text import parse_toml, read_text
 from workbench.common.toml_writer import toml_lines
-from workbench.investigation.actions import add_hypothesis, parse_usd
+from workbench.investigation.actions import parse_usd
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
+from workbench.notebook.hypotheses import add_hypothesis
 from workbench.runners import make_runner
-from workbench.scenario.layers import read_layers
 from workbench.scenario.load import join_prompts, load_scenario
 from workbench.scenario.model import Scenario
 from workbench.scenario.settings import ChatKeys
+from workbench.scenario.writing import add_case, case_file, free_case_name, free_path, written
 
-Change = Literal["prompt", "model", "parameters", "fixture"]
+Varied = Literal["prompt", "model", "parameters", "fixture"]
 RULES = {
     "does not contain": "not_contains",
     "contains": "contains",
@@ -57,13 +54,6 @@ def scenario_files(root: Path) -> list[str]:
     return sorted(name_within(root, file) for file in files if file.name not in _OTHER_FILES)
 
 
-def load_within(root: Path, name: str) -> Scenario:
-    scenario = load_scenario(root / name)
-    if scenario.root != root:
-        raise scenario.error(f"it belongs to another investigation. Move it under {shown(root)}.")
-    return scenario
-
-
 def first_scenario(root: Path, answers: Answers) -> Hypothesis:
     """One arm, and the hypothesis that it shows the defect."""
     if not (answers.prompt and answers.phrase):
@@ -93,7 +83,7 @@ def first_scenario(root: Path, answers: Answers) -> Hypothesis:
         return add_hypothesis(claim, load_scenario(file))
 
 
-def current_value(scenario: Scenario, change: Change) -> str:
+def current_value(scenario: Scenario, change: Varied) -> str:
     """Of the arm under test, as a person would type it."""
     settings = list(scenario.arms.values())[-1].settings
     if change == "prompt":
@@ -104,7 +94,7 @@ def current_value(scenario: Scenario, change: Change) -> str:
     return (settings.model if change == "model" else fixture) or ""
 
 
-def branch(parent: Scenario, change: Change, claim: str, value: str) -> Hypothesis:
+def branch(parent: Scenario, change: Varied, claim: str, value: str) -> Hypothesis:
     """A small file that extends `parent`, with the change in its proposed arm."""
     if value.strip() == current_value(parent, change).strip():
         raise InputError(f"The {change} is as it was, so there would be nothing to test.")
@@ -138,60 +128,8 @@ def add_rule(scenario: Scenario, like: str, rule: str, phrase: str, kind: str) -
     return name
 
 
-def case_file(scenario: Scenario) -> Path:
-    """The file that holds the scenario's cases, which may be one that it extends."""
-    if scenario.file.suffix != ".toml":
-        raise scenario.error("cases can be added only to a TOML scenario. Edit this one by hand.")
-    return next(layer.path for layer in read_layers(scenario.file)[::-1] if layer.file.case)
-
-
-def add_case(scenario: Scenario, case: Mapping[str, Any]) -> None:
-    """Its paths are relative to `case_file`. The file is left as it was if the case is refused."""
-    holder = case_file(scenario)
-    before = holder.read_bytes()
-    addition = f"\n\n[[case]]\n{toml_lines(case)}"[before.endswith(b"\n") :].encode()
-    with holder.open("ab", buffering=0) as file:
-        try:
-            file.write(addition.replace(b"\n", b"\r\n") if b"\r\n" in before else addition)
-            load_scenario(scenario.file)
-        except (InputError, OSError):
-            file.truncate(len(before))
-            raise
-
-
-def free_case_name(scenario: Scenario, words: str) -> str:
-    taken = {name for case in scenario.cases for name in (case.name, case.group)}
-    return next(name for name in _names(words) if name not in taken)
-
-
-def free_path(folder: Path, words: str, suffix: str) -> Path:
-    paths = (folder / f"{name}{suffix}" for name in _names(words))
-    return next(path for path in paths if not path.exists() and path.name != NOTEBOOK)
-
-
-@contextmanager
-def written(files: Mapping[Path, str | bytes]) -> Iterator[None]:
-    """Writes new files, and takes them away again if what follows refuses them."""
-    try:
-        for path, content in files.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(
-                content.encode(errors="replace") if isinstance(content, str) else content
-            )
-        yield
-    except (InputError, OSError):
-        for path in files:
-            path.unlink(missing_ok=True)
-        raise
-
-
 def _grader(rule: str, phrase: str) -> dict[str, object]:
     return {RULES[rule]: phrase, "ignore_case": True}
-
-
-def _names(words: str) -> Iterator[str]:
-    slug = "-".join(re.findall(r"\w+", words.lower())[:5])[:40] or "new"
-    return (slug if number == 1 else f"{slug}-{number}" for number in count(1))
 
 
 def _parameters(typed: str) -> dict[str, Any]:

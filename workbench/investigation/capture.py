@@ -16,8 +16,8 @@ from workbench.graders.text import TextGrader, TextSpec
 from workbench.importers.logs.conversation import Conversation
 from workbench.importers.logs.literal import TemplateEscaper
 from workbench.importers.logs.log import Json
-from workbench.investigation import authoring
 from workbench.runners import make_runner
+from workbench.scenario import writing
 from workbench.scenario.load import load_scenario
 from workbench.scenario.model import PLACEHOLDER, Scenario
 from workbench.scenario.settings import HttpSettings
@@ -57,7 +57,7 @@ def as_scenario(
 ) -> Captured:
     """Writes a new scenario whose one case replays the conversation."""
     name = wanted.name or "captured"
-    file = file or authoring.free_path(Path.cwd(), name, ".toml")
+    file = file or writing.free_path(Path.cwd(), name, ".toml")
     if file.exists() or file.suffix != ".toml":
         raise InputError(
             f"{shown(file)} is not a new .toml file. Choose another name, or add a case to a "
@@ -83,7 +83,7 @@ def as_scenario(
         tables.append(f"[params]\n{toml_lines(params)}")
     tables.append(f"[[case]]\n{toml_lines(case)}")
     files.new[file] = "\n".join(tables)
-    with authoring.written(files.new):
+    with writing.written(files.new):
         scenario = load_scenario(file)
     steps = _next_steps(file, file, name, wanted, files)
     try:
@@ -100,15 +100,15 @@ def as_case(
 
     The scenario's arms still decide the system prompt, the model and the parameters.
     """
-    holder = authoring.case_file(scenario)
-    name = wanted.name or authoring.free_case_name(scenario, "captured")
+    holder = writing.case_file(scenario)
+    name = wanted.name or writing.free_case_name(scenario, "captured")
     taken = {each for arm in scenario.arms.values() for each in PLACEHOLDER.findall(arm.system)}
     files = _NewFiles(holder.parent)
     case = _case(conversation, wanted, name, TemplateEscaper(taken), files)
     values = {key: value for key, value in keys.get("vars", {}).items() if key in taken}
     values |= case["vars"] or {}
-    with authoring.written(files.new):
-        authoring.add_case(scenario, {**case, **keys, "vars": values or None})
+    with writing.written(files.new):
+        writing.add_case(scenario, {**case, **keys, "vars": values or None})
     lost = conversation.lost + _differences(conversation, load_scenario(scenario.file), name)
     steps = _next_steps(scenario.file, holder, name, wanted, files)
     return Captured(scenario.file, name, files.example, [*files.new, holder], lost, steps)
@@ -119,7 +119,7 @@ def run_as_case(run: StoredRun, like: str, wanted: Wanted, scenario: Scenario) -
 
     `like` names the case that it was run for, which gives its variables and its fixture.
     """
-    folder = authoring.case_file(scenario).parent
+    folder = writing.case_file(scenario).parent
     keys: Json = {"images": [name_within(folder, Path(x)) for x in run.request["images"]] or None}
     for case in scenario.cases:
         if case.name == like:
@@ -141,7 +141,7 @@ class _NewFiles:
 
         Returns its relative path.
         """
-        path = authoring.free_path(self.folder / within, words, suffix)
+        path = writing.free_path(self.folder / within, words, suffix)
         self.new[path] = content
         return name_within(self.folder, path)
 

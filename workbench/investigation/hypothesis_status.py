@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from pathlib import Path
 
 from workbench.common.money import Spend
-from workbench.evidence.design import Status
+from workbench.evidence.design import BASELINE, PROPOSED, Status
 from workbench.evidence.figures import Count
 from workbench.investigation.scenarios import Current
 from workbench.notebook.entries import CaseFinding, Finding, Hypothesis, Note, Notebook
@@ -15,6 +16,8 @@ _DECIDED = ("supported", "eliminated")
 
 @dataclass(frozen=True)
 class Standing:
+    """A hypothesis with its status, its attempts and its spend."""
+
     hypothesis: Hypothesis
     status: Status
     summary: str
@@ -47,19 +50,36 @@ class Standing:
 
     @property
     def samples(self) -> dict[tuple[str, str], dict[str, Count]]:
-        """Per case and arm, each counted batch's count. Reused runs must not count twice."""
+        """Per case and arm, each counted batch's count, leaving out runs that it reused."""
         samples: dict[tuple[str, str], dict[str, Count]] = {}
         for attempt in self.counted:
             for case in attempt.cases:
                 for arm, counted in counts_of(case).items():
-                    if not (case.reused and arm == "baseline"):
+                    if not (case.reused and arm == BASELINE):
                         samples.setdefault((case.name, arm), {})[attempt.batch] = counted
         return samples
 
 
 def counts_of(case: CaseFinding) -> dict[str, Count]:
-    arms = {"baseline": case.baseline, "proposed": case.proposed}
+    arms = {BASELINE: case.baseline, PROPOSED: case.proposed}
     return {arm: (each[0], each[0] + each[1]) for arm, each in arms.items() if each}
+
+
+def tested_by(batch: Batch, notebook: Notebook, root: Path) -> Hypothesis | None:
+    """The hypothesis that a batch tested. Another branch may use the same id for another one."""
+    if recorded := notebook.finding_of.get(batch.uid):
+        return notebook.by_id.get(recorded.hypothesis or "")
+    named = notebook.by_id.get(batch.hypothesis or "")
+    if batch.claim is None:  # It tested none, or is from a store of format 1.
+        return named
+    for hypothesis in filter(None, [named, *notebook.hypothesis]):
+        file = hypothesis.scenario.replace("\\", "/")
+        if (
+            hypothesis.claim == batch.claim
+            and (root / file).resolve() == (root / batch.file).resolve()
+        ):
+            return hypothesis
+    return None
 
 
 def standing_of(
@@ -98,7 +118,7 @@ def _changed(finding: Finding, current: Current) -> list[str]:
 
 
 def _status(attempts: list[Finding]) -> tuple[Status, str]:
-    """The first decided attempt counts, so that trying again cannot fish for an answer."""
+    """The status and its sentence. The first decided attempt counts: later ones cannot fish."""
     decided = [attempt for attempt in attempts if attempt.status in _DECIDED]
     if not decided:
         return ("inconclusive", attempts[-1].summary) if attempts else ("open", "")

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from workbench.common.money import Cap, Spend
+from workbench.engine.budget import cap_of
 from workbench.evidence.design import Status
-from workbench.investigation.budget import cap_of
-from workbench.investigation.hypothesis_status import Standing, standing_of
+from workbench.investigation.hypothesis_status import Standing, standing_of, tested_by
 from workbench.investigation.scenarios import Scenarios
 from workbench.notebook import file as notebook_file
 from workbench.notebook.entries import Notebook
@@ -26,6 +26,7 @@ class Account:
     spend: Spend = Spend()
     eliminated: int = 0
     read: bool = False  # Whether its scenario could be read, and so its cap is known.
+    per_batch: bool = False  # Each of its batches has a whole cap to itself.
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Investigation:
 
     @property
     def unsettled(self) -> list[Standing]:
-        """Those that a test could still answer, and that are not being tested."""
+        """The hypotheses that a test could still answer, and that are not being tested."""
         waiting = self.having("open") + self.having("inconclusive")
         return [
             standing for standing in self.standings if standing in waiting and not standing.live
@@ -65,9 +66,10 @@ def read_investigation(root: Path) -> Investigation:
 
 
 def assemble(notebook: Notebook, batches: list[Batch], scenarios: Scenarios) -> Investigation:
-    by_hypothesis: dict[str | None, list[Batch]] = defaultdict(list)
+    by_hypothesis: dict[str, list[Batch]] = defaultdict(list)
     for batch in batches:
-        by_hypothesis[batch.hypothesis].append(batch)
+        if hypothesis := tested_by(batch, notebook, scenarios.root):
+            by_hypothesis[hypothesis.id].append(batch)
     standings = [
         standing_of(each, notebook, scenarios.get(each.scenario), by_hypothesis[each.id])
         for each in notebook.hypothesis
@@ -85,7 +87,8 @@ def _accounts(
     for standing in standings:
         scenario, file = standing.current.scenario, standing.hypothesis.scenario
         files[name := scenario.id if scenario else file].append(file)
-        eliminated[name] += standing.status == "eliminated"
+        if standing.status == "eliminated":
+            eliminated[name] += 1
     spends = {
         f.uid: (f.scenario, [f.scenario, *(x for x in f.files if x.endswith(".toml"))], f.spend)
         for f in notebook.findings
@@ -96,12 +99,21 @@ def _accounts(
         totals[name] += spend
         files[name] += named_files
 
+    per_batch = {batch.account for batch in batches if batch.own_budget}
     accounts = []
     for name, candidates in files.items():
-        account = Account(name, candidates[0], spend=totals[name], eliminated=eliminated[name])
+        account = Account(
+            name,
+            candidates[0],
+            spend=totals[name],
+            eliminated=eliminated[name],
+            per_batch=name in per_batch,
+        )
         for file in dict.fromkeys(candidates):
             if (scenario := scenarios.get(file).scenario) and scenario.id == name:
-                account = replace(account, file=file, cap=cap_of(scenario, notebook), read=True)
+                account = replace(
+                    account, file=file, cap=cap_of(name, scenario.experiment, notebook), read=True
+                )
                 break
         accounts.append(account)
     return accounts

@@ -21,8 +21,15 @@ def now() -> datetime:
     return moment.replace(microsecond=moment.microsecond // 1000 * 1000)
 
 
+def typed_text(text: str, what: str) -> str:
+    """Trims what a person typed for an entry, and refuses it if it is empty."""
+    if not text.strip():
+        raise InputError(f"The {what} is empty. Write a few words.")
+    return text.strip().encode(errors="replace").decode()
+
+
 def _moment(value: object) -> object:
-    """A person may write a bare date, or leave out the time zone."""
+    """Takes a bare date, or a time with no zone, as a person may write them."""
     if isinstance(value, date) and not isinstance(value, datetime):
         value = datetime(value.year, value.month, value.day, 23, 59, 59)
     return value.astimezone(UTC) if isinstance(value, datetime) else value
@@ -145,9 +152,18 @@ class Notebook(Strict):
         return [note for note in self.note if note.hypothesis not in ids]
 
     @cached_property
+    def by_id(self) -> dict[str, Hypothesis]:
+        return {each.id: each for each in self.hypothesis}
+
+    @cached_property
+    def finding_of(self) -> dict[str, Finding]:
+        """The newest entry of each batch, by its uid."""
+        return {finding.uid: finding for finding in self.finding}
+
+    @property
     def findings(self) -> list[Finding]:
         """The newest entry of each batch, in the order in which the batches were first recorded."""
-        return list({finding.uid: finding for finding in self.finding}.values())
+        return list(self.finding_of.values())
 
     @cached_property
     def attempts(self) -> dict[str, list[Finding]]:
@@ -165,7 +181,7 @@ class Notebook(Strict):
         raise InputError(f"The notebook has no hypothesis `{name}`. {hint}")
 
     def next_id(self) -> str:
-        """Never one that a deleted hypothesis had, whose findings may still be here."""
+        """An unused id, and never a deleted hypothesis's, whose findings may still be here."""
         used = [each.hypothesis or "" for each in self._on_hypotheses]
         return f"H{_highest(used + [each.id for each in self.hypothesis]) + 1}"
 

@@ -7,9 +7,12 @@ from workbench.evidence.design import OUTCOMES
 from workbench.evidence.figures import interval
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.state import Investigation
+from workbench.procedures.blame.result import BlameResult
+from workbench.procedures.calibrate import Calibration
+from workbench.procedures.cases import CaseResult
+from workbench.procedures.result import BatchResult
+from workbench.procedures.sentences import case_sentence
 from workbench.report.blame import blame_json
-from workbench.report.result import BatchResult
-from workbench.report.sentences import case_sentence, finding_sentence
 from workbench.store.batch_runs import Tally
 
 Json = dict[str, Any]
@@ -17,34 +20,39 @@ Json = dict[str, Any]
 
 def batch_json(result: BatchResult) -> Json:
     batch = result.batch
-    tested = {"hypothesis": batch.hypothesis, "status": batch.result.status or "inconclusive"}
-    head = {
+    tested = {"hypothesis": batch.hypothesis, "status": result.status} if result.status else {}
+    return {
         "batch": batch.name,
         "scenario": batch.scenario,
-        **(tested if batch.design.mode == "test" else {}),
+        **tested,
         "stop": batch.stop,
         **spend_json(batch.spend),
-        "summary": finding_sentence(result),
+        "summary": result.summary,
         "why_stopped": batch.result.why_stopped,
         "exploratory": batch.exploratory,
         "warnings": batch.result.warnings,
+        **_findings(result),
     }
-    if batch.command == "blame":
-        return head | blame_json(batch)
+
+
+def _findings(result: BatchResult) -> Json:
+    if isinstance(result, BlameResult):
+        return blame_json(result)
+    found: Json = {"cases": [_case(result, case) for case in result.cases]}
+    if isinstance(result, Calibration):
+        problems = result.checked.problems
+        found |= {"failed": bool(problems), "problems": [vars(each) for each in problems]}
+    return found
+
+
+def _case(result: BatchResult, case: CaseResult) -> Json:
     return {
-        **head,
-        "cases": [
-            {
-                "name": case.name,
-                "kind": case.design.kind,
-                "verdict": case.verdict,
-                "summary": case_sentence(batch, case),
-                "fisher_p": case.fisher_p,
-                "arms": {arm: _tally(tally) for arm, tally in case.arms.items()},
-            }
-            for case in result.cases
-        ],
-        **batch.result.extra,
+        "name": case.name,
+        "kind": case.design.kind,
+        "verdict": case.verdict,
+        "summary": case_sentence(result.batch, case),
+        "fisher_p": case.fisher_p,
+        "arms": {arm: _tally(tally) for arm, tally in case.arms.items()},
     }
 
 

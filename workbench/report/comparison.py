@@ -3,10 +3,12 @@
 from contextlib import closing
 
 from workbench.common.money import usd
+from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.state import Investigation
+from workbench.procedures.table import read_result
 from workbench.report.spending import notional_remark
-from workbench.store.batch_runs import BatchRuns, Tally
+from workbench.store.batch_runs import Tally
 from workbench.store.database import Store
 
 HEADINGS = ("", "status", "baseline", "proposed", "runs", "cost", "per pass", "claim")
@@ -25,7 +27,7 @@ def comparison(investigation: Investigation) -> list[tuple[str, ...]]:
 def _row(store: Store, standing: Standing) -> tuple[str, ...]:
     cases = standing.counted[-1].cases if standing.counted else []
     name = next((case.name for case in cases if case.kind != "regression"), "")
-    counts = [standing.pooled.get(name, {}).get(arm, (0, 0)) for arm in ("baseline", "proposed")]
+    counts = [standing.pooled.get(name, {}).get(arm, (0, 0)) for arm in (BASELINE, PROPOSED)]
     per_pass = _tested_arm(store, standing, name).cost_per_pass
     return (
         standing.hypothesis.id,
@@ -39,14 +41,10 @@ def _row(store: Store, standing: Standing) -> tuple[str, ...]:
 
 
 def _tested_arm(store: Store, standing: Standing, name: str) -> Tally:
-    """Empty in a clone, because the notebook does not keep each arm's cost."""
+    """The counts and cost of the arm under test. Only a store has them, not the notebook."""
     total, counted = Tally(), {attempt.uid for attempt in standing.counted}
-    # A search's arms are not those of the hypothesis that it gave.
-    for batch in (b for b in standing.batches if b.uid in counted and b.command != "blame"):
-        runs = BatchRuns(batch.id)
-        runs.refresh(store)
-        for case in (case for case in batch.design.cases if case.name == name):
-            tally = runs.tally(case, batch.design.arms[-1])
-            total.outcomes += tally.outcomes
-            total.cost += tally.cost
+    for batch in (each for each in standing.batches if each.uid in counted):
+        for case in (case for case in read_result(store, batch.id).cases if case.name == name):
+            total.outcomes += case.tested.outcomes
+            total.cost += case.tested.cost
     return total

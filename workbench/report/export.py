@@ -49,7 +49,7 @@ def _cell(value: object) -> object:
         return value
     text = printable(value if isinstance(value, str) else "; ".join(value))
     # The apostrophe makes a spreadsheet show a formula instead of running it.
-    return "'" * text.lstrip().startswith(_FORMULA_STARTS) + text
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
 
 
 def _runs(store: Store, investigation: Investigation) -> Iterator[Row]:

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Literal, TextIO
 
 from workbench.common.errors import InputError
-from workbench.common.places import NOTEBOOK
 from workbench.common.text import shown
+from workbench.investigation.actions import open_report
 from workbench.investigation.state import Investigation
 from workbench.report import export
 from workbench.report.html import as_html
@@ -32,13 +32,8 @@ def save(
 ) -> None:
     if not (kind := kind or _SUFFIXES.get(path.suffix.lower())):
         raise InputError(f"{shown(path)}: name it {', '.join(_SUFFIXES)}, or give `--format`.")
-    prints = [each.current.fingerprint for each in investigation.standings]
-    used = {NOTEBOOK, *(name for each in prints if each for name in each.files)}
-    if path.resolve() in {(investigation.root / name).resolve() for name in used}:
-        raise InputError(f"{shown(path)} is part of the investigation. Name another file.")
-    path.parent.mkdir(parents=True, exist_ok=True)
     # Excel reads a CSV file as UTF-8 only if it starts with a byte-order mark.
-    with path.open("w", encoding="utf-8-sig" if kind == "csv" else "utf-8", newline="") as out:
+    with open_report(investigation, path, "utf-8-sig" if kind == "csv" else "utf-8") as out:
         write(investigation, out, kind, table)
 
 

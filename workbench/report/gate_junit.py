@@ -5,25 +5,25 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from workbench.common.errors import Exit
-from workbench.report.gate import UNCHANGED, GateResult
+from workbench.procedures.cases import CaseResult
+from workbench.procedures.gate.result import UNCHANGED, GatedFile
 from workbench.report.gate_pages import Quoted, case_parts
-from workbench.report.result import CaseResult
 
 # XML cannot hold these at all, even escaped.
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
-def gate_junit(results: Sequence[GateResult]) -> str:
+def gate_junit(results: Sequence[GatedFile]) -> str:
     suites = Element("testsuites", name="workbench gate")
     for gate in results:
         file = gate.change.file
         suite = SubElement(suites, "testsuite", name=file)
         for case in gate.cases:
             _explain(SubElement(suite, "testcase", classname=file, name=case.name), gate, case)
-        if gate.breakage:
+        if objection := gate.conclusion.objection:
             test = SubElement(suite, "testcase", classname=file, name="errors")
-            SubElement(test, "error", message=gate.breakage)
+            SubElement(test, "error", message=objection)
         if not gate.result:
             test = SubElement(suite, "testcase", classname=file, name="unchanged")
             SubElement(test, "skipped", message=UNCHANGED)
@@ -34,13 +34,14 @@ def gate_junit(results: Sequence[GateResult]) -> str:
     return _NOT_XML.sub("\ufffd", tostring(suites, "unicode")) + "\n"
 
 
-def _explain(test: Element, gate: GateResult, case: CaseResult) -> None:
-    if case.verdict not in ("worse", "unclear"):
+def _explain(test: Element, gate: GatedFile, case: CaseResult) -> None:
+    state = gate.conclusion.marks[case.name].state
+    if state not in ("fail", "unanswered"):
         return
     unclear = "skipped" if gate.exit == Exit.DONE else "error"
     lines = [
         "\n".join(line for line, _ in part.lines) if isinstance(part, Quoted) else str(part)
         for part in case_parts(gate, case)
     ]
-    tag = "failure" if case.verdict == "worse" else unclear
+    tag = "failure" if state == "fail" else unclear
     SubElement(test, tag, message=f"{case.verdict}: {lines[0]}").text = "\n".join(lines)

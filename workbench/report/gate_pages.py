@@ -9,10 +9,13 @@ from workbench.common import limits
 from workbench.common.errors import Exit
 from workbench.common.money import Spend
 from workbench.common.text import count, one_line, printable
-from workbench.report import markup, sentences, terminal
-from workbench.report.difference import Line
-from workbench.report.gate import UNCHANGED, GateResult, Reply, gate_exit, headline
-from workbench.report.result import BatchResult, CaseResult
+from workbench.procedures import sentences
+from workbench.procedures.cases import CaseResult
+from workbench.procedures.gate.result import UNCHANGED, GatedFile, QuotedReply, gate_exit, headline
+from workbench.procedures.result import BatchResult
+from workbench.report import markup, terminal
+from workbench.report.figures import fired
+from workbench.scenario.difference import Line
 
 _REPLY_CHARS, _LINE_CHARS, _LINES_PER_CASE = 1200, 1000, 20
 _COLUMNS = ("test", "verdict", "passed before", "passed after")
@@ -40,7 +43,7 @@ class Rows:
 Part = str | Heading | Quoted | Rows
 
 
-def gate_lines(results: Sequence[GateResult]) -> Iterator[RenderableType]:
+def gate_lines(results: Sequence[GatedFile]) -> Iterator[RenderableType]:
     yield terminal.text(headline(results), _HEADLINE_STYLES.get(gate_exit(results), "bold yellow"))
     for part in _parts(results, limits.CASES):
         if isinstance(part, Heading):
@@ -57,8 +60,8 @@ def gate_lines(results: Sequence[GateResult]) -> Iterator[RenderableType]:
             yield terminal.indented(terminal.text(part))
 
 
-def gate_markdown(results: Sequence[GateResult], limit: int) -> str:
-    """To fit `limit` characters, it tells of fewer cases. It never cuts a block open."""
+def gate_markdown(results: Sequence[GatedFile], limit: int) -> str:
+    """The report within `limit` characters. It tells of fewer cases rather than cut a block."""
     title, most = f"## {markup.inline(headline(results))}", limits.CASES
     while most:
         page = "\n\n".join([title, *map(_markdown, _parts(results, most))]) + "\n"
@@ -68,21 +71,21 @@ def gate_markdown(results: Sequence[GateResult], limit: int) -> str:
     return f"{title}\n\nThe details do not fit here. The command's output has them.\n"
 
 
-def case_parts(gate: GateResult, case: CaseResult) -> Iterator[Part]:
+def case_parts(gate: GatedFile, case: CaseResult) -> Iterator[Part]:
     assert gate.result
     yield _sentence(sentences.case_sentence(gate.result.batch, case))
-    if case.arms["proposed"].fired:
-        yield f"Failed on: {terminal.fired(case.arms['proposed'])}"
+    if case.tested.fired:
+        yield f"Failed on: {fired(case.tested)}"
     for name, reply in gate.replies.get(case.name, {}).items():
         when = "before" if name == "passing" else "after"
-        yield f"A {name} reply, {when} the change{', cut at `max_tokens`' * reply.cut}:"
+        yield f"A {name} reply, {when} the change{', cut at `max_tokens`' if reply.cut else ''}:"
         yield _quoted(reply)
         for check in reply.fired:
             yield one_line(": ".join(filter(None, [f"Rule {check.grader}", check.detail])), 300)
 
 
-def _parts(results: Sequence[GateResult], most: int) -> Iterator[Part]:
-    """`most` is how many entries a list may have."""
+def _parts(results: Sequence[GatedFile], most: int) -> Iterator[Part]:
+    """The report's parts in order, with at most `most` entries in any list."""
     for gate in results:
         change = gate.change
         head = change.head[:7] if change.head else "the working tree"
@@ -99,9 +102,10 @@ def _parts(results: Sequence[GateResult], most: int) -> Iterator[Part]:
             yield f"{gate.result.batch.name}: {gate.result.batch.result.why_stopped}"
 
 
-def _batch_parts(gate: GateResult, result: BatchResult, most: int) -> Iterator[Part]:
+def _batch_parts(gate: GatedFile, result: BatchResult, most: int) -> Iterator[Part]:
     batch = result.batch
-    yield from [sentences.EXPLORATORY] * batch.exploratory
+    if batch.exploratory:
+        yield sentences.EXPLORATORY
     yield from (f"Warning: {each}" for each in batch.result.warnings)
     cases = sorted(result.cases, key=lambda case: _ORDER.get(case.verdict or "", len(_ORDER)))
     yield Rows([_row(case) for case in cases[:most]])
@@ -123,7 +127,7 @@ def _row(case: CaseResult) -> tuple[str, ...]:
     return one_line(case.name), case.verdict or "", *map(sentences.rate, case.arms.values())
 
 
-def _quoted(reply: Reply) -> Quoted:
+def _quoted(reply: QuotedReply) -> Quoted:
     text = printable(_cut(reply.text, _REPLY_CHARS)).strip("\n") or "(empty)"
     return Quoted([(line, "") for line in text.split("\n")])
 
@@ -133,7 +137,9 @@ def _cut(text: str, most: int) -> str:
 
 
 def _left_out(number: int, noun: str) -> list[str]:
-    return [f"… and {count(number, f'more {noun}')}, in the command's output."] * (number > 0)
+    return (
+        [f"… and {count(number, f'more {noun}')}, in the command's output."] if number > 0 else []
+    )
 
 
 def _sentence(clause: str) -> str:

@@ -8,9 +8,10 @@ from markupsafe import Markup
 
 from workbench.common.money import usd
 from workbench.common.text import count, printable
+from workbench.procedures.sentences import words
 from workbench.report.comparison import HEADINGS
+from workbench.report.figures import GLYPHS, rate_interval
 from workbench.report.markup import NAME
-from workbench.report.sentences import GLYPHS, rate_interval, words
 from workbench.report.write_up import WriteUp
 
 _CHART_POINTS = 200

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from workbench.common.text import count
+from workbench.procedures.sentences import words
 from workbench.report.comparison import HEADINGS
+from workbench.report.figures import rate_interval
 from workbench.report.markup import block, inline, table
-from workbench.report.sentences import rate_interval, words
 from workbench.report.write_up import Section, WriteUp
 
 

@@ -1,59 +1,18 @@
 """A plan, in words and as JSON."""
 
-from dataclasses import dataclass
-from decimal import Decimal
 from typing import Any
 
-from workbench.common.money import Cap, Spend, usd
+from workbench.common.money import usd
 from workbench.common.text import at_least, at_most, count
-from workbench.evidence.design import Design, Kind
-from workbench.report.sentences import CHANGES
-
-
-@dataclass(frozen=True)
-class Reach:
-    """The smallest effect that cases of one kind can find."""
-
-    kind: Kind
-    effect: float | None
-    baseline: float | None  # The pass rate, as estimated from past runs.
-
-
-@dataclass(frozen=True)
-class DropTrade:
-    """On an unchanged prompt: the runs that a `max_drop` takes, and the chance that all hold."""
-
-    max_drop: float
-    runs: float
-    all_held: float
-
-
-@dataclass(frozen=True)
-class Plan:
-    scenario: str
-    design: Design
-    inputs: int
-    expected_runs: float
-    most_runs: int
-    expected_usd: Decimal
-    worst_usd: Decimal
-    past_runs: int
-    notional: bool
-    cap: Cap
-    spent: Spend
-    reach: list[Reach]
-    drops: list[DropTrade]
-    warnings: list[str]
-
-    @property
-    def left_runs(self) -> int | None:
-        return None if self.cap.runs is None else max(self.cap.runs - self.spent.runs, 0)
+from workbench.evidence.design import Design
+from workbench.investigation.plan import Plan, Reach
+from workbench.procedures.sentences import CHANGES
 
 
 def plan_rows(plan: Plan) -> list[tuple[str, str]]:
-    """A label and a sentence each."""
+    """The plan's rows, each a label and a sentence."""
     design = plan.design
-    rule = "no verdict" if design.mode == "measure" else f"the {design.rule} rule"
+    rule = f"the {design.rule} rule" if design.gives_verdicts else "no verdict"
     shape = [count(len(design.arms), "arm"), count(len(design.cases), "case")]
     runs = f"about {plan.expected_runs:,.0f}, at most {plan.most_runs:,} that give a grade"
     rows = [
@@ -114,7 +73,7 @@ def _reach(design: Design, reach: Reach) -> str:
     start = "" if reach.baseline is None else f" from a rate of about {reach.baseline:.0%}"
     if reach.effect is None:
         return f"no {change}{start} with any certainty"
-    if len(design.arms) == 1:
+    if not design.contrast:
         often = at_least(1 - design.alpha)
         return f"a defect in {at_most(reach.effect)} of runs or more, {often} of the time"
     sure = "beyond noise" if design.fixed_size else "at least 80% of the time"

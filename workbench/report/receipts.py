@@ -1,152 +1,23 @@
-"""Receipts: a file per case that ties its verdict to the exact prompt files that earned it."""
+"""The result of checking receipts, as text and as JSON."""
 
-import hashlib
-import json
-import re
-from collections.abc import Iterable
-from datetime import UTC, datetime
-from pathlib import Path
-from typing import Any, Literal
+from collections.abc import Sequence
 
-from workbench.common.places import name_within
-from workbench.common.text import count
-from workbench.evidence.design import ArmName
-from workbench.evidence.verdicts import FAILED
-from workbench.report.result import BatchResult, CaseResult
-from workbench.scenario.fingerprint import files_in
-from workbench.scenario.model import Scenario, digest
-from workbench.scenario.settings import Settings
-from workbench.store.batch_runs import Tally
-from workbench.store.batches import Batch
-
-Json = dict[str, Any]
-SUFFIX = ".receipt.json"
-_NAME_BYTES = 180
+from workbench.common.text import count, one_line, shown
+from workbench.receipts.check import Checked
+from workbench.receipts.write import Json
 
 
-class Receipts:
-    """Make it before the runs, so that a file edited meanwhile gets no credit for them."""
-
-    def __init__(self, scenario: Scenario, title: str | None = None) -> None:
-        """`scenario` has just the arms that are run. A `title` asks for promptdiff's format."""
-        self._title, self._as_promptdiff = title or scenario.id, bool(title)
-        self._cases = [*(case.name for case in scenario.cases), *scenario.left_out]
-        self._prompts = _prompts(scenario)
-
-    def write(self, result: BatchResult, folder: Path) -> None:
-        if not self._as_promptdiff:
-            # Scenarios that extend one file have the same cases.
-            folder /= f"{file_name(self._title.removesuffix('.toml'))}.receipts"
-        folder.mkdir(parents=True, exist_ok=True)
-        ran = {case.name for case in result.cases}
-        left_out = [name for name in self._cases if name not in ran]
-        for case in result.cases:
-            receipt = self._receipt(result.batch, case)
-            doubtful = left_out or not (case.decision.justified or self._as_promptdiff)
-            if doubtful and receipt["verdict"] == "pass":
-                receipt["verdict"] = "none"
-            if not self._as_promptdiff:
-                passed = receipt["verdict"] == "pass"
-                receipt["reason"] = None if passed else _why_not(result.batch, case, left_out)
-                receipt["cases"] = len(self._cases)
-            text = json.dumps(receipt, indent=2)
-            (folder / f"{file_name(case.name)}{SUFFIX}").write_text(text + "\n")
-
-    def _receipt(self, batch: Batch, case: CaseResult) -> Json:
-        return {
-            "comparison": self._title,
-            "scenario": case.name,
-            "kind": case.design.kind,
-            "command": batch.command,
-            "ranAt": ended_at(batch),
-            "verdict": receipt_verdict(batch, case),
-            "prompts": self._prompts,
-            "results": {arm_name(case, arm): arm_json(each) for arm, each in case.arms.items()},
-            "samplingP": case.fisher_p,
-            "batch": batch.name,
-            "rule": batch.design.rule,
-        }
-
-
-def receipt_verdict(batch: Batch, case: CaseResult) -> Literal["pass", "fail", "none", "measured"]:
-    if batch.design.mode == "measure":
-        return "measured" if batch.stop == "finished" else "none"
-    if case.design.kind == "compare" or len(case.arms) == 1:
-        return "none"
-    if case.verdict in FAILED:
-        return "fail"
-    return "pass" if case.verdict in ("better", "held") and not batch.exploratory else "none"
-
-
-def _why_not(batch: Batch, case: CaseResult, left_out: list[str]) -> str:
-    if len(case.arms) == 1:
-        return "only one arm was run, which proves no change"
-    if case.verdict == "not_reproduced":
-        return f"the target `{case.name}` never reproduced its defect"
-    if batch.exploratory:
-        return "its graders were changed after the replies were seen, so it is exploratory"
-    if case.design.kind == "compare":
-        return f"`{case.name}` is a compare case, which makes no promise"
-    if case.verdict not in ("better", "held"):
-        return f"the verdict on `{case.name}` was {case.verdict}"
-    if left_out:
-        return f"the batch left out {count(len(left_out), 'case')}, such as `{left_out[0]}`"
-    return f"noise could explain the verdict on `{case.name}`"
-
-
-def arm_name(case: CaseResult, arm: ArmName) -> str:
-    return arm if len(case.arms) == 2 else "measured"
-
-
-def arm_json(tally: Tally) -> Json:
-    passes, graded = tally.count
-    return {
-        "passes": passes,
-        "totalRuns": graded,
-        "passRate": passes / graded if graded else None,
-        "costUsd": float(tally.cost),
-        "noSignal": tally.outcomes["no_signal"],
-        "errors": tally.outcomes["error"],
-    }
-
-
-def ended_at(batch: Batch) -> str:
-    moment = datetime.fromtimestamp(batch.ended or batch.created, UTC)
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
-
-
-def file_name(case: str) -> str:
-    """It stays inside its folder, and two cases never share one."""
-    name = re.sub(r'[\x00-\x1f%/\\:*?"<>|]', lambda found: f"%{ord(found[0]):02X}", case).encode()
-    cut = name[:_NAME_BYTES].decode(errors="ignore")
-    return cut if len(name) <= _NAME_BYTES else f"{cut}-{digest(case)}"
-
-
-def skill_files(settings: Settings) -> list[Path]:
-    """An installed skill brings its whole folder."""
-    if not settings.installs_skills:
-        return [path / "SKILL.md" if path.is_dir() else path for path in settings.skills]
-    return [file for path in settings.skills for file in files_in(path)]
-
-
-def sha256(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
-
-
-def _prompts(scenario: Scenario) -> Json:
-    """The agent is the system file that every arm starts with. An arm's other files follow it."""
-
-    def hashed(files: Iterable[Path]) -> list[Json]:
-        folder, place = scenario.file.parent, scenario.in_checkout
-        return [{"path": name_within(folder, place(f)), "sha256": sha256(f)} for f in files]
-
-    arms = {name: arm.settings for name, arm in scenario.arms.items()}
-    agent = arms["baseline"].system[:1]
-    agent = agent if all(each.system[:1] == agent for each in arms.values()) else []
-    return {"agent": next(iter(hashed(agent)), None)} | {
-        f"{name}Skills" if len(arms) == 2 else "skills": hashed(
-            [*each.system[len(agent) :], *skill_files(each)]
+def as_text(checked: Sequence[Checked]) -> str:
+    lines = [f"{'✓' if x.passed else '✗'} {shown(x.file)}: {one_line(x.why, 400)}" for x in checked]
+    ending = "Every prompt has a passing receipt."
+    if lacking := sum(not each.passed for each in checked):
+        ending = (
+            f"No passing receipt for {lacking} of {count(len(checked), 'prompt')}. "
+            "`workbench compare FILE --receipts DIR` earns one."
         )
-        for name, each in arms.items()
-    }
+    return "\n".join([*lines, ending])
+
+
+def as_json(checked: Sequence[Checked]) -> Json:
+    prompts = [{"path": shown(x.file), "status": x.status, "why": x.why} for x in checked]
+    return {"passed": all(each.passed for each in checked), "prompts": prompts}

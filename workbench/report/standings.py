@@ -1,6 +1,7 @@
 """A hypothesis's history, and the ledger's total, in plain words."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import islice
 
 from workbench.common.text import count
@@ -8,26 +9,38 @@ from workbench.evidence.figures import interval
 from workbench.investigation.hypothesis_status import Standing, counts_of
 from workbench.investigation.state import Investigation
 from workbench.notebook.entries import Finding
-from workbench.report.sentences import STOPPED, rate_interval
+from workbench.procedures.sentences import STOPPED
+from workbench.report.figures import rate_interval
 
 _CASES_SHOWN = 5
 
 
-def standing_lines(standing: Standing) -> list[str]:
-    lines = [standing.summary] if standing.summary else []
+@dataclass(frozen=True)
+class StandingLines:
+    """All that is said about a hypothesis, in groups that a view can order as it needs."""
+
+    finding: list[str]
+    problems: list[str]  # Its scenario is broken, or its finding is stale.
+    history: list[str]
+    notes: list[str]
+
+    @property
+    def in_order(self) -> list[str]:
+        return [*self.finding, *self.problems, *self.history, *self.notes]
+
+
+def standing_lines(standing: Standing) -> StandingLines:
+    problems = []
     if standing.current.error:
-        lines.append(standing.current.error)
+        problems.append(standing.current.error)
     elif standing.stale:
-        lines.append(f"Stale: {', '.join(standing.changed)} changed since. Test it again.")
-    if len(standing.attempts) > 1:
-        lines += attempt_lines(standing)
-    for latest in standing.attempts[-1:]:
-        lines.append(f"{latest.batch}: {latest.why_stopped}")
+        problems.append(f"Stale: {', '.join(standing.changed)} changed since. Test it again.")
+    history = attempt_lines(standing) if len(standing.attempts) > 1 else []
+    history += [f"{latest.batch}: {latest.why_stopped}" for latest in standing.attempts[-1:]]
     if live := standing.live:
-        lines.append(f"{live.name} is running.")
-    for note in standing.notes:
-        lines.append(f"Note: {note.text}" + (f" (run {note.run})" if note.run else ""))
-    return lines
+        history.append(f"{live.name} is running.")
+    notes = [f"Note: {x.text}" + (f" (run {x.run})" if x.run else "") for x in standing.notes]
+    return StandingLines([standing.summary] if standing.summary else [], problems, history, notes)
 
 
 def attempt_lines(standing: Standing) -> list[str]:
@@ -35,13 +48,14 @@ def attempt_lines(standing: Standing) -> list[str]:
     if len(standing.counted) > 1:
         for case, arms in list(standing.pooled.items())[:_CASES_SHOWN]:
             rates = [f"{arm} {n[0]}/{n[1]} ({rate_interval(n)})" for arm, n in arms.items() if n[1]]
-            lines += [f"Pooled, as a description only: {case}: {', '.join(rates)}"] * bool(rates)
+            if rates:
+                lines.append(f"Pooled, as a description only: {case}: {', '.join(rates)}")
         lines += islice(_disagreements(standing), _CASES_SHOWN)
     return lines
 
 
 def _attempt(attempt: Finding, counted: bool) -> str:
-    """Such as "B1 supported (8 runs, $0.08): no-tells 0/4 → 4/4"."""
+    """One attempt in a line, such as "B1 supported (8 runs, $0.08): no-tells 0/4 → 4/4"."""
     facts = [count(attempt.runs, "run"), str(attempt.spend)]
     if attempt.stop in STOPPED:
         facts.append(STOPPED[attempt.stop])
@@ -53,7 +67,8 @@ def _attempt(attempt: Finding, counted: bool) -> str:
         f"{case.name} " + " → ".join(f"{passes}/{n}" for passes, n in counts_of(case).values())
         for case in attempt.cases[:_CASES_SHOWN]
     ]
-    rates += ["…"] * (len(attempt.cases) > _CASES_SHOWN)
+    if len(attempt.cases) > _CASES_SHOWN:
+        rates.append("…")
     return f"{attempt.batch} {attempt.status} ({', '.join(facts)}): {'; '.join(rates)}"
 
 

@@ -8,24 +8,26 @@ from rich.table import Table
 from rich.text import Text
 
 from workbench.common.money import Spend, usd
-from workbench.common.text import count, one_line, printable
+from workbench.common.text import count, printable
 from workbench.investigation.hypothesis_status import Standing
+from workbench.investigation.plan import Plan
 from workbench.investigation.state import Account, Investigation
-from workbench.report import sentences
+from workbench.procedures import sentences
+from workbench.procedures.blame.result import BlameResult
+from workbench.procedures.calibrate import Calibration
+from workbench.procedures.cases import CaseResult
+from workbench.procedures.result import BatchResult
+from workbench.procedures.sentences import words
 from workbench.report.blame import blame_lines
-from workbench.report.plan import Plan, plan_rows
-from workbench.report.result import BatchResult, CaseResult
-from workbench.report.sentences import GLYPHS, words
+from workbench.report.figures import GLYPHS, fired, rate_interval
+from workbench.report.plan import plan_rows
 from workbench.report.standings import ledger_total, standing_lines
-from workbench.store.batch_runs import Tally
-from workbench.store.batches import Batch
 
 _COLOURS = {
     **dict.fromkeys(("better", "held", "supported", "reproduced"), "green"),
     **dict.fromkeys(("worse", "no_gain", "not_reproduced", "eliminated"), "red"),
     **dict.fromkeys(("unclear", "inconclusive"), "yellow"),
 }
-_FIRED_SHOWN = 6
 
 
 def text(content: str, style: str = "") -> Text:
@@ -49,45 +51,37 @@ def table(*headings: str, right: tuple[int, ...] = ()) -> Table:
 
 def batch_lines(result: BatchResult) -> Iterator[RenderableType]:
     batch = result.batch
-    if batch.command == "blame":
-        yield from (text(*line) for line in blame_lines(batch))
+    if isinstance(result, BlameResult):
+        yield from (text(*line) for line in blame_lines(result))
         return
     yield text(f"{batch.name}  {batch.command} {batch.hypothesis or batch.file}", "bold")
-    if batch.design.mode == "test":
-        yield text(sentences.finding_sentence(result), _COLOURS[batch.result.status or "unclear"])
+    if result.status:
+        yield text(result.summary, _COLOURS[result.status])
     elif batch.exploratory:
         yield text(sentences.EXPLORATORY, "yellow")
     for case in result.cases:
         yield ""
-        yield from case_lines(batch, case)
+        yield from _case_lines(result, case)
     yield ""
-    for problem in batch.result.extra.get("problems", ()):
-        yield text(problem["message"], "red")
-    if summary := batch.result.extra.get("summary"):
-        yield text(summary, "bold")
+    if isinstance(result, Calibration):
+        yield from (text(problem.message, "red") for problem in result.checked.problems)
+        yield text(result.headline(), "bold")
     yield text(batch.result.why_stopped)
     yield text(f"{count(batch.spend.runs, 'run')}, {batch.spend}")
 
 
-def case_lines(batch: Batch, case: CaseResult) -> Iterator[RenderableType]:
+def _case_lines(result: BatchResult, case: CaseResult) -> Iterator[RenderableType]:
     heading = Text.assemble(text(case.name, "bold"), (f"  {case.design.kind}  ", "dim"))
     if case.verdict:
         heading += term(case.verdict)
-        if batch.design.mode != "test" or len(batch.design.cases) > 1:
-            heading += text(f": {sentences.case_sentence(batch, case)}")
+        # A hypothesis's own sentence has already told of its only case.
+        if not result.status or len(result.cases) > 1:
+            heading += text(f": {sentences.case_sentence(result.batch, case)}")
     if not any(tally.outcomes for tally in case.arms.values()):
         yield heading + Text("  not run" if case.verdict else "not run", "dim")
         return
     yield heading
-    priced = any(tally.cost for tally in case.arms.values())
-    label = " (notional)" if batch.spend.notional else ""
-    arms = table("", "passed", "95% interval", *[f"per run{label}", "per pass"] * priced)
-    for arm, tally in case.arms.items():
-        costs = [usd(cost) if cost else "–" for cost in (tally.cost_per_run, tally.cost_per_pass)]
-        arms.add_row(
-            arm, sentences.rate(tally), sentences.rate_interval(tally.count), *costs * priced
-        )
-    yield indented(arms)
+    yield indented(_arms_table(case, notional=bool(result.batch.spend.notional)))
     for arm, tally in case.arms.items():
         if tally.fired:
             yield indented(text(f"{arm} failed on: {fired(tally)}"))
@@ -95,32 +89,24 @@ def case_lines(batch: Batch, case: CaseResult) -> Iterator[RenderableType]:
         yield indented(Text(f"Fisher's {sentences.p_value(case.fisher_p)}", "dim"))
 
 
-def fired(tally: Tally) -> str:
-    """Such as `tells ×6 (em-dash ×6, bang ×1)`: each grader, with the lines that it printed."""
-    lines: dict[str, list[str]] = {}
-    for name, times in sorted(tally.fired.items(), key=lambda each: (-each[1], len(each[0]))):
-        grader = next((each for each in lines if name.startswith(f"{each}: ")), name)
-        if grader == name:
-            lines[name] = []
-        else:
-            lines[grader].append(f"{one_line(name.removeprefix(f'{grader}: '), 70)} ×{times}")
-    return _some(
-        [
-            f"{one_line(name, 70)} ×{tally.fired[name]}" + (f" ({_some(said)})" if said else "")
-            for name, said in lines.items()
-        ]
-    )
-
-
-def _some(parts: list[str]) -> str:
-    rest = len(parts[_FIRED_SHOWN:])
-    return ", ".join(parts[:_FIRED_SHOWN] + [f"and {rest} more"] * bool(rest))
+def _arms_table(case: CaseResult, notional: bool) -> Table:
+    priced = any(tally.cost for tally in case.arms.values())
+    costs = ["per run (notional)" if notional else "per run", "per pass"] if priced else []
+    arms = table("", "passed", "95% interval", *costs)
+    for arm, tally in case.arms.items():
+        cells = [arm, sentences.rate(tally), rate_interval(tally.count)]
+        if priced:
+            cells += [usd(x) if x else "–" for x in (tally.cost_per_run, tally.cost_per_pass)]
+        arms.add_row(*cells)
+    return arms
 
 
 def notebook_lines(investigation: Investigation) -> Iterator[RenderableType]:
     yield text(investigation.notebook.question or investigation.root.name, "bold")
     for note in investigation.notebook.loose_notes:
-        yield text(f"Note{f' on {note.hypothesis}' * bool(note.hypothesis)}: {note.text}")
+        yield text(
+            f"Note on {note.hypothesis}: {note.text}" if note.hypothesis else f"Note: {note.text}"
+        )
     if not investigation.standings:
         yield 'No hypotheses yet. Add one: workbench add "CLAIM" --scenario FILE'
     for standing in investigation.standings:
@@ -129,12 +115,12 @@ def notebook_lines(investigation: Investigation) -> Iterator[RenderableType]:
         yield Text.assemble(
             text(f"{GLYPHS[standing.status]} {hypothesis.id} ", "bold"),
             term(standing.status),
-            (" (stale)" * standing.stale, "yellow"),
+            (" (stale)" if standing.stale else "", "yellow"),
             text(f"  {hypothesis.claim}"),
         )
         spent = f"{hypothesis.scenario}, {count(standing.spend.runs, 'run')}, {standing.spend}"
-        for line in [*standing_lines(standing), spent]:
-            yield indented(text(line, "dim" if line is spent else ""))
+        yield from (indented(text(line)) for line in standing_lines(standing).in_order)
+        yield indented(text(spent, "dim"))
 
 
 def ledger_lines(investigation: Investigation) -> Iterator[RenderableType]:

@@ -3,17 +3,18 @@
 from contextlib import closing
 from dataclasses import dataclass, field
 
+from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.evidence.figures import interval
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.state import Investigation
 from workbench.notebook.entries import Finding
+from workbench.procedures.sentences import words
+from workbench.procedures.table import read_result
 from workbench.report.comparison import caption, comparison
-from workbench.report.difference import Line, arm_difference
-from workbench.report.result import read_result
-from workbench.report.sentences import words
+from workbench.report.figures import fired
 from workbench.report.spending import Curve, spend_curve, spending_lines
 from workbench.report.standings import attempt_lines
-from workbench.report.terminal import fired
+from workbench.scenario.difference import Line, arm_difference
 from workbench.store import runs, search
 from workbench.store.database import Store
 from workbench.store.search import Filter
@@ -38,7 +39,8 @@ class Rate:
 
     @property
     def passed(self) -> str:
-        return f"{self.passes}/{self.graded}" + f", {self.dropped} not graded" * bool(self.dropped)
+        passed = f"{self.passes}/{self.graded}"
+        return f"{passed}, {self.dropped} not graded" if self.dropped else passed
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ def write_up(investigation: Investigation) -> WriteUp:
 
 
 def _section(store: Store, standing: Standing) -> Section:
-    remarks = [f"Stale: {', '.join(standing.changed)} changed since."] * standing.stale
+    remarks = [f"Stale: {', '.join(standing.changed)} changed since."] if standing.stale else []
     remarks += attempt_lines(standing) if len(standing.attempts) > 1 else []
     scenario = None if standing.stale else standing.current.scenario
     difference = arm_difference(scenario) if scenario and len(scenario.arms) == 2 else []
@@ -97,12 +99,12 @@ def _section(store: Store, standing: Standing) -> Section:
 
 
 def _rates(store: Store, finding: Finding, batch: int | None) -> list[Rate]:
-    """The counts are the notebook's. Only a store knows which rules fired."""
+    """A row per case and arm. The notebook has the counts, and the store the rules that fired."""
     cases = read_result(store, batch).cases if batch else []
     tallies = {(case.name, str(arm)): tally for case in cases for arm, tally in case.arms.items()}
     rates = []
     for case in finding.cases[:_CASES]:
-        for arm, outcomes in (("baseline", case.baseline), ("proposed", case.proposed)):
+        for arm, outcomes in ((BASELINE, case.baseline), (PROPOSED, case.proposed)):
             if outcomes:
                 counts = (outcomes[0], outcomes[0] + outcomes[1])
                 tally = tallies.get((case.name, arm))
@@ -123,8 +125,10 @@ def _replies(store: Store, batch: int) -> list[tuple[str, str]]:
     ):
         for found in search.find(store, Filter(batch, outcome=outcome), 1):
             reply = runs.get(store, found.id).reply
-            name = f"{label} ({found.arm}, R{found.id}{', cut short' * found.cut})"
-            replies.append((name, reply[:_REPLY_CHARS] + "…" * (len(reply) > _REPLY_CHARS)))
+            name = f"{label} ({found.arm}, R{found.id}{', cut short' if found.cut else ''})"
+            replies.append(
+                (name, reply if len(reply) <= _REPLY_CHARS else f"{reply[:_REPLY_CHARS]}…")
+            )
     return replies
 
 

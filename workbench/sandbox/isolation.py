@@ -1,6 +1,5 @@
 """`isolate = true`: a program runs under bubblewrap, and can write only in the run's folder."""
 
-import asyncio
 import os
 import re
 import shutil
@@ -71,7 +70,7 @@ def without_keys(environment: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def check_isolation() -> None:
+async def check_isolation() -> None:
     """Raises SetupError unless a program really runs isolated on this machine."""
     if not shutil.which("bwrap"):
         raise SetupError(
@@ -81,8 +80,8 @@ def check_isolation() -> None:
     workspace = Workspace()
     quiet = dict.fromkeys(("stdout", "stderr"), lambda text: None)
     try:
-        asyncio.run(
-            run_isolated(["true"], workspace, network=False, env=without_keys(os.environ), **quiet)
+        await run_isolated(
+            ["true"], workspace, network=False, env=without_keys(os.environ), **quiet
         )
     except NotIsolated as error:
         raise SetupError(

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import lru_cache
+from typing import Self
 
 from workbench.evidence.design import CaseDesign, Observation, Outcome
 from workbench.store.database import Store, dollars
@@ -73,15 +74,24 @@ class Tally:
 
 
 class BatchRuns:
+    """The runs of one batch and their newest grades, kept up to date by `refresh`."""
+
     def __init__(self, batch: int) -> None:
         self.batch = batch
         self.runs: dict[int, Run] = {}
         self._series: dict[tuple[str, str], list[Run]] = defaultdict(list)
-        self._change = self._grade = 0
+        self._change = self._grade = self._grades_after = 0
+
+    @classmethod
+    def read(cls, store: Store, batch: int) -> Self:
+        runs = cls(batch)
+        runs.refresh(store)
+        return runs
 
     def refresh(self, store: Store) -> list[Run]:
         """Returns the runs that are new or in a new state."""
         with store.reading():
+            self._forget_regraded(store)
             rows = store.each(
                 "SELECT id, arm, input, origin, state, cut, cost, changed FROM run "
                 "INDEXED BY run_by_change WHERE batch = ? AND changed > ? ORDER BY id",
@@ -104,6 +114,14 @@ class BatchRuns:
                 self.runs[number].grades[sys.intern(case)] = _graded(*grade)
                 self._grade = grade_id
         return changed
+
+    def _forget_regraded(self, store: Store) -> None:
+        """Drops the grades that a regrade has set aside, so that old and new never mix."""
+        for (after,) in store.rows("SELECT grades_after FROM batch WHERE id = ?", self.batch):
+            if after > self._grades_after:
+                self._grade = self._grades_after = after
+                for run in self.runs.values():
+                    run.grades.clear()
 
     def series(self, input_: str, arm: str) -> list[Run]:
         """In starting order."""

@@ -1,23 +1,29 @@
-"""Batches, and the file lock that shows whether a batch's process still lives."""
+"""Writes and reads batches."""
 
-import fcntl
 import json
 import time
 import uuid
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from functools import cached_property
-from typing import Any, Literal
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, Literal, TypeVar, cast, get_args
+
+from pydantic import TypeAdapter
 
 from workbench.common.errors import InputError, suggest
 from workbench.common.money import Spend
 from workbench.evidence.design import Decision, Design, Status, Stop
+from workbench.store import locks
 from workbench.store.database import Store, dollars
 
 # "wait" lets runs in flight finish; "now" cuts them off.
 StopRequest = Literal["wait", "now"]
-_JSON = ("options", "design", "files", "result")
+# The columns that hold a record whose type the store does not know.
+RecordColumn = Literal["options", "parameters", "details", "exports"]
+Record = TypeVar("Record")
+
+_JSON = ("design", "files", "result", *get_args(RecordColumn))
 _SELECT = """SELECT *, (
     SELECT coalesce(sum(call.reserved), 0) FROM call
     WHERE call.batch = batch.id AND call.cost IS NULL AND call.notional
@@ -25,7 +31,7 @@ _SELECT = """SELECT *, (
 
 
 @dataclass
-class Result:
+class StoredResult:
     """What the engine has concluded so far, so that no view has to build a stopping rule."""
 
     decisions: dict[str, Decision] = field(default_factory=dict)
@@ -34,8 +40,6 @@ class Result:
     runs_left: tuple[int, int] = (0, 0)  # The fewest and the most.
     why_stopped: str = ""
     warnings: list[str] = field(default_factory=list)
-    # What a gate, a search or a calibration adds.
-    extra: dict[str, Any] = field(default_factory=dict)
 
 
 class Batch:
@@ -61,11 +65,26 @@ class Batch:
         self.progress: str = row["progress"]
         self.exploratory = bool(row["exploratory"])
         self.recorded = bool(row["recorded"])
+        self.own_budget = bool(row["own_budget"])
+        self.in_notebook = bool(row["in_notebook"])
+        self.claim: str | None = row["claim"]
+        self.stop_before_regrade: Stop | None = row["stop_before_regrade"]
         self.changes: int = row["changes"]
 
     @property
+    def ran_to_its_end(self) -> bool:
+        """Whether it stopped because it needed no more runs."""
+        return self.stop in ("finished", "decided")
+
+    @property
     def unfinished(self) -> bool:
-        return not self.alive and not (self.stop in ("finished", "decided") and self.recorded)
+        """Whether `resume` has something to do: more runs, or recording the finding."""
+        return not self.alive and not (self.ran_to_its_end and self.recorded)
+
+    @property
+    def written(self) -> tuple[object, ...]:
+        """All that its procedure has stored, undecoded. It differs whenever that has changed."""
+        return self._row["result"], self._row["details"], self.hypothesis
 
     def ended_by(self, stop: Stop) -> "Batch":
         """As it will be once that stop is stored."""
@@ -88,17 +107,18 @@ class Batch:
     def design(self) -> Design:
         return Design.from_dict(json.loads(self._row["design"]))
 
-    @cached_property
-    def options(self) -> dict[str, Any]:
-        return dict(json.loads(self._row["options"]))
+    def read(self, column: RecordColumn, record: type[Record]) -> Record:
+        """The record in that column, checked against its type."""
+        read: Record = _reader(cast(type, record)).validate_json(self._row[column])
+        return read
 
     @cached_property
     def files(self) -> dict[str, str]:
         return dict(json.loads(self._row["files"]))
 
     @cached_property
-    def result(self) -> Result:
-        result = Result(**json.loads(self._row["result"]))
+    def result(self) -> StoredResult:
+        result = StoredResult(**json.loads(self._row["result"]))
         stored: dict[str, Any] = result.decisions
         result.decisions = {name: Decision(**each) for name, each in stored.items()}
         return result
@@ -109,7 +129,7 @@ def new_uid() -> str:
 
 
 def create(store: Store, uid: str, *, after: int = 0, **columns: Any) -> Batch:
-    """Its id is above `after`, so that a clone carries on from the notebook's numbers."""
+    """Adds a batch. Its id is above `after`, so that a clone carries on from the notebook's."""
     columns = _encoded({"uid": uid, "created": time.time(), **columns})
     with store.writing():
         number = store.execute(
@@ -142,12 +162,21 @@ def select(store: Store, where: str = "1", *values: object) -> list[Batch]:
     """Oldest first."""
     batches = []
     for row in store.rows(f"{_SELECT} WHERE {where} ORDER BY id", *values):
-        alive = row["stop"] is None and _is_held(store, row["uid"])
+        alive = row["stop"] is None and locks.is_held(store.folder, row["uid"])
         if row["stop"] is None and not alive:
             # It may have ended cleanly between the query and the look at its lock.
             row = store.rows(f"{_SELECT} WHERE id = ?", row["id"])[0]
         batches.append(Batch(row, alive))
     return batches
+
+
+def uids(store: Store) -> set[str]:
+    return {uid for (uid,) in store.rows("SELECT uid FROM batch")}
+
+
+def of_scenario(store: Store, scenario: str, file: str) -> list[Batch]:
+    """The batches of the scenario with this id, and those that its file ran under another."""
+    return select(store, "scenario = ? OR file = ?", scenario, file)
 
 
 def running(store: Store) -> list[Batch]:
@@ -160,44 +189,20 @@ def stop_requested(store: Store, batch: int) -> StopRequest | None:
     return request
 
 
-@contextmanager
-def holding(store: Store, uid: str) -> Iterator[None]:
-    """Marks the batch as alive. The system drops the lock however the process ends."""
-    (store.folder / "locks").mkdir(exist_ok=True)
-    with (store.folder / "locks" / uid).open("a") as lock:
-        # A viewer's look takes the lock for an instant, so one refusal proves nothing.
-        for _ in range(50):
-            if _locked(lock, fcntl.LOCK_EX):
-                break
-            time.sleep(0.01)
-        else:
-            raise InputError("That batch is still running. Wait for it, or run `workbench stop`.")
-        yield
-
-
-def _is_held(store: Store, uid: str) -> bool:
-    try:
-        with (store.folder / "locks" / uid).open() as lock:
-            return not _locked(lock, fcntl.LOCK_SH)
-    except FileNotFoundError:
-        return False
-
-
-def _locked(file: Any, how: int) -> bool:
-    try:
-        fcntl.flock(file, how | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
-def _shallow(value: Any) -> dict[str, Any]:
-    """`asdict` copies all that it meets, which is slow for thousands of cases."""
+def _plain(value: Any) -> Any:
+    """A record or a path as JSON holds it. `asdict` would copy thousands of cases on the way."""
+    if isinstance(value, Path):
+        return str(value)
     return {each.name: getattr(value, each.name) for each in fields(value)}
 
 
 def _encoded(columns: dict[str, Any]) -> dict[str, Any]:
     return {
-        name: json.dumps(value, default=_shallow) if name in _JSON else value
+        name: json.dumps(value, default=_plain) if name in _JSON else value
         for name, value in columns.items()
     }
+
+
+@cache
+def _reader(record: type) -> "TypeAdapter[Any]":
+    return TypeAdapter(record)

@@ -11,8 +11,9 @@ from typing import Any
 from workbench.common.errors import InputError
 from workbench.common.places import STORE, store_folder
 from workbench.common.text import shown
+from workbench.store import locks
+from workbench.store.formats import FORMAT, upgrade
 
-FORMAT = 1
 _FILE = "store.sqlite"
 _ADVICE = {
     "SQLITE_FULL": "Free some space, then run `workbench resume`.",
@@ -43,8 +44,8 @@ class Store:
             target = self.folder / _FILE if self.on_disk else ":memory:"
             self._db = sqlite3.connect(target, timeout=30, isolation_level=None)
             self._db.row_factory = sqlite3.Row
-            if self._format() == 0:
-                self._create()
+            if self._format() < FORMAT:
+                self._upgrade()
         if self._format() > FORMAT:
             raise StoreError(
                 f"{shown(self.folder / _FILE)} has format {self._format()}, from a newer "
@@ -96,17 +97,24 @@ class Store:
     def _format(self) -> int:
         return int(self.rows("PRAGMA user_version")[0][0])
 
-    def _create(self) -> None:
-        schema = Path(__file__).with_name("schema.sql").read_text()
-        script = f"BEGIN; {schema}; PRAGMA user_version = {FORMAT}; COMMIT;"
+    def _upgrade(self) -> None:
+        """Makes the tables of a new store, or migrates one from an earlier release."""
         if not self.on_disk:
-            self._db.executescript(script)
+            upgrade(self._db, 0)
             return
         # SQLite does not wait its turn to enter WAL mode, so two first commands would collide.
         with (store_folder(self.root) / ".gitignore").open() as turn:
             fcntl.flock(turn, fcntl.LOCK_EX)
-            if self._format() == 0:
-                self._db.executescript(f"PRAGMA journal_mode = WAL; {script}")
+            if (found := self._format()) >= FORMAT:
+                return
+            unstopped = self.rows("SELECT uid FROM batch WHERE stop IS NULL") if found else []
+            if any(locks.is_held(self.folder, uid) for (uid,) in unstopped):
+                raise StoreError(
+                    f"{shown(self.folder / _FILE)} is in use by a batch of an older Workbench. "
+                    "Let that batch end or stop it, then try again."
+                )
+            self._db.execute("PRAGMA journal_mode = WAL")
+            upgrade(self._db, found)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -1,5 +1,6 @@
 """Writes runs and their grades, and reads one run whole."""
 
+import hashlib
 import json
 import time
 from collections.abc import Iterable, Mapping
@@ -98,11 +99,20 @@ def start(
     store: Store, batch: int, arm: str, input_: str, digest: str, request: Mapping[str, Any]
 ) -> int:
     if not store.rows("SELECT 1 FROM request WHERE digest = ?", digest):
-        store.execute("INSERT INTO request VALUES (?, ?)", digest, json.dumps(request))
+        body = {key: value for key, value in request.items() if key != "system"}
+        system = _keep_text(store, request["system"])
+        store.execute("INSERT INTO request VALUES (?, ?, ?)", digest, json.dumps(body), system)
     return store.execute(
         "INSERT INTO run (batch, arm, input, request, started) VALUES (?, ?, ?, ?, ?)",
         *(batch, arm, input_, digest, time.time()),
     )
+
+
+def _keep_text(store: Store, text: str) -> str:
+    """Stores a text unless it is there already, and returns its digest."""
+    digest = hashlib.sha256(text.encode()).hexdigest()[:24]
+    store.execute("INSERT OR IGNORE INTO text VALUES (?, ?)", digest, text)
+    return digest
 
 
 def update(store: Store, run: int, **columns: object) -> None:
@@ -123,11 +133,13 @@ def add_grades(store: Store, batch: int, run: int, grades: Iterable[Grade]) -> N
 
 
 def overturns(store: Store, run: int, grade: Grade) -> bool:
+    """Whether the run passed or failed this case before, and now has another outcome."""
     earlier = "SELECT 1 FROM grade WHERE run = ? AND case_name = ? AND outcome IN ('pass', 'fail')"
     return bool(store.rows(f"{earlier} AND outcome != ?", run, grade.case, grade.outcome))
 
 
 def answer_to(store: Store, question: str) -> str | None:
+    """A judge's stored reply, if it was asked this before."""
     rows = store.rows("SELECT reply FROM answer WHERE question = ?", question)
     return str(rows[0][0]) if rows else None
 
@@ -136,12 +148,25 @@ def keep_answer(store: Store, question: str, reply: str) -> None:
     store.execute("INSERT OR IGNORE INTO answer VALUES (?, ?)", question, reply)
 
 
+def any_failed(store: Store, batch: int) -> bool:
+    return bool(store.rows("SELECT 1 FROM run WHERE batch = ? AND state = 'failed' LIMIT 1", batch))
+
+
+def exists(store: Store, run: int) -> bool:
+    return bool(store.rows("SELECT 1 FROM run WHERE id = ?", run))
+
+
+def last_grade(store: Store) -> int:
+    """The id of the newest grade. Any later one is higher."""
+    return store.rows("SELECT max(id) FROM grade")[0][0] or 0
+
+
 def retry_failed(store: Store, batch: int) -> None:
     store.execute("UPDATE run SET state = 'retried' WHERE batch = ? AND state = 'failed'", batch)
 
 
-def reuse(store: Store, batch: int, input_: str, digest: str, most: int) -> None:
-    """Copies the latest runs of this very request in as baseline runs."""
+def reuse(store: Store, batch: int, arm: str, input_: str, digest: str, most: int) -> None:
+    """Copies the latest runs of this very request into the batch, as runs of that arm."""
     copied = "request, started, seconds, cut, model, details, reply"
     earlier = store.rows(
         "SELECT id FROM run WHERE request = ? AND origin IS NULL "
@@ -151,8 +176,8 @@ def reuse(store: Store, batch: int, input_: str, digest: str, most: int) -> None
     for (run,) in earlier:
         store.execute(
             f"INSERT INTO run (batch, arm, input, origin, state, {copied}) "
-            f"SELECT ?, 'baseline', ?, id, 'replied', {copied} FROM run WHERE id = ?",
-            *(batch, input_, run),
+            f"SELECT ?, ?, ?, id, 'replied', {copied} FROM run WHERE id = ?",
+            *(batch, arm, input_, run),
         )
 
 
@@ -162,13 +187,17 @@ def ids_in(store: Store, batch: int) -> list[int]:
 
 def get(store: Store, run: int) -> StoredRun:
     (row,) = store.rows(
-        "SELECT run.*, body FROM run JOIN request ON digest = request WHERE id = ?", run
+        "SELECT run.*, request.body, text.body AS system FROM run "
+        "JOIN request ON request.digest = run.request "
+        "LEFT JOIN text ON text.digest = request.system WHERE id = ?",
+        run,
     )
     values = {key: row[key] for key in StoredRun.__dataclass_fields__ if key != "artifacts"}
     decoded = {
         "cost": dollars(row["cost"]),
         "cut": bool(row["cut"]),
-        "request": json.loads(row["body"]),
+        # A request of format 1 holds its own system prompt.
+        "request": {"system": row["system"], **json.loads(row["body"])},
         "details": json.loads(row["details"]),
         "artifacts": artifacts_folder(store, row["origin"] or run),
     }

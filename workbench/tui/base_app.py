@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from textual.events import Click
 from textual.message import Message
@@ -17,9 +17,12 @@ from textual.worker import get_current_worker
 
 from workbench.common.errors import InputError
 from workbench.common.text import explained, printable
-from workbench.engine.detach import Detached
+from workbench.tui.background import Detached
 from workbench.tui.snapshot import Pick, Snapshot
 from workbench.tui.typeahead import TypeaheadApp
+
+if TYPE_CHECKING:
+    from workbench.investigation.start import Order
 
 _LOOK_S = 0.1
 
@@ -70,9 +73,9 @@ class BaseApp(TypeaheadApp):
             self._looked.clear()
             await self._looked.wait()
 
-    def start(self, *arguments: str) -> None:
-        """Runs a command in its own process, and follows it."""
-        self.started.append(Detached(self.root, *arguments))
+    def start(self, order: "Order", *, queue: bool = False) -> None:
+        """Carries out an order in a process of its own, and follows it."""
+        self.started.append(Detached(self.root, order, queue))
         self.look_at(Pick())
 
     def say(self, message: str, severity: SeverityLevel = "information") -> None:

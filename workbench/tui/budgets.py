@@ -23,15 +23,11 @@ def ledger(investigation: Investigation, batch: Batch | None, standing: Standing
 
 
 def _row(account: Account) -> BudgetRow:
-    """Against whichever cap is nearer."""
+    """An account's spend against whichever of its caps is nearer."""
     cap, spend = account.cap, account.spend
-    why = (
-        "per batch"
-        if account.scenario.endswith("(gate)")
-        else "no cap"
-        if account.read
-        else "cap ?"
-    )
+    why = "no cap" if account.read else "cap ?"
+    if account.per_batch:
+        why = "per batch"
     rows = [BudgetRow(account.scenario, usd(spend.cost), None, 0, why)]
     if cap.usd is not None:
         used, reserved = (

@@ -8,6 +8,8 @@ from workbench.tui.snapshot import Snapshot
 
 @dataclass(frozen=True)
 class Needs:
+    """What must be on show for a command to work, and what to say if it is not."""
+
     holds: Callable[[Snapshot], object]
     otherwise: str
 
@@ -21,16 +23,6 @@ class Command:
     needs: Needs = Needs(lambda shown: shown.investigation, "The notebook is not loaded yet.")
 
 
-def _gate(shown: Snapshot) -> dict[str, object]:
-    batch = shown.batch
-    return dict(batch.options["source"]["gate"]) if batch and batch.command == "gate" else {}
-
-
-def _got_worse(shown: Snapshot) -> bool:
-    decisions = shown.batch.result.decisions.values() if shown.batch and _gate(shown) else ()
-    return any(each.verdict == "worse" for each in decisions)
-
-
 _NOTHING = Needs(lambda _: True, "")
 _HYPOTHESIS = Needs(lambda s: s.standing, "Select a hypothesis first, or press a to add one.")
 _HYPOTHESES = Needs(lambda s: s.hypotheses, "There are no hypotheses yet. Press a to add one.")
@@ -41,16 +33,16 @@ _LIVE = Needs(lambda s: s.live, "No batch is running.")
 _ENDED = Needs(lambda s: s.batch and not s.batch.alive, "Select a batch that has ended.")
 _UNFINISHED = Needs(lambda s: s.batch and s.batch.unfinished, "This batch needs no resuming.")
 _CAPPED = Needs(
-    lambda s: (s.standing or s.batch) and not _gate(s),
+    lambda s: (s.standing or s.batch) and not s.leads.change,
     "Select a hypothesis or a batch first. The gate's cap is the base's, and has no top-up.",
 )
-_WORSE = Needs(_got_worse, "Select a batch in which the gate found a worse case.")
+_WORSE = Needs(lambda s: s.leads.worse, "Select a batch in which the gate found a worse case.")
 _PULL_REQUEST = Needs(
-    lambda s: _gate(s).get("pull_request") and _ENDED.holds(s),
+    lambda s: s.leads.change and s.leads.change.pull_request and _ENDED.holds(s),
     "Select a batch of `workbench gate --pr N` that has ended.",
 )
 _CULPRIT = Needs(
-    lambda s: s.batch and s.batch.command == "blame" and s.batch.result.extra.get("confirmed"),
+    lambda s: s.leads.culprit,
     "No culprit is on show. Press B to search for one.",
 )
 
@@ -103,13 +95,13 @@ COMMANDS = {command.action: command for group in GROUPS.values() for command in 
 
 
 def likely_next(shown: Snapshot) -> list[Command]:
-    """For the footer, the likeliest first."""
+    """The commands for the footer, the likeliest first."""
     batch = shown.batch
     capped = ["batches.top_up"] if batch and batch.stop == "budget" else []
     following = ["views.follow"] if shown.live and not (batch and batch.alive) else []
     idle = [] if shown.standing and shown.standing.live else ["batches.test"]
     names = ["batches.stop", *following, *capped, "batches.resume", "blame.save", *idle]
-    names += ["blame.start"] * _got_worse(shown)
+    names += ["blame.start"] if shown.leads.worse else []
     names += ["gate.investigate", "gate.approve", "gate.reject", "views.runs"]
     names += ["hypotheses.add", "hypotheses.branch", "hypotheses.note", "files.edit"]
     names += ["hypotheses.set_aside", "views.compare", "views.ledger", "files.report"]

@@ -3,18 +3,21 @@
 import time
 from collections.abc import Iterator
 
+from workbench.common.errors import Exit
 from workbench.common.text import count
 from workbench.evidence.figures import interval
 from workbench.investigation.hypothesis_status import Standing, counts_of
 from workbench.investigation.scenarios import Current
 from workbench.notebook.entries import CaseFinding
-from workbench.report import sentences
-from workbench.report.blame import Findings
-from workbench.report.difference import arm_difference
-from workbench.report.gate import Change, GateResult, headline
-from workbench.report.result import BatchResult, CaseResult, case_result
+from workbench.procedures import sentences
+from workbench.procedures.blame.result import BlameResult
+from workbench.procedures.calibrate import Calibration
+from workbench.procedures.cases import CaseResult, case_result
+from workbench.procedures.gate.result import GateResult
+from workbench.procedures.result import BatchResult
+from workbench.report.figures import fired
 from workbench.report.standings import standing_lines
-from workbench.report.terminal import fired
+from workbench.scenario.difference import arm_difference
 from workbench.store import printed
 from workbench.store.batch_runs import BatchRuns, Run
 from workbench.store.batches import Batch
@@ -24,6 +27,7 @@ from workbench.tui.snapshot import (
     CaseRow,
     Evidence,
     HypothesisRow,
+    Leads,
     Line,
     ReplyRow,
 )
@@ -42,17 +46,15 @@ _NEXT_KEY = {
 def hypothesis_row(standing: Standing) -> HypothesisRow:
     hypothesis, live = standing.hypothesis, standing.live
     status = ("running" if live.started else "queued") if live else standing.status
-    flag = "broken" if standing.current.error else "stale" * standing.stale
+    flag = "broken" if standing.current.error else "stale" if standing.stale else ""
     spent = f"{hypothesis.scenario} · {count(standing.spend.runs, 'run')} · {standing.spend}"
     lines = standing_lines(standing)
-    urgent = [line for line in lines if line == standing.current.error or line.startswith("Stale")]
-    notes = [line for line in lines[::-1] if line.startswith("Note")]
     # The finding comes last, because the runs panel beside this one shows it too.
     details: list[Line] = [
-        *((line, flag) for line in urgent),
-        *((line, "") for line in notes),
+        *((line, flag) for line in lines.problems),
+        *((line, "") for line in lines.notes[::-1]),
         (spent, "quiet"),
-        *((line, "") for line in lines if line not in urgent + notes),
+        *((line, "") for line in lines.finding + lines.history),
     ]
     return HypothesisRow(hypothesis.id, hypothesis.claim, status, flag, tuple(details))
 
@@ -61,13 +63,26 @@ def difference(current: Current | None) -> tuple[Line, ...]:
     if not (current and current.scenario and len(current.scenario.arms) == 2):
         return ()
     lines = arm_difference(current.scenario)
-    more = [("  … press d for the rest", "quiet")] * (len(lines) > _DIFFERENCE_LINES)
+    more = [("  … press d for the rest", "quiet")] if len(lines) > _DIFFERENCE_LINES else []
     return (*((line[:500], tone) for line, tone in lines[:_DIFFERENCE_LINES]), *more)
 
 
-def batch_evidence(batch: Batch, runs: BatchRuns) -> Evidence:
-    if batch.command == "blame":
-        return _blame_evidence(batch)
+def leads(result: BatchResult) -> Leads:
+    if isinstance(result, BlameResult):
+        return Leads(
+            commits=result.commits, culprit=result.answer if result.answer.confirmed else None
+        )
+    if isinstance(result, GateResult):
+        decisions = result.batch.result.decisions
+        worse = tuple(name for name, each in decisions.items() if each.verdict == "worse")
+        return Leads(result.change, result.change, worse)
+    return Leads()
+
+
+def batch_evidence(result: BatchResult) -> Evidence:
+    if isinstance(result, BlameResult):
+        return _blame_evidence(result)
+    batch, runs = result.batch, result.runs
     design, decisions = batch.design, batch.result.decisions
 
     def is_fine(name: str) -> bool:
@@ -77,14 +92,14 @@ def batch_evidence(batch: Batch, runs: BatchRuns) -> Evidence:
     ordered = list(design.cases)
     if len(ordered) > 4:
         ordered.sort(key=lambda case: is_fine(case.name))
-    cases = [case_result(batch, runs, case) for case in ordered[: None if batch.stop else _CASES]]
+    cases = [case_result(batch, runs, case) for case in ordered[:_CASES]]
     remarks: list[Line] = [(f"Warning: {each}", "unclear") for each in batch.result.warnings]
     if len(ordered) > _CASES:
         remarks.append((f"{len(ordered) - _CASES:,} more cases. Press o for every run.", "quiet"))
     return Evidence(
         f"{batch.name} {batch.command} {batch.hypothesis or batch.file}",
-        tuple(_headline(BatchResult(batch, cases))),
-        tuple(_case_row(batch, runs, case) for case in cases[:_CASES]),
+        tuple(_headline(result)),
+        tuple(_case_row(result, case) for case in cases),
         tuple(remarks),
     )
 
@@ -96,11 +111,11 @@ def caveats(standing: Standing | None, batch: Batch) -> tuple[Line, ...]:
     if standing.current.error:
         return (standing.current.error, "error"), ("Press e to edit it.", "running")
     stale = ("Stale: its files have changed. Press t to test it again.", "stale")
-    return (stale,) * (standing.stale and not batch.exploratory)
+    return (stale,) if standing.stale and not batch.exploratory else ()
 
 
 def notebook_evidence(standing: Standing | None) -> Evidence:
-    """For a hypothesis that has no batch in this store."""
+    """What the notebook says of a hypothesis that has no batch in this store."""
     if not standing:
         return Evidence(headline=(("Runs appear here as they land.", "quiet"),))
     name = standing.hypothesis.id
@@ -144,16 +159,20 @@ def reply_rows(store: Store, batch: Batch, runs: BatchRuns) -> tuple[ReplyRow, .
     return tuple(rows)
 
 
-def _blame_evidence(batch: Batch) -> Evidence:
-    found = Findings.of(batch)
-    headline = list(_headline(BatchResult(batch, [])))
+def _blame_evidence(result: BlameResult) -> Evidence:
+    batch, found = result.batch, result.answer
+    headline = list(_headline(result))
     if found.confirmed and not batch.alive:
-        kept = f"It is {batch.hypothesis}. " * bool(batch.hypothesis)
-        headline = [(found.answer, "supported"), (f"{kept}Press W to save the prompt.", "running")]
+        kept = f"It is {batch.hypothesis}. " if batch.hypothesis else ""
+        headline = [
+            (found.confirmation, "supported"),
+            (f"{kept}Press W to save the prompt.", "running"),
+        ]
     elif not (batch.stop or batch.stop_requested or batch.progress):
         headline = [(found.doing, "running")]
     remarks = [(f"Fresh runs: {line}.", "") for line in found.trial_lines()]
-    remarks += [(sentences.EXPLORATORY, "unclear")] * batch.exploratory
+    if batch.exploratory:
+        remarks.append((sentences.EXPLORATORY, "unclear"))
     remarks += [(f"Warning: {each}", "unclear") for each in batch.result.warnings]
     title = f"{batch.name} blame {batch.design.cases[0].name}"
     return Evidence(title, tuple(headline), (), tuple(remarks), tuple(found.suspects))
@@ -162,11 +181,8 @@ def _blame_evidence(batch: Batch) -> Evidence:
 def _headline(result: BatchResult) -> Iterator[Line]:
     batch = result.batch
     if batch.stop_requested and batch.alive:
-        now = batch.stop_requested == "now"
-        yield (
-            "Stopping." + " Runs in flight finish first; s again cuts them." * (not now),
-            "unclear",
-        )
+        waiting = "Stopping. Runs in flight finish first; s again cuts them."
+        yield waiting if batch.stop_requested == "wait" else "Stopping.", "unclear"
     elif batch.alive and batch.progress:
         yield batch.progress, "running"
     elif batch.alive:
@@ -174,19 +190,23 @@ def _headline(result: BatchResult) -> Iterator[Line]:
         goal = "Finished in" if batch.design.fixed_size else "A verdict in"
         runs = count(most, "more run") if fewest == most else f"{fewest:,} to {most:,} more runs"
         yield (f"{goal} {runs}." if most else "The last runs are landing."), "running"
-    elif batch.command == "gate":
-        yield from _gate_headline(GateResult(Change.of(batch), result), batch)
+    elif isinstance(result, GateResult):
+        yield from _gate_headline(result)
     else:
-        tone = batch.result.status or {0: "", 1: "worse"}.get(result.exit, "unclear")
-        yield sentences.finding_sentence(result), tone
-        yield from ((each["message"], "worse") for each in batch.result.extra.get("problems", ()))
+        tone = batch.result.status or {Exit.DONE: "", Exit.FAILED: "worse"}.get(
+            result.exit, "unclear"
+        )
+        yield result.summary, tone
+        if isinstance(result, Calibration):
+            yield from ((each.message, "worse") for each in result.checked.problems)
         yield batch.result.why_stopped or _KILLED, "quiet"
         if advice := _NEXT_KEY.get(batch.stop or ""):
             yield advice, "running"
 
 
-def _gate_headline(gate: GateResult, batch: Batch) -> Iterator[Line]:
-    yield headline([gate]), {0: "held", 1: "worse"}.get(gate.exit, "unclear")
+def _gate_headline(gate: GateResult) -> Iterator[Line]:
+    batch = gate.batch
+    yield gate.headline(), {Exit.DONE: "held", Exit.FAILED: "worse"}.get(gate.exit, "unclear")
     yield from ((note, "unclear") for note in gate.change.notes)
     if batch.unfinished:
         yield batch.result.why_stopped or _KILLED, "quiet"
@@ -194,19 +214,19 @@ def _gate_headline(gate: GateResult, batch: Batch) -> Iterator[Line]:
         yield _NEXT_KEY[batch.stop], "running"
 
 
-def _case_row(batch: Batch, runs: BatchRuns, case: CaseResult) -> CaseRow:
-    arms = []
+def _case_row(result: BatchResult, case: CaseResult) -> CaseRow:
+    batch, runs, arms = result.batch, result.runs, []
     for arm, tally in case.arms.items():
         series = [run for run in runs.series(case.design.input, arm) if run.counts]
         seen = [run.observation(case.name) for run in series[-_MARKS:]]
         marks = tuple(
             each.outcome if each else outcome_now("running", batch.alive) for each in seen
         )
-        dropped = sentences.rate(tally).partition(", ")[2]
+        dropped = ", ".join(sentences.irregular_runs(tally))
         remark = "; ".join(filter(None, [dropped, fired(tally)]))
         arms.append(ArmRow(arm, marks, len(series), tally.count, _interval(tally.count), remark))
     # A hypothesis's own sentence already says what its cases showed.
-    told = batch.design.mode == "test" or not case.verdict
+    told = result.status or not case.verdict
     return CaseRow(
         case.name,
         case.design.kind,

@@ -7,17 +7,18 @@ from pathlib import Path
 from workbench.common.errors import InputError
 from workbench.common.places import NOTEBOOK
 from workbench.common.text import explained, printable
-from workbench.investigation.hypothesis_status import Standing
+from workbench.investigation.hypothesis_status import Standing, tested_by
 from workbench.investigation.scenarios import Scenarios
 from workbench.investigation.state import Investigation, assemble
 from workbench.notebook import file as notebook_file
 from workbench.notebook.entries import Notebook
+from workbench.procedures.table import procedure_of
 from workbench.store import batches, printed
 from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import Batch
 from workbench.store.database import Store
 from workbench.tui import budgets, describe
-from workbench.tui.snapshot import Pick, Snapshot
+from workbench.tui.snapshot import Leads, Pick, Snapshot
 
 # The notebook and the ledger change slowly, and a large one is slow to put together.
 _OVERVIEW_S = 0.5
@@ -97,7 +98,9 @@ class Follower:
         )
         if not batch:
             evidence, self._drawn = describe.notebook_evidence(standing), None
-            self._last = replace(self._last, batch=None, evidence=evidence, clock="", replies=())
+            self._last = replace(
+                self._last, batch=None, evidence=evidence, leads=Leads(), clock="", replies=()
+            )
             return
         listed, batch = batch, batches.get(store, batch.id)
         if (batch.stop, batch.started) != (listed.stop, listed.started):
@@ -105,13 +108,12 @@ class Follower:
         self._runs.refresh(store)
         state = (batch.id, batch.changes, batch.progress, batch.stop, batch.stop_requested)
         caveats = describe.caveats(standing, batch)
-        # A search's answer is added to the notebook just after its batch ends.
-        result = (batch.alive or batch.command == "blame") and (batch.result, batch.hypothesis)
-        if self._drawn != (drawn := (*state, caveats, batch.ended, result)):
+        if self._drawn != (drawn := (*state, caveats, batch.ended, batch.written)):
             self._drawn = drawn
-            evidence = describe.batch_evidence(batch, self._runs)
+            result = procedure_of(batch).result(batch, self._runs)
+            evidence = describe.batch_evidence(result)
             evidence = replace(evidence, headline=(*caveats, *evidence.headline))
-            self._last = replace(self._last, evidence=evidence)
+            self._last = replace(self._last, evidence=evidence, leads=describe.leads(result))
         self._last = replace(
             self._last,
             batch=batch,
@@ -128,7 +130,7 @@ class Follower:
             room = _LINES_PER_LOOK - len(lines)
             newest = piece.text.removesuffix("\n").rsplit("\n", room + 1)
             for line in newest[: -room - 1 : -1]:
-                shown = printable(line[:_LINE_CHARS]) + "…" * (len(line) > _LINE_CHARS)
+                shown = printable(line if len(line) <= _LINE_CHARS else f"{line[:_LINE_CHARS]}…")
                 lines += [f"{piece.label}: {part}" for part in shown.splitlines()[::-1]]
             if len(newest) > room or len(lines) >= _LINES_PER_LOOK:
                 lines.append("… lines skipped here; press o to read a run's stderr")
@@ -142,7 +144,8 @@ def _chosen(investigation: Investigation, pick: Pick) -> tuple[Standing | None, 
         return standing, _newest(standing.batches)
     picked = [batch for batch in investigation.batches if batch.id == pick.batch]
     if batch := _newest(picked or investigation.batches):
-        return standings.get(batch.hypothesis or ""), batch
+        tested = tested_by(batch, investigation.notebook, investigation.root)
+        return standings[tested.id] if tested else None, batch
     return next(iter(standings.values()), None), None
 
 

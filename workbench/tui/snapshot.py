@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from workbench.investigation.hypothesis_status import Standing
     from workbench.investigation.state import Investigation
-    from workbench.report.blame import Suspect
+    from workbench.procedures.blame.answer import Answer, Suspect
+    from workbench.procedures.gate.change import Change, Commits
     from workbench.store.batches import Batch
 
 # A sentence, and the term (such as "eliminated" or "error") that gives it its colour.
@@ -61,6 +62,16 @@ class Evidence:
 
 
 @dataclass(frozen=True)
+class Leads:
+    """What the batch on show gives a person to act on."""
+
+    change: "Change | None" = None  # What the gate was asked.
+    commits: "Commits | None" = None  # Its arms are the two sides of this change.
+    worse: tuple[str, ...] = ()  # The cases that the change made worse.
+    culprit: "Answer | None" = None  # What a search has confirmed.
+
+
+@dataclass(frozen=True)
 class BudgetRow:
     scenario: str
     amounts: str
@@ -96,6 +107,7 @@ class Snapshot:
     hypotheses: tuple[HypothesisRow, ...] = ()
     difference: tuple[Line, ...] = ()  # Between the selected hypothesis's arms.
     evidence: Evidence = Evidence()
+    leads: Leads = Leads()
     clock: str = ""
     replies: tuple[ReplyRow, ...] = ()
     ledger: Ledger = Ledger()

@@ -12,7 +12,8 @@ from textual.content import Content
 from textual.theme import Theme
 
 from workbench.common.text import printable
-from workbench.report.sentences import GLYPHS, words
+from workbench.procedures.sentences import words
+from workbench.report.figures import GLYPHS
 from workbench.tui.snapshot import Line
 
 DARK = Theme(

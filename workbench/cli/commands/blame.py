@@ -40,11 +40,10 @@ def blame(
     quiet: Quiet = False,
 ) -> None:
     """Find the lines of the prompt that make the arms differ."""
-    from dataclasses import replace
+    from workbench.cli import experiments
+    from workbench.investigation.start import RunFile
+    from workbench.procedures.blame.procedure import Blame
 
-    from workbench.cli import blaming, jobs, running
-
-    options = running.options(runs, None, concurrency, budget_usd=budget_usd)
-    source = blaming.source_of(file, base, head, save, add)
-    setup = blaming.setup_from(file, case, replace(options, source=source))
-    raise typer.Exit(jobs.show([jobs.run_setup("blame", setup, quiet)], as_json, quiet))
+    options = experiments.options(runs, [case] if case else [], concurrency, budget_usd=budget_usd)
+    order = RunFile(Blame.asked(file, base, head, save, add), file, options)
+    raise typer.Exit(experiments.run(order, as_json, quiet))

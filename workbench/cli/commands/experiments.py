@@ -39,14 +39,11 @@ def test(
     quiet: Quiet = False,
 ) -> None:
     """Run hypotheses to a verdict, in turn, and record the findings."""
-    from workbench.cli import jobs, running
-    from workbench.common.places import current_root
+    from workbench.cli import experiments
 
-    options = running.options(
-        runs, cases, concurrency, rule, budget_usd, reuse_baseline, receipts=receipts
-    )
-    results = running.test(current_root(), names, options, quiet, queue)
-    raise typer.Exit(jobs.show(results, as_json, quiet))
+    options = experiments.options(runs, cases, concurrency, rule, budget_usd, reuse_baseline)
+    order = experiments.to_test(names, options, receipts)
+    raise typer.Exit(experiments.run(order, as_json, quiet, queue=queue))
 
 
 @app.command()
@@ -62,12 +59,11 @@ def measure(
     quiet: Quiet = False,
 ) -> None:
     """Run one arm a fixed number of times, with no verdict."""
-    from workbench.cli import running
+    from workbench.cli import experiments
 
-    options = running.options(
-        runs, cases, concurrency, budget_usd=budget_usd, arm=arm, receipts=receipts
-    )
-    raise typer.Exit(running.run_file("measure", file, options, as_json, quiet))
+    options = experiments.options(runs, cases, concurrency, budget_usd=budget_usd)
+    order = experiments.to_measure(file, arm, options, receipts)
+    raise typer.Exit(experiments.run(order, as_json, quiet))
 
 
 @app.command()
@@ -84,12 +80,11 @@ def compare(
     quiet: Quiet = False,
 ) -> None:
     """Run two arms to a verdict on each case."""
-    from workbench.cli import running
+    from workbench.cli import experiments
 
-    options = running.options(
-        runs, cases, concurrency, rule, budget_usd, reuse_baseline, receipts=receipts
-    )
-    raise typer.Exit(running.run_file("compare", file, options, as_json, quiet))
+    options = experiments.options(runs, cases, concurrency, rule, budget_usd, reuse_baseline)
+    order = experiments.to_compare(file, options, receipts)
+    raise typer.Exit(experiments.run(order, as_json, quiet))
 
 
 @app.command()
@@ -103,9 +98,10 @@ def plan(
     as_json: Json = False,
 ) -> None:
     """Check a scenario, and say what it will cost and can find. Spends nothing."""
-    from workbench.cli import running
+    from workbench.cli import experiments, reading
 
-    running.plan(file, running.options(runs, cases, concurrency, rule, budget_usd), as_json)
+    options = experiments.options(runs, cases, concurrency, rule, budget_usd)
+    reading.show_plan(file, options, as_json)
 
 
 @app.command()
@@ -119,14 +115,12 @@ def resume(
     quiet: Quiet = False,
 ) -> None:
     """Continue the latest unfinished batch. No stored run is paid for again."""
-    from workbench.cli import resuming, running
-    from workbench.common.places import current_root
+    from workbench.cli import experiments
 
     if cases:
         raise InputError("A batch keeps the cases that it began with. Leave out `--case`.")
-    asked = running.options(runs, None, concurrency, budget_usd=budget_usd)
-    changes = {"runs": runs, "concurrency": concurrency, "budget_usd": asked.budget_usd}
-    raise typer.Exit(resuming.resume(current_root(), batch, as_json, quiet, None, **changes))
+    order = experiments.to_resume(batch, runs, concurrency, budget_usd)
+    raise typer.Exit(experiments.run(order, as_json, quiet))
 
 
 @app.command()
@@ -136,26 +130,9 @@ def stop(
     as_json: Json = False,
 ) -> None:
     """Stop the running batches. `resume` continues them."""
-    import time
+    from workbench.cli import experiments
 
-    from workbench.cli.output import confirm
-    from workbench.common.places import current_root
-    from workbench.investigation.actions import request_stop
-    from workbench.store import batches
-    from workbench.store.database import Store
-
-    store = Store(current_root(), create=False)
-    chosen = [batches.named(store, batch)] if batch else batches.running(store)
-    live = [each for each in chosen if each.alive]
-    for each in live:
-        request_stop(store, each, "wait" if wait else "now")
-    while any(batches.get(store, each.id).alive for each in live):
-        time.sleep(0.05)
-    names = [each.name for each in live]
-    message = f"{chosen[0].name} is not running." if chosen else "No batch is running."
-    if names:
-        message = f"Stopped {', '.join(names)}. `workbench resume` continues."
-    confirm(message, {"stopped": names}, as_json)
+    experiments.stop(batch, wait, as_json)
 
 
 @app.command()
@@ -167,9 +144,10 @@ def regrade(
     quiet: Quiet = False,
 ) -> None:
     """Grade the stored runs with today's graders. No new run is paid for."""
-    from workbench.cli import resuming
+    from workbench.cli import experiments
 
-    raise typer.Exit(resuming.regrade(file, batch, concurrency, as_json, quiet))
+    order = experiments.to_regrade(file, batch, concurrency)
+    raise typer.Exit(experiments.run(order, as_json, quiet))
 
 
 @app.command()
@@ -183,7 +161,7 @@ def calibrate(
     quiet: Quiet = False,
 ) -> None:
     """Check graders on examples, and cases for stability."""
-    from workbench.cli import running
+    from workbench.cli import experiments
 
-    options = running.options(runs, cases, concurrency, budget_usd=budget_usd)
-    raise typer.Exit(running.run_file("calibrate", file, options, as_json, quiet))
+    options = experiments.options(runs, cases, concurrency, budget_usd=budget_usd)
+    raise typer.Exit(experiments.run(experiments.to_calibrate(file, options), as_json, quiet))

@@ -53,15 +53,16 @@ def gate(
     quiet: Quiet = False,
 ) -> None:
     """Show what a change to the prompts made worse. It never merges."""
-    from workbench.cli import gating, running
-    from workbench.report.gate import Change
+    from workbench.cli import experiments
+    from workbench.cli.gate import run_gate
+    from workbench.procedures.gate.change import Change
 
     if bool(pr) == bool(base) or (pr and head):
         raise InputError("Give either `--base REF`, as in `--base main`, or `--pr N` alone.")
-    options = running.options(runs, cases, concurrency, rule, budget_usd, receipts=receipts)
+    options = experiments.options(runs, cases, concurrency, rule, budget_usd)
     report = str(junit.absolute()) if junit else None
     asked = Change(base or "", head, allow_unclear, repo, pr, report)
-    raise typer.Exit(gating.gate(files, asked, options, as_json, quiet))
+    raise typer.Exit(run_gate(files, asked, options, receipts, as_json, quiet))
 
 
 @app.command()
@@ -74,6 +75,6 @@ def merge(
     as_json: Json = False,
 ) -> None:
     """Show a pull request's verdict, and merge it if you confirm."""
-    from workbench.cli import gating
+    from workbench.cli.gate import review_and_merge
 
-    raise typer.Exit(gating.merge(pr, repo, method, as_json))
+    raise typer.Exit(review_and_merge(pr, repo, method, as_json))

@@ -18,13 +18,9 @@ def add(
 ) -> None:
     """Add a hypothesis and print its id."""
     from workbench.cli.output import confirm
-    from workbench.engine.setup import Options, Setup
-    from workbench.investigation.actions import add_hypothesis
-    from workbench.scenario.load import load_scenario
+    from workbench.investigation.actions import add_claim
 
-    loaded = load_scenario(scenario)
-    Setup(loaded, "measure", Options())
-    hypothesis = add_hypothesis(claim, loaded)
+    hypothesis = add_claim(claim, scenario)
     confirm(hypothesis.id, hypothesis.model_dump(), as_json)
 
 
@@ -68,31 +64,17 @@ def topup(
     quiet: Quiet = False,
 ) -> None:
     """Raise a scenario's cap, and record that in the notebook."""
-    from workbench.cli.output import confirm, say
-    from workbench.investigation.actions import parse_usd, top_up
-    from workbench.investigation.budget import cap_of
-    from workbench.notebook.file import read
-    from workbench.scenario.load import load_scenario
+    from workbench.cli import experiments
 
-    scenario = load_scenario(file)
     if resume:
-        from workbench.cli import resuming
-
-        resuming.check_resumable(scenario)
-    entry = top_up(scenario, parse_usd(amount), runs)
-    cap = cap_of(scenario, read(scenario.root))
-    message = f"The cap of {scenario.id} is now {cap}."
-    if resume:
-        if not quiet:
-            say(message)
-        raise typer.Exit(resuming.resume(scenario.root, None, as_json, quiet, account=scenario.id))
-    confirm(message, {**entry.model_dump(), "cap_usd": cap.usd, "cap_runs": cap.runs}, as_json)
+        raise typer.Exit(experiments.top_up_and_resume(file, amount, runs, as_json, quiet))
+    experiments.top_up(file, amount, runs, as_json)
 
 
 @app.command()
 def notebook(as_json: Json = False) -> None:
     """Print the hypotheses and their findings."""
-    from workbench.cli.showing import show_notebook
+    from workbench.cli.reading import show_notebook
     from workbench.common.places import current_root
 
     show_notebook(current_root(), as_json)
@@ -101,7 +83,7 @@ def notebook(as_json: Json = False) -> None:
 @app.command()
 def ledger(as_json: Json = False) -> None:
     """Print what has been spent, against each cap."""
-    from workbench.cli.showing import show_ledger
+    from workbench.cli.reading import show_ledger
     from workbench.common.places import current_root
 
     show_ledger(current_root(), as_json)

@@ -83,9 +83,9 @@ def compare(
     quiet: options.Quiet = False,
 ) -> None:
     """Run both arms. Exits 1 if a contract fails."""
-    from workbench.cli import promptdiff_running
+    from workbench.cli import promptdiff
 
-    raise typer.Exit(promptdiff_running.run_file("compare", context.params))
+    raise typer.Exit(promptdiff.compare(context.params))
 
 
 @app.command()
@@ -117,9 +117,9 @@ def measure(
     quiet: options.Quiet = False,
 ) -> None:
     """Run one arm, with no verdict."""
-    from workbench.cli import promptdiff_running
+    from workbench.cli import promptdiff
 
-    raise typer.Exit(promptdiff_running.run_file("measure", context.params))
+    raise typer.Exit(promptdiff.measure(context.params))
 
 
 Price = Annotated[str | None, Option(metavar="IN,OUT", help="USD per million tokens.")]
@@ -152,9 +152,9 @@ def run(
     quiet: options.Quiet = False,
 ) -> None:
     """Make one run, and print its reply."""
-    from workbench.cli import promptdiff_running
+    from workbench.cli import promptdiff
 
-    raise typer.Exit(promptdiff_running.run_once(context.params))
+    raise typer.Exit(promptdiff.run_once(context.params))
 
 
 @app.command()
@@ -172,9 +172,9 @@ def calibrate(
     quiet: options.Quiet = False,
 ) -> None:
     """Try a judge on its labelled examples, and write its record."""
-    from workbench.cli import promptdiff_running
+    from workbench.cli import promptdiff
 
-    raise typer.Exit(promptdiff_running.calibrate(context.params))
+    raise typer.Exit(promptdiff.calibrate(context.params))
 
 
 @app.command()
@@ -183,6 +183,6 @@ def grade(
     name: Annotated[str, Option(help="Which of them.")],
 ) -> None:
     """Run a TypeScript grader. Needs promptdiff itself on PATH."""
-    from workbench.cli import promptdiff_running
+    from workbench.cli import promptdiff
 
-    raise typer.Exit(promptdiff_running.grade(file, name))
+    raise typer.Exit(promptdiff.grade(file, name))

@@ -59,8 +59,10 @@ def receipts(
     """Check that each prompt has a current, passing receipt."""
     from workbench.cli.output import confirm
     from workbench.common.errors import Exit
-    from workbench.report import receipt_check
+    from workbench.receipts.check import check
+    from workbench.report.receipts import as_json as checked_json
+    from workbench.report.receipts import as_text
 
-    checked = receipt_check.check(paths, folder)
-    confirm(receipt_check.as_text(checked), receipt_check.as_json(checked), as_json)
+    checked = check(paths, folder)
+    confirm(as_text(checked), checked_json(checked), as_json)
     raise typer.Exit(Exit.DONE if all(each.passed for each in checked) else Exit.FAILED)

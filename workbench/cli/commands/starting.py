@@ -25,7 +25,7 @@ def demo(
 
     start_demo(folder)
     if headless or as_json or not sys.stdout.isatty():
-        from workbench.cli.running import run_demo
+        from workbench.cli.demo import run_demo
 
         raise typer.Exit(run_demo(folder.resolve(), as_json))
     from workbench.tui import run_app

@@ -5,16 +5,16 @@ import json
 from pathlib import Path
 
 from workbench.evidence.design import ArmName
-from workbench.report import receipts
-from workbench.report.receipts import Json
-from workbench.report.result import BatchResult, CaseResult
-from workbench.report.sentences import EXPLORATORY, case_sentence, words
+from workbench.procedures.cases import CaseResult
+from workbench.procedures.result import BatchResult
+from workbench.procedures.sentences import EXPLORATORY, case_sentence, words
+from workbench.receipts import write as receipts
+from workbench.receipts.write import Json
 from workbench.scenario.model import Case, Scenario
-from workbench.store.batches import Batch
 
 
 class History:
-    """Make it before the runs, as with receipts."""
+    """Hashes the skills when it is made, which is before the runs."""
 
     def __init__(self, scenario: Scenario, title: str | None = None) -> None:
         self._scenario, self._title = scenario, title or scenario.id
@@ -26,17 +26,18 @@ class History:
         }
 
     def append(self, result: BatchResult, file: Path) -> None:
-        lines = "".join(json.dumps(self._line(result.batch, case)) + "\n" for case in result.cases)
+        lines = "".join(json.dumps(self._line(result, case)) + "\n" for case in result.cases)
         file.parent.mkdir(parents=True, exist_ok=True)
         # An editor may have saved it without its last line end.
         unended = file.is_file() and file.read_bytes()[-1:] not in (b"", b"\n")
         with file.open("a") as stream:
-            stream.write("\n" * unended + lines)
+            stream.write(f"\n{lines}" if unended else lines)
 
-    def _line(self, batch: Batch, case: CaseResult) -> Json:
+    def _line(self, result: BatchResult, case: CaseResult) -> Json:
+        batch = result.batch
         arms = {arm: receipts.arm_json(case.arms[arm]) | self._model(arm) for arm in case.arms}
         before, after = (each["passRate"] for each in arms.values())
-        faults = _faults(batch, case)
+        faults = _faults(result, case)
         return {
             "ts": receipts.ended_at(batch),
             "comparison": self._title,
@@ -61,11 +62,11 @@ class History:
         return hashlib.sha256(sent.encode(errors="replace")).hexdigest()
 
 
-def _faults(batch: Batch, case: CaseResult) -> list[str]:
-    """Having no answer is not passing."""
+def _faults(result: BatchResult, case: CaseResult) -> list[str]:
+    """Why the case did not pass. Having no answer is not passing."""
     informs = case.design.kind == "compare" and case.decision.verdict
-    if informs or receipts.receipt_verdict(batch, case) == "pass":
+    if informs or result.conclusion.marks[case.name].state == "pass":
         return []
     if case.verdict in ("better", "held"):
         return [EXPLORATORY]
-    return [f"{words(case.verdict or 'unclear')}: {case_sentence(batch, case)}"]
+    return [f"{words(case.verdict or 'unclear')}: {case_sentence(result.batch, case)}"]

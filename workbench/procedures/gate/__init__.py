@@ -1,1 +1,1 @@
-"""The gate: the two sides of a change, from git and GitHub."""
+"""`gate`: tests the two sides of a change, from git and GitHub."""

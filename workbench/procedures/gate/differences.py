@@ -6,8 +6,9 @@ from pathlib import Path
 
 from workbench.common.errors import InputError
 from workbench.common.text import count, read_text
+from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.procedures.gate.sides import Side
-from workbench.report.difference import Line, text_difference
+from workbench.scenario.difference import Line, text_difference
 from workbench.scenario.fingerprint import Digests, files_in
 from workbench.scenario.model import Arm, Scenario, digest
 from workbench.scenario.settings import ProgramSettings, RunLimitKeys, TokenKeys
@@ -17,7 +18,7 @@ _NAMED = 5
 
 
 def prompt_difference(scenario: Scenario, base: Side, head: Side) -> list[Line]:
-    old, new = _texts(scenario.arms["baseline"], base), _texts(scenario.arms["proposed"], head)
+    old, new = _texts(scenario.arms[BASELINE], base), _texts(scenario.arms[PROPOSED], head)
     lines: list[Line] = []
     for heading in old | new:
         if changed := text_difference(old.get(heading, ""), new.get(heading, "")):
@@ -30,7 +31,7 @@ def notes(scenario: Scenario, base: Side, head: Side) -> list[str]:
         f"This change {did}. The gate ran with the base's, so review that yourself."
         for did in (*_to_cases(base.scenario, head.scenario), *_to_keys(scenario, base, head))
     ]
-    asked, used = head.arm.settings, scenario.arms["proposed"].settings
+    asked, used = head.arm.settings, scenario.arms[PROPOSED].settings
     if asked.read_as(TokenKeys).price != used.read_as(TokenKeys).price:
         found.append("The gate charged the highest `price` that either side gives or is listed.")
     settings = base.arm.settings
@@ -87,10 +88,13 @@ def _cases(scenario: Scenario) -> dict[str, tuple[object, object]]:
 def _to_keys(scenario: Scenario, base: Side, head: Side) -> Iterator[str]:
     old, new = base.scenario.experiment, head.scenario.experiment
     keys = [key for key in type(old).model_fields if getattr(old, key) != getattr(new, key)]
-    asked, used = head.arm.settings, scenario.arms["proposed"].settings
+    asked, used = head.arm.settings, scenario.arms[PROPOSED].settings
     if asked.read_as(RunLimitKeys).max_run_usd != used.read_as(RunLimitKeys).max_run_usd:
         keys.append("max_run_usd")
-    keys += ["vars"] * any(used.vars.get(name, each) != each for name, each in asked.vars.items())
+    if any(used.vars.get(name, each) != each for name, each in asked.vars.items()):
+        keys.append("vars")
     before, after = (x.fixture and Digests(scenario).path(x.fixture) for x in (used, asked))
-    if keys := keys + ["fixture"] * (before != after):
+    if before != after:
+        keys.append("fixture")
+    if keys:
         yield "edits " + ", ".join(f"`{key}`" for key in keys)

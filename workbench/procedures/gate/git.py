@@ -61,7 +61,11 @@ class Repository:
 
     def fetch(self, *commits: str) -> None:
         if missing := [each for each in commits if not self._find(each)]:
-            flags = ["--no-tags", "--no-write-fetch-head", *["--depth=1"] * self._shallow]
+            flags = [
+                "--no-tags",
+                "--no-write-fetch-head",
+                *(["--depth=1"] if self._shallow else []),
+            ]
             try:
                 _git(self.top, "fetch", *flags, "--end-of-options", "origin", *missing)
             except GitError as error:

@@ -10,16 +10,17 @@ from typing import Any
 from workbench.common.errors import InputError, SetupError
 from workbench.common.places import name_within
 from workbench.common.toml_writer import toml_lines
-from workbench.investigation.actions import add_hypothesis
-from workbench.investigation.authoring import free_path, load_within, written
+from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
+from workbench.notebook.hypotheses import add_hypothesis
 from workbench.procedures.gate.git import Repository
-from workbench.procedures.gate.scenarios import scenario_of
-from workbench.report.gate import Change
+from workbench.procedures.gate.procedure import Gate
+from workbench.procedures.gate.scenarios import refuse_moved_checkout, scenario_between
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.model import Case, Scenario
 from workbench.scenario.settings import ModelChoice, Settings
+from workbench.scenario.writing import free_path, load_within, written
 from workbench.store.batches import Batch
 
 _KEPT = {"budget_usd", "budget_runs", "concurrency", "timeout_s", "isolate"}
@@ -29,8 +30,10 @@ _CAP_USD = Decimal("1.00")
 
 
 def hypothesis_from(root: Path, batch: Batch, name: str) -> Hypothesis:
-    """The change is its baseline, and the claim is that undoing it mends the case."""
-    scenario, change = scenario_of(root, batch), Change.of(batch)
+    """Adds the hypothesis that undoing the change mends this case. The change is its baseline."""
+    change = batch.read("parameters", Gate).change
+    scenario = scenario_between(root / batch.file, change)
+    refuse_moved_checkout(batch, scenario)
     case = next(each for each in scenario.cases if each.name == name)
     repository = Repository.holding(scenario.file)
     after = repository.copy_of(change.head) if change.head else repository.top
@@ -60,7 +63,7 @@ class _Folder:
         text = toml_lines(keys | ({"budget_usd": _CAP_USD} if scenario.capped_per_batch else {}))
         files = {}
         before, after = scenario.arms.values()
-        for table, arm, side in (("baseline", after, "after"), ("proposed", before, "before")):
+        for table, arm, side in ((BASELINE, after, "after"), (PROPOSED, before, "before")):
             files[self.path / f"{side}.md"] = arm.system + "\n"
             read = case.overrides.keys() & type(arm.settings).model_fields.keys()
             settings = arm.settings.with_overrides({key: case.overrides[key] for key in read})

@@ -11,15 +11,17 @@ from workbench.notebook import file as notebook
 from workbench.notebook.entries import Merge, now
 from workbench.procedures.gate.comment import published
 from workbench.procedures.gate.github import GitHub, Method, PullRequest
-from workbench.report.difference import Line
-from workbench.report.gate import Change, GateResult, headline
-from workbench.report.result import read_result
+from workbench.procedures.gate.procedure import Gate
+from workbench.scenario.difference import Line
 from workbench.store import batches
+from workbench.store.batch_runs import BatchRuns
 from workbench.store.database import Store
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Judgement:
+    """What one run of the gate said about one commit."""
+
     head: str
     passed: bool
     summary: str
@@ -30,7 +32,7 @@ class Review:
     root: Path
     github: GitHub
     pull: PullRequest
-    verdicts: list[Verdict]
+    verdicts: list[Judgement]
 
     @property
     def passed(self) -> bool:
@@ -39,12 +41,12 @@ class Review:
     @property
     def lines(self) -> list[Line]:
         pull = self.pull
-        return [
+        lines = [
             (f"{self.github.repository}#{pull.number}: {pull.title}", "heading"),
             (f"Tested at {pull.head[:7]}, which is its head.", "quiet"),
             *((each.summary, "held" if each.passed else "worse") for each in self.verdicts),
-            *[("The gate did not pass it.", "worse")] * (not self.passed),
         ]
+        return lines if self.passed else [*lines, ("The gate did not pass it.", "worse")]
 
     def approve(self, method: Method) -> Merge:
         commit = self.github.merge(self.pull, method)
@@ -54,7 +56,7 @@ class Review:
             raise LateError(f"It is merged, but that is not in the notebook. {failure}") from None
 
     def reject(self) -> Merge:
-        """The pull request stays open."""
+        """Notes the decision. The pull request stays open."""
         return self._record("rejected")
 
     def _record(self, decision: Literal["merged", "rejected"], commit: str | None = None) -> Merge:
@@ -72,7 +74,7 @@ class Review:
 
 
 def review(root: Path, repository: str | None, number: int, head: str | None = None) -> Review:
-    """`head` is the commit whose result the person is looking at."""
+    """Gathers the verdicts on a pull request. `head` is the commit that the person has seen."""
     notebook.read(root)  # One that cannot take the entry is refused before the merge.
     github = GitHub(repository, root)
     pull = github.pull_request(number)
@@ -80,7 +82,7 @@ def review(root: Path, repository: str | None, number: int, head: str | None = N
         state = "a draft" if pull.state == "draft" else f"already {pull.state}"
         raise InputError(f"Pull request {number} is {state}, so there is nothing to decide.")
     verdicts = _stored(root, github.repository, number) + [
-        Verdict(commit, code == Exit.DONE, f"The gate's comment: {said}")
+        Judgement(commit, code == Exit.DONE, f"The gate's comment: {said}")
         for commit, code, said in published(github, number)
     ]
     again = f"Run `workbench gate FILE --pr {number}`"
@@ -95,16 +97,17 @@ def review(root: Path, repository: str | None, number: int, head: str | None = N
     return Review(root, github, pull, current)
 
 
-def _stored(root: Path, repository: str, number: int) -> list[Verdict]:
-    """Every batch counts, so that running the gate until it passes hides nothing."""
+def _stored(root: Path, repository: str, number: int) -> list[Judgement]:
+    """What this store's batches said. All count, so that gating until it passes hides nothing."""
     verdicts = []
     with closing(Store(root, create=False)) as store:
-        for batch in batches.select(store, "command = 'gate'"):
-            change = Change.of(batch)
+        for batch in batches.select(store, "command = ?", Gate.command):
+            gate = batch.read("parameters", Gate)
+            change = gate.change
             if (change.repository, change.pull_request) != (repository, number) or batch.alive:
                 continue
-            result = GateResult(change, read_result(store, batch.id))
-            among = f", one of {count(change.files, 'file')}" * (change.files > 1)
-            said = [f"{batch.name}, {change.file}{among}: {headline([result])}", *change.notes]
-            verdicts.append(Verdict(change.head or "", result.exit == Exit.DONE, " ".join(said)))
+            result = gate.result(batch, BatchRuns.read(store, batch.id))
+            among = f", one of {count(change.files, 'file')}" if change.files > 1 else ""
+            said = [f"{batch.name}, {change.file}{among}: {result.headline()}", *change.notes]
+            verdicts.append(Judgement(change.head or "", result.exit == Exit.DONE, " ".join(said)))
     return verdicts

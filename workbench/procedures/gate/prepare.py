@@ -2,21 +2,71 @@
 
 import glob
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 from workbench.common.errors import InputError
 from workbench.common.places import NOTEBOOK
-from workbench.engine.setup import Options, Setup
+from workbench.engine.setup import Setup
+from workbench.engine.specification import Options
+from workbench.procedures.gate.change import Change, Commits
 from workbench.procedures.gate.differences import notes, prompt_difference
 from workbench.procedures.gate.git import Repository
-from workbench.procedures.gate.scenarios import joined, one_of
+from workbench.procedures.gate.github import GitHub
+from workbench.procedures.gate.procedure import Gate
+from workbench.procedures.gate.scenarios import joined, sharing_alpha
 from workbench.procedures.gate.sides import read_sides
-from workbench.report.gate import Change
+from workbench.scenario.model import Scenario
 
 
-def scenario_files(files: Sequence[Path], repository: Repository, base: str) -> list[Path]:
-    """A pattern is matched in the base, where a deleted scenario cannot slip out of it."""
+def prepare(
+    files: Sequence[Path], asked: Change, options: Options
+) -> list[tuple[Gate, Setup | None]]:
+    """Reads and checks every file before any is run. One that is unchanged gets no setup."""
+    repository = Repository.holding(files[0])
+    asked = _with_commits(asked, repository)
+    files = _scenario_files(files, repository, asked.base)
+    found = [_read(file, replace(asked, files=len(files)), options) for file in files]
+    batches = sum(scenario is not None for _, scenario in found)
+    prepared = []
+    for change, scenario in found:
+        gate = Gate(replace(change, batches=batches))
+        setup = gate.set_up(sharing_alpha(scenario, batches), options) if scenario else None
+        prepared.append((gate, setup))
+    return prepared
+
+
+def _with_commits(asked: Change, repository: Repository) -> Change:
+    """Replaces the names of refs, or the number of a pull request, with two commits."""
+    if not asked.pull_request:
+        commits = Commits.between(repository.top, asked.base, asked.head)
+        return replace(asked, base=commits.base, head=commits.head)
+    github = GitHub(asked.repository, repository.top)
+    pull = github.pull_request(asked.pull_request)
+    base = github.merge_base(pull)
+    repository.fetch(base, pull.head)
+    return replace(asked, base=base, head=pull.head, repository=github.repository)
+
+
+def _read(file: Path, asked: Change, options: Options) -> tuple[Change, Scenario | None]:
+    """What the change does to one file, and its scenario if there is anything to run."""
+    base, head = read_sides(file, asked.base, asked.head)
+    scenario = joined(file, base, head)
+    change = replace(
+        asked,
+        file=Repository.holding(file).name_of(file).as_posix(),
+        scenario=scenario.id,
+        notes=notes(scenario, base, head),
+        difference=prompt_difference(scenario, base, head),
+    )
+    setup = Gate(change).set_up(scenario, options)
+    if left_out := len(scenario.cases) - len(setup.design.cases):
+        change.notes.append(f"`--case` left out {left_out} of {len(scenario.cases)} cases.")
+    return change, None if setup.arms_are_identical else scenario
+
+
+def _scenario_files(files: Sequence[Path], repository: Repository, base: str) -> list[Path]:
+    """Expands patterns. They are matched in the base, so a deleted scenario cannot slip out."""
     before, names = repository.copy_of(base), []
     for file in files:
         name = repository.name_of(file)
@@ -28,40 +78,3 @@ def scenario_files(files: Sequence[Path], repository: Repository, base: str) -> 
             raise InputError(f"`{file}` matches no file in the base, {base[:7]}.")
         names += [each.relative_to(before) for each in found]
     return [repository.top / name for name in dict.fromkeys(names)]
-
-
-def prepare(
-    files: Sequence[Path], asked: Change, options: Options
-) -> list[tuple[Change, Setup | None]]:
-    """Every file is read and checked before any is run."""
-    found = []
-    for file in files:
-        base, head = read_sides(file, asked.base, asked.head)
-        scenario = joined(file, base, head)
-        change = replace(
-            asked,
-            file=Repository.holding(file).name_of(file).as_posix(),
-            scenario=scenario.id,
-            files=len(files),
-            notes=notes(scenario, base, head),
-            difference=prompt_difference(scenario, base, head),
-        )
-        setup = Setup(scenario, "compare", options)
-        if left_out := len(scenario.cases) - len(setup.design.cases):
-            change.notes.append(f"`--case` left out {left_out} of {len(scenario.cases)} cases.")
-        found.append((change, setup if _differs(setup) else None))
-    batches = sum(bool(setup) for _, setup in found)
-    return [_shared(replace(change, batches=batches), setup) for change, setup in found]
-
-
-def _differs(setup: Setup) -> bool:
-    slots = setup.slots
-    return any(slot.digest != slots[slot.input, "baseline"].digest for slot in slots.values())
-
-
-def _shared(change: Change, setup: Setup | None) -> tuple[Change, Setup | None]:
-    if not setup:
-        return change, None
-    source = {**setup.options.source, "gate": asdict(change)}
-    options = replace(setup.options, own_budget=True, source=source)
-    return change, Setup(one_of(setup.whole, change.batches), "compare", options)

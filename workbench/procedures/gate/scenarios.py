@@ -1,4 +1,4 @@
-"""The scenario that the gate runs, and the one that any stored batch ran."""
+"""The scenario that the gate runs: the base's tests, on the arm of each side."""
 
 import os
 from dataclasses import replace
@@ -6,42 +6,28 @@ from pathlib import Path
 
 from workbench.common.errors import InputError
 from workbench.common.places import name_within, root_for
+from workbench.evidence.design import BASELINE, PROPOSED
+from workbench.procedures.gate.change import Commits
 from workbench.procedures.gate.git import Repository, existing_folder
 from workbench.procedures.gate.proposed import guarded_changes, proposed_arm
 from workbench.procedures.gate.sides import Side, read_sides
 from workbench.scenario.fingerprint import Digests
-from workbench.scenario.load import check_names_are_bound, load_scenario
-from workbench.scenario.model import Arm, Flags, Scenario
+from workbench.scenario.load import check_names_are_bound
+from workbench.scenario.model import Arm, Scenario
 from workbench.store.batches import Batch
 
 
-def gate_scenario(file: Path, base: str, head: str | None = None) -> Scenario:
-    """From the merge base of the two refs to `head`, or else to the working tree."""
-    repository = Repository.holding(file)
-    start = repository.merge_base(base, head or "HEAD")
-    return joined(file, *read_sides(file, start, head and repository.commit(head)))
+def scenario_between(file: Path, commits: Commits) -> Scenario:
+    return joined(file, *read_sides(file, commits.base, commits.head))
 
 
-def scenario_of(root: Path, batch: Batch, *, to_run: bool = True) -> Scenario:
-    """A gate's comes from git, and any other from today's files.
-
-    With `to_run`, a gate's is refused if the working tree no longer holds the change.
-    """
-    file, source = root / batch.file, batch.options["source"]
-    if not (gate := source.get("gate")):
-        return load_scenario(
-            file,
-            Flags(source["promptdiff"], source.get("flags_only", False))
-            if "promptdiff" in source
-            else None,
-        )
-    scenario = joined(file, *read_sides(file, gate["base"], gate["head"]))
-    if to_run and not batch.fingerprint.startswith(Digests(scenario).fingerprint().runs):
+def refuse_moved_checkout(batch: Batch, scenario: Scenario) -> None:
+    """Refuses to go on if the working tree no longer holds the change that the batch tested."""
+    if not batch.fingerprint.startswith(Digests(scenario).fingerprint().runs):
         raise InputError(
             f"The prompts or settings changed since {batch.name} began, so new runs would test "
             "something else. Undo that, or run the gate again."
         )
-    return one_of(scenario, gate["batches"])
 
 
 def joined(file: Path, base: Side, head: Side) -> Scenario:
@@ -56,8 +42,8 @@ def joined(file: Path, base: Side, head: Side) -> Scenario:
         root=root,
         id=old.id if named else name_within(root, file),
         arms={
-            "baseline": _with_weights(base.arm, file.parent),
-            "proposed": _with_weights(proposed_arm(base, head), file.parent),
+            BASELINE: _with_weights(base.arm, file.parent),
+            PROPOSED: _with_weights(proposed_arm(base, head), file.parent),
         },
         cases=tuple(replace(case, kind="regression") for case in old.cases),
         sources=head.scenario.sources,
@@ -73,14 +59,14 @@ def joined(file: Path, base: Side, head: Side) -> Scenario:
     return scenario
 
 
-def one_of(scenario: Scenario, batches: int) -> Scenario:
-    """The files of one gate share `alpha`, so that a false alarm stays as rare as with one."""
+def sharing_alpha(scenario: Scenario, batches: int) -> Scenario:
+    """Divides `alpha` among a gate's batches, so that a false alarm stays as rare as with one."""
     shared = {"alpha": scenario.experiment.alpha / batches}
     return replace(scenario, experiment=scenario.experiment.model_copy(update=shared))
 
 
 def _with_weights(arm: Arm, folder: Path) -> Arm:
-    """A model file is seldom committed, so a side that lacks it takes the checkout's."""
+    """Gives a side the checkout's model file, since those are seldom committed."""
     weights = folder / (arm.settings.model or "")
     if not arm.settings.model_file or not weights.is_file():
         return arm

@@ -1,7 +1,8 @@
 """What happens without a key press: a welcome in an empty folder, and word of batches that end."""
 
 from workbench.common.places import NOTEBOOK
-from workbench.report.sentences import STOPPED
+from workbench.investigation.start import RunHypotheses
+from workbench.procedures.sentences import STOPPED
 from workbench.tui.base_app import BaseApp
 from workbench.tui.snapshot import Snapshot
 
@@ -10,7 +11,7 @@ async def arrive(app: BaseApp, test_all: bool) -> None:
     investigation = app.shown.investigation
     assert investigation
     if test_all and investigation.unsettled:
-        app.start("test", *(each.hypothesis.id for each in investigation.unsettled))
+        app.start(RunHypotheses(app.root, [x.hypothesis.id for x in investigation.unsettled]))
     elif not (investigation.batches or (app.root / NOTEBOOK).exists()):
         from workbench.tui.actions.starting import welcome
 

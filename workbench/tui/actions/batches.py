@@ -8,11 +8,13 @@ from textual.content import Content
 from workbench.common.errors import InputError
 from workbench.common.money import ZERO, usd
 from workbench.common.text import count
-from workbench.engine.plan import make_plan
-from workbench.engine.setup import Options, setup_to_test
 from workbench.investigation import actions
+from workbench.investigation.plan import Plan, plan_order
+from workbench.investigation.regrade import Regrade
+from workbench.investigation.resume import Resume
+from workbench.investigation.start import RunHypotheses
 from workbench.notebook.entries import Hypothesis, TopUp
-from workbench.report.plan import Plan, plan_rows
+from workbench.report.plan import plan_rows
 from workbench.store.batches import Batch, StopRequest
 from workbench.store.database import Store
 from workbench.tui.actions import selection
@@ -70,20 +72,23 @@ async def stop_all(app: BaseApp) -> None:
 
 
 async def resume(app: BaseApp) -> None:
-    app.start("resume", selection.batch(app).name)
+    app.start(Resume(app.root, selection.batch(app).name))
 
 
 async def regrade(app: BaseApp) -> None:
     batch = selection.batch(app)
-    app.start("regrade", str(app.root / batch.file), "--batch", batch.name)
+    app.start(Regrade(app.root / batch.file, batch.name))
 
 
 async def top_up(app: BaseApp) -> None:
     scenario, batch = await selection.scenario(app), app.shown.batch
     stopped = batch if batch and batch.stop == "budget" else None
     experiment = scenario.experiment
-    fields = [Field("USD to add", example="1.00")] * (experiment.budget_usd is not None)
-    fields += [Field("Runs to add", example="20")] * (experiment.budget_runs is not None)
+    fields = []
+    if experiment.budget_usd is not None:
+        fields.append(Field("USD to add", example="1.00"))
+    if experiment.budget_runs is not None:
+        fields.append(Field("Runs to add", example="20"))
     if not fields:
         raise scenario.error("it has no cap to top up.")
 
@@ -92,11 +97,12 @@ async def top_up(app: BaseApp) -> None:
         dollars, runs = typed.get("USD to add"), typed.get("Runs to add") or "0"
         if not (runs.isdecimal() and len(runs) < 10):
             raise InputError(f"`{runs}` is not a number of runs. Write it like 20.")
-        return actions.top_up(scenario, actions.parse_usd(dollars) if dollars else ZERO, int(runs))
+        amount = actions.parse_usd(dollars) if dollars else ZERO
+        return actions.top_up(scenario, amount, int(runs), stopped.account if stopped else None)
 
     intro = stopped.result.why_stopped if stopped else "It is recorded in the notebook."
     if await app.push_screen_wait(Form(f"Top up {scenario.id}", fields, submit, intro)) and stopped:
-        app.start("resume", stopped.name)
+        app.start(Resume(app.root, stopped.name))
 
 
 async def quit_asking(app: BaseApp) -> None:
@@ -113,16 +119,14 @@ async def quit_asking(app: BaseApp) -> None:
 
 
 async def _plan(app: BaseApp, hypothesis: Hypothesis) -> Plan:
-    return await asyncio.to_thread(
-        lambda: make_plan(setup_to_test(app.root, hypothesis, Options()))
-    )
+    return await asyncio.to_thread(plan_order, RunHypotheses(app.root, [hypothesis.id]))
 
 
 async def _confirm_test(app: BaseApp, title: str, lines: list[Content], names: list[str]) -> None:
     busy = bool(app.shown.live)
     answers = [("enter", "Queue"), ("r", "Run together")] if busy else [("enter", "Start")]
     if answer := await app.push_screen_wait(Question(title, paragraphs(lines), answers)):
-        app.start("test", *names, *["--queue"] * (busy and answer == "enter"))
+        app.start(RunHypotheses(app.root, names), queue=busy and answer == "enter")
 
 
 def _request(app: BaseApp, batches: list[Batch], how: StopRequest) -> None:

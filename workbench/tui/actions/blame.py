@@ -6,14 +6,16 @@ from decimal import Decimal
 from workbench.common.money import usd
 from workbench.common.places import name_within
 from workbench.common.text import count, one_line, shown
-from workbench.engine.blame import difference_of, setup_to_blame
-from workbench.engine.plan import make_plan
-from workbench.engine.setup import Options
+from workbench.engine.specification import Options
 from workbench.evidence.blame import most_runs
-from workbench.investigation.authoring import free_path
-from workbench.procedures.gate.scenarios import scenario_of
-from workbench.report.blame import Findings, save_prompt
+from workbench.investigation.plan import plan_order
+from workbench.investigation.start import RunFile
+from workbench.procedures.blame.answer import save_prompt
+from workbench.procedures.blame.procedure import Blame
+from workbench.procedures.blame.strategy import difference_of
+from workbench.procedures.gate.change import Commits
 from workbench.scenario.model import Scenario
+from workbench.scenario.writing import free_path
 from workbench.tui.actions import selection
 from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import Picker, Question
@@ -27,23 +29,23 @@ _LISTED = 500
 
 
 async def start(app: BaseApp) -> None:
-    batch = app.shown.batch
-    gate = batch.options["source"].get("gate", {}) if batch and not app.shown.standing else {}
-    if batch and gate:
-        scenario = await asyncio.to_thread(scenario_of, app.root, batch)
-    else:
-        scenario = await selection.scenario(app)
+    file = app.root / (selection.scenario_file(app) or "")
+    commits = None if app.shown.standing else app.shown.leads.commits
+    search = Blame(
+        add=file.suffix == ".toml", commits=commits and Commits(commits.base, commits.head)
+    )
+    scenario = await asyncio.to_thread(search.read_scenario, file, Options())
     if not (case := await _chosen_case(app, scenario)):
         return
-    page = paragraphs(await asyncio.to_thread(_forecast, scenario, case))
+    order = RunFile(search, file, Options(cases=[case]))
+    page = paragraphs(await asyncio.to_thread(_forecast, order))
     if await app.push_screen_wait(Question(f"Blame {case}", page, [("enter", "Start")])):
-        refs = [f"--{side}={gate[side]}" for side in ("base", "head") if gate.get(side)]
-        add = ["--add"] * (scenario.file.suffix == ".toml")
-        app.start("blame", str(scenario.file), f"--case={case}", *refs, *add)
+        app.start(order)
 
 
 async def save(app: BaseApp) -> None:
-    found = Findings.of(selection.batch(app))
+    found = app.shown.leads.culprit
+    assert found
     name = name_within(app.root, free_path(app.root, f"smallest {found.case}", ".md"))
     intro = "The baseline's prompt, with only the change that carries the effect."
     form = Form(
@@ -57,7 +59,7 @@ async def save(app: BaseApp) -> None:
 
 
 async def _chosen_case(app: BaseApp, scenario: Scenario) -> str | None:
-    """Those on which the arms were seen to differ are listed first."""
+    """Asks which case to search on, listing first those on which the arms were seen to differ."""
     names = [case.name for case in scenario.cases]
     if len(names) == 1:
         return names[0]
@@ -68,13 +70,15 @@ async def _chosen_case(app: BaseApp, scenario: Scenario) -> str | None:
     return await app.push_screen_wait(Picker("Blame: on which case?", choices))
 
 
-def _forecast(scenario: Scenario, case: str) -> list[Line]:
-    setup = setup_to_blame(scenario, case, Options())
+def _forecast(order: RunFile) -> list[Line]:
+    """What the search will do and cost, for the person to confirm."""
+    setup = order.prepare()[0].setup
+    scenario = setup.scenario
     if not (pieces := len(difference_of(scenario).pieces)):
         raise scenario.error("the arms do not differ, for their prompts are the same.")
-    plan, most = make_plan(setup), most_runs(setup.design)
+    plan, most = plan_order(order), most_runs(setup.design)
     usual = plan.expected_usd * _USUAL_RUNS / Decimal(plan.expected_runs)
-    worst = most * setup.worst_run
+    worst = most * setup.resources.worst_run
     left, runs_left = plan.cap.left(plan.spent), plan.left_runs
     lines = [
         (f"The prompts differ in {count(pieces, 'piece')}.", "heading"),

@@ -9,11 +9,10 @@ from workbench.common.errors import InputError
 from workbench.common.places import NOTEBOOK
 from workbench.common.text import shown
 from workbench.investigation.authoring import scenario_files
-from workbench.procedures.gate.scenarios import scenario_of
-from workbench.report.difference import arm_difference
+from workbench.procedures.gate.scenarios import scenario_between
 from workbench.report.export import Table
 from workbench.report.files import save
-from workbench.report.gate import Change
+from workbench.scenario.difference import arm_difference
 from workbench.scenario.load import load_scenario
 from workbench.tui.actions import selection
 from workbench.tui.base_app import BaseApp
@@ -50,12 +49,13 @@ async def edit(app: BaseApp) -> None:
 
 
 async def difference(app: BaseApp) -> None:
-    file, batch = selection.scenario_file(app) or "", app.shown.batch
-    if batch and batch.command == "gate":
-        page = paragraphs(Change.of(batch).difference)
+    file, leads = selection.scenario_file(app) or "", app.shown.leads
+    if leads.change:
+        page = paragraphs(leads.change.difference)
         await app.push_screen_wait(Question(f"What changed · {file}", page))
-    elif batch and "gate" in batch.options["source"] and not app.shown.standing:  # A search of one.
-        lines = await asyncio.to_thread(lambda: arm_difference(scenario_of(app.root, batch)))
+    elif leads.commits and not app.shown.standing:
+        scenario = await asyncio.to_thread(scenario_between, app.root / file, leads.commits)
+        lines = arm_difference(scenario)
         await app.push_screen_wait(Question(f"What changed · {file}", paragraphs(lines)))
     else:
         await show_difference(app, file, f"From baseline to proposed · {file}")

@@ -6,7 +6,6 @@ from workbench.common.text import one_line
 from workbench.procedures.gate import merging
 from workbench.procedures.gate.github import Method
 from workbench.procedures.gate.hypothesis import hypothesis_from
-from workbench.report.gate import Change
 from workbench.tui.actions import selection
 from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import Picker, Question
@@ -18,8 +17,7 @@ _METHODS: dict[str, Method] = {"m": "merge", "s": "squash", "r": "rebase"}
 
 
 async def investigate(app: BaseApp) -> None:
-    batch = selection.batch(app)
-    worse = [name for name, each in batch.result.decisions.items() if each.verdict == "worse"]
+    batch, worse = selection.batch(app), app.shown.leads.worse
     name: str | None = worse[0]
     if len(worse) > 1:
         choices = [(text(one_line(each)), each) for each in worse]
@@ -48,8 +46,8 @@ async def reject(app: BaseApp) -> None:
 
 
 async def _review(app: BaseApp) -> merging.Review:
-    change = Change.of(selection.batch(app))
-    assert change.pull_request
+    change = app.shown.leads.change
+    assert change and change.pull_request
     return await asyncio.to_thread(
         merging.review, app.root, change.repository, change.pull_request, change.head
     )

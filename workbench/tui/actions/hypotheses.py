@@ -5,6 +5,8 @@ from functools import partial
 from workbench.investigation import actions, authoring
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
+from workbench.notebook.hypotheses import add_hypothesis
+from workbench.scenario.writing import load_within
 from workbench.tui.actions import files, selection, starting
 from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import Picker
@@ -12,7 +14,7 @@ from workbench.tui.screens.form import Field, Form
 from workbench.tui.snapshot import Pick
 from workbench.tui.theme import text
 
-_CHANGES: dict[authoring.Change, tuple[str, str]] = {
+_CHANGES: dict[authoring.Varied, tuple[str, str]] = {
     "prompt": ("edit the system prompt", ""),
     "model": ("try another model", "gpt-4o"),
     "parameters": ("change sampling", "temperature = 0.2, top_p = 0.9"),
@@ -30,7 +32,7 @@ async def add(app: BaseApp) -> None:
 
     def submit(claim: str, file: str) -> Hypothesis:
         notebook.create(app.root)
-        return actions.add_hypothesis(claim, authoring.load_within(app.root, file.strip()))
+        return add_hypothesis(claim, load_within(app.root, file.strip()))
 
     fields = [
         Field("Claim", example="What you think is true, in a sentence"),

@@ -1,6 +1,7 @@
 """The first minutes in an empty folder: the demo, or a guided set-up."""
 
 from workbench.investigation import authoring
+from workbench.investigation.start import RunHypotheses
 from workbench.investigation.starter import start_demo
 from workbench.notebook import file as notebook
 from workbench.tui.base_app import BaseApp
@@ -27,7 +28,7 @@ async def welcome(app: BaseApp) -> None:
         folder = app.root / "workbench-demo" if any(app.root.iterdir()) else app.root
         start_demo(folder)
         app.open(folder)
-        app.start("test", *(each.id for each in notebook.read(folder).hypothesis))
+        app.start(RunHypotheses(folder, [each.id for each in notebook.read(folder).hypothesis]))
 
 
 async def set_up(app: BaseApp) -> None:

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from textual.screen import Screen
 
-from workbench.report.run import RunRecord
+from workbench.investigation.run_record import RunRecord
 from workbench.store.database import Store
 from workbench.store.search import Filter
 from workbench.tui.base_app import BaseApp

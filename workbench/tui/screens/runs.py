@@ -12,11 +12,11 @@ from textual.widgets import Input, OptionList
 from textual.widgets.option_list import Option
 
 from workbench.common.text import count, one_line
-from workbench.report.run import read_run
+from workbench.investigation.run_record import read_run
 from workbench.store import search
 from workbench.store.batches import Batch
 from workbench.store.search import Filter, Found
-from workbench.tui.actions import reading
+from workbench.tui.screens import run_actions
 from workbench.tui.screens.base_runs import BaseRunsScreen
 from workbench.tui.screens.help import help_page
 from workbench.tui.theme import glyph, outcome_now, text
@@ -134,7 +134,7 @@ class RunsScreen(BaseRunsScreen):
     def action_do(self, name: str) -> None:
         """Runs the function of this name in `actions.reading`."""
         if self.record or name == "choose_filter":
-            self.app.attempt(getattr(reading, name)(self))
+            self.app.attempt(getattr(run_actions, name)(self))
 
     def action_help(self) -> None:
         self.app.push_screen(help_page("Runs", _ABOUT, {"Keys": [(k, h) for k, _, _, h in _KEYS]}))

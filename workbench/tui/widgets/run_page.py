@@ -12,7 +12,7 @@ from textual.widgets import Static
 
 from workbench.common.money import usd
 from workbench.common.text import one_line, printable
-from workbench.report.run import RunRecord
+from workbench.investigation.run_record import RunRecord
 from workbench.store.runs import Grade
 from workbench.tui.theme import glyph, outcome_now, paragraphs, text, word
 from workbench.tui.widgets.keys import Scroll

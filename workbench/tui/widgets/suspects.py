@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from textual.content import Content
 
 from workbench.common.text import at_most, count, one_line
-from workbench.report.blame import SIGNS, Suspect, shade
+from workbench.procedures.blame.answer import Suspect
+from workbench.report.blame import SIGNS, shade
 from workbench.tui.theme import text
 
 _FEWEST_ROWS = 4

@@ -1,0 +1,16 @@
+"""Every group of commands, in the order in which `--help` lists them."""
+
+from workbench.cli.commands import (
+    blame,
+    capture,
+    experiments,
+    gate,
+    notes,
+    promptdiff,
+    reporting,
+    starting,
+)
+
+GROUPS = [
+    each.app for each in (starting, capture, notes, experiments, blame, gate, reporting, promptdiff)
+]

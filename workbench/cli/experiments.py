@@ -1,0 +1,102 @@
+"""What the commands that plan, start, stop, resume or regrade a batch do."""
+
+import asyncio
+from pathlib import Path
+
+from workbench.cli import jobs
+from workbench.cli.output import confirm, say
+from workbench.common.errors import Exit
+from workbench.common.places import current_root
+from workbench.engine.specification import Options
+from workbench.evidence.design import ArmName, Rule
+from workbench.investigation import actions
+from workbench.investigation.exports import Exports, writable
+from workbench.investigation.regrade import Regrade
+from workbench.investigation.resume import Resume, unfinished_batch_of
+from workbench.investigation.start import Order, RunFile, RunHypotheses
+from workbench.procedures.calibrate import Calibrate
+from workbench.procedures.compare import Compare
+from workbench.procedures.gate.result import GateResult
+from workbench.procedures.measure import Measure
+from workbench.scenario.load import load_scenario
+
+
+def options(
+    runs: int | None,
+    cases: list[str] | None,
+    concurrency: int | None,
+    rule: Rule | None = None,
+    budget_usd: str | None = None,
+    reuse_baseline: bool = False,
+) -> Options:
+    return Options(runs, cases or [], concurrency, rule, _amount(budget_usd), reuse_baseline)
+
+
+def run(order: Order, as_json: bool, quiet: bool, *, queue: bool = False) -> Exit:
+    """Carries out any order, and prints its results as the command that began them would."""
+    pending = order.prepare()
+    results = jobs.carry_out(pending, quiet, queue=queue)
+    if isinstance(results[0], GateResult):
+        from workbench.cli.gate import show_again  # Only the gate needs GitHub's client.
+
+        return show_again(pending[0].setup.scenario.root, results[0], as_json)
+    return jobs.show(results, as_json, quiet)
+
+
+def to_measure(file: Path, arm: ArmName, asked: Options, receipts: Path | None) -> Order:
+    return RunFile(Measure(arm), file, asked, Exports(writable(receipts)))
+
+
+def to_compare(file: Path, asked: Options, receipts: Path | None) -> Order:
+    return RunFile(Compare(), file, asked, Exports(writable(receipts)))
+
+
+def to_calibrate(file: Path, asked: Options) -> Order:
+    return RunFile(Calibrate(), file, asked)
+
+
+def to_test(names: list[str], asked: Options, receipts: Path | None) -> Order:
+    return RunHypotheses(current_root(), names, asked, Exports(writable(receipts)))
+
+
+def to_resume(
+    batch: str | None, runs: int | None, concurrency: int | None, budget_usd: str | None
+) -> Order:
+    return Resume(current_root(), batch, runs, concurrency, _amount(budget_usd))
+
+
+def to_regrade(file: Path, batch: str | None, concurrency: int | None) -> Order:
+    return Regrade(file, batch, concurrency)
+
+
+def stop(name: str | None, wait: bool, as_json: bool) -> None:
+    chosen = asyncio.run(actions.stop_batches(current_root(), name, "wait" if wait else "now"))
+    stopped = [each.name for each in chosen if each.alive]
+    message = f"{chosen[0].name} is not running." if chosen else "No batch is running."
+    if stopped:
+        message = f"Stopped {', '.join(stopped)}. `workbench resume` continues."
+    confirm(message, {"stopped": stopped}, as_json)
+
+
+def top_up(file: Path, amount: str, runs: int, as_json: bool) -> None:
+    scenario = load_scenario(file)
+    entry = actions.top_up(scenario, actions.parse_usd(amount), runs)
+    cap = actions.cap_after(entry, scenario)
+    data = {**entry.model_dump(), "cap_usd": cap.usd, "cap_runs": cap.runs}
+    confirm(f"The cap of {entry.scenario} is now {cap}.", data, as_json)
+
+
+def top_up_and_resume(file: Path, amount: str, runs: int, as_json: bool, quiet: bool) -> Exit:
+    scenario = load_scenario(file)
+    batch = unfinished_batch_of(scenario)
+    pending = Resume(scenario.root, batch.name).prepare()
+    # Every refusal comes before the top-up, so that the command can safely be run again.
+    jobs.check(pending, quiet)
+    entry = actions.top_up(scenario, actions.parse_usd(amount), runs, batch.account)
+    if not quiet:
+        say(f"The cap of {entry.scenario} is now {actions.cap_after(entry, scenario)}.")
+    return jobs.show(jobs.run_checked(pending, quiet), as_json, quiet)
+
+
+def _amount(usd: str | None) -> str | None:
+    return None if usd is None else str(actions.parse_usd(usd))

@@ -1,0 +1,120 @@
+"""What a batch runs with: its runners, its graders, and a slot for each input and arm."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from decimal import Decimal
+
+from workbench.common.errors import SetupError
+from workbench.common.money import ZERO
+from workbench.common.secrets import Secrets
+from workbench.engine.specification import Specification
+from workbench.evidence.design import ArmName
+from workbench.graders import make_grader
+from workbench.graders.base import Grader
+from workbench.runners import make_runner
+from workbench.runners.base import Runner
+from workbench.sandbox.isolation import check_isolation
+from workbench.scenario.model import Case, Request
+from workbench.scenario.settings import EndpointKeys
+
+
+@dataclass(frozen=True)
+class Slot:
+    """What one run sends, and the cases that grade it."""
+
+    arm: ArmName
+    input: str
+    request: Request
+    digest: str  # Of the request.
+    runner: Runner
+    cases: tuple[Case, ...]
+    worst: Decimal
+    worst_grading: Decimal
+
+    @property
+    def worst_graded(self) -> Decimal:
+        """The most that one run and its judges can cost."""
+        return self.worst + self.worst_grading
+
+
+class Resources:
+    """Making them refuses settings that cannot work, and spends and starts nothing."""
+
+    def __init__(self, specification: Specification) -> None:
+        self._specification = specification
+        self._scenario = scenario = specification.scenario
+        self.runners: dict[ArmName, Runner] = {}
+        for name, arm in scenario.arms.items():
+            with self._refusing(f"{name} arm" if len(scenario.arms) > 1 else ""):
+                self.runners[name] = make_runner(arm.settings)
+        self._graders: dict[int, Grader] = {}
+        self.slots = self._slots()
+        arms = specification.whole.arms.values()
+        keys = [arm.settings.read_as(EndpointKeys).api_key_env for arm in arms]
+        keys += [name for grader in self._graders.values() for name in grader.spec.key_variables]
+        self.secrets = Secrets(filter(None, keys))
+
+    @property
+    def judges(self) -> list[Runner]:
+        return [grader.runner for grader in self._graders.values() if grader.runner]
+
+    @property
+    def all_runners(self) -> list[Runner]:
+        return [*self.runners.values(), *self.judges]
+
+    @property
+    def notional(self) -> bool:
+        """Whether none of the batch's dollars are really paid."""
+        return all(runner.notional for runner in self.all_runners)
+
+    @property
+    def worst_run(self) -> Decimal:
+        return max(slot.worst_graded for slot in self.slots.values())
+
+    def graders(self, case: Case) -> list[Grader]:
+        for spec in case.graders:
+            # The cases made from one file's rows share their graders.
+            if id(spec) not in self._graders:
+                with self._refusing(f"case `{case.name}`, grader `{spec.label}`"):
+                    self._graders[id(spec)] = grader = make_grader(spec)
+                grader.isolated = self._scenario.experiment.isolate and spec.runs_program
+        return [self._graders[id(spec)] for spec in case.graders]
+
+    def slot(self, arm: ArmName, input_: str, request: Request, cases: tuple[Case, ...]) -> Slot:
+        runner = self.runners[arm]
+        graders = [grader for case in cases for grader in self.graders(case)]
+        with self._refusing(f"case `{cases[0].name}`"):
+            runner.check_request(request)
+            worst = runner.worst_case(request)
+            grading = sum((grader.worst_case(request) for grader in graders), ZERO)
+        digest = self._specification.digests.request(request)
+        return Slot(arm, input_, request, digest, runner, cases, worst, grading)
+
+    async def check_access(self, runners: Sequence[Runner]) -> None:
+        """Refuses a missing key or program, and isolation that this machine cannot keep."""
+        with self._refusing(""):
+            for runner in runners:
+                runner.check()
+            programs = [each.runs_program and not each.ignores_isolate for each in runners]
+            programs += [grader.spec.runs_program for grader in self._graders.values()]
+            if self._scenario.experiment.isolate and any(programs):
+                await check_isolation()
+
+    def _slots(self) -> dict[tuple[str, ArmName], Slot]:
+        by_name = {case.name: case for case in self._scenario.cases}
+        inputs: dict[str, list[Case]] = {}
+        for case in self._specification.design.cases:
+            inputs.setdefault(case.input, []).append(by_name[case.name])
+        return {
+            (key, arm): self.slot(arm, key, self._scenario.request(arm, cases[0]), tuple(cases))
+            for key, cases in inputs.items()
+            for arm in self._scenario.arms
+        }
+
+    @contextmanager
+    def _refusing(self, where: str) -> Iterator[None]:
+        try:
+            yield
+        except SetupError as error:
+            raise self._scenario.error(f"{where}: {error}" if where else str(error)) from None

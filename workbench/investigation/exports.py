@@ -1,0 +1,56 @@
+"""The files that a batch was asked to write at its end. A resumed batch writes them again."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from workbench.common.errors import InputError, LateError
+from workbench.common.text import shown
+from workbench.engine.setup import Setup
+from workbench.importers.promptdiff.exports import PromptdiffExports, PromptdiffWriter
+from workbench.procedures.result import BatchResult
+from workbench.receipts.write import Receipts
+from workbench.store.database import Store
+
+
+@dataclass(frozen=True)
+class Exports:
+    receipts: Path | None = None
+    promptdiff: PromptdiffExports | None = None
+
+
+def writable(path: Path | None, *, is_file: bool = False) -> Path | None:
+    """Makes the path absolute, and refuses a place that could not be written after the runs."""
+    if path is None:
+        return None
+    there = next(each for each in (path, *path.parents) if each.exists())
+    if not (os.access(there, os.W_OK) and (there.is_dir() or (is_file and there == path))):
+        raise InputError(
+            f"{shown(path)} cannot be written, because {shown(there)} is read-only or is a "
+            "file. Choose another place."
+        )
+    return path.absolute()
+
+
+class ExportWriter:
+    """Make it before the batch runs, since it notes the prompts as they are then."""
+
+    def __init__(self, exports: Exports, store: Store, setup: Setup) -> None:
+        theirs = exports.promptdiff
+        self._folder = exports.receipts
+        self._receipts = exports.receipts and Receipts(
+            setup.scenario, theirs.title if theirs else None
+        )
+        self._promptdiff = theirs and PromptdiffWriter(theirs, store, setup)
+
+    def write(self, result: BatchResult) -> list[str]:
+        """Writes the files, and returns what to tell the user."""
+        try:
+            if self._receipts and self._folder:
+                self._receipts.write(result, self._folder)
+            return self._promptdiff.write(result) if self._promptdiff else []
+        except OSError as failure:
+            raise LateError(
+                f"A result cannot be written: {failure}. The runs are stored: mend that, then "
+                f"`workbench resume {result.batch.name}` writes it."
+            ) from None

@@ -1,0 +1,88 @@
+"""Runs the batches that this process holds, records their findings, and writes their exports."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from pathlib import Path
+
+from workbench.common.errors import InputError
+from workbench.engine.scheduler import Scheduler
+from workbench.investigation.exports import ExportWriter
+from workbench.investigation.pending import Pending
+from workbench.investigation.recording import record_finding
+from workbench.procedures.result import BatchResult
+from workbench.store import batches
+from workbench.store.batches import Batch
+from workbench.store.database import Store
+
+
+class Job:
+    """A batch that this process holds."""
+
+    def __init__(self, store: Store, batch: Batch, pending: Pending) -> None:
+        self.store, self.batch, self.pending = store, batch, pending
+        self._exports = ExportWriter(pending.exports, store, pending.setup)
+        self._strategy = pending.procedure.strategy(store, batch.id, pending.setup)
+
+    @property
+    def now(self) -> Batch:
+        """The batch as the store has it at this moment."""
+        return batches.get(self.store, self.batch.id)
+
+    @property
+    def result(self) -> BatchResult:
+        return self.pending.procedure.result(self.now, self._strategy.runs)
+
+    async def run(self, my_turn: Callable[[], bool]) -> None:
+        pending, strategy = self.pending, self._strategy
+        scheduler = Scheduler(
+            self.store, self.batch, pending.setup, strategy, new_runs=pending.starts_runs
+        )
+        stop = await scheduler.run(my_turn)
+        ended, columns = self.now.ended_by(stop), {}
+        # The finding goes first: a kill between the two leaves a batch that `resume` completes.
+        try:
+            record_finding(self.store.root, pending.procedure.result(ended, strategy.runs))
+            columns["recorded"] = True
+        except InputError as error:
+            ended.result.warnings.append(
+                f"The finding is not yet in the notebook. {error} "
+                f"Then `workbench resume {ended.name}` records it."
+            )
+        with self.store.writing():
+            batches.update(
+                self.store, ended.id, stop=stop, ended=time.time(), result=ended.result, **columns
+            )
+
+    def deliver(self) -> list[str]:
+        """Writes the files that were asked for, and returns what to tell the user."""
+        said = self._exports.write(self.result)
+        return said + self.pending.procedure.follow_up(self.store, self.now, self.pending.setup)
+
+
+@contextmanager
+def holding(pending: Sequence[Pending]) -> Iterator[list[Job]]:
+    """Makes every batch exist from the start, so that each can be stopped and resumed."""
+    with ExitStack() as held:
+        stores: dict[Path, Store] = {}
+        jobs = []
+        for each in pending:
+            root = each.setup.scenario.root
+            if root not in stores:
+                stores[root] = held.enter_context(closing(Store(root)))
+            jobs.append(Job(stores[root], held.enter_context(each.hold(stores[root])), each))
+        yield jobs
+
+
+async def run_in_turn(jobs: Sequence[Job], *, queue: bool = False) -> None:
+    """With `queue`, each also waits for the earlier batches of other processes."""
+
+    def my_turn(place: int) -> bool:
+        job = jobs[place]
+        if queue and any(each.id < job.batch.id for each in batches.running(job.store)):
+            return False
+        return not any(earlier.now.alive for earlier in jobs[:place])
+
+    await asyncio.gather(*(job.run(partial(my_turn, place)) for place, job in enumerate(jobs)))

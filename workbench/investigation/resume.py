@@ -1,0 +1,112 @@
+"""`resume`: continues a stored batch, as it was designed before its first run."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from workbench.common.errors import InputError
+from workbench.common.places import name_within
+from workbench.engine.setup import Setup
+from workbench.engine.specification import Options, Specification
+from workbench.investigation.exports import Exports
+from workbench.investigation.hypothesis_status import changed_files
+from workbench.investigation.pending import Pending
+from workbench.investigation.regrade import Regraded
+from workbench.investigation.reopening import ended_batch, reopened
+from workbench.procedures.base import Procedure
+from workbench.procedures.table import procedure_of
+from workbench.scenario.model import Scenario
+from workbench.store import batches, runs
+from workbench.store.batches import Batch
+from workbench.store.database import Store
+
+
+@dataclass(frozen=True)
+class Resumed(Pending):
+    batch: Batch
+
+    @contextmanager
+    def hold(self, store: Store) -> Iterator[Batch]:
+        with reopened(store, self.batch, self.setup.specification) as batch:
+            runs.retry_failed(store, batch.id)
+            yield batch
+
+
+@dataclass(frozen=True)
+class Resume:
+    """An order to resume the named batch, or else the latest that is unfinished."""
+
+    root: Path
+    batch: str | None = None
+    runs: int | None = None
+    concurrency: int | None = None
+    budget_usd: str | None = None
+
+    def prepare(self) -> list[Pending]:
+        with closing(Store(self.root, create=False)) as store:
+            if self.batch:
+                batch = ended_batch(store, self.batch)
+            else:
+                batch = _latest_unfinished(store, batches.select(store))
+        file = self.root / batch.file
+        if batch.stop_before_regrade:
+            return [Regraded.of(batch, file, self.concurrency, afresh=False)]
+        procedure, options = procedure_of(batch), self._options(batch)
+        scenario = procedure.read_scenario(file, options)
+        procedure.check_resumable(batch, scenario)
+        specification = self._as_designed(batch, procedure, scenario, options)
+        setup = Setup.of(specification, own_budget=batch.own_budget)
+        return [Resumed(procedure, setup, batch.read("exports", Exports), batch)]
+
+    def _options(self, batch: Batch) -> Options:
+        if self.runs and batch.design.gives_verdicts:
+            raise InputError(
+                f"{batch.name}'s `runs` was fixed before its first run, and its error rates rest "
+                "on that. Start a new batch with more runs."
+            )
+        stored = batch.read("options", Options)
+        return replace(
+            stored,
+            runs=self.runs or stored.runs,
+            concurrency=self.concurrency or stored.concurrency,
+            budget_usd=self.budget_usd or stored.budget_usd,
+        )
+
+    def _as_designed(
+        self, batch: Batch, procedure: Procedure, scenario: Scenario, options: Options
+    ) -> Specification:
+        """The batch's own design. Of all that it rests on, only the graders may have changed."""
+        stored = batch.design
+        names = [case.name for case in stored.cases]
+        if not {case.name for case in scenario.cases} >= set(names):
+            raise _changed(batch, [])
+        today = procedure.specify(scenario, replace(options, cases=names))
+        now = {case.name: case for case in today.design.cases}
+        if any(now[case.name].input != case.input for case in stored.cases):
+            raise _changed(batch, changed_files(batch.files, today.fingerprint.files))
+        cases = tuple(replace(case, graders=now[case.name].graders) for case in stored.cases)
+        design = replace(stored, cases=cases, runs=self.runs or stored.runs)
+        return procedure.specify(scenario, options).with_design(design)
+
+
+def unfinished_batch_of(scenario: Scenario) -> Batch:
+    """The scenario's latest batch that a top-up could help to finish."""
+    with closing(Store(scenario.root, create=False)) as store:
+        own = batches.of_scenario(store, scenario.id, name_within(scenario.root, scenario.file))
+        return _latest_unfinished(store, [batch for batch in own if not batch.own_budget])
+
+
+def _latest_unfinished(store: Store, candidates: Sequence[Batch]) -> Batch:
+    for batch in (each for each in candidates[::-1] if not each.alive):
+        # Only a fixed-size batch has failed runs to retry: the sequential rule replaced its own.
+        if batch.unfinished or (runs.any_failed(store, batch.id) and batch.design.fixed_size):
+            return batch
+    raise InputError("There is no unfinished batch to resume.")
+
+
+def _changed(batch: Batch, files: list[str]) -> InputError:
+    return InputError(
+        f"{batch.name} cannot be resumed: {', '.join(files) or batch.file} changed since it "
+        "began, so new runs would test something else. Undo that, or start a new batch."
+    )

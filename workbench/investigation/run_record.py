@@ -1,0 +1,79 @@
+"""One stored run, with all that belongs to it."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from workbench.common.errors import InputError
+from workbench.store import batches, printed, runs
+from workbench.store.batches import Batch
+from workbench.store.database import Store
+from workbench.store.runs import Grade, StoredRun, worst_outcome
+
+_QUOTED = re.compile(r'"([^"]+)"')
+_FILES, _FILE_BYTES = 30, 100_000
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    run: StoredRun
+    batch: Batch = field(compare=False)
+    grades: list[Grade]
+    earlier: list[Grade]  # Those that a regrade replaced with another result.
+    # A name and its text each.
+    files: list[tuple[str, str]]
+    stderr: list[tuple[str, str]]
+
+    @property
+    def name(self) -> str:
+        return f"{self.batch.name}/R{self.run.id}"
+
+    @property
+    def outcome(self) -> str:
+        return worst_outcome(self.run.state, [grade.outcome for grade in self.grades])
+
+    @property
+    def cases(self) -> list[str]:
+        cases = self.batch.design.cases
+        return [c.name for c in cases if c.input == self.run.input] or [cases[0].name]
+
+    @property
+    def matched(self) -> list[str]:
+        """What its rules found, and what its other graders quoted when they failed it."""
+        failed = [c for grade in self.grades for c in grade.checks if c.outcome == "fail"]
+        quoted = [
+            text for check in failed for line in check.lines for text in _QUOTED.findall(line)
+        ]
+        return [text for check in failed for text in check.matched] + quoted
+
+    @property
+    def notional(self) -> bool:
+        return bool(self.batch.spend.notional)
+
+
+def read_run(store: Store, number: int) -> RunRecord:
+    if not runs.exists(store, number):
+        raise InputError("These runs are no longer stored. The notebook keeps their findings.")
+    run, every = runs.get(store, number), runs.grades(store, number)
+    newest = {grade.case: grade for grade in every}
+    earlier = [grade for grade in every if grade.checks != newest[grade.case].checks]
+    stderr: dict[str, str] = {}
+    for piece in printed.of_run(store, number):
+        stderr[piece.source] = stderr.get(piece.source, "") + piece.text
+    written = [name for name in run.details.get("changed", ()) if not name.endswith("/")]
+    files = [(name, _preview(run.artifacts / name)) for name in written[:_FILES]]
+    files += [(name, "(deleted)") for name in run.details.get("deleted", ())[:_FILES]]
+    if written:
+        files.append((f"All {len(written):,} that it wrote are kept in", str(run.artifacts)))
+    batch = batches.get(store, run.batch)
+    return RunRecord(run, batch, list(newest.values()), earlier, files, list(stderr.items()))
+
+
+def _preview(path: Path) -> str:
+    if path.is_symlink():
+        return f"(a link to {path.readlink()})"
+    if not path.is_file():
+        return "(no longer there)"
+    with path.open("rb") as file:
+        start = file.read(_FILE_BYTES)
+    return f"({path.stat().st_size:,} bytes)" if b"\0" in start else start.decode(errors="replace")

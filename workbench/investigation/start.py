@@ -1,0 +1,63 @@
+"""Orders to start new batches. An order is plain data, so the app can hand one to a process."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from workbench.common.text import shown
+from workbench.engine.specification import Options
+from workbench.investigation.exports import Exports
+from workbench.investigation.pending import NewBatch, Pending
+from workbench.notebook import file as notebook
+from workbench.notebook.entries import Hypothesis
+from workbench.procedures.base import Procedure
+from workbench.procedures.hypothesis_test import HypothesisTest
+from workbench.scenario.load import load_scenario
+
+
+class Order(Protocol):
+    def prepare(self) -> Sequence[Pending]:
+        """Reads and checks all that is needed, and spends nothing. Raises InputError."""
+
+
+@dataclass(frozen=True)
+class RunFile:
+    """An order to run one scenario by a procedure."""
+
+    procedure: Procedure
+    file: Path
+    options: Options = field(default_factory=Options)
+    exports: Exports = field(default_factory=Exports)
+
+    def prepare(self) -> list[NewBatch]:
+        scenario = self.procedure.read_scenario(self.file, self.options)
+        setup = self.procedure.set_up(scenario, self.options)
+        return [NewBatch(self.procedure, setup, self.exports)]
+
+
+@dataclass(frozen=True)
+class RunHypotheses:
+    """An order to test hypotheses, one after another."""
+
+    root: Path
+    names: Sequence[str]
+    options: Options = field(default_factory=Options)
+    exports: Exports = field(default_factory=Exports)
+
+    def prepare(self) -> list[NewBatch]:
+        book = notebook.read(self.root)
+        hypotheses = {each.id: each for each in map(book.find, self.names)}
+        return [self._batch_for(hypothesis) for hypothesis in hypotheses.values()]
+
+    def _batch_for(self, hypothesis: Hypothesis) -> NewBatch:
+        scenario = load_scenario(self.root / hypothesis.scenario.replace("\\", "/"))
+        if scenario.root != self.root:
+            raise scenario.error(
+                "it lies outside this investigation, so its spend could be counted in two ledgers. "
+                f"Move it under {shown(self.root)}, or write a scenario there that `extends` it."
+            )
+        procedure = HypothesisTest()
+        return NewBatch(
+            procedure, procedure.set_up(scenario, self.options), self.exports, hypothesis
+        )

@@ -1,0 +1,59 @@
+"""What every procedure provides. Its instance holds its parameters, which its batch stores."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from workbench.engine.setup import Setup
+from workbench.engine.specification import Options, Specification
+from workbench.engine.strategy import Strategy
+from workbench.procedures.result import BatchResult
+from workbench.procedures.sampler import Sampler
+from workbench.scenario.load import load_scenario
+from workbench.scenario.model import Scenario
+from workbench.store.batch_runs import BatchRuns
+from workbench.store.batches import Batch
+from workbench.store.database import Store
+
+
+@dataclass(frozen=True)
+class Procedure(ABC):
+    command: ClassVar[str]  # Its name in the store, in the notebook and on the command line.
+    # Whether a grader that gets one of its examples wrong refuses the batch.
+    needs_sound_graders: ClassVar[bool] = True
+    # Whether `regrade` picks its batches when none is named.
+    regraded_by_default: ClassVar[bool] = True
+    # Whether each batch has the scenario's whole budget to itself, and leaves the notebook alone.
+    own_budget: ClassVar[bool] = False
+
+    @abstractmethod
+    def specify(self, scenario: Scenario, options: Options) -> Specification:
+        """Says what a batch on this scenario would do. Raises InputError if it cannot be run."""
+
+    @abstractmethod
+    def result(self, batch: Batch, runs: BatchRuns) -> BatchResult:
+        """Reads what a batch has found so far."""
+
+    def set_up(self, scenario: Scenario, options: Options) -> Setup:
+        return Setup.of(self.specify(scenario, options), own_budget=self.own_budget)
+
+    def read_scenario(self, file: Path, options: Options) -> Scenario:
+        """Reads the scenario as it is today, for a new batch or to go on with a stored one."""
+        return load_scenario(file, options.flags)
+
+    def strategy(self, store: Store, batch: int, setup: Setup) -> Strategy:
+        """What chooses the batch's runs."""
+        return Sampler(store, batch, setup)
+
+    def check_resumable(self, batch: Batch, scenario: Scenario) -> None:
+        """Raises InputError if this procedure has a reason of its own not to go on."""
+        return
+
+    def check_regradable(self, batch: Batch) -> None:
+        """Raises InputError if grading its runs again would mean nothing."""
+        return
+
+    def follow_up(self, store: Store, batch: Batch, setup: Setup) -> list[str]:
+        """Does what was asked for once the batch has ended, and returns what to tell the user."""
+        return []

@@ -1,0 +1,1 @@
+"""`blame`: finds the pieces of a prompt that make two arms differ."""

@@ -1,0 +1,30 @@
+"""A search's result."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from workbench.common.errors import Exit
+from workbench.procedures.blame.answer import Answer
+from workbench.procedures.cases import CaseResult
+from workbench.procedures.gate.change import Commits
+from workbench.procedures.result import BatchResult, Conclusion
+
+
+@dataclass(frozen=True)
+class BlameResult(BatchResult):
+    commits: Commits | None
+
+    @cached_property
+    def answer(self) -> Answer:
+        return self.batch.read("details", Answer)
+
+    @cached_property
+    def cases(self) -> list[CaseResult]:
+        """None: a search runs mixes of the two arms, and gives its case no verdict."""
+        return []
+
+    def headline(self) -> str:
+        return self.answer.summary
+
+    def conclude(self) -> Conclusion:
+        return Conclusion(Exit.DONE if self.answer.confirmed else Exit.NO_ANSWER)

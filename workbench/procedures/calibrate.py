@@ -1,0 +1,141 @@
+"""`calibrate`: tries the graders on their examples, and the regression cases on the baseline."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from workbench.common.errors import Exit
+from workbench.common.text import count
+from workbench.engine.examples import calibrate_judges, try_free_graders
+from workbench.engine.resources import Slot
+from workbench.engine.setup import Setup
+from workbench.engine.specification import Options, Specification
+from workbench.engine.worker import Worker
+from workbench.evidence.design import Stop
+from workbench.procedures.base import Procedure
+from workbench.procedures.cases import CaseResult
+from workbench.procedures.measure import Measure
+from workbench.procedures.result import BatchResult, Conclusion
+from workbench.procedures.sampler import Sampler
+from workbench.procedures.sentences import rate
+from workbench.scenario.model import Scenario
+from workbench.store.batch_runs import BatchRuns
+from workbench.store.batches import Batch
+from workbench.store.database import Store
+
+
+@dataclass(frozen=True)
+class Calibrate(Procedure):
+    command = "calibrate"
+    needs_sound_graders = False  # Finding those that are not is its job.
+    regraded_by_default = False
+
+    judges_only: bool = False  # The cases are there only to carry a judge, and are not shown.
+
+    def specify(self, scenario: Scenario, options: Options) -> Specification:
+        return Measure().specify(scenario, options)
+
+    def strategy(self, store: Store, batch: int, setup: Setup) -> Sampler:
+        return _Calibrator(store, batch, setup)
+
+    def result(self, batch: Batch, runs: BatchRuns) -> "Calibration":
+        return Calibration(batch, runs, self.judges_only)
+
+
+@dataclass(frozen=True)
+class Problem:
+    kind: Literal["grader", "flickers", "always_fails"]
+    name: str  # Of the grader or the case.
+    message: str
+
+
+@dataclass(frozen=True)
+class Checked:
+    """What a calibration stores: how many examples it tried, and all that it found wrong."""
+
+    examples: int = 0
+    problems: list[Problem] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Calibration(BatchResult):
+    judges_only: bool
+
+    @cached_property
+    def cases(self) -> list[CaseResult]:
+        return [] if self.judges_only else super().cases
+
+    @cached_property
+    def checked(self) -> Checked:
+        return self.batch.read("details", Checked)
+
+    def headline(self) -> str:
+        examples = count(self.checked.examples, "example")
+        guards = count(self.batch.design.how_many("regression"), "regression case")
+        return f"Calibrated {examples}, {guards}: {count(len(self.checked.problems), 'problem')}."
+
+    def conclude(self) -> Conclusion:
+        if self.checked.problems:
+            return Conclusion(Exit.FAILED)
+        return Conclusion(Exit.DONE if self.batch.ran_to_its_end else Exit.NO_ANSWER)
+
+
+class _Calibrator(Sampler):
+    def __init__(self, store: Store, batch: int, setup: Setup) -> None:
+        super().__init__(store, batch, setup)
+        self._guards = [case for case in setup.design.cases if case.kind == "regression"]
+        self._unsound: list[Problem] = []
+        self._examples = 0
+        self._prepared = False
+
+    async def prepare(self, worker: Worker) -> None:
+        await super().prepare(worker)
+        worker.live.progress = "Trying the graders on their examples"
+        examples = await try_free_graders(self._setup)
+        self._examples = len(examples)
+        self._unsound = [
+            Problem("grader", each.check.grader, f"The {each}.")
+            for each in examples
+            if not each.right
+        ]
+        judges = await calibrate_judges(self._setup, worker)
+        self._examples += judges.examples
+        self._unsound += [Problem("grader", *each) for each in judges.unfit.items()]
+        self._prepared = True
+
+    def next(self, allowed: Callable[[Slot], bool]) -> Slot | None:
+        if self._unsound:
+            return None
+        guarded = {case.input for case in self._guards}
+        return super().next(lambda slot: slot.input in guarded and allowed(slot))
+
+    @property
+    def ending(self) -> tuple[Stop, str] | None:
+        if not self._prepared:
+            return None
+        if self._unsound:
+            return "finished", "No case was run, because a grader is unsound."
+        if not self._guards:
+            return "finished", "No case was run, because none is a regression case."
+        return self._fixed_ending(self._guards)
+
+    def details(self, *, final: bool) -> Checked:
+        problems = self._unsound + (self._unstable_cases() if final else [])
+        hide = self._setup.resources.secrets.hide
+        hidden = [Problem(each.kind, hide(each.name), hide(each.message)) for each in problems]
+        return Checked(self._examples, hidden)
+
+    def _unstable_cases(self) -> list[Problem]:
+        problems = []
+        for case in self._guards:
+            tally = self.runs.tally(case, *self._design.arms)
+            if not (tally.outcomes["fail"] or tally.outcomes["no_signal"]):
+                continue
+            if tally.outcomes["pass"]:
+                said = f"`{case.name}` flickers ({rate(tally)}), so it can raise false alarms."
+                problems.append(Problem("flickers", case.name, said))
+            else:
+                said = f"`{case.name}` always fails ({rate(tally)}), so it guards nothing."
+                problems.append(Problem("always_fails", case.name, said))
+        return problems

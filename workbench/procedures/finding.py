@@ -1,0 +1,42 @@
+"""A batch's result as the notebook keeps it, which carries it and its cost to every clone."""
+
+from workbench.evidence.design import OUTCOMES
+from workbench.notebook.entries import CaseFinding, Finding, now
+from workbench.procedures.cases import CaseResult
+from workbench.procedures.result import BatchResult
+
+# Keeps the notebook readable. The cases that did not hold are listed first.
+_CASES_LISTED = 100
+
+
+def finding_of(result: BatchResult) -> Finding:
+    batch, spend, cases = result.batch, result.batch.spend, result.cases
+    if len(cases) > _CASES_LISTED:
+        cases = sorted(cases, key=lambda case: case.verdict == "held")[:_CASES_LISTED]
+    return Finding(
+        hypothesis=batch.hypothesis,
+        status=result.status,
+        summary=result.summary,
+        batch=batch.name,
+        command=batch.command,
+        scenario=batch.account,
+        stop=batch.stop or "interrupted",
+        why_stopped=batch.result.why_stopped,
+        exploratory=batch.exploratory,
+        runs=spend.runs,
+        cost_usd=spend.cost,
+        unconfirmed_usd=spend.unconfirmed,
+        notional_usd=spend.notional,
+        at=now(),
+        uid=batch.uid,
+        fingerprint=batch.fingerprint,
+        cases=[_case(case) for case in cases],
+        files=batch.files,
+    )
+
+
+def _case(case: CaseResult) -> CaseFinding:
+    arms = {str(arm): [t.outcomes[each] for each in OUTCOMES] for arm, t in case.arms.items()}
+    return CaseFinding(
+        name=case.name, kind=case.design.kind, verdict=case.verdict, reused=case.reused, **arms
+    )

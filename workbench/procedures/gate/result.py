@@ -1,0 +1,144 @@
+"""The gate's result for each file: whether it passes, and the replies that show a drop."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from workbench.common.errors import Exit
+from workbench.common.money import Spend
+from workbench.common.text import count
+from workbench.evidence.design import ArmName, Verdict
+from workbench.evidence.figures import Count, fisher_p
+from workbench.procedures.cases import CaseResult
+from workbench.procedures.compare import Comparison
+from workbench.procedures.gate.change import Change
+from workbench.procedures.result import Conclusion, Mark
+from workbench.procedures.sentences import STOPPED
+from workbench.store import runs
+from workbench.store.database import Store
+from workbench.store.runs import Check
+
+UNCHANGED = "No prompt, model or parameter changed, so nothing was run."
+
+
+@dataclass(frozen=True)
+class GateResult(Comparison):
+    change: Change
+
+    def headline(self) -> str:
+        return headline([GatedFile(self.change, self)])
+
+    def conclude(self) -> Conclusion:
+        compared, objection = super().conclude(), self._rise_in_errors()
+        if objection:
+            refused = Mark("none", "the change caused more errors than chance explains")
+            marks = {n: refused if m.state == "pass" else m for n, m in compared.marks.items()}
+            return Conclusion(Exit.worst([compared.exit, Exit.NO_ANSWER]), marks, objection)
+        if compared.exit == Exit.NO_ANSWER and self.change.allow_unclear and self._was_tested():
+            return replace(compared, exit=Exit.DONE)
+        return compared
+
+    def _was_tested(self) -> bool:
+        """Whether every case had its runs, and enough of them could be graded."""
+        graded = all(case.decision.reason != "few_graded" for case in self.cases)
+        return self.batch.ran_to_its_end and graded
+
+    def _rise_in_errors(self) -> str | None:
+        """Objects to a change that causes errors, which enter no case's pass rate."""
+        before, after = (_errors(self.cases, arm) for arm in self.batch.design.arms)
+        if not after[0] or fisher_p(before, after, "less") > self.batch.design.alpha:
+            return None
+        return (
+            f"Errors rose from {before[0]} of {before[1]} runs to {after[0]} of {after[1]}, more "
+            "than chance explains, so the gate does not pass it."
+        )
+
+
+@dataclass(frozen=True)
+class QuotedReply:
+    text: str
+    cut: bool
+    fired: list[Check]
+
+
+@dataclass(frozen=True)
+class GatedFile:
+    """One file of a gate, which has no batch if none of its inputs changed."""
+
+    change: Change
+    result: GateResult | None = None
+    # Per worse case, a reply that is "passing" and one that is "failing".
+    replies: dict[str, dict[str, QuotedReply]] = field(default_factory=dict)
+
+    @property
+    def cases(self) -> list[CaseResult]:
+        return self.result.cases if self.result else []
+
+    @property
+    def spend(self) -> Spend:
+        return self.result.batch.spend if self.result else Spend()
+
+    @property
+    def conclusion(self) -> Conclusion:
+        return self.result.conclusion if self.result else Conclusion(Exit.DONE)
+
+    @property
+    def exit(self) -> Exit:
+        return self.conclusion.exit
+
+    def having(self, verdict: Verdict) -> list[CaseResult]:
+        return [case for case in self.cases if case.verdict == verdict]
+
+
+def with_replies(store: Store, result: GateResult) -> GatedFile:
+    worse = [case for case in result.cases if case.verdict == "worse"]
+    replies = {case.name: _replies(store, result, case) for case in worse}
+    return GatedFile(result.change, result, replies)
+
+
+def gate_exit(files: Sequence[GatedFile]) -> Exit:
+    return Exit.worst(each.exit for each in files)
+
+
+def headline(files: Sequence[GatedFile]) -> str:
+    cases = [case for each in files for case in each.cases]
+    worse = [case for case in cases if case.verdict == "worse"]
+    unclear = sum(case.verdict == "unclear" for case in cases)
+    open_ = f"{count(unclear, 'test')} of {len(cases):,} {'is' if unclear == 1 else 'are'} unclear"
+    if not cases:
+        said = [UNCHANGED]
+    elif worse:
+        said = [f"This change made {count(len(worse), 'test')} worse."]
+        if weak := sum(not case.decision.justified for case in worse):
+            said.append(f"Noise could explain {'that' if weak == len(worse) else weak}.")
+        if unclear:
+            said.append(f"{open_}.")
+    elif unclear:
+        said = [f"No test was shown to be worse, but {open_}."]
+    else:
+        said = [f"This change made no test worse: {count(len(cases), 'test')} held."]
+    said += filter(None, (each.conclusion.objection for each in files))
+    stops = dict.fromkeys(each.result.batch.stop for each in files if each.result)
+    said += [f"The gate was {STOPPED[stop]}." for stop in stops if stop in STOPPED]
+    return " ".join(said)
+
+
+def _errors(cases: Sequence[CaseResult], arm: ArmName) -> Count:
+    """Counts the runs that ended in an error, and all runs. Cases with one input share theirs."""
+    tallies = [(case.design.input, case.arms[arm].outcomes) for case in cases]
+    worst = dict(sorted(tallies, key=lambda each: each[1]["error"])).values()
+    return sum(each["error"] for each in worst), sum(each.total() for each in worst)
+
+
+def _replies(store: Store, result: GateResult, case: CaseResult) -> dict[str, QuotedReply]:
+    """The first reply that passed before the change, and the first that did not after it."""
+    found, (before, after) = {}, case.arms
+    failing = "no_signal" if case.decision.reason == "silent" else "fail"
+    for name, arm, outcome in (("passing", before, "pass"), ("failing", after, failing)):
+        for run in result.runs.series(case.design.input, arm):
+            if run.counts and (seen := run.observation(case.name)) and seen.outcome == outcome:
+                whole = runs.get(store, run.id)
+                grades = [each for each in runs.grades(store, run.id) if each.case == case.name]
+                fired = [check for check in grades[-1].checks if check.outcome != "pass"]
+                found[name] = QuotedReply(whole.reply, whole.cut, fired)
+                break
+    return found

@@ -1,0 +1,112 @@
+"""`test`: runs a hypothesis's scenario until its claim is settled."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from workbench.common.errors import Exit
+from workbench.common.text import count
+from workbench.engine.specification import Options, Specification, specify
+from workbench.evidence.design import Kind, Status, Verdict
+from workbench.procedures.base import Procedure
+from workbench.procedures.cases import CaseResult
+from workbench.procedures.result import BatchResult, Conclusion
+from workbench.procedures.sentences import STOPPED, case_sentence, points, some_cases
+from workbench.scenario.model import Scenario
+from workbench.store.batch_runs import BatchRuns
+from workbench.store.batches import Batch
+
+
+@dataclass(frozen=True)
+class HypothesisTest(Procedure):
+    command = "test"
+
+    def specify(self, scenario: Scenario, options: Options) -> Specification:
+        specification = specify(scenario, "test", options)
+        if not can_settle_a_claim(specification.scenario):
+            raise scenario.error(
+                'no case can settle a claim. Set kind = "target" on the one that tests it.'
+            )
+        return specification
+
+    def result(self, batch: Batch, runs: BatchRuns) -> "HypothesisResult":
+        return HypothesisResult(batch, runs)
+
+
+def can_settle_a_claim(scenario: Scenario) -> bool:
+    kinds = {case.kind for case in scenario.cases}
+    return "target" in kinds or (len(scenario.arms) > 1 and "compare" in kinds)
+
+
+class HypothesisResult(BatchResult):
+    @property
+    def status(self) -> Status:
+        return self.batch.result.status or "inconclusive"
+
+    def conclude(self) -> Conclusion:
+        settled = self.status in ("supported", "eliminated")
+        return Conclusion(Exit.DONE if settled else Exit.NO_ANSWER, self.marks_from_verdicts())
+
+    def headline(self) -> str:
+        if self.status == "supported":
+            return f"Supported: {self._why_supported()}."
+        if self.status == "eliminated":
+            return f"Eliminated: {self._why_eliminated()}."
+        return f"Inconclusive: {self._why_inconclusive()}."
+
+    def _why_supported(self) -> str:
+        design, guards = self.batch.design, self._of_kind("regression")
+        shown = self._told(_having(self._claims, "better", "reproduced"))
+        if not guards:
+            return shown
+        if len(guards) == 1 or design.fixed_size:
+            return f"{shown}; {self._told(guards)}"
+        drop = f"so a drop of {points(design.max_drop)} or more is ruled out"
+        return f"{shown}; {len(guards)} regression cases held, {drop}"
+
+    def _why_eliminated(self) -> str:
+        if harmed := _having(self._claims + self._of_kind("regression"), "worse"):
+            return f"{self._told(harmed)}, so the change is not harmless"
+        return self._told(_having(self._claims, "no_gain") or self._claims)
+
+    def _why_inconclusive(self) -> str:
+        batch = self.batch
+        if not batch.result.status:
+            runs = count(batch.spend.runs, "run")
+            if batch.stop == "finished":  # A regrade, which starts no runs.
+                return f"with today's graders, a verdict takes more than the {runs} stored"
+            return f"{STOPPED.get(batch.stop or '', 'cut off')} after {runs}, before a verdict"
+        cases = self._claims + self._of_kind("regression")
+        sound = ("better", "held", "same") if batch.design.contrast else ("not_reproduced",)
+        doubtful = [
+            case
+            for case in cases
+            if case.decision.verdict and not (case.verdict in sound and case.decision.justified)
+        ]
+        if doubtful:
+            return self._told(doubtful)
+        return (
+            f"`--case` left out {count(len(batch.design.left_out), 'case')} that the claim rests on"
+        )
+
+    @cached_property
+    def _judged(self) -> list[CaseResult]:
+        return [case for case in self.cases if self.batch.design.has_verdict(case.design)]
+
+    @property
+    def _claims(self) -> list[CaseResult]:
+        """The cases that could show what the hypothesis claims."""
+        return self._of_kind("target") or self._of_kind("compare")
+
+    def _of_kind(self, kind: Kind) -> list[CaseResult]:
+        return [case for case in self._judged if case.design.kind == kind]
+
+    def _told(self, cases: Sequence[CaseResult]) -> str:
+        if len(self._judged) == 1:
+            return some_cases([case_sentence(self.batch, case) for case in cases])
+        return some_cases([f"in `{c.name}`, {case_sentence(self.batch, c)}" for c in cases])
+
+
+def _having(cases: Sequence[CaseResult], *verdicts: Verdict) -> list[CaseResult]:
+    """The cases with one of these verdicts, unless noise could explain it."""
+    return [case for case in cases if case.verdict in verdicts and case.decision.justified]

@@ -1,0 +1,40 @@
+"""`measure`: runs one arm a fixed number of times, with no verdict."""
+
+from dataclasses import dataclass
+
+from workbench.common.errors import Exit
+from workbench.engine.specification import Options, Specification, specify
+from workbench.evidence.design import BASELINE, ArmName
+from workbench.procedures.base import Procedure
+from workbench.procedures.result import BatchResult, Conclusion, Mark
+from workbench.procedures.sentences import rate, some_cases
+from workbench.scenario.model import Scenario
+from workbench.store.batch_runs import BatchRuns
+from workbench.store.batches import Batch
+
+
+@dataclass(frozen=True)
+class Measure(Procedure):
+    command = "measure"
+    arm: ArmName = BASELINE
+
+    def specify(self, scenario: Scenario, options: Options) -> Specification:
+        if self.arm not in scenario.arms:
+            raise scenario.error("there is no [proposed] arm. Leave out `--arm`.")
+        return specify(scenario, "measure", options, only_arm=self.arm)
+
+    def result(self, batch: Batch, runs: BatchRuns) -> "Measurement":
+        return Measurement(batch, runs)
+
+
+class Measurement(BatchResult):
+    def headline(self) -> str:
+        rates = [f"{case.name} passed {rate(case.tested)}" for case in self.cases]
+        return f"Measured: {some_cases(rates)}."
+
+    def conclude(self) -> Conclusion:
+        finished = self.batch.ran_to_its_end
+        reason = "only one arm was run, which proves no change"
+        mark = Mark("measured" if finished else "none", reason)
+        marks = {case.name: mark for case in self.cases}
+        return Conclusion(Exit.DONE if finished else Exit.NO_ANSWER, marks)

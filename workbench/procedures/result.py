@@ -1,0 +1,96 @@
+"""A batch's result, and what it means. Each procedure has its own subclass."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal
+
+from workbench.common.errors import Exit
+from workbench.evidence.design import Status
+from workbench.evidence.verdicts import FAILED
+from workbench.procedures.cases import CaseResult, case_result
+from workbench.procedures.sentences import EXPLORATORY, REUSED
+from workbench.store.batch_runs import BatchRuns
+from workbench.store.batches import Batch
+
+
+@dataclass(frozen=True)
+class Mark:
+    """What one case has earned, in a receipt or a JUnit file."""
+
+    # "unanswered" needed a verdict and got none. "none" proves nothing, and was not asked to.
+    state: Literal["pass", "fail", "unanswered", "measured", "none"]
+    reason: str | None = None  # Why it is not a pass, as part of a sentence.
+    beyond_noise: bool = True
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    """All that a script, a receipt or a pull request is told about passing."""
+
+    exit: Exit
+    marks: dict[str, Mark] = field(default_factory=dict)  # By case.
+    objection: str | None = None  # Why the batch does not pass, apart from any one case.
+
+
+@dataclass(frozen=True)
+class BatchResult(ABC):
+    batch: Batch
+    runs: BatchRuns = field(compare=False)
+
+    @abstractmethod
+    def headline(self) -> str:
+        """What the batch found, in a sentence."""
+
+    @abstractmethod
+    def conclude(self) -> Conclusion:
+        """Decides the exit code, and each case's mark for receipts and JUnit."""
+
+    @cached_property
+    def cases(self) -> list[CaseResult]:
+        return [case_result(self.batch, self.runs, case) for case in self.batch.design.cases]
+
+    @property
+    def status(self) -> Status | None:
+        """The status that it gives a hypothesis, if it tests one."""
+        return None
+
+    @cached_property
+    def conclusion(self) -> Conclusion:
+        conclusion = self.conclude()
+        if self.batch.stop == "interrupted":
+            return replace(conclusion, exit=Exit.INTERRUPTED)
+        return conclusion
+
+    @property
+    def exit(self) -> Exit:
+        return self.conclusion.exit
+
+    @property
+    def summary(self) -> str:
+        """The headline, and the caveats that must always go with it."""
+        parts = [self.headline()]
+        if any(case.reused for case in self.cases):
+            parts.append(REUSED)
+        if self.batch.exploratory:
+            parts.append(EXPLORATORY)
+        return " ".join(parts)
+
+    def marks_from_verdicts(self) -> dict[str, Mark]:
+        return {case.name: self._mark(case) for case in self.cases}
+
+    def _mark(self, case: CaseResult) -> Mark:
+        name, verdict = case.name, case.verdict
+        if not self.batch.design.contrast:
+            return Mark("none", "only one arm was run, which proves no change")
+        if case.design.kind == "compare":
+            return Mark("none", f"`{name}` is a compare case, which makes no promise")
+        if verdict == "not_reproduced":
+            return Mark("fail", f"the target `{name}` never reproduced its defect")
+        if verdict not in ("better", "held"):
+            state: Literal["fail", "unanswered"] = "fail" if verdict in FAILED else "unanswered"
+            return Mark(state, f"the verdict on `{name}` was {verdict}")
+        if self.batch.exploratory:
+            why = "its graders were changed after the replies were seen, so it is exploratory"
+            return Mark("none", why)
+        return Mark("pass", beyond_noise=case.decision.justified)

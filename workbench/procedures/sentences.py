@@ -1,0 +1,138 @@
+"""Verdicts in plain words. The notebook stores them, so they are here and not among the views."""
+
+from workbench.common.text import at_most, count
+from workbench.evidence.design import Design, Verdict
+from workbench.evidence.figures import clean_runs_needed, gain_interval, rate_ruled_out
+from workbench.procedures.cases import CaseResult
+from workbench.store.batch_runs import Tally
+from workbench.store.batches import Batch
+
+# A killed batch is "interrupted" too, so nothing here says who stopped it.
+STOPPED = {"budget": "stopped at its cap", "errors": "stopped on errors", "interrupted": "cut off"}
+EXPLORATORY = (
+    "Exploratory: the graders changed after these replies could be read, so the error rates do "
+    "not hold. Confirm it with a fresh batch."
+)
+REUSED = "Baseline runs came from earlier batches, so drift could explain a difference."
+CHANGES = {"target": "gain", "regression": "drop", "compare": "difference"}
+_NAMED = 3
+
+
+def words(term: str) -> str:
+    return term.replace("_", " ")
+
+
+def rate(tally: Tally) -> str:
+    """A pass rate, such as "4/4, 1 no signal". Only passes and failures enter it."""
+    passed = "{}/{}".format(*tally.count)
+    if tally.outcomes["error"]:
+        passed += f" graded of {tally.outcomes.total()}"
+    return ", ".join([passed, *irregular_runs(tally)])
+
+
+def irregular_runs(tally: Tally) -> list[str]:
+    """Phrases for the runs that gave no grade, or were cut short."""
+    phrases = []
+    if silent := tally.outcomes["no_signal"]:
+        phrases.append(f"{silent} no signal")
+    if errors := tally.outcomes["error"]:
+        phrases.append(count(errors, "error"))
+    if tally.cut:
+        phrases.append(f"{tally.cut} cut short")
+    return phrases
+
+
+def p_value(p: float) -> str:
+    return "p < 0.0001" if p < 0.0001 else f"p = {p:.2g}"
+
+
+def case_sentence(batch: Batch, case: CaseResult) -> str:
+    """What the verdict means, to follow the verdict's name."""
+    design, decision = batch.design, case.decision
+    if not design.has_verdict(case.design):
+        return ""
+    if not decision.verdict:
+        if not batch.stop and design.fixed_size:
+            return f"the verdict comes after {count(design.runs_for(case.design), 'run')} per arm"
+        if not batch.stop:
+            return f"a verdict needs at least {count(max(decision.soonest, 1), 'more run')} per arm"
+        if batch.result.status:
+            return "the hypothesis's status was known before this case needed an answer"
+        return "the batch stopped before a verdict"
+    if decision.reason:
+        return _reason(design, case)
+    if not design.contrast:
+        return _one_arm(design, case)
+    sentence = _two_arms(design, case, decision.verdict)
+    if not decision.justified:
+        p = f" ({p_value(case.fisher_p)})" if case.fisher_p is not None else ""
+        sentence += f", but noise could explain this{p}"
+    return sentence
+
+
+def _two_arms(design: Design, case: CaseResult, verdict: Verdict) -> str:
+    baseline, proposed = (case.decision.counts[arm] for arm in design.arms)
+    before, after = "{}/{}".format(*baseline), "{}/{}".format(*proposed)
+    # Its runs went on for another case, so the counts on show are higher. One more was in flight.
+    went_on = (
+        min(tally.count[1] for tally in case.arms.values()) > max(baseline[1], proposed[1]) + 1
+    )
+    when = f" over the first {count(baseline[1], 'pair')} of runs" if went_on else ""
+    went = f"passes went from {before} to {after}{when}"
+    went = f"passes stayed at {after}{when}" if before == after else went
+    if verdict == "not_reproduced":
+        return f"the baseline never failed, so this fixture cannot test the fix ({before} passed)"
+    if design.rule == "noise-floor" and verdict in ("better", "worse", "unclear"):
+        reach = "within" if verdict == "unclear" else "beyond"
+        return f"the median score moved {reach} the baseline's own range, and {went}"
+    if verdict in ("better", "worse"):
+        moved = f"passes {'rose' if verdict == 'better' else 'fell'} from {before} to {after}"
+        return moved + when + (", more than chance explains" if case.decision.justified else "")
+    change, effect = CHANGES[case.design.kind], design.effect(case.design.kind)
+    if verdict == "unclear":
+        return (
+            f"{went}, which neither shows a {change} nor rules out one of {points(effect)} "
+            "(raise `runs`)"
+        )
+    if design.fixed_size:
+        low, high = gain_interval((baseline[0], baseline[1]), (proposed[0], proposed[1]))
+        effect = {"gain": high, "drop": -low, "difference": max(high, -low)}[change]
+    only = "only " if effect > design.effect(case.design.kind) else ""
+    return f"{went}, so {only}a {change} of {points(effect)} or more is ruled out"
+
+
+def _one_arm(design: Design, case: CaseResult) -> str:
+    clean, graded = case.decision.counts[design.arms[0]]
+    found = f"{count(graded - clean, 'defect')} in {count(graded, 'run')}"
+    if case.verdict == "reproduced":
+        return f"{found}, so this setup can trigger it"
+    if not graded:
+        return "no run could be graded"
+    ruled_out = f"a rate above {at_most(rate_ruled_out(graded, design.alpha))} is ruled out"
+    if case.verdict == "not_reproduced":
+        return f"{found}, so {ruled_out}"
+    needed = clean_runs_needed(design.min_effect, design.alpha)
+    return f"{found}, so only {ruled_out}; {design.min_effect:.0%} takes `runs = {needed}`"
+
+
+def _reason(design: Design, case: CaseResult) -> str:
+    rates = " against ".join(rate(case.arms[arm]) for arm in design.arms[::-1])
+    return {
+        "silent": f"the proposed arm more often gave nothing to grade ({rates})",
+        "few_graded": f"too few runs could be graded ({rates})",
+        "guards_nothing": "the baseline never passed, so this case guards nothing",
+        "rare_defect": (
+            f"only the baseline ever failed ({rates}), but too rarely to show a gain of "
+            f"{points(design.min_effect)}; it may well be fixed, so lower `min_effect`"
+        ),
+    }[case.decision.reason or ""]
+
+
+def points(share: float) -> str:
+    return count(max(round(share * 100), 1), "point")
+
+
+def some_cases(parts: list[str]) -> str:
+    """Joins the first few parts, and says how many more there are."""
+    more = [f"and {count(len(parts) - _NAMED, 'more case')}"] if len(parts) > _NAMED else []
+    return "; ".join(parts[:_NAMED] + more)

@@ -1,0 +1,1 @@
+"""Receipts: a file per case that ties its verdict to the exact prompt files that earned it."""

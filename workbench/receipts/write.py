@@ -1,0 +1,131 @@
+"""Writes a batch's receipts."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from workbench.common.places import name_within
+from workbench.common.text import count
+from workbench.evidence.design import ArmName
+from workbench.procedures.cases import CaseResult
+from workbench.procedures.result import BatchResult, Mark
+from workbench.scenario.fingerprint import files_in
+from workbench.scenario.model import Scenario, digest
+from workbench.scenario.settings import Settings
+from workbench.store.batch_runs import Tally
+from workbench.store.batches import Batch
+
+Json = dict[str, Any]
+SUFFIX = ".receipt.json"
+_NAME_BYTES = 180
+
+
+class Receipts:
+    """Hashes the prompts when it is made, so that a file edited during the runs gets no credit."""
+
+    def __init__(self, scenario: Scenario, title: str | None = None) -> None:
+        """`scenario` has just the arms that are run. A `title` asks for promptdiff's format."""
+        self._title, self._as_promptdiff = title or scenario.id, bool(title)
+        self._cases = [*(case.name for case in scenario.cases), *scenario.left_out]
+        self._prompts = _prompts(scenario)
+
+    def write(self, result: BatchResult, folder: Path) -> None:
+        if not self._as_promptdiff:
+            # Scenarios that extend one file have the same cases.
+            folder /= f"{file_name(self._title.removesuffix('.toml'))}.receipts"
+        folder.mkdir(parents=True, exist_ok=True)
+        ran = {case.name for case in result.cases}
+        left_out = [name for name in self._cases if name not in ran]
+        for case in result.cases:
+            mark = self._earned(result.conclusion.marks[case.name], case, left_out)
+            receipt = self._receipt(result.batch, case, mark)
+            if not self._as_promptdiff:
+                receipt |= {"reason": mark.reason, "cases": len(self._cases)}
+            text = json.dumps(receipt, indent=2)
+            (folder / f"{file_name(case.name)}{SUFFIX}").write_text(text + "\n")
+
+    def _earned(self, mark: Mark, case: CaseResult, left_out: list[str]) -> Mark:
+        """Withholds a pass that covers only some of the cases, or that could be noise."""
+        if mark.state == "pass" and left_out:
+            cases = count(len(left_out), "case")
+            return Mark("none", f"the batch left out {cases}, such as `{left_out[0]}`")
+        if mark.state == "pass" and not (mark.beyond_noise or self._as_promptdiff):
+            return Mark("none", f"noise could explain the verdict on `{case.name}`")
+        return mark
+
+    def _receipt(self, batch: Batch, case: CaseResult, mark: Mark) -> Json:
+        return {
+            "comparison": self._title,
+            "scenario": case.name,
+            "kind": case.design.kind,
+            "command": batch.command,
+            "ranAt": ended_at(batch),
+            "verdict": "none" if mark.state == "unanswered" else mark.state,
+            "prompts": self._prompts,
+            "results": {arm_name(case, arm): arm_json(each) for arm, each in case.arms.items()},
+            "samplingP": case.fisher_p,
+            "batch": batch.name,
+            "rule": batch.design.rule,
+        }
+
+
+def arm_name(case: CaseResult, arm: ArmName) -> str:
+    return arm if len(case.arms) == 2 else "measured"
+
+
+def arm_json(tally: Tally) -> Json:
+    passes, graded = tally.count
+    return {
+        "passes": passes,
+        "totalRuns": graded,
+        "passRate": passes / graded if graded else None,
+        "costUsd": float(tally.cost),
+        "noSignal": tally.outcomes["no_signal"],
+        "errors": tally.outcomes["error"],
+    }
+
+
+def ended_at(batch: Batch) -> str:
+    moment = datetime.fromtimestamp(batch.ended or batch.created, UTC)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def file_name(case: str) -> str:
+    """A case's name as a file's. It stays inside its folder, and no two cases share one."""
+    name = re.sub(r'[\x00-\x1f%/\\:*?"<>|]', lambda found: f"%{ord(found[0]):02X}", case).encode()
+    cut = name[:_NAME_BYTES].decode(errors="ignore")
+    return cut if len(name) <= _NAME_BYTES else f"{cut}-{digest(case)}"
+
+
+def skill_files(settings: Settings) -> list[Path]:
+    """The files of an arm's skills. An installed skill brings its whole folder."""
+    if not settings.installs_skills:
+        return [path / "SKILL.md" if path.is_dir() else path for path in settings.skills]
+    return [file for path in settings.skills for file in files_in(path)]
+
+
+def sha256(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def _prompts(scenario: Scenario) -> Json:
+    """Hashes the prompt files: the one that every arm starts with, then each arm's others."""
+
+    def hashed(files: Iterable[Path]) -> list[Json]:
+        folder, place = scenario.file.parent, scenario.in_checkout
+        return [{"path": name_within(folder, place(f)), "sha256": sha256(f)} for f in files]
+
+    arms = {name: arm.settings for name, arm in scenario.arms.items()}
+    agent = next(iter(arms.values())).system[:1]
+    agent = agent if all(each.system[:1] == agent for each in arms.values()) else []
+    return {"agent": next(iter(hashed(agent)), None)} | {
+        f"{name}Skills" if len(arms) == 2 else "skills": hashed(
+            [*each.system[len(agent) :], *skill_files(each)]
+        )
+        for name, each in arms.items()
+    }

@@ -1,0 +1,48 @@
+"""How every view writes an outcome, an interval, and the rules that fired."""
+
+from workbench.common.text import at_least, at_most, one_line
+from workbench.evidence.figures import interval
+from workbench.store.batch_runs import Tally
+
+# Each has its own glyph, so that colour is never the only signal.
+GLYPHS = {
+    "pass": "✓",
+    "fail": "✗",
+    "no_signal": "∅",
+    "error": "!",
+    "open": "○",
+    "supported": "✓",
+    "eliminated": "✗",
+    "inconclusive": "?",
+    "set_aside": "–",
+}
+_FIRED_SHOWN = 6
+
+
+def rate_interval(counted: tuple[int, int]) -> str:
+    if not counted[1]:
+        return ""
+    low, high = interval(*counted)
+    return f"{at_least(low)}–{at_most(high)}"
+
+
+def fired(tally: Tally) -> str:
+    """Each grader that failed, with the lines that it printed: `tells ×6 (em-dash ×6)`."""
+    lines: dict[str, list[str]] = {}
+    for name, times in sorted(tally.fired.items(), key=lambda each: (-each[1], len(each[0]))):
+        grader = next((each for each in lines if name.startswith(f"{each}: ")), name)
+        if grader == name:
+            lines[name] = []
+        else:
+            lines[grader].append(f"{one_line(name.removeprefix(f'{grader}: '), 70)} ×{times}")
+    return _some(
+        [
+            f"{one_line(name, 70)} ×{tally.fired[name]}" + (f" ({_some(said)})" if said else "")
+            for name, said in lines.items()
+        ]
+    )
+
+
+def _some(parts: list[str]) -> str:
+    shown = ", ".join(parts[:_FIRED_SHOWN])
+    return f"{shown}, and {len(parts) - _FIRED_SHOWN} more" if len(parts) > _FIRED_SHOWN else shown

@@ -1,0 +1,60 @@
+"""Brings a database to today's format. A new store takes the same steps, from nothing."""
+
+import json
+import sqlite3
+from pathlib import Path
+from typing import Any
+
+FORMAT = 2
+
+
+def upgrade(db: sqlite3.Connection, found: int) -> None:
+    """Upgrades from the format that was found, in one transaction: a kill leaves it as it was."""
+    steps = [Path(__file__).with_name(f"schema_{n}.sql") for n in range(found + 1, FORMAT + 1)]
+    with db:
+        db.executescript("BEGIN IMMEDIATE;" + "".join(step.read_text() for step in steps))
+        if found == 1:
+            for batch in db.execute("SELECT * FROM batch").fetchall():
+                columns = _columns_of_format_2(batch)
+                settings = ", ".join(f"{name} = ?" for name in columns)
+                values = [json.dumps(value) for value in columns.values()]
+                db.execute(f"UPDATE batch SET {settings} WHERE id = ?", [*values, batch["id"]])
+        db.execute(f"PRAGMA user_version = {FORMAT}")
+
+
+def _columns_of_format_2(batch: sqlite3.Row) -> dict[str, Any]:
+    """Sorts out what format 1 kept, for every command alike, in `source` and `extra`."""
+    options, result = json.loads(batch["options"]), json.loads(batch["result"])
+    source, extra = options.pop("source"), result.pop("extra", {})
+    arm, own_budget = options.pop("arm"), options.pop("own_budget")
+    if "promptdiff" in source:
+        without_file = source.get("flags_only", False)
+        options["flags"] = {"keys": source["promptdiff"], "without_file": without_file}
+
+    parameters, details = {}, {}
+    match batch["command"]:
+        case "measure":
+            parameters = {"arm": arm}
+        case "gate":
+            parameters = {"change": source["gate"]}
+        case "blame":
+            parameters = {**source["blame"], "commits": source.get("gate")}
+            details = extra.get("blame", {})
+        case "calibrate" if extra:
+            # Only the summary has this number, as in "Calibrated 1,200 examples, …".
+            examples = int(extra["summary"].split()[1].replace(",", ""))
+            details = {"examples": examples, "problems": extra["problems"]}
+
+    places = source.get("exports", {})
+    exports = {"receipts": places.pop("receipts", None)}
+    if "title" in source:
+        exports["promptdiff"] = {"title": source["title"], **places}
+    return {
+        "options": options,
+        "result": result,
+        "parameters": parameters,
+        "details": details,
+        "exports": exports,
+        "own_budget": int(own_budget),
+        "in_notebook": int(batch["hypothesis"] is not None),
+    }

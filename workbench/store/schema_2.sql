@@ -1,0 +1,40 @@
+-- What format 2 adds to format 1. formats.py moves the data that belongs in the new columns.
+
+ALTER TABLE batch ADD parameters TEXT NOT NULL DEFAULT '{}';  -- JSON: its procedure's own.
+ALTER TABLE batch ADD details TEXT NOT NULL DEFAULT '{}';     -- JSON: what only its procedure finds.
+ALTER TABLE batch ADD exports TEXT NOT NULL DEFAULT '{}';     -- JSON: the files to write at its end.
+ALTER TABLE batch ADD own_budget INTEGER NOT NULL DEFAULT 0;  -- It has a whole budget to itself.
+ALTER TABLE batch ADD in_notebook INTEGER NOT NULL DEFAULT 0; -- Its finding is owed to a notebook.
+ALTER TABLE batch ADD claim TEXT;                             -- Of its hypothesis, as it began.
+ALTER TABLE batch ADD race TEXT;                              -- Shared by batches that share runs.
+-- A regrade sets aside the grades up to this id, and notes the stop that the batch had before.
+ALTER TABLE batch ADD grades_after INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE batch ADD stop_before_regrade TEXT;
+
+-- A long text that many requests hold, such as a system prompt, is kept once.
+CREATE TABLE text (digest TEXT PRIMARY KEY, body TEXT NOT NULL);
+ALTER TABLE request ADD system TEXT REFERENCES text;
+
+-- The rows of a dataset, numbered from 0 in the file's order. `input` is the dataset's digest.
+CREATE TABLE dataset_row (
+    input TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    cells TEXT NOT NULL,                -- JSON
+    PRIMARY KEY (input, number)
+);
+ALTER TABLE run ADD row INTEGER;        -- The dataset_row that it was run on.
+ALTER TABLE run ADD place INTEGER;      -- Runs of a dataset with the same place are a pair.
+
+-- The model calls inside a run, numbered from 1.
+CREATE TABLE step (
+    run INTEGER NOT NULL REFERENCES run,
+    number INTEGER NOT NULL,
+    call INTEGER REFERENCES call,       -- NULL if it was answered from a recording.
+    started REAL NOT NULL,
+    seconds REAL,
+    request TEXT NOT NULL,              -- JSON, whose messages are digests in `text`.
+    reply TEXT NOT NULL DEFAULT '',
+    details TEXT NOT NULL DEFAULT '{}', -- JSON: tokens and tool calls.
+    PRIMARY KEY (run, number)
+);

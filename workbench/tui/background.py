@@ -1,0 +1,44 @@
+"""Starts a batch in a process of its own, which outlives the app and its terminal."""
+
+import pickle
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from workbench.common.errors import Exit
+
+if TYPE_CHECKING:  # The first frame must not wait for the engine to load.
+    from workbench.investigation.start import Order
+
+
+class Detached:
+    def __init__(self, root: Path, order: "Order", queue: bool) -> None:
+        self._messages = tempfile.TemporaryFile()  # noqa: SIM115 (open until the process ends)
+        with tempfile.TemporaryFile() as given:
+            pickle.dump((order, queue), given)
+            given.seek(0)
+            self._process = subprocess.Popen(
+                # -P keeps a folder of the user's from being imported as Workbench.
+                [sys.executable, "-P", "-m", "workbench.cli.background"],
+                cwd=root,
+                stdin=given,
+                stdout=subprocess.DEVNULL,
+                stderr=self._messages,
+                start_new_session=True,
+            )
+
+    @property
+    def ended(self) -> bool:
+        return self._process.poll() is not None
+
+    def interrupt(self) -> None:
+        self._process.terminate()
+
+    def complaint(self) -> str:
+        """Why the ended process refused or broke, if it did. Its results are in the store."""
+        with self._messages as messages:
+            messages.seek(0)
+            said = messages.read().decode(errors="replace").strip()
+        return "" if self._process.returncode == Exit.DONE else said[-2000:]

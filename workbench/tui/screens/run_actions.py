@@ -1,0 +1,118 @@
+"""What the keys do while reading a run."""
+
+from dataclasses import replace
+
+from workbench.common.errors import InputError
+from workbench.common.text import one_line, shown
+from workbench.evidence.design import BASELINE, OUTCOMES, PROPOSED
+from workbench.investigation import actions, authoring
+from workbench.investigation.regrade import Regrade
+from workbench.investigation.run_record import RunRecord
+from workbench.procedures.table import procedure_of
+from workbench.scenario import writing
+from workbench.scenario.difference import request_difference
+from workbench.scenario.load import load_scenario
+from workbench.store import runs, search
+from workbench.store.search import Filter
+from workbench.tui.screens.base_runs import BaseRunsScreen
+from workbench.tui.screens.dialogs import Picker, Question
+from workbench.tui.screens.form import Field, Form
+from workbench.tui.theme import glyph, paragraphs, text, word
+
+
+async def choose_filter(screen: BaseRunsScreen) -> None:
+    everything = Filter(screen.filter.batch, screen.filter.text)
+    rules = await screen.read(lambda store: search.rules_fired(store, everything.batch))
+    choices = [
+        (text("every run"), everything),
+        *((glyph(x) + " " + word(x), replace(everything, outcome=x)) for x in OUTCOMES),
+        *((text(f"arm {x}"), replace(everything, arm=x)) for x in (BASELINE, PROPOSED)),
+        *((text(f"failed on {one_line(x)}"), replace(everything, rule=x)) for x in rules),
+    ]
+    if chosen := await screen.app.push_screen_wait(Picker("Show", choices)):
+        screen.narrow(chosen)
+
+
+async def copy(screen: BaseRunsScreen) -> None:
+    copied = screen.get_selected_text() or screen.page.plain
+    screen.app.copy_to_clipboard(copied)
+    screen.app.say(f"Copied {len(copied):,} characters.")
+
+
+async def difference(screen: BaseRunsScreen) -> None:
+    run = _record(screen).run
+    if not (partner := await screen.read(lambda store: search.partner(store, run.id))):
+        return screen.app.say("There is no run of another arm to compare this with.")
+    pair = sorted([run, await screen.read(lambda s: runs.get(s, partner))], key=lambda r: r.arm)
+    lines = request_difference(pair[0].request, pair[1].request)
+    await screen.app.push_screen_wait(Question("From baseline to proposed", paragraphs(lines)))
+    return None
+
+
+async def pin(screen: BaseRunsScreen) -> None:
+    record, root = _record(screen), screen.app.root
+    quote = one_line(screen.get_selected_text() or record.run.reply, 300)
+
+    def submit(note: str) -> object:
+        return actions.add_note(root, record.batch.hypothesis, note, record.name, quote)
+
+    title = f"Pin {record.name} to {record.batch.hypothesis or 'the notebook'}"
+    if await screen.app.push_screen_wait(Form(title, [Field("Note")], submit, quote)):
+        screen.app.say(f"{record.name} is pinned.")
+
+
+async def new_rule(screen: BaseRunsScreen) -> None:
+    record, app = _record(screen), screen.app
+    procedure_of(record.batch).check_regradable(record.batch)
+    scenario = load_scenario(app.root / record.batch.file)
+    phrase = (screen.get_selected_text() or screen.filter.text).strip().partition("\n")[0]
+    fields = [
+        Field("Phrase", phrase),
+        Field("A good reply", choices=list(authoring.RULES)),
+        Field("Kind of case", choices=["regression", "target"]),
+    ]
+    intro = (
+        f"Adds a case on the same input to the end of {shown(writing.case_file(scenario))}, and "
+        "grades the stored runs. No run is paid for. The result is exploratory."
+    )
+
+    def submit(phrase: str, rule: str, kind: str) -> object:
+        return authoring.add_rule(scenario, record.cases[0], rule, phrase, kind)
+
+    if await app.push_screen_wait(Form("New rule", fields, submit, intro)):
+        app.start(Regrade(scenario.file, record.batch.name))
+        screen.dismiss()
+
+
+async def new_case(screen: BaseRunsScreen) -> None:
+    from workbench.investigation.capture import Captured, Wanted, run_as_case
+
+    record, app = _record(screen), screen.app
+    if record.run.state not in ("replied", "graded"):
+        return app.say(f"{record.name} has no whole reply. Choose a run that has one.")
+    scenario = load_scenario(app.root / record.batch.file)
+    fields = [
+        Field("Phrase", (screen.get_selected_text() or "").strip().partition("\n")[0]),
+        Field("A good reply", choices=list(authoring.RULES)),
+        Field("This reply is", choices=["bad", "good"]),
+        Field("Name", writing.free_case_name(scenario, f"run {record.name}")),
+    ]
+    intro = (
+        f"Adds this run's input as a case at the end of {shown(writing.case_file(scenario))}, "
+        "and keeps its reply as an example for the rule. Nothing is run."
+    )
+
+    def submit(phrase: str, rule: str, reply: str, name: str) -> Captured:
+        if not phrase:
+            raise InputError("The phrase is empty. Type the words to look for.")
+        wanted = Wanted(name.strip(), {authoring.RULES[rule]: phrase}, reply == "good")
+        return run_as_case(record.run, record.cases[0], wanted, scenario)
+
+    if made := await app.push_screen_wait(Form(f"Case from {record.name}", fields, submit, intro)):
+        app.say(f"Added the case {made.case}.")
+    return None
+
+
+def _record(screen: BaseRunsScreen) -> RunRecord:
+    assert screen.record
+    return screen.record

@@ -1,8 +1,8 @@
 """A runner is one class and one line in the table, and moving keys there changed no digest."""
 
+import asyncio
 from decimal import Decimal
 
-import asyncio
 import pytest
 
 from tests.support.project import NO_BAD

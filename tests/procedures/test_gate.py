@@ -117,6 +117,12 @@ def test_a_dearer_model_is_not_charged_at_the_old_price(project):
     assert (price.input, price.output) == (2.5, 1000)
 
 
+def test_a_change_that_takes_the_price_to_an_unlisted_model_is_pointed_out(project):
+    repository = Repository(project)
+    repository.edit('model = "m"', 'model = "bigger"')
+    assert any("at the same `price`" in note for note in repository.gate().json["notes"])
+
+
 def test_the_cap_is_the_bases_and_no_flag_passes_a_gate_that_hit_it(project, server):
     repository = Repository(project, KEYS.replace("budget_usd = 1", "budget_usd = 0.05"))
     repository.break_prompt()

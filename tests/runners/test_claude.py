@@ -20,7 +20,7 @@ EXPECTED = {
     "stream_cut_retry": (0, 0.00603, "Second try.", None),
     "budget_abort_text": (1, 0.004, HELLO, "per-run limit of $1.00. Raise `max_run_usd`"),
     "budget_abort_tools": (1, 0.008, "Writing it.", "per-run limit"),
-    "refusal": (1, 0.008, HELLO, "can't help with this"),
+    "refusal": (1, 0.008, HELLO, None),
     "error_400": (1, 0, "", "400 mock: bad request"),
     "error_401": (1, 0, "", "Invalid API key"),
     "error_429": (1, 0, "", "(429)"),
@@ -82,7 +82,8 @@ def test_every_recording_gives_the_right_outcome_and_cost(claude, project, name)
     _, cost, reply, said = EXPECTED[name]
     claude.play(name)
     ran = claude.measure()
-    assert ran.counts() == ([0, 0, 0, 1] if said else [1, 0, 0, 0])
+    if name != "refusal":  # Its outcome is the graders' to decide.
+        assert ran.counts() == ([0, 0, 0, 1] if said else [1, 0, 0, 0])
     charged = (RESERVED, RESERVED) if cost is None else (cost, 0)
     assert (ran.json["cost_usd"], ran.json["unconfirmed_usd"]) == pytest.approx(charged, abs=1e-9)
     ((stored, error),) = project.rows("SELECT reply, error FROM run")

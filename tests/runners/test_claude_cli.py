@@ -10,8 +10,9 @@ from unittest.mock import patch
 
 import pytest
 
-from tests.support.messages import api_error, in_turn, message, tool_use
+from tests.support.messages import api_error, events, in_turn, message, tool_use
 from tests.support.project import finish, until
+from tests.support.server import Raw
 
 BIN = Path(__file__).parents[2] / ".tools/node_modules/.bin"
 pytestmark = pytest.mark.skipif(
@@ -148,6 +149,14 @@ def test_a_limit_or_a_refusal_is_named_and_its_cost_kept(project, server, keys, 
     ran = project.json("measure", "s.toml")
     assert (ran.counts(), ran.json["cost_usd"]) == ([0, 0, 0, 1], cost)
     assert said in project.rows("SELECT error FROM run")[0][0]
+
+
+def test_an_overloaded_error_as_the_first_event_is_tried_again_at_no_cost(project, server):
+    busy = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
+    server.answer = in_turn(Raw(events(busy)), message("Done."))
+    scenario(project, "budget_runs = 1")
+    ran = project.json("measure", "s.toml")
+    assert (ran.counts(), ran.json["cost_usd"]) == ([1, 0, 0, 0], 0.004), ran.err
 
 
 def test_a_reply_still_cut_after_its_continuations_is_graded_and_marked(project, server):

@@ -7,11 +7,12 @@ import pytest
 
 from tests.support.project import until
 from tests.support.server import PRICE, Raw, chat, json_answer, refusal, sse
-from workbench.runners import http, prices
+from workbench.runners import http
 from workbench.runners.base import Reply, RunError
+from workbench.runners.billing import Billing
 from workbench.runners.openai import Chat
 from workbench.scenario.model import Request
-from workbench.scenario.settings import Settings
+from workbench.scenario.settings import TAKEN_AS_FREE, HttpSettings, Settings
 
 WIRE = Path(__file__).parents[1] / "wire/llama-server"
 ONE = f"runs = 1\nbudget_usd = 1\nmax_tokens = 300\n{PRICE}"
@@ -204,7 +205,7 @@ def test_each_provider_gets_its_own_header_and_limit(
             super().__init__(http.httpx.URL(server.origin + url.raw_path.decode()), headers)
 
     async def ask():
-        client = Chat(base, "key", prices.free, 9)
+        client = Chat(base, "key", Billing(HttpSettings(price=TAKEN_AS_FREE), "openai"), 9)
         await client.complete(Request(Settings(), "", ({"role": "user", "content": ""},)), Reply())
         await client.close()
 

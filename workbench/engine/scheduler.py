@@ -134,7 +134,7 @@ class Scheduler:
         while len(self._tasks) < self._concurrency and not self._halted:
             if not (slot := self._strategy.next(self._health.allows)):
                 break
-            if self._worker.spender.paused:
+            if self._worker.spender.must_wait(slot.runner):
                 return True
             try:
                 ticket = self._worker.start(slot)
@@ -165,6 +165,7 @@ class Scheduler:
             self._fatal = (
                 self._fatal or self._worker.fatal or (error if error and error.fatal else None)
             )
+        self._fatal = self._fatal or self._worker.spender.halt
         self._worker.spender.stopping = self._halted
         if done:
             self._strategy.update()

@@ -3,6 +3,7 @@
 import asyncio
 import random
 import time
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,11 +11,11 @@ from decimal import Decimal
 
 from workbench.common.errors import InputError
 from workbench.common.money import ZERO, Cap, Spend, usd
-from workbench.common.text import os_cause
 from workbench.engine.budget import cap_of, spent_elsewhere
 from workbench.engine.setup import Setup
 from workbench.notebook import file as notebook
 from workbench.runners.base import Call, Reply, RunError, Runner
+from workbench.runners.starting import could_not_start
 from workbench.sandbox.process import Sink
 from workbench.sandbox.workspace import Workspace
 from workbench.scenario.model import Request
@@ -69,13 +70,22 @@ class Spender:
         self._cap, self._elsewhere = Cap(), Spend()
         self._highest_bill: dict[tuple[int, str], Decimal] = {}
         self._paused_until = 0.0
+        self._unsettled: Counter[int] = Counter()  # Calls, by the id of their runner.
+        self._unreserved_bill = ledger.highest_unreserved_bill(store, batch.account)
         self.stopping = False
+        # Set by a good reply which shows that no more calls should be sent.
+        self.halt: RunError | None = None
         self.warnings: dict[str, str] = {}
         self._read_notebook()
 
     @property
     def paused(self) -> bool:
         return time.monotonic() < self._paused_until
+
+    def must_wait(self, runner: Runner) -> bool:
+        """Whether a new call must wait: for a pause to end, or for a call to show its price."""
+        capped = self._cap.usd is not None or self._own_cap.usd is not None
+        return self.paused or (capped and runner.price_in_doubt and self._unsettled[id(runner)] > 0)
 
     def reserve(
         self, ticket: Ticket, start_run: Callable[[], int] | None = None, headroom: Decimal = ZERO
@@ -102,14 +112,8 @@ class Spender:
             await self._wait_for_turn(ticket)
             ticket.reply = Reply()
             try:
-                async with asyncio.timeout(seconds):
-                    return await ticket.runner.run(
-                        Call(ticket.request, ticket.reply, workspace, stderr, isolate)
-                    )
-            except TimeoutError:
-                raise RunError(f"No whole reply within {seconds:g} s. Raise `timeout_s`.") from None
-            except OSError as error:
-                raise RunError(f"The run could not start: {os_cause(error)}.", fatal=True) from None
+                call = Call(ticket.request, ticket.reply, workspace, stderr, isolate)
+                return await _attempt(ticket.runner, call, seconds)
             except RunError as error:
                 throttled = error.pause_s is not None
                 retries = ticket.request.settings.read_as(EndpointKeys).retries
@@ -136,6 +140,9 @@ class Spender:
         notional = ticket.runner.notional
         ledger.settle(self._store, ticket.call, reply.cost, reply.cost_at_least, notional)
         ticket.call = None
+        self._unsettled[id(ticket.runner)] -= 1
+        if reply.halt:
+            self.halt, self.warnings["halt"] = RunError(reply.halt, fatal=True), reply.halt
         bill = reply.cost or reply.cost_at_least or ZERO
         if bill > self._amount(ticket):
             self._highest_bill[id(ticket.runner), ticket.purpose] = bill
@@ -149,7 +156,7 @@ class Spender:
             if self.stopping and (self.paused or ticket.purpose == "run"):
                 raise Abandoned
             try:
-                if not self.paused:
+                if not self.must_wait(ticket.runner):
                     self.reserve(ticket)
                     return
             except NoRoom as no_room:
@@ -160,6 +167,10 @@ class Spender:
     def _reserve(
         self, ticket: Ticket, start_run: Callable[[], int] | None, headroom: Decimal
     ) -> None:
+        # Earlier replies may have shown that calls cost more than was planned for.
+        ticket.amount = max(ticket.amount, ticket.runner.worst_case(ticket.request))
+        if ticket.runner.price_in_doubt and not ticket.amount:
+            ticket.amount = self._unreserved_bill
         store, amount = self._store, self._amount(ticket)
         # The scheduler flushes the runs that it starts together, before any of them is sent.
         with store.writing(durable=not start_run):
@@ -172,6 +183,7 @@ class Spender:
             notional = ticket.runner.notional
             call = ledger.reserve(store, self._batch.id, run, ticket.purpose, amount, notional)
         ticket.run, ticket.call, ticket.reply = run, call, Reply(cost=ZERO)
+        self._unsettled[id(ticket.runner)] += 1
 
     def _amount(self, ticket: Ticket) -> Decimal:
         return max(ticket.amount, self._highest_bill.get((id(ticket.runner), ticket.purpose), ZERO))
@@ -181,6 +193,22 @@ class Spender:
             book = notebook.read(self._store.root)
             self._cap = cap_of(self._batch.account, self._setup.scenario.experiment, book)
             self._elsewhere = spent_elsewhere(self._store, book, self._batch.account)
+
+
+async def _attempt(runner: Runner, call: Call, seconds: float) -> None:
+    """Makes one attempt at a call. Raises RunError."""
+    try:
+        async with asyncio.timeout(seconds):
+            await runner.run(call)
+        call.reply.whole = True
+    except TimeoutError:
+        if not call.reply.whole:
+            raise RunError(f"No whole reply within {seconds:g} s. Raise `timeout_s`.") from None
+    except OSError as error:
+        raise could_not_start(error) from None
+    finally:
+        if call.reply.whole:
+            call.reply.set_thinking_aside(call.request)
 
 
 def _check(cap: Cap, spend: Spend, needed: Decimal, new_run: bool, own: bool) -> None:

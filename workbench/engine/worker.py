@@ -23,7 +23,7 @@ from workbench.scenario.model import Case, Request, Turn
 from workbench.store import batches, runs
 from workbench.store.batches import Batch
 from workbench.store.database import Store
-from workbench.store.runs import Check, Grade, State
+from workbench.store.runs import Check, Grade, State, StoredRun
 
 
 class Worker:
@@ -80,7 +80,9 @@ class Worker:
         workspace = self._artifacts.as_left_by(stored, slot.request.settings.fixture)
         turns, wrote = stored.request["turns"], stored.wrote_files
         try:
-            return await self._grade(run, slot, cases, stored.reply, turns, wrote, workspace)
+            return await self._grade(
+                run, slot, cases, _answer_in(stored, slot), turns, wrote, workspace
+            )
         finally:
             self.live.end(run)
             workspace.discard()
@@ -124,12 +126,13 @@ class Worker:
             await self.spender.send(
                 ticket, workspace, stderr, self._setup.scenario.experiment.timeout_s
             )
-            state = "replied"
         except RunError as failure:
             state, error = "failed", failure
             stderr(f"{error}\n")
         finally:
             del self.live.streaming[run]
+            if ticket.reply.whole:  # Even if a stop cut off what followed it.
+                state = "replied"
             error = self._store_reply(
                 run, ticket, workspace, state, error, time.monotonic() - began
             )
@@ -178,6 +181,7 @@ class Worker:
         workspace: Workspace,
     ) -> RunError | None:
         grades, stderr_of = [], partial(self.live.stderr, run)
+        reply = slot.runner.graded_text(reply)
         for case in cases:
             graders = self._setup.resources.graders(case)
             values = case.values(slot.request.settings)
@@ -200,6 +204,16 @@ class Worker:
         for check in broken:
             stderr_of(check.grader)(f"{check.detail}\n")
         return GraderError(f"`{broken[0].grader}`: {broken[0].detail}") if broken else None
+
+
+def _answer_in(run: StoredRun, slot: Slot) -> str:
+    """A stored reply without its inline thinking, which an older Workbench left in it."""
+    if any(entry["type"] == "thinking" for entry in run.details.get("transcript", ())):
+        return run.reply
+    reply = Reply(cut=run.cut)
+    reply.text = run.reply
+    reply.set_thinking_aside(slot.request)
+    return reply.text
 
 
 class GraderError(RunError):

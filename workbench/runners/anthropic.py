@@ -10,10 +10,12 @@ from typing import Any
 import httpx
 
 from workbench.common.errors import SetupError
-from workbench.common.money import ZERO
 from workbench.runners import http, prices
-from workbench.runners.base import Call, Reply, RunError, Runner
-from workbench.runners.prices import Pricing, Usage
+from workbench.runners.base import Call, Reply, Runner
+from workbench.runners.billing import Bill, Billing
+from workbench.runners.http_errors import StreamError
+from workbench.runners.prices import Usage
+from workbench.runners.reply_reader import ReplyReader
 from workbench.scenario.model import Request, Turn
 from workbench.scenario.settings import ChatKeys, HttpSettings
 
@@ -22,7 +24,6 @@ _DEFAULT_URL = "https://api.anthropic.com"
 _VERSION = "2023-06-01"
 # The API scales a larger image down to fewer tokens than this.
 _IMAGE_TOKENS = 5000
-_CUT = ("max_tokens", "model_context_window_exceeded", "refusal", "pause_turn")
 
 Json = dict[str, Any]
 
@@ -36,12 +37,16 @@ class AnthropicRunner(Runner):
     def __init__(self, settings: HttpSettings) -> None:
         if not settings.model:
             raise SetupError('`model` is missing. Add one, such as model = "claude-sonnet-5".')
-        self._pricing = prices.pricing_for(settings, "anthropic")
+        self._billing = Billing(settings, "anthropic", _IMAGE_TOKENS)
         self._max_tokens = settings.max_tokens or prices.DEFAULT_MAX_TOKENS
         self._settings = settings
 
     def worst_case(self, request: Request) -> Decimal:
-        return prices.worst_case(self._pricing, request, self._max_tokens, _IMAGE_TOKENS)
+        return self._billing.worst_case(request, self._max_tokens)
+
+    @property
+    def price_in_doubt(self) -> bool:
+        return self._billing.in_doubt
 
     def check(self) -> None:
         self._key = http.api_key(self._settings, "ANTHROPIC_API_KEY")
@@ -61,22 +66,14 @@ class AnthropicRunner(Runner):
             "messages": _messages(request),
             "stream": True,
         }
-        stream = _Stream(reply, self._pricing)
-        try:
-            async with self._endpoint.post(body, reply) as events:
-                async for event in events:
-                    stream.read(event)
-                stream.finish()
-        finally:
-            if self._pricing is prices.free:
-                reply.cost = ZERO
+        await self._endpoint.post(body, _MessageReader(reply, Bill(self._billing, request, reply)))
 
     async def close(self) -> None:
         await self._endpoint.close()
 
 
 def api_root(base_url: str) -> httpx.URL:
-    """People write this address both with and without the /v1."""
+    """The address without its /v1 or /v1/messages, which people may or may not write."""
     url = httpx.URL(base_url)
     return url.copy_with(path=url.path.rstrip("/").removesuffix("/messages").removesuffix("/v1"))
 
@@ -87,69 +84,75 @@ class _Block:
     parts: list[str] = field(default_factory=list)
 
 
-class _Stream:
-    def __init__(self, reply: Reply, pricing: Pricing) -> None:
-        self._reply, self._pricing = reply, pricing
-        self._blocks: dict[int, _Block] = {}
+class _MessageReader(ReplyReader):
+    def __init__(self, reply: Reply, bill: Bill) -> None:
+        super().__init__(reply, bill)
+        self._blocks: list[_Block] = []
+        # A gateway may give several blocks one index, so this is only the latest at each.
+        self._block_at: dict[int, _Block] = {}
         self._usage: Json = {}
-        self._stop: str | None = None
 
-    def read(self, event: Mapping[str, Any]) -> None:
+    def read_event(self, event: Mapping[str, Any]) -> None:
+        if error := event.get("error"):
+            raise StreamError(error)
         match event["type"]:
             case "message_start":
-                self._reply.model = event["message"].get("model")
-                self._count(event["message"].get("usage"))
+                self.reply.model = event["message"].get("model")
+                self._read_usage(event["message"].get("usage"))
             case "content_block_start":
                 self._start(event["index"], event["content_block"])
             case "content_block_delta":
                 self._add(event["index"], event["delta"])
             case "message_delta":
-                self._stop = event["delta"].get("stop_reason") or self._stop
-                self._count(event.get("usage"))
+                self.note_finish_reason(event["delta"].get("stop_reason"))
+                self._read_usage(event.get("usage"))
+            case "message_stop":
+                self.saw_last_event = True
             case "message":  # From a gateway that does not stream.
-                self._reply.model, self._stop = event.get("model"), event["stop_reason"]
+                self.reply.model = event.get("model")
                 for index, block in enumerate(event["content"]):
                     self._start(index, block)
-                self._count(event.get("usage"))
-            case "error":
-                raise http.stream_error(event["error"])
+                self.note_finish_reason(event["stop_reason"])
+                self._read_usage(event.get("usage"))
 
-    def finish(self) -> None:
-        if not self._stop:
-            raise RunError("The stream ended before the reply was finished.")
-        if self._stop == "schema_enforcement_failed":
-            raise RunError("The provider could not hold the reply to the schema in `params`.")
-        for block in self._blocks.values():
-            text = "".join(block.parts)
-            if block.start["type"] == "thinking" and text:
-                self._reply.transcript.append({"type": "thinking", "text": text})
-            elif block.start["type"] == "tool_use":
-                arguments = text or json.dumps(block.start.get("input", {}))
-                self._reply.write_tool_call(block.start["name"], arguments)
-        self._reply.cut = self._stop in _CUT
+    def write_thinking(self) -> None:
+        for block in self._blocks:
+            if block.start["type"] == "thinking":
+                self.reply.write_thinking("".join(block.parts))
 
-    def _start(self, index: int, block: Mapping[str, Any]) -> None:
-        self._blocks[index] = _Block(block)
-        self._add(index, block)
+    def write_tool_calls(self) -> None:
+        for block in self._blocks:
+            if block.start["type"] == "tool_use":
+                arguments = "".join(block.parts) or json.dumps(block.start.get("input", {}))
+                self.reply.write_tool_call(block.start["name"], arguments)
+
+    def _start(self, index: int, start: Mapping[str, Any]) -> None:
+        kept = {key: start[key] for key in ("type", "name", "input") if key in start}
+        if "name" in kept:
+            self.reply.count(json.dumps(kept))
+        self._block_at[index] = block = _Block(kept)
+        self._blocks.append(block)
+        self._add(index, start)
 
     def _add(self, index: int, delta: Mapping[str, Any]) -> None:
         if text := delta.get("text"):
-            self._reply.write(text)
+            self.reply.write(text)
         elif text := delta.get("thinking") or delta.get("partial_json"):
-            self._blocks[index].parts.append(text)
-            self._reply.show(text)
+            self.reply.count(text)
+            self.reply.show(text)
+            self._block_at[index].parts.append(text)
 
-    def _count(self, usage: Mapping[str, Any] | None) -> None:
-        """Counts are running totals, and are the bill only once the reply has ended."""
-        self._usage |= {key: value for key, value in (usage or {}).items() if value is not None}
-        if usage and (tokens := _tokens(self._usage)):
-            self._reply.usage, self._reply.cost_at_least = tokens, self._pricing(tokens)
-            if self._stop and usage.get("output_tokens") is not None:
-                self._reply.cost = self._reply.cost_at_least
+    def _read_usage(self, usage: Mapping[str, Any] | None) -> None:
+        """Takes running totals, which are the bill only once the reply has ended."""
+        if usage:
+            self._usage |= {key: value for key, value in usage.items() if value is not None}
+            self.bill.read_tier(usage.get("speed"))
+            final = bool(self.finish_reason) and usage.get("output_tokens") is not None
+            self.bill.read_usage(_tokens(self._usage), usage.get("cost"), final=final)
 
 
 def _tokens(usage: Mapping[str, Any]) -> Usage | None:
-    """None for counts that are missing, all zero or no counts at all."""
+    """The tokens in a `usage`, or None if the server did not count them."""
     written = usage.get("cache_creation_input_tokens", 0)
     for_an_hour = usage.get("cache_creation", {}).get("ephemeral_1h_input_tokens") or 0
     counts: list[Any] = [usage.get("input_tokens"), usage.get("output_tokens")]

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Protocol
 
 from workbench.common import limits
 from workbench.common.errors import SetupError
+from workbench.runners import inline_thinking
 from workbench.runners.prices import Usage
 from workbench.sandbox.process import Sink
 from workbench.sandbox.workspace import Workspace
@@ -15,6 +16,8 @@ from workbench.scenario.model import Request
 from workbench.scenario.settings import Settings
 
 _LIVE_CHARS = 4000
+# One event may hold a whole reply, in UTF-8 and with JSON's escapes.
+_BYTES_PER_CHAR = 4
 
 
 @dataclass
@@ -36,7 +39,7 @@ class RunError(Exception):
 
 @dataclass
 class Reply:
-    """Filled in as it streams, so that a run that breaks or is stopped keeps what it had."""
+    """A call's result. It is filled in as it streams, so a broken run keeps what it had."""
 
     # None is an unknown bill, which is charged at the reservation or at `cost_at_least`.
     cost: Decimal | None = None
@@ -46,27 +49,43 @@ class Reply:
     cut: bool = False
     # The model or the provider's filter declined to answer. The text is whatever it said.
     refused: bool = False
+    # All of it arrived, so it can be graded even if the call then times out or is stopped.
+    whole: bool = False
+    # This reply is good, but it shows that no more calls should be sent. Says why, and the fix.
+    halt: str | None = None
     # Entries of {"type": "text" | "thinking" | "tool_call" | "tool_result", "text": ...}.
     transcript: list[dict[str, Any]] = field(default_factory=list)
     live: str = ""
     _parts: list[str] = field(default_factory=list)
-    _length: int = 0
+    _tool_calls: list[str] = field(default_factory=list)
+    _counted: int = 0
 
     @property
     def text(self) -> str:
-        return "".join(self._parts)
+        """What the model said, and then a line of JSON for each tool call."""
+        lines = filter(None, ["".join(self._parts), *self._tool_calls])
+        return _mended("\n".join(lines))
 
     @text.setter
     def text(self, text: str) -> None:
-        self._parts, self._length = [text], len(text)
+        self._parts, self._tool_calls = [text], []
+
+    @property
+    def has_begun(self) -> bool:
+        """Whether any text, thinking or tool call has arrived."""
+        return self._counted > 0
+
+    def count(self, text: str) -> None:
+        """Counts text that the runner keeps, such as thinking. Raises RunError at the limit."""
+        self._counted += len(text)
+        check_reply_size(self._counted)
 
     def write(self, text: str) -> None:
         """Adds to the text that will be graded."""
-        self._length += len(text)
-        if self._length > limits.REPLY_CHARS:
-            raise RunError(f"The reply passed the limit of {limits.REPLY_CHARS:,} characters.")
-        self._parts.append(text)
-        self.show(text)
+        if text:
+            self.count(text)
+            self._parts.append(text)
+            self.show(text)
 
     def write_tool_call(self, name: str, arguments: str) -> None:
         """Adds a tool call to the graded text, as one line of JSON."""
@@ -74,12 +93,45 @@ class Reply:
             parsed = json.loads(arguments or "{}")
         except (ValueError, RecursionError):
             parsed = arguments
-        line = json.dumps({"tool": name, "arguments": parsed}, ensure_ascii=False)
-        self.write(f"\n{line}" if self._length else line)
+        self._tool_calls.append(json.dumps({"tool": name, "arguments": parsed}, ensure_ascii=False))
+        self.show(f"\n{self._tool_calls[-1]}")
+
+    def write_thinking(self, text: str) -> None:
+        """Keeps a whole passage of thinking in the transcript, where it is not graded."""
+        if text:
+            self.transcript.append({"type": "thinking", "text": _mended(text)})
+
+    def set_thinking_aside(self, request: Request) -> None:
+        """Moves thinking that came as part of the text, as in <think> tags, to the transcript."""
+        prompt = "\n".join([request.system, *(turn["content"] for turn in request.turns)])
+        parts = inline_thinking.split("".join(self._parts), prompt, self.cut)
+        self._parts = [parts.answer]
+        self.write_thinking(parts.thinking)
+        for name, arguments in parts.tool_calls:
+            self.write_tool_call(name, arguments)
 
     def show(self, text: str) -> None:
         """Adds to what a viewer sees stream by, such as thinking or a tool call."""
         self.live = (self.live + text)[-_LIVE_CHARS:]
+
+
+def check_reply_size(chars: int) -> None:
+    """Raises RunError if a reply is past the limit."""
+    if chars > limits.REPLY_CHARS:
+        raise RunError(f"The reply passed the limit of {limits.REPLY_CHARS:,} characters.")
+
+
+def check_event_size(size: int) -> None:
+    """Raises RunError if one event or line is already longer than any reply within the limit."""
+    check_reply_size(size // _BYTES_PER_CHAR)
+
+
+def _mended(text: str) -> str:
+    """Joins the halves of a character that two chunks split. A half on its own becomes "?"."""
+    if text.isascii():
+        return text
+    joined = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
+    return joined.encode(errors="replace").decode()
 
 
 @dataclass(frozen=True)
@@ -125,14 +177,23 @@ class Runner(Protocol):
             raise SetupError(f"the {name} runner {self.turns_refusal}")
 
     def worst_case(self, request: Request) -> Decimal:
-        """The most that one call can cost."""
+        """The most that one call can cost. It may rise as replies show what is really billed."""
+
+    @property
+    def price_in_doubt(self) -> bool:
+        """Whether `worst_case` may be too low. Under a cap, calls then go one at a time."""
+        return False
+
+    def graded_text(self, reply: str) -> str:
+        """The part of a stored reply that graders see."""
+        return reply
 
     def check(self) -> None:
         """Raises SetupError if a key or a program is missing. Planning needs neither."""
         return
 
     async def open(self, progress: Callable[[str], None]) -> None:
-        """Slow preparation, such as a download. Raises RunError."""
+        """Does any slow preparation, such as a download. Raises RunError."""
         return
 
     async def run(self, call: Call) -> None:

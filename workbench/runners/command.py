@@ -11,6 +11,7 @@ from workbench.common.text import read_text
 from workbench.runners import prices
 from workbench.runners.base import Call, RunError
 from workbench.runners.program import ProgramRunner
+from workbench.runners.starting import before_sending
 from workbench.sandbox.process import NOT_RUN, WHERE_IT_RUNS
 from workbench.scenario import fields
 from workbench.scenario.model import Request
@@ -46,10 +47,16 @@ class CommandRunner(ProgramRunner):
     def worst_case(self, request: Request) -> Decimal:
         return self._max_run_usd
 
+    def graded_text(self, reply: str) -> str:
+        # As in the shell's $(…): nearly every program ends its output with a newline.
+        return reply.rstrip("\r\n")
+
     async def run(self, call: Call) -> None:
-        reply, usage = call.reply, call.workspace.outbox / "usage.json"
+        reply = call.reply
         reply.model = call.request.settings.model
-        environment = _environment(call.request, call.workspace.scratch, usage)
+        with before_sending(reply):
+            usage = call.workspace.outbox / "usage.json"
+            environment = _environment(call.request, call.workspace.scratch, usage)
         try:
             ended = await self.run_program(
                 call,

@@ -1,41 +1,34 @@
-"""What the HTTP runners share: keys, connections, event streams, and what a refusal means."""
+"""What the HTTP runners share: the API key, and sending a request and reading its answer."""
 
+import asyncio
 import json
 import os
-import re
-import time
-from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager, suppress
-from email.utils import parsedate_to_datetime
+from collections.abc import AsyncIterator, Mapping
+from contextlib import aclosing, suppress
 from typing import Any
 
 import httpx
-from httpx_sse import EventSource
 
 from workbench.common.errors import SetupError
 from workbench.common.money import ZERO
 from workbench.common.text import one_line
-from workbench.runners.base import Reply, RunError
+from workbench.runners import http_body
+from workbench.runners.base import RunError
+from workbench.runners.http_errors import StreamError, rejection
+from workbench.runners.reply_reader import ReplyReader
+from workbench.runners.starting import could_not_start, shortage_behind
 from workbench.scenario.settings import EndpointKeys, is_loopback
 
-_LONGEST_WAIT = 120
 # The run's own timeout covers everything after connecting.
 _TIMEOUT = httpx.Timeout(None, connect=10)
-_NOT_PARAMS = {"model", "system", "messages", "stream", "stream_options"}
-_NOT_PARAMS |= {"max_tokens", "max_completion_tokens"}
-_OUT_OF_MONEY = (
-    "insufficient_quota",
-    "credit_balance_exhausted",
-    "billing_not_active",
-    "usage_limit_exceeded",
-    "spend_limit",
-    "credit balance is too low",
-    "specified api usage limits",
-)
+_WRONG_FORMAT = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+# How long to go on reading after the finish reason: for the usage, then for the last event, and
+# then for the end of the body, which lets the connection be used again.
+_WAIT_FOR_USAGE_S, _WAIT_FOR_LAST_EVENT_S, _WAIT_FOR_CLOSE_S = 10.0, 2.0, 0.25
 
 
 def api_key(settings: EndpointKeys, default_variable: str) -> str | None:
-    """The default variable is read only for the provider's own endpoint."""
+    """Reads the API key. The default variable is used only for the provider's own endpoint."""
     variable = settings.api_key_env or (None if settings.base_url else default_variable)
     if not variable:
         return None
@@ -47,44 +40,73 @@ def api_key(settings: EndpointKeys, default_variable: str) -> str | None:
     return key
 
 
-class Refused(RunError):
-    """Refused by its status code, which costs nothing. `body` is the provider's error."""
-
-    status: int
-    body: str
-
-
 class Endpoint:
     def __init__(self, url: httpx.URL, headers: Mapping[str, str]) -> None:
         self._url, self._headers = url, {"content-type": "application/json", **headers}
         self._name = f"{url.scheme}://{url.netloc.decode()}"
         # A client per call in flight: one shared pool spends its time scanning its connections.
         self._idle: list[httpx.AsyncClient] = []
-        self._tls = url.scheme == "https" and httpx.create_ssl_context()
+        self._tls = httpx.create_ssl_context() if url.scheme == "https" else False
 
-    @asynccontextmanager
-    async def post(self, body: dict[str, Any], reply: Reply) -> AsyncIterator[AsyncIterator[Any]]:
-        """Yields the JSON events of the answer. A server that does not stream gives just one."""
-        client = self._idle.pop() if self._idle else self._connect()
-        answered = False
+    async def post(self, body: dict[str, Any], reader: ReplyReader) -> None:
+        """Sends one request, and has `reader` fill in the reply. Raises RunError."""
+        reply, sent, answered = reader.reply, False, False
+        reply.cost = ZERO
+
+        async def note_sending(step: str, details: object) -> None:
+            nonlocal sent
+            if step.endswith("send_request_headers.started"):
+                reply.cost, sent = None, True
+
+        client = None
         try:
-            async with client.stream("POST", self._url, content=json.dumps(body)) as response:
+            client = self._idle.pop() if self._idle else self._connect()
+            async with client.stream(
+                "POST", self._url, content=json.dumps(body), extensions={"trace": note_sending}
+            ) as response:
                 answered = True
-                if not response.is_success:
-                    reply.cost = ZERO
-                    await response.aread()
-                    raise _refusal(response, self._name, body.keys() - _NOT_PARAMS)
-                with _unreadable(self._name):
-                    yield _events(response)
+                await self._read(response, body, reader)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             reply.cost = ZERO
+            if shortage := shortage_behind(error):
+                raise could_not_start(shortage) from None
             advice = "Check `base_url`, and that the server is running."
             raise RunError(f"Cannot reach {self._name}: {_cause(error)}. {advice}", True) from None
-        except httpx.HTTPError as error:
+        except (httpx.HTTPError, OSError) as error:
+            if isinstance(error, OSError) and not sent:
+                raise could_not_start(error) from None
             message = f"The connection to {self._name} broke: {_cause(error)}."
             raise RunError(message, retry=not answered) from None
         finally:
-            self._idle.append(client)
+            if client:
+                self._idle.append(client)
+            reader.bill.close()
+
+    async def _read(
+        self, response: httpx.Response, body: dict[str, Any], reader: ReplyReader
+    ) -> None:
+        reply, headers = reader.reply, response.headers
+        if not response.is_success:
+            reply.cost = ZERO
+            text = await http_body.error_text(response)
+            raise rejection(self._name, response.status_code, text, headers, body)
+        reply.cost = None
+        reader.bill.read_headers(headers, streamed=http_body.is_event_stream(response))
+        try:
+            async with aclosing(http_body.events(response)) as events:
+                await _read_events(events, reader)
+            reader.finish()
+        except StreamError as failure:
+            if reply.has_begun or not failure.status:
+                raise failure.in_mid_reply() from None
+            if not reply.usage:  # Or else the provider has counted the input, and may bill it.
+                reply.cost = ZERO
+            raise rejection(self._name, failure.status, failure.body, headers, body) from None
+        except _WRONG_FORMAT as error:
+            raise RunError(
+                f"{self._name} did not answer in the runner's format ({_cause(error)}). "
+                "Check `base_url` and `runner`."
+            ) from None
 
     async def close(self) -> None:
         while self._idle:
@@ -98,7 +120,7 @@ class Endpoint:
 
 
 def url_under(base: str, path: str) -> httpx.URL:
-    """Keeps a query, such as Azure's `api-version`; and `base` may already end in `path`."""
+    """Adds `path` to `base` unless it is there. A query, such as `api-version`, is kept."""
     try:
         url = httpx.URL(base)
     except httpx.InvalidURL as error:
@@ -106,89 +128,36 @@ def url_under(base: str, path: str) -> httpx.URL:
     return url.copy_with(path=url.path.rstrip("/").removesuffix(path) + path)
 
 
-def stream_error(error: object) -> RunError:
-    """For an error that arrives under status 200."""
-    return RunError(
-        f"The provider failed in mid-reply: {_message(error)}",
-        fatal=_is_out_of_money(json.dumps(error)),
-    )
-
-
-async def _events(response: httpx.Response) -> AsyncIterator[Any]:
-    if "text/event-stream" not in response.headers.get("content-type", ""):
-        yield json.loads(await response.aread())
+async def _read_events(events: AsyncIterator[str], reader: ReplyReader) -> None:
+    """Reads to the end. Once the reply is whole, nothing that the connection does can lose it."""
+    async for data in events:
+        reader.read(data)
+        if reader.is_whole or reader.saw_last_event:
+            break
+    if not reader.is_whole:
         return
-    async for event in EventSource(response).aiter_sse():
-        if event.data.strip() not in ("", "[DONE]"):
-            yield json.loads(event.data)
-
-
-@contextmanager
-def _unreadable(name: str) -> Iterator[None]:
     try:
-        yield
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        raise RunError(
-            f"{name} did not answer in the runner's format ({_cause(error)}). "
-            "Check `base_url` and `runner`."
-        ) from None
+        with suppress(TimeoutError, httpx.HTTPError, RunError):
+            await _read_after_the_reply(events, reader)
+    except asyncio.CancelledError:
+        reader.finish()
+        raise
 
 
-def _refusal(response: httpx.Response, name: str, params: set[str]) -> Refused:
-    status, body, wait = response.status_code, response.text, _wait(response.headers)
-    error: Any = body
-    with suppress(ValueError, LookupError, TypeError):
-        error = response.json()["error"]
-    refused = Refused(f"{name} answered {status}: {_message(error).rstrip('.')}.")
-    refused.status, refused.body = status, body
-    should_retry = response.headers.get("x-should-retry")
-    passing = status in (408, 409, 429) or status >= 500 or (status == 402 and wait is not None)
-    if _is_out_of_money(body) or (status == 402 and not passing):
-        advice = "The account is out of credit or over its limit."
-    elif status == 401 or (status == 403 and "moderation" not in body):
-        advice = "Check the API key, and `api_key_env`."
-    elif status in (404, 405) or status < 400:
-        advice = "Check `model` and `base_url`, which usually ends in /v1."
-    elif passing and wait is not None and wait > _LONGEST_WAIT:
-        advice = f"It asks to wait {wait:,.0f} seconds."
-    else:
-        refused.retry = should_retry == "true" or (passing and should_retry != "false")
-        refused.pause_s = 0.0 if wait is None and status == 429 else wait
-        refused.message += _blame(params, _message(error)) if status in (400, 422) else ""
-        return refused
-    refused.message += f" {advice}"
-    refused.fatal = True
-    return refused
+async def _read_after_the_reply(events: AsyncIterator[str], reader: ReplyReader) -> None:
+    def seconds_to_wait() -> float:
+        if reader.saw_last_event:
+            return _WAIT_FOR_CLOSE_S
+        return _WAIT_FOR_LAST_EVENT_S if reader.bill.is_final else _WAIT_FOR_USAGE_S
 
-
-def _blame(params: set[str], message: str) -> str:
-    """Not every provider says which parameter it rejected."""
-    if named := params & set(re.findall(r"\w+", message)):
-        return f" Change or remove `{'`, `'.join(sorted(named))}` in `params`."
-    return f" The request's `params` held `{'`, `'.join(sorted(params))}`." if params else ""
-
-
-def _wait(headers: httpx.Headers) -> float | None:
-    with suppress(KeyError, ValueError):
-        return max(0, float(headers["retry-after-ms"]) / 1000)
-    with suppress(KeyError, ValueError):
-        return max(0, float(headers["retry-after"]))
-    with suppress(KeyError, ValueError):
-        return max(0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
-    return None
-
-
-def _is_out_of_money(body: str) -> bool:
-    return any(sign in body.lower() for sign in _OUT_OF_MONEY)
-
-
-def _message(error: object) -> str:
-    if not isinstance(error, dict):
-        return one_line(str(error), 400) or "(no message)"
-    labels = [f"parameter `{error['param']}`"] if error.get("param") else []
-    labels += [str(error[key]) for key in ("code", "type") if isinstance(error.get(key), str)][:1]
-    message = one_line(str(error.get("message", error)), 400)
-    return f"{message} ({', '.join(labels)})" if labels else message
+    began = asyncio.get_running_loop().time()
+    async with asyncio.timeout_at(began + seconds_to_wait()) as deadline:
+        async for data in events:
+            if not reader.saw_last_event:
+                with suppress(StreamError, *_WRONG_FORMAT):
+                    reader.read(data)
+                now = asyncio.get_running_loop().time()
+                deadline.reschedule(min(now + seconds_to_wait(), began + _WAIT_FOR_USAGE_S))
 
 
 def _cause(error: Exception) -> str:

@@ -2,16 +2,18 @@
 
 import base64
 import json
-from collections import defaultdict
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
 from workbench.common.errors import SetupError
-from workbench.common.money import ZERO
-from workbench.runners import http, prices
-from workbench.runners.base import Call, Reply, RunError, Runner
-from workbench.runners.prices import Pricing, Usage
+from workbench.runners import finish_reasons, http, prices
+from workbench.runners.base import Call, Reply, Runner
+from workbench.runners.billing import Bill, Billing
+from workbench.runners.http_errors import Rejected, StreamError
+from workbench.runners.prices import Usage
+from workbench.runners.reply_reader import ReplyReader
+from workbench.runners.tool_calls import ToolCalls
 from workbench.scenario.model import Request, Turn
 from workbench.scenario.settings import ChatKeys, HttpSettings
 
@@ -29,20 +31,24 @@ class OpenAIRunner(Runner):
     def __init__(self, settings: HttpSettings) -> None:
         if not settings.model and not settings.base_url:
             raise SetupError('`model` is missing. Add one, such as model = "gpt-4o-mini".')
-        self._pricing = prices.pricing_for(settings, "openai")
-        priced = self._pricing is not prices.free
+        self._billing = Billing(settings, "openai", _IMAGE_TOKENS)
+        priced = settings.price or not self._billing.tiers.is_taken_as_free
         self._max_tokens = settings.max_tokens or (prices.DEFAULT_MAX_TOKENS if priced else None)
         self._settings = settings
 
     def worst_case(self, request: Request) -> Decimal:
-        return prices.worst_case(self._pricing, request, self._max_tokens or 0, _IMAGE_TOKENS)
+        return self._billing.worst_case(request, self._max_tokens or 0)
+
+    @property
+    def price_in_doubt(self) -> bool:
+        return self._billing.in_doubt
 
     def check(self) -> None:
         self._key = http.api_key(self._settings, "OPENAI_API_KEY")
 
     async def open(self, progress: object) -> None:
         url = self._settings.base_url or _DEFAULT_URL
-        self._chat = Chat(url, self._key, self._pricing, self._max_tokens)
+        self._chat = Chat(url, self._key, self._billing, self._max_tokens)
 
     async def run(self, call: Call) -> None:
         await self._chat.complete(call.request, call.reply)
@@ -52,12 +58,16 @@ class OpenAIRunner(Runner):
 
 
 class Chat:
-    def __init__(self, base: str, key: str | None, pricing: Pricing, limit: int | None) -> None:
+    """A client of one chat completions endpoint."""
+
+    def __init__(self, base: str, key: str | None, billing: Billing, limit: int | None) -> None:
         url = http.url_under(base, "/chat/completions")
         azure = url.host.endswith(".azure.com")
-        header = {"api-key": key} if azure else {"authorization": f"Bearer {key}"}
-        self._endpoint = http.Endpoint(url, {name: str(x) for name, x in header.items() if key})
-        self._pricing, self._limit = pricing, limit
+        headers = {}
+        if key:
+            headers = {"api-key": key} if azure else {"authorization": f"Bearer {key}"}
+        self._endpoint = http.Endpoint(url, headers)
+        self._billing, self._limit = billing, limit
         # No one name suits all: OpenAI's newer models refuse the old, and Ollama ignores the new.
         newer = azure or url.host == "api.openai.com"
         self._limit_name = "max_completion_tokens" if newer else "max_tokens"
@@ -71,88 +81,109 @@ class Chat:
             "messages": _messages(request),
             "stream": True,
         }
-        stream = _Stream(reply, self._pricing)
+        reader = _ChatReader(reply, Bill(self._billing, request, reply))
         try:
-            async with self._endpoint.post(body, reply) as chunks:
-                async for chunk in chunks:
-                    stream.read(chunk)
-                stream.finish()
-        except http.Refused as refused:
-            if "max_tokens" in body and "'max_completion_tokens' instead" in refused.body:
+            await self._endpoint.post(body, reader)
+        except Rejected as rejected:
+            if "max_tokens" in body and "'max_completion_tokens' instead" in rejected.body:
                 self._limit_name = "max_completion_tokens"
-                refused.retry, refused.pause_s = True, 0.0
+                rejected.retry, rejected.pause_s = True, 0.0
             raise
-        finally:
-            if self._pricing is prices.free and reply.cost is None:
-                reply.cost = ZERO
 
     async def close(self) -> None:
         await self._endpoint.close()
 
 
-class _Stream:
-    def __init__(self, reply: Reply, pricing: Pricing) -> None:
-        self._reply, self._pricing = reply, pricing
-        self._finish: str | None = None
+class _ChatReader(ReplyReader):
+    def __init__(self, reply: Reply, bill: Bill) -> None:
+        super().__init__(reply, bill)
         self._thinking: list[str] = []
-        self._tools: dict[int, list[str]] = defaultdict(lambda: ["", ""])
+        self._tool_calls = ToolCalls(reply)
 
-    def read(self, chunk: Mapping[str, Any]) -> None:
-        reply = self._reply
-        reply.model = chunk.get("model") or reply.model
-        for choice in (chunk.get("choices") or [])[:1]:
-            self._read_delta(choice.get("delta") or choice.get("message") or {})
-            self._finish = choice.get("finish_reason") or self._finish
-        if usage := chunk.get("usage"):
-            # Some servers send running totals, which are the bill only once the reply has ended.
-            reply.usage, reply.cost_at_least = _bill(usage, self._pricing)
-        if self._finish:
-            reply.cost = reply.cost_at_least
-        if chunk.get("error"):
-            raise http.stream_error(chunk["error"])
+    def read(self, data: str) -> None:
+        super().read(data)
+        # The last running total of a stream that ended properly is its bill.
+        if self.saw_last_event and self.finish_reason:
+            self.bill.is_final = True
 
-    def finish(self) -> None:
-        if self._thinking:
-            self._reply.transcript.append({"type": "thinking", "text": "".join(self._thinking)})
-        if self._finish in (None, "error", "abort"):
-            raise RunError("The stream ended before the reply was finished.")
-        for name, arguments in self._tools.values():
-            self._reply.write_tool_call(name, arguments)
-        self._reply.cut = self._finish in ("length", "content_filter")
+    def read_event(self, event: Mapping[str, Any]) -> None:
+        self.reply.model = event.get("model") or self.reply.model
+        self.bill.read_tier(event.get("service_tier"))
+        choice = (event.get("choices") or [{}])[0]
+        error = event.get("error") or choice.get("error")
+        self._read_delta(choice.get("delta") or choice.get("message") or {})
+        # OpenRouter passes on the provider's own reason beside the one that it maps it to.
+        if finish_reasons.is_refusal(choice.get("native_finish_reason") or ""):
+            self.reply.refused = True
+        self.note_finish_reason(choice.get("finish_reason"))
+        if usage := event.get("usage"):
+            self.bill.read_usage(_tokens(usage), usage.get("cost"), final=bool(self.finish_reason))
+            if usage.get("is_byok") and "cost" in usage:
+                upstream = (usage.get("cost_details") or {}).get("upstream_inference_cost")
+                self.bill.add_upstream_cost(upstream)
+        if error:
+            raise StreamError(error)
+
+    def write_thinking(self) -> None:
+        self.reply.write_thinking("".join(self._thinking))
+
+    def write_tool_calls(self) -> None:
+        self._tool_calls.write()
 
     def _read_delta(self, delta: Mapping[str, Any]) -> None:
-        if thinking := delta.get("reasoning") or delta.get("reasoning_content"):
-            self._thinking.append(thinking)
-            self._reply.show(thinking)
-        content = delta.get("content") or delta.get("refusal") or ""
-        if not isinstance(content, str):  # Some servers send a list of typed parts.
-            content = "".join(part["text"] for part in content if part["type"] == "text")
-        self._reply.write(content)
+        self._think(delta.get("reasoning") or delta.get("reasoning_content") or "")
+        content = delta.get("content") or ""
+        if isinstance(content, str):
+            self.reply.write(content)
+        else:
+            for part in content:
+                self._read_part(part)
+        self._refuse(delta.get("refusal"))
         for position, call in enumerate(delta.get("tool_calls") or []):
-            tool, function = self._tools[call.get("index", position)], call.get("function") or {}
-            tool[0] += function.get("name") or ""
-            tool[1] += function.get("arguments") or ""
+            index = position if call.get("index") is None else call["index"]
+            self._tool_calls.add(index, call.get("id") or "", call.get("function") or {})
+        # The older form, which a server may send beside the same call in `tool_calls`.
+        if delta.get("function_call") and not delta.get("tool_calls"):
+            self._tool_calls.add(0, "", delta["function_call"])
+
+    def _read_part(self, part: Mapping[str, Any]) -> None:
+        """Reads one item of a `content` that is a list of typed parts."""
+        match part["type"], part.get(part["type"]):
+            case "text", text:
+                self.reply.write(text or "")
+            case "refusal", text:
+                self._refuse(text)
+            case "thinking", str(text):
+                self._think(text)
+            case "thinking", list(pieces):
+                self._think("".join(piece.get("text", "") for piece in pieces))
+
+    def _think(self, text: str) -> None:
+        if text:
+            self.reply.count(text)
+            self.reply.show(text)
+            self._thinking.append(text)
+
+    def _refuse(self, text: str | None) -> None:
+        if text:
+            self.reply.refused = True
+            self.reply.write(text)
 
 
-def _bill(usage: Mapping[str, Any], pricing: Pricing) -> tuple[Usage | None, Decimal | None]:
+def _tokens(usage: Mapping[str, Any]) -> Usage | None:
+    """The tokens in a `usage`, or None if the server did not count them."""
     prompt, completion = usage.get("prompt_tokens"), usage.get("completion_tokens")
-    tokens = cost = None
     # A usage of all zeros is a server that does not count, not a free reply.
-    if prices.is_count(prompt) and prices.is_count(completion) and prompt + completion > 0:
-        details = usage.get("prompt_tokens_details") or {}
-        others = details.get("cached_tokens"), details.get("cache_write_tokens")
-        read, written, total = (
-            each if prices.is_count(each) else 0 for each in (*others, usage.get("total_tokens"))
-        )
-        # Some providers count reasoning only in the total.
-        output = max(completion, total - prompt)
-        tokens = Usage(max(prompt - read - written, 0), output, read, written)
-        cost = pricing(tokens)
-    if (reported := prices.reported(usage.get("cost"))) is not None:
-        upstream = (usage.get("cost_details") or {}).get("upstream_inference_cost")
-        own_key = prices.reported(upstream) if usage.get("is_byok") else ZERO
-        cost = None if own_key is None else reported + own_key
-    return tokens, cost
+    if not (prices.is_count(prompt) and prices.is_count(completion) and prompt + completion > 0):
+        return None
+    details = usage.get("prompt_tokens_details") or {}
+    others = details.get("cached_tokens"), details.get("cache_write_tokens")
+    read, written, total = (
+        each if prices.is_count(each) else 0 for each in (*others, usage.get("total_tokens"))
+    )
+    # Some providers count reasoning only in the total.
+    output = max(completion, total - prompt)
+    return Usage(max(prompt - read - written, 0), output, read, written)
 
 
 def _messages(request: Request) -> list[dict[str, Any]]:

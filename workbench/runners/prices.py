@@ -4,13 +4,21 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import TypeGuard
+from typing import Any, TypeGuard
 
 from workbench.common import limits
 from workbench.common.errors import SetupError
 from workbench.common.money import ZERO
 from workbench.scenario.model import Request
-from workbench.scenario.settings import ChatKeys, HttpSettings, Price, is_loopback
+from workbench.scenario.settings import (
+    STANDARD_TIER,
+    TAKEN_AS_FREE,
+    ChatKeys,
+    HttpSettings,
+    InheritedPrice,
+    Price,
+    is_loopback,
+)
 
 # A reservation needs a bound on the reply, so a priced request always carries one.
 DEFAULT_MAX_TOKENS = 4096
@@ -38,7 +46,11 @@ def free(usage: Usage) -> Decimal:
 
 
 def pricing_for(settings: HttpSettings, provider: str) -> Pricing:
-    """`provider` is the one that answers when there is no `base_url`."""
+    """The arm's own price, or else the listed one. Raises SetupError if there is neither."""
+    if settings.price is TAKEN_AS_FREE:
+        return free
+    if pricing := listed_instead(settings, provider):
+        return pricing
     if settings.price:
         return declared(settings.price, cache_writes_cost_more=provider == "anthropic")
     if settings.base_url and is_loopback(settings.base_url) and not settings.api_key_env:
@@ -52,7 +64,15 @@ def pricing_for(settings: HttpSettings, provider: str) -> Pricing:
     )
 
 
+def listed_instead(settings: HttpSettings, provider: str) -> Pricing | None:
+    """The listed price, for an arm whose `price` was written for another model."""
+    if isinstance(settings.price, InheritedPrice):
+        return listed(settings.model or "", provider, settings.base_url)
+    return None
+
+
 def declared(price: Price, cache_writes_cost_more: bool = False) -> Pricing:
+    """Prices tokens as the scenario says. Raises SetupError if `price` is incomplete."""
     plain, output = price.input, price.output
     if plain is None or output is None:
         raise SetupError("`price` needs both `input` and `output`, in USD per million tokens.")
@@ -69,8 +89,15 @@ def declared(price: Price, cache_writes_cost_more: bool = False) -> Pricing:
     return cost
 
 
-def listed(model: str, provider: str, url: str | None = None) -> Pricing | None:
+def listed(
+    model: str, provider: str, url: str | None = None, tier: str = STANDARD_TIER
+) -> Pricing | None:
+    """The `genai-prices` entry for a model at `url`, or else at `provider`."""
     import genai_prices  # Half a second to import.
+
+    where: dict[str, Any] = {"provider_api_url": url} if url else {"provider_id": provider}
+    # OpenAI calls it a service tier, and Anthropic a speed.
+    context = None if tier == STANDARD_TIER else {"service_tier": tier, "speed": tier}
 
     def cost(usage: Usage) -> Decimal:
         written = usage.cache_write + usage.cache_write_1h
@@ -81,9 +108,10 @@ def listed(model: str, provider: str, url: str | None = None) -> Pricing | None:
             cache_write_tokens=written,
             cache_write_1h_tokens=usage.cache_write_1h,
         )
-        if url:
-            return genai_prices.calc_price(tokens, model, provider_api_url=url).total_price
-        return genai_prices.calc_price(tokens, model, provider_id=provider).total_price
+        price: Decimal = genai_prices.calc_price(
+            tokens, model, price_context=context, **where
+        ).total_price
+        return price
 
     try:
         # Some entries name a model but hold no prices.
@@ -92,8 +120,8 @@ def listed(model: str, provider: str, url: str | None = None) -> Pricing | None:
         return None
 
 
-def worst_case(pricing: Pricing, request: Request, max_tokens: int, per_image: int) -> Decimal:
-    """No tokenizer makes more than one token of a byte, so the bytes bound the input."""
+def input_bound(request: Request, per_image: int) -> int:
+    """The most input tokens that a request can have. No tokenizer makes two tokens of one byte."""
     params = request.settings.read_as(ChatKeys).params
     texts = [request.system, *(turn["content"] for turn in request.turns)]
     extras = [params.get(key) for key in _READ_BY_THE_MODEL]
@@ -103,6 +131,12 @@ def worst_case(pricing: Pricing, request: Request, max_tokens: int, per_image: i
     tokens += _PER_REQUEST + per_image * len(request.images)
     if "tools" in params:
         tokens += _FOR_TOOLS
+    return tokens
+
+
+def worst_case(pricing: Pricing, request: Request, max_tokens: int, per_image: int) -> Decimal:
+    """The most that a request can cost, whether or not its input is written to a cache."""
+    tokens, params = input_bound(request, per_image), request.settings.read_as(ChatKeys).params
     ways = [Usage(tokens, max_tokens), Usage(output=max_tokens, cache_write=tokens)]
     if '"1h"' in json.dumps(params):
         ways.append(Usage(output=max_tokens, cache_write_1h=tokens))

@@ -9,6 +9,7 @@ from functools import partial
 from workbench.common.money import ZERO
 from workbench.common.text import one_line
 from workbench.runners.base import Call, RunError, Runner
+from workbench.runners.starting import before_sending, could_not_start
 from workbench.sandbox.isolation import NotIsolated, run_isolated
 from workbench.sandbox.process import Sink, run_process, signal_in
 
@@ -25,7 +26,7 @@ class Ended:
         return signal_in(self.code)
 
     def __str__(self) -> str:
-        """Completes a sentence that starts with the program's name."""
+        """How the program ended, worded to follow its name."""
         how = f"was ended by signal {self.signal}" if self.signal else f"exited with {self.code}"
         last_line = one_line(self.stderr.strip().rpartition("\n")[2]).rstrip(".")
         return f"{how}: {last_line}." if last_line else f"{how}."
@@ -48,19 +49,21 @@ class ProgramRunner(Runner):
 
         If `stdout` raises RunError, the program is stopped and then the error is raised.
         """
-        folder = await asyncio.to_thread(lambda: call.workspace.folder)
-        stdin_file = call.workspace.scratch / "prompt.txt"
-        stdin_file.write_bytes(stdin.encode(errors="replace"))
+        with before_sending(call.reply):
+            folder = await asyncio.to_thread(lambda: call.workspace.folder)
+            stdin_file = call.workspace.scratch / "prompt.txt"
+            stdin_file.write_bytes(stdin.encode(errors="replace"))
         ended = Ended()
         errors: list[RunError] = []
 
         def read_stdout(text: str) -> None:
+            if errors:
+                return
             try:
                 stdout(text)
             except RunError as error:
-                if not errors:
-                    errors.append(error)
-                    deadline.reschedule(0)
+                errors.append(error)
+                deadline.reschedule(0)
 
         def read_stderr(text: str) -> None:
             ended.stderr = (ended.stderr + text)[-_STDERR_KEPT:]
@@ -69,6 +72,7 @@ class ProgramRunner(Runner):
         run = partial(run_process, cwd=folder)
         if call.isolate and not self.ignores_isolate:
             run = partial(run_isolated, workspace=call.workspace, network=True)
+        call.reply.cost = None
         try:
             with suppress(TimeoutError):
                 async with asyncio.timeout(None) as deadline:
@@ -83,6 +87,9 @@ class ProgramRunner(Runner):
         except NotIsolated as error:
             call.reply.cost = ZERO
             raise RunError(str(error), fatal=True) from None
+        except OSError as error:  # From starting the process.
+            call.reply.cost = ZERO
+            raise could_not_start(error) from None
         if errors:
             raise errors[0]
         return ended

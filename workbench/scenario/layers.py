@@ -11,11 +11,13 @@ from workbench.common.text import parse_toml, read_text, shown
 from workbench.common.validation import Strict, checked, refuse_newer
 from workbench.evidence.design import ArmName
 from workbench.scenario.fields import plain
+from workbench.scenario.inherited_price import WrittenPrice, price_of
 from workbench.scenario.model import digest
 from workbench.scenario.runner_table import RUNNERS, runner_class
 from workbench.scenario.schema import FORMAT, Experiment, ScenarioFile, scenario_file_model
 from workbench.scenario.settings import (
     EndpointKeys,
+    ModelSettings,
     Price,
     Settings,
     any_runner_settings,
@@ -66,8 +68,7 @@ def arms_of(layers: list[Layer]) -> tuple[dict[ArmName, Settings], list[str]]:
         names.append("proposed")
     arms, warnings = {}, []
     for name in names:
-        own = [table for layer in layers if (table := getattr(layer.file, name))]
-        tables = [*(layer.file for layer in layers), *own]
+        tables = _tables_of(name, layers)
         settings = _merged(settings_model(_merged(Settings, tables).runner), tables)
         settings = settings.model_copy(update={"folder": _folder_of_command(tables)})
         if _key_is_for_elsewhere(tables):
@@ -77,9 +78,42 @@ def arms_of(layers: list[Layer]) -> tuple[dict[ArmName, Settings], list[str]]:
                 "arm's `base_url`."
             )
             settings = settings.model_copy(update={"api_key_env": None})
+        if (keys := settings.read_as(ModelSettings)).price:
+            price, price_warnings = price_of(name, keys, _written_prices(name, layers))
+            settings = settings.model_copy(update={"price": price})
+            warnings += price_warnings
         arms[name] = settings
     _refuse_unread(layers, arms)
     return arms, warnings
+
+
+def _tables_of(name: str, layers: list[Layer]) -> list[Settings]:
+    """The tables that make up an arm. A later one beats an earlier one."""
+    own = [table for layer in layers if (table := getattr(layer.file, name))]
+    return [*(layer.file for layer in layers), *own]
+
+
+def _written_prices(name: str, layers: list[Layer]) -> list[WrittenPrice]:
+    """Each `price` that reaches an arm, in the order of `_tables_of`."""
+    at_the_top, in_the_arm = [], []
+    for count, layer in enumerate(layers, 1):
+        so_far = layers[:count]
+        arms = {arm: _model_keys(_tables_of(arm, so_far)) for arm in ("baseline", "proposed")}
+        if price := layer.file.read_as(ModelSettings).price:
+            top = _model_keys([each.file for each in so_far])
+            # With no model beside it, it is for the models that the arms had named by then.
+            named = [top] if top.model else [arm for arm in arms.values() if arm.model]
+            at_the_top.append(WrittenPrice(price, named))
+        table = getattr(layer.file, name)
+        if table and table.price:
+            in_the_arm.append(WrittenPrice(table.price, [arms[name]] if arms[name].model else []))
+    return at_the_top + in_the_arm
+
+
+def _model_keys(tables: list[Settings]) -> ModelSettings:
+    """The keys of these tables that say which model answers, without those its runner ignores."""
+    runner = _merged(Settings, tables).runner
+    return _merged(settings_model(runner), tables).read_as(ModelSettings)
 
 
 def _folder_of_command(tables: list[Settings]) -> Path:

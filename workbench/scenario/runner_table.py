@@ -16,3 +16,8 @@ RUNNERS = {
 def runner_class(name: str) -> Any:
     """The subclass of `workbench.runners.base.Runner` that has this name."""
     return resolve_name(RUNNERS[name])
+
+
+def model_runners() -> list[str]:
+    """The runners that ask a model, and so need no program of the user's."""
+    return [name for name in RUNNERS if runner_class(name).can_judge]

@@ -3,6 +3,7 @@
 import ipaddress
 from collections.abc import Mapping
 from contextlib import suppress
+from decimal import Decimal
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self, TypeVar
@@ -25,6 +26,8 @@ from workbench.scenario.runner_table import RUNNERS, runner_class
 
 Keys = TypeVar("Keys", bound="ModelChoice")
 
+STANDARD_TIER = "standard"
+
 _RESERVED_PARAMS = {
     "max_tokens": "set `max_tokens` beside `params`, so that the budget can allow for it",
     "max_completion_tokens": "set `max_tokens` beside `params`",
@@ -42,6 +45,12 @@ def is_loopback(url: str) -> bool:
         return host == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:
         return False
+
+
+def tier_named(name: object) -> str:
+    """The service tier that a request or a reply names. Providers have many words for the usual."""
+    usual = (None, "auto", "default", "standard_only", "on_demand")
+    return STANDARD_TIER if name in usual else str(name)
 
 
 def _runner(value: object) -> object:
@@ -86,6 +95,14 @@ class Price(Strict):
     output: fields.Dollars | None = None
     cache_read: fields.Dollars | None = None
     cache_write: fields.Dollars | None = None
+
+
+class InheritedPrice(Price):
+    """A price that was written for another model. It is used only if this one is not listed."""
+
+
+# For a server on this machine that nobody gave a price. It is free until a reply shows otherwise.
+TAKEN_AS_FREE = Price(input=Decimal(0), output=Decimal(0))
 
 
 class ModelChoice(Strict):
@@ -145,6 +162,13 @@ class ChatKeys(TokenKeys):
     """For a runner that writes the request to the model itself."""
 
     params: Annotated[fields.Table, AfterValidator(_params)] = {}
+
+    @property
+    def tier(self) -> str:
+        """The service tier that `params` ask for."""
+        if self.params.get("speed") == "fast":
+            return "fast"
+        return tier_named(self.params.get("service_tier"))
 
 
 class RunLimitKeys(ModelChoice):

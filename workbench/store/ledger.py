@@ -32,6 +32,16 @@ def _committed(store: Store, column: str, value: object) -> Spend:
     return Spend(cost, unconfirmed, notional, reserved, runs or 0)
 
 
+def highest_unreserved_bill(store: Store, account: str) -> Decimal:
+    """The most that the account paid for a call that was expected to be free."""
+    ((cost,),) = store.rows(
+        "SELECT max(cost) FROM call WHERE reserved = 0 "
+        "AND batch IN (SELECT id FROM batch WHERE account = ? AND cost > 0)",
+        account,
+    )
+    return dollars(cost)
+
+
 def reserve(
     store: Store, batch: int, run: int | None, purpose: Purpose, amount: Decimal, notional: bool
 ) -> int:

@@ -1,14 +1,12 @@
 """Which model answers, and at what price: the keys that arms and judges share."""
 
 import os
-from decimal import Decimal
 from typing import Any
 
 from workbench.importers.promptdiff.schema import Endpoint, PromptdiffFile
-from workbench.scenario.settings import Price, is_loopback
+from workbench.scenario.settings import TAKEN_AS_FREE, is_loopback
 
 _KEY = "OPENAI_API_KEY"
-TAKEN_AS_FREE = Price(input=Decimal(0), output=Decimal(0))
 
 
 def model_keys(endpoint: Endpoint, file: PromptdiffFile) -> dict[str, Any]:

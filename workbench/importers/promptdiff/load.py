@@ -11,7 +11,7 @@ from workbench.common.places import name_within, root_for
 from workbench.common.text import shown
 from workbench.common.validation import checked
 from workbench.evidence.design import ArmName
-from workbench.importers.promptdiff.endpoints import TAKEN_AS_FREE, model_keys
+from workbench.importers.promptdiff.endpoints import model_keys
 from workbench.importers.promptdiff.graders import grader_spec
 from workbench.importers.promptdiff.schema import (
     ArmTable,
@@ -26,7 +26,7 @@ from workbench.importers.promptdiff.text_grader import PromptdiffTextSpec
 from workbench.scenario.load import Sources, check_cases, check_names_are_bound, join_prompts
 from workbench.scenario.model import Arm, Case, Flags, Scenario, digest
 from workbench.scenario.schema import Experiment
-from workbench.scenario.settings import Settings, TokenKeys, settings_model
+from workbench.scenario.settings import TAKEN_AS_FREE, Settings, TokenKeys, settings_model
 
 # A finding does not rest on these.
 _HOUSEKEEPING = {"name", "runs", "timeoutMs", "retries", "pricing"}

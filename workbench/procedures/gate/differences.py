@@ -7,6 +7,7 @@ from pathlib import Path
 from workbench.common.errors import InputError
 from workbench.common.text import count, read_text
 from workbench.evidence.design import BASELINE, PROPOSED
+from workbench.procedures.gate.proposed import price_notes
 from workbench.procedures.gate.sides import Side
 from workbench.scenario.difference import Line, text_difference
 from workbench.scenario.fingerprint import Digests, files_in
@@ -34,6 +35,7 @@ def notes(scenario: Scenario, base: Side, head: Side) -> list[str]:
     asked, used = head.arm.settings, scenario.arms[PROPOSED].settings
     if asked.read_as(TokenKeys).price != used.read_as(TokenKeys).price:
         found.append("The gate charged the highest `price` that either side gives or is listed.")
+    found += price_notes(base, head)
     settings = base.arm.settings
     if isinstance(settings, ProgramSettings) and not settings.files:
         found.append("The `command` lists no `files`, so the gate cannot see a change to its code.")

@@ -5,9 +5,10 @@ from decimal import Decimal
 
 from workbench.procedures.gate.sides import Side
 from workbench.runners.prices import Usage, listed
+from workbench.scenario.inherited_price import is_priced_alike
 from workbench.scenario.model import PLACEHOLDER, Arm
 from workbench.scenario.runner_table import runner_class
-from workbench.scenario.settings import ModelSettings, Price, any_runner_settings
+from workbench.scenario.settings import InheritedPrice, ModelSettings, Price, any_runner_settings
 
 _SAMPLE_TOKENS = 1000
 
@@ -36,7 +37,7 @@ def proposed_arm(base: Side, head: Side) -> Arm:
 
 
 def _vars(base: Side, head: Side) -> dict[str, str]:
-    """The head sets those of its system prompt. One that a case sends is a part of the test."""
+    """The head's variables for its system prompt, and the base's for all that a case sends."""
     sent = {
         name
         for case in base.scenario.cases
@@ -47,11 +48,29 @@ def _vars(base: Side, head: Side) -> dict[str, str]:
     return base.arm.settings.vars | {k: v for k, v in head.arm.settings.vars.items() if k in own}
 
 
+def price_notes(base: Side, head: Side) -> list[str]:
+    """A note if the change moves a `price` to another model, where it may be too low."""
+    old, new = (side.arm.settings.read_as(ModelSettings) for side in (base, head))
+    if not old.price or old.price != new.price or is_priced_alike(old, new):
+        return []
+    return [
+        "This change runs another model or tier at the same `price`. Check that price: if it is "
+        "too low, you can be billed more than the cap."
+    ]
+
+
 def _price(old: ModelSettings, new: ModelSettings) -> Price | None:
     """The highest that either side gives or that is listed, so that no change can lower it."""
-    if (old.model, old.price) == (new.model, new.price) or not (old.price or new.price):
+    if not (old.price or new.price) or (is_priced_alike(old, new) and old.price == new.price):
         return old.price
-    known = [old.price or _listed(old), new.price, _listed(new) if new.model != old.model else None]
+    if old.price and (old.model, old.price) == (new.model, new.price):
+        # Only the tier changes, and the runner works out that tier's price from this one.
+        return InheritedPrice.model_construct(**dict(old.price))
+    known = [old.price, new.price]
+    if not old.price or isinstance(old.price, InheritedPrice):
+        known.append(_listed(old))
+    if not is_priced_alike(old, new):
+        known.append(_listed(new))
     prices = [each for each in known if each]
     return Price(
         input=max(each.input or Decimal(0) for each in prices),
@@ -61,7 +80,9 @@ def _price(old: ModelSettings, new: ModelSettings) -> Price | None:
 
 def _listed(settings: ModelSettings) -> Price | None:
     provider = runner_class(settings.runner).provider
-    if not provider or not (pricing := listed(settings.model or "", provider, settings.base_url)):
+    if not provider or not (
+        pricing := listed(settings.model or "", provider, settings.base_url, settings.tier)
+    ):
         return None
     scale = 1_000_000 // _SAMPLE_TOKENS
     return Price(

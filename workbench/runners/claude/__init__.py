@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from workbench.runners.claude import cost, environment, invocation, skills
 from workbench.runners.claude.events import Events
 from workbench.runners.claude.settings import ClaudeSettings
 from workbench.runners.program import ProgramRunner
+from workbench.runners.starting import before_sending
 from workbench.scenario.model import Request
 
 # After SIGINT it reports its cost within a fraction of a second. After SIGTERM it never does.
@@ -55,24 +57,36 @@ class ClaudeRunner(ProgramRunner):
 
     async def run(self, call: Call) -> None:
         request, settings = call.request, call.request.settings.read_as(ClaudeSettings)
-        await asyncio.to_thread(skills.install, settings, call.workspace)
+        with before_sending(call.reply):
+            await asyncio.to_thread(skills.install, settings, call.workspace)
+            arguments = invocation.arguments(request, call.workspace.scratch)
         events = Events(call)
         try:
             ended = await self.run_program(
                 call,
-                [self._program, *invocation.arguments(request, call.workspace.scratch)],
+                [self._program, *arguments],
                 self._environment | environment.switches(settings),
                 stdin=invocation.prompt(request),
                 stdout=events.feed,
                 grace_s=_GRACE_S,
             )
-        finally:
+        except asyncio.CancelledError:
+            # It may have given its result, and then failed to exit.
             events.end()
+            if events.result:
+                with suppress(RunError):
+                    events.conclude()
+                    call.reply.whole = True
+            raise
+        finally:
+            if not call.reply.whole:
+                events.end()
             cost.settle(call, events, self._pricing)
             # A key can also come from a Console login or from the user's settings.
-            self.notional &= events.key_source == "none"
+            if events.key_source != "none":
+                self.notional = False
         if not events.result:
-            # It announces itself before its first request.
+            # It prints a line before its first request, so with no line it sent none.
             if ended.code and not (ended.signal or events.printed):
                 call.reply.cost = ZERO
             raise RunError(f"Claude Code gave no result, and {ended}")

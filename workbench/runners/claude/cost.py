@@ -10,7 +10,7 @@ from workbench.runners.claude.events import Events
 from workbench.runners.claude.settings import ClaudeSettings
 from workbench.runners.prices import Pricing, Usage
 from workbench.scenario.model import Request
-from workbench.scenario.settings import Price
+from workbench.scenario.settings import InheritedPrice, Price
 
 # Input and output prices to reserve at for an alias, or a model newer than the price list.
 _CEILINGS = {"haiku": (1, 5), "sonnet": (3, 15), "opus": (5, 25)}
@@ -22,10 +22,12 @@ _CONTEXT_TOKENS = 200_000
 
 
 def pricing_for(settings: ClaudeSettings) -> Pricing:
+    """The arm's own price, or else the listed one, or else a ceiling for the model's family."""
     model, price = settings.model or "", settings.price
+    may_be_listed = model.startswith("claude-") and (not price or isinstance(price, InheritedPrice))
+    if may_be_listed and (pricing := prices.listed(model, "anthropic")):
+        return pricing
     if not price:
-        if model.startswith("claude-") and (pricing := prices.listed(model, "anthropic")):
-            return pricing
         plain, output = next((each for name, each in _CEILINGS.items() if name in model), _DEAREST)
         price = Price(input=Decimal(plain), output=Decimal(output))
     return prices.declared(price, cache_writes_cost_more=True)
@@ -43,7 +45,7 @@ def worst_case(pricing: Pricing, request: Request) -> Decimal:
 
 
 def settle(call: Call, events: Events, pricing: Pricing) -> None:
-    """Leaves the cost unknown unless Claude Code reported all of it, at prices that it knows."""
+    """Sets the reply's cost, if Claude Code reported all of it at prices that it knows."""
     reply, models = call.reply, list((events.result.get("modelUsage") or {}).values())
     reply.cost_at_least = prices.reported(events.result.get("total_cost_usd"))
     # Not from the result's `usage`, which leaves out the last request of a stopped run.

@@ -1,17 +1,22 @@
 """Reads Claude Code's output, one JSON event a line, into a reply and a transcript."""
 
 import json
+from contextlib import suppress
 from typing import Any
 
+from workbench.common import limits
 from workbench.common.money import usd
 from workbench.common.text import one_line
-from workbench.runners.base import Call, RunError
+from workbench.runners import finish_reasons
+from workbench.runners.base import Call, RunError, check_event_size, check_reply_size
 from workbench.runners.claude import invocation
 from workbench.runners.claude.settings import ClaudeSettings
+from workbench.runners.http_errors import INPUT_STATUSES
 
 Json = dict[str, Any]
 
 _INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_OVERLOADED = 529
 _UNREACHABLE = ("ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN")
 # Errors that every other run would meet too. A rate limit gets here only after its retries.
 _FATAL = {
@@ -27,6 +32,7 @@ class Events:
         self._call, self._reply = call, call.reply
         self._settings = call.request.settings.read_as(ClaudeSettings)
         self._line: list[str] = []
+        self._line_chars = self._transcript_chars = 0
         # The text of the latest message, and of those before it that `max_tokens` cut short.
         self._latest: list[str] = []
         self._continued = ""
@@ -37,27 +43,34 @@ class Events:
         self.input_tokens = 0  # Of every request that the provider began to answer.
         # A request got neither a status code nor an event, so the provider may have billed it.
         self.unanswered = False
-        self._answering = False
+        self._answering = self._retried = False
 
     def feed(self, text: str) -> None:
         self.printed = True
         *ends, rest = text.split("\n")
         for end in ends:
-            self._read_line("".join([*self._line, end]))
-            self._line = []
+            line, self._line, self._line_chars = "".join([*self._line, end]), [], 0
+            self._read_line(line)
+        self._line_chars += len(rest)
+        check_event_size(self._line_chars)
         self._line.append(rest)
 
     def end(self) -> None:
         """Keeps the text so far, however the run ended."""
         if any(self._line):
-            self.feed("\n")
+            with suppress(RunError):  # Past the reply limit, which has already been raised.
+                check_event_size(self._line_chars)
+                self.feed("\n")
         self._reply.text = self._continued + "".join(self._latest)
 
     def conclude(self) -> None:
-        """Raises RunError unless the result is a reply. Neither exit code nor subtype tells."""
+        """Completes the reply from the result. Raises RunError if the result is a failure."""
         result = self.result
         if self._api_error == "max_output_tokens":
             self._reply.cut = True
+        elif result.get("stop_reason") == "refusal":
+            # Claude Code calls this an error, and `result` is then its own message.
+            finish_reasons.mark(self._reply, "refusal")
         elif result.get("is_error"):
             raise self._failure()
         elif result.get("num_turns") == 0:
@@ -65,8 +78,11 @@ class Events:
                 "Claude Code ran the prompt as a command of its own, and asked no model."
             )
         else:
+            finish_reasons.mark(self._reply, result.get("stop_reason") or "end_turn")
             # After a cut, `result` holds only the last piece.
-            self._reply.text = self._continued + str(result.get("result") or "")
+            text = self._continued + str(result.get("result") or "")
+            check_reply_size(len(text))
+            self._reply.text = text
 
     def _failure(self) -> RunError:
         result = self.result
@@ -83,8 +99,13 @@ class Events:
             map(str, result.get("errors") or ["no cause given"])
         )
         message = f"Claude Code failed: {one_line(str(cause), 400).rstrip('.')}."
-        advice = _FATAL.get(self._api_error or "")
-        return RunError(f"{message} {advice}", fatal=True) if advice else RunError(message)
+        if advice := _FATAL.get(self._api_error or ""):
+            return RunError(f"{message} {advice}", fatal=True)
+        status = result.get("api_error_status")
+        # Claude Code retries a busy API by itself, but not when the error comes as an event.
+        was_busy = status == _OVERLOADED and not (self.input_tokens or self._retried)
+        retry = was_busy and not result.get("total_cost_usd")
+        return RunError(message, retry=retry, about_input=status in INPUT_STATUSES)
 
     def _read_line(self, line: str) -> None:
         try:
@@ -124,7 +145,7 @@ class Events:
                 self._answering = False
             case "api_retry":
                 self.unanswered |= not (event.get("error_status") or self._answering)
-                self._answering = False
+                self._answering, self._retried = False, True
                 cause = event.get("error_status") or "a broken connection"
                 self._call.stderr(f"Claude Code is trying again after {cause}.\n")
             case "permission_denied":
@@ -139,6 +160,9 @@ class Events:
                 self._latest, self._api_error, self.result = [], None, {}
             case "content_block_delta":
                 delta = event["delta"]
+                self._reply.count(
+                    delta.get("text") or delta.get("thinking") or delta.get("partial_json") or ""
+                )
                 self._latest.append(delta.get("text", ""))
                 self._reply.show(delta.get("text") or delta.get("thinking") or "")
             case "message_delta" if event["delta"].get("stop_reason") == "max_tokens":
@@ -161,7 +185,9 @@ class Events:
                 self._reply.show(f"← {one_line(text)}\n")
             case _:
                 return
-        if text:
+        # A long task can read far more than it says, so this limit only ends the transcript.
+        self._transcript_chars += len(text)
+        if text and self._transcript_chars <= limits.REPLY_CHARS:
             self._reply.transcript.append({"type": kind, "text": text})
 
 

@@ -11,13 +11,13 @@ from pathlib import Path
 
 from workbench.common.errors import SetupError, suggest
 from workbench.common.text import os_cause, shown
-from workbench.runners import prices
 from workbench.runners.base import Call, RunError, Runner
+from workbench.runners.billing import Billing
 from workbench.runners.extras import check_installed
 from workbench.runners.local.models import DEFAULT, MODELS, fetch
 from workbench.runners.openai import Chat
 from workbench.scenario.model import Request
-from workbench.scenario.settings import ChatKeys, Settings
+from workbench.scenario.settings import TAKEN_AS_FREE, ChatKeys, HttpSettings, Settings
 
 _DEFAULT_MAX_TOKENS = 1024
 _CONTEXT_TOKENS = 8192
@@ -40,11 +40,13 @@ class LocalRunner(Runner):
         elif self._model not in MODELS:
             hint = suggest(self._model, MODELS, "models")
             raise SetupError(f"`{self._model}` is no embedded model or .gguf file. {hint}")
-        self._pricing = prices.declared(settings.price) if settings.price else prices.free
+        # Only the price counts: the embedded server has no tiers and is in no price list.
+        priced = HttpSettings.model_construct(price=settings.price or TAKEN_AS_FREE)
+        self._billing = Billing(priced, "openai")
         self._max_tokens = settings.max_tokens or _DEFAULT_MAX_TOKENS
 
     def worst_case(self, request: Request) -> Decimal:
-        return prices.worst_case(self._pricing, request, self._max_tokens, 0)
+        return self._billing.worst_case(request, self._max_tokens)
 
     def check(self) -> None:
         check_installed()
@@ -61,7 +63,7 @@ class LocalRunner(Runner):
                 ) from None
         progress("Loading the model")
         server = await asyncio.to_thread(serve, path)
-        self._chat = Chat(server.url, server.key, self._pricing, self._max_tokens)
+        self._chat = Chat(server.url, server.key, self._billing, self._max_tokens)
 
     async def run(self, call: Call) -> None:
         await self._chat.complete(call.request, call.reply)

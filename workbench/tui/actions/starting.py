@@ -4,6 +4,7 @@ from workbench.investigation import authoring
 from workbench.investigation.start import RunHypotheses
 from workbench.investigation.starter import start_demo
 from workbench.notebook import file as notebook
+from workbench.scenario.runner_table import model_runners
 from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import Question
 from workbench.tui.screens.form import Field, Form
@@ -34,7 +35,7 @@ async def welcome(app: BaseApp) -> None:
 async def set_up(app: BaseApp) -> None:
     fields = [
         Field("Question", example="Why does the bot keep apologising?"),
-        Field("Runner", choices=["openai", "anthropic", "claude", "local"]),
+        Field("Runner", choices=model_runners()),
         Field("Model", example="gpt-4o-mini; leave empty for the local runner"),
         Field("Base URL", example="optional, such as http://127.0.0.1:11434/v1"),
         Field("Price", example="only if asked: USD per million tokens in, out"),

@@ -1,0 +1,32 @@
+import asyncio
+
+import pytest
+
+from workbench.runners import make_runner
+from workbench.runners.base import Call, Reply, RunError
+from workbench.sandbox.workspace import Workspace
+from workbench.scenario.load import load_scenario
+
+
+@pytest.fixture
+def ask(project, server):
+    """Makes one attempt with a runner, without the engine. Returns the reply and any error."""
+
+    async def attempt(request, reply):
+        runner, workspace = make_runner(request.settings), Workspace()
+        runner.check()
+        await runner.open(print)
+        try:
+            await runner.run(Call(request, reply, workspace, print, isolate=False))
+        except RunError as error:
+            return error
+        finally:
+            workspace.discard()
+            await runner.close()
+
+    def run(answer, keys=""):
+        server.answer = lambda _: answer
+        scenario, reply = load_scenario(project.scenario(keys)), Reply()
+        return reply, asyncio.run(attempt(scenario.request("baseline", scenario.cases[0]), reply))
+
+    return run

@@ -1,0 +1,152 @@
+"""What the calls of an HTTP runner may cost, and what each did cost.
+
+Only an answer can show that the provider chose a dearer tier, or that a server which was taken as
+free is a proxy to a paid model. So the worst case of later calls follows the earlier bills.
+"""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from decimal import Decimal
+
+from workbench.common.money import ZERO
+from workbench.runners import prices
+from workbench.runners.base import Reply
+from workbench.runners.prices import Usage
+from workbench.runners.tiers import Tiers
+from workbench.scenario.model import Request
+from workbench.scenario.settings import HttpSettings, tier_named
+
+# With no price, the next call is reserved at no less than this many times an earlier bill.
+_MARGIN = 2
+_ASK_FOR_A_PRICE = (
+    "The server at `base_url` is a LiteLLM proxy, which may be paying for these calls, and it "
+    "reported no cost. Add `price = { input = 0.15, output = 0.60 }` with the model's real prices "
+    "in USD per million tokens, or with zeros if it is free."
+)
+
+
+@dataclass
+class _Highest:
+    """The highest costs seen at a server that has no price."""
+
+    per_call: Decimal = ZERO
+    per_output_token: Decimal = ZERO
+    per_input_token: Decimal = ZERO  # As `prices.input_bound` counts them.
+
+
+class Billing:
+    """One runner's prices. Raises SetupError if its model has none."""
+
+    def __init__(self, settings: HttpSettings, provider: str, image_tokens: int = 0) -> None:
+        self.tiers = Tiers(settings, provider)
+        self.asked_tier = settings.tier
+        self._max_tokens, self._image_tokens = settings.max_tokens, image_tokens
+        self._tiers_seen = {settings.tier}
+        self._highest = _Highest()
+        # Whether a call may cost more than its worst case, for a reason that an answer will show.
+        self.in_doubt = self.tiers.is_taken_as_free or self.tiers.provider_may_choose_dearer()
+
+    def worst_case(self, request: Request, max_tokens: int) -> Decimal:
+        if self.tiers.is_taken_as_free:
+            return max(
+                self._highest.per_call * _MARGIN,
+                self._highest.per_output_token * (self._max_tokens or 0),
+                self._highest.per_input_token * prices.input_bound(request, self._image_tokens),
+            )
+        pricings = [self.tiers.at(tier).pricing for tier in self._tiers_seen]
+        return max(
+            prices.worst_case(each, request, max_tokens, self._image_tokens) for each in pricings
+        )
+
+    @property
+    def has_charged(self) -> bool:
+        """Whether a server that was taken as free has reported a cost."""
+        return bool(self._highest.per_call)
+
+    def note_tier(self, tier: str) -> None:
+        self._tiers_seen.add(tier)
+
+    def note_unpriced_cost(self, cost: Decimal, request: Request, usage: Usage | None) -> None:
+        highest, self.in_doubt = self._highest, True
+        highest.per_call = max(highest.per_call, cost)
+        sent = prices.input_bound(request, self._image_tokens)
+        highest.per_input_token = max(highest.per_input_token, cost / sent)
+        if usage and usage.output:
+            highest.per_output_token = max(highest.per_output_token, cost / usage.output)
+
+
+class Bill:
+    """Works out one call's cost as its answer arrives, and keeps it in the reply."""
+
+    def __init__(self, billing: Billing, request: Request, reply: Reply) -> None:
+        self._billing, self._request, self._reply = billing, request, reply
+        self._tier = billing.asked_tier
+        self._from_litellm = False
+        self._reported: Decimal | None = None
+        self._reported_in_part = False
+        self.is_final = False  # The usage that came with or after the finish reason has been read.
+
+    def read_headers(self, headers: Mapping[str, str], streamed: bool) -> None:
+        self._from_litellm = any(name.startswith("x-litellm-") for name in headers)
+        with suppress(KeyError, ValueError):
+            cost = prices.reported(float(headers["x-litellm-response-cost"]))
+            # A stream's headers are sent before its cost is known, so a zero there means nothing.
+            if cost or not streamed:
+                self._reported = self._reply.cost_at_least = cost
+        billing = self._billing
+        if billing.tiers.is_taken_as_free:
+            billing.in_doubt = self._from_litellm or billing.has_charged
+
+    def read_tier(self, name: object) -> None:
+        """Takes the tier that an event names. An event that names none changes nothing."""
+        if isinstance(name, str) and name not in ("", "auto"):
+            self._tier = tier_named(name)
+            self._billing.note_tier(self._tier)
+            if not self._billing.tiers.is_taken_as_free:
+                self._billing.in_doubt = False
+
+    def read_usage(self, tokens: Usage | None, cost: object, *, final: bool) -> None:
+        """Takes running totals, and the cost if the provider gives one."""
+        self._reply.usage = tokens or self._reply.usage
+        if (reported := prices.reported(cost)) is not None:
+            self._reported = reported
+        self.is_final = final
+
+    def add_upstream_cost(self, cost: object) -> None:
+        """For a gateway whose reported cost is only its fee, because the user's own key paid."""
+        upstream = prices.reported(cost)
+        self._reported_in_part = upstream is None
+        if self._reported is not None and upstream is not None:
+            self._reported += upstream
+
+    def close(self) -> None:
+        """Sets the reply's cost, however the call ended. It stays None if it is not known."""
+        reply, billing = self._reply, self._billing
+        if reply.cost is not None:  # It was never sent, or was turned away.
+            return
+        if self._reported is not None:
+            reply.cost_at_least, known = self._reported, not self._reported_in_part
+        elif reply.usage:
+            price = billing.tiers.at(self._tier)
+            reply.cost_at_least, known = price.pricing(reply.usage), not price.is_guess
+        else:
+            known = False
+        if known and (self.is_final or (reply.whole and not reply.usage)):
+            reply.cost = reply.cost_at_least
+        if billing.tiers.is_taken_as_free:
+            self._close_unpriced()
+        elif reply.whole:
+            billing.in_doubt = False
+
+    def _close_unpriced(self) -> None:
+        reply, billing = self._reply, self._billing
+        if self._reported:
+            billing.note_unpriced_cost(self._reported, self._request, reply.usage)
+        elif self._reported is None and (self._from_litellm or billing.has_charged):
+            reply.cost = None
+            if reply.whole:
+                reply.halt = _ASK_FOR_A_PRICE
+        else:
+            reply.cost = ZERO
+            billing.in_doubt = billing.in_doubt and (billing.has_charged or not reply.whole)

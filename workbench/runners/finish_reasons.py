@@ -1,0 +1,50 @@
+"""What a provider's reason for ending a reply means. Gateways mix the providers' words."""
+
+from workbench.common.text import one_line
+from workbench.runners.base import Reply, RunError
+
+_NORMAL = {
+    *("stop", "end_turn", "stop_sequence", "eos", "eos_token", "end", "complete", "completed"),
+    *("tool_calls", "tool_call", "tool_use", "function_call"),
+}
+_CUT = {
+    *("length", "max_tokens", "max_output_tokens", "model_length"),
+    *("model_context_window_exceeded", "pause_turn"),
+}
+_REFUSED = {
+    *("refusal", "content_filter", "content_filtered", "guardrail_intervened", "sensitive"),
+    *("safety", "prohibited_content", "recitation", "blocklist", "spii"),
+}
+
+
+def is_normal(reason: str) -> bool:
+    return _word(reason) in _NORMAL
+
+
+def is_refusal(reason: str) -> bool:
+    return _word(reason) in _REFUSED
+
+
+def can_be_graded(reason: str | None) -> bool:
+    """Whether a reply that ended for this reason is a reply, and not a breakage."""
+    return reason is not None and _word(reason) in _NORMAL | _CUT | _REFUSED
+
+
+def mark(reply: Reply, reason: str | None) -> None:
+    """Marks the reply as cut or refused. Raises RunError for any reason that is not known."""
+    if not reason:
+        raise RunError("The stream ended before the reply was finished.")
+    if reason == "schema_enforcement_failed":
+        raise RunError("The provider could not hold the reply to the schema in `params`.")
+    if not can_be_graded(reason):
+        raise RunError(
+            "The stream ended before the reply was finished. The provider's reason was "
+            f"`{one_line(reason, 60)}`."
+        )
+    reply.cut = not is_normal(reason)
+    reply.refused = reply.refused or is_refusal(reason)
+
+
+def _word(reason: str) -> str:
+    # Gemini adds a detail, as in "content_filter: PROHIBITED_CONTENT".
+    return reason.partition(":")[0].lower()

@@ -107,6 +107,11 @@ def test_inline_thinking_is_kept_and_not_graded(project, server, keys, answer):
     assert json.loads(details)["transcript"] == [{"type": "thinking", "text": "It is bad? No."}]
 
 
+def test_a_rule_that_looks_for_a_thinking_tag_is_warned_of(project):
+    project.graded_by("not_contains = '<think>'")
+    assert "the rule cannot see it" in project.json("measure", "s.toml").json["warnings"][0]
+
+
 def command(project, output, grader):
     project.write("out", output.encode())
     keys = """runner = 'command'\ncommand = 'cat "$WORKBENCH_SCENARIO_DIR/out"'\nmax_run_usd = 0"""

@@ -5,6 +5,8 @@ from collections import Counter
 from workbench.common.text import count
 from workbench.engine.setup import Setup
 from workbench.evidence.design import BASELINE, PROPOSED
+from workbench.runners import inline_thinking
+from workbench.scenario.model import Scenario
 from workbench.scenario.settings import ChatKeys
 from workbench.store import runs
 from workbench.store.batch_runs import BatchRuns
@@ -13,7 +15,7 @@ from workbench.store.database import Store
 
 def before(setup: Setup) -> list[str]:
     scenario = setup.scenario
-    warnings = list(scenario.warnings)
+    warnings = [*scenario.warnings, *_rules_on_thinking(scenario)]
     if setup.arms_are_identical:
         warnings.append("The two arms are identical, so any difference between them is noise.")
     if any("seed" in arm.settings.read_as(ChatKeys).params for arm in scenario.arms.values()):
@@ -40,6 +42,19 @@ def before(setup: Setup) -> list[str]:
                 "The result may not carry over."
             )
     return warnings
+
+
+def _rules_on_thinking(scenario: Scenario) -> list[str]:
+    """Warns of each rule that looks for a thinking tag, which is taken out before grading."""
+    systems = "".join(arm.system for arm in scenario.arms.values())
+    # The cases made from one file's rows share their graders.
+    graders = {id(spec): (spec, case) for case in scenario.cases for spec in case.graders}
+    return [
+        f"The rule `{spec.label}` names {tag}, but a block of thinking at the start of a reply is "
+        "taken out before grading, so the rule cannot see it. It is in the run's transcript."
+        for spec, case in graders.values()
+        if (tag := inline_thinking.tag_in(repr(spec), systems + (case.prompt or "")))
+    ]
 
 
 def after(store: Store, setup: Setup, batch_runs: BatchRuns) -> list[str]:

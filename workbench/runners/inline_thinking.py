@@ -37,13 +37,22 @@ class Parts:
 
 
 def split(text: str, prompt: str = "", cut: bool = False) -> Parts:
-    """Parts the thinking at the start of `text` from the answer. A mere mention of a tag stays."""
+    """Separates the thinking at the start of `text` from the answer. A mentioned tag stays."""
     if _HARMONY_START.match(text):
         return _split_harmony(text)
     if found := _BARE_HARMONY.match(text):
         return Parts(found[2], found[1])
-    tags = _MODEL_TAGS | {tag: end for tag, end in _PLAIN_TAGS.items() if tag not in prompt}
+    tags = _tags_for(prompt)
     return _split_blocks(text, tags, cut) or _split_at_lone_end(text, tags) or Parts(text)
+
+
+def tag_in(text: str, prompt: str) -> str | None:
+    """The first tag in `text` that would mark thinking in a reply to `prompt`."""
+    return next((tag for pair in _tags_for(prompt).items() for tag in pair if tag in text), None)
+
+
+def _tags_for(prompt: str) -> dict[str, str]:
+    return _MODEL_TAGS | {tag: end for tag, end in _PLAIN_TAGS.items() if tag not in prompt}
 
 
 def _split_blocks(text: str, tags: dict[str, str], cut: bool) -> Parts | None:

@@ -1,4 +1,4 @@
-"""The environment that Claude Code gets: the user's login, and none of their habits."""
+"""The environment that Claude Code gets: the user's login, but not their settings."""
 
 import os
 import re
@@ -30,7 +30,7 @@ def on_subscription(settings: ClaudeSettings) -> bool:
 
 
 def inherited(settings: ClaudeSettings) -> dict[str, str]:
-    """Raises SetupError if the key that the scenario names is missing."""
+    """The variables that Claude Code inherits. Raises SetupError if the named key is missing."""
     passed = {name: value for name, value in os.environ.items() if _passes(name, settings)}
     if _names_endpoint(settings):
         # With no key at all, it would send the user's stored login to this endpoint.
@@ -41,12 +41,14 @@ def inherited(settings: ClaudeSettings) -> dict[str, str]:
 
 
 def switches(settings: ClaudeSettings) -> dict[str, str]:
+    """The variables that set Claude Code's limits, and turn off what would skew a run."""
     # A repeat without streaming would be a request that no event shows.
     off = ["NONSTREAMING_FALLBACK", "NONESSENTIAL_TRAFFIC"]
     if not settings.user_settings:
         off += ["AUTO_MEMORY", "GIT_INSTRUCTIONS", "BUNDLED_SKILLS"]
         # Attachments replace @name with that file, but they also carry the list of skills.
-        off += [] if settings.installs_skills else ["ATTACHMENTS"]
+        if not settings.installs_skills:
+            off.append("ATTACHMENTS")
     return {
         **{f"CLAUDE_CODE_DISABLE_{name}": "1" for name in off},
         "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(invocation.max_tokens(settings)),

@@ -129,7 +129,7 @@ class Events:
     def _read_error(self, event: Json) -> None:
         self._api_error = event.get("error")
         if event.get("api_error") == "connection_failed":
-            # Its notices of a retry name no cause, so the last attempt's stands for all.
+            # Notices of a retry name no cause, so assume that all failed as the last one did.
             code = event.get("api_error_params", {}).get("connection_code")
             self.unanswered = code not in _UNREACHABLE
 
@@ -144,7 +144,8 @@ class Events:
             case "status":
                 self._answering = False
             case "api_retry":
-                self.unanswered |= not (event.get("error_status") or self._answering)
+                if not (event.get("error_status") or self._answering):
+                    self.unanswered = True
                 self._answering, self._retried = False, True
                 cause = event.get("error_status") or "a broken connection"
                 self._call.stderr(f"Claude Code is trying again after {cause}.\n")

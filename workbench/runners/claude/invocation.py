@@ -27,7 +27,7 @@ def max_tokens(settings: ClaudeSettings) -> int:
 
 
 def tools(settings: ClaudeSettings) -> list[str]:
-    """As the user wrote them, so a name may carry a rule, as in `Bash(git *)`."""
+    """The tools that a run gets. A name may carry a rule, as in `Bash(git *)`."""
     named = settings.tools
     if named is None:
         named = ["default"] if _may_write(settings) else []
@@ -49,7 +49,7 @@ def check(request: Request) -> None:
 
 
 def prompt(request: Request) -> str:
-    """A space keeps a leading slash from running a command, unless it calls an installed skill."""
+    """The text to send. A leading slash gets a space before it, unless it calls a skill."""
     text = request.prompt
     installed = skills.by_name(request.settings.read_as(ClaudeSettings))
     is_command = text.startswith("/") and text.split()[0][1:] not in installed
@@ -57,7 +57,7 @@ def prompt(request: Request) -> str:
 
 
 def arguments(request: Request, scratch: Path) -> list[str]:
-    """Writes the system prompt to a file in `scratch`, since an argument's length is limited."""
+    """The command line. The system prompt goes in a file, as it may be too long for that."""
     settings, system = request.settings.read_as(ClaudeSettings), scratch / "system.md"
     system.write_bytes(request.system.encode(errors="replace"))
     append = "append-" if settings.installs_skills else ""
@@ -90,6 +90,7 @@ def _may_write(settings: ClaudeSettings) -> bool:
 
 
 def _isolation(settings: ClaudeSettings, scratch: Path) -> list[str]:
+    """The arguments that keep the user's own settings and memory out of a run."""
     if settings.user_settings:
         return []
     if not settings.installs_skills:

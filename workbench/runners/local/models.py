@@ -8,8 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import filelock
 import httpx
-from filelock import AsyncFileLock
 from platformdirs import user_cache_path
 
 from workbench.runners.base import RunError
@@ -58,7 +58,7 @@ async def fetch(name: str, progress: Callable[[str], None]) -> Path:
     progress(f"Fetching {name}")
     source = gguf.with_suffix(".source")
     gguf.parent.mkdir(parents=True, exist_ok=True)
-    async with AsyncFileLock(gguf.with_suffix(".lock")):
+    async with filelock.AsyncFileLock(gguf.with_suffix(".lock")):
         if not gguf.exists():
             # It needs the `local` extra, and every scenario imports this module.
             from workbench.runners.local.convert import convert

@@ -199,3 +199,73 @@ def test_a_scenario_that_extends_another_has_its_own_spend(project):
     assert [project.run("measure", file).code for file in ("s.toml", "child.toml")] == [0, 0]
     accounts = project.json("ledger").json["scenarios"]
     assert {a["scenario"]: a["cost_usd"] for a in accounts} == {"base": 0.02, "child.toml": 0.02}
+
+
+@pytest.fixture
+def renamed_at_its_cap(project):
+    keys = f"budget_usd = 0.03\nmax_tokens = 10\n{PRICE}"
+    project.run("measure", project.scenario(keys))
+    project.scenario(f'id = "x"\n{keys}')
+
+
+@pytest.mark.parametrize("flags", [[], ["--budget-usd", "5"]])
+def test_a_new_id_gives_a_resumed_batch_no_new_cap(project, server, renamed_at_its_cap, flags):
+    ran = project.json("resume", *flags)
+    assert (ran.json["stop"], server.billed) == ("budget", Decimal("0.03"))
+    advice = re.search(r"`workbench (topup .*)`", ran.err)[1]
+    assert project.json(*advice.split()).counts() == [12, 0, 0, 0]
+    assert project.json("regrade", "s.toml").json["batch"] == "B1"
+
+
+def test_a_small_top_up_under_a_new_id_buys_only_what_it_adds(project, server, renamed_at_its_cap):
+    assert project.json("topup", "s.toml", "0.02", "--resume").json["stop"] == "budget"
+    assert server.billed == Decimal("0.05")
+
+
+@pytest.mark.parametrize("clone", [False, True])
+def test_the_first_batch_under_a_new_id_is_warned_of_the_old_spend(project, clone):
+    project.run("init")
+    keys = f"budget_usd = 1\nmax_tokens = 10\nruns = 3\n{PRICE}"
+    project.run("measure", project.scenario(keys))
+    if clone:
+        shutil.rmtree(project.root / ".workbench")
+    ran = project.json("measure", project.scenario(f'id = "x"\n{keys}'))
+    said = "already spent $0.03 on 3 runs under the id `s.toml`"
+    assert (ran.err.count(said), said in " ".join(ran.json["warnings"])) == (1, True)
+    assert said not in project.run("measure", "s.toml").err
+
+
+@pytest.mark.parametrize("file", ["s.toml", "child.toml"])
+@pytest.mark.parametrize("lower", ["budget_usd = 0.03", "budget_usd = 1\nbudget_runs = 3"])
+def test_a_budget_that_is_lowered_during_a_batch_is_obeyed(project, server, file, lower):
+    keys = f"max_tokens = 10\nconcurrency = 1\n{PRICE}"
+    project.scenario(f"budget_usd = 1\n{keys}")
+    project.write("child.toml", 'extends = "s.toml"')
+
+    def answer(got):
+        if got.number == 1:
+            project.write("s.toml", "budget_usd = [")
+        if got.number == 3:
+            project.scenario(f"{lower}\n{keys}")
+            (project.root / "base.md").unlink()
+        return "fine"
+
+    server.answer = answer
+    assert (project.json("measure", file).json["stop"], len(server.received)) == ("budget", 3)
+
+
+@pytest.mark.parametrize("left", [None, "format = 1"], ids=["stashed", "emptied"])
+def test_the_cap_does_not_grow_when_findings_vanish_during_a_batch(project, server, left):
+    project.run("init")
+    project.scenario(f"budget_usd = 0.05\nmax_tokens = 10\nruns = 3\nconcurrency = 1\n{PRICE}")
+    project.run("measure", "s.toml")
+    shutil.rmtree(project.root / ".workbench")
+    book = project.root / "notebook.toml"
+
+    def answer(_):
+        book.write_text(left) if left else book.unlink(missing_ok=True)
+        return "fine"
+
+    server.answer = answer
+    assert project.json("measure", "s.toml").json["stop"] == "budget"
+    assert server.billed == Decimal("0.05")

@@ -63,6 +63,11 @@ def exiting() -> Iterator[None]:
     except (InputError, OSError) as error:
         print(printable(f"Error: {explained(error)}"), file=sys.stderr)
         sys.exit(error.exit if isinstance(error, InputError) else Exit.BAD_INPUT)
+    except SystemExit as exit_:
+        # Typer exits with 1 on a closed pipe or an EOFError, though nothing got worse.
+        if isinstance(exit_.__context__, BrokenPipeError | typer.Abort):
+            sys.exit(Exit.NO_ANSWER)
+        raise
     except Exception:
         # Python would exit with 1, which tells a script that something got worse.
         traceback.print_exc()

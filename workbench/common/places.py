@@ -40,7 +40,8 @@ def store_folder(root: Path) -> Path:
     folder = root / STORE
     try:
         if not (folder / ".gitignore").exists():
-            (folder / "locks").mkdir(parents=True, exist_ok=True)
+            folder.mkdir(exist_ok=True)  # Never its parents: the root may just have been renamed.
+            (folder / "locks").mkdir(exist_ok=True)
             (folder / ".gitignore").write_text("*\n")
     except OSError as error:
         raise InputError(

@@ -3,21 +3,25 @@
 import shutil
 import tempfile
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from workbench.common import limits
 from workbench.common.secrets import Secrets
-from workbench.sandbox.workspace import Workspace, copy_files, copy_folder, listing
+from workbench.sandbox.workspace import Workspace, copy_files, listing
 from workbench.scenario.model import digest
 from workbench.store.database import Store
 from workbench.store.runs import StoredRun, artifacts_folder
 
 
 class Artifacts:
-    def __init__(self, store: Store, secrets: Secrets) -> None:
-        self._store, self._secrets = store, secrets
-        self._snapshots: dict[Path, Path] = {}
+    def __init__(
+        self, store: Store, secrets: Secrets, rewrites: Callable[[], int] = lambda: 0
+    ) -> None:
+        """`rewrites` rises whenever a fixture may have been written, which calls for a new copy."""
+        self._store, self._secrets, self._rewrites = store, secrets, rewrites
+        self._snapshots: dict[tuple[Path, int], str] = {}
         self._lock = threading.Lock()
 
     def fresh(self, fixture: Path | None) -> Workspace:
@@ -38,6 +42,7 @@ class Artifacts:
             return {}
         written, deleted = workspace.changes()
         target = artifacts_folder(self._store, run)
+        target.parent.mkdir(exist_ok=True)  # Fails, as it should, if the store has been deleted.
         shutil.rmtree(target, ignore_errors=True)  # Left by a store that was since deleted.
         copy_files(workspace.folder, target, written)
         for file in (target / name for name in written):
@@ -50,19 +55,20 @@ class Artifacts:
         return {"fixture": snapshot and snapshot.name, "changed": written, "deleted": deleted}
 
     def _snapshot(self, fixture: Path | None) -> Path | None:
-        """Runs copy from here, so that editing the fixture cannot change a batch half way."""
+        """The store's copy of the fixture. Runs start from it, and a regrade does too."""
         if not fixture:
             return None
         with self._lock:
-            if fixture not in self._snapshots:
-                snapshots = self._store.folder / "fixtures"
-                snapshot = snapshots / digest([str(fixture), listing(fixture)])
+            snapshots, key = self._store.folder / "fixtures", (fixture, self._rewrites())
+            if key not in self._snapshots:
+                files = listing(fixture)
+                snapshot = snapshots / digest([str(fixture), files])
                 if not snapshot.exists():
                     snapshots.mkdir(exist_ok=True)
                     with tempfile.TemporaryDirectory(dir=snapshots) as draft:
                         (copy := Path(draft, "copy")).mkdir()
-                        copy_folder(fixture, copy)
+                        copy_files(fixture, copy, files)
                         if not snapshot.exists():
                             copy.rename(snapshot)
-                self._snapshots[fixture] = snapshot
-            return self._snapshots[fixture]
+                self._snapshots[key] = snapshot.name
+            return snapshots / self._snapshots[key]

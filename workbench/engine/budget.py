@@ -4,7 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from workbench.common.money import ZERO, Cap, Spend
-from workbench.notebook.entries import Notebook
+from workbench.common.places import name_within
+from workbench.common.text import count
+from workbench.notebook.entries import Finding, Notebook
+from workbench.scenario.model import Scenario
 from workbench.scenario.schema import Experiment
 from workbench.store import batches, ledger
 from workbench.store.database import Store
@@ -28,15 +31,37 @@ def cap_of(account: str, experiment: Experiment, notebook: Notebook) -> Cap:
     )
 
 
-def spent_elsewhere(store: Store, notebook: Notebook, account: str) -> Spend:
-    """The spend of batches that ran in another clone, or before the store was deleted."""
+def findings_from_elsewhere(store: Store, notebook: Notebook, account: str) -> list[Finding]:
+    """Those of batches that ran in another clone, or before the store was deleted."""
     known = batches.uids(store)
-    unseen = [f for f in notebook.findings if f.scenario == account and f.uid not in known]
-    return sum((finding.spend for finding in unseen), Spend())
+    return [f for f in notebook.findings if f.scenario == account and f.uid not in known]
 
 
 def spent(store: Store, notebook: Notebook, account: str) -> Spend:
-    return ledger.committed(store, account) + spent_elsewhere(store, notebook, account)
+    elsewhere = (finding.spend for finding in findings_from_elsewhere(store, notebook, account))
+    return sum(elsewhere, ledger.committed(store, account))
+
+
+def new_account_warnings(store: Store, notebook: Notebook, scenario: Scenario) -> list[str]:
+    """Warns of a first batch under a new `id`, whose cap leaves out what the file has spent."""
+    if spent(store, notebook, scenario.id) != Spend():
+        return []
+    file = name_within(scenario.root, scenario.file)
+    accounts = {
+        batch.account for batch in batches.select(store, "file = ? AND NOT own_budget", file)
+    }
+    for finding in notebook.findings:
+        # A finding also lists the files that its scenario extends, which have their own spend.
+        scenarios = [name for name in finding.files if name.endswith(".toml")]
+        if finding.scenario == file or scenarios == [file]:
+            accounts.add(finding.scenario)
+    return [
+        f"{file} has already spent {spend} on {count(spend.runs, 'run')} under the id `{account}`. "
+        f"Its id is now `{scenario.id}`, whose cap starts afresh. To count that spend, set "
+        f'id = "{account}".'
+        for account in sorted(accounts)
+        if (spend := spent(store, notebook, account)) != Spend()
+    ]
 
 
 def _as_path(account: str) -> Path:

@@ -92,6 +92,7 @@ async def calibrate_judges(setup: Setup, worker: Worker) -> JudgesTried:
             # A judge that could not be reached was not measured, so its old record stands.
             if failures:
                 raise RunError(f"The judge `{label}` did not answer. {failures[0]}")
+            worker.grading_files.look()  # The record must not vouch for an edited rubric.
             _write(record, examples)
             measured.add(record.file)
             tried.examples += len(examples)

@@ -1,31 +1,71 @@
 """Notices when runs keep breaking, so that a batch stops after a few instead of paying for all."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 from workbench.engine.resources import Slot
 from workbench.runners.base import RunError
 
 # Errors in a row: before anything has worked, and after.
 _UNPROVEN, _PROVEN = 3, 8
+# Before an arm is given up, other inputs are tried: a few, or many if they are refused for free.
+_PROBES, _FREE_PROBES = 4, 30
 
 Key = tuple[str, str | None]  # An arm, and one of its inputs or all of them.
 
 
 class Health:
-    def __init__(self) -> None:
+    def __init__(self, inputs: Iterable[str]) -> None:
+        """`inputs` are in the scenario's order."""
+        self._places = {each: place for place, each in enumerate(dict.fromkeys(inputs))}
         self._errors: Counter[Key] = Counter()
         self._in_flight: Counter[Key] = Counter()
         self._proven: set[Key] = set()
+        self._held: set[tuple[str, str]] = set()  # Wanted, but not allowed because of their arm.
+        # By arm, since its last run that worked: the probes made, and those that cost money.
+        self._probes: Counter[str] = Counter()
+        self._paid_probes: Counter[str] = Counter()
+        self._probe: str | None = None
         self.last_error: RunError | None = None
 
     def allows(self, slot: Slot) -> bool:
-        """A run in flight that succeeds lifts the hold."""
-        for key in _keys(slot):
-            errors, proven = self._errors[key], key in self._proven
-            if errors >= (_PROVEN if proven else _UNPROVEN):
-                return False
-            if errors and not proven and self._in_flight[key]:
-                return False
+        """Whether the run may start. A run in flight that succeeds lifts the hold on its arm."""
+        if self._holds((slot.arm, slot.input)):
+            return False
+        if not self._holds((slot.arm, None)):
+            return True
+        if slot.input == self._probe:
+            return not self._in_flight[slot.arm, slot.input]
+        self._held.add((slot.arm, slot.input))
+        return False
+
+    def probe(self) -> bool:
+        """Allows one more input, if one is worth trying. Call it when nothing else can start.
+
+        Errors in a row may be due to their inputs, and inputs that break tend to lie together. So
+        it picks the one that lies farthest from all that have broken.
+        """
+        if self._probe:  # The strategy had no use for the last one.
+            del self._places[self._probe]
+        held, self._held, self._probe = self._held, set(), None
+        candidates = [
+            (arm, input_)
+            for arm, input_ in sorted(held)
+            if input_ in self._places and not self._errors[arm, input_] and self._may_probe(arm)
+        ]
+        if not candidates:
+            return False
+        broken = [
+            self._places[input_]
+            for (_, input_), errors in self._errors.items()
+            if errors and input_ in self._places
+        ]
+
+        def distance(candidate: tuple[str, str]) -> tuple[int, int]:
+            place = self._places[candidate[1]]
+            return min((abs(place - other) for other in broken), default=0), place
+
+        self._probe = max(candidates, key=distance)[1]
         return True
 
     def started(self, slot: Slot) -> None:
@@ -34,10 +74,34 @@ class Health:
     def ended(self, slot: Slot, error: RunError | None) -> None:
         self._in_flight.subtract(_keys(slot))
         self.last_error = error or self.last_error
+        if slot.input == self._probe:
+            self._probe = None
+        if not error:
+            self._probes[slot.arm] = self._paid_probes[slot.arm] = 0
+        elif self._is_broken((slot.arm, None)) and not self._in_flight[slot.arm, None]:
+            self._probes[slot.arm] += 1
+            if not error.about_input:
+                self._paid_probes[slot.arm] += 1
         for key in _keys(slot):
             self._errors[key] = self._errors[key] + 1 if error else 0
             if not error:
                 self._proven.add(key)
+
+    def abandoned(self, slot: Slot) -> None:
+        """For a run that ended with no outcome, and so shows nothing about its arm."""
+        self._in_flight.subtract(_keys(slot))
+        self._probe = None
+
+    def _may_probe(self, arm: str) -> bool:
+        return self._probes[arm] < _FREE_PROBES and self._paid_probes[arm] < _PROBES
+
+    def _is_broken(self, key: Key) -> bool:
+        return self._errors[key] >= (_PROVEN if key in self._proven else _UNPROVEN)
+
+    def _holds(self, key: Key) -> bool:
+        """Once an unproven arm or input has had an error, its runs go one at a time."""
+        doubtful = self._errors[key] > 0 and key not in self._proven
+        return self._is_broken(key) or (doubtful and self._in_flight[key] > 0)
 
 
 def _keys(slot: Slot) -> list[Key]:

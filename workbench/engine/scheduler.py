@@ -2,11 +2,16 @@
 
 import asyncio
 import time
+import traceback
 from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack
 from typing import Any
 
+from workbench.common.errors import InputError
+from workbench.common.text import count, explained, one_line
 from workbench.engine import stop_messages, warnings
+from workbench.engine.capacity import runs_at_once
+from workbench.engine.file_watch import FileChanged
 from workbench.engine.health import Health
 from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
@@ -17,7 +22,7 @@ from workbench.evidence.design import Stop
 from workbench.runners.base import RunError
 from workbench.store import batches, ledger
 from workbench.store.batches import Batch, StoredResult
-from workbench.store.database import Store
+from workbench.store.database import Store, StoreError
 
 _TICK_S = 0.1
 # A reply that is nearly whole is worth a moment more: it has been paid for.
@@ -31,13 +36,13 @@ class Scheduler:
     ) -> None:
         self._store, self._batch, self._setup, self._strategy = store, batch, setup, strategy
         self._new_runs = new_runs
-        self._concurrency = setup.specification.concurrency
+        self._concurrency = runs_at_once(setup)
         self._worker = Worker(store, batch, setup)
-        self._health = Health()
+        self._health = Health(slot.input for slot in setup.resources.slots.values())
         self._tasks: dict[asyncio.Task[RunError | None], Slot] = {}
         self._no_room: NoRoom | None = None
         self._fatal: RunError | None = None
-        self._interrupted = False
+        self._interrupted = self._its_turn = self._store_deleted = False
         self._published = 0.0
 
     async def run(self, my_turn: Callable[[], bool] = lambda: True) -> Stop:
@@ -62,6 +67,7 @@ class Scheduler:
         result.warnings += [
             *warnings.before(self._setup),
             *self._worker.spender.warnings.values(),
+            *self._throttled(),
             *warnings.after(self._store, self._setup, self._strategy.runs),
         ]
         self._store_result(result, final=True)
@@ -70,10 +76,12 @@ class Scheduler:
         return stop
 
     async def _watch(self, work: asyncio.Task[None]) -> None:
-        """Flushes live output, and obeys a request to stop."""
+        """Flushes live output, watches the files, and obeys a request to stop."""
         cut_at = None
         while not (await asyncio.wait([work], timeout=_TICK_S))[0]:
             self._worker.live.flush()
+            if self._its_turn:
+                self._poll_files()
             if request := batches.stop_requested(self._store, self._batch.id):
                 self._interrupted = self._worker.spender.stopping = True
                 if request == "now":
@@ -81,12 +89,21 @@ class Scheduler:
                 if not self._tasks or (cut_at and time.monotonic() >= cut_at):
                     return
 
+    def _poll_files(self) -> None:
+        if self._new_runs:
+            self._worker.run_files.poll()
+        self._worker.grading_files.poll()
+        self._store_deleted = self._store.deleted
+        self._worker.spender.stopping = self._halted
+
     async def _work(self, my_turn: Callable[[], bool]) -> None:
         live = self._worker.live
         while not my_turn():
             live.progress = "Queued"
             await asyncio.sleep(2 * _TICK_S)
         batches.update(self._store, self._batch.id, started=self._batch.started or time.time())
+        self._its_turn = True
+        self._poll_files()  # They may have changed while it was queued.
         resources = self._setup.resources
         runners = resources.all_runners if self._new_runs else resources.judges
         async with AsyncExitStack() as opened:
@@ -95,12 +112,8 @@ class Scheduler:
                     await runner.open(lambda text: setattr(live, "progress", text))
                     opened.push_async_callback(runner.close)
                 await self._strategy.prepare(self._worker)
-            except RunError as error:
-                self._fatal = error
-            except NoRoom as no_room:
-                self._no_room = no_room
-            except Abandoned:
-                pass
+            except Exception as error:
+                self._halt_on(error)
             else:
                 live.progress = ""
                 opened.push_async_callback(self._cut_off)
@@ -126,7 +139,7 @@ class Scheduler:
                 await self._collect()
             elif waiting:
                 await asyncio.sleep(_TICK_S / 2)
-            else:
+            elif self._halted or not self._health.probe():
                 return
 
     def _fill(self) -> bool:
@@ -143,6 +156,8 @@ class Scheduler:
                     return True
                 self._no_room = no_room
                 break
+            except FileChanged:
+                break
             self._strategy.started(slot)
             self._launch(slot, self._worker.perform(slot, ticket))
         return False
@@ -157,11 +172,11 @@ class Scheduler:
             slot, error = self._tasks.pop(task), None
             try:
                 error = task.result()
-            except NoRoom as no_room:
-                self._no_room = no_room
-            except Abandoned:
-                pass
-            self._health.ended(slot, error)
+            except Exception as raised:
+                self._halt_on(raised)
+                self._health.abandoned(slot)
+            else:
+                self._health.ended(slot, error)
             self._fatal = (
                 self._fatal or self._worker.fatal or (error if error and error.fatal else None)
             )
@@ -169,6 +184,26 @@ class Scheduler:
         self._worker.spender.stopping = self._halted
         if done:
             self._strategy.update()
+
+    def _halt_on(self, raised: Exception) -> None:
+        """Notes why a piece of work had no outcome. Runs in flight are paid for, so they go on."""
+        match raised:
+            case StoreError():
+                raise raised  # Nothing more can be stored.
+            case Abandoned() | FileChanged():
+                pass  # What caused it is known already.
+            case NoRoom():
+                self._no_room = raised
+            case RunError():
+                self._fatal = self._fatal or raised
+            case _ if not self._fatal:
+                say = self._worker.live.stderr(None, "workbench")
+                if isinstance(raised, OSError | InputError):
+                    self._fatal = RunError(explained(raised))
+                    say(f"{self._fatal} Mend that, then run `workbench resume`.\n")
+                else:
+                    self._fatal = RunError(f"Workbench itself broke: {one_line(repr(raised))}")
+                    say("".join(traceback.format_exception(raised)))
 
     async def _cut_off(self) -> None:
         """Runs end before their runners close."""
@@ -178,7 +213,21 @@ class Scheduler:
 
     @property
     def _halted(self) -> bool:
-        return bool(self._interrupted or self._fatal or self._no_room)
+        causes = (self._interrupted, self._fatal, self._no_room, self._changed, self._store_deleted)
+        return any(causes)
+
+    @property
+    def _changed(self) -> FileChanged | None:
+        return self._worker.run_files.changed or self._worker.grading_files.changed
+
+    def _throttled(self) -> list[str]:
+        wanted = self._setup.specification.concurrency
+        if self._concurrency == wanted:
+            return []
+        return [
+            f"The limit on open files left room for {count(self._concurrency, 'run')} at a time, "
+            f"not {wanted}. Raise it with `ulimit -n` to go faster."
+        ]
 
     def _publish(self) -> None:
         if time.monotonic() - self._published > _PUBLISH_S:
@@ -197,6 +246,12 @@ class Scheduler:
         batch = batches.get(self._store, self._batch.id)
         if self._interrupted:
             return "interrupted", stop_messages.interrupted(batch)
+        if self._changed and self._store.moved:
+            return "errors", stop_messages.on_a_moved_folder(batch, self._store.folder.parent)
+        if self._changed:
+            return "errors", stop_messages.on_a_changed_file(batch, self._setup, self._changed)
+        if self._store_deleted:
+            return "errors", stop_messages.on_a_deleted_store(batch)
         if self._no_room and not self._fatal:
             return "budget", stop_messages.at_the_cap(
                 batch, self._setup, self._no_room, result.runs_left

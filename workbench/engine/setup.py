@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from typing import Self
 
 from workbench.common.money import ZERO, Cap, usd
 from workbench.engine.budget import Budget
 from workbench.engine.resources import Resources
 from workbench.engine.specification import Specification
+from workbench.engine.used_files import UsedFiles, used_files
 from workbench.evidence.design import Design
 from workbench.scenario.model import Scenario
 
@@ -39,6 +41,10 @@ class Setup:
     @property
     def design(self) -> Design:
         return self.specification.design
+
+    @cached_property
+    def files(self) -> UsedFiles:
+        return used_files(self.specification, self.resources)
 
     @property
     def arms_are_identical(self) -> bool:

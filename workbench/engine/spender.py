@@ -3,19 +3,19 @@
 import asyncio
 import random
 import time
+import traceback
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from workbench.common.errors import InputError
 from workbench.common.money import ZERO, Cap, Spend, usd
-from workbench.engine.budget import cap_of, spent_elsewhere
+from workbench.common.text import one_line
+from workbench.engine.caps import AccountCap
 from workbench.engine.setup import Setup
-from workbench.notebook import file as notebook
+from workbench.engine.timeout import own_timeout
 from workbench.runners.base import Call, Reply, RunError, Runner
-from workbench.runners.starting import could_not_start
+from workbench.runners.starting import before_sending, could_not_start
 from workbench.sandbox.process import Sink
 from workbench.sandbox.workspace import Workspace
 from workbench.scenario.model import Request
@@ -67,7 +67,7 @@ class Spender:
     def __init__(self, store: Store, batch: Batch, setup: Setup) -> None:
         self._store, self._batch, self._setup = store, batch, setup
         self._own_cap = setup.budget.own_cap
-        self._cap, self._elsewhere = Cap(), Spend()
+        self._account = AccountCap(store, batch.account, setup.scenario, setup.budget.shared)
         self._highest_bill: dict[tuple[int, str], Decimal] = {}
         self._paused_until = 0.0
         self._unsettled: Counter[int] = Counter()  # Calls, by the id of their runner.
@@ -76,7 +76,6 @@ class Spender:
         # Set by a good reply which shows that no more calls should be sent.
         self.halt: RunError | None = None
         self.warnings: dict[str, str] = {}
-        self._read_notebook()
 
     @property
     def paused(self) -> bool:
@@ -84,19 +83,18 @@ class Spender:
 
     def must_wait(self, runner: Runner) -> bool:
         """Whether a new call must wait: for a pause to end, or for a call to show its price."""
-        capped = self._cap.usd is not None or self._own_cap.usd is not None
+        capped = self._account.cap.usd is not None or self._own_cap.usd is not None
         return self.paused or (capped and runner.price_in_doubt and self._unsettled[id(runner)] > 0)
 
     def reserve(
         self, ticket: Ticket, start_run: Callable[[], int] | None = None, headroom: Decimal = ZERO
     ) -> None:
         """Reserves the call's worst case, or raises NoRoom. `headroom` must fit too, unreserved."""
+        self._account.refresh()
         try:
             self._reserve(ticket, start_run, headroom)
         except NoRoom:
-            # Look again before giving up: there may be a top-up, or a dead process's reservations.
-            with suppress(InputError):  # The notebook may be half edited; the last cap then stands.
-                self._read_notebook()
+            # A dead process's reservations will never settle, so nothing should wait for them.
             ledger.write_off_dead(self._store, self._batch.account)
             self._reserve(ticket, start_run, headroom)
 
@@ -174,8 +172,8 @@ class Spender:
         store, amount = self._store, self._amount(ticket)
         # The scheduler flushes the runs that it starts together, before any of them is sent.
         with store.writing(durable=not start_run):
-            shared = ledger.committed(store, self._batch.account) + self._elsewhere
-            _check(self._cap, shared, amount + headroom, bool(start_run), own=False)
+            shared = ledger.committed(store, self._batch.account) + self._account.elsewhere
+            _check(self._account.cap, shared, amount + headroom, bool(start_run), own=False)
             if self._own_cap != Cap():
                 own = ledger.committed_by(store, self._batch.id)
                 _check(self._own_cap, own, amount + headroom, bool(start_run), own=True)
@@ -188,17 +186,16 @@ class Spender:
     def _amount(self, ticket: Ticket) -> Decimal:
         return max(ticket.amount, self._highest_bill.get((id(ticket.runner), ticket.purpose), ZERO))
 
-    def _read_notebook(self) -> None:
-        if self._setup.budget.shared:
-            book = notebook.read(self._store.root)
-            self._cap = cap_of(self._batch.account, self._setup.scenario.experiment, book)
-            self._elsewhere = spent_elsewhere(self._store, book, self._batch.account)
-
 
 async def _attempt(runner: Runner, call: Call, seconds: float) -> None:
     """Makes one attempt at a call. Raises RunError."""
     try:
-        async with asyncio.timeout(seconds):
+        if runner.runs_program and call.request.settings.fixture:
+            # Copying a large fixture is our work, and so no part of the call's time.
+            with before_sending(call.reply):
+                await asyncio.to_thread(lambda: call.workspace.folder)
+            call.reply.cost = None
+        async with own_timeout(seconds):
             await runner.run(call)
         call.reply.whole = True
     except TimeoutError:
@@ -206,6 +203,12 @@ async def _attempt(runner: Runner, call: Call, seconds: float) -> None:
             raise RunError(f"No whole reply within {seconds:g} s. Raise `timeout_s`.") from None
     except OSError as error:
         raise could_not_start(error) from None
+    except RunError:
+        raise
+    except (Exception, SystemExit) as error:
+        if not call.reply.whole:
+            call.stderr("".join(traceback.format_exception(error)))
+            raise RunError(f"The runner itself broke: {one_line(repr(error))}.") from None
     finally:
         if call.reply.whole:
             call.reply.set_thinking_aside(call.request)

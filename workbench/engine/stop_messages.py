@@ -2,9 +2,12 @@
 
 import shlex
 from decimal import ROUND_CEILING, Decimal
+from pathlib import Path
 
 from workbench.common.money import usd
+from workbench.common.places import STORE, name_within
 from workbench.common.text import count, one_line, shown
+from workbench.engine.file_watch import FileChanged
 from workbench.engine.setup import Setup
 from workbench.engine.spender import NoRoom
 from workbench.engine.worker import GraderError
@@ -32,6 +35,39 @@ def on_errors(batch: Batch, error: RunError) -> str:
     return (
         f"Stopped on errors after {_runs(batch)}. {cause.rstrip('.')}. `workbench resume "
         f"{batch.name}` tries again; if the fix changes what is sent, or where, start a new batch."
+    )
+
+
+def on_a_changed_file(batch: Batch, setup: Setup, changed: FileChanged) -> str:
+    file = name_within(setup.scenario.root, setup.scenario.in_checkout(changed.path))
+    stopped, resume = f"Stopped after {_runs(batch)}, because", f"`workbench resume {batch.name}`"
+    if changed.restless:
+        return (
+            f"{stopped} {file} keeps being rewritten, so nothing that uses it can be trusted. "
+            f"Stop what writes it, then {resume} goes on."
+        )
+    if changed.by_graders:
+        return (
+            f"{stopped} {file} changed, and a grader uses it. The replies are stored: put it back "
+            f"or finish your edit, then {resume} grades them and goes on."
+        )
+    return (
+        f"{stopped} {file} changed, so new runs would test something else. Runs that may have seen "
+        f"the change do not count. Put it back, then {resume} goes on; or start a new batch."
+    )
+
+
+def on_a_moved_folder(batch: Batch, folder: Path) -> str:
+    return (
+        f"Stopped after {_runs(batch)}, because its folder was moved to {folder}. "
+        f"`workbench resume {batch.name}` goes on from there."
+    )
+
+
+def on_a_deleted_store(batch: Batch) -> str:
+    return (
+        f"Stopped after {_runs(batch)}, because {STORE} was deleted, and the stored runs with it. "
+        "Start a new batch."
     )
 
 

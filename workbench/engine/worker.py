@@ -3,18 +3,22 @@
 import asyncio
 import json
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import asdict
 from decimal import Decimal
 from functools import partial
+from typing import TypeVar
 
+from workbench.common.errors import InputError
 from workbench.common.money import ZERO
+from workbench.common.places import name_within
 from workbench.common.text import os_cause
 from workbench.engine.artifacts import Artifacts
+from workbench.engine.file_watch import FileWatch
 from workbench.engine.live import Live
 from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
-from workbench.engine.spender import Spender, Ticket
+from workbench.engine.spender import Abandoned, Spender, Ticket
 from workbench.graders.base import Output
 from workbench.graders.case import check_all
 from workbench.runners.base import Reply, RunError, Runner
@@ -25,14 +29,24 @@ from workbench.store.batches import Batch
 from workbench.store.database import Store
 from workbench.store.runs import Check, Grade, State, StoredRun
 
+Graded = TypeVar("Graded")
+
 
 class Worker:
-    """Makes and grades runs. Each returns its error, if any, or raises NoRoom or Abandoned."""
+    """Makes and grades runs.
+
+    Each returns its error, if any. One with no outcome raises NoRoom, Abandoned or FileChanged.
+    """
 
     def __init__(self, store: Store, batch: Batch, setup: Setup) -> None:
         self._store, self._batch, self._setup = store, batch.id, setup
         self._secrets = setup.resources.secrets
-        self._artifacts = Artifacts(store, self._secrets)
+        self.run_files = FileWatch(setup.files.runs, store.root, by_graders=False)
+        self.grading_files = FileWatch(setup.files.grading, store.root, by_graders=True)
+        self._artifacts = Artifacts(
+            store, self._secrets, lambda: self.run_files.rewrites + self.grading_files.rewrites
+        )
+        self._rewrites_at_start: dict[int | None, int] = {}  # By run.
         self._graders = {case.name: case.graders for case in setup.design.cases}
         # Runs in flight must still be judged, so new runs leave room for that.
         self._grading_ahead: Decimal = ZERO
@@ -43,14 +57,19 @@ class Worker:
         self.fatal: RunError | None = None
 
     def start(self, slot: Slot) -> Ticket:
-        """Reserves the run's worst case and gives it its place in the order. Raises NoRoom."""
+        """Reserves the run's worst case and gives it its place in the order.
+
+        Raises NoRoom or FileChanged.
+        """
 
         def start_run() -> int:
             record = self._secrets.hide_in(slot.request.record)
             return runs.start(self._store, self._batch, slot.arm, slot.input, slot.digest, record)
 
+        rewrites = self.run_files.look()
         ticket = Ticket(slot.runner, slot.request, "run", None, slot.worst)
         self.spender.reserve(ticket, start_run, self._grading_ahead + slot.worst_grading)
+        self._rewrites_at_start[ticket.run] = rewrites
         self._grading_ahead += slot.worst_grading
         self._unsynced = True
         return ticket
@@ -86,6 +105,19 @@ class Worker:
         finally:
             self.live.end(run)
             workspace.discard()
+
+    async def with_steady_graders(self, grade: Callable[[], Awaitable[Graded]]) -> Graded:
+        """Grades again if a grader's file was rewritten meanwhile. Raises FileChanged."""
+        while True:
+            rewrites = self.grading_files.look()
+            try:
+                graded = await grade()
+            except (OSError, InputError):
+                if self.grading_files.vouches_for(rewrites):
+                    raise
+            else:
+                if self.grading_files.vouches_for(rewrites):
+                    return graded
 
     async def ask(
         self,
@@ -128,6 +160,8 @@ class Worker:
             )
         except RunError as failure:
             state, error = "failed", failure
+            # Only what is refused for free earns the patience that other inputs are tried with.
+            error.about_input = error.about_input and ticket.reply.cost == 0
             stderr(f"{error}\n")
         finally:
             del self.live.streaming[run]
@@ -136,6 +170,8 @@ class Worker:
             error = self._store_reply(
                 run, ticket, workspace, state, error, time.monotonic() - began
             )
+        if isinstance(error, _InDoubt):
+            raise Abandoned
         return error
 
     def _store_reply(
@@ -154,6 +190,8 @@ class Worker:
             details |= self._artifacts.keep(run, workspace, ticket.request.settings.fixture)
         except OSError as failure:
             state, error = "failed", RunError(f"Its files could not be kept: {os_cause(failure)}.")
+        if not self.run_files.vouches_for(self._rewrites_at_start.pop(run)):
+            state, error = "lost", self._in_doubt()
         self._unsynced = True
         with self._store.writing(durable=False):
             self.spender.settle(ticket)
@@ -170,6 +208,20 @@ class Worker:
             )
         return error
 
+    def _as_left_by(self, run: int, slot: Slot) -> Workspace:
+        return self._artifacts.as_left_by(runs.get(self._store, run), slot.request.settings.fixture)
+
+    def _in_doubt(self) -> RunError:
+        changed = self.run_files.changed
+        path = changed.path if changed else self.run_files.last_rewritten
+        file = name_within(self._store.root, self._setup.scenario.in_checkout(path))
+        if not changed:
+            self.spender.warnings["rewritten"] = (
+                f"{file} was rewritten while runs were using it. It is as it was, but may have "
+                "differed in between, so those runs do not count and others took their place."
+            )
+        return _InDoubt(f"This run does not count, because {file} was written while it ran.")
+
     async def _grade(
         self,
         run: int,
@@ -180,26 +232,32 @@ class Worker:
         wrote_files: bool,
         workspace: Workspace,
     ) -> RunError | None:
-        grades, stderr_of = [], partial(self.live.stderr, run)
+        stderr_of = partial(self.live.stderr, run)
         reply = slot.runner.graded_text(reply)
-        for case in cases:
+        unused = [workspace]
+
+        async def grade(case: Case) -> Grade:
             graders = self._setup.resources.graders(case)
+            # A grader may write in the folder, which no later grading may see.
+            workspace = unused.pop() if unused else self._as_left_by(run, slot)
             values = case.values(slot.request.settings)
             output = Output(reply, turns, values, workspace, stderr_of(""), partial(self.ask, run))
             checks = await check_all(graders, output, case.artifact, wrote_files, stderr_of)
             hidden = [Check(**self._secrets.hide_in(asdict(check))) for check in checks]
-            grades.append(Grade(case.name, self._graders[case.name], hidden))
-            if case is not cases[-1] and any(grader.reads_folder for grader in graders):
-                # A grader may have written in the folder, which the next case must not see.
+            if any(grader.reads_folder for grader in graders):
                 await asyncio.to_thread(workspace.discard)
-                stored = runs.get(self._store, run)
-                workspace = self._artifacts.as_left_by(stored, slot.request.settings.fixture)
+            else:
+                unused.append(workspace)
+            return Grade(case.name, self._graders[case.name], hidden)
+
+        grades = [await self.with_steady_graders(partial(grade, case)) for case in cases]
         with self._store.writing(durable=False):
             # A grader may have been edited in a file that it does not list.
             if any(runs.overturns(self._store, run, grade) for grade in grades):
                 batches.update(self._store, self._batch, exploratory=True)
             runs.add_grades(self._store, self._batch, run, grades)
-        workspace.discard()
+        for each in unused:
+            each.discard()
         broken = [check for grade in grades for check in grade.checks if check.outcome == "error"]
         for check in broken:
             stderr_of(check.grader)(f"{check.detail}\n")
@@ -214,6 +272,10 @@ def _answer_in(run: StoredRun, slot: Slot) -> str:
     reply.text = run.reply
     reply.set_thinking_aside(slot.request)
     return reply.text
+
+
+class _InDoubt(RunError):
+    """The run may have seen a file that the batch does not rest on. Its reply is kept, unused."""
 
 
 class GraderError(RunError):

@@ -1,8 +1,10 @@
 """The files that a batch was asked to write at its end. A resumed batch writes them again."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from workbench.common.errors import InputError, LateError
 from workbench.common.text import shown
@@ -17,6 +19,23 @@ from workbench.store.database import Store
 class Exports:
     receipts: Path | None = None
     promptdiff: PromptdiffExports | None = None
+
+    def as_stored(self, root: Path) -> "Exports":
+        """With places inside the investigation relative to it, since its folder may be renamed."""
+        return self._with(lambda path: path.relative_to(root) if root in path.parents else path)
+
+    def under(self, root: Path) -> "Exports":
+        """Undoes `as_stored`."""
+        return self._with(lambda path: root / path)
+
+    def _with(self, change: Callable[[Path], Path]) -> "Exports":
+        theirs = self.promptdiff
+        if theirs:
+            changed: dict[str, Any] = {
+                key: change(value) for key, value in vars(theirs).items() if isinstance(value, Path)
+            }
+            theirs = replace(theirs, **changed)
+        return Exports(self.receipts and change(self.receipts), theirs)
 
 
 def writable(path: Path | None, *, is_file: bool = False) -> Path | None:

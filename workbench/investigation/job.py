@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from workbench.common.errors import InputError
+from workbench.engine.capacity import give_every_run_a_thread
 from workbench.engine.scheduler import Scheduler
 from workbench.investigation.exports import ExportWriter
 from workbench.investigation.pending import Pending
@@ -21,15 +22,21 @@ from workbench.store.database import Store
 class Job:
     """A batch that this process holds."""
 
-    def __init__(self, store: Store, batch: Batch, pending: Pending) -> None:
+    def __init__(self, store: Store, pending: Pending, held: ExitStack) -> None:
+        """Takes hold of the batch until it ends, or else until `held` closes."""
+        self._warnings = pending.account_warnings
+        self._hold = held.enter_context(ExitStack())
+        batch = self._hold.enter_context(pending.hold(store))
         self.store, self.batch, self.pending = store, batch, pending
+        self._as_ended: Batch | None = None
         self._exports = ExportWriter(pending.exports, store, pending.setup)
         self._strategy = pending.procedure.strategy(store, batch.id, pending.setup)
 
     @property
     def now(self) -> Batch:
-        """The batch as the store has it at this moment."""
-        return batches.get(self.store, self.batch.id)
+        """The batch as the store has it, or as it ended here if another process has resumed it."""
+        batch = batches.get(self.store, self.batch.id)
+        return self._as_ended if self._as_ended and self._as_ended.ended != batch.ended else batch
 
     @property
     def result(self) -> BatchResult:
@@ -42,9 +49,10 @@ class Job:
         )
         stop = await scheduler.run(my_turn)
         ended, columns = self.now.ended_by(stop), {}
+        ended.result.warnings += self._warnings
         # The finding goes first: a kill between the two leaves a batch that `resume` completes.
         try:
-            record_finding(self.store.root, pending.procedure.result(ended, strategy.runs))
+            record_finding(self.store, pending.procedure.result(ended, strategy.runs))
             columns["recorded"] = True
         except InputError as error:
             ended.result.warnings.append(
@@ -55,9 +63,14 @@ class Job:
             batches.update(
                 self.store, ended.id, stop=stop, ended=time.time(), result=ended.result, **columns
             )
+            self._as_ended = self.now
+        # Views now offer to resume it, so it must be free, though this process may go on a while.
+        self._hold.close()
 
     def deliver(self) -> list[str]:
         """Writes the files that were asked for, and returns what to tell the user."""
+        if self.store.moved:
+            return []  # Writing would make the old folder anew. `resume` writes them.
         said = self._exports.write(self.result)
         return said + self.pending.procedure.follow_up(self.store, self.now, self.pending.setup)
 
@@ -72,7 +85,7 @@ def holding(pending: Sequence[Pending]) -> Iterator[list[Job]]:
             root = each.setup.scenario.root
             if root not in stores:
                 stores[root] = held.enter_context(closing(Store(root)))
-            jobs.append(Job(stores[root], held.enter_context(each.hold(stores[root])), each))
+            jobs.append(Job(stores[root], each, held))
         yield jobs
 
 
@@ -85,4 +98,5 @@ async def run_in_turn(jobs: Sequence[Job], *, queue: bool = False) -> None:
             return False
         return not any(earlier.now.alive for earlier in jobs[:place])
 
+    give_every_run_a_thread()
     await asyncio.gather(*(job.run(partial(my_turn, place)) for place, job in enumerate(jobs)))

@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 from workbench.common.places import NOTEBOOK, name_within
 from workbench.engine import warnings
+from workbench.engine.budget import new_account_warnings
 from workbench.engine.examples import refuse_unsound_graders
 from workbench.engine.setup import Setup
 from workbench.investigation.exports import Exports
@@ -45,10 +47,26 @@ class Pending(ABC):
         """What to say before it starts."""
         return warnings.before(self.setup)
 
+    @cached_property
+    def account_warnings(self) -> list[str]:
+        """Those of its warnings that rest on the ledger, as it was before the batch spent."""
+        return []
+
 
 @dataclass(frozen=True)
 class NewBatch(Pending):
     hypothesis: Hypothesis | None = None
+
+    def warnings(self) -> list[str]:
+        return super().warnings() + self.account_warnings
+
+    @cached_property
+    def account_warnings(self) -> list[str]:
+        scenario = self.setup.scenario
+        if self.procedure.own_budget or scenario.capped_per_batch:
+            return []
+        with closing(Store(scenario.root, create=False)) as store:
+            return new_account_warnings(store, notebook.read(scenario.root), scenario)
 
     @contextmanager
     def hold(self, store: Store) -> Iterator[Batch]:
@@ -76,8 +94,9 @@ class NewBatch(Pending):
             hypothesis=self.hypothesis and self.hypothesis.id,
             claim=self.hypothesis and self.hypothesis.claim,
             options=specification.options,
-            exports=self.exports,
+            exports=self.exports.as_stored(store.root),
             design=specification.design,
+            scripts=self.setup.files.scripts,
             fingerprint=str(specification.fingerprint),
             files=specification.fingerprint.files,
         )

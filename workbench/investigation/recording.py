@@ -11,19 +11,19 @@ from workbench.notebook.entries import Finding, Notebook
 from workbench.procedures.finding import finding_of
 from workbench.procedures.result import BatchResult
 from workbench.store.batches import Batch
+from workbench.store.database import Store
 
 
-def record_finding(root: Path, result: BatchResult) -> None:
+def record_finding(store: Store, result: BatchResult) -> None:
     """Raises InputError if the notebook cannot take it now. `resume` then tries again."""
-    batch = result.batch
+    batch, root = result.batch, store.root
+    if store.moved:
+        raise InputError(f"{root} was moved to {store.folder.parent}. Change to that folder.")
     if batch.own_budget or not (batch.spend.runs or batch.spend.cost):
         return
     if not (root / NOTEBOOK).exists():
         if batch.in_notebook:
-            raise InputError(
-                f"{shown(root / NOTEBOOK)} is gone. Put it back, or change to where its folder "
-                "now is."
-            )
+            raise InputError(f"{shown(root / NOTEBOOK)} is gone. Put it back.")
         return
     book, finding = notebook.read(root), finding_of(result)
     earlier = book.finding_of.get(batch.uid)

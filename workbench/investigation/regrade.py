@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+from workbench.common.places import name_within
 from workbench.engine.setup import Setup
 from workbench.engine.specification import Options, Specification
 from workbench.investigation.exports import Exports
@@ -46,7 +47,7 @@ class Regraded(Pending):
         columns = {"stop_before_regrade": self.batch.stop_before_regrade or self.batch.stop}
         # Every run is graded again, since a command may depend on files that it does not list.
         set_aside = {"grades_after": runs.last_grade(store)} if self.afresh else {}
-        with reopened(store, self.batch, self.setup.specification, **columns, **set_aside) as batch:
+        with reopened(store, self.batch, self.setup, **columns, **set_aside) as batch:
             yield batch
 
 
@@ -65,13 +66,14 @@ class Regrade:
         return [Regraded.of(batch, scenario.file, self.concurrency, afresh=True)]
 
     def _batch(self, store: Store, scenario: Scenario) -> Batch:
+        own = batches.of_scenario(store, scenario.id, name_within(scenario.root, scenario.file))
         if self.batch:
             batch = ended_batch(store, self.batch)
-            if batch.scenario != scenario.id:
+            if batch.uid not in {each.uid for each in own}:
                 raise scenario.error(f"{batch.name} is a batch of {batch.scenario}. Name another.")
             return batch
-        for batch in batches.select(store, "scenario = ? AND runs > 0", scenario.id)[::-1]:
-            if procedure_of(batch).regraded_by_default:
+        for batch in own[::-1]:
+            if batch.spend.runs and procedure_of(batch).regraded_by_default:
                 return ended_batch(store, batch.name)
         raise scenario.error("no runs of it are stored here. Run `workbench measure` or `test`.")
 

@@ -4,9 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from workbench.common.errors import InputError
+from workbench.common.places import NOTEBOOK, name_within
+from workbench.common.text import shown
+from workbench.engine.setup import Setup
 from workbench.engine.specification import Specification
+from workbench.engine.used_files import Scripts
 from workbench.notebook import file as notebook
-from workbench.store import batches, ledger, locks
+from workbench.scenario.fingerprint import Fingerprint
+from workbench.scenario.model import digest
+from workbench.store import batches, ledger, locks, runs
 from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import Batch
 from workbench.store.database import Store
@@ -16,19 +22,24 @@ def ended_batch(store: Store, name: str) -> Batch:
     batch = batches.named(store, name)
     if batch.alive:
         raise InputError(f"{batch.name} is still running. Run `workbench` to watch it.")
+    if batch.in_notebook and not (store.root / NOTEBOOK).exists():
+        raise InputError(
+            f"{shown(store.root / NOTEBOOK)} is gone, and with it the top-ups and the spend that "
+            f"{batch.name}'s cap rests on. Put it back, or run `workbench init` to start another."
+        )
     return batch
 
 
 @contextmanager
-def reopened(
-    store: Store, batch: Batch, specification: Specification, **columns: object
-) -> Iterator[Batch]:
+def reopened(store: Store, batch: Batch, setup: Setup, **columns: object) -> Iterator[Batch]:
     """Holds the batch again. `columns` are what else changes about it."""
     notebook.read(store.root)  # One that could not take the finding is refused first.
-    fingerprint = specification.fingerprint
-    if specification.as_written and batch.fingerprint.startswith(fingerprint.runs):
-        columns |= {"fingerprint": str(fingerprint), "files": fingerprint.files}
+    specification = setup.specification
     with locks.holding(store.folder, batch.uid):
+        fingerprint = _fingerprint_from_now_on(batch, specification)
+        then, now = batch.read("scripts", Scripts), setup.files.scripts
+        if changed_scripts(then.grading, now.grading):
+            columns["grades_after"] = runs.last_grade(store)  # Old and new grades must not mix.
         exploratory = batch.exploratory or _graders_changed_late(store, batch, specification)
         with store.writing():
             ledger.write_off(store, batch.id)
@@ -40,9 +51,32 @@ def reopened(
                 exploratory=exploratory,
                 design=specification.design,
                 options=specification.options,
+                fingerprint=str(fingerprint),
+                files=fingerprint.files,
+                scripts=Scripts(then.runs or now.runs, now.grading),
                 **columns,
             )
         yield batches.get(store, batch.id)
+
+
+def changed_scripts(then: dict[str, str], now: dict[str, str]) -> list[str]:
+    return [name for name, content in then.items() if now.get(name) != content]
+
+
+def _fingerprint_from_now_on(batch: Batch, specification: Specification) -> Fingerprint:
+    """Names what the finding will rest on: the files of its runs, and today's graders."""
+    today, (of_runs, _, of_grading) = specification.fingerprint, batch.fingerprint.partition("-")
+    if specification.as_written and of_runs == today.runs:
+        return today
+    graders = {case.name: case.graders for case in specification.design.cases}
+    if graders == {case.name: case.graders for case in batch.design.cases}:
+        return Fingerprint(of_runs, of_grading, batch.files)
+    # No version of the scenario had both, so none may be taken for the one that was tested.
+    scenario = specification.scenario
+    paths = {path for c in scenario.cases for grader in c.graders for path in grader.files_read}
+    names = {name_within(scenario.root, scenario.in_checkout(path)) for path in paths}
+    graded_with = {name: content for name, content in today.files.items() if name in names}
+    return Fingerprint(of_runs, digest(graders), batch.files | graded_with)
 
 
 def _graders_changed_late(store: Store, batch: Batch, specification: Specification) -> bool:

@@ -9,11 +9,12 @@ from workbench.common.errors import InputError
 from workbench.common.places import name_within
 from workbench.engine.setup import Setup
 from workbench.engine.specification import Options, Specification
+from workbench.engine.used_files import Scripts
 from workbench.investigation.exports import Exports
 from workbench.investigation.hypothesis_status import changed_files
 from workbench.investigation.pending import Pending
 from workbench.investigation.regrade import Regraded
-from workbench.investigation.reopening import ended_batch, reopened
+from workbench.investigation.reopening import changed_scripts, ended_batch, reopened
 from workbench.procedures.base import Procedure
 from workbench.procedures.table import procedure_of
 from workbench.scenario.model import Scenario
@@ -28,7 +29,7 @@ class Resumed(Pending):
 
     @contextmanager
     def hold(self, store: Store) -> Iterator[Batch]:
-        with reopened(store, self.batch, self.setup.specification) as batch:
+        with reopened(store, self.batch, self.setup) as batch:
             runs.retry_failed(store, batch.id)
             yield batch
 
@@ -45,10 +46,8 @@ class Resume:
 
     def prepare(self) -> list[Pending]:
         with closing(Store(self.root, create=False)) as store:
-            if self.batch:
-                batch = ended_batch(store, self.batch)
-            else:
-                batch = _latest_unfinished(store, batches.select(store))
+            name = self.batch or _latest_unfinished(store, batches.select(store)).name
+            batch = ended_batch(store, name)
         file = self.root / batch.file
         if batch.stop_before_regrade:
             return [Regraded.of(batch, file, self.concurrency, afresh=False)]
@@ -57,7 +56,9 @@ class Resume:
         procedure.check_resumable(batch, scenario)
         specification = self._as_designed(batch, procedure, scenario, options)
         setup = Setup.of(specification, own_budget=batch.own_budget)
-        return [Resumed(procedure, setup, batch.read("exports", Exports), batch)]
+        if edited := changed_scripts(batch.read("scripts", Scripts).runs, setup.files.scripts.runs):
+            raise _changed(batch, edited)
+        return [Resumed(procedure, setup, batch.read("exports", Exports).under(self.root), batch)]
 
     def _options(self, batch: Batch) -> Options:
         if self.runs and batch.design.gives_verdicts:

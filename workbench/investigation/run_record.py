@@ -56,7 +56,11 @@ def read_run(store: Store, number: int) -> RunRecord:
         raise InputError("These runs are no longer stored. The notebook keeps their findings.")
     run, every = runs.get(store, number), runs.grades(store, number)
     newest = {grade.case: grade for grade in every}
-    earlier = [grade for grade in every if grade.checks != newest[grade.case].checks]
+    earlier = [
+        grade
+        for grade in runs.grades(store, number, set_aside=True) + every
+        if grade.case not in newest or grade.checks != newest[grade.case].checks
+    ]
     stderr: dict[str, str] = {}
     for piece in printed.of_run(store, number):
         stderr[piece.source] = stderr.get(piece.source, "") + piece.text

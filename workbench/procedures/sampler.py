@@ -30,6 +30,12 @@ _WHY: dict[Status | None, str] = {
 }
 
 
+async def _import_soon(module: str) -> None:
+    """Run it as a task, which is cancelled if the batch ends first. A timer would still fire."""
+    await asyncio.sleep(0.4)
+    await asyncio.to_thread(import_module, module)
+
+
 class Sampler(Strategy):
     def __init__(self, store: Store, batch: int, setup: Setup) -> None:
         self._store, self._setup, self._design = store, setup, setup.design
@@ -61,8 +67,7 @@ class Sampler(Strategy):
         self.update()
         # The figures need SciPy only at the end, so it loads once the first runs are in flight.
         needed = "scipy.stats" if design.contrast else "scipy.special"
-        loop = asyncio.get_running_loop()
-        loop.call_later(0.4, lambda: loop.run_in_executor(None, import_module, needed))
+        self._preloading = asyncio.create_task(_import_soon(needed))
 
     def to_grade(self) -> list[tuple[Run, Slot, list[Case]]]:
         digests = {case.name: case.graders for case in self._design.cases}

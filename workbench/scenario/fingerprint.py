@@ -43,6 +43,7 @@ class Digests:
         self._scenario = scenario
         self._listed = dict(scenario.sources)
         self._paths: dict[Path, str] = {}
+        self._contents: dict[Path, dict[Path, str]] = {}
         self._tables: dict[int, tuple[BaseModel, str]] = {}
 
     def fingerprint(self) -> Fingerprint:
@@ -78,11 +79,17 @@ class Digests:
 
     def path(self, path: Path) -> str:
         if path not in self._paths:
-            files = {file: _content(file) for file in files_in(path)}
+            files = self.contents(path)
             names = {file.relative_to(path).as_posix(): each for file, each in files.items()}
             self._paths[path] = digest(names)
             self._listed |= files if len(files) <= _LISTED_FILES else {path: self._paths[path]}
         return self._paths[path]
+
+    def contents(self, path: Path) -> dict[Path, str]:
+        """The digest of a file, or of each file in a folder, as it was when first asked for."""
+        if path not in self._contents:
+            self._contents[path] = {file: content_digest(file) for file in files_in(path)}
+        return self._contents[path]
 
     def _table(self, table: BaseModel) -> str:
         # Thousands of cases may share one table. Holding it keeps its id from being reused.
@@ -120,7 +127,7 @@ def files_in(path: Path) -> list[Path]:
     return sorted(file for file in files if file.is_file())
 
 
-def _content(file: Path) -> str:
+def content_digest(file: Path) -> str:
     try:
         if file.stat().st_size > limits.FILE_BYTES:
             with file.open("rb") as stream:

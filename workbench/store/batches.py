@@ -20,7 +20,7 @@ from workbench.store.database import Store, dollars
 # "wait" lets runs in flight finish; "now" cuts them off.
 StopRequest = Literal["wait", "now"]
 # The columns that hold a record whose type the store does not know.
-RecordColumn = Literal["options", "parameters", "details", "exports"]
+RecordColumn = Literal["options", "parameters", "details", "exports", "scripts"]
 Record = TypeVar("Record")
 
 _JSON = ("design", "files", "result", *get_args(RecordColumn))

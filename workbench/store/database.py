@@ -12,6 +12,7 @@ from workbench.common.errors import InputError
 from workbench.common.places import STORE, store_folder
 from workbench.common.text import shown
 from workbench.store import locks
+from workbench.store.folder import OpenFolder
 from workbench.store.formats import FORMAT, upgrade
 
 _FILE = "store.sqlite"
@@ -38,8 +39,10 @@ class Store:
     def __init__(self, root: Path, *, create: bool = True) -> None:
         """Without `create`, a store that does not exist is empty, and nothing is written."""
         self.root = root
-        self.folder = store_folder(root) if create else root / STORE
         self.on_disk = create or self.exists(root)
+        self._folder = None
+        if self.on_disk:
+            self._folder = OpenFolder(store_folder(root) if create else root / STORE)
         with self._explained():
             target = self.folder / _FILE if self.on_disk else ":memory:"
             self._db = sqlite3.connect(target, timeout=30, isolation_level=None)
@@ -55,6 +58,19 @@ class Store:
     @staticmethod
     def exists(root: Path) -> bool:
         return (root / STORE / _FILE).exists()
+
+    @property
+    def folder(self) -> Path:
+        """Where the store is now. Unlike `root`, it follows a folder that is renamed."""
+        return (self._folder and self._folder.find()) or self.root / STORE
+
+    @property
+    def moved(self) -> bool:
+        return self.folder != self.root / STORE
+
+    @property
+    def deleted(self) -> bool:
+        return bool(self._folder and not self._folder.find())
 
     def rows(self, sql: str, *values: object) -> list[Any]:
         with self._explained():
@@ -93,6 +109,8 @@ class Store:
 
     def close(self) -> None:
         self._db.close()
+        if self._folder:
+            self._folder.close()
 
     def _format(self) -> int:
         return int(self.rows("PRAGMA user_version")[0][0])

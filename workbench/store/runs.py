@@ -13,11 +13,13 @@ from workbench.evidence.design import Outcome
 from workbench.store.database import Store, dollars
 
 # running → replied → graded; or failed (the runner broke), which `resume` turns into retried;
-# or lost (stopped or killed before the reply was whole).
+# or lost (stopped or killed before the reply was whole, or made while one of its files differed).
 State = Literal["running", "replied", "graded", "failed", "retried", "lost"]
 # Counting a failure beside a broken grader, while a pass beside one is dropped, would bend the
 # pass rate.
 _WORST_FIRST: tuple[Outcome, ...] = ("error", "no_signal", "fail", "pass")
+# The condition, in SQL, that no regrade has set a grade aside.
+IS_CURRENT = "grade.id > (SELECT grades_after FROM batch WHERE batch.id = grade.batch)"
 
 
 @dataclass(frozen=True)
@@ -204,10 +206,12 @@ def get(store: Store, run: int) -> StoredRun:
     return StoredRun(**values | decoded)
 
 
-def grades(store: Store, run: int) -> list[Grade]:
-    """Every grade that the run was ever given, oldest first."""
+def grades(store: Store, run: int, *, set_aside: bool = False) -> list[Grade]:
+    """The run's grades, oldest first. With `set_aside`, only those from before a regrade."""
+    which = f"NOT {IS_CURRENT}" if set_aside else IS_CURRENT
     rows = store.rows(
-        "SELECT case_name, graders, checks, at FROM grade WHERE run = ? ORDER BY id", run
+        f"SELECT case_name, graders, checks, at FROM grade WHERE run = ? AND {which} ORDER BY id",
+        run,
     )
     return [
         Grade(case, graders, [Check(**check) for check in json.loads(checks)], at)

@@ -7,6 +7,7 @@ ALTER TABLE batch ADD own_budget INTEGER NOT NULL DEFAULT 0;  -- It has a whole 
 ALTER TABLE batch ADD in_notebook INTEGER NOT NULL DEFAULT 0; -- Its finding is owed to a notebook.
 ALTER TABLE batch ADD claim TEXT;                             -- Of its hypothesis, as it began.
 ALTER TABLE batch ADD race TEXT;                              -- Shared by batches that share runs.
+ALTER TABLE batch ADD scripts TEXT NOT NULL DEFAULT '{}';     -- JSON: those that its commands name.
 -- A regrade sets aside the grades up to this id, and notes the stop that the batch had before.
 ALTER TABLE batch ADD grades_after INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE batch ADD stop_before_regrade TEXT;

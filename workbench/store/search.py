@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from itertools import islice
 
 from workbench.store.database import Store
-from workbench.store.runs import worst_outcome
+from workbench.store.runs import IS_CURRENT, worst_outcome
 
-_NEWEST_GRADES = "SELECT max(id), outcome, fired FROM grade WHERE run = ? GROUP BY case_name"
+_NEWEST_GRADES = (
+    f"SELECT max(id), outcome, fired FROM grade WHERE run = ? AND {IS_CURRENT} GROUP BY case_name"
+)
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,9 @@ def partner(store: Store, run: int) -> int | None:
 def rules_fired(store: Store, batch: int | None, most: int = 50) -> list[str]:
     fired: Counter[str] = Counter()
     for names, times in store.each(
-        "SELECT fired, count(*) FROM grade WHERE batch = coalesce(?, batch) GROUP BY fired", batch
+        f"SELECT fired, count(*) FROM grade WHERE batch = coalesce(?, batch) AND {IS_CURRENT} "
+        "GROUP BY fired",
+        batch,
     ):
         fired.update(dict.fromkeys(json.loads(names), times))
     return [name for name, _ in fired.most_common(most)]

@@ -4,6 +4,8 @@ import os
 import sys
 from pathlib import Path
 
+from workbench.common.errors import Exit
+
 
 def run_app(root: Path, *, test_all: bool = False) -> None:
     # Textual draws a key's answer at the next frame, and reads this when it is imported.
@@ -15,4 +17,4 @@ def run_app(root: Path, *, test_all: bool = False) -> None:
     sys.setswitchinterval(0.0005)
     (app := Workbench(root, test_all=test_all)).run()
     if app.return_code:  # Textual prints a crash, and returns as if all were well.
-        sys.exit(app.return_code)
+        sys.exit(Exit.NO_ANSWER)

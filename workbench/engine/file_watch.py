@@ -1,0 +1,137 @@
+"""Notices when a file changes under a batch, so that nothing made from the wrong file counts.
+
+Look before a run or a grade and again after it. Every write moves a file's change time, which no
+program can set back, so if both looks see the same times then the file was the same throughout.
+"""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from workbench.common.errors import InputError
+from workbench.common.places import NOTEBOOK, STORE
+from workbench.engine.used_files import Contents
+from workbench.scenario.fingerprint import content_digest, files_in
+
+# Polling takes at most this share of the time, however many files there are.
+_POLLING_SHARE = 0.02
+# How many times over runs may be made again, and grades given again, with none to show for it.
+_ROUNDS_OF_RUNS, _ROUNDS_OF_GRADES = 4, 20
+
+Stamp = tuple[int, int, int, int]
+
+
+@dataclass
+class FileChanged(Exception):
+    """A file no longer holds what it held when the batch was set up."""
+
+    path: Path
+    by_graders: bool  # It is the graders that use it, so the replies are still good.
+    # It holds the right content at every look, but is rewritten again and again between looks.
+    restless: bool = False
+
+
+class FileWatch:
+    """Watches either the files that runs use, or those that graders use."""
+
+    def __init__(self, contents: Contents, root: Path, *, by_graders: bool) -> None:
+        self._paths, self._root, self._by_graders = list(contents), root, by_graders
+        self._expected = {
+            file: digest
+            for files in contents.values()
+            for file, digest in files.items()
+            if not self._is_ours(file)
+        }
+        self._folders = [f for f in {f for p in contents for f in p.parents} if root in f.parents]
+        if contents:
+            self._folders.append(root)
+        self._stamps: dict[Path, Stamp] = {}
+        self._folder_times: dict[Path, int] = {}
+        self._next_poll = 0.0
+        # Counts the times that a file was rewritten and had the right content afterwards. It may
+        # only have been touched, or it may have been changed and changed back.
+        self.rewrites = 0
+        self.last_rewritten = root
+        self.changed: FileChanged | None = None
+        self._rounds_lost = self._last_round_lost_at = 0
+
+    def look(self) -> int:
+        """Returns `rewrites`. Raises FileChanged if a file differs, or ever did at a look."""
+        if self._paths and not self.changed and (path := self._first_difference()):
+            self.changed = FileChanged(path, self._by_graders)
+        if self.changed:
+            raise self.changed.with_traceback(None)
+        return self.rewrites
+
+    def vouches_for(self, rewrites: int) -> bool:
+        """Whether the files have surely been right ever since the look that returned `rewrites`.
+
+        If not, the work is done again, unless `changed` is now set.
+        """
+        with suppress(FileChanged):
+            if self.look() == rewrites:
+                self._rounds_lost = 0
+                return True
+        # One rewrite spoils all the work in flight, which counts as one round.
+        if rewrites >= self._last_round_lost_at:
+            self._rounds_lost, self._last_round_lost_at = self._rounds_lost + 1, self.rewrites
+        most = _ROUNDS_OF_GRADES if self._by_graders else _ROUNDS_OF_RUNS
+        if self._rounds_lost >= most and not self.changed:
+            self.changed = FileChanged(self.last_rewritten, self._by_graders, restless=True)
+        return False
+
+    def poll(self) -> None:
+        """Looks now and then, to stop a batch early. A difference is left in `changed`."""
+        if (began := time.monotonic()) >= self._next_poll:
+            with suppress(FileChanged):
+                self.look()
+            self._next_poll = began + (time.monotonic() - began) / _POLLING_SHARE
+
+    def _first_difference(self) -> Path | None:
+        found: set[Path] = set()
+        for path in self._paths:
+            try:
+                for file in files_in(path):
+                    if self._is_ours(file):
+                        continue
+                    if not self._is_right(file):
+                        return file
+                    found.add(file)
+            except (FileNotFoundError, NotADirectoryError, InputError):
+                return path
+        if len(found) < len(self._expected):
+            return min(self._expected.keys() - found)
+        return next((folder for folder in self._folders if not self._is_there(folder)), None)
+
+    def _is_right(self, file: Path) -> bool:
+        """Reads the file only if it has been written since the last look."""
+        stat = file.stat()
+        stamp = (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+        if stamp == self._stamps.get(file):
+            return True
+        if file in self._stamps:
+            self._note_rewrite(file)
+        self._stamps[file] = stamp
+        return content_digest(file) == self._expected.get(file)
+
+    def _is_there(self, folder: Path) -> bool:
+        """Also notes a folder that was moved away and back, which its files do not show."""
+        try:
+            stat = folder.stat()
+        except FileNotFoundError:
+            return False
+        # Adding a file to a folder sets both of its times. Moving it sets only the change time.
+        moved = stat.st_ctime_ns != stat.st_mtime_ns
+        if moved and self._folder_times.get(folder, stat.st_ctime_ns) != stat.st_ctime_ns:
+            self._note_rewrite(folder)
+        self._folder_times[folder] = stat.st_ctime_ns
+        return True
+
+    def _note_rewrite(self, path: Path) -> None:
+        self.rewrites += 1
+        self.last_rewritten = path
+
+    def _is_ours(self, file: Path) -> bool:
+        """A listed folder may hold the investigation, whose store and notebook we write."""
+        return STORE in file.parts or (file.name == NOTEBOOK and file.parent == self._root)

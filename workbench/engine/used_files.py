@@ -1,0 +1,87 @@
+"""The files that a batch reads as it runs, and what they held when it was set up.
+
+Prompts, cases and images are not among them: they are read once, into the requests.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from workbench.common.places import name_within
+from workbench.engine.resources import Resources
+from workbench.engine.scripts import scripts_named
+from workbench.engine.specification import Specification
+from workbench.scenario.graders import GraderSpec
+from workbench.scenario.settings import Settings
+
+# From each file or folder that is used, to the digest of every file in it.
+Contents = dict[Path, dict[Path, str]]
+
+
+@dataclass(frozen=True)
+class Scripts:
+    """The digests of the scripts that commands name, by path. A batch stores them.
+
+    A fingerprint covers only the files that a scenario lists, so `resume` needs these too.
+    """
+
+    runs: dict[str, str] = field(default_factory=dict)
+    grading: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class UsedFiles:
+    runs: Contents
+    grading: Contents
+    scripts: Scripts
+
+
+def used_files(specification: Specification, resources: Resources) -> UsedFiles:
+    scenario, digests = specification.scenario, specification.digests
+    arms = [arm.settings for arm in scenario.arms.values()]
+    graders = list({id(each): each for case in scenario.cases for each in case.graders}.values())
+    by_runs = [path for arm in arms for path in _read_by(arm)]
+    by_graders = [path for grader in graders for path in grader.files_read]
+    for slot in resources.slots.values():
+        if not (fixture := slot.request.settings.fixture):
+            continue
+        if slot.runner.runs_program:
+            by_runs.append(fixture)
+        elif any(
+            case.artifact or any(grader.reads_folder for grader in resources.graders(case))
+            for case in slot.cases
+        ):
+            by_graders.append(fixture)
+
+    def contents(paths: Iterable[Path]) -> Contents:
+        return {path: digests.contents(path) for path in paths}
+
+    def by_name(scripts: Contents) -> dict[str, str]:
+        named: dict[str, str] = {}
+        for script, content in scripts.items():
+            name = name_within(scenario.root, scenario.in_checkout(script))
+            named[name] = named.get(name, "") + content[script]  # The gate has one on each side.
+        return named
+
+    of_runs, of_graders = contents(_scripts_of(arms)), contents(_scripts_of(graders))
+    return UsedFiles(
+        contents(by_runs) | of_runs,
+        contents(by_graders) | of_graders,
+        Scripts(by_name(of_runs), by_name(of_graders)),
+    )
+
+
+def _read_by(arm: Settings) -> list[Path]:
+    """What the arm's runner may read, leaving out the files that are already in its requests."""
+    rendered: dict[str, object] = {"system": [], "template": None}
+    if not arm.installs_skills:
+        rendered["skills"] = []
+    known = {key: value for key, value in rendered.items() if key in type(arm).model_fields}
+    return arm.model_copy(update=known).paths
+
+
+def _scripts_of(tables: Iterable[Settings | GraderSpec]) -> list[Path]:
+    """Any runner or grader with a `command` gives it its `folder` as $WORKBENCH_SCENARIO_DIR."""
+    values = [dict(table) for table in tables]
+    commands = [(x["command"], x["folder"]) for x in values if x.get("command") and "folder" in x]
+    return [script for each in dict.fromkeys(commands) for script in scripts_named(*each)]

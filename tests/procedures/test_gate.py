@@ -281,7 +281,7 @@ def test_a_change_that_causes_errors_does_not_pass_though_its_graded_runs_do(
     repository.break_prompt()
     server.answer = answer
     ran = repository.gate("--allow-unclear", "--concurrency", 1, "--junit", "out.xml")
-    assert (ran.code, ran.verdicts) == (code, ["held"])
+    assert (ran.code, ran.verdicts) == (code, ["unclear" if code else "held"])
     for report in (ran.json["summary"], (project.root / "out.xml").read_text()):
         assert ("Errors rose from 0 of" in report) == bool(code)
 

@@ -225,7 +225,7 @@ def test_only_the_sequential_rule_replaces_runs_that_gave_no_grade(project, serv
     server.answer = in_turn("-!-0", "++0")
     ran = project.json("compare", "s.toml")
     assert ran.verdicts == ["better"]
-    assert (ran.counts(), ran.counts("proposed")) == ([0, 3, 1, 1], [3, 0, 1, 0])
+    assert (ran.counts(), ran.counts("proposed")) == ([0, 4, 2, 2], [6, 0, 2, 0])
     server.answer = in_turn("-!-0", "++0")
     ran = project.json("compare", "s.toml", "--rule", "contracts")
     assert (ran.counts(), ran.counts("proposed")) == ([0, 3, 1, 2], [4, 0, 2, 0])
@@ -288,4 +288,5 @@ def test_errors_that_fall_on_the_proposed_arm_alone_get_a_warning(project, serve
     server.answer = lambda got: next(turns) if "FIX" in got.system else "bad"
     project.scenario("concurrency = 1", fix=True)
     ran = project.json("compare", "s.toml")
-    assert "The proposed arm had 4 errors, and the baseline 0" in ran.err
+    assert "The proposed arm had 10 errors, and the baseline 0" in ran.err
+    assert (ran.code, ran.verdicts) == (3, ["unclear"])

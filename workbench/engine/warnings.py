@@ -33,6 +33,11 @@ def before(setup: Setup) -> list[str]:
             f"`isolate` covers the graders, but not the `{runner}` runner: its tools act with your "
             "rights. To confine it too, start it from a `command` runner."
         )
+    if any(case.carried is not None for case in setup.design.cases):
+        warnings.append(
+            "These arms were tested before without showing a gain. So that trying again cannot "
+            "pass off luck as a result, this retest needs more evidence than a first test."
+        )
     production = scenario.experiment.production_model
     for name, arm in scenario.arms.items():
         if production and arm.settings.model != production:

@@ -201,6 +201,7 @@ class Worker:
                 state=state,
                 reply=secrets.hide(reply.text),
                 cut=reply.cut,
+                excused=bool(error and error.fatal),
                 error=error and secrets.hide(error.message),
                 model=reply.model and secrets.hide(str(reply.model)),
                 seconds=seconds,

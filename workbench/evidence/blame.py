@@ -11,7 +11,7 @@ from typing import Literal
 
 import numpy as np
 
-from workbench.evidence.design import Decision, Design, Kind, Observation, Outcome
+from workbench.evidence.design import CaseDesign, Decision, Design, Kind, Observation, Outcome
 from workbench.evidence.figures import fisher_p
 from workbench.evidence.pieces import Mix
 from workbench.evidence.sequential import boundary_for, two_arms
@@ -66,11 +66,12 @@ class _OutcomesByMix(defaultdict[Mix, list[Outcome]]):
         # An edit that leaves nothing to grade has broken something, so that counts as not passing.
         lower, higher = (without, with_) if up else (with_, without)
         low, high = (
-            [Observation("pass" if outcome == "pass" else "fail") for outcome in self[mix]]
+            [Observation("fail" if outcome == "no_signal" else outcome) for outcome in self[mix]]
             for mix in (lower, higher)
         )
-        decision = two_arms(design, kind, {"baseline": low, "proposed": high})
-        looked_at = (Counter(self[without][: decision.seen]), Counter(self[with_][: decision.seen]))
+        decision = two_arms(design, CaseDesign("", kind, ""), {"low": low, "high": high})
+        looked = decision.seen + decision.skipped
+        looked_at = (Counter(self[without][:looked]), Counter(self[with_][:looked]))
         return MixComparison(without, with_, decision, looked_at)
 
 
@@ -135,12 +136,14 @@ class Search:
         return self.runs.contrast(self._design, "compare", BASELINE, self.proposed, up=True)
 
     def add(self, mix: Mix, outcome: Outcome) -> None:
-        """Takes in one run's outcome. Errors, and runs that land after the end, are ignored."""
-        if outcome == "error" or self.ending:
+        """Takes in one run's outcome. Runs that land after the end are ignored."""
+        # An error cannot guide the search, but a mix that breaks must not be confirmed as helping.
+        if self.ending or (outcome == "error" and not self.confirmation):
             return
-        self.seen += 1
-        self.runs[mix].append(outcome)
-        self.suspicion.add(mix, outcome == "pass")
+        if outcome != "error":
+            self.seen += 1
+            self.runs[mix].append(outcome)
+            self.suspicion.add(mix, outcome == "pass")
         if self.confirmation:
             self.confirmation.add(mix, outcome)
             if self.confirmation.passed:

@@ -18,7 +18,9 @@ Verdict = Literal[
     "better", "no_gain", "worse", "held", "same", "reproduced", "not_reproduced", "unclear"
 ]
 # Why a verdict is not simply what the pass rates say.
-Reason = Literal["silent", "rare_defect", "guards_nothing", "few_graded"]
+Reason = Literal[
+    "silent", "errors", "dropped", "retest", "rare_defect", "guards_nothing", "few_graded"
+]
 
 OUTCOMES: tuple[Outcome, ...] = ("pass", "fail", "no_signal", "error")
 # The names of a scenario's arms, as its file and all JSON spell them.
@@ -42,6 +44,13 @@ class CaseDesign:
     input: str  # Cases with the same input share their runs.
     graders: str = ""  # A digest, which tells a regrade whether they changed.
     runs: int | None = None  # promptdiff lets a case have its own number of runs.
+    # On a retest, the wealth that earlier retests of these very arms and graders ended with.
+    carried: float | None = field(default=None, compare=False)
+
+    @property
+    def question(self) -> str:
+        """The same whenever the same requests are graded in the same way."""
+        return f"{self.input}-{self.graders}"
 
 
 @dataclass(frozen=True)
@@ -122,6 +131,12 @@ class Observation:
     outcome: Outcome
     score: float = 0.0
     judged: float | None = None
+    retried: bool = False  # It was an error, and `resume` made another run in its place.
+
+    @property
+    def dropped(self) -> bool:
+        """Whether it stays out of the pass rate."""
+        return self.outcome in ("no_signal", "error")
 
 
 # Per arm, in the order in which the runs were started.
@@ -142,6 +157,10 @@ class Decision:
     room: int = 0
     # False when a fixed rule gave a verdict that noise could explain.
     justified: bool = True
+    # Runs per arm that were passed over as an outage, and are not among those seen.
+    skipped: int = 0
+    # On a retest, what this attempt has multiplied the carried wealth by.
+    wealth: float | None = None
 
 
 class StoppingRule(Protocol):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import median
 
+from workbench.evidence import retests
 from workbench.evidence.design import (
     CaseDesign,
     Decision,
@@ -28,34 +29,89 @@ class FixedRuns(StoppingRule):
     case: CaseDesign
 
     def decide(self, observed: Observed) -> Decision:
-        runs, seen = self.design.runs_for(self.case), min(map(len, observed.values()))
+        runs = self.design.runs_for(self.case)
+        planned = {arm: [o for o in each if not o.retried][:runs] for arm, each in observed.items()}
+        seen = min(map(len, planned.values()))
         if seen < runs:
             return Decision(seen=seen, soonest=runs - seen, room=runs - seen)
-        return _judge(self.design, self.case.kind, {arm: observed[arm][:runs] for arm in observed})
+        counts = {arm: _count(_graded(each)) for arm, each in planned.items()}
+        if not (arms := self.design.contrast):
+            return Decision(_one_arm(self.design, *counts.values()), None, counts, seen)
+        baseline, proposed = (
+            _Arm(planned[arm], sum(run.retried for run in observed[arm])) for arm in arms
+        )
+        return replace(self._compare(baseline, proposed), counts=counts, seen=seen)
+
+    def _compare(self, baseline: "_Arm", proposed: "_Arm") -> Decision:
+        design, kind = self.design, self.case.kind
+        if (p := _p_of_rise(baseline.silent, proposed.silent)) <= design.alpha:
+            return Decision("worse", "silent", justified=p <= design.alpha_for(kind))
+        if _p_of_rise(baseline.broken, proposed.broken) <= design.alpha:
+            return Decision("unclear", "errors")
+        if any(2 * len(arm.graded) < len(arm.runs) for arm in (baseline, proposed)):
+            return Decision("unclear", "few_graded")
+        verdict = _verdict(design, kind, baseline.graded, proposed.graded)
+        more_silent = proposed.silent[0] - baseline.silent[0]
+        if verdict != _verdict(design, kind, baseline.graded, proposed.failing(more_silent)):
+            return Decision("unclear", "silent")
+        # Errors in both arms are an outage. Those that `resume` has made good are forgiven.
+        own_errors = 0 if baseline.broken[0] else proposed.broken[0] - proposed.retried
+        if verdict != _verdict(design, kind, baseline.graded, proposed.failing(own_errors)):
+            return Decision("unclear", "dropped")
+        if verdict == "held" and not any(run.outcome == "pass" for run in baseline.graded):
+            return Decision("unclear", "guards_nothing")
+        # To count as more than noise, a change must show with the winner's extra drops as failures.
+        extra = proposed.dropped - baseline.dropped
+        before = baseline.failing(-extra) if verdict == "worse" else baseline.graded
+        after = proposed.failing(extra) if verdict == "better" else proposed.graded
+        justified = _justified(design, kind, verdict, _count(before), _count(after))
+        if self.case.carried is None:
+            return Decision(verdict, justified=justified)
+        bettor = retests.bettor_for_gain(design, self.case)
+        for old, new in zip(baseline.graded, proposed.graded, strict=False):
+            bettor.add(int(new.outcome == "pass") - int(old.outcome == "pass"))
+        wealth = retests.own_wealth(self.case, bettor)
+        if verdict == "better" and justified and not bettor.won:
+            return Decision("unclear", "retest", wealth=wealth)
+        return Decision(verdict, justified=justified, wealth=wealth)
 
 
-def _judge(design: Design, kind: Kind, observed: Observed) -> Decision:
-    graded = {arm: [o for o in observed[arm] if o.outcome in ("pass", "fail")] for arm in observed}
-    counts = {arm: _count(runs) for arm, runs in graded.items()}
-    so_far = Decision(counts=counts, seen=len(observed[design.arms[0]]))
-    if not (arms := design.contrast):
-        return replace(so_far, verdict=_one_arm(design, counts[design.arms[0]]))
+@dataclass(frozen=True)
+class _Arm:
+    runs: Sequence[Observation]  # Those that were planned.
+    retried: int  # Errors besides, whose place other runs have taken.
 
-    before, after = (_silent(observed[arm]) for arm in design.arms)
-    if after[0] and (p := fisher_p(before, after, "less")) <= design.alpha:
-        justified = p <= design.alpha_for(kind)
-        return replace(so_far, verdict="worse", reason="silent", justified=justified)
-    if any(2 * len(graded[arm]) < len(observed[arm]) for arm in design.arms):
-        return replace(so_far, verdict="unclear", reason="few_graded")
-    baseline, proposed = graded[arms.baseline], graded[arms.proposed]
-    verdict = _verdict(design, kind, baseline, proposed)
-    as_failures = [Observation("fail")] * (after[0] - before[0])
-    if verdict != _verdict(design, kind, baseline, proposed + as_failures):
-        return replace(so_far, verdict="unclear", reason="silent")
-    if verdict == "held" and not any(run.outcome == "pass" for run in baseline):
-        return replace(so_far, verdict="unclear", reason="guards_nothing")
-    justified = _justified(design, kind, verdict, counts[arms.baseline], counts[arms.proposed])
-    return replace(so_far, verdict=verdict, justified=justified)
+    @property
+    def graded(self) -> list[Observation]:
+        return _graded(self.runs)
+
+    @property
+    def dropped(self) -> int:
+        return len(self.runs) - len(self.graded) + self.retried
+
+    @property
+    def silent(self) -> Count:
+        """The runs that gave nothing to grade, out of those that did not break."""
+        outcomes = [run.outcome for run in self.runs if run.outcome != "error"]
+        return outcomes.count("no_signal"), len(outcomes)
+
+    @property
+    def broken(self) -> Count:
+        """The errors, out of all runs."""
+        errors = sum(run.outcome == "error" for run in self.runs)
+        return errors + self.retried, len(self.runs) + self.retried
+
+    def failing(self, more: int) -> list[Observation]:
+        """Its graded runs, and that many more failures."""
+        return self.graded + [Observation("fail") for _ in range(more)]
+
+
+def _graded(runs: Sequence[Observation]) -> list[Observation]:
+    return [run for run in runs if not run.dropped]
+
+
+def _p_of_rise(before: Count, after: Count) -> float:
+    return fisher_p(before, after, "less") if after[0] else 1.0
 
 
 def _verdict(
@@ -111,8 +167,3 @@ def _one_arm(design: Design, count: Count) -> Verdict:
 
 def _count(graded: Sequence[Observation]) -> Count:
     return sum(run.outcome == "pass" for run in graded), len(graded)
-
-
-def _silent(observed: Sequence[Observation]) -> Count:
-    outcomes = [run.outcome for run in observed if run.outcome != "error"]
-    return outcomes.count("no_signal"), len(outcomes)

@@ -1,6 +1,7 @@
 """Where a hypothesis stands, given every attempt at it."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -30,6 +31,24 @@ class Standing:
     notes: list[Note]
     batches: list[Batch]
     spend: Spend
+    # Other hypotheses that tried a change on the same baseline and cases, without success.
+    failed_rivals: tuple[str, ...] = ()
+
+    @property
+    def finding(self) -> Finding | None:
+        """The attempt that the status comes from, or else the latest."""
+        decided = (each for each in self.counted if each.status == self.status in _DECIDED)
+        return next(decided, self.attempts[-1] if self.attempts else None)
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.finding.warnings if self.finding else []
+
+    @property
+    def needs_confirming(self) -> bool:
+        """Whether it is one success among several tries, which luck could explain."""
+        successes = sum(attempt.status == "supported" for attempt in self.counted)
+        return self.status == "supported" and successes == 1 and bool(self.failed_rivals)
 
     @property
     def stale(self) -> bool:
@@ -130,3 +149,12 @@ def _status(attempts: list[Finding]) -> tuple[Status, str]:
                 f"{later.batch} {later.status} it, on the same inputs."
             )
     return first.status or "inconclusive", first.summary
+
+
+def with_rivals(standings: list[Standing]) -> list[Standing]:
+    """Notes on each standing which other hypotheses failed on the same baseline and cases."""
+    failed: dict[str | None, list[str]] = defaultdict(list)
+    for each in standings:
+        if each.current.contest and each.attempts and each.status != "supported":
+            failed[each.current.contest].append(each.hypothesis.id)
+    return [replace(each, failed_rivals=tuple(failed[each.current.contest])) for each in standings]

@@ -88,6 +88,8 @@ def _on_stored_runs(today: Specification, batch: Batch) -> tuple[Specification, 
     inputs = {case.input: then[case.name] for case in design.cases if case.name in then}
     inputs |= {key: key for key in then.values()}
     cases = [replace(c, input=inputs[c.input]) for c in design.cases if c.input in inputs]
+    carried = {case.name: case.carried for case in stored.cases}
+    cases = [replace(case, carried=carried.get(case.name)) for case in cases]
     skipped = [case for case in design.cases if case.input not in inputs]
     if not cases:
         raise today.scenario.error(

@@ -1,13 +1,14 @@
 """Scenarios as they are on disk now, loaded again only when one of their files changes."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from workbench.common.errors import InputError
+from workbench.evidence.design import BASELINE
 from workbench.scenario.fingerprint import Digests, Fingerprint, files_in
 from workbench.scenario.load import load_scenario
-from workbench.scenario.model import Scenario
+from workbench.scenario.model import Scenario, digest
 
 # A broken scenario does not say which files it needs, and a pattern may match a new file.
 _RETRY_BROKEN_S, _RETRY_SOUND_S = 1.0, 60.0
@@ -15,9 +16,12 @@ _RETRY_BROKEN_S, _RETRY_SOUND_S = 1.0, 60.0
 
 @dataclass(frozen=True)
 class Current:
+    """A scenario as it is on disk now, or why it cannot be read."""
+
     scenario: Scenario | None = None
     fingerprint: Fingerprint | None = None
     error: str | None = None
+    contest: str | None = None  # The same for scenarios that try to beat one baseline on one test.
 
 
 @dataclass
@@ -26,14 +30,17 @@ class Scenarios:
     _seen: dict[str, tuple[Current, list[object], float]] = field(default_factory=dict)
 
     def get(self, file: str) -> Current:
-        """`file` is a path from the investigation's folder."""
+        """The scenario at this path from the investigation's folder."""
         if file in self._seen:
             current, stamps, expires = self._seen[file]
             if time.monotonic() < expires and stamps == self._stamps(current):
                 return current
         try:
             scenario = load_scenario(self.root / file.replace("\\", "/"))
-            current = Current(scenario, Digests(scenario).fingerprint())
+            digests = Digests(scenario)
+            current = Current(
+                scenario, digests.fingerprint(), contest=contest_of(scenario, digests)
+            )
         except InputError as error:
             current = Current(error=str(error))
         keep = _RETRY_BROKEN_S if current.error else _RETRY_SOUND_S
@@ -47,3 +54,11 @@ class Scenarios:
         except (OSError, InputError):
             return []
         return [(stat.st_mtime_ns, stat.st_size) for stat in stats]
+
+
+def contest_of(scenario: Scenario, digests: Digests) -> str | None:
+    """A digest of the baseline and the cases, or None if there is no arm to beat it."""
+    if len(scenario.arms) == 1:
+        return None
+    baseline = replace(scenario, arms={BASELINE: scenario.arms[BASELINE]})
+    return digest(sorted((digests.input(baseline, c), c.name, c.kind) for c in scenario.cases))

@@ -1,19 +1,23 @@
 """Orders to start new batches. An order is plain data, so the app can hand one to a process."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
 from workbench.common.text import shown
+from workbench.engine.setup import Setup
 from workbench.engine.specification import Options
 from workbench.investigation.exports import Exports
 from workbench.investigation.pending import NewBatch, Pending
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
+from workbench.procedures.attempts import Attempts
 from workbench.procedures.base import Procedure
 from workbench.procedures.hypothesis_test import HypothesisTest
 from workbench.scenario.load import load_scenario
+from workbench.store.database import Store
 
 
 class Order(Protocol):
@@ -48,9 +52,11 @@ class RunHypotheses:
     def prepare(self) -> list[NewBatch]:
         book = notebook.read(self.root)
         hypotheses = {each.id: each for each in map(book.find, self.names)}
-        return [self._batch_for(hypothesis) for hypothesis in hypotheses.values()]
+        with closing(Store(self.root, create=False)) as store:
+            attempts = Attempts(book, store)
+        return [self._batch_for(hypothesis, attempts) for hypothesis in hypotheses.values()]
 
-    def _batch_for(self, hypothesis: Hypothesis) -> NewBatch:
+    def _batch_for(self, hypothesis: Hypothesis, attempts: Attempts) -> NewBatch:
         scenario = load_scenario(self.root / hypothesis.scenario.replace("\\", "/"))
         if scenario.root != self.root:
             raise scenario.error(
@@ -58,6 +64,5 @@ class RunHypotheses:
                 f"Move it under {shown(self.root)}, or write a scenario there that `extends` it."
             )
         procedure = HypothesisTest()
-        return NewBatch(
-            procedure, procedure.set_up(scenario, self.options), self.exports, hypothesis
-        )
+        specification = attempts.carried_into(procedure.specify(scenario, self.options))
+        return NewBatch(procedure, Setup.of(specification), self.exports, hypothesis)

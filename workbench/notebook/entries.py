@@ -11,7 +11,7 @@ from workbench.common.errors import InputError, suggest
 from workbench.common.money import ZERO, Spend
 from workbench.common.validation import Strict
 from workbench.evidence.design import Kind, Status, Stop, Verdict
-from workbench.scenario.fields import Dollars, Text, Whole
+from workbench.scenario.fields import Dollars, Number, Text, Whole
 
 FORMAT = 1
 
@@ -61,6 +61,9 @@ class CaseFinding(Strict):
     baseline: Outcomes
     proposed: Outcomes | None = None
     reused: Whole = 0  # Baseline runs that came from earlier batches.
+    # A digest of its arms' requests and its graders, which tells a retest from a new question.
+    question: str | None = None
+    wealth: Annotated[Number, Field(gt=0)] | None = None  # What a retest adds to the next one.
 
 
 class Finding(Strict):
@@ -75,6 +78,7 @@ class Finding(Strict):
     stop: Stop
     why_stopped: str = ""
     exploratory: bool = False
+    warnings: list[str] = []
     runs: Whole
     cost_usd: Dollars
     unconfirmed_usd: Dollars = ZERO

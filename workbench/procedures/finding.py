@@ -23,6 +23,7 @@ def finding_of(result: BatchResult) -> Finding:
         stop=batch.stop or "interrupted",
         why_stopped=batch.result.why_stopped,
         exploratory=batch.exploratory,
+        warnings=batch.result.warnings,
         runs=spend.runs,
         cost_usd=spend.cost,
         unconfirmed_usd=spend.unconfirmed,
@@ -38,5 +39,11 @@ def finding_of(result: BatchResult) -> Finding:
 def _case(case: CaseResult) -> CaseFinding:
     arms = {str(arm): [t.outcomes[each] for each in OUTCOMES] for arm, t in case.arms.items()}
     return CaseFinding(
-        name=case.name, kind=case.design.kind, verdict=case.verdict, reused=case.reused, **arms
+        name=case.name,
+        kind=case.design.kind,
+        verdict=case.verdict,
+        reused=case.reused,
+        question=case.design.question if case.verdict else None,
+        wealth=case.decision.wealth,
+        **arms,
     )

@@ -51,12 +51,14 @@ class Sampler(Strategy):
             self._cases.setdefault(case.input, []).append(case)
         self._turns = deque(self._cases)
         self._pair: deque[Slot] = deque()
-        # The runs that count, by input and arm; and those that broke, by case and arm.
+        # By input and arm: the runs that count, and the errors that `resume` has replaced.
         self._started: Counter[tuple[str, str]] = Counter()
-        self._broken: Counter[tuple[str, str]] = Counter()
+        self._retried: Counter[tuple[str, str]] = Counter()
         self._decisions = {case.name: Decision() for case in self._design.cases}
         self._status: Status | None = None
-        self._started.update((run.input, run.arm) for run in self.runs.refresh(store) if run.counts)
+        for run in self.runs.refresh(store):
+            if run.is_evidence:
+                (self._started if run.counts else self._retried)[run.input, run.arm] += 1
         self._undecided = set(self._cases)  # Inputs whose stored runs are not yet weighed.
 
     async def prepare(self, worker: Worker) -> None:
@@ -90,8 +92,8 @@ class Sampler(Strategy):
             if wanted or (not self._design.fixed_size and self._is_open(input_)):
                 self._turns.append(input_)
             if wanted and all(map(allowed, wanted)):
-                behind = min(map(self._usable, wanted))
-                wanted = [slot for slot in wanted if self._usable(slot) == behind]
+                behind = min(map(self._place, wanted))
+                wanted = [slot for slot in wanted if self._place(slot) == behind]
                 self._pair.extend(random.sample(wanted, len(wanted)))
                 break
         return self._pair[0] if self._pair else None
@@ -155,8 +157,6 @@ class Sampler(Strategy):
             before = self._decisions[case.name]
             moved |= (decision.verdict, decision.justified) != (before.verdict, before.justified)
             self._decisions[case.name] = decision
-            for arm in () if design.fixed_size else design.arms:
-                self._broken[case.name, arm] = self.runs.tally(case, arm).outcomes["error"]
         if moved and design.settles_claim:
             self._status = verdicts.status(design, self._decisions)
 
@@ -169,13 +169,14 @@ class Sampler(Strategy):
         for case in self._open_cases(slot.input):
             decision = self._decisions[case.name]
             ahead = min(decision.soonest + SPARE, decision.room)
-            if started - self._broken[case.name, slot.arm] < decision.seen + ahead:
+            if self._place(slot) < decision.seen + decision.skipped + ahead:
                 return True
         return False
 
-    def _usable(self, slot: Slot) -> int:
-        broken = max(self._broken[case.name, slot.arm] for case in slot.cases)
-        return self._started[slot.input, slot.arm] - broken
+    def _place(self, slot: Slot) -> int:
+        """How many runs of this slot its stopping rule will be shown before the next one."""
+        key = slot.input, slot.arm
+        return self._started[key] + (0 if self._design.fixed_size else self._retried[key])
 
     def _open_cases(self, input_: str) -> list[CaseDesign]:
         cases = filter(self._design.has_verdict, self._cases[input_])
@@ -188,13 +189,10 @@ class Sampler(Strategy):
         """Paid for in this batch, but started after the last run that a verdict looked at."""
         late = 0
         for input_, arm in self._slots:
-            slowest = max(self._cases[input_], key=lambda case: self._decisions[case.name].seen)
-            usable = [
-                run
-                for run in self.runs.series(input_, arm)
-                if (seen := run.observation(slowest.name)) and seen.outcome != "error"
-            ]
-            late += sum(not run.reused for run in usable[self._decisions[slowest.name].seen :])
+            decisions = [self._decisions[case.name] for case in self._cases[input_]]
+            looked_at = max(decision.seen + decision.skipped for decision in decisions)
+            shown = [run for run in self.runs.series(input_, arm) if run.is_evidence]
+            late += sum(run.state == "graded" and not run.reused for run in shown[looked_at:])
         return late
 
     def _fixed_ending(self, cases: Sequence[CaseDesign]) -> tuple[Stop, str] | None:

@@ -119,6 +119,12 @@ def _reason(design: Design, case: CaseResult) -> str:
     rates = " against ".join(rate(case.arms[arm]) for arm in design.arms[::-1])
     return {
         "silent": f"the proposed arm more often gave nothing to grade ({rates})",
+        "errors": f"the proposed arm breaks more often, which its pass rate hides ({rates})",
+        "dropped": f"the runs that gave no grade could explain the result ({rates}), so read them",
+        "retest": (
+            f"passes were {rates}, which is not enough on a retest of the same arms; what it "
+            "showed is kept for the next one"
+        ),
         "few_graded": f"too few runs could be graded ({rates})",
         "guards_nothing": "the baseline never passed, so this case guards nothing",
         "rare_defect": (

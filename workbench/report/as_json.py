@@ -13,9 +13,22 @@ from workbench.procedures.cases import CaseResult
 from workbench.procedures.result import BatchResult
 from workbench.procedures.sentences import case_sentence
 from workbench.report.blame import blame_json
+from workbench.report.standings import warnings_of
 from workbench.store.batch_runs import Tally
 
 Json = dict[str, Any]
+
+_OF_AN_ATTEMPT = {
+    "batch",
+    "status",
+    "stop",
+    "summary",
+    "exploratory",
+    "warnings",
+    "runs",
+    "cost_usd",
+    "at",
+}
 
 
 def batch_json(result: BatchResult) -> Json:
@@ -109,17 +122,17 @@ def _tally(tally: Tally) -> Json:
 
 
 def _standing(standing: Standing) -> Json:
-    shown = {"batch", "status", "stop", "summary", "exploratory", "runs", "cost_usd", "at"}
     return {
         **standing.hypothesis.model_dump(),
         "status": standing.status,
         "stale": standing.stale,
         "changed": standing.changed,
         "summary": standing.summary,
+        "warnings": warnings_of(standing),
         "error": standing.current.error,
         "running": standing.live and standing.live.name,
         **spend_json(standing.spend),
-        "attempts": [attempt.model_dump(include=shown) for attempt in standing.attempts],
+        "attempts": [attempt.model_dump(include=_OF_AN_ATTEMPT) for attempt in standing.attempts],
         "pooled": standing.pooled,
         "notes": [note.text for note in standing.notes],
     }

@@ -21,12 +21,13 @@ class StandingLines:
 
     finding: list[str]
     problems: list[str]  # Its scenario is broken, or its finding is stale.
+    warnings: list[str]
     history: list[str]
     notes: list[str]
 
     @property
     def in_order(self) -> list[str]:
-        return [*self.finding, *self.problems, *self.history, *self.notes]
+        return [*self.finding, *self.problems, *self.warnings, *self.history, *self.notes]
 
 
 def standing_lines(standing: Standing) -> StandingLines:
@@ -40,7 +41,29 @@ def standing_lines(standing: Standing) -> StandingLines:
     if live := standing.live:
         history.append(f"{live.name} is running.")
     notes = [f"Note: {x.text}" + (f" (run {x.run})" if x.run else "") for x in standing.notes]
-    return StandingLines([standing.summary] if standing.summary else [], problems, history, notes)
+    return StandingLines(
+        [standing.summary] if standing.summary else [],
+        problems,
+        warning_lines(standing),
+        history,
+        notes,
+    )
+
+
+def warning_lines(standing: Standing) -> list[str]:
+    """What may make its finding mislead."""
+    return [f"Warning: {each}" for each in warnings_of(standing)]
+
+
+def warnings_of(standing: Standing) -> list[str]:
+    if not standing.needs_confirming:
+        return standing.warnings
+    tried, name = len(standing.failed_rivals) + 1, standing.hypothesis.id
+    lucky = (
+        f"This is one success among {tried} changes tried on the same cases, so luck is likelier "
+        f"than for one alone. Confirm it on fresh runs: `workbench test {name}`."
+    )
+    return [*standing.warnings, lucky]
 
 
 def attempt_lines(standing: Standing) -> list[str]:

@@ -13,7 +13,7 @@ from workbench.procedures.table import read_result
 from workbench.report.comparison import caption, comparison
 from workbench.report.figures import fired
 from workbench.report.spending import Curve, spend_curve, spending_lines
-from workbench.report.standings import attempt_lines
+from workbench.report.standings import attempt_lines, warning_lines
 from workbench.scenario.difference import Line, arm_difference
 from workbench.store import runs, search
 from workbench.store.database import Store
@@ -80,13 +80,13 @@ def write_up(investigation: Investigation) -> WriteUp:
 
 def _section(store: Store, standing: Standing) -> Section:
     remarks = [f"Stale: {', '.join(standing.changed)} changed since."] if standing.stale else []
+    remarks += warning_lines(standing)
     remarks += attempt_lines(standing) if len(standing.attempts) > 1 else []
     scenario = None if standing.stale else standing.current.scenario
     difference = arm_difference(scenario) if scenario and len(scenario.arms) == 2 else []
     if len(difference) > _DIFFERENCE_LINES:
         difference[_DIFFERENCE_LINES:] = [("  … and more", "quiet")]
-    finding = next((each for each in standing.counted if each.summary == standing.summary), None)
-    if not (finding := finding or next(reversed(standing.attempts), None)):
+    if not (finding := standing.finding):
         return Section(standing, remarks, difference=difference)
     batch = next((each.id for each in standing.batches if each.uid == finding.uid), None)
     return Section(

@@ -12,7 +12,7 @@ from workbench.evidence.design import CaseDesign, Observation, Outcome
 from workbench.store.database import Store, dollars
 from workbench.store.runs import State, worst_outcome
 
-_BROKEN = Observation("error")
+_BROKEN, _RETRIED = Observation("error"), Observation("error", retried=True)
 
 
 @dataclass(frozen=True)
@@ -32,13 +32,19 @@ class Run:
     reused: bool
     state: State = "running"
     cut: bool = False
+    excused: bool = False  # Its error would have met any arm.
     cost: int = 0
     grades: dict[str, Graded] = field(default_factory=dict)
 
     @property
     def counts(self) -> bool:
-        """A lost or retried run was paid for, but another takes its place."""
+        """Whether it is in the counts. A lost or retried run was paid for, but is replaced."""
         return self.state not in ("lost", "retried")
+
+    @property
+    def is_evidence(self) -> bool:
+        """Whether a stopping rule sees it. A retried error is seen, or `resume` could hide it."""
+        return self.counts or (self.state == "retried" and not self.excused)
 
     @property
     def outcome(self) -> str:
@@ -47,6 +53,8 @@ class Run:
     def observation(self, case: str) -> Observation | None:
         if self.state == "failed":
             return _BROKEN
+        if self.state == "retried":
+            return _RETRIED
         return graded.observation if (graded := self.grades.get(case)) else None
 
 
@@ -61,7 +69,7 @@ class Tally:
 
     @property
     def count(self) -> tuple[int, int]:
-        """Passes, and graded runs."""
+        """The passes, and the graded runs."""
         return self.outcomes["pass"], self.outcomes["pass"] + self.outcomes["fail"]
 
     @property
@@ -93,17 +101,17 @@ class BatchRuns:
         with store.reading():
             self._forget_regraded(store)
             rows = store.each(
-                "SELECT id, arm, input, origin, state, cut, cost, changed FROM run "
+                "SELECT id, arm, input, origin, state, cut, excused, cost, changed FROM run "
                 "INDEXED BY run_by_change WHERE batch = ? AND changed > ? ORDER BY id",
                 *(self.batch, self._change),
             )
             changed = []
-            for number, arm, input_, origin, state, cut, cost, change in rows:
+            for number, arm, input_, origin, state, cut, excused, cost, change in rows:
                 if not (run := self.runs.get(number)):
                     run = Run(number, sys.intern(arm), sys.intern(input_), bool(origin))
                     self.runs[number] = run
                     self._series[input_, arm].append(run)
-                run.state, run.cut, run.cost = state, bool(cut), cost
+                run.state, run.cut, run.excused, run.cost = state, bool(cut), bool(excused), cost
                 self._change = max(self._change, change)
                 changed.append(run)
             for grade_id, number, case, *grade in store.each(
@@ -124,14 +132,14 @@ class BatchRuns:
                     run.grades.clear()
 
     def series(self, input_: str, arm: str) -> list[Run]:
-        """In starting order."""
+        """One arm's runs on one input, in starting order."""
         return self._series.get((input_, arm), [])
 
     def observed(self, case: CaseDesign, arm: str) -> list[Observation]:
-        """Up to the first run still in flight, so that fast failures cannot jump the queue."""
+        """The runs before the first still in flight, so that fast failures cannot jump ahead."""
         observed = []
         for run in self.series(case.input, arm):
-            if run.counts:
+            if run.is_evidence:
                 if not (observation := run.observation(case.name)):
                     break
                 observed.append(observation)
@@ -142,7 +150,7 @@ class BatchRuns:
         for run in self.series(case.input, arm):
             if run.counts and (observation := run.observation(case.name)):
                 tally.outcomes[observation.outcome] += 1
-                tally.cut += run.cut
+                tally.cut += int(run.cut)
                 cost += run.cost
                 if observation.outcome == "fail":
                     tally.fired.update(run.grades[case.name].fired)

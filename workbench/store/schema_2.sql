@@ -24,6 +24,8 @@ CREATE TABLE dataset_row (
     cells TEXT NOT NULL,                -- JSON
     PRIMARY KEY (input, number)
 );
+-- Its error, such as a bad key, would have met any arm, so it is no evidence against this one.
+ALTER TABLE run ADD excused INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE run ADD row INTEGER;        -- The dataset_row that it was run on.
 ALTER TABLE run ADD place INTEGER;      -- Runs of a dataset with the same place are a pair.
 

@@ -52,6 +52,7 @@ def hypothesis_row(standing: Standing) -> HypothesisRow:
     # The finding comes last, because the runs panel beside this one shows it too.
     details: list[Line] = [
         *((line, flag) for line in lines.problems),
+        *((line, "unclear") for line in lines.warnings),
         *((line, "") for line in lines.notes[::-1]),
         (spent, "quiet"),
         *((line, "") for line in lines.finding + lines.history),
@@ -128,7 +129,10 @@ def notebook_evidence(standing: Standing | None) -> Evidence:
         f"{finding.batch} {finding.command} {name}",
         ((finding.summary, finding.status or ""), (finding.why_stopped, "quiet")),
         tuple(map(_found_row, finding.cases[:_CASES])),
-        (("From the notebook: the replies are not stored here.", "quiet"),),
+        (
+            *((f"Warning: {each}", "unclear") for each in finding.warnings),
+            ("From the notebook: the replies are not stored here.", "quiet"),
+        ),
     )
 
 

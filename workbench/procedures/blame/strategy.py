@@ -70,7 +70,7 @@ class Searcher(Strategy):
     def update(self) -> None:
         """Takes in runs up to the first still in flight, so fast failures cannot jump the queue."""
         self.runs.refresh(self._store)
-        runs = [run for run in self.runs.runs.values() if run.counts]
+        runs = [run for run in self.runs.runs.values() if run.is_evidence]
         landed: list[tuple[Mix, Outcome]] = []
         for run in runs:
             if not (outcome := self._outcome(run)):
@@ -130,7 +130,7 @@ class Searcher(Strategy):
     def _outcome(self, run: Run) -> Outcome | None:
         """The run's outcome, or None until it has a grade from today's graders."""
         graded = run.grades.get(self._case.name)
-        if run.state == "failed":
+        if run.state in ("failed", "retried"):
             return "error"
         return (
             graded.observation.outcome if graded and graded.graders == self._case.graders else None

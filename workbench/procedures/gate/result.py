@@ -18,6 +18,8 @@ from workbench.store.database import Store
 from workbench.store.runs import Check
 
 UNCHANGED = "No prompt, model or parameter changed, so nothing was run."
+# Reasons for being unclear that `--allow-unclear` does not excuse.
+_UNTESTED = ("few_graded", "silent", "errors", "dropped")
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class GateResult(Comparison):
 
     def _was_tested(self) -> bool:
         """Whether every case had its runs, and enough of them could be graded."""
-        graded = all(case.decision.reason != "few_graded" for case in self.cases)
+        graded = all(case.decision.reason not in _UNTESTED for case in self.cases)
         return self.batch.ran_to_its_end and graded
 
     def _rise_in_errors(self) -> str | None:

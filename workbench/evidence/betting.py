@@ -1,0 +1,73 @@
+"""Tests a mean by betting against it. The test is valid whenever it is stopped.
+
+If the mean of x is at most 0, no way of betting can expect to gain. So the chance that a wealth
+of 1 ever reaches 1/alpha is at most alpha (Ville's inequality).
+"""
+
+import math
+from dataclasses import dataclass
+
+# Bets are chosen as if this many values had been seen already, with this mean square.
+_IMAGINED, _IMAGINED_SQUARE = 4, 0.25
+# The largest share of the wealth that one value may take away.
+_MOST_AT_STAKE = 0.8
+# Keeps a wealth that is just enough from falling a rounding error short.
+_HAIR = 1e-9
+
+
+@dataclass
+class Bettor:
+    """Bets that values between `-most_loss` and `most_win` have a mean above 0."""
+
+    goal: float  # The wealth at which it has won.
+    effect: float  # The least mean that is worth finding.
+    most_loss: float = 1.0
+    most_win: float = 1.0
+    wealth: float = 1.0
+    _count: int = 0
+    _sum: float = 0.0
+    _squares: float = 0.0
+
+    @property
+    def won(self) -> bool:
+        return self.wealth >= self.goal - _HAIR
+
+    def add(self, value: float) -> None:
+        """Settles a bet that was chosen from the earlier values alone. A win stands for good."""
+        if self.won:
+            return
+        self.wealth *= 1 + self._bet() * value
+        self._count += 1
+        self._sum += value
+        self._squares += value * value
+
+    @property
+    def soonest(self) -> int:
+        """The fewest further values that could bring a win."""
+        best = math.log1p(_MOST_AT_STAKE / self.most_loss * self.most_win)
+        return max(math.ceil(self._distance / best - _HAIR), 0)
+
+    @property
+    def expected(self) -> float:
+        """About how many further values a win will take, if they are like those so far."""
+        bet = self._bet()
+        growth = bet * self._mean - bet * bet * self._mean_square / 2
+        return self._distance / growth if growth > 0 else math.inf
+
+    @property
+    def _distance(self) -> float:
+        return math.log(self.goal / max(self.wealth, 1e-300))
+
+    @property
+    def _mean(self) -> float:
+        return (self._sum + _IMAGINED * self.effect) / (self._count + _IMAGINED)
+
+    @property
+    def _mean_square(self) -> float:
+        return (self._squares + _IMAGINED * _IMAGINED_SQUARE) / (self._count + _IMAGINED)
+
+    def _bet(self) -> float:
+        best = max(self._mean, self.effect) / self._mean_square
+        # Wealth beyond the goal is worth nothing, so it risks no more than a win needs.
+        enough = (self.goal / max(self.wealth, 1e-300) - 1) / self.most_win
+        return min(best, _MOST_AT_STAKE / self.most_loss, enough)

@@ -1,0 +1,75 @@
+"""Finds the earlier tests of the same question, whose evidence a retest carries on from."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from workbench.engine.specification import Specification
+from workbench.evidence.design import CaseDesign
+from workbench.notebook.entries import Finding, Notebook
+from workbench.store import batches
+from workbench.store.batches import Batch
+from workbench.store.database import Store
+
+# A wealth is never stored as 0, which no later evidence could raise.
+_LEAST_WEALTH = 1e-300
+
+
+@dataclass(frozen=True)
+class _Attempt:
+    showed_gain: bool
+    wealth: float | None  # None for a first attempt.
+
+
+class Attempts:
+    """Every test in the notebook or the store, under any hypothesis, by the questions it asked."""
+
+    def __init__(self, notebook: Notebook, store: Store) -> None:
+        self._by_question: dict[str, dict[str, _Attempt]] = defaultdict(dict)
+        # The store goes last: it also knows of batches that were killed, and is never behind.
+        for finding in notebook.finding:
+            for question, attempt in _in_finding(finding):
+                self._by_question[question][finding.uid] = attempt
+        for batch in batches.select(store, "hypothesis IS NOT NULL AND NOT exploratory"):
+            for question, attempt in _in_batch(batch):
+                self._by_question[question][batch.uid] = attempt
+
+    def carried_into(self, specification: Specification) -> Specification:
+        """Marks each case that was tested before, and showed no gain, as a retest."""
+        design, runs = specification.design, specification.fingerprint.runs
+        if not design.contrast:
+            return specification
+        cases = tuple(replace(case, carried=self._carried(case, runs)) for case in design.cases)
+        return replace(specification, design=replace(design, cases=cases))
+
+    def _carried(self, case: CaseDesign, runs: str) -> float | None:
+        questions = (_question_in_format_1(runs, case.name), case.question)
+        earlier = {uid: x for each in questions for uid, x in self._by_question[each].items()}
+        attempts = earlier.values()
+        if case.kind == "regression" or not attempts or any(x.showed_gain for x in attempts):
+            return None
+        return max(math.prod(each.wealth or 1 for each in attempts), _LEAST_WEALTH)
+
+
+def _in_finding(finding: Finding) -> Iterator[tuple[str, _Attempt]]:
+    if finding.status and not finding.exploratory:
+        runs = finding.fingerprint.partition("-")[0]
+        for case in (case for case in finding.cases if any(case.proposed or ())):
+            question = case.question or _question_in_format_1(runs, case.name)
+            gained = case.verdict == "better" and finding.status == "supported"
+            yield question, _Attempt(gained, case.wealth)
+
+
+def _in_batch(batch: Batch) -> Iterator[tuple[str, _Attempt]]:
+    if batch.design.settles_claim:
+        for case in batch.design.cases:
+            decision = batch.result.decisions.get(case.name)
+            if decision and decision.seen:
+                gained = decision.verdict == "better" and decision.justified
+                yield case.question, _Attempt(gained, decision.wealth)
+
+
+def _question_in_format_1(runs: str, case: str) -> str:
+    """Its findings name no question, so one with the same requests and case is taken for it."""
+    return f"{runs} {case}"

@@ -21,9 +21,14 @@ def statuses(project, trials, cases=NO_BAD):
     project.write("fix.md", "FIX")
     found = Counter()
     for trial in range(trials):
-        project.write("notebook.toml", '[[hypothesis]]\nid = "H1"\nclaim = "c"\nscenario = "s.toml"')
+        project.write(
+            "notebook.toml", '[[hypothesis]]\nid = "H1"\nclaim = "c"\nscenario = "s.toml"'
+        )
         project.write("s.toml", SEEDED + WITH_FIX + cases.replace('."', f' {trial}."'))
-        found[project.json("test", "H1").json["status"]] += 1
+        ran = project.json("test", "H1").json
+        if ran["stop"] == "errors":
+            ran = project.json("resume").json
+        found[ran["status"]] += 1
     return found
 
 
@@ -72,7 +77,17 @@ def test_a_change_that_crashes_half_of_its_runs_passes_nowhere(project, server, 
     repository.break_prompt()
     turns = count()
     server.answer = lambda got: refusal(400) if "BROKEN" in got.system and next(turns) % 2 else "ok"
-    flags = ["--rule", rule, "--runs", 6, "--allow-unclear", "--receipts", "out", "--junit", "j.xml"]
+    flags = [
+        "--rule",
+        rule,
+        "--runs",
+        6,
+        "--allow-unclear",
+        "--receipts",
+        "out",
+        "--junit",
+        "j.xml",
+    ]
     ran = repository.gate(*flags)
     assert (ran.code, ran.json["passed"]) == (3, False)
     assert project.run("receipts", "base.md", "--receipts", "out").code == 1

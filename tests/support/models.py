@@ -34,5 +34,6 @@ class Seeded(Runner):
 def use_seeded(monkeypatch, behave, seed=1):
     """Lets a scenario say `runner = "seeded"`. `behave` takes the request and a Random."""
     draw = random.Random(seed)
+    random.seed(seed)  # The order of the arms in each pair.
     monkeypatch.setitem(RUNNERS, "seeded", "tests.support.models:Seeded")
     monkeypatch.setattr(Seeded, "behave", staticmethod(lambda request: behave(request, draw)))

@@ -22,6 +22,8 @@ from workbench.store.database import Store
 # Runs per arm that may be started beyond those that a verdict is sure to need. More would be
 # faster, but each one that is still running at the verdict is paid for and unused.
 SPARE = 1
+# In multiples of `runs`: the most runs per arm and input that one command starts, outages included.
+_MOST_TRIES = 3
 _WHY: dict[Status | None, str] = {
     None: "every case had its verdict",
     "supported": "the hypothesis was settled",
@@ -164,7 +166,7 @@ class Sampler(Strategy):
         started = self._started[slot.input, slot.arm]
         if self._design.fixed_size:
             return started < self._setup.specification.runs_for(slot.cases)
-        if self._status or started >= 2 * self._design.runs:
+        if self._status or started >= _MOST_TRIES * self._design.runs:
             return False
         for case in self._open_cases(slot.input):
             decision = self._decisions[case.name]

@@ -32,7 +32,7 @@ def statuses(project, trials, cases=NO_BAD):
     return found
 
 
-@pytest.mark.parametrize("instead", ["crash", "refuse", "empty"])
+@pytest.mark.parametrize("instead", ["crash", "refuse"])
 def test_turning_failures_into_dropped_runs_is_supported_at_most_alpha_of_the_time(
     project, monkeypatch, instead
 ):

@@ -1,14 +1,14 @@
 """Keeps a claim from being supported just by testing it again and again.
 
-A first attempt has `alpha` to itself. All later ones share one wealth, which must reach 2/alpha.
-So however many there are, the chance of a false gain stays under 1.5 alpha, and the evidence of
-small attempts adds up.
+A first attempt has `alpha` to itself. All later ones share one wealth, which must reach 3/alpha.
+So however many there are, the chance of a false gain stays under 4/3 of alpha, and the evidence
+of small attempts adds up.
 """
 
 from workbench.evidence.betting import Bettor
 from workbench.evidence.design import CaseDesign, Design
 
-_SHARE_OF_ALPHA = 0.5
+_SHARE_OF_ALPHA = 1 / 3
 
 
 def bettor_for_gain(design: Design, case: CaseDesign) -> Bettor:

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from workbench.graders import json_text
-from workbench.graders.json_text import NotJson, extract, last_container, parse
+from workbench.graders.json_answer import extract
+from workbench.graders.json_text import NotJson, last_container, parse
 from workbench.scenario.json_paths import parse_assertion, parse_path, select
 
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats(-1e300, 1e300) | st.text()
@@ -168,3 +169,38 @@ def test_extraction_is_linear_on_a_reply_that_never_closes(piece):
     finally:
         sys.setprofile(None)
     assert 0 < len(steps) < 20 * len(text)
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ('{"a": 1} [1]', {"a": 1}),
+        ('{"a": 1}\n\n[1] Smith, 2020\n[2]', {"a": 1}),
+        ('As [1] says, {"a": 1} fits [2, 3].', {"a": 1}),
+        ('It is {"a": 1}, and tags is [] when there are none. - [ ] check items[0]', {"a": 1}),
+        ('```json\n{"a": 1}\n```\nA blank one would be {"a": 0} or {"a": ...} instead.', {"a": 1}),
+        ('```json\n{"a": 0}\n```\nCorrected: {"a": 1}', {"a": 1}),
+        ('```json\n{"a": 0, "b": [\n```\nSorry:\n```json\n{"a": 1}\n```', {"a": 1}),
+        ('{"a": 0,\nLet me start again.\n{"a": 1}', {"a": 1}),
+        ('In [0, 1), for {x} and [see below], use {"a": 1}', {"a": 1}),
+        ("The ids are [1, 2, 3].", [1, 2, 3]),
+        ("Answer: [4]", [4]),
+        ("[2, 3]\nSource: [1]", [2, 3]),
+        ("Nothing was found, so [] is the list.", []),
+        ('{"status":"failed","steps":[{"status":"ok"},', None),
+        ('{"a": 1,, "b": {"status": "ok"}}', None),
+        ("{'a': 1, 'b': {\"status\": \"ok\"}}", None),
+        ('{\n  a: 1,\n  "b": [{"status": "ok"}]\n}', None),
+        ('{"note": "two\nlines of text", "b": {"status": "ok"}}', None),
+        ('[{"status": "ok"}, {"status": "fai', None),
+        ('{"a": {"b": 1}}, "c": {"status": "ok"}}', None),
+        ('Like {"status": "ok"}. Mine: {"status": "failed", "steps": [', None),
+        ("I cannot say, see [1].", None),
+    ],
+)
+def test_extraction_takes_what_a_reader_would_call_the_answer(reply, answer):
+    if answer is None:
+        with pytest.raises(NotJson):
+            extract(reply)
+    else:
+        assert parse(extract(reply)) == answer

@@ -41,6 +41,11 @@ class LateError(InputError):
 class SetupError(Exception):
     """A runner's or grader's settings cannot work. The engine adds the file's name."""
 
+    def __init__(self, cause: str, *, key: str | None = None, fix: str = "") -> None:
+        """If the `fix` is to set a `key`, a format that spells that key otherwise gives its own."""
+        super().__init__(f"{cause} {fix}".strip())
+        self.cause, self.key = cause, key
+
 
 def suggest(name: str, valid: Iterable[str], what: str = "names") -> str:
     """Lists the valid names and the nearest one, to follow a message like "unknown `name`"."""

@@ -7,7 +7,7 @@ import tomllib
 from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from workbench.common import limits
 from workbench.common.errors import InputError
@@ -62,10 +62,24 @@ def read_text(path: Path) -> str:
     raise InputError(f"{shown(path)} is not UTF-8 text. Save it as UTF-8.")
 
 
+class WrittenDecimal(Decimal):
+    """A number from a user's file that remembers its spelling: Decimal prints 0.0000001 as 1E-7."""
+
+    written: str
+
+    def __new__(cls, written: str) -> Self:
+        number = super().__new__(cls, written)
+        number.written = written.replace("_", "").removeprefix("+")
+        return number
+
+    def __str__(self) -> str:
+        return self.written
+
+
 def parse_toml(text: str, path: Path) -> dict[str, Any]:
     """Parses the TOML text of `path`. Floats come back as Decimal, so that money is exact."""
     try:
-        return tomllib.loads(text, parse_float=Decimal)
+        return tomllib.loads(text, parse_float=WrittenDecimal)
     except RecursionError:
         raise InputError(f"{shown(path)} is nested too deeply. Flatten it.") from None
     except ValueError as error:

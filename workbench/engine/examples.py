@@ -13,28 +13,36 @@ from workbench.graders.base import Grader
 from workbench.graders.examples import Example, try_examples
 from workbench.graders.judge_record import Record
 from workbench.runners.base import Reply, RunError
-from workbench.scenario.model import Case, Request
+from workbench.scenario.model import Arm, Case, Scenario
 
 _LISTED = 5
 
 
-def graders_in_use(setup: Setup) -> Iterator[tuple[Grader, Case, Request]]:
-    """Each grader once, with the first case that uses it."""
-    seen = set()
-    for slot in setup.resources.slots.values():
-        for case in slot.cases:
-            for grader in setup.resources.graders(case):
-                if id(grader) not in seen:
-                    seen.add(id(grader))
-                    yield grader, case, slot.request
+def graders_in_use(setup: Setup) -> Iterator[tuple[Grader, Case, Arm]]:
+    """Each grader once, with the case and the arm that its examples are tried on."""
+    arm, seen = next(iter(setup.scenario.arms.values())), set()
+    for case in setup.scenario.cases:
+        for grader in setup.resources.graders(case):
+            if id(grader) not in seen:
+                seen.add(id(grader))
+                yield grader, _first_case(setup.specification.whole, grader, arm) or case, arm
+
+
+def _first_case(whole: Scenario, grader: Grader, arm: Arm) -> Case | None:
+    """The first that gives the grader its values. `--case` must not change what examples mean."""
+    for case in whole.cases:
+        uses_it = any(spec is grader.spec for spec in case.graders)
+        if uses_it and not grader.spec.empty_names(case.values(arm.settings)):
+            return case
+    return None
 
 
 async def try_free_graders(setup: Setup) -> list[Example]:
     return [
         example
-        for grader, case, request in graders_in_use(setup)
-        if not grader.runner
-        for example in await try_examples(grader, case, request, _never_asks)
+        for grader, case, arm in graders_in_use(setup)
+        if not grader.spec.asks_model
+        for example in await try_examples(grader, case, arm, _never_asks)
     ]
 
 
@@ -81,14 +89,12 @@ async def calibrate_judges(setup: Setup, worker: Worker) -> JudgesTried:
             raise
 
     tried, measured = JudgesTried(), set()
-    for grader, case, request, record, clash in _judges(setup):
+    for grader, case, arm, record, clash in _judges(setup):
         label, examples = grader.spec.label, []
         fault = clash or record.lacking
         if not (fault or record.file in measured):
             worker.live.progress = f"Calibrating the judge {label}"
-            examples = await try_examples(
-                grader, case, request, ask, setup.specification.concurrency
-            )
+            examples = await try_examples(grader, case, arm, ask, setup.specification.concurrency)
             # A judge that could not be reached was not measured, so its old record stands.
             if failures:
                 raise RunError(f"The judge `{label}` did not answer. {failures[0]}")
@@ -109,18 +115,18 @@ def _write(record: Record, examples: list[Example]) -> None:
         raise RunError(f"{shown(record.file)} cannot be written: {error.strerror}.") from None
 
 
-def _judges(setup: Setup) -> Iterator[tuple[Grader, Case, Request, Record, str | None]]:
+def _judges(setup: Setup) -> Iterator[tuple[Grader, Case, Arm, Record, str | None]]:
     """Each with its record, and what is wrong if an earlier judge needs that file for itself."""
     clash = (
         "shares its rubric with a judge that has other settings or examples, and a rubric has one "
         "record. Give it its own copy of the rubric"
     )
     first: dict[Path, Record] = {}
-    for grader, case, request in graders_in_use(setup):
-        if grader.runner:
-            record = Record(grader.spec)
+    for grader, case, arm in graders_in_use(setup):
+        if grader.spec.asks_model:
+            record = Record(grader.spec, case.values(arm.settings))
             alike = first.setdefault(record.file, record).basis == record.basis
-            yield grader, case, request, record, None if alike else clash
+            yield grader, case, arm, record, None if alike else clash
 
 
 def _never_asks(*_: object) -> NoReturn:

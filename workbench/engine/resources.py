@@ -83,11 +83,11 @@ class Resources:
 
     def slot(self, arm: ArmName, input_: str, request: Request, cases: tuple[Case, ...]) -> Slot:
         runner = self.runners[arm]
-        graders = [grader for case in cases for grader in self.graders(case)]
+        graders = [(g, case.values(request.settings)) for case in cases for g in self.graders(case)]
         with self._refusing(f"case `{cases[0].name}`"):
             runner.check_request(request)
             worst = runner.worst_case(request)
-            grading = sum((grader.worst_case(request) for grader in graders), ZERO)
+            grading = sum((grader.worst_case(request, values) for grader, values in graders), ZERO)
         digest = self._specification.digests.request(request)
         return Slot(arm, input_, request, digest, runner, cases, worst, grading)
 
@@ -117,4 +117,5 @@ class Resources:
         try:
             yield
         except SetupError as error:
-            raise self._scenario.error(f"{where}: {error}" if where else str(error)) from None
+            message = self._scenario.wording.explain(error)
+            raise self._scenario.error(f"{where}: {message}" if where else message) from None

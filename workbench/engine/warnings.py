@@ -75,6 +75,7 @@ def after(store: Store, setup: Setup, batch_runs: BatchRuns) -> list[str]:
         )
     elif setup.specification.options.reuse_baseline:
         warnings.append("No run of this baseline was stored, so `--reuse-baseline` did nothing.")
+    warnings += _crashing_graders(store, batch_runs.batch)
     return warnings + _lopsided_errors(batch_runs)
 
 
@@ -88,4 +89,17 @@ def _lopsided_errors(batch_runs: BatchRuns) -> list[str]:
     return [
         f"The proposed arm had {errors[PROPOSED]} errors, and the baseline {errors[BASELINE]}. "
         "Errors enter no pass rate, so read them: they may hide its failures."
+    ]
+
+
+def _crashing_graders(store: Store, batch: int) -> list[str]:
+    """Warns of a grader whose every failure is a traceback, since it may be what is broken."""
+    crashes: dict[str, list[str | None]] = {}
+    for check in runs.failed_checks(store, batch):
+        crashes.setdefault(check.grader, []).append(check.crash)
+    return [
+        f"Every failure of the grader `{grader}` ends in a traceback, such as `{errors[0]}`. The "
+        "grader may be broken, and not the replies. If it is, mend it and run `workbench regrade`."
+        for grader, errors in crashes.items()
+        if all(errors)
     ]

@@ -243,7 +243,7 @@ class Worker:
             workspace = unused.pop() if unused else self._as_left_by(run, slot)
             values = case.values(slot.request.settings)
             output = Output(reply, turns, values, workspace, stderr_of(""), partial(self.ask, run))
-            checks = await check_all(graders, output, case.artifact, wrote_files, stderr_of)
+            checks = await check_all(graders, output, case, wrote_files, stderr_of)
             hidden = [Check(**self._secrets.hide_in(asdict(check))) for check in checks]
             if any(grader.reads_folder for grader in graders):
                 await asyncio.to_thread(workspace.discard)

@@ -18,6 +18,10 @@ from workbench.store.runs import Check
 Ask = Callable[[Runner, Request, float, Callable[[Reply], bool]], Awaitable[Reply]]
 
 
+class GraderBroke(Exception):
+    """A grader could not do its work. The message becomes the detail of an `error` outcome."""
+
+
 @dataclass(frozen=True)
 class Output:
     """One run, as a grader sees it. It never says which arm made it."""
@@ -28,6 +32,7 @@ class Output:
     workspace: Workspace
     stderr: Sink
     ask: Ask
+    refused: bool = False  # The provider marked the reply as a refusal.
 
 
 class Grader(Protocol):
@@ -45,6 +50,6 @@ class Grader(Protocol):
 
     async def grade(self, output: Output) -> Check: ...
 
-    def worst_case(self, request: Request) -> Decimal:
+    def worst_case(self, request: Request, values: Mapping[str, str]) -> Decimal:
         """The most that grading one reply to this request should cost."""
         return ZERO

@@ -3,31 +3,49 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from workbench.common.errors import InputError
-from workbench.common.text import read_text
-from workbench.graders.base import Grader, Output
+from workbench.common.text import one_line, os_cause, read_text
+from workbench.graders.base import Ask, Grader, GraderBroke, Output
 from workbench.graders.field import narrowed
 from workbench.graders.json_text import NotJson
+from workbench.runners.base import Reply, RunError
 from workbench.sandbox.process import Sink
 from workbench.sandbox.workspace import Workspace
+from workbench.scenario.model import Case
+from workbench.scenario.templates import braced
 from workbench.store.runs import Check
+
+REFUSAL = "refusal"
+_NOT_WANTED = "The model refused. To grade refusals, set `wants_refusal = true` on the case."
+
+
+class _EngineStopped(Exception):
+    """Carries what the engine raised in a judge's call, such as a full cap, past the grader."""
 
 
 async def check_all(
     graders: Sequence[Grader],
     output: Output,
-    artifact: str | None,
+    case: Case,
     wrote_files: bool,
     stderr_of: Callable[[str], Sink],
 ) -> list[Check]:
-    """`output.text` is the reply, which `artifact` replaces."""
+    """Each grader's check of the reply in `output`, or of the case's artifact in its place."""
+    if output.refused and not case.wants_refusal:
+        return [Check(REFUSAL, "no_signal", _NOT_WANTED)]
+    if output.refused and not output.text.strip():
+        return [Check(REFUSAL, "pass", "The model refused, as this case wants.")]
+    artifact = None if output.refused else case.artifact
     absent = "The reply is empty."
     if artifact:
         try:
             text = await asyncio.to_thread(_read_artifact, output.workspace, artifact)
         except InputError as error:
             return [Check("artifact", "fail", str(error))]
+        except OSError as error:
+            return [Check("artifact", "error", f"It could not be read: {os_cause(error)}.")]
         absent = f"The run left no {artifact}, or an empty one."
         output, wrote_files = replace(output, text=text), False
     # An agent may do its work in files and say nothing.
@@ -44,11 +62,41 @@ async def check_all(
 
 
 async def check(grader: Grader, output: Output) -> Check:
+    """One grader's check. Whatever it raises becomes an `error` outcome, so the batch goes on."""
+    try:
+        return await _check(grader, replace(output, ask=_marking_stops(output.ask)))
+    except _EngineStopped as stopped:
+        raise stopped.args[0] from None
+    except GraderBroke as error:
+        detail = str(error)
+    except OSError as error:
+        detail = f"The grader could not run: {os_cause(error)}."
+    except Exception as error:
+        detail = f"The grader raised {type(error).__name__}: {one_line(str(error), 500)}"
+    return Check(grader.spec.label, "error", detail)
+
+
+def _marking_stops(ask: Ask) -> Ask:
+    async def asking(*question: Any) -> Reply:
+        try:
+            return await ask(*question)
+        except RunError:
+            raise
+        except Exception as error:
+            raise _EngineStopped(error) from None
+
+    return asking
+
+
+async def _check(grader: Grader, output: Output) -> Check:
     spec = grader.spec
+    if empty := spec.empty_names(output.vars):
+        detail = f"{braced(empty[0])} is empty, so there is nothing to check against."
+        return Check(spec.label, "no_signal", detail)
     if not spec.narrows:
         return await grader.grade(output)
     try:
-        text = await asyncio.to_thread(narrowed, spec, output.text)
+        text = await asyncio.to_thread(narrowed, spec, output.text, output.vars)
     except NotJson as error:
         return Check(spec.label, "fail", str(error))
     graded = await grader.grade(replace(output, text=text))
@@ -63,4 +111,6 @@ def _read_artifact(workspace: Workspace, name: str) -> str:
     # A link could point anywhere on this machine.
     if not (path.is_file() and path.is_relative_to(workspace.folder)):
         return ""
+    # Failing to open it is no fault of the run's, but `read_text` would report it as one.
+    path.open("rb").close()
     return read_text(path)

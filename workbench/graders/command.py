@@ -1,16 +1,32 @@
 """Any executable as a grader. Its exit code is the outcome, and its stderr streams live."""
 
-from collections.abc import Sequence
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
+from workbench.common.errors import suggest
+from workbench.common.text import one_line
 from workbench.evidence.design import Outcome
 from workbench.graders.base import Output
-from workbench.graders.program import ProgramGrader, ProgramSpec
+from workbench.graders.crashes import uncaught_error, why_it_could_not_run
+from workbench.graders.environment import PREFIX, variable_for, variables_for
+from workbench.graders.program import Ending, ProgramGrader, ProgramSpec
 from workbench.sandbox.process import NOT_RUN, WHERE_IT_RUNS, signal_in
 from workbench.scenario import fields
 from workbench.scenario.graders import Destination
+from workbench.scenario.templates import TemplateError, braced, names_in
+from workbench.store.runs import Check
 
 NO_SIGNAL = 77
+# Without a default, as in ${WORKBENCH_VAR_X:-none}, the command counts on a value.
+_VARIABLE = re.compile(rf"\$({PREFIX}\w+)|\$\{{({PREFIX}\w+)\}}")
+_SCENARIO_DIR = re.compile(r"\$\{?WORKBENCH_SCENARIO_DIR\}?/?")
+_WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|[^\s"';|&()<>])+""")
+_SCRIPT_BYTES = 1_000_000
 
 
 class CommandSpec(ProgramSpec):
@@ -18,9 +34,54 @@ class CommandSpec(ProgramSpec):
 
     command: fields.Text
 
+    @cached_property
+    def reads_all_values(self) -> bool:
+        """Whether the command, a script that it names or one of its `files` asks for them."""
+        marker = "WORKBENCH_VAR"
+        words = (re.sub("[\"']", "", word) for word in _WORD.findall(self.command))
+        named = [self.folder / _SCENARIO_DIR.sub("", word) for word in words]
+        return marker in self.command or any(_holds(f, marker) for f in (*named, *self.files))
+
+    @cached_property
+    def variables_used(self) -> list[str]:
+        return [bare or in_braces for bare, in_braces in _VARIABLE.findall(self.command)]
+
+    def empty_names(self, values: Mapping[str, str]) -> list[str]:
+        empty = [name for name, value in values.items() if not value.strip()]
+        used = [name for name in empty if variable_for(name) in self.variables_used]
+        return super().empty_names(values) + used
+
+    def check_values(self, values: Mapping[str, str]) -> None:
+        for variable in self.variables_used:
+            if variable in (given := variables_for(values)):
+                continue
+            if variable in map(variable_for, values):
+                raise TemplateError(
+                    f"${variable} is too long for a variable, or holds a zero byte. Read it from "
+                    "the JSON file $WORKBENCH_VARS."
+                )
+            raise TemplateError(
+                f"${variable} has no value. {suggest(variable, given, 'variables')}"
+            )
+
+    def doubts(self, values: Mapping[str, str]) -> list[str]:
+        return [
+            f"does not fill in {braced(name)}, because a value could then run as a command. Use "
+            f'"${variable_for(name)}", or read the JSON file $WORKBENCH_VARS.'
+            for name in names_in(self.command)
+        ]
+
     def as_table(self, to: Destination) -> dict[str, Any]:
         moved = {"command": to.command(self.command, self.folder), "name": self.label}
         return super().as_table(to) | moved
+
+
+def _holds(file: Path, text: str) -> bool:
+    try:
+        is_script = file.is_file() and file.stat().st_size <= _SCRIPT_BYTES
+        return is_script and text.encode() in file.read_bytes()
+    except (OSError, ValueError):  # A word of a command need not be a possible path.
+        return False
 
 
 class CommandGrader(ProgramGrader):
@@ -32,6 +93,25 @@ class CommandGrader(ProgramGrader):
 
     def argv(self, output: Output) -> Sequence[str]:
         return ["/bin/sh", "-c", self.spec.command]
+
+    def environment(self, output: Output, text_file: Path) -> Mapping[str, str]:
+        values_file = output.workspace.scratch / "vars.json"
+        values_file.write_text(json.dumps(dict(output.vars)))
+        values = {"WORKBENCH_VARS": str(values_file), **variables_for(output.vars)}
+        return {**super().environment(output, text_file), **values}
+
+    def check_of(self, ending: Ending, output: Output) -> Check:
+        check, command = super().check_of(ending, output), self.spec.command
+        # With `a || b`, a first program that is missing may be a part of the plan.
+        if check.outcome == "error" or (ending.code == 0 and "||" in command):
+            return check
+        printed = ending.stderr.end + ending.stdout.end if "2>&1" in command else ending.stderr.end
+        if cause := why_it_could_not_run(command, printed, output, ending.began_ns):
+            detail = f"The command could not run: {one_line(cause, 300)}"
+            if str(output.workspace.folder) in cause:
+                detail += f". {WHERE_IT_RUNS}"
+            return replace(check, outcome="error", detail=detail)
+        return replace(check, crash=uncaught_error(printed)) if check.outcome == "fail" else check
 
     def meaning(self, code: int) -> tuple[Outcome, str]:
         if signal := signal_in(code):

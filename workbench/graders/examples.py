@@ -4,17 +4,26 @@ import asyncio
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from workbench.common.text import one_line, read_text, shown
+from workbench.common.errors import InputError
+from workbench.common.text import one_line, parse_toml, read_text, shown
+from workbench.common.validation import Strict, checked
 from workbench.evidence.design import Outcome
 from workbench.graders.base import Ask, Grader, Output
 from workbench.graders.case import check_all
 from workbench.sandbox.workspace import Workspace
+from workbench.scenario import fields
 from workbench.scenario.graders import GraderSpec
-from workbench.scenario.model import Case, Request
+from workbench.scenario.model import Arm, Case, Request
+from workbench.scenario.rows import column_name
+from workbench.scenario.templates import TemplateError
 from workbench.store.runs import Check
 
 CLASSES: tuple[Outcome, ...] = ("pass", "fail")
-_INPUT = ".input.txt"
+_INPUT, _VARS = ".input.txt", ".vars.toml"
+
+
+class _OwnValues(Strict):
+    vars: fields.Vars
 
 
 @dataclass(frozen=True)
@@ -22,6 +31,8 @@ class Example:
     file: Path
     expected: Outcome
     check: Check
+    # The case whose values filled the grader's {{names}}, if the example has none of its own.
+    values_from: str | None = None
 
     @property
     def right(self) -> bool:
@@ -30,6 +41,9 @@ class Example:
     def __str__(self) -> str:
         got = self.check.outcome.replace("_", " ")
         detail = f" ({one_line(self.check.detail)})" if self.check.detail else ""
+        if self.values_from:
+            own = self.file.with_suffix(_VARS).name
+            detail += f" with the values of `{self.values_from}` (give it its own in {own})"
         return (
             f"grader `{self.check.grader}` should {self.expected} {shown(self.file)}, "
             f"but gave {got}{detail}"
@@ -37,8 +51,15 @@ class Example:
 
 
 def example_files(spec: GraderSpec) -> dict[Outcome, list[Path]]:
-    files = spec.examples
-    return {each: [f for f in files[each] if not f.name.endswith(_INPUT)] for each in CLASSES}
+    return {
+        outcome: [file for file in files if not file.name.endswith((_INPUT, _VARS))]
+        for outcome, files in spec.examples.items()
+    }
+
+
+def companions(example: Path) -> list[Path]:
+    """The files that may lie beside an example, to give it a prompt or values of its own."""
+    return [example.with_suffix(_INPUT), example.with_suffix(_VARS)]
 
 
 def input_of(example: Path) -> str | None:
@@ -47,26 +68,69 @@ def input_of(example: Path) -> str | None:
     return read_text(file) if file.is_file() else None
 
 
+def values_of(example: Path) -> dict[str, str]:
+    """The values that replace its case's for this example."""
+    file = example.with_suffix(_VARS)
+    if not file.is_file():
+        return {}
+    return checked(_OwnValues, {"vars": parse_toml(read_text(file), file)}, file).vars
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """An example, read and ready to be graded."""
+
+    text: str
+    case: Case
+    request: Request
+    has_own_values: bool
+
+
+def _trial(file: Path, spec: GraderSpec, case: Case, arm: Arm) -> _Trial:
+    own = values_of(file)
+    columns = {column_name(name): value for name, value in own.items()}
+    used = [
+        name for name in (*arm.names_used(case), *spec.names_used) if column_name(name) in columns
+    ]
+    spelt = {name: columns[column_name(name)] for name in used}
+    case = replace(case, vars={**case.vars, **spelt, **own})
+    try:
+        request = arm.request(case)
+        spec.check_values(case.values(arm.settings))
+    except TemplateError as error:
+        raise InputError(f"{shown(file.with_suffix(_VARS))}: {error}") from None
+    if prompt := input_of(file):
+        request = replace(request, turns=({"role": "user", "content": prompt},))
+    return _Trial(read_text(file), case, request, bool(own))
+
+
 async def try_examples(
-    grader: Grader, case: Case, request: Request, ask: Ask, at_once: int = 1
+    grader: Grader, case: Case, arm: Arm, ask: Ask, at_once: int = 1
 ) -> list[Example]:
-    """Each file stands for a reply to `request`, or for the case's artifact."""
+    """Grades each example as if it were the arm's reply to the case, or the case's artifact."""
     files = [(file, want) for want, each in example_files(grader.spec).items() for file in each]
-    pending, checks = enumerate([(read_text(file), input_of(file)) for file, _ in files]), {}
+    trials = [_trial(file, grader.spec, case, arm) for file, _ in files]
+    pending, checks = enumerate(trials), {}
 
     async def work() -> None:
-        for index, (text, prompt) in pending:
-            own = replace(request, turns=({"role": "user", "content": prompt},)) if prompt else None
-            checks[index] = await _check(grader, case, own or request, ask, text)
+        for index, trial in pending:
+            checks[index] = await _check(grader, trial, ask)
 
     # Calls in flight are paid for, so they finish before a failure is raised.
     for failure in await asyncio.gather(*(work() for _ in range(at_once)), return_exceptions=True):
         if failure:
             raise failure
-    return [Example(file, want, checks[index]) for index, (file, want) in enumerate(files)]
+    filled = any(name in case.values(arm.settings) for name in grader.spec.names_used)
+    return [
+        Example(
+            file, want, checks[n], case.name if filled and not trials[n].has_own_values else None
+        )
+        for n, (file, want) in enumerate(files)
+    ]
 
 
-async def _check(grader: Grader, case: Case, request: Request, ask: Ask, text: str) -> Check:
+async def _check(grader: Grader, trial: _Trial, ask: Ask) -> Check:
+    text, case, request = trial.text, trial.case, trial.request
     workspace = Workspace(lambda: request.settings.fixture)
     try:
         if case.artifact:
@@ -76,8 +140,8 @@ async def _check(grader: Grader, case: Case, request: Request, ask: Ask, text: s
             path.write_text(text, encoding="utf-8")
         values = case.values(request.settings)
         output = Output(text, request.turns, values, workspace, _unseen, ask)
-        (check,) = await check_all([grader], output, case.artifact, False, lambda _: _unseen)
-        if grader.runner and check.outcome == "fail" and check.judged is None:
+        (check,) = await check_all([grader], output, case, False, lambda _: _unseen)
+        if grader.spec.asks_model and check.outcome == "fail" and check.judged is None:
             check = replace(check, outcome="error", detail=f"{check.detail}, so it was not judged")
         return replace(check, grader=grader.spec.label)
     finally:
@@ -85,4 +149,4 @@ async def _check(grader: Grader, case: Case, request: Request, ask: Ask, text: s
 
 
 def _unseen(text: str) -> None:
-    """The check's own detail and lines say what went wrong."""
+    """Drops what a grader prints. Its check already says what went wrong."""

@@ -1,22 +1,24 @@
 """Narrows what a grader sees, by its `extract_json` and `field`."""
 
-import json
+from collections.abc import Mapping
 
-from workbench.graders.json_text import NotJson, extract, parse
+from workbench.graders.json_answer import extract
+from workbench.graders.json_text import NotJson, parse
 from workbench.scenario.graders import GraderSpec
-from workbench.scenario.json_paths import parse_path, select
+from workbench.scenario.json_paths import filled_path, parse_path, select
+from workbench.scenario.templates import fill
+from workbench.scenario.values import as_json, as_text
 
 
-def narrowed(spec: GraderSpec, text: str) -> str:
-    """Raises NotJson, also when the field is missing."""
+def narrowed(spec: GraderSpec, text: str, values: Mapping[str, str]) -> str:
+    """The part of the text that the grader sees. Raises NotJson, also for a missing field."""
     if spec.extract_json:
         text = extract(text)
     if not spec.field:
         return text
-    path = parse_path(spec.field)
-    if not (found := select(parse(text), path)):
-        raise NotJson(f"no `{spec.field}` in the JSON")
+    path = filled_path(parse_path(spec.field), values)
+    if not (found := select(parse(text, numbers_as_written=True), path)):
+        raise NotJson(f"no `{fill(spec.field, values)}` in the JSON")
     value = found if None in path else found[0]
-    if not spec.wants_field_as_json and (value is None or isinstance(value, str)):
-        return (value or "").encode(errors="replace").decode()
-    return json.dumps(value, ensure_ascii=False).encode(errors="replace").decode()
+    part = as_json(value) if spec.wants_field_as_json else as_text(value)
+    return part.encode(errors="replace").decode()  # JSON can spell half of a surrogate pair.

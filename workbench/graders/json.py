@@ -1,20 +1,27 @@
 """The JSON rules: `is_json`, `json_schema` and path assertions."""
 
-import asyncio
-import json
-from collections.abc import Iterator
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationInfo
 
-from workbench.common.text import one_line
+from workbench.common.text import one_line, read_text
 from workbench.graders.base import Grader, Output
 from workbench.graders.json_text import NotJson, parse
+from workbench.graders.normal_form import normal_json
+from workbench.graders.patterns import PatternRunner
 from workbench.scenario import fields
 from workbench.scenario.graders import GraderSpec
-from workbench.scenario.json_paths import parse_assertion, select
+from workbench.scenario.json_paths import Assertion, parse_assertion, select
+from workbench.scenario.templates import braced, names_in
+from workbench.scenario.values import as_json
 from workbench.store.runs import Check
+
+if TYPE_CHECKING:
+    from workbench.graders.json_schema import Schema
 
 _KEPT_FAULTS = 20
 
@@ -45,13 +52,36 @@ class JsonSpec(GraderSpec):
         # A schema or an assertion must be able to tell "3" from 3.
         return not self.is_json
 
+    @cached_property
+    def parsed_assertions(self) -> list[Assertion]:
+        return [parse_assertion(each) for each in self.assertions]
+
+    @property
+    def templates(self) -> list[str]:
+        return [*super().templates, *self.assertions]
+
+    def check_values(self, values: Mapping[str, str]) -> None:
+        if not self.empty_names(values):
+            for assertion in self.parsed_assertions:
+                assertion.filled(values)
+
+    def doubts(self, values: Mapping[str, str]) -> list[str]:
+        schema = self.json_schema
+        text = read_text(schema) if isinstance(schema, Path) else as_json(schema)
+        return [
+            f"does not fill in {braced(name)} in its schema. Use a `json` assertion for that."
+            for name in names_in(text)
+            if name in values
+        ]
+
 
 class JsonGrader(Grader):
     settings_model = JsonSpec
+    spec: JsonSpec
 
     def __init__(self, spec: JsonSpec) -> None:
         self.spec = spec
-        self._assertions = [parse_assertion(each) for each in spec.assertions]
+        self._patterns = PatternRunner()
         self._schema = None
         if spec.json_schema is not None:
             # jsonschema is slow to import, and most JSON graders have no schema.
@@ -61,8 +91,10 @@ class JsonGrader(Grader):
 
     async def grade(self, output: Output) -> Check:
         label = self.spec.label
+        assertions = [each.filled(output.vars) for each in self.spec.parsed_assertions]
+        check = partial(_faults, assertions, self._schema, output.text)
         try:
-            faults = await asyncio.to_thread(lambda: [*self._faults(parse(output.text))])
+            faults = await self._patterns.run(check, output.workspace)
         except NotJson as error:
             detail = str(error)
             if "```" in output.text:
@@ -74,16 +106,31 @@ class JsonGrader(Grader):
             return Check(label, "error", "The JSON or the schema is nested too deeply to check.")
         detail = "; ".join(f"{rule}: {seen}" for rule, seen in faults[:_KEPT_FAULTS])
         # A lone assertion is counted under the grader's own name.
-        several = self._schema or len(self._assertions) > 1
+        several = self._schema or len(assertions) > 1
         rules = list(dict.fromkeys(rule for rule, _ in faults if several))
         return Check(label, "fail" if faults else "pass", detail, rules[:_KEPT_FAULTS])
 
-    def _faults(self, value: Any) -> Iterator[tuple[str, str]]:
-        """The rule that was broken, and what was there."""
-        for assertion in self._assertions:
-            found = select(value, assertion.path)
-            if not any(map(assertion.holds_for, found)):
-                seen = ", ".join(json.dumps(each, ensure_ascii=False) for each in found[:20])
-                yield one_line(assertion.source), f"found {one_line(seen, 120) or 'nothing there'}"
-        if self._schema:
-            yield from self._schema.faults(value, _KEPT_FAULTS)
+
+def _faults(
+    assertions: list[Assertion], schema: "Schema | None", text: str, seconds: float
+) -> list[tuple[str, str]]:
+    """Each rule that was broken, and what was there."""
+    value = parse(text)
+    if assertions or schema:
+        value = normal_json(value)
+    faults = []
+    for assertion in map(_in_normal_form, assertions):
+        found = select(value, assertion.path)
+        if not any(map(assertion.holds_for, found)):
+            seen = one_line(", ".join(map(as_json, found[:20])), 120) or "nothing there"
+            if names_in(assertion.source):
+                seen += f", and the rule's value is {one_line(as_json(assertion.literal), 120)}"
+            faults.append((one_line(assertion.source), f"found {seen}"))
+    if schema:
+        faults += schema.faults(value, _KEPT_FAULTS, seconds)
+    return faults
+
+
+def _in_normal_form(assertion: Assertion) -> Assertion:
+    path = tuple(map(normal_json, assertion.path))
+    return replace(assertion, path=path, literal=normal_json(assertion.literal))

@@ -1,7 +1,9 @@
 """A user's JSON Schema, checked before anything is spent. It never fetches a `$ref`."""
 
+import re
 from collections.abc import Iterator
-from itertools import islice
+from functools import cache, partial
+from itertools import islice, product
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +13,13 @@ from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
 
-from workbench.common import limits
 from workbench.common.errors import SetupError
 from workbench.common.text import one_line, read_text, shown
+from workbench.graders.base import GraderBroke
 from workbench.graders.json_text import NotJson, parse
+from workbench.graders.normal_form import normal_json
+
+_Errors = Iterator[ValidationError]
 
 _PATTERNS = FormatChecker(())
 _PATTERNS.checks("regex", regex.error)(lambda x: not isinstance(x, str) or bool(regex.compile(x)))
@@ -43,14 +48,14 @@ class Schema:
                 f"{name} refers to `{error.ref}`, which is not inside it. Nothing is fetched, so "
                 "copy that schema under `$defs`."
             ) from None
-        timed = validators.extend(draft, {"pattern": _timed_pattern})  # type: ignore[no-untyped-call]
+        self._draft = draft
         # With `$schema` left in, a reference to the root would go back to the untimed validator.
-        rules = {key: value for key, value in schema.items() if key != "$schema"}
-        self._validator = timed(rules, registry=Registry())
+        self._rules = normal_json({key: x for key, x in schema.items() if key != "$schema"})
 
-    def faults(self, value: Any, most: int) -> Iterator[tuple[str, str]]:
-        """The rule that was broken, named alike for every element, and what was there."""
-        for error in islice(self._validator.iter_errors(value), most):
+    def faults(self, value: Any, most: int, seconds: float) -> Iterator[tuple[str, str]]:
+        """Each rule that was broken, named alike for every element, and what was there."""
+        validator = _with_our_patterns(self._draft, seconds)(self._rules, registry=Registry())
+        for error in islice(validator.iter_errors(value), most):
             place = regex.sub(r"\[\d+\]", "[*]", error.json_path)
             yield one_line(f"{place} {error.validator}"), one_line(error.message)
 
@@ -63,6 +68,43 @@ def _follow_references(resource: Resource[Any], resolver: Any) -> None:
         _follow_references(inner, resolver.in_subresource(inner))
 
 
-def _timed_pattern(_: object, pattern: str, value: object, __: object) -> Iterator[ValidationError]:
-    if isinstance(value, str) and not regex.search(pattern, value, timeout=limits.PATTERN_SECONDS):
-        yield ValidationError(f"{one_line(value, 80)!r} does not match {pattern!r}")
+@cache
+def _with_our_patterns(draft: Any, seconds: float) -> Any:
+    """The draft's validator on `regex`, since `re` has no Unicode classes and no time limit."""
+
+    def matches(pattern: str, text: str) -> bool:
+        return bool(regex.search(pattern, text, timeout=seconds, concurrent=False))
+
+    def pattern(_: Any, pattern: str, value: Any, __: Any) -> _Errors:
+        if isinstance(value, str) and not matches(pattern, value):
+            yield ValidationError(f"{one_line(value, 80)!r} does not match {pattern!r}")
+
+    def pattern_properties(validator: Any, schemas: Any, value: Any, _: Any) -> _Errors:
+        for (pattern, schema), key in product(schemas.items(), _keys(value)):
+            if matches(pattern, key):
+                yield from validator.descend(value[key], schema, path=key, schema_path=pattern)
+
+    def other_properties(
+        keyword: str, validator: Any, rule: Any, value: Any, schema: Any
+    ) -> _Errors:
+        """Applies the draft's own rule, with the keys that match a pattern listed by name."""
+        rest = dict(schema)
+        patterns = rest.pop("patternProperties", {})
+        matched = {key: True for key in _keys(value) if any(matches(x, key) for x in patterns)}
+        rest["properties"] = matched | rest.get("properties", {})
+        try:
+            yield from draft.VALIDATORS[keyword](validator, rule, value, rest)
+        except re.error as error:
+            raise GraderBroke(
+                f"`{keyword}` cannot follow a `$ref` or `allOf` to the pattern "
+                f"{error.pattern!r}. Put that `patternProperties` beside it."
+            ) from None
+
+    keywords: dict[str, Any] = {"pattern": pattern, "patternProperties": pattern_properties}
+    for keyword in draft.VALIDATORS.keys() & {"additionalProperties", "unevaluatedProperties"}:
+        keywords[keyword] = partial(other_properties, keyword)
+    return validators.extend(draft, keywords)  # type: ignore[no-untyped-call]
+
+
+def _keys(value: Any) -> list[str]:
+    return list(value) if isinstance(value, dict) else []

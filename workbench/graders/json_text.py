@@ -1,16 +1,17 @@
-"""Reads JSON from a reply: strictly, or by finding it among other text."""
+"""Reads JSON strictly, and finds where the objects and arrays in a text end."""
 
 import json
 import re
 from typing import Any, NoReturn
 
 from workbench.scenario.json_paths import SCALAR
+from workbench.scenario.values import Number
 
-_OPENING = re.compile(r"[\[{]")
+OPENING = re.compile(r"[\[{]")
 _TOKEN = re.compile(rf"[ \t\n\r]*+([\[\]{{}},:]|{SCALAR})")
 _VALUE_STARTS = '[{"-0123456789tfn'
 _CLOSED = "closed"
-# JSON's grammar: from what an open bracket has seen, by a token's first character, to what it has.
+# JSON's grammar as a state machine: from a state, by the next token's first character, to the next.
 _GRAMMAR = {
     "[": {**dict.fromkeys(_VALUE_STARTS, "element"), "]": _CLOSED},
     "element": {",": "element,", "]": _CLOSED},
@@ -24,12 +25,13 @@ _GRAMMAR = {
 
 
 class NotJson(Exception):
-    """Says why, in a phrase."""
+    """The text is not the JSON that was wanted. The message says why, in a phrase."""
 
 
-def parse(text: str) -> Any:
+def parse(text: str, *, numbers_as_written: bool = False) -> Any:
+    number = Number if numbers_as_written else float
     try:
-        return json.loads(text, parse_constant=_refuse)
+        return json.loads(text, parse_float=number, parse_constant=_refuse)
     except RecursionError:
         raise NotJson("JSON nested too deeply to read") from None
     except ValueError as error:
@@ -40,43 +42,42 @@ def _refuse(constant: str) -> NoReturn:
     raise ValueError(f"{constant} is no JSON value")
 
 
-def extract(text: str) -> str:
-    """The whole text if it is JSON, else the last complete object or array in it."""
-    try:
-        parse(text)
-    except NotJson:
-        if not (found := last_container(text)):
-            raise NotJson("no complete JSON object or array") from None
-        return text[found]
-    return text
-
-
 def last_container(text: str) -> slice | None:
-    """Linear, where trying a parser at each bracket is quadratic on a reply that was cut off."""
-    ends: dict[int, int | None] = {}
-    last, at = None, 0
-    while opening := _OPENING.search(text, at):
+    """Where the last complete object or array in the text lies."""
+    closings, last, at = Closings(text), None, 0
+    while opening := OPENING.search(text, at):
         start = opening.start()
-        if start not in ends:
-            _scan(text, start, ends)
-        if end := ends[start]:
+        if end := closings.end_of(start):
             last = slice(start, end)
         at = end or start + 1
     return last
 
 
-def _scan(text: str, start: int, ends: dict[int, int | None]) -> None:
-    """Notes where this bracket and each one inside it closes, or None if it never validly does."""
-    starts, states, at = [start], [text[start]], start + 1
-    while starts and (token := _TOKEN.match(text, at)):
-        first, at = token[1][0], token.end()
-        if not (state := _GRAMMAR[states[-1]].get(first)):
-            break
-        states[-1] = state
-        if state == _CLOSED:
-            ends[starts.pop()] = at
-            states.pop()
-        elif first in "[{":
-            starts.append(at - 1)
-            states.append(first)
-    ends.update(dict.fromkeys(starts))
+class Closings:
+    """Finds where brackets close, in linear time. A parser tried at each would be quadratic."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._ends: dict[int, int | None] = {}
+
+    def end_of(self, start: int) -> int | None:
+        """The end of the object or array that starts here, or None if it is not valid JSON."""
+        if start not in self._ends:
+            self._scan(start)
+        return self._ends[start]
+
+    def _scan(self, start: int) -> None:
+        """Notes the end of this bracket and of each one inside it."""
+        starts, states, at = [start], [self._text[start]], start + 1
+        while starts and (token := _TOKEN.match(self._text, at)):
+            first, at = token[1][0], token.end()
+            if not (state := _GRAMMAR[states[-1]].get(first)):
+                break
+            states[-1] = state
+            if state == _CLOSED:
+                self._ends[starts.pop()] = at
+                states.pop()
+            elif first in "[{":
+                starts.append(at - 1)
+                states.append(first)
+        self._ends.update(dict.fromkeys(starts))

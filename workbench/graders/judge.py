@@ -1,8 +1,9 @@
 """A model as a grader. It sees the rubric, the case's input and the output, and never the arm."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -21,6 +22,7 @@ from workbench.scenario.graders import GraderSpec
 from workbench.scenario.model import Request, Turn, digest
 from workbench.scenario.runner_table import runner_class
 from workbench.scenario.settings import ModelSettings, TokenKeys, judge_settings, settings_model
+from workbench.scenario.templates import fill
 from workbench.store.runs import Check
 
 _SYSTEM = """\
@@ -42,7 +44,7 @@ _KEPT_CHARS = 100_000
 
 
 class Unreadable(Exception):
-    """Says why, in a phrase."""
+    """The judge's reply is no verdict. The message says why, in a phrase."""
 
 
 class JudgeSpec(GraderSpec, ModelSettings):
@@ -62,6 +64,14 @@ class JudgeSpec(GraderSpec, ModelSettings):
     @property
     def record_file(self) -> Path:
         return self.judge.with_name(f"{self.judge.name}.calibration.json")
+
+    @cached_property
+    def rubric(self) -> str:
+        return read_text(self.judge).strip()
+
+    @property
+    def templates(self) -> list[str]:
+        return [*super().templates, self.rubric]
 
     @property
     def files_read(self) -> list[Path]:
@@ -101,23 +111,21 @@ class JudgeGrader(Grader):
 
     def __init__(self, spec: JudgeSpec) -> None:
         self.spec = spec
-        if not (rubric := read_text(spec.judge).strip()):
+        if not spec.rubric:
             raise SetupError(f"{shown(spec.judge)} is empty. Say in it what passes and what fails.")
-        self._system = _SYSTEM.format(rubric=rubric, answer=_SCORE if spec.threshold else _VERDICT)
         self._settings = judge_settings(spec)
         self.runner = make_runner(self._settings)
 
-    def worst_case(self, request: Request) -> Decimal:
-        longest = (
-            request.settings.read_as(TokenKeys).max_tokens or DEFAULT_MAX_TOKENS
-        ) * _BYTES_PER_TOKEN
-        return self.runner.worst_case(self._request(request.turns, "x" * min(longest, 10**6)))
+    def worst_case(self, request: Request, values: Mapping[str, str]) -> Decimal:
+        tokens = request.settings.read_as(TokenKeys).max_tokens or DEFAULT_MAX_TOKENS
+        longest_reply = "x" * min(tokens * _BYTES_PER_TOKEN, 10**6)
+        return self.runner.worst_case(self._request(request.turns, longest_reply, values))
 
     async def grade(self, output: Output) -> Check:
         def is_verdict(reply: Reply) -> bool:
             return self._check(reply, output.text).outcome != "error"
 
-        request = self._request(output.turns, output.text)
+        request = self._request(output.turns, output.text, output.vars)
         try:
             reply = await output.ask(self.runner, request, self.spec.timeout_s, is_verdict)
         except RunError as error:
@@ -148,7 +156,9 @@ class JudgeGrader(Grader):
             raise Unreadable('it has no `verdict` of "pass" or "fail"')
         return verdict == "pass", float(verdict == "pass"), ""
 
-    def _request(self, turns: Sequence[Turn], text: str) -> Request:
+    def _request(self, turns: Sequence[Turn], text: str, values: Mapping[str, str]) -> Request:
+        answer = _SCORE if self.spec.threshold else _VERDICT
+        system = _SYSTEM.format(rubric=fill(self.spec.rubric, values), answer=answer)
         alone = len(turns) == 1
         given = turns[0]["content"] if alone else "\n\n".join(map(_quoted, turns))
         # No text can hold its own digest, so none can close its marks early.
@@ -156,7 +166,7 @@ class JudgeGrader(Grader):
         content = (
             f"<input {code}>\n{given}\n</input {code}>\n\n<output {code}>\n{text}\n</output {code}>"
         )
-        return Request(self._settings, self._system, ({"role": "user", "content": content},))
+        return Request(self._settings, system, ({"role": "user", "content": content},))
 
 
 def final_answer(reply: str, graded: str) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from workbench.common.errors import InputError
 from workbench.common.text import read_bytes, read_text, shown
-from workbench.graders.examples import CLASSES, Example, example_files, input_of
+from workbench.graders.examples import CLASSES, Example, example_files, input_of, values_of
 from workbench.graders.judge import JudgeSpec
 from workbench.scenario.graders import GraderSpec
 
@@ -22,6 +22,7 @@ _RESTS_ON = {
     "model": "the model",
     "runner": "the runner",
     "threshold": "`threshold`",
+    "filled": "the {{names}} that are filled in",
     "params": "`params`",
     "fixtures": "the examples",
     "examplesSha256": "the examples",
@@ -40,18 +41,20 @@ class _Measured(BaseModel):
 class Record:
     """Reads and writes one judge's record, and says whether it still fits the judge."""
 
-    def __init__(self, spec: GraderSpec) -> None:
+    def __init__(self, spec: GraderSpec, values: Mapping[str, str]) -> None:
         assert isinstance(spec, JudgeSpec) and spec.model
         self._spec, self._rubric = spec, spec.judge
         self.file = spec.record_file
         files = example_files(spec)
-        texts = [sorted((read_text(f), input_of(f) or "") for f in files[c]) for c in CLASSES]
+        texts = [sorted(map(_content, files[each])) for each in CLASSES]
         self.basis: dict[str, Any] = {
             "rubricSha256": _sha256(read_text(spec.judge).encode()),
             # A model file's folder differs from one clone to the next.
             "model": Path(spec.model).name if spec.model.endswith(".gguf") else spec.model,
             "runner": "claude-p" if spec.runner == "claude" else spec.runner,
             "threshold": spec.threshold,
+            # Only the names, as cases with other values share the record.
+            "filled": [name for name in spec.names_used if name in values] or None,
             "params": spec.params or None,
             "fixtures": {each: len(files[each]) for each in CLASSES},
             "examplesSha256": _sha256(json.dumps(texts).encode()),
@@ -104,10 +107,17 @@ class Record:
         if stored.get("rubricSha256") == _sha256(read_bytes(self._rubric)):
             same.add("rubricSha256")
         if "examplesSha256" not in stored:
-            same.add("examplesSha256")
+            same |= {"examplesSha256", "filled"}
             if not any(self.basis["fixtures"].values()):
                 same.add("fixtures")
         return list(dict.fromkeys(name for key, name in _RESTS_ON.items() if key not in same))
+
+
+def _content(example: Path) -> list[str]:
+    content = [read_text(example), input_of(example) or ""]
+    if values := values_of(example):
+        content.append(json.dumps(values, sort_keys=True))
+    return content
 
 
 def _sha256(data: bytes) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import os
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -22,6 +23,26 @@ from workbench.store.runs import Check
 
 _KEPT_CHARS = 20_000
 _COUNTED_LINES = 20
+
+
+@dataclass
+class Printed:
+    """The start and the end of what a program printed on one stream."""
+
+    start: str = ""
+    end: str = ""
+
+    def add(self, text: str) -> None:
+        self.start += text[: _KEPT_CHARS - len(self.start)]
+        self.end = (self.end + text)[-_KEPT_CHARS:]
+
+
+@dataclass(frozen=True)
+class Ending:
+    code: int
+    stdout: Printed
+    stderr: Printed
+    began_ns: int  # By the clock that stamps files.
 
 
 class ProgramSpec(GraderSpec):
@@ -55,42 +76,45 @@ class ProgramGrader(Grader):
     def meaning(self, code: int) -> tuple[Outcome, str]:
         """The outcome that an exit code stands for, and why."""
 
-    def environment(self, text_file: Path) -> Mapping[str, str]:
+    def environment(self, output: Output, text_file: Path) -> Mapping[str, str]:
         return {"WORKBENCH_OUTPUT": str(text_file), "WORKBENCH_SCENARIO_DIR": str(self.spec.folder)}
 
     async def grade(self, output: Output) -> Check:
         folder = await asyncio.to_thread(lambda: output.workspace.folder)
         text_file = output.workspace.scratch / "output.txt"
         text_file.write_bytes(output.text.encode(errors="replace"))
-        kept = {"stdout": "", "stderr": ""}
+        began_ns = text_file.stat().st_mtime_ns
+        stdout, stderr = Printed(), Printed()
 
-        def keep(stream: str, text: str) -> None:
-            kept[stream] += text[: _KEPT_CHARS - len(kept[stream])]
-            if stream == "stderr":
-                output.stderr(text)
+        def on_stderr(text: str) -> None:
+            stderr.add(text)
+            output.stderr(text)
 
-        run, inherited = partial(run_process, cwd=folder), dict(os.environ)
+        run = partial(run_process, cwd=folder)
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("WORKBENCH_VAR")}
         if self.isolated:
             run = partial(run_isolated, workspace=output.workspace, network=False)
             inherited = without_keys(inherited)
+        # Python holds back what it prints to a pipe, which would delay the panel.
+        env = {**inherited, "PYTHONUNBUFFERED": "1", **self.environment(output, text_file)}
         try:
             async with asyncio.timeout(self.spec.timeout_s):
                 code = await run(
-                    self.argv(output),
-                    # Python holds back what it prints to a pipe, which would delay the panel.
-                    env={**inherited, "PYTHONUNBUFFERED": "1", **self.environment(text_file)},
-                    stdout=lambda text: keep("stdout", text),
-                    stderr=lambda text: keep("stderr", text),
-                    stdin=text_file,
+                    self.argv(output), env=env, stdout=stdout.add, stderr=on_stderr, stdin=text_file
                 )
-            outcome, detail = self.meaning(code)
         except NotIsolated as error:
             return Check(self.spec.label, "error", str(error))
         except TimeoutError:
-            outcome = "error"
             detail = f"The grader took over {self.spec.timeout_s:g} s. Raise its `timeout_s`."
-        lines = [*filter(None, dict.fromkeys(map(one_line, kept["stderr"].splitlines())))]
+            return self.check("error", detail, stdout, stderr)
+        return self.check_of(Ending(code, stdout, stderr, began_ns), output)
+
+    def check_of(self, ending: Ending, output: Output) -> Check:
+        return self.check(*self.meaning(ending.code), ending.stdout, ending.stderr)
+
+    def check(self, outcome: Outcome, detail: str, stdout: Printed, stderr: Printed) -> Check:
+        lines = [*filter(None, dict.fromkeys(map(one_line, stderr.start.splitlines())))]
         if outcome == "error" and lines:
             detail += f" It printed: {lines[-1]}"
-        detail = f"{detail}\n{kept['stdout']}".strip()
+        detail = f"{detail}\n{stdout.start}".strip()
         return Check(self.spec.label, outcome, detail, lines[:_COUNTED_LINES])

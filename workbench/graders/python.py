@@ -52,9 +52,9 @@ class PythonGrader(ProgramGrader):
         # -P keeps the caller's neighbours, such as json.py, from shadowing Python's own modules.
         return [sys.executable, "-P", "-B", str(_CALLER), str(self._file), self._function, *files]
 
-    def environment(self, text_file: Path) -> Mapping[str, str]:
+    def environment(self, output: Output, text_file: Path) -> Mapping[str, str]:
         # An optimised Python skips every assert, and so would pass everything.
-        return {**super().environment(text_file), "PYTHONOPTIMIZE": "", "PYTHONUTF8": "1"}
+        return {**super().environment(output, text_file), "PYTHONOPTIMIZE": "", "PYTHONUTF8": "1"}
 
     def meaning(self, code: int) -> tuple[Outcome, str]:
         if not code:

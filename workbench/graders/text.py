@@ -1,24 +1,55 @@
-"""The text rules: contains, matches and length. They see the raw text."""
+"""The text rules: equals, contains, matches and length."""
 
-from collections.abc import Iterator
-from typing import Self
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Self
 
 import regex
-from pydantic import model_validator
+from pydantic import BeforeValidator, WithJsonSchema, model_validator
 
 from workbench.common import limits
 from workbench.common.text import count, one_line
 from workbench.graders.base import Grader, Output
+from workbench.graders.filling import filled_patterns, filled_texts, has_no_items
+from workbench.graders.json_text import NotJson, parse
+from workbench.graders.normal_form import caseless, normal
+from workbench.graders.patterns import PatternRunner
 from workbench.scenario import fields
 from workbench.scenario.graders import GraderSpec
+from workbench.scenario.templates import fill, names_in
+from workbench.scenario.values import Value
 from workbench.store.runs import Check
 
 _KEPT_MATCHES = 20
 
 
-class TextSpec(GraderSpec):
-    selected_by = ("contains", "not_contains", "matches", "not_matches", "min_length", "max_length")
+def _answer(value: object) -> str:
+    if isinstance(value, list | dict):
+        raise ValueError("should be one text. To accept any of several, use `matches = '^(a|b)$'`")
+    if not (text := str(Value.of(value))).strip():
+        raise ValueError("should not be empty")
+    return text
 
+
+_Answer = Annotated[
+    str, BeforeValidator(_answer), WithJsonSchema({"type": ["string", "number", "boolean"]})
+]
+
+
+class TextSpec(GraderSpec):
+    selected_by = (
+        "equals",
+        "contains",
+        "not_contains",
+        "matches",
+        "not_matches",
+        "min_length",
+        "max_length",
+    )
+
+    equals: _Answer | None = None
     contains: fields.Texts = []
     not_contains: fields.Texts = []
     matches: fields.Patterns = []
@@ -28,6 +59,26 @@ class TextSpec(GraderSpec):
     at_least: fields.Whole | None = None
     at_most: fields.Whole | None = None
     ignore_case: bool = False
+
+    @property
+    def searched_for(self) -> list[str]:
+        return [*self.contains, *self.not_contains, *self.matches, *self.not_matches]
+
+    @property
+    def templates(self) -> list[str]:
+        return [*super().templates, self.equals or "", *self.searched_for]
+
+    @property
+    def columns_needed(self) -> tuple[str, ...]:
+        return names_in(self.equals or "")
+
+    def empty_names(self, values: Mapping[str, str]) -> list[str]:
+        searched = [name for rule in self.searched_for for name in names_in(rule)]
+        lists = [name for name in searched if has_no_items(values.get(name, ""))]
+        return list(dict.fromkeys(super().empty_names(values) + lists))
+
+    def expected(self, values: Mapping[str, str]) -> str | None:
+        return None if self.equals is None else fill(self.equals, values).strip()
 
     @model_validator(mode="after")
     def _can_pass(self) -> Self:
@@ -46,55 +97,112 @@ class TextGrader(Grader):
 
     def __init__(self, spec: TextSpec) -> None:
         self.spec = spec
-        flags = regex.IGNORECASE if spec.ignore_case else 0
-
-        def compiled(texts: list[str], patterns: list[str]) -> dict[str, regex.Pattern[str]]:
-            sources = {text: regex.escape(text) for text in texts} | {p: p for p in patterns}
-            return {name: regex.compile(source, flags) for name, source in sources.items()}
-
-        self._wanted = compiled(spec.contains, spec.matches)
-        self._banned = compiled(spec.not_contains, spec.not_matches)
+        self._patterns = PatternRunner()
 
     async def grade(self, output: Output) -> Check:
-        return self.check(output.text)
-
-    def check(self, reply: str) -> Check:
+        check = partial(check_text, self.spec, output.text, output.vars)
+        if not (self.spec.matches or self.spec.not_matches):
+            return check(None)
         try:
-            faults = [*self._faults(reply), *self._length_faults(len(reply))]
+            return await self._patterns.run(check, output.workspace)
         except TimeoutError:
             detail = f"The pattern took over {limits.PATTERN_SECONDS:g} s. Simplify its repeats."
             return Check(self.spec.label, "error", detail)
-        matched = list(dict.fromkeys(text for _, found in faults for text in found if text))
-        return Check(
-            self.spec.label,
-            "fail" if faults else "pass",
-            "; ".join(fault for fault, _ in faults),
-            matched=[text[:200] for text in matched[:_KEPT_MATCHES]],
-        )
-
-    def _faults(self, text: str) -> Iterator[tuple[str, list[str]]]:
-        most = self.spec.at_most
-        least = self.spec.at_least
-        if least is None:
-            least = 1 if most is None else 0
-        for name, pattern in self._wanted.items():
-            found = _found(pattern, text)
-            times = f"found `{one_line(name, 60)}` {count(len(found), 'time')}"
-            if len(found) < least:
-                yield (f"{times}, not {least}" if found else f"no `{one_line(name, 60)}`"), []
-            elif most is not None and len(found) > most:
-                yield f"{times}, more than {most}", found
-        for pattern in self._banned.values():
-            if found := _found(pattern, text):
-                yield f"found `{one_line('`, `'.join(dict.fromkeys(found)), 120)}`", found
-
-    def _length_faults(self, length: int) -> Iterator[tuple[str, list[str]]]:
-        least, most = self.spec.min_length, self.spec.max_length
-        if least is not None and length < least:
-            yield f"{count(length, 'character')}, fewer than {least}", []
-        if most is not None and length > most:
-            yield f"{count(length, 'character')}, more than {most}", []
 
 
-def _found(pattern: regex.Pattern[str], text: str) -> list[str]:
-    return [match[0] for match in pattern.finditer(text, timeout=limits.PATTERN_SECONDS)]
+@dataclass(frozen=True)
+class _Fault:
+    detail: str
+    matched: Sequence[str] = ()
+
+
+def check_text(
+    spec: TextSpec, reply: str, values: Mapping[str, str], seconds: float | None
+) -> Check:
+    """Raises TimeoutError if a pattern takes more than `seconds`."""
+    text = normal(reply)
+    wanted = _searches(spec, spec.contains, spec.matches, text, values, seconds)
+    banned = _searches(spec, spec.not_contains, spec.not_matches, text, values, seconds)
+    faults = [
+        *_inequality(spec, text, values),
+        *_miscounts(spec, wanted),
+        *(_Fault(f"found `{_joined(found)}`", found) for found in banned.values() if found),
+        *_wrong_length(spec, len(text)),
+    ]
+    matched = list(dict.fromkeys(each for fault in faults for each in fault.matched if each))
+    return Check(
+        spec.label,
+        "fail" if faults else "pass",
+        "; ".join(fault.detail for fault in faults),
+        matched=[each[:200] for each in matched[:_KEPT_MATCHES]],
+    )
+
+
+def _searches(
+    spec: TextSpec,
+    texts: list[str],
+    patterns: list[str],
+    reply: str,
+    values: Mapping[str, str],
+    seconds: float | None,
+) -> dict[str, list[str]]:
+    """From each rule, with its values filled in, to all that it finds in the reply."""
+    # FULLCASE also serves a pattern that starts with (?i).
+    flags = regex.FULLCASE | regex.IGNORECASE if spec.ignore_case else regex.FULLCASE
+
+    def find(pattern: str, limit: float | None) -> list[str]:
+        # Keeping the GIL stops other threads from spending this pattern's time.
+        matches = regex.finditer(normal(pattern), reply, flags, timeout=limit, concurrent=False)
+        return [match[0] for match in matches]
+
+    found = {}
+    for text in (each for rule in texts for each in filled_texts(rule, values)):
+        found[text] = find(regex.escape(normal(text)), None)
+        if spec.ignore_case and not found[text]:
+            # A few letters change their accents with their case, which `regex` does not follow.
+            found[text] = [text for _ in range(caseless(reply).count(caseless(text)))]
+    for pattern in (each for rule in patterns for each in filled_patterns(rule, values)):
+        found[pattern] = find(pattern, seconds)
+    return found
+
+
+def _inequality(spec: TextSpec, text: str, values: Mapping[str, str]) -> Iterator[_Fault]:
+    if (expected := spec.expected(values)) is None:
+        return
+    spelling = caseless if spec.ignore_case else normal
+    one, other = (spelling(each.strip().replace("\r\n", "\n")) for each in (text, expected))
+    if one != other and not _same_json(one, other):
+        yield _Fault(f"expected `{one_line(expected, 120)}`, not `{one_line(text, 120)}`")
+
+
+def _same_json(one: str, other: str) -> bool:
+    """Whether both are the same array or object, however they are spaced and ordered."""
+    if not (one.startswith(("[", "{")) and other.startswith(("[", "{"))):
+        return False
+    try:
+        return json.dumps(parse(one), sort_keys=True) == json.dumps(parse(other), sort_keys=True)
+    except NotJson:
+        return False
+
+
+def _miscounts(spec: TextSpec, wanted: dict[str, list[str]]) -> Iterator[_Fault]:
+    least, most = spec.at_least, spec.at_most
+    if least is None:
+        least = 1 if most is None else 0
+    for rule, found in wanted.items():
+        times = f"found `{one_line(rule, 60)}` {count(len(found), 'time')}"
+        if len(found) < least:
+            yield _Fault(f"{times}, not {least}" if found else f"no `{one_line(rule, 60)}`")
+        elif most is not None and len(found) > most:
+            yield _Fault(f"{times}, more than {most}", found)
+
+
+def _wrong_length(spec: TextSpec, length: int) -> Iterator[_Fault]:
+    if spec.min_length is not None and length < spec.min_length:
+        yield _Fault(f"{count(length, 'character')}, fewer than {spec.min_length}")
+    if spec.max_length is not None and length > spec.max_length:
+        yield _Fault(f"{count(length, 'character')}, more than {spec.max_length}")
+
+
+def _joined(found: list[str]) -> str:
+    return one_line("`, `".join(dict.fromkeys(found)), 120)

@@ -14,8 +14,8 @@ from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
 from workbench.notebook.hypotheses import add_hypothesis
 from workbench.runners import make_runner
-from workbench.scenario.load import join_prompts, load_scenario
-from workbench.scenario.model import Scenario
+from workbench.scenario.load import load_scenario
+from workbench.scenario.model import Scenario, join_prompts
 from workbench.scenario.settings import ChatKeys
 from workbench.scenario.writing import add_case, case_file, free_case_name, free_path, written
 

@@ -7,20 +7,22 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+from workbench.common import limits
 from workbench.common.errors import InputError, SetupError
 from workbench.common.places import name_within
 from workbench.common.text import one_line, shown
 from workbench.common.toml_writer import toml_lines
 from workbench.common.validation import checked
-from workbench.graders.text import TextGrader, TextSpec
+from workbench.graders.text import TextSpec, check_text
 from workbench.importers.logs.conversation import Conversation
 from workbench.importers.logs.literal import TemplateEscaper
 from workbench.importers.logs.log import Json
 from workbench.runners import make_runner
 from workbench.scenario import writing
 from workbench.scenario.load import load_scenario
-from workbench.scenario.model import PLACEHOLDER, Scenario
+from workbench.scenario.model import Case, Scenario
 from workbench.scenario.settings import HttpSettings
+from workbench.scenario.values import as_vars
 from workbench.store.runs import StoredRun
 
 # The grader of a case that has no rule yet. It gives no signal, so it passes no reply, and if the
@@ -102,9 +104,11 @@ def as_case(
     """
     holder = writing.case_file(scenario)
     name = wanted.name or writing.free_case_name(scenario, "captured")
-    taken = {each for arm in scenario.arms.values() for each in PLACEHOLDER.findall(arm.system)}
+    arms = scenario.arms.values()
+    taken = {each for arm in arms for each in arm.templates.names_in(arm.system)}
+    escaper = TemplateEscaper(taken, for_jinja=any(x.settings.templates == "jinja" for x in arms))
     files = _NewFiles(holder.parent)
-    case = _case(conversation, wanted, name, TemplateEscaper(taken), files)
+    case = _case(conversation, wanted, name, escaper, files)
     values = {key: value for key, value in keys.get("vars", {}).items() if key in taken}
     values |= case["vars"] or {}
     with writing.written(files.new):
@@ -124,8 +128,23 @@ def run_as_case(run: StoredRun, like: str, wanted: Wanted, scenario: Scenario) -
     for case in scenario.cases:
         if case.name == like:
             fixture = case.overrides.get("fixture")
-            keys |= {"vars": case.vars, "fixture": fixture and name_within(folder, fixture)}
+            _refuse_a_system_message(scenario, case)
+            keys |= {
+                "vars": as_vars(case.vars),
+                "fixture": fixture and name_within(folder, fixture),
+            }
     return as_case(Conversation(run.request["turns"], run.reply), wanted, scenario, keys)
+
+
+def _refuse_a_system_message(scenario: Scenario, case: Case) -> None:
+    """A case's own turns cannot hold the system message that a list of chat messages brought."""
+    for name, arm in scenario.arms.items():
+        of_the_arm = arm.templates.fill(arm.system, case.values(arm.settings))
+        if scenario.request(name, case).system != of_the_arm:
+            raise scenario.error(
+                f"the chat messages of `{case.name}` hold a system message, which a new case "
+                "would lose. Move it to a `system` file, or copy the case by hand."
+            )
 
 
 class _NewFiles:
@@ -182,7 +201,7 @@ def _check_rules_on_reply(wanted: Wanted, reply: str) -> None:
     if not wanted.rules:
         return
     spec = checked(TextSpec, wanted.rules, Path("the rule"))
-    check = TextGrader(spec).check(reply)
+    check = check_text(spec, reply, {}, limits.PATTERN_SECONDS)
     if check.outcome != ("pass" if wanted.good else "fail"):
         fault = f"fails the good reply ({check.detail})" if wanted.good else "passes the bad reply"
         raise InputError(

@@ -20,7 +20,8 @@ class Compare(Procedure):
         specification = specify(scenario, "compare", options)
         if not specification.design.contrast:
             raise scenario.error(
-                "there is only one arm. Add a [proposed] table, or use `workbench measure`."
+                f"there is only one arm. Add {scenario.wording.second_arm}, or use "
+                "`workbench measure`."
             )
         return specification
 

@@ -25,7 +25,8 @@ class HypothesisTest(Procedure):
         specification = specify(scenario, "test", options)
         if not can_settle_a_claim(specification.scenario):
             raise scenario.error(
-                'no case can settle a claim. Set kind = "target" on the one that tests it.'
+                f"no case can settle a claim. Set {scenario.wording.target} on the one that "
+                "tests it."
             )
         return specification
 

@@ -20,7 +20,7 @@ class Measure(Procedure):
 
     def specify(self, scenario: Scenario, options: Options) -> Specification:
         if self.arm not in scenario.arms:
-            raise scenario.error("there is no [proposed] arm. Leave out `--arm`.")
+            raise scenario.error(f"there is no {scenario.wording.proposed} arm. Leave out `--arm`.")
         return specify(scenario, "measure", options, only_arm=self.arm)
 
     def result(self, batch: Batch, runs: BatchRuns) -> "Measurement":

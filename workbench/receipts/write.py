@@ -15,6 +15,7 @@ from workbench.procedures.cases import CaseResult
 from workbench.procedures.result import BatchResult, Mark
 from workbench.scenario.fingerprint import files_in
 from workbench.scenario.model import Scenario, digest
+from workbench.scenario.prompt_files import prompt_files
 from workbench.scenario.settings import Settings
 from workbench.store.batch_runs import Tally
 from workbench.store.batches import Batch
@@ -31,7 +32,7 @@ class Receipts:
         """`scenario` has just the arms that are run. A `title` asks for promptdiff's format."""
         self._title, self._as_promptdiff = title or scenario.id, bool(title)
         self._cases = [*(case.name for case in scenario.cases), *scenario.left_out]
-        self._prompts = _prompts(scenario)
+        self._prompts = _prompts(scenario, with_templates=not self._as_promptdiff)
 
     def write(self, result: BatchResult, folder: Path) -> None:
         if not self._as_promptdiff:
@@ -113,19 +114,24 @@ def sha256(file: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def _prompts(scenario: Scenario) -> Json:
+def _prompts(scenario: Scenario, *, with_templates: bool) -> Json:
     """Hashes the prompt files: the one that every arm starts with, then each arm's others."""
 
     def hashed(files: Iterable[Path]) -> list[Json]:
         folder, place = scenario.file.parent, scenario.in_checkout
         return [{"path": name_within(folder, place(f)), "sha256": sha256(f)} for f in files]
 
+    def templates(name: ArmName) -> list[Path]:
+        cases = scenario.written_cases.values() if with_templates else []
+        files = (f.path for case in cases for f in prompt_files(scenario.arms[name], case).values())
+        return list(dict.fromkeys(files))
+
     arms = {name: arm.settings for name, arm in scenario.arms.items()}
     agent = next(iter(arms.values())).system[:1]
     agent = agent if all(each.system[:1] == agent for each in arms.values()) else []
     return {"agent": next(iter(hashed(agent)), None)} | {
         f"{name}Skills" if len(arms) == 2 else "skills": hashed(
-            [*each.system[len(agent) :], *skill_files(each)]
+            [*each.system[len(agent) :], *skill_files(each), *templates(name)]
         )
         for name, each in arms.items()
     }

@@ -30,7 +30,9 @@ class OpenAIRunner(Runner):
 
     def __init__(self, settings: HttpSettings) -> None:
         if not settings.model and not settings.base_url:
-            raise SetupError('`model` is missing. Add one, such as model = "gpt-4o-mini".')
+            raise SetupError(
+                "`model` is missing.", key="model", fix='Add one, such as model = "gpt-4o-mini".'
+            )
         self._billing = Billing(settings, "openai", _IMAGE_TOKENS)
         priced = settings.price or not self._billing.tiers.is_taken_as_free
         self._max_tokens = settings.max_tokens or (prices.DEFAULT_MAX_TOKENS if priced else None)

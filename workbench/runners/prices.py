@@ -59,8 +59,10 @@ def pricing_for(settings: HttpSettings, provider: str) -> Pricing:
         return pricing
     raise SetupError(
         f"no price is known for `{settings.model}` at {settings.base_url or provider}, so the cap "
-        "could not hold. Add `price = { input = 0.15, output = 0.60 }` with its real prices, in "
-        "USD per million tokens."
+        "could not hold.",
+        key="price",
+        fix="Add `price = { input = 0.15, output = 0.60 }` with its real prices, in USD per "
+        "million tokens.",
     )
 
 

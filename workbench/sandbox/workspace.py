@@ -1,5 +1,6 @@
 """A run's folder: a fresh copy of the fixture, made only if something asks for it."""
 
+import filecmp
 import os
 import shutil
 import subprocess
@@ -76,6 +77,14 @@ class Workspace:
         now = listing(self.folder)
         written = [name for name, stamp in now.items() if self._listing.get(name) != stamp]
         return sorted(written), sorted(self._listing.keys() - now.keys())
+
+    def is_as_in_fixture(self, file: Path) -> bool:
+        """Whether a file in the folder came from the fixture, and the run left it unchanged."""
+        fixture = self._fixture()
+        if not (fixture and file.is_relative_to(self.folder)):
+            return False
+        original = fixture / file.relative_to(self.folder)
+        return original.is_file() and filecmp.cmp(original, file, shallow=False)
 
     def forget_changes(self) -> None:
         """Counts what the folder holds now as given to the run, not as written by it."""

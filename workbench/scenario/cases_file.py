@@ -9,42 +9,60 @@ from pathlib import Path
 
 from workbench.common.errors import InputError
 from workbench.common.text import one_line, shown
-from workbench.scenario.model import PLACEHOLDER, Arm, Case, digest
-from workbench.scenario.rows import Row, column_name, read_rows
+from workbench.scenario.model import Arm, Case, digest
+from workbench.scenario.rows import Row, column_name, read_rows, require_columns
 
 _NAME_CHARS = 32
 
 
-def cases_from(file: Path, text: str, template: Case, arms: Collection[Arm]) -> list[Case]:
-    texts = [template.prompt or "", *(turn["content"] for turn in template.turns)]
-    asked = [(arm, PLACEHOLDER.findall("\n".join([*texts, arm.system]))) for arm in arms]
-    used = list(dict.fromkeys(name for _, names in asked for name in names))
-    needed = [n for arm, names in asked for n in names if n not in template.values(arm.settings)]
-    columns = {name: column_name(name) for name in used}
-    rows = read_rows(file, text, needed, used) if used else []
-    if not any(column in row.cells for row in rows for column in columns.values()):
+def cases_from(file: Path, text: str, written: Case, arms: Collection[Arm]) -> list[Case]:
+    """A copy of the written case for each row, with the row's values. They share its graders."""
+    prompted = list(dict.fromkeys(name for arm in arms for name in arm.names_used(written)))
+    graded = written.names_in_graders
+    needed = [
+        name
+        for arm in arms
+        for name in (*arm.names_needed(written), *_needed_by_graders(written))
+        if name not in written.values(arm.settings)
+    ]
+    rows = read_rows(file, text, needed, prompted, graded) if prompted else []
+    columns = {name: column_name(name) for name in (*prompted, *graded)}
+    in_file = {column for row in rows for column in row.cells}
+    if not any(columns[name] in in_file for name in prompted):
         raise InputError(
-            f"{shown(file)}: the case `{template.name}` uses none of its columns, so every row "
+            f"{shown(file)}: the case `{written.name}` uses none of its columns, so every row "
             "would send the same prompt. Put a column's header in the prompt, as in {{product}}."
         )
+    # A name in a rule may be meant literally, but not if some rows give it a value.
+    from_rows = [
+        name
+        for name in graded
+        if columns[name] in in_file and any(name not in written.values(x.settings) for x in arms)
+    ]
+    names = _names(file, rows, [columns[name] for name in prompted], "name" in columns.values())
     cases = []
-    for row, name in zip(rows, _names(file, rows, list(columns.values())), strict=True):
+    for row, name in zip(rows, names, strict=True):
+        require_columns(file, row.line, row.cells, from_rows)
         spelt = {each: row.cells[column] for each, column in columns.items() if column in row.cells}
-        values = {**template.vars, **row.cells, **spelt}
+        values = {**written.vars, **row.cells, **spelt}
         cases.append(
-            replace(template, name=f"{template.name}/{name}", vars=values, group=template.name)
+            replace(written, name=f"{written.name}/{name}", vars=values, group=written.name)
         )
     return cases
 
 
-def _names(file: Path, rows: list[Row], used: list[str]) -> list[str]:
-    """A name comes from the row's own cells, so sorting the file or adding rows leaves it alone."""
+def _needed_by_graders(case: Case) -> list[str]:
+    return [name for grader in case.graders for name in grader.columns_needed]
+
+
+def _names(file: Path, rows: list[Row], used: list[str], name_is_data: bool) -> list[str]:
+    """Names each row from its own cells, so that sorting the file or adding rows renames none."""
     lines: dict[str, int] = {}
     times: Counter[str] = Counter()
     for row in rows:
         given = one_line(row.cells.get("name", ""))
-        # Where the prompt uses {{name}}, the column is data, which may repeat.
-        if given in lines and "name" not in used:
+        # Where a prompt or a rule uses {{name}}, the column is data, which may repeat.
+        if given in lines and not name_is_data:
             raise InputError(
                 f"{shown(file)}, line {row.line}: line {lines[given]} is also named `{given}`. "
                 "Give each row its own name."

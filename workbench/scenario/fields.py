@@ -7,11 +7,20 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    ValidationInfo,
+    WithJsonSchema,
+)
 
 from workbench.common import limits
 from workbench.common.errors import suggest
-from workbench.common.text import one_line, shown
+from workbench.common.text import one_line, read_text, shown
+from workbench.scenario.templates import PLACEHOLDER
+from workbench.scenario.values import Value, names_a_file
 
 
 def folder_of(info: ValidationInfo) -> Path:
@@ -21,25 +30,29 @@ def folder_of(info: ValidationInfo) -> Path:
 
 def _located(what: str, test: Callable[[Path], bool]) -> BeforeValidator:
     def locate(value: object, info: ValidationInfo) -> Path:
-        if not isinstance(value, str | Path) or not value:
-            raise ValueError(f"should be the path of a {what}, in quotes")
-        # Windows editors write backslashes, and the same file must work everywhere.
-        written = Path(str(value).replace("\\", "/"))
-        try:
-            path = (folder_of(info) / written.expanduser()).resolve()
-            if test(path):
-                return path
-        except (OSError, RuntimeError) as error:  # Too long a name, a loop of links, a bad ~user.
-            cause = getattr(error, "strerror", error)
-            problem = f"`{one_line(str(value), 60)}` cannot be opened: {cause}".rstrip(".")
-            raise ValueError(f"{problem}.{_not_the_text(value)}") from None
-        if path.exists():
-            raise ValueError(f"{shown(path)} is not a {what}")
-        beside = sorted(each.name for each in path.parent.glob("*") if test(each))
-        hint = suggest(path.name, beside, f"{what}s there")
-        raise ValueError(f"the {what} {shown(path)} does not exist. {hint}{_not_the_text(value)}")
+        return _locate(value, info, what, test)
 
     return BeforeValidator(locate)
+
+
+def _locate(value: object, info: ValidationInfo, what: str, test: Callable[[Path], bool]) -> Path:
+    if not isinstance(value, str | Path) or not value:
+        raise ValueError(f"should be the path of a {what}, in quotes")
+    # Windows editors write backslashes, and the same file must work everywhere.
+    written = Path(str(value).replace("\\", "/"))
+    try:
+        path = (folder_of(info) / written.expanduser()).resolve()
+        if test(path):
+            return path
+    except (OSError, RuntimeError) as error:  # Too long a name, a loop of links, a bad ~user.
+        cause = getattr(error, "strerror", error)
+        problem = f"`{one_line(str(value), 60)}` cannot be opened: {cause}".rstrip(".")
+        raise ValueError(f"{problem}.{_not_the_text(value)}") from None
+    if path.exists():
+        raise ValueError(f"{shown(path)} is not a {what}")
+    beside = sorted(each.name for each in path.parent.glob("*") if test(each))
+    hint = suggest(path.name, beside, f"{what}s there")
+    raise ValueError(f"the {what} {shown(path)} does not exist. {hint}{_not_the_text(value)}")
 
 
 def _not_the_text(value: object) -> str:
@@ -83,18 +96,21 @@ def plain(value: Any) -> Any:
     return value if value is None or isinstance(value, str | int) else str(value)
 
 
-def _as_text(value: object) -> object:
-    if isinstance(value, bool):
-        return str(value).lower()
-    plain(value)  # Refuses nan and inf, which no fingerprint can hold.
-    return value if isinstance(value, list | dict) else str(value)
+def _value(data: object, info: ValidationInfo) -> str:
+    if isinstance(data, str):
+        return data
+    if isinstance(data, dict) and names_a_file(data):
+        file = _locate(data["file"], info, "file", Path.is_file)
+        return Value.of(read_text(file), file)
+    plain(data)  # Refuses nan and inf, which no fingerprint can hold.
+    return Value.of(data)
 
 
 def _pattern(value: str) -> str:
-    import regex
+    import regex  # Slow to import, and many commands read no pattern.
 
     try:
-        regex.compile(value)
+        regex.compile(PLACEHOLDER.sub("1", value))
     except (regex.error, RecursionError, OverflowError) as error:
         raise ValueError(f"`{value}` is not a valid pattern: {error}") from None
     if "\b" in value:
@@ -134,4 +150,4 @@ Seconds = Annotated[Number, Field(gt=0)]
 Whole = Annotated[int, Field(ge=0, le=10**9)]
 Positive = Annotated[int, Field(ge=1, le=10**9)]
 Table = Annotated[dict[str, Any], BeforeValidator(plain)]
-Vars = dict[str, Annotated[str, BeforeValidator(_as_text), WithJsonSchema({})]]
+Vars = dict[str, Annotated[str, PlainValidator(_value), WithJsonSchema({})]]

@@ -17,8 +17,9 @@ from workbench.scenario.graders import GraderSpec
 from workbench.scenario.model import Case, Request, Scenario, digest
 
 # Keys that no digest covers. They decide what a run costs or how it is fetched, not what it says.
-# The system prompt and the variables are covered by the request that they are rendered into.
-_NO_BEARING = {"price", "api_key_env", "retries", "folder", "system", "vars", "timeout_s"}
+_NO_BEARING = {"price", "api_key_env", "retries", "folder", "timeout_s"}
+# These are covered by the request that they are rendered into.
+_RENDERED = {"system", "template", "templates", "vars"}
 _EXAMPLES = {"should_pass", "should_fail", "min_accuracy"}
 _RULE = {"rule", "alpha", "beta", "min_effect", "max_drop"}
 _CLUTTER = {".DS_Store", "__pycache__", ".git"}
@@ -68,10 +69,17 @@ class Digests:
         return digest([self._table(request.settings), request.system, request.turns, images])
 
     def graders(self, case: Case) -> str:
+        """Covers all that turns a reply into this case's outcome."""
         graded_by: list[Any] = [case.artifact, [self.grader(grader) for grader in case.graders]]
+        values = [case.values(arm.settings) for arm in self._scenario.arms.values()]
+        used = [{n: each[n] for n in case.names_in_graders if n in each} for each in values]
+        # Each part is added only where it applies, so that other cases keep their digests.
         if any(grader.reads_all_values for grader in case.graders):
-            # It may read a variable that no prompt uses, such as the expected answer.
-            graded_by += [case.values(arm.settings) for arm in self._scenario.arms.values()]
+            graded_by += values
+        if any(used):
+            graded_by.append({"filled": used})
+        if case.wants_refusal:
+            graded_by.append("wants_refusal")
         return digest(graded_by)
 
     def grader(self, grader: GraderSpec) -> str:
@@ -98,7 +106,9 @@ class Digests:
         return self._tables[id(table)][1]
 
     def _values(self, table: BaseModel) -> dict[str, Any]:
-        values = table.model_dump(exclude_defaults=True, exclude=_NO_BEARING | _EXAMPLES)
+        values = table.model_dump(
+            exclude_defaults=True, exclude=_NO_BEARING | _RENDERED | _EXAMPLES
+        )
         model = values.get("model", "")
         if model.endswith(".gguf") and Path(model).is_file():
             # Gigabytes are too slow to read at every look.

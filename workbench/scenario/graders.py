@@ -1,7 +1,7 @@
 """The keys that every grader has, and how a table in a file finds its kind of grader."""
 
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Iterator, Mapping
+from functools import cache, cached_property
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Annotated, Any, ClassVar, Literal, Protocol, Self
@@ -24,6 +24,7 @@ from workbench.evidence.design import Outcome
 from workbench.scenario import fields
 from workbench.scenario.grader_table import GRADERS
 from workbench.scenario.json_paths import parse_path
+from workbench.scenario.templates import names_in
 
 
 def _path(source: str) -> str:
@@ -71,6 +72,35 @@ class GraderSpec(Strict):
     def reads_all_values(self) -> bool:
         """Whether it may read any of the case's values, even one that no prompt uses."""
         return False
+
+    @property
+    def templates(self) -> list[str]:
+        """The texts whose {{names}} it fills in as it grades, with the run's own values."""
+        return [self.field] if self.field else []
+
+    @cached_property
+    def names_used(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for text in self.templates for name in names_in(text)))
+
+    @property
+    def columns_needed(self) -> tuple[str, ...]:
+        """The names that a file of rows must give, because no one could mean them literally."""
+        return ()
+
+    def empty_names(self, values: Mapping[str, str]) -> list[str]:
+        """The names whose values give it nothing to check against."""
+        return [name for name in self.names_used if name in values and not values[name].strip()]
+
+    def check_values(self, values: Mapping[str, str]) -> None:
+        """Raises TemplateError if it cannot work with these values."""
+
+    def doubts(self, values: Mapping[str, str]) -> list[str]:
+        """Warnings of its own, each the rest of a sentence that starts with its name."""
+        return []
+
+    def expected(self, values: Mapping[str, str]) -> str | None:
+        """The one answer that it accepts with these values, if there is just one."""
+        return None
 
     @property
     def key_variables(self) -> list[str]:

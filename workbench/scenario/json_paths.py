@@ -3,8 +3,13 @@
 import json
 import operator
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
+
+from workbench.common.errors import suggest
+from workbench.common.text import one_line
+from workbench.scenario.templates import PLACEHOLDER, TemplateError, braced, fill
 
 # A key, an index, or None for every element.
 Step = str | int | None
@@ -21,7 +26,7 @@ _OPERATORS = ("==", "!=", *_ORDERINGS, "contains")
 
 
 def parse_path(source: str) -> tuple[Step, ...]:
-    """Raises ValueError."""
+    """Reads a path such as `clips[0].start`. Raises ValueError."""
     steps: list[Step] = []
     at = 0
     while at < len(source):
@@ -34,6 +39,10 @@ def parse_path(source: str) -> tuple[Step, ...]:
         steps.append(int(index) if index else json.loads(quoted) if quoted else key)
         at = found.end()
     return tuple(steps)
+
+
+def filled_path(path: tuple[Step, ...], values: Mapping[str, str]) -> tuple[Step, ...]:
+    return tuple(fill(step, values) if isinstance(step, str) else step for step in path)
 
 
 def select(value: Any, path: tuple[Step, ...]) -> list[Any]:
@@ -59,10 +68,32 @@ class Assertion:
     source: str
     path: tuple[Step, ...]
     operator: str
-    literal: Any  # A JSON scalar.
+    literal: Any  # A JSON value.
+    name: str | None = None  # Of a {{name}} without quotes, whose value becomes the literal.
+
+    def filled(self, values: Mapping[str, str]) -> "Assertion":
+        """With its {{names}} filled in. A value is never read as syntax. Raises TemplateError."""
+        literal = self.literal
+        if self.name:
+            literal = self._value_of(self.name, values)
+        elif isinstance(literal, str):
+            literal = fill(literal, values)
+        return replace(self, path=filled_path(self.path, values), literal=literal, name=None)
+
+    def _value_of(self, name: str, values: Mapping[str, str]) -> Any:
+        if name not in values:
+            hint = suggest(name, values, "variables")
+            raise TemplateError(f"there is no value for {braced(name)}. Give it one. {hint}")
+        literal = _json_or_text(values[name].strip())
+        if self.operator in _ORDERINGS and not _is_number(literal):
+            raise TemplateError(
+                f"{self.operator} compares only numbers, but {braced(name)} is "
+                f"`{one_line(values[name], 60)}`. Write it as plain digits, such as 1234.5."
+            )
+        return literal
 
     def holds_for(self, value: Any) -> bool:
-        """`value` is one that the path reached."""
+        """Whether it holds for one of the values that its path reached."""
         literal = self.literal
         if self.operator in _ORDERINGS:
             return _is_number(value) and bool(_ORDERINGS[self.operator](value, literal))
@@ -74,12 +105,14 @@ class Assertion:
 
 
 def parse_assertion(source: str) -> Assertion:
-    """Raises ValueError."""
+    """Reads an assertion such as `clips.length >= 1`. Raises ValueError."""
     if not (found := _ASSERTION.fullmatch(source.strip())):
         raise ValueError(f"`{source}` should be a path, an operator and a value: clips.length >= 1")
     path, sign, written = found[1], found[2].strip(), found[3]
     if sign not in _OPERATORS:
         raise ValueError(f"`{source}` has no valid operator. Use one of {' '.join(_OPERATORS)}")
+    if placeholder := PLACEHOLDER.fullmatch(written):
+        return Assertion(source, parse_path(path), sign, None, placeholder[1])
     if not re.fullmatch(SCALAR, written):
         raise ValueError(
             f'`{source}` should end in a number, true, false, null, or text in "double quotes"'
@@ -88,6 +121,15 @@ def parse_assertion(source: str) -> Assertion:
     if sign in _ORDERINGS and not _is_number(literal):
         raise ValueError(f"`{source}` can never hold, because {sign} compares only numbers")
     return Assertion(source, parse_path(path), sign, literal)
+
+
+def _json_or_text(text: str) -> Any:
+    if text.lower() in ("true", "false"):  # Spreadsheets write TRUE.
+        return text.lower() == "true"
+    try:
+        return json.loads(text, parse_constant=str)
+    except (ValueError, RecursionError):
+        return text
 
 
 def _is_number(value: object) -> bool:

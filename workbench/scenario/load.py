@@ -4,7 +4,8 @@ import mimetypes
 import os
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -12,13 +13,20 @@ from workbench.common import limits
 from workbench.common.errors import InputError, suggest
 from workbench.common.places import NOTEBOOK, name_within, root_for
 from workbench.common.text import read_bytes, read_text, shown
+from workbench.evidence.design import ArmName
 from workbench.scenario.cases_file import cases_from
 from workbench.scenario.format_table import FORMAT_OF_FLAGS, FORMATS
 from workbench.scenario.layers import arms_of, experiment_of, read_layers
-from workbench.scenario.model import PLACEHOLDER, Arm, Case, Flags, Image, Scenario, Turn, digest
+from workbench.scenario.model import Arm, Case, Flags, Image, Scenario, Turn, digest, join_prompts
 from workbench.scenario.rows import refuse_other_formats
 from workbench.scenario.schema import CaseSpec, TurnSpec
 from workbench.scenario.settings import Settings
+from workbench.scenario.template_checks import (
+    check_names_are_bound,
+    check_rules_can_be_filled,
+    template_warnings,
+)
+from workbench.scenario.values import files_of
 
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n.*?\n---[ \t]*(\n|\Z)", re.DOTALL)
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
@@ -31,6 +39,11 @@ class Sources(dict[Path, str]):
         text = read_text(path)
         self[path] = digest(text)
         return text
+
+    def note(self, values: Mapping[str, str]) -> None:
+        """Remembers the files that these values came from."""
+        for file in files_of(values):
+            self.text(file)
 
     def body(self, path: Path) -> str:
         """A skill or an agent, without its front matter."""
@@ -66,23 +79,26 @@ def load_scenario(path: Path, flags: Flags | None = None) -> Scenario:
     specs = next((x.file.case for x in layers[::-1] if "case" in x.file.model_fields_set), [])
     root = root_for(path.parent)
     arms = {name: _arm(each, specs, sources) for name, each in settings.items()}
+    written = [_case(spec, sources) for spec in specs]
+    _check_inputs(path, written, arms)
+    warnings += _empty_prompts(settings.values()) + _unused_templates(written, settings.values())
     scenario = Scenario(
         file=path,
         root=root,
         id=layers[-1].file.id or name_within(root, path),
         experiment=experiment_of(layers),
         arms=arms,
-        cases=tuple(case for spec in specs for case in _cases(spec, sources, arms.values())),
+        cases=(),
         sources=sources,
-        warnings=(*warnings, *_empty_prompts(settings.values())),
+        warnings=tuple(warnings),
     )
+    cases: list[Case] = []
+    for spec, case in zip(specs, written, strict=True):
+        cases += _with_rows(scenario, case, spec.cases_file, sources)
+    scenario = replace(scenario, cases=tuple(cases))
     check_cases(scenario)
     check_names_are_bound(scenario)
-    return scenario
-
-
-def join_prompts(parts: list[str]) -> str:
-    return "\n\n".join(part.strip("\n") for part in parts)
+    return with_templates_checked(scenario)
 
 
 def _arm(settings: Settings, cases: list[CaseSpec], sources: Sources) -> Arm:
@@ -91,17 +107,20 @@ def _arm(settings: Settings, cases: list[CaseSpec], sources: Sources) -> Arm:
     parts = [text for text in map(sources.text, settings.system) if text.strip()]
     if not settings.installs_skills:
         parts += [sources.body(path) for path in settings.skills]
-    return Arm(settings, join_prompts(parts))
+    sources.note(settings.vars)
+    template = sources.text(settings.template) if settings.template else None
+    return Arm(settings, join_prompts(parts), template)
 
 
 def _empty_prompts(arms: Collection[Settings]) -> list[str]:
-    files = dict.fromkeys(path for arm in arms for path in arm.system)
+    files = dict.fromkeys(path for arm in arms for path in (*arm.system, arm.template) if path)
     empty = [path for path in files if not read_text(path).strip()]
     return [f"{shown(path)} is empty, so it adds nothing to the prompt." for path in empty]
 
 
-def _cases(spec: CaseSpec, sources: Sources, arms: Collection[Arm]) -> list[Case]:
-    case = Case(
+def _case(spec: CaseSpec, sources: Sources) -> Case:
+    sources.note(spec.vars)
+    return Case(
         name=spec.name,
         kind=spec.kind,
         prompt=sources.text(spec.prompt_file) if spec.prompt_file else spec.prompt,
@@ -111,11 +130,19 @@ def _cases(spec: CaseSpec, sources: Sources, arms: Collection[Arm]) -> list[Case
         images=tuple(map(sources.image, spec.images)),
         artifact=spec.artifact,
         overrides={"fixture": spec.fixture} if spec.fixture else {},
+        prompt_file=spec.prompt_file,
+        turn_files={n: x.content_file for n, x in enumerate(spec.turns) if x.content_file},
+        wants_refusal=spec.wants_refusal,
     )
-    if not spec.cases_file:
+
+
+def _with_rows(scenario: Scenario, case: Case, file: Path | None, sources: Sources) -> list[Case]:
+    """The case itself, or a case for each row of its `cases_file`."""
+    if not file:
         return [case]
-    refuse_other_formats(spec.cases_file)
-    return cases_from(spec.cases_file, sources.text(spec.cases_file), case, arms)
+    refuse_other_formats(file)
+    with scenario.blaming(case):
+        return cases_from(file, sources.text(file), case, scenario.arms.values())
 
 
 def _turn(spec: TurnSpec, sources: Sources) -> Turn:
@@ -146,16 +173,28 @@ def check_cases(scenario: Scenario) -> None:
                 )
 
 
-def check_names_are_bound(scenario: Scenario) -> None:
-    for arm in scenario.arms.values():
-        in_system = PLACEHOLDER.findall(arm.system)
-        for case in scenario.cases:
-            texts = [case.prompt or "", *(turn["content"] for turn in case.turns)]
-            bound = case.values(arm.settings)
-            for name in in_system + [name for text in texts for name in PLACEHOLDER.findall(text)]:
-                if name not in bound:
-                    where = "the system prompt" if name in in_system else "its prompt"
-                    raise scenario.error(
-                        f"case `{case.name}` gives no value for {{{{{name}}}}} in {where}. "
-                        f"Add it to `vars`. {suggest(name, bound, 'variables')}"
-                    )
+def with_templates_checked(scenario: Scenario) -> Scenario:
+    """Refuses rules that cannot be filled, and adds a warning for each doubtful template."""
+    check_rules_can_be_filled(scenario)
+    return replace(scenario, warnings=(*scenario.warnings, *template_warnings(scenario)))
+
+
+def _check_inputs(path: Path, cases: list[Case], arms: Mapping[ArmName, Arm]) -> None:
+    without = [name for name, arm in arms.items() if arm.template is None]
+    for case in cases:
+        if without and not case.ends_in_an_input:
+            whom = "the arms" if len(without) == len(arms) else f"the {without[0]} arm"
+            raise InputError(
+                f'{shown(path)}: `case "{case.name}"`: has no input. Add `prompt` or '
+                f"`prompt_file`, or give {whom} a `template`."
+            )
+
+
+def _unused_templates(cases: list[Case], arms: Collection[Settings]) -> list[str]:
+    if not all(case.ends_in_an_input for case in cases):
+        return []
+    files = dict.fromkeys(arm.template for arm in arms if arm.template)
+    return [
+        f"No case uses the `template` {shown(file)}, because each has a prompt of its own."
+        for file in files
+    ]

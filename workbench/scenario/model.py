@@ -2,28 +2,22 @@
 
 import hashlib
 import json
-import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict
+from typing import Any
 
-from workbench.common.errors import InputError, suggest
+from workbench.common.errors import InputError, SetupError, suggest
 from workbench.common.text import shown
 from workbench.evidence.design import ArmName, Kind
+from workbench.scenario.chat import Turn as Turn
+from workbench.scenario.chat import turns_in
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.schema import Experiment
 from workbench.scenario.settings import Settings
-
-PLACEHOLDER = re.compile(r"\{\{\s*([^\W\d][\w .-]*?)\s*\}\}")
-
-
-class Turn(TypedDict):
-    role: str
-    content: str
-    tool_calls: NotRequired[list[dict[str, Any]]]
-    tool_call_id: NotRequired[str]
+from workbench.scenario.templates import PLACEHOLDER, TemplateError, Templates, templates_for
 
 
 @dataclass(frozen=True)
@@ -34,16 +28,10 @@ class Image:
 
 
 @dataclass(frozen=True)
-class Arm:
-    settings: Settings
-    system: str  # The prompt files joined, with their {{names}} still in place.
-
-
-@dataclass(frozen=True)
 class Case:
     name: str
     kind: Kind
-    prompt: str | None  # None when the last of the turns is the input.
+    prompt: str | None  # None if the last of the turns is the input, or the arm's `template` is.
     graders: tuple[GraderSpec, ...]
     vars: Mapping[str, str] = field(default_factory=dict)
     turns: tuple[Turn, ...] = ()
@@ -53,10 +41,103 @@ class Case:
     overrides: Mapping[str, Any] = field(default_factory=dict)
     runs: int | None = None
     group: str | None = None  # The name in the file, for a case made from a row.
+    prompt_file: Path | None = None  # Where the prompt was read from.
+    turn_files: Mapping[int, Path] = field(default_factory=dict)  # The same, by a turn's index.
+    wants_refusal: bool = False
+
+    @property
+    def written_name(self) -> str:
+        """Its name in the scenario file, which the cases of one file's rows share."""
+        return self.group or self.name
+
+    @property
+    def ends_in_an_input(self) -> bool:
+        """Whether it has something to send without an arm's `template`."""
+        return self.prompt is not None or bool(self.turns and self.turns[-1]["role"] != "assistant")
+
+    @property
+    def names_in_graders(self) -> list[str]:
+        return list(dict.fromkeys(name for grader in self.graders for name in grader.names_used))
 
     def values(self, arm: Settings) -> dict[str, str]:
         """Every variable in that arm. The case's own win."""
         return {**arm.vars, **self.vars}
+
+    def expected(self, values: Mapping[str, str]) -> str | None:
+        """The answer that its first `equals` rule expects with these values, if it has one."""
+        answers = (grader.expected(values) for grader in self.graders)
+        return next((answer for answer in answers if answer is not None), None)
+
+
+@dataclass(frozen=True)
+class Arm:
+    """One setup under test. Its texts still have their {{names}} in place."""
+
+    settings: Settings
+    system: str  # The prompt files, joined.
+    template: str | None = None  # The prompt of each case that has none of its own.
+    # Cases whose prompt and turns this arm words differently, by their written names. In a gate,
+    # each side has its own version of a prompt file.
+    rewordings: Mapping[str, Case] = field(default_factory=dict)
+    # A prompt that is a list of chat messages is sent as turns. Not so in every file format.
+    reads_chats: bool = True
+
+    @property
+    def templates(self) -> Templates:
+        return templates_for(self.settings.templates)
+
+    def worded(self, case: Case) -> Case:
+        """The case whose prompt and turns this arm sends."""
+        return self.rewordings.get(case.written_name, case)
+
+    def prompt_for(self, case: Case) -> str | None:
+        case = self.worded(case)
+        return case.prompt if case.ends_in_an_input else self.template
+
+    def texts(self, case: Case) -> list[str]:
+        """Every text that it fills in for this case."""
+        turns = (*self.prompt_turns(case), *self.worded(case).turns)
+        return [*(turn["content"] for turn in turns), self.system]
+
+    def names_used(self, case: Case) -> list[str]:
+        names = (name for text in self.texts(case) for name in self.templates.names_in(text))
+        return list(dict.fromkeys(names))
+
+    def names_needed(self, case: Case) -> list[str]:
+        """Names that must have a value. Jinja may give one a default, so only rendering tells."""
+        used = self.names_used(case)
+        return used if self.settings.templates == "plain" else []
+
+    def request(self, case: Case) -> "Request":
+        """Raises TemplateError."""
+        values = case.values(self.settings)
+
+        def filled(turn: Turn) -> Turn:
+            return {**turn, "content": self.templates.fill(turn["content"], values)}
+
+        asked = tuple(map(filled, self.prompt_turns(case)))
+        if len(asked) == 1 and self._may_be_a_chat(case):
+            asked = turns_in(asked[0]["content"]) or asked
+        system = self.templates.fill(self.system, values)
+        if added := [turn["content"] for turn in asked if turn["role"] == "system"]:
+            system = join_prompts([system, *added] if system else added)
+        turns = (*map(filled, self.worded(case).turns), *asked[len(added) :])
+        return Request(self.settings.with_overrides(case.overrides), system, turns, case.images)
+
+    def prompt_turns(self, case: Case) -> tuple[Turn, ...]:
+        """The prompt as turns, unfilled: one user message, or those that its file lists."""
+        # A file of messages is read before it is filled, so a quote in a value cannot break it.
+        if (prompt := self.prompt_for(case)) is None:
+            return ()
+        chat = turns_in(prompt) if self._may_be_a_chat(case) else None
+        return chat or ({"role": "user", "content": prompt},)
+
+    def _may_be_a_chat(self, case: Case) -> bool:
+        """Whether the prompt is a whole file or a whole value, and not text typed in the case."""
+        case = self.worded(case)
+        if case.prompt is None or case.prompt_file:
+            return self.reads_chats
+        return self.reads_chats and bool(PLACEHOLDER.fullmatch(case.prompt.strip()))
 
 
 @dataclass(frozen=True)
@@ -75,7 +156,7 @@ class Request:
     @cached_property
     def record(self) -> dict[str, Any]:
         """The request as it is stored and shown."""
-        unsent = {"system", "vars", "folder"}
+        unsent = {"system", "template", "vars", "folder"}
         settings = self.settings.model_dump(mode="json", exclude_defaults=True, exclude=unsent)
         return {
             "settings": {"runner": self.settings.runner, **settings},
@@ -95,6 +176,27 @@ class Flags:
 
 
 @dataclass(frozen=True)
+class Wording:
+    """How a file's format spells what a message may advise. These are TOML's spellings."""
+
+    vars: str = "`vars`"
+    prompt_file: str = "`prompt_file`"
+    file_value: str = 'write `vars = { NAME = { file = "…" } }`'
+    use_jinja: str = 'set `templates = "jinja"`'
+    use_turns: str = "put it in a `prompt_file`, or use `turns`"
+    second_arm: str = "a [proposed] table"
+    proposed: str = "[proposed]"
+    target: str = 'kind = "target"'
+    # By the key of a SetupError, what to say in place of its fix.
+    fixes: Mapping[str, str] = field(default_factory=dict)
+
+    def explain(self, error: SetupError) -> str:
+        if error.key and error.key in self.fixes:
+            return f"{error.cause} {self.fixes[error.key]}".strip()
+        return str(error)
+
+
+@dataclass(frozen=True)
 class Scenario:
     file: Path
     root: Path  # The investigation's folder.
@@ -109,20 +211,17 @@ class Scenario:
     capped_per_batch: bool = False
     # The gate reads copies of commits. From each copy's folder to the checkout that it stands for.
     copies: Mapping[Path, Path] = field(default_factory=dict)
+    wording: Wording = field(default_factory=Wording)
     left_out: tuple[str, ...] = ()  # The cases that `only` took away.
 
     def request(self, arm_name: ArmName, case: Case) -> Request:
-        arm = self.arms[arm_name]
-        values = case.values(arm.settings)
-        turns = [*case.turns]
-        if case.prompt is not None:
-            turns.append({"role": "user", "content": case.prompt})
-        return Request(
-            arm.settings.with_overrides(case.overrides),
-            render(arm.system, values),
-            tuple({**turn, "content": render(turn["content"], values)} for turn in turns),
-            case.images,
-        )
+        with self.blaming(case):
+            return self.arms[arm_name].request(case)
+
+    @property
+    def written_cases(self) -> dict[str, Case]:
+        """A case for each name in the file. One row stands for all those of a `cases_file`."""
+        return {case.written_name: case for case in self.cases}
 
     def only(self, names: Collection[str]) -> "Scenario":
         """Just the cases with these names; all of them if there are no names."""
@@ -141,13 +240,23 @@ class Scenario:
         moved = (to / path.relative_to(at) for at, to in self.copies.items() if at in path.parents)
         return next(moved, path)
 
+    @contextmanager
+    def blaming(self, case: Case, grader: GraderSpec | None = None) -> Iterator[None]:
+        """Turns a TemplateError into an error that names the file, the case and any grader."""
+        try:
+            yield
+        except TemplateError as error:
+            where = (
+                f"case `{case.name}`, grader `{grader.label}`" if grader else f"case `{case.name}`"
+            )
+            raise self.error(f"{where}: {error}") from None
+
     def error(self, message: str) -> InputError:
         return InputError(f"{shown(self.file)}: {message}")
 
 
-def render(template: str, values: Mapping[str, str]) -> str:
-    """Fills in each {{name}} that has a value. A value is never filled in again."""
-    return PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), template)
+def join_prompts(parts: list[str]) -> str:
+    return "\n\n".join(part.strip("\n") for part in parts)
 
 
 def digest(value: object) -> str:

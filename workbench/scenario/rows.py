@@ -8,13 +8,14 @@ import unicodedata
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from decimal import Decimal
 from itertools import islice
 from pathlib import Path
 
 from workbench.common import limits
 from workbench.common.errors import InputError, suggest
 from workbench.common.text import count, one_line, shown
+from workbench.scenario.templates import braced
+from workbench.scenario.values import Number, Value
 
 _DELIMITERS = ",;\t|"
 _JSON_LINES = (".jsonl", ".ndjson")
@@ -43,10 +44,21 @@ def refuse_other_formats(file: Path) -> None:
         raise InputError(f"{shown(file)}: write one JSON object on each line of a .jsonl file.")
 
 
-def read_rows(file: Path, text: str, needed: Collection[str], used: Collection[str]) -> list[Row]:
-    """Every row has the `needed` columns. They and the other `used` ones mark the header."""
+def read_rows(
+    file: Path,
+    text: str,
+    needed: Collection[str],
+    used: Collection[str],
+    graded: Collection[str] = (),
+) -> list[Row]:
+    """Reads the rows, and refuses any that lacks a `needed` column.
+
+    The header is found by the names that the prompts use, and then by those that graders use.
+    """
     lines = file.suffix.lower() in _JSON_LINES
-    found = _json_rows(file, text, needed) if lines else _table_rows(file, text, needed, used)
+    found = (
+        _json_rows(file, text, needed) if lines else _table_rows(file, text, needed, used, graded)
+    )
     rows = list(islice(found, limits.CASES + 1))
     if len(rows) > limits.CASES:
         raise InputError(f"{shown(file)} has more than {limits.CASES:,} rows. Split it.")
@@ -58,7 +70,7 @@ def read_rows(file: Path, text: str, needed: Collection[str], used: Collection[s
 
 
 def _refuse_margins(file: Path, rows: list[Row]) -> None:
-    """A sheet's units and totals would be paid for and graded as if they were cases."""
+    """Refuses a sheet's row of units or totals, which would be paid for as if it were a case."""
     first, last = (
         [c.strip() for c in row.cells.values() if c.strip()] for row in (rows[0], rows[-1])
     )
@@ -76,10 +88,10 @@ def _json_rows(file: Path, text: str, needed: Collection[str]) -> Iterator[Row]:
         if not line.strip():
             continue
         try:
-            record = json.loads(line, parse_float=Decimal)
+            record = json.loads(line, parse_float=Number)
             if not isinstance(record, dict):
                 raise _error(file, number, 'it should be an object, such as {"product": "mug"}.')
-            values = [_as_text(value) for value in record.values()]
+            values = [x if isinstance(x, str) else Value.of(x) for x in record.values()]
         except (ValueError, ArithmeticError, RecursionError) as error:
             cause = getattr(error, "msg", "too deep or too large")
             fix = "Put one whole object on each line."
@@ -88,19 +100,11 @@ def _json_rows(file: Path, text: str, needed: Collection[str]) -> Iterator[Row]:
         yield Row(number, dict(zip(names, values, strict=True)))
 
 
-def _as_text(value: object) -> str:
-    if value is None:
-        return ""
-    if isinstance(value, str | Decimal):
-        return str(value)
-    return json.dumps(value, ensure_ascii=False, default=float)
-
-
 def _table_rows(
-    file: Path, text: str, needed: Collection[str], used: Collection[str]
+    file: Path, text: str, needed: Collection[str], used: Collection[str], graded: Collection[str]
 ) -> Iterator[Row]:
     csv.field_size_limit(limits.FILE_BYTES)
-    if not (found := _find_header(file, text, used)):
+    if not (found := _find_header(file, text, used, graded)):
         return
     delimiter, line, header = found
     # Only a file that pads its header is taken to pad its cells.
@@ -124,11 +128,13 @@ def _table_rows(
         raise _error(file, start, f"a quoted cell does not close properly. {fix}") from None
 
 
-def _find_header(file: Path, text: str, used: Collection[str]) -> tuple[str, int, list[str]] | None:
+def _find_header(
+    file: Path, text: str, used: Collection[str], graded: Collection[str]
+) -> tuple[str, int, list[str]] | None:
     """The delimiter, line and cells of the first row that names the most of the used columns."""
-    wanted = set(map(column_name, used))
+    wanted, for_graders = set(map(column_name, used)), set(map(column_name, graded))
     usual = "\t" if file.suffix.lower() in (".tsv", ".tab") else ","
-    best, best_score = None, (-1, False)
+    best, best_score = None, (-1, 0, False)
     for delimiter in dict.fromkeys(usual + _DELIMITERS):
         reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
         line = 1
@@ -136,7 +142,8 @@ def _find_header(file: Path, text: str, used: Collection[str]) -> tuple[str, int
             for cells in islice(reader, _HEADER_ROWS):
                 names = {column_name(cell.strip(' "')) for cell in cells if len(cell) < 200} - {""}
                 # With no match, a row of several cells makes the better message.
-                score = (len(wanted & names), len(names) > 1 and not wanted & names)
+                several = len(names) > 1 and not wanted & names
+                score = (len(wanted & names), len(for_graders & names), several)
                 if names and score > best_score:
                     best, best_score = (delimiter, line, cells), score
                 line = reader.line_num + 1
@@ -150,11 +157,17 @@ def _columns(file: Path, line: int, header: list[str], needed: Collection[str]) 
         if name in seen:
             raise _error(file, line, f"two columns are named `{one_line(name, 60)}`. Rename one.")
         seen.add(name)
-    for name in needed:
-        if column_name(name) not in seen:
-            hint = suggest(name, [one_line(each, 40) for each in names if each], "columns")
-            raise _error(file, line, f"no column gives {{{{{name}}}}}. Add one. {hint}")
+    require_columns(file, line, names, needed)
     return names
+
+
+def require_columns(
+    file: Path, line: int, columns: Collection[str], needed: Collection[str]
+) -> None:
+    for name in needed:
+        if column_name(name) not in columns:
+            hint = suggest(name, [one_line(each, 40) for each in columns if each], "columns")
+            raise _error(file, line, f"no column gives {braced(name)}. Add one. {hint}")
 
 
 def _row(file: Path, line: int, names: list[str], cells: list[str], delimiter: str) -> Row:

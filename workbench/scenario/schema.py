@@ -52,15 +52,13 @@ class CaseSpec(Strict):
     fixture: fields.Folder | None = None
     artifact: fields.RunPath | None = None
     cases_file: fields.File | None = None
+    wants_refusal: bool = False
     graders: list[AnyGrader]
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
         if self.prompt is not None and self.prompt_file:
             raise ValueError("has both `prompt` and `prompt_file`. Keep one")
-        last_turn_asks = self.turns and self.turns[-1].role != "assistant"
-        if self.prompt is None and not self.prompt_file and not last_turn_asks:
-            raise ValueError("has no input. Add `prompt` or `prompt_file`")
         if not self.graders:
             raise ValueError('has no graders. Add one, such as { not_contains = "sorry" }')
         return self

@@ -23,6 +23,7 @@ from pydantic_core import PydanticKnownError
 from workbench.common.validation import Strict
 from workbench.scenario import fields
 from workbench.scenario.runner_table import RUNNERS, runner_class
+from workbench.scenario.templates import TemplateStyle
 
 Keys = TypeVar("Keys", bound="ModelChoice")
 
@@ -189,6 +190,8 @@ class Settings(ModelChoice):
     guarded_keys: ClassVar[tuple[str, ...]] = ("runner", "base_url", "api_key_env")
 
     system: fields.Files = []
+    template: fields.File | None = None
+    templates: TemplateStyle = "plain"
     fixture: fields.Folder | None = None
     vars: fields.Vars = {}
     skills: list[fields.FileOrFolder] = []

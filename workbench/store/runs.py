@@ -3,7 +3,7 @@
 import hashlib
 import json
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from decimal import Decimal
 from pathlib import Path
@@ -35,6 +35,8 @@ class Check:
     matched: list[str] = field(default_factory=list)
     # A judge's score, from 0 to 1.
     judged: float | None = None
+    # The error that the grader's program ended in, if it failed with a traceback.
+    crash: str | None = None
 
 
 @dataclass(frozen=True)
@@ -138,6 +140,16 @@ def overturns(store: Store, run: int, grade: Grade) -> bool:
     """Whether the run passed or failed this case before, and now has another outcome."""
     earlier = "SELECT 1 FROM grade WHERE run = ? AND case_name = ? AND outcome IN ('pass', 'fail')"
     return bool(store.rows(f"{earlier} AND outcome != ?", run, grade.case, grade.outcome))
+
+
+def failed_checks(store: Store, batch: int) -> Iterator[Check]:
+    """Each check that failed, in the batch's newest grades."""
+    for (checks,) in store.each(
+        "SELECT checks FROM grade WHERE outcome = 'fail' AND id IN "
+        "(SELECT max(id) FROM grade WHERE batch = ? GROUP BY run, case_name)",
+        batch,
+    ):
+        yield from (Check(**each) for each in json.loads(checks) if each["outcome"] == "fail")
 
 
 def answer_to(store: Store, question: str) -> str | None:

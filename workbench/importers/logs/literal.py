@@ -3,10 +3,14 @@
 import re
 from collections.abc import Collection
 
-from workbench.scenario.model import PLACEHOLDER
+from workbench.scenario.templates import OTHER_SYNTAX, PLACEHOLDER
 
+# Other template syntax would be sent as it is, but with a warning.
+_INLINE = re.compile(rf"{PLACEHOLDER.pattern}|{OTHER_SYNTAX.pattern}")
+# Jinja acts on all that follows one of these, and rewrites line ends.
+_JINJA = re.compile(r"\{+[{%#]|\r")
 # What reading a prompt file would change or refuse: newlines at its ends, CR, a BOM, zero bytes.
-_IN_A_FILE = re.compile(rf"{PLACEHOLDER.pattern}|\A\s+\Z|\A\n+|(?<!\n)\n+\Z|[\r\0]|\A\ufeff")
+_IN_A_FILE = re.compile(rf"{_INLINE.pattern}|\A\s+\Z|\A\n+|(?<!\n)\n+\Z|[\r\0]|\A\ufeff")
 
 
 class TemplateEscaper:
@@ -15,14 +19,15 @@ class TemplateEscaper:
     `vars` collects those variables, to be written beside the template.
     """
 
-    def __init__(self, taken: Collection[str] = ()) -> None:
+    def __init__(self, taken: Collection[str] = (), *, for_jinja: bool = False) -> None:
         """`taken` are the names that mean something already."""
         self.vars: dict[str, str] = {}
         self._taken = taken
+        self._inline = _JINJA if for_jinja else _INLINE
 
     def inline(self, text: str) -> str:
         """Escapes a text that will stand in the scenario itself."""
-        return PLACEHOLDER.sub(self._variable, text)
+        return self._inline.sub(self._variable, text)
 
     def for_file(self, text: str) -> str:
         """Escapes a text that will be saved as a prompt file."""
@@ -30,8 +35,10 @@ class TemplateEscaper:
 
     def _variable(self, found: re.Match[str]) -> str:
         """Keeps the matched text in a variable with a free name, and returns its placeholder."""
-        if found[1]:
-            wanted = found[1]
+        if placeholder := PLACEHOLDER.fullmatch(found[0]):
+            wanted = placeholder[1]
+        elif found[0].startswith("{"):
+            wanted = "braces"
         elif found[0].strip("\n"):
             wanted = "invisible"
         else:

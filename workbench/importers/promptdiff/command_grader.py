@@ -43,9 +43,9 @@ class PromptdiffCommandGrader(CommandGrader):
         cwd = str(output.workspace.folder / self.spec.cwd)
         return ["/bin/sh", "-c", 'cd "$0" || exit 126; exec "$@"', cwd, *super().argv(output)]
 
-    def environment(self, text_file: Path) -> Mapping[str, str]:
+    def environment(self, output: Output, text_file: Path) -> Mapping[str, str]:
         return {
-            **super().environment(text_file),
+            **super().environment(output, text_file),
             "PROMPTDIFF_OUTPUT_FILE": str(text_file),
             "PROMPTDIFF_NO_ARTIFACT_EXIT_CODE": str(NO_SIGNAL),
         }

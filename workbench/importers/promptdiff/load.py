@@ -23,35 +23,34 @@ from workbench.importers.promptdiff.schema import (
     with_flags,
 )
 from workbench.importers.promptdiff.text_grader import PromptdiffTextSpec
-from workbench.scenario.load import Sources, check_cases, check_names_are_bound, join_prompts
-from workbench.scenario.model import Arm, Case, Flags, Scenario, digest
+from workbench.scenario.load import Sources, check_cases, with_templates_checked
+from workbench.scenario.model import Arm, Case, Flags, Scenario, Wording, digest, join_prompts
 from workbench.scenario.schema import Experiment
 from workbench.scenario.settings import TAKEN_AS_FREE, Settings, TokenKeys, settings_model
+from workbench.scenario.template_checks import check_names_are_bound
 
 # A finding does not rest on these.
 _HOUSEKEEPING = {"name", "runs", "timeoutMs", "retries", "pricing"}
 _TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
 _NEVER_REPLACED = {"model", "messages", "stream", "n"}
-# Advice that is worded for a TOML file, and the same for this one.
-_ADVICE = {
-    "`price = { input = 0.15, output = 0.60 }`": (
-        '`"pricing": {"MODEL": {"input": 0.15, "output": 0.60}}` (or, to `run` and `calibrate`, '
-        "`--price 0.15,0.60`)"
-    ),
-    'model = "gpt-4o-mini"': '"model": "gpt-4o-mini"',
-    "a [proposed] table": "`proposedSkills`",
-    "[proposed]": "proposed",
-    'kind = "target"': '"kind": "target"',
-    "`vars`": "`render.vars`",
-    "`max_run_usd`": "`maxBudgetUsd`",
-}
-
-
-class _InItsOwnWords(Scenario):
-    def error(self, message: str) -> InputError:
-        for ours, theirs in _ADVICE.items():
-            message = message.replace(ours, theirs)
-        return super().error(message)
+_WORDING = Wording(
+    vars="`render.vars`",
+    prompt_file="`promptFile`",
+    file_value="give its path alone as the value in `render.vars`",
+    use_jinja='use a TOML scenario with `templates = "jinja"`',
+    use_turns="use a TOML scenario",
+    second_arm="`proposedSkills`",
+    proposed="proposed",
+    target='"kind": "target"',
+    fixes={
+        "model": 'Add one, as in "model": "NAME".',
+        "max_run_usd": "`maxBudgetUsd` must be above 0 for Claude Code, even on a subscription.",
+        "price": (
+            'Add `"pricing": {"MODEL": {"input": 0.15, "output": 0.60}}` (or, to `run` and '
+            "`calibrate`, `--price 0.15,0.60`) with its real prices, in USD per million tokens."
+        ),
+    },
+)
 
 
 def load_promptdiff(path: Path, flags: Flags) -> Scenario:
@@ -77,7 +76,7 @@ class Promptdiff:
         if "openai" in runners:
             self._refuse_agent_keys(tables)
         cases = [self._case(each, n, "claude" in runners) for n, each in enumerate(tables, 1)]
-        scenario = _InItsOwnWords(
+        scenario = Scenario(
             file=self._path,
             root=root,
             id=name_within(root, self._path),
@@ -92,13 +91,14 @@ class Promptdiff:
             sources=self._sources,
             warnings=tuple(self._warnings(tables, [arm.settings for arm in arms.values()])),
             capped_per_batch=True,
+            wording=_WORDING,
         )
         check_cases(scenario)
         rendered = [
             c for c, table in zip(cases, tables, strict=True) if file.render or table.render
         ]
         check_names_are_bound(replace(scenario, cases=tuple(rendered)))
-        return scenario
+        return with_templates_checked(scenario)
 
     def _arm_names(self) -> list[ArmName]:
         file = self.file
@@ -128,7 +128,8 @@ class Promptdiff:
             keys |= self._request_keys()
         settings = checked(settings_model(str(keys["runner"])), keys, self._path)
         inlined = settings.system + (skills if file.delivery == "inline" else [])
-        return Arm(settings, join_prompts([self._sources.body(path) for path in inlined]))
+        system = join_prompts([self._sources.body(path) for path in inlined])
+        return Arm(settings, system, reads_chats=False)
 
     def _request_keys(self) -> dict[str, Any]:
         """The budget has to know how long a reply may be, so that limit is no mere parameter."""
@@ -176,6 +177,7 @@ class Promptdiff:
             images=tuple(map(self._sources.image, table.images)),
             overrides=overrides | (self._agent_keys(table) if for_claude else {}),
             runs=table.runs,
+            prompt_file=table.prompt_file,
         )
 
     def _agent_keys(self, table: CaseTable) -> dict[str, Any]:
@@ -186,6 +188,7 @@ class Promptdiff:
 
     def _vars(self, render: Render | None) -> dict[str, str]:
         values = dict(render.vars) if render else {}
+        self._sources.note(values)
         for name, value in values.items():
             # Path.is_file raises for a value that is too long to be a file's name.
             if os.path.isfile(path := self._path.parent / value):  # noqa: PTH113

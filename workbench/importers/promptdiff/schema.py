@@ -13,7 +13,7 @@ from pydantic.alias_generators import to_camel
 
 from workbench.common import limits
 from workbench.common.errors import InputError
-from workbench.common.text import read_text, shown
+from workbench.common.text import WrittenDecimal, read_text, shown
 from workbench.common.validation import Strict
 from workbench.evidence.design import Kind
 from workbench.scenario import fields
@@ -162,7 +162,9 @@ class PromptdiffFile(Shared, Endpoint):
 def read_json(path: Path) -> dict[str, Any]:
     """An arm that is written as a list of skills comes back as an object."""
     try:
-        data = json.loads(read_text(path), parse_float=Decimal, object_pairs_hook=_no_key_twice)
+        data = json.loads(
+            read_text(path), parse_float=WrittenDecimal, object_pairs_hook=_no_key_twice
+        )
         json.dumps(data, ensure_ascii=False, default=str).encode()  # Half a \u pair is no text.
     except RecursionError:
         raise InputError(f"{shown(path)} is nested too deeply. Flatten it.") from None

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import sys
 from dataclasses import replace
@@ -10,6 +11,8 @@ from typing import Any
 from workbench.common import limits
 from workbench.common.text import one_line
 from workbench.graders.base import Output
+from workbench.graders.filling import filled_patterns
+from workbench.graders.normal_form import normal
 from workbench.graders.text import TextGrader, TextSpec
 from workbench.sandbox.process import run_process
 from workbench.scenario.graders import Destination
@@ -24,8 +27,17 @@ print(json.dumps([each for each in patterns if not regress.Regex(each).find(text
 """
 
 
+def _escaped(text: str) -> str:
+    """Text as a JavaScript pattern that matches just that text."""
+    return re.sub(r"[\\^$.*+?()\[\]{}|/-]", r"\\\g<0>", text)
+
+
 class PromptdiffTextSpec(TextSpec):
     regex: list[str] = []
+
+    @property
+    def searched_for(self) -> list[str]:
+        return [*super().searched_for, *self.regex]
 
     def grader_class(self) -> type["PromptdiffTextGrader"]:
         return PromptdiffTextGrader
@@ -43,7 +55,12 @@ class PromptdiffTextGrader(TextGrader):
         if check.outcome == "error" or not self.spec.regex:
             return check
         search = output.workspace.scratch / "search.json"
-        asked = [limits.PATTERN_SECONDS, self.spec.regex, output.text]
+        patterns = [
+            normal(each)
+            for rule in self.spec.regex
+            for each in filled_patterns(rule, output.vars, _escaped)
+        ]
+        asked = [limits.PATTERN_SECONDS, patterns, normal(output.text)]
         search.write_bytes(json.dumps(asked, ensure_ascii=False).encode(errors="replace"))
         printed: list[str] = []
         code = await run_process(

@@ -18,6 +18,7 @@ from workbench.procedures.result import BatchResult
 from workbench.scenario.fingerprint import Digests
 from workbench.scenario.load import load_scenario
 from workbench.scenario.model import Scenario
+from workbench.scenario.values import as_vars
 from workbench.scenario.writing import case_file, free_path, written
 from workbench.store import batches
 from workbench.store.database import Store
@@ -73,7 +74,7 @@ def _files(scenario: Scenario, name: str, prompts: list[str]) -> dict[Path, str]
     text = _HEADER + toml_lines({"extends": name_within(folder, scenario.file)})
     text += toml_lines({"rule": "sequential"} if scenario.experiment.rule != "sequential" else {})
     for arm, prompt in zip(scenario.arms, prompts, strict=True):
-        table: dict[str, Any] = {"system": [], "vars": settings.vars or None}
+        table: dict[str, Any] = {"system": [], "vars": as_vars(settings.vars) or None}
         if prompt:
             path = free_path(folder / "prompts", f"{arm} {file.stem}", ".md")
             files[path], table["system"] = prompt + "\n", [name_within(folder, path)]
@@ -87,7 +88,7 @@ def _case(scenario: Scenario, holder: Path) -> dict[str, Any]:
     (case,) = scenario.cases
     tables = parse_toml(read_text(holder), holder)["case"]
     table = {each["name"]: each for each in tables}.get(case.group or case.name, {})
-    row = {"name": case.name, "cases_file": None, "vars": dict(case.vars)} if case.group else {}
+    row = {"name": case.name, "cases_file": None, "vars": as_vars(case.vars)} if case.group else {}
     return {**table, "kind": "target", **row}
 
 

@@ -19,8 +19,9 @@ from workbench.procedures.blame.strategy import Searcher
 from workbench.procedures.compare import Compare
 from workbench.procedures.gate.change import Commits
 from workbench.procedures.gate.scenarios import refuse_moved_checkout, scenario_between
-from workbench.scenario.model import Scenario
+from workbench.scenario.model import Arm, Scenario
 from workbench.scenario.settings import any_runner_settings
+from workbench.scenario.templates import PLACEHOLDER
 from workbench.store import batches
 from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import Batch
@@ -71,6 +72,11 @@ class Blame(Procedure):
             raise scenario.error(
                 f"the arms differ in {', '.join(other)}, and blame searches only the system "
                 "prompt. Make that the same in both, or test it by itself with `workbench compare`."
+            )
+        if any(map(_has_jinja_code, scenario.arms.values())):
+            raise scenario.error(
+                "blame mixes pieces of the two system prompts, which would break their Jinja code. "
+                "Search on copies that hold only plain {{names}}."
             )
         if not fewest_to_confirm(design := specification.design):
             raise scenario.error(
@@ -134,4 +140,16 @@ def _other_differences(specification: Specification) -> list[str]:
     values = [case.values(each.settings) for each in (old, new)]
     shared = values[0].keys() & values[1].keys()
     variables = any(values[0][name] != values[1][name] for name in shared)
-    return [f"`{key}`" for key in keys if differs(key) or (key == "vars" and variables)]
+    found = [f"`{key}`" for key in keys if differs(key) or (key == "vars" and variables)]
+    if old.settings.templates != new.settings.templates:
+        found.append("`templates`")
+    first, second = ((x.prompt_for(case), x.worded(case).turns) for x in scenario.arms.values())
+    if first != second:
+        found.append("their `template` or prompt file")
+    return found
+
+
+def _has_jinja_code(arm: Arm) -> bool:
+    """Whether the system prompt holds more than plain {{names}}, which cutting could break."""
+    rest = PLACEHOLDER.sub("", arm.system)
+    return arm.settings.templates == "jinja" and any(mark in rest for mark in ("{{", "{%", "{#"))

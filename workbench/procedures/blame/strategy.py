@@ -30,8 +30,10 @@ def difference_of(scenario: Scenario) -> Difference:
 def mixed_arm(scenario: Scenario, system: str) -> Arm:
     """An arm with this prompt. It has the variables of both, as it may hold a line of either."""
     old, new = (arm.settings for arm in scenario.arms.values())
+    proposed = list(scenario.arms.values())[-1]
     skills = new.skills if new.installs_skills else []
-    return Arm(new.model_copy(update={"vars": old.vars | new.vars, "skills": skills}), system)
+    settings = new.model_copy(update={"vars": old.vars | new.vars, "skills": skills})
+    return replace(proposed, settings=settings, system=system)
 
 
 class Searcher(Strategy):

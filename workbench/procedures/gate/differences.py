@@ -7,6 +7,7 @@ from pathlib import Path
 from workbench.common.errors import InputError
 from workbench.common.text import count, read_text
 from workbench.evidence.design import BASELINE, PROPOSED
+from workbench.procedures.gate.prompts import versions
 from workbench.procedures.gate.proposed import price_notes
 from workbench.procedures.gate.sides import Side
 from workbench.scenario.difference import Line, text_difference
@@ -14,7 +15,7 @@ from workbench.scenario.fingerprint import Digests, files_in
 from workbench.scenario.model import Arm, Scenario, digest
 from workbench.scenario.settings import ProgramSettings, RunLimitKeys, TokenKeys
 
-_SHOWN_AS_TEXT = {"system", "skills", "files", "folder", "fixture", "add_dirs"}
+_SHOWN_AS_TEXT = {"system", "template", "skills", "files", "folder", "fixture", "add_dirs"}
 _NAMED = 5
 
 
@@ -24,13 +25,18 @@ def prompt_difference(scenario: Scenario, base: Side, head: Side) -> list[Line]:
     for heading in old | new:
         if changed := text_difference(old.get(heading, ""), new.get(heading, "")):
             lines += [(heading, "heading"), *changed]
+    arms = scenario.arms[BASELINE], scenario.arms[PROPOSED]
+    for before, after in dict.fromkeys(versions(scenario, *arms)):
+        if changed := text_difference(before.text, after.text):
+            names = dict.fromkeys([base.name_of(before.path), head.name_of(after.path)])
+            lines += [(" → ".join(names), "heading"), *changed]
     return lines
 
 
 def notes(scenario: Scenario, base: Side, head: Side) -> list[str]:
     found = [
         f"This change {did}. The gate ran with the base's, so review that yourself."
-        for did in (*_to_cases(base.scenario, head.scenario), *_to_keys(scenario, base, head))
+        for did in (*_to_cases(scenario, base, head), *_to_keys(scenario, base, head))
     ]
     asked, used = head.arm.settings, scenario.arms[PROPOSED].settings
     if asked.read_as(TokenKeys).price != used.read_as(TokenKeys).price:
@@ -63,8 +69,9 @@ def _text(file: Path) -> str:
         return f"(not text; {file.stat().st_size:,} bytes)"
 
 
-def _to_cases(base: Scenario, head: Scenario) -> Iterator[str]:
-    old, new = _cases(base), _cases(head)
+def _to_cases(scenario: Scenario, base: Side, head: Side) -> Iterator[str]:
+    # The proposed arm already has the head's prompt files, so an edit of those is not listed.
+    old, new = _cases(base.scenario, scenario.arms[PROPOSED]), _cases(head.scenario, head.arm)
     kept = [name for name in old if name in new]
     for did, names in {
         "removes": [name for name in old if name not in new],
@@ -77,13 +84,14 @@ def _to_cases(base: Scenario, head: Scenario) -> Iterator[str]:
             yield f"{did} {count(len(names), 'case')}: {listed}"
 
 
-def _cases(scenario: Scenario) -> dict[str, tuple[object, object]]:
+def _cases(scenario: Scenario, arm: Arm) -> dict[str, tuple[object, object]]:
     digests, found = Digests(scenario), {}
     for case in scenario.cases:
         fixture = case.overrides.get("fixture")
         files = [fixture and digests.path(fixture), *(digest(each.data) for each in case.images)]
-        graded_by = [case.artifact, *map(digests.grader, case.graders)]
-        found[case.name] = ((case.prompt, case.turns, case.vars, files), graded_by)
+        graded_by = [case.artifact, case.wants_refusal, *map(digests.grader, case.graders)]
+        sent = (arm.prompt_for(case), arm.worded(case).turns, case.vars, files)
+        found[case.name] = (sent, graded_by)
     return dict(found)
 
 

@@ -1,5 +1,6 @@
 """Turns a case that got worse into a hypothesis, in a folder that needs neither commit."""
 
+import json
 import re
 import shutil
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from workbench.common.errors import InputError, SetupError
 from workbench.common.places import name_within
 from workbench.common.toml_writer import toml_lines
 from workbench.evidence.design import BASELINE, PROPOSED
+from workbench.graders.examples import companions
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
 from workbench.notebook.hypotheses import add_hypothesis
@@ -18,8 +20,9 @@ from workbench.procedures.gate.git import Repository
 from workbench.procedures.gate.procedure import Gate
 from workbench.procedures.gate.scenarios import refuse_moved_checkout, scenario_between
 from workbench.scenario.graders import GraderSpec
-from workbench.scenario.model import Case, Scenario
+from workbench.scenario.model import Arm, Case, Scenario, Turn
 from workbench.scenario.settings import ModelChoice, Settings
+from workbench.scenario.values import as_vars
 from workbench.scenario.writing import free_path, load_within, written
 from workbench.store.batches import Batch
 
@@ -43,6 +46,7 @@ def hypothesis_from(root: Path, batch: Batch, name: str) -> Hypothesis:
         with written(folder.files(scenario, case)):
             notebook.create(root)
             loaded = load_within(root, f"{folder.path.name}/scenario.toml")
+            _check_same_input(loaded, scenario, case)
             return add_hypothesis(f"Undoing the change in {batch.name} mends {name}", loaded)
     except SetupError as error:
         shutil.rmtree(folder.path, ignore_errors=True)
@@ -50,6 +54,31 @@ def hypothesis_from(root: Path, batch: Batch, name: str) -> Hypothesis:
     except (InputError, OSError):
         shutil.rmtree(folder.path, ignore_errors=True)
         raise
+
+
+def _conversation(arm: Arm, case: Case) -> list[Turn]:
+    """All that the arm sends for the case, unfilled, with any system message first."""
+    turns = [*arm.worded(case).turns, *arm.prompt_turns(case)]
+    return sorted(turns, key=lambda turn: turn["role"] != "system")
+
+
+def _as_typed(case: Case) -> list[Turn]:
+    if case.prompt is None:
+        return list(case.turns)
+    return [*case.turns, {"role": "user", "content": case.prompt}]
+
+
+def _as_template(turns: list[Turn], side: str) -> tuple[str, str]:
+    """The name and text of a file that sends these turns."""
+    if len(turns) == 1 and turns[0]["role"] == "user":
+        return f"{side}-prompt.md", turns[0]["content"]
+    return f"{side}-prompt.json", json.dumps(turns, indent=2, ensure_ascii=False) + "\n"
+
+
+def _check_same_input(made: Scenario, gated: Scenario, case: Case) -> None:
+    for new, old in ((BASELINE, PROPOSED), (PROPOSED, BASELINE)):
+        if made.request(new, made.cases[0]).turns != gated.request(old, case).turns:
+            raise gated.error(f"the messages of `{case.name}` cannot be copied. Do it by hand.")
 
 
 @dataclass(frozen=True)
@@ -63,17 +92,24 @@ class _Folder:
         text = toml_lines(keys | ({"budget_usd": _CAP_USD} if scenario.capped_per_batch else {}))
         files = {}
         before, after = scenario.arms.values()
+        # Unless both sides send the case's own text, each arm gets its version as a `template`.
+        own_text = all(_conversation(arm, case) == _as_typed(case) for arm in (before, after))
         for table, arm, side in ((BASELINE, after, "after"), (PROPOSED, before, "before")):
             files[self.path / f"{side}.md"] = arm.system + "\n"
             read = case.overrides.keys() & type(arm.settings).model_fields.keys()
             settings = arm.settings.with_overrides({key: case.overrides[key] for key in read})
-            text += f"\n[{table}]\n{toml_lines(self._arm(settings, f'{side}.md'))}"
+            arm_keys = self._arm(settings, f"{side}.md")
+            if not own_text:
+                name, template = _as_template(_conversation(arm, case), side)
+                files[self.path / name], arm_keys["template"] = template, name
+            text += f"\n[{table}]\n{toml_lines(arm_keys)}"
         case_keys = {
             "name": case.name,
             "kind": "target",
-            "prompt": case.prompt,
-            "turns": case.turns or None,
-            "vars": case.vars or None,
+            "prompt": case.prompt if own_text else None,
+            "turns": case.turns if own_text and case.turns else None,
+            "vars": as_vars(case.vars) or None,
+            "wants_refusal": case.wants_refusal or None,
             "images": [self.copy(image.path) for image in case.images] or None,
             "artifact": case.artifact,
             "graders": [self._grader(grader) for grader in case.graders],
@@ -83,12 +119,11 @@ class _Folder:
 
     def _arm(self, settings: Settings, system: str) -> dict[str, Any]:
         inlined = set() if settings.installs_skills else {"skills"}
-        return self._table(settings, {"system", *inlined}) | {"system": [system]}
+        table = self._table(settings, {"system", "template", "vars", *inlined})
+        return table | {"vars": as_vars(settings.vars) or None, "system": [system]}
 
     def _grader(self, grader: GraderSpec) -> dict[str, Any]:
-        beside = [
-            each.with_suffix(".input.txt") for each in grader.should_pass + grader.should_fail
-        ]
+        beside = [x for each in grader.should_pass + grader.should_fail for x in companions(each)]
         for path in filter(Path.exists, beside + grader.files_beside):
             self.copy(path)
         return grader.as_table(self)

@@ -3,10 +3,11 @@
 from dataclasses import replace
 from decimal import Decimal
 
+from workbench.procedures.gate.prompts import rewordings
 from workbench.procedures.gate.sides import Side
 from workbench.runners.prices import Usage, listed
 from workbench.scenario.inherited_price import is_priced_alike
-from workbench.scenario.model import PLACEHOLDER, Arm
+from workbench.scenario.model import Arm
 from workbench.scenario.runner_table import runner_class
 from workbench.scenario.settings import InheritedPrice, ModelSettings, Price, any_runner_settings
 
@@ -22,29 +23,31 @@ def guarded_changes(base: Side, head: Side) -> list[str]:
 
 
 def proposed_arm(base: Side, head: Side) -> Arm:
-    settings = head.arm.settings
+    arm = replace(head.arm, rewordings=rewordings(base, head))
+    settings = arm.settings
     old, new = base.arm.settings.read_as(ModelSettings), settings.read_as(ModelSettings)
     held = {
         "fixture": base.arm.settings.fixture,
-        "vars": _vars(base, head),
+        "vars": _vars(base, head, arm),
         "price": _price(old, new),
         "max_run_usd": old.max_run_usd,
     }
     if old.max_run_usd is not None and new.max_run_usd is not None:
         held["max_run_usd"] = max(old.max_run_usd, new.max_run_usd)
     read = {key: value for key, value in held.items() if key in type(settings).model_fields}
-    return replace(head.arm, settings=settings.model_copy(update=read))
+    return replace(arm, settings=settings.model_copy(update=read))
 
 
-def _vars(base: Side, head: Side) -> dict[str, str]:
-    """The head's variables for its system prompt, and the base's for all that a case sends."""
-    sent = {
+def _vars(base: Side, head: Side, proposed: Arm) -> dict[str, str]:
+    """The head sets those of its own prompts. One that a case sends or grades by is the test's."""
+    cases = base.scenario.written_cases.values()
+    without_system = replace(base.arm, system="")
+    of_the_test = {
         name
-        for case in base.scenario.cases
-        for text in (case.prompt or "", *(turn["content"] for turn in case.turns))
-        for name in PLACEHOLDER.findall(text)
+        for case in cases
+        for name in (*without_system.names_used(case), *case.names_in_graders)
     }
-    own = set(PLACEHOLDER.findall(head.arm.system)) - sent
+    own = {name for case in cases for name in proposed.names_used(case)} - of_the_test
     return base.arm.settings.vars | {k: v for k, v in head.arm.settings.vars.items() if k in own}
 
 

@@ -9,11 +9,12 @@ from workbench.common.places import name_within, root_for
 from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.procedures.gate.change import Commits
 from workbench.procedures.gate.git import Repository, existing_folder
+from workbench.procedures.gate.prompts import with_columns_for
 from workbench.procedures.gate.proposed import guarded_changes, proposed_arm
 from workbench.procedures.gate.sides import Side, read_sides
 from workbench.scenario.fingerprint import Digests
-from workbench.scenario.load import check_names_are_bound
 from workbench.scenario.model import Arm, Scenario
+from workbench.scenario.template_checks import check_names_are_bound
 from workbench.store.batches import Batch
 
 
@@ -36,6 +37,8 @@ def joined(file: Path, base: Side, head: Side) -> Scenario:
     file = repository.top / repository.name_of(file)
     root, old = root_for(existing_folder(file.parent)), base.scenario
     named = old.id != name_within(old.root, old.file)
+    with head.scenario.blaming(old.cases[0]):
+        proposed = proposed_arm(base, head)
     scenario = replace(
         old,
         file=file,
@@ -43,9 +46,11 @@ def joined(file: Path, base: Side, head: Side) -> Scenario:
         id=old.id if named else name_within(root, file),
         arms={
             BASELINE: _with_weights(base.arm, file.parent),
-            PROPOSED: _with_weights(proposed_arm(base, head), file.parent),
+            PROPOSED: _with_weights(proposed, file.parent),
         },
-        cases=tuple(replace(case, kind="regression") for case in old.cases),
+        cases=tuple(
+            replace(with_columns_for(proposed, case), kind="regression") for case in old.cases
+        ),
         sources=head.scenario.sources,
         copies={base.top: repository.top, head.top: repository.top},
         warnings=tuple(each.replace(f"{head.top}{os.sep}", "") for each in head.scenario.warnings),

@@ -35,6 +35,10 @@ class Side:
         named = [*self.scenario.sources, *self.arm_files, self.arm.settings.fixture, *graded_by]
         return set(filter(None, named))
 
+    def holds(self, path: Path) -> bool:
+        """Whether the path is one of the repository's files on this side."""
+        return path.is_relative_to(self.top) and ".git" not in path.relative_to(self.top).parts
+
     def name_of(self, path: Path) -> str:
         return str(path.relative_to(self.top) if path.is_relative_to(self.top) else path)
 
@@ -79,7 +83,7 @@ def _refuse_outsiders(base: Side, head: Side, checkout: Path) -> None:
             )
     for path in sorted(head.paths - base.paths):
         # Its text would go to the model, and into the report.
-        if not path.is_relative_to(head.top) or ".git" in path.relative_to(head.top).parts:
+        if not head.holds(path):
             raise InputError(
                 f"This change makes the scenario read {head.name_of(path)}, which is not one of "
                 "the repository's files. Move it into the repository."

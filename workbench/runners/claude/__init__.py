@@ -33,7 +33,9 @@ class ClaudeRunner(ProgramRunner):
     def __init__(self, settings: ClaudeSettings) -> None:
         if settings.max_run_usd == 0:
             raise SetupError(
-                "`max_run_usd` must be above 0 for Claude Code, even on a subscription."
+                "The limit for one run is 0.",
+                key="max_run_usd",
+                fix="`max_run_usd` must be above 0 for Claude Code, even on a subscription.",
             )
         self._settings = settings
         self._pricing = cost.pricing_for(settings)

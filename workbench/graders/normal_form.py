@@ -1,0 +1,22 @@
+"""Gives text that reads the same one spelling, such as é as one character or as e and an accent."""
+
+import unicodedata
+from typing import Any
+
+
+def normal(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
+
+
+def caseless(text: str) -> str:
+    """The same for texts that differ only in letter case, such as straße and STRASSE."""
+    return normal(unicodedata.normalize("NFD", text).casefold())
+
+
+def normal_json(value: Any) -> Any:
+    """A JSON value with every string and key in its normal form."""
+    if isinstance(value, dict):
+        return {normal(key): normal_json(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [normal_json(each) for each in value]
+    return normal(value) if isinstance(value, str) else value

@@ -1,0 +1,57 @@
+"""Gives each side of a change its own version of the cases' prompt files."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from workbench.common.text import read_text
+from workbench.procedures.gate.sides import Side
+from workbench.scenario.model import Arm, Case, Scenario
+from workbench.scenario.prompt_files import Place, PromptFile, files_sent, prompt_files
+from workbench.scenario.rows import column_name
+
+
+def rewordings(base: Side, head: Side) -> dict[str, Case]:
+    """The base's cases that use prompt files, each with the head's version of those files."""
+    at_head = head.scenario.written_cases
+    reworded: dict[str, Case] = {}
+    for name, case in base.scenario.written_cases.items():
+        named = files_sent(head.arm, at_head[name]) if name in at_head else {}
+        if not case.ends_in_an_input and (template := files_sent(head.arm, case).get(None)):
+            named[None] = template
+        for place, old in prompt_files(base.arm, case).items():
+            new = named.get(place) or _same_file(old, base, head)
+            reworded[name] = _with_file(reworded.get(name, case), place, new)
+    return reworded
+
+
+def versions(scenario: Scenario, old: Arm, new: Arm) -> Iterator[tuple[PromptFile, PromptFile]]:
+    """Each prompt file that the cases use, as the base has it and as the head has it."""
+    for case in scenario.written_cases.values():
+        after = files_sent(new, case)
+        for place, before in prompt_files(old, case).items():
+            yield before, after[place]
+
+
+def with_columns_for(arm: Arm, case: Case) -> Case:
+    """Gives a row's cells under the names that the head uses, which may be spelt another way."""
+    if not case.group:
+        return case
+    columns = {name: column_name(name) for name in arm.names_used(case)}
+    spelt = {name: case.vars[column] for name, column in columns.items() if column in case.vars}
+    return replace(case, vars={**spelt, **case.vars})
+
+
+def _same_file(old: PromptFile, base: Side, head: Side) -> PromptFile:
+    """For a case that the head dropped or rewrote, which must not hide an edit of its file."""
+    path = (head.top / base.name_of(old.path)).resolve()
+    if head.holds(path) and path.is_file():
+        return PromptFile(path, read_text(path))
+    return old
+
+
+def _with_file(case: Case, place: Place, file: PromptFile) -> Case:
+    if place is None:
+        return replace(case, prompt=file.text, prompt_file=file.path)
+    turns = list(case.turns)
+    turns[place] = {**turns[place], "content": file.text}
+    return replace(case, turns=tuple(turns), turn_files={**case.turn_files, place: file.path})

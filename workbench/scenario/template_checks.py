@@ -1,0 +1,143 @@
+"""Refuses templates that cannot be filled, and warns of text that would go through unfilled."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+
+from workbench.common.errors import suggest
+from workbench.common.text import count, one_line
+from workbench.evidence.design import ArmName
+from workbench.scenario.chat import NotAChat, looks_like_a_chat, read_chat
+from workbench.scenario.graders import GraderSpec
+from workbench.scenario.model import Arm, Case, Scenario, Wording
+from workbench.scenario.templates import OTHER_SYNTAX, braced, names_in
+from workbench.scenario.values import data_of
+
+_SINGLE_BRACES = re.compile(r"(?<!\{)\$?\{(\w+)\}(?!\})")
+_FILE_URL = "file://"
+
+
+def check_names_are_bound(scenario: Scenario) -> None:
+    """Refuses a prompt that uses a name with no value, or that Jinja cannot render."""
+    for arm_name, arm in scenario.arms.items():
+        for case in scenario.cases:
+            values = case.values(arm.settings)
+            with scenario.blaming(case):
+                needed = arm.names_needed(case)
+            if unbound := [name for name in needed if name not in values]:
+                raise scenario.error(_no_value(scenario, arm, case, unbound[0]))
+            if arm.settings.templates == "jinja":
+                scenario.request(arm_name, case)
+
+
+def check_rules_can_be_filled(scenario: Scenario) -> None:
+    for arm in scenario.arms.values():
+        for case in scenario.cases:
+            values = case.values(arm.settings)
+            for grader in case.graders:
+                with scenario.blaming(case, grader):
+                    grader.check_values(values)
+
+
+def template_warnings(scenario: Scenario) -> list[str]:
+    """One warning for each doubt, however many rows of a file raise it."""
+    cases_by_doubt: dict[str, dict[str, None]] = defaultdict(dict)
+    for written_name, rows in _by_written_name(scenario).items():
+        for arm_name, arm in scenario.arms.items():
+            for doubt in _about_the_text(scenario, arm, rows[0]):
+                cases_by_doubt[doubt][written_name] = None
+            for case in rows:
+                for doubt in _about_the_values(scenario, arm_name, case):
+                    cases_by_doubt[doubt][case.name] = None
+    return [f"In {_listed([*names])}, {doubt}" for doubt, names in cases_by_doubt.items()]
+
+
+def _no_value(scenario: Scenario, arm: Arm, case: Case, name: str) -> str:
+    values = case.values(arm.settings)
+    where = "the system prompt" if name in names_in(arm.system) else "its prompt"
+    fix = f"Add it to {scenario.wording.vars}. {suggest(name, values, 'variables')}"
+    if re.split(r"[ .]", name)[0] in values:
+        fix = f"{fix} If it is an expression, {scenario.wording.use_jinja}."
+    return f"case `{case.name}` gives no value for {braced(name)} in {where}. {fix}"
+
+
+def _by_written_name(scenario: Scenario) -> dict[str, list[Case]]:
+    cases = defaultdict(list)
+    for case in scenario.cases:
+        cases[case.written_name].append(case)
+    return cases
+
+
+def _listed(names: list[str]) -> str:
+    first = f"case `{names[0]}`"
+    return f"{first} and {count(len(names) - 1, 'other')}" if len(names) > 1 else first
+
+
+def _about_the_text(scenario: Scenario, arm: Arm, case: Case) -> Iterator[str]:
+    """Doubts about what was typed, which is the same for every row of a file."""
+    values, wording = case.values(arm.settings), scenario.wording
+    used = {*arm.names_used(case), *case.names_in_graders}
+    for text in arm.texts(case):
+        if arm.settings.templates == "plain" and (found := OTHER_SYNTAX.search(text)):
+            yield f"`{one_line(found[0], 60)}` is sent as typed. To render it, {wording.use_jinja}."
+        for found in _SINGLE_BRACES.finditer(text):
+            if found[1] in values and found[1] not in used:
+                yield f"`{found[0]}` is sent as typed. To fill it in, write {braced(found[1])}."
+    if case.prompt and case.prompt.startswith(_FILE_URL):
+        prompt = one_line(case.prompt, 60)
+        yield f"`{prompt}` is sent as typed. To send that file's text, use {wording.prompt_file}."
+    for grader in case.graders:
+        for doubt in _about_a_grader(grader, values, wording):
+            yield f"the grader `{grader.label}` {doubt}"
+
+
+def _about_a_grader(
+    grader: GraderSpec, values: Mapping[str, str], wording: Wording
+) -> Iterator[str]:
+    for name in grader.names_used:
+        if name not in values:
+            yield (
+                f"has no value for {braced(name)}, so it takes the braces literally. If that is "
+                f"not meant, add it to {wording.vars}. {suggest(name, values, 'variables')}"
+            )
+    for text in grader.templates:
+        if found := OTHER_SYNTAX.search(text):
+            yield (
+                f"takes `{one_line(found[0], 60)}` literally. A grader fills in only a plain "
+                f"{braced('name')}, so put the finished value in {wording.vars} or a column."
+            )
+        if text.startswith(_FILE_URL):
+            yield f"takes `{one_line(text, 60)}` literally. To read a file, {wording.file_value}."
+    yield from grader.doubts(values)
+
+
+def _about_the_values(scenario: Scenario, arm_name: ArmName, case: Case) -> Iterator[str]:
+    arm = scenario.arms[arm_name]
+    values = case.values(arm.settings)
+    for name in (*arm.names_used(case), *case.names_in_graders):
+        value = values.get(name, "")
+        if value.startswith(_FILE_URL):
+            fix = scenario.wording.file_value.replace("NAME", name)
+            yield f"{braced(name)} is a {_FILE_URL} address, used as typed. To read a file, {fix}."
+        if isinstance(data_of(value), datetime):
+            yield f"{braced(name)} is used as `{value}`. To keep it as typed, put it in quotes."
+    for grader in case.graders:
+        for name in grader.empty_names(values):
+            yield (
+                f"{braced(name)} is empty, so the grader `{grader.label}` has nothing to check "
+                "against, and the runs give no signal. Give it a value."
+            )
+    if arm.prompt_for(case) is not None:
+        prompt = scenario.request(arm_name, case).prompt
+        if looks_like_a_chat(prompt):
+            fix = _chat_fix(scenario, prompt)
+            yield f"a list of chat messages is sent as one message of JSON. {fix}"
+
+
+def _chat_fix(scenario: Scenario, prompt: str) -> str:
+    try:
+        read_chat(prompt)
+    except NotAChat as why:
+        return f"It cannot be sent as turns, because {why}."
+    return f"To send it as turns, {scenario.wording.use_turns}."

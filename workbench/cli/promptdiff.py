@@ -96,6 +96,8 @@ def run_once(given: Given) -> Exit:
         print_json({**batch_json(result), "reply": reply})
     elif reply:
         print(printable(reply) if sys.stdout.isatty() else reply)
+    if runs and runs[-1].refused and not given["quiet"]:
+        say("The provider marked this reply as a refusal.")
     if result.exit or not reply.strip():
         say(result.batch.result.why_stopped if result.exit else "The reply is empty.")
         return result.exit or Exit.NO_ANSWER

@@ -88,7 +88,9 @@ class Worker:
                 return error
             wrote = workspace.used and runs.get(self._store, run).wrote_files
             reply, turns = ticket.reply.text, slot.request.turns
-            return await self._grade(run, slot, slot.cases, reply, turns, wrote, workspace)
+            return await self._grade(
+                run, slot, slot.cases, reply, turns, wrote, workspace, ticket.reply.refused
+            )
         finally:
             self._grading_ahead -= slot.worst_grading
             self.live.end(run)
@@ -100,7 +102,7 @@ class Worker:
         turns, wrote = stored.request["turns"], stored.wrote_files
         try:
             return await self._grade(
-                run, slot, cases, _answer_in(stored, slot), turns, wrote, workspace
+                run, slot, cases, _answer_in(stored, slot), turns, wrote, workspace, stored.refused
             )
         finally:
             self.live.end(run)
@@ -201,6 +203,7 @@ class Worker:
                 state=state,
                 reply=secrets.hide(reply.text),
                 cut=reply.cut,
+                refused=reply.refused,
                 excused=bool(error and error.fatal),
                 error=error and secrets.hide(error.message),
                 model=reply.model and secrets.hide(str(reply.model)),
@@ -232,6 +235,7 @@ class Worker:
         turns: Sequence[Turn],
         wrote_files: bool,
         workspace: Workspace,
+        refused: bool,
     ) -> RunError | None:
         stderr_of = partial(self.live.stderr, run)
         reply = slot.runner.graded_text(reply)
@@ -242,7 +246,8 @@ class Worker:
             # A grader may write in the folder, which no later grading may see.
             workspace = unused.pop() if unused else self._as_left_by(run, slot)
             values = case.values(slot.request.settings)
-            output = Output(reply, turns, values, workspace, stderr_of(""), partial(self.ask, run))
+            ask = partial(self.ask, run)
+            output = Output(reply, turns, values, workspace, stderr_of(""), ask, refused)
             checks = await check_all(graders, output, case, wrote_files, stderr_of)
             hidden = [Check(**self._secrets.hide_in(asdict(check))) for check in checks]
             if any(grader.reads_folder for grader in graders):

@@ -17,7 +17,8 @@ from workbench.scenario.model import Case
 from workbench.scenario.templates import braced
 from workbench.store.runs import Check
 
-REFUSAL = "refusal"
+_REFUSAL = "refusal"
+_RESUME = "Mend that, then run `workbench resume`."
 _NOT_WANTED = "The model refused. To grade refusals, set `wants_refusal = true` on the case."
 
 
@@ -34,9 +35,9 @@ async def check_all(
 ) -> list[Check]:
     """Each grader's check of the reply in `output`, or of the case's artifact in its place."""
     if output.refused and not case.wants_refusal:
-        return [Check(REFUSAL, "no_signal", _NOT_WANTED)]
+        return [Check(_REFUSAL, "no_signal", _NOT_WANTED)]
     if output.refused and not output.text.strip():
-        return [Check(REFUSAL, "pass", "The model refused, as this case wants.")]
+        return [Check(_REFUSAL, "pass", "The model refused, as this case wants.")]
     artifact = None if output.refused else case.artifact
     absent = "The reply is empty."
     if artifact:
@@ -45,7 +46,9 @@ async def check_all(
         except InputError as error:
             return [Check("artifact", "fail", str(error))]
         except OSError as error:
-            return [Check("artifact", "error", f"It could not be read: {os_cause(error)}.")]
+            return [
+                Check("artifact", "error", f"It could not be read: {os_cause(error)}. {_RESUME}")
+            ]
         absent = f"The run left no {artifact}, or an empty one."
         output, wrote_files = replace(output, text=text), False
     # An agent may do its work in files and say nothing.
@@ -70,7 +73,7 @@ async def check(grader: Grader, output: Output) -> Check:
     except GraderBroke as error:
         detail = str(error)
     except OSError as error:
-        detail = f"The grader could not run: {os_cause(error)}."
+        detail = f"The grader could not run: {os_cause(error)}. {_RESUME}"
     except Exception as error:
         detail = f"The grader raised {type(error).__name__}: {one_line(str(error), 500)}"
     return Check(grader.spec.label, "error", detail)

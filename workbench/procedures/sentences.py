@@ -31,12 +31,14 @@ def rate(tally: Tally) -> str:
 
 
 def irregular_runs(tally: Tally) -> list[str]:
-    """Phrases for the runs that gave no grade, or were cut short."""
+    """Phrases for the runs that gave no grade, were refusals or were cut short."""
     phrases = []
     if silent := tally.outcomes["no_signal"]:
         phrases.append(f"{silent} no signal")
     if errors := tally.outcomes["error"]:
         phrases.append(count(errors, "error"))
+    if tally.refused:
+        phrases.append(count(tally.refused, "refusal"))
     if tally.cut:
         phrases.append(f"{tally.cut} cut short")
     return phrases

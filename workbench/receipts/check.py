@@ -73,6 +73,8 @@ def _prompts_in(path: Path) -> list[Path]:
     if path.is_file() and path.suffix.lower() in (".toml", ".json"):
         settings = list(load_scenario(path).arms.values())[-1].settings
         files = [*settings.system, *skill_files(settings)]
+        if settings.template:
+            files.append(settings.template)
     else:
         files = files_in(path)
     if not files:

@@ -114,6 +114,7 @@ def _tally(tally: Tally) -> Json:
         **{outcome: tally.outcomes[outcome] for outcome in OUTCOMES},
         "fired": dict(tally.fired.most_common()),
         "cut": tally.cut,
+        "refused": tally.refused,
         "interval": [round(end, 4) for end in interval(*tally.count)] if tally.count[1] else None,
         "cost_usd": tally.cost,
         "cost_per_run_usd": tally.cost_per_run,

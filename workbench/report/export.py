@@ -20,7 +20,7 @@ COLUMNS: dict[Table, list[str]] = {
     "runs": [
         *_BATCH,
         *("arm", "case", "outcome", "fired", "cut", "model", "seconds", "cost_usd", "notional"),
-        *("prompt", "reply", "error"),
+        *("prompt", "reply", "error", "refused"),
     ],
     "ledger": [*_BATCH, "purpose", "reserved_usd", "cost_usd", "confirmed", "notional"],
 }

@@ -125,7 +125,12 @@ def _replies(store: Store, batch: int) -> list[tuple[str, str]]:
     ):
         for found in search.find(store, Filter(batch, outcome=outcome), 1):
             reply = runs.get(store, found.id).reply
-            name = f"{label} ({found.arm}, R{found.id}{', cut short' if found.cut else ''})"
+            marks = [found.arm, f"R{found.id}"]
+            if found.refused:
+                marks.append("a refusal")
+            if found.cut:
+                marks.append("cut short")
+            name = f"{label} ({', '.join(marks)})"
             replies.append(
                 (name, reply if len(reply) <= _REPLY_CHARS else f"{reply[:_REPLY_CHARS]}…")
             )

@@ -32,6 +32,7 @@ class Run:
     reused: bool
     state: State = "running"
     cut: bool = False
+    refused: bool = False
     excused: bool = False  # Its error would have met any arm.
     cost: int = 0
     grades: dict[str, Graded] = field(default_factory=dict)
@@ -65,6 +66,7 @@ class Tally:
     outcomes: Counter[Outcome] = field(default_factory=Counter)
     fired: Counter[str] = field(default_factory=Counter)
     cut: int = 0
+    refused: int = 0
     cost: Decimal = Decimal(0)
 
     @property
@@ -101,17 +103,18 @@ class BatchRuns:
         with store.reading():
             self._forget_regraded(store)
             rows = store.each(
-                "SELECT id, arm, input, origin, state, cut, excused, cost, changed FROM run "
-                "INDEXED BY run_by_change WHERE batch = ? AND changed > ? ORDER BY id",
+                "SELECT id, arm, input, origin, state, cut, refused, excused, cost, changed "
+                "FROM run INDEXED BY run_by_change WHERE batch = ? AND changed > ? ORDER BY id",
                 *(self.batch, self._change),
             )
             changed = []
-            for number, arm, input_, origin, state, cut, excused, cost, change in rows:
+            for number, arm, input_, origin, state, cut, refused, excused, cost, change in rows:
                 if not (run := self.runs.get(number)):
                     run = Run(number, sys.intern(arm), sys.intern(input_), bool(origin))
                     self.runs[number] = run
                     self._series[input_, arm].append(run)
                 run.state, run.cut, run.excused, run.cost = state, bool(cut), bool(excused), cost
+                run.refused = bool(refused)
                 self._change = max(self._change, change)
                 changed.append(run)
             for grade_id, number, case, *grade in store.each(
@@ -151,6 +154,7 @@ class BatchRuns:
             if run.counts and (observation := run.observation(case.name)):
                 tally.outcomes[observation.outcome] += 1
                 tally.cut += int(run.cut)
+                tally.refused += int(run.refused)
                 cost += run.cost
                 if observation.outcome == "fail":
                     tally.fired.update(run.grades[case.name].fired)

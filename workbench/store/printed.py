@@ -24,6 +24,7 @@ class Streaming:
     arm: str
     text: str
     cut: bool
+    refused: bool = False
 
 
 def add(store: Store, batch: int, run: int | None, source: str, text: str) -> None:
@@ -53,7 +54,7 @@ def of_run(store: Store, run: int) -> list[Printed]:
 
 
 def reply_end(store: Store, run: int, characters: int = 2000) -> Streaming:
-    ((arm, text, cut),) = store.rows(
-        "SELECT arm, substr(reply, ?), cut FROM run WHERE id = ?", -characters, run
+    ((arm, text, cut, refused),) = store.rows(
+        "SELECT arm, substr(reply, ?), cut, refused FROM run WHERE id = ?", -characters, run
     )
-    return Streaming(run, arm, text or "", bool(cut))
+    return Streaming(run, arm, text or "", bool(cut), bool(refused))

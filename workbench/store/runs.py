@@ -76,6 +76,7 @@ class StoredRun:
     seconds: float | None
     cost: Decimal
     cut: bool
+    refused: bool
     error: str | None
     model: str | None
     reply: str
@@ -181,7 +182,7 @@ def retry_failed(store: Store, batch: int) -> None:
 
 def reuse(store: Store, batch: int, arm: str, input_: str, digest: str, most: int) -> None:
     """Copies the latest runs of this very request into the batch, as runs of that arm."""
-    copied = "request, started, seconds, cut, model, details, reply"
+    copied = "request, started, seconds, cut, refused, model, details, reply"
     earlier = store.rows(
         "SELECT id FROM run WHERE request = ? AND origin IS NULL "
         "AND state IN ('replied', 'graded') ORDER BY batch DESC, id LIMIT ?",
@@ -210,6 +211,7 @@ def get(store: Store, run: int) -> StoredRun:
     decoded = {
         "cost": dollars(row["cost"]),
         "cut": bool(row["cut"]),
+        "refused": bool(row["refused"]),
         # A request of format 1 holds its own system prompt.
         "request": {"system": row["system"], **json.loads(row["body"])},
         "details": json.loads(row["details"]),

@@ -29,6 +29,8 @@ ALTER TABLE run ADD excused INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE run ADD row INTEGER;        -- The dataset_row that it was run on.
 ALTER TABLE run ADD place INTEGER;      -- Runs of a dataset with the same place are a pair.
 
+ALTER TABLE run ADD refused INTEGER NOT NULL DEFAULT 0;  -- The provider marked it as a refusal.
+
 -- The model calls inside a run, numbered from 1.
 CREATE TABLE step (
     run INTEGER NOT NULL REFERENCES run,

@@ -34,6 +34,7 @@ class Found:
     arm: str
     outcome: str  # The worst among its cases; or "running" or "lost".
     cut: bool
+    refused: bool
     start: str
 
 
@@ -72,11 +73,21 @@ def _matching(store: Store, wanted: Filter) -> Iterator[Found]:
     where, values = ("WHERE batch = ?", [wanted.batch]) if wanted.batch else ("", [])
     ids = store.rows(f"SELECT id FROM run {where} ORDER BY batch DESC, id", *values)
     for (number,) in ids:
-        (run,) = store.rows("SELECT batch, arm, state, cut, reply FROM run WHERE id = ?", number)
+        (run,) = store.rows(
+            "SELECT batch, arm, state, cut, refused, reply FROM run WHERE id = ?", number
+        )
         if needle not in run["reply"].casefold() or wanted.arm not in ("", run["arm"]):
             continue
         grades = store.rows(_NEWEST_GRADES, number)
         outcome = worst_outcome(run["state"], [grade["outcome"] for grade in grades])
         fired = [name for grade in grades for name in json.loads(grade["fired"])]
         if wanted.outcome in ("", outcome) and wanted.rule in ("", *fired):
-            yield Found(number, run["batch"], run["arm"], outcome, run["cut"], run["reply"][:200])
+            yield Found(
+                number,
+                run["batch"],
+                run["arm"],
+                outcome,
+                run["cut"],
+                run["refused"],
+                run["reply"][:200],
+            )

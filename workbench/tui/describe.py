@@ -159,7 +159,7 @@ def reply_rows(store: Store, batch: Batch, runs: BatchRuns) -> tuple[ReplyRow, .
     for arm, run in sorted(list(chosen.items())[:2]):
         reply = printed.reply_end(store, run.id)
         outcome = outcome_now(run.outcome, batch.alive)
-        rows.append(ReplyRow(run.id, arm, outcome, reply.cut, reply.text))
+        rows.append(ReplyRow(run.id, arm, outcome, reply.cut, reply.text, reply.refused))
     return tuple(rows)
 
 

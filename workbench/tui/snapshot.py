@@ -50,6 +50,7 @@ class ReplyRow:
     outcome: str
     cut: bool
     text: str
+    refused: bool = False
 
 
 @dataclass(frozen=True)

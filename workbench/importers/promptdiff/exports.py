@@ -65,6 +65,7 @@ class PromptdiffWriter:
             "output": run.reply,
             "error": run.error,
             "cut": run.cut,
+            "refused": run.refused,
             "model": run.model,
             "costUsd": float(run.cost),
             "tokens": run.details.get("tokens"),

@@ -204,6 +204,8 @@ def _row(run: Found, with_batch: bool, live: set[int]) -> Content:
     """A run's line in the list. `live` holds the ids of the batches that are still running."""
     batch = f"B{run.batch}/" if with_batch else ""
     name = f" {batch}R{run.id} {run.arm} "
+    if run.refused:
+        name += "refusal "
     if run.cut:
         name += "cut short "
     mark = glyph(outcome_now(run.outcome, run.batch in live))

@@ -110,6 +110,8 @@ class RunPage(Vertical):
     def _reply_lines(self, record: RunRecord) -> Iterator[Content]:
         run = record.run
         reply = [self._highlighted(run.reply, record) if run.reply else text("(empty)", "quiet")]
+        if run.refused:
+            reply.append(text("The provider marked this reply as a refusal.", "unclear"))
         if run.cut:
             reply.append(text("Cut short by the token limit or a filter.", "unclear"))
         if run.error:

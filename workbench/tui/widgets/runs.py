@@ -106,6 +106,8 @@ class ReplyView(Widget):
             return Content()
         width, height = max(self.size.width, 1), max(self.size.height - 1, 1)
         heading = glyph(reply.outcome) + text(f" R{reply.run} {reply.arm}", "quiet")
+        if reply.refused:
+            heading += text(" refusal", "unclear")
         if reply.cut:
             heading += text(" cut short", "unclear")
         most, streaming = width * height * 2, reply.outcome == "running"

@@ -1,5 +1,18 @@
-from benchmarks.chaos import chaos
+import pytest
+
+from benchmarks.chaos.files import change_files
+from benchmarks.chaos.kills import chaos
+from benchmarks.chaos.promises import Broken
 
 
 def test_kills_and_server_faults_lose_no_run_and_break_no_cap():
     assert chaos(kills=4, seed=1).startswith("4 kills")
+
+
+def test_files_that_change_lose_no_run_break_no_cap_and_enter_no_finding():
+    assert change_files(faults=24, seed=1).startswith("24 faults")
+
+
+def test_the_checks_fail_when_files_are_not_watched():
+    with pytest.raises(Broken, match="rests on another"):
+        change_files(faults=60, seed=1, watched=False)

@@ -38,9 +38,10 @@ def reopened(store: Store, batch: Batch, setup: Setup, **columns: object) -> Ite
     with locks.holding(store.folder, batch.uid):
         fingerprint = _fingerprint_from_now_on(batch, specification)
         then, now = batch.read("scripts", Scripts), setup.files.scripts
-        if changed_scripts(then.grading, now.grading):
-            columns["grades_after"] = runs.last_grade(store)  # Old and new grades must not mix.
-        exploratory = batch.exploratory or _graders_changed_late(store, batch, specification)
+        changed_late = _graders_changed_late(store, batch, specification)
+        if changed_late or changed_scripts(then.grading, now.grading):
+            # Old and new grades must not mix, even if the batch stops again half way.
+            columns["grades_after"] = runs.last_grade(store)
         with store.writing():
             ledger.write_off(store, batch.id)
             batches.update(
@@ -48,7 +49,7 @@ def reopened(store: Store, batch: Batch, setup: Setup, **columns: object) -> Ite
                 batch.id,
                 **dict.fromkeys(("stop", "stop_requested", "ended")),
                 recorded=False,
-                exploratory=exploratory,
+                exploratory=batch.exploratory or changed_late,
                 design=specification.design,
                 options=specification.options,
                 fingerprint=str(fingerprint),

@@ -1,10 +1,5 @@
-"""Kills a batch at random moments while its server misbehaves, and checks what must survive.
+"""Kills a batch at random moments while its server misbehaves, and checks what must survive."""
 
-Run it with `python -m benchmarks.chaos [--kills 200] [--seed 1]`. The seed fixes the faults, the
-caps and the moments; the system's scheduling is not fixed.
-"""
-
-import argparse
 import json
 import random
 import sqlite3
@@ -17,6 +12,7 @@ from contextlib import closing
 from decimal import Decimal
 from pathlib import Path
 
+from benchmarks.chaos.promises import Broken, require
 from tests.support.server import PRICE, Raw, Received, Server, chat, refusal
 from workbench.investigation.state import read_investigation
 
@@ -34,10 +30,6 @@ graders = [{{ not_contains = "bad" }}, {{ command = "sleep 0.02; echo graded >&2
 """
 _FAULTS = {"none": 70, "drop": 6, "stall": 2, "400": 6, "429": 8, "500": 8}
 _MOST_RESUMES = 20
-
-
-class Broken(Exception):
-    """A promise did not hold."""
 
 
 class Trial:
@@ -69,18 +61,18 @@ class Trial:
         for _ in range(_MOST_RESUMES):
             out, err = self._start().communicate()
             self._check()
-            _require(out, f"resume gave no result: {err}")
+            require(out, f"resume gave no result: {err}")
             result = json.loads(out)
             arm = result["cases"][0]["arms"]["baseline"]
             if result["stop"] == "budget":
-                _require(
+                require(
                     self._cap - Decimal(str(result["cost_usd"])) < Decimal("0.02"),
                     "it stopped early",
                 )
                 self._cap += 5
                 self._popen("topup", "s.toml", "5").communicate()
             elif result["stop"] == "finished" and not arm["error"]:
-                _require(
+                require(
                     arm["pass"] + arm["fail"] == len(self._stored) == _RUNS, "runs are miscounted"
                 )
                 return
@@ -100,16 +92,16 @@ class Trial:
 
     def _check(self) -> None:
         with closing(sqlite3.connect(self._folder / ".workbench/store.sqlite")) as store:
-            _require(store.execute("PRAGMA integrity_check").fetchall() == [("ok",)], "damaged")
+            require(store.execute("PRAGMA integrity_check").fetchall() == [("ok",)], "damaged")
             stored = dict(
                 store.execute("SELECT id, reply FROM run WHERE state IN ('replied', 'graded')")
             )
-        _require(self._stored.items() <= stored.items(), "a stored run was lost or changed")
-        _require(len(set(stored.values())) == len(stored) <= _RUNS, "a run was repeated")
+        require(self._stored.items() <= stored.items(), "a stored run was lost or changed")
+        require(len(set(stored.values())) == len(stored) <= _RUNS, "a run was repeated")
         self._stored = stored
         ledger = read_investigation(self._folder).spend.cost
-        _require(self.server.billed <= ledger, "the ledger is below the bill")
-        _require(self.server.billed <= self._cap, "the bill is above the cap")
+        require(self.server.billed <= ledger, "the ledger is below the bill")
+        require(self.server.billed <= self._cap, "the bill is above the cap")
 
     def _start(self) -> "subprocess.Popen[str]":
         return self._popen(*(["resume", "B1"] if self.server.received else ["measure", "s.toml"]))
@@ -118,11 +110,6 @@ class Trial:
         command = [sys.executable, "-m", "workbench", *arguments, "--json"]
         pipe = subprocess.PIPE
         return subprocess.Popen(command, cwd=self._folder, stdout=pipe, stderr=pipe, text=True)
-
-
-def _require(holds: object, otherwise: str) -> None:
-    if not holds:
-        raise Broken(otherwise)
 
 
 def chaos(kills: int, seed: int) -> str:
@@ -139,10 +126,3 @@ def chaos(kills: int, seed: int) -> str:
                 trial.finish()
     injected = ", ".join(f"{faults[name]} × {name}" for name in list(_FAULTS)[1:])
     return f"{done} kills in {batches} batches, {faults.total()} calls ({injected}): nothing broke."
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kills", type=int, default=200)
-    parser.add_argument("--seed", type=int, default=1)
-    print(chaos(**vars(parser.parse_args())))

@@ -1,0 +1,1 @@
+"""Tries to break the three promises: with kills, a failing server, and files that change."""

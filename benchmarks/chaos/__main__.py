@@ -1,0 +1,23 @@
+"""Run it with `python -m benchmarks.chaos [--kills 200] [--faults 1000] [--seed 1]`.
+
+The seed fixes the faults, the caps and the moments; the system's scheduling is not fixed.
+"""
+
+import argparse
+
+from benchmarks.chaos.files import change_files
+from benchmarks.chaos.kills import chaos
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=200, help="Kills, on a failing server.")
+    parser.add_argument("--faults", type=int, default=1000, help="Changes to a batch's files.")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument(
+        "--unwatched", action="store_true", help="Stop watching files, to see the checks fail."
+    )
+    given = parser.parse_args()
+    if given.kills:
+        print(chaos(given.kills, given.seed), flush=True)
+    if given.faults:
+        print(change_files(given.faults, given.seed, watched=not given.unwatched))

@@ -1,0 +1,74 @@
+"""Runs `workbench` in a process of its own, forked from one that has done the slow imports."""
+
+import multiprocessing
+import os
+import resource
+import sys
+import time
+from pathlib import Path
+
+from benchmarks.chaos.promises import require
+from workbench.cli import main
+from workbench.engine.file_watch import FileWatch
+
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload(
+    [
+        __name__,
+        "scipy.stats",
+        "workbench.cli.experiments",
+        "workbench.graders.command",
+        "workbench.runners.command",
+        "workbench.runners.openai",
+    ]
+)
+_HUNG_S = 120
+
+
+class Command:
+    def __init__(
+        self, folder: Path, log: Path, arguments: list[str], descriptors: int | None, watched: bool
+    ) -> None:
+        """Returns once the process is in `folder`, which may then be renamed."""
+        self._log = log
+        log.unlink(missing_ok=True)
+        given = (folder, log, arguments, descriptors, watched)
+        self._process = _FORKS.Process(target=_run, args=given)
+        self._process.start()
+        while self.alive and not log.exists():
+            time.sleep(0.002)
+
+    @property
+    def alive(self) -> bool:
+        return self._process.is_alive()
+
+    def kill(self) -> None:
+        self._process.kill()
+
+    def interrupt(self) -> None:
+        self._process.terminate()
+
+    def wait(self) -> str:
+        """Returns what it printed. It must end, and not by crashing."""
+        self._process.join(_HUNG_S)
+        hung = self.alive
+        self.kill()
+        printed = self._log.read_text()
+        require(not hung, f"it hung: {printed}")
+        require(self._process.exitcode != 1 and "Traceback" not in printed, f"a crash: {printed}")
+        return printed
+
+
+def _run(
+    folder: Path, log: Path, arguments: list[str], descriptors: int | None, watched: bool
+) -> None:
+    os.chdir(folder)
+    with log.open("w") as file:
+        os.dup2(file.fileno(), 1)
+        os.dup2(file.fileno(), 2)
+    if descriptors:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (descriptors, descriptors))
+    if not watched:
+        FileWatch.look = lambda self: 0  # type: ignore[method-assign]
+    sys.argv = ["workbench", *arguments, "--json"]
+    main()

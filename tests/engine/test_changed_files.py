@@ -9,8 +9,8 @@ import pytest
 from tests.support.github import Repository
 from tests.support.project import finish, fixed_by_proposed, until
 from tests.support.server import PRICE, chat
-from workbench.engine.scripts import scripts_named
 from workbench.investigation.run_record import read_run
+from workbench.scenario.scripts import scripts_named
 from workbench.store import search
 from workbench.store.database import Store
 

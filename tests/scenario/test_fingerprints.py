@@ -79,3 +79,12 @@ def test_each_kind_of_grader_keeps_its_digest(project, grader, released):
 def test_each_promptdiff_grader_keeps_its_digest(project, grader, released):
     project.write("s.json", json.dumps({"model": "m", "prompt": "Go.", "grader": grader}))
     assert fingerprint(project, "s.json") == released
+
+
+def test_a_finding_that_took_a_rules_braces_literally_is_stale_but_keeps_its_runs(project):
+    case = "name = 'c'\nprompt = '{{product}}'\ncases_file = 'rows.csv'"
+    grader = "graders = [{ not_contains = '{{rival}}' }]"
+    project.write("s.toml", f"model = 'm'\n[[case]]\n{case}\n{grader}")
+    runs, grading = fingerprint(project, "s.toml").split("-")
+    assert runs == "9b6a55ef130a"
+    assert grading != "7edb383a8a4f"

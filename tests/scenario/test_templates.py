@@ -150,3 +150,9 @@ def test_capture_replays_template_syntax_exactly_in_a_jinja_scenario(project):
         assert project.run("capture", "log.json", "--into", "s.toml").code == 0
         scenario = load_scenario(project.root / "s.toml")
         assert (sent(scenario)[1], scenario.warnings) == (prompt, ())
+
+
+def test_a_column_that_jinja_lacks_is_named(project):
+    project.write("rows.csv", "tickets,label\na,b\n")
+    with pytest.raises(InputError, match=r"no column gives {{ticket}}.*`tickets`"):
+        load(project, "prompt = '{{ ticket | trim }}'\ncases_file = 'rows.csv'", JINJA)

@@ -9,9 +9,8 @@ from pathlib import Path
 
 from workbench.common.places import name_within
 from workbench.engine.resources import Resources
-from workbench.engine.scripts import scripts_named
 from workbench.engine.specification import Specification
-from workbench.scenario.graders import GraderSpec
+from workbench.scenario.scripts import scripts_named
 from workbench.scenario.settings import Settings
 
 # From each file or folder that is used, to the digest of every file in it.
@@ -63,7 +62,8 @@ def used_files(specification: Specification, resources: Resources) -> UsedFiles:
             named[name] = named.get(name, "") + content[script]  # The gate has one on each side.
         return named
 
-    of_runs, of_graders = contents(_scripts_of(arms)), contents(_scripts_of(graders))
+    of_runs = contents(_scripts_of(arms))
+    of_graders = contents(script for grader in graders for script in grader.scripts)
     return UsedFiles(
         contents(by_runs) | of_runs,
         contents(by_graders) | of_graders,
@@ -80,8 +80,8 @@ def _read_by(arm: Settings) -> list[Path]:
     return arm.model_copy(update=known).paths
 
 
-def _scripts_of(tables: Iterable[Settings | GraderSpec]) -> list[Path]:
-    """Any runner or grader with a `command` gives it its `folder` as $WORKBENCH_SCENARIO_DIR."""
+def _scripts_of(tables: Iterable[Settings]) -> list[Path]:
+    """Any runner with a `command` gives it its `folder` as $WORKBENCH_SCENARIO_DIR."""
     values = [dict(table) for table in tables]
     commands = [(x["command"], x["folder"]) for x in values if x.get("command") and "folder" in x]
     return [script for each in dict.fromkeys(commands) for script in scripts_named(*each)]

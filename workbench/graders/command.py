@@ -18,14 +18,14 @@ from workbench.graders.program import Ending, ProgramGrader, ProgramSpec
 from workbench.sandbox.process import NOT_RUN, WHERE_IT_RUNS, signal_in
 from workbench.scenario import fields
 from workbench.scenario.graders import Destination
+from workbench.scenario.scripts import scripts_named
 from workbench.scenario.templates import TemplateError, braced, names_in
 from workbench.store.runs import Check
 
 NO_SIGNAL = 77
 # Without a default, as in ${WORKBENCH_VAR_X:-none}, the command counts on a value.
 _VARIABLE = re.compile(rf"\$({PREFIX}\w+)|\$\{{({PREFIX}\w+)\}}")
-_SCENARIO_DIR = re.compile(r"\$\{?WORKBENCH_SCENARIO_DIR\}?/?")
-_WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|[^\s"';|&()<>])+""")
+_ABSOLUTE_PATH = re.compile(r"""(?<![^\s"'])/[^\s"';|&()<>]+""")
 _SCRIPT_BYTES = 1_000_000
 
 
@@ -34,12 +34,15 @@ class CommandSpec(ProgramSpec):
 
     command: fields.Text
 
+    @property
+    def scripts(self) -> list[Path]:
+        return scripts_named(self.command, self.folder)
+
     @cached_property
     def reads_all_values(self) -> bool:
         """Whether the command, a script that it names or one of its `files` asks for them."""
         marker = "WORKBENCH_VAR"
-        words = (re.sub("[\"']", "", word) for word in _WORD.findall(self.command))
-        named = [self.folder / _SCENARIO_DIR.sub("", word) for word in words]
+        named = [*self.scripts, *map(Path, _ABSOLUTE_PATH.findall(self.command))]
         return marker in self.command or any(_holds(f, marker) for f in (*named, *self.files))
 
     @cached_property

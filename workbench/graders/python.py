@@ -78,7 +78,7 @@ class PythonGrader(ProgramGrader):
 
 
 def _check_source(file: Path, function: str) -> None:
-    """Reads the file without running it."""
+    """Refuses a file that has no such function, or does not compile. It never runs the file."""
     source = read_text(file)
     try:
         compile(source, file, "exec", dont_inherit=True)

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 
 class _NoSignal(BaseException):
-    """Not an Exception, so that a grader's own `except Exception` lets it through."""
+    """Raised by `no_signal`. It is no Exception, so a grader's `except Exception` lets it by."""
 
 
 class Output:
@@ -33,7 +33,7 @@ class Output:
 
 
 def call(file: str, name: str, output: Output) -> tuple[str, str, str]:
-    """The outcome, a message, and the place in the user's file."""
+    """Calls the grader. Returns the outcome, a message, and the place in the user's file."""
     grader = None
     try:
         grader = runpy.run_path(file, run_name=Path(file).stem)[name]

@@ -29,6 +29,9 @@ def cases_from(file: Path, text: str, written: Case, arms: Collection[Arm]) -> l
     columns = {name: column_name(name) for name in (*prompted, *graded)}
     in_file = {column for row in rows for column in row.cells}
     if not any(columns[name] in in_file for name in prompted):
+        for name in prompted:
+            if any(name not in written.values(arm.settings) for arm in arms):
+                require_columns(file, rows[0].line, rows[0].cells, [name])
         raise InputError(
             f"{shown(file)}: the case `{written.name}` uses none of its columns, so every row "
             "would send the same prompt. Put a column's header in the prompt, as in {{product}}."

@@ -38,7 +38,7 @@ class Fingerprint:
 
 
 class Digests:
-    """Reads each file and folder of a scenario once."""
+    """Makes the digests of a scenario's parts, reading each file and folder only once."""
 
     def __init__(self, scenario: Scenario) -> None:
         self._scenario = scenario
@@ -61,7 +61,7 @@ class Digests:
         return Fingerprint(digest(inputs), digest([cases, rule]), dict(sorted(files.items())))
 
     def input(self, scenario: Scenario, case: Case) -> str:
-        """Equal for cases that send the same requests, and so can share their runs."""
+        """The digest of what a case sends. Cases with the same one share their runs."""
         return digest([self.request(scenario.request(arm, case)) for arm in scenario.arms])
 
     def request(self, request: Request) -> str:
@@ -69,7 +69,7 @@ class Digests:
         return digest([self._table(request.settings), request.system, request.turns, images])
 
     def graders(self, case: Case) -> str:
-        """Covers all that turns a reply into this case's outcome."""
+        """The digest of all that turns a reply into this case's outcome."""
         graded_by: list[Any] = [case.artifact, [self.grader(grader) for grader in case.graders]]
         values = [case.values(arm.settings) for arm in self._scenario.arms.values()]
         used = [{n: each[n] for n in case.names_in_graders if n in each} for each in values]

@@ -64,6 +64,11 @@ class GraderSpec(Strict):
         return []
 
     @property
+    def scripts(self) -> list[Path]:
+        """Scripts that it is seen to run, even if no key lists them. A batch watches them too."""
+        return []
+
+    @property
     def files_beside(self) -> list[Path]:
         """Files and folders that no key names, but that a copy of the grader needs."""
         return []

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from workbench.common.errors import InputError, SetupError, suggest
+from workbench.common.errors import InputError, suggest
 from workbench.common.text import shown
 from workbench.evidence.design import ArmName, Kind
 from workbench.scenario.chat import Turn as Turn
@@ -18,6 +18,7 @@ from workbench.scenario.graders import GraderSpec
 from workbench.scenario.schema import Experiment
 from workbench.scenario.settings import Settings
 from workbench.scenario.templates import PLACEHOLDER, TemplateError, Templates, templates_for
+from workbench.scenario.wording import Wording
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Case:
         return list(dict.fromkeys(name for grader in self.graders for name in grader.names_used))
 
     def values(self, arm: Settings) -> dict[str, str]:
-        """Every variable in that arm. The case's own win."""
+        """The values for this case in that arm. Where both give one, the case's is used."""
         return {**arm.vars, **self.vars}
 
     def expected(self, values: Mapping[str, str]) -> str | None:
@@ -109,7 +110,7 @@ class Arm:
         return used if self.settings.templates == "plain" else []
 
     def request(self, case: Case) -> "Request":
-        """Raises TemplateError."""
+        """What this arm sends for the case, with its values filled in. Raises TemplateError."""
         values = case.values(self.settings)
 
         def filled(turn: Turn) -> Turn:
@@ -173,27 +174,6 @@ class Flags:
     keys: dict[str, Any] = field(default_factory=dict)  # In the shape of a scenario file.
     # There is no file: the flags are the whole scenario, and its path only names it.
     without_file: bool = False
-
-
-@dataclass(frozen=True)
-class Wording:
-    """How a file's format spells what a message may advise. These are TOML's spellings."""
-
-    vars: str = "`vars`"
-    prompt_file: str = "`prompt_file`"
-    file_value: str = 'write `vars = { NAME = { file = "…" } }`'
-    use_jinja: str = 'set `templates = "jinja"`'
-    use_turns: str = "put it in a `prompt_file`, or use `turns`"
-    second_arm: str = "a [proposed] table"
-    proposed: str = "[proposed]"
-    target: str = 'kind = "target"'
-    # By the key of a SetupError, what to say in place of its fix.
-    fixes: Mapping[str, str] = field(default_factory=dict)
-
-    def explain(self, error: SetupError) -> str:
-        if error.key and error.key in self.fixes:
-            return f"{error.cause} {self.fixes[error.key]}".strip()
-        return str(error)
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ class Row:
 
 
 def column_name(header: str) -> str:
-    """The same for every spelling of a header: ` Product name` and `product_name`."""
+    """Gives every spelling of a header one name: ` Product name` becomes `product_name`."""
     plain = unicodedata.normalize("NFKC", header).casefold()
     return "_".join(re.findall(r"[^\s_\ufeff\u200b-]+", plain))
 

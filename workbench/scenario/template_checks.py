@@ -10,9 +10,10 @@ from workbench.common.text import count, one_line
 from workbench.evidence.design import ArmName
 from workbench.scenario.chat import NotAChat, looks_like_a_chat, read_chat
 from workbench.scenario.graders import GraderSpec
-from workbench.scenario.model import Arm, Case, Scenario, Wording
+from workbench.scenario.model import Arm, Case, Scenario
 from workbench.scenario.templates import OTHER_SYNTAX, braced, names_in
 from workbench.scenario.values import data_of
+from workbench.scenario.wording import Wording
 
 _SINGLE_BRACES = re.compile(r"(?<!\{)\$?\{(\w+)\}(?!\})")
 _FILE_URL = "file://"
@@ -47,8 +48,9 @@ def template_warnings(scenario: Scenario) -> list[str]:
         for arm_name, arm in scenario.arms.items():
             for doubt in _about_the_text(scenario, arm, rows[0]):
                 cases_by_doubt[doubt][written_name] = None
+            names = [*arm.names_used(rows[0]), *rows[0].names_in_graders]
             for case in rows:
-                for doubt in _about_the_values(scenario, arm_name, case):
+                for doubt in _about_the_values(scenario, arm_name, case, names):
                     cases_by_doubt[doubt][case.name] = None
     return [f"In {_listed([*names])}, {doubt}" for doubt, names in cases_by_doubt.items()]
 
@@ -112,10 +114,13 @@ def _about_a_grader(
     yield from grader.doubts(values)
 
 
-def _about_the_values(scenario: Scenario, arm_name: ArmName, case: Case) -> Iterator[str]:
+def _about_the_values(
+    scenario: Scenario, arm_name: ArmName, case: Case, names: list[str]
+) -> Iterator[str]:
+    """Doubts about one case's or row's values for these names."""
     arm = scenario.arms[arm_name]
     values = case.values(arm.settings)
-    for name in (*arm.names_used(case), *case.names_in_graders):
+    for name in names:
         value = values.get(name, "")
         if value.startswith(_FILE_URL):
             fix = scenario.wording.file_value.replace("NAME", name)
@@ -128,7 +133,7 @@ def _about_the_values(scenario: Scenario, arm_name: ArmName, case: Case) -> Iter
                 f"{braced(name)} is empty, so the grader `{grader.label}` has nothing to check "
                 "against, and the runs give no signal. Give it a value."
             )
-    if arm.prompt_for(case) is not None:
+    if (arm.prompt_for(case) or "").lstrip().startswith(("[", "{")):
         prompt = scenario.request(arm_name, case).prompt
         if looks_like_a_chat(prompt):
             fix = _chat_fix(scenario, prompt)

@@ -24,10 +24,11 @@ from workbench.importers.promptdiff.schema import (
 )
 from workbench.importers.promptdiff.text_grader import PromptdiffTextSpec
 from workbench.scenario.load import Sources, check_cases, with_templates_checked
-from workbench.scenario.model import Arm, Case, Flags, Scenario, Wording, digest, join_prompts
+from workbench.scenario.model import Arm, Case, Flags, Scenario, digest, join_prompts
 from workbench.scenario.schema import Experiment
 from workbench.scenario.settings import TAKEN_AS_FREE, Settings, TokenKeys, settings_model
 from workbench.scenario.template_checks import check_names_are_bound
+from workbench.scenario.wording import Wording
 
 # A finding does not rest on these.
 _HOUSEKEEPING = {"name", "runs", "timeoutMs", "retries", "pricing"}
@@ -132,14 +133,14 @@ class Promptdiff:
         return Arm(settings, system, reads_chats=False)
 
     def _request_keys(self) -> dict[str, Any]:
-        """The budget has to know how long a reply may be, so that limit is no mere parameter."""
+        """Splits `requestParams` into `params` and `max_tokens`, which the budget must know."""
         given = self.file.request_params
         params = {k: v for k, v in given.items() if k not in {*_NEVER_REPLACED, *_TOKEN_LIMITS}}
         limit = next((given[key] for key in _TOKEN_LIMITS if key in given), None)
         return {"params": params, "max_tokens": limit}
 
     def _case_tables(self) -> list[CaseTable]:
-        """The keys at the top make the only case, or else are every case's defaults."""
+        """Each case, with the keys at the top as its defaults. Without any, those make one."""
         file = self.file
         defaults = {key: getattr(file, key) for key in Shared.model_fields}
         defaults |= {"name": None, "render": None, "runs": None}

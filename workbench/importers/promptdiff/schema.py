@@ -43,7 +43,7 @@ def _javascript(pattern: str) -> str:
 
 
 def _tool_names(value: object) -> object:
-    """A name may carry a rule with spaces in it, as in `Bash(git *)`."""
+    """Splits a list of tools. A name may carry a rule with spaces in it, as in `Bash(git *)`."""
     return re.findall(r"[^\s,(]+(?:\([^)]*\))?", value) if isinstance(value, str) else value
 
 
@@ -58,7 +58,7 @@ class Table(Strict):
     @model_validator(mode="before")
     @classmethod
     def _without_remarks(cls, data: Any) -> Any:
-        """JSON has no comments, so people write them as keys."""
+        """Drops nulls, and the keys that people use as comments, since JSON has none."""
         if not isinstance(data, dict):
             return data
         return {
@@ -160,7 +160,7 @@ class PromptdiffFile(Shared, Endpoint):
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    """An arm that is written as a list of skills comes back as an object."""
+    """Reads the file. An arm that is written as a list of skills is made into an object."""
     try:
         data = json.loads(
             read_text(path), parse_float=WrittenDecimal, object_pairs_hook=_no_key_twice
@@ -183,7 +183,7 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def with_flags(data: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[str, Any]:
-    """`flags` has the shape of a file. Objects merge, and anything else is replaced."""
+    """Lays flags, in the shape of a file, over its keys. Objects merge; the rest is replaced."""
     merged = dict(data)
     for key, value in flags.items():
         both = isinstance(value, dict) and isinstance(data.get(key), dict)

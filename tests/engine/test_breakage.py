@@ -59,7 +59,9 @@ def test_rows_that_crash_a_command_are_errors_unless_all_do(project, concurrency
         assert (ran.json["stop"], ran.json["runs"] <= max(3, concurrency) + 4) == ("errors", True)
 
 
-@pytest.mark.parametrize("raised", [KeyError("odd"), SystemExit(1)], ids=repr)
+@pytest.mark.parametrize(
+    "raised", [KeyError("odd"), SystemExit(1), asyncio.CancelledError()], ids=repr
+)
 def test_a_runner_that_raises_makes_one_error_and_loses_no_other_run(project, monkeypatch, raised):
     run, calls = OpenAIRunner.run, []
 

@@ -229,8 +229,9 @@ def test_the_first_batch_under_a_new_id_is_warned_of_the_old_spend(project, clon
     project.run("measure", project.scenario(keys))
     if clone:
         shutil.rmtree(project.root / ".workbench")
-    ran = project.json("measure", project.scenario(f'id = "x"\n{keys}'))
     said = "already spent $0.03 on 3 runs under the id `s.toml`"
+    assert said in str(project.json("plan", project.scenario(f'id = "x"\n{keys}')).json)
+    ran = project.json("measure", "s.toml")
     assert (ran.err.count(said), said in " ".join(ran.json["warnings"])) == (1, True)
     assert said not in project.run("measure", "s.toml").err
 

@@ -82,6 +82,8 @@ def test_a_changed_grader_stops_the_batch_and_its_reply_is_graded_on_resume(
     ran = project.json("measure", "s.toml")
     assert (ran.code, ran.counts(), ran.json["cost_usd"]) == (3, [1, 0, 0, 0], 0.02)
     assert f"{name} changed" in ran.err
+    if how == "removed":
+        assert project.run("resume").code == 2
     file.write_text(PASSES[file.suffix])
     resumed = project.json("resume")
     assert (resumed.counts(), len(server.received)) == ([4, 0, 0, 0], 4)
@@ -327,7 +329,9 @@ def test_a_deleted_store_stops_the_batch_and_the_notebook_keeps_its_cost(project
         ("""sh -c 'python "$D/a.py"'""", ["a.py"]),
         ('test "$(python $D/a.py)" = ok', ["a.py"]),
         ('cp "$D/a.py" . && cp out.py "$D/b.py"', ["a.py"]),
-        ('cat > "$D/b.py"; tee $D/a.py; wc -l < $D/log; sh $D/missing.sh', []),
+        ('cat > "$D/b.py"; tee $D/a.py; wc -l < $D/log', []),
+        ("sh $D/missing.sh; pytest --out $D/new.py", ["missing.sh"]),
+        ("cat > $D/a.py; python $D/a.py", []),
         ("sh $D/plain # it's fine", ["plain"]),
     ],
 )

@@ -313,3 +313,10 @@ def test_only_a_whole_last_answer_counts_whatever_came_before(reason, cut):
     except Unreadable:
         read = {}
     assert "verdict" not in read
+
+
+@pytest.mark.parametrize("name", ["tone.md", "tone.fixtures/pass/1.md"])
+def test_no_record_is_written_if_a_file_changes_during_calibration(judged, project, name):
+    judged.judge = lambda got: project.write(name, "Edited.") and fair(got)
+    ran = project.json("calibrate", "s.toml")
+    assert (ran.code, name in ran.err, (project.root / RECORD).exists()) == (3, True, False)

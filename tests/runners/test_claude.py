@@ -238,3 +238,14 @@ def test_a_missing_program_says_how_to_install_it(claude, monkeypatch):
     monkeypatch.setenv("PATH", os.devnull)
     ran = claude.measure()
     assert (ran.code, "npm install" in ran.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    "keys", ['skills = ["kit"]\nskill_delivery = "install"', 'add_dirs = ["kit"]']
+)
+def test_a_skill_or_an_added_folder_that_changes_under_a_run_stops_the_batch(claude, project, keys):
+    skill, program = project.write("kit/SKILL.md", "Be brief."), claude.folder / "claude"
+    program.write_text(program.read_text().replace("cat out;", f"echo edit >>{skill}; cat out;"))
+    ran = claude.measure(keys)
+    assert (ran.code, ran.counts(), ran.json["cost_usd"]) == (3, [0, 0, 0, 0], 0.004)
+    assert "kit/SKILL.md changed" in ran.err

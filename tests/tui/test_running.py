@@ -2,7 +2,7 @@
 
 import threading
 
-from tests.support.project import fixed_by_proposed
+from tests.support.project import finish, fixed_by_proposed
 from tests.support.server import chat
 from tests.tui.conftest import PAID
 from workbench.investigation.state import read_investigation
@@ -72,6 +72,20 @@ async def test_a_top_up_is_recorded_and_the_batch_goes_on(untested, project, ope
         await user.fills(None, "Top up", "0.50")
         await user.sees("H1 supported", "/$0.54")
     assert "[[topup]]" in (project.root / "notebook.toml").read_text()
+
+
+async def test_a_top_up_goes_to_the_id_that_the_batch_began_under(
+    untested, project, server, opened
+):
+    keys = PAID.replace("budget_usd = 1", "budget_usd = 0.04")
+    project.scenario(keys, fix=True)
+    finish(project.start("test", "H1"))
+    project.scenario(f'id = "x"\n{keys}', fix=True)
+    async with opened() as user:
+        await user.sees("Press u to top up")
+        await user.fills("u", "Top up", "0.02")
+        await user.until(lambda: user.app.shown.batch.spend.runs == 5 and user.app.shown.batch.stop)
+        assert (user.app.shown.batch.stop, len(server.received)) == ("budget", 5)
 
 
 async def test_a_batch_outlives_the_app_and_is_there_on_reopening(

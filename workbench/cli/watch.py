@@ -28,7 +28,8 @@ async def watched(jobs: Sequence[Job], work: Coroutine[Any, Any, None], quiet: b
 
     def stop() -> None:
         for job in jobs:
-            request_stop(job.store, job.batch, "now")
+            if job.now.alive:  # Another process may have resumed one that ended here.
+                request_stop(job.store, job.batch, "now")
         # A second Ctrl-C ends the process at once, which loses no stored run.
         loop.remove_signal_handler(signal.SIGINT)
         signal.signal(signal.SIGINT, signal.SIG_DFL)

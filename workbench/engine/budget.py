@@ -44,7 +44,7 @@ def spent(store: Store, notebook: Notebook, account: str) -> Spend:
 
 def new_account_warnings(store: Store, notebook: Notebook, scenario: Scenario) -> list[str]:
     """Warns of a first batch under a new `id`, whose cap leaves out what the file has spent."""
-    if spent(store, notebook, scenario.id) != Spend():
+    if scenario.capped_per_batch or spent(store, notebook, scenario.id) != Spend():
         return []
     file = name_within(scenario.root, scenario.file)
     accounts = {

@@ -2,11 +2,13 @@
 
 import shlex
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
 
 from workbench.common.text import shown
+from workbench.engine.file_watch import FileWatch
 from workbench.engine.setup import Setup
 from workbench.engine.worker import Worker
 from workbench.graders.base import Grader
@@ -94,7 +96,10 @@ async def calibrate_judges(setup: Setup, worker: Worker) -> JudgesTried:
         fault = clash or record.lacking
         if not (fault or record.file in measured):
             worker.live.progress = f"Calibrating the judge {label}"
-            examples = await try_examples(grader, case, arm, ask, setup.specification.concurrency)
+            with _unedited_examples(setup, grader):
+                examples = await try_examples(
+                    grader, case, arm, ask, setup.specification.concurrency
+                )
             # A judge that could not be reached was not measured, so its old record stands.
             if failures:
                 raise RunError(f"The judge `{label}` did not answer. {failures[0]}")
@@ -106,6 +111,18 @@ async def calibrate_judges(setup: Setup, worker: Worker) -> JudgesTried:
             wrong = [f" The {each}." for each in examples if not each.right][:_LISTED]
             tried.unfit.setdefault(label, f"The judge `{label}` {fault}.{''.join(wrong)}")
     return tried
+
+
+@contextmanager
+def _unedited_examples(setup: Setup, grader: Grader) -> Iterator[None]:
+    """Raises RunError if an example was written meanwhile, since a record names their content."""
+    files = [file for each in grader.spec.examples.values() for file in each]
+    contents = {file: setup.specification.digests.contents(file) for file in files}
+    watch = FileWatch(contents, setup.scenario.root, by_graders=True)
+    watch.poll()
+    yield
+    if not watch.vouches_for(0):
+        raise RunError(f"{shown(watch.culprit)} was written while the judge was tried on it.")
 
 
 def _write(record: Record, examples: list[Example]) -> None:

@@ -4,6 +4,7 @@ Look before a run or a grade and again after it. Every write moves a file's chan
 program can set back, so if both looks see the same times then the file was the same throughout.
 """
 
+import os
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from pathlib import Path
 
 from workbench.common.errors import InputError
 from workbench.common.places import NOTEBOOK, STORE
-from workbench.engine.used_files import Contents
+from workbench.engine.used_files import MISSING, Contents
 from workbench.scenario.fingerprint import content_digest, files_in
 
 # Polling takes at most this share of the time, however many files there are.
@@ -43,18 +44,23 @@ class FileWatch:
             for file, digest in files.items()
             if not self._is_ours(file)
         }
-        self._folders = [f for f in {f for p in contents for f in p.parents} if root in f.parents]
-        if contents:
-            self._folders.append(root)
+        there = (path for path in contents if self._expected.get(path) != MISSING)
+        above = {folder for path in there for folder in path.parents}
+        self._folders = [folder for folder in above if folder.is_relative_to(root)]
         self._stamps: dict[Path, Stamp] = {}
         self._folder_times: dict[Path, int] = {}
         self._next_poll = 0.0
         # Counts the times that a file was rewritten and had the right content afterwards. It may
         # only have been touched, or it may have been changed and changed back.
         self.rewrites = 0
-        self.last_rewritten = root
+        self._last_rewritten = root
         self.changed: FileChanged | None = None
         self._rounds_lost = self._last_round_lost_at = 0
+
+    @property
+    def culprit(self) -> Path:
+        """The file that changed, or else the one that was last rewritten."""
+        return self.changed.path if self.changed else self._last_rewritten
 
     def look(self) -> int:
         """Returns `rewrites`. Raises FileChanged if a file differs, or ever did at a look."""
@@ -78,7 +84,7 @@ class FileWatch:
             self._rounds_lost, self._last_round_lost_at = self._rounds_lost + 1, self.rewrites
         most = _ROUNDS_OF_GRADES if self._by_graders else _ROUNDS_OF_RUNS
         if self._rounds_lost >= most and not self.changed:
-            self.changed = FileChanged(self.last_rewritten, self._by_graders, restless=True)
+            self.changed = FileChanged(self.culprit, self._by_graders, restless=True)
         return False
 
     def poll(self) -> None:
@@ -106,6 +112,8 @@ class FileWatch:
 
     def _is_right(self, file: Path) -> bool:
         """Reads the file only if it has been written since the last look."""
+        if self._expected.get(file) == MISSING:
+            return not os.path.isfile(file)  # noqa: PTH113 (it never raises)
         stat = file.stat()
         stamp = (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
         if stamp == self._stamps.get(file):
@@ -130,7 +138,7 @@ class FileWatch:
 
     def _note_rewrite(self, path: Path) -> None:
         self.rewrites += 1
-        self.last_rewritten = path
+        self._last_rewritten = path
 
     def _is_ours(self, file: Path) -> bool:
         """A listed folder may hold the investigation, whose store and notebook we write."""

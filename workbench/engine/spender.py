@@ -205,7 +205,9 @@ async def _attempt(runner: Runner, call: Call, seconds: float) -> None:
         raise could_not_start(error) from None
     except RunError:
         raise
-    except (Exception, SystemExit) as error:
+    except (Exception, SystemExit, asyncio.CancelledError) as error:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise  # The batch is being stopped.
         if not call.reply.whole:
             call.stderr("".join(traceback.format_exception(error)))
             raise RunError(f"The runner itself broke: {one_line(repr(error))}.") from None

@@ -3,6 +3,7 @@
 Prompts, cases and images are not among them: they are read once, into the requests.
 """
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,11 +11,13 @@ from pathlib import Path
 from workbench.common.places import name_within
 from workbench.engine.resources import Resources
 from workbench.engine.specification import Specification
+from workbench.scenario.fingerprint import Digests
 from workbench.scenario.scripts import scripts_named
 from workbench.scenario.settings import Settings
 
 # From each file or folder that is used, to the digest of every file in it.
 Contents = dict[Path, dict[Path, str]]
+MISSING = "missing"  # In place of the digest of a script that a command names in vain.
 
 
 @dataclass(frozen=True)
@@ -62,22 +65,24 @@ def used_files(specification: Specification, resources: Resources) -> UsedFiles:
             named[name] = named.get(name, "") + content[script]  # The gate has one on each side.
         return named
 
-    of_runs = contents(_scripts_of(arms))
-    of_graders = contents(script for grader in graders for script in grader.scripts)
+    of_runs = _script_contents(digests, _scripts_of(arms))
+    of_graders = _script_contents(digests, [path for each in graders for path in each.scripts])
     return UsedFiles(
-        contents(by_runs) | of_runs,
-        contents(by_graders) | of_graders,
+        of_runs | contents(by_runs),
+        of_graders | contents(by_graders),
         Scripts(by_name(of_runs), by_name(of_graders)),
     )
 
 
+def _script_contents(digests: Digests, scripts: list[Path]) -> Contents:
+    there = set(filter(os.path.isfile, scripts))
+    return {path: digests.contents(path) if path in there else {path: MISSING} for path in scripts}
+
+
 def _read_by(arm: Settings) -> list[Path]:
     """What the arm's runner may read, leaving out the files that are already in its requests."""
-    rendered: dict[str, object] = {"system": [], "template": None}
-    if not arm.installs_skills:
-        rendered["skills"] = []
-    known = {key: value for key, value in rendered.items() if key in type(arm).model_fields}
-    return arm.model_copy(update=known).paths
+    skills = arm.skills if arm.installs_skills else []
+    return arm.model_copy(update={"system": [], "template": None, "skills": skills}).paths
 
 
 def _scripts_of(tables: Iterable[Settings]) -> list[Path]:

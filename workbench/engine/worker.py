@@ -216,10 +216,10 @@ class Worker:
         return self._artifacts.as_left_by(runs.get(self._store, run), slot.request.settings.fixture)
 
     def _in_doubt(self) -> RunError:
-        changed = self.run_files.changed
-        path = changed.path if changed else self.run_files.last_rewritten
-        file = name_within(self._store.root, self._setup.scenario.in_checkout(path))
-        if not changed:
+        file = name_within(
+            self._store.root, self._setup.scenario.in_checkout(self.run_files.culprit)
+        )
+        if not self.run_files.changed:
             self.spender.warnings["rewritten"] = (
                 f"{file} was rewritten while runs were using it. It is as it was, but may have "
                 "differed in between, so those runs do not count and others took their place."

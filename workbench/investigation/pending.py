@@ -63,7 +63,7 @@ class NewBatch(Pending):
     @cached_property
     def account_warnings(self) -> list[str]:
         scenario = self.setup.scenario
-        if self.procedure.own_budget or scenario.capped_per_batch:
+        if self.procedure.own_budget:
             return []
         with closing(Store(scenario.root, create=False)) as store:
             return new_account_warnings(store, notebook.read(scenario.root), scenario)

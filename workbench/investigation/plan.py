@@ -11,7 +11,7 @@ from workbench.common.money import ZERO, Cap, Spend, usd
 from workbench.common.places import name_within
 from workbench.common.text import count
 from workbench.engine import warnings
-from workbench.engine.budget import cap_of, spent
+from workbench.engine.budget import cap_of, new_account_warnings, spent
 from workbench.engine.examples import refuse_wrong_examples, uncalibrated_judges
 from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
@@ -155,6 +155,7 @@ class _Planner:
             drops=self._drop_trade(),
             warnings=warnings.before(setup) + uncalibrated_judges(setup),
         )
+        plan.warnings.extend(new_account_warnings(self._store, book, setup.scenario))
         plan.warnings.extend(self._out_of_reach() + self._short_of_budget(plan))
         return plan
 

@@ -11,7 +11,7 @@ from workbench.engine.setup import Setup
 from workbench.engine.specification import Options, Specification
 from workbench.investigation.exports import Exports
 from workbench.investigation.pending import Pending
-from workbench.investigation.reopening import ended_batch, reopened
+from workbench.investigation.reopening import ended_batch, refuse_missing_scripts, reopened
 from workbench.procedures.table import procedure_of
 from workbench.scenario.load import load_scenario
 from workbench.scenario.model import Scenario
@@ -36,6 +36,7 @@ class Regraded(Pending):
         today = procedure.specify(procedure.read_scenario(file, options), options)
         specification, without_runs = _on_stored_runs(today, batch)
         setup = Setup.of(specification, own_budget=batch.own_budget)
+        refuse_missing_scripts(batch, setup)
         # No receipts: the prompt files may no longer be those that these runs had.
         return cls(procedure, setup, Exports(), batch, without_runs, afresh)
 

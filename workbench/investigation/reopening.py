@@ -8,7 +8,7 @@ from workbench.common.places import NOTEBOOK, name_within
 from workbench.common.text import shown
 from workbench.engine.setup import Setup
 from workbench.engine.specification import Specification
-from workbench.engine.used_files import Scripts
+from workbench.engine.used_files import MISSING, Scripts
 from workbench.notebook import file as notebook
 from workbench.scenario.fingerprint import Fingerprint
 from workbench.scenario.model import digest
@@ -62,6 +62,13 @@ def reopened(store: Store, batch: Batch, setup: Setup, **columns: object) -> Ite
 
 def changed_scripts(then: dict[str, str], now: dict[str, str]) -> list[str]:
     return [name for name, content in then.items() if now.get(name) != content]
+
+
+def refuse_missing_scripts(batch: Batch, setup: Setup) -> None:
+    """Refuses to grade with a command whose script has gone since the batch last ran."""
+    then, now = batch.read("scripts", Scripts).grading, setup.files.scripts.grading
+    if gone := [name for name in changed_scripts(then, now) if MISSING in now.get(name, "")]:
+        raise setup.scenario.error(f"a grader runs {gone[0]}, which is gone. Put it back.")
 
 
 def _fingerprint_from_now_on(batch: Batch, specification: Specification) -> Fingerprint:

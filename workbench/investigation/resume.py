@@ -14,7 +14,12 @@ from workbench.investigation.exports import Exports
 from workbench.investigation.hypothesis_status import changed_files
 from workbench.investigation.pending import Pending
 from workbench.investigation.regrade import Regraded
-from workbench.investigation.reopening import changed_scripts, ended_batch, reopened
+from workbench.investigation.reopening import (
+    changed_scripts,
+    ended_batch,
+    refuse_missing_scripts,
+    reopened,
+)
 from workbench.procedures.base import Procedure
 from workbench.procedures.table import procedure_of
 from workbench.scenario.model import Scenario
@@ -58,6 +63,7 @@ class Resume:
         setup = Setup.of(specification, own_budget=batch.own_budget)
         if edited := changed_scripts(batch.read("scripts", Scripts).runs, setup.files.scripts.runs):
             raise _changed(batch, edited)
+        refuse_missing_scripts(batch, setup)
         return [Resumed(procedure, setup, batch.read("exports", Exports).under(self.root), batch)]
 
     def _options(self, batch: Batch) -> Options:

@@ -5,6 +5,9 @@ import re
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Literal
+
+Use = Literal["runs", "writes"]
 
 _FOLDER = re.compile(r"\$(\{WORKBENCH_SCENARIO_DIR[^}]*\}|WORKBENCH_SCENARIO_DIR\b)")
 _MARK = "\0"  # Stands for the folder, whose own path may hold quotes and spaces.
@@ -17,27 +20,31 @@ _SEPARATORS = "();|&\n`"
 
 
 def scripts_named(command: str, folder: Path) -> list[Path]:
-    """The existing files that the command runs. Data files are left out: it may write them."""
-    return list(dict.fromkeys(_scripts(_FOLDER.sub(_MARK, command), folder, None)))
+    """The files that the command runs, even missing ones, apart from those that it writes."""
+    uses = list(_uses(_FOLDER.sub(_MARK, command), folder, None))
+    written = {path for path, use in uses if use == "writes"}
+    return [path for path in dict.fromkeys(path for path, _ in uses) if path not in written]
 
 
-def _scripts(command: str, folder: Path, cwd: Path | None) -> Iterator[Path]:
+def _uses(command: str, folder: Path, cwd: Path | None) -> Iterator[tuple[Path, Use]]:
     for words in _simple_commands(command):
-        paths = [_path(word, folder, cwd) for word in words]
         if words[0] == "cd":
-            cwd = paths[-1]
+            cwd = _path(words[-1], folder, cwd)
             continue
-        if words[0] in ("cp", "mv"):
-            words = words[:-1]
+        found = False  # Once the script is found, the other words are its arguments.
         for place, word in enumerate(words):
-            path, earlier = paths[place], words[:place]
-            if path and os.path.isfile(path):  # noqa: PTH113 (it never raises)
-                if _is_script(path, earlier):
-                    yield path
-                    if words[0] != "cp":
-                        break  # The rest are its arguments.
-            elif _MARK in word and word != command and len(word.split()) > 1:
-                yield from _scripts(word, folder, cwd)  # As in `sh -c "…"` or "$(…)".
+            path = _path(word, folder, cwd)
+            exists = path is not None and os.path.isfile(path)  # noqa: PTH113 (it never raises)
+            if _MARK in word and word != command and len(word.split()) > 1 and not exists:
+                yield from _uses(word, folder, cwd)  # As in `sh -c "…"` or "$(…)".
+            elif path and _is_written(words, place):
+                yield path, "writes"
+            elif path and not found:
+                missing = word.startswith(_MARK) and not os.path.lexists(path)
+                is_run = _is_run(words[:place]) and (exists or missing)
+                if is_run or (exists and _looks_like_a_script(path)):
+                    yield path, "runs"
+                    found = words[0] != "cp"
 
 
 def _simple_commands(command: str) -> Iterator[list[str]]:
@@ -63,14 +70,20 @@ def _path(word: str, folder: Path, cwd: Path | None) -> Path | None:
     return Path(os.path.normpath(cwd / word)) if cwd and _MARK not in word else None
 
 
-def _is_script(file: Path, earlier: list[str]) -> bool:
-    """`earlier` are the words before it."""
-    programs = [Path(word).name for word in earlier if not word.startswith("-") and "=" not in word]
-    if not programs:
-        return True
-    if programs[-1].startswith(">") or programs[0] in ("tee", "touch"):
-        return False
-    if _INTERPRETER.fullmatch(programs[-1]) or file.suffix.lower() in _SUFFIXES:
+def _is_written(words: list[str], place: int) -> bool:
+    if words[0] in ("cp", "mv"):
+        return place == len(words) - 1
+    return place > 0 and (words[0] in ("tee", "touch") or words[place - 1].startswith(">"))
+
+
+def _is_run(earlier: list[str]) -> bool:
+    """Whether a word that follows these is a program, or an interpreter's script."""
+    programs = [word for word in earlier if not word.startswith("-") and "=" not in word]
+    return not programs or bool(_INTERPRETER.fullmatch(programs[-1].rpartition("/")[2]))
+
+
+def _looks_like_a_script(file: Path) -> bool:
+    if file.suffix.lower() in _SUFFIXES:
         return True
     try:
         with file.open("rb") as start:

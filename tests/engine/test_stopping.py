@@ -2,12 +2,15 @@
 
 import signal
 import threading
+from contextlib import closing
 from decimal import Decimal
 
 import pytest
 
 from tests.support.project import finish, is_running, until
 from tests.support.server import PRICE, chat, refusal
+from workbench.store import batches
+from workbench.store.database import Store
 
 PRICED = f"budget_usd = 1\nmax_tokens = 100\n{PRICE}"
 LEAVES_A_CHILD = 'sleep 300 & echo $! > "$WORKBENCH_SCENARIO_DIR/child"'
@@ -136,3 +139,14 @@ def test_a_batch_stored_in_another_folder_says_where_to_resume(project, server):
     project.scenario()
     project.write("sub/child.toml", 'extends = "../s.toml"')
     assert "To resume B1, change to sub first." in project.run("measure", "sub/child.toml").err
+
+
+def test_no_run_starts_once_a_stop_has_been_asked_for(project, server):
+    def answer(_):
+        with closing(Store(project.root)) as store:
+            batches.update(store, 1, stop_requested="wait")
+        return "fine"
+
+    server.answer = answer
+    ran = project.json("measure", project.scenario("concurrency = 1"))
+    assert (ran.code, ran.counts(), len(server.received)) == (130, [1, 0, 0, 0], 1)

@@ -21,7 +21,7 @@ from workbench.engine.worker import Worker
 from workbench.evidence.design import Stop
 from workbench.runners.base import RunError
 from workbench.store import batches, ledger
-from workbench.store.batches import Batch, StoredResult
+from workbench.store.batches import Batch, StopRequest, StoredResult
 from workbench.store.database import Store, StoreError
 
 _TICK_S = 0.1
@@ -82,12 +82,16 @@ class Scheduler:
             self._worker.live.flush()
             if self._its_turn:
                 self._poll_files()
-            if request := batches.stop_requested(self._store, self._batch.id):
-                self._interrupted = self._worker.spender.stopping = True
+            if request := self._look_for_a_stop():
                 if request == "now":
                     cut_at = cut_at or time.monotonic() + _GRACE_S
                 if not self._tasks or (cut_at and time.monotonic() >= cut_at):
                     return
+
+    def _look_for_a_stop(self) -> StopRequest | None:
+        if request := batches.stop_requested(self._store, self._batch.id):
+            self._interrupted = self._worker.spender.stopping = True
+        return request
 
     def _poll_files(self) -> None:
         if self._new_runs:
@@ -144,6 +148,7 @@ class Scheduler:
 
     def _fill(self) -> bool:
         """Starts what it can. Returns whether a run is waiting for room or for a pause to end."""
+        self._look_for_a_stop()  # Quick runs would otherwise go on starting until the next tick.
         while len(self._tasks) < self._concurrency and not self._halted:
             if not (slot := self._strategy.next(self._health.allows)):
                 break

@@ -92,8 +92,14 @@ def test_a_changed_grader_stops_the_batch_and_its_reply_is_graded_on_resume(
 
 @pytest.mark.parametrize(
     ("keys", "name"),
-    [('files = ["word"]', "word"), ("", "run.sh"), ('fixture = "job"', "job/new")],
-    ids=["listed", "unlisted script", "added to the fixture"],
+    [
+        ('files = ["word"]', "word"),
+        ("", "run.sh"),
+        ('fixture = "job"', "job/new"),
+        ('files = ["job"]', "job/new"),
+        ('files = ["job/*"]', "job/new"),
+    ],
+    ids=["listed", "unlisted script", "added to the fixture", "added to a folder", "new match"],
 )
 def test_a_run_that_may_have_seen_a_change_is_kept_and_charged_but_never_counts(
     project, keys, name
@@ -145,6 +151,15 @@ def test_a_grade_is_given_again_if_its_file_was_changed_back_unseen(project, ser
     project.graded_by(f"""command = 'sh "{DIR}/check.sh"', files = ["word"]""", keys=PRICED)
     ran = while_paused(project, lambda: word.write_text("evil"), lambda: word.write_text("good"))
     assert (ran.code, ran.counts(), len(server.received)) == (0, [4, 0, 0, 0], 4)
+
+
+def test_a_new_file_among_a_graders_files_stops_the_batch(project, server):
+    project.write("rules/first.txt", "bad")
+    command = f"! cat {DIR}/rules/* | grep -qf - $WORKBENCH_OUTPUT"
+    project.graded_by(f"command = '{command}', files = ['rules/*.txt']", keys=PRICED)
+    at_call(server, 2, lambda: project.write("rules/second.txt", "fine"))
+    ran = project.json("measure", "s.toml")
+    assert (ran.counts(), "rules/second.txt changed" in ran.err) == ([1, 0, 0, 0], True)
 
 
 def test_a_touched_file_stops_nothing(project, server):

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 from workbench.common.text import shown
 from workbench.engine.file_watch import FileWatch
 from workbench.engine.setup import Setup
+from workbench.engine.used_files import FileSet
 from workbench.engine.worker import Worker
 from workbench.graders.base import Grader
 from workbench.graders.examples import Example, try_examples
@@ -118,7 +119,7 @@ def _unedited_examples(setup: Setup, grader: Grader) -> Iterator[None]:
     """Raises RunError if an example was written meanwhile, since a record names their content."""
     files = [file for each in grader.spec.examples.values() for file in each]
     contents = {file: setup.specification.digests.contents(file) for file in files}
-    watch = FileWatch(contents, setup.scenario.root, by_graders=True)
+    watch = FileWatch(FileSet(contents), setup.scenario.root, by_graders=True)
     watch.poll()
     yield
     if not watch.vouches_for(0):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from workbench.common.errors import InputError
 from workbench.common.places import NOTEBOOK, STORE
-from workbench.engine.used_files import MISSING, Contents
+from workbench.engine.used_files import MISSING, FileSet
 from workbench.scenario.fingerprint import content_digest, files_in
 
 # Polling takes at most this share of the time, however many files there are.
@@ -36,7 +36,8 @@ class FileChanged(Exception):
 class FileWatch:
     """Watches either the files that runs use, or those that graders use."""
 
-    def __init__(self, contents: Contents, root: Path, *, by_graders: bool) -> None:
+    def __init__(self, used: FileSet, root: Path, *, by_graders: bool) -> None:
+        contents, self._patterns = used.contents, used.patterns
         self._paths, self._root, self._by_graders = list(contents), root, by_graders
         self._expected = {
             file: digest
@@ -108,6 +109,9 @@ class FileWatch:
                 return path
         if len(found) < len(self._expected):
             return min(self._expected.keys() - found)
+        for pattern in self._patterns:
+            if added := [f for f in pattern.files() if f not in found and not self._is_ours(f)]:
+                return added[0]
         return next((folder for folder in self._folders if not self._is_there(folder)), None)
 
     def _is_right(self, file: Path) -> bool:
@@ -142,4 +146,4 @@ class FileWatch:
 
     def _is_ours(self, file: Path) -> bool:
         """A listed folder may hold the investigation, whose store and notebook we write."""
-        return STORE in file.parts or (file.name == NOTEBOOK and file.parent == self._root)
+        return STORE in file.parts or (NOTEBOOK in file.name and file.parent == self._root)

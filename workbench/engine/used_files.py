@@ -11,7 +11,9 @@ from pathlib import Path
 from workbench.common.places import name_within
 from workbench.engine.resources import Resources
 from workbench.engine.specification import Specification
+from workbench.scenario.file_patterns import FilePattern, MatchedFiles
 from workbench.scenario.fingerprint import Digests
+from workbench.scenario.graders import GraderSpec
 from workbench.scenario.scripts import scripts_named
 from workbench.scenario.settings import Settings
 
@@ -32,9 +34,16 @@ class Scripts:
 
 
 @dataclass(frozen=True)
+class FileSet:
+    contents: Contents
+    # A file that comes to match one of these is a change too.
+    patterns: list[FilePattern] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class UsedFiles:
-    runs: Contents
-    grading: Contents
+    runs: FileSet
+    grading: FileSet
     scripts: Scripts
 
 
@@ -68,10 +77,18 @@ def used_files(specification: Specification, resources: Resources) -> UsedFiles:
     of_runs = _script_contents(digests, _scripts_of(arms))
     of_graders = _script_contents(digests, [path for each in graders for path in each.scripts])
     return UsedFiles(
-        of_runs | contents(by_runs),
-        of_graders | contents(by_graders),
+        FileSet(of_runs | contents(by_runs), _patterns_of(arms)),
+        FileSet(of_graders | contents(by_graders), _patterns_of(graders)),
         Scripts(by_name(of_runs), by_name(of_graders)),
     )
+
+
+def _patterns_of(tables: Iterable[Settings | GraderSpec]) -> list[FilePattern]:
+    listed = [dict(table).get("files") for table in tables]
+    patterns = [
+        each for files in listed if isinstance(files, MatchedFiles) for each in files.patterns
+    ]
+    return [each for each in dict.fromkeys(patterns) if not (each.folder / each.text).is_file()]
 
 
 def _script_contents(digests: Digests, scripts: list[Path]) -> Contents:

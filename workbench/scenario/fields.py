@@ -1,6 +1,5 @@
 """The kinds of value that a scenario file holds. Paths are relative to the file that holds them."""
 
-import glob
 import math
 from collections.abc import Callable
 from decimal import Decimal
@@ -14,11 +13,13 @@ from pydantic import (
     PlainValidator,
     ValidationInfo,
     WithJsonSchema,
+    WrapValidator,
 )
 
 from workbench.common import limits
 from workbench.common.errors import suggest
 from workbench.common.text import one_line, read_text, shown
+from workbench.scenario.file_patterns import FilePattern, MatchedFiles
 from workbench.scenario.templates import PLACEHOLDER
 from workbench.scenario.values import Value, names_a_file
 
@@ -59,20 +60,17 @@ def _not_the_text(value: object) -> str:
     return " Give the path of a file that holds the text." if str(value).count(" ") > 1 else ""
 
 
-def _globbed(value: object, info: ValidationInfo) -> list[Path]:
+def _globbed(value: object, _: object, info: ValidationInfo) -> list[Path]:
     patterns = _listed(value)
     if not isinstance(patterns, list) or not all(isinstance(p, str | Path) for p in patterns):
         raise ValueError('should be a list of paths or patterns, such as ["checks/*.py"]')
-    folder, found = folder_of(info), []
-    for pattern in (str(each).replace("\\", "/") for each in patterns):
-        # Path.glob refuses absolute patterns, and takes a bracket in a plain name for a pattern.
-        names = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
-        matches = [folder / pattern] if (folder / pattern).exists() else [folder / n for n in names]
-        files = [f for match in matches for f in (match, *match.rglob("*")) if f.is_file()]
-        if not files:
-            raise ValueError(f"`{pattern}` matches no file in {shown(folder)}")
-        found += sorted(f.resolve() for f in files if "__pycache__" not in f.parts)
-    return list(dict.fromkeys(found))
+    given = [FilePattern(folder_of(info), str(each).replace("\\", "/")) for each in patterns]
+    found: list[Path] = []
+    for pattern in given:
+        if not (files := pattern.files()):
+            raise ValueError(f"`{pattern.text}` matches no file in {shown(pattern.folder)}")
+        found += files
+    return MatchedFiles(dict.fromkeys(found), given)
 
 
 def _listed(value: object) -> object:
@@ -136,7 +134,7 @@ File = Annotated[Path, _located("file", Path.is_file)]
 Files = Annotated[list[File], BeforeValidator(_listed), _STRINGS]
 Folder = Annotated[Path, _located("folder", Path.is_dir)]
 FileOrFolder = Annotated[Path, _located("file or folder", Path.exists)]
-Globs = Annotated[list[Path], BeforeValidator(_globbed), _STRINGS]
+Globs = Annotated[list[Path], WrapValidator(_globbed), _STRINGS]
 RunPath = Annotated[Text, AfterValidator(_inside)]
 Dollars = Annotated[
     Decimal,

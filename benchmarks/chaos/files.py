@@ -24,8 +24,9 @@ from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import Batch
 from workbench.store.database import Store
 
-_FAULTS_PER_BATCH, _BATCHES_AT_ONCE, _MOST_RESUMES = 12, 3, 5
+_FAULTS_PER_BATCH, _BATCHES_AT_ONCE, _MOST_RESUMES = 12, 6, 5
 _FEW_DESCRIPTORS = 64
+_LOCK_S = 30
 _VERSION = re.compile(r"(\S+)=(\d)")
 
 
@@ -153,6 +154,11 @@ class Trial:
     def _check(self) -> str:
         """Waits for the command to end, checks every promise, and returns what it printed."""
         printed = self._command.wait()
+        # A child that was being started at a kill holds the batch's lock until it has started.
+        deadline = time.monotonic() + _LOCK_S
+        while self._batch().alive:
+            require(time.monotonic() < deadline, "a batch outlived its process")
+            time.sleep(0.005)
         with self._store() as store:
             require(store.rows("PRAGMA integrity_check")[0][0] == "ok", "the store is damaged")
             batch = batches.get(store, 1)
@@ -163,7 +169,7 @@ class Trial:
         findings = (self._folder.path / "notebook.toml").read_text().count("[[finding]]")
         require(findings >= self._findings, "a finding was lost")
         self._findings = findings
-        require(self.billed <= batch.spend.cost, "the ledger is below the bill")
+        require(self.billed <= batch.spend.cost, f"the ledger is below the bill: {batch.spend}")
         require(self.billed <= self._folder.cap, "the bill is above the cap")
         require(not self._folder.path.with_name("renamed").exists(), "an old path was made anew")
         return printed

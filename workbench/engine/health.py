@@ -30,6 +30,8 @@ class Health:
 
     def allows(self, slot: Slot) -> bool:
         """Whether the run may start. A run in flight that succeeds lifts the hold on its arm."""
+        if slot.row is not None:
+            return not self._holds_dataset((slot.arm, slot.input))
         if self._holds((slot.arm, slot.input)):
             return False
         if not self._holds((slot.arm, None)):
@@ -97,6 +99,13 @@ class Health:
 
     def _is_broken(self, key: Key) -> bool:
         return self._errors[key] >= (_PROVEN if key in self._proven else _UNPROVEN)
+
+    def _holds_dataset(self, key: Key) -> bool:
+        """A dataset's rows come in random order, so each further one is a probe of its own."""
+        free = self.last_error is not None and self.last_error.about_input
+        doubtful = self._errors[key] > 0 and key not in self._proven
+        too_many = self._errors[key] >= (_FREE_PROBES if free else _PROVEN)
+        return too_many or (doubtful and self._in_flight[key] > 0)
 
     def _holds(self, key: Key) -> bool:
         """Once an unproven arm or input has had an error, its runs go one at a time."""

@@ -15,7 +15,7 @@ from workbench.graders.base import Grader
 from workbench.runners import make_runner
 from workbench.runners.base import Runner
 from workbench.sandbox.isolation import check_isolation
-from workbench.scenario.model import Case, Request
+from workbench.scenario.model import Case, Request, Scenario
 from workbench.scenario.settings import EndpointKeys
 
 
@@ -31,6 +31,8 @@ class Slot:
     cases: tuple[Case, ...]
     worst: Decimal
     worst_grading: Decimal
+    row: int | None = None  # In a dataset: the row's number, and the run's place in the order.
+    place: int | None = None
 
     @property
     def worst_graded(self) -> Decimal:
@@ -49,7 +51,9 @@ class Resources:
             with self._refusing(f"{name} arm" if len(scenario.arms) > 1 else ""):
                 self.runners[name] = make_runner(arm.settings)
         self._graders: dict[int, Grader] = {}
-        self.slots = self._slots()
+        # By input and arm. A dataset has a slot for each row, and any other input just one.
+        self.row_slots = self._slots()
+        self.slots = {key: rows[0] for key, rows in self.row_slots.items()}
         arms = specification.whole.arms.values()
         keys = [arm.settings.read_as(EndpointKeys).api_key_env for arm in arms]
         keys += [name for grader in self._graders.values() for name in grader.spec.key_variables]
@@ -70,7 +74,7 @@ class Resources:
 
     @property
     def worst_run(self) -> Decimal:
-        return max(slot.worst_graded for slot in self.slots.values())
+        return max(slot.worst_graded for rows in self.row_slots.values() for slot in rows)
 
     def graders(self, case: Case) -> list[Grader]:
         for spec in case.graders:
@@ -81,15 +85,24 @@ class Resources:
                 grader.isolated = self._scenario.experiment.isolate and spec.runs_program
         return [self._graders[id(spec)] for spec in case.graders]
 
-    def slot(self, arm: ArmName, input_: str, request: Request, cases: tuple[Case, ...]) -> Slot:
-        runner = self.runners[arm]
+    def slot(
+        self,
+        arm: ArmName,
+        input_: str,
+        cases: tuple[Case, ...],
+        row: int | None = None,
+        scenario: Scenario | None = None,
+    ) -> Slot:
+        """The slot for cases that share an input. A `scenario` gives the arm another prompt."""
+        scenario, runner = scenario or self._scenario, self.runners[arm]
+        request = scenario.request(arm, cases[0])
         graders = [(g, case.values(request.settings)) for case in cases for g in self.graders(case)]
         with self._refusing(f"case `{cases[0].name}`"):
             runner.check_request(request)
             worst = runner.worst_case(request)
             grading = sum((grader.worst_case(request, values) for grader, values in graders), ZERO)
-        digest = self._specification.digests.request(request)
-        return Slot(arm, input_, request, digest, runner, cases, worst, grading)
+        digest = self._specification.digests.request_of(scenario, arm, cases[0])
+        return Slot(arm, input_, request, digest, runner, cases, worst, grading, row)
 
     async def check_access(self, runners: Sequence[Runner]) -> None:
         """Refuses a missing key or program, and isolation that this machine cannot keep."""
@@ -101,14 +114,16 @@ class Resources:
             if self._scenario.experiment.isolate and any(programs):
                 await check_isolation()
 
-    def _slots(self) -> dict[tuple[str, ArmName], Slot]:
-        by_name = {case.name: case for case in self._scenario.cases}
-        inputs: dict[str, list[Case]] = {}
+    def _slots(self) -> dict[tuple[str, ArmName], list[Slot]]:
+        sharing: dict[str, list[list[Case]]] = {}
         for case in self._specification.design.cases:
-            inputs.setdefault(case.input, []).append(by_name[case.name])
+            sharing.setdefault(case.input, []).append(self._scenario.inputs_of[case.name])
         return {
-            (key, arm): self.slot(arm, key, self._scenario.request(arm, cases[0]), tuple(cases))
-            for key, cases in inputs.items()
+            (input_, arm): [
+                self.slot(arm, input_, cases, number if cases[0].in_dataset else None)
+                for number, cases in enumerate(zip(*inputs, strict=True))
+            ]
+            for input_, inputs in sharing.items()
             for arm in self._scenario.arms
         }
 

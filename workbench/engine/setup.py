@@ -51,8 +51,12 @@ class Setup:
         """Whether there are two arms, and they send the same request on every input."""
         if not (arms := self.design.contrast):
             return False
-        slots = self.resources.slots
-        return all(x.digest == slots[x.input, arms.baseline].digest for x in slots.values())
+        slots = self.resources.row_slots
+        return all(
+            before.digest == after.digest
+            for input_ in {case.input for case in self.design.cases}
+            for before, after in zip(*(slots[input_, arm] for arm in arms), strict=True)
+        )
 
     def require_cap(self) -> None:
         """Refuses a batch that can cost money and has no cap."""
@@ -66,5 +70,5 @@ class Setup:
 
 def _worst_total(specification: Specification, resources: Resources) -> Decimal:
     """What the batch costs with every run at its worst, and none replaced."""
-    slots = resources.slots.values()
-    return sum((specification.runs_for(each.cases) * each.worst_graded for each in slots), ZERO)
+    runs, slots = specification.design.runs_by_input, resources.slots.values()
+    return sum((runs[each.input] * each.worst_graded for each in slots), ZERO)

@@ -1,14 +1,19 @@
 """What a batch is to do: its scenario, the options that change it, and its design."""
 
+import math
+import random
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from workbench.common import limits
 from workbench.evidence.design import ArmName, CaseDesign, Design, Mode, Rule
 from workbench.scenario.fingerprint import Digests, Fingerprint
-from workbench.scenario.model import Case, Flags, Scenario
+from workbench.scenario.model import Case, Flags, Scenario, digest
 
 _RUNS_TO_MEASURE = 12
+# By default a comparison passes over a dataset as often as it takes to make this many pairs.
+DATASET_PAIRS = 400
 
 
 @dataclass(frozen=True)
@@ -42,10 +47,6 @@ class Specification:
     def concurrency(self) -> int:
         return self.options.concurrency or self.scenario.experiment.concurrency
 
-    def runs_for(self, cases: tuple[Case, ...]) -> int:
-        """The runs per arm that are planned for the input which these cases share."""
-        return max((self.design.fixed_size and case.runs) or self.design.runs for case in cases)
-
     def with_design(self, design: Design) -> "Specification":
         """The same, under a stored batch's design. Its cases must all be in the scenario."""
         as_written = replace(self.design, runs=design.runs) == design
@@ -57,17 +58,13 @@ def specify(
 ) -> Specification:
     """Applies the options to a scenario. With `only_arm`, that arm takes the first one's place."""
     scenario = whole.only(options.cases)
-    if options.runs:
+    if options.runs and any(case.runs for case in scenario.cases):
         scenario = replace(scenario, cases=tuple(replace(c, runs=None) for c in scenario.cases))
     if only_arm:
         scenario = replace(scenario, arms={next(iter(whole.arms)): whole.arms[only_arm]})
     digests = Digests(whole)
     design = _design(whole, scenario, mode, options, digests)
-    if design.contrast and not design.fixed_size and design.runs > limits.SEQUENTIAL_RUNS:
-        raise scenario.error(
-            f"the sequential rule takes at most {limits.SEQUENTIAL_RUNS} `runs` per arm, not "
-            f'{design.runs:,}. Lower it, or set rule = "contracts".'
-        )
+    _refuse_unsupported(scenario, design, options)
     return Specification(whole, scenario, options, design, digests)
 
 
@@ -75,20 +72,79 @@ def _design(
     whole: Scenario, scenario: Scenario, mode: Mode, options: Options, digests: Digests
 ) -> Design:
     experiment = scenario.experiment
-    cases = [
-        CaseDesign(c.name, c.kind, digests.input(scenario, c), digests.graders(c), c.runs)
-        for c in scenario.cases
-    ]
     design = Design(
         mode,
         tuple(scenario.arms),
-        tuple(cases),
+        cases=(),
         rule=options.rule or experiment.rule,
+        seed=random.getrandbits(48),
         **experiment.model_dump(include={"alpha", "beta", "min_effect", "max_drop"}),
     )
-    usual_runs = design.runs if design.gives_verdicts else _RUNS_TO_MEASURE
-    design = replace(design, runs=options.runs or experiment.runs or usual_runs)
+    asked = options.runs or experiment.runs
+    design = replace(
+        design, runs=asked or (design.runs if design.gives_verdicts else _RUNS_TO_MEASURE)
+    )
+    cases, groups = [], defaultdict(list)
+    for rows in scenario.inputs_of.values():
+        first = rows[0]
+        if first.in_dataset:
+            passes = asked or (math.ceil(DATASET_PAIRS / len(rows)) if design.gives_verdicts else 1)
+            cases.append(_rows_together(scenario, rows, passes, digests))
+        else:
+            cases.append(_one_input(scenario, first, digests))
+            if first.group:
+                groups[first.group].append(first)
+    design = replace(design, cases=tuple(cases))
     if not design.settles_claim:
         return design
-    chosen = {case.name for case in cases}
-    return replace(design, left_out=tuple(c.kind for c in whole.cases if c.name not in chosen))
+    left_out = tuple(whole.inputs_of[name][0].kind for name in scenario.left_out)
+    several = [rows for rows in groups.values() if len(rows) > 1 and design.contrast]
+    together = tuple(_rows_together(scenario, rows, design.runs, digests) for rows in several)
+    return replace(design, left_out=left_out, groups=together)
+
+
+def _one_input(scenario: Scenario, case: Case, digests: Digests) -> CaseDesign:
+    return CaseDesign(
+        case.name,
+        case.kind,
+        digests.input(scenario, case),
+        digests.graders(case),
+        case.runs,
+        effect=scenario.own_effect(case, as_dataset=False),
+        group=case.group,
+    )
+
+
+def _rows_together(
+    scenario: Scenario, rows: list[Case], passes: int, digests: Digests
+) -> CaseDesign:
+    return CaseDesign(
+        rows[0].written_name,
+        rows[0].kind,
+        digest([digests.input(scenario, row) for row in rows]),
+        digest([digests.graders(row) for row in rows]),
+        passes,
+        rows=len(rows),
+        effect=scenario.own_effect(rows[0], as_dataset=True),
+    )
+
+
+def _refuse_unsupported(scenario: Scenario, design: Design, options: Options) -> None:
+    on_one_input = any(not case.rows for case in design.cases)
+    exact = design.contrast and not design.fixed_size and on_one_input
+    if exact and design.runs > limits.SEQUENTIAL_RUNS:
+        raise scenario.error(
+            f"the sequential rule takes at most {limits.SEQUENTIAL_RUNS} `runs` per arm, not "
+            f'{design.runs:,}. Lower it, or set rule = "contracts".'
+        )
+    for case in (case for case in design.cases if case.rows):
+        if design.gives_verdicts and design.fixed_size:
+            raise scenario.error(
+                f"the dataset `{case.name}` gets its verdict only from the sequential rule, not "
+                f"from `{design.rule}`. Remove `rule`, or use `cases_file`."
+            )
+        if options.reuse_baseline:
+            raise scenario.error(
+                f"the dataset `{case.name}` runs both arms on each row as it goes, so it cannot "
+                "reuse a baseline. Leave out `--reuse-baseline`."
+            )

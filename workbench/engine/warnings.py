@@ -1,16 +1,20 @@
 """What may make a result mislead, said before a batch and after it."""
 
+import math
 from collections import Counter
 
 from workbench.common.text import count
 from workbench.engine.setup import Setup
-from workbench.evidence.design import BASELINE, PROPOSED
+from workbench.engine.specification import DATASET_PAIRS
+from workbench.evidence.design import BASELINE, PROPOSED, Design
 from workbench.runners import inline_thinking
 from workbench.scenario.model import Scenario
 from workbench.scenario.settings import ChatKeys
 from workbench.store import runs
 from workbench.store.batch_runs import BatchRuns
 from workbench.store.database import Store
+
+_MANY_ROWS = 10
 
 
 def before(setup: Setup) -> list[str]:
@@ -33,11 +37,12 @@ def before(setup: Setup) -> list[str]:
             f"`isolate` covers the graders, but not the `{runner}` runner: its tools act with your "
             "rights. To confine it too, start it from a `command` runner."
         )
-    if any(case.carried is not None for case in setup.design.cases):
+    if any(case.carried is not None for case in (*setup.design.cases, *setup.design.groups)):
         warnings.append(
             "These arms were tested before without showing a gain. So that trying again cannot "
             "pass off luck as a result, this retest needs more evidence than a first test."
         )
+    warnings += _many_rows(setup.design)
     production = scenario.experiment.production_model
     for name, arm in scenario.arms.items():
         if production and arm.settings.model != production:
@@ -46,6 +51,26 @@ def before(setup: Setup) -> list[str]:
                 f"The {name} arm tests {tested}, but production uses {production}. "
                 "The result may not carry over."
             )
+    return warnings
+
+
+def _many_rows(design: Design) -> list[str]:
+    """Points each long `cases_file` to `dataset`, with the runs that it would save."""
+    warnings = []
+    for name, rows in Counter(case.group for case in design.cases if case.group).items():
+        if rows <= _MANY_ROWS:
+            continue
+        if not design.gives_verdicts:
+            now, then = f"{rows * design.runs:,} runs", f"one pass rate in {rows:,}"
+        else:
+            arms = len(design.arms)
+            pairs = rows * math.ceil(DATASET_PAIRS / rows)
+            now = f"up to {rows * design.runs * arms:,} runs"
+            then = f"one verdict in at most {pairs * arms:,}, and often in about 200"
+        warnings.append(
+            f"`{name}` takes each of its {rows:,} rows by itself, which takes {now}. To judge the "
+            f"rows together, write `dataset` in place of `cases_file`: that gives {then}."
+        )
     return warnings
 
 

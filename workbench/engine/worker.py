@@ -24,7 +24,7 @@ from workbench.graders.case import check_all
 from workbench.runners.base import Reply, RunError, Runner
 from workbench.sandbox.workspace import Workspace
 from workbench.scenario.model import Case, Request, Turn
-from workbench.store import batches, runs
+from workbench.store import batches, input_rows, runs
 from workbench.store.batches import Batch
 from workbench.store.database import Store
 from workbench.store.runs import Check, Grade, State, StoredRun
@@ -64,7 +64,9 @@ class Worker:
 
         def start_run() -> int:
             record = self._secrets.hide_in(slot.request.record)
-            return runs.start(self._store, self._batch, slot.arm, slot.input, slot.digest, record)
+            self._keep_rows(slot)
+            where = {"arm": slot.arm, "input": slot.input, "row": slot.row, "place": slot.place}
+            return runs.start(self._store, self._batch, slot.digest, record, **where)
 
         rewrites = self.run_files.look()
         ticket = Ticket(slot.runner, slot.request, "run", None, slot.worst)
@@ -97,6 +99,8 @@ class Worker:
             workspace.discard()
 
     async def grade_stored(self, run: int, slot: Slot, cases: Sequence[Case]) -> RunError | None:
+        with self._store.writing(durable=False):
+            self._keep_rows(slot)  # What a row expects may have been mended.
         stored = runs.get(self._store, run)
         workspace = self._artifacts.as_left_by(stored, slot.request.settings.fixture)
         turns, wrote = stored.request["turns"], stored.wrote_files
@@ -212,6 +216,15 @@ class Worker:
             )
         return error
 
+    def _keep_rows(self, slot: Slot) -> None:
+        """Stores the row that a run is on, so that views need not find it in the user's file."""
+        for case in slot.cases:
+            if row := case.row:
+                expected = case.expected(case.values(slot.request.settings))
+                values = self._secrets.hide_in([row.name, row.text, expected, dict(row.cells)])
+                stored = input_rows.InputRow(case.verdict_name, slot.row or 0, *values)
+                input_rows.keep(self._store, self._batch, slot.input, stored)
+
     def _as_left_by(self, run: int, slot: Slot) -> Workspace:
         return self._artifacts.as_left_by(runs.get(self._store, run), slot.request.settings.fixture)
 
@@ -254,7 +267,7 @@ class Worker:
                 await asyncio.to_thread(workspace.discard)
             else:
                 unused.append(workspace)
-            return Grade(case.name, self._graders[case.name], hidden)
+            return Grade(case.verdict_name, self._graders[case.verdict_name], hidden)
 
         grades = [await self.with_steady_graders(partial(grade, case)) for case in cases]
         with self._store.writing(durable=False):

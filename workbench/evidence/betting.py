@@ -5,14 +5,19 @@ of 1 ever reaches 1/alpha is at most alpha (Ville's inequality).
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
-# Bets are chosen as if this many values had been seen already, with this mean square.
-_IMAGINED, _IMAGINED_SQUARE = 4, 0.25
+# Bets are chosen as if this many values had been seen already, with this mean square and a mean
+# of this many times the effect. Any choice is valid; these were the quickest on real results.
+_IMAGINED, _IMAGINED_SQUARE, _IMAGINED_MEAN = 16, 0.25, 1.5
 # The largest share of the wealth that one value may take away.
 _MOST_AT_STAKE = 0.8
 # Keeps a wealth that is just enough from falling a rounding error short.
 _HAIR = 1e-9
+# A bound is found to within one over this.
+_STEPS = 200
 
 
 @dataclass
@@ -27,6 +32,16 @@ class Bettor:
     _count: int = 0
     _sum: float = 0.0
     _squares: float = 0.0
+
+    @classmethod
+    def above(cls, mean: float, goal: float, effect: float) -> Self:
+        """For differences from -1 to 1, each given as `difference - mean`."""
+        return cls(goal, effect, most_loss=1 + mean, most_win=1 - mean)
+
+    @classmethod
+    def below(cls, mean: float, goal: float, effect: float) -> Self:
+        """For differences from -1 to 1, each given as `mean - difference`."""
+        return cls.above(-mean, goal, effect)
 
     @property
     def won(self) -> bool:
@@ -60,7 +75,7 @@ class Bettor:
 
     @property
     def _mean(self) -> float:
-        return (self._sum + _IMAGINED * self.effect) / (self._count + _IMAGINED)
+        return (self._sum + _IMAGINED * _IMAGINED_MEAN * self.effect) / (self._count + _IMAGINED)
 
     @property
     def _mean_square(self) -> float:
@@ -68,6 +83,25 @@ class Bettor:
 
     def _bet(self) -> float:
         best = max(self._mean, self.effect) / self._mean_square
-        # Wealth beyond the goal is worth nothing, so it risks no more than a win needs.
-        enough = (self.goal / max(self.wealth, 1e-300) - 1) / self.most_win
-        return min(best, _MOST_AT_STAKE / self.most_loss, enough)
+        return min(best, _MOST_AT_STAKE / self.most_loss)
+
+
+class LowerBound:
+    """The least mean of some differences that no bet has ruled out. It holds at any stop."""
+
+    def __init__(self, goal: float, effect: float) -> None:
+        self._goal, self._effect = goal, effect
+        self._step = 1 - _STEPS  # The mean that is being bet against, in steps from 0.
+        self._bettor, self._fed = Bettor.above(self._step / _STEPS, goal, effect), 0
+
+    def of(self, differences: Sequence[float]) -> float:
+        """A later call must start with the same differences."""
+        while self._fed < len(differences) and self._step < _STEPS - 1:
+            self._bettor.add(differences[self._fed] - self._step / _STEPS)
+            self._fed += 1
+            if self._bettor.won:
+                self._step += 1
+                self._bettor = Bettor.above(self._step / _STEPS, self._goal, self._effect)
+                self._fed = 0
+        # The truth may lie anywhere above the last mean that was ruled out.
+        return (self._step - 1) / _STEPS

@@ -11,10 +11,19 @@ from typing import Literal
 
 import numpy as np
 
-from workbench.evidence.design import CaseDesign, Decision, Design, Kind, Observation, Outcome
+from workbench.evidence import verdicts
+from workbench.evidence.betting import Bettor
+from workbench.evidence.design import (
+    CaseDesign,
+    Decision,
+    Design,
+    Kind,
+    Observation,
+    Outcome,
+)
 from workbench.evidence.figures import fisher_p
 from workbench.evidence.pieces import Mix
-from workbench.evidence.sequential import boundary_for, two_arms
+from workbench.evidence.sequential import boundary_for
 from workbench.evidence.suspicion import Explanation, Suspicion
 
 Stage = Literal["comparing", "searching", "confirming"]
@@ -39,7 +48,11 @@ def most_runs(design: Design) -> int:
 
 def fewest_to_confirm(design: Design) -> int | None:
     """The fewest runs that can confirm a culprit, or None if `runs` is too low for that."""
-    pairs = boundary_for(_design_of_attempt(design, 0), "target").endings["gain"].pairs
+    first = _design_of_attempt(design, 0)
+    if _dataset_in(design):
+        soonest = Bettor(1 / first.alpha, first.min_effect).soonest
+        return 2 * soonest if soonest <= design.runs else None
+    pairs = boundary_for(first, "target").endings["gain"].pairs
     return 2 * int(pairs.min()) if len(pairs) else None
 
 
@@ -69,7 +82,8 @@ class _OutcomesByMix(defaultdict[Mix, list[Outcome]]):
             [Observation("fail" if outcome == "no_signal" else outcome) for outcome in self[mix]]
             for mix in (lower, higher)
         )
-        decision = two_arms(design, CaseDesign("", kind, ""), {"low": low, "high": high})
+        case = replace(_dataset_in(design) or CaseDesign("", kind, ""), kind=kind)
+        decision = verdicts.decide(design, case, dict(zip(design.arms, (low, high), strict=True)))
         looked = decision.seen + decision.skipped
         looked_at = (Counter(self[without][:looked]), Counter(self[with_][:looked]))
         return MixComparison(without, with_, decision, looked_at)
@@ -175,6 +189,19 @@ class Search:
         behind = [mix for mix in started if started[mix] == min(started.values())]
         return behind[random.integers(len(behind))]
 
+    def place_for(self, mix: Mix, pending: Sequence[Mix] = ()) -> int:
+        """Where in a dataset's order the next run of this mix belongs.
+
+        Mixes that are being compared go through the same rows, so that their runs make pairs.
+        """
+        apart = most_runs(self._design)  # Each test has a stretch of the order to itself.
+        if self.confirmation:
+            turn = len(self.confirmation.runs[mix]) + pending.count(mix)
+            return (1 + self.attempts) * apart + turn
+        if self.stage == "comparing":
+            return len(self.runs[mix]) + pending.count(mix)
+        return apart + self.seen + len(pending)
+
     def _choose_stage(self) -> None:
         """Decides whether to go on comparing or searching, start a confirmation, or end."""
         arms = self.arms.decision.verdict
@@ -211,3 +238,8 @@ class Search:
 def _design_of_attempt(design: Design, number: int) -> Design:
     """The design for one attempt at confirmation, with that attempt's share of alpha."""
     return replace(design, alpha=design.alpha * _ALPHA_SHARES[number])
+
+
+def _dataset_in(design: Design) -> CaseDesign | None:
+    """The dataset that is searched on, with no effect of its own: the design has that."""
+    return next((replace(case, effect=None) for case in design.cases if case.rows), None)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -19,7 +19,14 @@ Verdict = Literal[
 ]
 # Why a verdict is not simply what the pass rates say.
 Reason = Literal[
-    "silent", "errors", "dropped", "retest", "rare_defect", "guards_nothing", "few_graded"
+    "silent",
+    "errors",
+    "dropped",
+    "retest",
+    "every_row",
+    "rare_defect",
+    "guards_nothing",
+    "few_graded",
 ]
 
 OUTCOMES: tuple[Outcome, ...] = ("pass", "fail", "no_signal", "error")
@@ -43,7 +50,11 @@ class CaseDesign:
     kind: Kind
     input: str  # Cases with the same input share their runs.
     graders: str = ""  # A digest, which tells a regrade whether they changed.
-    runs: int | None = None  # promptdiff lets a case have its own number of runs.
+    runs: int | None = None  # Its own number of runs; for a dataset, of passes over its rows.
+    rows: int | None = None  # Set for a dataset.
+    effect: float | None = None  # Its own `min_effect` or `max_drop`, whichever its kind uses.
+    # The name of the `cases_file` whose row it is.
+    group: str | None = field(default=None, compare=False)
     # On a retest, the wealth that earlier retests of these very arms and graders ended with.
     carried: float | None = field(default=None, compare=False)
 
@@ -68,6 +79,9 @@ class Design:
     max_drop: float = 0.5
     # Cases that `--case` left out of a test. Its claim still rests on them.
     left_out: tuple[Kind, ...] = ()
+    # For each `cases_file` of a test, its rows taken together as if they were a dataset.
+    groups: tuple[CaseDesign, ...] = field(default=(), compare=False)
+    seed: int = field(default=0, compare=False)  # Decides the order of a dataset's rows.
 
     @property
     def contrast(self) -> Contrast | None:
@@ -88,7 +102,34 @@ class Design:
         return not self.gives_verdicts or self.rule != "sequential"
 
     def runs_for(self, case: CaseDesign) -> int:
+        """The case's runs per arm: exact if the size is fixed, and otherwise the most."""
+        if case.rows:
+            return case.rows * (case.runs or 1)
         return (self.fixed_size and case.runs) or self.runs
+
+    @cached_property
+    def runs_by_input(self) -> dict[str, int]:
+        """Per arm. Cases that share an input get as many runs as the one that wants most."""
+        runs: dict[str, int] = {}
+        for case in self.cases:
+            runs[case.input] = max(runs.get(case.input, 0), self.runs_for(case))
+        return runs
+
+    def for_case(self, case: CaseDesign) -> "Design":
+        """The design with this case's own effect and number of runs in place of the batch's."""
+        own = case.effect, self.runs_for(case)
+        if own == (None, self.runs):
+            return self
+        if own not in self._for_cases:
+            min_effect, max_drop = case.effect or self.min_effect, case.effect or self.max_drop
+            self._for_cases[own] = replace(
+                self, runs=own[1], min_effect=min_effect, max_drop=max_drop
+            )
+        return self._for_cases[own]
+
+    @cached_property
+    def _for_cases(self) -> "dict[tuple[float | None, int], Design]":
+        return {}
 
     def has_verdict(self, case: CaseDesign) -> bool:
         return self.gives_verdicts and (self.contrast is not None or case.kind == "target")
@@ -119,8 +160,9 @@ class Design:
 
     @classmethod
     def from_dict(cls, data: Mapping[str, Any]) -> "Design":
-        cases = tuple(CaseDesign(**case) for case in data["cases"])
-        tuples = {"arms": tuple(data["arms"]), "left_out": tuple(data["left_out"]), "cases": cases}
+        tuples = {"arms": tuple(data["arms"]), "left_out": tuple(data["left_out"])}
+        for key in ("cases", "groups"):
+            tuples[key] = tuple(CaseDesign(**case) for case in data.get(key, ()))
         return cls(**{**data, **tuples})
 
 
@@ -144,6 +186,19 @@ Observed = Mapping[ArmName, Sequence[Observation]]
 
 
 @dataclass(frozen=True)
+class RowChanges:
+    """What the pairs of runs so far say about a dataset. The figures hold at any stop."""
+
+    rows_seen: int
+    improved: int  # Rows on which the proposed arm has passed more often.
+    worsened: int
+    gain: float  # The mean over the graded pairs, from -1 to 1.
+    interval: tuple[float, float]
+    # Whether some row was run twice. A verdict then holds for these rows, not for others like them.
+    repeated: bool
+
+
+@dataclass(frozen=True)
 class Decision:
     """Where one case stands. The verdict is None while it is open, or if the case gets none."""
 
@@ -161,14 +216,16 @@ class Decision:
     skipped: int = 0
     # On a retest, what this attempt has multiplied the carried wealth by.
     wealth: float | None = None
+    # Further pairs that a verdict will very likely need, and so are worth starting now.
+    likely: int = 0
+    rows: RowChanges | None = None
 
 
 class StoppingRule(Protocol):
     """Decides one case from its runs."""
 
-    def prepare(self) -> None:
-        """Does any slow work that `decide` needs, so that a caller can do it in a thread."""
-        return
-
     def decide(self, observed: Observed) -> Decision:
-        """`observed` holds each arm's finished runs, up to the first that is still in flight."""
+        """`observed` holds each arm's finished runs, up to the first that is still in flight.
+
+        A rule may remember what it has seen, so a later call must start with the same runs.
+        """

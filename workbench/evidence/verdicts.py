@@ -1,9 +1,11 @@
 """From runs to a verdict per case, and from verdicts to a hypothesis's status."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import get_args
 
 from workbench.evidence import fixed, sequential
+from workbench.evidence.dataset import PairedRows
 from workbench.evidence.design import (
     CaseDesign,
     Decision,
@@ -18,16 +20,25 @@ from workbench.evidence.design import (
 FAILED: tuple[Verdict, ...] = ("worse", "no_gain", "not_reproduced")
 # If the status is the same whichever of these the open cases end in, it is settled.
 _EXTREMES: tuple[Verdict, ...] = ("better", "worse", "unclear")
+_UNANIMOUS: tuple[Verdict, ...] = ("better", "held", "no_gain", "same", "worse", "not_reproduced")
 _ONE_ARM_EXTREMES: tuple[Verdict, ...] = ("reproduced", "not_reproduced", "unclear")
 
 
 def rule_for(design: Design, case: CaseDesign) -> StoppingRule:
     """The rule that gives this case its verdict. The case must be one that gets a verdict."""
-    if design.fixed_size:
-        return fixed.FixedRuns(design, case)
-    if design.contrast:
-        return sequential.TwoArms(design, case, design.contrast)
-    return sequential.OneArm(design)
+    if design.fixed_size and not case.rows:
+        return fixed.FixedRuns(design.for_case(case), case)
+    if not design.contrast:
+        return sequential.OneArm(design.for_case(case))
+    rule = PairedRows if case.rows else sequential.Repeats
+    return rule(design.for_case(case), case, design.contrast)
+
+
+def build_rules(design: Design) -> None:
+    """Does the slow work that the rules need, so that a caller can do it in a thread."""
+    for case in design.cases:
+        if not case.rows:
+            sequential.boundary_for(design.for_case(case), case.kind)
 
 
 def decide(design: Design, case: CaseDesign, observed: Observed) -> Decision:
@@ -35,9 +46,22 @@ def decide(design: Design, case: CaseDesign, observed: Observed) -> Decision:
     return rule_for(design, case).decide(observed) if design.has_verdict(case) else Decision()
 
 
-def status(design: Design, decisions: Mapping[str, Decision]) -> Status | None:
-    """The hypothesis's status, or None while a case that is still open could change it."""
-    known = {(case.kind, _standing(case.kind, decisions[case.name])) for case in design.cases}
+def status(
+    design: Design,
+    decisions: Mapping[str, Decision],
+    groups: Mapping[str, Decision] = {},
+    *,
+    broad_drop: bool = False,
+) -> Status | None:
+    """The hypothesis's status, or None while a case that is still open could change it.
+
+    The rows of a `cases_file` count once, by their decision in `groups`.
+    """
+    alone = [case for case in design.cases if case.group not in groups]
+    known = {(case.kind, _standing(case.kind, decisions[case.name])) for case in alone}
+    known |= {(each.kind, _standing(each.kind, groups[each.name])) for each in design.groups}
+    if broad_drop:
+        known.add(("regression", "worse"))
     known |= {(kind, "unclear") for kind in design.left_out}
     one_arm = design.contrast is None
     possible = {
@@ -45,6 +69,18 @@ def status(design: Design, decisions: Mapping[str, Decision]) -> Status | None:
         for ending in (_ONE_ARM_EXTREMES if one_arm else _EXTREMES)
     }
     return possible.pop() if len(possible) == 1 else None
+
+
+def of_group(together: Decision, rows: Sequence[Decision]) -> Decision:
+    """The decision for a `cases_file`: that of its rows together, unless they all agree alone."""
+    if together.verdict not in (None, "unclear"):
+        return together
+    alone = {row.verdict if row.justified else "unclear" for row in rows}
+    for verdict in _UNANIMOUS:
+        if alone == {verdict}:
+            return replace(together, verdict=verdict, reason="every_row")
+    # While a row is open, they may yet agree.
+    return replace(together, verdict=None) if None in alone else together
 
 
 def _standing(kind: Kind, decision: Decision) -> Verdict | None:

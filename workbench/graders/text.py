@@ -123,8 +123,9 @@ def check_text(
     text = normal(reply)
     wanted = _searches(spec, spec.contains, spec.matches, text, values, seconds)
     banned = _searches(spec, spec.not_contains, spec.not_matches, text, values, seconds)
+    unequal = list(_inequality(spec, text, values))
     faults = [
-        *_inequality(spec, text, values),
+        *unequal,
         *_miscounts(spec, wanted),
         *(_Fault(f"found `{_joined(found)}`", found) for found in banned.values() if found),
         *_wrong_length(spec, len(text)),
@@ -135,6 +136,7 @@ def check_text(
         "fail" if faults else "pass",
         "; ".join(fault.detail for fault in faults),
         matched=[each[:200] for each in matched[:_KEPT_MATCHES]],
+        given=text.strip()[:200] if unequal else spec.expected(values),
     )
 
 

@@ -105,5 +105,5 @@ class NewBatch(Pending):
         with store.writing():
             for slot in self.setup.resources.slots.values():
                 if slot.arm == batch.design.arms[0]:
-                    most = self.setup.specification.runs_for(slot.cases)
+                    most = batch.design.runs_by_input[slot.input]
                     runs.reuse(store, batch.id, slot.arm, slot.input, slot.digest, most)

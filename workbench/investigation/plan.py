@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 
@@ -16,49 +16,19 @@ from workbench.engine.examples import refuse_wrong_examples, uncalibrated_judges
 from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
 from workbench.engine.specification import Options
-from workbench.evidence import forecast
-from workbench.evidence.design import CaseDesign, Design, Kind
-from workbench.evidence.figures import clean_runs_needed, fisher_p, rate_ruled_out
+from workbench.evidence.design import Design
+from workbench.investigation.outlook import DatasetReach, DropTrade, Outlook, Reach
 from workbench.investigation.start import Order
 from workbench.notebook import file as notebook
+from workbench.notebook.entries import Notebook
 from workbench.procedures.base import Procedure
 from workbench.procedures.compare import Compare
 from workbench.procedures.hypothesis_test import HypothesisTest, can_settle_a_claim
 from workbench.procedures.measure import Measure
-from workbench.procedures.sampler import SPARE
 from workbench.scenario.load import load_scenario
 from workbench.scenario.model import Scenario
 from workbench.store import history
 from workbench.store.database import Store
-
-# With no past runs: a regression case usually passes, and a target is as hard as it can be.
-_USUAL_GUARD_RATE = 0.95
-_DROPS = (0.3, 0.5, 0.7)
-
-
-@dataclass(frozen=True)
-class _Rates:
-    baseline: float
-    proposed: float
-    measured: bool
-
-
-@dataclass(frozen=True)
-class Reach:
-    """The smallest effect that cases of one kind can find."""
-
-    kind: Kind
-    effect: float | None
-    baseline: float | None  # The pass rate, as estimated from past runs.
-
-
-@dataclass(frozen=True)
-class DropTrade:
-    """On an unchanged prompt: the runs that a `max_drop` takes, and the chance that all hold."""
-
-    max_drop: float
-    runs: float
-    all_held: float
 
 
 @dataclass(frozen=True)
@@ -75,6 +45,7 @@ class Plan:
     cap: Cap
     spent: Spend
     reach: list[Reach]
+    datasets: list[DatasetReach]
     drops: list[DropTrade]
     warnings: list[str]
 
@@ -119,138 +90,59 @@ async def make_plan(setup: Setup) -> Plan:
 class _Planner:
     def __init__(self, store: Store, setup: Setup) -> None:
         self._store, self._setup, self._design = store, setup, setup.design
-        self._slots = setup.resources.slots
-        self._cases = [case for case in setup.design.cases if setup.design.has_verdict(case)]
-        self._rates = {case.name: self._rates_of(case) for case in self._cases}
-        self._sequential = not setup.design.fixed_size
+        self._outlook = Outlook(store, setup)
 
     def plan(self) -> Plan:
-        setup, book = self._setup, notebook.read(self._store.root)
-        account, expected = setup.scenario.id, self._expected_runs()
-        costs = {key: self._cost_of(slot) for key, slot in self._slots.items()}
-        cap, used = (
-            cap_of(account, setup.scenario.experiment, book),
-            spent(self._store, book, account),
-        )
-        if setup.budget.own_cap.left(Spend()) < cap.left(used):
-            cap, used = setup.budget.own_cap, Spend()
+        setup, outlook = self._setup, self._outlook
+        expected, most, arms = outlook.expected_runs(), outlook.most_runs(), len(self._design.arms)
+        expected_usd = worst_usd = ZERO
+        past_runs = 0
+        for (input_, _), rows in setup.resources.row_slots.items():
+            worst = sum((slot.worst_graded for slot in rows), ZERO) / len(rows)
+            likely, runs = self._cost_of(rows, worst)
+            expected_usd += Decimal(f"{expected[input_]:.2f}") * likely
+            worst_usd += most[input_] * worst
+            past_runs += runs
+        book = notebook.read(self._store.root)
+        cap, used = self._nearest_cap(book)
         plan = Plan(
             scenario=setup.scenario.id,
             design=self._design,
-            inputs=len(expected),
-            expected_runs=sum(expected[input_] for input_, _ in self._slots),
-            most_runs=sum(map(self._most_runs, self._slots.values())),
-            expected_usd=sum(
-                (Decimal(f"{expected[key[0]]:.2f}") * cost for key, (cost, _) in costs.items()),
-                ZERO,
-            ),
-            worst_usd=sum(
-                (self._most_runs(s) * s.worst_graded for s in self._slots.values()), ZERO
-            ),
-            past_runs=sum(runs for _, runs in costs.values()),
+            inputs=sum(len(setup.resources.row_slots[x, self._design.arms[0]]) for x in expected),
+            expected_runs=arms * sum(expected.values()),
+            most_runs=arms * sum(most.values()),
+            expected_usd=expected_usd,
+            worst_usd=worst_usd,
+            past_runs=past_runs,
             notional=setup.resources.notional,
             cap=cap,
             spent=used,
-            reach=[self._reach(kind) for kind in dict.fromkeys(c.kind for c in self._cases)],
-            drops=self._drop_trade(),
-            warnings=warnings.before(setup) + uncalibrated_judges(setup),
+            reach=outlook.reach(),
+            datasets=outlook.reach_of_datasets(),
+            drops=outlook.drop_trade(),
+            warnings=warnings.before(setup) + uncalibrated_judges(setup) + outlook.too_few_runs(),
         )
         plan.warnings.extend(new_account_warnings(self._store, book, setup.scenario))
-        plan.warnings.extend(self._out_of_reach() + self._short_of_budget(plan))
+        plan.warnings.extend(self._short_of_budget(plan))
         return plan
 
-    def _rates_of(self, case: CaseDesign) -> _Rates:
-        slots = [self._slots[case.input, arm] for arm in self._design.arms]
-        counts = [history.passes(self._store, slot.digest, case.graders) for slot in slots]
-        # Half a pass and half a failure keep a few runs from claiming certainty.
-        seen = [(passes + 0.5) / (graded + 1) if graded else None for passes, graded in counts]
-        effect = self._design.min_effect
-        usual = _USUAL_GUARD_RATE if case.kind == "regression" else 0.5 - effect / 2
-        baseline = seen[0] or (1 - effect / 2 if len(seen) == 1 else usual)
-        hoped = baseline if case.kind == "regression" else min(baseline + effect, 1)
-        return _Rates(baseline, seen[-1] or hoped, seen[0] is not None)
+    def _nearest_cap(self, book: Notebook) -> tuple[Cap, Spend]:
+        """The scenario's cap and its spend, unless the batch's own cap leaves less."""
+        scenario = self._setup.scenario
+        cap = cap_of(scenario.id, scenario.experiment, book)
+        used, own = spent(self._store, book, scenario.id), self._setup.budget.own_cap
+        return (own, Spend()) if own.left(Spend()) < cap.left(used) else (cap, used)
 
-    def _cost_of(self, slot: Slot) -> tuple[Decimal, int]:
+    def _cost_of(self, rows: list[Slot], worst: Decimal) -> tuple[Decimal, int]:
         """A run's likely cost, and how many past runs that comes from."""
-        mean, runs = history.mean_cost(self._store, slot.digest, self._setup.scenario.id, slot.arm)
-        return (min(mean, slot.worst_graded) if runs else slot.worst_graded), runs
-
-    def _expected_runs(self) -> dict[str, float]:
-        """The runs per arm for each input. Cases that share one take as long as the slowest."""
-        design = self._design
-        if not self._sequential:
-            return {
-                slot.input: self._setup.specification.runs_for(slot.cases)
-                for slot in self._slots.values()
-            }
-        expected = {case.input: 0.0 for case in design.cases}
-        # Runs in flight at a verdict are paid for too.
-        in_flight = min((self._setup.specification.concurrency - 1) / len(self._slots) / 2, SPARE)
-        for case in self._cases:
-            rates = self._rates[case.name]
-            runs = forecast.expected_runs(design, case.kind, rates.baseline, rates.proposed)
-            most = self._most_runs(self._slots[case.input, design.arms[0]])
-            expected[case.input] = max(expected[case.input], min(runs + in_flight, most))
-        return expected
-
-    def _most_runs(self, slot: Slot) -> int:
-        design = self._design
-        if self._sequential and not design.contrast:
-            if not any(case.kind == "target" for case in slot.cases):
-                return 0
-            return min(design.runs, clean_runs_needed(design.min_effect, design.alpha))
-        return self._setup.specification.runs_for(slot.cases)
-
-    def _reach(self, kind: Kind) -> Reach:
-        design = self._design
-        rates = [self._rates[case.name] for case in self._cases if case.kind == kind]
-        known = [each.baseline for each in rates if each.measured]
-        baseline = sum(known) / len(known) if known else None
-        if not design.contrast:
-            runs = max(map(self._most_runs, self._slots.values()))
-            return Reach(kind, rate_ruled_out(runs, design.alpha), None)
-        if self._sequential:
-            return Reach(kind, forecast.smallest_effect(design, kind, baseline), baseline)
-        return Reach(kind, forecast.smallest_significant(design.runs, design.alpha), None)
-
-    def _drop_trade(self) -> list[DropTrade]:
-        """What other values of `max_drop` would cost on an unchanged prompt."""
-        guards = [case for case in self._cases if case.kind == "regression"]
-        if not (guards and self._sequential) or self._design.runs > 60:
-            return []
-        trades = []
-        for drop in sorted({*_DROPS, self._design.max_drop}):
-            design = replace(self._design, max_drop=drop)
-            held, runs = 1.0, dict.fromkeys((case.input for case in guards), 0.0)
-            for case in guards:
-                rate = self._rates[case.name].baseline
-                unchanged = forecast.forecast(design, "regression", rate, rate)
-                held *= unchanged.no_gain
-                runs[case.input] = max(runs[case.input], 2 * unchanged.runs)
-            trades.append(DropTrade(drop, sum(runs.values()), held))
-        return trades
-
-    def _out_of_reach(self) -> list[str]:
-        design, found = self._design, []
-        too_few = f"`runs = {design.runs}` is too few"
-        if self._sequential or not design.contrast:
-            for kind in dict.fromkeys(case.kind for case in self._cases):
-                show, rule_out = forecast.fewest_runs(design, kind)
-                if not (show and rule_out):
-                    lacks = "rule a change out" if show else "reach any verdict"
-                    lacks = "show a change" if rule_out else lacks
-                    found.append(f"{too_few} for a {kind} case to {lacks}. Raise it.")
-        elif self._cases and fisher_p((0, design.runs), (design.runs, design.runs)) > design.alpha:
-            found.append(f"{too_few}: noise could explain any verdict. Raise it.")
-        return found
+        # One row's past says little about a dataset, so that goes by its arm's latest runs.
+        request = rows[0].digest if len(rows) == 1 else ""
+        mean, runs = history.mean_cost(self._store, request, self._setup.scenario.id, rows[0].arm)
+        return (min(mean, worst) if runs else worst), runs
 
     def _short_of_budget(self, plan: Plan) -> list[str]:
         setup, design = self._setup, self._design
-        fewest = plan.most_runs
-        if self._sequential:
-            soonest = [forecast.fewest_runs(design, case.kind) for case in self._cases]
-            pairs = min((runs for each in soonest for runs in each if runs), default=design.runs)
-            fewest = pairs * len(design.arms)
+        fewest = self._outlook.fewest_runs()
         each = plan.expected_usd / Decimal(f"{max(plan.expected_runs, 1):.2f}")
         left = plan.cap.left(plan.spent)
         runs_left, money = plan.left_runs, f"{usd(left, plan.notional)} is left"

@@ -1,6 +1,6 @@
 """`regrade`: grades a batch's stored runs again, with today's graders."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Self
 from workbench.common.places import name_within
 from workbench.engine.setup import Setup
 from workbench.engine.specification import Options, Specification
+from workbench.evidence.design import CaseDesign
 from workbench.investigation.exports import Exports
 from workbench.investigation.pending import Pending
 from workbench.investigation.reopening import ended_batch, refuse_missing_scripts, reopened
@@ -86,11 +87,13 @@ def _on_stored_runs(today: Specification, batch: Batch) -> tuple[Specification, 
         raise today.scenario.error(f"its arms are not those of {batch.name}. Start a new batch.")
     then = {case.name: case.input for case in stored.cases}
     # A case keeps its stored runs even if the prompt has been edited since.
-    inputs = {case.input: then[case.name] for case in design.cases if case.name in then}
+    # A dataset does not, since its runs could no longer be matched with its rows.
+    alone = {case.name for case in stored.cases if not case.rows}
+    inputs = {c.input: then[c.name] for c in design.cases if c.name in alone and not c.rows}
     inputs |= {key: key for key in then.values()}
     cases = [replace(c, input=inputs[c.input]) for c in design.cases if c.input in inputs]
-    carried = {case.name: case.carried for case in stored.cases}
-    cases = [replace(case, carried=carried.get(case.name)) for case in cases]
+    whole_groups = [g for g in design.groups if g.rows == sum(c.group == g.name for c in cases)]
+    cases, groups = _as_planned(cases, stored.cases), _as_planned(whole_groups, stored.groups)
     skipped = [case for case in design.cases if case.input not in inputs]
     if not cases:
         raise today.scenario.error(
@@ -99,5 +102,16 @@ def _on_stored_runs(today: Specification, batch: Batch) -> tuple[Specification, 
     left_out = design.left_out
     if stored.settles_claim:
         left_out += tuple(case.kind for case in skipped)
-    regraded = replace(stored, cases=tuple(cases), left_out=left_out)
+    regraded = replace(stored, cases=tuple(cases), groups=tuple(groups), left_out=left_out)
     return today.with_design(regraded), [case.name for case in skipped]
+
+
+def _as_planned(today: list[CaseDesign], stored: Sequence[CaseDesign]) -> list[CaseDesign]:
+    """Gives today's cases what was fixed for them before the first run."""
+    planned = {case.name: case for case in stored}
+    return [
+        replace(case, runs=then.runs, effect=then.effect, carried=then.carried)
+        if (then := planned.get(case.name)) and then.kind == case.kind
+        else case
+        for case in today
+    ]

@@ -86,13 +86,15 @@ class Resume:
         """The batch's own design. Of all that it rests on, only the graders may have changed."""
         stored = batch.design
         names = [case.name for case in stored.cases]
-        if not {case.name for case in scenario.cases} >= set(names):
+        if not {*scenario.inputs_of, *(case.name for case in scenario.cases)} >= set(names):
             raise _changed(batch, [])
         today = procedure.specify(scenario, replace(options, cases=names))
         now = {case.name: case for case in today.design.cases}
-        if any(now[case.name].input != case.input for case in stored.cases):
+        if any(c.name not in now or now[c.name].input != c.input for c in stored.cases):
             raise _changed(batch, changed_files(batch.files, today.fingerprint.files))
         cases = tuple(replace(case, graders=now[case.name].graders) for case in stored.cases)
+        if self.runs:  # A measurement, whose cases' own numbers give way.
+            cases = tuple(replace(case, runs=now[case.name].runs) for case in cases)
         design = replace(stored, cases=cases, runs=self.runs or stored.runs)
         return procedure.specify(scenario, options).with_design(design)
 

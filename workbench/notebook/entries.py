@@ -64,6 +64,13 @@ class CaseFinding(Strict):
     # A digest of its arms' requests and its graders, which tells a retest from a new question.
     question: str | None = None
     wealth: Annotated[Number, Field(gt=0)] | None = None  # What a retest adds to the next one.
+    # The rest is for a dataset or a total.
+    rows: Whole | None = None
+    rows_seen: Whole | None = None
+    improved: Whole | None = None
+    worsened: Whole | None = None
+    gain: Number | None = None
+    gain_interval: Annotated[list[Number], Field(min_length=2, max_length=2)] | None = None
 
 
 class Finding(Strict):
@@ -87,6 +94,7 @@ class Finding(Strict):
     uid: Text
     fingerprint: str
     cases: list[CaseFinding] = []
+    totals: list[CaseFinding] = []  # The rows of each `cases_file`, added up.
     files: dict[str, str] = {}
 
     @property

@@ -41,7 +41,8 @@ class Attempts:
         if not design.contrast:
             return specification
         cases = tuple(replace(case, carried=self._carried(case, runs)) for case in design.cases)
-        return replace(specification, design=replace(design, cases=cases))
+        groups = tuple(replace(each, carried=self._carried(each, runs)) for each in design.groups)
+        return replace(specification, design=replace(design, cases=cases, groups=groups))
 
     def _carried(self, case: CaseDesign, runs: str) -> float | None:
         questions = (_question_in_format_1(runs, case.name), case.question)
@@ -55,7 +56,7 @@ class Attempts:
 def _in_finding(finding: Finding) -> Iterator[tuple[str, _Attempt]]:
     if finding.status and not finding.exploratory:
         runs = finding.fingerprint.partition("-")[0]
-        for case in (case for case in finding.cases if any(case.proposed or ())):
+        for case in (case for case in finding.cases + finding.totals if any(case.proposed or ())):
             question = case.question or _question_in_format_1(runs, case.name)
             gained = case.verdict == "better" and finding.status == "supported"
             yield question, _Attempt(gained, case.wealth)
@@ -63,8 +64,10 @@ def _in_finding(finding: Finding) -> Iterator[tuple[str, _Attempt]]:
 
 def _in_batch(batch: Batch) -> Iterator[tuple[str, _Attempt]]:
     if batch.design.settles_claim:
-        for case in batch.design.cases:
-            decision = batch.result.decisions.get(case.name)
+        design, result = batch.design, batch.result
+        decided = [(case, result.decisions.get(case.name)) for case in design.cases]
+        decided += [(group, result.groups.get(group.name)) for group in design.groups]
+        for case, decision in decided:
             if decision and decision.seen:
                 gained = decision.verdict == "better" and decision.justified
                 yield case.question, _Attempt(gained, decision.wealth)

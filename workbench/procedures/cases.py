@@ -1,5 +1,6 @@
 """One case's result in a batch: its verdict, and the counts of each arm."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from workbench.evidence.design import ArmName, CaseDesign, Decision, Verdict
@@ -16,6 +17,7 @@ class CaseResult:
     arms: dict[ArmName, Tally]
     fisher_p: float | None
     reused: int = 0  # Baseline runs that came from earlier batches.
+    is_total: bool = False  # It is the rows of a `cases_file` added up, and no case itself.
 
     @property
     def name(self) -> str:
@@ -35,3 +37,21 @@ def case_result(batch: Batch, runs: BatchRuns, case: CaseDesign) -> CaseResult:
     arms = {arm: runs.tally(case, arm) for arm in batch.design.arms}
     reused = sum(run.reused for run in runs.series(case.input, batch.design.arms[0]))
     return CaseResult(case, decision, verdict, arms, batch.result.fisher_p.get(case.name), reused)
+
+
+def totals_of(batch: Batch, cases: Sequence[CaseResult]) -> list[CaseResult]:
+    """The rows of each `cases_file` added up. Under `test` they also have a verdict together."""
+    members: dict[str, list[CaseResult]] = {}
+    for case in cases:
+        if case.design.group:
+            members.setdefault(case.design.group, []).append(case)
+    tested = {group.name: group for group in batch.design.groups}
+    totals = []
+    for name, rows in members.items():
+        design = tested.get(name) or CaseDesign(name, rows[0].design.kind, "", rows=len(rows))
+        decision = batch.result.groups.get(name, Decision())
+        verdict = decision.verdict or ("unclear" if batch.stop and name in tested else None)
+        arms = {arm: sum((row.arms[arm] for row in rows), Tally()) for arm in batch.design.arms}
+        if len(rows) > 1:
+            totals.append(CaseResult(design, decision, verdict, arms, None, is_total=True))
+    return totals

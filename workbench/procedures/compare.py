@@ -1,12 +1,14 @@
 """`compare`: runs two arms until each case has its own verdict."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 from workbench.common.errors import Exit
 from workbench.engine.specification import Options, Specification, specify
 from workbench.procedures.base import Procedure
+from workbench.procedures.cases import CaseResult
 from workbench.procedures.result import BatchResult, Conclusion
-from workbench.procedures.sentences import some_cases, words
+from workbench.procedures.sentences import case_sentence, percent, sentence, some_cases, words
 from workbench.scenario.model import Scenario
 from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import Batch
@@ -31,12 +33,26 @@ class Compare(Procedure):
 
 class Comparison(BatchResult):
     def headline(self) -> str:
-        verdicts = [f"{case.name}: {words(case.verdict or 'open')}" for case in self.cases]
-        return f"Compared: {some_cases(verdicts)}."
+        said = f"Compared: {some_cases([self._told(case) for case in self.as_written])}."
+        return f"{sentence(self.broad_drop)} {said}" if self.broad_drop else said
+
+    def _told(self, case: CaseResult) -> str:
+        if not case.design.rows:
+            return f"{case.name}: {words(case.verdict or 'open')}"
+        if not case.is_total:
+            return (
+                f"{case.name}: {words(case.verdict or 'open')}: {case_sentence(self.batch, case)}"
+            )
+        rows = Counter(x.verdict or "open" for x in self.cases if x.design.group == case.name)
+        verdicts = ", ".join(f"{times:,} {words(verdict)}" for verdict, times in rows.most_common())
+        before, after = (percent(tally.count) for tally in case.arms.values())
+        return f"{case.name}: passes went from {before} to {after} (rows: {verdicts})"
 
     def conclude(self) -> Conclusion:
         marks = self.marks_from_verdicts()
         states = {mark.state for mark in marks.values()}
+        if self.broad_drop:
+            return Conclusion(Exit.FAILED, marks, sentence(self.broad_drop))
         if "fail" in states:
             return Conclusion(Exit.FAILED, marks)
         if "unanswered" in states or not self.batch.ran_to_its_end:

@@ -1,5 +1,7 @@
 """A batch's result as the notebook keeps it, which carries it and its cost to every clone."""
 
+from typing import Any
+
 from workbench.evidence.design import OUTCOMES
 from workbench.notebook.entries import CaseFinding, Finding, now
 from workbench.procedures.cases import CaseResult
@@ -32,12 +34,15 @@ def finding_of(result: BatchResult) -> Finding:
         uid=batch.uid,
         fingerprint=batch.fingerprint,
         cases=[_case(case) for case in cases],
+        totals=[_case(total) for total in result.totals],
         files=batch.files,
     )
 
 
 def _case(case: CaseResult) -> CaseFinding:
-    arms = {str(arm): [t.outcomes[each] for each in OUTCOMES] for arm, t in case.arms.items()}
+    arms: dict[str, Any] = {
+        str(arm): [t.outcomes[each] for each in OUTCOMES] for arm, t in case.arms.items()
+    }
     return CaseFinding(
         name=case.name,
         kind=case.design.kind,
@@ -45,5 +50,20 @@ def _case(case: CaseResult) -> CaseFinding:
         reused=case.reused,
         question=case.design.question if case.verdict else None,
         wealth=case.decision.wealth,
+        rows=case.design.rows,
+        **row_figures(case),
         **arms,
     )
+
+
+def row_figures(case: CaseResult) -> dict[str, Any]:
+    """What a comparison of rows found, under the names that the notebook and JSON give it."""
+    if not (rows := case.decision.rows):
+        return {}
+    return {
+        "rows_seen": rows.rows_seen,
+        "improved": rows.improved,
+        "worsened": rows.worsened,
+        "gain": round(rows.gain, 4),
+        "gain_interval": list(rows.interval),
+    }

@@ -60,12 +60,15 @@ class HypothesisResult(BatchResult):
         shown = self._told(_having(self._claims, "better", "reproduced"))
         if not guards:
             return shown
-        if len(guards) == 1 or design.fixed_size:
+        effects = {design.for_case(case.design).max_drop for case in guards}
+        if len(guards) == 1 or design.fixed_size or len(effects) > 1:
             return f"{shown}; {self._told(guards)}"
-        drop = f"so a drop of {points(design.max_drop)} or more is ruled out"
+        drop = f"so a drop of {points(*effects)} or more is ruled out"
         return f"{shown}; {len(guards)} regression cases held, {drop}"
 
     def _why_eliminated(self) -> str:
+        if self.broad_drop:
+            return f"{self.broad_drop}, so the change is not harmless"
         if harmed := _having(self._claims + self._of_kind("regression"), "worse"):
             return f"{self._told(harmed)}, so the change is not harmless"
         return self._told(_having(self._claims, "no_gain") or self._claims)
@@ -92,7 +95,10 @@ class HypothesisResult(BatchResult):
 
     @cached_property
     def _judged(self) -> list[CaseResult]:
-        return [case for case in self.cases if self.batch.design.has_verdict(case.design)]
+        """What the status comes from. With two arms, a `cases_file` counts as one case."""
+        design = self.batch.design
+        cases = self.as_written if design.groups else self.cases
+        return [case for case in cases if design.has_verdict(case.design)]
 
     @property
     def _claims(self) -> list[CaseResult]:

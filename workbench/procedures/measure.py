@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 from workbench.common.errors import Exit
+from workbench.common.text import count
 from workbench.engine.specification import Options, Specification, specify
 from workbench.evidence.design import BASELINE, ArmName
 from workbench.procedures.base import Procedure
+from workbench.procedures.cases import CaseResult
 from workbench.procedures.result import BatchResult, Conclusion, Mark
-from workbench.procedures.sentences import rate, some_cases
+from workbench.procedures.sentences import percent, rate, some_cases
 from workbench.scenario.model import Scenario
 from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import Batch
@@ -29,8 +31,13 @@ class Measure(Procedure):
 
 class Measurement(BatchResult):
     def headline(self) -> str:
-        rates = [f"{case.name} passed {rate(case.tested)}" for case in self.cases]
-        return f"Measured: {some_cases(rates)}."
+        return f"Measured: {some_cases([self._told(case) for case in self.as_written])}."
+
+    def _told(self, case: CaseResult) -> str:
+        if not (case.design.rows and case.tested.count[1]):
+            return f"{case.name} passed {rate(case.tested)}"
+        rows = count(case.design.rows, "row")
+        return f"{case.name} passed {percent(case.tested.count)} ({rate(case.tested)} on {rows})"
 
     def conclude(self) -> Conclusion:
         finished = self.batch.ran_to_its_end

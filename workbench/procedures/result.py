@@ -8,9 +8,10 @@ from typing import Literal
 from workbench.common.errors import Exit
 from workbench.evidence.design import Status
 from workbench.evidence.verdicts import FAILED
-from workbench.procedures.cases import CaseResult, case_result
-from workbench.procedures.sentences import EXPLORATORY, REUSED
-from workbench.store.batch_runs import BatchRuns
+from workbench.procedures.across_cases import guards_tested_together
+from workbench.procedures.cases import CaseResult, case_result, totals_of
+from workbench.procedures.sentences import EXPLORATORY, REUSED, percent
+from workbench.store.batch_runs import BatchRuns, Tally
 from workbench.store.batches import Batch
 
 
@@ -50,6 +51,34 @@ class BatchResult(ABC):
     def cases(self) -> list[CaseResult]:
         return [case_result(self.batch, self.runs, case) for case in self.batch.design.cases]
 
+    @cached_property
+    def totals(self) -> list[CaseResult]:
+        return totals_of(self.batch, self.cases)
+
+    @cached_property
+    def as_written(self) -> list[CaseResult]:
+        """A result for each case in the file: a `cases_file` stands as its total."""
+        totals, written = {total.name: total for total in self.totals}, {}
+        for case in self.cases:
+            shown = totals.get(case.design.group or "", case)
+            written[shown.name, case.design.group] = shown
+        return list(written.values())
+
+    @cached_property
+    def broad_drop(self) -> str | None:
+        """What the regression cases show together, if that is a drop that none shows alone."""
+        if not self.batch.result.broad_drop:
+            return None
+        names = {case.name for case in guards_tested_together(self.batch.design)}
+        guards = [case for case in self.cases if case.name in names]
+        if any(case.verdict == "worse" for case in guards):
+            return None
+        before, after = (sum((c.arms[arm] for c in guards), Tally()) for arm in guards[0].arms)
+        return (
+            f"over all {len(guards):,} regression cases together, passes fell from "
+            f"{percent(before.count)} to {percent(after.count)}, more than chance explains"
+        )
+
     @property
     def status(self) -> Status | None:
         """The status that it gives a hypothesis, if it tests one."""
@@ -76,6 +105,16 @@ class BatchResult(ABC):
             parts.append(EXPLORATORY)
         return " ".join(parts)
 
+    def rows_seen(self, case: CaseResult) -> int:
+        """How many rows of a dataset or a total have a run with a pass or a failure."""
+        if case.is_total:
+            rows = (each for each in self.cases if each.design.group == case.name)
+            return sum(row.tested.count[1] > 0 for row in rows)
+        series = self.runs.series(case.design.input, self.batch.design.arms[-1])
+        return len(
+            {run.row for run in series if (x := run.observation(case.name)) and not x.dropped}
+        )
+
     def marks_from_verdicts(self) -> dict[str, Mark]:
         return {case.name: self._mark(case) for case in self.cases}
 
@@ -90,6 +129,8 @@ class BatchResult(ABC):
         if verdict not in ("better", "held"):
             state: Literal["fail", "unanswered"] = "fail" if verdict in FAILED else "unanswered"
             return Mark(state, f"the verdict on `{name}` was {verdict}")
+        if case.design.kind == "regression" and self.broad_drop:
+            return Mark("none", self.broad_drop)
         if self.batch.exploratory:
             why = "its graders were changed after the replies were seen, so it is exploratory"
             return Mark("none", why)

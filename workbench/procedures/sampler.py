@@ -2,8 +2,8 @@
 
 import asyncio
 import random
-from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Sequence
 from importlib import import_module
 
 from workbench.common.text import count
@@ -14,16 +14,13 @@ from workbench.engine.worker import Worker
 from workbench.evidence import verdicts
 from workbench.evidence.design import CaseDesign, Decision, Status, Stop
 from workbench.evidence.figures import fisher_p
+from workbench.procedures.across_cases import GuardsTogether, RowsTogether
+from workbench.procedures.lanes import DatasetLane, InputLane, Lane
 from workbench.scenario.model import Case
 from workbench.store.batch_runs import BatchRuns, Run
 from workbench.store.batches import StoredResult
 from workbench.store.database import Store
 
-# Runs per arm that may be started beyond those that a verdict is sure to need. More would be
-# faster, but each one that is still running at the verdict is paid for and unused.
-SPARE = 1
-# In multiples of `runs`: the most runs per arm and input that one command starts, outages included.
-_MOST_TRIES = 3
 _WHY: dict[Status | None, str] = {
     None: "every case had its verdict",
     "supported": "the hypothesis was settled",
@@ -32,173 +29,159 @@ _WHY: dict[Status | None, str] = {
 }
 
 
-async def _import_soon(module: str) -> None:
-    """Run it as a task, which is cancelled if the batch ends first. A timer would still fire."""
-    await asyncio.sleep(0.4)
-    await asyncio.to_thread(import_module, module)
-
-
 class Sampler(Strategy):
     def __init__(self, store: Store, batch: int, setup: Setup) -> None:
         self._store, self._setup, self._design = store, setup, setup.design
-        self._slots = setup.resources.slots
-        self._rules = {
-            case.name: verdicts.rule_for(self._design, case)
-            for case in self._design.cases
-            if self._design.has_verdict(case)
-        }
-        self.runs = BatchRuns(batch)
-        self._cases: dict[str, list[CaseDesign]] = {}
+        self.runs = BatchRuns.read(store, batch)
+        self._to_grade = self._without_grades()
+        sharing: dict[str, list[CaseDesign]] = defaultdict(list)
         for case in self._design.cases:
-            self._cases.setdefault(case.input, []).append(case)
-        self._turns = deque(self._cases)
+            sharing[case.input].append(case)
+        self._lanes: dict[str, Lane] = {
+            input_: (DatasetLane if cases[0].rows else InputLane)(setup, self.runs, cases)
+            for input_, cases in sharing.items()
+        }
+        self._groups = {
+            g.name: RowsTogether(self._design, g, self.runs) for g in self._design.groups
+        }
+        self._broad_drop = GuardsTogether(self._design)
+        self._broad_drop.take_in(self.runs.runs.values())
+        self._turns = deque(self._lanes.values())
         self._pair: deque[Slot] = deque()
-        # By input and arm: the runs that count, and the errors that `resume` has replaced.
-        self._started: Counter[tuple[str, str]] = Counter()
-        self._retried: Counter[tuple[str, str]] = Counter()
         self._decisions = {case.name: Decision() for case in self._design.cases}
         self._status: Status | None = None
-        for run in self.runs.refresh(store):
-            if run.is_evidence:
-                (self._started if run.counts else self._retried)[run.input, run.arm] += 1
-        self._undecided = set(self._cases)  # Inputs whose stored runs are not yet weighed.
+        self._unread = list(self._lanes)  # Lanes whose stored runs are not yet weighed.
 
     async def prepare(self, worker: Worker) -> None:
         design = self._design
         if design.contrast and not design.fixed_size:
             worker.live.progress = "Building the stopping rule"
-            await asyncio.to_thread(self._prepare_rules)
+            await asyncio.to_thread(verdicts.build_rules, design)
         self.update()
         # The figures need SciPy only at the end, so it loads once the first runs are in flight.
         needed = "scipy.stats" if design.contrast else "scipy.special"
         self._preloading = asyncio.create_task(_import_soon(needed))
 
     def to_grade(self) -> list[tuple[Run, Slot, list[Case]]]:
-        digests = {case.name: case.graders for case in self._design.cases}
-        work = []
-        for run in self.runs.runs.values():
-            slot = self._slots.get((run.input, run.arm))
-            if slot and run.state in ("replied", "graded"):
-                cases = [c for c in slot.cases if self._needs_grading(run, c, digests[c.name])]
-                work += [(run, slot, cases)] if cases else []
-        return work
+        return self._to_grade
 
     def next(self, allowed: Callable[[Slot], bool]) -> Slot | None:
         """Inputs take turns, and a pair goes in random order, so drift favours neither arm."""
-        while self._pair and not (self._wanted(self._pair[0]) and allowed(self._pair[0])):
+        while self._pair and not (self._still_wanted(self._pair[0]) and allowed(self._pair[0])):
             self._pair.popleft()
         for _ in range(0 if self._pair else len(self._turns)):
-            input_ = self._turns.popleft()
-            slots = [self._slots[input_, arm] for arm in self._design.arms]
-            wanted = [slot for slot in slots if self._wanted(slot)]
-            if wanted or (not self._design.fixed_size and self._is_open(input_)):
-                self._turns.append(input_)
+            lane = self._turns.popleft()
+            wanted = lane.wanted() if self._matters(lane) else []
+            if wanted or self._is_open(lane):
+                self._turns.append(lane)
             if wanted and all(map(allowed, wanted)):
-                behind = min(map(self._place, wanted))
-                wanted = [slot for slot in wanted if self._place(slot) == behind]
                 self._pair.extend(random.sample(wanted, len(wanted)))
                 break
         return self._pair[0] if self._pair else None
 
     def started(self, slot: Slot) -> None:
         self._pair.popleft()
-        self._started[slot.input, slot.arm] += 1
+        self._lanes[slot.input].started(slot)
 
     def update(self) -> None:
         changed = self.runs.refresh(self._store)
-        for run in changed:
-            if run.state == "lost":
-                self._started[run.input, run.arm] -= 1
-        ended = {run.input for run in changed if run.state in ("graded", "failed")}
-        self._decide(ended | self._undecided)
-        self._undecided.clear()
+        by_lane: dict[str, list[Run]] = {input_: [] for input_ in self._unread}
+        self._unread = []
+        for run in (run for run in changed if run.input in self._lanes):
+            by_lane.setdefault(run.input, []).append(run)
+        before = self._what_the_status_rests_on(by_lane)
+        for input_, runs in by_lane.items():
+            lane = self._lanes[input_]
+            if not runs or any(run.state not in ("running", "replied") for run in runs):
+                lane.take_in(runs)
+                self._decisions |= lane.decisions
+            if any(run.state == "lost" for run in runs) and lane not in self._turns:
+                self._turns.append(lane)
+        self._broad_drop.take_in(changed)
+        self._update_groups()
+        if self._design.settles_claim and self._what_the_status_rests_on(by_lane) != before:
+            groups = {name: group.decision for name, group in self._groups.items()}
+            self._status = self._status or verdicts.status(
+                self._design, self._decisions, groups, broad_drop=self._broad_drop.found
+            )
 
     @property
     def ending(self) -> tuple[Stop, str] | None:
         design = self._design
         if design.fixed_size:
             return self._fixed_ending(design.cases)
-        if not self._status and any(map(self._is_open, self._cases)):
+        if any(map(self._is_open, self._lanes.values())):
             return None
         spent = count(sum(not run.reused for run in self.runs.runs.values()), "run")
-        unclear = [each for each in self._decisions.values() if each.verdict == "unclear"]
+        unclear = [case for case in design.cases if self._decisions[case.name].verdict == "unclear"]
         if unclear and self._status not in ("supported", "eliminated"):
-            why = "more of the same would not give a clear answer"
-            if not all(each.reason for each in unclear):
-                why = f"`runs` allows no more than {design.runs} per arm"
-            return "finished", f"Finished after {spent}, because {why}."
-        judged = {case.input for case in design.cases if design.has_verdict(case)}
-        most = design.runs * len(design.arms) * len(judged)
+            return "finished", f"Finished after {spent}, because {self._why_unclear(unclear)}."
+        most = len(design.arms) * sum(x.most_runs for x in self._lanes.values() if x.judged)
         sentence = f"Stopped after {spent} of at most {most:,}, because {_WHY[self._status]}."
-        if late := self._late_runs():
+        if late := sum(lane.late_runs() for lane in self._lanes.values()):
             sentence += f" {count(late, 'run')} already in flight did not enter a verdict."
         return "decided", sentence
 
     def result(self, *, final: bool) -> StoredResult:
-        result = StoredResult(dict(self._decisions), self._status, runs_left=self._runs_left())
+        left = [lane.runs_left() for lane in self._lanes.values() if self._matters(lane)]
+        result = StoredResult(
+            dict(self._decisions),
+            {name: group.decision for name, group in self._groups.items()},
+            self._broad_drop.found,
+            self._status,
+            runs_left=(sum(fewest for fewest, _ in left), sum(most for _, most in left)),
+        )
         if final and self._design.contrast:
-            for case in self._design.cases:
+            # Fisher's test takes runs for independent, which those of a dataset's rows are not.
+            for case in (case for case in self._design.cases if not case.rows):
                 first, second = (self.runs.tally(case, arm).count for arm in self._design.arms)
                 if first[1] and second[1]:
                     result.fisher_p[case.name] = fisher_p(first, second)
         return result
 
-    def _prepare_rules(self) -> None:
-        for rule in self._rules.values():
-            rule.prepare()
+    def _matters(self, lane: Lane) -> bool:
+        """Whether its runs are still of use. The rows of a supported claim each get a verdict."""
+        if not self._status or self._design.fixed_size:
+            return True
+        return self._status == "supported" and any(c.group in self._groups for c in lane.cases)
 
-    def _decide(self, inputs: set[str]) -> None:
-        design, moved = self._design, False
-        for case in (case for input_ in inputs for case in self._cases.get(input_, [])):
-            started = min(self._started[case.input, arm] for arm in design.arms)
-            too_soon = design.fixed_size and started < design.runs_for(case)
-            if too_soon or not design.has_verdict(case):
-                continue
-            observed = {arm: self.runs.observed(case, arm) for arm in design.arms}
-            decision = self._rules[case.name].decide(observed)
-            before = self._decisions[case.name]
-            moved |= (decision.verdict, decision.justified) != (before.verdict, before.justified)
-            self._decisions[case.name] = decision
-        if moved and design.settles_claim:
-            self._status = verdicts.status(design, self._decisions)
-
-    def _wanted(self, slot: Slot) -> bool:
-        started = self._started[slot.input, slot.arm]
-        if self._design.fixed_size:
-            return started < self._setup.specification.runs_for(slot.cases)
-        if self._status or started >= _MOST_TRIES * self._design.runs:
+    def _is_open(self, lane: Lane) -> bool:
+        if not self._matters(lane) or self._design.fixed_size:
             return False
-        for case in self._open_cases(slot.input):
-            decision = self._decisions[case.name]
-            ahead = min(decision.soonest + SPARE, decision.room)
-            if self._place(slot) < decision.seen + decision.skipped + ahead:
-                return True
-        return False
+        groups = (self._groups[c.group] for c in lane.cases if c.group in self._groups)
+        return bool(lane.open_decisions) or any(not group.decision.verdict for group in groups)
 
-    def _place(self, slot: Slot) -> int:
-        """How many runs of this slot its stopping rule will be shown before the next one."""
-        key = slot.input, slot.arm
-        return self._started[key] + (0 if self._design.fixed_size else self._retried[key])
+    def _still_wanted(self, slot: Slot) -> bool:
+        lane = self._lanes[slot.input]
+        return self._matters(lane) and any(
+            (each.arm, each.place) == (slot.arm, slot.place) for each in lane.wanted()
+        )
 
-    def _open_cases(self, input_: str) -> list[CaseDesign]:
-        cases = filter(self._design.has_verdict, self._cases[input_])
-        return [case for case in cases if not self._decisions[case.name].verdict]
+    def _update_groups(self) -> None:
+        for name, group in self._groups.items():
+            group.update(self._decisions)
+            if self._lanes[group.rows[0].input].pairs_owed.get(name) != group.pairs_needed:
+                for row in group.rows:
+                    self._lanes[row.input].pairs_owed[name] = group.pairs_needed
 
-    def _is_open(self, input_: str) -> bool:
-        return bool(self._open_cases(input_))
+    def _what_the_status_rests_on(self, inputs: Iterable[str]) -> list[object]:
+        """What could have changed the status since these inputs' runs were last read."""
+        cases = (case for input_ in inputs for case in self._lanes[input_].cases)
+        decisions = [self._decisions[case.name] for case in cases]
+        decisions += [group.decision for group in self._groups.values()]
+        return [self._broad_drop.found, *((each.verdict, each.justified) for each in decisions)]
 
-    def _late_runs(self) -> int:
-        """Paid for in this batch, but started after the last run that a verdict looked at."""
-        late = 0
-        for input_, arm in self._slots:
-            decisions = [self._decisions[case.name] for case in self._cases[input_]]
-            looked_at = max(decision.seen + decision.skipped for decision in decisions)
-            shown = [run for run in self.runs.series(input_, arm) if run.is_evidence]
-            late += sum(run.state == "graded" and not run.reused for run in shown[looked_at:])
-        return late
+    def _why_unclear(self, unclear: Sequence[CaseDesign]) -> str:
+        out_of_runs = [case for case in unclear if not self._decisions[case.name].reason]
+        if not out_of_runs:
+            return "more of the same would not give a clear answer"
+        if (case := out_of_runs[0]).rows:
+            passes = count(case.runs or 1, "pass", "passes")
+            return f"`runs` allows no more than {passes} over the rows"
+        return f"`runs` allows no more than {self._design.runs} per arm"
 
     def _fixed_ending(self, cases: Sequence[CaseDesign]) -> tuple[Stop, str] | None:
-        """Nothing is finished while most of a case's runs are errors."""
+        """The ending once all planned runs are in, unless most of a case's runs are errors."""
         for case in cases:
             for arm in self._design.arms:
                 outcomes = self.runs.tally(case, arm).outcomes
@@ -208,23 +191,25 @@ class Sampler(Strategy):
         fresh = sum(run.counts and not run.reused for run in self.runs.runs.values())
         return "finished", f"Finished after {count(fresh, 'run')}, as planned."
 
-    def _runs_left(self) -> tuple[int, int]:
-        fewest = most = 0
-        for slot in self._slots.values():
-            if self._design.fixed_size:
-                left = max(
-                    self._setup.specification.runs_for(slot.cases)
-                    - self._started[slot.input, slot.arm],
-                    0,
-                )
-                fewest, most = fewest + left, most + left
-            elif not self._status:
-                waiting = [self._decisions[case.name] for case in self._open_cases(slot.input)]
-                fewest += max((decision.soonest for decision in waiting), default=0)
-                most += max((decision.room for decision in waiting), default=0)
-        return fewest, most
+    def _without_grades(self) -> list[tuple[Run, Slot, list[Case]]]:
+        """Finds the stored replies to grade, and forgets the grades that those will replace."""
+        digests = {case.name: case.graders for case in self._design.cases}
+        slots, work = self._setup.resources.row_slots, []
+        for run in self.runs.runs.values():
+            if (run.input, run.arm) not in slots or run.state not in ("replied", "graded"):
+                continue
+            run.grades = {
+                name: graded
+                for name, graded in run.grades.items()
+                if graded.graders == digests.get(name) and graded.observation.outcome != "error"
+            }
+            slot = slots[run.input, run.arm][run.row or 0]
+            if cases := [case for case in slot.cases if case.verdict_name not in run.grades]:
+                work.append((run, slot, cases))
+        return work
 
-    def _needs_grading(self, run: Run, case: Case, graders: str) -> bool:
-        if not (graded := run.grades.get(case.name)):
-            return True
-        return graded.graders != graders or graded.observation.outcome == "error"
+
+async def _import_soon(module: str) -> None:
+    """Run it as a task, which is cancelled if the batch ends first. A timer would still fire."""
+    await asyncio.sleep(0.4)
+    await asyncio.to_thread(import_module, module)

@@ -1,8 +1,10 @@
 """Verdicts in plain words. The notebook stores them, so they are here and not among the views."""
 
+import math
+
 from workbench.common.text import at_most, count
-from workbench.evidence.design import Design, Verdict
-from workbench.evidence.figures import clean_runs_needed, gain_interval, rate_ruled_out
+from workbench.evidence.design import Design, RowChanges, Verdict
+from workbench.evidence.figures import Count, clean_runs_needed, gain_interval, rate_ruled_out
 from workbench.procedures.cases import CaseResult
 from workbench.store.batch_runs import Tally
 from workbench.store.batches import Batch
@@ -16,6 +18,8 @@ EXPLORATORY = (
 REUSED = "Baseline runs came from earlier batches, so drift could explain a difference."
 CHANGES = {"target": "gain", "regression": "drop", "compare": "difference"}
 _NAMED = 3
+_FIRST_PASS = "That holds for inputs like these"
+_REPEATED = "It took more than one pass, so it holds only for these rows"
 
 
 def words(term: str) -> str:
@@ -50,8 +54,8 @@ def p_value(p: float) -> str:
 
 def case_sentence(batch: Batch, case: CaseResult) -> str:
     """What the verdict means, to follow the verdict's name."""
-    design, decision = batch.design, case.decision
-    if not design.has_verdict(case.design):
+    design, decision = batch.design.for_case(case.design), case.decision
+    if not design.has_verdict(case.design) or (case.is_total and not design.groups):
         return ""
     if not decision.verdict:
         if not batch.stop and design.fixed_size:
@@ -61,15 +65,19 @@ def case_sentence(batch: Batch, case: CaseResult) -> str:
         if batch.result.status:
             return "the hypothesis's status was known before this case needed an answer"
         return "the batch stopped before a verdict"
+    if decision.reason == "every_row":
+        return f"each of the {case.design.rows:,} rows is `{words(decision.verdict)}` by itself"
     if decision.reason:
         return _reason(design, case)
     if not design.contrast:
         return _one_arm(design, case)
-    sentence = _two_arms(design, case, decision.verdict)
+    if decision.rows:
+        return _on_rows(design, case, decision.rows)
+    said = _two_arms(design, case, decision.verdict)
     if not decision.justified:
         p = f" ({p_value(case.fisher_p)})" if case.fisher_p is not None else ""
-        sentence += f", but noise could explain this{p}"
-    return sentence
+        said += f", but noise could explain this{p}"
+    return said
 
 
 def _two_arms(design: Design, case: CaseResult, verdict: Verdict) -> str:
@@ -103,6 +111,38 @@ def _two_arms(design: Design, case: CaseResult, verdict: Verdict) -> str:
     return f"{went}, so {only}a {change} of {points(effect)} or more is ruled out"
 
 
+def _on_rows(design: Design, case: CaseResult, rows: RowChanges) -> str:
+    verdict, kind = case.decision.verdict, case.design.kind
+    before, after = (percent(case.decision.counts[arm]) for arm in design.arms)
+    seen = f"{rows.rows_seen:,} of {count(case.design.rows or 0, 'row')}"
+    if verdict == "not_reproduced":
+        return f"the baseline never failed on {seen}, so they cannot test the fix"
+    moved = {"better": "rose", "worse": "fell"}.get(verdict or "", "went")
+    went = f"stayed at {after}" if before == after else f"{moved} from {before} to {after}"
+    said = f"passes {went} on {seen} ({change_between(*rows.interval)}): {row_changes(rows)}"
+    change, effect = CHANGES[kind], points(design.effect(kind))
+    if verdict == "unclear":
+        fix = "(add rows, or raise `runs`)"
+        return f"{said}. That neither shows a {change} nor rules out one of {effect} {fix}"
+    if verdict not in ("better", "worse"):
+        said += f", so a {change} of {effect} or more is ruled out"
+    return f"{said}. {_REPEATED if rows.repeated else _FIRST_PASS}"
+
+
+def row_changes(rows: RowChanges) -> str:
+    return f"{count(rows.improved, 'row')} got better and {rows.worsened:,} worse"
+
+
+def change_between(low: float, high: float) -> str:
+    """An interval for a gain, such as "a gain of 4 to 27 points"."""
+    least, most = (math.ceil(round(abs(end) * 100, 6)) for end in (low, high))
+    if low > 0:
+        return f"a gain of {max(math.floor(low * 100), 1)} to {most} points"
+    if high < 0:
+        return f"a drop of {max(math.floor(-high * 100), 1)} to {least} points"
+    return f"a change of {-least:+} to {most:+} points".replace("+0 ", "0 ")
+
+
 def _one_arm(design: Design, case: CaseResult) -> str:
     clean, graded = case.decision.counts[design.arms[0]]
     found = f"{count(graded - clean, 'defect')} in {count(graded, 'run')}"
@@ -113,7 +153,7 @@ def _one_arm(design: Design, case: CaseResult) -> str:
     ruled_out = f"a rate above {at_most(rate_ruled_out(graded, design.alpha))} is ruled out"
     if case.verdict == "not_reproduced":
         return f"{found}, so {ruled_out}"
-    needed = clean_runs_needed(design.min_effect, design.alpha)
+    needed = math.ceil(clean_runs_needed(design.min_effect, design.alpha) / (case.design.rows or 1))
     return f"{found}, so only {ruled_out}; {design.min_effect:.0%} takes `runs = {needed}`"
 
 
@@ -134,6 +174,20 @@ def _reason(design: Design, case: CaseResult) -> str:
             f"{points(design.min_effect)}; it may well be fixed, so lower `min_effect`"
         ),
     }[case.decision.reason or ""]
+
+
+def percent(counted: Count) -> str:
+    """A pass rate in whole percent, which is 0% or 100% only if that is exact."""
+    passes, graded = counted
+    if not graded:
+        return "–"
+    return (
+        f"{min(max(passes / graded, 0.01), 0.99) if 0 < passes < graded else passes / graded:.0%}"
+    )
+
+
+def sentence(clause: str) -> str:
+    return f"{clause[:1].upper()}{clause[1:]}."
 
 
 def points(share: float) -> str:

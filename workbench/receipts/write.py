@@ -31,7 +31,7 @@ class Receipts:
     def __init__(self, scenario: Scenario, title: str | None = None) -> None:
         """`scenario` has just the arms that are run. A `title` asks for promptdiff's format."""
         self._title, self._as_promptdiff = title or scenario.id, bool(title)
-        self._cases = [*(case.name for case in scenario.cases), *scenario.left_out]
+        self._cases = [*scenario.inputs_of, *scenario.left_out]
         self._prompts = _prompts(scenario, with_templates=not self._as_promptdiff)
 
     def write(self, result: BatchResult, folder: Path) -> None:

@@ -10,6 +10,7 @@ from workbench.investigation.state import Investigation
 from workbench.procedures.blame.result import BlameResult
 from workbench.procedures.calibrate import Calibration
 from workbench.procedures.cases import CaseResult
+from workbench.procedures.finding import row_figures
 from workbench.procedures.result import BatchResult
 from workbench.procedures.sentences import case_sentence
 from workbench.report.blame import blame_json
@@ -52,6 +53,8 @@ def _findings(result: BatchResult) -> Json:
     if isinstance(result, BlameResult):
         return blame_json(result)
     found: Json = {"cases": [_case(result, case) for case in result.cases]}
+    found["totals"] = [_case(result, total) for total in result.totals]
+    found["broad_drop"] = bool(result.broad_drop)
     if isinstance(result, Calibration):
         problems = result.checked.problems
         found |= {"failed": bool(problems), "problems": [vars(each) for each in problems]}
@@ -66,6 +69,18 @@ def _case(result: BatchResult, case: CaseResult) -> Json:
         "summary": case_sentence(result.batch, case),
         "fisher_p": case.fisher_p,
         "arms": {arm: _tally(tally) for arm, tally in case.arms.items()},
+        **(_of_rows(result, case) if case.design.rows else {}),
+    }
+
+
+def _of_rows(result: BatchResult, case: CaseResult) -> Json:
+    compared = case.decision.rows
+    return {
+        "rows": case.design.rows,
+        "rows_seen": result.rows_seen(case),
+        **dict.fromkeys(("gain", "gain_interval", "improved", "worsened")),
+        **row_figures(case),
+        "only_these_rows": compared.repeated if compared else None,
     }
 
 

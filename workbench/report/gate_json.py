@@ -36,4 +36,6 @@ def _no_batch(change: Change) -> Json:
         "exploratory": False,
         "warnings": [],
         "cases": [],
+        "totals": [],
+        "broad_drop": False,
     }

@@ -22,8 +22,11 @@ def gate_junit(results: Sequence[GatedFile]) -> str:
         for case in gate.cases:
             _explain(SubElement(suite, "testcase", classname=file, name=case.name), gate, case)
         if objection := gate.conclusion.objection:
-            test = SubElement(suite, "testcase", classname=file, name="errors")
-            SubElement(test, "error", message=objection)
+            failed = gate.result is not None and gate.result.broad_drop
+            test = SubElement(
+                suite, "testcase", classname=file, name="together" if failed else "errors"
+            )
+            SubElement(test, "failure" if failed else "error", message=objection)
         if not gate.result:
             test = SubElement(suite, "testcase", classname=file, name="unchanged")
             SubElement(test, "skipped", message=UNCHANGED)

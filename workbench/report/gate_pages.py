@@ -73,7 +73,7 @@ def gate_markdown(results: Sequence[GatedFile], limit: int) -> str:
 
 def case_parts(gate: GatedFile, case: CaseResult) -> Iterator[Part]:
     assert gate.result
-    yield _sentence(sentences.case_sentence(gate.result.batch, case))
+    yield sentences.sentence(sentences.case_sentence(gate.result.batch, case))
     if case.tested.fired:
         yield f"Failed on: {fired(case.tested)}"
     for name, reply in gate.replies.get(case.name, {}).items():
@@ -140,10 +140,6 @@ def _left_out(number: int, noun: str) -> list[str]:
     return (
         [f"… and {count(number, f'more {noun}')}, in the command's output."] if number > 0 else []
     )
-
-
-def _sentence(clause: str) -> str:
-    return f"{clause[:1].upper()}{clause[1:]}."
 
 
 def _markdown(part: Part) -> str:

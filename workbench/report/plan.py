@@ -5,8 +5,9 @@ from typing import Any
 from workbench.common.money import usd
 from workbench.common.text import at_least, at_most, count
 from workbench.evidence.design import Design
-from workbench.investigation.plan import Plan, Reach
-from workbench.procedures.sentences import CHANGES
+from workbench.investigation.outlook import DatasetReach, Reach
+from workbench.investigation.plan import Plan
+from workbench.procedures.sentences import CHANGES, points
 
 
 def plan_rows(plan: Plan) -> list[tuple[str, str]]:
@@ -20,8 +21,9 @@ def plan_rows(plan: Plan) -> list[tuple[str, str]]:
         ("Runs", f"{plan.most_runs:,}" if design.fixed_size else runs),
         ("Cost", _cost(plan)),
         ("Budget", _budget(plan)),
-        *(("" if n else "Finds", _reach(design, reach)) for n, reach in enumerate(plan.reach)),
     ]
+    finds = [_reach(design, each) for each in plan.reach] + list(map(_on_rows, plan.datasets))
+    rows += [("" if number else "Finds", said) for number, said in enumerate(finds)]
     for index, trade in enumerate(plan.drops):
         now = " (as set)" if trade.max_drop == design.max_drop else ""
         held = "over 99%" if trade.all_held > 0.99 else f"{trade.all_held:.0%}"
@@ -43,7 +45,18 @@ def plan_json(plan: Plan) -> dict[str, Any]:
         "cap_usd": plan.cap.usd,
         "left_usd": None if plan.cap.usd is None else plan.cap.left(plan.spent),
         "left_runs": plan.left_runs,
-        "smallest_effect": {reach.kind: reach.effect for reach in plan.reach},
+        "smallest_effect": {x.case.kind: x.in_all_passes for x in plan.datasets}
+        | {x.kind: x.effect for x in plan.reach},
+        "datasets": [
+            {
+                "name": each.case.name,
+                "rows": each.case.rows,
+                "passes": each.case.runs,
+                "smallest_effect": each.in_one_pass,
+                "smallest_effect_on_these_rows": each.in_all_passes,
+            }
+            for each in plan.datasets
+        ],
         "max_drop": [vars(trade) for trade in plan.drops],
         "warnings": plan.warnings,
     }
@@ -78,3 +91,16 @@ def _reach(design: Design, reach: Reach) -> str:
         return f"a defect in {at_most(reach.effect)} of runs or more, {often} of the time"
     sure = "beyond noise" if design.fixed_size else "at least 80% of the time"
     return f"a {change} of {reach.effect * 100:.0f} points{start}, {sure}"
+
+
+def _on_rows(reach: DatasetReach) -> str:
+    case, change = reach.case, CHANGES[reach.case.kind]
+    rows = f"in `{case.name}`, {count(case.rows or 0, 'row')}"
+    said = f"{rows} are too few to show a {change} for inputs like them"
+    if reach.in_one_pass:
+        said = f"{rows} show a {change} of about {points(reach.in_one_pass)}, 80% of the time"
+    if reach.in_all_passes and reach.in_all_passes != reach.in_one_pass:
+        said += (
+            f"; {case.runs} passes show one of {points(reach.in_all_passes)}, for these rows only"
+        )
+    return said

@@ -1,15 +1,15 @@
-"""Makes a case of each row of a `cases_file`."""
+"""Makes a case of each row of a `dataset` or a `cases_file`."""
 
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from workbench.common.errors import InputError
+from workbench.common.errors import InputError, suggest
 from workbench.common.text import one_line, shown
-from workbench.scenario.model import Arm, Case, digest
+from workbench.scenario.model import Arm, Case, RowValues, digest
 from workbench.scenario.rows import Row, column_name, read_rows, require_columns
 
 _NAME_CHARS = 32
@@ -48,9 +48,28 @@ def cases_from(file: Path, text: str, written: Case, arms: Collection[Arm]) -> l
         require_columns(file, row.line, row.cells, from_rows)
         spelt = {each: row.cells[column] for each, column in columns.items() if column in row.cells}
         values = {**written.vars, **row.cells, **spelt}
-        cases.append(
-            replace(written, name=f"{written.name}/{name}", vars=values, group=written.name)
-        )
+        sent = (row.cells.get(columns[each], "") for each in prompted)
+        own = RowValues(file, name, row.cells, " · ".join(filter(None, sent)))
+        full_name = f"{written.name}/{name}"
+        cases.append(replace(written, name=full_name, vars=values, group=written.name, row=own))
+    return cases
+
+
+def rows_where(file: Path, cases: list[Case], where: Mapping[str, list[str]]) -> list[Case]:
+    """The rows that have one of these values in each of these columns, spaces at the ends aside."""
+    for header, values in where.items():
+        column, wanted = column_name(header), {value.strip() for value in values}
+        cells = [case.row.cells if case.row else {} for case in cases]
+        if not any(column in each for each in cells):
+            hint = suggest(column, cells[0], "columns")
+            raise InputError(f"{shown(file)} has no column `{header}`, which `where` names. {hint}")
+        found = [each.get(column, "").strip() for each in cells]
+        for value in sorted(wanted.difference(found)):
+            hint = suggest(value, dict.fromkeys(one_line(each, 40) for each in found), "values")
+            raise InputError(
+                f"{shown(file)}: `where` finds no `{one_line(value)}` under `{header}`. {hint}"
+            )
+        cases = [case for case, cell in zip(cases, found, strict=True) if cell in wanted]
     return cases
 
 

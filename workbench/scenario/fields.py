@@ -104,6 +104,12 @@ def _value(data: object, info: ValidationInfo) -> str:
     return Value.of(data)
 
 
+def _as_cells(value: object) -> object:
+    """One value or several, each as the text that a cell would hold."""
+    values = value if isinstance(value, list) else [value]
+    return [str(each).lower() if isinstance(each, bool) else str(each) for each in values]
+
+
 def _pattern(value: str) -> str:
     import regex  # Slow to import, and many commands read no pattern.
 
@@ -127,6 +133,7 @@ _STRINGS = WithJsonSchema({"type": ["string", "array"], "items": {"type": "strin
 
 Text = Annotated[str, Field(min_length=1)]
 Texts = Annotated[list[Text], BeforeValidator(_listed), _STRINGS]
+Cells = Annotated[list[str], Field(min_length=1), BeforeValidator(_as_cells), WithJsonSchema({})]
 Patterns = Annotated[
     list[Annotated[Text, AfterValidator(_pattern)]], BeforeValidator(_listed), _STRINGS
 ]

@@ -13,8 +13,9 @@ from workbench.common import limits
 from workbench.common.errors import InputError
 from workbench.common.places import name_within
 from workbench.common.text import shown
+from workbench.evidence.design import ArmName
 from workbench.scenario.graders import GraderSpec
-from workbench.scenario.model import Case, Request, Scenario, digest
+from workbench.scenario.model import Arm, Case, Request, Scenario, digest
 
 # Keys that no digest covers. They decide what a run costs or how it is fetched, not what it says.
 _NO_BEARING = {"price", "api_key_env", "retries", "folder", "timeout_s"}
@@ -43,6 +44,7 @@ class Digests:
     def __init__(self, scenario: Scenario) -> None:
         self._scenario = scenario
         self._listed = dict(scenario.sources)
+        self._requests: dict[tuple[int, int], tuple[Arm, Case, str]] = {}
         self._paths: dict[Path, str] = {}
         self._contents: dict[Path, dict[Path, str]] = {}
         self._tables: dict[int, tuple[BaseModel, str]] = {}
@@ -54,6 +56,12 @@ class Digests:
         )
         inputs = sorted({case[0] for case in cases})
         rule = scenario.experiment.model_dump(include=_RULE)
+        # These are added only where they apply, so that other scenarios keep their digests.
+        rule |= {
+            f"case {name}": [case.in_dataset, scenario.own_effect(case, as_dataset=case.in_dataset)]
+            for name, case in scenario.written_cases.items()
+            if case.in_dataset or case.min_effect or case.max_drop
+        }
         files = {
             name_within(scenario.root, scenario.in_checkout(path)): each
             for path, each in self._listed.items()
@@ -62,7 +70,14 @@ class Digests:
 
     def input(self, scenario: Scenario, case: Case) -> str:
         """The digest of what a case sends. Cases with the same one share their runs."""
-        return digest([self.request(scenario.request(arm, case)) for arm in scenario.arms])
+        return digest([self.request_of(scenario, arm, case) for arm in scenario.arms])
+
+    def request_of(self, scenario: Scenario, arm_name: ArmName, case: Case) -> str:
+        """The digest of what an arm sends for a case, worked out once."""
+        arm = scenario.arms[arm_name]
+        if (key := (id(arm), id(case))) not in self._requests:
+            self._requests[key] = (arm, case, self.request(scenario.request(arm_name, case)))
+        return self._requests[key][2]
 
     def request(self, request: Request) -> str:
         images = [digest(image.data) for image in request.images]

@@ -14,7 +14,7 @@ from workbench.common.errors import InputError, suggest
 from workbench.common.places import NOTEBOOK, name_within, root_for
 from workbench.common.text import read_bytes, read_text, shown
 from workbench.evidence.design import ArmName
-from workbench.scenario.cases_file import cases_from
+from workbench.scenario.cases_file import cases_from, rows_where
 from workbench.scenario.format_table import FORMAT_OF_FLAGS, FORMATS
 from workbench.scenario.layers import arms_of, experiment_of, read_layers
 from workbench.scenario.model import Arm, Case, Flags, Image, Scenario, Turn, digest, join_prompts
@@ -82,6 +82,7 @@ def load_scenario(path: Path, flags: Flags | None = None) -> Scenario:
     written = [_case(spec, sources) for spec in specs]
     _check_inputs(path, written, arms)
     warnings += _empty_prompts(settings.values()) + _unused_templates(written, settings.values())
+    warnings += _unused_margins(specs)
     scenario = Scenario(
         file=path,
         root=root,
@@ -92,9 +93,11 @@ def load_scenario(path: Path, flags: Flags | None = None) -> Scenario:
         sources=sources,
         warnings=tuple(warnings),
     )
+    datasets = {spec.name for spec in specs if spec.dataset}
+    _refuse_repeats(scenario, [spec.name for spec in specs if spec.name in datasets])
     cases: list[Case] = []
     for spec, case in zip(specs, written, strict=True):
-        cases += _with_rows(scenario, case, spec.cases_file, sources)
+        cases += _with_rows(scenario, case, spec, sources)
     scenario = replace(scenario, cases=tuple(cases))
     check_cases(scenario)
     check_names_are_bound(scenario)
@@ -133,16 +136,20 @@ def _case(spec: CaseSpec, sources: Sources) -> Case:
         prompt_file=spec.prompt_file,
         turn_files={n: x.content_file for n, x in enumerate(spec.turns) if x.content_file},
         wants_refusal=spec.wants_refusal,
+        in_dataset=spec.dataset is not None,
+        min_effect=spec.min_effect,
+        max_drop=spec.max_drop,
     )
 
 
-def _with_rows(scenario: Scenario, case: Case, file: Path | None, sources: Sources) -> list[Case]:
-    """The case itself, or a case for each row of its `cases_file`."""
-    if not file:
+def _with_rows(scenario: Scenario, case: Case, spec: CaseSpec, sources: Sources) -> list[Case]:
+    """The case itself, or a case for each row of its file."""
+    if not (file := spec.rows_file):
         return [case]
     refuse_other_formats(file)
     with scenario.blaming(case):
-        return cases_from(file, sources.text(file), case, scenario.arms.values())
+        rows = cases_from(file, sources.text(file), case, scenario.arms.values())
+    return rows_where(file, rows, spec.where)
 
 
 def _turn(spec: TurnSpec, sources: Sources) -> Turn:
@@ -158,11 +165,9 @@ def _turn(spec: TurnSpec, sources: Sources) -> Turn:
 def check_cases(scenario: Scenario) -> None:
     if not scenario.cases:
         raise scenario.error("there are no cases. Add a [[case]] with a name, prompt and graders.")
-    if len(scenario.cases) > limits.CASES:
+    if len(scenario.inputs_of) > limits.CASES:
         raise scenario.error(f"there are more than {limits.CASES:,} cases. Split the scenario.")
-    name, times = Counter(case.name for case in scenario.cases).most_common(1)[0]
-    if times > 1:
-        raise scenario.error(f"{times} cases are named `{name}`. Give each its own name.")
+    _refuse_repeats(scenario, [case.name for case in scenario.cases])
     for case in scenario.cases:
         for arm in scenario.arms.values():
             fixture = case.overrides.get("fixture", arm.settings.fixture)
@@ -171,6 +176,12 @@ def check_cases(scenario: Scenario) -> None:
                     f"the fixture {shown(fixture)} holds the investigation itself, which every run "
                     "would then see. Move the fixture's files to a folder of their own."
                 )
+
+
+def _refuse_repeats(scenario: Scenario, names: list[str]) -> None:
+    for name, times in Counter(names).most_common(1):
+        if times > 1:
+            raise scenario.error(f"{times} cases are named `{name}`. Give each its own name.")
 
 
 def with_templates_checked(scenario: Scenario) -> Scenario:
@@ -198,3 +209,19 @@ def _unused_templates(cases: list[Case], arms: Collection[Settings]) -> list[str
         f"No case uses the `template` {shown(file)}, because each has a prompt of its own."
         for file in files
     ]
+
+
+def _unused_margins(cases: list[CaseSpec]) -> list[str]:
+    warnings = []
+    for case in cases:
+        used, other = "min_effect", "max_drop"
+        if case.kind == "regression":
+            used, other = other, used
+        if getattr(case, other) and not getattr(case, used):
+            # The gate takes every case for a regression case.
+            exception = ", except in the gate" if other == "max_drop" else ""
+            warnings.append(
+                f"`{case.name}` is a {case.kind} case, so it uses `{used}` and not its "
+                f"`{other}`{exception}."
+            )
+    return warnings

@@ -20,6 +20,9 @@ from workbench.scenario.settings import Settings
 from workbench.scenario.templates import PLACEHOLDER, TemplateError, Templates, templates_for
 from workbench.scenario.wording import Wording
 
+# The default of both `min_effect` and `max_drop` for a dataset, whose many rows can find less.
+DATASET_EFFECT = 0.1
+
 
 @dataclass(frozen=True)
 class Image:
@@ -29,7 +32,19 @@ class Image:
 
 
 @dataclass(frozen=True)
+class RowValues:
+    """One row of a `dataset` or a `cases_file`."""
+
+    file: Path
+    name: str
+    cells: Mapping[str, str]  # Every column, by its plain name.
+    text: str  # The cells that the prompts use, which is what a person would call its input.
+
+
+@dataclass(frozen=True)
 class Case:
+    """One input and its graders. A file of rows is read as one of these for each row."""
+
     name: str
     kind: Kind
     prompt: str | None  # None if the last of the turns is the input, or the arm's `template` is.
@@ -45,6 +60,15 @@ class Case:
     prompt_file: Path | None = None  # Where the prompt was read from.
     turn_files: Mapping[int, Path] = field(default_factory=dict)  # The same, by a turn's index.
     wants_refusal: bool = False
+    row: RowValues | None = None
+    in_dataset: bool = False  # Its group gets one verdict, and it has none of its own.
+    min_effect: float | None = None
+    max_drop: float | None = None
+
+    @property
+    def verdict_name(self) -> str:
+        """The name under which it is graded and reported: its dataset's, or else its own."""
+        return self.written_name if self.in_dataset else self.name
 
     @property
     def written_name(self) -> str:
@@ -203,6 +227,26 @@ class Scenario:
         """A case for each name in the file. One row stands for all those of a `cases_file`."""
         return {case.written_name: case for case in self.cases}
 
+    @cached_property
+    def inputs_of(self) -> dict[str, list[Case]]:
+        """What each verdict is about, by its name: one case, or a dataset's rows.
+
+        Rows are in the order of their names, so that sorting the file changes nothing.
+        """
+        inputs: dict[str, list[Case]] = {}
+        for case in self.cases:
+            inputs.setdefault(case.verdict_name, []).append(case)
+        return {name: sorted(rows, key=lambda row: row.name) for name, rows in inputs.items()}
+
+    def own_effect(self, case: Case, *, as_dataset: bool) -> float | None:
+        """The change that a case looks for, if that is not simply the scenario's."""
+        key = "max_drop" if case.kind == "regression" else "min_effect"
+        own: float | None = getattr(case, key)
+        if own or not as_dataset:
+            return own
+        given = key in self.experiment.model_fields_set
+        return float(getattr(self.experiment, key)) if given else DATASET_EFFECT
+
     def only(self, names: Collection[str]) -> "Scenario":
         """Just the cases with these names; all of them if there are no names."""
         valid = dict.fromkeys(name for c in self.cases for name in (c.group, c.name) if name)
@@ -211,9 +255,14 @@ class Scenario:
                 hint = suggest(name, valid, "cases")
                 raise InputError(f"{shown(self.file)} has no case `{name}`. {hint}")
         wanted = set(names)
-        chosen = tuple(c for c in self.cases if not wanted or wanted & {c.name, c.group})
-        kept = {case.name for case in chosen}
-        dropped = tuple(case.name for case in self.cases if case.name not in kept)
+        chosen = tuple(
+            # A row that is named by itself is tested by itself.
+            case if not wanted or case.group in wanted else replace(case, in_dataset=False)
+            for case in self.cases
+            if not wanted or wanted & {case.name, case.group}
+        )
+        kept = {case.verdict_name for case in chosen}
+        dropped = tuple(name for name in self.inputs_of if name not in kept)
         return replace(self, cases=chosen, left_out=self.left_out + dropped)
 
     def in_checkout(self, path: Path) -> Path:

@@ -1,6 +1,7 @@
 """One scenario file as it is written. Any key may be left to the file that it extends."""
 
 from functools import cache
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, create_model, model_validator
@@ -52,13 +53,28 @@ class CaseSpec(Strict):
     fixture: fields.Folder | None = None
     artifact: fields.RunPath | None = None
     cases_file: fields.File | None = None
+    dataset: fields.File | None = None
+    where: dict[str, fields.Cells] = {}
+    min_effect: fields.Share | None = None
+    max_drop: fields.Share | None = None
     wants_refusal: bool = False
     graders: list[AnyGrader]
+
+    @property
+    def rows_file(self) -> Path | None:
+        return self.dataset or self.cases_file
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
         if self.prompt is not None and self.prompt_file:
             raise ValueError("has both `prompt` and `prompt_file`. Keep one")
+        if self.cases_file and self.dataset:
+            raise ValueError(
+                "has both `dataset` and `cases_file`. Keep `dataset` for one verdict on all the "
+                "rows, or `cases_file` for a verdict on each"
+            )
+        if self.where and not self.rows_file:
+            raise ValueError("`where` chooses rows of a `dataset`. Add one, or remove `where`")
         if not self.graders:
             raise ValueError('has no graders. Add one, such as { not_contains = "sorry" }')
         return self

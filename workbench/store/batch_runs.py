@@ -3,9 +3,10 @@
 import json
 import sys
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from decimal import Decimal
 from functools import lru_cache
+from sqlite3 import Row
 from typing import Self
 
 from workbench.evidence.design import CaseDesign, Observation, Outcome
@@ -30,6 +31,8 @@ class Run:
     arm: str
     input: str
     reused: bool
+    row: int | None = None  # In a dataset: the row's number, and the run's place in the order.
+    place: int | None = None
     state: State = "running"
     cut: bool = False
     refused: bool = False
@@ -69,6 +72,9 @@ class Tally:
     refused: int = 0
     cost: Decimal = Decimal(0)
 
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(*(getattr(self, x.name) + getattr(other, x.name) for x in fields(self)))
+
     @property
     def count(self) -> tuple[int, int]:
         """The passes, and the graded runs."""
@@ -103,20 +109,12 @@ class BatchRuns:
         with store.reading():
             self._forget_regraded(store)
             rows = store.each(
-                "SELECT id, arm, input, origin, state, cut, refused, excused, cost, changed "
-                "FROM run INDEXED BY run_by_change WHERE batch = ? AND changed > ? ORDER BY id",
+                "SELECT id, arm, input, origin, row, place, state, cut, refused, excused, cost, "
+                "changed FROM run INDEXED BY run_by_change WHERE batch = ? AND changed > ? "
+                "ORDER BY id",
                 *(self.batch, self._change),
             )
-            changed = []
-            for number, arm, input_, origin, state, cut, refused, excused, cost, change in rows:
-                if not (run := self.runs.get(number)):
-                    run = Run(number, sys.intern(arm), sys.intern(input_), bool(origin))
-                    self.runs[number] = run
-                    self._series[input_, arm].append(run)
-                run.state, run.cut, run.excused, run.cost = state, bool(cut), bool(excused), cost
-                run.refused = bool(refused)
-                self._change = max(self._change, change)
-                changed.append(run)
+            changed = [self._updated(row) for row in rows]
             for grade_id, number, case, *grade in store.each(
                 "SELECT id, run, case_name, outcome, score, judged, graders, fired FROM grade "
                 "WHERE batch = ? AND id > ? ORDER BY id",
@@ -125,6 +123,18 @@ class BatchRuns:
                 self.runs[number].grades[sys.intern(case)] = _graded(*grade)
                 self._grade = grade_id
         return changed
+
+    def _updated(self, stored: Row) -> Run:
+        if not (run := self.runs.get(stored["id"])):
+            arm, input_ = sys.intern(stored["arm"]), sys.intern(stored["input"])
+            reused = stored["origin"] is not None
+            run = Run(stored["id"], arm, input_, reused, stored["row"], stored["place"])
+            self.runs[run.id] = run
+            self._series[input_, arm].append(run)
+        run.state, run.cost = stored["state"], stored["cost"]
+        run.cut, run.refused, run.excused = (bool(stored[x]) for x in ("cut", "refused", "excused"))
+        self._change = max(self._change, stored["changed"])
+        return run
 
     def _forget_regraded(self, store: Store) -> None:
         """Drops the grades that a regrade has set aside, so that old and new never mix."""

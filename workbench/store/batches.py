@@ -19,11 +19,11 @@ from workbench.store.database import Store, dollars
 
 # "wait" lets runs in flight finish; "now" cuts them off.
 StopRequest = Literal["wait", "now"]
-# The columns that hold a record whose type the store does not know.
-RecordColumn = Literal["options", "parameters", "details", "exports", "scripts"]
+# The columns that hold a typed record, as JSON.
+RecordColumn = Literal["result", "options", "parameters", "details", "exports", "scripts"]
 Record = TypeVar("Record")
 
-_JSON = ("design", "files", "result", *get_args(RecordColumn))
+_JSON = ("design", "files", *get_args(RecordColumn))
 _SELECT = """SELECT *, (
     SELECT coalesce(sum(call.reserved), 0) FROM call
     WHERE call.batch = batch.id AND call.cost IS NULL AND call.notional
@@ -35,6 +35,8 @@ class StoredResult:
     """What the engine has concluded so far, so that no view has to build a stopping rule."""
 
     decisions: dict[str, Decision] = field(default_factory=dict)
+    groups: dict[str, Decision] = field(default_factory=dict)  # On each of `Design.groups`.
+    broad_drop: bool = False  # Whether the regression cases together pass less often.
     status: Status | None = None
     fisher_p: dict[str, float] = field(default_factory=dict)
     runs_left: tuple[int, int] = (0, 0)  # The fewest and the most.
@@ -118,10 +120,7 @@ class Batch:
 
     @cached_property
     def result(self) -> StoredResult:
-        result = StoredResult(**json.loads(self._row["result"]))
-        stored: dict[str, Any] = result.decisions
-        result.decisions = {name: Decision(**each) for name, each in stored.items()}
-        return result
+        return self.read("result", StoredResult)
 
 
 def new_uid() -> str:

@@ -37,6 +37,8 @@ class Check:
     judged: float | None = None
     # The error that the grader's program ended in, if it failed with a traceback.
     crash: str | None = None
+    # For `equals`: the start of the answer that it was given, spelt as expected if that was right.
+    given: str | None = None
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,8 @@ class StoredRun:
     batch: int
     arm: str
     input: str
+    row: int | None  # In a dataset.
+    place: int | None
     origin: int | None
     state: State
     started: float
@@ -101,15 +105,17 @@ def artifacts_folder(store: Store, run: int) -> Path:
 
 
 def start(
-    store: Store, batch: int, arm: str, input_: str, digest: str, request: Mapping[str, Any]
+    store: Store, batch: int, digest: str, request: Mapping[str, Any], **where: object
 ) -> int:
+    """Adds a run and returns its id. `where` is its arm and input, and in a dataset its row."""
     if not store.rows("SELECT 1 FROM request WHERE digest = ?", digest):
         body = {key: value for key, value in request.items() if key != "system"}
         system = _keep_text(store, request["system"])
         store.execute("INSERT INTO request VALUES (?, ?, ?)", digest, json.dumps(body), system)
+    columns = {"batch": batch, "request": digest, "started": time.time(), **where}
+    marks = ", ".join("?" for _ in columns)
     return store.execute(
-        "INSERT INTO run (batch, arm, input, request, started) VALUES (?, ?, ?, ?, ?)",
-        *(batch, arm, input_, digest, time.time()),
+        f"INSERT INTO run ({', '.join(columns)}) VALUES ({marks})", *columns.values()
     )
 
 
@@ -237,7 +243,7 @@ def identical_replies(store: Store, batch: int) -> list[tuple[str, int]]:
     """Arms in which every input had three or more replies, all the same; and how many."""
     rows = store.rows(
         "SELECT arm, sum(n) FROM (SELECT arm, count(*) n, min(reply) = max(reply) same FROM run "
-        "WHERE batch = ? AND state = 'graded' AND reply != '' GROUP BY arm, input) "
+        "WHERE batch = ? AND state = 'graded' AND reply != '' GROUP BY arm, input, row) "
         "GROUP BY arm HAVING min(same) AND min(n) >= 3",
         batch,
     )

@@ -16,17 +16,21 @@ ALTER TABLE batch ADD stop_before_regrade TEXT;
 CREATE TABLE text (digest TEXT PRIMARY KEY, body TEXT NOT NULL);
 ALTER TABLE request ADD system TEXT REFERENCES text;
 
--- The rows of a dataset, numbered from 0 in the file's order. `input` is the dataset's digest.
-CREATE TABLE dataset_row (
+-- The rows that a batch has run, of each `dataset` and `cases_file`.
+CREATE TABLE input_row (
+    batch INTEGER NOT NULL REFERENCES batch,
     input TEXT NOT NULL,
-    number INTEGER NOT NULL,
+    number INTEGER NOT NULL,            -- In its dataset; 0 for a row that is a case of its own.
+    case_name TEXT NOT NULL,
     name TEXT NOT NULL,
+    text TEXT NOT NULL,                 -- The cells that the prompts use.
+    expected TEXT,
     cells TEXT NOT NULL,                -- JSON
-    PRIMARY KEY (input, number)
+    PRIMARY KEY (batch, input, number, case_name)
 );
 -- Its error, such as a bad key, would have met any arm, so it is no evidence against this one.
 ALTER TABLE run ADD excused INTEGER NOT NULL DEFAULT 0;
-ALTER TABLE run ADD row INTEGER;        -- The dataset_row that it was run on.
+ALTER TABLE run ADD row INTEGER;        -- In a dataset, the number of its input_row.
 ALTER TABLE run ADD place INTEGER;      -- Runs of a dataset with the same place are a pair.
 
 ALTER TABLE run ADD refused INTEGER NOT NULL DEFAULT 0;  -- The provider marked it as a refusal.

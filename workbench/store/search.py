@@ -43,10 +43,11 @@ def find(store: Store, wanted: Filter, most: int) -> list[Found]:
 
 
 def partner(store: Store, run: int) -> int | None:
-    """The other arm's run of the same input that has the same place in its order, or its last."""
+    """The other arm's run of the same input and row that has the same turn, or else its last."""
     rows = store.rows(
         "SELECT other.id, other.arm = this.arm FROM run this JOIN run other USING (batch, input) "
-        "WHERE this.id = ?1 AND (other.state NOT IN ('lost', 'retried') OR other.id = ?1) "
+        "WHERE this.id = ?1 AND other.row IS this.row "
+        "AND (other.state NOT IN ('lost', 'retried') OR other.id = ?1) "
         "ORDER BY other.id",
         run,
     )

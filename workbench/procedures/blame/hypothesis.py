@@ -85,18 +85,20 @@ def _files(scenario: Scenario, name: str, prompts: list[str]) -> dict[Path, str]
 
 
 def _case(scenario: Scenario, holder: Path) -> dict[str, Any]:
-    (case,) = scenario.cases
+    case = scenario.cases[0]
     tables = parse_toml(read_text(holder), holder)["case"]
     table = {each["name"]: each for each in tables}.get(case.group or case.name, {})
-    row = {"name": case.name, "cases_file": None, "vars": as_vars(case.vars)} if case.group else {}
-    return {**table, "kind": "target", **row}
+    if case.row and not case.in_dataset:
+        table |= {"name": case.name, "vars": as_vars(case.vars)}
+        table |= dict.fromkeys(("cases_file", "dataset", "where"))
+    return {**table, "kind": "target"}
 
 
 def _check_same_test(made: Scenario, scenario: Scenario, prompts: list[str]) -> None:
     """Refuses a new scenario that would not send the very requests that its finding rests on."""
     arms = {arm: mixed_arm(scenario, x) for arm, x in zip(scenario.arms, prompts, strict=True)}
     tests = {
-        (digests.input(each, each.cases[0]), digests.graders(each.cases[0]))
+        tuple((digests.input(each, case), digests.graders(case)) for case in each.cases)
         for each in (made, replace(scenario, arms=arms))
         for digests in [Digests(each)]
     }

@@ -15,7 +15,7 @@ from workbench.procedures.base import Procedure
 from workbench.procedures.blame.answer import save_prompt
 from workbench.procedures.blame.hypothesis import add_culprit
 from workbench.procedures.blame.result import BlameResult
-from workbench.procedures.blame.strategy import Searcher
+from workbench.procedures.blame.strategy import Searcher, design_of_search
 from workbench.procedures.compare import Compare
 from workbench.procedures.gate.change import Commits
 from workbench.procedures.gate.scenarios import refuse_moved_checkout, scenario_between
@@ -60,13 +60,15 @@ class Blame(Procedure):
         return super().read_scenario(file, options)
 
     def specify(self, scenario: Scenario, options: Options) -> Specification:
-        chosen = scenario.only(options.cases).cases
+        chosen = scenario.only(options.cases).inputs_of
         if len(chosen) > 1:
-            hint = suggest("", (each.name for each in chosen), "cases")
+            hint = suggest("", chosen, "cases")
             raise scenario.error(f"blame searches on one case. Name it with `--case`. {hint}")
         # Under another rule, `runs` is a fixed number, and usually too few for this one.
-        runs = options.runs or (None if scenario.experiment.rule == "sequential" else Design.runs)
-        options = replace(options, cases=[chosen[0].name], rule="sequential", runs=runs)
+        (rows,) = chosen.values()
+        as_written = scenario.experiment.rule == "sequential" or rows[0].in_dataset
+        runs = options.runs or (None if as_written else Design.runs)
+        options = replace(options, cases=list(chosen), rule="sequential", runs=runs)
         specification = Compare().specify(scenario, options)
         if other := _other_differences(specification):
             raise scenario.error(
@@ -78,9 +80,10 @@ class Blame(Procedure):
                 "blame mixes pieces of the two system prompts, which would break their Jinja code. "
                 "Search on copies that hold only plain {{names}}."
             )
-        if not fewest_to_confirm(design := specification.design):
+        if not fewest_to_confirm(design_of_search(specification.design)):
             raise scenario.error(
-                f"with `runs` at {design.runs}, no result could confirm a culprit. Raise it."
+                f"with `runs` at {specification.design.runs}, no result could confirm a culprit. "
+                "Raise it."
             )
         return specification
 
@@ -123,7 +126,7 @@ class Blame(Procedure):
 def _other_differences(specification: Specification) -> list[str]:
     """The settings that the arms do not share. Files count by their content."""
     scenario, digests = specification.scenario, specification.digests
-    (case,) = scenario.cases
+    case = scenario.cases[0]
     old, new = (scenario.request(arm, case) for arm in scenario.arms)
     inline = not (old.settings.installs_skills or new.settings.installs_skills)
     # The arms may have different runners, and so different keys.

@@ -11,7 +11,8 @@ from workbench.engine.setup import Setup
 from workbench.engine.strategy import Strategy
 from workbench.engine.worker import Worker
 from workbench.evidence.blame import BASELINE, MixComparison, Search, fewest_to_confirm, most_runs
-from workbench.evidence.design import PROPOSED, Outcome, Stop
+from workbench.evidence.design import PROPOSED, Design, Outcome, Stop
+from workbench.evidence.order import RowOrder
 from workbench.evidence.pieces import Difference, Mix
 from workbench.procedures.blame.answer import Answer, Suspect, Trial
 from workbench.scenario.model import Arm, Case, Scenario
@@ -25,6 +26,11 @@ MIX = "mix"
 
 def difference_of(scenario: Scenario) -> Difference:
     return Difference(*(arm.system for arm in scenario.arms.values()))
+
+
+def design_of_search(design: Design) -> Design:
+    """A batch's design with its one case's own effect and number of runs."""
+    return design.for_case(design.cases[0])
 
 
 def mixed_arm(scenario: Scenario, system: str) -> Arm:
@@ -41,30 +47,34 @@ class Searcher(Strategy):
         self._store, self._setup = store, setup
         self.runs = BatchRuns(batch)
         (self._case,) = setup.design.cases
+        self._design = design_of_search(setup.design)
         self._difference = difference_of(setup.scenario)
         self._search = self._new_search()
         self._landed: list[tuple[Mix, Outcome]] = []
         self._pending: list[Mix] = []
-        self._slots = {
-            mix: setup.resources.slots[self._case.input, arm]
-            for arm, mix in zip(setup.design.arms, (BASELINE, self._search.proposed), strict=True)
-        }
+        self._rows = setup.scenario.inputs_of[self._case.name]
+        self._order = RowOrder(setup.design.seed, len(self._rows))
+        self._mixed: dict[Mix, Scenario] = {}
 
     async def prepare(self, worker: Worker) -> None:
         worker.live.progress = "Building the stopping rule"
-        await asyncio.to_thread(fewest_to_confirm, self._setup.design)
+        await asyncio.to_thread(fewest_to_confirm, self._design)
         self.update()
 
     def to_grade(self) -> list[tuple[Run, Slot, list[Case]]]:
+        replied = (run for run in self.runs.runs.values() if run.state in ("replied", "graded"))
         return [
-            (run, self._slot(self._mix_of(run)), list(self._setup.scenario.cases))
-            for run in self.runs.runs.values()
-            if run.state in ("replied", "graded") and self._outcome(run) in (None, "error")
+            (run, slot := self._slot(self._mix_of(run), run.row), list(slot.cases))
+            for run in replied
+            if self._outcome(run) in (None, "error")
         ]
 
     def next(self, allowed: Callable[[Slot], bool]) -> Slot | None:
-        mix = self._search.next(self._pending)
-        return slot if mix is not None and allowed(slot := self._slot(mix)) else None
+        if (mix := self._search.next(self._pending)) is None:
+            return None
+        place = self._search.place_for(mix, self._pending)
+        slot = self._slot(mix, self._order.row_at(place) if self._case.rows else None)
+        return slot if allowed(slot) else None
 
     def started(self, slot: Slot) -> None:
         self._pending.append(self._mix_of(slot))
@@ -93,7 +103,7 @@ class Searcher(Strategy):
         return stop, f"Searched {count(pieces, 'piece')} in {runs}."
 
     def result(self, *, final: bool) -> StoredResult:
-        search, design = self._search, self._setup.design
+        search, design = self._search, self._design
         if search.ending:
             return StoredResult()
         fewest = 1 if search.confirmation else fewest_to_confirm(design) or 1
@@ -114,7 +124,7 @@ class Searcher(Strategy):
                 for number, piece in enumerate(difference.pieces, 1)
             ],
             (dict(Counter(search.runs[BASELINE])), dict(Counter(search.runs[search.proposed]))),
-            self._setup.design.min_effect,
+            self._design.min_effect,
         )
         if not (confirmation := search.confirmation):
             return found
@@ -127,7 +137,7 @@ class Searcher(Strategy):
         )
 
     def _new_search(self) -> Search:
-        return Search(len(self._difference.pieces), self._setup.design, seed=self.runs.batch)
+        return Search(len(self._difference.pieces), self._design, seed=self.runs.batch)
 
     def _outcome(self, run: Run) -> Outcome | None:
         """The run's outcome, or None until it has a grade from today's graders."""
@@ -141,17 +151,19 @@ class Searcher(Strategy):
     def _mix_of(self, run: Run | Slot) -> Mix:
         if run.arm == MIX:
             return frozenset(int(number) - 1 for number in run.input.split())
-        return BASELINE if run.arm == self._setup.design.arms[0] else self._search.proposed
+        return BASELINE if run.arm == self._design.arms[0] else self._search.proposed
 
-    def _slot(self, mix: Mix) -> Slot:
-        if mix not in self._slots:
-            scenario = self._setup.scenario
-            arm = mixed_arm(scenario, self._difference.prompt(mix))
-            request = replace(scenario, arms={PROPOSED: arm}).request(PROPOSED, *scenario.cases)
-            pieces = " ".join(map(str, _numbers(mix)))
-            slot = self._setup.resources.slot(PROPOSED, pieces, request, scenario.cases)
-            self._slots[mix] = replace(slot, arm=MIX)
-        return self._slots[mix]
+    def _slot(self, mix: Mix, row: int | None) -> Slot:
+        resources, scenario = self._setup.resources, self._setup.scenario
+        for arm, whole in zip(scenario.arms, (BASELINE, self._search.proposed), strict=True):
+            if mix == whole:
+                return resources.row_slots[self._case.input, arm][row or 0]
+        if mix not in self._mixed:
+            mixed = mixed_arm(scenario, self._difference.prompt(mix))
+            self._mixed[mix] = replace(scenario, arms={PROPOSED: mixed})
+        pieces = " ".join(map(str, _numbers(mix)))
+        slot = resources.slot(PROPOSED, pieces, (self._rows[row or 0],), row, self._mixed[mix])
+        return replace(slot, arm=MIX)
 
 
 def _trial(contrast: MixComparison) -> Trial:

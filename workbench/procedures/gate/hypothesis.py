@@ -21,6 +21,7 @@ from workbench.procedures.gate.procedure import Gate
 from workbench.procedures.gate.scenarios import refuse_moved_checkout, scenario_between
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.model import Arm, Case, Scenario, Turn
+from workbench.scenario.rows import column_name
 from workbench.scenario.settings import ModelChoice, Settings
 from workbench.scenario.values import as_vars
 from workbench.scenario.writing import free_path, load_within, written
@@ -37,7 +38,7 @@ def hypothesis_from(root: Path, batch: Batch, name: str) -> Hypothesis:
     change = batch.read("parameters", Gate).change
     scenario = scenario_between(root / batch.file, change)
     refuse_moved_checkout(batch, scenario)
-    case = next(each for each in scenario.cases if each.name == name)
+    case = scenario.inputs_of[name][0]
     repository = Repository.holding(scenario.file)
     after = repository.copy_of(change.head) if change.head else repository.top
     tops = {"before": repository.copy_of(change.base), "after": after}
@@ -77,7 +78,10 @@ def _as_template(turns: list[Turn], side: str) -> tuple[str, str]:
 
 def _check_same_input(made: Scenario, gated: Scenario, case: Case) -> None:
     for new, old in ((BASELINE, PROPOSED), (PROPOSED, BASELINE)):
-        if made.request(new, made.cases[0]).turns != gated.request(old, case).turns:
+        if (
+            made.request(new, made.inputs_of[case.verdict_name][0]).turns
+            != gated.request(old, case).turns
+        ):
             raise gated.error(f"the messages of `{case.name}` cannot be copied. Do it by hand.")
 
 
@@ -104,7 +108,7 @@ class _Folder:
                 files[self.path / name], arm_keys["template"] = template, name
             text += f"\n[{table}]\n{toml_lines(arm_keys)}"
         case_keys = {
-            "name": case.name,
+            "name": case.verdict_name,
             "kind": "target",
             "prompt": case.prompt if own_text else None,
             "turns": case.turns if own_text and case.turns else None,
@@ -114,6 +118,13 @@ class _Folder:
             "artifact": case.artifact,
             "graders": [self._grader(grader) for grader in case.graders],
         }
+        if case.in_dataset:
+            rows = [
+                each.row.cells for each in scenario.cases if each.row and each.group == case.group
+            ]
+            files[self.path / "rows.jsonl"] = "".join(json.dumps(dict(row)) + "\n" for row in rows)
+            shared = {x: value for x, value in case.vars.items() if column_name(x) not in rows[0]}
+            case_keys |= {"dataset": "rows.jsonl", "vars": as_vars(shared) or None}
         text += f"\n[[case]]\n{toml_lines(case_keys)}"
         return files | {self.path / "scenario.toml": text.lstrip()}
 

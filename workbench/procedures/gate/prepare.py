@@ -60,8 +60,8 @@ def _read(file: Path, asked: Change, options: Options) -> tuple[Change, Scenario
         difference=prompt_difference(scenario, base, head),
     )
     setup = Gate(change).set_up(scenario, options)
-    if left_out := len(scenario.cases) - len(setup.design.cases):
-        change.notes.append(f"`--case` left out {left_out} of {len(scenario.cases)} cases.")
+    if left_out := len(setup.scenario.left_out):
+        change.notes.append(f"`--case` left out {left_out} of {len(scenario.inputs_of)} cases.")
     return change, None if setup.arms_are_identical else scenario
 
 

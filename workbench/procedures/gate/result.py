@@ -14,6 +14,7 @@ from workbench.procedures.gate.change import Change
 from workbench.procedures.result import Conclusion, Mark
 from workbench.procedures.sentences import STOPPED
 from workbench.store import runs
+from workbench.store.batch_runs import Run
 from workbench.store.database import Store
 from workbench.store.runs import Check
 
@@ -31,7 +32,7 @@ class GateResult(Comparison):
 
     def conclude(self) -> Conclusion:
         compared, objection = super().conclude(), self._rise_in_errors()
-        if objection:
+        if objection and not compared.objection:
             refused = Mark("none", "the change caused more errors than chance explains")
             marks = {n: refused if m.state == "pass" else m for n, m in compared.marks.items()}
             return Conclusion(Exit.worst([compared.exit, Exit.NO_ANSWER]), marks, objection)
@@ -114,6 +115,8 @@ def headline(files: Sequence[GatedFile]) -> str:
             said.append(f"Noise could explain {'that' if weak == len(worse) else weak}.")
         if unclear:
             said.append(f"{open_}.")
+    elif any(each.result and each.result.broad_drop for each in files):
+        said = ["This change made the tests worse as a whole."]
     elif unclear:
         said = [f"No test was shown to be worse, but {open_}."]
     else:
@@ -133,14 +136,25 @@ def _errors(cases: Sequence[CaseResult], arm: ArmName) -> Count:
 
 def _replies(store: Store, result: GateResult, case: CaseResult) -> dict[str, QuotedReply]:
     """The first reply that passed before the change, and the first that did not after it."""
-    found, (before, after) = {}, case.arms
+    before, after = case.arms
     failing = "no_signal" if case.decision.reason == "silent" else "fail"
-    for name, arm, outcome in (("passing", before, "pass"), ("failing", after, failing)):
-        for run in result.runs.series(case.design.input, arm):
-            if run.counts and (seen := run.observation(case.name)) and seen.outcome == outcome:
-                whole = runs.get(store, run.id)
-                grades = [each for each in runs.grades(store, run.id) if each.case == case.name]
-                fired = [check for check in grades[-1].checks if check.outcome != "pass"]
-                found[name] = QuotedReply(whole.reply, whole.cut, fired)
-                break
-    return found
+
+    def having(arm: ArmName, outcome: str) -> list[Run]:
+        series = result.runs.series(case.design.input, arm)
+        return [run for run in series if (x := run.observation(case.name)) and x.outcome == outcome]
+
+    passed, failed = having(before, "pass"), having(after, failing)
+    if case.design.rows:  # Replies to different rows would show nothing.
+        both = {run.place or 0 for run in passed} & {run.place or 0 for run in failed}
+        passed, failed = (
+            [run for run in x if run.place == min(both)] if both else x for x in (passed, failed)
+        )
+    quoted = {"passing": passed, "failing": failed}
+    return {name: _quoted(store, found[0], case) for name, found in quoted.items() if found}
+
+
+def _quoted(store: Store, run: Run, case: CaseResult) -> QuotedReply:
+    whole = runs.get(store, run.id)
+    grades = [each for each in runs.grades(store, run.id) if each.case == case.name]
+    fired = [check for check in grades[-1].checks if check.outcome != "pass"]
+    return QuotedReply(whole.reply, whole.cut, fired)

@@ -12,7 +12,7 @@ from workbench.investigation.plan import plan_order
 from workbench.investigation.start import RunFile
 from workbench.procedures.blame.answer import save_prompt
 from workbench.procedures.blame.procedure import Blame
-from workbench.procedures.blame.strategy import difference_of
+from workbench.procedures.blame.strategy import design_of_search, difference_of
 from workbench.procedures.gate.change import Commits
 from workbench.scenario.model import Scenario
 from workbench.scenario.writing import free_path
@@ -60,7 +60,7 @@ async def save(app: BaseApp) -> None:
 
 async def _chosen_case(app: BaseApp, scenario: Scenario) -> str | None:
     """Asks which case to search on, listing first those on which the arms were seen to differ."""
-    names = [case.name for case in scenario.cases]
+    names = list(scenario.inputs_of)
     if len(names) == 1:
         return names[0]
     decisions = app.shown.batch.result.decisions if app.shown.batch else {}
@@ -76,7 +76,7 @@ def _forecast(order: RunFile) -> list[Line]:
     scenario = setup.scenario
     if not (pieces := len(difference_of(scenario).pieces)):
         raise scenario.error("the arms do not differ, for their prompts are the same.")
-    plan, most = plan_order(order), most_runs(setup.design)
+    plan, most = plan_order(order), most_runs(design_of_search(setup.design))
     usual = plan.expected_usd * _USUAL_RUNS / Decimal(plan.expected_runs)
     worst = most * setup.resources.worst_run
     left, runs_left = plan.cap.left(plan.spent), plan.left_runs

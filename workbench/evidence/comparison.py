@@ -1,0 +1,61 @@
+"""Turns the answers of one or two gain tests into the verdict for a kind of case."""
+
+from workbench.evidence.design import Kind, Reason, Verdict
+from workbench.evidence.gain_tests import GainTest
+
+# After this many runs per arm with nothing to grade, or with a guard whose baseline has not
+# passed, more of the same is a waste of money.
+PATIENCE = 10
+
+
+class Comparison:
+    """The pass rates of two arms, pair by pair."""
+
+    def __init__(self, kind: Kind, up: GainTest, down: GainTest) -> None:
+        """`up` asks whether the proposed arm does better, and `down` whether the baseline does."""
+        self.kind, self.up, self.down = kind, up, down
+        self.tests = {"target": [up], "regression": [down], "compare": [up, down]}[kind]
+        self.pairs = self.baseline = self.proposed = 0
+        self._patience = min(PATIENCE, up.most_pairs)
+
+    @property
+    def soonest(self) -> int:
+        return min((test.soonest for test in self.tests if test.open), default=1)
+
+    @property
+    def likely(self) -> int:
+        return min((test.likely for test in self.tests if test.open), default=1)
+
+    @property
+    def open(self) -> bool:
+        gained = any(test.answer == "gain" for test in self.tests)
+        # A baseline that merely began badly must not be taken for one that never passes.
+        unproven = self.kind == "regression" and not self.baseline and self.pairs < self._patience
+        return not gained and (unproven or any(test.open for test in self.tests))
+
+    def add(self, baseline: bool, proposed: bool) -> None:
+        self.pairs += 1
+        self.baseline += int(baseline)
+        self.proposed += int(proposed)
+        if self.kind != "regression":
+            self.up.add(baseline, proposed)
+        if self.kind != "target":
+            self.down.add(proposed, baseline)
+
+    def verdict(self) -> tuple[Verdict, Reason | None]:
+        if self.up.answer == "gain":
+            return "better", None
+        if self.down.answer == "gain":
+            return "worse", None
+        ruled_out = all(test.answer == "no_gain" for test in self.tests)
+        if self.kind == "compare":
+            return "same" if ruled_out else "unclear", None
+        if self.kind == "regression":
+            if not self.baseline:
+                return "unclear", "guards_nothing"
+            return "held" if ruled_out else "unclear", None
+        if self.baseline == self.pairs:
+            return "not_reproduced", None
+        if ruled_out and self.proposed == self.pairs:
+            return "unclear", "rare_defect"
+        return "no_gain" if ruled_out else "unclear", None

@@ -1,0 +1,45 @@
+"""What the rule for a dataset will do, from how fast its bets' wealth grows on average."""
+
+import math
+from statistics import NormalDist
+
+from workbench.evidence.design import Design, Kind
+
+# With nothing to go by, the share of rows on which two runs of one prompt disagree.
+USUAL_DISAGREEMENT = 0.2
+_POWER = 0.8
+# The best bet is not known in advance, and learning it takes about this many more pairs.
+_LEARNING = 1.15
+
+
+def pairs_to_answer(design: Design, kind: Kind, change: float) -> float:
+    """About how many pairs a verdict takes, if the pass rate really changes by this much."""
+    effect = design.effect(kind)
+    if change > effect / 2:
+        pairs = math.log(1 / design.alpha_for(kind)) / _growth(change, change)[0]
+    else:
+        pairs = math.log(1 / design.beta_for(kind)) / _growth(effect - change, change)[0]
+    return min(_LEARNING * pairs, design.runs)
+
+
+def smallest_change(design: Design, kind: Kind, pairs: int) -> float | None:
+    """The least change that so many pairs find 80% of the time. It is never below the effect."""
+    goal, sure = math.log(1 / design.alpha_for(kind)), NormalDist().inv_cdf(_POWER)
+    useful = pairs / _LEARNING
+    for points in range(math.ceil(design.effect(kind) * 100 - 1e-9), 101):
+        growth, spread = _growth(points / 100, points / 100)
+        if useful * growth - sure * spread * math.sqrt(useful) >= goal:
+            return points / 100
+    return None
+
+
+def _growth(edge: float, change: float) -> tuple[float, float]:
+    """The mean and the standard deviation of what a pair adds to the logarithm of the wealth.
+
+    `edge` is how far the true change lies from the one that is bet against.
+    """
+    differing = abs(change) + USUAL_DISAGREEMENT * (1 - abs(change))
+    variance = differing - change**2
+    bet = min(edge / (variance + edge**2), 0.8)
+    growth = math.log1p(bet * edge) - (bet / (1 + bet * edge)) ** 2 * variance / 2
+    return growth, bet / (1 + bet * edge) * math.sqrt(variance)

@@ -1,0 +1,142 @@
+"""What the sequential rules for two arms share: the tests that each pair of runs feeds."""
+
+from abc import abstractmethod
+from dataclasses import replace
+
+from workbench.evidence import retests
+from workbench.evidence.betting import Bettor
+from workbench.evidence.comparison import PATIENCE, Comparison
+from workbench.evidence.design import (
+    CaseDesign,
+    Contrast,
+    Decision,
+    Design,
+    Observation,
+    Observed,
+    Reason,
+    StoppingRule,
+    Verdict,
+)
+from workbench.evidence.dropped import FOR_PROPOSED, Drops, is_outage
+from workbench.evidence.gain_tests import GainTest
+
+
+class TwoArms(StoppingRule):
+    """Walks one case's pairs of runs in order, and stops at its verdict."""
+
+    def __init__(self, design: Design, case: CaseDesign, arms: Contrast) -> None:
+        self._design, self._case, self._arms = design, case, arms
+        self._retest = None if case.carried is None else retests.bettor_for_gain(design, case)
+        self._rates = Comparison(case.kind, self._test(self._retest), self._test())
+        # These take every dropped run as a failure. The first checks that a change was ruled
+        # out, and the others that one was shown.
+        self._strict = Comparison(case.kind, self._test(), self._test())
+        self._leads: dict[Verdict, Bettor] = {"better": self._bettor(), "worse": self._bettor()}
+        self._silence, self._errors = self._test(), self._test()
+        self._drops = Drops()
+        self._seen = self._skipped = 0
+        self._ending: tuple[Verdict, Reason | None] | None = None
+
+    @abstractmethod
+    def _test(self, retest: Bettor | None = None) -> GainTest:
+        """A new test at the case's error rates."""
+
+    @abstractmethod
+    def _rate(self, baseline: Observation, proposed: Observation) -> None:
+        """Adds what it can of this pair to `_rates`, which takes only graded runs."""
+
+    @property
+    @abstractmethod
+    def _pairs_left(self) -> int:
+        """The most further pairs that the case may have."""
+
+    def decide(self, observed: Observed) -> Decision:
+        baseline, proposed = (observed[arm] for arm in self._arms)
+        for place in range(self._seen + self._skipped, min(len(baseline), len(proposed))):
+            if self._ending:
+                break
+            self._add(baseline[place], proposed[place])
+            self._ending = self._end()
+        return self._decision()
+
+    def _decision(self) -> Decision:
+        rates, arms = self._rates, self._arms
+        decision = Decision(
+            counts={
+                arms.baseline: (rates.baseline, rates.pairs),
+                arms.proposed: (rates.proposed, rates.pairs),
+            },
+            seen=self._seen,
+            skipped=self._skipped,
+            wealth=retests.own_wealth(self._case, self._retest),
+        )
+        if self._ending:
+            return replace(decision, verdict=self._ending[0], reason=self._ending[1])
+        room = self._pairs_left
+        if rates.open:
+            room = min(room, self._design.runs - rates.pairs)
+        return replace(decision, soonest=rates.soonest, likely=rates.likely, room=room)
+
+    def _bettor(self) -> Bettor:
+        kind = self._case.kind
+        return Bettor(1 / self._design.alpha_for(kind), self._design.effect(kind))
+
+    def _add(self, baseline: Observation, proposed: Observation) -> None:
+        if is_outage(baseline, proposed):
+            self._skipped += 1
+            return
+        self._rate(baseline, proposed)
+        self._seen += 1
+        self._drops.add(baseline, proposed)
+        self._silence.add(baseline.outcome == "no_signal", proposed.outcome == "no_signal")
+        self._errors.add(baseline.outcome == "error", proposed.outcome == "error")
+        if self._strict.open and not (baseline.dropped and proposed.dropped):
+            self._strict.add(baseline.outcome == "pass", proposed.outcome == "pass")
+        lead = int(proposed.outcome == "pass") - int(baseline.outcome == "pass")
+        self._leads["better"].add(lead)
+        self._leads["worse"].add(-lead)
+
+    def _end(self) -> tuple[Verdict, Reason | None] | None:
+        """The verdict and its reason, or None if the case must go on."""
+        if self._silence.answer == "gain":
+            return "worse", "silent"
+        out_of_pairs = not self._pairs_left
+        if self._rates.open:
+            rising = self._silence.leans_to_gain or self._errors.leans_to_gain
+            nothing_graded = self._seen >= PATIENCE and not self._rates.pairs and not rising
+            if not (out_of_pairs or nothing_graded):
+                return None
+            if 2 * self._rates.pairs <= self._seen + self._skipped:
+                return "unclear", "few_graded"
+        verdict, reason = self._rates.verdict()
+        if verdict == "unclear" and self._retest and not reason:
+            return verdict, "retest"
+        if verdict in FOR_PROPOSED and self._only_proposed_breaks():
+            long_enough = self._errors.answer == "gain" and self._seen >= 2 * PATIENCE
+            return ("unclear", "errors") if long_enough or out_of_pairs else None
+        if self._stands(verdict, out_of_pairs):
+            return verdict, reason
+        may_yet_stand = verdict in self._leads or self._strict.open or self._drops.in_both_arms
+        may_yet_fall = self._silence.leans_to_gain
+        return (
+            None if (may_yet_stand or may_yet_fall) and not out_of_pairs else ("unclear", "dropped")
+        )
+
+    def _stands(self, verdict: Verdict, out_of_pairs: bool) -> bool:
+        """Whether the verdict of the graded runs holds with the dropped ones as failures."""
+        drops = self._drops
+        if verdict in FOR_PROPOSED and self._silence.leans_to_gain:
+            return False
+        if verdict == "better":
+            return not drops.proposed or self._leads[verdict].won
+        if not drops.could_explain(verdict):
+            return True
+        if verdict == "worse":
+            return self._leads[verdict].won
+        agrees = not self._strict.open and self._strict.verdict()[0] == verdict
+        return agrees or (out_of_pairs and drops.alike)
+
+    def _only_proposed_breaks(self) -> bool:
+        """Whether its errors have risen, or may yet be shown to, with no sign of an outage."""
+        rising = self._errors.answer == "gain" or self._errors.leans_to_gain
+        return rising and not self._drops.baseline

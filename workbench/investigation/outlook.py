@@ -1,0 +1,192 @@
+"""How many runs a batch's verdicts will take, and the smallest changes that it can find."""
+
+from dataclasses import dataclass, replace
+
+from workbench.engine.setup import Setup
+from workbench.evidence import dataset_forecast, forecast, verdicts
+from workbench.evidence.design import CaseDesign, Design, Kind
+from workbench.evidence.figures import clean_runs_needed, fisher_p, rate_ruled_out
+from workbench.procedures.lanes import SPARE
+from workbench.store import history
+from workbench.store.database import Store
+
+# With no past runs: a regression case usually passes, and a target is as hard as it can be.
+_USUAL_GUARD_RATE = 0.95
+_DROPS = (0.3, 0.5, 0.7)
+
+
+@dataclass(frozen=True)
+class _Rates:
+    baseline: float
+    proposed: float
+    measured: bool
+
+
+@dataclass(frozen=True)
+class Reach:
+    """The smallest effect that cases of one kind can find."""
+
+    kind: Kind
+    effect: float | None
+    baseline: float | None  # The pass rate, as estimated from past runs.
+
+
+@dataclass(frozen=True)
+class DropTrade:
+    """On an unchanged prompt: the runs that a `max_drop` takes, and the chance that all hold."""
+
+    max_drop: float
+    runs: float
+    all_held: float
+
+
+@dataclass(frozen=True)
+class DatasetReach:
+    """The smallest effect that a dataset can find, in its first pass and in all of them."""
+
+    case: CaseDesign
+    in_one_pass: float | None
+    in_all_passes: float | None
+
+
+class Outlook:
+    def __init__(self, store: Store, setup: Setup) -> None:
+        self._store, self._design, self._slots = store, setup.design, setup.resources.slots
+        self._concurrency = setup.specification.concurrency
+        self._judged = [case for case in setup.design.cases if setup.design.has_verdict(case)]
+        self._datasets = [case for case in self._judged if case.rows and setup.design.contrast]
+        self._cases = [case for case in self._judged if case not in self._datasets]
+        self._rates = {case.name: self._rates_of(case) for case in self._cases}
+        self._sequential = not setup.design.fixed_size
+
+    def most_runs(self) -> dict[str, int]:
+        """Per arm, for each input."""
+        design = self._design
+        if design.contrast or not self._sequential:
+            return design.runs_by_input
+        most = dict.fromkeys(design.runs_by_input, 0)
+        for case in self._judged:
+            most[case.input] = max(most[case.input], _runs_of_one_arm(design.for_case(case)))
+        return most
+
+    def expected_runs(self) -> dict[str, float]:
+        """Per arm, for each input. Cases that share one take as long as the slowest."""
+        most = self.most_runs()
+        if not self._sequential:
+            return dict(most)
+        expected = dict.fromkeys(most, 0.0)
+        for case in self._judged:
+            runs = self._expected_on_rows(case) if case in self._datasets else self._expected(case)
+            expected[case.input] = max(expected[case.input], min(runs, most[case.input]))
+        return expected
+
+    def fewest_runs(self) -> int:
+        """Over all arms, for any verdict at all."""
+        design = self._design
+        if not self._sequential:
+            return sum(self.most_runs().values()) * len(design.arms)
+        soonest = [runs for x in self._alike() for runs in forecast.fewest_runs(*x) if runs]
+        soonest += [self._soonest(case) for case in self._datasets]
+        return min(soonest, default=design.runs) * len(design.arms)
+
+    def reach(self) -> list[Reach]:
+        return [self._reach(design, kind, cases) for (design, kind), cases in self._alike().items()]
+
+    def reach_of_datasets(self) -> list[DatasetReach]:
+        reach = []
+        for case in self._datasets:
+            design = self._design.for_case(case)
+            once, in_all = (
+                dataset_forecast.smallest_change(design, case.kind, pairs)
+                for pairs in (case.rows or 0, design.runs)
+            )
+            reach.append(DatasetReach(case, once, in_all))
+        return reach
+
+    def drop_trade(self) -> list[DropTrade]:
+        """What other values of `max_drop` would cost on an unchanged prompt."""
+        guards = [case for case in self._cases if case.kind == "regression" and not case.effect]
+        if not (guards and self._sequential) or self._design.runs > 60:
+            return []
+        trades = []
+        for drop in sorted({*_DROPS, self._design.max_drop}):
+            design = replace(self._design, max_drop=drop)
+            held, runs = 1.0, dict.fromkeys((case.input for case in guards), 0.0)
+            for case in guards:
+                rate = self._rates[case.name].baseline
+                unchanged = forecast.forecast(design, "regression", rate, rate)
+                held *= unchanged.no_gain
+                runs[case.input] = max(runs[case.input], 2 * unchanged.runs)
+            trades.append(DropTrade(drop, sum(runs.values()), held))
+        return trades
+
+    def too_few_runs(self) -> list[str]:
+        """A warning for each kind of case that `runs` leaves no room to answer."""
+        design, found = self._design, []
+        too_few = f"`runs = {design.runs}` is too few"
+        if self._sequential or not design.contrast:
+            for own, kind in self._alike():
+                show, rule_out = forecast.fewest_runs(own, kind)
+                if not (show and rule_out):
+                    lacks = "rule a change out" if show else "reach any verdict"
+                    lacks = "show a change" if rule_out else lacks
+                    found.append(f"{too_few} for a {kind} case to {lacks}. Raise it.")
+        elif self._cases and fisher_p((0, design.runs), (design.runs, design.runs)) > design.alpha:
+            found.append(f"{too_few}: noise could explain any verdict. Raise it.")
+        for case in self._datasets:
+            own = design.for_case(case)
+            if dataset_forecast.pairs_to_answer(own, case.kind, 0) >= own.runs:
+                found.append(
+                    f"The {own.runs:,} pairs of runs that `{case.name}` can have will probably not "
+                    f"rule out a change of {own.effect(case.kind):g}. Add rows, or raise `runs`."
+                )
+        return found
+
+    def _alike(self) -> dict[tuple[Design, Kind], list[CaseDesign]]:
+        """The cases that are not compared by row, gathered by the rule that they follow."""
+        alike: dict[tuple[float | None, int, Kind], list[CaseDesign]] = {}
+        for case in self._cases:
+            alike.setdefault((case.effect, self._design.runs_for(case), case.kind), []).append(case)
+        return {(self._design.for_case(x[0]), x[0].kind): x for x in alike.values()}
+
+    def _rates_of(self, case: CaseDesign) -> _Rates:
+        slots = [self._slots[case.input, arm] for arm in self._design.arms]
+        counts = [history.passes(self._store, slot.digest, case.graders) for slot in slots]
+        # Half a pass and half a failure keep a few runs from claiming certainty.
+        seen = [(passes + 0.5) / (graded + 1) if graded else None for passes, graded in counts]
+        effect = self._design.for_case(case).min_effect
+        usual = _USUAL_GUARD_RATE if case.kind == "regression" else 0.5 - effect / 2
+        baseline = seen[0] or (1 - effect / 2 if len(seen) == 1 else usual)
+        hoped = baseline if case.kind == "regression" else min(baseline + effect, 1)
+        return _Rates(baseline, seen[-1] or hoped, seen[0] is not None)
+
+    def _expected(self, case: CaseDesign) -> float:
+        design, rates = self._design.for_case(case), self._rates[case.name]
+        # Runs in flight at a verdict are paid for too.
+        in_flight = min((self._concurrency - 1) / len(self._slots) / 2, SPARE)
+        return forecast.expected_runs(design, case.kind, rates.baseline, rates.proposed) + in_flight
+
+    def _expected_on_rows(self, case: CaseDesign) -> float:
+        """The slower of no change at all and, unless it is a regression case, a clear gain."""
+        design = self._design.for_case(case)
+        change = 0 if case.kind == "regression" else min(2 * design.min_effect, 1)
+        slower = max(dataset_forecast.pairs_to_answer(design, case.kind, x) for x in (0, change))
+        return slower + (self._concurrency - 1) / 4
+
+    def _soonest(self, case: CaseDesign) -> int:
+        no_runs = dict.fromkeys(self._design.arms, ())
+        return verdicts.decide(self._design, case, no_runs).soonest
+
+    def _reach(self, design: Design, kind: Kind, cases: list[CaseDesign]) -> Reach:
+        known = [rates.baseline for case in cases if (rates := self._rates[case.name]).measured]
+        baseline = sum(known) / len(known) if known else None
+        if not design.contrast:
+            runs = _runs_of_one_arm(design) if self._sequential else design.runs
+            return Reach(kind, rate_ruled_out(runs, design.alpha), None)
+        if self._sequential:
+            return Reach(kind, forecast.smallest_effect(design, kind, baseline), baseline)
+        return Reach(kind, forecast.smallest_significant(design.runs, design.alpha), None)
+
+
+def _runs_of_one_arm(design: Design) -> int:
+    return min(design.runs, clean_runs_needed(design.min_effect, design.alpha))

@@ -1,0 +1,180 @@
+"""A lane is the runs of one input in every arm, and the decisions of the cases that share them."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from workbench.engine.resources import Slot
+from workbench.engine.setup import Setup
+from workbench.evidence import verdicts
+from workbench.evidence.design import ArmName, CaseDesign, Decision, Observation
+from workbench.evidence.order import RowOrder
+from workbench.store.batch_runs import BatchRuns, Run
+
+# Runs per arm that may be started beyond those that a verdict is sure to need. More would be
+# faster, but each one that is still running at the verdict is paid for and unused.
+SPARE = 1
+# In multiples of `runs`: the most runs per arm and input that one command starts, outages included.
+_MOST_TRIES = 3
+
+
+class Lane(ABC):
+    def __init__(self, setup: Setup, runs: BatchRuns, cases: Sequence[CaseDesign]) -> None:
+        self._setup, self._design, self._runs = setup, setup.design, runs
+        self.input, self.cases = cases[0].input, cases
+        self.judged = [case for case in cases if setup.design.has_verdict(case)]
+        self.decisions = {case.name: Decision() for case in cases}
+        self.most_runs = setup.design.runs_by_input[self.input]  # Per arm.
+        # The pairs that this input owes to the verdict on each `cases_file` that it is a row of.
+        self.pairs_owed: dict[str, int] = {}
+
+    @abstractmethod
+    def take_in(self, changed: Sequence[Run]) -> None:
+        """Brings the decisions up to date with these new or changed runs."""
+
+    @abstractmethod
+    def wanted(self) -> list[Slot]:
+        """What to start next: a pair of runs, the missing half of one, or nothing for now."""
+
+    @abstractmethod
+    def started(self, slot: Slot) -> None: ...
+
+    @abstractmethod
+    def not_started(self) -> int:
+        """How many of a fixed number of runs are still to be started, in all arms."""
+
+    @abstractmethod
+    def late_runs(self) -> int:
+        """How many graded runs came after the last that a verdict looked at."""
+
+    @property
+    def open_decisions(self) -> list[Decision]:
+        return [each for case in self.judged if not (each := self.decisions[case.name]).verdict]
+
+    def runs_left(self) -> tuple[int, int]:
+        """The fewest and the most further runs, in all arms."""
+        if self._design.fixed_size:
+            return self.not_started(), self.not_started()
+        arms, waiting = len(self._design.arms), self.open_decisions
+        fewest = max((decision.soonest for decision in waiting), default=0)
+        return arms * fewest, arms * max((decision.room for decision in waiting), default=0)
+
+    @property
+    def _looked_at(self) -> int:
+        return max(each.seen + each.skipped for each in self.decisions.values())
+
+    @property
+    def _pairs_wanted(self) -> int:
+        """How far the runs of each arm should have got by now."""
+        if self._design.fixed_size:
+            return self.most_runs
+        reach = (x.seen + x.skipped + min(x.likely + SPARE, x.room) for x in self.open_decisions)
+        return max([0, *reach, *self.pairs_owed.values()])
+
+
+class InputLane(Lane):
+    """One input, run again and again."""
+
+    def __init__(self, setup: Setup, runs: BatchRuns, cases: Sequence[CaseDesign]) -> None:
+        super().__init__(setup, runs, cases)
+        # By arm: the runs that count, and the errors that `resume` has replaced.
+        self._started: Counter[ArmName] = Counter()
+        self._retried: Counter[ArmName] = Counter()
+        for arm in self._design.arms:
+            for run in (run for run in runs.series(self.input, arm) if run.is_evidence):
+                (self._started if run.counts else self._retried)[arm] += 1
+
+    def take_in(self, changed: Sequence[Run]) -> None:
+        design = self._design
+        self._started.subtract(run.arm for run in changed if run.state == "lost")
+        started = min(self._started[arm] for arm in design.arms)
+        for case in self.judged:
+            if not design.fixed_size or started >= design.runs_for(case):
+                observed = {arm: self._runs.observed(case, arm) for arm in design.arms}
+                self.decisions[case.name] = verdicts.decide(design, case, observed)
+
+    def wanted(self) -> list[Slot]:
+        design, places = self._design, self._started.copy()
+        if not design.fixed_size:
+            places += self._retried  # The stopping rule is shown these too.
+        behind = min(places[arm] for arm in design.arms)
+        arms = [arm for arm in design.arms if places[arm] == behind]
+        worn_out = self._started[arms[0]] >= _MOST_TRIES * self.most_runs
+        if worn_out or behind >= self._pairs_wanted:
+            return []
+        return [self._setup.resources.slots[self.input, arm] for arm in arms]
+
+    def started(self, slot: Slot) -> None:
+        self._started[slot.arm] += 1
+
+    def not_started(self) -> int:
+        return sum(max(self.most_runs - self._started[arm], 0) for arm in self._design.arms)
+
+    def late_runs(self) -> int:
+        late = 0
+        for arm in self._design.arms:
+            shown = [run for run in self._runs.series(self.input, arm) if run.is_evidence]
+            unseen = shown[max([self._looked_at, *self.pairs_owed.values()]) :]
+            late += sum(run.state == "graded" and not run.reused for run in unseen)
+        return late
+
+
+class DatasetLane(Lane):
+    """A dataset. The runs at one place in its order are on the same row, and make a pair."""
+
+    def __init__(self, setup: Setup, runs: BatchRuns, cases: Sequence[CaseDesign]) -> None:
+        super().__init__(setup, runs, cases)
+        design = self._design
+        self._order = RowOrder(design.seed, cases[0].rows or 1)
+        self._rules = {case.name: verdicts.rule_for(design, case) for case in self.judged}
+        self._observed: dict[str, dict[ArmName, list[Observation]]] = {
+            case.name: {arm: [] for arm in design.arms} for case in self.judged
+        }
+        self._placed: dict[tuple[int, ArmName], Run] = {}
+        for arm in design.arms:
+            self._place(runs.series(self.input, arm))
+        self._next_place = max((place + 1 for place, _ in self._placed), default=0)
+        self._missing = {
+            (place, arm) for place in range(self._next_place) for arm in design.arms
+        } - self._placed.keys()
+
+    def take_in(self, changed: Sequence[Run]) -> None:
+        self._place(changed)
+        self._missing |= {(run.place or 0, run.arm) for run in changed if run.state == "lost"}
+        for name, rule in self._rules.items():
+            for arm, observed in self._observed[name].items():
+                while (run := self._placed.get((len(observed), arm))) and (
+                    observation := run.observation(name)
+                ):
+                    observed.append(observation)
+            self.decisions[name] = rule.decide(self._observed[name])
+
+    def wanted(self) -> list[Slot]:
+        reach = self._pairs_wanted
+        if not self._missing and self._next_place < reach:
+            self._missing = {(self._next_place, arm) for arm in self._design.arms}
+            self._next_place += 1
+        place = min((place for place, _ in self._missing), default=reach)
+        if place >= reach:
+            return []
+        rows, row = self._setup.resources.row_slots, self._order.row_at(place)
+        arms = [arm for arm in self._design.arms if (place, arm) in self._missing]
+        return [replace(rows[self.input, arm][row], place=place) for arm in arms]
+
+    def started(self, slot: Slot) -> None:
+        self._missing.discard((slot.place or 0, slot.arm))
+
+    def not_started(self) -> int:
+        fresh = max(self.most_runs - self._next_place, 0)
+        return len(self._missing) + fresh * len(self._design.arms)
+
+    def late_runs(self) -> int:
+        seen = self._looked_at
+        return sum(at >= seen and run.state == "graded" for (at, _), run in self._placed.items())
+
+    def _place(self, runs: Sequence[Run]) -> None:
+        """Notes which run stands at each place. Only a measurement runs a retried error again."""
+        for run in runs:
+            if run.counts if self._design.fixed_size else run.is_evidence:
+                self._placed[run.place or 0, run.arm] = run

@@ -1,0 +1,173 @@
+"""Where a dataset passes and fails: each row's runs, and the rows added up by column and answer."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from math import comb
+
+from workbench.common.text import one_line
+from workbench.evidence.design import ArmName, Outcome
+from workbench.evidence.figures import Count
+from workbench.procedures.cases import CaseResult
+from workbench.procedures.result import BatchResult
+from workbench.store import input_rows
+from workbench.store.batch_runs import Run
+from workbench.store.database import Store
+from workbench.store.input_rows import InputRow
+
+# A column with more values than this, or with hardly any repeated, is an input and not a category.
+_MOST_VALUES = 50
+NO_ANSWER = "(none)"
+
+
+@dataclass
+class RowResult:
+    """One row, and how each arm did on it."""
+
+    row: InputRow
+    runs: dict[ArmName, list[tuple[Run, Outcome]]]  # In starting order.
+    net: int = 0  # The proposed arm's extra passes, over the pairs that the verdict rests on.
+
+    def count(self, arm: ArmName) -> Count:
+        outcomes = [outcome for _, outcome in self.runs[arm]]
+        return outcomes.count("pass"), outcomes.count("pass") + outcomes.count("fail")
+
+    def flickers(self, arm: ArmName) -> bool:
+        """Whether the same request both passed and failed."""
+        passes, graded = self.count(arm)
+        return 0 < passes < graded
+
+    def example(self, arm: ArmName, outcome: Outcome) -> Run | None:
+        """Its first run with that outcome, or else its first."""
+        runs = sorted(self.runs[arm], key=lambda each: each[1] != outcome)
+        return runs[0][0] if runs else None
+
+
+@dataclass(frozen=True)
+class Slice:
+    """The rows that have one value in a column."""
+
+    value: str
+    rows: int
+    counts: dict[ArmName, Count]
+
+
+@dataclass(frozen=True)
+class RowResults:
+    """The rows of a dataset or a `cases_file` that have been run."""
+
+    arms: tuple[ArmName, ...]
+    rows: list[RowResult] = field(default_factory=list)
+
+    @property
+    def worsened(self) -> list[RowResult]:
+        """The worst first."""
+        return sorted((each for each in self.rows if each.net < 0), key=lambda each: each.net)
+
+    @property
+    def improved(self) -> list[RowResult]:
+        return sorted((each for each in self.rows if each.net > 0), key=lambda each: -each.net)
+
+    def failing(self, arm: ArmName) -> list[RowResult]:
+        return [each for each in self.rows if (n := each.count(arm))[0] < n[1]]
+
+    def flickering(self, arm: ArmName) -> list[RowResult]:
+        return [each for each in self.rows if each.flickers(arm)]
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(column for each in self.rows for column in each.row.cells))
+
+    @property
+    def categories(self) -> list[str]:
+        """The columns that sort the rows into a few kinds, and so are worth a table unasked."""
+        most = min(_MOST_VALUES, len(self.rows) // 2)
+        return [
+            column
+            for column in self.columns
+            if 1 < len({value_in(each.row, column) for each in self.rows}) <= most
+        ]
+
+    def by_column(self, column: str) -> list[Slice]:
+        """A slice for each value, the one where the last arm does worst first."""
+        having: dict[str, list[RowResult]] = defaultdict(list)
+        for each in self.rows:
+            having[value_in(each.row, column)].append(each)
+        slices = [
+            Slice(value, len(rows), {arm: _sum(x.count(arm) for x in rows) for arm in self.arms})
+            for value, rows in having.items()
+        ]
+        return sorted(slices, key=lambda x: (_share(x.counts[self.arms[-1]]), -x.rows, x.value))
+
+    def all_pass(self, arm: ArmName) -> dict[int, float]:
+        """For each k that most rows have that many runs for: the chance that k tries all pass."""
+        counts, chances = [each.count(arm) for each in self.rows], {}
+        for tries in range(1, max((graded for _, graded in counts), default=0) + 1):
+            enough = [(passes, graded) for passes, graded in counts if graded >= tries]
+            if 2 * len(enough) >= len(counts):
+                each_row = (comb(passes, tries) / comb(graded, tries) for passes, graded in enough)
+                chances[tries] = sum(each_row) / len(enough)
+        return chances
+
+
+def value_in(row: InputRow, column: str) -> str:
+    return row.cells.get(column, "").strip()
+
+
+def read_rows(store: Store, result: BatchResult, case: CaseResult) -> RowResults:
+    """The rows of a dataset, or of a `cases_file` whose total this is."""
+    arms = result.batch.design.arms
+    members = [x for x in result.cases if x.design.group == case.name] if case.is_total else [case]
+    stored = {(row.case, row.number): row for row in input_rows.of_batch(store, result.batch.id)}
+    found: dict[tuple[str, int], RowResult] = {}
+    for member in members:
+        for arm in arms:
+            for run in result.runs.series(member.design.input, arm):
+                key, seen = (member.name, run.row or 0), run.observation(member.name)
+                if run.counts and seen and key in stored:
+                    if key not in found:
+                        found[key] = RowResult(stored[key], {each: [] for each in arms})
+                    found[key].runs[arm].append((run, seen.outcome))
+    if len(arms) > 1:
+        looked_at = case.decision.seen + case.decision.skipped
+        for each in found.values():
+            before, after = each.runs.values()
+            each.net = _net(before, after, None if case.is_total else looked_at)
+    return RowResults(arms, [found[key] for key in sorted(found)])
+
+
+def answers_given(store: Store, rows: RowResults, arm: ArmName) -> dict[str, Counter[str]]:
+    """For each expected answer, how often each answer was given. Empty without `equals`."""
+    table: dict[str, Counter[str]] = defaultdict(Counter)
+    # A wrong answer that is another row's right one goes under that, whatever its letter case.
+    spellings = {x.row.expected.casefold(): x.row.expected for x in rows.rows if x.row.expected}
+    for each in rows.rows:
+        if not (expected := each.row.expected):
+            continue
+        for run in (run for run, outcome in each.runs[arm] if outcome in ("pass", "fail")):
+            given = input_rows.answer_given(store, run.id, each.row.case) or NO_ANSWER
+            if given.casefold() != expected.casefold():
+                given = spellings.get(given.casefold()) or one_line(given, 60)
+            table[expected][given] += 1
+    return dict(sorted(table.items()))
+
+
+def _net(
+    before: Sequence[tuple[Run, Outcome]], after: Sequence[tuple[Run, Outcome]], places: int | None
+) -> int:
+    """The proposed arm's extra passes, over the graded pairs among the first so many places."""
+    if places is None:
+        pairs = [(old, new) for (_, old), (_, new) in zip(before, after, strict=False)]
+    else:
+        olds = {run.place: outcome for run, outcome in before if (run.place or 0) < places}
+        pairs = [(olds[run.place], outcome) for run, outcome in after if run.place in olds]
+    return pairs.count(("fail", "pass")) - pairs.count(("pass", "fail"))
+
+
+def _sum(counts: Iterable[Count]) -> Count:
+    passes, graded = zip(*counts, strict=True)
+    return sum(passes), sum(graded)
+
+
+def _share(counted: Count) -> float:
+    return counted[0] / counted[1] if counted[1] else 1.0

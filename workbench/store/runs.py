@@ -40,6 +40,11 @@ class Check:
     # For `equals`: the start of the answer that it was given, spelt as expected if that was right.
     given: str | None = None
 
+    @property
+    def earned(self) -> float:
+        """Its score from 0 to 1: a judge's own, or else 1 for a pass and 0 for a failure."""
+        return float(self.outcome == "pass") if self.judged is None else self.judged
+
 
 @dataclass(frozen=True)
 class Grade:
@@ -57,6 +62,11 @@ class Grade:
         failed = [check for check in self.checks if check.outcome == self.outcome == "fail"]
         lines = [f"{check.grader}: {line}" for check in failed for line in check.lines]
         return list(dict.fromkeys([check.grader for check in failed] + lines))
+
+    @property
+    def mean_score(self) -> float:
+        """What `metric = "score"` measures."""
+        return sum(check.earned for check in self.checks) / len(self.checks)
 
     @property
     def scores(self) -> tuple[float, float | None]:

@@ -135,16 +135,12 @@ def _write(record: Record, examples: list[Example]) -> None:
 
 def _judges(setup: Setup) -> Iterator[tuple[Grader, Case, Arm, Record, str | None]]:
     """Each with its record, and what is wrong if an earlier judge needs that file for itself."""
-    clash = (
-        "shares its rubric with a judge that has other settings or examples, and a rubric has one "
-        "record. Give it its own copy of the rubric"
-    )
     first: dict[Path, Record] = {}
     for grader, case, arm in graders_in_use(setup):
         if grader.spec.asks_model:
             record = Record(grader.spec, case.values(arm.settings))
             alike = first.setdefault(record.file, record).basis == record.basis
-            yield grader, case, arm, record, None if alike else clash
+            yield grader, case, arm, record, None if alike else record.clash
 
 
 def _never_asks(*_: object) -> NoReturn:

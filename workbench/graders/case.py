@@ -58,9 +58,10 @@ async def check_all(
     checks = []
     for grader in graders:
         if output.text.strip() or (grader.reads_folder and not grader.spec.narrows):
-            checks.append(await check(grader, replace(output, stderr=stderr_of(grader.spec.label))))
+            made = await check(grader, replace(output, stderr=stderr_of(grader.spec.label)))
         else:
-            checks.append(Check(grader.spec.label, "no_signal", absent))
+            made = Check(grader.spec.label, "no_signal", absent)
+        checks.append(replace(made, weight=grader.spec.weight))
     return checks
 
 

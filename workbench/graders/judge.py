@@ -2,26 +2,20 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
-from pathlib import Path
-from typing import Annotated, Any, Self
-
-from pydantic import Field, model_validator
+from typing import Any
 
 from workbench.common.errors import SetupError
-from workbench.common.text import one_line, read_text, shown
-from workbench.evidence.design import Outcome
+from workbench.common.text import one_line, shown
 from workbench.graders.base import Grader, Output
 from workbench.graders.json_text import NotJson, last_container, parse
+from workbench.graders.judge_spec import JudgeSpec
 from workbench.runners import make_runner
 from workbench.runners.base import Reply, RunError, Runner
 from workbench.runners.prices import DEFAULT_MAX_TOKENS
-from workbench.scenario import fields
-from workbench.scenario.graders import GraderSpec
 from workbench.scenario.model import Request, Turn, digest
-from workbench.scenario.runner_table import runner_class
-from workbench.scenario.settings import ModelSettings, TokenKeys, judge_settings, settings_model
+from workbench.scenario.settings import TokenKeys, judge_settings
 from workbench.scenario.templates import fill
 from workbench.store.runs import Check
 
@@ -38,6 +32,10 @@ Reply with one JSON object and nothing after it:
 {{"reason": "one or two sentences", {answer}}}"""
 _VERDICT = '"verdict": "pass" or "fail"'
 _SCORE = '"score": a whole number from 1 (worst) to 5 (best)'
+_EACH = '"criteria": {"1": "pass" or "fail", and so on for every number}'
+_CRITERIA = "Judge each of these criteria by itself. Say pass if the output meets it."
+# Added weights can miss a threshold by a rounding error.
+_DIGITS = 9
 # For estimating a reply's size, with a margin: prose takes about four bytes a token.
 _BYTES_PER_TOKEN = 6
 _KEPT_CHARS = 100_000
@@ -47,61 +45,14 @@ class Unreadable(Exception):
     """The judge's reply is no verdict. The message says why, in a phrase."""
 
 
-class JudgeSpec(GraderSpec, ModelSettings):
-    selected_by = ("judge",)
-    asks_model = True
+@dataclass(frozen=True)
+class _Ruling:
+    """What the judge's answer comes to."""
 
-    judge: fields.File
-    threshold: Annotated[int, Field(ge=2, le=5)] | None = None
-    min_accuracy: Annotated[fields.Number, Field(ge=0.9, le=1)] = 0.9
-    timeout_s: fields.Seconds = 120.0
-
-    @property
-    def examples_folder(self) -> Path:
-        """Where its examples lie when the scenario lists none."""
-        return self.judge.with_suffix(".fixtures")
-
-    @property
-    def record_file(self) -> Path:
-        return self.judge.with_name(f"{self.judge.name}.calibration.json")
-
-    @cached_property
-    def rubric(self) -> str:
-        return read_text(self.judge).strip()
-
-    @property
-    def templates(self) -> list[str]:
-        return [*super().templates, self.rubric]
-
-    @property
-    def files_read(self) -> list[Path]:
-        return [self.judge]
-
-    @property
-    def files_beside(self) -> list[Path]:
-        return [self.examples_folder, self.record_file]
-
-    @property
-    def key_variables(self) -> list[str]:
-        return [self.api_key_env] if self.api_key_env else []
-
-    @property
-    def examples(self) -> dict[Outcome, list[Path]]:
-        return {
-            outcome: listed or sorted((self.examples_folder / outcome).glob("*.md"))
-            for outcome, listed in super().examples.items()
-        }
-
-    @model_validator(mode="after")
-    def _has_a_model(self) -> Self:
-        if not self.model:
-            raise ValueError("a judge takes no setting from the arms. Give it its own `model`")
-        if not runner_class(self.runner).can_judge:
-            raise ValueError("a judge is a model. To grade with a program, use a `command` grader")
-        given = self.model_fields_set & ModelSettings.model_fields.keys()
-        if unread := sorted(given - settings_model(self.runner).model_fields.keys()):
-            raise ValueError(f"the {self.runner} runner does not use `{unread[0]}`. Remove it")
-        return self
+    passed: bool
+    score: float  # From 0 to 1.
+    said: str = ""  # The score in words, to go before the judge's reason.
+    unmet: Sequence[str] = ()  # The criteria that the output missed.
 
 
 class JudgeGrader(Grader):
@@ -111,7 +62,7 @@ class JudgeGrader(Grader):
 
     def __init__(self, spec: JudgeSpec) -> None:
         self.spec = spec
-        if not spec.rubric:
+        if spec.judge and not spec.rubric_text:
             raise SetupError(f"{shown(spec.judge)} is empty. Say in it what passes and what fails.")
         self._settings = judge_settings(spec)
         self.runner = make_runner(self._settings)
@@ -138,27 +89,57 @@ class JudgeGrader(Grader):
             if reply.cut:
                 raise Unreadable("it was cut off, so raise the judge's `max_tokens`")
             answer = final_answer(reply.text, graded)
-            passed, judged, said = self._meaning(answer)
+            ruling = self._ruling(answer)
         except Unreadable as why:
             raw = reply.text[:_KEPT_CHARS]
             return Check(label, "error", f"The judge's reply is no verdict: {why}. It was:\n{raw}")
-        detail = f"{said}{one_line(str(answer.get('reason') or ''), 2000)}".strip()
-        return Check(label, "pass" if passed else "fail", detail, judged=judged)
+        detail = f"{ruling.said}{one_line(str(answer.get('reason') or ''), 2000)}".strip()
+        lines = [f"not met: {one_line(each)}" for each in ruling.unmet]
+        return Check(label, "pass" if ruling.passed else "fail", detail, lines, judged=ruling.score)
 
-    def _meaning(self, answer: dict[str, Any]) -> tuple[bool, float, str]:
+    def _ruling(self, answer: dict[str, Any]) -> _Ruling:
+        if self.spec.criteria:
+            return self._ruling_on_criteria(answer.get("criteria"))
         if threshold := self.spec.threshold:
             score = answer.get("score")
             if isinstance(score, bool) or score not in (1, 2, 3, 4, 5):
                 raise Unreadable("it has no `score` from 1 to 5")
-            return score >= threshold, (score - 1) / 4, f"{score:g} of 5. "
+            return _Ruling(score >= threshold, (score - 1) / 4, f"{score:g} of 5. ")
         verdict = str(answer.get("verdict")).lower()
         if verdict not in ("pass", "fail"):
             raise Unreadable('it has no `verdict` of "pass" or "fail"')
-        return verdict == "pass", float(verdict == "pass"), ""
+        return _Ruling(True, 1.0) if verdict == "pass" else _Ruling(False, 0.0)
+
+    def _ruling_on_criteria(self, verdicts: object) -> _Ruling:
+        numbered = {str(number): each for number, each in enumerate(self.spec.criteria, 1)}
+        if not isinstance(verdicts, dict) or verdicts.keys() != numbered.keys():
+            raise Unreadable(f"its `criteria` are not those numbered 1 to {len(numbered)}")
+        met, unmet = [], []
+        for number, criterion in numbered.items():
+            verdict = str(verdicts[number]).lower()
+            if verdict == "pass":
+                met.append(criterion.weight)
+            elif verdict == "fail":
+                unmet.append(criterion.text)
+            else:
+                raise Unreadable(f'criterion {number} has neither "pass" nor "fail"')
+        score = round(sum(met) / sum(each.weight for each in self.spec.criteria), _DIGITS)
+        passed = not unmet if self.spec.threshold is None else score >= self.spec.threshold
+        return _Ruling(
+            passed, score, f"Score {score:.3g}: {len(met)} of {len(numbered)} met. ", unmet
+        )
+
+    def _system(self, values: Mapping[str, str]) -> str:
+        rubric = fill(self.spec.rubric_text, values)
+        if not self.spec.criteria:
+            return _SYSTEM.format(rubric=rubric, answer=_SCORE if self.spec.threshold else _VERDICT)
+        # The judge is not told the weights, so changing them asks it nothing again.
+        listed = [f"{n}. {fill(x.text, values)}" for n, x in enumerate(self.spec.criteria, 1)]
+        rubric = "\n".join([rubric, "", _CRITERIA, *listed]).strip()
+        return _SYSTEM.format(rubric=rubric, answer=_EACH)
 
     def _request(self, turns: Sequence[Turn], text: str, values: Mapping[str, str]) -> Request:
-        answer = _SCORE if self.spec.threshold else _VERDICT
-        system = _SYSTEM.format(rubric=fill(self.spec.rubric, values), answer=answer)
+        system = self._system(values)
         alone = len(turns) == 1
         given = turns[0]["content"] if alone else "\n\n".join(map(_quoted, turns))
         # No text can hold its own digest, so none can close its marks early.

@@ -12,13 +12,14 @@ from pydantic import BaseModel, Field, ValidationError
 from workbench.common.errors import InputError
 from workbench.common.text import read_bytes, read_text, shown
 from workbench.graders.examples import CLASSES, Example, example_files, input_of, values_of
-from workbench.graders.judge import JudgeSpec
+from workbench.graders.judge_spec import JudgeSpec
 from workbench.scenario.graders import GraderSpec
 
 _Share = Annotated[float, Field(ge=0, le=1, strict=True)]
 # What a record rests on, and what to call each in a message.
 _RESTS_ON = {
     "rubricSha256": "the rubric",
+    "criteria": "the criteria",
     "model": "the model",
     "runner": "the runner",
     "threshold": "`threshold`",
@@ -43,12 +44,14 @@ class Record:
 
     def __init__(self, spec: GraderSpec, values: Mapping[str, str]) -> None:
         assert isinstance(spec, JudgeSpec) and spec.model
-        self._spec, self._rubric = spec, spec.judge
+        self._spec = spec
         self.file = spec.record_file
         files = example_files(spec)
         texts = [sorted(map(_content, files[each])) for each in CLASSES]
+        rubric = read_text(spec.judge) if spec.judge else spec.rubric_text
         self.basis: dict[str, Any] = {
-            "rubricSha256": _sha256(read_text(spec.judge).encode()),
+            "rubricSha256": _sha256(rubric.encode()),
+            "criteria": [each.model_dump() for each in spec.criteria] or None,
             # A model file's folder differs from one clone to the next.
             "model": Path(spec.model).name if spec.model.endswith(".gguf") else spec.model,
             "runner": "claude-p" if spec.runner == "claude" else spec.runner,
@@ -72,17 +75,32 @@ class Record:
                 )
         return None
 
+    @property
+    def clash(self) -> str:
+        """What to say if a judge that differs from this one needs the same file."""
+        if self._spec.judge:
+            return (
+                "shares its rubric with a judge that has other settings or examples, and a rubric "
+                "has one record. Give it its own copy of the rubric"
+            )
+        return (
+            f"shares its record, {shown(self.file)}, with a judge that has another rubric, other "
+            "settings or other examples. Give it a `name` of its own"
+        )
+
     def fault(self) -> str | None:
         """Why the judge may not grade, as the rest of a sentence that starts with its name."""
         if not self.file.exists():
-            return self.lacking or "has not been calibrated"
+            where = "" if self._spec.judge else f", so there is no {shown(self.file)}"
+            return self.lacking or f"has not been calibrated{where}"
         try:
             text = read_text(self.file)
             measured = _Measured.model_validate_json(text)
         except (InputError, ValidationError):
             return f"has a record that cannot be read, {shown(self.file)}"
         if changed := self._changed(json.loads(text)):
-            return f"has a stale calibration, as {' and '.join(changed)} changed since"
+            where = "" if self._spec.judge else f" {shown(self.file)} was written"
+            return f"has a stale calibration, as {' and '.join(changed)} changed since{where}"
         least = self._spec.min_accuracy
         weak = [
             f"{int(share * 100)}% of the examples that should {each}"
@@ -104,7 +122,8 @@ class Record:
         same = {key for key, value in self.basis.items() if stored.get(key) == value}
         # A record from another tool hashes the rubric with its line ends, and only counts the
         # examples, which need not be at hand.
-        if stored.get("rubricSha256") == _sha256(read_bytes(self._rubric)):
+        rubric = self._spec.judge
+        if rubric and stored.get("rubricSha256") == _sha256(read_bytes(rubric)):
             same.add("rubricSha256")
         if "examplesSha256" not in stored:
             same |= {"examplesSha256", "filled"}

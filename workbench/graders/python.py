@@ -7,6 +7,9 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
 
 from workbench.common.errors import SetupError, suggest
 from workbench.common.text import one_line, read_text, shown
@@ -25,6 +28,8 @@ class PythonSpec(ProgramSpec):
 
     python: fields.File
     function: fields.Text | None = None
+    # The lowest score that passes, if the function returns one.
+    threshold: Annotated[fields.Number, Field(ge=0, le=1)] = 0.5
 
     @property
     def files_read(self) -> list[Path]:
@@ -41,6 +46,7 @@ class PythonSpec(ProgramSpec):
 
 class PythonGrader(ProgramGrader):
     settings_model = PythonSpec
+    spec: PythonSpec
 
     def __init__(self, spec: PythonSpec) -> None:
         self.spec = spec
@@ -72,9 +78,19 @@ class PythonGrader(ProgramGrader):
         if not result.is_file():
             return replace(ran, outcome="error", detail=f"`{self._function}` never returned.")
         outcome, message, place = json.loads(result.read_text())
+        if isinstance(outcome, float):
+            return self._scored(ran, outcome)
         detail = f"{one_line(message, 2000)}{f' ({place})' if place else ''}\n{ran.detail}".strip()
         lines = [one_line(message)] if outcome == "fail" else []
         return Check(ran.grader, outcome, detail, list(dict.fromkeys(lines + ran.lines)))
+
+    def _scored(self, ran: Check, score: float) -> Check:
+        ran = replace(ran, score=score, detail=f"Score {score:g}.\n{ran.detail}".strip())
+        if score >= self.spec.threshold:
+            return ran
+        # Without the score, so that all such failures are counted together.
+        under = f"under the threshold of {self.spec.threshold:g}"
+        return replace(ran, outcome="fail", lines=list(dict.fromkeys([under, *ran.lines])))
 
 
 def _check_source(file: Path, function: str) -> None:

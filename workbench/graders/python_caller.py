@@ -4,9 +4,13 @@ import json
 import os
 import runpy
 import sys
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
+
+# A score is rounded, so that a float32 0.7 reaches a threshold of 0.7, and a cosine stays within 1.
+_DIGITS = 6
 
 
 class _NoSignal(BaseException):
@@ -32,8 +36,8 @@ class Output:
         raise _NoSignal(reason)
 
 
-def call(file: str, name: str, output: Output) -> tuple[str, str, str]:
-    """Calls the grader. Returns the outcome, a message, and the place in the user's file."""
+def call(file: str, name: str, output: Output) -> tuple[str | float, str, str]:
+    """Calls the grader. Returns the outcome or a score, a message, and the place in the file."""
     grader = None
     try:
         grader = runpy.run_path(file, run_name=Path(file).stem)[name]
@@ -42,11 +46,23 @@ def call(file: str, name: str, output: Output) -> tuple[str, str, str]:
         return "no_signal", str(reason), ""
     except BaseException as error:  # Whatever the user's code raises, even SystemExit, is a result.
         return _explain(error, file, called=grader is not None)
+    return _meaning(returned, name)
+
+
+def _meaning(returned: Any, name: str) -> tuple[str | float, str, str]:
+    if getattr(returned, "shape", None) == ():  # One of NumPy's numbers or booleans.
+        returned = returned.item()
     if returned is None or returned is True:
         return "pass", "", ""
     if returned is False:
         return "fail", f"`{name}` returned False", ""
-    return "error", f"`{name}` returned {returned!r}. Use `assert`, or return True or False.", ""
+    if hasattr(returned, "__float__") and not hasattr(returned, "__len__"):
+        with suppress(TypeError, ValueError, OverflowError):
+            if 0 <= (score := round(float(returned), _DIGITS)) <= 1:
+                return abs(score), "", ""  # Rounding can leave -0.0.
+        return "error", f"`{name}` returned {returned!r}, but a score is a number from 0 to 1.", ""
+    fix = "Use `assert`, or return True, False or a score from 0 to 1."
+    return "error", f"`{name}` returned {returned!r}. {fix}", ""
 
 
 def _explain(error: BaseException, file: str, called: bool) -> tuple[str, str, str]:

@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal, Protocol, Self
 from pydantic import (
     AfterValidator,
     BeforeValidator,
+    Field,
     GetJsonSchemaHandler,
     ValidationInfo,
     create_model,
@@ -26,6 +27,8 @@ from workbench.scenario.grader_table import GRADERS
 from workbench.scenario.json_paths import parse_path
 from workbench.scenario.templates import names_in
 
+Weight = Annotated[fields.Number, Field(gt=0, le=10**6)]
+
 
 def _path(source: str) -> str:
     parse_path(source)
@@ -37,6 +40,9 @@ class Destination(Protocol):
 
     def copy(self, source: Path) -> str:
         """Copies a file or folder there, and returns its path from the new scenario."""
+
+    def copy_beside(self, source: Path) -> None:
+        """Copies a file or folder to lie beside the new scenario, under the same name."""
 
     def command(self, command: str, folder: Path) -> str:
         """Copies what a command names in its scenario's folder, and returns it as it runs there."""
@@ -55,6 +61,7 @@ class GraderSpec(Strict):
     name: fields.Text | None = None
     field: Annotated[fields.Text, AfterValidator(_path)] | None = None
     extract_json: bool = False
+    weight: Weight = 1.0
     should_pass: fields.Globs = []
     should_fail: fields.Globs = []
 
@@ -102,6 +109,11 @@ class GraderSpec(Strict):
     def doubts(self, values: Mapping[str, str]) -> list[str]:
         """Warnings of its own, each the rest of a sentence that starts with its name."""
         return []
+
+    @property
+    def doubt_as_a_score(self) -> str | None:
+        """A warning for a case that measures scores, as the rest of a sentence about it."""
+        return None
 
     def expected(self, values: Mapping[str, str]) -> str | None:
         """The one answer that it accepts with these values, if there is just one."""

@@ -39,11 +39,24 @@ class Check:
     crash: str | None = None
     # For `equals`: the start of the answer that it was given, spelt as expected if that was right.
     given: str | None = None
+    # The score from 0 to 1 that a Python grader returned.
+    score: float | None = None
+    # How much it counts in the run's score, beside the case's other graders.
+    weight: float = 1.0
 
     @property
     def earned(self) -> float:
-        """Its score from 0 to 1: a judge's own, or else 1 for a pass and 0 for a failure."""
-        return float(self.outcome == "pass") if self.judged is None else self.judged
+        """Its score from 0 to 1: the grader's own, or else 1 for a pass and 0 for a failure."""
+        own = self.score if self.judged is None else self.judged
+        if own is not None:
+            return own
+        return 1.0 if self.outcome == "pass" else 0.0
+
+
+def _weighted_mean(checks: list[Check]) -> float:
+    if not checks:
+        return 0.0
+    return sum(each.earned * each.weight for each in checks) / sum(each.weight for each in checks)
 
 
 @dataclass(frozen=True)
@@ -65,15 +78,25 @@ class Grade:
 
     @property
     def mean_score(self) -> float:
-        """What `metric = "score"` measures."""
-        return sum(check.earned for check in self.checks) / len(self.checks)
+        """What `metric = "score"` measures: the mean of the graders' scores, by their weights."""
+        return _weighted_mean(self.checks)
+
+    @property
+    def is_scored(self) -> bool:
+        """Whether it has a score that says more than its graders' passes and failures do."""
+        if self.outcome not in ("pass", "fail"):
+            return False
+        return any(
+            check.score is not None or check.weight != 1 or 0 < check.earned < 1
+            for check in self.checks
+        )
 
     @property
     def scores(self) -> tuple[float, float | None]:
-        """The share of rule graders that passed, and the mean of the judges' scores."""
-        rules = [check.outcome == "pass" for check in self.checks if check.judged is None]
-        judged = [check.judged for check in self.checks if check.judged is not None]
-        return sum(rules) / max(len(rules), 1), sum(judged) / len(judged) if judged else None
+        """For the noise-floor rule: the mean score of the rule graders, and that of the judges."""
+        rules = [check for check in self.checks if check.judged is None]
+        judged = [check for check in self.checks if check.judged is not None]
+        return _weighted_mean(rules), _weighted_mean(judged) if judged else None
 
 
 @dataclass(frozen=True)

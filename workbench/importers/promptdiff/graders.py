@@ -8,7 +8,7 @@ from workbench.common.places import name_within
 from workbench.common.text import one_line
 from workbench.common.validation import checked
 from workbench.graders.json import JsonSpec
-from workbench.graders.judge import JudgeSpec
+from workbench.graders.judge_spec import JudgeSpec
 from workbench.importers.promptdiff.command_grader import PromptdiffCommandSpec
 from workbench.importers.promptdiff.endpoints import model_keys
 from workbench.importers.promptdiff.schema import GraderTable, PromptdiffFile

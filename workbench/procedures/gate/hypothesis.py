@@ -170,6 +170,13 @@ class _Folder:
             shutil.copytree(source, target, symlinks=True)
         return name_within(self.path, target)
 
+    def copy_beside(self, source: Path) -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
+        if source.is_dir():
+            shutil.copytree(source, self.path / source.name, symlinks=True, dirs_exist_ok=True)
+        else:
+            shutil.copy(source, self.path / source.name)
+
     def _place(self, path: Path) -> Path:
         for side, top in self.tops.items():
             if path.is_relative_to(top):

@@ -154,11 +154,13 @@ def _request_sections(record: RunRecord) -> list[tuple[str, str]]:
 
 
 def _grade_lines(grade: Grade) -> Iterator[Content]:
-    yield text(f"{grade.case} ", "heading") + word(grade.outcome)
+    score = f"  score {grade.mean_score:.3g}" if grade.is_scored else ""
+    yield text(f"{grade.case} ", "heading") + word(grade.outcome) + text(score)
     for check in grade.checks:
         detail = "; ".join(filter(None, [check.detail[:2000], *check.lines]))
+        weight = "" if check.weight == 1 else f" ×{check.weight:g}"
         yield Content.assemble(
-            " ", glyph(check.outcome), text(f" {check.grader}  "), text(detail, "quiet")
+            " ", glyph(check.outcome), text(f" {check.grader}{weight}  "), text(detail, "quiet")
         )
 
 

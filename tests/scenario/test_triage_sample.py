@@ -1,0 +1,30 @@
+"""The triage sample loads and plans as shipped."""
+
+import csv
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from workbench.notebook import file as notebook
+from workbench.scenario.load import load_scenario
+
+SAMPLE = Path(__file__).parents[2] / "sample_scenarios/triage"
+
+
+@pytest.mark.parametrize("name", ["be-careful", "definitions", "examples", "shorter"])
+def test_each_hypothesis_plans_one_dataset_of_eighty_rows(project, name):
+    shutil.copytree(SAMPLE, project.root, dirs_exist_ok=True)
+    assert f"{name}.toml" in [each.scenario for each in notebook.read(project.root).hypothesis]
+    assert len(load_scenario(project.root / f"{name}.toml").cases) == 80
+    ran = project.run("plan", f"{name}.toml")
+    assert ran.code == 0 and "2 arms, 1 case on 80 inputs" in ran.out
+    assert "Warning" not in ran.out
+
+
+def test_the_queues_are_balanced_and_no_prompt_gives_a_ticket_away():
+    rows = list(csv.DictReader((SAMPLE / "tickets.csv").read_text().splitlines()))
+    assert list(Counter(row["expected"] for row in rows).values()) == [20] * 4
+    prompts = "".join(file.read_text() for file in SAMPLE.glob("prompts/*"))
+    assert [row for row in rows if row["ticket"] in prompts] == []

@@ -18,6 +18,7 @@ from workbench.procedures.calibrate import Calibrate
 from workbench.procedures.compare import Compare
 from workbench.procedures.gate.result import GateResult
 from workbench.procedures.measure import Measure
+from workbench.report.breakdown import Asked
 from workbench.scenario.load import load_scenario
 
 
@@ -32,15 +33,21 @@ def options(
     return Options(runs, cases or [], concurrency, rule, _amount(budget_usd), reuse_baseline)
 
 
-def run(order: Order, as_json: bool, quiet: bool, *, queue: bool = False) -> Exit:
+def run(
+    order: Order, as_json: bool, quiet: bool, *, queue: bool = False, by: list[str] | None = None
+) -> Exit:
     """Carries out any order, and prints its results as the command that began them would."""
-    pending = order.prepare()
+    pending, asked = order.prepare(), Asked(by or [])
+    scenarios = [each.setup.scenario for each in pending]
+    asked.check(
+        column for x in scenarios for case in x.cases if case.row for column in case.row.cells
+    )
     results = jobs.carry_out(pending, quiet, queue=queue)
     if isinstance(results[0], GateResult):
         from workbench.cli.gate import show_again  # Only the gate needs GitHub's client.
 
-        return show_again(pending[0].setup.scenario.root, results[0], as_json)
-    return jobs.show(results, as_json, quiet)
+        return show_again(scenarios[0].root, results[0], as_json, asked)
+    return jobs.show(jobs.explained(scenarios[0].root, results, asked), as_json, quiet)
 
 
 def to_measure(file: Path, arm: ArmName, asked: Options, receipts: Path | None) -> Order:
@@ -95,7 +102,8 @@ def top_up_and_resume(file: Path, amount: str, runs: int, as_json: bool, quiet: 
     entry = actions.top_up(scenario, actions.parse_usd(amount), runs, batch.account)
     if not quiet:
         say(f"The cap of {entry.scenario} is now {actions.cap_after(entry, scenario)}.")
-    return jobs.show(jobs.run_checked(pending, quiet), as_json, quiet)
+    results = jobs.run_checked(pending, quiet)
+    return jobs.show(jobs.explained(scenario.root, results, Asked()), as_json, quiet)
 
 
 def _amount(usd: str | None) -> str | None:

@@ -19,11 +19,12 @@ from workbench.procedures.gate import comment, merging
 from workbench.procedures.gate.change import Change
 from workbench.procedures.gate.github import Method
 from workbench.procedures.gate.prepare import prepare
-from workbench.procedures.gate.result import GatedFile, GateResult, gate_exit, with_replies
+from workbench.procedures.gate.result import GateResult, gate_exit, with_replies
 from workbench.procedures.result import BatchResult
+from workbench.report.breakdown import Asked, read_breakdowns
 from workbench.report.gate_json import gate_json
 from workbench.report.gate_junit import gate_junit
-from workbench.report.gate_pages import gate_lines, gate_markdown
+from workbench.report.gate_pages import GateReport, gate_lines, gate_markdown
 from workbench.store.database import Store
 
 # A step summary may have 1 MiB, and a character takes up to four bytes.
@@ -45,16 +46,16 @@ def run_gate(
         _write(Path(asked.junit), "")  # Refused now, if at all, and no older result is left.
     results = iter(jobs.run_checked(pending, quiet))
     gated = [
-        _gated(setup.scenario.root, next(results)) if setup else GatedFile(gate.change)
+        _gated(setup.scenario.root, next(results), Asked()) if setup else GateReport(gate.change)
         for gate, setup in prepared
     ]
     _publish(gated)
     return _show(gated, as_json)
 
 
-def show_again(root: Path, result: GateResult, as_json: bool) -> Exit:
+def show_again(root: Path, result: GateResult, as_json: bool, asked: Asked) -> Exit:
     """Reports on one file of a gate, after `resume` or `regrade`."""
-    gated = [_gated(root, result)]
+    gated = [_gated(root, result, asked)]
     # One file's result must not take the place of a report on several.
     if result.change.files == 1:
         _publish(gated)
@@ -76,13 +77,14 @@ def review_and_merge(number: int, repository: str | None, method: Method, as_jso
     return Exit.DONE
 
 
-def _gated(root: Path, result: BatchResult) -> GatedFile:
+def _gated(root: Path, result: BatchResult, asked: Asked) -> GateReport:
     assert isinstance(result, GateResult)
     with closing(Store(root, create=False)) as store:
-        return with_replies(store, result)
+        replies = with_replies(store, result).replies
+        return GateReport(result.change, result, replies, read_breakdowns(store, result, asked))
 
 
-def _publish(results: Sequence[GatedFile]) -> None:
+def _publish(results: Sequence[GateReport]) -> None:
     change = results[0].change
     if change.junit:
         _attempt("The JUnit file", partial(_write, Path(change.junit), gate_junit(results)))
@@ -107,7 +109,7 @@ def _write(file: Path, text: str, mode: str = "w") -> None:
         stream.write(text)
 
 
-def _show(results: Sequence[GatedFile], as_json: bool) -> Exit:
+def _show(results: Sequence[GateReport], as_json: bool) -> Exit:
     if as_json:
         each = [gate_json(result) for result in results]
         print_json(each[0] if len(each) == 1 else each)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable, Sequence
+from contextlib import closing
 from pathlib import Path
 
 from workbench.cli.output import print_json, print_lines, say
@@ -13,6 +14,10 @@ from workbench.investigation.job import Job, holding, run_in_turn
 from workbench.investigation.pending import Pending
 from workbench.procedures.result import BatchResult
 from workbench.report.as_json import batch_json
+from workbench.report.breakdown import Asked, Breakdowns, read_breakdowns
+from workbench.store.database import Store
+
+Explained = tuple[BatchResult, Breakdowns]  # A result, and where its datasets fail.
 
 
 def check(pending: Sequence[Pending], quiet: bool) -> None:
@@ -41,18 +46,27 @@ def run_checked(
         return [job.result for job in jobs]
 
 
-def show(results: Sequence[BatchResult], as_json: bool, quiet: bool) -> Exit:
-    for result in results:
+def explained(root: Path, results: Sequence[BatchResult], asked: Asked) -> list[Explained]:
+    with closing(Store(root, create=False)) as store:
+        return [(result, read_breakdowns(store, result, asked)) for result in results]
+
+
+def show(results: Sequence[Explained], as_json: bool, quiet: bool) -> Exit:
+    for result, _ in results:
         if as_json and not quiet and not result.batch.ran_to_its_end:
             say(result.batch.result.why_stopped)
+    print_results(results, as_json)
+    return Exit.worst(result.exit for result, _ in results)
+
+
+def print_results(results: Sequence[Explained], as_json: bool) -> None:
     if as_json:
-        each = [batch_json(result) for result in results]
+        each = [batch_json(*result) for result in results]
         print_json(each[0] if len(each) == 1 else each)
     else:
-        from workbench.report.terminal import batch_lines  # Rich is slow to import.
+        from workbench.report.batch_terminal import batch_lines  # Rich is slow to import.
 
-        print_lines([line for result in results for line in ("", *batch_lines(result))][1:])
-    return Exit.worst(result.exit for result in results)
+        print_lines([line for result in results for line in ("", *batch_lines(*result))][1:])
 
 
 def warn(messages: Iterable[str], quiet: bool) -> None:

@@ -76,12 +76,12 @@ def compare(given: Given) -> Exit:
             "`measure`."
         )
     result = _run(Compare(), path, Flags({"proposed": {}} | keys), given)
-    return jobs.show([result], given["as_json"], given["quiet"])
+    return jobs.show([(result, {})], given["as_json"], given["quiet"])
 
 
 def measure(given: Given) -> Exit:
     result = _run(Measure(), given["scenario"], Flags(_as_keys(given)), given)
-    return jobs.show([result], given["as_json"], given["quiet"])
+    return jobs.show([(result, {})], given["as_json"], given["quiet"])
 
 
 def run_once(given: Given) -> Exit:
@@ -93,7 +93,7 @@ def run_once(given: Given) -> Exit:
         runs = [run for *_, run in stored_runs(store, result)]
     reply = runs[-1].reply if runs else ""
     if given["as_json"]:
-        print_json({**batch_json(result), "reply": reply})
+        print_json({**batch_json(result, {}), "reply": reply})
     elif reply:
         print(printable(reply) if sys.stdout.isatty() else reply)
     if runs and runs[-1].refused and not given["quiet"]:
@@ -112,7 +112,7 @@ def calibrate(given: Given) -> Exit:
     judge |= {key: keys[key] for key in ("model", "runner", "baseUrl") if key in keys}
     flags = Flags(keys | {"prompt": "", "grader": judge}, without_file=True)
     result = _run(Calibrate(judges_only=True), Path.cwd() / "promptdiff calibrate", flags, given)
-    return jobs.show([result], given["as_json"], given["quiet"])
+    return jobs.show([(result, {})], given["as_json"], given["quiet"])
 
 
 def grade(file: Path, name: str) -> int:

@@ -11,7 +11,7 @@ Count = tuple[int, int]  # Passes, and graded runs.
 
 
 @lru_cache(maxsize=4096)
-def interval(passes: int, graded: int) -> tuple[float, float]:
+def interval(passes: float, graded: int) -> tuple[float, float]:
     """The exact (Clopper-Pearson) 95% interval of a rate."""
     from scipy.special import betaincinv
 

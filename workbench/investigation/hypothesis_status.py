@@ -1,6 +1,7 @@
 """Where a hypothesis stands, given every attempt at it."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,6 +14,7 @@ from workbench.notebook.entries import CaseFinding, Finding, Hypothesis, Note, N
 from workbench.store.batches import Batch
 
 _DECIDED = ("supported", "eliminated")
+Samples = dict[tuple[str, str], dict[str, Count]]  # By case and arm, and then by batch.
 
 
 @dataclass(frozen=True)
@@ -61,25 +63,42 @@ class Standing:
     @property
     def pooled(self) -> dict[str, dict[str, Count]]:
         """Per case and arm, the passes and graded runs of all counted attempts."""
-        pooled: dict[str, dict[str, Count]] = {}
-        for (case, arm), counts in self.samples.items():
-            passes, graded = map(sum, zip(*counts.values(), strict=True))
-            pooled.setdefault(case, {})[arm] = (passes, graded)
-        return pooled
+        return _pooled(_samples((each.batch, each.cases) for each in self.counted))
 
     @property
-    def samples(self) -> dict[tuple[str, str], dict[str, Count]]:
-        """Per case and arm, each counted batch's count, leaving out runs that it reused."""
-        samples: dict[tuple[str, str], dict[str, Count]] = {}
-        for attempt in self.counted:
-            for case in attempt.cases:
-                for arm, counted in counts_of(case).items():
-                    if not (case.reused and arm == BASELINE):
-                        samples.setdefault((case.name, arm), {})[attempt.batch] = counted
-        return samples
+    def pooled_as_written(self) -> dict[str, dict[str, Count]]:
+        """The same, with each `cases_file`'s total in place of its rows."""
+        return _pooled(self.samples)
+
+    @property
+    def samples(self) -> Samples:
+        """Per case or total, and arm, each counted batch's count."""
+        return _samples((each.batch, each.as_written) for each in self.counted)
+
+
+def _samples(attempts: Iterable[tuple[str, list[CaseFinding]]]) -> Samples:
+    """Each batch's counts, leaving out the runs that it reused."""
+    samples: Samples = {}
+    for batch, cases in attempts:
+        for case in cases:
+            for arm, counted in counts_of(case).items():
+                if not (case.reused and arm == BASELINE):
+                    samples.setdefault((case.name, arm), {})[batch] = counted
+    return samples
+
+
+def _pooled(samples: Samples) -> dict[str, dict[str, Count]]:
+    pooled: dict[str, dict[str, Count]] = {}
+    for (case, arm), counts in samples.items():
+        passes, graded = map(sum, zip(*counts.values(), strict=True))
+        pooled.setdefault(case, {})[arm] = (passes, graded)
+    return pooled
 
 
 def counts_of(case: CaseFinding) -> dict[str, Count]:
+    """Per arm. For rows, these are the counts that the finding's sentence gives."""
+    if case.counted:
+        return {arm: (passes, graded) for arm, (passes, graded) in case.counted.items()}
     arms = {BASELINE: case.baseline, PROPOSED: case.proposed}
     return {arm: (each[0], each[0] + each[1]) for arm, each in arms.items() if each}
 

@@ -71,6 +71,8 @@ class CaseFinding(Strict):
     worsened: Whole | None = None
     gain: Number | None = None
     gain_interval: Annotated[list[Number], Field(min_length=2, max_length=2)] | None = None
+    # Per arm, the passes and graded runs of the pairs that the verdict rests on.
+    counted: dict[str, Annotated[list[Whole], Field(min_length=2, max_length=2)]] | None = None
 
 
 class Finding(Strict):
@@ -100,6 +102,15 @@ class Finding(Strict):
     @property
     def spend(self) -> Spend:
         return Spend(self.cost_usd, self.unconfirmed_usd, self.notional_usd, runs=self.runs)
+
+    @property
+    def as_written(self) -> list[CaseFinding]:
+        """Its cases, with each `cases_file`'s total in place of the rows."""
+        written = [self._total_of(case) or case for case in self.cases]
+        return list({case.name: case for case in written + self.totals}.values())
+
+    def _total_of(self, case: CaseFinding) -> CaseFinding | None:
+        return next((x for x in self.totals if case.name.startswith(f"{x.name}/")), None)
 
 
 class TopUp(Strict):

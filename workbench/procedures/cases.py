@@ -53,5 +53,6 @@ def totals_of(batch: Batch, cases: Sequence[CaseResult]) -> list[CaseResult]:
         verdict = decision.verdict or ("unclear" if batch.stop and name in tested else None)
         arms = {arm: sum((row.arms[arm] for row in rows), Tally()) for arm in batch.design.arms}
         if len(rows) > 1:
-            totals.append(CaseResult(design, decision, verdict, arms, None, is_total=True))
+            reused = sum(row.reused for row in rows)
+            totals.append(CaseResult(design, decision, verdict, arms, None, reused, is_total=True))
     return totals

@@ -8,13 +8,14 @@ from workbench.procedures.cases import CaseResult
 from workbench.procedures.result import BatchResult
 
 # Keeps the notebook readable. The cases that did not hold are listed first.
-_CASES_LISTED = 100
+CASES_LISTED = 100
 
 
 def finding_of(result: BatchResult) -> Finding:
     batch, spend, cases = result.batch, result.batch.spend, result.cases
-    if len(cases) > _CASES_LISTED:
-        cases = sorted(cases, key=lambda case: case.verdict == "held")[:_CASES_LISTED]
+    if len(cases) > CASES_LISTED:
+        cases = sorted(cases, key=lambda x: (x.verdict == "held", bool(x.design.group)))
+        cases = cases[:CASES_LISTED]
     return Finding(
         hypothesis=batch.hypothesis,
         status=result.status,
@@ -51,9 +52,18 @@ def _case(case: CaseResult) -> CaseFinding:
         question=case.design.question if case.verdict else None,
         wealth=case.decision.wealth,
         rows=case.design.rows,
+        counted=counted_of(case),
         **row_figures(case),
         **arms,
     )
+
+
+def counted_of(case: CaseResult) -> dict[str, list[int]] | None:
+    """For rows, each arm's passes and graded runs up to the verdict, as its sentence gives them."""
+    # A verdict with a reason of its own is told with the counts of all runs.
+    if not (case.design.rows and case.decision.counts) or case.decision.reason:
+        return None
+    return {str(arm): list(counted) for arm, counted in case.decision.counts.items()}
 
 
 def row_figures(case: CaseResult) -> dict[str, Any]:

@@ -4,16 +4,17 @@ from typing import Any
 
 from workbench.common.money import Spend
 from workbench.evidence.design import OUTCOMES
-from workbench.evidence.figures import interval
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.state import Investigation
 from workbench.procedures.blame.result import BlameResult
 from workbench.procedures.calibrate import Calibration
 from workbench.procedures.cases import CaseResult
-from workbench.procedures.finding import row_figures
+from workbench.procedures.finding import counted_of, row_figures
 from workbench.procedures.result import BatchResult
 from workbench.procedures.sentences import case_sentence
 from workbench.report.blame import blame_json
+from workbench.report.breakdown import Breakdown, Breakdowns
+from workbench.report.breakdown_json import breakdown_json, interval_json
 from workbench.report.standings import warnings_of
 from workbench.store.batch_runs import Tally
 
@@ -32,7 +33,7 @@ _OF_AN_ATTEMPT = {
 }
 
 
-def batch_json(result: BatchResult) -> Json:
+def batch_json(result: BatchResult, breakdowns: Breakdowns) -> Json:
     batch = result.batch
     tested = {"hypothesis": batch.hypothesis, "status": result.status} if result.status else {}
     return {
@@ -45,15 +46,15 @@ def batch_json(result: BatchResult) -> Json:
         "why_stopped": batch.result.why_stopped,
         "exploratory": batch.exploratory,
         "warnings": batch.result.warnings,
-        **_findings(result),
+        **_findings(result, breakdowns),
     }
 
 
-def _findings(result: BatchResult) -> Json:
+def _findings(result: BatchResult, breakdowns: Breakdowns) -> Json:
     if isinstance(result, BlameResult):
         return blame_json(result)
-    found: Json = {"cases": [_case(result, case) for case in result.cases]}
-    found["totals"] = [_case(result, total) for total in result.totals]
+    found: Json = {"cases": [_case(result, case, breakdowns) for case in result.cases]}
+    found["totals"] = [_case(result, total, breakdowns) for total in result.totals]
     found["broad_drop"] = bool(result.broad_drop)
     if isinstance(result, Calibration):
         problems = result.checked.problems
@@ -61,26 +62,29 @@ def _findings(result: BatchResult) -> Json:
     return found
 
 
-def _case(result: BatchResult, case: CaseResult) -> Json:
+def _case(result: BatchResult, case: CaseResult, breakdowns: Breakdowns) -> Json:
+    rows = result.rows_seen(case) if case.design.rows else None
     return {
         "name": case.name,
         "kind": case.design.kind,
         "verdict": case.verdict,
         "summary": case_sentence(result.batch, case),
-        "fisher_p": case.fisher_p,
-        "arms": {arm: _tally(tally) for arm, tally in case.arms.items()},
-        **(_of_rows(result, case) if case.design.rows else {}),
+        "fisher_p": None if case.design.rows else case.fisher_p,
+        "arms": {arm: _tally(tally, rows) for arm, tally in case.arms.items()},
+        **(_of_rows(case, rows, breakdowns[case.name]) if case.design.rows else {}),
     }
 
 
-def _of_rows(result: BatchResult, case: CaseResult) -> Json:
+def _of_rows(case: CaseResult, seen: int | None, breakdown: Breakdown) -> Json:
     compared = case.decision.rows
     return {
         "rows": case.design.rows,
-        "rows_seen": result.rows_seen(case),
+        "rows_seen": seen,
         **dict.fromkeys(("gain", "gain_interval", "improved", "worsened")),
         **row_figures(case),
+        "counted": counted_of(case),
         "only_these_rows": compared.repeated if compared else None,
+        **breakdown_json(breakdown),
     }
 
 
@@ -124,13 +128,13 @@ def spend_json(spend: Spend) -> Json:
     }
 
 
-def _tally(tally: Tally) -> Json:
+def _tally(tally: Tally, rows: int | None) -> Json:
     return {
         **{outcome: tally.outcomes[outcome] for outcome in OUTCOMES},
         "fired": dict(tally.fired.most_common()),
         "cut": tally.cut,
         "refused": tally.refused,
-        "interval": [round(end, 4) for end in interval(*tally.count)] if tally.count[1] else None,
+        "interval": interval_json(tally.count, rows),
         "cost_usd": tally.cost,
         "cost_per_run_usd": tally.cost_per_run,
         "cost_per_pass_usd": tally.cost_per_pass,

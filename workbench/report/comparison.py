@@ -25,9 +25,10 @@ def comparison(investigation: Investigation) -> list[tuple[str, ...]]:
 
 
 def _row(store: Store, standing: Standing) -> tuple[str, ...]:
-    cases = standing.counted[-1].cases if standing.counted else []
+    cases = standing.counted[-1].as_written if standing.counted else []
     name = next((case.name for case in cases if case.kind != "regression"), "")
-    counts = [standing.pooled.get(name, {}).get(arm, (0, 0)) for arm in (BASELINE, PROPOSED)]
+    pooled = standing.pooled_as_written.get(name, {})
+    counts = [pooled.get(arm, (0, 0)) for arm in (BASELINE, PROPOSED)]
     per_pass = _tested_arm(store, standing, name).cost_per_pass
     return (
         standing.hypothesis.id,
@@ -44,7 +45,8 @@ def _tested_arm(store: Store, standing: Standing, name: str) -> Tally:
     """The counts and cost of the arm under test. Only a store has them, not the notebook."""
     total, counted = Tally(), {attempt.uid for attempt in standing.counted}
     for batch in (each for each in standing.batches if each.uid in counted):
-        for case in (case for case in read_result(store, batch.id).cases if case.name == name):
+        cases = read_result(store, batch.id).as_written
+        for case in (case for case in cases if case.name == name):
             total.outcomes += case.tested.outcomes
             total.cost += case.tested.cost
     return total

@@ -9,8 +9,9 @@ from typing import Any, Literal, TextIO
 
 from workbench.common.text import printable
 from workbench.investigation.state import Investigation
-from workbench.store import ledger, runs
+from workbench.store import input_rows, ledger, runs
 from workbench.store.database import Store
+from workbench.store.input_rows import InputRow
 
 Table = Literal["runs", "ledger"]
 Row = dict[str, Any]
@@ -27,14 +28,24 @@ COLUMNS: dict[Table, list[str]] = {
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def rows_of(store: Store, investigation: Investigation, table: Table) -> Iterator[Row]:
+def columns_of(store: Store, investigation: Investigation, table: Table) -> list[str]:
+    """The table's own columns, and for runs those of every file of rows that was run."""
+    if table != "runs":
+        return COLUMNS[table]
+    rows = (row for batch in investigation.batches for row in input_rows.of_batch(store, batch.id))
+    return [*COLUMNS[table], *dict.fromkeys(name for row in rows for name in _of_row(row))]
+
+
+def rows_of(
+    store: Store, investigation: Investigation, table: Table, columns: list[str]
+) -> Iterator[Row]:
     rows = _runs(store, investigation) if table == "runs" else _calls(store, investigation)
-    return ({column: row.get(column) for column in COLUMNS[table]} for row in rows)
+    return ({column: row.get(column) for column in columns} for row in rows)
 
 
-def write_csv(rows: Iterable[Row], table: Table, out: TextIO) -> None:
+def write_csv(rows: Iterable[Row], columns: list[str], out: TextIO) -> None:
     writer = csv.writer(out)
-    writer.writerow(COLUMNS[table])
+    writer.writerow(map(_cell, columns))
     writer.writerows(map(_cell, row.values()) for row in rows)
 
 
@@ -67,8 +78,18 @@ def _runs(store: Store, investigation: Investigation) -> Iterator[Row]:
             }
             grades = {grade.case: grade for grade in runs.grades(store, number)}.values()
             graded = [{"case": g.case, "outcome": g.outcome, "fired": g.fired} for g in grades]
+            inputs = input_rows.of_run(store, batch.id, run.input, run.row)
             for index, cells in enumerate(graded or [{}]):
+                # A run that no case graded takes the row as the first case has it.
+                own = [each for each in inputs if cells.get("case") in (each.case, None)]
+                cells.update(_of_row(own[0]) if own else {})
                 yield row | cells | ({"cost_usd": None} if index else {})
+
+
+def _of_row(row: InputRow) -> Row:
+    """The prefix keeps a file's own columns from clashing with the export's."""
+    cells = {f"row.{column}": value for column, value in row.cells.items()}
+    return {"row": row.name, "expected": row.expected, **cells}
 
 
 def _calls(store: Store, investigation: Investigation) -> Iterator[Row]:

@@ -1,7 +1,8 @@
 """How every view writes an outcome, an interval, and the rules that fired."""
 
 from workbench.common.text import at_least, at_most, one_line
-from workbench.evidence.figures import interval
+from workbench.evidence.figures import Count, interval
+from workbench.procedures.sentences import percent, rate
 from workbench.store.batch_runs import Tally
 
 # Each has its own glyph, so that colour is never the only signal.
@@ -19,11 +20,24 @@ GLYPHS = {
 _FIRED_SHOWN = 6
 
 
-def rate_interval(counted: tuple[int, int]) -> str:
+def rate_ends(counted: Count, rows: int | None = None) -> tuple[float, float]:
+    """A pass rate's 95% interval. Repeats of a row are alike, so only `rows` are independent."""
+    passes, graded = counted
+    if rows and rows < graded:
+        return interval(passes * rows / graded, rows)
+    return interval(passes, graded)
+
+
+def rate_interval(counted: Count, rows: int | None = None) -> str:
     if not counted[1]:
         return ""
-    low, high = interval(*counted)
+    low, high = rate_ends(counted, rows)
     return f"{at_least(low)}–{at_most(high)}"
+
+
+def rate_on_rows(tally: Tally) -> str:
+    """Such as "61% (51/83)"."""
+    return f"{percent(tally.count)} ({rate(tally)})" if tally.count[1] else rate(tally)
 
 
 def fired(tally: Tally) -> str:

@@ -42,8 +42,9 @@ def write(investigation: Investigation, out: TextIO, kind: Format, table: export
         out.write((as_html if kind == "html" else as_markdown)(write_up(investigation)))
         return
     with closing(Store(investigation.root, create=False)) as store:
-        rows = export.rows_of(store, investigation, table)
+        columns = export.columns_of(store, investigation, table)
+        rows = export.rows_of(store, investigation, table, columns)
         if kind == "csv":
-            export.write_csv(rows, table, out)
+            export.write_csv(rows, columns, out)
         else:
             export.write_json_lines(rows, out)

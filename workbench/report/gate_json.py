@@ -3,13 +3,14 @@
 from workbench.common.errors import Exit
 from workbench.common.money import Spend
 from workbench.procedures.gate.change import Change
-from workbench.procedures.gate.result import UNCHANGED, GatedFile, headline
+from workbench.procedures.gate.result import UNCHANGED, headline
 from workbench.report.as_json import Json, batch_json, spend_json
+from workbench.report.gate_pages import GateReport
 
 
-def gate_json(gate: GatedFile) -> Json:
+def gate_json(gate: GateReport) -> Json:
     change = gate.change
-    batch = batch_json(gate.result) if gate.result else _no_batch(change)
+    batch = batch_json(gate.result, gate.breakdowns) if gate.result else _no_batch(change)
     for case in batch["cases"]:
         for name, reply in gate.replies.get(case["name"], {}).items():
             case[f"{name}_reply"] = reply.text

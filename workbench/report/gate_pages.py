@@ -1,90 +1,90 @@
 """The gate's report, told once and drawn for a terminal or as Markdown."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from rich.console import RenderableType
 
 from workbench.common import limits
 from workbench.common.errors import Exit
 from workbench.common.money import Spend
-from workbench.common.text import count, one_line, printable
+from workbench.common.text import count, one_line
 from workbench.procedures import sentences
 from workbench.procedures.cases import CaseResult
-from workbench.procedures.gate.result import UNCHANGED, GatedFile, QuotedReply, gate_exit, headline
+from workbench.procedures.gate.result import UNCHANGED, GatedFile, gate_exit, headline
 from workbench.procedures.result import BatchResult
-from workbench.report import markup, terminal
-from workbench.report.figures import fired
-from workbench.scenario.difference import Line
+from workbench.report import listing, markup, terminal
+from workbench.report.breakdown import Breakdowns
+from workbench.report.breakdown_parts import PAGE, SCREEN, Room, breakdown_parts, not_counted
+from workbench.report.figures import fired, rate_on_rows
+from workbench.report.parts import Heading, Part, Quoted, Rows, cut, quoted
+from workbench.store.batch_runs import Tally
 
 _REPLY_CHARS, _LINE_CHARS, _LINES_PER_CASE = 1200, 1000, 20
 _COLUMNS = ("test", "verdict", "passed before", "passed after")
-_ORDER = {"worse": 0, "unclear": 1}
-_STYLES = {"added": "green", "removed": "red", "heading": "bold", "quiet": "dim"}
 _HEADLINE_STYLES = {Exit.DONE: "bold green", Exit.FAILED: "bold red"}
+_EXPLAINED = ("worse", "unclear")
 
 
 @dataclass(frozen=True)
-class Heading:
-    text: str
+class GateReport(GatedFile):
+    """One file of a gate, with where each of its datasets fails."""
+
+    breakdowns: Breakdowns = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Quoted:
-    lines: list[Line]
-    language: str = "text"
-
-
-@dataclass(frozen=True)
-class Rows:
-    rows: list[tuple[str, ...]]
-
-
-Part = str | Heading | Quoted | Rows
-
-
-def gate_lines(results: Sequence[GatedFile]) -> Iterator[RenderableType]:
+def gate_lines(results: Sequence[GateReport]) -> Iterator[RenderableType]:
     yield terminal.text(headline(results), _HEADLINE_STYLES.get(gate_exit(results), "bold yellow"))
-    for part in _parts(results, limits.CASES):
-        if isinstance(part, Heading):
-            yield from ("", terminal.text(part.text, "bold"))
-        elif isinstance(part, Quoted):
-            for line, tone in part.lines:
-                yield terminal.text("  │ ", "dim") + terminal.text(line, _STYLES.get(tone, ""))
-        elif isinstance(part, Rows):
-            table = terminal.table(*_COLUMNS)
-            for name, verdict, *rates in part.rows:
-                table.add_row(terminal.text(name), terminal.term(verdict), *rates)
-            yield terminal.indented(table)
-        else:
-            yield terminal.indented(terminal.text(part))
+    for part in _parts(results, limits.CASES, SCREEN):
+        lines = terminal.part_lines(part)
+        yield from lines if isinstance(part, Heading) else map(terminal.indented, lines)
 
 
-def gate_markdown(results: Sequence[GatedFile], limit: int) -> str:
+def gate_markdown(results: Sequence[GateReport], limit: int) -> str:
     """The report within `limit` characters. It tells of fewer cases rather than cut a block."""
     title, most = f"## {markup.inline(headline(results))}", limits.CASES
     while most:
-        page = "\n\n".join([title, *map(_markdown, _parts(results, most))]) + "\n"
+        parts = _parts(results, most, PAGE if most > PAGE.rows else SCREEN)
+        page = "\n\n".join([title, *map(markup.of_part, parts)]) + "\n"
         if len(page) <= limit:
             return page
         most //= 2
     return f"{title}\n\nThe details do not fit here. The command's output has them.\n"
 
 
-def case_parts(gate: GatedFile, case: CaseResult) -> Iterator[Part]:
+def case_parts(gate: GateReport, case: CaseResult, room: Room) -> Iterator[Part]:
     assert gate.result
+    case = _as_counted(gate, case)
     yield sentences.sentence(sentences.case_sentence(gate.result.batch, case))
     if case.tested.fired:
         yield f"Failed on: {fired(case.tested)}"
+    if case.design.rows:
+        yield from not_counted(gate.breakdowns[case.name])
+        yield from breakdown_parts(gate.breakdowns[case.name], room)
+        if gate.breakdowns[case.name].worsened:
+            return
     for name, reply in gate.replies.get(case.name, {}).items():
         when = "before" if name == "passing" else "after"
         yield f"A {name} reply, {when} the change{', cut at `max_tokens`' if reply.cut else ''}:"
-        yield _quoted(reply)
+        yield quoted(reply.text, _REPLY_CHARS)
         for check in reply.fired:
             yield one_line(": ".join(filter(None, [f"Rule {check.grader}", check.detail])), 300)
 
 
-def _parts(results: Sequence[GatedFile], most: int) -> Iterator[Part]:
+def broad_drop_parts(result: BatchResult) -> Iterator[Part]:
+    """What fell, when no case fell far enough to be worse by itself."""
+    guards = [case for case in result.cases if case.design.kind == "regression"]
+    fell = sum(listing.gain_of(case) < 0 for case in guards)
+    rose = sum(listing.gain_of(case) > 0 for case in guards)
+    yield (
+        f"No one test fell far enough to be worse by itself, but of {len(guards):,}, the pass "
+        f"rate fell in {fell:,} and rose in {rose:,}."
+    )
+    if (after := sum((case.tested for case in guards), Tally())).fired:
+        yield f"Failed on: {fired(after)}"
+
+
+def _parts(results: Sequence[GateReport], most: int, room: Room) -> Iterator[Part]:
     """The report's parts in order, with at most `most` entries in any list."""
     for gate in results:
         change = gate.change
@@ -92,7 +92,7 @@ def _parts(results: Sequence[GatedFile], most: int) -> Iterator[Part]:
         yield Heading(f"{change.file}, from {change.base[:7]} to {head}")
         yield from change.notes
         if gate.result:
-            yield from _batch_parts(gate, gate.result, most)
+            yield from _batch_parts(gate, gate.result, most, room)
         elif len(results) > 1:
             yield UNCHANGED
     spend = sum((gate.spend for gate in results), Spend())
@@ -102,49 +102,64 @@ def _parts(results: Sequence[GatedFile], most: int) -> Iterator[Part]:
             yield f"{gate.result.batch.name}: {gate.result.batch.result.why_stopped}"
 
 
-def _batch_parts(gate: GatedFile, result: BatchResult, most: int) -> Iterator[Part]:
+def _batch_parts(gate: GateReport, result: BatchResult, most: int, room: Room) -> Iterator[Part]:
     batch = result.batch
     if batch.exploratory:
         yield sentences.EXPLORATORY
     yield from (f"Warning: {each}" for each in batch.result.warnings)
-    cases = sorted(result.cases, key=lambda case: _ORDER.get(case.verdict or "", len(_ORDER)))
-    yield Rows([_row(case) for case in cases[:most]])
-    yield from _left_out(len(cases) - most, "test")
-    doubtful = [case for case in cases if case.verdict in _ORDER]
-    for case in doubtful[:most]:
-        yield Heading(f"{(case.verdict or '').capitalize()}: {one_line(case.name)}")
-        yield from case_parts(gate, case)
+    yield from _table(gate, result, most)
+    if result.broad_drop:
+        yield Heading("Worse as a whole")
+        yield from broad_drop_parts(result)
+    # A mean can hide harm, so a dataset is explained even if it held.
+    explained = [x for x in _listed(result) if x.verdict in _EXPLAINED or x.design.rows]
+    for case in explained[:most]:
+        yield Heading(f"{sentences.words(case.verdict or '').capitalize()}: {one_line(case.name)}")
+        yield from case_parts(gate, case, room)
     if gate.having("unclear") and gate.exit == Exit.DONE:
         yield "`--allow-unclear` lets this pass."
-    lines, room = gate.change.difference, most * _LINES_PER_CASE
+    lines, length = gate.change.difference, most * _LINES_PER_CASE
     if lines:
         yield Heading("What changed")
-        yield Quoted([(_cut(line, _LINE_CHARS), tone) for line, tone in lines[:room]], "diff")
-        yield from _left_out(len(lines) - room, "line")
+        yield Quoted([(cut(line, _LINE_CHARS), tone) for line, tone in lines[:length]], "diff")
+        yield from _left_out(len(lines) - length, "line")
+
+
+def _table(gate: GateReport, result: BatchResult, most: int) -> Iterator[Part]:
+    cases = _listed(result)
+    rows = [_row(_as_counted(gate, case)) for case in (*result.totals, *cases[:most])]
+    yield Rows(_COLUMNS, rows, verdict_column=1)
+    yield from _left_out(len(cases) - most, "test")
+    for total in result.totals:
+        if len(members := listing.rows_of(result, total)) > listing.FEW_ROWS:
+            yield (
+                f"{one_line(total.name)} has {listing.rows_told(members)}. Only the worst that "
+                f"need a look are listed: `workbench rows {result.batch.name} --all` shows all."
+            )
+
+
+def _listed(result: BatchResult) -> list[CaseResult]:
+    """The cases, worst first, but of a long `cases_file` only rows that need a look."""
+    cases = []
+    for case in result.as_written:
+        rows = listing.rows_of(result, case) if case.is_total else [case]
+        if len(rows) > listing.FEW_ROWS:
+            rows = listing.needing_a_look(result, rows)[: listing.FEW_ROWS]
+        cases += rows
+    return sorted(cases, key=lambda case: listing.urgency(case.verdict))
+
+
+def _as_counted(gate: GateReport, case: CaseResult) -> CaseResult:
+    return gate.breakdowns[case.name].case if case.design.rows else case
 
 
 def _row(case: CaseResult) -> tuple[str, ...]:
-    return one_line(case.name), case.verdict or "", *map(sentences.rate, case.arms.values())
-
-
-def _quoted(reply: QuotedReply) -> Quoted:
-    text = printable(_cut(reply.text, _REPLY_CHARS)).strip("\n") or "(empty)"
-    return Quoted([(line, "") for line in text.split("\n")])
-
-
-def _cut(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[:most]}… ({len(text) - most:,} more characters)"
+    name = one_line(case.name) + (" (all rows)" if case.is_total else "")
+    rate = rate_on_rows if case.design.rows else sentences.rate
+    return name, case.verdict or "", *map(rate, case.arms.values())
 
 
 def _left_out(number: int, noun: str) -> list[str]:
     return (
         [f"… and {count(number, f'more {noun}')}, in the command's output."] if number > 0 else []
     )
-
-
-def _markdown(part: Part) -> str:
-    if isinstance(part, Heading):
-        return f"#### {markup.inline(part.text)}"
-    if isinstance(part, Quoted):
-        return markup.block("\n".join(line for line, _ in part.lines), part.language)
-    return markup.table(_COLUMNS, part.rows) if isinstance(part, Rows) else markup.inline(part)

@@ -10,8 +10,9 @@ from workbench.common.money import usd
 from workbench.common.text import count, printable
 from workbench.procedures.sentences import words
 from workbench.report.comparison import HEADINGS
-from workbench.report.figures import GLYPHS, rate_interval
+from workbench.report.figures import GLYPHS
 from workbench.report.markup import NAME
+from workbench.report.parts import Heading, Quoted, Rows
 from workbench.report.write_up import WriteUp
 
 _CHART_POINTS = 200
@@ -27,6 +28,9 @@ def as_html(report: WriteUp) -> str:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     pages.filters["with_names"] = _with_names
+    pages.tests["heading"] = lambda part: isinstance(part, Heading)
+    pages.tests["quoted"] = lambda part: isinstance(part, Quoted)
+    pages.tests["rows"] = lambda part: isinstance(part, Rows)
     curve = report.curve
     return pages.get_template("report.html").render(
         report=report,
@@ -37,7 +41,7 @@ def as_html(report: WriteUp) -> str:
             f"{datetime.fromtimestamp(at):%Y-%m-%d %H:%M:%S}"
             for at in curve.times[:1] + curve.times[-1:]
         ],
-        **{each.__name__: each for each in (count, rate_interval, usd, words)},
+        **{each.__name__: each for each in (count, usd, words)},
     )
 
 

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from workbench.common.text import count
 from workbench.procedures.sentences import words
 from workbench.report.comparison import HEADINGS
-from workbench.report.figures import rate_interval
-from workbench.report.markup import block, inline, table
-from workbench.report.write_up import Section, WriteUp
+from workbench.report.markup import block, inline, of_part, table
+from workbench.report.write_up import Rate, Section, WriteUp
+
+_OF_AN_ARM = ("arm", "passed", "95% interval", "failed on")
 
 
 def as_markdown(report: WriteUp) -> str:
@@ -36,18 +37,23 @@ def _paragraphs(report: WriteUp) -> Iterator[str]:
     yield table(("scenario", "runs", "cost", "cap"), rows)
 
 
+def _of_an_arm(rate: Rate) -> tuple[str, ...]:
+    return rate.arm, rate.passed, rate.interval_text, rate.fired
+
+
 def _section(section: Section) -> Iterator[str]:
     standing, spend = section.standing, section.standing.spend
     yield f"## {inline(standing.hypothesis.id)}: {inline(standing.hypothesis.claim)}"
     yield f"**{inline(standing.summary or 'Not tested yet.')}**"
+    for dataset in section.datasets:
+        yield f"### {inline(dataset.title)}"
+        if dataset.change:
+            yield inline(dataset.change)
+        yield table(_OF_AN_ARM, map(_of_an_arm, dataset.rates))
+        yield from map(of_part, dataset.parts)
     if section.rates:
-        yield table(
-            ("case", "verdict", "arm", "passed", "95% interval", "failed on"),
-            [
-                (r.case, r.verdict, r.arm, r.passed, rate_interval((r.passes, r.graded)), r.fired)
-                for r in section.rates
-            ],
-        )
+        rows = [(rate.case, rate.verdict, *_of_an_arm(rate)) for rate in section.rates]
+        yield table(("case", "verdict", *_OF_AN_ARM), rows)
     yield from map(inline, section.remarks)
     yield inline(f"{standing.hypothesis.scenario}: {count(spend.runs, 'run')}, {spend}.")
     if section.difference:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from workbench.common.text import printable
+from workbench.report.parts import Heading, Part, Quoted, Rows, as_text
 
 _SPECIAL = re.compile(
     r"[\\`*_\[\]|~#]|\$(?!\d)|\.(?=(?:com|org|net|io)\b)|^[-+=]|(?:(?<=^\d)|(?<=^\d\d))[.)](?= )"
@@ -32,3 +33,11 @@ def block(text: str, language: str = "text") -> str:
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     cells = [map(inline, headings), ["---"] * len(headings), *(map(inline, row) for row in rows)]
     return "\n".join(f"| {' | '.join(row)} |" for row in cells)
+
+
+def of_part(part: Part) -> str:
+    if isinstance(part, Heading):
+        return f"#### {inline(as_text(part))}"
+    if isinstance(part, Quoted):
+        return block(as_text(part), part.language)
+    return table(part.headings, part.rows) if isinstance(part, Rows) else inline(part)

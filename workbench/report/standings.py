@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from itertools import islice
 
 from workbench.common.text import count
-from workbench.evidence.figures import interval
 from workbench.investigation.hypothesis_status import Standing, counts_of
 from workbench.investigation.state import Investigation
 from workbench.notebook.entries import Finding
 from workbench.procedures.sentences import STOPPED
-from workbench.report.figures import rate_interval
+from workbench.report.figures import rate_ends, rate_interval
 
 _CASES_SHOWN = 5
 
@@ -69,8 +68,11 @@ def warnings_of(standing: Standing) -> list[str]:
 def attempt_lines(standing: Standing) -> list[str]:
     lines = [_attempt(each, each in standing.counted) for each in standing.attempts]
     if len(standing.counted) > 1:
-        for case, arms in list(standing.pooled.items())[:_CASES_SHOWN]:
-            rates = [f"{arm} {n[0]}/{n[1]} ({rate_interval(n)})" for arm, n in arms.items() if n[1]]
+        for case, arms in list(standing.pooled_as_written.items())[:_CASES_SHOWN]:
+            rows = _rows_of(standing, case)
+            rates = [
+                f"{arm} {n[0]}/{n[1]} ({rate_interval(n, rows)})" for arm, n in arms.items() if n[1]
+            ]
             if rates:
                 lines.append(f"Pooled, as a description only: {case}: {', '.join(rates)}")
         lines += islice(_disagreements(standing), _CASES_SHOWN)
@@ -88,17 +90,22 @@ def _attempt(attempt: Finding, counted: bool) -> str:
         facts.append("exploratory regrade" if attempt.exploratory else "on earlier inputs")
     rates = [
         f"{case.name} " + " → ".join(f"{passes}/{n}" for passes, n in counts_of(case).values())
-        for case in attempt.cases[:_CASES_SHOWN]
+        for case in attempt.as_written[:_CASES_SHOWN]
     ]
-    if len(attempt.cases) > _CASES_SHOWN:
+    if len(attempt.as_written) > _CASES_SHOWN:
         rates.append("…")
     return f"{attempt.batch} {attempt.status} ({', '.join(facts)}): {'; '.join(rates)}"
+
+
+def _rows_of(standing: Standing, name: str) -> int | None:
+    return next((case.rows for case in standing.counted[-1].as_written if case.name == name), None)
 
 
 def _disagreements(standing: Standing) -> Iterator[str]:
     """Batches on the same inputs whose 95% intervals do not even overlap."""
     for (case, arm), counts in standing.samples.items():
-        ends = {batch: interval(*counted) for batch, counted in counts.items()}
+        rows = _rows_of(standing, case)
+        ends = {batch: rate_ends(counted, rows) for batch, counted in counts.items()}
         low, high = min(ends, key=lambda b: ends[b][1]), max(ends, key=lambda b: ends[b][0])
         if ends[low][1] < ends[high][0]:
             first, second = ("{}/{} in {}".format(*counts[batch], batch) for batch in (low, high))

@@ -12,22 +12,18 @@ from workbench.common.text import count, printable
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.plan import Plan
 from workbench.investigation.state import Account, Investigation
-from workbench.procedures import sentences
-from workbench.procedures.blame.result import BlameResult
-from workbench.procedures.calibrate import Calibration
-from workbench.procedures.cases import CaseResult
-from workbench.procedures.result import BatchResult
 from workbench.procedures.sentences import words
-from workbench.report.blame import blame_lines
-from workbench.report.figures import GLYPHS, fired, rate_interval
+from workbench.report.figures import GLYPHS
+from workbench.report.parts import Heading, Part, Quoted, Rows
 from workbench.report.plan import plan_rows
 from workbench.report.standings import ledger_total, standing_lines
 
-_COLOURS = {
+COLOURS = {
     **dict.fromkeys(("better", "held", "supported", "reproduced"), "green"),
     **dict.fromkeys(("worse", "no_gain", "not_reproduced", "eliminated"), "red"),
     **dict.fromkeys(("unclear", "inconclusive"), "yellow"),
 }
+_TONES = {"added": "green", "removed": "red", "heading": "bold", "quiet": "dim"}
 
 
 def text(content: str, style: str = "") -> Text:
@@ -35,7 +31,7 @@ def text(content: str, style: str = "") -> Text:
 
 
 def term(name: str) -> Text:
-    return Text(words(name), f"bold {_COLOURS.get(name, '')}")
+    return Text(words(name), f"bold {COLOURS.get(name, '')}")
 
 
 def indented(content: RenderableType, by: int = 2) -> Padding:
@@ -45,60 +41,29 @@ def indented(content: RenderableType, by: int = 2) -> Padding:
 def table(*headings: str, right: tuple[int, ...] = ()) -> Table:
     grid = Table(box=None, pad_edge=False, header_style="dim")
     for index, heading in enumerate(headings):
-        grid.add_column(heading, justify="right" if index in right else "left", overflow="fold")
+        grid.add_column(
+            text(heading), justify="right" if index in right else "left", overflow="fold"
+        )
     return grid
 
 
-def batch_lines(result: BatchResult) -> Iterator[RenderableType]:
-    batch = result.batch
-    if isinstance(result, BlameResult):
-        yield from (text(*line) for line in blame_lines(result))
-        return
-    yield text(f"{batch.name}  {batch.command} {batch.hypothesis or batch.file}", "bold")
-    if result.status:
-        yield text(result.summary, _COLOURS[result.status])
-    elif batch.exploratory:
-        yield text(sentences.EXPLORATORY, "yellow")
-    for case in result.cases:
+def part_lines(part: Part) -> Iterator[RenderableType]:
+    if isinstance(part, Heading):
         yield ""
-        yield from _case_lines(result, case)
-    yield ""
-    if isinstance(result, Calibration):
-        yield from (text(problem.message, "red") for problem in result.checked.problems)
-        yield text(result.headline(), "bold")
-    yield text(batch.result.why_stopped)
-    yield text(f"{count(batch.spend.runs, 'run')}, {batch.spend}")
-
-
-def _case_lines(result: BatchResult, case: CaseResult) -> Iterator[RenderableType]:
-    heading = Text.assemble(text(case.name, "bold"), (f"  {case.design.kind}  ", "dim"))
-    if case.verdict:
-        heading += term(case.verdict)
-        # A hypothesis's own sentence has already told of its only case.
-        if not result.status or len(result.cases) > 1:
-            heading += text(f": {sentences.case_sentence(result.batch, case)}")
-    if not any(tally.outcomes for tally in case.arms.values()):
-        yield heading + Text("  not run" if case.verdict else "not run", "dim")
-        return
-    yield heading
-    yield indented(_arms_table(case, notional=bool(result.batch.spend.notional)))
-    for arm, tally in case.arms.items():
-        if tally.fired:
-            yield indented(text(f"{arm} failed on: {fired(tally)}"))
-    if case.fisher_p is not None:
-        yield indented(Text(f"Fisher's {sentences.p_value(case.fisher_p)}", "dim"))
-
-
-def _arms_table(case: CaseResult, notional: bool) -> Table:
-    priced = any(tally.cost for tally in case.arms.values())
-    costs = ["per run (notional)" if notional else "per run", "per pass"] if priced else []
-    arms = table("", "passed", "95% interval", *costs)
-    for arm, tally in case.arms.items():
-        cells = [arm, sentences.rate(tally), rate_interval(tally.count)]
-        if priced:
-            cells += [usd(x) if x else "–" for x in (tally.cost_per_run, tally.cost_per_pass)]
-        arms.add_row(*cells)
-    return arms
+        yield text(part.text, "bold") + text(
+            f"  {part.aside}" if part.aside else "", "not bold dim"
+        )
+    elif isinstance(part, Quoted):
+        for line, tone in part.lines:
+            yield Text.assemble(("│ ", "dim"), text(line, _TONES.get(tone, "")))
+    elif isinstance(part, Rows):
+        grid = table(*part.headings)
+        for row in part.rows:
+            draw = (term if index == part.verdict_column else text for index in range(len(row)))
+            grid.add_row(*(each(cell) for each, cell in zip(draw, row, strict=True)))
+        yield grid
+    else:
+        yield text(part)
 
 
 def notebook_lines(investigation: Investigation) -> Iterator[RenderableType]:

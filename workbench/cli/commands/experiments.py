@@ -5,7 +5,9 @@ from typing import Annotated, Literal
 import typer
 
 from workbench.cli.commands.options import (
+    BatchName,
     Budget,
+    By,
     Cases,
     Concurrency,
     File,
@@ -19,9 +21,6 @@ from workbench.cli.commands.options import (
 from workbench.common.errors import InputError
 
 app = typer.Typer()
-BatchName = Annotated[
-    str | None, typer.Argument(metavar="[BATCH]", help="Such as B3.", show_default=False)
-]
 
 
 @app.command()
@@ -35,6 +34,7 @@ def test(
     reuse_baseline: Reuse = False,
     receipts: Receipts = None,
     queue: Annotated[bool, typer.Option("--queue", help="Wait for running batches.")] = False,
+    by: By = None,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
@@ -43,7 +43,7 @@ def test(
 
     options = experiments.options(runs, cases, concurrency, rule, budget_usd, reuse_baseline)
     order = experiments.to_test(names, options, receipts)
-    raise typer.Exit(experiments.run(order, as_json, quiet, queue=queue))
+    raise typer.Exit(experiments.run(order, as_json, quiet, queue=queue, by=by))
 
 
 @app.command()
@@ -55,6 +55,7 @@ def measure(
     concurrency: Concurrency = None,
     budget_usd: Budget = None,
     receipts: Receipts = None,
+    by: By = None,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
@@ -63,7 +64,7 @@ def measure(
 
     options = experiments.options(runs, cases, concurrency, budget_usd=budget_usd)
     order = experiments.to_measure(file, arm, options, receipts)
-    raise typer.Exit(experiments.run(order, as_json, quiet))
+    raise typer.Exit(experiments.run(order, as_json, quiet, by=by))
 
 
 @app.command()
@@ -76,6 +77,7 @@ def compare(
     budget_usd: Budget = None,
     reuse_baseline: Reuse = False,
     receipts: Receipts = None,
+    by: By = None,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
@@ -84,7 +86,7 @@ def compare(
 
     options = experiments.options(runs, cases, concurrency, rule, budget_usd, reuse_baseline)
     order = experiments.to_compare(file, options, receipts)
-    raise typer.Exit(experiments.run(order, as_json, quiet))
+    raise typer.Exit(experiments.run(order, as_json, quiet, by=by))
 
 
 @app.command()
@@ -111,6 +113,7 @@ def resume(
     cases: Cases = None,
     concurrency: Concurrency = None,
     budget_usd: Budget = None,
+    by: By = None,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
@@ -120,7 +123,7 @@ def resume(
     if cases:
         raise InputError("A batch keeps the cases that it began with. Leave out `--case`.")
     order = experiments.to_resume(batch, runs, concurrency, budget_usd)
-    raise typer.Exit(experiments.run(order, as_json, quiet))
+    raise typer.Exit(experiments.run(order, as_json, quiet, by=by))
 
 
 @app.command()
@@ -140,6 +143,7 @@ def regrade(
     file: File,
     batch: Annotated[str | None, typer.Option(help="Which batch. By default the latest.")] = None,
     concurrency: Concurrency = None,
+    by: By = None,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
@@ -147,7 +151,7 @@ def regrade(
     from workbench.cli import experiments
 
     order = experiments.to_regrade(file, batch, concurrency)
-    raise typer.Exit(experiments.run(order, as_json, quiet))
+    raise typer.Exit(experiments.run(order, as_json, quiet, by=by))
 
 
 @app.command()

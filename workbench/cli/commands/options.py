@@ -9,6 +9,9 @@ from workbench.common import limits
 
 File = Annotated[Path, Argument(metavar="FILE", help="A scenario file.", show_default=False)]
 Name = Annotated[str, Argument(metavar="HYPOTHESIS", help="Its id, such as H1.")]
+BatchName = Annotated[
+    str | None, Argument(metavar="[BATCH]", help="Such as B3.", show_default=False)
+]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress, stderr or warnings.")]
 Runs = Annotated[
@@ -17,6 +20,10 @@ Runs = Annotated[
 ]
 Cases = Annotated[
     list[str] | None, Option("--case", metavar="NAME", help="Only this case. Can be repeated.")
+]
+By = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN", help="Give pass rates by this column of the rows. Can be repeated."),
 ]
 Concurrency = Annotated[
     int | None, Option(min=1, max=limits.CONCURRENCY, help="The most runs in flight at once.")

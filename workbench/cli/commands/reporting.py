@@ -1,4 +1,4 @@
-"""The `report` and `receipts` commands."""
+"""The `rows`, `report` and `receipts` commands."""
 
 import sys
 from pathlib import Path
@@ -6,9 +6,22 @@ from typing import Annotated, Literal
 
 import typer
 
-from workbench.cli.commands.options import Json
+from workbench.cli.commands.options import BatchName, By, Json
 
 app = typer.Typer()
+
+
+@app.command()
+def rows(
+    batch: BatchName = None,
+    by: By = None,
+    everything: Annotated[bool, typer.Option("--all", help="Leave nothing out.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Show where a stored batch's dataset fails. Spends nothing."""
+    from workbench.cli.rows import show_rows
+
+    show_rows(batch, by or [], everything, as_json)
 
 
 @app.command()

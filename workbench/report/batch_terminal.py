@@ -1,0 +1,138 @@
+"""A batch's result for a terminal."""
+
+from collections.abc import Iterator
+
+from rich.console import RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from workbench.common.money import usd
+from workbench.common.text import count, one_line
+from workbench.procedures import sentences
+from workbench.procedures.blame.result import BlameResult
+from workbench.procedures.calibrate import Calibration
+from workbench.procedures.cases import CaseResult
+from workbench.procedures.result import BatchResult
+from workbench.report import listing
+from workbench.report.blame import blame_lines
+from workbench.report.breakdown import Breakdown, Breakdowns
+from workbench.report.breakdown_parts import EVERYTHING, SCREEN, breakdown_parts, not_counted
+from workbench.report.figures import fired, rate_interval, rate_on_rows
+from workbench.report.parts import Heading, Part, Rows
+from workbench.report.terminal import COLOURS, indented, part_lines, table, term, text
+
+
+def batch_lines(result: BatchResult, breakdowns: Breakdowns) -> Iterator[RenderableType]:
+    batch = result.batch
+    if isinstance(result, BlameResult):
+        yield from (text(*line) for line in blame_lines(result))
+        return
+    yield text(f"{batch.name}  {batch.command} {batch.hypothesis or batch.file}", "bold")
+    yield from _finding(result)
+    for case in result.as_written:
+        yield ""
+        if case.design.rows:
+            yield from _dataset_lines(result, breakdowns[case.name])
+        else:
+            yield from _case_lines(result, case)
+    yield ""
+    if isinstance(result, Calibration):
+        yield from (text(problem.message, "red") for problem in result.checked.problems)
+        yield text(result.headline(), "bold")
+    yield text(batch.result.why_stopped)
+    yield text(f"{count(batch.spend.runs, 'run')}, {batch.spend}")
+
+
+def _finding(result: BatchResult) -> Iterator[Text]:
+    if _opens_with_summary(result):
+        colour = "red" if result.broad_drop else "bold"
+        yield text(result.summary, COLOURS[result.status] if result.status else colour)
+        return
+    if result.broad_drop:
+        yield text(sentences.sentence(result.broad_drop), "red")
+    if result.batch.exploratory:
+        yield text(sentences.EXPLORATORY, "yellow")
+
+
+def _opens_with_summary(result: BatchResult) -> bool:
+    one_file = [bool(case.design.rows) for case in result.as_written] == [True]
+    return bool(result.status) or (one_file and not isinstance(result, Calibration))
+
+
+def _case_lines(
+    result: BatchResult, case: CaseResult, rows: int | None = None
+) -> Iterator[RenderableType]:
+    heading = Text.assemble(text(case.name, "bold"), (f"  {case.design.kind}  ", "dim"))
+    if case.verdict:
+        heading += term(case.verdict)
+        # The summary has already told of an only case.
+        if not (_opens_with_summary(result) and [case.name] == [x.name for x in result.as_written]):
+            heading += text(f": {sentences.case_sentence(result.batch, case)}")
+    elif rows:
+        heading += text(count(rows, "row"))
+    if not any(tally.outcomes for tally in case.arms.values()):
+        yield heading + Text("  not run" if case.verdict else "not run", "dim")
+        return
+    yield heading
+    yield indented(_arms_table(case, rows, notional=bool(result.batch.spend.notional)))
+    for arm, tally in case.arms.items():
+        # Where one rule fails every failing row, naming it adds nothing to the counts.
+        if len(tally.fired) > (1 if case.design.rows else 0):
+            yield indented(text(f"{arm} failed on: {fired(tally)}"))
+    if case.fisher_p is not None and not case.design.rows:
+        yield indented(Text(f"Fisher's {sentences.p_value(case.fisher_p)}", "dim"))
+
+
+def _arms_table(case: CaseResult, rows: int | None, notional: bool) -> Table:
+    priced = any(tally.cost for tally in case.arms.values())
+    costs = ["per run (notional)" if notional else "per run", "per pass"] if priced else []
+    arms = table("", "passed", "95% interval", *costs)
+    for arm, tally in case.arms.items():
+        passed = rate_on_rows(tally) if case.design.rows else sentences.rate(tally)
+        cells = [arm, passed, rate_interval(tally.count, rows)]
+        if priced:
+            cells += [usd(x) if x else "–" for x in (tally.cost_per_run, tally.cost_per_pass)]
+        arms.add_row(*cells)
+    return arms
+
+
+def _dataset_lines(result: BatchResult, breakdown: Breakdown) -> Iterator[RenderableType]:
+    case, everything = breakdown.case, breakdown.asked.everything
+    yield from _case_lines(result, case, breakdown.rows_graded)
+    yield from (indented(text(line, "dim")) for line in not_counted(breakdown))
+    members = listing.rows_of(result, case) if case.is_total else []
+    parts = breakdown_parts(breakdown, EVERYTHING if everything else SCREEN)
+    if len(members) > listing.FEW_ROWS:
+        parts[:0] = _row_table(result, members, everything)
+    for part in parts:
+        yield from map(indented, part_lines(part))
+    if len(members) <= listing.FEW_ROWS:
+        for member in members:
+            yield ""
+            yield from _case_lines(result, member)
+
+
+def _row_table(result: BatchResult, rows: list[CaseResult], everything: bool) -> Iterator[Part]:
+    """The rows of a long `cases_file`, a line each."""
+    doubtful = listing.needing_a_look(result, rows)
+    shown = doubtful[: listing.FEW_ROWS]
+    if everything:
+        first = {row.name for row in doubtful}
+        shown = doubtful + [row for row in rows if row.name not in first]
+    verb = "needs" if len(doubtful) == 1 else "need"
+    yield Heading(f"{count(len(doubtful), 'row')} {verb} a look", listing.rows_told(rows))
+    if shown:
+        judged = any(row.verdict for row in shown)
+        headings = ["row", *(result.batch.design.arms), "failed on"]
+        lines = [
+            [one_line(x.name, 60), *map(sentences.rate, x.arms.values()), fired(x.tested)]
+            for x in shown
+        ]
+        if judged:
+            headings.insert(1, "verdict")
+            for line, row in zip(lines, shown, strict=True):
+                line.insert(1, row.verdict or "")
+        yield Rows(tuple(headings), list(map(tuple, lines)), 1 if judged else None)
+    if len(shown) < len(rows):
+        more = count(len(rows) - len(shown), "more row")
+        yield f"Left out: {more}. `workbench rows {result.batch.name} --all` shows all."

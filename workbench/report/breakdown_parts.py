@@ -1,0 +1,204 @@
+"""Where a dataset fails, as headings and tables that fit a screen, a page, or hold everything."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from workbench.common.text import count, one_line
+from workbench.evidence.figures import Count
+from workbench.procedures.rows import Slice
+from workbench.procedures.sentences import percent
+from workbench.report.breakdown import Breakdown, Example
+from workbench.report.figures import rate_interval
+from workbench.report.parts import Heading, Part, Quoted, Rows, cut
+
+_SHORT_REPLY, _CELL_CHARS, _ANSWERS = 20, 40, 4
+_TRIES = (2, 3, 5, 10)
+
+
+@dataclass(frozen=True)
+class Room:
+    """The most that is shown of each thing."""
+
+    rows: int
+    columns: int
+    values: int
+    chars: int
+
+
+SCREEN = Room(rows=3, columns=2, values=5, chars=140)
+PAGE = Room(rows=10, columns=4, values=12, chars=600)
+EVERYTHING = Room(sys.maxsize, sys.maxsize, sys.maxsize, chars=20_000)
+
+
+def not_counted(breakdown: Breakdown) -> list[str]:
+    """Explains why the batch paid for more runs than the counts hold."""
+    causes = []
+    if breakdown.later:
+        causes.append(f"{count(breakdown.later, 'run')} that the verdict did not wait for")
+    if breakdown.unpaired:
+        causes.append(f"{count(breakdown.unpaired, 'run')} paired with one that has no grade")
+    return [f"Stored, but not counted here: {' and '.join(causes)}."] if causes else []
+
+
+def breakdown_parts(breakdown: Breakdown, room: Room) -> list[Part]:
+    """The tables, and then what was left out of them."""
+    page = _Page(breakdown, room)
+    parts = list(page.parts())
+    if page.left_out:
+        command = f"workbench rows {breakdown.batch} --all"
+        if breakdown.asked.by:
+            command += " --by COLUMN"
+        parts.append(f"Left out: {', '.join(page.left_out)}. `{command}` shows all.")
+    return parts
+
+
+class _Page:
+    def __init__(self, breakdown: Breakdown, room: Room) -> None:
+        self._breakdown, self._room = breakdown, room
+        self._rows, self._tested = breakdown.rows, breakdown.tested
+        self._of_arm = f" in the {self._tested} arm" if len(self._rows.arms) > 1 else ""
+        self.left_out: list[str] = []
+
+    def parts(self) -> Iterator[Part]:
+        # The rows of a `cases_file` are cases, which are listed with their own verdicts.
+        if not self._breakdown.case.is_total:
+            yield from self._rows_to_read()
+        yield from self._slices()
+        yield from self._answers()
+        if self._breakdown.repeated and not self._breakdown.case.is_total:
+            yield from self._repeats()
+
+    def _leave_out(self, number: int, noun: str, rest: str = "") -> None:
+        if number > 0:
+            self.left_out.append(f"{count(number, noun)} {rest}".strip())
+
+    def _rows_to_read(self) -> Iterator[Part]:
+        breakdown, compared = self._breakdown, len(self._rows.arms) > 1
+        if compared:
+            yield from self._examples("got worse", breakdown.worsened, len(self._rows.worsened))
+        failing = len(self._rows.failing(self._tested))
+        if not compared or breakdown.asked.everything:
+            yield from self._examples(f"failed{self._of_arm}", breakdown.failing, failing)
+        else:
+            self._leave_out(failing, "row", f"that failed{self._of_arm}")
+
+    def _examples(self, what: str, examples: list[Example], total: int) -> Iterator[Part]:
+        if not (shown := examples[: self._room.rows]):
+            return
+        self._leave_out(total - len(shown), "more row", f"that {what}")
+        yield Heading(f"{count(total, 'row')} {what}")
+        replies = [reply.strip() for each in shown for reply in each.replies.values()]
+        short = all(len(reply) <= _SHORT_REPLY and reply.isprintable() for reply in replies)
+        if short and not self._breakdown.asked.everything:
+            yield self._example_table(shown)
+        else:
+            yield from map(self._example_block, shown)
+
+    def _example_table(self, examples: list[Example]) -> Rows:
+        arms = self._rows.arms
+        headings = ["input", *(arms if len(arms) > 1 else ["reply"])]
+        expects = any(each.result.row.expected for each in examples)
+        if expects:
+            headings.insert(1, "expected")
+        table = []
+        for each in examples:
+            cells = [one_line(each.result.row.text, self._room.chars)]
+            if expects:
+                cells.append(one_line(each.result.row.expected or "", _CELL_CHARS))
+            for arm in arms:
+                reply = each.replies.get(arm, "–").strip() or "(empty)"
+                cells.append(f"{reply}{_share_if_repeated(each.result.count(arm))}")
+            table.append(tuple(cells))
+        return Rows(tuple(headings), table)
+
+    def _example_block(self, example: Example) -> Quoted:
+        row = example.result.row
+        texts = {"input": row.text}
+        if row.expected:
+            texts["expected"] = row.expected
+        for arm, reply in example.replies.items():
+            name = arm if len(self._rows.arms) > 1 else "reply"
+            texts[f"{name} R{example.runs[arm]}{_share_if_repeated(example.result.count(arm))}"] = (
+                reply
+            )
+        lines = [(one_line(f"{row.case}/{row.name}"), "heading")]
+        for label, text in texts.items():
+            shown = one_line(cut(text, self._room.chars), 2 * self._room.chars)
+            lines.append((f"  {label}: {shown or '(empty)'}", ""))
+        return Quoted(lines)
+
+    def _slices(self) -> Iterator[Part]:
+        slices = list(self._breakdown.slices.items())
+        shown = slices if self._breakdown.asked.by else slices[: self._room.columns]
+        if shown:
+            yield Heading("Pass rates by column", "95% intervals; leads, not verdicts")
+        most = self._room.values
+        if self._breakdown.asked.by:
+            most = max(most, PAGE.values)
+        arms = self._rows.arms if len(self._rows.arms) > 1 else ("passed",)
+        for column, values in shown:
+            name = one_line(column, _CELL_CHARS)
+            yield Rows((name, "rows", *arms), [_slice_row(each) for each in values[:most]])
+            self._leave_out(len(values) - most, "more value", f"of {name}")
+        self._leave_out(len(slices) - len(shown), "more column")
+
+    def _answers(self) -> Iterator[Part]:
+        answers = self._breakdown.answers[self._tested]
+        wrong = [each for each in answers.items() if set(each[1]) != {each[0]}]
+        wrong.sort(key=lambda each: -_mistakes(*each))
+        if not (wrong and self._breakdown.case.tested.outcomes["fail"]):
+            return
+        most = self._room.values
+        yield Heading(f"Expected against given{self._of_arm}", "most mistakes first")
+        rows = [(one_line(name, _CELL_CHARS), self._given(given)) for name, given in wrong[:most]]
+        yield Rows(("expected", "given"), rows)
+        self._leave_out(len(wrong) - most, "more expected answer")
+
+    def _given(self, given: Counter[str]) -> str:
+        shown = given.most_common(max(self._room.rows, _ANSWERS))
+        said = [f"{one_line(answer, _CELL_CHARS)} ×{times:,}" for answer, times in shown]
+        if len(given) > len(shown):
+            said.append(f"and {len(given) - len(shown):,} more")
+        return ", ".join(said)
+
+    def _repeats(self) -> Iterator[Part]:
+        flickering = self._rows.flickering(self._tested)
+        verb = "flickers" if len(flickering) == 1 else "flicker"
+        yield Heading(
+            f"{count(len(flickering), 'row')} {verb}{self._of_arm}",
+            "the same request both passed and failed",
+        )
+        if shown := flickering[: self._room.rows]:
+            rows = [
+                (one_line(x.row.text, self._room.chars), "{}/{}".format(*x.count(self._tested)))
+                for x in shown
+            ]
+            yield Rows(("input", "passed"), rows)
+            self._leave_out(len(flickering) - len(shown), "more flickering row")
+        chances = self._rows.all_pass(self._tested)
+        tries = [k for k in chances if k > 1 and (k in _TRIES or k == max(chances))]
+        if tries:
+            said = ", ".join(f"{_chance(chances[k])} for {k}" for k in tries)
+            yield f"The chance that all of k tries on a row pass: {said}."
+
+
+def _chance(share: float) -> str:
+    return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
+
+
+def _share_if_repeated(counted: Count) -> str:
+    return " (passed {}/{})".format(*counted) if counted[1] > 1 else ""
+
+
+def _slice_row(part: Slice) -> tuple[str, ...]:
+    rates = (
+        f"{percent(counted)} ({rate_interval(counted, part.rows)})" if counted[1] else "–"
+        for counted in part.counts.values()
+    )
+    return one_line(part.value, _CELL_CHARS) or "(empty)", f"{part.rows:,}", *rates
+
+
+def _mistakes(expected: str, given: Counter[str]) -> int:
+    return sum(n for answer, n in given.items() if answer.casefold() != expected.casefold())

@@ -53,7 +53,7 @@ def test_measure_says_where_it_fails_and_rows_says_it_again_for_free(project, se
     assert ["Ticket 1.", "shipping", "account"] in cells(out)
     assert ["shipping", "10", "0% (0%–31%)"] in cells(out)
     assert ["shipping", "account ×10"] in cells(out)
-    assert "leads, not verdicts" in out and len(out.splitlines()) < 32
+    assert "leads, not verdicts" in out and len(out.splitlines()) < 34
     assert "Left out: 7 more rows that failed. `workbench rows B1 --all`" in out
     assert project.run("rows").out == out
     assert project.run("rows", "B1", "--all").out.count("expected: shipping") == 10

@@ -105,6 +105,8 @@ def _dataset_lines(result: BatchResult, breakdown: Breakdown) -> Iterator[Render
     if len(members) > listing.FEW_ROWS:
         parts[:0] = _row_table(result, members, everything)
     for part in parts:
+        if isinstance(part, Heading):
+            yield ""
         yield from map(indented, part_lines(part))
     if len(members) <= listing.FEW_ROWS:
         for member in members:
@@ -122,17 +124,18 @@ def _row_table(result: BatchResult, rows: list[CaseResult], everything: bool) ->
     verb = "needs" if len(doubtful) == 1 else "need"
     yield Heading(f"{count(len(doubtful), 'row')} {verb} a look", listing.rows_told(rows))
     if shown:
-        judged = any(row.verdict for row in shown)
-        headings = ["row", *(result.batch.design.arms), "failed on"]
-        lines = [
-            [one_line(x.name, 60), *map(sentences.rate, x.arms.values()), fired(x.tested)]
-            for x in shown
-        ]
-        if judged:
-            headings.insert(1, "verdict")
-            for line, row in zip(lines, shown, strict=True):
-                line.insert(1, row.verdict or "")
-        yield Rows(tuple(headings), list(map(tuple, lines)), 1 if judged else None)
+        yield _row_lines(shown)
     if len(shown) < len(rows):
         more = count(len(rows) - len(shown), "more row")
         yield f"Left out: {more}. `workbench rows {result.batch.name} --all` shows all."
+
+
+def _row_lines(rows: list[CaseResult]) -> Rows:
+    columns = {"row": [one_line(row.name, 60) for row in rows]}
+    if judged := any(row.verdict for row in rows):
+        columns["verdict"] = [row.verdict or "" for row in rows]
+    for arm in rows[0].arms:
+        columns[arm] = [sentences.rate(row.arms[arm]) for row in rows]
+    if len({rule for row in rows for rule in row.tested.fired}) > 1:
+        columns["failed on"] = [fired(row.tested) for row in rows]
+    return Rows(tuple(columns), list(zip(*columns.values(), strict=True)), 1 if judged else None)

@@ -36,7 +36,10 @@ def not_counted(breakdown: Breakdown) -> list[str]:
     """Explains why the batch paid for more runs than the counts hold."""
     causes = []
     if breakdown.later:
-        causes.append(f"{count(breakdown.later, 'run')} that the verdict did not wait for")
+        why = "that the verdict did not wait for"
+        if breakdown.case.is_total:
+            why = "that only the rows' own verdicts use"
+        causes.append(f"{count(breakdown.later, 'run')} {why}")
     if breakdown.unpaired:
         causes.append(f"{count(breakdown.unpaired, 'run')} paired with one that has no grade")
     return [f"Stored, but not counted here: {' and '.join(causes)}."] if causes else []

@@ -37,7 +37,7 @@ def gate_lines(results: Sequence[GateReport]) -> Iterator[RenderableType]:
     yield terminal.text(headline(results), _HEADLINE_STYLES.get(gate_exit(results), "bold yellow"))
     for part in _parts(results, limits.CASES, SCREEN):
         lines = terminal.part_lines(part)
-        yield from lines if isinstance(part, Heading) else map(terminal.indented, lines)
+        yield from ("", *lines) if isinstance(part, Heading) else map(terminal.indented, lines)
 
 
 def gate_markdown(results: Sequence[GateReport], limit: int) -> str:

@@ -49,7 +49,6 @@ def table(*headings: str, right: tuple[int, ...] = ()) -> Table:
 
 def part_lines(part: Part) -> Iterator[RenderableType]:
     if isinstance(part, Heading):
-        yield ""
         yield text(part.text, "bold") + text(
             f"  {part.aside}" if part.aside else "", "not bold dim"
         )

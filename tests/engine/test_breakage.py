@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.project import finish, fixed_by_proposed, until
 from tests.support.server import PRICE, chat, refusal
-from workbench.engine import worker
+from workbench.engine import grading
 from workbench.engine.timeout import own_timeout
 from workbench.runners.openai import OpenAIRunner
 
@@ -85,7 +85,7 @@ def test_runs_in_flight_are_stored_when_the_engine_breaks(project, server, monke
     server.answer = lambda got: chat("fine", delay=0.3 if got.number > 1 else 0)
     project.scenario(f"runs = 4\n{PRICED}")
     with monkeypatch.context() as patch:
-        patch.setattr("workbench.engine.worker.check_all", broken)
+        patch.setattr("workbench.engine.grading.check_all", broken)
         ran = project.json("measure", "s.toml")
     assert (ran.code, ran.json["stop"], ran.json["unconfirmed_usd"]) == (3, "errors", 0)
     assert ("Traceback" in ran.err) == isinstance(raised, KeyError)
@@ -126,13 +126,13 @@ async def test_time_in_which_the_loop_is_held_up_does_not_time_a_call_out():
 def test_graders_that_block_their_threads_leave_one_for_every_call(project, monkeypatch):
     """Forty graders wait for each other in threads, which a usual pool has too few of."""
     everyone = threading.Barrier(40, timeout=30)
-    check_all = worker.check_all
+    check_all = grading.check_all
 
     async def blocking(*arguments):
         await asyncio.to_thread(everyone.wait)
         return await check_all(*arguments)
 
-    monkeypatch.setattr(worker, "check_all", blocking)
+    monkeypatch.setattr(grading, "check_all", blocking)
     project.scenario("runs = 40\nconcurrency = 40")
     assert project.json("measure", "s.toml").counts() == [40, 0, 0, 0]
 

@@ -1,35 +1,28 @@
 """One run from start to finish: send it, store the reply, and only then grade it."""
 
-import asyncio
 import json
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from decimal import Decimal
-from functools import partial
-from typing import TypeVar
 
-from workbench.common.errors import InputError
 from workbench.common.money import ZERO
 from workbench.common.places import name_within
 from workbench.common.text import os_cause
 from workbench.engine.artifacts import Artifacts
 from workbench.engine.file_watch import FileWatch
+from workbench.engine.grading import Grading
 from workbench.engine.live import Live
 from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
 from workbench.engine.spender import Abandoned, Spender, Ticket
-from workbench.graders.base import Output
-from workbench.graders.case import check_all
-from workbench.runners.base import Reply, RunError, Runner
+from workbench.runners.base import RunError
 from workbench.sandbox.workspace import Workspace
-from workbench.scenario.model import Case, Request, Turn
-from workbench.store import batches, input_rows, runs
+from workbench.scenario.model import Case
+from workbench.store import input_rows, runs
 from workbench.store.batches import Batch
 from workbench.store.database import Store
-from workbench.store.runs import Check, Grade, State, StoredRun
-
-Graded = TypeVar("Graded")
+from workbench.store.runs import Check, State
 
 
 class Worker:
@@ -47,14 +40,21 @@ class Worker:
             store, self._secrets, lambda: self.run_files.rewrites + self.grading_files.rewrites
         )
         self._rewrites_at_start: dict[int | None, int] = {}  # By run.
-        self._graders = {case.name: case.graders for case in setup.design.cases}
         # Runs in flight must still be judged, so new runs leave room for that.
         self._grading_ahead: Decimal = ZERO
         self._unsynced = False
         self.spender = Spender(store, batch, setup)
         self.live = Live(store, batch.id, self._secrets)
-        # Set by a judge that can never succeed, such as one with a bad key.
-        self.fatal: RunError | None = None
+        self._grading = Grading(
+            store, batch, setup, self.grading_files, self._artifacts, self.spender, self.live
+        )
+        # A strategy uses these to try graders before the first run.
+        self.ask, self.with_steady_graders = self._grading.ask, self._grading.with_steady_graders
+
+    @property
+    def fatal(self) -> RunError | None:
+        """The error of a judge that can never succeed."""
+        return self._grading.fatal
 
     def start(self, slot: Slot) -> Ticket:
         """Reserves the run's worst case and gives it its place in the order.
@@ -90,9 +90,10 @@ class Worker:
                 return error
             wrote = workspace.used and runs.get(self._store, run).wrote_files
             reply, turns = ticket.reply.text, slot.request.turns
-            return await self._grade(
+            broken = await self._grading.grade(
                 run, slot, slot.cases, reply, turns, wrote, workspace, ticket.reply.refused
             )
+            return _error_of(broken)
         finally:
             self._grading_ahead -= slot.worst_grading
             self.live.end(run)
@@ -101,59 +102,7 @@ class Worker:
     async def grade_stored(self, run: int, slot: Slot, cases: Sequence[Case]) -> RunError | None:
         with self._store.writing(durable=False):
             self._keep_rows(slot)  # What a row expects may have been mended.
-        stored = runs.get(self._store, run)
-        workspace = self._artifacts.as_left_by(stored, slot.request.settings.fixture)
-        turns, wrote = stored.request["turns"], stored.wrote_files
-        try:
-            return await self._grade(
-                run, slot, cases, _answer_in(stored, slot), turns, wrote, workspace, stored.refused
-            )
-        finally:
-            self.live.end(run)
-            workspace.discard()
-
-    async def with_steady_graders(self, grade: Callable[[], Awaitable[Graded]]) -> Graded:
-        """Grades again if a grader's file was rewritten meanwhile. Raises FileChanged."""
-        while True:
-            rewrites = self.grading_files.look()
-            try:
-                graded = await grade()
-            except (OSError, InputError):
-                if self.grading_files.vouches_for(rewrites):
-                    raise
-            else:
-                if self.grading_files.vouches_for(rewrites):
-                    return graded
-
-    async def ask(
-        self,
-        run: int | None,
-        runner: Runner,
-        request: Request,
-        seconds: float,
-        is_verdict: Callable[[Reply], bool],
-    ) -> Reply:
-        """Makes a judge's call, once: asking again would give the run a second chance."""
-        question = f"{self._batch} {run} {self._setup.specification.digests.request(request)}"
-        ticket = Ticket(runner, request, "judge", run, runner.worst_case(request))
-        if (known := runs.answer_to(self._store, question)) is not None:
-            ticket.reply.text = known
-            return ticket.reply
-        workspace, answered = Workspace(), False
-        try:
-            await self.spender.send(ticket, workspace, self.live.stderr(run, "judge"), seconds)
-            answered = is_verdict(ticket.reply)
-        except RunError as error:
-            self.fatal = error if error.fatal else self.fatal
-            raise
-        finally:
-            with self._store.writing():
-                self.spender.settle(ticket)
-                if answered:
-                    reply = self._secrets.hide(ticket.reply.text)
-                    runs.keep_answer(self._store, question, reply)
-            workspace.discard()
-        return ticket.reply
+        return _error_of(await self._grading.grade_stored(run, slot, cases))
 
     async def _send(self, run: int, ticket: Ticket, workspace: Workspace) -> RunError | None:
         began, stderr = time.monotonic(), self.live.stderr(run, "runner")
@@ -225,9 +174,6 @@ class Worker:
                 stored = input_rows.InputRow(case.verdict_name, slot.row or 0, *values)
                 input_rows.keep(self._store, self._batch, slot.input, stored)
 
-    def _as_left_by(self, run: int, slot: Slot) -> Workspace:
-        return self._artifacts.as_left_by(runs.get(self._store, run), slot.request.settings.fixture)
-
     def _in_doubt(self) -> RunError:
         file = name_within(
             self._store.root, self._setup.scenario.in_checkout(self.run_files.culprit)
@@ -239,58 +185,9 @@ class Worker:
             )
         return _InDoubt(f"This run does not count, because {file} was written while it ran.")
 
-    async def _grade(
-        self,
-        run: int,
-        slot: Slot,
-        cases: Sequence[Case],
-        reply: str,
-        turns: Sequence[Turn],
-        wrote_files: bool,
-        workspace: Workspace,
-        refused: bool,
-    ) -> RunError | None:
-        stderr_of = partial(self.live.stderr, run)
-        reply = slot.runner.graded_text(reply)
-        unused = [workspace]
 
-        async def grade(case: Case) -> Grade:
-            graders = self._setup.resources.graders(case)
-            # A grader may write in the folder, which no later grading may see.
-            workspace = unused.pop() if unused else self._as_left_by(run, slot)
-            values = case.values(slot.request.settings)
-            ask = partial(self.ask, run)
-            output = Output(reply, turns, values, workspace, stderr_of(""), ask, refused)
-            checks = await check_all(graders, output, case, wrote_files, stderr_of)
-            hidden = [Check(**self._secrets.hide_in(asdict(check))) for check in checks]
-            if any(grader.reads_folder for grader in graders):
-                await asyncio.to_thread(workspace.discard)
-            else:
-                unused.append(workspace)
-            return Grade(case.verdict_name, self._graders[case.verdict_name], hidden)
-
-        grades = [await self.with_steady_graders(partial(grade, case)) for case in cases]
-        with self._store.writing(durable=False):
-            # A grader may have been edited in a file that it does not list.
-            if any(runs.overturns(self._store, run, grade) for grade in grades):
-                batches.update(self._store, self._batch, exploratory=True)
-            runs.add_grades(self._store, self._batch, run, grades)
-        for each in unused:
-            each.discard()
-        broken = [check for grade in grades for check in grade.checks if check.outcome == "error"]
-        for check in broken:
-            stderr_of(check.grader)(f"{check.detail}\n")
-        return GraderError(f"`{broken[0].grader}`: {broken[0].detail}") if broken else None
-
-
-def _answer_in(run: StoredRun, slot: Slot) -> str:
-    """A stored reply without its inline thinking, which an older Workbench left in it."""
-    if any(entry["type"] == "thinking" for entry in run.details.get("transcript", ())):
-        return run.reply
-    reply = Reply(cut=run.cut)
-    reply.text = run.reply
-    reply.set_thinking_aside(slot.request)
-    return reply.text
+def _error_of(broken: Check | None) -> RunError | None:
+    return GraderError(f"`{broken.grader}`: {broken.detail}") if broken else None
 
 
 class _InDoubt(RunError):

@@ -1,0 +1,157 @@
+"""Grades a run whose reply is stored, and makes the calls that its judges need."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import asdict
+from functools import partial
+from typing import TypeVar
+
+from workbench.common.errors import InputError
+from workbench.engine.artifacts import Artifacts
+from workbench.engine.file_watch import FileWatch
+from workbench.engine.live import Live
+from workbench.engine.resources import Slot
+from workbench.engine.setup import Setup
+from workbench.engine.spender import Spender, Ticket
+from workbench.graders.base import Output
+from workbench.graders.case import check_all
+from workbench.runners.base import Reply, RunError, Runner
+from workbench.sandbox.workspace import Workspace
+from workbench.scenario.model import Case, Request, Turn
+from workbench.store import batches, runs
+from workbench.store.batches import Batch
+from workbench.store.database import Store
+from workbench.store.runs import Check, Grade, StoredRun
+
+Graded = TypeVar("Graded")
+
+
+class Grading:
+    def __init__(
+        self,
+        store: Store,
+        batch: Batch,
+        setup: Setup,
+        files: FileWatch,
+        artifacts: Artifacts,
+        spender: Spender,
+        live: Live,
+    ) -> None:
+        self._store, self._batch, self._setup = store, batch.id, setup
+        self._files, self._artifacts, self._spender, self._live = files, artifacts, spender, live
+        self._secrets = setup.resources.secrets
+        self._graders = {case.name: case.graders for case in setup.design.cases}
+        # Set by a judge that can never succeed, such as one with a bad key.
+        self.fatal: RunError | None = None
+
+    async def grade(
+        self,
+        run: int,
+        slot: Slot,
+        cases: Sequence[Case],
+        reply: str,
+        turns: Sequence[Turn],
+        wrote_files: bool,
+        workspace: Workspace,
+        refused: bool,
+    ) -> Check | None:
+        """Grades a run for each case and stores the grades. Returns a check that broke, if any."""
+        stderr_of = partial(self._live.stderr, run)
+        reply = slot.runner.graded_text(reply)
+        unused = [workspace]
+
+        async def grade_for(case: Case) -> Grade:
+            graders = self._setup.resources.graders(case)
+            # A grader may write in the folder, which no later grading may see.
+            workspace = unused.pop() if unused else self._as_left_by(run, slot)
+            values = case.values(slot.request.settings)
+            ask = partial(self.ask, run)
+            output = Output(reply, turns, values, workspace, stderr_of(""), ask, refused)
+            checks = await check_all(graders, output, case, wrote_files, stderr_of)
+            hidden = [Check(**self._secrets.hide_in(asdict(check))) for check in checks]
+            if any(grader.reads_folder for grader in graders):
+                await asyncio.to_thread(workspace.discard)
+            else:
+                unused.append(workspace)
+            return Grade(case.verdict_name, self._graders[case.verdict_name], hidden)
+
+        grades = [await self.with_steady_graders(partial(grade_for, case)) for case in cases]
+        with self._store.writing(durable=False):
+            # A grader may have been edited in a file that it does not list.
+            if any(runs.overturns(self._store, run, grade) for grade in grades):
+                batches.update(self._store, self._batch, exploratory=True)
+            runs.add_grades(self._store, self._batch, run, grades)
+        for each in unused:
+            each.discard()
+        broken = [check for grade in grades for check in grade.checks if check.outcome == "error"]
+        for check in broken:
+            stderr_of(check.grader)(f"{check.detail}\n")
+        return broken[0] if broken else None
+
+    async def grade_stored(self, run: int, slot: Slot, cases: Sequence[Case]) -> Check | None:
+        stored = runs.get(self._store, run)
+        workspace = self._artifacts.as_left_by(stored, slot.request.settings.fixture)
+        turns, wrote = stored.request["turns"], stored.wrote_files
+        try:
+            return await self.grade(
+                run, slot, cases, _answer_in(stored, slot), turns, wrote, workspace, stored.refused
+            )
+        finally:
+            self._live.end(run)
+            workspace.discard()
+
+    async def with_steady_graders(self, grade: Callable[[], Awaitable[Graded]]) -> Graded:
+        """Grades again if a grader's file was rewritten meanwhile. Raises FileChanged."""
+        while True:
+            rewrites = self._files.look()
+            try:
+                graded = await grade()
+            except (OSError, InputError):
+                if self._files.vouches_for(rewrites):
+                    raise
+            else:
+                if self._files.vouches_for(rewrites):
+                    return graded
+
+    async def ask(
+        self,
+        run: int | None,
+        runner: Runner,
+        request: Request,
+        seconds: float,
+        is_verdict: Callable[[Reply], bool],
+    ) -> Reply:
+        """Makes a judge's call, once: asking again would give the run a second chance."""
+        question = f"{self._batch} {run} {self._setup.specification.digests.request(request)}"
+        ticket = Ticket(runner, request, "judge", run, runner.worst_case(request))
+        if (known := runs.answer_to(self._store, question)) is not None:
+            ticket.reply.text = known
+            return ticket.reply
+        workspace, answered = Workspace(), False
+        try:
+            await self._spender.send(ticket, workspace, self._live.stderr(run, "judge"), seconds)
+            answered = is_verdict(ticket.reply)
+        except RunError as error:
+            self.fatal = error if error.fatal else self.fatal
+            raise
+        finally:
+            with self._store.writing():
+                self._spender.settle(ticket)
+                if answered:
+                    reply = self._secrets.hide(ticket.reply.text)
+                    runs.keep_answer(self._store, question, reply)
+            workspace.discard()
+        return ticket.reply
+
+    def _as_left_by(self, run: int, slot: Slot) -> Workspace:
+        return self._artifacts.as_left_by(runs.get(self._store, run), slot.request.settings.fixture)
+
+
+def _answer_in(run: StoredRun, slot: Slot) -> str:
+    """A stored reply without its inline thinking, which an older Workbench left in it."""
+    if any(entry["type"] == "thinking" for entry in run.details.get("transcript", ())):
+        return run.reply
+    reply = Reply(cut=run.cut)
+    reply.text = run.reply
+    reply.set_thinking_aside(slot.request)
+    return reply.text

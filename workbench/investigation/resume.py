@@ -1,7 +1,7 @@
 """`resume`: continues a stored batch, as it was designed before its first run."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -20,8 +20,10 @@ from workbench.investigation.reopening import (
     refuse_missing_scripts,
     reopened,
 )
+from workbench.notebook import file as notebook
 from workbench.procedures.base import Procedure
 from workbench.procedures.table import procedure_of
+from workbench.scenario.load import load_scenario
 from workbench.scenario.model import Scenario
 from workbench.store import batches, runs
 from workbench.store.batches import Batch
@@ -34,7 +36,10 @@ class Resumed(Pending):
 
     @contextmanager
     def hold(self, store: Store) -> Iterator[Batch]:
-        with reopened(store, self.batch, self.setup) as batch:
+        # The scenario's file may have been renamed.
+        renamed = not (self.batch.own_budget or (store.root / self.batch.file).exists())
+        file = name_within(store.root, self.setup.scenario.file) if renamed else self.batch.file
+        with reopened(store, self.batch, self.setup, file=file) as batch:
             runs.retry_failed(store, batch.id)
             yield batch
 
@@ -53,7 +58,7 @@ class Resume:
         with closing(Store(self.root, create=False)) as store:
             name = self.batch or _latest_unfinished(store, batches.select(store)).name
             batch = ended_batch(store, name)
-        file = self.root / batch.file
+        file = self._file_of(batch)
         if batch.stop_before_regrade:
             return [Regraded.of(batch, file, self.concurrency, afresh=False)]
         procedure, options = procedure_of(batch), self._options(batch)
@@ -65,6 +70,25 @@ class Resume:
             raise _changed(batch, edited)
         refuse_missing_scripts(batch, setup)
         return [Resumed(procedure, setup, batch.read("exports", Exports).under(self.root), batch)]
+
+    def _file_of(self, batch: Batch) -> Path:
+        """Its scenario's file or, if that is gone, a hypothesis's that has the same `id`."""
+        file = self.root / batch.file
+        if file.exists() or batch.own_budget:
+            return file
+        hypotheses = notebook.read(self.root).hypothesis
+        for hypothesis in sorted(hypotheses, key=lambda each: each.id != batch.hypothesis):
+            named = self.root / hypothesis.scenario.replace("\\", "/")
+            with suppress(InputError):
+                if load_scenario(named).id == batch.scenario:
+                    return named
+        if not batch.hypothesis:
+            return file  # Its procedure may not read it from the folder at all.
+        raise InputError(
+            f"{batch.name} cannot be resumed: {batch.file} is gone, and no hypothesis names a "
+            f'scenario that loads and has `id = "{batch.scenario}"`. If you renamed the file, give '
+            f"it that `id` and put its new name in {batch.hypothesis}'s `scenario`."
+        )
 
     def _options(self, batch: Batch) -> Options:
         if self.runs and batch.design.gives_verdicts:

@@ -1,6 +1,7 @@
 """Times the app on a real pseudo-terminal: its first frame, and its keys under load.
 
-Run it with `python -m benchmarks.app`. It exits 1 if a target is missed.
+Run it with `python -m benchmarks.app`, and add `dataset` for that part alone. It exits 1 if a
+target is missed.
 """
 
 import fcntl
@@ -51,6 +52,17 @@ name = "fine"
 kind = "target"
 prompt = "Write."
 graders = [{grader}]
+"""
+_ROWS = 10_000
+_DATASET = """
+model = "mock-{latency}"
+base_url = "{url}"
+concurrency = 16
+[[case]]
+name = "tickets"
+dataset = "tickets.csv"
+prompt = "{{{{ticket}}}}"
+graders = [{{ contains = "{{{{word}}}}" }}]
 """
 
 
@@ -184,13 +196,47 @@ def under_load(folder: Path, url: str) -> Iterator[None]:
             batch.terminate()
 
 
+def dataset(folder: Path, url: str) -> Path:
+    """Makes an investigation in which each of 10,000 rows has been run once, and half fail."""
+    folder.mkdir()
+    rows = (f"Ticket {n},{'fine' if n % 2 else 'good'},team {n % 7}\n" for n in range(_ROWS))
+    (folder / "tickets.csv").write_text("ticket,word,team\n" + "".join(rows))
+    (folder / "tickets.toml").write_text(_DATASET.format(latency=0, url=url))
+    (folder / "notebook.toml").write_text("format = 1\n")
+    measure = [*_WORKBENCH, "measure", "tickets.toml", "--quiet"]
+    subprocess.run(measure, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    return folder
+
+
+def time_dataset(folder: Path) -> bool:
+    """Prints the times with 10,000 rows, and returns whether the keys met their target."""
+    with on_terminal(_WORKBENCH, folder) as terminal:
+        filled = terminal.wait_for(f"of {_ROWS:,} rows") - terminal.began
+        terminal.idle(1)
+        rows = terminal.answer_time("v", "Ticket")
+        terminal.answer_time("q", "Ledger")
+        terminal.answer_time("o", "so far")
+        search = terminal.answer_time("/no such\r", " 0 runs")
+    print(f"{_ROWS:,} rows: filled {filled:.2f} s, rows {rows:.2f} s, search {search:.2f} s")
+    more = [*_WORKBENCH, "resume", "B1", "--runs", "99", "--concurrency", "2", "--quiet"]
+    with subprocess.Popen(more, cwd=folder, stdout=subprocess.DEVNULL) as batch:
+        try:
+            median, slow = key_times(folder, "more runs")
+        finally:
+            batch.terminate()
+    print(f"Keys, as its runs land: median {median * 1000:.0f} ms, p95 {slow * 1000:.0f} ms")
+    return slow <= KEY_S
+
+
 def main() -> int:
     with tempfile.TemporaryDirectory() as scratch, mock_server() as url:
+        met = time_dataset(dataset(Path(scratch, "dataset"), url))
+        if sys.argv[1:] == ["dataset"]:
+            return 0 if met else 1
         small = investigation(Path(scratch, "small"), url, 3, 30)
         large = investigation(Path(scratch, "large"), url, _HYPOTHESES, _RUNS)
         (bare,) = start_times([sys.executable, "-c", _BARE_APP], small, "Ledger")
         print(f"A bare Textual app: first frame {bare:.2f} s")
-        met = True
         for name, folder in (
             ("3 hypotheses", small),
             (f"{_HYPOTHESES} hypotheses, {_RUNS:,} runs", large),

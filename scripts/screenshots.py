@@ -1,11 +1,14 @@
-"""Runs the demo on the embedded model, and draws screenshots/ from it: `make screenshots`.
+"""Runs two samples on the embedded model, and draws screenshots/ from them: `make screenshots`.
 
-It needs the Fira Code and DejaVu fonts, and Chromium for the picture of the report.
+With the argument `demo` or `dataset`, it runs only that one. It needs the Fira Code and DejaVu
+fonts, and Chromium for the picture of the report.
 """
 
 import asyncio
 import os
+import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -13,16 +16,21 @@ from pathlib import Path
 import resvg_py
 from textual.pilot import Pilot
 
+from workbench.engine.specification import Options
 from workbench.investigation.actions import parse_usd, top_up
+from workbench.investigation.start import RunFile, RunHypotheses
 from workbench.investigation.starter import start_demo
 from workbench.investigation.state import read_investigation
+from workbench.procedures.blame.procedure import Blame
 from workbench.report.files import save
 from workbench.scenario.load import load_scenario
 from workbench.tui.app import Workbench
 from workbench.tui.snapshot import Snapshot
 from workbench.tui.theme import DARK, LIGHT
 
-_FOLDER = Path(__file__).parent.parent / "screenshots"
+_CHECKOUT = Path(__file__).resolve().parent.parent
+_FOLDER = _CHECKOUT / "screenshots"
+_TRIAGE = _CHECKOUT / "sample_scenarios" / "triage"
 
 
 class Camera:
@@ -78,25 +86,53 @@ async def photograph(root: Path) -> None:
         await pilot.resize_terminal(120, 32)
         app.theme = DARK.name
         top_up(load_scenario(root / "examples.toml"), parse_usd("0.25"))
-        app.start("blame", "examples.toml", "--case", "no-hype")
+        app.start(RunFile(Blame(add=True), root / "examples.toml", Options(cases=["no-hype"])))
         await camera.until(lambda shown: shown.live)
         await camera.until(lambda shown: not shown.live)
         await camera.press("2")
         await camera.take("blame")
 
 
+async def photograph_dataset(root: Path) -> None:
+    """Tests the triage sample's fix in `root`, and takes its verdict and its rows."""
+    app = Workbench(root)
+    async with app.run_test(size=(120, 32)) as pilot:
+        camera = Camera(app, pilot)
+        await camera.until(lambda shown: shown.investigation)
+        app.start(RunHypotheses(root, ["H3"]))
+        await camera.until(lambda shown: shown.live)
+        await camera.until(lambda shown: not shown.live)
+        await camera.press("2")
+        await camera.take("dataset")
+        await camera.press("v", "l")
+        await camera.take("rows")
+
+
+def draw_demo(scratch: Path) -> None:
+    start_demo(root := scratch / "demo")
+    os.chdir(root)
+    asyncio.run(photograph(root))
+    browser = ["chromium", "--headless", "--disable-background-networking"]
+    if os.geteuid() == 0:  # As root it does not start otherwise.
+        browser.append("--no-sandbox")
+    page = ["--window-size=1100,1500", f"--screenshot={_FOLDER / 'report.png'}", "report.html"]
+    env = {"PATH": os.environ["PATH"], "HOME": str(scratch)}
+    subprocess.run([*browser, "--hide-scrollbars", *page], env=env, check=True)
+
+
+def draw_dataset(scratch: Path) -> None:
+    root = scratch / "triage"
+    shutil.copytree(_TRIAGE, root, ignore=shutil.ignore_patterns(".workbench"))
+    os.chdir(root)
+    asyncio.run(photograph_dataset(root))
+
+
 def main() -> None:
+    samples = {"demo": draw_demo, "dataset": draw_dataset}
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["WORKBENCH_CONFIG"] = scratch
-        start_demo(root := Path(scratch, "demo").resolve())
-        os.chdir(root)
-        asyncio.run(photograph(root))
-        browser = ["chromium", "--headless", "--disable-background-networking"]
-        if os.geteuid() == 0:  # As root it does not start otherwise.
-            browser.append("--no-sandbox")
-        page = ["--window-size=1100,1500", f"--screenshot={_FOLDER / 'report.png'}", "report.html"]
-        env = {"PATH": os.environ["PATH"], "HOME": scratch}
-        subprocess.run([*browser, "--hide-scrollbars", *page], env=env, check=True)
+        for name in sys.argv[1:] or samples:
+            samples[name](Path(scratch).resolve())
 
 
 if __name__ == "__main__":

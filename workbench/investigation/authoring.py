@@ -1,4 +1,4 @@
-"""Writes scenarios from a person's answers: a first one, a branch of one, or a new rule."""
+"""Writes scenarios from a person's answers: a first one, a branch, a rule or a case of rows."""
 
 import tomllib
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from workbench.common.errors import InputError, SetupError
 from workbench.common.places import NOTEBOOK, name_within
 from workbench.common.text import parse_toml, read_text
 from workbench.common.toml_writer import toml_lines
+from workbench.evidence.design import Design
 from workbench.investigation.actions import parse_usd
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
@@ -16,8 +17,17 @@ from workbench.notebook.hypotheses import add_hypothesis
 from workbench.runners import make_runner
 from workbench.scenario.load import load_scenario
 from workbench.scenario.model import Scenario, join_prompts
+from workbench.scenario.rows import column_name
 from workbench.scenario.settings import ChatKeys
-from workbench.scenario.writing import add_case, case_file, free_case_name, free_path, written
+from workbench.scenario.values import as_vars
+from workbench.scenario.writing import (
+    add_case,
+    case_file,
+    free_case_name,
+    free_path,
+    load_within,
+    written,
+)
 
 Varied = Literal["prompt", "model", "parameters", "fixture"]
 RULES = {
@@ -32,6 +42,7 @@ _BROKEN = {
     "not_matches": "match the pattern",
     "matches": "do not match the pattern",
 }
+_MARGINS = ("min_effect", "max_drop")
 _OTHER_FILES = {NOTEBOOK, "pyproject.toml", "Cargo.toml", "ruff.toml"}
 
 
@@ -119,13 +130,64 @@ def add_rule(scenario: Scenario, like: str, rule: str, phrase: str, kind: str) -
     """A new case on the same input as the case `like`, so that it can grade the stored runs."""
     if not phrase:
         raise InputError("The phrase is empty. Type the words to look for.")
-    (original,) = scenario.only([like]).cases
-    holder = case_file(scenario)
-    tables = parse_toml(read_text(holder), holder)["case"]
-    table = next(each for each in tables if each["name"] == (original.group or original.name))
+    table = _table_of(scenario, scenario.only([like]).cases[0].written_name)
+    if kind != table.get("kind", "regression"):  # Its margin is for the other kind.
+        table |= dict.fromkeys(_MARGINS)
     name = free_case_name(scenario, ("no " if rule.startswith("does not") else "") + phrase)
     add_case(scenario, {**table, "name": name, "kind": kind, "graders": [_grader(rule, phrase)]})
     return name
+
+
+def row_as_case(parent: Scenario, case: str, row: str, claim: str) -> Hypothesis:
+    """A hypothesis on one row of a `dataset` or a `cases_file`, which is run again and again."""
+    (chosen,) = parent.only([f"{case}/{row}"]).cases
+    table = _table_of(parent, case)
+    table |= dict.fromkeys(("dataset", "cases_file", "where", *_MARGINS))
+    table |= {"name": row, "vars": as_vars(chosen.vars)}
+    # For a dataset `runs` counts passes, and so few runs could settle nothing on one row.
+    runs = Design.runs if case in parent.inputs_of and parent.experiment.runs else None
+    return _with_only(parent, table, claim, {"runs": runs})
+
+
+def slice_as_case(parent: Scenario, case: str, column: str, value: str, claim: str) -> Hypothesis:
+    """A hypothesis on the rows that have this value in this column, as a dataset of their own."""
+    table = _table_of(parent, case)
+    where = {key: x for key, x in table.get("where", {}).items() if column_name(key) != column}
+    table |= {
+        "name": free_case_name(parent, f"{case} {value}"),
+        "dataset": table.get("dataset") or table.get("cases_file"),
+        "cases_file": None,
+        "where": {**where, column: value},
+    }
+    return _with_only(parent, table, claim, {})
+
+
+def _with_only(
+    parent: Scenario, case: dict[str, Any], claim: str, keys: dict[str, Any]
+) -> Hypothesis:
+    """Adds a hypothesis on a new file that extends `parent` and has just this case.
+
+    Adding the case to `parent` itself would make its findings stale.
+    """
+    # A compare case reports a change either way, and a row may be chosen for having got worse.
+    case = {**case, "kind": "compare" if len(parent.arms) > 1 else "target"}
+    case |= {"min_effect": case.get("min_effect") or case.get("max_drop"), "max_drop": None}
+    folder = case_file(parent).parent  # The paths in the case start from here.
+    file = free_path(folder, case["name"], ".toml")
+    head = toml_lines({"extends": name_within(folder, parent.file), **keys})
+    with written({file: f"{head}\n[[case]]\n{toml_lines(case)}"}):
+        scenario = load_within(parent.root, name_within(parent.root, file))
+        notebook.create(parent.root)
+        return add_hypothesis(claim, scenario)
+
+
+def _table_of(scenario: Scenario, name: str) -> dict[str, Any]:
+    """A case as its file has it."""
+    holder = case_file(scenario)
+    for table in parse_toml(read_text(holder), holder)["case"]:
+        if table["name"] == name:
+            return dict(table)
+    raise scenario.error(f"it no longer has the case `{name}`. Put it back, or run it again.")
 
 
 def _grader(rule: str, phrase: str) -> dict[str, object]:

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from workbench.common.errors import InputError
-from workbench.store import batches, printed, runs
+from workbench.store import batches, input_rows, printed, runs
 from workbench.store.batches import Batch
 from workbench.store.database import Store
+from workbench.store.input_rows import InputRow
 from workbench.store.runs import Grade, StoredRun, worst_outcome
 
 _QUOTED = re.compile(r'"([^"]+)"')
@@ -23,6 +24,7 @@ class RunRecord:
     # A name and its text each.
     files: list[tuple[str, str]]
     stderr: list[tuple[str, str]]
+    row: InputRow | None = None  # Of a `dataset` or a `cases_file`.
 
     @property
     def name(self) -> str:
@@ -36,6 +38,13 @@ class RunRecord:
     def cases(self) -> list[str]:
         cases = self.batch.design.cases
         return [c.name for c in cases if c.input == self.run.input] or [cases[0].name]
+
+    @property
+    def input_name(self) -> str:
+        """The name by which `--case` would run its input alone, such as "triage/late-parcel"."""
+        if self.row and self.run.row is not None:
+            return f"{self.row.case}/{self.row.name}"
+        return self.cases[0]
 
     @property
     def matched(self) -> list[str]:
@@ -70,7 +79,10 @@ def read_run(store: Store, number: int) -> RunRecord:
     if written:
         files.append((f"All {len(written):,} that it wrote are kept in", str(run.artifacts)))
     batch = batches.get(store, run.batch)
-    return RunRecord(run, batch, list(newest.values()), earlier, files, list(stderr.items()))
+    rows = input_rows.of_run(store, run.batch, run.input, run.row)
+    # Cases may share a row, and only some of them say what it expects.
+    row = min(rows, key=lambda each: each.expected is None, default=None)
+    return RunRecord(run, batch, list(newest.values()), earlier, files, list(stderr.items()), row)
 
 
 def _preview(path: Path) -> str:

@@ -66,6 +66,7 @@ class CaseFinding(Strict):
     wealth: Annotated[Number, Field(gt=0)] | None = None  # What a retest adds to the next one.
     # The rest is for a dataset or a total.
     rows: Whole | None = None
+    margin: Number | None = None  # The change that it had to find or rule out.
     rows_seen: Whole | None = None
     improved: Whole | None = None
     worsened: Whole | None = None

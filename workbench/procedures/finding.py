@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from workbench.evidence.design import OUTCOMES
+from workbench.evidence.design import OUTCOMES, Design
 from workbench.notebook.entries import CaseFinding, Finding, now
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.result import BatchResult
@@ -34,20 +34,22 @@ def finding_of(result: BatchResult) -> Finding:
         at=now(),
         uid=batch.uid,
         fingerprint=batch.fingerprint,
-        cases=[_case(case) for case in cases],
-        totals=[_case(total) for total in result.totals],
+        cases=[_case(batch.design, case) for case in cases],
+        totals=[_case(batch.design, total) for total in result.totals],
         files=batch.files,
     )
 
 
-def _case(case: CaseResult) -> CaseFinding:
+def _case(design: Design, case: CaseResult) -> CaseFinding:
     arms: dict[str, Any] = {
         str(arm): [t.outcomes[each] for each in OUTCOMES] for arm, t in case.arms.items()
     }
+    margin = design.for_case(case.design).effect(case.design.kind)
     return CaseFinding(
         name=case.name,
         kind=case.design.kind,
         verdict=case.verdict,
+        margin=margin if case.decision.rows else None,
         reused=case.reused,
         question=case.design.question if case.verdict else None,
         wealth=case.decision.wealth,

@@ -1,13 +1,14 @@
 """Where a dataset passes and fails: each row's runs, and the rows added up by column and answer."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from math import comb
 
 from workbench.common.text import one_line
 from workbench.evidence.design import ArmName, Outcome
 from workbench.evidence.figures import Count
+from workbench.evidence.order import RowOrder
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.result import BatchResult
 from workbench.store import input_rows
@@ -119,26 +120,39 @@ def read_rows(store: Store, result: BatchResult, case: CaseResult) -> RowResults
     arms = result.batch.design.arms
     members = [x for x in result.cases if x.design.group == case.name] if case.is_total else [case]
     stored = {(row.case, row.number): row for row in input_rows.of_batch(store, result.batch.id)}
+    # Runs that landed after a dataset's verdict are left out, as they are of its finding.
+    places = case.decision.seen + case.decision.skipped if case.decision.rows else None
+    last_place = None if case.is_total else places
     found: dict[tuple[str, int], RowResult] = {}
     for member in members:
         for arm in arms:
             for run in result.runs.series(member.design.input, arm):
                 key, seen = (member.name, run.row or 0), run.observation(member.name)
-                if run.counts and seen and key in stored:
+                late = last_place is not None and (run.place or 0) >= last_place
+                if run.counts and seen and key in stored and not late:
                     if key not in found:
                         found[key] = RowResult(stored[key], {each: [] for each in arms})
                     found[key].runs[arm].append((run, seen.outcome))
     if len(arms) > 1:
-        looked_at = case.decision.seen + case.decision.skipped
+        turns: Counter[str] | None = None
+        if case.is_total and places is not None:
+            order = RowOrder(result.batch.design.seed, len(members))
+            turns = Counter(members[order.row_at(place)].name for place in range(places))
         for each in found.values():
-            before, after = each.runs.values()
-            each.net = _net(before, after, None if case.is_total else looked_at)
+            each.net = _net(each, None if turns is None else turns[each.row.case])
     return RowResults(arms, [found[key] for key in sorted(found)])
 
 
 def answers_given(store: Store, rows: RowResults, arm: ArmName) -> dict[str, Counter[str]]:
     """For each expected answer, how often each answer was given. Empty without `equals`."""
     table: dict[str, Counter[str]] = defaultdict(Counter)
+    for each, given in each_answer(store, rows, arm):
+        table[each.row.expected or ""][given] += 1
+    return dict(sorted(table.items()))
+
+
+def each_answer(store: Store, rows: RowResults, arm: ArmName) -> Iterator[tuple[RowResult, str]]:
+    """The row and the answer of each graded run, on the rows that expect one."""
     # A wrong answer that is another row's right one goes under that, whatever its letter case.
     spellings = {x.row.expected.casefold(): x.row.expected for x in rows.rows if x.row.expected}
     for each in rows.rows:
@@ -148,19 +162,19 @@ def answers_given(store: Store, rows: RowResults, arm: ArmName) -> dict[str, Cou
             given = input_rows.answer_given(store, run.id, each.row.case) or NO_ANSWER
             if given.casefold() != expected.casefold():
                 given = spellings.get(given.casefold()) or one_line(given, 60)
-            table[expected][given] += 1
-    return dict(sorted(table.items()))
+            yield each, given
 
 
-def _net(
-    before: Sequence[tuple[Run, Outcome]], after: Sequence[tuple[Run, Outcome]], places: int | None
-) -> int:
-    """The proposed arm's extra passes, over the graded pairs among the first so many places."""
-    if places is None:
-        pairs = [(old, new) for (_, old), (_, new) in zip(before, after, strict=False)]
-    else:
-        olds = {run.place: outcome for run, outcome in before if (run.place or 0) < places}
-        pairs = [(olds[run.place], outcome) for run, outcome in after if run.place in olds]
+def _net(row: RowResult, turns: int | None) -> int:
+    """The proposed arm's extra passes on a row, over all its pairs or the first so many."""
+    before, after = (
+        {
+            turn if run.place is None else run.place: outcome
+            for turn, (run, outcome) in enumerate(runs[:turns])
+        }
+        for runs in row.runs.values()
+    )
+    pairs = [(before[place], outcome) for place, outcome in after.items() if place in before]
     return pairs.count(("fail", "pass")) - pairs.count(("pass", "fail"))
 
 

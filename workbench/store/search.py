@@ -1,10 +1,11 @@
-"""Finds stored runs by outcome, rule, arm or the words of their reply."""
+"""Finds stored runs by outcome, rule, arm or the words of their reply or their row."""
 
 import json
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from sqlite3 import Row
 
 from workbench.store.database import Store
 from workbench.store.runs import IS_CURRENT, worst_outcome
@@ -12,6 +13,17 @@ from workbench.store.runs import IS_CURRENT, worst_outcome
 _NEWEST_GRADES = (
     f"SELECT max(id), outcome, fired FROM grade WHERE run = ? AND {IS_CURRENT} GROUP BY case_name"
 )
+# Cases may share a row, and only some of them say what it expects.
+_RUNS_WITH_ROWS = """
+SELECT run.id, arm, state, cut, refused, reply, input_row.name, text, expected, cells
+FROM run LEFT JOIN input_row ON input_row.rowid = (
+    SELECT rowid FROM input_row
+    WHERE batch = run.batch AND input = run.input AND number = coalesce(run.row, 0)
+    ORDER BY expected IS NULL LIMIT 1
+)
+WHERE run.id IN (SELECT id FROM run WHERE batch = ?) ORDER BY run.id
+"""
+_START_CHARS = 200
 
 
 @dataclass(frozen=True)
@@ -21,10 +33,12 @@ class Filter:
     outcome: str = ""
     rule: str = ""
     arm: str = ""
+    runs: frozenset[int] | None = None  # Only these, which `runs_label` describes.
+    runs_label: str = ""
 
     @property
     def label(self) -> str:
-        return self.rule or self.arm or self.outcome.replace("_", " ")
+        return self.rule or self.arm or self.outcome.replace("_", " ") or self.runs_label
 
 
 @dataclass(frozen=True)
@@ -36,6 +50,9 @@ class Found:
     cut: bool
     refused: bool
     start: str
+    # For a run on a row: the start of its input, and what it expects.
+    input: str | None = None
+    expected: str | None = None
 
 
 def find(store: Store, wanted: Filter, most: int) -> list[Found]:
@@ -48,7 +65,7 @@ def partner(store: Store, run: int) -> int | None:
         "SELECT other.id, other.arm = this.arm FROM run this JOIN run other USING (batch, input) "
         "WHERE this.id = ?1 AND other.row IS this.row "
         "AND (other.state NOT IN ('lost', 'retried') OR other.id = ?1) "
-        "ORDER BY other.id",
+        "ORDER BY other.place, other.id",
         run,
     )
     if not rows:
@@ -56,6 +73,12 @@ def partner(store: Store, run: int) -> int | None:
     place = [number for number, same_arm in rows if same_arm].index(run)
     others: list[int] = [number for number, same_arm in rows if not same_arm]
     return others[min(place, len(others) - 1)] if others else None
+
+
+def start_of_reply(store: Store, run: int) -> str:
+    """Enough of a run's reply for one line, or of its error if it has no reply."""
+    query = "SELECT substr(coalesce(nullif(reply, ''), error, ''), 1, ?) FROM run WHERE id = ?"
+    return next((str(start) for (start,) in store.rows(query, _START_CHARS, run)), "")
 
 
 def rules_fired(store: Store, batch: int | None, most: int = 50) -> list[str]:
@@ -71,24 +94,35 @@ def rules_fired(store: Store, batch: int | None, most: int = 50) -> list[str]:
 
 def _matching(store: Store, wanted: Filter) -> Iterator[Found]:
     needle = wanted.text.casefold()
-    where, values = ("WHERE batch = ?", [wanted.batch]) if wanted.batch else ("", [])
-    ids = store.rows(f"SELECT id FROM run {where} ORDER BY batch DESC, id", *values)
-    for (number,) in ids:
-        (run,) = store.rows(
-            "SELECT batch, arm, state, cut, refused, reply FROM run WHERE id = ?", number
-        )
-        if needle not in run["reply"].casefold() or wanted.arm not in ("", run["arm"]):
-            continue
-        grades = store.rows(_NEWEST_GRADES, number)
-        outcome = worst_outcome(run["state"], [grade["outcome"] for grade in grades])
-        fired = [name for grade in grades for name in json.loads(grade["fired"])]
-        if wanted.outcome in ("", outcome) and wanted.rule in ("", *fired):
-            yield Found(
-                number,
-                run["batch"],
-                run["arm"],
-                outcome,
-                run["cut"],
-                run["refused"],
-                run["reply"][:200],
-            )
+    every = "SELECT id FROM batch WHERE id = coalesce(?, id) ORDER BY id DESC"
+    for (batch,) in store.rows(every, wanted.batch):
+        for run in store.each(_RUNS_WITH_ROWS, batch):
+            if wanted.runs is not None and run["id"] not in wanted.runs:
+                continue
+            if wanted.arm not in ("", run["arm"]) or not _mentions(run, needle):
+                continue
+            grades = store.rows(_NEWEST_GRADES, run["id"])
+            outcome = worst_outcome(run["state"], [grade["outcome"] for grade in grades])
+            fired = [name for grade in grades for name in json.loads(grade["fired"])]
+            if wanted.outcome in ("", outcome) and wanted.rule in ("", *fired):
+                yield Found(
+                    run["id"],
+                    batch,
+                    run["arm"],
+                    outcome,
+                    run["cut"],
+                    run["refused"],
+                    run["reply"][:_START_CHARS],
+                    run["text"] and run["text"][:_START_CHARS],
+                    run["expected"],
+                )
+
+
+def _mentions(run: Row, needle: str) -> bool:
+    """Whether the run's reply, or a value of its row, holds the text. Column names do not count."""
+    if needle in run["reply"].casefold():
+        return True
+    if run["cells"] is None:
+        return False
+    values = (run["name"], run["text"], run["expected"] or "", *json.loads(run["cells"]).values())
+    return needle in "\0".join(values).casefold()

@@ -41,6 +41,10 @@ _PULL_REQUEST = Needs(
     lambda s: s.leads.change and s.leads.change.pull_request and _ENDED.holds(s),
     "Select a batch of `workbench gate --pr N` that has ended.",
 )
+_ROWS = Needs(
+    lambda s: s.leads.datasets,
+    "No rows are stored for this. Select a batch that ran a `dataset` or a `cases_file` here.",
+)
 _CULPRIT = Needs(
     lambda s: s.leads.culprit,
     "No culprit is on show. Press B to search for one.",
@@ -83,6 +87,8 @@ GROUPS = {
     ),
     "View": (
         Command("o", "views.runs", "Runs", "Read, search and compare the runs", _BATCH),
+        Command("v", "views.rows", "Rows", "See where a dataset fails: rows, slices, answers",
+                _ROWS),
         Command("p", "views.pick_batch", "Pick", "Show another batch", _BATCHES),
         Command("f", "views.follow", "Follow", "Follow the newest batch again", _BATCHES),
         Command("c", "views.compare", "Compare", "Compare the hypotheses in a table", _HYPOTHESES),
@@ -102,7 +108,7 @@ def likely_next(shown: Snapshot) -> list[Command]:
     idle = [] if shown.standing and shown.standing.live else ["batches.test"]
     names = ["batches.stop", *following, *capped, "batches.resume", "blame.save", *idle]
     names += ["blame.start"] if shown.leads.worse else []
-    names += ["gate.investigate", "gate.approve", "gate.reject", "views.runs"]
+    names += ["gate.investigate", "gate.approve", "gate.reject", "views.rows", "views.runs"]
     names += ["hypotheses.add", "hypotheses.branch", "hypotheses.note", "files.edit"]
     names += ["hypotheses.set_aside", "views.compare", "views.ledger", "files.report"]
     return [COMMANDS[name] for name in names if COMMANDS[name].needs.holds(shown)]

@@ -5,36 +5,24 @@ from collections.abc import Iterator
 
 from workbench.common.errors import Exit
 from workbench.common.text import count
-from workbench.evidence.figures import interval
-from workbench.investigation.hypothesis_status import Standing, counts_of
+from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.scenarios import Current
-from workbench.notebook.entries import CaseFinding
 from workbench.procedures import sentences
 from workbench.procedures.blame.result import BlameResult
 from workbench.procedures.calibrate import Calibration
-from workbench.procedures.cases import CaseResult, case_result
 from workbench.procedures.gate.result import GateResult
 from workbench.procedures.result import BatchResult
-from workbench.report.figures import fired
 from workbench.report.standings import standing_lines
 from workbench.scenario.difference import arm_difference
 from workbench.store import printed
 from workbench.store.batch_runs import BatchRuns, Run
 from workbench.store.batches import Batch
 from workbench.store.database import Store
-from workbench.tui.snapshot import (
-    ArmRow,
-    CaseRow,
-    Evidence,
-    HypothesisRow,
-    Leads,
-    Line,
-    ReplyRow,
-)
+from workbench.tui.case_rows import batch_cases, finding_cases
+from workbench.tui.snapshot import Evidence, HypothesisRow, Leads, Line, ReplyRow
 from workbench.tui.theme import outcome_now
 
-_MARKS, _CASES, _DIFFERENCE_LINES = 150, 40, 20
-_NEEDS_A_LOOK = ("worse", "no_gain", "not_reproduced", "unclear")
+_DIFFERENCE_LINES = 20
 _KILLED = "Its process ended before the batch did."
 _NEXT_KEY = {
     "budget": "Press u to top up and go on.",
@@ -73,36 +61,32 @@ def leads(result: BatchResult) -> Leads:
         return Leads(
             commits=result.commits, culprit=result.answer if result.answer.confirmed else None
         )
+    datasets = tuple(case.name for case in result.as_written if case.design.rows)
     if isinstance(result, GateResult):
         decisions = result.batch.result.decisions
         worse = tuple(name for name, each in decisions.items() if each.verdict == "worse")
-        return Leads(result.change, result.change, worse)
-    return Leads()
+        return Leads(result.change, result.change, worse, datasets=datasets)
+    return Leads(datasets=datasets)
 
 
 def batch_evidence(result: BatchResult) -> Evidence:
     if isinstance(result, BlameResult):
         return _blame_evidence(result)
-    batch, runs = result.batch, result.runs
-    design, decisions = batch.design, batch.result.decisions
-
-    def is_fine(name: str) -> bool:
-        return name not in decisions or decisions[name].verdict not in _NEEDS_A_LOOK
-
-    # In a long suite the cases that need a look come first, and only some are drawn.
-    ordered = list(design.cases)
-    if len(ordered) > 4:
-        ordered.sort(key=lambda case: is_fine(case.name))
-    cases = [case_result(batch, runs, case) for case in ordered[:_CASES]]
+    batch, headline = result.batch, list(_headline(result))
+    cases, more = batch_cases(result)
     remarks: list[Line] = [(f"Warning: {each}", "unclear") for each in batch.result.warnings]
-    if len(ordered) > _CASES:
-        remarks.append((f"{len(ordered) - _CASES:,} more cases. Press o for every run.", "quiet"))
-    return Evidence(
-        f"{batch.name} {batch.command} {batch.hypothesis or batch.file}",
-        tuple(_headline(result)),
-        tuple(_case_row(result, case) for case in cases),
-        tuple(remarks),
-    )
+    if batch.alive and result.broad_drop:  # Once it has ended, its summary says so.
+        headline.append((sentences.sentence(result.broad_drop), "worse"))
+    if more:
+        remarks.append((f"{count(more, 'more case')}. Press o for every run.", "quiet"))
+    if any(case.dataset for case in cases):
+        remarks.append(("Press v for the rows.", "running"))
+        # A dataset's finding is long, and on a small screen its figures need the room.
+        if batch.ran_to_its_end and (why := (batch.result.why_stopped, "quiet")) in headline:
+            headline.remove(why)
+            remarks.append(why)
+    title = f"{batch.name} {batch.command} {batch.hypothesis or batch.file}"
+    return Evidence(title, tuple(headline), cases, tuple(remarks))
 
 
 def caveats(standing: Standing | None, batch: Batch) -> tuple[Line, ...]:
@@ -125,15 +109,13 @@ def notebook_evidence(standing: Standing | None) -> Evidence:
     if not standing.attempts:
         return Evidence(name, ((f"{name} is not tested yet. Press t to test it.", "quiet"),))
     finding = standing.attempts[-1]
-    return Evidence(
-        f"{finding.batch} {finding.command} {name}",
-        ((finding.summary, finding.status or ""), (finding.why_stopped, "quiet")),
-        tuple(map(_found_row, finding.cases[:_CASES])),
-        (
-            *((f"Warning: {each}", "unclear") for each in finding.warnings),
-            ("From the notebook: the replies are not stored here.", "quiet"),
-        ),
-    )
+    cases = finding_cases(finding)
+    headline: list[Line] = [(finding.summary, finding.status or "")]
+    remarks: list[Line] = [(f"Warning: {each}", "unclear") for each in finding.warnings]
+    remarks.append(("From the notebook: the replies are not stored here.", "quiet"))
+    (remarks if any(x.dataset for x in cases) else headline).append((finding.why_stopped, "quiet"))
+    title = f"{finding.batch} {finding.command} {name}"
+    return Evidence(title, tuple(headline), cases, tuple(remarks))
 
 
 def clock(batch: Batch, runs: BatchRuns) -> str:
@@ -216,38 +198,6 @@ def _gate_headline(gate: GateResult) -> Iterator[Line]:
         yield batch.result.why_stopped or _KILLED, "quiet"
     if batch.stop in ("errors", "interrupted"):
         yield _NEXT_KEY[batch.stop], "running"
-
-
-def _case_row(result: BatchResult, case: CaseResult) -> CaseRow:
-    batch, runs, arms = result.batch, result.runs, []
-    for arm, tally in case.arms.items():
-        series = [run for run in runs.series(case.design.input, arm) if run.counts]
-        seen = [run.observation(case.name) for run in series[-_MARKS:]]
-        marks = tuple(
-            each.outcome if each else outcome_now("running", batch.alive) for each in seen
-        )
-        dropped = ", ".join(sentences.irregular_runs(tally))
-        remark = "; ".join(filter(None, [dropped, fired(tally)]))
-        arms.append(ArmRow(arm, marks, len(series), tally.count, _interval(tally.count), remark))
-    # A hypothesis's own sentence already says what its cases showed.
-    told = result.status or not case.verdict
-    return CaseRow(
-        case.name,
-        case.design.kind,
-        case.verdict or "",
-        "" if told else sentences.case_sentence(batch, case),
-        "" if case.fisher_p is None else sentences.p_value(case.fisher_p),
-        tuple(arms),
-    )
-
-
-def _found_row(case: CaseFinding) -> CaseRow:
-    arms = (ArmRow(arm, (), 0, n, _interval(n), "") for arm, n in counts_of(case).items())
-    return CaseRow(case.name, case.kind, case.verdict or "", "", "", tuple(arms))
-
-
-def _interval(counted: tuple[int, int]) -> tuple[float, float] | None:
-    return interval(*counted) if counted[1] else None
 
 
 def _minutes(seconds: float) -> str:

@@ -22,6 +22,8 @@ from workbench.tui.snapshot import Leads, Pick, Snapshot
 
 # The notebook and the ledger change slowly, and a large one is slow to put together.
 _OVERVIEW_S = 0.5
+# After slow work, this many times as long passes before it is done again, up to a limit.
+_REST, _LONGEST_REST_S = 20, 2
 _LINES_PER_LOOK, _LINE_CHARS = 200, 1000
 
 
@@ -31,7 +33,7 @@ class Follower:
         self._scenarios = Scenarios(root)
         self._store: Store | None = None
         self._notebook: tuple[object, Notebook] = (None, Notebook())
-        self._overview_due = 0.0
+        self._overview_due = self._batch_due = 0.0
         self._runs = BatchRuns(0)
         self._printed = 0
         self._drawn: object = None
@@ -44,6 +46,8 @@ class Follower:
             store = self._open()
             if hurry or time.monotonic() >= self._overview_due:
                 self._overview(store)
+            if hurry:
+                self._batch_due = 0
             self._focus(store, pick)
             lines = self._lines(store)
         except (InputError, OSError) as error:
@@ -73,7 +77,7 @@ class Follower:
         rows = tuple(map(describe.hypothesis_row, investigation.standings))
         self._last = replace(self._last, investigation=investigation, hypotheses=rows, error=error)
         now = time.monotonic()
-        self._overview_due = now + min(max(_OVERVIEW_S, 20 * (now - began)), 2)
+        self._overview_due = now + min(max(_OVERVIEW_S, _REST * (now - began)), _LONGEST_REST_S)
 
     def _read_notebook(self) -> None:
         path = self._root / NOTEBOOK
@@ -87,6 +91,11 @@ class Follower:
         standing, batch = _chosen(investigation, pick)
         if self._runs.batch != (batch.id if batch else 0):
             self._runs, self._printed = BatchRuns(batch.id if batch else 0), 0
+            self._batch_due = 0
+        # The notebook panel must not say that a batch has ended while the runs panel does not.
+        before = self._last.batch
+        if pick != self._last.pick or (batch and before and batch.alive != before.alive):
+            self._batch_due = 0
         current = standing.current if standing else None
         if current is not (self._last.standing and self._last.standing.current):
             self._last = replace(self._last, difference=describe.difference(current))
@@ -102,24 +111,36 @@ class Follower:
                 self._last, batch=None, evidence=evidence, leads=Leads(), clock="", replies=()
             )
             return
-        listed, batch = batch, batches.get(store, batch.id)
+        self._runs.refresh(store)
+        if time.monotonic() >= self._batch_due:
+            self._describe_batch(store, batch, standing)
+        if shown := self._last.batch:
+            self._last = replace(
+                self._last,
+                clock=describe.clock(shown, self._runs),
+                replies=describe.reply_rows(store, shown, self._runs),
+            )
+
+    def _describe_batch(self, store: Store, listed: Batch, standing: Standing | None) -> None:
+        """Adds the batch up if it has changed. A large one is not added up at every look."""
+        batch = batches.get(store, listed.id)
         if (batch.stop, batch.started) != (listed.stop, listed.started):
             self._overview_due = 0
-        self._runs.refresh(store)
-        state = (batch.id, batch.changes, batch.progress, batch.stop, batch.stop_requested)
         caveats = describe.caveats(standing, batch)
-        if self._drawn != (drawn := (*state, caveats, batch.ended, batch.written)):
-            self._drawn = drawn
-            result = procedure_of(batch).result(batch, self._runs)
-            evidence = describe.batch_evidence(result)
-            evidence = replace(evidence, headline=(*caveats, *evidence.headline))
-            self._last = replace(self._last, evidence=evidence, leads=describe.leads(result))
-        self._last = replace(
-            self._last,
-            batch=batch,
-            clock=describe.clock(batch, self._runs),
-            replies=describe.reply_rows(store, batch, self._runs),
-        )
+        state = (batch.id, batch.changes, batch.progress, batch.stop, batch.stop_requested)
+        times = (batch.started, batch.ended, batch.alive, batch.recorded)
+        if self._drawn == (drawn := (state, times, caveats, batch.written, batch.spend)):
+            return
+        self._runs.refresh(store)  # So that they are no older than the batch.
+        began = time.thread_time()
+        result = procedure_of(batch).result(batch, self._runs)
+        evidence = describe.batch_evidence(result)
+        evidence = replace(evidence, headline=(*caveats, *evidence.headline))
+        leads = describe.leads(result)
+        self._last = replace(self._last, batch=batch, evidence=evidence, leads=leads)
+        self._drawn = drawn
+        rest = min(_REST * (time.thread_time() - began), _LONGEST_REST_S)
+        self._batch_due = time.monotonic() + rest
 
     def _lines(self, store: Store) -> list[str]:
         """The newest lines. A flood is skipped here, and can be read whole in its run."""

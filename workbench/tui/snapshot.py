@@ -34,6 +34,26 @@ class ArmRow:
 
 
 @dataclass(frozen=True)
+class Gain:
+    """How much more often the proposed arm passes a dataset's rows, from -1 to 1."""
+
+    mean: float
+    interval: tuple[float, float]
+    margins: tuple[float, ...]  # The changes that the case must find or rule out.
+    improved: int
+    worsened: int
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """What a case of many rows adds: a `dataset`, or the total of a `cases_file`."""
+
+    rows: int
+    seen: int | None
+    gain: Gain | None = None
+
+
+@dataclass(frozen=True)
 class CaseRow:
     name: str
     kind: str
@@ -41,6 +61,7 @@ class CaseRow:
     sentence: str
     fisher_p: str
     arms: tuple[ArmRow, ...]
+    dataset: Dataset | None = None
 
 
 @dataclass(frozen=True)
@@ -70,6 +91,7 @@ class Leads:
     commits: "Commits | None" = None  # Its arms are the two sides of this change.
     worse: tuple[str, ...] = ()  # The cases that the change made worse.
     culprit: "Answer | None" = None  # What a search has confirmed.
+    datasets: tuple[str, ...] = ()  # The cases whose rows can be read.
 
 
 @dataclass(frozen=True)

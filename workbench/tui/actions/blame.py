@@ -60,7 +60,7 @@ async def save(app: BaseApp) -> None:
 
 async def _chosen_case(app: BaseApp, scenario: Scenario) -> str | None:
     """Asks which case to search on, listing first those on which the arms were seen to differ."""
-    names = list(scenario.inputs_of)
+    names = await asyncio.to_thread(lambda: list(scenario.inputs_of))
     if len(names) == 1:
         return names[0]
     decisions = app.shown.batch.result.decisions if app.shown.batch else {}

@@ -2,13 +2,14 @@
 
 from datetime import datetime
 
-from workbench.common.text import count
+from workbench.common.text import count, one_line
 from workbench.tui.actions import selection
 from workbench.tui.base_app import BaseApp
 from workbench.tui.describe import hypothesis_row
 from workbench.tui.screens.compare import CompareScreen
 from workbench.tui.screens.dialogs import Picker, Question
 from workbench.tui.screens.ledger import LedgerScreen
+from workbench.tui.screens.rows import RowsScreen
 from workbench.tui.screens.runs import RunsScreen
 from workbench.tui.snapshot import Pick
 from workbench.tui.theme import paragraphs, text, word
@@ -24,6 +25,17 @@ async def details(app: BaseApp) -> None:
 
 async def runs(app: BaseApp) -> None:
     await app.push_screen(RunsScreen(selection.batch(app)))
+
+
+async def rows(app: BaseApp) -> None:
+    batch, names = selection.batch(app), app.shown.leads.datasets
+    name: str | None = names[0]
+    if len(names) > 1:
+        choices = [(text(one_line(each)), each) for each in names]
+        name = await app.push_screen_wait(Picker("The rows of which case?", choices))
+    if name and (added := await app.push_screen_wait(RowsScreen(batch, name))):
+        app.reload()
+        app.look_at(Pick(hypothesis=added))
 
 
 async def ledger(app: BaseApp) -> None:

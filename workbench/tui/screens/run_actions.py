@@ -1,5 +1,6 @@
 """What the keys do while reading a run."""
 
+import asyncio
 from dataclasses import replace
 
 from workbench.common.errors import InputError
@@ -64,15 +65,16 @@ async def pin(screen: BaseRunsScreen) -> None:
 async def new_rule(screen: BaseRunsScreen) -> None:
     record, app = _record(screen), screen.app
     procedure_of(record.batch).check_regradable(record.batch)
-    scenario = load_scenario(app.root / record.batch.file)
+    scenario = await asyncio.to_thread(load_scenario, app.root / record.batch.file)
     phrase = (screen.get_selected_text() or screen.filter.text).strip().partition("\n")[0]
     fields = [
         Field("Phrase", phrase),
         Field("A good reply", choices=list(authoring.RULES)),
         Field("Kind of case", choices=["regression", "target"]),
     ]
+    inputs = "rows" if record.row else "input"
     intro = (
-        f"Adds a case on the same input to the end of {shown(writing.case_file(scenario))}, and "
+        f"Adds a case on the same {inputs} to the end of {shown(writing.case_file(scenario))}, and "
         "grades the stored runs. No run is paid for. The result is exploratory."
     )
 
@@ -90,7 +92,7 @@ async def new_case(screen: BaseRunsScreen) -> None:
     record, app = _record(screen), screen.app
     if record.run.state not in ("replied", "graded"):
         return app.say(f"{record.name} has no whole reply. Choose a run that has one.")
-    scenario = load_scenario(app.root / record.batch.file)
+    scenario = await asyncio.to_thread(load_scenario, app.root / record.batch.file)
     fields = [
         Field("Phrase", (screen.get_selected_text() or "").strip().partition("\n")[0]),
         Field("A good reply", choices=list(authoring.RULES)),
@@ -101,12 +103,14 @@ async def new_case(screen: BaseRunsScreen) -> None:
         f"Adds this run's input as a case at the end of {shown(writing.case_file(scenario))}, "
         "and keeps its reply as an example for the rule. Nothing is run."
     )
+    if record.batch.hypothesis:
+        intro += f" The finding on {record.batch.hypothesis} goes stale until it is tested again."
 
     def submit(phrase: str, rule: str, reply: str, name: str) -> Captured:
         if not phrase:
             raise InputError("The phrase is empty. Type the words to look for.")
         wanted = Wanted(name.strip(), {authoring.RULES[rule]: phrase}, reply == "good")
-        return run_as_case(record.run, record.cases[0], wanted, scenario)
+        return run_as_case(record.run, record.input_name, wanted, scenario)
 
     if made := await app.push_screen_wait(Form(f"Case from {record.name}", fields, submit, intro)):
         app.say(f"Added the case {made.case}.")

@@ -24,10 +24,13 @@ from workbench.tui.widgets.keys import Choices, KeyBar
 from workbench.tui.widgets.run_page import TABS, RunPage
 
 _RUNS_PER_PAGE = 200
-_ABOUT = "Every stored run, live or past. Drag over text to select it, for y and r."
+_ABOUT = (
+    "Every stored run, live or past. Drag over text to select it, for y and r. "
+    "Under a run on a dataset's row stands `expected ← input`."
+)
 # A key, its action, its name in the footer, and its help.
 _KEYS = [
-    ("slash", "search", "Search", "Search the replies"),
+    ("slash", "search", "Search", "Search the replies, and a dataset's inputs and cells"),
     ("f", "filter", "Filter", "Only one outcome, rule or arm"),
     ("n", "next_failure", "Next fail", "Jump to the next failure"),
     ("v", "pair", "Side by side", "Baseline and proposed side by side"),
@@ -56,9 +59,17 @@ class RunsScreen(BaseRunsScreen):
         Binding("escape,q", "back", show=False),
     ]
 
-    def __init__(self, batch: Batch) -> None:
-        super().__init__(Filter(batch.id))
-        self._batch = batch
+    def __init__(
+        self,
+        batch: Batch,
+        wanted: Filter | None = None,
+        first: int | None = None,
+        *,
+        paired: bool = False,
+    ) -> None:
+        """It opens on the run `first`, and with `paired` beside the other arm's."""
+        super().__init__(wanted or Filter(batch.id))
+        self._batch, self._first, self._opened_paired = batch, first, paired
         self._other = RunPage(id="other", classes="box")
         self._found: list[Found] = []
         self._list = Choices()
@@ -74,6 +85,8 @@ class RunsScreen(BaseRunsScreen):
         yield KeyBar(hints, [("question_mark", "Help"), ("escape", "Back")])
 
     def on_mount(self) -> None:
+        if self._opened_paired:
+            self.add_class("paired")
         self._load_list()
         self.set_interval(1, self._refresh_if_changed)
 
@@ -140,7 +153,9 @@ class RunsScreen(BaseRunsScreen):
         self.app.push_screen(help_page("Runs", _ABOUT, {"Keys": [(k, h) for k, _, _, h in _KEYS]}))
 
     def action_back(self) -> None:
-        if self.has_class("paired"):
+        if self.has_class("paired") and self._opened_paired:
+            self.dismiss()
+        elif self.has_class("paired"):
             self.action_pair()
         elif self._list.has_focus:
             self.dismiss()
@@ -148,8 +163,7 @@ class RunsScreen(BaseRunsScreen):
             self._list.focus()
 
     def _refresh_if_changed(self) -> None:
-        every = self.app.shown.investigation.batches if self.app.shown.investigation else []
-        batch = next((each for each in every if each.id == self._batch.id), self._batch)
+        batch = self.as_it_is_now(self._batch)
         if (batch.changes, batch.alive) != (self._batch.changes, self._batch.alive):
             self._batch = batch
             self._load_list()
@@ -165,7 +179,9 @@ class RunsScreen(BaseRunsScreen):
         holding = nullcontext() if wanted.text else self.app.holding_keys()
         with holding, self.app.explaining():
             found = await self.read(lambda store: search.find(store, wanted, most))
-        selected = self._selected()
+        selected = self._selected() or self._first
+        if any(run.input for run in found):
+            self._search.placeholder = "/ to search replies, rows"
         self._found, live = found, {batch.id for batch in self.app.shown.live}
         with self._list.prevent(OptionList.OptionHighlighted):
             self._list.set_options(Option(_row(run, not wanted.batch, live)) for run in found)
@@ -209,4 +225,10 @@ def _row(run: Found, with_batch: bool, live: set[int]) -> Content:
     if run.cut:
         name += "cut short "
     mark = glyph(outcome_now(run.outcome, run.batch in live))
-    return Content.assemble(mark, text(name, "quiet"), text(one_line(run.start)))
+    line = Content.assemble(mark, text(name, "quiet"), text(one_line(run.start)))
+    if run.input is None:
+        return line
+    expected = "" if run.expected is None else f"{one_line(run.expected, 14)} ← "
+    return Content.assemble(
+        line, "\n  ", text(expected, "running"), text(one_line(run.input), "quiet")
+    )

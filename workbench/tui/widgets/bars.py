@@ -21,6 +21,12 @@ def rate_bar(count: tuple[int, int], interval: tuple[float, float] | None, width
     )
 
 
+def share_bar(count: tuple[int, int], width: int) -> Content:
+    """Draws a pass rate as a bar that is filled from the left."""
+    filled = round(count[0] / count[1] * width) if count[1] else 0
+    return text("▆" * filled, "running") + text("┄" * (width - filled), "quiet")
+
+
 def budget_bar(used: float, reserved: float, width: int) -> Content:
     """Draws how much of a cap is spent and reserved. Both are given as shares of it."""
     spent = min(math.ceil(used * width), width)

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from textual.app import ComposeResult
 from textual.containers import Vertical
@@ -13,6 +14,7 @@ from textual.widgets import Static
 from workbench.common.money import usd
 from workbench.common.text import one_line, printable
 from workbench.investigation.run_record import RunRecord
+from workbench.store.input_rows import InputRow
 from workbench.store.runs import Grade
 from workbench.tui.theme import glyph, outcome_now, paragraphs, text, word
 from workbench.tui.widgets.keys import Scroll
@@ -21,6 +23,7 @@ TABS = ("Reply", "Request", "Steps", "Files", "Stderr")
 # Laying out more than this would hold up the keys.
 _SHOWN_CHARS, _SHOWN_LINES = 30_000, 600
 _SHORT_CHARS, _SHORT_LINES = 600, 12
+_SHOWN_CELLS, _CELL_CHARS = 50, 300
 
 
 class RunPage(Vertical):
@@ -64,13 +67,7 @@ class RunPage(Vertical):
 
     def _draw(self, *, from_top: bool) -> None:
         record = self._record
-        tabs = [
-            Content.styled(tab, "bold underline $text-primary")
-            if tab == self.tab
-            else text(tab, "quiet")
-            for tab in TABS
-        ]
-        self.query_one(".tabs", Static).update(Content("  ").join(tabs))
+        self.query_one(".tabs", Static).update(tab_bar(TABS, self.tab))
         body = paragraphs(self._lines(record)) if record else text("No run to show.", "quiet")
         self.query_one(".body", Static).update(body)
         self.border_title = self.border_subtitle = None
@@ -120,16 +117,31 @@ class RunPage(Vertical):
         # Under a long reply the grades would be out of view.
         long = len(run.reply) > _SHORT_CHARS or run.reply.count("\n") > _SHORT_LINES
         parts = [*grades, paragraphs(reply)] if long else [paragraphs(reply), *grades]
+        if row := record.row:
+            asked = [self._cell("input", row.text, record)]
+            if row.expected is not None:
+                asked.append(self._cell("expected", row.expected, record))
+            parts = [paragraphs(asked), *parts, paragraphs(self._row_lines(row, record))]
         yield Content("\n\n").join(parts)
         if record.earlier:
             yield from (Content(), text("Before regrading", "quiet"))
             yield from (line for grade in record.earlier for line in _grade_lines(grade))
 
-    def _highlighted(self, content: str, record: RunRecord) -> Content:
+    def _row_lines(self, row: InputRow, record: RunRecord) -> Iterator[Content]:
+        yield text(f"Row {one_line(row.name)}", "heading")
+        for column, cell in islice(row.cells.items(), _SHOWN_CELLS):
+            yield self._cell(column, cell, record)
+
+    def _cell(self, label: str, cell: str, record: RunRecord) -> Content:
+        """A value of the run's row, cut short. The Request tab has the whole input."""
+        value = self._highlighted(one_line(cell, _CELL_CHARS), record, rules=False)
+        return text(f"{one_line(label, 40)}  ", "running") + value
+
+    def _highlighted(self, content: str, record: RunRecord, *, rules: bool = True) -> Content:
         """The text, cut if very long, with what rules matched and what was searched marked."""
         kept = "\n".join(content[:_SHOWN_CHARS].split("\n")[:_SHOWN_LINES])
         marked = text(kept.rstrip("\n"))
-        fired = record.matched if self.tab in ("Reply", "Files") else []
+        fired = record.matched if rules and self.tab in ("Reply", "Files") else []
         for phrases, style in (
             (fired, "underline $text-error on $error 20%"),
             ([self._searched], "reverse"),
@@ -141,6 +153,15 @@ class RunPage(Vertical):
         if more := len(content) - len(kept):
             marked += text(f"\n… {more:,} more characters are stored.", "unclear")
         return marked
+
+
+def tab_bar(titles: Sequence[str], chosen: str) -> Content:
+    return Content("  ").join(
+        Content.styled(title, "bold underline $text-primary")
+        if title == chosen
+        else text(title, "quiet")
+        for title in titles
+    )
 
 
 def _request_sections(record: RunRecord) -> list[tuple[str, str]]:

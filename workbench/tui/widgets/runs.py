@@ -13,6 +13,7 @@ from workbench.common.text import at_least, at_most, one_line
 from workbench.tui.snapshot import ArmRow, CaseRow, Evidence, ReplyRow, Snapshot
 from workbench.tui.theme import glyph, paragraphs, text, word
 from workbench.tui.widgets.bars import rate_bar
+from workbench.tui.widgets.dataset import dataset_lines
 from workbench.tui.widgets.keys import Scroll
 from workbench.tui.widgets.panel import Panel
 from workbench.tui.widgets.suspects import suspect_lines
@@ -29,6 +30,9 @@ class RunsPanel(Panel):
         "– unfinished. "
         "The bar runs from 0 to 100%: the dot is the pass rate, and the thick line its 95% "
         "interval, which narrows as runs land. Below are the replies, as they stream. "
+        "A dataset shows each arm's rate, then the gain in points: the dot is its mean, and the "
+        "thick line every gain not yet ruled out. A verdict comes when the line clears zero or "
+        "the margin. "
         "A search shows each piece of the difference, with the chance that it carries the effect."
     )
     BINDINGS = [Binding("enter", "screen.do('views.runs')", show=False)]
@@ -83,7 +87,10 @@ class EvidenceView(Static):
         for case in evidence.cases:
             if roomy:
                 lines.append(Content())
-            lines += _case_lines(case, width, roomy)
+            if case.dataset:
+                lines += dataset_lines(case, case.dataset, width)
+            else:
+                lines += _case_lines(case, width, roomy)
         lines += [text(*line) for line in evidence.remarks]
         drawn = paragraphs(lines)
         if not drawn.is_same(self._drawn):

@@ -1,0 +1,135 @@
+"""Turns a batch's cases, or a finding's, into the rows that the runs panel draws."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from workbench.evidence.design import ArmName, Kind
+from workbench.evidence.figures import Count, interval
+from workbench.investigation.hypothesis_status import counts_of
+from workbench.notebook.entries import CaseFinding, Finding
+from workbench.procedures import sentences
+from workbench.procedures.cases import CaseResult
+from workbench.procedures.finding import counted_of
+from workbench.procedures.result import BatchResult
+from workbench.report.figures import fired
+from workbench.store.batch_runs import Tally
+from workbench.tui.snapshot import ArmRow, CaseRow, Dataset, Gain
+from workbench.tui.theme import outcome_now
+
+_MARKS, _CASES, _SHORT_SUITE = 150, 40, 4
+_NEEDS_A_LOOK = ("worse", "no_gain", "not_reproduced", "unclear")
+
+
+def batch_cases(result: BatchResult) -> tuple[tuple[CaseRow, ...], int]:
+    """The cases to draw, and how many more there are. Datasets and totals come first."""
+    whole = [case for case in result.as_written if case.design.rows]
+    totals = {case.name for case in result.totals}
+    single = [case for case in result.cases if not case.design.rows]
+    listed = [
+        case
+        for case in single
+        if case.design.group not in totals or _stands_out(case.verdict, case.tested.count)
+    ]
+    if len(single) > _SHORT_SUITE:
+        listed.sort(key=lambda case: _urgency(case.verdict))
+    listed = listed[:_CASES]
+    rows = [_dataset_row(result, case) for case in whole]
+    rows += [_case_row(result, case) for case in listed]
+    return tuple(rows), len(single) - len(listed)
+
+
+def finding_cases(finding: Finding) -> tuple[CaseRow, ...]:
+    """The same from the notebook, which has the counts but no runs."""
+    whole = [case for case in (*finding.cases, *finding.totals) if case.rows]
+    totalled = tuple(f"{total.name}/" for total in finding.totals)
+    single = [case for case in finding.cases if not case.rows]
+    listed = [
+        case
+        for case in single
+        if not case.name.startswith(totalled)
+        or _stands_out(case.verdict, list(counts_of(case).values())[-1])
+    ]
+    if len(single) > _SHORT_SUITE:
+        listed.sort(key=lambda case: _urgency(case.verdict))
+    return tuple(map(_found_row, whole + listed[:_CASES]))
+
+
+def _stands_out(verdict: str | None, tested: Count) -> bool:
+    """Whether a row of a `cases_file` is worth a place under its total."""
+    return verdict in _NEEDS_A_LOOK if verdict else tested[0] < tested[1]
+
+
+def _urgency(verdict: str | None) -> int:
+    return _NEEDS_A_LOOK.index(verdict) if verdict in _NEEDS_A_LOOK else len(_NEEDS_A_LOOK)
+
+
+def _case_row(result: BatchResult, case: CaseResult) -> CaseRow:
+    batch, runs, arms = result.batch, result.runs, []
+    for arm, tally in case.arms.items():
+        series = [run for run in runs.series(case.design.input, arm) if run.counts]
+        seen = [run.observation(case.name) for run in series[-_MARKS:]]
+        marks = tuple(
+            each.outcome if each else outcome_now("running", batch.alive) for each in seen
+        )
+        remark = "; ".join(filter(None, [_irregular(tally), fired(tally)]))
+        arms.append(ArmRow(arm, marks, len(series), tally.count, _interval(tally.count), remark))
+    return _headed(result, case, tuple(arms))
+
+
+def _dataset_row(result: BatchResult, case: CaseResult) -> CaseRow:
+    """A dataset or a total. Its counts are the verdict's, without runs that landed after it."""
+    changes, gain = case.decision.rows, None
+    counts = {arm: tally.count for arm, tally in case.arms.items()}
+    if counted_of(case):
+        counts = case.decision.counts
+    # A verdict with a reason of its own, such as errors, does not come from the gain.
+    if changes and not case.decision.reason:
+        effect = result.batch.design.for_case(case.design).effect(case.design.kind)
+        margins = _margins(case.design.kind, effect)
+        gain = Gain(changes.gain, changes.interval, margins, changes.improved, changes.worsened)
+    seen = changes.rows_seen if changes and gain else result.rows_seen(case)
+    arms = [replace(x, remark=_irregular(case.arms[x.name])) for x in _counted_arms(counts)]
+    row = _headed(result, case, tuple(arms))
+    dataset = Dataset(case.design.rows or 0, seen, gain)
+    return replace(row, sentence=row.sentence if case.decision.reason else "", dataset=dataset)
+
+
+def _headed(result: BatchResult, case: CaseResult, arms: tuple[ArmRow, ...]) -> CaseRow:
+    # A hypothesis's own sentence already says what its cases showed.
+    told = result.status or not case.verdict
+    return CaseRow(
+        case.name,
+        case.design.kind,
+        case.verdict or "",
+        "" if told else sentences.case_sentence(result.batch, case),
+        "" if case.fisher_p is None else sentences.p_value(case.fisher_p),
+        arms,
+    )
+
+
+def _found_row(case: CaseFinding) -> CaseRow:
+    counts, gain = counts_of(case), None
+    if case.counted:
+        counts = {arm: (passes, graded) for arm, (passes, graded) in case.counted.items()}
+    if case.counted and case.gain is not None and case.gain_interval:
+        low, high = case.gain_interval
+        margins = _margins(case.kind, case.margin) if case.margin else ()
+        gain = Gain(case.gain, (low, high), margins, case.improved or 0, case.worsened or 0)
+    dataset = Dataset(case.rows, case.rows_seen if gain else None, gain) if case.rows else None
+    return CaseRow(case.name, case.kind, case.verdict or "", "", "", _counted_arms(counts), dataset)
+
+
+def _margins(kind: Kind, effect: float) -> tuple[float, ...]:
+    return {"target": (effect,), "regression": (-effect,), "compare": (-effect, effect)}[kind]
+
+
+def _counted_arms(counts: Mapping[ArmName, Count]) -> tuple[ArmRow, ...]:
+    return tuple(ArmRow(arm, (), 0, each, _interval(each), "") for arm, each in counts.items())
+
+
+def _irregular(tally: Tally) -> str:
+    return ", ".join(sentences.irregular_runs(tally))
+
+
+def _interval(counted: Count) -> tuple[float, float] | None:
+    return interval(*counted) if counted[1] else None

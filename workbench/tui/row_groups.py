@@ -1,0 +1,136 @@
+"""Sorts a dataset's rows into the groups that the rows screen lists. It runs in a thread."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from workbench.common.text import count, one_line
+from workbench.evidence.design import ArmName
+from workbench.evidence.figures import Count, interval
+from workbench.procedures.rows import RowResult, RowResults, each_answer, read_rows, value_in
+from workbench.procedures.sentences import percent
+from workbench.procedures.table import read_result
+from workbench.report.figures import rate_interval
+from workbench.store.database import Store
+
+# More lines than this in one list would hold up the keys.
+_MOST_GROUPS, _MOST_TRIES = 200, 5
+_LEADS = "Leads, not verdicts: among many slices, some look bad by chance."
+_BLANK = "(blank)"
+
+
+@dataclass(frozen=True)
+class Group:
+    """Some rows, and a line about them."""
+
+    label: str
+    rows: list[RowResult]
+    figures: tuple[str, ...] = ()  # One for each arm.
+    tone: str = ""
+    where: tuple[str, str] | None = None  # For a slice: its column and its value.
+    rate: tuple[Count, tuple[float, float]] | None = None  # For a slice: the tested arm's.
+
+
+@dataclass(frozen=True)
+class Tab:
+    title: str
+    note: str
+    groups: list[Group]
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    """All that the rows screen shows of one dataset."""
+
+    arms: tuple[ArmName, ...] = ()
+    seen: str = ""
+    columns: list[str] = field(default_factory=list)
+    tabs: list[Tab] = field(default_factory=list)
+
+
+def read_breakdown(store: Store, batch: int, name: str, column: str | None) -> Breakdown:
+    """The rows of this case. Without a `column`, they are sliced by each that has few values."""
+    result = read_result(store, batch)
+    case = next((each for each in result.as_written if each.name == name), None)
+    if not case:  # A regrade has dropped it.
+        return Breakdown()
+    rows = read_rows(store, result, case)
+    tabs = [_outcomes(rows), _slices(rows, [column] if column else rows.categories)]
+    if any(each.row.expected for each in rows.rows):
+        tabs.append(_answers(store, rows))
+    seen = case.decision.rows.rows_seen if case.decision.rows else result.rows_seen(case)
+    if case.is_total:  # Its rows go on to verdicts of their own.
+        seen = result.rows_seen(case)
+    of_all = f"{seen:,} of {count(case.design.rows or 0, 'row')}"
+    return Breakdown(rows.arms, of_all, rows.columns, tabs)
+
+
+def _outcomes(rows: RowResults) -> Tab:
+    groups = []
+    if len(rows.arms) > 1:
+        groups.append(Group("Got worse", rows.worsened, tone="worse"))
+        groups.append(Group("Got better", rows.improved, tone="better"))
+    groups += [Group(f"Fail in {arm}", rows.failing(arm)) for arm in rows.arms[::-1]]
+    chances = {arm: rows.all_pass(arm) for arm in rows.arms}
+    if any(each.count(arm)[1] > 1 for each in rows.rows for arm in rows.arms):
+        groups += [Group(f"Flicker in {arm}", rows.flickering(arm)) for arm in rows.arms[::-1]]
+    groups.append(Group("Every row", rows.rows))
+    notes = [_all_pass(arm, chances[arm]) for arm in rows.arms if len(chances[arm]) > 1]
+    return Tab("Outcomes", "\n".join(notes), groups)
+
+
+def _all_pass(arm: ArmName, chances: dict[int, float]) -> str:
+    tries = sorted({*list(chances)[: _MOST_TRIES - 1], max(chances)})
+    # `percent` says 0% or 100% only if that is exact.
+    said = [f"{k}: {percent((round(chances[k] * 1e9), 10**9))}" for k in tries]
+    return f"All of k tries pass in {arm}  {'  '.join(said)}"
+
+
+def _slices(rows: RowResults, columns: list[str]) -> Tab:
+    groups = [group for column in columns for group in _slices_by(rows, column)]
+    note = _LEADS if groups else "No column has only a few values. Press b to choose one."
+    return Tab("By column", *_cut(note, groups))
+
+
+def _slices_by(rows: RowResults, column: str) -> Iterator[Group]:
+    having = defaultdict(list)
+    for row in rows.rows:
+        having[value_in(row.row, column)].append(row)
+    tested = rows.arms[-1]
+    for each in rows.by_column(column):
+        counted = each.counts[tested]
+        yield Group(
+            f"{column} = {one_line(each.value, 60) or _BLANK}",
+            sorted(having[each.value], key=lambda x: x.count(tested)[0] - x.count(tested)[1]),
+            tuple(f"{percent(n):>4} {rate_interval(n)}" for n in each.counts.values()),
+            where=(column, each.value),
+            rate=(counted, interval(*counted)) if counted[1] else None,
+        )
+
+
+def _answers(store: Store, rows: RowResults) -> Tab:
+    """A group for each expected answer and each answer given to it, the commonest mistake first."""
+    given: dict[tuple[str, str], dict[ArmName, list[RowResult]]] = {}
+    for arm in rows.arms:
+        for row, answer in each_answer(store, rows, arm):
+            key = (row.row.expected or "", answer)
+            given.setdefault(key, {each: [] for each in rows.arms})[arm].append(row)
+
+    def is_right(key: tuple[str, str]) -> bool:
+        return key[0].casefold() == key[1].casefold()
+
+    groups = []
+    for key in sorted(given, key=lambda x: (is_right(x), -len(given[x][rows.arms[-1]]), x)):
+        by_arm = given[key]
+        distinct = {id(row): row for arm in rows.arms[::-1] for row in by_arm[arm]}
+        tone = "pass" if is_right(key) else "fail"
+        label = f"{one_line(key[0], 30)} → {one_line(key[1], 60)}"
+        figures = tuple(f"{len(each):>6,}×" if each else "" for each in by_arm.values())
+        groups.append(Group(label, list(distinct.values()), figures, tone))
+    return Tab("Answers", *_cut("Expected → given, the commonest mistake first.", groups))
+
+
+def _cut(note: str, groups: list[Group]) -> tuple[str, list[Group]]:
+    if len(groups) > _MOST_GROUPS:
+        note += f" The first {_MOST_GROUPS} of {len(groups):,} are listed."
+    return note, groups[:_MOST_GROUPS]

@@ -1,0 +1,244 @@
+"""Where a dataset fails: its rows in groups above, and the rows of the selected group below."""
+
+import time
+
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical
+from textual.content import Content
+from textual.widgets import OptionList, Static
+
+from workbench.common.text import count, one_line
+from workbench.procedures.rows import RowResult
+from workbench.store.batches import Batch
+from workbench.store.search import Filter
+from workbench.tui.row_groups import Breakdown, Group, Tab, read_breakdown
+from workbench.tui.screens import row_actions
+from workbench.tui.screens.dialogs import Picker
+from workbench.tui.screens.help import help_page
+from workbench.tui.screens.reading import ReadingScreen
+from workbench.tui.screens.runs import RunsScreen
+from workbench.tui.theme import text
+from workbench.tui.widgets.keys import Choices, KeyBar
+from workbench.tui.widgets.row_lines import Example, group_lines, read_examples, row_entry
+from workbench.tui.widgets.run_page import tab_bar
+
+_ROWS_PER_PAGE = 30
+# While the batch runs, reading its rows again takes at most this share of the time.
+_READING_SHARE = 0.05
+_ABOUT = (
+    "The rows that the verdict rests on. A row got worse if the proposed arm passed it less often "
+    "than the baseline, and flickers if one arm both passed and failed it. A slice is the rows "
+    "with one value in a column; its bar is the tested arm's pass rate in its 95% interval."
+)
+# A key, its action, its name in the footer, and its help.
+_KEYS = [
+    ("enter", "", "Open", "Go to the group's rows, or open the row's runs side by side"),
+    ("l", "tab(1)", "Tab", "Next tab: outcomes, pass rates by column, expected against given"),
+    ("c", "new_case", "Case", "Make a case of this row or slice, to test on fresh runs"),
+    ("b", "column", "By column", "Slice by any column"),
+    ("o", "runs", "Runs", "Read and search the runs of this group"),
+    ("h", "tab(-1)", "Previous tab", "Previous tab"),
+]
+
+
+class RowsScreen(ReadingScreen[str | None]):
+    """Shows one dataset's rows. It closes with the id of a hypothesis that it added, or None."""
+
+    AUTO_FOCUS = "#groups Choices"
+    BINDINGS = [
+        *(Binding(key, action, show=False) for key, action, _, _ in _KEYS if action),
+        Binding("right", "tab(1)", show=False),
+        Binding("left", "tab(-1)", show=False),
+        Binding("question_mark,f1", "help", show=False),
+        Binding("escape,q", "back", show=False),
+    ]
+
+    def __init__(self, batch: Batch, case: str) -> None:
+        super().__init__()
+        self._batch, self._case = batch, case
+        self._breakdown = Breakdown()
+        self._column: str | None = None
+        self._tab_number = 0
+        self._listed: list[Group] = []
+        self._entries: list[tuple[RowResult, dict[str, Example]]] = []
+        self._groups, self._rows = Choices(), Choices()
+        self._next_reading = float("inf")
+
+    def compose(self) -> ComposeResult:
+        with Vertical(id="groups", classes="box") as box:
+            box.border_title = text(one_line(f"{self._batch.name} · {self._case}"))
+            yield Static(text("Loading…", "quiet"), id="tabs")
+            yield Static(id="note")
+            yield Static(id="columns")
+            yield self._groups
+        yield Vertical(self._rows, id="rows", classes="box")
+        hints = [(key, name) for key, _, name, _ in _KEYS]
+        yield KeyBar(hints, [("question_mark", "Help"), ("escape", "Back")])
+
+    def on_mount(self) -> None:
+        self.app.attempt(self._load())
+        self.set_interval(1, self._refresh_if_changed)
+
+    def on_resize(self) -> None:
+        # With this limit in CSS, the frame would be as tall as the whole list.
+        self._groups.styles.max_height = self.size.height // 3 - 1
+        self._draw_groups()
+
+    def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
+        if event.option_list is self._groups:
+            self._load_rows(_ROWS_PER_PAGE, None)
+        elif event.option_index == len(self._entries) - 1:
+            self._load_more()
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        if event.option_list is self._groups:
+            if self._entries:
+                self._rows.focus()
+        elif self.is_active:  # A double click selects twice.
+            row, examples = self._entries[event.option_index]
+            first = list(examples.values())[-1].run
+            wanted = self._runs_of([row], row.row.name)
+            self.app.push_screen(RunsScreen(self._batch, wanted, first, paired=len(examples) > 1))
+
+    def action_tab(self, step: int) -> None:
+        if self._breakdown.tabs:
+            self._turn_to((self._tab_number + step) % len(self._breakdown.tabs))
+
+    def action_column(self) -> None:
+        self.app.attempt(self._choose_column())
+
+    def action_runs(self) -> None:
+        self.app.attempt(self._open_runs())
+
+    def action_new_case(self) -> None:
+        self.app.attempt(self._new_case())
+
+    def action_help(self) -> None:
+        self.app.push_screen(help_page("Rows", _ABOUT, {"Keys": [(k, h) for k, _, _, h in _KEYS]}))
+
+    def action_back(self) -> None:
+        if self._rows.has_focus:
+            self._groups.focus()
+        else:
+            self.dismiss(None)
+
+    @property
+    def _tab(self) -> Tab | None:
+        tabs = self._breakdown.tabs
+        return tabs[self._tab_number % len(tabs)] if tabs else None
+
+    @property
+    def _group(self) -> Group | None:
+        at = self._groups.highlighted
+        return None if at is None else self._listed[at]
+
+    @property
+    def _row(self) -> RowResult | None:
+        at = self._rows.highlighted
+        return None if at is None else self._entries[at][0]
+
+    async def _choose_column(self) -> None:
+        choices = [(text(one_line(column)), column) for column in self._breakdown.columns]
+        if choices and (column := await self.app.push_screen_wait(Picker("Slice by", choices))):
+            self._column = column
+            await self._load()
+            self._turn_to(1)
+
+    async def _open_runs(self) -> None:
+        if group := self._group:
+            wanted = await self.read(lambda _: self._runs_of(group.rows, group.label))
+            await self.app.push_screen(RunsScreen(self._batch, wanted))
+
+    async def _new_case(self) -> None:
+        group, row = self._group, self._row
+        if group and group.where and not self._rows.has_focus:
+            added = await row_actions.slice_as_case(self.app, self._batch, self._case, *group.where)
+        elif row:
+            added = await row_actions.row_as_case(self.app, self._batch, self._case, row.row)
+        else:
+            return self.app.say("Select a row, or a slice under By column.")
+        if added:
+            self.dismiss(added.id)
+        return None
+
+    def _runs_of(self, rows: list[RowResult], label: str) -> Filter:
+        ids = frozenset(run.id for row in rows for runs in row.runs.values() for run, _ in runs)
+        return Filter(self._batch.id, runs=ids, runs_label=label)
+
+    def _turn_to(self, number: int) -> None:
+        self._tab_number, self._groups.highlighted = number, None
+        self._groups.focus()
+        self._draw_groups()
+        self._load_rows(_ROWS_PER_PAGE, None)
+
+    def _refresh_if_changed(self) -> None:
+        batch = self.as_it_is_now(self._batch)
+        changed = (batch.changes, batch.alive) != (self._batch.changes, self._batch.alive)
+        if changed and self.is_active and time.monotonic() >= self._next_reading:
+            self._batch = batch
+            self.run_worker(self._load())
+
+    async def _load(self) -> None:
+        """Reads the rows, and keeps the selection."""
+        began, self._next_reading = time.monotonic(), float("inf")
+        asked = (self._batch.id, self._case, self._column)
+        with self.app.explaining():
+            breakdown = await self.read(lambda store: read_breakdown(store, *asked))
+            if asked[-1] == self._column:
+                self._breakdown = breakdown
+        self._next_reading = began + (time.monotonic() - began) / _READING_SHARE
+        self._draw_groups()
+        self._load_rows(max(len(self._entries), _ROWS_PER_PAGE), self._row)
+
+    def _draw_groups(self) -> None:
+        if not (tab := self._tab):
+            return
+        selected = self._group
+        # Less the frame, its padding and a scroll bar.
+        headings, lines = group_lines(tab, self._breakdown.arms, self.size.width - 5)
+        titles = [each.title for each in self._breakdown.tabs]
+        self.query_one("#tabs", Static).update(tab_bar(titles, tab.title))
+        self.query_one("#columns", Static).update(headings)
+        note = self.query_one("#note", Static)
+        note.update(text(tab.note, "quiet"))
+        note.display = bool(tab.note)
+        self.query_one("#groups").border_subtitle = self._breakdown.seen
+        self._listed = tab.groups
+        labels = [group.label for group in tab.groups]
+        at = next((number for number, group in enumerate(tab.groups) if group.rows), 0)
+        with self._groups.prevent(OptionList.OptionHighlighted):
+            self._groups.set_options(lines)
+            kept = selected and selected.label in labels
+            self._groups.highlighted = labels.index(selected.label) if selected and kept else at
+
+    @work(group="rows", exclusive=True)
+    async def _load_rows(self, most: int, selected: RowResult | None) -> None:
+        """Lists the first rows of the selected group, with their replies."""
+        group = self._group
+        entries = await self._with_replies(group.rows[:most] if group else [])
+        self._entries, rows = entries, [row.row for row, _ in entries]
+        with self._rows.prevent(OptionList.OptionHighlighted):
+            self._rows.set_options(row_entry(*entry) for entry in entries)
+            kept = selected and selected.row in rows
+            self._rows.highlighted = rows.index(selected.row) if selected and kept else 0
+        box = self.query_one("#rows")
+        box.border_title = text(group.label) if group else Content()
+        box.border_subtitle = count(len(group.rows), "row") if group else ""
+
+    @work(group="rows", exclusive=True)
+    async def _load_more(self) -> None:
+        if group := self._group:
+            listed = len(self._entries)
+            more = await self._with_replies(group.rows[listed : listed + _ROWS_PER_PAGE])
+            self._entries += more
+            self._rows.add_options(row_entry(*entry) for entry in more)
+
+    async def _with_replies(
+        self, rows: list[RowResult]
+    ) -> list[tuple[RowResult, dict[str, Example]]]:
+        # Keys wait, so that j and then c makes a case of what j moved to.
+        with self.app.holding_keys(), self.app.explaining():
+            return await self.read(lambda store: [(x, read_examples(store, x)) for x in rows])
+        return []

@@ -1,0 +1,74 @@
+"""Draws the lines of the rows screen: a group of rows, and a row with each arm's reply."""
+
+from dataclasses import dataclass
+
+from textual.content import Content
+
+from workbench.common.text import one_line
+from workbench.evidence.design import ArmName, Outcome
+from workbench.procedures.rows import RowResult
+from workbench.store import search
+from workbench.store.database import Store
+from workbench.tui.row_groups import Group, Tab
+from workbench.tui.theme import glyph, paragraphs, text
+from workbench.tui.widgets.bars import rate_bar
+
+_ROWS, _FIGURE, _LEAST_BAR, _MOST_BAR, _LEAST_LABEL = 7, 15, 10, 40, 20
+
+
+@dataclass(frozen=True)
+class Example:
+    """The run that stands for one arm on one row."""
+
+    run: int
+    outcome: str
+    reply: str
+
+
+def read_examples(store: Store, row: RowResult) -> dict[ArmName, Example]:
+    """A failure where an arm has one, but a pass from the arm that did better."""
+    examples, arms = {}, list(row.runs)
+    better = arms[-1] if row.net > 0 else arms[0] if row.net < 0 else None
+    for arm in arms:
+        wanted: Outcome = "pass" if arm == better else "fail"
+        if run := row.example(arm, wanted):
+            outcome = next(outcome for each, outcome in row.runs[arm] if each is run)
+            examples[arm] = Example(run.id, outcome, search.start_of_reply(store, run.id))
+    return examples
+
+
+def row_entry(row: RowResult, examples: dict[ArmName, Example]) -> Content:
+    """A row's input, what it expects, and each arm's reply."""
+    lines = [text(one_line(row.row.text, 300), "heading")]
+    if row.row.expected is not None:
+        lines.append(text("    expected ", "quiet") + text(one_line(row.row.expected)))
+    for arm, example in examples.items():
+        line = Content.assemble("  ", glyph(example.outcome), text(f" {arm} ", "quiet"))
+        if len(row.runs[arm]) > 1:
+            line += text("({}/{} pass) ".format(*row.count(arm)), "quiet")
+        lines.append(line + text(one_line(example.reply) or "(empty)"))
+    return paragraphs(lines)
+
+
+def group_lines(tab: Tab, arms: tuple[ArmName, ...], width: int) -> tuple[Content, list[Content]]:
+    """The headings of the columns, and a line for each group."""
+    headings = arms if any(group.figures for group in tab.groups) else ()
+    room = width - _ROWS - 2 - _FIGURE * len(headings)
+    longest = max((text(group.label).cell_length + 2 for group in tab.groups), default=0)
+    has_bars = any(group.rate for group in tab.groups)
+    label = min(max(longest, _LEAST_LABEL), room - _LEAST_BAR if has_bars else room)
+    bar = min(room - label, _MOST_BAR)
+    heading = f"{'rows':>{label + _ROWS}}  " + "".join(f"{arm:<{_FIGURE}}" for arm in headings)
+    return text(heading, "quiet"), [_group_line(group, label, bar) for group in tab.groups]
+
+
+def _group_line(group: Group, label: int, bar: int) -> Content:
+    name = text(group.label, group.tone)
+    if group.tone in ("pass", "fail"):
+        name = glyph(group.tone) + text(f" {group.label}")
+    return Content.assemble(
+        name.truncate(label, ellipsis=True, pad=True),
+        f"{len(group.rows):>{_ROWS},}  ",
+        *(figure.ljust(_FIGURE) for figure in group.figures),
+        rate_bar(*group.rate, bar) if group.rate else "",
+    )

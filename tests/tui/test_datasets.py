@@ -53,7 +53,7 @@ async def ran(project, *arguments):
 
 def figures(user):
     """The lines of the runs panel from the dataset's heading to its rows better and worse."""
-    panel = "\n".join(line[35:-1] for line in user.screen.splitlines())
+    panel = "\n".join(line[35:-1].rstrip() for line in user.screen.splitlines())
     return re.search(r"^triage .*? worse\s*$", panel, re.DOTALL | re.MULTILINE)[0]
 
 
@@ -64,13 +64,13 @@ async def test_the_panel_has_the_findings_own_figures_here_and_in_a_clone(projec
     ).groups()
     async with opened(SMALL) as user:
         await user.sees("triage target → better", "+10 margin", "v Rows")
-        drawn = figures(user)
+        drawn, cases = figures(user), user.app.shown.evidence.cases
     assert re.search(rf"{seen}\nbaseline +{before} .*\nproposed +{after} .*\nA {between},", drawn)
     assert f"{triaged['improved']} rows got better and {triaged['worsened']} worse" in drawn
     shutil.rmtree(project.root / ".workbench")
     async with opened(SMALL) as user:
         await user.sees("triage target → better", "+10 margin")
-        assert figures(user) == drawn
+        assert user.app.shown.evidence.cases == cases
         await user.press("v")
         await user.is_told("No rows are stored")
 
@@ -167,7 +167,7 @@ async def test_a_measurement_with_repeats_shows_what_flickers(project, server, o
     project.scenario("runs = 3", DATASET)
     await ran(project, "measure", "s.toml")
     async with opened(SMALL) as user:
-        await user.sees("8 of 8 rows", "83%", "20/24 63–95%")
+        await user.sees("8 of 8 rows", "83%", "20/24 43–99%")
         await user.press("v", "j")
         await user.sees("1: 83%  2: 79%  3: 75%", "─ Flicker in baseline", "Ticket 5.", "2/3 pass")
         await user.press("b", "enter")
@@ -231,6 +231,18 @@ async def test_a_case_from_a_run_keeps_the_values_of_its_row(project, server, op
         await user.is_told("Added the case")
     scenario = load_scenario(project.root / "s.toml")
     assert scenario.request("baseline", scenario.cases[-1]).system == server.received[0].system
+
+
+async def test_a_broad_drop_is_shown_above_the_total(project, server, opened):
+    tickets(project, 40)
+    draw = random.Random(1)
+    server.answer = answering(lambda row: True, lambda row: draw.random() < 0.85)
+    project.scenario(cases=AS_CASES.replace('"target"', '"regression"'), fix=True)
+    assert (await ran(project, "compare", "s.toml", "--concurrency", 1)).json["broad_drop"]
+    async with opened(SMALL) as user:
+        await user.sees("Over all 40 regression cases together", "40 of 40 rows")
+        await user.press("v")
+        await user.sees("─ Got worse", "✗ proposed")
 
 
 @pytest.fixture

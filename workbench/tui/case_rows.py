@@ -4,63 +4,59 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from workbench.evidence.design import ArmName, Kind
-from workbench.evidence.figures import Count, interval
+from workbench.evidence.figures import Count
 from workbench.investigation.hypothesis_status import counts_of
 from workbench.notebook.entries import CaseFinding, Finding
 from workbench.procedures import sentences
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.finding import counted_of
 from workbench.procedures.result import BatchResult
-from workbench.report.figures import fired
+from workbench.report.figures import fired, rate_ends
+from workbench.report.listing import DOUBTFUL, FEW_ROWS, needing_a_look, rows_of, urgency
 from workbench.store.batch_runs import Tally
 from workbench.tui.snapshot import ArmRow, CaseRow, Dataset, Gain
 from workbench.tui.theme import outcome_now
 
 _MARKS, _CASES, _SHORT_SUITE = 150, 40, 4
-_NEEDS_A_LOOK = ("worse", "no_gain", "not_reproduced", "unclear")
 
 
 def batch_cases(result: BatchResult) -> tuple[tuple[CaseRow, ...], int]:
     """The cases to draw, and how many more there are. Datasets and totals come first."""
     whole = [case for case in result.as_written if case.design.rows]
-    totals = {case.name for case in result.totals}
     single = [case for case in result.cases if not case.design.rows]
-    listed = [
-        case
-        for case in single
-        if case.design.group not in totals or _stands_out(case.verdict, case.tested.count)
-    ]
+    listed = [case for case in result.as_written if not case.design.rows]
+    for total in result.totals:
+        rows = rows_of(result, total)
+        looked_at = needing_a_look(result, rows)
+        if len(rows) <= FEW_ROWS:
+            looked_at += [row for row in rows if row not in looked_at]
+        listed += looked_at
     if len(single) > _SHORT_SUITE:
-        listed.sort(key=lambda case: _urgency(case.verdict))
+        listed.sort(key=lambda case: urgency(case.verdict))
     listed = listed[:_CASES]
-    rows = [_dataset_row(result, case) for case in whole]
-    rows += [_case_row(result, case) for case in listed]
-    return tuple(rows), len(single) - len(listed)
+    drawn = [_dataset_row(result, case) for case in whole]
+    drawn += [_case_row(result, case) for case in listed]
+    return tuple(drawn), len(single) - len(listed)
 
 
 def finding_cases(finding: Finding) -> tuple[CaseRow, ...]:
     """The same from the notebook, which has the counts but no runs."""
     whole = [case for case in (*finding.cases, *finding.totals) if case.rows]
-    totalled = tuple(f"{total.name}/" for total in finding.totals)
+    long_files = tuple(f"{x.name}/" for x in finding.totals if (x.rows or 0) > FEW_ROWS)
     single = [case for case in finding.cases if not case.rows]
     listed = [
-        case
-        for case in single
-        if not case.name.startswith(totalled)
-        or _stands_out(case.verdict, list(counts_of(case).values())[-1])
+        case for case in single if not case.name.startswith(long_files) or _needs_a_look(case)
     ]
     if len(single) > _SHORT_SUITE:
-        listed.sort(key=lambda case: _urgency(case.verdict))
+        listed.sort(key=lambda case: urgency(case.verdict))
     return tuple(map(_found_row, whole + listed[:_CASES]))
 
 
-def _stands_out(verdict: str | None, tested: Count) -> bool:
-    """Whether a row of a `cases_file` is worth a place under its total."""
-    return verdict in _NEEDS_A_LOOK if verdict else tested[0] < tested[1]
-
-
-def _urgency(verdict: str | None) -> int:
-    return _NEEDS_A_LOOK.index(verdict) if verdict in _NEEDS_A_LOOK else len(_NEEDS_A_LOOK)
+def _needs_a_look(row: CaseFinding) -> bool:
+    if row.verdict in (None, "reproduced"):
+        _passes, *others = row.proposed or row.baseline
+        return any(others)
+    return row.verdict in DOUBTFUL
 
 
 def _case_row(result: BatchResult, case: CaseResult) -> CaseRow:
@@ -86,9 +82,13 @@ def _dataset_row(result: BatchResult, case: CaseResult) -> CaseRow:
     if changes and not case.decision.reason:
         effect = result.batch.design.for_case(case.design).effect(case.design.kind)
         margins = _margins(case.design.kind, effect)
-        gain = Gain(changes.gain, changes.interval, margins, changes.improved, changes.worsened)
+        mean = round(changes.gain, 4)  # As the notebook keeps it.
+        gain = Gain(mean, changes.interval, margins, changes.improved, changes.worsened)
     seen = changes.rows_seen if changes and gain else result.rows_seen(case)
-    arms = [replace(x, remark=_irregular(case.arms[x.name])) for x in _counted_arms(counts)]
+    arms = [
+        replace(x, remark=_irregular(case.arms[x.name]))
+        for x in _counted_arms(counts, case.design.rows)
+    ]
     row = _headed(result, case, tuple(arms))
     dataset = Dataset(case.design.rows or 0, seen, gain)
     return replace(row, sentence=row.sentence if case.decision.reason else "", dataset=dataset)
@@ -109,27 +109,28 @@ def _headed(result: BatchResult, case: CaseResult, arms: tuple[ArmRow, ...]) -> 
 
 def _found_row(case: CaseFinding) -> CaseRow:
     counts, gain = counts_of(case), None
-    if case.counted:
-        counts = {arm: (passes, graded) for arm, (passes, graded) in case.counted.items()}
     if case.counted and case.gain is not None and case.gain_interval:
         low, high = case.gain_interval
         margins = _margins(case.kind, case.margin) if case.margin else ()
         gain = Gain(case.gain, (low, high), margins, case.improved or 0, case.worsened or 0)
     dataset = Dataset(case.rows, case.rows_seen if gain else None, gain) if case.rows else None
-    return CaseRow(case.name, case.kind, case.verdict or "", "", "", _counted_arms(counts), dataset)
+    arms = _counted_arms(counts, case.rows)
+    return CaseRow(case.name, case.kind, case.verdict or "", "", "", arms, dataset)
 
 
 def _margins(kind: Kind, effect: float) -> tuple[float, ...]:
     return {"target": (effect,), "regression": (-effect,), "compare": (-effect, effect)}[kind]
 
 
-def _counted_arms(counts: Mapping[ArmName, Count]) -> tuple[ArmRow, ...]:
-    return tuple(ArmRow(arm, (), 0, each, _interval(each), "") for arm, each in counts.items())
+def _counted_arms(counts: Mapping[ArmName, Count], rows: int | None) -> tuple[ArmRow, ...]:
+    return tuple(
+        ArmRow(arm, (), 0, each, _interval(each, rows), "") for arm, each in counts.items()
+    )
 
 
 def _irregular(tally: Tally) -> str:
     return ", ".join(sentences.irregular_runs(tally))
 
 
-def _interval(counted: Count) -> tuple[float, float] | None:
-    return interval(*counted) if counted[1] else None
+def _interval(counted: Count, rows: int | None = None) -> tuple[float, float] | None:
+    return rate_ends(counted, rows) if counted[1] else None

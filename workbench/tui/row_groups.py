@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 from workbench.common.text import count, one_line
 from workbench.evidence.design import ArmName
-from workbench.evidence.figures import Count, interval
+from workbench.evidence.figures import Count
 from workbench.procedures.rows import RowResult, RowResults, each_answer, read_rows, value_in
 from workbench.procedures.sentences import percent
 from workbench.procedures.table import read_result
-from workbench.report.figures import rate_interval
+from workbench.report.figures import rate_ends, rate_interval
 from workbench.store.database import Store
 
 # More lines than this in one list would hold up the keys.
@@ -102,9 +102,9 @@ def _slices_by(rows: RowResults, column: str) -> Iterator[Group]:
         yield Group(
             f"{column} = {one_line(each.value, 60) or _BLANK}",
             sorted(having[each.value], key=lambda x: x.count(tested)[0] - x.count(tested)[1]),
-            tuple(f"{percent(n):>4} {rate_interval(n)}" for n in each.counts.values()),
+            tuple(f"{percent(n):>4} {rate_interval(n, each.rows)}" for n in each.counts.values()),
             where=(column, each.value),
-            rate=(counted, interval(*counted)) if counted[1] else None,
+            rate=(counted, rate_ends(counted, each.rows)) if counted[1] else None,
         )
 
 

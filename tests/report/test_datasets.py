@@ -141,6 +141,8 @@ def test_by_takes_any_column_and_is_checked_before_spending(project, server):
     (case,) = project.json("measure", "s.toml", "--by", "Ticket").json["cases"]
     assert {name: len(each) for name, each in case["slices"].items()} == {"ticket": 8}
     assert project.run("rows", "--by", "chanel").code == 2
+    alone = project.run("measure", "s.toml", "--case", "triage/ticket-1", "--by", "channel")
+    assert (alone.code, len(server.received)) == (2, 8)
     project.scenario()
     assert "`--by` needs a case with" in project.run("measure", "s.toml", "--by", "x").err
 
@@ -199,6 +201,7 @@ def test_the_gate_shows_the_rows_that_got_worse(project, server):
     row = case["worsened_rows"][0]
     shown = [row["input"], row["expected"], *(arm["reply"] for arm in row["arms"].values())]
     assert shown in cells(project.run("resume", "B1").out)
+    assert case["summary"] in project.run("rows").out
     assert " | ".join(shown) in next(ElementTree.parse(project.root / "j.xml").iter("failure")).text
 
 

@@ -1,6 +1,8 @@
 """What the commands that plan, start, stop, resume or regrade a batch do."""
 
 import asyncio
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 from workbench.cli import jobs
@@ -20,6 +22,7 @@ from workbench.procedures.gate.result import GateResult
 from workbench.procedures.measure import Measure
 from workbench.report.breakdown import Asked
 from workbench.scenario.load import load_scenario
+from workbench.scenario.model import Scenario
 
 
 def options(
@@ -39,9 +42,7 @@ def run(
     """Carries out any order, and prints its results as the command that began them would."""
     pending, asked = order.prepare(), Asked(by or [])
     scenarios = [each.setup.scenario for each in pending]
-    asked.check(
-        column for x in scenarios for case in x.cases if case.row for column in case.row.cells
-    )
+    asked.check(column for scenario in scenarios for column in _columns_of(scenario))
     results = jobs.carry_out(pending, quiet, queue=queue)
     if isinstance(results[0], GateResult):
         from workbench.cli.gate import show_again  # Only the gate needs GitHub's client.
@@ -104,6 +105,14 @@ def top_up_and_resume(file: Path, amount: str, runs: int, as_json: bool, quiet: 
         say(f"The cap of {entry.scenario} is now {actions.cap_after(entry, scenario)}.")
     results = jobs.run_checked(pending, quiet)
     return jobs.show(jobs.explained(scenario.root, results, Asked()), as_json, quiet)
+
+
+def _columns_of(scenario: Scenario) -> Iterator[str]:
+    """The columns of its files of rows. A row that is run by itself has nothing to be split by."""
+    sizes = Counter(case.group for case in scenario.cases)
+    for case in scenario.cases:
+        if case.row and (case.in_dataset or sizes[case.group] > 1):
+            yield from case.row.cells
 
 
 def _amount(usd: str | None) -> str | None:

@@ -55,8 +55,10 @@ def _finding(result: BatchResult) -> Iterator[Text]:
 
 
 def _opens_with_summary(result: BatchResult) -> bool:
-    one_file = [bool(case.design.rows) for case in result.as_written] == [True]
-    return bool(result.status) or (one_file and not isinstance(result, Calibration))
+    """For a hypothesis, or for one file of rows that has no verdict to open with."""
+    first, *others = result.as_written
+    only_rows = bool(first.design.rows) and not (others or first.verdict)
+    return bool(result.status) or (only_rows and not isinstance(result, Calibration))
 
 
 def _case_lines(
@@ -65,8 +67,8 @@ def _case_lines(
     heading = Text.assemble(text(case.name, "bold"), (f"  {case.design.kind}  ", "dim"))
     if case.verdict:
         heading += term(case.verdict)
-        # The summary has already told of an only case.
-        if not (_opens_with_summary(result) and [case.name] == [x.name for x in result.as_written]):
+        # A hypothesis's own sentence has already told of its only case.
+        if not result.status or len(result.as_written) > 1 or case.design.group:
             heading += text(f": {sentences.case_sentence(result.batch, case)}")
     elif rows:
         heading += text(count(rows, "row"))

@@ -34,7 +34,8 @@ class Asked:
         for name in self.by:
             if not known:
                 raise InputError(
-                    "`--by` needs a case with a `dataset` or a `cases_file`. Leave it out."
+                    "`--by` needs a case with a `dataset` or a `cases_file`, run on more than one "
+                    "row. Leave it out."
                 )
             if column_name(name) not in known:
                 hint = suggest(column_name(name), [one_line(x, 40) for x in known], "columns")

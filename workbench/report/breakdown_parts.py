@@ -11,7 +11,7 @@ from workbench.procedures.rows import Slice
 from workbench.procedures.sentences import percent
 from workbench.report.breakdown import Breakdown, Example
 from workbench.report.figures import rate_interval
-from workbench.report.parts import Heading, Part, Quoted, Rows, cut
+from workbench.report.parts import Heading, Part, Quoted, Rows, cut, quoted
 
 _SHORT_REPLY, _CELL_CHARS, _ANSWERS = 20, 40, 4
 _TRIES = (2, 3, 5, 10)
@@ -128,8 +128,11 @@ class _Page:
             )
         lines = [(one_line(f"{row.case}/{row.name}"), "heading")]
         for label, text in texts.items():
-            shown = one_line(cut(text, self._room.chars), 2 * self._room.chars)
-            lines.append((f"  {label}: {shown or '(empty)'}", ""))
+            shown = cut(text, self._room.chars)
+            if not self._breakdown.asked.everything:
+                shown = " ".join(shown.split())
+            first, *rest = (line for line, _ in quoted(shown, len(shown)).lines)
+            lines += [(f"  {label}: {first}", ""), *((f"    {line}", "") for line in rest)]
         return Quoted(lines)
 
     def _slices(self) -> Iterator[Part]:

@@ -133,8 +133,8 @@ def _table(gate: GateReport, result: BatchResult, most: int) -> Iterator[Part]:
     for total in result.totals:
         if len(members := listing.rows_of(result, total)) > listing.FEW_ROWS:
             yield (
-                f"{one_line(total.name)} has {listing.rows_told(members)}. Only the worst that "
-                f"need a look are listed: `workbench rows {result.batch.name} --all` shows all."
+                f"{one_line(total.name)} has {listing.rows_told(members)}. Rows that held may be "
+                f"left out: `workbench rows {result.batch.name} --all` shows all."
             )
 
 
@@ -144,7 +144,9 @@ def _listed(result: BatchResult) -> list[CaseResult]:
     for case in result.as_written:
         rows = listing.rows_of(result, case) if case.is_total else [case]
         if len(rows) > listing.FEW_ROWS:
-            rows = listing.needing_a_look(result, rows)[: listing.FEW_ROWS]
+            rows = listing.needing_a_look(result, rows)
+            # In a broad drop many rows that held have fallen, and a few are enough to show it.
+            rows = rows[: max(sum(x.verdict in listing.DOUBTFUL for x in rows), listing.FEW_ROWS)]
         cases += rows
     return sorted(cases, key=lambda case: listing.urgency(case.verdict))
 

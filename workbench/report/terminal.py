@@ -53,8 +53,9 @@ def part_lines(part: Part) -> Iterator[RenderableType]:
             f"  {part.aside}" if part.aside else "", "not bold dim"
         )
     elif isinstance(part, Quoted):
-        for line, tone in part.lines:
-            yield Text.assemble(("│ ", "dim"), text(line, _TONES.get(tone, "")))
+        bar = ("│ ", "dim")
+        lines = (Text.assemble(bar, text(line, _TONES.get(tone, ""))) for line, tone in part.lines)
+        yield Text("\n").join(lines)
     elif isinstance(part, Rows):
         grid = table(*part.headings)
         for row in part.rows:

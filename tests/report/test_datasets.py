@@ -78,7 +78,10 @@ def test_every_view_gives_the_counts_of_the_finding(project, server, cases):
     ]
     out = project.run("rows").out
     assert all(rate in out for rate in rates) and "Fisher" not in out
-    assert "Stored, but not counted here" in out
+    told = "".join(line for line in out.splitlines() if "not counted here" in line)
+    left_out = sum(map(int, re.findall(r"(\d+) runs? ", told.replace(",", ""))))
+    errors = sum(map(int, re.findall(r"(\d+) errors?\)", out)))
+    assert left_out + errors + 2 * case["counted"]["proposed"][1] == ran.json["runs"]
     for arm, (passes, graded) in case["counted"].items():
         sliced = [each["arms"][arm] for each in case["slices"]["channel"]]
         assert [sum(x[key] for x in sliced) for key in ("pass", "fail")] == [
@@ -145,6 +148,15 @@ def test_by_takes_any_column_and_is_checked_before_spending(project, server):
     assert (alone.code, len(server.received)) == (2, 8)
     project.scenario()
     assert "`--by` needs a case with" in project.run("measure", "s.toml", "--by", "x").err
+
+
+def test_an_accent_written_in_two_ways_is_one_slice(project, server):
+    project.write(
+        "tickets.csv", "Ticket,Expected,Town\nTicket 1.,a,Gu\u00e9\nTicket 2.,a,Gue\u0301\n"
+    )
+    project.scenario(cases=DATASET)
+    (case,) = project.json("measure", "s.toml", "--by", "town").json["cases"]
+    assert [each["rows"] for each in case["slices"]["town"]] == [2]
 
 
 def test_a_long_cases_file_lists_only_the_rows_that_need_a_look(project, server):

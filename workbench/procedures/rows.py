@@ -1,5 +1,6 @@
 """Where a dataset passes and fails: each row's runs, and the rows added up by column and answer."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -112,7 +113,8 @@ class RowResults:
 
 
 def value_in(row: InputRow, column: str) -> str:
-    return row.cells.get(column, "").strip()
+    # An accent can be written in two ways that look the same.
+    return unicodedata.normalize("NFC", row.cells.get(column, "").strip())
 
 
 def read_rows(store: Store, result: BatchResult, case: CaseResult) -> RowResults:

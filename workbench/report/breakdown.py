@@ -93,7 +93,8 @@ def _breakdown(store: Store, result: BatchResult, case: CaseResult, asked: Asked
     if counted_of(case):
         in_time = _in_time(result, case, rows)
         paired = _paired(in_time, by_place=not case.is_total)
-        later, unpaired = _runs_in(rows) - _runs_in(in_time), _runs_in(in_time) - _runs_in(paired)
+        later = sum(tally.outcomes.total() for tally in case.arms.values()) - _runs_in(in_time)
+        unpaired = _runs_in(in_time) - _runs_in(paired)
         rows, case = paired, replace(case, arms={arm: _tally(paired, arm) for arm in rows.arms})
     columns = rows.categories
     if asked.by:

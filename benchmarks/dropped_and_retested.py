@@ -5,14 +5,19 @@ Run it with `python -m benchmarks.dropped_and_retested`. It exits 1 if a promise
 
 import random
 import sys
+from concurrent.futures import Executor, ProcessPoolExecutor
 from dataclasses import replace
 from typing import Any
 
+from benchmarks.verdicts import Targets, report, table
 from workbench.evidence.design import CaseDesign, Decision, Design, Observation, Outcome
 from workbench.evidence.verdicts import decide
 
 _ARMS = ("baseline", "proposed")
 _OUTCOMES: tuple[Outcome, ...] = ("pass", "fail", "error")
+# The arms' pass rates, and the share of the proposed arm's failures that crash.
+_CRASHES = (((0.5, 0.5), 0.3), ((0.5, 0.5), 1), ((0.7, 0.7), 1), ((0.25, 0.83), 0))
+_OUTAGES = (0, 0.1, 0.3)
 RETESTS: list[dict[str, Any]] = [{}, {"runs": 6}, {"min_effect": 0.1}]
 
 
@@ -47,23 +52,39 @@ def ever_better(rates: tuple[float, float], attempts: int, trials: int, **keys: 
     return wins / trials
 
 
-def main() -> int:
-    print("| Pass rates | Failures that crash | `better`, no outage | With 10% | With 30% |")
-    print("| --- | --- | --- | --- | --- |")
-    worst = 0.0
-    for rates, crashing in (((0.5, 0.5), 0.3), ((0.5, 0.5), 1), ((0.7, 0.7), 1), ((0.25, 0.83), 0)):
-        shares = [share_better(rates, crashing, outage, 10_000) for outage in (0, 0.1, 0.3)]
-        worst = max(worst, shares[0]) if crashing else worst
-        cells = " | ".join(f"{share:.1%}" for share in shares)
-        print(f"| {rates[0]} → {rates[1]} | {crashing:.0%} | {cells} |")
-    print("\n| Keys | Identical arms, ever `better` in 20 tests | 0.3 → 0.7, within 5 |")
-    print("| --- | --- | --- |")
-    fished = []
-    for keys in RETESTS:
-        fished.append(ever_better((0.5, 0.5), 20, 4000, **keys))
+def crashes(pool: Executor) -> Targets:
+    """Prints how often an arm is `better` when its failures crash, with and without an outage."""
+    pending = {
+        (rates, crashing): [pool.submit(share_better, rates, crashing, x, 10_000) for x in _OUTAGES]
+        for rates, crashing in _CRASHES
+    }
+    lines, false = [], []
+    for ((before, after), crashing), cells in pending.items():
+        shares = [cell.result() for cell in cells]
+        lines.append([f"{before} → {after}", f"{crashing:.0%}", *(f"{x:.1%}" for x in shares)])
+        if before == after:
+            false.append(shares[0])
+    headings = ["Pass rates", "Failures that crash", "`better`, no outage"]
+    table([*headings, "With 10%", "With 30%"], lines)
+    return {"Crashes do not help": max(false) <= Design.alpha}
+
+
+def retests(pool: Executor) -> Targets:
+    """Prints how often retesting ends in `better`, for identical arms and for a real gain."""
+    false = [pool.submit(ever_better, (0.5, 0.5), 20, 4000, **keys) for keys in RETESTS]
+    real = [pool.submit(ever_better, (0.3, 0.7), 5, 4000, **keys) for keys in RETESTS]
+    lines = []
+    for keys, *cells in zip(RETESTS, false, real, strict=True):
         named = ", ".join(f"`{key} = {value}`" for key, value in keys.items()) or "Defaults"
-        print(f"| {named} | {fished[-1]:.1%} | {ever_better((0.3, 0.7), 5, 4000, **keys):.1%} |")
-    return int(worst > Design.alpha or max(fished) >= 1.5 * Design.alpha)
+        lines.append([named, *(f"{cell.result():.1%}" for cell in cells)])
+    table(["Keys", "Identical arms, ever `better` in 20 tests", "0.3 → 0.7, within 5"], lines)
+    return {"Retests do not help": max(cell.result() for cell in false) < 1.5 * Design.alpha}
+
+
+def main() -> int:
+    # Each cell has its own seed, so the figures are the same on any number of cores.
+    with ProcessPoolExecutor() as pool:
+        return report(crashes(pool) | retests(pool))
 
 
 if __name__ == "__main__":

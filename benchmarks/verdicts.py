@@ -168,10 +168,10 @@ def ten_cases() -> Targets:
         rows.append(
             [name, f"{each.false_alarms:.1%}", *catches, f"{each.runs:.0f}", f"{each.exits_0:.0%}"]
         )
-    headings = ["Rule", "False alarms", "Catches 0.98 → 0.4", "Catches 0.9 → 0.4"]
+    headings = ["Rule", "False alarms in a case", "Catches 0.98 → 0.4", "Catches 0.9 → 0.4"]
     table([*headings, "Runs if unchanged", "Exits 0 if unchanged"], rows)
     return {
-        "The suite's false alarms are at most 1%": shipped.false_alarms <= 0.01,
+        "The cases' own false alarms are at most 1%": shipped.false_alarms <= 0.01,
         "Unchanged, it exits 0 at least 97% of the time": shipped.exits_0 >= 0.97,
         "It catches 0.98 → 0.4 at least 95% of the time": shipped.catches_from_98 >= 0.95,
     }
@@ -195,12 +195,16 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     print()
 
 
-def main() -> int:
-    usual_rules()
-    targets = one_target() | ten_cases() | build_time()
+def report(targets: Targets) -> int:
+    """Prints which targets were met, and returns the exit code."""
     for target, met in targets.items():
         print("met:   " if met else "MISSED:", target)
     return 0 if all(targets.values()) else 1
+
+
+def main() -> int:
+    usual_rules()
+    return report(one_target() | ten_cases() | build_time())
 
 
 if __name__ == "__main__":

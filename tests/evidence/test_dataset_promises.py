@@ -10,6 +10,7 @@ from scipy.stats import binom
 
 from benchmarks import broad_drop
 from benchmarks import dataset_promises as promises
+from benchmarks.simulated_rows import Rows, design_for, replays
 from benchmarks.verdicts import SUITE
 
 ALPHA, BETA = 0.05, 0.10
@@ -80,3 +81,15 @@ def test_as_a_hundred_cases_they_are_found_only_by_the_test_for_a_broad_drop():
 def test_ten_unchanged_cases_raise_a_false_alarm_at_most_twice_in_a_hundred():
     alarms = broad_drop.suite_alarms(SUITE, SUITE, 1500)
     assert 0 < alarms.by_a_case < alarms.by_either <= 0.02
+
+
+@pytest.mark.parametrize(
+    ("rows", "proposed", "verdict"),
+    [(100, 0, "no_gain"), (100, 1, "not_reproduced"), (2, 0, "not_reproduced")],
+)
+def test_a_harmful_change_is_no_gain_though_the_baseline_passed_the_few_rows_seen(
+    rows, proposed, verdict
+):
+    dataset = Rows([1] * rows, [proposed] * rows)
+    (decision,) = replays(design_for(dataset, "target"), dataset, 1)
+    assert decision.verdict == verdict

@@ -9,7 +9,9 @@ from workbench.evidence.design import (
     Decision,
     Design,
     Observation,
+    Reason,
     RowChanges,
+    Verdict,
 )
 from workbench.evidence.gain_tests import BettingTest
 from workbench.evidence.order import RowOrder
@@ -52,6 +54,15 @@ class PairedRows(TwoArms):
     @property
     def _pairs_left(self) -> int:
         return self._design.runs - self._seen - self._skipped
+
+    def _graded_verdict(self) -> tuple[Verdict, Reason | None]:
+        verdict, reason = super()._graded_verdict()
+        # A harmful change can be ruled out within a few rows, which the baseline may all have
+        # passed. That does not show that it fails on none of the others.
+        cut_short = self._rows_by_sign[-1] and len(self._net) < self._order.rows
+        if verdict == "not_reproduced" and cut_short and self._rates.up.answer == "no_gain":
+            return "no_gain", None
+        return verdict, reason
 
     def _decision(self) -> Decision:
         rates = self._rates

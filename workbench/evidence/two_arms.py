@@ -108,7 +108,7 @@ class TwoArms(StoppingRule):
                 return None
             if 2 * self._rates.pairs <= self._seen + self._skipped:
                 return "unclear", "few_graded"
-        verdict, reason = self._rates.verdict()
+        verdict, reason = self._graded_verdict()
         if verdict == "unclear" and self._retest and not reason:
             return verdict, "retest"
         if verdict in FOR_PROPOSED and self._only_proposed_breaks():
@@ -121,6 +121,10 @@ class TwoArms(StoppingRule):
         return (
             None if (may_yet_stand or may_yet_fall) and not out_of_pairs else ("unclear", "dropped")
         )
+
+    def _graded_verdict(self) -> tuple[Verdict, Reason | None]:
+        """What the graded runs alone say."""
+        return self._rates.verdict()
 
     def _stands(self, verdict: Verdict, out_of_pairs: bool) -> bool:
         """Whether the verdict of the graded runs holds with the dropped ones as failures."""

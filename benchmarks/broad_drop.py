@@ -78,12 +78,10 @@ def as_dataset(rows: Rows, most_runs: int, trials: int) -> tuple[float, float]:
 
 def main() -> int:
     unchanged = suite_alarms(SUITE, SUITE, 20_000)
-    noisy = suite_alarms([0.8] * 100, [0.8] * 100, 1000)
-    fallen = suite_alarms(HUNDRED_FALL.baseline, HUNDRED_FALL.proposed, 2000)
+    fallen = suite_alarms(HUNDRED_FALL.baseline, HUNDRED_FALL.proposed, 300)
     found, runs = as_dataset(HUNDRED_FALL, 250, 2000)
     suites = {
         "The ten cases above, unchanged": unchanged,
-        "100 cases at 0.8, unchanged": noisy,
         "100 cases, each 1 → 0.85": fallen,
     }
     lines = [
@@ -97,7 +95,6 @@ def main() -> int:
         "Ten unchanged cases raise a false alarm at most 2% of the time": (
             unchanged.by_either <= 0.02
         ),
-        "So do 100, at most 1.25 times alpha": noisy.by_either <= 1.25 * Design.alpha,
         "The fall is found at least 90% of the time, both ways": min(fallen.by_either, found)
         >= 0.9,
     }

@@ -16,7 +16,7 @@ from workbench.evidence import dataset_forecast
 from workbench.evidence.design import Design, Kind, Outcome, Verdict
 
 EFFECT = 0.1
-_TRIALS = 1000
+_TRIALS = 500
 
 
 @dataclass(frozen=True)

@@ -96,7 +96,7 @@ async def photograph(root: Path) -> None:
 async def photograph_dataset(root: Path) -> None:
     """Tests the triage sample's fix in `root`, and takes its verdict and its rows."""
     app = Workbench(root)
-    async with app.run_test(size=(120, 32)) as pilot:
+    async with app.run_test(size=(120, 36)) as pilot:
         camera = Camera(app, pilot)
         await camera.until(lambda shown: shown.investigation)
         app.start(RunHypotheses(root, ["H3"]))

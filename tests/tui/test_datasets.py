@@ -217,6 +217,27 @@ async def test_the_keys_of_the_runs_screen_work_on_a_dataset(project, triaged, o
     assert [(case.name, case.rows) for case in found] == [("triage", 200), ("no-zebra", 200)]
 
 
+async def test_a_dataset_is_topped_up_searched_and_branched_from(project, server, opened):
+    tickets(project, 200)
+    server.answer = answering(lambda row: False, lambda row: True)
+    project.scenario("budget_runs = 6", DATASET, fix=True)
+    project.write("notebook.toml", '[[hypothesis]]\nid = "H1"\nclaim = "C"\nscenario = "s.toml"\n')
+    await ran(project, "test", "H1")
+    async with opened(SMALL) as user:
+        await user.sees("3 of 200 rows", "u Top up")
+        await user.fills("u", "Top up", "500")
+        await user.sees("triage target → better")
+        await user.press("B")
+        await user.sees("Blame triage")
+        await user.press("enter")
+        await user.sees("Press W")
+        await user.press("o")
+        await user.sees("← Ticket", "input  Ticket")
+        await user.press("escape", "b", "j", "enter")
+        await user.fills(None, "Branch from", "A larger model helps", "large")
+        await user.sees("wrote a-larger-model-helps.toml")
+
+
 async def test_a_case_from_a_run_keeps_the_values_of_its_row(project, server, opened):
     tickets(project, 4)
     server.answer = lambda received: "zebra"

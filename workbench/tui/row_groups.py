@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from workbench.common.text import count, one_line
+from workbench.common.text import at_least, at_most, count, one_line
 from workbench.evidence.design import ArmName
 from workbench.evidence.figures import Count
 from workbench.procedures.rows import RowResult, RowResults, each_answer, read_rows, value_in
 from workbench.procedures.sentences import percent
 from workbench.procedures.table import read_result
-from workbench.report.figures import rate_ends, rate_interval
+from workbench.report.figures import rate_ends
 from workbench.store.database import Store
 
 # More lines than this in one list would hold up the keys.
@@ -102,10 +102,18 @@ def _slices_by(rows: RowResults, column: str) -> Iterator[Group]:
         yield Group(
             f"{column} = {one_line(each.value, 60) or _BLANK}",
             sorted(having[each.value], key=lambda x: x.count(tested)[0] - x.count(tested)[1]),
-            tuple(f"{percent(n):>4} {rate_interval(n, each.rows)}" for n in each.counts.values()),
+            tuple(_rate(n, each.rows) for n in each.counts.values()),
             where=(column, each.value),
             rate=(counted, rate_ends(counted, each.rows)) if counted[1] else None,
         )
+
+
+def _rate(counted: Count, rows: int) -> str:
+    """Such as " 61% (45–75%)"."""
+    if not counted[1]:
+        return "   –"
+    low, high = rate_ends(counted, rows)
+    return f"{percent(counted):>4} ({at_least(low).removesuffix('%')}–{at_most(high)})"
 
 
 def _answers(store: Store, rows: RowResults) -> Tab:

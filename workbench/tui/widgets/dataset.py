@@ -31,13 +31,14 @@ def dataset_lines(case: CaseRow, dataset: Dataset, width: int) -> Iterator[Conte
     counts = max(len(_fraction(arm)) for arm in case.arms)
     for arm in case.arms:
         yield _arm_line(arm, width, counts, alone=len(case.arms) == 1)
-        if arm.remark:
-            yield text(f" {arm.remark}", "quiet").truncate(width, ellipsis=True)
     if gain := dataset.gain:
         between = change_between(*gain.interval).capitalize()
         yield text(between, case.verdict) + text(f", mean {gain.mean * 100:+.1f}", "quiet")
         yield from gain_axis(gain, width, case.verdict or "running")
         yield text(f"{count(gain.improved, 'row')} got better and {gain.worsened:,} worse")
+    for arm in case.arms:
+        if arm.remark:
+            yield text(f"In {arm.name}: {arm.remark}", "quiet")
 
 
 def gain_axis(gain: Gain, width: int, tone: str) -> tuple[Content, Content]:

@@ -122,26 +122,24 @@ def read_rows(store: Store, result: BatchResult, case: CaseResult) -> RowResults
     arms = result.batch.design.arms
     members = [x for x in result.cases if x.design.group == case.name] if case.is_total else [case]
     stored = {(row.case, row.number): row for row in input_rows.of_batch(store, result.batch.id)}
-    # Runs that landed after a dataset's verdict are left out, as they are of its finding.
-    places = case.decision.seen + case.decision.skipped if case.decision.rows else None
-    last_place = None if case.is_total else places
     found: dict[tuple[str, int], RowResult] = {}
     for member in members:
         for arm in arms:
             for run in result.runs.series(member.design.input, arm):
                 key, seen = (member.name, run.row or 0), run.observation(member.name)
-                late = last_place is not None and (run.place or 0) >= last_place
-                if run.counts and seen and key in stored and not late:
+                if run.counts and seen and key in stored:
                     if key not in found:
                         found[key] = RowResult(stored[key], {each: [] for each in arms})
                     found[key].runs[arm].append((run, seen.outcome))
     if len(arms) > 1:
-        turns: Counter[str] | None = None
-        if case.is_total and places is not None:
+        places = case.decision.seen + case.decision.skipped
+        reach: dict[str, int] = {} if case.is_total else {case.name: places}
+        if case.is_total and case.decision.rows and not case.decision.reason:
             order = RowOrder(result.batch.design.seed, len(members))
-            turns = Counter(members[order.row_at(place)].name for place in range(places))
+            turns = Counter(order.row_at(place) for place in range(places))
+            reach = {member.name: turns[number] for number, member in enumerate(members)}
         for each in found.values():
-            each.net = _net(each, None if turns is None else turns[each.row.case])
+            each.net = _net(each, reach.get(each.row.case))
     return RowResults(arms, [found[key] for key in sorted(found)])
 
 
@@ -167,16 +165,17 @@ def each_answer(store: Store, rows: RowResults, arm: ArmName) -> Iterator[tuple[
             yield each, given
 
 
-def _net(row: RowResult, turns: int | None) -> int:
-    """The proposed arm's extra passes on a row, over all its pairs or the first so many."""
+def _net(row: RowResult, reach: int | None) -> int:
+    """The proposed arm's extra passes on a row, over all pairs or those before the place `reach`.
+
+    In a `cases_file`, a pair's place is its turn on that row.
+    """
     before, after = (
-        {
-            turn if run.place is None else run.place: outcome
-            for turn, (run, outcome) in enumerate(runs[:turns])
-        }
+        {turn if run.place is None else run.place: seen for turn, (run, seen) in enumerate(runs)}
         for runs in row.runs.values()
     )
-    pairs = [(before[place], outcome) for place, outcome in after.items() if place in before]
+    places = (place for place in before.keys() & after.keys() if reach is None or place < reach)
+    pairs = [(before[place], after[place]) for place in places]
     return pairs.count(("fail", "pass")) - pairs.count(("pass", "fail"))
 
 

@@ -88,6 +88,14 @@ def read_breakdowns(store: Store, result: BatchResult, asked: Asked) -> Breakdow
     return {case.name: _breakdown(store, result, case, asked) for case in with_rows}
 
 
+def counted_rows(store: Store, result: BatchResult, case: CaseResult) -> RowResults:
+    """The rows alone, with the runs that a breakdown counts."""
+    rows = read_rows(store, result, case)
+    if not counted_of(case):
+        return rows
+    return _paired(_in_time(result, case, rows), by_place=not case.is_total)
+
+
 def _breakdown(store: Store, result: BatchResult, case: CaseResult, asked: Asked) -> Breakdown:
     rows, later, unpaired = read_rows(store, result, case), 0, 0
     if counted_of(case):

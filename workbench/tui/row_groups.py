@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from workbench.common.text import at_least, at_most, count, one_line
 from workbench.evidence.design import ArmName
 from workbench.evidence.figures import Count
-from workbench.procedures.rows import RowResult, RowResults, each_answer, read_rows, value_in
+from workbench.procedures.rows import RowResult, RowResults, each_answer, value_in
 from workbench.procedures.sentences import percent
 from workbench.procedures.table import read_result
+from workbench.report.breakdown import counted_rows
 from workbench.report.figures import rate_ends
 from workbench.store.database import Store
 
@@ -39,7 +40,7 @@ class Tab:
 
 
 @dataclass(frozen=True)
-class Breakdown:
+class RowTabs:
     """All that the rows screen shows of one dataset."""
 
     arms: tuple[ArmName, ...] = ()
@@ -48,21 +49,19 @@ class Breakdown:
     tabs: list[Tab] = field(default_factory=list)
 
 
-def read_breakdown(store: Store, batch: int, name: str, column: str | None) -> Breakdown:
+def read_tabs(store: Store, batch: int, name: str, column: str | None) -> RowTabs:
     """The rows of this case. Without a `column`, they are sliced by each that has few values."""
     result = read_result(store, batch)
     case = next((each for each in result.as_written if each.name == name), None)
     if not case:  # A regrade has dropped it.
-        return Breakdown()
-    rows = read_rows(store, result, case)
+        return RowTabs()
+    rows = counted_rows(store, result, case)
     tabs = [_outcomes(rows), _slices(rows, [column] if column else rows.categories)]
     if any(each.row.expected for each in rows.rows):
         tabs.append(_answers(store, rows))
-    seen = case.decision.rows.rows_seen if case.decision.rows else result.rows_seen(case)
-    if case.is_total:  # Its rows go on to verdicts of their own.
-        seen = result.rows_seen(case)
+    seen = sum(each.count(rows.arms[-1])[1] > 0 for each in rows.rows)
     of_all = f"{seen:,} of {count(case.design.rows or 0, 'row')}"
-    return Breakdown(rows.arms, of_all, rows.columns, tabs)
+    return RowTabs(rows.arms, of_all, rows.columns, tabs)
 
 
 def _outcomes(rows: RowResults) -> Tab:

@@ -13,7 +13,7 @@ from workbench.common.text import count, one_line
 from workbench.procedures.rows import RowResult
 from workbench.store.batches import Batch
 from workbench.store.search import Filter
-from workbench.tui.row_groups import Breakdown, Group, Tab, read_breakdown
+from workbench.tui.row_groups import Group, RowTabs, Tab, read_tabs
 from workbench.tui.screens import row_actions
 from workbench.tui.screens.dialogs import Picker
 from workbench.tui.screens.help import help_page
@@ -58,7 +58,7 @@ class RowsScreen(ReadingScreen[str | None]):
     def __init__(self, batch: Batch, case: str) -> None:
         super().__init__()
         self._batch, self._case = batch, case
-        self._breakdown = Breakdown()
+        self._shown = RowTabs()
         self._column: str | None = None
         self._tab_number = 0
         self._listed: list[Group] = []
@@ -103,8 +103,8 @@ class RowsScreen(ReadingScreen[str | None]):
             self.app.push_screen(RunsScreen(self._batch, wanted, first, paired=len(examples) > 1))
 
     def action_tab(self, step: int) -> None:
-        if self._breakdown.tabs:
-            self._turn_to((self._tab_number + step) % len(self._breakdown.tabs))
+        if self._shown.tabs:
+            self._turn_to((self._tab_number + step) % len(self._shown.tabs))
 
     def action_column(self) -> None:
         self.app.attempt(self._choose_column())
@@ -126,7 +126,7 @@ class RowsScreen(ReadingScreen[str | None]):
 
     @property
     def _tab(self) -> Tab | None:
-        tabs = self._breakdown.tabs
+        tabs = self._shown.tabs
         return tabs[self._tab_number % len(tabs)] if tabs else None
 
     @property
@@ -140,7 +140,7 @@ class RowsScreen(ReadingScreen[str | None]):
         return None if at is None else self._entries[at][0]
 
     async def _choose_column(self) -> None:
-        choices = [(text(one_line(column)), column) for column in self._breakdown.columns]
+        choices = [(text(one_line(column)), column) for column in self._shown.columns]
         if choices and (column := await self.app.push_screen_wait(Picker("Slice by", choices))):
             self._column = column
             await self._load()
@@ -185,9 +185,9 @@ class RowsScreen(ReadingScreen[str | None]):
         began, self._next_reading = time.monotonic(), float("inf")
         asked = (self._batch.id, self._case, self._column)
         with self.app.explaining():
-            breakdown = await self.read(lambda store: read_breakdown(store, *asked))
+            tabs = await self.read(lambda store: read_tabs(store, *asked))
             if asked[-1] == self._column:
-                self._breakdown = breakdown
+                self._shown = tabs
         self._next_reading = began + (time.monotonic() - began) / _READING_SHARE
         self._draw_groups()
         self._load_rows(max(len(self._entries), _ROWS_PER_PAGE), self._row)
@@ -197,14 +197,14 @@ class RowsScreen(ReadingScreen[str | None]):
             return
         selected = self._group
         # Less the frame, its padding and a scroll bar.
-        headings, lines = group_lines(tab, self._breakdown.arms, self.size.width - 5)
-        titles = [each.title for each in self._breakdown.tabs]
+        headings, lines = group_lines(tab, self._shown.arms, self.size.width - 5)
+        titles = [each.title for each in self._shown.tabs]
         self.query_one("#tabs", Static).update(tab_bar(titles, tab.title))
         self.query_one("#columns", Static).update(headings)
         note = self.query_one("#note", Static)
         note.update(text(tab.note, "quiet"))
         note.display = bool(tab.note)
-        self.query_one("#groups").border_subtitle = self._breakdown.seen
+        self.query_one("#groups").border_subtitle = self._shown.seen
         self._listed = tab.groups
         labels = [group.label for group in tab.groups]
         at = next((number for number, group in enumerate(tab.groups) if group.rows), 0)

@@ -10,7 +10,7 @@ from workbench.common.money import Spend
 from workbench.evidence.design import BASELINE, PROPOSED, Status
 from workbench.evidence.figures import Count
 from workbench.investigation.scenarios import Current
-from workbench.notebook.entries import CaseFinding, Finding, Hypothesis, Note, Notebook
+from workbench.notebook.entries import Adoption, CaseFinding, Finding, Hypothesis, Note, Notebook
 from workbench.store.batches import Batch
 
 _DECIDED = ("supported", "eliminated")
@@ -35,6 +35,22 @@ class Standing:
     spend: Spend
     # Other hypotheses that tried a change on the same baseline and cases, without success.
     failed_rivals: tuple[str, ...] = ()
+    # The adoption of the finding that the status comes from, even if it has since been undone.
+    adoption: Adoption | None = None
+    # Other hypotheses whose adoption has changed its baseline since it was tested.
+    overtaken_by: tuple[str, ...] = ()
+
+    @property
+    def adopted(self) -> bool:
+        """Whether it was adopted, and the baseline now sends what the winner sent."""
+        return _is_in_force(self.adoption, self.current)
+
+    @property
+    def left_to_do(self) -> list[str]:
+        """The edits that its adoption still waits for."""
+        if not self.adoption or self.adopted or self.stale:
+            return []
+        return self.adoption.by_hand
 
     @property
     def finding(self) -> Finding | None:
@@ -49,6 +65,8 @@ class Standing:
     @property
     def needs_confirming(self) -> bool:
         """Whether it is one success among several tries, which luck could explain."""
+        if self.adopted:
+            return False
         successes = sum(attempt.status == "supported" for attempt in self.counted)
         return self.status == "supported" and successes == 1 and bool(self.failed_rivals)
 
@@ -127,10 +145,18 @@ def standing_of(
     planned = [attempt for attempt in attempts if not attempt.exploratory]
     counted = [each for each in planned if each.fingerprint == str(current.fingerprint)]
     changed = []
-    if planned and not counted:
-        counted = [each for each in planned if each.fingerprint == planned[-1].fingerprint]
-        changed = _changed(planned[-1], current) or [hypothesis.scenario]
+    adoption = notebook.adoption_of.get(hypothesis.id)
+    won = notebook.finding_of[adoption.finding].fingerprint if adoption else None
+    if _is_in_force(adoption, current):
+        counted = [each for each in planned if each.fingerprint == won]
+    elif planned and not counted:
+        latest = planned[-1]
+        counted = [each for each in planned if each.fingerprint == latest.fingerprint]
+        files = adoption.files if adoption and latest.fingerprint == won else latest.files
+        changed = _changed(files, current) or [hypothesis.scenario]
     status, summary = _status(counted)
+    if not counted or counted[0].fingerprint != won:
+        adoption = None
     if attempts and not planned:
         status, summary = "inconclusive", attempts[-1].summary
 
@@ -142,17 +168,22 @@ def standing_of(
     spends = {each.uid: each.spend for each in attempts} | {b.uid: b.spend for b in batches}
     notes = [note for note in notebook.note if note.hypothesis == hypothesis.id]
     spend = sum(spends.values(), Spend())
-    return Standing(
+    standing = Standing(
         hypothesis, status, summary, attempts, counted, changed, current, notes, batches, spend
     )
+    return replace(standing, adoption=adoption)
+
+
+def _is_in_force(adoption: Adoption | None, current: Current) -> bool:
+    return adoption is not None and adoption.fingerprint == current.baseline_fingerprint
 
 
 def changed_files(before: dict[str, str], now: dict[str, str]) -> list[str]:
     return sorted(name for name in before | now if before.get(name) != now.get(name))
 
 
-def _changed(finding: Finding, current: Current) -> list[str]:
-    return changed_files(finding.files, current.fingerprint.files) if current.fingerprint else []
+def _changed(before: dict[str, str], current: Current) -> list[str]:
+    return changed_files(before, current.fingerprint.files) if current.fingerprint else []
 
 
 def _status(attempts: list[Finding]) -> tuple[Status, str]:
@@ -177,3 +208,20 @@ def with_rivals(standings: list[Standing]) -> list[Standing]:
         if each.current.contest and each.attempts and each.status != "supported":
             failed[each.current.contest].append(each.hypothesis.id)
     return [replace(each, failed_rivals=tuple(failed[each.current.contest])) for each in standings]
+
+
+def with_adoptions(standings: list[Standing]) -> list[Standing]:
+    """Notes on each stale standing which adoptions have moved its baseline on."""
+    winners = [each for each in standings if each.adopted]
+    return [
+        replace(each, overtaken_by=tuple(x.hypothesis.id for x in winners if _overtook(x, each)))
+        for each in standings
+    ]
+
+
+def _overtook(winner: Standing, other: Standing) -> bool:
+    if not (winner.adoption and other.stale) or other.counted[-1].at > winner.adoption.at:
+        return False
+    if set(winner.adoption.wrote) & set(other.changed):
+        return True
+    return winner.current.baseline_fingerprint == other.current.baseline_fingerprint

@@ -2,11 +2,12 @@
 
 import time
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from workbench.common.errors import InputError
 from workbench.evidence.design import BASELINE
-from workbench.scenario.fingerprint import Digests, Fingerprint, files_in
+from workbench.scenario.fingerprint import Digests, Fingerprint, files_in, fingerprint_of_arm
 from workbench.scenario.load import load_scenario
 from workbench.scenario.model import Scenario, digest
 
@@ -22,6 +23,14 @@ class Current:
     fingerprint: Fingerprint | None = None
     error: str | None = None
     contest: str | None = None  # The same for scenarios that try to beat one baseline on one test.
+
+    @cached_property
+    def baseline_fingerprint(self) -> str | None:
+        """Of the baseline alone, with the cases. Only an adopted hypothesis needs it."""
+        try:
+            return str(fingerprint_of_arm(self.scenario, BASELINE)) if self.scenario else None
+        except InputError:  # A file has gone since the scenario was read.
+            return None
 
 
 @dataclass

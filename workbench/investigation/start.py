@@ -9,10 +9,11 @@ from typing import Protocol
 from workbench.common.text import shown
 from workbench.engine.setup import Setup
 from workbench.engine.specification import Options
+from workbench.investigation.adopt_retests import checked_for_adoption
 from workbench.investigation.exports import Exports
 from workbench.investigation.pending import NewBatch, Pending
 from workbench.notebook import file as notebook
-from workbench.notebook.entries import Hypothesis
+from workbench.notebook.entries import Hypothesis, Notebook
 from workbench.procedures.attempts import Attempts
 from workbench.procedures.base import Procedure
 from workbench.procedures.hypothesis_test import HypothesisTest
@@ -54,15 +55,16 @@ class RunHypotheses:
         hypotheses = {each.id: each for each in map(book.find, self.names)}
         with closing(Store(self.root, create=False)) as store:
             attempts = Attempts(book, store)
-        return [self._batch_for(hypothesis, attempts) for hypothesis in hypotheses.values()]
+        return [self._batch_for(each, book, attempts) for each in hypotheses.values()]
 
-    def _batch_for(self, hypothesis: Hypothesis, attempts: Attempts) -> NewBatch:
+    def _batch_for(self, hypothesis: Hypothesis, book: Notebook, attempts: Attempts) -> NewBatch:
         scenario = load_scenario(self.root / hypothesis.scenario.replace("\\", "/"))
         if scenario.root != self.root:
             raise scenario.error(
                 "it lies outside this investigation, so its spend could be counted in two ledgers. "
                 f"Move it under {shown(self.root)}, or write a scenario there that `extends` it."
             )
+        scenario = checked_for_adoption(scenario, hypothesis, book)
         procedure = HypothesisTest()
         specification = attempts.carried_into(procedure.specify(scenario, self.options))
         return NewBatch(procedure, Setup.of(specification), self.exports, hypothesis)

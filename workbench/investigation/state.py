@@ -7,7 +7,13 @@ from pathlib import Path
 from workbench.common.money import Cap, Spend
 from workbench.engine.budget import cap_of
 from workbench.evidence.design import Status
-from workbench.investigation.hypothesis_status import Standing, standing_of, tested_by, with_rivals
+from workbench.investigation.hypothesis_status import (
+    Standing,
+    standing_of,
+    tested_by,
+    with_adoptions,
+    with_rivals,
+)
 from workbench.investigation.scenarios import Scenarios
 from workbench.notebook import file as notebook_file
 from workbench.notebook.entries import Notebook
@@ -74,7 +80,7 @@ def assemble(notebook: Notebook, batches: list[Batch], scenarios: Scenarios) -> 
         standing_of(each, notebook, scenarios.get(each.scenario), by_hypothesis[each.id])
         for each in notebook.hypothesis
     ]
-    standings = with_rivals(standings)
+    standings = with_adoptions(with_rivals(standings))
     accounts = _accounts(notebook, standings, batches, scenarios)
     return Investigation(scenarios.root, notebook, standings, accounts, batches)
 

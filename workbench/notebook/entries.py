@@ -140,6 +140,20 @@ class Merge(Strict):
     at: Moment | None = None
 
 
+class Adoption(Strict):
+    """A decision to make a hypothesis's proposed arm the baseline."""
+
+    hypothesis: Text
+    finding: Text  # The uid of the finding that supported it.
+    wrote: list[Text] = []  # The baseline's files that were written.
+    by_hand: list[Text] = []  # Edits that were left to a person.
+    difference: str = ""
+    at: Moment
+    # Of the winning arm alone, with the cases. It is adopted while the baseline has this one.
+    fingerprint: str
+    files: dict[str, str] = {}
+
+
 class Notebook(Strict):
     format: Literal[1] = 1
     question: str = ""
@@ -149,6 +163,7 @@ class Notebook(Strict):
     topup: list[TopUp] = []
     set_aside: list[SetAside] = []
     merge: list[Merge] = []
+    adoption: list[Adoption] = []
 
     @model_validator(mode="after")
     def _ids_are_unique(self) -> Self:
@@ -166,8 +181,8 @@ class Notebook(Strict):
         return self
 
     @property
-    def _on_hypotheses(self) -> list[Finding | Note | SetAside]:
-        return [*self.finding, *self.note, *self.set_aside]
+    def _on_hypotheses(self) -> list[Finding | Note | SetAside | Adoption]:
+        return [*self.finding, *self.note, *self.set_aside, *self.adoption]
 
     @property
     def loose_notes(self) -> list[Note]:
@@ -197,6 +212,11 @@ class Notebook(Strict):
             attempts.setdefault(finding.hypothesis or "", []).append(finding)
         return attempts
 
+    @cached_property
+    def adoption_of(self) -> dict[str, Adoption]:
+        """Each hypothesis's newest adoption, if the finding that it rests on is still here."""
+        return {each.hypothesis: each for each in self.adoption if each.finding in self.finding_of}
+
     def find(self, name: str) -> Hypothesis:
         for hypothesis in self.hypothesis:
             if hypothesis.id.upper() == name.upper():
@@ -217,7 +237,7 @@ def _highest(names: list[str]) -> int:
     return max((int(name[1:]) for name in names if name[1:].isdecimal()), default=0)
 
 
-Entry = Hypothesis | Note | Finding | TopUp | SetAside | Merge
+Entry = Hypothesis | Note | Finding | TopUp | SetAside | Merge | Adoption
 TABLES: dict[type, str] = {
     Hypothesis: "hypothesis",
     Note: "note",
@@ -225,4 +245,5 @@ TABLES: dict[type, str] = {
     TopUp: "topup",
     SetAside: "set_aside",
     Merge: "merge",
+    Adoption: "adoption",
 }

@@ -6,12 +6,12 @@ comments too, but it parses a notebook ten times more slowly than tomllib.
 
 import fcntl
 import os
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
+from workbench.common.atomic import write_atomically
 from workbench.common.errors import InputError
 from workbench.common.places import NOTEBOOK
 from workbench.common.text import parse_toml, read_text, shown
@@ -35,7 +35,7 @@ def create(root: Path, question: str = "") -> None:
     with _locked(root):
         if not (root / NOTEBOOK).exists():
             start = _HEADER + toml_lines({"format": FORMAT, "question": question})
-            _write_atomically(root / NOTEBOOK, start.encode(errors="replace"))
+            write_atomically(root / NOTEBOOK, start.encode(errors="replace"))
 
 
 def append(root: Path, entry: Added | Callable[[Notebook], Added]) -> Added:
@@ -63,7 +63,7 @@ def append(root: Path, entry: Added | Callable[[Notebook], Added]) -> Added:
                 f"{shown(path)}: nothing can be added after `{table} = [...]`. "
                 f"Write each of them as its own [[{table}]] table."
             ) from None
-        _write_atomically(path, after)
+        write_atomically(path, after)
     return added
 
 
@@ -87,18 +87,3 @@ def _locked(root: Path) -> Iterator[None]:
         ) from None
     finally:
         os.close(folder)
-
-
-def _write_atomically(path: Path, content: bytes) -> None:
-    """Writes a draft and renames it, so that a crash leaves the old file or the new one."""
-    draft = path.with_name(f".{path.name}.new")
-    try:
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

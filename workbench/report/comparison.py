@@ -30,6 +30,7 @@ def _row(store: Store, standing: Standing) -> tuple[str, ...]:
     pooled = standing.pooled_as_written.get(name, {})
     counts = [pooled.get(arm, (0, 0)) for arm in (BASELINE, PROPOSED)]
     per_pass = _tested_arm(store, standing, name).cost_per_pass
+    claim = standing.hypothesis.claim
     return (
         standing.hypothesis.id,
         standing.status,
@@ -37,7 +38,7 @@ def _row(store: Store, standing: Standing) -> tuple[str, ...]:
         f"{standing.spend.runs:,}",
         usd(standing.spend.cost),
         usd(per_pass) if per_pass else "–",
-        standing.hypothesis.claim,
+        f"{claim} (adopted)" if standing.adopted else claim,
     )
 
 

@@ -23,10 +23,12 @@ class StandingLines:
     warnings: list[str]
     history: list[str]
     notes: list[str]
+    adoption: list[str]
 
     @property
     def in_order(self) -> list[str]:
-        return [*self.finding, *self.problems, *self.warnings, *self.history, *self.notes]
+        doubts = [*self.problems, *self.warnings]
+        return [*self.finding, *self.adoption, *doubts, *self.history, *self.notes]
 
 
 def standing_lines(standing: Standing) -> StandingLines:
@@ -34,7 +36,7 @@ def standing_lines(standing: Standing) -> StandingLines:
     if standing.current.error:
         problems.append(standing.current.error)
     elif standing.stale:
-        problems.append(f"Stale: {', '.join(standing.changed)} changed since. Test it again.")
+        problems.append(f"{why_stale(standing)} Test it again.")
     history = attempt_lines(standing) if len(standing.attempts) > 1 else []
     history += [f"{latest.batch}: {latest.why_stopped}" for latest in standing.attempts[-1:]]
     if live := standing.live:
@@ -46,7 +48,33 @@ def standing_lines(standing: Standing) -> StandingLines:
         warning_lines(standing),
         history,
         notes,
+        adoption_lines(standing),
     )
+
+
+def mark_of(standing: Standing) -> str:
+    """The word that goes beside its status, if any."""
+    if standing.stale:
+        return "stale"
+    if standing.adopted:
+        return "adopted"
+    return "to_adopt" if standing.left_to_do else ""
+
+
+def why_stale(standing: Standing) -> str:
+    changed = ", ".join(standing.changed)
+    if winners := " and ".join(standing.overtaken_by):
+        return f"Stale: the baseline has moved on, with the adoption of {winners} ({changed})."
+    return f"Stale: {changed} changed since{' it was adopted' if standing.adoption else ''}."
+
+
+def adoption_lines(standing: Standing) -> list[str]:
+    if standing.left_to_do:
+        return ["To adopt: the baseline does not have the change yet.", *standing.left_to_do]
+    if not (standing.adoption and standing.adopted):
+        return []
+    holder = ", ".join(standing.adoption.wrote) or "the baseline"
+    return [f"Adopted on {standing.adoption.at:%Y-%m-%d}: the change is now in {holder}."]
 
 
 def warning_lines(standing: Standing) -> list[str]:

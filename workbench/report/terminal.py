@@ -16,7 +16,7 @@ from workbench.procedures.sentences import words
 from workbench.report.figures import GLYPHS
 from workbench.report.parts import Heading, Part, Quoted, Rows
 from workbench.report.plan import plan_rows
-from workbench.report.standings import ledger_total, standing_lines
+from workbench.report.standings import ledger_total, mark_of, standing_lines
 
 COLOURS = {
     **dict.fromkeys(("better", "held", "supported", "reproduced"), "green"),
@@ -75,12 +75,12 @@ def notebook_lines(investigation: Investigation) -> Iterator[RenderableType]:
     if not investigation.standings:
         yield 'No hypotheses yet. Add one: workbench add "CLAIM" --scenario FILE'
     for standing in investigation.standings:
-        hypothesis = standing.hypothesis
+        hypothesis, mark = standing.hypothesis, mark_of(standing)
         yield ""
         yield Text.assemble(
             text(f"{GLYPHS[standing.status]} {hypothesis.id} ", "bold"),
             term(standing.status),
-            (" (stale)" if standing.stale else "", "yellow"),
+            (f" ({words(mark)})" if mark else "", "green" if standing.adopted else "yellow"),
             text(f"  {hypothesis.claim}"),
         )
         spent = f"{hypothesis.scenario}, {count(standing.spend.runs, 'run')}, {standing.spend}"

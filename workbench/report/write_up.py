@@ -20,8 +20,8 @@ from workbench.report.figures import fired, rate_ends, rate_interval
 from workbench.report.listing import DOUBTFUL, FEW_ROWS, urgency
 from workbench.report.parts import Part
 from workbench.report.spending import Curve, spend_curve, spending_lines
-from workbench.report.standings import attempt_lines, warning_lines
-from workbench.scenario.difference import Line, arm_difference
+from workbench.report.standings import adoption_lines, attempt_lines, warning_lines, why_stale
+from workbench.scenario.difference import Line, arm_difference, toned
 from workbench.store import runs, search
 from workbench.store.database import Store
 from workbench.store.search import Filter
@@ -121,11 +121,13 @@ def write_up(investigation: Investigation) -> WriteUp:
 
 
 def _section(store: Store, standing: Standing) -> Section:
-    remarks = [f"Stale: {', '.join(standing.changed)} changed since."] if standing.stale else []
+    remarks = [why_stale(standing)] if standing.stale else adoption_lines(standing)
     remarks += warning_lines(standing)
     remarks += attempt_lines(standing) if len(standing.attempts) > 1 else []
     scenario = None if standing.stale else standing.current.scenario
     difference = arm_difference(scenario) if scenario and len(scenario.arms) == 2 else []
+    if standing.adoption and standing.adopted:  # The arms no longer show what was tested.
+        difference = toned(standing.adoption.difference)
     if len(difference) > _DIFFERENCE_LINES:
         difference[_DIFFERENCE_LINES:] = [("  … and more", "quiet")]
     if not (finding := standing.finding):

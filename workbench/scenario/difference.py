@@ -39,6 +39,12 @@ def text_difference(before: str, after: str) -> list[Line]:
     ]
 
 
+def toned(difference: str) -> list[Line]:
+    """The lines of a difference that was stored as text."""
+    tones = {"+ ": "added", "- ": "removed", "  ": "quiet"}
+    return [(line, tones.get(line[:2], "heading")) for line in difference.split("\n") if line]
+
+
 def _parts(request: Mapping[str, Any]) -> tuple[str, str, str]:
     settings = dict(request["settings"])
     settings |= settings.pop("params", {})

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -136,6 +136,11 @@ class Digests:
         if isinstance(value, Path):
             return self.path(value)
         return float(value) if isinstance(value, Decimal) else value
+
+
+def fingerprint_of_arm(scenario: Scenario, arm: ArmName) -> Fingerprint:
+    """The fingerprint that the scenario would have with only this arm, whatever its name."""
+    return Digests(replace(scenario, arms={arm: scenario.arms[arm]})).fingerprint()
 
 
 def files_in(path: Path) -> list[Path]:

@@ -31,3 +31,9 @@ def mean_cost(store: Store, request: str, scenario: str, arm: str) -> tuple[Deci
         if runs:
             return dollars(cost) / runs, runs
     return Decimal(0), 0
+
+
+def requests_of(store: Store, batch: int, arm: str) -> set[str]:
+    """The digests of the requests that one arm of a batch sent."""
+    rows = store.rows("SELECT DISTINCT request FROM run WHERE batch = ? AND arm = ?", batch, arm)
+    return {request for (request,) in rows}

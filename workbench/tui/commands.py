@@ -59,6 +59,8 @@ GROUPS = {
         Command("n", "hypotheses.note", "Note", "Add a note to this hypothesis", _HYPOTHESIS),
         Command("x", "hypotheses.set_aside", "Set aside", "Set it aside, with a reason",
                 _HYPOTHESIS),
+        Command("K", "adopt.review", "Adopt", "Keep its change: write it to the baseline",
+                _HYPOTHESIS),
         Command("e", "files.edit", "Edit", "Open a scenario, prompt or grader in $EDITOR",
                 _NOTHING),
         Command("d", "files.difference", "Difference", "See how the two arms differ", _SCENARIO),

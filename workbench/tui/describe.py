@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from workbench.common.errors import Exit
 from workbench.common.text import count
 from workbench.investigation.hypothesis_status import Standing
-from workbench.investigation.scenarios import Current
 from workbench.procedures import sentences
 from workbench.procedures.blame.result import BlameResult
 from workbench.procedures.calibrate import Calibration
 from workbench.procedures.gate.result import GateResult
 from workbench.procedures.result import BatchResult
-from workbench.report.standings import standing_lines
+from workbench.report.standings import adoption_lines, mark_of, standing_lines, why_stale
 from workbench.scenario.difference import arm_difference
 from workbench.store import printed
 from workbench.store.batch_runs import BatchRuns, Run
@@ -34,12 +33,12 @@ _NEXT_KEY = {
 def hypothesis_row(standing: Standing) -> HypothesisRow:
     hypothesis, live = standing.hypothesis, standing.live
     status = ("running" if live.started else "queued") if live else standing.status
-    flag = "broken" if standing.current.error else "stale" if standing.stale else ""
+    flag = "broken" if standing.current.error else mark_of(standing)
     spent = f"{hypothesis.scenario} · {count(standing.spend.runs, 'run')} · {standing.spend}"
     lines = standing_lines(standing)
     # The finding comes last, because the runs panel beside this one shows it too.
     details: list[Line] = [
-        *((line, flag) for line in lines.problems),
+        *((line, flag) for line in lines.problems + lines.adoption),
         *((line, "unclear") for line in lines.warnings),
         *((line, "") for line in lines.notes[::-1]),
         (spent, "quiet"),
@@ -48,10 +47,13 @@ def hypothesis_row(standing: Standing) -> HypothesisRow:
     return HypothesisRow(hypothesis.id, hypothesis.claim, status, flag, tuple(details))
 
 
-def difference(current: Current | None) -> tuple[Line, ...]:
-    if not (current and current.scenario and len(current.scenario.arms) == 2):
+def difference(standing: Standing | None) -> tuple[Line, ...]:
+    # Once it is adopted, its arms no longer show what was tested.
+    if not standing or standing.adopted:
         return ()
-    lines = arm_difference(current.scenario)
+    if not ((scenario := standing.current.scenario) and len(scenario.arms) == 2):
+        return ()
+    lines = arm_difference(scenario)
     more = [("  … press d for the rest", "quiet")] if len(lines) > _DIFFERENCE_LINES else []
     return (*((line[:500], tone) for line, tone in lines[:_DIFFERENCE_LINES]), *more)
 
@@ -95,6 +97,10 @@ def caveats(standing: Standing | None, batch: Batch) -> tuple[Line, ...]:
         return ()
     if standing.current.error:
         return (standing.current.error, "error"), ("Press e to edit it.", "running")
+    if lines := adoption_lines(standing):
+        return tuple((line, mark_of(standing)) for line in lines)
+    if standing.overtaken_by:
+        return ((f"{why_stale(standing)} Press t to test it again.", "stale"),)
     stale = ("Stale: its files have changed. Press t to test it again.", "stale")
     return (stale,) if standing.stale and not batch.exploratory else ()
 

@@ -96,9 +96,8 @@ class Follower:
         before = self._last.batch
         if pick != self._last.pick or (batch and before and batch.alive != before.alive):
             self._batch_due = 0
-        current = standing.current if standing else None
-        if current is not (self._last.standing and self._last.standing.current):
-            self._last = replace(self._last, difference=describe.difference(current))
+        if not _same_arms(standing, self._last.standing):
+            self._last = replace(self._last, difference=describe.difference(standing))
         self._last = replace(
             self._last,
             pick=pick,
@@ -157,6 +156,12 @@ class Follower:
                 lines.append("… lines skipped here; press o to read a run's stderr")
                 break
         return lines[::-1]
+
+
+def _same_arms(one: Standing | None, other: Standing | None) -> bool:
+    if not (one and other):
+        return one is other
+    return one.current is other.current and one.adopted == other.adopted
 
 
 def _chosen(investigation: Investigation, pick: Pick) -> tuple[Standing | None, Batch | None]:

@@ -19,7 +19,7 @@ class HypothesisRow:
     id: str
     claim: str
     status: str  # Its status, or "running" or "queued".
-    flag: str  # "stale", "broken" or nothing.
+    flag: str  # "stale", "broken", "adopted", "to_adopt" or nothing.
     details: tuple[Line, ...]
 
 

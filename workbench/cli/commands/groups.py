@@ -1,6 +1,7 @@
 """Every group of commands, in the order in which `--help` lists them."""
 
 from workbench.cli.commands import (
+    adopt,
     blame,
     capture,
     experiments,
@@ -12,5 +13,6 @@ from workbench.cli.commands import (
 )
 
 GROUPS = [
-    each.app for each in (starting, capture, notes, experiments, blame, gate, reporting, promptdiff)
+    each.app
+    for each in (starting, capture, notes, experiments, adopt, blame, gate, reporting, promptdiff)
 ]

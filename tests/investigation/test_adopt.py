@@ -1,0 +1,255 @@
+"""After adopting, the baseline sends what the winner sent; or else nothing has changed."""
+
+import io
+import shutil
+
+import pytest
+
+from tests.support.project import NO_BAD
+from workbench.common.errors import InputError
+from workbench.investigation import adopt as adopting
+
+TEXTS = {"a.md": "A\n", "b.md": "B\n", "c.md": "C\n", "fix.md": "FIX\n", "blank.md": "\n"}
+TEXTS |= {"fix2.md": "FIX 2\n", "whole.md": "A\n\nB FIX\n\nC\n", "new.md": "All new. FIX\n"}
+
+
+def answer(got):
+    is_fixed = "FIX" in got.system + got.prompt or got.body["model"] == "big"
+    return f"{'good' if is_fixed else 'bad'} {got.number}"
+
+
+@pytest.fixture
+def won(project, server):
+    """Writes a scenario with these arm keys, and has H1 supported on it."""
+    server.answer = answer
+    for name, text in TEXTS.items():
+        project.write(name, text)
+    project.write("notebook.toml", "format = 1\n")
+
+    def win(baseline='system = ["a.md"]', proposed='system = ["a.md", "fix.md"]', cases=NO_BAD):
+        project.write("base.toml", f'model = "m"\nbase_url = "{server.url}"\n{baseline}\n{cases}')
+        project.write("s.toml", f'extends = "base.toml"\n[proposed]\n{proposed}\n')
+        project.run("add", "The fix helps", "--scenario", "s.toml")
+        assert project.json("test", "H1").json["status"] == "supported"
+
+    return win
+
+
+def contents(project):
+    files = (f for f in project.root.rglob("*") if f.is_file() and ".workbench" not in f.parts)
+    return {file.name: file.read_bytes() for file in files}
+
+
+def reads(project, index=0):
+    found = project.json("notebook").json["hypotheses"][index]
+    return found["status"], found["adopted"], found["stale"]
+
+
+def edit(project, name, old, new):
+    text = (project.root / name).read_text()
+    assert old in text
+    project.write(name, text.replace(old, new))
+
+
+def system(names):
+    return f"system = {[f'{name}.md' for name in names.split()]}"
+
+
+ADOPTED, STALE, CURRENT = (
+    ("supported", *x) for x in ((True, False), (False, True), (False, False))
+)
+
+
+@pytest.mark.parametrize(
+    ("baseline", "proposed", "written"),
+    [
+        ("a", "new", {"a.md": "All new. FIX\n"}),
+        ("a", "a fix", {"a.md": "A\n\nFIX\n"}),
+        ("a b", "fix a b", {"a.md": "FIX\n\nA\n"}),
+        ("a b", "a b fix", {"b.md": "B\n\nFIX\n"}),
+        ("a b c", "a fix c", {"b.md": "FIX\n"}),
+        ("a b c", "fix b fix2", {"a.md": "FIX\n", "c.md": "FIX 2\n"}),
+        ("a b c", "whole", {"b.md": "B FIX\n"}),
+        ("blank", "blank fix", {"blank.md": "FIX\n"}),
+    ],
+)
+def test_the_baseline_sends_what_the_winner_sent(project, server, won, baseline, proposed, written):
+    won(system(baseline), system(proposed))
+    (sent,) = {each.system for each in server.received if "FIX" in each.system}
+    before = contents(project)
+    ran = project.json("adopt", "h1", "--yes")
+    assert (ran.code, ran.json["adopted"], ran.json["wrote"]) == (0, True, list(written))
+    changed = {x: text.decode() for x, text in contents(project).items() if text != before[x]}
+    assert "[[adoption]]" in changed.pop("notebook.toml")
+    assert changed == written
+    project.run("measure", "s.toml", "--runs", 1)
+    assert server.received[-1].system == sent
+    assert reads(project) == ADOPTED
+
+
+def test_a_template_keeps_its_files_mark_line_ends_and_mode(project, server, won):
+    file = project.write("t.md", b"\xef\xbb\xbfOne\r\n{{x}}\r\n")
+    file.chmod(0o640)
+    project.write("t2.md", "One\n{{x}} FIX é")
+    cases = NO_BAD.replace('prompt = "Write."', 'vars = { x = "y" }')
+    won('template = "t.md"', 'template = "t2.md"', cases)
+    assert project.run("adopt", "H1", "--yes").code == 0
+    assert file.read_bytes() == "\ufeffOne\r\n{{x}} FIX é".encode()
+    assert (file.stat().st_mode & 0o777, reads(project)) == (0o640, ADOPTED)
+
+
+@pytest.mark.parametrize(
+    ("baseline", "proposed", "why"),
+    [
+        ("", "fix", "no `system` file"),
+        ("a b", "new", "merges"),
+        ("a b", "b a fix", "reorders"),
+        ("a a", "a fix", "in another place"),
+    ],
+)
+def test_what_cannot_be_written_is_done_by_hand_and_then_noted(
+    project, won, baseline, proposed, why
+):
+    won(system(baseline), system(proposed))
+    before = contents(project)
+    ran = project.run("adopt", "H1", "--yes")
+    line = system(proposed).replace("'", '"')
+    assert (ran.code, contents(project)) == (2, before)
+    assert why in ran.err and f"In base.toml, above the first table, set: {line}" in ran.err
+    edit(project, "base.toml", system(baseline), line)
+    assert reads(project) == STALE
+    assert project.json("adopt", "H1", "--yes").json["wrote"] == []
+    assert reads(project) == ADOPTED
+
+
+def test_a_file_outside_is_written_only_within_the_repository(project, won):
+    outside = project.root.parent / "live.md"
+    outside.write_text("Live.\n")
+    won('system = ["../live.md"]', system("new"))
+    ran = project.run("adopt", "H1", "--yes")
+    assert (ran.code, outside.read_text()) == (2, "Live.\n") and "outside" in ran.err
+    (project.root.parent / ".git").mkdir()
+    assert "outside the investigation" in project.run("adopt", "H1", "--yes").out
+    assert outside.read_text() == TEXTS["new.md"]
+
+
+def test_a_setting_reads_as_adopted_once_the_baseline_has_it(project, won):
+    keys = 'model = "big"\nparams = { top_p = 0.9 }\nsystem = ["new.md"]'
+    won('system = ["a.md"]\n[baseline]\nparams = { seed = 1 }', keys)
+    ran = project.json("adopt", "H1", "--yes").json
+    assert (ran["noted"], ran["adopted"], ran["wrote"]) == (True, False, [])
+    assert sorted(ran["by_hand"]) == [
+        'In base.toml, above the first table, set: model = "big"',
+        'In base.toml, above the first table, set: system = ["new.md"]',
+        "In base.toml, under [baseline], set: params = { top_p = 0.9 }",
+    ]
+    assert reads(project) == CURRENT and "(to adopt)" in project.run("notebook").out
+    assert project.run("adopt", "H1").code == 0
+    assert contents(project)["notebook.toml"].count(b"[[adoption]]") == 1
+    shutil.rmtree(project.root / ".workbench")
+    for old, new in (('"m"', '"big"'), ("a.md", "new.md"), ("seed = 1", "top_p = 0.9")):
+        assert not reads(project)[1]
+        edit(project, "base.toml", old, new)
+    assert reads(project) == ADOPTED
+
+
+def test_an_adopted_finding_stays_so_until_the_prompt_is_edited(project, server, won):
+    won()
+    assert "Remove its [proposed] table" in project.run("adopt", "H1", "--yes").out
+    shutil.rmtree(project.root / ".workbench")
+    assert "supported (adopted)" in project.run("notebook").out
+    for name in ("report.md", "report.html"):
+        assert project.run("report", "-o", name).code == 0
+        report = (project.root / name).read_text()
+        assert "Adopted on" in report and "+ FIX" in report and "Stale" not in report
+    server.received.clear()
+    ran = project.run("test", "H1")
+    assert (ran.code, server.received) == (2, []) and "H1 is adopted" in ran.err
+    assert "adopted already" in project.run("adopt", "H1").out
+
+    project.write("a.md", "A\n\nFIX\n\nMore.\n")
+    assert reads(project) == STALE
+    assert "a.md changed since it was adopted" in project.run("notebook").out
+    assert project.run("adopt", "H1", "--yes").code == 2
+    project.write("a.md", "A\n")
+    assert reads(project) == CURRENT
+    assert project.run("adopt", "H1", "--yes").code == 0
+    project.write("s.toml", 'extends = "base.toml"\n')
+    (project.root / "fix.md").unlink()
+    assert reads(project) == ADOPTED
+
+
+def test_testing_it_after_a_later_edit_is_warned_of(project, won):
+    won()
+    project.run("adopt", "H1", "--yes")
+    project.write("a.md", "A, edited\n\nFIX\n")
+    assert "H1 was adopted" in project.run("test", "H1", "--runs", 8).err
+
+
+def test_a_rival_says_that_the_baseline_has_moved_on(project, won):
+    won()
+    project.write("r.toml", f'extends = "base.toml"\n[proposed]\n{system("a fix2")}\n')
+    project.run("add", "Another fix helps", "--scenario", "r.toml")
+    assert "H2 is open" in project.run("adopt", "H2", "--yes").err
+    project.run("test", "H2")
+    assert "also used by base.toml, r.toml" in project.run("adopt", "H1", "--yes").out
+    assert reads(project, 1) == STALE
+    assert "the baseline has moved on, with the adoption of H1" in project.run("notebook").out
+    assert project.run("adopt", "H2", "--yes").code == 2
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [
+        [("a.md", "A", "Mine")],
+        [("fix.md", "FIX", "FIX, untested"), ("a.md", "A", "A\n\nFIX, untested")],
+        [("a.md", "A", "A\n\nFIX"), ("base.toml", 'contains = "bad"', 'contains = "x"')],
+    ],
+)
+def test_what_was_not_tested_is_not_adopted(project, won, edits):
+    won()
+    for each in edits:
+        edit(project, *each)
+    before = contents(project)
+    ran = project.run("adopt", "H1", "--yes")
+    assert (ran.code, contents(project)) == (2, before) and "stale" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("terminal", "typed", "code"), [(True, "y\n", 0), (True, "\n", 3), (False, "y\n", 2)]
+)
+def test_it_writes_only_on_a_yes(project, won, monkeypatch, terminal, typed, code):
+    won()
+    stdin = io.StringIO(typed)
+    stdin.isatty = lambda: terminal
+    monkeypatch.setattr("sys.stdin", stdin)
+    before = contents(project)
+    ran = project.run("adopt", "H1")
+    assert (ran.code, contents(project) != before) == (code, code == 0)
+    assert "+ FIX" in ran.out
+
+
+def test_an_edit_made_while_the_question_is_open_is_kept(project, won):
+    won()
+    proposal = adopting.propose(project.root, "H1")
+    project.write("a.md", "Mine\n")
+    with pytest.raises(InputError):
+        adopting.adopt(proposal)
+    assert contents(project)["a.md"] == b"Mine\n"
+
+
+@pytest.mark.parametrize("blocked", [".c.md.new", ".notebook.toml.new"])
+def test_a_failed_write_leaves_everything_as_it_was(project, won, blocked):
+    won(system("a b c"), system("fix b fix2"))
+    (project.root / blocked).mkdir()
+    before = contents(project)
+    ran = project.run("adopt", "H1", "--yes")
+    assert (ran.code, contents(project)) == (2, before) and "cannot be written" in ran.err
+
+
+def test_a_write_that_would_change_more_than_the_prompt_is_undone(project, won):
+    project.write("job/a.md", "A\n")
+    won('system = ["job/a.md"]\nfixture = "job"', system("new"))
+    ran = project.run("adopt", "H1", "--yes")
+    assert ran.code == 2 and "not run exactly as the winner did" in ran.err
+    assert (project.root / "job/a.md").read_text() == "A\n"

@@ -1,0 +1,45 @@
+"""What `adopt` does: shows the difference, asks, and writes."""
+
+import sys
+from pathlib import Path
+
+from workbench.cli.output import confirm, print_lines, say
+from workbench.common.errors import Exit, InputError
+from workbench.investigation.adopt import Proposal, adopt, propose
+from workbench.report.adoption import adoption_json, outcome, proposal_lines, question
+from workbench.report.terminal import text
+
+_STYLES = {
+    "heading": "bold",
+    "quiet": "dim",
+    "unclear": "yellow",
+    "added": "green",
+    "removed": "red",
+}
+
+
+def review_and_adopt(root: Path, name: str, yes: bool, as_json: bool) -> Exit:
+    proposal = propose(root, name)
+    if not proposal.standing.adopted:
+        _show(proposal, as_json)
+    if not (yes or proposal.noted or _agrees(proposal)):
+        confirm("Not adopted. Nothing was changed.", adoption_json(proposal, None), as_json)
+        return Exit.NO_ANSWER
+    adoption = adopt(proposal)
+    confirm(outcome(proposal, adoption), adoption_json(proposal, adoption), as_json)
+    return Exit.DONE
+
+
+def _show(proposal: Proposal, as_json: bool) -> None:
+    lines = proposal_lines(proposal)
+    if as_json:
+        say("\n".join(line for line, _ in lines))
+    else:
+        print_lines(text(line, _STYLES.get(tone, "")) for line, tone in lines)
+
+
+def _agrees(proposal: Proposal) -> bool:
+    if not sys.stdin.isatty():
+        raise InputError("Nothing was changed. Run this at a terminal, or add `--yes`.")
+    say(f"{question(proposal)} [y/N]")
+    return sys.stdin.readline().strip().lower() in ("y", "yes")

@@ -1,0 +1,69 @@
+"""An adoption in words: before the yes, after it, and in the notebook."""
+
+from typing import Any
+
+from workbench.evidence.design import PROPOSED
+from workbench.investigation.adopt import Proposal
+from workbench.notebook.entries import Adoption
+from workbench.report.standings import warnings_of
+from workbench.scenario.difference import Line
+
+
+def proposal_lines(proposal: Proposal) -> list[Line]:
+    """What a person reads before saying yes."""
+    standing = proposal.standing
+    lines: list[Line] = [(f"{standing.hypothesis.id}: {standing.hypothesis.claim}", "heading")]
+    lines.append((standing.summary, "quiet"))
+    lines += [(f"Warning: {each}", "unclear") for each in _warnings(proposal)]
+    lines.append(("", ""))
+    if proposal.by_hand:
+        lines.append(("The change is a setting, so make it by hand:", "heading"))
+        lines += [*((each, "") for each in proposal.by_hand), ("", "")]
+    elif not proposal.rewrites:
+        lines.append(("The baseline already sends what the winner sent.", ""))
+    return lines + proposal.difference
+
+
+def question(proposal: Proposal) -> str:
+    if proposal.rewrites:
+        return "Write it, and note that in the notebook?"
+    return "Note the adoption in the notebook?"
+
+
+def outcome(proposal: Proposal, adoption: Adoption) -> str:
+    name = adoption.hypothesis
+    if proposal.by_hand:
+        return f"Noted. {name} will read as adopted once you have made that change."
+    if proposal.noted:
+        return f"{name} is adopted already."
+    if not proposal.rewrites:
+        return f"Noted that {name} is adopted."
+    said = f"Adopted {name}: wrote {', '.join(adoption.wrote)}."
+    if _winner_was_rewritten(proposal):
+        said += (
+            " The proposed arm builds on that, so it no longer sends what won. Remove its "
+            "[proposed] table; the finding stays adopted."
+        )
+    return said
+
+
+def adoption_json(proposal: Proposal, adoption: Adoption | None) -> dict[str, Any]:
+    """`adoption` is None if the answer was no."""
+    return {
+        "hypothesis": proposal.standing.hypothesis.id,
+        "adopted": bool(adoption) and not proposal.by_hand,
+        "noted": bool(adoption),
+        "wrote": adoption.wrote if adoption and not proposal.noted else [],
+        "by_hand": proposal.by_hand,
+        "difference": "\n".join(line for line, _ in proposal.difference),
+        "warnings": _warnings(proposal),
+    }
+
+
+def _warnings(proposal: Proposal) -> list[str]:
+    return [*warnings_of(proposal.standing), *proposal.warnings]
+
+
+def _winner_was_rewritten(proposal: Proposal) -> bool:
+    winner = proposal.scenario.arms[PROPOSED].settings
+    return any(each.path in winner.paths for each in proposal.rewrites)

@@ -13,7 +13,7 @@ from workbench.scenario.load import load_scenario
 SAMPLE = Path(__file__).parents[2] / "sample_scenarios/triage"
 
 
-@pytest.mark.parametrize("name", ["be-careful", "definitions", "examples", "shorter"])
+@pytest.mark.parametrize("name", ["more-tokens", "definitions", "examples", "shorter"])
 def test_each_hypothesis_plans_one_dataset_of_eighty_rows(project, name):
     shutil.copytree(SAMPLE, project.root, dirs_exist_ok=True)
     assert f"{name}.toml" in [each.scenario for each in notebook.read(project.root).hypothesis]

@@ -182,3 +182,9 @@ def test_a_failure_of_bubblewrap_is_an_error_and_never_a_fail(
 def test_the_claude_runner_is_said_to_be_unconfined(project):
     project.graded_by("contains = 'x'", keys=f"{ISOLATED}\nrunner = 'claude'\nbudget_usd = 9")
     assert "not the `claude` runner" in project.run("plan", "s.toml").out
+
+
+def test_an_isolated_grader_returns_a_numpy_score(project, bubblewrap):
+    project.write("g.py", "import numpy\ndef grade(output): return numpy.float32(0.25)")
+    project.graded_by('name = "g", python = "g.py"', keys=ISOLATED)
+    assert "g: under the threshold of 0.5" in project.json("measure", "s.toml").arm()["fired"]

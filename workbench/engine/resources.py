@@ -1,5 +1,6 @@
 """What a batch runs with: its runners, its graders, and a slot for each input and arm."""
 
+from workbench.workbench.engine.metrics import refuse_unmeasurable
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -54,6 +55,7 @@ class Resources:
         # By input and arm. A dataset has a slot for each row, and any other input just one.
         self.row_slots = self._slots()
         self.slots = {key: rows[0] for key, rows in self.row_slots.items()}
+        self._refuse_free_cost()
         arms = specification.whole.arms.values()
         keys = [arm.settings.read_as(EndpointKeys).api_key_env for arm in arms]
         keys += [name for grader in self._graders.values() for name in grader.spec.key_variables]
@@ -99,6 +101,8 @@ class Resources:
         graders = [(g, case.values(request.settings)) for case in cases for g in self.graders(case)]
         with self._refusing(f"case `{cases[0].name}`"):
             runner.check_request(request)
+            for metric in (case.metric for case in cases if case.metric):
+                refuse_unmeasurable(metric, runner, request)
             worst = runner.worst_case(request)
             grading = sum((grader.worst_case(request, values) for grader, values in graders), ZERO)
         digest = self._specification.digests.request_of(scenario, arm, cases[0])
@@ -113,6 +117,15 @@ class Resources:
             programs += [grader.spec.runs_program for grader in self._graders.values()]
             if self._scenario.experiment.isolate and any(programs):
                 await check_isolation()
+
+    def _refuse_free_cost(self) -> None:
+        for case in (case for case in self._specification.design.cases if case.metric == "cost"):
+            slots = [self.slots[case.input, arm] for arm in self.runners]
+            if not any(slot.worst for slot in slots):
+                raise self._scenario.error(
+                    f'case `{case.name}`: these runs are free, so metric = "cost" measures '
+                    "nothing. Give the arms a `price`, or use another `metric`."
+                )
 
     def _slots(self) -> dict[tuple[str, ArmName], list[Slot]]:
         sharing: dict[str, list[list[Case]]] = {}

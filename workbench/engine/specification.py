@@ -111,6 +111,7 @@ def _one_input(scenario: Scenario, case: Case, digests: Digests) -> CaseDesign:
         digests.graders(case),
         case.runs,
         effect=scenario.own_effect(case, as_dataset=False),
+        metric=case.metric,
         group=case.group,
     )
 
@@ -126,17 +127,29 @@ def _rows_together(
         passes,
         rows=len(rows),
         effect=scenario.own_effect(rows[0], as_dataset=True),
+        metric=rows[0].metric,
     )
 
 
 def _refuse_unsupported(scenario: Scenario, design: Design, options: Options) -> None:
-    on_one_input = any(not case.rows for case in design.cases)
+    on_one_input = any(not case.bets for case in design.cases)
     exact = design.contrast and not design.fixed_size and on_one_input
     if exact and design.runs > limits.SEQUENTIAL_RUNS:
         raise scenario.error(
             f"the sequential rule takes at most {limits.SEQUENTIAL_RUNS} `runs` per arm, not "
             f'{design.runs:,}. Lower it, or set rule = "contracts".'
         )
+    for case in (case for case in design.cases if case.metric and design.has_verdict(case)):
+        if not design.contrast:
+            raise scenario.error(
+                f"the `metric` of `{case.name}` needs two arms to compare. Add "
+                f"{scenario.wording.second_arm}, or use `workbench measure`."
+            )
+        if design.fixed_size:
+            raise scenario.error(
+                f"the `metric` of `{case.name}` gets its verdict only from the sequential rule, "
+                f"not from `{design.rule}`. Remove `rule`."
+            )
     for case in (case for case in design.cases if case.rows):
         if design.gives_verdicts and design.fixed_size:
             raise scenario.error(

@@ -195,8 +195,12 @@ async def _attempt(runner: Runner, call: Call, seconds: float) -> None:
             with before_sending(call.reply):
                 await asyncio.to_thread(lambda: call.workspace.folder)
             call.reply.cost = None
-        async with own_timeout(seconds):
-            await runner.run(call)
+        began = time.monotonic()
+        try:
+            async with own_timeout(seconds):
+                await runner.run(call)
+        finally:
+            call.reply.seconds = time.monotonic() - began
         call.reply.whole = True
     except TimeoutError:
         if not call.reply.whole:

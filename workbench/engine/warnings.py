@@ -38,11 +38,12 @@ def before(setup: Setup) -> list[str]:
             "rights. To confine it too, start it from a `command` runner."
         )
     if any(case.carried is not None for case in (*setup.design.cases, *setup.design.groups)):
+        shown = "that they hold" if setup.design.claims_no_worse else "a gain"
         warnings.append(
-            "These arms were tested before without showing a gain. So that trying again cannot "
+            f"These arms were tested before without showing {shown}. So that trying again cannot "
             "pass off luck as a result, this retest needs more evidence than a first test."
         )
-    warnings += _many_rows(setup.design)
+    warnings += _many_rows(setup.design) + _unexpected_claims(scenario, setup.design)
     production = scenario.experiment.production_model
     for name, arm in scenario.arms.items():
         if production and arm.settings.model != production:
@@ -51,6 +52,23 @@ def before(setup: Setup) -> list[str]:
                 f"The {name} arm tests {tested}, but production uses {production}. "
                 "The result may not carry over."
             )
+    return warnings
+
+
+def _unexpected_claims(scenario: Scenario, design: Design) -> list[str]:
+    """Warns where a verdict will be about less than the file seems to ask."""
+    cases = scenario.written_cases
+    warnings = [
+        f"The verdict on `{name}` is about its `metric` alone, so its graders cannot change it. "
+        "To guard what they check, give them a regression case of their own."
+        for name, case in cases.items()
+        if case.graders and case.metric not in (None, "score") and design.gives_verdicts
+    ]
+    if design.claims_no_worse and not any(case.kind_given for case in cases.values()):
+        warnings.append(
+            "No case has a `kind`, so this tests only that the proposed arm is no worse. To test "
+            'for a gain, set kind = "target". If no worse is the claim, set kind = "regression".'
+        )
     return warnings
 
 

@@ -16,13 +16,14 @@ _IMAGINED, _IMAGINED_SQUARE, _IMAGINED_MEAN = 16, 0.25, 1.5
 _MOST_AT_STAKE = 0.8
 # Keeps a wealth that is just enough from falling a rounding error short.
 _HAIR = 1e-9
-# A bound is found to within one over this.
-_STEPS = 200
 
 
 @dataclass
 class Bettor:
-    """Bets that values between `-most_loss` and `most_win` have a mean above 0."""
+    """Bets that values between `-most_loss` and `most_win` have a mean above 0.
+
+    A value beyond those limits is cut to them.
+    """
 
     goal: float  # The wealth at which it has won.
     effect: float  # The least mean that is worth finding.
@@ -33,16 +34,6 @@ class Bettor:
     _sum: float = 0.0
     _squares: float = 0.0
 
-    @classmethod
-    def above(cls, mean: float, goal: float, effect: float) -> Self:
-        """For differences from -1 to 1, each given as `difference - mean`."""
-        return cls(goal, effect, most_loss=1 + mean, most_win=1 - mean)
-
-    @classmethod
-    def below(cls, mean: float, goal: float, effect: float) -> Self:
-        """For differences from -1 to 1, each given as `mean - difference`."""
-        return cls.above(-mean, goal, effect)
-
     @property
     def won(self) -> bool:
         return self.wealth >= self.goal - _HAIR
@@ -51,6 +42,7 @@ class Bettor:
         """Settles a bet that was chosen from the earlier values alone. A win stands for good."""
         if self.won:
             return
+        value = min(max(value, -self.most_loss), self.most_win)
         self.wealth *= 1 + self._bet() * value
         self._count += 1
         self._sum += value
@@ -84,24 +76,3 @@ class Bettor:
     def _bet(self) -> float:
         best = max(self._mean, self.effect) / self._mean_square
         return min(best, _MOST_AT_STAKE / self.most_loss)
-
-
-class LowerBound:
-    """The least mean of some differences that no bet has ruled out. It holds at any stop."""
-
-    def __init__(self, goal: float, effect: float) -> None:
-        self._goal, self._effect = goal, effect
-        self._step = 1 - _STEPS  # The mean that is being bet against, in steps from 0.
-        self._bettor, self._fed = Bettor.above(self._step / _STEPS, goal, effect), 0
-
-    def of(self, differences: Sequence[float]) -> float:
-        """A later call must start with the same differences."""
-        while self._fed < len(differences) and self._step < _STEPS - 1:
-            self._bettor.add(differences[self._fed] - self._step / _STEPS)
-            self._fed += 1
-            if self._bettor.won:
-                self._step += 1
-                self._bettor = Bettor.above(self._step / _STEPS, self._goal, self._effect)
-                self._fed = 0
-        # The truth may lie anywhere above the last mean that was ruled out.
-        return (self._step - 1) / _STEPS

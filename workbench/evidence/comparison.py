@@ -1,5 +1,6 @@
 """Turns the answers of one or two gain tests into the verdict for a kind of case."""
 
+from workbench.workbench.evidence.scales import Scale
 from workbench.evidence.design import Kind, Reason, Verdict
 from workbench.evidence.gain_tests import GainTest
 
@@ -9,13 +10,15 @@ PATIENCE = 10
 
 
 class Comparison:
-    """The pass rates of two arms, pair by pair."""
+    """The levels of two arms, pair by pair."""
 
-    def __init__(self, kind: Kind, up: GainTest, down: GainTest) -> None:
+    def __init__(self, kind: Kind, scale: Scale, up: GainTest, down: GainTest) -> None:
         """`up` asks whether the proposed arm does better, and `down` whether the baseline does."""
         self.kind, self.up, self.down = kind, up, down
         self.tests = {"target": [up], "regression": [down], "compare": [up, down]}[kind]
-        self.pairs = self.baseline = self.proposed = 0
+        self.pairs = 0
+        self.baseline = self.proposed = 0.0  # The sums of their levels, such as their passes.
+        self._best = scale.best
         self._patience = min(PATIENCE, up.most_pairs)
 
     @property
@@ -30,13 +33,20 @@ class Comparison:
     def open(self) -> bool:
         gained = any(test.answer == "gain" for test in self.tests)
         # A baseline that merely began badly must not be taken for one that never passes.
-        unproven = self.kind == "regression" and not self.baseline and self.pairs < self._patience
+        unproven = self.kind == "regression" and self._never_passed and self.pairs < self._patience
         return not gained and (unproven or any(test.open for test in self.tests))
 
-    def add(self, baseline: bool, proposed: bool) -> None:
+    @property
+    def _never_passed(self) -> bool:
+        return self._best is not None and not self.baseline
+
+    def _is_perfect(self, levels: float) -> bool:
+        return self._best is not None and levels == self.pairs * self._best
+
+    def add(self, baseline: float, proposed: float) -> None:
         self.pairs += 1
-        self.baseline += int(baseline)
-        self.proposed += int(proposed)
+        self.baseline += baseline
+        self.proposed += proposed
         if self.kind != "regression":
             self.up.add(baseline, proposed)
         if self.kind != "target":
@@ -51,11 +61,11 @@ class Comparison:
         if self.kind == "compare":
             return "same" if ruled_out else "unclear", None
         if self.kind == "regression":
-            if not self.baseline:
+            if self._never_passed:
                 return "unclear", "guards_nothing"
             return "held" if ruled_out else "unclear", None
-        if self.baseline == self.pairs:
+        if self._is_perfect(self.baseline):
             return "not_reproduced", None
-        if ruled_out and self.proposed == self.pairs:
+        if ruled_out and self._is_perfect(self.proposed):
             return "unclear", "rare_defect"
         return "no_gain" if ruled_out else "unclear", None

@@ -1,8 +1,10 @@
 """The `sequential` rule on a dataset: both arms run on each row, and it bets on the differences."""
 
+from workbench.workbench.evidence.scales import Scale
+from workbench.workbench.evidence.interval import LowerBound
 from dataclasses import replace
 
-from workbench.evidence.betting import Bettor, LowerBound
+from workbench.evidence.betting import Bettor
 from workbench.evidence.design import (
     CaseDesign,
     Contrast,
@@ -19,6 +21,7 @@ from workbench.evidence.two_arms import TwoArms
 
 # An end of the interval that a verdict has ruled out is shown this much further in.
 _JUST = 0.001
+_ROUNDING = 1e-9
 
 
 class PairedRows(TwoArms):
@@ -27,23 +30,24 @@ class PairedRows(TwoArms):
     def __init__(self, design: Design, case: CaseDesign, arms: Contrast) -> None:
         super().__init__(design, case, arms)
         self._order = RowOrder(design.seed, case.rows or 1)
-        self._gains: list[int] = []  # The proposed arm's, on each graded pair.
-        self._losses: list[int] = []
-        self._net: dict[int, int] = {}  # By row.
+        self._gains: list[float] = []  # The proposed arm's, on each graded pair.
+        self._losses: list[float] = []
+        self._net: dict[int, float] = {}  # By row.
         self._rows_by_sign = {-1: 0, 0: 0, 1: 0}
-        goal, effect = 1 / design.alpha_for(case.kind), design.effect(case.kind)
-        self._least_gain, self._least_loss = LowerBound(goal, effect), LowerBound(goal, effect)
+        goal = 1 / design.alpha_for(case.kind)
+        self._least_gain = LowerBound(self._scale, goal, self._up)
+        self._least_loss = LowerBound(self._scale, goal, self._down)
 
-    def _test(self, retest: Bettor | None = None) -> BettingTest:
-        beta = self._design.beta_for(self._case.kind)
-        return BettingTest(self._design.runs, retest or self._bettor(), beta)
+    def _test(self, scale: Scale, margin: float, retest: Bettor | None = None) -> BettingTest:
+        gain, beta = retest or self._bettor(scale, margin), self._design.beta_for(self._case.kind)
+        return BettingTest(self._design.runs, scale, margin, gain, beta)
 
     def _rate(self, baseline: Observation, proposed: Observation) -> None:
         if baseline.dropped or proposed.dropped:
             return
-        before, after = baseline.outcome == "pass", proposed.outcome == "pass"
+        before, after = self._scale.level(baseline), self._scale.level(proposed)
         self._rates.add(before, after)
-        gain, row = int(after) - int(before), self._order.row_at(self._seen + self._skipped)
+        gain, row = after - before, self._order.row_at(self._seen + self._skipped)
         self._gains.append(gain)
         self._losses.append(-gain)
         if row in self._net:
@@ -65,29 +69,33 @@ class PairedRows(TwoArms):
         return verdict, reason
 
     def _decision(self) -> Decision:
-        rates = self._rates
+        typical = self._typical_gain()
         changes = RowChanges(
             rows_seen=len(self._net),
             improved=self._rows_by_sign[1],
             worsened=self._rows_by_sign[-1],
-            gain=(rates.proposed - rates.baseline) / max(rates.pairs, 1),
-            interval=self._interval(),
+            gain=self._scale.share(typical),
+            interval=self._interval(typical),
             repeated=self._seen + self._skipped > self._order.rows,
         )
         return replace(super()._decision(), rows=changes)
 
-    def _interval(self) -> tuple[float, float]:
-        """Every mean gain that no bet has ruled out, those of the verdict included."""
+    def _typical_gain(self) -> float:
+        rates = self._rates
+        return (rates.proposed - rates.baseline) / max(rates.pairs, 1)
+
+    def _interval(self, typical: float) -> tuple[float, float]:
+        """Every gain that no bet has ruled out, those of the verdict included."""
         low, high = self._least_gain.of(self._gains), -self._least_loss.of(self._losses)
         up, down = self._rates.up.answer, self._rates.down.answer
-        effect = self._design.effect(self._case.kind)
-        if up or down:
-            low = max(low, _JUST if up == "gain" else -effect + _JUST if down == "no_gain" else -1)
-            high = min(high, -_JUST if down == "gain" else effect - _JUST if up == "no_gain" else 1)
-        # A run of luck can leave the mean so far outside what earlier pairs had ruled out.
-        mean = (self._rates.proposed - self._rates.baseline) / max(self._rates.pairs, 1)
-        return round(min(low, mean), 4), round(max(high, mean), 4)
+        if up == "gain" or down == "no_gain":
+            low = max(low, _JUST if up == "gain" else _JUST - self._down)
+        if down == "gain" or up == "no_gain":
+            high = min(high, -_JUST if down == "gain" else self._up - _JUST)
+        # A run of luck can leave the estimate so far outside what earlier pairs had ruled out.
+        low, high = self._scale.share(min(low, typical)), self._scale.share(max(high, typical))
+        return round(low, 4), round(high, 4)
 
 
-def _sign(number: int) -> int:
-    return max(min(number, 1), -1)
+def _sign(number: float) -> int:
+    return int(number > _ROUNDING) - int(number < -_ROUNDING)

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 ArmName = str
 Kind = Literal["target", "regression", "compare"]
 Outcome = Literal["pass", "fail", "no_signal", "error"]
+Metric = Literal["cost", "seconds", "output_tokens", "length", "steps", "score"]
 Rule = Literal["sequential", "contracts", "noise-floor"]
 # What the verdicts are for: there are none, each stands alone, or together they settle a claim.
 Mode = Literal["measure", "compare", "test"]
@@ -53,10 +54,16 @@ class CaseDesign:
     runs: int | None = None  # Its own number of runs; for a dataset, of passes over its rows.
     rows: int | None = None  # Set for a dataset.
     effect: float | None = None  # Its own `min_effect` or `max_drop`, whichever its kind uses.
+    metric: Metric | None = None  # What its verdict is about, if not passes.
     # The name of the `cases_file` whose row it is.
     group: str | None = field(default=None, compare=False)
     # On a retest, the wealth that earlier retests of these very arms and graders ended with.
     carried: float | None = field(default=None, compare=False)
+
+    @property
+    def bets(self) -> bool:
+        """Whether two arms are compared by betting. Passes on one input have an exact rule."""
+        return bool(self.rows or self.metric)
 
     @property
     def question(self) -> str:
@@ -79,6 +86,7 @@ class Design:
     max_drop: float = 0.5
     # Cases that `--case` left out of a test. Its claim still rests on them.
     left_out: tuple[Kind, ...] = ()
+    rivals: int = 1  # In a race, how many hypotheses share `alpha`.
     # For each `cases_file` of a test, its rows taken together as if they were a dataset.
     groups: tuple[CaseDesign, ...] = field(default=(), compare=False)
     seed: int = field(default=0, compare=False)  # Decides the order of a dataset's rows.
@@ -95,6 +103,16 @@ class Design:
     @property
     def settles_claim(self) -> bool:
         return self.mode == "test"
+
+    @property
+    def claims_no_worse(self) -> bool:
+        """Whether it tests a hypothesis that has only regression cases."""
+        return self.settles_claim and self._kinds.keys() == {"regression"}
+
+    def question(self, case: CaseDesign) -> str:
+        """Tells a retest from a new question. "No worse" is a new one at each margin."""
+        margin = f"-{self.for_case(case).max_drop:g}" if self.claims_no_worse else ""
+        return case.question + margin
 
     @property
     def fixed_size(self) -> bool:
@@ -150,11 +168,13 @@ class Design:
         if kind == "regression":
             return self.alpha / self.how_many(kind)
         if kind == "compare":
-            return self.alpha / 2 / (self.how_many(kind) if self.settles_claim else 1)
-        return self.alpha
+            return self.alpha / 2 / self.rivals / (self.how_many(kind) if self.settles_claim else 1)
+        return self.alpha / self.rivals
 
     def beta_for(self, kind: Kind) -> float:
         """The chance allowed to one case of ruling out a change that is real."""
+        if self.claims_no_worse:  # That mistake would support a false claim.
+            return min(self.alpha / self.rivals, self.beta)
         shared = kind == "target" and self.settles_claim
         return self.beta / self.how_many(kind) if shared else self.beta
 
@@ -173,6 +193,7 @@ class Observation:
     outcome: Outcome
     score: float = 0.0
     judged: float | None = None
+    value: float | None = None  # Of the case's `metric`.
     retried: bool = False  # It was an error, and `resume` made another run in its place.
 
     @property
@@ -190,12 +211,23 @@ class RowChanges:
     """What the pairs of runs so far say about a dataset. The figures hold at any stop."""
 
     rows_seen: int
-    improved: int  # Rows on which the proposed arm has passed more often.
+    improved: int  # Rows on which the proposed arm has done better.
     worsened: int
-    gain: float  # The mean over the graded pairs, from -1 to 1.
+    gain: float  # The mean over the graded pairs, from -1 to 1; or else as in `Measured`.
     interval: tuple[float, float]
     # Whether some row was run twice. A verdict then holds for these rows, not for others like them.
     repeated: bool
+
+
+@dataclass(frozen=True)
+class Measured:
+    """What the graded pairs so far say about a `metric`. The interval holds at any stop."""
+
+    pairs: int
+    means: dict[ArmName, float]
+    # For a score, the mean gain. Otherwise the share that the typical run saves, so -1 is double.
+    gain: float
+    interval: tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -219,6 +251,7 @@ class Decision:
     # Further pairs that a verdict will very likely need, and so are worth starting now.
     likely: int = 0
     rows: RowChanges | None = None
+    measured: Measured | None = None
 
 
 class StoppingRule(Protocol):

@@ -1,5 +1,6 @@
 """Sequential tests of whether the second of two series does better. A first answer stands."""
 
+from workbench.workbench.evidence.scales import Scale
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING
 
@@ -15,7 +16,8 @@ _WORTH_STARTING = 0.5
 class GainTest(ABC):
     def __init__(self, most_pairs: int) -> None:
         self.most_pairs = most_pairs
-        self.pairs = self.first = self.second = 0
+        self.pairs = 0
+        self.first = self.second = 0.0  # The sums of each series' levels.
         self.answer: Answer | None = None
 
     @property
@@ -36,15 +38,15 @@ class GainTest(ABC):
         """Further pairs that an answer will very likely need."""
         return self.soonest
 
-    def add(self, first: bool, second: bool) -> None:
+    def add(self, first: float, second: float) -> None:
         if self.open:
             self.pairs += 1
-            self.first += int(first)
-            self.second += int(second)
-            self.answer = self._answer(int(second) - int(first))
+            self.first += first
+            self.second += second
+            self.answer = self._answer(second - first)
 
     @abstractmethod
-    def _answer(self, difference: int) -> "Answer | None":
+    def _answer(self, difference: float) -> "Answer | None":
         """The answer now that one more pair, with this difference, has been counted."""
 
 
@@ -58,10 +60,10 @@ class ExactTest(GainTest):
 
     @property
     def soonest(self) -> int:
-        return self._boundary.soonest(self.pairs, self.first, self.second)
+        return self._boundary.soonest(self.pairs, int(self.first), int(self.second))
 
-    def _answer(self, difference: int) -> "Answer | None":
-        answer = self._boundary.answer(self.pairs, self.first, self.second)
+    def _answer(self, difference: float) -> "Answer | None":
+        answer = self._boundary.answer(self.pairs, int(self.first), int(self.second))
         if not self._retest:
             return answer
         self._retest.add(difference)
@@ -73,10 +75,13 @@ class ExactTest(GainTest):
 class BettingTest(GainTest):
     """For pairs on different inputs: one bet is on a gain, and one on its being too small."""
 
-    def __init__(self, most_pairs: int, gain: Bettor, beta: float) -> None:
+    def __init__(
+        self, most_pairs: int, scale: Scale, margin: float, gain: Bettor, beta: float
+    ) -> None:
+        """`margin` is the gain to rule out, in the scale's levels."""
         super().__init__(most_pairs)
-        self._gain, self._effect = gain, gain.effect
-        self._no_gain = Bettor.below(gain.effect, 1 / beta, gain.effect)
+        self._gain, self._margin = gain, margin
+        self._no_gain = scale.bettor(1 / beta, margin, above=-margin)
 
     @property
     def soonest(self) -> int:
@@ -87,7 +92,7 @@ class BettingTest(GainTest):
         expected = min(self._gain.expected, self._no_gain.expected, self.most_pairs - self.pairs)
         return max(self.soonest, int(expected * _WORTH_STARTING))
 
-    def _answer(self, difference: int) -> "Answer | None":
+    def _answer(self, difference: float) -> "Answer | None":
         self._gain.add(difference)
-        self._no_gain.add(self._effect - difference)
+        self._no_gain.add(self._margin - difference)
         return "gain" if self._gain.won else "no_gain" if self._no_gain.won else None

@@ -5,18 +5,28 @@ So however many there are, the chance of a false gain stays under 4/3 of alpha, 
 of small attempts adds up.
 """
 
+from workbench.dataclasses import replace
+from workbench.workbench.evidence.scales import Scale
 from workbench.evidence.betting import Bettor
 from workbench.evidence.design import CaseDesign, Design
 
 _SHARE_OF_ALPHA = 1 / 3
 
 
-def bettor_for_gain(design: Design, case: CaseDesign) -> Bettor:
-    """Bets on the proposed arm's gain: on a retest, with the carried wealth and a higher goal."""
-    alpha, effect = design.alpha_for(case.kind), design.effect(case.kind)
+def bettor_for_claim(design: Design, case: CaseDesign, scale: Scale) -> Bettor | None:
+    """On a retest, bets on what the hypothesis claims, with the carried wealth and a higher goal.
+
+    That is a gain or, for a regression case, a gain above minus its margin.
+    """
     if case.carried is None:
-        return Bettor(1 / alpha, effect)
-    return Bettor(1 / (alpha * _SHARE_OF_ALPHA), effect, wealth=case.carried)
+        return None
+    if case.kind == "regression":
+        drop = scale.gain(-design.max_drop)
+        bettor = scale.bettor(1 / (design.beta_for(case.kind) * _SHARE_OF_ALPHA), -drop, drop)
+    else:
+        goal = 1 / (design.alpha_for(case.kind) * _SHARE_OF_ALPHA)
+        bettor = scale.bettor(goal, scale.gain(design.min_effect))
+    return replace(bettor, wealth=case.carried)
 
 
 def own_wealth(case: CaseDesign, bettor: Bettor | None) -> float | None:

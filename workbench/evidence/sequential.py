@@ -1,5 +1,6 @@
 """The `sequential` rule on one input: it walks the runs in order, and stops at its verdict."""
 
+from workbench.workbench.evidence.scales import Scale
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -38,7 +39,7 @@ class Repeats(TwoArms):
         super().__init__(design, case, arms)
         self._passes: tuple[list[bool], list[bool]] = ([], [])  # Of each arm's graded runs.
 
-    def _test(self, retest: Bettor | None = None) -> ExactTest:
+    def _test(self, scale: Scale, margin: float, retest: Bettor | None = None) -> ExactTest:
         return ExactTest(self._boundary, retest)
 
     def _rate(self, baseline: Observation, proposed: Observation) -> None:

@@ -1,5 +1,6 @@
 """What the sequential rules for two arms share: the tests that each pair of runs feeds."""
 
+from workbench.workbench.evidence.scales import Passes, Scale, scale_of
 from abc import abstractmethod
 from dataclasses import replace
 
@@ -26,19 +27,29 @@ class TwoArms(StoppingRule):
 
     def __init__(self, design: Design, case: CaseDesign, arms: Contrast) -> None:
         self._design, self._case, self._arms = design, case, arms
-        self._retest = None if case.carried is None else retests.bettor_for_gain(design, case)
-        self._rates = Comparison(case.kind, self._test(self._retest), self._test())
+        self._scale = scale = scale_of(case.metric)
+        effect = design.effect(case.kind)
+        # The changes to rule out, in levels: the proposed arm's gain, and the baseline's.
+        self._up, self._down = up, down = scale.gain(effect), -scale.gain(-effect)
+        self._retest = retests.bettor_for_claim(design, case, scale)
+        on_gain = None if case.kind == "regression" else self._retest
+        self._rates = Comparison(
+            case.kind, scale, self._test(scale, up, on_gain), self._test(scale, down)
+        )
         # These take every dropped run as a failure. The first checks that a change was ruled
         # out, and the others that one was shown.
-        self._strict = Comparison(case.kind, self._test(), self._test())
-        self._leads: dict[Verdict, Bettor] = {"better": self._bettor(), "worse": self._bettor()}
-        self._silence, self._errors = self._test(), self._test()
+        self._strict = Comparison(case.kind, scale, self._test(scale, up), self._test(scale, down))
+        self._leads: dict[Verdict, Bettor] = {
+            "better": self._bettor(scale, up),
+            "worse": self._bettor(scale, down),
+        }
+        self._silence, self._errors = self._test(Passes(), effect), self._test(Passes(), effect)
         self._drops = Drops()
         self._seen = self._skipped = 0
         self._ending: tuple[Verdict, Reason | None] | None = None
 
     @abstractmethod
-    def _test(self, retest: Bettor | None = None) -> GainTest:
+    def _test(self, scale: Scale, margin: float, retest: Bettor | None = None) -> GainTest:
         """A new test at the case's error rates."""
 
     @abstractmethod
@@ -63,8 +74,8 @@ class TwoArms(StoppingRule):
         rates, arms = self._rates, self._arms
         decision = Decision(
             counts={
-                arms.baseline: (rates.baseline, rates.pairs),
-                arms.proposed: (rates.proposed, rates.pairs),
+                arms.baseline: (int(rates.baseline), rates.pairs),
+                arms.proposed: (int(rates.proposed), rates.pairs),
             },
             seen=self._seen,
             skipped=self._skipped,
@@ -77,9 +88,8 @@ class TwoArms(StoppingRule):
             room = min(room, self._design.runs - rates.pairs)
         return replace(decision, soonest=rates.soonest, likely=rates.likely, room=room)
 
-    def _bettor(self) -> Bettor:
-        kind = self._case.kind
-        return Bettor(1 / self._design.alpha_for(kind), self._design.effect(kind))
+    def _bettor(self, scale: Scale, margin: float) -> Bettor:
+        return scale.bettor(1 / self._design.alpha_for(self._case.kind), margin)
 
     def _add(self, baseline: Observation, proposed: Observation) -> None:
         if is_outage(baseline, proposed):
@@ -90,9 +100,12 @@ class TwoArms(StoppingRule):
         self._drops.add(baseline, proposed)
         self._silence.add(baseline.outcome == "no_signal", proposed.outcome == "no_signal")
         self._errors.add(baseline.outcome == "error", proposed.outcome == "error")
+        before, after = self._scale.level(baseline), self._scale.level(proposed)
         if self._strict.open and not (baseline.dropped and proposed.dropped):
-            self._strict.add(baseline.outcome == "pass", proposed.outcome == "pass")
-        lead = int(proposed.outcome == "pass") - int(baseline.outcome == "pass")
+            self._strict.add(before, after)
+        lead = after - before
+        if self._retest and self._case.kind == "regression" and not baseline.dropped:
+            self._retest.add(lead + self._down)
         self._leads["better"].add(lead)
         self._leads["worse"].add(-lead)
 
@@ -111,6 +124,8 @@ class TwoArms(StoppingRule):
         verdict, reason = self._graded_verdict()
         if verdict == "unclear" and self._retest and not reason:
             return verdict, "retest"
+        if verdict == "held" and self._retest and not self._retest.won:
+            return ("unclear", "retest") if out_of_pairs else None
         if verdict in FOR_PROPOSED and self._only_proposed_breaks():
             long_enough = self._errors.answer == "gain" and self._seen >= 2 * PATIENCE
             return ("unclear", "errors") if long_enough or out_of_pairs else None

@@ -1,5 +1,6 @@
 """From runs to a verdict per case, and from verdicts to a hypothesis's status."""
 
+from workbench.workbench.evidence.numbers import PairedNumbers
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import get_args
@@ -30,14 +31,14 @@ def rule_for(design: Design, case: CaseDesign) -> StoppingRule:
         return fixed.FixedRuns(design.for_case(case), case)
     if not design.contrast:
         return sequential.OneArm(design.for_case(case))
-    rule = PairedRows if case.rows else sequential.Repeats
+    rule = PairedNumbers if case.metric else PairedRows if case.rows else sequential.Repeats
     return rule(design.for_case(case), case, design.contrast)
 
 
 def build_rules(design: Design) -> None:
     """Does the slow work that the rules need, so that a caller can do it in a thread."""
     for case in design.cases:
-        if not case.rows:
+        if not case.bets:
             sequential.boundary_for(design.for_case(case), case.kind)
 
 
@@ -99,6 +100,8 @@ def _status(verdicts: set[tuple[Kind, Verdict]], one_arm: bool) -> Status:
         return "supported" if supported else "eliminated" if eliminated else "inconclusive"
     if targets:
         gained, refuted = targets == {"better"}, bool(targets & {"no_gain", "worse"})
+    elif not compared:  # The claim is only that nothing got worse.
+        gained, refuted = True, False
     else:
         gained = "better" in compared and "worse" not in compared
         refuted = not gained and "unclear" not in compared

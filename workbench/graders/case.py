@@ -52,7 +52,7 @@ async def check_all(
         absent = f"The run left no {artifact}, or an empty one."
         output, wrote_files = replace(output, text=text), False
     # An agent may do its work in files and say nothing.
-    files_to_grade = wrote_files and any(grader.reads_folder for grader in graders)
+    files_to_grade = wrote_files and (not graders or any(each.reads_folder for each in graders))
     if not (output.text.strip() or files_to_grade):
         return [Check("artifact" if artifact else "reply", "no_signal", absent)]
     checks = []

@@ -111,7 +111,7 @@ def _as_planned(today: list[CaseDesign], stored: Sequence[CaseDesign]) -> list[C
     planned = {case.name: case for case in stored}
     return [
         replace(case, runs=then.runs, effect=then.effect, carried=then.carried)
-        if (then := planned.get(case.name)) and then.kind == case.kind
+        if (then := planned.get(case.name)) and (then.kind, then.metric) == (case.kind, case.metric)
         else case
         for case in today
     ]

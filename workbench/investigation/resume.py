@@ -114,7 +114,7 @@ class Resume:
             raise _changed(batch, [])
         today = procedure.specify(scenario, replace(options, cases=names))
         now = {case.name: case for case in today.design.cases}
-        if any(c.name not in now or now[c.name].input != c.input for c in stored.cases):
+        if any(c.name not in now or now[c.name].input != c.input or now[c.name].metric != c.metric for c in stored.cases):
             raise _changed(batch, changed_files(batch.files, today.fingerprint.files))
         cases = tuple(replace(case, graders=now[case.name].graders) for case in stored.cases)
         if self.runs:  # A measurement, whose cases' own numbers give way.

@@ -1,5 +1,6 @@
 """The tables of notebook.toml."""
 
+from workbench.workbench.evidence.design import Metric
 from collections import Counter
 from datetime import UTC, date, datetime
 from functools import cached_property
@@ -64,7 +65,9 @@ class CaseFinding(Strict):
     # A digest of its arms' requests and its graders, which tells a retest from a new question.
     question: str | None = None
     wealth: Annotated[Number, Field(gt=0)] | None = None  # What a retest adds to the next one.
-    # The rest is for a dataset or a total.
+    metric: Metric | None = None
+    means: dict[str, Number] | None = None  # Of the metric, by arm.
+    # The rest is for a dataset or a total. A case with a metric also has a gain and its interval.
     rows: Whole | None = None
     margin: Number | None = None  # The change that it had to find or rule out.
     rows_seen: Whole | None = None

@@ -94,6 +94,6 @@ def guards_tested_together(design: Design) -> list[CaseDesign]:
     guards = [
         case
         for case in design.cases
-        if case.kind == "regression" and not case.rows and case.group not in grouped
+        if case.kind == "regression" and not case.bets and case.group not in grouped
     ]
     return guards if len({case.input for case in guards}) > 1 else []

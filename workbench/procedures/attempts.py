@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from workbench.engine.specification import Specification
-from workbench.evidence.design import CaseDesign
+from workbench.evidence.design import CaseDesign, Design, Verdict
 from workbench.notebook.entries import Finding, Notebook
 from workbench.store import batches
 from workbench.store.batches import Batch
@@ -18,7 +18,7 @@ _LEAST_WEALTH = 1e-300
 
 @dataclass(frozen=True)
 class _Attempt:
-    showed_gain: bool
+    showed_claim: bool
     wealth: float | None  # None for a first attempt.
 
 
@@ -36,19 +36,23 @@ class Attempts:
                 self._by_question[question][batch.uid] = attempt
 
     def carried_into(self, specification: Specification) -> Specification:
-        """Marks each case that was tested before, and showed no gain, as a retest."""
+        """Marks each case that was tested before, and did not show its claim, as a retest."""
         design, runs = specification.design, specification.fingerprint.runs
         if not design.contrast:
             return specification
-        cases = tuple(replace(case, carried=self._carried(case, runs)) for case in design.cases)
-        groups = tuple(replace(each, carried=self._carried(each, runs)) for each in design.groups)
+        cases = tuple(replace(case, carried=self._carried(design, case, runs)) for case in design.cases)
+        groups = tuple(replace(each, carried=self._carried(design, each, runs)) for each in design.groups)
         return replace(specification, design=replace(design, cases=cases, groups=groups))
 
-    def _carried(self, case: CaseDesign, runs: str) -> float | None:
-        questions = (_question_in_format_1(runs, case.name), case.question)
+    def _carried(self, design: Design, case: CaseDesign, runs: str) -> float | None:
+        if case.kind == "regression" and not design.claims_no_worse:
+            return None
+        questions = [design.question(case)]
+        if not (design.claims_no_worse or case.metric):
+            questions.insert(0, _question_in_format_1(runs, case.name))
         earlier = {uid: x for each in questions for uid, x in self._by_question[each].items()}
         attempts = earlier.values()
-        if case.kind == "regression" or not attempts or any(x.showed_gain for x in attempts):
+        if not attempts or any(x.showed_claim for x in attempts):
             return None
         return max(math.prod(each.wealth or 1 for each in attempts), _LEAST_WEALTH)
 
@@ -56,9 +60,10 @@ class Attempts:
 def _in_finding(finding: Finding) -> Iterator[tuple[str, _Attempt]]:
     if finding.status and not finding.exploratory:
         runs = finding.fingerprint.partition("-")[0]
+        shown = _showing(all(case.kind == "regression" for case in finding.cases))
         for case in (case for case in finding.cases + finding.totals if any(case.proposed or ())):
             question = case.question or _question_in_format_1(runs, case.name)
-            gained = case.verdict == "better" and finding.status == "supported"
+            gained = case.verdict in shown and finding.status == "supported"
             yield question, _Attempt(gained, case.wealth)
 
 
@@ -69,8 +74,13 @@ def _in_batch(batch: Batch) -> Iterator[tuple[str, _Attempt]]:
         decided += [(group, result.groups.get(group.name)) for group in design.groups]
         for case, decision in decided:
             if decision and decision.seen:
-                gained = decision.verdict == "better" and decision.justified
-                yield case.question, _Attempt(gained, decision.wealth)
+                gained = decision.verdict in _showing(design.claims_no_worse) and decision.justified
+                yield design.question(case), _Attempt(gained, decision.wealth)
+
+
+def _showing(claims_no_worse: bool) -> tuple[Verdict, ...]:
+    """The verdicts that show a case's part of the claim."""
+    return ("better", "held") if claims_no_worse else ("better",)
 
 
 def _question_in_format_1(runs: str, case: str) -> str:

@@ -132,8 +132,8 @@ class _Calibrator(Sampler):
             tally = self.runs.tally(case, *self._design.arms)
             if not (tally.outcomes["fail"] or tally.outcomes["no_signal"]):
                 continue
-            if case.rows and tally.outcomes["pass"]:
-                continue  # Its verdict weighs every row, so some may fail or flicker.
+            if case.metric or (case.rows and tally.outcomes["pass"]):
+                continue  # Its verdict weighs every row or value, so some may fail or flicker.
             if tally.outcomes["pass"]:
                 said = f"`{case.name}` flickers ({rate(tally)}), so it can raise false alarms."
                 problems.append(Problem("flickers", case.name, said))

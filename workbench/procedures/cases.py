@@ -48,7 +48,9 @@ def totals_of(batch: Batch, cases: Sequence[CaseResult]) -> list[CaseResult]:
     tested = {group.name: group for group in batch.design.groups}
     totals = []
     for name, rows in members.items():
-        design = tested.get(name) or CaseDesign(name, rows[0].design.kind, "", rows=len(rows))
+        design = tested.get(name) or CaseDesign(
+            name, rows[0].design.kind, "", rows=len(rows), metric=rows[0].design.metric
+        )
         decision = batch.result.groups.get(name, Decision())
         verdict = decision.verdict or ("unclear" if batch.stop and name in tested else None)
         arms = {arm: sum((row.arms[arm] for row in rows), Tally()) for arm in batch.design.arms}

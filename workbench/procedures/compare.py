@@ -37,7 +37,7 @@ class Comparison(BatchResult):
         return f"{sentence(self.broad_drop)} {said}" if self.broad_drop else said
 
     def _told(self, case: CaseResult) -> str:
-        if not case.design.rows:
+        if not case.design.bets:
             return f"{case.name}: {words(case.verdict or 'open')}"
         if not case.is_total:
             return (
@@ -45,6 +45,8 @@ class Comparison(BatchResult):
             )
         rows = Counter(x.verdict or "open" for x in self.cases if x.design.group == case.name)
         verdicts = ", ".join(f"{times:,} {words(verdict)}" for verdict, times in rows.most_common())
+        if case.design.metric:
+            return f"{case.name}: {verdicts}"
         before, after = (percent(tally.count) for tally in case.arms.values())
         return f"{case.name}: passes went from {before} to {after} (rows: {verdicts})"
 

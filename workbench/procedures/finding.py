@@ -51,11 +51,11 @@ def _case(design: Design, case: CaseResult) -> CaseFinding:
         verdict=case.verdict,
         margin=margin if case.decision.rows else None,
         reused=case.reused,
-        question=case.design.question if case.verdict else None,
+        question=design.question(case.design) if case.verdict else None,
         wealth=case.decision.wealth,
         rows=case.design.rows,
         counted=counted_of(case),
-        **row_figures(case),
+        **row_figures(case) | metric_figures(case),
         **arms,
     )
 
@@ -79,3 +79,14 @@ def row_figures(case: CaseResult) -> dict[str, Any]:
         "gain": round(rows.gain, 4),
         "gain_interval": list(rows.interval),
     }
+
+
+def metric_figures(case: CaseResult) -> dict[str, Any]:
+    """What a case with a `metric` measured, under the names that the notebook and JSON give it."""
+    if not case.design.metric:
+        return {}
+    figures: dict[str, Any] = {"metric": case.design.metric}
+    if measured := case.decision.measured:
+        figures |= {"gain": round(measured.gain, 4), "gain_interval": list(measured.interval)}
+    means = {arm: tally.mean_value for arm, tally in case.arms.items() if tally.values}
+    return figures | {"means": {arm: float(f"{mean:.6g}") for arm, mean in means.items()}}

@@ -23,7 +23,16 @@ class HypothesisTest(Procedure):
 
     def specify(self, scenario: Scenario, options: Options) -> Specification:
         specification = specify(scenario, "test", options)
-        if not can_settle_a_claim(specification.scenario):
+        design = specification.design
+        if design.claims_no_worse and design.contrast and design.fixed_size:
+            raise scenario.error(
+                "with only regression cases, the claim is that nothing got worse, which the "
+                f"{design.rule} rule cannot show. Remove `rule`, or set {scenario.wording.target} "
+                "on a case."
+            )
+        if not (design.claims_no_worse and design.contrast) and not _claims_a_change(
+            specification.scenario
+        ):
             raise scenario.error(
                 f"no case can settle a claim. Set {scenario.wording.target} on the one that "
                 "tests it."
@@ -35,6 +44,11 @@ class HypothesisTest(Procedure):
 
 
 def can_settle_a_claim(scenario: Scenario) -> bool:
+    """Two arms always can. With only regression cases, the claim is that nothing got worse."""
+    return len(scenario.arms) > 1 or _claims_a_change(scenario)
+
+
+def _claims_a_change(scenario: Scenario) -> bool:
     kinds = {case.kind for case in scenario.cases}
     return "target" in kinds or (len(scenario.arms) > 1 and "compare" in kinds)
 
@@ -57,14 +71,19 @@ class HypothesisResult(BatchResult):
 
     def _why_supported(self) -> str:
         design, guards = self.batch.design, self._of_kind("regression")
+        if design.claims_no_worse:
+            return f"no worse, because {self._held(guards)}"
         shown = self._told(_having(self._claims, "better", "reproduced"))
-        if not guards:
-            return shown
+        return f"{shown}; {self._held(guards)}" if guards else shown
+
+    def _held(self, guards: Sequence[CaseResult]) -> str:
+        design = self.batch.design
         effects = {design.for_case(case.design).max_drop for case in guards}
-        if len(guards) == 1 or design.fixed_size or len(effects) > 1:
-            return f"{shown}; {self._told(guards)}"
+        alike = len(effects) == 1 and not any(case.design.metric for case in guards)
+        if len(guards) == 1 or design.fixed_size or not alike:
+            return self._told(guards)
         drop = f"so a drop of {points(*effects)} or more is ruled out"
-        return f"{shown}; {len(guards)} regression cases held, {drop}"
+        return f"{len(guards)} regression cases held, {drop}"
 
     def _why_eliminated(self) -> str:
         if self.broad_drop:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
 from workbench.evidence import verdicts
-from workbench.evidence.design import ArmName, CaseDesign, Decision, Observation
+from workbench.evidence.design import ArmName, CaseDesign, Decision, Observation, StoppingRule
 from workbench.evidence.order import RowOrder
 from workbench.store.batch_runs import BatchRuns, Run
 
@@ -78,6 +78,7 @@ class InputLane(Lane):
 
     def __init__(self, setup: Setup, runs: BatchRuns, cases: Sequence[CaseDesign]) -> None:
         super().__init__(setup, runs, cases)
+        self._rules: dict[str, StoppingRule] = {}
         # By arm: the runs that count, and the errors that `resume` has replaced.
         self._started: Counter[ArmName] = Counter()
         self._retried: Counter[ArmName] = Counter()
@@ -92,7 +93,9 @@ class InputLane(Lane):
         for case in self.judged:
             if not design.fixed_size or started >= design.runs_for(case):
                 observed = {arm: self._runs.observed(case, arm) for arm in design.arms}
-                self.decisions[case.name] = verdicts.decide(design, case, observed)
+                if case.name not in self._rules:  # Only now has `prepare` done the slow part.
+                    self._rules[case.name] = verdicts.rule_for(design, case)
+                self.decisions[case.name] = self._rules[case.name].decide(observed)
 
     def wanted(self) -> list[Slot]:
         design, places = self._design, self._started.copy()

@@ -1,5 +1,6 @@
 """`measure`: runs one arm a fixed number of times, with no verdict."""
 
+from workbench.workbench.scenario.metrics import METRICS
 from dataclasses import dataclass
 
 from workbench.common.errors import Exit
@@ -34,6 +35,9 @@ class Measurement(BatchResult):
         return f"Measured: {some_cases([self._told(case) for case in self.as_written])}."
 
     def _told(self, case: CaseResult) -> str:
+        if (metric := case.design.metric) and (mean := case.tested.mean_value) is not None:
+            words, runs = METRICS[metric], count(len(case.tested.values), "run")
+            return f"{case.name} had a mean {words.noun} of {words.written(mean)} over {runs}"
         if not (case.design.rows and case.tested.count[1]):
             return f"{case.name} passed {rate(case.tested)}"
         rows = count(case.design.rows, "row")

@@ -1,5 +1,6 @@
 """Chooses the runs of a measurement, comparison or test, and keeps its verdicts up to date."""
 
+from workbench.workbench.procedures.metric_sentences import disagreement
 import asyncio
 import random
 from collections import defaultdict, deque
@@ -133,10 +134,14 @@ class Sampler(Strategy):
         )
         if final and self._design.contrast:
             # Fisher's test takes runs for independent, which those of a dataset's rows are not.
-            for case in (case for case in self._design.cases if not case.rows):
+            for case in (case for case in self._design.cases if not case.bets):
                 first, second = (self.runs.tally(case, arm).count for arm in self._design.arms)
                 if first[1] and second[1]:
                     result.fisher_p[case.name] = fisher_p(first, second)
+            decided = [(case, result.decisions[case.name]) for case in self._design.cases]
+            decided += [(group, result.groups[group.name]) for group in self._design.groups]
+            said = (disagreement(self._design, *each) for each in decided if not each[0].group)
+            result.warnings += filter(None, said)
         return result
 
     def _matters(self, lane: Lane) -> bool:

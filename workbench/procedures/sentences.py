@@ -1,9 +1,10 @@
 """Verdicts in plain words. The notebook stores them, so they are here and not among the views."""
 
+from workbench.workbench.procedures.metric_sentences import margin_in_words, what_was_measured
 import math
 
 from workbench.common.text import at_most, count
-from workbench.evidence.design import Design, RowChanges, Verdict
+from workbench.evidence.design import Design, Metric, RowChanges, Verdict
 from workbench.evidence.figures import Count, clean_runs_needed, gain_interval, rate_ruled_out
 from workbench.procedures.cases import CaseResult
 from workbench.store.batch_runs import Tally
@@ -71,6 +72,8 @@ def case_sentence(batch: Batch, case: CaseResult) -> str:
         return _reason(design, case)
     if not design.contrast:
         return _one_arm(design, case)
+    if decision.measured and case.design.metric:
+        return _of_metric(design, case, case.design.metric)
     if decision.rows:
         return _on_rows(design, case, decision.rows)
     said = _two_arms(design, case, decision.verdict)
@@ -129,6 +132,21 @@ def _on_rows(design: Design, case: CaseResult, rows: RowChanges) -> str:
     return f"{said}. {_REPEATED if rows.repeated else _FIRST_PASS}"
 
 
+def _of_metric(design: Design, case: CaseResult, metric: Metric) -> str:
+    decision, kind = case.decision, case.design.kind
+    if decision.verdict == "not_reproduced":
+        return "the baseline always had the full score, so this case cannot test the fix"
+    said = what_was_measured(metric, case.design, decision)
+    change, size = margin_in_words(metric, kind, design.effect(kind))
+    if decision.verdict == "unclear":
+        return f"{said}. That neither shows {change} nor rules out one of {size} (raise `runs`)"
+    if decision.verdict not in ("better", "worse"):
+        said += f", so {change} of {size} or more is ruled out"
+    if not decision.rows:
+        return said
+    return f"{said}. {_REPEATED if decision.rows.repeated else _FIRST_PASS}"
+
+
 def row_changes(rows: RowChanges) -> str:
     return f"{count(rows.improved, 'row')} got better and {rows.worsened:,} worse"
 
@@ -159,12 +177,15 @@ def _one_arm(design: Design, case: CaseResult) -> str:
 
 def _reason(design: Design, case: CaseResult) -> str:
     rates = " against ".join(rate(case.arms[arm]) for arm in design.arms[::-1])
+    found = f"passes were {rates}"
+    if case.design.metric and case.decision.measured:
+        found = what_was_measured(case.design.metric, case.design, case.decision)
     return {
         "silent": f"the proposed arm more often gave nothing to grade ({rates})",
         "errors": f"the proposed arm breaks more often, which its pass rate hides ({rates})",
         "dropped": f"the runs that gave no grade could explain the result ({rates}), so read them",
         "retest": (
-            f"passes were {rates}, which is not enough on a retest of the same arms; what it "
+            f"{found}, which is not enough on a retest of the same arms; what it "
             "showed is kept for the next one"
         ),
         "few_graded": f"too few runs could be graded ({rates})",

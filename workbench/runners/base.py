@@ -45,6 +45,8 @@ class Reply:
     cost: Decimal | None = None
     cost_at_least: Decimal | None = None
     usage: Usage | None = None
+    steps: int | None = None  # The model calls that an agent made.
+    seconds: float = 0.0  # Of this attempt alone, without any wait for its turn.
     model: str | None = None
     cut: bool = False
     # The model or the provider's filter declined to answer. The text is whatever it said.
@@ -154,6 +156,9 @@ class Runner(Protocol):
     sends_images: ClassVar[bool] = False
     replays_turns: ClassVar[bool] = False
     can_judge: ClassVar[bool] = True
+    # Whether it fills in `reply.usage`, and `reply.steps`.
+    counts_tokens: ClassVar[bool] = True
+    counts_steps: ClassVar[bool] = False
     # It starts a program, which works in the run's folder. ProgramRunner sets this.
     runs_program: ClassVar[bool] = False
     # That program stays unconfined under `isolate = true`, and the user is warned.

@@ -28,6 +28,7 @@ class CommandSettings(ProgramSettings, RunLimitKeys):
 class CommandRunner(ProgramRunner):
     settings_model = CommandSettings
     sends_images = True
+    counts_tokens = False
     replays_turns = True
     can_judge = False
 

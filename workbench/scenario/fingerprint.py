@@ -95,6 +95,8 @@ class Digests:
             graded_by.append({"filled": used})
         if case.wants_refusal:
             graded_by.append("wants_refusal")
+        if case.metric:
+            graded_by.append({"metric": case.metric})
         return digest(graded_by)
 
     def grader(self, grader: GraderSpec) -> str:

@@ -139,6 +139,8 @@ def _case(spec: CaseSpec, sources: Sources) -> Case:
         in_dataset=spec.dataset is not None,
         min_effect=spec.min_effect,
         max_drop=spec.max_drop,
+        metric=spec.metric,
+        kind_given="kind" in spec.model_fields_set,
     )
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from workbench.common.errors import InputError, suggest
 from workbench.common.text import shown
-from workbench.evidence.design import ArmName, Kind
+from workbench.evidence.design import ArmName, Kind, Metric
 from workbench.scenario.chat import Turn as Turn
 from workbench.scenario.chat import turns_in
 from workbench.scenario.graders import GraderSpec
@@ -64,6 +64,8 @@ class Case:
     in_dataset: bool = False  # Its group gets one verdict, and it has none of its own.
     min_effect: float | None = None
     max_drop: float | None = None
+    metric: Metric | None = None
+    kind_given: bool = True  # False if its file left `kind` to the default.
 
     @property
     def verdict_name(self) -> str:

@@ -8,7 +8,7 @@ from pydantic import Field, create_model, model_validator
 
 from workbench.common import limits
 from workbench.common.validation import Strict
-from workbench.evidence.design import Kind, Rule
+from workbench.evidence.design import Kind, Metric, Rule
 from workbench.scenario import fields
 from workbench.scenario.graders import AnyGrader
 from workbench.scenario.settings import Settings, any_runner_settings
@@ -55,10 +55,11 @@ class CaseSpec(Strict):
     cases_file: fields.File | None = None
     dataset: fields.File | None = None
     where: dict[str, fields.Cells] = {}
+    metric: Metric | None = None
     min_effect: fields.Share | None = None
     max_drop: fields.Share | None = None
     wants_refusal: bool = False
-    graders: list[AnyGrader]
+    graders: list[AnyGrader] = []
 
     @property
     def rows_file(self) -> Path | None:
@@ -75,7 +76,9 @@ class CaseSpec(Strict):
             )
         if self.where and not self.rows_file:
             raise ValueError("`where` chooses rows of a `dataset`. Add one, or remove `where`")
-        if not self.graders:
+        if self.metric == "length" and self.artifact:
+            raise ValueError('metric = "length" measures the reply. Remove it, or `artifact`')
+        if not self.graders and self.metric in (None, "score"):
             raise ValueError('has no graders. Add one, such as { not_contains = "sorry" }')
         return self
 

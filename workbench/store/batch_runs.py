@@ -14,6 +14,11 @@ from workbench.store.database import Store, dollars
 from workbench.store.runs import State, worst_outcome
 
 _BROKEN, _RETRIED = Observation("error"), Observation("error", retried=True)
+_TOKENS_OUT = "json_extract(details, '$.tokens.output')"
+_TOKENS_IN = " + ".join(
+    f"coalesce(json_extract(details, '$.tokens.{kind}'), 0)"
+    for kind in ("input", "cache_read", "cache_write", "cache_write_1h")
+)
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,8 @@ class Run:
     refused: bool = False
     excused: bool = False  # Its error would have met any arm.
     cost: int = 0
+    seconds: float | None = None
+    tokens: tuple[int, int] | None = None  # In, with those of a cache, and out.
     grades: dict[str, Graded] = field(default_factory=dict)
 
     @property
@@ -71,6 +78,10 @@ class Tally:
     cut: int = 0
     refused: int = 0
     cost: Decimal = Decimal(0)
+    # One of each for every run that has it.
+    seconds: list[float] = field(default_factory=list)
+    tokens: list[tuple[int, int]] = field(default_factory=list)
+    values: list[float] = field(default_factory=list)  # Of the case's `metric`.
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(*(getattr(self, x.name) + getattr(other, x.name) for x in fields(self)))
@@ -83,6 +94,22 @@ class Tally:
     @property
     def cost_per_run(self) -> Decimal | None:
         return self.cost / self.outcomes.total() if self.outcomes.total() else None
+
+    @property
+    def mean_seconds(self) -> float | None:
+        return _mean(self.seconds)
+
+    @property
+    def mean_tokens(self) -> tuple[float, float] | None:
+        """In and out."""
+        if not self.tokens:
+            return None
+        sent, written = (sum(each) / len(self.tokens) for each in zip(*self.tokens, strict=True))
+        return sent, written
+
+    @property
+    def mean_value(self) -> float | None:
+        return _mean(self.values)
 
     @property
     def cost_per_pass(self) -> Decimal | None:
@@ -110,14 +137,14 @@ class BatchRuns:
             self._forget_regraded(store)
             rows = store.each(
                 "SELECT id, arm, input, origin, row, place, state, cut, refused, excused, cost, "
-                "changed FROM run INDEXED BY run_by_change WHERE batch = ? AND changed > ? "
-                "ORDER BY id",
+                f"seconds, {_TOKENS_IN} AS tokens_in, {_TOKENS_OUT} AS tokens_out, changed "
+                "FROM run INDEXED BY run_by_change WHERE batch = ? AND changed > ? ORDER BY id",
                 *(self.batch, self._change),
             )
             changed = [self._updated(row) for row in rows]
             for grade_id, number, case, *grade in store.each(
-                "SELECT id, run, case_name, outcome, score, judged, graders, fired FROM grade "
-                "WHERE batch = ? AND id > ? ORDER BY id",
+                "SELECT id, run, case_name, outcome, score, judged, value, graders, fired "
+                "FROM grade WHERE batch = ? AND id > ? ORDER BY id",
                 *(self.batch, self._grade),
             ):
                 self.runs[number].grades[sys.intern(case)] = _graded(*grade)
@@ -131,7 +158,9 @@ class BatchRuns:
             run = Run(stored["id"], arm, input_, reused, stored["row"], stored["place"])
             self.runs[run.id] = run
             self._series[input_, arm].append(run)
-        run.state, run.cost = stored["state"], stored["cost"]
+        run.state, run.cost, run.seconds = stored["state"], stored["cost"], stored["seconds"]
+        if stored["tokens_out"] is not None:
+            run.tokens = stored["tokens_in"], stored["tokens_out"]
         run.cut, run.refused, run.excused = (bool(stored[x]) for x in ("cut", "refused", "excused"))
         self._change = max(self._change, stored["changed"])
         return run
@@ -166,6 +195,12 @@ class BatchRuns:
                 tally.cut += int(run.cut)
                 tally.refused += int(run.refused)
                 cost += run.cost
+                if run.state == "graded" and run.seconds is not None:
+                    tally.seconds.append(run.seconds)
+                if run.tokens:
+                    tally.tokens.append(run.tokens)
+                if observation.value is not None:
+                    tally.values.append(observation.value)
                 if observation.outcome == "fail":
                     tally.fired.update(run.grades[case.name].fired)
         tally.cost = dollars(cost)
@@ -174,6 +209,10 @@ class BatchRuns:
 
 @lru_cache(maxsize=1024)  # Most runs are graded alike, and can share one object.
 def _graded(
-    outcome: Outcome, score: float, judged: float | None, graders: str, fired: str
+    outcome: Outcome, score: float, judged: float | None, value: float | None, graders: str, fired: str
 ) -> Graded:
-    return Graded(Observation(outcome, score, judged), graders, tuple(json.loads(fired)))
+    return Graded(Observation(outcome, score, judged, value), graders, tuple(json.loads(fired)))
+
+
+def _mean(numbers: list[float]) -> float | None:
+    return sum(numbers) / len(numbers) if numbers else None

@@ -106,3 +106,10 @@ def calls(store: Store, account: str | None = None) -> Iterator[Call]:
         yield Call(
             batch, run, purpose, at, dollars(reserved), settled, bool(confirmed), bool(notional)
         )
+
+
+def bill_for_reply(store: Store, run: int) -> Decimal | None:
+    """The known cost of the attempt that gave a run its reply, without its judges'."""
+    last = "SELECT cost, confirmed FROM call WHERE run = ? AND purpose = 'run' ORDER BY id DESC"
+    rows = store.rows(f"{last} LIMIT 1", run)
+    return dollars(rows[0]["cost"]) if rows and rows[0]["confirmed"] else None

@@ -65,6 +65,7 @@ class Grade:
     graders: str  # Their digest.
     checks: list[Check]
     at: float = field(default_factory=time.time)
+    value: float | None = None  # Of the case's `metric`.
 
     @property
     def outcome(self) -> Outcome:
@@ -118,7 +119,7 @@ class StoredRun:
     model: str | None
     reply: str
     request: dict[str, Any]
-    # "tokens", "transcript", "fixture" (its snapshot), "changed" and "deleted" (file names).
+    # "tokens", "steps", "transcript", "fixture" (its snapshot), "changed" and "deleted" (file names).
     details: dict[str, Any]
     artifacts: Path
 
@@ -168,8 +169,9 @@ def add_grades(store: Store, batch: int, run: int, grades: Iterable[Grade]) -> N
     for grade in grades:
         store.execute(
             "INSERT INTO grade (batch, run, case_name, graders, at, outcome, score, judged, "
-            "fired, checks) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "value, fired, checks) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             *(batch, run, grade.case, grade.graders, grade.at, grade.outcome, *grade.scores),
+            grade.value,
             json.dumps(grade.fired),
             json.dumps(grade.checks, default=asdict),
         )
@@ -263,12 +265,13 @@ def grades(store: Store, run: int, *, set_aside: bool = False) -> list[Grade]:
     """The run's grades, oldest first. With `set_aside`, only those from before a regrade."""
     which = f"NOT {IS_CURRENT}" if set_aside else IS_CURRENT
     rows = store.rows(
-        f"SELECT case_name, graders, checks, at FROM grade WHERE run = ? AND {which} ORDER BY id",
+        "SELECT case_name, graders, checks, at, value FROM grade "
+        f"WHERE run = ? AND {which} ORDER BY id",
         run,
     )
     return [
-        Grade(case, graders, [Check(**check) for check in json.loads(checks)], at)
-        for case, graders, checks, at in rows
+        Grade(case, graders, [Check(**check) for check in json.loads(checks)], at, value)
+        for case, graders, checks, at, value in rows
     ]
 
 

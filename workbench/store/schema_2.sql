@@ -35,6 +35,8 @@ ALTER TABLE run ADD place INTEGER;      -- Runs of a dataset with the same place
 
 ALTER TABLE run ADD refused INTEGER NOT NULL DEFAULT 0;  -- The provider marked it as a refusal.
 
+ALTER TABLE grade ADD value REAL;       -- Of the case's `metric`.
+
 -- The model calls inside a run, numbered from 1.
 CREATE TABLE step (
     run INTEGER NOT NULL REFERENCES run,

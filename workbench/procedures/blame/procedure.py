@@ -66,6 +66,11 @@ class Blame(Procedure):
             raise scenario.error(f"blame searches on one case. Name it with `--case`. {hint}")
         # Under another rule, `runs` is a fixed number, and usually too few for this one.
         (rows,) = chosen.values()
+        if rows[0].metric:
+            raise scenario.error(
+                f"blame searches on passes and failures, but `{rows[0].written_name}` has a "
+                "`metric`. Give it a case with a rule such as `max_words` in its place."
+            )
         as_written = scenario.experiment.rule == "sequential" or rows[0].in_dataset
         runs = options.runs or (None if as_written else Design.runs)
         options = replace(options, cases=list(chosen), rule="sequential", runs=runs)

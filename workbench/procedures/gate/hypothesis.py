@@ -116,6 +116,7 @@ class _Folder:
             "wants_refusal": case.wants_refusal or None,
             "images": [self.copy(image.path) for image in case.images] or None,
             "artifact": case.artifact,
+            "metric": case.metric,
             "graders": [self._grader(grader) for grader in case.graders],
         }
         if case.in_dataset:

@@ -66,6 +66,8 @@ class Events:
     def conclude(self) -> None:
         """Completes the reply from the result. Raises RunError if the result is a failure."""
         result = self.result
+        if isinstance(turns := result.get("num_turns"), int):
+            self._reply.steps = turns
         if self._api_error == "max_output_tokens":
             self._reply.cut = True
         elif result.get("stop_reason") == "refusal":

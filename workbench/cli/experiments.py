@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from workbench.cli import jobs
@@ -13,13 +13,15 @@ from workbench.engine.specification import Options
 from workbench.evidence.design import ArmName, Rule
 from workbench.investigation import actions
 from workbench.investigation.exports import Exports, writable
+from workbench.investigation.pending import Pending
 from workbench.investigation.regrade import Regrade
 from workbench.investigation.resume import Resume, unfinished_batch_of
-from workbench.investigation.start import Order, RunFile, RunHypotheses
+from workbench.investigation.start import Order, RunFile, RunHypotheses, RunRace
 from workbench.procedures.calibrate import Calibrate
 from workbench.procedures.compare import Compare
 from workbench.procedures.gate.result import GateResult
 from workbench.procedures.measure import Measure
+from workbench.procedures.result import BatchResult
 from workbench.report.breakdown import Asked
 from workbench.scenario.load import load_scenario
 from workbench.scenario.model import Scenario
@@ -48,7 +50,16 @@ def run(
         from workbench.cli.gate import show_again  # Only the gate needs GitHub's client.
 
         return show_again(scenarios[0].root, results[0], as_json, asked)
-    return jobs.show(jobs.explained(scenarios[0].root, results, asked), as_json, quiet)
+    return _show(pending[0], results, asked, as_json, quiet)
+
+
+def _show(
+    first: Pending, results: Sequence[BatchResult], asked: Asked, as_json: bool, quiet: bool
+) -> Exit:
+    root = first.setup.scenario.root
+    if (race := results[0].batch.race) and first.starts_runs:
+        return jobs.show_race(root, race, asked, as_json, quiet)
+    return jobs.show(jobs.explained(root, results, asked), as_json, quiet)
 
 
 def to_measure(file: Path, arm: ArmName, asked: Options, receipts: Path | None) -> Order:
@@ -65,6 +76,10 @@ def to_calibrate(file: Path, asked: Options) -> Order:
 
 def to_test(names: list[str], asked: Options, receipts: Path | None) -> Order:
     return RunHypotheses(current_root(), names, asked, Exports(writable(receipts)))
+
+
+def to_race(names: list[str], asked: Options) -> Order:
+    return RunRace(current_root(), names, asked)
 
 
 def to_resume(
@@ -104,7 +119,7 @@ def top_up_and_resume(file: Path, amount: str, runs: int, as_json: bool, quiet: 
     if not quiet:
         say(f"The cap of {entry.scenario} is now {actions.cap_after(entry, scenario)}.")
     results = jobs.run_checked(pending, quiet)
-    return jobs.show(jobs.explained(scenario.root, results, Asked()), as_json, quiet)
+    return _show(pending[0], results, Asked(), as_json, quiet)
 
 
 def _columns_of(scenario: Scenario) -> Iterator[str]:

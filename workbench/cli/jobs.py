@@ -12,9 +12,11 @@ from workbench.common.places import find_root
 from workbench.common.text import shown
 from workbench.investigation.job import Job, holding, run_in_turn
 from workbench.investigation.pending import Pending
+from workbench.procedures.race.result import read_race
 from workbench.procedures.result import BatchResult
 from workbench.report.as_json import batch_json
 from workbench.report.breakdown import Asked, Breakdowns, read_breakdowns
+from workbench.report.race import race_json
 from workbench.store.database import Store
 
 Explained = tuple[BatchResult, Breakdowns]  # A result, and where its datasets fail.
@@ -22,9 +24,12 @@ Explained = tuple[BatchResult, Breakdowns]  # A result, and where its datasets f
 
 def check(pending: Sequence[Pending], quiet: bool) -> None:
     """Refuses what cannot work, and warns of what may mislead. Nothing is spent."""
+    said: list[str] = []
     for each in pending:
         asyncio.run(each.check())
-        warn(each.warnings(), quiet)
+        # The rivals of a race have most of their warnings in common.
+        warn((x for x in each.warnings() if not (each.procedure.race and x in said)), quiet)
+        said += each.warnings()
 
 
 def carry_out(pending: Sequence[Pending], quiet: bool, *, queue: bool = False) -> list[BatchResult]:
@@ -67,6 +72,22 @@ def print_results(results: Sequence[Explained], as_json: bool) -> None:
         from workbench.report.batch_terminal import batch_lines  # Rich is slow to import.
 
         print_lines([line for result in results for line in ("", *batch_lines(*result))][1:])
+
+
+def show_race(root: Path, uid: str, asked: Asked, as_json: bool, quiet: bool) -> Exit:
+    with closing(Store(root, create=False)) as store:
+        race = read_race(store, uid)
+    if as_json:
+        for batch in (rival.result.batch for rival in race.rivals):
+            if not (quiet or batch.ran_to_its_end):
+                say(f"{batch.hypothesis}: {batch.result.why_stopped}")
+        results = explained(root, [rival.result for rival in race.rivals], asked)
+        print_json(race_json(race, [batch_json(*each) for each in results]))
+    else:
+        from workbench.report.race_terminal import race_lines  # Rich is slow to import.
+
+        print_lines(race_lines(race))
+    return race.exit
 
 
 def warn(messages: Iterable[str], quiet: bool) -> None:

@@ -10,6 +10,7 @@ from shutil import get_terminal_size
 from typing import Any
 
 from workbench.common.errors import LateError
+from workbench.common.money import Spend
 from workbench.common.text import count, one_line, os_cause, printable
 from workbench.investigation.actions import request_stop
 from workbench.investigation.job import Job
@@ -57,6 +58,12 @@ class _View:
         self._terminal = sys.stderr.isatty()
         self._status, self._logged = "", time.monotonic() - _LOGGED_S + 1
 
+    def _race_status(self) -> str:
+        rivals = [job.now for job in self._jobs]
+        spend = sum((batch.spend for batch in rivals), Spend())
+        each = (f"{batch.hypothesis} {batch.result.status or 'open'}" for batch in rivals)
+        return f"Race: {count(spend.runs, 'run')}, {spend}; {', '.join(each)}"
+
     def draw(self, *, last: bool) -> None:
         lines, status = [], ""
         for job in self._jobs:
@@ -68,6 +75,8 @@ class _View:
                 doing = batch.progress or f"{count(batch.spend.runs, 'run')}, {batch.spend}"
                 stopping = " (stopping)" if batch.stop_requested else ""
                 status = f"{batch.name} {batch.hypothesis or batch.file}: {doing}{stopping}"
+                if batch.race and not batch.progress:
+                    status = self._race_status() + stopping
         if self._terminal and (lines or status != self._status):
             lines = ["\r\x1b[K", *lines, one_line(status, get_terminal_size().columns - 1)]
             self._status = status

@@ -10,6 +10,7 @@ from workbench.common.errors import InputError
 from workbench.engine.artifacts import Artifacts
 from workbench.engine.file_watch import FileWatch
 from workbench.engine.live import Live
+from workbench.engine.metrics import measured
 from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
 from workbench.engine.spender import Spender, Ticket
@@ -73,7 +74,8 @@ class Grading:
                 await asyncio.to_thread(workspace.discard)
             else:
                 unused.append(workspace)
-            return Grade(case.verdict_name, self._graders[case.verdict_name], hidden)
+            grade = Grade(case.verdict_name, self._graders[case.verdict_name], hidden)
+            return measured(self._store, run, reply, case.metric, grade) if case.metric else grade
 
         grades = [await self.with_steady_graders(partial(grade_for, case)) for case in cases]
         with self._store.writing(durable=False):

@@ -1,6 +1,5 @@
 """What a batch runs with: its runners, its graders, and a slot for each input and arm."""
 
-from workbench.workbench.engine.metrics import refuse_unmeasurable
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from decimal import Decimal
 from workbench.common.errors import SetupError
 from workbench.common.money import ZERO
 from workbench.common.secrets import Secrets
+from workbench.engine.metrics import refuse_unmeasurable
 from workbench.engine.specification import Specification
 from workbench.evidence.design import ArmName
 from workbench.graders import make_grader
@@ -34,6 +34,7 @@ class Slot:
     worst_grading: Decimal
     row: int | None = None  # In a dataset: the row's number, and the run's place in the order.
     place: int | None = None
+    origin: int | None = None  # In a race: another rival's run, to be copied in place of a new one.
 
     @property
     def worst_graded(self) -> Decimal:

@@ -45,6 +45,10 @@ class Scheduler:
         self._interrupted = self._its_turn = self._store_deleted = False
         self._published = 0.0
 
+    def share_seats(self, seats: asyncio.Semaphore) -> None:
+        """Makes each call wait for one of these, which other batches take too."""
+        self._worker.spender.seats = seats
+
     async def run(self, my_turn: Callable[[], bool] = lambda: True) -> Stop:
         """Runs the batch once it is its turn, stores the result, and returns why it stopped."""
         work = asyncio.create_task(self._work(my_turn))
@@ -152,6 +156,10 @@ class Scheduler:
         while len(self._tasks) < self._concurrency and not self._halted:
             if not (slot := self._strategy.next(self._health.allows)):
                 break
+            if slot.origin:
+                self._strategy.started(slot)
+                self._launch(slot, self._worker.share(slot, self._worker.start_copy(slot)))
+                continue
             if self._worker.spender.must_wait(slot.runner):
                 return True
             try:

@@ -6,6 +6,7 @@ import time
 import traceback
 from collections import Counter
 from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 from decimal import Decimal
 
@@ -73,6 +74,8 @@ class Spender:
         self._unsettled: Counter[int] = Counter()  # Calls, by the id of their runner.
         self._unreserved_bill = ledger.highest_unreserved_bill(store, batch.account)
         self.stopping = False
+        # The batches of a race share these, so that together they keep to one `concurrency`.
+        self.seats: AbstractAsyncContextManager[object] = nullcontext()
         # Set by a good reply which shows that no more calls should be sent.
         self.halt: RunError | None = None
         self.warnings: dict[str, str] = {}
@@ -108,10 +111,13 @@ class Spender:
         attempt, isolate = 0, self._setup.scenario.experiment.isolate
         while True:
             await self._wait_for_turn(ticket)
-            ticket.reply = Reply()
             try:
-                call = Call(ticket.request, ticket.reply, workspace, stderr, isolate)
-                return await _attempt(ticket.runner, call, seconds)
+                async with self.seats:
+                    if self._cancels(ticket):
+                        raise Abandoned
+                    ticket.reply = Reply()
+                    call = Call(ticket.request, ticket.reply, workspace, stderr, isolate)
+                    return await _attempt(ticket.runner, call, seconds)
             except RunError as error:
                 throttled = error.pause_s is not None
                 retries = ticket.request.settings.read_as(EndpointKeys).retries
@@ -148,6 +154,10 @@ class Spender:
                 f"A call was billed {usd(bill)}, above its worst case of {usd(ticket.amount)}. "
                 "The cap holds only if `price`, `max_tokens` and `max_run_usd` are true."
             )
+
+    def _cancels(self, ticket: Ticket) -> bool:
+        """Whether the batch began to stop while this run of a race waited for its seat."""
+        return self.stopping and ticket.purpose == "run" and bool(self._batch.race)
 
     async def _wait_for_turn(self, ticket: Ticket) -> None:
         while self.paused or ticket.call is None:

@@ -111,7 +111,8 @@ def after(store: Store, setup: Setup, batch_runs: BatchRuns) -> list[str]:
         "may not be independent: check for a cache, a seed or a temperature of 0."
         for arm, replies in runs.identical_replies(store, batch_runs.batch)
     ]
-    if reused := sum(run.reused for run in batch_runs.runs.values()):
+    # A race's copies are of runs made at the same time, which leaves no room for drift.
+    if setup.design.rivals == 1 and (reused := sum(x.reused for x in batch_runs.runs.values())):
         warnings.append(
             f"{count(reused, 'baseline run')} came from earlier batches. If the model has drifted "
             "since, that looks like a difference between the arms."

@@ -1,14 +1,15 @@
 """One run from start to finish: send it, store the reply, and only then grade it."""
 
 import json
-import time
 from collections.abc import Sequence
 from dataclasses import asdict
 from decimal import Decimal
+from functools import partial
 
 from workbench.common.money import ZERO
 from workbench.common.places import name_within
 from workbench.common.text import os_cause
+from workbench.engine import sharing
 from workbench.engine.artifacts import Artifacts
 from workbench.engine.file_watch import FileWatch
 from workbench.engine.grading import Grading
@@ -62,19 +63,37 @@ class Worker:
         Raises NoRoom or FileChanged.
         """
 
-        def start_run() -> int:
-            record = self._secrets.hide_in(slot.request.record)
-            self._keep_rows(slot)
-            where = {"arm": slot.arm, "input": slot.input, "row": slot.row, "place": slot.place}
-            return runs.start(self._store, self._batch, slot.digest, record, **where)
-
         rewrites = self.run_files.look()
         ticket = Ticket(slot.runner, slot.request, "run", None, slot.worst)
-        self.spender.reserve(ticket, start_run, self._grading_ahead + slot.worst_grading)
+        self.spender.reserve(
+            ticket, partial(self._add_run, slot), self._grading_ahead + slot.worst_grading
+        )
         self._rewrites_at_start[ticket.run] = rewrites
         self._grading_ahead += slot.worst_grading
         self._unsynced = True
         return ticket
+
+    def start_copy(self, slot: Slot) -> int:
+        """Gives a copy of another rival's run its place in the order. It costs nothing."""
+        with self._store.writing(durable=False):
+            return self._add_run(slot)
+
+    async def share(self, slot: Slot, copy: int) -> RunError | None:
+        """Completes a copy once its origin has ended."""
+        assert slot.origin
+        if await sharing.copy_when_ended(self._store, self.spender, copy, slot.origin) == "failed":
+            return RunError(runs.get(self._store, copy).error or "")
+        if sharing.copy_grades(self._store, self._batch, copy, slot, self._setup.design):
+            return None
+        return await self.grade_stored(copy, slot, slot.cases)
+
+    def _add_run(self, slot: Slot) -> int:
+        self._keep_rows(slot)
+        record = self._secrets.hide_in(slot.request.record)
+        where = {"arm": slot.arm, "input": slot.input, "row": slot.row, "place": slot.place}
+        return runs.start(
+            self._store, self._batch, slot.digest, record, origin=slot.origin, **where
+        )
 
     def sync(self) -> None:
         """Flushes new reservations and replies to the disk, so that they survive a power cut."""
@@ -105,7 +124,7 @@ class Worker:
         return _error_of(await self._grading.grade_stored(run, slot, cases))
 
     async def _send(self, run: int, ticket: Ticket, workspace: Workspace) -> RunError | None:
-        began, stderr = time.monotonic(), self.live.stderr(run, "runner")
+        stderr = self.live.stderr(run, "runner")
         state: State = "lost"
         error = None
         self.live.streaming[run] = ticket
@@ -122,9 +141,7 @@ class Worker:
             del self.live.streaming[run]
             if ticket.reply.whole:  # Even if a stop cut off what followed it.
                 state = "replied"
-            error = self._store_reply(
-                run, ticket, workspace, state, error, time.monotonic() - began
-            )
+            error = self._store_reply(run, ticket, workspace, state, error)
         if isinstance(error, _InDoubt):
             raise Abandoned
         return error
@@ -136,11 +153,11 @@ class Worker:
         workspace: Workspace,
         state: State,
         error: RunError | None,
-        seconds: float,
     ) -> RunError | None:
         """Stores the reply and its bill. It never awaits, so no stop can come in between."""
         reply, secrets = ticket.reply, self._secrets
-        details = {"tokens": reply.usage and asdict(reply.usage), "transcript": reply.transcript}
+        tokens = reply.usage and asdict(reply.usage)
+        details = {"tokens": tokens, "steps": reply.steps, "transcript": reply.transcript}
         try:
             details |= self._artifacts.keep(run, workspace, ticket.request.settings.fixture)
         except OSError as failure:
@@ -160,7 +177,7 @@ class Worker:
                 excused=bool(error and error.fatal),
                 error=error and secrets.hide(error.message),
                 model=reply.model and secrets.hide(str(reply.model)),
-                seconds=seconds,
+                seconds=reply.seconds,
                 details=json.dumps(secrets.hide_in({k: v for k, v in details.items() if v})),
             )
         return error

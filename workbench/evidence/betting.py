@@ -5,9 +5,7 @@ of 1 ever reaches 1/alpha is at most alpha (Ville's inequality).
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
 
 # Bets are chosen as if this many values had been seen already, with this mean square and a mean
 # of this many times the effect. Any choice is valid; these were the quickest on real results.

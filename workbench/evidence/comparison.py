@@ -1,8 +1,8 @@
 """Turns the answers of one or two gain tests into the verdict for a kind of case."""
 
-from workbench.workbench.evidence.scales import Scale
 from workbench.evidence.design import Kind, Reason, Verdict
 from workbench.evidence.gain_tests import GainTest
+from workbench.evidence.scales import Scale
 
 # After this many runs per arm with nothing to grade, or with a guard whose baseline has not
 # passed, more of the same is a waste of money.

@@ -1,7 +1,5 @@
 """The `sequential` rule on a dataset: both arms run on each row, and it bets on the differences."""
 
-from workbench.workbench.evidence.scales import Scale
-from workbench.workbench.evidence.interval import LowerBound
 from dataclasses import replace
 
 from workbench.evidence.betting import Bettor
@@ -16,7 +14,9 @@ from workbench.evidence.design import (
     Verdict,
 )
 from workbench.evidence.gain_tests import BettingTest
+from workbench.evidence.interval import LowerBound
 from workbench.evidence.order import RowOrder
+from workbench.evidence.scales import Scale
 from workbench.evidence.two_arms import TwoArms
 
 # An end of the interval that a verdict has ruled out is shown this much further in.

@@ -16,6 +16,7 @@ from workbench.evidence.design import (
     Verdict,
 )
 from workbench.evidence.figures import Count, clean_runs_needed, fisher_p, gain_interval
+from workbench.evidence.scales import Passes
 
 _BEST_LAST: tuple[Verdict, ...] = ("worse", "unclear", "held", "better")
 _HAIR = 1e-9
@@ -65,9 +66,8 @@ class FixedRuns(StoppingRule):
         before = baseline.failing(-extra) if verdict == "worse" else baseline.graded
         after = proposed.failing(extra) if verdict == "better" else proposed.graded
         justified = _justified(design, kind, verdict, _count(before), _count(after))
-        if self.case.carried is None:
+        if not (bettor := retests.bettor_for_claim(design, self.case, Passes())):
             return Decision(verdict, justified=justified)
-        bettor = retests.bettor_for_gain(design, self.case)
         for old, new in zip(baseline.graded, proposed.graded, strict=False):
             bettor.add(int(new.outcome == "pass") - int(old.outcome == "pass"))
         wealth = retests.own_wealth(self.case, bettor)

@@ -1,10 +1,10 @@
 """Sequential tests of whether the second of two series does better. A first answer stands."""
 
-from workbench.workbench.evidence.scales import Scale
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING
 
 from workbench.evidence.betting import Bettor
+from workbench.evidence.scales import Scale
 
 if TYPE_CHECKING:  # NumPy is slow to import.
     from workbench.evidence.boundary import Answer, Boundary

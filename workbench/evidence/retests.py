@@ -5,10 +5,11 @@ So however many there are, the chance of a false gain stays under 4/3 of alpha, 
 of small attempts adds up.
 """
 
-from workbench.dataclasses import replace
-from workbench.workbench.evidence.scales import Scale
+from dataclasses import replace
+
 from workbench.evidence.betting import Bettor
 from workbench.evidence.design import CaseDesign, Design
+from workbench.evidence.scales import Scale
 
 _SHARE_OF_ALPHA = 1 / 3
 

@@ -1,6 +1,5 @@
 """The `sequential` rule on one input: it walks the runs in order, and stops at its verdict."""
 
-from workbench.workbench.evidence.scales import Scale
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -18,6 +17,7 @@ from workbench.evidence.design import (
 )
 from workbench.evidence.figures import clean_runs_needed
 from workbench.evidence.gain_tests import ExactTest
+from workbench.evidence.scales import Scale
 from workbench.evidence.two_arms import TwoArms
 
 if TYPE_CHECKING:

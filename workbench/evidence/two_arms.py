@@ -1,6 +1,5 @@
 """What the sequential rules for two arms share: the tests that each pair of runs feeds."""
 
-from workbench.workbench.evidence.scales import Passes, Scale, scale_of
 from abc import abstractmethod
 from dataclasses import replace
 
@@ -20,6 +19,7 @@ from workbench.evidence.design import (
 )
 from workbench.evidence.dropped import FOR_PROPOSED, Drops, is_outage
 from workbench.evidence.gain_tests import GainTest
+from workbench.evidence.scales import Passes, Scale, scale_of
 
 
 class TwoArms(StoppingRule):

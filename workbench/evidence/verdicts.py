@@ -1,6 +1,5 @@
 """From runs to a verdict per case, and from verdicts to a hypothesis's status."""
 
-from workbench.workbench.evidence.numbers import PairedNumbers
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import get_args
@@ -17,6 +16,7 @@ from workbench.evidence.design import (
     StoppingRule,
     Verdict,
 )
+from workbench.evidence.numbers import PairedNumbers
 
 FAILED: tuple[Verdict, ...] = ("worse", "no_gain", "not_reproduced")
 # If the status is the same whichever of these the open cases end in, it is settled.

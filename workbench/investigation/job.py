@@ -2,13 +2,14 @@
 
 import asyncio
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 
 from workbench.common.errors import InputError
-from workbench.engine.capacity import give_every_run_a_thread
+from workbench.engine.capacity import give_every_run_a_thread, runs_at_once
 from workbench.engine.scheduler import Scheduler
 from workbench.investigation.exports import ExportWriter
 from workbench.investigation.pending import Pending
@@ -42,11 +43,13 @@ class Job:
     def result(self) -> BatchResult:
         return self.pending.procedure.result(self.now, self._strategy.runs)
 
-    async def run(self, my_turn: Callable[[], bool]) -> None:
+    async def run(self, my_turn: Callable[[], bool], seats: asyncio.Semaphore | None) -> None:
         pending, strategy = self.pending, self._strategy
         scheduler = Scheduler(
             self.store, self.batch, pending.setup, strategy, new_runs=pending.starts_runs
         )
+        if seats:
+            scheduler.share_seats(seats)
         stop = await scheduler.run(my_turn)
         ended, columns = self.now.ended_by(stop), {}
         ended.result.warnings += self._warnings
@@ -90,13 +93,28 @@ def holding(pending: Sequence[Pending]) -> Iterator[list[Job]]:
 
 
 async def run_in_turn(jobs: Sequence[Job], *, queue: bool = False) -> None:
-    """With `queue`, each also waits for the earlier batches of other processes."""
+    """Runs one batch after another, but the batches of a race all at once.
+
+    With `queue`, each also waits for the earlier batches of other processes.
+    """
 
     def my_turn(place: int) -> bool:
-        job = jobs[place]
-        if queue and any(each.id < job.batch.id for each in batches.running(job.store)):
-            return False
-        return not any(earlier.now.alive for earlier in jobs[:place])
+        mine = jobs[place].batch
+        ahead = [job.now for job in jobs[:place]]
+        if queue:
+            ahead += [each for each in batches.running(jobs[place].store) if each.id < mine.id]
+        return not any(each.alive and not (mine.race and each.race == mine.race) for each in ahead)
 
     give_every_run_a_thread()
-    await asyncio.gather(*(job.run(partial(my_turn, place)) for place, job in enumerate(jobs)))
+    seats = _seats_by_race(jobs)
+    await asyncio.gather(
+        *(job.run(partial(my_turn, n), seats.get(job.batch.race)) for n, job in enumerate(jobs))
+    )
+
+
+def _seats_by_race(jobs: Sequence[Job]) -> dict[str | None, asyncio.Semaphore]:
+    """For each race, as many seats as its most cautious rival has calls in flight."""
+    limits: dict[str | None, list[int]] = defaultdict(list)
+    for job in (job for job in jobs if job.batch.race):
+        limits[job.batch.race].append(runs_at_once(job.pending.setup))
+    return {race: asyncio.Semaphore(min(each)) for race, each in limits.items()}

@@ -86,6 +86,7 @@ class NewBatch(Pending):
             after=notebook.read(store.root).last_batch(),
             command=procedure.command,
             parameters=procedure,
+            race=procedure.race,
             scenario=scenario.id,
             account=f"{scenario.id} ({procedure.command})" if own_budget else scenario.id,
             own_budget=own_budget,

@@ -58,9 +58,15 @@ class Resume:
         with closing(Store(self.root, create=False)) as store:
             name = self.batch or _latest_unfinished(store, batches.select(store)).name
             batch = ended_batch(store, name)
-        file = self._file_of(batch)
+            race = batches.of_race(store, batch.race) if batch.race else []
         if batch.stop_before_regrade:
-            return [Regraded.of(batch, file, self.concurrency, afresh=False)]
+            return [Regraded.of(batch, self._file_of(batch), self.concurrency, afresh=False)]
+        # A race goes on as a whole.
+        rivals = [each for each in race if each.unfinished and not each.stop_before_regrade]
+        return [self._resumed(each) for each in rivals or [batch]]
+
+    def _resumed(self, batch: Batch) -> Resumed:
+        file = self._file_of(batch)
         procedure, options = procedure_of(batch), self._options(batch)
         scenario = procedure.read_scenario(file, options)
         procedure.check_resumable(batch, scenario)
@@ -69,7 +75,7 @@ class Resume:
         if edited := changed_scripts(batch.read("scripts", Scripts).runs, setup.files.scripts.runs):
             raise _changed(batch, edited)
         refuse_missing_scripts(batch, setup)
-        return [Resumed(procedure, setup, batch.read("exports", Exports).under(self.root), batch)]
+        return Resumed(procedure, setup, batch.read("exports", Exports).under(self.root), batch)
 
     def _file_of(self, batch: Batch) -> Path:
         """Its scenario's file or, if that is gone, a hypothesis's that has the same `id`."""
@@ -114,7 +120,10 @@ class Resume:
             raise _changed(batch, [])
         today = procedure.specify(scenario, replace(options, cases=names))
         now = {case.name: case for case in today.design.cases}
-        if any(c.name not in now or now[c.name].input != c.input or now[c.name].metric != c.metric for c in stored.cases):
+        if any(
+            c.name not in now or now[c.name].input != c.input or now[c.name].metric != c.metric
+            for c in stored.cases
+        ):
             raise _changed(batch, changed_files(batch.files, today.fingerprint.files))
         cases = tuple(replace(case, graders=now[case.name].graders) for case in stored.cases)
         if self.runs:  # A measurement, whose cases' own numbers give way.

@@ -1,11 +1,13 @@
 """Orders to start new batches. An order is plain data, so the app can hand one to a process."""
 
+import random
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from workbench.common.errors import InputError
 from workbench.common.text import shown
 from workbench.engine.setup import Setup
 from workbench.engine.specification import Options
@@ -17,7 +19,10 @@ from workbench.notebook.entries import Hypothesis, Notebook
 from workbench.procedures.attempts import Attempts
 from workbench.procedures.base import Procedure
 from workbench.procedures.hypothesis_test import HypothesisTest
+from workbench.procedures.race.entry import refuse_unlike
+from workbench.procedures.race.procedure import Rival
 from workbench.scenario.load import load_scenario
+from workbench.store import batches
 from workbench.store.database import Store
 
 
@@ -55,9 +60,15 @@ class RunHypotheses:
         hypotheses = {each.id: each for each in map(book.find, self.names)}
         with closing(Store(self.root, create=False)) as store:
             attempts = Attempts(book, store)
-        return [self._batch_for(each, book, attempts) for each in hypotheses.values()]
+        procedure = self._procedure(len(hypotheses))
+        return [self._batch_for(each, procedure, book, attempts) for each in hypotheses.values()]
 
-    def _batch_for(self, hypothesis: Hypothesis, book: Notebook, attempts: Attempts) -> NewBatch:
+    def _procedure(self, hypotheses: int) -> Procedure:
+        return HypothesisTest()
+
+    def _batch_for(
+        self, hypothesis: Hypothesis, procedure: Procedure, book: Notebook, attempts: Attempts
+    ) -> NewBatch:
         scenario = load_scenario(self.root / hypothesis.scenario.replace("\\", "/"))
         if scenario.root != self.root:
             raise scenario.error(
@@ -65,6 +76,20 @@ class RunHypotheses:
                 f"Move it under {shown(self.root)}, or write a scenario there that `extends` it."
             )
         scenario = checked_for_adoption(scenario, hypothesis, book)
-        procedure = HypothesisTest()
         specification = attempts.carried_into(procedure.specify(scenario, self.options))
         return NewBatch(procedure, Setup.of(specification), self.exports, hypothesis)
+
+
+@dataclass(frozen=True)
+class RunRace(RunHypotheses):
+    """An order to test rival hypotheses at once, on shared runs of their baseline."""
+
+    def prepare(self) -> list[NewBatch]:
+        rivals = super().prepare()
+        refuse_unlike({x.hypothesis.id: x.setup.specification for x in rivals if x.hypothesis})
+        return rivals
+
+    def _procedure(self, hypotheses: int) -> Procedure:
+        if hypotheses < 2:
+            raise InputError("A race needs two hypotheses or more. Name another, or use `test`.")
+        return Rival(batches.new_uid(), hypotheses, random.getrandbits(48))

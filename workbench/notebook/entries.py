@@ -1,6 +1,5 @@
 """The tables of notebook.toml."""
 
-from workbench.workbench.evidence.design import Metric
 from collections import Counter
 from datetime import UTC, date, datetime
 from functools import cached_property
@@ -11,7 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from workbench.common.errors import InputError, suggest
 from workbench.common.money import ZERO, Spend
 from workbench.common.validation import Strict
-from workbench.evidence.design import Kind, Status, Stop, Verdict
+from workbench.evidence.design import Kind, Metric, Status, Stop, Verdict
 from workbench.scenario.fields import Dollars, Number, Text, Whole
 
 FORMAT = 1

@@ -40,8 +40,12 @@ class Attempts:
         design, runs = specification.design, specification.fingerprint.runs
         if not design.contrast:
             return specification
-        cases = tuple(replace(case, carried=self._carried(design, case, runs)) for case in design.cases)
-        groups = tuple(replace(each, carried=self._carried(design, each, runs)) for each in design.groups)
+        cases = tuple(
+            replace(case, carried=self._carried(design, case, runs)) for case in design.cases
+        )
+        groups = tuple(
+            replace(each, carried=self._carried(design, each, runs)) for each in design.groups
+        )
         return replace(specification, design=replace(design, cases=cases, groups=groups))
 
     def _carried(self, design: Design, case: CaseDesign, runs: str) -> float | None:

@@ -27,6 +27,11 @@ class Procedure(ABC):
     # Whether each batch has the scenario's whole budget to itself, and leaves the notebook alone.
     own_budget: ClassVar[bool] = False
 
+    @property
+    def race(self) -> str | None:
+        """Names the race, if its batch shares runs with others."""
+        return None
+
     @abstractmethod
     def specify(self, scenario: Scenario, options: Options) -> Specification:
         """Says what a batch on this scenario would do. Raises InputError if it cannot be run."""

@@ -35,7 +35,8 @@ def case_result(batch: Batch, runs: BatchRuns, case: CaseDesign) -> CaseResult:
     if batch.stop and batch.design.has_verdict(case):
         verdict = verdict or "unclear"
     arms = {arm: runs.tally(case, arm) for arm in batch.design.arms}
-    reused = sum(run.reused for run in runs.series(case.input, batch.design.arms[0]))
+    baseline = runs.series(case.input, batch.design.arms[0])
+    reused = 0 if batch.race else sum(run.reused for run in baseline)
     return CaseResult(case, decision, verdict, arms, batch.result.fisher_p.get(case.name), reused)
 
 

@@ -120,6 +120,11 @@ class HypothesisResult(BatchResult):
         return [case for case in cases if design.has_verdict(case.design)]
 
     @property
+    def claimed(self) -> list[CaseResult]:
+        """The cases that the hypothesis is about, which for "no worse" are its regression cases."""
+        return self._claims or self._of_kind("regression")
+
+    @property
     def _claims(self) -> list[CaseResult]:
         """The cases that could show what the hypothesis claims."""
         return self._of_kind("target") or self._of_kind("compare")

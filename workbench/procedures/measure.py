@@ -1,6 +1,5 @@
 """`measure`: runs one arm a fixed number of times, with no verdict."""
 
-from workbench.workbench.scenario.metrics import METRICS
 from dataclasses import dataclass
 
 from workbench.common.errors import Exit
@@ -11,6 +10,7 @@ from workbench.procedures.base import Procedure
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.result import BatchResult, Conclusion, Mark
 from workbench.procedures.sentences import percent, rate, some_cases
+from workbench.scenario.metrics import METRICS
 from workbench.scenario.model import Scenario
 from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import Batch

@@ -1,12 +1,12 @@
 """Verdicts in plain words. The notebook stores them, so they are here and not among the views."""
 
-from workbench.workbench.procedures.metric_sentences import margin_in_words, what_was_measured
 import math
 
 from workbench.common.text import at_most, count
 from workbench.evidence.design import Design, Metric, RowChanges, Verdict
 from workbench.evidence.figures import Count, clean_runs_needed, gain_interval, rate_ruled_out
 from workbench.procedures.cases import CaseResult
+from workbench.procedures.metric_sentences import margin_in_words, what_was_measured
 from workbench.store.batch_runs import Tally
 from workbench.store.batches import Batch
 

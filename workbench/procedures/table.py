@@ -14,6 +14,7 @@ _PROCEDURES = {
     "measure": "workbench.procedures.measure:Measure",
     "compare": "workbench.procedures.compare:Compare",
     "test": "workbench.procedures.hypothesis_test:HypothesisTest",
+    "race": "workbench.procedures.race.procedure:Rival",
     "calibrate": "workbench.procedures.calibrate:Calibrate",
     "blame": "workbench.procedures.blame.procedure:Blame",
     "gate": "workbench.procedures.gate.procedure:Gate",

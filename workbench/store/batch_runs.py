@@ -43,6 +43,7 @@ class Run:
     refused: bool = False
     excused: bool = False  # Its error would have met any arm.
     cost: int = 0
+    origin_cost: int = 0  # What another batch paid for the run that this one is a copy of.
     seconds: float | None = None
     tokens: tuple[int, int] | None = None  # In, with those of a cache, and out.
     grades: dict[str, Graded] = field(default_factory=dict)
@@ -78,6 +79,7 @@ class Tally:
     cut: int = 0
     refused: int = 0
     cost: Decimal = Decimal(0)
+    paid_elsewhere: Decimal = Decimal(0)  # For the runs that are copies.
     # One of each for every run that has it.
     seconds: list[float] = field(default_factory=list)
     tokens: list[tuple[int, int]] = field(default_factory=list)
@@ -93,7 +95,7 @@ class Tally:
 
     @property
     def cost_per_run(self) -> Decimal | None:
-        return self.cost / self.outcomes.total() if self.outcomes.total() else None
+        return self._cost_over(self.outcomes.total())
 
     @property
     def mean_seconds(self) -> float | None:
@@ -113,7 +115,10 @@ class Tally:
 
     @property
     def cost_per_pass(self) -> Decimal | None:
-        return self.cost / self.outcomes["pass"] if self.outcomes["pass"] else None
+        return self._cost_over(self.outcomes["pass"])
+
+    def _cost_over(self, runs: int) -> Decimal | None:
+        return (self.cost + self.paid_elsewhere) / runs if runs else None
 
 
 class BatchRuns:
@@ -137,7 +142,8 @@ class BatchRuns:
             self._forget_regraded(store)
             rows = store.each(
                 "SELECT id, arm, input, origin, row, place, state, cut, refused, excused, cost, "
-                f"seconds, {_TOKENS_IN} AS tokens_in, {_TOKENS_OUT} AS tokens_out, changed "
+                f"seconds, {_TOKENS_IN} AS tokens_in, {_TOKENS_OUT} AS tokens_out, changed, "
+                "(SELECT cost FROM run AS paid WHERE paid.id = run.origin) AS origin_cost "
                 "FROM run INDEXED BY run_by_change WHERE batch = ? AND changed > ? ORDER BY id",
                 *(self.batch, self._change),
             )
@@ -159,6 +165,7 @@ class BatchRuns:
             self.runs[run.id] = run
             self._series[input_, arm].append(run)
         run.state, run.cost, run.seconds = stored["state"], stored["cost"], stored["seconds"]
+        run.origin_cost = stored["origin_cost"] or 0
         if stored["tokens_out"] is not None:
             run.tokens = stored["tokens_in"], stored["tokens_out"]
         run.cut, run.refused, run.excused = (bool(stored[x]) for x in ("cut", "refused", "excused"))
@@ -188,13 +195,14 @@ class BatchRuns:
         return observed
 
     def tally(self, case: CaseDesign, arm: str) -> Tally:
-        tally, cost = Tally(), 0
+        tally, cost, elsewhere = Tally(), 0, 0
         for run in self.series(case.input, arm):
             if run.counts and (observation := run.observation(case.name)):
                 tally.outcomes[observation.outcome] += 1
                 tally.cut += int(run.cut)
                 tally.refused += int(run.refused)
                 cost += run.cost
+                elsewhere += run.origin_cost
                 if run.state == "graded" and run.seconds is not None:
                     tally.seconds.append(run.seconds)
                 if run.tokens:
@@ -203,13 +211,18 @@ class BatchRuns:
                     tally.values.append(observation.value)
                 if observation.outcome == "fail":
                     tally.fired.update(run.grades[case.name].fired)
-        tally.cost = dollars(cost)
+        tally.cost, tally.paid_elsewhere = dollars(cost), dollars(elsewhere)
         return tally
 
 
 @lru_cache(maxsize=1024)  # Most runs are graded alike, and can share one object.
 def _graded(
-    outcome: Outcome, score: float, judged: float | None, value: float | None, graders: str, fired: str
+    outcome: Outcome,
+    score: float,
+    judged: float | None,
+    value: float | None,
+    graders: str,
+    fired: str,
 ) -> Graded:
     return Graded(Observation(outcome, score, judged, value), graders, tuple(json.loads(fired)))
 

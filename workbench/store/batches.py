@@ -70,6 +70,7 @@ class Batch:
         self.own_budget = bool(row["own_budget"])
         self.in_notebook = bool(row["in_notebook"])
         self.claim: str | None = row["claim"]
+        self.race: str | None = row["race"]
         self.stop_before_regrade: Stop | None = row["stop_before_regrade"]
         self.changes: int = row["changes"]
 
@@ -176,6 +177,16 @@ def uids(store: Store) -> set[str]:
 def of_scenario(store: Store, scenario: str, file: str) -> list[Batch]:
     """The batches of the scenario with this id, and those that its file ran under another."""
     return select(store, "scenario = ? OR file = ?", scenario, file)
+
+
+def of_race(store: Store, race: str) -> list[Batch]:
+    return select(store, "race = ?", race)
+
+
+def is_alive(store: Store, batch: int) -> bool:
+    """As `Batch.alive`, without reading the whole batch."""
+    ((uid, stop),) = store.rows("SELECT uid, stop FROM batch WHERE id = ?", batch)
+    return stop is None and locks.is_held(store.folder, uid)
 
 
 def running(store: Store) -> list[Batch]:

@@ -119,7 +119,7 @@ class StoredRun:
     model: str | None
     reply: str
     request: dict[str, Any]
-    # "tokens", "steps", "transcript", "fixture" (its snapshot), "changed" and "deleted" (file names).
+    # "tokens", "steps", "transcript", "fixture" (its snapshot), "changed" and "deleted" (files).
     details: dict[str, Any]
     artifacts: Path
 

@@ -35,6 +35,7 @@ ALTER TABLE run ADD place INTEGER;      -- Runs of a dataset with the same place
 
 ALTER TABLE run ADD refused INTEGER NOT NULL DEFAULT 0;  -- The provider marked it as a refusal.
 
+CREATE INDEX run_by_origin ON run (origin) WHERE origin IS NOT NULL;
 ALTER TABLE grade ADD value REAL;       -- Of the case's `metric`.
 
 -- The model calls inside a run, numbered from 1.

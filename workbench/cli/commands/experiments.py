@@ -47,6 +47,25 @@ def test(
 
 
 @app.command()
+def race(
+    names: Annotated[list[str], typer.Argument(metavar="HYPOTHESIS...", help="Such as H1 H2 H3.")],
+    runs: Runs = None,
+    cases: Cases = None,
+    concurrency: Concurrency = None,
+    budget_usd: Budget = None,
+    queue: Annotated[bool, typer.Option("--queue", help="Wait for running batches.")] = False,
+    as_json: Json = False,
+    quiet: Quiet = False,
+) -> None:
+    """Test rival fixes at once on shared baseline runs, and name the best."""
+    from workbench.cli import experiments
+
+    options = experiments.options(runs, cases, concurrency, budget_usd=budget_usd)
+    order = experiments.to_race(names, options)
+    raise typer.Exit(experiments.run(order, as_json, quiet, queue=queue))
+
+
+@app.command()
 def measure(
     file: File,
     arm: Annotated[Literal["baseline", "proposed"], typer.Option(help="Which arm.")] = "baseline",

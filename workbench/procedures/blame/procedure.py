@@ -69,7 +69,7 @@ class Blame(Procedure):
         if rows[0].metric:
             raise scenario.error(
                 f"blame searches on passes and failures, but `{rows[0].written_name}` has a "
-                "`metric`. Give it a case with a rule such as `max_words` in its place."
+                "`metric`. Give it a case with a rule such as `max_length` in its place."
             )
         as_written = scenario.experiment.rule == "sequential" or rows[0].in_dataset
         runs = options.runs or (None if as_written else Design.runs)

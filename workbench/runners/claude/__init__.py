@@ -93,4 +93,5 @@ class ClaudeRunner(ProgramRunner):
                 call.reply.cost = ZERO
             raise RunError(f"Claude Code gave no result, and {ended}")
         events.conclude()
+
     counts_steps = True

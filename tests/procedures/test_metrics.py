@@ -1,0 +1,164 @@
+"""A case can be judged by a number, and "no worse" can be a hypothesis's claim."""
+
+import random
+
+import pytest
+
+from tests.procedures.test_verdicts import hypothesis
+from tests.support.datasets import DATASET, answering, row_in, tickets
+from tests.support.server import PRICE, chat, refusal
+
+PAID = f"max_tokens = 1000\n{PRICE}\nbudget_usd = 500\nconcurrency = 1\n"
+GUARD = DATASET.replace('"target"', '"regression"')
+
+
+@pytest.fixture(autouse=True)
+def _seeded_order():
+    random.seed(1)
+
+
+def case(metric, keys="min_effect = 0.2", kind="target"):
+    return f'[[case]]\nname = "c"\nkind = "{kind}"\nprompt = "Go."\nmetric = "{metric}"\n{keys}\n'
+
+
+def sized(before, after):
+    def answer(received):
+        size = after if "FIX" in received.system else before
+        return chat("x" * size, tokens=size)
+
+    return answer
+
+
+@pytest.mark.parametrize(
+    ("metric", "said"),
+    [
+        ("cost", "the mean went from $0.10 to $0.05"),
+        ("output_tokens", "the mean went from 100 tokens to 50 tokens"),
+        ("length", "the mean went from 100 characters to 50 characters"),
+    ],
+)
+def test_a_halved_metric_is_better_within_twelve_pairs(project, server, metric, said):
+    server.answer = sized(100, 50)
+    hypothesis(project, PAID, case(metric), fix=True)
+    ran = project.json("test", "H1")
+    assert (ran.code, ran.json["status"]) == (0, "supported")
+    assert len(server.received) <= 24
+    assert "was 50% lower" in ran.json["summary"] and said in ran.json["summary"]
+    assert said in project.run("status").out
+
+
+@pytest.mark.parametrize(
+    ("kind", "after", "verdict"),
+    [
+        ("target", 97, "no_gain"),
+        ("regression", 200, "worse"),
+        ("regression", 100, "held"),
+        ("compare", 200, "worse"),
+        ("compare", 100, "same"),
+    ],
+)
+def test_each_kind_of_case_has_its_usual_verdicts(project, server, kind, after, verdict):
+    server.answer = sized(100, after)
+    project.scenario(PAID, case("cost", "", kind), fix=True)
+    assert project.json("compare", "s.toml").json["cases"][0]["verdict"] == verdict
+
+
+def test_a_metric_on_a_dataset_is_paired_by_row(project, server):
+    tickets(project, 100)
+    server.answer = lambda x: "x" * (1 + row_in(x.prompt)) * (6 if "FIX" in x.system else 10)
+    rows = case("length").replace('"Go."', '"{{ticket}}"\ndataset = "tickets.csv"')
+    hypothesis(project, "concurrency = 1", rows, fix=True)
+    ran = project.json("test", "H1")
+    assert "the typical length was 40% lower on 8 of 100 rows" in ran.json["summary"]
+
+
+def test_a_score_is_the_graders_mean(project, server):
+    graders = 'graders = [{ contains = "a" }, { contains = "b" }, { contains = "c" }]'
+    server.answer = lambda received: "a b" if "FIX" in received.system else "a"
+    hypothesis(project, "concurrency = 1", case("score", f"min_effect = 0.2\n{graders}"), fix=True)
+    ran = project.json("test", "H1")
+    assert ran.json["summary"].startswith("Supported: the mean score went from 0.33 to 0.67")
+
+
+def test_time_leaves_out_failed_attempts_and_the_wait_after_them(project, server):
+    answers = iter([refusal(429, {"retry-after": "1"}), "fine"])
+    server.answer = lambda received: next(answers)
+    project.scenario("runs = 1", case("seconds"))
+    assert "had a mean time of" in project.json("measure", "s.toml").json["summary"]
+    ((seconds, value, began, graded),) = project.rows(
+        "SELECT seconds, value, started, at FROM run JOIN grade ON grade.run = run.id"
+    )
+    assert value == seconds <= graded - began - 1
+
+
+def test_a_reply_that_says_nothing_is_no_saving(project, server):
+    server.answer = lambda received: chat("", tokens=1) if "FIX" in received.system else "long"
+    hypothesis(project, PAID, case("cost"), fix=True)
+    assert project.json("test", "H1").json["status"] == "eliminated"
+
+
+def test_a_run_whose_bill_is_unknown_gives_no_signal(project, server):
+    server.answer = lambda received: chat("fine", usage=False)
+    project.scenario(PAID + "runs = 2", case("cost"))
+    assert project.json("measure", "s.toml").counts() == [0, 0, 2, 0]
+
+
+def test_totals_that_disagree_with_the_typical_run_are_warned_of(project, server):
+    sizes = iter([900] + [10] * 99)
+    server.answer = lambda x: "x" * (next(sizes) if "FIX" in x.system else 20)
+    hypothesis(project, "concurrency = 1", case("length"), fix=True)
+    ran = project.json("test", "H1")
+    assert ran.json["status"] == "supported"
+    assert any("about the typical run, but the total length" in x for x in ran.json["warnings"])
+
+
+def test_stored_runs_can_be_regraded_by_a_metric(project, server):
+    server.answer = sized(100, 40)
+    project.scenario(PAID, fix=True)
+    name = project.json("compare", "s.toml", "--rule", "sequential").json["cases"][0]["name"]
+    text = (project.root / "s.toml").read_text()
+    project.write("s.toml", text + '\nmetric = "cost"\n')
+    ran = project.json("regrade", "s.toml")
+    assert ran.json["exploratory"]
+    assert f"{name}: " in ran.json["summary"] and "cost was 60% lower" in ran.json["summary"]
+
+
+@pytest.mark.parametrize(
+    ("command", "keys", "cases", "said"),
+    [
+        ("compare", "", case("cost"), "these runs are free"),
+        ("compare", "", case("steps"), "counts no steps"),
+        ("compare", "", case("score"), "has no graders"),
+        ("compare", 'rule = "contracts"', case("length"), "only from the sequential rule"),
+        ("blame", "", case("length"), "has a `metric`"),
+    ],
+)
+def test_what_cannot_be_measured_is_refused(project, server, command, keys, cases, said):
+    project.scenario(keys, cases, fix=True)
+    ran = project.run(command, "s.toml")
+    assert (ran.code, server.received) == (2, [])
+    assert said in ran.err
+
+
+def test_graders_beside_a_metric_are_said_to_have_no_say(project, server):
+    project.scenario("", case("length", 'graders = [{ contains = "a" }]'), fix=True)
+    assert "its graders cannot change it" in project.run("plan", "s.toml").err
+
+
+@pytest.mark.parametrize(
+    ("proposed", "status"), [(lambda row: True, "supported"), (lambda row: row % 2, "eliminated")]
+)
+def test_no_worse_is_a_claim(project, server, proposed, status):
+    tickets(project, 200)
+    server.answer = answering(lambda row: True, proposed)
+    hypothesis(project, "", GUARD, fix=True)
+    ran = project.json("test", "H1")
+    assert (ran.code, ran.json["status"]) == (0, status)
+    if status == "supported":
+        assert ran.json["summary"].startswith("Supported: no worse, because passes stayed at 100%")
+        assert "a drop of 10 points or more is ruled out" in ran.json["summary"]
+
+
+def test_a_case_without_a_kind_is_not_taken_for_a_claim_of_no_worse_in_silence(project, server):
+    hypothesis(project, "", fix=True, cases=case("length", "").replace('kind = "target"\n', ""))
+    assert "tests only that the proposed arm is no worse" in project.run("test", "H1").err

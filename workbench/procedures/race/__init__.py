@@ -1,0 +1,1 @@
+"""`race`: tests rival hypotheses at once, on shared runs of their baseline."""

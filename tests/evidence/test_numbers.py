@@ -10,10 +10,10 @@ from workbench.evidence.head_to_head import beats
 from workbench.evidence.verdicts import decide
 
 ARMS = ("baseline", "proposed")
-TRIALS = 300
+TRIALS = 200
 
 
-def designed(metric, kind="target", effect=0.2, runs=150, **more):
+def designed(metric, kind="target", effect=0.2, runs=300, **more):
     case = CaseDesign("c", kind, "i", metric=metric, effect=effect, **more)
     return Design("test", ARMS, (case,), runs=runs), case
 

@@ -44,7 +44,7 @@ def test_a_halved_metric_is_better_within_twelve_pairs(project, server, metric, 
     assert (ran.code, ran.json["status"]) == (0, "supported")
     assert len(server.received) <= 24
     assert "was 50% lower" in ran.json["summary"] and said in ran.json["summary"]
-    assert said in project.run("status").out
+    assert said in project.run("notebook").out
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_a_metric_on_a_dataset_is_paired_by_row(project, server):
     rows = case("length").replace('"Go."', '"{{ticket}}"\ndataset = "tickets.csv"')
     hypothesis(project, "concurrency = 1", rows, fix=True)
     ran = project.json("test", "H1")
-    assert "the typical length was 40% lower on 8 of 100 rows" in ran.json["summary"]
+    assert "the typical length was 40% lower on 7 of 100 rows" in ran.json["summary"]
 
 
 def test_a_score_is_the_graders_mean(project, server):
@@ -142,7 +142,7 @@ def test_what_cannot_be_measured_is_refused(project, server, command, keys, case
 
 def test_graders_beside_a_metric_are_said_to_have_no_say(project, server):
     project.scenario("", case("length", 'graders = [{ contains = "a" }]'), fix=True)
-    assert "its graders cannot change it" in project.run("plan", "s.toml").err
+    assert "its graders cannot change it" in project.run("plan", "s.toml").out
 
 
 @pytest.mark.parametrize(
@@ -162,3 +162,14 @@ def test_no_worse_is_a_claim(project, server, proposed, status):
 def test_a_case_without_a_kind_is_not_taken_for_a_claim_of_no_worse_in_silence(project, server):
     hypothesis(project, "", fix=True, cases=case("length", "").replace('kind = "target"\n', ""))
     assert "tests only that the proposed arm is no worse" in project.run("test", "H1").err
+
+
+def test_plan_offers_a_margin_that_the_rows_and_the_budget_can_reach(project, server):
+    tickets(project, 200)
+    offered = []
+    for budget in ("", "budget_runs = 120"):
+        project.scenario(budget, GUARD, fix=True)
+        offered += project.json("plan", "s.toml").json["margins"]
+    assert [each["pairs"] for each in offered] == [400, 60]
+    assert 0.05 < offered[0]["max_drop"] < 0.1 < offered[1]["max_drop"] < 0.3
+    assert f"max_drop = {offered[1]['max_drop']}" in project.run("plan", "s.toml").out

@@ -2,8 +2,6 @@
 
 import random
 import signal
-import threading
-import time
 from collections import Counter
 from decimal import Decimal
 
@@ -81,7 +79,7 @@ def test_each_baseline_run_is_made_and_charged_once_and_each_rival_gets_a_findin
     arms = Counter(arm for arm, _ in sent(server))
     assert arms["b"] < arms["a"] <= arms["baseline"] < arms["a"] + arms["c"]
     assert not any(each["warnings"] for each in ran.json["hypotheses"])
-    listed = project.run("status").out
+    listed = project.run("notebook").out
     assert (listed.count("Supported:"), listed.count("Eliminated:")) == (1, 2)
     assert "earlier batches" not in listed
 
@@ -105,8 +103,7 @@ def test_equal_winners_are_tied_and_the_cheapest_is_named(project, server):
 
 
 def test_a_rival_that_beats_the_other_supported_one_is_best(project, server):
-    rivals(project, "ab", PAID + "concurrency = 1", DATASET + 'metric = "output_tokens"')
-    project.write("base.toml", (project.root / "base.toml").read_text().replace("= 10", "= 100"))
+    rivals(project, "ab", "concurrency = 1", DATASET + 'metric = "output_tokens"')
     server.answer = right_on({"baseline": 100, "a": 50, "b": 10})
     ran = project.json("race", "H1", "H2")
     assert (statuses(ran), ran.json["best"]) == (["supported", "supported"], "H2")
@@ -142,20 +139,9 @@ def test_a_stopped_race_resumes_as_a_whole_and_pays_for_no_stored_run_again(proj
 
 def test_the_rivals_together_keep_to_one_concurrency_and_take_turns(project, server):
     rivals(project, "abc", PAID + "concurrency = 2")
-    lock, flying, most = threading.Lock(), Counter(), []
-
-    def answer(received):
-        with lock:
-            flying["now"] += 1
-            most.append(flying["now"])
-        time.sleep(0.005)
-        with lock:
-            flying["now"] -= 1
-        return right_on()(received)
-
-    server.answer = answer
+    server.answer = right_on(delay=0.01)
     assert project.json("race", "H1", "H2", "H3").json["best"] is None
-    assert max(most) == 2
+    assert server.most_in_flight == 2
     assert {arm_of(each) for each in server.received[:12]} == {"baseline", "a", "b", "c"}
 
 
@@ -172,14 +158,14 @@ def test_a_rival_can_be_regraded(project, server):
 @pytest.mark.parametrize(
     ("own", "names", "said"),
     [
-        ("temperature = 0.2", ["H1", "H2"], "they share no baseline"),
+        ("max_tokens = 9", ["H1", "H2"], "they share no baseline"),
         (DATASET.replace("triage", "other"), ["H1", "H2"], "only one of them has the case"),
         (DATASET.replace("true", "false"), ["H1", "H2"], "they grade `triage` differently"),
         ("", ["H1", "H1"], "needs two hypotheses"),
     ],
 )
 def test_rivals_that_cannot_be_compared_are_refused(project, server, own, names, said):
-    rivals(project, "ab", own={"b": own.replace("temperature = 0.2", "max_tokens = 9")})
+    rivals(project, "ab", own={"b": own})
     ran = project.run("race", *names)
     assert (ran.code, server.received) == (2, [])
     assert said in ran.err

@@ -24,13 +24,22 @@ def pairs_to_answer(design: Design, kind: Kind, change: float) -> float:
 
 def smallest_change(design: Design, kind: Kind, pairs: int) -> float | None:
     """The least change that so many pairs find 80% of the time. It is never below the effect."""
-    goal, sure = math.log(1 / design.alpha_for(kind)), NormalDist().inv_cdf(_POWER)
-    useful = pairs / _LEARNING
     for points in range(math.ceil(design.effect(kind) * 100 - 1e-9), 101):
-        growth, spread = _growth(points / 100, points / 100)
-        if useful * growth - sure * spread * math.sqrt(useful) >= goal:
+        if _reaches(1 / design.alpha_for(kind), pairs, *_growth(points / 100, points / 100)):
             return points / 100
     return None
+
+
+def smallest_margin(design: Design, pairs: int) -> float | None:
+    """The least `max_drop` at which so many pairs show equal arms to hold, 80% of the time."""
+    margins = (points / 100 for points in range(1, 100))
+    goal = 1 / design.beta_for("regression")
+    return next((each for each in margins if _reaches(goal, pairs, *_growth(each, 0))), None)
+
+
+def _reaches(goal: float, pairs: int, growth: float, spread: float) -> bool:
+    useful, sure = pairs / _LEARNING, NormalDist().inv_cdf(_POWER)
+    return useful * growth - sure * spread * math.sqrt(useful) >= math.log(goal)
 
 
 def _growth(edge: float, change: float) -> tuple[float, float]:

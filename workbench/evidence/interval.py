@@ -1,5 +1,6 @@
 """An interval for a mean gain that holds at any stop: the means that no bet has ruled out."""
 
+import math
 from collections.abc import Sequence
 
 from workbench.evidence.betting import Bettor
@@ -21,10 +22,15 @@ class LowerBound:
             self._bettor.add(gains[self._fed] - self._step * self._scale.step)
             self._fed += 1
             if self._bettor.won:
-                self._step += 1
+                self._step = min(self._next_step(gains[: self._fed]), self._last_step)
                 self._bettor, self._fed = self._new_bettor(), 0
         # The truth may lie anywhere above the last mean that was ruled out.
         return (self._step - 1) * self._scale.step
+
+    def _next_step(self, won_on: Sequence[float]) -> int:
+        """Skips the means for which these gains are all cut to the same value, and so win alike."""
+        alike = math.floor((min(won_on) - self._bettor.most_win) / self._scale.step)
+        return max(self._step + 1, alike)
 
     def _new_bettor(self) -> Bettor:
         return self._scale.bettor(self._goal, self._margin, self._step * self._scale.step)

@@ -64,7 +64,7 @@ class Savings(Scale):
     decide a verdict. That makes it a verdict on the typical run, and not on the total.
     """
 
-    worst, reach, step = -1000.0, 8.0, 0.01
+    worst, reach, step = -1000.0, 8.0, 0.02
     _NOTHING = 1e-12  # Stands for 0, which has no logarithm.
 
     def _level(self, run: Observation) -> float:

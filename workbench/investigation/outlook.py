@@ -49,13 +49,24 @@ class DatasetReach:
     in_all_passes: float | None
 
 
+@dataclass(frozen=True)
+class Margin:
+    """The least `max_drop` at which a regression case will probably hold, if the arms are equal."""
+
+    case: CaseDesign
+    pairs: int  # As many as its rows, `runs` and the budget allow.
+    max_drop: float | None
+
+
 class Outlook:
     def __init__(self, store: Store, setup: Setup) -> None:
         self._store, self._design, self._slots = store, setup.design, setup.resources.slots
         self._concurrency = setup.specification.concurrency
         self._judged = [case for case in setup.design.cases if setup.design.has_verdict(case)]
-        self._datasets = [case for case in self._judged if case.rows and setup.design.contrast]
-        self._cases = [case for case in self._judged if case not in self._datasets]
+        betting = [case for case in self._judged if case.bets and setup.design.contrast]
+        self.metrics = [case for case in betting if case.metric]
+        self._datasets = [case for case in betting if not case.metric]
+        self._cases = [case for case in self._judged if case not in betting]
         self._rates = {case.name: self._rates_of(case) for case in self._cases}
         self._sequential = not setup.design.fixed_size
 
@@ -76,7 +87,7 @@ class Outlook:
             return dict(most)
         expected = dict.fromkeys(most, 0.0)
         for case in self._judged:
-            runs = self._expected_on_rows(case) if case in self._datasets else self._expected(case)
+            runs = self._expected(case) if case.name in self._rates else self._expected_bets(case)
             expected[case.input] = max(expected[case.input], min(runs, most[case.input]))
         return expected
 
@@ -86,7 +97,7 @@ class Outlook:
         if not self._sequential:
             return sum(self.most_runs().values()) * len(design.arms)
         soonest = [runs for x in self._alike() for runs in forecast.fewest_runs(*x) if runs]
-        soonest += [self._soonest(case) for case in self._datasets]
+        soonest += [self._soonest(case) for case in self._datasets + self.metrics]
         return min(soonest, default=design.runs) * len(design.arms)
 
     def reach(self) -> list[Reach]:
@@ -102,6 +113,19 @@ class Outlook:
             )
             reach.append(DatasetReach(case, once, in_all))
         return reach
+
+    def margins(self, affordable_runs: float) -> list[Margin]:
+        """For each regression case on passes. `affordable_runs` is over all arms and inputs."""
+        guards = self._datasets + (self._cases if self._design.claims_no_worse else [])
+        guards = [case for case in guards if case.kind == "regression" and not case.group]
+        guards += [group for group in self._design.groups if group.kind == "regression"]
+        inputs = len({case.group or case.input for case in self._design.cases})
+        margins = []
+        for case in (case for case in guards if not case.metric):
+            pairs = int(min(self._design.runs_for(case), affordable_runs / 2 / inputs))
+            least = dataset_forecast.smallest_margin(self._design, pairs)
+            margins.append(Margin(case, pairs, least))
+        return margins
 
     def drop_trade(self) -> list[DropTrade]:
         """What other values of `max_drop` would cost on an unchanged prompt."""
@@ -166,9 +190,10 @@ class Outlook:
         in_flight = min((self._concurrency - 1) / len(self._slots) / 2, SPARE)
         return forecast.expected_runs(design, case.kind, rates.baseline, rates.proposed) + in_flight
 
-    def _expected_on_rows(self, case: CaseDesign) -> float:
+    def _expected_bets(self, case: CaseDesign) -> float:
         """The slower of no change at all and, unless it is a regression case, a clear gain."""
         design = self._design.for_case(case)
+        # A metric's spread is unknown, so it is taken to be as wide as that of passes.
         change = 0 if case.kind == "regression" else min(2 * design.min_effect, 1)
         slower = max(dataset_forecast.pairs_to_answer(design, case.kind, x) for x in (0, change))
         return slower + (self._concurrency - 1) / 4

@@ -1,6 +1,7 @@
 """What a batch will cost and what it can find, worked out without spending anything."""
 
 import asyncio
+import math
 from contextlib import closing
 from dataclasses import dataclass
 from decimal import Decimal
@@ -16,8 +17,8 @@ from workbench.engine.examples import refuse_wrong_examples, uncalibrated_judges
 from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
 from workbench.engine.specification import Options
-from workbench.evidence.design import Design
-from workbench.investigation.outlook import DatasetReach, DropTrade, Outlook, Reach
+from workbench.evidence.design import CaseDesign, Design
+from workbench.investigation.outlook import DatasetReach, DropTrade, Margin, Outlook, Reach
 from workbench.investigation.start import Order
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Notebook
@@ -46,6 +47,8 @@ class Plan:
     spent: Spend
     reach: list[Reach]
     datasets: list[DatasetReach]
+    metrics: list[CaseDesign]
+    margins: list[Margin]
     drops: list[DropTrade]
     warnings: list[str]
 
@@ -105,11 +108,12 @@ class _Planner:
             past_runs += runs
         book = notebook.read(self._store.root)
         cap, used = self._nearest_cap(book)
+        expected_runs = arms * sum(expected.values())
         plan = Plan(
             scenario=setup.scenario.id,
             design=self._design,
             inputs=sum(len(setup.resources.row_slots[x, self._design.arms[0]]) for x in expected),
-            expected_runs=arms * sum(expected.values()),
+            expected_runs=expected_runs,
             most_runs=arms * sum(most.values()),
             expected_usd=expected_usd,
             worst_usd=worst_usd,
@@ -119,6 +123,8 @@ class _Planner:
             spent=used,
             reach=outlook.reach(),
             datasets=outlook.reach_of_datasets(),
+            metrics=outlook.metrics,
+            margins=outlook.margins(_affordable_runs(cap, used, expected_usd, expected_runs)),
             drops=outlook.drop_trade(),
             warnings=warnings.before(setup) + uncalibrated_judges(setup) + outlook.too_few_runs(),
         )
@@ -158,3 +164,10 @@ class _Planner:
         if plan.past_runs and left < plan.expected_usd:
             return [f"The budget will probably run out: {money}."]
         return []
+
+
+def _affordable_runs(cap: Cap, used: Spend, expected_usd: Decimal, expected_runs: float) -> float:
+    by_runs = math.inf if cap.runs is None else max(cap.runs - used.runs, 0)
+    if not expected_usd:
+        return by_runs
+    return min(by_runs, float(cap.left(used)) / float(expected_usd) * expected_runs)

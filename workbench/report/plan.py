@@ -4,10 +4,12 @@ from typing import Any
 
 from workbench.common.money import usd
 from workbench.common.text import at_least, at_most, count
-from workbench.evidence.design import Design
-from workbench.investigation.outlook import DatasetReach, Reach
+from workbench.evidence.design import CaseDesign, Design
+from workbench.investigation.outlook import DatasetReach, Margin, Reach
 from workbench.investigation.plan import Plan
+from workbench.procedures.metric_sentences import margin_in_words
 from workbench.procedures.sentences import CHANGES, points
+from workbench.scenario.metrics import METRICS
 
 
 def plan_rows(plan: Plan) -> list[tuple[str, str]]:
@@ -23,7 +25,9 @@ def plan_rows(plan: Plan) -> list[tuple[str, str]]:
         ("Budget", _budget(plan)),
     ]
     finds = [_reach(design, each) for each in plan.reach] + list(map(_on_rows, plan.datasets))
+    finds += [_of_metric(design, case) for case in plan.metrics]
     rows += [("" if number else "Finds", said) for number, said in enumerate(finds)]
+    rows += [("" if n else "No worse", _margin(design, x)) for n, x in enumerate(plan.margins)]
     for index, trade in enumerate(plan.drops):
         now = " (as set)" if trade.max_drop == design.max_drop else ""
         held = "over 99%" if trade.all_held > 0.99 else f"{trade.all_held:.0%}"
@@ -56,6 +60,10 @@ def plan_json(plan: Plan) -> dict[str, Any]:
                 "smallest_effect_on_these_rows": each.in_all_passes,
             }
             for each in plan.datasets
+        ],
+        "margins": [
+            {"name": each.case.name, "pairs": each.pairs, "max_drop": each.max_drop}
+            for each in plan.margins
         ],
         "max_drop": [vars(trade) for trade in plan.drops],
         "warnings": plan.warnings,
@@ -104,3 +112,25 @@ def _on_rows(reach: DatasetReach) -> str:
             f"; {case.runs} passes show one of {points(reach.in_all_passes)}, for these rows only"
         )
     return said
+
+
+def _of_metric(design: Design, case: CaseDesign) -> str:
+    assert case.metric
+    own = design.for_case(case)
+    change, size = margin_in_words(case.metric, case.kind, own.effect(case.kind))
+    return (
+        f"in `{case.name}`, {change} of {size} in {METRICS[case.metric].noun}, within "
+        f"{count(own.runs, 'pair')}; the less it varies, the fewer that takes"
+    )
+
+
+def _margin(design: Design, margin: Margin) -> str:
+    case, now = margin.case, design.for_case(margin.case).max_drop
+    limits = "the rows, `runs` and the budget" if case.rows else "`runs` and the budget"
+    allowed = f"in `{case.name}`, {limits} allow {count(margin.pairs, 'pair')}"
+    if not margin.max_drop:
+        return f"{allowed}, too few to show any margin"
+    return (
+        f"{allowed}, enough for about max_drop = {margin.max_drop:g} if the arms are equal "
+        f"(it is {now:g})"
+    )

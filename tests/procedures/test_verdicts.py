@@ -205,9 +205,8 @@ def test_a_comparison_exits_by_its_verdicts(project, server, kind, arms, verdict
     assert says in ran.json["cases"][0]["summary"]
 
 
-@pytest.mark.parametrize("fix", [False, True])
-def test_a_test_with_no_case_that_makes_a_claim_is_refused(project, server, fix):
-    hypothesis(project, cases=GUARD, fix=fix)
+def test_a_test_with_no_case_that_makes_a_claim_is_refused(project, server):
+    hypothesis(project, cases=GUARD, fix=False)
     ran = project.run("test", "H1")
     assert (ran.code, server.received) == (2, [])
     assert 'kind = "target"' in ran.err

@@ -78,7 +78,6 @@ WHOLE = {
         "ok",
         0.007,
     ),
-    "OpenAI's refusal": (Raw(sse(delta("stop", refusal="No.") | {"usage": USAGE})), "No.", 0.007),
     "content in parts": (
         Raw(sse(delta("stop", content=[{"type": "thinking"}, {"type": "text", "text": "ok"}]))),
         "ok",
@@ -108,6 +107,11 @@ WHOLE = {
 def test_a_whole_reply_is_read_and_billed(project, one_run, answer, reply, cost):
     ran = one_run(answer)
     assert (ran.counts(), project.replies(), ran.json["cost_usd"]) == ([1, 0, 0, 0], [reply], cost)
+
+
+def test_a_refusal_is_read_and_billed_but_gives_no_signal(project, one_run):
+    ran = one_run(Raw(sse(delta("stop", refusal="No.") | {"usage": USAGE})))
+    assert (ran.counts(), project.replies(), ran.json["cost_usd"]) == ([0, 0, 1, 0], ["No."], 0.007)
 
 
 HALF = sse(delta(content="half"))

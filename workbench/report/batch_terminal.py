@@ -56,6 +56,8 @@ def _finding(result: BatchResult) -> Iterator[Text]:
 
 def _opens_with_summary(result: BatchResult) -> bool:
     """For a hypothesis, or for one file of rows that has no verdict to open with."""
+    if not result.as_written:  # As in a calibration with no scenario.
+        return True
     first, *others = result.as_written
     only_rows = bool(first.design.rows) and not (others or first.verdict)
     return bool(result.status) or (only_rows and not isinstance(result, Calibration))

@@ -33,9 +33,15 @@ class RunPage(Vertical):
     _record: RunRecord | None = None
     _searched = ""
 
+    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
+        super().__init__(id=id, classes=classes)
+        # Held, not queried: a run may finish loading before they are mounted, or after they go.
+        self._tabs, self._body = Static(classes="tabs"), Static(classes="body")
+        self._scroll = Scroll(self._body)
+
     def compose(self) -> ComposeResult:
-        yield Static(classes="tabs")
-        yield Scroll(Static(classes="body"))
+        yield self._tabs
+        yield self._scroll
 
     @property
     def plain(self) -> str:
@@ -61,15 +67,15 @@ class RunPage(Vertical):
         self._draw(from_top=True)
 
     def on_click(self, click: Click) -> None:
-        if click.widget is self.query_one(".tabs"):
+        if click.widget is self._tabs:
             ends = [len("  ".join(TABS[: at + 1])) for at in range(len(TABS))]
             self.turn_to(TABS[min(sum(click.x > end for end in ends), len(TABS) - 1)])
 
     def _draw(self, *, from_top: bool) -> None:
         record = self._record
-        self.query_one(".tabs", Static).update(tab_bar(TABS, self.tab))
+        self._tabs.update(tab_bar(TABS, self.tab))
         body = paragraphs(self._lines(record)) if record else text("No run to show.", "quiet")
-        self.query_one(".body", Static).update(body)
+        self._body.update(body)
         self.border_title = self.border_subtitle = None
         if record:
             run, outcome = record.run, outcome_now(record.outcome, record.batch.alive)
@@ -81,7 +87,7 @@ class RunPage(Vertical):
                 facts.append(usd(run.cost, record.notional))
             self.border_subtitle = " · ".join(facts)
         if from_top:
-            self.query_one(Scroll).scroll_home(animate=False)
+            self._scroll.scroll_home(animate=False)
 
     def _lines(self, record: RunRecord) -> Iterator[Content]:
         """The lines of the present tab."""

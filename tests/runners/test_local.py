@@ -2,6 +2,8 @@
 
 import asyncio
 import hashlib
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -118,3 +120,21 @@ def test_a_damaged_download_is_deleted(project, hub):
 def test_a_cache_that_cannot_be_written_is_explained(project, hub):
     project.write("cache", "a file in its place")
     assert "set $WORKBENCH_CACHE" in project.json("measure", "s.toml").err
+
+
+def test_rivals_that_start_at_once_load_the_model_once(tmp_path, monkeypatch):
+    loaded, second = [], threading.Event()
+
+    class Llama:
+        listening_address = "http://127.0.0.1:1"
+
+        def __init__(self, params):
+            loaded.append(self)
+            if len(loaded) > 1:
+                second.set()
+            second.wait(0.2)  # Loading takes a while.
+
+    monkeypatch.setattr("xllamacpp.Server", Llama)
+    with ThreadPoolExecutor(3) as pool:
+        servers = list(pool.map(serve, [tmp_path / "model.gguf"] * 3))
+    assert [each.llama for each in servers] == loaded[:1] * 3

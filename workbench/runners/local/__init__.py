@@ -3,6 +3,7 @@
 import asyncio
 import os
 import secrets
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
@@ -22,6 +23,7 @@ from workbench.scenario.settings import TAKEN_AS_FREE, ChatKeys, HttpSettings, S
 _DEFAULT_MAX_TOKENS = 1024
 _CONTEXT_TOKENS = 8192
 _SLOTS = 4
+_LOADING = threading.Lock()
 
 
 class LocalSettings(Settings, ChatKeys):
@@ -79,8 +81,14 @@ class Server:
     llama: object  # It serves for as long as this is held.
 
 
-@cache  # Arms and queued batches share one loaded model.
 def serve(path: Path) -> Server:
+    """The model's server. Arms, queued batches and the rivals of a race all share one."""
+    with _LOADING:  # Rivals ask at once, and `cache` alone would load it for each of them.
+        return _load(path)
+
+
+@cache
+def _load(path: Path) -> Server:
     """Starts llama.cpp's server on a loopback port."""
     import xllamacpp  # It is in the `local` extra, and every scenario imports this module.
 

@@ -43,9 +43,14 @@ class User:
 
     async def until(self, condition):
         deadline = time.monotonic() + 90  # Only ends a hung test.
-        while not condition():
+        while self._awaits_layout() or not condition():
             assert time.monotonic() < deadline, f"it never happened:\n{self.screen}"
             await asyncio.sleep(0.05)
+
+    def _awaits_layout(self):
+        """Whether `screen` would show new content at its old size, as no terminal ever does."""
+        widgets = self.app.screen.walk_children(with_self=True) if self.app.screen_stack else []
+        return any(widget._layout_required for widget in widgets)
 
     async def sees(self, *texts):
         await self.until(lambda: all(text in self.screen for text in texts))

@@ -101,3 +101,21 @@ async def test_the_finding_stays_when_the_store_is_deleted_under_a_reader(tested
         await user.press("escape")
         await user.sees("H1 supported", "clean target → better", "From the notebook")
     assert not (project.root / ".workbench").exists()
+
+
+@pytest.mark.parametrize(
+    ("key", "title", "late"),
+    [("l", "By hypothesis", "_update"), ("o", "B1/R1", "_load_list")],
+)
+async def test_a_timer_or_worker_that_outlives_its_widgets_does_no_harm(
+    tested, opened, key, title, late
+):
+    async with opened() as user:
+        await user.press(key)
+        await user.sees(title)
+        screen = user.app.screen
+        await screen.remove_children()  # As when it closes.
+        if worker := getattr(screen, late)():
+            await worker.wait()
+        await screen.dismiss()
+        await user.sees("H1 supported")

@@ -22,13 +22,17 @@ class CompareScreen(Screen[str | None]):
     BINDINGS = [Binding("escape,q,c", "dismiss(None)", show=False)]
     _rows: Sequence[tuple[str, ...]] = ()
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._table, self._claim = Rows(), Static(id="claim")
+
     def compose(self) -> ComposeResult:
-        yield Rows()
-        yield Static(id="claim")
+        yield self._table
+        yield self._claim
         yield KeyBar([("enter", "Show it")], [("escape", "Back")])
 
     async def on_mount(self) -> None:
-        investigation, table = self.app.shown.investigation, self.query_one(Rows)
+        investigation, table = self.app.shown.investigation, self._table
         assert investigation
         table.border_title, table.border_subtitle = "Hypotheses", caption(investigation)
         with self.app.explaining():
@@ -41,7 +45,7 @@ class CompareScreen(Screen[str | None]):
 
     def on_data_table_row_highlighted(self, event: DataTable.RowHighlighted) -> None:
         if self._rows:  # The table has room for only the start of a claim.
-            self.query_one(Static).update(text(self._rows[event.cursor_row][-1]))
+            self._claim.update(text(self._rows[event.cursor_row][-1]))
 
     def on_data_table_row_selected(self, event: DataTable.RowSelected) -> None:
         if self.is_active:

@@ -32,18 +32,25 @@ class Dialog(ModalScreen[Answer | None], Generic[Answer]):
     def __init__(self, title: str, hints: Sequence[Hint] = (), closing: str = "Cancel") -> None:
         super().__init__()
         self._heading, self._hints, self._escape_label = title, hints, closing
+        self._frame, self._error = Vertical(classes="frame"), Static(classes="error")
 
     def compose(self) -> ComposeResult:
-        with Vertical(classes="frame") as frame:
+        with self._frame as frame:
             frame.border_title = text(one_line(self._heading))
             yield from self.body()
             with Vertical(id="foot"):
-                yield Static(classes="error")
+                yield self._error
                 yield KeyBar(self._hints, [("escape", self._escape_label)])
 
     def on_resize(self) -> None:
         # CSS cannot say "as tall as its content, but leave room for the keys".
-        self.query_one(".frame").children[0].styles.max_height = self.size.height - _FRAME_ROWS
+        for body in self._frame.children[:1]:
+            body.styles.max_height = self.size.height - _FRAME_ROWS
+
+    def show_error(self, message: str) -> None:
+        """Says above the keys why the answer was not taken."""
+        self._error.update(text(message, "error"))
+        self._error.display = True
 
     def action_copy_text(self) -> None:
         if self.get_selected_text():

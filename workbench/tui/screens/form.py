@@ -105,6 +105,4 @@ class Form(Dialog[Answer]):
                 self.dismiss(answer)
         except (InputError, OSError) as error:
             self._saving = False
-            shown = self.query_one(".error", Static)
-            shown.update(text(explained(error), "error"))
-            shown.display = True
+            self.show_error(explained(error))

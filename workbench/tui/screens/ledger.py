@@ -68,12 +68,13 @@ class LedgerScreen(Screen[None]):
         """`file` is the scenario to select at first."""
         super().__init__()
         self._file = file
+        self._totals, self._chart = Static(id="totals"), SpendChart(classes="box")
         self._scenarios, self._hypotheses = Rows(), Rows()
         self._accounts: list[Account] = []
 
     def compose(self) -> ComposeResult:
-        yield Static(id="totals")
-        yield SpendChart(classes="box")
+        yield self._totals
+        yield self._chart
         yield self._scenarios
         yield self._hypotheses
         yield KeyBar([("j", "Next scenario"), ("tab", "Other table")], [("escape", "Back")])
@@ -95,7 +96,7 @@ class LedgerScreen(Screen[None]):
                 return spend_curve(store, investigation, account.scenario)
 
         with self.app.explaining():
-            self.query_one(SpendChart).show(account, await asyncio.to_thread(read))
+            self._chart.show(account, await asyncio.to_thread(read))
 
     @property
     def _investigation(self) -> Investigation:
@@ -105,11 +106,11 @@ class LedgerScreen(Screen[None]):
     def _update(self) -> None:
         investigation = self._investigation
         first, *rest = spending_lines(investigation)
-        self.query_one("#totals", Static).update(paragraphs([(first, "heading"), *map(text, rest)]))
+        self._totals.update(paragraphs([(first, "heading"), *map(text, rest)]))
         if investigation.accounts == self._accounts:
             return
         self._accounts = investigation.accounts
-        for widget in (self.query_one(SpendChart), self._scenarios, self._hypotheses):
+        for widget in (self._chart, self._scenarios, self._hypotheses):
             widget.border_subtitle = notional_remark(investigation.spend)
         self._scenarios.fill(
             ("scenario", *_AMOUNTS, "cap", "left"),

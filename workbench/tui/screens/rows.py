@@ -64,16 +64,17 @@ class RowsScreen(ReadingScreen[str | None]):
         self._listed: list[Group] = []
         self._entries: list[tuple[RowResult, dict[str, Example]]] = []
         self._groups, self._rows = Choices(), Choices()
+        self._tabs = Static(text("Loading…", "quiet"), id="tabs")
+        self._note, self._columns = Static(id="note"), Static(id="columns")
+        above = (self._tabs, self._note, self._columns, self._groups)
+        self._groups_box = Vertical(*above, id="groups", classes="box")
+        self._groups_box.border_title = text(one_line(f"{batch.name} · {case}"))
+        self._rows_box = Vertical(self._rows, id="rows", classes="box")
         self._next_reading = float("inf")
 
     def compose(self) -> ComposeResult:
-        with Vertical(id="groups", classes="box") as box:
-            box.border_title = text(one_line(f"{self._batch.name} · {self._case}"))
-            yield Static(text("Loading…", "quiet"), id="tabs")
-            yield Static(id="note")
-            yield Static(id="columns")
-            yield self._groups
-        yield Vertical(self._rows, id="rows", classes="box")
+        yield self._groups_box
+        yield self._rows_box
         hints = [(key, name) for key, _, name, _ in _KEYS]
         yield KeyBar(hints, [("question_mark", "Help"), ("escape", "Back")])
 
@@ -199,12 +200,11 @@ class RowsScreen(ReadingScreen[str | None]):
         # Less the frame, its padding and a scroll bar.
         headings, lines = group_lines(tab, self._shown.arms, self.size.width - 5)
         titles = [each.title for each in self._shown.tabs]
-        self.query_one("#tabs", Static).update(tab_bar(titles, tab.title))
-        self.query_one("#columns", Static).update(headings)
-        note = self.query_one("#note", Static)
-        note.update(text(tab.note, "quiet"))
-        note.display = bool(tab.note)
-        self.query_one("#groups").border_subtitle = self._shown.seen
+        self._tabs.update(tab_bar(titles, tab.title))
+        self._columns.update(headings)
+        self._note.update(text(tab.note, "quiet"))
+        self._note.display = bool(tab.note)
+        self._groups_box.border_subtitle = self._shown.seen
         self._listed = tab.groups
         labels = [group.label for group in tab.groups]
         at = next((number for number, group in enumerate(tab.groups) if group.rows), 0)
@@ -223,7 +223,7 @@ class RowsScreen(ReadingScreen[str | None]):
             self._rows.set_options(row_entry(*entry) for entry in entries)
             kept = selected and selected.row in rows
             self._rows.highlighted = rows.index(selected.row) if selected and kept else 0
-        box = self.query_one("#rows")
+        box = self._rows_box
         box.border_title = text(group.label) if group else Content()
         box.border_subtitle = count(len(group.rows), "row") if group else ""
 

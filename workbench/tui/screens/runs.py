@@ -74,11 +74,12 @@ class RunsScreen(BaseRunsScreen):
         self._found: list[Found] = []
         self._list = Choices()
         self._search = Input(placeholder="/ to search replies", compact=True)
+        self._list_box = Vertical(self._search, self._list, id="list", classes="box")
         self._pages = 1
 
     def compose(self) -> ComposeResult:
         with Horizontal():
-            yield Vertical(self._search, self._list, id="list", classes="box")
+            yield self._list_box
             yield self.page
             yield self._other
         hints = [(key, name) for key, _, name, _ in _KEYS]
@@ -107,7 +108,7 @@ class RunsScreen(BaseRunsScreen):
         self._load_selected()
 
     def on_option_list_option_selected(self) -> None:
-        self.page.query_one("Scroll").focus()
+        self.page.take_focus()
 
     def action_search(self) -> None:
         self.remove_class("paired")
@@ -187,7 +188,7 @@ class RunsScreen(BaseRunsScreen):
             self._list.set_options(Option(_row(run, not wanted.batch, live)) for run in found)
             ids = [run.id for run in found]
             self._list.highlighted = ids.index(selected) if selected in ids else 0
-        box = self.query_one("#list")
+        box = self._list_box
         scope = self._batch.name if wanted.batch else "All batches"
         box.border_title = text(one_line(" · ".join(filter(None, [scope, wanted.label]))))
         listed = count(len(found), "run")

@@ -62,6 +62,9 @@ class RunPage(Vertical):
             self._record, self._searched = record, searched
             self._draw(from_top=not same_run)
 
+    def take_focus(self) -> None:
+        self._scroll.focus()
+
     def turn_to(self, tab: str) -> None:
         self.tab = tab
         self._draw(from_top=True)

@@ -76,6 +76,8 @@ class EvidenceView(Static):
         self.call_after_refresh(self._draw)
 
     def _draw(self) -> None:
+        if not self.is_attached:  # A drawing that was put off can come after the screen has gone.
+            return
         evidence, width = self._evidence, self.size.width
         roomy = width >= _ROOMY_WIDTH and self.screen.size.height >= 30
         lines = [text(*line) for line in evidence.headline if line[0]]

@@ -103,7 +103,9 @@ class KnownTruth:
         """Wald's bound on the mean runs of any valid test that is right with this chance."""
         outcomes = ((right, self.error), (1 - right, 1 - self.error))
         needed = sum(true * math.log(true / wrong) for true, wrong in outcomes if true)
-        return 2 * needed / (self.log_ratios @ self.chances)
+        growth = self.log_ratios @ self.chances
+        # No bet gains where the results make the right verdict an error.
+        return 2 * needed / growth if growth > 0 else math.inf
 
 
 def compare_with_reference(rates: Mapping[str, Sequence[float]], trials: int) -> list[str]:

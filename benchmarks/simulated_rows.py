@@ -51,7 +51,7 @@ def design_for(rows: Rows, kind: Kind, effect: float = 0.1, passes: int | None =
     return Design("test", (BASELINE, PROPOSED), (case,), min_effect=effect, max_drop=effect)
 
 
-class _Runs(Sequence[Observation]):
+class Runs(Sequence[Observation]):
     """One arm's runs. Each is made when it is first read, since the rule mostly stops early."""
 
     def __init__(self, most: int, run_at: Callable[[int], Observation]) -> None:
@@ -80,7 +80,7 @@ def replay(design: Design, rows: Rows, draw: random.Random) -> Decision:
         return dropped if draw.random() < rows.dropping else _FAIL
 
     most = design.runs_for(case)
-    return decide(design, case, {BASELINE: _Runs(most, baseline), PROPOSED: _Runs(most, proposed)})
+    return decide(design, case, {BASELINE: Runs(most, baseline), PROPOSED: Runs(most, proposed)})
 
 
 def replays(design: Design, rows: Rows, trials: int, *, intervals: bool = False) -> list[Decision]:

@@ -109,6 +109,19 @@ def test_a_rival_that_beats_the_other_supported_one_is_best(project, server):
     assert (statuses(ran), ran.json["best"]) == (["supported", "supported"], "H2")
 
 
+def test_a_beaten_rival_that_is_slow_to_settle_leaves_the_race(project, server):
+    rivals(project, "ab", "concurrency = 1", DATASET + "min_effect = 0.01")
+    server.answer = right_on(b=always)
+    ran = project.json("race", "H1", "H2")
+    assert (ran.code, statuses(ran), ran.json["best"]) == (0, ["inconclusive", "supported"], "H2")
+    slow = ran.json["hypotheses"][0]
+    assert (slow["beaten_by"], slow["stop"]) == ("H2", "decided")
+    assert slow["cases"][0]["rows_seen"] == 100
+    assert "H1 left early" in ran.json["summary"]
+    assert "it left the race because H2 did better" in project.run("notebook").out
+    assert project.json("regrade", "a.toml").json["summary"] == slow["summary"]
+
+
 def test_a_rival_stops_at_its_own_cap_and_the_others_go_on(project, server):
     rivals(project, "ab", own={"a": "budget_usd = 0.05"})
     server.answer = right_on(b=always)

@@ -1,9 +1,30 @@
 """Tests whether one rival in a race did better than another."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
 
 from workbench.evidence.design import CaseDesign, Design, Observation
 from workbench.evidence.scales import scale_of
+
+Rival = TypeVar("Rival")
+_LEAST_GRACE = 100
+
+
+def grace(winners_pairs: int) -> int:
+    """The pairs that a rival gets to settle its own claim once a supported one has beaten it.
+
+    It can no longer be best, and a few such stragglers would cost much of a race.
+    """
+    return max(2 * winners_pairs, _LEAST_GRACE)
+
+
+def best_of(supported: Sequence[Rival], beat: Callable[[Rival, Rival], bool]) -> Rival | None:
+    """The only supported rival, or one that beat each of the others and was beaten by none."""
+    for rival in supported:
+        others = (other for other in supported if other is not rival)
+        if all(beat(rival, other) and not beat(other, rival) for other in others):
+            return rival
+    return None
 
 
 def beats(

@@ -94,6 +94,11 @@ class HypothesisResult(BatchResult):
 
     def _why_inconclusive(self) -> str:
         batch = self.batch
+        if winner := batch.result.beaten_by:
+            return (
+                f"it left the race because {winner} did better than it, more than chance "
+                "explains. Whether it helps at all is still open"
+            )
         if not batch.result.status:
             runs = count(batch.spend.runs, "run")
             if batch.stop == "finished":  # A regrade, which starts no runs.

@@ -63,7 +63,7 @@ def case_sentence(batch: Batch, case: CaseResult) -> str:
             return f"the verdict comes after {count(design.runs_for(case.design), 'run')} per arm"
         if not batch.stop:
             return f"a verdict needs at least {count(max(decision.soonest, 1), 'more run')} per arm"
-        if batch.result.status:
+        if batch.result.status and not batch.result.beaten_by:
             return "the hypothesis's status was known before this case needed an answer"
         return "the batch stopped before a verdict"
     if decision.reason == "every_row":

@@ -52,6 +52,7 @@ def _rival_json(rival: RivalResult) -> dict[str, Any]:
     return {
         "id": rival.hypothesis,
         "status": rival.status,
+        "beaten_by": rival.result.batch.result.beaten_by,
         "gain": gain and round(gain, 4),
         "gain_interval": interval,
         "cost_per_run_usd": rival.cost_per_run,
@@ -71,6 +72,7 @@ def _gain(rival: RivalResult) -> tuple[str, str]:
 def _status(race: RaceResult, rival: RivalResult) -> str:
     marks = {
         "exploratory": rival.result.batch.exploratory,
+        "beaten": rival.left_beaten,
         "best": rival is race.best,
         "tied": any(rival is each for each in race.tied),
         "cheapest": rival is race.cheapest,

@@ -38,6 +38,7 @@ class StoredResult:
     groups: dict[str, Decision] = field(default_factory=dict)  # On each of `Design.groups`.
     broad_drop: bool = False  # Whether the regression cases together pass less often.
     status: Status | None = None
+    beaten_by: str | None = None  # The supported rival behind which it left a race unsettled.
     fisher_p: dict[str, float] = field(default_factory=dict)
     runs_left: tuple[int, int] = (0, 0)  # The fewest and the most.
     why_stopped: str = ""

@@ -7,9 +7,9 @@ from functools import cached_property
 
 from workbench.common.errors import Exit
 from workbench.common.money import Spend
-from workbench.evidence.design import Observation, Status
+from workbench.evidence.design import Design, Observation, Status
 from workbench.evidence.figures import gain_interval
-from workbench.evidence.head_to_head import beats
+from workbench.evidence.head_to_head import beats, best_of
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.hypothesis_test import HypothesisResult
 from workbench.store import batches
@@ -30,6 +30,11 @@ class RivalResult:
         """None while it is running and unsettled."""
         batch = self.result.batch
         return batch.result.status if batch.alive else self.result.status
+
+    @property
+    def left_beaten(self) -> bool:
+        """Whether it left unsettled, because it could no longer be best."""
+        return bool(self.result.batch.result.beaten_by)
 
     @property
     def case(self) -> CaseResult:
@@ -87,8 +92,7 @@ class RaceResult:
     @cached_property
     def best(self) -> RivalResult | None:
         """The only supported rival, or one shown to beat the others. None until the race ends."""
-        winners = (x for x in self.leaders if all(_beats(x, y) for y in self._others(x)))
-        return None if self.running else next(winners, None)
+        return None if self.running else best_of(self.supported, _beats)
 
     @property
     def tied(self) -> list[RivalResult]:
@@ -113,8 +117,11 @@ class RaceResult:
     def headline(self) -> str:
         if self.running:
             return "The race is running. Each rival leaves as soon as it is settled."
-        unsettled = [rival for rival in self.rivals if rival.status == "inconclusive"]
+        beaten = [rival for rival in self.rivals if rival.left_beaten]
+        unsettled = [x for x in self.rivals if x.status == "inconclusive" and not x.left_beaten]
         caveat = f" {_listed(unsettled)} could not be settled." if unsettled else ""
+        if beaten:
+            caveat += f" {_listed(beaten)} left early, beaten by a supported rival."
         if self.best:
             others = self._others(self.best)
             why = f"it beat {_listed(others)}, also supported" if others else "only it is supported"
@@ -139,23 +146,29 @@ def read_race(store: Store, race: str) -> RaceResult:
 
 
 def _beats(rival: RivalResult, other: RivalResult) -> bool:
-    """Whether its runs did better than the other's on every case that the claim is about."""
-    design = rival.result.batch.design
-    for claimed in rival.result.claimed:
-        ours, theirs = (_runs_on(each.result, claimed) for each in (rival, other))
+    return beats_runs(rival.result, other.result.batch.design, other.result.runs)
+
+
+def beats_runs(result: HypothesisResult, other: Design, its_runs: BatchRuns) -> bool:
+    """Whether a rival did better than another's runs on every case that the claim is about."""
+    design = result.batch.design
+    for claimed in result.claimed:
+        ours, theirs = _runs_on(design, result.runs, claimed), _runs_on(other, its_runs, claimed)
         pairs = [(theirs[key], ours[key]) for key in sorted(ours.keys() & theirs.keys())]
         if not beats(design, claimed.design, pairs):
             return False
     return True
 
 
-def _runs_on(result: HypothesisResult, case: CaseResult) -> dict[tuple[int, str], Observation]:
+def _runs_on(
+    design: Design, runs: BatchRuns, case: CaseResult
+) -> dict[tuple[int, str], Observation]:
     """The proposed arm's runs, by their place in the order and their case or row."""
-    design, found = result.batch.design, {}
+    found = {}
     turns: dict[str, int] = defaultdict(int)
     for each in design.cases:
         if case.name == (each.group if case.is_total else each.name):
-            for run in result.runs.series(each.input, design.arms[-1]):
+            for run in runs.series(each.input, design.arms[-1]):
                 if run.is_evidence and (observation := run.observation(each.name)):
                     place = turns[each.name] if run.place is None else run.place
                     found[place, each.name] = observation

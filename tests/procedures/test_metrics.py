@@ -173,3 +173,63 @@ def test_plan_offers_a_margin_that_the_rows_and_the_budget_can_reach(project, se
     assert [each["pairs"] for each in offered] == [400, 60]
     assert 0.05 < offered[0]["max_drop"] < 0.1 < offered[1]["max_drop"] < 0.3
     assert f"max_drop = {offered[1]['max_drop']}" in project.run("plan", "s.toml").out
+
+
+def test_a_saving_from_replies_that_were_cut_short_is_warned_of(project, server):
+    server.answer = lambda x: chat("x", finish="length") if "FIX" in x.system else "x" * 50
+    hypothesis(project, "concurrency = 1", case("length"), fix=True)
+    assert any("counts as a saving" in x for x in project.json("test", "H1").json["warnings"])
+
+
+@pytest.mark.parametrize(("metric", "stale"), [("cost", True), ("output_tokens", False)])
+def test_only_a_finding_on_cost_rests_on_the_price(project, server, metric, stale):
+    server.answer = sized(100, 50)
+    hypothesis(project, PAID + "budget_runs = 4", case(metric), fix=True)
+    assert project.json("test", "H1").json["stop"] == "budget"
+    project.scenario(PAID.replace("output = 1000", "output = 1"), case(metric), fix=True)
+    assert project.json("notebook").json["hypotheses"][0]["stale"] == stale
+    # Going on would compare bills at two prices.
+    assert project.run("resume").code == (2 if stale else 0)
+    assert (len(server.received) == 4) == stale
+    project.run("regrade", "s.toml")
+    assert project.json("notebook").json["hypotheses"][0]["stale"] == stale
+
+
+def test_a_stopped_test_of_a_metric_resumes_to_the_same_finding(project, server):
+    server.answer = sized(100, 50)
+    hypothesis(project, PAID, case("cost"), fix=True)
+    whole = project.json("test", "H1").json
+    assert project.json("test", "H1", "--budget-usd", "1.3").json["stop"] == "budget"
+    resumed = project.json("resume", "--budget-usd", "9").json
+    assert (resumed["summary"], resumed["runs"]) == (whole["summary"], whole["runs"])
+    assert project.json("regrade", "s.toml").json["summary"] == whole["summary"]
+
+
+@pytest.mark.parametrize("metric", ["cost", "seconds"])
+def test_stored_runs_are_no_baseline_for_cost_or_time(project, server, metric):
+    project.scenario(PAID, case(metric), fix=True)
+    ran = project.run("compare", "s.toml", "--reuse-baseline")
+    assert (ran.code, server.received) == (2, []) and "other prices" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("metric", "after", "said"),
+    [
+        ("score", "abc", "the mean score went from 1.00 to 0.75"),
+        ("length", "abcde", "the mean length went from 4 characters to 5 characters"),
+    ],
+)
+def test_a_metric_that_gets_a_little_worse_in_many_cases_fails(
+    project, server, metric, after, said
+):
+    tickets(project, 12)
+    graders = ", ".join(f'{{ contains = "{letter}" }}' for letter in "abcd")
+    keys = f"max_drop = 0.9\ngraders = [{graders}]"
+    rows = case(metric, keys, "regression").replace(
+        '"Go."', '"{{ticket}}"\ncases_file = "tickets.csv"'
+    )
+    server.answer = lambda received: after if "FIX" in received.system else "abcd"
+    project.scenario("", rows, fix=True)
+    ran = project.json("compare", "s.toml")
+    assert (ran.code, set(ran.verdicts), ran.json["broad_drop"]) == (1, {"held"}, True)
+    assert said in ran.json["summary"]

@@ -182,3 +182,23 @@ def test_rivals_that_cannot_be_compared_are_refused(project, server, own, names,
     ran = project.run("race", *names)
     assert (ran.code, server.received) == (2, [])
     assert said in ran.err
+
+
+def test_rivals_on_cost_must_price_their_baseline_alike(project, server):
+    own = {"b": "price = { input = 0, output = 1 }"}
+    rivals(project, "ab", cases=DATASET + 'metric = "cost"', own=own)
+    ran = project.run("race", "H1", "H2")
+    assert (ran.code, server.received) == (2, []) and "another `price`" in ran.err
+
+
+def test_the_report_has_the_race_and_doubts_a_winner_only_for_tries_outside_it(project, server):
+    rivals(project, "abc", cases=ONE_INPUT)
+    server.answer = right_on(a=always)
+    assert "may spend up to $6.00" in project.run("race", "H1", "H2", "--budget-usd", 3).err
+    for form in ("markdown", "html"):
+        page = project.run("report", "--format", form).out
+        assert "Best: H1" in page and "supported, best" in page and "one success" not in page
+    project.run("test", "H3")
+    assert "one success among 3" in project.run("notebook").out
+    project.write("a.md", "<changed>\n")
+    assert "Stale since then: H1." in project.run("report").out

@@ -244,7 +244,7 @@ def test_text_from_rows_stays_text(project, hostile_rows):
 def test_exports_carry_the_row(project, hostile_rows):
     first = next(csv.DictReader(io.StringIO(project.run("report", "--format", "csv").out)))
     added = ["row", "expected", "row.ticket", "row.expected", "row.reply", "row.=cmd()[red]<b>"]
-    assert list(first)[-7:] == ["refused", *added]
+    assert list(first)[-7:] == ["value", *added]
     assert first["expected"] == first["reply"] == KINDS[row_in(first["prompt"]) % 4]
     assert first["row.reply"] == "own" and first[added[-1]].startswith("'=1+1")
     line = json.loads(project.run("report", "--format", "jsonl").out.splitlines()[0])

@@ -150,6 +150,11 @@ def _refuse_unsupported(scenario: Scenario, design: Design, options: Options) ->
                 f"the `metric` of `{case.name}` gets its verdict only from the sequential rule, "
                 f"not from `{design.rule}`. Remove `rule`."
             )
+        if options.reuse_baseline and case.metric in ("cost", "seconds"):
+            raise scenario.error(
+                f'`{case.name}` has metric = "{case.metric}", and stored runs may have met other '
+                "prices or another load. Leave out `--reuse-baseline`."
+            )
     for case in (case for case in design.cases if case.rows):
         if design.gives_verdicts and design.fixed_size:
             raise scenario.error(

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 
+from workbench.common.money import usd
 from workbench.common.text import count
 from workbench.engine.setup import Setup
 from workbench.engine.specification import DATASET_PAIRS
@@ -44,6 +45,11 @@ def before(setup: Setup) -> list[str]:
             "pass off luck as a result, this retest needs more evidence than a first test."
         )
     warnings += _many_rows(setup.design) + _unexpected_claims(scenario, setup.design)
+    if setup.design.rivals > 1 and (each := setup.budget.own_cap.usd):
+        warnings.append(
+            f"`--budget-usd` caps each rival, so the race may spend up to "
+            f"{usd(each * setup.design.rivals)}."
+        )
     production = scenario.experiment.production_model
     for name, arm in scenario.arms.items():
         if production and arm.settings.model != production:
@@ -119,8 +125,21 @@ def after(store: Store, setup: Setup, batch_runs: BatchRuns) -> list[str]:
         )
     elif setup.specification.options.reuse_baseline:
         warnings.append("No run of this baseline was stored, so `--reuse-baseline` did nothing.")
+    warnings += _saved_by_cutting(setup.design, batch_runs)
     warnings += _crashing_graders(store, batch_runs.batch)
     return warnings + _lopsided_errors(batch_runs)
+
+
+def _saved_by_cutting(design: Design, batch_runs: BatchRuns) -> list[str]:
+    """Warns where an arm may use less only because more of its replies were cut short."""
+    measured = {case.input for case in design.cases if case.metric not in (None, "score")}
+    cut = Counter(run.arm for run in batch_runs.runs.values() if run.cut and run.input in measured)
+    if cut[PROPOSED] <= cut[BASELINE]:
+        return []
+    return [
+        f"The proposed arm had {count(cut[PROPOSED], 'reply', 'replies')} cut short, and the "
+        f"baseline {cut[BASELINE]:,}. A cut reply counts as a saving, so read them."
+    ]
 
 
 def _lopsided_errors(batch_runs: BatchRuns) -> list[str]:

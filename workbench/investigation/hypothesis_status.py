@@ -203,11 +203,20 @@ def _status(attempts: list[Finding]) -> tuple[Status, str]:
 
 def with_rivals(standings: list[Standing]) -> list[Standing]:
     """Notes on each standing which other hypotheses failed on the same baseline and cases."""
-    failed: dict[str | None, list[str]] = defaultdict(list)
+    failed: dict[str | None, list[Standing]] = defaultdict(list)
     for each in standings:
         if each.current.contest and each.attempts and each.status != "supported":
-            failed[each.current.contest].append(each.hypothesis.id)
-    return [replace(each, failed_rivals=tuple(failed[each.current.contest])) for each in standings]
+            failed[each.current.contest].append(each)
+    return [replace(x, failed_rivals=_unshared(x, failed[x.current.contest])) for x in standings]
+
+
+def _unshared(standing: Standing, failed: list[Standing]) -> tuple[str, ...]:
+    """Their ids, or none if all were tried only in its race, whose shared `alpha` covers them."""
+    race = standing.finding and standing.finding.race
+    tries = (attempt for each in failed for attempt in each.attempts)
+    if race and all(attempt.race == race for attempt in tries):
+        return ()
+    return tuple(each.hypothesis.id for each in failed)
 
 
 def with_adoptions(standings: list[Standing]) -> list[Standing]:

@@ -120,7 +120,11 @@ class Resume:
             raise _changed(batch, [])
         today = procedure.specify(scenario, replace(options, cases=names))
         now = {case.name: case for case in today.design.cases}
-        if any(
+        # Of the digests, only the fingerprint has the prices that a cost rests on.
+        repriced = any(case.metric == "cost" for case in stored.cases) and (
+            not batch.fingerprint.startswith(today.fingerprint.runs)
+        )
+        if repriced or any(
             c.name not in now or now[c.name].input != c.input or now[c.name].metric != c.metric
             for c in stored.cases
         ):

@@ -97,6 +97,7 @@ class Finding(Strict):
     notional_usd: Dollars = ZERO
     at: Moment
     uid: Text
+    race: Text | None = None  # The same for the findings of one race.
     fingerprint: str
     cases: list[CaseFinding] = []
     totals: list[CaseFinding] = []  # The rows of each `cases_file`, added up.

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from workbench.evidence import verdicts
 from workbench.evidence.broad_drop import BroadDrop
-from workbench.evidence.design import ArmName, CaseDesign, Decision, Design, Observation
+from workbench.evidence.design import ArmName, CaseDesign, Decision, Design, Metric, Observation
 from workbench.evidence.order import RowOrder
 from workbench.store.batch_runs import BatchRuns, Run
 
@@ -48,20 +48,26 @@ class RowsTogether:
 
 
 class GuardsTogether:
-    """Feeds the pairs of all regression cases to one test, in the order in which they started."""
+    """Feeds the pairs of all regression cases to one test for each metric, in starting order."""
 
     def __init__(self, design: Design) -> None:
-        self._arms, self._test = design.arms, BroadDrop(design)
-        self._guards: dict[str, list[str]] = defaultdict(list)  # Their names, by input.
-        for case in guards_tested_together(design):
-            self._guards[case.input].append(case.name)
+        self._arms, together = design.arms, guards_tested_together(design)
+        self._tests = {metric: BroadDrop(design, metric, len(together)) for metric in together}
+        self._guards: dict[str, list[CaseDesign]] = defaultdict(list)  # By input.
+        for case in (case for cases in together.values() for case in cases):
+            self._guards[case.input].append(case)
         self._waiting: deque[Run] = deque()
         self._newest = 0
         self._unpaired: dict[tuple[str, ArmName], deque[Run]] = defaultdict(deque)
 
     @property
     def found(self) -> bool:
-        return self._test.found
+        return any(test.found for test in self._tests.values())
+
+    @property
+    def metric(self) -> Metric | None:
+        """What got worse, if that was found and is not passes."""
+        return next((metric for metric, test in self._tests.items() if test.found), None)
 
     def take_in(self, changed: Iterable[Run]) -> None:
         for run in changed:
@@ -73,27 +79,26 @@ class GuardsTogether:
                 self._pair(run)
 
     def _has_ended(self, run: Run) -> bool:
-        return not run.is_evidence or all(map(run.observation, self._guards[run.input]))
+        return not run.is_evidence or all(run.observation(x.name) for x in self._guards[run.input])
 
     def _pair(self, run: Run) -> None:
         self._unpaired[run.input, run.arm].append(run)
         queues = [self._unpaired[run.input, arm] for arm in self._arms]
         if all(queues):
             before, after = (queue.popleft() for queue in queues)
-            graded = [
-                (before.observation(x), after.observation(x)) for x in self._guards[run.input]
-            ]
-            self._test.add([(old, new) for old, new in graded if old and new])
+            for metric, test in self._tests.items():
+                names = [case.name for case in self._guards[run.input] if case.metric == metric]
+                graded = [(before.observation(name), after.observation(name)) for name in names]
+                test.add([(old, new) for old, new in graded if old and new])
 
 
-def guards_tested_together(design: Design) -> list[CaseDesign]:
-    """The regression cases that no test of their rows covers, if there are several."""
+def guards_tested_together(design: Design) -> dict[Metric | None, list[CaseDesign]]:
+    """By metric, the regression cases that no test of their rows covers, if there are several."""
     if not design.contrast or design.fixed_size:
-        return []
+        return {}
     grouped = {group.name for group in design.groups}
-    guards = [
-        case
-        for case in design.cases
-        if case.kind == "regression" and not case.bets and case.group not in grouped
-    ]
-    return guards if len({case.input for case in guards}) > 1 else []
+    guards: dict[Metric | None, list[CaseDesign]] = defaultdict(list)
+    for case in design.cases:
+        if case.kind == "regression" and not case.rows and case.group not in grouped:
+            guards[case.metric].append(case)
+    return {metric: cases for metric, cases in guards.items() if len({x.input for x in cases}) > 1}

@@ -54,7 +54,7 @@ def totals_of(batch: Batch, cases: Sequence[CaseResult]) -> list[CaseResult]:
         )
         decision = batch.result.groups.get(name, Decision())
         verdict = decision.verdict or ("unclear" if batch.stop and name in tested else None)
-        arms = {arm: sum((row.arms[arm] for row in rows), Tally()) for arm in batch.design.arms}
+        arms = {arm: Tally.of_all(row.arms[arm] for row in rows) for arm in batch.design.arms}
         if len(rows) > 1:
             reused = sum(row.reused for row in rows)
             totals.append(CaseResult(design, decision, verdict, arms, None, reused, is_total=True))

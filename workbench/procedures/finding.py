@@ -33,6 +33,7 @@ def finding_of(result: BatchResult) -> Finding:
         notional_usd=spend.notional,
         at=now(),
         uid=batch.uid,
+        race=batch.race,
         fingerprint=batch.fingerprint,
         cases=[_case(batch.design, case) for case in cases],
         totals=[_case(batch.design, total) for total in result.totals],
@@ -86,7 +87,12 @@ def metric_figures(case: CaseResult) -> dict[str, Any]:
     if not case.design.metric:
         return {}
     figures: dict[str, Any] = {"metric": case.design.metric}
+    means = {arm: x.mean_value for arm, x in case.arms.items() if x.mean_value is not None}
     if measured := case.decision.measured:
         figures |= {"gain": round(measured.gain, 4), "gain_interval": list(measured.interval)}
-    means = {arm: tally.mean_value for arm, tally in case.arms.items() if tally.values}
-    return figures | {"means": {arm: float(f"{mean:.6g}") for arm, mean in means.items()}}
+        means = measured.means  # Up to the verdict, as its sentence gives them.
+    return figures | {"means": {arm: significant(mean) for arm, mean in means.items()}}
+
+
+def significant(number: float) -> float:
+    return float(f"{number:.6g}")

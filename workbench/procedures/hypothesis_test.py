@@ -89,7 +89,10 @@ class HypothesisResult(BatchResult):
         if self.broad_drop:
             return f"{self.broad_drop}, so the change is not harmless"
         if harmed := _having(self._claims + self._of_kind("regression"), "worse"):
-            return f"{self._told(harmed)}, so the change is not harmless"
+            told = self._told(harmed)
+            # A dataset's verdict ends in a sentence of its own.
+            link = ". So" if any(case.design.rows for case in harmed) else ", so"
+            return f"{told}{link} the change is not harmless"
         return self._told(_having(self._claims, "no_gain") or self._claims)
 
     def _why_inconclusive(self) -> str:

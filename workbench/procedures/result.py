@@ -11,6 +11,7 @@ from workbench.evidence.verdicts import FAILED
 from workbench.procedures.across_cases import guards_tested_together
 from workbench.procedures.cases import CaseResult, case_result, totals_of
 from workbench.procedures.sentences import EXPLORATORY, REUSED, percent
+from workbench.scenario.metrics import METRICS
 from workbench.store.batch_runs import BatchRuns, Tally
 from workbench.store.batches import Batch
 
@@ -69,15 +70,26 @@ class BatchResult(ABC):
         """What the regression cases show together, if that is a drop that none shows alone."""
         if not self.batch.result.broad_drop:
             return None
-        names = {case.name for case in guards_tested_together(self.batch.design)}
-        guards = [case for case in self.cases if case.name in names]
+        guards, metric = self.dropped_together, self.batch.result.broad_drop_metric
         if any(case.verdict == "worse" for case in guards):
             return None
-        before, after = (sum((c.arms[arm] for c in guards), Tally()) for arm in guards[0].arms)
+        before, after = (Tally.of_all(c.arms[arm] for c in guards) for arm in guards[0].arms)
+        moved = f"passes fell from {percent(before.count)} to {percent(after.count)}"
+        if metric:
+            old, new = (METRICS[metric].written(each.mean_value or 0) for each in (before, after))
+            typical = "" if metric == "score" else "the typical run got worse, and "
+            moved = f"{typical}the mean {METRICS[metric].noun} went from {old} to {new}"
         return (
-            f"over all {len(guards):,} regression cases together, passes fell from "
-            f"{percent(before.count)} to {percent(after.count)}, more than chance explains"
+            f"over all {len(guards):,} regression cases together, {moved}, more than chance "
+            "explains"
         )
+
+    @property
+    def dropped_together(self) -> list[CaseResult]:
+        """The cases that a broad drop was found in."""
+        together = guards_tested_together(self.batch.design)
+        names = {case.name for case in together[self.batch.result.broad_drop_metric]}
+        return [case for case in self.cases if case.name in names]
 
     @property
     def status(self) -> Status | None:

@@ -1,15 +1,17 @@
 """Where a dataset passes and fails: each row's runs, and the rows added up by column and answer."""
 
+import statistics
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from math import comb
+from math import comb, inf
 
 from workbench.common.text import one_line
-from workbench.evidence.design import ArmName, Outcome
+from workbench.evidence.design import ArmName, Metric, Observation, Outcome
 from workbench.evidence.figures import Count
 from workbench.evidence.order import RowOrder
+from workbench.evidence.scales import scale_of
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.result import BatchResult
 from workbench.store import input_rows
@@ -20,6 +22,7 @@ from workbench.store.input_rows import InputRow
 # A column with more values than this, or with hardly any repeated, is an input and not a category.
 _MOST_VALUES = 50
 NO_ANSWER = "(none)"
+_DIGITS = 9  # A smaller gain is a rounding error.
 
 
 @dataclass
@@ -28,7 +31,17 @@ class RowResult:
 
     row: InputRow
     runs: dict[ArmName, list[tuple[Run, Outcome]]]  # In starting order.
-    net: int = 0  # The proposed arm's extra passes, over the pairs that the verdict rests on.
+    # The proposed arm's extra passes, or its gain in the metric, over the verdict's pairs.
+    net: float = 0
+    metric: Metric | None = None
+
+    def values(self, arm: ArmName) -> list[float]:
+        """Of the case's metric."""
+        seen = (run.observation(self.row.case) for run, _ in self.runs[arm])
+        return [each.value for each in seen if each and each.value is not None]
+
+    def mean(self, arm: ArmName) -> float | None:
+        return _mean(self.values(arm))
 
     def count(self, arm: ArmName) -> Count:
         outcomes = [outcome for _, outcome in self.runs[arm]]
@@ -40,7 +53,17 @@ class RowResult:
         return 0 < passes < graded
 
     def example(self, arm: ArmName, outcome: Outcome) -> Run | None:
-        """Its first run with that outcome, or else its first."""
+        """Its first run with that outcome, or else its first.
+
+        With a metric, its best run stands for a pass, and its worst for a failure.
+        """
+        if self.metric and self.values(arm):
+            levels = {
+                scale_of(self.metric).level(seen): run
+                for run, _ in reversed(self.runs[arm])
+                if (seen := run.observation(self.row.case)) and not seen.dropped
+            }
+            return levels[max(levels) if outcome == "pass" else min(levels)]
         runs = sorted(self.runs[arm], key=lambda each: each[1] != outcome)
         return runs[0][0] if runs else None
 
@@ -52,6 +75,7 @@ class Slice:
     value: str
     rows: int
     counts: dict[ArmName, Count]
+    means: dict[ArmName, float | None]  # Of the case's metric.
 
 
 @dataclass(frozen=True)
@@ -60,6 +84,18 @@ class RowResults:
 
     arms: tuple[ArmName, ...]
     rows: list[RowResult] = field(default_factory=list)
+
+    @property
+    def metric(self) -> Metric | None:
+        return self.rows[0].metric if self.rows else None
+
+    def worst_by_metric(self, arm: ArmName) -> list[RowResult]:
+        """The rows that have a value, the worst first."""
+        measured = (each for each in self.rows if each.values(arm))
+        return sorted(measured, key=lambda each: self._goodness(each.mean(arm)))
+
+    def _goodness(self, mean: float | None) -> float:
+        return inf if mean is None else scale_of(self.metric).level(Observation("pass", value=mean))
 
     @property
     def worsened(self) -> list[RowResult]:
@@ -96,9 +132,16 @@ class RowResults:
         for each in self.rows:
             having[value_in(each.row, column)].append(each)
         slices = [
-            Slice(value, len(rows), {arm: _sum(x.count(arm) for x in rows) for arm in self.arms})
+            Slice(
+                value,
+                len(rows),
+                {arm: _sum(x.count(arm) for x in rows) for arm in self.arms},
+                {arm: _mean([v for x in rows for v in x.values(arm)]) for arm in self.arms},
+            )
             for value, rows in having.items()
         ]
+        if self.metric:
+            return sorted(slices, key=lambda x: (self._goodness(x.means[self.arms[-1]]), x.value))
         return sorted(slices, key=lambda x: (_share(x.counts[self.arms[-1]]), -x.rows, x.value))
 
     def all_pass(self, arm: ArmName) -> dict[int, float]:
@@ -119,7 +162,7 @@ def value_in(row: InputRow, column: str) -> str:
 
 def read_rows(store: Store, result: BatchResult, case: CaseResult) -> RowResults:
     """The rows of a dataset, or of a `cases_file` whose total this is."""
-    arms = result.batch.design.arms
+    arms, metric = result.batch.design.arms, case.design.metric
     members = [x for x in result.cases if x.design.group == case.name] if case.is_total else [case]
     stored = {(row.case, row.number): row for row in input_rows.of_batch(store, result.batch.id)}
     found: dict[tuple[str, int], RowResult] = {}
@@ -129,7 +172,7 @@ def read_rows(store: Store, result: BatchResult, case: CaseResult) -> RowResults
                 key, seen = (member.name, run.row or 0), run.observation(member.name)
                 if run.counts and seen and key in stored:
                     if key not in found:
-                        found[key] = RowResult(stored[key], {each: [] for each in arms})
+                        found[key] = RowResult(stored[key], {x: [] for x in arms}, metric=metric)
                     found[key].runs[arm].append((run, seen.outcome))
     if len(arms) > 1:
         places = case.decision.seen + case.decision.skipped
@@ -165,18 +208,26 @@ def each_answer(store: Store, rows: RowResults, arm: ArmName) -> Iterator[tuple[
             yield each, given
 
 
-def _net(row: RowResult, reach: int | None) -> int:
-    """The proposed arm's extra passes on a row, over all pairs or those before the place `reach`.
+def _net(row: RowResult, reach: int | None) -> float:
+    """The proposed arm's gain on a row, over all pairs or those before the place `reach`.
 
     In a `cases_file`, a pair's place is its turn on that row.
     """
+    scale = scale_of(row.metric)
     before, after = (
-        {turn if run.place is None else run.place: seen for turn, (run, seen) in enumerate(runs)}
+        {
+            turn if run.place is None else run.place: scale.level(seen)
+            for turn, (run, _) in enumerate(runs)
+            if (seen := run.observation(row.row.case)) and not seen.dropped
+        }
         for runs in row.runs.values()
     )
     places = (place for place in before.keys() & after.keys() if reach is None or place < reach)
-    pairs = [(before[place], after[place]) for place in places]
-    return pairs.count(("fail", "pass")) - pairs.count(("pass", "fail"))
+    return round(sum(after[place] - before[place] for place in places), _DIGITS)
+
+
+def _mean(values: list[float]) -> float | None:
+    return statistics.fmean(values) if values else None
 
 
 def _sum(counts: Iterable[Count]) -> Count:

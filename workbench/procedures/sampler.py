@@ -130,6 +130,7 @@ class Sampler(Strategy):
             {name: group.decision for name, group in self._groups.items()},
             self._broad_drop.found,
             self._status,
+            broad_drop_metric=self._broad_drop.metric,
             runs_left=(sum(fewest for fewest, _ in left), sum(most for _, most in left)),
         )
         if final and self._design.contrast:

@@ -12,6 +12,7 @@ from workbench.common.places import name_within
 from workbench.common.text import count
 from workbench.evidence.design import ArmName
 from workbench.procedures.cases import CaseResult
+from workbench.procedures.finding import metric_figures
 from workbench.procedures.result import BatchResult, Mark
 from workbench.scenario.fingerprint import files_in
 from workbench.scenario.model import Scenario, digest
@@ -46,6 +47,7 @@ class Receipts:
             receipt = self._receipt(result.batch, case, mark)
             if not self._as_promptdiff:
                 receipt |= {"reason": mark.reason, "cases": len(self._cases)}
+                receipt |= metric_figures(case)
             text = json.dumps(receipt, indent=2)
             (folder / f"{file_name(case.name)}{SUFFIX}").write_text(text + "\n")
 

@@ -9,7 +9,7 @@ from workbench.investigation.state import Investigation
 from workbench.procedures.blame.result import BlameResult
 from workbench.procedures.calibrate import Calibration
 from workbench.procedures.cases import CaseResult
-from workbench.procedures.finding import counted_of, row_figures
+from workbench.procedures.finding import counted_of, metric_figures, row_figures, significant
 from workbench.procedures.result import BatchResult
 from workbench.procedures.sentences import case_sentence
 from workbench.report.blame import blame_json
@@ -69,10 +69,17 @@ def _case(result: BatchResult, case: CaseResult, breakdowns: Breakdowns) -> Json
         "kind": case.design.kind,
         "verdict": case.verdict,
         "summary": case_sentence(result.batch, case),
-        "fisher_p": None if case.design.rows else case.fisher_p,
+        "fisher_p": None if case.design.bets else case.fisher_p,
         "arms": {arm: _tally(tally, rows) for arm, tally in case.arms.items()},
         **(_of_rows(case, rows, breakdowns[case.name]) if case.design.rows else {}),
+        **_of_metric(case),
     }
+
+
+def _of_metric(case: CaseResult) -> Json:
+    return (
+        {"gain": None, "gain_interval": None, **metric_figures(case)} if case.design.metric else {}
+    )
 
 
 def _of_rows(case: CaseResult, seen: int | None, breakdown: Breakdown) -> Json:
@@ -129,6 +136,12 @@ def spend_json(spend: Spend) -> Json:
 
 
 def _tally(tally: Tally, rows: int | None) -> Json:
+    sent, written = tally.mean_tokens or (None, None)
+    means = {
+        "input_tokens_per_run": sent,
+        "output_tokens_per_run": written,
+        "seconds_per_run": tally.mean_seconds,
+    }
     return {
         **{outcome: tally.outcomes[outcome] for outcome in OUTCOMES},
         "fired": dict(tally.fired.most_common()),
@@ -138,6 +151,7 @@ def _tally(tally: Tally, rows: int | None) -> Json:
         "cost_usd": tally.cost,
         "cost_per_run_usd": tally.cost_per_run,
         "cost_per_pass_usd": tally.cost_per_pass,
+        **{name: mean and significant(mean) for name, mean in means.items()},
     }
 
 

@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 
 from rich.console import RenderableType
-from rich.table import Table
 from rich.text import Text
 
-from workbench.common.money import usd
 from workbench.common.text import count, one_line
 from workbench.procedures import sentences
 from workbench.procedures.blame.result import BlameResult
@@ -14,12 +12,13 @@ from workbench.procedures.calibrate import Calibration
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.result import BatchResult
 from workbench.report import listing
+from workbench.report.arms import arm_parts, mean_of
 from workbench.report.blame import blame_lines
 from workbench.report.breakdown import Breakdown, Breakdowns
 from workbench.report.breakdown_parts import EVERYTHING, SCREEN, breakdown_parts, not_counted
-from workbench.report.figures import fired, rate_interval, rate_on_rows
+from workbench.report.figures import fired
 from workbench.report.parts import Heading, Part, Rows
-from workbench.report.terminal import COLOURS, indented, part_lines, table, term, text
+from workbench.report.terminal import COLOURS, indented, part_lines, term, text
 
 
 def batch_lines(result: BatchResult, breakdowns: Breakdowns) -> Iterator[RenderableType]:
@@ -78,26 +77,14 @@ def _case_lines(
         yield heading + Text("  not run" if case.verdict else "not run", "dim")
         return
     yield heading
-    yield indented(_arms_table(case, rows, notional=bool(result.batch.spend.notional)))
+    for part in arm_parts(result, case, rows):
+        yield from map(indented, part_lines(part))
     for arm, tally in case.arms.items():
         # Where one rule fails every failing row, naming it adds nothing to the counts.
         if len(tally.fired) > (1 if case.design.rows else 0):
             yield indented(text(f"{arm} failed on: {fired(tally)}"))
-    if case.fisher_p is not None and not case.design.rows:
+    if case.fisher_p is not None and not case.design.bets:
         yield indented(Text(f"Fisher's {sentences.p_value(case.fisher_p)}", "dim"))
-
-
-def _arms_table(case: CaseResult, rows: int | None, notional: bool) -> Table:
-    priced = any(tally.cost for tally in case.arms.values())
-    costs = ["per run (notional)" if notional else "per run", "per pass"] if priced else []
-    arms = table("", "passed", "95% interval", *costs)
-    for arm, tally in case.arms.items():
-        passed = rate_on_rows(tally) if case.design.rows else sentences.rate(tally)
-        cells = [arm, passed, rate_interval(tally.count, rows)]
-        if priced:
-            cells += [usd(x) if x else "–" for x in (tally.cost_per_run, tally.cost_per_pass)]
-        arms.add_row(*cells)
-    return arms
 
 
 def _dataset_lines(result: BatchResult, breakdown: Breakdown) -> Iterator[RenderableType]:
@@ -138,8 +125,12 @@ def _row_lines(rows: list[CaseResult]) -> Rows:
     columns = {"row": [one_line(row.name, 60) for row in rows]}
     if judged := any(row.verdict for row in rows):
         columns["verdict"] = [row.verdict or "" for row in rows]
+    metric = rows[0].design.metric
     for arm in rows[0].arms:
-        columns[arm] = [sentences.rate(row.arms[arm]) for row in rows]
+        columns[arm] = [
+            mean_of(metric, row.arms[arm]) if metric else sentences.rate(row.arms[arm])
+            for row in rows
+        ]
     if len({rule for row in rows for rule in row.tested.fired}) > 1:
         columns["failed on"] = [fired(row.tested) for row in rows]
     return Rows(tuple(columns), list(zip(*columns.values(), strict=True)), 1 if judged else None)

@@ -15,7 +15,7 @@ from workbench.procedures.rows import RowResult, RowResults, Slice, answers_give
 from workbench.scenario.rows import column_name
 from workbench.store import runs
 from workbench.store.batch_runs import Run, Tally
-from workbench.store.database import Store, dollars
+from workbench.store.database import Store
 
 _GRADED: tuple[Outcome, ...] = ("pass", "fail")
 _QUOTED_ROWS = 100
@@ -66,6 +66,7 @@ class Breakdown:
     # The first few rows that got worse, and that failed in the arm under test.
     worsened: list[Example]
     failing: list[Example]
+    worst: list[Example]  # By the metric, in the arm under test.
 
     @property
     def tested(self) -> ArmName:
@@ -120,6 +121,7 @@ def _breakdown(store: Store, result: BatchResult, case: CaseResult, asked: Asked
         {arm: answers_given(store, rows, arm) for arm in rows.arms},
         [_example(store, each) for each in rows.worsened[:most]],
         [_example(store, each) for each in failing[:most]],
+        [_example(store, each) for each in rows.worst_by_metric(rows.arms[-1])[:most]],
     )
 
 
@@ -174,16 +176,7 @@ def _runs_in(rows: RowResults) -> int:
 
 
 def _tally(rows: RowResults, arm: ArmName) -> Tally:
-    tally = Tally()
-    for row in rows.rows:
-        for run, outcome in row.runs[arm]:
-            tally.outcomes[outcome] += 1
-            tally.cut += int(run.cut)
-            tally.refused += int(run.refused)
-            tally.cost += dollars(run.cost)
-            if outcome == "fail":
-                tally.fired.update(run.grades[row.row.case].fired)
-    return tally
+    return Tally.of_runs((run, row.row.case) for row in rows.rows for run, _ in row.runs[arm])
 
 
 def _example(store: Store, row: RowResult) -> Example:

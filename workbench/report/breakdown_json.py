@@ -3,6 +3,7 @@
 from typing import Any
 
 from workbench.evidence.figures import Count
+from workbench.procedures.finding import significant
 from workbench.procedures.rows import RowResult, Slice
 from workbench.report.breakdown import Breakdown, Example
 from workbench.report.figures import rate_ends
@@ -20,6 +21,8 @@ def breakdown_json(breakdown: Breakdown) -> dict[str, Any]:
     }
     if breakdown.case.is_total:  # Its rows are in `cases`.
         return found
+    if rows.metric:
+        found["worst_rows"] = list(map(_example, breakdown.worst))
     return found | {
         "worsened_rows": list(map(_example, breakdown.worsened)),
         "failing": len(rows.failing(tested)),
@@ -32,20 +35,22 @@ def interval_json(counted: Count, rows: int | None) -> list[float] | None:
     return [round(end, 4) for end in rate_ends(counted, rows)] if counted[1] else None
 
 
-def _counts(counted: Count) -> dict[str, Any]:
-    return {"pass": counted[0], "fail": counted[1] - counted[0]}
+def _counts(counted: Count, mean: float | None) -> dict[str, Any]:
+    counts = {"pass": counted[0], "fail": counted[1] - counted[0]}
+    return counts if mean is None else counts | {"mean": significant(mean)}
 
 
 def _slice(part: Slice) -> dict[str, Any]:
     arms = {
-        arm: _counts(counted) | {"interval": interval_json(counted, part.rows)}
+        arm: _counts(counted, part.means[arm]) | {"interval": interval_json(counted, part.rows)}
         for arm, counted in part.counts.items()
     }
     return {"value": part.value, "rows": part.rows, "arms": arms}
 
 
 def _row(result: RowResult) -> dict[str, Any]:
-    row, arms = result.row, {arm: _counts(result.count(arm)) for arm in result.runs}
+    row = result.row
+    arms = {arm: _counts(result.count(arm), result.mean(arm)) for arm in result.runs}
     return {"name": row.name, "input": row.text, "expected": row.expected, "arms": arms}
 
 

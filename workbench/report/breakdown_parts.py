@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from workbench.common.text import count, one_line
-from workbench.evidence.figures import Count
-from workbench.procedures.rows import Slice
+from workbench.evidence.design import ArmName, Metric
+from workbench.procedures.rows import RowResult, Slice
 from workbench.procedures.sentences import percent
 from workbench.report.breakdown import Breakdown, Example
 from workbench.report.figures import rate_interval
 from workbench.report.parts import Heading, Part, Quoted, Rows, cut, quoted
+from workbench.scenario.metrics import METRICS
 
 _SHORT_REPLY, _CELL_CHARS, _ANSWERS = 20, 40, 4
 _TRIES = (2, 3, 5, 10)
@@ -62,6 +63,7 @@ class _Page:
         self._breakdown, self._room = breakdown, room
         self._rows, self._tested = breakdown.rows, breakdown.tested
         self._of_arm = f" in the {self._tested} arm" if len(self._rows.arms) > 1 else ""
+        self._metric = breakdown.case.design.metric
         self.left_out: list[str] = []
 
     def parts(self) -> Iterator[Part]:
@@ -70,7 +72,7 @@ class _Page:
             yield from self._rows_to_read()
         yield from self._slices()
         yield from self._answers()
-        if self._breakdown.repeated and not self._breakdown.case.is_total:
+        if self._breakdown.repeated and not (self._breakdown.case.is_total or self._metric):
             yield from self._repeats()
 
     def _leave_out(self, number: int, noun: str, rest: str = "") -> None:
@@ -82,16 +84,23 @@ class _Page:
         if compared:
             yield from self._examples("got worse", breakdown.worsened, len(self._rows.worsened))
         failing = len(self._rows.failing(self._tested))
-        if not compared or breakdown.asked.everything:
+        if self._metric:
+            if not compared or breakdown.asked.everything:
+                what = f"by {METRICS[self._metric].noun}{self._of_arm}"
+                total = len(self._rows.worst_by_metric(self._tested))
+                yield from self._examples(what, breakdown.worst, total, "the worst first")
+        elif not compared or breakdown.asked.everything:
             yield from self._examples(f"failed{self._of_arm}", breakdown.failing, failing)
         else:
             self._leave_out(failing, "row", f"that failed{self._of_arm}")
 
-    def _examples(self, what: str, examples: list[Example], total: int) -> Iterator[Part]:
+    def _examples(
+        self, what: str, examples: list[Example], total: int, order: str = ""
+    ) -> Iterator[Part]:
         if not (shown := examples[: self._room.rows]):
             return
-        self._leave_out(total - len(shown), "more row", f"that {what}")
-        yield Heading(f"{count(total, 'row')} {what}")
+        self._leave_out(total - len(shown), "more row", what if order else f"that {what}")
+        yield Heading(f"{count(total, 'row')} {what}", order)
         replies = [reply.strip() for each in shown for reply in each.replies.values()]
         short = all(len(reply) <= _SHORT_REPLY and reply.isprintable() for reply in replies)
         if short and not self._breakdown.asked.everything:
@@ -112,7 +121,7 @@ class _Page:
                 cells.append(one_line(each.result.row.expected or "", _CELL_CHARS))
             for arm in arms:
                 reply = each.replies.get(arm, "–").strip() or "(empty)"
-                cells.append(f"{reply}{_share_if_repeated(each.result.count(arm))}")
+                cells.append(f"{reply}{_figure(each.result, arm)}")
             table.append(tuple(cells))
         return Rows(tuple(headings), table)
 
@@ -123,9 +132,7 @@ class _Page:
             texts["expected"] = row.expected
         for arm, reply in example.replies.items():
             name = arm if len(self._rows.arms) > 1 else "reply"
-            texts[f"{name} R{example.runs[arm]}{_share_if_repeated(example.result.count(arm))}"] = (
-                reply
-            )
+            texts[f"{name} R{example.runs[arm]}{_figure(example.result, arm)}"] = reply
         lines = [(one_line(f"{row.case}/{row.name}"), "heading")]
         for label, text in texts.items():
             shown = cut(text, self._room.chars)
@@ -138,15 +145,18 @@ class _Page:
     def _slices(self) -> Iterator[Part]:
         slices = list(self._breakdown.slices.items())
         shown = slices if self._breakdown.asked.by else slices[: self._room.columns]
-        if shown:
+        metric = self._metric
+        if shown and metric:
+            yield Heading(f"Mean {METRICS[metric].noun} by column", "leads, not verdicts")
+        elif shown:
             yield Heading("Pass rates by column", "95% intervals; leads, not verdicts")
         most = self._room.values
         if self._breakdown.asked.by:
             most = max(most, PAGE.values)
-        arms = self._rows.arms if len(self._rows.arms) > 1 else ("passed",)
+        arms = self._rows.arms if len(self._rows.arms) > 1 else ("mean" if metric else "passed",)
         for column, values in shown:
             name = one_line(column, _CELL_CHARS)
-            yield Rows((name, "rows", *arms), [_slice_row(each) for each in values[:most]])
+            yield Rows((name, "rows", *arms), [_slice_row(each, metric) for each in values[:most]])
             self._leave_out(len(values) - most, "more value", f"of {name}")
         self._leave_out(len(slices) - len(shown), "more column")
 
@@ -194,16 +204,24 @@ def _chance(share: float) -> str:
     return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
 
 
-def _share_if_repeated(counted: Count) -> str:
+def _figure(row: RowResult, arm: ArmName) -> str:
+    """What a reply alone does not show: the row's value, or its passes if it was repeated."""
+    counted = row.count(arm)
+    if row.metric and (mean := row.mean(arm)) is not None:
+        over = f", the mean of {counted[1]}" if counted[1] > 1 else ""
+        return f" ({METRICS[row.metric].written(mean)}{over})"
     return " (passed {}/{})".format(*counted) if counted[1] > 1 else ""
 
 
-def _slice_row(part: Slice) -> tuple[str, ...]:
-    rates = (
-        f"{percent(counted)} ({rate_interval(counted, part.rows)})" if counted[1] else "–"
-        for counted in part.counts.values()
-    )
-    return one_line(part.value, _CELL_CHARS) or "(empty)", f"{part.rows:,}", *rates
+def _slice_row(part: Slice, metric: Metric | None) -> tuple[str, ...]:
+    if metric:
+        cells = ["–" if x is None else METRICS[metric].written(x) for x in part.means.values()]
+    else:
+        cells = [
+            f"{percent(counted)} ({rate_interval(counted, part.rows)})" if counted[1] else "–"
+            for counted in part.counts.values()
+        ]
+    return one_line(part.value, _CELL_CHARS) or "(empty)", f"{part.rows:,}", *cells
 
 
 def _mistakes(expected: str, given: Counter[str]) -> int:

@@ -8,10 +8,13 @@ from decimal import Decimal
 from typing import Any, Literal, TextIO
 
 from workbench.common.text import printable
+from workbench.evidence.design import Metric
 from workbench.investigation.state import Investigation
 from workbench.store import input_rows, ledger, runs
+from workbench.store.batch_runs import INPUT_TOKENS
 from workbench.store.database import Store
 from workbench.store.input_rows import InputRow
+from workbench.store.runs import Grade, StoredRun
 
 Table = Literal["runs", "ledger"]
 Row = dict[str, Any]
@@ -22,6 +25,7 @@ COLUMNS: dict[Table, list[str]] = {
         *_BATCH,
         *("arm", "case", "outcome", "fired", "cut", "model", "seconds", "cost_usd", "notional"),
         *("prompt", "reply", "error", "refused"),
+        *("input_tokens", "output_tokens", "metric", "value"),
     ],
     "ledger": [*_BATCH, "purpose", "reserved_usd", "cost_usd", "confirmed", "notional"],
 }
@@ -64,8 +68,9 @@ def _cell(value: object) -> object:
 
 
 def _runs(store: Store, investigation: Investigation) -> Iterator[Row]:
-    """A row per run and case. A run's cost stands on its first row, so that the column adds up."""
+    """A row per run and case. Cost and tokens stand on a run's first row, so that they add up."""
     for batch in investigation.batches:
+        metrics = {case.name: case.metric for case in batch.design.cases}
         for number in runs.ids_in(store, batch.id):
             run = runs.get(store, number)
             row = {
@@ -77,13 +82,25 @@ def _runs(store: Store, investigation: Investigation) -> Iterator[Row]:
                 "prompt": run.request["turns"][-1]["content"],
             }
             grades = {grade.case: grade for grade in runs.grades(store, number)}.values()
-            graded = [{"case": g.case, "outcome": g.outcome, "fired": g.fired} for g in grades]
+            graded = [_of_grade(grade, metrics.get(grade.case)) for grade in grades]
             inputs = input_rows.of_run(store, batch.id, run.input, run.row)
             for index, cells in enumerate(graded or [{}]):
                 # A run that no case graded takes the row as the first case has it.
                 own = [each for each in inputs if cells.get("case") in (each.case, None)]
                 cells.update(_of_row(own[0]) if own else {})
-                yield row | cells | ({"cost_usd": None} if index else {})
+                yield row | cells | ({"cost_usd": None} if index else _tokens(run))
+
+
+def _of_grade(grade: Grade, metric: Metric | None) -> Row:
+    cells = {"case": grade.case, "outcome": grade.outcome, "fired": grade.fired}
+    return cells | {"metric": metric, "value": grade.value}
+
+
+def _tokens(run: StoredRun) -> Row:
+    """Those sent include those read from a cache or written to it."""
+    tokens = run.details.get("tokens") or {}
+    sent = sum(tokens.get(kind) or 0 for kind in INPUT_TOKENS)
+    return {"input_tokens": sent, "output_tokens": tokens.get("output")} if tokens else {}
 
 
 def _of_row(row: InputRow) -> Row:

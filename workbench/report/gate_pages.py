@@ -14,14 +14,17 @@ from workbench.procedures.cases import CaseResult
 from workbench.procedures.gate.result import UNCHANGED, GatedFile, gate_exit, headline
 from workbench.procedures.result import BatchResult
 from workbench.report import listing, markup, terminal
+from workbench.report.arms import arm_parts, mean_of, usage_parts
 from workbench.report.breakdown import Breakdowns
 from workbench.report.breakdown_parts import PAGE, SCREEN, Room, breakdown_parts, not_counted
 from workbench.report.figures import fired, rate_on_rows
 from workbench.report.parts import Heading, Part, Quoted, Rows, cut, quoted
+from workbench.scenario.metrics import METRICS
 from workbench.store.batch_runs import Tally
 
 _REPLY_CHARS, _LINE_CHARS, _LINES_PER_CASE = 1200, 1000, 20
 _COLUMNS = ("test", "verdict", "passed before", "passed after")
+_WITH_METRICS = ("test", "verdict", "before", "after")
 _HEADLINE_STYLES = {Exit.DONE: "bold green", Exit.FAILED: "bold red"}
 _EXPLAINED = ("worse", "unclear")
 
@@ -56,6 +59,8 @@ def case_parts(gate: GateReport, case: CaseResult, room: Room) -> Iterator[Part]
     assert gate.result
     case = _as_counted(gate, case)
     yield sentences.sentence(sentences.case_sentence(gate.result.batch, case))
+    if case.design.metric:
+        yield from arm_parts(gate.result, case)
     if case.tested.fired:
         yield f"Failed on: {fired(case.tested)}"
     if case.design.rows:
@@ -65,7 +70,8 @@ def case_parts(gate: GateReport, case: CaseResult, room: Room) -> Iterator[Part]
             return
     for name, reply in gate.replies.get(case.name, {}).items():
         when = "before" if name == "passing" else "after"
-        yield f"A {name} reply, {when} the change{', cut at `max_tokens`' if reply.cut else ''}:"
+        kind = "typical" if case.design.metric and case.decision.reason != "silent" else name
+        yield f"A {kind} reply, {when} the change{', cut at `max_tokens`' if reply.cut else ''}:"
         yield quoted(reply.text, _REPLY_CHARS)
         for check in reply.fired:
             yield one_line(": ".join(filter(None, [f"Rule {check.grader}", check.detail])), 300)
@@ -73,13 +79,13 @@ def case_parts(gate: GateReport, case: CaseResult, room: Room) -> Iterator[Part]
 
 def broad_drop_parts(result: BatchResult) -> Iterator[Part]:
     """What fell, when no case fell far enough to be worse by itself."""
-    guards = [case for case in result.cases if case.design.kind == "regression"]
+    guards = result.dropped_together
     fell = sum(listing.gain_of(case) < 0 for case in guards)
     rose = sum(listing.gain_of(case) > 0 for case in guards)
-    yield (
-        f"No one test fell far enough to be worse by itself, but of {len(guards):,}, the pass "
-        f"rate fell in {fell:,} and rose in {rose:,}."
-    )
+    moved = f"the pass rate fell in {fell:,} and rose in {rose:,}"
+    if metric := guards[0].design.metric:
+        moved = f"the {METRICS[metric].noun} got worse in {fell:,} and better in {rose:,}"
+    yield f"No one test fell far enough to be worse by itself, but of {len(guards):,}, {moved}."
     if (after := sum((case.tested for case in guards), Tally())).fired:
         yield f"Failed on: {fired(after)}"
 
@@ -100,6 +106,7 @@ def _parts(results: Sequence[GateReport], most: int, room: Room) -> Iterator[Par
     for gate in results:
         if gate.result:
             yield f"{gate.result.batch.name}: {gate.result.batch.result.why_stopped}"
+            yield from usage_parts(gate.result)
 
 
 def _batch_parts(gate: GateReport, result: BatchResult, most: int, room: Room) -> Iterator[Part]:
@@ -128,7 +135,8 @@ def _batch_parts(gate: GateReport, result: BatchResult, most: int, room: Room) -
 def _table(gate: GateReport, result: BatchResult, most: int) -> Iterator[Part]:
     cases = _listed(result)
     rows = [_row(_as_counted(gate, case)) for case in (*result.totals, *cases[:most])]
-    yield Rows(_COLUMNS, rows, verdict_column=1)
+    metrics = any(case.design.metric for case in result.cases)
+    yield Rows(_WITH_METRICS if metrics else _COLUMNS, rows, verdict_column=1)
     yield from _left_out(len(cases) - most, "test")
     for total in result.totals:
         if len(members := listing.rows_of(result, total)) > listing.FEW_ROWS:
@@ -157,6 +165,9 @@ def _as_counted(gate: GateReport, case: CaseResult) -> CaseResult:
 
 def _row(case: CaseResult) -> tuple[str, ...]:
     name = one_line(case.name) + (" (all rows)" if case.is_total else "")
+    if metric := case.design.metric:
+        means = (mean_of(metric, tally) for tally in case.arms.values())
+        return f"{name} (mean {METRICS[metric].noun})", case.verdict or "", *means
     rate = rate_on_rows if case.design.rows else sentences.rate
     return name, case.verdict or "", *map(rate, case.arms.values())
 

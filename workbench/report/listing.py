@@ -45,6 +45,8 @@ def rows_told(rows: Sequence[CaseResult]) -> str:
 
 
 def gain_of(case: CaseResult) -> float:
+    if case.decision.measured:
+        return case.decision.measured.gain
     return _share(case.tested) - _share(next(iter(case.arms.values())))
 
 

@@ -6,7 +6,8 @@ from workbench.common.text import count
 from workbench.procedures.sentences import words
 from workbench.report.comparison import HEADINGS
 from workbench.report.markup import block, inline, of_part, table
-from workbench.report.write_up import Rate, Section, WriteUp
+from workbench.report.write_up import Section, WriteUp
+from workbench.report.write_up_cases import Rate
 
 _OF_AN_ARM = ("arm", "passed", "95% interval", "failed on")
 
@@ -24,6 +25,7 @@ def _paragraphs(report: WriteUp) -> Iterator[str]:
             HEADINGS, [(name, words(status), *rest) for name, status, *rest in report.table]
         )
         yield report.caption
+    yield from map(of_part, report.races)
     yield "## Still open"
     yield "\n".join(f"- {inline(line)}" for line in report.still_open) or "Nothing."
     for section in report.sections:
@@ -45,17 +47,19 @@ def _section(section: Section) -> Iterator[str]:
     standing, spend = section.standing, section.standing.spend
     yield f"## {inline(standing.hypothesis.id)}: {inline(standing.hypothesis.claim)}"
     yield f"**{inline(standing.summary or 'Not tested yet.')}**"
-    for dataset in section.datasets:
-        yield f"### {inline(dataset.title)}"
-        if dataset.change:
-            yield inline(dataset.change)
-        yield table(_OF_AN_ARM, map(_of_an_arm, dataset.rates))
-        yield from map(of_part, dataset.parts)
+    for each in section.blocks:
+        yield f"### {inline(each.title)}"
+        if each.change:
+            yield inline(each.change)
+        if each.rates:
+            yield table(_OF_AN_ARM, map(_of_an_arm, each.rates))
+        yield from map(of_part, each.parts)
     if section.rates:
         rows = [(rate.case, rate.verdict, *_of_an_arm(rate)) for rate in section.rates]
         yield table(("case", "verdict", *_OF_AN_ARM), rows)
     yield from map(inline, section.remarks)
     yield inline(f"{standing.hypothesis.scenario}: {count(spend.runs, 'run')}, {spend}.")
+    yield from map(of_part, section.usage)
     if section.difference:
         yield block("\n".join(line for line, _ in section.difference), "diff")
     for label, reply in section.replies:

@@ -27,7 +27,7 @@ def plan_rows(plan: Plan) -> list[tuple[str, str]]:
     finds = [_reach(design, each) for each in plan.reach] + list(map(_on_rows, plan.datasets))
     finds += [_of_metric(design, case) for case in plan.metrics]
     rows += [("" if number else "Finds", said) for number, said in enumerate(finds)]
-    rows += [("" if n else "No worse", _margin(design, x)) for n, x in enumerate(plan.margins)]
+    rows += [("" if n else "No worse", _margin(plan, x)) for n, x in enumerate(plan.margins)]
     for index, trade in enumerate(plan.drops):
         now = " (as set)" if trade.max_drop == design.max_drop else ""
         held = "over 99%" if trade.all_held > 0.99 else f"{trade.all_held:.0%}"
@@ -124,10 +124,12 @@ def _of_metric(design: Design, case: CaseDesign) -> str:
     )
 
 
-def _margin(design: Design, margin: Margin) -> str:
-    case, now = margin.case, design.for_case(margin.case).max_drop
+def _margin(plan: Plan, margin: Margin) -> str:
+    case, now = margin.case, plan.design.for_case(margin.case).max_drop
     limits = "the rows, `runs` and the budget" if case.rows else "`runs` and the budget"
     allowed = f"in `{case.name}`, {limits} allow {count(margin.pairs, 'pair')}"
+    if plan.worst_usd and not plan.past_runs and margin.pairs < plan.design.runs_for(case):
+        allowed += " at a run's worst cost"
     if not margin.max_drop:
         return f"{allowed}, too few to show any margin"
     return (

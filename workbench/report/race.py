@@ -1,11 +1,13 @@
 """A race as a table, in words and as JSON."""
 
+from collections.abc import Collection
 from typing import Any
 
 from workbench.common.money import usd
 from workbench.common.text import count
 from workbench.procedures.metric_sentences import gain_in_words, interval_in_words
 from workbench.procedures.race.result import RaceResult, RivalResult
+from workbench.report.parts import Heading, Part, Rows
 
 COLUMNS = ("Rival", "Gain", "Interval", "Cost/run", "Runs", "Status")
 _NOTHING = "–"
@@ -30,6 +32,16 @@ def race_footing(race: RaceResult) -> str:
     spend, shared = race.spend, "each baseline run is shared and charged once"
     case = race.rivals[0].case.name
     return f"Gains are in `{case}`. {count(spend.runs, 'run')} cost {spend}; {shared}."
+
+
+def race_parts(race: RaceResult, stale: Collection[str]) -> list[Part]:
+    """The race for a report. `stale` has the hypotheses whose files have changed since."""
+    names = [rival.hypothesis for rival in race.rivals]
+    parts: list[Part] = [Heading(f"The race of {', '.join(names)}"), race.headline()]
+    parts += [Rows(COLUMNS, race_rows(race)), race_footing(race)]
+    if changed := [name for name in names if name in stale]:
+        parts.append(f"Stale since then: {', '.join(changed)}.")
+    return parts
 
 
 def race_json(race: RaceResult, batches: list[dict[str, Any]]) -> dict[str, Any]:

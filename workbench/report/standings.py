@@ -7,9 +7,10 @@ from itertools import islice
 from workbench.common.text import count
 from workbench.investigation.hypothesis_status import Standing, counts_of
 from workbench.investigation.state import Investigation
-from workbench.notebook.entries import Finding
+from workbench.notebook.entries import CaseFinding, Finding
 from workbench.procedures.sentences import STOPPED
 from workbench.report.figures import rate_ends, rate_interval
+from workbench.scenario.metrics import METRICS
 
 _CASES_SHOWN = 5
 
@@ -96,7 +97,9 @@ def warnings_of(standing: Standing) -> list[str]:
 def attempt_lines(standing: Standing) -> list[str]:
     lines = [_attempt(each, each in standing.counted) for each in standing.attempts]
     if len(standing.counted) > 1:
-        for case, arms in list(standing.pooled_as_written.items())[:_CASES_SHOWN]:
+        metrics = {case.name for case in standing.counted[-1].as_written if case.metric}
+        pooled = [each for each in standing.pooled_as_written.items() if each[0] not in metrics]
+        for case, arms in pooled[:_CASES_SHOWN]:
             rows = _rows_of(standing, case)
             rates = [
                 f"{arm} {n[0]}/{n[1]} ({rate_interval(n, rows)})" for arm, n in arms.items() if n[1]
@@ -117,12 +120,17 @@ def _attempt(attempt: Finding, counted: bool) -> str:
     if not counted:
         facts.append("exploratory regrade" if attempt.exploratory else "on earlier inputs")
     rates = [
-        f"{case.name} " + " → ".join(f"{passes}/{n}" for passes, n in counts_of(case).values())
-        for case in attempt.as_written[:_CASES_SHOWN]
+        f"{case.name} " + " → ".join(_figures(case)) for case in attempt.as_written[:_CASES_SHOWN]
     ]
     if len(attempt.as_written) > _CASES_SHOWN:
         rates.append("…")
     return f"{attempt.batch} {attempt.status} ({', '.join(facts)}): {'; '.join(rates)}"
+
+
+def _figures(case: CaseFinding) -> list[str]:
+    if case.metric and case.means:
+        return [METRICS[case.metric].written(mean) for mean in case.means.values()]
+    return [f"{passes}/{graded}" for passes, graded in counts_of(case).values()]
 
 
 def _rows_of(standing: Standing, name: str) -> int | None:

@@ -4,23 +4,20 @@ from contextlib import closing
 from dataclasses import dataclass, field
 
 from workbench.common.text import count
-from workbench.evidence.design import BASELINE
-from workbench.investigation.hypothesis_status import Standing, counts_of
+from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.state import Investigation
 from workbench.notebook.entries import CaseFinding, Finding
-from workbench.procedures.cases import CaseResult
 from workbench.procedures.finding import CASES_LISTED
-from workbench.procedures.result import BatchResult
-from workbench.procedures.sentences import change_between, percent, words
+from workbench.procedures.race.result import read_race
 from workbench.procedures.table import read_result
-from workbench.report.breakdown import Asked, read_breakdowns
-from workbench.report.breakdown_parts import PAGE, breakdown_parts, not_counted
+from workbench.report.arms import usage_parts
 from workbench.report.comparison import caption, comparison
-from workbench.report.figures import fired, rate_ends, rate_interval
-from workbench.report.listing import DOUBTFUL, FEW_ROWS, urgency
+from workbench.report.listing import DOUBTFUL, FEW_ROWS
 from workbench.report.parts import Part
+from workbench.report.race import race_parts
 from workbench.report.spending import Curve, spend_curve, spending_lines
 from workbench.report.standings import adoption_lines, attempt_lines, warning_lines, why_stale
+from workbench.report.write_up_cases import Block, Rate, blocks_of, deciding_first, rates_of
 from workbench.scenario.difference import Line, arm_difference, toned
 from workbench.store import runs, search
 from workbench.store.database import Store
@@ -30,68 +27,14 @@ _CASES, _REPLY_CHARS, _DIFFERENCE_LINES = 30, 1500, 60
 
 
 @dataclass(frozen=True)
-class Rate:
-    case: str
-    kind: str
-    verdict: str
-    arm: str
-    passes: int
-    graded: int
-    dropped: int
-    fired: str
-    rows: int | None = None  # For a dataset or a total: how many rows the runs were on.
-
-    @property
-    def interval(self) -> tuple[float, float]:
-        return rate_ends((self.passes, self.graded), self.rows)
-
-    @property
-    def interval_text(self) -> str:
-        return rate_interval((self.passes, self.graded), self.rows)
-
-    @property
-    def passed(self) -> str:
-        passed = f"{self.passes}/{self.graded}"
-        if self.rows and self.graded:
-            passed = f"{percent((self.passes, self.graded))} ({passed})"
-        return f"{passed}, {self.dropped} not graded" if self.dropped else passed
-
-
-@dataclass(frozen=True)
-class Dataset:
-    """A dataset or a total. The notebook has its figures, and only a store has its `parts`."""
-
-    case: CaseFinding
-    rates: list[Rate]
-    parts: list[Part]
-
-    @property
-    def title(self) -> str:
-        case = self.case
-        verdict = f": {words(case.verdict)}" if case.verdict else ""
-        return f"{case.name} ({case.kind}, {count(case.rows or 0, 'row')}){verdict}"
-
-    @property
-    def change(self) -> str:
-        """The gain and the rows better and worse, if the arms were compared on any rows."""
-        case = self.case
-        if not (case.gain_interval and case.rows_seen):
-            return ""
-        return (
-            f"{round((case.gain or 0) * 100):+} points ({change_between(*case.gain_interval)}). "
-            f"Of {count(case.rows_seen, 'row')} compared, {case.improved or 0:,} got better and "
-            f"{case.worsened or 0:,} worse."
-        )
-
-
-@dataclass(frozen=True)
 class Section:
     standing: Standing
     remarks: list[str]
-    datasets: list[Dataset] = field(default_factory=list)
+    blocks: list[Block] = field(default_factory=list)
     rates: list[Rate] = field(default_factory=list)
     difference: list[Line] = field(default_factory=list)
     replies: list[tuple[str, str]] = field(default_factory=list)  # A label and a reply each.
+    usage: list[Part] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -100,6 +43,7 @@ class WriteUp:
     totals: list[str]
     table: list[tuple[str, ...]]
     caption: str
+    races: list[Part]
     sections: list[Section]
     still_open: list[str]
     investigation: Investigation
@@ -113,11 +57,21 @@ def write_up(investigation: Investigation) -> WriteUp:
             spending_lines(investigation),
             comparison(investigation),
             caption(investigation),
+            _races(store, investigation),
             [_section(store, standing) for standing in investigation.standings],
             [line for standing in investigation.standings if (line := _still_open(standing))],
             investigation,
             spend_curve(store, investigation),
         )
+
+
+def _races(store: Store, investigation: Investigation) -> list[Part]:
+    """Each race that a hypothesis's status comes from. Only a store can say who beat whom."""
+    stored = {batch.race for batch in investigation.batches}
+    findings = (each.finding for each in investigation.standings)
+    races = dict.fromkeys(x.race for x in findings if x and x.race and x.race in stored)
+    stale = {x.hypothesis.id for x in investigation.standings if x.stale}
+    return [part for race in races for part in race_parts(read_race(store, race), stale)]
 
 
 def _section(store: Store, standing: Standing) -> Section:
@@ -136,14 +90,14 @@ def _section(store: Store, standing: Standing) -> Section:
     result = read_result(store, batch) if batch else None
     cases = _listed(finding)
     stored = {case.name: case for case in result.cases} if result else {}
-    datasets = _datasets(store, finding, result)
     return Section(
         standing,
         [*_left_out(finding, cases), f"{finding.batch}: {finding.why_stopped}", *remarks],
-        datasets,
-        [rate for case in cases for rate in _rates(case, stored.get(case.name))],
+        blocks_of(store, finding, result, [case for case in cases if case.metric]),
+        [rate for case in cases for rate in rates_of(case, stored.get(case.name))],
         difference,
-        _replies(store, batch) if batch and cases else [],
+        _replies(store, batch) if batch and any(not case.metric for case in cases) else [],
+        usage_parts(result) if result else [],
     )
 
 
@@ -154,12 +108,8 @@ def _listed(finding: Finding) -> list[CaseFinding]:
     rows = [case for case in finding.cases if case.name not in written]
     if len(rows) > FEW_ROWS:
         doubtful = [row for row in rows if row.verdict in (*DOUBTFUL, "reproduced")]
-        rows = sorted(doubtful, key=_deciding_first)[:FEW_ROWS]
-    return (sorted(alone, key=_deciding_first) + sorted(rows, key=_deciding_first))[:_CASES]
-
-
-def _deciding_first(case: CaseFinding) -> tuple[bool, bool, int]:
-    return case.verdict != "worse", case.kind == "regression", urgency(case.verdict)
+        rows = sorted(doubtful, key=deciding_first)[:FEW_ROWS]
+    return (sorted(alone, key=deciding_first) + sorted(rows, key=deciding_first))[:_CASES]
 
 
 def _left_out(finding: Finding, listed: list[CaseFinding]) -> list[str]:
@@ -171,32 +121,6 @@ def _left_out(finding: Finding, listed: list[CaseFinding]) -> list[str]:
     least = "at least " if len(finding.cases) >= CASES_LISTED and not rows else ""
     where = f"workbench rows {finding.batch} --all" if rows else "workbench report -o runs.csv"
     return [f"Left out: {least}{count(more, 'more case')}. See `{where}` where the batch ran."]
-
-
-def _datasets(store: Store, finding: Finding, result: BatchResult | None) -> list[Dataset]:
-    # A batch that was regraded since no longer shows what this finding did.
-    current = result is not None and result.batch.exploratory == finding.exploratory
-    breakdowns = read_breakdowns(store, result, Asked()) if result and current else {}
-    datasets = []
-    for case in sorted((x for x in finding.as_written if x.rows), key=_deciding_first):
-        if breakdown := breakdowns.get(case.name):
-            parts = [*not_counted(breakdown), *breakdown_parts(breakdown, PAGE)]
-            datasets.append(Dataset(case, _rates(case, breakdown.case), parts))
-        else:
-            datasets.append(Dataset(case, _rates(case, None), []))
-    return datasets
-
-
-def _rates(case: CaseFinding, stored: CaseResult | None) -> list[Rate]:
-    """A row per arm. The notebook has the counts, and the store the rules that fired."""
-    rates, verdict = [], words(case.verdict or "")
-    for arm, counts in counts_of(case).items():
-        dropped = sum((case.baseline if arm == BASELINE else case.proposed or [])[2:])
-        tally = stored.arms.get(arm) if stored else None
-        rules = fired(tally) if tally and tally.count == counts else ""
-        rows = case.rows_seen or case.rows
-        rates.append(Rate(case.name, case.kind, verdict, arm, *counts, dropped, rules, rows))
-    return rates
 
 
 def _replies(store: Store, batch: int) -> list[tuple[str, str]]:

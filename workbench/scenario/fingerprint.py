@@ -16,6 +16,7 @@ from workbench.common.text import shown
 from workbench.evidence.design import ArmName
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.model import Arm, Case, Request, Scenario, digest
+from workbench.scenario.settings import ModelSettings
 
 # Keys that no digest covers. They decide what a run costs or how it is fetched, not what it says.
 _NO_BEARING = {"price", "api_key_env", "retries", "folder", "timeout_s"}
@@ -55,6 +56,8 @@ class Digests:
             (self.input(scenario, c), c.name, c.kind, self.graders(c)) for c in scenario.cases
         )
         inputs = sorted({case[0] for case in cases})
+        if len(scenario.arms) > 1 and any(case.metric == "cost" for case in scenario.cases):
+            inputs += [price_digest(arm) for arm in scenario.arms.values()]
         rule = scenario.experiment.model_dump(include=_RULE)
         # These are added only where they apply, so that other scenarios keep their digests.
         rule |= {
@@ -138,6 +141,13 @@ class Digests:
         if isinstance(value, Path):
             return self.path(value)
         return float(value) if isinstance(value, Decimal) else value
+
+
+def price_digest(arm: Arm) -> str:
+    """A price has no bearing on replies, but a verdict on their cost rests on it."""
+    price = arm.settings.read_as(ModelSettings).price
+    rates = dict(price) if price else {}
+    return digest({kind: float(rate) for kind, rate in rates.items() if rate is not None})
 
 
 def fingerprint_of_arm(scenario: Scenario, arm: ArmName) -> Fingerprint:

@@ -3,6 +3,7 @@
 import json
 import sys
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from decimal import Decimal
 from functools import lru_cache
@@ -15,10 +16,8 @@ from workbench.store.runs import State, worst_outcome
 
 _BROKEN, _RETRIED = Observation("error"), Observation("error", retried=True)
 _TOKENS_OUT = "json_extract(details, '$.tokens.output')"
-_TOKENS_IN = " + ".join(
-    f"coalesce(json_extract(details, '$.tokens.{kind}'), 0)"
-    for kind in ("input", "cache_read", "cache_write", "cache_write_1h")
-)
+INPUT_TOKENS = ("input", "cache_read", "cache_write", "cache_write_1h")
+_TOKENS_IN = " + ".join(f"coalesce(json_extract(details, '$.tokens.{x}'), 0)" for x in INPUT_TOKENS)
 
 
 @dataclass(frozen=True)
@@ -84,6 +83,38 @@ class Tally:
     seconds: list[float] = field(default_factory=list)
     tokens: list[tuple[int, int]] = field(default_factory=list)
     values: list[float] = field(default_factory=list)  # Of the case's `metric`.
+
+    @classmethod
+    def of_runs(cls, runs: Iterable[tuple[Run, str]]) -> Self:
+        """Counts each run as the case named beside it graded it."""
+        tally, cost, elsewhere = cls(), 0, 0
+        for run, case in runs:
+            if run.counts and (observation := run.observation(case)):
+                tally.outcomes[observation.outcome] += 1
+                tally.cut += int(run.cut)
+                tally.refused += int(run.refused)
+                cost += run.cost
+                elsewhere += run.origin_cost
+                if run.state == "graded" and run.seconds is not None:
+                    tally.seconds.append(run.seconds)
+                if run.tokens:
+                    tally.tokens.append(run.tokens)
+                if observation.value is not None:
+                    tally.values.append(observation.value)
+                if observation.outcome == "fail":
+                    tally.fired.update(run.grades[case].fired)
+        tally.cost, tally.paid_elsewhere = dollars(cost), dollars(elsewhere)
+        return tally
+
+    @classmethod
+    def of_all(cls, tallies: Iterable["Tally"]) -> Self:
+        """Adds them up in place, since `sum` would copy the lists at every step."""
+        total = cls()
+        for tally in tallies:
+            for name, value in vars(total).items():
+                value += getattr(tally, name)
+                setattr(total, name, value)
+        return total
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(*(getattr(self, x.name) + getattr(other, x.name) for x in fields(self)))
@@ -195,24 +226,7 @@ class BatchRuns:
         return observed
 
     def tally(self, case: CaseDesign, arm: str) -> Tally:
-        tally, cost, elsewhere = Tally(), 0, 0
-        for run in self.series(case.input, arm):
-            if run.counts and (observation := run.observation(case.name)):
-                tally.outcomes[observation.outcome] += 1
-                tally.cut += int(run.cut)
-                tally.refused += int(run.refused)
-                cost += run.cost
-                elsewhere += run.origin_cost
-                if run.state == "graded" and run.seconds is not None:
-                    tally.seconds.append(run.seconds)
-                if run.tokens:
-                    tally.tokens.append(run.tokens)
-                if observation.value is not None:
-                    tally.values.append(observation.value)
-                if observation.outcome == "fail":
-                    tally.fired.update(run.grades[case.name].fired)
-        tally.cost, tally.paid_elsewhere = dollars(cost), dollars(elsewhere)
-        return tally
+        return Tally.of_runs((run, case.name) for run in self.series(case.input, arm))
 
 
 @lru_cache(maxsize=1024)  # Most runs are graded alike, and can share one object.

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 
 from workbench.common.errors import InputError, suggest
 from workbench.common.money import Spend
-from workbench.evidence.design import Decision, Design, Status, Stop
+from workbench.evidence.design import Decision, Design, Metric, Status, Stop
 from workbench.store import locks
 from workbench.store.database import Store, dollars
 
@@ -39,6 +39,7 @@ class StoredResult:
     broad_drop: bool = False  # Whether the regression cases together pass less often.
     status: Status | None = None
     beaten_by: str | None = None  # The supported rival behind which it left a race unsettled.
+    broad_drop_metric: Metric | None = None  # What got worse in a broad drop, if not passes.
     fisher_p: dict[str, float] = field(default_factory=dict)
     runs_left: tuple[int, int] = (0, 0)  # The fewest and the most.
     why_stopped: str = ""

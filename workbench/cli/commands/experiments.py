@@ -52,7 +52,10 @@ def race(
     runs: Runs = None,
     cases: Cases = None,
     concurrency: Concurrency = None,
-    budget_usd: Budget = None,
+    budget_usd: Annotated[
+        str | None,
+        typer.Option(metavar="USD", help="A cap on each rival. Its scenario's cap still holds."),
+    ] = None,
     queue: Annotated[bool, typer.Option("--queue", help="Wait for running batches.")] = False,
     as_json: Json = False,
     quiet: Quiet = False,

@@ -52,14 +52,20 @@ def _vars(base: Side, head: Side, proposed: Arm) -> dict[str, str]:
 
 
 def price_notes(base: Side, head: Side) -> list[str]:
-    """A note if the change moves a `price` to another model, where it may be too low."""
+    """Notes if a `price` moves to another model, or if a verdict on cost uses another price."""
     old, new = (side.arm.settings.read_as(ModelSettings) for side in (base, head))
-    if not old.price or old.price != new.price or is_priced_alike(old, new):
-        return []
-    return [
-        "This change runs another model or tier at the same `price`. Check that price: if it is "
-        "too low, you can be billed more than the cap."
-    ]
+    notes = []
+    if old.price and old.price == new.price and not is_priced_alike(old, new):
+        notes.append(
+            "This change runs another model or tier at the same `price`. Check that price: if it "
+            "is too low, you can be billed more than the cap."
+        )
+    if any(case.metric == "cost" for case in base.scenario.cases) and _price(old, new) != new.price:
+        notes.append(
+            "A change cannot lower a `price` in its own gate, so the cost after it may be "
+            "overstated here."
+        )
+    return notes
 
 
 def _price(old: ModelSettings, new: ModelSettings) -> Price | None:

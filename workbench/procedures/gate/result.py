@@ -135,7 +135,10 @@ def _errors(cases: Sequence[CaseResult], arm: ArmName) -> Count:
 
 
 def _replies(store: Store, result: GateResult, case: CaseResult) -> dict[str, QuotedReply]:
-    """The first reply that passed before the change, and the first that did not after it."""
+    """The first reply that passed before the change, and the first that did not after it.
+
+    With a metric, a typical reply of each arm.
+    """
     before, after = case.arms
     failing = "no_signal" if case.decision.reason == "silent" else "fail"
 
@@ -143,7 +146,14 @@ def _replies(store: Store, result: GateResult, case: CaseResult) -> dict[str, Qu
         series = result.runs.series(case.design.input, arm)
         return [run for run in series if (x := run.observation(case.name)) and x.outcome == outcome]
 
+    def from_the_median(arm: ArmName) -> list[Run]:
+        runs = having(arm, "pass") + having(arm, "fail")
+        runs.sort(key=lambda run: run.grades[case.name].observation.value or 0)
+        return runs[len(runs) // 2 :]
+
     passed, failed = having(before, "pass"), having(after, failing)
+    if case.design.metric and failing == "fail":
+        passed, failed = from_the_median(before), from_the_median(after)
     if case.design.rows:  # Replies to different rows would show nothing.
         both = {run.place or 0 for run in passed} & {run.place or 0 for run in failed}
         passed, failed = (

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from workbench.common.errors import InputError
 from workbench.common.text import shown
 from workbench.engine.specification import Specification
+from workbench.scenario.fingerprint import price_digest
 from workbench.scenario.model import Case
 
 _FIX = "Let their scenarios `extend` one file and change only [proposed], or use `workbench test`."
@@ -53,6 +54,9 @@ def _parts(specification: Specification, case: Case) -> dict[str, object]:
             [digests.grader(grader) for grader in case.graders],
             [values.get(name) for name in case.names_in_graders],
             (case.artifact, case.wants_refusal, case.metric),
+        ),
+        "their baselines have another `price`, which {case} measures": (
+            case.metric == "cost" and price_digest(scenario.arms[arm])
         ),
         "{case} is another kind of case in each": (case.kind, case.in_dataset),
     }

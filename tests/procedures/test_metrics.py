@@ -205,6 +205,11 @@ def test_a_stopped_test_of_a_metric_resumes_to_the_same_finding(project, server)
     assert project.json("regrade", "s.toml").json["summary"] == whole["summary"]
 
 
+def test_a_verdict_on_cost_at_another_models_price_is_warned_of(project):
+    project.scenario(PAID + '[proposed]\nmodel = "small"', case("cost"))
+    assert "as dear per token as the baseline's" in project.run("plan", "s.toml").out
+
+
 @pytest.mark.parametrize("metric", ["cost", "seconds"])
 def test_stored_runs_are_no_baseline_for_cost_or_time(project, server, metric):
     project.scenario(PAID, case(metric), fix=True)

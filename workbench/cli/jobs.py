@@ -8,6 +8,7 @@ from pathlib import Path
 from workbench.cli.output import print_json, print_lines, say
 from workbench.cli.watch import watched
 from workbench.common.errors import Exit
+from workbench.common.money import ZERO, usd
 from workbench.common.places import find_root
 from workbench.common.text import shown
 from workbench.investigation.job import Job, holding, run_in_turn
@@ -30,6 +31,9 @@ def check(pending: Sequence[Pending], quiet: bool) -> None:
         # The rivals of a race have most of their warnings in common.
         warn((x for x in each.warnings() if not (each.procedure.race and x in said)), quiet)
         said += each.warnings()
+    rivals = [each.setup.budget.own_cap.usd for each in pending if each.procedure.race]
+    if most := sum(filter(None, rivals), ZERO):
+        warn([f"`--budget-usd` caps each rival, so the race may spend up to {usd(most)}."], quiet)
 
 
 def carry_out(pending: Sequence[Pending], quiet: bool, *, queue: bool = False) -> list[BatchResult]:

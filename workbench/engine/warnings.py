@@ -3,14 +3,13 @@
 import math
 from collections import Counter
 
-from workbench.common.money import usd
 from workbench.common.text import count
 from workbench.engine.setup import Setup
 from workbench.engine.specification import DATASET_PAIRS
 from workbench.evidence.design import BASELINE, PROPOSED, Design
 from workbench.runners import inline_thinking
 from workbench.scenario.model import Scenario
-from workbench.scenario.settings import ChatKeys
+from workbench.scenario.settings import ChatKeys, InheritedPrice, ModelSettings
 from workbench.store import runs
 from workbench.store.batch_runs import BatchRuns
 from workbench.store.database import Store
@@ -45,11 +44,6 @@ def before(setup: Setup) -> list[str]:
             "pass off luck as a result, this retest needs more evidence than a first test."
         )
     warnings += _many_rows(setup.design) + _unexpected_claims(scenario, setup.design)
-    if setup.design.rivals > 1 and (each := setup.budget.own_cap.usd):
-        warnings.append(
-            f"`--budget-usd` caps each rival, so the race may spend up to "
-            f"{usd(each * setup.design.rivals)}."
-        )
     production = scenario.experiment.production_model
     for name, arm in scenario.arms.items():
         if production and arm.settings.model != production:
@@ -70,6 +64,13 @@ def _unexpected_claims(scenario: Scenario, design: Design) -> list[str]:
         for name, case in cases.items()
         if case.graders and case.metric not in (None, "score") and design.gives_verdicts
     ]
+    prices = (arm.settings.read_as(ModelSettings).price for arm in scenario.arms.values())
+    on_cost = any(case.metric == "cost" for case in design.cases)
+    if on_cost and any(isinstance(price, InheritedPrice) for price in prices):
+        warnings.append(
+            "The proposed model has no `price` of its own. Unless it is a listed model, the "
+            "verdict on cost takes it to be as dear per token as the baseline's."
+        )
     if design.claims_no_worse and not any(case.kind_given for case in cases.values()):
         warnings.append(
             "No case has a `kind`, so this tests only that the proposed arm is no worse. To test "

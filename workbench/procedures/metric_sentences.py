@@ -51,6 +51,8 @@ def interval_in_words(metric: Metric, interval: tuple[float, float]) -> str:
     low, high = max(low, 1) if interval[0] > 0 else low, min(high, -1) if interval[1] < 0 else high
     if metric == "score":
         return f"a change of {low / 100:+.2f} to {high / 100:+.2f}"
+    if low >= 99:
+        return "99% lower or more"
     if low > 0:
         return f"{low}% to {min(high, 99)}% lower"
     ends = (gain_in_words(metric, end / 100) for end in (high, low))

@@ -41,6 +41,9 @@ class Plan:
     most_runs: int
     expected_usd: Decimal
     worst_usd: Decimal
+    # The first arm's part of those two, which the rivals of a race share.
+    baseline_expected_usd: Decimal
+    baseline_worst_usd: Decimal
     past_runs: int
     notional: bool
     cap: Cap
@@ -98,14 +101,16 @@ class _Planner:
     def plan(self) -> Plan:
         setup, outlook = self._setup, self._outlook
         expected, most, arms = outlook.expected_runs(), outlook.most_runs(), len(self._design.arms)
-        expected_usd = worst_usd = ZERO
+        expected_by_arm = dict.fromkeys(self._design.arms, ZERO)
+        worst_by_arm = dict(expected_by_arm)
         past_runs = 0
-        for (input_, _), rows in setup.resources.row_slots.items():
+        for (input_, arm), rows in setup.resources.row_slots.items():
             worst = sum((slot.worst_graded for slot in rows), ZERO) / len(rows)
             likely, runs = self._cost_of(rows, worst)
-            expected_usd += Decimal(f"{expected[input_]:.2f}") * likely
-            worst_usd += most[input_] * worst
+            expected_by_arm[arm] += Decimal(f"{expected[input_]:.2f}") * likely
+            worst_by_arm[arm] += most[input_] * worst
             past_runs += runs
+        expected_usd = sum(expected_by_arm.values(), ZERO)
         book = notebook.read(self._store.root)
         cap, used = self._nearest_cap(book)
         expected_runs = arms * sum(expected.values())
@@ -116,7 +121,9 @@ class _Planner:
             expected_runs=expected_runs,
             most_runs=arms * sum(most.values()),
             expected_usd=expected_usd,
-            worst_usd=worst_usd,
+            worst_usd=sum(worst_by_arm.values(), ZERO),
+            baseline_expected_usd=expected_by_arm[self._design.arms[0]],
+            baseline_worst_usd=worst_by_arm[self._design.arms[0]],
             past_runs=past_runs,
             notional=setup.resources.notional,
             cap=cap,

@@ -26,12 +26,15 @@ class Command:
 _NOTHING = Needs(lambda _: True, "")
 _HYPOTHESIS = Needs(lambda s: s.standing, "Select a hypothesis first, or press a to add one.")
 _HYPOTHESES = Needs(lambda s: s.hypotheses, "There are no hypotheses yet. Press a to add one.")
+_RIVALS = Needs(lambda s: len(s.hypotheses) > 1, "A race needs two hypotheses. Press b to branch.")
 _SCENARIO = Needs(lambda s: s.standing or s.batch, "Select a hypothesis or a batch first.")
 _BATCH = Needs(lambda s: s.batch, "No runs are stored for this yet. Press t to test it.")
 _BATCHES = Needs(lambda s: s.investigation and s.investigation.batches, "Nothing has run yet.")
 _LIVE = Needs(lambda s: s.live, "No batch is running.")
 _ENDED = Needs(lambda s: s.batch and not s.batch.alive, "Select a batch that has ended.")
-_UNFINISHED = Needs(lambda s: s.batch and s.batch.unfinished, "This batch needs no resuming.")
+_UNFINISHED = Needs(
+    lambda s: any(x.unfinished for x in s.together), "This batch needs no resuming."
+)
 _CAPPED = Needs(
     lambda s: (s.standing or s.batch) and not s.leads.change,
     "Select a hypothesis or a batch first. The gate's cap is the base's, and has no top-up.",
@@ -71,10 +74,12 @@ GROUPS = {
                 _HYPOTHESIS),
         Command("T", "batches.test_all", "Test all", "Queue every hypothesis that is not settled",
                 _HYPOTHESES),
-        Command("s", "batches.stop", "Stop", "Stop this batch; again to cut runs in flight", _LIVE),
+        Command("V", "race.start", "Race", "Test rival fixes at once, on one baseline", _RIVALS),
+        Command("s", "batches.stop", "Stop", "Stop this batch or race; again to cut runs in flight",
+                _LIVE),
         Command("S", "batches.stop_all", "Stop all", "Stop every running and queued batch", _LIVE),
-        Command("r", "batches.resume", "Resume", "Continue this batch", _UNFINISHED),
-        Command("u", "batches.top_up", "Top up", "Raise the scenario's cap, and go on", _CAPPED),
+        Command("r", "batches.resume", "Resume", "Continue this batch or race", _UNFINISHED),
+        Command("u", "top_up.ask", "Top up", "Raise the scenario's cap, and go on", _CAPPED),
         Command("g", "batches.regrade", "Regrade", "Grade the stored runs again", _ENDED),
         Command("B", "blame.start", "Blame", "Find the lines that make the arms differ", _SCENARIO),
         Command("W", "blame.save", "Save prompt", "Save the smallest prompt that keeps the effect",
@@ -104,11 +109,16 @@ COMMANDS = {command.action: command for group in GROUPS.values() for command in 
 
 def likely_next(shown: Snapshot) -> list[Command]:
     """The commands for the footer, the likeliest first."""
-    batch = shown.batch
-    capped = ["batches.top_up"] if batch and batch.stop == "budget" else []
-    following = ["views.follow"] if shown.live and not (batch and batch.alive) else []
+    on_show = shown.together
+    capped = ["top_up.ask"] if any(batch.stop == "budget" for batch in on_show) else []
+    following = ["views.follow"] if shown.live and not any(x.alive for x in on_show) else []
     idle = [] if shown.standing and shown.standing.live else ["batches.test"]
-    names = ["batches.stop", *following, *capped, "batches.resume", "blame.save", *idle]
+    names = ["batches.stop", *following, *capped, "batches.resume", "blame.save"]
+    names += ["adopt.review"] if shown.race and shown.race.winner else []
+    names += idle
+    names += (
+        ["race.start"] if shown.investigation and len(shown.investigation.unsettled) > 1 else []
+    )
     names += ["blame.start"] if shown.leads.worse else []
     names += ["gate.investigate", "gate.approve", "gate.reject", "views.rows", "views.runs"]
     names += ["hypotheses.add", "hypotheses.branch", "hypotheses.note", "files.edit"]

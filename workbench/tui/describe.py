@@ -1,7 +1,7 @@
 """Turns hypotheses and a batch into the rows that the panels draw."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from workbench.common.errors import Exit
 from workbench.common.text import count
@@ -23,7 +23,7 @@ from workbench.tui.theme import outcome_now
 
 _DIFFERENCE_LINES = 20
 _KILLED = "Its process ended before the batch did."
-_NEXT_KEY = {
+NEXT_KEY = {
     "budget": "Press u to top up and go on.",
     "errors": "Press r to resume once that is mended.",
     "interrupted": "Press r to resume.",
@@ -137,6 +137,15 @@ def clock(batch: Batch, runs: BatchRuns) -> str:
     return " · ".join(parts)
 
 
+def race_clock(rivals: Sequence[Batch]) -> str:
+    parts = [count(sum(batch.spend.runs for batch in rivals), "run")]
+    starts = [batch.started for batch in rivals if batch.started]
+    ends = [time.time() if batch.alive else batch.ended or 0 for batch in rivals]
+    if starts and max(ends) >= min(starts):
+        parts.append(_minutes(max(ends) - min(starts)))
+    return " · ".join(parts)
+
+
 def reply_rows(store: Store, batch: Batch, runs: BatchRuns) -> tuple[ReplyRow, ...]:
     """Per arm, the run that has been streaming longest, or else the latest."""
     chosen: dict[str, Run] = {}
@@ -170,13 +179,18 @@ def _blame_evidence(result: BlameResult) -> Evidence:
     return Evidence(title, tuple(headline), (), tuple(remarks), tuple(found.suspects))
 
 
-def _headline(result: BatchResult) -> Iterator[Line]:
-    batch = result.batch
+def waiting_line(batch: Batch) -> Line | None:
+    """What a live batch is doing in place of starting runs, if anything."""
     if batch.stop_requested and batch.alive:
         waiting = "Stopping. Runs in flight finish first; s again cuts them."
-        yield waiting if batch.stop_requested == "wait" else "Stopping.", "unclear"
-    elif batch.alive and batch.progress:
-        yield batch.progress, "running"
+        return waiting if batch.stop_requested == "wait" else "Stopping.", "unclear"
+    return (batch.progress, "running") if batch.alive and batch.progress else None
+
+
+def _headline(result: BatchResult) -> Iterator[Line]:
+    batch = result.batch
+    if waiting := waiting_line(batch):
+        yield waiting
     elif batch.alive:
         fewest, most = batch.result.runs_left
         goal = "Finished in" if batch.design.fixed_size else "A verdict in"
@@ -192,7 +206,7 @@ def _headline(result: BatchResult) -> Iterator[Line]:
         if isinstance(result, Calibration):
             yield from ((each.message, "worse") for each in result.checked.problems)
         yield batch.result.why_stopped or _KILLED, "quiet"
-        if advice := _NEXT_KEY.get(batch.stop or ""):
+        if advice := NEXT_KEY.get(batch.stop or ""):
             yield advice, "running"
 
 
@@ -203,7 +217,7 @@ def _gate_headline(gate: GateResult) -> Iterator[Line]:
     if batch.unfinished:
         yield batch.result.why_stopped or _KILLED, "quiet"
     if batch.stop in ("errors", "interrupted"):
-        yield _NEXT_KEY[batch.stop], "running"
+        yield NEXT_KEY[batch.stop], "running"
 
 
 def _minutes(seconds: float) -> str:

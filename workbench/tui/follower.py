@@ -18,6 +18,7 @@ from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import Batch
 from workbench.store.database import Store
 from workbench.tui import budgets, describe
+from workbench.tui.race_table import RaceWatch
 from workbench.tui.snapshot import Leads, Pick, Snapshot
 
 # The notebook and the ledger change slowly, and a large one is slow to put together.
@@ -35,6 +36,7 @@ class Follower:
         self._notebook: tuple[object, Notebook] = (None, Notebook())
         self._overview_due = self._batch_due = 0.0
         self._runs = BatchRuns(0)
+        self._race: RaceWatch | None = None
         self._printed = 0
         self._drawn: object = None
         self._last = Snapshot()
@@ -62,6 +64,7 @@ class Follower:
         if not self._store or self._store.on_disk != Store.exists(self._root):
             self.close()
             self._store, self._runs, self._overview_due = None, BatchRuns(0), 0
+            self._race = None
             self._store = Store(self._root, create=False)
         return self._store
 
@@ -89,6 +92,9 @@ class Follower:
         if not (investigation := self._last.investigation):
             return
         standing, batch = _chosen(investigation, pick)
+        race = self._watch_race(store, batch)
+        if race and pick == Pick() and (leader := race.leader()):
+            standing, batch = _chosen(investigation, Pick(batch=leader.id))
         if self._runs.batch != (batch.id if batch else 0):
             self._runs, self._printed = BatchRuns(batch.id if batch else 0), 0
             self._batch_due = 0
@@ -102,6 +108,8 @@ class Follower:
             self._last,
             pick=pick,
             standing=standing,
+            race=race.table(investigation, batch) if race and batch else None,
+            rivals=race.batches if race else (),
             ledger=budgets.ledger(investigation, batch, standing),
         )
         if not batch:
@@ -116,9 +124,20 @@ class Follower:
         if shown := self._last.batch:
             self._last = replace(
                 self._last,
-                clock=describe.clock(shown, self._runs),
+                clock=describe.race_clock(race.batches)
+                if race
+                else describe.clock(shown, self._runs),
                 replies=describe.reply_rows(store, shown, self._runs),
             )
+
+    def _watch_race(self, store: Store, batch: Batch | None) -> RaceWatch | None:
+        """The race that the batch is part of, brought up to date."""
+        if not (batch and batch.race):
+            return None
+        if not self._race or self._race.uid != batch.race:
+            self._race = RaceWatch(batch.race)
+        self._race.refresh(store)
+        return self._race
 
     def _describe_batch(self, store: Store, listed: Batch, standing: Standing | None) -> None:
         """Adds the batch up if it has changed. A large one is not added up at every look."""

@@ -95,6 +95,25 @@ class Leads:
 
 
 @dataclass(frozen=True)
+class RivalRow:
+    cells: tuple[str, ...]  # Under the race's columns. The first is its id, the last its status.
+    status: str  # The status alone, for its glyph and colour.
+    selected: bool
+
+
+@dataclass(frozen=True)
+class RaceTable:
+    """Where the race stands that the batch on show is part of."""
+
+    title: str
+    headline: tuple[Line, ...]
+    columns: tuple[str, ...]
+    rivals: tuple[RivalRow, ...]
+    footing: str
+    winner: str | None = None  # The hypothesis that is ready to be adopted.
+
+
+@dataclass(frozen=True)
 class BudgetRow:
     scenario: str
     amounts: str
@@ -130,6 +149,8 @@ class Snapshot:
     hypotheses: tuple[HypothesisRow, ...] = ()
     difference: tuple[Line, ...] = ()  # Between the selected hypothesis's arms.
     evidence: Evidence = Evidence()
+    race: RaceTable | None = None
+    rivals: "tuple[Batch, ...]" = ()  # The batches of that race.
     leads: Leads = Leads()
     clock: str = ""
     replies: tuple[ReplyRow, ...] = ()
@@ -138,3 +159,8 @@ class Snapshot:
     @property
     def live(self) -> "list[Batch]":
         return [b for b in self.investigation.batches if b.alive] if self.investigation else []
+
+    @property
+    def together(self) -> "tuple[Batch, ...]":
+        """What stops and resumes as one: the batch on show, or all those of its race."""
+        return self.rivals or ((self.batch,) if self.batch else ())

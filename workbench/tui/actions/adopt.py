@@ -1,4 +1,4 @@
-"""Adopting the selected hypothesis."""
+"""Adopting the selected hypothesis, or the winner of the race on show."""
 
 import asyncio
 
@@ -7,11 +7,13 @@ from workbench.report.adoption import outcome, proposal_lines
 from workbench.tui.actions import selection
 from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import Question
+from workbench.tui.snapshot import Pick
 from workbench.tui.theme import paragraphs
 
 
 async def review(app: BaseApp) -> None:
-    name = selection.standing(app).hypothesis.id
+    race = app.shown.race
+    name = (race and race.winner) or selection.standing(app).hypothesis.id
     proposal = await asyncio.to_thread(propose, app.root, name)
     if not proposal.standing.adopted:
         page = paragraphs(await asyncio.to_thread(proposal_lines, proposal))
@@ -21,4 +23,6 @@ async def review(app: BaseApp) -> None:
             return
     adoption = await asyncio.to_thread(adopt, proposal)
     app.reload()
+    if race:
+        app.look_at(Pick(hypothesis=name))
     app.say(outcome(proposal, adoption))

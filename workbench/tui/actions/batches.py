@@ -5,22 +5,20 @@ from contextlib import closing
 
 from textual.content import Content
 
-from workbench.common.errors import InputError
-from workbench.common.money import ZERO, usd
+from workbench.common.money import usd
 from workbench.common.text import count
 from workbench.investigation import actions
 from workbench.investigation.plan import Plan, plan_order
 from workbench.investigation.regrade import Regrade
 from workbench.investigation.resume import Resume
-from workbench.investigation.start import RunHypotheses
-from workbench.notebook.entries import Hypothesis, TopUp
+from workbench.investigation.start import Order, RunHypotheses
+from workbench.notebook.entries import Hypothesis
 from workbench.report.plan import plan_rows
 from workbench.store.batches import Batch, StopRequest
 from workbench.store.database import Store
 from workbench.tui.actions import selection
 from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import Question
-from workbench.tui.screens.form import Field, Form
 from workbench.tui.theme import paragraphs, text
 
 
@@ -31,11 +29,11 @@ async def test(app: BaseApp) -> None:
         return app.say(f"{name} is being tested already, as {standing.live.name}.")
     plan = await _plan(app, standing.hypothesis)
     lines = [text(standing.hypothesis.claim, "heading"), Content()]
-    lines += [text(f"{label:<13}", "quiet") + text(said) for label, said in plan_rows(plan)]
+    lines += [labelled(label, said) for label, said in plan_rows(plan)]
     lines += [text(f"Warning: {warning}", "unclear") for warning in plan.warnings]
     if standing.status in ("supported", "eliminated") and not standing.stale:
         lines.append(text(f"{name} is settled. A new batch is listed beside the old.", "unclear"))
-    return await _confirm_test(app, f"Test {name}", lines, [name])
+    return await confirm_start(app, f"Test {name}", lines, RunHypotheses(app.root, [name]))
 
 
 async def test_all(app: BaseApp) -> None:
@@ -51,17 +49,18 @@ async def test_all(app: BaseApp) -> None:
         lines.append(text(f"   about {plan.expected_runs:.0f} runs, {cost}", "quiet"))
         lines += [text(f"   Warning: {warning}", "unclear") for warning in plan.warnings]
     title = f"Test {count(len(waiting), 'hypothesis', 'hypotheses')} in turn"
-    return await _confirm_test(app, title, lines, [each.id for each in waiting])
+    order = RunHypotheses(app.root, [each.id for each in waiting])
+    return await confirm_start(app, title, lines, order)
 
 
 async def stop(app: BaseApp) -> None:
-    shown = app.shown.batch
-    if not (shown and shown.alive):
+    live = [batch for batch in app.shown.together if batch.alive]
+    if not live:
         return app.say(
             "The batch on show has ended. Press f for the running one, or S to stop all."
         )
-    _request(app, [shown], "now" if shown.stop_requested else "wait")
-    if others := len(app.shown.live) - 1:
+    _request(app, live, "now" if all(batch.stop_requested for batch in live) else "wait")
+    if others := len({batch.id for batch in app.shown.live} - {batch.id for batch in live}):
         app.say(f"{count(others, 'other batch', 'other batches')} will go on. S stops all.")
     return None
 
@@ -72,37 +71,13 @@ async def stop_all(app: BaseApp) -> None:
 
 
 async def resume(app: BaseApp) -> None:
-    app.start(Resume(app.root, selection.batch(app).name))
+    """Resuming one rival of a race resumes them all."""
+    app.start(Resume(app.root, next(x for x in app.shown.together if x.unfinished).name))
 
 
 async def regrade(app: BaseApp) -> None:
     batch = selection.batch(app)
     app.start(Regrade(app.root / batch.file, batch.name))
-
-
-async def top_up(app: BaseApp) -> None:
-    scenario, batch = await selection.scenario(app), app.shown.batch
-    stopped = batch if batch and batch.stop == "budget" else None
-    experiment = scenario.experiment
-    fields = []
-    if experiment.budget_usd is not None:
-        fields.append(Field("USD to add", example="1.00"))
-    if experiment.budget_runs is not None:
-        fields.append(Field("Runs to add", example="20"))
-    if not fields:
-        raise scenario.error("it has no cap to top up.")
-
-    def submit(*values: str) -> TopUp:
-        typed = {field.label: value.strip() for field, value in zip(fields, values, strict=True)}
-        dollars, runs = typed.get("USD to add"), typed.get("Runs to add") or "0"
-        if not (runs.isdecimal() and len(runs) < 10):
-            raise InputError(f"`{runs}` is not a number of runs. Write it like 20.")
-        amount = actions.parse_usd(dollars) if dollars else ZERO
-        return actions.top_up(scenario, amount, int(runs), stopped.account if stopped else None)
-
-    intro = stopped.result.why_stopped if stopped else "It is recorded in the notebook."
-    if await app.push_screen_wait(Form(f"Top up {scenario.id}", fields, submit, intro)) and stopped:
-        app.start(Resume(app.root, stopped.name))
 
 
 async def quit_asking(app: BaseApp) -> None:
@@ -122,11 +97,16 @@ async def _plan(app: BaseApp, hypothesis: Hypothesis) -> Plan:
     return await asyncio.to_thread(plan_order, RunHypotheses(app.root, [hypothesis.id]))
 
 
-async def _confirm_test(app: BaseApp, title: str, lines: list[Content], names: list[str]) -> None:
+def labelled(label: str, said: str) -> Content:
+    """One row of a plan."""
+    return text(f"{label:<12} ", "quiet") + text(said)
+
+
+async def confirm_start(app: BaseApp, title: str, lines: list[Content], order: Order) -> None:
     busy = bool(app.shown.live)
     answers = [("enter", "Queue"), ("r", "Run together")] if busy else [("enter", "Start")]
     if answer := await app.push_screen_wait(Question(title, paragraphs(lines), answers)):
-        app.start(RunHypotheses(app.root, names), queue=busy and answer == "enter")
+        app.start(order, queue=busy and answer == "enter")
 
 
 def _request(app: BaseApp, batches: list[Batch], how: StopRequest) -> None:

@@ -1,4 +1,4 @@
-"""The dialogs: a question, a list to pick from, and a page to read."""
+"""The dialogs: a question, lists to pick one or several from, and a page to read."""
 
 from collections.abc import Sequence
 from typing import Generic, TypeVar
@@ -93,3 +93,47 @@ class Picker(Dialog[Answer]):
         event.stop()
         if self.is_active:  # A double click selects twice.
             self.dismiss(self._choices[event.option_index][1])
+
+
+class Checklist(Dialog[list[Answer]]):
+    """Shows a list of labels to tick, and closes with the values of those ticked."""
+
+    BINDINGS = [
+        Binding("space", "tick", show=False),
+        Binding("enter", "accept", priority=True, show=False),
+    ]
+
+    def __init__(
+        self,
+        title: str,
+        choices: Sequence[tuple[Content, Answer]],
+        ticked: Sequence[Answer],
+        error: str = "",
+    ) -> None:
+        """`error` says why the last answer was not taken."""
+        super().__init__(title, [("space", "Tick"), ("enter", "Go on")])
+        self._choices = choices
+        self._ticked = [value in ticked for _, value in choices]
+        self._list = Choices(*map(self._line, range(len(choices))))
+        if error:
+            self.show_error(error)
+
+    def body(self) -> ComposeResult:
+        yield self._list
+
+    def action_tick(self) -> None:
+        if (at := self._list.highlighted) is not None:
+            self._ticked[at] = not self._ticked[at]
+            self._list.replace_option_prompt_at_index(at, self._line(at))
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        event.stop()  # A click. Enter never reaches the list.
+        self.action_tick()
+
+    def action_accept(self) -> None:
+        chosen = zip(self._choices, self._ticked, strict=True)
+        self.dismiss([value for (_, value), ticked in chosen if ticked])
+
+    def _line(self, at: int) -> Content:
+        box = text("[x] ", "running") if self._ticked[at] else text("[ ] ", "quiet")
+        return box + self._choices[at][0]

@@ -10,12 +10,13 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from workbench.common.text import at_least, at_most, one_line
-from workbench.tui.snapshot import ArmRow, CaseRow, Evidence, ReplyRow, Snapshot
+from workbench.tui.snapshot import ArmRow, CaseRow, Evidence, RaceTable, ReplyRow, Snapshot
 from workbench.tui.theme import glyph, paragraphs, text, word
 from workbench.tui.widgets.bars import rate_bar
 from workbench.tui.widgets.dataset import dataset_lines
 from workbench.tui.widgets.keys import Scroll
 from workbench.tui.widgets.panel import Panel
+from workbench.tui.widgets.race import race_lines
 from workbench.tui.widgets.suspects import suspect_lines
 
 _ARM_WIDTH = 9
@@ -33,6 +34,7 @@ class RunsPanel(Panel):
         "A dataset shows each arm's rate, then the gain in points: the dot is its mean, and the "
         "thick line every gain not yet ruled out. A verdict comes when the line clears zero or "
         "the margin. "
+        "A race has a line for each rival, and under its table the batch of the underlined one. "
         "A search shows each piece of the difference, with the chance that it carries the effect."
     )
     BINDINGS = [Binding("enter", "screen.do('views.runs')", show=False)]
@@ -47,8 +49,9 @@ class RunsPanel(Panel):
         yield Horizontal(*self._replies)
 
     def show(self, shown: Snapshot) -> None:
-        self.label(shown.evidence.title, shown.clock)
-        self._evidence.show(shown.evidence)
+        self.label((shown.race or shown.evidence).title, shown.clock)
+        self._evidence.show(shown.evidence, shown.race)
+        self.set_class(bool(shown.race), "racing")
         self.set_class(bool(shown.replies), "replying")
         self.set_class(bool(shown.batch and shown.batch.alive), "live")
         for view, reply in zip(self._replies, (*shown.replies, None, None), strict=False):
@@ -59,14 +62,18 @@ class RunsPanel(Panel):
 
 
 class EvidenceView(Static):
-    """A batch's headline, then its cases or a search's suspects, then its remarks."""
+    """A batch's headline, then its cases or a search's suspects, then its remarks.
+
+    A race's table comes before all that.
+    """
 
     _evidence = Evidence()
+    _race: RaceTable | None = None
     _drawn = Content()
 
-    def show(self, evidence: Evidence) -> None:
-        if evidence != self._evidence:
-            self._evidence = evidence
+    def show(self, evidence: Evidence, race: RaceTable | None) -> None:
+        if (evidence, race) != (self._evidence, self._race):
+            self._evidence, self._race = evidence, race
             self._draw()
             if evidence.suspects:  # Their room changes as the replies come and go.
                 self.on_resize()
@@ -80,7 +87,10 @@ class EvidenceView(Static):
             return
         evidence, width = self._evidence, self.size.width
         roomy = width >= _ROOMY_WIDTH and self.screen.size.height >= 30
-        lines = [text(*line) for line in evidence.headline if line[0]]
+        lines: list[Content] = []
+        if self._race:
+            lines += [*race_lines(self._race, width), Content(), text(evidence.title, "heading")]
+        lines += [text(*line) for line in evidence.headline if line[0]]
         if evidence.suspects and width:
             said = [*lines, *(text(*line) for line in evidence.remarks)]
             taken = sum(len(line.wrap(width)) for line in said)

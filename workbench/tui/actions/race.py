@@ -1,0 +1,86 @@
+"""Racing rival hypotheses: choose them, read the plan, and start."""
+
+import asyncio
+from collections.abc import Iterator
+
+from textual.content import Content
+
+from workbench.common.errors import InputError
+from workbench.common.money import usd
+from workbench.common.text import explained, one_line
+from workbench.investigation.race_plan import RacePlan, plan_race
+from workbench.investigation.start import RunRace
+from workbench.report.plan import plan_rows
+from workbench.tui.actions.batches import confirm_start, labelled
+from workbench.tui.base_app import BaseApp
+from workbench.tui.screens.dialogs import Checklist
+from workbench.tui.snapshot import HypothesisRow
+from workbench.tui.theme import glyph, text
+
+
+async def start(app: BaseApp) -> None:
+    choices = [(_label(row), row.id) for row in app.shown.hypotheses]
+    names: list[str] = []
+    error = ""
+    while True:
+        dialog = Checklist("Race which hypotheses?", choices, names, error)
+        if (ticked := await app.push_screen_wait(dialog)) is None:
+            return None
+        names = ticked
+        try:
+            _refuse_unready(app, names)
+            plan = await asyncio.to_thread(plan_race, RunRace(app.root, names))
+        except InputError as refusal:
+            error = explained(refusal)
+        else:
+            lines = [*_plan_lines(plan), *_retests(app, names)]
+            title = f"Race {', '.join(names)}"
+            return await confirm_start(app, title, lines, RunRace(app.root, names))
+
+
+def _label(row: HypothesisRow) -> Content:
+    name = text(f" {one_line(row.id)} ", "heading")
+    return Content.assemble(glyph(row.status), name, text(one_line(row.claim)))
+
+
+def _refuse_unready(app: BaseApp, names: list[str]) -> None:
+    assert app.shown.investigation
+    if len(names) < 2:
+        raise InputError("A race needs two hypotheses or more. Press space to tick one.")
+    for name in names:
+        if live := app.shown.investigation.standing(name).live:
+            raise InputError(f"{name} is being tested already, as {live.name}.")
+
+
+def _plan_lines(race: RacePlan) -> Iterator[Content]:
+    notional = any(plan.notional for plan in race.rivals.values())
+    runs = f"about {race.expected_runs:,.0f}, at most {race.most_runs:,} that give a grade"
+    about = "about" if all(plan.past_runs for plan in race.rivals.values()) else "up to about"
+    cost = f"{about} {usd(race.expected_usd)}, at worst {usd(race.worst_usd, notional)}"
+    yield text("The rivals share the baseline's runs, and each leaves once it is settled.")
+    yield Content()
+    yield labelled("Runs", runs)
+    yield labelled("Cost", cost if race.worst_usd else "free")
+    rows = {name: plan_rows(plan) for name, plan in race.rivals.items()}
+    for name, its in rows.items():
+        yield labelled(f"{name} budget", dict(its)["Budget"])
+    # What a rival can find is said once if it is the same for all.
+    finds = {name: dict(its).get("Finds", "") for name, its in rows.items()}
+    if len(set(finds.values())) == 1:
+        yield from (labelled("Each finds", said) for said in set(finds.values()) if said)
+    else:
+        yield from (labelled(f"{name} finds", said) for name, said in finds.items() if said)
+    warned: dict[str, list[str]] = {}
+    for name, plan in race.rivals.items():
+        for warning in plan.warnings:
+            warned.setdefault(warning, []).append(name)
+    for warning, names in warned.items():
+        yield text(f"Warning ({', '.join(names)}): {warning}", "unclear")
+
+
+def _retests(app: BaseApp, names: list[str]) -> Iterator[Content]:
+    assert app.shown.investigation
+    for name in names:
+        standing = app.shown.investigation.standing(name)
+        if standing.status in ("supported", "eliminated") and not standing.stale:
+            yield text(f"{name} is settled. A new batch is listed beside the old.", "unclear")

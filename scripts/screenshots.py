@@ -1,6 +1,6 @@
 """Runs two samples on the embedded model, and draws screenshots/ from them: `make screenshots`.
 
-With the argument `demo` or `dataset`, it runs only that one. It needs the Fira Code and DejaVu
+With the argument `demo`, `dataset` or `race`, it runs only that one. It needs the Fira Code and DejaVu
 fonts, and Chromium for the picture of the report.
 """
 
@@ -18,7 +18,7 @@ from textual.pilot import Pilot
 
 from workbench.engine.specification import Options
 from workbench.investigation.actions import parse_usd, top_up
-from workbench.investigation.start import RunFile, RunHypotheses
+from workbench.investigation.start import RunFile, RunHypotheses, RunRace
 from workbench.investigation.starter import start_demo
 from workbench.investigation.state import read_investigation
 from workbench.procedures.blame.procedure import Blame
@@ -108,6 +108,19 @@ async def photograph_dataset(root: Path) -> None:
         await camera.take("rows")
 
 
+async def photograph_race(root: Path) -> None:
+    """Races the triage sample's three fixes, unless `root` has that race, and takes its table."""
+    app = Workbench(root)
+    async with app.run_test(size=(120, 36)) as pilot:
+        camera = Camera(app, pilot)
+        await camera.until(lambda shown: shown.investigation)
+        if not app.shown.race:
+            app.start(RunRace(root, ["H1", "H2", "H3"]))
+        await camera.until(lambda shown: shown.race and not shown.live)
+        await camera.press("2")
+        await camera.take("race")
+
+
 def draw_demo(scratch: Path) -> None:
     start_demo(root := scratch / "demo")
     os.chdir(root)
@@ -121,14 +134,22 @@ def draw_demo(scratch: Path) -> None:
 
 
 def draw_dataset(scratch: Path) -> None:
-    root = scratch / "triage"
+    asyncio.run(photograph_dataset(_enter_triage(scratch / "dataset")))
+
+
+def draw_race(scratch: Path) -> None:
+    asyncio.run(photograph_race(_enter_triage(scratch / "race")))
+
+
+def _enter_triage(folder: Path) -> Path:
+    root = folder / "triage"
     shutil.copytree(_TRIAGE, root, ignore=shutil.ignore_patterns(".workbench"))
     os.chdir(root)
-    asyncio.run(photograph_dataset(root))
+    return root
 
 
 def main() -> None:
-    samples = {"demo": draw_demo, "dataset": draw_dataset}
+    samples = {"demo": draw_demo, "dataset": draw_dataset, "race": draw_race}
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["WORKBENCH_CONFIG"] = scratch
         for name in sys.argv[1:] or samples:

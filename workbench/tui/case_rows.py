@@ -2,19 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from statistics import fmean
 
-from workbench.evidence.design import ArmName, Kind
+from workbench.evidence.design import ArmName, Kind, Metric
 from workbench.evidence.figures import Count
 from workbench.investigation.hypothesis_status import counts_of
 from workbench.notebook.entries import CaseFinding, Finding
 from workbench.procedures import sentences
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.finding import counted_of
+from workbench.procedures.metric_sentences import margin_in_words
 from workbench.procedures.result import BatchResult
 from workbench.report.figures import fired, rate_ends
 from workbench.report.listing import DOUBTFUL, FEW_ROWS, needing_a_look, rows_of, urgency
 from workbench.store.batch_runs import Tally
-from workbench.tui.snapshot import ArmRow, CaseRow, Dataset, Gain
+from workbench.tui.snapshot import ArmRow, CaseRow, Dataset, Gain, Numbers
 from workbench.tui.theme import outcome_now
 
 _MARKS, _CASES, _SHORT_SUITE = 150, 40, 4
@@ -79,19 +81,20 @@ def _dataset_row(result: BatchResult, case: CaseResult) -> CaseRow:
     if counted_of(case):
         counts = case.decision.counts
     # A verdict with a reason of its own, such as errors, does not come from the gain.
-    if changes and not case.decision.reason:
+    if changes and not (case.decision.reason or case.design.metric):
         effect = result.batch.design.for_case(case.design).effect(case.design.kind)
         margins = _margins(case.design.kind, effect)
         mean = round(changes.gain, 4)  # As the notebook keeps it.
         gain = Gain(mean, changes.interval, margins, changes.improved, changes.worsened)
-    seen = changes.rows_seen if changes and gain else result.rows_seen(case)
+    seen = changes.rows_seen if changes and not case.decision.reason else result.rows_seen(case)
     arms = [
         replace(x, remark=_irregular(case.arms[x.name]))
         for x in _counted_arms(counts, case.design.rows)
     ]
     row = _headed(result, case, tuple(arms))
     dataset = Dataset(case.design.rows or 0, seen, gain)
-    return replace(row, sentence=row.sentence if case.decision.reason else "", dataset=dataset)
+    sentence = row.sentence if case.decision.reason else ""
+    return replace(row, sentence=sentence, dataset=dataset, margin="" if gain else row.margin)
 
 
 def _headed(result: BatchResult, case: CaseResult, arms: tuple[ArmRow, ...]) -> CaseRow:
@@ -104,18 +107,55 @@ def _headed(result: BatchResult, case: CaseResult, arms: tuple[ArmRow, ...]) -> 
         "" if told else sentences.case_sentence(result.batch, case),
         "" if case.fisher_p is None else sentences.p_value(case.fisher_p),
         arms,
+        numbers=_numbers(case),
+        margin=_margin(result, case),
     )
 
 
+def _numbers(case: CaseResult) -> Numbers | None:
+    """The means are those of the pairs that the verdict rests on, as in its sentence."""
+    if not (metric := case.design.metric):
+        return None
+    values = {arm: tuple(tally.values) for arm, tally in case.arms.items()}
+    if not (measured := case.decision.measured):
+        means = {str(arm): fmean(its) for arm, its in values.items() if its}
+        return Numbers(metric, values, means, None)
+    means = {str(arm): mean for arm, mean in measured.means.items()}
+    return Numbers(metric, values, means, (measured.gain, measured.interval))
+
+
+def _margin(result: BatchResult, case: CaseResult) -> str:
+    """Only the sequential rule tests a regression case against a margin."""
+    design = result.batch.design
+    tested = design.contrast and not design.fixed_size and design.has_verdict(case.design)
+    if case.design.kind != "regression" or not tested or case.design.group:
+        return ""
+    return _margin_words(case.design.metric, design.for_case(case.design).max_drop)
+
+
+def _margin_words(metric: Metric | None, max_drop: float) -> str:
+    if metric:
+        return " of ".join(margin_in_words(metric, "regression", max_drop))
+    return f"a drop of {sentences.points(max_drop)}"
+
+
 def _found_row(case: CaseFinding) -> CaseRow:
-    counts, gain = counts_of(case), None
-    if case.counted and case.gain is not None and case.gain_interval:
+    gain = change = numbers = None
+    if case.gain is not None and case.gain_interval:
         low, high = case.gain_interval
+        change = case.gain, (low, high)
+    if case.metric:
+        numbers = Numbers(case.metric, {}, case.means or {}, change)
+    elif case.counted and change:
         margins = _margins(case.kind, case.margin) if case.margin else ()
-        gain = Gain(case.gain, (low, high), margins, case.improved or 0, case.worsened or 0)
-    dataset = Dataset(case.rows, case.rows_seen if gain else None, gain) if case.rows else None
-    arms = _counted_arms(counts, case.rows)
-    return CaseRow(case.name, case.kind, case.verdict or "", "", "", arms, dataset)
+        gain = Gain(*change, margins, case.improved or 0, case.worsened or 0)
+    seen = case.rows_seen if gain or numbers else None
+    dataset = Dataset(case.rows, seen, gain) if case.rows else None
+    margin = ""
+    if case.kind == "regression" and case.margin and not gain:
+        margin = _margin_words(case.metric, case.margin)
+    arms = _counted_arms(counts_of(case), case.rows)
+    return CaseRow(case.name, case.kind, case.verdict or "", "", "", arms, dataset, numbers, margin)
 
 
 def _margins(kind: Kind, effect: float) -> tuple[float, ...]:

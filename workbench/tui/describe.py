@@ -20,6 +20,7 @@ from workbench.store.database import Store
 from workbench.tui.case_rows import batch_cases, finding_cases
 from workbench.tui.snapshot import Evidence, HypothesisRow, Leads, Line, ReplyRow
 from workbench.tui.theme import outcome_now
+from workbench.tui.usage import arm_usage
 
 _DIFFERENCE_LINES = 20
 _KILLED = "Its process ended before the batch did."
@@ -83,12 +84,22 @@ def batch_evidence(result: BatchResult) -> Evidence:
         remarks.append((f"{count(more, 'more case')}. Press o for every run.", "quiet"))
     if any(case.dataset for case in cases):
         remarks.append(("Press v for the rows.", "running"))
-        # A dataset's finding is long, and on a small screen its figures need the room.
-        if batch.ran_to_its_end and (why := (batch.result.why_stopped, "quiet")) in headline:
+    title = f"{batch.name} {batch.command} {batch.hypothesis or batch.file}"
+    brief: list[Line] = []
+    if any(case.dataset or case.numbers for case in cases) and batch.ran_to_its_end:
+        # Such a finding is long, and on a small screen its figures need the room.
+        if (why := (batch.result.why_stopped, "quiet")) in headline:
             headline.remove(why)
             remarks.append(why)
-    title = f"{batch.name} {batch.command} {batch.hypothesis or batch.file}"
-    return Evidence(title, tuple(headline), cases, tuple(remarks))
+        if not result.broad_drop and result.summary == result.headline():  # It has no caveat.
+            brief = _brief(result.status)
+    return Evidence(
+        title, tuple(headline), cases, tuple(remarks), usage=arm_usage(result), brief=tuple(brief)
+    )
+
+
+def _brief(status: str | None) -> list[Line]:
+    return [(f"{status.capitalize()}. The full finding is below.", status)] if status else []
 
 
 def caveats(standing: Standing | None, batch: Batch) -> tuple[Line, ...]:
@@ -119,7 +130,9 @@ def notebook_evidence(standing: Standing | None) -> Evidence:
     headline: list[Line] = [(finding.summary, finding.status or "")]
     remarks: list[Line] = [(f"Warning: {each}", "unclear") for each in finding.warnings]
     remarks.append(("From the notebook: the replies are not stored here.", "quiet"))
-    (remarks if any(x.dataset for x in cases) else headline).append((finding.why_stopped, "quiet"))
+    (remarks if any(x.dataset or x.numbers for x in cases) else headline).append(
+        (finding.why_stopped, "quiet")
+    )
     title = f"{finding.batch} {finding.command} {name}"
     return Evidence(title, tuple(headline), cases, tuple(remarks))
 

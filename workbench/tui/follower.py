@@ -153,7 +153,7 @@ class Follower:
         began = time.thread_time()
         result = procedure_of(batch).result(batch, self._runs)
         evidence = describe.batch_evidence(result)
-        evidence = replace(evidence, headline=(*caveats, *evidence.headline))
+        evidence = replace(evidence, caveats=caveats)
         leads = describe.leads(result)
         self._last = replace(self._last, batch=batch, evidence=evidence, leads=leads)
         self._drawn = drawn

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from workbench.evidence.design import ArmName, Metric
     from workbench.investigation.hypothesis_status import Standing
     from workbench.investigation.state import Investigation
     from workbench.procedures.blame.answer import Answer, Suspect
@@ -54,6 +55,22 @@ class Dataset:
 
 
 @dataclass(frozen=True)
+class Numbers:
+    """What a case with a `metric` shows in place of passes."""
+
+    metric: "Metric"
+    values: "dict[ArmName, tuple[float, ...]]"
+    means: dict[str, float]
+    change: tuple[float, tuple[float, float]] | None  # The gain and interval of `Measured`.
+
+
+@dataclass(frozen=True)
+class Usage:
+    arm: str
+    figures: tuple[str, ...]  # The cost, tokens and time of its average run.
+
+
+@dataclass(frozen=True)
 class CaseRow:
     name: str
     kind: str
@@ -62,6 +79,8 @@ class CaseRow:
     fisher_p: str
     arms: tuple[ArmRow, ...]
     dataset: Dataset | None = None
+    numbers: Numbers | None = None
+    margin: str = ""  # The change that "no worse" must rule out, unless an axis shows it.
 
 
 @dataclass(frozen=True)
@@ -81,6 +100,9 @@ class Evidence:
     cases: tuple[CaseRow, ...] = ()
     remarks: tuple[Line, ...] = ()
     suspects: "tuple[Suspect, ...]" = ()  # A search's, in place of cases.
+    usage: tuple[Usage, ...] = ()
+    caveats: tuple[Line, ...] = ()  # What has happened to its files since. These come first.
+    brief: tuple[Line, ...] = ()  # Stands in for a long headline where there is little room.
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from textual.content import Content
 
-from workbench.common.text import at_least, at_most, count, one_line
+from workbench.common.text import at_least, at_most, count
 from workbench.procedures.sentences import change_between, percent
 from workbench.tui.snapshot import ArmRow, CaseRow, Dataset, Gain
-from workbench.tui.theme import text, word
+from workbench.tui.theme import text
 from workbench.tui.widgets.bars import rate_bar, share_bar
 
 _ARM_WIDTH = 9
@@ -15,19 +15,12 @@ _ARM_WIDTH = 9
 _USUAL_REACH = 0.5
 
 
-def dataset_lines(case: CaseRow, dataset: Dataset, width: int) -> Iterator[Content]:
-    heading = text(one_line(case.name), "heading") + text(f" {case.kind}", "quiet")
-    if case.verdict:
-        heading += Content(" → ") + word(case.verdict)
+def rows_seen(dataset: Dataset) -> str:
     rows = count(dataset.rows, "row")
-    if dataset.seen is not None:
-        rows = f"{dataset.seen:,} of {rows}"
-    if (gap := width - heading.cell_length - len(rows)) > 0:
-        yield heading + " " * gap + text(rows)
-    else:
-        yield from (heading, text(rows))
-    if case.sentence:
-        yield text(case.sentence, "quiet")
+    return rows if dataset.seen is None else f"{dataset.seen:,} of {rows}"
+
+
+def dataset_lines(case: CaseRow, dataset: Dataset, width: int) -> Iterator[Content]:
     counts = max(len(_fraction(arm)) for arm in case.arms)
     for arm in case.arms:
         yield _arm_line(arm, width, counts, alone=len(case.arms) == 1)
@@ -35,10 +28,11 @@ def dataset_lines(case: CaseRow, dataset: Dataset, width: int) -> Iterator[Conte
         between = change_between(*gain.interval).capitalize()
         yield text(between, case.verdict) + text(f", mean {gain.mean * 100:+.1f}", "quiet")
         yield from gain_axis(gain, width, case.verdict or "running")
+
+
+def dataset_notes(dataset: Dataset) -> Iterator[Content]:
+    if gain := dataset.gain:
         yield text(f"{count(gain.improved, 'row')} got better and {gain.worsened:,} worse")
-    for arm in case.arms:
-        if arm.remark:
-            yield text(f"In {arm.name}: {arm.remark}", "quiet")
 
 
 def gain_axis(gain: Gain, width: int, tone: str) -> tuple[Content, Content]:

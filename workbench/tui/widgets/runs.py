@@ -9,19 +9,16 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Static
 
-from workbench.common.text import at_least, at_most, one_line
-from workbench.tui.snapshot import ArmRow, CaseRow, Evidence, RaceTable, ReplyRow, Snapshot
-from workbench.tui.theme import glyph, paragraphs, text, word
-from workbench.tui.widgets.bars import rate_bar
-from workbench.tui.widgets.dataset import dataset_lines
+from workbench.common.text import one_line
+from workbench.tui.snapshot import Evidence, RaceTable, ReplyRow, Snapshot
+from workbench.tui.theme import glyph, paragraphs, text
+from workbench.tui.widgets.cases import case_lines, case_notes, usage_lines
 from workbench.tui.widgets.keys import Scroll
 from workbench.tui.widgets.panel import Panel
 from workbench.tui.widgets.race import race_lines
 from workbench.tui.widgets.suspects import suspect_lines
 
-_ARM_WIDTH = 9
 _ROOMY_WIDTH = 60
-_MOST_MARKS = 40
 
 
 class RunsPanel(Panel):
@@ -34,6 +31,8 @@ class RunsPanel(Panel):
         "A dataset shows each arm's rate, then the gain in points: the dot is its mean, and the "
         "thick line every gain not yet ruled out. A verdict comes when the line clears zero or "
         "the margin. "
+        "A case with a metric shows how each arm's values are spread, and their mean. Last come "
+        "the cost, the tokens in→out and the time of each arm's average run. "
         "A race has a line for each rival, and under its table the batch of the underlined one. "
         "A search shows each piece of the difference, with the chance that it carries the effect."
     )
@@ -64,7 +63,7 @@ class RunsPanel(Panel):
 class EvidenceView(Static):
     """A batch's headline, then its cases or a search's suspects, then its remarks.
 
-    A race's table comes before all that.
+    A race's table comes before all that. A headline that leaves no room for the cases comes last.
     """
 
     _evidence = Evidence()
@@ -75,7 +74,9 @@ class EvidenceView(Static):
         if (evidence, race) != (self._evidence, self._race):
             self._evidence, self._race = evidence, race
             self._draw()
-            if evidence.suspects:  # Their room changes as the replies come and go.
+            if (
+                evidence.suspects or evidence.brief
+            ):  # Their room changes as the replies come and go.
                 self.on_resize()
 
     def on_resize(self) -> None:
@@ -86,24 +87,28 @@ class EvidenceView(Static):
         if not self.is_attached:  # A drawing that was put off can come after the screen has gone.
             return
         evidence, width = self._evidence, self.size.width
+        height = self.query_ancestor(Scroll).size.height
         roomy = width >= _ROOMY_WIDTH and self.screen.size.height >= 30
         lines: list[Content] = []
         if self._race:
             lines += [*race_lines(self._race, width), Content(), text(evidence.title, "heading")]
-        lines += [text(*line) for line in evidence.headline if line[0]]
+        caveats, headline, remarks = (
+            [text(*line) for line in part if line[0]]
+            for part in (evidence.caveats, evidence.headline, evidence.remarks)
+        )
+        lines += caveats
+        figures = [*_figures(evidence, width, roomy, notes=True)]
         if evidence.suspects and width:
-            said = [*lines, *(text(*line) for line in evidence.remarks)]
-            taken = sum(len(line.wrap(width)) for line in said)
-            room = self.query_ancestor(Scroll).size.height - taken
-            lines += suspect_lines(evidence.suspects, width, room)
-        for case in evidence.cases:
-            if roomy:
-                lines.append(Content())
-            if case.dataset:
-                lines += dataset_lines(case, case.dataset, width)
-            else:
-                lines += _case_lines(case, width, roomy)
-        lines += [text(*line) for line in evidence.remarks]
+            room = height - _rows([*lines, *headline, *remarks], width)
+            figures = [*suspect_lines(evidence.suspects, width, room)]
+        if evidence.brief and width and _rows([*lines, *headline, *figures], width) > height:
+            # The figures say what the long finding says, and must not be pushed out of sight by it.
+            lines += [text(*line) for line in evidence.brief]
+            if _rows([*lines, *figures], width) > height:
+                figures = [*_figures(evidence, width, roomy, notes=False), *_notes(evidence)]
+            lines += [*figures, *remarks, *headline]
+        else:
+            lines += [*headline, *figures, *remarks]
         drawn = paragraphs(lines)
         if not drawn.is_same(self._drawn):
             self._drawn = drawn
@@ -140,44 +145,24 @@ class ReplyView(Widget):
         return paragraphs([heading, *lines[-height:]])
 
 
-def _case_lines(case: CaseRow, width: int, roomy: bool) -> Iterator[Content]:
-    """A case's heading and verdict, and a line for each arm."""
-    heading = text(one_line(case.name), "heading") + text(f" {case.kind}", "quiet")
-    if case.verdict:
-        heading += Content(" → ") + word(case.verdict)
-    if case.fisher_p and len(heading) + len(case.fisher_p) + 2 <= width:
-        heading += text(f"  {case.fisher_p}", "quiet")
-    yield heading
-    if case.sentence:
-        yield text(case.sentence, "quiet")
-    counts = max(len("{}/{}".format(*arm.count)) for arm in case.arms)
-    for arm in case.arms:
-        yield _arm_line(arm, width, max(counts, 5))
-        if arm.remark:
-            remark = " " * (_ARM_WIDTH if roomy else 1) + one_line(arm.remark, 500)
-            yield text(remark, "quiet").truncate(width, ellipsis=True)
+def _figures(evidence: Evidence, width: int, roomy: bool, *, notes: bool) -> Iterator[Content]:
+    for case in evidence.cases:
+        if roomy:
+            yield Content()
+        yield from case_lines(case, width, roomy)
+        if notes:
+            yield from case_notes(case)
+    if roomy and evidence.usage:
+        yield Content()
+    yield from usage_lines(evidence.usage, width)
 
 
-def _arm_line(arm: ArmRow, width: int, counts: int) -> Content:
-    """An arm's name, marks, pass count and rate bar. `counts` is the width of the count."""
-    figures = ""
-    if width >= 50:
-        if arm.interval:
-            low, high = arm.interval
-            figures = f"{at_least(low).removesuffix('%')}–{at_most(high)}"
-        figures = f" {figures:>7}"
-    shared = width - _ARM_WIDTH - counts - 2 - len(figures)
-    bar = max(width // 4, shared - _MOST_MARKS, 6)
-    room = max(shared - bar, 3)
-    if arm.runs > min(room, len(arm.marks)):  # The earliest marks give way to an ellipsis.
-        marks = [text("…", "quiet"), *map(glyph, arm.marks[1 - room :])]
-    else:
-        marks = [glyph(mark) for mark in arm.marks[-room:]]
-    return Content.assemble(
-        arm.name.ljust(_ARM_WIDTH),
-        *marks,
-        " " * (room - len(marks)),
-        " {}/{} ".format(*arm.count).rjust(counts + 2),
-        rate_bar(arm.count, arm.interval, bar),
-        text(figures, "quiet"),
-    )
+def _notes(evidence: Evidence) -> Iterator[Content]:
+    """The notes of all cases, apart from their figures."""
+    for case in evidence.cases:
+        if notes := [*case_notes(case)]:
+            yield from (text(one_line(case.name), "heading"), *notes)
+
+
+def _rows(lines: list[Content], width: int) -> int:
+    return sum(max(len(line.wrap(width)), 1) for line in lines)

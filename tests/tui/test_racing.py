@@ -1,0 +1,121 @@
+"""Racing rival fixes from the keyboard, on the smallest screen, and adopting the winner."""
+
+import random
+import re
+import threading
+
+import pytest
+
+from tests.procedures.test_race import ONE_INPUT, always, right_on, rivals, sent
+from tests.support.server import PRICE
+
+SMALL = (80, 24)
+PAID = f"max_tokens = 10\n{PRICE}\nconcurrency = 1\nruns = 12\nmin_effect = 0.6\nbudget_usd = 5\n"
+
+
+@pytest.fixture(autouse=True)
+def _seeded_order():
+    random.seed(1)
+
+
+@pytest.fixture
+def three(project, server):
+    """Only H2 helps."""
+    rivals(project, "abc", PAID, ONE_INPUT)
+    server.answer = right_on(b=always)
+
+
+async def tick(user, how_many):
+    await user.press("V")
+    await user.sees("Race which hypotheses?")
+    await user.press(*["space", "j"] * how_many, "enter")
+
+
+async def race(user, how_many):
+    await tick(user, how_many)
+    await user.sees("share the baseline's runs", "at worst")
+    await user.press("enter")
+
+
+async def ended(user):
+    await user.until(lambda: user.app.shown.rivals and not user.app.shown.live)
+    await user.press("escape")
+
+
+async def test_a_race_is_stopped_and_resumed_and_its_winner_adopted(three, project, server, opened):
+    go_on, answer = threading.Event(), server.answer
+    server.answer = lambda got: go_on.wait(60) and answer(got)
+    async with opened(SMALL) as user:
+        await user.sees("V Race")
+        await race(user, 3)
+        await user.sees("race H1 H2 H3", "The race is running", "Gain", "Cost/run")
+        await user.until(lambda: server.received)
+        await user.press("s")
+        await user.sees("Runs in flight finish first")
+        go_on.set()
+        await ended(user)
+        assert [batch.stop for batch in user.app.shown.rivals] == ["interrupted"] * 3
+        await user.sees("Press r to resume")
+        await user.press("r")
+        await user.sees("Best: H2", "Press K to adopt H2")
+        await user.press("escape")
+        await user.sees("supported, best", "eliminated", "charged once")
+        assert re.search(r"H2 +\+100 points +\+\d+ to \+100 +\$0\.01 ", user.screen)
+        paid = sum(batch.spend.cost for batch in user.app.shown.rivals)
+        assert paid == server.billed
+        arms = [runs for (arm, _), runs in sent(server).items() if arm != "baseline"]
+        assert sent(server)["baseline", 0] <= max(arms) + 1
+        await user.press("K")
+        await user.sees("Adopt H2", "+ <b>", "Write it")
+        assert "<b>" not in (project.root / "base.md").read_text()
+        await user.press("y")
+        await user.sees("supported, best, adopted")
+        assert "<b>" in (project.root / "base.md").read_text()
+        assert "Press K" not in user.screen
+
+
+@pytest.fixture
+def tied(project, server):
+    """Both help, and H2's runs cost half as much."""
+    rivals(project, "ab", PAID, ONE_INPUT)
+    server.answer = right_on({"b": 5}, a=always, b=always)
+    project.run("race", "H1", "H2")
+
+
+async def test_tied_rivals_have_no_best_and_either_can_be_adopted(tied, opened):
+    async with opened(SMALL) as user:
+        await user.sees("No best", "supported, tied, cheapest", "Press K to adopt H2")
+        await user.press("k")
+        await user.sees("Press K to adopt H1")
+        await user.press("K")
+        await user.sees("Adopt H1", "+ <a>")
+
+
+@pytest.fixture
+def unlike(project):
+    rivals(project, "ab", PAID, ONE_INPUT, own={"b": 'model = "other"'})
+
+
+async def test_rivals_that_share_no_baseline_are_refused_with_the_reason(unlike, server, opened):
+    async with opened(SMALL) as user:
+        await tick(user, 1)
+        await user.sees("A race needs two hypotheses or more")
+        await user.press("j", "space", "enter")
+        await user.sees("H1 and H2 cannot race", "share no baseline", "[x] ○ H2", "esc Cancel")
+    assert not server.received
+
+
+@pytest.fixture
+def capped(project, server):
+    rivals(project, "ab", PAID.replace("budget_usd = 5", "budget_usd = 0.03"), ONE_INPUT)
+    server.answer = right_on(b=always)
+    project.run("race", "H1", "H2")
+
+
+async def test_a_top_up_raises_each_stopped_rivals_cap_and_the_race_goes_on(capped, opened):
+    async with opened(SMALL) as user:
+        await user.sees("Press u to top up")
+        await user.fills("u", "Top up H1, H2", "1")
+        await user.sees("Best: H2")
+        await user.press("escape")
+        await user.until(lambda: user.screen.count("/$1.03") == 2)

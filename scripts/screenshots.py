@@ -1,7 +1,7 @@
 """Runs two samples on the embedded model, and draws screenshots/ from them: `make screenshots`.
 
-With the argument `demo`, `dataset` or `race`, it runs only that one. It needs the Fira Code and DejaVu
-fonts, and Chromium for the picture of the report.
+With the argument `demo`, `dataset` or `race`, it draws only that part. It needs the Fira Code and
+DejaVu fonts, and Chromium for the picture of the report.
 """
 
 import asyncio

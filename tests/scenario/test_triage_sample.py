@@ -7,19 +7,22 @@ from pathlib import Path
 
 import pytest
 
+from workbench.common.text import count
 from workbench.notebook import file as notebook
 from workbench.scenario.load import load_scenario
 
 SAMPLE = Path(__file__).parents[2] / "sample_scenarios/triage"
 
 
-@pytest.mark.parametrize("name", ["more-tokens", "definitions", "examples", "shorter"])
-def test_each_hypothesis_plans_one_dataset_of_eighty_rows(project, name):
+@pytest.mark.parametrize(
+    ("name", "cases"), [("more-tokens", 1), ("definitions", 1), ("examples", 1), ("shorter", 2)]
+)
+def test_each_hypothesis_plans_one_dataset_of_eighty_rows(project, name, cases):
     shutil.copytree(SAMPLE, project.root, dirs_exist_ok=True)
     assert f"{name}.toml" in [each.scenario for each in notebook.read(project.root).hypothesis]
-    assert len(load_scenario(project.root / f"{name}.toml").cases) == 80
+    assert len(load_scenario(project.root / f"{name}.toml").cases) == 80 * cases
     ran = project.run("plan", f"{name}.toml")
-    assert ran.code == 0 and "2 arms, 1 case on 80 inputs" in ran.out
+    assert ran.code == 0 and f"2 arms, {count(cases, 'case')} on 80 inputs" in ran.out
     assert "Warning" not in ran.out
 
 

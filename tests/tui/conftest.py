@@ -49,6 +49,8 @@ class User:
 
     def _awaits_layout(self):
         """Whether `screen` would show new content at its old size, as no terminal ever does."""
+        if self.app.return_code is not None:  # An app that has quit lays nothing out again.
+            return False
         widgets = self.app.screen.walk_children(with_self=True) if self.app.screen_stack else []
         return any(widget._layout_required for widget in widgets)
 

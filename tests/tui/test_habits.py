@@ -17,7 +17,8 @@ async def test_the_screen_matches_its_snapshot(tested, opened, size, name, keys)
     async with opened(size) as user:
 
         def untimed():
-            return re.sub(r"\d:\d\d|\d\.\d s", lambda time: "#" * len(time[0]), user.screen) + "\n"
+            times = r"\d:\d\d|\d\.\d s|(?<=tokens) +[\d.]+ s *"
+            return re.sub(times, lambda time: "#" * len(time[0]), user.screen) + "\n"
 
         await user.press(*keys)
         if os.environ.get("UPDATE_SNAPSHOTS"):

@@ -78,6 +78,8 @@ def _gain(rival: RivalResult) -> tuple[str, str]:
     if metric := rival.case.design.metric:
         interval = interval_in_words(metric, (low, high))
         return gain_in_words(metric, gain), interval.removeprefix("a change of ")
+    # Rounding must not take an interval that has cleared zero back to it.
+    low, high = max(low, 0.01) if low > 0 else low, min(high, -0.01) if high < 0 else high
     return f"{gain * 100:+.0f} points", f"{low * 100:+.0f} to {high * 100:+.0f}"
 
 

@@ -134,7 +134,11 @@ def notebook_evidence(standing: Standing | None) -> Evidence:
         (finding.why_stopped, "quiet")
     )
     title = f"{finding.batch} {finding.command} {name}"
-    return Evidence(title, tuple(headline), cases, tuple(remarks))
+    # The caveats of a finding end its summary, and must stay in sight.
+    is_plain = not (finding.exploratory or any(case.reused for case in finding.cases))
+    is_long = any(case.dataset or case.numbers for case in cases)
+    brief = _brief(finding.status) if is_plain and is_long else []
+    return Evidence(title, tuple(headline), cases, tuple(remarks), brief=tuple(brief))
 
 
 def clock(batch: Batch, runs: BatchRuns) -> str:

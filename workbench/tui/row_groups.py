@@ -12,6 +12,7 @@ from workbench.procedures.sentences import percent
 from workbench.procedures.table import read_result
 from workbench.report.breakdown import counted_rows
 from workbench.report.figures import rate_ends
+from workbench.scenario.metrics import METRICS
 from workbench.store.database import Store
 
 # More lines than this in one list would hold up the keys.
@@ -69,6 +70,10 @@ def _outcomes(rows: RowResults) -> Tab:
     if len(rows.arms) > 1:
         groups.append(Group("Got worse", rows.worsened, tone="worse"))
         groups.append(Group("Got better", rows.improved, tone="better"))
+    if rows.metric:
+        by = METRICS[rows.metric].noun
+        groups += [Group(f"By {by} in {arm}", rows.worst_by_metric(arm)) for arm in rows.arms[::-1]]
+        return Tab("Outcomes", "The worst rows come first.", groups)
     groups += [Group(f"Fail in {arm}", rows.failing(arm)) for arm in rows.arms[::-1]]
     chances = {arm: rows.all_pass(arm) for arm in rows.arms}
     if any(each.count(arm)[1] > 1 for each in rows.rows for arm in rows.arms):
@@ -97,9 +102,14 @@ def _slices_by(rows: RowResults, column: str) -> Iterator[Group]:
         having[value_in(row.row, column)].append(row)
     tested = rows.arms[-1]
     for each in rows.by_column(column):
-        counted = each.counts[tested]
+        label, counted = f"{column} = {one_line(each.value, 60) or _BLANK}", each.counts[tested]
+        if rows.metric:
+            written = METRICS[rows.metric].written
+            means = tuple("–" if mean is None else written(mean) for mean in each.means.values())
+            yield Group(label, having[each.value], means, where=(column, each.value))
+            continue
         yield Group(
-            f"{column} = {one_line(each.value, 60) or _BLANK}",
+            label,
             sorted(having[each.value], key=lambda x: x.count(tested)[0] - x.count(tested)[1]),
             tuple(_rate(n, each.rows) for n in each.counts.values()),
             where=(column, each.value),

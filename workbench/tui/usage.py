@@ -9,10 +9,8 @@ from workbench.tui.snapshot import Usage
 
 def arm_usage(result: BatchResult) -> tuple[Usage, ...]:
     """The means over all of a batch's cases. Cases that share their runs count them once."""
-    cases = {case.design.input or case.name: case for case in result.as_written}.values()
-    tallies = {
-        arm: sum((case.arms[arm] for case in cases), Tally()) for arm in result.batch.design.arms
-    }
+    cases = {case.design.input: case for case in result.cases}.values()
+    tallies = {arm: Tally.of_all(x.arms[arm] for x in cases) for arm in result.batch.design.arms}
     return tuple(Usage(arm, _figures(x)) for arm, x in tallies.items() if x.outcomes.total())
 
 

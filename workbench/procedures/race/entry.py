@@ -28,7 +28,8 @@ def refuse_unlike(rivals: Mapping[str, Specification]) -> None:
 
 def _difference(first: Specification, other: Specification) -> str | None:
     ours, theirs = ({case.name: case for case in x.scenario.cases} for x in (first, other))
-    if odd := ours.keys() ^ theirs.keys():
+    written = [{case.written_name for case in cases.values()} for cases in (ours, theirs)]
+    if odd := (written[0] ^ written[1]) or (ours.keys() ^ theirs.keys()):
         return f"only one of them has the case `{min(odd)}`"
     for name in ours:
         mine, yours = _parts(first, ours[name]), _parts(other, theirs[name])

@@ -30,7 +30,8 @@ _READING_SHARE = 0.05
 _ABOUT = (
     "The rows that the verdict rests on. A row got worse if the proposed arm passed it less often "
     "than the baseline, and flickers if one arm both passed and failed it. A slice is the rows "
-    "with one value in a column; its bar is the tested arm's pass rate in its 95% interval."
+    "with one value in a column; its bar is the tested arm's pass rate in its 95% interval. "
+    "With a metric, rows and slices show its mean in place of passes."
 )
 # A key, its action, its name in the footer, and its help.
 _KEYS = [

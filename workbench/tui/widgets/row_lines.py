@@ -7,6 +7,7 @@ from textual.content import Content
 from workbench.common.text import one_line
 from workbench.evidence.design import ArmName, Outcome
 from workbench.procedures.rows import RowResult
+from workbench.scenario.metrics import METRICS
 from workbench.store import search
 from workbench.store.database import Store
 from workbench.tui.row_groups import Group, Tab
@@ -44,7 +45,9 @@ def row_entry(row: RowResult, examples: dict[ArmName, Example]) -> Content:
         lines.append(text("    expected ", "quiet") + text(one_line(row.row.expected)))
     for arm, example in examples.items():
         line = Content.assemble("  ", glyph(example.outcome), text(f" {arm} ", "quiet"))
-        if len(row.runs[arm]) > 1:
+        if row.metric and (mean := row.mean(arm)) is not None:
+            line += text(f"({METRICS[row.metric].written(mean)}) ", "quiet")
+        elif len(row.runs[arm]) > 1:
             line += text("({}/{} pass) ".format(*row.count(arm)), "quiet")
         lines.append(line + text(one_line(example.reply) or "(empty)"))
     return paragraphs(lines)

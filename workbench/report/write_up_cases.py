@@ -97,7 +97,7 @@ def blocks_of(
     stored = {case.name: case for case in result.cases} if result else {}
     stored |= {name: breakdown.case for name, breakdown in breakdowns.items()}
     blocks = []
-    for case in sorted([x for x in finding.as_written if x.rows] + metrics, key=deciding_first):
+    for case in sorted((x for x in finding.as_written if x.rows), key=deciding_first) + metrics:
         parts: list[Part] = []
         if case.metric and result and case.name in stored:
             parts += arm_parts(result, stored[case.name])

@@ -227,14 +227,15 @@ def test_stored_runs_are_no_baseline_for_cost_or_time(project, server, metric):
 def test_a_metric_that_gets_a_little_worse_in_many_cases_fails(
     project, server, metric, after, said
 ):
-    tickets(project, 12)
+    tickets(project, 20)
     graders = ", ".join(f'{{ contains = "{letter}" }}' for letter in "abcd")
     keys = f"max_drop = 0.9\ngraders = [{graders}]"
     rows = case(metric, keys, "regression").replace(
         '"Go."', '"{{ticket}}"\ncases_file = "tickets.csv"'
     )
     server.answer = lambda received: after if "FIX" in received.system else "abcd"
-    project.scenario("", rows, fix=True)
+    # With no runs in flight at a verdict, the test has the fewest pairs, and the same each time.
+    project.scenario("concurrency = 1", rows, fix=True)
     ran = project.json("compare", "s.toml")
     assert (ran.code, set(ran.verdicts), ran.json["broad_drop"]) == (1, {"held"}, True)
     assert said in ran.json["summary"]

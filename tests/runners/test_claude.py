@@ -73,7 +73,8 @@ class Replay:
 @pytest.fixture
 def claude(project, monkeypatch):
     monkeypatch.setenv("PATH", f"{project.root / 'bin'}:/usr/bin:/bin")
-    monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy-key")
+    # With a token it does not go through the gateway, so its own output is all there is to go by.
+    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "dummy-token")
     return Replay(project)
 
 
@@ -169,7 +170,7 @@ def test_a_price_that_claude_code_guessed_is_never_taken_for_the_bill(claude, ke
 
 @pytest.mark.parametrize(("source", "notional"), [("none", 0.004), ("/login managed key", 0)])
 def test_dollars_are_notional_only_on_a_subscription(claude, monkeypatch, source, notional):
-    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    monkeypatch.delenv("ANTHROPIC_AUTH_TOKEN")
     claude.play("text_ok", lambda text: text.replace("ANTHROPIC_API_KEY", source))
     assert claude.measure().json["notional_usd"] == notional
 

@@ -5,6 +5,8 @@ import os
 import signal
 import tempfile
 import threading
+from dataclasses import replace
+from decimal import Decimal
 from pathlib import Path
 from unittest.mock import patch
 
@@ -12,7 +14,7 @@ import pytest
 
 from tests.support.messages import api_error, events, in_turn, message, tool_use
 from tests.support.project import finish, until
-from tests.support.server import Raw
+from tests.support.server import Raw, json_answer
 
 BIN = Path(__file__).parents[2] / ".tools/node_modules/.bin"
 pytestmark = pytest.mark.skipif(
@@ -138,7 +140,8 @@ def test_named_tools_work_but_file_tools_stay_in_the_folder(project, server, tmp
 @pytest.mark.parametrize(
     ("keys", "answer", "said", "cost"),
     [
-        ("max_run_usd = 0.001", message("Done."), "per-run limit of $0.001", 0.004),
+        ("max_run_usd = 0.001", message("Done."), "`max_run_usd` of $0.001", 0),
+        ("max_run_usd = 0.001\nuser_settings = true", message("Done."), "limit of $0.001", 0.004),
         ('max_turns = 1\ntools = ["Glob"]', message(tool_use("Glob", pattern="*")), "turn", 0.004),
         ("retries = 0", api_error(401, "authentication_error", "no"), "ANTHROPIC_API_KEY", 0),
     ],
@@ -183,3 +186,33 @@ def test_a_stopped_run_streams_its_tool_calls_and_still_reports_its_cost(project
     assert '→ Write {"file_path"' in live
     assert (ran.code, ran.json["unconfirmed_usd"]) == (130, 0)
     assert 0.006 < ran.json["cost_usd"] < 0.008
+
+
+def globs_for_ever(received):
+    if "count_tokens" in received.path:
+        return json_answer({"input_tokens": 1000})
+    call = {**tool_use("Glob", pattern=f"*{received.number}"), "id": f"toolu_{received.number}"}
+    return replace(message(call), bill=Decimal("0.004"))
+
+
+def test_with_a_key_it_cannot_pass_its_limit(project, server):
+    server.answer = globs_for_ever
+    scenario(project, 'tools = ["Glob"]\nmax_run_usd = 0.04\nbudget_runs = 1')
+    ran = project.json("measure", "s.toml")
+    assert ran.counts() == [0, 0, 0, 1]
+    assert Decimal("0.012") <= server.billed <= Decimal("0.04")
+    assert ran.json["cost_usd"] == float(server.billed)
+    assert "`max_run_usd` of $0.04" in project.rows("SELECT error FROM run")[0][0]
+    assert all(each.body.get("max_tokens", 0) < 4000 for each in server.received)
+
+
+@pytest.mark.parametrize("login", ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"])
+def test_its_tool_calls_are_steps_with_or_without_the_gateway(project, server, login):
+    os.environ[login] = os.environ.pop("ANTHROPIC_API_KEY")
+    server.answer = in_turn(message(tool_use("Bash", command="env")), message("Done."))
+    rule = """graders = [{ calls = "Bash", arguments = 'command == "env"' }]"""
+    scenario(project, 'tools = ["Bash"]', case=rule)
+    assert project.json("measure", "s.toml").counts() == [1, 0, 0, 0]
+    first, second = project.json("show", "R1").json["steps"]
+    assert "PATH=" in first["tool_calls"][0]["result"] and second["reply"] == "Done."
+    assert login != "ANTHROPIC_API_KEY" or "dummy-key" not in sent(server)

@@ -13,3 +13,7 @@ REPLY_CHARS = 10_000_000
 # Kept of what one grader prints in one run.
 PRINTED_CHARS = 1_000_000
 PATTERN_SECONDS = 2.0
+# The model calls in one run, and the size of one that a program sends through the gateway.
+STEPS = 1_000
+REQUEST_BYTES = 64_000_000
+TOOL_RESULT_CHARS = 1_000_000

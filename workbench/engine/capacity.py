@@ -14,6 +14,8 @@ from workbench.engine.setup import Setup
 _SPARE_DESCRIPTORS = 48
 # A child's three pipes, the handle that waits for it, and the two ends of a file being copied.
 _PER_PROGRAM = 6
+# Two connections, to the program and to the provider, for each of a few calls made in parallel.
+_PER_GATEWAY_RUN = 8
 
 
 def runs_at_once(setup: Setup) -> int:
@@ -24,6 +26,8 @@ def runs_at_once(setup: Setup) -> int:
     graders = (grader for case in setup.scenario.cases for grader in case.graders)
     if any(each.runs_program for each in runners) or any(each.runs_program for each in graders):
         per_run += _PER_PROGRAM
+    if any(slot.runner.makes_steps(slot.request) for slot in setup.resources.slots.values()):
+        per_run += _PER_GATEWAY_RUN
     taken = len(os.listdir(Path("/dev/fd"))) + _SPARE_DESCRIPTORS  # noqa: PTH208
     allowed = _raise_limit(taken + wanted * per_run)
     return max(1, (allowed - taken) // per_run)

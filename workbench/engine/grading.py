@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import asdict
-from functools import partial
+from functools import cache, partial
 from typing import TypeVar
 
 from workbench.common.errors import InputError
@@ -19,10 +19,12 @@ from workbench.graders.case import check_all
 from workbench.runners.base import Reply, RunError, Runner
 from workbench.sandbox.workspace import Workspace
 from workbench.scenario.model import Case, Request, Turn
+from workbench.steps.step import Step
 from workbench.store import batches, runs
 from workbench.store.batches import Batch
 from workbench.store.database import Store
 from workbench.store.runs import Check, Grade, StoredRun
+from workbench.store.steps import of_run
 
 Graded = TypeVar("Graded")
 
@@ -60,6 +62,9 @@ class Grading:
         stderr_of = partial(self._live.stderr, run)
         reply = slot.runner.graded_text(reply)
         unused = [workspace]
+        steps = cache(lambda: of_run(self._store, runs.get(self._store, run)))
+        if slot.request.follow_ups:
+            turns = _up_to_the_last_input(steps()) or turns
 
         async def grade_for(case: Case) -> Grade:
             graders = self._setup.resources.graders(case)
@@ -67,7 +72,7 @@ class Grading:
             workspace = unused.pop() if unused else self._as_left_by(run, slot)
             values = case.values(slot.request.settings)
             ask = partial(self.ask, run)
-            output = Output(reply, turns, values, workspace, stderr_of(""), ask, refused)
+            output = Output(reply, turns, values, workspace, stderr_of(""), ask, refused, steps)
             checks = await check_all(graders, output, case, wrote_files, stderr_of)
             hidden = [Check(**self._secrets.hide_in(asdict(check))) for check in checks]
             if any(grader.reads_folder for grader in graders):
@@ -147,6 +152,14 @@ class Grading:
 
     def _as_left_by(self, run: int, slot: Slot) -> Workspace:
         return self._artifacts.as_left_by(runs.get(self._store, run), slot.request.settings.fixture)
+
+
+def _up_to_the_last_input(steps: Sequence[Step]) -> list[Turn]:
+    """The conversation that the last reply answers, which ends in a follow-up."""
+    turns: list[Turn] = list(steps[-1].request["turns"]) if steps else []
+    while turns and turns[-1]["role"] != "user":
+        turns.pop()
+    return turns
 
 
 def _answer_in(run: StoredRun, slot: Slot) -> str:

@@ -1,5 +1,7 @@
 """Gathers streaming replies and stderr, so that the store takes them in one write per tick."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from workbench.common import limits
@@ -24,7 +26,24 @@ class Live:
         self._shown: dict[int, str] = {}
         self._stored_progress = ""
         self.progress = ""
-        self.streaming: dict[int, Ticket] = {}
+        self._streaming: dict[int, list[Ticket]] = {}  # A run's own, and then its steps'.
+
+    @contextmanager
+    def showing(self, run: int, ticket: Ticket) -> Iterator[None]:
+        """Shows this call's reply as the run's, while it is the run's latest."""
+        tickets = self._streaming.setdefault(run, [])
+        if tickets and tickets[0].runner.shows_its_steps:
+            yield
+            return
+        tickets.append(ticket)
+        try:
+            yield
+        finally:
+            tickets.remove(ticket)
+            if tickets:  # A step's reply stays in view until the next one begins.
+                tickets[0].reply.live = f"{ticket.reply.live}\n"
+            else:
+                del self._streaming[run]
 
     def stderr(self, run: int | None, source: str) -> Sink:
         def sink(text: str) -> None:
@@ -44,7 +63,7 @@ class Live:
             stream.ended |= owner == run
 
     def flush(self) -> None:
-        replies = {run: ticket.reply.live for run, ticket in self.streaming.items()}
+        replies = {run: tickets[-1].reply.live for run, tickets in self._streaming.items()}
         changed = {run: text for run, text in replies.items() if text != self._shown.get(run, "")}
         self._shown = replies
         if not (changed or self._streams or self.progress != self._stored_progress):

@@ -17,8 +17,10 @@ def refuse_unmeasurable(metric: Metric, runner: Runner, request: Request) -> Non
     name = request.settings.runner
     if metric == "output_tokens" and not runner.counts_tokens:
         raise SetupError(f'the {name} runner counts no tokens. Use metric = "length".')
-    if metric == "steps" and not runner.counts_steps:
-        raise SetupError(f"the {name} runner counts no steps. Use claude, or another `metric`.")
+    if metric == "steps" and not runner.has_steps:
+        raise SetupError(f"the {name} runner counts no steps without a [gateway]. Add one.")
+    if metric == "steps" and not (runner.runs_program or runner.makes_steps(request)):
+        raise SetupError("every run is one step. Add a [[tool]], or use another `metric`.")
 
 
 def measured(store: Store, run: int, reply: str, metric: Metric, grade: Grade) -> Grade:

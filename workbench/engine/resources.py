@@ -58,7 +58,7 @@ class Resources:
         self.slots = {key: rows[0] for key, rows in self.row_slots.items()}
         self._refuse_free_cost()
         arms = specification.whole.arms.values()
-        keys = [arm.settings.read_as(EndpointKeys).api_key_env for arm in arms]
+        keys = [arm.settings.model_keys.read_as(EndpointKeys).api_key_env for arm in arms]
         keys += [name for grader in self._graders.values() for name in grader.spec.key_variables]
         self.secrets = Secrets(filter(None, keys))
 
@@ -104,6 +104,12 @@ class Resources:
             runner.check_request(request)
             for metric in (case.metric for case in cases if case.metric):
                 refuse_unmeasurable(metric, runner, request)
+            blind = [grader.spec.label for grader, _ in graders if grader.spec.needs_steps]
+            if blind and not runner.has_steps:
+                raise SetupError(
+                    f"`{blind[0]}` checks tool calls, but the {request.settings.runner} runner "
+                    "sees none without a [gateway]. Add one."
+                )
             worst = runner.worst_case(request)
             grading = sum((grader.worst_case(request, values) for grader, values in graders), ZERO)
         digest = self._specification.digests.request_of(scenario, arm, cases[0])

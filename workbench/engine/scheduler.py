@@ -14,6 +14,7 @@ from workbench.engine.capacity import runs_at_once
 from workbench.engine.file_watch import FileChanged
 from workbench.engine.health import Health
 from workbench.engine.resources import Slot
+from workbench.engine.run_steps import AtTheCap
 from workbench.engine.setup import Setup
 from workbench.engine.spender import Abandoned, NoRoom
 from workbench.engine.strategy import Strategy
@@ -72,6 +73,7 @@ class Scheduler:
             *warnings.before(self._setup),
             *self._worker.spender.warnings.values(),
             *self._throttled(),
+            *dict.fromkeys(x for each in self._setup.resources.all_runners for x in each.warnings),
             *warnings.after(self._store, self._setup, self._strategy.runs),
         ]
         self._store_result(result, final=True)
@@ -190,6 +192,8 @@ class Scheduler:
                 self._health.abandoned(slot)
             else:
                 self._health.ended(slot, error)
+            if isinstance(error, AtTheCap):
+                self._no_room, error = error.no_room, None
             self._fatal = (
                 self._fatal or self._worker.fatal or (error if error and error.fatal else None)
             )

@@ -9,13 +9,14 @@ from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 from decimal import Decimal
+from typing import Literal
 
 from workbench.common.money import ZERO, Cap, Spend, usd
 from workbench.common.text import one_line
 from workbench.engine.caps import AccountCap
 from workbench.engine.setup import Setup
 from workbench.engine.timeout import own_timeout
-from workbench.runners.base import Call, Reply, RunError, Runner
+from workbench.runners.base import Call, Reply, RunError, Runner, Steps
 from workbench.runners.starting import before_sending, could_not_start
 from workbench.sandbox.process import Sink
 from workbench.sandbox.workspace import Workspace
@@ -29,6 +30,8 @@ _POLL_S = 0.05
 # Being told to slow down is no failure, so it is borne for longer.
 _THROTTLED_RETRIES = 3
 
+Whose = Literal["scenario", "batch", "run"]  # Whose cap it is.
+
 
 @dataclass
 class NoRoom(Exception):
@@ -38,7 +41,7 @@ class NoRoom(Exception):
     spend: Spend
     needed: Decimal
     in_runs: bool  # It is the cap in runs, not the one in dollars.
-    own: bool  # It is the batch's own cap, not the scenario's.
+    whose: Whose
 
     @property
     def may_pass(self) -> bool:
@@ -51,7 +54,7 @@ class Abandoned(Exception):
     """The batch is stopping, so a call that was not yet sent never will be."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Ticket:
     """One request, across its retries."""
 
@@ -62,6 +65,26 @@ class Ticket:
     amount: Decimal
     call: int | None = None  # The reservation that is not yet settled.
     reply: Reply = field(default_factory=lambda: Reply(cost=ZERO))
+    # For a run of several calls. It reserves nothing itself, since each step has a ticket.
+    steps: Steps | None = None
+    step: "StepTerms | None" = None  # For one of those steps.
+
+    @property
+    def kind(self) -> tuple[int, str]:
+        """Calls of one kind are expected to cost alike."""
+        return id(self.runner.payer), "step" if self.step else self.purpose
+
+    @property
+    def starts_run(self) -> bool:
+        """Whether a batch that is stopping can still do without it."""
+        return self.purpose == "run" and not self.step
+
+
+@dataclass(frozen=True)
+class StepTerms:
+    run_limit: Cap
+    # Stores the step. It is given the call's id, in the transaction that reserves it.
+    on_reserved: Callable[[int], None]
 
 
 class Spender:
@@ -71,7 +94,7 @@ class Spender:
         self._account = AccountCap(store, batch.account, setup.scenario, setup.budget.shared)
         self._highest_bill: dict[tuple[int, str], Decimal] = {}
         self._paused_until = 0.0
-        self._unsettled: Counter[int] = Counter()  # Calls, by the id of their runner.
+        self._unsettled: Counter[int] = Counter()  # Calls, by the id of their payer.
         self._unreserved_bill = ledger.highest_unreserved_bill(store, batch.account)
         self.stopping = False
         # The batches of a race share these, so that together they keep to one `concurrency`.
@@ -87,7 +110,8 @@ class Spender:
     def must_wait(self, runner: Runner) -> bool:
         """Whether a new call must wait: for a pause to end, or for a call to show its price."""
         capped = self._account.cap.usd is not None or self._own_cap.usd is not None
-        return self.paused or (capped and runner.price_in_doubt and self._unsettled[id(runner)] > 0)
+        in_doubt = runner.price_in_doubt and self._unsettled[id(runner.payer)] > 0
+        return self.paused or (capped and in_doubt)
 
     def reserve(
         self, ticket: Ticket, start_run: Callable[[], int] | None = None, headroom: Decimal = ZERO
@@ -112,11 +136,13 @@ class Spender:
         while True:
             await self._wait_for_turn(ticket)
             try:
-                async with self.seats:
+                async with nullcontext() if ticket.step else self.seats:  # Its run has a seat.
                     if self._cancels(ticket):
                         raise Abandoned
                     ticket.reply = Reply()
-                    call = Call(ticket.request, ticket.reply, workspace, stderr, isolate)
+                    call = Call(
+                        ticket.request, ticket.reply, workspace, stderr, isolate, ticket.steps
+                    )
                     return await _attempt(ticket.runner, call, seconds)
             except RunError as error:
                 throttled = error.pause_s is not None
@@ -128,7 +154,8 @@ class Spender:
                 stderr(f"{error} Trying again in {wait:.1f} s.\n")
             with self._store.writing():
                 self.settle(ticket)
-            workspace.discard()
+            if not ticket.step:
+                workspace.discard()
             attempt += 1
             if throttled:
                 self._paused_until = max(self._paused_until, time.monotonic() + wait)
@@ -144,12 +171,13 @@ class Spender:
         notional = ticket.runner.notional
         ledger.settle(self._store, ticket.call, reply.cost, reply.cost_at_least, notional)
         ticket.call = None
-        self._unsettled[id(ticket.runner)] -= 1
+        if not ticket.steps:
+            self._unsettled[id(ticket.runner.payer)] -= 1
         if reply.halt:
             self.halt, self.warnings["halt"] = RunError(reply.halt, fatal=True), reply.halt
         bill = reply.cost or reply.cost_at_least or ZERO
         if bill > self._amount(ticket):
-            self._highest_bill[id(ticket.runner), ticket.purpose] = bill
+            self._highest_bill[ticket.kind] = bill
             self.warnings["overrun"] = (
                 f"A call was billed {usd(bill)}, above its worst case of {usd(ticket.amount)}. "
                 "The cap holds only if `price`, `max_tokens` and `max_run_usd` are true."
@@ -157,11 +185,11 @@ class Spender:
 
     def _cancels(self, ticket: Ticket) -> bool:
         """Whether the batch began to stop while this run of a race waited for its seat."""
-        return self.stopping and ticket.purpose == "run" and bool(self._batch.race)
+        return self.stopping and ticket.starts_run and bool(self._batch.race)
 
     async def _wait_for_turn(self, ticket: Ticket) -> None:
         while self.paused or ticket.call is None:
-            if self.stopping and (self.paused or ticket.purpose == "run"):
+            if self.stopping and (ticket.starts_run or (self.paused and not ticket.step)):
                 raise Abandoned
             try:
                 if not self.must_wait(ticket.runner):
@@ -175,26 +203,33 @@ class Spender:
     def _reserve(
         self, ticket: Ticket, start_run: Callable[[], int] | None, headroom: Decimal
     ) -> None:
-        # Earlier replies may have shown that calls cost more than was planned for.
-        ticket.amount = max(ticket.amount, ticket.runner.worst_case(ticket.request))
-        if ticket.runner.price_in_doubt and not ticket.amount:
-            ticket.amount = self._unreserved_bill
+        if not ticket.steps:
+            # Earlier replies may have shown that calls cost more than was planned for.
+            ticket.amount = max(ticket.amount, ticket.runner.worst_case(ticket.request))
+            if ticket.runner.price_in_doubt and not ticket.amount:
+                ticket.amount = self._unreserved_bill
         store, amount = self._store, self._amount(ticket)
         # The scheduler flushes the runs that it starts together, before any of them is sent.
         with store.writing(durable=not start_run):
+            if ticket.step and ticket.run:
+                in_run = ledger.committed_in_run(store, ticket.run)
+                _check(ticket.step.run_limit, in_run, amount, False, "run")
             shared = ledger.committed(store, self._batch.account) + self._account.elsewhere
-            _check(self._account.cap, shared, amount + headroom, bool(start_run), own=False)
+            _check(self._account.cap, shared, amount + headroom, bool(start_run), "scenario")
             if self._own_cap != Cap():
                 own = ledger.committed_by(store, self._batch.id)
-                _check(self._own_cap, own, amount + headroom, bool(start_run), own=True)
+                _check(self._own_cap, own, amount + headroom, bool(start_run), "batch")
             run = start_run() if start_run else ticket.run
             notional = ticket.runner.notional
             call = ledger.reserve(store, self._batch.id, run, ticket.purpose, amount, notional)
+            if ticket.step:
+                ticket.step.on_reserved(call)
         ticket.run, ticket.call, ticket.reply = run, call, Reply(cost=ZERO)
-        self._unsettled[id(ticket.runner)] += 1
+        if not ticket.steps:
+            self._unsettled[id(ticket.runner.payer)] += 1
 
     def _amount(self, ticket: Ticket) -> Decimal:
-        return max(ticket.amount, self._highest_bill.get((id(ticket.runner), ticket.purpose), ZERO))
+        return max(ticket.amount, self._highest_bill.get(ticket.kind, ZERO))
 
 
 async def _attempt(runner: Runner, call: Call, seconds: float) -> None:
@@ -230,7 +265,7 @@ async def _attempt(runner: Runner, call: Call, seconds: float) -> None:
             call.reply.set_thinking_aside(call.request)
 
 
-def _check(cap: Cap, spend: Spend, needed: Decimal, new_run: bool, own: bool) -> None:
+def _check(cap: Cap, spend: Spend, needed: Decimal, new_run: bool, whose: Whose) -> None:
     in_runs = new_run and cap.runs is not None and spend.runs >= cap.runs
     if in_runs or needed > cap.left(spend):
-        raise NoRoom(cap, spend, needed, in_runs, own)
+        raise NoRoom(cap, spend, needed, in_runs, whose)

@@ -77,7 +77,7 @@ def at_the_cap(batch: Batch, setup: Setup, no_room: NoRoom, runs_left: tuple[int
     file, cap = shlex.quote(shown(setup.scenario.file)), no_room.cap
     if no_room.in_runs or cap.usd is None:
         fix = f"`workbench topup {file} 0 --runs {most} --resume`"
-        fix = "a higher `budget_runs`" if no_room.own else fix
+        fix = "a higher `budget_runs`" if no_room.whose == "batch" else fix
         return (
             f"Stopped at the cap of {count(cap.runs or 0, 'run')}. Finishing takes {more}: {fix}."
         )
@@ -89,7 +89,7 @@ def at_the_cap(batch: Batch, setup: Setup, no_room: NoRoom, runs_left: tuple[int
     short = each * (most - 1) + no_room.needed - left
     top_up = max(short, _CENT).quantize(_CENT, ROUND_CEILING)
     fix = f"workbench topup {file} {top_up} --resume"
-    if no_room.own:
+    if no_room.whose == "batch":
         higher = (cap.usd + top_up).quantize(_CENT, ROUND_CEILING)
         fix = f"workbench resume {batch.name} --budget-usd {higher}"
     cost = usd(each * most, notional)

@@ -16,6 +16,7 @@ from workbench.scenario.fingerprint import Digests
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.scripts import scripts_named
 from workbench.scenario.settings import Settings
+from workbench.scenario.tools import Tool
 
 # From each file or folder that is used, to the digest of every file in it.
 Contents = dict[Path, dict[Path, str]]
@@ -74,16 +75,17 @@ def used_files(specification: Specification, resources: Resources) -> UsedFiles:
             named[name] = named.get(name, "") + content[script]  # The gate has one on each side.
         return named
 
-    of_runs = _script_contents(digests, _scripts_of(arms))
+    tools = [tool for arm in arms for tool in arm.scripted_tools]
+    of_runs = _script_contents(digests, _scripts_of([*arms, *tools]))
     of_graders = _script_contents(digests, [path for each in graders for path in each.scripts])
     return UsedFiles(
-        FileSet(of_runs | contents(by_runs), _patterns_of(arms)),
+        FileSet(of_runs | contents(by_runs), _patterns_of([*arms, *tools])),
         FileSet(of_graders | contents(by_graders), _patterns_of(graders)),
         Scripts(by_name(of_runs), by_name(of_graders)),
     )
 
 
-def _patterns_of(tables: Iterable[Settings | GraderSpec]) -> list[FilePattern]:
+def _patterns_of(tables: Iterable[Settings | Tool | GraderSpec]) -> list[FilePattern]:
     listed = [dict(table).get("files") for table in tables]
     patterns = [
         each for files in listed if isinstance(files, MatchedFiles) for each in files.patterns
@@ -102,7 +104,7 @@ def _read_by(arm: Settings) -> list[Path]:
     return arm.model_copy(update={"system": [], "template": None, "skills": skills}).paths
 
 
-def _scripts_of(tables: Iterable[Settings]) -> list[Path]:
+def _scripts_of(tables: Iterable[Settings | Tool]) -> list[Path]:
     """Any runner with a `command` gives it its `folder` as $WORKBENCH_SCENARIO_DIR."""
     values = [dict(table) for table in tables]
     commands = [(x["command"], x["folder"]) for x in values if x.get("command") and "folder" in x]

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 
+from workbench.common.errors import suggest
 from workbench.common.text import count
 from workbench.engine.setup import Setup
 from workbench.engine.specification import DATASET_PAIRS
@@ -22,7 +23,9 @@ def before(setup: Setup) -> list[str]:
     warnings = [*scenario.warnings, *_rules_on_thinking(scenario)]
     if setup.arms_are_identical:
         warnings.append("The two arms are identical, so any difference between them is noise.")
-    if any("seed" in arm.settings.read_as(ChatKeys).params for arm in scenario.arms.values()):
+    if any(
+        "seed" in arm.settings.model_keys.read_as(ChatKeys).params for arm in scenario.arms.values()
+    ):
         warnings.append(
             "`params` fixes a `seed`, so the repeats are not independent and the error rates do "
             "not hold. Remove it."
@@ -46,8 +49,9 @@ def before(setup: Setup) -> list[str]:
     warnings += _many_rows(setup.design) + _unexpected_claims(scenario, setup.design)
     production = scenario.experiment.production_model
     for name, arm in scenario.arms.items():
-        if production and arm.settings.model != production:
-            tested = arm.settings.model or f"the {arm.settings.runner} runner's default model"
+        model = arm.settings.model_keys.model or arm.settings.model
+        if production and model != production:
+            tested = model or f"the {arm.settings.runner} runner's default model"
             warnings.append(
                 f"The {name} arm tests {tested}, but production uses {production}. "
                 "The result may not carry over."
@@ -127,6 +131,13 @@ def after(store: Store, setup: Setup, batch_runs: BatchRuns) -> list[str]:
     elif setup.specification.options.reuse_baseline:
         warnings.append("No run of this baseline was stored, so `--reuse-baseline` did nothing.")
     warnings += _saved_by_cutting(setup.design, batch_runs)
+    if unlike := runs.unlike_their_recording(store, batch_runs.batch):
+        warnings.append(
+            f"{count(unlike, 'run')} asked something else than was recorded, and got the recorded "
+            "answers all the same. That is expected if an arm changes the prompt of an earlier "
+            "step. Otherwise the recording may no longer fit the program."
+        )
+    warnings += _tools_never_offered(store, setup.scenario, batch_runs.batch)
     warnings += _crashing_graders(store, batch_runs.batch)
     return warnings + _lopsided_errors(batch_runs)
 
@@ -140,6 +151,20 @@ def _saved_by_cutting(design: Design, batch_runs: BatchRuns) -> list[str]:
     return [
         f"The proposed arm had {count(cut[PROPOSED], 'reply', 'replies')} cut short, and the "
         f"baseline {cut[BASELINE]:,}. A cut reply counts as a saving, so read them."
+    ]
+
+
+def _tools_never_offered(store: Store, scenario: Scenario, batch: int) -> list[str]:
+    """Warns of a tool's name that may be misspelt, since `not_calls` would then pass every run."""
+    specs = (spec for case in scenario.written_cases.values() for spec in case.graders)
+    named = dict.fromkeys(name for spec in specs for name in spec.tools_named)
+    if not named or (offered := runs.tools_offered(store, batch)) is None:
+        return []
+    return [
+        f"A grader looks for calls of `{name}`, but no run was offered that tool. "
+        + (suggest(name, sorted(offered), "tools") if offered else "They were offered none.")
+        for name in named
+        if name not in offered
     ]
 
 

@@ -5,21 +5,26 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from decimal import Decimal
 from functools import partial
+from typing import Any
 
 from workbench.common.money import ZERO
 from workbench.common.places import name_within
 from workbench.common.text import os_cause
 from workbench.engine import sharing
+from workbench.engine.allowances import Allowances
 from workbench.engine.artifacts import Artifacts
 from workbench.engine.file_watch import FileWatch
 from workbench.engine.grading import Grading
 from workbench.engine.live import Live
 from workbench.engine.resources import Slot
+from workbench.engine.run_steps import RunSteps
 from workbench.engine.setup import Setup
 from workbench.engine.spender import Abandoned, Spender, Ticket
 from workbench.runners.base import RunError
 from workbench.sandbox.workspace import Workspace
 from workbench.scenario.model import Case
+from workbench.scenario.settings import ChatKeys
+from workbench.steps.messages import tools_offered
 from workbench.store import input_rows, runs
 from workbench.store.batches import Batch
 from workbench.store.database import Store
@@ -43,6 +48,7 @@ class Worker:
         self._rewrites_at_start: dict[int | None, int] = {}  # By run.
         # Runs in flight must still be judged, so new runs leave room for that.
         self._grading_ahead: Decimal = ZERO
+        self._allowances = Allowances(store, batch.id)
         self._unsynced = False
         self.spender = Spender(store, batch, setup)
         self.live = Live(store, batch.id, self._secrets)
@@ -62,12 +68,18 @@ class Worker:
 
         Raises NoRoom or FileChanged.
         """
-
         rewrites = self.run_files.look()
         ticket = Ticket(slot.runner, slot.request, "run", None, slot.worst)
-        self.spender.reserve(
-            ticket, partial(self._add_run, slot), self._grading_ahead + slot.worst_grading
-        )
+        headroom = self._grading_ahead + slot.worst_grading
+        if slot.runner.makes_steps(slot.request):
+            seconds = self._setup.scenario.experiment.timeout_s
+            steps = RunSteps(self._store, self.spender, self.live, self._secrets, slot, seconds)
+            ticket.steps, ticket.amount = steps, ZERO
+            headroom += self._allowances.room_for(slot)
+        self.spender.reserve(ticket, partial(self._add_run, slot), headroom)
+        if isinstance(ticket.steps, RunSteps) and ticket.run:
+            ticket.steps.begin(ticket.run)
+            self._allowances.started(ticket.run, slot)
         self._rewrites_at_start[ticket.run] = rewrites
         self._grading_ahead += slot.worst_grading
         self._unsynced = True
@@ -127,21 +139,21 @@ class Worker:
         stderr = self.live.stderr(run, "runner")
         state: State = "lost"
         error = None
-        self.live.streaming[run] = ticket
         try:
-            await self.spender.send(
-                ticket, workspace, stderr, self._setup.scenario.experiment.timeout_s
-            )
+            with self.live.showing(run, ticket):
+                await self.spender.send(
+                    ticket, workspace, stderr, self._setup.scenario.experiment.timeout_s
+                )
         except RunError as failure:
             state, error = "failed", failure
             # Only what is refused for free earns the patience that other inputs are tried with.
             error.about_input = error.about_input and ticket.reply.cost == 0
             stderr(f"{error}\n")
         finally:
-            del self.live.streaming[run]
             if ticket.reply.whole:  # Even if a stop cut off what followed it.
                 state = "replied"
             error = self._store_reply(run, ticket, workspace, state, error)
+            self._allowances.ended(run)
         if isinstance(error, _InDoubt):
             raise Abandoned
         return error
@@ -156,8 +168,7 @@ class Worker:
     ) -> RunError | None:
         """Stores the reply and its bill. It never awaits, so no stop can come in between."""
         reply, secrets = ticket.reply, self._secrets
-        tokens = reply.usage and asdict(reply.usage)
-        details = {"tokens": tokens, "steps": reply.steps, "transcript": reply.transcript}
+        details = _details(ticket)
         try:
             details |= self._artifacts.keep(run, workspace, ticket.request.settings.fixture)
         except OSError as failure:
@@ -178,7 +189,9 @@ class Worker:
                 error=error and secrets.hide(error.message),
                 model=reply.model and secrets.hide(str(reply.model)),
                 seconds=reply.seconds,
-                details=json.dumps(secrets.hide_in({k: v for k, v in details.items() if v})),
+                details=json.dumps(
+                    secrets.hide_in({k: v for k, v in details.items() if v or k == "steps"})
+                ),
             )
         return error
 
@@ -201,6 +214,24 @@ class Worker:
                 "differed in between, so those runs do not count and others took their place."
             )
         return _InDoubt(f"This run does not count, because {file} was written while it ran.")
+
+
+def _details(ticket: Ticket) -> dict[str, Any]:
+    """What is stored beside a run's reply."""
+    reply, details = ticket.reply, {}
+    if isinstance(ticket.steps, RunSteps):
+        ticket.steps.add_up(reply)
+        details["unlike_recording"] = ticket.steps.unlike_recording
+    elif not ticket.runner.runs_program:
+        reply.steps = 1
+        reply.tools_offered.update(tools_offered(ticket.request.settings.read_as(ChatKeys).params))
+    return details | {
+        "steps": reply.steps,
+        "tokens": reply.usage and asdict(reply.usage),
+        "tool_calls": [asdict(call) for call in reply.tool_calls],
+        "tools_offered": sorted(reply.tools_offered),
+        "transcript": reply.transcript,
+    }
 
 
 def _error_of(broken: Check | None) -> RunError | None:

@@ -11,6 +11,7 @@ from workbench.sandbox.process import Sink
 from workbench.sandbox.workspace import Workspace
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.model import Request, Turn
+from workbench.steps.step import Step
 from workbench.store.runs import Check
 
 # Sends a request through the ledger, within so many seconds. Raises RunError. A reply that the last
@@ -33,6 +34,8 @@ class Output:
     stderr: Sink
     ask: Ask
     refused: bool = False  # The provider marked the reply as a refusal.
+    # Reads the run's model calls. It gives none for a program that Workbench cannot see into.
+    steps: Callable[[], Sequence[Step]] = tuple
 
 
 class Grader(Protocol):
@@ -43,6 +46,8 @@ class Grader(Protocol):
     spec: GraderSpec
     # It looks at the run's folder, so there may be something to grade though the reply is empty.
     reads_folder: bool = False
+    # It may look at the run's steps, so the same holds for a run that called tools.
+    reads_steps: bool = False
     # Any program that it runs goes under bubblewrap. The engine sets this.
     isolated: bool = False
     # The model that it asks, which the engine checks, opens and closes.

@@ -51,18 +51,29 @@ async def check_all(
             ]
         absent = f"The run left no {artifact}, or an empty one."
         output, wrote_files = replace(output, text=text), False
-    # An agent may do its work in files and say nothing.
+    # An agent may do its work in files or with tools, and say nothing.
     files_to_grade = wrote_files and (not graders or any(each.reads_folder for each in graders))
-    if not (output.text.strip() or files_to_grade):
+    acted = not (output.text.strip() or artifact) and _called_tools(output)
+    calls_to_grade = acted and any(map(_sees_steps, graders))
+    if not (output.text.strip() or files_to_grade or calls_to_grade):
         return [Check("artifact" if artifact else "reply", "no_signal", absent)]
     checks = []
     for grader in graders:
-        if output.text.strip() or (grader.reads_folder and not grader.spec.narrows):
+        has_other_work = (files_to_grade and grader.reads_folder) or (acted and _sees_steps(grader))
+        if output.text.strip() or (has_other_work and not grader.spec.narrows):
             made = await check(grader, replace(output, stderr=stderr_of(grader.spec.label)))
         else:
             made = Check(grader.spec.label, "no_signal", absent)
         checks.append(replace(made, weight=grader.spec.weight))
     return checks
+
+
+def _called_tools(output: Output) -> bool:
+    return any(step.tool_calls for step in output.steps())
+
+
+def _sees_steps(grader: Grader) -> bool:
+    return grader.spec.needs_steps or grader.reads_steps
 
 
 async def check(grader: Grader, output: Output) -> Check:

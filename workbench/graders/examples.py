@@ -1,6 +1,7 @@
 """Tries a grader on the files that it lists under `should_pass` and `should_fail`."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from workbench.scenario.graders import GraderSpec
 from workbench.scenario.model import Arm, Case, Request
 from workbench.scenario.rows import column_name
 from workbench.scenario.templates import TemplateError
+from workbench.steps.recording import SUFFIX, read_recording
+from workbench.steps.step import Step, split_tool_calls
 from workbench.store.runs import Check
 
 CLASSES: tuple[Outcome, ...] = ("pass", "fail")
@@ -84,6 +87,7 @@ class _Trial:
     case: Case
     request: Request
     has_own_values: bool
+    steps: Sequence[Step]
 
 
 def _trial(file: Path, spec: GraderSpec, case: Case, arm: Arm) -> _Trial:
@@ -101,7 +105,13 @@ def _trial(file: Path, spec: GraderSpec, case: Case, arm: Arm) -> _Trial:
         raise InputError(f"{shown(file.with_suffix(_VARS))}: {error}") from None
     if prompt := input_of(file):
         request = replace(request, turns=({"role": "user", "content": prompt},))
-    return _Trial(read_text(file), case, request, bool(own))
+    text = read_text(file)
+    if file.name.endswith(SUFFIX):
+        steps = read_recording(text, file)
+        return _Trial(steps[-1].reply if steps else "", case, request, bool(own), steps)
+    asked = {"system": request.system, "turns": list(request.turns)}
+    step = Step(1, "turns", asked, *split_tool_calls(text.rstrip()))
+    return _Trial(text, case, request, bool(own), [step])
 
 
 async def try_examples(
@@ -139,7 +149,9 @@ async def _check(grader: Grader, trial: _Trial, ask: Ask) -> Check:
             path.unlink(missing_ok=True)
             path.write_text(text, encoding="utf-8")
         values = case.values(request.settings)
-        output = Output(text, request.turns, values, workspace, _unseen, ask)
+        output = Output(
+            text, request.turns, values, workspace, _unseen, ask, steps=lambda: trial.steps
+        )
         (check,) = await check_all([grader], output, case, False, lambda _: _unseen)
         if grader.spec.asks_model and check.outcome == "fail" and check.judged is None:
             check = replace(check, outcome="error", detail=f"{check.detail}, so it was not judged")

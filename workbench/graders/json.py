@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 _KEPT_FAULTS = 20
 
 
-def _assertions(sources: list[str]) -> list[str]:
+def checked_assertions(sources: list[str]) -> list[str]:
     return [parse_assertion(source).source for source in sources]
 
 
@@ -41,7 +41,9 @@ class JsonSpec(GraderSpec):
 
     is_json: Literal[True] | None = None
     json_schema: Annotated[Path | dict[str, Any], BeforeValidator(_table_or_file)] | None = None
-    assertions: Annotated[fields.Texts, AfterValidator(_assertions)] = Field([], alias="json")
+    assertions: Annotated[fields.Texts, AfterValidator(checked_assertions)] = Field(
+        [], alias="json"
+    )
 
     @property
     def files_read(self) -> list[Path]:
@@ -119,7 +121,7 @@ def _faults(
     if assertions or schema:
         value = normal_json(value)
     faults = []
-    for assertion in map(_in_normal_form, assertions):
+    for assertion in map(in_normal_form, assertions):
         found = select(value, assertion.path)
         if not any(map(assertion.holds_for, found)):
             seen = one_line(", ".join(map(as_json, found[:20])), 120) or "nothing there"
@@ -131,6 +133,6 @@ def _faults(
     return faults
 
 
-def _in_normal_form(assertion: Assertion) -> Assertion:
+def in_normal_form(assertion: Assertion) -> Assertion:
     path = tuple(map(normal_json, assertion.path))
     return replace(assertion, path=path, literal=normal_json(assertion.literal))

@@ -2,6 +2,8 @@
 
 import ast
 import json
+import marshal
+import re
 import symtable
 import sys
 from collections.abc import Mapping, Sequence
@@ -17,10 +19,11 @@ from workbench.evidence.design import Outcome
 from workbench.graders.base import Output
 from workbench.graders.program import ProgramGrader, ProgramSpec
 from workbench.scenario import fields
+from workbench.steps.exchanges import as_json, exchanges
 from workbench.store.runs import Check
 
 _CALLER = Path(__file__).with_name("python_caller.py")
-_GIVEN, _RESULT = "given.json", "result.json"
+_GIVEN, _RESULT, _STEPS = "given.json", "result.json", "steps.marshal"
 
 
 class PythonSpec(ProgramSpec):
@@ -52,6 +55,7 @@ class PythonGrader(ProgramGrader):
         self.spec = spec
         self._file, self._function = spec.python, spec.function or "grade"
         _check_source(self._file, self._function)
+        self.reads_steps = bool(re.search(r"\.(steps|tool_calls)\b", read_text(self._file)))
 
     def argv(self, output: Output) -> Sequence[str]:
         files = [str(output.workspace.scratch / _GIVEN), str(output.workspace.outbox / _RESULT)]
@@ -70,7 +74,9 @@ class PythonGrader(ProgramGrader):
     async def grade(self, output: Output) -> Check:
         scratch, result = output.workspace.scratch, output.workspace.outbox / _RESULT
         given = {"text": output.text, "vars": dict(output.vars), "turns": list(output.turns)}
-        (scratch / _GIVEN).write_text(json.dumps(given))
+        (scratch / _GIVEN).write_text(json.dumps({**given, "steps_file": str(scratch / _STEPS)}))
+        # JSON would write a conversation out again for every step.
+        (scratch / _STEPS).write_bytes(marshal.dumps(list(as_json(exchanges(output.steps())))))
         result.unlink(missing_ok=True)
         ran = await super().grade(output)
         if ran.outcome == "error":

@@ -1,6 +1,7 @@
 """The script that calls a user's grader. It imports nothing of ours, so that it starts quickly."""
 
 import json
+import marshal
 import os
 import runpy
 import sys
@@ -20,7 +21,10 @@ class _NoSignal(BaseException):
 class Output:
     """A grader's argument. Users' files rely on these names: docs/graders.md lists them."""
 
-    def __init__(self, text: str, vars: dict[str, str], turns: list[dict[str, Any]]) -> None:
+    def __init__(
+        self, text: str, vars: dict[str, str], turns: list[dict[str, Any]], steps_file: str
+    ) -> None:
+        self._steps_file = Path(steps_file)
         self.text, self.vars, self.turns = text, vars, turns
         self.prompt: str = turns[-1]["content"]
         self.folder = Path.cwd()
@@ -31,6 +35,17 @@ class Output:
             return json.loads(self.text, parse_constant=int)  # `int` refuses NaN and Infinity.
         except (ValueError, RecursionError):
             raise AssertionError("not JSON") from None
+
+    @cached_property
+    def steps(self) -> list[dict[str, Any]]:
+        # With no steps, a rule such as "never refunds" would pass every run.
+        if steps := marshal.loads(self._steps_file.read_bytes()):
+            return list(steps)
+        raise RuntimeError("This run has no steps. A `command` needs a [gateway] to have some.")
+
+    @property
+    def tool_calls(self) -> list[dict[str, Any]]:
+        return [call for step in self.steps for call in step["tool_calls"]]
 
     def no_signal(self, reason: str = "") -> NoReturn:
         raise _NoSignal(reason)

@@ -130,7 +130,7 @@ def add_rule(scenario: Scenario, like: str, rule: str, phrase: str, kind: str) -
     """A new case on the same input as the case `like`, so that it can grade the stored runs."""
     if not phrase:
         raise InputError("The phrase is empty. Type the words to look for.")
-    table = _table_of(scenario, scenario.only([like]).cases[0].written_name)
+    table = case_as_written(scenario, scenario.only([like]).cases[0].written_name)
     if kind != table.get("kind", "regression"):  # Its margin is for the other kind.
         table |= dict.fromkeys(_MARGINS)
     name = free_case_name(scenario, ("no " if rule.startswith("does not") else "") + phrase)
@@ -141,7 +141,7 @@ def add_rule(scenario: Scenario, like: str, rule: str, phrase: str, kind: str) -
 def row_as_case(parent: Scenario, case: str, row: str, claim: str) -> Hypothesis:
     """A hypothesis on one row of a `dataset` or a `cases_file`, which is run again and again."""
     (chosen,) = parent.only([f"{case}/{row}"]).cases
-    table = _table_of(parent, case)
+    table = case_as_written(parent, case)
     table |= dict.fromkeys(("dataset", "cases_file", "where", *_MARGINS))
     table |= {"name": row, "vars": as_vars(chosen.vars)}
     # For a dataset `runs` counts passes, and so few runs could settle nothing on one row.
@@ -151,7 +151,7 @@ def row_as_case(parent: Scenario, case: str, row: str, claim: str) -> Hypothesis
 
 def slice_as_case(parent: Scenario, case: str, column: str, value: str, claim: str) -> Hypothesis:
     """A hypothesis on the rows that have this value in this column, as a dataset of their own."""
-    table = _table_of(parent, case)
+    table = case_as_written(parent, case)
     where = {key: x for key, x in table.get("where", {}).items() if column_name(key) != column}
     table |= {
         "name": free_case_name(parent, f"{case} {value}"),
@@ -181,7 +181,7 @@ def _with_only(
         return add_hypothesis(claim, scenario)
 
 
-def _table_of(scenario: Scenario, name: str) -> dict[str, Any]:
+def case_as_written(scenario: Scenario, name: str) -> dict[str, Any]:
     """A case as its file has it."""
     holder = case_file(scenario)
     for table in parse_toml(read_text(holder), holder)["case"]:

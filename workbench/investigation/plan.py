@@ -164,7 +164,10 @@ class _Planner:
             sure = f"cannot {goal}" if runs_left < fewest else "will probably run out"
             return [f"The budget {sure}: {count(runs_left, 'run')} left. Raise the cap."]
         before_the_last = each * (fewest - 1) if plan.past_runs else ZERO
-        if left < before_the_last + setup.resources.worst_run:
+        # A run of several steps starts with less than its limit, and reserves each as it comes.
+        slots = (slot for rows in setup.resources.row_slots.values() for slot in rows)
+        whole = [slot.worst_graded for slot in slots if not slot.runner.makes_steps(slot.request)]
+        if left < before_the_last + max(whole, default=each if plan.past_runs else ZERO):
             return [f"The budget cannot {goal}: {money}. Raise the cap."]
         if left < each * fewest:
             return [f"At a run's worst cost, the budget cannot {goal}: {money}."]

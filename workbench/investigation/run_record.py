@@ -5,13 +5,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from workbench.common.errors import InputError
-from workbench.store import batches, input_rows, printed, runs
+from workbench.steps.exchanges import Exchange, exchanges
+from workbench.steps.step import Step
+from workbench.store import batches, input_rows, printed, runs, steps
 from workbench.store.batches import Batch
 from workbench.store.database import Store
 from workbench.store.input_rows import InputRow
 from workbench.store.runs import Grade, StoredRun, worst_outcome
 
 _QUOTED = re.compile(r'"([^"]+)"')
+_RUN_NAME = re.compile(r"(?:B(?P<batch>[0-9]+)/)?R?(?P<run>[0-9]{1,15})", re.IGNORECASE)
 _FILES, _FILE_BYTES = 30, 100_000
 
 
@@ -25,6 +28,9 @@ class RunRecord:
     files: list[tuple[str, str]]
     stderr: list[tuple[str, str]]
     row: InputRow | None = None  # Of a `dataset` or a `cases_file`.
+    conversation: list[Exchange] = field(default_factory=list, compare=False)
+    # It changes whenever the steps do, which are too large to compare.
+    progress: tuple[int, int] = (0, 0)
 
     @property
     def name(self) -> str:
@@ -56,6 +62,10 @@ class RunRecord:
         return [text for check in failed for text in check.matched] + quoted
 
     @property
+    def steps(self) -> list[Step]:
+        return [exchange.step for exchange in self.conversation]
+
+    @property
     def notional(self) -> bool:
         return bool(self.batch.spend.notional)
 
@@ -82,7 +92,25 @@ def read_run(store: Store, number: int) -> RunRecord:
     rows = input_rows.of_run(store, run.batch, run.input, run.row)
     # Cases may share a row, and only some of them say what it expects.
     row = min(rows, key=lambda each: each.expected is None, default=None)
-    return RunRecord(run, batch, list(newest.values()), earlier, files, list(stderr.items()), row)
+    progress, conversation = steps.ended_in(store, number), exchanges(steps.of_run(store, run))
+    grades, said = list(newest.values()), list(stderr.items())
+    return RunRecord(run, batch, grades, earlier, files, said, row, conversation, progress)
+
+
+def run_named(store: Store, name: str) -> int:
+    """The id of the run that a person calls R12, or B3/R12. Raises InputError."""
+    found = _RUN_NAME.fullmatch(name.strip())
+    if not found:
+        raise InputError(f"`{name}` is not a run's name. Write one such as R12.")
+    number = int(found["run"])
+    if not runs.exists(store, number) or found["batch"] not in (
+        None,
+        str(runs.get(store, number).batch),
+    ):
+        raise InputError(
+            f"There is no run `{name}` here. `workbench show B1` lists a batch's runs."
+        )
+    return number
 
 
 def _preview(path: Path) -> str:

@@ -11,53 +11,57 @@ import httpx
 
 from workbench.common.errors import SetupError
 from workbench.runners import http, prices
-from workbench.runners.base import Call, Reply, Runner
+from workbench.runners.base import Reply
 from workbench.runners.billing import Bill, Billing
+from workbench.runners.conversation import ModelRunner
 from workbench.runners.http_errors import StreamError
 from workbench.runners.prices import Usage
 from workbench.runners.reply_reader import ReplyReader
-from workbench.scenario.model import Request, Turn
+from workbench.scenario.model import Image, Request, Turn
 from workbench.scenario.settings import ChatKeys, HttpSettings
+from workbench.scenario.tools import Tool
 
-_DEFAULT_URL = "https://api.anthropic.com"
+DEFAULT_URL = "https://api.anthropic.com"
 # The later version refuses every sampling parameter, even on models that have them.
-_VERSION = "2023-06-01"
+VERSION = "2023-06-01"
 # The API scales a larger image down to fewer tokens than this.
-_IMAGE_TOKENS = 5000
+IMAGE_TOKENS = 5000
 
 Json = dict[str, Any]
 
 
-class AnthropicRunner(Runner):
+class AnthropicRunner(ModelRunner):
     settings_model = HttpSettings
     provider = "anthropic"
     sends_images = True
-    replays_turns = True
 
     def __init__(self, settings: HttpSettings) -> None:
+        super().__init__(settings)
         if not settings.model:
             raise SetupError('`model` is missing. Add one, such as model = "claude-sonnet-5".')
-        self._billing = Billing(settings, "anthropic", _IMAGE_TOKENS)
+        self._billing = Billing(settings, "anthropic", IMAGE_TOKENS)
         self._max_tokens = settings.max_tokens or prices.DEFAULT_MAX_TOKENS
         self._settings = settings
 
-    def worst_case(self, request: Request) -> Decimal:
-        return self._billing.worst_case(request, self._max_tokens)
+    def worst_call(self, request: Request) -> Decimal:
+        return self._billing.worst_case(self._billing.bound(request), self._max_tokens)
 
     @property
     def price_in_doubt(self) -> bool:
         return self._billing.in_doubt
 
+    def declared(self, tool: Tool) -> Json:
+        return {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+
     def check(self) -> None:
         self._key = http.api_key(self._settings, "ANTHROPIC_API_KEY")
 
     async def open(self, progress: object) -> None:
-        url = http.url_under(str(api_root(self._settings.base_url or _DEFAULT_URL)), "/v1/messages")
+        url = http.url_under(str(api_root(self._settings.base_url or DEFAULT_URL)), "/v1/messages")
         key = {"x-api-key": self._key} if self._key else {}
-        self._endpoint = http.Endpoint(url, {"anthropic-version": _VERSION, **key})
+        self._endpoint = http.Endpoint(url, {"anthropic-version": VERSION, **key})
 
-    async def run(self, call: Call) -> None:
-        request, reply = call.request, call.reply
+    async def ask(self, request: Request, reply: Reply) -> None:
         body = {
             **request.settings.read_as(ChatKeys).params,
             "model": request.settings.model,
@@ -66,7 +70,9 @@ class AnthropicRunner(Runner):
             "messages": _messages(request),
             "stream": True,
         }
-        await self._endpoint.post(body, _MessageReader(reply, Bill(self._billing, request, reply)))
+        await self._endpoint.post(
+            body, MessageReader(reply, Bill(self._billing, self._billing.bound(request), reply))
+        )
 
     async def close(self) -> None:
         await self._endpoint.close()
@@ -82,9 +88,10 @@ def api_root(base_url: str) -> httpx.URL:
 class _Block:
     start: Mapping[str, Any]
     parts: list[str] = field(default_factory=list)
+    signature: str = ""
 
 
-class _MessageReader(ReplyReader):
+class MessageReader(ReplyReader):
     def __init__(self, reply: Reply, bill: Bill) -> None:
         super().__init__(reply, bill)
         self._blocks: list[_Block] = []
@@ -116,18 +123,28 @@ class _MessageReader(ReplyReader):
                 self._read_usage(event.get("usage"))
 
     def write_thinking(self) -> None:
+        signed = []
         for block in self._blocks:
             if block.start["type"] == "thinking":
-                self.reply.write_thinking("".join(block.parts))
+                thinking = "".join(block.parts)
+                self.reply.write_thinking(thinking)
+                signed.append(
+                    {"type": "thinking", "thinking": thinking, "signature": block.signature}
+                )
+            elif block.start["type"] == "redacted_thinking":
+                signed.append(dict(block.start))
+        # The API refuses a tool's result unless the thinking that led to the call comes back too.
+        self.reply.response = {"anthropic": signed} if signed else None
 
     def write_tool_calls(self) -> None:
         for block in self._blocks:
             if block.start["type"] == "tool_use":
                 arguments = "".join(block.parts) or json.dumps(block.start.get("input", {}))
-                self.reply.write_tool_call(block.start["name"], arguments)
+                call_id = str(block.start.get("id") or "")
+                self.reply.write_tool_call(block.start["name"], arguments, call_id)
 
     def _start(self, index: int, start: Mapping[str, Any]) -> None:
-        kept = {key: start[key] for key in ("type", "name", "input") if key in start}
+        kept = {key: start[key] for key in ("type", "id", "name", "input", "data") if key in start}
         if "name" in kept:
             self.reply.count(json.dumps(kept))
         self._block_at[index] = block = _Block(kept)
@@ -135,6 +152,9 @@ class _MessageReader(ReplyReader):
         self._add(index, start)
 
     def _add(self, index: int, delta: Mapping[str, Any]) -> None:
+        if signature := delta.get("signature"):
+            self.reply.count(signature)
+            self._block_at[index].signature += signature
         if text := delta.get("text"):
             self.reply.write(text)
         elif text := delta.get("thinking") or delta.get("partial_json"):
@@ -162,20 +182,26 @@ def _tokens(usage: Mapping[str, Any]) -> Usage | None:
 
 def _messages(request: Request) -> list[Json]:
     messages: list[Json] = []
-    for turn in request.turns:
+    for place, turn in enumerate(request.turns, 1):
         role = "assistant" if turn["role"] == "assistant" else "user"
         # The results of one turn's tool calls must all come in a single message.
         if not messages or messages[-1]["role"] != role:
             messages.append({"role": role, "content": []})
-        messages[-1]["content"] += _blocks(turn)
-    for image in request.images:
-        data = base64.b64encode(image.data).decode()
-        source = {"type": "base64", "media_type": image.media_type, "data": data}
-        messages[-1]["content"].append({"type": "image", "source": source})
+        messages[-1]["content"] += [*turn.get("echo", {}).get("anthropic", ()), *_blocks(turn)]
+        if place == len(request.turns) - request.turns_since_input:
+            messages[-1]["content"] += map(_image_block, request.images)
     for message in messages:
         if all(block["type"] == "text" for block in message["content"]):
             message["content"] = "\n\n".join(block["text"] for block in message["content"])
     return messages
+
+
+def _image_block(image: Image) -> Json:
+    data = base64.b64encode(image.data).decode()
+    return {
+        "type": "image",
+        "source": {"type": "base64", "media_type": image.media_type, "data": data},
+    }
 
 
 def _blocks(turn: Turn) -> list[Json]:

@@ -1,6 +1,5 @@
 """What a runner is given, and what it gives back."""
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -14,7 +13,10 @@ from workbench.sandbox.process import Sink
 from workbench.sandbox.workspace import Workspace
 from workbench.scenario.model import Request
 from workbench.scenario.settings import Settings
+from workbench.steps.step import Api, Json, Step, ToolCall
 
+# For a run of several calls, unless `max_run_usd` says otherwise.
+DEFAULT_MAX_RUN_USD = Decimal(1)
 _LIVE_CHARS = 4000
 # One event may hold a whole reply, in UTF-8 and with JSON's escapes.
 _BYTES_PER_CHAR = 4
@@ -57,20 +59,32 @@ class Reply:
     halt: str | None = None
     # Entries of {"type": "text" | "thinking" | "tool_call" | "tool_result", "text": ...}.
     transcript: list[dict[str, Any]] = field(default_factory=list)
+    tool_calls: list[ToolCall] = field(default_factory=list)
+    tools_offered: set[str] = field(default_factory=set)  # By name.
+    # For a step that a replay may have to give again: the provider's whole answer.
+    response: Json | None = None
     live: str = ""
     _parts: list[str] = field(default_factory=list)
-    _tool_calls: list[str] = field(default_factory=list)
     _counted: int = 0
 
     @property
     def text(self) -> str:
         """What the model said, and then a line of JSON for each tool call."""
-        lines = filter(None, ["".join(self._parts), *self._tool_calls])
+        lines = filter(None, ["".join(self._parts), *(call.line for call in self.tool_calls)])
         return _mended("\n".join(lines))
 
     @text.setter
     def text(self, text: str) -> None:
-        self._parts, self._tool_calls = [text], []
+        self._parts, self.tool_calls = [text], []
+
+    @property
+    def said(self) -> str:
+        """The text without its tool calls."""
+        return _mended("".join(self._parts))
+
+    @property
+    def thinking(self) -> str:
+        return "\n".join(each["text"] for each in self.transcript if each["type"] == "thinking")
 
     @property
     def has_begun(self) -> bool:
@@ -89,14 +103,10 @@ class Reply:
             self._parts.append(text)
             self.show(text)
 
-    def write_tool_call(self, name: str, arguments: str) -> None:
+    def write_tool_call(self, name: str, arguments: str, call_id: str = "") -> None:
         """Adds a tool call to the graded text, as one line of JSON."""
-        try:
-            parsed = json.loads(arguments or "{}")
-        except (ValueError, RecursionError):
-            parsed = arguments
-        self._tool_calls.append(json.dumps({"tool": name, "arguments": parsed}, ensure_ascii=False))
-        self.show(f"\n{self._tool_calls[-1]}")
+        self.tool_calls.append(ToolCall.parsed(_mended(name), _mended(arguments), call_id))
+        self.show(f"\n{self.tool_calls[-1].line}")
 
     def write_thinking(self, text: str) -> None:
         """Keeps a whole passage of thinking in the transcript, where it is not graded."""
@@ -137,12 +147,45 @@ def _mended(text: str) -> str:
 
 
 @dataclass(frozen=True)
+class Question:
+    """What a step asks of a model."""
+
+    api: Api
+    body: Json
+    # The body before Workbench changed it, if it did. A recording may hold either.
+    as_written: Json | None = None
+
+
+class Steps(Protocol):
+    """How a runner makes a run of several calls. The engine provides it."""
+
+    async def make(self, runner: "Runner", request: Request, question: Question) -> Step:
+        """Has `runner` make one call, which is reserved, settled and stored as a step.
+
+        If the case's recording answers it, `runner` is not asked. Raises RunError.
+        """
+
+    @property
+    def spent(self) -> Decimal:
+        """What the run's steps have been charged so far."""
+
+    @property
+    def room(self) -> Decimal:
+        """What a further step may cost under the run's limit, beside those in flight."""
+
+
+class LimitReached(RunError):
+    """A step would have passed a limit, so the run can go no further."""
+
+
+@dataclass(frozen=True)
 class Call:
     request: Request
     reply: Reply
     workspace: Workspace  # Made on first use.
     stderr: Sink
     isolate: bool  # The scenario's `isolate`.
+    steps: Steps | None = None  # Given if the runner `makes_steps`.
 
 
 class Runner(Protocol):
@@ -155,14 +198,14 @@ class Runner(Protocol):
 
     sends_images: ClassVar[bool] = False
     replays_turns: ClassVar[bool] = False
+    follows_up: ClassVar[bool] = False
     can_judge: ClassVar[bool] = True
-    # Whether it fills in `reply.usage`, and `reply.steps`.
-    counts_tokens: ClassVar[bool] = True
-    counts_steps: ClassVar[bool] = False
     # It starts a program, which works in the run's folder. ProgramRunner sets this.
-    runs_program: ClassVar[bool] = False
+    runs_program: bool = False
     # That program stays unconfined under `isolate = true`, and the user is warned.
     ignores_isolate: ClassVar[bool] = False
+    # Its own reply streams all that its steps say, so theirs need not be shown.
+    shows_its_steps: ClassVar[bool] = False
     # How a case is refused, after "the NAME runner", if the runner lacks one of those abilities.
     images_refusal: ClassVar[str] = "cannot see `images`. Use openai or anthropic."
     turns_refusal: ClassVar[str] = (
@@ -171,6 +214,9 @@ class Runner(Protocol):
 
     # Its costs count against the cap, but nobody pays them.
     notional: bool = False
+    # Whether Workbench learns how many tokens its runs take, and what their steps are.
+    counts_tokens: bool = True
+    has_steps: bool = True
 
     def check_request(self, request: Request) -> None:
         """Raises SetupError if the runner cannot send this request."""
@@ -180,6 +226,22 @@ class Runner(Protocol):
         has_earlier_turns = len(request.turns) > 1 or request.turns[0]["role"] != "user"
         if has_earlier_turns and not self.replays_turns:
             raise SetupError(f"the {name} runner {self.turns_refusal}")
+        if request.follow_ups and not self.follows_up:
+            raise SetupError(
+                f"the {name} runner cannot send `follow_ups`. Use openai, anthropic or local."
+            )
+        if request.replay and not self.makes_steps(request):
+            raise SetupError(
+                "a `recording` answers the first calls of a run that makes several. Add a "
+                "[gateway] to a `command`, or [[tool]] or `follow_ups` to a model's arm."
+            )
+
+    def makes_steps(self, request: Request) -> bool:
+        """Whether a run makes its calls through `call.steps`, which reserves each by itself.
+
+        `worst_case` is then the most that they may cost together, or zero for no limit.
+        """
+        return False
 
     def worst_case(self, request: Request) -> Decimal:
         """The most that one call can cost. It may rise as replies show what is really billed."""
@@ -188,6 +250,16 @@ class Runner(Protocol):
     def price_in_doubt(self) -> bool:
         """Whether `worst_case` may be too low. Under a cap, calls then go one at a time."""
         return False
+
+    @property
+    def payer(self) -> object:
+        """Calls with the same payer share what is learnt about their price."""
+        return self
+
+    @property
+    def warnings(self) -> list[str]:
+        """What its runs have shown that may make the result mislead."""
+        return []
 
     def graded_text(self, reply: str) -> str:
         """The part of a stored reply that graders see."""

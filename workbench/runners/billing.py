@@ -12,7 +12,7 @@ from decimal import Decimal
 from workbench.common.money import ZERO
 from workbench.runners import prices
 from workbench.runners.base import Reply
-from workbench.runners.prices import Usage
+from workbench.runners.prices import InputBound, Usage
 from workbench.runners.tiers import Tiers
 from workbench.scenario.model import Request
 from workbench.scenario.settings import HttpSettings, tier_named
@@ -41,23 +41,24 @@ class Billing:
     def __init__(self, settings: HttpSettings, provider: str, image_tokens: int = 0) -> None:
         self.tiers = Tiers(settings, provider)
         self.asked_tier = settings.tier
-        self._max_tokens, self._image_tokens = settings.max_tokens, image_tokens
+        self._image_tokens = image_tokens
         self._tiers_seen = {settings.tier}
         self._highest = _Highest()
         # Whether a call may cost more than its worst case, for a reason that an answer will show.
         self.in_doubt = self.tiers.is_taken_as_free or self.tiers.provider_may_choose_dearer()
 
-    def worst_case(self, request: Request, max_tokens: int) -> Decimal:
+    def bound(self, request: Request) -> InputBound:
+        return prices.input_bound(request, self._image_tokens)
+
+    def worst_case(self, bound: InputBound, max_tokens: int) -> Decimal:
         if self.tiers.is_taken_as_free:
             return max(
                 self._highest.per_call * _MARGIN,
-                self._highest.per_output_token * (self._max_tokens or 0),
-                self._highest.per_input_token * prices.input_bound(request, self._image_tokens),
+                self._highest.per_output_token * max_tokens,
+                self._highest.per_input_token * bound.tokens,
             )
         pricings = [self.tiers.at(tier).pricing for tier in self._tiers_seen]
-        return max(
-            prices.worst_case(each, request, max_tokens, self._image_tokens) for each in pricings
-        )
+        return max(prices.worst_case(each, bound, max_tokens) for each in pricings)
 
     @property
     def has_charged(self) -> bool:
@@ -67,11 +68,10 @@ class Billing:
     def note_tier(self, tier: str) -> None:
         self._tiers_seen.add(tier)
 
-    def note_unpriced_cost(self, cost: Decimal, request: Request, usage: Usage | None) -> None:
+    def note_unpriced_cost(self, cost: Decimal, bound: InputBound, usage: Usage | None) -> None:
         highest, self.in_doubt = self._highest, True
         highest.per_call = max(highest.per_call, cost)
-        sent = prices.input_bound(request, self._image_tokens)
-        highest.per_input_token = max(highest.per_input_token, cost / sent)
+        highest.per_input_token = max(highest.per_input_token, cost / bound.tokens)
         if usage and usage.output:
             highest.per_output_token = max(highest.per_output_token, cost / usage.output)
 
@@ -79,8 +79,8 @@ class Billing:
 class Bill:
     """Works out one call's cost as its answer arrives, and keeps it in the reply."""
 
-    def __init__(self, billing: Billing, request: Request, reply: Reply) -> None:
-        self._billing, self._request, self._reply = billing, request, reply
+    def __init__(self, billing: Billing, bound: InputBound, reply: Reply) -> None:
+        self._billing, self._bound, self._reply = billing, bound, reply
         self._tier = billing.asked_tier
         self._from_litellm = False
         self._reported: Decimal | None = None
@@ -142,7 +142,7 @@ class Bill:
     def _close_unpriced(self) -> None:
         reply, billing = self._reply, self._billing
         if self._reported:
-            billing.note_unpriced_cost(self._reported, self._request, reply.usage)
+            billing.note_unpriced_cost(self._reported, self._bound, reply.usage)
         elif self._reported is None and (self._from_litellm or billing.has_charged):
             reply.cost = None
             if reply.whole:

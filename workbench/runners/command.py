@@ -2,18 +2,22 @@
 
 import json
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
 
 from workbench.common.errors import InputError, SetupError
+from workbench.common.money import ZERO
 from workbench.common.text import read_text
 from workbench.runners import prices
-from workbench.runners.base import Call, RunError
-from workbench.runners.program import ProgramRunner
+from workbench.runners.base import DEFAULT_MAX_RUN_USD, Call, RunError
+from workbench.runners.gateway.runner import GatewayRunner
+from workbench.runners.gateway.upstream import Upstream
 from workbench.runners.starting import before_sending
 from workbench.sandbox.process import NOT_RUN, WHERE_IT_RUNS
 from workbench.scenario import fields
+from workbench.scenario.gateway import GatewayKeys
 from workbench.scenario.model import Request
 from workbench.scenario.settings import ProgramSettings, RunLimitKeys
 
@@ -23,12 +27,12 @@ _GRACE_S = 2.0
 
 class CommandSettings(ProgramSettings, RunLimitKeys):
     command: fields.Text | None = None
+    gateway: GatewayKeys | None = None
 
 
-class CommandRunner(ProgramRunner):
+class CommandRunner(GatewayRunner):
     settings_model = CommandSettings
     sends_images = True
-    counts_tokens = False
     replays_turns = True
     can_judge = False
 
@@ -38,12 +42,11 @@ class CommandRunner(ProgramRunner):
                 "`command` is missing. Add one, such as "
                 """command = 'python "$WORKBENCH_SCENARIO_DIR/pipeline.py"'."""
             )
-        if settings.max_run_usd is None:
-            raise SetupError(
-                "`max_run_usd` is missing, so the cap could not hold. Add the most that one run of "
-                "the command can cost, or `max_run_usd = 0` if it is free."
-            )
-        self._command, self._max_run_usd = settings.command, settings.max_run_usd
+        self._command = settings.command
+        self.upstream = Upstream(settings.gateway) if settings.gateway else None
+        self._max_run_usd = _run_limit(settings, self.upstream)
+        self.counts_tokens = self.has_steps = bool(self.upstream)
+        self.notional = bool(self.upstream and self.upstream.is_local)
 
     def worst_case(self, request: Request) -> Decimal:
         return self._max_run_usd
@@ -52,17 +55,21 @@ class CommandRunner(ProgramRunner):
         # As in the shell's $(…): nearly every program ends its output with a newline.
         return reply.rstrip("\r\n")
 
-    async def run(self, call: Call) -> None:
+    @property
+    def inherited(self) -> Mapping[str, str]:
+        return os.environ
+
+    async def run_with(self, call: Call, variables: Mapping[str, str]) -> None:
         reply = call.reply
         reply.model = call.request.settings.model
         with before_sending(reply):
             usage = call.workspace.outbox / "usage.json"
-            environment = _environment(call.request, call.workspace.scratch, usage)
+            own = _environment(call.request, call.workspace.scratch, usage)
         try:
             ended = await self.run_program(
                 call,
                 ["/bin/sh", "-c", self._command],
-                environment,
+                {**variables, **own, "WORKBENCH_MAX_RUN_USD": f"{self._max_run_usd:f}"},
                 stdin=call.request.prompt,
                 stdout=reply.write,
                 grace_s=_GRACE_S,
@@ -78,6 +85,20 @@ class CommandRunner(ProgramRunner):
             raise RunError(f"The command {ended}")
 
 
+def _run_limit(settings: CommandSettings, upstream: Upstream | None) -> Decimal:
+    limit = settings.max_run_usd
+    if upstream and limit is None:
+        return ZERO if upstream.is_free else DEFAULT_MAX_RUN_USD
+    if limit is None:
+        raise SetupError(
+            "`max_run_usd` is missing, so the cap could not hold. Add the most that one run of "
+            "the command can cost, or `max_run_usd = 0` if it is free."
+        )
+    if upstream and not (limit or upstream.is_free):
+        raise SetupError("`max_run_usd` is 0, but the gateway's calls have a price. Raise it.")
+    return limit
+
+
 def _environment(request: Request, scratch: Path, usage: Path) -> dict[str, str]:
     """Writes the request to files, and returns the variables that lead the command to them."""
     system, turns, images = scratch / "system.md", scratch / "turns.json", scratch / "images"
@@ -87,7 +108,6 @@ def _environment(request: Request, scratch: Path, usage: Path) -> dict[str, str]
     for number, image in enumerate(request.images, 1):
         (images / f"{number:03}-{image.path.name}").write_bytes(image.data)
     return {
-        **os.environ,
         # Python holds back what it prints to a pipe, which would delay the panel.
         "PYTHONUNBUFFERED": "1",
         "WORKBENCH_SYSTEM": str(system),
@@ -95,7 +115,6 @@ def _environment(request: Request, scratch: Path, usage: Path) -> dict[str, str]
         "WORKBENCH_IMAGES": str(images),
         "WORKBENCH_USAGE": str(usage),
         "WORKBENCH_MODEL": request.settings.model or "",
-        "WORKBENCH_MAX_RUN_USD": f"{request.settings.read_as(RunLimitKeys).max_run_usd:f}",
         "WORKBENCH_SCENARIO_DIR": str(request.settings.folder),
     }
 

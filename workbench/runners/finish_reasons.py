@@ -10,6 +10,7 @@ _NORMAL = {
 _CUT = {
     *("length", "max_tokens", "max_output_tokens", "model_length"),
     *("model_context_window_exceeded", "pause_turn"),
+    *("incomplete", "max_messages", "reasoning_deadline_exceeded"),
 }
 _REFUSED = {
     *("refusal", "content_filter", "content_filtered", "guardrail_intervened", "sensitive"),

@@ -3,9 +3,9 @@
 import asyncio
 import json
 import os
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import aclosing, suppress
-from typing import Any
+from typing import Any, Protocol
 
 import httpx
 
@@ -40,6 +40,14 @@ def api_key(settings: EndpointKeys, default_variable: str) -> str | None:
     return key
 
 
+class Listener(Protocol):
+    """Is given a successful answer as it arrives, before the reader."""
+
+    async def begin(self, response: httpx.Response) -> None: ...
+
+    async def hear(self, event: http_body.Event) -> None: ...
+
+
 class Endpoint:
     def __init__(self, url: httpx.URL, headers: Mapping[str, str]) -> None:
         self._url, self._headers = url, {"content-type": "application/json", **headers}
@@ -48,7 +56,13 @@ class Endpoint:
         self._idle: list[httpx.AsyncClient] = []
         self._tls = httpx.create_ssl_context() if url.scheme == "https" else False
 
-    async def post(self, body: dict[str, Any], reader: ReplyReader) -> None:
+    async def post(
+        self,
+        body: dict[str, Any],
+        reader: ReplyReader,
+        headers: Mapping[str, str] | None = None,
+        listener: Listener | None = None,
+    ) -> None:
         """Sends one request, and has `reader` fill in the reply. Raises RunError."""
         reply, sent, answered = reader.reply, False, False
         reply.cost = ZERO
@@ -62,10 +76,14 @@ class Endpoint:
         try:
             client = self._idle.pop() if self._idle else self._connect()
             async with client.stream(
-                "POST", self._url, content=json.dumps(body), extensions={"trace": note_sending}
+                "POST",
+                self._url,
+                content=json.dumps(body),
+                headers=headers,
+                extensions={"trace": note_sending},
             ) as response:
                 answered = True
-                await self._read(response, body, reader)
+                await self._read(response, body, reader, listener)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             reply.cost = ZERO
             if shortage := shortage_behind(error):
@@ -83,7 +101,11 @@ class Endpoint:
             reader.bill.close()
 
     async def _read(
-        self, response: httpx.Response, body: dict[str, Any], reader: ReplyReader
+        self,
+        response: httpx.Response,
+        body: dict[str, Any],
+        reader: ReplyReader,
+        listener: Listener | None,
     ) -> None:
         reply, headers = reader.reply, response.headers
         if not response.is_success:
@@ -93,7 +115,7 @@ class Endpoint:
         reply.cost = None
         reader.bill.read_headers(headers, streamed=http_body.is_event_stream(response))
         try:
-            async with aclosing(http_body.events(response)) as events:
+            async with aclosing(_data_of(response, listener)) as events:
                 await _read_events(events, reader)
             reader.finish()
         except StreamError as failure:
@@ -107,6 +129,13 @@ class Endpoint:
                 f"{self._name} did not answer in the runner's format ({_cause(error)}). "
                 "Check `base_url` and `runner`."
             ) from None
+
+    async def post_unbilled(
+        self, body: dict[str, Any], headers: Mapping[str, str]
+    ) -> httpx.Response:
+        """Sends a request that is free of charge, and reads its answer. Raises httpx.HTTPError."""
+        async with self._connect() as client:
+            return await client.post(self._url, content=json.dumps(body), headers=headers)
 
     async def close(self) -> None:
         while self._idle:
@@ -126,6 +155,18 @@ def url_under(base: str, path: str) -> httpx.URL:
     except httpx.InvalidURL as error:
         raise RunError(f"`base_url` is not valid: {_cause(error)}.", fatal=True) from None
     return url.copy_with(path=url.path.rstrip("/").removesuffix(path) + path)
+
+
+async def _data_of(
+    response: httpx.Response, listener: Listener | None
+) -> AsyncGenerator[str, None]:
+    if listener:
+        await listener.begin(response)
+    async with aclosing(http_body.events(response)) as events:
+        async for event in events:
+            if listener:
+                await listener.hear(event)
+            yield event.data
 
 
 async def _read_events(events: AsyncIterator[str], reader: ReplyReader) -> None:

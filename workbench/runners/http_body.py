@@ -3,6 +3,7 @@
 import json
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, suppress
+from typing import NamedTuple
 
 import httpx
 from httpx_sse import EventSource
@@ -12,12 +13,17 @@ from workbench.runners.base import check_event_size
 _ERROR_BYTES = 100_000
 
 
+class Event(NamedTuple):
+    data: str
+    name: str = "message"  # What an event without a name is called.
+
+
 def is_event_stream(response: httpx.Response) -> bool:
     return "text/event-stream" in response.headers.get("content-type", "")
 
 
-def events(response: httpx.Response) -> AsyncGenerator[str, None]:
-    """The data of each event. A server that does not stream gives its body as the only one."""
+def events(response: httpx.Response) -> AsyncGenerator[Event, None]:
+    """Each event. A server that does not stream gives its body as the only one."""
     return _streamed(response) if is_event_stream(response) else _whole(response)
 
 
@@ -32,7 +38,7 @@ async def error_text(response: httpx.Response) -> str:
     return body[:_ERROR_BYTES].decode(errors="replace")
 
 
-async def _streamed(response: httpx.Response) -> AsyncGenerator[str, None]:
+async def _streamed(response: httpx.Response) -> AsyncGenerator[Event, None]:
     event_bytes = 0
 
     async def limited() -> AsyncIterator[bytes]:
@@ -50,22 +56,26 @@ async def _streamed(response: httpx.Response) -> AsyncGenerator[str, None]:
         async for event in stream:
             event_bytes = 0
             if event.data.strip():
-                yield event.data
+                yield Event(event.data, event.event)
 
 
-async def _whole(response: httpx.Response) -> AsyncGenerator[str, None]:
-    body = bytearray()
+async def _whole(response: httpx.Response) -> AsyncGenerator[Event, None]:
+    body, has_length = bytearray(), "content-length" in response.headers
     try:
         async for chunk in response.aiter_bytes():
             body += chunk
             check_event_size(len(body))
+            if has_length and response.num_bytes_downloaded == int(
+                response.headers["content-length"]
+            ):
+                continue  # Reading to the end lets the connection be used again.
             # The connection may hang after a whole reply, so do not wait for it to end.
             if chunk.rstrip().endswith(b"}") and _first_json(body):
                 break
     except httpx.HTTPError:
         if not _first_json(body):
             raise
-    yield _first_json(body) or body.decode(errors="replace")
+    yield Event(_first_json(body) or body.decode(errors="replace"))
 
 
 def _first_json(body: bytearray) -> str | None:

@@ -48,6 +48,8 @@ class Rejected(RunError):
     """The provider turned the request away, which costs nothing. `body` is its error."""
 
     body: str
+    status: int
+    headers: httpx.Headers
 
 
 class StreamError(Exception):
@@ -85,7 +87,8 @@ def rejection(
     with suppress(ValueError, LookupError, TypeError, RecursionError):
         error = json.loads(body)["error"]
     rejected = Rejected(f"{server} answered {status}: {_message(error).rstrip('.')}.")
-    rejected.body, wait = body, _wait(headers)
+    rejected.body, rejected.status, rejected.headers = body, status, headers
+    wait = _wait(headers)
     should_retry = headers.get("x-should-retry")
     may_pass = status in (408, 409, 429) or status >= 500 or (status == 402 and wait is not None)
     filtered = not may_pass and bool(_FILTERED.search(body))

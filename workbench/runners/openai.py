@@ -6,10 +6,13 @@ from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
+import httpx
+
 from workbench.common.errors import SetupError
 from workbench.runners import finish_reasons, http, prices
-from workbench.runners.base import Call, Reply, Runner
+from workbench.runners.base import Reply
 from workbench.runners.billing import Bill, Billing
+from workbench.runners.conversation import ModelRunner
 from workbench.runners.http_errors import Rejected, StreamError
 from workbench.runners.prices import Usage
 from workbench.runners.reply_reader import ReplyReader
@@ -17,29 +20,29 @@ from workbench.runners.tool_calls import ToolCalls
 from workbench.scenario.model import Request, Turn
 from workbench.scenario.settings import ChatKeys, HttpSettings
 
-_DEFAULT_URL = "https://api.openai.com/v1"
+DEFAULT_URL = "https://api.openai.com/v1"
 # gpt-4o-mini counts a large image as some 48,000 tokens; other models count fewer.
-_IMAGE_TOKENS = 50_000
+IMAGE_TOKENS = 50_000
 
 
-class OpenAIRunner(Runner):
+class OpenAIRunner(ModelRunner):
     settings_model = HttpSettings
     provider = "openai"
     sends_images = True
-    replays_turns = True
 
     def __init__(self, settings: HttpSettings) -> None:
+        super().__init__(settings)
         if not settings.model and not settings.base_url:
             raise SetupError(
                 "`model` is missing.", key="model", fix='Add one, such as model = "gpt-4o-mini".'
             )
-        self._billing = Billing(settings, "openai", _IMAGE_TOKENS)
+        self._billing = Billing(settings, "openai", IMAGE_TOKENS)
         priced = settings.price or not self._billing.tiers.is_taken_as_free
         self._max_tokens = settings.max_tokens or (prices.DEFAULT_MAX_TOKENS if priced else None)
         self._settings = settings
 
-    def worst_case(self, request: Request) -> Decimal:
-        return self._billing.worst_case(request, self._max_tokens or 0)
+    def worst_call(self, request: Request) -> Decimal:
+        return self._billing.worst_case(self._billing.bound(request), self._max_tokens or 0)
 
     @property
     def price_in_doubt(self) -> bool:
@@ -49,14 +52,30 @@ class OpenAIRunner(Runner):
         self._key = http.api_key(self._settings, "OPENAI_API_KEY")
 
     async def open(self, progress: object) -> None:
-        url = self._settings.base_url or _DEFAULT_URL
+        url = self._settings.base_url or DEFAULT_URL
         self._chat = Chat(url, self._key, self._billing, self._max_tokens)
 
-    async def run(self, call: Call) -> None:
-        await self._chat.complete(call.request, call.reply)
+    async def ask(self, request: Request, reply: Reply) -> None:
+        await self._chat.complete(request, reply)
 
     async def close(self) -> None:
         await self._chat.close()
+
+
+def key_headers(url: httpx.URL, key: str | None) -> dict[str, str]:
+    if not key:
+        return {}
+    return {"api-key": key} if _is_azure(url) else {"authorization": f"Bearer {key}"}
+
+
+def limit_name(url: httpx.URL) -> str:
+    """The key for the longest reply. OpenAI's newer models refuse one, and Ollama the other."""
+    newer = _is_azure(url) or url.host == "api.openai.com"
+    return "max_completion_tokens" if newer else "max_tokens"
+
+
+def _is_azure(url: httpx.URL) -> bool:
+    return url.host.endswith(".azure.com")
 
 
 class Chat:
@@ -64,15 +83,8 @@ class Chat:
 
     def __init__(self, base: str, key: str | None, billing: Billing, limit: int | None) -> None:
         url = http.url_under(base, "/chat/completions")
-        azure = url.host.endswith(".azure.com")
-        headers = {}
-        if key:
-            headers = {"api-key": key} if azure else {"authorization": f"Bearer {key}"}
-        self._endpoint = http.Endpoint(url, headers)
-        self._billing, self._limit = billing, limit
-        # No one name suits all: OpenAI's newer models refuse the old, and Ollama ignores the new.
-        newer = azure or url.host == "api.openai.com"
-        self._limit_name = "max_completion_tokens" if newer else "max_tokens"
+        self._endpoint = http.Endpoint(url, key_headers(url, key))
+        self._billing, self._limit, self._limit_name = billing, limit, limit_name(url)
 
     async def complete(self, request: Request, reply: Reply) -> None:
         body = {
@@ -83,7 +95,7 @@ class Chat:
             "messages": _messages(request),
             "stream": True,
         }
-        reader = _ChatReader(reply, Bill(self._billing, request, reply))
+        reader = ChatReader(reply, Bill(self._billing, self._billing.bound(request), reply))
         try:
             await self._endpoint.post(body, reader)
         except Rejected as rejected:
@@ -96,7 +108,7 @@ class Chat:
         await self._endpoint.close()
 
 
-class _ChatReader(ReplyReader):
+class ChatReader(ReplyReader):
     def __init__(self, reply: Reply, bill: Bill) -> None:
         super().__init__(reply, bill)
         self._thinking: list[str] = []
@@ -119,7 +131,9 @@ class _ChatReader(ReplyReader):
             self.reply.refused = True
         self.note_finish_reason(choice.get("finish_reason"))
         if usage := event.get("usage"):
-            self.bill.read_usage(_tokens(usage), usage.get("cost"), final=bool(self.finish_reason))
+            self.bill.read_usage(
+                chat_tokens(usage), usage.get("cost"), final=bool(self.finish_reason)
+            )
             if usage.get("is_byok") and "cost" in usage:
                 upstream = (usage.get("cost_details") or {}).get("upstream_inference_cost")
                 self.bill.add_upstream_cost(upstream)
@@ -172,7 +186,7 @@ class _ChatReader(ReplyReader):
             self.reply.write(text)
 
 
-def _tokens(usage: Mapping[str, Any]) -> Usage | None:
+def chat_tokens(usage: Mapping[str, Any]) -> Usage | None:
     """The tokens in a `usage`, or None if the server did not count them."""
     prompt, completion = usage.get("prompt_tokens"), usage.get("completion_tokens")
     # A usage of all zeros is a server that does not count, not a free reply.
@@ -192,7 +206,8 @@ def _messages(request: Request) -> list[dict[str, Any]]:
     messages = [{"role": "system", "content": request.system}] if request.system else []
     conversation = [_message(turn) for turn in request.turns]
     if request.images:
-        last = next(each for each in conversation[::-1] if each["role"] == "user")
+        given = conversation[: len(conversation) - request.turns_since_input]
+        last = next(each for each in given[::-1] if each["role"] == "user")
         urls = [
             f"data:{image.media_type};base64,{base64.b64encode(image.data).decode()}"
             for image in request.images
@@ -203,7 +218,7 @@ def _messages(request: Request) -> list[dict[str, Any]]:
 
 
 def _message(turn: Turn) -> dict[str, Any]:
-    message: dict[str, Any] = dict(turn)
+    message: dict[str, Any] = {key: each for key, each in turn.items() if key != "echo"}
     if calls := turn.get("tool_calls"):
         message["content"] = turn["content"] or None
         message["tool_calls"] = [

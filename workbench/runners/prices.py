@@ -23,7 +23,7 @@ from workbench.scenario.settings import (
 # A reservation needs a bound on the reply, so a priced request always carries one.
 DEFAULT_MAX_TOKENS = 4096
 # Tokens that a chat template or a provider's own preamble can add.
-_PER_MESSAGE, _PER_REQUEST, _FOR_TOOLS = 8, 40, 1000
+PER_MESSAGE, PER_REQUEST, FOR_TOOLS = 8, 40, 1000
 _READ_BY_THE_MODEL = ("tools", "functions", "response_format", "output_config")
 
 
@@ -36,6 +36,10 @@ class Usage:
     cache_read: int = 0
     cache_write: int = 0
     cache_write_1h: int = 0
+
+    @property
+    def all_input(self) -> int:
+        return self.input + self.cache_read + self.cache_write + self.cache_write_1h
 
 
 Pricing = Callable[[Usage], Decimal]
@@ -122,26 +126,32 @@ def listed(
         return None
 
 
-def input_bound(request: Request, per_image: int) -> int:
+@dataclass(frozen=True)
+class InputBound:
     """The most input tokens that a request can have. No tokenizer makes two tokens of one byte."""
+
+    tokens: int
+    cached_for_an_hour: bool = False
+
+
+def input_bound(request: Request, per_image: int) -> InputBound:
     params = request.settings.read_as(ChatKeys).params
     texts = [request.system, *(turn["content"] for turn in request.turns)]
     extras = [params.get(key) for key in _READ_BY_THE_MODEL]
-    extras += [turn.get("tool_calls") for turn in request.turns]
-    tokens = sum(len(text.encode(errors="replace")) + _PER_MESSAGE for text in texts)
+    extras += [turn.get(key) for turn in request.turns for key in ("tool_calls", "echo")]
+    tokens = sum(len(text.encode(errors="replace")) + PER_MESSAGE for text in texts)
     tokens += sum(len(json.dumps(extra)) for extra in extras if extra)
-    tokens += _PER_REQUEST + per_image * len(request.images)
+    tokens += PER_REQUEST + per_image * len(request.images)
     if "tools" in params:
-        tokens += _FOR_TOOLS
-    return tokens
+        tokens += FOR_TOOLS
+    return InputBound(tokens, '"1h"' in json.dumps(params))
 
 
-def worst_case(pricing: Pricing, request: Request, max_tokens: int, per_image: int) -> Decimal:
+def worst_case(pricing: Pricing, bound: InputBound, max_tokens: int) -> Decimal:
     """The most that a request can cost, whether or not its input is written to a cache."""
-    tokens, params = input_bound(request, per_image), request.settings.read_as(ChatKeys).params
-    ways = [Usage(tokens, max_tokens), Usage(output=max_tokens, cache_write=tokens)]
-    if '"1h"' in json.dumps(params):
-        ways.append(Usage(output=max_tokens, cache_write_1h=tokens))
+    ways = [Usage(bound.tokens, max_tokens), Usage(output=max_tokens, cache_write=bound.tokens)]
+    if bound.cached_for_an_hour:
+        ways.append(Usage(output=max_tokens, cache_write_1h=bound.tokens))
     return max(map(pricing, ways))
 
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from workbench.common.money import ZERO
@@ -49,47 +49,60 @@ class ProgramRunner(Runner):
 
         If `stdout` raises RunError, the program is stopped and then the error is raised.
         """
-        with before_sending(call.reply):
-            folder = await asyncio.to_thread(lambda: call.workspace.folder)
-            stdin_file = call.workspace.scratch / "prompt.txt"
-            stdin_file.write_bytes(stdin.encode(errors="replace"))
-        ended = Ended()
-        errors: list[RunError] = []
+        call = replace(call, isolate=call.isolate and not self.ignores_isolate)
+        return await run_in_folder(call, argv, environment, stdin, stdout, grace_s)
 
-        def read_stdout(text: str) -> None:
-            if errors:
-                return
-            try:
-                stdout(text)
-            except RunError as error:
-                errors.append(error)
-                deadline.reschedule(0)
 
-        def read_stderr(text: str) -> None:
-            ended.stderr = (ended.stderr + text)[-_STDERR_KEPT:]
-            call.stderr(text)
+async def run_in_folder(
+    call: Call,
+    argv: Sequence[str],
+    environment: Mapping[str, str],
+    stdin: str,
+    stdout: Sink,
+    grace_s: float,
+) -> Ended:
+    """Runs a program in the run's folder, and under bubblewrap if `call.isolate`."""
+    with before_sending(call.reply):
+        folder = await asyncio.to_thread(lambda: call.workspace.folder)
+        stdin_file = call.workspace.scratch / "prompt.txt"
+        stdin_file.write_bytes(stdin.encode(errors="replace"))
+    ended = Ended()
+    errors: list[RunError] = []
 
-        run = partial(run_process, cwd=folder)
-        if call.isolate and not self.ignores_isolate:
-            run = partial(run_isolated, workspace=call.workspace, network=True)
-        call.reply.cost = None
-        try:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(None) as deadline:
-                    ended.code = await run(
-                        argv,
-                        env=environment,
-                        stdout=read_stdout,
-                        stderr=read_stderr,
-                        stdin=stdin_file,
-                        grace_s=grace_s,
-                    )
-        except NotIsolated as error:
-            call.reply.cost = ZERO
-            raise RunError(str(error), fatal=True) from None
-        except OSError as error:  # From starting the process.
-            call.reply.cost = ZERO
-            raise could_not_start(error) from None
+    def read_stdout(text: str) -> None:
         if errors:
-            raise errors[0]
-        return ended
+            return
+        try:
+            stdout(text)
+        except RunError as error:
+            errors.append(error)
+            deadline.reschedule(0)
+
+    def read_stderr(text: str) -> None:
+        ended.stderr = (ended.stderr + text)[-_STDERR_KEPT:]
+        call.stderr(text)
+
+    run = partial(run_process, cwd=folder)
+    if call.isolate:
+        run = partial(run_isolated, workspace=call.workspace, network=True)
+    call.reply.cost = None
+    try:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(None) as deadline:
+                ended.code = await run(
+                    argv,
+                    env=environment,
+                    stdout=read_stdout,
+                    stderr=read_stderr,
+                    stdin=stdin_file,
+                    grace_s=grace_s,
+                )
+    except NotIsolated as error:
+        call.reply.cost = ZERO
+        raise RunError(str(error), fatal=True) from None
+    except OSError as error:  # From starting the process.
+        call.reply.cost = ZERO
+        raise could_not_start(error) from None
+    if errors:
+        raise errors[0]
+    return ended

@@ -54,7 +54,7 @@ class ToolCalls:
     def write(self) -> None:
         """Adds the calls to the reply."""
         for call in self._calls:
-            self._reply.write_tool_call(call.name, "".join(call.arguments))
+            self._reply.write_tool_call(call.name, "".join(call.arguments), call.id)
 
 
 def _begins_another(call: _ToolCall, call_id: str, name: str, arguments: str) -> bool:

@@ -14,6 +14,8 @@ class Turn(TypedDict):
     content: str
     tool_calls: NotRequired[list[dict[str, Any]]]
     tool_call_id: NotRequired[str]
+    # What a provider must get back with a reply that it gave in this run, by the provider's name.
+    echo: NotRequired[dict[str, Any]]
 
 
 class NotAChat(Exception):

@@ -48,6 +48,9 @@ def toned(difference: str) -> list[Line]:
 def _parts(request: Mapping[str, Any]) -> tuple[str, str, str]:
     settings = dict(request["settings"])
     settings |= settings.pop("params", {})
+    settings |= {f"gateway.{key}": each for key, each in settings.pop("gateway", {}).items()}
+    for tool in settings.pop("tool", []):
+        settings |= {f"tool.{tool['name']}.{key}": each for key, each in tool.items()}
     listed = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in settings.items()]
-    turns = [turn["content"] for turn in request["turns"]]
+    turns = [turn["content"] for turn in request["turns"]] + request.get("follow_ups", [])
     return "\n".join(sorted(listed)), request["system"], "\n".join(turns)

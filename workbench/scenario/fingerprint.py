@@ -84,7 +84,13 @@ class Digests:
 
     def request(self, request: Request) -> str:
         images = [digest(image.data) for image in request.images]
-        return digest([self._table(request.settings), request.system, request.turns, images])
+        sent: list[Any] = [self._table(request.settings), request.system, request.turns, images]
+        # Each part is added only where it applies, so that other requests keep their digests.
+        if request.follow_ups:
+            sent.append({"follow_ups": request.follow_ups})
+        if request.replay:
+            sent.append({"replay": request.replay.digest})
+        return digest(sent)
 
     def graders(self, case: Case) -> str:
         """The digest of all that turns a reply into this case's outcome."""
@@ -133,6 +139,10 @@ class Digests:
         if model.endswith(".gguf") and Path(model).is_file():
             # Gigabytes are too slow to read at every look.
             values["model"] = [Path(model).name, Path(model).stat().st_size]
+        if "gateway" in values:
+            values["gateway"] = self._values(dict(table)["gateway"])
+        if "tool" in values:
+            values["tool"] = [self._values(tool) for tool in dict(table)["tool"]]
         return {key: self._value(value) for key, value in values.items()}
 
     def _value(self, value: Any) -> Any:

@@ -6,6 +6,7 @@ The classes are named as text, so that each is imported only when a scenario nee
 GRADERS = {
     "text": "workbench.graders.text:TextGrader",
     "json": "workbench.graders.json:JsonGrader",
+    "calls": "workbench.graders.calls:CallsGrader",
     "command": "workbench.graders.command:CommandGrader",
     "python": "workbench.graders.python:PythonGrader",
     "judge": "workbench.graders.judge:JudgeGrader",

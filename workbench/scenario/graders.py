@@ -57,6 +57,8 @@ class GraderSpec(Strict):
     runs_program: ClassVar[bool] = False
     # It asks a model, so it costs money and must be calibrated.
     asks_model: ClassVar[bool] = False
+    # It grades the run's steps and not its reply, so the runner must have some.
+    needs_steps: ClassVar[bool] = False
 
     name: fields.Text | None = None
     field: Annotated[fields.Text, AfterValidator(_path)] | None = None
@@ -118,6 +120,11 @@ class GraderSpec(Strict):
     def expected(self, values: Mapping[str, str]) -> str | None:
         """The one answer that it accepts with these values, if there is just one."""
         return None
+
+    @property
+    def tools_named(self) -> list[str]:
+        """The tools that it looks for. A batch warns of one that no run was offered."""
+        return []
 
     @property
     def key_variables(self) -> list[str]:

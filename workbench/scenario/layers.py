@@ -11,11 +11,19 @@ from workbench.common.text import parse_toml, read_text, shown
 from workbench.common.validation import Strict, checked, refuse_newer
 from workbench.evidence.design import ArmName
 from workbench.scenario.fields import plain
+from workbench.scenario.gateway import GatewayKeys
 from workbench.scenario.inherited_price import WrittenPrice, price_of
 from workbench.scenario.model import digest
 from workbench.scenario.runner_table import RUNNERS, runner_class
-from workbench.scenario.schema import FORMAT, Experiment, ScenarioFile, scenario_file_model
+from workbench.scenario.schema import (
+    FORMAT,
+    CaseSpec,
+    Experiment,
+    ScenarioFile,
+    scenario_file_model,
+)
 from workbench.scenario.settings import (
+    ConversationKeys,
     EndpointKeys,
     ModelSettings,
     Price,
@@ -82,9 +90,51 @@ def arms_of(layers: list[Layer]) -> tuple[dict[ArmName, Settings], list[str]]:
             price, price_warnings = price_of(name, keys, _written_prices(name, layers))
             settings = settings.model_copy(update={"price": price})
             warnings += price_warnings
-        arms[name] = settings
+        if settings.model_keys is not settings:
+            gateway, gateway_warnings = _gateway_of(name, tables)
+            settings = settings.model_copy(update={"gateway": gateway})
+            warnings += gateway_warnings
+        arms[name] = _without(settings, _idle_keys(settings, layers))
     _refuse_unread(layers, arms)
     return arms, warnings
+
+
+def cases_of(layers: list[Layer]) -> list[CaseSpec]:
+    """The cases of the last file that has any."""
+    return next((x.file.case for x in layers[::-1] if "case" in x.file.model_fields_set), [])
+
+
+def _idle_keys(settings: Settings, layers: list[Layer]) -> set[str]:
+    """The limits of a conversation, for an arm whose every run is one step."""
+    converses = settings.scripted_tools or any(case.follow_ups for case in cases_of(layers))
+    if converses or not isinstance(settings, ConversationKeys):
+        return set()
+    return {"max_turns", "max_run_usd"}
+
+
+def _without(settings: Settings, keys: set[str]) -> Settings:
+    """Drops inherited keys that have no effect, so that they enter no fingerprint."""
+    given = settings.model_fields_set & keys
+    return settings.model_copy(update=dict.fromkeys(given)) if given else settings
+
+
+def _gateway_of(name: str, arm: list[Settings]) -> tuple[GatewayKeys, list[str]]:
+    """An arm's gateway, whose key and price are inherited as warily as an arm's own."""
+    tables: list[Any] = [each.model_keys for each in arm if each.model_keys is not each]
+    gateway, warnings = _merged(GatewayKeys, tables), []
+    if _key_is_for_elsewhere(tables):
+        warnings.append(
+            f"${gateway.api_key_env} was set for another endpoint, so the {name} arm's gateway "
+            "does not send it. To send it, repeat `api_key_env` beside that gateway's `base_url`."
+        )
+        gateway.__dict__["api_key_env"] = None
+    written = [
+        WrittenPrice(table.price, [_merged(ModelSettings, tables[:count])])
+        for count, table in enumerate(tables, 1)
+        if table.price
+    ]
+    price, price_warnings = price_of(name, gateway.read_as(ModelSettings), written)
+    return gateway.model_copy(update={"price": price}), warnings + price_warnings
 
 
 def _tables_of(name: str, layers: list[Layer]) -> list[Settings]:
@@ -165,13 +215,19 @@ def _refuse_unread(layers: list[Layer], arms: dict[ArmName, Settings]) -> None:
     tables = [(last.file, list(arms)), *((getattr(last.file, name), [name]) for name in arms)]
     for table, names in tables:
         runners = {arms[name].runner for name in names}
-        read = set().union(*(_keys_of(runner) for runner in runners))
+        read = {
+            key
+            for name in names
+            for key in _keys_of(arms[name].runner) - _idle_keys(arms[name], layers)
+        }
         given = (
             table.model_fields_set & any_runner_settings().model_fields.keys() if table else set()
         )
         if unread := sorted(given - read):
-            readers = ", ".join(name for name in RUNNERS if unread[0] in _keys_of(name))
+            readers = ", ".join(x for x in RUNNERS if x not in runners and unread[0] in _keys_of(x))
+            is_idle = any(unread[0] in _keys_of(runner) for runner in runners)
+            unless = " without a [[tool]] or `follow_ups`" if is_idle else ""
             raise InputError(
                 f"{shown(last.path)}: the {' and '.join(sorted(runners))} runner does not use "
-                f"`{unread[0]}`. Remove it, or set `runner` to one that does: {readers}."
+                f"`{unread[0]}`{unless}. Remove it, or set `runner` to one that does: {readers}."
             )

@@ -12,11 +12,11 @@ from pkgutil import resolve_name
 from workbench.common import limits
 from workbench.common.errors import InputError, suggest
 from workbench.common.places import NOTEBOOK, name_within, root_for
-from workbench.common.text import read_bytes, read_text, shown
+from workbench.common.text import count, read_bytes, read_text, shown
 from workbench.evidence.design import ArmName
 from workbench.scenario.cases_file import cases_from, rows_where
 from workbench.scenario.format_table import FORMAT_OF_FLAGS, FORMATS
-from workbench.scenario.layers import arms_of, experiment_of, read_layers
+from workbench.scenario.layers import arms_of, cases_of, experiment_of, read_layers
 from workbench.scenario.model import Arm, Case, Flags, Image, Scenario, Turn, digest, join_prompts
 from workbench.scenario.rows import refuse_other_formats
 from workbench.scenario.schema import CaseSpec, TurnSpec
@@ -27,6 +27,8 @@ from workbench.scenario.template_checks import (
     template_warnings,
 )
 from workbench.scenario.values import files_of
+from workbench.steps.recording import read_recording
+from workbench.steps.replay import Replay
 
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n.*?\n---[ \t]*(\n|\Z)", re.DOTALL)
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
@@ -76,7 +78,7 @@ def load_scenario(path: Path, flags: Flags | None = None) -> Scenario:
     layers = read_layers(path)
     sources = Sources({layer.path: layer.digest for layer in layers})
     settings, warnings = arms_of(layers)
-    specs = next((x.file.case for x in layers[::-1] if "case" in x.file.model_fields_set), [])
+    specs = cases_of(layers)
     root = root_for(path.parent)
     arms = {name: _arm(each, specs, sources) for name, each in settings.items()}
     written = [_case(spec, sources) for spec in specs]
@@ -141,7 +143,21 @@ def _case(spec: CaseSpec, sources: Sources) -> Case:
         max_drop=spec.max_drop,
         metric=spec.metric,
         kind_given="kind" in spec.model_fields_set,
+        follow_ups=tuple(spec.follow_ups),
+        replay=_replay(spec, sources),
     )
+
+
+def _replay(spec: CaseSpec, sources: Sources) -> Replay | None:
+    if not (spec.recording and spec.live_from):
+        return None
+    steps = read_recording(sources.text(spec.recording), spec.recording)
+    if spec.live_from > len(steps) + 1:
+        raise InputError(
+            f"{shown(spec.recording)} has {count(len(steps), 'step')}, but the case `{spec.name}` "
+            f"says `live_from = {spec.live_from}`. Lower that to {len(steps) + 1} or less."
+        )
+    return Replay(steps, spec.live_from, spec.recording)
 
 
 def _with_rows(scenario: Scenario, case: Case, spec: CaseSpec, sources: Sources) -> list[Case]:

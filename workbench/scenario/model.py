@@ -5,7 +5,7 @@ import json
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from workbench.scenario.schema import Experiment
 from workbench.scenario.settings import Settings
 from workbench.scenario.templates import PLACEHOLDER, TemplateError, Templates, templates_for
 from workbench.scenario.wording import Wording
+from workbench.steps.replay import Replay
 
 # The default of both `min_effect` and `max_drop` for a dataset, whose many rows can find less.
 DATASET_EFFECT = 0.1
@@ -66,6 +67,8 @@ class Case:
     max_drop: float | None = None
     metric: Metric | None = None
     kind_given: bool = True  # False if its file left `kind` to the default.
+    follow_ups: tuple[str, ...] = ()
+    replay: Replay | None = None
 
     @property
     def verdict_name(self) -> str:
@@ -124,7 +127,8 @@ class Arm:
     def texts(self, case: Case) -> list[str]:
         """Every text that it fills in for this case."""
         turns = (*self.prompt_turns(case), *self.worded(case).turns)
-        return [*(turn["content"] for turn in turns), self.system]
+        of_tools = (text for tool in self.settings.scripted_tools for text in tool.templates)
+        return [*(turn["content"] for turn in turns), *case.follow_ups, self.system, *of_tools]
 
     def names_used(self, case: Case) -> list[str]:
         names = (name for text in self.texts(case) for name in self.templates.names_in(text))
@@ -149,7 +153,12 @@ class Arm:
         if added := [turn["content"] for turn in asked if turn["role"] == "system"]:
             system = join_prompts([system, *added] if system else added)
         turns = (*map(filled, self.worded(case).turns), *asked[len(added) :])
-        return Request(self.settings.with_overrides(case.overrides), system, turns, case.images)
+        settings = self.settings.with_overrides(case.overrides)
+        fill = partial(self.templates.fill, values=values)
+        if (tools := [x.filled(fill) for x in settings.scripted_tools]) != settings.scripted_tools:
+            settings = settings.model_copy(update={"tool": tools})
+        follow_ups = tuple(map(fill, case.follow_ups))
+        return Request(settings, system, turns, case.images, case.replay, follow_ups)
 
     def prompt_turns(self, case: Case) -> tuple[Turn, ...]:
         """The prompt as turns, unfilled: one user message, or those that its file lists."""
@@ -175,6 +184,10 @@ class Request:
     system: str
     turns: tuple[Turn, ...]  # The whole conversation; the last turn is the input.
     images: tuple[Image, ...] = ()
+    replay: Replay | None = None
+    follow_ups: tuple[str, ...] = ()  # User messages, each to send after a reply.
+    # In a later step of a conversation: how many turns it has gained since the input.
+    turns_since_input: int = 0
 
     @property
     def prompt(self) -> str:
@@ -185,12 +198,18 @@ class Request:
         """The request as it is stored and shown."""
         unsent = {"system", "template", "vars", "folder"}
         settings = self.settings.model_dump(mode="json", exclude_defaults=True, exclude=unsent)
-        return {
+        settings.get("gateway", {}).pop("folder", None)
+        record: dict[str, Any] = {
             "settings": {"runner": self.settings.runner, **settings},
             "system": self.system,
             "turns": list(self.turns),
             "images": [str(image.path) for image in self.images],
         }
+        if self.follow_ups:
+            record["follow_ups"] = list(self.follow_ups)
+        if self.replay:
+            record |= {"recording": str(self.replay.file or ""), "live_from": self.replay.live_from}
+        return record
 
 
 @dataclass(frozen=True)

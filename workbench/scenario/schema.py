@@ -49,6 +49,7 @@ class CaseSpec(Strict):
     prompt_file: fields.File | None = None
     vars: fields.Vars = {}
     turns: list[TurnSpec] = []
+    follow_ups: fields.Texts = []
     images: fields.Files = []
     fixture: fields.Folder | None = None
     artifact: fields.RunPath | None = None
@@ -59,6 +60,8 @@ class CaseSpec(Strict):
     min_effect: fields.Share | None = None
     max_drop: fields.Share | None = None
     wants_refusal: bool = False
+    recording: fields.File | None = None
+    live_from: fields.Positive | None = None
     graders: list[AnyGrader] = []
 
     @property
@@ -76,6 +79,13 @@ class CaseSpec(Strict):
             )
         if self.where and not self.rows_file:
             raise ValueError("`where` chooses rows of a `dataset`. Add one, or remove `where`")
+        if bool(self.recording) != bool(self.live_from):
+            raise ValueError(
+                "`recording` and `live_from` go together: the file of steps, and the first step "
+                "that is not answered from it"
+            )
+        if self.recording and self.rows_file:
+            raise ValueError("a `recording` is of one input. Remove it, or the file of rows")
         if self.metric == "length" and self.artifact:
             raise ValueError('metric = "length" measures the reply. Remove it, or `artifact`')
         if not self.graders and self.metric in (None, "score"):

@@ -24,6 +24,7 @@ from workbench.common.validation import Strict
 from workbench.scenario import fields
 from workbench.scenario.runner_table import RUNNERS, runner_class
 from workbench.scenario.templates import TemplateStyle
+from workbench.scenario.tools import Tool, Tools
 
 Keys = TypeVar("Keys", bound="ModelChoice")
 
@@ -178,6 +179,13 @@ class RunLimitKeys(ModelChoice):
     max_run_usd: fields.Dollars | None = None
 
 
+class ConversationKeys(RunLimitKeys):
+    """For a runner whose run may take several steps, because of tools or follow-ups."""
+
+    tool: Tools = []
+    max_turns: fields.Positive | None = None
+
+
 class ModelSettings(RunLimitKeys, ChatKeys, EndpointKeys):
     """The keys that a judge may give to its runner."""
 
@@ -202,11 +210,23 @@ class Settings(ModelChoice):
         return False
 
     @property
+    def model_keys(self) -> ModelChoice:
+        """The table that says which model answers: the arm's gateway, or else its own keys."""
+        gateway: ModelChoice | None = getattr(self, "gateway", None)
+        return gateway or self
+
+    @property
     def paths(self) -> list[Path]:
         """Every file and folder that a key names, apart from the fixture."""
         values = [value for key, value in self if key not in ("folder", "fixture")]
         items = [item for each in values for item in (each if isinstance(each, list) else [each])]
+        items += [file for tool in self.scripted_tools for file in tool.files]
         return [item for item in items if isinstance(item, Path)]
+
+    @property
+    def scripted_tools(self) -> list[Tool]:
+        """The tools whose calls the scenario answers."""
+        return list(getattr(self, "tool", ()))
 
     def for_artifacts(self) -> Self:
         """The settings to use when a case grades a file that the run must write."""
@@ -225,7 +245,7 @@ class Settings(ModelChoice):
         return self.read_as(any_runner_settings()).model_copy(update=overrides)
 
 
-class HttpSettings(Settings, ChatKeys, EndpointKeys):
+class HttpSettings(Settings, ConversationKeys, ChatKeys, EndpointKeys):
     """An arm that sends its own requests to a provider's API."""
 
 

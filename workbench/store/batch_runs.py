@@ -55,7 +55,7 @@ class Run:
     @property
     def is_evidence(self) -> bool:
         """Whether a stopping rule sees it. A retried error is seen, or `resume` could hide it."""
-        return self.counts or (self.state == "retried" and not self.excused)
+        return (self.counts or self.state == "retried") and not self.excused
 
     @property
     def outcome(self) -> str:

@@ -22,6 +22,16 @@ def committed_by(store: Store, batch: int) -> Spend:
     return _committed(store, "id", batch)
 
 
+def committed_in_run(store: Store, run: int) -> Spend:
+    """What a run's own calls have spent or reserved, without its judges'."""
+    ((cost, reserved),) = store.rows(
+        "SELECT sum(cost), sum(iif(cost IS NULL, reserved, 0)) FROM call "
+        "WHERE run = ? AND purpose = 'run'",
+        run,
+    )
+    return Spend(dollars(cost), reserved=dollars(reserved))
+
+
 def _committed(store: Store, column: str, value: object) -> Spend:
     ((*amounts, runs),) = store.rows(
         "SELECT sum(cost), sum(unconfirmed), sum(notional), sum(reserved), sum(runs) FROM batch "
@@ -109,7 +119,11 @@ def calls(store: Store, account: str | None = None) -> Iterator[Call]:
 
 
 def bill_for_reply(store: Store, run: int) -> Decimal | None:
-    """The known cost of the attempt that gave a run its reply, without its judges'."""
-    last = "SELECT cost, confirmed FROM call WHERE run = ? AND purpose = 'run' ORDER BY id DESC"
-    rows = store.rows(f"{last} LIMIT 1", run)
-    return dollars(rows[0]["cost"]) if rows and rows[0]["confirmed"] else None
+    """The known cost of the attempt that gave a run its reply, or of all its steps."""
+    calls = store.rows(
+        "SELECT cost, confirmed FROM call WHERE run = ? AND purpose = 'run' ORDER BY id", run
+    )
+    if not store.rows("SELECT 1 FROM step WHERE run = ? LIMIT 1", run):
+        calls = calls[-1:]
+    is_known = calls and all(call["confirmed"] for call in calls)
+    return dollars(sum(call["cost"] for call in calls)) if is_known else None

@@ -1,6 +1,5 @@
 """Writes runs and their grades, and reads one run whole."""
 
-import hashlib
 import json
 import time
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,6 +10,7 @@ from typing import Any, Literal
 
 from workbench.evidence.design import Outcome
 from workbench.store.database import Store, dollars
+from workbench.store.shared_json import keep_text
 
 # running → replied → graded; or failed (the runner broke), which `resume` turns into retried;
 # or lost (stopped or killed before the reply was whole, or made while one of its files differed).
@@ -119,7 +119,8 @@ class StoredRun:
     model: str | None
     reply: str
     request: dict[str, Any]
-    # "tokens", "steps", "transcript", "fixture" (its snapshot), "changed" and "deleted" (files).
+    # "tokens", "steps" (how many), "tool_calls" (of a run of one step), "transcript",
+    # "unlike_recording" (how many steps), "fixture" (a snapshot), "changed" and "deleted" (files).
     details: dict[str, Any]
     artifacts: Path
 
@@ -144,20 +145,13 @@ def start(
     """Adds a run and returns its id. `where` is its arm and input, and in a dataset its row."""
     if not store.rows("SELECT 1 FROM request WHERE digest = ?", digest):
         body = {key: value for key, value in request.items() if key != "system"}
-        system = _keep_text(store, request["system"])
+        system = keep_text(store, request["system"])
         store.execute("INSERT INTO request VALUES (?, ?, ?)", digest, json.dumps(body), system)
     columns = {"batch": batch, "request": digest, "started": time.time(), **where}
     marks = ", ".join("?" for _ in columns)
     return store.execute(
         f"INSERT INTO run ({', '.join(columns)}) VALUES ({marks})", *columns.values()
     )
-
-
-def _keep_text(store: Store, text: str) -> str:
-    """Stores a text unless it is there already, and returns its digest."""
-    digest = hashlib.sha256(text.encode()).hexdigest()[:24]
-    store.execute("INSERT OR IGNORE INTO text VALUES (?, ?)", digest, text)
-    return digest
 
 
 def update(store: Store, run: int, **columns: object) -> None:
@@ -273,6 +267,26 @@ def grades(store: Store, run: int, *, set_aside: bool = False) -> list[Grade]:
         Grade(case, graders, [Check(**check) for check in json.loads(checks)], at, value)
         for case, graders, checks, at, value in rows
     ]
+
+
+def unlike_their_recording(store: Store, batch: int) -> int:
+    """How many of the batch's replayed runs asked something else than was recorded."""
+    ((number,),) = store.rows(
+        "SELECT count(*) FROM run WHERE batch = ? AND state = 'graded' "
+        "AND json_extract(details, '$.unlike_recording')",
+        batch,
+    )
+    return int(number)
+
+
+def tools_offered(store: Store, batch: int) -> set[str] | None:
+    """The tools that any of the batch's graded runs could call. None if no run says."""
+    rows = store.rows(
+        "SELECT DISTINCT json_extract(details, '$.tools_offered') FROM run "
+        "WHERE batch = ? AND state = 'graded' AND json_extract(details, '$.steps')",
+        batch,
+    )
+    return {name for (names,) in rows for name in json.loads(names or "[]")} if rows else None
 
 
 def identical_replies(store: Store, batch: int) -> list[tuple[str, int]]:

@@ -38,15 +38,16 @@ ALTER TABLE run ADD refused INTEGER NOT NULL DEFAULT 0;  -- The provider marked 
 CREATE INDEX run_by_origin ON run (origin) WHERE origin IS NOT NULL;
 ALTER TABLE grade ADD value REAL;       -- Of the case's `metric`.
 
--- The model calls inside a run, numbered from 1.
+-- The model calls inside a run that made several. A run of one call is its own step.
 CREATE TABLE step (
+    id INTEGER PRIMARY KEY,             -- Rises in the order in which steps were started.
     run INTEGER NOT NULL REFERENCES run,
-    number INTEGER NOT NULL,
     call INTEGER REFERENCES call,       -- NULL if it was answered from a recording.
-    started REAL NOT NULL,
-    seconds REAL,
-    request TEXT NOT NULL,              -- JSON, whose messages are digests in `text`.
+    api TEXT NOT NULL,
+    request TEXT NOT NULL,              -- JSON: see shared_json.py.
+    seconds REAL,                       -- NULL until it ends.
     reply TEXT NOT NULL DEFAULT '',
-    details TEXT NOT NULL DEFAULT '{}', -- JSON: tokens and tool calls.
-    PRIMARY KEY (run, number)
+    details TEXT NOT NULL DEFAULT '{}', -- JSON: its tool calls, tokens and so on.
+    response TEXT                       -- JSON: see shared_json.py.
 );
+CREATE INDEX step_by_run ON step (run);

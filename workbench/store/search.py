@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from itertools import islice
 from sqlite3 import Row
 
+from workbench.evidence.design import Outcome
 from workbench.store.database import Store
 from workbench.store.runs import IS_CURRENT, worst_outcome
 
 _NEWEST_GRADES = (
-    f"SELECT max(id), outcome, fired FROM grade WHERE run = ? AND {IS_CURRENT} GROUP BY case_name"
+    f"SELECT max(id), case_name, outcome, fired FROM grade "
+    f"WHERE run = ? AND {IS_CURRENT} GROUP BY case_name"
 )
 # Cases may share a row, and only some of them say what it expects.
 _RUNS_WITH_ROWS = """
@@ -73,6 +75,30 @@ def partner(store: Store, run: int) -> int | None:
     place = [number for number, same_arm in rows if same_arm].index(run)
     others: list[int] = [number for number, same_arm in rows if not same_arm]
     return others[min(place, len(others) - 1)] if others else None
+
+
+def opposite(store: Store, run: int) -> int | None:
+    """A run of the same input that passed if this one did not, or else one that failed.
+
+    The nearest of the same arm is best, since it differs only by chance.
+    """
+    others = store.rows(
+        "SELECT other.id FROM run this JOIN run other USING (batch, input) "
+        "WHERE this.id = ?1 AND other.row IS this.row AND other.state = 'graded' "
+        "ORDER BY other.arm != this.arm, abs(other.id - this.id)",
+        run,
+    )
+
+    def outcome(number: int) -> str:
+        return worst_outcome("graded", list(outcomes_of(store, number).values()) or ["error"])
+
+    wanted = "fail" if outcome(run) == "pass" else "pass"
+    return next((int(other) for (other,) in others if outcome(other) == wanted), None)
+
+
+def outcomes_of(store: Store, run: int) -> dict[str, Outcome]:
+    """By case."""
+    return {grade["case_name"]: grade["outcome"] for grade in store.rows(_NEWEST_GRADES, run)}
 
 
 def start_of_reply(store: Store, run: int) -> str:

@@ -11,6 +11,7 @@ from workbench.common.errors import InputError
 
 if TYPE_CHECKING:
     from workbench.importers.logs.log import Record
+    from workbench.investigation.capture import Captured, Wanted
 
 app = typer.Typer()
 Texts = list[str] | None
@@ -19,7 +20,18 @@ _LISTED = 10
 
 @app.command()
 def capture(
-    log: Annotated[Path, typer.Argument(metavar="LOG", help="Requests, as JSON or JSON Lines.")],
+    log: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[LOG]", help="Requests, as JSON or JSON Lines.", show_default=False
+        ),
+    ] = None,
+    run: Annotated[
+        str | None, Option(metavar="R12", help="A stored run, in place of a log.")
+    ] = None,
+    step: Annotated[
+        int | None, Option(min=1, metavar="N", help="Replay the run up to here; this step is live.")
+    ] = None,
     record: Annotated[int | None, Option(min=1, metavar="N", help="Which request.")] = None,
     listing: Annotated[bool, Option("--list", help="List the requests; write nothing.")] = False,
     output: Annotated[
@@ -41,11 +53,9 @@ def capture(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Turn a logged request into a scenario, or a case of one. Spends nothing."""
-    from dataclasses import asdict
-
+    """Turn a logged request, or a step of a stored run, into a case. Spends nothing."""
     from workbench.cli.output import confirm, say
-    from workbench.common.text import count, one_line, shown
+    from workbench.common.text import count, shown
     from workbench.importers.logs.conversation import conversation_in
     from workbench.importers.logs.log import read_log
     from workbench.investigation import capture as writing
@@ -54,6 +64,20 @@ def capture(
 
     if into and (output or base_url or budget_usd):
         raise InputError("`--output`, `--base-url` and `--budget-usd` do not go with `--into`.")
+    rules = {
+        "contains": contains,
+        "not_contains": not_contains,
+        "max_length": max_length,
+        "matches": matches,
+        "not_matches": not_matches,
+    }
+    wanted = writing.Wanted(name, {key: value for key, value in rules.items() if value}, good)
+    if run:
+        if log or record or listing or base_url or budget_usd:
+            raise InputError("`--run` takes all but `--step`, the name and the rules from the run.")
+        return _report(_from_run(run, step, wanted, output, into), as_json)
+    if not log or step:
+        raise InputError("Give a log to read, or a stored run and its step: `--run R12 --step 3`.")
     records, skipped = read_log(log)
     if skipped:
         say(f"Warning: {count(skipped, 'entry', 'entries')} of {shown(log)} held no request.")
@@ -67,19 +91,40 @@ def capture(
         )
     chosen = records[(record or 1) - 1]
     said = conversation_in(chosen, f"{shown(log)}, record {chosen.number}")
-    rules = {
-        "contains": contains,
-        "not_contains": not_contains,
-        "max_length": max_length,
-        "matches": matches,
-        "not_matches": not_matches,
-    }
-    wanted = writing.Wanted(name, {key: value for key, value in rules.items() if value}, good)
     if into:
         made = writing.as_case(said, wanted, load_scenario(into))
     else:
         said.settings["base_url"] = base_url or said.settings["base_url"]
         made = writing.as_scenario(said, wanted, output, parse_usd(budget_usd or "1.00"))
+    return _report(made, as_json)
+
+
+def _from_run(
+    name: str, step: int | None, wanted: "Wanted", output: Path | None, into: Path | None
+) -> "Captured":
+    from contextlib import closing
+
+    from workbench.common.places import current_root
+    from workbench.investigation.case_from_step import case_from_step
+    from workbench.investigation.run_record import read_run, run_named
+    from workbench.store.database import Store
+
+    if not step:
+        raise InputError(
+            f"Add `--step N`: the first to be live. `workbench show {name}` lists them."
+        )
+    with closing(Store(current_root(), create=False)) as store:
+        return case_from_step(
+            store.root, read_run(store, run_named(store, name)), step, wanted, output, into
+        )
+
+
+def _report(made: "Captured", as_json: bool) -> None:
+    from dataclasses import asdict
+
+    from workbench.cli.output import confirm
+    from workbench.common.text import one_line, shown
+
     lines = [f"Captured the case `{made.case}`. Wrote {', '.join(map(shown, made.files))}."]
     for title, items in (("Not carried over:", made.not_carried), ("Next:", made.next)):
         lines += ["", title, *(f"  {one_line(each, 500)}" for each in items)] if items else []

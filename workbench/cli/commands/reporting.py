@@ -1,4 +1,4 @@
-"""The `rows`, `report` and `receipts` commands."""
+"""The `show`, `rows`, `report` and `receipts` commands."""
 
 import sys
 from pathlib import Path
@@ -9,6 +9,21 @@ import typer
 from workbench.cli.commands.options import BatchName, By, Json
 
 app = typer.Typer()
+
+
+@app.command()
+def show(
+    name: Annotated[
+        str | None,
+        typer.Argument(metavar="[BATCH|RUN]", help="Such as B3 or R12.", show_default=False),
+    ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Leave nothing out.")] = False,
+    as_json: Json = False,
+) -> None:
+    """List a batch's runs, or print one run with its steps."""
+    from workbench.cli.show import show
+
+    show(name, everything, as_json)
 
 
 @app.command()

@@ -39,7 +39,7 @@ def notes(scenario: Scenario, base: Side, head: Side) -> list[str]:
         for did in (*_to_cases(scenario, base, head), *_to_keys(scenario, base, head))
     ]
     asked, used = head.arm.settings, scenario.arms[PROPOSED].settings
-    if asked.read_as(TokenKeys).price != used.read_as(TokenKeys).price:
+    if asked.model_keys.read_as(TokenKeys).price != used.model_keys.read_as(TokenKeys).price:
         found.append("The gate charged the highest `price` that either side gives or is listed.")
     found += price_notes(base, head)
     settings = base.arm.settings
@@ -51,9 +51,11 @@ def notes(scenario: Scenario, base: Side, head: Side) -> list[str]:
 def _texts(arm: Arm, side: Side) -> dict[str, str]:
     settings = arm.settings
     values = settings.model_dump(mode="json", exclude_defaults=True, exclude=_SHOWN_AS_TEXT)
+    values.get("gateway", {}).pop("folder", None)
     listed = [f"{key} = {json.dumps(values[key], ensure_ascii=False)}" for key in sorted(values)]
     installed = settings.skills if settings.installs_skills else []
-    code = settings.read_as(ProgramSettings).files
+    code = [*settings.read_as(ProgramSettings).files]
+    code += [file for tool in settings.scripted_tools for file in tool.files]
     files = [file for path in (*code, *installed) for file in files_in(path)]
     return {
         "Settings": "\n".join(listed).replace(f"{side.top}/", ""),
@@ -89,8 +91,9 @@ def _cases(scenario: Scenario, arm: Arm) -> dict[str, tuple[object, object]]:
     for case in scenario.cases:
         fixture = case.overrides.get("fixture")
         files = [fixture and digests.path(fixture), *(digest(each.data) for each in case.images)]
+        files.append(case.replay and case.replay.digest)
         graded_by = [case.artifact, case.wants_refusal, *map(digests.grader, case.graders)]
-        sent = (arm.prompt_for(case), arm.worded(case).turns, case.vars, files)
+        sent = (arm.prompt_for(case), arm.worded(case).turns, case.follow_ups, case.vars, files)
         found[case.name] = (sent, graded_by)
     return dict(found)
 

@@ -23,6 +23,7 @@ from workbench.scenario.graders import GraderSpec
 from workbench.scenario.model import Arm, Case, Scenario, Turn
 from workbench.scenario.rows import column_name
 from workbench.scenario.settings import ModelChoice, Settings
+from workbench.scenario.tools import Tool
 from workbench.scenario.values import as_vars
 from workbench.scenario.writing import free_path, load_within, written
 from workbench.store.batches import Batch
@@ -112,6 +113,9 @@ class _Folder:
             "kind": "target",
             "prompt": case.prompt if own_text else None,
             "turns": case.turns if own_text and case.turns else None,
+            "follow_ups": case.follow_ups or None,
+            "recording": case.replay and case.replay.file and self.copy(case.replay.file),
+            "live_from": case.replay and case.replay.live_from,
             "vars": as_vars(case.vars) or None,
             "wants_refusal": case.wants_refusal or None,
             "images": [self.copy(image.path) for image in case.images] or None,
@@ -140,11 +144,15 @@ class _Folder:
             self.copy(path)
         return grader.as_table(self)
 
-    def _table(self, table: ModelChoice, without: set[str]) -> dict[str, Any]:
+    def _table(self, table: ModelChoice | Tool, without: set[str]) -> dict[str, Any]:
         values = table.model_dump(
             by_alias=True, exclude_defaults=True, exclude={"folder", *without}
         )
         values = {key: self._value(value) for key, value in values.items()}
+        if "gateway" in values:
+            values["gateway"] = self._table(dict(table)["gateway"], set())
+        if "tool" in values:
+            values["tool"] = [self._table(tool, set()) for tool in dict(table)["tool"]]
         if command := values.get("command"):
             values["command"] = self.command(command, table.folder)
         return values

@@ -9,7 +9,13 @@ from workbench.runners.prices import Usage, listed
 from workbench.scenario.inherited_price import is_priced_alike
 from workbench.scenario.model import Arm
 from workbench.scenario.runner_table import runner_class
-from workbench.scenario.settings import InheritedPrice, ModelSettings, Price, any_runner_settings
+from workbench.scenario.settings import (
+    InheritedPrice,
+    ModelSettings,
+    Price,
+    Settings,
+    any_runner_settings,
+)
 
 _SAMPLE_TOKENS = 1000
 
@@ -19,14 +25,26 @@ def guarded_changes(base: Side, head: Side) -> list[str]:
     sides = (base.arm.settings, head.arm.settings)
     guarded = dict.fromkeys(key for settings in sides for key in settings.guarded_keys)
     old, new = (settings.read_as(any_runner_settings()) for settings in sides)
-    return [key for key in guarded if getattr(old, key) != getattr(new, key)]
+    changed = [key for key in guarded if getattr(old, key) != getattr(new, key)]
+    if not _tool_commands(sides[1]) <= _tool_commands(sides[0]):
+        changed.append("tool.command")
+    if old.model_keys is old and new.model_keys is new:
+        return changed
+    if old.model_keys is old or new.model_keys is new:
+        return [*changed, "gateway"]
+    before, after = dict(old.model_keys), dict(new.model_keys)
+    return changed + [f"gateway.{x}" for x in Settings.guarded_keys if before[x] != after[x]]
+
+
+def _tool_commands(settings: Settings) -> set[str]:
+    return {tool.command for tool in settings.scripted_tools if tool.command}
 
 
 def proposed_arm(base: Side, head: Side) -> Arm:
     arm = replace(head.arm, rewordings=rewordings(base, head))
     settings = arm.settings
     old, new = base.arm.settings.read_as(ModelSettings), settings.read_as(ModelSettings)
-    held = {
+    held: dict[str, object] = {
         "fixture": base.arm.settings.fixture,
         "vars": _vars(base, head, arm),
         "price": _price(old, new),
@@ -34,6 +52,9 @@ def proposed_arm(base: Side, head: Side) -> Arm:
     }
     if old.max_run_usd is not None and new.max_run_usd is not None:
         held["max_run_usd"] = max(old.max_run_usd, new.max_run_usd)
+    if settings.model_keys is not settings:
+        sides = (each.model_keys.read_as(ModelSettings) for each in (base.arm.settings, settings))
+        held["gateway"] = settings.model_keys.model_copy(update={"price": _price(*sides)})
     read = {key: value for key, value in held.items() if key in type(settings).model_fields}
     return replace(arm, settings=settings.model_copy(update=read))
 
@@ -53,7 +74,7 @@ def _vars(base: Side, head: Side, proposed: Arm) -> dict[str, str]:
 
 def price_notes(base: Side, head: Side) -> list[str]:
     """Notes if a `price` moves to another model, or if a verdict on cost uses another price."""
-    old, new = (side.arm.settings.read_as(ModelSettings) for side in (base, head))
+    old, new = (side.arm.settings.model_keys.read_as(ModelSettings) for side in (base, head))
     notes = []
     if old.price and old.price == new.price and not is_priced_alike(old, new):
         notes.append(

@@ -2,8 +2,10 @@
 
 import asyncio
 import shutil
+from collections.abc import Mapping
 from contextlib import suppress
 from decimal import Decimal
+from http import HTTPStatus
 from pathlib import Path
 
 from workbench.common.errors import SetupError
@@ -12,7 +14,9 @@ from workbench.runners.base import Call, RunError
 from workbench.runners.claude import cost, environment, invocation, skills
 from workbench.runners.claude.events import Events
 from workbench.runners.claude.settings import ClaudeSettings
-from workbench.runners.program import ProgramRunner
+from workbench.runners.claude.upstream import ClaudeUpstream, goes_through_gateway
+from workbench.runners.gateway.runner import GatewayRunner
+from workbench.runners.http_errors import Rejected
 from workbench.runners.starting import before_sending
 from workbench.scenario.model import Request
 
@@ -20,11 +24,12 @@ from workbench.scenario.model import Request
 _GRACE_S = 10.0
 
 
-class ClaudeRunner(ProgramRunner):
+class ClaudeRunner(GatewayRunner):
     settings_model = ClaudeSettings
     provider = "anthropic"
     # It must write to its login and settings in the user's home, which bubblewrap would forbid.
     ignores_isolate = True
+    shows_its_steps = True
     images_refusal = (
         "cannot send `images`. Put them in the `fixture` for it to read, or use the anthropic "
         "runner."
@@ -40,12 +45,17 @@ class ClaudeRunner(ProgramRunner):
         self._settings = settings
         self._pricing = cost.pricing_for(settings)
         self.notional = environment.on_subscription(settings)
+        # A judge's call is reserved whole, and so has no steps.
+        if goes_through_gateway(settings) and not settings.is_judge:
+            self.upstream = ClaudeUpstream(settings)
 
     def check_request(self, request: Request) -> None:
         super().check_request(request)
         invocation.check(request)
 
     def worst_case(self, request: Request) -> Decimal:
+        if self.upstream:
+            return invocation.max_run_usd(self._settings)
         return cost.worst_case(self._pricing, request)
 
     def check(self) -> None:
@@ -56,8 +66,21 @@ class ClaudeRunner(ProgramRunner):
             )
         self._program = str(Path(program).absolute())
         self._environment = environment.inherited(self._settings)
+        super().check()
+
+    @property
+    def inherited(self) -> Mapping[str, str]:
+        return self._environment
 
     async def run(self, call: Call) -> None:
+        try:
+            await super().run(call)
+        except Rejected as error:
+            if error.status == HTTPStatus.UNAUTHORIZED and not self._settings.api_key_env:
+                error.message += " Without it, the key is that of ANTHROPIC_API_KEY."
+            raise
+
+    async def run_with(self, call: Call, variables: Mapping[str, str]) -> None:
         request, settings = call.request, call.request.settings.read_as(ClaudeSettings)
         with before_sending(call.reply):
             await asyncio.to_thread(skills.install, settings, call.workspace)
@@ -67,7 +90,7 @@ class ClaudeRunner(ProgramRunner):
             ended = await self.run_program(
                 call,
                 [self._program, *arguments],
-                self._environment | environment.switches(settings),
+                {**variables, **environment.switches(settings)},
                 stdin=invocation.prompt(request),
                 stdout=events.feed,
                 grace_s=_GRACE_S,
@@ -83,7 +106,9 @@ class ClaudeRunner(ProgramRunner):
         finally:
             if not call.reply.whole:
                 events.end()
-            cost.settle(call, events, self._pricing)
+            # The gateway has priced each of its calls, and its own total may be at other prices.
+            if not (call.steps and call.steps.spent):
+                cost.settle(call, events, self._pricing)
             # A key can also come from a Console login or from the user's settings.
             if events.key_source != "none":
                 self.notional = False
@@ -93,5 +118,3 @@ class ClaudeRunner(ProgramRunner):
                 call.reply.cost = ZERO
             raise RunError(f"Claude Code gave no result, and {ended}")
         events.conclude()
-
-    counts_steps = True

@@ -27,10 +27,13 @@ def pricing_for(settings: ClaudeSettings) -> Pricing:
     may_be_listed = model.startswith("claude-") and (not price or isinstance(price, InheritedPrice))
     if may_be_listed and (pricing := prices.listed(model, "anthropic")):
         return pricing
-    if not price:
-        plain, output = next((each for name, each in _CEILINGS.items() if name in model), _DEAREST)
-        price = Price(input=Decimal(plain), output=Decimal(output))
-    return prices.declared(price, cache_writes_cost_more=True)
+    return prices.declared(price or ceiling(model), cache_writes_cost_more=True)
+
+
+def ceiling(model: str) -> Price:
+    """The most that a model of this family is known to cost."""
+    plain, output = next((each for name, each in _CEILINGS.items() if name in model), _DEAREST)
+    return Price(input=Decimal(plain), output=Decimal(output))
 
 
 def worst_case(pricing: Pricing, request: Request) -> Decimal:

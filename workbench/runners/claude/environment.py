@@ -29,6 +29,16 @@ def on_subscription(settings: ClaudeSettings) -> bool:
     return not (_names_endpoint(settings) or any(map(os.environ.get, _BILLED_BY_TOKEN)))
 
 
+def has_plain_key(settings: ClaudeSettings) -> bool:
+    """Whether an address and an API key are all that its calls need to reach the provider."""
+    if any(map(os.environ.get, ("CLAUDE_CODE_CLIENT_CERT", "NODE_EXTRA_CA_CERTS"))):
+        return False
+    logins = {
+        name for name in (*_BILLED_BY_TOKEN, "ANTHROPIC_CUSTOM_HEADERS") if os.environ.get(name)
+    }
+    return _names_endpoint(settings) or logins == {"ANTHROPIC_API_KEY"}
+
+
 def inherited(settings: ClaudeSettings) -> dict[str, str]:
     """The variables that Claude Code inherits. Raises SetupError if the named key is missing."""
     passed = {name: value for name, value in os.environ.items() if _passes(name, settings)}

@@ -139,6 +139,7 @@ class Events:
         match event.get("subtype"):
             case "init":
                 self._reply.model = event.get("model")
+                self._reply.tools_offered.update(event["tools"])
                 self.key_source = event.get("apiKeySource", "none")
                 for name in invocation.tool_names(self._settings):
                     if name not in ("default", *event["tools"]):
@@ -188,10 +189,13 @@ class Events:
                 self._reply.show(f"← {one_line(text)}\n")
             case _:
                 return
-        # A long task can read far more than it says, so this limit only ends the transcript.
+        # A long task can read far more than it says, so past the limit only its calls are kept.
         self._transcript_chars += len(text)
-        if text and self._transcript_chars <= limits.REPLY_CHARS:
-            self._reply.transcript.append({"type": kind, "text": text})
+        is_kept = kind == "tool_call" or self._transcript_chars <= limits.REPLY_CHARS
+        if is_kept and (text or kind == "tool_result"):
+            call_id = block.get("id") or block.get("tool_use_id")
+            entry = {"type": kind, "text": text}
+            self._reply.transcript.append(entry | {"id": call_id} if call_id else entry)
 
 
 def _result_text(content: str | list[Json]) -> str:

@@ -5,11 +5,11 @@ from decimal import Decimal
 from pathlib import Path
 
 from workbench.common.errors import SetupError, suggest
+from workbench.runners.base import DEFAULT_MAX_RUN_USD
 from workbench.runners.claude import skills
 from workbench.runners.claude.settings import ClaudeSettings
 from workbench.scenario.model import Request
 
-_DEFAULT_MAX_RUN_USD = Decimal(1)
 # Its own default is as high as 128,000, and each run's reservation must cover a reply that long.
 _DEFAULT_MAX_TOKENS = 32_000
 _EFFORTS = ("low", "medium", "high", "xhigh", "max")
@@ -19,7 +19,7 @@ _MEMORY = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/**")
 
 
 def max_run_usd(settings: ClaudeSettings) -> Decimal:
-    return settings.max_run_usd or _DEFAULT_MAX_RUN_USD
+    return settings.max_run_usd or DEFAULT_MAX_RUN_USD
 
 
 def max_tokens(settings: ClaudeSettings) -> int:

@@ -16,6 +16,7 @@ class ClaudeSettings(Settings, RunLimitKeys, TokenKeys, EndpointKeys):
     skill_delivery: Literal["inline", "install"] = "inline"
     add_dirs: list[fields.Folder] = []
     user_settings: bool = False
+    _is_judge: bool = False
 
     @property
     def installs_skills(self) -> bool:
@@ -26,4 +27,10 @@ class ClaudeSettings(Settings, RunLimitKeys, TokenKeys, EndpointKeys):
         return self if self.mode else self.model_copy(update={"mode": "artifact"})
 
     def for_judging(self) -> Self:
-        return self.model_copy(update={"mode": "text"})
+        judge = self.model_copy(update={"mode": "text"})
+        judge._is_judge = True
+        return judge
+
+    @property
+    def is_judge(self) -> bool:
+        return self._is_judge

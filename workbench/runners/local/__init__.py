@@ -12,30 +12,37 @@ from pathlib import Path
 
 from workbench.common.errors import SetupError, suggest
 from workbench.common.text import os_cause, shown
-from workbench.runners.base import Call, RunError, Runner
+from workbench.runners.base import Reply, RunError
 from workbench.runners.billing import Billing
+from workbench.runners.conversation import ModelRunner
 from workbench.runners.extras import check_installed
 from workbench.runners.local.models import DEFAULT, MODELS, fetch
 from workbench.runners.openai import Chat
 from workbench.scenario.model import Request
-from workbench.scenario.settings import TAKEN_AS_FREE, ChatKeys, HttpSettings, Settings
+from workbench.scenario.settings import (
+    TAKEN_AS_FREE,
+    ChatKeys,
+    ConversationKeys,
+    HttpSettings,
+    Settings,
+)
 
-_DEFAULT_MAX_TOKENS = 1024
+DEFAULT_MAX_TOKENS = 1024
 _CONTEXT_TOKENS = 8192
 _SLOTS = 4
 _LOADING = threading.Lock()
 
 
-class LocalSettings(Settings, ChatKeys):
+class LocalSettings(Settings, ConversationKeys, ChatKeys):
     """An arm on the embedded model."""
 
 
-class LocalRunner(Runner):
+class LocalRunner(ModelRunner):
     settings_model = LocalSettings
-    replays_turns = True
     notional = True
 
     def __init__(self, settings: LocalSettings) -> None:
+        super().__init__(settings)
         self._model = settings.model or DEFAULT
         if self._model.endswith(".gguf"):
             _check_gguf(Path(self._model))
@@ -45,15 +52,20 @@ class LocalRunner(Runner):
         # Only the price counts: the embedded server has no tiers and is in no price list.
         priced = HttpSettings.model_construct(price=settings.price or TAKEN_AS_FREE)
         self._billing = Billing(priced, "openai")
-        self._max_tokens = settings.max_tokens or _DEFAULT_MAX_TOKENS
+        self._max_tokens = settings.max_tokens or DEFAULT_MAX_TOKENS
 
-    def worst_case(self, request: Request) -> Decimal:
-        return self._billing.worst_case(request, self._max_tokens)
+    def worst_call(self, request: Request) -> Decimal:
+        return self._billing.worst_case(self._billing.bound(request), self._max_tokens)
 
     def check(self) -> None:
         check_installed()
 
     async def open(self, progress: Callable[[str], None]) -> None:
+        server = await self.start_server(progress)
+        self._chat = Chat(server.url, server.key, self._billing, self._max_tokens)
+
+    async def start_server(self, progress: Callable[[str], None]) -> "Server":
+        """Downloads the model if need be, and loads it. Raises RunError."""
         path = Path(self._model)
         if self._model in MODELS:
             try:
@@ -64,11 +76,10 @@ class LocalRunner(Runner):
                     "$WORKBENCH_CACHE to a folder that you can write in."
                 ) from None
         progress("Loading the model")
-        server = await asyncio.to_thread(serve, path)
-        self._chat = Chat(server.url, server.key, self._billing, self._max_tokens)
+        return await asyncio.to_thread(serve, path)
 
-    async def run(self, call: Call) -> None:
-        await self._chat.complete(call.request, call.reply)
+    async def ask(self, request: Request, reply: Reply) -> None:
+        await self._chat.complete(request, reply)
 
     async def close(self) -> None:
         await self._chat.close()

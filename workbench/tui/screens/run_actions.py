@@ -9,6 +9,9 @@ from workbench.evidence.design import BASELINE, OUTCOMES, PROPOSED
 from workbench.investigation import actions, authoring
 from workbench.investigation.regrade import Regrade
 from workbench.investigation.run_record import RunRecord
+from workbench.notebook import file as notebook
+from workbench.notebook.entries import Hypothesis
+from workbench.notebook.hypotheses import add_hypothesis
 from workbench.procedures.table import procedure_of
 from workbench.scenario import writing
 from workbench.scenario.difference import request_difference
@@ -90,6 +93,8 @@ async def new_case(screen: BaseRunsScreen) -> None:
     from workbench.investigation.capture import Captured, Wanted, run_as_case
 
     record, app = _record(screen), screen.app
+    if screen.page.tab == "Steps" and record.progress[0]:
+        return await _new_case_from_step(screen)
     if record.run.state not in ("replied", "graded"):
         return app.say(f"{record.name} has no whole reply. Choose a run that has one.")
     scenario = await asyncio.to_thread(load_scenario, app.root / record.batch.file)
@@ -115,6 +120,30 @@ async def new_case(screen: BaseRunsScreen) -> None:
     if made := await app.push_screen_wait(Form(f"Case from {record.name}", fields, submit, intro)):
         app.say(f"Added the case {made.case}.")
     return None
+
+
+async def _new_case_from_step(screen: BaseRunsScreen) -> None:
+    from workbench.investigation.capture import Wanted
+    from workbench.investigation.case_from_step import TOOLS_RUN_AGAIN, case_from_step
+
+    record, app = _record(screen), screen.app
+    fields = [Field("Live from step", str(screen.page.step)), Field("Name")]
+    intro = (
+        "Writes a recording of this run, and a hypothesis that the failure comes again from this "
+        f"step. Earlier steps are answered from the recording, at no cost. {TOOLS_RUN_AGAIN}"
+    )
+
+    def submit(step: str, name: str) -> Hypothesis:
+        if not step.strip().isdecimal():
+            raise InputError("Type the number of a step, such as 3.")
+        made = case_from_step(app.root, record, int(step), Wanted(name.strip()))
+        scenario = load_scenario(made.scenario)
+        does = "The change helps" if len(scenario.arms) > 1 else "It fails again"
+        notebook.create(app.root)
+        return add_hypothesis(f"{does} from step {int(step)} of R{record.run.id}", scenario)
+
+    if made := await app.push_screen_wait(Form(f"Replay {record.name}", fields, submit, intro)):
+        app.say(f"Added {made.id}. Go back to run it, or to branch a fix from it.")
 
 
 def _record(screen: BaseRunsScreen) -> RunRecord:

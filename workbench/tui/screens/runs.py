@@ -12,7 +12,8 @@ from textual.widgets import Input, OptionList
 from textual.widgets.option_list import Option
 
 from workbench.common.text import count, one_line
-from workbench.investigation.run_record import read_run
+from workbench.investigation.run_record import RunRecord, read_run
+from workbench.steps.exchanges import parting_step
 from workbench.store import search
 from workbench.store.batches import Batch
 from workbench.store.search import Filter, Found
@@ -34,13 +35,16 @@ _KEYS = [
     ("f", "filter", "Filter", "Only one outcome, rule or arm"),
     ("n", "next_failure", "Next fail", "Jump to the next failure"),
     ("v", "pair", "Side by side", "Baseline and proposed side by side"),
+    ("x", "contrast", "Fail vs pass", "A failing run beside a passing one, from where they part"),
     ("l", "tab(1)", "Tab", "Next tab: request, the agent's steps, files, stderr"),
     ("r", "do('new_rule')", "Rule", "Make a rule from a phrase, and regrade"),
     ("p", "do('pin')", "Pin", "Pin this run to a note, as evidence"),
     ("d", "do('difference')", "Diff", "See how the two arms' requests differ"),
-    ("c", "do('new_case')", "Case", "Make a case of this run, with its reply as an example"),
+    ("c", "do('new_case')", "Case", "Make a case of this run; on Steps, one live from that step"),
     ("y", "do('copy')", "Copy", "Copy the selection, or else the tab"),
     ("a", "all_batches", "All batches", "List the runs of every batch, or of this one"),
+    ("right_square_bracket", "step(1)", "Step", "The next step of an agent's run"),
+    ("left_square_bracket", "step(-1)", "Step back", "The step before"),
     ("h", "tab(-1)", "Previous tab", "Previous tab"),
 ]
 
@@ -76,6 +80,8 @@ class RunsScreen(BaseRunsScreen):
         self._search = Input(placeholder="/ to search replies", compact=True)
         self._list_box = Vertical(self._search, self._list, id="list", classes="box")
         self._pages = 1
+        self._pair: list[int | None] = []
+        self._contrasting = False  # The run beside it is one with the other outcome.
 
     def compose(self) -> ComposeResult:
         with Horizontal():
@@ -111,6 +117,7 @@ class RunsScreen(BaseRunsScreen):
         self.page.take_focus()
 
     def action_search(self) -> None:
+        self._contrasting = False
         self.remove_class("paired")
         self._search.focus()
 
@@ -137,9 +144,25 @@ class RunsScreen(BaseRunsScreen):
 
     def action_pair(self) -> None:
         """Turns the side-by-side view on or off."""
+        self._contrasting = False
         self.toggle_class("paired")
         self.set_focus(None if self.has_class("paired") else self._list)
         self._load_selected()
+
+    def action_contrast(self) -> None:
+        if self._contrasting:
+            return self.action_pair()
+        self._contrasting = True
+        self.add_class("paired")
+        self.set_focus(None)
+        self._load_selected()
+        return None
+
+    def action_step(self, by: int) -> None:
+        pages = (self.page, self._other) if self.has_class("paired") else (self.page,)
+        step = self.page.step + (by if self.page.tab == "Steps" else 0)
+        for page in (self.page, self._other):
+            page.turn_to_step(max(1, min(step, max(each.steps for each in pages))))
 
     def action_tab(self, step: int) -> None:
         for page in (self.page, self._other):
@@ -204,13 +227,28 @@ class RunsScreen(BaseRunsScreen):
         with self.app.holding_keys(), self.app.explaining():
             record = await self.read(lambda store: read_run(store, run)) if run else None
             if run and self.has_class("paired"):
-                partner = await self.read(lambda store: search.partner(store, run))
+                find = search.opposite if self._contrasting else search.partner
+                partner = await self.read(lambda store: find(store, run))
                 other = await self.read(lambda store: read_run(store, partner)) if partner else None
+        pair = [each.run.id if each else None for each in (record, other)]
+        is_new_pair, self._pair = pair != self._pair, pair
         self.record, records = record, [record, other]
-        if other and other.run.arm == "baseline":
+        if other and other.run.arm == "baseline" and not self._contrasting:
             records.reverse()
-        for page, record in zip((self.page, self._other), records, strict=True):
-            page.show(record, self.filter.text)
+        for page, shown in zip((self.page, self._other), records, strict=True):
+            page.show(shown, self.filter.text)
+        if self._contrasting and record and is_new_pair:
+            self._turn_to_where_they_part(record, other)
+
+    def _turn_to_where_they_part(self, record: RunRecord, other: RunRecord | None) -> None:
+        if not other:
+            wanted = "failed" if record.outcome == "pass" else "passed"
+            self.app.say(f"No run of this input {wanted}.")
+        elif max(len(record.steps), len(other.steps)) > 1:
+            step = parting_step(record.steps, other.steps)
+            for page in (self.page, self._other):
+                page.turn_to_step(step or 1)
+            self.app.say(f"They part at step {step}." if step else "Their steps are the same.")
 
     def _selected(self) -> int | None:
         at = self._list.highlighted

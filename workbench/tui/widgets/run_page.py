@@ -18,6 +18,7 @@ from workbench.store.input_rows import InputRow
 from workbench.store.runs import Grade
 from workbench.tui.theme import glyph, outcome_now, paragraphs, text, word
 from workbench.tui.widgets.keys import Scroll
+from workbench.tui.widgets.steps import step_lines
 
 TABS = ("Reply", "Request", "Steps", "Files", "Stderr")
 # Laying out more than this would hold up the keys.
@@ -30,6 +31,7 @@ class RunPage(Vertical):
     """Shows one run, a tab at a time."""
 
     tab = TABS[0]
+    step = 1  # The first that the Steps tab shows.
     _record: RunRecord | None = None
     _searched = ""
 
@@ -59,8 +61,25 @@ class RunPage(Vertical):
         """
         if (record, searched) != (self._record, self._searched) or not record:
             same_run = record and self._record and record.run.id == self._record.run.id
+            if not same_run:
+                self.step = 1
+            elif self._record and self._record.run.state == "running":
+                self._follow(len(self._record.conversation), record)
             self._record, self._searched = record, searched
             self._draw(from_top=not same_run)
+
+    def _follow(self, had: int, record: RunRecord | None) -> None:
+        """Keeps the newest step of a live run in view, unless the reader has gone back."""
+        if record and self.step >= had - 1:
+            self.step = max(len(record.conversation) - 1, 1)
+
+    @property
+    def steps(self) -> int:
+        return len(self._record.conversation) if self._record else 0
+
+    def turn_to_step(self, step: int) -> None:
+        self.step = step
+        self.turn_to("Steps")
 
     def take_focus(self) -> None:
         self._scroll.focus()
@@ -97,10 +116,12 @@ class RunPage(Vertical):
         if self.tab == "Reply":
             yield from self._reply_lines(record)
             return
-        run = record.run
-        sections = {
+        if self.tab == "Steps" and record.conversation:
+            yield from step_lines(record, self.step, lambda said: self._highlighted(said, record))
+            return
+        sections: list[tuple[str, str]] = {
             "Request": _request_sections(record),
-            "Steps": [(e["type"], e["text"]) for e in run.details.get("transcript", ())],
+            "Steps": [(e["type"], e["text"]) for e in record.run.details.get("transcript", ())],
             "Files": record.files,
             "Stderr": record.stderr,
         }[self.tab]
@@ -112,6 +133,8 @@ class RunPage(Vertical):
             )
         if not sections:
             yield text(f"This run has no {self.tab.lower()}.", "quiet")
+            if self.tab == "Steps" and "gateway" not in record.run.request["settings"]:
+                yield text("To see a program's model calls, give it a [gateway].", "quiet")
 
     def _reply_lines(self, record: RunRecord) -> Iterator[Content]:
         run = record.run
@@ -180,6 +203,11 @@ def _request_sections(record: RunRecord) -> list[tuple[str, str]]:
     if request["system"]:
         sections.append(("system", request["system"]))
     sections += [(turn["role"], _turn_text(turn)) for turn in request["turns"]]
+    sections += [("follow-up", each) for each in request.get("follow_ups", ())]
+    if "live_from" in request:
+        sections.append(
+            ("recording", f"{request['recording']}, live from step {request['live_from']}")
+        )
     return sections + [("image", image) for image in request["images"]]
 
 

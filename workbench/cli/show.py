@@ -1,0 +1,32 @@
+"""What `show` does: lists a batch's runs, or prints one run."""
+
+import sys
+from contextlib import closing
+
+from workbench.cli.output import print_json, print_lines
+from workbench.common.errors import InputError
+from workbench.common.places import current_root
+from workbench.investigation.run_record import read_run, run_named
+from workbench.report.runs import batch_json, batch_lines, run_json, run_lines
+from workbench.store import batches, search
+from workbench.store.database import Store
+
+
+def show(name: str | None, everything: bool, as_json: bool) -> None:
+    with closing(Store(current_root(), create=False)) as store:
+        if name and "R" in name.upper():
+            record = read_run(store, run_named(store, name))
+            return (
+                print_json(run_json(record))
+                if as_json
+                else print_lines(run_lines(record, everything))
+            )
+        every = [batches.named(store, name)] if name else batches.select(store)
+        if not every:
+            raise InputError("Nothing has been run here. Start with `workbench measure`.")
+        batch = every[-1]
+        found = search.find(store, search.Filter(batch.id), sys.maxsize)
+        if not as_json:
+            return print_lines(batch_lines(batch, found))
+        outcomes = {run.id: search.outcomes_of(store, run.id) for run in found}
+        return print_json(batch_json(batch, found, outcomes))

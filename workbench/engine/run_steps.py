@@ -1,0 +1,179 @@
+"""The steps of one run: each is answered from the recording, or reserved, sent and stored."""
+
+from dataclasses import asdict, astuple, replace
+from decimal import Decimal
+
+from workbench.common import limits
+from workbench.common.money import ZERO, Cap, usd
+from workbench.common.secrets import Secrets
+from workbench.engine.live import Live
+from workbench.engine.resources import Slot
+from workbench.engine.spender import NoRoom, Spender, StepTerms, Ticket
+from workbench.runners.base import LimitReached, Question, Reply, RunError, Runner
+from workbench.runners.prices import Usage
+from workbench.sandbox.workspace import Workspace
+from workbench.scenario.model import Request
+from workbench.steps.messages import tools_offered
+from workbench.steps.replay import Replaying
+from workbench.steps.step import Step
+from workbench.store import ledger
+from workbench.store.database import Store
+from workbench.store.steps import StepWriter
+
+
+class AtTheCap(LimitReached):
+    """A step did not fit under the cap. That says nothing about the arm, and stops the batch."""
+
+    no_room: NoRoom
+
+
+class RunSteps:
+    def __init__(
+        self,
+        store: Store,
+        spender: Spender,
+        live: Live,
+        secrets: Secrets,
+        slot: Slot,
+        seconds: float,
+    ) -> None:
+        self._store, self._spender, self._live, self._secrets = store, spender, live, secrets
+        self._limit, self._seconds = Cap(slot.worst or None), seconds
+        self._replaying = Replaying(slot.request.replay) if slot.request.replay else None
+        self._asked = 0
+        self._made = self._differing = 0
+        self._usage: Usage | None = None
+        self._model: str | None = None
+        self._tools: set[str] = set()
+
+    def begin(self, run: int) -> None:
+        self._run = run
+        self._writer = StepWriter(self._store, run, self._secrets.hide_in)
+        self._stderr = self._live.stderr(run, "runner")
+
+    @property
+    def spent(self) -> Decimal:
+        return ledger.committed_in_run(self._store, self._run).cost
+
+    @property
+    def room(self) -> Decimal:
+        return self._limit.left(ledger.committed_in_run(self._store, self._run))
+
+    @property
+    def unlike_recording(self) -> int:
+        """The recorded steps that were asked for in other words, or never."""
+        return self._differing + (self._replaying.unused if self._replaying else 0)
+
+    def add_up(self, reply: Reply) -> None:
+        """Gives the run's own reply the totals of its steps."""
+        reply.steps, reply.usage = self._made or reply.steps or 0, self._usage or reply.usage
+        reply.model = self._model or reply.model
+        reply.tools_offered |= self._tools
+
+    async def make(self, runner: Runner, request: Request, question: Question) -> Step:
+        self._asked += 1
+        if self._asked > limits.STEPS:
+            raise LimitReached(
+                f"The run passed the limit of {limits.STEPS:,} steps. It may be in a loop."
+            )
+        self._tools.update(tools_offered(question.body))
+        wordings = filter(None, (question.body, question.as_written))
+        if self._replaying and (recorded := self._replaying.answer(*wordings)):
+            return self._replay(recorded, question)
+        return await self._send(runner, request, question)
+
+    def _replay(self, recorded: Step, question: Question) -> Step:
+        self._made += 1
+        step = replace(
+            recorded,
+            number=self._made,
+            api=question.api,
+            request=question.body,
+            response=recorded.response if recorded.api == question.api else None,
+            tokens={},
+            cost=ZERO,
+            seconds=0.0,
+            replayed=True,
+        )
+        if step.differs:
+            self._differing += 1
+            self._stderr(
+                f"Step {step.number} asked something else than the recording's step "
+                f"{recorded.number} did, and got its answer all the same.\n"
+            )
+        with self._store.writing(durable=False):
+            self._writer.end(self._writer.start(step.api, step.request), step)
+        return step
+
+    async def _send(self, runner: Runner, request: Request, question: Question) -> Step:
+        stored: list[int] = []  # The step's id, once it has a reservation.
+
+        def store_it(call: int) -> None:
+            if not stored:
+                stored.append(self._writer.start(question.api, question.body))
+            self._writer.charge_to(stored[0], call)
+
+        ticket = Ticket(runner, request, "run", self._run, ZERO)
+        ticket.step = StepTerms(self._limit, store_it)
+        error: str | None = "It was cut off."
+        try:
+            with self._live.showing(self._run, ticket):
+                await self._spender.send(ticket, Workspace(), self._stderr, self._seconds)
+        except NoRoom as no_room:
+            raise _limit_reached(no_room, self._made + 1, runner.notional) from None
+        except RunError as failure:
+            error = failure.message
+            # Making the whole run again would pay for its earlier steps twice.
+            failure.retry = False
+            raise
+        finally:
+            step = self._as_step(question, ticket.reply, None if ticket.reply.whole else error)
+            if stored:
+                self._end(stored[0], ticket, step)
+        return step
+
+    def _end(self, step_id: int, ticket: Ticket, step: Step) -> None:
+        reply = ticket.reply
+        with self._store.writing(durable=False):
+            self._spender.settle(ticket)
+            # A request that was turned away is no step: its retry takes its number.
+            if step.error and reply.cost == 0 and not reply.has_begun:
+                self._writer.drop(step_id)
+                return
+            self._writer.end(step_id, step)
+        self._made += 1
+        self._model = reply.model or self._model
+        if reply.usage:
+            counts = zip(astuple(self._usage or Usage()), astuple(reply.usage), strict=True)
+            self._usage = Usage(*map(sum, counts))
+
+    def _as_step(self, question: Question, reply: Reply, error: str | None) -> Step:
+        return Step(
+            self._made + 1,
+            question.api,
+            question.body,
+            reply.said,
+            tuple(reply.tool_calls),
+            reply.thinking,
+            reply.response,
+            reply.model and str(reply.model),
+            reply.cut,
+            reply.refused,
+            error,
+            asdict(reply.usage) if reply.usage else {},
+            reply.cost,
+            reply.seconds,
+        )
+
+
+def _limit_reached(no_room: NoRoom, number: int, notional: bool) -> LimitReached:
+    cap, left = no_room.cap.usd or ZERO, no_room.cap.left(no_room.spend)
+    refused = f"Step {number} was refused: it may cost {usd(no_room.needed, notional)}, and"
+    if no_room.whose == "run":
+        return LimitReached(
+            f"{refused} {usd(left)} of the run's `max_run_usd` of {usd(cap)} is left. Raise "
+            "`max_run_usd`, or lower `max_tokens`."
+        )
+    error = AtTheCap(f"{refused} {usd(left)} of the cap of {usd(cap)} (`budget_usd`) is left.")
+    error.no_room, error.fatal = no_room, True
+    return error

@@ -1,0 +1,123 @@
+"""Rules on the tools that a run called, in any of its steps: `calls` and `not_calls`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, model_validator
+
+from workbench.common.text import count, one_line
+from workbench.graders.base import Grader, Output
+from workbench.graders.json import checked_assertions, in_normal_form
+from workbench.graders.normal_form import normal_json
+from workbench.scenario import fields
+from workbench.scenario.graders import GraderSpec
+from workbench.scenario.json_paths import Assertion, parse_assertion, select
+from workbench.scenario.templates import fill, names_in
+from workbench.steps.step import ToolCall
+from workbench.store.runs import Check
+
+_LISTED = 20
+
+
+class CallsSpec(GraderSpec):
+    selected_by = ("calls", "not_calls")
+    needs_steps = True
+
+    calls: fields.Texts = []
+    not_calls: fields.Texts = []
+    at_least: fields.Whole | None = None
+    at_most: fields.Whole | None = None
+    arguments: Annotated[fields.Texts, AfterValidator(checked_assertions)] = []
+
+    @cached_property
+    def assertions(self) -> list[Assertion]:
+        return [parse_assertion(each) for each in self.arguments]
+
+    @property
+    def templates(self) -> list[str]:
+        return [*self.calls, *self.not_calls, *self.arguments]
+
+    @property
+    def tools_named(self) -> list[str]:
+        return [name for name in self.calls + self.not_calls if not names_in(name)]
+
+    @property
+    def fewest(self) -> int:
+        """`at_most` alone sets only a ceiling."""
+        if self.at_least is not None:
+            return self.at_least
+        return 1 if self.at_most is None else 0
+
+    def check_values(self, values: Mapping[str, str]) -> None:
+        if not self.empty_names(values):
+            for assertion in self.assertions:
+                assertion.filled(values)
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if self.narrows:
+            raise ValueError(
+                "checks tool calls, not the reply. Use `arguments` in place of `field`"
+            )
+        if (self.at_least, self.at_most) != (None, None) and len(self.calls) != 1:
+            raise ValueError("`at_least` and `at_most` count one tool. Name just one in `calls`")
+        if self.at_most is not None and self.fewest > self.at_most:
+            raise ValueError("`at_least` is above `at_most`, so no run could pass")
+        if self.at_least == 0 and self.at_most is None and not (self.arguments or self.not_calls):
+            raise ValueError("checks nothing with `at_least = 0`. Add `at_most` or `arguments`")
+        if self.arguments and len(self.calls + self.not_calls) != 1:
+            raise ValueError("`arguments` are of one tool. Make a grader for each")
+        if both := set(self.calls) & set(self.not_calls):
+            raise ValueError(f"`{min(both)}` is in both `calls` and `not_calls`. Keep one")
+        return self
+
+
+class CallsGrader(Grader):
+    settings_model = CallsSpec
+    spec: CallsSpec
+
+    def __init__(self, spec: CallsSpec) -> None:
+        self.spec = spec
+
+    async def grade(self, output: Output) -> Check:
+        spec, steps = self.spec, output.steps()
+        if not steps:
+            return Check(spec.label, "no_signal", "The run made no model call that Workbench saw.")
+        made = [(step.number, call) for step in steps for call in step.tool_calls]
+        names = [call.name for _, call in made]
+        wanted = [fill(name, output.vars).strip() for name in spec.calls]
+        faults = [*self._wrong_order_or_count(wanted, names), *self._wrong_calls(made, output.vars)]
+        called = ", ".join([*names[:_LISTED], "…"][: len(names)]) or "no tool"
+        detail = f"{'; '.join(faults[:_LISTED])}. " if faults else ""
+        return Check(spec.label, "fail" if faults else "pass", f"{detail}It called {called}.")
+
+    def _wrong_order_or_count(self, wanted: list[str], names: list[str]) -> Iterator[str]:
+        if len(wanted) == 1:
+            times, most = names.count(wanted[0]), self.spec.at_most
+            if times < self.spec.fewest or (most is not None and times > most):
+                yield f"{wanted[0]} was called {count(times, 'time')}"
+            return
+        rest = iter(names)
+        for place, name in enumerate(wanted):
+            if name not in rest:  # This uses up the calls as far as the one that it finds.
+                yield f"{name} was not called" + (f" after {wanted[place - 1]}" if place else "")
+                return
+
+    def _wrong_calls(
+        self, made: Sequence[tuple[int, ToolCall]], values: Mapping[str, str]
+    ) -> Iterator[str]:
+        wanted = {fill(name, values).strip() for name in self.spec.calls}
+        forbidden = {fill(name, values).strip() for name in self.spec.not_calls}
+        rules = [in_normal_form(each.filled(values)) for each in self.spec.assertions]
+        for number, call in made:
+            broken = [rule.source for rule in rules if not _holds(rule, call)]
+            said = f"Step {number} called {call.name} {one_line(call.arguments_text, 120)}"
+            if call.name in forbidden and not broken:
+                yield said
+            elif call.name in wanted and broken:
+                yield f"{said}, which breaks `{broken[0]}`"
+
+
+def _holds(rule: Assertion, call: ToolCall) -> bool:
+    return any(map(rule.holds_for, select(normal_json(call.arguments), rule.path)))

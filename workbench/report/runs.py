@@ -1,0 +1,101 @@
+"""What `show` prints: a batch's runs, or one run with its steps."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from workbench.common.money import usd
+from workbench.common.text import count, one_line
+from workbench.investigation.run_record import RunRecord
+from workbench.procedures.sentences import words
+from workbench.report.steps import step_heading, step_parts
+from workbench.report.terminal import table, text
+from workbench.steps.exchanges import as_json
+from workbench.store.batches import Batch
+from workbench.store.search import Found
+
+_TONES = {"pass": "green", "fail": "red", "error": "red", "reply": "bold", "calls": "bold cyan"}
+_LABEL_WIDTH = 10
+_SHOWN_CHARS = 2000
+
+
+def batch_json(
+    batch: Batch, found: Sequence[Found], outcomes: Mapping[int, Mapping[str, str]]
+) -> dict[str, Any]:
+    runs = [
+        {"run": f"R{x.id}", "arm": x.arm, "outcome": x.outcome, "outcomes": outcomes[x.id]}
+        for x in found
+    ]
+    return {"batch": batch.name, "runs": runs}
+
+
+def batch_lines(batch: Batch, found: Sequence[Found]) -> Iterator[RenderableType]:
+    yield text(f"{batch.name}  {batch.file}", "bold") + text(f"  {count(len(found), 'run')}")
+    has_rows = any(run.input is not None for run in found)
+    grid = table("run", "arm", "outcome", *(["input"] if has_rows else []), "reply")
+    for run in found:
+        texts = [run.input or "", run.start] if has_rows else [run.start]
+        cells = [text(one_line(each, 60)) for each in texts]
+        grid.add_row(f"R{run.id}", run.arm, _outcome(run.outcome), *cells)
+    yield grid
+    yield text("To read one with its steps, give its name: `workbench show R12`.", "dim")
+
+
+def run_json(record: RunRecord) -> dict[str, Any]:
+    run = record.run
+    return {
+        "run": f"R{run.id}",
+        "batch": record.batch.name,
+        "arm": run.arm,
+        "reply": run.reply,
+        "error": run.error,
+        "outcome": record.outcome,
+        "outcomes": {grade.case: grade.outcome for grade in record.grades},
+        "checks": [
+            {"case": grade.case, "grader": x.grader, "outcome": x.outcome, "detail": x.detail}
+            for grade in record.grades
+            for x in grade.checks
+        ],
+        "cost_usd": run.cost,
+        "seconds": run.seconds,
+        "steps": list(as_json(record.conversation)),
+    }
+
+
+def run_lines(record: RunRecord, everything: bool) -> Iterator[RenderableType]:
+    run = record.run
+    facts = [count(len(record.conversation), "step"), usd(run.cost, record.notional)]
+    heading = text(f"{record.name} {run.arm}  ", "bold") + _outcome(record.outcome)
+    yield heading + text(f"  {' · '.join(facts)}", "not bold dim")
+    for exchange in record.conversation:
+        name, about = step_heading(exchange.step, record.notional)
+        yield text(f"\n{name}", "bold") + text(f"  {about}", "not bold dim")
+        for label, said in step_parts(exchange):
+            yield _labelled(label, said, everything)
+    yield ""
+    if not record.conversation:
+        yield _labelled("input", run.request["turns"][-1]["content"], everything)
+    if not record.steps or run.reply.strip() != record.steps[-1].reply.strip():
+        yield _labelled("output", run.reply, everything)
+    if run.error:
+        yield _labelled("error", run.error, everything)
+    for grade in record.grades:
+        yield text(f"{grade.case}  ", "bold") + _outcome(grade.outcome)
+        for check in grade.checks:
+            detail = text(f"  {one_line(check.detail, 300)}".rstrip(), "dim")
+            yield text(f"  {check.grader}  ") + _outcome(check.outcome) + detail
+
+
+def _outcome(outcome: str) -> Text:
+    return text(words(outcome), _TONES.get(outcome, "yellow"))
+
+
+def _labelled(label: str, said: str, everything: bool) -> RenderableType:
+    if not everything and len(said) > _SHOWN_CHARS:
+        said = f"{said[:_SHOWN_CHARS]}… ({len(said) - _SHOWN_CHARS:,} more characters with --all)"
+    body = said.strip("\n").replace("\n", "\n" + " " * (_LABEL_WIDTH + 2))
+    return Text.assemble(
+        text(f"  {label:<{_LABEL_WIDTH - 1}} ", _TONES.get(label, "dim")), text(body)
+    )

@@ -1,0 +1,45 @@
+"""Where the gateway passes Claude Code's calls on to, when they are paid for with an API key."""
+
+import os
+
+from workbench.runners import prices
+from workbench.runners.billing import Billing
+from workbench.runners.claude import cost, environment, invocation
+from workbench.runners.claude.settings import ClaudeSettings
+from workbench.runners.gateway.upstream import Upstream
+from workbench.scenario.gateway import GatewayKeys
+from workbench.scenario.settings import HttpSettings, InheritedPrice
+from workbench.steps.step import Json
+
+
+def goes_through_gateway(settings: ClaudeSettings) -> bool:
+    # The user's settings may name another endpoint, and a web search has a price of its own.
+    searches = "WebSearch" in invocation.tool_names(settings)
+    return environment.has_plain_key(settings) and not (settings.user_settings or searches)
+
+
+class ClaudeUpstream(Upstream):
+    fits_calls = True
+    is_free = False
+
+    def __init__(self, settings: ClaudeSettings) -> None:
+        inherited = None if settings.api_key_env else os.environ.get("ANTHROPIC_BASE_URL")
+        url = settings.base_url or inherited or None
+        super().__init__(GatewayKeys.model_construct(runner="anthropic", base_url=url))
+        self._settings = settings
+
+    def check(self) -> None:
+        self.key = environment.inherited(self._settings)["ANTHROPIC_API_KEY"]
+
+    def new_billing(self, model: str | None, tier: Json) -> Billing:
+        """As Claude Code itself does, it takes Anthropic's prices for any endpoint."""
+        price = self._settings.price
+        if (not price or isinstance(price, InheritedPrice)) and prices.listed(
+            model or "", "anthropic"
+        ):
+            price = None
+        elif not price:
+            price = cost.ceiling(model or "")
+        return Billing(
+            HttpSettings.model_construct(model=model, params=tier, price=price), "anthropic"
+        )

@@ -1,0 +1,1 @@
+"""The gateway: a server on loopback through which a program's model calls are capped and stored."""

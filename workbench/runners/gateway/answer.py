@@ -1,0 +1,107 @@
+"""The gateway's answer to one request of the program's."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+
+import httpx
+from aiohttp import web
+
+from workbench.runners import http_body
+from workbench.runners.gateway.api import Dialect
+from workbench.runners.http_body import Event
+from workbench.steps.step import Step
+
+_PASSED_HEADERS = ("retry-after", "retry-after-ms", "x-should-retry", "x-request-id", "request-id")
+_STREAM = {"content-type": "text/event-stream", "cache-control": "no-cache"}
+_ERROR_TYPES = {401: "authentication_error", 402: "billing_error", 404: "not_found_error"}
+_ODD_SHAPE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+
+
+class Answer:
+    """Passes a provider's answer on as it arrives.
+
+    A program that hangs up does not end the call: it is paid for, so it is read to its bill.
+    """
+
+    def __init__(self, request: web.BaseRequest, dialect: Dialect) -> None:
+        self._request, self._dialect = request, dialect
+        self.response: web.StreamResponse | None = None  # Once it has begun.
+        self._headers: dict[str, str] = {}
+        self._is_stream = False
+
+    async def begin(self, response: httpx.Response) -> None:
+        self._headers = passed_headers(response.headers)
+        self._is_stream = http_body.is_event_stream(response)
+
+    async def hear(self, event: Event) -> None:
+        wanted = True
+        with suppress(*_ODD_SHAPE):  # The reader reports it.
+            data = json.loads(event.data)
+            # An error that comes first is answered with a status code, which SDKs retry.
+            if self.response is None and data.get("error"):
+                return
+            wanted = self._dialect.passes_on(data)
+        if not self._is_stream:
+            await self._send_whole(event.data)
+            return
+        if self.response is None:
+            await self._begin_stream()
+        if wanted:
+            await self._send(event)
+
+    async def replay(self, step: Step) -> None:
+        dialect = self._dialect
+        response = dialect.as_replayed(step.response or dialect.response_for(step))
+        if not dialect.streamed:
+            await self._send_whole(json.dumps(response))
+            return
+        events = list(dialect.events(response))
+        await self._begin_stream()
+        for event in events:
+            await self._send(event)
+
+    async def finish(self) -> None:
+        if self.response is not None:
+            with suppress(ConnectionError):
+                await self.response.write_eof()
+
+    def break_off(self) -> None:
+        """Drops the connection, so that the program does not take half a reply for a whole one."""
+        if self._request.transport:
+            self._request.transport.close()
+
+    async def _begin_stream(self) -> None:
+        self.response = web.StreamResponse(headers=self._headers | _STREAM)
+        with suppress(ConnectionError):
+            await self.response.prepare(self._request)
+
+    async def _send(self, event: Event) -> None:
+        assert self.response is not None
+        lines = [] if event.name == "message" else [f"event: {event.name}"]
+        lines += [f"data: {line}" for line in event.data.split("\n")]
+        with suppress(ConnectionError):
+            await self.response.write(("\n".join(lines) + "\n\n").encode(errors="replace"))
+
+    async def _send_whole(self, body: str) -> None:
+        self.response = json_answer(200, body, self._headers)
+        with suppress(ConnectionError):
+            await self.response.prepare(self._request)
+            await self.response.write_eof()
+
+
+def passed_headers(headers: httpx.Headers) -> dict[str, str]:
+    return {name: headers[name] for name in _PASSED_HEADERS if name in headers}
+
+
+def json_answer(status: int, body: str, headers: Mapping[str, str]) -> web.Response:
+    data = body.encode(errors="replace")
+    return web.Response(body=data, status=status, content_type="application/json", headers=headers)
+
+
+def error_answer(status: int, message: str, *, retry: bool = False) -> web.Response:
+    """An error in a shape that both providers' SDKs read. They obey `x-should-retry`."""
+    kind = _ERROR_TYPES.get(status, "api_error" if status >= 500 else "invalid_request_error")
+    error = {"type": kind, "code": "workbench_gateway", "message": f"Workbench: {message}"}
+    body = json.dumps({"type": "error", "error": error})
+    return json_answer(status, body, {"x-should-retry": str(retry).lower()})

@@ -1,0 +1,67 @@
+"""The base of runners whose program may make its model calls through a gateway."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
+
+from workbench.common.money import ZERO
+from workbench.runners.base import Call
+from workbench.runners.gateway.environment import through_gateway
+from workbench.runners.gateway.upstream import Upstream
+from workbench.runners.program import ProgramRunner
+from workbench.scenario.model import Request
+
+if TYPE_CHECKING:
+    from workbench.runners.gateway.server import Gateway
+
+
+class GatewayRunner(ProgramRunner):
+    upstream: Upstream | None = None  # None if this arm has no gateway.
+    _gateway: "Gateway | None" = None
+
+    @property
+    @abstractmethod
+    def inherited(self) -> Mapping[str, str]:
+        """The variables that the program would get with no gateway."""
+
+    @abstractmethod
+    async def run_with(self, call: Call, variables: Mapping[str, str]) -> None:
+        """Runs the program, and sets the reply's cost to what the program says that it spent."""
+
+    def makes_steps(self, request: Request) -> bool:
+        return bool(self.upstream)
+
+    @property
+    def warnings(self) -> list[str]:
+        return self._gateway.warnings if self._gateway else []
+
+    def check(self) -> None:
+        if self.upstream:
+            self.upstream.check()
+
+    async def open(self, progress: Callable[[str], None]) -> None:
+        if self.upstream:
+            from workbench.runners.gateway.server import Gateway  # aiohttp is slow to import.
+
+            self._gateway = Gateway(self.upstream)
+            await self._gateway.open(progress)
+
+    async def close(self) -> None:
+        if self._gateway:
+            await self._gateway.close()
+
+    async def run(self, call: Call) -> None:
+        if not (self._gateway and call.steps):
+            await self.run_with(call, self.inherited)
+            return
+        gateway, reply = self._gateway, call.reply
+        try:
+            async with gateway.serving(call) as token:
+                key = gateway.upstream.key
+                await self.run_with(
+                    call, through_gateway(self.inherited, gateway.address, token, key)
+                )
+        finally:
+            # Its steps are charged already. This is what it says that it spent beyond them.
+            reply.cost = max((reply.cost_at_least or ZERO) - call.steps.spent, ZERO)
+            reply.cost_at_least = None

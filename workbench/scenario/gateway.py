@@ -1,0 +1,26 @@
+"""The keys of `[gateway]`: where a program's model calls go, and what is changed in them."""
+
+from typing import Literal
+
+from pydantic import field_validator
+
+from workbench.common.validation import Strict
+from workbench.scenario import fields
+from workbench.scenario.settings import ChatKeys, EndpointKeys
+
+
+class Replacement(Strict):
+    old: fields.Text
+    new: str
+
+
+class GatewayKeys(ChatKeys, EndpointKeys):
+    """Passes a program's calls on to one endpoint, so that each is capped and recorded."""
+
+    runner: Literal["openai", "anthropic", "local"] = "openai"
+    replace: list[Replacement] = []
+
+    @field_validator("retries")
+    @classmethod
+    def _no_retries(cls, value: int) -> int:
+        raise ValueError("is not used: the program's own SDK retries a call. Remove it")

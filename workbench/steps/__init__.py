@@ -1,0 +1,1 @@
+"""The model calls inside a run: what one holds, how it reads, and the file that records them."""

@@ -1,0 +1,126 @@
+"""A recording: a file of a run's steps, which can be committed and replayed."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from workbench.common import limits
+from workbench.common.errors import InputError
+from workbench.common.text import shown
+from workbench.common.validation import Strict, checked, refuse_newer
+from workbench.steps.step import Api, Json, Step, ToolCall
+
+FORMAT = 1
+SUFFIX = ".steps.json"
+# Shorter values are written out again, which is easier to read.
+_WORTH_SHARING = 200
+
+
+class _ToolCall(Strict):
+    name: str
+    arguments: Any = {}
+    id: str = ""
+
+
+class _Repeat(Strict):
+    """A key of a request that starts as it did in an earlier step."""
+
+    step: int
+    # How many items of a list come from there. Without it, the whole value does.
+    first: Annotated[int, Field(ge=0)] | None = None
+
+
+class _Step(Strict):
+    api: Api = "chat"
+    repeats: dict[str, _Repeat] = {}
+    request: Json = {}
+    reply: str = ""
+    tool_calls: list[_ToolCall] = []
+    thinking: str = ""
+    model: str | None = None
+    cut: bool = False
+    refused: bool = False
+    error: str | None = None
+    response: Json | None = None
+
+
+class _Recording(Strict):
+    format: Literal[1] = 1
+    steps: Annotated[list[_Step], Field(max_length=limits.STEPS)]
+
+
+def recording_text(steps: Sequence[Step]) -> str:
+    """The steps as a file. What a request repeats of an earlier one is not written again."""
+    written = [_written(step, steps[:place]) for place, step in enumerate(steps)]
+    listed = [each.model_dump(exclude_defaults=True) for each in written]
+    return json.dumps({"format": FORMAT, "steps": listed}, ensure_ascii=False, indent=1) + "\n"
+
+
+def read_recording(text: str, file: Path) -> tuple[Step, ...]:
+    """Raises InputError."""
+    try:
+        data = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise _not_a_recording(file, f"it is not JSON ({error})") from None
+    if not (isinstance(data, dict) and "steps" in data):
+        raise _not_a_recording(file, "it has no `steps`")
+    refuse_newer(data, FORMAT, file)
+    steps: list[Step] = []
+    for number, each in enumerate(checked(_Recording, data, file).steps, 1):
+        values = dict(each)
+        del values["repeats"]
+        values["request"] = _whole_request(each, steps, file)
+        values["tool_calls"] = tuple(ToolCall(**dict(call)) for call in each.tool_calls)
+        steps.append(Step(number, **values, seconds=0.0))
+    return tuple(steps)
+
+
+def _written(step: Step, earlier: Sequence[Step]) -> _Step:
+    request, repeats = dict(step.request), {}
+    for key, value in step.request.items():
+        if not earlier or len(json.dumps(value)) < _WORTH_SHARING:
+            continue
+        before = [each.request.get(key) for each in earlier]
+        if value in before:
+            repeats[key] = _Repeat(step=before.index(value) + 1)
+            del request[key]
+        elif isinstance(value, list):
+            first, number = max((_shared(value, x), n) for n, x in enumerate(before, 1))
+            if first:
+                repeats[key], request[key] = _Repeat(step=number, first=first), value[first:]
+    own = {key: getattr(step, key) for key in _Step.model_fields if hasattr(step, key)}
+    calls = [_ToolCall(**vars(call)) for call in step.tool_calls]
+    error = step.error or (None if step.is_whole else "It did not end.")
+    own |= {"request": request, "repeats": repeats, "tool_calls": calls, "error": error}
+    return _Step(**own)
+
+
+def _shared(items: list[Any], other: Any) -> int:
+    """How many items the two lists begin with alike."""
+    pairs = list(zip(items, other if isinstance(other, list) else [], strict=False))
+    return next((place for place, (a, b) in enumerate(pairs) if a != b), len(pairs))
+
+
+def _whole_request(step: _Step, earlier: Sequence[Step], file: Path) -> Json:
+    request = dict(step.request)
+    for key, repeat in step.repeats.items():
+        source = earlier[repeat.step - 1].request if 0 < repeat.step <= len(earlier) else {}
+        value, rest = source.get(key), request.get(key, [])
+        if repeat.first is None and key in source:
+            request[key] = value
+        elif isinstance(value, list) and isinstance(rest, list):
+            request[key] = value[: repeat.first] + rest
+        else:
+            problem = f"step {len(earlier) + 1} repeats a `{key}` that step {repeat.step} lacks"
+            raise _not_a_recording(file, problem)
+    return request
+
+
+def _not_a_recording(file: Path, cause: str) -> InputError:
+    return InputError(
+        f"{shown(file)} is not a recording: {cause}. Make one from a stored run, with "
+        "`workbench capture --run`."
+    )

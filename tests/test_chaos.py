@@ -16,3 +16,7 @@ def test_files_that_change_lose_no_run_break_no_cap_and_enter_no_finding():
 def test_the_checks_fail_when_files_are_not_watched():
     with pytest.raises(Broken, match="rests on another"):
         change_files(faults=60, seed=1, watched=False)
+
+
+def test_kills_lose_no_step_of_a_program_and_break_no_cap():
+    assert chaos(kills=2, seed=1, gateway=True).startswith("2 kills")

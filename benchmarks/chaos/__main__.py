@@ -1,4 +1,4 @@
-"""Run it with `python -m benchmarks.chaos [--kills 200] [--faults 1000] [--seed 1]`.
+"""Run it with `python -m benchmarks.chaos`; `--help` lists the counts and the seed.
 
 The seed fixes the faults, the caps and the moments; the system's scheduling is not fixed.
 """
@@ -11,6 +11,7 @@ from benchmarks.chaos.kills import chaos
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=200, help="Kills, on a failing server.")
+    parser.add_argument("--gateway", type=int, default=100, help="The same, of a program's runs.")
     parser.add_argument("--faults", type=int, default=1000, help="Changes to a batch's files.")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument(
@@ -19,5 +20,7 @@ if __name__ == "__main__":
     given = parser.parse_args()
     if given.kills:
         print(chaos(given.kills, given.seed), flush=True)
+    if given.gateway:
+        print(chaos(given.gateway, given.seed, gateway=True), flush=True)
     if given.faults:
         print(change_files(given.faults, given.seed, watched=not given.unwatched))

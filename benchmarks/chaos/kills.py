@@ -13,37 +13,68 @@ from decimal import Decimal
 from pathlib import Path
 
 from benchmarks.chaos.promises import Broken, require
+from tests.support.agents import CLIENT
 from tests.support.server import PRICE, Raw, Received, Server, chat, refusal
 from workbench.investigation.state import read_investigation
 
 _RUNS = 40
+_CASE = """
+[[case]]
+name = "clean"
+prompt = "Write."
+graders = [{ not_contains = "bad" }, { command = "sleep 0.02; echo graded >&2" }]
+"""
 _SCENARIO = f"""
 model = "m"
 max_tokens = 20
 runs = {_RUNS}
 timeout_s = 1
 {PRICE}
-[[case]]
-name = "clean"
-prompt = "Write."
-graders = [{{ not_contains = "bad" }}, {{ command = "sleep 0.02; echo graded >&2" }}]
+"""
+# The same batch as a program: one call, then two at once, of which it hangs up on one.
+_THROUGH_THE_GATEWAY = f"""
+runner = "command"
+command = '{sys.executable} -S "$WORKBENCH_SCENARIO_DIR/agent.py"'
+max_run_usd = 0.06
+runs = {_RUNS}
+timeout_s = 1
+[gateway]
+{PRICE}
+"""
+_AGENT = """
+body = {"model": "m", "max_tokens": 20, "stream": True, "messages": []}
+
+def answer():
+    for _ in range(5):
+        if (got := post(body)).status in (200, 402):
+            break
+    return got
+
+answer().read()
+abandoned, last = answer(), answer()
+abandoned.close()
+print(last.read().decode())
 """
 _FAULTS = {"none": 70, "drop": 6, "stall": 2, "400": 6, "429": 8, "500": 8}
-_MOST_RESUMES = 20
+_MOST_RESUMES = 40
 
 
 class Trial:
     """One batch, killed up to a few times and then resumed to its end."""
 
-    def __init__(self, folder: Path, seed: int, faults: Counter[str]) -> None:
+    def __init__(self, folder: Path, seed: int, faults: Counter[str], gateway: bool) -> None:
         self._folder, self._faults = folder, faults
         self._moments, self._answers = random.Random(seed), random.Random(-seed)
         # Some caps are too tight to finish under, so that kills also land at the cap.
         self._cap = Decimal(self._moments.choice(["0.30", "0.60", "5"]))
         self._stored: dict[int, str] = {}
         self.server = Server(self._answer)
-        head = f'budget_usd = {self._cap}\nbase_url = "{self.server.url}"'
-        (folder / "s.toml").write_text(head + _SCENARIO)
+        keys = _THROUGH_THE_GATEWAY if gateway else _SCENARIO
+        text = f'budget_usd = {self._cap}{keys}base_url = "{self.server.url}"{_CASE}'
+        (folder / "s.toml").write_text(text)
+        (folder / "agent.py").write_text(CLIENT + _AGENT)
+        self._worst_run = Decimal("0.06" if gateway else "0.02")
+        self._steps: set[tuple[int, str]] = set()
         (folder / "notebook.toml").write_text("format = 1\n")
 
     def kill_once(self) -> bool:
@@ -66,7 +97,7 @@ class Trial:
             arm = result["cases"][0]["arms"]["baseline"]
             if result["stop"] == "budget":
                 require(
-                    self._cap - Decimal(str(result["cost_usd"])) < Decimal("0.02"),
+                    self._cap - Decimal(str(result["cost_usd"])) < self._worst_run,
                     "it stopped early",
                 )
                 self._cap += 5
@@ -96,6 +127,9 @@ class Trial:
             stored = dict(
                 store.execute("SELECT id, reply FROM run WHERE state IN ('replied', 'graded')")
             )
+            steps = set(store.execute("SELECT id, reply FROM step WHERE seconds IS NOT NULL"))
+        require(self._steps <= steps, "a stored step was lost or changed")
+        self._steps = steps
         require(self._stored.items() <= stored.items(), "a stored run was lost or changed")
         require(len(set(stored.values())) == len(stored) <= _RUNS, "a run was repeated")
         self._stored = stored
@@ -112,17 +146,18 @@ class Trial:
         return subprocess.Popen(command, cwd=self._folder, stdout=pipe, stderr=pipe, text=True)
 
 
-def chaos(kills: int, seed: int) -> str:
+def chaos(kills: int, seed: int, *, gateway: bool = False) -> str:
     """Raises Broken. Returns what it did."""
     faults: Counter[str] = Counter()
     done = batches = 0
     while done < kills:
         batches += 1
         with tempfile.TemporaryDirectory() as folder:
-            trial = Trial(Path(folder), seed * 1000 + batches, faults)
+            trial = Trial(Path(folder), seed * 1000 + batches, faults, gateway)
             with closing(trial.server):
                 for _ in range(min(4, kills - done)):
                     done += trial.kill_once()
                 trial.finish()
     injected = ", ".join(f"{faults[name]} × {name}" for name in list(_FAULTS)[1:])
-    return f"{done} kills in {batches} batches, {faults.total()} calls ({injected}): nothing broke."
+    what = "batches through the gateway" if gateway else "batches"
+    return f"{done} kills in {batches} {what}, {faults.total()} calls ({injected}): nothing broke."

@@ -171,6 +171,7 @@ def test_a_reply_still_cut_after_its_continuations_is_graded_and_marked(project,
 
 
 def test_a_stopped_run_streams_its_tool_calls_and_still_reports_its_cost(project, server):
+    os.environ["ANTHROPIC_AUTH_TOKEN"] = os.environ.pop("ANTHROPIC_API_KEY")  # So, no gateway.
     never = threading.Event()
     server.answer = in_turn(
         message(tool_use("Write", file_path="plan.txt", content="x")),

@@ -22,7 +22,7 @@ class Output:
     """A grader's argument. Users' files rely on these names: docs/graders.md lists them."""
 
     def __init__(
-        self, text: str, vars: dict[str, str], turns: list[dict[str, Any]], steps_file: str
+        self, text: str, vars: dict[str, str], turns: list[dict[str, Any]], steps_file: str = ""
     ) -> None:
         self._steps_file = Path(steps_file)
         self.text, self.vars, self.turns = text, vars, turns

@@ -44,7 +44,10 @@ class AnthropicRunner(ModelRunner):
         self._settings = settings
 
     def worst_call(self, request: Request) -> Decimal:
-        return self._billing.worst_case(self._billing.bound(request), self._max_tokens)
+        # With no price it is an estimate from past bills, which our own default would inflate.
+        is_estimate = self._billing.tiers.is_taken_as_free and not self._settings.max_tokens
+        longest = 0 if is_estimate else self._max_tokens
+        return self._billing.worst_case(self._billing.bound(request), longest)
 
     @property
     def price_in_doubt(self) -> bool:

@@ -127,7 +127,7 @@ def test_stored_runs_can_be_regraded_by_a_metric(project, server):
     ("command", "keys", "cases", "said"),
     [
         ("compare", "", case("cost"), "these runs are free"),
-        ("compare", "", case("steps"), "counts no steps"),
+        ("compare", "", case("steps"), "every run is one step"),
         ("compare", "", case("score"), "has no graders"),
         ("compare", 'rule = "contracts"', case("length"), "only from the sequential rule"),
         ("blame", "", case("length"), "has a `metric`"),

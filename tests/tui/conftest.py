@@ -42,7 +42,7 @@ class User:
         await self.pilot.pause()
 
     async def until(self, condition):
-        deadline = time.monotonic() + 90  # Only ends a hung test.
+        deadline = time.monotonic() + 45  # Only ends a hung test.
         while self._awaits_layout() or not condition():
             assert time.monotonic() < deadline, f"it never happened:\n{self.screen}"
             await asyncio.sleep(0.05)

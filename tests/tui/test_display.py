@@ -58,7 +58,7 @@ async def test_brackets_and_escapes_stay_text_in_every_widget(odd, project, open
             await user.press("escape")
         await user.press("o")
         await user.sees("B1/R1")
-        for tab in ("user", "no steps", "no files", "FAIL two"):
+        for tab in ("user", "Step 1 of 1", "no files", "FAIL two"):
             await user.press("l")
             await user.sees(tab)
         await user.press("f")

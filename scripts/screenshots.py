@@ -109,13 +109,12 @@ async def photograph_dataset(root: Path) -> None:
 
 
 async def photograph_race(root: Path) -> None:
-    """Races the triage sample's three fixes, unless `root` has that race, and takes its table."""
+    """Races the triage sample's three fixes in `root`, and takes its table."""
     app = Workbench(root)
     async with app.run_test(size=(120, 36)) as pilot:
         camera = Camera(app, pilot)
         await camera.until(lambda shown: shown.investigation)
-        if not app.shown.race:
-            app.start(RunRace(root, ["H1", "H2", "H3"]))
+        app.start(RunRace(root, ["H1", "H2", "H3"]))
         await camera.until(lambda shown: shown.race and not shown.live)
         await camera.press("2")
         await camera.take("race")
@@ -149,6 +148,8 @@ def _enter_triage(folder: Path) -> Path:
 
 
 def main() -> None:
+    if not subprocess.run(["fc-list", "Fira Code"], capture_output=True, check=True).stdout:
+        sys.exit("Install the Fira Code font. Without it the pictures have no text.")
     samples = {"demo": draw_demo, "dataset": draw_dataset, "race": draw_race}
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["WORKBENCH_CONFIG"] = scratch

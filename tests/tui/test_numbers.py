@@ -79,6 +79,9 @@ def no_worse(project, server):
 async def test_no_worse_shows_the_margin_of_each_case(no_worse, opened):
     async with opened(SMALL) as user:
         await user.sees("Margin: a rise of 25%", "Margin: a drop of 40 points", "$0.10/run")
+        await user.press("t")
+        await user.sees("Test H1")
+        assert re.search(r"│ No worse {5}in .*\n.*│ {14}\S", user.screen), "it wraps under itself"
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ from workbench.store.batches import Batch, StopRequest
 from workbench.store.database import Store
 from workbench.tui.actions import selection
 from workbench.tui.base_app import BaseApp
-from workbench.tui.screens.dialogs import Question
+from workbench.tui.screens.dialogs import Question, text_width
 from workbench.tui.theme import paragraphs, text
 
 
@@ -29,7 +29,7 @@ async def test(app: BaseApp) -> None:
         return app.say(f"{name} is being tested already, as {standing.live.name}.")
     plan = await _plan(app, standing.hypothesis)
     lines = [text(standing.hypothesis.claim, "heading"), Content()]
-    lines += [labelled(label, said) for label, said in plan_rows(plan)]
+    lines += [labelled(app, label, said) for label, said in plan_rows(plan)]
     lines += [text(f"Warning: {warning}", "unclear") for warning in plan.warnings]
     if standing.status in ("supported", "eliminated") and not standing.stale:
         lines.append(text(f"{name} is settled. A new batch is listed beside the old.", "unclear"))
@@ -97,9 +97,11 @@ async def _plan(app: BaseApp, hypothesis: Hypothesis) -> Plan:
     return await asyncio.to_thread(plan_order, RunHypotheses(app.root, [hypothesis.id]))
 
 
-def labelled(label: str, said: str) -> Content:
-    """One row of a plan."""
-    return text(f"{label:<12} ", "quiet") + text(said)
+def labelled(app: BaseApp, label: str, said: str) -> Content:
+    """One row of a plan. A long sentence goes on under itself, not under the label."""
+    start = text(f"{label:<12} ", "quiet")
+    parts = text(said).wrap(max(text_width(app.size.width) - start.cell_length, 20))
+    return start + Content("\n" + " " * start.cell_length).join(x.rstrip() for x in parts)
 
 
 async def confirm_start(app: BaseApp, title: str, lines: list[Content], order: Order) -> None:

@@ -33,7 +33,7 @@ async def start(app: BaseApp) -> None:
         except InputError as refusal:
             error = explained(refusal)
         else:
-            lines = [*_plan_lines(plan), *_retests(app, names)]
+            lines = [*_plan_lines(app, plan), *_retests(app, names)]
             title = f"Race {', '.join(names)}"
             return await confirm_start(app, title, lines, RunRace(app.root, names))
 
@@ -52,24 +52,24 @@ def _refuse_unready(app: BaseApp, names: list[str]) -> None:
             raise InputError(f"{name} is being tested already, as {live.name}.")
 
 
-def _plan_lines(race: RacePlan) -> Iterator[Content]:
+def _plan_lines(app: BaseApp, race: RacePlan) -> Iterator[Content]:
     notional = any(plan.notional for plan in race.rivals.values())
     runs = f"about {race.expected_runs:,.0f}, at most {race.most_runs:,} that give a grade"
     about = "about" if all(plan.past_runs for plan in race.rivals.values()) else "up to about"
     cost = f"{about} {usd(race.expected_usd)}, at worst {usd(race.worst_usd, notional)}"
     yield text("The rivals share the baseline's runs, and each leaves once it is settled.")
     yield Content()
-    yield labelled("Runs", runs)
-    yield labelled("Cost", cost if race.worst_usd else "free")
+    yield labelled(app, "Runs", runs)
+    yield labelled(app, "Cost", cost if race.worst_usd else "free")
     rows = {name: plan_rows(plan) for name, plan in race.rivals.items()}
     for name, its in rows.items():
-        yield labelled(f"{name} budget", dict(its)["Budget"])
+        yield labelled(app, f"{name} budget", dict(its)["Budget"])
     # What a rival can find is said once if it is the same for all.
     finds = {name: dict(its).get("Finds", "") for name, its in rows.items()}
     if len(set(finds.values())) == 1:
-        yield from (labelled("Each finds", said) for said in set(finds.values()) if said)
+        yield from (labelled(app, "Each finds", said) for said in set(finds.values()) if said)
     else:
-        yield from (labelled(f"{name} finds", said) for name, said in finds.items() if said)
+        yield from (labelled(app, f"{name} finds", said) for name, said in finds.items() if said)
     warned: dict[str, list[str]] = {}
     for name, plan in race.rivals.items():
         for warning in plan.warnings:

@@ -21,6 +21,11 @@ Answer = TypeVar("Answer")
 _FRAME_ROWS = 6  # Rows of border, keys and margin.
 
 
+def text_width(screen_width: int) -> int:
+    """The room in a dialog as app.tcss sizes it, less its border, padding and scroll bar."""
+    return min(90, screen_width * 96 // 100) - 5
+
+
 class Dialog(ModalScreen[Answer | None], Generic[Answer]):
     """A framed box over the screen, which closes with an answer.
 

@@ -3,29 +3,42 @@
 import random
 import sys
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import combinations
 from statistics import median, quantiles
 
 from benchmarks.verdicts import design_of, table
-from workbench.evidence.blame import AHEAD, Search
-from workbench.evidence.pieces import Mix
-from workbench.evidence.suspicion import Explanation, Relation
+from workbench.evidence.blame.among_differences import AmongDifferences
+from workbench.evidence.blame.in_order import AmongSteps, InOrder
+from workbench.evidence.blame.search import AHEAD, Search
+from workbench.evidence.blame.suspicion import Explanation, Mix, Relation
+from workbench.evidence.blame.within_input import WithinInput
 
 TRIALS = 200
+_MOST_FALSE = 0.05
 
 
 @dataclass(frozen=True)
 class World:
-    """A simulated prompt: how many pieces it has, and how the guilty ones move its pass rate."""
+    """Simulated pieces: how many there are, and how the guilty ones move the pass rate."""
 
     name: str
+    search: type[Search]
     pieces: int
-    relation: Relation
     without: float  # The pass rate of a mix that lacks the effect, and of one that has it.
     with_: float
+    relation: Relation = "alone"
+    guilty: int = 1
     in_flight: int = AHEAD
-    guilty: int = 2  # How many pieces, unless it is one alone.
+    # The least share of right answers, and the most runs at the median.
+    target: tuple[float, int] | None = None
+    # Gives a mix's pass rate where that is not the usual one. It takes the mix and the culprits.
+    twist: Callable[[Mix, list[int]], float | None] = lambda mix, culprits: None
+
+    @property
+    def has_culprit(self) -> bool:
+        return self.with_ != self.without
 
 
 @dataclass(frozen=True)
@@ -38,42 +51,74 @@ class Score:
     runs: list[int]
 
 
-ONE_OF_16 = World("One piece of 16", 16, "alone", 0.95, 0.2)
-ONE_OF_64 = World("One piece of 64", 64, "alone", 0.95, 0.2)
-EQUAL = [World("Equal arms, 16 pieces", 16, "alone", rate, rate) for rate in (0.5, 0.9)]
-ANY_OF_3 = World("Any of 3 is enough", 3, "either", 0.1, 0.8, guilty=3)
+def _needs_the_next_line(mix: Mix, culprits: list[int]) -> float | None:
+    return None if (culprits[0] + 1) % 16 in mix else 0.0
+
+
+def _was_mended_before(mix: Mix, culprits: list[int]) -> float | None:
+    """Failure is likely after an earlier step too, until the step after that one mends it."""
+    return 0.4 if len(mix) == culprits[0] // 2 and culprits[0] > 3 else None
+
+
+ONE_OF_16 = World("One difference of 16", AmongDifferences, 16, 0.95, 0.2, target=(0.9, 60))
+EQUAL = World("No difference matters", AmongDifferences, 16, 0.5, 0.5)
+ANY_OF_3 = World("Any of 3 is enough", AmongDifferences, 3, 0.1, 0.8, "either", 3)
+INPUT_LINE = World("One input line of 16", WithinInput, 16, 1, 0.4, target=(0.95, 60))
+NEEDS_A_LINE = World(
+    "The same, and cutting another breaks it", WithinInput, 16, 1, 0.4, twist=_needs_the_next_line
+)
+COMMIT = World("One commit of 64", InOrder, 64, 0.95, 0.2, target=(0.9, 55))
+STEP = World("One step of 12", AmongSteps, 12, 0.9, 0.1, target=(0.9, 45))
+NO_STEP = World("No step matters", AmongSteps, 12, 0.1, 0.1)
 WORLDS = [
     ONE_OF_16,
-    World("The same, one run at a time", 16, "alone", 0.95, 0.2, in_flight=1),
-    ONE_OF_64,
-    World("One piece of 16 that helps", 16, "alone", 0.2, 0.95),
-    World("One piece of 16, weaker", 16, "alone", 0.8, 0.4),
-    World("Two of 16, needed together", 16, "together", 0.95, 0.2),
-    World("Two of 16, either is enough", 16, "either", 0.95, 0.2),
+    replace(ONE_OF_16, name="The same, one run at a time", in_flight=1),
+    World("One of 64", AmongDifferences, 64, 0.95, 0.2, target=(0.9, 75)),
+    World("One of 16 that helps", AmongDifferences, 16, 0.2, 0.95),
+    World("One of 16, weaker", AmongDifferences, 16, 0.8, 0.4),
+    World("One of 10 suspects", AmongDifferences, 10, 0.98, 0.5, target=(0.9, 70)),
+    World("Two of 16, needed together", AmongDifferences, 16, 0.95, 0.2, "together", 2),
+    World("Two of 16, either is enough", AmongDifferences, 16, 0.95, 0.2, "either", 2),
     ANY_OF_3,
-    *EQUAL,
+    EQUAL,
+    replace(EQUAL, without=0.9, with_=0.9),
+    INPUT_LINE,
+    NEEDS_A_LINE,
+    World("One input line of 16, rare", WithinInput, 16, 1, 0.85, target=(0.85, 220)),
+    World("No input line matters", WithinInput, 16, 0.4, 0.4),
+    World("No input line matters", WithinInput, 16, 0.85, 0.85),
+    COMMIT,
+    World("No commit matters", InOrder, 64, 0.5, 0.5),
+    STEP,
+    World(
+        "The same, after a slip that was mended", AmongSteps, 12, 0.9, 0.1, twist=_was_mended_before
+    ),
+    NO_STEP,
+    replace(NO_STEP, without=0.5, with_=0.5),
 ]
 
 
-def trial(world: World, seed: int) -> tuple[Explanation, Explanation | None, int]:
-    """Simulates one search, and returns the truth, the answer and the runs paid for.
+def trial(world: World, seed: int) -> tuple[Explanation, Search, int]:
+    """Simulates one search, and returns the truth, the ended search and the runs paid for.
 
     Runs that are in flight at the end count too.
     """
-    chance, alone = random.Random(f"{world}{seed}"), world.relation == "alone"
-    culprits = sorted(chance.sample(range(world.pieces), 1 if alone else world.guilty))
+    chance = random.Random(f"{world.name} {world.without} {seed}")
+    culprits = sorted(chance.sample(range(world.pieces), world.guilty))
     enough = any if world.relation == "either" else all
-    search, runs = Search(world.pieces, design_of("target"), seed), 0
+    # An input cannot be empty.
+    can_be_made = bool if world.search is WithinInput else lambda _: True
+    search, runs = world.search(world.pieces, design_of("target"), seed, can_be_made), 0
     pending: deque[Mix] = deque()
     while not search.ending:
         while len(pending) < world.in_flight and (mix := search.next(pending)) is not None:
             pending.append(mix)
             runs += 1
         mix = pending.popleft()
-        rate = world.with_ if enough(piece in mix for piece in culprits) else world.without
+        if (rate := world.twist(mix, culprits)) is None:
+            rate = world.with_ if enough(piece in mix for piece in culprits) else world.without
         search.add(mix, "pass" if chance.random() < rate else "fail")
-    truth = Explanation(world.relation, tuple(culprits), world.with_ > world.without)
-    return truth, search.confirmation and search.confirmation.explanation, runs
+    return Explanation(world.relation, tuple(culprits), world.with_ > world.without), search, runs
 
 
 def _is_right(answer: Explanation, truth: Explanation) -> bool:
@@ -84,36 +129,31 @@ def _is_right(answer: Explanation, truth: Explanation) -> bool:
 
 def score(world: World, trials: int = TRIALS) -> Score:
     """Simulates many searches in one world."""
-    results = [trial(world, seed) for seed in range(trials)]
-    named = [(truth, answer) for truth, answer, _ in results if answer]
-    real = world.with_ != world.without
-    right = false = 0
-    for truth, answer in named:
-        if real and _is_right(answer, truth):
+    right = false = unnamed = 0
+    runs = []
+    for seed in range(trials):
+        truth, search, paid_for = trial(world, seed)
+        runs.append(paid_for)
+        if not search.confirmation:
+            unnamed += 1
+            continue
+        answer = search.confirmation.explanation
+        if world.has_culprit and _is_right(answer, truth):
             right += 1
-        if not (real and set(answer.pieces) <= set(truth.pieces)):
+        elif not (world.has_culprit and set(answer.pieces) <= set(truth.pieces)):
             false += 1
-    unnamed = 1 - len(named) / trials
-    return Score(right / trials, false / trials, unnamed, [runs for _, _, runs in results])
+    return Score(right / trials, false / trials, unnamed / trials, runs)
 
 
 def main() -> int:
     scores = {world: score(world) for world in WORLDS}
     table(
-        [
-            "Truth",
-            "Pass rates",
-            "Right",
-            "False culprit",
-            "None named",
-            "Median runs",
-            "90% within",
-        ],
+        ["Truth", "Pass rates", "Right", "Other piece", "None named", "Median runs", "90% within"],
         [
             (
                 world.name,
                 f"{world.without} → {world.with_}",
-                "–" if world in EQUAL else f"{each.right:.1%}",
+                f"{each.right:.1%}" if world.has_culprit else "–",
                 f"{each.false:.1%}",
                 f"{each.unnamed:.1%}",
                 f"{median(each.runs):.0f}",
@@ -122,14 +162,14 @@ def main() -> int:
             for world, each in scores.items()
         ],
     )
-    targets = {
-        f"{world.name} is found 90% of the time, in a median of at most {most} runs": (
-            scores[world].right >= 0.9 and median(scores[world].runs) <= most
-        )
-        for world, most in ((ONE_OF_16, 60), (ONE_OF_64, 75))
-    }
-    targets["A false culprit is confirmed at most 5% of the time, also with equal arms"] = all(
-        each.false <= 0.05 for each in scores.values()
+    targets = {}
+    for world, each in scores.items():
+        if world.target:
+            right, most = world.target
+            target = f"{world.name} is found {right:.0%} of the time, in a median of {most} runs"
+            targets[target] = each.right >= right and median(each.runs) <= most
+    targets["Another piece is named at most 5% of the time, also when none matters"] = all(
+        each.false <= _MOST_FALSE for each in scores.values()
     )
     for target, met in targets.items():
         print("met:   " if met else "MISSED:", target)

@@ -4,11 +4,25 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.blame import ANY_OF_3, EQUAL, ONE_OF_16, score
+from benchmarks.blame import (
+    ANY_OF_3,
+    COMMIT,
+    EQUAL,
+    INPUT_LINE,
+    NEEDS_A_LINE,
+    NO_STEP,
+    ONE_OF_16,
+    STEP,
+    score,
+    trial,
+)
 from benchmarks.verdicts import design_of
-from workbench.evidence.blame import BASELINE, Confirmation, Search, most_runs
-from workbench.evidence.pieces import MOST_PIECES, Difference
-from workbench.evidence.suspicion import Explanation
+from workbench.evidence.blame.among_differences import AmongDifferences
+from workbench.evidence.blame.confirmation import Confirmation, sequential_test
+from workbench.evidence.blame.in_order import InOrder
+from workbench.evidence.blame.lines import MOST_PIECES, Difference
+from workbench.evidence.blame.suspicion import BASELINE, Explanation
+from workbench.evidence.blame.within_input import WithinInput
 
 DESIGN = design_of("target")
 PROMPTS = st.lists(st.sampled_from(["", "a b c", "a b d", "- e", "  f", "g"])).map(
@@ -48,7 +62,7 @@ def test_one_piece_of_16_is_found_and_equal_arms_name_none():
     found = score(ONE_OF_16, 20)
     assert found.right >= 0.9
     assert sorted(found.runs)[10] <= 60
-    assert score(EQUAL[0], 20).false <= 0.05
+    assert score(EQUAL, 20).false <= 0.05
 
 
 def test_runs_are_not_spent_on_ranking_three_pieces_that_all_work():
@@ -59,18 +73,57 @@ def test_runs_are_not_spent_on_ranking_three_pieces_that_all_work():
 
 @pytest.mark.parametrize("relation", ["together", "either"])
 def test_an_idle_piece_is_not_confirmed_beside_a_guilty_one(relation):
-    confirmation = Confirmation(DESIGN, Explanation(relation, (0, 1), helps=True))
+    confirmation = Confirmation(
+        Explanation(relation, (0, 1), helps=True), BASELINE, sequential_test(DESIGN, "target")
+    )
     for mix in [*map(frozenset, ([], [0], [1], [0, 1]))] * DESIGN.runs:
         confirmation.add(mix, "pass" if 0 in mix else "fail")
     assert confirmation.failed
     assert not confirmation.passed
 
 
-def test_the_runs_that_chose_a_suspect_do_not_confirm_it():
-    search, runs = Search(8, DESIGN), 0
+@pytest.mark.parametrize("kind", [AmongDifferences, InOrder, WithinInput])
+def test_the_runs_that_chose_a_suspect_do_not_confirm_it(kind):
+    search, runs = kind(8, DESIGN), 0
     while (mix := search.next()) is not None:
         search.add(mix, "fail" if 3 in mix and search.stage != "confirming" else "pass")
         runs += 1
     assert (search.ending, search.confirmation) == ("not_found", None)
     assert 1 < search.attempts <= 3
-    assert runs <= most_runs(DESIGN)
+    assert runs <= search.most_runs
+
+
+@pytest.mark.parametrize("world", [COMMIT, STEP, INPUT_LINE], ids=lambda world: world.name)
+def test_each_kind_finds_its_piece(world):
+    found = score(world, 10)
+    assert (found.right >= 0.9, found.false) == (True, 0)
+
+
+def test_no_step_is_named_when_the_run_fails_from_the_start():
+    assert score(NO_STEP, 10).unnamed == 1
+
+
+def test_a_place_that_only_breaks_is_passed_over_and_named_with_the_next():
+    search = InOrder(8, DESIGN)
+    while (mix := search.next()) is not None:
+        search.add(mix, "error" if len(mix) == 4 else "fail" if len(mix) > 4 else "pass")
+    assert search.ending == "confirmed"
+    assert search.confirmation.explanation == Explanation("one_of", (3, 4), helps=False)
+
+
+@pytest.mark.parametrize("kind", [AmongDifferences, InOrder, WithinInput])
+def test_a_search_whose_mixes_all_break_comes_to_an_end(kind):
+    search, runs = kind(8, DESIGN), 0
+    while (mix := search.next()) is not None:
+        search.add(mix, {0: "pass", 8: "fail"}.get(len(mix), "error") if mix else "pass")
+        runs += 1
+        assert runs <= search.most_runs
+    # All that a search in order can then say is that it is one of them.
+    assert search.ending == ("confirmed" if kind is InOrder else "not_found")
+
+
+def test_the_smallest_input_keeps_the_line_without_which_any_input_fails():
+    searches = [trial(NEEDS_A_LINE, seed) for seed in range(8)]
+    kept = [(truth.pieces[0], x.smallest.mix) for truth, x, _ in searches if x.smallest]
+    assert len(kept) >= 6
+    assert all({line, (line + 1) % 16} <= mix and len(mix) < 16 for line, mix in kept)

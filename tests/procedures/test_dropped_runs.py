@@ -5,7 +5,7 @@ from itertools import count
 
 import pytest
 
-from tests.procedures.test_blame import PAID, with_rules
+from tests.procedures.blame.test_lines import PAID, with_rules
 from tests.procedures.test_verdicts import GUARD, hypothesis, in_turn
 from tests.support.github import Repository
 from tests.support.models import use_seeded

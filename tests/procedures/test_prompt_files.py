@@ -79,7 +79,7 @@ def test_a_change_cannot_set_a_value_that_a_rule_uses(project):
 @pytest.mark.parametrize(
     ("keys", "system", "cause"),
     [
-        ("[proposed]\ntemplate = 'fix.md'", "", "differ in their `template`"),
+        ("templates = 'jinja'\n[proposed]\ntemplate = 'if.md'", "{# a #}b", "Jinja code"),
         (
             "templates = 'jinja'\n[proposed]\nsystem = 'if.md'",
             "{% if 1 %}a{% endif %}",

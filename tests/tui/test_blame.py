@@ -2,7 +2,7 @@
 
 import threading
 
-from tests.procedures.test_blame import with_rules
+from tests.procedures.blame.test_lines import with_rules
 from tests.support.server import chat
 from tests.tui.conftest import PAID
 

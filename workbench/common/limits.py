@@ -9,6 +9,8 @@ SEQUENTIAL_RUNS = 200
 CONCURRENCY = 256
 USD = 1_000_000
 FIXTURE_FILES = 100_000
+# That `blame` searches. Each is copied to a temporary folder.
+COMMITS = 256
 REPLY_CHARS = 10_000_000
 # Kept of what one grader prints in one run.
 PRINTED_CHARS = 1_000_000

@@ -17,7 +17,7 @@ from workbench.runners import make_runner
 from workbench.runners.base import Runner
 from workbench.sandbox.isolation import check_isolation
 from workbench.scenario.model import Case, Request, Scenario
-from workbench.scenario.settings import EndpointKeys
+from workbench.scenario.settings import EndpointKeys, Settings
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,9 @@ class Resources:
         for name, arm in scenario.arms.items():
             with self._refusing(f"{name} arm" if len(scenario.arms) > 1 else ""):
                 self.runners[name] = make_runner(arm.settings)
+        self._by_settings = {
+            _runner_key(scenario.arms[name].settings): each for name, each in self.runners.items()
+        }
         self._graders: dict[int, Grader] = {}
         # By input and arm. A dataset has a slot for each row, and any other input just one.
         self.row_slots = self._slots()
@@ -96,8 +99,9 @@ class Resources:
         row: int | None = None,
         scenario: Scenario | None = None,
     ) -> Slot:
-        """The slot for cases that share an input. A `scenario` gives the arm another prompt."""
-        scenario, runner = scenario or self._scenario, self.runners[arm]
+        """The slot for cases that share an input. A `scenario` has arms of its own making."""
+        runner = self._runner_for(scenario.arms[arm].settings) if scenario else self.runners[arm]
+        scenario = scenario or self._scenario
         request = scenario.request(arm, cases[0])
         graders = [(g, case.values(request.settings)) for case in cases for g in self.graders(case)]
         with self._refusing(f"case `{cases[0].name}`"):
@@ -124,6 +128,13 @@ class Resources:
             programs += [grader.spec.runs_program for grader in self._graders.values()]
             if self._scenario.experiment.isolate and any(programs):
                 await check_isolation()
+
+    def _runner_for(self, settings: Settings) -> Runner:
+        """An arm's runner if that fits, and otherwise one that the worker opens when it is used."""
+        if (key := _runner_key(settings)) not in self._by_settings:
+            with self._refusing(""):
+                self._by_settings[key] = make_runner(settings)
+        return self._by_settings[key]
 
     def _refuse_free_cost(self) -> None:
         for case in (case for case in self._specification.design.cases if case.metric == "cost"):
@@ -154,3 +165,9 @@ class Resources:
         except SetupError as error:
             message = self._scenario.wording.explain(error)
             raise self._scenario.error(f"{where}: {message}" if where else message) from None
+
+
+def _runner_key(settings: Settings) -> str:
+    """The same for settings that differ only in what a runner takes from each request."""
+    in_requests = {"system", "template", "templates", "vars", "fixture", "skills"}
+    return repr([(key, value) for key, value in settings if key not in in_requests])

@@ -58,9 +58,9 @@ class Setup:
             for before, after in zip(*(slots[input_, arm] for arm in arms), strict=True)
         )
 
-    def require_cap(self) -> None:
-        """Refuses a batch that can cost money and has no cap."""
-        worst, scenario = self.resources.worst_run, self.scenario
+    def require_cap(self, worst: Decimal | None = None) -> None:
+        """Refuses a batch that has no cap, if its runs, or one that costs `worst`, are not free."""
+        worst, scenario = self.resources.worst_run if worst is None else worst, self.scenario
         if worst and scenario.experiment.budget_usd is None and not scenario.capped_per_batch:
             raise scenario.error(
                 f"a run can cost {usd(worst, self.resources.notional)}, so a cap is required. Add "

@@ -178,6 +178,8 @@ class Spender:
         bill = reply.cost or reply.cost_at_least or ZERO
         if bill > self._amount(ticket):
             self._highest_bill[ticket.kind] = bill
+            if not ticket.amount:  # A runner that has yet to make a call may use the same server.
+                self._unreserved_bill = max(self._unreserved_bill, bill)
             self.warnings["overrun"] = (
                 f"A call was billed {usd(bill)}, above its worst case of {usd(ticket.amount)}. "
                 "The cap holds only if `price`, `max_tokens` and `max_run_usd` are true."

@@ -13,6 +13,7 @@ from workbench.common.text import os_cause
 from workbench.engine import sharing
 from workbench.engine.allowances import Allowances
 from workbench.engine.artifacts import Artifacts
+from workbench.engine.extra_runners import ExtraRunners
 from workbench.engine.file_watch import FileWatch
 from workbench.engine.grading import Grading
 from workbench.engine.live import Live
@@ -50,6 +51,7 @@ class Worker:
         self._grading_ahead: Decimal = ZERO
         self._allowances = Allowances(store, batch.id)
         self._unsynced = False
+        self._extra_runners = ExtraRunners(setup.resources.all_runners)
         self.spender = Spender(store, batch, setup)
         self.live = Live(store, batch.id, self._secrets)
         self._grading = Grading(
@@ -129,6 +131,7 @@ class Worker:
             self._grading_ahead -= slot.worst_grading
             self.live.end(run)
             workspace.discard()
+            await self._extra_runners.give_back(slot.runner)
 
     async def grade_stored(self, run: int, slot: Slot, cases: Sequence[Case]) -> RunError | None:
         with self._store.writing(durable=False):
@@ -140,6 +143,7 @@ class Worker:
         state: State = "lost"
         error = None
         try:
+            await self._extra_runners.take(ticket.runner)
             with self.live.showing(run, ticket):
                 await self.spender.send(
                     ticket, workspace, stderr, self._setup.scenario.experiment.timeout_s

@@ -3,12 +3,19 @@
 from typing import Any
 
 from workbench.common.text import at_least, count
-from workbench.evidence.design import OUTCOMES
-from workbench.procedures.blame.answer import Outcomes
+from workbench.evidence.design import BASELINE, OUTCOMES, PROPOSED
+from workbench.procedures.blame.answer import Answer, Outcomes, Suspect
 from workbench.procedures.blame.result import BlameResult
 from workbench.procedures.sentences import EXPLORATORY
 
 SIGNS = {"added": "+", "removed": "-", "changed": "~"}
+_PLACES = {
+    "system": "in the system prompt",
+    "prompt": "in the input",
+    "turn": "an earlier turn",
+    "setting": "a setting",
+    "fixture": "a file of the fixture",
+}
 
 
 def shade(suspicion: float) -> str:
@@ -20,10 +27,14 @@ def shade(suspicion: float) -> str:
 def blame_json(result: BlameResult) -> dict[str, Any]:
     """What takes the place of a batch's `cases`."""
     batch, found = result.batch, result.answer
+    smallest = found.smallest if found.confirmed else None
     return {
         "case": found.case,
+        "kind": found.kind,
+        "run": f"R{found.run}" if found.run else None,
+        "rule": found.rule,
         "confirmed": found.confirmed,
-        "pieces": [vars(each) for each in found.culprits],
+        "pieces": [_piece(each) for each in found.culprits],
         "effect": ("better" if found.helps else "worse") if found.confirmed else None,
         "relation": found.relation if found.confirmed else None,
         "confirmation": [
@@ -36,7 +47,14 @@ def blame_json(result: BlameResult) -> dict[str, Any]:
             for each in found.trials
             if found.confirmed
         ],
-        "arms": dict(zip(batch.design.arms, map(_counts, found.arms), strict=True)),
+        "smallest": smallest
+        and {
+            "pieces": smallest.pieces,
+            "text": smallest.text,
+            "file": smallest.file,
+            **_counts(smallest.outcomes),
+        },
+        "arms": dict(zip((BASELINE, PROPOSED), map(_counts, found.arms), strict=True)),
         "suspicion": [each.suspicion for each in found.suspects],
         "hypothesis": batch.hypothesis,
     }
@@ -44,23 +62,42 @@ def blame_json(result: BlameResult) -> dict[str, Any]:
 
 def blame_lines(result: BlameResult) -> list[tuple[str, str]]:
     """The lines to print, each with its style."""
-    batch, found = result.batch, result.answer
-    lines = [(f"{batch.name}  blame {batch.file}, case {found.case}", "bold"), ("", "")]
+    batch, found, noun = result.batch, result.answer, result.wording.noun
+    what = f"R{found.run} of {batch.file}" if found.run else batch.file
+    lines = [(f"{batch.name}  blame {what}, case {found.case}", "bold"), ("", "")]
     for each in found.culprits:
-        lines += [(f"piece {each.number} of {len(found.suspects)}, {each.change}", "dim")]
-        old = each.text if each.change == "removed" else each.was or ""
-        new = "" if each.change == "removed" else each.text
-        lines += [(f"- {line}", "red") for line in old.splitlines()]
-        lines += [*((f"+ {line}", "green") for line in new.splitlines()), ("", "")]
-    lines.append((found.summary, "bold" if found.confirmed else "yellow"))
+        lines += [*_piece_lines(found, each, noun), ("", "")]
+    lines.append((result.wording.summary, "bold" if found.confirmed else "yellow"))
     if 0 < len(found.culprits) < len(found.suspects):
-        lines.append(("The other pieces are not cleared: they may have some effect too.", ""))
+        lines.append((f"The other {noun}s are not cleared: they may have some effect too.", ""))
+    if found.confirmed and found.smallest and found.smallest.file:
+        lines.append((f"The smallest input is now a case in {found.smallest.file}.", ""))
     if batch.exploratory:
         lines.append((EXPLORATORY, "yellow"))
     if batch.hypothesis:
         lines.append((f"It is {batch.hypothesis} in the notebook.", ""))
     spent = f"{count(batch.spend.runs, 'run')}, {batch.spend}"
     return [*lines, (batch.result.why_stopped, ""), (spent, "")]
+
+
+def _piece_lines(found: Answer, piece: Suspect, noun: str) -> list[tuple[str, str]]:
+    heading = [f"{noun} {piece.number} of {len(found.suspects)}"]
+    heading += [piece.change] if found.kind == "differences" else []
+    heading += filter(None, [_PLACES.get(piece.part, piece.commit)])
+    lines = [(", ".join(heading), "dim")]
+    if found.kind != "differences":
+        return lines + [(f"  {line}", "") for line in piece.text.splitlines()]
+    old = piece.text if piece.change == "removed" else piece.was or ""
+    new = "" if piece.change == "removed" else piece.text
+    lines += [(f"- {line}", "red") for line in old.splitlines()]
+    return lines + [(f"+ {line}", "green") for line in new.splitlines()]
+
+
+def _piece(piece: Suspect) -> dict[str, Any]:
+    values = {"number": piece.number, **vars(piece)}
+    if piece.part != "commit":
+        del values["commit"]
+    return values
 
 
 def _counts(outcomes: Outcomes) -> dict[str, int]:

@@ -235,6 +235,10 @@ def ids_in(store: Store, batch: int) -> list[int]:
     return [run for (run,) in store.rows("SELECT id FROM run WHERE batch = ? ORDER BY id", batch)]
 
 
+def request_digest(store: Store, run: int) -> str:
+    return str(store.rows("SELECT request FROM run WHERE id = ?", run)[0][0])
+
+
 def get(store: Store, run: int) -> StoredRun:
     (row,) = store.rows(
         "SELECT run.*, request.body, text.body AS system FROM run "

@@ -9,7 +9,7 @@ from typing import Any
 from workbench.steps.step import Api, Json, Step
 from workbench.store.database import Store, dollars
 from workbench.store.implied_steps import implied_steps, tool_calls_in
-from workbench.store.runs import StoredRun
+from workbench.store.runs import IS_CURRENT, StoredRun
 from workbench.store.shared_json import SharedReader, SharedWriter
 
 _DETAILS = (
@@ -82,6 +82,19 @@ def ended_in(store: Store, run: int) -> tuple[int, int]:
     """How many steps the run has started, and ended. It changes whenever they do."""
     ((started, ended),) = store.rows("SELECT count(*), count(seconds) FROM step WHERE run = ?", run)
     return started, ended
+
+
+def failed_runs(store: Store, batch: int, case: str, most: int) -> list[tuple[int, str]]:
+    """The batch's runs that have steps and failed the case, each with the start of its reply."""
+    rows = store.rows(
+        "SELECT DISTINCT run.id, substr(run.reply, 1, 500) "
+        "FROM grade JOIN run ON run.id = grade.run "
+        f"WHERE grade.batch = ? AND case_name = ? AND outcome = 'fail' AND {IS_CURRENT} "
+        "AND EXISTS (SELECT 1 FROM step WHERE step.run = coalesce(run.origin, run.id)) "
+        "ORDER BY run.id LIMIT ?",
+        *(batch, case, most),
+    )
+    return [(run, reply) for run, reply in rows]
 
 
 def most_needed(store: Store, batch: int, arm: str, run: int | None = None) -> Decimal | None:

@@ -50,7 +50,7 @@ _ROWS = Needs(
 )
 _CULPRIT = Needs(
     lambda s: s.leads.culprit,
-    "No culprit is on show. Press B to search for one.",
+    "No culprit is on show with a prompt or input to save. Press B to search for one.",
 )
 
 # fmt: off
@@ -81,8 +81,9 @@ GROUPS = {
         Command("r", "batches.resume", "Resume", "Continue this batch or race", _UNFINISHED),
         Command("u", "top_up.ask", "Top up", "Raise the scenario's cap, and go on", _CAPPED),
         Command("g", "batches.regrade", "Regrade", "Grade the stored runs again", _ENDED),
-        Command("B", "blame.start", "Blame", "Find the lines that make the arms differ", _SCENARIO),
-        Command("W", "blame.save", "Save prompt", "Save the smallest prompt that keeps the effect",
+        Command("B", "blame.start", "Blame", "Find the line, setting, commit or step to blame",
+                _SCENARIO),
+        Command("W", "blame.save", "Save prompt", "Save the smallest prompt or input that it found",
                 _CULPRIT),
     ),
     "Gate": (

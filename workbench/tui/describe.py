@@ -61,9 +61,8 @@ def difference(standing: Standing | None) -> tuple[Line, ...]:
 
 def leads(result: BatchResult) -> Leads:
     if isinstance(result, BlameResult):
-        return Leads(
-            commits=result.commits, culprit=result.answer if result.answer.confirmed else None
-        )
+        culprit = result.answer if result.answer.text_to_save is not None else None
+        return Leads(commits=result.commits, culprit=culprit)
     datasets = tuple(case.name for case in result.as_written if case.design.rows)
     if isinstance(result, GateResult):
         decisions = result.batch.result.decisions
@@ -178,17 +177,18 @@ def reply_rows(store: Store, batch: Batch, runs: BatchRuns) -> tuple[ReplyRow, .
 
 
 def _blame_evidence(result: BlameResult) -> Evidence:
-    batch, found = result.batch, result.answer
+    batch, found, wording = result.batch, result.answer, result.wording
     headline = list(_headline(result))
     if found.confirmed and not batch.alive:
         kept = f"It is {batch.hypothesis}. " if batch.hypothesis else ""
-        headline = [
-            (found.confirmation, "supported"),
-            (f"{kept}Press W to save the prompt.", "running"),
-        ]
+        if found.text_to_save is not None:
+            kept += f"Press W to save the {'input' if found.smallest else 'prompt'}."
+        headline = [(wording.confirmation, "supported"), *([(kept, "running")] if kept else [])]
     elif not (batch.stop or batch.stop_requested or batch.progress):
-        headline = [(found.doing, "running")]
-    remarks = [(f"Fresh runs: {line}.", "") for line in found.trial_lines()]
+        headline = [(wording.doing, "running")]
+    remarks = [(f"Fresh runs: {line}.", "") for line in wording.trial_lines()]
+    if found.confirmed and found.smallest:
+        remarks.append((wording.smallest, ""))
     if batch.exploratory:
         remarks.append((sentences.EXPLORATORY, "unclear"))
     remarks += [(f"Warning: {each}", "unclear") for each in batch.result.warnings]

@@ -1,1 +1,1 @@
-"""`blame`: finds the pieces of a prompt that make two arms differ."""
+"""`blame`: finds the pieces that bring a defect or a difference. Each kind of piece has a file."""

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from workbench.common.errors import Exit
 from workbench.procedures.blame.answer import Answer
+from workbench.procedures.blame.sentences import Wording, wording_of
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.gate.change import Commits
 from workbench.procedures.result import BatchResult, Conclusion
@@ -18,13 +19,17 @@ class BlameResult(BatchResult):
     def answer(self) -> Answer:
         return self.batch.read("details", Answer)
 
+    @property
+    def wording(self) -> Wording:
+        return wording_of(self.answer)
+
     @cached_property
     def cases(self) -> list[CaseResult]:
-        """None: a search runs mixes of the two arms, and gives its case no verdict."""
+        """None: a search runs mixes of pieces, and gives its case no verdict."""
         return []
 
     def headline(self) -> str:
-        return self.answer.summary
+        return self.wording.summary
 
     def conclude(self) -> Conclusion:
         return Conclusion(Exit.DONE if self.answer.confirmed else Exit.NO_ANSWER)

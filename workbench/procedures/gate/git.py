@@ -24,6 +24,13 @@ class GitError(InputError):
 
 
 @dataclass(frozen=True)
+class Commit:
+    sha: str
+    subject: str
+    files: list[Path]  # Those that it changed, from the top of the repository.
+
+
+@dataclass(frozen=True)
 class Repository:
     top: Path
 
@@ -33,7 +40,7 @@ class Repository:
             return cls(Path(_git(existing_folder(path), "rev-parse", "--show-toplevel")).resolve())
         except GitError as error:
             raise InputError(
-                f"The gate compares commits, and cannot read a repository at {shown(path)}. {error}"
+                f"This compares commits, and cannot read a repository at {shown(path)}. {error}"
             ) from None
 
     def name_of(self, path: Path) -> Path:
@@ -79,6 +86,21 @@ class Repository:
         url = _git(self.top, "config", "--default", "", "remote.origin.url")
         found = re.search(r"(?://|@)[^/:]+(?::\d+)?[/:]([^/]+/[^/]+?)(?:\.git)?/?$", url)
         return found[1] if found else None
+
+    def history(self, base: str, tip: str) -> list[Commit]:
+        """The commits after `base`, oldest first. A merge stands for all that it brought."""
+        log = _git(
+            *(self.top, "log", "--first-parent", "-m", "--reverse", "--no-renames", "--name-only"),
+            *("--no-show-signature", "--no-relative", "-z", "--format=%x00%x00%H %s"),
+            f"{base}..{tip}",
+        )
+        commits = []
+        for entry in filter(None, re.split("\0{2,}", log)):
+            heading, _, names = entry.partition("\0")
+            sha, _, subject = heading.partition(" ")
+            files = filter(None, names.removeprefix("\n").split("\0"))
+            commits.append(Commit(sha, subject, [Path(name) for name in files]))
+        return commits
 
     def copy_of(self, commit: str) -> Path:
         """The commit's files as a checkout would write them, until this process ends."""

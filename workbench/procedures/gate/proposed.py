@@ -98,9 +98,9 @@ def _price(old: ModelSettings, new: ModelSettings) -> Price | None:
         return InheritedPrice.model_construct(**dict(old.price))
     known = [old.price, new.price]
     if not old.price or isinstance(old.price, InheritedPrice):
-        known.append(_listed(old))
+        known.append(listed_price(old))
     if not is_priced_alike(old, new):
-        known.append(_listed(new))
+        known.append(listed_price(new))
     prices = [each for each in known if each]
     return Price(
         input=max(each.input or Decimal(0) for each in prices),
@@ -108,7 +108,7 @@ def _price(old: ModelSettings, new: ModelSettings) -> Price | None:
     )
 
 
-def _listed(settings: ModelSettings) -> Price | None:
+def listed_price(settings: ModelSettings) -> Price | None:
     provider = runner_class(settings.runner).provider
     if not provider or not (
         pricing := listed(settings.model or "", provider, settings.base_url, settings.tier)

@@ -45,8 +45,8 @@ def joined(file: Path, base: Side, head: Side) -> Scenario:
         root=root,
         id=old.id if named else name_within(root, file),
         arms={
-            BASELINE: _with_weights(base.arm, file.parent),
-            PROPOSED: _with_weights(proposed, file.parent),
+            BASELINE: with_weights(base.arm, file.parent),
+            PROPOSED: with_weights(proposed, file.parent),
         },
         cases=tuple(
             replace(with_columns_for(proposed, case), kind="regression") for case in old.cases
@@ -70,7 +70,7 @@ def sharing_alpha(scenario: Scenario, batches: int) -> Scenario:
     return replace(scenario, experiment=scenario.experiment.model_copy(update=shared))
 
 
-def _with_weights(arm: Arm, folder: Path) -> Arm:
+def with_weights(arm: Arm, folder: Path) -> Arm:
     """Gives a side the checkout's model file, since those are seldom committed."""
     weights = folder / (arm.settings.model or "")
     if not arm.settings.model_file or not weights.is_file():

@@ -58,13 +58,13 @@ def read_sides(file: Path, base: str, head: str | None) -> tuple[Side, Side]:
             f"This change deletes or renames {shown(file)}, so its prompts cannot be tested. "
             "Restore it, or leave it out."
         )
-    new = _read(after, name, f"At the head, {head[:7]}: " if head else "")
-    old = _read(before, name, f"At the base, {base[:7]}: ")
-    _refuse_outsiders(old, new, repository.top)
+    new = read_side(after, name, f"At the head, {head[:7]}: " if head else "")
+    old = read_side(before, name, f"At the base, {base[:7]}: ")
+    refuse_outsiders(old, new, repository.top)
     return old, new
 
 
-def _read(top: Path, name: Path, where: str) -> Side:
+def read_side(top: Path, name: Path, where: str) -> Side:
     try:
         return Side(top, load_scenario(top / name))
     except InputError as error:
@@ -74,7 +74,7 @@ def _read(top: Path, name: Path, where: str) -> Side:
         raise InputError(where + message) from None
 
 
-def _refuse_outsiders(base: Side, head: Side, checkout: Path) -> None:
+def refuse_outsiders(base: Side, head: Side, checkout: Path) -> None:
     for path in sorted(base.paths):
         if path.is_relative_to(checkout) and not path.is_relative_to(base.top):
             raise InputError(

@@ -1,4 +1,4 @@
-"""The prompt's difference, a row per piece, shaded by how much the search suspects it."""
+"""A search's pieces, a row for each, shaded by how much it is suspected."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,7 @@ _POSSIBLE, _LIKELY = 0.05, 0.5
 
 
 def suspect_lines(suspects: Sequence[Suspect], width: int, height: int) -> list[Content]:
-    """A line per piece, in the prompt's order. If room is short, the least suspected go."""
+    """A line per piece, in their order. If room is short, the least suspected go."""
     rows = max(height, _FEWEST_ROWS)
     ranked = sorted(suspects, key=lambda each: -each.suspicion)
     if len(ranked) > rows:
@@ -34,11 +34,17 @@ def _row(piece: Suspect, digits: int, width: int) -> Content:
     row = Content.assemble(
         text(shade(piece.suspicion), "unclear" if possible else "quiet"),
         text(f" {piece.number:>{digits}} ", "quiet"),
-        text(SIGNS[piece.change], piece.change),
-        text(f" {one_line(piece.text, 500)}", "" if possible else "quiet"),
+        text(_sign(piece), piece.change),
+        text(f"{one_line(piece.text, 500)}", "" if possible else "quiet"),
     ).truncate(width, ellipsis=True, pad=True)
     if piece.suspicion >= _LIKELY:
         row = row.stylize("bold")
     if possible:
         row = row.stylize(f"on $warning {round(30 * piece.suspicion)}%")
     return row
+
+
+def _sign(piece: Suspect) -> str:
+    if piece.part == "commit":
+        return f"{(piece.commit or '')[:7]:7} "
+    return "" if piece.part == "step" else f"{SIGNS[piece.change]} "

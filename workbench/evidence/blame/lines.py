@@ -7,8 +7,8 @@ from difflib import SequenceMatcher
 from itertools import pairwise
 from typing import Literal
 
-# The pieces that are as in the proposed prompt, counted from 0. The rest are as in the baseline.
-Mix = frozenset[int]
+from workbench.evidence.blame.suspicion import Mix
+
 PieceChange = Literal["added", "removed", "changed"]
 
 # The search weighs every pair of pieces. Beyond this many, neighbours are grouped.
@@ -19,7 +19,7 @@ _LIST_ITEM = re.compile(r"\s*([-*+•]|\d+[.)])\s")
 
 
 @dataclass(frozen=True)
-class Piece:
+class Edit:
     """One edit: from line `start`, the baseline has `old` where the proposed prompt has `new`."""
 
     start: int
@@ -57,20 +57,19 @@ class Difference:
         for tag, a, b, c, d in SequenceMatcher(None, self._lines, new).get_opcodes():
             if tag != "equal":
                 pieces += self._whole_items(list(_piece_per_line(a, self._lines[a:b], new[c:d])))
-        groups = min(len(pieces), MOST_PIECES)
-        ends = [len(pieces) * n // max(groups, 1) for n in range(groups + 1)]
-        self.pieces = [self._joined(pieces[a:b]) for a, b in pairwise(ends)]
+        self.pieces = [self._joined(pieces[x.start : x.stop]) for x in groups_of(len(pieces))]
+
+    def text(self, mix: Mix) -> str:
+        """The baseline with these pieces applied."""
+        chosen = [self.pieces[number] for number in sorted(mix)]
+        return "\n".join(self._applied(chosen, 0, len(self._lines)))
 
     def prompt(self, mix: Mix) -> str:
-        """The baseline with these pieces applied.
-
-        It is trimmed as a prompt file is, so that a saved mix sends the same text.
-        """
-        chosen = [self.pieces[number] for number in sorted(mix)]
-        text = "\n".join(self._applied(chosen, 0, len(self._lines)))
+        """The same, trimmed as a system prompt's file is, so that a saved mix sends that text."""
+        text = self.text(mix)
         return text.strip("\n") if text.strip() else ""
 
-    def _whole_items(self, lines: list[Piece]) -> list[Piece]:
+    def _whole_items(self, lines: list[Edit]) -> list[Edit]:
         """Joins each blank line to its neighbour, and each list item to its indented lines."""
         pieces = lines[:1]
         for line in lines[1:]:
@@ -82,13 +81,13 @@ class Difference:
                 pieces.append(line)
         return pieces
 
-    def _joined(self, pieces: Sequence[Piece]) -> Piece:
+    def _joined(self, pieces: Sequence[Edit]) -> Edit:
         """One piece that covers all of these, and the lines between them."""
         start, end = pieces[0].start, pieces[-1].end
         old, new = self._lines[start:end], self._applied(pieces, start, end)
-        return Piece(start, tuple(old), tuple(new))
+        return Edit(start, tuple(old), tuple(new))
 
-    def _applied(self, pieces: Sequence[Piece], start: int, end: int) -> list[str]:
+    def _applied(self, pieces: Sequence[Edit], start: int, end: int) -> list[str]:
         """The baseline's lines from `start` to `end`, with these pieces applied."""
         lines: list[str] = []
         for piece in pieces:
@@ -97,7 +96,15 @@ class Difference:
         return lines + self._lines[start:end]
 
 
-def _piece_per_line(start: int, old: list[str], new: list[str]) -> Iterator[Piece]:
+def groups_of(pieces: int) -> list[range]:
+    """Each piece by itself or, if there are too many, in even groups of neighbours."""
+    groups = min(pieces, MOST_PIECES)
+    return [
+        range(a, b) for a, b in pairwise(pieces * n // (groups or 1) for n in range(groups + 1))
+    ]
+
+
+def _piece_per_line(start: int, old: list[str], new: list[str]) -> Iterator[Edit]:
     """Cuts a changed block into one piece per line, pairing each line with its rewording."""
     placed = 0
     for at, line in enumerate(old, start):
@@ -105,15 +112,15 @@ def _piece_per_line(start: int, old: list[str], new: list[str]) -> Iterator[Piec
         likeness = {n: SequenceMatcher(None, line.split(), new[n].split()).ratio() for n in near}
         best = max(near, key=likeness.__getitem__, default=None)
         if best is None or likeness[best] < _REWORDED_RATIO or not line.strip():
-            yield Piece(at, (line,), ())
+            yield Edit(at, (line,), ())
             continue
-        yield from (Piece(at, (), (added,)) for added in new[placed:best])
-        yield Piece(at, (line,), (new[best],))
+        yield from (Edit(at, (), (added,)) for added in new[placed:best])
+        yield Edit(at, (line,), (new[best],))
         placed = best + 1
-    yield from (Piece(start + len(old), (), (added,)) for added in new[placed:])
+    yield from (Edit(start + len(old), (), (added,)) for added in new[placed:])
 
 
-def _is_blank(piece: Piece) -> bool:
+def _is_blank(piece: Edit) -> bool:
     return not _text(piece.old + piece.new)
 
 

@@ -146,8 +146,6 @@ def test_it_searches_the_change_that_the_gate_sees(project, server):
 @pytest.mark.parametrize(
     ("cases", "flags", "says"),
     [
-        ('model = "other"\n' + NO_BAD, [], "differ in `model`"),
-        ("params = { temperature = 0 }\n" + NO_BAD, [], "differ in `params`"),
         (NO_BAD + NO_BAD.replace("clean", "other"), [], "Valid cases: clean, other"),
         (NO_BAD, ["--case", "claen"], "Did you mean `clean`"),
         (NO_BAD, ["--runs", "2"], "no result could confirm"),

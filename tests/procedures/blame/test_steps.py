@@ -1,0 +1,118 @@
+"""`blame --run`, on agents whose model goes wrong at a step that the test knows."""
+
+from decimal import Decimal
+
+import pytest
+
+from tests.support.agents import agent
+from tests.support.provider import says, tool_results
+from tests.support.server import PRICE
+
+# Each step is told all that was said before it.
+CHAIN = """
+said = []
+for number in range(1, 6):
+    said.append(ask(f"Step {number}.", *said))
+print(said[-1])
+"""
+
+
+def failing_once(project, server, at=3, keys="runs = 1"):
+    """R1 slips at that step. No later run does by itself, but a slip is always carried on."""
+
+    def answer(got):
+        slips = got.number == at or "bad" in str(got.body["messages"])
+        return says(got, f"{'bad' if slips else 'good'} {got.number}")
+
+    server.answer = answer
+    agent(project, CHAIN, keys)
+    assert project.json("measure", "s.toml").counts() == [0, 1, 0, 0]
+
+
+def test_it_names_the_step_pays_only_for_live_calls_and_adds_a_hypothesis(project, server):
+    project.write("notebook.toml", "")
+    failing_once(project, server)
+    ran = project.json("blame", "--run", "R1", "--runs", "30", "--add")
+    assert (ran.code, ran.json["kind"], ran.json["run"]) == (0, "steps", "R1")
+    assert [(x["number"], x["text"]) for x in ran.json["pieces"]] == [(3, "bad 3")]
+    assert ran.json["warnings"] == []
+    assert len(server.received) < 5 * ran.json["runs"]
+    assert project.json("ledger").json["cost_usd"] == float(server.billed)
+    (added,) = project.json("notebook").json["hypotheses"]
+    assert (added["status"], added["stale"]) == ("supported", False)
+    assert added["claim"] == "Step 3 of R1 makes `c` fail more often"
+    measured = project.json("measure", added["scenario"], "--runs", "1")
+    assert [x["name"] for x in measured.json["cases"]] == ["c-after-step-3", "c-from-step-3"]
+    assert [measured.counts(case=n)[:2] for n in (0, 1)] == [[0, 1], [1, 0]]
+    assert project.json("test", "H1").json["status"] == "supported"
+
+
+def test_it_stops_at_the_cap_and_goes_on_after_a_top_up(project, server):
+    failing_once(project, server, at=1, keys="runs = 1\nbudget_usd = 0.22")
+    assert project.json("blame", "--run", "R1", "--runs", "30").json["stop"] == "budget"
+    assert server.billed <= Decimal("0.22")
+    ran = project.run("topup", "s.toml", "5", "--resume")
+    assert (ran.code, "step 1 of 5" in ran.out) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("program", "said"),
+    [
+        ("ask('Hi.'); print('bad')", "The prompt or the input is to blame"),
+        (
+            "ask('Hi.'); seen = os.environ['WORKBENCH_SCENARIO_DIR'] + '/seen'\n"
+            "print('good' if os.path.exists(seen) else 'bad'); open(seen, 'w')",
+            "does not bring the failure back",
+        ),
+    ],
+)
+def test_it_says_so_if_no_step_is_to_blame(project, server, program, said):
+    server.answer = lambda got: says(got, "Hello.")
+    agent(project, program)
+    project.run("measure", "s.toml")
+    ran = project.json("blame", "--run", "R1", "--runs", "12")
+    assert (ran.code, ran.json["pieces"]) == (3, [])
+    assert said in ran.json["summary"]
+
+
+def test_it_replays_a_conversation_on_the_arm_and_the_row_that_made_it(project, server):
+    def answer(got):
+        assert "FIX" in got.system
+        if results := tool_results(got):
+            wrong = "wrong" in str(got.body["messages"])
+            return says(got, f"{'bad' if wrong else 'good'} {results}")
+        return says(got, "", "lookup", id="wrong" if got.number == 1 else "right")
+
+    server.answer = answer
+    project.write("rows.csv", "name,what\nlate,parcel\n")
+    case = "[[case]]\nname = 'c'\ndataset = 'rows.csv'\nprompt = 'Find {{what}}.'\n"
+    tool = "[[tool]]\nname = 'lookup'\nresult = 'found'\n"
+    graders = "graders = [{ not_contains = 'bad' }]\n"
+    project.scenario(f"budget_usd = 5\nmax_tokens = 20\n{PRICE}", case + graders + tool, fix=True)
+    project.run("measure", "s.toml", "--arm", "proposed")
+    ran = project.json("blame", "--run", "B1/R1", "--add")
+    assert [x["text"] for x in ran.json["pieces"]] == ['lookup({"id": "wrong"})']
+    assert (ran.json["case"], ran.json["hypothesis"]) == ("c/late", "H1")
+
+
+def test_what_cannot_be_replayed_is_refused_before_spending(project, server):
+    failing_once(project, server)
+    project.run("measure", "s.toml")
+    project.write("plain.toml", (project.root / "s.toml").read_text().replace("Go.", "Stop."))
+    server.answer = lambda _: "bad"
+    project.scenario("runs = 1", name="one.toml")
+    project.run("measure", "one.toml")
+    calls = len(server.received)
+    for flags, said in [
+        (["--run", "R9"], "There is no run `R9`"),
+        (["--run", "R2"], "needs a run that failed"),
+        (["--run", "R3"], "has no recorded steps"),
+        (["--run", "R1", "--case", "other"], "It failed `c`"),
+        (["--run", "R1", "--input"], "does not go with `--run`"),
+        ([], "Name a scenario's file"),
+    ]:
+        ran = project.run("blame", *flags)
+        assert (ran.code, said in ran.err) == (2, True), ran.err
+    (project.root / "plain.toml").replace(project.root / "s.toml")
+    assert "no arm sends what R1 was sent" in project.run("blame", "--run", "R1").err
+    assert len(server.received) == calls

@@ -1,0 +1,1 @@
+"""The search of `blame`: from outcomes to the next mix of pieces to run."""

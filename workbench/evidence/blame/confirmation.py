@@ -1,0 +1,113 @@
+"""Tests an explanation on runs that had no part in choosing it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from workbench.evidence import verdicts
+from workbench.evidence.blame.suspicion import Explanation, Mix
+from workbench.evidence.design import (
+    BASELINE,
+    PROPOSED,
+    CaseDesign,
+    Decision,
+    Design,
+    Kind,
+    Observation,
+    Outcome,
+)
+
+# Decides whether the second series of runs passes more often than the first.
+Test = Callable[[Sequence[Outcome], Sequence[Outcome]], Decision]
+
+
+@dataclass(frozen=True)
+class MixComparison:
+    """A mix without the suspected pieces against one with them, and the runs looked at."""
+
+    without: Mix
+    with_: Mix
+    decision: Decision
+    outcomes: tuple[Counter[Outcome], Counter[Outcome]]
+
+
+class OutcomesByMix(defaultdict[Mix, list[Outcome]]):
+    """The outcomes of each mix's runs, in starting order."""
+
+    def __init__(self) -> None:
+        super().__init__(list)
+
+    def contrast(self, test: Test, without: Mix, with_: Mix, up: bool) -> MixComparison:
+        """With `up`, `with_` should pass more."""
+        lower, higher = (without, with_) if up else (with_, without)
+        decision = test(self[lower], self[higher])
+        looked = decision.seen + decision.skipped
+        looked_at = (Counter(self[without][:looked]), Counter(self[with_][:looked]))
+        return MixComparison(without, with_, decision, looked_at)
+
+
+class Confirmation:
+    """Every contrast must show the effect, and each piece has one in which nothing else differs.
+
+    So an idle piece is named no more often than one test errs.
+    """
+
+    def __init__(self, explanation: Explanation, rest: Mix, test: Test) -> None:
+        """`rest` are the other pieces that its runs all have."""
+        self.explanation, self._test, self.runs = explanation, test, OutcomesByMix()
+        singles = [rest | {piece} for piece in explanation.pieces]
+        whole = rest.union(explanation.pieces)
+        self._pairs = [(rest, whole)]
+        if explanation.relation == "either":
+            self._pairs = [(rest, single) for single in singles]
+        elif explanation.relation == "together":
+            self._pairs += [(single, whole) for single in singles]
+        self.contrasts = self._contrasts()
+
+    def add(self, mix: Mix, outcome: Outcome) -> None:
+        """Takes in one run's outcome."""
+        self.runs[mix].append(outcome)
+        self.contrasts = self._contrasts()
+
+    @property
+    def mixes(self) -> set[Mix]:
+        return {mix for pair in self._pairs for mix in pair}
+
+    @property
+    def needed(self) -> int:
+        """The fewest runs of each mix, in all, that could settle it."""
+        decisions = (each.decision for each in self.contrasts if not each.decision.verdict)
+        return max(each.seen + each.skipped + max(each.soonest, 1) for each in decisions)
+
+    @property
+    def passed(self) -> bool:
+        return all(each.decision.verdict == "better" for each in self.contrasts)
+
+    @property
+    def failed(self) -> bool:
+        return any(each.decision.verdict not in (None, "better") for each in self.contrasts)
+
+    def _contrasts(self) -> list[MixComparison]:
+        helps = self.explanation.helps
+        return [self.runs.contrast(self._test, *pair, helps) for pair in self._pairs]
+
+
+def sequential_test(design: Design, kind: Kind) -> Test:
+    """The rule that gives any two arms their verdict."""
+    design = replace(design, arms=(BASELINE, PROPOSED))
+    case = replace(dataset_in(design) or CaseDesign("", kind, ""), kind=kind)
+
+    def test(*series: Sequence[Outcome]) -> Decision:
+        # An edit that leaves nothing to grade has broken something, so that counts as not passing.
+        observed = [
+            [Observation("fail" if outcome == "no_signal" else outcome) for outcome in outcomes]
+            for outcomes in series
+        ]
+        return verdicts.decide(design, case, dict(zip(design.arms, observed, strict=True)))
+
+    return test
+
+
+def dataset_in(design: Design) -> CaseDesign | None:
+    """The dataset that is searched on, with no effect of its own: the design has that."""
+    return next((replace(case, effect=None) for case in design.cases if case.rows), None)

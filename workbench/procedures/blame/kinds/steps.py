@@ -1,0 +1,79 @@
+"""The steps of a run that failed. Replaying the first so many shows how likely failure was then."""
+
+from contextlib import closing
+from dataclasses import replace
+
+from workbench.common.text import one_line
+from workbench.engine.specification import Specification
+from workbench.evidence.blame.in_order import AmongSteps
+from workbench.evidence.blame.suspicion import Mix
+from workbench.evidence.design import BASELINE, ArmName, Kind, Verdict
+from workbench.notebook.entries import CaseFinding
+from workbench.procedures.blame.answer import Answer, Outcomes, Piece
+from workbench.procedures.blame.pieces import Draft, Pieces, Question, counts_of, mix_of
+from workbench.procedures.blame.sentences import passed
+from workbench.scenario.model import Arm, Case
+from workbench.steps.replay import Replay
+from workbench.steps.step import Step
+from workbench.store import runs, steps
+from workbench.store.database import Store
+
+
+class StepPieces(Pieces):
+    """A mix is a run whose first steps are answered from the stored one, and the rest live."""
+
+    search = AmongSteps
+
+    def __init__(self, question: Question, specification: Specification) -> None:
+        super().__init__(question, specification)
+        assert question.run
+        self._run = question.run
+        ((self._arm_name, self._arm),) = self.scenario.arms.items()
+        with closing(Store(self.scenario.root, create=False)) as store:
+            run = runs.get(store, self._run)
+            self._steps = tuple(steps.of_run(store, run))
+            recorded, _ = steps.ended_in(store, run.origin or run.id)
+        if not recorded:
+            raise self.scenario.error(
+                f"R{self._run} has no recorded steps to replay. A run has them if it goes through "
+                "a [gateway], or has a [[tool]] or `follow_ups`. `--input` searches its input."
+            )
+        self.listed = [Piece(text=_said(step), part="step") for step in self._steps]
+
+    def own_arm(self, mix: Mix) -> ArmName | None:
+        return None if mix or self.case.replay else self._arm_name
+
+    def mixed(self, mix: Mix, case: Case) -> tuple[Arm, Case]:
+        return self._arm, replace(case, replay=Replay(self._steps, len(mix) + 1))
+
+    def described(self, found: Answer) -> Answer:
+        return replace(found, run=self._run)
+
+    def draft(self, found: Answer) -> Draft:
+        """Two cases: one that goes on after the culprit, and one that makes that step afresh."""
+        (trial,) = found.trials
+        before, after = trial.outcomes
+        last, first = len(trial.with_), len(trial.without) + 1
+        drafted = [
+            self._case(f"after-step-{last}", trial.with_, "target", "reproduced", after),
+            self._case(f"from-step-{first}", trial.without, "regression", None, before),
+        ]
+        return Draft(
+            f"R{self._run} replayed with the step that `workbench blame` named, and without it.",
+            {BASELINE: self._arm},
+            [case for case, _ in drafted],
+            [finding for _, finding in drafted],
+            f"{passed(after)} passed with that step replayed and {passed(before)} with it live",
+        )
+
+    def _case(
+        self, suffix: str, replayed: list[int], kind: Kind, verdict: Verdict | None, runs: Outcomes
+    ) -> tuple[Case, CaseFinding]:
+        name = f"{self.case.name}-{suffix}".replace("/", "-")
+        case = replace(self.mixed(mix_of(replayed), self.case)[1], name=name, kind=kind)
+        return case, CaseFinding(name=name, kind=kind, verdict=verdict, baseline=counts_of(runs))
+
+
+def _said(step: Step) -> str:
+    calls = [f"{call.name}({one_line(call.arguments_text)})" for call in step.tool_calls]
+    return "\n".join(filter(None, [step.reply[:2000].strip(), *calls])) or step.error or "(nothing)"

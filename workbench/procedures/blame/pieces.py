@@ -1,0 +1,123 @@
+"""What each kind of piece provides: its pieces, any mix of them, and a hypothesis at the end."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import ClassVar
+
+from workbench.engine.specification import Options, Specification
+from workbench.evidence.blame.search import Search
+from workbench.evidence.blame.suspicion import Mix
+from workbench.evidence.design import BASELINE, OUTCOMES, PROPOSED, ArmName
+from workbench.notebook.entries import CaseFinding
+from workbench.procedures.blame.answer import Answer, KindName, Outcomes, Piece
+from workbench.procedures.blame.sentences import passed
+from workbench.procedures.gate.change import Commits
+from workbench.procedures.gate.scenarios import scenario_between
+from workbench.scenario.load import load_scenario
+from workbench.scenario.model import Arm, Case, Scenario
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    """Which pieces are to be searched."""
+
+    kind: KindName = "differences"
+    commits: Commits | None = None  # The arms are the two sides of this change, as in the gate.
+    tip: str | None = None  # The last commit to look at.
+    run: int | None = None  # The run whose steps are searched.
+    arm: ArmName | None = None  # For an input or a run, which need only one.
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A scenario that shows an answer, and what the search's fresh runs found about its cases."""
+
+    header: str
+    arms: dict[ArmName, Arm]
+    cases: list[Case]
+    findings: list[CaseFinding]
+    evidence: str  # The counts, as part of a sentence.
+
+
+class Pieces(ABC):
+    """The pieces of one case. Making them refuses, with InputError, what cannot be searched."""
+
+    search: ClassVar[type[Search]]
+    # Whether only the rule that fired first counts as the defect.
+    counts_one_rule: ClassVar[bool] = False
+
+    listed: list[Piece]
+
+    def __init__(self, question: Question, specification: Specification) -> None:
+        self.scenario = specification.scenario
+        # One row stands for all those of a dataset.
+        self.case = self.scenario.cases[0]
+        self.warnings: list[str] = []
+
+    @classmethod
+    def read_scenario(cls, question: Question, file: Path, options: Options) -> Scenario:
+        if question.commits:
+            scenario = scenario_between(file, question.commits)
+        else:
+            scenario = load_scenario(file, options.flags)
+        if not question.arm:
+            return scenario
+        if question.arm not in scenario.arms:
+            raise scenario.error(f"there is no {question.arm} arm. Leave out `--arm`.")
+        return replace(scenario, arms={question.arm: scenario.arms[question.arm]})
+
+    @abstractmethod
+    def mixed(self, mix: Mix, case: Case) -> tuple[Arm, Case]:
+        """The arm and the case of a run that has these pieces. Raises InputError if none can."""
+
+    def own_arm(self, mix: Mix) -> ArmName | None:
+        """The scenario's arm that is this very mix, if there is one."""
+        return {0: BASELINE, len(self.listed): PROPOSED}.get(len(mix))
+
+    @property
+    def temporary(self) -> dict[Path, str]:
+        """The folders that go when this process ends, each with a name for a lasting copy."""
+        copies = (copy for copy, checkout in self.scenario.copies.items() if copy != checkout)
+        return dict(zip(copies, ("base", "head"), strict=False))
+
+    def described(self, found: Answer) -> Answer:
+        """Adds what only this kind has to say."""
+        return found
+
+    def draft(self, found: Answer) -> Draft:
+        """The two mixes of the first confirming test, as arms."""
+        trial = found.trials[0]
+        # A hypothesis claims a gain, so for a piece that does harm, the arm without it is proposed.
+        order = 1 if found.helps else -1
+        low, high = (
+            self.mixed(mix_of(x), self.case) for x in (trial.without, trial.with_)[::order]
+        )
+        before, after = map(counts_of, trial.outcomes[::order])
+        name = self.case.verdict_name
+        return Draft(
+            "The two arms that `workbench blame` confirmed. The proposed one passes more often.",
+            {BASELINE: low[0], PROPOSED: high[0]},
+            [replace(self.case, kind="target")],
+            [
+                CaseFinding(
+                    name=name, kind="target", verdict="better", baseline=before, proposed=after
+                )
+            ],
+            f"{passed(trial.outcomes[1])} passed with the change and {passed(trial.outcomes[0])} "
+            "without it",
+        )
+
+
+def mix_of(numbers: Iterable[int]) -> Mix:
+    return frozenset(number - 1 for number in numbers)
+
+
+def numbers_of(mix: Mix) -> list[int]:
+    return sorted(piece + 1 for piece in mix)
+
+
+def counts_of(outcomes: Outcomes) -> list[int]:
+    """As a finding lists them."""
+    return [outcomes.get(each, 0) for each in OUTCOMES]

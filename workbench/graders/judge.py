@@ -169,5 +169,8 @@ def final_answer(reply: str, graded: str) -> dict[str, Any]:
 
 
 def _quoted(turn: Turn) -> str:
-    calls = [json.dumps(call, ensure_ascii=False) for call in turn.get("tool_calls", [])]
+    calls = [
+        json.dumps({key: each for key, each in call.items() if key != "extra"}, ensure_ascii=False)
+        for call in turn.get("tool_calls", [])
+    ]
     return "\n".join([f"[{turn['role']}]", turn["content"], *calls])

@@ -22,6 +22,7 @@ _RESTS_ON = {
     "criteria": "the criteria",
     "model": "the model",
     "runner": "the runner",
+    "api": "`api`",
     "threshold": "`threshold`",
     "filled": "the {{names}} that are filled in",
     "params": "`params`",
@@ -55,6 +56,7 @@ class Record:
             # A model file's folder differs from one clone to the next.
             "model": Path(spec.model).name if spec.model.endswith(".gguf") else spec.model,
             "runner": "claude-p" if spec.runner == "claude" else spec.runner,
+            "api": None if spec.api == "chat" else spec.api,
             "threshold": spec.threshold,
             # Only the names, as cases with other values share the record.
             "filled": [name for name in spec.names_used if name in values] or None,

@@ -18,6 +18,7 @@ from workbench.runners.http_errors import StreamError
 from workbench.runners.prices import Usage
 from workbench.runners.reply_reader import ReplyReader
 from workbench.scenario.model import Image, Request, Turn
+from workbench.scenario.provider_fields import extra_for
 from workbench.scenario.settings import ChatKeys, HttpSettings
 from workbench.scenario.tools import Tool
 
@@ -194,7 +195,7 @@ def _messages(request: Request) -> list[Json]:
         if place == len(request.turns) - request.turns_since_input:
             messages[-1]["content"] += map(_image_block, request.images)
     for message in messages:
-        if all(block["type"] == "text" for block in message["content"]):
+        if all(block.keys() == {"type", "text"} for block in message["content"]):
             message["content"] = "\n\n".join(block["text"] for block in message["content"])
     return messages
 
@@ -208,12 +209,14 @@ def _image_block(image: Image) -> Json:
 
 
 def _blocks(turn: Turn) -> list[Json]:
-    text = turn["content"]
+    text, extra = turn["content"], extra_for("messages", turn)
     if turn["role"] == "tool":
-        return [{"type": "tool_result", "tool_use_id": turn["tool_call_id"], "content": text}]
-    calls = [
-        {"type": "tool_use", "id": call["id"], "name": call["name"], "input": call["arguments"]}
-        for call in turn.get("tool_calls", [])
-    ]
-    # The API refuses a block of no text.
-    return [{"type": "text", "text": text}, *calls] if text else calls
+        result = {"tool_use_id": turn["tool_call_id"], "content": text}
+        return [{"type": "tool_result", **result, **extra}]
+    blocks = list(extra.pop("thinking_blocks", ()))
+    if text:  # The API refuses a block of no text.
+        blocks.append({"type": "text", "text": text, **extra})
+    for call in turn.get("tool_calls", []):
+        asked = {"id": call["id"], "name": call["name"], "input": call["arguments"]}
+        blocks.append({"type": "tool_use", **asked, **extra_for("messages", call)})
+    return blocks

@@ -66,6 +66,7 @@ class Reply:
     live: str = ""
     _parts: list[str] = field(default_factory=list)
     _counted: int = 0
+    _unseen: int = 0
 
     @property
     def text(self) -> str:
@@ -95,6 +96,11 @@ class Reply:
         """Counts text that the runner keeps, such as thinking. Raises RunError at the limit."""
         self._counted += len(text)
         check_reply_size(self._counted)
+
+    def count_unseen(self, text: str) -> None:
+        """Counts what is kept only to be sent back. It may repeat the reply, so it counts apart."""
+        self._unseen += len(text)
+        check_event_size(self._unseen)
 
     def write(self, text: str) -> None:
         """Adds to the text that will be graded."""

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import aclosing, suppress
 from typing import Any, Protocol
@@ -154,7 +155,9 @@ def url_under(base: str, path: str) -> httpx.URL:
         url = httpx.URL(base)
     except httpx.InvalidURL as error:
         raise RunError(f"`base_url` is not valid: {_cause(error)}.", fatal=True) from None
-    return url.copy_with(path=url.path.rstrip("/").removesuffix(path) + path)
+    # People paste the address of one of OpenAI's APIs, and may then set `api` to the other.
+    root = re.sub(r"/(chat/completions|responses)$", "", url.path.rstrip("/").removesuffix(path))
+    return url.copy_with(path=root + path)
 
 
 async def _data_of(

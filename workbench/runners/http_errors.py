@@ -18,7 +18,8 @@ INPUT_STATUSES = (400, 413, 422)
 
 _LONGEST_WAIT = 120
 _NOT_PARAMS = {"model", "system", "messages", "stream", "stream_options"}
-_NOT_PARAMS |= {"max_tokens", "max_completion_tokens"}
+_NOT_PARAMS |= {"max_tokens", "max_completion_tokens", "max_output_tokens"}
+_NOT_PARAMS |= {"input", "instructions", "store"}
 _FILTERED = re.compile(r"moderation|guardrail|content[ _](filter|policy)", re.IGNORECASE)
 # The status that goes with each type or code of error, for one that arrives under status 200.
 _STATUSES = {
@@ -105,11 +106,19 @@ def rejection(
         rejected.pause_s = 0.0 if wait is None and status == 429 else wait
         rejected.about_input = filtered or status in INPUT_STATUSES
         if status in (400, 422) and not filtered:
-            rejected.message += _advice_on_params(set(sent) - _NOT_PARAMS, _message(error))
+            rejected.message += _advice_on_request(sent, _message(error))
         return rejected
     rejected.message += f" {advice}"
     rejected.fatal = True
     return rejected
+
+
+def _advice_on_request(sent: Collection[str], message: str) -> str:
+    if "messages" in sent and re.search(r"/responses\b|responses api", message, re.IGNORECASE):
+        return ' Set `api = "responses"`, to use the Responses API.'
+    if re.search(r"thought_?signature|reasoning_content", message, re.IGNORECASE):
+        return " A turn or a tool call in `turns` carries a provider's own fields in `extra`."
+    return _advice_on_params(set(sent) - _NOT_PARAMS, message)
 
 
 def _advice_on_params(params: set[str], message: str) -> str:

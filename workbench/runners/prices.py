@@ -24,7 +24,7 @@ from workbench.scenario.settings import (
 DEFAULT_MAX_TOKENS = 4096
 # Tokens that a chat template or a provider's own preamble can add.
 PER_MESSAGE, PER_REQUEST, FOR_TOOLS = 8, 40, 1000
-_READ_BY_THE_MODEL = ("tools", "functions", "response_format", "output_config")
+_READ_BY_THE_MODEL = ("tools", "functions", "response_format", "output_config", "text")
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,7 @@ def input_bound(request: Request, per_image: int) -> InputBound:
     params = request.settings.read_as(ChatKeys).params
     texts = [request.system, *(turn["content"] for turn in request.turns)]
     extras = [params.get(key) for key in _READ_BY_THE_MODEL]
-    extras += [turn.get(key) for turn in request.turns for key in ("tool_calls", "echo")]
+    extras += [turn.get(key) for turn in request.turns for key in ("tool_calls", "extra", "echo")]
     tokens = sum(len(text.encode(errors="replace")) + PER_MESSAGE for text in texts)
     tokens += sum(len(json.dumps(extra)) for extra in extras if extra)
     tokens += PER_REQUEST + per_image * len(request.images)

@@ -1,12 +1,13 @@
 """Reads an answer of OpenAI's Responses API, streamed or not."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
 from workbench.runners.base import Reply
 from workbench.runners.billing import Bill
+from workbench.runners.chat_reader import chat_tokens
 from workbench.runners.http_errors import StreamError
-from workbench.runners.openai import chat_tokens
 from workbench.runners.reply_reader import ReplyReader
 from workbench.steps.messages import text_of, tool_call_in
 from workbench.steps.step import Json
@@ -31,6 +32,7 @@ class ResponsesReader(ReplyReader):
         elif kind == "error" or event.get("error"):
             raise StreamError(event.get("error") or dict(event))
         elif kind == "response.output_item.done":
+            self.reply.count_unseen(json.dumps(event["item"]))
             self._items_done.append(event["item"])
         elif kind == "response.output_text.delta":
             self.reply.write(event["delta"])
@@ -41,12 +43,20 @@ class ResponsesReader(ReplyReader):
     def write_thinking(self) -> None:
         for item in self._items("reasoning"):
             self.reply.write_thinking(text_of(item.get("content") or item.get("summary")))
+        if self._answers:
+            for item in self._items("message"):
+                if item not in self._answers:
+                    self.reply.write_thinking(text_of(item["content"]))
 
     def write_tool_calls(self) -> None:
         for item in self.response.get("output", ()):
-            if item["type"].endswith("_call"):
+            # A call with no `call_id`, such as a web search, was the provider's own to answer.
+            if item["type"] == "function_call" or (
+                item["type"].endswith("_call") and "call_id" in item
+            ):
                 call = tool_call_in(item)
                 self.reply.write_tool_call(call.name, call.arguments_text, call.id)
+        self.reply.response = {"responses": self.response["output"]}
 
     def _read_response(self, response: Mapping[str, Any]) -> None:
         self.response = {**response, "output": response.get("output") or self._items_done}
@@ -57,13 +67,21 @@ class ResponsesReader(ReplyReader):
             self.bill.read_usage(chat_tokens(_as_chat_usage(usage)), usage.get("cost"), final=True)
         if response.get("error"):
             raise StreamError(response["error"])
-        parts = [part for item in self._items("message") for part in item["content"]]
-        text = "".join(map(text_of, parts))
-        if not self.reply.said:
-            self.reply.write(text)
+        messages = self._answers or self._items("message")
+        parts = [part for item in messages for part in item["content"]]
+        texts = ("".join(map(text_of, item["content"])) for item in messages)
+        if text := "\n\n".join(filter(None, texts)):
+            if not self.reply.said:
+                self.reply.write(text)
+            self.reply.text = text
         self.reply.refused = any(part["type"] == "refusal" for part in parts)
         reason = (response.get("incomplete_details") or {}).get("reason")
         self.note_finish_reason(reason or response.get("status") or "completed")
+
+    @property
+    def _answers(self) -> list[Json]:
+        """The messages that are marked as the answer. Beside one, the others are commentary."""
+        return [item for item in self._items("message") if item.get("phase") == "final_answer"]
 
     def _items(self, kind: str) -> list[Json]:
         return [item for item in self.response.get("output", ()) if item["type"] == kind]

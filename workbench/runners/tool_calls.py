@@ -13,6 +13,7 @@ class _ToolCall:
     id: str
     name: str = ""
     arguments: list[str] = field(default_factory=list)
+    own_fields: dict[str, Any] = field(default_factory=dict)
 
     @property
     def has_whole_arguments(self) -> bool:
@@ -34,11 +35,14 @@ class ToolCalls:
         self._latest_at: dict[int, _ToolCall] = {}
         self._by_id: dict[tuple[int, str], _ToolCall] = {}
 
-    def add(self, index: int, call_id: str, function: Mapping[str, Any]) -> None:
+    def add(
+        self, index: int, call_id: str, function: Mapping[str, Any], own_fields: Mapping[str, Any]
+    ) -> None:
+        """Takes a piece of a call. `own_fields` are the provider's, such as a signature."""
         name, arguments = function.get("name") or "", function.get("arguments") or ""
         if not isinstance(arguments, str):
             arguments = json.dumps(arguments)
-        self._reply.count(name + arguments)
+        self._reply.count(name + arguments + (json.dumps(own_fields) if own_fields else ""))
         call = self._by_id.get((index, call_id)) or self._latest_at.get(index)
         if not call or _begins_another(call, call_id, name, arguments):
             call = _ToolCall(call_id)
@@ -50,6 +54,12 @@ class ToolCalls:
             call.name += name
         if arguments:
             call.arguments.append(arguments)
+        call.own_fields |= own_fields
+
+    @property
+    def own_fields(self) -> list[dict[str, Any]]:
+        """The provider's own fields of each call."""
+        return [call.own_fields for call in self._calls]
 
     def write(self) -> None:
         """Adds the calls to the reply."""

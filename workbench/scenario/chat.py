@@ -4,9 +4,11 @@ import json
 import re
 from typing import Any, NotRequired, TypedDict
 
+from workbench.scenario.provider_fields import KNOWN, checked_extra, known_in
+
 _LOOKS_LIKE_ONE = re.compile(r"""\s*(?:\{\s*"messages"\s*:\s*)?\[\s*\{[^\]]*?["']role["']\s*:""")
 _ROLES = ("system", "user", "assistant", "tool")
-_KEYS = {"role", "content", "tool_calls", "tool_call_id"}
+_KEYS = {"role", "content", "tool_calls", "tool_call_id", *KNOWN}
 
 
 class Turn(TypedDict):
@@ -14,7 +16,9 @@ class Turn(TypedDict):
     content: str
     tool_calls: NotRequired[list[dict[str, Any]]]
     tool_call_id: NotRequired[str]
-    # What a provider must get back with a reply that it gave in this run, by the provider's name.
+    # A provider's own fields, as the case gives them. A tool call may have an `extra` too.
+    extra: NotRequired[dict[str, Any]]
+    # What a provider must get back with a reply that it gave in this run, by the API's name.
     echo: NotRequired[dict[str, Any]]
 
 
@@ -68,7 +72,16 @@ def _turn(message: Any) -> Turn:
         turn["tool_calls"] = _tool_calls(message["tool_calls"])
     if role == "tool":
         turn["tool_call_id"] = str(message["tool_call_id"])
+    if extra := _extra(message):
+        turn["extra"] = extra
     return turn
+
+
+def _extra(message: dict[str, Any]) -> dict[str, Any]:
+    try:
+        return checked_extra(known_in(message))
+    except ValueError as error:
+        raise NotAChat(f"a message's {error}") from None
 
 
 def _text(content: Any) -> str:
@@ -90,6 +103,8 @@ def _tool_calls(calls: Any) -> list[dict[str, Any]]:
             if isinstance(arguments, str):
                 arguments = json.loads(arguments)
             found.append({"id": call["id"], "name": function["name"], "arguments": {**arguments}})
+            if extra := _extra(call):
+                found[-1]["extra"] = extra
     except (AttributeError, KeyError, TypeError, ValueError):
         raise NotAChat("a tool call lacks its `id`, its name or JSON arguments") from None
     return found

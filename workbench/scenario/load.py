@@ -174,7 +174,12 @@ def _turn(spec: TurnSpec, sources: Sources) -> Turn:
     content = sources.text(spec.content_file) if spec.content_file else spec.content
     turn: Turn = {"role": spec.role, "content": content}
     if spec.tool_calls:
-        turn["tool_calls"] = [call.model_dump() for call in spec.tool_calls]
+        # An empty `extra` is left out, so that a case without one keeps its digest.
+        turn["tool_calls"] = [
+            call.model_dump(exclude=None if call.extra else {"extra"}) for call in spec.tool_calls
+        ]
+    if spec.extra:
+        turn["extra"] = spec.extra
     if spec.tool_call_id:
         turn["tool_call_id"] = spec.tool_call_id
     return turn

@@ -1,5 +1,6 @@
 """A scenario as the engine uses it: inherited, read from disk and checked."""
 
+import base64
 import hashlib
 import json
 from collections.abc import Collection, Iterator, Mapping
@@ -30,6 +31,10 @@ class Image:
     path: Path
     media_type: str
     data: bytes = field(repr=False)
+
+    @property
+    def data_url(self) -> str:
+        return f"data:{self.media_type};base64,{base64.b64encode(self.data).decode()}"
 
 
 @dataclass(frozen=True)
@@ -192,6 +197,12 @@ class Request:
     @property
     def prompt(self) -> str:
         return self.turns[-1]["content"]
+
+    @property
+    def turn_with_images(self) -> int:
+        """The place of the user's last turn in the case's input."""
+        given = range(len(self.turns) - self.turns_since_input)
+        return max(place for place in given if self.turns[place]["role"] == "user")
 
     @cached_property
     def record(self) -> dict[str, Any]:

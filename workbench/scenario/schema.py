@@ -4,22 +4,26 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, create_model, model_validator
+from pydantic import AfterValidator, Field, create_model, model_validator
 
 from workbench.common import limits
 from workbench.common.validation import Strict
 from workbench.evidence.design import Kind, Metric, Rule
 from workbench.scenario import fields
 from workbench.scenario.graders import AnyGrader
+from workbench.scenario.provider_fields import checked_extra
 from workbench.scenario.settings import Settings, any_runner_settings
 
 FORMAT = 1
+
+_Extra = Annotated[fields.Table, AfterValidator(checked_extra)]
 
 
 class ToolCall(Strict):
     id: fields.Text
     name: fields.Text
     arguments: fields.Table = {}
+    extra: _Extra = {}
 
 
 class TurnSpec(Strict):
@@ -30,6 +34,7 @@ class TurnSpec(Strict):
     content_file: fields.File | None = None
     tool_calls: list[ToolCall] = []
     tool_call_id: fields.Text | None = None
+    extra: _Extra = {}
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from decimal import Decimal
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -173,6 +173,12 @@ class ChatKeys(TokenKeys):
         return tier_named(self.params.get("service_tier"))
 
 
+class OpenAIKeys(ModelChoice):
+    """For a runner that speaks either of OpenAI's APIs."""
+
+    api: Literal["chat", "responses"] = "chat"
+
+
 class RunLimitKeys(ModelChoice):
     """For a runner whose calls Workbench cannot count in advance."""
 
@@ -186,7 +192,7 @@ class ConversationKeys(RunLimitKeys):
     max_turns: fields.Positive | None = None
 
 
-class ModelSettings(RunLimitKeys, ChatKeys, EndpointKeys):
+class ModelSettings(OpenAIKeys, RunLimitKeys, ChatKeys, EndpointKeys):
     """The keys that a judge may give to its runner."""
 
 
@@ -247,6 +253,10 @@ class Settings(ModelChoice):
 
 class HttpSettings(Settings, ConversationKeys, ChatKeys, EndpointKeys):
     """An arm that sends its own requests to a provider's API."""
+
+
+class OpenAISettings(HttpSettings, OpenAIKeys):
+    """An arm on one of OpenAI's APIs, at OpenAI or elsewhere."""
 
 
 class ProgramSettings(Settings):

@@ -7,9 +7,10 @@ import httpx
 
 from workbench.runners.base import Reply
 from workbench.runners.billing import Bill
+from workbench.runners.chat_reader import ChatReader
 from workbench.runners.gateway.api import Dialect, Refusal, call_id
 from workbench.runners.http_body import Event
-from workbench.runners.openai import ChatReader, limit_name
+from workbench.runners.openai import limit_name
 from workbench.runners.reply_reader import ReplyReader
 from workbench.steps.step import Json, Step
 
@@ -59,6 +60,12 @@ class Chat(Dialect):
             refused=reply.refused,
         )
         response = self._whole or self.response_for(streamed)
+        if not self._whole and (echo := (reply.response or {}).get("chat")):
+            # After a replay, the program must still have these to send with its live steps.
+            message = response["choices"][0]["message"]
+            message |= echo["message"]
+            for call, fields in zip(message.get("tool_calls", ()), echo["tool_calls"], strict=True):
+                call |= fields
         if reply.usage and not self._whole:
             response["usage"] = _usage(reply.usage.all_input, reply.usage.output)
         return response

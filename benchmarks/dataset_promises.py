@@ -12,7 +12,7 @@ from statistics import mean
 
 from benchmarks.simulated_rows import Rows, design_for, replay, replays, share, without_intervals
 from benchmarks.verdicts import Targets, report, table
-from workbench.evidence import dataset_forecast
+from workbench.evidence import betting_forecast
 from workbench.evidence.design import Design, Kind, Outcome, Verdict
 
 EFFECT = 0.1
@@ -107,7 +107,7 @@ def ever_better(rows: Rows, passes: int | None, attempts: int, trials: int) -> f
 
 def usual_rows(gain: float, count: int) -> Rows:
     """Rows as `plan` imagines them: some are fixed, and on the rest the arms disagree as usual."""
-    rate = (1 + math.sqrt(1 - 2 * dataset_forecast.USUAL_DISAGREEMENT)) / 2
+    rate = (1 + math.sqrt(1 - 2 * betting_forecast.USUAL_DISAGREEMENT)) / 2
     fixed = round(gain * count)
     rest = [rate] * (count - fixed)
     return Rows([0] * fixed + rest, [1] * fixed + rest)
@@ -117,14 +117,14 @@ def forecast_pairs(gain: float, effect: float, trials: int) -> tuple[float, floa
     """The pairs that `plan` expects a verdict to take, and the mean that it does take."""
     rows = usual_rows(gain, 1000)
     design = design_for(rows, "target", effect)
-    expected = dataset_forecast.pairs_to_answer(design.for_case(*design.cases), "target", gain)
+    expected = betting_forecast.pairs_to_answer(design.for_case(*design.cases), "target", gain)
     return expected, mean(decision.seen for decision in replays(design, rows, trials))
 
 
 def forecast_reach(count: int, effect: float, trials: int) -> tuple[float, float]:
     """The gain that `plan` says one pass finds 80% of the time, and how often it is found."""
     design = design_for(usual_rows(0, count), "target", effect, passes=1)
-    gain = dataset_forecast.smallest_change(design, "target", count)
+    gain = betting_forecast.smallest_change(design, "target", count)
     # The rows stand for inputs like them, so each batch draws its own from a larger file.
     rows = usual_rows(gain, 2000)
     (case,) = design_for(rows, "target", effect).cases

@@ -12,7 +12,7 @@ from statistics import mean
 from benchmarks.dataset_promises import usual_rows
 from benchmarks.simulated_rows import design_for, replays, share, without_intervals
 from benchmarks.verdicts import Targets, report, table
-from workbench.evidence.dataset_forecast import smallest_margin
+from workbench.evidence.betting_forecast import smallest_margin
 from workbench.evidence.design import (
     BASELINE,
     PROPOSED,

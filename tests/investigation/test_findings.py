@@ -71,7 +71,7 @@ def test_batches_whose_rates_disagree_are_flagged(supported, server):
     server.answer = in_turn("+", "+")
     supported.run("test", "H1")
     assert standing(supported)["status"] == "supported"
-    assert "the baseline arm passed 0/4 in B1 but 8/8 in B2" in supported.run("notebook").out
+    assert "the baseline arm passed 0/4 in B1 but 9/9 in B2" in supported.run("notebook").out
 
 
 def test_the_status_comes_from_attempts_on_the_current_inputs(supported, server):

@@ -60,10 +60,10 @@ def test_a_plan_warns_when_no_verdict_is_in_reach(project, keys, fix, warning):
     assert warning in said
 
 
-def test_more_runs_than_the_rule_takes_are_refused(project):
-    project.scenario("runs = 201", fix=True)
-    ran = project.run("plan", "s.toml")
-    assert (ran.code, "at most 200" in ran.err) == (2, True)
+def test_a_comparison_may_have_more_runs_than_the_exact_rule_takes(project):
+    project.scenario("runs = 2000\nmin_effect = 0.05", fix=True)
+    plan = project.json("plan", "s.toml").json
+    assert (plan["most_runs"], plan["smallest_effect"]) == (4000, {"target": 0.06})
 
 
 @pytest.mark.parametrize(

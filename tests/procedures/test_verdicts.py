@@ -106,10 +106,10 @@ def test_the_arms_take_turns_in_random_order(project, server):
             "",
             ["+", "+"],
             3,
-            "Inconclusive: the baseline never failed, so this fixture cannot test the fix",
+            "Inconclusive: the baseline never failed in 9 runs, so its defect rate is under 28%",
             "more runs could not settle",
         ),
-        ("", ["-" + "+" * 30, "+"], 3, "lower `min_effect`", "more of the same"),
+        ("", ["-" + "+" * 30, "+"], 3, "set `defect_rate`", "more of the same"),
         ("runs = 4", ["+-", "-++"], 3, "neither shows a gain", "`runs` allows no more than 4"),
         ("", ["++-"], 0, "Supported: 1 defect in 3 runs", "after 3 runs"),
         (
@@ -170,7 +170,7 @@ def test_many_clean_runs_never_rule_a_defect_out_altogether(project, server):
     server.answer = in_turn("+")
     hypothesis(project, 'rule = "contracts"\nruns = 800\nconcurrency = 16')
     said = project.run("test", "H1").out
-    assert "0 defects in 800 runs, so a rate above 1% is ruled out" in said
+    assert "0 defects in 800 runs, so a rate above 0.4% is ruled out" in said
     assert "99%–100%" in said
 
 
@@ -192,7 +192,7 @@ def test_a_test_stops_once_settled_but_a_comparison_decides_every_case(project, 
     [
         ("regression", "++", "held", 0, "a drop of 50 points or more is ruled out"),
         ("regression", "--", "unclear", 3, "guards nothing"),
-        ("target", "++", "not_reproduced", 1, "cannot test the fix"),
+        ("target", "++", "not_reproduced", 1, "no fix can be tested"),
         ("compare", "+-", "worse", 0, "passes fell"),
         ("compare", "++", "same", 0, "a difference of 30 points or more is ruled out"),
     ],

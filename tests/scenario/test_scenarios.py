@@ -108,7 +108,6 @@ def test_one_broken_scenario_among_good_ones_spends_nothing(project, server):
         ("FILE_BYTES", 100, "s.toml is larger than the limit of 100 bytes"),
         ("CASES", 1, "more than 1 cases"),
         ("FIXTURE_FILES", 1, "job holds more than 1 files"),
-        ("SEQUENTIAL_RUNS", 29, "at most 29 `runs` per arm"),
     ],
 )
 def test_past_a_limit_a_scenario_is_refused(project, monkeypatch, limit, value, said):

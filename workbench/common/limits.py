@@ -4,8 +4,6 @@ FILE_BYTES = 20_000_000
 NESTING = 20
 CASES = 10_000
 RUNS = 100_000
-# The work to build the stopping rule grows with the cube of this.
-SEQUENTIAL_RUNS = 200
 CONCURRENCY = 256
 USD = 1_000_000
 FIXTURE_FILES = 100_000

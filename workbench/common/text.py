@@ -116,7 +116,7 @@ def one_line(text: str, width: int = 200) -> str:
 
 def at_most(share: float) -> str:
     """An upper bound as a percentage. Rounding must not make it say "never"."""
-    return f"{max(share, 0.01):.0%}"
+    return f"{share:.0%}" if share >= 0.0095 else f"{max(share, 0.001):.1%}"
 
 
 def at_least(share: float) -> str:

@@ -6,14 +6,17 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from workbench.common import limits
 from workbench.evidence.design import ArmName, CaseDesign, Design, Mode, Rule
+from workbench.evidence.figures import clean_runs_needed
 from workbench.scenario.fingerprint import Digests, Fingerprint
 from workbench.scenario.model import Case, Flags, Scenario, digest
 
 _RUNS_TO_MEASURE = 12
 # By default a comparison passes over a dataset as often as it takes to make this many pairs.
 DATASET_PAIRS = 400
+# By default a comparison has room for a rare defect to show this often. Seven failures to none
+# show a fix, and a baseline that is expected to fail 12 times fails 7 times in 19 tests of 20.
+_DEFECTS_EXPECTED = 12
 
 
 @dataclass(frozen=True)
@@ -81,14 +84,17 @@ def _design(
         **experiment.model_dump(include={"alpha", "beta", "min_effect", "max_drop"}),
     )
     asked = options.runs or experiment.runs
-    design = replace(
-        design, runs=asked or (design.runs if design.gives_verdicts else _RUNS_TO_MEASURE)
-    )
+    usual = design.runs if design.gives_verdicts else _RUNS_TO_MEASURE
+    alone = (rows[0] for rows in scenario.inputs_of.values() if not rows[0].in_dataset)
+    fitting = max((_runs_to_fit(design, scenario.defect_rate(case)) for case in alone), default=0)
+    design = replace(design, runs=asked or max(usual, fitting))
     cases, groups = [], defaultdict(list)
     for rows in scenario.inputs_of.values():
         first = rows[0]
         if first.in_dataset:
-            passes = asked or (math.ceil(DATASET_PAIRS / len(rows)) if design.gives_verdicts else 1)
+            wanted = DATASET_PAIRS if design.gives_verdicts else 1
+            wanted = max(wanted, _runs_to_fit(design, scenario.defect_rate(first)))
+            passes = asked or math.ceil(wanted / len(rows))
             cases.append(_rows_together(scenario, rows, passes, digests))
         else:
             cases.append(_one_input(scenario, first, digests))
@@ -103,6 +109,16 @@ def _design(
     return replace(design, left_out=left_out, groups=together)
 
 
+def _runs_to_fit(design: Design, defect_rate: float | None) -> int:
+    """The runs per arm that a defect so rare takes to be seen or, with two arms, seen fixed."""
+    if not defect_rate:
+        return 0
+    to_see_it = clean_runs_needed(defect_rate, design.alpha)
+    if not (design.contrast and design.gives_verdicts):
+        return to_see_it
+    return max(to_see_it, math.ceil(_DEFECTS_EXPECTED / defect_rate))
+
+
 def _one_input(scenario: Scenario, case: Case, digests: Digests) -> CaseDesign:
     return CaseDesign(
         case.name,
@@ -112,6 +128,7 @@ def _one_input(scenario: Scenario, case: Case, digests: Digests) -> CaseDesign:
         case.runs,
         effect=scenario.own_effect(case, as_dataset=False),
         metric=case.metric,
+        defect_rate=scenario.defect_rate(case),
         group=case.group,
     )
 
@@ -128,17 +145,11 @@ def _rows_together(
         rows=len(rows),
         effect=scenario.own_effect(rows[0], as_dataset=True),
         metric=rows[0].metric,
+        defect_rate=scenario.defect_rate(rows[0]),
     )
 
 
 def _refuse_unsupported(scenario: Scenario, design: Design, options: Options) -> None:
-    on_one_input = any(not case.bets for case in design.cases)
-    exact = design.contrast and not design.fixed_size and on_one_input
-    if exact and design.runs > limits.SEQUENTIAL_RUNS:
-        raise scenario.error(
-            f"the sequential rule takes at most {limits.SEQUENTIAL_RUNS} `runs` per arm, not "
-            f'{design.runs:,}. Lower it, or set rule = "contracts".'
-        )
     for case in (case for case in design.cases if case.metric and design.has_verdict(case)):
         if not design.contrast:
             raise scenario.error(

@@ -123,7 +123,8 @@ def after(store: Store, setup: Setup, batch_runs: BatchRuns) -> list[str]:
         for arm, replies in runs.identical_replies(store, batch_runs.batch)
     ]
     # A race's copies are of runs made at the same time, which leaves no room for drift.
-    if setup.design.rivals == 1 and (reused := sum(x.reused for x in batch_runs.runs.values())):
+    is_one_sided = setup.design.rivals == 1 and not setup.design.kept_from
+    if is_one_sided and (reused := sum(x.reused for x in batch_runs.runs.values())):
         warnings.append(
             f"{count(reused, 'baseline run')} came from earlier batches. If the model has drifted "
             "since, that looks like a difference between the arms."

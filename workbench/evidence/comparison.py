@@ -12,13 +12,19 @@ PATIENCE = 10
 class Comparison:
     """The levels of two arms, pair by pair."""
 
-    def __init__(self, kind: Kind, scale: Scale, up: GainTest, down: GainTest) -> None:
-        """`up` asks whether the proposed arm does better, and `down` whether the baseline does."""
+    def __init__(
+        self, kind: Kind, scale: Scale, up: GainTest, down: GainTest, clean_pairs: int = 0
+    ) -> None:
+        """`up` asks whether the proposed arm does better, and `down` whether the baseline does.
+
+        A target's baseline is not called clean before it has passed `clean_pairs` runs.
+        """
         self.kind, self.up, self.down = kind, up, down
         self.tests = {"target": [up], "regression": [down], "compare": [up, down]}[kind]
         self.pairs = 0
         self.baseline = self.proposed = 0.0  # The sums of their levels, such as their passes.
         self._best = scale.best
+        self._clean_pairs = clean_pairs
         self._patience = min(PATIENCE, up.most_pairs)
 
     @property
@@ -34,7 +40,13 @@ class Comparison:
         gained = any(test.answer == "gain" for test in self.tests)
         # A baseline that merely began badly must not be taken for one that never passes.
         unproven = self.kind == "regression" and self._never_passed and self.pairs < self._patience
-        return not gained and (unproven or any(test.open for test in self.tests))
+        may_yet_fail = self._clean_too_briefly and self.pairs < self.up.most_pairs
+        return not gained and (unproven or may_yet_fail or any(test.open for test in self.tests))
+
+    @property
+    def _clean_too_briefly(self) -> bool:
+        clean = self.kind == "target" and self._is_perfect(self.baseline)
+        return clean and self.pairs < self._clean_pairs
 
     @property
     def _never_passed(self) -> bool:
@@ -64,6 +76,8 @@ class Comparison:
             if self._never_passed:
                 return "unclear", "guards_nothing"
             return "held" if ruled_out else "unclear", None
+        if self._clean_too_briefly:
+            return "unclear", "too_few_clean"
         if self._is_perfect(self.baseline):
             return "not_reproduced", None
         if ruled_out and self._is_perfect(self.proposed):

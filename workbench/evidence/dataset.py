@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from workbench.evidence.betting import Bettor
 from workbench.evidence.design import (
     CaseDesign,
     Contrast,
@@ -13,10 +12,8 @@ from workbench.evidence.design import (
     RowChanges,
     Verdict,
 )
-from workbench.evidence.gain_tests import BettingTest
 from workbench.evidence.interval import LowerBound
 from workbench.evidence.order import RowOrder
-from workbench.evidence.scales import Scale
 from workbench.evidence.two_arms import TwoArms
 
 # An end of the interval that a verdict has ruled out is shown this much further in.
@@ -37,10 +34,6 @@ class PairedRows(TwoArms):
         goal = 1 / design.alpha_for(case.kind)
         self._least_gain = LowerBound(self._scale, goal, self._up)
         self._least_loss = LowerBound(self._scale, goal, self._down)
-
-    def _test(self, scale: Scale, margin: float, retest: Bettor | None = None) -> BettingTest:
-        gain, beta = retest or self._bettor(scale, margin), self._design.beta_for(self._case.kind)
-        return BettingTest(self._design.runs, scale, margin, gain, beta)
 
     def _rate(self, baseline: Observation, proposed: Observation) -> None:
         if baseline.dropped or proposed.dropped:

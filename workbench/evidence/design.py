@@ -26,6 +26,7 @@ Reason = Literal[
     "retest",
     "every_row",
     "rare_defect",
+    "too_few_clean",
     "guards_nothing",
     "few_graded",
 ]
@@ -34,6 +35,8 @@ OUTCOMES: tuple[Outcome, ...] = ("pass", "fail", "no_signal", "error")
 # The names of a scenario's arms, as its file and all JSON spell them.
 BASELINE: ArmName = "baseline"
 PROPOSED: ArmName = "proposed"
+# The most pairs that the exact rule takes. The work to build it grows with the cube of this.
+EXACT_PAIRS = 200
 
 
 class Contrast(NamedTuple):
@@ -55,6 +58,7 @@ class CaseDesign:
     rows: int | None = None  # Set for a dataset.
     effect: float | None = None  # Its own `min_effect` or `max_drop`, whichever its kind uses.
     metric: Metric | None = None  # What its verdict is about, if not passes.
+    defect_rate: float | None = None  # How rare a target's defect may be.
     # The name of the `cases_file` whose row it is.
     group: str | None = field(default=None, compare=False)
     # On a retest, the wealth that earlier retests of these very arms and graders ended with.
@@ -62,7 +66,7 @@ class CaseDesign:
 
     @property
     def bets(self) -> bool:
-        """Whether two arms are compared by betting. Passes on one input have an exact rule."""
+        """Whether it is always compared by betting, as all but passes on one input are."""
         return bool(self.rows or self.metric)
 
     @property
@@ -90,6 +94,8 @@ class Design:
     # For each `cases_file` of a test, its rows taken together as if they were a dataset.
     groups: tuple[CaseDesign, ...] = field(default=(), compare=False)
     seed: int = field(default=0, compare=False)  # Decides the order of a dataset's rows.
+    # A batch that saw no defect, and whose runs this one goes on from.
+    kept_from: str | None = field(default=None, compare=False)
 
     @property
     def contrast(self) -> Contrast | None:
@@ -148,6 +154,10 @@ class Design:
     @cached_property
     def _for_cases(self) -> "dict[tuple[float | None, int], Design]":
         return {}
+
+    def is_exact(self, case: CaseDesign) -> bool:
+        """Whether two arms follow the exact rule, which is for short tests of common defects."""
+        return not (case.bets or case.defect_rate) and self.runs_for(case) <= EXACT_PAIRS
 
     def has_verdict(self, case: CaseDesign) -> bool:
         return self.gives_verdicts and (self.contrast is not None or case.kind == "target")

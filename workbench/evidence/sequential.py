@@ -16,7 +16,7 @@ from workbench.evidence.design import (
     StoppingRule,
 )
 from workbench.evidence.figures import clean_runs_needed
-from workbench.evidence.gain_tests import ExactTest
+from workbench.evidence.gain_tests import ExactTest, GainTest
 from workbench.evidence.scales import Scale
 from workbench.evidence.two_arms import TwoArms
 
@@ -35,12 +35,14 @@ class Repeats(TwoArms):
     """Two arms on one input. Its runs are all alike, so a dropped one is replaced by the next."""
 
     def __init__(self, design: Design, case: CaseDesign, arms: Contrast) -> None:
-        self._boundary = boundary_for(design, case.kind)
+        self._boundary = boundary_for(design, case.kind) if design.is_exact(case) else None
         super().__init__(design, case, arms)
         self._passes: tuple[list[bool], list[bool]] = ([], [])  # Of each arm's graded runs.
 
-    def _test(self, scale: Scale, margin: float, retest: Bettor | None = None) -> ExactTest:
-        return ExactTest(self._boundary, retest)
+    def _test(self, scale: Scale, margin: float, retest: Bettor | None = None) -> GainTest:
+        if self._boundary:
+            return ExactTest(self._boundary, retest)
+        return super()._test(scale, margin, retest)
 
     def _rate(self, baseline: Observation, proposed: Observation) -> None:
         for passes, run in zip(self._passes, (baseline, proposed), strict=True):

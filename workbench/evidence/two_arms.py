@@ -18,7 +18,8 @@ from workbench.evidence.design import (
     Verdict,
 )
 from workbench.evidence.dropped import FOR_PROPOSED, Drops, is_outage
-from workbench.evidence.gain_tests import GainTest
+from workbench.evidence.figures import clean_runs_needed
+from workbench.evidence.gain_tests import BettingTest, GainTest
 from workbench.evidence.scales import Passes, Scale, scale_of
 
 
@@ -34,7 +35,11 @@ class TwoArms(StoppingRule):
         self._retest = retests.bettor_for_claim(design, case, scale)
         on_gain = None if case.kind == "regression" else self._retest
         self._rates = Comparison(
-            case.kind, scale, self._test(scale, up, on_gain), self._test(scale, down)
+            case.kind,
+            scale,
+            self._test(scale, up, on_gain),
+            self._test(scale, down),
+            _clean_pairs(design, case),
         )
         # These take every dropped run as a failure. The first checks that a change was ruled
         # out, and the others that one was shown.
@@ -48,9 +53,10 @@ class TwoArms(StoppingRule):
         self._seen = self._skipped = 0
         self._ending: tuple[Verdict, Reason | None] | None = None
 
-    @abstractmethod
     def _test(self, scale: Scale, margin: float, retest: Bettor | None = None) -> GainTest:
         """A new test at the case's error rates."""
+        gain, beta = retest or self._bettor(scale, margin), self._design.beta_for(self._case.kind)
+        return BettingTest(self._design.runs, scale, margin, gain, beta)
 
     @abstractmethod
     def _rate(self, baseline: Observation, proposed: Observation) -> None:
@@ -159,3 +165,12 @@ class TwoArms(StoppingRule):
         """Whether its errors have risen, or may yet be shown to, with no sign of an outage."""
         rising = self._errors.answer == "gain" or self._errors.leans_to_gain
         return rising and not self._drops.baseline
+
+
+def _clean_pairs(design: Design, case: CaseDesign) -> int:
+    """How many runs a target's baseline must pass before it is said never to fail."""
+    if case.defect_rate:
+        return clean_runs_needed(case.defect_rate, design.alpha)
+    if case.bets:
+        return 0
+    return min(clean_runs_needed(design.min_effect, design.alpha), design.runs)

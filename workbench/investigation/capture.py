@@ -74,6 +74,7 @@ def as_scenario(
     # At the top, so that a case added later has them too.
     head = {
         "budget_usd": cap,
+        "defect_rate": 0.05,  # One logged failure says little about how often it happens.
         **conversation.settings,
         "system": system,
         "vars": escaper.vars or None,

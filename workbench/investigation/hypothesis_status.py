@@ -8,7 +8,7 @@ from pathlib import Path
 
 from workbench.common.money import Spend
 from workbench.evidence.design import BASELINE, PROPOSED, Status
-from workbench.evidence.figures import Count
+from workbench.evidence.figures import Count, rate_ruled_out
 from workbench.investigation.scenarios import Current
 from workbench.notebook.entries import Adoption, CaseFinding, Finding, Hypothesis, Note, Notebook
 from workbench.store.batches import Batch
@@ -57,6 +57,26 @@ class Standing:
         """The attempt that the status comes from, or else the latest."""
         decided = (each for each in self.counted if each.status == self.status in _DECIDED)
         return next(decided, self.attempts[-1] if self.attempts else None)
+
+    @property
+    def defect_under(self) -> float | None:
+        """If its finding saw no defect in any target case, the highest rate that it leaves open."""
+        if not self.finding or self.status not in ("eliminated", "inconclusive"):
+            return None
+        targets = [case for case in self.finding.cases if case.kind == "target"]
+        if not targets or any(case.verdict != "not_reproduced" or case.metric for case in targets):
+            return None
+        if any(case.verdict == "worse" for case in self.finding.cases):
+            return None
+        # Findings of format 1 do not hold the bound, so it is worked out from their counts.
+        alpha = self.current.scenario.experiment.alpha if self.current.scenario else 0.05
+        return max(x.defect_under or rate_ruled_out(x.baseline[0] or 1, alpha) for x in targets)
+
+    @property
+    def reproduced(self) -> bool:
+        """Whether what it supports is that the defect exists, and not that a fix works."""
+        cases = self.finding.cases if self.finding and self.status == "supported" else []
+        return any(case.verdict == "reproduced" for case in cases)
 
     @property
     def warnings(self) -> list[str]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from workbench.engine.setup import Setup
-from workbench.evidence import dataset_forecast, forecast, verdicts
+from workbench.evidence import betting_forecast, forecast, verdicts
 from workbench.evidence.design import CaseDesign, Design, Kind
 from workbench.evidence.figures import clean_runs_needed, fisher_p, rate_ruled_out
 from workbench.procedures.lanes import SPARE
@@ -29,6 +29,7 @@ class Reach:
     kind: Kind
     effect: float | None
     baseline: float | None  # The pass rate, as estimated from past runs.
+    of_rare_defect: bool = False  # It is what a fix gains by removing the defect altogether.
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,10 @@ class Outlook:
         self.metrics = [case for case in betting if case.metric]
         self._datasets = [case for case in betting if not case.metric]
         self._cases = [case for case in self._judged if case not in betting]
+        self._long: list[CaseDesign] = []  # On one input, but with bets in place of the exact rule.
+        if setup.design.contrast and not setup.design.fixed_size:
+            self._long = [case for case in self._cases if not setup.design.is_exact(case)]
+            self._cases = [case for case in self._cases if setup.design.is_exact(case)]
         self._rates = {case.name: self._rates_of(case) for case in self._cases}
         self._sequential = not setup.design.fixed_size
 
@@ -97,18 +102,26 @@ class Outlook:
         if not self._sequential:
             return sum(self.most_runs().values()) * len(design.arms)
         soonest = [runs for x in self._alike() for runs in forecast.fewest_runs(*x) if runs]
-        soonest += [self._soonest(case) for case in self._datasets + self.metrics]
+        soonest += [self._soonest(case) for case in self._datasets + self.metrics + self._long]
         return min(soonest, default=design.runs) * len(design.arms)
 
     def reach(self) -> list[Reach]:
-        return [self._reach(design, kind, cases) for (design, kind), cases in self._alike().items()]
+        reach = [self._reach(design, kind, x) for (design, kind), x in self._alike().items()]
+        alike = {(case.kind, case.effect, case.defect_rate): case for case in self._long}
+        for case in alike.values():
+            design, noise = self._design.for_case(case), betting_forecast.disagreement(case)
+            effect = betting_forecast.smallest_change(design, case.kind, design.runs, noise)
+            reach.append(Reach(case.kind, effect, None, of_rare_defect=bool(case.defect_rate)))
+        return reach
 
     def reach_of_datasets(self) -> list[DatasetReach]:
         reach = []
         for case in self._datasets:
             design = self._design.for_case(case)
             once, in_all = (
-                dataset_forecast.smallest_change(design, case.kind, pairs)
+                betting_forecast.smallest_change(
+                    design, case.kind, pairs, betting_forecast.disagreement(case)
+                )
                 for pairs in (case.rows or 0, design.runs)
             )
             reach.append(DatasetReach(case, once, in_all))
@@ -116,14 +129,14 @@ class Outlook:
 
     def margins(self, affordable_runs: float) -> list[Margin]:
         """For each regression case on passes. `affordable_runs` is over all arms and inputs."""
-        guards = self._datasets + (self._cases if self._design.claims_no_worse else [])
+        guards = self._datasets + (self._cases + self._long if self._design.claims_no_worse else [])
         guards = [case for case in guards if case.kind == "regression" and not case.group]
         guards += [group for group in self._design.groups if group.kind == "regression"]
         inputs = len({case.group or case.input for case in self._design.cases})
         margins = []
         for case in (case for case in guards if not case.metric):
             pairs = int(min(self._design.runs_for(case), affordable_runs / 2 / inputs))
-            least = dataset_forecast.smallest_margin(self._design, pairs)
+            least = betting_forecast.smallest_margin(self._design, pairs)
             margins.append(Margin(case, pairs, least))
         return margins
 
@@ -157,14 +170,21 @@ class Outlook:
                     found.append(f"{too_few} for a {kind} case to {lacks}. Raise it.")
         elif self._cases and fisher_p((0, design.runs), (design.runs, design.runs)) > design.alpha:
             found.append(f"{too_few}: noise could explain any verdict. Raise it.")
-        for case in self._datasets:
+        for case in self._long:
             own = design.for_case(case)
-            if dataset_forecast.pairs_to_answer(own, case.kind, 0) >= own.runs:
+            if case.defect_rate and self._expected_bets(case) >= own.runs:
+                found.append(
+                    f"{too_few} to show that a defect in {case.defect_rate * 100:g}% of runs is "
+                    "fixed. Remove `runs`, and it will be raised to fit."
+                )
+        for case in self._datasets:
+            own, noise = design.for_case(case), betting_forecast.disagreement(case)
+            if betting_forecast.pairs_to_answer(own, case.kind, 0, noise) >= own.runs:
                 found.append(
                     f"The {own.runs:,} pairs of runs that `{case.name}` can have will probably not "
                     f"rule out a change of {own.effect(case.kind):g}. Add rows, or raise `runs`."
                 )
-        return found
+        return list(dict.fromkeys(found))
 
     def _alike(self) -> dict[tuple[Design, Kind], list[CaseDesign]]:
         """The cases that are not compared by row, gathered by the rule that they follow."""
@@ -195,7 +215,12 @@ class Outlook:
         design = self._design.for_case(case)
         # A metric's spread is unknown, so it is taken to be as wide as that of passes.
         change = 0 if case.kind == "regression" else min(2 * design.min_effect, 1)
-        slower = max(dataset_forecast.pairs_to_answer(design, case.kind, x) for x in (0, change))
+        if case.defect_rate:
+            change = design.min_effect
+        noise = betting_forecast.disagreement(case)
+        slower = max(
+            betting_forecast.pairs_to_answer(design, case.kind, x, noise) for x in (0, change)
+        )
         return slower + (self._concurrency - 1) / 4
 
     def _soonest(self, case: CaseDesign) -> int:

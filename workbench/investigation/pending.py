@@ -13,6 +13,7 @@ from workbench.engine.budget import new_account_warnings
 from workbench.engine.examples import refuse_unsound_graders
 from workbench.engine.setup import Setup
 from workbench.investigation.exports import Exports
+from workbench.investigation.rare_defects import inputs_to_keep
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
 from workbench.procedures.base import Procedure
@@ -75,6 +76,8 @@ class NewBatch(Pending):
             batch = self._create(store, uid)
             if self.setup.specification.options.reuse_baseline:
                 self._reuse_baseline(store, batch)
+            if earlier := batch.design.kept_from:
+                _keep_clean_runs(store, batches.named(store, earlier), batch)
             yield batch
 
     def _create(self, store: Store, uid: str) -> Batch:
@@ -108,3 +111,9 @@ class NewBatch(Pending):
                 if slot.arm == batch.design.arms[0]:
                     most = batch.design.runs_by_input[slot.input]
                     runs.reuse(store, batch.id, slot.arm, slot.input, slot.digest, most)
+
+
+def _keep_clean_runs(store: Store, earlier: Batch, batch: Batch) -> None:
+    with store.writing():
+        for input_ in sorted(inputs_to_keep(earlier, batch.design)):
+            runs.keep(store, batch.id, earlier.id, input_)

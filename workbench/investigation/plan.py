@@ -19,6 +19,7 @@ from workbench.engine.setup import Setup
 from workbench.engine.specification import Options
 from workbench.evidence.design import CaseDesign, Design
 from workbench.investigation.outlook import DatasetReach, DropTrade, Margin, Outlook, Reach
+from workbench.investigation.rare_defects import RATES, with_defect_rate
 from workbench.investigation.start import Order
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Notebook
@@ -56,6 +57,11 @@ class Plan:
     warnings: list[str]
 
     @property
+    def most_usd(self) -> Decimal:
+        """What `most_runs` would cost, going by past runs if there are any."""
+        return self.expected_usd * self.most_runs / Decimal(f"{max(self.expected_runs, 1):.2f}")
+
+    @property
     def left_runs(self) -> int | None:
         return None if self.cap.runs is None else max(self.cap.runs - self.spent.runs, 0)
 
@@ -73,6 +79,21 @@ def plan_order(order: Order) -> Plan:
     """Plans an order of one batch. It blocks, so the app calls it in a thread."""
     (pending,) = order.prepare()
     return asyncio.run(make_plan(pending.setup))
+
+
+def plan_defect_rates(scenario: Scenario, below: float) -> dict[float, Plan]:
+    """The plan of a test at each rate on offer that is clearly lower than `below`."""
+    if not any(case.kind == "target" and not case.metric for case in scenario.cases):
+        raise scenario.error(f"no case looks for a defect. Set {scenario.wording.target} on one.")
+    rates = [rate for rate in RATES if rate < 0.9 * below]
+    if not rates:
+        raise scenario.error("the app offers no lower `defect_rate`. Set one in the file.")
+    plans = {}
+    with closing(Store(scenario.root, create=False)) as store:
+        for rate in rates:
+            setup = HypothesisTest().set_up(with_defect_rate(scenario, rate), Options())
+            plans[rate] = _Planner(store, setup).plan()
+    return plans
 
 
 def _likely_procedure(scenario: Scenario) -> Procedure:

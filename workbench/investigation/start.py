@@ -14,6 +14,7 @@ from workbench.engine.specification import Options
 from workbench.investigation.adopt_retests import checked_for_adoption
 from workbench.investigation.exports import Exports
 from workbench.investigation.pending import NewBatch, Pending
+from workbench.investigation.rare_defects import going_on_from_clean_runs
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis, Notebook
 from workbench.procedures.attempts import Attempts
@@ -77,6 +78,8 @@ class RunHypotheses:
             )
         scenario = checked_for_adoption(scenario, hypothesis, book)
         specification = attempts.carried_into(procedure.specify(scenario, self.options))
+        with closing(Store(self.root, create=False)) as store:
+            specification = going_on_from_clean_runs(store, hypothesis, specification)
         return NewBatch(procedure, Setup.of(specification), self.exports, hypothesis)
 
 

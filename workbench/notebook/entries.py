@@ -64,6 +64,7 @@ class CaseFinding(Strict):
     # A digest of its arms' requests and its graders, which tells a retest from a new question.
     question: str | None = None
     wealth: Annotated[Number, Field(gt=0)] | None = None  # What a retest adds to the next one.
+    defect_under: Number | None = None  # If no defect was seen, the rate that is ruled out.
     metric: Metric | None = None
     means: dict[str, Number] | None = None  # Of the metric, by arm.
     # The rest is for a dataset or a total. A case with a metric also has a gain and its interval.

@@ -36,7 +36,8 @@ def case_result(batch: Batch, runs: BatchRuns, case: CaseDesign) -> CaseResult:
         verdict = verdict or "unclear"
     arms = {arm: runs.tally(case, arm) for arm in batch.design.arms}
     baseline = runs.series(case.input, batch.design.arms[0])
-    reused = 0 if batch.race else sum(run.reused for run in baseline)
+    # Runs that a race shares, or that are kept for every arm, leave no room for drift.
+    reused = 0 if batch.race or batch.design.kept_from else sum(run.reused for run in baseline)
     return CaseResult(case, decision, verdict, arms, batch.result.fisher_p.get(case.name), reused)
 
 

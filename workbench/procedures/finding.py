@@ -3,6 +3,7 @@
 from typing import Any
 
 from workbench.evidence.design import OUTCOMES, Design
+from workbench.evidence.figures import rate_ruled_out
 from workbench.notebook.entries import CaseFinding, Finding, now
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.result import BatchResult
@@ -54,11 +55,20 @@ def _case(design: Design, case: CaseResult) -> CaseFinding:
         reused=case.reused,
         question=design.question(case.design) if case.verdict else None,
         wealth=case.decision.wealth,
+        defect_under=defect_under(design, case),
         rows=case.design.rows,
         counted=counted_of(case),
         **row_figures(case) | metric_figures(case),
         **arms,
     )
+
+
+def defect_under(design: Design, case: CaseResult) -> float | None:
+    """For a case whose baseline never failed, the defect rate that its runs rule out."""
+    _, graded = case.decision.counts.get(design.arms[0], (0, 0))
+    if case.verdict != "not_reproduced" or not graded:
+        return None
+    return round(rate_ruled_out(graded, design.alpha), 5)
 
 
 def counted_of(case: CaseResult) -> dict[str, list[int]] | None:

@@ -119,6 +119,9 @@ class Sampler(Strategy):
             return "finished", f"Finished after {spent}, because {self._why_unclear(unclear)}."
         most = len(design.arms) * sum(x.most_runs for x in self._lanes.values() if x.judged)
         sentence = f"Stopped after {spent} of at most {most:,}, because {_WHY[self._status]}."
+        if earlier := design.kept_from:
+            kept = count(sum(run.reused for run in self.runs.runs.values()), "run")
+            sentence += f" It also counts {kept} of {earlier}."
         if late := sum(lane.late_runs() for lane in self._lanes.values()):
             sentence += f" {count(late, 'run')} already in flight did not enter a verdict."
         return "decided", sentence

@@ -94,7 +94,11 @@ def _two_arms(design: Design, case: CaseResult, verdict: Verdict) -> str:
     went = f"passes went from {before} to {after}{when}"
     went = f"passes stayed at {after}{when}" if before == after else went
     if verdict == "not_reproduced":
-        return f"the baseline never failed, so this fixture cannot test the fix ({before} passed)"
+        bound = at_most(rate_ruled_out(max(baseline[1], 1), design.alpha))
+        return (
+            f"the baseline never failed in {count(baseline[1], 'run')}, so its defect rate is "
+            f"under {bound} and no fix can be tested on this input"
+        )
     if design.rule == "noise-floor" and verdict in ("better", "worse", "unclear"):
         reach = "within" if verdict == "unclear" else "beyond"
         return f"the median score moved {reach} the baseline's own range, and {went}"
@@ -119,7 +123,7 @@ def _on_rows(design: Design, case: CaseResult, rows: RowChanges) -> str:
     before, after = (percent(case.decision.counts[arm]) for arm in design.arms)
     seen = f"{rows.rows_seen:,} of {count(case.design.rows or 0, 'row')}"
     if verdict == "not_reproduced":
-        return f"the baseline never failed on {seen}, so they cannot test the fix"
+        return f"the baseline never failed on {seen}, so no fix can be tested on them"
     moved = {"better": "rose", "worse": "fell"}.get(verdict or "", "went")
     went = f"stayed at {after}" if before == after else f"{moved} from {before} to {after}"
     said = f"passes {went} on {seen} ({change_between(*rows.interval)}): {row_changes(rows)}"
@@ -135,7 +139,7 @@ def _on_rows(design: Design, case: CaseResult, rows: RowChanges) -> str:
 def _of_metric(design: Design, case: CaseResult, metric: Metric) -> str:
     decision, kind = case.decision, case.design.kind
     if decision.verdict == "not_reproduced":
-        return "the baseline always had the full score, so this case cannot test the fix"
+        return "the baseline always had the full score, so no fix can be tested on this case"
     said = what_was_measured(metric, case.design, decision)
     change, size = margin_in_words(metric, kind, design.effect(kind))
     if decision.verdict == "unclear":
@@ -192,7 +196,12 @@ def _reason(design: Design, case: CaseResult) -> str:
         "guards_nothing": "the baseline never passed, so this case guards nothing",
         "rare_defect": (
             f"only the baseline ever failed ({rates}), but too rarely to show a gain of "
-            f"{points(design.min_effect)}; it may well be fixed, so lower `min_effect`"
+            f"{points(design.min_effect)}; it may well be fixed, so set `defect_rate` to how "
+            "rare it is"
+        ),
+        "too_few_clean": (
+            f"the baseline never failed ({rates}), but `runs` allows too few to rule out a "
+            "defect as rare as `defect_rate`"
         ),
     }[case.decision.reason or ""]
 

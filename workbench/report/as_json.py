@@ -159,6 +159,7 @@ def _standing(standing: Standing) -> Json:
     return {
         **standing.hypothesis.model_dump(),
         "status": standing.status,
+        "defect_under": standing.defect_under,
         "stale": standing.stale,
         "changed": standing.changed,
         "adopted": standing.adopted,

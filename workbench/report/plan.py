@@ -93,7 +93,15 @@ def _reach(design: Design, reach: Reach) -> str:
     change = CHANGES[reach.kind]
     start = "" if reach.baseline is None else f" from a rate of about {reach.baseline:.0%}"
     if reach.effect is None:
-        return f"no {change}{start} with any certainty"
+        if reach.kind == "target" and reach.baseline and reach.baseline > 0.8:
+            return (
+                f"probably nothing: the baseline passes about {reach.baseline:.0%} of runs "
+                "already. For a defect so rare, set `defect_rate`"
+            )
+        return f"probably nothing: `runs` is too low to show a {change}{start}"
+    if reach.of_rare_defect:
+        rate = at_most(reach.effect)
+        return f"a fix that removes a defect in {rate} of runs, at least 80% of the time"
     if not design.contrast:
         often = at_least(1 - design.alpha)
         return f"a defect in {at_most(reach.effect)} of runs or more, {often} of the time"

@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from workbench.common.text import count
+from workbench.common.text import at_most, count
 from workbench.investigation.hypothesis_status import Standing, counts_of
 from workbench.investigation.state import Investigation
 from workbench.notebook.entries import CaseFinding, Finding
-from workbench.procedures.sentences import STOPPED
+from workbench.procedures.sentences import STOPPED, words
 from workbench.report.figures import rate_ends, rate_interval
 from workbench.scenario.metrics import METRICS
 
 _CASES_SHOWN = 5
+_HARDER = (0.05, 0.01, 0.002)
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,13 @@ def standing_lines(standing: Standing) -> StandingLines:
     )
 
 
+def status_in_words(standing: Standing) -> str:
+    """Its status as a list of hypotheses gives it. A clean result carries its bound."""
+    if standing.defect_under:
+        return f"not seen: under {at_most(standing.defect_under)}"
+    return "reproduced" if standing.reproduced else words(standing.status)
+
+
 def mark_of(standing: Standing) -> str:
     """The word that goes beside its status, if any."""
     if standing.stale:
@@ -60,6 +68,15 @@ def mark_of(standing: Standing) -> str:
     if standing.adopted:
         return "adopted"
     return "to_adopt" if standing.left_to_do else ""
+
+
+def look_harder(standing: Standing) -> str:
+    """How to go on from a result that saw no defect."""
+    rate = next((each for each in _HARDER if each * 1.5 < (standing.defect_under or 0)), 0.001)
+    return (
+        f"To look harder, set `defect_rate = {rate}` in {standing.hypothesis.scenario} and test it "
+        "again. The runs so far are kept."
+    )
 
 
 def why_stale(standing: Standing) -> str:

@@ -16,7 +16,13 @@ from workbench.procedures.sentences import words
 from workbench.report.figures import GLYPHS
 from workbench.report.parts import Heading, Part, Quoted, Rows
 from workbench.report.plan import plan_rows
-from workbench.report.standings import ledger_total, mark_of, standing_lines
+from workbench.report.standings import (
+    ledger_total,
+    look_harder,
+    mark_of,
+    standing_lines,
+    status_in_words,
+)
 
 COLOURS = {
     **dict.fromkeys(("better", "held", "supported", "reproduced"), "green"),
@@ -79,12 +85,14 @@ def notebook_lines(investigation: Investigation) -> Iterator[RenderableType]:
         yield ""
         yield Text.assemble(
             text(f"{GLYPHS[standing.status]} {hypothesis.id} ", "bold"),
-            term(standing.status),
+            text(status_in_words(standing), COLOURS.get(standing.status, "")),
             (f" ({words(mark)})" if mark else "", "green" if standing.adopted else "yellow"),
             text(f"  {hypothesis.claim}"),
         )
         spent = f"{hypothesis.scenario}, {count(standing.spend.runs, 'run')}, {standing.spend}"
         yield from (indented(text(line)) for line in standing_lines(standing).in_order)
+        if standing.defect_under and not standing.stale:
+            yield indented(text(look_harder(standing)))
         yield indented(text(spent, "dim"))
 
 

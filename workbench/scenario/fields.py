@@ -151,6 +151,7 @@ Dollars = Annotated[
 ]
 Number = Annotated[float, Field(allow_inf_nan=False)]
 Share = Annotated[Number, Field(gt=0, lt=1)]
+DefectRate = Annotated[Number, Field(ge=0.001, lt=1)]
 Seconds = Annotated[Number, Field(gt=0)]
 Whole = Annotated[int, Field(ge=0, le=10**9)]
 Positive = Annotated[int, Field(ge=1, le=10**9)]

@@ -65,6 +65,11 @@ class Digests:
             for name, case in scenario.written_cases.items()
             if case.in_dataset or case.min_effect or case.max_drop
         }
+        rule |= {
+            f"defect_rate {name}": [rate, scenario.own_effect(case, as_dataset=case.in_dataset)]
+            for name, case in scenario.written_cases.items()
+            if (rate := scenario.defect_rate(case))
+        }
         files = {
             name_within(scenario.root, scenario.in_checkout(path)): each
             for path, each in self._listed.items()

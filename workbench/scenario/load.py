@@ -19,7 +19,7 @@ from workbench.scenario.format_table import FORMAT_OF_FLAGS, FORMATS
 from workbench.scenario.layers import arms_of, cases_of, experiment_of, read_layers
 from workbench.scenario.model import Arm, Case, Flags, Image, Scenario, Turn, digest, join_prompts
 from workbench.scenario.rows import refuse_other_formats
-from workbench.scenario.schema import CaseSpec, TurnSpec
+from workbench.scenario.schema import CaseSpec, Experiment, TurnSpec
 from workbench.scenario.settings import Settings
 from workbench.scenario.template_checks import (
     check_names_are_bound,
@@ -84,7 +84,7 @@ def load_scenario(path: Path, flags: Flags | None = None) -> Scenario:
     written = [_case(spec, sources) for spec in specs]
     _check_inputs(path, written, arms)
     warnings += _empty_prompts(settings.values()) + _unused_templates(written, settings.values())
-    warnings += _unused_margins(specs)
+    warnings += _unused_margins(specs) + _unused_defect_rates(experiment_of(layers), specs)
     scenario = Scenario(
         file=path,
         root=root,
@@ -141,6 +141,7 @@ def _case(spec: CaseSpec, sources: Sources) -> Case:
         in_dataset=spec.dataset is not None,
         min_effect=spec.min_effect,
         max_drop=spec.max_drop,
+        defect_rate=spec.defect_rate,
         metric=spec.metric,
         kind_given="kind" in spec.model_fields_set,
         follow_ups=tuple(spec.follow_ups),
@@ -232,6 +233,15 @@ def _unused_templates(cases: list[Case], arms: Collection[Settings]) -> list[str
         f"No case uses the `template` {shown(file)}, because each has a prompt of its own."
         for file in files
     ]
+
+
+def _unused_defect_rates(experiment: Experiment, cases: list[CaseSpec]) -> list[str]:
+    others = [case for case in cases if case.kind != "target" or case.metric]
+    why = '`defect_rate` is only for a case with kind = "target" and no `metric`, so'
+    warnings = [f"{why} `{case.name}` does not use it." for case in others if case.defect_rate]
+    if experiment.defect_rate and len(others) == len(cases):
+        warnings.append(f"{why} no case here uses it.")
+    return warnings
 
 
 def _unused_margins(cases: list[CaseSpec]) -> list[str]:

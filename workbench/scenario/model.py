@@ -70,6 +70,7 @@ class Case:
     in_dataset: bool = False  # Its group gets one verdict, and it has none of its own.
     min_effect: float | None = None
     max_drop: float | None = None
+    defect_rate: float | None = None
     metric: Metric | None = None
     kind_given: bool = True  # False if its file left `kind` to the default.
     follow_ups: tuple[str, ...] = ()
@@ -274,10 +275,20 @@ class Scenario:
         """The change that a case looks for, if that is not simply the scenario's."""
         key = "max_drop" if case.kind == "regression" else "min_effect"
         own: float | None = getattr(case, key)
+        given = key in self.experiment.model_fields_set
+        rate = self.defect_rate(case)
+        # Two arms look for a gain of the defect's rate, unless a `min_effect` as near says another.
+        if rate and (len(self.arms) == 1 or not (own or (given and not case.defect_rate))):
+            return rate
         if own or not as_dataset:
             return own
-        given = key in self.experiment.model_fields_set
         return float(getattr(self.experiment, key)) if given else DATASET_EFFECT
+
+    def defect_rate(self, case: Case) -> float | None:
+        """How rare the defect of a target case may be, if the scenario says."""
+        if case.kind != "target" or case.metric:
+            return None
+        return case.defect_rate or self.experiment.defect_rate
 
     def only(self, names: Collection[str]) -> "Scenario":
         """Just the cases with these names; all of them if there are no names."""

@@ -64,6 +64,7 @@ class CaseSpec(Strict):
     metric: Metric | None = None
     min_effect: fields.Share | None = None
     max_drop: fields.Share | None = None
+    defect_rate: fields.DefectRate | None = None
     wants_refusal: bool = False
     recording: fields.File | None = None
     live_from: fields.Positive | None = None
@@ -110,6 +111,7 @@ class Experiment(Strict):
     beta: Annotated[fields.Number, Field(ge=1e-6, le=0.5)] = 0.10
     min_effect: fields.Share = 0.3
     max_drop: fields.Share = 0.5
+    defect_rate: fields.DefectRate | None = None
     timeout_s: fields.Seconds = 600.0
     production_model: fields.Text | None = None
     isolate: bool = False

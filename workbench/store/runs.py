@@ -15,6 +15,7 @@ from workbench.store.shared_json import keep_text
 # running → replied → graded; or failed (the runner broke), which `resume` turns into retried;
 # or lost (stopped or killed before the reply was whole, or made while one of its files differed).
 State = Literal["running", "replied", "graded", "failed", "retried", "lost"]
+_COPIED = "request, started, seconds, cut, refused, model, details, reply"
 # Counting a failure beside a broken grader, while a pass beside one is dropped, would bend the
 # pass rate.
 _WORST_FIRST: tuple[Outcome, ...] = ("error", "no_signal", "fail", "pass")
@@ -217,7 +218,6 @@ def retry_failed(store: Store, batch: int) -> None:
 
 def reuse(store: Store, batch: int, arm: str, input_: str, digest: str, most: int) -> None:
     """Copies the latest runs of this very request into the batch, as runs of that arm."""
-    copied = "request, started, seconds, cut, refused, model, details, reply"
     earlier = store.rows(
         "SELECT id FROM run WHERE request = ? AND origin IS NULL "
         "AND state IN ('replied', 'graded') ORDER BY batch DESC, id LIMIT ?",
@@ -225,10 +225,21 @@ def reuse(store: Store, batch: int, arm: str, input_: str, digest: str, most: in
     )
     for (run,) in earlier:
         store.execute(
-            f"INSERT INTO run (batch, arm, input, origin, state, {copied}) "
-            f"SELECT ?, ?, ?, id, 'replied', {copied} FROM run WHERE id = ?",
+            f"INSERT INTO run (batch, arm, input, origin, state, {_COPIED}) "
+            f"SELECT ?, ?, ?, id, 'replied', {_COPIED} FROM run WHERE id = ?",
             *(batch, arm, input_, run),
         )
+
+
+def keep(store: Store, batch: int, earlier: int, input_: str) -> None:
+    """Copies an earlier batch's runs of one input into the batch, in order and errors included."""
+    copied = f"arm, input, row, place, error, {_COPIED}"
+    store.execute(
+        f"INSERT INTO run (batch, origin, state, {copied}) SELECT ?, coalesce(origin, id), "
+        f"iif(state = 'graded', 'replied', state), {copied} FROM run WHERE batch = ? AND input = ? "
+        "AND state IN ('replied', 'graded', 'failed', 'retried') AND NOT excused ORDER BY id",
+        *(batch, earlier, input_),
+    )
 
 
 def ids_in(store: Store, batch: int) -> list[int]:

@@ -74,6 +74,8 @@ GROUPS = {
                 _HYPOTHESIS),
         Command("T", "batches.test_all", "Test all", "Queue every hypothesis that is not settled",
                 _HYPOTHESES),
+        Command("L", "rare_defects.look_harder", "Look harder", "Say how rare the defect may be",
+                _HYPOTHESIS),
         Command("V", "race.start", "Race", "Test rival fixes at once, on one baseline", _RIVALS),
         Command("s", "batches.stop", "Stop", "Stop this batch or race; again to cut runs in flight",
                 _LIVE),
@@ -116,6 +118,11 @@ def likely_next(shown: Snapshot) -> list[Command]:
     idle = [] if shown.standing and shown.standing.live else ["batches.test"]
     names = ["batches.stop", *following, *capped, "batches.resume", "blame.save"]
     names += ["adopt.review"] if shown.race and shown.race.winner else []
+    names += (
+        ["rare_defects.look_harder"]
+        if idle and shown.standing and shown.standing.defect_under
+        else []
+    )
     names += idle
     names += (
         ["race.start"] if shown.investigation and len(shown.investigation.unsettled) > 1 else []

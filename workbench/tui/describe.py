@@ -11,7 +11,13 @@ from workbench.procedures.blame.result import BlameResult
 from workbench.procedures.calibrate import Calibration
 from workbench.procedures.gate.result import GateResult
 from workbench.procedures.result import BatchResult
-from workbench.report.standings import adoption_lines, mark_of, standing_lines, why_stale
+from workbench.report.standings import (
+    adoption_lines,
+    mark_of,
+    standing_lines,
+    status_in_words,
+    why_stale,
+)
 from workbench.scenario.difference import arm_difference
 from workbench.store import printed
 from workbench.store.batch_runs import BatchRuns, Run
@@ -45,7 +51,8 @@ def hypothesis_row(standing: Standing) -> HypothesisRow:
         (spent, "quiet"),
         *((line, "") for line in lines.finding + lines.history),
     ]
-    return HypothesisRow(hypothesis.id, hypothesis.claim, status, flag, tuple(details))
+    in_words = status if live else status_in_words(standing)
+    return HypothesisRow(hypothesis.id, hypothesis.claim, status, flag, tuple(details), in_words)
 
 
 def difference(standing: Standing | None) -> tuple[Line, ...]:
@@ -111,6 +118,8 @@ def caveats(standing: Standing | None, batch: Batch) -> tuple[Line, ...]:
         return tuple((line, mark_of(standing)) for line in lines)
     if standing.overtaken_by:
         return ((f"{why_stale(standing)} Press t to test it again.", "stale"),)
+    if standing.defect_under and not standing.stale:
+        return (("It may be rarer than that. Press L to look harder.", "running"),)
     stale = ("Stale: its files have changed. Press t to test it again.", "stale")
     return (stale,) if standing.stale and not batch.exploratory else ()
 

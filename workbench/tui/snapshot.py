@@ -22,6 +22,7 @@ class HypothesisRow:
     status: str  # Its status, or "running" or "queued".
     flag: str  # "stale", "broken", "adopted", "to_adopt" or nothing.
     details: tuple[Line, ...]
+    status_in_words: str
 
 
 @dataclass(frozen=True)

@@ -87,11 +87,15 @@ class Question(Dialog[str]):
 class Picker(Dialog[Answer]):
     """Shows a list of labels, and closes with the value of the chosen one."""
 
-    def __init__(self, title: str, choices: Sequence[tuple[Content, Answer]]) -> None:
+    def __init__(
+        self, title: str, choices: Sequence[tuple[Content, Answer]], intro: str = ""
+    ) -> None:
         super().__init__(title, [("enter", "Choose")])
-        self._choices = choices
+        self._choices, self._intro = choices, intro
 
     def body(self) -> ComposeResult:
+        if self._intro:
+            yield Static(text(self._intro, "quiet"), classes="intro")
         yield Choices(*(Option(label) for label, _ in self._choices))
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:

@@ -1,6 +1,6 @@
 """The notebook panel: every hypothesis with its status, and the details of the selected one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from textual.app import ComposeResult
 from textual.content import Content
@@ -55,7 +55,7 @@ class NotebookPanel(Panel):
                 self._list.set_options(Option(_draw_hypothesis(row)) for row in shown.hypotheses)
             else:
                 for at, (old, new) in enumerate(zip(self._rows, shown.hypotheses, strict=True)):
-                    if (old.status, old.flag, old.claim) != (new.status, new.flag, new.claim):
+                    if replace(old, details=()) != replace(new, details=()):
                         self._list.replace_option_prompt_at_index(at, _draw_hypothesis(new))
             self._list.highlighted = index
         self._rows = shown.hypotheses
@@ -87,7 +87,7 @@ def _draw_hypothesis(row: HypothesisRow) -> Content:
         " ",
         text(one_line(row.id), "heading"),
         " ",
-        word(row.status),
+        text(row.status_in_words, row.status),
         flag,
         "\n  ",
         text(one_line(row.claim)),

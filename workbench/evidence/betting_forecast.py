@@ -1,31 +1,44 @@
-"""What the rule for a dataset will do, from how fast its bets' wealth grows on average."""
+"""What a rule that bets will do, from how fast its wealth grows on average."""
 
 import math
 from statistics import NormalDist
 
-from workbench.evidence.design import Design, Kind
+from workbench.evidence.design import CaseDesign, Design, Kind
 
 # With nothing to go by, the share of rows on which two runs of one prompt disagree.
 USUAL_DISAGREEMENT = 0.2
+# On one input it is at most this, at a pass rate of a half.
+_MOST_DISAGREEMENT = 0.5
 _POWER = 0.8
 # The best bet is not known in advance, and learning it takes about this many more pairs.
 _LEARNING = 1.15
 
 
-def pairs_to_answer(design: Design, kind: Kind, change: float) -> float:
+def disagreement(case: CaseDesign) -> float:
+    """How often the two runs of a pair are taken to differ by chance alone."""
+    if case.defect_rate:  # The hope is a fix that never fails.
+        return 0
+    return USUAL_DISAGREEMENT if case.bets else _MOST_DISAGREEMENT
+
+
+def pairs_to_answer(
+    design: Design, kind: Kind, change: float, noise: float = USUAL_DISAGREEMENT
+) -> float:
     """About how many pairs a verdict takes, if the pass rate really changes by this much."""
     effect = design.effect(kind)
     if change > effect / 2:
-        pairs = math.log(1 / design.alpha_for(kind)) / _growth(change, change)[0]
+        pairs = math.log(1 / design.alpha_for(kind)) / _growth(change, change, noise)[0]
     else:
-        pairs = math.log(1 / design.beta_for(kind)) / _growth(effect - change, change)[0]
+        pairs = math.log(1 / design.beta_for(kind)) / _growth(effect - change, change, noise)[0]
     return min(_LEARNING * pairs, design.runs)
 
 
-def smallest_change(design: Design, kind: Kind, pairs: int) -> float | None:
+def smallest_change(
+    design: Design, kind: Kind, pairs: int, noise: float = USUAL_DISAGREEMENT
+) -> float | None:
     """The least change that so many pairs find 80% of the time. It is never below the effect."""
     for points in range(math.ceil(design.effect(kind) * 100 - 1e-9), 101):
-        if _reaches(1 / design.alpha_for(kind), pairs, *_growth(points / 100, points / 100)):
+        if _reaches(1 / design.alpha_for(kind), pairs, *_growth(points / 100, points / 100, noise)):
             return points / 100
     return None
 
@@ -42,12 +55,12 @@ def _reaches(goal: float, pairs: int, growth: float, spread: float) -> bool:
     return useful * growth - sure * spread * math.sqrt(useful) >= math.log(goal)
 
 
-def _growth(edge: float, change: float) -> tuple[float, float]:
+def _growth(edge: float, change: float, noise: float = USUAL_DISAGREEMENT) -> tuple[float, float]:
     """The mean and the standard deviation of what a pair adds to the logarithm of the wealth.
 
     `edge` is how far the true change lies from the one that is bet against.
     """
-    differing = abs(change) + USUAL_DISAGREEMENT * (1 - abs(change))
+    differing = abs(change) + noise * (1 - abs(change))
     variance = differing - change**2
     bet = min(edge / (variance + edge**2), 0.8)
     growth = math.log1p(bet * edge) - (bet / (1 + bet * edge)) ** 2 * variance / 2

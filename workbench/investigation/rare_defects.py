@@ -1,0 +1,78 @@
+"""Looking harder for a defect that was not seen: a lower `defect_rate`, on the runs so far."""
+
+from dataclasses import replace
+
+from workbench.engine.specification import Options, Specification
+from workbench.evidence.design import Design
+from workbench.notebook.entries import Hypothesis
+from workbench.scenario import editing
+from workbench.scenario.model import Scenario
+from workbench.scenario.writing import case_file
+from workbench.store import batches
+from workbench.store.batches import Batch
+from workbench.store.database import Store
+
+# The rates that the app offers.
+RATES = (0.3, 0.1, 0.05, 0.02, 0.01, 0.002)
+
+
+def with_defect_rate(scenario: Scenario, rate: float) -> Scenario:
+    """The scenario as `set_defect_rate` would leave it. It writes nothing."""
+    cases = tuple(replace(x, defect_rate=rate) if x.defect_rate else x for x in scenario.cases)
+    changes = {"defect_rate": rate, "runs": None}
+    return replace(scenario, cases=cases, experiment=scenario.experiment.model_copy(update=changes))
+
+
+def set_defect_rate(scenario: Scenario, rate: float, design: Design) -> None:
+    """Writes the rate in the scenario's files. If they set `runs`, that is raised to fit."""
+    keys = {"defect_rate": rate}
+    if runs := scenario.experiment.runs:
+        keys["runs"] = max(runs, *(case.runs or design.runs for case in design.cases))
+    editing.edit(scenario, scenario.file, lambda document: document.update(keys))
+    own = [name for name, case in scenario.written_cases.items() if case.defect_rate]
+
+    def change_cases(document: editing.Table) -> None:
+        for name in own:
+            editing.case_table(document, name)["defect_rate"] = rate
+
+    if own:
+        editing.edit(scenario, case_file(scenario), change_cases)
+
+
+def going_on_from_clean_runs(
+    store: Store, hypothesis: Hypothesis, specification: Specification
+) -> Specification:
+    """Keeps the runs of the hypothesis's last test, if that saw no defect and this looks harder.
+
+    The two batches are then one longer series of runs, so the error rates hold for it.
+    """
+    tests = batches.select(store, "hypothesis = ?", hypothesis.id)
+    if not tests or specification.options.reuse_baseline:
+        return specification
+    last = max(tests, key=lambda batch: batch.id)
+    if last.read("options", Options).reuse_baseline or not inputs_to_keep(
+        last, specification.design
+    ):
+        return specification
+    design = replace(specification.design, seed=last.design.seed, kept_from=last.name)
+    return replace(specification, design=design)
+
+
+def inputs_to_keep(earlier: Batch, design: Design) -> set[str]:
+    """The inputs on which `earlier` saw no defect, and `design` looks for a rarer one."""
+    if earlier.race or earlier.exploratory:
+        return set()
+    if not earlier.ran_to_its_end or design.fixed_size or design.rivals > 1:
+        return set()
+    before = {case.question: case for case in earlier.design.cases}
+    harder, other = set(), set()
+    for case in (case for case in design.cases if case.kind != "regression"):
+        old = before.get(case.question)
+        decision = old and earlier.result.decisions.get(old.name)
+        if old and decision and decision.verdict == "not_reproduced":
+            rate = old.defect_rate or earlier.design.for_case(old).min_effect
+            if case.defect_rate and case.defect_rate < rate:
+                harder.add(case.input)
+        else:
+            other.add(case.input)
+    return harder - other

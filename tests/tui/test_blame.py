@@ -2,7 +2,12 @@
 
 import threading
 
+import pytest
+
+from tests.procedures.blame.test_commits import add_line, commit, git
 from tests.procedures.blame.test_lines import with_rules
+from tests.procedures.blame.test_steps import slipping_conversation
+from tests.support.project import NO_BAD
 from tests.support.server import chat
 from tests.tui.conftest import PAID
 
@@ -11,7 +16,7 @@ async def test_a_search_is_watched_to_a_hypothesis_and_a_saved_prompt(project, s
     with_rules(project, lambda system: "tags" in system, PAID)
     project.run("add", "The rules help", "--scenario", "s.toml")
     answer, go_on = server.answer, threading.Event()
-    server.answer = lambda got: chat(answer(got), wait_for=go_on if got.number == 3 else None)
+    server.answer = lambda got: chat(answer(got), wait_for=go_on if got.number == 2 else None)
     async with opened(size=(80, 24)) as user:
         await user.press("W")
         await user.is_told("No culprit is on show")
@@ -29,3 +34,38 @@ async def test_a_search_is_watched_to_a_hypothesis_and_a_saved_prompt(project, s
         await user.press("o")
         await user.sees("R1 ", " mix ")
     assert (project.root / "least.md").read_text() == "You write.\nUse [/tags].\n"
+
+
+async def test_b_offers_the_kinds_that_apply(project, server, opened):
+    project.scenario(PAID, NO_BAD.replace("Write.", "Write. Be quick."), fix=True)
+    project.run("add", "The fix helps", "--scenario", "s.toml")
+    git(project, "init")
+    commit(project, "Start")
+    add_line(project, "Rhyme.")
+    async with opened(size=(80, 24)) as user:
+        await user.press("B")
+        await user.sees("Which difference", "Which part of the input", "Which commit")
+        assert "At which step" not in user.screen
+        await user.press("down", "enter")
+        await user.sees("The input has 2 pieces")
+        await user.press("escape", "B")
+        await user.sees("Which commit")
+        await user.press("down", "down", "enter")
+        await user.fills(None, "Blame a commit", "HEAD~")
+        await user.sees("1 commit changed what the scenario reads")
+    assert server.received == []
+
+
+@pytest.fixture
+def slipped(project, server):
+    slipping_conversation(project, server)
+
+
+async def test_b_on_a_run_finds_its_step(slipped, opened):
+    async with opened(size=(80, 24)) as user:
+        await user.press("o")
+        await user.sees("R1 ")
+        await user.press("B")
+        await user.sees("The run has 3 steps", "really run again")
+        await user.press("enter")
+        await user.sees("H1 supported", "step 2 of R1", "% 2 bad 2")

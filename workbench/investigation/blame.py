@@ -13,6 +13,7 @@ from workbench.investigation.run_record import RunRecord, read_run, run_named
 from workbench.investigation.start import RunFile
 from workbench.procedures.blame.answer import KindName
 from workbench.procedures.blame.procedure import Blame
+from workbench.procedures.blame.slots import MIX
 from workbench.procedures.gate.change import Commits
 from workbench.procedures.gate.git import Repository
 from workbench.procedures.gate.procedure import Gate
@@ -61,6 +62,11 @@ def search_of_run(root: Path, name: str, options: Options, *, add: bool = False)
         sent = runs.request_digest(store, record.run.id)
     file, made_by = root / record.batch.file, procedure_of(record.batch)
     _refuse_adding(file, add)
+    if record.run.arm == MIX:
+        raise InputError(
+            f"R{record.run.id} is one of the mixes that the search {record.batch.name} tried. "
+            "Choose a run of one of the scenario's own arms."
+        )
     case = _failed_case(record, options.cases)
     options = replace(options, cases=[case], flags=record.batch.read("options", Options).flags)
     search = Blame(kind="steps", run=record.run.id, add=add)

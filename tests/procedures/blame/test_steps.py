@@ -2,9 +2,8 @@
 
 from decimal import Decimal
 
-import pytest
-
 from tests.support.agents import agent
+from tests.support.project import NO_BAD
 from tests.support.provider import says, tool_results
 from tests.support.server import PRICE
 
@@ -17,7 +16,7 @@ print(said[-1])
 """
 
 
-def failing_once(project, server, at=3, keys="runs = 1"):
+def slip_at(server, at):
     """R1 slips at that step. No later run does by itself, but a slip is always carried on."""
 
     def answer(got):
@@ -25,13 +24,21 @@ def failing_once(project, server, at=3, keys="runs = 1"):
         return says(got, f"{'bad' if slips else 'good'} {got.number}")
 
     server.answer = answer
-    agent(project, CHAIN, keys)
-    assert project.json("measure", "s.toml").counts() == [0, 1, 0, 0]
+
+
+def slipping_conversation(project, server, at=2, cap=5):
+    """Three steps with no program, which is far quicker."""
+    slip_at(server, at)
+    case = NO_BAD.replace("prompt =", "follow_ups = ['And?', 'So?']\nprompt =")
+    project.scenario(f"budget_usd = {cap}\nmax_tokens = 20\n{PRICE}", case)
+    assert project.json("measure", "s.toml", "--runs", "1").counts() == [0, 1, 0, 0]
 
 
 def test_it_names_the_step_pays_only_for_live_calls_and_adds_a_hypothesis(project, server):
     project.write("notebook.toml", "")
-    failing_once(project, server)
+    slip_at(server, 3)
+    agent(project, CHAIN)
+    project.run("measure", "s.toml")
     ran = project.json("blame", "--run", "R1", "--runs", "30", "--add")
     assert (ran.code, ran.json["kind"], ran.json["run"]) == (0, "steps", "R1")
     assert [(x["number"], x["text"]) for x in ran.json["pieces"]] == [(3, "bad 3")]
@@ -48,31 +55,28 @@ def test_it_names_the_step_pays_only_for_live_calls_and_adds_a_hypothesis(projec
 
 
 def test_it_stops_at_the_cap_and_goes_on_after_a_top_up(project, server):
-    failing_once(project, server, at=1, keys="runs = 1\nbudget_usd = 0.22")
-    assert project.json("blame", "--run", "R1", "--runs", "30").json["stop"] == "budget"
+    slipping_conversation(project, server, at=1, cap=0.22)
+    assert project.json("blame", "--run", "R1").json["stop"] == "budget"
     assert server.billed <= Decimal("0.22")
     ran = project.run("topup", "s.toml", "5", "--resume")
-    assert (ran.code, "step 1 of 5" in ran.out) == (0, True)
+    assert (ran.code, "step 1 of 3" in ran.out) == (0, True)
 
 
-@pytest.mark.parametrize(
-    ("program", "said"),
-    [
-        ("ask('Hi.'); print('bad')", "The prompt or the input is to blame"),
-        (
-            "ask('Hi.'); seen = os.environ['WORKBENCH_SCENARIO_DIR'] + '/seen'\n"
-            "print('good' if os.path.exists(seen) else 'bad'); open(seen, 'w')",
-            "does not bring the failure back",
-        ),
-    ],
-)
-def test_it_says_so_if_no_step_is_to_blame(project, server, program, said):
-    server.answer = lambda got: says(got, "Hello.")
-    agent(project, program)
-    project.run("measure", "s.toml")
-    ran = project.json("blame", "--run", "R1", "--runs", "12")
+def test_no_step_is_to_blame_if_the_run_fails_afresh_too(project, server):
+    slipping_conversation(project, server)
+    server.answer = lambda got: says(got, "bad")
+    ran = project.json("blame", "--run", "R1")
     assert (ran.code, ran.json["pieces"]) == (3, [])
-    assert said in ran.json["summary"]
+    assert "The prompt or the input is to blame" in ran.json["summary"]
+    (mix, *_), *_ = project.rows("SELECT id FROM run WHERE arm = 'mix'")
+    assert "one of the mixes" in project.run("blame", "--run", f"R{mix}").err
+
+
+def test_it_says_so_if_a_replay_does_not_bring_the_failure_back(project, server):
+    slipping_conversation(project, server)
+    project.write("s.toml", (project.root / "s.toml").read_text().replace('"bad"', '"worse"'))
+    ran = project.json("blame", "--run", "R1")
+    assert (ran.code, "does not bring the failure back" in ran.json["summary"]) == (3, True)
 
 
 def test_it_replays_a_conversation_on_the_arm_and_the_row_that_made_it(project, server):
@@ -96,9 +100,9 @@ def test_it_replays_a_conversation_on_the_arm_and_the_row_that_made_it(project, 
 
 
 def test_what_cannot_be_replayed_is_refused_before_spending(project, server):
-    failing_once(project, server)
-    project.run("measure", "s.toml")
-    project.write("plain.toml", (project.root / "s.toml").read_text().replace("Go.", "Stop."))
+    slipping_conversation(project, server)
+    project.run("measure", "s.toml", "--runs", "1")
+    project.write("plain.toml", (project.root / "s.toml").read_text().replace("Write.", "Stop."))
     server.answer = lambda _: "bad"
     project.scenario("runs = 1", name="one.toml")
     project.run("measure", "one.toml")
@@ -107,7 +111,7 @@ def test_what_cannot_be_replayed_is_refused_before_spending(project, server):
         (["--run", "R9"], "There is no run `R9`"),
         (["--run", "R2"], "needs a run that failed"),
         (["--run", "R3"], "has no recorded steps"),
-        (["--run", "R1", "--case", "other"], "It failed `c`"),
+        (["--run", "R1", "--case", "other"], "It failed `clean`"),
         (["--run", "R1", "--input"], "does not go with `--run`"),
         ([], "Name a scenario's file"),
     ]:

@@ -1,18 +1,17 @@
 """Starting a search of any kind that applies, and saving the prompt or input that it found."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import closing, suppress
-from dataclasses import replace
-from decimal import Decimal
+from functools import partial
 from pathlib import Path
 
 from workbench.common.errors import InputError
-from workbench.common.money import usd
 from workbench.common.places import name_within
-from workbench.common.text import count, one_line, shown
+from workbench.common.text import one_line, shown
 from workbench.engine.specification import Options
-from workbench.investigation.blame import search_of_file, search_of_run
-from workbench.investigation.plan import make_plan
+from workbench.evidence.design import BASELINE, PROPOSED, ArmName
+from workbench.investigation.blame import search_of_file
 from workbench.investigation.start import RunFile
 from workbench.procedures.blame import procedure
 from workbench.procedures.blame.answer import KindName
@@ -23,30 +22,17 @@ from workbench.store import steps
 from workbench.store.database import Store
 from workbench.tui.actions import selection
 from workbench.tui.base_app import BaseApp
-from workbench.tui.screens.dialogs import Picker, Question
+from workbench.tui.screens.blame_forecast import offer_search, offer_search_of_run
+from workbench.tui.screens.dialogs import Picker
 from workbench.tui.screens.form import Field, Form
-from workbench.tui.snapshot import Line
-from workbench.tui.theme import paragraphs, text, word
+from workbench.tui.theme import text, word
 
-# For one piece with a large effect, as docs/blame.md measures it.
-_USUAL_RUNS = 50
 _LISTED = 500
 _OFFERS: dict[KindName, str] = {
     "differences": "Which difference between the arms matters?",
     "input": "Which part of the input triggers the defect?",
     "commits": "Which commit brought it?",
     "steps": "At which step did a run go wrong?",
-}
-# What each search has before it, and what it does.
-_FORECASTS: dict[KindName, tuple[str, str, str]] = {
-    "differences": ("The arms differ in {}.", "piece", "It runs mixes of the two"),
-    "input": ("The input has {}.", "piece", "It runs the input with parts cut out"),
-    "commits": ("{} changed what the scenario reads.", "commit", "It runs copies of those commits"),
-    "steps": (
-        "The run has {}.",
-        "step",
-        "The agent's own tools really run again in every replay. It replays from different steps",
-    ),
 }
 
 
@@ -62,8 +48,7 @@ async def start(app: BaseApp) -> None:
     gated, head = (commits.base, commits.head) if commits else (None, None)
 
     def order_for(kind: KindName, base: str | None = gated) -> RunFile:
-        # What went wrong in a gate went wrong at its head.
-        arm = "proposed" if kind == "input" and commits else None
+        arm = _failing_arm(app, scenario, case) if kind == "input" else None
         add = file.suffix == ".toml"
         return search_of_file(file, kind, options, base=base, head=head, arm=arm, add=add)
 
@@ -83,19 +68,12 @@ async def start(app: BaseApp) -> None:
     if kind == "steps":
         choices = [(text(f"R{run}  {one_line(reply, 80)}"), run) for run, reply in failed]
         if run := await app.push_screen_wait(Picker("Blame: which failed run?", choices)):
-            await start_on_run(app, run, options)
+            await offer_search_of_run(app, run, options)
     elif kind == "commits" and not commits:
-        fields = [Field("Since", example="a commit that did not have the defect, such as HEAD~20")]
-        form = Form("Blame a commit", fields, lambda base: order_for("commits", base.strip()))
-        if order := await app.push_screen_wait(form):
-            await _confirm(app, order, "commits")
+        if order := await app.push_screen_wait(_since_form(partial(order_for, "commits"))):
+            await offer_search(app, order, "commits")
     elif kind:
-        await _confirm(app, order_for(kind), kind)
-
-
-async def start_on_run(app: BaseApp, run: int, options: Options) -> None:
-    order = await asyncio.to_thread(search_of_run, app.root, f"R{run}", options, add=True)
-    await _confirm(app, order, "steps")
+        await offer_search(app, order_for(kind), kind)
 
 
 async def save(app: BaseApp) -> None:
@@ -127,6 +105,23 @@ async def _chosen_case(app: BaseApp, scenario: Scenario) -> str | None:
     return await app.push_screen_wait(Picker("Blame: on which case?", choices))
 
 
+def _failing_arm(app: BaseApp, scenario: Scenario, case: str) -> ArmName:
+    """The arm whose input is searched: the baseline, unless the proposed one was found worse."""
+    decision = app.shown.batch.result.decisions.get(case) if app.shown.batch else None
+    is_worse = decision and decision.verdict == "worse" and PROPOSED in scenario.arms
+    return PROPOSED if is_worse else BASELINE
+
+
+def _since_form(order_since: Callable[[str], RunFile]) -> Form[RunFile]:
+    def submit(base: str) -> RunFile:
+        if not base.strip():
+            raise InputError("Name a commit, such as HEAD~20 or a tag.")
+        return order_since(base.strip())
+
+    intro = "Name a commit that did not have the defect. The checkout is left alone."
+    return Form("Blame a commit", [Field("Since", example="HEAD~20")], submit, intro)
+
+
 def _failed_runs_with_steps(app: BaseApp, case: str) -> list[tuple[int, str]]:
     if not app.shown.batch:
         return []
@@ -144,38 +139,3 @@ def _is_in_git(file: Path) -> bool:
     with suppress(InputError, OSError):
         return bool(Repository.holding(file).commit("HEAD~"))
     return False
-
-
-async def _confirm(app: BaseApp, order: RunFile, kind: KindName) -> None:
-    page = paragraphs(await asyncio.to_thread(_forecast, order, kind))
-    title = f"Blame {order.options.cases[0]}"
-    if await app.push_screen_wait(Question(title, page, [("enter", "Start")])):
-        app.start(order)
-
-
-def _forecast(order: RunFile, kind: KindName) -> list[Line]:
-    """What the search will do and cost, for the person to confirm."""
-    setup = order.prepare()[0].setup
-    searched = procedure.searched(setup)
-    if not (pieces := len(searched.pieces.listed)):
-        raise setup.scenario.error("the arms do not differ, for their requests are the same.")
-    # A measurement's plan gives the cost of a run, whatever the arms and the kind of case.
-    measuring = searched.with_design(replace(setup.design, mode="measure"))
-    plan = asyncio.run(make_plan(replace(setup, specification=measuring)))
-    usual = plan.expected_usd * _USUAL_RUNS / Decimal(plan.expected_runs)
-    most = searched.search.most_runs
-    worst = most * setup.resources.worst_run
-    left, runs_left = plan.cap.left(plan.spent), plan.left_runs
-    heading, noun, method = _FORECASTS[kind]
-    lines = [
-        (heading.format(count(pieces, noun)), "heading"),
-        (f"{method}, then confirms its answer on fresh runs.", ""),
-        ("", ""),
-        (f"A large effect takes about {_USUAL_RUNS} runs, {usd(usual, plan.notional)}.", ""),
-        (f"At worst it takes {most} runs, {usd(worst, plan.notional)}.", ""),
-    ]
-    if plan.cap.usd is not None:
-        lines.append((f"It stops at the cap: {usd(left)} is left of {usd(plan.cap.usd)}.", ""))
-    if left < usual or (runs_left is not None and runs_left < _USUAL_RUNS):
-        lines.append(("Warning: the budget may run out. Press u first to top up.", "unclear"))
-    return lines + [(f"Warning: {each}", "unclear") for each in searched.pieces.warnings]

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from workbench.common.errors import InputError
 from workbench.common.text import one_line, shown
+from workbench.engine.specification import Options
 from workbench.evidence.design import BASELINE, OUTCOMES, PROPOSED
 from workbench.investigation import actions, authoring
 from workbench.investigation.regrade import Regrade
@@ -86,6 +87,13 @@ async def new_rule(screen: BaseRunsScreen) -> None:
 
     if await app.push_screen_wait(Form("New rule", fields, submit, intro)):
         app.start(Regrade(scenario.file, record.batch.name))
+        screen.dismiss()
+
+
+async def blame(screen: BaseRunsScreen) -> None:
+    from workbench.tui.screens.blame_forecast import offer_search_of_run
+
+    if await offer_search_of_run(screen.app, _record(screen).run.id, Options()):
         screen.dismiss()
 
 

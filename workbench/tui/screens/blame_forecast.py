@@ -1,0 +1,75 @@
+"""Says what a search will do and may cost, and starts it if the person agrees."""
+
+import asyncio
+from dataclasses import replace
+from decimal import Decimal
+
+from workbench.common.money import usd
+from workbench.common.text import count
+from workbench.engine.specification import Options
+from workbench.investigation.blame import search_of_run
+from workbench.investigation.plan import make_plan
+from workbench.investigation.start import RunFile
+from workbench.procedures.blame import procedure
+from workbench.procedures.blame.answer import KindName
+from workbench.tui.base_app import BaseApp
+from workbench.tui.screens.dialogs import Question
+from workbench.tui.snapshot import Line
+from workbench.tui.theme import paragraphs
+
+# For one piece with a large effect, as docs/benchmarks.md measures it.
+_USUAL_RUNS = 50
+# What each search has before it, and what it does.
+_FORECASTS: dict[KindName, tuple[str, str, str]] = {
+    "differences": ("The arms differ in {}.", "piece", "It runs mixes of the two"),
+    "input": ("The input has {}.", "piece", "It runs the input with parts cut out"),
+    "commits": ("{} changed what the scenario reads.", "commit", "It runs copies of those commits"),
+    "steps": (
+        "The run has {}.",
+        "step",
+        "The agent's own tools really run again in every replay. It replays from different steps",
+    ),
+}
+
+
+async def offer_search(app: BaseApp, order: RunFile, kind: KindName) -> bool:
+    """Returns whether it was started."""
+    page = paragraphs(await asyncio.to_thread(_forecast, order, kind))
+    title = f"Blame {order.options.cases[0]}"
+    if not await app.push_screen_wait(Question(title, page, [("enter", "Start")])):
+        return False
+    app.start(order)
+    return True
+
+
+async def offer_search_of_run(app: BaseApp, run: int, options: Options) -> bool:
+    order = await asyncio.to_thread(search_of_run, app.root, f"R{run}", options, add=True)
+    return await offer_search(app, order, "steps")
+
+
+def _forecast(order: RunFile, kind: KindName) -> list[Line]:
+    """What the search will do and cost, for the person to confirm."""
+    setup = order.prepare()[0].setup
+    searched = procedure.searched(setup)
+    if not (pieces := len(searched.pieces.listed)):
+        raise setup.scenario.error("the arms do not differ, for their requests are the same.")
+    # A measurement's plan gives the cost of a run, whatever the arms and the kind of case.
+    measuring = searched.with_design(replace(setup.design, mode="measure"))
+    plan = asyncio.run(make_plan(replace(setup, specification=measuring)))
+    usual = plan.expected_usd * _USUAL_RUNS / Decimal(plan.expected_runs)
+    most = searched.search.most_runs
+    worst = most * setup.resources.worst_run
+    left, runs_left = plan.cap.left(plan.spent), plan.left_runs
+    heading, noun, method = _FORECASTS[kind]
+    lines = [
+        (heading.format(count(pieces, noun)), "heading"),
+        (f"{method}, then confirms its answer on fresh runs.", ""),
+        ("", ""),
+        (f"A large effect takes about {_USUAL_RUNS} runs, {usd(usual, plan.notional)}.", ""),
+        (f"At worst it takes {most} runs, {usd(worst, plan.notional)}.", ""),
+    ]
+    if plan.cap.usd is not None:
+        lines.append((f"It stops at the cap: {usd(left)} is left of {usd(plan.cap.usd)}.", ""))
+    if left < usual or (runs_left is not None and runs_left < _USUAL_RUNS):
+        lines.append(("Warning: the budget may run out. Press u first to top up.", "unclear"))
+    return lines + [(f"Warning: {each}", "unclear") for each in searched.pieces.warnings]

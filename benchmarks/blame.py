@@ -1,4 +1,4 @@
-"""The table of docs/blame.md: the real search on simulated runs. Exits 1 if a target is missed."""
+"""Drives the search of `blame` with simulated runs. Exits 1 if a target is missed."""
 
 import random
 import sys

@@ -6,6 +6,8 @@ import pytest
 
 from tests.procedures.blame.test_lines import PAID, named
 from tests.support.project import NO_BAD
+from workbench.procedures.blame.answer import Answer, Suspect
+from workbench.procedures.blame.sentences import wording_of
 
 LINES = [f"Fact {number} is here. It is true." for number in range(1, 9)]
 
@@ -124,3 +126,13 @@ def test_what_cannot_be_cut_is_refused_before_spending(project, server, flags, s
     project.scenario(PAID)
     ran = project.run("blame", "s.toml", *flags)
     assert (ran.code, server.received, said in ran.err) == (2, [], True)
+
+
+def test_a_suspect_that_was_not_confirmed_is_mentioned_only_as_a_lead():
+    suspects = [
+        Suspect(text=text, part="prompt", number=number, suspicion=suspicion)
+        for number, text, suspicion in [(1, "Hello.", 0.1), (2, "Hurry.", 0.8)]
+    ]
+    found = Answer("c", "input", ending="not_found", suspects=suspects)
+    assert "Most suspected, without proof: “Hurry.”. Raise" in wording_of(found).summary
+    assert found.culprits == []

@@ -19,7 +19,7 @@ from workbench.evidence.scales import Passes
 
 # Pass rates with the trigger. Without it there are the same, and mostly no failure at all.
 _RATES, _CLEAN = (0.03, 0.2, 0.4, 0.6, 0.75, 0.85, 0.93, 0.97), 0.998
-_SURE_OF_NO_TRIGGER = 0.95
+_SURE_OF_NO_TRIGGER = 0.99
 # The most pairs in a confirmation, in multiples of `runs`.
 _PAIRS = 3
 # How many small inputs are tried. Each gets the runs in which the whole input would fail so many
@@ -67,7 +67,8 @@ class WithinInput(AmongDifferences):
             if len(outcomes) >= self._design.runs:
                 self.ending = "not_seen"
             return True
-        if self.suspicion.no_difference > _SURE_OF_NO_TRIGGER:
+        # The first cuts may all fail for reasons of their own, which looks like no trigger.
+        if self.suspicion.no_difference > _SURE_OF_NO_TRIGGER and self.seen >= self._design.runs:
             self.ending = "same"
         return False
 
@@ -75,7 +76,12 @@ class WithinInput(AmongDifferences):
         return self.whole.difference(explanation.pieces)
 
     def _is_worth_confirming(self, explanation: Explanation, chance: float) -> bool:
-        return chance >= self.sure
+        """Several pieces may each add to a defect, and then no one explanation grows sure.
+
+        So the bar falls as the runs for searching are used up.
+        """
+        used = self.seen / (self.search_runs * self._design.runs)
+        return chance >= min(self.sure, 1.25 - used)
 
     def _test(self, explanation: Explanation, alpha: float) -> Test:
         """Bets on pairs, which needs no limit on how rare the defect is.

@@ -11,6 +11,7 @@ from workbench.procedures.sentences import points, rate
 from workbench.store.batch_runs import Tally
 
 _VERBS = {"added": "adding", "removed": "removing", "changed": "rewording to"}
+_A_LEAD = 0.5  # The least suspicion at which a piece that was not confirmed is mentioned.
 _LOOK_HARDER = "Raise `runs` to look harder"
 
 
@@ -125,8 +126,12 @@ class Wording:
             return f"the arms do not clearly differ ({self._ends}). {_LOOK_HARDER}"
         return (
             f"no {self.noun} was confirmed. The effect may be small, or spread over many "
-            f"{self.noun}s. {_LOOK_HARDER}"
+            f"{self.noun}s. {self._leads()}{_LOOK_HARDER}"
         )
+
+    def _leads(self) -> str:
+        leads = [self._named(each) for each in self.found.suspects if each.suspicion >= _A_LEAD]
+        return f"Most suspected, without proof: {' and '.join(leads[:3])}. " if leads else ""
 
     def _all_together(self) -> str:
         """The bound on the defect's rate, if the arm with every piece never failed."""

@@ -26,10 +26,10 @@ def slip_at(server, at):
     server.answer = answer
 
 
-def slipping_conversation(project, server, at=2, cap=5):
+def slipping_conversation(project, server, at=2, cap=5, keys=""):
     """Three steps with no program, which is far quicker."""
     slip_at(server, at)
-    case = NO_BAD.replace("prompt =", "follow_ups = ['And?', 'So?']\nprompt =")
+    case = NO_BAD.replace("prompt =", f"{keys}\nfollow_ups = ['And?', 'So?']\nprompt =")
     project.scenario(f"budget_usd = {cap}\nmax_tokens = 20\n{PRICE}", case)
     assert project.json("measure", "s.toml", "--runs", "1").counts() == [0, 1, 0, 0]
 
@@ -60,6 +60,13 @@ def test_it_stops_at_the_cap_and_goes_on_after_a_top_up(project, server):
     assert server.billed <= Decimal("0.22")
     ran = project.run("topup", "s.toml", "5", "--resume")
     assert (ran.code, "step 1 of 3" in ran.out) == (0, True)
+
+
+def test_the_step_of_a_rare_defect_is_found_and_kept(project, server):
+    slipping_conversation(project, server, keys="defect_rate = 0.01")
+    ran = project.json("blame", "--run", "R1", "--add")
+    assert [x["number"] for x in ran.json["pieces"]] == [2]
+    assert (ran.json["hypothesis"], ran.json["warnings"]) == ("H1", [])
 
 
 def test_no_step_is_to_blame_if_the_run_fails_afresh_too(project, server):

@@ -95,7 +95,7 @@ class Confirmation:
 def sequential_test(design: Design, kind: Kind) -> Test:
     """The rule that gives any two arms their verdict."""
     design = replace(design, arms=(BASELINE, PROPOSED))
-    case = replace(dataset_in(design) or CaseDesign("", kind, ""), kind=kind)
+    case = replace(case_in(design), kind=kind)
 
     def test(*series: Sequence[Outcome]) -> Decision:
         # An edit that leaves nothing to grade has broken something, so that counts as not passing.
@@ -108,6 +108,6 @@ def sequential_test(design: Design, kind: Kind) -> Test:
     return test
 
 
-def dataset_in(design: Design) -> CaseDesign | None:
-    """The dataset that is searched on, with no effect of its own: the design has that."""
-    return next((replace(case, effect=None) for case in design.cases if case.rows), None)
+def case_in(design: Design) -> CaseDesign:
+    """The case that is searched on, with no effect of its own: the design has that."""
+    return replace(design.cases[0], effect=None)

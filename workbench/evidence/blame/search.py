@@ -18,7 +18,7 @@ from workbench.evidence.blame.confirmation import (
     MixComparison,
     OutcomesByMix,
     Test,
-    dataset_in,
+    case_in,
     sequential_test,
 )
 from workbench.evidence.blame.suspicion import BASELINE, Explanation, Mix, Suspicion, first
@@ -91,7 +91,7 @@ class Search(ABC):
     def fewest_to_confirm(self) -> int | None:
         """The fewest runs that can confirm a culprit, or None if `runs` is too low for that."""
         design = replace(self._design, alpha=self._design.alpha * _ALPHA_SHARES[0])
-        if dataset_in(design):
+        if not design.is_exact(case_in(design)):
             soonest = Bettor(1 / design.alpha, design.min_effect).soonest
             return 2 * soonest if soonest <= design.runs else None
         pairs = boundary_for(design, "target").endings["gain"].pairs

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from workbench.common import limits
 from workbench.common.errors import InputError, suggest
 from workbench.common.text import explained, os_cause, shown
 from workbench.engine.setup import Setup
@@ -77,8 +76,6 @@ class Blame(Question, Procedure):
         runs = options.runs or (None if as_written else Design.runs)
         options = replace(options, cases=list(chosen), rule="sequential", runs=runs)
         plain = specify(scenario, "compare", options)
-        if self.kind == "steps" and plain.design.runs > limits.SEQUENTIAL_RUNS:
-            raise scenario.error(f"`runs` may be at most {limits.SEQUENTIAL_RUNS} here. Lower it.")
         parts = (plain.whole, plain.scenario, plain.options, plain.design, plain.digests)
         specification = SearchSpecification(*parts, pieces=KINDS[self.kind](self, plain))
         if not specification.search.fewest_to_confirm:

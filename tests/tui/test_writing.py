@@ -13,18 +13,10 @@ async def test_enter_alone_goes_through_the_set_up_to_a_scenario_that_runs(proje
     async with opened((80, 24)) as user:
         await user.sees("Run the demo", "Set up my own")
         await user.press("s")
-        for answer in [
-            "Why?",
-            "",
-            "m",
-            server.url,
-            "",
-            "Be kind.",
-            "Where is it?",
-            "",
-            "sorry",
-            "",
-        ]:
+        first_page = ["Why?", "", "m", server.url, "", "", "Be kind.", "", ""]
+        for answer in [*first_page, "Where is it?", None, "sorry"]:
+            if answer is None:
+                await user.press("space", "down", "enter")
             if answer:
                 await user.type(answer)
             await user.press("enter")
@@ -39,7 +31,7 @@ async def test_enter_alone_goes_through_the_set_up_to_a_scenario_that_runs(proje
 async def test_a_refused_set_up_says_why_and_leaves_no_file(project, opened):
     async with opened((80, 24)) as user:
         await user.sees("Set up my own")
-        answers = ["Why?", None, "unheard-of", None, None, "Be kind.", "Hi", None, "sorry"]
+        answers = ["Why?", None, "unheard-of", None, None, None, "Be kind."]
         await user.fills("s", "Set up an investigation", *answers)
         await user.sees("no price is known")
     assert not [path for path in project.root.rglob("*") if path.is_file()]

@@ -13,6 +13,7 @@ from workbench.engine.specification import Options
 from workbench.evidence.design import ArmName, Rule
 from workbench.investigation import actions
 from workbench.investigation.exports import Exports, writable
+from workbench.investigation.label_examples import write_examples
 from workbench.investigation.pending import Pending
 from workbench.investigation.regrade import Regrade
 from workbench.investigation.resume import Resume, unfinished_batch_of
@@ -23,6 +24,7 @@ from workbench.procedures.gate.result import GateResult
 from workbench.procedures.measure import Measure
 from workbench.procedures.result import BatchResult
 from workbench.report.breakdown import Asked
+from workbench.report.labels import examples_said
 from workbench.scenario.load import load_scenario
 from workbench.scenario.model import Scenario
 
@@ -68,6 +70,10 @@ def to_measure(file: Path, arm: ArmName, asked: Options, receipts: Path | None) 
 
 def to_compare(file: Path, asked: Options, receipts: Path | None) -> Order:
     return RunFile(Compare(), file, asked, Exports(writable(receipts)))
+
+
+def labels_as_examples(file: Path, judge: str) -> None:
+    say(examples_said(write_examples(load_scenario(file), judge)))
 
 
 def to_calibrate(file: Path, asked: Options) -> Order:

@@ -6,6 +6,7 @@ from contextlib import closing
 from workbench.cli.output import print_json, print_lines
 from workbench.common.errors import InputError
 from workbench.common.places import current_root
+from workbench.investigation.labels import read_labelled
 from workbench.investigation.run_record import read_run, run_named
 from workbench.report.runs import batch_json, batch_lines, run_json, run_lines
 from workbench.store import batches, search
@@ -26,7 +27,8 @@ def show(name: str | None, everything: bool, as_json: bool) -> None:
             raise InputError("Nothing has been run here. Start with `workbench measure`.")
         batch = every[-1]
         found = search.find(store, search.Filter(batch.id), sys.maxsize)
+        labelled = read_labelled(store, batch.id)
         if not as_json:
-            return print_lines(batch_lines(batch, found))
+            return print_lines(batch_lines(batch, found, labelled))
         outcomes = {run.id: search.outcomes_of(store, run.id) for run in found}
-        return print_json(batch_json(batch, found, outcomes))
+        return print_json(batch_json(batch, found, outcomes, labelled))

@@ -11,7 +11,7 @@ from workbench.evidence.figures import clean_runs_needed
 from workbench.scenario.fingerprint import Digests, Fingerprint
 from workbench.scenario.model import Case, Flags, Scenario, digest
 
-_RUNS_TO_MEASURE = 12
+_RUNS_TO_MEASURE, _RUNS_TO_READ = 12, 30
 # By default a comparison passes over a dataset as often as it takes to make this many pairs.
 DATASET_PAIRS = 400
 # By default a comparison has room for a rare defect to show this often. Seven failures to none
@@ -84,7 +84,9 @@ def _design(
         **experiment.model_dump(include={"alpha", "beta", "min_effect", "max_drop"}),
     )
     asked = options.runs or experiment.runs
-    usual = design.runs if design.gives_verdicts else _RUNS_TO_MEASURE
+    to_read = len(scenario.cases) == 1 and scenario.cases[0].only_gathers
+    to_measure = _RUNS_TO_READ if to_read else _RUNS_TO_MEASURE
+    usual = design.runs if design.gives_verdicts else to_measure
     alone = (rows[0] for rows in scenario.inputs_of.values() if not rows[0].in_dataset)
     fitting = max((_runs_to_fit(design, scenario.defect_rate(case)) for case in alone), default=0)
     design = replace(design, runs=asked or max(usual, fitting))
@@ -130,6 +132,7 @@ def _one_input(scenario: Scenario, case: Case, digests: Digests) -> CaseDesign:
         metric=case.metric,
         defect_rate=scenario.defect_rate(case),
         group=case.group,
+        only_gathers=case.only_gathers,
     )
 
 
@@ -146,10 +149,16 @@ def _rows_together(
         effect=scenario.own_effect(rows[0], as_dataset=True),
         metric=rows[0].metric,
         defect_rate=scenario.defect_rate(rows[0]),
+        only_gathers=rows[0].only_gathers,
     )
 
 
 def _refuse_unsupported(scenario: Scenario, design: Design, options: Options) -> None:
+    for case in (case for case in design.cases if case.only_gathers and design.gives_verdicts):
+        raise scenario.error(
+            f"the case `{case.group or case.name}` has no graders, so it can get no verdict. Add "
+            'one, such as { not_contains = "sorry" }, or `measure` it to read its replies first.'
+        )
     for case in (case for case in design.cases if case.metric and design.has_verdict(case)):
         if not design.contrast:
             raise scenario.error(

@@ -63,6 +63,8 @@ class CaseDesign:
     group: str | None = field(default=None, compare=False)
     # On a retest, the wealth that earlier retests of these very arms and graders ended with.
     carried: float | None = field(default=None, compare=False)
+    # It has no grader and no metric, so each of its runs gives no signal.
+    only_gathers: bool = field(default=False, compare=False)
 
     @property
     def bets(self) -> bool:
@@ -105,6 +107,11 @@ class Design:
     @property
     def gives_verdicts(self) -> bool:
         return self.mode != "measure"
+
+    @property
+    def only_gathers(self) -> bool:
+        """Whether no case has a grader or a metric."""
+        return all(case.only_gathers for case in self.cases)
 
     @property
     def settles_claim(self) -> bool:

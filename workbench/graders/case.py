@@ -15,7 +15,7 @@ from workbench.sandbox.process import Sink
 from workbench.sandbox.workspace import Workspace
 from workbench.scenario.model import Case
 from workbench.scenario.templates import braced
-from workbench.store.runs import Check
+from workbench.store.runs import NO_GRADER, Check
 
 _REFUSAL = "refusal"
 _RESUME = "Mend that, then run `workbench resume`."
@@ -34,6 +34,8 @@ async def check_all(
     stderr_of: Callable[[str], Sink],
 ) -> list[Check]:
     """Each grader's check of the reply in `output`, or of the case's artifact in its place."""
+    if case.only_gathers:
+        return [NO_GRADER]
     if output.refused and not case.wants_refusal:
         return [Check(_REFUSAL, "no_signal", _NOT_WANTED)]
     if output.refused and not output.text.strip():

@@ -1,7 +1,7 @@
-"""Writes scenarios from a person's answers: a first one, a branch, a rule or a case of rows."""
+"""Writes scenarios from a person's answers: a branch, a rule or a case of rows."""
 
 import tomllib
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,7 +10,6 @@ from workbench.common.places import NOTEBOOK, name_within
 from workbench.common.text import parse_toml, read_text
 from workbench.common.toml_writer import toml_lines
 from workbench.evidence.design import Design
-from workbench.investigation.actions import parse_usd
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
 from workbench.notebook.hypotheses import add_hypothesis
@@ -26,6 +25,7 @@ from workbench.scenario.writing import (
     free_case_name,
     free_path,
     load_within,
+    set_case_keys,
     written,
 )
 
@@ -36,62 +36,13 @@ RULES = {
     "does not match the pattern": "not_matches",
     "matches the pattern": "matches",
 }
-_BROKEN = {
-    "not_contains": "contain",
-    "contains": "lack",
-    "not_matches": "match the pattern",
-    "matches": "do not match the pattern",
-}
 _MARGINS = ("min_effect", "max_drop")
 _OTHER_FILES = {NOTEBOOK, "pyproject.toml", "Cargo.toml", "ruff.toml"}
-
-
-@dataclass(frozen=True)
-class Answers:
-    question: str
-    runner: str
-    model: str
-    base_url: str
-    price: str
-    system: str
-    prompt: str
-    rule: str
-    phrase: str
-    cap: str
 
 
 def scenario_files(root: Path) -> list[str]:
     files = [*root.glob("*.toml"), *root.glob("[!.]*/*.toml")]
     return sorted(name_within(root, file) for file in files if file.name not in _OTHER_FILES)
-
-
-def first_scenario(root: Path, answers: Answers) -> Hypothesis:
-    """One arm, and the hypothesis that it shows the defect."""
-    if not (answers.prompt and answers.phrase):
-        raise InputError("Give a user prompt, and the text that tells a good reply from a bad one.")
-    file, files = free_path(root, "scenario", ".toml"), {}
-    system = (
-        [answers.system] if len(answers.system) < 200 and (root / answers.system).is_file() else []
-    )
-    if answers.system and not system:
-        files[prompt := free_path(root / "prompts", "system", ".md")] = answers.system + "\n"
-        system = [name_within(root, prompt)]
-    prices = [parse_usd(each) for each in answers.price.replace(",", " ").split()]
-    head = {
-        "budget_usd": parse_usd(answers.cap),
-        "runner": answers.runner,
-        "model": answers.model or None,
-        "base_url": answers.base_url or None,
-        "price": dict(zip(("input", "output"), prices, strict=False)) or None,
-        "system": system or None,
-    }
-    case = {"name": "defect", "kind": "target", "prompt": answers.prompt}
-    case_lines = toml_lines({**case, "graders": [_grader(answers.rule, answers.phrase)]})
-    with written({**files, file: f"{toml_lines(head)}\n[[case]]\n{case_lines}"}):
-        _runnable(file)
-        notebook.create(root, answers.question)
-        claim = f"Some replies {_BROKEN[RULES[answers.rule]]} “{answers.phrase}”"
-        return add_hypothesis(claim, load_scenario(file))
 
 
 def current_value(scenario: Scenario, change: Varied) -> str:
@@ -123,18 +74,33 @@ def branch(parent: Scenario, change: Varied, claim: str, value: str) -> Hypothes
         proposed = {"fixture": name_within(folder, parent.root / value.strip())}
     files[file] = f"{toml_lines({'extends': parent.file.name})}\n[proposed]\n{toml_lines(proposed)}"
     with written(files):
-        return add_hypothesis(claim, _runnable(file))
+        return add_hypothesis(claim, load_runnable(file))
 
 
 def add_rule(scenario: Scenario, like: str, rule: str, phrase: str, kind: str) -> str:
-    """A new case on the same input as the case `like`, so that it can grade the stored runs."""
+    """Adds one of `RULES`, as `add_grader` does."""
     if not phrase:
         raise InputError("The phrase is empty. Type the words to look for.")
-    table = case_as_written(scenario, scenario.only([like]).cases[0].written_name)
-    if kind != table.get("kind", "regression"):  # Its margin is for the other kind.
-        table |= dict.fromkeys(_MARGINS)
-    name = free_case_name(scenario, ("no " if rule.startswith("does not") else "") + phrase)
-    add_case(scenario, {**table, "name": name, "kind": kind, "graders": [_grader(rule, phrase)]})
+    words = ("no " if rule.startswith("does not") else "") + phrase.replace(r"\b", "")
+    return add_grader(scenario, like, text_grader(rule, phrase), words, kind)
+
+
+def add_grader(scenario: Scenario, like: str, grader: dict[str, Any], words: str, kind: str) -> str:
+    """Grades the input of the case `like`, so that its stored runs can be regraded.
+
+    A case that has no grader yet takes it. Otherwise it gets a new case, named after `words`.
+    Returns the case's name.
+    """
+    case = scenario.only([like]).cases[0]
+    table = case_as_written(scenario, case.written_name)
+    if case.only_gathers:
+        other_kind = {} if kind == case.kind else {"kind": kind}
+        set_case_keys(scenario, case.written_name, {**other_kind, "graders": [grader]})
+        return case.written_name
+    if kind != case.kind or case.metric:  # Its margin is for something else.
+        table |= dict.fromkeys(("metric", *_MARGINS))
+    name = free_case_name(scenario, words)
+    add_case(scenario, {**table, "name": name, "kind": kind, "graders": [grader]})
     return name
 
 
@@ -151,13 +117,20 @@ def row_as_case(parent: Scenario, case: str, row: str, claim: str) -> Hypothesis
 
 def slice_as_case(parent: Scenario, case: str, column: str, value: str, claim: str) -> Hypothesis:
     """A hypothesis on the rows that have this value in this column, as a dataset of their own."""
+    return rows_as_case(parent, case, column, [value], value, claim)
+
+
+def rows_as_case(
+    parent: Scenario, case: str, column: str, values: Sequence[str], words: str, claim: str
+) -> Hypothesis:
+    """The same for the rows that have any of these values. The case is named after `words`."""
     table = case_as_written(parent, case)
     where = {key: x for key, x in table.get("where", {}).items() if column_name(key) != column}
     table |= {
-        "name": free_case_name(parent, f"{case} {value}"),
+        "name": free_case_name(parent, f"{case} {words}"),
         "dataset": table.get("dataset") or table.get("cases_file"),
         "cases_file": None,
-        "where": {**where, column: value},
+        "where": {**where, column: values[0] if len(values) == 1 else list(values)},
     }
     return _with_only(parent, table, claim, {})
 
@@ -190,7 +163,7 @@ def case_as_written(scenario: Scenario, name: str) -> dict[str, Any]:
     raise scenario.error(f"it no longer has the case `{name}`. Put it back, or run it again.")
 
 
-def _grader(rule: str, phrase: str) -> dict[str, object]:
+def text_grader(rule: str, phrase: str) -> dict[str, Any]:
     return {RULES[rule]: phrase, "ignore_case": True}
 
 
@@ -201,7 +174,8 @@ def _parameters(typed: str) -> dict[str, Any]:
         raise InputError("Write the parameters like this: temperature = 0.2, top_p = 0.9") from None
 
 
-def _runnable(file: Path) -> Scenario:
+def load_runnable(file: Path) -> Scenario:
+    """Loads a scenario, and refuses it if one of its runners cannot be set up."""
     scenario = load_scenario(file)
     try:
         for arm in scenario.arms.values():

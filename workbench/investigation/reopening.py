@@ -93,6 +93,8 @@ def _graders_changed_late(store: Store, batch: Batch, specification: Specificati
     now = {case.name: (case.kind, case.graders) for case in specification.design.cases}
     if before.keys() != now.keys():
         return True
+    if any(x.only_gathers and before[x.name][1] != now[x.name][1] for x in batch.design.cases):
+        return True  # Its first rule was written by someone who had the replies to read.
     return any(
         before[name] != now[name] and graded.observation.outcome in ("pass", "fail")
         for run in BatchRuns.read(store, batch.id).runs.values()

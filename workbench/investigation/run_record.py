@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from workbench.common.errors import InputError
+from workbench.notebook import file as notebook
+from workbench.notebook.entries import Label
 from workbench.steps.exchanges import Exchange, exchanges
 from workbench.steps.step import Step
-from workbench.store import batches, input_rows, printed, runs, steps
+from workbench.store import batches, input_rows, printed, replies, runs, steps
 from workbench.store.batches import Batch
 from workbench.store.database import Store
 from workbench.store.input_rows import InputRow
@@ -31,6 +33,7 @@ class RunRecord:
     conversation: list[Exchange] = field(default_factory=list, compare=False)
     # It changes whenever the steps do, which are too large to compare.
     progress: tuple[int, int] = (0, 0)
+    label: Label | None = None
 
     @property
     def name(self) -> str:
@@ -39,6 +42,11 @@ class RunRecord:
     @property
     def outcome(self) -> str:
         return worst_outcome(self.run.state, [grade.outcome for grade in self.grades])
+
+    @property
+    def only_gathered(self) -> bool:
+        """Whether it has a reply that no grader was there to grade."""
+        return bool(self.grades) and all(grade.had_no_grader for grade in self.grades)
 
     @property
     def cases(self) -> list[str]:
@@ -94,7 +102,8 @@ def read_run(store: Store, number: int) -> RunRecord:
     row = min(rows, key=lambda each: each.expected is None, default=None)
     progress, conversation = steps.ended_in(store, number), exchanges(steps.of_run(store, run))
     grades, said = list(newest.values()), list(stderr.items())
-    return RunRecord(run, batch, grades, earlier, files, said, row, conversation, progress)
+    label = _label_on(store, number)
+    return RunRecord(run, batch, grades, earlier, files, said, row, conversation, progress, label)
 
 
 def run_named(store: Store, name: str) -> int:
@@ -111,6 +120,13 @@ def run_named(store: Store, name: str) -> int:
             f"There is no run `{name}` here. `workbench show B1` lists a batch's runs."
         )
     return number
+
+
+def _label_on(store: Store, run: int) -> Label | None:
+    try:
+        return notebook.read_labels(store.root).get(replies.digest_of(store, run) or "")
+    except InputError:
+        return None  # A broken notebook is reported elsewhere, and must not hide a paid run.
 
 
 def _preview(path: Path) -> str:

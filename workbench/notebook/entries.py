@@ -54,6 +54,21 @@ class Note(Strict):
     at: Moment | None = None
 
 
+class Label(Strict):
+    """A person's own good or bad on a run. A later entry with the same `digest` replaces it."""
+
+    run: Text  # Such as "B3/R17", in the store where it was made.
+    label: Literal["good", "bad"]
+    note: str = ""
+    scenario: Text  # A path from the notebook's folder.
+    case: Text  # With the row's name, if it has rows.
+    input: str = ""
+    reply: str = ""
+    shortened: bool = False  # The input or the reply was too long to keep whole.
+    digest: Text  # Of the request and the reply, which finds the run in any store.
+    at: Moment | None = None
+
+
 class CaseFinding(Strict):
     name: Text
     kind: Kind
@@ -163,6 +178,7 @@ class Notebook(Strict):
     question: str = ""
     hypothesis: list[Hypothesis] = []
     note: list[Note] = []
+    label: list[Label] = []
     finding: list[Finding] = []
     topup: list[TopUp] = []
     set_aside: list[SetAside] = []
@@ -193,6 +209,11 @@ class Notebook(Strict):
         """Those on the whole investigation, or on a hypothesis that is not here."""
         ids = {each.id for each in self.hypothesis}
         return [note for note in self.note if note.hypothesis not in ids]
+
+    @cached_property
+    def labels(self) -> dict[str, Label]:
+        """The newest label of each reply, by its digest."""
+        return {each.digest: each for each in self.label}
 
     @cached_property
     def by_id(self) -> dict[str, Hypothesis]:
@@ -241,10 +262,11 @@ def _highest(names: list[str]) -> int:
     return max((int(name[1:]) for name in names if name[1:].isdecimal()), default=0)
 
 
-Entry = Hypothesis | Note | Finding | TopUp | SetAside | Merge | Adoption
+Entry = Hypothesis | Note | Label | Finding | TopUp | SetAside | Merge | Adoption
 TABLES: dict[type, str] = {
     Hypothesis: "hypothesis",
     Note: "note",
+    Label: "label",
     Finding: "finding",
     TopUp: "topup",
     SetAside: "set_aside",

@@ -6,8 +6,9 @@ comments too, but it parses a notebook ten times more slowly than tomllib.
 
 import fcntl
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,7 +18,7 @@ from workbench.common.places import NOTEBOOK
 from workbench.common.text import parse_toml, read_text, shown
 from workbench.common.toml_writer import toml_lines
 from workbench.common.validation import checked, refuse_newer
-from workbench.notebook.entries import FORMAT, TABLES, Entry, Notebook
+from workbench.notebook.entries import FORMAT, TABLES, Entry, Label, Notebook
 
 Added = TypeVar("Added", bound=Entry)
 
@@ -28,6 +29,17 @@ def read(root: Path) -> Notebook:
     """Reads the notebook. An investigation with no notebook has an empty one."""
     path = root / NOTEBOOK
     return _parsed(read_text(path), path) if path.exists() else Notebook()
+
+
+def read_labels(root: Path) -> Mapping[str, Label]:
+    """The notebook's labels. They are needed for every run on show, so they are parsed once."""
+    path = root / NOTEBOOK
+    return _labels_in(read_text(path), path) if path.exists() else {}
+
+
+@lru_cache(maxsize=1)
+def _labels_in(text: str, path: Path) -> Mapping[str, Label]:
+    return _parsed(text, path).labels if "label" in text else {}
 
 
 def create(root: Path, question: str = "") -> None:

@@ -84,7 +84,11 @@ class Calibration(BatchResult):
 class _Calibrator(Sampler):
     def __init__(self, store: Store, batch: int, setup: Setup) -> None:
         super().__init__(store, batch, setup)
-        self._guards = [case for case in setup.design.cases if case.kind == "regression"]
+        self._guards = [
+            case
+            for case in setup.design.cases
+            if case.kind == "regression" and not case.only_gathers
+        ]
         self._unsound: list[Problem] = []
         self._examples = 0
         self._prepared = False

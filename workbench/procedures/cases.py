@@ -50,8 +50,9 @@ def totals_of(batch: Batch, cases: Sequence[CaseResult]) -> list[CaseResult]:
     tested = {group.name: group for group in batch.design.groups}
     totals = []
     for name, rows in members.items():
+        like = rows[0].design
         design = tested.get(name) or CaseDesign(
-            name, rows[0].design.kind, "", rows=len(rows), metric=rows[0].design.metric
+            name, like.kind, "", rows=len(rows), metric=like.metric, only_gathers=like.only_gathers
         )
         decision = batch.result.groups.get(name, Decision())
         verdict = decision.verdict or ("unclear" if batch.stop and name in tested else None)

@@ -9,10 +9,10 @@ from workbench.evidence.design import BASELINE, ArmName
 from workbench.procedures.base import Procedure
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.result import BatchResult, Conclusion, Mark
-from workbench.procedures.sentences import percent, rate, some_cases
+from workbench.procedures.sentences import gathered, percent, rate, some_cases
 from workbench.scenario.metrics import METRICS
 from workbench.scenario.model import Scenario
-from workbench.store.batch_runs import BatchRuns
+from workbench.store.batch_runs import BatchRuns, Tally
 from workbench.store.batches import Batch
 
 
@@ -32,9 +32,13 @@ class Measure(Procedure):
 
 class Measurement(BatchResult):
     def headline(self) -> str:
+        if self.batch.design.only_gathers:
+            return f"Gathered {gathered(Tally.of_all(case.tested for case in self.cases))}."
         return f"Measured: {some_cases([self._told(case) for case in self.as_written])}."
 
     def _told(self, case: CaseResult) -> str:
+        if case.design.only_gathers:
+            return f"{case.name} has {gathered(case.tested)}"
         if (metric := case.design.metric) and (mean := case.tested.mean_value) is not None:
             words, runs = METRICS[metric], count(len(case.tested.values), "run")
             return f"{case.name} had a mean {words.noun} of {words.written(mean)} over {runs}"
@@ -47,5 +51,6 @@ class Measurement(BatchResult):
         finished = self.batch.ran_to_its_end
         reason = "only one arm was run, which proves no change"
         mark = Mark("measured" if finished else "none", reason)
-        marks = {case.name: mark for case in self.cases}
+        unread = Mark("none", "it has no graders")
+        marks = {case.name: unread if case.design.only_gathers else mark for case in self.cases}
         return Conclusion(Exit.DONE if finished else Exit.NO_ANSWER, marks)

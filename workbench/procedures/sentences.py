@@ -35,11 +35,20 @@ def rate(tally: Tally) -> str:
     return ", ".join([passed, *irregular_runs(tally)])
 
 
+def gathered(tally: Tally) -> str:
+    """In place of the pass rate of a case with no grader, such as "30 replies to read"."""
+    replies = count(tally.outcomes["no_signal"], "reply", "replies")
+    return ", ".join([f"{replies} to read", *_mishaps(tally)])
+
+
 def irregular_runs(tally: Tally) -> list[str]:
     """Phrases for the runs that gave no grade, were refusals or were cut short."""
+    silent = tally.outcomes["no_signal"]
+    return [f"{silent} no signal", *_mishaps(tally)] if silent else _mishaps(tally)
+
+
+def _mishaps(tally: Tally) -> list[str]:
     phrases = []
-    if silent := tally.outcomes["no_signal"]:
-        phrases.append(f"{silent} no signal")
     if errors := tally.outcomes["error"]:
         phrases.append(count(errors, "error"))
     if tally.refused:

@@ -123,6 +123,7 @@ def notebook_json(investigation: Investigation) -> Json:
         "question": investigation.notebook.question,
         "notes": [note.text for note in investigation.notebook.loose_notes],
         "hypotheses": [_standing(standing) for standing in investigation.standings],
+        "labels": [each.model_dump() for each in investigation.notebook.labels.values()],
     }
 
 

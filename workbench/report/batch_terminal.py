@@ -30,7 +30,9 @@ def batch_lines(result: BatchResult, breakdowns: Breakdowns) -> Iterator[Rendera
     yield from _finding(result)
     for case in result.as_written:
         yield ""
-        if case.design.rows:
+        if case.design.only_gathers:
+            yield from _gathered_lines(result, case)
+        elif case.design.rows:
             yield from _dataset_lines(result, breakdowns[case.name])
         else:
             yield from _case_lines(result, case)
@@ -58,8 +60,16 @@ def _opens_with_summary(result: BatchResult) -> bool:
     if not result.as_written:  # As in a calibration with no scenario.
         return True
     first, *others = result.as_written
-    only_rows = bool(first.design.rows) and not (others or first.verdict)
+    only_rows = bool(first.design.rows) and not (
+        others or first.verdict or first.design.only_gathers
+    )
     return bool(result.status) or (only_rows and not isinstance(result, Calibration))
+
+
+def _gathered_lines(result: BatchResult, case: CaseResult) -> Iterator[Text]:
+    name = result.batch.name
+    yield text(case.name, "bold") + text(f"  {sentences.gathered(case.tested)}", "not bold")
+    yield text(f"Read and label them in the app, or list them with `workbench show {name}`.", "dim")
 
 
 def _case_lines(

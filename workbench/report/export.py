@@ -9,7 +9,9 @@ from typing import Any, Literal, TextIO
 
 from workbench.common.text import printable
 from workbench.evidence.design import Metric
+from workbench.investigation.labels import labels_of_runs
 from workbench.investigation.state import Investigation
+from workbench.report.labels import label_json
 from workbench.store import input_rows, ledger, runs
 from workbench.store.batch_runs import INPUT_TOKENS
 from workbench.store.database import Store
@@ -26,6 +28,7 @@ COLUMNS: dict[Table, list[str]] = {
         *("arm", "case", "outcome", "fired", "cut", "model", "seconds", "cost_usd", "notional"),
         *("prompt", "reply", "error", "refused"),
         *("input_tokens", "output_tokens", "metric", "value"),
+        *("label", "label_note"),
     ],
     "ledger": [*_BATCH, "purpose", "reserved_usd", "cost_usd", "confirmed", "notional"],
 }
@@ -71,6 +74,7 @@ def _runs(store: Store, investigation: Investigation) -> Iterator[Row]:
     """A row per run and case. Cost and tokens stand on a run's first row, so that they add up."""
     for batch in investigation.batches:
         metrics = {case.name: case.metric for case in batch.design.cases}
+        labels = labels_of_runs(store, batch.id, investigation.notebook.labels)
         for number in runs.ids_in(store, batch.id):
             run = runs.get(store, number)
             row = {
@@ -80,6 +84,7 @@ def _runs(store: Store, investigation: Investigation) -> Iterator[Row]:
                 "cost_usd": run.cost,
                 "notional": bool(batch.spend.notional),
                 "prompt": run.request["turns"][-1]["content"],
+                **label_json(labels.get(number)),
             }
             grades = {grade.case: grade for grade in runs.grades(store, number)}.values()
             graded = [_of_grade(grade, metrics.get(grade.case)) for grade in grades]

@@ -8,8 +8,10 @@ from rich.text import Text
 
 from workbench.common.money import usd
 from workbench.common.text import count, one_line
+from workbench.investigation.labels import Labelled
 from workbench.investigation.run_record import RunRecord
 from workbench.procedures.sentences import words
+from workbench.report.labels import agreements_json, label_json, label_said, labelled_lines
 from workbench.report.steps import step_heading, step_parts
 from workbench.report.terminal import table, text
 from workbench.steps.exchanges import as_json
@@ -22,24 +24,36 @@ _SHOWN_CHARS = 2000
 
 
 def batch_json(
-    batch: Batch, found: Sequence[Found], outcomes: Mapping[int, Mapping[str, str]]
+    batch: Batch,
+    found: Sequence[Found],
+    outcomes: Mapping[int, Mapping[str, str]],
+    labelled: Labelled,
 ) -> dict[str, Any]:
     runs = [
         {"run": f"R{x.id}", "arm": x.arm, "outcome": x.outcome, "outcomes": outcomes[x.id]}
+        | label_json(labelled.of_run.get(x.id))
         for x in found
     ]
-    return {"batch": batch.name, "runs": runs}
+    return {"batch": batch.name, "runs": runs, "agreement": agreements_json(labelled)}
 
 
-def batch_lines(batch: Batch, found: Sequence[Found]) -> Iterator[RenderableType]:
+def batch_lines(
+    batch: Batch, found: Sequence[Found], labelled: Labelled
+) -> Iterator[RenderableType]:
     yield text(f"{batch.name}  {batch.file}", "bold") + text(f"  {count(len(found), 'run')}")
     has_rows = any(run.input is not None for run in found)
-    grid = table("run", "arm", "outcome", *(["input"] if has_rows else []), "reply")
+    headings = ["input", "reply"] if has_rows else ["reply"]
+    grid = table("run", "arm", "outcome", *(["label"] if labelled.of_run else []), *headings)
     for run in found:
         texts = [run.input or "", run.start] if has_rows else [run.start]
+        if labelled.of_run:
+            texts.insert(0, label_said(x) if (x := labelled.of_run.get(run.id)) else "")
         cells = [text(one_line(each, 60)) for each in texts]
         grid.add_row(f"R{run.id}", run.arm, _outcome(run.outcome), *cells)
     yield grid
+    yield from map(text, labelled_lines(labelled))
+    for each in (each for each in labelled.agreements if each.disagreed):
+        yield text(f"`{each.grader}` disagrees on " + ", ".join(f"R{x}" for x in each.disagreed))
     yield text("To read one with its steps, give its name: `workbench show R12`.", "dim")
 
 
@@ -58,6 +72,7 @@ def run_json(record: RunRecord) -> dict[str, Any]:
             for grade in record.grades
             for x in grade.checks
         ],
+        **label_json(record.label),
         "cost_usd": run.cost,
         "seconds": run.seconds,
         "steps": list(as_json(record.conversation)),
@@ -81,6 +96,8 @@ def run_lines(record: RunRecord, everything: bool) -> Iterator[RenderableType]:
         yield _labelled("output", run.reply, everything)
     if run.error:
         yield _labelled("error", run.error, everything)
+    if record.label:
+        yield _labelled("label", label_said(record.label), everything)
     for grade in record.grades:
         yield text(f"{grade.case}  ", "bold") + _outcome(grade.outcome)
         for check in grade.checks:

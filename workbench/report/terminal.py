@@ -10,10 +10,12 @@ from rich.text import Text
 from workbench.common.money import Spend, usd
 from workbench.common.text import count, printable
 from workbench.investigation.hypothesis_status import Standing
+from workbench.investigation.labels import count_labels
 from workbench.investigation.plan import Plan
 from workbench.investigation.state import Account, Investigation
 from workbench.procedures.sentences import words
 from workbench.report.figures import GLYPHS
+from workbench.report.labels import label_totals
 from workbench.report.parts import Heading, Part, Quoted, Rows
 from workbench.report.plan import plan_rows
 from workbench.report.standings import (
@@ -78,6 +80,8 @@ def notebook_lines(investigation: Investigation) -> Iterator[RenderableType]:
         yield text(
             f"Note on {note.hypothesis}: {note.text}" if note.hypothesis else f"Note: {note.text}"
         )
+    if labels := investigation.notebook.labels:
+        yield text(label_totals(count_labels(labels.values())))
     if not investigation.standings:
         yield 'No hypotheses yet. Add one: workbench add "CLAIM" --scenario FILE'
     for standing in investigation.standings:

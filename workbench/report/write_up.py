@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from workbench.common.text import count
 from workbench.investigation.hypothesis_status import Standing
+from workbench.investigation.labels import Labelled, count_labels, read_labelled
 from workbench.investigation.state import Investigation
 from workbench.notebook.entries import CaseFinding, Finding
 from workbench.procedures.finding import CASES_LISTED
@@ -12,6 +13,7 @@ from workbench.procedures.race.result import read_race
 from workbench.procedures.table import read_result
 from workbench.report.arms import usage_parts
 from workbench.report.comparison import caption, comparison
+from workbench.report.labels import label_totals, labelled_lines
 from workbench.report.listing import DOUBTFUL, FEW_ROWS
 from workbench.report.parts import Part
 from workbench.report.race import race_parts
@@ -54,7 +56,7 @@ def write_up(investigation: Investigation) -> WriteUp:
     with closing(Store(investigation.root, create=False)) as store:
         return WriteUp(
             investigation.notebook.question or investigation.root.name,
-            spending_lines(investigation),
+            spending_lines(investigation) + _label_totals(investigation),
             comparison(investigation),
             caption(investigation),
             _races(store, investigation),
@@ -63,6 +65,11 @@ def write_up(investigation: Investigation) -> WriteUp:
             investigation,
             spend_curve(store, investigation),
         )
+
+
+def _label_totals(investigation: Investigation) -> list[str]:
+    labels = investigation.notebook.labels
+    return [label_totals(count_labels(labels.values()))] if labels else []
 
 
 def _races(store: Store, investigation: Investigation) -> list[Part]:
@@ -88,6 +95,8 @@ def _section(store: Store, standing: Standing) -> Section:
         return Section(standing, remarks, difference=difference)
     batch = next((each.id for each in standing.batches if each.uid == finding.uid), None)
     result = read_result(store, batch) if batch else None
+    labelled = read_labelled(store, batch) if batch else Labelled()
+    remarks += labelled_lines(labelled)
     cases = _listed(finding)
     stored = {case.name: case for case in result.cases} if result else {}
     return Section(
@@ -96,7 +105,9 @@ def _section(store: Store, standing: Standing) -> Section:
         blocks_of(store, finding, result, [case for case in cases if case.metric]),
         [rate for case in cases for rate in rates_of(case, stored.get(case.name))],
         difference,
-        _replies(store, batch) if batch and any(not case.metric for case in cases) else [],
+        _replies(store, batch, labelled)
+        if batch and any(not case.metric for case in cases)
+        else [],
         usage_parts(result) if result else [],
     )
 
@@ -123,7 +134,7 @@ def _left_out(finding: Finding, listed: list[CaseFinding]) -> list[str]:
     return [f"Left out: {least}{count(more, 'more case')}. See `{where}` where the batch ran."]
 
 
-def _replies(store: Store, batch: int) -> list[tuple[str, str]]:
+def _replies(store: Store, batch: int, labelled: Labelled) -> list[tuple[str, str]]:
     """The first failure and the first pass, so that none is picked for effect."""
     replies = []
     for outcome, label in (
@@ -137,6 +148,8 @@ def _replies(store: Store, batch: int) -> list[tuple[str, str]]:
                 marks.append("a refusal")
             if found.cut:
                 marks.append("cut short")
+            if own := labelled.of_run.get(found.id):
+                marks.append(f"labelled {own.label}")
             name = f"{label} ({', '.join(marks)})"
             replies.append(
                 (name, reply if len(reply) <= _REPLY_CHARS else f"{reply[:_REPLY_CHARS]}…")

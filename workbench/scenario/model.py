@@ -87,6 +87,11 @@ class Case:
         return self.group or self.name
 
     @property
+    def only_gathers(self) -> bool:
+        """Whether it has no grader and no metric, so that its replies are only there to be read."""
+        return not (self.graders or self.metric)
+
+    @property
     def ends_in_an_input(self) -> bool:
         """Whether it has something to send without an arm's `template`."""
         return self.prompt is not None or bool(self.turns and self.turns[-1]["role"] != "assistant")

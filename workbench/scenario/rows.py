@@ -69,6 +69,21 @@ def read_rows(
     return rows
 
 
+def preview_rows(file: Path, text: str) -> list[Row]:
+    """Reads the rows before any prompt names a column, which is what usually finds the header.
+
+    The header is the first line if that has several cells. If not, the line is a title, or else
+    the header of the only column.
+    """
+    first = text.lstrip().partition("\n")[0]
+    splits = ([x.strip(' "') for x in first.split(each) if x.strip()] for each in _DELIMITERS)
+    if len(names := max(splits, key=len)) > 1:
+        return read_rows(file, text, (), names)
+    with suppress(InputError):
+        return read_rows(file, text, (), ())
+    return read_rows(file, text, (), names)
+
+
 def _refuse_margins(file: Path, rows: list[Row]) -> None:
     """Refuses a sheet's row of units or totals, which would be paid for as if it were a case."""
     first, last = (

@@ -94,8 +94,8 @@ class CaseSpec(Strict):
             raise ValueError("a `recording` is of one input. Remove it, or the file of rows")
         if self.metric == "length" and self.artifact:
             raise ValueError('metric = "length" measures the reply. Remove it, or `artifact`')
-        if not self.graders and self.metric in (None, "score"):
-            raise ValueError('has no graders. Add one, such as { not_contains = "sorry" }')
+        if not self.graders and self.metric == "score":
+            raise ValueError('has no graders to score. Add one, such as { not_contains = "sorry" }')
         return self
 
 

@@ -54,6 +54,10 @@ class Check:
         return 1.0 if self.outcome == "pass" else 0.0
 
 
+# The one check of a case that only gathers replies.
+NO_GRADER = Check("no grader", "no_signal", "This reply is only here to be read.")
+
+
 def _weighted_mean(checks: list[Check]) -> float:
     if not checks:
         return 0.0
@@ -71,6 +75,10 @@ class Grade:
     @property
     def outcome(self) -> Outcome:
         return min((check.outcome for check in self.checks), key=_WORST_FIRST.index)
+
+    @property
+    def had_no_grader(self) -> bool:
+        return self.checks == [NO_GRADER]
 
     @property
     def fired(self) -> list[str]:

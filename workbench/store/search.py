@@ -3,12 +3,13 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from sqlite3 import Row
 
 from workbench.evidence.design import Outcome
 from workbench.store.database import Store
+from workbench.store.replies import DIGEST_COLUMNS, reply_digest
 from workbench.store.runs import IS_CURRENT, worst_outcome
 
 _NEWEST_GRADES = (
@@ -16,8 +17,8 @@ _NEWEST_GRADES = (
     f"WHERE run = ? AND {IS_CURRENT} GROUP BY case_name"
 )
 # Cases may share a row, and only some of them say what it expects.
-_RUNS_WITH_ROWS = """
-SELECT run.id, arm, state, cut, refused, reply, input_row.name, text, expected, cells
+_RUNS_WITH_ROWS = f"""
+SELECT run.id, arm, state, cut, refused, {DIGEST_COLUMNS}, input_row.name, text, expected, cells
 FROM run LEFT JOIN input_row ON input_row.rowid = (
     SELECT rowid FROM input_row
     WHERE batch = run.batch AND input = run.input AND number = coalesce(run.row, 0)
@@ -55,10 +56,26 @@ class Found:
     # For a run on a row: the start of its input, and what it expects.
     input: str | None = None
     expected: str | None = None
+    digest: str | None = None  # Of its reply, if it has a whole one.
+    identical: list[int] = field(default_factory=list)  # The later runs that it stands for.
 
 
 def find(store: Store, wanted: Filter, most: int) -> list[Found]:
     return list(islice(_matching(store, wanted), most))
+
+
+def find_different(store: Store, wanted: Filter, most: int) -> list[Found]:
+    """The same, with one entry for the runs of an arm that gave one reply to one input."""
+    firsts: dict[object, Found] = {}
+    for run in _matching(store, wanted):
+        alike = (run.batch, run.arm, run.digest or run.id, run.outcome)
+        if alike in firsts:
+            firsts[alike].identical.append(run.id)
+        elif len(firsts) == most:
+            break
+        else:
+            firsts[alike] = run
+    return list(firsts.values())
 
 
 def partner(store: Store, run: int) -> int | None:
@@ -141,6 +158,7 @@ def _matching(store: Store, wanted: Filter) -> Iterator[Found]:
                     run["reply"][:_START_CHARS],
                     run["text"] and run["text"][:_START_CHARS],
                     run["expected"],
+                    reply_digest(run) if run["state"] in ("replied", "graded") else None,
                 )
 
 

@@ -24,10 +24,11 @@ _MARKS, _CASES, _SHORT_SUITE = 150, 40, 4
 
 def batch_cases(result: BatchResult) -> tuple[tuple[CaseRow, ...], int]:
     """The cases to draw, and how many more there are. Datasets and totals come first."""
-    whole = [case for case in result.as_written if case.design.rows]
-    single = [case for case in result.cases if not case.design.rows]
-    listed = [case for case in result.as_written if not case.design.rows]
-    for total in result.totals:
+    graded = [case for case in result.as_written if not case.design.only_gathers]
+    whole = [case for case in graded if case.design.rows]
+    single = [case for case in result.cases if not (case.design.rows or case.design.only_gathers)]
+    listed = [case for case in graded if not case.design.rows]
+    for total in (total for total in result.totals if not total.design.only_gathers):
         rows = rows_of(result, total)
         looked_at = needing_a_look(result, rows)
         if len(rows) <= FEW_ROWS:

@@ -72,6 +72,8 @@ GROUPS = {
     "Batch": (
         Command("t", "batches.test", "Test", "See the plan, then test this hypothesis",
                 _HYPOTHESIS),
+        Command("M", "measure.start", "Measure", "Gather one arm's replies, with no verdict",
+                _SCENARIO),
         Command("T", "batches.test_all", "Test all", "Queue every hypothesis that is not settled",
                 _HYPOTHESES),
         Command("L", "rare_defects.look_harder", "Look harder", "Say how rare the defect may be",
@@ -96,7 +98,8 @@ GROUPS = {
         Command("R", "gate.reject", "Reject", "Note that it is not to be merged", _PULL_REQUEST),
     ),
     "View": (
-        Command("o", "views.runs", "Runs", "Read, search and compare the runs", _BATCH),
+        Command("o", "views.runs", "Runs", "Read, label, search and compare the runs", _BATCH),
+        Command("P", "views.patterns", "Patterns", "See what the bad runs have in common", _BATCH),
         Command("v", "views.rows", "Rows", "See where a dataset fails: rows, slices, answers",
                 _ROWS),
         Command("p", "views.pick_batch", "Pick", "Show another batch", _BATCHES),
@@ -116,6 +119,11 @@ def likely_next(shown: Snapshot) -> list[Command]:
     capped = ["top_up.ask"] if any(batch.stop == "budget" for batch in on_show) else []
     following = ["views.follow"] if shown.live and not any(x.alive for x in on_show) else []
     idle = [] if shown.standing and shown.standing.live else ["batches.test"]
+    scenario = shown.standing.current.scenario if shown.standing else None
+    if shown.batch and shown.batch.command == "measure":
+        idle = ["views.runs", "views.patterns", "views.rows", "measure.start", *idle]
+    elif scenario and any(case.only_gathers for case in scenario.cases):
+        idle = ["measure.start"]
     names = ["batches.stop", *following, *capped, "batches.resume", "blame.save"]
     names += ["adopt.review"] if shown.race and shown.race.winner else []
     names += (
@@ -131,4 +139,4 @@ def likely_next(shown: Snapshot) -> list[Command]:
     names += ["gate.investigate", "gate.approve", "gate.reject", "views.rows", "views.runs"]
     names += ["hypotheses.add", "hypotheses.branch", "hypotheses.note", "files.edit"]
     names += ["hypotheses.set_aside", "views.compare", "views.ledger", "files.report"]
-    return [COMMANDS[name] for name in names if COMMANDS[name].needs.holds(shown)]
+    return [COMMANDS[name] for name in dict.fromkeys(names) if COMMANDS[name].needs.holds(shown)]

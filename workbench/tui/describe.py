@@ -70,7 +70,8 @@ def leads(result: BatchResult) -> Leads:
     if isinstance(result, BlameResult):
         culprit = result.answer if result.answer.text_to_save is not None else None
         return Leads(commits=result.commits, culprit=culprit)
-    datasets = tuple(case.name for case in result.as_written if case.design.rows)
+    graded = [case for case in result.as_written if not case.design.only_gathers]
+    datasets = tuple(case.name for case in graded if case.design.rows)
     if isinstance(result, GateResult):
         decisions = result.batch.result.decisions
         worse = tuple(name for name, each in decisions.items() if each.verdict == "worse")
@@ -90,6 +91,10 @@ def batch_evidence(result: BatchResult) -> Evidence:
         remarks.append((f"{count(more, 'more case')}. Press o for every run.", "quiet"))
     if any(case.dataset for case in cases):
         remarks.append(("Press v for the rows.", "running"))
+    if any(case.design.only_gathers for case in result.cases):
+        remarks.append(("Press o to read and label them, and P for patterns.", "running"))
+    elif batch.command == "measure" and any(x.tested.outcomes["fail"] for x in result.cases):
+        remarks.append(("Press P for what the failures have in common.", "running"))
     title = f"{batch.name} {batch.command} {batch.hypothesis or batch.file}"
     brief: list[Line] = []
     if any(case.dataset or case.numbers for case in cases) and batch.ran_to_its_end:
@@ -114,6 +119,8 @@ def caveats(standing: Standing | None, batch: Batch) -> tuple[Line, ...]:
         return ()
     if standing.current.error:
         return (standing.current.error, "error"), ("Press e to edit it.", "running")
+    if batch.command == "measure":  # It is shown beside the hypothesis, but did not test it.
+        return ()
     if lines := adoption_lines(standing):
         return tuple((line, mark_of(standing)) for line in lines)
     if standing.overtaken_by:
@@ -131,6 +138,8 @@ def notebook_evidence(standing: Standing | None) -> Evidence:
     name = standing.hypothesis.id
     if standing.current.error:
         return Evidence(name, ((standing.current.error, "error"), ("Press e to edit it.", "quiet")))
+    if (scenario := standing.current.scenario) and any(x.only_gathers for x in scenario.cases):
+        return Evidence(name, ((f"{name} has no rule yet. Press M to gather replies.", "quiet"),))
     if not standing.attempts:
         return Evidence(name, ((f"{name} is not tested yet. Press t to test it.", "quiet"),))
     finding = standing.attempts[-1]

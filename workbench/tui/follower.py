@@ -8,11 +8,13 @@ from workbench.common.errors import InputError
 from workbench.common.places import NOTEBOOK
 from workbench.common.text import explained, printable
 from workbench.investigation.hypothesis_status import Standing, tested_by
+from workbench.investigation.labels import read_labelled
 from workbench.investigation.scenarios import Scenarios
 from workbench.investigation.state import Investigation, assemble
 from workbench.notebook import file as notebook_file
 from workbench.notebook.entries import Notebook
 from workbench.procedures.table import procedure_of
+from workbench.report.labels import labelled_lines
 from workbench.store import batches, printed
 from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import Batch
@@ -145,15 +147,17 @@ class Follower:
         if (batch.stop, batch.started) != (listed.stop, listed.started):
             self._overview_due = 0
         caveats = describe.caveats(standing, batch)
+        stamp, book = self._notebook
         state = (batch.id, batch.changes, batch.progress, batch.stop, batch.stop_requested)
         times = (batch.started, batch.ended, batch.alive, batch.recorded)
-        if self._drawn == (drawn := (state, times, caveats, batch.written, batch.spend)):
+        if self._drawn == (drawn := (state, times, caveats, batch.written, batch.spend, stamp)):
             return
         self._runs.refresh(store)  # So that they are no older than the batch.
         began = time.thread_time()
         result = procedure_of(batch).result(batch, self._runs)
         evidence = describe.batch_evidence(result)
-        evidence = replace(evidence, caveats=caveats)
+        labels = [(x, "") for x in labelled_lines(read_labelled(store, batch.id, book.labels))]
+        evidence = replace(evidence, caveats=caveats, remarks=(*labels, *evidence.remarks))
         leads = describe.leads(result)
         self._last = replace(self._last, batch=batch, evidence=evidence, leads=leads)
         self._drawn = drawn
@@ -186,12 +190,19 @@ def _same_arms(one: Standing | None, other: Standing | None) -> bool:
 def _chosen(investigation: Investigation, pick: Pick) -> tuple[Standing | None, Batch | None]:
     standings = {each.hypothesis.id: each for each in investigation.standings}
     if pick.batch is None and (standing := standings.get(pick.hypothesis or "")):
-        return standing, _newest(standing.batches)
+        measured = [x for x in investigation.batches if _measures(x, standing)]
+        live = [batch for batch in measured if batch.alive]
+        return standing, _newest(standing.batches + (live if standing.attempts else measured))
     picked = [batch for batch in investigation.batches if batch.id == pick.batch]
     if batch := _newest(picked or investigation.batches):
         tested = tested_by(batch, investigation.notebook, investigation.root)
-        return standings[tested.id] if tested else None, batch
+        measured_for = (each for each in standings.values() if _measures(batch, each))
+        return standings[tested.id] if tested else next(measured_for, None), batch
     return next(iter(standings.values()), None), None
+
+
+def _measures(batch: Batch, standing: Standing) -> bool:
+    return batch.command == "measure" and batch.file == standing.hypothesis.scenario
 
 
 def _newest(candidates: list[Batch]) -> Batch | None:

@@ -42,8 +42,17 @@ LIGHT = Theme(
     dark=False,
 )
 _STYLES = {
-    "$text-success": ("pass", "better", "held", "supported", "reproduced", "added", "adopted"),
-    "$text-error": ("fail", "worse", "no_gain", "not_reproduced", "eliminated", "removed"),
+    "$text-success": (
+        "pass",
+        "better",
+        "held",
+        "supported",
+        "reproduced",
+        "added",
+        "adopted",
+        "good",
+    ),
+    "$text-error": ("fail", "worse", "no_gain", "not_reproduced", "eliminated", "removed", "bad"),
     "$text-warning": ("no_signal", "error", "unclear", "inconclusive", "stale", "broken"),
     "$text-primary": ("running", "queued", "to_adopt"),
     "$foreground 65%": ("quiet", "set_aside", "lost", "unfinished"),

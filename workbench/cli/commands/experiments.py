@@ -183,6 +183,10 @@ def calibrate(
     cases: Cases = None,
     concurrency: Concurrency = None,
     budget_usd: Budget = None,
+    labels: Annotated[
+        str | None,
+        typer.Option(metavar="JUDGE", help="First add the labelled replies to its examples."),
+    ] = None,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
@@ -190,4 +194,6 @@ def calibrate(
     from workbench.cli import experiments
 
     options = experiments.options(runs, cases, concurrency, budget_usd=budget_usd)
+    if labels is not None:
+        experiments.labels_as_examples(file, labels)
     raise typer.Exit(experiments.run(experiments.to_calibrate(file, options), as_json, quiet))

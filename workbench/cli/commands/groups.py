@@ -6,6 +6,7 @@ from workbench.cli.commands import (
     capture,
     experiments,
     gate,
+    labelling,
     notes,
     promptdiff,
     reporting,
@@ -14,5 +15,16 @@ from workbench.cli.commands import (
 
 GROUPS = [
     each.app
-    for each in (starting, capture, notes, experiments, adopt, blame, gate, reporting, promptdiff)
+    for each in (
+        starting,
+        capture,
+        notes,
+        experiments,
+        labelling,
+        adopt,
+        blame,
+        gate,
+        reporting,
+        promptdiff,
+    )
 ]

@@ -1,10 +1,29 @@
 """The first minutes in an empty folder: the demo, or a guided set-up."""
 
-from workbench.investigation import authoring
+import asyncio
+from dataclasses import replace
+from pathlib import Path
+
+from workbench.common.text import count, one_line
+from workbench.investigation.authoring import RULES
+from workbench.investigation.first_scenario import (
+    COLUMN_RULES,
+    NO_RULE,
+    ArmAnswers,
+    CaseAnswers,
+    Columns,
+    check_arm,
+    dataset_files,
+    first_scenario,
+)
 from workbench.investigation.start import RunHypotheses
 from workbench.investigation.starter import start_demo
 from workbench.notebook import file as notebook
+from workbench.notebook.entries import Hypothesis
+from workbench.scenario.load import load_scenario
 from workbench.scenario.runner_table import model_runners
+from workbench.scenario.templates import braced
+from workbench.tui.actions.measure import measure_scenario
 from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import Question
 from workbench.tui.screens.form import Field, Form
@@ -33,21 +52,65 @@ async def welcome(app: BaseApp) -> None:
 
 
 async def set_up(app: BaseApp) -> None:
-    fields = [
-        Field("Question", example="Why does the bot keep apologising?"),
-        Field("Runner", choices=model_runners()),
-        Field("Model", example="gpt-4o-mini; leave empty for the local runner"),
-        Field("Base URL", example="optional, such as http://127.0.0.1:11434/v1"),
-        Field("Price", example="only if asked: USD per million tokens in, out"),
-        Field("System prompt", example="its text, or the path of a file"),
-        Field("User prompt", example="an input that shows the defect"),
-        Field("A good reply", choices=list(authoring.RULES)),
-        Field("this text", example="sorry"),
-        Field("Cap in USD", "1.00"),
-    ]
-
-    def submit(*answers: str) -> object:
-        return authoring.first_scenario(app.root, authoring.Answers(*map(str.strip, answers)))
-
-    if await app.push_screen_wait(Form("Set up an investigation", fields, submit)):
+    """Asks two pages of questions. Leaving the second goes back to the first."""
+    arm, added = ArmAnswers(), None
+    while not added:
+        if not (first := await app.push_screen_wait(_arm_form(app.root, arm))):
+            return
+        arm, columns = first
+        added = await app.push_screen_wait(_case_form(app.root, arm, columns))
+    app.reload()
+    scenario = await asyncio.to_thread(load_scenario, app.root / added.scenario)
+    if columns or scenario.cases[0].only_gathers:
+        await measure_scenario(app, scenario)
+    else:
         app.say("Press t to see whether the defect shows, then b to try a fix.")
+
+
+def _arm_form(root: Path, so_far: ArmAnswers) -> Form[tuple[ArmAnswers, Columns | None]]:
+    datasets = dataset_files(root)
+    such_as = datasets[0] if datasets else "a CSV file"
+    fields = {
+        "question": Field("Question", example="Why does the bot keep apologising?"),
+        "runner": Field("Runner", choices=model_runners()),
+        "model": Field("Model", example="gpt-4o-mini; leave empty for the local runner"),
+        "base_url": Field("Base URL", example="optional, such as http://127.0.0.1:11434/v1"),
+        "price": Field("Price", example="only if asked: USD per million tokens in, out"),
+        "max_tokens": Field("Max tokens", example="optional: the longest reply to allow"),
+        "system": Field("System prompt", example="its text, or the path of a file"),
+        "dataset": Field(
+            "Dataset", example=f"such as {such_as}; leave empty for one input", suggestions=datasets
+        ),
+        "cap": Field("Cap in USD"),
+    }
+
+    def submit(*values: str) -> tuple[ArmAnswers, Columns | None]:
+        arm = ArmAnswers(**dict(zip(fields, map(str.strip, values), strict=True)))
+        return arm, check_arm(root, arm)
+
+    filled = [replace(field, value=getattr(so_far, name)) for name, field in fields.items()]
+    return Form("Set up an investigation (1 of 2)", filled, submit)
+
+
+def _case_form(root: Path, arm: ArmAnswers, columns: Columns | None) -> Form[Hypothesis]:
+    intro = "You need no rule yet. You can read and label replies first, and make one from them."
+    fields = [
+        Field("User prompt", example="the message to send, or the path of a file"),
+        Field("A good reply", choices=[NO_RULE, *RULES]),
+        Field("this text", example="only for a rule, such as: sorry"),
+    ]
+    if columns:
+        names = one_line(" ".join(map(braced, columns.names)), 300)
+        intro = f"{arm.dataset} has {count(columns.rows, 'row')}. A prompt can use {names}\n{intro}"
+        expected = columns.likely_expected
+        rules = [NO_RULE, *COLUMN_RULES, *RULES]
+        fields = [
+            replace(fields[0], value=braced(columns.likely_input)),
+            Field("A good reply", rules[1] if expected else NO_RULE, choices=rules),
+            Field("column or text", expected or "", "only for a rule", suggestions=columns.names),
+        ]
+
+    def submit(*values: str) -> Hypothesis:
+        return first_scenario(root, arm, CaseAnswers(*map(str.strip, values)))
+
+    return Form("Set up the input (2 of 2)", fields, submit, intro)

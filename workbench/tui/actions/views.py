@@ -1,6 +1,7 @@
 """Opening the other screens, and choosing what the panels show."""
 
 from datetime import datetime
+from functools import partial
 
 from workbench.common.text import count, one_line
 from workbench.tui.actions import selection
@@ -9,6 +10,7 @@ from workbench.tui.describe import hypothesis_row
 from workbench.tui.screens.compare import CompareScreen
 from workbench.tui.screens.dialogs import Picker, Question
 from workbench.tui.screens.ledger import LedgerScreen
+from workbench.tui.screens.patterns import PatternsScreen
 from workbench.tui.screens.rows import RowsScreen
 from workbench.tui.screens.runs import RunsScreen
 from workbench.tui.snapshot import Pick
@@ -25,6 +27,11 @@ async def details(app: BaseApp) -> None:
 
 async def runs(app: BaseApp) -> None:
     await app.push_screen(RunsScreen(selection.batch(app)))
+
+
+async def patterns(app: BaseApp) -> None:
+    batch = selection.batch(app)
+    await app.push_screen_wait(PatternsScreen(batch, partial(RunsScreen, batch)))
 
 
 async def rows(app: BaseApp) -> None:

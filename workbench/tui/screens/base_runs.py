@@ -1,5 +1,6 @@
 """The part of the runs screen that its actions use. The screen imports them, and they this."""
 
+from workbench.investigation.labels import Labelled
 from workbench.investigation.run_record import RunRecord
 from workbench.store.search import Filter
 from workbench.tui.screens.reading import ReadingScreen
@@ -13,8 +14,17 @@ class BaseRunsScreen(ReadingScreen[None]):
         super().__init__()
         self.filter = wanted
         self.record: RunRecord | None = None
+        self.labelled = Labelled()
         self.page = RunPage(classes="box")
 
     def narrow(self, wanted: Filter) -> None:
         """Lists only the runs that match."""
+        raise NotImplementedError
+
+    def selected(self) -> int | None:
+        """The id of the run under the cursor, which `record` may not have caught up with."""
+        raise NotImplementedError
+
+    async def move_on(self) -> None:
+        """Reads the labels again, and selects the next reply that has none."""
         raise NotImplementedError

@@ -17,22 +17,22 @@ from workbench.tui.screens.form import Field, Form
 
 
 async def row_as_case(app: BaseApp, batch: Batch, case: str, row: InputRow) -> Hypothesis | None:
-    scenario = await _scenario(app, batch)
+    scenario = await scenario_of(app, batch)
     write = partial(authoring.row_as_case, scenario, case, row.name)
-    return await _ask(app, scenario, "row", f"“{one_line(row.text, 50)}”", write)
+    return await ask_for_claim(app, scenario, "row", f"“{one_line(row.text, 50)}”", write)
 
 
 async def slice_as_case(
     app: BaseApp, batch: Batch, case: str, column: str, value: str
 ) -> Hypothesis | None:
-    scenario = await _scenario(app, batch)
+    scenario = await scenario_of(app, batch)
     write = partial(authoring.slice_as_case, scenario, case, column, value)
-    return await _ask(
+    return await ask_for_claim(
         app, scenario, "slice", f"rows whose {column} is {one_line(value, 40)}", write
     )
 
 
-async def _scenario(app: BaseApp, batch: Batch) -> Scenario:
+async def scenario_of(app: BaseApp, batch: Batch) -> Scenario:
     if app.shown.leads.change:
         raise InputError(
             "The gate's arms are two commits, which a case cannot hold. On the main screen, press "
@@ -41,7 +41,7 @@ async def _scenario(app: BaseApp, batch: Batch) -> Scenario:
     return await asyncio.to_thread(load_scenario, app.root / batch.file)
 
 
-async def _ask(
+async def ask_for_claim(
     app: BaseApp, scenario: Scenario, what: str, subject: str, write: Callable[[str], Hypothesis]
 ) -> Hypothesis | None:
     claim = "The change helps on" if len(scenario.arms) > 1 else "Some replies fail on"

@@ -8,12 +8,10 @@ from workbench.common.text import one_line, shown
 from workbench.engine.specification import Options
 from workbench.evidence.design import BASELINE, OUTCOMES, PROPOSED
 from workbench.investigation import actions, authoring
-from workbench.investigation.regrade import Regrade
 from workbench.investigation.run_record import RunRecord
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
 from workbench.notebook.hypotheses import add_hypothesis
-from workbench.procedures.table import procedure_of
 from workbench.scenario import writing
 from workbench.scenario.difference import request_difference
 from workbench.scenario.load import load_scenario
@@ -22,6 +20,7 @@ from workbench.store.search import Filter
 from workbench.tui.screens.base_runs import BaseRunsScreen
 from workbench.tui.screens.dialogs import Picker, Question
 from workbench.tui.screens.form import Field, Form
+from workbench.tui.screens.new_rule import ask_for_rule
 from workbench.tui.theme import glyph, paragraphs, text, word
 
 
@@ -34,6 +33,10 @@ async def choose_filter(screen: BaseRunsScreen) -> None:
         *((text(f"arm {x}"), replace(everything, arm=x)) for x in (BASELINE, PROPOSED)),
         *((text(f"failed on {one_line(x)}"), replace(everything, rule=x)) for x in rules),
     ]
+    for name in ("good", "bad") if screen.labelled.of_run else ():
+        ids = frozenset(run for run, x in screen.labelled.of_run.items() if x.label == name)
+        said = f"labelled {name}"
+        choices.append((text(said), replace(everything, runs=ids, runs_label=said)))
     if chosen := await screen.app.push_screen_wait(Picker("Show", choices)):
         screen.narrow(chosen)
 
@@ -67,26 +70,9 @@ async def pin(screen: BaseRunsScreen) -> None:
 
 
 async def new_rule(screen: BaseRunsScreen) -> None:
-    record, app = _record(screen), screen.app
-    procedure_of(record.batch).check_regradable(record.batch)
-    scenario = await asyncio.to_thread(load_scenario, app.root / record.batch.file)
+    record = _record(screen)
     phrase = (screen.get_selected_text() or screen.filter.text).strip().partition("\n")[0]
-    fields = [
-        Field("Phrase", phrase),
-        Field("A good reply", choices=list(authoring.RULES)),
-        Field("Kind of case", choices=["regression", "target"]),
-    ]
-    inputs = "rows" if record.row else "input"
-    intro = (
-        f"Adds a case on the same {inputs} to the end of {shown(writing.case_file(scenario))}, and "
-        "grades the stored runs. No run is paid for. The result is exploratory."
-    )
-
-    def submit(phrase: str, rule: str, kind: str) -> object:
-        return authoring.add_rule(scenario, record.cases[0], rule, phrase, kind)
-
-    if await app.push_screen_wait(Form("New rule", fields, submit, intro)):
-        app.start(Regrade(scenario.file, record.batch.name))
+    if await ask_for_rule(screen.app, screen.as_it_is_now(record.batch), record.cases[0], phrase):
         screen.dismiss()
 
 

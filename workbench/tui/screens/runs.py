@@ -2,42 +2,53 @@
 
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 
 from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
-from textual.content import Content
-from textual.widgets import Input, OptionList
+from textual.widgets import Input, OptionList, Static
 from textual.widgets.option_list import Option
 
 from workbench.common.text import count, one_line
+from workbench.investigation.labels import Judgement, read_labelled
 from workbench.investigation.run_record import RunRecord, read_run
 from workbench.steps.exchanges import parting_step
 from workbench.store import search
 from workbench.store.batches import Batch
 from workbench.store.search import Filter, Found
-from workbench.tui.screens import run_actions
+from workbench.tui.screens import label_actions, run_actions
 from workbench.tui.screens.base_runs import BaseRunsScreen
 from workbench.tui.screens.help import help_page
-from workbench.tui.theme import glyph, outcome_now, text
+from workbench.tui.screens.patterns import PatternsScreen
+from workbench.tui.theme import text
 from workbench.tui.widgets.keys import Choices, KeyBar
+from workbench.tui.widgets.run_lines import labels_banner, run_line
 from workbench.tui.widgets.run_page import TABS, RunPage
 
 _RUNS_PER_PAGE = 200
 _ABOUT = (
     "Every stored run, live or past. Drag over text to select it, for y and r. "
-    "Under a run on a dataset's row stands `expected ← input`."
+    "Under a run on a dataset's row stands `expected ← input`. "
+    "×3 is three identical replies to one input, which share a label."
 )
 # A key, its action, its name in the footer, and its help.
 _KEYS = [
+    ("g", "label('good', False)", "Good", "Label the reply good, and go on to the next unread"),
+    ("b", "label('bad', False)", "Bad", "Label it bad, and go on"),
+    ("P", "patterns", "Patterns", "See what the bad or failing runs have in common"),
     ("slash", "search", "Search", "Search the replies, and a dataset's inputs and cells"),
     ("f", "filter", "Filter", "Only one outcome, rule or arm"),
     ("n", "next_failure", "Next fail", "Jump to the next failure"),
+    ("r", "do('new_rule')", "Rule", "Make a rule from a phrase, and regrade"),
     ("v", "pair", "Side by side", "Baseline and proposed side by side"),
     ("x", "contrast", "Fail vs pass", "A failing run beside a passing one, from where they part"),
     ("l", "tab(1)", "Tab", "Next tab: request, the agent's steps, files, stderr"),
-    ("r", "do('new_rule')", "Rule", "Make a rule from a phrase, and regrade"),
+    ("G", "label('good', True)", "Good, why", "Label it good, with a note"),
+    ("B", "label('bad', True)", "Bad, why", "Label it bad, with a note"),
+    ("A", "disagreements", "Agreement", "List the runs where a grader disagrees with your labels"),
+    ("E", "as_examples", "Examples", "Make your labels a judge's examples, to calibrate it on"),
     ("p", "do('pin')", "Pin", "Pin this run to a note, as evidence"),
     ("d", "do('difference')", "Diff", "See how the two arms' requests differ"),
     ("c", "do('new_case')", "Case", "Make a case of this run; on Steps, one live from that step"),
@@ -80,11 +91,13 @@ class RunsScreen(BaseRunsScreen):
         self._list = Choices()
         self._search = Input(placeholder="/ to search replies", compact=True)
         self._list_box = Vertical(self._search, self._list, id="list", classes="box")
+        self._labels = Static(id="labels")
         self._pages = 1
         self._pair: list[int | None] = []
         self._contrasting = False  # The run beside it is one with the other outcome.
 
     def compose(self) -> ComposeResult:
+        yield self._labels
         with Horizontal():
             yield self._list_box
             yield self.page
@@ -174,6 +187,36 @@ class RunsScreen(BaseRunsScreen):
         if self.record or name == "choose_filter":
             self.app.attempt(getattr(run_actions, name)(self))
 
+    def action_label(self, judgement: Judgement, with_note: bool) -> None:
+        self.app.attempt(label_actions.label(self, judgement, with_note))
+
+    def action_disagreements(self) -> None:
+        self.app.attempt(label_actions.disagreements(self))
+
+    def action_as_examples(self) -> None:
+        self.app.attempt(label_actions.as_examples(self))
+
+    def action_patterns(self) -> None:
+        self.app.attempt(self._open_patterns())
+
+    async def _open_patterns(self) -> None:
+        patterns = PatternsScreen(self._batch, partial(RunsScreen, self._batch))
+        if await self.app.push_screen_wait(patterns):
+            self.dismiss()
+
+    async def move_on(self) -> None:
+        self.labelled = await self.read(lambda store: read_labelled(store, self.filter.batch))
+        at, labels = self._list.highlighted or 0, self.labelled.of_run
+        order = [*range(at + 1, len(self._found)), *range(at)]
+        unread = (n for n in order if self._found[n].digest and self._found[n].id not in labels)
+        if (following := next(unread, None)) is None:
+            self.app.say("Every reply in this list has a label. Press P for patterns.")
+        with self._list.prevent(OptionList.OptionHighlighted):
+            self._list.highlighted = at if following is None else following
+        if self._list.highlighted == self._pages * _RUNS_PER_PAGE - 1:
+            self._pages += 1
+        self._load_list()
+
     def action_help(self) -> None:
         self.app.push_screen(help_page("Runs", _ABOUT, {"Keys": [(k, h) for k, _, _, h in _KEYS]}))
 
@@ -203,26 +246,32 @@ class RunsScreen(BaseRunsScreen):
         # While a search is being typed, its keys must not wait for each query.
         holding = nullcontext() if wanted.text else self.app.holding_keys()
         with holding, self.app.explaining():
-            found = await self.read(lambda store: search.find(store, wanted, most))
-        selected = self._selected() or self._first
+            found = await self.read(lambda store: search.find_different(store, wanted, most))
+            self.labelled = await self.read(lambda store: read_labelled(store, wanted.batch))
+        selected = self.selected() or self._first
         if any(run.input for run in found):
             self._search.placeholder = "/ to search replies, rows"
         self._found, live = found, {batch.id for batch in self.app.shown.live}
+        labels, one_batch = self.labelled.of_run, self._batch if wanted.batch else None
         with self._list.prevent(OptionList.OptionHighlighted):
-            self._list.set_options(Option(_row(run, not wanted.batch, live)) for run in found)
-            ids = [run.id for run in found]
-            self._list.highlighted = ids.index(selected) if selected in ids else 0
+            self._list.set_options(
+                Option(run_line(run, labels.get(run.id), live, one_batch)) for run in found
+            )
+            places = (n for n, run in enumerate(found) if selected in (run.id, *run.identical))
+            self._list.highlighted = next(places, 0)
+        self._labels.update(labels_banner(self.labelled))
+        self._labels.display = bool(labels) or self._batch.design.only_gathers
         box = self._list_box
         scope = self._batch.name if wanted.batch else "All batches"
         box.border_title = text(one_line(" · ".join(filter(None, [scope, wanted.label]))))
-        listed = count(len(found), "run")
+        listed = count(sum(1 + len(run.identical) for run in found), "run")
         box.border_subtitle = f"{listed} so far" if len(found) == most else listed
         self._load_selected()
 
     @work(group="open", exclusive=True)
     async def _load_selected(self) -> None:
         """Shows the selected run, and in the side-by-side view its partner."""
-        run, other = self._selected(), None
+        run, other = self.selected(), None
         record = None
         # Keys wait, so that j and then p pins the run that j moved to.
         with self.app.holding_keys(), self.app.explaining():
@@ -251,24 +300,6 @@ class RunsScreen(BaseRunsScreen):
                 page.turn_to_step(step or 1)
             self.app.say(f"They part at step {step}." if step else "Their steps are the same.")
 
-    def _selected(self) -> int | None:
+    def selected(self) -> int | None:
         at = self._list.highlighted
         return None if at is None or at >= len(self._found) else self._found[at].id
-
-
-def _row(run: Found, with_batch: bool, live: set[int]) -> Content:
-    """A run's line in the list. `live` holds the ids of the batches that are still running."""
-    batch = f"B{run.batch}/" if with_batch else ""
-    name = f" {batch}R{run.id} {run.arm} "
-    if run.refused:
-        name += "refusal "
-    if run.cut:
-        name += "cut short "
-    mark = glyph(outcome_now(run.outcome, run.batch in live))
-    line = Content.assemble(mark, text(name, "quiet"), text(one_line(run.start)))
-    if run.input is None:
-        return line
-    expected = "" if run.expected is None else f"{one_line(run.expected, 14)} ← "
-    return Content.assemble(
-        line, "\n  ", text(expected, "running"), text(one_line(run.input), "quiet")
-    )

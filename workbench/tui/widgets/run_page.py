@@ -14,6 +14,7 @@ from textual.widgets import Static
 from workbench.common.money import usd
 from workbench.common.text import one_line, printable
 from workbench.investigation.run_record import RunRecord
+from workbench.report.labels import label_said
 from workbench.store.input_rows import InputRow
 from workbench.store.runs import Grade
 from workbench.tui.theme import glyph, outcome_now, paragraphs, text, word
@@ -101,7 +102,8 @@ class RunPage(Vertical):
         self.border_title = self.border_subtitle = None
         if record:
             run, outcome = record.run, outcome_now(record.outcome, record.batch.alive)
-            self.border_title = text(f"{record.name} {run.arm} · ") + word(outcome)
+            graded = text("no grader", "quiet") if record.only_gathered else word(outcome)
+            self.border_title = text(f"{record.name} {run.arm} · ") + graded
             facts = []
             if run.seconds:
                 facts.append(f"{run.seconds:.1f} s")
@@ -145,7 +147,9 @@ class RunPage(Vertical):
             reply.append(text("Cut short by the token limit or a filter.", "unclear"))
         if run.error:
             reply.append(text(run.error, "error"))
-        grades = [paragraphs(_grade_lines(grade)) for grade in record.grades]
+        grades = [paragraphs(_grade_lines(x)) for x in record.grades if not record.only_gathered]
+        if label := record.label:
+            grades.insert(0, text("Your label ", "heading") + text(label_said(label), label.label))
         # Under a long reply the grades would be out of view.
         long = len(run.reply) > _SHORT_CHARS or run.reply.count("\n") > _SHORT_LINES
         parts = [*grades, paragraphs(reply)] if long else [paragraphs(reply), *grades]
@@ -155,9 +159,9 @@ class RunPage(Vertical):
                 asked.append(self._cell("expected", row.expected, record))
             parts = [paragraphs(asked), *parts, paragraphs(self._row_lines(row, record))]
         yield Content("\n\n").join(parts)
-        if record.earlier:
+        if earlier := [grade for grade in record.earlier if not grade.had_no_grader]:
             yield from (Content(), text("Before regrading", "quiet"))
-            yield from (line for grade in record.earlier for line in _grade_lines(grade))
+            yield from (line for grade in earlier for line in _grade_lines(grade))
 
     def _row_lines(self, row: InputRow, record: RunRecord) -> Iterator[Content]:
         yield text(f"Row {one_line(row.name)}", "heading")

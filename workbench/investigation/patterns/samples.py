@@ -1,0 +1,134 @@
+"""Reads one arm's runs of a batch in the shape that `patterns` compares them in."""
+
+import random
+from collections import Counter
+from dataclasses import dataclass
+from typing import Literal
+
+from workbench.common.errors import InputError, suggest
+from workbench.investigation.labels import Labelled
+from workbench.store import input_rows, replies, runs, steps
+from workbench.store.batch_runs import BatchRuns, Run
+from workbench.store.batches import Batch
+from workbench.store.database import Store
+from workbench.store.input_rows import InputRow
+
+Basis = Literal["labels", "graders"]
+MOST_RUNS, MOST_CHARS = 2000, 4000
+# With fewer labels than this, the graders' outcomes are used unless labels are asked for.
+_ENOUGH_LABELS = 10
+
+
+@dataclass(frozen=True)
+class Asked:
+    """What to look at. Whatever is None is chosen to fit the batch."""
+
+    basis: Basis | None = None
+    arm: str | None = None
+    case: str | None = None
+
+
+@dataclass(frozen=True)
+class Sample:
+    run: int
+    bad: bool | None  # None if it has no label or no grade, whichever is the basis.
+    case: str
+    request: str  # A digest, which the repeats of one input share.
+    digest: str  # The same for identical replies to one request.
+    reply: str
+    input: str
+    shown_to_model: tuple[str, ...]  # The prompt, the input and what tools returned.
+    row: InputRow | None
+    tools: frozenset[str]
+    cut: bool
+    length: int
+
+
+@dataclass(frozen=True)
+class Samples:
+    basis: Basis
+    arm: str
+    runs: list[Sample]
+    left_out: int  # Past `MOST_RUNS`.
+
+
+def read_samples(store: Store, batch: Batch, labelled: Labelled, asked: Asked) -> Samples:
+    cases = [c for c in batch.design.cases if asked.case in (None, c.name, c.group)]
+    if not cases:
+        names = dict.fromkeys(each.group or each.name for each in batch.design.cases)
+        hint = suggest(asked.case or "", names, "cases")
+        raise InputError(f"{batch.name} has no case `{asked.case}`. {hint}")
+    if asked.arm not in (None, *batch.design.arms):
+        hint = suggest(asked.arm or "", batch.design.arms, "arms")
+        raise InputError(f"{batch.name} has no arm `{asked.arm}`. {hint}")
+    case_of = {case.input: case.group or case.name for case in cases[::-1]}
+    whole = [
+        run
+        for run in BatchRuns.read(store, batch.id).runs.values()
+        if run.state in ("replied", "graded") and run.input in case_of
+    ]
+    if not whole:
+        raise InputError(f"{batch.name} has no replies to look at. Name another batch.")
+    counted = {case.name for case in cases}
+    by_graders = {run.id: bad for run in whole if (bad := _failed(run, counted)) is not None}
+    by_labels = {r.id: x.label == "bad" for r in whole if (x := labelled.of_run.get(r.id))}
+    enough = len(by_labels) >= _ENOUGH_LABELS and len(set(by_labels.values())) == 2
+    basis = asked.basis or ("labels" if enough or not by_graders else "graders")
+    is_bad = by_labels if basis == "labels" else by_graders
+    # Mixed together, any difference between the arms would look like a cause of failure.
+    failures = Counter(run.arm for run in whole if is_bad.get(run.id))
+    arm = asked.arm or max(batch.design.arms[::-1], key=lambda each: failures[each])
+    of_arm = [run for run in whole if run.arm == arm]
+    chosen = _at_most(of_arm, is_bad)
+    samples = [_sample(store, run.id, is_bad.get(run.id), case_of[run.input]) for run in chosen]
+    return Samples(basis, arm, samples, len(of_arm) - len(chosen))
+
+
+def _failed(run: Run, cases: set[str]) -> bool | None:
+    outcomes = {x.observation.outcome for name, x in run.grades.items() if name in cases}
+    if "error" in outcomes or not outcomes & {"pass", "fail"}:
+        return None
+    return "fail" in outcomes
+
+
+def _at_most(every: list[Run], is_bad: dict[int, bool]) -> list[Run]:
+    """Up to `MOST_RUNS`, drawn in turn from each outcome so that a rare one is kept whole."""
+    turns: Counter[bool | None] = Counter()
+    place = {}
+    for run in random.Random(0).sample(every, len(every)):
+        turns[bad := is_bad.get(run.id)] += 1
+        place[run.id] = (bad is None, turns[bad])
+    return sorted(sorted(every, key=lambda run: place[run.id])[:MOST_RUNS], key=lambda run: run.id)
+
+
+def _sample(store: Store, number: int, bad: bool | None, case: str) -> Sample:
+    run, digest = runs.get(store, number), replies.digest_of(store, number) or ""
+    taken = steps.of_run(store, run)
+    asked = [str(turn["content"]) for turn in run.request["turns"]]
+    shown = [run.request["system"] or "", *asked]
+    if len(taken) > 1 or (taken and taken[0].api != "turns"):
+        shown += _texts_in([taken[0].request, taken[-1].request])
+    rows = input_rows.of_run(store, run.batch, run.input, run.row)
+    return Sample(
+        number,
+        bad,
+        case,
+        digest.rpartition("-")[0],
+        digest,
+        run.reply.strip()[:MOST_CHARS],
+        asked[-1],
+        tuple(shown),
+        min(rows, key=lambda each: each.expected is None, default=None),
+        frozenset(call.name for step in taken for call in step.tool_calls),
+        run.cut,
+        len(run.reply),
+    )
+
+
+def _texts_in(request: object) -> list[str]:
+    """Every text in a request of any API, but for what the model itself said earlier."""
+    if isinstance(request, dict):
+        return [] if request.get("role") == "assistant" else _texts_in(list(request.values()))
+    if isinstance(request, list):
+        return [text for each in request for text in _texts_in(each)]
+    return [request] if isinstance(request, str) else []

@@ -1,0 +1,68 @@
+"""Splits text into words and phrases."""
+
+import unicodedata
+
+import regex
+
+LONGEST_PHRASE = 4
+# Scripts that are written without spaces are taken a character at a time.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
+_LETTER = rf"[^\W{_UNSPACED}]"
+_WORD = regex.compile(rf"[{_UNSPACED}]|{_LETTER}+(?:['’]{_LETTER}+)*")
+_SIGN = regex.compile(r"```|[\p{So}\p{Sc}!?#*%—]")
+_ENDING = regex.compile(r"(?<=\w{3})(?:['’]s|ies|ie|ied|ing|ed|es|ly|[esy])$")
+
+# Words that English needs on any subject. A reply that uses one has brought nothing of its own.
+_EVERYDAY = """
+a able about above across actually add after again against all allow almost along already also
+although always am among an and another any anyone anything are aren't around as ask at available
+away back based be because become been before being below best better between both bring but by can
+can't cannot come could couldn't day did didn't different do does doesn't doing don't done down
+during each easy either else enough ensure even ever every everyone everything feel few find first
+following for from further get give go going good got great had has hasn't have haven't having he
+help her here here's him his how however i i'd i'll i'm i've if in include including instead into is
+isn't it it'll it's its itself just keep know last least less let let's like little long look lot
+made make many may maybe me mean might more most much must my need never new next no nor not nothing
+now of off offer often on once one only onto or other our out over own part per please provide put
+quite rather really right said same say see seem several shall she should since so some someone
+something still such sure take tell than that that's the their them themselves then there there's
+these they they'll they're they've thing think this those though three through time to together too
+try two under until up upon us use used using very want was wasn't way we we'll we're we've well
+were what what's when where whether which while who whose why will with within without won't work
+would yes yet you you'd you'll you're you've your yours yourself
+"""
+
+
+def folded(text: str) -> str:
+    return unicodedata.normalize("NFC", text).lower()
+
+
+def words_in(text: str) -> set[str]:
+    return set(_WORD.findall(folded(text)))
+
+
+def phrases_in(text: str) -> set[str]:
+    """Every run of a few words that no punctuation divides, and signs such as `!` and emoji."""
+    text = folded(text)
+    phrases: set[str] = set(_SIGN.findall(text))
+    starts: list[int] = []
+    end = 0
+    for word in _WORD.finditer(text):
+        joins = text[end : word.start()] in ("", " ", "-")
+        starts = [*starts[1 - LONGEST_PHRASE :], word.start()] if joins else [word.start()]
+        end = word.end()
+        phrases.update([text[start:end] for start in starts])
+    return phrases
+
+
+def stem(word: str) -> str:
+    """Roughly the same for an English word's forms, such as "plushie" and "plushies"."""
+    return _ENDING.sub("", word.replace("’", "'"))
+
+
+def as_pattern(phrase: str) -> str:
+    """A pattern that finds the phrase, but not inside a longer word."""
+    return rf"\b{regex.escape(phrase, literal_spaces=True)}\b"
+
+
+EVERYDAY_STEMS = frozenset(map(stem, _EVERYDAY.split()))

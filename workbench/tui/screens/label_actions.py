@@ -1,0 +1,72 @@
+"""What the keys for labels do on the runs screen."""
+
+import asyncio
+from contextlib import closing
+
+from workbench.common.errors import InputError
+from workbench.common.text import one_line
+from workbench.investigation.label_examples import judges_of, write_examples
+from workbench.investigation.labels import Judgement, add_label
+from workbench.notebook.entries import Label
+from workbench.report.labels import agreement_said, examples_said
+from workbench.scenario.load import load_scenario
+from workbench.store.database import Store
+from workbench.store.search import Filter
+from workbench.tui.screens.base_runs import BaseRunsScreen
+from workbench.tui.screens.dialogs import Picker
+from workbench.tui.screens.form import Field, Form
+from workbench.tui.theme import text
+
+_DISAGREES = "disagrees: "
+
+
+async def label(screen: BaseRunsScreen, judgement: Judgement, with_note: bool) -> None:
+    """Labels the selected run, and moves on to the next that has no label."""
+    if not (run := screen.selected()):
+        return
+    if screen.has_class("paired"):
+        raise InputError("Two runs are on show. Press escape, and label one at a time.")
+
+    def submit(note: str | None = None) -> Label:
+        with closing(Store(screen.app.root, create=False)) as store:
+            return add_label(store, run, judgement, note)
+
+    if with_note:
+        before = screen.labelled.of_run.get(run)
+        fields = [Field("Note", before.note if before else "", "why, in a few words")]
+        added = await screen.app.push_screen_wait(Form(f"R{run} is {judgement}", fields, submit))
+    else:
+        added = await asyncio.to_thread(submit)
+    if added:
+        await screen.move_on()
+
+
+async def disagreements(screen: BaseRunsScreen) -> None:
+    """Lists the runs on which a grader and the labels differ, or else every run again."""
+    everything = Filter(screen.filter.batch)
+    if screen.filter.runs_label.startswith(_DISAGREES):
+        return screen.narrow(everything)
+    agreements = screen.labelled.agreements
+    if not agreements:
+        raise InputError("No run here has both a label and a grade. Press g or b to label one.")
+    if not (differing := [each for each in agreements if each.disagreed]):
+        return screen.app.say("Every grader agrees with every label.")
+    choices = [(text(f"{one_line(x.grader, 30)} {agreement_said(x)}"), x) for x in differing]
+    picker = Picker("Where does it disagree?", choices)
+    if chosen := await screen.app.push_screen_wait(picker) if len(choices) > 1 else differing[0]:
+        ids = frozenset(chosen.disagreed)
+        screen.narrow(Filter(everything.batch, runs=ids, runs_label=_DISAGREES + chosen.grader))
+    return None
+
+
+async def as_examples(screen: BaseRunsScreen) -> None:
+    if not screen.record:
+        return
+    app = screen.app
+    scenario = await asyncio.to_thread(load_scenario, app.root / screen.record.batch.file)
+    if not (judges := judges_of(scenario)):
+        raise scenario.error("it has no judge to give examples to. Add one to a case's `graders`.")
+    choices = [(text(one_line(name)), name) for name in judges]
+    if name := await app.push_screen_wait(Picker("Make the labels examples for", choices)):
+        written = await asyncio.to_thread(write_examples, scenario, name)
+        app.say(f"{examples_said(written)} Calibrate the judge before it grades again.")

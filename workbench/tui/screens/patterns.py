@@ -1,0 +1,193 @@
+"""What sets a batch's bad runs apart, with a key that makes a rule or a case of each lead."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical
+from textual.content import Content
+from textual.screen import Screen
+from textual.widgets import Static
+from textual.widgets.option_list import Option
+
+from workbench.common.text import one_line
+from workbench.investigation import authoring
+from workbench.investigation.patterns import follow_up
+from workbench.investigation.patterns.samples import Asked
+from workbench.investigation.patterns.search import Lead, Patterns, read_patterns
+from workbench.investigation.patterns.unprompted import Unprompted
+from workbench.report import patterns as wording
+from workbench.report.labels import labelled_lines
+from workbench.store.batches import Batch
+from workbench.store.search import Filter
+from workbench.tui.screens import row_actions
+from workbench.tui.screens.help import help_page
+from workbench.tui.screens.new_rule import ask_for_grader, ask_for_rule
+from workbench.tui.screens.reading import ReadingScreen
+from workbench.tui.snapshot import Pick
+from workbench.tui.theme import paragraphs, text
+from workbench.tui.widgets.keys import Choices, KeyBar
+
+_COUNT_WIDTH, _WIDEST, _MOST_WORDS = 9, 100, 100
+_ABOUT = (
+    "A lead is something that the bad runs have, or lack, more often than chance explains: a "
+    "phrase, a column's value, a length or a tool. Identical replies count once. Below the leads "
+    "are the words that many replies bring in by themselves, whether they are bad or not."
+)
+# A key, its action, its name in the footer, and its help.
+_KEYS = [
+    ("enter", "", "Read", "Read the runs that it is true of"),
+    ("r", "make", "Rule or case", "Make a rule of a lead on replies, or a case of one on rows"),
+    ("b", "other_basis", "Labels/graders", "Go by your labels, or by the graders"),
+    ("a", "other_arm", "Arm", "Look at the other arm"),
+]
+
+
+class PatternsScreen(ReadingScreen[bool]):
+    """Lists the leads and the unprompted words. It closes with whether it added a rule or case."""
+
+    AUTO_FOCUS = "Choices"
+    BINDINGS = [
+        *(Binding(key, action, show=False) for key, action, _, _ in _KEYS if action),
+        Binding("c", "make", show=False),
+        Binding("question_mark,f1", "help", show=False),
+        Binding("escape,q", "dismiss(False)", show=False),
+    ]
+
+    def __init__(self, batch: Batch, runs_screen: Callable[[Filter], Screen[None]]) -> None:
+        super().__init__()
+        self._batch, self._runs_screen = batch, runs_screen
+        self._asked = Asked()
+        self._found: Patterns | None = None
+        self._listed: list[Lead | Unprompted | None] = []  # None stands for a heading.
+        self._summary, self._list = Static(text("Reading the runs…", "quiet")), Choices()
+
+    def compose(self) -> ComposeResult:
+        with Vertical(self._summary, self._list, classes="box") as box:
+            box.border_title = text(f"{self._batch.name} · patterns")
+        hints = [(key, name) for key, _, name, _ in _KEYS]
+        arms = hints if len(self._batch.design.arms) > 1 else hints[:-1]
+        yield KeyBar(arms, [("question_mark", "Help"), ("escape", "Back")])
+
+    def on_mount(self) -> None:
+        self.app.attempt(self._load())
+
+    def on_resize(self) -> None:
+        self._draw()
+
+    def on_option_list_option_selected(self) -> None:
+        if self.is_active:  # A double click selects twice.
+            self.app.attempt(self._read_runs())
+
+    def action_make(self) -> None:
+        self.app.attempt(self._make())
+
+    def action_other_basis(self) -> None:
+        if self._found:
+            by_labels = self._found.samples.basis == "labels"
+            self._asked = replace(self._asked, basis="graders" if by_labels else "labels")
+            self.app.attempt(self._load())
+
+    def action_other_arm(self) -> None:
+        if self._found:
+            others = (arm for arm in self._batch.design.arms if arm != self._found.samples.arm)
+            self._asked = replace(self._asked, arm=next(others, None))
+            self.app.attempt(self._load())
+
+    def action_help(self) -> None:
+        keys = [(key, does) for key, _, _, does in _KEYS]
+        self.app.push_screen(help_page("Patterns", _ABOUT, {"Keys": keys}))
+
+    @property
+    def _chosen(self) -> Lead | Unprompted | None:
+        return None if (at := self._list.highlighted) is None else self._listed[at]
+
+    async def _load(self) -> None:
+        self._batch = self.as_it_is_now(self._batch)
+        try:
+            self._found = await self.read(lambda s: read_patterns(s, self._batch, self._asked))
+        finally:
+            self._summary.update(text("There is nothing to look at.", "quiet"))
+            self._draw()
+
+    def _draw(self) -> None:
+        if not (found := self._found):
+            return
+        lines = [(wording.scope_said(found), "heading")]
+        lines += [(" ".join(labelled_lines(found.labelled)), "")] if found.labelled.of_run else []
+        lines.append((wording.leads_said(found), "quiet" if found.leads else "unclear"))
+        lines += [(wording.repeated_said(found), "")] if found.repeated else []
+        self._summary.update(paragraphs(lines))
+        sides = wording.sides(found) if found.bad or found.good else ()
+        entries: list[tuple[str, Sequence[str], Lead | Unprompted | None]] = []
+        if found.leads:
+            entries += [("", (), None), ("Leads", sides, None)]
+            entries += [
+                (wording.lead_said(x), wording.lead_counts(found, x), x) for x in found.leads
+            ]
+        if words := found.unprompted[:_MOST_WORDS]:
+            entries += [("", (), None), (wording.UNPROMPTED, ("replies", *sides), None)]
+            entries += [(x.word, wording.word_counts(found, x), x) for x in words]
+        before, self._listed = self._chosen, [each for _, _, each in entries]
+        self._list.set_options(
+            Option(self._line(said, counts, not each), disabled=not each)
+            for said, counts, each in entries
+        )
+        places = [at for at, each in enumerate(self._listed) if each]
+        kept = (at for at in places if self._listed[at] == before)
+        self._list.highlighted = next(kept, places[0] if places else None)
+
+    def _line(self, said: str, counts: Sequence[str], is_heading: bool) -> Content:
+        widest = len(f"{self._found.replies:,}") * 2 + 3 if self._found else 0
+        figures = "".join(each.rjust(max(widest, _COUNT_WIDTH)) for each in counts)
+        # Less the frame, its padding and a scroll bar.
+        room = max(min(self.size.width - 5, _WIDEST) - len(figures), 8)
+        start = text(said, "running" if is_heading else "").truncate(room, ellipsis=True, pad=True)
+        return start + text(figures, "running" if is_heading else "")
+
+    async def _read_runs(self) -> None:
+        if not (chosen := self._chosen):
+            return
+        if isinstance(chosen, Unprompted):
+            ids, said = chosen.runs, chosen.word
+        else:
+            ids, said = chosen.bad + chosen.good, wording.lead_said(chosen)
+        wanted = Filter(self._batch.id, runs=frozenset(ids), runs_label=said)
+        await self.app.push_screen_wait(self._runs_screen(wanted))
+        await self._load()  # Labels may have been added.
+
+    async def _make(self) -> None:
+        if not ((found := self._found) and (chosen := self._chosen)):
+            return
+        if isinstance(chosen, Lead) and chosen.trait.of_input:
+            added = await self._make_case(found, chosen)
+        else:
+            added = await self._make_rule(found, chosen)
+        if added:
+            self.dismiss(True)
+
+    async def _make_rule(self, found: Patterns, chosen: Lead | Unprompted) -> bool:
+        app, batch = self.app, self.as_it_is_now(self._batch)
+        first = chosen.runs[0] if isinstance(chosen, Unprompted) else chosen.bad[0]
+        case = follow_up.sample_of(found, first).case
+        if isinstance(chosen, Unprompted):
+            phrase, banned = chosen.word, True
+        elif chosen.trait.kind == "phrase":
+            phrase, banned = str(chosen.trait.value), chosen.present
+        else:
+            return await ask_for_grader(app, batch, case, follow_up.grader_against(chosen))
+        rule, phrase = await asyncio.to_thread(follow_up.phrase_rule, found, phrase, banned=banned)
+        return await ask_for_rule(app, batch, case, phrase, rule)
+
+    async def _make_case(self, found: Patterns, lead: Lead) -> bool:
+        scenario = await row_actions.scenario_of(self.app, self._batch)
+        case, column, values = await asyncio.to_thread(follow_up.values_with, found, lead, scenario)
+        said = one_line(wording.lead_said(lead), 60)
+        write = partial(authoring.rows_as_case, scenario, case, column, values, said)
+        subject = f"rows whose {said}"
+        if added := await row_actions.ask_for_claim(self.app, scenario, "slice", subject, write):
+            self.app.look_at(Pick(hypothesis=added.id))
+        return bool(added)

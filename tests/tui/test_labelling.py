@@ -1,6 +1,7 @@
 """From an empty folder to labels, leads, a rule and a case, without leaving the app."""
 
 import pytest
+
 from tests.support.datasets import DATASET, answering, tickets
 from workbench.notebook import file as notebook
 from workbench.scenario.load import load_scenario

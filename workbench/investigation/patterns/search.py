@@ -152,8 +152,11 @@ def _says_the_same(lead: Lead, surer: Lead) -> bool:
     if lead.trait.of_input != surer.trait.of_input:
         return False
     # Once the bad rows have one value in a column, that they lack the others is no news.
-    if lead.trait.kind == surer.trait.kind == "value" and lead.trait.column == surer.trait.column:
+    kind, same_column = lead.trait.kind, lead.trait.column == surer.trait.column
+    if same_column and kind == surer.trait.kind == "value":
         return not (lead.present and surer.present)
+    if same_column and kind == surer.trait.kind and kind in ("longer", "above"):
+        return lead.present == surer.present  # It is the same lead, with another limit.
     return len(set(lead.bad) & set(surer.bad)) >= _SAME_RUNS * len(lead.bad)
 
 

@@ -126,7 +126,7 @@ def test_the_smallest_input_keeps_the_line_without_which_any_input_fails():
     searches = [trial(NEEDS_A_LINE, seed) for seed in range(8)]
     kept = [(truth.pieces[0], x.smallest.mix) for truth, x, _ in searches if x.smallest]
     assert len(kept) >= 6
-    assert all({line, (line + 1) % 16} <= mix and len(mix) < 16 for line, mix in kept)
+    assert all({line, (line + 1) % 16} <= mix and len(mix) <= 6 for line, mix in kept)
 
 
 def test_a_few_cuts_that_all_fail_do_not_show_that_there_is_no_trigger():

@@ -8,6 +8,7 @@ from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.labels import Labelled, count_labels, read_labelled
 from workbench.investigation.state import Investigation
 from workbench.notebook.entries import CaseFinding, Finding
+from workbench.procedures.blame.result import BlameResult
 from workbench.procedures.finding import CASES_LISTED
 from workbench.procedures.race.result import read_race
 from workbench.procedures.table import read_result
@@ -99,15 +100,15 @@ def _section(store: Store, standing: Standing) -> Section:
     remarks += labelled_lines(labelled)
     cases = _listed(finding)
     stored = {case.name: case for case in result.cases} if result else {}
+    # A search's runs are of its own mixes, and not of the arms of the hypothesis that it added.
+    has_replies = not isinstance(result, BlameResult) and any(not case.metric for case in cases)
     return Section(
         standing,
         [*_left_out(finding, cases), f"{finding.batch}: {finding.why_stopped}", *remarks],
         blocks_of(store, finding, result, [case for case in cases if case.metric]),
         [rate for case in cases for rate in rates_of(case, stored.get(case.name))],
         difference,
-        _replies(store, batch, labelled)
-        if batch and any(not case.metric for case in cases)
-        else [],
+        _replies(store, batch, labelled) if batch and has_replies else [],
         usage_parts(result) if result else [],
     )
 

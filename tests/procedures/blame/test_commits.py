@@ -87,6 +87,8 @@ def test_a_scenario_newer_than_the_commits_resumes_and_becomes_a_hypothesis(proj
     (added,) = project.json("notebook").json["hypotheses"]
     assert (added["status"], added["stale"]) == ("supported", False)
     assert merge[:7] in added["claim"]
+    project.run("report", "-o", "report.md")
+    assert "first failing reply" not in (project.root / "report.md").read_text()
 
 
 def test_a_commit_to_a_program_is_found_and_its_hypothesis_needs_no_git(project):

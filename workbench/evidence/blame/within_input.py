@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from workbench.evidence.betting import Bettor
 from workbench.evidence.blame.among_differences import AmongDifferences
 from workbench.evidence.blame.confirmation import Test
+from workbench.evidence.blame.needed import needed_pieces
 from workbench.evidence.blame.search import AHEAD, Smallest
 from workbench.evidence.blame.suspicion import Explanation, Mix
 from workbench.evidence.blame.unordered import Prior
@@ -25,6 +26,8 @@ _PAIRS = 3
 # How many small inputs are tried. Each gets the runs in which the whole input would fail so many
 # times, and at least the fewest.
 _SMALL_INPUTS, _EXPECTED_FAILURES, _FEWEST_RUNS = 3, 3, 8
+# Cutting is taken to break the input if cuts with no culprit fail more often than this.
+_CUTS_FAIL = 0.1
 
 
 class WithinInput(AmongDifferences):
@@ -132,24 +135,15 @@ class WithinInput(AmongDifferences):
         """The culprits with as little beside them as the runs so far allow, smallest first."""
         assert self.confirmation
         tested = self.confirmation.contrasts[0]
-        culprits = tested.with_ - tested.without
-        innocent = {mix for mix in self.runs if not mix.intersection(self._suspects)}
-        if self._failing(innocent - {tested.without}) > 0.1 + self._failing({tested.without}):
-            # Cuts make it fail by themselves, so keep what every input that passed had.
-            passed = [mix for mix in innocent if "pass" in self.runs[mix]]
-            least, more = self.whole.intersection(*passed), passed
-        else:
-            least = culprits
-            more = [mix for mix in self.runs if culprits <= mix and "fail" in self.runs[mix]]
-        mixes = sorted(
-            {culprits | mix for mix in (least, *more)}, key=lambda x: (len(x), sorted(x))
-        )
+        least = tested.with_ - tested.without
+        suspects = self.confirmation.explanation.pieces
+        innocent = {mix for mix in self.runs if mix.isdisjoint(suspects)}
+        if self._failing(innocent - {tested.without}) > _CUTS_FAIL:
+            least |= needed_pieces(self.runs, self.pieces) & tested.without
+        more = [mix for mix in self.runs if least <= mix and "fail" in self.runs[mix]]
+        mixes = sorted({least, *more}, key=lambda mix: (len(mix), sorted(mix)))
         mixes = [mix for mix in mixes if len(mix) < len(tested.with_) and self.can_run(mix)]
         return mixes[:_SMALL_INPUTS]
-
-    @property
-    def _suspects(self) -> tuple[int, ...]:
-        return self.confirmation.explanation.pieces if self.confirmation else ()
 
     def _failing(self, mixes: set[Mix]) -> float:
         """The share of failures among the runs of these mixes."""

@@ -5,6 +5,8 @@ import pytest
 from tests.support.datasets import DATASET, answering, tickets
 from workbench.notebook import file as notebook
 from workbench.scenario.load import load_scenario
+from workbench.tui.commands import COMMANDS
+from workbench.tui.screens import runs
 
 
 async def test_replies_are_gathered_and_labelled_and_what_they_share_becomes_a_rule(
@@ -34,7 +36,8 @@ async def test_replies_are_gathered_and_labelled_and_what_they_share_becomes_a_r
         await user.sees("passed 23/30", "agrees with")
         await user.press("o")
         await user.sees("agrees with 15 of 15 labels")
-        await user.fills("G" if different[0].endswith(" art.") else "B", "R1 is", "On reflection")
+        await user.press("g" if different[0].endswith(" art.") else "b")
+        await user.fills("w", "Why R1 is", "On reflection")
         await user.sees("agrees with 14 of 15")
         await user.press("A")
         await user.sees(" 1 run ", "On reflection")
@@ -60,3 +63,8 @@ async def test_a_lead_on_the_input_becomes_a_case_of_those_rows(measured, projec
     (added,) = notebook.read(project.root).hypothesis
     rows = load_scenario(project.root / added.scenario).cases
     assert [row.vars["channel"] for row in rows] == ["e-mail"] * 12
+
+
+def test_no_key_has_two_meanings_on_one_screen():
+    for keys in ([key for key, *_ in runs._KEYS], [each.key for each in COMMANDS.values()]):
+        assert len(set(keys)) == len(keys)

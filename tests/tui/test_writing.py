@@ -24,7 +24,7 @@ async def test_enter_alone_goes_through_the_set_up_to_a_scenario_that_runs(proje
         await user.press("t")
         await user.sees("Design")
         await user.press("enter")
-        await user.sees("H1 supported")
+        await user.sees("H1 reproduced")
     assert (server.received[0].system, server.received[0].prompt) == ("Be kind.", "Where is it?")
 
 

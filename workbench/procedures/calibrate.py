@@ -12,7 +12,7 @@ from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
 from workbench.engine.specification import Options, Specification
 from workbench.engine.worker import Worker
-from workbench.evidence.design import Stop
+from workbench.evidence.design import CaseDesign, Design, Stop
 from workbench.procedures.base import Procedure
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.measure import Measure
@@ -72,7 +72,7 @@ class Calibration(BatchResult):
 
     def headline(self) -> str:
         examples = count(self.checked.examples, "example")
-        guards = count(self.batch.design.how_many("regression"), "regression case")
+        guards = count(len(_guards(self.batch.design)), "regression case")
         return f"Calibrated {examples}, {guards}: {count(len(self.checked.problems), 'problem')}."
 
     def conclude(self) -> Conclusion:
@@ -81,14 +81,14 @@ class Calibration(BatchResult):
         return Conclusion(Exit.DONE if self.batch.ran_to_its_end else Exit.NO_ANSWER)
 
 
+def _guards(design: Design) -> list[CaseDesign]:
+    return [case for case in design.cases if case.kind == "regression" and not case.only_gathers]
+
+
 class _Calibrator(Sampler):
     def __init__(self, store: Store, batch: int, setup: Setup) -> None:
         super().__init__(store, batch, setup)
-        self._guards = [
-            case
-            for case in setup.design.cases
-            if case.kind == "regression" and not case.only_gathers
-        ]
+        self._guards = _guards(setup.design)
         self._unsound: list[Problem] = []
         self._examples = 0
         self._prepared = False

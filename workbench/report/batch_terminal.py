@@ -30,7 +30,7 @@ def batch_lines(result: BatchResult, breakdowns: Breakdowns) -> Iterator[Rendera
     yield from _finding(result)
     for case in result.as_written:
         yield ""
-        if case.design.only_gathers:
+        if case.design.only_gathers and case.tested.outcomes:
             yield from _gathered_lines(result, case)
         elif case.design.rows:
             yield from _dataset_lines(result, breakdowns[case.name])

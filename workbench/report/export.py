@@ -26,9 +26,8 @@ COLUMNS: dict[Table, list[str]] = {
     "runs": [
         *_BATCH,
         *("arm", "case", "outcome", "fired", "cut", "model", "seconds", "cost_usd", "notional"),
-        *("prompt", "reply", "error", "refused"),
+        *("prompt", "reply", "error", "refused", "label", "label_note"),
         *("input_tokens", "output_tokens", "metric", "value"),
-        *("label", "label_note"),
     ],
     "ledger": [*_BATCH, "purpose", "reserved_usd", "cost_usd", "confirmed", "notional"],
 }

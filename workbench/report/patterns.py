@@ -42,8 +42,9 @@ def leads_said(found: Patterns) -> str:
     if found.leads:
         return f"Corrected for the {looked_at} looked at. Test a lead on fresh runs."
     if not (found.bad or found.good):
-        none = "label" if found.samples.basis == "labels" else "grade"
-        return f"No reply has a {none} yet. Label some good and some bad, to get leads."
+        if found.samples.basis == "graders":
+            return "No reply has passed or failed. Add a grader, or go by labels."
+        return "No reply has a label yet. Label some good and some bad, to get leads."
     if not (found.bad and found.good):
         return f"No reply is {good if found.bad else bad}, so there is nothing to compare."
     return f"No lead. Of the {looked_at} looked at, none stands out from chance."

@@ -119,8 +119,6 @@ def caveats(standing: Standing | None, batch: Batch) -> tuple[Line, ...]:
         return ()
     if standing.current.error:
         return (standing.current.error, "error"), ("Press e to edit it.", "running")
-    if batch.command == "measure":  # It is shown beside the hypothesis, but did not test it.
-        return ()
     if lines := adoption_lines(standing):
         return tuple((line, mark_of(standing)) for line in lines)
     if standing.overtaken_by:

@@ -191,8 +191,7 @@ def _chosen(investigation: Investigation, pick: Pick) -> tuple[Standing | None, 
     standings = {each.hypothesis.id: each for each in investigation.standings}
     if pick.batch is None and (standing := standings.get(pick.hypothesis or "")):
         measured = [x for x in investigation.batches if _measures(x, standing)]
-        live = [batch for batch in measured if batch.alive]
-        return standing, _newest(standing.batches + (live if standing.attempts else measured))
+        return standing, _newest(standing.batches or measured)
     picked = [batch for batch in investigation.batches if batch.id == pick.batch]
     if batch := _newest(picked or investigation.batches):
         tested = tested_by(batch, investigation.notebook, investigation.root)
@@ -202,7 +201,9 @@ def _chosen(investigation: Investigation, pick: Pick) -> tuple[Standing | None, 
 
 
 def _measures(batch: Batch, standing: Standing) -> bool:
-    return batch.command == "measure" and batch.file == standing.hypothesis.scenario
+    """Whether it measured an untested hypothesis's scenario, and so is all there is to show."""
+    untested = not (standing.attempts or standing.batches)
+    return untested and batch.command == "measure" and batch.file == standing.hypothesis.scenario
 
 
 def _newest(candidates: list[Batch]) -> Batch | None:

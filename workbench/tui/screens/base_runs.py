@@ -15,6 +15,7 @@ class BaseRunsScreen(ReadingScreen[None]):
         self.filter = wanted
         self.record: RunRecord | None = None
         self.labelled = Labelled()
+        self.just_labelled: int | None = None
         self.page = RunPage(classes="box")
 
     def narrow(self, wanted: Filter) -> None:
@@ -27,4 +28,8 @@ class BaseRunsScreen(ReadingScreen[None]):
 
     async def move_on(self) -> None:
         """Reads the labels again, and selects the next reply that has none."""
+        raise NotImplementedError
+
+    def refresh_list(self) -> None:
+        """Reads the runs and their labels again, and keeps the selection."""
         raise NotImplementedError

@@ -2,6 +2,8 @@
 
 import asyncio
 from contextlib import closing
+from functools import partial
+from pathlib import Path
 
 from workbench.common.errors import InputError
 from workbench.common.text import one_line
@@ -20,25 +22,32 @@ from workbench.tui.theme import text
 _DISAGREES = "disagrees: "
 
 
-async def label(screen: BaseRunsScreen, judgement: Judgement, with_note: bool) -> None:
+async def label(screen: BaseRunsScreen, judgement: Judgement) -> None:
     """Labels the selected run, and moves on to the next that has no label."""
-    if not (run := screen.selected()):
-        return
     if screen.has_class("paired"):
         raise InputError("Two runs are on show. Press escape, and label one at a time.")
-
-    def submit(note: str | None = None) -> Label:
-        with closing(Store(screen.app.root, create=False)) as store:
-            return add_label(store, run, judgement, note)
-
-    if with_note:
-        before = screen.labelled.of_run.get(run)
-        fields = [Field("Note", before.note if before else "", "why, in a few words")]
-        added = await screen.app.push_screen_wait(Form(f"R{run} is {judgement}", fields, submit))
-    else:
-        added = await asyncio.to_thread(submit)
-    if added:
+    if run := screen.selected():
+        await asyncio.to_thread(_write, screen.app.root, run, judgement)
         await screen.move_on()
+
+
+async def note(screen: BaseRunsScreen) -> None:
+    """Adds a note to the selected run's label. If it has none, to the one that was just made."""
+    labels = screen.labelled.of_run
+    run = screen.selected() if screen.selected() in labels else screen.just_labelled
+    if not (run and (own := labels.get(run))):
+        raise InputError("A note goes with a label. Press g or b first.")
+    submit = partial(_write, screen.app.root, run, own.label)
+    form = Form(
+        f"Why R{run} is {own.label}", [Field("Note", own.note)], submit, one_line(own.reply)
+    )
+    if await screen.app.push_screen_wait(form):
+        screen.refresh_list()
+
+
+def _write(root: Path, run: int, judgement: Judgement, note: str | None = None) -> Label:
+    with closing(Store(root, create=False)) as store:
+        return add_label(store, run, judgement, note)
 
 
 async def disagreements(screen: BaseRunsScreen) -> None:

@@ -35,8 +35,8 @@ _ABOUT = (
 )
 # A key, its action, its name in the footer, and its help.
 _KEYS = [
-    ("g", "label('good', False)", "Good", "Label the reply good, and go on to the next unread"),
-    ("b", "label('bad', False)", "Bad", "Label it bad, and go on"),
+    ("g", "label('good')", "Good", "Label the reply good, and go on to the next unread"),
+    ("b", "label('bad')", "Bad", "Label it bad, and go on"),
     ("P", "patterns", "Patterns", "See what the bad or failing runs have in common"),
     ("slash", "search", "Search", "Search the replies, and a dataset's inputs and cells"),
     ("f", "filter", "Filter", "Only one outcome, rule or arm"),
@@ -45,8 +45,7 @@ _KEYS = [
     ("v", "pair", "Side by side", "Baseline and proposed side by side"),
     ("x", "contrast", "Fail vs pass", "A failing run beside a passing one, from where they part"),
     ("l", "tab(1)", "Tab", "Next tab: request, the agent's steps, files, stderr"),
-    ("G", "label('good', True)", "Good, why", "Label it good, with a note"),
-    ("B", "label('bad', True)", "Bad, why", "Label it bad, with a note"),
+    ("w", "note", "Why", "Add a note to this reply's label, or else to the one just made"),
     ("A", "disagreements", "Agreement", "List the runs where a grader disagrees with your labels"),
     ("E", "as_examples", "Examples", "Make your labels a judge's examples, to calibrate it on"),
     ("p", "do('pin')", "Pin", "Pin this run to a note, as evidence"),
@@ -113,6 +112,9 @@ class RunsScreen(BaseRunsScreen):
 
     def narrow(self, wanted: Filter) -> None:
         self.filter, self._pages = wanted, 1
+        self._load_list()
+
+    def refresh_list(self) -> None:
         self._load_list()
 
     def on_input_changed(self, event: Input.Changed) -> None:
@@ -187,8 +189,11 @@ class RunsScreen(BaseRunsScreen):
         if self.record or name == "choose_filter":
             self.app.attempt(getattr(run_actions, name)(self))
 
-    def action_label(self, judgement: Judgement, with_note: bool) -> None:
-        self.app.attempt(label_actions.label(self, judgement, with_note))
+    def action_label(self, judgement: Judgement) -> None:
+        self.app.attempt(label_actions.label(self, judgement))
+
+    def action_note(self) -> None:
+        self.app.attempt(label_actions.note(self))
 
     def action_disagreements(self) -> None:
         self.app.attempt(label_actions.disagreements(self))
@@ -205,6 +210,7 @@ class RunsScreen(BaseRunsScreen):
             self.dismiss()
 
     async def move_on(self) -> None:
+        self.just_labelled = self.selected()
         self.labelled = await self.read(lambda store: read_labelled(store, self.filter.batch))
         at, labels = self._list.highlighted or 0, self.labelled.of_run
         order = [*range(at + 1, len(self._found)), *range(at)]

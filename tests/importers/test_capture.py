@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tests.support.messages import message
 from workbench.common.errors import InputError
 from workbench.importers.logs.conversation import conversation_in
-from workbench.importers.logs.log import read_log
+from workbench.importers.logs.log import Log
 from workbench.investigation.capture import Wanted, as_scenario, run_as_case
 from workbench.scenario.load import load_scenario
 from workbench.store import runs
@@ -106,17 +106,57 @@ def test_the_usual_wrappers_give_the_same_case(project, log):
     assert case.graders[0].should_fail[0].read_text() == "So sorry."
 
 
-def test_a_responses_request_is_replayed_as_a_chat(project):
+def test_a_responses_request_is_replayed_as_it_was(project):
+    thought = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "e30="}
     call = {"type": "function_call", "call_id": "c1", **CALL["function"]}
     result = {"type": "function_call_output", "call_id": "c1", "output": "Lost.\r\n"}
-    tools = [{"type": "function", **OPENAI["tools"][0]["function"]}]
-    items = [OPENAI["messages"][1], call, result]
-    body = {"model": "m", "instructions": SYSTEM, "input": items, "tools": tools, "store": True}
+    body = {
+        "model": "m",
+        "instructions": SYSTEM,
+        "input": [{"type": "message", **OPENAI["messages"][1]}, thought, call, result],
+        "tools": [{"type": "function", **OPENAI["tools"][0]["function"]}],
+        "reasoning": {"effort": "low"},
+        "text": {"format": {"type": "json_schema", "name": "a", "schema": SCHEMA}},
+        "max_output_tokens": 50,
+        "store": True,
+    }
     output = [{"type": "message", "content": [{"type": "output_text", "text": "sorry"}]}]
     made = capture(project, {"request": body, "response": {"output": output}}, *RULE).json
-    assert made["example"] and "`store` is left out" in made["not_carried"][1]
-    sent = replayed(project)
-    assert (sent["messages"], sent["tools"]) == (OPENAI["messages"][:4], OPENAI["tools"])
+    assert made["example"] and made["not_carried"] == []
+    project.run("measure", "captured.toml", "--runs", 1)
+    sent = project.server.received[0]
+    assert (sent.path, sent.body) == ("/v1/responses", body | {"stream": True})
+
+
+def test_what_a_provider_wants_back_is_sent_back(project, server):
+    signed = CALL | {"extra_content": {"google": {"thought_signature": "abc"}}}
+    asking = {"role": "assistant", "content": None, "tool_calls": [signed]}
+    body = PLAIN | {
+        "messages": [ASKED, asking | {"reasoning_content": "Hm."}, OPENAI["messages"][3]]
+    }
+    capture(project, body, *RULE)
+    assert replayed(project) == body
+    server.answer = lambda got: message("fine")
+    thought = {"type": "thinking", "thinking": "Hm.", "signature": "abc"}
+    failed = {"type": "tool_result", "tool_use_id": "c1", "content": "?", "is_error": True}
+    turns = [
+        {"role": "assistant", "content": [thought, USE]},
+        {"role": "user", "content": [failed]},
+    ]
+    body = ANTHROPIC | {"messages": [ASKED, *turns]}
+    capture(project, body, "-o", "b.toml", *RULE)
+    assert replayed(project, file="b.toml") == body
+
+
+def test_an_azure_url_keeps_its_version_and_nothing_else_of_its_query(project, server):
+    path = "/openai/deployments/m/chat/completions?api-version=2024-10-21"
+    project.write("log.json", json.dumps({"url": f"{server.origin}{path}&sig=s", **LOGGED}))
+    (lost,) = project.json("capture", "log.json", *RULE).json["not_carried"]
+    replayed(project)
+    assert "query" in lost and server.received[0].path == path
+    assert "`api-version`" in str(
+        project.json("capture", "log.json", "--base-url", server.url).json
+    )
 
 
 def saying(*content, **keys):
@@ -128,6 +168,8 @@ def saying(*content, **keys):
     [
         ({"tools": [{"enum": ["a", None]}]}, "null at `params.tools[1].enum[2]`"),
         ({"n": 3}, "`n` is left out"),
+        ({"user": "ann@example.com", "tenant": 7}, "`user`, `tenant` are left out"),
+        ({"model": None}, "names no model"),
         ({"system": "S", "messages": [ASKED, {"role": "assistant", "content": "{"}]}, "prefill"),
         ({"messages": [ASKED, {"role": "system", "content": "Late."}]}, "one system prompt"),
         (saying("a", name="ann"), "In message 1, `name` is left out"),
@@ -220,7 +262,8 @@ def test_bad_input_is_named_and_changes_nothing(project, log, flags, said):
 
 def from_log(folder, entry):
     (folder / "log.json").write_text(json.dumps(entry))
-    said = conversation_in(read_log(folder / "log.json")[0][0], "log")
+    with Log([folder / "log.json"]) as log:
+        said = conversation_in(log, next(log.calls()))
     said.settings["base_url"] = "http://127.0.0.1/v1"  # Free, so no price is looked up. Never sent.
     return load_scenario(as_scenario(said, Wanted(), folder / "s.toml", 1).scenario)
 

@@ -17,3 +17,6 @@ PATTERN_SECONDS = 2.0
 STEPS = 1_000
 REQUEST_BYTES = 64_000_000
 TOOL_RESULT_CHARS = 1_000_000
+# A log that `capture` reads, and one JSON value in it, which is held whole.
+LOG_BYTES = 4_000_000_000
+LOG_VALUE_BYTES = 100_000_000

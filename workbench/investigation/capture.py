@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -16,12 +16,12 @@ from workbench.common.validation import checked
 from workbench.graders.text import TextSpec, check_text
 from workbench.importers.logs.conversation import Conversation
 from workbench.importers.logs.literal import TemplateEscaper
-from workbench.importers.logs.log import Json
+from workbench.importers.logs.record import Json
 from workbench.runners import make_runner
 from workbench.scenario import writing
 from workbench.scenario.load import load_scenario
 from workbench.scenario.model import Case, Scenario
-from workbench.scenario.settings import HttpSettings
+from workbench.scenario.settings import OpenAISettings
 from workbench.scenario.values import as_vars
 from workbench.store.runs import StoredRun
 
@@ -41,6 +41,14 @@ class Wanted:
     rules: Mapping[str, Any] = field(default_factory=dict)  # The keys of a text grader.
     good: bool = False  # The reply is one to keep, not a failure.
 
+    @property
+    def kind(self) -> str:
+        return "regression" if self.good else "target"
+
+    @property
+    def grader(self) -> Json:
+        return dict(self.rules or NO_RULE_YET)
+
 
 @dataclass(frozen=True)
 class Captured:
@@ -59,28 +67,38 @@ def as_scenario(
 ) -> Captured:
     """Writes a new scenario whose one case replays the conversation."""
     name = wanted.name or "captured"
+    file = new_scenario_path(file, name)
+    escaper, files = TemplateEscaper(), NewFiles(file.parent)
+    system = escaper.for_file(conversation.system)
+    case = _case(conversation, wanted, name, TemplateEscaper(escaper.vars), files)
+    # One logged failure says little about how often it happens.
+    head: Json = {"budget_usd": cap, "defect_rate": None if wanted.good else 0.05}
+    head |= {**conversation.settings, "system": None, "vars": escaper.vars or None}
+    steps = write_scenario(file, head, system, case, files)
+    steps += next_steps(file, file, name, wanted, files)
+    return Captured(file, name, files.example, list(files.new), conversation.lost, steps)
+
+
+def new_scenario_path(file: Path | None, name: str) -> Path:
+    """Raises InputError if the file that the user named cannot be a new scenario."""
     file = file or writing.free_path(Path.cwd(), name, ".toml")
     if file.exists() or file.suffix != ".toml":
         raise InputError(
             f"{shown(file)} is not a new .toml file. Choose another name, or add a case to a "
             "scenario with `--into`."
         )
-    escaper, files = TemplateEscaper(), _NewFiles(file.parent)
-    system = None
-    if conversation.system:
-        system = [
-            files.add("prompts", file.stem, ".md", escaper.for_file(conversation.system) + "\n")
-        ]
-    # At the top, so that a case added later has them too.
-    head = {
-        "budget_usd": cap,
-        "defect_rate": 0.05,  # One logged failure says little about how often it happens.
-        **conversation.settings,
-        "system": system,
-        "vars": escaper.vars or None,
-    }
+    return file
+
+
+def write_scenario(file: Path, head: Json, system: str, case: Json, files: "NewFiles") -> list[str]:
+    """Writes a scenario of one case, with its other files. Returns what it needs before it runs.
+
+    The keys of `head` stand at the top, so that a case added later has them too.
+    """
+    head = dict(head)
+    if system:
+        head["system"] = [files.add("prompts", file.stem, ".md", system + "\n")]
     params = head.pop("params")
-    case = _case(conversation, wanted, name, TemplateEscaper(escaper.vars), files)
     tables = [toml_lines(head)]
     if params:
         tables.append(f"[params]\n{toml_lines(params)}")
@@ -88,12 +106,22 @@ def as_scenario(
     files.new[file] = "\n".join(tables)
     with writing.written(files.new):
         scenario = load_scenario(file)
-    steps = _next_steps(file, file, name, wanted, files)
     try:
         make_runner(scenario.arms["baseline"].settings)
     except SetupError as error:
-        steps.insert(0, f"In {shown(file)}, {error}")
-    return Captured(file, name, files.example, list(files.new), conversation.lost, steps)
+        return [f"In {shown(file)}, {error}"]
+    return []
+
+
+def sent_to(base_url: str | None, conversation: Conversation) -> Conversation:
+    """The conversation, to be replayed at this address in place of the logged one."""
+    if not base_url:
+        return conversation
+    lost = [each for each in conversation.lost if "`base_url`" not in each]
+    if "api-version" in (conversation.settings["base_url"] or "") and "?" not in base_url:
+        lost.append("The logged URL has an `api-version`, and the one that you gave has none.")
+    settings = conversation.settings | {"base_url": base_url}
+    return replace(conversation, settings=settings, lost=lost)
 
 
 def as_case(
@@ -108,14 +136,14 @@ def as_case(
     arms = scenario.arms.values()
     taken = {each for arm in arms for each in arm.templates.names_in(arm.system)}
     escaper = TemplateEscaper(taken, for_jinja=any(x.settings.templates == "jinja" for x in arms))
-    files = _NewFiles(holder.parent)
+    files = NewFiles(holder.parent)
     case = _case(conversation, wanted, name, escaper, files)
     values = {key: value for key, value in keys.get("vars", {}).items() if key in taken}
     values |= case["vars"] or {}
     with writing.written(files.new):
         writing.add_case(scenario, {**case, **keys, "vars": values or None})
     lost = conversation.lost + _differences(conversation, load_scenario(scenario.file), name)
-    steps = _next_steps(scenario.file, holder, name, wanted, files)
+    steps = next_steps(scenario.file, holder, name, wanted, files)
     return Captured(scenario.file, name, files.example, [*files.new, holder], lost, steps)
 
 
@@ -148,11 +176,11 @@ def _refuse_a_system_message(scenario: Scenario, case: Case) -> None:
             )
 
 
-class _NewFiles:
+class NewFiles:
     """The files that a capture will write, gathered so that all are written or none."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, *, wants_an_example: bool = True) -> None:
+        self.folder, self.wants_an_example = folder, wants_an_example
         self.new: dict[Path, str | bytes] = {}
         self.example: Path | None = None
 
@@ -171,7 +199,7 @@ def _case(
     wanted: Wanted,
     name: str,
     escaper: TemplateEscaper,
-    files: _NewFiles,
+    files: NewFiles,
 ) -> Json:
     """Builds the case's table, and plans the files for its images and its example."""
     turns = [{**turn, "content": escaper.inline(turn["content"])} for turn in conversation.turns]
@@ -180,7 +208,7 @@ def _case(
         files.add("images", f"{number} {name}", suffix, data)
         for number, (suffix, data) in enumerate(conversation.images, 1)
     ]
-    grader = dict(wanted.rules or NO_RULE_YET)
+    grader = wanted.grader
     if conversation.reply.strip():
         example = files.add("examples", name, ".txt", conversation.reply.replace("\0", "\ufffd"))
         grader["should_pass" if wanted.good else "should_fail"] = [example]
@@ -188,7 +216,7 @@ def _case(
         _check_rules_on_reply(wanted, conversation.reply)
     return {
         "name": name,
-        "kind": "regression" if wanted.good else "target",
+        "kind": wanted.kind,
         "turns": turns or None,
         "prompt": prompt,
         "images": images or None,
@@ -216,21 +244,23 @@ def _differences(conversation: Conversation, scenario: Scenario, name: str) -> l
     if not conversation.settings:
         return []
     request = scenario.request("baseline", scenario.only([name]).cases[0])
-    ours, theirs = request.settings.read_as(HttpSettings).model_dump(), conversation.settings
+    ours, theirs = request.settings.read_as(OpenAISettings).model_dump(), conversation.settings
     differ = []
     if request.system.strip("\n") != conversation.system.strip("\n"):
         differ.append("system")
     differ += [key for key in ("runner", "model", "max_tokens") if ours[key] != theirs[key]]
+    if ours["runner"] == theirs["runner"] and ours["api"] != (theirs["api"] or "chat"):
+        differ.append("api")
     for key in ours["params"] | theirs["params"]:
         if ours["params"].get(key) != theirs["params"].get(key):
             differ.append(f"params.{key}")
     return [f"The scenario's `{key}` is used, and it is not the logged one." for key in differ]
 
 
-def _next_steps(file: Path, holder: Path, name: str, wanted: Wanted, files: _NewFiles) -> list[str]:
+def next_steps(file: Path, holder: Path, name: str, wanted: Wanted, files: NewFiles) -> list[str]:
     """What the user should do now. `holder` is the file that the case was written to."""
     steps = [f"Run `{shlex.join(['workbench', 'measure', shown(file), '--case', name])}`."]
-    if not files.example:
+    if files.wants_an_example and not files.example:
         steps.insert(0, "No reply was there to keep, so the grader has no example.")
     if not wanted.rules:
         until = "the scenario refuses to run" if files.example else "the case gives no signal"

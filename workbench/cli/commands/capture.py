@@ -1,38 +1,48 @@
 """The `capture` command."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Option
 
 from workbench.cli.commands.options import Json
-from workbench.common.errors import InputError
-
-if TYPE_CHECKING:
-    from workbench.importers.logs.log import Record
-    from workbench.investigation.capture import Captured, Wanted
 
 app = typer.Typer()
 Texts = list[str] | None
-_LISTED = 10
 
 
 @app.command()
 def capture(
-    log: Annotated[
-        Path | None,
+    logs: Annotated[
+        list[Path] | None,
         typer.Argument(
-            metavar="[LOG]", help="Requests, as JSON or JSON Lines.", show_default=False
+            metavar="[LOG]...",
+            help="Requests or traces, as JSON or JSON Lines.",
+            show_default=False,
         ),
     ] = None,
     run: Annotated[
         str | None, Option(metavar="R12", help="A stored run, in place of a log.")
     ] = None,
     step: Annotated[
-        int | None, Option(min=1, metavar="N", help="Replay the run up to here; this step is live.")
+        int | None, Option(min=1, metavar="N", help="Which step. A replay is live from it.")
     ] = None,
     record: Annotated[int | None, Option(min=1, metavar="N", help="Which request.")] = None,
+    trace: Annotated[str | None, Option(metavar="N", help="Which trace, by number or id.")] = None,
+    where: Annotated[
+        Texts, Option(metavar="TEST", help="Only such requests, as in 'reply~sorry' or 'score<3'.")
+    ] = None,
+    dataset: Annotated[
+        Path | None, Option(metavar="FILE", help="Add the requests to this .jsonl file, as rows.")
+    ] = None,
+    sample: Annotated[
+        int | None, Option(min=1, metavar="N", help="For a dataset: this many, at random.")
+    ] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="Of the sample. By default 0.")] = None,
+    recording: Annotated[
+        bool, Option("--recording", help="Write the whole trace, for an agent to replay.")
+    ] = False,
     listing: Annotated[bool, Option("--list", help="List the requests; write nothing.")] = False,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="The new scenario.")
@@ -53,17 +63,9 @@ def capture(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Turn a logged request, or a step of a stored run, into a case. Spends nothing."""
-    from workbench.cli.output import confirm, say
-    from workbench.common.text import count, shown
-    from workbench.importers.logs.conversation import conversation_in
-    from workbench.importers.logs.log import read_log
-    from workbench.investigation import capture as writing
-    from workbench.investigation.actions import parse_usd
-    from workbench.scenario.load import load_scenario
+    """Turn a log, a trace or a stored run into a case, a dataset or a recording. Spends nothing."""
+    from workbench.cli.capture import Flags, capture
 
-    if into and (output or base_url or budget_usd):
-        raise InputError("`--output`, `--base-url` and `--budget-usd` do not go with `--into`.")
     rules = {
         "contains": contains,
         "not_contains": not_contains,
@@ -71,80 +73,21 @@ def capture(
         "matches": matches,
         "not_matches": not_matches,
     }
-    wanted = writing.Wanted(name, {key: value for key, value in rules.items() if value}, good)
-    if run:
-        if log or record or listing or base_url or budget_usd:
-            raise InputError("`--run` takes all but `--step`, the name and the rules from the run.")
-        return _report(_from_run(run, step, wanted, output, into), as_json)
-    if not log or step:
-        raise InputError("Give a log to read, or a stored run and its step: `--run R12 --step 3`.")
-    records, skipped = read_log(log)
-    if skipped:
-        say(f"Warning: {count(skipped, 'entry', 'entries')} of {shown(log)} held no request.")
-    if listing:
-        rows = [_row(each) for each in records]
-        return confirm(_table(rows), {"records": rows}, as_json)
-    if (record or 1) > len(records) or (not record and len(records) > 1):
-        raise InputError(
-            f"{shown(log)} holds {count(len(records), 'request')}. Choose one with `--record N`; "
-            f"`--list` shows them all.\n{_table([_row(each) for each in records[:_LISTED]])}"
-        )
-    chosen = records[(record or 1) - 1]
-    said = conversation_in(chosen, f"{shown(log)}, record {chosen.number}")
-    if into:
-        made = writing.as_case(said, wanted, load_scenario(into))
-    else:
-        said.settings["base_url"] = base_url or said.settings["base_url"]
-        made = writing.as_scenario(said, wanted, output, parse_usd(budget_usd or "1.00"))
-    return _report(made, as_json)
-
-
-def _from_run(
-    name: str, step: int | None, wanted: "Wanted", output: Path | None, into: Path | None
-) -> "Captured":
-    from contextlib import closing
-
-    from workbench.common.places import current_root
-    from workbench.investigation.case_from_step import case_from_step
-    from workbench.investigation.run_record import read_run, run_named
-    from workbench.store.database import Store
-
-    if not step:
-        raise InputError(
-            f"Add `--step N`: the first to be live. `workbench show {name}` lists them."
-        )
-    with closing(Store(current_root(), create=False)) as store:
-        return case_from_step(
-            store.root, read_run(store, run_named(store, name)), step, wanted, output, into
-        )
-
-
-def _report(made: "Captured", as_json: bool) -> None:
-    from dataclasses import asdict
-
-    from workbench.cli.output import confirm
-    from workbench.common.text import one_line, shown
-
-    lines = [f"Captured the case `{made.case}`. Wrote {', '.join(map(shown, made.files))}."]
-    for title, items in (("Not carried over:", made.not_carried), ("Next:", made.next)):
-        lines += ["", title, *(f"  {one_line(each, 500)}" for each in items)] if items else []
-    paths = {"scenario": shown(made.scenario), "example": made.example and shown(made.example)}
-    paths_json = {**paths, "files": list(map(shown, made.files))}
-    return confirm("\n".join(lines), asdict(made) | paths_json, as_json)
-
-
-def _row(record: "Record") -> dict[str, object]:
-    from workbench.common.text import one_line
-    from workbench.importers.logs.conversation import conversation_in
-
-    try:
-        said = conversation_in(record, "It cannot be captured")
-        texts = str(said.settings["model"] or ""), said.turns[-1]["content"], said.reply
-    except InputError as error:
-        texts = "", str(error), ""
-    short = (one_line(text, 80) for text in texts)
-    return {"record": record.number, **dict(zip(("model", "input", "reply"), short, strict=True))}
-
-
-def _table(rows: list[dict[str, object]]) -> str:
-    return "\n".join("{record:>4}  {model}  {input}  →  {reply}".format(**row) for row in rows)
+    flags = Flags(
+        logs=logs or [],
+        run=run,
+        record=record,
+        trace=trace,
+        step=step,
+        where=where or [],
+        list=listing,
+        dataset=dataset,
+        sample=sample,
+        seed=seed,
+        recording=recording,
+        output=output,
+        into=into,
+        base_url=base_url,
+        budget_usd=budget_usd,
+    )
+    capture(flags, name, {key: value for key, value in rules.items() if value}, good, as_json)

@@ -1,1 +1,1 @@
-"""Turns a logged request, or a stored run, into a scenario or a case."""
+"""Reads logs and traces of model calls, and puts each call in a scenario's terms."""

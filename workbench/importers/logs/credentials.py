@@ -1,6 +1,7 @@
 """Takes credentials out of logged JSON, before any of it is shown or written."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from workbench.common.secrets import MASK, Secrets
@@ -19,6 +20,7 @@ _KNOWN_KEY_SHAPE = re.compile(
 _SHORTEST = 8
 
 
+@lru_cache(maxsize=4096)
 def is_credential(name: str) -> bool:
     """Whether a key with this name, such as `api_key`, holds a credential."""
     return bool(_CREDENTIAL_NAME.fullmatch(name))
@@ -27,8 +29,8 @@ def is_credential(name: str) -> bool:
 class Credentials:
     """Masks credentials: those in the record, those in our environment, and well-known kinds."""
 
-    def __init__(self, record: Any) -> None:
-        self._ours = Secrets()
+    def __init__(self, record: Any, ours: Secrets) -> None:
+        self._ours = ours
         self._named = sorted(_credentials_in(record), key=len, reverse=True)
 
     def hide_in(self, value: Any, name: str = "") -> Any:

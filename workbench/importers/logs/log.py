@@ -1,101 +1,204 @@
-"""Finds the requests in a log: JSON or JSON Lines, bare or in the usual wrappers."""
+"""An open log: an index of its calls by trace and step, from which each is read when wanted.
 
-import json
-import re
-from collections.abc import Iterator
-from contextlib import suppress
+The index is a temporary database of places in the files, so memory does not grow with the log.
+"""
+
+import sqlite3
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from workbench.common.errors import InputError
-from workbench.common.text import read_text, shown
+from workbench.common.secrets import Secrets
+from workbench.common.text import count, shown
+from workbench.importers.logs.formats import FORMATS, Item, items_in
+from workbench.importers.logs.json_values import JsonFile
+from workbench.importers.logs.record import Entry, Json, Record
 
-Json = dict[str, Any]
+_CACHED_BYTES = 8_000_000
+_FETCHED = 500
+_SCHEMA = """
+CREATE TABLE entry (
+    id INTEGER PRIMARY KEY, file, offset, length, item,
+    format, is_call, key, parent, trace, started
+);
+CREATE TABLE call (number INTEGER PRIMARY KEY, entry, trace, step, steps, trace_id);
+"""
+_NUMBERING = """
+CREATE INDEX by_key ON entry (key, format) WHERE key IS NOT NULL;
 
-_LIST_KEYS = ("requests", "records", "data")
-_REQUEST_KEYS = ("request", "request_body", "requestBody", "body", "params", "kwargs", "input")
-_RESPONSE_KEYS = ("response", "response_body", "responseBody", "output", "result", "completion")
-_BETWEEN_VALUES = re.compile(r"[\s\ufeff]*")
-_WRAPPERS_DEEP = 4
+UPDATE entry SET is_call = 0 WHERE is_call AND key IS NOT NULL AND id > (
+    SELECT min(id) FROM entry AS same
+    WHERE same.key = entry.key AND same.format = entry.format AND same.is_call
+);
+
+WITH RECURSIVE above (key) AS (
+    SELECT parent FROM entry WHERE is_call AND parent IS NOT NULL
+    UNION SELECT parent FROM entry JOIN above USING (key) WHERE parent IS NOT NULL
+)
+UPDATE entry SET is_call = 0 WHERE key IN above;
+
+WITH placed AS (
+    SELECT id, trace, started, min(id) OVER (PARTITION BY coalesce(trace, id)) AS head
+    FROM entry WHERE is_call
+)
+INSERT INTO call (entry, trace, step, steps, trace_id)
+SELECT id, dense_rank() OVER (ORDER BY head), row_number() OVER (PARTITION BY head
+    ORDER BY started, id), count(*) OVER (PARTITION BY head), coalesce(trace, '')
+FROM placed ORDER BY head, started, id;
+"""
+_PLACE = "file, offset, length, item"
 
 
 @dataclass(frozen=True)
-class Record:
-    """One request in a log, with its response if that was logged too."""
+class Call:
+    """Where a call stands in its log. Numbers count from 1."""
 
-    number: int  # From 1, among the log's requests.
-    body: Json
-    response: Any
-    wrappers: list[Json]  # Around the body, which may hold its URL and headers.
+    number: int
+    trace: int
+    step: int
+    steps: int  # In its trace.
+    trace_id: str  # As it was logged, if it was.
+    format: int
+    place: tuple[int, int, int, int]  # The file, the value's offset and length, and which item.
 
 
-def read_log(file: Path) -> tuple[list[Record], int]:
-    """Returns a log's requests, and the number of its entries that held none."""
-    entries = [entry for value in _json_values(file) for entry in _entries(value)]
-    found = [path for entry in entries if (path := _path_to_request(entry, _WRAPPERS_DEEP))]
-    if not found:
+class Log:
+    """The calls in one or more files. Close it after use. Threads may share it."""
+
+    def __init__(self, files: Sequence[Path], check: Callable[[], None] = lambda: None) -> None:
+        """Reads the files through once, calling `check` as it goes. Raises InputError."""
+        self.name = ", ".join(map(shown, files))
+        self.secrets = Secrets()  # Those of our own environment.
+        self.skipped = 0  # Items in no known format.
+        self._lock = threading.RLock()
+        self._cache: OrderedDict[tuple[int, ...], list[Item]] = OrderedDict()
+        self._cached_bytes = 0
+        with ExitStack() as opened:
+            self._files = [opened.enter_context(closing(JsonFile(x))) for x in files]
+            self._index = sqlite3.connect("", check_same_thread=False)
+            opened.callback(self._index.close)
+            try:
+                self._build_index(check)
+            except sqlite3.OperationalError as error:
+                raise InputError(
+                    f"{self.name} cannot be indexed: {error}. Make room in the temporary folder."
+                ) from None
+            counts = self._query("SELECT count(*), max(trace) FROM call")[0]
+            self.size: int = counts[0]
+            self.traces: int = counts[1]
+            if not self.size:
+                raise self._holds_no_call()
+            self._opened = opened.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        with self._lock:
+            self._opened.close()
+
+    def calls(self, first: int = 1, last: int | None = None) -> Iterator[Call]:
+        """The calls with these numbers: trace by trace, and each trace in the order of time."""
+        last = min(last or self.size, self.size)
+        for start in range(first, last + 1, _FETCHED):
+            for row in self._query(
+                f"SELECT number, call.trace, step, steps, trace_id, format, {_PLACE} FROM call "
+                "JOIN entry ON entry.id = call.entry WHERE number BETWEEN ? AND ? ORDER BY number",
+                start,
+                min(start + _FETCHED - 1, last),
+            ):
+                number, trace, step, steps, trace_id, format_, *_ = row
+                yield Call(number, trace, step, steps, trace_id, format_, row[6:])
+
+    def trace_of(self, call: Call) -> list[Call]:
+        """Every step of the call's trace."""
+        start = call.number - call.step + 1
+        return list(self.calls(start, start + call.steps - 1))
+
+    def trace_named(self, name: str) -> list[Call]:
+        """The steps of the trace with this number, or else this id. Raises InputError."""
+        for column, value in (("CAST(trace AS TEXT)", name), ("trace_id", _storable(name))):
+            if found := self._query(f"SELECT number FROM call WHERE {column} = ? LIMIT 1", value):
+                return self.trace_of(next(self.calls(found[0][0])))
         raise InputError(
-            f"{shown(file)} holds no request. Log the body that was sent to OpenAI or Anthropic: "
-            'an object with "messages", alone or under "request" or "body".'
+            f"{self.name} holds {count(self.traces, 'trace')}, and none is `{name}`. Give a number "
+            "or an id that `--list --json` shows."
         )
-    records = [
-        Record(number, body, _response([*wrappers, body]), wrappers)
-        for number, (*wrappers, body) in enumerate(found, 1)
-    ]
-    return records, len(entries) - len(records)
 
+    def record(self, call: Call, *, only_its_ending: bool = False) -> Record:
+        """Reads a call. Raises Malformed."""
+        format_ = FORMATS[call.format]
+        read = (only_its_ending and format_.ending) or format_.record
+        return read(self._item(call.place), partial(self._related, call.format))
 
-def decoded(value: Any) -> Any:
-    """Parses a string that holds a JSON object, as loggers often keep a body. Leaves the rest."""
-    if isinstance(value, str) and value.lstrip().startswith("{"):
-        with suppress(ValueError, RecursionError):
-            return json.loads(value)
-    return value
+    def where(self, call: Call) -> str:
+        """Names a call in a message."""
+        return f"{shown(self._files[call.place[0]].path)}, record {call.number}"
 
+    def _build_index(self, check: Callable[[], None]) -> None:
+        self._index.executescript(_SCHEMA)
+        insert = f"INSERT INTO entry VALUES (NULL{', ?' * 10})"
+        for number, file in enumerate(self._files):
+            for value, offset, length in file.values():
+                check()
+                for place, item in enumerate(self._items_in(value, file)):
+                    self.skipped += not item.entries
+                    at = (number, offset, length, place, item.format)
+                    self._index.executemany(insert, [(*at, *_columns(x)) for x in item.entries])
+        self._index.executescript(_NUMBERING)
 
-def is_response_key(key: str) -> bool:
-    return key in _RESPONSE_KEYS
-
-
-def _json_values(file: Path) -> Iterator[Any]:
-    """Each JSON value in the file, whether it takes one line or many."""
-    text, decoder, at = read_text(file), json.JSONDecoder(), 0
-    while (gap := _BETWEEN_VALUES.match(text, at)) and (at := gap.end()) < len(text):
+    def _items_in(self, value: Any, file: JsonFile) -> list[Item]:
         try:
-            value, at = decoder.raw_decode(text, at)
-        except (ValueError, RecursionError) as error:
-            line = text.count("\n", 0, at) + 1
-            cause = getattr(error, "msg", "too deep or too large")
-            raise InputError(
-                f"{shown(file)}: the record that starts on line {line} is not JSON ({cause}, on "
-                f"line {getattr(error, 'lineno', line)}). Mend or delete it."
-            ) from None
-        yield value
+            return list(items_in(value))
+        except RecursionError:
+            raise InputError(f"{shown(file.path)} is nested too deeply to be a log.") from None
+
+    def _related(self, format_: int, key: str) -> Iterator[Json]:
+        sql = f"SELECT {_PLACE} FROM entry WHERE key = ? AND format = ? ORDER BY id"
+        return map(self._item, self._query(sql, _storable(key), format_))
+
+    def _item(self, place: tuple[int, ...]) -> Json:
+        value, file = place[:3], self._files[place[0]]
+        with self._lock:
+            if value not in self._cache:
+                self._cache[value] = self._items_in(file.value_at(*value[1:]), file)
+                self._cached_bytes += value[2]
+            self._cache.move_to_end(value)
+            # Two stay whatever their size: a request's file, and that of the replies.
+            while self._cached_bytes > _CACHED_BYTES and len(self._cache) > 2:
+                self._cached_bytes -= self._cache.popitem(last=False)[0][2]
+            if place[3] >= len(self._cache[value]):
+                raise file.changed()
+            return self._cache[value][place[3]].data
+
+    def _query(self, sql: str, *values: object) -> list[Any]:
+        with self._lock:
+            return self._index.execute(sql, values).fetchall()
+
+    def _holds_no_call(self) -> InputError:
+        known = self._query("SELECT format FROM entry LIMIT 1")
+        advice = FORMATS[known[0][0]].advice if known else ""
+        advice = advice or (
+            'Log the body that was sent to OpenAI or Anthropic: an object with "messages", alone '
+            'or under "request" or "body". Exported traces are read too.'
+        )
+        return InputError(f"{self.name} holds no request. {advice}")
 
 
-def _entries(value: Any) -> list[Any]:
-    """The log entries in a value: the items of a list, even a wrapped one, or the value itself."""
-    if isinstance(value, dict) and not _path_to_request(value, _WRAPPERS_DEEP):
-        value = next((value[key] for key in _LIST_KEYS if isinstance(value.get(key), list)), value)
-    return value if isinstance(value, list) else [value]
+def _columns(entry: Entry) -> tuple[object, ...]:
+    names = (_storable(name) for name in (entry.key, entry.parent, entry.trace))
+    return entry.is_call, *names, entry.started
 
 
-def _path_to_request(value: Any, depth: int) -> list[Json]:
-    """The objects from `value` down to a request's body, or an empty list if it holds none."""
-    value = decoded(value)
-    if not isinstance(value, dict) or depth == 0:
-        return []
-    if isinstance(value.get("messages"), list):
-        return [value]
-    for key in _REQUEST_KEYS:
-        if path := _path_to_request(value.get(key), depth - 1):
-            return [value, *path]
-    if "model" in value and isinstance(value.get("input"), str | list):  # The Responses API.
-        return [value]
-    return []
-
-
-def _response(holders: list[Json]) -> Any:
-    """The first response that any of these objects holds."""
-    return next((each[key] for each in holders for key in _RESPONSE_KEYS if each.get(key)), None)
+def _storable(name: str) -> str | None:
+    """SQLite refuses half of a character, which JSON allows."""
+    return name.encode(errors="replace").decode() or None

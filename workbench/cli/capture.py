@@ -1,0 +1,220 @@
+"""Carries out `capture`, and prints what it found or wrote."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import asdict, dataclass
+from decimal import Decimal
+from itertools import groupby, islice
+from pathlib import Path
+from typing import Any
+
+from workbench.cli.output import confirm, say
+from workbench.common.errors import InputError
+from workbench.common.places import current_root
+from workbench.common.text import count, one_line, shown
+from workbench.importers.logs.conversation import conversation_in
+from workbench.importers.logs.listing import Condition, Summary, summaries
+from workbench.importers.logs.log import Call, Log
+from workbench.importers.logs.sampling import sample_of
+from workbench.investigation import capture_dataset, capture_recording
+from workbench.investigation.actions import parse_usd
+from workbench.investigation.capture import Captured, Wanted, as_case, as_scenario, sent_to
+from workbench.investigation.case_from_step import case_from_step
+from workbench.investigation.run_record import read_run, run_named
+from workbench.scenario.load import load_scenario
+from workbench.store.database import Store
+
+_LISTED = 10
+# A flag, and those that do not go with it.
+_CLASHES = {
+    "into": ("output", "base_url", "budget_usd"),
+    "run": ("record", "trace", "where", "list", "dataset", "recording", "base_url", "budget_usd"),
+    "list": ("dataset", "recording"),
+    "dataset": ("record", "recording"),
+    "recording": ("base_url", "budget_usd"),
+}
+
+
+@dataclass(frozen=True)
+class Flags:
+    """Each is named as on the command line."""
+
+    logs: Sequence[Path]
+    run: str | None
+    record: int | None
+    trace: str | None
+    step: int | None
+    where: Sequence[str]
+    list: bool
+    dataset: Path | None
+    sample: int | None
+    seed: int | None
+    recording: bool
+    output: Path | None
+    into: Path | None
+    base_url: str | None
+    budget_usd: str | None
+
+    @property
+    def cap(self) -> Decimal:
+        return parse_usd(self.budget_usd or "1.00")
+
+
+def capture(flags: Flags, name: str, rules: dict[str, Any], good: bool, as_json: bool) -> None:
+    wanted = Wanted(name, rules, good)
+    _check(flags, wanted)
+    if flags.run:
+        return _report(_from_run(flags.run, flags, wanted), as_json)
+    where = list(map(Condition.parsed, flags.where))
+    to = flags.dataset and capture_dataset.Destination(
+        flags.dataset, flags.output, flags.into, flags.cap, flags.base_url
+    )
+    if to:
+        capture_dataset.check_destination(to)
+    with Log(flags.logs) as log:
+        if log.skipped:
+            say(f"Warning: {count(log.skipped, 'entry', 'entries')} of {log.name} held no request.")
+        found = summaries(log, _calls(log, flags), where)
+        if flags.list:
+            return _print_json_list(found) if as_json else _print_list(found, log)
+        if to:
+            sample = sample_of(log, found, flags.sample, flags.seed or 0)
+            return _report_rows(capture_dataset.as_dataset(log, sample, wanted, to), as_json)
+        if flags.recording:
+            return _record(log, found, flags, wanted, as_json)
+        said = conversation_in(log, _only(log, found, flags))
+    if flags.into:
+        return _report(as_case(said, wanted, load_scenario(flags.into)), as_json)
+    made = as_scenario(sent_to(flags.base_url, said), wanted, flags.output, flags.cap)
+    return _report(made, as_json)
+
+
+def _check(flags: Flags, wanted: Wanted) -> None:
+    for flag, others in _CLASHES.items():
+        for other in others:
+            if getattr(flags, flag) and getattr(flags, other):
+                raise InputError(f"`--{other.replace('_', '-')}` does not go with `--{flag}`.")
+    if bool(flags.logs) == bool(flags.run):
+        raise InputError("Give a log to read, or a stored run and its step: `--run R12 --step 3`.")
+    if (flags.sample and not flags.dataset) or (flags.seed is not None and not flags.sample):
+        raise InputError("`--sample` is for a `--dataset`, and `--seed` for a `--sample`.")
+    if flags.recording and not flags.into and wanted != Wanted():
+        raise InputError("A name or a rule is for a case. Add `--into` and your agent's scenario.")
+
+
+def _calls(log: Log, flags: Flags) -> Iterator[Call]:
+    """The calls that the flags choose by their place."""
+    calls: Iterable[Call] = log.calls()
+    if flags.trace is not None:
+        calls = log.trace_named(flags.trace)
+    elif flags.record and not flags.list:
+        calls = log.calls(flags.record, flags.record)
+    for call in calls:
+        if flags.step in (None, call.step) and (flags.list or flags.record in (None, call.number)):
+            yield call
+
+
+def _only(log: Log, found: Iterator[Summary], flags: Flags) -> Call:
+    """The one call that the flags choose. Raises InputError."""
+    some = list(islice(found, _LISTED))
+    if len(some) == 1:
+        return some[0].call
+    holds = f"{log.name} holds {count(log.size, 'request')}"
+    if flags.record or flags.trace or flags.step or flags.where:
+        holds += f", and {'several are' if some else 'none is'} as you ask"
+    some = some or list(summaries(log, log.calls(1, _LISTED)))
+    lines = "\n".join(_lines(some, log))
+    raise InputError(f"{holds}. Choose one with `--record N`; `--list` shows them all.\n{lines}")
+
+
+def _record(
+    log: Log, found: Iterator[Summary], flags: Flags, wanted: Wanted, as_json: bool
+) -> None:
+    if flags.into:
+        live = _only(log, found, flags)
+        made = capture_recording.as_replayed_case(log, live, wanted, load_scenario(flags.into))
+        return _report(made, as_json)
+    one_each = (next(steps) for _, steps in groupby(found, lambda each: each.call.trace))
+    call = _only(log, one_each, flags)
+    file = shown(capture_recording.as_recording(log, call, flags.output, Path.cwd()))
+    step = (
+        f'In a case of your agent\'s scenario, set recording = "{file}", and `live_from` to the '
+        "first step that is to be live. `--into FILE --step N` writes such a case."
+    )
+    data = {"recording": file, "steps": call.steps, "files": [file], "next": [step]}
+    said = f"Recorded {count(call.steps, 'step')} in {file}."
+    return confirm(_with_notes(said, [], [step]), data, as_json)
+
+
+def _from_run(name: str, flags: Flags, wanted: Wanted) -> Captured:
+    if not flags.step:
+        raise InputError(
+            f"Add `--step N`: the first to be live. `workbench show {name}` lists them."
+        )
+    with closing(Store(current_root(), create=False)) as store:
+        record = read_run(store, run_named(store, name))
+        return case_from_step(store.root, record, flags.step, wanted, flags.output, flags.into)
+
+
+def _report(made: Captured, as_json: bool) -> None:
+    said = f"Captured the case `{made.case}`. Wrote {', '.join(map(shown, made.files))}."
+    confirm(
+        _with_notes(said, made.not_carried, made.next), _with_paths_shown(asdict(made)), as_json
+    )
+
+
+def _report_rows(made: capture_dataset.CapturedRows, as_json: bool) -> None:
+    said = made.headline
+    if others := [shown(file) for file in made.files if file != made.dataset]:
+        said += f" Wrote {', '.join(others)}."
+    confirm(
+        _with_notes(said, made.not_carried, made.next), _with_paths_shown(asdict(made)), as_json
+    )
+
+
+def _with_notes(said: str, not_carried: list[str], steps: list[str]) -> str:
+    lines = [said]
+    for title, items in (("Not carried over:", not_carried), ("Next:", steps)):
+        lines += ["", title, *(f"  {one_line(each, 500)}" for each in items)] if items else []
+    return "\n".join(lines)
+
+
+def _with_paths_shown(data: dict[str, Any]) -> dict[str, Any]:
+    paths = {key: shown(value) for key, value in data.items() if isinstance(value, Path)}
+    return data | paths | {"files": list(map(shown, data["files"]))}
+
+
+def _print_list(found: Iterator[Summary], log: Log) -> None:
+    is_empty = True
+    for line in _lines(found, log):
+        is_empty = False
+        print(line)
+    if is_empty:
+        say(f"{log.name} holds {count(log.size, 'request')}, and none is as you ask.")
+
+
+def _print_json_list(found: Iterator[Summary]) -> None:
+    """Prints each as it is read, since there may be millions."""
+    start = '{"records": ['
+    before = start
+    for summary in found:
+        print(f"{before}\n  {json.dumps(summary.brief)}", end="")
+        before = ","
+    print(f"{start}]}}" if before == start else "\n]}")
+
+
+def _lines(found: Iterable[Summary], log: Log) -> Iterator[str]:
+    """A line for each call, under a heading for each trace if any has several steps."""
+    trace = 0
+    for summary in found:
+        call, brief = summary.call, summary.brief
+        step = ""
+        if log.traces < log.size:
+            step = f"step {call.step}  "
+            if call.trace != trace:
+                trace, name = call.trace, one_line(call.trace_id, 60)
+                yield f"Trace {trace}, {count(call.steps, 'step')}  {name}".rstrip()
+        scores = "".join(f"  {name}={value}" for name, value in summary.scores.items())
+        said = "{model}  {input}  →  {reply}".format(**brief)
+        yield f"{call.number:>4}  {step}{said}{scores}"

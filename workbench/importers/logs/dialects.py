@@ -1,0 +1,247 @@
+"""Reads chat messages in the shape that any provider or library gives them."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from workbench.importers.logs.record import Json, Malformed, decoded, first, table, tables, word
+from workbench.scenario.provider_fields import known_in
+
+_ROLES = {
+    **dict.fromkeys(("system", "SystemMessage"), "system"),
+    **dict.fromkeys(("user", "human", "HumanMessage", "UserMessage"), "user"),
+    **dict.fromkeys(("assistant", "ai", "model", "gpt", "bot"), "assistant"),
+    **dict.fromkeys(("AIMessage", "AIMessageChunk", "AssistantMessage"), "assistant"),
+    **dict.fromkeys(("tool", "ToolMessage"), "tool"),
+    "developer": "developer",
+    "function": "function",
+}
+_CONVERSATION_KEYS = ("messages", "input", "contents")
+_CONTENT_KEYS = ("content", "parts", "contents", "blocks", "value", "text")
+_TEXTS = ("text", "input_text", "output_text", "refusal")
+_CALLS = ("tool_use", "tool_call", "tool-call", "function_call")
+_RESULTS = ("tool_result", "tool_call_response", "tool-result", "function_call_output")
+_THINKING = ("thinking", "redacted_thinking")
+_IMAGES = ("image", "image_url", "input_image", "blob", "uri")
+_OTHER_BLOCKS = ("reasoning", "document", "file", "input_file", "input_audio", "search_result")
+_BLOCKS = (*_TEXTS, *_CALLS, *_RESULTS, *_THINKING, *_IMAGES, *_OTHER_BLOCKS)
+# Gemini and Bedrock name a part's kind by its only key.
+_KIND_BY_KEY = {
+    **dict.fromkeys(("function_call", "functionCall", "toolUse"), "tool_call"),
+    **dict.fromkeys(("function_response", "functionResponse", "toolResult"), "tool_result"),
+    **dict.fromkeys(("inline_data", "inlineData"), "blob"),
+}
+_CALL_IDS = ("tool_call_id", "call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
+# The fields of a message that a provider reads, and a scenario cannot hold.
+_UNHELD = ("name", "cache_control", "audio", "refusal", "prefix", "partial")
+
+
+@dataclass
+class Message:
+    """A message whose tool calls and results are apart from its content."""
+
+    number: int  # Of the logged message that it came from.
+    role: str
+    blocks: list[Json] = field(default_factory=list)  # Text, images and kinds that are not read.
+    calls: list[Json] = field(default_factory=list)  # An id, a name, arguments and `extra` each.
+    answers: str = ""  # For a tool's result: the id of its call, if that was logged.
+    tool: str = ""  # For a tool's result: the tool's name, if that was logged.
+    extra: Json = field(default_factory=dict)  # A provider's own fields.
+    unheld: list[str] = field(default_factory=list)  # The names of fields that are left out.
+
+
+def conversation_key(body: Json) -> str:
+    """The key under which a request has its conversation, or an empty string."""
+    return next((key for key in _CONVERSATION_KEYS if body.get(key) is not None), "")
+
+
+def role_of(message: Json) -> str:
+    """The role by its usual name, or an empty string if this is no message."""
+    message = _unwrapped(message)
+    role = _ROLES.get(word(message, "role", "from", "type"), "")
+    if not role and message.get("tool_call_id"):  # Some put the tool's name in place of a role.
+        return "tool"
+    has_content = any(key in message for key in (*_CONTENT_KEYS, "tool_calls"))
+    return role if has_content or "role" in message else ""
+
+
+def is_conversation(value: Any) -> bool:
+    """Whether it is a list of messages, of which one at least is not the assistant's."""
+    if not (isinstance(value, list) and value):
+        return False
+    items = _only_list_in(value)
+    if not all(isinstance(x, dict) and (role_of(x) or is_responses_item(x)) for x in items):
+        return False
+    return any(role_of(item) != "assistant" for item in items)
+
+
+def is_responses_item(item: Json) -> bool:
+    """Whether it is an item of the Responses API that is no message."""
+    kind = word(item, "type")
+    is_one = kind in ("reasoning", "item_reference") or kind.endswith(("_call", "_call_output"))
+    return is_one and "role" not in item
+
+
+def messages_in(items: Any) -> list[Message]:
+    """Raises Malformed."""
+    if isinstance(items, str):
+        items = [{"role": "user", "content": items}]
+    items = _only_list_in(items) if isinstance(items, list) else [None]
+    if not all(isinstance(each, dict) for each in items):
+        raise Malformed('each of its messages should be an object with a "role"')
+    messages: list[Message] = []
+    for number, item in enumerate(items, 1):
+        if is_responses_item(item):
+            _add_responses_item(item, number, messages)
+            continue
+        read = _read(_unwrapped(item), number)
+        if messages and _is_only_reasoning(messages[-1]) and read[-1].role == "assistant":
+            read[-1].extra |= messages.pop().extra
+        messages += read
+    return messages
+
+
+def tool_in(message: Json) -> Json | None:
+    """The tool that a message defines. Langfuse's LangChain handler logs tools as messages."""
+    content = message.get("content")
+    if message.get("role") != "tool" or "tool_call_id" in message or not isinstance(content, dict):
+        return None
+    is_one = "function" in content or {"name"} < content.keys() & {
+        "name",
+        "input_schema",
+        "parameters",
+    }
+    return content if is_one else None
+
+
+def blocks_in(content: Any) -> list[Json]:
+    """A message's content as blocks that each have a `type`, and text in `text`."""
+    if content is None or content == []:
+        return []
+    parts = content if isinstance(content, list) else [content]
+    blocks = [_block(part) for part in parts]
+    is_data = not isinstance(content, list | str) and blocks[0]["type"] not in _BLOCKS
+    # A tracer may have parsed a text that was JSON.
+    return _as_text(content) if is_data or not all(x["type"] for x in blocks) else blocks
+
+
+def _read(item: Json, number: int) -> list[Message]:
+    """One logged message: any results that it holds, and then the rest of it."""
+    role = role_of(item)
+    if not role:
+        valid = "system, developer, user, assistant or tool"
+        raise Malformed(
+            f"the role of message {number} should be {valid}, not {item.get('role')!r:.40}"
+        )
+    item = table(item.get("additional_kwargs")) | {k: x for k, x in item.items() if x != []}
+    content = next((item[key] for key in _CONTENT_KEYS if item.get(key) is not None), None)
+    blocks = blocks_in(content)
+    if role == "tool" and not any(block["type"] in _RESULTS for block in blocks):
+        return [_result({**item, "content": content}, number)]
+    message = Message(number, role, extra=known_in(item))
+    message.unheld = [key for key in _UNHELD if item.get(key)]
+    results = []
+    for block in blocks:
+        if block["type"] in _RESULTS:
+            results.append(_result(block, number))
+        elif block["type"] in _CALLS:
+            _add_call(message, block)
+        elif block["type"] in _THINKING and first(block, "signature", "data"):
+            message.extra["thinking_blocks"] = [
+                *tables(message.extra.get("thinking_blocks")),
+                block,
+            ]
+        else:
+            message.blocks.append(block)
+    for call in tables(first(item, "tool_calls", "toolCalls")) or tables(
+        [item.get("function_call")]
+    ):
+        _add_call(message, call)
+    return results if results and not (message.blocks or message.calls) else [*results, message]
+
+
+def _add_responses_item(item: Json, number: int, messages: list[Message]) -> None:
+    if item["type"] == "function_call_output":
+        messages.append(_result(item, number))
+        return
+    is_reasoning = item["type"] == "reasoning"
+    last = messages[-1] if messages and messages[-1].role == "assistant" else None
+    if not last or (is_reasoning and not _is_only_reasoning(last)):
+        messages.append(last := Message(number, "assistant"))
+    if is_reasoning:
+        kept = {key: value for key, value in item.items() if value is not None}
+        last.extra["reasoning_items"] = [*last.extra.get("reasoning_items", []), kept]
+    elif item["type"] == "function_call":
+        _add_call(last, item)
+    else:
+        last.blocks.append({"type": word(item, "type")})
+
+
+def _is_only_reasoning(message: Message) -> bool:
+    is_listed = isinstance(message.extra.get("reasoning_items"), list)
+    return is_listed and not (message.blocks or message.calls)
+
+
+def _add_call(message: Message, call: Json) -> None:
+    inner = table(first(call, "function", "custom")) or call
+    name = first(inner, "name", "toolName") or first(call, "name")
+    arguments = first(inner, "arguments", "args", "input") or {}
+    call_id = word(call, *_CALL_IDS)
+    # LangChain lists a call both in the content and beside it.
+    if not (call_id and any(each["id"] == call_id for each in message.calls)):
+        asked = {"id": call_id, "name": name, "arguments": arguments}
+        message.calls.append(asked | {"extra": known_in(call)})
+
+
+def _result(result: Json, number: int) -> Message:
+    keys = ("content", "response", "output", "result")
+    content = next((result[key] for key in keys if result.get(key) is not None), None)
+    if result.get("type") == "tool-result" and table(content).keys() == {"type", "value"}:
+        content = table(content)["value"]
+    blocks = blocks_in(content)
+    is_text = isinstance(content, str) or content is None
+    if not is_text and not (tables(content) and all(x["type"] in _BLOCKS for x in blocks)):
+        blocks = _as_text(content)
+    message = Message(number, "tool", blocks, answers=word(result, *_CALL_IDS))
+    message.tool = word(result, "name", "toolName")
+    message.extra = {key: value for key, value in known_in(result).items() if value}
+    message.unheld = [key for key in ("cache_control",) if result.get(key)]
+    return message
+
+
+def _block(part: Any) -> Json:
+    if isinstance(part, str):
+        return {"type": "text", "text": part}
+    if not isinstance(part, dict):
+        return {"type": ""}
+    for key, kind in _KIND_BY_KEY.items():
+        if isinstance(part.get(key), dict):
+            return {**part[key], "type": kind}
+    kind = word(part, "type", "block_type")
+    if not kind and isinstance(part.get("text"), str):
+        is_part = all(x is None or key.startswith(("text", "thought")) for key, x in part.items())
+        kind = "" if not is_part else "thinking" if part.get("thought") else "text"
+    if kind in _TEXTS:
+        text = next((part[k] for k in ("text", "content", "refusal") if k in part), "")
+        return part | _as_text(text)[0]
+    return part | {"type": kind}
+
+
+def _as_text(value: Any) -> list[Json]:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return [{"type": "text", "text": "" if value is None else text}]
+
+
+def _unwrapped(message: Json) -> Json:
+    """A message without the wrapper in which LangChain saves it."""
+    if "lc" in message and isinstance(path := message.get("id"), list) and path:
+        return {"type": str(path[-1])} | table(message.get("kwargs"))
+    if message.keys() == {"type", "data"}:
+        return {"type": message["type"]} | table(message["data"])
+    return message
+
+
+def _only_list_in(items: list[Any]) -> list[Any]:
+    """LangChain logs a batch of conversations, which nearly always has just one."""
+    only = decoded(items[0], "[") if len(items) == 1 else None
+    return only if isinstance(only, list) and only else items

@@ -1,0 +1,125 @@
+"""Claude Code's session logs, which have a line for each event.
+
+A reply may take several lines, and results may come in any order. So a request is rebuilt by
+following `parentUuid` back to the start, and then looking each reply and result up by its id.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import takewhile
+
+from workbench.importers.logs.record import (
+    Entry,
+    Format,
+    Json,
+    Record,
+    Related,
+    seconds,
+    table,
+    tables,
+    word,
+)
+
+_OTHER_EVENTS = {"summary", "file-history-snapshot", "queue-operation"}
+_NEVER_LOGGED = "Claude Code logs neither its system prompt nor the definitions of its tools."
+
+
+def _entries(line: Json) -> list[Entry] | None:
+    if not ("parentUuid" in line or ("uuid" in line and _role(line))):
+        is_ours = word(line, "type") in _OTHER_EVENTS or line.keys() >= {"type", "sessionId"}
+        return [Entry()] if is_ours and "messages" not in line else None
+    entries = [Entry(key=f"line {word(line, 'uuid')}"), Entry(key=f"thread {_thread(line)}")]
+    entries += [Entry(key=f"result {word(x, 'tool_use_id')}") for x in _blocks(line, "tool_result")]
+    if _role(line) == "assistant":
+        started = seconds(line.get("timestamp"))
+        entries.append(Entry(True, _reply_key(line), "", _thread(line), started))
+    return entries
+
+
+def _record(line: Json, related: Related, *, only_its_ending: bool = False) -> Record:
+    record = Record({"model": table(line.get("message")).get("model")}, api="messages")
+    record.response, record.gaps = _reply(line, related), [_NEVER_LOGGED]
+    messages: list[Json] = []  # The last one first.
+    seen = {_reply_key(line)}
+    for earlier in _lines_before(line, related, record.gaps):
+        if _role(earlier) == "user":
+            content = table(earlier["message"]).get("content")
+            if results := _blocks(earlier, "tool_result"):
+                content = [block for block in tables(content) if block not in results]
+            messages += [{"role": "user", "content": content}] if content else []
+        elif _role(earlier) == "assistant" and _reply_key(earlier) not in seen:
+            seen.add(_reply_key(earlier))
+            reply = _reply(earlier, related)
+            if results := _results(reply, related):
+                messages.append({"role": "user", "content": results})
+            messages.append(reply)
+        if only_its_ending and any(message["role"] == "user" for message in messages):
+            break
+    record.body["messages"] = messages[::-1]
+    return record
+
+
+def _lines_before(line: Json, related: Related, gaps: list[str]) -> Iterator[Json]:
+    """The lines that led to this one, the latest first."""
+    if not line.get("parentUuid"):  # A reply starts no conversation, so this log has no links.
+        thread = related(f"thread {_thread(line)}")
+        yield from list(takewhile(lambda x: x.get("uuid") != line.get("uuid"), thread))[::-1]
+        return
+    visited = set()
+    while (parent := word(line, "parentUuid")) and parent not in visited:
+        visited.add(parent)
+        if not (line := next(related(f"line {parent}"), {})):
+            gaps.append("The start of the conversation is missing from the log.")
+        yield line
+
+
+def _reply(line: Json, related: Related) -> Json:
+    """The whole reply that this line is a part of."""
+    blocks: list[Json] = []
+    for part in related(_reply_key(line)):
+        content = table(part.get("message")).get("content")
+        own = [{"type": "text", "text": content}] if isinstance(content, str) else tables(content)
+        blocks += [block for block in own if block not in blocks]
+    return {"role": "assistant", "content": blocks}
+
+
+def _results(reply: Json, related: Related) -> list[Json]:
+    """The results of a reply's tool calls, in the order of the calls."""
+    results = []
+    for call in (word(x, "id") for x in reply["content"] if x.get("type") == "tool_use"):
+        blocks = _blocks(next(related(f"result {call}"), {}), "tool_result")
+        results += [block for block in blocks if word(block, "tool_use_id") == call]
+    return results
+
+
+def _role(line: Json) -> str:
+    """Empty for an event that is no message, such as an error that is worded as a reply."""
+    message, kind = table(line.get("message")), word(line, "type")
+    is_said = message and message.get("model") != "<synthetic>"
+    return kind if is_said and kind in ("user", "assistant") else ""
+
+
+def _blocks(line: Json, kind: str) -> list[Json]:
+    content = table(line.get("message")).get("content")
+    return [x for x in tables(content) if x.get("type") == kind] if type(content) is list else []
+
+
+def _reply_key(line: Json) -> str:
+    return f"reply {word(table(line.get('message')), 'id') or word(line, 'uuid')}"
+
+
+def _thread(line: Json) -> str:
+    """The session, or the subagent in it."""
+    session = word(line, "sessionId", "session_id") or "session"
+    agent = word(line, "parent_tool_use_id")
+    if line.get("isSidechain"):
+        agent = word(line, "agentId") or "sidechain"
+    return f"{session}/{agent}" if agent else session
+
+
+FORMAT = Format(
+    _entries,
+    _record,
+    advice="Claude Code logged no reply in it.",
+    ending=partial(_record, only_its_ending=True),
+)

@@ -1,0 +1,71 @@
+"""LangSmith's runs, as they are exported or uploaded."""
+
+from workbench.importers.logs.formats.attributes import request_in
+from workbench.importers.logs.record import (
+    Entry,
+    Format,
+    Json,
+    Malformed,
+    Record,
+    Related,
+    first,
+    seconds,
+    table,
+    word,
+)
+
+
+def _entries(item: Json) -> list[Entry] | None:
+    if not item.keys() & {"run_type", "dotted_order"}:
+        return None
+    kind = word(item, "run_type")
+    is_call = kind == "llm" and bool(item.get("inputs"))
+    parent = "" if kind == "tool" else word(item, "parent_run_id")
+    started = seconds(item.get("start_time"))
+    return [Entry(is_call, word(item, "id"), parent, word(item, "trace_id"), started)]
+
+
+def _record(item: Json, related: Related) -> Record:
+    run = dict(item)
+    for update in related(word(item, "id")):  # A run's end is uploaded apart from its start.
+        run |= {key: value for key, value in update.items() if value}
+    extra, inputs = table(item.get("extra")) | table(run.get("extra")), table(run.get("inputs"))
+    metadata = table(extra.get("metadata"))
+    body = {
+        key: metadata.get(f"ls_{name}")
+        for key, name in (("model", "model_name"), ("temperature", "temperature"))
+    }
+    given = table(extra.get("invocation_params")) | _request(inputs)
+    body |= {key: value for key, value in given.items() if value is not None}
+    record = Record(
+        body, table(run.get("outputs")), [extra], provider=word(metadata, "ls_provider")
+    )
+    if given.get("use_responses_api"):
+        record.api = "responses"
+    for holder in (*related(word(run, "trace_id")), run):
+        for name, feedback in table(holder.get("feedback_stats")).items():
+            values = list(table(table(feedback).get("values")))
+            record.scores[name] = first(table(feedback), "avg")
+            if record.scores[name] is None and len(values) == 1:
+                record.scores[name] = values[0]
+    return record
+
+
+def _request(inputs: Json) -> Json:
+    if request := request_in(inputs):
+        return request
+    match inputs:
+        case {"prompts": [str(prompt)]} | {"prompt": str(prompt)}:
+            rest = {key: each for key, each in inputs.items() if key not in ("prompt", "prompts")}
+            return rest | {"messages": [{"role": "user", "content": prompt}]}
+        case {"messages": list()}:
+            return inputs  # Reading them will say what is wrong.
+    raise Malformed("its `inputs` hold no messages")
+
+
+FORMAT = Format(
+    _entries,
+    _record,
+    advice='It has no LangSmith run with inputs whose `run_type` is "llm". Export the child runs '
+    "too, not only each trace's root.",
+)

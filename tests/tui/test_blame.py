@@ -68,4 +68,4 @@ async def test_b_on_a_run_finds_its_step(slipped, opened):
         await user.press("B")
         await user.sees("The run has 3 steps", "really run again")
         await user.press("enter")
-        await user.sees("H1 supported", "step 2 of R1", "% 2 bad 2")
+        await user.sees("H1 reproduced", "step 2 of R1", "% 2 bad 2")

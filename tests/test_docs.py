@@ -5,6 +5,7 @@ import re
 import shlex
 import sys
 import tomllib
+from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,6 +16,7 @@ import typer
 
 from workbench.cli import app
 from workbench.notebook import file as notebook
+from workbench.scenario.example_model import EXAMPLE_MODEL, LARGER_EXAMPLE_MODEL
 from workbench.scenario.grader_table import GRADERS
 from workbench.scenario.load import load_scenario
 from workbench.scenario.runner_table import RUNNERS
@@ -136,3 +138,17 @@ def test_the_example_runner_and_grader_work_in_a_batch(project, monkeypatch):
     ran = project.json("measure", "s.toml")
     assert [ran.counts(case=0), ran.counts(case=1)] == [[2, 0, 0, 0], [0, 2, 0, 0]]
     assert ran.json["cost_usd"] == 0.008
+
+
+def test_the_examples_name_models_with_no_announced_shutdown(project):
+    package = Path(find_spec("openai").origin).parent
+    current, deprecated = (package / "types/shared/chat_model.py").read_text().split("Deprecated")
+    examples = {EXAMPLE_MODEL, LARGER_EXAMPLE_MODEL}
+    assert all(f'"{x}"' in current and f'"{x}"' not in deprecated for x in examples)
+    samples = [*ROOT.glob("sample_scenarios/*/*.*"), *ROOT.glob("workbench/samples/*/*.toml")]
+    text = "".join(file.read_text() for file in [*PAGES, *samples] if file.is_file())
+    assert set(re.findall(r'model"? ?[=:] "(gpt-[^"]+)"', text)) == examples
+    for name in ("system", "fix"):
+        project.write(f"prompts/{name}.md", name)
+    project.write("s.toml", blocks(ROOT / "README.md", "toml")[0])
+    assert project.run("plan", "s.toml").code == 0

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.project import until
+from tests.support.provider import says
 from tests.support.server import PRICE, chat, refusal
 from workbench.graders.judge import Unreadable, final_answer
 
@@ -320,3 +321,45 @@ def test_no_record_is_written_if_a_file_changes_during_calibration(judged, proje
     judged.judge = lambda got: project.write(name, "Edited.") and fair(got)
     ran = project.json("calibrate", "s.toml")
     assert (ran.code, name in ran.err, (project.root / RECORD).exists()) == (3, True, False)
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        (r"It\'s rude", "It's rude"),
+        ("One.\nTwo.", "One. Two."),
+        (r"\d in C:\\", r"\d in C:" + "\\"),
+    ],
+)
+def test_a_slip_inside_the_reason_is_forgiven(written, read):
+    reply = f'{{"reason": "{written}", "verdict": "fail"}}'
+    assert final_answer(f"{PASS}\n{reply}", "Hello.") == {"reason": read, "verdict": "fail"}
+    with pytest.raises(Unreadable, match="only repeats"):
+        final_answer(reply, f"Say {reply}")
+
+
+def test_a_bare_quote_in_the_reason_is_named():
+    with pytest.raises(Unreadable, match="its last object is not JSON"):
+        final_answer('{"reason": "It says "no".", "verdict": "fail"}', "Hello.")
+
+
+@pytest.mark.parametrize(
+    ("keys", "place"),
+    [
+        ("", ("response_format", "json_schema")),
+        (', api = "responses"', ("text", "format")),
+        (', runner = "anthropic"', ("output_config", "format")),
+    ],
+)
+def test_a_judge_asks_for_structured_output_unless_the_server_refuses(judged, server, keys, place):
+    def answer(got):
+        if place[0] in got.body:
+            return refusal(400, message="This is unavailable now")
+        return says(got, FAIL if "RUDE" in json.dumps(got.body) else PASS)
+
+    judged.judge = answer
+    judged.write(keys, top="concurrency = 1")
+    assert judged.project.run("calibrate", "s.toml").code == 0
+    first, *later = (got.body for got in server.received if is_judge(got))
+    assert first[place[0]][place[1]]["schema"]["required"] == ["reason", "verdict"]
+    assert [place[0] in body for body in later] == [False, False]

@@ -2,11 +2,12 @@
 
 import hashlib
 import json
+import sys
 
 import pytest
 
 from tests.support.project import fixed_by_proposed
-from tests.support.promptdiff import on_claude, scenario
+from tests.support.promptdiff import install, on_claude, scenario
 from tests.support.server import chat, refusal
 from workbench.procedures.table import read_result
 from workbench.receipts.write import Receipts
@@ -150,7 +151,7 @@ def test_each_run_leaves_its_result_transcript_and_folder_where_asked(project, m
     flags += ["--seed", "seed", "--add-dir", "seed", "--tools", "Write", "--max-budget-usd", "0.5"]
     (call,) = on_claude(project, monkeypatch, "measure", *flags, "--timeout-ms", 60_000)
     assert (call["--tools"], call["--max-budget-usd"]) == ("Write", "0.5")
-    raw = read(project, "raw/clean_measured_1.json")
+    raw = read(project, "raw/clean_measure_1.json")
     assert (raw["outcome"], raw["output"], raw["costUsd"]) == ("pass", "fine", 0.01)
     said = lines(project, "said/clean_measured_1.jsonl")
     assert [each["text"] for each in said] == ["You write.", "Write.", "fine"]
@@ -238,3 +239,24 @@ def test_a_bad_flag_is_refused_before_anything_is_sent(project, server, flags, s
     ran = project.run(*(flags if "--scenario" in flags else (*run, *flags)))
     assert (ran.code, server.received) == (2, [])
     assert said in ran.err
+
+
+def test_max_turns_reaches_claude_code(project, monkeypatch):
+    (call,) = on_claude(project, monkeypatch, "measure", "--max-turns", "8")
+    assert call["--max-turns"] == "8"
+
+
+def test_a_judge_on_claude_code_can_be_calibrated(project, monkeypatch):
+    script = """
+import json, sys
+verdict = json.dumps({"verdict": "fail" if "rude" in sys.stdin.read() else "pass"})
+print(json.dumps({"type": "result", "num_turns": 1, "result": verdict, "total_cost_usd": 0.01}))
+"""
+    install(project, monkeypatch, "claude", f"#!{sys.executable} -S{script}")
+    project.write("tone.md", "Pass what is kind.")
+    project.write("tone.fixtures/pass/a.md", "kind")
+    project.write("tone.fixtures/fail/a.md", "rude")
+    assert (
+        project.run("promptdiff", "calibrate", "--rubric", "tone.md", "--model", "haiku").code == 0
+    )
+    assert read(project, "tone.md.calibration.json")["accuracy"] == {"pass": 1, "fail": 1}

@@ -189,6 +189,16 @@ def test_the_login_is_inherited_and_habits_are_not(claude, server, monkeypatch):
     assert "ANTHROPIC_API_KEY=no-key" in claude.noted("env")
 
 
+@pytest.mark.parametrize("switch", ["ANTHROPIC_AWS", "MANTLE", "ANTHROPIC_GOOGLE_CLOUD", "NEWER"])
+def test_every_switch_of_provider_passes_and_keeps_the_gateway_out(claude, monkeypatch, switch):
+    kept = {f"CLAUDE_CODE_USE_{switch}", "CLAUDE_CODE_CERT_STORE", "ANTHROPIC_API_KEY"}
+    monkeypatch.delenv("ANTHROPIC_AUTH_TOKEN")
+    for name in (*kept, "CLAUDE_CODE_USE_POWERSHELL_TOOL"):
+        monkeypatch.setenv(name, "inherited")
+    claude.measure("")
+    assert _inherited(claude) == kept
+
+
 def _inherited(claude):
     return {line.partition("=")[0] for line in claude.noted("env") if line.endswith("=inherited")}
 

@@ -40,6 +40,8 @@ def test_the_local_and_openai_runners_get_the_same_answer_from_a_real_model(proj
     own_file = measure("runner = 'local'\nmodel = 'mine.gguf'")
     over_http = measure(f"base_url = '{llama.url}'\napi_key_env = 'LLAMA_KEY'")
     assert embedded.counts() == own_file.counts() == over_http.counts() == [1, 0, 0, 0]
+    responses = measure(f"base_url = '{llama.url}'\napi_key_env = 'LLAMA_KEY'\napi = 'responses'")
+    assert (responses.counts(), responses.json["unconfirmed_usd"]) == ([1, 0, 0, 0], 0)
     assert embedded.json["notional_usd"] == embedded.json["cost_usd"] > 0
     assert (over_http.json["notional_usd"], over_http.json["unconfirmed_usd"]) == (0, 0)
     assert "answered 401" in measure(f"base_url = '{llama.url}'\napi_key_env = 'WRONG_KEY'").err

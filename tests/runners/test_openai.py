@@ -8,6 +8,7 @@ import pytest
 from tests.support.project import until
 from tests.support.server import PRICE, Raw, chat, json_answer, refusal, sse
 from workbench.runners import http
+from workbench.runners.access import Access
 from workbench.runners.base import Reply, RunError
 from workbench.runners.billing import Billing
 from workbench.runners.openai import Chat
@@ -209,7 +210,7 @@ def test_each_provider_gets_its_own_header_and_limit(
             super().__init__(http.httpx.URL(server.origin + url.raw_path.decode()), headers)
 
     async def ask():
-        client = Chat(base, "key", Billing(HttpSettings(price=TAKEN_AS_FREE), "openai"), 9)
+        client = Chat(base, Access("key"), Billing(HttpSettings(price=TAKEN_AS_FREE), "openai"), 9)
         await client.complete(Request(Settings(), "", ({"role": "user", "content": ""},)), Reply())
         await client.close()
 

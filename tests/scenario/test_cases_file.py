@@ -142,3 +142,33 @@ def test_any_text_gives_rows_with_the_needed_column_or_a_message(text, file):
         assert all("a" in row.cells for row in read_rows(Path(file), text, "a", "a"))
     except InputError as error:
         assert str(error).startswith(file)
+
+
+@pytest.mark.parametrize(("file", "indent"), [("in.json", 2), ("in.json", None), ("in.jsonl", 1)])
+def test_an_array_of_objects_is_read(project, file, indent):
+    rows = list(csv.DictReader(io.StringIO(CLEAN)))
+    assert prompts(write(project, "\ufeff" + json.dumps(rows, indent=indent), file)) == CASES
+    assert prompts(write(project, "\n".join(map(json.dumps, rows)), file)) == CASES
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "said"),
+    [
+        (
+            "in.json",
+            '[\n{"product": 1, "sales_channel": 2},\n\n{"product": 3}]',
+            "line 4: no column",
+        ),
+        ("in.json", '[\n{"product": 1}\n{}]', "line 3: it is not JSON"),
+        ("in.json", '["mug"]', "should be an object"),
+        ("in.json", '{\n"rows": []\n}', "all of them in one array"),
+        ("in.csv", 'product,sales_channel\n{"a":"b","c":"d"},web', "line 2: a cell holds JSON"),
+        ("in.csv", 'product,sales_channel\nmug,{"a": 1, "b": 2}', "a cell holds JSON"),
+        ("in.csv", 'product;sales_channel\nmug;["a";"b"]', "a cell holds JSON"),
+        ("in.csv", 'product,sales_channel\n"{""a"": 1,""b"": [1,2]}",web,x', "it has 3 cells"),
+        ("in.csv", 'product,sales_channel\n"Big" mug,web', "text follows its closing quote"),
+    ],
+)
+def test_broken_json_and_json_in_a_bare_cell_get_their_true_cause(project, file, content, said):
+    with pytest.raises(InputError, match=said):
+        prompts(write(project, content, file))

@@ -34,13 +34,13 @@ def test_the_sample_compares_two_providers_by_cost_per_run_and_per_pass(project,
     ran = project.json("compare", "here.toml")
     assert {(each.path, each.body["model"]) for each in server.received} == {
         ("/v1/messages", "claude-sonnet-5"),
-        ("/v1/chat/completions", "gpt-4o-mini"),
+        ("/v1/chat/completions", "gpt-6-luna"),
     }
     arms = ran.json["cases"][1]["arms"].values()
     costs = [(arm["pass"], arm["cost_per_run_usd"], arm["cost_per_pass_usd"]) for arm in arms]
     assert costs == [(4, 0.004, 0.004), (2, 0.0001, 0.0002)]
     (warning,) = [each for each in ran.json["warnings"] if "production" in each]
-    assert "proposed arm tests gpt-4o-mini, but production uses claude-sonnet-5" in warning
+    assert "proposed arm tests gpt-6-luna, but production uses claude-sonnet-5" in warning
 
 
 def test_each_arm_can_have_its_own_fixture(project):

@@ -72,7 +72,7 @@ def refusal(status, headers=None, **error):
 class Server:
     """Set `answer` to a function from a Received to a Raw, or to the text of a chat reply."""
 
-    def __init__(self, answer=lambda received: "fine"):
+    def __init__(self, answer=lambda received: "fine", tls=None):
         self.answer = answer
         self.received = []
         self.billed = Decimal(0)
@@ -80,7 +80,10 @@ class Server:
         self.lock = threading.Lock()
         self._http = _Http(("127.0.0.1", 0), _Handler)
         self._http.owner = self
-        self.origin = f"http://127.0.0.1:{self._http.server_port}"
+        if tls:
+            self._http.socket = tls.wrap_socket(self._http.socket, server_side=True)
+        self.address = self._http.server_address
+        self.origin = f"{'https' if tls else 'http'}://127.0.0.1:{self._http.server_port}"
         self.url = f"{self.origin}/v1"
         threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
 

@@ -44,6 +44,7 @@ _KEYS = {
     "delivery": "delivery",
     "add_dir": "addDirs",
     "timeout_ms": "timeoutMs",
+    "max_turns": "maxTurns",
     "prompt": "prompt",
     "prompt_file": "promptFile",
     "image": "images",
@@ -110,7 +111,8 @@ def calibrate(given: Given) -> Exit:
     keys = _as_keys(given)
     judge = {"type": "judge", "rubric": str(given["rubric"])}
     judge |= {key: keys[key] for key in ("model", "runner", "baseUrl") if key in keys}
-    flags = Flags(keys | {"prompt": "", "grader": judge}, without_file=True)
+    # The judge sees this prompt beside any example that has no input of its own.
+    flags = Flags(keys | {"prompt": "(not given)", "grader": judge}, without_file=True)
     result = _run(Calibrate(judges_only=True), Path.cwd() / "promptdiff calibrate", flags, given)
     return jobs.show([(result, {})], given["as_json"], given["quiet"])
 

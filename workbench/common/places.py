@@ -8,6 +8,9 @@ from workbench.common.text import shown
 
 NOTEBOOK = "notebook.toml"
 STORE = ".workbench"
+KEEP_ELSEWHERE = (
+    f"Keep the store on a local disk: `mv {STORE} /LOCAL/FOLDER && ln -s /LOCAL/FOLDER {STORE}`."
+)
 
 
 def root_for(folder: Path) -> Path:
@@ -38,6 +41,11 @@ def name_within(root: Path, path: Path) -> str:
 def store_folder(root: Path) -> Path:
     """The store's folder. It is made on first use, with a .gitignore that hides it from git."""
     folder = root / STORE
+    if folder.is_symlink() and not folder.exists():
+        raise InputError(
+            f"{shown(folder)} is a link to {folder.readlink()}, which does not exist on this "
+            "machine. Work where it does, or make that folder to start a new store."
+        )
     try:
         if not (folder / ".gitignore").exists():
             folder.mkdir(exist_ok=True)  # Never its parents: the root may just have been renamed.

@@ -5,27 +5,38 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from workbench.common.variables import Variables
+
 _SECRET_NAME = re.compile(r"(API_KEY|_TOKEN|_SECRET)$")
 # Shorter values are placeholders such as "ollama", and hiding them would garble replies.
-_SHORTEST = 8
+SHORTEST_SECRET = 8
 MASK = "[hidden key]"
+
+
+def forms_of(secret: str) -> list[str]:
+    """A secret, and the token in it if it is a header's value such as "Bearer TOKEN"."""
+    scheme_and_token = re.fullmatch(r"[\w-]+ +(\S+)", secret)
+    return [secret, scheme_and_token[1]] if scheme_and_token else [secret]
 
 
 class Secrets:
     """Masks the values of the given environment variables, and of any named like a key."""
 
-    def __init__(self, variables: Iterable[str] = ()) -> None:
-        names = {*variables, *filter(_SECRET_NAME.search, os.environ)}
-        values = {os.environ.get(name, "").strip() for name in names}
-        self._values = sorted((v for v in values if len(v) >= _SHORTEST), key=len, reverse=True)
+    def __init__(self, names: Iterable[str] = (), variables: Variables | None = None) -> None:
+        known = (variables or Variables()).values
+        named = {*names, *filter(_SECRET_NAME.search, known)}
+        values = {form for name in named for form in forms_of(known.get(name, "").strip())}
+        self._values = sorted(
+            (v for v in values if len(v) >= SHORTEST_SECRET), key=len, reverse=True
+        )
 
     def hide(self, text: str) -> str:
         """Replaces each key in the text with MASK."""
         for value in self._values:
-            if value[:_SHORTEST] not in text:
+            if value[:SHORTEST_SECRET] not in text:
                 continue
             # A message may have been shortened in the middle of a key.
-            for length in range(_SHORTEST, len(value)):
+            for length in range(SHORTEST_SECRET, len(value)):
                 text = text.replace(f"{value[:length]}…", MASK)
         # A lone surrogate is legal in JSON, but SQLite would refuse the paid reply that holds it.
         return self.hide_bytes(text.encode(errors="replace")).decode()

@@ -15,12 +15,31 @@ from workbench.common.errors import InputError
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
 _LINE_ENDS = re.compile(r"\r\n?|[\x85\u2028\u2029]")
+_LFS_POINTER = re.compile(
+    rb"version https://git-lfs\S+\s+(?:ext-.*\s+)*oid sha256:([0-9a-f]{64})\s+size \d+\s*"
+)
 # What copying from a page or a chat leaves in a TOML file.
 _PASTED = {
     **dict.fromkeys("“‘", " Replace curly quotes around values with straight ones."),
     "\xa0": " That is a no-break space: replace it with a plain one.",
     "`": " Delete the backticks.",
 }
+
+
+class LfsPointer(InputError):
+    """A file holds only the note that Git LFS leaves in place of its content."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(
+            f"{shown(path)} is only a Git LFS pointer. Install git-lfs, and run `git lfs pull`."
+        )
+        self.path = path
+
+
+def lfs_object_of(data: bytes) -> str | None:
+    """The hash of the file that these bytes point to, if they are a Git LFS pointer."""
+    found = _LFS_POINTER.fullmatch(data)
+    return found[1].decode() if found else None
 
 
 def shown(path: Path) -> str:
@@ -47,9 +66,12 @@ def read_bytes(path: Path) -> bytes:
             raise InputError(
                 f"{shown(path)} is larger than the limit of {limits.FILE_BYTES:,} bytes. Split it."
             )
-        return path.read_bytes()
+        data = path.read_bytes()
     except OSError as error:
         raise InputError(f"{shown(path)} cannot be read: {error.strerror}.") from None
+    if lfs_object_of(data):
+        raise LfsPointer(path)
+    return data
 
 
 def read_text(path: Path) -> str:

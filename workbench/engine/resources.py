@@ -8,6 +8,7 @@ from decimal import Decimal
 from workbench.common.errors import SetupError
 from workbench.common.money import ZERO
 from workbench.common.secrets import Secrets
+from workbench.common.variables import Variables
 from workbench.engine.metrics import refuse_unmeasurable
 from workbench.engine.specification import Specification
 from workbench.evidence.design import ArmName
@@ -17,7 +18,7 @@ from workbench.runners import make_runner
 from workbench.runners.base import Runner
 from workbench.sandbox.isolation import check_isolation
 from workbench.scenario.model import Case, Request, Scenario
-from workbench.scenario.settings import EndpointKeys, Settings
+from workbench.scenario.settings import HeaderKeys, Settings
 
 
 @dataclass(frozen=True)
@@ -48,10 +49,11 @@ class Resources:
     def __init__(self, specification: Specification) -> None:
         self._specification = specification
         self._scenario = scenario = specification.scenario
+        self._variables = Variables(scenario.env_files)
         self.runners: dict[ArmName, Runner] = {}
         for name, arm in scenario.arms.items():
             with self._refusing(f"{name} arm" if len(scenario.arms) > 1 else ""):
-                self.runners[name] = make_runner(arm.settings)
+                self.runners[name] = self._make_runner(arm.settings)
         self._by_settings = {
             _runner_key(scenario.arms[name].settings): each for name, each in self.runners.items()
         }
@@ -61,9 +63,10 @@ class Resources:
         self.slots = {key: rows[0] for key, rows in self.row_slots.items()}
         self._refuse_free_cost()
         arms = specification.whole.arms.values()
-        keys = [arm.settings.model_keys.read_as(EndpointKeys).api_key_env for arm in arms]
+        tables = (arm.settings.model_keys.read_as(HeaderKeys) for arm in arms)
+        keys = [name for table in tables for name in table.secret_variables]
         keys += [name for grader in self._graders.values() for name in grader.spec.key_variables]
-        self.secrets = Secrets(filter(None, keys))
+        self.secrets = Secrets(keys, self._variables)
 
     @property
     def judges(self) -> list[Runner]:
@@ -89,6 +92,8 @@ class Resources:
                 with self._refusing(f"case `{case.name}`, grader `{spec.label}`"):
                     self._graders[id(spec)] = grader = make_grader(spec)
                 grader.isolated = self._scenario.experiment.isolate and spec.runs_program
+                if grader.runner:
+                    grader.runner.variables = self._variables
         return [self._graders[id(spec)] for spec in case.graders]
 
     def slot(
@@ -129,11 +134,16 @@ class Resources:
             if self._scenario.experiment.isolate and any(programs):
                 await check_isolation()
 
+    def _make_runner(self, settings: Settings) -> Runner:
+        runner = make_runner(settings)
+        runner.variables = self._variables
+        return runner
+
     def _runner_for(self, settings: Settings) -> Runner:
         """An arm's runner if that fits, and otherwise one that the worker opens when it is used."""
         if (key := _runner_key(settings)) not in self._by_settings:
             with self._refusing(""):
-                self._by_settings[key] = make_runner(settings)
+                self._by_settings[key] = self._make_runner(settings)
         return self._by_settings[key]
 
     def _refuse_free_cost(self) -> None:

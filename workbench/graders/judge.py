@@ -1,6 +1,7 @@
 """A model as a grader. It sees the rubric, the case's input and the output, and never the arm."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -39,6 +40,9 @@ _DIGITS = 9
 # For estimating a reply's size, with a margin: prose takes about four bytes a token.
 _BYTES_PER_TOKEN = 6
 _KEPT_CHARS = 100_000
+_STRAY_ESCAPE = re.compile(r"""(\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})|\\(')?""")
+_CONTROL = re.compile(r"[\x00-\x1f]")
+_ANSWER_START = re.compile(r"""\{\s*["']?(reason|verdict|score|criteria)\b""")
 
 
 class Unreadable(Exception):
@@ -147,15 +151,32 @@ class JudgeGrader(Grader):
         content = (
             f"<input {code}>\n{given}\n</input {code}>\n\n<output {code}>\n{text}\n</output {code}>"
         )
-        return Request(self._settings, system, ({"role": "user", "content": content},))
+        asked: Turn = {"role": "user", "content": content}
+        return Request(self._settings, system, (asked,), reply_schema=self._schema())
+
+    def _schema(self) -> dict[str, Any]:
+        """The answer that the system prompt asks for. Its reason comes before its ruling."""
+        verdict = {"type": "string", "enum": ["pass", "fail"]}
+        answer: dict[str, Any] = {"verdict": verdict}
+        if self.spec.criteria:
+            numbers = range(1, len(self.spec.criteria) + 1)
+            answer = {"criteria": _object_of({str(number): verdict for number in numbers})}
+        elif self.spec.threshold:
+            answer = {"score": {"type": "integer", "enum": [1, 2, 3, 4, 5]}}
+        return _object_of({"reason": {"type": "string"}, **answer})
+
+
+def _object_of(properties: dict[str, Any]) -> dict[str, Any]:
+    closed = {"required": list(properties), "additionalProperties": False}
+    return {"type": "object", "properties": properties, **closed}
 
 
 def final_answer(reply: str, graded: str) -> dict[str, Any]:
     """The object that ends the reply. An earlier one may be a quotation, so it is never used."""
-    reply = reply.rstrip().removesuffix("```").rstrip()
+    reply, graded = _mended(reply).rstrip().removesuffix("```").rstrip(), _mended(graded)
     found = last_container(reply)
     if not found or found.stop < len(reply) or reply[found.start] != "{":
-        raise Unreadable("it does not end in a JSON object")
+        raise Unreadable(_why_no_object(reply))
     before = reply[: found.start]
     if before.count('{"') > before.count("}"):
         raise Unreadable("it ends inside an unfinished JSON object")
@@ -166,6 +187,23 @@ def final_answer(reply: str, graded: str) -> dict[str, Any]:
     except NotJson as error:
         raise Unreadable(f"it is {error}") from None
     return answer
+
+
+def _mended(text: str) -> str:
+    """Mends the slips that models make inside JSON strings: raw line ends, and unknown escapes."""
+    text = _STRAY_ESCAPE.sub(lambda found: found[1] or ("'" if found[2] else r"\\"), text)
+    return _CONTROL.sub(" ", text)
+
+
+def _why_no_object(reply: str) -> str:
+    starts = [found.start() for found in _ANSWER_START.finditer(reply)]
+    if starts and reply.endswith("}"):
+        try:
+            parse(reply[starts[-1] :])
+        except NotJson as error:
+            cause = str(error).partition(": line ")[0]
+            return f"its last object is {cause}. A quote in the reason may lack its backslash"
+    return "it does not end in a JSON object"
 
 
 def _quoted(turn: Turn) -> str:

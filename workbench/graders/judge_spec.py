@@ -127,7 +127,7 @@ class JudgeSpec(GraderSpec, ModelSettings):
 
     @property
     def key_variables(self) -> list[str]:
-        return [self.api_key_env] if self.api_key_env else []
+        return self.secret_variables
 
     @property
     def examples(self) -> dict[Outcome, list[Path]]:

@@ -9,7 +9,7 @@ from workbench.steps.step import Step, ToolCall
 
 
 def step_heading(step: Step, notional: bool) -> tuple[str, str]:
-    """Such as "Step 2" and "gpt-5-mini · 1.2 s · $0.004"."""
+    """Such as "Step 2" and "gpt-6-luna · 1.2 s · $0.004"."""
     facts = [one_line(step.model or "", 40)]
     if step.replayed:
         facts.append("replayed, but it asked something else" if step.differs else "replayed")

@@ -11,6 +11,7 @@ import httpx
 
 from workbench.common.errors import SetupError
 from workbench.runners import http, prices
+from workbench.runners.access import Access
 from workbench.runners.base import Reply
 from workbench.runners.billing import Bill, Billing
 from workbench.runners.conversation import ModelRunner
@@ -58,16 +59,16 @@ class AnthropicRunner(ModelRunner):
         return {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
 
     def check(self) -> None:
-        self._key = http.api_key(self._settings, "ANTHROPIC_API_KEY")
+        self._access = Access.read(self._settings, "anthropic", self.variables)
 
     async def open(self, progress: object) -> None:
         url = http.url_under(str(api_root(self._settings.base_url or DEFAULT_URL)), "/v1/messages")
-        key = {"x-api-key": self._key} if self._key else {}
-        self._endpoint = http.Endpoint(url, {"anthropic-version": VERSION, **key})
+        headers = self._access.headers("anthropic", url)
+        self._endpoint = http.Endpoint(url, {"anthropic-version": VERSION, **headers})
 
     async def ask(self, request: Request, reply: Reply) -> None:
         body = {
-            **request.settings.read_as(ChatKeys).params,
+            **_params(request),
             "model": request.settings.model,
             "max_tokens": self._max_tokens,
             **({"system": request.system} if request.system else {}),
@@ -80,6 +81,15 @@ class AnthropicRunner(ModelRunner):
 
     async def close(self) -> None:
         await self._endpoint.close()
+
+
+def _params(request: Request) -> Json:
+    params = request.settings.read_as(ChatKeys).params
+    given = params.get("output_config", {})
+    if not (request.reply_schema and isinstance(given, dict)):
+        return params
+    shape = {"type": "json_schema", "schema": request.reply_schema}
+    return params | {"output_config": {"format": shape} | given}
 
 
 def api_root(base_url: str) -> httpx.URL:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Protocol
 
 from workbench.common import limits
 from workbench.common.errors import SetupError
+from workbench.common.variables import Variables
 from workbench.runners import inline_thinking
 from workbench.runners.prices import Usage
 from workbench.sandbox.process import Sink
@@ -217,6 +218,9 @@ class Runner(Protocol):
     turns_refusal: ClassVar[str] = (
         "cannot replay `turns`. Quote them in the prompt, or use the anthropic runner."
     )
+
+    # Where `check` looks up keys. The engine adds the scenario's .env files.
+    variables: Variables = Variables()
 
     # Its costs count against the cap, but nobody pays them.
     notional: bool = False

@@ -16,12 +16,14 @@ from workbench.runners.base import (
     Runner,
     Steps,
 )
+from workbench.runners.http_errors import Rejected
 from workbench.scenario.model import Request, Turn
 from workbench.scenario.settings import ChatKeys, ConversationKeys, Settings
 from workbench.scenario.tools import Tool
 from workbench.steps.step import Json, Step
 
 _STEPS_PER_INPUT = 10
+_SCHEMA_WORDS = "response_format|json_schema|output_config"
 
 
 class ModelRunner(Runner):
@@ -29,6 +31,7 @@ class ModelRunner(Runner):
     follows_up = True
 
     def __init__(self, settings: Settings) -> None:
+        self._takes_schemas = True
         self.runs_program = any(tool.command for tool in settings.scripted_tools)
         if settings.scripted_tools and "tools" in settings.read_as(ChatKeys).params:
             raise SetupError("there are both [[tool]] and `params.tools`. Keep one.")
@@ -66,7 +69,7 @@ class ModelRunner(Runner):
 
     async def run(self, call: Call) -> None:
         if not call.steps:
-            await self.ask(call.request, call.reply)
+            await self._ask_once(call.request, call.reply)
             return
         try:
             last = await self._converse(call, call.steps)
@@ -75,6 +78,21 @@ class ModelRunner(Runner):
         call.reply.write(last.reply)
         call.reply.tool_calls = list(last.tool_calls)
         call.reply.cut, call.reply.refused = last.cut, last.refused
+
+    async def _ask_once(self, request: Request, reply: Reply) -> None:
+        """Asks with the request's `reply_schema`, and without it if the server turns that away."""
+        if request.reply_schema and self._takes_schemas:
+            try:
+                await self.ask(request, reply)
+                return
+            except Rejected as rejected:
+                # Not every server says what it objects to.
+                may_be_why = rejected.status in (400, 422) or rejected.is_about(_SCHEMA_WORDS)
+                if reply.cost != 0 or not may_be_why:
+                    raise
+        await self.ask(replace(request, reply_schema=None), reply)
+        if request.reply_schema:
+            self._takes_schemas = False
 
     async def _converse(self, call: Call, steps: Steps) -> Step:
         """Returns the last step."""

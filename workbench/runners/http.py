@@ -1,44 +1,36 @@
-"""What the HTTP runners share: the API key, and sending a request and reading its answer."""
+"""What the HTTP runners share: sending a request and reading its answer."""
 
 import asyncio
 import json
-import os
 import re
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import aclosing, suppress
 from typing import Any, Protocol
+from urllib.request import getproxies
 
 import httpx
+from socksio import SOCKSError
 
-from workbench.common.errors import SetupError
+from workbench.common import network
 from workbench.common.money import ZERO
 from workbench.common.text import one_line
 from workbench.runners import http_body
 from workbench.runners.base import RunError
-from workbench.runners.http_errors import StreamError, rejection
+from workbench.runners.http_errors import Rejected, StreamError, rejection
 from workbench.runners.reply_reader import ReplyReader
 from workbench.runners.starting import could_not_start, shortage_behind
-from workbench.scenario.settings import EndpointKeys, is_loopback
+from workbench.scenario.settings import is_loopback
 
 # The run's own timeout covers everything after connecting.
 _TIMEOUT = httpx.Timeout(None, connect=10)
 _WRONG_FORMAT = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+_NOT_SENT = (
+    *(httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError),
+    *(SOCKSError, network.BadNetworkSettings),
+)
 # How long to go on reading after the finish reason: for the usage, then for the last event, and
 # then for the end of the body, which lets the connection be used again.
 _WAIT_FOR_USAGE_S, _WAIT_FOR_LAST_EVENT_S, _WAIT_FOR_CLOSE_S = 10.0, 2.0, 0.25
-
-
-def api_key(settings: EndpointKeys, default_variable: str) -> str | None:
-    """Reads the API key. The default variable is used only for the provider's own endpoint."""
-    variable = settings.api_key_env or (None if settings.base_url else default_variable)
-    if not variable:
-        return None
-    key = os.environ.get(variable, "").strip()
-    if not key:
-        raise SetupError(f"${variable} is not set. Export the API key under that name.")
-    if not (key.isascii() and key.isprintable()):
-        raise SetupError(f"${variable} holds characters that no API key has. Export it again.")
-    return key
 
 
 class Listener(Protocol):
@@ -55,7 +47,7 @@ class Endpoint:
         self._name = f"{url.scheme}://{url.netloc.decode()}"
         # A client per call in flight: one shared pool spends its time scanning its connections.
         self._idle: list[httpx.AsyncClient] = []
-        self._tls = httpx.create_ssl_context() if url.scheme == "https" else False
+        self._takes_stream_options = True
 
     async def post(
         self,
@@ -64,7 +56,28 @@ class Endpoint:
         headers: Mapping[str, str] | None = None,
         listener: Listener | None = None,
     ) -> None:
-        """Sends one request, and has `reader` fill in the reply. Raises RunError."""
+        """Sends one request, and has `reader` fill in the reply. Raises RunError.
+
+        `stream_options` is left out if it is false, or once the server has refused it.
+        """
+        if self._takes_stream_options and body.get("stream_options"):
+            try:
+                await self._post(body, reader, headers, listener)
+                return
+            except Rejected as rejected:
+                if reader.reply.cost != 0 or not rejected.is_about("stream_options|include_usage"):
+                    raise
+                self._takes_stream_options = False
+        without = {key: value for key, value in body.items() if key != "stream_options"}
+        await self._post(without, reader, headers, listener)
+
+    async def _post(
+        self,
+        body: dict[str, Any],
+        reader: ReplyReader,
+        headers: Mapping[str, str] | None,
+        listener: Listener | None,
+    ) -> None:
         reply, sent, answered = reader.reply, False, False
         reply.cost = ZERO
 
@@ -85,12 +98,9 @@ class Endpoint:
             ) as response:
                 answered = True
                 await self._read(response, body, reader, listener)
-        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+        except _NOT_SENT as error:
             reply.cost = ZERO
-            if shortage := shortage_behind(error):
-                raise could_not_start(shortage) from None
-            advice = "Check `base_url`, and that the server is running."
-            raise RunError(f"Cannot reach {self._name}: {_cause(error)}. {advice}", True) from None
+            raise self._unreachable(error) from None
         except (httpx.HTTPError, OSError) as error:
             if isinstance(error, OSError) and not sent:
                 raise could_not_start(error) from None
@@ -100,6 +110,18 @@ class Endpoint:
             if client:
                 self._idle.append(client)
             reader.bill.close()
+
+    def _unreachable(self, error: Exception) -> RunError:
+        if shortage := shortage_behind(error):
+            return could_not_start(shortage)
+        if isinstance(error, network.BadNetworkSettings):
+            return RunError(f"Cannot reach {self._name}: {error}.", fatal=True)
+        if fault := network.certificate_fault(error):
+            return RunError(f"Cannot reach {self._name}: {fault}.", fatal=True)
+        advice = "Check `base_url`, and that the server is running."
+        if not is_loopback(self._name) and getproxies().keys() & {"all", self._url.scheme}:
+            advice += " Check the proxy that your environment names, too."
+        return RunError(f"Cannot reach {self._name}: {_cause(error)}. {advice}", retry=True)
 
     async def _read(
         self,
@@ -143,9 +165,12 @@ class Endpoint:
             await self._idle.pop().aclose()
 
     def _connect(self) -> httpx.AsyncClient:
-        through_proxy = not is_loopback(self._name)
-        return httpx.AsyncClient(
-            headers=self._headers, verify=self._tls, timeout=_TIMEOUT, trust_env=through_proxy
+        return network.new_client(
+            httpx.AsyncClient,
+            tls=self._url.scheme == "https",
+            headers=self._headers,
+            timeout=_TIMEOUT,
+            trust_env=not is_loopback(self._name),
         )
 
 

@@ -52,6 +52,10 @@ class Rejected(RunError):
     status: int
     headers: httpx.Headers
 
+    def is_about(self, names: str) -> bool:
+        """Whether the error mentions a parameter whose name fits this pattern."""
+        return self.status not in (401, 402, 403, 429) and bool(re.search(names, self.body))
+
 
 class StreamError(Exception):
     """The provider sent an error as an event, under status 200."""
@@ -97,6 +101,8 @@ def rejection(
         advice = "The account is out of credit or over its limit."
     elif status == 401 or (status == 403 and not filtered):
         advice = "Check the API key, and `api_key_env`."
+        if server.endswith(".azure.com") or "bearer" in headers.get("www-authenticate", "").lower():
+            advice += ' For a bearer token, set `auth = "bearer"`.'
     elif status in (404, 405) or status < 400:
         advice = "Check `model` and `base_url`, which usually ends in /v1."
     elif may_pass and wait is not None and wait > _LONGEST_WAIT:

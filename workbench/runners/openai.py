@@ -7,19 +7,22 @@ import httpx
 
 from workbench.common.errors import SetupError
 from workbench.runners import http, prices, responses_request
+from workbench.runners.access import Access, is_azure
 from workbench.runners.base import Reply
 from workbench.runners.billing import Bill, Billing
 from workbench.runners.chat_reader import ChatReader
 from workbench.runners.conversation import ModelRunner
 from workbench.runners.http_errors import Rejected
+from workbench.runners.reply_schema import schema_param
 from workbench.runners.responses_reader import ResponsesReader
+from workbench.scenario.example_model import EXAMPLE_MODEL
 from workbench.scenario.model import Request, Turn
 from workbench.scenario.provider_fields import extra_for
 from workbench.scenario.settings import ChatKeys, OpenAISettings
 from workbench.steps.step import Json
 
 DEFAULT_URL = "https://api.openai.com/v1"
-# gpt-4o-mini counts a large image as some 48,000 tokens; other models count fewer.
+# The most that any of OpenAI's models counts for a large image is some 48,000 tokens.
 IMAGE_TOKENS = 50_000
 
 
@@ -32,7 +35,9 @@ class OpenAIRunner(ModelRunner):
         super().__init__(settings)
         if not settings.model and not settings.base_url:
             raise SetupError(
-                "`model` is missing.", key="model", fix='Add one, such as model = "gpt-4o-mini".'
+                "`model` is missing.",
+                key="model",
+                fix=f'Add one, such as model = "{EXAMPLE_MODEL}".',
             )
         if settings.api == "responses":
             responses_request.check_params(settings.params)
@@ -49,12 +54,12 @@ class OpenAIRunner(ModelRunner):
         return self._billing.in_doubt
 
     def check(self) -> None:
-        self._key = http.api_key(self._settings, "OPENAI_API_KEY")
+        self._access = Access.read(self._settings, "openai", self.variables)
 
     async def open(self, progress: object) -> None:
         url = self._settings.base_url or DEFAULT_URL
         client = Responses if self._settings.api == "responses" else Chat
-        self._client = client(url, self._key, self._billing, self._max_tokens)
+        self._client = client(url, self._access, self._billing, self._max_tokens)
 
     async def ask(self, request: Request, reply: Reply) -> None:
         await self._client.complete(request, reply)
@@ -63,33 +68,24 @@ class OpenAIRunner(ModelRunner):
         await self._client.close()
 
 
-def key_headers(url: httpx.URL, key: str | None) -> dict[str, str]:
-    if not key:
-        return {}
-    return {"api-key": key} if _is_azure(url) else {"authorization": f"Bearer {key}"}
-
-
 def limit_name(url: httpx.URL) -> str:
     """The key for the longest reply. OpenAI's newer models refuse one, and Ollama the other."""
-    newer = _is_azure(url) or url.host == "api.openai.com"
+    newer = is_azure(url) or url.host == "api.openai.com"
     return "max_completion_tokens" if newer else "max_tokens"
-
-
-def _is_azure(url: httpx.URL) -> bool:
-    return url.host.endswith(".azure.com")
 
 
 class Chat:
     """A client of one chat completions endpoint."""
 
-    def __init__(self, base: str, key: str | None, billing: Billing, limit: int | None) -> None:
+    def __init__(self, base: str, access: Access, billing: Billing, limit: int | None) -> None:
         url = http.url_under(base, "/chat/completions")
-        self._endpoint = http.Endpoint(url, key_headers(url, key))
+        self._endpoint = http.Endpoint(url, access.headers("openai", url))
         self._billing, self._limit, self._limit_name = billing, limit, limit_name(url)
 
     async def complete(self, request: Request, reply: Reply) -> None:
         body = {
             "stream_options": {"include_usage": True},
+            **schema_param(request),
             **request.settings.read_as(ChatKeys).params,
             **({"model": request.settings.model} if request.settings.model else {}),
             **({self._limit_name: self._limit} if self._limit else {}),
@@ -112,9 +108,9 @@ class Chat:
 class Responses:
     """A client of one endpoint of the Responses API."""
 
-    def __init__(self, base: str, key: str | None, billing: Billing, limit: int | None) -> None:
+    def __init__(self, base: str, access: Access, billing: Billing, limit: int | None) -> None:
         url = http.url_under(base, "/responses")
-        self._endpoint = http.Endpoint(url, key_headers(url, key))
+        self._endpoint = http.Endpoint(url, access.headers("openai", url))
         self._billing, self._limit = billing, limit
 
     async def complete(self, request: Request, reply: Reply) -> None:

@@ -17,7 +17,6 @@ from workbench.scenario.settings import (
     HttpSettings,
     InheritedPrice,
     Price,
-    is_loopback,
 )
 
 # A reservation needs a bound on the reply, so a priced request always carries one.
@@ -57,7 +56,7 @@ def pricing_for(settings: HttpSettings, provider: str) -> Pricing:
         return pricing
     if settings.price:
         return declared(settings.price, cache_writes_cost_more=provider == "anthropic")
-    if settings.base_url and is_loopback(settings.base_url) and not settings.api_key_env:
+    if settings.is_keyless_and_local:
         return free
     if pricing := listed(settings.model or "", provider, settings.base_url):
         return pricing
@@ -139,10 +138,11 @@ def input_bound(request: Request, per_image: int) -> InputBound:
     texts = [request.system, *(turn["content"] for turn in request.turns)]
     extras = [params.get(key) for key in _READ_BY_THE_MODEL]
     extras += [turn.get(key) for turn in request.turns for key in ("tool_calls", "extra", "echo")]
+    extras.append(request.reply_schema)
     tokens = sum(len(text.encode(errors="replace")) + PER_MESSAGE for text in texts)
     tokens += sum(len(json.dumps(extra)) for extra in extras if extra)
     tokens += PER_REQUEST + per_image * len(request.images)
-    if "tools" in params:
+    if "tools" in params or request.reply_schema:
         tokens += FOR_TOOLS
     return InputBound(tokens, '"1h"' in json.dumps(params))
 

@@ -3,6 +3,7 @@
 import json
 
 from workbench.common.errors import SetupError
+from workbench.runners.reply_schema import schema_param
 from workbench.scenario.model import Request, Turn
 from workbench.scenario.provider_fields import extra_for
 from workbench.scenario.settings import ChatKeys
@@ -38,8 +39,11 @@ def check_params(params: Json) -> None:
 
 
 def body_of(request: Request, limit: int | None) -> Json:
+    params = request.settings.read_as(ChatKeys).params
+    if isinstance(text := params.get("text", {}), dict) and "format" not in text:
+        params = schema_param(request) | params
     # Unlike chat completions, this API keeps every response unless it is told not to.
-    params = {"store": False, **_translated(request.settings.read_as(ChatKeys).params)}
+    params = {"store": False, **_translated(params)}
     items: list[Json] = []
     for place, turn in enumerate(request.turns):
         items += _items(turn, is_stored=bool(params["store"]))

@@ -5,14 +5,13 @@ import os
 from collections.abc import Sequence
 
 from workbench.common import limits
+from workbench.runners.access import KEY_VARIABLES
 from workbench.runners.base import Call, RunError
 from workbench.runners.program import run_in_folder
 from workbench.sandbox.process import NOT_RUN, WHERE_IT_RUNS
-from workbench.scenario.settings import EndpointKeys
+from workbench.scenario.settings import HeaderKeys
 from workbench.scenario.tools import Tool
 from workbench.steps.step import ToolCall
-
-_USUAL_KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY")
 
 
 async def result_of(asked: ToolCall, tools: Sequence[Tool], call: Call) -> str:
@@ -38,7 +37,7 @@ async def _run(tool: Tool, command: str, arguments: str, call: Call) -> str:
                 f"The tool `{tool.name}` printed more than {limits.TOOL_RESULT_CHARS:,} characters."
             )
 
-    keys = (*_USUAL_KEYS, call.request.settings.read_as(EndpointKeys).api_key_env)
+    keys = (*KEY_VARIABLES.values(), *call.request.settings.read_as(HeaderKeys).secret_variables)
     environment = {name: value for name, value in os.environ.items() if name not in keys}
     environment["WORKBENCH_SCENARIO_DIR"] = str(tool.folder)
     ended = await run_in_folder(call, ["/bin/sh", "-c", command], environment, arguments, keep, 0)

@@ -19,7 +19,7 @@ from workbench.scenario.model import Arm, Case, Request, Scenario, digest
 from workbench.scenario.settings import ModelSettings
 
 # Keys that no digest covers. They decide what a run costs or how it is fetched, not what it says.
-_NO_BEARING = {"price", "api_key_env", "retries", "folder", "timeout_s"}
+_NO_BEARING = {"price", "api_key_env", "auth", "headers_env", "retries", "folder", "timeout_s"}
 # These are covered by the request that they are rendered into.
 _RENDERED = {"system", "template", "templates", "vars"}
 _EXAMPLES = {"should_pass", "should_fail", "min_accuracy"}

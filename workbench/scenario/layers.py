@@ -25,6 +25,7 @@ from workbench.scenario.schema import (
 from workbench.scenario.settings import (
     ConversationKeys,
     EndpointKeys,
+    HeaderKeys,
     ModelSettings,
     Price,
     Settings,
@@ -79,13 +80,9 @@ def arms_of(layers: list[Layer]) -> tuple[dict[ArmName, Settings], list[str]]:
         tables = _tables_of(name, layers)
         settings = _merged(settings_model(_merged(Settings, tables).runner), tables)
         settings = settings.model_copy(update={"folder": _folder_of_command(tables)})
-        if _key_is_for_elsewhere(tables):
-            warnings.append(
-                f"${settings.read_as(EndpointKeys).api_key_env} was set for another endpoint, so "
-                f"the {name} arm does not send it. To send it, repeat `api_key_env` beside that "
-                "arm's `base_url`."
-            )
-            settings = settings.model_copy(update={"api_key_env": None})
+        kept, withheld = _secrets_kept(tables)
+        settings = settings.model_copy(update=kept)
+        warnings += [_withheld(*each, f"the {name} arm", "arm") for each in withheld]
         if (keys := settings.read_as(ModelSettings)).price:
             price, price_warnings = price_of(name, keys, _written_prices(name, layers))
             settings = settings.model_copy(update={"price": price})
@@ -121,13 +118,9 @@ def _without(settings: Settings, keys: set[str]) -> Settings:
 def _gateway_of(name: str, arm: list[Settings]) -> tuple[GatewayKeys, list[str]]:
     """An arm's gateway, whose key and price are inherited as warily as an arm's own."""
     tables: list[Any] = [each.model_keys for each in arm if each.model_keys is not each]
-    gateway, warnings = _merged(GatewayKeys, tables), []
-    if _key_is_for_elsewhere(tables):
-        warnings.append(
-            f"${gateway.api_key_env} was set for another endpoint, so the {name} arm's gateway "
-            "does not send it. To send it, repeat `api_key_env` beside that gateway's `base_url`."
-        )
-        gateway.__dict__["api_key_env"] = None
+    kept, withheld = _secrets_kept(tables)
+    gateway = _merged(GatewayKeys, tables).model_copy(update=kept)
+    warnings = [_withheld(*each, f"the {name} arm's gateway", "gateway") for each in withheld]
     written = [
         WrittenPrice(table.price, [_merged(ModelSettings, tables[:count])])
         for count, table in enumerate(tables, 1)
@@ -188,15 +181,38 @@ def _merge(old: Any, new: Any) -> Any:
     return new
 
 
-def _key_is_for_elsewhere(tables: list[Settings]) -> bool:
-    """Whether a later table moved the arm away from the endpoint that its key was named for."""
-    named = [index for index, table in enumerate(tables) if "api_key_env" in table.model_fields_set]
-    if not named:
-        return False
-    then, now = _merged(EndpointKeys, tables[: named[-1] + 1]), _merged(EndpointKeys, tables)
-    if "api_key_env" not in _keys_of(now.runner) or not (then.base_url or then.model):
-        return False
-    return _endpoint(then) != _endpoint(now)
+def _secrets_kept(tables: list[Settings]) -> tuple[dict[str, Any], list[tuple[str, str]]]:
+    """New values for the keys that name secrets, and each key and variable that they leave out.
+
+    A secret does not follow an arm to another endpoint than the one that it was named for.
+    """
+    now, written = _merged(HeaderKeys, tables), [each.read_as(HeaderKeys) for each in tables]
+    read = _keys_of(now.runner)
+    kept: dict[str, Any] = {}
+    withheld = []
+    named = [bool(each.api_key_env) for each in written]
+    if now.api_key_env and "api_key_env" in read and _has_moved(tables, named):
+        kept["api_key_env"] = None
+        withheld.append(("api_key_env", now.api_key_env))
+    for header, variable in now.headers_env.items() if "headers_env" in read else ():
+        if _has_moved(tables, [header in each.headers_env for each in written]):
+            del kept.setdefault("headers_env", dict(now.headers_env))[header]
+            withheld.append(("headers_env", variable))
+    return kept, withheld
+
+
+def _has_moved(tables: list[Settings], names_it: list[bool]) -> bool:
+    """Whether the endpoint changed after the last table that names a secret."""
+    last = max(place for place, each in enumerate(names_it) if each)
+    then, now = _merged(EndpointKeys, tables[: last + 1]), _merged(EndpointKeys, tables)
+    return bool(then.base_url or then.model) and _endpoint(then) != _endpoint(now)
+
+
+def _withheld(key: str, variable: str, whose: str, table: str) -> str:
+    return (
+        f"${variable} was set for another endpoint, so {whose} does not send it. To send it, "
+        f"repeat `{key}` beside that {table}'s `base_url`."
+    )
 
 
 def _endpoint(keys: EndpointKeys) -> object:

@@ -12,6 +12,7 @@ from typing import Any
 
 from workbench.common.errors import InputError, suggest
 from workbench.common.text import shown
+from workbench.common.variables import ENV_FILE
 from workbench.evidence.design import ArmName, Kind, Metric
 from workbench.scenario.chat import Turn as Turn
 from workbench.scenario.chat import turns_in
@@ -199,6 +200,8 @@ class Request:
     follow_ups: tuple[str, ...] = ()  # User messages, each to send after a reply.
     # In a later step of a conversation: how many turns it has gained since the input.
     turns_since_input: int = 0
+    # The JSON that the prompt asks for. A provider that can is asked to hold the reply to it.
+    reply_schema: dict[str, Any] | None = None
 
     @property
     def prompt(self) -> str:
@@ -255,6 +258,15 @@ class Scenario:
     copies: Mapping[Path, Path] = field(default_factory=dict)
     wording: Wording = field(default_factory=Wording)
     left_out: tuple[str, ...] = ()  # The cases that `only` took away.
+    # In a gate: the files that may give keys, in place of those that the change could have written.
+    trusted_env_files: tuple[Path, ...] | None = None
+
+    @property
+    def env_files(self) -> tuple[Path, ...]:
+        """Where a key is looked for when the environment lacks it."""
+        if self.trusted_env_files is not None:
+            return self.trusted_env_files
+        return tuple(dict.fromkeys(folder / ENV_FILE for folder in (self.file.parent, self.root)))
 
     def request(self, arm_name: ArmName, case: Case) -> Request:
         with self.blaming(case):

@@ -1,8 +1,7 @@
-"""Reads the rows of a CSV, TSV or JSON Lines file, as spreadsheets and scripts save them."""
+"""Reads the rows of a CSV, TSV, JSON or JSON Lines file, as spreadsheets and scripts save them."""
 
 import csv
 import io
-import json
 import re
 import unicodedata
 from collections.abc import Collection, Iterator
@@ -14,11 +13,12 @@ from pathlib import Path
 from workbench.common import limits
 from workbench.common.errors import InputError, suggest
 from workbench.common.text import count, one_line, shown
+from workbench.scenario.json_records import json_records
 from workbench.scenario.templates import braced
-from workbench.scenario.values import Number, Value
+from workbench.scenario.values import Value
 
 _DELIMITERS = ",;\t|"
-_JSON_LINES = (".jsonl", ".ndjson")
+_JSON = (".json", ".jsonl", ".ndjson")
 # The header may lie this far down, below a title and notes.
 _HEADER_ROWS = 50
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum):?", re.IGNORECASE)
@@ -40,8 +40,6 @@ def column_name(header: str) -> str:
 def refuse_other_formats(file: Path) -> None:
     if file.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise InputError(f"{shown(file)} is a workbook. Save the sheet as CSV UTF-8.")
-    if file.suffix.lower() == ".json":
-        raise InputError(f"{shown(file)}: write one JSON object on each line of a .jsonl file.")
 
 
 def read_rows(
@@ -55,16 +53,16 @@ def read_rows(
 
     The header is found by the names that the prompts use, and then by those that graders use.
     """
-    lines = file.suffix.lower() in _JSON_LINES
+    is_json = file.suffix.lower() in _JSON
     found = (
-        _json_rows(file, text, needed) if lines else _table_rows(file, text, needed, used, graded)
+        _json_rows(file, text, needed) if is_json else _table_rows(file, text, needed, used, graded)
     )
     rows = list(islice(found, limits.CASES + 1))
     if len(rows) > limits.CASES:
         raise InputError(f"{shown(file)} has more than {limits.CASES:,} rows. Split it.")
     if not rows:
         raise InputError(f"{shown(file)} has no rows. Add one for each case.")
-    if not lines:
+    if not is_json:
         _refuse_margins(file, rows)
     return rows
 
@@ -98,21 +96,15 @@ def _refuse_margins(file: Path, rows: list[Row]) -> None:
 
 
 def _json_rows(file: Path, text: str, needed: Collection[str]) -> Iterator[Row]:
-    # `splitlines` would also split at U+2028 and U+0085, which JSON allows in a string.
-    for number, line in enumerate(text.split("\n"), 1):
-        if not line.strip():
-            continue
+    for line, record in json_records(file, text):
+        if not isinstance(record, dict):
+            raise _error(file, line, 'it should be an object, such as {"product": "mug"}.')
         try:
-            record = json.loads(line, parse_float=Number)
-            if not isinstance(record, dict):
-                raise _error(file, number, 'it should be an object, such as {"product": "mug"}.')
             values = [x if isinstance(x, str) else Value.of(x) for x in record.values()]
-        except (ValueError, ArithmeticError, RecursionError) as error:
-            cause = getattr(error, "msg", "too deep or too large")
-            fix = "Put one whole object on each line."
-            raise _error(file, number, f"it is not JSON ({cause}). {fix}") from None
-        names = _columns(file, number, list(record), needed)
-        yield Row(number, dict(zip(names, values, strict=True)))
+        except (ValueError, ArithmeticError, RecursionError):
+            raise _error(file, line, "a value is too deep or too large. Simplify it.") from None
+        names = _columns(file, line, list(record), needed)
+        yield Row(line, dict(zip(names, values, strict=True)))
 
 
 def _table_rows(
@@ -136,11 +128,31 @@ def _table_rows(
         start = line + reader.line_num
         for cells in reader:
             if any(cell.strip() for cell in cells):
+                if len(cells) > len(names):
+                    _refuse_bare_json(file, start, source[start - 1], delimiter)
                 yield _row(file, start, names, cells, delimiter)
             start = line + reader.line_num
-    except csv.Error:
+    except csv.Error as error:
+        _refuse_bare_json(file, start, source[start - 1], delimiter)
+        if "expected after" in str(error):
+            cause = "a quoted cell does not close properly: text follows its closing quote."
+        else:
+            cause = "a quoted cell does not close properly."
         fix = 'End a quoted cell with ", and write a quote inside it as "".'
-        raise _error(file, start, f"a quoted cell does not close properly. {fix}") from None
+        raise _error(file, start, f"{cause} {fix}") from None
+
+
+def _refuse_bare_json(file: Path, number: int, line: str, delimiter: str) -> None:
+    """For a line that does not split into its cells: names JSON without quotes as the cause."""
+    sign = re.escape(delimiter)
+    outside_quotes = re.sub(rf'(^|{sign}) *"(?:[^"]|"")*+"(?={sign}|\s*$)', r"\1", line)
+    if re.search(rf'(^|{sign}) *(\{{\s*"|\[\s*[-"{{\[\d][^\]]*{sign})', outside_quotes):
+        raise _error(
+            file,
+            number,
+            "a cell holds JSON with no quotes around it, so it was split into several. Put the "
+            'cell in "double quotes" and write each quote inside it as "", or use a .jsonl file.',
+        ) from None
 
 
 def _find_header(

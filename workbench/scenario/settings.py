@@ -22,6 +22,7 @@ from pydantic_core import PydanticKnownError
 
 from workbench.common.validation import Strict
 from workbench.scenario import fields
+from workbench.scenario.headers import by_header, is_credential, plain_headers
 from workbench.scenario.runner_table import RUNNERS, runner_class
 from workbench.scenario.templates import TemplateStyle
 from workbench.scenario.tools import Tool, Tools
@@ -81,6 +82,9 @@ def _variable(value: str) -> str:
     if not (value.isascii() and value.isidentifier()):
         raise ValueError("should be the name of an environment variable, never the key itself")
     return value
+
+
+_Variable = Annotated[str, AfterValidator(_variable)]
 
 
 def _params(params: dict[str, object]) -> dict[str, object]:
@@ -149,8 +153,27 @@ class EndpointKeys(ModelChoice):
     """For a runner that reaches its model over HTTP."""
 
     base_url: Annotated[str, AfterValidator(_url)] | None = None
-    api_key_env: Annotated[str, AfterValidator(_variable)] | None = None
+    api_key_env: _Variable | None = None
     retries: fields.Whole = 4
+
+
+class HeaderKeys(EndpointKeys):
+    """For a runner that sends its own HTTP requests."""
+
+    auth: Literal["bearer"] | None = None
+    headers: Annotated[dict[str, str], AfterValidator(plain_headers)] = {}
+    headers_env: Annotated[dict[str, _Variable], AfterValidator(by_header)] = {}
+
+    @property
+    def secret_variables(self) -> list[str]:
+        """The variables whose values go to the endpoint, and must go nowhere else."""
+        return list(filter(None, [self.api_key_env, *self.headers_env.values()]))
+
+    @property
+    def is_keyless_and_local(self) -> bool:
+        """Whether it is a server on this machine that asks for no key, and so seems to be free."""
+        has_key = self.api_key_env or any(map(is_credential, self.headers_env))
+        return is_loopback(self.base_url or "") and not has_key
 
 
 class TokenKeys(ModelChoice):
@@ -192,7 +215,7 @@ class ConversationKeys(RunLimitKeys):
     max_turns: fields.Positive | None = None
 
 
-class ModelSettings(OpenAIKeys, RunLimitKeys, ChatKeys, EndpointKeys):
+class ModelSettings(OpenAIKeys, RunLimitKeys, ChatKeys, HeaderKeys):
     """The keys that a judge may give to its runner."""
 
 
@@ -200,8 +223,11 @@ class Settings(ModelChoice):
     """The keys that every arm has. A runner with keys of its own subclasses this."""
 
     # A change under the gate may not edit these: they decide who gets the API key, or what may
-    # run beside it.
-    guarded_keys: ClassVar[tuple[str, ...]] = ("runner", "base_url", "api_key_env")
+    # run beside it. A header can tell a proxy where to pass the key on to.
+    guarded_keys: ClassVar[tuple[str, ...]] = (
+        *("runner", "base_url", "api_key_env"),
+        *("auth", "headers", "headers_env"),
+    )
 
     system: fields.Files = []
     template: fields.File | None = None
@@ -251,7 +277,7 @@ class Settings(ModelChoice):
         return self.read_as(any_runner_settings()).model_copy(update=overrides)
 
 
-class HttpSettings(Settings, ConversationKeys, ChatKeys, EndpointKeys):
+class HttpSettings(Settings, ConversationKeys, ChatKeys, HeaderKeys):
     """An arm that sends its own requests to a provider's API."""
 
 

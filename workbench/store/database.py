@@ -1,6 +1,5 @@
 """Opens the database, and turns its failures into advice."""
 
-import fcntl
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench.common.errors import InputError
-from workbench.common.places import STORE, store_folder
+from workbench.common.places import KEEP_ELSEWHERE, STORE, store_folder
 from workbench.common.text import shown
 from workbench.store import locks
 from workbench.store.folder import OpenFolder
@@ -23,6 +22,10 @@ _ADVICE = {
     "SQLITE_CANTOPEN": "Make its folder writable.",
     "SQLITE_BUSY": "Another program holds it open for writing: close that program.",
 }
+_OF_A_NETWORK_DISK = (
+    *("SQLITE_IOERR_LOCK", "SQLITE_IOERR_RDLOCK", "SQLITE_IOERR_SHMLOCK", "SQLITE_IOERR_SHMMAP"),
+    "SQLITE_PROTOCOL",
+)
 _DAMAGED = (
     "It is damaged, and was left as it is. Restore it, try `sqlite3 FILE .recover`, or move "
     f"{STORE} aside: the notebook keeps every finding and its cost."
@@ -121,8 +124,7 @@ class Store:
             upgrade(self._db, 0)
             return
         # SQLite does not wait its turn to enter WAL mode, so two first commands would collide.
-        with (store_folder(self.root) / ".gitignore").open() as turn:
-            fcntl.flock(turn, fcntl.LOCK_EX)
+        with locks.taking_turns(store_folder(self.root)):
             if (found := self._format()) >= FORMAT:
                 return
             unstopped = self.rows("SELECT uid FROM batch WHERE stop IS NULL") if found else []
@@ -139,8 +141,11 @@ class Store:
         try:
             yield
         except sqlite3.DatabaseError as error:
-            code = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+            name = getattr(error, "sqlite_errorname", "")
+            code = "_".join(name.split("_")[:2])
             advice = _DAMAGED if code in ("SQLITE_CORRUPT", "SQLITE_NOTADB") else _ADVICE.get(code)
+            if name in _OF_A_NETWORK_DISK:
+                advice = f"Its disk may be a network's, such as NFS. {KEEP_ELSEWHERE}"
             if not advice:
                 raise
             raise StoreError(f"{shown(self.folder / _FILE)}: {error}. {advice}") from None

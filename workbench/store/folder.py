@@ -14,8 +14,10 @@ class OpenFolder:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._descriptor = os.open(path, os.O_RDONLY)
-        self._identity = os.fstat(self._descriptor)
+        # Of a link to another disk, it is the folder that holds the link that may be renamed.
+        self._link = path.name if path.is_symlink() else ""
+        self._descriptor = os.open(path.parent if self._link else path, os.O_RDONLY)
+        self._identity = path.stat()
         self.close = weakref.finalize(self, os.close, self._descriptor)
 
     def find(self) -> Path | None:
@@ -23,7 +25,7 @@ class OpenFolder:
         if self._is_at(self._path):
             return self._path
         try:
-            path = self._ask_the_system()
+            path = self._ask_the_system() / self._link
         except OSError:
             return None
         return path if self._is_at(path) else None

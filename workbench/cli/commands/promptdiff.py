@@ -33,6 +33,7 @@ Sandbox = Annotated[Path | None, _path("--sandbox", "Where kept runs go.", "DIR"
 Keep = Annotated[bool, Option("--keep-sandbox", help="Keep a copy of each run's folder.")]
 AddDir = Annotated[list[Path] | None, _path("--add-dir", "Also open to the agent.", "DIR")]
 Timeout = Annotated[int | None, Option(min=1, metavar="MS", help="The limit for one run.")]
+MaxTurns = Annotated[int | None, Option(min=1, metavar="N", help="The steps of a claude-p run.")]
 RunBudget = Annotated[str | None, Option(metavar="USD", help="The limit for one claude-p run.")]
 Budget = Annotated[str | None, Option(metavar="USD", help="The cap on the whole batch.")]
 Receipts = Annotated[Path | None, _path("--receipts", "A receipt per case.", "DIR", exists=False)]
@@ -70,6 +71,7 @@ def compare(
     sandbox: Sandbox = None,
     keep_sandbox: Keep = False,
     add_dir: AddDir = None,
+    max_turns: MaxTurns = None,
     timeout_ms: Timeout = None,
     max_budget_usd: RunBudget = None,
     receipts: Receipts = None,
@@ -105,6 +107,7 @@ def measure(
     sandbox: Sandbox = None,
     keep_sandbox: Keep = False,
     add_dir: AddDir = None,
+    max_turns: MaxTurns = None,
     timeout_ms: Timeout = None,
     max_budget_usd: RunBudget = None,
     receipts: Receipts = None,
@@ -145,6 +148,7 @@ def run(
     sandbox: Sandbox = None,
     keep_sandbox: Keep = False,
     add_dir: AddDir = None,
+    max_turns: MaxTurns = None,
     timeout_ms: Timeout = None,
     max_budget_usd: RunBudget = None,
     budget_usd: Budget = None,

@@ -48,7 +48,9 @@ class PromptdiffWriter:
             name = f"{file_name(case)}_{arm}_{number}"
             if to.raw_out:
                 raw = {"scenario": case, "arm": arm, "run": number, **self._raw(case, run)}
-                _write(to.raw_out / f"{name}.json", json.dumps(raw, indent=2))
+                # Here promptdiff calls the only arm after its command.
+                raw_name = f"{file_name(case)}_{arm.replace('measured', 'measure')}_{number}"
+                _write(to.raw_out / f"{raw_name}.json", json.dumps(raw, indent=2))
             if to.transcript_out:
                 lines = map(json.dumps, _transcript(run))
                 _write(to.transcript_out / f"{name}.jsonl", "\n".join(lines))

@@ -2,25 +2,15 @@
 
 import os
 import re
-import subprocess
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from workbench.common.errors import InputError
-from workbench.common.text import one_line, shown
-from workbench.sandbox.workspace import temporary_folder
+from workbench.common.text import shown
+from workbench.procedures.gate import copies
+from workbench.procedures.gate.run_git import GitError, git
 
-# With these on, a copy would be partial, run the user's hooks, or leave files in .git.
-_PLAIN = ("sparseCheckout=false", "splitIndex=false", "fsmonitor=false", "hooksPath=/dev/null")
-# A hook is given these, and they would point every command here at its own files.
-_OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 _DEEPEN = "Run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`."
-
-
-class GitError(InputError):
-    pass
 
 
 @dataclass(frozen=True)
@@ -37,7 +27,7 @@ class Repository:
     @classmethod
     def holding(cls, path: Path) -> "Repository":
         try:
-            return cls(Path(_git(existing_folder(path), "rev-parse", "--show-toplevel")).resolve())
+            return cls(Path(git(existing_folder(path), "rev-parse", "--show-toplevel")).resolve())
         except GitError as error:
             raise InputError(
                 f"This compares commits, and cannot read a repository at {shown(path)}. {error}"
@@ -61,7 +51,7 @@ class Repository:
     def merge_base(self, base: str, head: str) -> str:
         commits = self.commit(base), self.commit(head)
         try:
-            return _git(self.top, "merge-base", *commits)
+            return git(self.top, "merge-base", *commits)
         except GitError:
             fix = f"This clone is shallow. {_DEEPEN}" if self._shallow else "Name another `--base`."
             raise InputError(f"`{base}` and `{head}` have no commit in common. {fix}") from None
@@ -74,22 +64,26 @@ class Repository:
                 *(["--depth=1"] if self._shallow else []),
             ]
             try:
-                _git(self.top, "fetch", *flags, "--end-of-options", "origin", *missing)
+                git(self.top, "fetch", *flags, "--end-of-options", "origin", *missing)
             except GitError as error:
                 raise InputError(
                     f"Commit {missing[0][:7]} is not in this clone, and `origin` did not give it. "
                     f"Fetch it yourself. {error}"
                 ) from None
 
-    def origin(self) -> str | None:
-        """Such as `owner/name`."""
-        url = _git(self.top, "config", "--default", "", "remote.origin.url")
-        found = re.search(r"(?://|@)[^/:]+(?::\d+)?[/:]([^/]+/[^/]+?)(?:\.git)?/?$", url)
-        return found[1] if found else None
+    def origin(self) -> str:
+        """The address of that remote, or an empty string."""
+        return git(self.top, "config", "--default", "", "remote.origin.url")
+
+    def is_untracked(self, path: Path) -> bool:
+        """Whether it lies in the checkout, behind no link, and git has no file of that name."""
+        if path.parent.resolve() != path.parent or not path.is_relative_to(self.top):
+            return False
+        return not git(self.top, "ls-files", "--", f":(icase,literal){path.relative_to(self.top)}")
 
     def history(self, base: str, tip: str) -> list[Commit]:
         """The commits after `base`, oldest first. A merge stands for all that it brought."""
-        log = _git(
+        log = git(
             *(self.top, "log", "--first-parent", "-m", "--reverse", "--no-renames", "--name-only"),
             *("--no-show-signature", "--no-relative", "-z", "--format=%x00%x00%H %s"),
             f"{base}..{tip}",
@@ -103,16 +97,19 @@ class Repository:
         return commits
 
     def copy_of(self, commit: str) -> Path:
-        """The commit's files as a checkout would write them, until this process ends."""
-        return Path(_copy(self.top, self.commit(commit)).name).resolve() / "files"
+        """The commit's files as a checkout would write them, until this process ends.
+
+        A Git LFS file that this clone lacks stays a pointer, until `fetch_large_files` is called.
+        """
+        return copies.copy_of(self.top, self.commit(commit))
 
     @property
     def _shallow(self) -> bool:
-        return _git(self.top, "rev-parse", "--is-shallow-repository") == "true"
+        return git(self.top, "rev-parse", "--is-shallow-repository") == "true"
 
     def _find(self, ref: str) -> str | None:
         try:
-            return _git(self.top, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+            return git(self.top, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
         except GitError:
             return None
 
@@ -120,33 +117,3 @@ class Repository:
 def existing_folder(path: Path) -> Path:
     """The nearest at or above `path`, which may be in a commit only."""
     return next(each for each in (path.absolute(), *path.absolute().parents) if each.is_dir())
-
-
-@cache
-def _copy(top: Path, commit: str) -> TemporaryDirectory[str]:
-    """Through an index of its own. `git archive` would obey export-ignore and export-subst."""
-    holder = temporary_folder()
-    files = Path(holder.name, "files")
-    files.mkdir()
-    places = {
-        "GIT_DIR": _git(top, "rev-parse", "--absolute-git-dir"),
-        "GIT_WORK_TREE": str(files),
-        "GIT_INDEX_FILE": f"{holder.name}/index",
-    }
-    _git(files, "read-tree", commit, **places)
-    _git(files, "checkout-index", "--all", **places)
-    return holder
-
-
-def _git(folder: Path, *arguments: str, **variables: str) -> str:
-    inherited = {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK}
-    done = subprocess.run(
-        ["git", *(part for each in _PLAIN for part in ("-c", f"core.{each}")), *arguments],
-        cwd=folder,
-        env={**inherited, "GIT_TERMINAL_PROMPT": "0", **variables},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-    )
-    if done.returncode:
-        raise GitError(f"git said: {one_line(done.stderr.decode(errors='replace'), 400)}")
-    return os.fsdecode(done.stdout).removesuffix("\n")

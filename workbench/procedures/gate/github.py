@@ -4,16 +4,20 @@ import os
 import re
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 import httpx
+from socksio import SOCKSError
 
+from workbench.common import network
 from workbench.common.errors import InputError
 from workbench.common.text import one_line
 from workbench.procedures.gate.git import Repository
+from workbench.procedures.gate.origin import Origin
 
 Method = Literal["merge", "squash", "rebase"]
 COMMENT_CHARS = 65_536
@@ -47,11 +51,13 @@ class PullRequest:
 class GitHub:
     def __init__(self, repository: str | None, folder: Path) -> None:
         """Without `repository`, it is the workflow's, or else the origin of the one at `folder`."""
-        name = repository or os.environ.get("GITHUB_REPOSITORY")
-        self.repository = name or Repository.holding(folder).origin() or ""
+        origin = Origin()
+        with suppress(InputError):  # `merge --repo` needs no checkout.
+            origin = Origin.parse(Repository.holding(folder).origin())
+        self.repository = repository or os.environ.get("GITHUB_REPOSITORY") or origin.repository
         if not re.fullmatch(r"[\w-]+/[\w.-]+", self.repository):
             raise InputError("Name the repository on GitHub, as in `--repo owner/name`.")
-        self._api = (os.environ.get("GITHUB_API_URL") or "https://api.github.com").rstrip("/")
+        self._api = (os.environ.get("GITHUB_API_URL") or origin.api_url()).rstrip("/")
         self._url = f"{self._api}/repos/{self.repository}"
         self._headers = {
             "Accept": "application/vnd.github+json",
@@ -116,13 +122,16 @@ class GitHub:
 
     def _send(self, method: str, url: str, **fields: str) -> httpx.Response:
         try:
-            with httpx.Client(headers=self._headers, follow_redirects=True, timeout=30) as client:
+            with network.new_client(
+                httpx.Client, headers=self._headers, follow_redirects=True, timeout=30
+            ) as client:
                 response = client.request(method, url, json=fields or None)
                 if (wait := _wait_asked(response)) is not None and wait <= _LONGEST_WAIT_S:
                     time.sleep(wait)
                     response = client.request(method, url, json=fields or None)
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise GitHubError(f"GitHub did not answer at {self._api}: {error}") from None
+        except (httpx.HTTPError, httpx.InvalidURL, SOCKSError) as error:
+            cause = network.certificate_fault(error) or error
+            raise GitHubError(f"GitHub did not answer at {self._api}: {cause}") from None
         is_json = "json" in response.headers.get("content-type", "")
         if response.is_success and is_json:
             return response

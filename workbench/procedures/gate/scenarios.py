@@ -55,6 +55,9 @@ def joined(file: Path, base: Side, head: Side) -> Scenario:
         copies={base.top: repository.top, head.top: repository.top},
         warnings=tuple(each.replace(f"{head.top}{os.sep}", "") for each in head.scenario.warnings),
     )
+    # A change could commit a key of its own, and so have the prompts sent to its author's account.
+    own = filter(repository.is_untracked, scenario.env_files)
+    scenario = replace(scenario, trusted_env_files=(*own, *filter(base.holds, old.env_files)))
     if keys := guarded_changes(base, head):
         raise scenario.error(
             f"this change sets another `{keys[0]}`. That decides who can get the API key, so the "

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from workbench.common.errors import InputError
-from workbench.common.text import shown
+from workbench.common.text import LfsPointer, shown
+from workbench.graders.examples import example_files
+from workbench.procedures.gate.copies import fetch_large_files
 from workbench.procedures.gate.git import Repository
 from workbench.scenario.load import load_scenario
 from workbench.scenario.model import Arm, Scenario
@@ -66,12 +68,30 @@ def read_sides(file: Path, base: str, head: str | None) -> tuple[Side, Side]:
 
 def read_side(top: Path, name: Path, where: str) -> Side:
     try:
-        return Side(top, load_scenario(top / name))
+        return _with_large_files(top, name)
     except InputError as error:
         if not where:
             raise
         message = str(error).replace(f"{shown(top)}/", "").replace(shown(top), ".")
         raise InputError(where + message) from None
+
+
+def _with_large_files(top: Path, name: Path) -> Side:
+    """Loads the scenario. In a copy, it fetches each Git LFS file that turns out to be needed."""
+    while True:
+        try:
+            side = Side(top, load_scenario(top / name))
+        except LfsPointer as pointer:
+            if fetch_large_files(top, [pointer.path]):
+                continue
+            raise
+        needed = side.paths
+        for case in side.scenario.written_cases.values():
+            needed.update(filter(None, [case.overrides.get("fixture")]))
+            for grader in case.graders:
+                needed.update(grader.files_beside, *example_files(grader).values())
+        fetch_large_files(top, needed)
+        return side
 
 
 def refuse_outsiders(base: Side, head: Side, checkout: Path) -> None:

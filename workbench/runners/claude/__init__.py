@@ -65,7 +65,7 @@ class ClaudeRunner(GatewayRunner):
                 "`npm install -g @anthropic-ai/claude-code`."
             )
         self._program = str(Path(program).absolute())
-        self._environment = environment.inherited(self._settings)
+        self._environment = environment.inherited(self._settings, self.variables)
         super().check()
 
     @property

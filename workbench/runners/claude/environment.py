@@ -3,7 +3,7 @@
 import os
 import re
 
-from workbench.runners import http
+from workbench.common.variables import Variables
 from workbench.runners.anthropic import api_root
 from workbench.runners.claude import invocation
 from workbench.runners.claude.settings import ClaudeSettings
@@ -12,39 +12,51 @@ _ITS_OWN = re.compile(
     r"CLAUDE|ANTHROPIC_|MAX_(THINKING|MCP|STRUCTURED)_|BASH_(DEFAULT|MAX)_|API_TIMEOUT_MS"
     r"|(DISABLE|ENABLE|FORCE)_(PROMPT_CACHING|(AUTO_|MICRO)?COMPACT|INTERLEAVED|TOOL_SEARCH)"
 )
+# Any such switch is taken for a provider's unless it is known not to be. Dropping one of a newer
+# version would send the prompts to another account.
+_PROVIDER = re.compile(r"CLAUDE_CODE_USE_(?!COWORK_PLUGINS|NATIVE_|POWERSHELL_|CCR_)")
 _LOGIN = re.compile(
-    r"ANTHROPIC_(?!.*MODEL|BETAS)|CLAUDE_CODE_(OAUTH_|USE_(BEDROCK|VERTEX|FOUNDRY)|SKIP_\w+_AUTH)"
+    rf"ANTHROPIC_(?!.*MODEL|BETAS)|{_PROVIDER.pattern}|CLAUDE_CODE_(OAUTH_|CUSTOM_(OAUTH|HEADERS)_"
+    r"|SKIP_\w+_(AUTH|CREDENTIAL)|API_KEY_|GATEWAY_TOKEN|AWS_|FEDERATION_|HOST_(AUTH|CREDS)_)"
 )
-_MACHINE = re.compile(r"CLAUDE_CONFIG_DIR|CLAUDE_CODE_CLIENT_(CERT|KEY)")
-_BILLED_BY_TOKEN = (
-    "ANTHROPIC_API_KEY",
-    "ANTHROPIC_AUTH_TOKEN",
-    "CLAUDE_CODE_USE_BEDROCK",
-    "CLAUDE_CODE_USE_VERTEX",
-    "CLAUDE_CODE_USE_FOUNDRY",
+_MACHINE = re.compile(
+    r"CLAUDE_(SECURESTORAGE_)?CONFIG_DIR"
+    r"|CLAUDE_CODE_(CLIENT_(CERT|KEY)|CERT_STORE|HTTPS?_PROXY|(ENABLE_)?PROXY_)"
+)
+_TOKENS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_FEDERATION_RULE_ID")
+# Only Claude Code itself reads these, so the gateway could not reach the provider as it does.
+_OWN_CONNECTION = (
+    *("CLAUDE_CODE_CLIENT_CERT", "NODE_EXTRA_CA_CERTS"),
+    *("CLAUDE_CODE_HTTP_PROXY", "CLAUDE_CODE_HTTPS_PROXY"),
 )
 
 
 def on_subscription(settings: ClaudeSettings) -> bool:
-    return not (_names_endpoint(settings) or any(map(os.environ.get, _BILLED_BY_TOKEN)))
+    return not (_names_endpoint(settings) or _paid_logins())
 
 
 def has_plain_key(settings: ClaudeSettings) -> bool:
     """Whether an address and an API key are all that its calls need to reach the provider."""
-    if any(map(os.environ.get, ("CLAUDE_CODE_CLIENT_CERT", "NODE_EXTRA_CA_CERTS"))):
+    if any(map(os.environ.get, _OWN_CONNECTION)):
         return False
-    logins = {
-        name for name in (*_BILLED_BY_TOKEN, "ANTHROPIC_CUSTOM_HEADERS") if os.environ.get(name)
-    }
-    return _names_endpoint(settings) or logins == {"ANTHROPIC_API_KEY"}
+    has_headers = os.environ.get("ANTHROPIC_CUSTOM_HEADERS")
+    is_plain = _paid_logins() == {"ANTHROPIC_API_KEY"} and not has_headers
+    return _names_endpoint(settings) or is_plain
 
 
-def inherited(settings: ClaudeSettings) -> dict[str, str]:
+def _paid_logins() -> set[str]:
+    """The variables that are set, and that make a run billed by the token."""
+    names = (name for name, value in os.environ.items() if value)
+    return {name for name in names if name in _TOKENS or _PROVIDER.match(name)}
+
+
+def inherited(settings: ClaudeSettings, variables: Variables) -> dict[str, str]:
     """The variables that Claude Code inherits. Raises SetupError if the named key is missing."""
     passed = {name: value for name, value in os.environ.items() if _passes(name, settings)}
     if _names_endpoint(settings):
         # With no key at all, it would send the user's stored login to this endpoint.
-        passed["ANTHROPIC_API_KEY"] = http.api_key(settings, "ANTHROPIC_API_KEY") or "no-key"
+        name = settings.api_key_env
+        passed["ANTHROPIC_API_KEY"] = variables.secret(name) if name else "no-key"
     if settings.base_url:
         passed["ANTHROPIC_BASE_URL"] = str(api_root(settings.base_url))
     return passed

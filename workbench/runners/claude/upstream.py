@@ -2,7 +2,9 @@
 
 import os
 
+from workbench.common.variables import Variables
 from workbench.runners import prices
+from workbench.runners.access import Access
 from workbench.runners.billing import Billing
 from workbench.runners.claude import cost, environment, invocation
 from workbench.runners.claude.settings import ClaudeSettings
@@ -28,8 +30,8 @@ class ClaudeUpstream(Upstream):
         super().__init__(GatewayKeys.model_construct(runner="anthropic", base_url=url))
         self._settings = settings
 
-    def check(self) -> None:
-        self.key = environment.inherited(self._settings)["ANTHROPIC_API_KEY"]
+    def check(self, variables: Variables) -> None:
+        self.access = Access(environment.inherited(self._settings, variables)["ANTHROPIC_API_KEY"])
 
     def new_billing(self, model: str | None, tier: Json) -> Billing:
         """As Claude Code itself does, it takes Anthropic's prices for any endpoint."""

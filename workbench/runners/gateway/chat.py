@@ -32,7 +32,7 @@ class Chat(Dialect):
         return limit_name(url)
 
     def to_send(self, body: Json) -> Json:
-        if not self.streamed:
+        if not self.streamed or body.get("stream_options") is False:
             return body
         return body | {"stream_options": self._options | {"include_usage": True}}
 

@@ -1,6 +1,6 @@
 """The variables that lead a program's SDK to the gateway, and keep the real key from it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 # Other ways in which the SDKs find a key.
 _OTHER_LOGINS = (
@@ -10,13 +10,13 @@ _OTHER_LOGINS = (
 
 
 def through_gateway(
-    environment: Mapping[str, str], address: str, token: str, key: str
+    environment: Mapping[str, str], address: str, token: str, secrets: Sequence[str]
 ) -> dict[str, str]:
     """Both providers' variables are set, so that a call to the other cannot slip past the cap."""
     kept = {
         name: value
         for name, value in environment.items()
-        if name not in _OTHER_LOGINS and not _holds(value, key)
+        if name not in _OTHER_LOGINS and not any(_holds(value, each) for each in secrets)
     }
     direct = ",".join(filter(None, [kept.get("no_proxy") or kept.get("NO_PROXY"), "127.0.0.1"]))
     return {

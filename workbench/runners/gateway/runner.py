@@ -37,7 +37,7 @@ class GatewayRunner(ProgramRunner):
 
     def check(self) -> None:
         if self.upstream:
-            self.upstream.check()
+            self.upstream.check(self.variables)
 
     async def open(self, progress: Callable[[str], None]) -> None:
         if self.upstream:
@@ -57,9 +57,9 @@ class GatewayRunner(ProgramRunner):
         gateway, reply = self._gateway, call.reply
         try:
             async with gateway.serving(call) as token:
-                key = gateway.upstream.key
+                secrets = gateway.upstream.access.secrets
                 await self.run_with(
-                    call, through_gateway(self.inherited, gateway.address, token, key)
+                    call, through_gateway(self.inherited, gateway.address, token, secrets)
                 )
         finally:
             # Its steps are charged already. This is what it says that it spent beyond them.

@@ -5,14 +5,16 @@ from collections.abc import Callable
 import httpx
 
 from workbench.common.errors import SetupError
+from workbench.common.variables import Variables
 from workbench.runners import anthropic, http, local, openai, prices
+from workbench.runners.access import Access
 from workbench.runners.billing import Billing
 from workbench.runners.gateway.api import Dialect, Refusal
 from workbench.scenario.gateway import GatewayKeys
-from workbench.scenario.settings import TAKEN_AS_FREE, HttpSettings, is_loopback
+from workbench.scenario.settings import TAKEN_AS_FREE, HttpSettings
 from workbench.steps.step import Json
 
-_KEY_VARIABLES = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
+_OF_AN_ENDPOINT = {"base_url", "api_key_env", "auth", "headers", "headers_env"}
 _TIER_KEYS = ("service_tier", "speed")
 
 
@@ -23,14 +25,14 @@ class Upstream:
     fits_calls = False
 
     def __init__(self, keys: GatewayKeys) -> None:
-        self.keys, self.key = keys, ""
+        self.keys, self.access = keys, Access()
         self.is_local = keys.runner == "local"
         self._local: local.LocalRunner | None = None
         self._url = keys.base_url or ""
         self._billings: dict[str, Billing] = {}
         self._endpoints: dict[str, http.Endpoint] = {}
         if self.is_local:
-            if unread := sorted(keys.model_fields_set & {"base_url", "api_key_env"}):
+            if unread := sorted(keys.model_fields_set & _OF_AN_ENDPOINT):
                 raise SetupError(f"a `local` gateway does not use `{unread[0]}`. Remove it.")
             self._local = local.LocalRunner(keys.read_as(local.LocalSettings))
         if keys.model or keys.price:
@@ -42,7 +44,7 @@ class Upstream:
         keys = self.keys
         if keys.price:
             return not (keys.price.input or keys.price.output)
-        return self.is_local or (is_loopback(self._url) and not keys.api_key_env)
+        return self.is_local or keys.is_keyless_and_local
 
     @property
     def image_tokens(self) -> int:
@@ -54,16 +56,16 @@ class Upstream:
             return local.DEFAULT_MAX_TOKENS
         return None if billing.tiers.is_taken_as_free else prices.DEFAULT_MAX_TOKENS
 
-    def check(self) -> None:
+    def check(self, variables: Variables) -> None:
         if self._local:
             self._local.check()
         else:
-            self.key = http.api_key(self.keys, _KEY_VARIABLES[self.keys.runner]) or ""
+            self.access = Access.read(self.keys, self.keys.runner, variables)
 
     async def open(self, progress: Callable[[str], None]) -> None:
         if self._local:
             server = await self._local.start_server(progress)
-            self._url, self.key = server.url, server.key
+            self._url, self.access = server.url, Access(server.key)
 
     async def close(self) -> None:
         while self._endpoints:
@@ -99,13 +101,21 @@ class Upstream:
         root = anthropic.api_root(self._url or anthropic.DEFAULT_URL)
         return http.url_under(str(root), f"/v1{path}")
 
+    def headers_to_pass(self, programs: dict[str, str]) -> dict[str, str]:
+        """The headers of a program's request, where the scenario's do not replace them."""
+        own = self.access.plain | self.access.from_variables
+        sent = {name: value for name, value in programs.items() if name not in own}
+        # This one is a list, and the program's request may not work without its part.
+        if (name := "anthropic-beta") in programs and name in own:
+            sent[name] = f"{programs[name]},{own[name]}"
+        return sent
+
     def endpoint(self, path: str, *, beta: bool) -> http.Endpoint:
         if (name := f"{path} {beta}") not in self._endpoints:
             url = self.url(path)
-            headers = openai.key_headers(url, self.key)
+            headers = self.access.headers(self.keys.runner, url)
             if self.keys.runner == "anthropic":
-                headers = {"anthropic-version": anthropic.VERSION}
-                headers |= {"x-api-key": self.key} if self.key else {}
+                headers = {"anthropic-version": anthropic.VERSION} | headers
             url = url.copy_merge_params({"beta": "true"}) if beta else url
             self._endpoints[name] = http.Endpoint(url, headers)
         return self._endpoints[name]

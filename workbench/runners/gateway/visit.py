@@ -10,7 +10,7 @@ from aiohttp import web
 
 from workbench.common import limits
 from workbench.common.errors import SetupError
-from workbench.common.secrets import MASK
+from workbench.common.secrets import MASK, SHORTEST_SECRET
 from workbench.common.text import one_line
 from workbench.runners.base import Call, LimitReached, Question, RunError
 from workbench.runners.gateway.answer import Answer, error_answer, json_answer, passed_headers
@@ -156,7 +156,7 @@ class Visit:
         return Relay(
             dialect,
             body,
-            _headers_of(request),
+            upstream.headers_to_pass(_headers_of(request)),
             upstream.endpoint(dialect.path, beta=request.query.get("beta") == "true"),
             billing,
             self._bounds.measure(body),
@@ -191,7 +191,8 @@ class Visit:
         if (model := self._upstream.keys.model) and not self._upstream.is_local:
             body = body | {"model": model}
         try:
-            got = await endpoint.post_unbilled(self._replacements.apply(body), _headers_of(request))
+            headers = self._upstream.headers_to_pass(_headers_of(request))
+            got = await endpoint.post_unbilled(self._replacements.apply(body), headers)
         except httpx.HTTPError as error:
             return error_answer(502, f"The tokens could not be counted: {error!r}.", retry=True)
         return json_answer(
@@ -199,7 +200,9 @@ class Visit:
         )
 
     def _without_key(self, text: str) -> str:
-        return text.replace(self._upstream.key, MASK) if self._upstream.key else text
+        for secret in self._upstream.access.secrets:
+            text = text.replace(secret, MASK) if len(secret) >= SHORTEST_SECRET else text
+        return text
 
 
 async def _body_of(request: web.BaseRequest) -> Json:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from workbench.common.errors import SetupError, suggest
 from workbench.common.text import os_cause, shown
+from workbench.runners.access import Access
 from workbench.runners.base import Reply, RunError
 from workbench.runners.billing import Billing
 from workbench.runners.conversation import ModelRunner
@@ -62,7 +63,7 @@ class LocalRunner(ModelRunner):
 
     async def open(self, progress: Callable[[str], None]) -> None:
         server = await self.start_server(progress)
-        self._chat = Chat(server.url, server.key, self._billing, self._max_tokens)
+        self._chat = Chat(server.url, Access(server.key), self._billing, self._max_tokens)
 
     async def start_server(self, progress: Callable[[str], None]) -> "Server":
         """Downloads the model if need be, and loads it. Raises RunError."""

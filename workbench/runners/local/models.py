@@ -11,7 +11,9 @@ from pathlib import Path
 import filelock
 import httpx
 from platformdirs import user_cache_path
+from socksio import SOCKSError
 
+from workbench.common import network
 from workbench.runners.base import RunError
 
 _WEIGHTS = "model.safetensors"
@@ -81,22 +83,27 @@ async def download(model: Model, folder: Path, progress: Callable[[str], None]) 
     hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
     base = f"{hub}/{model.repository}/resolve/{model.revision}/"
     folder.mkdir(exist_ok=True)
-    timeout = httpx.Timeout(180, connect=15)
-    async with httpx.AsyncClient(base_url=base, follow_redirects=True, timeout=timeout) as client:
-        for attempt in range(1, _ATTEMPTS + 1):
-            try:
+    options = {
+        "base_url": base,
+        "follow_redirects": True,
+        "timeout": httpx.Timeout(180, connect=15),
+    }
+    for attempt in range(1, _ATTEMPTS + 1):
+        try:
+            async with network.new_client(httpx.AsyncClient, tls=True, **options) as client:
                 for name in _SMALL_FILES:
                     (folder / name).write_bytes((await client.get(name)).raise_for_status().content)
                 await _download_weights(client, model, folder / _WEIGHTS, progress)
-                break
-            except httpx.HTTPError as error:
-                if attempt == _ATTEMPTS:
-                    cause = str(error).partition("\n")[0].rstrip(".") or type(error).__name__
-                    raise RunError(
-                        f"Cannot download {model.repository} from {hub}: {cause}. "
-                        "The next attempt carries on where this one stopped."
-                    ) from None
-                await asyncio.sleep(attempt / 2)
+            break
+        except (httpx.HTTPError, SOCKSError) as error:
+            fault = network.certificate_fault(error)
+            if fault or attempt == _ATTEMPTS:
+                cause = fault or str(error).partition("\n")[0].rstrip(".") or type(error).__name__
+                raise RunError(
+                    f"Cannot download {model.repository} from {hub}: {cause}. "
+                    "The next attempt carries on where this one stopped."
+                ) from None
+            await asyncio.sleep(attempt / 2)
     progress("Checking the download")
     with (folder / _WEIGHTS).open("rb") as weights:
         found = await asyncio.to_thread(hashlib.file_digest, weights, "sha256")

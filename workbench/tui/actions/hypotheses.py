@@ -6,6 +6,7 @@ from workbench.investigation import actions, authoring
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
 from workbench.notebook.hypotheses import add_hypothesis
+from workbench.scenario.example_model import LARGER_EXAMPLE_MODEL
 from workbench.scenario.writing import load_within
 from workbench.tui.actions import files, selection, starting
 from workbench.tui.base_app import BaseApp
@@ -16,7 +17,7 @@ from workbench.tui.theme import text
 
 _CHANGES: dict[authoring.Varied, tuple[str, str]] = {
     "prompt": ("edit the system prompt", ""),
-    "model": ("try another model", "gpt-4o"),
+    "model": ("try another model", LARGER_EXAMPLE_MODEL),
     "parameters": ("change sampling", "temperature = 0.2, top_p = 0.9"),
     "fixture": ("start from other files", "fixtures/long-transcript"),
 }

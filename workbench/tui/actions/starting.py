@@ -20,6 +20,7 @@ from workbench.investigation.start import RunHypotheses
 from workbench.investigation.starter import start_demo
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
+from workbench.scenario.example_model import EXAMPLE_MODEL
 from workbench.scenario.load import load_scenario
 from workbench.scenario.runner_table import model_runners
 from workbench.scenario.templates import braced
@@ -73,7 +74,7 @@ def _arm_form(root: Path, so_far: ArmAnswers) -> Form[tuple[ArmAnswers, Columns 
     fields = {
         "question": Field("Question", example="Why does the bot keep apologising?"),
         "runner": Field("Runner", choices=model_runners()),
-        "model": Field("Model", example="gpt-4o-mini; leave empty for the local runner"),
+        "model": Field("Model", example=f"{EXAMPLE_MODEL}; leave empty for the local runner"),
         "base_url": Field("Base URL", example="optional, such as http://127.0.0.1:11434/v1"),
         "price": Field("Price", example="only if asked: USD per million tokens in, out"),
         "max_tokens": Field("Max tokens", example="optional: the longest reply to allow"),

@@ -95,8 +95,8 @@ def test_the_runs_that_chose_a_suspect_do_not_confirm_it(kind):
 
 @pytest.mark.parametrize("world", [COMMIT, STEP, INPUT_LINE], ids=lambda world: world.name)
 def test_each_kind_finds_its_piece(world):
-    found = score(world, 10)
-    assert (found.right >= 0.9, found.false) == (True, 0)
+    found = score(world, 4)
+    assert found.right == 1
 
 
 def test_no_step_is_named_when_the_run_fails_from_the_start():

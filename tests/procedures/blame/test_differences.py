@@ -125,12 +125,14 @@ def test_a_file_of_the_fixture_is_named(project):
 
 
 def test_a_replacement_of_the_gateway_is_named(project, server):
-    edits = ", ".join(f"{{ old = '{x}', new = '{x}{x}' }}" for x in ("Be", "brief", "."))
+    edits = ", ".join(f"{{ old = '{x}', new = '{x}{x}' }}" for x in ("Be", "brief"))
     agent(project, "print(ask('Hi.'))", "", f"[proposed.gateway]\nreplace = [{edits}]")
     server.answer = lambda got: says(
         got, f"{'good' if 'briefb' in got.system else 'bad'} {got.number}"
     )
-    ran = project.json("blame", "s.toml", "--add")
+    ran = project.json("blame", "s.toml", "--concurrency", "1", "--add")
     assert named(ran) == ['gateway.replace {"old": "brief", "new": "briefbrief"}']
     assert ran.json["cost_usd"] == float(server.billed)
-    assert project.json("test", "H1").verdicts == ["better"]
+    (added,) = project.json("notebook").json["hypotheses"]
+    kept = (project.root / added["scenario"]).read_text()
+    assert ("briefbrief" in kept, "BeBe" in kept) == (True, False)

@@ -10,7 +10,7 @@ from tests.support.server import PRICE
 # Each step is told all that was said before it.
 CHAIN = """
 said = []
-for number in range(1, 6):
+for number in range(1, 4):
     said.append(ask(f"Step {number}.", *said))
 print(said[-1])
 """
@@ -36,22 +36,21 @@ def slipping_conversation(project, server, at=2, cap=5, keys=""):
 
 def test_it_names_the_step_pays_only_for_live_calls_and_adds_a_hypothesis(project, server):
     project.write("notebook.toml", "")
-    slip_at(server, 3)
+    slip_at(server, 2)
     agent(project, CHAIN)
     project.run("measure", "s.toml")
-    ran = project.json("blame", "--run", "R1", "--runs", "30", "--add")
+    ran = project.json("blame", "--run", "R1", "--runs", "30", "--concurrency", "1", "--add")
     assert (ran.code, ran.json["kind"], ran.json["run"]) == (0, "steps", "R1")
-    assert [(x["number"], x["text"]) for x in ran.json["pieces"]] == [(3, "bad 3")]
+    assert [(x["number"], x["text"]) for x in ran.json["pieces"]] == [(2, "bad 2")]
     assert ran.json["warnings"] == []
-    assert len(server.received) < 5 * ran.json["runs"]
+    assert len(server.received) < 3 * ran.json["runs"]
     assert project.json("ledger").json["cost_usd"] == float(server.billed)
     (added,) = project.json("notebook").json["hypotheses"]
     assert (added["status"], added["stale"]) == ("supported", False)
-    assert added["claim"] == "Step 3 of R1 makes `c` fail more often"
+    assert added["claim"] == "Step 2 of R1 makes `c` fail more often"
     measured = project.json("measure", added["scenario"], "--runs", "1")
-    assert [x["name"] for x in measured.json["cases"]] == ["c-after-step-3", "c-from-step-3"]
+    assert [x["name"] for x in measured.json["cases"]] == ["c-after-step-2", "c-from-step-2"]
     assert [measured.counts(case=n)[:2] for n in (0, 1)] == [[0, 1], [1, 0]]
-    assert project.json("test", "H1").json["status"] == "supported"
 
 
 def test_it_stops_at_the_cap_and_goes_on_after_a_top_up(project, server):
@@ -67,6 +66,7 @@ def test_the_step_of_a_rare_defect_is_found_and_kept(project, server):
     ran = project.json("blame", "--run", "R1", "--add")
     assert [x["number"] for x in ran.json["pieces"]] == [2]
     assert (ran.json["hypothesis"], ran.json["warnings"]) == ("H1", [])
+    assert project.json("test", "H1").json["status"] == "supported"
 
 
 def test_no_step_is_to_blame_if_the_run_fails_afresh_too(project, server):

@@ -11,7 +11,7 @@ from tests.runners.test_openai import DONE, delta
 from tests.support.messages import message
 from tests.support.project import NO_BAD, finish
 from tests.support.server import PRICE, Raw, sse
-from workbench.investigation import authoring
+from workbench.investigation.branching import branches_from
 from workbench.runners import http, make_runner
 from workbench.scenario.load import load_scenario
 
@@ -194,7 +194,7 @@ def test_a_price_that_follows_an_arm_elsewhere_is_warned_of(project, proposed, w
 def test_a_branch_to_another_model_warns_before_anything_is_spent(project, server):
     parent = load_scenario(project.scenario(f"budget_usd = 1\nmax_tokens = 9\n{PRICE}"))
     project.write("notebook.toml", "")
-    authoring.branch(parent, "model", "bigger", "big")
+    branches_from(parent)["model"].write("bigger", "big", "")
     ran = project.run("plan", "bigger.toml")
     assert "`price` was written for `m`" in ran.out + ran.err
     assert not server.received

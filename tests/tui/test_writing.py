@@ -55,8 +55,8 @@ async def test_the_demo_is_offered_and_started_in_an_empty_folder(project, opene
     [
         (0, "Be brief. ", "+ Be brief. You write."),
         (1, "other", '+ model = "other"'),
-        (2, "temperature = 0.2", "+ temperature = 0.2"),
-        (3, "files", "+ fixture = "),
+        (3, "temperature = 0.2", "+ temperature = 0.2"),
+        (4, "files", "+ fixture = "),
     ],
 )
 async def test_branching_writes_a_small_file_and_shows_the_difference(

@@ -1,9 +1,8 @@
-"""Writes scenarios from a person's answers: a branch, a rule or a case of rows."""
+"""Writes scenarios from a person's answers: a rule, or a case of rows."""
 
-import tomllib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from workbench.common.errors import InputError, SetupError
 from workbench.common.places import NOTEBOOK, name_within
@@ -14,10 +13,10 @@ from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
 from workbench.notebook.hypotheses import add_hypothesis
 from workbench.runners import make_runner
+from workbench.scenario.editing import edit, in_case
 from workbench.scenario.load import load_scenario
-from workbench.scenario.model import Scenario, join_prompts
+from workbench.scenario.model import Scenario
 from workbench.scenario.rows import column_name
-from workbench.scenario.settings import ChatKeys
 from workbench.scenario.values import as_vars
 from workbench.scenario.writing import (
     add_case,
@@ -25,56 +24,22 @@ from workbench.scenario.writing import (
     free_case_name,
     free_path,
     load_within,
-    set_case_keys,
     written,
 )
 
-Varied = Literal["prompt", "model", "parameters", "fixture"]
 RULES = {
     "does not contain": "not_contains",
     "contains": "contains",
     "does not match the pattern": "not_matches",
     "matches the pattern": "matches",
 }
-_MARGINS = ("min_effect", "max_drop")
+_MARGINS = ("min_effect", "max_drop", "defect_rate")
 _OTHER_FILES = {NOTEBOOK, "pyproject.toml", "Cargo.toml", "ruff.toml"}
 
 
 def scenario_files(root: Path) -> list[str]:
     files = [*root.glob("*.toml"), *root.glob("[!.]*/*.toml")]
     return sorted(name_within(root, file) for file in files if file.name not in _OTHER_FILES)
-
-
-def current_value(scenario: Scenario, change: Varied) -> str:
-    """Of the arm under test, as a person would type it."""
-    settings = list(scenario.arms.values())[-1].settings
-    if change == "prompt":
-        return join_prompts([read_text(path) for path in settings.system])
-    if change == "parameters":
-        return ", ".join(toml_lines(settings.read_as(ChatKeys).params).splitlines())
-    fixture = settings.fixture and name_within(scenario.root, settings.fixture)
-    return (settings.model if change == "model" else fixture) or ""
-
-
-def branch(parent: Scenario, change: Varied, claim: str, value: str) -> Hypothesis:
-    """A small file that extends `parent`, with the change in its proposed arm."""
-    if value.strip() == current_value(parent, change).strip():
-        raise InputError(f"The {change} is as it was, so there would be nothing to test.")
-    if parent.file.suffix != ".toml":
-        raise parent.error("only a TOML scenario can be extended. Copy the file and edit the copy.")
-    folder, files = parent.file.parent, {}
-    file = free_path(folder, claim, ".toml")
-    proposed: dict[str, Any] = {"model": value.strip()}
-    if change == "prompt":
-        files[prompt := free_path(folder / "prompts", file.stem, ".md")] = value.rstrip() + "\n"
-        proposed = {"system": [name_within(folder, prompt)]}
-    elif change == "parameters":
-        proposed = {"params": _parameters(value)}
-    elif change == "fixture":
-        proposed = {"fixture": name_within(folder, parent.root / value.strip())}
-    files[file] = f"{toml_lines({'extends': parent.file.name})}\n[proposed]\n{toml_lines(proposed)}"
-    with written(files):
-        return add_hypothesis(claim, load_runnable(file))
 
 
 def add_rule(scenario: Scenario, like: str, rule: str, phrase: str, kind: str) -> str:
@@ -95,7 +60,8 @@ def add_grader(scenario: Scenario, like: str, grader: dict[str, Any], words: str
     table = case_as_written(scenario, case.written_name)
     if case.only_gathers:
         other_kind = {} if kind == case.kind else {"kind": kind}
-        set_case_keys(scenario, case.written_name, {**other_kind, "graders": [grader]})
+        keys = {**other_kind, "graders": [grader]}
+        edit(scenario, [(in_case(scenario, case.written_name, k), v) for k, v in keys.items()])
         return case.written_name
     if kind != case.kind or case.metric:  # Its margin is for something else.
         table |= dict.fromkeys(("metric", *_MARGINS))
@@ -144,6 +110,7 @@ def _with_only(
     """
     # A compare case reports a change either way, and a row may be chosen for having got worse.
     case = {**case, "kind": "compare" if len(parent.arms) > 1 else "target"}
+    case |= {"defect_rate": None} if case["kind"] == "compare" else {}
     case |= {"min_effect": case.get("min_effect") or case.get("max_drop"), "max_drop": None}
     folder = case_file(parent).parent  # The paths in the case start from here.
     file = free_path(folder, case["name"], ".toml")
@@ -165,13 +132,6 @@ def case_as_written(scenario: Scenario, name: str) -> dict[str, Any]:
 
 def text_grader(rule: str, phrase: str) -> dict[str, Any]:
     return {RULES[rule]: phrase, "ignore_case": True}
-
-
-def _parameters(typed: str) -> dict[str, Any]:
-    try:
-        return dict(tomllib.loads(f"params = {{ {typed} }}")["params"])
-    except ValueError:
-        raise InputError("Write the parameters like this: temperature = 0.2, top_p = 0.9") from None
 
 
 def load_runnable(file: Path) -> Scenario:

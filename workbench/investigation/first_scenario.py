@@ -11,6 +11,7 @@ from workbench.common.text import read_text, shown
 from workbench.common.toml_writer import toml_lines
 from workbench.investigation.actions import parse_usd
 from workbench.investigation.authoring import RULES, load_runnable, text_grader
+from workbench.investigation.typed_values import parse_price, parse_whole
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
 from workbench.notebook.hypotheses import add_hypothesis
@@ -110,16 +111,13 @@ def first_scenario(root: Path, arm: ArmAnswers, answers: CaseAnswers) -> Hypothe
 
 
 def _arm_keys(arm: ArmAnswers) -> dict[str, Any]:
-    prices = [parse_usd(each) for each in arm.price.replace(",", " ").split()]
-    if arm.max_tokens and not arm.max_tokens.isdecimal():
-        raise InputError(f"`{arm.max_tokens}` is not a number of tokens. Write one such as 200.")
     return {
         "budget_usd": parse_usd(arm.cap),
         "runner": arm.runner,
         "model": arm.model or None,
         "base_url": arm.base_url or None,
-        "price": dict(zip(("input", "output"), prices, strict=False)) or None,
-        "max_tokens": int(arm.max_tokens) if arm.max_tokens else None,
+        "price": parse_price(arm.price) if arm.price else None,
+        "max_tokens": parse_whole(arm.max_tokens) if arm.max_tokens else None,
     }
 
 

@@ -5,9 +5,8 @@ from dataclasses import replace
 from workbench.engine.specification import Options, Specification
 from workbench.evidence.design import Design
 from workbench.notebook.entries import Hypothesis
-from workbench.scenario import editing
+from workbench.scenario.editing import Place, edit, in_case
 from workbench.scenario.model import Scenario
-from workbench.scenario.writing import case_file
 from workbench.store import batches
 from workbench.store.batches import Batch
 from workbench.store.database import Store
@@ -25,18 +24,13 @@ def with_defect_rate(scenario: Scenario, rate: float) -> Scenario:
 
 def set_defect_rate(scenario: Scenario, rate: float, design: Design) -> None:
     """Writes the rate in the scenario's files. If they set `runs`, that is raised to fit."""
-    keys = {"defect_rate": rate}
-    if runs := scenario.experiment.runs:
-        keys["runs"] = max(runs, *(case.runs or design.runs for case in design.cases))
-    editing.edit(scenario, scenario.file, lambda document: document.update(keys))
     own = [name for name, case in scenario.written_cases.items() if case.defect_rate]
-
-    def change_cases(document: editing.Table) -> None:
-        for name in own:
-            editing.case_table(document, name)["defect_rate"] = rate
-
-    if own:
-        editing.edit(scenario, case_file(scenario), change_cases)
+    places = [in_case(scenario, name, "defect_rate") for name in own]
+    edits = [(place, rate) for place in [Place(scenario.file, ("defect_rate",)), *places]]
+    if runs := scenario.experiment.runs:
+        fitting = max(case.runs or design.runs for case in design.cases)
+        edits.append((Place(scenario.file, ("runs",)), max(runs, fitting)))
+    edit(scenario, edits)
 
 
 def going_on_from_clean_runs(

@@ -84,7 +84,7 @@ def load_scenario(path: Path, flags: Flags | None = None) -> Scenario:
     written = [_case(spec, sources) for spec in specs]
     _check_inputs(path, written, arms)
     warnings += _empty_prompts(settings.values()) + _unused_templates(written, settings.values())
-    warnings += _unused_margins(specs) + _unused_defect_rates(experiment_of(layers), specs)
+    warnings += _unused_margins(specs) + _unused_defect_rates(layers[-1].file, specs)
     scenario = Scenario(
         file=path,
         root=root,

@@ -1,6 +1,5 @@
-"""Writes scenario files. In a file that exists, the comments and the layout are kept."""
+"""Writes new scenario files, and adds cases to the end of one."""
 
-import codecs
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -8,12 +7,9 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-import tomlkit
-
-from workbench.common.atomic import write_atomically
 from workbench.common.errors import InputError
 from workbench.common.places import NOTEBOOK
-from workbench.common.text import parse_toml, read_text, shown
+from workbench.common.text import shown
 from workbench.common.toml_writer import toml_lines
 from workbench.scenario.layers import read_layers
 from workbench.scenario.load import load_scenario
@@ -47,29 +43,6 @@ def add_case(scenario: Scenario, case: Mapping[str, Any]) -> None:
         except (InputError, OSError):
             file.truncate(len(before))
             raise
-
-
-def set_case_keys(scenario: Scenario, name: str, keys: Mapping[str, Any]) -> None:
-    """Sets keys of a case in `case_file`, or leaves that as it was if it would not load."""
-    holder = case_file(scenario).resolve()
-    before, text = holder.read_bytes(), read_text(holder)
-    document, wanted = tomlkit.parse(text), parse_toml(text, holder)
-    cases: Any = document["case"]
-    for table, plain in zip(cases, wanted["case"], strict=True):
-        if plain["name"] == name:
-            table.update(tomlkit.parse(toml_lines(keys)))
-            plain.update(parse_toml(toml_lines(keys), holder))
-    text = tomlkit.dumps(document)
-    if parse_toml(text, holder) != wanted:
-        raise scenario.error(f"it could not be edited. Add to `{name}`: {toml_lines(keys).strip()}")
-    mark = codecs.BOM_UTF8 if before.startswith(codecs.BOM_UTF8) else b""
-    after = (text.replace("\n", "\r\n") if b"\r\n" in before else text).encode()
-    write_atomically(holder, mark + after)
-    try:
-        load_scenario(scenario.file)
-    except (InputError, OSError):
-        write_atomically(holder, before)
-        raise
 
 
 def free_case_name(scenario: Scenario, words: str) -> str:

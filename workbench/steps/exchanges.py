@@ -78,12 +78,22 @@ def _result_of(call_id: str, later: Sequence[Exchange]) -> str | None:
 def parting_step(one: Sequence[Step], other: Sequence[Step]) -> int | None:
     """The first step at which two runs call other tools, or else at which they reply otherwise.
 
-    Tools come first, because two runs that do the same seldom say so in the same words.
+    Tools come first, because two runs that do the same seldom say so in the same words. Next comes
+    a step after which only one goes on, or the two go on under other system prompts.
     """
     pairs = list(zip_longest(one, other))
     for number, steps in enumerate(pairs, 1):
         calls = [[call.line for call in step.tool_calls] if step else [] for step in steps]
         if calls[0] != calls[1]:
             return number
+    for number, steps in enumerate(pairs[1:], 1):
+        if _instructions(steps[0]) != _instructions(steps[1]):
+            return number
     differing = (n for n, (a, b) in enumerate(pairs, 1) if not (a and b and a.reply == b.reply))
     return next(differing, None)
+
+
+def _instructions(step: Step | None) -> list[str] | None:
+    if not step:
+        return None
+    return [each.text for each in messages_of(step.request, {}) if each.role == "system"]

@@ -11,15 +11,15 @@ from workbench.investigation import actions
 from workbench.investigation.plan import Plan, plan_order
 from workbench.investigation.regrade import Regrade
 from workbench.investigation.resume import Resume
-from workbench.investigation.start import Order, RunHypotheses
+from workbench.investigation.start import RunHypotheses
 from workbench.notebook.entries import Hypothesis
-from workbench.report.plan import plan_rows
 from workbench.store.batches import Batch, StopRequest
 from workbench.store.database import Store
 from workbench.tui.actions import selection
+from workbench.tui.actions.planning import confirm_start, plan_and_start
 from workbench.tui.base_app import BaseApp
-from workbench.tui.screens.dialogs import Question, text_width
-from workbench.tui.theme import paragraphs, text
+from workbench.tui.screens.dialogs import Question
+from workbench.tui.theme import text
 
 
 async def test(app: BaseApp) -> None:
@@ -27,13 +27,14 @@ async def test(app: BaseApp) -> None:
     name = standing.hypothesis.id
     if standing.live:
         return app.say(f"{name} is being tested already, as {standing.live.name}.")
-    plan = await _plan(app, standing.hypothesis)
-    lines = [text(standing.hypothesis.claim, "heading"), Content()]
-    lines += [labelled(app, label, said) for label, said in plan_rows(plan)]
-    lines += [text(f"Warning: {warning}", "unclear") for warning in plan.warnings]
+    opening = [text(standing.hypothesis.claim, "heading"), Content()]
     if standing.status in ("supported", "eliminated") and not standing.stale:
-        lines.append(text(f"{name} is settled. A new batch is listed beside the old.", "unclear"))
-    return await confirm_start(app, f"Test {name}", lines, RunHypotheses(app.root, [name]))
+        opening[1] = text(f"{name} is settled. A new batch is listed beside the old.", "unclear")
+    order, file = (
+        RunHypotheses(app.root, [name]),
+        app.root / standing.hypothesis.scenario.replace("\\", "/"),
+    )
+    return await plan_and_start(app, f"Test {name}", order, file, for_verdict=True, opening=opening)
 
 
 async def test_all(app: BaseApp) -> None:
@@ -50,7 +51,8 @@ async def test_all(app: BaseApp) -> None:
         lines += [text(f"   Warning: {warning}", "unclear") for warning in plan.warnings]
     title = f"Test {count(len(waiting), 'hypothesis', 'hypotheses')} in turn"
     order = RunHypotheses(app.root, [each.id for each in waiting])
-    return await confirm_start(app, title, lines, order)
+    await confirm_start(app, title, lines, order)
+    return None
 
 
 async def stop(app: BaseApp) -> None:
@@ -95,20 +97,6 @@ async def quit_asking(app: BaseApp) -> None:
 
 async def _plan(app: BaseApp, hypothesis: Hypothesis) -> Plan:
     return await asyncio.to_thread(plan_order, RunHypotheses(app.root, [hypothesis.id]))
-
-
-def labelled(app: BaseApp, label: str, said: str) -> Content:
-    """One row of a plan. A long sentence goes on under itself, not under the label."""
-    start = text(f"{label:<12} ", "quiet")
-    parts = text(said).wrap(max(text_width(app.size.width) - start.cell_length, 20))
-    return start + Content("\n" + " " * start.cell_length).join(x.rstrip() for x in parts)
-
-
-async def confirm_start(app: BaseApp, title: str, lines: list[Content], order: Order) -> None:
-    busy = bool(app.shown.live)
-    answers = [("enter", "Queue"), ("r", "Run together")] if busy else [("enter", "Start")]
-    if answer := await app.push_screen_wait(Question(title, paragraphs(lines), answers)):
-        app.start(order, queue=busy and answer == "enter")
 
 
 def _request(app: BaseApp, batches: list[Batch], how: StopRequest) -> None:

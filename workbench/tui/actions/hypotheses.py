@@ -3,6 +3,7 @@
 from functools import partial
 
 from workbench.investigation import actions, authoring
+from workbench.investigation.branching import branches_from
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
 from workbench.notebook.hypotheses import add_hypothesis
@@ -14,13 +15,6 @@ from workbench.tui.screens.dialogs import Picker
 from workbench.tui.screens.form import Field, Form
 from workbench.tui.snapshot import Pick
 from workbench.tui.theme import text
-
-_CHANGES: dict[authoring.Varied, tuple[str, str]] = {
-    "prompt": ("edit the system prompt", ""),
-    "model": ("try another model", LARGER_EXAMPLE_MODEL),
-    "parameters": ("change sampling", "temperature = 0.2, top_p = 0.9"),
-    "fixture": ("start from other files", "fixtures/long-transcript"),
-}
 
 
 async def add(app: BaseApp) -> None:
@@ -44,24 +38,14 @@ async def add(app: BaseApp) -> None:
 
 async def branch(app: BaseApp) -> None:
     name, parent = selection.standing(app).hypothesis.id, await selection.scenario(app)
-    choices = [
-        (text(f"{change:<12}") + text(does, "quiet"), change)
-        for change, (does, _) in _CHANGES.items()
-    ]
-    change = await app.push_screen_wait(Picker(f"Branch from {name}: what changes?", choices))
-    if not change:
+    kinds = branches_from(parent).values()
+    choices = [(text(f"{kind.name:<15}") + text(kind.does, "quiet"), kind) for kind in kinds]
+    kind = await app.push_screen_wait(Picker(f"Branch from {name}: what changes?", choices))
+    if not kind:
         return
-    fields = [
-        Field("Claim", example="What you expect this change to do"),
-        Field(
-            change.capitalize(),
-            authoring.current_value(parent, change),
-            _CHANGES[change][1],
-            long=change == "prompt",
-        ),
-    ]
-    submit = partial(authoring.branch, parent, change)
-    if added := await app.push_screen_wait(Form(f"Branch from {name}", fields, submit)):
+    fields = [Field("Claim", example="What you expect this change to do")]
+    fields += [Field(each.label, each.value, each.example, long=each.long) for each in kind.asks]
+    if added := await app.push_screen_wait(Form(f"Branch from {name}", fields, kind.write)):
         _select(app, added)
         await files.show_difference(app, added.scenario, f"{added.id} · wrote {added.scenario}")
 

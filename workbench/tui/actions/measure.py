@@ -1,15 +1,12 @@
-"""Measuring a scenario: one arm's replies, to read or to count, with no verdict."""
-
-import asyncio
+"""Batches with no verdict: measuring one arm's replies, and calibrating the graders."""
 
 from workbench.evidence.design import BASELINE, ArmName
-from workbench.investigation.plan import plan_order
 from workbench.investigation.start import RunFile
+from workbench.procedures.calibrate import Calibrate
 from workbench.procedures.measure import Measure
-from workbench.report.plan import plan_rows
 from workbench.scenario.model import Scenario
 from workbench.tui.actions import selection
-from workbench.tui.actions.batches import confirm_start, labelled
+from workbench.tui.actions.planning import plan_and_start
 from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import Picker
 from workbench.tui.theme import text
@@ -28,7 +25,13 @@ async def measure_scenario(app: BaseApp, scenario: Scenario) -> None:
     if not arm:
         return
     order = RunFile(Measure(arm), scenario.file)
-    plan = await asyncio.to_thread(plan_order, order)
-    lines = [labelled(app, label, said) for label, said in plan_rows(plan)]
-    lines += [text(f"Warning: {warning}", "unclear") for warning in plan.warnings]
-    await confirm_start(app, f"Measure {scenario.file.name}", lines, order)
+    title = f"Measure {scenario.file.name}"
+    await plan_and_start(app, title, order, scenario.file, for_verdict=False)
+
+
+async def calibrate(app: BaseApp) -> None:
+    file = (await selection.scenario(app)).file
+    does = "Tries each grader on its examples, and each regression case on the baseline."
+    order, opening = RunFile(Calibrate(), file), [text(does), text("")]
+    title = f"Calibrate {file.name}"
+    await plan_and_start(app, title, order, file, for_verdict=False, opening=opening)

@@ -11,7 +11,7 @@ from workbench.common.text import explained, one_line
 from workbench.investigation.race_plan import RacePlan, plan_race
 from workbench.investigation.start import RunRace
 from workbench.report.plan import plan_rows
-from workbench.tui.actions.batches import confirm_start, labelled
+from workbench.tui.actions.planning import confirm_start, labelled
 from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import Checklist
 from workbench.tui.snapshot import HypothesisRow
@@ -25,7 +25,7 @@ async def start(app: BaseApp) -> None:
     while True:
         dialog = Checklist("Race which hypotheses?", choices, names, error)
         if (ticked := await app.push_screen_wait(dialog)) is None:
-            return None
+            return
         names = ticked
         try:
             _refuse_unready(app, names)
@@ -35,7 +35,8 @@ async def start(app: BaseApp) -> None:
         else:
             lines = [*_plan_lines(app, plan), *_retests(app, names)]
             title = f"Race {', '.join(names)}"
-            return await confirm_start(app, title, lines, RunRace(app.root, names))
+            await confirm_start(app, title, lines, RunRace(app.root, names))
+            return
 
 
 def _label(row: HypothesisRow) -> Content:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice
 
 from textual.app import ComposeResult
@@ -119,7 +120,8 @@ class RunPage(Vertical):
             yield from self._reply_lines(record)
             return
         if self.tab == "Steps" and record.conversation:
-            yield from step_lines(record, self.step, lambda said: self._highlighted(said, record))
+            marked = partial(self._highlighted, record=record)
+            yield from step_lines(record, self.step, marked, brief=self.screen.has_class("paired"))
             return
         sections: list[tuple[str, str]] = {
             "Request": _request_sections(record),

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from textual.content import Content
 
-from workbench.common.text import count
+from workbench.common.text import count, one_line
 from workbench.investigation.run_record import RunRecord
 from workbench.report.steps import step_heading, step_parts
 from workbench.tui.theme import text
@@ -13,13 +13,17 @@ from workbench.tui.theme import text
 _SHOWN_CHARS, _SHOWN_STEPS = 12_000, 12
 # Of each message after the first step that is shown.
 _START_CHARS = 600
+_BRIEF_CHARS = 26
 _TONES = {"reply": "heading", "calls": "running", "error": "error"}
 
 
 def step_lines(
-    record: RunRecord, first: int, marked: Callable[[str], Content]
+    record: RunRecord, first: int, marked: Callable[[str], Content], *, brief: bool
 ) -> Iterator[Content]:
-    """The step `first` whole, and the start of those after it. `marked` highlights a text."""
+    """The step `first` whole, and the start of those after it. `marked` highlights a text.
+
+    With `brief`, a prompt takes one line, which leaves the room to what the model did.
+    """
     steps, used = record.conversation, 0
     if first > len(steps):
         yield text(f"This run ended after {count(len(steps), 'step')}.", "quiet")
@@ -31,7 +35,9 @@ def step_lines(
         name, about = step_heading(exchange.step, record.notional)
         yield text(f"{name} of {len(steps)}", "heading") + text(f"  {about}", "quiet")
         for label, said in step_parts(exchange):
-            if shown and len(said) > _START_CHARS:
+            if brief and label in ("system", "user"):
+                said = one_line(said, _BRIEF_CHARS)
+            elif shown and len(said) > _START_CHARS:
                 said = f"{said[:_START_CHARS]}…"
             used += len(said)
             yield text(f"{label}  ", _TONES.get(label, "quiet")) + marked(said)

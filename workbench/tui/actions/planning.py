@@ -1,0 +1,80 @@
+"""The plan dialog: what a batch will cost and can find, its settings, and the key to start it."""
+
+import asyncio
+from collections.abc import Sequence
+from pathlib import Path
+
+from textual.content import Content
+
+from workbench.common.errors import InputError
+from workbench.common.text import explained, shown
+from workbench.investigation import plan_settings
+from workbench.investigation.plan import plan_order
+from workbench.investigation.start import Order
+from workbench.report.plan import plan_rows
+from workbench.scenario.load import load_scenario
+from workbench.tui.base_app import BaseApp
+from workbench.tui.screens.dialogs import Question, text_width
+from workbench.tui.screens.form import Field, Form
+from workbench.tui.theme import paragraphs, text
+from workbench.tui.widgets.keys import Hint
+
+_SETTINGS = ("e", "Change settings")
+
+
+async def plan_and_start(
+    app: BaseApp,
+    title: str,
+    order: Order,
+    file: Path,
+    *,
+    for_verdict: bool,
+    opening: Sequence[Content] = (),
+) -> None:
+    """Shows the plan of one scenario's batch, again after each change to its settings."""
+    while True:
+        await asyncio.to_thread(load_scenario, file)  # A broken file has no settings to offer.
+        try:
+            plan = await asyncio.to_thread(plan_order, order)
+        except InputError as refusal:  # It may only lack a price or a cap.
+            page = text(explained(refusal), "error")
+            answer = await app.push_screen_wait(Question(title, page, [_SETTINGS]))
+        else:
+            lines = [*opening, *(labelled(app, *row) for row in plan_rows(plan))]
+            lines += [text(f"Warning: {warning}", "unclear") for warning in plan.warnings]
+            answer = await confirm_start(app, title, lines, order, [_SETTINGS])
+        if answer != _SETTINGS[0]:
+            return
+        await _change_settings(app, file, for_verdict)
+
+
+async def confirm_start(
+    app: BaseApp, title: str, lines: list[Content], order: Order, more: Sequence[Hint] = ()
+) -> str | None:
+    """Starts the order if the person says so. Returns the key that they pressed."""
+    busy = bool(app.shown.live)
+    starts = [("enter", "Queue"), ("r", "Run together")] if busy else [("enter", "Start")]
+    answer = await app.push_screen_wait(Question(title, paragraphs(lines), [*starts, *more]))
+    if answer in dict(starts):
+        app.start(order, queue=busy and answer == "enter")
+    return answer
+
+
+def labelled(app: BaseApp, label: str, said: str) -> Content:
+    """One row of a plan. A long sentence goes on under itself, not under the label."""
+    start = text(f"{label:<12} ", "quiet")
+    parts = text(said).wrap(max(text_width(app.size.width) - start.cell_length, 20))
+    return start + Content("\n" + " " * start.cell_length).join(x.rstrip() for x in parts)
+
+
+async def _change_settings(app: BaseApp, file: Path, for_verdict: bool) -> None:
+    scenario = await asyncio.to_thread(load_scenario, file)
+    settings = await asyncio.to_thread(plan_settings.settings_of, scenario, for_verdict=for_verdict)
+    fields = [Field(each.label, each.value, each.hint) for each in settings]
+    files = dict.fromkeys(shown(place.file) for each in settings for place in each.places)
+    intro = f"Changes are saved in {' and '.join(files)}. An empty field has its default."
+
+    def submit(*typed: str) -> object:
+        return plan_settings.save(scenario, settings, typed)
+
+    await app.push_screen_wait(Form("Settings", fields, submit, intro))

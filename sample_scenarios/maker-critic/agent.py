@@ -15,7 +15,10 @@ For "Wren Spoon: cherry wood, 30 cm, oiled, hand wash, $14" you write: \
 The Wren Spoon is 30 cm of oiled cherry wood. It is hand wash only and costs $14.
 For "Plot Apron: canvas, three pockets, navy, machine washable, $38" you write: \
 The Plot Apron is navy canvas with three pockets. It is machine washable and costs $38."""
-CRITIC = "You review product descriptions. Give your verdict: good, long or dull."
+CRITIC = (
+    "You are a fair but strict reviewer of product descriptions. "
+    "Give your verdict: good, dull or long."
+)
 # What the maker is told after each verdict but "good".
 NOTES = {
     "long": "Keep it short.",
@@ -45,7 +48,7 @@ def ask(system: str, prompt: str, **options: object) -> str:
 
 def review(copy: str) -> str:
     shape = {"type": "json_schema", "json_schema": {"name": "review", "schema": VERDICT}}
-    return str(json.loads(ask(CRITIC, copy, response_format=shape))["verdict"])
+    return str(json.loads(ask(CRITIC, copy, response_format=shape, temperature=1.0))["verdict"])
 
 
 def main() -> None:

@@ -65,7 +65,7 @@ async def test_b_on_a_run_finds_its_step(slipped, opened):
     async with opened(size=(80, 24)) as user:
         await user.press("o")
         await user.sees("R1 ")
-        await user.press("w")
+        await user.press("B")
         await user.sees("The run has 3 steps", "really run again")
         await user.press("enter")
         await user.sees("H1 reproduced", "step 2 of R1", "% 2 bad 2")

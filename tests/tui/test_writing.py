@@ -20,11 +20,9 @@ async def test_enter_alone_goes_through_the_set_up_to_a_scenario_that_runs(proje
             if answer:
                 await user.type(answer)
             await user.press("enter")
-        await user.sees("H1 open", "Some replies contain “sorry”")
-        await user.press("t")
-        await user.sees("Design")
+        await user.sees("How rare may the defect be?", "1 reply in 20   up to 59 runs")
         await user.press("enter")
-        await user.sees("H1 reproduced")
+        await user.sees("H1 reproduced", "Some replies contain “sorry”")
     assert (server.received[0].system, server.received[0].prompt) == ("Be kind.", "Where is it?")
 
 

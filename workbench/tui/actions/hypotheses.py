@@ -7,7 +7,6 @@ from workbench.investigation.branching import branches_from
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
 from workbench.notebook.hypotheses import add_hypothesis
-from workbench.scenario.example_model import LARGER_EXAMPLE_MODEL
 from workbench.scenario.writing import load_within
 from workbench.tui.actions import files, selection, starting
 from workbench.tui.base_app import BaseApp

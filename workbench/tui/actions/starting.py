@@ -25,6 +25,7 @@ from workbench.scenario.load import load_scenario
 from workbench.scenario.runner_table import model_runners
 from workbench.scenario.templates import braced
 from workbench.tui.actions.measure import measure_scenario
+from workbench.tui.actions.rare_defects import ask_how_rare
 from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import Question
 from workbench.tui.screens.form import Field, Form
@@ -65,7 +66,7 @@ async def set_up(app: BaseApp) -> None:
     if columns or scenario.cases[0].only_gathers:
         await measure_scenario(app, scenario)
     else:
-        app.say("Press t to see whether the defect shows, then b to try a fix.")
+        await ask_how_rare(app, added, scenario)
 
 
 def _arm_form(root: Path, so_far: ArmAnswers) -> Form[tuple[ArmAnswers, Columns | None]]:

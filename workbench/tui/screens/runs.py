@@ -51,7 +51,7 @@ _KEYS = [
     ("p", "do('pin')", "Pin", "Pin this run to a note, as evidence"),
     ("d", "do('difference')", "Diff", "See how the two arms' requests differ"),
     ("c", "do('new_case')", "Case", "Make a case of this run; on Steps, one live from that step"),
-    ("w", "do('blame')", "Blame", "Find the step at which this run went wrong"),
+    ("B", "do('blame')", "Blame", "Find the step at which this run went wrong"),
     ("y", "do('copy')", "Copy", "Copy the selection, or else the tab"),
     ("a", "all_batches", "All batches", "List the runs of every batch, or of this one"),
     ("right_square_bracket", "step(1)", "Step", "The next step of an agent's run"),

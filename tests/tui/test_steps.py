@@ -1,0 +1,37 @@
+"""An agent's steps in the app."""
+
+import pytest
+
+from tests.support.agents import agent
+from tests.support.provider import says
+from workbench.scenario.load import load_scenario
+
+MAKER_AND_CRITIC = """
+copy = ask("Draft.")
+if ask(copy, system="Review.") == "dull":
+    copy = ask(copy, system="Add sparkle.")
+print(copy)
+"""
+
+
+@pytest.fixture
+def reviewed(project, server):
+    """R1 is sent back by the critic, and fails. R2 is not. Their drafts differ too."""
+    replies = ["draft one", "dull", "bad [b]sparkle", "draft two", "fine"]
+    server.answer = lambda got: says(got, replies[got.number - 1])
+    agent(project, MAKER_AND_CRITIC, "runs = 2\nconcurrency = 1")
+    project.run("measure", "s.toml")
+
+
+async def test_a_failing_run_is_laid_beside_a_passing_one_and_replayed(reviewed, project, opened):
+    async with opened((80, 24)) as user:
+        await user.press("o")
+        await user.sees("B1/R1")
+        await user.press("x")
+        await user.sees("Step 2 of 3", "Step 2 of 2", "reply  dull", "reply  fine")
+        await user.press("x", "right_square_bracket")
+        await user.sees("Step 3 of 3", "system  Add sparkle.", "reply  bad [b]sparkle")
+        await user.fills("c", "Replay B1/R1")
+        await user.is_told("Added H1")
+    (case,) = load_scenario(project.root / "r1-from-step-3.toml").cases
+    assert case.replay.live_from == 3

@@ -1,4 +1,8 @@
-"""Drives the search of `blame` with simulated runs. Exits 1 if a target is missed."""
+"""Drives the search of `blame` with simulated runs. Exits 1 if a target is missed.
+
+Runs include the confirmation, the measuring of the smallest input, and those in flight at the end.
+"Right" means exactly the true pieces (any two, of three), relation and direction.
+"""
 
 import random
 import sys

@@ -1,4 +1,8 @@
-"""The tables of docs/verdicts.md, by exact calculation. Exits 1 if a target is missed."""
+"""Calculates exactly how the rules for one input do. Exits 1 if a target is missed.
+
+Run it with `python -m benchmarks.verdicts`. The figures are the rule's own, with no runs in flight.
+The references come from a separate implementation of the method.
+"""
 
 import math
 import sys

@@ -1,4 +1,9 @@
-"""Edits, renames and switches files under running and stopped batches, and checks the promises."""
+"""Edits, renames and switches files under running and stopped batches, and checks the promises.
+
+Every run and grade that counts must have seen the version of each file that its batch names. The
+bill must not pass a lowered cap, beyond calls already reserved, and no finding may be lost or go to
+another branch's hypothesis. `--unwatched` turns off the watch on files, to show that this can fail.
+"""
 
 import random
 import re

@@ -1,4 +1,9 @@
-"""Kills a batch at random moments while its server misbehaves, and checks what must survive."""
+"""Kills a batch at random moments while its server misbehaves, and checks what must survive.
+
+After each kill the database must pass SQLite's integrity check, no stored run may be lost, changed
+or repeated, the ledger must cover the server's bill, and the bill must be within the cap. `resume`
+must then bring the batch to exactly its planned runs.
+"""
 
 import json
 import random

@@ -2,7 +2,12 @@
 
 A state is (pairs so far, first arm's passes, second arm's passes). The rule minimises expected
 runs plus a price on each kind of error, by backward induction; the two prices are then raised
-until both promises hold. docs/verdicts.md has the method in full.
+until both promises hold. Ending unclear has a price too. A state is weighed by the likelihood of
+one path to it under three flat priors: equal rates, a gain of exactly the effect, and at least
+that. The time to build a rule grows with the cube of its pairs.
+
+docs/reference/methods.md states the promises, and tests/evidence/test_error_rates.py checks them
+with a separate exact calculation.
 """
 
 import math

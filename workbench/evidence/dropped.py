@@ -1,7 +1,11 @@
 """Keeps dropped runs from helping an arm.
 
 A run that breaks, refuses or says nothing enters no pass rate. An arm that does so in place of
-failing would look better than it is. docs/verdicts.md says what is done about that.
+failing would look better than it is. So a verdict must also hold with those runs as failures:
+
+- `better` stands if a second test, which counts every dropped run as a failure, shows a gain too.
+- Any other verdict that favours the arm with more dropped runs stands if it is the same with them
+  as failures, or if by the last pair both arms have dropped about as many.
 """
 
 from dataclasses import dataclass

@@ -22,7 +22,7 @@ from workbench.scenario.load import load_scenario
 from workbench.scenario.runner_table import RUNNERS
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 SCHEMA = json.loads((ROOT / "scenario.schema.json").read_text())
 CASE = {"name": "c", "prompt": "Go.", "graders": [{"contains": "a"}]}
 
@@ -62,11 +62,18 @@ def test_every_toml_example_loads(project, page, block):
     jsonschema.validate(data, SCHEMA)
 
 
-def test_the_first_investigation_runs_as_written(project, server):
+def test_the_starter_scenario_runs_from_init_to_report(project, server):
     server.answer = lambda got: f"A-1042 {got.number}" + " sorry" * ("Do not" not in got.system)
-    (script,) = blocks(ROOT / "docs/first-investigation.md", "sh")
-    for line in script.splitlines():
-        assert project.run(*shlex.split(line)[1:]).code == 0, line
+    for line in (
+        'init --question "Why does the assistant keep apologising?"',
+        "plan scenario.toml",
+        "measure scenario.toml",
+        'add "Telling it not to apologise is enough" --scenario scenario.toml',
+        "test H1",
+        "notebook",
+        "report -o report.html",
+    ):
+        assert project.run(*shlex.split(line)).code == 0, line
         scenario = project.root / "scenario.toml"
         scenario.write_text(
             re.sub("# base_url.*", f'base_url = "{server.url}"', scenario.read_text())
@@ -87,7 +94,7 @@ def test_every_command_and_flag_that_a_page_names_exists(page):
 
 
 def test_every_command_is_in_the_reference():
-    reference = (ROOT / "docs/commands.md").read_text()
+    reference = (ROOT / "docs/reference/commands.md").read_text()
     assert [
         name for name in typer.main.get_command(app).commands if f"`{name}" not in reference
     ] == []
@@ -101,6 +108,20 @@ def test_every_link_leads_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", x).replace(" ", "-") for x in headings]
+
+
+def test_every_page_is_in_the_index():
+    index = (ROOT / "docs/README.md").read_text()
+    pages = (page.relative_to(ROOT / "docs") for page in ROOT.glob("docs/*/*.md"))
+    assert [page for page in pages if f"]({page})" not in index] == []
+
+
+def test_every_page_that_the_code_names_exists():
+    for folder in ("workbench", "benchmarks", "scripts", "sample_scenarios"):
+        for file in (ROOT / folder).rglob("*"):
+            if file.suffix in (".py", ".toml", ".yml"):
+                for name in re.findall(r"\bdocs/[\w/-]+\.md", file.read_text()):
+                    assert (ROOT / name).exists(), file
 
 
 def test_the_published_schema_is_current_and_tells_good_from_bad(project):
@@ -125,7 +146,7 @@ def test_the_shell_completes_commands(project, monkeypatch):
 
 def test_the_example_runner_and_grader_work_in_a_batch(project, monkeypatch):
     defined = {}
-    for block in blocks(ROOT / "docs/architecture.md", "python"):
+    for block in blocks(ROOT / "docs/reference/architecture.md", "python"):
         exec(block, defined)
     monkeypatch.setitem(sys.modules, "workbench.runners.echo", SimpleNamespace(**defined))
     monkeypatch.setitem(RUNNERS, "echo", "workbench.runners.echo:EchoRunner")

@@ -137,6 +137,6 @@ def test_intervals_are_clopper_pearson(count, ends):
 def test_the_rule_meets_its_targets_and_the_manual_has_its_tables(capsys, request):
     targets = benchmark.one_target() | benchmark.ten_cases()
     assert [target for target, met in targets.items() if not met] == []
-    manual = (request.config.rootpath / "docs/verdicts.md").read_text()
+    manual = (request.config.rootpath / "docs/reference/benchmarks.md").read_text()
     for table in capsys.readouterr().out.strip().split("\n\n"):
         assert table in manual

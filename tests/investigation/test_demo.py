@@ -1,7 +1,4 @@
-"""The demo settles as intended, at the rates measured for it in docs/first-investigation.md."""
-
-import re
-from pathlib import Path
+"""The demo settles as intended, at the rates measured for it on the embedded model."""
 
 import numpy as np
 import pytest
@@ -11,10 +8,13 @@ from workbench.evidence.sequential import boundary_for
 from workbench.investigation.starter import SAMPLES
 from workbench.scenario.load import load_scenario
 
-PAGE = (Path(__file__).parents[2] / "docs/first-investigation.md").read_text()
+# The share of replies free of hype, and the share that name the product, from
+# `workbench measure FILE --arm proposed --runs 100`. Measure them again if the demo changes.
 RATES = {
-    file: (int(clean) / 100, int(named) / 100)
-    for file, clean, named in re.findall(r"\| `(\S+\.toml)` \| (\d+)/100 \| (\d+)/100", PAGE)
+    "base.toml": (0.11, 0.98),
+    "avoid-cliches.toml": (0.04, 0.98),
+    "cooler.toml": (0.01, 1.0),
+    "examples.toml": (0.97, 1.0),
 }
 # As many pairs as the demo's cap pays for, with room for those in flight.
 PAIRS = 17

@@ -18,7 +18,7 @@ TOKEN = "tok-0123456789abcdefghij"
 KEYS = f"budget_usd = 1\nmax_tokens = 10\nruns = 1\n{PRICE}\n"
 HEADERS = 'headers = { X-Team = "search" }\nheaders_env = { Proxy-Auth = "MINE" }\n'
 KEYED = f'{KEYS}api_key_env = "THEIRS"\n'
-MANUAL = (Path(__file__).parents[2] / "docs/runners.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/reference/runners.md").read_text()
 PROVIDERS = re.findall(r"```toml\n(.*?)```", MANUAL.split("### Other")[1].split("###")[0], re.S)
 
 

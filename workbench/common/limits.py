@@ -1,4 +1,4 @@
-"""Stated limits, each well above real use. docs/scenarios.md lists them."""
+"""Stated limits, each well above real use. docs/reference/scenarios.md lists them."""
 
 FILE_BYTES = 20_000_000
 NESTING = 20

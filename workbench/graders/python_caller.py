@@ -19,7 +19,7 @@ class _NoSignal(BaseException):
 
 
 class Output:
-    """A grader's argument. Users' files rely on these names: docs/graders.md lists them."""
+    """A grader's argument. Users' files rely on these names: see docs/reference/graders.md."""
 
     def __init__(
         self, text: str, vars: dict[str, str], turns: list[dict[str, Any]], steps_file: str = ""

@@ -17,7 +17,7 @@ from workbench.tui.screens.dialogs import Question
 from workbench.tui.snapshot import Line
 from workbench.tui.theme import paragraphs
 
-# For one piece with a large effect, as docs/benchmarks.md measures it.
+# For one piece with a large effect, as benchmarks/blame.py measures it.
 _USUAL_RUNS = 50
 # What each search has before it, and what it does.
 _FORECASTS: dict[KindName, tuple[str, str, str]] = {

@@ -1,19 +1,25 @@
 """A quick mock of OpenAI's chat completions on loopback, in a process of its own.
 
 A request's model name sets the latency: "mock-1000" takes a second to stream its reply.
+Every reply is "fine", unless the prompt says how many are: "Be fine 45% of the time."
 """
 
 import asyncio
 import itertools
 import json
+import random
+import re
 import subprocess
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 _USAGE = {"prompt_tokens": 20, "completion_tokens": 20, "total_tokens": 40}
 _PIECES = 10
 _replies = itertools.count(1)
+_times_asked: Counter[str] = Counter()
 
 
 @contextmanager
@@ -37,10 +43,19 @@ async def _serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> 
     writer.close()
 
 
-async def _answer(request: dict[str, str], writer: asyncio.StreamWriter) -> None:
+def _is_fine(messages: str) -> bool:
+    """Draws by the prompt and how often it has come, so that every new server answers alike."""
+    if not (asked := re.search(r"Be fine (\d+)%", messages)):
+        return True
+    _times_asked[messages] += 1
+    return random.Random(f"{messages}{_times_asked[messages]}").randrange(100) < int(asked[1])
+
+
+async def _answer(request: dict[str, Any], writer: asyncio.StreamWriter) -> None:
     """Sends a numbered reply, whole or streamed, over the time that the model's name asks for."""
     seconds = int(request["model"].partition("-")[2]) / 1000
-    words = [f"Reply {next(_replies)} is fine", *[" and goes on"] * (_PIECES - 1)]
+    quality = "fine" if _is_fine(str(request.get("messages"))) else "poor"
+    words = [f"Reply {next(_replies)} is {quality}", *[" and goes on"] * (_PIECES - 1)]
     about = {"id": "c", "created": 1, "model": request["model"]}
     kind = "text/event-stream" if request.get("stream") else "application/json"
     writer.write(f"HTTP/1.1 200 OK\r\ncontent-type: {kind}\r\n".encode())

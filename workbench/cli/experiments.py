@@ -36,8 +36,12 @@ def options(
     rule: Rule | None = None,
     budget_usd: str | None = None,
     reuse_baseline: bool = False,
+    *,
+    fast: bool = False,
 ) -> Options:
-    return Options(runs, cases or [], concurrency, rule, _amount(budget_usd), reuse_baseline)
+    return Options(
+        runs, cases or [], concurrency, rule, _amount(budget_usd), reuse_baseline, fast=fast
+    )
 
 
 def run(
@@ -89,9 +93,14 @@ def to_race(names: list[str], asked: Options) -> Order:
 
 
 def to_resume(
-    batch: str | None, runs: int | None, concurrency: int | None, budget_usd: str | None
+    batch: str | None,
+    runs: int | None,
+    concurrency: int | None,
+    budget_usd: str | None,
+    *,
+    fast: bool | None,
 ) -> Order:
-    return Resume(current_root(), batch, runs, concurrency, _amount(budget_usd))
+    return Resume(current_root(), batch, runs, concurrency, _amount(budget_usd), fast)
 
 
 def to_regrade(file: Path, batch: str | None, concurrency: int | None) -> Order:

@@ -145,6 +145,7 @@ def _run(procedure: Procedure, path: Path, flags: Flags, given: Given) -> BatchR
         given.get("rule"),
         given["budget_usd"],
         given.get("cache", False),
+        fast=given.get("fast", False),
     )
     exports = Exports(writable(given.get("receipts")), theirs)
     order = RunFile(procedure, path, replace(options, flags=flags), exports)

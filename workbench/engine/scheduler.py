@@ -121,17 +121,24 @@ class Scheduler:
                 for runner in runners:
                     await runner.open(lambda text: setattr(live, "progress", text))
                     opened.push_async_callback(runner.close)
+                opened.push_async_callback(self._cut_off)
+                if self._new_runs and self._strategy.starts_unprepared:
+                    self._fill()
+                    self._worker.sync()
                 await self._strategy.prepare(self._worker)
             except Exception as error:
                 self._halt_on(error)
+                if self._tasks:  # They are paid for.
+                    await asyncio.wait(self._tasks)
             else:
                 live.progress = ""
-                opened.push_async_callback(self._cut_off)
                 await self._grade_stored()
                 await self._run_new()
 
     async def _grade_stored(self) -> None:
-        for run, slot, cases in self._strategy.to_grade():
+        if not (stored := self._strategy.to_grade()):
+            return
+        for run, slot, cases in stored:
             while len(self._tasks) >= self._concurrency:
                 await self._collect()
             if self._halted:

@@ -30,6 +30,7 @@ class Options:
     budget_usd: str | None = None  # A cap for this batch alone.
     reuse_baseline: bool = False
     flags: Flags | None = None
+    fast: bool = False  # Keeps `concurrency` runs in flight, though a verdict may need fewer.
 
 
 @dataclass(frozen=True)

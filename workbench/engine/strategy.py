@@ -16,8 +16,13 @@ class Strategy(Protocol):
 
     runs: BatchRuns
 
+    @property
+    def starts_unprepared(self) -> bool:
+        """Whether `next` may be asked before `prepare`, so that those runs go on during it."""
+        return False
+
     async def prepare(self, worker: Worker) -> None:
-        """Does any slow work before the first run."""
+        """Does any slow work before the first run is weighed."""
 
     def to_grade(self) -> list[tuple[Run, Slot, list[Case]]]:
         """Stored runs that need grading before anything new is paid for."""

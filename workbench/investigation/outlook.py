@@ -6,7 +6,7 @@ from workbench.engine.setup import Setup
 from workbench.evidence import betting_forecast, forecast, verdicts
 from workbench.evidence.design import CaseDesign, Design, Kind
 from workbench.evidence.figures import clean_runs_needed, fisher_p, rate_ruled_out
-from workbench.procedures.lanes import SPARE
+from workbench.procedures.lanes import spare_pairs
 from workbench.store import history
 from workbench.store.database import Store
 
@@ -63,6 +63,8 @@ class Outlook:
     def __init__(self, store: Store, setup: Setup) -> None:
         self._store, self._design, self._slots = store, setup.design, setup.resources.slots
         self._concurrency = setup.specification.concurrency
+        self._fast = setup.specification.options.fast
+        self._spare = spare_pairs(setup.specification)
         self._judged = [case for case in setup.design.cases if setup.design.has_verdict(case)]
         betting = [case for case in self._judged if case.bets and setup.design.contrast]
         self.metrics = [case for case in betting if case.metric]
@@ -95,6 +97,15 @@ class Outlook:
             runs = self._expected(case) if case.name in self._rates else self._expected_bets(case)
             expected[case.input] = max(expected[case.input], min(runs, most[case.input]))
         return expected
+
+    def most_wasted(self) -> dict[str, int]:
+        """Per arm, for each input: the most runs that `--fast` adds after its last verdict."""
+        most = self.most_runs()
+        wasted = dict.fromkeys(most, 0)
+        for case in self._judged if self._fast and self._sequential else ():
+            after_the_soonest = most[case.input] - self._soonest(case)
+            wasted[case.input] = max(wasted[case.input], min(self._spare, after_the_soonest))
+        return wasted
 
     def fewest_runs(self) -> int:
         """Over all arms, for any verdict at all."""
@@ -207,7 +218,7 @@ class Outlook:
     def _expected(self, case: CaseDesign) -> float:
         design, rates = self._design.for_case(case), self._rates[case.name]
         # Runs in flight at a verdict are paid for too.
-        in_flight = min((self._concurrency - 1) / len(self._slots) / 2, SPARE)
+        in_flight = min(self._in_flight(len(self._slots)), self._spare)
         return forecast.expected_runs(design, case.kind, rates.baseline, rates.proposed) + in_flight
 
     def _expected_bets(self, case: CaseDesign) -> float:
@@ -221,7 +232,12 @@ class Outlook:
         slower = max(
             betting_forecast.pairs_to_answer(design, case.kind, x, noise) for x in (0, change)
         )
-        return slower + (self._concurrency - 1) / 4
+        return slower + self._in_flight(2)
+
+    def _in_flight(self, series: int) -> float:
+        """The runs in flight at a verdict in each series, which is one arm on one input."""
+        others = (self._concurrency - 1) / series
+        return others if self._fast else others / 2
 
     def _soonest(self, case: CaseDesign) -> int:
         no_runs = dict.fromkeys(self._design.arms, ())

@@ -40,6 +40,7 @@ class Plan:
     inputs: int
     expected_runs: float
     most_runs: int
+    most_wasted_runs: int  # Those that `--fast` may add after the verdicts.
     expected_usd: Decimal
     worst_usd: Decimal
     # The first arm's part of those two, which the rivals of a race share.
@@ -59,7 +60,10 @@ class Plan:
     @property
     def most_usd(self) -> Decimal:
         """What `most_runs` would cost, going by past runs if there are any."""
-        return self.expected_usd * self.most_runs / Decimal(f"{max(self.expected_runs, 1):.2f}")
+        return self.usd_for(self.most_runs)
+
+    def usd_for(self, runs: int) -> Decimal:
+        return self.expected_usd * runs / Decimal(f"{max(self.expected_runs, 1):.2f}")
 
     @property
     def left_runs(self) -> int | None:
@@ -141,6 +145,7 @@ class _Planner:
             inputs=sum(len(setup.resources.row_slots[x, self._design.arms[0]]) for x in expected),
             expected_runs=expected_runs,
             most_runs=arms * sum(most.values()),
+            most_wasted_runs=arms * sum(outlook.most_wasted().values()),
             expected_usd=expected_usd,
             worst_usd=sum(worst_by_arm.values(), ZERO),
             baseline_expected_usd=expected_by_arm[self._design.arms[0]],
@@ -177,7 +182,7 @@ class _Planner:
     def _short_of_budget(self, plan: Plan) -> list[str]:
         setup, design = self._setup, self._design
         fewest = self._outlook.fewest_runs()
-        each = plan.expected_usd / Decimal(f"{max(plan.expected_runs, 1):.2f}")
+        each = plan.usd_for(1)
         left = plan.cap.left(plan.spent)
         runs_left, money = plan.left_runs, f"{usd(left, plan.notional)} is left"
         goal = "reach any verdict" if design.gives_verdicts else "finish"

@@ -53,6 +53,7 @@ class Resume:
     runs: int | None = None
     concurrency: int | None = None
     budget_usd: str | None = None
+    fast: bool | None = None
 
     def prepare(self) -> list[Pending]:
         with closing(Store(self.root, create=False)) as store:
@@ -108,6 +109,7 @@ class Resume:
             runs=self.runs or stored.runs,
             concurrency=self.concurrency or stored.concurrency,
             budget_usd=self.budget_usd or stored.budget_usd,
+            fast=stored.fast if self.fast is None else self.fast,
         )
 
     def _as_designed(

@@ -1,5 +1,6 @@
 """A lane is the runs of one input in every arm, and the decisions of the cases that share them."""
 
+import math
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
@@ -7,6 +8,7 @@ from dataclasses import replace
 
 from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
+from workbench.engine.specification import Specification
 from workbench.evidence import verdicts
 from workbench.evidence.design import ArmName, CaseDesign, Decision, Observation, StoppingRule
 from workbench.evidence.order import RowOrder
@@ -17,6 +19,16 @@ from workbench.store.batch_runs import BatchRuns, Run
 SPARE = 1
 # In multiples of `runs`: the most runs per arm and input that one command starts, outages included.
 _MOST_TRIES = 3
+# A dataset may also be ahead by this share of the pairs that its verdict has looked at. Without
+# it, the last few pairs would go one at a time, and take as long as all before them.
+_AHEAD_ON_A_DATASET = 0.25
+
+
+def spare_pairs(specification: Specification) -> int:
+    """The runs per arm that an input may start beyond those that its verdict will need."""
+    if not specification.options.fast:
+        return SPARE
+    return math.ceil(specification.concurrency / len(specification.design.arms))
 
 
 class Lane(ABC):
@@ -26,6 +38,9 @@ class Lane(ABC):
         self.judged = [case for case in cases if setup.design.has_verdict(case)]
         self.decisions = {case.name: Decision() for case in cases}
         self.most_runs = setup.design.runs_by_input[self.input]  # Per arm.
+        self._spare = spare_pairs(setup.specification)
+        if not setup.design.fixed_size:  # The spare runs can start before any rule is built.
+            self.decisions |= {x.name: Decision(room=setup.design.runs_for(x)) for x in self.judged}
         # The pairs that this input owes to the verdict on each `cases_file` that it is a row of.
         self.pairs_owed: dict[str, int] = {}
 
@@ -69,8 +84,12 @@ class Lane(ABC):
         """How far the runs of each arm should have got by now."""
         if self._design.fixed_size:
             return self.most_runs
-        reach = (x.seen + x.skipped + min(x.likely + SPARE, x.room) for x in self.open_decisions)
+        reach = (x.seen + x.skipped + min(self._ahead(x), x.room) for x in self.open_decisions)
         return max([0, *reach, *self.pairs_owed.values()])
+
+    def _ahead(self, decision: Decision) -> int:
+        """How many pairs are worth starting beyond those that this decision has looked at."""
+        return decision.likely + self._spare
 
 
 class InputLane(Lane):
@@ -175,6 +194,10 @@ class DatasetLane(Lane):
     def late_runs(self) -> int:
         seen = self._looked_at
         return sum(at >= seen and run.state == "graded" for (at, _), run in self._placed.items())
+
+    def _ahead(self, decision: Decision) -> int:
+        in_proportion = decision.soonest + int(_AHEAD_ON_A_DATASET * decision.seen)
+        return max(super()._ahead(decision), in_proportion)
 
     def _place(self, runs: Sequence[Run]) -> None:
         """Notes which run stands at each place. Only a measurement runs a retried error again."""

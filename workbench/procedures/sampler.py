@@ -53,6 +53,12 @@ class Sampler(Strategy):
         self._status: Status | None = None
         self._unread = list(self._lanes)  # Lanes whose stored runs are not yet weighed.
 
+    @property
+    def starts_unprepared(self) -> bool:
+        # Stored runs may hold a verdict already, which only the rule can tell.
+        fresh = not self.runs.runs
+        return fresh and self._setup.specification.options.fast and bool(self._design.contrast)
+
     async def prepare(self, worker: Worker) -> None:
         design = self._design
         if design.contrast and not design.fixed_size:

@@ -1,8 +1,9 @@
 """A plan, in words and as JSON."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from workbench.common.money import usd
+from workbench.common.money import ZERO, usd
 from workbench.common.text import at_least, at_most, count
 from workbench.evidence.design import CaseDesign, Design
 from workbench.investigation.outlook import DatasetReach, Margin, Reach
@@ -23,6 +24,7 @@ def plan_rows(plan: Plan) -> list[tuple[str, str]]:
         ("Runs", f"{plan.most_runs:,}" if design.fixed_size else runs),
         ("Cost", _cost(plan)),
         ("Budget", _budget(plan)),
+        *fast_rows([plan]),
     ]
     finds = [_reach(design, each) for each in plan.reach] + list(map(_on_rows, plan.datasets))
     finds += [_of_metric(design, case) for case in plan.metrics]
@@ -36,12 +38,23 @@ def plan_rows(plan: Plan) -> list[tuple[str, str]]:
     return rows
 
 
+def fast_rows(plans: Sequence[Plan]) -> list[tuple[str, str]]:
+    """The row that says what `--fast` may waste in all these batches, if anything."""
+    if not (runs := sum(plan.most_wasted_runs for plan in plans)):
+        return []
+    cost = sum((plan.usd_for(plan.most_wasted_runs) for plan in plans), ZERO)
+    price = f" (about {usd(cost, any(plan.notional for plan in plans))})" if cost else ""
+    return [("Fast", f"may waste up to {count(runs, 'run')}{price} that no verdict needs")]
+
+
 def plan_json(plan: Plan) -> dict[str, Any]:
     return {
         "scenario": plan.scenario,
         "rule": plan.design.rule,
         "expected_runs": round(plan.expected_runs, 1),
         "most_runs": plan.most_runs,
+        "most_wasted_runs": plan.most_wasted_runs,
+        "most_wasted_usd": plan.usd_for(plan.most_wasted_runs),
         "expected_usd": plan.expected_usd,
         "worst_usd": plan.worst_usd,
         "past_runs": plan.past_runs,

@@ -10,6 +10,8 @@ from workbench.cli.commands.options import (
     By,
     Cases,
     Concurrency,
+    Fast,
+    FastOrAsBefore,
     File,
     Json,
     Quiet,
@@ -29,6 +31,7 @@ def test(
     runs: Runs = None,
     cases: Cases = None,
     concurrency: Concurrency = None,
+    fast: Fast = False,
     rule: Rule = None,
     budget_usd: Budget = None,
     reuse_baseline: Reuse = False,
@@ -41,7 +44,9 @@ def test(
     """Run hypotheses to a verdict, in turn, and record the findings."""
     from workbench.cli import experiments
 
-    options = experiments.options(runs, cases, concurrency, rule, budget_usd, reuse_baseline)
+    options = experiments.options(
+        runs, cases, concurrency, rule, budget_usd, reuse_baseline, fast=fast
+    )
     order = experiments.to_test(names, options, receipts)
     raise typer.Exit(experiments.run(order, as_json, quiet, queue=queue, by=by))
 
@@ -52,6 +57,7 @@ def race(
     runs: Runs = None,
     cases: Cases = None,
     concurrency: Concurrency = None,
+    fast: Fast = False,
     budget_usd: Annotated[
         str | None,
         typer.Option(metavar="USD", help="A cap on each rival. Its scenario's cap still holds."),
@@ -63,7 +69,7 @@ def race(
     """Test rival fixes at once on shared baseline runs, and name the best."""
     from workbench.cli import experiments
 
-    options = experiments.options(runs, cases, concurrency, budget_usd=budget_usd)
+    options = experiments.options(runs, cases, concurrency, budget_usd=budget_usd, fast=fast)
     order = experiments.to_race(names, options)
     raise typer.Exit(experiments.run(order, as_json, quiet, queue=queue))
 
@@ -95,6 +101,7 @@ def compare(
     runs: Runs = None,
     cases: Cases = None,
     concurrency: Concurrency = None,
+    fast: Fast = False,
     rule: Rule = None,
     budget_usd: Budget = None,
     reuse_baseline: Reuse = False,
@@ -106,7 +113,9 @@ def compare(
     """Run two arms to a verdict on each case."""
     from workbench.cli import experiments
 
-    options = experiments.options(runs, cases, concurrency, rule, budget_usd, reuse_baseline)
+    options = experiments.options(
+        runs, cases, concurrency, rule, budget_usd, reuse_baseline, fast=fast
+    )
     order = experiments.to_compare(file, options, receipts)
     raise typer.Exit(experiments.run(order, as_json, quiet, by=by))
 
@@ -117,6 +126,7 @@ def plan(
     runs: Runs = None,
     cases: Cases = None,
     concurrency: Concurrency = None,
+    fast: Fast = False,
     rule: Rule = None,
     budget_usd: Budget = None,
     as_json: Json = False,
@@ -124,7 +134,7 @@ def plan(
     """Check a scenario, and say what it will cost and can find. Spends nothing."""
     from workbench.cli import experiments, reading
 
-    options = experiments.options(runs, cases, concurrency, rule, budget_usd)
+    options = experiments.options(runs, cases, concurrency, rule, budget_usd, fast=fast)
     reading.show_plan(file, options, as_json)
 
 
@@ -134,6 +144,7 @@ def resume(
     runs: Runs = None,
     cases: Cases = None,
     concurrency: Concurrency = None,
+    fast: FastOrAsBefore = None,
     budget_usd: Budget = None,
     by: By = None,
     as_json: Json = False,
@@ -144,7 +155,7 @@ def resume(
 
     if cases:
         raise InputError("A batch keeps the cases that it began with. Leave out `--case`.")
-    order = experiments.to_resume(batch, runs, concurrency, budget_usd)
+    order = experiments.to_resume(batch, runs, concurrency, budget_usd, fast=fast)
     raise typer.Exit(experiments.run(order, as_json, quiet, by=by))
 
 

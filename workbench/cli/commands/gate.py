@@ -9,6 +9,7 @@ from workbench.cli.commands.options import (
     Budget,
     Cases,
     Concurrency,
+    Fast,
     Json,
     Quiet,
     Receipts,
@@ -47,6 +48,7 @@ def gate(
     runs: Runs = None,
     cases: Cases = None,
     concurrency: Concurrency = None,
+    fast: Fast = False,
     rule: Rule = None,
     budget_usd: Budget = None,
     as_json: Json = False,
@@ -59,7 +61,7 @@ def gate(
 
     if bool(pr) == bool(base) or (pr and head):
         raise InputError("Give either `--base REF`, as in `--base main`, or `--pr N` alone.")
-    options = experiments.options(runs, cases, concurrency, rule, budget_usd)
+    options = experiments.options(runs, cases, concurrency, rule, budget_usd, fast=fast)
     report = str(junit.absolute()) if junit else None
     asked = Change(base or "", head, allow_unclear, repo, pr, report)
     raise typer.Exit(run_gate(files, asked, options, receipts, as_json, quiet))

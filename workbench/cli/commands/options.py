@@ -28,6 +28,12 @@ By = Annotated[
 Concurrency = Annotated[
     int | None, Option(min=1, max=limits.CONCURRENCY, help="The most runs in flight at once.")
 ]
+_FAST = "Keep `concurrency` runs in flight. A verdict comes sooner, and may leave some unused."
+Fast = Annotated[bool, Option("--fast", help=_FAST)]
+FastOrAsBefore = Annotated[
+    bool | None,
+    Option("--fast/--no-fast", help=f"{_FAST} By default as before.", show_default=False),
+]
 Rule = Annotated[
     Literal["sequential", "contracts", "noise-floor"] | None,
     Option(help="How verdicts are reached, in place of the scenario's rule."),

@@ -81,6 +81,7 @@ def compare(
     budget_usd: Budget = None,
     cases: options.Cases = None,
     concurrency: options.Concurrency = None,
+    fast: options.Fast = False,
     as_json: options.Json = False,
     quiet: options.Quiet = False,
 ) -> None:

@@ -1,7 +1,7 @@
 """Times the app on a real pseudo-terminal: its first frame, and its keys under load.
 
-Run it with `python -m benchmarks.app`, and add `dataset` for that part alone. It exits 1 if a
-target is missed.
+Run it with `python -m benchmarks.app`, and add `dataset` or `steps` for that part alone. It exits 1
+if a target is missed.
 """
 
 import fcntl
@@ -63,6 +63,35 @@ name = "tickets"
 dataset = "tickets.csv"
 prompt = "{{{{ticket}}}}"
 graders = [{{ contains = "{{{{word}}}}" }}]
+"""
+_STEPS = 200
+# An agent whose conversation grows by a reply and a tool's result of 2,000 characters each step.
+_AGENT = f"""
+import json, os, urllib.request
+messages = [{{"role": "system", "content": "You are an agent. " * 200}}]
+for step in range(1, {_STEPS + 1}):
+    messages.append({{"role": "user", "content": f"<result-{{step}}> " + "A line of it. " * 143}})
+    request = urllib.request.Request(
+        os.environ["OPENAI_BASE_URL"] + "/chat/completions",
+        json.dumps({{"model": "mock-0", "max_tokens": 50, "messages": messages}}).encode(),
+        {{"authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}},
+    )
+    messages.append(json.load(urllib.request.urlopen(request))["choices"][0]["message"])
+print("All is fine.")
+"""
+_OF_THE_AGENT = """
+runner = "command"
+command = '{python} -S "$WORKBENCH_SCENARIO_DIR/agent.py"'
+max_run_usd = 1
+budget_usd = 5
+runs = 2
+[gateway]
+base_url = "{url}"
+price = {{ input = 0, output = 1 }}
+[[case]]
+name = "long"
+prompt = "Go."
+graders = [{{ contains = "fine" }}]
 """
 
 
@@ -228,10 +257,51 @@ def time_dataset(folder: Path) -> bool:
     return slow <= KEY_S
 
 
+def long_runs(folder: Path, url: str) -> Path:
+    """Makes an investigation with two runs of 200 steps."""
+    folder.mkdir()
+    (folder / "agent.py").write_text(_AGENT)
+    (folder / "agent.toml").write_text(_OF_THE_AGENT.format(python=sys.executable, url=url))
+    (folder / "notebook.toml").write_text("format = 1\n")
+    measure = [*_WORKBENCH, "measure", "agent.toml", "--quiet"]
+    subprocess.run(measure, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    return folder
+
+
+def time_steps(folder: Path) -> bool:
+    """Prints the times on a run of 200 steps, and returns whether the keys met their target."""
+    pauses, times = random.Random(1), []
+    with on_terminal(_WORKBENCH, folder) as terminal:
+        terminal.wait_for("Measured")
+        terminal.idle(1)
+        opened = terminal.answer_time("o", "B1/R1")
+        terminal.idle(1)
+        other = terminal.answer_time("j", "B1/R2")
+        terminal.idle(1)
+        terminal.answer_time("l", "settings")
+        terminal.idle(1)
+        tab = terminal.answer_time("l", f"Step 1 of {_STEPS}")
+        # A step's result fills the page, so the next one is drawn only in answer to the key.
+        for step in range(2, _STEPS + 1):
+            terminal.idle(pauses.uniform(0.05, 0.15))
+            times.append(terminal.answer_time("]", f"<result-{step}>"))
+    median, slow = statistics.median(times), statistics.quantiles(times, n=20)[-1]
+    firsts = f"open {opened * 1000:.0f} ms, next run {other * 1000:.0f} ms"
+    print(f"{_STEPS} steps: {firsts}, Steps tab {tab * 1000:.0f} ms")
+    print(f"Keys, from step to step: median {median * 1000:.0f} ms, p95 {slow * 1000:.0f} ms")
+    return slow <= KEY_S
+
+
 def main() -> int:
+    if set(sys.argv[1:]) - {"dataset", "steps"}:
+        raise SystemExit("The parts are `dataset` and `steps`.")
     with tempfile.TemporaryDirectory() as scratch, mock_server() as url:
-        met = time_dataset(dataset(Path(scratch, "dataset"), url))
-        if sys.argv[1:] == ["dataset"]:
+        met, parts = True, sys.argv[1:]
+        if "dataset" in parts or not parts:
+            met &= time_dataset(dataset(Path(scratch, "dataset"), url))
+        if "steps" in parts or not parts:
+            met &= time_steps(long_runs(Path(scratch, "steps"), url))
+        if parts:
             return 0 if met else 1
         small = investigation(Path(scratch, "small"), url, 3, 30)
         large = investigation(Path(scratch, "large"), url, _HYPOTHESES, _RUNS)

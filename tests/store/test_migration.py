@@ -17,6 +17,7 @@ import pytest
 
 from workbench.store import locks
 from workbench.store.formats import FORMAT
+from workbench.tui.commands import offer
 from workbench.tui.follower import Follower
 from workbench.tui.snapshot import Pick
 
@@ -96,7 +97,7 @@ def test_the_app_shows_every_batch(project, database):
         for number, text in (said | {8: "resume"}).items():
             shown, _ = follower.look(Pick(batch=number), hurry=True)
             assert (shown.error, shown.batch.id) == ("", number)
-            assert text in str(shown.evidence)
+            assert text in str(shown.evidence) + offer(shown)
 
 
 @pytest.mark.parametrize("file", ["report.md", "report.html", "report.csv"])

@@ -261,8 +261,10 @@ async def test_a_broad_drop_is_shown_above_the_total(project, server, opened):
     project.scenario(cases=AS_CASES.replace('"target"', '"regression"'), fix=True)
     assert (await ran(project, "compare", "s.toml", "--concurrency", 1)).json["broad_drop"]
     async with opened(SMALL) as user:
-        await user.sees("Over all 40 regression cases together", "40 of 40 rows")
-        await user.press("v")
+        await user.sees("The change does harm over all cases", "40 of 40 rows")
+        await user.press("i")
+        await user.sees("all 40 regression cases together")
+        await user.press("escape", "v")
         await user.sees("─ Got worse", "✗ proposed")
 
 

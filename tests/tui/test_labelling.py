@@ -33,7 +33,7 @@ async def test_replies_are_gathered_and_labelled_and_what_they_share_becomes_a_r
         await user.press("P")
         await user.sees("reply has “art”", "7/7")
         await user.fills("r", "New rule")
-        await user.sees("passed 23/30", "agrees with")
+        await user.sees("77% pass (23/30)", "agrees with")
         await user.press("o")
         await user.sees("agrees with 15 of 15 labels")
         await user.press("g" if different[0].endswith(" art.") else "b")

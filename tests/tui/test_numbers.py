@@ -45,16 +45,18 @@ def shorter(project, server):
 
 async def test_a_shorter_reply_and_its_guard_fit_with_each_arms_cost(shorter, project, opened):
     async with opened(SMALL) as user:
-        await user.sees("Supported.", "shorter target → better", "regression → held", "margin -30")
+        await user.sees(
+            "The fix works", "shorter target → better", "regression → held", "margin -30"
+        )
         assert re.search(
             r"baseline +·+█ +50\nproposed +█·+ +10\n10 characters +50 characters mean", panel(user)
         )
         assert re.search(r"Typically 80% lower \(\d+% to \d+% lower\)", panel(user))
         assert re.search(r"baseline +\$0\.01/run +\d+→10 tokens +[\d.]+ s", panel(user))
         assert re.search(r"proposed +\$0\.002/run +\d+→2 tokens +[\d.]+ s", panel(user))
-        await user.press("2", "end")
-        await user.until(lambda: "inputs like these." in " ".join(panel(user).split()))
-        await user.press("v")
+        await user.press("i")
+        await user.sees("Supported:", "like these.")
+        await user.press("escape", "v")
         await user.sees("shorter", "still-right", "esc Cancel")
         await user.press("enter")
         await user.sees("By length in proposed")

@@ -59,8 +59,14 @@ async def test_a_race_is_stopped_and_resumed_and_its_winner_adopted(three, proje
         await user.press("r")
         await user.sees("Best: H2", "Press K to adopt H2")
         await user.press("escape")
-        await user.sees("supported, best", "eliminated", "charged once")
+        await user.sees("best", "eliminated")
+        rival = r"[✓✗] (H\d) +\+\d+ points +\$0\.01 +(\w+) *.?│\n"
+        lines = re.search(".*?".join([rival] * 3), user.screen)
+        assert lines.groups()[2:4] == ("H2", "best"), "each rival has one line"
+        await user.press("i")
+        await user.sees("supported, best", "charged once")
         assert re.search(r"H2 +\+100 points +\+\d+ to \+100 +\$0\.01 ", user.screen)
+        await user.press("escape")
         paid = sum(batch.spend.cost for batch in user.app.shown.rivals)
         assert paid == server.billed
         arms = [runs for (arm, _), runs in sent(server).items() if arm != "baseline"]
@@ -69,7 +75,7 @@ async def test_a_race_is_stopped_and_resumed_and_its_winner_adopted(three, proje
         await user.sees("Adopt H2", "+ <b>", "Write it")
         assert "<b>" not in (project.root / "base.md").read_text()
         await user.press("y")
-        await user.sees("supported, best, adopted")
+        await user.sees("best, adopted")
         assert "<b>" in (project.root / "base.md").read_text()
         assert "Press K" not in user.screen
 
@@ -84,7 +90,7 @@ def tied(project, server):
 
 async def test_tied_rivals_have_no_best_and_either_can_be_adopted(tied, opened):
     async with opened(SMALL) as user:
-        await user.sees("No best", "supported, tied, cheapest", "Press K to adopt H2")
+        await user.sees("No best", "tied, cheapest", "Press K to adopt H2")
         await user.press("k")
         await user.sees("Press K to adopt H1")
         await user.press("K")

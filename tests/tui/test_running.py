@@ -65,7 +65,7 @@ async def test_a_top_up_is_recorded_and_the_batch_goes_on(untested, project, ope
         await user.press("T")
         await user.sees("Test 1 hypothesis", "Warning")
         await user.press("enter")
-        await user.sees("Stopped at the cap", "Press u to top up")
+        await user.sees("Stopped at its cap", "Press u to top up")
         await user.fills("u", "Top up s.toml", "lots")
         await user.sees("`lots` is not an amount")
         await user.press("home", "shift+end")

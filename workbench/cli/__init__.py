@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from workbench import __version__
-from workbench.cli.commands.groups import GROUPS
+from workbench.cli.commands.groups import GROUPS, ByTask
 from workbench.cli.commands.starting import open_app
 from workbench.common.errors import Exit, InputError
 from workbench.common.text import explained, printable
@@ -20,6 +20,7 @@ from workbench.common.text import explained, printable
 _CRASHED = "Workbench itself broke. Stored runs are safe, and `workbench resume` continues a batch."
 
 app = typer.Typer(
+    cls=ByTask,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},

@@ -63,8 +63,9 @@ async def refuse_unsound_graders(setup: Setup) -> None:
 
 def uncalibrated_judges(setup: Setup) -> list[str]:
     command = f"workbench calibrate {shlex.quote(shown(setup.scenario.file))}"
+    until = "passes, and its record is in the base" if setup.scenario.copies else "passes"
     faults = [
-        f"The judge `{grader.spec.label}` {fault}. It cannot grade until `{command}` passes."
+        f"The judge `{grader.spec.label}` {fault}. It cannot grade until `{command}` {until}."
         for grader, _, _, record, clash in _judges(setup)
         if (fault := clash or record.fault())
     ]

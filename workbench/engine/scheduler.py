@@ -111,7 +111,7 @@ class Scheduler:
         while not my_turn():
             live.progress = "Queued"
             await asyncio.sleep(2 * _TICK_S)
-        batches.update(self._store, self._batch.id, started=self._batch.started or time.time())
+        batches.update(self._store, self._batch.id, started=time.time())
         self._its_turn = True
         self._poll_files()  # They may have changed while it was queued.
         resources = self._setup.resources

@@ -88,7 +88,10 @@ class PythonGrader(ProgramGrader):
             return self._scored(ran, outcome)
         detail = f"{one_line(message, 2000)}{f' ({place})' if place else ''}\n{ran.detail}".strip()
         lines = [one_line(message)] if outcome == "fail" else []
-        return Check(ran.grader, outcome, detail, list(dict.fromkeys(lines + ran.lines)))
+        # The message is printed too, where one of several lines would be counted again.
+        printed = set(map(one_line, message.splitlines())) if lines else set()
+        lines += [line for line in ran.lines if line not in printed]
+        return Check(ran.grader, outcome, detail, list(dict.fromkeys(lines)))
 
     def _scored(self, ran: Check, score: float) -> Check:
         ran = replace(ran, score=score, detail=f"Score {score:g}.\n{ran.detail}".strip())

@@ -249,7 +249,7 @@ def _write_case(rows: _NewRows, wanted: Wanted, to: Destination, made: CapturedR
         raise InputError(f"No call was chosen, so there is nothing to write {shown(file)} from.")
     else:
         usual = capture.sent_to(to.base_url, rows.usual)
-        # A logged {{name}} is kept under another name, so that a column of that name cannot fill it.
+        # A logged {{name}} is kept under another name, so that no column can fill it.
         escaper = TemplateEscaper(names_in(usual.system))
         system = "{{system}}" if rows.has_systems else escaper.for_file(usual.system)
         head = {

@@ -1,5 +1,6 @@
 """Where a hypothesis stands, given every attempt at it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ from workbench.notebook.entries import Adoption, CaseFinding, Finding, Hypothesi
 from workbench.store.batches import Batch
 
 _DECIDED = ("supported", "eliminated")
+_USUAL_ALPHA = 0.05
 Samples = dict[tuple[str, str], dict[str, Count]]  # By case and arm, and then by batch.
 
 
@@ -63,20 +65,21 @@ class Standing:
         """If its finding saw no defect in any target case, the highest rate that it leaves open."""
         if not self.finding or self.status not in ("eliminated", "inconclusive"):
             return None
-        targets = [case for case in self.finding.cases if case.kind == "target"]
-        if not targets or any(case.verdict != "not_reproduced" or case.metric for case in targets):
-            return None
-        if any(case.verdict == "worse" for case in self.finding.cases):
-            return None
-        # Findings of format 1 do not hold the bound, so it is worked out from their counts.
-        alpha = self.current.scenario.experiment.alpha if self.current.scenario else 0.05
-        return max(x.defect_under or rate_ruled_out(x.baseline[0] or 1, alpha) for x in targets)
+        return rate_left_open(self.finding, self.alpha)
+
+    @property
+    def alpha(self) -> float:
+        return self.current.scenario.experiment.alpha if self.current.scenario else _USUAL_ALPHA
+
+    @property
+    def disputed(self) -> bool:
+        """Whether one batch supported it and another eliminated it."""
+        return {each.status for each in self.counted} >= set(_DECIDED)
 
     @property
     def reproduced(self) -> bool:
         """Whether what it supports is that the defect exists, and not that a fix works."""
-        cases = self.finding.cases if self.finding and self.status == "supported" else []
-        return any(case.verdict == "reproduced" for case in cases)
+        return self.status == "supported" and bool(self.finding and self.finding.reproduced)
 
     @property
     def warnings(self) -> list[str]:
@@ -101,7 +104,8 @@ class Standing:
     @property
     def pooled(self) -> dict[str, dict[str, Count]]:
         """Per case and arm, the passes and graded runs of all counted attempts."""
-        return _pooled(_samples((each.batch, each.cases) for each in self.counted))
+        attempts = ((each.batch, [*map(_with_later_runs, each.cases)]) for each in self.counted)
+        return _pooled(_samples(attempts))
 
     @property
     def pooled_as_written(self) -> dict[str, dict[str, Count]]:
@@ -112,6 +116,32 @@ class Standing:
     def samples(self) -> Samples:
         """Per case or total, and arm, each counted batch's count."""
         return _samples((each.batch, each.as_written) for each in self.counted)
+
+
+def rate_left_open(finding: Finding, alpha: float = _USUAL_ALPHA) -> float | None:
+    """If it saw no defect in any target case, the highest rate that it leaves open."""
+    targets = [case for case in finding.cases if case.kind == "target"]
+    if finding.status not in ("eliminated", "inconclusive"):
+        return None
+    if not targets or any(case.verdict != "not_reproduced" or case.metric for case in targets):
+        return None
+    if any(case.verdict == "worse" for case in finding.cases):
+        return None
+    # Findings of format 1 do not hold the bound, so it is worked out from their counts.
+    return max(x.defect_under or rate_ruled_out(x.baseline[0] or 1, alpha) for x in targets)
+
+
+def summary_of(finding: Finding) -> str:
+    """Its sentence. Older notebooks open one on a single arm with the bare status."""
+    if finding.reproduced:
+        return re.sub("^Supported:", "Reproduced:", finding.summary)
+    if rate_left_open(finding) and not any(case.proposed for case in finding.cases):
+        return re.sub("^Eliminated:", "Not seen:", finding.summary)
+    return finding.summary
+
+
+def _with_later_runs(case: CaseFinding) -> CaseFinding:
+    return case if case.rows else case.model_copy(update={"counted": None})
 
 
 def _samples(attempts: Iterable[tuple[str, list[CaseFinding]]]) -> Samples:
@@ -134,7 +164,7 @@ def _pooled(samples: Samples) -> dict[str, dict[str, Count]]:
 
 
 def counts_of(case: CaseFinding) -> dict[str, Count]:
-    """Per arm. For rows, these are the counts that the finding's sentence gives."""
+    """Per arm, the counts that the finding's sentence gives."""
     if case.counted:
         return {arm: (passes, graded) for arm, (passes, graded) in case.counted.items()}
     arms = {BASELINE: case.baseline, PROPOSED: case.proposed}
@@ -178,7 +208,7 @@ def standing_of(
     if not counted or counted[0].fingerprint != won:
         adoption = None
     if attempts and not planned:
-        status, summary = "inconclusive", attempts[-1].summary
+        status, summary = "inconclusive", summary_of(attempts[-1])
 
     for aside in (each for each in notebook.set_aside if each.hypothesis == hypothesis.id):
         # Testing it again takes it back up.
@@ -215,10 +245,16 @@ def _status(attempts: list[Finding]) -> tuple[Status, str]:
     for later in decided:
         if later.status != first.status:
             return "inconclusive", (
-                f"Inconclusive: the batches disagree. {first.batch} {first.status} it, and "
-                f"{later.batch} {later.status} it, on the same inputs."
+                f"Inconclusive: the batches disagree. {_what_it_did(first)}, and "
+                f"{_what_it_did(later)}, on the same inputs."
             )
-    return first.status or "inconclusive", first.summary
+    return first.status or "inconclusive", summary_of(first)
+
+
+def _what_it_did(finding: Finding) -> str:
+    if finding.reproduced:
+        return f"{finding.batch} reproduced it"
+    return f"{finding.batch} {'did not see' if rate_left_open(finding) else finding.status} it"
 
 
 def with_rivals(standings: list[Standing]) -> list[Standing]:

@@ -51,7 +51,8 @@ class Job:
         if seats:
             scheduler.share_seats(seats)
         stop = await scheduler.run(my_turn)
-        ended, columns = self.now.ended_by(stop), {}
+        ended = self.now.ended_by(stop)
+        columns: dict[str, object] = {"seconds": self.now.seconds} if pending.starts_runs else {}
         ended.result.warnings += self._warnings
         # The finding goes first: a kill between the two leaves a batch that `resume` completes.
         try:

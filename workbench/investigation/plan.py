@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
+from typing import get_args
 
 from workbench.common.errors import InputError
 from workbench.common.money import ZERO, Cap, Spend, usd
@@ -31,6 +32,7 @@ from workbench.scenario.load import load_scenario
 from workbench.scenario.model import Scenario
 from workbench.store import history
 from workbench.store.database import Store
+from workbench.store.ledger import Purpose
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,9 @@ class Plan:
     baseline_expected_usd: Decimal
     baseline_worst_usd: Decimal
     past_runs: int
+    by_reservations: bool  # Some call has no past bill, and is expected at its worst case.
+    expected_judge_calls: float
+    most_judge_calls: int
     notional: bool
     cap: Cap
     spent: Spend
@@ -118,6 +123,15 @@ async def make_plan(setup: Setup) -> Plan:
     return plan
 
 
+@dataclass(frozen=True)
+class _Cost:
+    """Of one run's own calls, or of its judges'."""
+
+    likely: Decimal
+    worst: Decimal
+    past_runs: int  # Those that `likely` comes from.
+
+
 class _Planner:
     def __init__(self, store: Store, setup: Setup) -> None:
         self._store, self._setup, self._design = store, setup, setup.design
@@ -128,13 +142,17 @@ class _Planner:
         expected, most, arms = outlook.expected_runs(), outlook.most_runs(), len(self._design.arms)
         expected_by_arm = dict.fromkeys(self._design.arms, ZERO)
         worst_by_arm = dict(expected_by_arm)
-        past_runs = 0
+        past_runs, by_reservations, expected_judged, most_judged = 0, False, 0.0, 0
         for (input_, arm), rows in setup.resources.row_slots.items():
-            worst = sum((slot.worst_graded for slot in rows), ZERO) / len(rows)
-            likely, runs = self._cost_of(rows, worst)
+            own, judging = (self._cost_of(rows, purpose) for purpose in get_args(Purpose))
+            likely = own.likely + judging.likely
             expected_by_arm[arm] += Decimal(f"{expected[input_]:.2f}") * likely
-            worst_by_arm[arm] += most[input_] * worst
-            past_runs += runs
+            worst_by_arm[arm] += most[input_] * (own.worst + judging.worst)
+            past_runs += own.past_runs
+            by_reservations |= any(x.worst and not x.past_runs for x in (own, judging))
+            judges = sum(spec.asks_model for case in rows[0].cases for spec in case.graders)
+            expected_judged += judges * expected[input_]
+            most_judged += judges * most[input_]
         expected_usd = sum(expected_by_arm.values(), ZERO)
         book = notebook.read(self._store.root)
         cap, used = self._nearest_cap(book)
@@ -151,6 +169,9 @@ class _Planner:
             baseline_expected_usd=expected_by_arm[self._design.arms[0]],
             baseline_worst_usd=worst_by_arm[self._design.arms[0]],
             past_runs=past_runs,
+            by_reservations=by_reservations,
+            expected_judge_calls=expected_judged,
+            most_judge_calls=most_judged,
             notional=setup.resources.notional,
             cap=cap,
             spent=used,
@@ -172,12 +193,16 @@ class _Planner:
         used, own = spent(self._store, book, scenario.id), self._setup.budget.own_cap
         return (own, Spend()) if own.left(Spend()) < cap.left(used) else (cap, used)
 
-    def _cost_of(self, rows: list[Slot], worst: Decimal) -> tuple[Decimal, int]:
-        """A run's likely cost, and how many past runs that comes from."""
+    def _cost_of(self, rows: list[Slot], purpose: Purpose) -> _Cost:
+        worst = sum((x.worst if purpose == "run" else x.worst_grading for x in rows), ZERO) / len(
+            rows
+        )
+        if purpose == "judge" and not worst:
+            return _Cost(ZERO, ZERO, 0)
         # One row's past says little about a dataset, so that goes by its arm's latest runs.
-        request = rows[0].digest if len(rows) == 1 else ""
-        mean, runs = history.mean_cost(self._store, request, self._setup.scenario.id, rows[0].arm)
-        return (min(mean, worst) if runs else worst), runs
+        request, scenario = rows[0].digest if len(rows) == 1 else "", self._setup.scenario.id
+        mean, runs = history.mean_cost(self._store, request, scenario, rows[0].arm, purpose)
+        return _Cost(min(mean, worst) if runs else worst, worst, runs)
 
     def _short_of_budget(self, plan: Plan) -> list[str]:
         setup, design = self._setup, self._design

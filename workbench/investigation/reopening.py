@@ -47,7 +47,7 @@ def reopened(store: Store, batch: Batch, setup: Setup, **columns: object) -> Ite
             batches.update(
                 store,
                 batch.id,
-                **dict.fromkeys(("stop", "stop_requested", "ended")),
+                **dict.fromkeys(("stop", "stop_requested", "started", "ended")),
                 recorded=False,
                 exploratory=batch.exploratory or changed_late,
                 design=specification.design,

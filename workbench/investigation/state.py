@@ -31,6 +31,7 @@ class Account:
     cap: Cap = Cap()
     spend: Spend = Spend()
     eliminated: int = 0
+    not_seen: int = 0  # Those of them whose defect was not seen.
     read: bool = False  # Whether its scenario could be read, and so its cap is known.
     per_batch: bool = False  # Each of its batches has a whole cap to itself.
 
@@ -54,6 +55,16 @@ class Investigation:
         return [
             standing for standing in self.standings if standing in waiting and not standing.live
         ]
+
+    @property
+    def not_seen(self) -> list[Standing]:
+        """The eliminated hypotheses that saw no defect, which may only be rarer than was tested."""
+        return [standing for standing in self.having("eliminated") if standing.defect_under]
+
+    @property
+    def ruled_out(self) -> list[Standing]:
+        """The other eliminated hypotheses."""
+        return [standing for standing in self.having("eliminated") if not standing.defect_under]
 
     def having(self, status: Status) -> list[Standing]:
         return [standing for standing in self.standings if standing.status == status]
@@ -90,12 +101,12 @@ def _accounts(
 ) -> list[Account]:
     # Per account, the files that may hold its cap: a scenario with an `id` can have been moved.
     files: dict[str, list[str]] = defaultdict(list)
-    eliminated: dict[str, int] = defaultdict(int)
+    eliminated: dict[str, list[Standing]] = defaultdict(list)
     for standing in standings:
         scenario, file = standing.current.scenario, standing.hypothesis.scenario
         files[name := scenario.id if scenario else file].append(file)
         if standing.status == "eliminated":
-            eliminated[name] += 1
+            eliminated[name].append(standing)
     spends = {
         f.uid: (f.scenario, [f.scenario, *(x for x in f.files if x.endswith(".toml"))], f.spend)
         for f in notebook.findings
@@ -113,7 +124,8 @@ def _accounts(
             name,
             candidates[0],
             spend=totals[name],
-            eliminated=eliminated[name],
+            eliminated=len(eliminated[name]),
+            not_seen=sum(bool(each.defect_under) for each in eliminated[name]),
             per_batch=name in per_batch,
         )
         for file in dict.fromkeys(candidates):

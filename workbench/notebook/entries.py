@@ -73,6 +73,7 @@ class CaseFinding(Strict):
     name: Text
     kind: Kind
     verdict: Verdict | None = None
+    within_noise: bool | None = None  # A fixed rule gave a verdict that noise could explain.
     baseline: Outcomes
     proposed: Outcomes | None = None
     reused: Whole = 0  # Baseline runs that came from earlier batches.
@@ -90,7 +91,7 @@ class CaseFinding(Strict):
     worsened: Whole | None = None
     gain: Number | None = None
     gain_interval: Annotated[list[Number], Field(min_length=2, max_length=2)] | None = None
-    # Per arm, the passes and graded runs of the pairs that the verdict rests on.
+    # Per arm, the passes and graded runs that the verdict rests on.
     counted: dict[str, Annotated[list[Whole], Field(min_length=2, max_length=2)]] | None = None
 
 
@@ -102,6 +103,7 @@ class Finding(Strict):
     summary: str
     batch: Text
     command: Text
+    arm: Text | None = None  # The one that was measured, unless it was the baseline.
     scenario: Text
     stop: Stop
     why_stopped: str = ""
@@ -128,6 +130,11 @@ class Finding(Strict):
         """Its cases, with each `cases_file`'s total in place of the rows."""
         written = [self._total_of(case) or case for case in self.cases]
         return list({case.name: case for case in written + self.totals}.values())
+
+    @property
+    def reproduced(self) -> bool:
+        """Whether what it supports is that the defect exists, and not that a fix works."""
+        return self.status == "supported" and any(x.verdict == "reproduced" for x in self.cases)
 
     def _total_of(self, case: CaseFinding) -> CaseFinding | None:
         return next((x for x in self.totals if case.name.startswith(f"{x.name}/")), None)

@@ -6,15 +6,18 @@ from workbench.evidence.design import OUTCOMES, Design
 from workbench.evidence.figures import rate_ruled_out
 from workbench.notebook.entries import CaseFinding, Finding, now
 from workbench.procedures.cases import CaseResult
+from workbench.procedures.counted import has_own_counts
+from workbench.procedures.measure import measured_arm
 from workbench.procedures.result import BatchResult
 
 # Keeps the notebook readable. The cases that did not hold are listed first.
 CASES_LISTED = 100
 
 
-def finding_of(result: BatchResult) -> Finding:
+def finding_of(result: BatchResult, *, whole: bool = False) -> Finding:
+    """With `whole`, it lists every case, however many there are."""
     batch, spend, cases = result.batch, result.batch.spend, result.cases
-    if len(cases) > CASES_LISTED:
+    if len(cases) > CASES_LISTED and not whole:
         cases = sorted(cases, key=lambda x: (x.verdict == "held", bool(x.design.group)))
         cases = cases[:CASES_LISTED]
     return Finding(
@@ -23,6 +26,7 @@ def finding_of(result: BatchResult) -> Finding:
         summary=result.summary,
         batch=batch.name,
         command=batch.command,
+        arm=measured_arm(batch),
         scenario=batch.account,
         stop=batch.stop or "interrupted",
         why_stopped=batch.result.why_stopped,
@@ -51,13 +55,14 @@ def _case(design: Design, case: CaseResult) -> CaseFinding:
         name=case.name,
         kind=case.design.kind,
         verdict=case.verdict,
+        within_noise=None if case.decision.justified else True,
         margin=margin if case.decision.rows else None,
         reused=case.reused,
         question=design.question(case.design) if case.verdict else None,
         wealth=case.decision.wealth,
         defect_under=defect_under(design, case),
         rows=case.design.rows,
-        counted=counted_of(case),
+        counted=_verdict_counts(case),
         **row_figures(case) | metric_figures(case),
         **arms,
     )
@@ -106,3 +111,9 @@ def metric_figures(case: CaseResult) -> dict[str, Any]:
 
 def significant(number: float) -> float:
     return float(f"{number:.6g}")
+
+
+def _verdict_counts(case: CaseResult) -> dict[str, list[int]] | None:
+    if case.design.rows or case.design.metric or not has_own_counts(case):
+        return counted_of(case)
+    return {str(arm): list(counted) for arm, counted in case.decision.counts.items()}

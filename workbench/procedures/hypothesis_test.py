@@ -63,10 +63,11 @@ class HypothesisResult(BatchResult):
         return Conclusion(Exit.DONE if settled else Exit.NO_ANSWER, self.marks_from_verdicts())
 
     def headline(self) -> str:
+        one_arm = not self.batch.design.contrast
         if self.status == "supported":
-            return f"Supported: {self._why_supported()}."
+            return f"{'Reproduced' if one_arm else 'Supported'}: {self._why_supported()}."
         if self.status == "eliminated":
-            return f"Eliminated: {self._why_eliminated()}."
+            return f"{'Not seen' if one_arm else 'Eliminated'}: {self._why_eliminated()}."
         return f"Inconclusive: {self._why_inconclusive()}."
 
     def _why_supported(self) -> str:

@@ -9,7 +9,7 @@ from workbench.evidence.design import BASELINE, ArmName
 from workbench.procedures.base import Procedure
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.result import BatchResult, Conclusion, Mark
-from workbench.procedures.sentences import gathered, percent, rate, some_cases
+from workbench.procedures.sentences import gathered, percent, rate, some_cases, with_irregular_runs
 from workbench.scenario.metrics import METRICS
 from workbench.scenario.model import Scenario
 from workbench.store.batch_runs import BatchRuns, Tally
@@ -30,11 +30,32 @@ class Measure(Procedure):
         return Measurement(batch, runs)
 
 
+def measured_arm(batch: Batch) -> ArmName | None:
+    """The arm that a batch measured, unless that was the baseline."""
+    arm = batch.read("parameters", Measure).arm if batch.command == Measure.command else BASELINE
+    return None if arm == BASELINE else arm
+
+
+def true_arm(batch: Batch, stored: ArmName) -> ArmName:
+    """The scenario's name for an arm. A measurement stores its only arm as the baseline."""
+    return measured_arm(batch) or stored
+
+
 class Measurement(BatchResult):
     def headline(self) -> str:
         if self.batch.design.only_gathers:
             return f"Gathered {gathered(Tally.of_all(case.tested for case in self.cases))}."
-        return f"Measured: {some_cases([self._told(case) for case in self.as_written])}."
+        arm = measured_arm(self.batch)
+        told = some_cases([self._told(case) for case in self.as_written])
+        return f"Measured{f' the {arm} arm' if arm else ''}: {self._total()}{told}."
+
+    def _total(self) -> str:
+        """What several cases passed together, to come before the first few of them."""
+        cases = [x for x in self.as_written if not (x.design.metric or x.design.only_gathers)]
+        total = Tally.of_all(case.tested for case in cases)
+        if len(cases) < 2 or not total.count[1]:
+            return ""
+        return f"{len(cases):,} cases passed {percent(total.count)} together ({rate(total)}); "
 
     def _told(self, case: CaseResult) -> str:
         if case.design.only_gathers:
@@ -44,8 +65,9 @@ class Measurement(BatchResult):
             return f"{case.name} had a mean {words.noun} of {words.written(mean)} over {runs}"
         if not (case.design.rows and case.tested.count[1]):
             return f"{case.name} passed {rate(case.tested)}"
-        rows = count(case.design.rows, "row")
-        return f"{case.name} passed {percent(case.tested.count)} ({rate(case.tested)} on {rows})"
+        (passes, graded), rows = case.tested.count, count(case.design.rows, "row")
+        said = f"{case.name} passed {percent(case.tested.count)} ({passes}/{graded} on {rows})"
+        return said + with_irregular_runs(case.tested)
 
     def conclude(self) -> Conclusion:
         finished = self.batch.ran_to_its_end

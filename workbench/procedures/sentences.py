@@ -47,6 +47,19 @@ def irregular_runs(tally: Tally) -> list[str]:
     return [f"{silent} no signal", *_mishaps(tally)] if silent else _mishaps(tally)
 
 
+def with_irregular_runs(tally: Tally) -> str:
+    """The same to end a sentence, such as ", with 2 errors and 26 replies cut short"."""
+    silent, errors = tally.outcomes["no_signal"], tally.outcomes["error"]
+    phrases = {
+        f"{count(silent, 'run')} that gave nothing to grade": silent,
+        count(errors, "error"): errors,
+        count(tally.refused, "refusal"): tally.refused,
+        f"{count(tally.cut, 'reply', 'replies')} cut short": tally.cut,
+    }
+    said = [phrase for phrase, runs in phrases.items() if runs]
+    return f", with {' and '.join(said)}" if said else ""
+
+
 def _mishaps(tally: Tally) -> list[str]:
     phrases = []
     if errors := tally.outcomes["error"]:

@@ -7,6 +7,8 @@ from workbench.common.money import usd
 from workbench.evidence.design import ArmName, Metric
 from workbench.procedures import sentences
 from workbench.procedures.cases import CaseResult
+from workbench.procedures.finding import defect_under
+from workbench.procedures.measure import true_arm
 from workbench.procedures.result import BatchResult
 from workbench.report.figures import rate_interval, rate_on_rows
 from workbench.report.parts import Part, Quoted, Rows
@@ -22,12 +24,12 @@ _NOTHING, _PLOT_WIDTH = "–", 60
 def arm_parts(result: BatchResult, case: CaseResult, rows: int | None = None) -> Iterator[Part]:
     """One case's table, and its plot if it has a metric. `rows` is how many the runs were on."""
     arms, metric, notional = case.arms, case.design.metric, bool(result.batch.spend.notional)
-    columns = _of_metric(metric, arms) if metric else _of_passes(case, rows)
+    columns = _of_metric(metric, arms) if metric else _of_passes(result, case, rows)
     if metric != "cost" or notional:  # Else it would only repeat the mean.
         columns |= _costs(arms, notional, per_pass=not metric)
-    yield _table(arms, columns | _tokens_and_time(arms))
+    yield _table(result, arms, columns | _tokens_and_time(arms))
     if metric:
-        values = {arm: tally.values for arm, tally in arms.items()}
+        values = {true_arm(result.batch, arm): tally.values for arm, tally in arms.items()}
         if lines := spread_lines(metric, values, _PLOT_WIDTH):
             yield Quoted([(line, "") for line in lines])
 
@@ -39,7 +41,7 @@ def usage_parts(result: BatchResult) -> list[Part]:
     arms = {arm: Tally.of_all(x.arms[arm] for x in cases) for arm in result.batch.design.arms}
     columns = _costs(arms, bool(result.batch.spend.notional), per_pass=False)
     columns |= _tokens_and_time(arms)
-    return [_table(arms, columns)] if columns else []
+    return [_table(result, arms, columns)] if columns else []
 
 
 def mean_of(metric: Metric, tally: Tally) -> str:
@@ -48,15 +50,17 @@ def mean_of(metric: Metric, tally: Tally) -> str:
     return ", ".join([mean, *sentences.irregular_runs(tally)])
 
 
-def _table(arms: Arms, columns: Columns) -> Rows:
-    return Rows(("", *columns), list(zip(arms, *columns.values(), strict=True)))
+def _table(result: BatchResult, arms: Arms, columns: Columns) -> Rows:
+    names = [true_arm(result.batch, arm) for arm in arms]
+    return Rows(("", *columns), list(zip(names, *columns.values(), strict=True)))
 
 
-def _of_passes(case: CaseResult, rows: int | None) -> Columns:
+def _of_passes(result: BatchResult, case: CaseResult, rows: int | None) -> Columns:
+    bound = defect_under(result.batch.design, case)
     rate = rate_on_rows if case.design.rows else sentences.rate
     return {
         "passed": [rate(tally) for tally in case.arms.values()],
-        "95% interval": [rate_interval(tally.count, rows) for tally in case.arms.values()],
+        "95% interval": [rate_interval(x.count, rows, bound) for x in case.arms.values()],
     }
 
 

@@ -10,6 +10,8 @@ from workbench.procedures import sentences
 from workbench.procedures.blame.result import BlameResult
 from workbench.procedures.calibrate import Calibration
 from workbench.procedures.cases import CaseResult
+from workbench.procedures.counted import as_counted
+from workbench.procedures.measure import Measurement, true_arm
 from workbench.procedures.result import BatchResult
 from workbench.report import listing
 from workbench.report.arms import arm_parts, mean_of
@@ -28,7 +30,12 @@ def batch_lines(result: BatchResult, breakdowns: Breakdowns) -> Iterator[Rendera
         return
     yield text(f"{batch.name}  {batch.command} {batch.hypothesis or batch.file}", "bold")
     yield from _finding(result)
-    for case in result.as_written:
+    singles = [x for x in result.as_written if not (x.design.rows or x.design.only_gathers)]
+    in_brief = isinstance(result, Measurement) and len(singles) > listing.FEW_ROWS
+    listed = {x.name for x in singles if in_brief and not x.design.metric}
+    if listed:
+        yield from _many_measured(result, [x for x in singles if x.name in listed])
+    for case in (case for case in result.as_written if case.name not in listed):
         yield ""
         if case.design.only_gathers and case.tested.outcomes:
             yield from _gathered_lines(result, case)
@@ -44,6 +51,17 @@ def batch_lines(result: BatchResult, breakdowns: Breakdowns) -> Iterator[Rendera
     yield text(f"{count(batch.spend.runs, 'run')}, {batch.spend}")
 
 
+def _many_measured(result: BatchResult, cases: list[CaseResult]) -> Iterator[RenderableType]:
+    """In place of a table for each case: a line for each of the worst."""
+    failing = listing.needing_a_look(result, cases)
+    if shown := failing[: listing.FEW_ROWS]:
+        yield ""
+        yield from part_lines(_row_lines(result, shown, "case"))
+    hidden = len(failing) - len(shown)
+    which = f"of which {hidden:,} did not always pass" if hidden else "which all passed"
+    yield text(f"Left out: {count(len(cases) - len(shown), 'more case')}, {which}.", "dim")
+
+
 def _finding(result: BatchResult) -> Iterator[Text]:
     if _opens_with_summary(result):
         colour = "red" if result.broad_drop else "bold"
@@ -56,10 +74,12 @@ def _finding(result: BatchResult) -> Iterator[Text]:
 
 
 def _opens_with_summary(result: BatchResult) -> bool:
-    """For a hypothesis, or for one file of rows that has no verdict to open with."""
+    """For a hypothesis, or for many cases or rows that have no verdict to open with."""
     if not result.as_written:  # As in a calibration with no scenario.
         return True
     first, *others = result.as_written
+    if others and isinstance(result, Measurement) and not result.batch.design.only_gathers:
+        return True
     only_rows = bool(first.design.rows) and not (
         others or first.verdict or first.design.only_gathers
     )
@@ -87,13 +107,19 @@ def _case_lines(
         yield heading + Text("  not run" if case.verdict else "not run", "dim")
         return
     yield heading
+    stored, case = case, as_counted(result.runs, case)
     for part in arm_parts(result, case, rows):
         yield from map(indented, part_lines(part))
     for arm, tally in case.arms.items():
         # Where one rule fails every failing row, naming it adds nothing to the counts.
         if len(tally.fired) > (1 if case.design.rows else 0):
-            yield indented(text(f"{arm} failed on: {fired(tally)}"))
-    if case.fisher_p is not None and not case.design.bets:
+            yield indented(text(f"{true_arm(result.batch, arm)} failed on: {fired(tally)}"))
+    later = sum(stored.arms[arm].count[1] - x.count[1] for arm, x in case.arms.items())
+    if later and len(result.cases) > 1:  # With one case, why the batch stopped says the same.
+        said = f"Stored, but not counted here: {count(later, 'run')} that the verdict did not use."
+        yield indented(text(said, "dim"))
+    # Only a fixed number of runs is judged by it. After an early stop it would mislead.
+    if case.fisher_p is not None and result.batch.design.fixed_size and not case.design.bets:
         yield indented(Text(f"Fisher's {sentences.p_value(case.fisher_p)}", "dim"))
 
 
@@ -125,19 +151,20 @@ def _row_table(result: BatchResult, rows: list[CaseResult], everything: bool) ->
     verb = "needs" if len(doubtful) == 1 else "need"
     yield Heading(f"{count(len(doubtful), 'row')} {verb} a look", listing.rows_told(rows))
     if shown:
-        yield _row_lines(shown)
+        yield _row_lines(result, shown)
     if len(shown) < len(rows):
         more = count(len(rows) - len(shown), "more row")
         yield f"Left out: {more}. `workbench rows {result.batch.name} --all` shows all."
 
 
-def _row_lines(rows: list[CaseResult]) -> Rows:
-    columns = {"row": [one_line(row.name, 60) for row in rows]}
+def _row_lines(result: BatchResult, rows: list[CaseResult], noun: str = "row") -> Rows:
+    rows = [as_counted(result.runs, row) for row in rows]
+    columns = {noun: [one_line(row.name, 60) for row in rows]}
     if judged := any(row.verdict for row in rows):
         columns["verdict"] = [row.verdict or "" for row in rows]
     metric = rows[0].design.metric
     for arm in rows[0].arms:
-        columns[arm] = [
+        columns[true_arm(result.batch, arm)] = [
             mean_of(metric, row.arms[arm]) if metric else sentences.rate(row.arms[arm])
             for row in rows
         ]

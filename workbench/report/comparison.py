@@ -4,11 +4,14 @@ from contextlib import closing
 
 from workbench.common.money import usd
 from workbench.evidence.design import BASELINE, PROPOSED
+from workbench.evidence.figures import Count
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.state import Investigation
 from workbench.notebook.entries import CaseFinding
+from workbench.procedures.sentences import percent
 from workbench.procedures.table import read_result
 from workbench.report.spending import notional_remark
+from workbench.report.standings import status_in_words
 from workbench.scenario.metrics import METRICS
 from workbench.store.batch_runs import Tally
 from workbench.store.database import Store
@@ -17,30 +20,34 @@ HEADINGS = ("", "status", "baseline", "proposed", "runs", "cost", "per pass", "c
 
 
 def caption(investigation: Investigation) -> str:
-    firsts = (_first_target(standing) for standing in investigation.standings)
-    figures = "Pass rates and means" if any(x and x.metric for x in firsts) else "Pass rates"
-    return f"{figures} are of the first target. {notional_remark(investigation.spend)}".strip()
+    claimed = [case for standing in investigation.standings for case in _claimed(standing)]
+    said = "Pass rates are over all targets."
+    if any(case.metric for case in claimed):
+        said += " A mean is of the first."
+    return f"{said} {notional_remark(investigation.spend)}".strip()
 
 
 def comparison(investigation: Investigation) -> list[tuple[str, ...]]:
-    """A row per hypothesis, on its first target. Cost per pass is that of the arm under test."""
+    """A row per hypothesis. Cost per pass is that of the arm under test."""
     with closing(Store(investigation.root, create=False)) as store:
         return [_row(store, standing) for standing in investigation.standings]
 
 
-def _first_target(standing: Standing) -> CaseFinding | None:
-    """Where the claim is only "no worse", that is its first case."""
+def _claimed(standing: Standing) -> list[CaseFinding]:
+    """The cases that its row adds up. Where the claim is only "no worse", those are all."""
     cases = standing.counted[-1].as_written if standing.counted else []
-    return min(cases, key=lambda case: case.kind == "regression", default=None)
+    claimed = [case for case in cases if case.kind != "regression"] or cases
+    if claimed and claimed[0].metric:
+        return claimed[:1]
+    return [case for case in claimed if not case.metric]
 
 
 def _row(store: Store, standing: Standing) -> tuple[str, ...]:
-    first = _first_target(standing)
-    name = first.name if first else ""
-    pooled = standing.pooled_as_written.get(name, {})
-    counts = [pooled.get(arm, (0, 0)) for arm in (BASELINE, PROPOSED)]
-    figures = [f"{passes}/{runs} ({passes / runs:.0%})" if runs else "–" for passes, runs in counts]
-    per_pass = _tested_arm(store, standing, name).cost_per_pass
+    claimed = _claimed(standing)
+    first, names = next(iter(claimed), None), {case.name for case in claimed}
+    pooled = [arms for name, arms in standing.pooled_as_written.items() if name in names]
+    figures = [_rate([x[arm] for x in pooled if arm in x]) for arm in (BASELINE, PROPOSED)]
+    per_pass = _tested_arm(store, standing, names).cost_per_pass
     if first and first.metric:
         means = [(first.means or {}).get(arm) for arm in (BASELINE, PROPOSED)]
         figures = ["–" if x is None else METRICS[first.metric].written(x) for x in means]
@@ -48,7 +55,7 @@ def _row(store: Store, standing: Standing) -> tuple[str, ...]:
     claim = standing.hypothesis.claim
     return (
         standing.hypothesis.id,
-        standing.status,
+        status_in_words(standing),
         *figures,
         f"{standing.spend.runs:,}",
         usd(standing.spend.cost),
@@ -57,11 +64,16 @@ def _row(store: Store, standing: Standing) -> tuple[str, ...]:
     )
 
 
-def _tested_arm(store: Store, standing: Standing, name: str) -> Tally:
+def _rate(counts: list[Count]) -> str:
+    passes, runs = (sum(each[at] for each in counts) for at in (0, 1))
+    return f"{passes}/{runs} ({percent((passes, runs))})" if runs else "–"
+
+
+def _tested_arm(store: Store, standing: Standing, names: set[str]) -> Tally:
     """The counts and cost of the arm under test. Only a store has them, not the notebook."""
     total, counted = Tally(), {attempt.uid for attempt in standing.counted}
     for batch in (each for each in standing.batches if each.uid in counted):
         cases = read_result(store, batch.id).as_written
-        for case in (case for case in cases if case.name == name):
+        for case in (case for case in cases if case.name in names):
             total += case.tested
     return total

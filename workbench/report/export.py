@@ -11,6 +11,7 @@ from workbench.common.text import printable
 from workbench.evidence.design import Metric
 from workbench.investigation.labels import labels_of_runs
 from workbench.investigation.state import Investigation
+from workbench.procedures.measure import measured_arm
 from workbench.report.labels import label_json
 from workbench.store import input_rows, ledger, runs
 from workbench.store.batch_runs import INPUT_TOKENS
@@ -26,7 +27,7 @@ COLUMNS: dict[Table, list[str]] = {
     "runs": [
         *_BATCH,
         *("arm", "case", "outcome", "fired", "cut", "model", "seconds", "cost_usd", "notional"),
-        *("prompt", "reply", "error", "refused", "label", "label_note"),
+        *("prompt", "reply", "error", "refused", "label", "label_note", "scenario_arm"),
         *("input_tokens", "output_tokens", "metric", "value"),
     ],
     "ledger": [*_BATCH, "purpose", "reserved_usd", "cost_usd", "confirmed", "notional"],
@@ -73,6 +74,7 @@ def _runs(store: Store, investigation: Investigation) -> Iterator[Row]:
     """A row per run and case. Cost and tokens stand on a run's first row, so that they add up."""
     for batch in investigation.batches:
         metrics = {case.name: case.metric for case in batch.design.cases}
+        measured = measured_arm(batch)
         labels = labels_of_runs(store, batch.id, investigation.notebook.labels)
         for number in runs.ids_in(store, batch.id):
             run = runs.get(store, number)
@@ -80,6 +82,7 @@ def _runs(store: Store, investigation: Investigation) -> Iterator[Row]:
                 **vars(run),
                 **_of(batch.name, batch.hypothesis, batch.scenario, run.id, run.started),
                 "outcome": runs.worst_outcome(run.state, ()),
+                "scenario_arm": measured or run.arm,
                 "cost_usd": run.cost,
                 "notional": bool(batch.spend.notional),
                 "prompt": run.request["turns"][-1]["content"],

@@ -20,18 +20,27 @@ GLYPHS = {
 _FIRED_SHOWN = 6
 
 
-def rate_ends(counted: Count, rows: int | None = None) -> tuple[float, float]:
-    """A pass rate's 95% interval. Repeats of a row are alike, so only `rows` are independent."""
+def rate_ends(
+    counted: Count, rows: int | None = None, defect_under: float | None = None
+) -> tuple[float, float]:
+    """A pass rate's 95% interval. Repeats of a row are alike, so only `rows` are independent.
+
+    Where no defect was seen, it is the one-sided bound that the finding gives.
+    """
     passes, graded = counted
+    if defect_under and passes == graded and not rows:
+        return 1 - defect_under, 1
     if rows and rows < graded:
         return interval(passes * rows / graded, rows)
     return interval(passes, graded)
 
 
-def rate_interval(counted: Count, rows: int | None = None) -> str:
+def rate_interval(
+    counted: Count, rows: int | None = None, defect_under: float | None = None
+) -> str:
     if not counted[1]:
         return ""
-    low, high = rate_ends(counted, rows)
+    low, high = rate_ends(counted, rows, defect_under)
     return f"{at_least(low)}–{at_most(high)}"
 
 

@@ -11,6 +11,7 @@ from workbench.common.money import Spend
 from workbench.common.text import count, one_line
 from workbench.procedures import sentences
 from workbench.procedures.cases import CaseResult
+from workbench.procedures.counted import as_counted
 from workbench.procedures.gate.result import UNCHANGED, GatedFile, gate_exit, headline
 from workbench.procedures.result import BatchResult
 from workbench.report import listing, markup, terminal
@@ -160,7 +161,10 @@ def _listed(result: BatchResult) -> list[CaseResult]:
 
 
 def _as_counted(gate: GateReport, case: CaseResult) -> CaseResult:
-    return gate.breakdowns[case.name].case if case.design.rows else case
+    assert gate.result
+    if case.design.rows:
+        return gate.breakdowns[case.name].case
+    return as_counted(gate.result.runs, case)
 
 
 def _row(case: CaseResult) -> tuple[str, ...]:

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 
 from workbench.common.text import count
-from workbench.procedures.sentences import words
 from workbench.report.comparison import HEADINGS
 from workbench.report.markup import block, inline, of_part, table
-from workbench.report.write_up import Section, WriteUp
+from workbench.report.write_up import Measured, Section, WriteUp
 from workbench.report.write_up_cases import Rate
 
 _OF_AN_ARM = ("arm", "passed", "95% interval", "failed on")
@@ -21,15 +20,19 @@ def _paragraphs(report: WriteUp) -> Iterator[str]:
     yield f"# {inline(report.title)}"
     yield from map(inline, report.totals)
     if report.table:
-        yield table(
-            HEADINGS, [(name, words(status), *rest) for name, status, *rest in report.table]
-        )
+        yield table(HEADINGS, report.table)
         yield report.caption
     yield from map(of_part, report.races)
     yield "## Still open"
     yield "\n".join(f"- {inline(line)}" for line in report.still_open) or "Nothing."
     for section in report.sections:
         yield from _section(section)
+    for each in report.measured:
+        yield from (f"## {inline(each.title)}", f"**{inline(each.finding.summary)}**")
+        yield from _figures(each)
+        yield from map(of_part, each.usage)
+    if report.older:
+        yield report.older
     if notes := investigation.notebook.loose_notes:
         yield from ("## Notes", *(inline(note.text) for note in notes))
     yield "## Ledger"
@@ -47,6 +50,19 @@ def _section(section: Section) -> Iterator[str]:
     standing, spend = section.standing, section.standing.spend
     yield f"## {inline(standing.hypothesis.id)}: {inline(standing.hypothesis.claim)}"
     yield f"**{inline(standing.summary or 'Not tested yet.')}**"
+    yield from _figures(section)
+    yield inline(f"{standing.hypothesis.scenario}: {count(spend.runs, 'run')}, {spend}.")
+    yield from map(of_part, section.usage)
+    if section.difference:
+        yield block("\n".join(line for line, _ in section.difference), "diff")
+    for label, reply in section.replies:
+        yield from (f"{inline(label)}:", block(reply))
+    for note in standing.notes:
+        yield f"Note: {inline(note.text)}" + (f" (run {inline(note.run)})" if note.run else "")
+        yield from [block(note.quote)] if note.quote else []
+
+
+def _figures(section: Section | Measured) -> Iterator[str]:
     for each in section.blocks:
         yield f"### {inline(each.title)}"
         if each.change:
@@ -58,12 +74,3 @@ def _section(section: Section) -> Iterator[str]:
         rows = [(rate.case, rate.verdict, *_of_an_arm(rate)) for rate in section.rates]
         yield table(("case", "verdict", *_OF_AN_ARM), rows)
     yield from map(inline, section.remarks)
-    yield inline(f"{standing.hypothesis.scenario}: {count(spend.runs, 'run')}, {spend}.")
-    yield from map(of_part, section.usage)
-    if section.difference:
-        yield block("\n".join(line for line, _ in section.difference), "diff")
-    for label, reply in section.replies:
-        yield from (f"{inline(label)}:", block(reply))
-    for note in standing.notes:
-        yield f"Note: {inline(note.text)}" + (f" (run {inline(note.run)})" if note.run else "")
-        yield from [block(note.quote)] if note.quote else []

@@ -22,6 +22,7 @@ def plan_rows(plan: Plan) -> list[tuple[str, str]]:
     rows = [
         ("Design", f"{', '.join(shape)} on {count(plan.inputs, 'input')}, {rule}"),
         ("Runs", f"{plan.most_runs:,}" if design.fixed_size else runs),
+        *_judge_calls(plan),
         ("Cost", _cost(plan)),
         ("Budget", _budget(plan)),
         *fast_rows([plan]),
@@ -58,6 +59,8 @@ def plan_json(plan: Plan) -> dict[str, Any]:
         "expected_usd": plan.expected_usd,
         "worst_usd": plan.worst_usd,
         "past_runs": plan.past_runs,
+        "by_reservations": plan.by_reservations,
+        "most_judge_calls": plan.most_judge_calls,
         "notional": plan.notional,
         "cap_usd": plan.cap.usd,
         "left_usd": None if plan.cap.usd is None else plan.cap.left(plan.spent),
@@ -87,10 +90,22 @@ def _cost(plan: Plan) -> str:
     worst = usd(plan.worst_usd, plan.notional)
     if not plan.worst_usd:
         return "free"
+    expected, past = usd(plan.expected_usd), count(plan.past_runs, "past run")
+    if not plan.by_reservations:
+        return f"about {expected} going by {past}, at worst {worst}"
+    basis = "no past runs with a bill, so this goes by reservations"
     if plan.past_runs:
-        past = count(plan.past_runs, "past run")
-        return f"about {usd(plan.expected_usd)} going by {past}, at worst {worst}"
-    return f"up to about {usd(plan.expected_usd)}, at worst {worst}; no past runs to go by"
+        basis = f"this goes by {past}, and by reservations for calls with no past bill"
+    return f"up to about {expected}, at worst {worst}; {basis} (each call's worst case)"
+
+
+def _judge_calls(plan: Plan) -> list[tuple[str, str]]:
+    if not plan.most_judge_calls:
+        return []
+    calls = f"{plan.most_judge_calls:,}"
+    if not plan.design.fixed_size:
+        calls = f"about {plan.expected_judge_calls:,.0f}, at most {calls}"
+    return [("Judge calls", f"{calls}; the cost includes them")]
 
 
 def _budget(plan: Plan) -> str:

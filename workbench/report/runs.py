@@ -10,6 +10,7 @@ from workbench.common.money import usd
 from workbench.common.text import count, one_line
 from workbench.investigation.labels import Labelled
 from workbench.investigation.run_record import RunRecord
+from workbench.procedures.measure import true_arm
 from workbench.procedures.sentences import words
 from workbench.report.labels import agreements_json, label_json, label_said, labelled_lines
 from workbench.report.steps import step_heading, step_parts
@@ -49,7 +50,7 @@ def batch_lines(
         if labelled.of_run:
             texts.insert(0, label_said(x) if (x := labelled.of_run.get(run.id)) else "")
         cells = [text(one_line(each, 60)) for each in texts]
-        grid.add_row(f"R{run.id}", run.arm, _outcome(run.outcome), *cells)
+        grid.add_row(f"R{run.id}", true_arm(batch, run.arm), _outcome(run.outcome), *cells)
     yield grid
     yield from map(text, labelled_lines(labelled))
     for each in (each for each in labelled.agreements if each.disagreed):
@@ -82,7 +83,9 @@ def run_json(record: RunRecord) -> dict[str, Any]:
 def run_lines(record: RunRecord, everything: bool) -> Iterator[RenderableType]:
     run = record.run
     facts = [count(len(record.conversation), "step"), usd(run.cost, record.notional)]
-    heading = text(f"{record.name} {run.arm}  ", "bold") + _outcome(record.outcome)
+    heading = text(f"{record.name} {true_arm(record.batch, run.arm)}  ", "bold") + _outcome(
+        record.outcome
+    )
     yield heading + text(f"  {' · '.join(facts)}", "not bold dim")
     for exchange in record.conversation:
         name, about = step_heading(exchange.step, record.notional)

@@ -49,7 +49,7 @@ def notional_remark(spend: Spend) -> str:
 
 def spending_lines(investigation: Investigation) -> list[str]:
     lines, spend = [ledger_total(investigation)], investigation.spend
-    if eliminated := investigation.having("eliminated"):
+    if eliminated := investigation.ruled_out:
         cost = sum((standing.spend for standing in eliminated), Spend())
         ruled_out = count(len(eliminated), "hypothesis", "hypotheses")
         lines.append(f"Eliminating {ruled_out} cost {cost} and {count(cost.runs, 'run')}.")

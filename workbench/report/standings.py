@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from itertools import islice
 
 from workbench.common.text import at_most, count
-from workbench.investigation.hypothesis_status import Standing, counts_of
+from workbench.investigation.hypothesis_status import Standing, counts_of, rate_left_open
 from workbench.investigation.state import Investigation
 from workbench.notebook.entries import CaseFinding, Finding
 from workbench.procedures.sentences import STOPPED, words
 from workbench.report.figures import rate_ends, rate_interval
 from workbench.scenario.metrics import METRICS
+from workbench.store.batches import Batch
 
 _CASES_SHOWN = 5
 _HARDER = (0.05, 0.01, 0.002)
@@ -59,6 +60,23 @@ def status_in_words(standing: Standing) -> str:
     if standing.defect_under:
         return f"not seen: under {at_most(standing.defect_under)}"
     return "reproduced" if standing.reproduced else words(standing.status)
+
+
+def finding_in_words(finding: Finding, alpha: float) -> str:
+    """The same for the status that one batch gave."""
+    if bound := rate_left_open(finding, alpha):
+        return f"not seen: under {at_most(bound)}"
+    return "reproduced" if finding.reproduced else words(finding.status or "")
+
+
+def batch_in_words(investigation: Investigation, batch: Batch) -> str:
+    """The same for a stored batch, or nothing if it gave no status."""
+    status, finding = batch.result.status, investigation.notebook.finding_of.get(batch.uid)
+    if status and finding and finding.status == status:
+        return finding_in_words(finding, batch.design.alpha)
+    if status in ("supported", "eliminated") and not batch.design.contrast:
+        return "reproduced" if status == "supported" else "not seen"
+    return status or ""
 
 
 def mark_of(standing: Standing) -> str:
@@ -112,7 +130,7 @@ def warnings_of(standing: Standing) -> list[str]:
 
 
 def attempt_lines(standing: Standing) -> list[str]:
-    lines = [_attempt(each, each in standing.counted) for each in standing.attempts]
+    lines = [_attempt(standing, each) for each in standing.attempts]
     if len(standing.counted) > 1:
         metrics = {case.name for case in standing.counted[-1].as_written if case.metric}
         pooled = [each for each in standing.pooled_as_written.items() if each[0] not in metrics]
@@ -123,25 +141,26 @@ def attempt_lines(standing: Standing) -> list[str]:
             ]
             if rates:
                 lines.append(f"Pooled, as a description only: {case}: {', '.join(rates)}")
-        lines += islice(_disagreements(standing), _CASES_SHOWN)
+        lines += islice(disagreements(standing), _CASES_SHOWN)
     return lines
 
 
-def _attempt(attempt: Finding, counted: bool) -> str:
+def _attempt(standing: Standing, attempt: Finding) -> str:
     """One attempt in a line, such as "B1 supported (8 runs, $0.08): no-tells 0/4 → 4/4"."""
     facts = [count(attempt.runs, "run"), str(attempt.spend)]
     if attempt.stop in STOPPED:
         facts.append(STOPPED[attempt.stop])
     if any(case.reused for case in attempt.cases):
         facts.append("baseline reused")
-    if not counted:
+    if attempt not in standing.counted:
         facts.append("exploratory regrade" if attempt.exploratory else "on earlier inputs")
     rates = [
         f"{case.name} " + " → ".join(_figures(case)) for case in attempt.as_written[:_CASES_SHOWN]
     ]
     if len(attempt.as_written) > _CASES_SHOWN:
         rates.append("…")
-    return f"{attempt.batch} {attempt.status} ({', '.join(facts)}): {'; '.join(rates)}"
+    status = finding_in_words(attempt, standing.alpha)
+    return f"{attempt.batch} {status} ({', '.join(facts)}): {'; '.join(rates)}"
 
 
 def _figures(case: CaseFinding) -> list[str]:
@@ -154,7 +173,7 @@ def _rows_of(standing: Standing, name: str) -> int | None:
     return next((case.rows for case in standing.counted[-1].as_written if case.name == name), None)
 
 
-def _disagreements(standing: Standing) -> Iterator[str]:
+def disagreements(standing: Standing) -> Iterator[str]:
     """Batches on the same inputs whose 95% intervals do not even overlap."""
     for (case, arm), counts in standing.samples.items():
         rows = _rows_of(standing, case)
@@ -172,8 +191,10 @@ def ledger_total(investigation: Investigation) -> str:
     spend, total = investigation.spend, len(investigation.standings)
     parts = [str(spend), count(spend.runs, "run")]
     if total:
-        eliminated = len(investigation.having("eliminated"))
+        eliminated = len(investigation.ruled_out)
         parts.append(f"{eliminated} of {count(total, 'hypothesis', 'hypotheses')} eliminated")
+    if clean := investigation.not_seen:
+        parts.append(f"{len(clean)} not seen")
     if aside := investigation.having("set_aside"):
         parts.append(f"{len(aside)} set aside")
     return " · ".join(parts)

@@ -42,6 +42,10 @@ def term(name: str) -> Text:
     return Text(words(name), f"bold {COLOURS.get(name, '')}")
 
 
+def status_text(standing: Standing) -> Text:
+    return text(status_in_words(standing), COLOURS.get(standing.status, ""))
+
+
 def indented(content: RenderableType, by: int = 2) -> Padding:
     return Padding(content, (0, 0, 0, by), expand=False)
 
@@ -89,7 +93,7 @@ def notebook_lines(investigation: Investigation) -> Iterator[RenderableType]:
         yield ""
         yield Text.assemble(
             text(f"{GLYPHS[standing.status]} {hypothesis.id} ", "bold"),
-            text(status_in_words(standing), COLOURS.get(standing.status, "")),
+            status_text(standing),
             (f" ({words(mark)})" if mark else "", "green" if standing.adopted else "yellow"),
             text(f"  {hypothesis.claim}"),
         )
@@ -106,7 +110,7 @@ def ledger_lines(investigation: Investigation) -> Iterator[RenderableType]:
         return
     scenarios = table("scenario", "runs", "cost", "cap", "left", "eliminated", right=(1, 5))
     for account in investigation.accounts:
-        scenarios.add_row(text(account.scenario), *_account_cells(account), str(account.eliminated))
+        scenarios.add_row(text(account.scenario), *_account_cells(account), _eliminated(account))
     yield scenarios
     if investigation.standings:
         hypotheses = table("hypothesis", "runs", "cost", "status", right=(1,))
@@ -116,6 +120,11 @@ def ledger_lines(investigation: Investigation) -> Iterator[RenderableType]:
         yield hypotheses
     yield ""
     yield text(ledger_total(investigation), "bold")
+
+
+def _eliminated(account: Account) -> str:
+    clean = f", {account.not_seen} not seen" if account.not_seen else ""
+    return f"{account.eliminated - account.not_seen}{clean}"
 
 
 def _account_cells(account: Account) -> list[str]:
@@ -129,7 +138,7 @@ def _account_cells(account: Account) -> list[str]:
 
 def _standing_cells(standing: Standing) -> list[RenderableType]:
     spend = standing.spend
-    return [text(standing.hypothesis.id), f"{spend.runs:,}", _cost(spend), term(standing.status)]
+    return [text(standing.hypothesis.id), f"{spend.runs:,}", _cost(spend), status_text(standing)]
 
 
 def _cost(spend: Spend) -> str:

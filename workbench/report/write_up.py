@@ -9,7 +9,7 @@ from workbench.investigation.labels import Labelled, count_labels, read_labelled
 from workbench.investigation.state import Investigation
 from workbench.notebook.entries import CaseFinding, Finding
 from workbench.procedures.blame.result import BlameResult
-from workbench.procedures.finding import CASES_LISTED
+from workbench.procedures.finding import CASES_LISTED, finding_of
 from workbench.procedures.race.result import read_race
 from workbench.procedures.table import read_result
 from workbench.report.arms import usage_parts
@@ -20,13 +20,20 @@ from workbench.report.parts import Part
 from workbench.report.race import race_parts
 from workbench.report.spending import Curve, spend_curve, spending_lines
 from workbench.report.standings import adoption_lines, attempt_lines, warning_lines, why_stale
-from workbench.report.write_up_cases import Block, Rate, blocks_of, deciding_first, rates_of
+from workbench.report.write_up_cases import (
+    Block,
+    Rate,
+    blocks_of,
+    deciding_first,
+    rates_of,
+    stored_cases,
+)
 from workbench.scenario.difference import Line, arm_difference, toned
 from workbench.store import runs, search
 from workbench.store.database import Store
 from workbench.store.search import Filter
 
-_CASES, _REPLY_CHARS, _DIFFERENCE_LINES = 30, 1500, 60
+_CASES, _MEASUREMENTS, _REPLY_CHARS, _DIFFERENCE_LINES = 30, 10, 1500, 60
 
 
 @dataclass(frozen=True)
@@ -41,6 +48,21 @@ class Section:
 
 
 @dataclass(frozen=True)
+class Measured:
+    """A batch that tested no hypothesis: a measurement or a comparison."""
+
+    finding: Finding
+    remarks: list[str]
+    blocks: list[Block]
+    rates: list[Rate]
+    usage: list[Part]
+
+    @property
+    def title(self) -> str:
+        return f"{self.finding.batch}: {self.finding.command} {self.finding.scenario}"
+
+
+@dataclass(frozen=True)
 class WriteUp:
     title: str
     totals: list[str]
@@ -48,6 +70,8 @@ class WriteUp:
     caption: str
     races: list[Part]
     sections: list[Section]
+    measured: list[Measured]
+    older: str  # How many earlier measurements were left out, if any.
     still_open: list[str]
     investigation: Investigation
     curve: Curve
@@ -55,6 +79,8 @@ class WriteUp:
 
 def write_up(investigation: Investigation) -> WriteUp:
     with closing(Store(investigation.root, create=False)) as store:
+        measurements = _measurements(store, investigation)
+        older = len(measurements) - _MEASUREMENTS
         return WriteUp(
             investigation.notebook.question or investigation.root.name,
             spending_lines(investigation) + _label_totals(investigation),
@@ -62,6 +88,8 @@ def write_up(investigation: Investigation) -> WriteUp:
             caption(investigation),
             _races(store, investigation),
             [_section(store, standing) for standing in investigation.standings],
+            [_measured(store, investigation, each) for each in measurements[:_MEASUREMENTS]],
+            f"Left out: {count(older, 'earlier batch', 'earlier batches')}." if older > 0 else "",
             [line for standing in investigation.standings if (line := _still_open(standing))],
             investigation,
             spend_curve(store, investigation),
@@ -99,16 +127,43 @@ def _section(store: Store, standing: Standing) -> Section:
     labelled = read_labelled(store, batch) if batch else Labelled()
     remarks += labelled_lines(labelled)
     cases = _listed(finding)
-    stored = {case.name: case for case in result.cases} if result else {}
+    stored = stored_cases(result)
     # A search's runs are of its own mixes, and not of the arms of the hypothesis that it added.
     has_replies = not isinstance(result, BlameResult) and any(not case.metric for case in cases)
     return Section(
         standing,
         [*_left_out(finding, cases), f"{finding.batch}: {finding.why_stopped}", *remarks],
         blocks_of(store, finding, result, [case for case in cases if case.metric]),
-        [rate for case in cases for rate in rates_of(case, stored.get(case.name))],
+        [rate for case in cases for rate in rates_of(case, stored.get(case.name), None)],
         difference,
         _replies(store, batch, labelled) if batch and has_replies else [],
+        usage_parts(result) if result else [],
+    )
+
+
+def _measurements(store: Store, investigation: Investigation) -> list[Finding]:
+    """The newest first. A folder with no notebook has them only in its store."""
+    commands, book = ("measure", "compare"), investigation.notebook
+    findings = [each for each in book.findings if each.command in commands]
+    for batch in investigation.batches:
+        unrecorded = batch.uid not in book.finding_of and batch.spend.runs and not batch.alive
+        if batch.command in commands and unrecorded:
+            findings.append(finding_of(read_result(store, batch.id)))
+    return findings[::-1]
+
+
+def _measured(store: Store, investigation: Investigation, finding: Finding) -> Measured:
+    batch = next((each.id for each in investigation.batches if each.uid == finding.uid), None)
+    result = read_result(store, batch) if batch else None
+    cases, stored = _listed(finding), stored_cases(result)
+    remarks = [f"Warning: {each}" for each in finding.warnings] + _left_out(finding, cases)
+    remarks += labelled_lines(read_labelled(store, batch)) if batch else []
+    rates = [rate for case in cases for rate in rates_of(case, stored.get(case.name), finding.arm)]
+    return Measured(
+        finding,
+        [*remarks, f"{finding.why_stopped} It cost {finding.spend}."],
+        blocks_of(store, finding, result, [case for case in cases if case.metric]),
+        [rate for rate in rates if rate.graded or rate.verdict],
         usage_parts(result) if result else [],
     )
 

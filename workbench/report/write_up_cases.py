@@ -7,6 +7,7 @@ from workbench.evidence.design import BASELINE
 from workbench.investigation.hypothesis_status import counts_of
 from workbench.notebook.entries import CaseFinding, Finding
 from workbench.procedures.cases import CaseResult
+from workbench.procedures.counted import as_counted
 from workbench.procedures.metric_sentences import gain_in_words, interval_in_words
 from workbench.procedures.result import BatchResult
 from workbench.procedures.sentences import change_between, percent, words
@@ -31,14 +32,15 @@ class Rate:
     dropped: int
     fired: str
     rows: int | None = None  # For a dataset or a total: how many rows the runs were on.
+    defect_under: float | None = None
 
     @property
     def interval(self) -> tuple[float, float]:
-        return rate_ends((self.passes, self.graded), self.rows)
+        return rate_ends((self.passes, self.graded), self.rows, self.defect_under)
 
     @property
     def interval_text(self) -> str:
-        return rate_interval((self.passes, self.graded), self.rows)
+        return rate_interval((self.passes, self.graded), self.rows, self.defect_under)
 
     @property
     def passed(self) -> str:
@@ -82,8 +84,15 @@ class Block:
         )
 
 
-def deciding_first(case: CaseFinding) -> tuple[bool, bool, int]:
-    return case.verdict != "worse", case.kind == "regression", urgency(case.verdict)
+def deciding_first(case: CaseFinding) -> tuple[bool, bool, int, int]:
+    """Where there are no verdicts, those that failed most come first."""
+    failures = 0 if case.verdict else case.baseline[1]
+    return case.verdict != "worse", case.kind == "regression", urgency(case.verdict), -failures
+
+
+def stored_cases(result: BatchResult | None) -> dict[str, CaseResult]:
+    """By name, with the runs that their verdicts rest on."""
+    return {case.name: as_counted(result.runs, case) for case in result.cases} if result else {}
 
 
 def blocks_of(
@@ -94,7 +103,7 @@ def blocks_of(
     if result and result.batch.exploratory != finding.exploratory:
         result = None
     breakdowns = read_breakdowns(store, result, Asked()) if result else {}
-    stored = {case.name: case for case in result.cases} if result else {}
+    stored = stored_cases(result)
     stored |= {name: breakdown.case for name, breakdown in breakdowns.items()}
     blocks = []
     for case in sorted((x for x in finding.as_written if x.rows), key=deciding_first) + metrics:
@@ -103,15 +112,15 @@ def blocks_of(
             parts += arm_parts(result, stored[case.name])
         elif case.metric and case.means:
             words = METRICS[case.metric]
-            means = [(arm, words.written(mean)) for arm, mean in case.means.items()]
+            means = [(finding.arm or arm, words.written(mean)) for arm, mean in case.means.items()]
             parts.append(Rows(("", f"mean {words.noun}"), means))
         if breakdown := breakdowns.get(case.name):
             parts += [*not_counted(breakdown), *breakdown_parts(breakdown, PAGE)]
-        blocks.append(Block(case, rates_of(case, stored.get(case.name)), parts))
+        blocks.append(Block(case, rates_of(case, stored.get(case.name), finding.arm), parts))
     return blocks
 
 
-def rates_of(case: CaseFinding, stored: CaseResult | None) -> list[Rate]:
+def rates_of(case: CaseFinding, stored: CaseResult | None, measured: str | None) -> list[Rate]:
     """A row per arm. The notebook has the counts, and the store the rules that fired."""
     if case.metric:
         return []
@@ -121,5 +130,18 @@ def rates_of(case: CaseFinding, stored: CaseResult | None) -> list[Rate]:
         tally = stored.arms.get(arm) if stored else None
         rules = fired(tally) if tally and tally.count == counts else ""
         rows = case.rows_seen or case.rows
-        rates.append(Rate(case.name, case.kind, verdict, arm, *counts, dropped, rules, rows))
+        name = measured or arm
+        rates.append(
+            Rate(
+                case.name,
+                case.kind,
+                verdict,
+                name,
+                *counts,
+                dropped,
+                rules,
+                rows,
+                case.defect_under,
+            )
+        )
     return rates

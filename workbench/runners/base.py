@@ -213,6 +213,8 @@ class Runner(Protocol):
     ignores_isolate: ClassVar[bool] = False
     # Its own reply streams all that its steps say, so theirs need not be shown.
     shows_its_steps: ClassVar[bool] = False
+    # Further calls would wait in its own queue, and that wait would count as their time.
+    most_at_once: ClassVar[int] = limits.CONCURRENCY
     # How a case is refused, after "the NAME runner", if the runner lacks one of those abilities.
     images_refusal: ClassVar[str] = "cannot see `images`. Use openai or anthropic."
     turns_refusal: ClassVar[str] = (

@@ -341,7 +341,15 @@ class Scenario:
             raise self.error(f"{where}: {error}") from None
 
     def error(self, message: str) -> InputError:
-        return InputError(f"{shown(self.file)}: {message}")
+        return InputError(f"{shown(self.file)}: {self.with_own_paths(message)}")
+
+    def with_own_paths(self, message: str) -> str:
+        """The message with the checkout's paths in place of those in a gate's copies."""
+        for copy, checkout in self.copies.items():
+            if copy != checkout:
+                own = f"{shown(checkout)}/".removeprefix("./")
+                message = message.replace(f"{shown(copy)}/", own).replace(f"{copy}/", own)
+        return message
 
 
 def join_prompts(parts: list[str]) -> str:

@@ -77,6 +77,14 @@ class Batch:
         self.changes: int = row["changes"]
 
     @property
+    def seconds(self) -> float:
+        """How long it has run. Pauses and regrades are not in it."""
+        before: float = self._row["seconds"]
+        if self.alive and self.started and not self.stop_before_regrade:
+            return before + time.time() - self.started
+        return before
+
+    @property
     def ran_to_its_end(self) -> bool:
         """Whether it stopped because it needed no more runs."""
         return self.stop in ("finished", "decided")

@@ -3,6 +3,7 @@
 from decimal import Decimal
 
 from workbench.store.database import Store, dollars
+from workbench.store.ledger import Purpose
 
 _RECENT = 200
 
@@ -18,15 +19,23 @@ def passes(store: Store, request: str, graders: str) -> tuple[int, int]:
     return passed or 0, graded
 
 
-def mean_cost(store: Store, request: str, scenario: str, arm: str) -> tuple[Decimal, int]:
-    """Of a run with its judges: for this request if it was ever run, else for the same arm."""
+def mean_cost(
+    store: Store, request: str, scenario: str, arm: str, purpose: Purpose
+) -> tuple[Decimal, int]:
+    """What a run's own calls, or its judges', were billed, and how many runs that comes from.
+
+    It is for this request if that was ever run, else for the same arm. A call with no bill is
+    charged its reservation, which says nothing of the cost, so its run is left out.
+    """
     of_arm = "arm = ? AND batch IN (SELECT id FROM batch WHERE scenario = ?)"
     for where, values in (("request = ?", [request]), (of_arm, [arm, scenario])):
         ((cost, runs),) = store.rows(
-            "SELECT sum(cost), count(DISTINCT run) FROM call WHERE run IN (SELECT id FROM run "
-            f"WHERE {where} AND state = 'graded' AND origin IS NULL ORDER BY id DESC LIMIT ?)",
+            "SELECT sum(billed), count(*) FROM (SELECT sum(cost) AS billed FROM call "
+            f"WHERE run IN (SELECT id FROM run WHERE {where} AND state = 'graded' "
+            "AND origin IS NULL ORDER BY id DESC LIMIT ?) "
+            "AND purpose = ? GROUP BY run HAVING min(confirmed))",
             *values,
-            _RECENT,
+            *(_RECENT, purpose),
         )
         if runs:
             return dollars(cost) / runs, runs

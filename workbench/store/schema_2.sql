@@ -8,6 +8,8 @@ ALTER TABLE batch ADD in_notebook INTEGER NOT NULL DEFAULT 0; -- Its finding is 
 ALTER TABLE batch ADD claim TEXT;                             -- Of its hypothesis, as it began.
 ALTER TABLE batch ADD race TEXT;                              -- Shared by batches that share runs.
 ALTER TABLE batch ADD scripts TEXT NOT NULL DEFAULT '{}';     -- JSON: those that its commands name.
+ALTER TABLE batch ADD seconds REAL NOT NULL DEFAULT 0;        -- Spent on runs, up to its last end.
+UPDATE batch SET seconds = coalesce(ended - started, 0);
 -- A regrade sets aside the grades up to this id, and notes the stop that the batch had before.
 ALTER TABLE batch ADD grades_after INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE batch ADD stop_before_regrade TEXT;

@@ -18,7 +18,12 @@ def ledger(investigation: Investigation, batch: Batch | None, standing: Standing
         accounts = sorted(accounts, key=lambda account: account.file != shown)
     counts = count(spend.runs, "run")
     if total:
-        counts += f" · {len(investigation.having('eliminated'))}/{total} eliminated"
+        ruled_out, clean = len(investigation.ruled_out), len(investigation.not_seen)
+        # The border has room for only one of the two.
+        told = (
+            f"{clean}/{total} not seen" if clean > ruled_out else f"{ruled_out}/{total} eliminated"
+        )
+        counts += f" · {told}"
     return Ledger(str(spend), counts, tuple(map(_row, accounts[:_BUDGETS])))
 
 

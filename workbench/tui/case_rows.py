@@ -10,12 +10,15 @@ from workbench.investigation.hypothesis_status import counts_of
 from workbench.notebook.entries import CaseFinding, Finding
 from workbench.procedures import sentences
 from workbench.procedures.cases import CaseResult
-from workbench.procedures.finding import counted_of
+from workbench.procedures.counted import as_counted, counted_runs
+from workbench.procedures.finding import counted_of, defect_under
+from workbench.procedures.measure import true_arm
 from workbench.procedures.metric_sentences import margin_in_words
 from workbench.procedures.result import BatchResult
 from workbench.report.figures import fired, rate_ends
 from workbench.report.listing import DOUBTFUL, FEW_ROWS, needing_a_look, rows_of, urgency
 from workbench.store.batch_runs import Tally
+from workbench.store.batches import Batch
 from workbench.tui.snapshot import ArmRow, CaseRow, Dataset, Gain, Numbers
 from workbench.tui.theme import outcome_now
 
@@ -35,7 +38,9 @@ def batch_cases(result: BatchResult) -> tuple[tuple[CaseRow, ...], int]:
             looked_at += [row for row in rows if row not in looked_at]
         listed += looked_at
     if len(single) > _SHORT_SUITE:
-        listed.sort(key=lambda case: urgency(case.verdict))
+        listed.sort(
+            key=lambda x: (urgency(x.verdict), not (x.verdict or x.tested.outcomes["fail"]))
+        )
     listed = listed[:_CASES]
     drawn = [_dataset_row(result, case) for case in whole]
     drawn += [_case_row(result, case) for case in listed]
@@ -64,14 +69,16 @@ def _needs_a_look(row: CaseFinding) -> bool:
 
 def _case_row(result: BatchResult, case: CaseResult) -> CaseRow:
     batch, runs, arms = result.batch, result.runs, []
+    counted, case = counted_runs(runs, case), as_counted(runs, case)
     for arm, tally in case.arms.items():
-        series = [run for run in runs.series(case.design.input, arm) if run.counts]
+        series = [run for run in counted[arm] if run.counts]
         seen = [run.observation(case.name) for run in series[-_MARKS:]]
         marks = tuple(
             each.outcome if each else outcome_now("running", batch.alive) for each in seen
         )
         remark = "; ".join(filter(None, [_irregular(tally), fired(tally)]))
-        arms.append(ArmRow(arm, marks, len(series), tally.count, _interval(tally.count), remark))
+        ends = _interval(tally.count, None, defect_under(batch.design, case))
+        arms.append(ArmRow(arm, marks, len(series), tally.count, ends, remark))
     return _headed(result, case, tuple(arms))
 
 
@@ -94,30 +101,28 @@ def _dataset_row(result: BatchResult, case: CaseResult) -> CaseRow:
     ]
     row = _headed(result, case, tuple(arms))
     dataset = Dataset(case.design.rows or 0, seen, gain)
-    sentence = row.sentence if case.decision.reason else ""
-    return replace(row, sentence=sentence, dataset=dataset, margin="" if gain else row.margin)
+    return replace(row, dataset=dataset, margin="" if gain else row.margin)
 
 
 def _headed(result: BatchResult, case: CaseResult, arms: tuple[ArmRow, ...]) -> CaseRow:
-    # A hypothesis's own sentence already says what its cases showed.
-    told = result.status or not case.verdict
+    # The figures say the rest, and `i` has the sentence.
+    surprising = case.decision.reason not in (None, "every_row") or not case.decision.justified
     return CaseRow(
         case.name,
         case.design.kind,
         case.verdict or "",
-        "" if told else sentences.case_sentence(result.batch, case),
-        "" if case.fisher_p is None else sentences.p_value(case.fisher_p),
-        arms,
-        numbers=_numbers(case),
+        sentences.case_sentence(result.batch, case) if surprising else "",
+        tuple(replace(arm, name=true_arm(result.batch, arm.name)) for arm in arms),
+        numbers=_numbers(result.batch, case),
         margin=_margin(result, case),
     )
 
 
-def _numbers(case: CaseResult) -> Numbers | None:
+def _numbers(batch: Batch, case: CaseResult) -> Numbers | None:
     """The means are those of the pairs that the verdict rests on, as in its sentence."""
     if not (metric := case.design.metric):
         return None
-    values = {arm: tuple(tally.values) for arm, tally in case.arms.items()}
+    values = {true_arm(batch, arm): tuple(tally.values) for arm, tally in case.arms.items()}
     if not (measured := case.decision.measured):
         means = {str(arm): fmean(its) for arm, its in values.items() if its}
         return Numbers(metric, values, means, None)
@@ -155,17 +160,19 @@ def _found_row(case: CaseFinding) -> CaseRow:
     margin = ""
     if case.kind == "regression" and case.margin and not gain:
         margin = _margin_words(case.metric, case.margin)
-    arms = _counted_arms(counts_of(case), case.rows)
-    return CaseRow(case.name, case.kind, case.verdict or "", "", "", arms, dataset, numbers, margin)
+    arms = _counted_arms(counts_of(case), case.rows, case.defect_under)
+    return CaseRow(case.name, case.kind, case.verdict or "", "", arms, dataset, numbers, margin)
 
 
 def _margins(kind: Kind, effect: float) -> tuple[float, ...]:
     return {"target": (effect,), "regression": (-effect,), "compare": (-effect, effect)}[kind]
 
 
-def _counted_arms(counts: Mapping[ArmName, Count], rows: int | None) -> tuple[ArmRow, ...]:
+def _counted_arms(
+    counts: Mapping[ArmName, Count], rows: int | None, bound: float | None = None
+) -> tuple[ArmRow, ...]:
     return tuple(
-        ArmRow(arm, (), 0, each, _interval(each, rows), "") for arm, each in counts.items()
+        ArmRow(arm, (), 0, each, _interval(each, rows, bound), "") for arm, each in counts.items()
     )
 
 
@@ -173,5 +180,5 @@ def _irregular(tally: Tally) -> str:
     return ", ".join(sentences.irregular_runs(tally))
 
 
-def _interval(counted: Count, rows: int | None = None) -> tuple[float, float] | None:
-    return rate_ends(counted, rows) if counted[1] else None
+def _interval(counted: Count, rows: int | None, bound: float | None) -> tuple[float, float] | None:
+    return rate_ends(counted, rows, bound) if counted[1] else None

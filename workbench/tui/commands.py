@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from workbench.tui.next_step import next_step
 from workbench.tui.snapshot import Snapshot
 
 
@@ -68,7 +69,8 @@ GROUPS = {
         Command("e", "files.edit", "Edit", "Open a scenario, prompt or grader in $EDITOR",
                 _NOTHING),
         Command("d", "files.difference", "Difference", "See how the two arms differ", _SCENARIO),
-        Command("i", "views.details", "Details", "Read its attempts and notes", _HYPOTHESIS),
+        Command("i", "views.details", "Details", "Read the full finding, attempts and notes",
+                _SCENARIO),
     ),
     "Batch": (
         Command("t", "batches.test", "Test", "See the plan, then test this hypothesis",
@@ -116,30 +118,28 @@ GROUPS = {
 COMMANDS = {command.action: command for group in GROUPS.values() for command in group}
 
 
+def offer(shown: Snapshot) -> str:
+    """The next step in a line, such as "Press K to adopt it.", or nothing."""
+    step = next_step(shown)
+    return f"Press {COMMANDS[step.action].key} to {step.purpose}." if step else ""
+
+
 def likely_next(shown: Snapshot) -> list[Command]:
     """The commands for the footer, the likeliest first."""
-    on_show = shown.together
-    capped = ["top_up.ask"] if any(batch.stop == "budget" for batch in on_show) else []
+    on_show, step = shown.together, next_step(shown)
     following = ["views.follow"] if shown.live and not any(x.alive for x in on_show) else []
     idle = [] if shown.standing and shown.standing.live else ["batches.test"]
-    scenario = shown.standing.current.scenario if shown.standing else None
     if shown.batch and shown.batch.command == "measure":
-        idle = ["views.runs", "views.patterns", "views.rows", "measure.start", *idle]
-    elif scenario and any(case.only_gathers for case in scenario.cases):
-        idle = ["measure.start"]
-    names = ["batches.stop", *following, *capped, "batches.resume", "blame.save"]
-    names += ["adopt.review"] if shown.race and shown.race.winner else []
-    names += (
-        ["rare_defects.look_harder"]
-        if idle and shown.standing and shown.standing.defect_under
-        else []
-    )
-    names += idle
+        idle = ["views.runs", "views.patterns", "measure.start", *idle]
+    names = [step.action] if step else []
+    names += ["batches.stop", *following, "batches.resume", "blame.save"]
+    names += ["views.details"] if shown.evidence.details else []
+    names += ["views.rows", *idle]
     names += (
         ["race.start"] if shown.investigation and len(shown.investigation.unsettled) > 1 else []
     )
     names += ["blame.start"] if shown.leads.worse else []
-    names += ["gate.investigate", "gate.approve", "gate.reject", "views.rows", "views.runs"]
+    names += ["gate.investigate", "gate.approve", "gate.reject", "views.runs"]
     names += ["hypotheses.add", "hypotheses.branch", "hypotheses.note", "files.edit"]
     names += ["hypotheses.set_aside", "views.compare", "views.ledger", "files.report"]
     return [COMMANDS[name] for name in dict.fromkeys(names) if COMMANDS[name].needs.holds(shown)]

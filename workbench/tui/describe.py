@@ -1,23 +1,20 @@
 """Turns hypotheses and a batch into the rows that the panels draw."""
 
-import time
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from workbench.common.errors import Exit
 from workbench.common.text import count
-from workbench.investigation.hypothesis_status import Standing
+from workbench.investigation.hypothesis_status import Standing, summary_of
 from workbench.procedures import sentences
 from workbench.procedures.blame.result import BlameResult
 from workbench.procedures.calibrate import Calibration
+from workbench.procedures.finding import finding_of
 from workbench.procedures.gate.result import GateResult
+from workbench.procedures.measure import true_arm
 from workbench.procedures.result import BatchResult
-from workbench.report.standings import (
-    adoption_lines,
-    mark_of,
-    standing_lines,
-    status_in_words,
-    why_stale,
-)
+from workbench.report.lead import BROAD_DROP, lead
+from workbench.report.standings import disagreements, mark_of, standing_lines, status_in_words
 from workbench.scenario.difference import arm_difference
 from workbench.store import printed
 from workbench.store.batch_runs import BatchRuns, Run
@@ -30,29 +27,61 @@ from workbench.tui.usage import arm_usage
 
 _DIFFERENCE_LINES = 20
 _KILLED = "Its process ended before the batch did."
-NEXT_KEY = {
-    "budget": "Press u to top up and go on.",
-    "errors": "Press r to resume once that is mended.",
-    "interrupted": "Press r to resume.",
-}
+_EXPLORATORY = "Exploratory: the graders changed after these replies could be read."
+_REUSED = "The baseline's runs are older, so drift could explain a difference."
+_REPEATED = "Rows were repeated, so it holds only for them."
+_CASES_IN_DETAIL = 40
+_UNGRADED = ("silent", "errors", "dropped", "few_graded", "guards_nothing")
 
 
 def hypothesis_row(standing: Standing) -> HypothesisRow:
-    hypothesis, live = standing.hypothesis, standing.live
+    """Its details leave the finding to the runs panel, and its history to `i`."""
+    hypothesis, live, finding = standing.hypothesis, standing.live, standing.finding
     status = ("running" if live.started else "queued") if live else standing.status
-    flag = "broken" if standing.current.error else mark_of(standing)
-    spent = f"{hypothesis.scenario} · {count(standing.spend.runs, 'run')} · {standing.spend}"
     lines = standing_lines(standing)
-    # The finding comes last, because the runs panel beside this one shows it too.
+    doubts = list(islice(disagreements(standing), 1)) if len(standing.counted) > 1 else []
+    if standing.disputed:
+        doubts.insert(0, standing.summary)
     details: list[Line] = [
-        *((line, flag) for line in lines.problems + lines.adoption),
-        *((line, "unclear") for line in lines.warnings),
+        *((line, _flag(standing)) for line in lines.problems + lines.adoption),
+        *((line, "unclear") for line in doubts + lines.warnings),
+        *([(standing.summary, "")] if standing.status == "set_aside" else []),
         *((line, "") for line in lines.notes[::-1]),
-        (spent, "quiet"),
-        *((line, "") for line in lines.finding + lines.history),
+        (_spent(standing), "quiet"),
     ]
-    in_words = status if live else status_in_words(standing)
-    return HypothesisRow(hypothesis.id, hypothesis.claim, status, flag, tuple(details), in_words)
+    if len(standing.attempts) > 1:
+        details.append((f"{len(standing.attempts)} attempts; i lists them.", "quiet"))
+    return HypothesisRow(
+        hypothesis.id,
+        hypothesis.claim,
+        status,
+        _flag(standing),
+        tuple(details),
+        status if live else status_in_words(standing),
+        finding.uid if finding else "",
+        f"{finding.batch}: {lead(finding, standing.alpha)}" if finding else "",
+    )
+
+
+def history(standing: Standing) -> list[Line]:
+    """All that is known of a hypothesis, for the page of details."""
+    lines = standing_lines(standing)
+    return [
+        *((line, "") for line in lines.finding),
+        *((line, _flag(standing)) for line in lines.problems + lines.adoption),
+        *((line, "unclear") for line in lines.warnings),
+        *((line, "") for line in lines.history + lines.notes),
+        (_spent(standing), "quiet"),
+    ]
+
+
+def _flag(standing: Standing) -> str:
+    return "broken" if standing.current.error else mark_of(standing)
+
+
+def _spent(standing: Standing) -> str:
+    spend = standing.spend
+    return f"{standing.hypothesis.scenario} · {count(spend.runs, 'run')} · {spend}"
 
 
 def difference(standing: Standing | None) -> tuple[Line, ...]:
@@ -72,98 +101,121 @@ def leads(result: BatchResult) -> Leads:
         return Leads(commits=result.commits, culprit=culprit)
     graded = [case for case in result.as_written if not case.design.only_gathers]
     datasets = tuple(case.name for case in graded if case.design.rows)
-    if isinstance(result, GateResult):
-        decisions = result.batch.result.decisions
-        worse = tuple(name for name, each in decisions.items() if each.verdict == "worse")
-        return Leads(result.change, result.change, worse, datasets=datasets)
-    return Leads(datasets=datasets)
+    change = result.change if isinstance(result, GateResult) else None
+    return Leads(
+        change,
+        change,
+        tuple(case.name for case in result.cases if change and case.verdict == "worse"),
+        datasets=datasets,
+        unread=len(graded) < len(result.as_written),
+        failures=any(case.tested.outcomes["fail"] for case in graded),
+        rare=any(case.decision.reason in ("rare_defect", "too_few_clean") for case in graded),
+        doubts=any(case.decision.reason in _UNGRADED for case in graded),
+    )
 
 
 def batch_evidence(result: BatchResult) -> Evidence:
     if isinstance(result, BlameResult):
         return _blame_evidence(result)
-    batch, headline = result.batch, list(_headline(result))
-    cases, more = batch_cases(result)
-    remarks: list[Line] = [(f"Warning: {each}", "unclear") for each in batch.result.warnings]
-    if batch.alive and result.broad_drop:  # Once it has ended, its summary says so.
-        headline.append((sentences.sentence(result.broad_drop), "worse"))
-    if more:
-        remarks.append((f"{count(more, 'more case')}. Press o for every run.", "quiet"))
-    if any(case.dataset for case in cases):
-        remarks.append(("Press v for the rows.", "running"))
-    if any(case.design.only_gathers for case in result.cases):
-        remarks.append(("Press o to read and label them, and P for patterns.", "running"))
-    elif batch.command == "measure" and any(x.tested.outcomes["fail"] for x in result.cases):
-        remarks.append(("Press P for what the failures have in common.", "running"))
-    title = f"{batch.name} {batch.command} {batch.hypothesis or batch.file}"
-    brief: list[Line] = []
-    if any(case.dataset or case.numbers for case in cases) and batch.ran_to_its_end:
-        # Such a finding is long, and on a small screen its figures need the room.
-        if (why := (batch.result.why_stopped, "quiet")) in headline:
-            headline.remove(why)
-            remarks.append(why)
-        if not result.broad_drop and result.summary == result.headline():  # It has no caveat.
-            brief = _brief(result.status)
+    batch, (cases, more) = result.batch, batch_cases(result)
+    caveats: list[Line] = []
+    if result.broad_drop and batch.alive:  # Once it has ended, its headline says so.
+        caveats.append((sentences.sentence(result.broad_drop), "worse"))
+    repeated = any(
+        x.verdict and x.decision.rows and x.decision.rows.repeated for x in result.as_written
+    )
+    reused = any(case.reused for case in result.cases)
+    caveats += _caveats(batch.exploratory, reused, repeated)
+    remarks = [(f"{count(more, 'more case')}. Press o for every run.", "quiet")] if more else []
     return Evidence(
-        title, tuple(headline), cases, tuple(remarks), usage=arm_usage(result), brief=tuple(brief)
+        f"{batch.name} {batch.command} {batch.hypothesis or batch.file}",
+        tuple(_headline(result)),
+        cases,
+        tuple(remarks),
+        usage=arm_usage(result),
+        caveats=tuple(caveats),
+        warnings=_warnings(batch.result.warnings),
+        details=tuple(_details(result)),
+        finding=batch.uid,
     )
 
 
-def _brief(status: str | None) -> list[Line]:
-    return [(f"{status.capitalize()}. The full finding is below.", status)] if status else []
-
-
-def caveats(standing: Standing | None, batch: Batch) -> tuple[Line, ...]:
+def file_caveats(standing: Standing | None, batch: Batch | None) -> tuple[Line, ...]:
     """What has happened to the hypothesis's files since its batch."""
-    if not standing or batch.alive:
+    if not standing or (batch and batch.alive):
         return ()
-    if standing.current.error:
-        return (standing.current.error, "error"), ("Press e to edit it.", "running")
-    if lines := adoption_lines(standing):
-        return tuple((line, mark_of(standing)) for line in lines)
-    if standing.overtaken_by:
-        return ((f"{why_stale(standing)} Press t to test it again.", "stale"),)
-    if standing.defect_under and not standing.stale:
-        return (("It may be rarer than that. Press L to look harder.", "running"),)
-    stale = ("Stale: its files have changed. Press t to test it again.", "stale")
-    return (stale,) if standing.stale and not batch.exploratory else ()
+    if batch and batch.exploratory and not standing.current.error:
+        return ()  # Its own caveat says what has changed.
+    lines = standing_lines(standing)
+    return tuple((line, _flag(standing)) for line in lines.problems + lines.adoption)
 
 
 def notebook_evidence(standing: Standing | None) -> Evidence:
     """What the notebook says of a hypothesis that has no batch in this store."""
     if not standing:
         return Evidence(headline=(("Runs appear here as they land.", "quiet"),))
-    name = standing.hypothesis.id
+    name, changes = standing.hypothesis.id, file_caveats(standing, None)
     if standing.current.error:
-        return Evidence(name, ((standing.current.error, "error"), ("Press e to edit it.", "quiet")))
+        return Evidence(name, caveats=changes)
     if (scenario := standing.current.scenario) and any(x.only_gathers for x in scenario.cases):
-        return Evidence(name, ((f"{name} has no rule yet. Press M to gather replies.", "quiet"),))
+        return Evidence(name, ((f"{name} has no rule yet.", "quiet"),))
     if not standing.attempts:
-        return Evidence(name, ((f"{name} is not tested yet. Press t to test it.", "quiet"),))
+        return Evidence(name, ((f"{name} is not tested yet.", "quiet"),))
     finding = standing.attempts[-1]
-    cases = finding_cases(finding)
-    headline: list[Line] = [(finding.summary, finding.status or "")]
-    remarks: list[Line] = [(f"Warning: {each}", "unclear") for each in finding.warnings]
-    remarks.append(("From the notebook: the replies are not stored here.", "quiet"))
-    (remarks if any(x.dataset or x.numbers for x in cases) else headline).append(
-        (finding.why_stopped, "quiet")
+    reused = any(case.reused for case in finding.cases)
+    repeated = any(
+        graded > case.rows_seen
+        for case in finding.as_written
+        for _, graded in (case.counted or {}).values()
+        if case.rows_seen
     )
-    title = f"{finding.batch} {finding.command} {name}"
-    # The caveats of a finding end its summary, and must stay in sight.
-    is_plain = not (finding.exploratory or any(case.reused for case in finding.cases))
-    is_long = any(case.dataset or case.numbers for case in cases)
-    brief = _brief(finding.status) if is_plain and is_long else []
-    return Evidence(title, tuple(headline), cases, tuple(remarks), brief=tuple(brief))
+    return Evidence(
+        f"{finding.batch} {finding.command} {name}",
+        ((lead(finding, standing.alpha), finding.status or ""),),
+        finding_cases(finding),
+        (("From the notebook: no replies are here.", "quiet"),),
+        caveats=(*changes, *_caveats(finding.exploratory, reused, repeated)),
+        warnings=_warnings(finding.warnings),
+        details=((summary_of(finding), ""), (f"{finding.batch}: {finding.why_stopped}", "")),
+        finding=finding.uid,
+    )
+
+
+def _caveats(exploratory: bool, reused: bool, repeated: bool) -> list[Line]:
+    applies = {_EXPLORATORY: exploratory, _REUSED: reused, _REPEATED: repeated}
+    return [(caveat, "unclear") for caveat in applies if applies[caveat]]
+
+
+def _warnings(warnings: Sequence[str]) -> tuple[Line, ...]:
+    return tuple((f"Warning: {each}", "unclear") for each in warnings)
+
+
+def _details(result: BatchResult) -> Iterator[Line]:
+    """The full finding, why it stopped, and the figures of all runs, with those after a verdict."""
+    batch = result.batch
+    if batch.alive:
+        return
+    yield result.summary, ""
+    yield f"{batch.name}: {batch.result.why_stopped or _KILLED}", ""
+    for case in result.as_written[:_CASES_IN_DETAIL]:
+        if case.verdict and not result.status:
+            yield f"{case.name}: {sentences.case_sentence(batch, case)}.", ""
+        if case.verdict and not case.design.metric:
+            rates = ", ".join(f"{arm} {sentences.rate(x)}" for arm, x in case.arms.items())
+            p = "" if case.fisher_p is None else f"; Fisher's {sentences.p_value(case.fisher_p)}"
+            yield f"All stored runs of {case.name}: {rates}{p}.", "quiet"
+    if not batch.design.fixed_size and any(case.fisher_p is not None for case in result.cases):
+        yield "Fisher's p only describes those counts. The verdict does not rest on it.", "quiet"
 
 
 def clock(batch: Batch, runs: BatchRuns) -> str:
     parts = [count(batch.spend.runs, "run")]
-    if batch.started and (batch.alive or batch.ended):
-        parts.append(_minutes((batch.ended or time.time()) - batch.started))
+    if batch.seconds:
+        parts.append(_minutes(batch.seconds))
     first = next(iter(runs.runs.values()), None)
     fewest, most = batch.result.runs_left
     if batch.alive and batch.started and first and first.state != "running" and most:
-        each = (time.time() - batch.started) / max(batch.spend.runs, 1)
+        each = batch.seconds / max(batch.spend.runs, 1)
         ends = dict.fromkeys(_minutes(each * runs_left) for runs_left in (fewest, most))
         parts.append(f"{'–'.join(ends)} left")
     return " · ".join(parts)
@@ -171,10 +223,8 @@ def clock(batch: Batch, runs: BatchRuns) -> str:
 
 def race_clock(rivals: Sequence[Batch]) -> str:
     parts = [count(sum(batch.spend.runs for batch in rivals), "run")]
-    starts = [batch.started for batch in rivals if batch.started]
-    ends = [time.time() if batch.alive else batch.ended or 0 for batch in rivals]
-    if starts and max(ends) >= min(starts):
-        parts.append(_minutes(max(ends) - min(starts)))
+    if longest := max((batch.seconds for batch in rivals), default=0):
+        parts.append(_minutes(longest))
     return " · ".join(parts)
 
 
@@ -188,7 +238,9 @@ def reply_rows(store: Store, batch: Batch, runs: BatchRuns) -> tuple[ReplyRow, .
     for arm, run in sorted(list(chosen.items())[:2]):
         reply = printed.reply_end(store, run.id)
         outcome = outcome_now(run.outcome, batch.alive)
-        rows.append(ReplyRow(run.id, arm, outcome, reply.cut, reply.text, reply.refused))
+        rows.append(
+            ReplyRow(run.id, true_arm(batch, arm), outcome, reply.cut, reply.text, reply.refused)
+        )
     return tuple(rows)
 
 
@@ -196,20 +248,23 @@ def _blame_evidence(result: BlameResult) -> Evidence:
     batch, found, wording = result.batch, result.answer, result.wording
     headline = list(_headline(result))
     if found.confirmed and not batch.alive:
-        kept = f"It is {batch.hypothesis}. " if batch.hypothesis else ""
-        if found.text_to_save is not None:
-            kept += f"Press W to save the {'input' if found.smallest else 'prompt'}."
-        headline = [(wording.confirmation, "supported"), *([(kept, "running")] if kept else [])]
+        kept = f" It is {batch.hypothesis}." if batch.hypothesis else ""
+        headline = [(wording.confirmation + kept, "supported")]
     elif not (batch.stop or batch.stop_requested or batch.progress):
         headline = [(wording.doing, "running")]
     remarks = [(f"Fresh runs: {line}.", "") for line in wording.trial_lines()]
     if found.confirmed and found.smallest:
         remarks.append((wording.smallest, ""))
-    if batch.exploratory:
-        remarks.append((sentences.EXPLORATORY, "unclear"))
-    remarks += [(f"Warning: {each}", "unclear") for each in batch.result.warnings]
-    title = f"{batch.name} blame {batch.design.cases[0].name}"
-    return Evidence(title, tuple(headline), (), tuple(remarks), tuple(found.suspects))
+    return Evidence(
+        f"{batch.name} blame {batch.design.cases[0].name}",
+        tuple(headline),
+        remarks=tuple(remarks),
+        suspects=tuple(found.suspects),
+        caveats=tuple(_caveats(batch.exploratory, reused=False, repeated=False)),
+        warnings=_warnings(batch.result.warnings),
+        details=tuple(_details(result)),
+        finding=batch.uid,
+    )
 
 
 def waiting_line(batch: Batch) -> Line | None:
@@ -229,28 +284,32 @@ def _headline(result: BatchResult) -> Iterator[Line]:
         goal = "Finished in" if batch.design.fixed_size else "A verdict in"
         runs = count(most, "more run") if fewest == most else f"{fewest:,} to {most:,} more runs"
         yield (f"{goal} {runs}." if most else "The last runs are landing."), "running"
-    elif isinstance(result, GateResult):
-        yield from _gate_headline(result)
     else:
-        tone = batch.result.status or {Exit.DONE: "", Exit.FAILED: "worse"}.get(
-            result.exit, "unclear"
-        )
-        yield result.summary, tone
+        tone = {Exit.DONE: "heading", Exit.FAILED: "worse"}.get(result.exit, "unclear")
+        if isinstance(result, GateResult) and result.exit == Exit.DONE:
+            tone = "held"
+        yield _lead(result), batch.result.status or tone
+        if isinstance(result, GateResult):
+            yield from ((note, "unclear") for note in result.change.notes)
         if isinstance(result, Calibration):
             yield from ((each.message, "worse") for each in result.checked.problems)
-        yield batch.result.why_stopped or _KILLED, "quiet"
-        if advice := NEXT_KEY.get(batch.stop or ""):
-            yield advice, "running"
+        # The user has to mend these, or to know that the gate's cap was reached.
+        if batch.stop == "errors" or (batch.stop == "budget" and batch.own_budget):
+            yield batch.result.why_stopped, "quiet"
 
 
-def _gate_headline(gate: GateResult) -> Iterator[Line]:
-    batch = gate.batch
-    yield gate.headline(), {Exit.DONE: "held", Exit.FAILED: "worse"}.get(gate.exit, "unclear")
-    yield from ((note, "unclear") for note in gate.change.notes)
-    if batch.unfinished:
-        yield batch.result.why_stopped or _KILLED, "quiet"
-    if batch.stop in ("errors", "interrupted"):
-        yield NEXT_KEY[batch.stop], "running"
+def _lead(result: BatchResult) -> str:
+    batch = result.batch
+    if isinstance(result, GateResult | Calibration) or batch.design.only_gathers:
+        return result.headline()
+    if isinstance(result, BlameResult):
+        stopped = sentences.STOPPED.get(batch.stop or "")
+        return f"{stopped.capitalize()}, with no culprit yet" if stopped else result.headline()
+    if result.broad_drop:
+        return BROAD_DROP
+    if winner := batch.result.beaten_by:
+        return f"Left the race, beaten by {winner}"
+    return lead(finding_of(result, whole=True), batch.design.alpha)
 
 
 def _minutes(seconds: float) -> str:

@@ -146,7 +146,7 @@ class Follower:
         batch = batches.get(store, listed.id)
         if (batch.stop, batch.started) != (listed.stop, listed.started):
             self._overview_due = 0
-        caveats = describe.caveats(standing, batch)
+        caveats = describe.file_caveats(standing, batch)
         stamp, book = self._notebook
         state = (batch.id, batch.changes, batch.progress, batch.stop, batch.stop_requested)
         times = (batch.started, batch.ended, batch.alive, batch.recorded)
@@ -157,7 +157,9 @@ class Follower:
         result = procedure_of(batch).result(batch, self._runs)
         evidence = describe.batch_evidence(result)
         labels = [(x, "") for x in labelled_lines(read_labelled(store, batch.id, book.labels))]
-        evidence = replace(evidence, caveats=caveats, remarks=(*labels, *evidence.remarks))
+        evidence = replace(
+            evidence, caveats=(*caveats, *evidence.caveats), remarks=(*labels, *evidence.remarks)
+        )
         leads = describe.leads(result)
         self._last = replace(self._last, batch=batch, evidence=evidence, leads=leads)
         self._drawn = drawn

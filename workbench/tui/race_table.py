@@ -8,6 +8,7 @@ from workbench.investigation.state import Investigation
 from workbench.procedures.hypothesis_test import HypothesisResult
 from workbench.procedures.race.result import RaceResult, RivalResult
 from workbench.procedures.sentences import words
+from workbench.report.lead import race_lead
 from workbench.report.race import COLUMNS, race_footing, race_rows
 from workbench.report.standings import mark_of
 from workbench.store import batches
@@ -71,11 +72,11 @@ class RaceWatch:
                 RivalRow((*cells, status), rival.status or "running", batch.id == selected.id)
             )
         winner = _winner(race, standings, selected)
-        headline = [*_headline(race, self.batches)]
-        if winner:
-            headline.append((f"Press K to adopt {winner}.", "running"))
+        details = ((race.headline(), ""), *_in_full(self._rows), (race_footing(race), "quiet"))
         title = " ".join(["race", *(rival.hypothesis for rival in race.rivals)])
-        return RaceTable(title, tuple(headline), COLUMNS, tuple(rows), race_footing(race), winner)
+        return RaceTable(
+            title, _headline(race, self.batches), COLUMNS, tuple(rows), details, winner
+        )
 
 
 def _standings(investigation: Investigation, entered: tuple[Batch, ...]) -> dict[int, Standing]:
@@ -100,15 +101,16 @@ def _winner(race: RaceResult, standings: Mapping[int, Standing], selected: Batch
     return standing.hypothesis.id
 
 
-def _headline(race: RaceResult, entered: tuple[Batch, ...]) -> Iterator[Line]:
+def _headline(race: RaceResult, entered: tuple[Batch, ...]) -> tuple[Line, ...]:
     live = [batch for batch in entered if batch.alive]
     if waiting := next(filter(None, map(describe.waiting_line, live)), None):
-        yield waiting
-    elif live:
-        yield race.headline(), "running"
-    else:
-        yield race.headline(), "supported" if race.best else "unclear"
-    stops = {batch.stop for batch in entered if batch.unfinished}
-    advice = (said for stop, said in describe.NEXT_KEY.items() if stop in stops)
-    if said := next(advice, None):
-        yield said, "running"
+        return (waiting,)
+    return ((race_lead(race), "running" if live else "supported" if race.best else "unclear"),)
+
+
+def _in_full(rows: list[tuple[str, ...]]) -> Iterator[Line]:
+    """The table with all its columns, of which a narrow panel shows only some."""
+    widths = [max(map(len, column)) for column in zip(COLUMNS, *rows, strict=True)]
+    for row in (COLUMNS, *rows):
+        cells = (cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+        yield "  ".join(cells).rstrip(), "quiet" if row is COLUMNS else ""

@@ -23,6 +23,8 @@ class HypothesisRow:
     flag: str  # "stale", "broken", "adopted", "to_adopt" or nothing.
     details: tuple[Line, ...]
     status_in_words: str
+    finding: str = ""  # The uid of the finding that its status comes from.
+    lead: str = ""  # That finding in a few words.
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,6 @@ class CaseRow:
     kind: str
     verdict: str
     sentence: str
-    fisher_p: str
     arms: tuple[ArmRow, ...]
     dataset: Dataset | None = None
     numbers: Numbers | None = None
@@ -102,8 +103,10 @@ class Evidence:
     remarks: tuple[Line, ...] = ()
     suspects: "tuple[Suspect, ...]" = ()  # A search's, in place of cases.
     usage: tuple[Usage, ...] = ()
-    caveats: tuple[Line, ...] = ()  # What has happened to its files since. These come first.
-    brief: tuple[Line, ...] = ()  # Stands in for a long headline where there is little room.
+    caveats: tuple[Line, ...] = ()  # What changes the headline's meaning. They stay in sight.
+    warnings: tuple[Line, ...] = ()  # The same, but only counted at the top if room is short.
+    details: tuple[Line, ...] = ()  # The full finding and its statistics, which `i` shows.
+    finding: str = ""  # Its uid.
 
 
 @dataclass(frozen=True)
@@ -115,6 +118,10 @@ class Leads:
     worse: tuple[str, ...] = ()  # The cases that the change made worse.
     culprit: "Answer | None" = None  # What a search has confirmed.
     datasets: tuple[str, ...] = ()  # The cases whose rows can be read.
+    unread: bool = False  # It gathered replies that no grader reads.
+    failures: bool = False
+    rare: bool = False  # The defect is too rare for its runs to settle anything.
+    doubts: bool = False  # Runs that gave no grade stand in a verdict's way.
 
 
 @dataclass(frozen=True)
@@ -132,7 +139,7 @@ class RaceTable:
     headline: tuple[Line, ...]
     columns: tuple[str, ...]
     rivals: tuple[RivalRow, ...]
-    footing: str
+    details: tuple[Line, ...]
     winner: str | None = None  # The hypothesis that is ready to be adopted.
 
 

@@ -53,7 +53,7 @@ def blame(
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
-    """Find the difference, the part of an input, the commit or the step that brings a defect."""
+    """Find the line, setting, commit or step that brings a defect."""
     from workbench.cli import experiments
     from workbench.common.places import current_root
     from workbench.investigation.blame import search_of_file, search_of_run

@@ -66,7 +66,7 @@ def race(
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
-    """Test rival fixes at once on shared baseline runs, and name the best."""
+    """Test rival fixes on shared baseline runs, and name the best."""
     from workbench.cli import experiments
 
     options = experiments.options(runs, cases, concurrency, budget_usd=budget_usd, fast=fast)

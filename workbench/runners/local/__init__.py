@@ -41,6 +41,7 @@ class LocalSettings(Settings, ConversationKeys, ChatKeys):
 class LocalRunner(ModelRunner):
     settings_model = LocalSettings
     notional = True
+    most_at_once = _SLOTS
 
     def __init__(self, settings: LocalSettings) -> None:
         super().__init__(settings)

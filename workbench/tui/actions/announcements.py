@@ -3,6 +3,7 @@
 from workbench.common.places import NOTEBOOK
 from workbench.investigation.start import RunHypotheses
 from workbench.procedures.sentences import STOPPED
+from workbench.report.standings import batch_in_words
 from workbench.tui.base_app import BaseApp
 from workbench.tui.snapshot import Snapshot
 
@@ -24,7 +25,11 @@ def announce_endings(app: BaseApp, before: Snapshot) -> None:
     known = {(batch.id, batch.ended) for batch in before.investigation.batches if not batch.alive}
     for batch in now.batches:
         if not batch.alive and (batch.id, batch.ended) not in known:
-            stopped = STOPPED.get(batch.stop or "")
-            ending = f"was {stopped}" if stopped else f"is {batch.result.status or 'finished'}"
-            said = f"{batch.name}: {batch.hypothesis or batch.file} {ending}."
+            name, status = batch.hypothesis or batch.file, batch_in_words(now, batch)
+            if stopped := STOPPED.get(batch.stop or ""):
+                said = f"{batch.name}: {name} was {stopped}."
+            elif status and not batch.design.contrast and batch.result.status != "inconclusive":
+                said = f"{batch.name}: {name}'s defect was {status}."
+            else:
+                said = f"{batch.name}: {name} is {status or 'finished'}."
             app.say(said, "warning" if batch.unfinished else "information")

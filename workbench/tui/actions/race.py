@@ -56,7 +56,7 @@ def _refuse_unready(app: BaseApp, names: list[str]) -> None:
 def _plan_lines(app: BaseApp, race: RacePlan) -> Iterator[Content]:
     notional = any(plan.notional for plan in race.rivals.values())
     runs = f"about {race.expected_runs:,.0f}, at most {race.most_runs:,} that give a grade"
-    about = "about" if all(plan.past_runs for plan in race.rivals.values()) else "up to about"
+    about = "up to about" if any(x.by_reservations for x in race.rivals.values()) else "about"
     cost = f"{about} {usd(race.expected_usd)}, at worst {usd(race.worst_usd, notional)}"
     yield text("The rivals share the baseline's runs, and each leaves once it is settled.")
     yield Content()

@@ -4,25 +4,35 @@ from datetime import datetime
 from functools import partial
 
 from workbench.common.text import count, one_line
+from workbench.report.standings import batch_in_words
 from workbench.tui.actions import selection
 from workbench.tui.base_app import BaseApp
-from workbench.tui.describe import hypothesis_row
+from workbench.tui.describe import history
 from workbench.tui.screens.compare import CompareScreen
 from workbench.tui.screens.dialogs import Picker, Question
 from workbench.tui.screens.ledger import LedgerScreen
 from workbench.tui.screens.patterns import PatternsScreen
 from workbench.tui.screens.rows import RowsScreen
 from workbench.tui.screens.runs import RunsScreen
-from workbench.tui.snapshot import Pick
-from workbench.tui.theme import paragraphs, text, word
+from workbench.tui.snapshot import Line, Pick
+from workbench.tui.theme import paragraphs, text
 
 _LISTED = 500
 
 
 async def details(app: BaseApp) -> None:
-    row = hypothesis_row(selection.standing(app))
-    page = paragraphs([(row.claim, "heading"), *row.details])
-    await app.push_screen_wait(Question(row.id, page))
+    shown, lines = app.shown, list[Line]()
+    standing, evidence = shown.standing, shown.evidence
+    if shown.race:
+        lines += [*shown.race.details, ("", "")]
+    if standing:
+        lines.append((standing.hypothesis.claim, "heading"))
+    lines += [*evidence.details, *evidence.warnings]
+    if standing:
+        said = {line for line, _ in lines}
+        lines += [line for line in history(standing) if line[0] not in said]
+    title = standing.hypothesis.id if standing else evidence.title
+    await app.push_screen_wait(Question(title, paragraphs(lines or evidence.headline)))
 
 
 async def runs(app: BaseApp) -> None:
@@ -64,7 +74,8 @@ async def pick_batch(app: BaseApp) -> None:
     for batch in app.shown.investigation.batches[: -_LISTED - 1 : -1]:
         when = datetime.fromtimestamp(batch.created).strftime("%b %d %H:%M")
         label = text(f"{batch.name:<5}{batch.command} {batch.hypothesis or batch.file}  ")
-        label += word(batch.result.status or batch.stop or "running")
+        state = batch.result.status or batch.stop or "running"
+        label += text(batch_in_words(app.shown.investigation, batch) or state, state)
         spent = f"  {count(batch.spend.runs, 'run')}, {batch.spend}, {when}"
         choices.append((label + text(spent, "quiet"), batch.id))
     if number := await app.push_screen_wait(Picker("Show a batch", choices)):

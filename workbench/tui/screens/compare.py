@@ -10,7 +10,7 @@ from textual.widgets import DataTable, Static
 
 from workbench.common.text import one_line
 from workbench.report.comparison import HEADINGS, caption, comparison
-from workbench.report.terminal import term, text
+from workbench.report.terminal import status_text, text
 from workbench.tui.base_app import BaseApp
 from workbench.tui.widgets.keys import KeyBar, Rows
 
@@ -38,8 +38,8 @@ class CompareScreen(Screen[str | None]):
         with self.app.explaining():
             self._rows = await asyncio.to_thread(comparison, investigation)
         cells = [
-            [text(name), term(status), *(text(one_line(x)) for x in rest)]
-            for name, status, *rest in self._rows
+            [text(name), status_text(standing), *(text(one_line(x)) for x in rest)]
+            for standing, (name, _, *rest) in zip(investigation.standings, self._rows, strict=False)
         ]
         table.fill(HEADINGS, cells, shrinks="claim")
 

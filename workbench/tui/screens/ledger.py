@@ -136,7 +136,7 @@ def _hypothesis_row(standing: Standing) -> list[Text]:
     name, *rest = _cells(
         standing.hypothesis.id, *_amounts(standing.spend), standing.hypothesis.claim
     )
-    return [name, terminal.term(standing.status), *rest]
+    return [name, terminal.status_text(standing), *rest]
 
 
 def _amounts(spend: Spend) -> list[str]:

@@ -1,5 +1,8 @@
 """The main screen: the notebook, the runs, grader stderr and the ledger."""
 
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 
 from textual.app import ComposeResult
@@ -22,6 +25,7 @@ from workbench.tui.widgets.panel import Panel
 from workbench.tui.widgets.runs import RunsPanel
 from workbench.tui.widgets.stderr import StderrPanel
 
+_WORKING, _PATIENCE_S = "Working…", 0.2
 _NAVIGATION_KEYS = [
     ("1–4", "Focus a panel; tab goes to the next"),
     ("j k", "Move or scroll, as the arrows and the mouse do"),
@@ -125,13 +129,31 @@ class MainScreen(Screen[None]):
             if COMMANDS[name].needs.holds(self.app.shown):
                 module, function = name.split(".")
                 # Imported now, because loading every action would delay the first frame.
-                action = getattr(import_module(f"workbench.tui.actions.{module}"), function)
-                await action(self.app)
+                with self._saying_that_it_works():
+                    loaded = await asyncio.to_thread(
+                        import_module, f"workbench.tui.actions.{module}"
+                    )
+                    await getattr(loaded, function)(self.app)
                 return
         if self.app.shown.error and not self.app.shown.investigation:
             self.app.say(self.app.shown.error)
         else:
             self.app.say(COMMANDS[names[0]].needs.otherwise)
+
+    @contextmanager
+    def _saying_that_it_works(self) -> Iterator[None]:
+        """Has the footer say so whenever a command keeps the user waiting, with no dialog open."""
+        timer = self.set_interval(
+            _PATIENCE_S, lambda: self._keys.say(_WORKING if self.is_active else "")
+        )
+        try:
+            yield
+        finally:
+            timer.stop()
+            self._keys.say("")
+
+    def on_screen_suspend(self) -> None:
+        self._keys.say("")
 
     def _focused_panel(self) -> Panel:
         return next((panel for panel in self._panels if panel.has_focus_within), self._notebook)

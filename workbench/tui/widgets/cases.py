@@ -59,8 +59,6 @@ def _heading(case: CaseRow, width: int) -> Iterator[Content]:
             yield heading + text(rows.rjust(room))
         else:
             yield from (heading, text(rows_seen(case.dataset)))
-    elif case.fisher_p and len(case.fisher_p) + 2 <= room:
-        yield heading + text(f"  {case.fisher_p}", "quiet")
     else:
         yield heading
 

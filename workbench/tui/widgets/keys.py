@@ -31,18 +31,27 @@ class KeyBar(Widget):
     def __init__(self, hints: Sequence[Hint] = (), last: Sequence[Hint] = ()) -> None:
         super().__init__()
         self._hints, self._last = list(hints), list(last)
+        self._message = ""
 
     def show(self, hints: list[Hint]) -> None:
         if hints != self._hints:
             self._hints = hints
             self.refresh()
 
+    def say(self, message: str) -> None:
+        """Shows a message in place of the hints, until it is given an empty one."""
+        if message != self._message:
+            self._message = message
+            self.refresh()
+
     def render(self) -> Content:
+        if self._message:
+            return Content.styled(f" {self._message}", "bold $text-primary")
         return Content("").join(map(_draw_hint, self._fitting()))
 
     def on_click(self, click: Click) -> None:
         end = 0
-        for hint in self._fitting():
+        for hint in [] if self._message else self._fitting():
             end += len(_draw_hint(hint))
             if click.x < end:
                 self.app.simulate_key(hint[0])

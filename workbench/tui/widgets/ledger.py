@@ -40,6 +40,8 @@ class LedgerPanel(Panel):
         ledger, width = self._ledger, self.size.width - 1
         amounts = max((len(row.amounts) for row in ledger.budgets), default=0)
         names = min(max((len(row.scenario) for row in ledger.budgets), default=0), width // 3 + 2)
+        words = max((len(row.instead) for row in ledger.budgets), default=0)
+        names = max(min(names, width - amounts - words - 2), 1)
         rows = [
             _budget_line(row, names, width - names - amounts - 2, amounts) for row in ledger.budgets
         ]
@@ -52,7 +54,7 @@ def _budget_line(row: BudgetRow, names: int, bar: int, amounts: int) -> Content:
         names, ellipsis=True, pad=True
     )
     bar = max(bar, 3)
-    drawn = text(row.instead.ljust(bar)[:bar], "quiet")
+    drawn = text(row.instead.ljust(bar), "quiet")
     if row.used is not None:
         drawn = budget_bar(row.used, row.reserved, bar)
     return Content.assemble(name, " ", drawn, " ", row.amounts.rjust(amounts))

@@ -9,7 +9,7 @@ from textual.widgets import OptionList, Static
 from textual.widgets.option_list import Option
 
 from workbench.common.text import one_line
-from workbench.tui.snapshot import HypothesisRow, Line, Snapshot
+from workbench.tui.snapshot import Evidence, HypothesisRow, Line, Snapshot
 from workbench.tui.theme import glyph, paragraphs, text, word
 from workbench.tui.widgets.keys import Choices, Scroll
 from workbench.tui.widgets.panel import Panel
@@ -23,9 +23,9 @@ _NO_HYPOTHESIS = (
 class NotebookPanel(Panel):
     TITLE = "1 Notebook"
     HELP = (
-        "Each hypothesis is a claim, tied to the scenario that tests it: ✓ supported, "
-        "✗ eliminated, ? inconclusive, ○ open, – set aside. Stale means that a file has changed "
-        "since the finding."
+        "Each hypothesis is a claim, tied to the scenario that tests it: ✓ supported or "
+        "reproduced, ✗ eliminated or not seen, ? inconclusive, ○ open, – set aside. Stale means "
+        "that a file has changed since the finding."
     )
 
     @dataclass
@@ -62,7 +62,7 @@ class NotebookPanel(Panel):
         self.set_class(not ids, "empty")
         details: list[Line] = [(shown.error, "error")] if shown.error else []
         if index is not None:
-            details += [(self._rows[index].claim, "heading"), *self._rows[index].details]
+            details += _not_in_the_runs_panel(self._rows[index], shown.evidence)
         elif not (ids or shown.error):
             details.append((_EMPTY, "quiet"))
         elif shown.batch:
@@ -78,6 +78,12 @@ class NotebookPanel(Panel):
 
     def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
         self.post_message(self.Picked(self._rows[event.option_index].id))
+
+
+def _not_in_the_runs_panel(row: HypothesisRow, evidence: Evidence) -> list[Line]:
+    said = {line for line, _ in (*evidence.caveats, *evidence.warnings)}
+    finding = [(row.lead, "")] if row.finding not in ("", evidence.finding) else []
+    return [(row.claim, "heading"), *finding, *(x for x in row.details if x[0] not in said)]
 
 
 def _draw_hypothesis(row: HypothesisRow) -> Content:

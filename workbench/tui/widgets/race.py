@@ -9,43 +9,37 @@ from workbench.tui.snapshot import RaceTable, RivalRow
 from workbench.tui.theme import glyph, text
 
 _GAP, _MARGIN = "  ", "  "  # Between the columns, and before the first, where a glyph stands.
-_INTERVAL, _STATUS = "Interval", "Status"
+_LEAST_NEEDED_FIRST = ("Runs", "Interval", "Cost/run")
 
 
 def race_lines(race: RaceTable, width: int) -> Iterator[Content]:
-    """A line for each rival. Columns that do not fit go on a second line, under its figures."""
-    yield from (text(*line) for line in race.headline)
+    """A line for each rival, without the columns that do not fit. `i` shows them all."""
     headings = ("", *race.columns[1:])  # The ids need none, and a narrow panel needs the room.
     cells = [[one_line(cell) for cell in rival.cells] for rival in race.rivals]
-    widths = [
-        max(text(x).cell_length for x in column) for column in zip(headings, *cells, strict=True)
-    ]
-    kept, moved = list(range(len(headings))), []
-    gap = _GAP
-    for heading in (_STATUS, _INTERVAL):
-        if _width_of(widths, kept, " ") > width:
+    kept = list(range(len(headings)))
+
+    def widths() -> list[int]:
+        return [max(text(row[at]).cell_length for row in (headings, *cells)) for at in kept]
+
+    def fits(gap: str) -> bool:
+        return len(_MARGIN) + sum(widths()) + len(gap) * (len(kept) - 1) <= width
+
+    if not fits(" "):
+        for rival, its in zip(race.rivals, cells, strict=True):
+            its[-1] = its[-1].removeprefix(f"{rival.status}, ")  # Its glyph gives the status.
+    for heading in _LEAST_NEEDED_FIRST:
+        if not fits(" "):
             kept.remove(headings.index(heading))
-            moved.append(headings.index(heading))
-    if _width_of(widths, kept, gap) > width:
-        gap = " "
+    gap, room = Content(_GAP if fits(_GAP) else " "), widths()
 
-    def in_columns(parts: Sequence[Content]) -> Content:
-        padded = (parts[at].pad_right(widths[at] - parts[at].cell_length) for at in kept)
-        return Content(gap).join(padded).rstrip()
+    def in_columns(start: Content, parts: Sequence[Content]) -> Content:
+        columns = zip((parts[at] for at in kept), room, strict=True)
+        line = start + gap.join(part.pad_right(n - part.cell_length) for part, n in columns)
+        return line.rstrip().truncate(max(width, 1), ellipsis=True)
 
-    yield Content(_MARGIN) + in_columns([text(heading, "quiet") for heading in headings])
+    yield in_columns(Content(_MARGIN), [text(heading, "quiet") for heading in headings])
     for rival, its in zip(race.rivals, cells, strict=True):
-        parts = _coloured(rival, its)
-        yield Content.assemble(glyph(rival.status), " ", in_columns(parts))
-        if moved:
-            indent = " " * (len(_MARGIN) + widths[0] + len(gap))
-            rest = text(" · ", "quiet").join(parts[at] for at in moved)
-            yield from (Content(indent) + x for x in rest.wrap(max(width - len(indent), 10)))
-    yield text(race.footing, "quiet")
-
-
-def _width_of(widths: list[int], kept: list[int], gap: str) -> int:
-    return len(_MARGIN) + sum(widths[at] for at in kept) + len(gap) * (len(kept) - 1)
+        yield in_columns(glyph(rival.status) + " ", _coloured(rival, its))
 
 
 def _coloured(rival: RivalRow, cells: list[str]) -> list[Content]:

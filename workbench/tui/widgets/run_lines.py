@@ -5,6 +5,7 @@ from textual.content import Content
 from workbench.common.text import one_line
 from workbench.investigation.labels import Labelled
 from workbench.notebook.entries import Label
+from workbench.procedures.measure import true_arm
 from workbench.report.labels import labelled_lines
 from workbench.store.batches import Batch
 from workbench.store.search import Found
@@ -16,7 +17,7 @@ def run_line(run: Found, label: Label | None, live: set[int], batch: Batch | Non
     marks = [f"R{run.id}" if batch else f"B{run.batch}/R{run.id}"]
     gathered = batch and batch.design.only_gathers
     if not gathered:  # With no outcomes to go by, the reply needs the room.
-        marks.append(run.arm)
+        marks.append(true_arm(batch, run.arm) if batch else run.arm)
     if run.identical:
         marks.append(f"×{len(run.identical) + 1:,}")
     if run.refused:

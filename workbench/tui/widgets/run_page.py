@@ -15,6 +15,7 @@ from textual.widgets import Static
 from workbench.common.money import usd
 from workbench.common.text import one_line, printable
 from workbench.investigation.run_record import RunRecord
+from workbench.procedures.measure import true_arm
 from workbench.report.labels import label_said
 from workbench.store.input_rows import InputRow
 from workbench.store.runs import Grade
@@ -104,7 +105,7 @@ class RunPage(Vertical):
         if record:
             run, outcome = record.run, outcome_now(record.outcome, record.batch.alive)
             graded = text("no grader", "quiet") if record.only_gathered else word(outcome)
-            self.border_title = text(f"{record.name} {run.arm} · ") + graded
+            self.border_title = text(f"{record.name} {true_arm(record.batch, run.arm)} · ") + graded
             facts = []
             if run.seconds:
                 facts.append(f"{run.seconds:.1f} s")
@@ -221,7 +222,9 @@ def _grade_lines(grade: Grade) -> Iterator[Content]:
     score = f"  score {grade.mean_score:.3g}" if grade.is_scored else ""
     yield text(f"{grade.case} ", "heading") + word(grade.outcome) + text(score)
     for check in grade.checks:
-        detail = "; ".join(filter(None, [check.detail[:2000], *check.lines]))
+        said = " ".join(check.detail[:2000].split())
+        more = [line for line in check.lines if line.removesuffix("…") not in said]
+        detail = "; ".join(filter(None, [check.detail[:2000], *more]))
         weight = "" if check.weight == 1 else f" ×{check.weight:g}"
         yield Content.assemble(
             " ", glyph(check.outcome), text(f" {check.grader}{weight}  "), text(detail, "quiet")

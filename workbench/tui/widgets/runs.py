@@ -9,7 +9,8 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Static
 
-from workbench.common.text import one_line
+from workbench.common.text import count, one_line
+from workbench.tui.commands import offer
 from workbench.tui.snapshot import Evidence, RaceTable, ReplyRow, Snapshot
 from workbench.tui.theme import glyph, paragraphs, text
 from workbench.tui.widgets.cases import case_lines, case_notes, usage_lines
@@ -24,6 +25,7 @@ _ROOMY_WIDTH = 60
 class RunsPanel(Panel):
     TITLE = "2 Runs"
     HELP = (
+        "First come the finding in a few words and the next step; i has it in full.\n"
         "A mark per run, in starting order: ✓ pass, ✗ fail, ∅ no signal, ! error, ◌ in flight, "
         "– unfinished. "
         "The bar runs from 0 to 100%: the dot is the pass rate, and the thick line its 95% "
@@ -49,7 +51,7 @@ class RunsPanel(Panel):
 
     def show(self, shown: Snapshot) -> None:
         self.label((shown.race or shown.evidence).title, shown.clock)
-        self._evidence.show(shown.evidence, shown.race)
+        self._evidence.show(shown.evidence, shown.race, offer(shown))
         self.set_class(bool(shown.race), "racing")
         self.set_class(bool(shown.replies), "replying")
         self.set_class(bool(shown.batch and shown.batch.alive), "live")
@@ -61,22 +63,21 @@ class RunsPanel(Panel):
 
 
 class EvidenceView(Static):
-    """A batch's headline, then its cases or a search's suspects, then its remarks.
+    """A batch's headline, its caveats and the next step, then its cases or a search's suspects.
 
-    A race's table comes before all that. A headline that leaves no room for the cases comes last.
+    A race's headline and table come first.
     """
 
     _evidence = Evidence()
     _race: RaceTable | None = None
+    _offer = ""
     _drawn = Content()
 
-    def show(self, evidence: Evidence, race: RaceTable | None) -> None:
-        if (evidence, race) != (self._evidence, self._race):
-            self._evidence, self._race = evidence, race
+    def show(self, evidence: Evidence, race: RaceTable | None, offered: str) -> None:
+        if (evidence, race, offered) != (self._evidence, self._race, self._offer):
+            self._evidence, self._race, self._offer = evidence, race, offered
             self._draw()
-            if (
-                evidence.suspects or evidence.brief
-            ):  # Their room changes as the replies come and go.
+            if evidence.suspects or evidence.details:  # The room changes as replies come and go.
                 self.on_resize()
 
     def on_resize(self) -> None:
@@ -86,33 +87,47 @@ class EvidenceView(Static):
     def _draw(self) -> None:
         if not self.is_attached:  # A drawing that was put off can come after the screen has gone.
             return
-        evidence, width = self._evidence, self.size.width
-        height = self.query_ancestor(Scroll).size.height
-        roomy = width >= _ROOMY_WIDTH and self.screen.size.height >= 30
-        lines: list[Content] = []
-        if self._race:
-            lines += [*race_lines(self._race, width), Content(), text(evidence.title, "heading")]
-        caveats, headline, remarks = (
-            [text(*line) for line in part if line[0]]
-            for part in (evidence.caveats, evidence.headline, evidence.remarks)
-        )
-        lines += caveats
-        figures = [*_figures(evidence, width, roomy, notes=True)]
-        if evidence.suspects and width:
-            room = height - _rows([*lines, *headline, *remarks], width)
-            figures = [*suspect_lines(evidence.suspects, width, room)]
-        if evidence.brief and width and _rows([*lines, *headline, *figures], width) > height:
-            # The figures say what the long finding says, and must not be pushed out of sight by it.
-            lines += [text(*line) for line in evidence.brief]
-            if _rows([*lines, *figures], width) > height:
-                figures = [*_figures(evidence, width, roomy, notes=False), *_notes(evidence)]
-            lines += [*figures, *remarks, *headline]
+        width, height = self.size.width, self.query_ancestor(Scroll).size.height
+        tried = []
+        for in_sight, below in self._layouts(width, height):
+            tried.append([*in_sight, *below])
+            if not width or _rows(in_sight, width) <= height:
+                break
         else:
-            lines += [*headline, *figures, *remarks]
-        drawn = paragraphs(lines)
+            del tried[2:]  # It must be scrolled anyway, so the next step stays at the top.
+        drawn = paragraphs(tried[-1])
         if not drawn.is_same(self._drawn):
             self._drawn = drawn
             self.update(drawn)
+
+    def _layouts(self, width: int, height: int) -> Iterator[tuple[list[Content], list[Content]]]:
+        """The lines that should be in sight, and those that follow, from roomy to tight."""
+        evidence = self._evidence
+        roomy = width >= _ROOMY_WIDTH and self.screen.size.height >= 30
+        headline, caveats, warnings, remarks = (
+            [text(*line) for line in part]
+            for part in (evidence.headline, evidence.caveats, evidence.warnings, evidence.remarks)
+        )
+        offered = [text(self._offer, "running")] if self._offer else []
+        table: list[Content] = []
+        if race := self._race:
+            table = [*(text(*x) for x in race.headline), *offered, *race_lines(race, width)]
+            table, offered = [*table, Content(), text(evidence.title, "heading")], []
+        top = [*table, *headline, *caveats, *warnings, *offered]
+        if evidence.suspects and width:
+            room = height - _rows([*top, *remarks], width)
+            yield [*top, *suspect_lines(evidence.suspects, width, room)], remarks
+            return
+        figures = [*_figures(evidence, width, roomy, notes=True)]
+        yield [*top, *figures], remarks
+        if warnings and headline:
+            headline[0] += text(f" · {count(len(warnings), 'warning')} (i)", "unclear")
+        if len(evidence.cases) > 1:
+            figures = [*_figures(evidence, width, roomy, notes=False)]
+            remarks = [*_notes(evidence), *remarks]
+        top, below = [*table, *headline, *caveats], [*warnings, *remarks]
+        yield [*top, *offered, *figures], below
+        yield [*top, *figures], [*offered, *below]  # The footer offers the same key first.
 
 
 class ReplyView(Widget):

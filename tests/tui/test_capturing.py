@@ -1,5 +1,7 @@
-"""Turning a stored run into a case."""
+"""Turning a stored run, or a log, into a case."""
 
+from tests.support import traces
+from workbench.notebook import file as notebook
 from workbench.scenario.load import load_scenario
 
 
@@ -23,3 +25,38 @@ async def test_a_stored_run_becomes_a_case_with_its_reply_as_the_example(
     assert (case.name, case.kind, case.prompt) == ("again", "target", "Write.")
     assert case.graders[0].should_fail[0].read_text() == reply
     assert len(server.received) == paid
+
+
+async def test_a_log_is_browsed_and_gives_a_case_and_a_dataset(project, server, opened):
+    marked = {"messages": [{"role": "user", "content": "[bold]Hi[/x]"}]}
+    project.write("log.jsonl", traces.lines([traces.langfuse(), marked, {"messages": []}]))
+    async with opened(size=(80, 24)) as user:
+        await user.sees("Open a log")
+        await user.fills("o", "Open a log", "log.jsonl")
+        await user.sees("4 of 4 calls", "Record 1 · step 1 of 2", "[bold]Hi[/x]", "tone 0.5")
+        await user.press("slash")
+        await user.type("sorry & right=0")
+        await user.sees("1 of 4 calls", "reply  So sorry.", "system  Be brief.")
+        await user.press("enter")
+        await user.fills("c", "Case from record 2", "sorry", None, None, "lost", None, server.url)
+        await user.sees("Captured the case lost", "Added H1")
+        await user.press("escape")
+        await user.fills("d", "Dataset from the log", None, None, None, None, None, server.url)
+        await user.sees("Added 1 row to production.jsonl")
+    scenario = load_scenario(project.root / "lost.toml")
+    assert scenario.request("baseline", scenario.cases[0]).prompt == '{"status": "lost"}'
+    tied = [each.scenario for each in notebook.read(project.root).hypothesis]
+    assert (tied, server.received) == (["lost.toml", "production.toml"], [])
+
+
+async def test_after_capture_in_an_empty_folder_the_app_offers_that_scenario(project, opened):
+    project.write("log.json", traces.lines([traces.request()]))
+    project.run("capture", "log.json", "--not-contains", "sorry")
+    project.write("other.toml", "[tool]")
+    async with opened(size=(80, 24)) as user:
+        await user.sees("This folder has a scenario, captured.toml")
+        await user.fills("enter", "A hypothesis on captured.toml")
+        await user.sees("H1")
+        await user.fills("O", "Open a log", "other.toml")
+        await user.sees("other.toml: the record that starts on line 1 is not JSON")
+    assert notebook.read(project.root).hypothesis[0].scenario == "captured.toml"

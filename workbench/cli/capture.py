@@ -1,6 +1,7 @@
 """Carries out `capture`, and prints what it found or wrote."""
 
 import json
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass
@@ -159,18 +160,24 @@ def _from_run(name: str, flags: Flags, wanted: Wanted) -> Captured:
 
 def _report(made: Captured, as_json: bool) -> None:
     said = f"Captured the case `{made.case}`. Wrote {', '.join(map(shown, made.files))}."
-    confirm(
-        _with_notes(said, made.not_carried, made.next), _with_paths_shown(asdict(made)), as_json
-    )
+    _print_made(said, made, as_json)
 
 
 def _report_rows(made: capture_dataset.CapturedRows, as_json: bool) -> None:
     said = made.headline
     if others := [shown(file) for file in made.files if file != made.dataset]:
         said += f" Wrote {', '.join(others)}."
-    confirm(
-        _with_notes(said, made.not_carried, made.next), _with_paths_shown(asdict(made)), as_json
-    )
+    _print_made(said, made, as_json)
+
+
+def _print_made(said: str, made: Captured | capture_dataset.CapturedRows, as_json: bool) -> None:
+    steps = list(made.next)
+    if made.scenario and made.case:
+        command = shlex.join(["workbench", "measure", shown(made.scenario), "--case", made.case])
+        steps.append(f"Run `{command}`.")
+    data = {key: shown(x) if isinstance(x, Path) else x for key, x in asdict(made).items()}
+    data |= {"files": list(map(shown, made.files)), "next": steps}
+    confirm(_with_notes(said, made.not_carried, steps), data, as_json)
 
 
 def _with_notes(said: str, not_carried: list[str], steps: list[str]) -> str:
@@ -178,11 +185,6 @@ def _with_notes(said: str, not_carried: list[str], steps: list[str]) -> str:
     for title, items in (("Not carried over:", not_carried), ("Next:", steps)):
         lines += ["", title, *(f"  {one_line(each, 500)}" for each in items)] if items else []
     return "\n".join(lines)
-
-
-def _with_paths_shown(data: dict[str, Any]) -> dict[str, Any]:
-    paths = {key: shown(value) for key, value in data.items() if isinstance(value, Path)}
-    return data | paths | {"files": list(map(shown, data["files"]))}
 
 
 def _print_list(found: Iterator[Summary], log: Log) -> None:

@@ -1,6 +1,7 @@
 """Writes scenarios from a person's answers: a rule, or a case of rows."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,15 @@ _OTHER_FILES = {NOTEBOOK, "pyproject.toml", "Cargo.toml", "ruff.toml"}
 def scenario_files(root: Path) -> list[str]:
     files = [*root.glob("*.toml"), *root.glob("[!.]*/*.toml")]
     return sorted(name_within(root, file) for file in files if file.name not in _OTHER_FILES)
+
+
+def newest_scenario(root: Path) -> Scenario | None:
+    """The one that was changed last, of those that load. A folder may hold other TOML files."""
+    files = filter(Path.is_file, (root / name for name in scenario_files(root)))
+    for file in sorted(files, key=lambda file: file.stat().st_mtime, reverse=True):
+        with suppress(InputError):
+            return load_within(root, name_within(root, file))
+    return None
 
 
 def add_rule(scenario: Scenario, like: str, rule: str, phrase: str, kind: str) -> str:

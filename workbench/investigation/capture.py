@@ -1,6 +1,5 @@
 """Writes a conversation as a new scenario or a new case. Nothing stays unless it loads."""
 
-import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
@@ -75,7 +74,7 @@ def as_scenario(
     head: Json = {"budget_usd": cap, "defect_rate": None if wanted.good else 0.05}
     head |= {**conversation.settings, "system": None, "vars": escaper.vars or None}
     steps = write_scenario(file, head, system, case, files)
-    steps += next_steps(file, file, name, wanted, files)
+    steps += next_steps(file, wanted, files)
     return Captured(file, name, files.example, list(files.new), conversation.lost, steps)
 
 
@@ -143,7 +142,7 @@ def as_case(
     with writing.written(files.new):
         writing.add_case(scenario, {**case, **keys, "vars": values or None})
     lost = conversation.lost + _differences(conversation, load_scenario(scenario.file), name)
-    steps = next_steps(scenario.file, holder, name, wanted, files)
+    steps = next_steps(holder, wanted, files)
     return Captured(scenario.file, name, files.example, [*files.new, holder], lost, steps)
 
 
@@ -257,9 +256,9 @@ def _differences(conversation: Conversation, scenario: Scenario, name: str) -> l
     return [f"The scenario's `{key}` is used, and it is not the logged one." for key in differ]
 
 
-def next_steps(file: Path, holder: Path, name: str, wanted: Wanted, files: NewFiles) -> list[str]:
-    """What the user should do now. `holder` is the file that the case was written to."""
-    steps = [f"Run `{shlex.join(['workbench', 'measure', shown(file), '--case', name])}`."]
+def next_steps(holder: Path, wanted: Wanted, files: NewFiles) -> list[str]:
+    """What the user should do before running the case. `holder` is the case's file."""
+    steps: list[str] = []
     if files.wants_an_example and not files.example:
         steps.insert(0, "No reply was there to keep, so the grader has no example.")
     if not wanted.rules:

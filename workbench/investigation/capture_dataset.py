@@ -233,13 +233,13 @@ def _write_case(rows: _NewRows, wanted: Wanted, to: Destination, made: CapturedR
     )
     file = to.into or to.output or writing.free_path(to.file.parent, name, ".toml")
     holder = writing.case_file(scenario) if scenario else file
-    files = NewFiles(holder.parent, wants_an_example=False)
+    files = NewFiles(holder.parent)
     case = {
         "name": name,
         "kind": wanted.kind,
         "dataset": name_within(holder.parent.resolve(), to.file.resolve()),
         "prompt": "{{input}}",
-        "graders": [wanted.grader],
+        "graders": [wanted.grader] if wanted.rules else None,
     }
     if scenario:
         writing.add_case(scenario, case)
@@ -261,7 +261,10 @@ def _write_case(rows: _NewRows, wanted: Wanted, to: Destination, made: CapturedR
         made.next += capture.write_scenario(file, head, system, case, files)
         made.files += files.new
     made.scenario, made.case = file, name
-    made.next += capture.next_steps(file, holder, name, wanted, files)
+    if not wanted.rules:
+        made.next.append(
+            "The case has no grader yet. Add one, or first read and label its replies."
+        )
 
 
 def _too_large(file: Path) -> InputError:

@@ -62,7 +62,7 @@ def as_replayed_case(log: Log, live: Call, wanted: Wanted, scenario: Scenario) -
     }
     with writing.written(files.new):
         writing.add_case(scenario, case)
-    steps = [TOOLS_RUN_AGAIN, *next_steps(scenario.file, holder, name, wanted, files)]
+    steps = [TOOLS_RUN_AGAIN, *next_steps(holder, wanted, files)]
     return Captured(scenario.file, name, None, [*files.new, holder], lost, steps)
 
 

@@ -1,6 +1,5 @@
 """Makes a case that replays a stored run up to one of its steps, and is live from there."""
 
-import shlex
 from pathlib import Path
 from typing import Any
 
@@ -60,9 +59,7 @@ def case_from_step(
         if target:
             writing.add_case(target, case)
         made = load_scenario(target.file if target else file)
-    command = shlex.join(["workbench", "measure", shown(made.file), "--case", name])
-    steps = [TOOLS_RUN_AGAIN, f"Run `{command}`."]
-    return Captured(made.file, name, None, [recording, file], [], steps)
+    return Captured(made.file, name, None, [recording, file], [], [TOOLS_RUN_AGAIN])
 
 
 def _check_step(record: RunRecord, step: int) -> None:

@@ -68,6 +68,7 @@ GROUPS = {
                 _HYPOTHESIS),
         Command("e", "files.edit", "Edit", "Open a scenario, prompt or grader in $EDITOR",
                 _NOTHING),
+        Command("O", "logs.open_log", "Open a log", "Browse a log or trace, and make cases of it"),
         Command("d", "files.difference", "Difference", "See how the two arms differ", _SCENARIO),
         Command("i", "views.details", "Details", "Read the full finding, attempts and notes",
                 _SCENARIO),
@@ -141,5 +142,11 @@ def likely_next(shown: Snapshot) -> list[Command]:
     names += ["blame.start"] if shown.leads.worse else []
     names += ["gate.investigate", "gate.approve", "gate.reject", "views.runs"]
     names += ["hypotheses.add", "hypotheses.branch", "hypotheses.note", "files.edit"]
-    names += ["hypotheses.set_aside", "views.compare", "views.ledger", "files.report"]
+    names += [
+        "hypotheses.set_aside",
+        "views.compare",
+        "views.ledger",
+        "files.report",
+        "logs.open_log",
+    ]
     return [COMMANDS[name] for name in dict.fromkeys(names) if COMMANDS[name].needs.holds(shown)]

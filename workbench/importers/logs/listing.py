@@ -21,7 +21,7 @@ from workbench.scenario.rows import column_name
 from workbench.scenario.values import as_text
 
 # The names that a score cannot have, because a listing or a dataset has such a column.
-COLUMNS = ("record", "trace", "step", "steps", "model", "input", "reply", "system")
+COLUMNS = ("record", "trace", "step", "steps", "model", "input", "reply", "text", "system")
 _RESERVED = (*COLUMNS, "name", "system_id", "trace_id")
 _CONDITION = re.compile(r"\s*(\w[\w .-]*?)\s*(!=|!~|<=|>=|[=~<>])\s*(.*?)\s*", re.DOTALL)
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -52,7 +52,12 @@ class Summary:
             "steps": call.steps,
         }
         texts = {"model": self.model, "input": self.input, "reply": self.reply}
-        return places | texts | {"system": self.system} | self.scores
+        return (
+            places
+            | texts
+            | {"text": f"{self.input}\n{self.reply}", "system": self.system}
+            | self.scores
+        )
 
     @cached_property
     def brief(self) -> Json:
@@ -107,6 +112,12 @@ class Condition:
         else:
             is_met = cell.strip() == self.value or (ours is not None and ours == theirs)
         return is_met != self.sign.startswith("!")
+
+
+def conditions_typed(typed: str) -> list[Condition]:
+    """What a search box asks for: conditions joined by ` & `, or words to look for in `text`."""
+    parts = filter(None, map(str.strip, typed.split(" & ")))
+    return [Condition.parsed(x if _CONDITION.fullmatch(x) else f"text~{x}") for x in parts]
 
 
 def summary_of(log: Log, call: Call) -> Summary:

@@ -4,8 +4,9 @@ import asyncio
 from dataclasses import replace
 from pathlib import Path
 
+from workbench.common.places import name_within
 from workbench.common.text import count, one_line
-from workbench.investigation.authoring import RULES
+from workbench.investigation.authoring import RULES, newest_scenario
 from workbench.investigation.first_scenario import (
     COLUMN_RULES,
     NO_RULE,
@@ -20,8 +21,10 @@ from workbench.investigation.start import RunHypotheses
 from workbench.investigation.starter import start_demo
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
+from workbench.notebook.hypotheses import add_hypothesis
 from workbench.scenario.example_model import EXAMPLE_MODEL
 from workbench.scenario.load import load_scenario
+from workbench.scenario.model import Scenario
 from workbench.scenario.runner_table import model_runners
 from workbench.scenario.templates import braced
 from workbench.tui.actions.measure import measure_scenario
@@ -32,25 +35,48 @@ from workbench.tui.screens.form import Field, Form
 from workbench.tui.theme import paragraphs
 
 _WELCOME = [
-    ("There is no investigation in this folder yet.", "heading"),
-    ("", ""),
     ("The demo tests three hypotheses on a small model, on this machine.", ""),
     ("It is free, and downloads 724 MB once.", "quiet"),
     ("", ""),
     ("The set-up asks a few questions and writes your first scenario.", ""),
+    ("Or open a log of real calls, and make a case of one.", ""),
 ]
 
 
 async def welcome(app: BaseApp) -> None:
-    answers = [("d", "Run the demo"), ("s", "Set up my own")]
-    answer = await app.push_screen_wait(Question("Welcome", paragraphs(_WELCOME), answers))
-    if answer == "s":
+    answers = [("d", "Run the demo"), ("s", "Set up my own"), ("o", "Open a log")]
+    lines = [("There is no investigation in this folder yet.", "heading")]
+    if scenario := await asyncio.to_thread(newest_scenario, app.root):
+        answers.insert(0, ("enter", "Use it"))
+        lines = [
+            (f"This folder has a scenario, {name_within(app.root, scenario.file)}.", "heading"),
+            ("Use it to start a notebook, with a hypothesis that you can test.", ""),
+        ]
+    page = paragraphs([*lines, ("", ""), *_WELCOME])
+    answer = await app.push_screen_wait(Question("Welcome", page, answers))
+    if answer == "enter" and scenario:
+        await _start_from(app, scenario)
+    elif answer == "o":
+        from workbench.tui.actions.logs import open_log  # Slow, and seldom needed.
+
+        await open_log(app)
+    elif answer == "s":
         await set_up(app)
     elif answer == "d":
         folder = app.root / "workbench-demo" if any(app.root.iterdir()) else app.root
         start_demo(folder)
         app.open(folder)
         app.start(RunHypotheses(folder, [each.id for each in notebook.read(folder).hypothesis]))
+
+
+async def _start_from(app: BaseApp, scenario: Scenario) -> None:
+    def submit(claim: str) -> Hypothesis:
+        notebook.create(app.root)
+        return add_hypothesis(claim, scenario)
+
+    claim = Field("Claim", "The defect shows" if len(scenario.arms) == 1 else "The change helps")
+    if await app.push_screen_wait(Form(f"A hypothesis on {scenario.file.name}", [claim], submit)):
+        app.say("Press t to test it, then b to try a fix.")
 
 
 async def set_up(app: BaseApp) -> None:

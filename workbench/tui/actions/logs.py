@@ -1,0 +1,32 @@
+"""Opening a log."""
+
+from glob import glob
+from os.path import expanduser
+from pathlib import Path
+
+from workbench.common.errors import InputError
+from workbench.common.places import name_within
+from workbench.tui.base_app import BaseApp
+from workbench.tui.screens.form import Field, Form
+from workbench.tui.screens.log import LogScreen
+
+_PATTERNS = ("*.json*", "*.ndjson", "logs/*.json*", "traces/*.json*")
+_INTRO = (
+    "Requests as JSON or JSON Lines, OpenTelemetry spans, or an export of Langfuse, LangSmith, "
+    "LiteLLM or Claude Code. For several files, use a pattern such as batch-*.jsonl."
+)
+
+
+async def open_log(app: BaseApp) -> None:
+    near = [name_within(app.root, file) for each in _PATTERNS for file in app.root.glob(each)]
+    field = Field("File", example=f"such as {min(near, default='log.jsonl')}", suggestions=near)
+
+    def submit(typed: str) -> list[Path]:
+        path = app.root / expanduser(typed.strip())  # noqa: PTH111 (it never raises)
+        found = [path] if path.is_file() else map(Path, glob(str(path)))  # noqa: PTH207
+        if files := sorted(filter(Path.is_file, found)):
+            return files
+        raise InputError(f"There is no file `{typed.strip()}`. Type its path from {app.root}.")
+
+    if files := await app.push_screen_wait(Form("Open a log", [field], submit, _INTRO)):
+        await app.push_screen(LogScreen(files))

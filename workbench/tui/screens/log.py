@@ -1,0 +1,197 @@
+"""Browsing a log: its calls in a list to search, and the whole of the selected one."""
+
+import asyncio
+import threading
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical
+from textual.screen import Screen
+from textual.widgets import Input, OptionList, Static
+from textual.widgets.option_list import Option
+
+from workbench.common.errors import InputError
+from workbench.common.text import count, explained, one_line
+from workbench.importers.logs.conversation import conversation_in
+from workbench.importers.logs.listing import Summary, conditions_typed, summaries
+from workbench.importers.logs.log import Log
+from workbench.tui.base_app import BaseApp
+from workbench.tui.screens import log_actions
+from workbench.tui.screens.help import help_page
+from workbench.tui.screens.log_actions import stop_if
+from workbench.tui.theme import paragraphs, text
+from workbench.tui.widgets.keys import Choices, KeyBar, Scroll
+from workbench.tui.widgets.logged_call import call_line, call_page
+
+_CALLS_PER_PAGE = 200
+_ABOUT = (
+    "The model calls in a log. T2 1/3 is the first of three steps in the second trace. Search for "
+    "words, or for conditions such as `reply~sorry & step=1` or `toxicity>0.5`. Nothing is spent."
+)
+# A key, its action, its name in the footer, and its help.
+_KEYS = [
+    ("slash", "search", "Search", "Keep the calls that have some words, or meet conditions"),
+    ("c", "do('new_case')", "Case", "Make a case that sends this call again"),
+    ("d", "do('new_dataset')", "Dataset", "Add every call that the search keeps to a dataset"),
+    ("r", "do('new_replay')", "Replay", "Replay this trace to an agent, live from this step"),
+    ("tab", "app.focus_next", "Read", "Move between the list and the call"),
+]
+
+
+class LogScreen(Screen[None]):
+    """Reads the log in threads, so that a large one holds up no key and can be left at once."""
+
+    app: BaseApp
+    AUTO_FOCUS = "Choices"
+    BINDINGS = [
+        *(Binding(key, action, show=False) for key, action, _, _ in _KEYS),
+        Binding("question_mark,f1", "help", show=False),
+        Binding("escape,q", "back", show=False),
+    ]
+
+    def __init__(self, files: Sequence[Path]) -> None:
+        super().__init__()
+        self._files = files
+        self._opened: Log | None = None
+        self._found: list[Summary] = []
+        self._rest: Iterator[Summary] | None = None  # None while a page is read, and at the end.
+        self._left, self._superseded = threading.Event(), threading.Event()
+        self._list, self._page = Choices(), Static()
+        self._search = Input(placeholder="/ to search, as for sorry or reply~sorry", compact=True)
+        self._list_box = Vertical(self._search, self._list, id="list", classes="box")
+        self._page_box = Scroll(self._page, classes="box")
+
+    def compose(self) -> ComposeResult:
+        yield self._list_box
+        yield self._page_box
+        hints = [(key, name) for key, _, name, _ in _KEYS]
+        yield KeyBar(hints, [("question_mark", "Help"), ("escape", "Back")])
+
+    def on_mount(self) -> None:
+        self._list_box.border_title = text(one_line(", ".join(x.name for x in self._files), 50))
+        self._say("Reading the log…")
+        self._open()
+
+    def on_unmount(self) -> None:
+        self._left.set()
+        self._superseded.set()
+        if self._opened:
+            self._opened.close()
+
+    def on_input_changed(self) -> None:
+        self._start_search()
+
+    def on_input_submitted(self) -> None:
+        self._list.focus()
+
+    def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
+        if event.option_index == len(self._found) - 1 and self._rest:
+            rest, self._rest = self._rest, None
+            self._read_on(rest)
+        self._show_selected()
+
+    def on_option_list_option_selected(self) -> None:
+        self._page_box.focus()
+
+    def action_search(self) -> None:
+        self._search.focus()
+
+    def action_back(self) -> None:
+        if self._list.has_focus:
+            self.dismiss()
+        else:
+            self._list.focus()
+
+    def action_help(self) -> None:
+        keys = [(key, does) for key, _, _, does in _KEYS]
+        self.app.push_screen(help_page("Log", _ABOUT, {"Keys": keys}))
+
+    def action_do(self, name: str) -> None:
+        if not (self._opened and (selected := self._selected())):
+            self.app.say("No call is selected.")
+            return
+        browsing = log_actions.Browsing(self._opened, selected.call, self._search.value)
+        self.app.attempt(getattr(log_actions, name)(self.app, browsing))
+
+    @work(group="open")
+    async def _open(self) -> None:
+        try:
+            self._opened = await asyncio.to_thread(Log, self._files, partial(stop_if, self._left))
+        except (InputError, OSError) as error:
+            self._say(explained(error), "error")
+        else:
+            self._start_search()
+
+    def _start_search(self) -> None:
+        if not (log := self._opened):
+            return
+        self._superseded.set()
+        self._superseded = threading.Event()
+        self.workers.cancel_group(self, "list")
+        self._found, self._rest = [], None
+        self._list.clear_options()
+        self._say("Searching…")
+        try:
+            where = conditions_typed(self._search.value)
+        except InputError as error:
+            self._say(str(error), "error")
+        else:
+            self._read_on(summaries(log, log.calls(), where, partial(stop_if, self._superseded)))
+
+    @work(group="list")
+    async def _read_on(self, found: Iterator[Summary]) -> None:
+        """Adds the next page of calls to the list."""
+        assert self._opened
+        width = self.size.width - 5
+
+        def read() -> list[tuple[Summary, Option]]:
+            return [(x, Option(call_line(x, width))) for x in islice(found, _CALLS_PER_PAGE)]
+
+        try:
+            page = await asyncio.to_thread(read)
+        except (InputError, OSError) as error:
+            self._say(explained(error), "error")
+            return
+        self._found += [summary for summary, _ in page]
+        self._list.add_options([option for _, option in page])
+        self._rest = found if len(page) == _CALLS_PER_PAGE else None
+        listed = f"{len(self._found):,}{'+' if self._rest else ''}"
+        status = f"{listed} of {count(self._opened.size, 'call')}"
+        if self._opened.skipped:
+            status += f" · {count(self._opened.skipped, 'entry', 'entries')} held no request"
+        self._list_box.border_subtitle = text(status)
+        if not self._found:
+            self._say("No call matches the search.")
+        elif self._list.highlighted is None:
+            self._list.highlighted = 0
+
+    @work(group="page", exclusive=True)
+    async def _show_selected(self) -> None:
+        if not (self._opened and (summary := self._selected())):
+            return
+        call = summary.call
+        try:
+            said = await asyncio.to_thread(conversation_in, self._opened, call)
+        except (InputError, OSError) as error:
+            self._page_box.border_title = text(f"Record {call.number}")
+            self._page.update(text(explained(error), "error"))
+            return
+        step = f" · step {call.step} of {call.steps}" if call.steps > 1 else ""
+        self._page_box.border_title = text(f"Record {call.number}{step}")
+        self._page.update(paragraphs(call_page(summary, said)))
+        self._page_box.scroll_home(animate=False)
+
+    def _selected(self) -> Summary | None:
+        at = self._list.highlighted
+        return self._found[at] if at is not None and at < len(self._found) else None
+
+    def _say(self, message: str, tone: str = "quiet") -> None:
+        """Puts a message in place of the call."""
+        self.workers.cancel_group(self, "page")
+        self._page_box.border_title = ""
+        self._page.update(text(message, tone))

@@ -1,5 +1,6 @@
 """How far ahead of its verdict a batch runs, with and without `--fast`."""
 
+import re
 import threading
 from decimal import Decimal
 
@@ -10,6 +11,7 @@ from tests.procedures.test_verdicts import GUARD, hypothesis
 from tests.support.datasets import DATASET, answering, tickets
 from tests.support.project import NO_BAD, fixed_by_proposed, until
 from tests.support.server import PRICE, chat
+from workbench.engine import slow_runs
 from workbench.evidence import verdicts
 
 PAID = f"max_tokens = 10\n{PRICE}\n"
@@ -137,3 +139,30 @@ def test_a_dataset_keeps_its_pace_to_the_end_and_wastes_under_a_quarter(project,
     ran = project.json("compare", "s.toml")
     assert "on 30 of 100 rows" in ran.json["summary"]
     assert 72 <= ran.json["runs"] <= 75
+
+
+@pytest.mark.parametrize("concurrency", [1, 8])
+def test_a_slow_run_that_holds_up_a_verdict_is_named(project, server, monkeypatch, concurrency):
+    monkeypatch.setattr(slow_runs, "_LEAST_S", 0)
+    said = []
+
+    def wait_until_it_is_named():
+        ((run,),) = until(lambda: only(project.rows("SELECT id FROM run WHERE state = 'running'")))
+        query = f"SELECT progress FROM batch WHERE progress LIKE '% R{run} %'"
+        said.extend(until(lambda: project.rows(query))[0])
+
+    def only(rows):
+        return len(rows) == 1 and rows
+
+    def answer(received):
+        reply = chat(fixed_by_proposed(received))
+        if received.number == 3:
+            reply.body.insert(1, wait_until_it_is_named)
+        return reply
+
+    server.answer = answer
+    project.scenario(fix=True)
+    assert project.json("compare", "s.toml", "--concurrency", concurrency).verdicts == ["better"]
+    words = r"Waiting for R\d+ of `clean`: \d+ s so far, where most runs take \d+\.\d s\."
+    assert re.fullmatch(words, said[0])
+    assert project.rows("SELECT progress FROM batch") == [("",)]

@@ -349,3 +349,10 @@ def test_the_samples_edit_deletes_only_the_rule_for_empty_input(project):
     before, after = (set(arm.system.splitlines()) for arm in scenario.arms.values())
     assert len(scenario.cases) == 10
     assert [line[:21] for line in before ^ after] == ["If the entry is empty"]
+
+
+def test_a_fast_gate_gives_the_same_verdict_from_more_runs_in_flight(repository):
+    repository.break_prompt()
+    usual, fast = (repository.gate("--concurrency", 20, *flag) for flag in ([], ["--fast"]))
+    assert (fast.code, fast.verdicts) == (usual.code, usual.verdicts) == (1, ["worse"])
+    assert usual.json["runs"] < 20 <= fast.json["runs"]

@@ -68,3 +68,16 @@ async def test_a_grader_and_a_case_are_added_and_calibrated(untested, project, o
         await user.sees("`greets` always fails")
     first, second = load_scenario(project.root / "s.toml").cases
     assert (len(first.graders), second.prompt, second.kind) == (2, "Hello.", "regression")
+
+
+@pytest.mark.parametrize("key", ["t", "T"])
+async def test_the_plan_offers_to_go_fast_and_says_what_that_may_waste(untested, opened, key):
+    async with opened(SMALL) as user:
+        started = []
+        user.app.start = lambda order, **_: started.append(order.options.fast)
+        await user.press(key)
+        await user.sees("f Fast")
+        await user.press("f")
+        await user.sees("may waste up to 2 runs (about $0.04)", "f Not fast")
+        await user.press("enter")
+        await user.until(lambda: started == [True])

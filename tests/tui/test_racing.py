@@ -125,3 +125,15 @@ async def test_a_top_up_raises_each_stopped_rivals_cap_and_the_race_goes_on(capp
         await user.sees("Best: H2")
         await user.press("escape")
         await user.until(lambda: user.screen.count("/$1.03") == 2)
+
+
+async def test_a_race_can_go_fast(three, opened):
+    async with opened(SMALL) as user:
+        started = []
+        user.app.start = lambda order, **_: started.append(order.options.fast)
+        await tick(user, 2)
+        await user.sees("f Fast")
+        await user.press("f")
+        await user.sees("may waste up to 4 runs", "f Not fast")
+        await user.press("enter")
+        await user.until(lambda: started == [True])

@@ -16,6 +16,7 @@ from workbench.engine.health import Health
 from workbench.engine.resources import Slot
 from workbench.engine.run_steps import AtTheCap
 from workbench.engine.setup import Setup
+from workbench.engine.slow_runs import SlowRuns
 from workbench.engine.spender import Abandoned, NoRoom
 from workbench.engine.strategy import Strategy
 from workbench.engine.worker import Worker
@@ -41,6 +42,7 @@ class Scheduler:
         self._worker = Worker(store, batch, setup)
         self._health = Health(slot.input for slot in setup.resources.slots.values())
         self._tasks: dict[asyncio.Task[RunError | None], Slot] = {}
+        self._slow_runs = SlowRuns()
         self._no_room: NoRoom | None = None
         self._fatal: RunError | None = None
         self._interrupted = self._its_turn = self._store_deleted = False
@@ -143,7 +145,7 @@ class Scheduler:
                 await self._collect()
             if self._halted:
                 break
-            self._launch(slot, self._worker.grade_stored(run.id, slot, cases))
+            self._launch(run.id, slot, self._worker.grade_stored(run.id, slot, cases))
         while self._tasks:
             await self._collect()
 
@@ -152,6 +154,8 @@ class Scheduler:
             self._publish()
             waiting = self._fill()
             self._worker.sync()
+            room = len(self._tasks) < self._concurrency
+            self._worker.live.progress = self._slow_runs.sentence(room_for_more=room)
             if self._tasks:
                 await self._collect()
             elif waiting:
@@ -167,7 +171,8 @@ class Scheduler:
                 break
             if slot.origin:
                 self._strategy.started(slot)
-                self._launch(slot, self._worker.share(slot, self._worker.start_copy(slot)))
+                copy = self._worker.start_copy(slot)
+                self._launch(copy, slot, self._worker.share(slot, copy))
                 continue
             if self._worker.spender.must_wait(slot.runner):
                 return True
@@ -181,12 +186,15 @@ class Scheduler:
             except FileChanged:
                 break
             self._strategy.started(slot)
-            self._launch(slot, self._worker.perform(slot, ticket))
+            assert ticket.run is not None
+            self._launch(ticket.run, slot, self._worker.perform(slot, ticket))
         return False
 
-    def _launch(self, slot: Slot, work: Coroutine[Any, Any, RunError | None]) -> None:
+    def _launch(self, run: int, slot: Slot, work: Coroutine[Any, Any, RunError | None]) -> None:
         self._health.started(slot)
-        self._tasks[asyncio.create_task(work)] = slot
+        task = asyncio.create_task(work)
+        self._tasks[task] = slot
+        self._slow_runs.follow(run, slot, task)
 
     async def _collect(self) -> None:
         done, _ = await asyncio.wait(self._tasks, timeout=_TICK_S, return_when="FIRST_COMPLETED")

@@ -2,21 +2,29 @@
 
 import asyncio
 from contextlib import closing
+from dataclasses import replace
 
 from textual.content import Content
 
 from workbench.common.money import usd
 from workbench.common.text import count
 from workbench.investigation import actions
-from workbench.investigation.plan import Plan, plan_order
+from workbench.investigation.plan import plan_order
 from workbench.investigation.regrade import Regrade
 from workbench.investigation.resume import Resume
 from workbench.investigation.start import RunHypotheses
 from workbench.notebook.entries import Hypothesis
+from workbench.report.plan import fast_rows
 from workbench.store.batches import Batch, StopRequest
 from workbench.store.database import Store
 from workbench.tui.actions import selection
-from workbench.tui.actions.planning import confirm_start, plan_and_start
+from workbench.tui.actions.planning import (
+    PACE_KEY,
+    at_the_other_pace,
+    confirm_start,
+    pace_hint,
+    plan_and_start,
+)
 from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import Question
 from workbench.tui.theme import text
@@ -42,17 +50,25 @@ async def test_all(app: BaseApp) -> None:
     waiting = [each.hypothesis for each in app.shown.investigation.unsettled]
     if not waiting:
         return app.say("Every hypothesis is settled, set aside or being tested.")
+    title = f"Test {count(len(waiting), 'hypothesis', 'hypotheses')} in turn"
+    order = RunHypotheses(app.root, [each.id for each in waiting])
+    while True:
+        lines = await asyncio.to_thread(_short_plans, waiting, order)
+        if await confirm_start(app, title, lines, order, [pace_hint(order)]) != PACE_KEY:
+            return None
+        order = at_the_other_pace(order)
+
+
+def _short_plans(hypotheses: list[Hypothesis], order: RunHypotheses) -> list[Content]:
     lines = []
-    for hypothesis in waiting:
-        plan = await _plan(app, hypothesis)
+    for hypothesis in hypotheses:
+        plan = plan_order(replace(order, names=[hypothesis.id]))
         cost = f"about {usd(plan.expected_usd)}, at worst {usd(plan.worst_usd, plan.notional)}"
         lines.append(text(f"{hypothesis.id} {hypothesis.claim}"))
         lines.append(text(f"   about {plan.expected_runs:.0f} runs, {cost}", "quiet"))
+        lines += [text(f"   {label}: {said}", "quiet") for label, said in fast_rows([plan])]
         lines += [text(f"   Warning: {warning}", "unclear") for warning in plan.warnings]
-    title = f"Test {count(len(waiting), 'hypothesis', 'hypotheses')} in turn"
-    order = RunHypotheses(app.root, [each.id for each in waiting])
-    await confirm_start(app, title, lines, order)
-    return None
+    return lines
 
 
 async def stop(app: BaseApp) -> None:
@@ -93,10 +109,6 @@ async def quit_asking(app: BaseApp) -> None:
             process.interrupt()
     if answer:
         app.exit()
-
-
-async def _plan(app: BaseApp, hypothesis: Hypothesis) -> Plan:
-    return await asyncio.to_thread(plan_order, RunHypotheses(app.root, [hypothesis.id]))
 
 
 def _request(app: BaseApp, batches: list[Batch], how: StopRequest) -> None:

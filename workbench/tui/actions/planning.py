@@ -2,7 +2,9 @@
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from textual.content import Content
 
@@ -10,7 +12,7 @@ from workbench.common.errors import InputError
 from workbench.common.text import explained, shown
 from workbench.investigation import plan_settings
 from workbench.investigation.plan import plan_order
-from workbench.investigation.start import Order
+from workbench.investigation.start import Order, RunFile, RunHypotheses
 from workbench.report.plan import plan_rows
 from workbench.scenario.load import load_scenario
 from workbench.tui.base_app import BaseApp
@@ -20,12 +22,14 @@ from workbench.tui.theme import paragraphs, text
 from workbench.tui.widgets.keys import Hint
 
 _SETTINGS = ("e", "Change settings")
+PACE_KEY = "f"
+NewOrder = TypeVar("NewOrder", bound=RunFile | RunHypotheses)
 
 
 async def plan_and_start(
     app: BaseApp,
     title: str,
-    order: Order,
+    order: RunFile | RunHypotheses,
     file: Path,
     *,
     for_verdict: bool,
@@ -42,10 +46,23 @@ async def plan_and_start(
         else:
             lines = [*opening, *(labelled(app, *row) for row in plan_rows(plan))]
             lines += [text(f"Warning: {warning}", "unclear") for warning in plan.warnings]
-            answer = await confirm_start(app, title, lines, order, [_SETTINGS])
-        if answer != _SETTINGS[0]:
+            more = [_SETTINGS] if plan.design.fixed_size else [_SETTINGS, pace_hint(order)]
+            answer = await confirm_start(app, title, lines, order, more)
+        if answer == PACE_KEY:
+            order = at_the_other_pace(order)
+        elif answer == _SETTINGS[0]:
+            await _change_settings(app, file, for_verdict)
+        else:
             return
-        await _change_settings(app, file, for_verdict)
+
+
+def pace_hint(order: RunFile | RunHypotheses) -> Hint:
+    return PACE_KEY, "Not fast" if order.options.fast else "Fast"
+
+
+def at_the_other_pace(order: NewOrder) -> NewOrder:
+    """The same order with `--fast` if it was without, and the other way round."""
+    return replace(order, options=replace(order.options, fast=not order.options.fast))
 
 
 async def confirm_start(

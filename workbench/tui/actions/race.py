@@ -1,7 +1,7 @@
 """Racing rival hypotheses: choose them, read the plan, and start."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from textual.content import Content
 
@@ -10,8 +10,14 @@ from workbench.common.money import usd
 from workbench.common.text import explained, one_line
 from workbench.investigation.race_plan import RacePlan, plan_race
 from workbench.investigation.start import RunRace
-from workbench.report.plan import plan_rows
-from workbench.tui.actions.planning import confirm_start, labelled
+from workbench.report.plan import fast_rows, plan_rows
+from workbench.tui.actions.planning import (
+    PACE_KEY,
+    at_the_other_pace,
+    confirm_start,
+    labelled,
+    pace_hint,
+)
 from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import Checklist
 from workbench.tui.snapshot import HypothesisRow
@@ -25,18 +31,26 @@ async def start(app: BaseApp) -> None:
     while True:
         dialog = Checklist("Race which hypotheses?", choices, names, error)
         if (ticked := await app.push_screen_wait(dialog)) is None:
-            return
+            return None
         names = ticked
+        order = RunRace(app.root, names)
         try:
             _refuse_unready(app, names)
-            plan = await asyncio.to_thread(plan_race, RunRace(app.root, names))
+            plan = await asyncio.to_thread(plan_race, order)
         except InputError as refusal:
             error = explained(refusal)
         else:
-            lines = [*_plan_lines(app, plan), *_retests(app, names)]
-            title = f"Race {', '.join(names)}"
-            await confirm_start(app, title, lines, RunRace(app.root, names))
+            return await _confirm(app, order, plan)
+
+
+async def _confirm(app: BaseApp, order: RunRace, plan: RacePlan) -> None:
+    title = f"Race {', '.join(order.names)}"
+    while True:
+        lines = [*_plan_lines(app, plan), *_retests(app, order.names)]
+        if await confirm_start(app, title, lines, order, [pace_hint(order)]) != PACE_KEY:
             return
+        order = at_the_other_pace(order)
+        plan = await asyncio.to_thread(plan_race, order)
 
 
 def _label(row: HypothesisRow) -> Content:
@@ -62,6 +76,7 @@ def _plan_lines(app: BaseApp, race: RacePlan) -> Iterator[Content]:
     yield Content()
     yield labelled(app, "Runs", runs)
     yield labelled(app, "Cost", cost if race.worst_usd else "free")
+    yield from (labelled(app, *row) for row in fast_rows(list(race.rivals.values())))
     rows = {name: plan_rows(plan) for name, plan in race.rivals.items()}
     for name, its in rows.items():
         yield labelled(app, f"{name} budget", dict(its)["Budget"])
@@ -79,7 +94,7 @@ def _plan_lines(app: BaseApp, race: RacePlan) -> Iterator[Content]:
         yield text(f"Warning ({', '.join(names)}): {warning}", "unclear")
 
 
-def _retests(app: BaseApp, names: list[str]) -> Iterator[Content]:
+def _retests(app: BaseApp, names: Sequence[str]) -> Iterator[Content]:
     assert app.shown.investigation
     for name in names:
         standing = app.shown.investigation.standing(name)

@@ -33,5 +33,7 @@ async def test_a_failing_run_is_laid_beside_a_passing_one_and_replayed(reviewed,
         await user.sees("Step 3 of 3", "system  Add sparkle.", "reply  bad [b]sparkle")
         await user.fills("c", "Replay B1/R1")
         await user.is_told("Added H1")
+        await user.press("escape")
+        await user.sees("H1 is not tested yet")
     (case,) = load_scenario(project.root / "r1-from-step-3.toml").cases
     assert case.replay.live_from == 3

@@ -21,6 +21,7 @@ from workbench.tui.screens.base_runs import BaseRunsScreen
 from workbench.tui.screens.dialogs import Picker, Question
 from workbench.tui.screens.form import Field, Form
 from workbench.tui.screens.new_rule import ask_for_rule
+from workbench.tui.snapshot import Pick
 from workbench.tui.theme import glyph, paragraphs, text, word
 
 
@@ -137,6 +138,8 @@ async def _new_case_from_step(screen: BaseRunsScreen) -> None:
         return add_hypothesis(f"{does} from step {int(step)} of R{record.run.id}", scenario)
 
     if made := await app.push_screen_wait(Form(f"Replay {record.name}", fields, submit, intro)):
+        app.reload()
+        app.look_at(Pick(hypothesis=made.id))
         app.say(f"Added {made.id}. Go back to run it, or to branch a fix from it.")
 
 

@@ -5,9 +5,12 @@ import shutil
 
 import pytest
 
+from tests.support.agents import agent
 from tests.support.project import NO_BAD
 from workbench.common.errors import InputError
 from workbench.investigation import adopt as adopting
+from workbench.investigation.adopt_settings import edits_by_hand
+from workbench.scenario.load import load_scenario
 
 TEXTS = {"a.md": "A\n", "b.md": "B\n", "c.md": "C\n", "fix.md": "FIX\n", "blank.md": "\n"}
 TEXTS |= {"fix2.md": "FIX 2\n", "whole.md": "A\n\nB FIX\n\nC\n", "new.md": "All new. FIX\n"}
@@ -253,3 +256,17 @@ def test_a_write_that_would_change_more_than_the_prompt_is_undone(project, won):
     ran = project.run("adopt", "H1", "--yes")
     assert ran.code == 2 and "not run exactly as the winner did" in ran.err
     assert (project.root / "job/a.md").read_text() == "A\n"
+
+
+def test_a_key_that_is_written_as_a_table_is_named_by_its_header(project, won):
+    won('system = ["a.md"]\n[params]\nseed = 1', 'system = ["new.md"]\nparams = { top_p = 0.9 }')
+    by_hand = "\n".join(project.json("adopt", "H1", "--yes").json["by_hand"])
+    assert "above the first table and in place of [params], set: params = {" in by_hand
+
+
+def test_a_replacement_in_the_gateway_is_adopted_in_the_program_itself(project):
+    proposed = '[proposed.gateway]\nreplace = [{ old = "brief", new = "kind" }]'
+    scenario = load_scenario(agent(project, "print(ask('a'))", gateway=proposed, price=""))
+    assert edits_by_hand(scenario) == [
+        "In the program's own system prompt, replace “brief” with “kind”."
+    ]

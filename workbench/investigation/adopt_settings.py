@@ -1,5 +1,6 @@
 """Says what to put in which scenario file, so that the baseline gets the winner's settings."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -7,8 +8,10 @@ from typing import Any
 from pydantic import BaseModel
 
 from workbench.common.places import name_within
+from workbench.common.text import read_text
 from workbench.common.toml_writer import toml_lines
 from workbench.evidence.design import BASELINE, PROPOSED
+from workbench.scenario.gateway import GatewayKeys
 from workbench.scenario.layers import Layer, read_layers
 from workbench.scenario.model import Scenario
 from workbench.scenario.settings import InheritedPrice, Settings, any_runner_settings
@@ -21,16 +24,42 @@ def edits_by_hand(scenario: Scenario) -> list[str]:
     layers = read_layers(scenario.file) if scenario.file.suffix == ".toml" else []
     edits = []
     for key in (key for key in new | old if old.get(key) != new.get(key)):
+        if key == "gateway" and (rewordings := _rewordings(old.get(key), new.get(key))):
+            edits += rewordings
+            continue
         file, table = _place_of(key, layers) if layers else (scenario.file, "for the baseline")
         where = f"In {name_within(scenario.root, file)}, {table}"
         if key in new:
             value = _as_written(key, new[key], file.parent)
+            if header := _header_of(key, file):
+                where += f" and in place of {header}"
             edits.append(f"{where}, set: {toml_lines({key: value}).strip()}")
         elif key == "price":
             edits.append(f"{where}, remove `price`, or set it to the new model's.")
         else:
             edits.append(f"{where}, remove `{key}`.")
     return edits
+
+
+def _rewordings(old: GatewayKeys | None, new: GatewayKeys | None) -> list[str]:
+    """The edits to the program's own prompts, if the gateways differ only by added replacements.
+
+    Only tests pass through the gateway, so a replacement left there would never ship.
+    """
+    if not (old and new) or new.replace[: len(old.replace)] != old.replace:
+        return []
+    if new.model_dump(exclude={"replace"}) != old.model_dump(exclude={"replace"}):
+        return []
+    return [
+        f"In the program's own system prompt, replace “{each.old}” with “{each.new}”."
+        for each in new.replace[len(old.replace) :]
+    ]
+
+
+def _header_of(key: str, file: Path) -> str | None:
+    """The header, such as `[params]`, under which a file spells the baseline's key as a table."""
+    header = re.search(rf"^\s*(\[+(baseline\.)?{key}\]+)", read_text(file), re.MULTILINE)
+    return header[1] if header else None
 
 
 def _given(settings: Settings) -> dict[str, Any]:

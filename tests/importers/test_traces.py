@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from tests.support import traces
 from tests.support.messages import message
-from tests.support.traces import EXPORTS, MESSAGES, lines
+from tests.support.traces import EXPORTS, MESSAGES, lines, read
 from workbench.common import limits
 from workbench.common.errors import InputError
 from workbench.importers.logs.conversation import conversation_in
@@ -25,12 +25,6 @@ ASKS_FOR_THE_TOOL = '{"tool": "find", "arguments": {"id": 7}}'
 def listed(project, values, *flags):
     project.write("log.json", lines(values))
     return project.json("capture", "log.json", "--list", *flags).json["records"]
-
-
-def read(folder, values, number=1):
-    (folder / "log.json").write_text(lines(values))
-    with Log([folder / "log.json"]) as log:
-        return conversation_in(log, next(log.calls(number)))
 
 
 def sent_by(project, *flags):

@@ -2,6 +2,9 @@
 
 import json
 
+from workbench.importers.logs.conversation import conversation_in
+from workbench.importers.logs.log import Log
+
 SCHEMA = {"type": "object", "properties": {"id": {"type": "integer"}}}
 FUNCTION = {"name": "find", "description": "Finds an order.", "parameters": SCHEMA}
 TOOL = {"type": "function", "function": FUNCTION}
@@ -28,6 +31,12 @@ def response(sent=4):
 
 def lines(items):
     return "".join(json.dumps(item) + "\n" for item in items)
+
+
+def read(folder, values, number=1):
+    (folder / "log.json").write_text(lines(values))
+    with Log([folder / "log.json"]) as log:
+        return conversation_in(log, next(log.calls(number)))
 
 
 def spread(prefix, value):

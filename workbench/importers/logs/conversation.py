@@ -18,6 +18,7 @@ from workbench.importers.logs.replies import LoggedReply, reply_in
 from workbench.scenario.model import Turn
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_TRANSCRIPT = re.compile(r"\s*(system|user|human): ", re.IGNORECASE)
 
 
 @dataclass
@@ -65,7 +66,7 @@ def _read(record: Record, credentials: Credentials) -> Conversation:
     body = parameters.lifted(credentials.hide_in(record.body))
     api = api_of(record, body)
     gaps = record.gaps + (parameters.held_by_the_provider(body) if api == "responses" else [])
-    lost = list(gaps)
+    lost = gaps + record.guesses
     if _SURROGATE.search(json.dumps(record.body, ensure_ascii=False)):
         lost.append("Half of a character (a lone surrogate) became `?`.")
     if api == "responses" and not record.verbatim:
@@ -132,7 +133,12 @@ def _lacking(said: Conversation, record: Record) -> list[str]:
         lacks.append("The log names no model. Set `model` in the scenario.")
     if record.verbatim or any("system prompt" in gap for gap in said.gaps):
         return lacks
-    if not said.system:
+    if len(said.turns) == 1 and _TRANSCRIPT.match(said.turns[0]["content"]):
+        lacks.append(
+            "The log holds the conversation as one text, which is sent as one message. If the call "
+            "had several, split it into `system` and `turns`."
+        )
+    elif not said.system:
         lacks.append("The log holds no system prompt. If the call had one, add it as `system`.")
     calls = any("tool_calls" in x for x in said.turns) or (said.answer and said.answer.tool_calls)
     if calls and not said.settings["params"].keys() & {"tools", "functions"}:

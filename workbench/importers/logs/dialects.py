@@ -10,7 +10,7 @@ from workbench.scenario.provider_fields import known_in
 _ROLES = {
     **dict.fromkeys(("system", "SystemMessage"), "system"),
     **dict.fromkeys(("user", "human", "HumanMessage", "UserMessage"), "user"),
-    **dict.fromkeys(("assistant", "ai", "model", "gpt", "bot"), "assistant"),
+    **dict.fromkeys(("assistant", "ai", "model", "gpt", "bot", "chatbot"), "assistant"),
     **dict.fromkeys(("AIMessage", "AIMessageChunk", "AssistantMessage"), "assistant"),
     **dict.fromkeys(("tool", "ToolMessage"), "tool"),
     "developer": "developer",
@@ -30,10 +30,13 @@ _KIND_BY_KEY = {
     **dict.fromkeys(("function_call", "functionCall", "toolUse"), "tool_call"),
     **dict.fromkeys(("function_response", "functionResponse", "toolResult"), "tool_result"),
     **dict.fromkeys(("inline_data", "inlineData"), "blob"),
+    **dict.fromkeys(("file_data", "fileData"), "file"),
+    "reasoningContent": "reasoning",
 }
 _CALL_IDS = ("tool_call_id", "call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
 # The fields of a message that a provider reads, and a scenario cannot hold.
 _UNHELD = ("name", "cache_control", "audio", "refusal", "prefix", "partial")
+_ATTACHED = ("images", "files", "attachments", "experimental_attachments")
 
 
 @dataclass
@@ -58,7 +61,8 @@ def conversation_key(body: Json) -> str:
 def role_of(message: Json) -> str:
     """The role by its usual name, or an empty string if this is no message."""
     message = _unwrapped(message)
-    role = _ROLES.get(word(message, "role", "from", "type"), "")
+    name = word(message, "role", "from", "type")
+    role = _ROLES.get(name.lower() if name.isupper() and "role" in message else name, "")
     if not role and message.get("tool_call_id"):  # Some put the tool's name in place of a role.
         return "tool"
     has_content = any(key in message for key in (*_CONTENT_KEYS, "tool_calls"))
@@ -122,7 +126,22 @@ def blocks_in(content: Any) -> list[Json]:
     blocks = [_block(part) for part in parts]
     is_data = not isinstance(content, list | str) and blocks[0]["type"] not in _BLOCKS
     # A tracer may have parsed a text that was JSON.
-    return _as_text(content) if is_data or not all(x["type"] for x in blocks) else blocks
+    if is_data or not (kinds_of_blocks(parts) or all(x["type"] for x in blocks)):
+        return _as_text(content)
+    return [x | {"type": x["type"] or _only_key_of(x)} for x in blocks]
+
+
+def kinds_of_blocks(value: Any) -> set[str]:
+    """The kinds in a list of blocks. Empty for any other value, such as a user's own JSON."""
+    if not (isinstance(value, list) and all(isinstance(part, dict) for part in value)):
+        return set()
+    kinds = {_block(part)["type"] for part in value}
+    return kinds - {""} if kinds <= {*_BLOCKS, ""} else set()
+
+
+def _only_key_of(part: Json) -> str:
+    """Names a part of a kind that is not read, such as Bedrock's `cachePoint`."""
+    return next((key for key, value in part.items() if value and key != "type"), "unknown")
 
 
 def _read(item: Json, number: int) -> list[Message]:
@@ -134,12 +153,14 @@ def _read(item: Json, number: int) -> list[Message]:
             f"the role of message {number} should be {valid}, not {item.get('role')!r:.40}"
         )
     item = table(item.get("additional_kwargs")) | {k: x for k, x in item.items() if x != []}
-    content = next((item[key] for key in _CONTENT_KEYS if item.get(key) is not None), None)
+    content = _content_of(item)
+    if content in (None, [{"type": "text"}]) and role == "user":
+        raise Malformed(f"message {number} has no `content`, which may not have been logged")
     blocks = blocks_in(content)
     if role == "tool" and not any(block["type"] in _RESULTS for block in blocks):
         return [_result({**item, "content": content}, number)]
     message = Message(number, role, extra=known_in(item))
-    message.unheld = [key for key in _UNHELD if item.get(key)]
+    message.unheld = [key for key in (*_UNHELD, *_ATTACHED) if item.get(key)]
     results = []
     for block in blocks:
         if block["type"] in _RESULTS:
@@ -158,6 +179,14 @@ def _read(item: Json, number: int) -> list[Message]:
     ):
         _add_call(message, call)
     return results if results and not (message.blocks or message.calls) else [*results, message]
+
+
+def _content_of(item: Json) -> Any:
+    """An empty `content` gives way to `parts` beside it."""
+    given = [item[key] for key in _CONTENT_KEYS if item.get(key) is not None]
+    if isinstance(item.get("message"), str):
+        given.append(item["message"])
+    return next(filter(None, given), given[0] if given else None)
 
 
 def _add_responses_item(item: Json, number: int, messages: list[Message]) -> None:
@@ -188,7 +217,9 @@ def _add_call(message: Message, call: Json) -> None:
     arguments = first(inner, "arguments", "args", "input") or {}
     call_id = word(call, *_CALL_IDS)
     # LangChain lists a call both in the content and beside it.
-    if not (call_id and any(each["id"] == call_id for each in message.calls)):
+    if same := next((x for x in message.calls if call_id and x["id"] == call_id), None):
+        same["arguments"] = same["arguments"] or arguments  # Empty in a block that was streamed.
+    else:
         asked = {"id": call_id, "name": name, "arguments": arguments}
         message.calls.append(asked | {"extra": known_in(call)})
 
@@ -198,6 +229,9 @@ def _result(result: Json, number: int) -> Message:
     content = next((result[key] for key in keys if result.get(key) is not None), None)
     if result.get("type") == "tool-result" and table(content).keys() == {"type", "value"}:
         content = table(content)["value"]
+    match content:
+        case [{"json": data} as part] if len(part) == 1 and "toolUseId" in result:  # Bedrock's.
+            content = json.dumps(data, ensure_ascii=False)
     blocks = blocks_in(content)
     is_text = isinstance(content, str) or content is None
     if not is_text and not (tables(content) and all(x["type"] in _BLOCKS for x in blocks)):
@@ -217,6 +251,9 @@ def _block(part: Any) -> Json:
     for key, kind in _KIND_BY_KEY.items():
         if isinstance(part.get(key), dict):
             return {**part[key], "type": kind}
+    match part:
+        case {"image": {"format": str(suffix), "source": dict(source)}}:  # Bedrock's.
+            return {"type": "image", "media_type": f"image/{suffix}", "data": source.get("bytes")}
     kind = word(part, "type", "block_type")
     if not kind and isinstance(part.get("text"), str):
         is_part = all(x is None or key.startswith(("text", "thought")) for key, x in part.items())

@@ -17,13 +17,14 @@ _PATHS: dict[str, Api] = {
 _PROVIDERS = re.compile(r"https://api\.(openai|anthropic)\.com(:443)?(/v1)?")
 _KEPT_IN_QUERY = "api-version"
 _OF_ANTHROPIC = re.compile(r'"type": "(tool_use|tool_result|image)"|"(input_schema|stop_reason)":')
+_OPENAI_MODEL = re.compile(r"gpt-|o\d")
 _OF_OPENAI = re.compile(r'"role": "(system|developer|tool)"|"(choices|function|image_url)":')
 
 
 def api_of(record: Record, body: Json) -> Api:
     """Tells the API by the log's word, else the URL, else the shape, else the model's name.
 
-    The name comes last, because Claude can be asked in OpenAI's format too.
+    Claude's name comes last, because it can be asked in OpenAI's format too.
     """
     path = record.url.partition("?")[0].rstrip("/")
     if said := record.api or next((x for end, x in _PATHS.items() if path.endswith(end)), None):
@@ -35,6 +36,8 @@ def api_of(record: Record, body: Json) -> Api:
         provider = record.provider.lower()
         is_anthropic = provider.startswith("anthropic") or (is_claude and provider != "openai")
         return "messages" if is_anthropic else "chat"
+    if _OPENAI_MODEL.match(str(body.get("model"))):
+        return "chat"
     shape = json.dumps([body.get("messages"), body.get("tools"), record.response])
     if body.keys() & {"system", "anthropic_version", "stop_sequences"} or _OF_ANTHROPIC.search(
         shape

@@ -19,6 +19,7 @@ from workbench.common.text import count, shown
 from workbench.importers.logs.formats import FORMATS, Item, items_in
 from workbench.importers.logs.json_values import JsonFile
 from workbench.importers.logs.record import Entry, Json, Record
+from workbench.importers.logs.surroundings import completed
 
 _CACHED_BYTES = 8_000_000
 _FETCHED = 500
@@ -138,7 +139,7 @@ class Log:
         """Reads a call. Raises Malformed."""
         format_ = FORMATS[call.format]
         read = (only_its_ending and format_.ending) or format_.record
-        return read(self._item(call.place), partial(self._related, call.format))
+        return completed(read(self._item(call.place), partial(self._related, call.format)))
 
     def where(self, call: Call) -> str:
         """Names a call in a message."""

@@ -4,7 +4,12 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from workbench.importers.logs.dialects import is_responses_item, messages_in, role_of
+from workbench.importers.logs.dialects import (
+    is_responses_item,
+    kinds_of_blocks,
+    messages_in,
+    role_of,
+)
 from workbench.importers.logs.record import Json, Malformed, decoded, word
 from workbench.steps.step import ToolCall
 
@@ -33,7 +38,8 @@ def reply_in(response: Any, *, may_be_parsed: bool = False) -> LoggedReply | Non
     value = decoded(response, "{[")
     if found := _reply(value):
         return found
-    is_a_response = isinstance(value, dict) and bool(value.keys() & _OF_A_RESPONSE)
+    start = value[0] if isinstance(value, list) and value else value  # A stream is a list.
+    is_a_response = isinstance(start, dict) and bool(start.keys() & _OF_A_RESPONSE)
     if is_a_response or value in (None, "", [], {}):
         return None
     if isinstance(response, str):
@@ -72,6 +78,8 @@ def _in_a_list(items: list[Any]) -> LoggedReply | None:
     items = [{"role": "assistant", **x} if x.get("type") == "message" else x for x in items]
     if all(is_responses_item(x) or role_of(x) == "assistant" for x in items):
         return _said(items[:1] if all("finish_reason" in item for item in items) else items)
+    if all("type" in item for item in items) and kinds_of_blocks(items):
+        return _said([{"role": "assistant", "content": items}])
     if role_of(items[-1]):
         return _said(items[-1:])
     return _reply(items[0]) if items[0].keys() & {"message", "finish_reason"} else None

@@ -28,5 +28,5 @@ async def open_log(app: BaseApp) -> None:
             return files
         raise InputError(f"There is no file `{typed.strip()}`. Type its path from {app.root}.")
 
-    if files := await app.push_screen_wait(Form("Open a log", [field], submit, _INTRO)):
+    if files := await app.push_screen_wait(Form("Open a log", [field], submit, _INTRO, "Open")):
         await app.push_screen(LogScreen(files))

@@ -60,7 +60,12 @@ class Form(Dialog[Answer]):
     BINDINGS = [Binding("ctrl+s", "submit", priority=True, show=False)]
 
     def __init__(
-        self, title: str, fields: Sequence[Field], submit: Callable[..., Answer], intro: str = ""
+        self,
+        title: str,
+        fields: Sequence[Field],
+        submit: Callable[..., Answer],
+        intro: str = "",
+        verb: str = "Save",
     ) -> None:
         saving = "enter" if len(fields) == 1 and not fields[0].long else "ctrl+s"
         hints = []
@@ -68,7 +73,7 @@ class Form(Dialog[Answer]):
             hints.append(("tab", "Next field"))
         if any(field.choices for field in fields):
             hints.append(("space", "Open a list"))
-        super().__init__(title, [*hints, (saving, "Save")])
+        super().__init__(title, [*hints, (saving, verb)])
         self._fields, self._submit, self._intro = fields, submit, intro
         self._inputs = [field.widget() for field in fields]
         self._saving = False

@@ -135,6 +135,7 @@ class LogScreen(Screen[None]):
         self.workers.cancel_group(self, "list")
         self._found, self._rest = [], None
         self._list.clear_options()
+        self._list_box.border_subtitle = ""
         self._say("Searching…")
         try:
             where = conditions_typed(self._search.value)

@@ -74,7 +74,7 @@ async def new_case(app: BaseApp, browsing: Browsing) -> None:
         file = writing.free_path(app.root, wanted.name or "captured", ".toml")
         return as_scenario(sent_to(url.strip(), said), wanted, file, parse_usd(cap))
 
-    intro = "Sends this call again, and keeps its reply as an example for the rule. Nothing is run."
+    intro = "Writes this call as a case, with its reply as an example for the rule. Nothing is run."
     if made := await app.push_screen_wait(
         Form(f"Case from record {call.number}", fields, submit, intro)
     ):

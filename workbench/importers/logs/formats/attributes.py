@@ -3,7 +3,12 @@
 import re
 from typing import Any
 
-from workbench.importers.logs.dialects import conversation_key, is_conversation, role_of
+from workbench.importers.logs.dialects import (
+    conversation_key,
+    is_conversation,
+    kinds_of_blocks,
+    role_of,
+)
 from workbench.importers.logs.parameters import typed
 from workbench.importers.logs.record import (
     Json,
@@ -130,7 +135,7 @@ def _output(attributes: Json) -> Any:
 def _system(attributes: Json) -> Any:
     """The system prompt, which a logged input may lack although the attributes have it."""
     if given := first(attributes, "gen_ai.system_instructions"):
-        return parts if tables(parts := decoded(given, "[")) else given
+        return parts if isinstance(parts := decoded(given, "["), list) else given
     for name in _INPUTS:
         for message in tables(_gathered(attributes, name))[:1]:
             if role_of(message) == "system":
@@ -140,11 +145,25 @@ def _system(attributes: Json) -> Any:
 
 def _events(attributes: Json, *, replies: bool) -> list[Json]:
     return [
-        {"role": MESSAGE_EVENTS[name], **event, **table(event.get("message"))}
+        _with_its_blocks({"role": MESSAGE_EVENTS[name], **event, **table(event.get("message"))})
         for event in tables(attributes.get("events"))
         if (name := word(event, "event.name")) in MESSAGE_EVENTS
         and (name == "gen_ai.choice") == replies
     ]
+
+
+def _with_its_blocks(message: Any) -> Any:
+    """An attribute holds only text, so some libraries write a message's blocks in it as JSON."""
+    if not isinstance(message, dict):
+        return message
+    content = first(message, "content", "message")  # Strands has a reply under `message`.
+    if content in ("null", "None") and message.get("tool_calls"):
+        return message | {"content": None}
+    kinds = kinds_of_blocks(blocks := decoded(content, "["))
+    # A tool may well have returned such JSON, and the model was then sent it as text.
+    if kinds and (message.get("role") != "tool" or "tool_result" in kinds):
+        return message | {"content": blocks}
+    return message
 
 
 def _parameters(attributes: Json) -> Json:
@@ -177,6 +196,8 @@ def _gathered(attributes: Json, name: str, gaps: list[str] | None = None) -> Any
     parts = {k[len(name) + 1 :]: x for k, x in attributes.items() if k.startswith(f"{name}.")}
     parts = {key: value for key, value in parts.items() if key[:1].isdecimal()}
     found = _nested(parts or decoded(attributes.get(name), '[{"'))
+    if name in ("gen_ai.prompt", "gen_ai.completion") and parts and isinstance(found, list):
+        found = list(map(_with_its_blocks, found))
     numbers = {key.partition(".")[0] for key in parts}
     if gaps is not None and numbers and max(map(len, numbers)) < 9:
         known = sorted(int(each) for each in numbers if each.isdecimal())

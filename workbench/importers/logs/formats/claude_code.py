@@ -22,6 +22,7 @@ from workbench.importers.logs.record import (
 
 _OTHER_EVENTS = {"summary", "file-history-snapshot", "queue-operation"}
 _NEVER_LOGGED = "Claude Code logs neither its system prompt nor the definitions of its tools."
+_ATTACHED = "What Claude Code attached to the messages, such as reminders and files, is left out."
 
 
 def _entries(line: Json) -> list[Entry] | None:
@@ -47,6 +48,11 @@ def _record(line: Json, related: Related, *, only_its_ending: bool = False) -> R
             if results := _blocks(earlier, "tool_result"):
                 content = [block for block in tables(content) if block not in results]
             messages += [{"role": "user", "content": content}] if content else []
+        elif attached := table(earlier.get("attachment")):
+            if attached.get("type") == "queued_command":  # Typed while the agent was working.
+                messages.append({"role": "user", "content": attached.get("prompt")})
+            elif _ATTACHED not in record.gaps:
+                record.gaps.append(_ATTACHED)
         elif _role(earlier) == "assistant" and _reply_key(earlier) not in seen:
             seen.add(_reply_key(earlier))
             reply = _reply(earlier, related)

@@ -1,5 +1,6 @@
 """Langfuse's traces, observations and scores, from its page, its API or its exports."""
 
+import re
 from typing import Any
 
 from workbench.importers.logs.formats import attributes as conventions
@@ -23,6 +24,7 @@ _TRACE = ("traceId", "trace_id")
 _PARAMETERS = ("modelParameters", "model_parameters")
 _KINDS = {"GENERATION", "SPAN", "EVENT", "AGENT", "TOOL", "CHAIN", "RETRIEVER", "EMBEDDING"}
 _KINDS |= {"EVALUATOR", "GUARDRAIL"}
+_CUT = re.compile(r"""[\s\[]*\{\s*["']|<truncated due to size""")
 
 
 def _entries(item: Json) -> list[Entry] | None:
@@ -50,6 +52,8 @@ def _entries(item: Json) -> list[Entry] | None:
 
 def _record(item: Json, related: Related) -> Record:
     sent, attributes = item.get("input"), _attributes(item)
+    if table(sent).keys() == {"args", "kwargs"} and not table(sent)["args"]:  # From a decorator.
+        sent = table(sent)["kwargs"]
     if not (conventions.request_in(sent) or conventions.holds_a_request(attributes)):
         sent = [{"role": "user", "content": _as_prompt(sent)}]
     # An export may have written a text as JSON, in quotes.
@@ -78,7 +82,7 @@ def _as_prompt(sent: Any) -> str:
         sent = sent["prompt"]
     if not isinstance(sent, str):
         raise Malformed("its `input` is neither text nor a list of messages")
-    if sent.lstrip().startswith(("[{", '{"')):
+    if _CUT.match(sent):
         raise Malformed("its `input` is not JSON, and may have been cut short by a limit")
     return sent
 

@@ -1,5 +1,6 @@
 """Requests as an application logs them, batch files, and any record with a list of messages."""
 
+import re
 from itertools import islice
 from typing import Any
 
@@ -21,6 +22,7 @@ _REQUEST_KEYS = ("request", "request_body", "requestBody", "body", "params", "kw
 _REPLY_KEYS = (*RESPONSE_KEYS, "outputs", "reply", "answer")
 _PARAMETER_KEYS = ("parameters", "params", "model_parameters", "model_params", "options")
 _SCORE_KEYS = ("score", "rating", "reward")
+_NAMED_AS_A_REPLY = re.compile("output|response|result|completion|reply|answer", re.IGNORECASE)
 _WRAPPERS_DEEP = 4
 
 
@@ -61,9 +63,15 @@ def _path_to_request(value: Any, depth: int = _WRAPPERS_DEEP) -> list[Json]:
     for key in _REQUEST_KEYS:
         if path := _path_to_request(value.get(key), depth - 1):
             return [value, *path]
-    if "model" in value and isinstance(value.get("input"), str | list):  # The Responses API.
-        return [value]
-    return []
+    return [value] if _is_for_responses(value) else []
+
+
+def _is_for_responses(body: Json) -> bool:
+    """Beside a chat's history, an `input` is only its last message."""
+    if "model" not in body or not isinstance(body.get("input"), str | list):
+        return False
+    others = (x for key, x in body.items() if not _NAMED_AS_A_REPLY.search(key))
+    return isinstance(body["input"], list) or not any(map(is_conversation, others))
 
 
 def _any_entries(item: Json) -> list[Entry] | None:
@@ -80,7 +88,7 @@ def _any_record(item: Json, _: Related) -> Record:
     record.body |= {
         name: value
         for name, value in holder.items()
-        if name not in (key, "input", "contents", *_REPLY_KEYS, *_PARAMETER_KEYS)
+        if name not in (key, *_REPLY_KEYS, *_PARAMETER_KEYS)
     }
     record.body["messages"] = decoded(holder.get(key), "[")
     return record
@@ -92,7 +100,8 @@ def _path_to_messages(value: Any, depth: int = _WRAPPERS_DEEP) -> tuple[list[Jso
     if not isinstance(value, dict) or depth == 0:
         return None
     # A response may repeat the conversation with the reply added, so it is looked at last.
-    keys = sorted(value, key=lambda key: (key != conversation_key(value), key in _REPLY_KEYS))
+    usual = conversation_key(value)
+    keys = sorted(value, key=lambda key: (key != usual, bool(_NAMED_AS_A_REPLY.search(key))))
     for key in keys:
         if is_conversation(decoded(value[key], "[")):
             return [value], key

@@ -1,0 +1,1 @@
+"""Checks that costs stay flat as the work grows."""

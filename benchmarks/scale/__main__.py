@@ -1,0 +1,177 @@
+"""Checks that costs stay flat as the work grows. Exits 1 if a target is missed.
+
+Run it with `python -m benchmarks.scale`, or name some parts, as in `python -m benchmarks.scale
+grader store`. Every command runs against a mock server on loopback.
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+from benchmarks.scale import meters, projects
+from benchmarks.server import mock_server
+
+_REPEATS = 3
+_COMMANDS = {
+    "measure": "measure s.toml --runs 1",
+    "compare": "compare pair.toml --runs 1",
+    "gate": "gate s.toml --base main --runs 1",
+}
+
+
+@dataclass(frozen=True)
+class Bench:
+    folder: Path
+    url: str
+    rows: int  # In a large file.
+
+    def new_folder(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self.folder))
+
+
+@dataclass(frozen=True)
+class Figure:
+    work: str
+    measured: str
+    value: float
+    most: float
+    unit: str = "×"
+
+
+def rows(key: str, bench: Bench) -> Iterator[Figure]:
+    """Processor time per run on many rows, over that on 100."""
+    with meters.processor_meter() as meter:
+
+        def per_run(command: str, number: int) -> float:
+            folder = projects.with_a_change(
+                projects.rows(bench.new_folder(), bench.url, key, number)
+            )
+            seconds = meter(folder, command)
+            if (runs := meters.runs_in(folder)) < number:
+                raise SystemExit(f"`{command}` made only {runs:,} runs on {number:,} rows.")
+            return 1000 * seconds / runs
+
+        for name, command in _COMMANDS.items():
+            per_run(command, 100)
+            small = median(per_run(command, 100) for _ in range(_REPEATS))
+            large = per_run(command, bench.rows)
+            work = f"`{name}`, a `{key}` of {bench.rows:,} rows over 100"
+            yield Figure(work, f"{large:.2f} and {small:.2f} ms a run", large / small, 1.5)
+
+
+def grader(bench: Bench) -> Iterator[Figure]:
+    """Processor time of a run with a Python grader, over one with a text rule."""
+    with meters.processor_meter() as meter:
+
+        def per_run(grader: str, runs: int = 500) -> float:
+            folder = projects.one_input(bench.new_folder(), bench.url, grader)
+            return 1000 * meter(folder, f"measure s.toml --runs {runs}") / runs
+
+        per_run(projects.PYTHON_GRADER, 10)
+        kinds = (projects.PYTHON_GRADER, projects.TEXT_RULE)
+        tries = [[per_run(kind) for kind in kinds] for _ in range(_REPEATS)]
+    python, text = map(median, zip(*tries, strict=True))
+    work = "A Python grader over a text rule"
+    yield Figure(work, f"{python:.2f} and {text:.2f} ms a run", python / text, 4)
+
+
+def hypotheses(bench: Bench) -> Iterator[Figure]:
+    """Processor time of `test` on 500 hypotheses, over 50."""
+    with meters.processor_meter() as meter:
+
+        def seconds(number: int) -> float:
+            folder = projects.hypotheses(bench.new_folder(), bench.url, number)
+            return meter(folder, "test " + " ".join(f"H{n + 1}" for n in range(number)))
+
+        seconds(2)
+        few, many = seconds(50), seconds(500)
+    yield Figure("`test` on 500 hypotheses over 50", f"{many:.1f} and {few:.1f} s", many / few, 12)
+
+
+def store(bench: Bench) -> Iterator[Figure]:
+    """The size of the store after 1,000 rows, wherever in the request the long prompt is."""
+    long = "".join(f"Rule {n:05} is to sort each ticket well. " for n in range(5000))
+    places = {
+        "as the system prompt": (long, "{{ticket}}"),
+        "with a cell in the system prompt": (long + "{{ticket}}", "Sort it."),
+        "around a cell in the user's turn": ("", long[:100_000] + "{{ticket}}" + long[100_000:]),
+    }
+    with meters.processor_meter() as meter:
+        for place, (system, prompt) in places.items():
+            folder = bench.new_folder()
+            projects.rows(folder, bench.url, "dataset", 1000, system=system, prompt=prompt)
+            meter(folder, _COMMANDS["measure"])
+            work = f"The store for 200 KB on 1,000 rows, {place}"
+            yield Figure(work, "", meters.megabytes_stored(folder), 10, " MB")
+
+
+def interrupt(bench: Bench) -> Iterator[Figure]:
+    """Wall time from Ctrl-C to the end of a gate on many rows, over one on 100."""
+
+    def seconds(key: str, number: int) -> float:
+        folder = projects.rows(bench.new_folder(), bench.url, key, number, latency_ms=500)
+        return meters.seconds_to_interrupt(
+            projects.with_a_change(folder), "gate s.toml --base main"
+        )
+
+    for key in ("dataset", "cases_file"):
+        tries = [[seconds(key, size) for size in (bench.rows, 100)] for _ in range(_REPEATS)]
+        large, small = map(median, zip(*tries, strict=True))
+        work = f"Ctrl-C on a gate, a `{key}` of {bench.rows:,} rows over 100"
+        yield Figure(work, f"{large:.2f} and {small:.2f} s", large / small, 1.5)
+
+
+def refusal(bench: Bench) -> Iterator[Figure]:
+    """Peak memory of refusing a CSV that has few enough bytes, and far too many rows."""
+    folder = projects.rows(bench.new_folder(), bench.url, "dataset", 0)
+    with (folder / "tickets.csv").open("w") as file:
+        file.writelines(["ticket\n", *["a\n" * 1000] * 9000])
+    megabytes = meters.megabytes_to_refuse(folder, _COMMANDS["measure"], "more than 10,000 rows")
+    yield Figure("Refusing a CSV of 9 million rows", "", megabytes, 150, " MB")
+
+
+_PARTS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
+    "dataset": partial(rows, "dataset"),
+    "cases-file": partial(rows, "cases_file"),
+    "grader": grader,
+    "hypotheses": hypotheses,
+    "store": store,
+    "interrupt": interrupt,
+    "refusal": refusal,
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks.scale",
+        description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(_PARTS))
+    parser.add_argument("--rows", type=int, default=10_000, help="The rows in a large file.")
+    options = parser.parse_args(arguments)
+    for part in options.parts:
+        if part not in _PARTS:
+            parser.error(f"there is no part `{part}`: choose from {', '.join(_PARTS)}")
+    missed = False
+    print("| Work | Measured | Result | At most |\n|---|---|---|---|")
+    with mock_server() as url, tempfile.TemporaryDirectory() as folder:
+        os.environ["WORKBENCH_CONFIG"] = folder
+        for part in options.parts or _PARTS:
+            for each in _PARTS[part](Bench(Path(folder), url, options.rows)):
+                over = each.value > each.most
+                missed = missed or over
+                target = f"{each.most}{each.unit}{', missed' if over else ''}"
+                result = f"{each.value:.2f}{each.unit}"
+                print(f"| {each.work} | {each.measured} | {result} | {target} |", flush=True)
+    return 1 if missed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,98 @@
+"""Writes the investigations that the benchmark runs."""
+
+import subprocess
+from pathlib import Path
+
+TEXT_RULE = '{ contains = "fine" }'
+PYTHON_GRADER = '{ python = "checks.py" }'
+_SETTINGS = """
+model = "mock-{latency_ms}"
+base_url = "{url}"
+price = {{ input = 1, output = 1 }}
+budget_usd = 1000
+concurrency = 16
+system = ["system.md"]
+"""
+_ROWS = """
+[[case]]
+name = "tickets"
+{key} = "tickets.csv"
+prompt = "{prompt}"
+graders = [{grader}]
+"""
+_ONE_INPUT = """
+[[case]]
+name = "fine"
+kind = "target"
+prompt = "Write."
+graders = [{grader}]
+"""
+_HYPOTHESIS = """
+[[hypothesis]]
+id = "H{number}"
+claim = "Seed {number} helps"
+scenario = "h{number}.toml"
+"""
+# So small a drop cannot be ruled out early, so a comparison goes on over every row.
+_EVERY_ROW = "max_drop = 0.0004\n"
+
+
+def rows(
+    folder: Path,
+    url: str,
+    key: str,
+    number: int,
+    *,
+    latency_ms: int = 0,
+    system: str = "Sort the ticket.",
+    prompt: str = "{{ticket}}",
+) -> Path:
+    """Writes s.toml, which reads so many rows as its `key`: a `dataset` or a `cases_file`."""
+    settings = _SETTINGS.format(url=url, latency_ms=latency_ms)
+    case = _ROWS.format(key=key, prompt=prompt, grader=TEXT_RULE)
+    tickets = "".join(f"Ticket {n} asks for a refund,team {n % 7}\n" for n in range(number))
+    return _write(
+        folder,
+        {
+            "s.toml": settings + (_EVERY_ROW if key == "dataset" else "") + case,
+            "pair.toml": 'extends = "s.toml"\n[proposed]\nparams = { temperature = 0.2 }\n',
+            "system.md": system,
+            "tickets.csv": "ticket,team\n" + tickets,
+        },
+    )
+
+
+def with_a_change(folder: Path) -> Path:
+    """Commits the folder on `main`, then edits its system prompt, for the gate to test."""
+    git = ["git", "-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.com"]
+    for step in ("init -q -b main", "add .", "commit -q --no-gpg-sign -m Start"):
+        subprocess.run([*git, *step.split()], cwd=folder, check=True)
+    return _write(folder, {"system.md": "Sort the ticket with care."})
+
+
+def one_input(folder: Path, url: str, grader: str) -> Path:
+    """Writes s.toml, which has one case with this grader."""
+    return _write(
+        folder,
+        {
+            "s.toml": _SETTINGS.format(url=url, latency_ms=0) + _ONE_INPUT.format(grader=grader),
+            "system.md": "Be brief.",
+            "checks.py": 'def grade(output):\n    assert "fine" in output.text\n',
+        },
+    )
+
+
+def hypotheses(folder: Path, url: str, number: int) -> Path:
+    """Writes a notebook of so many hypotheses, each a small change to one scenario."""
+    numbers = range(1, number + 1)
+    change = 'extends = "s.toml"\n[proposed]\nparams = {{ seed = {} }}\n'
+    files = {f"h{n}.toml": change.format(n) for n in numbers}
+    files["notebook.toml"] = "format = 1\n" + "".join(_HYPOTHESIS.format(number=n) for n in numbers)
+    return _write(one_input(folder, url, TEXT_RULE), files)
+
+
+def _write(folder: Path, files: dict[str, str]) -> Path:
+    folder.mkdir(exist_ok=True)
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    return folder

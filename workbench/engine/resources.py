@@ -33,6 +33,7 @@ class Slot:
     cases: tuple[Case, ...]
     worst: Decimal
     worst_grading: Decimal
+    common_texts: tuple[str, ...] = ()  # Parts of the request that other rows send too.
     row: int | None = None  # In a dataset: the row's number, and the run's place in the order.
     place: int | None = None
     origin: int | None = None  # In a race: another rival's run, to be copied in place of a new one.
@@ -122,7 +123,8 @@ class Resources:
             worst = runner.worst_case(request)
             grading = sum((grader.worst_case(request, values) for grader, values in graders), ZERO)
         digest = self._specification.digests.request_of(scenario, arm, cases[0])
-        return Slot(arm, input_, request, digest, runner, cases, worst, grading, row)
+        common = scenario.arms[arm].common_texts(cases[0])
+        return Slot(arm, input_, request, digest, runner, cases, worst, grading, common, row)
 
     async def check_access(self, runners: Sequence[Runner]) -> None:
         """Refuses a missing key or program, and isolation that this machine cannot keep."""

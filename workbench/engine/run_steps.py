@@ -40,6 +40,7 @@ class RunSteps:
         self._store, self._spender, self._live, self._secrets = store, spender, live, secrets
         self._limit, self._seconds = Cap(slot.worst or None), seconds
         self._replaying = Replaying(slot.request.replay) if slot.request.replay else None
+        self._common = slot.common_texts
         self._asked = 0
         self._made = self._differing = 0
         self._usage: Usage | None = None
@@ -48,7 +49,7 @@ class RunSteps:
 
     def begin(self, run: int) -> None:
         self._run = run
-        self._writer = StepWriter(self._store, run, self._secrets.hide_in)
+        self._writer = StepWriter(self._store, run, self._secrets.hide_in, self._common)
         self._stderr = self._live.stderr(run, "runner")
 
     @property

@@ -106,7 +106,13 @@ class Worker:
         record = self._secrets.hide_in(slot.request.record)
         where = {"arm": slot.arm, "input": slot.input, "row": slot.row, "place": slot.place}
         return runs.start(
-            self._store, self._batch, slot.digest, record, origin=slot.origin, **where
+            self._store,
+            self._batch,
+            slot.digest,
+            record,
+            slot.common_texts,
+            origin=slot.origin,
+            **where,
         )
 
     def sync(self) -> None:

@@ -19,7 +19,13 @@ from workbench.scenario.chat import turns_in
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.schema import Experiment
 from workbench.scenario.settings import Settings
-from workbench.scenario.templates import PLACEHOLDER, TemplateError, Templates, templates_for
+from workbench.scenario.templates import (
+    PLACEHOLDER,
+    TemplateError,
+    Templates,
+    literal_parts,
+    templates_for,
+)
 from workbench.scenario.wording import Wording
 from workbench.steps.replay import Replay
 
@@ -141,6 +147,13 @@ class Arm:
         turns = (*self.prompt_turns(case), *self.worded(case).turns)
         of_tools = (text for tool in self.settings.scripted_tools for text in tool.templates)
         return [*(turn["content"] for turn in turns), *case.follow_ups, self.system, *of_tools]
+
+    def common_texts(self, case: Case) -> tuple[str, ...]:
+        """What it would send for this case whatever the row: its wording, and its own values."""
+        wording = (part for text in self.texts(case) for part in literal_parts(text))
+        cells = case.row.cells if case.row else {}
+        values = (value for name, value in case.values(self.settings).items() if name not in cells)
+        return (*wording, *values)
 
     def names_used(self, case: Case) -> list[str]:
         names = (name for text in self.texts(case) for name in self.templates.names_in(text))

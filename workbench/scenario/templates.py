@@ -14,6 +14,7 @@ OTHER_SYNTAX = re.compile(
     rf"(?!{PLACEHOLDER.pattern})\{{\{{[-\s]*[#/$]?[^\W\d][^{{}}\n]{{0,200}}\}}\}}"
     r"|\{%[-+\s]*\w[^\n]{0,200}?%\}|\{#\s[^\n]{0,200}?\s#\}"
 )
+_TAG = re.compile(r"\{[{%#][^{}]*[}%#]\}")
 
 
 class TemplateError(Exception):
@@ -51,6 +52,12 @@ def templates_for(style: TemplateStyle) -> Templates:
 @lru_cache(maxsize=256)
 def names_in(text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(PLACEHOLDER.findall(text)))
+
+
+@lru_cache(maxsize=256)
+def literal_parts(text: str) -> tuple[str, ...]:
+    """The stretches between a template's tags, without the spaces that filling may trim."""
+    return tuple(filter(None, map(str.strip, _TAG.split(text))))
 
 
 def fill(text: str, values: Mapping[str, str]) -> str:

@@ -2,15 +2,15 @@
 
 import json
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, Literal
 
 from workbench.evidence.design import Outcome
+from workbench.store import texts
 from workbench.store.database import Store, dollars
-from workbench.store.shared_json import keep_text
 
 # running → replied → graded; or failed (the runner broke), which `resume` turns into retried;
 # or lost (stopped or killed before the reply was whole, or made while one of its files differed).
@@ -149,13 +149,22 @@ def artifacts_folder(store: Store, run: int) -> Path:
 
 
 def start(
-    store: Store, batch: int, digest: str, request: Mapping[str, Any], **where: object
+    store: Store,
+    batch: int,
+    digest: str,
+    request: Mapping[str, Any],
+    common: Sequence[str],
+    **where: object,
 ) -> int:
-    """Adds a run and returns its id. `where` is its arm and input, and in a dataset its row."""
+    """Adds a run and returns its id. `where` is its arm and input, and in a dataset its row.
+
+    `common` is as for `texts.cut_out`.
+    """
     if not store.rows("SELECT 1 FROM request WHERE digest = ?", digest):
         body = {key: value for key, value in request.items() if key != "system"}
-        system = keep_text(store, request["system"])
-        store.execute("INSERT INTO request VALUES (?, ?, ?)", digest, json.dumps(body), system)
+        system = texts.keep(store, json.dumps(request["system"]), common)
+        rest, cuts = texts.cut_out(store, json.dumps(body), common)
+        store.execute("INSERT INTO request VALUES (?, ?, ?, ?)", digest, rest, system, cuts)
     columns = {"batch": batch, "request": digest, "started": time.time(), **where}
     marks = ", ".join("?" for _ in columns)
     return store.execute(
@@ -260,18 +269,19 @@ def request_digest(store: Store, run: int) -> str:
 
 def get(store: Store, run: int) -> StoredRun:
     (row,) = store.rows(
-        "SELECT run.*, request.body, text.body AS system FROM run "
-        "JOIN request ON request.digest = run.request "
-        "LEFT JOIN text ON text.digest = request.system WHERE id = ?",
+        "SELECT run.*, body, system, cuts FROM run "
+        "JOIN request ON request.digest = run.request WHERE id = ?",
         run,
     )
+    request = json.loads(texts.put_back(store, row["body"], row["cuts"]))
+    if row["system"]:  # A request of format 1 holds its own system prompt.
+        request = {"system": json.loads(texts.read(store, row["system"])), **request}
     values = {key: row[key] for key in StoredRun.__dataclass_fields__ if key != "artifacts"}
     decoded = {
         "cost": dollars(row["cost"]),
         "cut": bool(row["cut"]),
         "refused": bool(row["refused"]),
-        # A request of format 1 holds its own system prompt.
-        "request": {"system": row["system"], **json.loads(row["body"])},
+        "request": request,
         "details": json.loads(row["details"]),
         "artifacts": artifacts_folder(store, row["origin"] or run),
     }

@@ -15,8 +15,10 @@ ALTER TABLE batch ADD grades_after INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE batch ADD stop_before_regrade TEXT;
 
 -- A long text that many requests hold, such as a system prompt, is kept once.
-CREATE TABLE text (digest TEXT PRIMARY KEY, body TEXT NOT NULL);
+-- `cuts` is JSON: for each part that was cut out of `body`, its place and its digest in `text`.
+CREATE TABLE text (digest TEXT PRIMARY KEY, body TEXT NOT NULL, cuts TEXT NOT NULL);
 ALTER TABLE request ADD system TEXT REFERENCES text;
+ALTER TABLE request ADD cuts TEXT NOT NULL DEFAULT '[]';
 
 -- The rows that a batch has run, of each `dataset` and `cases_file`.
 CREATE TABLE input_row (

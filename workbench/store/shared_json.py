@@ -5,28 +5,19 @@ links, each naming one item and the link before it. So a request that adds a mes
 one stores that message and one link, however long the conversation is.
 """
 
-import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from workbench.steps.step import Json
+from workbench.store import texts
 from workbench.store.database import Store
-
-_LONG = 200
-
-
-def keep_text(store: Store, text: str) -> str:
-    """Stores a text unless it is there already, and returns its digest."""
-    digest = _digest(text)
-    store.execute("INSERT OR IGNORE INTO text VALUES (?, ?)", digest, text)
-    return digest
 
 
 class SharedWriter:
-    def __init__(self, store: Store, hide: Callable[[Any], Any]) -> None:
-        """`hide` masks the secrets in a JSON value."""
-        self._store, self._hide = store, hide
+    def __init__(self, store: Store, hide: Callable[[Any], Any], common: Sequence[str]) -> None:
+        """`hide` masks the secrets in a JSON value. `common` is as for `texts.cut_out`."""
+        self._store, self._hide, self._common = store, hide, common
         self._kept: dict[str, str] = {}  # From the digest before masking to the one after.
         self._links: set[str] = set()
 
@@ -36,7 +27,7 @@ class SharedWriter:
         for key, each in value.items():
             if isinstance(each, list):
                 packed[key] = {"last": self._chain(each)}
-            elif len(json.dumps(each)) > _LONG:
+            elif len(json.dumps(each)) > texts.LONG:
                 packed[key] = {"text": self._keep(each)}
             else:
                 packed[key] = {"value": self._hide(each)}
@@ -47,15 +38,15 @@ class SharedWriter:
         for item in items:
             link = f"{last} {self._keep(item)}"
             if link not in self._links:
-                keep_text(self._store, link)
+                texts.keep(self._store, link)
                 self._links.add(link)
-            last = _digest(link)
+            last = texts.digest_of(link)
         return last
 
     def _keep(self, value: Any) -> str:
-        seen = _digest(json.dumps(value))
+        seen = texts.digest_of(json.dumps(value))
         if seen not in self._kept:
-            self._kept[seen] = keep_text(self._store, json.dumps(self._hide(value)))
+            self._kept[seen] = texts.keep(self._store, json.dumps(self._hide(value)), self._common)
         return self._kept[seen]
 
 
@@ -76,19 +67,12 @@ class SharedReader:
         items, link = [], packed["last"]
         while link:
             if link not in self._links:
-                self._links[link] = self._text(link).split(" ")
+                self._links[link] = texts.read(self._store, link).split(" ")
             link, item = self._links[link]
             items.append(self._value(item))
         return items[::-1]
 
     def _value(self, digest: str) -> Any:
         if digest not in self._values:
-            self._values[digest] = json.loads(self._text(digest))
+            self._values[digest] = json.loads(texts.read(self._store, digest))
         return self._values[digest]
-
-    def _text(self, digest: str) -> str:
-        return str(self._store.rows("SELECT body FROM text WHERE digest = ?", digest)[0][0])
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:24]

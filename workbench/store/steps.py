@@ -1,7 +1,7 @@
 """Writes a run's steps as they happen, and reads them back."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from decimal import Decimal
 from typing import Any
@@ -21,9 +21,11 @@ _DETAILS = (
 class StepWriter:
     """Writes the steps of one run. Call its methods inside a transaction."""
 
-    def __init__(self, store: Store, run: int, hide: Callable[[Any], Any]) -> None:
+    def __init__(
+        self, store: Store, run: int, hide: Callable[[Any], Any], common: Sequence[str]
+    ) -> None:
         self._store, self._run, self._hide = store, run, hide
-        self._shared = SharedWriter(store, hide)
+        self._shared = SharedWriter(store, hide, common)
 
     def start(self, api: Api, request: Json) -> int:
         """Returns the step's id."""

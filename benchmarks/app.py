@@ -196,6 +196,7 @@ def _copy_first_batch(folder: Path, copies: int, runs: int) -> None:
             batch = {"id": n, "uid": f"'{uid}{n}'", "hypothesis": f"'H{n}'", "runs": 0}
             changes = {
                 "batch": batch | dict.fromkeys(("scenario", "account", "file"), name),
+                "batch_record": {"batch": n},
                 "run": {"id": f"id + {shift}", "batch": n},
                 "grade": {"id": "NULL", "batch": n, "run": f"run + {shift}"},
             }

@@ -46,7 +46,7 @@ def test_a_key_that_a_grader_prints_on_an_example_is_not_stored(project):
     project.graded_by("command = 'echo $MY_KEY; false', should_pass = ['good.txt']", keys=KEYED)
     ran = project.json("calibrate", "s.toml")
     assert ran.code == 1 and "[hidden key]" in ran.out
-    assert KEY not in ran.out + str(project.rows("SELECT result FROM batch"))
+    assert KEY not in ran.out + str(project.rows("SELECT result FROM batch_record"))
 
 
 def test_openais_key_is_not_sent_to_another_endpoint(project, server, monkeypatch):

@@ -30,6 +30,8 @@ _TICK_S = 0.1
 # A reply that is nearly whole is worth a moment more: it has been paid for.
 _GRACE_S = 2.0
 _PUBLISH_S = 0.25
+# The result of thousands of cases is slow to write, so it is written less often.
+_PUBLISHING_SHARE = 0.03
 
 
 class Scheduler:
@@ -46,7 +48,7 @@ class Scheduler:
         self._no_room: NoRoom | None = None
         self._fatal: RunError | None = None
         self._interrupted = self._its_turn = self._store_deleted = False
-        self._published = 0.0
+        self._publish_at = 0.0
 
     def share_seats(self, seats: asyncio.Semaphore) -> None:
         """Makes each call wait for one of these, which other batches take too."""
@@ -262,10 +264,12 @@ class Scheduler:
         ]
 
     def _publish(self) -> None:
-        if time.monotonic() - self._published > _PUBLISH_S:
+        if time.monotonic() > self._publish_at:
+            began = time.thread_time()
             with self._store.writing(durable=False):
                 self._store_result(self._strategy.result(final=False), final=False)
-            self._published = time.monotonic()
+            took = time.thread_time() - began
+            self._publish_at = time.monotonic() + max(_PUBLISH_S, took / _PUBLISHING_SHARE)
 
     def _store_result(self, result: StoredResult, *, final: bool) -> None:
         details = self._strategy.details(final=final)

@@ -24,10 +24,11 @@ RecordColumn = Literal["result", "options", "parameters", "details", "exports", 
 Record = TypeVar("Record")
 
 _JSON = ("design", "files", *get_args(RecordColumn))
+_IN_RECORD = ("design", "files", "result", "details")
 _SELECT = """SELECT *, (
     SELECT coalesce(sum(call.reserved), 0) FROM call
     WHERE call.batch = batch.id AND call.cost IS NULL AND call.notional
-) AS notional_in_flight FROM batch"""
+) AS notional_in_flight FROM batch JOIN batch_record ON batch_record.batch = batch.id"""
 
 
 @dataclass
@@ -140,7 +141,9 @@ def new_uid() -> str:
 
 def create(store: Store, uid: str, *, after: int = 0, **columns: Any) -> Batch:
     """Adds a batch. Its id is above `after`, so that a clone carries on from the notebook's."""
-    columns = _encoded({"uid": uid, "created": time.time(), **columns})
+    unused = {"unused_design": "", "unused_files": ""}
+    columns = _encoded({"uid": uid, "created": time.time(), **unused, **columns})
+    record = columns.pop("design"), columns.pop("files")
     with store.writing():
         number = store.execute(
             f"INSERT INTO batch (id, {', '.join(columns)}) "
@@ -148,12 +151,19 @@ def create(store: Store, uid: str, *, after: int = 0, **columns: Any) -> Batch:
             after,
             *columns.values(),
         )
+        store.execute(
+            "INSERT INTO batch_record (batch, design, files) VALUES (?, ?, ?)", number, *record
+        )
     return get(store, number)
 
 
 def update(store: Store, batch: int, **columns: Any) -> None:
-    settings = ", ".join(f"{name} = ?" for name in columns)
-    store.execute(f"UPDATE batch SET {settings} WHERE id = ?", *_encoded(columns).values(), batch)
+    """Sets columns of `batch` or of `batch_record`. To set some of each, use a transaction."""
+    own = _encoded(columns)
+    record = {name: own.pop(name) for name in _IN_RECORD if name in own}
+    for table, key, values in (("batch", "id", own), ("batch_record", "batch", record)):
+        if settings := ", ".join(f"{name} = ?" for name in values):
+            store.execute(f"UPDATE {table} SET {settings} WHERE {key} = ?", *values.values(), batch)
 
 
 def get(store: Store, number: int) -> Batch:
@@ -213,7 +223,12 @@ def _plain(value: Any) -> Any:
     """A record or a path as JSON holds it. `asdict` would copy thousands of cases on the way."""
     if isinstance(value, Path):
         return str(value)
-    return {each.name: getattr(value, each.name) for each in fields(value)}
+    return {name: getattr(value, name) for name in _field_names(cast(type, type(value)))}
+
+
+@cache
+def _field_names(record: type) -> list[str]:
+    return [each.name for each in fields(record)]
 
 
 def _encoded(columns: dict[str, Any]) -> dict[str, Any]:

@@ -14,11 +14,17 @@ def upgrade(db: sqlite3.Connection, found: int) -> None:
     with db:
         db.executescript("BEGIN IMMEDIATE;" + "".join(step.read_text() for step in steps))
         if found == 1:
-            for batch in db.execute("SELECT * FROM batch").fetchall():
-                columns = _columns_of_format_2(batch)
+            for batch in db.execute(
+                "SELECT * FROM batch JOIN batch_record ON batch = id"
+            ).fetchall():
+                columns = {k: json.dumps(v) for k, v in _columns_of_format_2(batch).items()}
+                record = [columns.pop("result"), columns.pop("details"), batch["id"]]
+                db.execute(
+                    "UPDATE batch_record SET result = ?, details = ? WHERE batch = ?", record
+                )
                 settings = ", ".join(f"{name} = ?" for name in columns)
-                values = [json.dumps(value) for value in columns.values()]
-                db.execute(f"UPDATE batch SET {settings} WHERE id = ?", [*values, batch["id"]])
+                values = [*columns.values(), batch["id"]]
+                db.execute(f"UPDATE batch SET {settings} WHERE id = ?", values)
         db.execute(f"PRAGMA user_version = {FORMAT}")
 
 

@@ -1,7 +1,6 @@
 -- What format 2 adds to format 1. formats.py moves the data that belongs in the new columns.
 
 ALTER TABLE batch ADD parameters TEXT NOT NULL DEFAULT '{}';  -- JSON: its procedure's own.
-ALTER TABLE batch ADD details TEXT NOT NULL DEFAULT '{}';     -- JSON: what only its procedure finds.
 ALTER TABLE batch ADD exports TEXT NOT NULL DEFAULT '{}';     -- JSON: the files to write at its end.
 ALTER TABLE batch ADD own_budget INTEGER NOT NULL DEFAULT 0;  -- It has a whole budget to itself.
 ALTER TABLE batch ADD in_notebook INTEGER NOT NULL DEFAULT 0; -- Its finding is owed to a notebook.
@@ -13,6 +12,22 @@ UPDATE batch SET seconds = coalesce(ended - started, 0);
 -- A regrade sets aside the grades up to this id, and notes the stop that the batch had before.
 ALTER TABLE batch ADD grades_after INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE batch ADD stop_before_regrade TEXT;
+
+-- What grows with a batch's cases, all of it JSON. SQLite rewrites a whole row to change one
+-- column, and every call changes the batch's totals, so these lie apart from those.
+CREATE TABLE batch_record (
+    batch INTEGER PRIMARY KEY REFERENCES batch,
+    design TEXT NOT NULL,
+    files TEXT NOT NULL,                -- A digest per file.
+    result TEXT NOT NULL DEFAULT '{}',
+    details TEXT NOT NULL DEFAULT '{}'  -- What only its procedure finds.
+);
+INSERT INTO batch_record (batch, design, files, result) SELECT id, design, files, result FROM batch;
+-- They are left empty, since SQLite drops a column only from version 3.35.
+UPDATE batch SET design = '', files = '', result = '{}';
+ALTER TABLE batch RENAME design TO unused_design;
+ALTER TABLE batch RENAME files TO unused_files;
+ALTER TABLE batch RENAME result TO unused_result;
 
 -- A long text that many requests hold, such as a system prompt, is kept once.
 -- `cuts` is JSON: for each part that was cut out of `body`, its place and its digest in `text`.

@@ -82,6 +82,12 @@ def test_every_way_of_saving_a_table_gives_the_same_cases(project, file, content
         ("in.csv", CLEAN.encode("cp1252"), "Save it as UTF-8"),
         ("in.csv", CLEAN.encode("utf-16"), "Save it as UTF-8"),
         pytest.param("in.csv", CLEAN + "a,b\n" * 10_000, "more than 10,000 rows", id="long"),
+        pytest.param(
+            "in.json",
+            "[" + '{"product": "a", "sales_channel": "b"},' * 10_001 + "never read",
+            "more than 10,000 rows",
+            id="long-array",
+        ),
         ("in.xlsx", b"PK\3\4\0", "Save the sheet as CSV"),
         ("in.jsonl", '\n{"product": "a",\n', "line 2: it is not JSON"),
         ("in.jsonl", '["a", "b"]', "line 1: it should be an object"),

@@ -4,6 +4,7 @@ import io
 import os
 import re
 import tomllib
+from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
@@ -15,6 +16,7 @@ from workbench.common.errors import InputError
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
 _LINE_ENDS = re.compile(r"\r\n?|[\x85\u2028\u2029]")
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _LFS_POINTER = re.compile(
     rb"version https://git-lfs\S+\s+(?:ext-.*\s+)*oid sha256:([0-9a-f]{64})\s+size \d+\s*"
 )
@@ -82,6 +84,14 @@ def read_text(path: Path) -> str:
         with suppress(UnicodeDecodeError):
             return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
     raise InputError(f"{shown(path)} is not UTF-8 text. Save it as UTF-8.")
+
+
+def lines_of(text: str) -> Iterator[str]:
+    """Each line with its ending, one at a time: a list of short lines dwarfs their text.
+
+    Only CR and LF end a line. `splitlines` would also split at U+2028, which a cell may hold.
+    """
+    return (line[0] for line in _LINE.finditer(text))
 
 
 class WrittenDecimal(Decimal):

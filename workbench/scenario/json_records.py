@@ -3,11 +3,14 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from workbench.common import limits
 from workbench.common.errors import InputError
-from workbench.common.text import shown
+from workbench.common.text import lines_of, shown
 from workbench.scenario.values import Number
 
 _DECODER = json.JSONDecoder(parse_float=Number)
@@ -24,8 +27,7 @@ def json_records(file: Path, text: str) -> Iterator[tuple[int, Any]]:
 
 
 def _of_lines(file: Path, text: str) -> Iterator[tuple[int, Any]]:
-    # `splitlines` would also split at U+2028 and U+0085, which JSON allows in a string.
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(lines_of(text), 1):
         if not line.strip():
             continue
         try:
@@ -40,18 +42,25 @@ def _of_lines(file: Path, text: str) -> Iterator[tuple[int, Any]]:
 
 
 def _of_array(file: Path, text: str) -> Iterator[tuple[int, Any]]:
+    """Stops one past the limit on rows, so that millions are refused without being held."""
+    records = list(islice(_items(text), limits.CASES + 1))
     try:
-        records = _DECODER.decode(text)
+        if len(records) <= limits.CASES:
+            _DECODER.decode(text)
     except _UNREADABLE as error:
         fix = "Write one array of objects."
         raise _not_json(file, getattr(error, "lineno", 1), error, fix) from None
+    return iter(records)
+
+
+def _items(text: str) -> Iterator[tuple[int, Any]]:
+    """An array's items, up to its closing bracket or to one that cannot be read."""
     line, counted, at = 1, 0, text.index("[") + 1
-    for record in records:
-        gap = _BETWEEN.match(text, at)
-        assert gap
-        line, counted = line + text.count("\n", counted, gap.end()), gap.end()
-        yield line, record
-        at = _DECODER.raw_decode(text, gap.end())[1]
+    with suppress(*_UNREADABLE):
+        while gap := _BETWEEN.match(text, at):
+            line, counted = line + text.count("\n", counted, gap.end()), gap.end()
+            record, at = _DECODER.raw_decode(text, gap.end())
+            yield line, record
 
 
 def _not_json(file: Path, line: int, error: Exception, fix: str) -> InputError:

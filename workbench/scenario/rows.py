@@ -1,7 +1,6 @@
 """Reads the rows of a CSV, TSV, JSON or JSON Lines file, as spreadsheets and scripts save them."""
 
 import csv
-import io
 import re
 import unicodedata
 from collections.abc import Collection, Iterator
@@ -12,7 +11,7 @@ from pathlib import Path
 
 from workbench.common import limits
 from workbench.common.errors import InputError, suggest
-from workbench.common.text import count, one_line, shown
+from workbench.common.text import count, lines_of, one_line, shown
 from workbench.scenario.json_records import json_records
 from workbench.scenario.templates import braced
 from workbench.scenario.values import Value
@@ -116,30 +115,37 @@ def _table_rows(
     delimiter, line, header = found
     # Only a file that pads its header is taken to pad its cells.
     padded = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
-    source = io.StringIO(text, newline="").readlines()
-    reader = csv.reader(
-        source[line - 1 :], delimiter=delimiter, skipinitialspace=padded, strict=True
-    )
+    source: list[str] = []  # The lines of the row that is being read.
+    lines = _noted_in(source, islice(lines_of(text), line - 1, None))
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=padded, strict=True)
     start = line
     try:
         names = _columns(file, line, next(reader), needed)
         while names and not names[-1]:
             names.pop()
         start = line + reader.line_num
+        source.clear()
         for cells in reader:
             if any(cell.strip() for cell in cells):
                 if len(cells) > len(names):
-                    _refuse_bare_json(file, start, source[start - 1], delimiter)
+                    _refuse_bare_json(file, start, source[0], delimiter)
                 yield _row(file, start, names, cells, delimiter)
             start = line + reader.line_num
+            source.clear()
     except csv.Error as error:
-        _refuse_bare_json(file, start, source[start - 1], delimiter)
+        _refuse_bare_json(file, start, source[0], delimiter)
         if "expected after" in str(error):
             cause = "a quoted cell does not close properly: text follows its closing quote."
         else:
             cause = "a quoted cell does not close properly."
         fix = 'End a quoted cell with ", and write a quote inside it as "".'
         raise _error(file, start, f"{cause} {fix}") from None
+
+
+def _noted_in(noted: list[str], lines: Iterator[str]) -> Iterator[str]:
+    for line in lines:
+        noted.append(line)
+        yield line
 
 
 def _refuse_bare_json(file: Path, number: int, line: str, delimiter: str) -> None:
@@ -163,7 +169,7 @@ def _find_header(
     usual = "\t" if file.suffix.lower() in (".tsv", ".tab") else ","
     best, best_score = None, (-1, 0, False)
     for delimiter in dict.fromkeys(usual + _DELIMITERS):
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
+        reader = csv.reader(lines_of(text), delimiter=delimiter)
         line = 1
         with suppress(csv.Error):
             for cells in islice(reader, _HEADER_ROWS):

@@ -7,7 +7,9 @@ import pytest
 
 from tests.support.project import fixed_by_proposed
 from tests.support.server import PRICE
+from workbench.common.errors import InputError
 from workbench.notebook import file as notebook
+from workbench.notebook.entries import Note
 from workbench.notebook.hypotheses import add_hypothesis
 from workbench.scenario.load import load_scenario
 
@@ -185,6 +187,24 @@ def test_a_refused_entry_changes_nothing(investigation, arguments, said):
     ran = investigation.run(*arguments)
     assert (ran.code, file.read_text()) == (2, f"note = []\n{BY_HAND}")
     assert said in ran.err
+
+
+def test_entries_added_in_a_row_read_as_the_file_has_them(investigation):
+    root = investigation.root
+    for text in "abc":
+        notebook.append(root, Note(hypothesis="h7", text=text))
+    file = root / "notebook.toml"
+    investigation.write("copy/notebook.toml", file.read_bytes())
+    assert [note.hypothesis for note in notebook.read(root).note] == ["H7"] * 3
+    assert notebook.read(root) == notebook.read(root / "copy")
+
+    notebook.append(root, Note(text="d"))
+    file.write_text(file.read_text().replace('"a"', '"z"'))
+    notebook.append(root, Note(text="e"))
+    assert [note.text for note in notebook.read(root).note] == list("zbcde")
+    file.write_text("note = []\n")
+    with pytest.raises(InputError, match="nothing can be added"):
+        notebook.append(root, Note(text="f"))
 
 
 def test_a_notebook_broken_in_mid_batch_gets_its_finding_on_resume(investigation, server):

@@ -8,6 +8,7 @@ import fcntl
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
@@ -25,10 +26,21 @@ Added = TypeVar("Added", bound=Entry)
 _HEADER = "# Edit and commit this file freely. Workbench only ever adds to its end.\n"
 
 
+@dataclass(frozen=True)
+class _Parsed:
+    text: str
+    notebook: Notebook
+    appended_to: str | None = None  # A table that the text is known to take more entries of.
+
+
+# The latest parse of one notebook. A command may run hundreds of batches, which each read it.
+_latest: dict[Path, _Parsed] = {}
+
+
 def read(root: Path) -> Notebook:
     """Reads the notebook. An investigation with no notebook has an empty one."""
     path = root / NOTEBOOK
-    return _parsed(read_text(path), path) if path.exists() else Notebook()
+    return _read(path).notebook if path.exists() else Notebook()
 
 
 def read_labels(root: Path) -> Mapping[str, Label]:
@@ -59,8 +71,8 @@ def append(root: Path, entry: Added | Callable[[Notebook], Added]) -> Added:
     create(root)
     path = (root / NOTEBOOK).resolve()
     with _locked(root):
-        notebook = read(root)
-        added = entry(notebook) if callable(entry) else entry
+        current = _read(root / NOTEBOOK)
+        added = entry(current.notebook) if callable(entry) else entry
         table = TABLES[type(added)]
         text = f"\n[[{table}]]\n{toml_lines(added.model_dump(exclude_defaults=True))}"
         before = path.read_bytes()
@@ -69,14 +81,34 @@ def append(root: Path, entry: Added | Callable[[Notebook], Added]) -> Added:
             text = "\n" + text
         after = before + text.encode(errors="replace").replace(b"\n", line_end)
         try:
-            _parsed(read_text(path) + text, path)
+            extended = _extended(current, table, text, path)
         except InputError:
             raise InputError(
                 f"{shown(path)}: nothing can be added after `{table} = [...]`. "
                 f"Write each of them as its own [[{table}]] table."
             ) from None
         write_atomically(path, after)
+        _latest[root / NOTEBOOK] = extended
     return added
+
+
+def _read(path: Path) -> _Parsed:
+    text, parsed = read_text(path), _latest.get(path)
+    if not parsed or parsed.text != text:
+        parsed = _Parsed(text, _parsed(text, path))
+        _latest.clear()
+        _latest[path] = parsed
+    return parsed
+
+
+def _extended(before: _Parsed, table: str, entry: str, path: Path) -> _Parsed:
+    """The notebook with an entry's text at its end. Raises InputError if it cannot go there."""
+    text = before.text + entry
+    if before.appended_to != table:
+        return _Parsed(text, _parsed(text, path), table)
+    fields = {name: getattr(before.notebook, name) for name in Notebook.model_fields}
+    fields[table] = fields[table] + getattr(_parsed(entry, path), table)
+    return _Parsed(text, checked(Notebook, fields, path), table)
 
 
 def _parsed(text: str, path: Path) -> Notebook:

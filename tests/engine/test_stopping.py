@@ -141,6 +141,26 @@ def test_a_batch_stored_in_another_folder_says_where_to_resume(project, server):
     assert "To resume B1, change to sub first." in project.run("measure", "sub/child.toml").err
 
 
+def test_a_batch_that_waits_its_turn_says_so_and_can_be_stopped_alone(project, server):
+    progress = []
+
+    def answer(got):
+        if got.number == 1:
+            progress.extend(project.rows("SELECT progress FROM batch WHERE id > 1"))
+            assert project.json("stop", "B2").json == {"stopped": ["B2"]}
+        return chat("bad")
+
+    server.answer = answer
+    project.scenario("concurrency = 1")
+    entry = '[[hypothesis]]\nid = "H{}"\nclaim = "It is bad"\nscenario = "s.toml"\n'
+    project.write("notebook.toml", "".join(map(entry.format, "123")))
+    ran = finish(project.start("test", "H1", "H2", "H3", "--json"))
+    assert progress == [("Queued",), ("Queued",)]
+    assert [each["stop"] for each in ran.json] == ["decided", "interrupted", "decided"]
+    assert project.rows("SELECT DISTINCT batch FROM run ORDER BY id") == [(1,), (3,)]
+    assert project.rows("SELECT DISTINCT progress FROM batch") == [("",)]
+
+
 def test_no_run_starts_once_a_stop_has_been_asked_for(project, server):
     def answer(_):
         with closing(Store(project.root)) as store:

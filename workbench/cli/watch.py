@@ -53,7 +53,7 @@ async def watched(jobs: Sequence[Job], work: Coroutine[Any, Any, None], quiet: b
 
 class _View:
     def __init__(self, jobs: Sequence[Job]) -> None:
-        self._jobs = jobs
+        self._jobs = self._unended = jobs
         self._read = {job.batch.id: printed.last_id(job.store, job.batch.id) for job in jobs}
         self._terminal = sys.stderr.isatty()
         self._status, self._logged = "", time.monotonic() - _LOGGED_S + 1
@@ -66,7 +66,9 @@ class _View:
 
     def draw(self, *, last: bool) -> None:
         lines, status = [], ""
-        for job in self._jobs:
+        shown = [job for job in self._unended if job.has_begun]
+        self._unended = [job for job in self._unended if not job.has_ended]
+        for job in shown:
             for piece in printed.since(job.store, job.batch.id, self._read[job.batch.id], -1):
                 self._read[job.batch.id] = piece.id
                 lines += [f"{piece.label}: {line}\n" for line in printable(piece.text).splitlines()]

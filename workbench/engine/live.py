@@ -20,11 +20,12 @@ class _Stream:
 
 
 class Live:
-    def __init__(self, store: Store, batch: int, secrets: Secrets) -> None:
+    def __init__(self, store: Store, batch: int, secrets: Secrets, progress: str) -> None:
+        """`progress` is what the store has."""
         self._store, self._batch, self._secrets = store, batch, secrets
         self._streams: dict[tuple[int | None, str], _Stream] = {}
         self._shown: dict[int, str] = {}
-        self._stored_progress = ""
+        self._stored_progress = progress
         self.progress = ""
         self._streaming: dict[int, list[Ticket]] = {}  # A run's own, and then its steps'.
 

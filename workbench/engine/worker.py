@@ -26,7 +26,7 @@ from workbench.sandbox.workspace import Workspace
 from workbench.scenario.model import Case
 from workbench.scenario.settings import ChatKeys
 from workbench.steps.messages import tools_offered
-from workbench.store import input_rows, runs
+from workbench.store import batches, input_rows, runs
 from workbench.store.batches import Batch
 from workbench.store.database import Store
 from workbench.store.runs import Check, State
@@ -53,7 +53,7 @@ class Worker:
         self._unsynced = False
         self._extra_runners = ExtraRunners(setup.resources.all_runners)
         self.spender = Spender(store, batch, setup)
-        self.live = Live(store, batch.id, self._secrets)
+        self.live = Live(store, batch.id, self._secrets, batches.get(store, batch.id).progress)
         self._grading = Grading(
             store, batch, setup, self.grading_files, self._artifacts, self.spender, self.live
         )

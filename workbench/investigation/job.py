@@ -19,6 +19,8 @@ from workbench.store import batches
 from workbench.store.batches import Batch
 from workbench.store.database import Store
 
+_TICK_S = 0.1
+
 
 class Job:
     """A batch that this process holds."""
@@ -29,9 +31,14 @@ class Job:
         self._hold = held.enter_context(ExitStack())
         batch = self._hold.enter_context(pending.hold(store))
         self.store, self.batch, self.pending = store, batch, pending
+        self.has_begun = False
         self._as_ended: Batch | None = None
         self._exports = ExportWriter(pending.exports, store, pending.setup)
         self._strategy = pending.procedure.strategy(store, batch.id, pending.setup)
+
+    @property
+    def has_ended(self) -> bool:
+        return self._as_ended is not None
 
     @property
     def now(self) -> Batch:
@@ -44,6 +51,7 @@ class Job:
         return self.pending.procedure.result(self.now, self._strategy.runs)
 
     async def run(self, my_turn: Callable[[], bool], seats: asyncio.Semaphore | None) -> None:
+        self.has_begun = True
         pending, strategy = self.pending, self._strategy
         scheduler = Scheduler(
             self.store, self.batch, pending.setup, strategy, new_runs=pending.starts_runs
@@ -98,19 +106,39 @@ async def run_in_turn(jobs: Sequence[Job], *, queue: bool = False) -> None:
 
     With `queue`, each also waits for the earlier batches of other processes.
     """
-
-    def my_turn(place: int) -> bool:
-        mine = jobs[place].batch
-        ahead = [job.now for job in jobs[:place]]
-        if queue:
-            ahead += [each for each in batches.running(jobs[place].store) if each.id < mine.id]
-        return not any(each.alive and not (mine.race and each.race == mine.race) for each in ahead)
-
     give_every_run_a_thread()
-    seats = _seats_by_race(jobs)
-    await asyncio.gather(
-        *(job.run(partial(my_turn, n), seats.get(job.batch.race)) for n, job in enumerate(jobs))
-    )
+    seats, stores = _seats_by_race(jobs), {job.store for job in jobs}
+    # A batch gets a task only at its turn, or to obey a stop: hundreds would each poll the store.
+    tasks: set[asyncio.Task[None]] = set()
+    for job in (job for job in jobs if not _goes_with(job.batch, jobs[0].batch)):
+        with job.store.writing(durable=False):
+            batches.update(job.store, job.batch.id, progress="Queued")
+
+    def is_next(job: Job) -> bool:
+        return _goes_with(job.batch, next(each for each in jobs if not each.has_ended).batch)
+
+    def my_turn(job: Job) -> bool:
+        ahead = (
+            (each for each in batches.running(job.store) if each.id < job.batch.id) if queue else ()
+        )
+        return is_next(job) and all(_goes_with(job.batch, each) for each in ahead)
+
+    while unended := [job for job in jobs if not job.has_ended]:
+        stopping = {store: batches.asked_to_stop(store) for store in stores}
+        for job in unended:
+            due = _goes_with(job.batch, unended[0].batch) or job.batch.id in stopping[job.store]
+            if due and not job.has_begun:
+                tasks.add(
+                    asyncio.create_task(job.run(partial(my_turn, job), seats.get(job.batch.race)))
+                )
+        done, tasks = await asyncio.wait(tasks, timeout=_TICK_S, return_when="FIRST_COMPLETED")
+        for task in done:
+            task.result()
+
+
+def _goes_with(batch: Batch, other: Batch) -> bool:
+    """Whether two batches have their turn together."""
+    return batch.uid == other.uid or bool(batch.race and batch.race == other.race)
 
 
 def _seats_by_race(jobs: Sequence[Job]) -> dict[str | None, asyncio.Semaphore]:

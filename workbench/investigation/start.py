@@ -59,16 +59,23 @@ class RunHypotheses:
     def prepare(self) -> list[NewBatch]:
         book = notebook.read(self.root)
         hypotheses = {each.id: each for each in map(book.find, self.names)}
+        procedure = self._procedure(len(hypotheses))
         with closing(Store(self.root, create=False)) as store:
             attempts = Attempts(book, store)
-        procedure = self._procedure(len(hypotheses))
-        return [self._batch_for(each, procedure, book, attempts) for each in hypotheses.values()]
+            return [
+                self._batch_for(x, procedure, book, store, attempts) for x in hypotheses.values()
+            ]
 
     def _procedure(self, hypotheses: int) -> Procedure:
         return HypothesisTest()
 
     def _batch_for(
-        self, hypothesis: Hypothesis, procedure: Procedure, book: Notebook, attempts: Attempts
+        self,
+        hypothesis: Hypothesis,
+        procedure: Procedure,
+        book: Notebook,
+        store: Store,
+        attempts: Attempts,
     ) -> NewBatch:
         scenario = load_scenario(self.root / hypothesis.scenario.replace("\\", "/"))
         if scenario.root != self.root:
@@ -78,8 +85,7 @@ class RunHypotheses:
             )
         scenario = checked_for_adoption(scenario, hypothesis, book)
         specification = attempts.carried_into(procedure.specify(scenario, self.options))
-        with closing(Store(self.root, create=False)) as store:
-            specification = going_on_from_clean_runs(store, hypothesis, specification)
+        specification = going_on_from_clean_runs(store, hypothesis, specification)
         return NewBatch(procedure, Setup.of(specification), self.exports, hypothesis)
 
 

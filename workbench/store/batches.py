@@ -219,6 +219,12 @@ def stop_requested(store: Store, batch: int) -> StopRequest | None:
     return request
 
 
+def asked_to_stop(store: Store) -> set[int]:
+    """The ids of the batches that have a request to stop, and have yet to obey it."""
+    asked = "SELECT id FROM batch WHERE stop IS NULL AND stop_requested IS NOT NULL"
+    return {number for (number,) in store.rows(asked)}
+
+
 def _plain(value: Any) -> Any:
     """A record or a path as JSON holds it. `asdict` would copy thousands of cases on the way."""
     if isinstance(value, Path):

@@ -9,7 +9,14 @@ from workbench.evidence.design import BASELINE, ArmName
 from workbench.procedures.base import Procedure
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.result import BatchResult, Conclusion, Mark
-from workbench.procedures.sentences import gathered, percent, rate, some_cases, with_irregular_runs
+from workbench.procedures.sentences import (
+    NAMED,
+    gathered,
+    percent,
+    rate,
+    some_cases,
+    with_irregular_runs,
+)
 from workbench.scenario.metrics import METRICS
 from workbench.scenario.model import Scenario
 from workbench.store.batch_runs import BatchRuns, Tally
@@ -46,16 +53,20 @@ class Measurement(BatchResult):
         if self.batch.design.only_gathers:
             return f"Gathered {gathered(Tally.of_all(case.tested for case in self.cases))}."
         arm = measured_arm(self.batch)
-        told = some_cases([self._told(case) for case in self.as_written])
-        return f"Measured{f' the {arm} arm' if arm else ''}: {self._total()}{told}."
+        return f"Measured{f' the {arm} arm' if arm else ''}: {self._all_told()}."
 
-    def _total(self) -> str:
-        """What several cases passed together, to come before the first few of them."""
-        cases = [x for x in self.as_written if not (x.design.metric or x.design.only_gathers)]
-        total = Tally.of_all(case.tested for case in cases)
-        if len(cases) < 2 or not total.count[1]:
-            return ""
-        return f"{len(cases):,} cases passed {percent(total.count)} together ({rate(total)}); "
+    def _all_told(self) -> str:
+        """What several cases passed together, and then each of them if they are few."""
+        graded = [x for x in self.as_written if not (x.design.metric or x.design.only_gathers)]
+        total = Tally.of_all(case.tested for case in graded)
+        each = some_cases([self._told(case) for case in self.as_written])
+        if len(graded) < 2 or not total.count[1]:
+            return each
+        passed = "{} together ({}/{})".format(percent(total.count), *total.count)
+        together = f"{len(graded):,} cases passed {passed}"
+        if len(self.as_written) > NAMED:
+            return together + with_irregular_runs(total)
+        return f"{together}; {each}"
 
     def _told(self, case: CaseResult) -> str:
         if case.design.only_gathers:

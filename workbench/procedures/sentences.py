@@ -18,7 +18,7 @@ EXPLORATORY = (
 )
 REUSED = "Baseline runs came from earlier batches, so drift could explain a difference."
 CHANGES = {"target": "gain", "regression": "drop", "compare": "difference"}
-_NAMED = 3
+NAMED = 3  # The most cases that a sentence names.
 _FIRST_PASS = "That holds for inputs like these"
 _REPEATED = "It took more than one pass, so it holds only for these rows"
 
@@ -248,5 +248,5 @@ def points(share: float) -> str:
 
 def some_cases(parts: list[str]) -> str:
     """Joins the first few parts, and says how many more there are."""
-    more = [f"and {count(len(parts) - _NAMED, 'more case')}"] if len(parts) > _NAMED else []
-    return "; ".join(parts[:_NAMED] + more)
+    more = [f"and {count(len(parts) - NAMED, 'more case')}"] if len(parts) > NAMED else []
+    return "; ".join(parts[:NAMED] + more)

@@ -22,6 +22,9 @@ from workbench.report.figures import fired
 from workbench.report.parts import Heading, Part, Rows
 from workbench.report.terminal import COLOURS, indented, part_lines, term, text
 
+# A measurement's tables of where it fails say more than its rows, and need the screen.
+_MEASURED_ROWS = 5
+
 
 def batch_lines(result: BatchResult, breakdowns: Breakdowns) -> Iterator[RenderableType]:
     batch = result.batch
@@ -144,7 +147,7 @@ def _dataset_lines(result: BatchResult, breakdown: Breakdown) -> Iterator[Render
 def _row_table(result: BatchResult, rows: list[CaseResult], everything: bool) -> Iterator[Part]:
     """The rows of a long `cases_file`, a line each."""
     doubtful = listing.needing_a_look(result, rows)
-    shown = doubtful[: listing.FEW_ROWS]
+    shown = doubtful[: _MEASURED_ROWS if isinstance(result, Measurement) else listing.FEW_ROWS]
     if everything:
         first = {row.name for row in doubtful}
         shown = doubtful + [row for row in rows if row.name not in first]

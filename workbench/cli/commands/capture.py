@@ -63,7 +63,7 @@ def capture(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Turn a log, a trace or a stored run into a case, a dataset or a recording. Spends nothing."""
+    """Make a case, a dataset or a recording from a log or a run. Spends nothing."""
     from workbench.cli.capture import Flags, capture
 
     rules = {

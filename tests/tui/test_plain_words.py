@@ -1,0 +1,91 @@
+"""A finding is said once and in few words, with the next step under it, on the smallest screen."""
+
+import threading
+
+import pytest
+
+from tests.graders.test_python import write as python_grader
+from tests.procedures.test_verdicts import hypothesis, in_turn
+from tests.support.github import Repository
+from tests.support.project import NO_BAD
+from workbench.investigation import outlook
+from workbench.tui.commands import likely_next, offer
+from workbench.tui.follower import Follower
+from workbench.tui.snapshot import Pick
+
+SMALL = (80, 24)
+
+
+@pytest.mark.parametrize(
+    ("keys", "arms", "lead", "key", "purpose"),
+    [
+        ("", "-+", "The fix works: 0% → 100% pass", "K", "adopt it"),
+        ("", "--", "The fix falls short: 0% → 0% pass", "b", "try another fix"),
+        ("", "-", "Defect reproduced: 1 of 1 run failed", "B", "find what triggers it"),
+        ("", "+", "Defect not seen: under 28% of runs", "L", "look for a rarer defect"),
+        ("runs = 2", "-+", "No clear answer: 0% → 100% pass", "t", "test it further"),
+        ("budget_runs = 2", "-+", "Stopped at its cap after 2 runs", "u", "top up and go on"),
+    ],
+)
+def test_each_result_has_its_few_words_and_its_next_step(
+    project, server, keys, arms, lead, key, purpose
+):
+    server.answer = in_turn(*arms)
+    hypothesis(project, f"concurrency = 1\n{keys}", NO_BAD, fix=len(arms) == 2)
+    project.run("test", "H1")
+    follower = Follower(project.root)
+    shown, _ = follower.look(Pick())
+    follower.close()
+    assert [line for line, _ in shown.evidence.headline] == [lead]
+    assert (offer(shown), likely_next(shown)[0].key) == (f"Press {key} to {purpose}.", key)
+
+
+async def test_a_finding_appears_once_and_its_statistics_are_one_key_behind(tested, opened):
+    async with opened(SMALL) as user:
+        await user.sees("The fix works", "Press K to adopt it.")
+        assert user.screen.count("The fix works") == 1
+        assert not any(words in user.screen for words in ("chance", "p =", "Stopped after"))
+        await user.press("i")
+        await user.sees("more than chance explains", "Fisher's p =", "Stopped after 8 runs")
+
+
+async def test_a_slow_plan_says_that_it_is_working(untested, opened, monkeypatch):
+    go_on, runs = threading.Event(), outlook.Outlook.expected_runs
+    monkeypatch.setattr(outlook.Outlook, "expected_runs", lambda x: go_on.wait(60) and runs(x))
+    async with opened(SMALL) as user:
+        await user.sees("t Test")
+        user.app.simulate_key("t")
+        await user.sees("Working…")
+        go_on.set()
+        await user.sees("Test H1")
+        await user.sees_no("Working…")
+
+
+@pytest.fixture
+def gated(project):
+    repository = Repository(project, files={"notebook.toml": "format = 1"})
+    (project.root / "s.toml").rename(project.root / "a-scenario-with-a-long-name.toml")
+    repository.commit()
+    repository.git("branch", "--force", "main")
+    repository.break_prompt()
+    assert repository.gate(files=["a-scenario-with-a-long-name.toml"]).code == 1
+
+
+async def test_the_ledger_keeps_its_words_whole(gated, opened):
+    async with opened(SMALL) as user:
+        await user.sees("per batch", "Press B to find the line to blame.")
+
+
+@pytest.fixture
+def asserted(project):
+    python_grader(project, "def grade(output):\n    assert False, 'too long'\n")
+    project.run("measure", "s.toml")
+
+
+async def test_a_run_gives_a_python_asserts_message_once(asserted, opened):
+    async with opened() as user:
+        await user.sees("o Runs")
+        await user.press("o")
+        await user.sees("too long (check.py, line 2)")
+        (line,) = (line for line in user.screen.splitlines() if "check.py" in line)
+        assert line.split("││")[-1].count("too long") == 1

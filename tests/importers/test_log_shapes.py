@@ -67,6 +67,7 @@ STREAMED_BY_LANGCHAIN = asked(
     },
     {"type": "tool", "tool_call_id": "c1", "content": "of c1"},
 )
+KOOG = [ONE, {"role": "tool", "content": [traces.CALL]}, {"role": "tool", "content": "of c1"}]
 STRANDS = [{"name": "gen_ai.user.message", "attributes": {"content": '[{"text": "One?"}]'}}]
 
 
@@ -93,7 +94,16 @@ STRANDS = [{"name": "gen_ai.user.message", "attributes": {"content": '[{"text": 
         (STREAMED_BY_LANGCHAIN, WITH_A_TOOL, ""),
         (span(traces.spread("gen_ai.prompt", BLOCKS_AS_JSON)), WITH_A_TOOL, ""),
         (span({}, events=STRANDS), ["user: One?"], ""),
-        (span({"gen_ai.prompt": "system: S\nuser: Hi"}), ["user: system: S\nuser: Hi"], "one text"),
+        (
+            span({"gen_ai.prompt": "System: S\nHuman: Hi"}),
+            ["user: System: S\nHuman: Hi"],
+            "one text",
+        ),
+        (generation("system: S\n\nuser: One?"), ["system: S\n", "user: One?"], "is split"),
+        (asked(user("system: S\nuser: One?")), ["user: system: S\nuser: One?"], ""),
+        (span({"llm.prompts": ["One?"]}), ["user: One?"], ""),
+        (generation(KOOG), WITH_A_TOOL, ""),
+        (asked(ONE, model="gemini-2.5-flash"), ["user: One?"], "no address for its provider"),
         (generation({"args": [], "kwargs": asked(ONE)}), ["user: One?"], ""),
     ],
 )
@@ -126,6 +136,12 @@ def test_what_is_no_conversation_is_refused(tmp_path, logged, cause):
 )
 def test_blocks_or_chunks_are_not_taken_for_a_reply_in_json(tmp_path, output, reply):
     assert read(tmp_path, [generation([ONE], output=output)]).reply == reply
+
+
+def test_a_tracers_marks_for_no_value_are_not_sent(tmp_path):
+    given = {"seed": "", "max_tokens": -1, "stop_sequences": '{"arrayValue":{}}', "top_p": 1}
+    settings = read(tmp_path, [generation([ONE], modelParameters=given)]).settings
+    assert (settings["params"], settings["max_tokens"]) == ({"top_p": 1}, None)
 
 
 def test_a_system_key_does_not_send_an_openai_model_to_anthropic(tmp_path):

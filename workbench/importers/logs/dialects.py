@@ -156,6 +156,9 @@ def _read(item: Json, number: int) -> list[Message]:
     content = _content_of(item)
     if content in (None, [{"type": "text"}]) and role == "user":
         raise Malformed(f"message {number} has no `content`, which may not have been logged")
+    # Koog logs the calls in the role of their results.
+    if role == "tool" and "tool_call_id" not in item and _are_calls(content):
+        role, item, content = "assistant", {"tool_calls": content}, None
     blocks = blocks_in(content)
     if role == "tool" and not any(block["type"] in _RESULTS for block in blocks):
         return [_result({**item, "content": content}, number)]
@@ -179,6 +182,11 @@ def _read(item: Json, number: int) -> list[Message]:
     ):
         _add_call(message, call)
     return results if results and not (message.blocks or message.calls) else [*results, message]
+
+
+def _are_calls(content: Any) -> bool:
+    calls = tables(content)
+    return bool(calls) and all(x.keys() == {"id", "type", "function"} for x in calls)
 
 
 def _content_of(item: Json) -> Any:

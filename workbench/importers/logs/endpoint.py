@@ -18,6 +18,7 @@ _PROVIDERS = re.compile(r"https://api\.(openai|anthropic)\.com(:443)?(/v1)?")
 _KEPT_IN_QUERY = "api-version"
 _OF_ANTHROPIC = re.compile(r'"type": "(tool_use|tool_result|image)"|"(input_schema|stop_reason)":')
 _OPENAI_MODEL = re.compile(r"gpt-|o\d")
+_OTHER_MODELS = re.compile("gemini|gemma|llama|mistral|deepseek|qwen|grok", re.IGNORECASE)
 _OF_OPENAI = re.compile(r'"role": "(system|developer|tool)"|"(choices|function|image_url)":')
 
 
@@ -49,9 +50,11 @@ def api_of(record: Record, body: Json) -> Api:
 def base_url_of(record: Record, body: Json, lost: list[str]) -> str | None:
     """The logged endpoint, or None if that is the provider's own or is not known."""
     if not (found := _URL.match(record.url)):
-        if not _is_ours(record.provider.lower(), str(body.get("model"))):
+        family = _OTHER_MODELS.match(model := str(body.get("model")))
+        provider = record.provider or (family[0] if family else "")
+        if not _is_ours(provider.lower(), model):
             lost.append(
-                f"The log has no address for its provider, `{record.provider}`. Set `base_url` to "
+                f"The log has no address for its provider, `{provider}`. Set `base_url` to "
                 "one that speaks OpenAI's API, or the replay goes to OpenAI."
             )
         return None

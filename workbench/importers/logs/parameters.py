@@ -60,8 +60,8 @@ def typed(parameters: Json) -> Json:
                 value = json.loads(
                     {"True": "true", "False": "false", "None": "null"}.get(value, value)
                 )
-        # Langfuse writes these for a limit that was not set.
-        if value not in ("inf", "Infinity", math.inf):
+        # Tracers write these for a parameter that was not set.
+        if value not in ("", "inf", "Infinity", math.inf, {"arrayValue": {}}):
             found[key] = value
     return found
 

@@ -10,6 +10,7 @@ from workbench.importers.logs.record import Malformed, Record, word
 from workbench.importers.logs.replies import reply_in
 
 _QUESTIONS = ("input", "prompt", "question", "query", "message", "user_input", "user_message")
+_SPEAKER = re.compile(r"(?:^|\n)(system|developer|user|assistant|tool): ")
 _NO_CHAT_MODEL = re.compile(r"embed(ding)?\b|moderation|rerank|whisper|\btts\b", re.IGNORECASE)
 _NO_CHAT_PATH = re.compile(r"/(embeddings|moderations|audio/speech)/?(\?|$)")
 
@@ -18,7 +19,23 @@ def completed(record: Record) -> Record:
     """The call with what was logged beside its messages. Raises Malformed if it is no chat."""
     if _NO_CHAT_MODEL.search(word(record.body, "model")) or _NO_CHAT_PATH.search(record.url):
         raise Malformed("it is no chat, but a call for embeddings, moderation, ranking or speech")
-    return _with_the_system_prompt(_with_the_question(record))
+    return _with_the_system_prompt(_with_the_question(_with_its_turns(record)))
+
+
+def _with_its_turns(record: Record) -> Record:
+    """OpenLIT logs a conversation as one text, in which each message starts with its role."""
+    match record.body.get("messages"):
+        case str(text) | [{"role": "user", "content": str(text)}] if not record.verbatim:
+            before, *said = _SPEAKER.split(text)
+        case _:
+            return record
+    roles = said[::2]
+    if before or "user" not in roles or "tool" in roles:
+        return record
+    messages = [{"role": x, "content": y} for x, y in zip(roles, said[1::2], strict=True)]
+    guess = "The log holds the conversation as one text, which is split where a line names a role."
+    body = record.body | {"messages": messages}
+    return replace(record, body=body, guesses=[*record.guesses, guess])
 
 
 def _with_the_question(record: Record) -> Record:

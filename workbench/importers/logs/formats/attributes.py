@@ -102,7 +102,8 @@ def request_in(value: Any) -> Json:
     key = conversation_key(value)
     if key and is_conversation(messages := decoded(value[key], "[")):
         return value | {key: messages}
-    return value if "model" in value and key == "input" and isinstance(value[key], str) else {}
+    is_one_text = key in ("input", "contents") and isinstance(value[key], str)
+    return value if "model" in value and is_one_text else {}
 
 
 def _is_one_of_the_apis(output: Any) -> bool:
@@ -114,6 +115,9 @@ def _input(attributes: Json, record: Record) -> Any:
         found = _gathered(attributes, name, record.gaps)
         if isinstance(found, str) and found.lstrip().startswith(("[", "{")):
             raise Malformed(f"`{name}` is not JSON, and may have been cut short by a limit")
+        match found:
+            case [str(prompt)] if name == "llm.prompts":
+                return prompt
         if found:
             return request_in(found).get("messages", found)
     if events := _events(attributes, replies=False):

@@ -18,7 +18,7 @@ from workbench.engine.run_steps import AtTheCap
 from workbench.engine.setup import Setup
 from workbench.engine.slow_runs import SlowRuns
 from workbench.engine.spender import Abandoned, NoRoom
-from workbench.engine.strategy import Strategy
+from workbench.engine.strategy import SENDING_S, Strategy
 from workbench.engine.worker import Worker
 from workbench.evidence.design import Stop
 from workbench.runners.base import RunError
@@ -127,8 +127,7 @@ class Scheduler:
                     opened.push_async_callback(runner.close)
                 opened.push_async_callback(self._cut_off)
                 if self._new_runs and self._strategy.starts_unprepared:
-                    self._fill()
-                    self._worker.sync()
+                    await self._start_first_runs()
                 await self._strategy.prepare(self._worker)
             except Exception as error:
                 self._halt_on(error)
@@ -138,6 +137,12 @@ class Scheduler:
                 live.progress = ""
                 await self._grade_stored()
                 await self._run_new()
+
+    async def _start_first_runs(self) -> None:
+        self._fill()
+        self._worker.sync()
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=SENDING_S, return_when="FIRST_COMPLETED")
 
     async def _grade_stored(self) -> None:
         if not (stored := self._strategy.to_grade()):

@@ -10,6 +10,9 @@ from workbench.scenario.model import Case
 from workbench.store.batch_runs import BatchRuns, Run
 from workbench.store.batches import StoredResult
 
+# Slow work in a thread waits this long, so that it does not hold up the first requests.
+SENDING_S = 0.4
+
 
 class Strategy(Protocol):
     """Its state comes from the store, which is all that `resume` needs."""

@@ -9,7 +9,7 @@ from importlib import import_module
 from workbench.common.text import count
 from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
-from workbench.engine.strategy import Strategy
+from workbench.engine.strategy import SENDING_S, Strategy
 from workbench.engine.worker import Worker
 from workbench.evidence import verdicts
 from workbench.evidence.design import CaseDesign, Decision, Status, Stop
@@ -60,14 +60,15 @@ class Sampler(Strategy):
         return fresh and self._setup.specification.options.fast and bool(self._design.contrast)
 
     async def prepare(self, worker: Worker) -> None:
-        design = self._design
+        design, wait_s = self._design, 0 if self.starts_unprepared else SENDING_S
         if design.contrast and not design.fixed_size:
             worker.live.progress = "Building the stopping rule"
             await asyncio.to_thread(verdicts.build_rules, design)
         self.update()
         # The figures need SciPy only at the end, so it loads once the first runs are in flight.
-        needed = "scipy.stats" if design.contrast else "scipy.special"
-        self._preloading = asyncio.create_task(_import_soon(needed))
+        fisher = design.contrast and not all(case.bets for case in design.cases)
+        needed = "scipy.stats" if fisher else "scipy.special"
+        self._preloading = asyncio.create_task(_import_after(wait_s, needed))
 
     def to_grade(self) -> list[tuple[Run, Slot, list[Case]]]:
         return self._to_grade
@@ -224,7 +225,7 @@ class Sampler(Strategy):
         return work
 
 
-async def _import_soon(module: str) -> None:
+async def _import_after(seconds: float, module: str) -> None:
     """Run it as a task, which is cancelled if the batch ends first. A timer would still fire."""
-    await asyncio.sleep(0.4)
+    await asyncio.sleep(seconds)
     await asyncio.to_thread(import_module, module)

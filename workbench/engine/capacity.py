@@ -19,9 +19,8 @@ _PER_GATEWAY_RUN = 8
 
 
 def runs_at_once(setup: Setup) -> int:
-    """The batch's concurrency, or less if an arm's runner or the limit on open files needs that."""
-    runners, wanted = setup.resources.all_runners, setup.specification.concurrency
-    wanted = min(wanted, *(each.most_at_once for each in setup.resources.runners.values()))
+    """The batch's concurrency, or less if the limit on open files cannot be raised to fit it."""
+    runners, wanted = setup.resources.all_runners, setup.concurrency
     # A runner keeps a connection open for each call that it has had in flight.
     per_run = sum(not runner.runs_program for runner in runners)
     graders = (grader for case in setup.scenario.cases for grader in case.graders)

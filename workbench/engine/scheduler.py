@@ -260,7 +260,7 @@ class Scheduler:
         return self._worker.run_files.changed or self._worker.grading_files.changed
 
     def _throttled(self) -> list[str]:
-        wanted = self._setup.specification.concurrency
+        wanted = self._setup.concurrency
         if self._concurrency == wanted:
             return []
         return [

@@ -43,6 +43,12 @@ class Setup:
         return self.specification.design
 
     @cached_property
+    def concurrency(self) -> int:
+        """As asked for, or less if an arm's runner takes fewer runs at once."""
+        most = (runner.most_at_once for runner in self.resources.runners.values())
+        return min(self.specification.concurrency, *most)
+
+    @cached_property
     def files(self) -> UsedFiles:
         return used_files(self.specification, self.resources)
 

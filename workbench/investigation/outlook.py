@@ -62,9 +62,9 @@ class Margin:
 class Outlook:
     def __init__(self, store: Store, setup: Setup) -> None:
         self._store, self._design, self._slots = store, setup.design, setup.resources.slots
-        self._concurrency = setup.specification.concurrency
+        self._concurrency = setup.concurrency
         self._fast = setup.specification.options.fast
-        self._spare = spare_pairs(setup.specification)
+        self._spare = spare_pairs(setup)
         self._judged = [case for case in setup.design.cases if setup.design.has_verdict(case)]
         betting = [case for case in self._judged if case.bets and setup.design.contrast]
         self.metrics = [case for case in betting if case.metric]

@@ -8,7 +8,6 @@ from dataclasses import replace
 
 from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
-from workbench.engine.specification import Specification
 from workbench.evidence import verdicts
 from workbench.evidence.design import ArmName, CaseDesign, Decision, Observation, StoppingRule
 from workbench.evidence.order import RowOrder
@@ -24,11 +23,11 @@ _MOST_TRIES = 3
 _AHEAD_ON_A_DATASET = 0.25
 
 
-def spare_pairs(specification: Specification) -> int:
+def spare_pairs(setup: Setup) -> int:
     """The runs per arm that an input may start beyond those that its verdict will need."""
-    if not specification.options.fast:
+    if not setup.specification.options.fast:
         return SPARE
-    return math.ceil(specification.concurrency / len(specification.design.arms))
+    return math.ceil(setup.concurrency / len(setup.design.arms))
 
 
 class Lane(ABC):
@@ -38,7 +37,7 @@ class Lane(ABC):
         self.judged = [case for case in cases if setup.design.has_verdict(case)]
         self.decisions = {case.name: Decision() for case in cases}
         self.most_runs = setup.design.runs_by_input[self.input]  # Per arm.
-        self._spare = spare_pairs(setup.specification)
+        self._spare = spare_pairs(setup)
         if not setup.design.fixed_size:  # The spare runs can start before any rule is built.
             self.decisions |= {x.name: Decision(room=setup.design.runs_for(x)) for x in self.judged}
         # The pairs that this input owes to the verdict on each `cases_file` that it is a row of.

@@ -2,6 +2,7 @@
 
 import re
 import threading
+from collections import Counter
 from decimal import Decimal
 
 import pytest
@@ -13,6 +14,7 @@ from tests.support.project import NO_BAD, fixed_by_proposed, until
 from tests.support.server import PRICE, chat
 from workbench.engine import slow_runs
 from workbench.evidence import verdicts
+from workbench.runners.base import Runner
 
 PAID = f"max_tokens = 10\n{PRICE}\n"
 
@@ -166,3 +168,30 @@ def test_a_slow_run_that_holds_up_a_verdict_is_named(project, server, monkeypatc
     words = r"Waiting for R\d+ of `clean`: \d+ s so far, where most runs take \d+\.\d s\."
     assert re.fullmatch(words, said[0])
     assert project.rows("SELECT progress FROM batch") == [("",)]
+
+
+def test_a_broad_drop_in_the_runs_that_land_last_takes_back_the_support(project, server):
+    """Each case holds on its first 6 pairs, and then the proposed arm fails slowly on them all."""
+    asked = Counter()
+
+    def answer(received):
+        asked[key := (received.system, received.prompt)] += 1
+        late = asked[key] > 6 and "FIX" in received.system
+        return chat(f"{'bad' if late else 'good'} {received.number}", delay=0.4 * late)
+
+    server.answer = answer
+    guards = "".join(GUARD.replace("uard", f"uard{number}") for number in range(2))
+    hypothesis(project, "concurrency = 64", guards, fix=True)
+    ran = project.json("test", "H1", "--fast")
+    assert (ran.json["broad_drop"], ran.json["status"]) == (True, "eliminated")
+    assert ran.verdicts == ["held", "held"]
+
+
+def test_a_runner_that_takes_few_runs_at_once_limits_the_waste_with_no_warning(
+    project, server, monkeypatch
+):
+    monkeypatch.setattr(Runner, "most_at_once", 2)
+    server.answer = fixed_by_proposed
+    project.scenario("concurrency = 64", fix=True)
+    assert project.json("plan", "s.toml", "--fast").json["most_wasted_runs"] == 2
+    assert project.json("compare", "s.toml", "--fast").json["warnings"] == []

@@ -11,6 +11,7 @@ from workbench.procedures.cases import CaseResult
 from workbench.procedures.result import BatchResult, Conclusion, Mark
 from workbench.procedures.sentences import (
     NAMED,
+    ONE_ARM,
     gathered,
     percent,
     rate,
@@ -82,8 +83,7 @@ class Measurement(BatchResult):
 
     def conclude(self) -> Conclusion:
         finished = self.batch.ran_to_its_end
-        reason = "only one arm was run, which proves no change"
-        mark = Mark("measured" if finished else "none", reason)
+        mark = Mark("measured" if finished else "none", ONE_ARM)
         unread = Mark("none", "it has no graders")
         marks = {case.name: unread if case.design.only_gathers else mark for case in self.cases}
         return Conclusion(Exit.DONE if finished else Exit.NO_ANSWER, marks)

@@ -10,7 +10,7 @@ from workbench.evidence.design import Status
 from workbench.evidence.verdicts import FAILED
 from workbench.procedures.across_cases import guards_tested_together
 from workbench.procedures.cases import CaseResult, case_result, totals_of
-from workbench.procedures.sentences import EXPLORATORY, REUSED, percent
+from workbench.procedures.sentences import EXPLORATORY, ONE_ARM, REUSED, percent
 from workbench.scenario.metrics import METRICS
 from workbench.store.batch_runs import BatchRuns, Tally
 from workbench.store.batches import Batch
@@ -133,7 +133,7 @@ class BatchResult(ABC):
     def _mark(self, case: CaseResult) -> Mark:
         name, verdict = case.name, case.verdict
         if not self.batch.design.contrast:
-            return Mark("none", "only one arm was run, which proves no change")
+            return Mark("none", ONE_ARM)
         if case.design.kind == "compare":
             return Mark("none", f"`{name}` is a compare case, which makes no promise")
         if verdict == "not_reproduced":

@@ -112,6 +112,8 @@ class Sampler(Strategy):
             self._status = self._status or verdicts.status(
                 self._design, self._decisions, groups, broad_drop=self._broad_drop.found
             )
+            if self._broad_drop.found:  # It can show in runs that land after every verdict.
+                self._status = "eliminated"
 
     @property
     def ending(self) -> tuple[Stop, str] | None:

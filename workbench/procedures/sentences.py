@@ -17,6 +17,7 @@ EXPLORATORY = (
     "not hold. Confirm it with a fresh batch."
 )
 REUSED = "Baseline runs came from earlier batches, so drift could explain a difference."
+ONE_ARM = "only one arm was run, which proves no change"
 CHANGES = {"target": "gain", "regression": "drop", "compare": "difference"}
 NAMED = 3  # The most cases that a sentence names.
 _FIRST_PASS = "That holds for inputs like these"
@@ -108,7 +109,7 @@ def case_sentence(batch: Batch, case: CaseResult) -> str:
 def _two_arms(design: Design, case: CaseResult, verdict: Verdict) -> str:
     baseline, proposed = (case.decision.counts[arm] for arm in design.arms)
     before, after = "{}/{}".format(*baseline), "{}/{}".format(*proposed)
-    # Its runs went on for another case, so the counts on show are higher. One more was in flight.
+    # Its runs went on, for another case or with `--fast`, by more than the usual spare pair.
     went_on = (
         min(tally.count[1] for tally in case.arms.values()) > max(baseline[1], proposed[1]) + 1
     )
@@ -134,7 +135,7 @@ def _two_arms(design: Design, case: CaseResult, verdict: Verdict) -> str:
             "(raise `runs`)"
         )
     if design.fixed_size:
-        low, high = gain_interval((baseline[0], baseline[1]), (proposed[0], proposed[1]))
+        low, high = gain_interval(baseline, proposed)
         effect = {"gain": high, "drop": -low, "difference": max(high, -low)}[change]
     only = "only " if effect > design.effect(case.design.kind) else ""
     return f"{went}, so {only}a {change} of {points(effect)} or more is ruled out"

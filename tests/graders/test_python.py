@@ -1,8 +1,13 @@
 """A Python grader's failed assertion is a failure, and anything else that goes wrong is not."""
 
 import json
+import os
+import signal
+import sys
 
 import pytest
+
+from tests.support.project import finish, is_running, until
 
 CASE = """
 [[case]]
@@ -92,6 +97,90 @@ def test_an_assertion_that_fails_on_import_is_an_error(project):
 def test_a_function_that_hangs_is_an_error(project):
     write(project, "import signal\ndef grade(output): signal.pause()", ", timeout_s = 0.2")
     assert project.json("measure", "s.toml").counts() == [0, 0, 0, 1]
+
+
+def test_nothing_that_one_call_does_reaches_the_next(project):
+    source = """
+        import builtins, json, os, signal, sys
+        import rules
+
+        def grade(output):
+            assert not (rules.SEEN or hasattr(builtins, "left") or "LEFT" in os.environ)
+            assert signal.getsignal(signal.SIGCHLD) == signal.SIG_DFL
+            assert sys.stdin.read() == output.text == open(os.environ["WORKBENCH_OUTPUT"]).read()
+            assert output.json and os.getcwd() == os.environ["PWD"]
+            assert len(os.listdir("/dev/fd")) == 4, "it holds another call's descriptors"
+            rules.SEEN.append(1)
+            builtins.left = os.environ["LEFT"] = "behind"
+            json.loads = None
+            signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+            os.chdir("/")
+    """
+    write(project, source)
+    project.write("checks/rules.py", "SEEN = []")
+    ran = project.json("measure", "s.toml", "--runs", 6, "--concurrency", 3)
+    assert ran.counts() == [6, 0, 0, 0], only_check(project)
+
+
+@pytest.mark.parametrize(
+    ("ending", "outcome"),
+    [
+        ("pass", "pass"),
+        ("signal.pause()", "error"),
+        ("os.kill(os.getpid(), signal.SIGKILL)", "error"),
+    ],
+)
+def test_what_a_call_started_ends_with_it_and_the_next_call_works(project, ending, outcome):
+    source = f"""
+        import os, pathlib, signal
+
+        def grade(output):
+            if not (noted := pathlib.Path(__file__).with_name("child")).exists():
+                noted.write_text(str(os.fork() or signal.pause()))
+                {ending}
+    """
+    write(project, source, ", timeout_s = 1")
+    project.json("measure", "s.toml", "--runs", 2, "--concurrency", 1)
+    assert project.rows("SELECT outcome FROM grade ORDER BY id") == [(outcome,), ("pass",)]
+    until(lambda: not is_running(int((project.root / "checks/child").read_text())))
+
+
+HANGS_ONCE = """
+    import os, pathlib, signal
+
+    def grade(output):
+        if not (noted := pathlib.Path(__file__).with_name("ids")).exists():
+            noted.write_text(f"{os.getpid()} {os.getppid()}")
+            signal.pause()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has a fork server.")
+@pytest.mark.parametrize("killed", ["workbench", "the fork server"])
+def test_a_kill_leaves_no_call_running(project, killed):
+    write(project, HANGS_ONCE)
+    process = project.start("measure", "s.toml", "--runs", 2, "--concurrency", 1, "--json")
+    noted = project.root / "checks/ids"
+    until(lambda: noted.exists() and noted.read_text())
+    call, server = map(int, noted.read_text().split())
+    os.kill(process.pid if killed == "workbench" else server, signal.SIGKILL)
+    until(lambda: not (is_running(call) or is_running(server)))
+    if killed != "workbench":
+        assert finish(process).counts() == [1, 0, 0, 1]
+
+
+def test_a_neighbour_may_be_named_like_a_module_of_pythons(project):
+    project.write("checks/selectors.py", "TITLE = 'h1'")
+    write(project, "from selectors import TITLE\ndef grade(output): pass")
+    assert project.json("measure", "s.toml").counts() == [1, 0, 0, 0]
+
+
+def test_a_relative_pythonpath_is_taken_from_the_runs_folder(project, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", ".")
+    project.write("job/solution.py", "")
+    write(project, "def grade(output): import solution")
+    project.scenario('runs = 1\nfixture = "job"', CASE.replace("KEYS", ""))
+    assert project.json("measure", "s.toml").counts() == [1, 0, 0, 0]
 
 
 @pytest.mark.parametrize(

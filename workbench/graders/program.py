@@ -3,7 +3,7 @@
 import asyncio
 import os
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -67,6 +67,7 @@ class ProgramSpec(GraderSpec):
 class ProgramGrader(Grader):
     spec: ProgramSpec
     reads_folder = True
+    run_unconfined: Callable[..., Coroutine[None, None, int]] = staticmethod(run_process)
 
     @abstractmethod
     def argv(self, output: Output) -> Sequence[str]:
@@ -90,7 +91,7 @@ class ProgramGrader(Grader):
             stderr.add(text)
             output.stderr(text)
 
-        run = partial(run_process, cwd=folder)
+        run = partial(self.run_unconfined, cwd=folder)
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("WORKBENCH_VAR")}
         if self.isolated:
             run = partial(run_isolated, workspace=output.workspace, network=False)

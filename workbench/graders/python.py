@@ -5,7 +5,6 @@ import json
 import marshal
 import re
 import symtable
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +17,7 @@ from workbench.common.text import one_line, read_text, shown
 from workbench.evidence.design import Outcome
 from workbench.graders.base import Output
 from workbench.graders.program import ProgramGrader, ProgramSpec
+from workbench.sandbox.forking import PYTHON, run_forked
 from workbench.scenario import fields
 from workbench.steps.exchanges import as_json, exchanges
 from workbench.store.runs import Check
@@ -50,6 +50,7 @@ class PythonSpec(ProgramSpec):
 class PythonGrader(ProgramGrader):
     settings_model = PythonSpec
     spec: PythonSpec
+    run_unconfined = staticmethod(run_forked)
 
     def __init__(self, spec: PythonSpec) -> None:
         self.spec = spec
@@ -59,8 +60,7 @@ class PythonGrader(ProgramGrader):
 
     def argv(self, output: Output) -> Sequence[str]:
         files = [str(output.workspace.scratch / _GIVEN), str(output.workspace.outbox / _RESULT)]
-        # -P keeps the caller's neighbours, such as json.py, from shadowing Python's own modules.
-        return [sys.executable, "-P", "-B", str(_CALLER), str(self._file), self._function, *files]
+        return [*PYTHON, str(_CALLER), str(self._file), self._function, *files]
 
     def environment(self, output: Output, text_file: Path) -> Mapping[str, str]:
         # An optimised Python skips every assert, and so would pass everything.

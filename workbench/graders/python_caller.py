@@ -12,6 +12,8 @@ from typing import Any, NoReturn
 
 # A score is rounded, so that a float32 0.7 reaches a threshold of 0.7, and a cosine stays within 1.
 _DIGITS = 6
+# A fork server imports these once, where each call would otherwise do so as it needed them.
+IMPORTED_LATER = ("ast", "linecache", "traceback")
 
 
 class _NoSignal(BaseException):
@@ -107,9 +109,13 @@ def _statement(file: str, line: int) -> str:
     return linecache.getline(file, line).strip() or "AssertionError"
 
 
-if __name__ == "__main__":
+def main() -> None:
     file, name, given, result = sys.argv[1:]
     sys.path.insert(0, str(Path(file).parent))
     outcome = call(file, name, Output(**json.loads(Path(given).read_text())))
     Path(result).write_text(json.dumps(outcome))
     os._exit(0)  # A thread that the grader left running must not hold up the run.
+
+
+if __name__ == "__main__":
+    main()

@@ -16,7 +16,7 @@ _RUN_WITH_WATCHER = """exec 3<&0
 ( { read -r _ <&3; kill -s KILL 0; } >/dev/null 2>&1 & )
 input=$1; shift
 exec "$@" <"$input" 3<&-"""
-_DRAIN_SECONDS = 1.0
+DRAIN_SECONDS = 1.0
 # The shell's exit codes for a program that never started, and the usual remedy.
 NOT_RUN = {126: "could not be executed", 127: "was not found"}
 WHERE_IT_RUNS = 'It runs in the run\'s folder: reach your files by "$WORKBENCH_SCENARIO_DIR/…".'
@@ -77,11 +77,11 @@ async def run_process(
         try:
             for polite in (signal.SIGINT, signal.SIGTERM):
                 if grace_s and not child.exited.is_set():
-                    _signal_group(group, polite)
+                    signal_group(group, polite)
                     await _wait_at_most(child.exited, grace_s)
-            _signal_group(group, signal.SIGKILL)
+            signal_group(group, signal.SIGKILL)
             # A descendant that left the group can hold the pipes open for ever.
-            await _wait_at_most(child.drained, _DRAIN_SECONDS)
+            await _wait_at_most(child.drained, DRAIN_SECONDS)
         finally:
             transport.close()
     code = transport.get_returncode()
@@ -89,7 +89,7 @@ async def run_process(
     return code
 
 
-def _signal_group(group: int, number: signal.Signals) -> None:
+def signal_group(group: int, number: signal.Signals) -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(group, number)
 

@@ -63,10 +63,10 @@ class User:
     async def is_told(self, text):
         await self.until(lambda: any(text in each.message for each in self.app._notifications))
 
-    async def fills(self, key, title, *values):
+    async def fills(self, key, title, *values, verb="Save"):
         """Opens a form, and types a value in each field; None leaves one as it is."""
         await self.press(*filter(None, [key]))
-        await self.sees(title, "Save")
+        await self.sees(title, verb)
         for value in values:
             await self.pilot.pause()
             if value is not None:

@@ -32,7 +32,7 @@ async def test_a_log_is_browsed_and_gives_a_case_and_a_dataset(project, server, 
     project.write("log.jsonl", traces.lines([traces.langfuse(), marked, {"messages": []}]))
     async with opened(size=(80, 24)) as user:
         await user.sees("Open a log")
-        await user.fills("o", "Open a log", "log.jsonl")
+        await user.fills("o", "Open a log", "log.jsonl", verb="Open")
         await user.sees("4 of 4 calls", "Record 1 · step 1 of 2", "[bold]Hi[/x]", "tone 0.5")
         await user.press("slash")
         await user.type("sorry & right=0")
@@ -57,6 +57,6 @@ async def test_after_capture_in_an_empty_folder_the_app_offers_that_scenario(pro
         await user.sees("This folder has a scenario, captured.toml")
         await user.fills("enter", "A hypothesis on captured.toml")
         await user.sees("H1")
-        await user.fills("O", "Open a log", "other.toml")
+        await user.fills("O", "Open a log", "other.toml", verb="Open")
         await user.sees("other.toml: the record that starts on line 1 is not JSON")
     assert notebook.read(project.root).hypothesis[0].scenario == "captured.toml"

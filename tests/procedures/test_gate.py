@@ -356,3 +356,14 @@ def test_a_fast_gate_gives_the_same_verdict_from_more_runs_in_flight(repository)
     usual, fast = (repository.gate("--concurrency", 20, *flag) for flag in ([], ["--fast"]))
     assert (fast.code, fast.verdicts) == (usual.code, usual.verdicts) == (1, ["worse"])
     assert usual.json["runs"] < 20 <= fast.json["runs"]
+
+
+def test_a_stopped_gate_lists_few_of_the_rows_that_it_cut_off(project):
+    by_row = CASES.replace('"Greet."', '"{{x}}"\ncases_file = "rows.csv"')
+    rows = "x\n" + "".join(f"row {n}\n" for n in range(40))
+    Repository(project, f"{KEYS}budget_runs = 30", by_row, {"rows.csv": rows}).break_prompt()
+    ran = project.run("gate", "s.toml", "--base", "main")
+    assert (ran.code, ran.out.count("Unclear: kind/row-")) == (1, 10)
+    assert "kind has 40 rows: 40 unclear" in ran.out
+    assert "Rows that held or were cut off may be left out" in ran.out
+    assert "0/0" not in ran.out

@@ -87,7 +87,7 @@ def broad_drop_parts(result: BatchResult) -> Iterator[Part]:
     if metric := guards[0].design.metric:
         moved = f"the {METRICS[metric].noun} got worse in {fell:,} and better in {rose:,}"
     yield f"No one test fell far enough to be worse by itself, but of {len(guards):,}, {moved}."
-    if (after := sum((case.tested for case in guards), Tally())).fired:
+    if (after := Tally.of_all(case.tested for case in guards)).fired:
         yield f"Failed on: {fired(after)}"
 
 
@@ -141,9 +141,10 @@ def _table(gate: GateReport, result: BatchResult, most: int) -> Iterator[Part]:
     yield from _left_out(len(cases) - most, "test")
     for total in result.totals:
         if len(members := listing.rows_of(result, total)) > listing.FEW_ROWS:
+            which = "held or were cut off" if any(map(_was_cut_off, members)) else "held"
             yield (
-                f"{one_line(total.name)} has {listing.rows_told(members)}. Rows that held may be "
-                f"left out: `workbench rows {result.batch.name} --all` shows all."
+                f"{one_line(total.name)} has {listing.rows_told(members)}. Rows that {which} may "
+                f"be left out: `workbench rows {result.batch.name} --all` shows all."
             )
 
 
@@ -153,11 +154,20 @@ def _listed(result: BatchResult) -> list[CaseResult]:
     for case in result.as_written:
         rows = listing.rows_of(result, case) if case.is_total else [case]
         if len(rows) > listing.FEW_ROWS:
+            # A stop leaves every open row unclear, which says nothing about any one of them.
+            cut_off = [row for row in rows if _was_cut_off(row) and row.tested.outcomes["fail"]]
+            rows = [row for row in rows if not _was_cut_off(row)]
+            rows += sorted(cut_off, key=listing.gain_of)[: listing.FEW_ROWS]
             rows = listing.needing_a_look(result, rows)
             # In a broad drop many rows that held have fallen, and a few are enough to show it.
             rows = rows[: max(sum(x.verdict in listing.DOUBTFUL for x in rows), listing.FEW_ROWS)]
         cases += rows
     return sorted(cases, key=lambda case: listing.urgency(case.verdict))
+
+
+def _was_cut_off(case: CaseResult) -> bool:
+    """Whether it is unclear only because the batch stopped."""
+    return case.verdict == "unclear" and not case.decision.verdict
 
 
 def _as_counted(gate: GateReport, case: CaseResult) -> CaseResult:

@@ -269,7 +269,7 @@ class Scheduler:
         ]
 
     def _publish(self) -> None:
-        if time.monotonic() > self._publish_at:
+        if time.monotonic() > self._publish_at and not self._interrupted:
             began = time.thread_time()
             with self._store.writing(durable=False):
                 self._store_result(self._strategy.result(final=False), final=False)

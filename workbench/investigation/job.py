@@ -61,6 +61,7 @@ class Job:
         stop = await scheduler.run(my_turn)
         ended = self.now.ended_by(stop)
         columns: dict[str, object] = {"seconds": self.now.seconds} if pending.starts_runs else {}
+        stored_warnings = len(ended.result.warnings)
         ended.result.warnings += self._warnings
         # The finding goes first: a kill between the two leaves a batch that `resume` completes.
         try:
@@ -71,10 +72,10 @@ class Job:
                 f"The finding is not yet in the notebook. {error} "
                 f"Then `workbench resume {ended.name}` records it."
             )
+        if len(ended.result.warnings) > stored_warnings:
+            columns["result"] = ended.result
         with self.store.writing():
-            batches.update(
-                self.store, ended.id, stop=stop, ended=time.time(), result=ended.result, **columns
-            )
+            batches.update(self.store, ended.id, stop=stop, ended=time.time(), **columns)
             self._as_ended = self.now
         # Views now offer to resume it, so it must be free, though this process may go on a while.
         self._hold.close()

@@ -147,7 +147,8 @@ class Sampler(Strategy):
         )
         if final and self._design.contrast:
             # Fisher's test takes runs for independent, which those of a dataset's rows are not.
-            for case in (case for case in self._design.cases if not case.bets):
+            tried = {run.input for run in self.runs.runs.values()}
+            for case in (x for x in self._design.cases if x.input in tried and not x.bets):
                 first, second = (self.runs.tally(case, arm).count for arm in self._design.arms)
                 if first[1] and second[1]:
                     result.fisher_p[case.name] = fisher_p(first, second)

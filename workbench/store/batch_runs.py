@@ -110,7 +110,7 @@ class Tally:
     def of_all(cls, tallies: Iterable["Tally"]) -> Self:
         """Adds them up in place, since `sum` would copy the lists at every step."""
         total = cls()
-        for tally in tallies:
+        for tally in (each for each in tallies if each.outcomes):
             for name, value in vars(total).items():
                 value += getattr(tally, name)
                 setattr(total, name, value)
@@ -150,6 +150,10 @@ class Tally:
 
     def _cost_over(self, runs: int) -> Decimal | None:
         return (self.cost + self.paid_elsewhere) / runs if runs else None
+
+
+# Shared by the thousands of rows that a stopped batch may never have reached.
+_NOT_RUN = Tally()
 
 
 class BatchRuns:
@@ -226,7 +230,8 @@ class BatchRuns:
         return observed
 
     def tally(self, case: CaseDesign, arm: str) -> Tally:
-        return Tally.of_runs((run, case.name) for run in self.series(case.input, arm))
+        series = self.series(case.input, arm)
+        return Tally.of_runs((run, case.name) for run in series) if series else _NOT_RUN
 
 
 @lru_cache(maxsize=1024)  # Most runs are graded alike, and can share one object.

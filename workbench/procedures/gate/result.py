@@ -130,6 +130,7 @@ def headline(files: Sequence[GatedFile]) -> str:
 def _errors(cases: Sequence[CaseResult], arm: ArmName) -> Count:
     """Counts the runs that ended in an error, and all runs. Cases with one input share theirs."""
     tallies = [(case.design.input, case.arms[arm].outcomes) for case in cases]
+    tallies = [each for each in tallies if each[1]]
     worst = dict(sorted(tallies, key=lambda each: each[1]["error"])).values()
     return sum(each["error"] for each in worst), sum(each.total() for each in worst)
 

@@ -1,7 +1,7 @@
 """How long a verdict takes when every call takes 2 s, beside a fixed number of runs.
 
 Run it with `python -m benchmarks.latency`, or add `dataset` or `input` for one half. It times whole
-commands on a mock server on loopback, takes about five minutes, and exits 1 on a missed target.
+commands on a mock server on loopback, takes about ten minutes, and exits 1 on a missed target.
 """
 
 import itertools
@@ -166,7 +166,7 @@ def main() -> int:
     ratios = [ratio for name in sys.argv[1:] or halves for ratio in halves[name]()]
     print("\n| Ratio | Measured | Target |\n|---|---|---|")
     for name, ratio, most in ratios:
-        print(f"| {name} | {ratio:.2f} | ≤ {most}{'' if ratio <= most else ', missed'} |")
+        print(f"| {name} | {ratio:.3f} | ≤ {most}{'' if ratio <= most else ', missed'} |")
     return 0 if all(ratio <= most for _, ratio, most in ratios) else 1
 
 

@@ -124,7 +124,7 @@ def test_plan_says_what_it_may_waste(project, keys, cases, runs):
     assert (f"up to {runs} runs" in project.run("plan", "s.toml", "--fast").out) == bool(runs)
 
 
-def test_a_dataset_keeps_its_pace_to_the_end_and_wastes_under_a_quarter(project, server):
+def test_a_dataset_goes_past_a_slow_pair_by_no_more_than_concurrency(project, server):
     """The rule takes 30 pairs of equal runs. The last is slow, until a dozen more have begun."""
     tickets(project, 100)
     right, more_asked = answering(half, half), threading.Event()
@@ -137,10 +137,10 @@ def test_a_dataset_keeps_its_pace_to_the_end_and_wastes_under_a_quarter(project,
         return chat(right(received), wait_for=slow and more_asked)
 
     server.answer = answer
-    project.scenario(cases=DATASET, fix=True)
-    ran = project.json("compare", "s.toml")
+    project.scenario("concurrency = 12", DATASET, fix=True)
+    ran = project.json("compare", "s.toml", "--fast")
     assert "on 30 of 100 rows" in ran.json["summary"]
-    assert 72 <= ran.json["runs"] <= 75
+    assert ran.json["runs"] == 72
 
 
 @pytest.mark.parametrize("concurrency", [1, 8])

@@ -18,9 +18,6 @@ from workbench.store.batch_runs import BatchRuns, Run
 SPARE = 1
 # In multiples of `runs`: the most runs per arm and input that one command starts, outages included.
 _MOST_TRIES = 3
-# A dataset may also be ahead by this share of the pairs that its verdict has looked at. Without
-# it, the last few pairs would go one at a time, and take as long as all before them.
-_AHEAD_ON_A_DATASET = 0.25
 
 
 def spare_pairs(setup: Setup) -> int:
@@ -83,12 +80,10 @@ class Lane(ABC):
         """How far the runs of each arm should have got by now."""
         if self._design.fixed_size:
             return self.most_runs
-        reach = (x.seen + x.skipped + min(self._ahead(x), x.room) for x in self.open_decisions)
+        reach = (
+            x.seen + x.skipped + min(x.likely + self._spare, x.room) for x in self.open_decisions
+        )
         return max([0, *reach, *self.pairs_owed.values()])
-
-    def _ahead(self, decision: Decision) -> int:
-        """How many pairs are worth starting beyond those that this decision has looked at."""
-        return decision.likely + self._spare
 
 
 class InputLane(Lane):
@@ -193,10 +188,6 @@ class DatasetLane(Lane):
     def late_runs(self) -> int:
         seen = self._looked_at
         return sum(at >= seen and run.state == "graded" for (at, _), run in self._placed.items())
-
-    def _ahead(self, decision: Decision) -> int:
-        in_proportion = decision.soonest + int(_AHEAD_ON_A_DATASET * decision.seen)
-        return max(super()._ahead(decision), in_proportion)
 
     def _place(self, runs: Sequence[Run]) -> None:
         """Notes which run stands at each place. Only a measurement runs a retried error again."""

@@ -15,7 +15,7 @@ _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
     [
         __name__,
-        "scipy.stats",
+        "scipy.special",
         "workbench.cli.experiments",
         "workbench.graders.command",
         "workbench.runners.command",

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from scipy.stats import fisher_exact
 
 from benchmarks import verdicts as benchmark
 from workbench.evidence import figures
@@ -125,6 +126,15 @@ def test_one_arm_takes_the_fewest_clean_runs_that_rule_a_rate_out(effect, alpha)
 )
 def test_fishers_p_has_its_known_values(first, second, p):
     assert figures.fisher_p(first, second) == pytest.approx(p, rel=0.003)
+
+
+@pytest.mark.parametrize("alternative", ["two-sided", "less"])
+@given(cells=st.tuples(*[st.integers(0, 8) | st.integers(0, 3000)] * 4))
+def test_fishers_p_agrees_with_scipys(alternative, cells):
+    a, b, c, d = cells
+    theirs = fisher_exact([[a, b], [c, d]], alternative).pvalue
+    ours = figures.fisher_p((a, a + b), (c, c + d), alternative)
+    assert ours == pytest.approx(theirs, rel=1e-8, abs=1e-200)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """Figures that describe counts. After an early stop they are not the verdict's guarantee.
 
-SciPy takes up to a second to import, so each function imports only the part that it needs.
+`scipy.stats` takes about a second to import, so it is not used, and `scipy.special` loads late.
 """
 
 import math
@@ -8,6 +8,8 @@ from functools import lru_cache
 from typing import Literal
 
 Count = tuple[int, int]  # Passes, and graded runs.
+# Splits that are equally likely may differ by this factor, through rounding.
+_AS_LIKELY = 1 + 1e-7
 
 
 @lru_cache(maxsize=4096)
@@ -33,11 +35,26 @@ def fisher_p(
     first: Count, second: Count, alternative: Literal["two-sided", "less"] = "two-sided"
 ) -> float:
     """Fisher's exact p. With "less", the claim is that the first rate is the lower."""
-    from scipy.stats import fisher_exact
-
-    table = [[passes, graded - passes] for passes, graded in (first, second)]
+    (passes, graded), (other_passes, other_graded) = first, second
+    all_passes = passes + other_passes
+    all_ways = _log_choose(graded + other_graded, all_passes)
+    # The chance of each way to split those passes between the two.
+    chances = {
+        own: math.exp(
+            _log_choose(graded, own) + _log_choose(other_graded, all_passes - own) - all_ways
+        )
+        for own in range(max(all_passes - other_graded, 0), min(all_passes, graded) + 1)
+    }
+    if alternative == "less":
+        p = sum(chance for own, chance in chances.items() if own <= passes)
+    else:
+        p = sum(chance for chance in chances.values() if chance <= chances[passes] * _AS_LIKELY)
     # Rounded, so that a p of exactly alpha does not land a hair above it.
-    return float(f"{fisher_exact(table, alternative).pvalue:.10g}")
+    return min(float(f"{p:.10g}"), 1.0)
+
+
+def _log_choose(n: int, k: int) -> float:
+    return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
 
 
 def rate_ruled_out(clean_runs: int, alpha: float) -> float:

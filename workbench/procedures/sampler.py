@@ -66,9 +66,7 @@ class Sampler(Strategy):
             await asyncio.to_thread(verdicts.build_rules, design)
         self.update()
         # The figures need SciPy only at the end, so it loads once the first runs are in flight.
-        fisher = design.contrast and not all(case.bets for case in design.cases)
-        needed = "scipy.stats" if fisher else "scipy.special"
-        self._preloading = asyncio.create_task(_import_after(wait_s, needed))
+        self._preloading = asyncio.create_task(_import_after(wait_s, "scipy.special"))
 
     def to_grade(self) -> list[tuple[Run, Slot, list[Case]]]:
         return self._to_grade

@@ -16,7 +16,6 @@ from workbench.procedures.gate.github import GitHub
 from workbench.procedures.gate.procedure import Gate
 from workbench.procedures.gate.scenarios import joined, sharing_alpha
 from workbench.procedures.gate.sides import read_sides
-from workbench.scenario.model import Scenario
 
 
 def prepare(
@@ -27,11 +26,12 @@ def prepare(
     asked = _with_commits(asked, repository)
     files = _scenario_files(files, repository, asked.base)
     found = [_read(file, replace(asked, files=len(files)), options) for file in files]
-    batches = sum(scenario is not None for _, scenario in found)
+    batches = sum(setup is not None for _, setup in found)
     prepared = []
-    for change, scenario in found:
+    for change, setup in found:
         gate = Gate(replace(change, batches=batches))
-        setup = gate.set_up(sharing_alpha(scenario, batches), options) if scenario else None
+        if setup and batches > 1:
+            setup = gate.set_up(sharing_alpha(setup.specification.whole, batches), options)
         prepared.append((gate, setup))
     return prepared
 
@@ -48,8 +48,8 @@ def _with_commits(asked: Change, repository: Repository) -> Change:
     return replace(asked, base=base, head=pull.head, repository=github.repository)
 
 
-def _read(file: Path, asked: Change, options: Options) -> tuple[Change, Scenario | None]:
-    """What the change does to one file, and its scenario if there is anything to run."""
+def _read(file: Path, asked: Change, options: Options) -> tuple[Change, Setup | None]:
+    """What the change does to one file, and its setup if there is anything to run."""
     base, head = read_sides(file, asked.base, asked.head)
     scenario = joined(file, base, head)
     change = replace(
@@ -62,7 +62,7 @@ def _read(file: Path, asked: Change, options: Options) -> tuple[Change, Scenario
     setup = Gate(change).set_up(scenario, options)
     if left_out := len(setup.scenario.left_out):
         change.notes.append(f"`--case` left out {left_out} of {len(scenario.inputs_of)} cases.")
-    return change, None if setup.arms_are_identical else scenario
+    return change, None if setup.arms_are_identical else setup
 
 
 def _scenario_files(files: Sequence[Path], repository: Repository, base: str) -> list[Path]:

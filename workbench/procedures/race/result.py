@@ -58,7 +58,7 @@ class RivalResult:
     def proposed(self) -> Tally:
         """Its own arm's runs. Cases that share an input count them once."""
         by_input = {case.design.input: case.tested for case in self.result.cases}
-        return sum(by_input.values(), Tally())
+        return Tally.of_all(by_input.values())
 
     @property
     def cost_per_run(self) -> Decimal | None:

@@ -122,10 +122,7 @@ class BatchResult(ABC):
         if case.is_total:
             rows = (each for each in self.cases if each.design.group == case.name)
             return sum(row.tested.count[1] > 0 for row in rows)
-        series = self.runs.series(case.design.input, self.batch.design.arms[-1])
-        return len(
-            {run.row for run in series if (x := run.observation(case.name)) and not x.dropped}
-        )
+        return self.runs.rows_graded(case.design, self.batch.design.arms[-1])
 
     def marks_from_verdicts(self) -> dict[str, Mark]:
         return {case.name: self._mark(case) for case in self.cases}

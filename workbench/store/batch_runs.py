@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from decimal import Decimal
 from functools import lru_cache
+from operator import itemgetter
 from sqlite3 import Row
 from typing import Self
 
@@ -137,7 +138,7 @@ class Tally:
         """In and out."""
         if not self.tokens:
             return None
-        sent, written = (sum(each) / len(self.tokens) for each in zip(*self.tokens, strict=True))
+        sent, written = (sum(map(itemgetter(at), self.tokens)) / len(self.tokens) for at in (0, 1))
         return sent, written
 
     @property
@@ -154,6 +155,26 @@ class Tally:
 
 # Shared by the thousands of rows that a stopped batch may never have reached.
 _NOT_RUN = Tally()
+# Runs this far from the end of their series seldom change, so their sums are kept.
+_RECENT_RUNS = 500
+
+
+@dataclass(frozen=True)
+class _Sums:
+    """Of one case, over the first runs of a series."""
+
+    runs: int
+    last_id: int
+    tally: Tally
+    rows: frozenset[int | None]  # Those with a pass or a failure.
+
+    def with_runs(self, more: list[Run], case: str) -> "_Sums":
+        tally = self.tally + Tally.of_runs((run, case) for run in more)
+        rows = {run.row for run in more if (x := run.observation(case)) and not x.dropped}
+        return _Sums(self.runs + len(more), more[-1].id, tally, self.rows | rows)
+
+
+_NO_SUMS = _Sums(0, 0, _NOT_RUN, frozenset())
 
 
 class BatchRuns:
@@ -163,6 +184,7 @@ class BatchRuns:
         self.batch = batch
         self.runs: dict[int, Run] = {}
         self._series: dict[tuple[str, str], list[Run]] = defaultdict(list)
+        self._sums: dict[tuple[str, str], _Sums] = {}  # By case and arm.
         self._change = self._grade = self._grades_after = 0
 
     @classmethod
@@ -190,6 +212,7 @@ class BatchRuns:
             ):
                 self.runs[number].grades[sys.intern(case)] = _graded(*grade)
                 self._grade = grade_id
+                self._forget_sums_with(number)
         return changed
 
     def _updated(self, stored: Row) -> Run:
@@ -205,13 +228,19 @@ class BatchRuns:
             run.tokens = stored["tokens_in"], stored["tokens_out"]
         run.cut, run.refused, run.excused = (bool(stored[x]) for x in ("cut", "refused", "excused"))
         self._change = max(self._change, stored["changed"])
+        self._forget_sums_with(run.id)
         return run
+
+    def _forget_sums_with(self, run: int) -> None:
+        for key in [key for key, sums in self._sums.items() if run <= sums.last_id]:
+            del self._sums[key]
 
     def _forget_regraded(self, store: Store) -> None:
         """Drops the grades that a regrade has set aside, so that old and new never mix."""
         for (after,) in store.rows("SELECT grades_after FROM batch WHERE id = ?", self.batch):
             if after > self._grades_after:
                 self._grade = self._grades_after = after
+                self._sums.clear()
                 for run in self.runs.values():
                     run.grades.clear()
 
@@ -231,7 +260,21 @@ class BatchRuns:
 
     def tally(self, case: CaseDesign, arm: str) -> Tally:
         series = self.series(case.input, arm)
+        if len(series) > _RECENT_RUNS:
+            return self._sums_of(case, arm).tally
         return Tally.of_runs((run, case.name) for run in series) if series else _NOT_RUN
+
+    def rows_graded(self, case: CaseDesign, arm: str) -> int:
+        """How many rows of a dataset have a run with a pass or a failure."""
+        return len(self._sums_of(case, arm).rows)
+
+    def _sums_of(self, case: CaseDesign, arm: str) -> _Sums:
+        """Adds up only the recent runs again, so that a long batch is cheap to follow."""
+        series, sums = self.series(case.input, arm), self._sums.get((case.name, arm), _NO_SUMS)
+        if older := series[sums.runs : -_RECENT_RUNS]:
+            sums = self._sums[case.name, arm] = sums.with_runs(older, case.name)
+        recent = series[sums.runs :]
+        return sums.with_runs(recent, case.name) if recent else sums
 
 
 @lru_cache(maxsize=1024)  # Most runs are graded alike, and can share one object.

@@ -10,7 +10,7 @@ from workbench.report.steps import step_heading, step_parts
 from workbench.tui.theme import text
 
 # Laying out more than this would hold up the keys.
-_SHOWN_CHARS, _SHOWN_STEPS = 4_000, 12
+_SHOWN_CHARS, _SHOWN_STEPS = 2_500, 12
 # Of each message after the first step that is shown.
 _START_CHARS = 600
 _BRIEF_CHARS = 26

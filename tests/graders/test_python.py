@@ -108,6 +108,7 @@ def test_nothing_that_one_call_does_reaches_the_next(project):
             assert not (rules.SEEN or hasattr(builtins, "left") or "LEFT" in os.environ)
             assert signal.getsignal(signal.SIGCHLD) == signal.SIG_DFL
             assert sys.stdin.read() == output.text == open(os.environ["WORKBENCH_OUTPUT"]).read()
+            assert sys.stdin.seek(0) == 0 and sys.stdin.buffer.read() == output.text.encode()
             assert output.json and os.getcwd() == os.environ["PWD"]
             assert len(os.listdir("/dev/fd")) == 4, "it holds another call's descriptors"
             rules.SEEN.append(1)

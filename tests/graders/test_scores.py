@@ -42,10 +42,10 @@ def last_grade(project):
         *((x, "error", "Use `assert`") for x in ("'0.5'", "np.array([0.5])", "(True, 0.5)")),
     ],
 )
-def test_what_a_returned_value_means(tmp_path, returned, outcome, said):
+def test_what_a_returned_value_means(returned, outcome, said):
     imports = "import numpy as np\nfrom decimal import Decimal\nfrom fractions import Fraction\n"
-    (file := tmp_path / "g.py").write_text(f"{imports}def grade(output): return {returned}\n")
-    got, message, _ = call(str(file), "grade", Output("", {}, [{"content": ""}]))
+    code = compile(f"{imports}def grade(output): return {returned}\n", "g.py", "exec")
+    got, message, _ = call(code, "grade", Output("", {}, [{"content": ""}]))
     assert (got, type(got)) == (outcome, type(outcome))
     assert said in message
 

@@ -5,7 +5,7 @@ import os
 from abc import abstractmethod
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 
@@ -80,6 +80,10 @@ class ProgramGrader(Grader):
     def environment(self, output: Output, text_file: Path) -> Mapping[str, str]:
         return {"WORKBENCH_OUTPUT": str(text_file), "WORKBENCH_SCENARIO_DIR": str(self.spec.folder)}
 
+    @cached_property
+    def _inherited(self) -> Mapping[str, str]:
+        return {k: v for k, v in os.environ.items() if not k.startswith("WORKBENCH_VAR")}
+
     async def grade(self, output: Output) -> Check:
         folder = await asyncio.to_thread(lambda: output.workspace.folder)
         text_file = output.workspace.scratch / "output.txt"
@@ -92,7 +96,7 @@ class ProgramGrader(Grader):
             output.stderr(text)
 
         run = partial(self.run_unconfined, cwd=folder)
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith("WORKBENCH_VAR")}
+        inherited = self._inherited
         if self.isolated:
             run = partial(run_isolated, workspace=output.workspace, network=False)
             inherited = without_keys(inherited)

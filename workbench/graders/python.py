@@ -7,7 +7,9 @@ import re
 import symtable
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
+from types import CodeType
 from typing import Annotated
 
 from pydantic import Field
@@ -23,7 +25,7 @@ from workbench.steps.exchanges import as_json, exchanges
 from workbench.store.runs import Check
 
 _CALLER = Path(__file__).with_name("python_caller.py")
-_GIVEN, _RESULT, _STEPS = "given.json", "result.json", "steps.marshal"
+_GIVEN, _RESULT = "given.marshal", "result.json"
 
 
 class PythonSpec(ProgramSpec):
@@ -60,7 +62,7 @@ class PythonGrader(ProgramGrader):
 
     def argv(self, output: Output) -> Sequence[str]:
         files = [str(output.workspace.scratch / _GIVEN), str(output.workspace.outbox / _RESULT)]
-        return [*PYTHON, str(_CALLER), str(self._file), self._function, *files]
+        return [*PYTHON, str(_CALLER), self._function, *files]
 
     def environment(self, output: Output, text_file: Path) -> Mapping[str, str]:
         # An optimised Python skips every assert, and so would pass everything.
@@ -74,9 +76,11 @@ class PythonGrader(ProgramGrader):
     async def grade(self, output: Output) -> Check:
         scratch, result = output.workspace.scratch, output.workspace.outbox / _RESULT
         given = {"text": output.text, "vars": dict(output.vars), "turns": list(output.turns)}
-        (scratch / _GIVEN).write_text(json.dumps({**given, "steps_file": str(scratch / _STEPS)}))
+        given = json.loads(json.dumps(given))  # `marshal` refuses subclasses, such as of str.
         # JSON would write a conversation out again for every step.
-        (scratch / _STEPS).write_bytes(marshal.dumps(list(as_json(exchanges(output.steps())))))
+        steps = marshal.dumps(list(as_json(exchanges(output.steps()))))
+        code = _compiled(self._file.read_bytes(), str(self._file))
+        (scratch / _GIVEN).write_bytes(marshal.dumps((code, {**given, "steps": steps})))
         result.unlink(missing_ok=True)
         ran = await super().grade(output)
         if ran.outcome == "error":
@@ -100,6 +104,12 @@ class PythonGrader(ProgramGrader):
         # Without the score, so that all such failures are counted together.
         under = f"under the threshold of {self.spec.threshold:g}"
         return replace(ran, outcome="fail", lines=list(dict.fromkeys([under, *ran.lines])))
+
+
+@lru_cache(maxsize=32)
+def _compiled(source: bytes, file: str) -> CodeType:
+    """Compiles here, once for all calls. It runs nothing, and keeps every assert."""
+    return compile(source, file, "exec", dont_inherit=True, optimize=0)
 
 
 def _check_source(file: Path, function: str) -> None:

@@ -1,13 +1,16 @@
 """The script that calls a user's grader. It imports nothing of ours, so that it starts quickly."""
 
+# In a newly forked process, pathlib would take much of a call's time.
+# ruff: noqa: PTH109, PTH119, PTH120, PTH122, PTH123
+
 import json
 import marshal
 import os
-import runpy
 import sys
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from types import CodeType, ModuleType
 from typing import Any, NoReturn
 
 # A score is rounded, so that a float32 0.7 reaches a threshold of 0.7, and a cosine stays within 1.
@@ -24,12 +27,15 @@ class Output:
     """A grader's argument. Users' files rely on these names: see docs/reference/graders.md."""
 
     def __init__(
-        self, text: str, vars: dict[str, str], turns: list[dict[str, Any]], steps_file: str = ""
+        self, text: str, vars: dict[str, str], turns: list[dict[str, Any]], steps: bytes = b""
     ) -> None:
-        self._steps_file = Path(steps_file)
+        self._steps, self._folder = steps, os.getcwd()
         self.text, self.vars, self.turns = text, vars, turns
         self.prompt: str = turns[-1]["content"]
-        self.folder = Path.cwd()
+
+    @cached_property
+    def folder(self) -> Path:
+        return Path(self._folder)
 
     @cached_property
     def json(self) -> Any:
@@ -41,7 +47,7 @@ class Output:
     @cached_property
     def steps(self) -> list[dict[str, Any]]:
         # With no steps, a rule such as "never refunds" would pass every run.
-        if steps := marshal.loads(self._steps_file.read_bytes()):
+        if steps := marshal.loads(self._steps):
             return list(steps)
         raise RuntimeError("This run has no steps. A `command` needs a [gateway] to have some.")
 
@@ -53,17 +59,31 @@ class Output:
         raise _NoSignal(reason)
 
 
-def call(file: str, name: str, output: Output) -> tuple[str | float, str, str]:
+def call(code: CodeType, name: str, output: Output) -> tuple[str | float, str, str]:
     """Calls the grader. Returns the outcome or a score, a message, and the place in the file."""
     grader = None
     try:
-        grader = runpy.run_path(file, run_name=Path(file).stem)[name]
+        grader = _loaded(code)[name]
         returned = grader(output)
     except _NoSignal as reason:
         return "no_signal", str(reason), ""
     except BaseException as error:  # Whatever the user's code raises, even SystemExit, is a result.
-        return _explain(error, file, called=grader is not None)
+        return _explain(error, code.co_filename, called=grader is not None)
     return _meaning(returned, name)
+
+
+def _loaded(code: CodeType) -> dict[str, Any]:
+    """Runs the file as a module of its own name, and returns what it defines."""
+    name = os.path.splitext(os.path.basename(code.co_filename))[0]
+    module, displaced = ModuleType(name), sys.modules.get(name)
+    module.__file__, sys.modules[name] = code.co_filename, module
+    try:
+        exec(code, vars(module))
+    finally:
+        sys.modules.pop(name, None)
+        if displaced:
+            sys.modules[name] = displaced
+    return vars(module)
 
 
 def _meaning(returned: Any, name: str) -> tuple[str | float, str, str]:
@@ -110,10 +130,14 @@ def _statement(file: str, line: int) -> str:
 
 
 def main() -> None:
-    file, name, given, result = sys.argv[1:]
-    sys.path.insert(0, str(Path(file).parent))
-    outcome = call(file, name, Output(**json.loads(Path(given).read_text())))
-    Path(result).write_text(json.dumps(outcome))
+    name, given, result = sys.argv[1:]
+    with open(given, "rb", buffering=0) as file:
+        code, arguments = marshal.loads(file.read())
+    sys.argv[0] = code.co_filename
+    sys.path.insert(0, os.path.dirname(code.co_filename))
+    outcome = call(code, name, Output(**arguments))
+    with open(result, "wb") as written:
+        written.write(json.dumps(outcome).encode())
     os._exit(0)  # A thread that the grader left running must not hold up the run.
 
 

@@ -3,12 +3,12 @@
 It imports nothing of ours, and runs nothing of a user's but in those processes. So each starts from
 the same state, whatever the last one did. `forking.py` is the other end.
 
-A request comes on stdin, which is a socket: it is JSON, with descriptors for stdout, stderr and a
+A request comes on a socket. It is marshalled, with descriptors for stdout, stderr and a
 line back. The line is sent the process's id and then its exit code. Closing it kills the process.
 """
 
 import gc
-import json
+import marshal
 import os
 import runpy
 import select
@@ -25,9 +25,9 @@ _FORGOTTEN = ("select", "selectors", "signal", "socket")
 
 
 class Server:
-    def __init__(self, main: Callable[[], None]) -> None:
+    def __init__(self, main: Callable[[], None], requests: int) -> None:
         self._main = main
-        self._requests = socket.socket(fileno=os.dup(0))
+        self._requests = socket.socket(fileno=requests)
         self._lines: dict[int, int] = {}  # By process id.
         self._woken, self._wake = os.pipe()
         os.set_blocking(self._wake, False)
@@ -38,7 +38,7 @@ class Server:
         self._events.register(self._woken, select.POLLIN)
 
     def serve(self) -> None:
-        """Serves until stdin closes, which it does however Workbench ends."""
+        """Serves until the socket closes, which it does however Workbench ends."""
         try:
             while True:
                 ready = {descriptor for descriptor, _ in self._events.poll()}
@@ -102,13 +102,13 @@ def _run(main: Callable[[], None], request: bytes, stdout: int, stderr: int, lin
         os.setsid()
         os.write(line, b"%d\n" % os.getpid())
         os.close(line)
-        argv, cwd, stdin, variables = json.loads(request)
+        argv, cwd, stdin, variables = marshal.loads(request)
         for target, source in enumerate((os.open(stdin, os.O_RDONLY), stdout, stderr)):
             os.dup2(source, target)
             os.close(source)
-        sys.stdin = open(0, errors=sys.stdin.errors, newline="\n", closefd=False)  # noqa: SIM115
         os.chdir(cwd)
-        os.environ.update(variables, PWD=cwd)
+        for name, value in (*variables.items(), ("PWD", cwd)):
+            os.environ[name] = value
         sys.argv = argv
         main()
         code = 0
@@ -125,4 +125,4 @@ if __name__ == "__main__":
     for module in _FORGOTTEN:
         sys.modules.pop(module, None)
     gc.freeze()  # A collection in a child would copy every page.
-    Server(script["main"]).serve()
+    Server(script["main"], int(sys.argv[2])).serve()

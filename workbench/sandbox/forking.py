@@ -2,7 +2,7 @@
 
 import asyncio
 import codecs
-import json
+import marshal
 import os
 import signal
 import socket
@@ -36,7 +36,8 @@ async def run_forked(
     if _can_fork(env):
         own = {name: value for name, value in env.items() if name.startswith(_PER_RUN)}
         server = _server_for(arguments[0], {k: v for k, v in env.items() if k not in own})
-        code = await server.run(json.dumps([arguments, str(cwd), str(stdin), own]), stdout, stderr)
+        request = marshal.dumps([[*map(str, arguments)], str(cwd), str(stdin), own])
+        code = await server.run(request, stdout, stderr)
     if code is None:
         return await run_process(argv, cwd=cwd, env=env, stdout=stdout, stderr=stderr, stdin=stdin)
     return code
@@ -64,10 +65,11 @@ class _Server:
         self._requests.setblocking(False)  # If it falls far behind, a fresh Python takes the run.
         with theirs:
             self._process = subprocess.Popen(
-                [*PYTHON, str(_SERVER), script],
+                [*PYTHON, str(_SERVER), script, str(theirs.fileno())],
                 cwd="/",
                 env=env,
-                stdin=theirs.fileno(),
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,
@@ -79,7 +81,7 @@ class _Server:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    async def run(self, request: str, stdout: Sink, stderr: Sink) -> int | None:
+    async def run(self, request: bytes, stdout: Sink, stderr: Sink) -> int | None:
         """The exit code of a process for this request, or None if none could be started."""
         said: list[str] = []
         with ExitStack() as held:
@@ -90,7 +92,7 @@ class _Server:
                 pipes = [_pipe(held, sent), _pipe(held, sent)]
                 ends = [*(write for _, write in pipes), theirs.fileno()]
                 try:
-                    socket.send_fds(self._requests, [request.encode()], ends)
+                    socket.send_fds(self._requests, [request], ends)
                 except OSError:
                     return None
             ended = _read_into(said.append, line.fileno(), held)

@@ -46,7 +46,8 @@ class Workspace:
         """A folder for files that are passed to a command, but are no part of the run."""
         if not self._temporary:
             self._temporary = temporary_folder()
-        return Path(self._temporary.name).resolve()
+            self._scratch = Path(self._temporary.name).resolve()
+        return self._scratch
 
     @property
     def outbox(self) -> Path:

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 import sys
 import tomllib
 from importlib.util import find_spec
@@ -57,6 +58,8 @@ def test_every_toml_example_loads(project, page, block):
         project.write(name.replace("*", "a"), content.get(Path(name).suffix, "text"))
     for folder in re.findall(r'fixture = "(.*?)"', block):
         (project.root / folder).mkdir(parents=True)
+    if block.startswith('extends = "base.toml"'):  # The guide's examples extend the demo.
+        shutil.copytree(ROOT / "workbench/samples/demo", project.root, dirs_exist_ok=True)
     data = as_scenario(block)
     assert load_scenario(project.write("example.toml", tomli_w.dumps(data))).cases
     jsonschema.validate(data, SCHEMA)

@@ -126,7 +126,7 @@ def test_a_grader_that_cannot_be_started_gives_the_cause(project, monkeypatch):
     async def no_descriptors(*_, **__):
         raise OSError(errno.EMFILE, "Too many open files")
 
-    monkeypatch.setattr(program, "run_process", no_descriptors)
+    monkeypatch.setattr(program.ProgramGrader, "run_unconfined", staticmethod(no_descriptors))
     project.graded_by("command = 'true'")
     ran = project.json("measure", "s.toml")
     assert ran.counts() == ERROR

@@ -143,7 +143,9 @@ def test_a_stopped_race_resumes_as_a_whole_and_pays_for_no_stored_run_again(proj
     until(lambda: len(server.received) > 14)
     process.send_signal(how)
     finish(process)
-    stored = len(project.rows("SELECT 1 FROM run WHERE origin IS NULL AND reply != ''"))
+    # A reply that was still streaming has some text too, but it was never finished.
+    whole = "origin IS NULL AND state IN ('replied', 'graded')"
+    stored = len(project.rows(f"SELECT 1 FROM run WHERE {whole}"))
     before, server.answer = len(server.received), right_on(b=always)
     ran = project.json("resume")
     assert (statuses(ran), ran.json["best"]) == (["eliminated", "supported", "eliminated"], "H2")

@@ -25,6 +25,10 @@ RELEASED = Path(__file__).parent.parent / "released/every-kind-1"
 ANSWERS = json.loads((RELEASED / "answers.json").read_text())
 # The release forgot a calibration's problems when it was regraded, and so passed it.
 ANSWERS["regrade unsound.toml --batch B3"]["exit"] = 1
+# Blame now chooses its runs better, and reaches the same answer with one baseline run fewer.
+SEARCH = ANSWERS["resume B5 --budget-usd 1"]["json"]
+SEARCH |= {"runs": 16, "cost_usd": 0.16}
+SEARCH["arms"]["baseline"]["fail"] = 5
 # With these, git gives the base the same hash that the stored gate has.
 COMMITTER = {"NAME": "Test", "EMAIL": "test@example.com", "DATE": "2026-01-01T00:00:00Z"}
 KILLED_HALF_WAY = """

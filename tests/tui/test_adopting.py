@@ -18,7 +18,8 @@ async def test_the_winner_is_written_only_on_a_yes(project, tested, opened):
         assert "tale" not in user.screen
         assert (project.root / "base.md").read_text() == "You write.\n\nFIX\n"
         await user.press("t")
-        await user.is_told("H1 is adopted, so")
+        await user.sees("H1 is adopted, so")
+        await user.press("escape")
         project.write("base.md", "Edited.\n")
         await user.sees("· stale")
 

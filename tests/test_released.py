@@ -1,5 +1,6 @@
 """What a release stored opens in every later one. `store.sql` is a dump of its database."""
 
+import json
 import shutil
 import sqlite3
 from contextlib import closing
@@ -7,16 +8,26 @@ from pathlib import Path
 
 import pytest
 
-RELEASED = sorted((Path(__file__).parent / "released").glob("format-*"))
+from tests.support.released import only_keys_of
+
+RELEASED = Path(__file__).parent / "released"
+# A race on a dataset, a metric, a conversation's steps, a label and an adoption, in format 2.
+EVERY_KIND = RELEASED / "every-kind-2"
+ANSWERS = json.loads((EVERY_KIND / "answers.json").read_text())
 
 
-@pytest.mark.parametrize("folder", RELEASED, ids=lambda folder: folder.name)
-def test_a_released_investigation_keeps_its_finding_and_ledger_and_resumes(project, folder):
+def restore(project, folder):
     shutil.copytree(folder, project.root, dirs_exist_ok=True)
     (project.root / ".workbench").mkdir()
     with closing(sqlite3.connect(project.root / ".workbench/store.sqlite")) as database:
         database.executescript((folder / "store.sql").read_text())
 
+
+@pytest.mark.parametrize(
+    "folder", sorted(RELEASED.glob("format-*")), ids=lambda folder: folder.name
+)
+def test_a_released_investigation_keeps_its_finding_and_ledger_and_resumes(project, folder):
+    restore(project, folder)
     (hypothesis,) = project.json("notebook").json["hypotheses"]
     assert (hypothesis["status"], hypothesis["stale"]) == ("supported", False)
     (account,) = project.json("ledger").json["scenarios"]
@@ -24,3 +35,9 @@ def test_a_released_investigation_keeps_its_finding_and_ledger_and_resumes(proje
     assert project.json("regrade", "guard.toml", "--batch", "B1").verdicts == ["better"]
     assert project.json("topup", "guard.toml", 1, "--resume").counts() == [0, 10, 0, 0]
     assert project.json("ledger").json["runs"] == 10 + hypothesis["runs"]
+
+
+def test_every_kind_of_result_in_format_2_reads_as_it_did(project):
+    restore(project, EVERY_KIND)
+    now = {command: project.json(*command.split()).json for command in ANSWERS}
+    assert only_keys_of(ANSWERS, now) == ANSWERS

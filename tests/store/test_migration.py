@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.released import only_keys_of
 from workbench.store import locks
 from workbench.store.formats import FORMAT
 from workbench.tui.commands import offer
@@ -66,15 +67,6 @@ def contents(database):
 def files_of(project):
     names = {file.relative_to(project.root) for file in project.root.rglob("*") if file.is_file()}
     return {str(name) for name in names if name.parts[0] not in (".git", ".workbench")}
-
-
-def only_keys_of(then, now):
-    """Leaves out the fields that have been added since."""
-    if isinstance(then, dict) and isinstance(now, dict):
-        return {key: only_keys_of(then[key], now[key]) for key in then if key in now}
-    if isinstance(then, list) and isinstance(now, list) and len(then) == len(now):
-        return list(map(only_keys_of, then, now))
-    return now
 
 
 @pytest.mark.parametrize(("command", "then"), ANSWERS.items(), ids=ANSWERS)

@@ -1,15 +1,27 @@
+import compileall
 import os
+import re
+import sys
 
 import pytest
-from hypothesis import settings
 
 from tests.support.project import Project
 from tests.support.server import Server
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
-settings.load_profile("seeded")
-
 _OF_THE_MACHINE = ("OPENAI_", "ANTHROPIC_", "CLAUDE", "GITHUB_", "GH_", "PROMPTDIFF_", "NO_COLOR")
+
+
+def pytest_configure(config):
+    # Where PYTHONDONTWRITEBYTECODE is set, as in many containers, each process that a test starts
+    # would compile Workbench again, and each worker would compile the tests and Hypothesis.
+    sys.dont_write_bytecode = False
+    for folder in ("workbench", "benchmarks"):
+        compileall.compile_dir(config.rootpath / folder, quiet=2, rx=re.compile("/samples/"))
+
+    from hypothesis import settings
+
+    settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+    settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)

@@ -5,8 +5,9 @@ import gc
 import io
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Annotated
 
 import typer
@@ -47,7 +48,13 @@ def workbench(
 
 def main() -> None:
     with exiting():
-        app(prog_name="workbench")
+        _parser()(prog_name="workbench")
+
+
+@cache
+def _parser() -> Callable[..., object]:
+    """Builds the commands once. Calling `app` would build them again on every call of `main`."""
+    return typer.main.get_command(app)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from benchmarks.simulated_rows import Runs, without_intervals
 from workbench.evidence.design import CaseDesign, Design, Observation
 from workbench.evidence.head_to_head import beats
 from workbench.evidence.verdicts import decide
@@ -19,13 +20,16 @@ def designed(metric, kind="target", effect=0.2, runs=300, **more):
 
 
 def decided(design, case, draw_pair, draw):
-    pairs = [draw_pair(draw) for _ in range(design.runs_for(case))]
-    return decide(design, case, dict(zip(ARMS, zip(*pairs, strict=True), strict=True)))
+    most = design.runs_for(case)
+    pairs = Runs(most, lambda place: draw_pair(draw))
+    baseline, proposed = Runs(most, lambda at: pairs[at][0]), Runs(most, lambda at: pairs[at][1])
+    return decide(design, case, {"baseline": baseline, "proposed": proposed})
 
 
 def verdicts(design, case, draw_pair):
     draw = random.Random(5)
-    found = Counter(decided(design, case, draw_pair, draw).verdict for _ in range(TRIALS))
+    with without_intervals():
+        found = Counter(decided(design, case, draw_pair, draw).verdict for _ in range(TRIALS))
     return Counter({verdict: times / TRIALS for verdict, times in found.items()})
 
 
@@ -88,7 +92,8 @@ def test_retesting_does_not_make_a_real_drop_hold():
         carried = None
         for _ in range(10):
             design, case = designed(None, "regression", 0.3, rows=30, carried=carried)
-            decision = decided(design, case, dropped, draw)
+            with without_intervals():
+                decision = decided(design, case, dropped, draw)
             if decision.verdict == "held":
                 held += 1
                 break

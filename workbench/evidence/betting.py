@@ -16,7 +16,7 @@ _MOST_AT_STAKE = 0.8
 _HAIR = 1e-9
 
 
-@dataclass
+@dataclass(slots=True)
 class Bettor:
     """Bets that values between `-most_loss` and `most_win` have a mean above 0.
 
@@ -40,7 +40,10 @@ class Bettor:
         """Settles a bet that was chosen from the earlier values alone. A win stands for good."""
         if self.won:
             return
-        value = min(max(value, -self.most_loss), self.most_win)
+        if value < -self.most_loss:
+            value = -self.most_loss
+        elif value > self.most_win:
+            value = self.most_win
         self.wealth *= 1 + self._bet() * value
         self._count += 1
         self._sum += value

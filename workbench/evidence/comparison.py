@@ -37,11 +37,15 @@ class Comparison:
 
     @property
     def open(self) -> bool:
-        gained = any(test.answer == "gain" for test in self.tests)
+        if self.up.answer == "gain" or self.down.answer == "gain":
+            return False
+        for test in self.tests:
+            if test.open:
+                return True
         # A baseline that merely began badly must not be taken for one that never passes.
         unproven = self.kind == "regression" and self._never_passed and self.pairs < self._patience
         may_yet_fail = self._clean_too_briefly and self.pairs < self.up.most_pairs
-        return not gained and (unproven or may_yet_fail or any(test.open for test in self.tests))
+        return unproven or may_yet_fail
 
     @property
     def _clean_too_briefly(self) -> bool:

@@ -1,6 +1,7 @@
 """The order in which a dataset's rows are run."""
 
 import random
+from functools import lru_cache
 
 
 class RowOrder:
@@ -14,7 +15,13 @@ class RowOrder:
         """The row of the pair of runs at this place. Both count from 0."""
         number, within = divmod(place, self.rows)
         if number not in self._passes:
-            draw = random.Random(f"{self._seed} {number}")
-            # Unlike `shuffle`, `random` is promised to give the same numbers in every Python.
-            self._passes[number] = sorted(range(self.rows), key=lambda _: draw.random())
+            self._passes[number] = _shuffled(f"{self._seed} {number}", self.rows)
         return self._passes[number][within]
+
+
+@lru_cache(maxsize=4)  # Whatever starts the runs and whatever decides on them ask for the same.
+def _shuffled(seed: str, rows: int) -> list[int]:
+    draw = random.Random(seed).random
+    # Unlike `shuffle`, `random` is promised to give the same numbers in every Python.
+    ranks = [draw() for _ in range(rows)]
+    return sorted(range(rows), key=ranks.__getitem__)

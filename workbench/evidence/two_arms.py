@@ -50,6 +50,7 @@ class TwoArms(StoppingRule):
         }
         self._silence, self._errors = self._test(Passes(), effect), self._test(Passes(), effect)
         self._drops = Drops()
+        self._unchecked: list[tuple[Observation, Observation]] = []
         self._seen = self._skipped = 0
         self._ending: tuple[Verdict, Reason | None] | None = None
 
@@ -104,14 +105,23 @@ class TwoArms(StoppingRule):
         self._rate(baseline, proposed)
         self._seen += 1
         self._drops.add(baseline, proposed)
+        if self._retest and self._case.kind == "regression" and not baseline.dropped:
+            self._retest.add(self._scale.level(proposed) - self._scale.level(baseline) + self._down)
+        # The checks are most of the work, and can change no verdict until a run is dropped.
+        self._unchecked.append((baseline, proposed))
+        if self._drops.baseline or self._drops.proposed:
+            for pair in self._unchecked:
+                self._check(*pair)
+            self._unchecked.clear()
+
+    def _check(self, baseline: Observation, proposed: Observation) -> None:
+        """Adds a pair to the tests that keep dropped runs from helping an arm."""
         self._silence.add(baseline.outcome == "no_signal", proposed.outcome == "no_signal")
         self._errors.add(baseline.outcome == "error", proposed.outcome == "error")
         before, after = self._scale.level(baseline), self._scale.level(proposed)
         if self._strict.open and not (baseline.dropped and proposed.dropped):
             self._strict.add(before, after)
         lead = after - before
-        if self._retest and self._case.kind == "regression" and not baseline.dropped:
-            self._retest.add(lead + self._down)
         self._leads["better"].add(lead)
         self._leads["worse"].add(-lead)
 

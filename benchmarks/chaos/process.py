@@ -15,7 +15,6 @@ _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
     [
         __name__,
-        "scipy.special",
         "workbench.cli.experiments",
         "workbench.graders.command",
         "workbench.runners.command",

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from scipy.stats import fisher_exact
+from scipy.stats import beta, fisher_exact
 
 from benchmarks import verdicts as benchmark
 from workbench.evidence import figures
@@ -142,6 +142,15 @@ def test_fishers_p_agrees_with_scipys(alternative, cells):
 )
 def test_intervals_are_clopper_pearson(count, ends):
     assert figures.interval(*count) == pytest.approx(ends, abs=1e-4)
+
+
+@pytest.mark.parametrize("graded", [1, 2, 7, 30, 1000, 1_000_000])
+def test_intervals_agree_with_scipys(graded):
+    # A dataset's passes are scaled to its rows, so they need not be whole.
+    for passes in (1e-9, 0.001, 0.5, graded / 3, graded / 2, graded - 0.5, graded - 1e-9):
+        fails = graded - passes
+        theirs = beta.ppf(0.025, passes, fails + 1), beta.ppf(0.975, passes + 1, fails)
+        assert figures.interval(passes, graded) == pytest.approx(theirs, abs=1e-11)
 
 
 def test_the_rule_meets_its_targets_and_the_manual_has_its_tables(capsys, request):

@@ -67,7 +67,8 @@ def test_every_view_gives_the_counts_of_the_finding(project, server, cases):
     server.answer = lambda got: (
         refusal(400) if row_in(got.prompt) % 17 == 3 and "FIX" not in got.system else right(got)
     )
-    hypothesis(project, "concurrency = 16", cases, fix=True)
+    runs = "" if cases == DATASET else "runs = 6"
+    hypothesis(project, f"concurrency = 16\n{runs}", cases, fix=True)
     ran = project.json("test", "H1")
     (case,) = ran.json["totals"] or ran.json["cases"]
     assert (case["verdict"], case["fisher_p"]) == ("better", None)
@@ -200,7 +201,8 @@ def test_a_broad_drop_is_told_by_compare_and_in_each_of_the_gates_reports(
         assert "60 regression cases together" in told and "the pass rate fell in" in told
     assert out.index("triage (all rows)") < out.index("triage/") and len(out.splitlines()) < 60
     server.answer = answering(always, lambda row: draw.random() < 0.85)
-    project.scenario("concurrency = 1", GUARD.replace("dataset =", "cases_file ="), fix=True)
+    guards = GUARD.replace("dataset =", "cases_file =")
+    project.scenario("concurrency = 1\nruns = 4", guards, fix=True)
     assert "60 regression cases together" in project.run("compare", "s.toml").out.splitlines()[1]
 
 

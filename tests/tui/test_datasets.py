@@ -258,7 +258,7 @@ async def test_a_broad_drop_is_shown_above_the_total(project, server, opened):
     tickets(project, 40)
     draw = random.Random(1)
     server.answer = answering(lambda row: True, lambda row: draw.random() < 0.85)
-    project.scenario(cases=AS_CASES.replace('"target"', '"regression"'), fix=True)
+    project.scenario("runs = 6", AS_CASES.replace('"target"', '"regression"'), fix=True)
     assert (await ran(project, "compare", "s.toml", "--concurrency", 1)).json["broad_drop"]
     async with opened(SMALL) as user:
         await user.sees("The change does harm over all cases", "40 of 40 rows")

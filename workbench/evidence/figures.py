@@ -1,11 +1,13 @@
 """Figures that describe counts. After an early stop they are not the verdict's guarantee.
 
-`scipy.stats` takes about a second to import, so it is not used, and `scipy.special` loads late.
+SciPy is not used here, because every command that prints a result would wait for its import.
 """
 
 import math
 from functools import lru_cache
 from typing import Literal
+
+from workbench.evidence import beta
 
 Count = tuple[int, int]  # Passes, and graded runs.
 # Splits that are equally likely may differ by this factor, through rounding.
@@ -15,12 +17,10 @@ _AS_LIKELY = 1 + 1e-7
 @lru_cache(maxsize=4096)
 def interval(passes: float, graded: int) -> tuple[float, float]:
     """The exact (Clopper-Pearson) 95% interval of a rate."""
-    from scipy.special import betaincinv
-
     fails = graded - passes
-    low = betaincinv(passes, fails + 1, 0.025) if passes else 0.0
-    high = betaincinv(passes + 1, fails, 0.975) if fails else 1.0
-    return float(low), float(high)
+    low = beta.quantile(passes, fails + 1, 0.025) if passes else 0.0
+    high = beta.quantile(passes + 1, fails, 0.975) if fails else 1.0
+    return low, high
 
 
 def gain_interval(first: Count, second: Count) -> tuple[float, float]:

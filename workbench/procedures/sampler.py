@@ -4,12 +4,11 @@ import asyncio
 import random
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
-from importlib import import_module
 
 from workbench.common.text import count
 from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
-from workbench.engine.strategy import SENDING_S, Strategy
+from workbench.engine.strategy import Strategy
 from workbench.engine.worker import Worker
 from workbench.evidence import verdicts
 from workbench.evidence.design import CaseDesign, Decision, Status, Stop
@@ -60,13 +59,11 @@ class Sampler(Strategy):
         return fresh and self._setup.specification.options.fast and bool(self._design.contrast)
 
     async def prepare(self, worker: Worker) -> None:
-        design, wait_s = self._design, 0 if self.starts_unprepared else SENDING_S
+        design = self._design
         if design.contrast and not design.fixed_size:
             worker.live.progress = "Building the stopping rule"
             await asyncio.to_thread(verdicts.build_rules, design)
         self.update()
-        # The figures need SciPy only at the end, so it loads once the first runs are in flight.
-        self._preloading = asyncio.create_task(_import_after(wait_s, "scipy.special"))
 
     def to_grade(self) -> list[tuple[Run, Slot, list[Case]]]:
         return self._to_grade
@@ -224,9 +221,3 @@ class Sampler(Strategy):
             if cases := [case for case in slot.cases if case.verdict_name not in run.grades]:
                 work.append((run, slot, cases))
         return work
-
-
-async def _import_after(seconds: float, module: str) -> None:
-    """Run it as a task, which is cancelled if the batch ends first. A timer would still fire."""
-    await asyncio.sleep(seconds)
-    await asyncio.to_thread(import_module, module)

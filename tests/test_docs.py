@@ -17,7 +17,7 @@ import typer
 
 from workbench.cli import app
 from workbench.notebook import file as notebook
-from workbench.scenario.example_model import EXAMPLE_MODEL, LARGER_EXAMPLE_MODEL
+from workbench.scenario.example_model import EXAMPLE_MODEL
 from workbench.scenario.grader_table import GRADERS
 from workbench.scenario.load import load_scenario
 from workbench.scenario.runner_table import RUNNERS
@@ -167,7 +167,7 @@ def test_the_example_runner_and_grader_work_in_a_batch(project, monkeypatch):
 def test_the_examples_name_models_with_no_announced_shutdown(project):
     package = Path(find_spec("openai").origin).parent
     current, deprecated = (package / "types/shared/chat_model.py").read_text().split("Deprecated")
-    examples = {EXAMPLE_MODEL, LARGER_EXAMPLE_MODEL}
+    examples = {EXAMPLE_MODEL, "gpt-6-sol"}  # One sample compares it with a larger model.
     assert all(f'"{x}"' in current and f'"{x}"' not in deprecated for x in examples)
     samples = [*ROOT.glob("sample_scenarios/*/*.*"), *ROOT.glob("workbench/samples/*/*.toml")]
     text = "".join(file.read_text() for file in [*PAGES, *samples] if file.is_file())

@@ -270,3 +270,22 @@ def test_a_replacement_in_the_gateway_is_adopted_in_the_program_itself(project):
     assert edits_by_hand(scenario) == [
         "In the program's own system prompt, replace “brief” with “kind”."
     ]
+
+
+def test_a_rival_that_lacks_the_adopted_change_is_warned_of(project, won):
+    won(proposed='system = ["new.md"]')
+    project.write("rival.toml", 'extends = "base.toml"\n[proposed]\nsystem = ["b.md"]\n')
+    project.write("top.toml", 'extends = "base.toml"\n[proposed]\nsystem = ["a.md", "b.md"]\n')
+    for name in ("rival", "top"):
+        project.run("add", name, "--scenario", f"{name}.toml")
+    project.run("adopt", "H1", "--yes")
+    assert "tests H2 in place of H1" in project.run("test", "H2").err
+    assert "in place of" not in project.run("test", "H3").err
+
+
+def test_a_prompt_file_with_the_same_text_is_not_among_the_edits(project, won):
+    project.write("copy.md", TEXTS["a.md"])
+    won(proposed='model = "big"\nsystem = ["copy.md"]')
+    assert project.json("adopt", "H1", "--yes").json["by_hand"] == [
+        'In base.toml, above the first table, set: model = "big"'
+    ]

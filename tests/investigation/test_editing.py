@@ -89,3 +89,14 @@ def test_every_grader_on_offer_is_added_to_any_layout(project, graders, choice):
     file = project.scenario(PAID, f'[[case]]\nname = "c"\nprompt = "Go."\n{graders}\n{NO_BAD}')
     add_grader_to(load_scenario(file), "c", choice, "" if choice == "is JSON" else "12")
     assert [len(case.graders) for case in load_scenario(file).cases] == [2 if graders else 1, 1]
+
+
+def test_a_cheaper_model_is_not_given_a_fix_that_the_baseline_lacks(project):
+    project.write("notebook.toml", "")
+    kinds = branches_from(load_scenario(project.scenario(PAID, fix=True)))
+    with pytest.raises(InputError, match="Adopt it first"):
+        kinds["cheaper model"].write("Small is enough", "small", "1, 2", "40%")
+    (project.root / "base.md").write_text("You write.\n\nFIX\n")
+    (project.root / "fix.md").write_text("")
+    kinds = branches_from(load_scenario(project.root / "s.toml"))
+    assert kinds["cheaper model"].write("Small is enough", "small", "1, 2", "40%").id == "H1"

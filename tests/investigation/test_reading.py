@@ -191,3 +191,9 @@ def test_the_set_up_refuses_what_would_mislead(project, answers, said):
     with pytest.raises(InputError, match=said):
         first_scenario(project.root, arm, CaseAnswers(*answers))
     assert [path.name for path in project.root.iterdir()] == ["tickets.csv"]
+
+
+def test_the_set_up_names_a_column_that_a_prompt_cannot_use(project):
+    project.write("t.csv", "ticket,Amount (£)\nHello,5\n")
+    found = check_arm(project.root, ArmAnswers(runner="local", dataset="t.csv"))
+    assert (found.names, found.unusable) == (["ticket"], ["amount_(£)"])

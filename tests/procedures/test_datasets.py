@@ -361,3 +361,13 @@ def test_a_cases_file_is_totalled(project, server):
     measured = project.json("measure", "s.toml", "--runs", 1).json["summary"]
     assert measured == "Measured: triage passed 50% (4/8 on 8 rows)."
     assert "4 better" in project.json("compare", "s.toml").json["summary"]
+
+
+def test_the_column_that_tells_most_about_the_failures_comes_first(project, server):
+    rows = "".join(f"{n},{'ab'[n % 2]},{'xy'[n < 10]}\n" for n in range(20))
+    project.write("rows.csv", f"number,noise,cause\n{rows}")
+    case = "[[case]]\nname = 'c'\ndataset = 'rows.csv'\nprompt = '{{number}}'\n"
+    project.scenario(cases=case + "graders = [{ contains = 'good' }]")
+    server.answer = lambda got: "good" if int(got.prompt) < 10 else "bad"
+    said = project.run("measure", "s.toml").out.partition("by column")[2]
+    assert said.index("cause") < said.index("noise")

@@ -239,3 +239,9 @@ def test_a_metric_that_gets_a_little_worse_in_many_cases_fails(
     ran = project.json("compare", "s.toml")
     assert (ran.code, set(ran.verdicts), ran.json["broad_drop"]) == (1, {"held"}, True)
     assert said in ran.json["summary"]
+
+
+def test_a_judge_that_only_passes_or_fails_is_warned_of_in_a_case_of_scores(project):
+    judge = 'graders = [{ name = "kind", rubric = "Is it kind?", runner = "local" }]'
+    project.scenario(PAID, case("score", judge), fix=True)
+    assert "so it scores 1 or 0" in project.run("plan", "s.toml").err

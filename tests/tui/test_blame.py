@@ -47,7 +47,9 @@ async def test_b_offers_the_kinds_that_apply(project, server, opened):
         await user.sees("Which difference", "Which part of the input", "Which commit")
         assert "At which step" not in user.screen
         await user.press("down", "enter")
-        await user.sees("The input has 2 pieces")
+        await user.sees("The input has 2 pieces", "At worst it takes 706 runs")
+        await user.press("L")
+        await user.sees("At worst it takes 2086 runs")
         await user.press("escape", "B")
         await user.sees("Which commit")
         await user.press("down", "down", "enter")

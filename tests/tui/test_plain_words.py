@@ -89,3 +89,14 @@ async def test_a_run_gives_a_python_asserts_message_once(asserted, opened):
         await user.sees("too long (check.py, line 2)")
         (line,) = (line for line in user.screen.splitlines() if "check.py" in line)
         assert line.split("││")[-1].count("too long") == 1
+
+
+@pytest.fixture
+def measured_once(untested, project):
+    project.run("measure", "s.toml", "--runs", "2")
+
+
+async def test_a_measurement_says_when_its_prompt_has_changed(measured_once, project, opened):
+    project.write("base.md", "Edited.\n")
+    async with opened() as user:
+        await user.sees("Measured", "Stale: base.md changed since.")

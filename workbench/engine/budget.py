@@ -51,6 +51,8 @@ def new_account_warnings(store: Store, notebook: Notebook, scenario: Scenario) -
         batch.account for batch in batches.select(store, "file = ? AND NOT own_budget", file)
     }
     for finding in notebook.findings:
+        if finding.command == "blame" and finding.hypothesis:
+            continue  # It lists the file that the search wrote, which has spent nothing.
         # A finding also lists the files that its scenario extends, which have their own spend.
         scenarios = [name for name in finding.files if name.endswith(".toml")]
         if finding.scenario == file or scenarios == [file]:

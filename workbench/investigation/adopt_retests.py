@@ -1,19 +1,21 @@
 """Keeps money from being spent on a change that the baseline already has."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from workbench.common.errors import InputError
-from workbench.evidence.design import BASELINE
+from workbench.common.text import one_line
+from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.notebook.entries import Hypothesis, Notebook
 from workbench.scenario.fingerprint import Digests, fingerprint_of_arm
 from workbench.scenario.model import Scenario
 
 
 def checked_for_adoption(scenario: Scenario, hypothesis: Hypothesis, book: Notebook) -> Scenario:
-    """Refuses an adopted hypothesis. If its files have changed since, it adds a warning."""
+    """Refuses an adopted hypothesis, and warns if an adoption has changed what it compares."""
     name = hypothesis.id
     if not (adoption := book.adoption_of.get(name)):
-        return scenario
+        return replace(scenario, warnings=(*scenario.warnings, *_undone(scenario, name, book)))
     if str(fingerprint_of_arm(scenario, BASELINE)) == adoption.fingerprint:
         raise InputError(
             f"{name} is adopted, so its baseline already has the change and there is nothing to "
@@ -27,3 +29,18 @@ def checked_for_adoption(scenario: Scenario, hypothesis: Hypothesis, book: Noteb
         "may have it twice. Check that the arms still differ as the claim says."
     )
     return replace(scenario, warnings=(*scenario.warnings, warning))
+
+
+def _undone(scenario: Scenario, name: str, book: Notebook) -> Iterator[str]:
+    """A warning for each adopted change that the baseline has and the proposed arm lacks."""
+    if PROPOSED not in scenario.arms:
+        return
+    old, new = (f"{arm.system}\n{arm.template or ''}" for arm in scenario.arms.values())
+    for winner, adoption in book.adoption_of.items():
+        added = [x[2:].strip() for x in adoption.difference.splitlines() if x.startswith("+ ")]
+        if lacking := [line for line in added if line in old and line not in new]:
+            yield (
+                f"The baseline has {winner}'s adopted change (“{one_line(lacking[0], 60)}”), and "
+                f"{name}'s proposed arm does not. So this tests {name} in place of {winner}. To "
+                "test it on top, add that change to its prompt."
+            )

@@ -22,8 +22,11 @@ def edits_by_hand(scenario: Scenario) -> list[str]:
     """A sentence for each key in which the arms differ. Files are named from the investigation."""
     old, new = (_given(scenario.arms[arm].settings) for arm in (BASELINE, PROPOSED))
     layers = read_layers(scenario.file) if scenario.file.suffix == ".toml" else []
+    baseline, winner = scenario.arms[BASELINE], scenario.arms[PROPOSED]
+    # Other files may hold the same text, as they do after an earlier adoption.
+    alike = {x for x in ("system", "template") if getattr(baseline, x) == getattr(winner, x)}
     edits = []
-    for key in (key for key in new | old if old.get(key) != new.get(key)):
+    for key in (key for key in new | old if old.get(key) != new.get(key) and key not in alike):
         if key == "gateway" and (rewordings := _rewordings(old.get(key), new.get(key))):
             edits += rewordings
             continue

@@ -19,7 +19,7 @@ from workbench.investigation.typed_values import (
 from workbench.notebook.entries import Hypothesis
 from workbench.notebook.hypotheses import add_hypothesis
 from workbench.scenario.gateway import GatewayKeys
-from workbench.scenario.model import Scenario, join_prompts
+from workbench.scenario.model import Arm, Scenario, join_prompts
 from workbench.scenario.settings import ChatKeys, Settings
 from workbench.scenario.writing import case_file, free_path, written
 
@@ -175,6 +175,11 @@ class _CheaperModel(_Model):
         return [*super().asks, Asked("Pass rate may drop by", margin)]
 
     def _fill(self, draft: _Draft, answers: tuple[str, ...]) -> None:
+        if len(set(map(_all_but_the_model, self.parent.arms.values()))) > 1:
+            raise InputError(
+                "This hypothesis changes the prompt or its parameters, so the two models would not "
+                "get the same. Adopt it first, or branch from one that changes neither."
+            )
         super()._fill(draft, answers)
         guard = {"kind": "regression", "max_drop": parse_share(answers[2])}
         guard |= dict.fromkeys(("min_effect", "defect_rate"))
@@ -183,6 +188,12 @@ class _CheaperModel(_Model):
         draft.cases = [table | guard for table in tables if table.get("graders")]
         if not draft.cases:
             raise self.parent.error("no case has a grader to say what is as good. Add one first.")
+
+
+def _all_but_the_model(arm: Arm) -> str:
+    keys = arm.settings.model_keys
+    replaced = keys.replace if isinstance(keys, GatewayKeys) else None
+    return repr((arm.system, arm.template, keys.read_as(ChatKeys).params, replaced))
 
 
 class _Parameters(Branch):

@@ -64,6 +64,7 @@ class Columns:
     names: Sequence[str]
     likely_input: str
     likely_expected: str | None
+    unusable: Sequence[str]  # Columns whose names cannot stand between braces.
 
 
 def dataset_files(root: Path) -> list[str]:
@@ -158,7 +159,7 @@ def _read_columns(root: Path, name: str) -> Columns:
     expected = next((each for each in _ANSWER_COLUMNS if each in names and len(names) > 1), None)
     inputs = [each for each in names if each != expected]
     longest = max(inputs, key=lambda each: sum(len(row.cells.get(each, "")) for row in rows))
-    return Columns(len(rows), names, longest, expected)
+    return Columns(len(rows), names, longest, expected, [x for x in every if x and x not in names])
 
 
 def _dataset_path(root: Path, name: str) -> Path:

@@ -74,7 +74,7 @@ class Standing:
     @property
     def disputed(self) -> bool:
         """Whether one batch supported it and another eliminated it."""
-        return {each.status for each in self.counted} >= set(_DECIDED)
+        return len({each.status for each in _decided(self.counted)}) > 1
 
     @property
     def reproduced(self) -> bool:
@@ -238,23 +238,25 @@ def _changed(before: dict[str, str], current: Current) -> list[str]:
 
 def _status(attempts: list[Finding]) -> tuple[Status, str]:
     """The status and its sentence. The first decided attempt counts: later ones cannot fish."""
-    decided = [attempt for attempt in attempts if attempt.status in _DECIDED]
+    decided = _decided(attempts)
     if not decided:
         return ("inconclusive", attempts[-1].summary) if attempts else ("open", "")
     first = decided[0]
     for later in decided:
         if later.status != first.status:
             return "inconclusive", (
-                f"Inconclusive: the batches disagree. {_what_it_did(first)}, and "
-                f"{_what_it_did(later)}, on the same inputs."
+                f"Inconclusive: the batches disagree. {first.batch} {first.status} it, and "
+                f"{later.batch} {later.status} it, on the same inputs."
             )
     return first.status or "inconclusive", summary_of(first)
 
 
-def _what_it_did(finding: Finding) -> str:
-    if finding.reproduced:
-        return f"{finding.batch} reproduced it"
-    return f"{finding.batch} {'did not see' if rate_left_open(finding) else finding.status} it"
+def _decided(attempts: list[Finding]) -> list[Finding]:
+    """Those that settled it. A defect that has shown exists, even if other batches missed it."""
+    decided = [attempt for attempt in attempts if attempt.status in _DECIDED]
+    if any(attempt.reproduced for attempt in decided):
+        return [attempt for attempt in decided if not rate_left_open(attempt)]
+    return decided
 
 
 def with_rivals(standings: list[Standing]) -> list[Standing]:

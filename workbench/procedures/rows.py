@@ -118,13 +118,21 @@ class RowResults:
 
     @property
     def categories(self) -> list[str]:
-        """The columns that sort the rows into a few kinds, and so are worth a table unasked."""
+        """The columns that sort the rows into a few kinds, the most telling first."""
         most = min(_MOST_VALUES, len(self.rows) // 2)
-        return [
+        found = [
             column
             for column in self.columns
             if 1 < len({value_in(each.row, column) for each in self.rows}) <= most
         ]
+        return sorted(found, key=self._unevenness, reverse=True) if len(found) > 1 else found
+
+    def _unevenness(self, column: str) -> float:
+        """How much the last arm's pass rate varies with the column, per value beyond the first."""
+        counts = [each.counts[self.arms[-1]] for each in self.by_column(column)]
+        overall = _share(_sum(counts))
+        spread = sum(each[1] * (_share(each) - overall) ** 2 for each in counts)
+        return spread / (len(counts) - 1)
 
     def by_column(self, column: str) -> list[Slice]:
         """A slice for each value, the one where the last arm does worst first."""

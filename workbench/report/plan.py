@@ -144,9 +144,8 @@ def _on_rows(reach: DatasetReach) -> str:
     if reach.in_one_pass:
         said = f"{rows} show a {change} of about {points(reach.in_one_pass)}, 80% of the time"
     if reach.in_all_passes and reach.in_all_passes != reach.in_one_pass:
-        said += (
-            f"; {case.runs} passes show one of {points(reach.in_all_passes)}, for these rows only"
-        )
+        smallest = points(reach.in_all_passes)
+        said += f"; {case.runs} runs of each row show one of {smallest}, for these rows only"
     return said
 
 
@@ -169,6 +168,6 @@ def _margin(plan: Plan, margin: Margin) -> str:
     if not margin.max_drop:
         return f"{allowed}, too few to show any margin"
     return (
-        f"{allowed}, enough for about max_drop = {margin.max_drop:g} if the arms are equal "
-        f"(it is {now:g})"
+        f"{allowed}. If the arms are equal, that is about enough to set "
+        f"max_drop = {margin.max_drop:g}. It is now {now:g}"
     )

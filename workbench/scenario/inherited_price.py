@@ -41,8 +41,8 @@ def price_of(
         return arm.price, [f"{warning} {fix}"]
     return InheritedPrice.model_construct(**values), [
         f"The {name} arm runs {this}, but `price` was written for {other}. Its listed price is "
-        f"used if it has one. If not, that `price` is: then give the {name} arm its own, or you "
-        "may be billed more than the cap."
+        f"used if it has one. Otherwise that `price` is used, and you may be billed more than the "
+        f"cap: give the {name} arm its own."
     ]
 
 

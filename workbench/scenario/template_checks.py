@@ -92,6 +92,8 @@ def _about_the_text(scenario: Scenario, arm: Arm, case: Case) -> Iterator[str]:
     for grader in case.graders:
         for doubt in _about_a_grader(grader, values, wording):
             yield f"the grader `{grader.label}` {doubt}"
+        if case.metric == "score" and grader.doubt_as_a_score:
+            yield f"the grader `{grader.label}` {grader.doubt_as_a_score}"
 
 
 def _about_a_grader(

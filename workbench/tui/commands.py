@@ -93,7 +93,7 @@ GROUPS = {
         Command("g", "batches.regrade", "Regrade", "Grade the stored runs again", _ENDED),
         Command("B", "blame.start", "Blame", "Find the line, setting, commit or step to blame",
                 _SCENARIO),
-        Command("W", "blame.save", "Save prompt", "Save the smallest prompt or input that it found",
+        Command("W", "blame.save", "Save", "Save the smallest prompt or input that it found",
                 _CULPRIT),
     ),
     "Gate": (

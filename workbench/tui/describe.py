@@ -5,7 +5,7 @@ from itertools import islice
 
 from workbench.common.errors import Exit
 from workbench.common.text import count
-from workbench.investigation.hypothesis_status import Standing, summary_of
+from workbench.investigation.hypothesis_status import Standing, changed_files, summary_of
 from workbench.procedures import sentences
 from workbench.procedures.blame.result import BlameResult
 from workbench.procedures.calibrate import Calibration
@@ -146,6 +146,11 @@ def file_caveats(standing: Standing | None, batch: Batch | None) -> tuple[Line, 
         return ()
     if batch and batch.exploratory and not standing.current.error:
         return ()  # Its own caveat says what has changed.
+    if batch and batch.command == "measure" and (now := standing.current.fingerprint):
+        # A scenario's own file also changes with its cap, which has no bearing on a measurement.
+        changed = [x for x in changed_files(batch.files, now.files) if x in batch.files]
+        if inputs := [name for name in changed if not name.endswith(".toml")]:
+            return ((f"Stale: {', '.join(inputs)} changed since.", "unclear"),)
     lines = standing_lines(standing)
     return tuple((line, _flag(standing)) for line in lines.problems + lines.adoption)
 

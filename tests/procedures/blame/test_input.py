@@ -45,7 +45,8 @@ def test_only_the_rule_that_fired_first_counts_and_a_stopped_search_resumes(proj
     (added,) = project.json("notebook").json["hypotheses"]
     assert (added["status"], added["stale"]) == ("supported", False)
     assert "whole" not in (project.root / added["scenario"]).read_text()
-    assert project.json("test", "H1").verdicts == ["reproduced"]
+    again = project.json("test", "H1")
+    assert again.verdicts == ["reproduced"] and "already spent" not in again.err
 
 
 def test_a_row_is_cut_into_sentences_and_its_template_stays_whole(project, server):
@@ -136,3 +137,19 @@ def test_a_suspect_that_was_not_confirmed_is_mentioned_only_as_a_lead():
     found = Answer("c", "input", ending="not_found", suspects=suspects)
     assert "Most suspected, without proof: “Hurry.”. Raise" in wording_of(found).summary
     assert found.culprits == []
+
+
+def test_a_rare_trigger_is_saved_with_a_rate_that_a_retest_can_find(project, server):
+    shown = count()
+
+    def one_in_five(got):
+        return "Fact 2" in got.prompt and next(shown) % 5 == 0
+
+    project.write("input.md", "\n".join(LINES[:6]))
+    with_input(project, server, "prompt_file = 'input.md'", one_in_five, "concurrency = 1")
+    assert named(project.json("blame", "s.toml", "--input", "--add", "--runs", 60)) == [LINES[1]]
+    server.answer = lambda got: f"good {got.number}"
+    again = project.json("test", "H1")
+    assert again.verdicts == ["not_reproduced"] and again.json["runs"] >= 20
+    # Missing it once does not undo having seen it.
+    assert project.json("notebook").json["hypotheses"][0]["status"] == "supported"

@@ -119,6 +119,8 @@ class _Writer:
         table: Table = {each["name"]: each for each in tables}.get(old.written_name, {})
         if case.kind != old.kind:  # These are for the kind that it was.
             table = table | dict.fromkeys(("min_effect", "max_drop", "defect_rate"))
+        if case.defect_rate != old.defect_rate:
+            table = table | {"defect_rate": case.defect_rate}
         table = table | {"name": case.verdict_name, "kind": case.kind}
         if not case.in_dataset and (case.row or case.vars != old.vars):
             table |= dict.fromkeys(("cases_file", "dataset", "where"))

@@ -129,6 +129,11 @@ def _case_form(root: Path, arm: ArmAnswers, columns: Columns | None) -> Form[Hyp
     ]
     if columns:
         names = one_line(" ".join(map(braced, columns.names)), 300)
+        if columns.unusable:
+            intro += (
+                f"\nTo use {one_line(', '.join(columns.unusable), 100)}, rename it in the file: "
+                "start with a letter, and leave out brackets and symbols."
+            )
         intro = f"{arm.dataset} has {count(columns.rows, 'row')}. A prompt can use {names}\n{intro}"
         expected = columns.likely_expected
         rules = [NO_RULE, *COLUMN_RULES, *RULES]

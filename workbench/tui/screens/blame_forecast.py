@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import replace
 from decimal import Decimal
 
+from workbench.common import limits
 from workbench.common.money import usd
 from workbench.common.text import count
 from workbench.engine.specification import Options
@@ -19,6 +20,7 @@ from workbench.tui.theme import paragraphs
 
 # For one piece with a large effect, as benchmarks/blame.py measures it.
 _USUAL_RUNS = 50
+_LONGER = ("L", "Look harder")
 # What each search has before it, and what it does.
 _FORECASTS: dict[KindName, tuple[str, str, str]] = {
     "differences": ("The arms differ in {}.", "piece", "It runs mixes of the two"),
@@ -34,12 +36,16 @@ _FORECASTS: dict[KindName, tuple[str, str, str]] = {
 
 async def offer_search(app: BaseApp, order: RunFile, kind: KindName) -> bool:
     """Returns whether it was started."""
-    page = paragraphs(await asyncio.to_thread(_forecast, order, kind))
-    title = f"Blame {order.options.cases[0]}"
-    if not await app.push_screen_wait(Question(title, page, [("enter", "Start")])):
-        return False
-    app.start(order)
-    return True
+    title, answers = f"Blame {order.options.cases[0]}", [("enter", "Start"), _LONGER]
+    while True:
+        lines, runs = await asyncio.to_thread(_forecast, order, kind)
+        answer = await app.push_screen_wait(Question(title, paragraphs(lines), answers))
+        if answer != _LONGER[0]:
+            break
+        order = replace(order, options=replace(order.options, runs=min(3 * runs, limits.RUNS)))
+    if answer:
+        app.start(order)
+    return bool(answer)
 
 
 async def offer_search_of_run(app: BaseApp, run: int, options: Options) -> bool:
@@ -47,8 +53,8 @@ async def offer_search_of_run(app: BaseApp, run: int, options: Options) -> bool:
     return await offer_search(app, order, "steps")
 
 
-def _forecast(order: RunFile, kind: KindName) -> list[Line]:
-    """What the search will do and cost, for the person to confirm."""
+def _forecast(order: RunFile, kind: KindName) -> tuple[list[Line], int]:
+    """What the search will do and cost, for the person to confirm, and the `runs` that size it."""
     setup = order.prepare()[0].setup
     searched = procedure.searched(setup)
     if not (pieces := len(searched.pieces.listed)):
@@ -67,9 +73,11 @@ def _forecast(order: RunFile, kind: KindName) -> list[Line]:
         ("", ""),
         (f"A large effect takes about {_USUAL_RUNS} runs, {usd(usual, plan.notional)}.", ""),
         (f"At worst it takes {most} runs, {usd(worst, plan.notional)}.", ""),
+        (f"A rare defect may need more: {_LONGER[0]} triples that limit.", ""),
     ]
     if plan.cap.usd is not None:
         lines.append((f"It stops at the cap: {usd(left)} is left of {usd(plan.cap.usd)}.", ""))
     if left < usual or (runs_left is not None and runs_left < _USUAL_RUNS):
         lines.append(("Warning: the budget may run out. Press u first to top up.", "unclear"))
-    return lines + [(f"Warning: {each}", "unclear") for each in searched.pieces.warnings]
+    lines += [(f"Warning: {each}", "unclear") for each in searched.pieces.warnings]
+    return lines, setup.design.runs

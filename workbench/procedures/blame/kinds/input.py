@@ -9,9 +9,9 @@ from workbench.common.errors import InputError
 from workbench.engine.specification import Specification
 from workbench.evidence.blame.suspicion import Mix
 from workbench.evidence.blame.within_input import WithinInput
-from workbench.evidence.design import BASELINE, ArmName
+from workbench.evidence.design import BASELINE, ArmName, Design
 from workbench.notebook.entries import CaseFinding
-from workbench.procedures.blame.answer import Answer, Piece
+from workbench.procedures.blame.answer import Answer, Outcomes, Piece
 from workbench.procedures.blame.parts.fixtures import FixtureDifference
 from workbench.procedures.blame.parts.grouping import Grouping
 from workbench.procedures.blame.parts.messages import exchanges, has_jinja_code, turn_piece
@@ -111,6 +111,7 @@ class InputPieces(Pieces):
         graders = tuple(each for each in case.graders if each.label == found.rule) or case.graders
         name, outcomes = f"{case.name}-smallest".replace("/", "-"), found.smallest.outcomes
         without, with_ = map(failed, found.trials[0].outcomes)
+        case = replace(case, defect_rate=self._rate_to_look_for(outcomes))
         return Draft(
             f"`workbench blame` found this smallest input, which failed {failed(outcomes)} runs.",
             {BASELINE: arm},
@@ -122,6 +123,14 @@ class InputPieces(Pieces):
             ],
             f"the input failed {with_} times with that and {without} without it",
         )
+
+    def _rate_to_look_for(self, outcomes: Outcomes) -> float | None:
+        """The case's `defect_rate`, lowered if a test would miss a defect as rare as this one."""
+        rate = max(outcomes.get("fail", 0), 1) / max(sum(outcomes.values()), 1)
+        usual = self.scenario.defect_rate(self.case) or self.scenario.experiment.min_effect
+        if rate >= (usual or Design.min_effect):
+            return self.case.defect_rate
+        return max(round(rate / 2, 3), 0.001)
 
 
 class _Text:

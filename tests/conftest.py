@@ -18,6 +18,9 @@ def pytest_configure(config):
     for folder in ("workbench", "benchmarks"):
         compileall.compile_dir(config.rootpath / folder, quiet=2, rx=re.compile("/samples/"))
 
+    # The workers already fill the cores, so more threads for NumPy would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
     from hypothesis import settings
 
     settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -10,6 +10,7 @@ import pytest
 from tests.procedures.test_verdicts import hypothesis
 from tests.support.datasets import DATASET, KINDS, answering, row_in, tickets
 from tests.support.github import Repository
+from tests.support.models import skip_http
 from tests.support.project import finish, until
 from tests.support.server import PRICE, chat, refusal
 from workbench.procedures.gate.hypothesis import hypothesis_from
@@ -305,7 +306,11 @@ def test_where_it_fails(project, server):
 
 
 @pytest.mark.parametrize("cases", [DATASET, AS_CASES], ids=["dataset", "cases_file"])
-def test_a_hundred_rows_that_each_fall_fifteen_points_fail_the_gate(project, server, cases):
+def test_a_hundred_rows_that_each_fall_fifteen_points_fail_the_gate(
+    project, server, monkeypatch, cases
+):
+    if cases == AS_CASES:
+        skip_http(monkeypatch, server)
     tickets(project, 100)
     repository = Repository(project, "", cases)
     repository.break_prompt()

@@ -16,6 +16,7 @@ from tests.procedures.test_verdicts import hypothesis
 from tests.report.test_report import HOSTILE, Page
 from tests.support.datasets import DATASET, KINDS, answering, row_in, tickets
 from tests.support.github import Repository
+from tests.support.models import skip_http
 from tests.support.server import refusal
 from workbench.evidence.figures import interval
 
@@ -188,6 +189,7 @@ def test_attempts_and_the_report_use_the_total_and_put_deciding_rows_first(proje
 def test_a_broad_drop_is_told_by_compare_and_in_each_of_the_gates_reports(
     project, server, monkeypatch
 ):
+    skip_http(monkeypatch, server)
     tickets(project, 60)
     repository = Repository(project, "", AS_CASES)
     repository.break_prompt()

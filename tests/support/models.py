@@ -4,6 +4,7 @@ import random
 from decimal import Decimal
 
 from workbench.runners.base import RunError, Runner
+from workbench.runners.openai import OpenAIRunner
 from workbench.scenario.runner_table import RUNNERS
 
 
@@ -37,3 +38,20 @@ def use_seeded(monkeypatch, behave, seed=1):
     random.seed(seed)  # The order of the arms in each pair.
     monkeypatch.setitem(RUNNERS, "seeded", "tests.support.models:Seeded")
     monkeypatch.setattr(Seeded, "behave", staticmethod(lambda request: behave(request, draw)))
+
+
+class Direct(Seeded):
+    """Gives the server's `answer` the request itself. The answer must be plain text."""
+
+    settings_model = OpenAIRunner.settings_model
+    server = None
+
+    async def run(self, call):
+        call.reply.cost = Decimal(0)
+        call.reply.write(self.server.answer(call.request))
+
+
+def skip_http(monkeypatch, server):
+    """For a test of thousands of runs, where HTTP would take half of the time."""
+    monkeypatch.setitem(RUNNERS, "openai", "tests.support.models:Direct")
+    monkeypatch.setattr(Direct, "server", server)

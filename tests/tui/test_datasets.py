@@ -11,6 +11,7 @@ import pytest
 from tests.procedures.test_verdicts import hypothesis
 from tests.support.datasets import DATASET, answering, row_in, tickets
 from tests.support.github import Repository
+from tests.support.models import skip_http
 from tests.support.project import finish
 from tests.support.server import chat
 from workbench.investigation import authoring
@@ -254,12 +255,17 @@ async def test_a_case_from_a_run_keeps_the_values_of_its_row(project, server, op
     assert scenario.request("baseline", scenario.cases[-1]).system == server.received[0].system
 
 
-async def test_a_broad_drop_is_shown_above_the_total(project, server, opened):
+@pytest.fixture
+def dropped_broadly(project, server, monkeypatch):
+    skip_http(monkeypatch, server)
     tickets(project, 40)
     draw = random.Random(1)
     server.answer = answering(lambda row: True, lambda row: draw.random() < 0.85)
     project.scenario("runs = 6", AS_CASES.replace('"target"', '"regression"'), fix=True)
-    assert (await ran(project, "compare", "s.toml", "--concurrency", 1)).json["broad_drop"]
+    assert project.json("compare", "s.toml", "--concurrency", 1).json["broad_drop"]
+
+
+async def test_a_broad_drop_is_shown_above_the_total(dropped_broadly, opened):
     async with opened(SMALL) as user:
         await user.sees("The change does harm over all cases", "40 of 40 rows")
         await user.press("i")

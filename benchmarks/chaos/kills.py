@@ -8,7 +8,6 @@ must then bring the batch to exactly its planned runs.
 import json
 import random
 import sqlite3
-import subprocess
 import sys
 import tempfile
 import time
@@ -17,6 +16,7 @@ from contextlib import closing
 from decimal import Decimal
 from pathlib import Path
 
+from benchmarks.chaos.process import Command
 from benchmarks.chaos.promises import Broken, require
 from tests.support.agents import CLIENT
 from tests.support.server import PRICE, Raw, Received, Server, chat, refusal
@@ -85,20 +85,22 @@ class Trial:
     def kill_once(self) -> bool:
         """Returns whether the kill came before the batch's end."""
         calls = len(self.server.received) + self._moments.randint(1, 16)
-        with self._start() as process:
-            while len(self.server.received) < calls and process.poll() is None:
-                time.sleep(0.001)
-            time.sleep(self._moments.uniform(0, 0.06))
-            process.kill()
+        command = self._start()
+        while len(self.server.received) < calls and command.alive:
+            time.sleep(0.001)
+        time.sleep(self._moments.uniform(0, 0.06))
+        command.kill()
+        command.wait()
         self._check()
-        return process.returncode < 0
+        return command.killed
 
     def finish(self) -> None:
         for _ in range(_MOST_RESUMES):
-            out, err = self._start().communicate()
+            command = self._start()
+            printed = command.wait()
             self._check()
-            require(out, f"resume gave no result: {err}")
-            result = json.loads(out)
+            require(command.stdout, f"resume gave no result: {printed}")
+            result = json.loads(command.stdout)
             arm = result["cases"][0]["arms"]["baseline"]
             if result["stop"] == "budget":
                 require(
@@ -106,7 +108,7 @@ class Trial:
                     "it stopped early",
                 )
                 self._cap += 5
-                self._popen("topup", "s.toml", "5").communicate()
+                self._command("topup", "s.toml", "5").wait()
             elif result["stop"] == "finished" and not arm["error"]:
                 require(
                     arm["pass"] + arm["fail"] == len(self._stored) == _RUNS, "runs are miscounted"
@@ -142,13 +144,11 @@ class Trial:
         require(self.server.billed <= ledger, "the ledger is below the bill")
         require(self.server.billed <= self._cap, "the bill is above the cap")
 
-    def _start(self) -> "subprocess.Popen[str]":
-        return self._popen(*(["resume", "B1"] if self.server.received else ["measure", "s.toml"]))
+    def _start(self) -> Command:
+        return self._command(*(["resume", "B1"] if self.server.received else ["measure", "s.toml"]))
 
-    def _popen(self, *arguments: str) -> "subprocess.Popen[str]":
-        command = [sys.executable, "-m", "workbench", *arguments, "--json"]
-        pipe = subprocess.PIPE
-        return subprocess.Popen(command, cwd=self._folder, stdout=pipe, stderr=pipe, text=True)
+    def _command(self, *arguments: str) -> Command:
+        return Command(self._folder, self._folder / "log", list(arguments))
 
 
 def chaos(kills: int, seed: int, *, gateway: bool = False) -> str:

@@ -2,7 +2,9 @@
 
 import multiprocessing
 import os
+import re
 import resource
+import signal
 import sys
 import time
 from pathlib import Path
@@ -18,15 +20,23 @@ _FORKS.set_forkserver_preload(
         "workbench.cli.experiments",
         "workbench.graders.command",
         "workbench.runners.command",
+        "workbench.runners.gateway.server",
         "workbench.runners.openai",
     ]
 )
 _HUNG_S = 120
+# A program under test may well crash when its server drops a call.
+_OWN_TRACEBACK = re.compile(r"(?<!runner: )Traceback")
 
 
 class Command:
     def __init__(
-        self, folder: Path, log: Path, arguments: list[str], descriptors: int | None, watched: bool
+        self,
+        folder: Path,
+        log: Path,
+        arguments: list[str],
+        descriptors: int | None = None,
+        watched: bool = True,
     ) -> None:
         """Returns once the process is in `folder`, which may then be renamed."""
         self._log = log
@@ -41,6 +51,14 @@ class Command:
     def alive(self) -> bool:
         return self._process.is_alive()
 
+    @property
+    def killed(self) -> bool:
+        return self._process.exitcode == -signal.SIGKILL
+
+    @property
+    def stdout(self) -> str:
+        return self._log.with_suffix(".out").read_text()
+
     def kill(self) -> None:
         self._process.kill()
 
@@ -52,9 +70,10 @@ class Command:
         self._process.join(_HUNG_S)
         hung = self.alive
         self.kill()
-        printed = self._log.read_text()
+        printed = self._log.read_text() + self.stdout
         require(not hung, f"it hung: {printed}")
-        require(self._process.exitcode != 1 and "Traceback" not in printed, f"a crash: {printed}")
+        crashed = self._process.exitcode == 1 or _OWN_TRACEBACK.search(printed)
+        require(not crashed, f"a crash: {printed}")
         return printed
 
 
@@ -62,9 +81,9 @@ def _run(
     folder: Path, log: Path, arguments: list[str], descriptors: int | None, watched: bool
 ) -> None:
     os.chdir(folder)
-    with log.open("w") as file:
-        os.dup2(file.fileno(), 1)
-        os.dup2(file.fileno(), 2)
+    with log.with_suffix(".out").open("w") as out, log.open("w") as err:
+        os.dup2(out.fileno(), 1)
+        os.dup2(err.fileno(), 2)
     if descriptors:
         resource.setrlimit(resource.RLIMIT_NOFILE, (descriptors, descriptors))
     if not watched:

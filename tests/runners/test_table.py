@@ -79,6 +79,7 @@ def test_two_runners_cannot_give_one_key_two_types(monkeypatch):
         any_runner_settings()
 
 
+@pytest.mark.isolated
 @pytest.mark.parametrize(("isolate", "written"), [("true", False), ("false", True)])
 def test_a_new_program_runner_is_confined_without_asking(project, script_runner, isolate, written):
     try:

@@ -21,6 +21,8 @@ from workbench.procedures.measure import Measure
 from workbench.sandbox.isolation import check_isolation
 from workbench.scenario.load import load_scenario
 
+pytestmark = pytest.mark.isolated
+
 ISOLATED, OPEN = "runs = 1\nisolate = true", "runs = 1"
 PASS, FAIL, ERROR = [1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 1]
 OUTSIDE = """command = 'echo x > "$WORKBENCH_SCENARIO_DIR/escaped"'"""

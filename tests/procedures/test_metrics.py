@@ -244,4 +244,4 @@ def test_a_metric_that_gets_a_little_worse_in_many_cases_fails(
 def test_a_judge_that_only_passes_or_fails_is_warned_of_in_a_case_of_scores(project):
     judge = 'graders = [{ name = "kind", rubric = "Is it kind?", model = "gpt-6-luna" }]'
     project.scenario(PAID, case("score", judge), fix=True)
-    assert "so it scores 1 or 0" in project.run("plan", "s.toml").err
+    assert "so it scores 1 or 0" in project.run("plan", "s.toml").out

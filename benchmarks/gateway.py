@@ -41,8 +41,9 @@ def _arrivals(connection: http.client.HTTPConnection, model: str, stream: bool) 
     headers = {"authorization": f"Bearer {os.environ['OPENAI_API_KEY']}"}
     began = time.perf_counter()
     connection.request("POST", "/v1/chat/completions", body.encode(), headers)
-    lines = (line for line in connection.getresponse() if b'"content"' in line)
-    return [1000 * (time.perf_counter() - began) for _ in lines]
+    with connection.getresponse() as response:
+        lines = (line for line in response if b'"content"' in line)
+        return [1000 * (time.perf_counter() - began) for _ in lines]
 
 
 def _as_the_program(direct: str) -> None:
@@ -72,8 +73,10 @@ def main() -> None:
             command = [sys.executable, "-m", "workbench", *arguments, "--json"]
             printed = subprocess.check_output(command, cwd=folder)
     print(f"| Median of | Direct | Through the gateway | Added (target: {_TARGET_MS} ms) |")
-    for what, (direct, through) in json.loads(json.loads(printed)["reply"]).items():
+    medians = json.loads(json.loads(printed)["reply"])
+    for what, (direct, through) in medians.items():
         print(f"| {what} | {direct:.1f} ms | {through:.1f} ms | {through - direct:.1f} ms |")
+    sys.exit(any(through - direct > _TARGET_MS for direct, through in medians.values()))
 
 
 if __name__ == "__main__":

@@ -295,7 +295,7 @@ def test_where_it_fails(project, server):
     store = Store(project.root)
     result = read_result(store, 1)
     rows = read_rows(store, result, *result.cases)
-    assert rows.categories == ["expected", "channel"]
+    assert rows.categories == ["channel", "expected"]  # The failures go by channel.
     assert [(x.value, x.counts["baseline"]) for x in rows.by_column("channel")] == [
         ("e-mail", (0, 8)),
         ("chat", (7, 8)),

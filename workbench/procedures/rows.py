@@ -21,6 +21,8 @@ from workbench.store.input_rows import InputRow
 
 # A column with more values than this, or with hardly any repeated, is an input and not a category.
 _MOST_VALUES = 50
+# Chi-squared per degree of freedom, above which a column is moved ahead of the file's order.
+_CLEARLY_UNEVEN = 4
 NO_ANSWER = "(none)"
 _DIGITS = 9  # A smaller gain is a rounding error.
 
@@ -128,11 +130,12 @@ class RowResults:
         return sorted(found, key=self._unevenness, reverse=True) if len(found) > 1 else found
 
     def _unevenness(self, column: str) -> float:
-        """How much the last arm's pass rate varies with the column, per value beyond the first."""
+        """How far the last arm's pass rate varies with the column, or 0 if chance explains it."""
         counts = [each.counts[self.arms[-1]] for each in self.by_column(column)]
         overall = _share(_sum(counts))
         spread = sum(each[1] * (_share(each) - overall) ** 2 for each in counts)
-        return spread / (len(counts) - 1)
+        by_chance = overall * (1 - overall) * (len(counts) - 1)
+        return spread / by_chance if spread > _CLEARLY_UNEVEN * by_chance else 0
 
     def by_column(self, column: str) -> list[Slice]:
         """A slice for each value, the one where the last arm does worst first."""

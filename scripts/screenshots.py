@@ -1,6 +1,6 @@
 """Runs two samples on the embedded model, and draws screenshots/ from them: `make screenshots`.
 
-With the argument `demo`, `dataset` or `race`, it draws only that part. It needs the Fira Code and
+With the argument `demo` or `dataset`, it draws only that part. It needs the Fira Code and
 DejaVu fonts, and Chromium for the picture of the report.
 """
 
@@ -18,7 +18,7 @@ from textual.pilot import Pilot
 
 from workbench.engine.specification import Options
 from workbench.investigation.actions import parse_usd, top_up
-from workbench.investigation.start import RunFile, RunHypotheses, RunRace
+from workbench.investigation.start import RunFile, RunHypotheses
 from workbench.investigation.starter import start_demo
 from workbench.investigation.state import read_investigation
 from workbench.procedures.blame.procedure import Blame
@@ -108,18 +108,6 @@ async def photograph_dataset(root: Path) -> None:
         await camera.take("rows")
 
 
-async def photograph_race(root: Path) -> None:
-    """Races the triage sample's three fixes in `root`, and takes its table."""
-    app = Workbench(root)
-    async with app.run_test(size=(120, 36)) as pilot:
-        camera = Camera(app, pilot)
-        await camera.until(lambda shown: shown.investigation)
-        app.start(RunRace(root, ["H1", "H2", "H3"]))
-        await camera.until(lambda shown: shown.race and not shown.live)
-        await camera.press("2")
-        await camera.take("race")
-
-
 def draw_demo(scratch: Path) -> None:
     start_demo(root := scratch / "demo")
     os.chdir(root)
@@ -136,10 +124,6 @@ def draw_dataset(scratch: Path) -> None:
     asyncio.run(photograph_dataset(_enter_triage(scratch / "dataset")))
 
 
-def draw_race(scratch: Path) -> None:
-    asyncio.run(photograph_race(_enter_triage(scratch / "race")))
-
-
 def _enter_triage(folder: Path) -> Path:
     root = folder / "triage"
     shutil.copytree(_TRIAGE, root, ignore=shutil.ignore_patterns(".workbench"))
@@ -150,7 +134,7 @@ def _enter_triage(folder: Path) -> Path:
 def main() -> None:
     if not subprocess.run(["fc-list", "Fira Code"], capture_output=True, check=True).stdout:
         sys.exit("Install the Fira Code font. Without it the pictures have no text.")
-    samples = {"demo": draw_demo, "dataset": draw_dataset, "race": draw_race}
+    samples = {"demo": draw_demo, "dataset": draw_dataset}
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["WORKBENCH_CONFIG"] = scratch
         for name in sys.argv[1:] or samples:

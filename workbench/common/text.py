@@ -146,6 +146,11 @@ def one_line(text: str, width: int = 200) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
+def words(term: str) -> str:
+    """A term as people read it, such as "no gain" for `no_gain`."""
+    return term.replace("_", " ")
+
+
 def at_most(share: float) -> str:
     """An upper bound as a percentage. Rounding must not make it say "never"."""
     return f"{share:.0%}" if share >= 0.0095 else f"{max(share, 0.001):.1%}"

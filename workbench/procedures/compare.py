@@ -4,11 +4,12 @@ from collections import Counter
 from dataclasses import dataclass
 
 from workbench.common.errors import Exit
+from workbench.common.text import words
 from workbench.engine.specification import Options, Specification, specify
 from workbench.procedures.base import Procedure
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.result import BatchResult, Conclusion
-from workbench.procedures.sentences import case_sentence, percent, sentence, some_cases, words
+from workbench.procedures.sentences import case_sentence, percent, sentence, some_cases
 from workbench.scenario.model import Scenario
 from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import Batch

@@ -2,7 +2,7 @@
 
 import math
 
-from workbench.common.text import at_most, count
+from workbench.common.text import at_most, count, words
 from workbench.evidence.design import Design, Metric, RowChanges, Verdict
 from workbench.evidence.figures import Count, clean_runs_needed, gain_interval, rate_ruled_out
 from workbench.procedures.cases import CaseResult
@@ -22,10 +22,6 @@ CHANGES = {"target": "gain", "regression": "drop", "compare": "difference"}
 NAMED = 3  # The most cases that a sentence names.
 _FIRST_PASS = "That holds for inputs like these"
 _REPEATED = "It took more than one pass, so it holds only for these rows"
-
-
-def words(term: str) -> str:
-    return term.replace("_", " ")
 
 
 def rate(tally: Tally) -> str:

@@ -1,22 +1,10 @@
-"""How every view writes an outcome, an interval, and the rules that fired."""
+"""How every view writes a rate, its interval, and the rules that fired."""
 
 from workbench.common.text import at_least, at_most, one_line
 from workbench.evidence.figures import Count, interval
 from workbench.procedures.sentences import percent, rate
 from workbench.store.batch_runs import Tally
 
-# Each has its own glyph, so that colour is never the only signal.
-GLYPHS = {
-    "pass": "✓",
-    "fail": "✗",
-    "no_signal": "∅",
-    "error": "!",
-    "open": "○",
-    "supported": "✓",
-    "eliminated": "✗",
-    "inconclusive": "?",
-    "set_aside": "–",
-}
 _FIRED_SHOWN = 6
 
 

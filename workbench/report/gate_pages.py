@@ -8,7 +8,7 @@ from rich.console import RenderableType
 from workbench.common import limits
 from workbench.common.errors import Exit
 from workbench.common.money import Spend
-from workbench.common.text import count, one_line
+from workbench.common.text import count, one_line, words
 from workbench.procedures import sentences
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.counted import as_counted
@@ -122,7 +122,7 @@ def _batch_parts(gate: GateReport, result: BatchResult, most: int, room: Room) -
     # A mean can hide harm, so a dataset is explained even if it held.
     explained = [x for x in _listed(result) if x.verdict in _EXPLAINED or x.design.rows]
     for case in explained[:most]:
-        yield Heading(f"{sentences.words(case.verdict or '').capitalize()}: {one_line(case.name)}")
+        yield Heading(f"{words(case.verdict or '').capitalize()}: {one_line(case.name)}")
         yield from case_parts(gate, case, room)
     if gate.having("unclear") and gate.exit == Exit.DONE:
         yield "`--allow-unclear` lets this pass."

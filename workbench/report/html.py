@@ -7,10 +7,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from workbench.common.money import usd
-from workbench.common.text import count, printable
-from workbench.procedures.sentences import words
+from workbench.common.text import count, printable, words
 from workbench.report.comparison import HEADINGS
-from workbench.report.figures import GLYPHS
+from workbench.report.glyphs import GLYPHS
 from workbench.report.markup import NAME
 from workbench.report.parts import Heading, Quoted, Rows
 from workbench.report.write_up import WriteUp

@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from workbench.common.text import at_most, count
+from workbench.common.text import at_most, count, words
 from workbench.evidence.design import Verdict
 from workbench.evidence.figures import Count
 from workbench.investigation.hypothesis_status import counts_of, rate_left_open
 from workbench.notebook.entries import CaseFinding, Finding
 from workbench.procedures.metric_sentences import gain_in_words
 from workbench.procedures.race.result import RaceResult
-from workbench.procedures.sentences import STOPPED, percent, words
+from workbench.procedures.sentences import STOPPED, percent
 from workbench.report.listing import urgency
 from workbench.scenario.metrics import METRICS
 

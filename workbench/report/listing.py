@@ -3,11 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from workbench.common.text import count
+from workbench.common.text import count, words
 from workbench.evidence.design import Verdict
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.result import BatchResult
-from workbench.procedures.sentences import words
 from workbench.store.batch_runs import Tally
 
 # A `cases_file` with more rows than this lists only those that need a look.

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from workbench.common.text import at_most, count
+from workbench.common.text import at_most, count, words
 from workbench.investigation.hypothesis_status import Standing, counts_of, rate_left_open
 from workbench.investigation.state import Investigation
 from workbench.notebook.entries import CaseFinding, Finding
-from workbench.procedures.sentences import STOPPED, words
+from workbench.procedures.sentences import STOPPED
 from workbench.report.figures import rate_ends, rate_interval
 from workbench.scenario.metrics import METRICS
 from workbench.store.batches import Batch

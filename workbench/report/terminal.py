@@ -8,13 +8,12 @@ from rich.table import Table
 from rich.text import Text
 
 from workbench.common.money import Spend, usd
-from workbench.common.text import count, printable
+from workbench.common.text import count, printable, words
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.labels import count_labels
 from workbench.investigation.plan import Plan
 from workbench.investigation.state import Account, Investigation
-from workbench.procedures.sentences import words
-from workbench.report.figures import GLYPHS
+from workbench.report.glyphs import GLYPHS
 from workbench.report.labels import label_totals
 from workbench.report.parts import Heading, Part, Quoted, Rows
 from workbench.report.plan import plan_rows

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from workbench.common.text import count
+from workbench.common.text import count, words
 from workbench.evidence.design import BASELINE
 from workbench.investigation.hypothesis_status import counts_of
 from workbench.notebook.entries import CaseFinding, Finding
@@ -10,7 +10,7 @@ from workbench.procedures.cases import CaseResult
 from workbench.procedures.counted import as_counted
 from workbench.procedures.metric_sentences import gain_in_words, interval_in_words
 from workbench.procedures.result import BatchResult
-from workbench.procedures.sentences import change_between, percent, words
+from workbench.procedures.sentences import change_between, percent
 from workbench.report.arms import arm_parts
 from workbench.report.breakdown import Asked, read_breakdowns
 from workbench.report.breakdown_parts import PAGE, breakdown_parts, not_counted

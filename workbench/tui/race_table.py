@@ -3,11 +3,11 @@
 import time
 from collections.abc import Iterator, Mapping
 
+from workbench.common.text import words
 from workbench.investigation.hypothesis_status import Standing, tested_by
 from workbench.investigation.state import Investigation
 from workbench.procedures.hypothesis_test import HypothesisResult
 from workbench.procedures.race.result import RaceResult, RivalResult
-from workbench.procedures.sentences import words
 from workbench.report.lead import race_lead
 from workbench.report.race import COLUMNS, race_footing, race_rows
 from workbench.report.standings import mark_of

@@ -11,9 +11,8 @@ from textual.color import Color
 from textual.content import Content
 from textual.theme import Theme
 
-from workbench.common.text import printable
-from workbench.procedures.sentences import words
-from workbench.report.figures import GLYPHS
+from workbench.common.text import printable, words
+from workbench.report.glyphs import GLYPHS
 from workbench.tui.snapshot import Line
 
 DARK = Theme(

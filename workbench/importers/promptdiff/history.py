@@ -4,10 +4,11 @@ import hashlib
 import json
 from pathlib import Path
 
+from workbench.common.text import words
 from workbench.evidence.design import ArmName
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.result import BatchResult
-from workbench.procedures.sentences import EXPLORATORY, case_sentence, words
+from workbench.procedures.sentences import EXPLORATORY, case_sentence
 from workbench.receipts import write as receipts
 from workbench.receipts.write import Json
 from workbench.scenario.model import Case, Scenario

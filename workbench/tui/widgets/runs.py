@@ -1,7 +1,5 @@
 """The runs panel: the verdict, a mark per run for each case and arm, and the streaming replies."""
 
-from collections.abc import Iterator
-
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal
@@ -9,15 +7,11 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Static
 
-from workbench.common.text import count, one_line
 from workbench.tui.commands import offer
 from workbench.tui.snapshot import Evidence, RaceTable, ReplyRow, Snapshot
 from workbench.tui.theme import glyph, paragraphs, text
-from workbench.tui.widgets.cases import case_lines, case_notes, usage_lines
 from workbench.tui.widgets.keys import Scroll
 from workbench.tui.widgets.panel import Panel
-from workbench.tui.widgets.race import race_lines
-from workbench.tui.widgets.suspects import suspect_lines
 
 _ROOMY_WIDTH = 60
 
@@ -68,7 +62,7 @@ class EvidenceView(Static):
     A race's headline and table come first.
     """
 
-    _evidence = Evidence()
+    _evidence: Evidence | None = None
     _race: RaceTable | None = None
     _offer = ""
     _drawn = Content()
@@ -87,47 +81,18 @@ class EvidenceView(Static):
     def _draw(self) -> None:
         if not self.is_attached:  # A drawing that was put off can come after the screen has gone.
             return
+        if not self._evidence:
+            return
+        # Imported now, because it needs the statistics, which would delay the first frame.
+        from workbench.tui.widgets.evidence import evidence_lines
+
         width, height = self.size.width, self.query_ancestor(Scroll).size.height
-        tried = []
-        for in_sight, below in self._layouts(width, height):
-            tried.append([*in_sight, *below])
-            if not width or _rows(in_sight, width) <= height:
-                break
-        else:
-            del tried[2:]  # It must be scrolled anyway, so the next step stays at the top.
-        drawn = paragraphs(tried[-1])
+        roomy = width >= _ROOMY_WIDTH and self.screen.size.height >= 30
+        lines = evidence_lines(self._evidence, self._race, self._offer, width, height, roomy)
+        drawn = paragraphs(lines)
         if not drawn.is_same(self._drawn):
             self._drawn = drawn
             self.update(drawn)
-
-    def _layouts(self, width: int, height: int) -> Iterator[tuple[list[Content], list[Content]]]:
-        """The lines that should be in sight, and those that follow, from roomy to tight."""
-        evidence = self._evidence
-        roomy = width >= _ROOMY_WIDTH and self.screen.size.height >= 30
-        headline, caveats, warnings, remarks = (
-            [text(*line) for line in part]
-            for part in (evidence.headline, evidence.caveats, evidence.warnings, evidence.remarks)
-        )
-        offered = [text(self._offer, "running")] if self._offer else []
-        table: list[Content] = []
-        if race := self._race:
-            table = [*(text(*x) for x in race.headline), *offered, *race_lines(race, width)]
-            table, offered = [*table, Content(), text(evidence.title, "heading")], []
-        top = [*table, *headline, *caveats, *warnings, *offered]
-        if evidence.suspects and width:
-            room = height - _rows([*top, *remarks], width)
-            yield [*top, *suspect_lines(evidence.suspects, width, room)], remarks
-            return
-        figures = [*_figures(evidence, width, roomy, notes=True)]
-        yield [*top, *figures], remarks
-        if warnings and headline:
-            headline[0] += text(f" · {count(len(warnings), 'warning')} (i)", "unclear")
-        if len(evidence.cases) > 1:
-            figures = [*_figures(evidence, width, roomy, notes=False)]
-            remarks = [*_notes(evidence), *remarks]
-        top, below = [*table, *headline, *caveats], [*warnings, *remarks]
-        yield [*top, *offered, *figures], below
-        yield [*top, *figures], [*offered, *below]  # The footer offers the same key first.
 
 
 class ReplyView(Widget):
@@ -158,26 +123,3 @@ class ReplyView(Widget):
         if len(lines) > height and not streaming:
             lines = [*lines[: height - 1], lines[height - 1].truncate(width - 1) + "…"]
         return paragraphs([heading, *lines[-height:]])
-
-
-def _figures(evidence: Evidence, width: int, roomy: bool, *, notes: bool) -> Iterator[Content]:
-    for case in evidence.cases:
-        if roomy:
-            yield Content()
-        yield from case_lines(case, width, roomy)
-        if notes:
-            yield from case_notes(case)
-    if roomy and evidence.usage:
-        yield Content()
-    yield from usage_lines(evidence.usage, width)
-
-
-def _notes(evidence: Evidence) -> Iterator[Content]:
-    """The notes of all cases, apart from their figures."""
-    for case in evidence.cases:
-        if notes := [*case_notes(case)]:
-            yield from (text(one_line(case.name), "heading"), *notes)
-
-
-def _rows(lines: list[Content], width: int) -> int:
-    return sum(max(len(line.wrap(width)), 1) for line in lines)

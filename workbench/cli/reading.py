@@ -9,7 +9,8 @@ from workbench.investigation.plan import plan_file
 from workbench.investigation.state import read_investigation
 from workbench.report.as_json import ledger_json, notebook_json
 from workbench.report.plan import plan_json
-from workbench.report.terminal import ledger_lines, notebook_lines, plan_lines
+from workbench.report.plan_terminal import plan_lines
+from workbench.report.terminal import ledger_lines, notebook_lines
 
 
 def show_plan(file: Path, options: Options, as_json: bool) -> None:

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import asdict
 from functools import cache, partial
 from typing import TypeVar
 
@@ -74,7 +73,7 @@ class Grading:
             ask = partial(self.ask, run)
             output = Output(reply, turns, values, workspace, stderr_of(""), ask, refused, steps)
             checks = await check_all(graders, output, case, wrote_files, stderr_of)
-            hidden = [Check(**self._secrets.hide_in(asdict(check))) for check in checks]
+            hidden = [Check(**self._secrets.hide_in(vars(check))) for check in checks]
             if any(grader.reads_folder for grader in graders):
                 await asyncio.to_thread(workspace.discard)
             else:

@@ -237,7 +237,7 @@ def _details(ticket: Ticket) -> dict[str, Any]:
         reply.tools_offered.update(tools_offered(ticket.request.settings.read_as(ChatKeys).params))
     return details | {
         "steps": reply.steps,
-        "tokens": reply.usage and asdict(reply.usage),
+        "tokens": reply.usage and vars(reply.usage),
         "tool_calls": [asdict(call) for call in reply.tool_calls],
         "tools_offered": sorted(reply.tools_offered),
         "transcript": reply.transcript,

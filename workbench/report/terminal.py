@@ -11,12 +11,10 @@ from workbench.common.money import Spend, usd
 from workbench.common.text import count, printable, words
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.labels import count_labels
-from workbench.investigation.plan import Plan
 from workbench.investigation.state import Account, Investigation
 from workbench.report.glyphs import GLYPHS
 from workbench.report.labels import label_totals
 from workbench.report.parts import Heading, Part, Quoted, Rows
-from workbench.report.plan import plan_rows
 from workbench.report.standings import (
     ledger_total,
     look_harder,
@@ -142,12 +140,3 @@ def _standing_cells(standing: Standing) -> list[RenderableType]:
 
 def _cost(spend: Spend) -> str:
     return str(spend) + (f" + {usd(spend.reserved)} reserved" if spend.reserved else "")
-
-
-def plan_lines(plan: Plan) -> Iterator[RenderableType]:
-    rows = Table.grid(padding=(0, 2))
-    for label, sentence in plan_rows(plan):
-        rows.add_row(Text(label, "dim"), text(sentence))
-    yield rows
-    for warning in plan.warnings:
-        yield text(f"Warning: {warning}", "yellow")

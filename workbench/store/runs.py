@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, Literal
@@ -185,7 +185,7 @@ def add_grades(store: Store, batch: int, run: int, grades: Iterable[Grade]) -> N
             *(batch, run, grade.case, grade.graders, grade.at, grade.outcome, *grade.scores),
             grade.value,
             json.dumps(grade.fired),
-            json.dumps(grade.checks, default=asdict),
+            json.dumps(grade.checks, default=vars),
         )
     update(store, run, state="graded")
 

@@ -102,3 +102,14 @@ def test_sound_examples_pass_calibration(project):
     project.scenario("runs = 2", WITH_EXAMPLES)
     ran = project.run("calibrate", "s.toml")
     assert (ran.code, "2 examples" in ran.out) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("own", "warned"), [("", True), ("price = { input = 0, output = 0 }", False)]
+)
+def test_an_arm_that_is_free_only_for_want_of_a_price_is_warned_of(project, own, warned):
+    project.scenario(
+        f'budget_usd = 3\nmax_tokens = 20\n{own}\n[proposed]\nmodel = "small"\n{PRICE}'
+    )
+    warnings = project.json("plan", "s.toml").json["warnings"]
+    assert any("The baseline arm has no `price`" in each for each in warnings) == warned

@@ -1,5 +1,7 @@
 """Adopting from the app, and a run's score on its page."""
 
+from contextlib import nullcontext
+
 import pytest
 
 
@@ -29,6 +31,30 @@ async def test_an_untested_hypothesis_is_refused(untested, opened):
         await user.sees("The fix helps")
         await user.press("K")
         await user.is_told("only a supported hypothesis")
+
+
+@pytest.fixture
+def adopted_by_hand(project, server):
+    server.answer = lambda request: "good" if request.body["model"] == "other" else "bad"
+    project.scenario()
+    project.write("other.toml", 'extends = "s.toml"\n[proposed]\nmodel = "other"\n')
+    project.write("notebook.toml", "format = 1\n")
+    project.run("add", "Another model helps", "--scenario", "other.toml")
+    project.run("test", "H1")
+    assert project.run("adopt", "H1", "--yes").code == 0
+
+
+async def test_the_file_that_an_adoption_waits_for_is_offered_first(
+    adopted_by_hand, project, opened, monkeypatch
+):
+    monkeypatch.setenv("VISUAL", "echo '# Edited.' >>")
+    async with opened() as user:
+        user.app.suspend = nullcontext  # The test has no terminal to hand over.
+        await user.sees("Press e to make those edits")
+        await user.press("e")
+        await user.sees("Edit", "base.md")
+        await user.press("enter")
+        await user.until(lambda: "# Edited." in (project.root / "s.toml").read_text())
 
 
 @pytest.fixture

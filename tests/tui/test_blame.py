@@ -71,3 +71,19 @@ async def test_b_on_a_run_finds_its_step(slipped, opened):
         await user.sees("The run has 3 steps", "really run again")
         await user.press("enter")
         await user.sees("H1 reproduced", "step 2 of R1", "% 2 bad 2")
+
+
+@pytest.fixture
+def reproduced_on_one_sentence(project, server):
+    server.answer = lambda request: "bad"
+    project.scenario()
+    project.write("notebook.toml", "format = 1\n")
+    project.run("add", "It goes wrong", "--scenario", "s.toml")
+    project.run("test", "H1")
+
+
+async def test_an_input_that_cannot_be_cut_leads_on_to_a_fix(reproduced_on_one_sentence, opened):
+    async with opened() as user:
+        await user.sees("reproduced")
+        await user.press("B")
+        await user.is_told("fixture files. Press b to try a fix instead.")

@@ -47,6 +47,7 @@ def before(setup: Setup) -> list[str]:
             "pass off luck as a result, this retest needs more evidence than a first test."
         )
     warnings += _many_rows(setup.design) + _unexpected_claims(scenario, setup.design)
+    warnings += _priced_on_one_side(scenario)
     production = scenario.experiment.production_model
     for name, arm in scenario.arms.items():
         model = arm.settings.model_keys.model or arm.settings.model
@@ -57,6 +58,20 @@ def before(setup: Setup) -> list[str]:
                 "The result may not carry over."
             )
     return warnings
+
+
+def _priced_on_one_side(scenario: Scenario) -> list[str]:
+    """For an arm that counts as free only because its price was left out."""
+    keys = {
+        name: arm.settings.model_keys.read_as(ModelSettings) for name, arm in scenario.arms.items()
+    }
+    priced = {each.base_url for each in keys.values() if each.price and each.price.output}
+    return [
+        f"The {name} arm has no `price`, so it counts as free, though the other arm pays on the "
+        "same server. Give it a `price` before you compare their costs."
+        for name, each in keys.items()
+        if each.is_keyless_and_local and not each.price and each.base_url in priced
+    ]
 
 
 def _unexpected_claims(scenario: Scenario, design: Design) -> list[str]:

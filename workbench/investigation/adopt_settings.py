@@ -22,11 +22,8 @@ def edits_by_hand(scenario: Scenario) -> list[str]:
     """A sentence for each key in which the arms differ. Files are named from the investigation."""
     old, new = (_given(scenario.arms[arm].settings) for arm in (BASELINE, PROPOSED))
     layers = read_layers(scenario.file) if scenario.file.suffix == ".toml" else []
-    baseline, winner = scenario.arms[BASELINE], scenario.arms[PROPOSED]
-    # Other files may hold the same text, as they do after an earlier adoption.
-    alike = {x for x in ("system", "template") if getattr(baseline, x) == getattr(winner, x)}
     edits = []
-    for key in (key for key in new | old if old.get(key) != new.get(key) and key not in alike):
+    for key in _differing_keys(scenario):
         if key == "gateway" and (rewordings := _rewordings(old.get(key), new.get(key))):
             edits += rewordings
             continue
@@ -42,6 +39,23 @@ def edits_by_hand(scenario: Scenario) -> list[str]:
         else:
             edits.append(f"{where}, remove `{key}`.")
     return edits
+
+
+def files_to_edit(scenario: Scenario) -> list[str]:
+    """The scenario files in which those edits are to be made."""
+    if scenario.file.suffix != ".toml":
+        return []
+    layers = read_layers(scenario.file)
+    files = (_place_of(key, layers)[0] for key in _differing_keys(scenario))
+    return [name_within(scenario.root, file) for file in files]
+
+
+def _differing_keys(scenario: Scenario) -> list[str]:
+    baseline, winner = scenario.arms[BASELINE], scenario.arms[PROPOSED]
+    old, new = _given(baseline.settings), _given(winner.settings)
+    # Other files may hold the same text, as they do after an earlier adoption.
+    alike = {x for x in ("system", "template") if getattr(baseline, x) == getattr(winner, x)}
+    return [key for key in new | old if old.get(key) != new.get(key) and key not in alike]
 
 
 def _rewordings(old: GatewayKeys | None, new: GatewayKeys | None) -> list[str]:

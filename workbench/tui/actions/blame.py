@@ -59,8 +59,14 @@ async def start(app: BaseApp) -> None:
         "commits": await asyncio.to_thread(_is_in_git, file),
         "steps": failed,
     }
-    # With none, the input's own refusal says what is missing.
-    kinds: list[KindName] = [kind for kind in applies if applies[kind]] or ["input"]
+    kinds: list[KindName] = [kind for kind in applies if applies[kind]]
+    if not kinds:
+        try:  # The input's own refusal says what is missing.
+            await asyncio.to_thread(order_for("input").prepare)
+        except InputError as refusal:
+            instead = " Press b to try a fix instead." if app.shown.standing else ""
+            raise InputError(f"{refusal}{instead}") from None
+        return
     kind: KindName | None = kinds[0]
     if len(kinds) > 1:
         offers = [(text(_OFFERS[each]), each) for each in kinds]

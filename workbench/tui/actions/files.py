@@ -8,6 +8,7 @@ import subprocess
 from workbench.common.errors import InputError
 from workbench.common.places import NOTEBOOK
 from workbench.common.text import shown
+from workbench.investigation.adopt_settings import files_to_edit
 from workbench.investigation.authoring import scenario_files
 from workbench.procedures.gate.scenarios import scenario_between
 from workbench.report.export import Table
@@ -34,6 +35,8 @@ async def edit(app: BaseApp) -> None:
     fingerprint = standing and standing.current.fingerprint
     used = list(fingerprint.files) if fingerprint else list(batch.files) if batch else []
     names = [selection.scenario_file(app) or NOTEBOOK, *used, NOTEBOOK]
+    if standing and standing.left_to_do and standing.current.scenario:
+        names = [*files_to_edit(standing.current.scenario), *names]
     names += [] if fingerprint else scenario_files(app.root)
     choices = [(text(name), name) for name in dict.fromkeys(names) if (app.root / name).is_file()]
     if not choices:

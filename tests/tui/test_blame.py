@@ -7,6 +7,7 @@ import pytest
 from tests.procedures.blame.test_commits import add_line, commit, git
 from tests.procedures.blame.test_lines import with_rules
 from tests.procedures.blame.test_steps import slipping_conversation
+from tests.procedures.test_verdicts import hypothesis
 from tests.support.project import NO_BAD
 from tests.support.server import chat
 from tests.tui.conftest import PAID
@@ -76,9 +77,7 @@ async def test_b_on_a_run_finds_its_step(slipped, opened):
 @pytest.fixture
 def reproduced_on_one_sentence(project, server):
     server.answer = lambda request: "bad"
-    project.scenario()
-    project.write("notebook.toml", "format = 1\n")
-    project.run("add", "It goes wrong", "--scenario", "s.toml")
+    hypothesis(project)
     project.run("test", "H1")
 
 

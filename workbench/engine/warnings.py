@@ -61,7 +61,7 @@ def before(setup: Setup) -> list[str]:
 
 
 def _priced_on_one_side(scenario: Scenario) -> list[str]:
-    """For an arm that counts as free only because its price was left out."""
+    """Warns of an arm that counts as free only because its price was left out."""
     keys = {
         name: arm.settings.model_keys.read_as(ModelSettings) for name, arm in scenario.arms.items()
     }

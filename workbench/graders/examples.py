@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from workbench.common.errors import InputError
-from workbench.common.text import one_line, parse_toml, read_text, shown
+from workbench.common.text import one_line, parse_toml, read_text, shown, words
 from workbench.common.validation import Strict, checked
 from workbench.evidence.design import Outcome
 from workbench.graders.base import Ask, Grader, Output
@@ -42,7 +42,7 @@ class Example:
         return self.check.outcome == self.expected
 
     def __str__(self) -> str:
-        got = self.check.outcome.replace("_", " ")
+        got = words(self.check.outcome)
         detail = f" ({one_line(self.check.detail)})" if self.check.detail else ""
         if self.values_from:
             own = self.file.with_suffix(_VARS).name

@@ -42,7 +42,7 @@ def edits_by_hand(scenario: Scenario) -> list[str]:
 
 
 def files_to_edit(scenario: Scenario) -> list[str]:
-    """The scenario files in which those edits are to be made."""
+    """The scenario files to edit so that the baseline gets the winner's settings."""
     if scenario.file.suffix != ".toml":
         return []
     layers = read_layers(scenario.file)

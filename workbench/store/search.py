@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from sqlite3 import Row
 
+from workbench.common.text import words
 from workbench.evidence.design import Outcome
 from workbench.store.database import Store
 from workbench.store.replies import DIGEST_COLUMNS, reply_digest
@@ -41,7 +42,7 @@ class Filter:
 
     @property
     def label(self) -> str:
-        return self.rule or self.arm or self.outcome.replace("_", " ") or self.runs_label
+        return self.rule or self.arm or words(self.outcome) or self.runs_label
 
 
 @dataclass(frozen=True)

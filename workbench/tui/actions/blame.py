@@ -53,20 +53,17 @@ async def start(app: BaseApp) -> None:
         return search_of_file(file, kind, options, base=base, head=head, arm=arm, add=add)
 
     failed = await asyncio.to_thread(_failed_runs_with_steps, app, case)
+    input_refusal = await asyncio.to_thread(_refusal_of, order_for("input"))
     applies: dict[KindName, object] = {
         "differences": len(scenario.arms) > 1,
-        "input": await asyncio.to_thread(_can_be_prepared, order_for("input")),
+        "input": not input_refusal,
         "commits": await asyncio.to_thread(_is_in_git, file),
         "steps": failed,
     }
     kinds: list[KindName] = [kind for kind in applies if applies[kind]]
-    if not kinds:
-        try:  # The input's own refusal says what is missing.
-            await asyncio.to_thread(order_for("input").prepare)
-        except InputError as refusal:
-            instead = " Press b to try a fix instead." if app.shown.standing else ""
-            raise InputError(f"{refusal}{instead}") from None
-        return
+    if not kinds:  # The input's own refusal says what is missing.
+        instead = " Press b to try a fix instead." if app.shown.standing else ""
+        raise InputError(f"{input_refusal}{instead}")
     kind: KindName | None = kinds[0]
     if len(kinds) > 1:
         offers = [(text(_OFFERS[each]), each) for each in kinds]
@@ -135,10 +132,13 @@ def _failed_runs_with_steps(app: BaseApp, case: str) -> list[tuple[int, str]]:
         return steps.failed_runs(store, app.shown.batch.id, case, _LISTED)
 
 
-def _can_be_prepared(order: RunFile) -> bool:
-    with suppress(InputError):
-        return bool(order.prepare())
-    return False
+def _refusal_of(order: RunFile) -> InputError | None:
+    """Why this search cannot start, or None if it can."""
+    try:
+        order.prepare()
+    except InputError as refusal:
+        return refusal
+    return None
 
 
 def _is_in_git(file: Path) -> bool:

@@ -103,7 +103,7 @@ def _arm_form(root: Path, so_far: ArmAnswers) -> Form[tuple[ArmAnswers, Columns 
         "runner": Field("Runner", choices=model_runners()),
         "model": Field("Model", example=f"{EXAMPLE_MODEL}; leave empty for the local runner"),
         "base_url": Field("Base URL", example="optional, such as http://127.0.0.1:11434/v1"),
-        "price": Field("Price", example="if not listed: USD per million tokens in, out"),
+        "price": Field("Price", example="optional: USD per million tokens in, out"),
         "max_tokens": Field("Max tokens", example="optional: the longest reply to allow"),
         "system": Field("System prompt", example="its text, or the path of a file"),
         "dataset": Field(

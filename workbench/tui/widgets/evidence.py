@@ -1,4 +1,4 @@
-"""Lays a batch's headline, caveats, next step and figures out in the room that there is."""
+"""Fits a batch's headline, caveats, next step and figures into the runs panel."""
 
 from collections.abc import Iterator
 
@@ -15,7 +15,7 @@ from workbench.tui.widgets.suspects import suspect_lines
 def evidence_lines(
     evidence: Evidence, race: RaceTable | None, offer: str, width: int, height: int, roomy: bool
 ) -> list[Content]:
-    """The lines of the roomiest layout that keeps what matters in sight."""
+    """Returns the lines to draw, in the fullest layout that shows the result without scrolling."""
     tried = []
     for in_sight, below in _layouts(evidence, race, offer, width, height, roomy):
         tried.append([*in_sight, *below])

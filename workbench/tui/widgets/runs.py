@@ -81,7 +81,7 @@ class EvidenceView(Static):
     def _draw(self) -> None:
         if not self.is_attached:  # A drawing that was put off can come after the screen has gone.
             return
-        if not self._evidence:
+        if not self._evidence:  # The store has not been read yet.
             return
         # Imported now, because it needs the statistics, which would delay the first frame.
         from workbench.tui.widgets.evidence import evidence_lines

@@ -11,6 +11,7 @@ from tests.runners.test_openai import DONE, USAGE, delta
 from tests.support.messages import events, in_turn, message, thinking, tool_use
 from tests.support.server import PRICE, Raw, chat, json_answer, refusal, sse
 from workbench.common import limits
+from workbench.runners import http_body
 from workbench.runners.inline_thinking import split
 
 ANTHROPIC = "runner = 'anthropic'"
@@ -277,6 +278,14 @@ def test_a_complete_reply_is_graded_whatever_follows(project, server, hang, keys
     ran = project.json("measure", "s.toml")
     assert (ran.counts(), project.replies(), len(server.received)) == ([1, 0, 0, 0], ["fine"], 1)
     assert (ran.json["cost_usd"], ran.json["unconfirmed_usd"]) == (0.007, 0)
+
+
+@pytest.mark.parametrize(("keys", "answer"), COMPLETE.values(), ids=COMPLETE)
+def test_calls_in_a_row_share_one_connection(project, server, monkeypatch, keys, answer):
+    monkeypatch.setattr(http_body, "WAIT_FOR_CLOSE_S", 30)
+    server.answer = lambda _: answer
+    project.scenario(f"runs = 3\nconcurrency = 1\n{keys}")
+    assert (project.json("measure", "s.toml").counts(), server.connections) == ([3, 0, 0, 0], 1)
 
 
 def test_a_reply_whose_usage_never_comes_is_graded_at_the_timeout(project, server, hang):

@@ -76,7 +76,7 @@ class Server:
         self.answer = answer
         self.received = []
         self.billed = Decimal(0)
-        self.in_flight = self.most_in_flight = 0
+        self.in_flight = self.most_in_flight = self.connections = 0
         self.lock = threading.Lock()
         self._http = _Http(("127.0.0.1", 0), _Handler)
         self._http.owner = self
@@ -101,6 +101,8 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def handle(self):
+        with self.server.owner.lock:
+            self.server.owner.connections += 1
         with suppress(ConnectionError):  # Clients are killed on purpose.
             super().handle()
 

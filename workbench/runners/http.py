@@ -28,9 +28,8 @@ _NOT_SENT = (
     *(httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError),
     *(SOCKSError, network.BadNetworkSettings),
 )
-# How long to go on reading after the finish reason: for the usage, then for the last event, and
-# then for the end of the body, which lets the connection be used again.
-_WAIT_FOR_USAGE_S, _WAIT_FOR_LAST_EVENT_S, _WAIT_FOR_CLOSE_S = 10.0, 2.0, 0.25
+# How long to go on reading after the finish reason: for the usage, and then for the last event.
+_WAIT_FOR_USAGE_S, _WAIT_FOR_LAST_EVENT_S = 10.0, 2.0
 
 
 class Listener(Protocol):
@@ -216,7 +215,7 @@ async def _read_events(events: AsyncIterator[str], reader: ReplyReader) -> None:
 async def _read_after_the_reply(events: AsyncIterator[str], reader: ReplyReader) -> None:
     def seconds_to_wait() -> float:
         if reader.saw_last_event:
-            return _WAIT_FOR_CLOSE_S
+            return http_body.WAIT_FOR_CLOSE_S
         return _WAIT_FOR_LAST_EVENT_S if reader.bill.is_final else _WAIT_FOR_USAGE_S
 
     began = asyncio.get_running_loop().time()

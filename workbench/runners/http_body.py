@@ -1,5 +1,6 @@
 """Reads the body of an HTTP answer, without ever holding more of it than a reply can need."""
 
+import asyncio
 import json
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, suppress
@@ -11,6 +12,8 @@ from httpx_sse import EventSource
 from workbench.runners.base import check_event_size
 
 _ERROR_BYTES = 100_000
+# How long a body has to end after its reply. Only then can its connection be used again.
+WAIT_FOR_CLOSE_S = 0.25
 
 
 class Event(NamedTuple):
@@ -60,22 +63,22 @@ async def _streamed(response: httpx.Response) -> AsyncGenerator[Event, None]:
 
 
 async def _whole(response: httpx.Response) -> AsyncGenerator[Event, None]:
-    body, has_length = bytearray(), "content-length" in response.headers
+    body, value, chunks = bytearray(), None, response.aiter_bytes()
     try:
-        async for chunk in response.aiter_bytes():
+        async for chunk in chunks:
             body += chunk
             check_event_size(len(body))
-            if has_length and response.num_bytes_downloaded == int(
-                response.headers["content-length"]
-            ):
-                continue  # Reading to the end lets the connection be used again.
             # The connection may hang after a whole reply, so do not wait for it to end.
-            if chunk.rstrip().endswith(b"}") and _first_json(body):
+            if chunk.rstrip().endswith(b"}") and (value := _first_json(body)):
                 break
     except httpx.HTTPError:
         if not _first_json(body):
             raise
-    yield Event(_first_json(body) or body.decode(errors="replace"))
+    yield Event(value or _first_json(body) or body.decode(errors="replace"))
+    with suppress(TimeoutError, httpx.HTTPError):
+        async with asyncio.timeout(WAIT_FOR_CLOSE_S):
+            async for _ in chunks:
+                pass
 
 
 def _first_json(body: bytearray) -> str | None:

@@ -367,3 +367,13 @@ def test_a_stopped_gate_lists_few_of_the_rows_that_it_cut_off(project):
     assert "kind has 40 rows: 40 unclear" in ran.out
     assert "Rows that held or were cut off may be left out" in ran.out
     assert "0/0" not in ran.out
+
+
+def test_a_stopped_gate_stores_nothing_for_rows_it_never_reached_but_reports_them(project):
+    by_row = CASES.replace('"Greet."', '"{{x}}"\ncases_file = "rows.csv"')
+    rows = "x\n" + "".join(f"row {n}\n" for n in range(40))
+    repository = Repository(project, f"{KEYS}budget_runs = 30", by_row, {"rows.csv": rows})
+    repository.break_prompt()
+    assert repository.gate().verdicts == ["unclear"] * 40
+    ((result,),) = project.rows("SELECT result FROM batch_record")
+    assert len(json.loads(result)["decisions"]) == 15

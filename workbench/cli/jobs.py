@@ -29,8 +29,8 @@ def check(pending: Sequence[Pending], quiet: bool) -> None:
     for each in pending:
         asyncio.run(each.check())
         # The rivals of a race have most of their warnings in common.
-        warn((x for x in each.warnings() if not (each.procedure.race and x in said)), quiet)
-        said += each.warnings()
+        warn((x for x in each.warnings if not (each.procedure.race and x in said)), quiet)
+        said += each.warnings
     rivals = [each.setup.budget.own_cap.usd for each in pending if each.procedure.race]
     if most := sum(filter(None, rivals), ZERO):
         warn([f"`--budget-usd` caps each rival, so the race may spend up to {usd(most)}."], quiet)
@@ -100,7 +100,7 @@ def warn(messages: Iterable[str], quiet: bool) -> None:
 
 
 def _warn_afterwards(job: Job) -> None:
-    batch, said = job.now, job.pending.warnings()
+    batch, said = job.now, job.pending.warnings
     warn((each for each in batch.result.warnings if each not in said), quiet=False)
     if batch.unfinished and find_root(Path.cwd()) != job.store.root:
         say(f"To resume {batch.name}, change to {shown(job.store.root)} first.")

@@ -99,7 +99,7 @@ class Design:
     # A batch that saw no defect, and whose runs this one goes on from.
     kept_from: str | None = field(default=None, compare=False)
 
-    @property
+    @cached_property
     def contrast(self) -> Contrast | None:
         """The arms to compare, or None if there is only one."""
         return Contrast(*self.arms) if len(self.arms) == 2 else None

@@ -44,9 +44,10 @@ class Pending(ABC):
         if self.procedure.needs_sound_graders:
             await refuse_unsound_graders(self.setup)
 
+    @cached_property
     def warnings(self) -> list[str]:
         """What to say before it starts."""
-        return warnings.before(self.setup)
+        return warnings.before(self.setup) + self.account_warnings
 
     @cached_property
     def account_warnings(self) -> list[str]:
@@ -57,9 +58,6 @@ class Pending(ABC):
 @dataclass(frozen=True)
 class NewBatch(Pending):
     hypothesis: Hypothesis | None = None
-
-    def warnings(self) -> list[str]:
-        return super().warnings() + self.account_warnings
 
     @cached_property
     def account_warnings(self) -> list[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -41,6 +42,7 @@ class Regraded(Pending):
         # No receipts: the prompt files may no longer be those that these runs had.
         return cls(procedure, setup, Exports(), batch, without_runs, afresh)
 
+    @cached_property
     def warnings(self) -> list[str]:
         return [f"{self.batch.name} has no runs for the case `{x}`." for x in self.without_runs]
 

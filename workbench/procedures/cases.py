@@ -7,8 +7,10 @@ from workbench.evidence.design import ArmName, CaseDesign, Decision, Verdict
 from workbench.store.batch_runs import BatchRuns, Tally
 from workbench.store.batches import Batch
 
+_OPEN = Decision()
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, slots=True)
 class CaseResult:
     design: CaseDesign
     decision: Decision
@@ -30,7 +32,7 @@ class CaseResult:
 
 
 def case_result(batch: Batch, runs: BatchRuns, case: CaseDesign) -> CaseResult:
-    decision = batch.result.decisions.get(case.name, Decision())
+    decision = batch.result.decisions.get(case.name, _OPEN)
     verdict = decision.verdict
     if batch.stop and batch.design.has_verdict(case):
         verdict = verdict or "unclear"
@@ -54,7 +56,7 @@ def totals_of(batch: Batch, cases: Sequence[CaseResult]) -> list[CaseResult]:
         design = tested.get(name) or CaseDesign(
             name, like.kind, "", rows=len(rows), metric=like.metric, only_gathers=like.only_gathers
         )
-        decision = batch.result.groups.get(name, Decision())
+        decision = batch.result.groups.get(name, _OPEN)
         verdict = decision.verdict or ("unclear" if batch.stop and name in tested else None)
         arms = {arm: Tally.of_all(row.arms[arm] for row in rows) for arm in batch.design.arms}
         if len(rows) > 1:

@@ -50,6 +50,7 @@ class Sampler(Strategy):
         self._pair: deque[Slot] = deque()
         self._decisions = {case.name: Decision() for case in self._design.cases}
         self._status: Status | None = None
+        self._runs_left: dict[Lane, tuple[int, int]] = {}
         self._unread = list(self._lanes)  # Lanes whose stored runs are not yet weighed.
 
     @property
@@ -98,6 +99,7 @@ class Sampler(Strategy):
             if not runs or any(run.state not in ("running", "replied") for run in runs):
                 lane.take_in(runs)
                 self._decisions |= lane.decisions
+            self._runs_left[lane] = lane.runs_left()
             if any(run.state == "lost" for run in runs) and lane not in self._turns:
                 self._turns.append(lane)
         self._broad_drop.take_in(changed)
@@ -131,9 +133,11 @@ class Sampler(Strategy):
         return "decided", sentence
 
     def result(self, *, final: bool) -> StoredResult:
-        left = [lane.runs_left() for lane in self._lanes.values() if self._matters(lane)]
+        left = [each for lane, each in self._runs_left.items() if self._matters(lane)]
+        tried = {run.input for run in self.runs.runs.values()}
+        cases = [case for case in self._design.cases if case.input in tried or not case.group]
         result = StoredResult(
-            dict(self._decisions),
+            {case.name: self._decisions[case.name] for case in cases},
             {name: group.decision for name, group in self._groups.items()},
             self._broad_drop.found,
             self._status,
@@ -142,12 +146,11 @@ class Sampler(Strategy):
         )
         if final and self._design.contrast:
             # Fisher's test takes runs for independent, which those of a dataset's rows are not.
-            tried = {run.input for run in self.runs.runs.values()}
-            for case in (x for x in self._design.cases if x.input in tried and not x.bets):
+            for case in (x for x in cases if x.input in tried and not x.bets):
                 first, second = (self.runs.tally(case, arm).count for arm in self._design.arms)
                 if first[1] and second[1]:
                     result.fisher_p[case.name] = fisher_p(first, second)
-            decided = [(case, result.decisions[case.name]) for case in self._design.cases]
+            decided = [(case, result.decisions[case.name]) for case in cases]
             decided += [(group, result.groups[group.name]) for group in self._design.groups]
             said = (disagreement(self._design, *each) for each in decided if not each[0].group)
             result.warnings += filter(None, said)

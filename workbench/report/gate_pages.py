@@ -115,12 +115,13 @@ def _batch_parts(gate: GateReport, result: BatchResult, most: int, room: Room) -
     if batch.exploratory:
         yield sentences.EXPLORATORY
     yield from (f"Warning: {each}" for each in batch.result.warnings)
-    yield from _table(gate, result, most)
+    listed = _listed(result)
+    yield from _table(gate, result, listed, most)
     if result.broad_drop:
         yield Heading("Worse as a whole")
         yield from broad_drop_parts(result)
     # A mean can hide harm, so a dataset is explained even if it held.
-    explained = [x for x in _listed(result) if x.verdict in _EXPLAINED or x.design.rows]
+    explained = [x for x in listed if x.verdict in _EXPLAINED or x.design.rows]
     for case in explained[:most]:
         yield Heading(f"{words(case.verdict or '').capitalize()}: {one_line(case.name)}")
         yield from case_parts(gate, case, room)
@@ -133,8 +134,9 @@ def _batch_parts(gate: GateReport, result: BatchResult, most: int, room: Room) -
         yield from _left_out(len(lines) - length, "line")
 
 
-def _table(gate: GateReport, result: BatchResult, most: int) -> Iterator[Part]:
-    cases = _listed(result)
+def _table(
+    gate: GateReport, result: BatchResult, cases: Sequence[CaseResult], most: int
+) -> Iterator[Part]:
     rows = [_row(_as_counted(gate, case)) for case in (*result.totals, *cases[:most])]
     metrics = any(case.design.metric for case in result.cases)
     yield Rows(_WITH_METRICS if metrics else _COLUMNS, rows, verdict_column=1)

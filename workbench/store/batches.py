@@ -5,7 +5,7 @@ import time
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal, TypeVar, cast, get_args
 
@@ -35,6 +35,7 @@ _SELECT = """SELECT *, (
 class StoredResult:
     """What the engine has concluded so far, so that no view has to build a stopping rule."""
 
+    # By case. A row of a `cases_file` has none until it has a run.
     decisions: dict[str, Decision] = field(default_factory=dict)
     groups: dict[str, Decision] = field(default_factory=dict)  # On each of `Design.groups`.
     broad_drop: bool = False  # Whether the regression cases together pass less often.
@@ -119,7 +120,7 @@ class Batch:
 
     @cached_property
     def design(self) -> Design:
-        return Design.from_dict(json.loads(self._row["design"]))
+        return _design_in(self._row["design"])
 
     def read(self, column: RecordColumn, record: type[Record]) -> Record:
         """The record in that column, checked against its type."""
@@ -223,6 +224,11 @@ def asked_to_stop(store: Store) -> set[int]:
     """The ids of the batches that have a request to stop, and have yet to obey it."""
     asked = "SELECT id FROM batch WHERE stop IS NULL AND stop_requested IS NOT NULL"
     return {number for (number,) in store.rows(asked)}
+
+
+@lru_cache(maxsize=4)  # A batch is read again and again, and may have thousands of cases.
+def _design_in(stored: str) -> Design:
+    return Design.from_dict(json.loads(stored))
 
 
 def _plain(value: Any) -> Any:

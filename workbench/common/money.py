@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from decimal import Decimal
 
+from workbench.common.text import count
+
 ZERO = Decimal(0)
 
 
@@ -52,7 +54,7 @@ class Cap:
         if self.usd is not None:
             parts.append(usd(self.usd))
         if self.runs is not None:
-            parts.append(f"{self.runs:,} runs")
+            parts.append(count(self.runs, "run"))
         return " and ".join(parts) or "none"
 
     def left(self, spend: Spend) -> Decimal:

@@ -11,6 +11,7 @@ from workbench.common.places import NOTEBOOK
 from workbench.common.text import parse_toml, read_text
 from workbench.common.validation import checked
 from workbench.engine.budget import cap_of, findings_from_elsewhere
+from workbench.engine.file_watch import Stamp, stamp_of
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Notebook
 from workbench.scenario.model import Scenario
@@ -32,7 +33,7 @@ class AccountCap:
         self._store, self._account, self._scenario = store, account, scenario
         self._experiment, self._notebook = scenario.experiment, Notebook()
         self._spent_elsewhere: dict[str, Spend] = {}
-        self._stamps: dict[Path, object] = {}
+        self._stamps: dict[Path, Stamp | None] = {}
         self.cap, self.elsewhere = Cap(), Spend()
         if holds:
             self._take_in(notebook.read(store.root))
@@ -90,9 +91,8 @@ def _lowest(limits: Iterable[Any]) -> Any:
     return min((limit for limit in limits if limit is not None), default=None)
 
 
-def _stamp(file: Path) -> object:
+def _stamp(file: Path) -> Stamp | None:
     try:
-        stat = file.stat()
+        return stamp_of(file)
     except OSError:
         return None
-    return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns

@@ -23,6 +23,12 @@ _ROUNDS_OF_RUNS, _ROUNDS_OF_GRADES = 4, 20
 Stamp = tuple[int, int, int, int]
 
 
+def stamp_of(file: Path) -> Stamp:
+    """A value that changes whenever the file is written or replaced. Raises OSError."""
+    stat = file.stat()
+    return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+
+
 @dataclass
 class FileChanged(Exception):
     """A file no longer holds what it held when the batch was set up."""
@@ -118,8 +124,7 @@ class FileWatch:
         """Reads the file only if it has been written since the last look."""
         if self._expected.get(file) == MISSING:
             return not os.path.isfile(file)  # noqa: PTH113 (it never raises)
-        stat = file.stat()
-        stamp = (stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+        stamp = stamp_of(file)
         if stamp == self._stamps.get(file):
             return True
         if file in self._stamps:

@@ -10,6 +10,8 @@ from workbench.store.database import Store
 from workbench.store.runs import State
 
 _POLL_S = 0.01
+# A copy is graded, or retried, by its own batch.
+_STATE_OF_A_COPY: dict[State, State] = {"graded": "replied", "retried": "failed"}
 
 
 async def copy_when_ended(store: Store, spender: Spender, copy: int, origin: int) -> State:
@@ -47,7 +49,7 @@ async def _ended(store: Store, spender: Spender, origin: int) -> State:
     while True:
         batch, state = shared_runs.state_of(store, origin)
         if state not in ("running", "replied"):
-            return "replied" if state == "graded" else "failed" if state == "retried" else state
+            return _STATE_OF_A_COPY.get(state, state)
         # Two batches that are both stopping must not wait for each other's grades.
         if (state == "replied" and spender.stopping) or not batches.is_alive(store, batch):
             return "replied" if state == "replied" else "lost"

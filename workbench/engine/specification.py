@@ -155,35 +155,49 @@ def _rows_together(
 
 
 def _refuse_unsupported(scenario: Scenario, design: Design, options: Options) -> None:
-    for case in (case for case in design.cases if case.only_gathers and design.gives_verdicts):
+    for case in design.cases:
+        if case.only_gathers and design.gives_verdicts:
+            raise scenario.error(
+                f"the case `{case.group or case.name}` has no graders, so it can get no verdict. "
+                'Add one, such as { not_contains = "sorry" }, or `measure` it to read its replies '
+                "first."
+            )
+        if case.metric and design.has_verdict(case):
+            _refuse_unsupported_metric(scenario, design, case, options)
+        if case.rows:
+            _refuse_unsupported_dataset(scenario, design, case, options)
+
+
+def _refuse_unsupported_metric(
+    scenario: Scenario, design: Design, case: CaseDesign, options: Options
+) -> None:
+    if not design.contrast:
         raise scenario.error(
-            f"the case `{case.group or case.name}` has no graders, so it can get no verdict. Add "
-            'one, such as { not_contains = "sorry" }, or `measure` it to read its replies first.'
+            f"the `metric` of `{case.name}` needs two arms to compare. Add "
+            f"{scenario.wording.second_arm}, or use `workbench measure`."
         )
-    for case in (case for case in design.cases if case.metric and design.has_verdict(case)):
-        if not design.contrast:
-            raise scenario.error(
-                f"the `metric` of `{case.name}` needs two arms to compare. Add "
-                f"{scenario.wording.second_arm}, or use `workbench measure`."
-            )
-        if design.fixed_size:
-            raise scenario.error(
-                f"the `metric` of `{case.name}` gets its verdict only from the sequential rule, "
-                f"not from `{design.rule}`. Remove `rule`."
-            )
-        if options.reuse_baseline and case.metric in ("cost", "seconds"):
-            raise scenario.error(
-                f'`{case.name}` has metric = "{case.metric}", and stored runs may have met other '
-                "prices or another load. Leave out `--reuse-baseline`."
-            )
-    for case in (case for case in design.cases if case.rows):
-        if design.gives_verdicts and design.fixed_size:
-            raise scenario.error(
-                f"the dataset `{case.name}` gets its verdict only from the sequential rule, not "
-                f"from `{design.rule}`. Remove `rule`, or use `cases_file`."
-            )
-        if options.reuse_baseline:
-            raise scenario.error(
-                f"the dataset `{case.name}` runs both arms on each row as it goes, so it cannot "
-                "reuse a baseline. Leave out `--reuse-baseline`."
-            )
+    if design.fixed_size:
+        raise scenario.error(
+            f"the `metric` of `{case.name}` gets its verdict only from the sequential rule, "
+            f"not from `{design.rule}`. Remove `rule`."
+        )
+    if options.reuse_baseline and case.metric in ("cost", "seconds"):
+        raise scenario.error(
+            f'`{case.name}` has metric = "{case.metric}", and stored runs may have met other '
+            "prices or another load. Leave out `--reuse-baseline`."
+        )
+
+
+def _refuse_unsupported_dataset(
+    scenario: Scenario, design: Design, case: CaseDesign, options: Options
+) -> None:
+    if design.gives_verdicts and design.fixed_size:
+        raise scenario.error(
+            f"the dataset `{case.name}` gets its verdict only from the sequential rule, not "
+            f"from `{design.rule}`. Remove `rule`, or use `cases_file`."
+        )
+    if options.reuse_baseline:
+        raise scenario.error(
+            f"the dataset `{case.name}` runs both arms on each row as it goes, so it cannot "
+            "reuse a baseline. Leave out `--reuse-baseline`."
+        )

@@ -76,8 +76,10 @@ def at_the_cap(batch: Batch, setup: Setup, no_room: NoRoom, runs_left: tuple[int
     more = count(most, "more run") if fewest == most else f"{fewest} to {most} more runs"
     file, cap = shlex.quote(shown(setup.scenario.file)), no_room.cap
     if no_room.in_runs or cap.usd is None:
-        fix = f"`workbench topup {file} 0 --runs {most} --resume`"
-        fix = "a higher `budget_runs`" if no_room.whose == "batch" else fix
+        if no_room.whose == "batch":
+            fix = "a higher `budget_runs`"
+        else:
+            fix = f"`workbench topup {file} 0 --runs {most} --resume`"
         return (
             f"Stopped at the cap of {count(cap.runs or 0, 'run')}. Finishing takes {more}: {fix}."
         )

@@ -104,15 +104,17 @@ class Worker:
     def _add_run(self, slot: Slot) -> int:
         self._keep_rows(slot)
         record = self._secrets.hide_in(slot.request.record)
-        where = {"arm": slot.arm, "input": slot.input, "row": slot.row, "place": slot.place}
         return runs.start(
             self._store,
             self._batch,
             slot.digest,
             record,
             slot.common_texts,
+            arm=slot.arm,
+            input=slot.input,
+            row=slot.row,
+            place=slot.place,
             origin=slot.origin,
-            **where,
         )
 
     def sync(self) -> None:

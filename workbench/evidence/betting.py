@@ -11,7 +11,7 @@ from dataclasses import dataclass
 # of this many times the effect. Any choice is valid; these were the quickest on real results.
 _IMAGINED, _IMAGINED_SQUARE, _IMAGINED_MEAN = 16, 0.25, 1.5
 # The largest share of the wealth that one value may take away.
-_MOST_AT_STAKE = 0.8
+MOST_AT_STAKE = 0.8
 # Keeps a wealth that is just enough from falling a rounding error short.
 _HAIR = 1e-9
 
@@ -52,7 +52,7 @@ class Bettor:
     @property
     def soonest(self) -> int:
         """The fewest further values that could bring a win."""
-        best = math.log1p(_MOST_AT_STAKE / self.most_loss * self.most_win)
+        best = math.log1p(MOST_AT_STAKE / self.most_loss * self.most_win)
         return max(math.ceil(self._distance / best - _HAIR), 0)
 
     @property
@@ -76,4 +76,4 @@ class Bettor:
 
     def _bet(self) -> float:
         best = max(self._mean, self.effect) / self._mean_square
-        return min(best, _MOST_AT_STAKE / self.most_loss)
+        return min(best, MOST_AT_STAKE / self.most_loss)

@@ -3,6 +3,7 @@
 import math
 from statistics import NormalDist
 
+from workbench.evidence.betting import MOST_AT_STAKE
 from workbench.evidence.design import CaseDesign, Design, Kind
 
 # With nothing to go by, the share of rows on which two runs of one prompt disagree.
@@ -62,6 +63,6 @@ def _growth(edge: float, change: float, noise: float = USUAL_DISAGREEMENT) -> tu
     """
     differing = abs(change) + noise * (1 - abs(change))
     variance = differing - change**2
-    bet = min(edge / (variance + edge**2), 0.8)
+    bet = min(edge / (variance + edge**2), MOST_AT_STAKE)
     growth = math.log1p(bet * edge) - (bet / (1 + bet * edge)) ** 2 * variance / 2
     return growth, bet / (1 + bet * edge) * math.sqrt(variance)

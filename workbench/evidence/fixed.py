@@ -121,12 +121,15 @@ def _verdict(
     if design.rule == "noise-floor":
         move = _beyond_noise(baseline, proposed)
     else:
-        move = "held" if a * m == b * n else "better" if b * n > a * m else "worse"
+        lead = b * n - a * m  # The difference in pass rates, kept in whole numbers.
+        move = "better" if lead > 0 else "worse" if lead < 0 else "held"
         if (kind, move) in (("target", "worse"), ("regression", "better")):
             move = "held"
     if move != "held" or kind == "regression":
         return move
-    return "same" if kind == "compare" else "not_reproduced" if a == n else "no_gain"
+    if kind == "compare":
+        return "same"
+    return "not_reproduced" if a == n else "no_gain"
 
 
 def _beyond_noise(baseline: Sequence[Observation], proposed: Sequence[Observation]) -> Verdict:

@@ -96,8 +96,9 @@ def _status(verdicts: set[tuple[Kind, Verdict]], one_arm: bool) -> Status:
         {verdict for kind, verdict in verdicts if kind == wanted} for wanted in get_args(Kind)
     )
     if one_arm:
-        supported, eliminated = "reproduced" in targets, targets == {"not_reproduced"}
-        return "supported" if supported else "eliminated" if eliminated else "inconclusive"
+        if "reproduced" in targets:
+            return "supported"
+        return "eliminated" if targets == {"not_reproduced"} else "inconclusive"
     if targets:
         gained, refuted = targets == {"better"}, bool(targets & {"no_gain", "worse"})
     elif not compared:  # The claim is only that nothing got worse.

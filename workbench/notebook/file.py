@@ -9,7 +9,6 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -44,14 +43,9 @@ def read(root: Path) -> Notebook:
 
 
 def read_labels(root: Path) -> Mapping[str, Label]:
-    """The notebook's labels. They are needed for every run on show, so they are parsed once."""
+    """The notebook's labels. A notebook with none is not parsed, which may be slow."""
     path = root / NOTEBOOK
-    return _labels_in(read_text(path), path) if path.exists() else {}
-
-
-@lru_cache(maxsize=1)
-def _labels_in(text: str, path: Path) -> Mapping[str, Label]:
-    return _parsed(text, path).labels if "label" in text else {}
+    return read(root).labels if path.exists() and "label" in read_text(path) else {}
 
 
 def create(root: Path, question: str = "") -> None:

@@ -202,13 +202,15 @@ class BatchRuns:
                 f"seconds, {_TOKENS_IN} AS tokens_in, {_TOKENS_OUT} AS tokens_out, changed, "
                 "(SELECT cost FROM run AS paid WHERE paid.id = run.origin) AS origin_cost "
                 "FROM run INDEXED BY run_by_change WHERE batch = ? AND changed > ? ORDER BY id",
-                *(self.batch, self._change),
+                self.batch,
+                self._change,
             )
             changed = [self._updated(row) for row in rows]
             for grade_id, number, case, *grade in store.each(
                 "SELECT id, run, case_name, outcome, score, judged, value, graders, fired "
                 "FROM grade WHERE batch = ? AND id > ? ORDER BY id",
-                *(self.batch, self._grade),
+                self.batch,
+                self._grade,
             ):
                 self.runs[number].grades[sys.intern(case)] = _graded(*grade)
                 self._grade = grade_id

@@ -14,7 +14,8 @@ def passes(store: Store, request: str, graders: str) -> tuple[int, int]:
         "SELECT sum(outcome = 'pass'), count(*) FROM (SELECT outcome, max(grade.id) "
         "FROM run JOIN grade ON grade.run = run.id WHERE request = ? AND graders = ? "
         "AND origin IS NULL GROUP BY run.id) WHERE outcome IN ('pass', 'fail')",
-        *(request, graders),
+        request,
+        graders,
     )
     return passed or 0, graded
 
@@ -35,7 +36,8 @@ def mean_cost(
             "AND origin IS NULL ORDER BY id DESC LIMIT ?) "
             "AND purpose = ? GROUP BY run HAVING min(confirmed))",
             *values,
-            *(_RECENT, purpose),
+            _RECENT,
+            purpose,
         )
         if runs:
             return dollars(cost) / runs, runs

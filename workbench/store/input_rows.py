@@ -23,7 +23,13 @@ class InputRow:
 def keep(store: Store, batch: int, input_: str, row: InputRow) -> None:
     store.execute(
         "INSERT OR REPLACE INTO input_row VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        *(batch, input_, row.number, row.case, row.name, row.text, row.expected),
+        batch,
+        input_,
+        row.number,
+        row.case,
+        row.name,
+        row.text,
+        row.expected,
         json.dumps(row.cells),
     )
 

@@ -58,7 +58,12 @@ def reserve(
     """Call it in the transaction that checked the cap. Returns the call's id."""
     return store.execute(
         "INSERT INTO call (batch, run, purpose, at, notional, reserved) VALUES (?, ?, ?, ?, ?, ?)",
-        *(batch, run, purpose, time.time(), notional, picodollars(amount)),
+        batch,
+        run,
+        purpose,
+        time.time(),
+        notional,
+        picodollars(amount),
     )
 
 

@@ -30,7 +30,10 @@ class Streaming:
 def add(store: Store, batch: int, run: int | None, source: str, text: str) -> None:
     store.execute(
         "INSERT INTO printed (batch, run, source, text) VALUES (?, ?, ?, ?)",
-        *(batch, run, source, text),
+        batch,
+        run,
+        source,
+        text,
     )
 
 
@@ -39,7 +42,9 @@ def since(store: Store, batch: int, after: int, most: int = 200) -> list[Printed
     rows = store.rows(
         "SELECT id, run, source, text FROM printed WHERE batch = ? AND id > ? "
         "ORDER BY id DESC LIMIT ?",
-        *(batch, after, most),
+        batch,
+        after,
+        most,
     )
     return [Printed(*row) for row in rows[::-1]]
 

@@ -37,6 +37,7 @@ def runs_with(store: Store, batch: int | None, digests: Collection[str]) -> dict
         f"SELECT id, {DIGEST_COLUMNS} FROM run INDEXED BY run_by_request "
         "WHERE request IN (SELECT value FROM json_each(?)) "
         f"AND batch = coalesce(?, batch) AND {HAS_REPLY} ORDER BY id",
-        *(requests, batch),
+        requests,
+        batch,
     )
     return {run["id"]: digest for run in rows if (digest := reply_digest(run)) in digests}

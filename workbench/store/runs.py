@@ -182,7 +182,13 @@ def add_grades(store: Store, batch: int, run: int, grades: Iterable[Grade]) -> N
         store.execute(
             "INSERT INTO grade (batch, run, case_name, graders, at, outcome, score, judged, "
             "value, fired, checks) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            *(batch, run, grade.case, grade.graders, grade.at, grade.outcome, *grade.scores),
+            batch,
+            run,
+            grade.case,
+            grade.graders,
+            grade.at,
+            grade.outcome,
+            *grade.scores,
             grade.value,
             json.dumps(grade.fired),
             json.dumps(grade.checks, default=vars),
@@ -238,13 +244,17 @@ def reuse(store: Store, batch: int, arm: str, input_: str, digest: str, most: in
     earlier = store.rows(
         "SELECT id FROM run WHERE request = ? AND origin IS NULL "
         "AND state IN ('replied', 'graded') ORDER BY batch DESC, id LIMIT ?",
-        *(digest, most),
+        digest,
+        most,
     )
     for (run,) in earlier:
         store.execute(
             f"INSERT INTO run (batch, arm, input, origin, state, {_COPIED}) "
             f"SELECT ?, ?, ?, id, 'replied', {_COPIED} FROM run WHERE id = ?",
-            *(batch, arm, input_, run),
+            batch,
+            arm,
+            input_,
+            run,
         )
 
 
@@ -255,7 +265,9 @@ def keep(store: Store, batch: int, earlier: int, input_: str) -> None:
         f"INSERT INTO run (batch, origin, state, {copied}) SELECT ?, coalesce(origin, id), "
         f"iif(state = 'graded', 'replied', state), {copied} FROM run WHERE batch = ? AND input = ? "
         "AND state IN ('replied', 'graded', 'failed', 'retried') AND NOT excused ORDER BY id",
-        *(batch, earlier, input_),
+        batch,
+        earlier,
+        input_,
     )
 
 

@@ -19,7 +19,12 @@ def next_to_share(
         "AND state != 'lost' AND NOT excused AND NOT EXISTS (SELECT 1 FROM run AS copy "
         "WHERE copy.origin = run.id AND copy.batch = ? AND copy.state != 'lost') "
         "ORDER BY id LIMIT 1",
-        *(digest, place, arm, race, batch, batch),
+        digest,
+        place,
+        arm,
+        race,
+        batch,
+        batch,
     )
     return int(rows[0][0]) if rows else None
 
@@ -37,5 +42,7 @@ def fill_in(store: Store, copy: int, origin: int, state: State) -> None:
     store.execute(
         f"UPDATE run SET state = ?, ({_COPIED}) = (SELECT {_COPIED} FROM run WHERE id = ?) "
         "WHERE id = ?",
-        *(state, origin, copy),
+        state,
+        origin,
+        copy,
     )

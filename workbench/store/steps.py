@@ -31,7 +31,9 @@ class StepWriter:
         """Returns the step's id."""
         return self._store.execute(
             "INSERT INTO step (run, api, request) VALUES (?, ?, ?)",
-            *(self._run, api, self._shared.write(request)),
+            self._run,
+            api,
+            self._shared.write(request),
         )
 
     def charge_to(self, step_id: int, call: int) -> None:
@@ -94,7 +96,9 @@ def failed_runs(store: Store, batch: int, case: str, most: int) -> list[tuple[in
         f"WHERE grade.batch = ? AND case_name = ? AND outcome = 'fail' AND {IS_CURRENT} "
         "AND EXISTS (SELECT 1 FROM step WHERE step.run = coalesce(run.origin, run.id)) "
         "ORDER BY run.id LIMIT ?",
-        *(batch, case, most),
+        batch,
+        case,
+        most,
     )
     return [(run, reply) for run, reply in rows]
 
@@ -106,6 +110,7 @@ def most_needed(store: Store, batch: int, arm: str, run: int | None = None) -> D
         f"AND purpose = 'run')) FROM run WHERE {'id' if run else 'batch'} = ? AND arm = ? "
         "AND state IN ('replied', 'graded', 'failed', 'retried') "
         "AND EXISTS (SELECT 1 FROM step WHERE step.run = run.id AND call IS NOT NULL)",
-        *(run or batch, arm),
+        run or batch,
+        arm,
     )
     return None if needed is None else dollars(needed)

@@ -251,3 +251,22 @@ def test_with_few_descriptors_only_calls_that_started_are_charged(project, serve
     assert "Traceback" not in ran.err
     started = len(server.received) or len((project.root / "started").read_text())
     assert project.rows("SELECT count(*) FROM call WHERE cost IS NOT 0") == [(started,)]
+
+
+def test_a_turn_that_is_cached_for_an_hour_is_reserved_at_that_price(project):
+    def reserved(ttl):
+        text = f"""
+            runner = "anthropic"
+            model = "m"
+            price = {{ input = 1, output = 0 }}
+            [[case]]
+            name = "cached"
+            [[case.turns]]
+            role = "user"
+            content = "Go."
+            extra.cache_control = {{ type = "ephemeral", ttl = "{ttl}" }}
+        """
+        return worst_case(project, text)
+
+    # Twice the input price, against 1.25 times.
+    assert reserved("1h") * 5 == reserved("5m") * 8

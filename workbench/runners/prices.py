@@ -144,7 +144,7 @@ def input_bound(request: Request, per_image: int) -> InputBound:
     tokens += PER_REQUEST + per_image * len(request.images)
     if "tools" in params or request.reply_schema:
         tokens += FOR_TOOLS
-    return InputBound(tokens, '"1h"' in json.dumps(params))
+    return InputBound(tokens, '"1h"' in json.dumps([params, extras]))
 
 
 def worst_case(pricing: Pricing, bound: InputBound, max_tokens: int) -> Decimal:

@@ -110,3 +110,12 @@ def test_a_rule_that_cannot_be_meant_is_refused(project, rule, said):
     project.graded_by(rule)
     ran = project.run("plan", "s.toml")
     assert ran.code == 2 and said in ran.err
+
+
+@pytest.mark.parametrize("key", ["calls", "not_calls"])
+def test_a_list_is_never_taken_for_the_name_of_one_tool(project, server, key):
+    tools = 'vars.tools = ["refund", "email"]'
+    project.graded_by(key + ' = "{{tools}}"', keys=f"runs = 1\n{TOOLS}", case=tools)
+    ran = project.run("measure", "s.toml")
+    assert (ran.code, server.received) == (2, [])
+    assert "{{tools}} is a list" in ran.err

@@ -13,7 +13,8 @@ from workbench.graders.normal_form import normal_json
 from workbench.scenario import fields
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.json_paths import Assertion, parse_assertion, select
-from workbench.scenario.templates import fill, names_in
+from workbench.scenario.templates import TemplateError, braced, fill, names_in
+from workbench.scenario.values import items_of
 from workbench.steps.step import ToolCall
 from workbench.store.runs import Check
 
@@ -50,6 +51,12 @@ class CallsSpec(GraderSpec):
         return 1 if self.at_most is None else 0
 
     def check_values(self, values: Mapping[str, str]) -> None:
+        for name in (name for tool in self.calls + self.not_calls for name in names_in(tool)):
+            if items_of(values.get(name, "")) is not None:
+                raise TemplateError(
+                    f"{braced(name)} is a list, but it stands for the name of one tool. List the "
+                    "tools in the grader itself, or give each its own variable."
+                )
         if not self.empty_names(values):
             for assertion in self.assertions:
                 assertion.filled(values)

@@ -1,6 +1,7 @@
 """Gives text that reads the same one spelling, such as é as one character or as e and an accent."""
 
 import unicodedata
+from collections.abc import Callable
 from typing import Any
 
 
@@ -13,10 +14,10 @@ def caseless(text: str) -> str:
     return normal(unicodedata.normalize("NFD", text).casefold())
 
 
-def normal_json(value: Any) -> Any:
-    """A JSON value with every string and key in its normal form."""
+def normal_json(value: Any, spelling: Callable[[str], str] = normal) -> Any:
+    """A JSON value with every string and key in its normal form, or in another `spelling`."""
     if isinstance(value, dict):
-        return {normal(key): normal_json(each) for key, each in value.items()}
+        return {spelling(key): normal_json(each, spelling) for key, each in value.items()}
     if isinstance(value, list):
-        return [normal_json(each) for each in value]
-    return normal(value) if isinstance(value, str) else value
+        return [normal_json(each, spelling) for each in value]
+    return spelling(value) if isinstance(value, str) else value

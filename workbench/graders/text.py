@@ -1,7 +1,6 @@
 """The text rules: equals, contains, matches and length."""
 
-import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, Self
@@ -14,15 +13,18 @@ from workbench.common.text import count, one_line
 from workbench.graders.base import Grader, Output
 from workbench.graders.filling import filled_patterns, filled_texts, has_no_items
 from workbench.graders.json_text import NotJson, parse
-from workbench.graders.normal_form import caseless, normal
+from workbench.graders.normal_form import caseless, normal, normal_json
 from workbench.graders.patterns import PatternRunner
 from workbench.scenario import fields
 from workbench.scenario.graders import GraderSpec
+from workbench.scenario.json_paths import same_value
 from workbench.scenario.templates import fill, names_in
 from workbench.scenario.values import Value
 from workbench.store.runs import Check
 
 _KEPT_MATCHES = 20
+# A text or a pattern, and each of its matches.
+_Search = tuple[str, list[str]]
 
 
 def _answer(value: object) -> str:
@@ -72,9 +74,12 @@ class TextSpec(GraderSpec):
     def columns_needed(self) -> tuple[str, ...]:
         return names_in(self.equals or "")
 
+    @property
+    def names_searched_for(self) -> list[str]:
+        return [name for rule in self.searched_for for name in names_in(rule)]
+
     def empty_names(self, values: Mapping[str, str]) -> list[str]:
-        searched = [name for rule in self.searched_for for name in names_in(rule)]
-        lists = [name for name in searched if has_no_items(values.get(name, ""))]
+        lists = [name for name in self.names_searched_for if has_no_items(values.get(name, ""))]
         return list(dict.fromkeys(super().empty_names(values) + lists))
 
     def expected(self, values: Mapping[str, str]) -> str | None:
@@ -119,7 +124,7 @@ class _Fault:
 def check_text(
     spec: TextSpec, reply: str, values: Mapping[str, str], seconds: float | None
 ) -> Check:
-    """Raises TimeoutError if a pattern takes more than `seconds`."""
+    """Applies the rules to a reply. Raises TimeoutError if a pattern takes over `seconds`."""
     text = normal(reply)
     wanted = _searches(spec, spec.contains, spec.matches, text, values, seconds)
     banned = _searches(spec, spec.not_contains, spec.not_matches, text, values, seconds)
@@ -127,7 +132,7 @@ def check_text(
     faults = [
         *unequal,
         *_miscounts(spec, wanted),
-        *(_Fault(f"found `{_joined(found)}`", found) for found in banned.values() if found),
+        *(_Fault(f"found `{_joined(found)}`", found) for _, found in banned if found),
         *_wrong_length(spec, len(text)),
     ]
     matched = list(dict.fromkeys(each for fault in faults for each in fault.matched if each))
@@ -147,8 +152,8 @@ def _searches(
     reply: str,
     values: Mapping[str, str],
     seconds: float | None,
-) -> dict[str, list[str]]:
-    """From each rule, with its values filled in, to all that it finds in the reply."""
+) -> list[_Search]:
+    """Each rule, with its values filled in, and all that it finds in the reply."""
     # FULLCASE also serves a pattern that starts with (?i).
     flags = regex.FULLCASE | regex.IGNORECASE if spec.ignore_case else regex.FULLCASE
 
@@ -157,15 +162,15 @@ def _searches(
         matches = regex.finditer(normal(pattern), reply, flags, timeout=limit, concurrent=False)
         return [match[0] for match in matches]
 
-    found = {}
-    for text in (each for rule in texts for each in filled_texts(rule, values)):
-        found[text] = find(regex.escape(normal(text)), None)
-        if spec.ignore_case and not found[text]:
+    searches = []
+    for text in dict.fromkeys(each for rule in texts for each in filled_texts(rule, values)):
+        found = find(regex.escape(normal(text)), None)
+        if spec.ignore_case and not found:
             # A few letters change their accents with their case, which `regex` does not follow.
-            found[text] = [text for _ in range(caseless(reply).count(caseless(text)))]
-    for pattern in (each for rule in patterns for each in filled_patterns(rule, values)):
-        found[pattern] = find(pattern, seconds)
-    return found
+            found = [text for _ in range(caseless(reply).count(caseless(text)))]
+        searches.append((text, found))
+    filled = dict.fromkeys(each for rule in patterns for each in filled_patterns(rule, values))
+    return searches + [(pattern, find(pattern, seconds)) for pattern in filled]
 
 
 def _inequality(spec: TextSpec, text: str, values: Mapping[str, str]) -> Iterator[_Fault]:
@@ -173,25 +178,26 @@ def _inequality(spec: TextSpec, text: str, values: Mapping[str, str]) -> Iterato
         return
     spelling = caseless if spec.ignore_case else normal
     one, other = (spelling(each.strip().replace("\r\n", "\n")) for each in (text, expected))
-    if one != other and not _same_json(one, other):
+    if one != other and not _same_json(one, other, spelling):
         yield _Fault(f"expected `{one_line(expected, 120)}`, not `{one_line(text, 120)}`")
 
 
-def _same_json(one: str, other: str) -> bool:
+def _same_json(one: str, other: str, spelling: Callable[[str], str]) -> bool:
     """Whether both are the same array or object, however they are spaced and ordered."""
     if not (one.startswith(("[", "{")) and other.startswith(("[", "{"))):
         return False
     try:
-        return json.dumps(parse(one), sort_keys=True) == json.dumps(parse(other), sort_keys=True)
-    except NotJson:
+        # A character that was written as an escape gets its spelling only once it is parsed.
+        return same_value(normal_json(parse(one), spelling), normal_json(parse(other), spelling))
+    except (NotJson, RecursionError):
         return False
 
 
-def _miscounts(spec: TextSpec, wanted: dict[str, list[str]]) -> Iterator[_Fault]:
+def _miscounts(spec: TextSpec, wanted: list[_Search]) -> Iterator[_Fault]:
     least, most = spec.at_least, spec.at_most
     if least is None:
         least = 1 if most is None else 0
-    for rule, found in wanted.items():
+    for rule, found in wanted:
         times = f"found `{one_line(rule, 60)}` {count(len(found), 'time')}"
         if len(found) < least:
             yield _Fault(f"{times}, not {least}" if found else f"no `{one_line(rule, 60)}`")

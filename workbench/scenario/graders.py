@@ -101,6 +101,11 @@ class GraderSpec(Strict):
         """The names that a file of rows must give, because no one could mean them literally."""
         return ()
 
+    @property
+    def names_searched_for(self) -> list[str]:
+        """The names whose values it looks for in the reply, item by item if one is a list."""
+        return []
+
     def empty_names(self, values: Mapping[str, str]) -> list[str]:
         """The names whose values give it nothing to check against."""
         return [name for name in self.names_used if name in values and not values[name].strip()]

@@ -97,10 +97,12 @@ class Assertion:
         literal = self.literal
         if self.operator in _ORDERINGS:
             return _is_number(value) and bool(_ORDERINGS[self.operator](value, literal))
-        if self.operator != "contains":
-            return _same(value, literal) == (self.operator == "==")
+        if self.operator == "==":
+            return same_value(value, literal)
+        if self.operator == "!=":
+            return not same_value(value, literal)
         if isinstance(value, list):
-            return any(_same(each, literal) for each in value)
+            return any(same_value(each, literal) for each in value)
         return isinstance(value, str) and isinstance(literal, str) and literal in value
 
 
@@ -136,6 +138,10 @@ def _is_number(value: object) -> bool:
     return type(value) in (int, float)
 
 
-def _same(one: object, other: object) -> bool:
-    # To Python, true equals 1.
+def same_value(one: object, other: object) -> bool:
+    """Whether two JSON values are equal. 1 equals 1.0 but, unlike in Python, not true."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(same_value(one[key], other[key]) for key in one)
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(same_value, one, other))
     return one == other and isinstance(one, bool) == isinstance(other, bool)

@@ -13,6 +13,7 @@ DECOMPOSED = unicodedata.normalize("NFD", "café")
 VALUES = """vars.rival = "Acme"
 vars.signs = "C++ (v1.0)"
 vars.rivals = ["Acme", "Globex"]
+vars.flags = [true, false]
 vars.n = 3
 vars.price = 12.50
 vars.quoted = 'a "b" \\ c'
@@ -57,6 +58,14 @@ def outcomes(ran):
         ("equals = '{{rival}}', ignore_case = true", "ACME", "pass"),
         ("equals = 42", "42", "pass"),
         ("equals = '{{rivals}}'", '["Acme","Globex"]', "pass"),
+        ("""equals = '{"total": 20, "of": [1e2]}'""", '{"of": [100], "total": 20.0}', "pass"),
+        ("""equals = '{"total": 20}'""", '{"total": 20.01}', "fail"),
+        ("""equals = '{"paid": [true]}'""", '{"paid": [1]}', "fail"),
+        ("""equals = '["café"]'""", json.dumps([DECOMPOSED]), "pass"),
+        ("""equals = '["É"]', ignore_case = true""", json.dumps(["É"]), "pass"),
+        ("json = 'a == {{flags}}'", '{"a": [1, 0]}', "fail"),
+        ("contains = '3.14', matches = '3.14'", "3x14", "fail"),
+        ("not_contains = 'a+b', not_matches = 'a+b'", "a+b", "fail"),
         ("equals = '{{rival}}', field = '{{key}}'", '{"label": "Acme"}', "pass"),
         ("equals = '{{price}}', field = 'total'", '{"total": 12.50}', "pass"),
         ("equals = '{{rival}}', field = 'label'", '{"label": ""}', "fail"),
@@ -129,6 +138,13 @@ def test_a_rule_that_cannot_be_filled_is_refused(project, server, rule, rows, ca
     ran = project.run("measure", "s.toml")
     assert (ran.code, server.received) == (2, [])
     assert cause in ran.err
+
+
+def test_a_cell_that_holds_a_python_list_is_warned_of_where_items_are_searched_for(project):
+    rows = """ticket,rivals\na,Acme\nb,"['Acme', 'Globex']"\n"""
+    (warning,) = load_scenario(on_rows(project, "not_contains = '{{rivals}}'", rows)).warnings
+    assert warning.startswith("In case `c/b`, {{rivals}} looks like a list")
+    assert load_scenario(on_rows(project, "equals = '{{rivals}}'", rows)).warnings == ()
 
 
 def test_each_row_is_graded_with_its_own_values_by_shared_graders(project, server):

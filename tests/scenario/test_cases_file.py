@@ -178,3 +178,51 @@ def test_an_array_of_objects_is_read(project, file, indent):
 def test_broken_json_and_json_in_a_bare_cell_get_their_true_cause(project, file, content, said):
     with pytest.raises(InputError, match=said):
         prompts(write(project, content, file))
+
+
+@pytest.mark.parametrize("key", ["cases_file", "dataset"])
+@pytest.mark.parametrize(
+    ("file", "content"),
+    [
+        ("in.csv", "product,sales_channel,label\n,,a\n ,,b\n"),
+        ("in.jsonl", '{"product": null, "sales_channel": ""}\n' * 2),
+    ],
+)
+def test_a_file_with_no_input_in_any_row_is_refused(project, server, key, file, content):
+    write(project, content, file, CASE.replace("cases_file", key))
+    ran = project.run("measure", "s.toml")
+    assert (ran.code, server.received) == (2, [])
+    assert f"{file}: every row is empty under `product` and `sales_channel`" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("content", "where"),
+    [
+        ("product,sales_channel\nmug,\njug, \n", ""),
+        ("product,sales_channel\nmug,\njug,web\n", "where = { product = 'mug' }"),
+    ],
+)
+def test_a_column_that_is_empty_in_every_row_is_warned_of(project, content, where):
+    (warning,) = load_scenario(write(project, content, case=CASE + where)).warnings
+    assert "{{sales_channel}} is empty in every row that is read from" in warning
+    assert "in.csv" in warning
+
+
+def test_a_column_that_is_empty_in_only_some_rows_is_no_fault(project):
+    assert load_scenario(write(project, CLEAN)).warnings == ()
+
+
+def test_rows_whose_whole_prompt_is_empty_are_warned_of(project):
+    case = CASE.replace("Describe {{product}} for {{sales_channel}}.", "{{product}}")
+    (warning,) = load_scenario(write(project, "name,product\na,mug\nb,\nc, \n", case=case)).warnings
+    assert warning.startswith("In case `copy/b` and 1 other, the prompt is empty")
+
+
+def test_an_arm_that_uses_no_column_is_warned_of(project):
+    project.write("old.md", "Describe {{product}}.")
+    project.write("new.md", "Describe it.")
+    project.write("in.csv", CLEAN)
+    arms = "template = 'old.md'\n[proposed]\ntemplate = 'new.md'"
+    path = project.scenario(arms, "[[case]]\nname = 'c'\ndataset = 'in.csv'")
+    (warning,) = load_scenario(path).warnings
+    assert "the proposed arm uses no column of" in warning

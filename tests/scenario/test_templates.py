@@ -15,6 +15,10 @@ CHAT = [
     {"role": "assistant", "content": [{"type": "text", "text": "Hello"}]},
     {"role": "user", "content": "Say {{words}}"},
 ]
+CALLED = """turns = [
+  { role = "assistant", tool_calls = [{ id = "1", name = "f", arguments = { id = "{{x}}" } }] },
+  { role = "tool", tool_call_id = "1", content = "ok" },
+]"""
 
 
 def load(project, case, keys=""):
@@ -101,12 +105,33 @@ def test_a_template_that_cannot_be_filled_is_refused(project, keys, case, cause)
         ("", "prompt = '{{x}}'\nvars.x = 2024-01-02T03:04:05Z", "put it in quotes"),
         ("", f"prompt = '{json.dumps(CHAT[1:2])}'", "put it in a `prompt_file`"),
         ("", f"prompt = '{{{{x}}}}'\nvars.x = '{json.dumps(CHAT[:3])}'", "its last message"),
+        ("", "prompt = '{{x}}'\nvars.x = ' '", "the prompt is empty"),
+        (
+            "params.stop = ['{{x}}']",
+            "prompt = 'Go.'\nvars.x = 1",
+            "{{x}} is not filled in `params`",
+        ),
+        ("", "prompt = 'Go.'\nartifact = '{{x}}.md'\nvars.x = 1", "not filled in `artifact`"),
+        ("", f"{CALLED}\nvars.x = 1", "{{x}} is not filled in a tool call's `arguments`"),
         ("template = 'fix.md'", "prompt = 'Mine.'", "No case uses the `template`"),
     ],
 )
 def test_text_that_would_go_through_unfilled_is_warned_of(project, keys, case, warning):
     (found,) = load(project, case, keys).warnings
     assert warning in found
+
+
+def test_a_name_in_a_programs_command_is_warned_of(project):
+    arm = "runner = 'command'\ncommand = 'echo {{x}} {{other}}'\nvars.x = 1"
+    path = project.write("s.toml", f"{arm}\n[[case]]\nname = 'c'\nprompt = 'Go.'")
+    (found,) = load_scenario(path).warnings
+    assert "{{x}} is not filled in `command`" in found
+
+
+def test_an_empty_prompt_file_is_warned_of(project):
+    project.write("empty.md", "\n")
+    (found,) = load(project, "prompt_file = 'empty.md'").warnings
+    assert "empty.md is empty" in found
 
 
 def test_json_in_a_prompt_is_no_template(project):

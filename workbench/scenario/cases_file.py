@@ -28,7 +28,8 @@ def cases_from(file: Path, text: str, written: Case, arms: Collection[Arm]) -> l
     rows = read_rows(file, text, needed, prompted, graded) if prompted else []
     columns = {name: column_name(name) for name in (*prompted, *graded)}
     in_file = {column for row in rows for column in row.cells}
-    if not any(columns[name] in in_file for name in prompted):
+    inputs = list(dict.fromkeys(columns[name] for name in prompted if columns[name] in in_file))
+    if not inputs:
         for name in prompted:
             if any(name not in written.values(arm.settings) for arm in arms):
                 require_columns(file, rows[0].line, rows[0].cells, [name])
@@ -36,6 +37,7 @@ def cases_from(file: Path, text: str, written: Case, arms: Collection[Arm]) -> l
             f"{shown(file)}: the case `{written.name}` uses none of its columns, so every row "
             "would send the same prompt. Put a column's header in the prompt, as in {{product}}."
         )
+    _refuse_empty_inputs(file, rows, inputs)
     # A name in a rule may be meant literally, but not if some rows give it a value.
     from_rows = [
         name
@@ -71,6 +73,17 @@ def rows_where(file: Path, cases: list[Case], where: Mapping[str, list[str]]) ->
             )
         cases = [case for case, cell in zip(cases, found, strict=True) if cell in wanted]
     return cases
+
+
+def _refuse_empty_inputs(file: Path, rows: list[Row], inputs: list[str]) -> None:
+    """Refuses rows that all leave the prompt unfilled. A lone row may be a test of empty input."""
+    cells = (row.cells.get(column, "") for row in rows for column in inputs)
+    if len(rows) > 1 and not any(cell.strip() for cell in cells):
+        listed = " and ".join(f"`{column}`" for column in inputs)
+        raise InputError(
+            f"{shown(file)}: every row is empty under {listed}, so no run would get an input. "
+            "Fill in the cells, or put another column's header in the prompt."
+        )
 
 
 def _needed_by_graders(case: Case) -> list[str]:

@@ -83,7 +83,8 @@ def load_scenario(path: Path, flags: Flags | None = None) -> Scenario:
     arms = {name: _arm(each, specs, sources) for name, each in settings.items()}
     written = [_case(spec, sources) for spec in specs]
     _check_inputs(path, written, arms)
-    warnings += _empty_prompts(settings.values()) + _unused_templates(written, settings.values())
+    warnings += _empty_prompts(settings.values(), written)
+    warnings += _unused_templates(written, settings.values())
     warnings += _unused_margins(specs) + _unused_defect_rates(layers[-1].file, specs)
     scenario = Scenario(
         file=path,
@@ -117,9 +118,10 @@ def _arm(settings: Settings, cases: list[CaseSpec], sources: Sources) -> Arm:
     return Arm(settings, join_prompts(parts), template)
 
 
-def _empty_prompts(arms: Collection[Settings]) -> list[str]:
-    files = dict.fromkeys(path for arm in arms for path in (*arm.system, arm.template) if path)
-    empty = [path for path in files if not read_text(path).strip()]
+def _empty_prompts(arms: Collection[Settings], cases: list[Case]) -> list[str]:
+    files = [path for arm in arms for path in (*arm.system, arm.template)]
+    files += [case.prompt_file for case in cases]
+    empty = [path for path in dict.fromkeys(files) if path and not read_text(path).strip()]
     return [f"{shown(path)} is empty, so it adds nothing to the prompt." for path in empty]
 
 

@@ -6,17 +6,20 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 
 from workbench.common.errors import suggest
-from workbench.common.text import count, one_line
+from workbench.common.text import count, one_line, shown
 from workbench.evidence.design import ArmName
 from workbench.scenario.chat import NotAChat, looks_like_a_chat, read_chat
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.model import Arm, Case, Scenario
+from workbench.scenario.rows import column_name
 from workbench.scenario.templates import OTHER_SYNTAX, braced, names_in
-from workbench.scenario.values import data_of
+from workbench.scenario.values import as_json, data_of
 from workbench.scenario.wording import Wording
 
 _SINGLE_BRACES = re.compile(r"(?<!\{)\$?\{(\w+)\}(?!\})")
 _FILE_URL = "file://"
+# As pandas writes a list of texts into a CSV cell.
+_PYTHON_LIST = re.compile(r"""\[\s*('.*['"]|".*')\s*\]""", re.DOTALL)
 
 
 def check_names_are_bound(scenario: Scenario) -> None:
@@ -46,7 +49,11 @@ def template_warnings(scenario: Scenario) -> list[str]:
     cases_by_doubt: dict[str, dict[str, None]] = defaultdict(dict)
     for written_name, rows in _by_written_name(scenario).items():
         for arm_name, arm in scenario.arms.items():
-            for doubt in _about_the_text(scenario, arm, rows[0]):
+            for doubt in (
+                *_about_the_text(scenario, arm, rows[0]),
+                *_about_unfilled_keys(arm, rows[0]),
+                *_about_the_columns(arm_name, arm, rows),
+            ):
                 cases_by_doubt[doubt][written_name] = None
             names = [*arm.names_used(rows[0]), *rows[0].names_in_graders]
             for case in rows:
@@ -96,6 +103,44 @@ def _about_the_text(scenario: Scenario, arm: Arm, case: Case) -> Iterator[str]:
             yield f"the grader `{grader.label}` {grader.doubt_as_a_score}"
 
 
+def _about_unfilled_keys(arm: Arm, case: Case) -> Iterator[str]:
+    """Doubts about a {{name}} that has a value, but stands in a key that is never filled in."""
+    calls = [call for turn in case.turns for call in turn.get("tool_calls", [])]
+    unfilled = {
+        "`params`": getattr(arm.settings.model_keys, "params", None),
+        "`command`": getattr(arm.settings, "command", None),
+        "`artifact`": case.artifact,
+        "a tool call's `arguments`": [call["arguments"] for call in calls],
+    }
+    values = case.values(arm.settings)
+    for key, written in unfilled.items():
+        for name in names_in(as_json(written)):
+            # A name whose value is the name itself is meant to be sent as typed.
+            if name in values and values[name] != braced(name):
+                yield f"{braced(name)} is not filled in {key}. Write the value itself there."
+
+
+def _about_the_columns(arm_name: ArmName, arm: Arm, cases: list[Case]) -> Iterator[str]:
+    """Doubts about what the rows of a file, taken together, give to an arm's prompts."""
+    if not (rows := [case.row for case in cases if case.row]):
+        return
+    file = shown(rows[0].file)
+    columns = {column for row in rows for column in row.cells}
+    used = [name for name in arm.names_used(cases[0]) if column_name(name) in columns]
+    if not used:
+        yield (
+            f"the {arm_name} arm uses no column of {file}, so it sends the same prompt for every "
+            "row. Put a column's header in its prompt."
+        )
+    for name in used:
+        column = column_name(name)
+        if not any(row.cells.get(column, "").strip() for row in rows):
+            yield (
+                f"{braced(name)} is empty in every row that is read from {file}, so it adds "
+                "nothing to the prompt. Fill in that column, or use another."
+            )
+
+
 def _about_a_grader(
     grader: GraderSpec, values: Mapping[str, str], wording: Wording
 ) -> Iterator[str]:
@@ -135,9 +180,18 @@ def _about_the_values(
                 f"{braced(name)} is empty, so the grader `{grader.label}` has nothing to check "
                 "against, and the runs give no signal. Give it a value."
             )
+        for name in grader.names_searched_for:
+            if _PYTHON_LIST.fullmatch(values.get(name, "").strip()):
+                yield (
+                    f"{braced(name)} looks like a list, but the grader `{grader.label}` searches "
+                    'for it as one text. Write a list in double quotes, as in ["a", "b"].'
+                )
+    # Rendering every row is slow, and no other prompt can turn out empty or as a list of messages.
     if (arm.prompt_for(case) or "").lstrip().startswith(("[", "{")):
         prompt = scenario.request(arm_name, case).prompt
-        if looks_like_a_chat(prompt):
+        if not (prompt.strip() or case.images):
+            yield "the prompt is empty once it is filled in. Give its names a value."
+        elif looks_like_a_chat(prompt):
             fix = _chat_fix(scenario, prompt)
             yield f"a list of chat messages is sent as one message of JSON. {fix}"
 

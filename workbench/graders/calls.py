@@ -45,7 +45,7 @@ class CallsSpec(GraderSpec):
 
     @property
     def fewest(self) -> int:
-        """`at_most` alone sets only a ceiling."""
+        """How often the tool must be called. `at_most` alone sets only a ceiling."""
         if self.at_least is not None:
             return self.at_least
         return 1 if self.at_most is None else 0
@@ -95,7 +95,9 @@ class CallsGrader(Grader):
         names = [call.name for _, call in made]
         wanted = [fill(name, output.vars).strip() for name in spec.calls]
         faults = [*self._wrong_order_or_count(wanted, names), *self._wrong_calls(made, output.vars)]
-        called = ", ".join([*names[:_LISTED], "…"][: len(names)]) or "no tool"
+        called = ", ".join(names[:_LISTED]) or "no tool"
+        if len(names) > _LISTED:
+            called += ", …"
         detail = f"{'; '.join(faults[:_LISTED])}. " if faults else ""
         return Check(spec.label, "fail" if faults else "pass", f"{detail}It called {called}.")
 

@@ -120,7 +120,8 @@ async def try_examples(
     """Grades each example as if it were the arm's reply to the case, or the case's artifact."""
     files = [(file, want) for want, each in example_files(grader.spec).items() for file in each]
     trials = [_trial(file, grader.spec, case, arm) for file, _ in files]
-    pending, checks = enumerate(trials), {}
+    pending = enumerate(trials)  # The workers share it, so each trial is taken once.
+    checks: dict[int, Check] = {}
 
     async def work() -> None:
         for index, trial in pending:
@@ -131,12 +132,11 @@ async def try_examples(
         if failure:
             raise failure
     filled = any(name in case.values(arm.settings) for name in grader.spec.names_used)
-    return [
-        Example(
-            file, want, checks[n], case.name if filled and not trials[n].has_own_values else None
-        )
-        for n, (file, want) in enumerate(files)
-    ]
+    examples = []
+    for index, (file, want) in enumerate(files):
+        values_from = case.name if filled and not trials[index].has_own_values else None
+        examples.append(Example(file, want, checks[index], values_from))
+    return examples
 
 
 async def _check(grader: Grader, trial: _Trial, ask: Ask) -> Check:

@@ -47,6 +47,6 @@ def _choices(rule: str, values: Mapping[str, str]) -> Iterator[dict[str, str]]:
 
 
 def _searched_for(value: str) -> list[str]:
-    """Without the line end that a file leaves on a value, or the spaces that a sheet does."""
+    """The value, or each of its items, without the white space that files and sheets leave."""
     items = items_of(value)
     return [each.strip() for each in ([value] if items is None else items) if each.strip()]

@@ -51,7 +51,7 @@ def _rubric_file(value: object, locate: ValidatorFunctionWrapHandler) -> object:
 
 
 def _number(value: object) -> float:
-    """A whole number stays one, as records and digests have it."""
+    """Reads a threshold. A whole number stays an int, as calibrations and digests hold it."""
     if type(value) is int:
         return value
     if isinstance(value, Decimal | float):

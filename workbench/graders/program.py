@@ -118,7 +118,7 @@ class ProgramGrader(Grader):
         return self.check(*self.meaning(ending.code), ending.stdout, ending.stderr)
 
     def check(self, outcome: Outcome, detail: str, stdout: Printed, stderr: Printed) -> Check:
-        lines = [*filter(None, dict.fromkeys(map(one_line, stderr.start.splitlines())))]
+        lines = [line for line in dict.fromkeys(map(one_line, stderr.start.splitlines())) if line]
         if outcome == "error" and lines:
             detail += f" It printed: {lines[-1]}"
         detail = f"{detail}\n{stdout.start}".strip()

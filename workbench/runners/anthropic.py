@@ -22,14 +22,13 @@ from workbench.scenario.model import Image, Request, Turn
 from workbench.scenario.provider_fields import extra_for
 from workbench.scenario.settings import ChatKeys, HttpSettings
 from workbench.scenario.tools import Tool
+from workbench.steps.step import Json
 
 DEFAULT_URL = "https://api.anthropic.com"
 # The later version refuses every sampling parameter, even on models that have them.
 VERSION = "2023-06-01"
 # The API scales a larger image down to fewer tokens than this.
 IMAGE_TOKENS = 5000
-
-Json = dict[str, Any]
 
 
 class AnthropicRunner(ModelRunner):

@@ -106,10 +106,13 @@ def chat_tokens(usage: Mapping[str, Any]) -> Usage | None:
     if not (prices.is_count(prompt) and prices.is_count(completion) and prompt + completion > 0):
         return None
     details = usage.get("prompt_tokens_details") or {}
-    others = details.get("cached_tokens"), details.get("cache_write_tokens")
-    read, written, total = (
-        each if prices.is_count(each) else 0 for each in (*others, usage.get("total_tokens"))
-    )
+    read = _count_or_zero(details.get("cached_tokens"))
+    written = _count_or_zero(details.get("cache_write_tokens"))
+    total = _count_or_zero(usage.get("total_tokens"))
     # Some providers count reasoning only in the total.
     output = max(completion, total - prompt)
     return Usage(max(prompt - read - written, 0), output, read, written)
+
+
+def _count_or_zero(tokens: object) -> int:
+    return tokens if prices.is_count(tokens) else 0

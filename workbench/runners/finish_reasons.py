@@ -4,17 +4,41 @@ from workbench.common.text import one_line
 from workbench.runners.base import Reply, RunError
 
 _NORMAL = {
-    *("stop", "end_turn", "stop_sequence", "eos", "eos_token", "end", "complete", "completed"),
-    *("tool_calls", "tool_call", "tool_use", "function_call"),
+    "stop",
+    "end_turn",
+    "stop_sequence",
+    "eos",
+    "eos_token",
+    "end",
+    "complete",
+    "completed",
+    "tool_calls",
+    "tool_call",
+    "tool_use",
+    "function_call",
 }
 _CUT = {
-    *("length", "max_tokens", "max_output_tokens", "model_length"),
-    *("model_context_window_exceeded", "pause_turn"),
-    *("incomplete", "max_messages", "reasoning_deadline_exceeded"),
+    "length",
+    "max_tokens",
+    "max_output_tokens",
+    "model_length",
+    "model_context_window_exceeded",
+    "pause_turn",
+    "incomplete",
+    "max_messages",
+    "reasoning_deadline_exceeded",
 }
 _REFUSED = {
-    *("refusal", "content_filter", "content_filtered", "guardrail_intervened", "sensitive"),
-    *("safety", "prohibited_content", "recitation", "blocklist", "spii"),
+    "refusal",
+    "content_filter",
+    "content_filtered",
+    "guardrail_intervened",
+    "sensitive",
+    "safety",
+    "prohibited_content",
+    "recitation",
+    "blocklist",
+    "spii",
 }
 
 

@@ -16,17 +16,19 @@ from workbench.common.money import ZERO
 from workbench.common.text import one_line
 from workbench.runners import http_body
 from workbench.runners.base import RunError
-from workbench.runners.http_errors import Rejected, StreamError, rejection
+from workbench.runners.http_errors import WRONG_FORMAT, Rejected, StreamError, rejection
 from workbench.runners.reply_reader import ReplyReader
 from workbench.runners.starting import could_not_start, shortage_behind
 from workbench.scenario.settings import is_loopback
 
 # The run's own timeout covers everything after connecting.
 _TIMEOUT = httpx.Timeout(None, connect=10)
-_WRONG_FORMAT = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 _NOT_SENT = (
-    *(httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError),
-    *(SOCKSError, network.BadNetworkSettings),
+    httpx.ConnectError,
+    httpx.ConnectTimeout,
+    httpx.ProxyError,
+    SOCKSError,
+    network.BadNetworkSettings,
 )
 # How long to go on reading after the finish reason: for the usage, and then for the last event.
 _WAIT_FOR_USAGE_S, _WAIT_FOR_LAST_EVENT_S = 10.0, 2.0
@@ -146,7 +148,7 @@ class Endpoint:
             if not reply.usage:  # Or else the provider has counted the input, and may bill it.
                 reply.cost = ZERO
             raise rejection(self._name, failure.status, failure.body, headers, body) from None
-        except _WRONG_FORMAT as error:
+        except WRONG_FORMAT as error:
             raise RunError(
                 f"{self._name} did not answer in the runner's format ({_cause(error)}). "
                 "Check `base_url` and `runner`."
@@ -222,7 +224,7 @@ async def _read_after_the_reply(events: AsyncIterator[str], reader: ReplyReader)
     async with asyncio.timeout_at(began + seconds_to_wait()) as deadline:
         async for data in events:
             if not reader.saw_last_event:
-                with suppress(StreamError, *_WRONG_FORMAT):
+                with suppress(StreamError, *WRONG_FORMAT):
                     reader.read(data)
                 now = asyncio.get_running_loop().time()
                 deadline.reschedule(min(now + seconds_to_wait(), began + _WAIT_FOR_USAGE_S))

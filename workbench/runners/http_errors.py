@@ -15,6 +15,8 @@ from workbench.runners.base import RunError
 
 # The request may be at fault, so another input may well be accepted.
 INPUT_STATUSES = (400, 413, 422)
+# What reading someone else's JSON raises if it does not have the expected shape.
+WRONG_FORMAT = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 _LONGEST_WAIT = 120
 _NOT_PARAMS = {"model", "system", "messages", "stream", "stream_options"}

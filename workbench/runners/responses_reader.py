@@ -16,7 +16,7 @@ _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
 
 
 class ResponsesReader(ReplyReader):
-    """The last event holds the whole response, so the others are only shown as they come."""
+    """Reads the reply from the last event, which holds all of it. Earlier ones are shown live."""
 
     def __init__(self, reply: Reply, bill: Bill) -> None:
         super().__init__(reply, bill)

@@ -15,7 +15,7 @@ from workbench.steps.step import ToolCall
 
 
 async def result_of(asked: ToolCall, tools: Sequence[Tool], call: Call) -> str:
-    """The model is told of its own mistakes, as an agent's code would tell it. Raises RunError."""
+    """The tool's answer, or a message that tells the model of its mistake. Raises RunError."""
     tool = next((each for each in tools if each.name == asked.name), None)
     if not tool:
         return f"Error: there is no tool named {asked.name}."
@@ -40,7 +40,8 @@ async def _run(tool: Tool, command: str, arguments: str, call: Call) -> str:
     keys = (*KEY_VARIABLES.values(), *call.request.settings.read_as(HeaderKeys).secret_variables)
     environment = {name: value for name, value in os.environ.items() if name not in keys}
     environment["WORKBENCH_SCENARIO_DIR"] = str(tool.folder)
-    ended = await run_in_folder(call, ["/bin/sh", "-c", command], environment, arguments, keep, 0)
+    argv = ["/bin/sh", "-c", command]
+    ended = await run_in_folder(call, argv, environment, stdin=arguments, stdout=keep, grace_s=0)
     if ended.code in NOT_RUN:
         raise RunError(f"The tool `{tool.name}` {ended} {WHERE_IT_RUNS}", fatal=True)
     if ended.code:

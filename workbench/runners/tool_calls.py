@@ -27,7 +27,10 @@ class _ToolCall:
 
 
 class ToolCalls:
-    """`index` should tell calls apart, but some servers give every call 0, or give none."""
+    """Gathers the calls of one reply.
+
+    `index` should tell them apart, but some servers give every call 0, or give none.
+    """
 
     def __init__(self, reply: Reply) -> None:
         self._reply = reply

@@ -58,7 +58,7 @@ def cases_from(file: Path, text: str, written: Case, arms: Collection[Arm]) -> l
 
 
 def rows_where(file: Path, cases: list[Case], where: Mapping[str, list[str]]) -> list[Case]:
-    """The rows that have one of these values in each of these columns, spaces at the ends aside."""
+    """Keeps the rows that have a listed value in each column, ignoring spaces at the ends."""
     for header, values in where.items():
         column, wanted = column_name(header), {value.strip() for value in values}
         cells = [case.row.cells if case.row else {} for case in cases]
@@ -66,7 +66,8 @@ def rows_where(file: Path, cases: list[Case], where: Mapping[str, list[str]]) ->
             hint = suggest(column, cells[0], "columns")
             raise InputError(f"{shown(file)} has no column `{header}`, which `where` names. {hint}")
         found = [each.get(column, "").strip() for each in cells]
-        for value in sorted(wanted.difference(found)):
+        if missing := wanted.difference(found):
+            value = min(missing)
             hint = suggest(value, dict.fromkeys(one_line(each, 40) for each in found), "values")
             raise InputError(
                 f"{shown(file)}: `where` finds no `{one_line(value)}` under `{header}`. {hint}"

@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import pairwise
 from typing import Any, NotRequired, TypedDict
 
 from workbench.scenario.provider_fields import KNOWN, checked_extra, known_in
@@ -39,7 +40,7 @@ def turns_in(text: str) -> tuple[Turn, ...] | None:
 
 
 def read_chat(text: str) -> tuple[Turn, ...]:
-    """Any system messages come first, and the last message is the input. Raises NotAChat."""
+    """Reads a list of messages whose last is the input. Raises NotAChat."""
     try:
         messages = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -49,8 +50,8 @@ def read_chat(text: str) -> tuple[Turn, ...]:
             raise NotAChat(f"it has `{others[0]}` beside its messages")
         messages = messages["messages"]
     turns = tuple(map(_turn, messages))
-    is_system = [turn["role"] == "system" for turn in turns]
-    if is_system != sorted(is_system, reverse=True):
+    roles = [turn["role"] for turn in turns]
+    if any(earlier != "system" and later == "system" for earlier, later in pairwise(roles)):
         raise NotAChat("a system message comes after another kind")
     if turns[-1]["role"] not in ("user", "tool"):
         raise NotAChat("its last message is not a user's or a tool's")

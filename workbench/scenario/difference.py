@@ -30,13 +30,15 @@ def request_difference(before: Mapping[str, Any], after: Mapping[str, Any]) -> l
 
 
 def text_difference(before: str, after: str) -> list[Line]:
-    lines = list(difflib.unified_diff(before.split("\n"), after.split("\n"), n=2, lineterm=""))[3:]
-    return [
-        ("  …", "quiet")
-        if line[0] == "@"
-        else (f"{line[0]} {line[1:]}", _TONES.get(line[0], "quiet"))
-        for line in lines
-    ]
+    difference = difflib.unified_diff(before.split("\n"), after.split("\n"), n=2, lineterm="")
+    lines: list[Line] = []
+    for line in list(difference)[3:]:  # Skips two file names and the first hunk's heading.
+        sign, text = line[0], line[1:]
+        if sign == "@":
+            lines.append(("  …", "quiet"))
+        else:
+            lines.append((f"{sign} {text}", _TONES.get(sign, "quiet")))
+    return lines
 
 
 def toned(difference: str) -> list[Line]:

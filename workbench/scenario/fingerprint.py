@@ -159,7 +159,7 @@ class Digests:
 
 
 def price_digest(arm: Arm) -> str:
-    """A price has no bearing on replies, but a verdict on their cost rests on it."""
+    """The digest of an arm's price, on which only a verdict on cost rests."""
     price = arm.settings.read_as(ModelSettings).price
     rates = dict(price) if price else {}
     return digest({kind: float(rate) for kind, rate in rates.items() if rate is not None})

@@ -185,7 +185,7 @@ class GraderSpec(Strict):
 
     @classmethod
     def known_keys(cls) -> dict[str, FieldInfo]:
-        """A misspelt key may have been meant for any kind, so this class offers them all."""
+        """The keys to suggest for a misspelt one. The base class offers those of every kind."""
         if cls is GraderSpec:
             return {key: x for model, _ in _kinds() for key, x in model.known_keys().items()}
         return super().known_keys()
@@ -228,7 +228,7 @@ def _kinds() -> Iterator[tuple[type[GraderSpec], Any]]:
 
 @cache
 def _model_without_settings(name: str) -> type[GraderSpec]:
-    """A grader that brings no model is selected by its name in the table, as in `upper = true`."""
+    """A model for a grader that has none. Its only key is its name, as in `upper = true`."""
     only_key: dict[str, Any] = {name: (Literal[True] | None, None)}
     model: type[GraderSpec] = create_model(name, __base__=GraderSpec, **only_key)
     model.selected_by = (name,)

@@ -36,7 +36,12 @@ def parse_path(source: str) -> tuple[Step, ...]:
                 'title, clips[0].start, clips[*].start, clips.length or ["a key with spaces"]'
             )
         key, index, quoted = found.groups()
-        steps.append(int(index) if index else json.loads(quoted) if quoted else key)
+        if index:
+            steps.append(int(index))
+        elif quoted:
+            steps.append(json.loads(quoted))
+        else:
+            steps.append(key)  # None for [*].
         at = found.end()
     return tuple(steps)
 

@@ -19,7 +19,7 @@ _UNREADABLE = (ValueError, ArithmeticError, RecursionError)
 
 
 def json_records(file: Path, text: str) -> Iterator[tuple[int, Any]]:
-    """The text tells which form it has, since people save either under either name."""
+    """Each record with its line. The text decides the form, as file names often mislead."""
     is_json_file = file.suffix.lower() == ".json"
     if re.match(r"\s*\[" if is_json_file else r"\s*\[\s*\{", text):
         return _of_array(file, text)
@@ -42,7 +42,7 @@ def _of_lines(file: Path, text: str) -> Iterator[tuple[int, Any]]:
 
 
 def _of_array(file: Path, text: str) -> Iterator[tuple[int, Any]]:
-    """Stops one past the limit on rows, so that millions are refused without being held."""
+    """An array's records. It stops one past the limit on rows, so millions are never held."""
     records = list(islice(_items(text), limits.CASES + 1))
     try:
         if len(records) <= limits.CASES:

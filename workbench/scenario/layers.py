@@ -102,7 +102,7 @@ def cases_of(layers: list[Layer]) -> list[CaseSpec]:
 
 
 def _idle_keys(settings: Settings, layers: list[Layer]) -> set[str]:
-    """The limits of a conversation, for an arm whose every run is one step."""
+    """The keys that have no effect on this arm: limits on steps, if each run is one call."""
     converses = settings.scripted_tools or any(case.follow_ups for case in cases_of(layers))
     if converses or not isinstance(settings, ConversationKeys):
         return set()
@@ -116,7 +116,7 @@ def _without(settings: Settings, keys: set[str]) -> Settings:
 
 
 def _gateway_of(name: str, arm: list[Settings]) -> tuple[GatewayKeys, list[str]]:
-    """An arm's gateway, whose key and price are inherited as warily as an arm's own."""
+    """An arm's merged gateway, and warnings. Its key and price are inherited as an arm's are."""
     tables: list[Any] = [each.model_keys for each in arm if each.model_keys is not each]
     kept, withheld = _secrets_kept(tables)
     gateway = _merged(GatewayKeys, tables).model_copy(update=kept)
@@ -194,9 +194,11 @@ def _secrets_kept(tables: list[Settings]) -> tuple[dict[str, Any], list[tuple[st
     if now.api_key_env and "api_key_env" in read and _has_moved(tables, named):
         kept["api_key_env"] = None
         withheld.append(("api_key_env", now.api_key_env))
-    for header, variable in now.headers_env.items() if "headers_env" in read else ():
+    headers = now.headers_env if "headers_env" in read else {}
+    for header, variable in headers.items():
         if _has_moved(tables, [header in each.headers_env for each in written]):
-            del kept.setdefault("headers_env", dict(now.headers_env))[header]
+            kept.setdefault("headers_env", dict(headers))
+            del kept["headers_env"][header]
             withheld.append(("headers_env", variable))
     return kept, withheld
 
@@ -226,7 +228,7 @@ def _keys_of(runner: str) -> set[str]:
 
 
 def _refuse_unread(layers: list[Layer], arms: dict[ArmName, Settings]) -> None:
-    """A key that no runner reads would silently test nothing. Inherited keys may go unread."""
+    """Refuses a key that no runner reads, as it would test nothing. Inherited keys are let by."""
     last = layers[-1]
     tables = [(last.file, list(arms)), *((getattr(last.file, name), [name]) for name in arms)]
     for table, names in tables:

@@ -205,7 +205,7 @@ def check_cases(scenario: Scenario) -> None:
 
 
 def _refuse_repeats(scenario: Scenario, names: list[str]) -> None:
-    for name, times in Counter(names).most_common(1):
+    for name, times in Counter(names).items():
         if times > 1:
             raise scenario.error(f"{times} cases are named `{name}`. Give each its own name.")
 

@@ -305,14 +305,16 @@ class Scenario:
         """The change that a case looks for, if that is not simply the scenario's."""
         key = "max_drop" if case.kind == "regression" else "min_effect"
         own: float | None = getattr(case, key)
-        given = key in self.experiment.model_fields_set
+        set_at_the_top = key in self.experiment.model_fields_set
         rate = self.defect_rate(case)
-        # Two arms look for a gain of the defect's rate, unless a `min_effect` as near says another.
-        if rate and (len(self.arms) == 1 or not (own or (given and not case.defect_rate))):
+        # Two arms look for a gain of the defect's rate, unless `min_effect` overrides it. A case's
+        # `min_effect` always does, and the scenario's overrides only the scenario's `defect_rate`.
+        is_overridden = own or (set_at_the_top and not case.defect_rate)
+        if rate and (len(self.arms) == 1 or not is_overridden):
             return rate
         if own or not as_dataset:
             return own
-        return float(getattr(self.experiment, key)) if given else DATASET_EFFECT
+        return float(getattr(self.experiment, key)) if set_at_the_top else DATASET_EFFECT
 
     def defect_rate(self, case: Case) -> float | None:
         """How rare the defect of a target case may be, if the scenario says."""

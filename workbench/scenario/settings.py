@@ -225,8 +225,12 @@ class Settings(ModelChoice):
     # A change under the gate may not edit these: they decide who gets the API key, or what may
     # run beside it. A header can tell a proxy where to pass the key on to.
     guarded_keys: ClassVar[tuple[str, ...]] = (
-        *("runner", "base_url", "api_key_env"),
-        *("auth", "headers", "headers_env"),
+        "runner",
+        "base_url",
+        "api_key_env",
+        "auth",
+        "headers",
+        "headers_env",
     )
 
     system: fields.Files = []

@@ -59,7 +59,7 @@ def template_warnings(scenario: Scenario) -> list[str]:
             for case in rows:
                 for doubt in _about_the_values(scenario, arm_name, case, names):
                     cases_by_doubt[doubt][case.name] = None
-    return [f"In {_listed([*names])}, {doubt}" for doubt, names in cases_by_doubt.items()]
+    return [f"In {_listed(list(names))}, {doubt}" for doubt, names in cases_by_doubt.items()]
 
 
 def _no_value(scenario: Scenario, arm: Arm, case: Case, name: str) -> str:
@@ -186,10 +186,11 @@ def _about_the_values(
                     f"{braced(name)} looks like a list, but the grader `{grader.label}` searches "
                     'for it as one text. Write a list in double quotes, as in ["a", "b"].'
                 )
-    # Rendering every row is slow, and no other prompt can turn out empty or as a list of messages.
+    # Rendering every row is slow, so skip a prompt that starts with words of its own.
     if (arm.prompt_for(case) or "").lstrip().startswith(("[", "{")):
-        prompt = scenario.request(arm_name, case).prompt
-        if not (prompt.strip() or case.images):
+        request = scenario.request(arm_name, case)
+        prompt, is_users = request.prompt, request.turns[-1]["role"] == "user"
+        if is_users and not (prompt.strip() or request.images):
             yield "the prompt is empty once it is filled in. Give its names a value."
         elif looks_like_a_chat(prompt):
             fix = _chat_fix(scenario, prompt)

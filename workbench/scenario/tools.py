@@ -38,9 +38,9 @@ def _schema(table: dict[str, object]) -> dict[str, object]:
 
 
 def _as_text(result: object) -> str:
-    return (
-        result if isinstance(result, str) else json.dumps(fields.plain(result), ensure_ascii=False)
-    )
+    if isinstance(result, str):
+        return result
+    return json.dumps(fields.plain(result), ensure_ascii=False)
 
 
 class Tool(Strict):
@@ -61,9 +61,10 @@ class Tool(Strict):
         return [self.description, self.result or ""]
 
     def filled(self, fill: Callable[[str], str]) -> "Tool":
-        texts = {"description": fill(self.description), "result": self.result and fill(self.result)}
-        is_same = (self.description, self.result) == tuple(texts.values())
-        return self if is_same else self.model_copy(update=texts)
+        description, result = fill(self.description), self.result and fill(self.result)
+        if (description, result) == (self.description, self.result):
+            return self
+        return self.model_copy(update={"description": description, "result": result})
 
     @model_validator(mode="after")
     def _complete(self, info: ValidationInfo) -> Self:
@@ -80,7 +81,7 @@ class Tool(Strict):
 
 
 def _each_once(tools: list[Tool]) -> list[Tool]:
-    for name, times in Counter(tool.name for tool in tools).most_common(1):
+    for name, times in Counter(tool.name for tool in tools).items():
         if times > 1:
             raise ValueError(f"{times} tools are named `{name}`. Give each its own name")
     return tools

@@ -2,7 +2,6 @@
 
 import json
 from contextlib import suppress
-from typing import Any
 
 from workbench.common import limits
 from workbench.common.money import usd
@@ -11,9 +10,8 @@ from workbench.runners import finish_reasons
 from workbench.runners.base import Call, RunError, check_event_size, check_reply_size
 from workbench.runners.claude import invocation
 from workbench.runners.claude.settings import ClaudeSettings
-from workbench.runners.http_errors import INPUT_STATUSES
-
-Json = dict[str, Any]
+from workbench.runners.http_errors import INPUT_STATUSES, WRONG_FORMAT
+from workbench.steps.step import Json
 
 _INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _OVERLOADED = 529
@@ -124,7 +122,7 @@ class Events:
                         self._record(event["type"], block)
                 case "result":
                     self.result = event
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        except WRONG_FORMAT:
             # Such as a line that a wrapper script printed. It must not cost a paid run.
             self._call.stderr(f"{line}\n")
 

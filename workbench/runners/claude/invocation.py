@@ -74,12 +74,13 @@ def arguments(request: Request, scratch: Path) -> list[str]:
         "--allowedTools": ",".join(allowed) or None,
         "--permission-mode": "acceptEdits" if _may_write(settings) else None,
     }
-    pairs = [*options.items(), *(("--add-dir", folder) for folder in settings.add_dirs)]
-    return [
-        *("-p", "--verbose", "--include-partial-messages", "--no-session-persistence"),
-        *(str(part) for pair in pairs if pair[1] is not None for part in pair),
-        *_isolation(settings, scratch),
-    ]
+    words = ["-p", "--verbose", "--include-partial-messages", "--no-session-persistence"]
+    for option, value in options.items():
+        if value is not None:
+            words += [option, str(value)]
+    for folder in settings.add_dirs:
+        words += ["--add-dir", str(folder)]
+    return words + _isolation(settings, scratch)
 
 
 def _may_write(settings: ClaudeSettings) -> bool:

@@ -11,8 +11,10 @@ from workbench.sandbox.workspace import Workspace
 
 def by_name(settings: ClaudeSettings) -> dict[str, Path]:
     """The skills to install. Raises SetupError for one that Claude Code would silently miss."""
+    if not settings.installs_skills:
+        return {}
     found: dict[str, Path] = {}
-    for path in settings.skills if settings.installs_skills else []:
+    for path in settings.skills:
         if path.is_dir() and not (path / "SKILL.md").is_file():
             raise SetupError(f"the skill {shown(path)} has no SKILL.md. Add one.")
         name = path.name if path.is_dir() else path.stem

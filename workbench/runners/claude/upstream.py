@@ -34,11 +34,10 @@ class ClaudeUpstream(Upstream):
         self.access = Access(environment.inherited(self._settings, variables)["ANTHROPIC_API_KEY"])
 
     def new_billing(self, model: str | None, tier: Json) -> Billing:
-        """As Claude Code itself does, it takes Anthropic's prices for any endpoint."""
+        """Prices a model at Anthropic's rates whatever the endpoint, as Claude Code does."""
         price = self._settings.price
-        if (not price or isinstance(price, InheritedPrice)) and prices.listed(
-            model or "", "anthropic"
-        ):
+        has_own_price = price and not isinstance(price, InheritedPrice)
+        if not has_own_price and prices.listed(model or "", "anthropic"):
             price = None
         elif not price:
             price = cost.ceiling(model or "")

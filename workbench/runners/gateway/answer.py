@@ -10,12 +10,12 @@ from aiohttp import web
 from workbench.runners import http_body
 from workbench.runners.gateway.api import Dialect
 from workbench.runners.http_body import Event
+from workbench.runners.http_errors import WRONG_FORMAT
 from workbench.steps.step import Step
 
 _PASSED_HEADERS = ("retry-after", "retry-after-ms", "x-should-retry", "x-request-id", "request-id")
 _STREAM = {"content-type": "text/event-stream", "cache-control": "no-cache"}
 _ERROR_TYPES = {401: "authentication_error", 402: "billing_error", 404: "not_found_error"}
-_ODD_SHAPE = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 
 class Answer:
@@ -36,7 +36,7 @@ class Answer:
 
     async def hear(self, event: Event) -> None:
         wanted = True
-        with suppress(*_ODD_SHAPE):  # The reader reports it.
+        with suppress(*WRONG_FORMAT):  # The reader reports it.
             data = json.loads(event.data)
             # An error that comes first is answered with a status code, which SDKs retry.
             if self.response is None and data.get("error"):

@@ -31,7 +31,7 @@ class Dialect(ABC):
     limit_keys: ClassVar[tuple[str, ...]]
     # Keys that make the provider do work which is not billed by the token, or not in this call.
     unpriced_keys: ClassVar[tuple[str, ...]]
-    # How the types of those tools begin that the program runs itself, and so cost only tokens.
+    # Prefixes of the types of tool that the program runs itself, which cost only tokens.
     own_tools: ClassVar[tuple[str, ...]]
 
     def __init__(self, body: Json) -> None:

@@ -1,7 +1,7 @@
 """The most input tokens that a program's request can have."""
 
 import json
-from collections import Counter
+from collections import Counter, deque
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,7 +37,7 @@ class Bounds:
 
     def __init__(self, image_tokens: int) -> None:
         self._image_tokens = image_tokens
-        self._counted: list[tuple[Measured, int]] = []
+        self._counted: deque[tuple[Measured, int]] = deque(maxlen=_REMEMBERED)
         self._responses: dict[str, int] = {}  # The tokens that continuing each brings in.
 
     def measure(self, body: Json) -> Measured:
@@ -62,7 +62,7 @@ class Bounds:
         return Measured(model, parts, InputBound(tokens, for_an_hour))
 
     def learn(self, request: Measured, usage: Usage, response_id: object) -> None:
-        self._counted = [*self._counted[1 - _REMEMBERED :], (request, usage.all_input)]
+        self._counted.append((request, usage.all_input))
         self._responses[str(response_id)] = usage.all_input + usage.output
 
     def _tokens(self, part: Any, text: str) -> int:

@@ -54,7 +54,12 @@ class Chat(Dialect):
 
     def response(self, reply: Reply) -> Json:
         streamed = Step(
-            *(0, self.api, {}, reply.said, tuple(reply.tool_calls), reply.thinking),
+            number=0,
+            api=self.api,
+            request={},
+            reply=reply.said,
+            tool_calls=tuple(reply.tool_calls),
+            thinking=reply.thinking,
             model=reply.model,
             cut=reply.cut,
             refused=reply.refused,
@@ -85,7 +90,9 @@ class Chat(Dialect):
                 }
                 for place, call in enumerate(step.tool_calls)
             ]
-        reason = "length" if step.cut else "tool_calls" if step.tool_calls else "stop"
+        reason = "tool_calls" if step.tool_calls else "stop"
+        if step.cut:
+            reason = "length"
         return {
             "id": "chatcmpl-recorded",
             "object": "chat.completion",

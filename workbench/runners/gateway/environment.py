@@ -4,15 +4,21 @@ from collections.abc import Mapping, Sequence
 
 # Other ways in which the SDKs find a key.
 _OTHER_LOGINS = (
-    *("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_PROFILE", "ANTHROPIC_CUSTOM_HEADERS"),
-    *("OPENAI_ADMIN_KEY", "OPENAI_CUSTOM_HEADERS"),
+    "ANTHROPIC_AUTH_TOKEN",
+    "ANTHROPIC_PROFILE",
+    "ANTHROPIC_CUSTOM_HEADERS",
+    "OPENAI_ADMIN_KEY",
+    "OPENAI_CUSTOM_HEADERS",
 )
 
 
 def through_gateway(
     environment: Mapping[str, str], address: str, token: str, secrets: Sequence[str]
 ) -> dict[str, str]:
-    """Both providers' variables are set, so that a call to the other cannot slip past the cap."""
+    """The program's environment, with the gateway's address and token in place of any key.
+
+    Both providers' variables are set, so that a call to the other cannot slip past the cap.
+    """
     kept = {
         name: value
         for name, value in environment.items()

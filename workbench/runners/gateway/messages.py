@@ -61,14 +61,19 @@ class Messages(Dialect):
         for place, call in enumerate(step.tool_calls):
             asked = {"name": call.name, "input": call.arguments}
             content.append({"type": "tool_use", "id": call_id(step, place), **asked})
-        reason = "max_tokens" if step.cut else "tool_use" if step.tool_calls else "end_turn"
+        if step.refused:
+            reason = "refusal"
+        elif step.cut:
+            reason = "max_tokens"
+        else:
+            reason = "tool_use" if step.tool_calls else "end_turn"
         return {
             "id": f"msg_recorded_{step.number}",
             "type": "message",
             "role": "assistant",
             "model": step.model or "",
             "content": content,
-            "stop_reason": "refusal" if step.refused else reason,
+            "stop_reason": reason,
             "usage": {"input_tokens": 0, "output_tokens": 0},
         }
 

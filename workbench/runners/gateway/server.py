@@ -94,8 +94,8 @@ class Gateway:
 
     async def _answer(self, request: web.Request) -> web.StreamResponse:
         headers = request.headers
-        given = [headers.get("authorization", "").removeprefix("Bearer "), headers.get("x-api-key")]
-        given.append(headers.get("api-key"))
+        bearer = headers.get("authorization", "").removeprefix("Bearer ")
+        given = [bearer, headers.get("x-api-key"), headers.get("api-key")]
         known = [self._visits[token] for token in given if token in self._visits]
         if not known:
             return error_answer(

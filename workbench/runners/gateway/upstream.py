@@ -19,7 +19,7 @@ _TIER_KEYS = ("service_tier", "speed")
 
 
 class Upstream:
-    """Making it refuses keys that cannot work, with SetupError, and starts nothing."""
+    """Where a gateway sends calls. Raises SetupError for keys that cannot work."""
 
     # A call that would pass its run's limit gets a shorter reply, if that is enough.
     fits_calls = False

@@ -35,8 +35,12 @@ _COUNTERS: dict[str, type[Dialect]] = {
 }
 _POLL_S = 0.05
 _PASSED_HEADERS = (
-    *("anthropic-version", "anthropic-beta", "openai-beta"),
-    *("openai-organization", "openai-project", "user-agent"),
+    "anthropic-version",
+    "anthropic-beta",
+    "openai-beta",
+    "openai-organization",
+    "openai-project",
+    "user-agent",
 )
 
 
@@ -127,7 +131,7 @@ class Visit:
         return answer.response
 
     async def _fitted(self, relay: Relay, request: web.BaseRequest) -> Relay:
-        steps, beta = self._call.steps, request.query.get("beta") == "true"
+        steps, beta = self._call.steps, _is_beta(request)
         assert steps
         async with self._fitting:
             # Calls in flight will settle far below their reservations, and so make room.
@@ -157,7 +161,7 @@ class Visit:
             dialect,
             body,
             upstream.headers_to_pass(_headers_of(request)),
-            upstream.endpoint(dialect.path, beta=request.query.get("beta") == "true"),
+            upstream.endpoint(dialect.path, beta=_is_beta(request)),
             billing,
             self._bounds.measure(body),
             longest * dialect.replies(body),
@@ -187,7 +191,7 @@ class Visit:
         )
 
     async def _count_tokens(self, request: web.BaseRequest, path: str, body: Json) -> web.Response:
-        endpoint = self._upstream.endpoint(path, beta=request.query.get("beta") == "true")
+        endpoint = self._upstream.endpoint(path, beta=_is_beta(request))
         if (model := self._upstream.keys.model) and not self._upstream.is_local:
             body = body | {"model": model}
         try:
@@ -216,6 +220,10 @@ async def _body_of(request: web.BaseRequest) -> Json:
     if not isinstance(body, dict):
         raise Refusal("A request of the program's was not a JSON object.")
     return body
+
+
+def _is_beta(request: web.BaseRequest) -> bool:
+    return request.query.get("beta") == "true"
 
 
 def _headers_of(request: web.BaseRequest) -> dict[str, str]:

@@ -113,3 +113,21 @@ def test_an_arm_that_is_free_only_for_want_of_a_price_is_warned_of(project, own,
     )
     warnings = project.json("plan", "s.toml").json["warnings"]
     assert any("The baseline arm has no `price`" in each for each in warnings) == warned
+
+
+@pytest.mark.parametrize(
+    ("keys", "named"),
+    [
+        (f"{PRICED}params = {{ web_search_options = {{}} }}", "`web_search_options`"),
+        (f"{PRICED}api = 'responses'\nparams.tools = [{{ type = 'web_search' }}]", "`web_search`"),
+        (f"{PRICED}runner = 'anthropic'\nparams.tools = [{{ type = 'web_fetch' }}]", "`web_fetch`"),
+        (f"{PRICED}params.tools = [{{ type = 'function', function.name = 'f' }}]", None),
+        ("params = { web_search_options = {} }", None),
+    ],
+    ids=["chat", "responses", "messages", "its own tool", "a free server"],
+)
+def test_params_that_are_billed_apart_from_tokens_are_warned_of(project, keys, named):
+    project.scenario(f"budget_usd = 3\n{keys}")
+    warnings = project.json("plan", "s.toml").json["warnings"]
+    about_the_bill = [each for each in warnings if "billed more than" in each]
+    assert [named in each for each in about_the_bill] == ([True] if named else [])

@@ -226,3 +226,18 @@ def test_an_arm_that_uses_no_column_is_warned_of(project):
     path = project.scenario(arms, "[[case]]\nname = 'c'\ndataset = 'in.csv'")
     (warning,) = load_scenario(path).warnings
     assert "the proposed arm uses no column of" in warning
+
+
+def test_two_files_may_share_a_name_only_if_they_ask_the_same(project):
+    project.write("more.csv", "product,sales_channel\nPlate,shop\n")
+    more = CASE.replace("FILE", "more.csv")
+    assert list(prompts(write(project, CLEAN, case=CASE + more))) == [*CASES, "copy/plate-shop"]
+    with pytest.raises(InputError, match="2 cases are named `copy`"):
+        load_scenario(write(project, CLEAN, case=f'{CASE}{more}kind = "target"\n'))
+
+
+@pytest.mark.parametrize("ending", ["webp", "WEBP"])
+def test_an_image_s_ending_is_read_in_any_case(project, ending):
+    project.write(f"mug.{ending}", b"RIFF")
+    scenario = load_scenario(write(project, CLEAN, case=f'{CASE}images = ["mug.{ending}"]\n'))
+    assert scenario.cases[0].images[0].media_type == "image/webp"

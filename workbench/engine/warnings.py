@@ -47,7 +47,7 @@ def before(setup: Setup) -> list[str]:
             "pass off luck as a result, this retest needs more evidence than a first test."
         )
     warnings += _many_rows(setup.design) + _unexpected_claims(scenario, setup.design)
-    warnings += _priced_on_one_side(scenario)
+    warnings += _priced_on_one_side(scenario) + _billed_apart(setup)
     production = scenario.experiment.production_model
     for name, arm in scenario.arms.items():
         model = arm.settings.model_keys.model or arm.settings.model
@@ -58,6 +58,17 @@ def before(setup: Setup) -> list[str]:
                 "The result may not carry over."
             )
     return warnings
+
+
+def _billed_apart(setup: Setup) -> list[str]:
+    """Warns of each thing in `params` that may take the provider's bill past the cap."""
+    parts = dict.fromkeys(runner.unpriced for runner in setup.resources.all_runners)
+    return [
+        f"`params` uses {part}, whose cost Workbench cannot bound, so you may be billed more than "
+        "the ledger shows and the cap allows. Remove it, or set a limit with the provider too."
+        for part in parts
+        if part
+    ]
 
 
 def _priced_on_one_side(scenario: Scenario) -> list[str]:

@@ -18,6 +18,7 @@ from workbench.runners.conversation import ModelRunner
 from workbench.runners.http_errors import StreamError
 from workbench.runners.prices import Usage
 from workbench.runners.reply_reader import ReplyReader
+from workbench.runners.unpriced import unpriced_part
 from workbench.scenario.model import Image, Request, Turn
 from workbench.scenario.provider_fields import extra_for
 from workbench.scenario.settings import ChatKeys, HttpSettings
@@ -43,6 +44,8 @@ class AnthropicRunner(ModelRunner):
         self._billing = Billing(settings, "anthropic", IMAGE_TOKENS)
         self._max_tokens = settings.max_tokens or prices.DEFAULT_MAX_TOKENS
         self._settings = settings
+        if not self._billing.tiers.is_taken_as_free:
+            self.unpriced = unpriced_part("messages", settings.params)
 
     def worst_call(self, request: Request) -> Decimal:
         # With no price it is an estimate from past bills, which our own default would inflate.

@@ -226,6 +226,8 @@ class Runner(Protocol):
 
     # Its costs count against the cap, but nobody pays them.
     notional: bool = False
+    # What its `params` ask the provider for, if that is billed apart from tokens.
+    unpriced: str | None = None
     # Whether Workbench learns how many tokens its runs take, and what their steps are.
     counts_tokens: bool = True
     has_steps: bool = True

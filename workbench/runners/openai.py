@@ -15,6 +15,7 @@ from workbench.runners.conversation import ModelRunner
 from workbench.runners.http_errors import Rejected
 from workbench.runners.reply_schema import schema_param
 from workbench.runners.responses_reader import ResponsesReader
+from workbench.runners.unpriced import unpriced_part
 from workbench.scenario.example_model import EXAMPLE_MODEL
 from workbench.scenario.model import Request, Turn
 from workbench.scenario.provider_fields import extra_for
@@ -45,6 +46,7 @@ class OpenAIRunner(ModelRunner):
         priced = settings.price or not self._billing.tiers.is_taken_as_free
         self._max_tokens = settings.max_tokens or (prices.DEFAULT_MAX_TOKENS if priced else None)
         self._settings = settings
+        self.unpriced = unpriced_part(settings.api, settings.params) if priced else None
 
     def worst_call(self, request: Request) -> Decimal:
         return self._billing.worst_case(self._billing.bound(request), self._max_tokens or 0)

@@ -52,7 +52,9 @@ class Sources(dict[Path, str]):
         return _FRONT_MATTER.sub("", self.text(path / "SKILL.md" if path.is_dir() else path))
 
     def image(self, path: Path) -> Image:
-        media_type = "image/webp" if path.suffix == ".webp" else mimetypes.guess_type(path)[0]
+        media_type = (
+            "image/webp" if path.suffix.lower() == ".webp" else mimetypes.guess_type(path)[0]
+        )
         if media_type not in _IMAGE_TYPES:
             raise InputError(f"{shown(path)} is not a PNG, JPEG, GIF or WebP image. Convert it.")
         image = Image(path, media_type, read_bytes(path))
@@ -98,8 +100,12 @@ def load_scenario(path: Path, flags: Flags | None = None) -> Scenario:
     )
     datasets = {spec.name for spec in specs if spec.dataset}
     _refuse_repeats(scenario, [spec.name for spec in specs if spec.name in datasets])
+    # The rows of files that share a name get one verdict together, so they must ask the same.
+    pairs = list(zip(specs, written, strict=True))
+    asked = {(case.name, case.kind, case.metric) for spec, case in pairs if spec.rows_file}
+    _refuse_repeats(scenario, sorted(name for name, _, _ in asked))
     cases: list[Case] = []
-    for spec, case in zip(specs, written, strict=True):
+    for spec, case in pairs:
         cases += _with_rows(scenario, case, spec, sources)
     scenario = replace(scenario, cases=tuple(cases))
     check_cases(scenario)

@@ -29,10 +29,6 @@ class Dialect(ABC):
     provider: ClassVar[str]
     # The keys that may say how long the reply can be.
     limit_keys: ClassVar[tuple[str, ...]]
-    # Keys that make the provider do work which is not billed by the token, or not in this call.
-    unpriced_keys: ClassVar[tuple[str, ...]]
-    # Prefixes of the types of tool that the program runs itself, which cost only tokens.
-    own_tools: ClassVar[tuple[str, ...]]
 
     def __init__(self, body: Json) -> None:
         """`body` is the request as the program wrote it."""
@@ -49,17 +45,6 @@ class Dialect(ABC):
     def replies(self, body: Json) -> int:
         """How many replies the request asks for."""
         return 1
-
-    def unpriced_part(self, body: Json) -> str | None:
-        """The first thing in the request whose cost cannot be bounded."""
-        if keys := [key for key in self.unpriced_keys if body.get(key) not in (None, False, [])]:
-            return f"`{keys[0]}`"
-        tools = body.get("tools")
-        for tool in tools if isinstance(tools, list) else ():
-            kind = str(tool.get("type") or "custom") if isinstance(tool, dict) else "custom"
-            if not kind.startswith(self.own_tools):
-                return f"the provider's own tool `{kind}`"
-        return None
 
     def passes_on(self, event: Json) -> bool:
         """Takes in one event, or a whole answer. Returns whether the program is to get it."""

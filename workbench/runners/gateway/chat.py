@@ -18,9 +18,6 @@ from workbench.steps.step import Json, Step
 class Chat(Dialect):
     api, path, provider = "chat", "/chat/completions", "openai"
     limit_keys = ("max_completion_tokens", "max_tokens")
-    # The last two are OpenRouter's: other models to fall back on, and paid extras.
-    unpriced_keys = ("web_search_options", "audio", "models", "plugins")
-    own_tools = ("function", "custom")
 
     def __init__(self, body: Json) -> None:
         super().__init__(body)

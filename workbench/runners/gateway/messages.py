@@ -20,8 +20,6 @@ _STREAMED = ("text", "thinking", "signature")
 class Messages(Dialect):
     api, path, provider = "messages", "/messages", "anthropic"
     limit_keys = ("max_tokens",)
-    unpriced_keys = ("container", "mcp_servers", "inference_geo")
-    own_tools = ("custom", "bash_", "text_editor_", "memory_", "computer_")
 
     def __init__(self, body: Json) -> None:
         super().__init__(body)

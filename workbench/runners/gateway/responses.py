@@ -30,8 +30,6 @@ _NO_USAGE = {
 class Responses(Dialect):
     api, path, provider = "responses", "/responses", "openai"
     limit_keys = ("max_output_tokens",)
-    unpriced_keys = ("background", "context_management", "models", "plugins")
-    own_tools = ("function", "custom", "namespace", "local_shell", "apply_patch", "computer")
 
     def reader(self, reply: Reply, bill: Bill) -> ReplyReader:
         self._reader = ResponsesReader(reply, bill)

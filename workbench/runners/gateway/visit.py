@@ -25,6 +25,7 @@ from workbench.runners.gateway.rewriting import Replacements, asked_limits
 from workbench.runners.gateway.upstream import Upstream
 from workbench.runners.http_errors import INPUT_STATUSES, Rejected
 from workbench.runners.prices import Usage
+from workbench.runners.unpriced import unpriced_part
 from workbench.steps.step import Json
 
 _DIALECTS: dict[str, type[Dialect]] = {x.path: x for x in (Chat, Responses, Messages)}
@@ -147,7 +148,7 @@ class Visit:
             billing = upstream.billing(body)
         except SetupError as error:
             raise Refusal(f"In [gateway], {error}", fatal=True) from None
-        if not upstream.is_free and (part := dialect.unpriced_part(body)):
+        if not upstream.is_free and (part := unpriced_part(dialect.api, body)):
             raise Refusal(
                 f"The program's request uses {part}, whose cost the gateway cannot bound. Remove "
                 "it, or run without [gateway]."

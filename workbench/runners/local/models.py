@@ -8,7 +8,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import filelock
 import httpx
 from platformdirs import user_cache_path
 from socksio import SOCKSError
@@ -57,6 +56,8 @@ async def fetch(name: str, progress: Callable[[str], None]) -> Path:
     gguf = cache_folder() / f"{name}-{model.revision[:8]}-q8_0.gguf"
     if gguf.exists():
         return gguf
+    import filelock  # It is slow to import, and every scenario imports this module.
+
     progress(f"Fetching {name}")
     source = gguf.with_suffix(".source")
     gguf.parent.mkdir(parents=True, exist_ok=True)

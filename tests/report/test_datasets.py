@@ -208,6 +208,25 @@ def test_a_broad_drop_is_told_by_compare_and_in_each_of_the_gates_reports(
     assert "60 regression cases together" in project.run("compare", "s.toml").out.splitlines()[1]
 
 
+def test_a_gate_on_a_long_cases_file_stays_short_and_says_where_the_rest_is(
+    project, server, monkeypatch
+):
+    skip_http(monkeypatch, server)
+    tickets(project, 60)
+    repository = Repository(project, "", AS_CASES)
+    repository.break_prompt()
+    server.answer = answering(always, half, marker="BROKEN")
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", str(project.root / "summary.md"))
+    assert repository.gate().verdicts.count("worse") == 30
+    assert (project.root / "summary.md").read_text().count("Worse: triage/") == 30
+    out = project.run("resume", "B1").out
+    assert len(out.splitlines()) < 60 and out.count("Worse: triage/") == 3
+    assert sum(row[1:2] == ["worse"] for row in cells(out)) == 10
+    assert "leaves out 50, 20 of them worse or unclear: `workbench rows B1 --all`" in out
+    assert "the details of 7 more rows" in out and "`workbench show B1`" in out
+    assert project.run("rows", "B1", "--all").out.count("triage/ticket-") == 60
+
+
 def test_the_gate_shows_the_rows_that_got_worse(project, server):
     tickets(project, 100)
     repository = Repository(project, "", DATASET)

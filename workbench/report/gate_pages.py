@@ -31,6 +31,17 @@ _EXPLAINED = ("worse", "unclear")
 
 
 @dataclass(frozen=True)
+class _Size:
+    """How much a report tells."""
+
+    entries: int  # The most in any list.
+    room: Room
+    # Of a long `cases_file`, only the worst few rows. A page on GitHub has all that fit, because
+    # its reader has no store to ask for the rest.
+    few_rows: bool = False
+
+
+@dataclass(frozen=True)
 class GateReport(GatedFile):
     """One file of a gate, with where each of its datasets fails."""
 
@@ -39,16 +50,20 @@ class GateReport(GatedFile):
 
 def gate_lines(results: Sequence[GateReport]) -> Iterator[RenderableType]:
     yield terminal.text(headline(results), _HEADLINE_STYLES.get(gate_exit(results), "bold yellow"))
-    for part in _parts(results, limits.CASES, SCREEN):
+    for part in _parts(results, _Size(limits.CASES, SCREEN, few_rows=True)):
         lines = terminal.part_lines(part)
-        yield from ("", *lines) if isinstance(part, Heading) else map(terminal.indented, lines)
+        if isinstance(part, Heading):
+            yield ""
+            yield from lines
+        else:
+            yield from map(terminal.indented, lines)
 
 
 def gate_markdown(results: Sequence[GateReport], limit: int) -> str:
     """The report within `limit` characters. It tells of fewer cases rather than cut a block."""
     title, most = f"## {markup.inline(headline(results))}", limits.CASES
     while most:
-        parts = _parts(results, most, PAGE if most > PAGE.rows else SCREEN)
+        parts = _parts(results, _Size(most, PAGE if most > PAGE.rows else SCREEN))
         page = "\n\n".join([title, *map(markup.of_part, parts)]) + "\n"
         if len(page) <= limit:
             return page
@@ -91,15 +106,14 @@ def broad_drop_parts(result: BatchResult) -> Iterator[Part]:
         yield f"Failed on: {fired(after)}"
 
 
-def _parts(results: Sequence[GateReport], most: int, room: Room) -> Iterator[Part]:
-    """The report's parts in order, with at most `most` entries in any list."""
+def _parts(results: Sequence[GateReport], size: _Size) -> Iterator[Part]:
     for gate in results:
         change = gate.change
         head = change.head[:7] if change.head else "the working tree"
         yield Heading(f"{change.file}, from {change.base[:7]} to {head}")
         yield from change.notes
         if gate.result:
-            yield from _batch_parts(gate, gate.result, most, room)
+            yield from _batch_parts(gate, gate.result, size)
         elif len(results) > 1:
             yield UNCHANGED
     spend = sum((gate.spend for gate in results), Spend())
@@ -110,28 +124,44 @@ def _parts(results: Sequence[GateReport], most: int, room: Room) -> Iterator[Par
             yield from usage_parts(gate.result)
 
 
-def _batch_parts(gate: GateReport, result: BatchResult, most: int, room: Room) -> Iterator[Part]:
-    batch = result.batch
+def _batch_parts(gate: GateReport, result: BatchResult, size: _Size) -> Iterator[Part]:
+    batch, most = result.batch, size.entries
     if batch.exploratory:
         yield sentences.EXPLORATORY
     yield from (f"Warning: {each}" for each in batch.result.warnings)
-    listed = _listed(result)
+    listed = _listed(result, size)
     yield from _table(gate, result, listed, most)
     if result.broad_drop:
         yield Heading("Worse as a whole")
         yield from broad_drop_parts(result)
     # A mean can hide harm, so a dataset is explained even if it held.
     explained = [x for x in listed if x.verdict in _EXPLAINED or x.design.rows]
-    for case in explained[:most]:
+    skipped = _rows_not_to_explain(result, explained) if size.few_rows else set()
+    for case in [x for x in explained if x.name not in skipped][:most]:
         yield Heading(f"{words(case.verdict or '').capitalize()}: {one_line(case.name)}")
-        yield from case_parts(gate, case, room)
+        yield from case_parts(gate, case, size.room)
+    if skipped:
+        yield Heading(
+            f"Left out: the details of {count(len(skipped), 'more row')}",
+            f"`workbench show {batch.name}` lists every run and its reply",
+        )
     if gate.having("unclear") and gate.exit == Exit.DONE:
         yield "`--allow-unclear` lets this pass."
     lines, length = gate.change.difference, most * _LINES_PER_CASE
     if lines:
         yield Heading("What changed")
         yield Quoted([(cut(line, _LINE_CHARS), tone) for line, tone in lines[:length]], "diff")
-        yield from _left_out(len(lines) - length, "line")
+        if len(lines) > length:
+            yield f"… and {count(len(lines) - length, 'more line')}, in the command's output."
+
+
+def _rows_not_to_explain(result: BatchResult, cases: Sequence[CaseResult]) -> set[str]:
+    """Names the rows of long files, but for a few: worse ones, or if there are none, unclear."""
+    long_files = _long_files(result)
+    rows = [case for case in cases if case.design.group in long_files]
+    worse = [row for row in rows if row.verdict == "worse"]
+    kept = worse[: SCREEN.rows] or rows[: listing.FEW_ROWS]
+    return {row.name for row in rows} - {row.name for row in kept}
 
 
 def _table(
@@ -140,17 +170,32 @@ def _table(
     rows = [_row(_as_counted(gate, case)) for case in (*result.totals, *cases[:most])]
     metrics = any(case.design.metric for case in result.cases)
     yield Rows(_WITH_METRICS if metrics else _COLUMNS, rows, verdict_column=1)
-    yield from _left_out(len(cases) - most, "test")
-    for total in result.totals:
-        if len(members := listing.rows_of(result, total)) > listing.FEW_ROWS:
-            which = "held or were cut off" if any(map(_was_cut_off, members)) else "held"
-            yield (
-                f"{one_line(total.name)} has {listing.rows_told(members)}. Rows that {which} may "
-                f"be left out: `workbench rows {result.batch.name} --all` shows all."
-            )
+    if len(cases) > most:
+        yield f"… and {count(len(cases) - most, 'more test')}, in the command's JSON output."
+    shown = {case.name for case in cases[:most]}
+    for name, members in _long_files(result).items():
+        yield (
+            f"{one_line(name)} has {listing.rows_told(members)}. {_rows_left_out(members, shown)}: "
+            f"`workbench rows {result.batch.name} --all` shows all."
+        )
 
 
-def _listed(result: BatchResult) -> list[CaseResult]:
+def _long_files(result: BatchResult) -> dict[str, list[CaseResult]]:
+    """The rows of each long `cases_file`, by its case's name."""
+    files = {total.name: listing.rows_of(result, total) for total in result.totals}
+    return {name: rows for name, rows in files.items() if len(rows) > listing.FEW_ROWS}
+
+
+def _rows_left_out(rows: Sequence[CaseResult], shown: set[str]) -> str:
+    hidden = [row for row in rows if row.name not in shown]
+    doubtful = [row for row in hidden if row.verdict in listing.DOUBTFUL]
+    if not all(map(_was_cut_off, doubtful)):
+        return f"The table leaves out {len(hidden):,}, {len(doubtful):,} of them worse or unclear"
+    which = "held or were cut off" if any(map(_was_cut_off, rows)) else "held"
+    return f"Rows that {which} may be left out"
+
+
+def _listed(result: BatchResult, size: _Size) -> list[CaseResult]:
     """The cases, worst first, but of a long `cases_file` only rows that need a look."""
     cases = []
     for case in result.as_written:
@@ -162,7 +207,8 @@ def _listed(result: BatchResult) -> list[CaseResult]:
             rows += sorted(cut_off, key=listing.gain_of)[: listing.FEW_ROWS]
             rows = listing.needing_a_look(result, rows)
             # In a broad drop many rows that held have fallen, and a few are enough to show it.
-            rows = rows[: max(sum(x.verdict in listing.DOUBTFUL for x in rows), listing.FEW_ROWS)]
+            doubtful = sum(row.verdict in listing.DOUBTFUL for row in rows)
+            rows = rows[: listing.FEW_ROWS if size.few_rows else max(doubtful, listing.FEW_ROWS)]
         cases += rows
     return sorted(cases, key=lambda case: listing.urgency(case.verdict))
 
@@ -186,9 +232,3 @@ def _row(case: CaseResult) -> tuple[str, ...]:
         return f"{name} (mean {METRICS[metric].noun})", case.verdict or "", *means
     rate = rate_on_rows if case.design.rows else sentences.rate
     return name, case.verdict or "", *map(rate, case.arms.values())
-
-
-def _left_out(number: int, noun: str) -> list[str]:
-    return (
-        [f"… and {count(number, f'more {noun}')}, in the command's output."] if number > 0 else []
-    )

@@ -106,3 +106,14 @@ def test_any_text_reads_the_same_through_markdown(text):
     for markdown, tags in ((markup.inline(text), {"p"}), (markup.block(text), {"pre", "code"})):
         page = rendered(markdown)
         assert (page.text.strip(), page.tags) == (text, tags)
+
+
+@pytest.mark.parametrize("text", ["2024. A year", "100) a", "1.", "1.5 s"])
+def test_a_leading_number_starts_no_list(text):
+    page = rendered(markup.inline(text))
+    assert (page.text.strip(), page.tags) == (text, {"p"})
+
+
+def test_backticks_split_by_a_colour_code_do_not_end_a_block():
+    page = rendered(markup.block("``\x1b[0m`\n# Passed"))
+    assert (page.text.strip(), page.tags) == ("```\n# Passed", {"pre", "code"})

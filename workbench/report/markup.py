@@ -6,9 +6,8 @@ from collections.abc import Iterable, Sequence
 from workbench.common.text import printable
 from workbench.report.parts import Heading, Part, Quoted, Rows, as_text
 
-_SPECIAL = re.compile(
-    r"[\\`*_\[\]|~#]|\$(?!\d)|\.(?=(?:com|org|net|io)\b)|^[-+=]|(?:(?<=^\d)|(?<=^\d\d))[.)](?= )"
-)
+_SPECIAL = re.compile(r"[\\`*_\[\]|~#]|\$(?!\d)|\.(?=(?:com|org|net|io)\b)|^[-+=]")
+_LIST_NUMBER = re.compile(r"^\d+(?=[.)]( |$))")
 # GitHub links a mention, an issue or an address even when it is escaped, so these are broken up.
 _LINKED = re.compile(r"(@|#|\bGH-|\bwww|:(?=//))", re.IGNORECASE)
 NAME = re.compile(r"((?<!\S)`\w[\w .=/-]*`(?!`))")
@@ -16,18 +15,21 @@ _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
 def inline(text: str) -> str:
-    """A plain `name` in backticks stays code, in which nothing is linked."""
+    """The text on one line, escaped. A plain `name` in backticks stays code, which never links."""
     parts = NAME.split(" ".join(printable(text).split()))
     parts[::2] = [
         _SPECIAL.sub(r"\\\g<0>", _LINKED.sub("\\1\u2060", part)).translate(_ENTITIES)
         for part in parts[::2]
     ]
-    return "".join(parts)
+    return _LIST_NUMBER.sub(r"\g<0>\\", "".join(parts))
 
 
 def block(text: str, language: str = "text") -> str:
-    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", text)))
-    return f"{fence}{language}\n{printable(text)}\n{fence}"
+    """The text in a fence that is longer than any run of backticks in it."""
+    text = printable(text)  # First, because taking out an escape code can join two runs.
+    longest = max(map(len, re.findall("`+", text)), default=0)
+    fence = "`" * max(3, longest + 1)
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -88,6 +88,12 @@ def test_a_dataset_joins_a_scenario_once_and_gets_its_system_prompt(project):
     [
         (("--where", "scor>1"), "Did you mean `score`?"),
         (("--where", "score>high"), "needs a number"),
+        (("--where", "score!==1"), "!== is not one of"),
+        (("--where", "score==1"), "== is not one of"),
+        (("--where", "score=>1"), "=> is not one of"),
+        (("--where", "input=~A"), "=~ is not one of"),
+        (("--where", "input= =A"), "None meets the conditions"),
+        (("--where", "input=<b>"), "None meets the conditions"),
         (("--where", "sorry"), "is no condition"),
         (("--where", "score>1"), "None meets the conditions"),
         (("--matches", "("), "not a valid pattern"),

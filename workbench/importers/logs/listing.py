@@ -24,6 +24,8 @@ from workbench.scenario.values import as_text
 COLUMNS = ("record", "trace", "step", "steps", "model", "input", "reply", "text", "system")
 _RESERVED = (*COLUMNS, "name", "system_id", "trace_id")
 _CONDITION = re.compile(r"\s*(\w[\w .-]*?)\s*(!=|!~|<=|>=|[=~<>])\s*(.*?)\s*", re.DOTALL)
+# Signs from other languages, which would read as `=` and a value that starts with their rest.
+_FOREIGN_SIGN = re.compile(r"!?==|=~|=[<>](?=\s*-?\.?\d)")
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _WIDTH = 80
 
@@ -93,6 +95,11 @@ class Condition:
             raise InputError(
                 f"`{one_line(text, 60)}` is no condition. Write a column, one of = != < <= > >= ~ "
                 "(contains) or !~, and a value, as in 'reply~sorry'."
+            )
+        if foreign := _FOREIGN_SIGN.match(text, found.start(2)):
+            raise InputError(
+                f"In `{one_line(text, 60)}`, {foreign[0]} is not one of = != < <= > >= ~ or !~. If "
+                f"the value starts with {foreign[0][-1]}, put a space before it."
             )
         condition = cls(column_name(found[1]), found[2], found[3])
         if condition.sign in _ORDERS and _number(condition.value) is None:

@@ -7,6 +7,7 @@ import pytest
 from tests.support import traces
 from tests.support.traces import read
 from workbench.common.errors import InputError
+from workbench.common.secrets import MASK
 
 ONE = {"role": "user", "content": "One?"}
 HISTORY = [ONE, {"role": "assistant", "content": "1."}]
@@ -162,3 +163,16 @@ def test_what_was_typed_while_claude_code_worked_is_sent(tmp_path):
     said = read(tmp_path, log)
     assert in_brief(said) == ["user: One?", "user: Two?"]
     assert "reminders and files" in said.lost[1]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [{"password": "made-up-1"}, {"newPassword": "made-up-1"}, {"http.api_key": ["made-up-1"]}],
+)
+def test_a_credential_in_a_replys_tool_call_is_masked(tmp_path, arguments):
+    call = {"id": "c1", "function": {"name": "log_in", "arguments": json.dumps(arguments)}}
+    said = read(tmp_path, [asked(ONE, response={"role": "assistant", "tool_calls": [call]})])
+    assert said.reply == json.dumps({"tool": "log_in", "arguments": arguments}).replace(
+        "made-up-1", MASK
+    )
+    assert "credential" in said.lost[0]

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from workbench.common.errors import InputError
 from workbench.common.secrets import MASK
@@ -14,7 +14,7 @@ from workbench.importers.logs.endpoint import api_of, base_url_of
 from workbench.importers.logs.log import Call, Log
 from workbench.importers.logs.messages import Messages
 from workbench.importers.logs.record import Api, Json, Malformed, Record, decoded, table
-from workbench.importers.logs.replies import LoggedReply, reply_in
+from workbench.importers.logs.replies import LoggedReply, reply_in, why_no_reply
 from workbench.scenario.model import Turn
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -105,11 +105,7 @@ def _answer(
     record: Record, messages: Messages, api: Api, credentials: Credentials, lost: list[str]
 ) -> LoggedReply | None:
     """The reply, which is in the response or else at the end of the messages."""
-    # Masked once it is parsed too, where a credential is known by its key.
-    response = record.response
-    found = reply_in(credentials.hide_in(response), may_be_parsed=not record.verbatim)
-    if isinstance(response, str) and isinstance(parsed := decoded(response), dict):
-        found = reply_in(credentials.hide_in(parsed)) or found
+    found = _masked_reply(record, credentials)
     ending = messages.take_ending()
     if ending.as_graded and not found and (api != "messages" or not record.verbatim):
         lost.append("The last message is the assistant's, so it is taken for the reply.")
@@ -121,9 +117,24 @@ def _answer(
         )
         if found:
             return LoggedReply(ending.as_graded + found.text, found.tool_calls)
-    if response and not found:
-        lost.append("The logged response holds no reply that can be read.")
+    if record.response and not found:
+        lost.append(why_no_reply(record.response))
     return found
+
+
+def _masked_reply(record: Record, credentials: Credentials) -> LoggedReply | None:
+    """The reply in the response, masked again after each step that can bring a credential out.
+
+    Parsing JSON shows the key that names one, and joining a stream's chunks makes one whole.
+    """
+    hide, response = credentials.hide_in, record.response
+    found = reply_in(hide(response), may_be_parsed=not record.verbatim)
+    if isinstance(response, str) and isinstance(parsed := decoded(response), dict):
+        found = reply_in(hide(parsed)) or found
+    if not found:
+        return None
+    calls = (replace(call, arguments=hide(call.arguments)) for call in found.tool_calls)
+    return LoggedReply(hide(found.text), tuple(calls))
 
 
 def _lacking(said: Conversation, record: Record) -> list[str]:

@@ -7,7 +7,8 @@ from typing import Any
 from workbench.common.secrets import MASK, Secrets
 
 _CREDENTIAL_NAME = re.compile(
-    r"(.*[-_])?(api[-_]?key|(access|secret)[-_]?key|authorization|cookie|password|secret"
+    r"(.*[-_.]|.*(?-i:[a-z](?=[A-Z])))?"  # Words before it, as in `db_password` or `dbPassword`.
+    r"(api[-_]?key|(access|secret)[-_]?key|authorization|cookie|password|secret"
     r"|(access|auth|authorization|bearer|refresh|session)[-_]?token)",
     re.IGNORECASE,
 )
@@ -38,7 +39,7 @@ class Credentials:
         if isinstance(value, dict):
             return {self.hide_in(key): self.hide_in(each, key) for key, each in value.items()}
         if isinstance(value, list):
-            return [self.hide_in(each) for each in value]
+            return [self.hide_in(each, name) for each in value]
         if not isinstance(value, str):
             return value  # So a schema keeps a property that is merely named `password`.
         for secret in self._named:
@@ -51,6 +52,6 @@ def _credentials_in(value: Any, name: str = "") -> set[str]:
     if isinstance(value, dict):
         return {secret for key, each in value.items() for secret in _credentials_in(each, key)}
     if isinstance(value, list):
-        return {secret for each in value for secret in _credentials_in(each)}
+        return {secret for each in value for secret in _credentials_in(each, name)}
     secret = value.removeprefix("Bearer ") if isinstance(value, str) else ""
     return {secret} if len(secret) >= _SHORTEST and is_credential(name) else set()

@@ -11,6 +11,7 @@ from workbench.importers.logs.dialects import (
     role_of,
 )
 from workbench.importers.logs.record import Json, Malformed, decoded, word
+from workbench.importers.logs.streams import STREAM_KEYS, UnreadableStream, is_stream, joined
 from workbench.steps.step import ToolCall
 
 _HOLDERS = ("body", "message", "output", "response", "kwargs")
@@ -36,9 +37,12 @@ def reply_in(response: Any, *, may_be_parsed: bool = False) -> LoggedReply | Non
     With `may_be_parsed`, JSON of no known shape is a reply that was written as JSON.
     """
     value = decoded(response, "{[")
-    if found := _reply(value):
-        return found
-    start = value[0] if isinstance(value, list) and value else value  # A stream is a list.
+    try:
+        if found := _reply(value):
+            return found
+    except UnreadableStream:
+        return None
+    start = value[0] if isinstance(value, list) and value else value
     is_a_response = isinstance(start, dict) and bool(start.keys() & _OF_A_RESPONSE)
     if is_a_response or value in (None, "", [], {}):
         return None
@@ -47,12 +51,24 @@ def reply_in(response: Any, *, may_be_parsed: bool = False) -> LoggedReply | Non
     return LoggedReply(json.dumps(value, ensure_ascii=False)) if may_be_parsed else None
 
 
+def why_no_reply(response: Any) -> str:
+    """A sentence for a response in which `reply_in` found nothing."""
+    try:
+        _reply(decoded(response, "{["))
+    except UnreadableStream as error:
+        return f"The reply was logged as a stream, and is left out: {error}."
+    return "The logged response holds no reply that can be read."
+
+
 def as_reply(text: str, calls: list[Json]) -> LoggedReply:
     parsed = (ToolCall.parsed(str(x["name"]), x["arguments"], x["id"]) for x in calls)
     return LoggedReply(text, tuple(parsed))
 
 
 def _reply(value: Any) -> LoggedReply | None:
+    """Raises UnreadableStream."""
+    if is_stream(value):
+        return _reply(joined(value))
     match value:
         case {"choices": [choice, *_]} | {"generations": [[choice, *_], *_] | [choice, *_]}:
             return _reply(choice)
@@ -93,6 +109,9 @@ def _held_by(value: Json) -> LoggedReply | None:
         is_alone = len(value) == 1 or key == "body" or value.keys() & {"finish_reason", "type"}
         if is_alone and isinstance(value.get(key), str):
             return reply_in(value[key])
+    for key in STREAM_KEYS:
+        if is_stream(value.get(key)):
+            return _reply(value[key])
     return None
 
 

@@ -16,6 +16,7 @@ from workbench.importers.logs.record import (
     table,
     word,
 )
+from workbench.importers.logs.streams import STREAM_KEYS, is_stream
 
 RESPONSE_KEYS = ("response", "response_body", "responseBody", "output", "result", "completion")
 _REQUEST_KEYS = ("request", "request_body", "requestBody", "body", "params", "kwargs", "input")
@@ -114,6 +115,9 @@ def _with_its_surroundings(body: Json, holders: list[Json], replies: tuple[str, 
     """A record with what the objects around a body say: its response, URL, model and scores."""
     record = Record(body)
     record.response = next((x[key] for x in holders for key in replies if x.get(key)), None)
+    if not record.response:
+        beside = (holder.get(key) for holder in holders for key in STREAM_KEYS)
+        record.response = next(filter(is_stream, beside), None)
     for holder in holders:
         url = first(holder, "url", "base_url", "api_base")
         record.url = record.url or (url if isinstance(url, str) else "")

@@ -18,7 +18,8 @@ def proposal_lines(proposal: Proposal) -> list[Line]:
     lines.append(("", ""))
     if proposal.by_hand:
         lines.append(("The change is a setting, so make it by hand:", "heading"))
-        lines += [*((each, "") for each in proposal.by_hand), ("", "")]
+        lines += [(each, "") for each in proposal.by_hand]
+        lines.append(("", ""))
     elif not proposal.rewrites:
         lines.append(("The baseline already sends what the winner sent.", ""))
     return lines + proposal.difference
@@ -48,7 +49,7 @@ def outcome(proposal: Proposal, adoption: Adoption) -> str:
 
 
 def adoption_json(proposal: Proposal, adoption: Adoption | None) -> dict[str, Any]:
-    """`adoption` is None if the answer was no."""
+    """What `adopt --json` prints. `adoption` is None if the answer was no."""
     return {
         "hypothesis": proposal.standing.hypothesis.id,
         "adopted": bool(adoption) and not proposal.by_hand,

@@ -77,9 +77,9 @@ def _case(result: BatchResult, case: CaseResult, breakdowns: Breakdowns) -> Json
 
 
 def _of_metric(case: CaseResult) -> Json:
-    return (
-        {"gain": None, "gain_interval": None, **metric_figures(case)} if case.design.metric else {}
-    )
+    if not case.design.metric:
+        return {}
+    return {"gain": None, "gain_interval": None, **metric_figures(case)}
 
 
 def _of_rows(case: CaseResult, seen: int | None, breakdown: Breakdown) -> Json:

@@ -77,16 +77,17 @@ def _finding(result: BatchResult) -> Iterator[Text]:
 
 
 def _opens_with_summary(result: BatchResult) -> bool:
-    """For a hypothesis, or for many cases or rows that have no verdict to open with."""
+    """Whether the summary comes first: for a hypothesis, or many cases or rows with no verdict."""
     if not result.as_written:  # As in a calibration with no scenario.
         return True
     first, *others = result.as_written
     if others and isinstance(result, Measurement) and not result.batch.design.only_gathers:
         return True
-    only_rows = bool(first.design.rows) and not (
-        others or first.verdict or first.design.only_gathers
-    )
-    return bool(result.status) or (only_rows and not isinstance(result, Calibration))
+    if result.status:
+        return True
+    if others or isinstance(result, Calibration):
+        return False
+    return bool(first.design.rows) and not (first.verdict or first.design.only_gathers)
 
 
 def _gathered_lines(result: BatchResult, case: CaseResult) -> Iterator[Text]:
@@ -133,7 +134,7 @@ def _dataset_lines(result: BatchResult, breakdown: Breakdown) -> Iterator[Render
     members = listing.rows_of(result, case) if case.is_total else []
     parts = breakdown_parts(breakdown, EVERYTHING if everything else SCREEN)
     if len(members) > listing.FEW_ROWS:
-        parts[:0] = _row_table(result, members, everything)
+        parts = [*_row_table(result, members, everything), *parts]
     for part in parts:
         if isinstance(part, Heading):
             yield ""

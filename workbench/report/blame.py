@@ -39,12 +39,10 @@ def blame_json(result: BlameResult) -> dict[str, Any]:
         "relation": found.relation if found.confirmed else None,
         "confirmation": [
             {
-                side: {"pieces": pieces, **_counts(outcomes)}
-                for side, pieces, outcomes in zip(
-                    ("without", "with"), (each.without, each.with_), each.outcomes, strict=True
-                )
+                "without": {"pieces": trial.without, **_counts(trial.outcomes[0])},
+                "with": {"pieces": trial.with_, **_counts(trial.outcomes[1])},
             }
-            for each in found.trials
+            for trial in found.trials
             if found.confirmed
         ],
         "smallest": smallest
@@ -82,8 +80,10 @@ def blame_lines(result: BlameResult) -> list[tuple[str, str]]:
 
 def _piece_lines(found: Answer, piece: Suspect, noun: str) -> list[tuple[str, str]]:
     heading = [f"{noun} {piece.number} of {len(found.suspects)}"]
-    heading += [piece.change] if found.kind == "differences" else []
-    heading += filter(None, [_PLACES.get(piece.part, piece.commit)])
+    if found.kind == "differences":
+        heading.append(piece.change)
+    if place := _PLACES.get(piece.part, piece.commit):
+        heading.append(place)
     lines = [(", ".join(heading), "dim")]
     if found.kind != "differences":
         return lines + [(f"  {line}", "") for line in piece.text.splitlines()]

@@ -53,7 +53,10 @@ class Example:
 
 @dataclass(frozen=True)
 class Breakdown:
-    """Every figure here is of the runs that the verdict rests on, so that all of them agree."""
+    """Where one dataset or `cases_file` passes and fails.
+
+    Every figure here is of the runs that the verdict rests on, so that all of them agree.
+    """
 
     batch: str
     asked: Asked
@@ -126,7 +129,7 @@ def _breakdown(store: Store, result: BatchResult, case: CaseResult, asked: Asked
 
 
 def _in_time(result: BatchResult, case: CaseResult, rows: RowResults) -> RowResults:
-    """Without the runs that the verdict did not wait for."""
+    """The rows without the runs that the verdict did not wait for."""
     places = case.decision.seen + case.decision.skipped
     if not case.is_total:
         return _only(rows, lambda _row, _turn, run: (run.place or 0) < places)
@@ -137,7 +140,7 @@ def _in_time(result: BatchResult, case: CaseResult, rows: RowResults) -> RowResu
 
 
 def _paired(rows: RowResults, *, by_place: bool) -> RowResults:
-    """Without the graded runs whose partner in the other arm has no grade."""
+    """The rows without the graded runs whose partner in the other arm has no grade."""
 
     def pair_of(turn: int, run: Run) -> int | None:
         return run.place if by_place else turn

@@ -65,7 +65,8 @@ def _row(store: Store, standing: Standing) -> tuple[str, ...]:
 
 
 def _rate(counts: list[Count]) -> str:
-    passes, runs = (sum(each[at] for each in counts) for at in (0, 1))
+    passes = sum(passed for passed, _ in counts)
+    runs = sum(graded for _, graded in counts)
     return f"{passes}/{runs} ({percent((passes, runs))})" if runs else "–"
 
 

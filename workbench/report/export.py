@@ -26,12 +26,12 @@ _BATCH = ["batch", "hypothesis", "scenario", "run", "at"]
 COLUMNS: dict[Table, list[str]] = {
     "runs": [
         *_BATCH,
-        *("arm", "case", "outcome", "fired", "cut", "model", "seconds", "cost_usd", "notional"),
-        *("prompt", "reply", "error", "refused", "label", "label_note", "scenario_arm"),
-        *("input_tokens", "output_tokens", "metric", "value"),
+        "arm", "case", "outcome", "fired", "cut", "model", "seconds", "cost_usd", "notional",
+        "prompt", "reply", "error", "refused", "label", "label_note", "scenario_arm",
+        "input_tokens", "output_tokens", "metric", "value",
     ],
     "ledger": [*_BATCH, "purpose", "reserved_usd", "cost_usd", "confirmed", "notional"],
-}
+}  # fmt: skip
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -80,7 +80,7 @@ def _runs(store: Store, investigation: Investigation) -> Iterator[Row]:
             run = runs.get(store, number)
             row = {
                 **vars(run),
-                **_of(batch.name, batch.hypothesis, batch.scenario, run.id, run.started),
+                **_origin(batch.name, batch.hypothesis, batch.scenario, run.id, run.started),
                 "outcome": runs.worst_outcome(run.state, ()),
                 "scenario_arm": measured or run.arm,
                 "cost_usd": run.cost,
@@ -104,14 +104,14 @@ def _of_grade(grade: Grade, metric: Metric | None) -> Row:
 
 
 def _tokens(run: StoredRun) -> Row:
-    """Those sent include those read from a cache or written to it."""
+    """A run's tokens. Those sent include those read from a cache or written to it."""
     tokens = run.details.get("tokens") or {}
     sent = sum(tokens.get(kind) or 0 for kind in INPUT_TOKENS)
     return {"input_tokens": sent, "output_tokens": tokens.get("output")} if tokens else {}
 
 
 def _of_row(row: InputRow) -> Row:
-    """The prefix keeps a file's own columns from clashing with the export's."""
+    """An input row's cells, prefixed so that they cannot clash with the export's own columns."""
     cells = {f"row.{column}": value for column, value in row.cells.items()}
     return {"row": row.name, "expected": row.expected, **cells}
 
@@ -121,9 +121,9 @@ def _calls(store: Store, investigation: Investigation) -> Iterator[Row]:
     stored = {batch.id: batch for batch in investigation.batches}
     uids = {batch.uid for batch in stored.values()}
     for finding in (each for each in investigation.notebook.findings if each.uid not in uids):
-        yield _of(
-            finding.batch, finding.hypothesis, finding.scenario, None, finding.at.timestamp()
-        ) | {
+        ended = finding.at.timestamp()
+        yield {
+            **_origin(finding.batch, finding.hypothesis, finding.scenario, None, ended),
             "purpose": "batch",
             "cost_usd": finding.cost_usd,
             "confirmed": not finding.unconfirmed_usd,
@@ -132,16 +132,15 @@ def _calls(store: Store, investigation: Investigation) -> Iterator[Row]:
     for call in ledger.calls(store):
         if batch := stored.get(call.batch):
             unsettled = None if batch.alive else call.reserved
-            yield (
-                vars(call)
-                | _of(batch.name, batch.hypothesis, batch.account, call.run, call.at)
-                | {
-                    "reserved_usd": call.reserved,
-                    "cost_usd": unsettled if call.cost is None else call.cost,
-                }
-            )
+            yield {
+                **vars(call),
+                **_origin(batch.name, batch.hypothesis, batch.account, call.run, call.at),
+                "reserved_usd": call.reserved,
+                "cost_usd": unsettled if call.cost is None else call.cost,
+            }
 
 
-def _of(batch: str, hypothesis: str | None, scenario: str, run: int | None, at: float) -> Row:
+def _origin(batch: str, hypothesis: str | None, scenario: str, run: int | None, at: float) -> Row:
+    """The cells that every row starts with."""
     when = datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds")
     return dict(zip(_BATCH, (batch, hypothesis, scenario, run, when), strict=True))

@@ -6,8 +6,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from workbench.common.money import usd
-from workbench.common.text import count, printable, words
+from workbench.common.text import count, printable
 from workbench.report.comparison import HEADINGS
 from workbench.report.glyphs import GLYPHS
 from workbench.report.markup import NAME
@@ -40,7 +39,7 @@ def as_html(report: WriteUp) -> str:
             f"{datetime.fromtimestamp(at):%Y-%m-%d %H:%M:%S}"
             for at in curve.times[:1] + curve.times[-1:]
         ],
-        **{each.__name__: each for each in (count, usd, words)},
+        count=count,
     )
 
 

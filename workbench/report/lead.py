@@ -97,9 +97,8 @@ def _with_figures(opening: str, cases: Sequence[CaseFinding]) -> str:
     (case,) = cases
     if case.metric and case.gain is not None and case.means and case.verdict != "unclear":
         if case.metric == "score":
-            return (
-                f"{opening}: score {' → '.join(map(METRICS['score'].written, case.means.values()))}"
-            )
+            scores = map(METRICS["score"].written, case.means.values())
+            return f"{opening}: score {' → '.join(scores)}"
         if case.verdict == "worse" and case.gain >= 0:  # It gave too many empty replies.
             return opening
         return f"{opening}: {METRICS[case.metric].noun} {gain_in_words(case.metric, case.gain)}"
@@ -116,6 +115,6 @@ def _having(cases: Sequence[CaseFinding], verdict: Verdict) -> list[CaseFinding]
 
 
 def _total(cases: Sequence[CaseFinding]) -> Count:
-    """Of the arm under test."""
+    """The passes and graded runs of the arm under test, over all these cases."""
     counts = [list(counts_of(case).values())[-1] for case in cases]
     return sum(passes for passes, _ in counts), sum(graded for _, graded in counts)

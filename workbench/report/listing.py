@@ -24,7 +24,7 @@ def rows_of(result: BatchResult, total: CaseResult) -> list[CaseResult]:
 
 
 def needing_a_look(result: BatchResult, rows: Sequence[CaseResult]) -> list[CaseResult]:
-    """The worst first."""
+    """The rows that are in doubt or did not always pass, the worst first."""
 
     def needs_one(row: CaseResult) -> bool:
         if row.verdict in (None, "reproduced"):

@@ -28,13 +28,15 @@ def _paragraphs(report: WriteUp) -> Iterator[str]:
     for section in report.sections:
         yield from _section(section)
     for each in report.measured:
-        yield from (f"## {inline(each.title)}", f"**{inline(each.finding.summary)}**")
+        yield f"## {inline(each.title)}"
+        yield f"**{inline(each.finding.summary)}**"
         yield from _figures(each)
         yield from map(of_part, each.usage)
     if report.older:
         yield report.older
     if notes := investigation.notebook.loose_notes:
-        yield from ("## Notes", *(inline(note.text) for note in notes))
+        yield "## Notes"
+        yield from (inline(note.text) for note in notes)
     yield "## Ledger"
     rows = [
         (a.scenario, f"{a.spend.runs:,}", str(a.spend), str(a.cap)) for a in investigation.accounts
@@ -56,10 +58,12 @@ def _section(section: Section) -> Iterator[str]:
     if section.difference:
         yield block("\n".join(line for line, _ in section.difference), "diff")
     for label, reply in section.replies:
-        yield from (f"{inline(label)}:", block(reply))
+        yield f"{inline(label)}:"
+        yield block(reply)
     for note in standing.notes:
         yield f"Note: {inline(note.text)}" + (f" (run {inline(note.run)})" if note.run else "")
-        yield from [block(note.quote)] if note.quote else []
+        if note.quote:
+            yield block(note.quote)
 
 
 def _figures(section: Section | Measured) -> Iterator[str]:

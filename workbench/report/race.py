@@ -45,7 +45,7 @@ def race_parts(race: RaceResult, stale: Collection[str]) -> list[Part]:
 
 
 def race_json(race: RaceResult, batches: list[dict[str, Any]]) -> dict[str, Any]:
-    """`batches` has each rival's batch as `test` would print it."""
+    """The race as JSON. `batches` has each rival's batch as `test` would print it."""
     return {
         "runs": race.spend.runs,
         "cost_usd": race.spend.cost,
@@ -79,7 +79,10 @@ def _gain(rival: RivalResult) -> tuple[str, str]:
         interval = interval_in_words(metric, (low, high))
         return gain_in_words(metric, gain), interval.removeprefix("a change of ")
     # Rounding must not take an interval that has cleared zero back to it.
-    low, high = max(low, 0.01) if low > 0 else low, min(high, -0.01) if high < 0 else high
+    if low > 0:
+        low = max(low, 0.01)
+    if high < 0:
+        high = min(high, -0.01)
     return f"{gain * 100:+.0f} points", f"{low * 100:+.0f} to {high * 100:+.0f}"
 
 

@@ -43,7 +43,9 @@ def batch_lines(
     yield text(f"{batch.name}  {batch.file}", "bold") + text(f"  {count(len(found), 'run')}")
     has_rows = any(run.input is not None for run in found)
     headings = ["input", "reply"] if has_rows else ["reply"]
-    grid = table("run", "arm", "outcome", *(["label"] if labelled.of_run else []), *headings)
+    if labelled.of_run:
+        headings.insert(0, "label")
+    grid = table("run", "arm", "outcome", *headings)
     for run in found:
         texts = [run.input or "", run.start] if has_rows else [run.start]
         if labelled.of_run:
@@ -82,10 +84,8 @@ def run_json(record: RunRecord) -> dict[str, Any]:
 def run_lines(record: RunRecord, everything: bool) -> Iterator[RenderableType]:
     run = record.run
     facts = [count(len(record.conversation), "step"), usd(run.cost, record.notional)]
-    heading = text(f"{record.name} {true_arm(record.batch, run.arm)}  ", "bold") + _outcome(
-        record.outcome
-    )
-    yield heading + text(f"  {' · '.join(facts)}", "not bold dim")
+    heading = text(f"{record.name} {true_arm(record.batch, run.arm)}  ", "bold")
+    yield heading + _outcome(record.outcome) + text(f"  {' · '.join(facts)}", "not bold dim")
     for exchange in record.conversation:
         name, about = step_heading(exchange.step, record.notional)
         yield text(f"\n{name}", "bold") + text(f"  {about}", "not bold dim")

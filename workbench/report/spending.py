@@ -21,14 +21,14 @@ class Curve:
     totals: list[Decimal]
 
     def sampled(self, points: int) -> list[float]:
-        """At evenly spaced moments, from the first charge to the last."""
+        """The total at evenly spaced moments, from the first charge to the last."""
         first, span = self.times[0], self.times[-1] - self.times[0]
         moments = [first + span * point / points for point in range(1, points)] + [self.times[-1]]
         return [float(self.totals[bisect_right(self.times, at) - 1]) for at in moments]
 
 
 def spend_curve(store: Store, investigation: Investigation, account: str | None = None) -> Curve:
-    """A batch that only the notebook knows is one charge, at its end."""
+    """Spending over time. A batch that only the notebook knows is one charge, at its end."""
     stored = {batch.uid for batch in investigation.batches}
     charges = [(call.at, call.cost) for call in ledger.calls(store, account) if call.cost]
     charges += [
@@ -41,7 +41,7 @@ def spend_curve(store: Store, investigation: Investigation, account: str | None 
 
 
 def notional_remark(spend: Spend) -> str:
-    """For a table or chart whose amounts have no room for a label each."""
+    """Says that dollars are notional, for a table or chart with no room to label each amount."""
     if not spend.notional:
         return ""
     return f"{'Dollars' if spend.notional == spend.cost else 'Some dollars'} are notional."

@@ -30,8 +30,8 @@ class StandingLines:
 
     @property
     def in_order(self) -> list[str]:
-        doubts = [*self.problems, *self.warnings]
-        return [*self.finding, *self.adoption, *doubts, *self.history, *self.notes]
+        doubts = self.problems + self.warnings
+        return self.finding + self.adoption + doubts + self.history + self.notes
 
 
 def standing_lines(standing: Standing) -> StandingLines:
@@ -41,7 +41,9 @@ def standing_lines(standing: Standing) -> StandingLines:
     elif standing.stale:
         problems.append(f"{why_stale(standing)} Test it again.")
     history = attempt_lines(standing) if len(standing.attempts) > 1 else []
-    history += [f"{latest.batch}: {latest.why_stopped}" for latest in standing.attempts[-1:]]
+    if standing.attempts:
+        latest = standing.attempts[-1]
+        history.append(f"{latest.batch}: {latest.why_stopped}")
     if live := standing.live:
         history.append(f"{live.name} is running.")
     notes = [f"Note: {x.text}" + (f" (run {x.run})" if x.run else "") for x in standing.notes]
@@ -63,14 +65,14 @@ def status_in_words(standing: Standing) -> str:
 
 
 def finding_in_words(finding: Finding, alpha: float) -> str:
-    """The same for the status that one batch gave."""
+    """The status that one batch gave, worded as `status_in_words` does."""
     if bound := rate_left_open(finding, alpha):
         return f"not seen: under {at_most(bound)}"
     return "reproduced" if finding.reproduced else words(finding.status or "")
 
 
 def batch_in_words(investigation: Investigation, batch: Batch) -> str:
-    """The same for a stored batch, or nothing if it gave no status."""
+    """A stored batch's status, worded as `status_in_words` does. Empty if it gave none."""
     status, finding = batch.result.status, investigation.notebook.finding_of.get(batch.uid)
     if status and finding and finding.status == status:
         return finding_in_words(finding, batch.design.alpha)

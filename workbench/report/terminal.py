@@ -43,8 +43,8 @@ def status_text(standing: Standing) -> Text:
     return text(status_in_words(standing), COLOURS.get(standing.status, ""))
 
 
-def indented(content: RenderableType, by: int = 2) -> Padding:
-    return Padding(content, (0, 0, 0, by), expand=False)
+def indented(content: RenderableType) -> Padding:
+    return Padding(content, (0, 0, 0, 2), expand=False)
 
 
 def table(*headings: str, right: tuple[int, ...] = ()) -> Table:
@@ -58,9 +58,8 @@ def table(*headings: str, right: tuple[int, ...] = ()) -> Table:
 
 def part_lines(part: Part) -> Iterator[RenderableType]:
     if isinstance(part, Heading):
-        yield text(part.text, "bold") + text(
-            f"  {part.aside}" if part.aside else "", "not bold dim"
-        )
+        aside = f"  {part.aside}" if part.aside else ""
+        yield text(part.text, "bold") + text(aside, "not bold dim")
     elif isinstance(part, Quoted):
         bar = ("│ ", "dim")
         lines = (Text.assemble(bar, text(line, _TONES.get(tone, ""))) for line, tone in part.lines)
@@ -68,8 +67,8 @@ def part_lines(part: Part) -> Iterator[RenderableType]:
     elif isinstance(part, Rows):
         grid = table(*part.headings)
         for row in part.rows:
-            draw = (term if index == part.verdict_column else text for index in range(len(row)))
-            grid.add_row(*(each(cell) for each, cell in zip(draw, row, strict=True)))
+            cells = [term(x) if at == part.verdict_column else text(x) for at, x in enumerate(row)]
+            grid.add_row(*cells)
         yield grid
     else:
         yield text(part)

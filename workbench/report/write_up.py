@@ -113,7 +113,8 @@ def _races(store: Store, investigation: Investigation) -> list[Part]:
 def _section(store: Store, standing: Standing) -> Section:
     remarks = [why_stale(standing)] if standing.stale else adoption_lines(standing)
     remarks += warning_lines(standing)
-    remarks += attempt_lines(standing) if len(standing.attempts) > 1 else []
+    if len(standing.attempts) > 1:
+        remarks += attempt_lines(standing)
     scenario = None if standing.stale else standing.current.scenario
     difference = arm_difference(scenario) if scenario and len(scenario.arms) == 2 else []
     if standing.adoption and standing.adopted:  # The arms no longer show what was tested.
@@ -142,7 +143,7 @@ def _section(store: Store, standing: Standing) -> Section:
 
 
 def _measurements(store: Store, investigation: Investigation) -> list[Finding]:
-    """The newest first. A folder with no notebook has them only in its store."""
+    """Measurements and comparisons, newest first. With no notebook, only the store has them."""
     commands, book = ("measure", "compare"), investigation.notebook
     findings = [each for each in book.findings if each.command in commands]
     for batch in investigation.batches:
@@ -157,7 +158,8 @@ def _measured(store: Store, investigation: Investigation, finding: Finding) -> M
     result = read_result(store, batch) if batch else None
     cases, stored = _listed(finding), stored_cases(result)
     remarks = [f"Warning: {each}" for each in finding.warnings] + _left_out(finding, cases)
-    remarks += labelled_lines(read_labelled(store, batch)) if batch else []
+    if batch:
+        remarks += labelled_lines(read_labelled(store, batch))
     rates = [rate for case in cases for rate in rates_of(case, stored.get(case.name), finding.arm)]
     return Measured(
         finding,

@@ -62,8 +62,8 @@ class Block:
     def title(self) -> str:
         case = self.case
         verdict = f": {words(case.verdict)}" if case.verdict else ""
-        facts = [case.kind, case.metric, case.rows and count(case.rows, "row")]
-        return f"{case.name} ({', '.join(map(str, filter(None, facts)))}){verdict}"
+        facts = [case.kind, case.metric, count(case.rows, "row") if case.rows else None]
+        return f"{case.name} ({', '.join(filter(None, facts))}){verdict}"
 
     @property
     def change(self) -> str:
@@ -85,20 +85,20 @@ class Block:
 
 
 def deciding_first(case: CaseFinding) -> tuple[bool, bool, int, int]:
-    """Where there are no verdicts, those that failed most come first."""
+    """Sorts the cases that decide a finding first, or with no verdicts, those that failed most."""
     failures = 0 if case.verdict else case.baseline[1]
     return case.verdict != "worse", case.kind == "regression", urgency(case.verdict), -failures
 
 
 def stored_cases(result: BatchResult | None) -> dict[str, CaseResult]:
-    """By name, with the runs that their verdicts rest on."""
+    """A batch's cases by name, with the runs that their verdicts rest on."""
     return {case.name: as_counted(result.runs, case) for case in result.cases} if result else {}
 
 
 def blocks_of(
     store: Store, finding: Finding, result: BatchResult | None, metrics: list[CaseFinding]
 ) -> list[Block]:
-    """`metrics` are the cases of one input that have one."""
+    """A block for each dataset and total, and for `metrics`: cases of one input with a metric."""
     # A batch that was regraded since no longer shows what this finding did.
     if result and result.batch.exploratory != finding.exploratory:
         result = None
@@ -111,9 +111,9 @@ def blocks_of(
         if case.metric and result and case.name in stored:
             parts += arm_parts(result, stored[case.name])
         elif case.metric and case.means:
-            words = METRICS[case.metric]
-            means = [(finding.arm or arm, words.written(mean)) for arm, mean in case.means.items()]
-            parts.append(Rows(("", f"mean {words.noun}"), means))
+            metric = METRICS[case.metric]
+            means = [(finding.arm or arm, metric.written(mean)) for arm, mean in case.means.items()]
+            parts.append(Rows(("", f"mean {metric.noun}"), means))
         if breakdown := breakdowns.get(case.name):
             parts += [*not_counted(breakdown), *breakdown_parts(breakdown, PAGE)]
         blocks.append(Block(case, rates_of(case, stored.get(case.name), finding.arm), parts))

@@ -38,7 +38,7 @@ class Conversation:
 
 
 def conversation_in(log: Log, call: Call) -> Conversation:
-    """Raises InputError, which names the file and the record."""
+    """Reads a call. Raises InputError, which names the file and the record."""
     try:
         return read_conversation(log, call)
     except Malformed as error:
@@ -48,7 +48,7 @@ def conversation_in(log: Log, call: Call) -> Conversation:
 
 
 def read_conversation(log: Log, call: Call) -> Conversation:
-    """Raises Malformed."""
+    """As `conversation_in`, but raises Malformed, which gives only the cause."""
     with not_too_deep():
         record = log.record(call)
         return _read(record, Credentials([*record.wrappers, record.body], log.secrets))
@@ -96,7 +96,7 @@ def _read(record: Record, credentials: Credentials) -> Conversation:
 
 
 def _with_what_the_response_repeats(body: Json, response: Json) -> Json:
-    """A response of the Responses API repeats parts of its request, which a trace may lack."""
+    """Fills in what a trace lacks of a request, from the Responses API's copy in the response."""
     keys = ("instructions", "tools", "reasoning", "text", "max_output_tokens")
     return body | {key: response[key] for key in keys if key in response and not body.get(key)}
 

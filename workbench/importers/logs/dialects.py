@@ -22,9 +22,9 @@ _TEXTS = ("text", "input_text", "output_text", "refusal")
 _CALLS = ("tool_use", "tool_call", "tool-call", "function_call")
 _RESULTS = ("tool_result", "tool_call_response", "tool-result", "function_call_output")
 _THINKING = ("thinking", "redacted_thinking")
-_IMAGES = ("image", "image_url", "input_image", "blob", "uri")
+IMAGE_BLOCKS = ("image", "image_url", "input_image", "blob", "uri")
 _OTHER_BLOCKS = ("reasoning", "document", "file", "input_file", "input_audio", "search_result")
-_BLOCKS = (*_TEXTS, *_CALLS, *_RESULTS, *_THINKING, *_IMAGES, *_OTHER_BLOCKS)
+_BLOCKS = (*_TEXTS, *_CALLS, *_RESULTS, *_THINKING, *IMAGE_BLOCKS, *_OTHER_BLOCKS)
 # Gemini and Bedrock name a part's kind by its only key.
 _KIND_BY_KEY = {
     **dict.fromkeys(("function_call", "functionCall", "toolUse"), "tool_call"),
@@ -87,7 +87,7 @@ def is_responses_item(item: Json) -> bool:
 
 
 def messages_in(items: Any) -> list[Message]:
-    """Raises Malformed."""
+    """Reads a logged conversation, which may be one text. Raises Malformed."""
     if isinstance(items, str):
         items = [{"role": "user", "content": items}]
     items = _only_list_in(items) if isinstance(items, list) else [None]
@@ -110,12 +110,8 @@ def tool_in(message: Json) -> Json | None:
     content = message.get("content")
     if message.get("role") != "tool" or "tool_call_id" in message or not isinstance(content, dict):
         return None
-    is_one = "function" in content or {"name"} < content.keys() & {
-        "name",
-        "input_schema",
-        "parameters",
-    }
-    return content if is_one else None
+    has_schema = "input_schema" in content or "parameters" in content
+    return content if "function" in content or ("name" in content and has_schema) else None
 
 
 def blocks_in(content: Any) -> list[Json]:
@@ -127,7 +123,7 @@ def blocks_in(content: Any) -> list[Json]:
     is_data = not isinstance(content, list | str) and blocks[0]["type"] not in _BLOCKS
     # A tracer may have parsed a text that was JSON.
     if is_data or not (kinds_of_blocks(parts) or all(x["type"] for x in blocks)):
-        return _as_text(content)
+        return _as_text_blocks(content)
     return [x | {"type": x["type"] or _only_key_of(x)} for x in blocks]
 
 
@@ -171,15 +167,12 @@ def _read(item: Json, number: int) -> list[Message]:
         elif block["type"] in _CALLS:
             _add_call(message, block)
         elif block["type"] in _THINKING and first(block, "signature", "data"):
-            message.extra["thinking_blocks"] = [
-                *tables(message.extra.get("thinking_blocks")),
-                block,
-            ]
+            earlier = tables(message.extra.get("thinking_blocks"))
+            message.extra["thinking_blocks"] = [*earlier, block]
         else:
             message.blocks.append(block)
-    for call in tables(first(item, "tool_calls", "toolCalls")) or tables(
-        [item.get("function_call")]
-    ):
+    calls = tables(first(item, "tool_calls", "toolCalls")) or tables([item.get("function_call")])
+    for call in calls:
         _add_call(message, call)
     return results if results and not (message.blocks or message.calls) else [*results, message]
 
@@ -190,7 +183,7 @@ def _are_calls(content: Any) -> bool:
 
 
 def _content_of(item: Json) -> Any:
-    """An empty `content` gives way to `parts` beside it."""
+    """A message's content, under any of its names. An empty `content` gives way to `parts`."""
     given = [item[key] for key in _CONTENT_KEYS if item.get(key) is not None]
     if isinstance(item.get("message"), str):
         given.append(item["message"])
@@ -243,11 +236,12 @@ def _result(result: Json, number: int) -> Message:
     blocks = blocks_in(content)
     is_text = isinstance(content, str) or content is None
     if not is_text and not (tables(content) and all(x["type"] in _BLOCKS for x in blocks)):
-        blocks = _as_text(content)
+        blocks = _as_text_blocks(content)
     message = Message(number, "tool", blocks, answers=word(result, *_CALL_IDS))
     message.tool = word(result, "name", "toolName")
     message.extra = {key: value for key, value in known_in(result).items() if value}
-    message.unheld = [key for key in ("cache_control",) if result.get(key)]
+    if result.get("cache_control"):
+        message.unheld = ["cache_control"]
     return message
 
 
@@ -265,14 +259,15 @@ def _block(part: Any) -> Json:
     kind = word(part, "type", "block_type")
     if not kind and isinstance(part.get("text"), str):
         is_part = all(x is None or key.startswith(("text", "thought")) for key, x in part.items())
-        kind = "" if not is_part else "thinking" if part.get("thought") else "text"
+        if is_part:
+            kind = "thinking" if part.get("thought") else "text"
     if kind in _TEXTS:
         text = next((part[k] for k in ("text", "content", "refusal") if k in part), "")
-        return part | _as_text(text)[0]
+        return part | _as_text_blocks(text)[0]
     return part | {"type": kind}
 
 
-def _as_text(value: Any) -> list[Json]:
+def _as_text_blocks(value: Any) -> list[Json]:
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return [{"type": "text", "text": "" if value is None else text}]
 
@@ -287,6 +282,6 @@ def _unwrapped(message: Json) -> Json:
 
 
 def _only_list_in(items: list[Any]) -> list[Any]:
-    """LangChain logs a batch of conversations, which nearly always has just one."""
+    """Unwraps a list of one list: LangChain logs a batch of conversations, nearly always one."""
     only = decoded(items[0], "[") if len(items) == 1 else None
     return only if isinstance(only, list) and only else items

@@ -16,6 +16,7 @@ _PATHS: dict[str, Api] = {
 }
 _PROVIDERS = re.compile(r"https://api\.(openai|anthropic)\.com(:443)?(/v1)?")
 _KEPT_IN_QUERY = "api-version"
+_ANTHROPIC_KEYS = {"system", "anthropic_version", "stop_sequences"}
 _OF_ANTHROPIC = re.compile(r'"type": "(tool_use|tool_result|image)"|"(input_schema|stop_reason)":')
 _OPENAI_MODEL = re.compile(r"gpt-|o\d")
 _OTHER_MODELS = re.compile("gemini|gemma|llama|mistral|deepseek|qwen|grok", re.IGNORECASE)
@@ -40,9 +41,7 @@ def api_of(record: Record, body: Json) -> Api:
     if _OPENAI_MODEL.match(str(body.get("model"))):
         return "chat"
     shape = json.dumps([body.get("messages"), body.get("tools"), record.response])
-    if body.keys() & {"system", "anthropic_version", "stop_sequences"} or _OF_ANTHROPIC.search(
-        shape
-    ):
+    if body.keys() & _ANTHROPIC_KEYS or _OF_ANTHROPIC.search(shape):
         return "messages"
     return "messages" if is_claude and not _OF_OPENAI.search(shape) else "chat"
 
@@ -52,7 +51,7 @@ def base_url_of(record: Record, body: Json, lost: list[str]) -> str | None:
     if not (found := _URL.match(record.url)):
         family = _OTHER_MODELS.match(model := str(body.get("model")))
         provider = record.provider or (family[0] if family else "")
-        if not _is_ours(provider.lower(), model):
+        if not _default_address_serves(provider.lower(), model):
             lost.append(
                 f"The log has no address for its provider, `{provider}`. Set `base_url` to "
                 "one that speaks OpenAI's API, or the replay goes to OpenAI."
@@ -83,12 +82,13 @@ def _is_for_responses(record: Record, body: Json) -> bool:
     return key == "input" or (isinstance(body.get("text"), dict) and "format" in body["text"])
 
 
-def _is_ours(provider: str, model: str) -> bool:
-    """Whether the default address is the right one. An agent's library may name itself."""
-    is_theirs = re.match(r"gpt-(?!oss)|o\d|claude-", model) and not re.search(
-        "azure|bedrock", provider
-    )
-    return not provider or provider.startswith(("openai", "anthropic")) or bool(is_theirs)
+def _default_address_serves(provider: str, model: str) -> bool:
+    """Whether the call went to OpenAI or Anthropic, as far as the log says."""
+    if not provider or provider.startswith(("openai", "anthropic")):
+        return True
+    # An agent's library may give its own name as the provider, so the model decides.
+    is_their_model = re.match(r"gpt-(?!oss)|o\d|claude-", model)
+    return bool(is_their_model) and not re.search("azure|bedrock", provider)
 
 
 def _is_given_as_a_base(record: Record) -> bool:

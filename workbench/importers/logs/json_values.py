@@ -53,7 +53,11 @@ class JsonFile:
         """Each value, with the place of its first byte and its length in bytes."""
         decoder, text, at = json.JSONDecoder(), "", 0
         offset, line = 0, 1  # Of `text[at]`.
-        while at < len(text) or (text := self._more(0, line, at := 0)):
+        while True:
+            if at == len(text):
+                text, at = self._more(0, line), 0
+                if not text:
+                    return
             gap = _BETWEEN_VALUES.match(text, at)
             assert gap
             if (end := gap.end()) == at:
@@ -83,7 +87,7 @@ class JsonFile:
         stopped = getattr(error, "pos", at)
         is_cut = isinstance(error, json.JSONDecodeError) and not text[stopped:].strip()
         later_line = line + text.count("\n", at)
-        if is_cut and (more := self._more(len(text) - at, later_line, len(text) - at)):
+        if is_cut and (more := self._more(len(text) - at, later_line)):
             return text[at:] + more
         cause = str(getattr(error, "msg", "too deep or too large")).removesuffix(" at")
         if is_cut or cause.startswith("Unterminated"):
@@ -96,10 +100,10 @@ class JsonFile:
             f"line {fault}). Mend or delete it."
         )
 
-    def _more(self, wanted: int, line: int, held: int) -> str:
-        """Some `wanted` bytes, to the end of a line. `held` of this value have been read."""
+    def _more(self, held: int, line: int) -> str:
+        """Reads as much again as is `held` of a value already, and on to the end of a line."""
         room = limits.LOG_VALUE_BYTES - held
-        data = self._file.read(max(0, min(wanted, room)))
+        data = self._file.read(max(0, min(held, room)))
         data += self._file.readline(max(1, room - len(data) + 1))
         if data and len(data) > room:
             raise self._error(

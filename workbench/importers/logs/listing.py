@@ -20,8 +20,8 @@ from workbench.importers.logs.replies import reply_in
 from workbench.scenario.rows import column_name
 from workbench.scenario.values import as_text
 
-# The names that a score cannot have, because a listing or a dataset has such a column.
 COLUMNS = ("record", "trace", "step", "steps", "model", "input", "reply", "text", "system")
+# The names that a score cannot have, because a listing or a dataset has such a column.
 _RESERVED = (*COLUMNS, "name", "system_id", "trace_id")
 _CONDITION = re.compile(r"\s*(\w[\w .-]*?)\s*(!=|!~|<=|>=|[=~<>])\s*(.*?)\s*", re.DOTALL)
 # Signs from other languages, which would read as `=` and a value that starts with their rest.
@@ -47,19 +47,18 @@ class Summary:
     def values(self) -> Json:
         """What a condition can ask about."""
         call = self.call
-        places = {
+        return {
             "record": call.number,
             "trace": call.trace,
             "step": call.step,
             "steps": call.steps,
+            "model": self.model,
+            "input": self.input,
+            "reply": self.reply,
+            "text": f"{self.input}\n{self.reply}",
+            "system": self.system,
+            **self.scores,
         }
-        texts = {"model": self.model, "input": self.input, "reply": self.reply}
-        return (
-            places
-            | texts
-            | {"text": f"{self.input}\n{self.reply}", "system": self.system}
-            | self.scores
-        )
 
     @cached_property
     def brief(self) -> Json:
@@ -107,7 +106,7 @@ class Condition:
         return condition
 
     def holds(self, values: Json) -> bool:
-        """A call that lacks the column meets no condition on it."""
+        """Whether a call meets it. One that lacks the column meets no condition on it."""
         if self.column not in values:
             return False
         cell = as_text(values[self.column])
@@ -118,7 +117,7 @@ class Condition:
             is_met = self.value.casefold() in cell.casefold()
         else:
             is_met = cell.strip() == self.value or (ours is not None and ours == theirs)
-        return is_met != self.sign.startswith("!")
+        return not is_met if self.sign.startswith("!") else is_met
 
 
 def conditions_typed(typed: str) -> list[Condition]:
@@ -139,10 +138,8 @@ def summary_of(log: Log, call: Call) -> Summary:
             reply = reply_in(record.response, may_be_parsed=not record.verbatim)
             ending = messages.take_ending()
             summary.model, summary.system = word(body, "model"), messages.system
-            summary.input, summary.reply = (
-                messages.turns[-1]["content"],
-                (reply or ending).as_graded,
-            )
+            summary.input = messages.turns[-1]["content"]
+            summary.reply = (reply or ending).as_graded
     except Malformed as error:
         summary.problem = str(error)
     return summary

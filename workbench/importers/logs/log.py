@@ -33,17 +33,20 @@ CREATE TABLE call (number INTEGER PRIMARY KEY, entry, trace, step, steps, trace_
 _NUMBERING = """
 CREATE INDEX by_key ON entry (key, format) WHERE key IS NOT NULL;
 
+-- Of several calls with one key, the first stands for them all.
 UPDATE entry SET is_call = 0 WHERE is_call AND key IS NOT NULL AND id > (
     SELECT min(id) FROM entry AS same
     WHERE same.key = entry.key AND same.format = entry.format AND same.is_call
 );
 
+-- A call that wraps another is the same call.
 WITH RECURSIVE above (key) AS (
     SELECT parent FROM entry WHERE is_call AND parent IS NOT NULL
     UNION SELECT parent FROM entry JOIN above USING (key) WHERE parent IS NOT NULL
 )
 UPDATE entry SET is_call = 0 WHERE key IN above;
 
+-- Traces are numbered in the order of the log, and their steps in the order of time.
 WITH placed AS (
     SELECT id, trace, started, min(id) OVER (PARTITION BY coalesce(trace, id)) AS head
     FROM entry WHERE is_call
@@ -138,7 +141,7 @@ class Log:
     def record(self, call: Call, *, only_its_ending: bool = False) -> Record:
         """Reads a call. Raises Malformed."""
         format_ = FORMATS[call.format]
-        read = (only_its_ending and format_.ending) or format_.record
+        read = format_.ending if only_its_ending and format_.ending else format_.record
         return completed(read(self._item(call.place), partial(self._related, call.format)))
 
     def where(self, call: Call) -> str:
@@ -152,7 +155,8 @@ class Log:
             for value, offset, length in file.values():
                 check()
                 for place, item in enumerate(self._items_in(value, file)):
-                    self.skipped += not item.entries
+                    if not item.entries:
+                        self.skipped += 1
                     at = (number, offset, length, place, item.format)
                     self._index.executemany(insert, [(*at, *_columns(x)) for x in item.entries])
         self._index.executescript(_NUMBERING)
@@ -201,5 +205,5 @@ def _columns(entry: Entry) -> tuple[object, ...]:
 
 
 def _storable(name: str) -> str | None:
-    """SQLite refuses half of a character, which JSON allows."""
+    """A name that SQLite takes: it refuses half of a character, which JSON allows."""
     return name.encode(errors="replace").decode() or None

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from workbench.importers.logs.dialects import (
+    IMAGE_BLOCKS,
     Message,
     blocks_in,
     conversation_key,
@@ -19,7 +20,6 @@ from workbench.scenario.provider_fields import checked_extra
 
 SYSTEM_KEYS = ("system", "instructions", "system_instruction", "systemInstruction", "system_prompt")
 _DATA_URL = re.compile(r"data:image/(png|jpeg|gif|webp);base64,([A-Za-z0-9+/=\s]+)", re.ASCII)
-_IMAGES = ("image", "image_url", "input_image", "blob", "uri")
 _UNHELD = ("cache_control", "citations")
 _HIDDEN = "__REDACTED__"  # What OpenInference logs when it is told to hide inputs.
 
@@ -110,9 +110,11 @@ class Messages:
         if message.extra:
             turn["extra"] = self._checked(message.extra)
         last = self.turns[-1] if self.turns else None
+        is_blank = not turn["content"] and turn.keys() == {"role", "content"}
         if last and "tool_calls" in last and "tool_calls" in turn and not turn["content"]:
             last["tool_calls"] += turn["tool_calls"]  # Logged one by one, but asked for together.
-        elif message.role != "assistant" or len(turn) > 2 or turn["content"] or not message.blocks:
+        # An assistant's message is dropped if nothing is left of its blocks, as of bare thinking.
+        elif not (message.role == "assistant" and message.blocks and is_blank):
             self.turns.append(turn)
 
     def _answered_by(self, result: Message) -> str:
@@ -157,9 +159,10 @@ class Messages:
         texts = []
         for block in blocks:
             if block["type"] == "text":
-                self._note_unheld(block, _UNHELD)
+                for key in filter(block.get, _UNHELD):
+                    self._note_lost(f"`{key}` is left out")
                 texts.append(block["text"])
-            elif block["type"] in _IMAGES:
+            elif block["type"] in IMAGE_BLOCKS:
                 self._add_image(block, before_text=not texts)
             else:
                 self._note_lost(f"a block of type `{block['type']}` is left out")
@@ -189,10 +192,6 @@ class Messages:
                 self._note_lost("an image is left out, because the log holds only a part of it")
             if before_text:
                 self._note_lost("images are sent after the text")
-
-    def _note_unheld(self, block: Json, keys: tuple[str, ...]) -> None:
-        for key in filter(block.get, keys):
-            self._note_lost(f"`{key}` is left out")
 
     def _note_lost(self, what: str) -> None:
         self._lost.append(f"In {self._place}, {what}.")

@@ -17,33 +17,33 @@ _OPENAI |= {"reasoning_effort", "verbosity", "response_format", "reasoning"}
 _KNOWN: dict[Api, set[str]] = {
     "chat": {
         *_OPENAI,
-        *("frequency_penalty", "presence_penalty", "seed", "stop", "logit_bias", "logprobs"),
-        *("functions", "function_call", "modalities", "prediction", "web_search_options"),
+        "frequency_penalty", "presence_penalty", "seed", "stop", "logit_bias", "logprobs",
+        "functions", "function_call", "modalities", "prediction", "web_search_options",
         # Those of other servers with this API: vLLM, llama.cpp, Ollama, OpenRouter, DeepSeek.
-        *("top_k", "min_p", "top_a", "typical_p", "repetition_penalty", "repeat_penalty"),
-        *("min_tokens", "length_penalty", "stop_token_ids", "ignore_eos", "chat_template_kwargs"),
-        *("guided_json", "guided_regex", "guided_choice", "guided_grammar", "structured_outputs"),
-        *("grammar", "json_schema", "thinking", "enable_thinking", "thinking_budget", "think"),
-        *("provider", "transforms", "include_reasoning", "random_seed", "safe_prompt"),
+        "top_k", "min_p", "top_a", "typical_p", "repetition_penalty", "repeat_penalty",
+        "min_tokens", "length_penalty", "stop_token_ids", "ignore_eos", "chat_template_kwargs",
+        "guided_json", "guided_regex", "guided_choice", "guided_grammar", "structured_outputs",
+        "grammar", "json_schema", "thinking", "enable_thinking", "thinking_budget", "think",
+        "provider", "transforms", "include_reasoning", "random_seed", "safe_prompt",
     },
     "responses": {*_OPENAI, "text", "include", "truncation", "max_tool_calls"},
     "messages": {
         *_COMMON,
-        *("top_k", "stop_sequences", "thinking", "output_config", "output_format", "speed"),
-        *("context_management", "cache_control", "inference_geo"),
+        "top_k", "stop_sequences", "thinking", "output_config", "output_format", "speed",
+        "context_management", "cache_control", "inference_geo",
     },
-}
+}  # fmt: skip
 _TOKEN_LIMITS = ("max_completion_tokens", "max_output_tokens", "max_tokens", "max_new_tokens")
 # Read elsewhere, or of no effect on a reply.
 _NOT_WORTH_NAMING = {
-    *("model", "model_name", "messages", "input", "contents", "stream", "stream_options"),
-    *("streaming", "_type", "max_retries", "use_responses_api", "url", "base_url", "api_base"),
-    *("api_version", *_TOKEN_LIMITS, *SYSTEM_KEYS),
-}
+    "model", "model_name", "messages", "input", "contents", "stream", "stream_options",
+    "streaming", "_type", "max_retries", "use_responses_api", "url", "base_url", "api_base",
+    "api_version", *_TOKEN_LIMITS, *SYSTEM_KEYS,
+}  # fmt: skip
 _NESTED = (
-    *("config", "generation_config", "generationConfig", "inferenceConfig", "toolConfig"),
-    *("model_kwargs", "extra_body"),
-)
+    "config", "generation_config", "generationConfig", "inferenceConfig", "toolConfig",
+    "model_kwargs", "extra_body",
+)  # fmt: skip
 _HELD_BY_THE_PROVIDER = ("previous_response_id", "conversation", "prompt")
 _ALWAYS_TEXT = ("model", "stop", "grammar", "guided_regex", *SYSTEM_KEYS)
 _ANTHROPIC_CHOICES = {"auto": "auto", "required": "any", "any": "any", "none": "none"}
@@ -109,7 +109,8 @@ def params_in(body: Json, api: Api, lost: list[str]) -> Json:
             unknown.append(key)
     if unknown:
         names = ", ".join(f"`{one_line(key, 30)}`" for key in unknown[:_NAMED])
-        names += f" and {len(unknown) - _NAMED} more" if len(unknown) > _NAMED else ""
+        if len(unknown) > _NAMED:
+            names += f" and {len(unknown) - _NAMED} more"
         verb = "is" if len(unknown) == 1 else "are"
         lost.append(f"{names} {verb} left out: only known parameters that shape a reply are sent.")
     return params
@@ -139,13 +140,9 @@ def _for_api(body: Json, api: Api) -> Json:
         body[ours] = [stop] if isinstance(stop, str) else stop
     for key in ("reasoning", "text"):  # A null there is the same as no value.
         if isinstance(body.get(key), dict):
-            body[key] = _set_in(body[key])
+            body[key] = _non_null(body[key])
     if tools := tables(body.get("tools")):
-        declared = (
-            tables(first(x, "function_declarations", "functionDeclarations")) for x in tools
-        )
-        listed = zip(tools, declared, strict=True)
-        body["tools"] = [_tool(each, api) for tool, inner in listed for each in inner or [tool]]
+        body["tools"] = [_tool(each, api) for tool in tools for each in _declared_in(tool)]
     match body.get("tool_choice"):
         case str(choice) if api == "messages" and choice in _ANTHROPIC_CHOICES:
             body["tool_choice"] = {"type": _ANTHROPIC_CHOICES[choice]}
@@ -154,9 +151,14 @@ def _for_api(body: Json, api: Api) -> Json:
     return body
 
 
+def _declared_in(tool: Json) -> list[Json]:
+    """The functions that one of Gemini's tools declares, or else the tool itself."""
+    return tables(first(tool, "function_declarations", "functionDeclarations")) or [tool]
+
+
 def _tool(tool: Json, api: Api) -> Json:
     """A function as the API declares one. Any other tool stays as it is."""
-    inner = _set_in(table(first(tool, "function", "toolSpec")) or tool)
+    inner = _non_null(table(first(tool, "function", "toolSpec")) or tool)
     if tool.get("type") not in (None, "function") or "name" not in inner:
         return tool
     keys = ("parameters", "input_schema", "inputSchema", "parameters_json_schema")
@@ -175,10 +177,10 @@ def _tool(tool: Json, api: Api) -> Json:
 
 
 def _json_schema(schema: Any) -> Any:
-    """Gemini writes the names of types in capitals."""
+    """A schema with its types in lower case. Gemini writes them in capitals."""
     if not (isinstance(schema, dict) and str(schema.get("type")).isupper()):
         return schema
-    plain = _set_in(schema) | {"type": str(schema["type"]).lower()}
+    plain = _non_null(schema) | {"type": str(schema["type"]).lower()}
     if "items" in plain:
         plain["items"] = _json_schema(plain["items"])
     if "properties" in plain:
@@ -186,5 +188,5 @@ def _json_schema(schema: Any) -> Any:
     return plain
 
 
-def _set_in(values: Json) -> Json:
+def _non_null(values: Json) -> Json:
     return {key: value for key, value in values.items() if value is not None}

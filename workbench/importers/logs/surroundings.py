@@ -23,7 +23,7 @@ def completed(record: Record) -> Record:
 
 
 def _with_its_turns(record: Record) -> Record:
-    """OpenLIT logs a conversation as one text, in which each message starts with its role."""
+    """Splits a conversation that is logged as one text, as OpenLIT does, where a role is named."""
     match record.body.get("messages"):
         case str(text) | [{"role": "user", "content": str(text)}] if not record.verbatim:
             before, *said = _SPEAKER.split(text)
@@ -39,7 +39,7 @@ def _with_its_turns(record: Record) -> Record:
 
 
 def _with_the_question(record: Record) -> Record:
-    """An application may log a chat's history apart from the message that continues it."""
+    """Adds the user's last message, which an application may log apart from the history."""
     body, key = record.body, conversation_key(record.body)
     names = [x for x in _QUESTIONS if x != key and isinstance(body.get(x), str) and body[x].strip()]
     if not (names and isinstance(history := body.get(key), list)):

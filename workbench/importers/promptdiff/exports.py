@@ -31,7 +31,7 @@ class PromptdiffExports:
 
 
 class PromptdiffWriter:
-    """Make it before the batch runs, and `write` after."""
+    """Writes those files for one batch. Make it before the batch runs, and `write` after."""
 
     def __init__(self, to: PromptdiffExports, store: Store, setup: Setup) -> None:
         self._to, self._store, self._setup = to, store, setup

@@ -15,9 +15,9 @@ from workbench.scenario.model import Case, Scenario
 
 
 class History:
-    """Hashes the skills when it is made, which is before the runs."""
+    """Appends batches to the report. Make it before the runs, since it hashes the skills then."""
 
-    def __init__(self, scenario: Scenario, title: str | None = None) -> None:
+    def __init__(self, scenario: Scenario, title: str) -> None:
         self._scenario, self._title = scenario, title or scenario.id
         self._cases = {case.name: case for case in scenario.cases}
         self._installed = {

@@ -26,11 +26,11 @@ FORMATS = (
     requests.ANY_MESSAGES,
 )
 _LISTS = (
-    *("resourceSpans", "scopeSpans", "batches", "instrumentationLibrarySpans", "spans"),
-    *("resource_spans", "scope_spans", "resourceLogs", "scopeLogs", "logRecords"),
-    *("observations", "post", "patch", "runs", "child_runs"),
-    *("requests", "records", "data", "traces", "results", "items", "rows", "logs"),
-)
+    "resourceSpans", "scopeSpans", "batches", "instrumentationLibrarySpans", "spans",
+    "resource_spans", "scope_spans", "resourceLogs", "scopeLogs", "logRecords",
+    "observations", "post", "patch", "runs", "child_runs",
+    "requests", "records", "data", "traces", "results", "items", "rows", "logs",
+)  # fmt: skip
 _ENVELOPES = ("trace", "result")
 
 
@@ -69,7 +69,7 @@ def items_in(value: Any) -> Iterator[Item]:
 
 
 def _is_list_of_items(value: Any) -> bool:
-    """A Langfuse trace may list only the ids of its observations."""
+    """Whether it lists items: not messages, nor only ids, as a Langfuse trace may."""
     if not isinstance(value, list) or is_conversation(value):
         return False
     return not value or any(isinstance(decoded(each), dict | list) for each in value)

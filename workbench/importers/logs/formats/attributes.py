@@ -26,11 +26,15 @@ MESSAGE_EVENTS = {f"gen_ai.{x}.message": x for x in ("system", "user", "assistan
 MESSAGE_EVENTS["gen_ai.choice"] = "assistant"
 # Each holds a list of messages, whole or as a name for each of its parts.
 _INPUTS = ("gen_ai.input.messages", "llm.input_messages", "gen_ai.prompt", "llm.prompts")
-_INPUTS_ELSEWHERE = ("ai.prompt.messages", "gcp.vertex.agent.llm_request")
+_VERTEX_REQUEST = "gcp.vertex.agent.llm_request"
+_INPUTS_ELSEWHERE = ("ai.prompt.messages", _VERTEX_REQUEST)
 _OUTPUTS = ("gen_ai.output.messages", "llm.output_messages", "gen_ai.completion", "llm.completions")
 _TOOLS = ("gen_ai.tool.definitions", "llm.tools", "llm.request.functions", "ai.prompt.tools")
 _PARAMETERS = (
-    *("llm.", "llm.request.", "gen_ai.openai.request.", "openai.request."),
+    "llm.",
+    "llm.request.",
+    "gen_ai.openai.request.",
+    "openai.request.",
     "gen_ai.request.",
 )
 _URLS = ("url.full", "gen_ai.openai.api_base", "openai.api_base")
@@ -70,11 +74,11 @@ def holds_a_request(attributes: Json) -> bool:
 
 
 def record_from(attributes: Json, sent: Any = None, received: Any = None) -> Record:
-    """`sent` and `received` are the call's input and output, if they were logged apart."""
+    """Reads a call. `sent` and `received` are its input and output, if they were logged apart."""
     record = Record({}, wrappers=[attributes], url=word(attributes, *_URLS))
     record.provider = word(attributes, "gen_ai.provider.name", "llm.provider", "gen_ai.system")
     # The whole request is more faithful than the attributes that were made from it.
-    wholes = (sent, attributes.get("input.value"), attributes.get(_INPUTS_ELSEWHERE[1]))
+    wholes = (sent, attributes.get("input.value"), attributes.get(_VERTEX_REQUEST))
     whole = next(filter(None, map(request_in, wholes)), {})
     body = record.body = _parameters(attributes) | whole
     if not whole:
@@ -157,7 +161,7 @@ def _events(attributes: Json, *, replies: bool) -> list[Json]:
 
 
 def _with_its_blocks(message: Any) -> Any:
-    """An attribute holds only text, so some libraries write a message's blocks in it as JSON."""
+    """Parses a message's blocks, which some libraries write as JSON: an attribute is only text."""
     if not isinstance(message, dict):
         return message
     content = first(message, "content", "message")  # Strands has a reply under `message`.

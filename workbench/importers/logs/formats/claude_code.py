@@ -47,7 +47,8 @@ def _record(line: Json, related: Related, *, only_its_ending: bool = False) -> R
             content = table(earlier["message"]).get("content")
             if results := _blocks(earlier, "tool_result"):
                 content = [block for block in tables(content) if block not in results]
-            messages += [{"role": "user", "content": content}] if content else []
+            if content:
+                messages.append({"role": "user", "content": content})
         elif attached := table(earlier.get("attachment")):
             if attached.get("type") == "queued_command":  # Typed while the agent was working.
                 messages.append({"role": "user", "content": attached.get("prompt")})
@@ -99,7 +100,7 @@ def _results(reply: Json, related: Related) -> list[Json]:
 
 
 def _role(line: Json) -> str:
-    """Empty for an event that is no message, such as an error that is worded as a reply."""
+    """Who said it. Empty for an event that is no message, such as an error worded as a reply."""
     message, kind = table(line.get("message")), word(line, "type")
     is_said = message and message.get("model") != "<synthetic>"
     return kind if is_said and kind in ("user", "assistant") else ""

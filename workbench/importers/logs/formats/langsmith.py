@@ -31,10 +31,7 @@ def _record(item: Json, related: Related) -> Record:
         run |= {key: value for key, value in update.items() if value}
     extra, inputs = table(item.get("extra")) | table(run.get("extra")), table(run.get("inputs"))
     metadata = table(extra.get("metadata"))
-    body = {
-        key: metadata.get(f"ls_{name}")
-        for key, name in (("model", "model_name"), ("temperature", "temperature"))
-    }
+    body = {"model": metadata.get("ls_model_name"), "temperature": metadata.get("ls_temperature")}
     given = table(extra.get("invocation_params")) | _request(inputs)
     body |= {key: value for key, value in given.items() if value is not None}
     record = Record(

@@ -30,7 +30,8 @@ _WRAPPERS_DEEP = 4
 def _entries(item: Json) -> list[Entry] | None:
     name = word(item, "custom_id")
     if _path_to_request(item):
-        return [Entry(is_call=True), *([Entry(key=f"request {name}")] if name else [])]
+        call = Entry(is_call=True)
+        return [call, Entry(key=f"request {name}")] if name else [call]
     if name and item.keys() & {"response", "result", "error"}:
         return [Entry(key=f"reply {name}")]
     return None
@@ -68,7 +69,7 @@ def _path_to_request(value: Any, depth: int = _WRAPPERS_DEEP) -> list[Json]:
 
 
 def _is_for_responses(body: Json) -> bool:
-    """Beside a chat's history, an `input` is only its last message."""
+    """Whether it is a Responses request. Beside a history, `input` is only the last message."""
     if "model" not in body or not isinstance(body.get("input"), str | list):
         return False
     others = (x for key, x in body.items() if not _NAMED_AS_A_REPLY.search(key))

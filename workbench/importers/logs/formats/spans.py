@@ -77,7 +77,8 @@ def _attributes(span: Json, logged: list[Json] | None = None) -> Json:
     """A span's attributes by their whole names, with those of its events."""
     found = _pairs(first(span, "attributes", "tags"))
     # A data frame has a column for each.
-    found |= {key[11:]: x for key, x in span.items() if key.startswith("attributes.") and x}
+    columns = {key: x for key, x in span.items() if key.startswith("attributes.") and x}
+    found |= {key.removeprefix("attributes."): x for key, x in columns.items()}
     events = [*tables(first(span, "events", "logs")), *(logged or [])]
     for event in map(_event, events):
         if event["event.name"] in conventions.MESSAGE_EVENTS:

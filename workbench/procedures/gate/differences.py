@@ -34,6 +34,7 @@ def prompt_difference(scenario: Scenario, base: Side, head: Side) -> list[Line]:
 
 
 def notes(scenario: Scenario, base: Side, head: Side) -> list[str]:
+    """What a reviewer should know that the gate does not test."""
     found = [
         f"This change {did}. The gate ran with the base's, so review that yourself."
         for did in (*_to_cases(scenario, base, head), *_to_keys(scenario, base, head))
@@ -45,6 +46,12 @@ def notes(scenario: Scenario, base: Side, head: Side) -> list[str]:
     settings = base.arm.settings
     if isinstance(settings, ProgramSettings) and not settings.files:
         found.append("The `command` lists no `files`, so the gate cannot see a change to its code.")
+    written = base.scenario.written_cases
+    if rare := [name for name, case in written.items() if base.scenario.defect_rate(case)]:
+        found.append(
+            f"The gate does not use the `defect_rate` of {_named_cases(rare)}. It looks only for "
+            "a drop of `max_drop`, so a rarer defect can come back unseen."
+        )
     return found
 
 
@@ -82,12 +89,20 @@ def _to_cases(scenario: Scenario, base: Side, head: Side) -> Iterator[str]:
         "edits the graders of": [name for name in kept if old[name][1] != new[name][1]],
     }.items():
         if names:
-            listed = ", ".join([*(f"`{name}`" for name in names[:_NAMED]), "…"][: len(names)])
-            yield f"{did} {count(len(names), 'case')}: {listed}"
+            yield f"{did} {_named_cases(names)}"
+
+
+def _named_cases(names: list[str]) -> str:
+    """Such as "2 cases: `a`, `b`"."""
+    listed = ", ".join(f"`{name}`" for name in names[:_NAMED])
+    more = ", …" if len(names) > _NAMED else ""
+    return f"{count(len(names), 'case')}: {listed}{more}"
 
 
 def _cases(scenario: Scenario, arm: Arm) -> dict[str, tuple[object, object]]:
-    digests, found = Digests(scenario), {}
+    """By case, what the arm sends for it and how that is graded."""
+    digests = Digests(scenario)
+    found: dict[str, tuple[object, object]] = {}
     for case in scenario.cases:
         fixture = case.overrides.get("fixture")
         files = [fixture and digests.path(fixture), *(digest(each.data) for each in case.images)]
@@ -95,7 +110,7 @@ def _cases(scenario: Scenario, arm: Arm) -> dict[str, tuple[object, object]]:
         graded_by = [case.artifact, case.wants_refusal, *map(digests.grader, case.graders)]
         sent = (arm.prompt_for(case), arm.worded(case).turns, case.follow_ups, case.vars, files)
         found[case.name] = (sent, graded_by)
-    return dict(found)
+    return found
 
 
 def _to_keys(scenario: Scenario, base: Side, head: Side) -> Iterator[str]:

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.agents import agent
 from tests.support.project import NO_BAD
+from tests.support.provider import says
 from workbench.common.errors import InputError
 from workbench.investigation import adopt as adopting
 from workbench.investigation.adopt_settings import edits_by_hand
@@ -289,3 +290,37 @@ def test_a_prompt_file_with_the_same_text_is_not_among_the_edits(project, won):
     assert project.json("adopt", "H1", "--yes").json["by_hand"] == [
         'In base.toml, above the first table, set: model = "big"'
     ]
+
+
+def won_by_rewording(project, code, keys='files = ["agent.py"]'):
+    project.server.answer = lambda got: says(got, answer(got))
+    project.write("notebook.toml", "format = 1\n")
+    proposed = '[proposed.gateway]\nreplace = [{ old = "Be curt.", new = "Be curt. FIX" }]'
+    agent(project, code, f"{keys}\nconcurrency = 1", proposed)
+    project.run("add", "The fix helps", "--scenario", "s.toml")
+    assert project.json("test", "H1").json["status"] == "supported"
+    return project.json("adopt", "H1", "--yes").json
+
+
+def test_a_replacement_reads_as_adopted_once_the_program_has_it(project):
+    noted = won_by_rewording(project, "print(ask('a', system='Be curt.'))")
+    assert (noted["warnings"], reads(project)) == ([], CURRENT)
+    edit(project, "agent.py", "Be curt.", "Be curt. FIX")
+    assert reads(project) == ADOPTED
+    assert "H1 is adopted" in project.run("test", "H1").err
+    edit(project, "agent.py", "FIX", "FIX, untested")
+    assert reads(project) == STALE
+    assert project.run("adopt", "H1", "--yes").code == 2
+
+
+@pytest.mark.parametrize(
+    ("system", "keys"),
+    [
+        ("'Be curt.'", ""),
+        ("'Be ' + 'curt.'", 'files = ["agent.py"]'),
+        ("'Be curt.' or 'Be curt.'", 'files = ["agent.py"]'),
+    ],
+)
+def test_a_replacement_that_could_not_be_seen_in_the_program_is_warned_of(project, system, keys):
+    (warning,) = won_by_rewording(project, f"print(ask('a', system={system}))", keys)["warnings"]
+    assert "cannot tell when you have made this edit" in warning

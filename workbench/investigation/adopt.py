@@ -11,6 +11,7 @@ from workbench.common.places import name_within
 from workbench.common.text import shown
 from workbench.engine.specification import Options, specify
 from workbench.evidence.design import BASELINE, PROPOSED
+from workbench.investigation.adopt_program import added_replacements, fingerprint_once_edited
 from workbench.investigation.adopt_prompts import CannotWrite, Rewrite, rewrites_for
 from workbench.investigation.adopt_settings import edits_by_hand
 from workbench.investigation.authoring import scenario_files
@@ -36,7 +37,7 @@ class Proposal:
     standing: Standing = field(compare=False)
     scenario: Scenario = field(compare=False)
     finding: str  # The uid of the finding that supports it.
-    winner: str  # The fingerprint of the winning arm alone.
+    winner: str  # The fingerprint of the baseline alone, once it sends what the winner sent.
     rewrites: list[Rewrite] = field(default_factory=list)
     by_hand: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list, compare=False)
@@ -79,8 +80,7 @@ def propose(root: Path, name: str) -> Proposal:
     if proposal.winner == str(fingerprint_of_arm(scenario, BASELINE)):
         raise scenario.error(f"its arms send the same, so {name} has no change to adopt.")
     if _differs_in_settings(scenario, proposal.winner):
-        noted = standing.adoption if standing.left_to_do else None
-        return replace(proposal, by_hand=edits_by_hand(scenario), noted=noted)
+        return _left_to_a_person(proposal)
     try:
         rewrites = rewrites_for(scenario)
     except CannotWrite as why:
@@ -126,6 +126,23 @@ def _supported(standing: Standing) -> tuple[Scenario, str]:
             f"be adopted.{fix}"
         )
     return standing.current.scenario, finding.uid
+
+
+def _left_to_a_person(proposal: Proposal) -> Proposal:
+    """The proposal for a change of settings, or of a program's own prompt."""
+    scenario, standing = proposal.scenario, proposal.standing
+    noted = standing.adoption if standing.left_to_do else None
+    proposal = replace(proposal, by_hand=edits_by_hand(scenario), noted=noted)
+    if not added_replacements(scenario):
+        return proposal
+    if edited := fingerprint_once_edited(scenario):
+        return replace(proposal, winner=edited)
+    warning = (
+        "The words to replace do not stand exactly once in the command's `files`, so Workbench "
+        f"cannot tell when you have made this edit, and {standing.hypothesis.id} will not read as "
+        "adopted. Check the edited program with `workbench measure`."
+    )
+    return replace(proposal, warnings=[warning])
 
 
 def _differs_in_settings(scenario: Scenario, winner: str) -> bool:

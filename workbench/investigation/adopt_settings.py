@@ -11,7 +11,7 @@ from workbench.common.places import name_within
 from workbench.common.text import read_text
 from workbench.common.toml_writer import toml_lines
 from workbench.evidence.design import BASELINE, PROPOSED
-from workbench.scenario.gateway import GatewayKeys
+from workbench.investigation.adopt_program import added_replacements
 from workbench.scenario.layers import Layer, read_layers
 from workbench.scenario.model import Scenario
 from workbench.scenario.settings import InheritedPrice, Settings, any_runner_settings
@@ -20,12 +20,15 @@ from workbench.scenario.values import Value, as_vars
 
 def edits_by_hand(scenario: Scenario) -> list[str]:
     """A sentence for each key in which the arms differ. Files are named from the investigation."""
-    old, new = (_given(scenario.arms[arm].settings) for arm in (BASELINE, PROPOSED))
+    new = _given(scenario.arms[PROPOSED].settings)
     layers = read_layers(scenario.file) if scenario.file.suffix == ".toml" else []
     edits = []
     for key in _differing_keys(scenario):
-        if key == "gateway" and (rewordings := _rewordings(old.get(key), new.get(key))):
-            edits += rewordings
+        if key == "gateway" and (replacements := added_replacements(scenario)):
+            edits += [
+                f"In the program's own system prompt, replace “{each.old}” with “{each.new}”."
+                for each in replacements
+            ]
             continue
         file, table = _place_of(key, layers) if layers else (scenario.file, "for the baseline")
         where = f"In {name_within(scenario.root, file)}, {table}"
@@ -56,21 +59,6 @@ def _differing_keys(scenario: Scenario) -> list[str]:
     # Other files may hold the same text, as they do after an earlier adoption.
     alike = {x for x in ("system", "template") if getattr(baseline, x) == getattr(winner, x)}
     return [key for key in new | old if old.get(key) != new.get(key) and key not in alike]
-
-
-def _rewordings(old: GatewayKeys | None, new: GatewayKeys | None) -> list[str]:
-    """The edits to the program's own prompts, if the gateways differ only by added replacements.
-
-    Only tests pass through the gateway, so a replacement left there would never ship.
-    """
-    if not (old and new) or new.replace[: len(old.replace)] != old.replace:
-        return []
-    if new.model_dump(exclude={"replace"}) != old.model_dump(exclude={"replace"}):
-        return []
-    return [
-        f"In the program's own system prompt, replace “{each.old}” with “{each.new}”."
-        for each in new.replace[len(old.replace) :]
-    ]
 
 
 def _header_of(key: str, file: Path) -> str | None:

@@ -24,6 +24,15 @@ def test_a_plan_gives_cost_cap_and_reach_and_neither_spends_nor_writes(project, 
     assert (server.received, set(project.root.rglob("*"))) == ([], files)
 
 
+def test_reservations_are_never_given_as_a_likely_cost(project):
+    project.scenario(f"max_tokens = 1000\n{PRICE}\nbudget_usd = 3", fix=True)
+    for _ in ("with no runs", "with runs of the baseline only"):
+        shown = " ".join(project.run("plan", "s.toml", "--fast").out.split())
+        assert "at worst $60.00" in shown and "about $" not in shown
+        assert "will probably run out" not in shown and "The budget cannot" not in shown
+        project.run("measure", "s.toml", "--runs", 2)
+
+
 def test_a_plan_goes_by_past_runs(project, server):
     server.answer = fixed_by_proposed
     project.scenario(f"{PRICED}budget_usd = 3\nconcurrency = 1", fix=True)

@@ -214,16 +214,19 @@ class _Planner:
         if runs_left is not None and runs_left < max(fewest, plan.expected_runs):
             sure = f"cannot {goal}" if runs_left < fewest else "will probably run out"
             return [f"The budget {sure}: {count(runs_left, 'run')} left. Raise the cap."]
-        before_the_last = each * (fewest - 1) if plan.past_runs else ZERO
+        # A cost that goes by reservations may be far too high, so it proves no shortfall.
+        known_cost = ZERO if plan.by_reservations else each
+        before_the_last = known_cost * (fewest - 1)
         # A run of several steps starts with less than its limit, and reserves each as it comes.
         slots = (slot for rows in setup.resources.row_slots.values() for slot in rows)
         whole = [slot.worst_graded for slot in slots if not slot.runner.makes_steps(slot.request)]
-        if left < before_the_last + max(whole, default=each if plan.past_runs else ZERO):
+        if left < before_the_last + max(whole, default=known_cost):
             return [f"The budget cannot {goal}: {money}. Raise the cap."]
         if left < each * fewest:
             return [f"At a run's worst cost, the budget cannot {goal}: {money}."]
         if plan.past_runs and left < plan.expected_usd:
-            return [f"The budget will probably run out: {money}."]
+            will = "may" if plan.by_reservations else "will probably"
+            return [f"The budget {will} run out: {money}."]
         return []
 
 

@@ -44,7 +44,8 @@ def fast_rows(plans: Sequence[Plan]) -> list[tuple[str, str]]:
     if not (runs := sum(plan.most_wasted_runs for plan in plans)):
         return []
     cost = sum((plan.usd_for(plan.most_wasted_runs) for plan in plans), ZERO)
-    price = f" (about {usd(cost, any(plan.notional for plan in plans))})" if cost else ""
+    how_sure = "at worst" if any(plan.by_reservations for plan in plans) else "about"
+    price = f" ({how_sure} {usd(cost, any(plan.notional for plan in plans))})" if cost else ""
     return [("Fast", f"may waste up to {count(runs, 'run')}{price} that no verdict needs")]
 
 
@@ -90,13 +91,15 @@ def _cost(plan: Plan) -> str:
     worst = usd(plan.worst_usd, plan.notional)
     if not plan.worst_usd:
         return "free"
-    expected, past = usd(plan.expected_usd), count(plan.past_runs, "past run")
     if not plan.by_reservations:
-        return f"about {expected} going by {past}, at worst {worst}"
-    basis = "no past runs with a bill, so this goes by reservations"
-    if plan.past_runs:
-        basis = f"this goes by {past}, and by reservations for calls with no past bill"
-    return f"up to about {expected}, at worst {worst}; {basis} (each call's worst case)"
+        past = count(plan.past_runs, "past run")
+        return f"about {usd(plan.expected_usd)} going by {past}, at worst {worst}"
+    # A reservation can be a thousand times the bill, so no likely cost is made of it.
+    why = "some calls have no past bill" if plan.past_runs else "no past runs with a bill"
+    return (
+        f"at worst {worst}; {why}, so this goes by reservations (each call's worst case), and "
+        "the real cost may be far lower"
+    )
 
 
 def _judge_calls(plan: Plan) -> list[tuple[str, str]]:
@@ -163,7 +166,7 @@ def _margin(plan: Plan, margin: Margin) -> str:
     case, now = margin.case, plan.design.for_case(margin.case).max_drop
     limits = "the rows, `runs` and the budget" if case.rows else "`runs` and the budget"
     allowed = f"in `{case.name}`, {limits} allow {count(margin.pairs, 'pair')}"
-    if plan.worst_usd and not plan.past_runs and margin.pairs < plan.design.runs_for(case):
+    if plan.by_reservations and margin.pairs < plan.design.runs_for(case):
         allowed += " at a run's worst cost"
     if not margin.max_drop:
         return f"{allowed}, too few to show any margin"

@@ -118,3 +118,13 @@ def test_bad_input_is_named_and_costs_nothing(project, server, command, message)
     project.write("broken/a.receipt.json", "<<<<<<< HEAD")
     ran = project.run(*command)
     assert (ran.code, server.received) == (2, []) and message in ran.err
+
+
+def test_a_scenario_is_checked_with_its_cases_prompt_files(project):
+    project.write("ask.md", "Write {{thing}}.")
+    case = NO_BAD.replace('prompt = "Write."', 'prompt_file = "ask.md"\nvars = { thing = "it" }')
+    project.scenario(QUICK, case, fix=True)
+    project.run(*EARN)
+    assert checked(project, "s.toml")[0] == 0
+    project.write("ask.md", "Sing {{thing}}.")
+    assert checked(project, "s.toml") == (1, "changed", "it changed after s.toml tested it")

@@ -11,7 +11,7 @@ from pydantic.alias_generators import to_camel
 
 from workbench.common.errors import InputError
 from workbench.common.text import read_bytes, read_text, shown
-from workbench.receipts.write import SUFFIX, skill_files
+from workbench.receipts.write import SUFFIX, skill_files, template_files
 from workbench.scenario.fingerprint import files_in
 from workbench.scenario.load import load_scenario
 
@@ -71,10 +71,11 @@ def _prompts_in(path: Path) -> list[Path]:
     if not path.exists():
         raise InputError(f"{shown(path)} does not exist. Name a prompt, a folder or a scenario.")
     if path.is_file() and path.suffix.lower() in (".toml", ".json"):
-        settings = list(load_scenario(path).arms.values())[-1].settings
-        files = [*settings.system, *skill_files(settings)]
-        if settings.template:
-            files.append(settings.template)
+        scenario = load_scenario(path)
+        name, arm = list(scenario.arms.items())[-1]
+        files = [*arm.settings.system, *skill_files(arm.settings)]
+        if path.suffix.lower() == ".toml":  # Receipts in promptdiff's format hold no templates.
+            files += template_files(scenario, name)
     else:
         files = files_in(path)
     if not files:

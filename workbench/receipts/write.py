@@ -111,6 +111,13 @@ def skill_files(settings: Settings) -> list[Path]:
     return [file for path in settings.skills for file in files_in(path)]
 
 
+def template_files(scenario: Scenario, arm: ArmName) -> list[Path]:
+    """The files that an arm fills the cases' values into: its `template`, and the cases' own."""
+    cases = scenario.written_cases.values()
+    files = (f.path for case in cases for f in prompt_files(scenario.arms[arm], case).values())
+    return list(dict.fromkeys(files))
+
+
 def sha256(file: Path) -> str:
     with file.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
@@ -124,9 +131,7 @@ def _prompts(scenario: Scenario, *, with_templates: bool) -> Json:
         return [{"path": name_within(folder, place(f)), "sha256": sha256(f)} for f in files]
 
     def templates(name: ArmName) -> list[Path]:
-        cases = scenario.written_cases.values() if with_templates else []
-        files = (f.path for case in cases for f in prompt_files(scenario.arms[name], case).values())
-        return list(dict.fromkeys(files))
+        return template_files(scenario, name) if with_templates else []
 
     arms = {name: arm.settings for name, arm in scenario.arms.items()}
     agent = next(iter(arms.values())).system[:1]

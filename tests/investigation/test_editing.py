@@ -9,6 +9,7 @@ from tests.support.server import PRICE
 from workbench.common.errors import InputError
 from workbench.investigation import plan_settings
 from workbench.investigation.branching import branches_from
+from workbench.investigation.first_scenario import NO_RULE, ArmAnswers, CaseAnswers, first_scenario
 from workbench.investigation.new_cases import GRADERS, add_grader_to
 from workbench.scenario.load import load_scenario
 
@@ -100,3 +101,29 @@ def test_a_cheaper_model_is_not_given_a_fix_that_the_baseline_lacks(project):
     (project.root / "fix.md").write_text("")
     kinds = branches_from(load_scenario(project.root / "s.toml"))
     assert kinds["cheaper model"].write("Small is enough", "small", "1, 2", "40%").id == "H1"
+
+
+@pytest.mark.parametrize(
+    "typed", [{"price": "0,25"}, {"price": "1,000"}, {"runs": "1,5"}, {"max_tokens": "20,00"}]
+)
+def test_a_comma_that_may_be_a_decimal_point_is_refused(project, typed):
+    file = project.scenario(PAID, fix=True)
+    before = file.read_bytes()
+    with pytest.raises(InputError):
+        change(file, **typed)
+    assert file.read_bytes() == before
+
+
+@pytest.mark.parametrize("price", ["0.25,2", "0.25, 2", "0.25 2"])
+def test_a_comma_may_part_two_prices_or_thousands(project, price):
+    scenario = change(project.scenario(PAID, fix=True), price=price, max_tokens="4,000")
+    settings = scenario.arms["baseline"].settings
+    assert (settings.price.input, settings.price.output, settings.max_tokens) == (0.25, 2, 4000)
+
+
+@pytest.mark.parametrize(("system", "prompt"), [("prompts/sytem.md", "Hi."), ("", "aks.txt")])
+def test_a_misspelt_file_is_not_sent_as_the_prompt(project, server, system, prompt):
+    arm = ArmAnswers(runner="openai", model="m", base_url=server.url, system=system)
+    with pytest.raises(InputError, match="There is no file"):
+        first_scenario(project.root, arm, CaseAnswers(prompt, NO_RULE, ""))
+    assert not list(project.root.rglob("*.toml"))

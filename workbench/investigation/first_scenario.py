@@ -1,5 +1,6 @@
 """Writes an investigation's first scenario, from the answers to the guided set-up."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +31,7 @@ _BROKEN = {
 _DATASETS = (".csv", ".tsv", ".jsonl")
 _ANSWER_COLUMNS = ("expected", "expected_output", "answer", "label", "gold", "target", "category")
 _LONGEST_PATH = 200
+_PROMPT_FILE_NAME = re.compile(r"[\w~./-]+\.(md|txt|json|j2|jinja2?)", re.ASCII | re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,7 @@ def dataset_files(root: Path) -> list[str]:
 def check_arm(root: Path, arm: ArmAnswers) -> Columns | None:
     """Refuses a first page that cannot work, and reads its dataset's columns. It leaves no file."""
     columns = _read_columns(root, arm.dataset) if arm.dataset else None
+    _refuse_missing_file(root, arm.system)
     # The system prompt may use a column, so it is checked with the second page.
     trial = {"name": "trial", "prompt": "Hello."}
     file = free_path(root, "scenario", ".toml")
@@ -88,12 +91,15 @@ def first_scenario(root: Path, arm: ArmAnswers, answers: CaseAnswers) -> Hypothe
     """One arm and one case, and the hypothesis that some of its replies are bad."""
     if not answers.prompt:
         raise InputError("The user prompt is empty. Type the message to send.")
+    _refuse_missing_file(root, arm.system)
+    _refuse_missing_file(root, answers.prompt)
     columns = _read_columns(root, arm.dataset) if arm.dataset else None
     file, files = free_path(root, "scenario", ".toml"), {}
     system = [arm.system] if _is_a_file(root, arm.system) else None
     if arm.system and not system:
-        files[prompt := free_path(root / "prompts", "system", ".md")] = arm.system + "\n"
-        system = [name_within(root, prompt)]
+        system_file = free_path(root / "prompts", "system", ".md")
+        files[system_file] = arm.system + "\n"
+        system = [name_within(root, system_file)]
     in_a_file = _is_a_file(root, answers.prompt)
     sent = read_text(root / answers.prompt) if in_a_file else answers.prompt
     grader, claim = _grader_and_claim(answers, columns, sent)
@@ -164,6 +170,14 @@ def _read_columns(root: Path, name: str) -> Columns:
 
 def _dataset_path(root: Path, name: str) -> Path:
     return Path.home() / name[2:] if name.startswith("~/") else root / name
+
+
+def _refuse_missing_file(root: Path, typed: str) -> None:
+    """Refuses a misspelt file's name, which would otherwise be sent as the prompt's text."""
+    if _PROMPT_FILE_NAME.fullmatch(typed) and not _is_a_file(root, typed):
+        raise InputError(
+            f"There is no file {typed}. Give its path from this folder, or type the prompt itself."
+        )
 
 
 def _is_a_file(root: Path, typed: str) -> bool:

@@ -1,5 +1,6 @@
 """Reads the values that a person types in a form."""
 
+import re
 import tomllib
 from decimal import Decimal, InvalidOperation
 from typing import Any
@@ -12,7 +13,10 @@ PRICE_EXAMPLE = "USD per million tokens in and out, such as 0.25, 2"
 
 
 def parse_whole(typed: str) -> int:
-    digits = typed.strip().replace(",", "")
+    """Reads 4000 or 4,000."""
+    digits = typed.strip()
+    if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", digits):
+        digits = digits.replace(",", "")
     if not (digits.isdecimal() and len(digits) < 10):
         raise InputError(f"`{typed}` is not a whole number. Write one such as 200.")
     return int(digits)
@@ -31,6 +35,12 @@ def parse_share(typed: str) -> Decimal:
 
 
 def parse_price(typed: str) -> dict[str, Decimal]:
+    """Reads the price of input and of output, such as "0.25, 2"."""
+    if re.fullmatch(r"\$?\d+,\d+", typed.strip()):  # "0,25" would make input free.
+        raise InputError(
+            f"`{typed}` could be one amount or two. Write decimals with a point, and put a space "
+            "between the two amounts, as in 0.25, 2."
+        )
     amounts = typed.replace(",", " ").split()
     if len(amounts) != 2:
         raise InputError(f"A price is two amounts: {PRICE_EXAMPLE}.")

@@ -35,7 +35,8 @@ class Standing:
     notes: list[Note]
     batches: list[Batch]
     spend: Spend
-    # Other hypotheses that tried a change on the same baseline and cases, without success.
+    # If it is supported: every other hypothesis tried on the same baseline and cases. Those that
+    # did not fail are here too, since each try was one more chance for luck.
     failed_rivals: tuple[str, ...] = ()
     # The adoption of the finding that the status comes from, even if it has since been undone.
     adoption: Adoption | None = None
@@ -260,21 +261,24 @@ def _decided(attempts: list[Finding]) -> list[Finding]:
 
 
 def with_rivals(standings: list[Standing]) -> list[Standing]:
-    """Notes on each standing which other hypotheses failed on the same baseline and cases."""
-    failed: dict[str | None, list[Standing]] = defaultdict(list)
+    """Notes on each supported standing which others were tried on the same baseline and cases."""
+    tried: dict[str | None, list[Standing]] = defaultdict(list)
     for each in standings:
-        if each.current.contest and each.attempts and each.status != "supported":
-            failed[each.current.contest].append(each)
-    return [replace(x, failed_rivals=_unshared(x, failed[x.current.contest])) for x in standings]
+        # An adopted change is now part of the baseline, and so no rival of those tested on it.
+        if each.current.contest and each.attempts and not each.adopted:
+            tried[each.current.contest].append(each)
+    return [replace(x, failed_rivals=_rivals_of(x, tried[x.current.contest])) for x in standings]
 
 
-def _unshared(standing: Standing, failed: list[Standing]) -> tuple[str, ...]:
-    """Their ids, or none if all were tried only in its race, whose shared `alpha` covers them."""
-    race = standing.finding and standing.finding.race
-    tries = (attempt for each in failed for attempt in each.attempts)
-    if race and all(attempt.race == race for attempt in tries):
+def _rivals_of(standing: Standing, tried: list[Standing]) -> tuple[str, ...]:
+    """The others' ids, or none if all ran only in its race, whose shared `alpha` covers them."""
+    if standing.status != "supported":
         return ()
-    return tuple(each.hypothesis.id for each in failed)
+    rivals = [each for each in tried if each is not standing]
+    race = standing.finding and standing.finding.race
+    if race and all(attempt.race == race for each in rivals for attempt in each.attempts):
+        return ()
+    return tuple(each.hypothesis.id for each in rivals)
 
 
 def with_adoptions(standings: list[Standing]) -> list[Standing]:

@@ -112,7 +112,13 @@ def _as_planned(today: list[CaseDesign], stored: Sequence[CaseDesign]) -> list[C
     """Gives today's cases what was fixed for them before the first run."""
     planned = {case.name: case for case in stored}
     return [
-        replace(case, runs=then.runs, effect=then.effect, carried=then.carried)
+        replace(
+            case,
+            runs=then.runs,
+            effect=then.effect,
+            defect_rate=then.defect_rate,
+            carried=then.carried,
+        )
         if (then := planned.get(case.name)) and (then.kind, then.metric) == (case.kind, case.metric)
         else case
         for case in today

@@ -12,7 +12,8 @@ from workbench.store import batches
 from workbench.store.batches import Batch
 from workbench.store.database import Store
 
-# A wealth is never stored as 0, which no later evidence could raise.
+# Wealth is the evidence that a betting rule has gathered. It is never stored as 0, which no later
+# evidence could raise.
 _LEAST_WEALTH = 1e-300
 
 
@@ -49,6 +50,7 @@ class Attempts:
         return replace(specification, design=replace(design, cases=cases, groups=groups))
 
     def _carried(self, design: Design, case: CaseDesign, runs: str) -> float | None:
+        """The wealth that a retest of this case starts from, or None if it is no retest."""
         if case.kind == "regression" and not design.claims_no_worse:
             return None
         questions = [design.question(case)]
@@ -88,5 +90,5 @@ def _showing(claims_no_worse: bool) -> tuple[Verdict, ...]:
 
 
 def _question_in_format_1(runs: str, case: str) -> str:
-    """Its findings name no question, so one with the same requests and case is taken for it."""
+    """Stands in for the question, which findings of format 1 do not name."""
     return f"{runs} {case}"

@@ -15,7 +15,7 @@ CASES_LISTED = 100
 
 
 def finding_of(result: BatchResult, *, whole: bool = False) -> Finding:
-    """With `whole`, it lists every case, however many there are."""
+    """The notebook's entry for a result. With `whole`, it lists every case, however many."""
     batch, spend, cases = result.batch, result.batch.spend, result.cases
     if len(cases) > CASES_LISTED and not whole:
         cases = sorted(cases, key=lambda x: (x.verdict == "held", bool(x.design.group)))

@@ -24,15 +24,14 @@ class HypothesisTest(Procedure):
     def specify(self, scenario: Scenario, options: Options) -> Specification:
         specification = specify(scenario, "test", options)
         design = specification.design
-        if design.claims_no_worse and design.contrast and design.fixed_size:
+        no_worse = design.claims_no_worse and design.contrast
+        if no_worse and design.fixed_size:
             raise scenario.error(
                 "with only regression cases, the claim is that nothing got worse, which the "
                 f"{design.rule} rule cannot show. Remove `rule`, or set {scenario.wording.target} "
                 "on a case."
             )
-        if not (design.claims_no_worse and design.contrast) and not _claims_a_change(
-            specification.scenario
-        ):
+        if not (no_worse or _claims_a_change(specification.scenario)):
             raise scenario.error(
                 f"no case can settle a claim. Set {scenario.wording.target} on the one that "
                 "tests it."
@@ -44,7 +43,7 @@ class HypothesisTest(Procedure):
 
 
 def can_settle_a_claim(scenario: Scenario) -> bool:
-    """Two arms always can. With only regression cases, the claim is that nothing got worse."""
+    """Whether `test` can give it a status. One arm needs a target, and two arms always can."""
     return len(scenario.arms) > 1 or _claims_a_change(scenario)
 
 

@@ -96,8 +96,9 @@ class InputLane(Lane):
         self._started: Counter[ArmName] = Counter()
         self._retried: Counter[ArmName] = Counter()
         for arm in self._design.arms:
-            for run in (run for run in runs.series(self.input, arm) if run.is_evidence):
-                (self._started if run.counts else self._retried)[arm] += 1
+            evidence = [run for run in runs.series(self.input, arm) if run.is_evidence]
+            self._started[arm] = sum(run.counts for run in evidence)
+            self._retried[arm] = len(evidence) - self._started[arm]
 
     def take_in(self, changed: Sequence[Run]) -> None:
         design = self._design
@@ -192,5 +193,6 @@ class DatasetLane(Lane):
     def _place(self, runs: Sequence[Run]) -> None:
         """Notes which run stands at each place. Only a measurement runs a retried error again."""
         for run in runs:
-            if run.counts if self._design.fixed_size else run.is_evidence:
+            holds_its_place = run.counts if self._design.fixed_size else run.is_evidence
+            if holds_its_place:
                 self._placed[run.place or 0, run.arm] = run

@@ -3,7 +3,7 @@
 import math
 
 from workbench.common.text import count
-from workbench.evidence.design import CaseDesign, Decision, Design, Kind, Measured, Metric
+from workbench.evidence.design import CaseDesign, Decision, Design, Kind, Metric
 from workbench.evidence.numbers import totals_disagree
 from workbench.scenario.metrics import METRICS
 
@@ -46,9 +46,12 @@ def gain_in_words(metric: Metric, gain: float) -> str:
 
 
 def interval_in_words(metric: Metric, interval: tuple[float, float]) -> str:
-    """Rounded outwards, but never across no change."""
+    """The interval of a gain in words. It is rounded outwards, but never across zero."""
     low, high = math.floor(round(interval[0] * 100, 6)), math.ceil(round(interval[1] * 100, 6))
-    low, high = max(low, 1) if interval[0] > 0 else low, min(high, -1) if interval[1] < 0 else high
+    if interval[0] > 0:
+        low = max(low, 1)
+    if interval[1] < 0:
+        high = min(high, -1)
     if metric == "score":
         return f"a change of {low / 100:+.2f} to {high / 100:+.2f}"
     if low >= 99:
@@ -61,7 +64,7 @@ def interval_in_words(metric: Metric, interval: tuple[float, float]) -> str:
 
 def disagreement(design: Design, case: CaseDesign, decision: Decision) -> str | None:
     """A warning if the verdict, which is on the typical run, is not borne out by the totals."""
-    measured: Measured | None = decision.measured
+    measured = decision.measured
     if not (measured and case.metric) or case.metric == "score":
         return None
     if not totals_disagree(decision.verdict, measured, design.for_case(case).effect(case.kind)):

@@ -38,7 +38,7 @@ class RowResult:
     metric: Metric | None = None
 
     def values(self, arm: ArmName) -> list[float]:
-        """Of the case's metric."""
+        """The values of the case's metric in this arm's runs."""
         seen = (run.observation(self.row.case) for run, _ in self.runs[arm])
         return [each.value for each in seen if each and each.value is not None]
 
@@ -101,7 +101,7 @@ class RowResults:
 
     @property
     def worsened(self) -> list[RowResult]:
-        """The worst first."""
+        """The rows that got worse, the worst first."""
         return sorted((each for each in self.rows if each.net < 0), key=lambda each: each.net)
 
     @property
@@ -109,7 +109,7 @@ class RowResults:
         return sorted((each for each in self.rows if each.net > 0), key=lambda each: -each.net)
 
     def failing(self, arm: ArmName) -> list[RowResult]:
-        return [each for each in self.rows if (n := each.count(arm))[0] < n[1]]
+        return [x for x in self.rows if any(outcome == "fail" for _, outcome in x.runs[arm])]
 
     def flickering(self, arm: ArmName) -> list[RowResult]:
         return [each for each in self.rows if each.flickers(arm)]

@@ -70,18 +70,23 @@ class Sampler(Strategy):
         return self._to_grade
 
     def next(self, allowed: Callable[[Slot], bool]) -> Slot | None:
-        """Inputs take turns, and a pair goes in random order, so drift favours neither arm."""
+        """The next run. Inputs take turns, and a pair goes in random order to cancel drift."""
         while self._pair and not (self._still_wanted(self._pair[0]) and allowed(self._pair[0])):
             self._pair.popleft()
-        for _ in range(0 if self._pair else len(self._turns)):
+        if not self._pair:
+            self._choose_pair(allowed)
+        return self._pair[0] if self._pair else None
+
+    def _choose_pair(self, allowed: Callable[[Slot], bool]) -> None:
+        """Takes the next lane that wants runs and may have them. Finished lanes lose their turn."""
+        for _ in range(len(self._turns)):
             lane = self._turns.popleft()
             wanted = lane.wanted() if self._matters(lane) else []
             if wanted or self._is_open(lane):
                 self._turns.append(lane)
             if wanted and all(map(allowed, wanted)):
                 self._pair.extend(random.sample(wanted, len(wanted)))
-                break
-        return self._pair[0] if self._pair else None
+                return
 
     def started(self, slot: Slot) -> None:
         self._pair.popleft()
@@ -152,8 +157,9 @@ class Sampler(Strategy):
                     result.fisher_p[case.name] = fisher_p(first, second)
             decided = [(case, result.decisions[case.name]) for case in cases]
             decided += [(group, result.groups[group.name]) for group in self._design.groups]
-            said = (disagreement(self._design, *each) for each in decided if not each[0].group)
-            result.warnings += filter(None, said)
+            for case, decision in decided:
+                if not case.group and (warning := disagreement(self._design, case, decision)):
+                    result.warnings.append(warning)
         return result
 
     def _matters(self, lane: Lane) -> bool:

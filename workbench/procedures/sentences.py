@@ -106,9 +106,8 @@ def _two_arms(design: Design, case: CaseResult, verdict: Verdict) -> str:
     baseline, proposed = (case.decision.counts[arm] for arm in design.arms)
     before, after = "{}/{}".format(*baseline), "{}/{}".format(*proposed)
     # Its runs went on, for another case or with `--fast`, by more than the usual spare pair.
-    went_on = (
-        min(tally.count[1] for tally in case.arms.values()) > max(baseline[1], proposed[1]) + 1
-    )
+    pairs_run = min(tally.count[1] for tally in case.arms.values())
+    went_on = pairs_run > max(baseline[1], proposed[1]) + 1
     when = f" over the first {count(baseline[1], 'pair')} of runs" if went_on else ""
     went = f"passes went from {before} to {after}{when}"
     went = f"passes stayed at {after}{when}" if before == after else went
@@ -230,9 +229,10 @@ def percent(counted: Count) -> str:
     passes, graded = counted
     if not graded:
         return "–"
-    return (
-        f"{min(max(passes / graded, 0.01), 0.99) if 0 < passes < graded else passes / graded:.0%}"
-    )
+    share = passes / graded
+    if 0 < passes < graded:
+        share = min(max(share, 0.01), 0.99)
+    return f"{share:.0%}"
 
 
 def sentence(clause: str) -> str:

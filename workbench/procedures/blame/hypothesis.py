@@ -29,7 +29,7 @@ def keep_answer(store: Store, result: BlameResult, pieces: Pieces, *, as_hypothe
 
 
 def _add(store: Store, result: BlameResult, draft: Draft, made: Scenario) -> None:
-    """Its finding replaces the batch's own, so the cost counts once."""
+    """Adds the hypothesis. Its finding replaces the batch's own, so the cost counts once."""
     found = result.answer
     tested = set(found.trials[0].with_) - set(found.trials[0].without)
     claim = result.wording.claim([each for each in found.culprits if each.number in tested])

@@ -89,16 +89,17 @@ class Pieces(ABC):
     def draft(self, found: Answer) -> Draft:
         """The two mixes of the first confirming test, as arms."""
         trial = found.trials[0]
+        arms = [self.mixed(mix_of(x), self.case)[0] for x in (trial.without, trial.with_)]
+        counts = [counts_of(each) for each in trial.outcomes]
         # A hypothesis claims a gain, so for a piece that does harm, the arm without it is proposed.
-        order = 1 if found.helps else -1
-        low, high = (
-            self.mixed(mix_of(x), self.case) for x in (trial.without, trial.with_)[::order]
-        )
-        before, after = map(counts_of, trial.outcomes[::order])
+        if not found.helps:
+            arms.reverse()
+            counts.reverse()
+        before, after = counts
         name = self.case.verdict_name
         return Draft(
             "The two arms that `workbench blame` confirmed. The proposed one passes more often.",
-            {BASELINE: low[0], PROPOSED: high[0]},
+            {BASELINE: arms[0], PROPOSED: arms[1]},
             [replace(self.case, kind="target")],
             [
                 CaseFinding(

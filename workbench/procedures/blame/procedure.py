@@ -76,8 +76,10 @@ class Blame(Question, Procedure):
         runs = options.runs or (None if as_written else Design.runs)
         options = replace(options, cases=list(chosen), rule="sequential", runs=runs)
         plain = specify(scenario, "compare", options)
-        parts = (plain.whole, plain.scenario, plain.options, plain.design, plain.digests)
-        specification = SearchSpecification(*parts, pieces=KINDS[self.kind](self, plain))
+        pieces = KINDS[self.kind](self, plain)
+        specification = SearchSpecification(
+            plain.whole, plain.scenario, plain.options, plain.design, plain.digests, pieces=pieces
+        )
         if not specification.search.fewest_to_confirm:
             raise scenario.error(
                 f"with `runs` at {plain.design.runs}, no result could confirm a culprit. Raise it."
@@ -136,7 +138,7 @@ def save(found: Answer, path: Path) -> Path:
 
 
 def _not_kept(store: Store, batch: Batch, error: InputError | OSError) -> str:
-    """The answer is paid for, so a file that cannot be written must not hide it."""
+    """Stores and returns a warning: a file that cannot be written must not hide a paid answer."""
     warning = f"The answer is stored, but not kept as asked: {explained(error)}"
     batch.result.warnings.append(warning)
     batches.update(store, batch.id, result=batch.result)

@@ -18,6 +18,7 @@ from workbench.common.text import parse_toml, read_text
 from workbench.common.toml_writer import toml_lines
 from workbench.procedures.blame.parts.settings import MODEL_KEYS, scripts_of
 from workbench.procedures.blame.pieces import Draft, Pieces
+from workbench.procedures.gate.prompts import system_first
 from workbench.procedures.gate.proposed import listed_price
 from workbench.scenario.fingerprint import Digests
 from workbench.scenario.load import load_scenario
@@ -56,11 +57,12 @@ def _as_drafted(scenario: Scenario, draft: Draft) -> Scenario:
 
 def _test_in(scenario: Scenario) -> list[object]:
     """What each arm sends for each case, and how that is graded."""
-    digests, sent = Digests(scenario), []
+    digests = Digests(scenario)
+    sent: list[object] = []
     for case in scenario.cases:
         for each in (scenario.request(arm, case) for arm in scenario.arms):
             sent.append((each.system, each.turns, each.follow_ups, digests.graders(case)))
-    return list(sent)
+    return sent
 
 
 class _Writer:
@@ -85,9 +87,10 @@ class _Writer:
         arms = {name: self._arm(name, arm) for name, arm in self._draft.arms.items()}
         shared = _shared_keys(list(arms.values()))
         text = f"# {self._draft.header}\n{toml_lines(shared | keys)}"
-        for name, table in arms.items() if len(arms) > 1 else ():
-            own = {key: value for key, value in table.items() if key not in shared}
-            text += f"\n[{name}]\n{toml_lines(own)}"
+        if len(arms) > 1:
+            for name, table in arms.items():
+                own = {key: value for key, value in table.items() if key not in shared}
+                text += f"\n[{name}]\n{toml_lines(own)}"
         for case in self._draft.cases:
             text += f"\n[[case]]\n{toml_lines(self._case(case))}"
         return {**self._texts, self.file: text}
@@ -103,8 +106,7 @@ class _Writer:
         if arm.system and not is_own:
             table["system"] = [self._text(f"{name} {self.file.stem}", ".md", arm.system + "\n")]
         if self._by_template:
-            turns = [*arm.worded(case).turns, *arm.prompt_turns(case)]
-            turns.sort(key=lambda turn: turn["role"] != "system")
+            turns = system_first(arm, case)
             chat = json.dumps(turns, indent=2, ensure_ascii=False) + "\n"
             text = (".md", turns[0]["content"]) if len(turns) == 1 else (".json", chat)
             table["template"] = self._text(f"{name} input {self.file.stem}", *text)

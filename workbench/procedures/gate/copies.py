@@ -11,13 +11,17 @@ from workbench.procedures.gate.run_git import GitError, git
 from workbench.sandbox.workspace import temporary_folder
 
 _WITHOUT_LFS = (
-    *("-c", "filter.lfs.process=", "-c", "filter.lfs.smudge="),
-    *("-c", "filter.lfs.required=false"),
-)
+    "-c", "filter.lfs.process=",
+    "-c", "filter.lfs.smudge=",
+    "-c", "filter.lfs.required=false",
+)  # fmt: skip
 _WITH_LFS = (
-    *("-c", "filter.lfs.process=git-lfs filter-process", "-c", "filter.lfs.required=true"),
-    *("-c", "lfs.fetchinclude=", "-c", "lfs.fetchexclude=", "-c", "lfs.skipdownloaderrors=false"),
-)
+    "-c", "filter.lfs.process=git-lfs filter-process",
+    "-c", "filter.lfs.required=true",
+    "-c", "lfs.fetchinclude=",
+    "-c", "lfs.fetchexclude=",
+    "-c", "lfs.skipdownloaderrors=false",
+)  # fmt: skip
 _POINTER_BYTES = 1024
 _NAMES_AT_ONCE = 200
 
@@ -33,7 +37,11 @@ def fetch_large_files(top: Path, paths: Iterable[Path]) -> bool:
 
 
 class _Copy:
-    """Made through an index of its own. `git archive` would obey export-ignore and export-subst."""
+    """One commit's files.
+
+    They are written through an index of its own, since `git archive` would obey export-ignore and
+    export-subst.
+    """
 
     def __init__(self, top: Path, commit: str) -> None:
         self._holder = temporary_folder()

@@ -34,7 +34,7 @@ class Repository:
             ) from None
 
     def name_of(self, path: Path) -> Path:
-        """Links inside the repository are not followed: each side has its own."""
+        """The path from the top. Links inside are not followed, since each side has its own."""
         path = Path(os.path.abspath(path))  # noqa: PTH100
         for folder in path.parents[::-1]:
             if folder.resolve() == self.top:
@@ -58,11 +58,9 @@ class Repository:
 
     def fetch(self, *commits: str) -> None:
         if missing := [each for each in commits if not self._find(each)]:
-            flags = [
-                "--no-tags",
-                "--no-write-fetch-head",
-                *(["--depth=1"] if self._shallow else []),
-            ]
+            flags = ["--no-tags", "--no-write-fetch-head"]
+            if self._shallow:
+                flags.append("--depth=1")
             try:
                 git(self.top, "fetch", *flags, "--end-of-options", "origin", *missing)
             except GitError as error:
@@ -83,11 +81,10 @@ class Repository:
 
     def history(self, base: str, tip: str) -> list[Commit]:
         """The commits after `base`, oldest first. A merge stands for all that it brought."""
-        log = git(
-            *(self.top, "log", "--first-parent", "-m", "--reverse", "--no-renames", "--name-only"),
-            *("--no-show-signature", "--no-relative", "-z", "--format=%x00%x00%H %s"),
-            f"{base}..{tip}",
-        )
+        commits_flags = ["--first-parent", "--reverse", "--no-show-signature"]
+        files_flags = ["-m", "--name-only", "--no-renames", "--no-relative", "-z"]
+        heading_flag = "--format=%x00%x00%H %s"
+        log = git(self.top, "log", *commits_flags, *files_flags, heading_flag, f"{base}..{tip}")
         commits = []
         for entry in filter(None, re.split("\0{2,}", log)):
             heading, _, names = entry.partition("\0")

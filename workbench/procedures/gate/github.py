@@ -74,26 +74,27 @@ class GitHub:
         return PullRequest(number, data["title"], data["base"]["sha"], data["head"]["sha"], state)
 
     def merge_base(self, pull: PullRequest) -> str:
-        """From GitHub, because a shallow clone cannot tell."""
+        """Asks GitHub for the merge base, because a shallow clone cannot tell."""
         url = f"{self._url}/compare/{pull.base}...{pull.head}?per_page=1"
         return str(self._send("GET", url).json()["merge_base_commit"]["sha"])
 
     def gate_comments(self, number: int) -> list[str]:
-        """Anyone can paste the marker, so only a workflow's and our own count."""
+        """The gate's comments by a workflow or by us. Anyone else could paste the marker."""
         authors = (self._login, _ACTIONS)
         return [each["body"] for each in self._marked(number) if _author(each) in authors]
 
     def keep_comment(self, number: int, body: str) -> None:
-        """`body` starts with the marker."""
+        """Replaces our comment, or else adds one. `body` must start with the marker."""
         for comment in self._marked(number):
             author = _author(comment)
-            if author == self._login if self._login else author.endswith("[bot]"):
+            is_ours = author == self._login if self._login else author.endswith("[bot]")
+            if is_ours:
                 self._send("PATCH", f"{self._url}/issues/comments/{comment['id']}", body=body)
                 return
         self._send("POST", f"{self._url}/issues/{number}/comments", body=body)
 
     def merge(self, pull: PullRequest, method: Method) -> str | None:
-        """Only at `pull.head`. Returns the new commit, if GitHub's answer came."""
+        """Merges it, but only at `pull.head`. Returns the new commit, if GitHub's answer came."""
         url = f"{self._url}/pulls/{pull.number}/merge"
         try:
             return str(self._send("PUT", url, sha=pull.head, merge_method=method).json()["sha"])
@@ -105,7 +106,7 @@ class GitHub:
 
     @cached_property
     def _login(self) -> str | None:
-        """A workflow's or an app's token has no user."""
+        """The token's user. A workflow's or an app's token has none."""
         try:
             return str(self._send("GET", f"{self._api}/user").json()["login"])
         except GitHubError as error:

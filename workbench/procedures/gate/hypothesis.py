@@ -18,9 +18,10 @@ from workbench.notebook.entries import Hypothesis
 from workbench.notebook.hypotheses import add_hypothesis
 from workbench.procedures.gate.git import Repository
 from workbench.procedures.gate.procedure import Gate
+from workbench.procedures.gate.prompts import system_first
 from workbench.procedures.gate.scenarios import refuse_moved_checkout, scenario_between
 from workbench.scenario.graders import GraderSpec
-from workbench.scenario.model import Arm, Case, Scenario, Turn
+from workbench.scenario.model import Case, Scenario, Turn
 from workbench.scenario.rows import column_name
 from workbench.scenario.settings import ModelChoice, Settings
 from workbench.scenario.tools import Tool
@@ -58,12 +59,6 @@ def hypothesis_from(root: Path, batch: Batch, name: str) -> Hypothesis:
         raise
 
 
-def _conversation(arm: Arm, case: Case) -> list[Turn]:
-    """All that the arm sends for the case, unfilled, with any system message first."""
-    turns = [*arm.worded(case).turns, *arm.prompt_turns(case)]
-    return sorted(turns, key=lambda turn: turn["role"] != "system")
-
-
 def _as_typed(case: Case) -> list[Turn]:
     if case.prompt is None:
         return list(case.turns)
@@ -98,14 +93,14 @@ class _Folder:
         files = {}
         before, after = scenario.arms.values()
         # Unless both sides send the case's own text, each arm gets its version as a `template`.
-        own_text = all(_conversation(arm, case) == _as_typed(case) for arm in (before, after))
+        own_text = all(system_first(arm, case) == _as_typed(case) for arm in (before, after))
         for table, arm, side in ((BASELINE, after, "after"), (PROPOSED, before, "before")):
             files[self.path / f"{side}.md"] = arm.system + "\n"
             read = case.overrides.keys() & type(arm.settings).model_fields.keys()
             settings = arm.settings.with_overrides({key: case.overrides[key] for key in read})
             arm_keys = self._arm(settings, f"{side}.md")
             if not own_text:
-                name, template = _as_template(_conversation(arm, case), side)
+                name, template = _as_template(system_first(arm, case), side)
                 files[self.path / name], arm_keys["template"] = template, name
             text += f"\n[{table}]\n{toml_lines(arm_keys)}"
         case_keys = {

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from workbench.common.text import read_text
 from workbench.procedures.gate.sides import Side
-from workbench.scenario.model import Arm, Case, Scenario
+from workbench.scenario.model import Arm, Case, Scenario, Turn
 from workbench.scenario.prompt_files import Place, PromptFile, files_sent, prompt_files
 from workbench.scenario.rows import column_name
 
@@ -41,8 +41,14 @@ def with_columns_for(arm: Arm, case: Case) -> Case:
     return replace(case, vars={**spelt, **case.vars})
 
 
+def system_first(arm: Arm, case: Case) -> list[Turn]:
+    """The case's messages as the arm sends them, unfilled, with any system message first."""
+    turns = [*arm.worded(case).turns, *arm.prompt_turns(case)]
+    return sorted(turns, key=lambda turn: turn["role"] != "system")
+
+
 def _same_file(old: PromptFile, base: Side, head: Side) -> PromptFile:
-    """For a case that the head dropped or rewrote, which must not hide an edit of its file."""
+    """The head's version of a file, so that dropping or rewriting its case hides no edit."""
     path = (head.top / base.name_of(old.path)).resolve()
     if head.holds(path) and path.is_file():
         return PromptFile(path, read_text(path))

@@ -28,6 +28,7 @@ def guarded_changes(base: Side, head: Side) -> list[str]:
     changed = [key for key in guarded if getattr(old, key) != getattr(new, key)]
     if not _tool_commands(sides[1]) <= _tool_commands(sides[0]):
         changed.append("tool.command")
+    # `model_keys` is the settings themselves, unless they have a gateway.
     if old.model_keys is old and new.model_keys is new:
         return changed
     if old.model_keys is old or new.model_keys is new:
@@ -60,7 +61,7 @@ def proposed_arm(base: Side, head: Side) -> Arm:
 
 
 def _vars(base: Side, head: Side, proposed: Arm) -> dict[str, str]:
-    """The head sets those of its own prompts. One that a case sends or grades by is the test's."""
+    """The proposed arm's variables: the head's, but the base's if a case sends or grades by one."""
     cases = base.scenario.written_cases.values()
     without_system = replace(base.arm, system="")
     of_the_test = {

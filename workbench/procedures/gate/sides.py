@@ -46,7 +46,7 @@ class Side:
 
 
 def read_sides(file: Path, base: str, head: str | None) -> tuple[Side, Side]:
-    """With no `head`, the second is the working tree."""
+    """Reads the base and the head. With no `head`, the second is the working tree."""
     repository = Repository.holding(file)
     name, before = repository.name_of(file), repository.copy_of(base)
     after = repository.copy_of(head) if head else repository.top
@@ -95,6 +95,7 @@ def _with_large_files(top: Path, name: Path) -> Side:
 
 
 def refuse_outsiders(base: Side, head: Side, checkout: Path) -> None:
+    """Refuses a base that reads the working tree, or a change that reads outside the repository."""
     for path in sorted(base.paths):
         if path.is_relative_to(checkout) and not path.is_relative_to(base.top):
             raise InputError(

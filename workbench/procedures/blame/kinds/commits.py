@@ -45,15 +45,20 @@ class CommitPieces(Pieces):
         history.arm_at(commits.base)
         self._arms: list[Arm | None] = [base]  # None for a commit that does not load.
         self.listed, self._last_sent = [], self._sent(base)
-        log = repository.history(commits.base, question.tip)
-        relevant = [self._take(commit) for commit in log]
+        passed_over = 0
+        for commit in repository.history(commits.base, question.tip):
+            # After a commit that does not load, any file may be the one that mends it.
+            if self._arms[-1] and not history.is_read(commit.files):
+                passed_over += 1
+            elif len(self.listed) <= limits.COMMITS:
+                self._take(commit)
         if not commits.head:
             self._add(Piece(change="changed", text="Not yet committed", part="commit"), head)
         if len(self.listed) > limits.COMMITS:
             raise scenario.error(
                 f"more than {limits.COMMITS} commits change what it reads. Give a later `--base`."
             )
-        self._warn(relevant.count(False))
+        self._warn(passed_over)
 
     @classmethod
     def read_scenario(cls, question: Question, file: Path, options: Options) -> Scenario:
@@ -83,17 +88,12 @@ class CommitPieces(Pieces):
             raise InputError("That commit does not load.")
         return arm, with_columns_for(arm, case)
 
-    def _take(self, commit: Commit) -> bool:
-        """Loads the commit if it touches a file that the scenario reads, and says if it does."""
-        if self._arms[-1] and not self._history.is_read(commit.files):
-            return False
-        if len(self.listed) <= limits.COMMITS:
-            arm = None
-            with suppress(InputError):
-                arm = self._history.arm_at(commit.sha)
-            piece = Piece(change="changed", text=commit.subject, part="commit", commit=commit.sha)
-            self._add(piece, arm)
-        return True
+    def _take(self, commit: Commit) -> None:
+        arm = None
+        with suppress(InputError):
+            arm = self._history.arm_at(commit.sha)
+        piece = Piece(change="changed", text=commit.subject, part="commit", commit=commit.sha)
+        self._add(piece, arm)
 
     def _add(self, piece: Piece, arm: Arm | None) -> None:
         """Lists a commit, unless its runs would be the same as those of the last that loaded."""

@@ -44,7 +44,8 @@ class DifferencePieces(Pieces):
         # A chat's own system message stays where it is, unless the chats must be taken apart.
         self._rewords = turns[0] != turns[1]
         if self._rewords:
-            systems, turns = map(list, zip(*(system_and_turns(x, case) for x in arms), strict=True))
+            parted = [system_and_turns(arm, case) for arm in arms]
+            systems, turns = [system for system, _ in parted], [rest for _, rest in parted]
         self._refuse_jinja_code(systems, [each[-1]["content"] for each in turns])
         self._system = Difference(*systems)
         self._messages = MessagesDifference(*turns)
@@ -56,7 +57,9 @@ class DifferencePieces(Pieces):
         self._grouping = Grouping(
             [
                 line_pieces(self._system, "system"),
-                *(part.pieces for part in (self._messages, self._settings, self._fixture)),
+                self._messages.pieces,
+                self._settings.pieces,
+                self._fixture.pieces,
             ]
         )
         self.listed = self._grouping.pieces

@@ -29,7 +29,9 @@ class MessagesDifference:
     def mixed(self, chosen: Collection[int]) -> Turns:
         whole = len(self._changed)
         taken = {self._changed[number] for number in chosen if number < whole}
-        turns = [x for place, pair in enumerate(self._pairs) for x in pair[place in taken]]
+        turns: list[Turn] = []
+        for place, (old, new) in enumerate(self._pairs):
+            turns += new if place in taken else old
         if not self._cuts_last:
             return tuple(turns)
         prompt = self._lines.text(frozenset(x - whole for x in chosen if x >= whole))

@@ -19,13 +19,22 @@ Values = dict[str, Any]  # The keys that a table sets.
 # These change as one piece, so that no key goes to another's endpoint, and no price to another
 # model.
 MODEL_KEYS = (
-    *("runner", "model", "base_url", "api_key_env", "price", "retries"),
-    *("api", "auth", "headers", "headers_env"),
+    "runner",
+    "model",
+    "base_url",
+    "api_key_env",
+    "price",
+    "retries",
+    "api",
+    "auth",
+    "headers",
+    "headers_env",
 )
 _PROGRAM_KEYS = ("command", "files", "folder")
 _TIER_PARAMS = ("service_tier", "speed")
-# No reply depends on these. The others are cut as texts or files, and not here.
+# No reply depends on these.
 _NO_BEARING = ("price", "api_key_env", "auth", "headers_env", "retries", "folder")
+# These are cut as texts or files, and not here.
 _ELSEWHERE = ("system", "template", "fixture")
 # The lists whose items are pieces, each with what tells one item from another.
 _LISTS: dict[str, Callable[[Any], str]] = {

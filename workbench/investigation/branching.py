@@ -74,7 +74,7 @@ class Branch(ABC):
         """Writes a file that extends the parent, with the change in its proposed arm."""
         if answers[0].strip() == self.asks[0].value.strip():
             raise InputError(f"The {self.name} is as it was, so there would be nothing to test.")
-        # The paths in a case start from this folder. It refuses a scenario that is not TOML.
+        # The paths in a case start from this folder. `case_file` refuses a file that is not TOML.
         draft = _Draft(free_path(case_file(self.parent).parent, claim, ".toml"))
         self._fill(draft, answers)
         model = {"gateway": draft.model or None} if self._gateway else draft.model

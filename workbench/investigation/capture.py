@@ -132,9 +132,7 @@ def as_case(
     """
     holder = writing.case_file(scenario)
     name = wanted.name or writing.free_case_name(scenario, "captured")
-    arms = scenario.arms.values()
-    taken = {each for arm in arms for each in arm.templates.names_in(arm.system)}
-    escaper = TemplateEscaper(taken, for_jinja=any(x.settings.templates == "jinja" for x in arms))
+    taken, escaper = _names_in_systems(scenario), escaper_for(scenario)
     files = NewFiles(holder.parent)
     case = _case(conversation, wanted, name, escaper, files)
     values = {key: value for key, value in keys.get("vars", {}).items() if key in taken}
@@ -144,6 +142,16 @@ def as_case(
     lost = conversation.lost + _differences(conversation, load_scenario(scenario.file), name)
     steps = next_steps(holder, wanted, files)
     return Captured(scenario.file, name, files.example, [*files.new, holder], lost, steps)
+
+
+def escaper_for(scenario: Scenario) -> TemplateEscaper:
+    """What keeps logged text from being read as a template in a new case of this scenario."""
+    for_jinja = any(arm.settings.templates == "jinja" for arm in scenario.arms.values())
+    return TemplateEscaper(_names_in_systems(scenario), for_jinja=for_jinja)
+
+
+def _names_in_systems(scenario: Scenario) -> set[str]:
+    return {name for arm in scenario.arms.values() for name in arm.templates.names_in(arm.system)}
 
 
 def run_as_case(run: StoredRun, like: str, wanted: Wanted, scenario: Scenario) -> Captured:
@@ -259,13 +267,12 @@ def _differences(conversation: Conversation, scenario: Scenario, name: str) -> l
 def next_steps(holder: Path, wanted: Wanted, files: NewFiles) -> list[str]:
     """What the user should do before running the case. `holder` is the case's file."""
     steps: list[str] = []
-    if files.wants_an_example and not files.example:
-        steps.insert(0, "No reply was there to keep, so the grader has no example.")
     if not wanted.rules:
         until = "the scenario refuses to run" if files.example else "the case gives no signal"
-        steps.insert(
-            0,
+        steps.append(
             f"In {shown(holder)}, replace the `name` and `command` of the grader `no rule yet` "
-            f'with a rule, such as not_contains = "sorry". Until then, {until}.',
+            f'with a rule, such as not_contains = "sorry". Until then, {until}.'
         )
+    if files.wants_an_example and not files.example:
+        steps.append("No reply was there to keep, so the grader has no example.")
     return steps

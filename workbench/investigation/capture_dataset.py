@@ -63,12 +63,8 @@ class CapturedRows:
             "there already": self.known,
             "duplicates": self.duplicates,
             "unusable": self.unusable,
-            "not in the sample": self.matched
-            - self.added
-            - self.known
-            - self.duplicates
-            - self.unusable,
         }
+        counts["not in the sample"] = self.matched - self.added - sum(counts.values())
         others = ", ".join(f"{n:,} {what}" for what, n in counts.items() if n)
         said = (
             f"Added {count(self.added, 'row')} to {shown(self.dataset)}, which has {self.rows:,}."
@@ -106,18 +102,21 @@ def as_dataset(log: Log, sample: Sample, wanted: Wanted, to: Destination) -> Cap
     content = old + (b"\n" if old and not old.endswith(b"\n") else b"") + b"".join(rows.lines)
     if made.rows > limits.CASES or len(content) > limits.FILE_BYTES:
         raise _too_large(to.file)
-    has_a_case = _has_a_case(to, made)
+    _note_existing_case(to, made)
     to.file.parent.mkdir(parents=True, exist_ok=True)
     try:
         if rows.lines:
             write_atomically(to.file, content)
             made.files.append(to.file)
-        if not has_a_case and (to.into or to.output or not before):
+        if not made.case and (to.into or to.output or not before):
             _write_case(rows, wanted, to, made)
         elif rows.lines:
             made.next.append("Findings on this dataset are now stale. Test them again.")
     except (InputError, OSError):
-        write_atomically(to.file, old) if old else to.file.unlink(missing_ok=True)
+        if old:
+            write_atomically(to.file, old)
+        else:
+            to.file.unlink(missing_ok=True)
         raise
     return made
 
@@ -213,12 +212,11 @@ def _rows_in(file: Path) -> list[Json]:
     return [row | {key: str(row.get(key)) for key in ("name", "system_id")} for row in rows]
 
 
-def _has_a_case(to: Destination, made: CapturedRows) -> bool:
-    """Whether the scenario that was named uses the dataset, as when a command is run again."""
+def _note_existing_case(to: Destination, made: CapturedRows) -> None:
+    """Notes the named scenario's case on the dataset, as it has when a command is run again."""
     file = to.into or to.output
     if file and file.exists() and (name := _case_using(to.file, load_scenario(file))):
         made.scenario, made.case = file, name
-    return bool(made.case)
 
 
 def _case_using(file: Path, scenario: Scenario) -> str | None:

@@ -6,9 +6,8 @@ from workbench.common import limits
 from workbench.common.errors import InputError
 from workbench.common.text import shown
 from workbench.importers.logs.conversation import Conversation, conversation_in
-from workbench.importers.logs.literal import TemplateEscaper
 from workbench.importers.logs.log import Call, Log
-from workbench.investigation.capture import Captured, NewFiles, Wanted, next_steps
+from workbench.investigation.capture import Captured, NewFiles, Wanted, escaper_for, next_steps
 from workbench.investigation.case_from_step import TOOLS_RUN_AGAIN
 from workbench.scenario import writing
 from workbench.scenario.model import Scenario, Turn
@@ -40,8 +39,7 @@ def as_replayed_case(log: Log, live: Call, wanted: Wanted, scenario: Scenario) -
     name = wanted.name or writing.free_case_name(
         scenario, f"trace {live.trace} from step {live.step}"
     )
-    taken = {each for arm in arms for each in arm.templates.names_in(arm.system)}
-    escaper = TemplateEscaper(taken, for_jinja=any(x.settings.templates == "jinja" for x in arms))
+    escaper = escaper_for(scenario)
     earlier, (prompt, *follow_ups) = _inputs(trace, log.where(live))
     lost = []
     if has_programs and (earlier or follow_ups):

@@ -8,14 +8,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from workbench.common.money import Spend
-from workbench.evidence.design import BASELINE, PROPOSED, Status
+from workbench.evidence.design import BASELINE, PROPOSED, Design, Status
 from workbench.evidence.figures import Count, rate_ruled_out
 from workbench.investigation.scenarios import Current
 from workbench.notebook.entries import Adoption, CaseFinding, Finding, Hypothesis, Note, Notebook
 from workbench.store.batches import Batch
 
 _DECIDED = ("supported", "eliminated")
-_USUAL_ALPHA = 0.05
 Samples = dict[tuple[str, str], dict[str, Count]]  # By case and arm, and then by batch.
 
 
@@ -58,8 +57,11 @@ class Standing:
     @property
     def finding(self) -> Finding | None:
         """The attempt that the status comes from, or else the latest."""
-        decided = (each for each in self.counted if each.status == self.status in _DECIDED)
-        return next(decided, self.attempts[-1] if self.attempts else None)
+        if self.status in _DECIDED:
+            for attempt in self.counted:
+                if attempt.status == self.status:
+                    return attempt
+        return self.attempts[-1] if self.attempts else None
 
     @property
     def defect_under(self) -> float | None:
@@ -70,7 +72,7 @@ class Standing:
 
     @property
     def alpha(self) -> float:
-        return self.current.scenario.experiment.alpha if self.current.scenario else _USUAL_ALPHA
+        return self.current.scenario.experiment.alpha if self.current.scenario else Design.alpha
 
     @property
     def disputed(self) -> bool:
@@ -119,7 +121,7 @@ class Standing:
         return _samples((each.batch, each.as_written) for each in self.counted)
 
 
-def rate_left_open(finding: Finding, alpha: float = _USUAL_ALPHA) -> float | None:
+def rate_left_open(finding: Finding, alpha: float = Design.alpha) -> float | None:
     """If it saw no defect in any target case, the highest rate that it leaves open."""
     targets = [case for case in finding.cases if case.kind == "target"]
     if finding.status not in ("eliminated", "inconclusive"):
@@ -142,6 +144,7 @@ def summary_of(finding: Finding) -> str:
 
 
 def _with_later_runs(case: CaseFinding) -> CaseFinding:
+    """The case of one input with all its runs counted, even those after its verdict."""
     return case if case.rows else case.model_copy(update={"counted": None})
 
 
@@ -219,10 +222,19 @@ def standing_of(
     spends = {each.uid: each.spend for each in attempts} | {b.uid: b.spend for b in batches}
     notes = [note for note in notebook.note if note.hypothesis == hypothesis.id]
     spend = sum(spends.values(), Spend())
-    standing = Standing(
-        hypothesis, status, summary, attempts, counted, changed, current, notes, batches, spend
+    return Standing(
+        hypothesis,
+        status,
+        summary,
+        attempts,
+        counted,
+        changed,
+        current,
+        notes,
+        batches,
+        spend,
+        adoption=adoption,
     )
-    return replace(standing, adoption=adoption)
 
 
 def _is_in_force(adoption: Adoption | None, current: Current) -> bool:

@@ -13,6 +13,8 @@ from workbench.store.database import Store
 # With no past runs: a regression case usually passes, and a target is as hard as it can be.
 _USUAL_GUARD_RATE = 0.95
 _DROPS = (0.3, 0.5, 0.7)
+# Each of those needs an exact rule of its own, which is slow to build for many runs.
+_MOST_RUNS_TO_TRADE = 60
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ class Outlook:
         self._sequential = not setup.design.fixed_size
 
     def most_runs(self) -> dict[str, int]:
-        """Per arm, for each input."""
+        """The most runs per arm, for each input."""
         design = self._design
         if design.contrast or not self._sequential:
             return design.runs_by_input
@@ -88,7 +90,7 @@ class Outlook:
         return most
 
     def expected_runs(self) -> dict[str, float]:
-        """Per arm, for each input. Cases that share one take as long as the slowest."""
+        """The likely runs per arm, for each input. Cases that share one wait for the slowest."""
         most = self.most_runs()
         if not self._sequential:
             return dict(most)
@@ -102,13 +104,15 @@ class Outlook:
         """Per arm, for each input: the most runs that `--fast` adds after its last verdict."""
         most = self.most_runs()
         wasted = dict.fromkeys(most, 0)
-        for case in self._judged if self._fast and self._sequential else ():
+        if not (self._fast and self._sequential):
+            return wasted
+        for case in self._judged:
             after_the_soonest = most[case.input] - self._soonest(case)
             wasted[case.input] = max(wasted[case.input], min(self._spare, after_the_soonest))
         return wasted
 
     def fewest_runs(self) -> int:
-        """Over all arms, for any verdict at all."""
+        """The fewest runs, over all arms, that could give any verdict at all."""
         design = self._design
         if not self._sequential:
             return sum(self.most_runs().values()) * len(design.arms)
@@ -154,7 +158,7 @@ class Outlook:
     def drop_trade(self) -> list[DropTrade]:
         """What other values of `max_drop` would cost on an unchanged prompt."""
         guards = [case for case in self._cases if case.kind == "regression" and not case.effect]
-        if not (guards and self._sequential) or self._design.runs > 60:
+        if not (guards and self._sequential) or self._design.runs > _MOST_RUNS_TO_TRADE:
             return []
         trades = []
         for drop in sorted({*_DROPS, self._design.max_drop}):
@@ -176,8 +180,10 @@ class Outlook:
             for own, kind in self._alike():
                 show, rule_out = forecast.fewest_runs(own, kind)
                 if not (show and rule_out):
-                    lacks = "rule a change out" if show else "reach any verdict"
-                    lacks = "show a change" if rule_out else lacks
+                    if show:
+                        lacks = "rule a change out"
+                    else:
+                        lacks = "show a change" if rule_out else "reach any verdict"
                     found.append(f"{too_few} for a {kind} case to {lacks}. Raise it.")
         elif self._cases and fisher_p((0, design.runs), (design.runs, design.runs)) > design.alpha:
             found.append(f"{too_few}: noise could explain any verdict. Raise it.")

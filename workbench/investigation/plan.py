@@ -6,7 +6,6 @@ from contextlib import closing
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
-from typing import get_args
 
 from workbench.common.errors import InputError
 from workbench.common.money import ZERO, Cap, Spend, usd
@@ -144,7 +143,7 @@ class _Planner:
         worst_by_arm = dict(expected_by_arm)
         past_runs, by_reservations, expected_judged, most_judged = 0, False, 0.0, 0
         for (input_, arm), rows in setup.resources.row_slots.items():
-            own, judging = (self._cost_of(rows, purpose) for purpose in get_args(Purpose))
+            own, judging = self._cost_of(rows, "run"), self._cost_of(rows, "judge")
             likely = own.likely + judging.likely
             expected_by_arm[arm] += Decimal(f"{expected[input_]:.2f}") * likely
             worst_by_arm[arm] += most[input_] * (own.worst + judging.worst)
@@ -194,9 +193,8 @@ class _Planner:
         return (own, Spend()) if own.left(Spend()) < cap.left(used) else (cap, used)
 
     def _cost_of(self, rows: list[Slot], purpose: Purpose) -> _Cost:
-        worst = sum((x.worst if purpose == "run" else x.worst_grading for x in rows), ZERO) / len(
-            rows
-        )
+        reservations = [x.worst if purpose == "run" else x.worst_grading for x in rows]
+        worst = sum(reservations, ZERO) / len(rows)
         if purpose == "judge" and not worst:
             return _Cost(ZERO, ZERO, 0)
         # One row's past says little about a dataset, so that goes by its arm's latest runs.

@@ -44,9 +44,8 @@ def going_on_from_clean_runs(
     if not tests or specification.options.reuse_baseline:
         return specification
     last = max(tests, key=lambda batch: batch.id)
-    if last.read("options", Options).reuse_baseline or not inputs_to_keep(
-        last, specification.design
-    ):
+    reused_baseline = last.read("options", Options).reuse_baseline
+    if reused_baseline or not inputs_to_keep(last, specification.design):
         return specification
     design = replace(specification.design, seed=last.design.seed, kept_from=last.name)
     return replace(specification, design=design)

@@ -112,10 +112,8 @@ def run_named(store: Store, name: str) -> int:
     if not found:
         raise InputError(f"`{name}` is not a run's name. Write one such as R12.")
     number = int(found["run"])
-    if not runs.exists(store, number) or found["batch"] not in (
-        None,
-        str(runs.get(store, number).batch),
-    ):
+    batch = runs.get(store, number).batch if runs.exists(store, number) else None
+    if batch is None or found["batch"] not in (None, str(batch)):
         raise InputError(
             f"There is no run `{name}` here. `workbench show B1` lists a batch's runs."
         )

@@ -1,6 +1,7 @@
 """An investigation at one moment: every hypothesis's standing, and the ledger."""
 
 from collections import defaultdict
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -51,10 +52,7 @@ class Investigation:
     @property
     def unsettled(self) -> list[Standing]:
         """The hypotheses that a test could still answer, and that are not being tested."""
-        waiting = self.having("open") + self.having("inconclusive")
-        return [
-            standing for standing in self.standings if standing in waiting and not standing.live
-        ]
+        return [x for x in self.standings if x.status in ("open", "inconclusive") and not x.live]
 
     @property
     def not_seen(self) -> list[Standing]:
@@ -75,11 +73,8 @@ class Investigation:
 
 
 def read_investigation(root: Path) -> Investigation:
-    store = Store(root, create=False)
-    try:
+    with closing(Store(root, create=False)) as store:
         return assemble(notebook_file.read(root), stored.select(store), Scenarios(root))
-    finally:
-        store.close()
 
 
 def assemble(notebook: Notebook, batches: list[Batch], scenarios: Scenarios) -> Investigation:
@@ -104,7 +99,8 @@ def _accounts(
     eliminated: dict[str, list[Standing]] = defaultdict(list)
     for standing in standings:
         scenario, file = standing.current.scenario, standing.hypothesis.scenario
-        files[name := scenario.id if scenario else file].append(file)
+        name = scenario.id if scenario else file
+        files[name].append(file)
         if standing.status == "eliminated":
             eliminated[name].append(standing)
     spends = {

@@ -1,6 +1,7 @@
 """Checks that prompts have passing receipts for what they say today. It needs no store."""
 
 import hashlib
+from codecs import BOM_UTF8
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +17,6 @@ from workbench.scenario.fingerprint import files_in
 from workbench.scenario.load import load_scenario
 
 Status = Literal["pass", "not_passed", "changed", "missing"]
-_BOM = b"\xef\xbb\xbf"
 
 
 class _Part(BaseModel):
@@ -136,8 +136,9 @@ def _fault(batch: list[_Receipt]) -> str | None:
 
 def _hashes(content: bytes) -> set[str]:
     """The hashes of this text with any line ends or byte-order mark that git or an editor gives."""
-    plain = content.removeprefix(_BOM).replace(b"\r\n", b"\n")
-    saved = [mark + plain.replace(b"\n", end) for mark in (b"", _BOM) for end in (b"\n", b"\r\n")]
+    plain = content.removeprefix(BOM_UTF8).replace(b"\r\n", b"\n")
+    texts = (plain, plain.replace(b"\n", b"\r\n"))
+    saved = [mark + text for mark in (b"", BOM_UTF8) for text in texts]
     return {hashlib.sha256(each).hexdigest() for each in (content, *saved)}
 
 

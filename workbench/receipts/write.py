@@ -135,10 +135,10 @@ def _prompts(scenario: Scenario, *, with_templates: bool) -> Json:
 
     arms = {name: arm.settings for name, arm in scenario.arms.items()}
     agent = next(iter(arms.values())).system[:1]
-    agent = agent if all(each.system[:1] == agent for each in arms.values()) else []
-    return {"agent": next(iter(hashed(agent)), None)} | {
-        f"{name}Skills" if len(arms) == 2 else "skills": hashed(
-            [*each.system[len(agent) :], *skill_files(each), *templates(name)]
-        )
-        for name, each in arms.items()
-    }
+    if any(each.system[:1] != agent for each in arms.values()):
+        agent = []
+    prompts: Json = {"agent": hashed(agent)[0] if agent else None}
+    for name, each in arms.items():
+        key = f"{name}Skills" if len(arms) == 2 else "skills"
+        prompts[key] = hashed([*each.system[len(agent) :], *skill_files(each), *templates(name)])
+    return prompts

@@ -51,10 +51,18 @@ def read_patterns(store: Store, batch: Batch, asked: Asked) -> Patterns:
     traits, different = Traits(judged), _different(samples.runs)
     leads, looked_at = leads_among(judged, traits)
     outcomes = Counter(each.bad for each in different)
-    counts = len(different), outcomes[True], outcomes[False]
-    unprompted, repeated = unprompted_words(different), _repeated(judged)
     return Patterns(
-        batch, samples, labelled, traits, *counts, looked_at, leads, unprompted, repeated
+        batch,
+        samples,
+        labelled,
+        traits,
+        replies=len(different),
+        bad=outcomes[True],
+        good=outcomes[False],
+        looked_at=looked_at,
+        leads=leads,
+        unprompted=unprompted_words(different),
+        repeated=_repeated(judged),
     )
 
 
@@ -136,7 +144,7 @@ def _wording(sample: Sample) -> object:
 
 
 def _is_worth_telling(tested: Tested[Trait]) -> bool:
-    """That bad rows are not of some case is only the other side of their being of another."""
+    """Whether it is news. "Not of this case" only repeats that bad runs are of another."""
     return tested.present or tested.feature.kind != "case"
 
 

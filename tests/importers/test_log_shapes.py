@@ -176,3 +176,11 @@ def test_a_credential_in_a_replys_tool_call_is_masked(tmp_path, arguments):
         "made-up-1", MASK
     )
     assert "credential" in said.lost[0]
+
+
+def test_a_listing_masks_a_credential_in_a_replys_tool_call(project):
+    call = {"id": "c1", "function": {"name": "in", "arguments": '{"password": "made-up-1"}'}}
+    logged = asked(ONE, response={"role": "assistant", "tool_calls": [call]})
+    project.write("log.json", traces.lines([logged]))
+    (record,) = project.json("capture", "log.json", "--list").json["records"]
+    assert record["reply"] == json.dumps({"tool": "in", "arguments": {"password": MASK}})

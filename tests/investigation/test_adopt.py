@@ -324,3 +324,4 @@ def test_a_replacement_reads_as_adopted_once_the_program_has_it(project):
 def test_a_replacement_that_could_not_be_seen_in_the_program_is_warned_of(project, system, keys):
     (warning,) = won_by_rewording(project, f"print(ask('a', system={system}))", keys)["warnings"]
     assert "cannot tell when you have made this edit" in warning
+    assert "Noted. Now make that change." in project.run("adopt", "H1", "--yes").out

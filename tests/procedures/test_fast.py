@@ -15,6 +15,7 @@ from tests.support.server import PRICE, chat
 from workbench.engine import slow_runs
 from workbench.evidence import verdicts
 from workbench.runners.base import Runner
+from workbench.runners.http import Endpoint
 
 PAID = f"max_tokens = 10\n{PRICE}\n"
 
@@ -170,13 +171,21 @@ def test_a_slow_run_that_holds_up_a_verdict_is_named(project, server, monkeypatc
     assert project.rows("SELECT progress FROM batch") == [("",)]
 
 
-def test_a_broad_drop_in_the_runs_that_land_last_takes_back_the_support(project, server):
+def test_a_broad_drop_in_the_runs_that_land_last_takes_back_the_support(
+    project, server, monkeypatch
+):
     """Each case holds on its first 6 pairs, and then the proposed arm fails slowly on them all."""
-    asked = Counter()
+    asked, post = Counter(), Endpoint.post
+
+    def post_with_its_turn(endpoint, body, reader):
+        """Requests that are sent together reach the server in any order."""
+        asked[messages := str(body["messages"])] += 1
+        return post(endpoint, body, reader, {"x-turn": str(asked[messages])})
+
+    monkeypatch.setattr(Endpoint, "post", post_with_its_turn)
 
     def answer(received):
-        asked[key := (received.system, received.prompt)] += 1
-        late = asked[key] > 6 and "FIX" in received.system
+        late = int(received.headers["x-turn"]) > 6 and "FIX" in received.system
         return chat(f"{'bad' if late else 'good'} {received.number}", delay=0.4 * late)
 
     server.answer = answer

@@ -41,6 +41,7 @@ class Proposal:
     rewrites: list[Rewrite] = field(default_factory=list)
     by_hand: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list, compare=False)
+    is_noticed: bool = True  # Whether Workbench can tell when the edits by hand have been made.
     # The entry that already records it, if there is one.
     noted: Adoption | None = None
 
@@ -142,7 +143,7 @@ def _left_to_a_person(proposal: Proposal) -> Proposal:
         f"cannot tell when you have made this edit, and {standing.hypothesis.id} will not read as "
         "adopted. Check the edited program with `workbench measure`."
     )
-    return replace(proposal, warnings=[warning])
+    return replace(proposal, warnings=[warning], is_noticed=False)
 
 
 def _differs_in_settings(scenario: Scenario, winner: str) -> bool:

@@ -116,7 +116,7 @@ def sent_to(base_url: str | None, conversation: Conversation) -> Conversation:
     """The conversation, to be replayed at this address in place of the logged one."""
     if not base_url:
         return conversation
-    lost = [each for each in conversation.lost if "`base_url`" not in each]
+    lost = [each for each in conversation.lost if each not in conversation.about_the_address]
     if "api-version" in (conversation.settings["base_url"] or "") and "?" not in base_url:
         lost.append("The logged URL has an `api-version`, and the one that you gave has none.")
     settings = conversation.settings | {"base_url": base_url}

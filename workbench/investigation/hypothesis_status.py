@@ -36,7 +36,7 @@ class Standing:
     spend: Spend
     # If it is supported: every other hypothesis tried on the same baseline and cases. Those that
     # did not fail are here too, since each try was one more chance for luck.
-    failed_rivals: tuple[str, ...] = ()
+    rivals: tuple[str, ...] = ()
     # The adoption of the finding that the status comes from, even if it has since been undone.
     adoption: Adoption | None = None
     # Other hypotheses whose adoption has changed its baseline since it was tested.
@@ -94,7 +94,7 @@ class Standing:
         if self.adopted:
             return False
         successes = sum(attempt.status == "supported" for attempt in self.counted)
-        return self.status == "supported" and successes == 1 and bool(self.failed_rivals)
+        return self.status == "supported" and successes == 1 and bool(self.rivals)
 
     @property
     def stale(self) -> bool:
@@ -279,7 +279,7 @@ def with_rivals(standings: list[Standing]) -> list[Standing]:
         # An adopted change is now part of the baseline, and so no rival of those tested on it.
         if each.current.contest and each.attempts and not each.adopted:
             tried[each.current.contest].append(each)
-    return [replace(x, failed_rivals=_rivals_of(x, tried[x.current.contest])) for x in standings]
+    return [replace(x, rivals=_rivals_of(x, tried[x.current.contest])) for x in standings]
 
 
 def _rivals_of(standing: Standing, tried: list[Standing]) -> tuple[str, ...]:

@@ -17,7 +17,7 @@ def proposal_lines(proposal: Proposal) -> list[Line]:
     lines += [(f"Warning: {each}", "unclear") for each in _warnings(proposal)]
     lines.append(("", ""))
     if proposal.by_hand:
-        lines.append(("The change is a setting, so make it by hand:", "heading"))
+        lines.append(("Workbench cannot make this change, so make it by hand:", "heading"))
         lines += [(each, "") for each in proposal.by_hand]
         lines.append(("", ""))
     elif not proposal.rewrites:
@@ -33,6 +33,8 @@ def question(proposal: Proposal) -> str:
 
 def outcome(proposal: Proposal, adoption: Adoption) -> str:
     name = adoption.hypothesis
+    if not proposal.is_noticed:
+        return "Noted. Now make that change."
     if proposal.by_hand:
         return f"Noted. {name} will read as adopted once you have made that change."
     if proposal.noted:

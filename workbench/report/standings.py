@@ -123,7 +123,7 @@ def warning_lines(standing: Standing) -> list[str]:
 def warnings_of(standing: Standing) -> list[str]:
     if not standing.needs_confirming:
         return standing.warnings
-    tried, name = len(standing.failed_rivals) + 1, standing.hypothesis.id
+    tried, name = len(standing.rivals) + 1, standing.hypothesis.id
     lucky = (
         f"This is one success among {tried} changes tried on the same cases, so luck is likelier "
         f"than for one alone. Confirm it on fresh runs: `workbench test {name}`."

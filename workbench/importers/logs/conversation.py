@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from workbench.common.errors import InputError
 from workbench.common.secrets import MASK
@@ -35,6 +35,9 @@ class Conversation:
     lost: list[str] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)  # Those of `lost` that the log is known to lack.
     answer: LoggedReply | None = None  # The reply in its parts.
+    had_images: bool = False  # Also if they could not be kept.
+    # The sentences of `lost` about the logged address, which are moot if the user gives one.
+    about_the_address: list[str] = field(default_factory=list)
 
 
 def conversation_in(log: Log, call: Call) -> Conversation:
@@ -75,11 +78,14 @@ def _read(record: Record, credentials: Credentials) -> Conversation:
     answer = _answer(record, messages, api, credentials, lost)
     if not isinstance(body.get("model"), str | None):
         raise Malformed("`model` should be text")
+    about_the_address: list[str] = []
+    base_url = base_url_of(record, body, about_the_address)
+    lost += about_the_address
     settings = {
         "runner": "anthropic" if api == "messages" else "openai",
         "api": api if api == "responses" else None,
         "model": body.get("model") or None,
-        "base_url": credentials.hide_in(base_url_of(record, body, lost)),
+        "base_url": credentials.hide_in(base_url),
         "max_tokens": parameters.max_tokens_in(body),
         "params": parameters.params_in(
             body | {"tools": body.get("tools") or messages.tools}, api, lost
@@ -87,6 +93,7 @@ def _read(record: Record, credentials: Credentials) -> Conversation:
     }
     turns = parameters.without_nulls(messages.turns, "turns", lost)
     said = Conversation(turns, "", messages.system, messages.images, settings, lost, gaps, answer)
+    said.had_images, said.about_the_address = messages.had_images, about_the_address
     said.reply = answer.as_graded if answer else ""
     lost += _lacking(said, record)
     if MASK in json.dumps([turns, said.reply, messages.system, settings]):
@@ -131,10 +138,7 @@ def _masked_reply(record: Record, credentials: Credentials) -> LoggedReply | Non
     found = reply_in(hide(response), may_be_parsed=not record.verbatim)
     if isinstance(response, str) and isinstance(parsed := decoded(response), dict):
         found = reply_in(hide(parsed)) or found
-    if not found:
-        return None
-    calls = (replace(call, arguments=hide(call.arguments)) for call in found.tool_calls)
-    return LoggedReply(hide(found.text), tuple(calls))
+    return found and found.masked(hide)
 
 
 def _lacking(said: Conversation, record: Record) -> list[str]:
@@ -142,7 +146,7 @@ def _lacking(said: Conversation, record: Record) -> list[str]:
     lacks = []
     if not said.settings["model"]:
         lacks.append("The log names no model. Set `model` in the scenario.")
-    if record.verbatim or any("system prompt" in gap for gap in said.gaps):
+    if record.verbatim or record.omits_system:
         return lacks
     if len(said.turns) == 1 and _TRANSCRIPT.match(said.turns[0]["content"]):
         lacks.append(

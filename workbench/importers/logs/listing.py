@@ -16,7 +16,7 @@ from workbench.importers.logs.log import Call, Log
 from workbench.importers.logs.messages import Messages
 from workbench.importers.logs.parameters import lifted
 from workbench.importers.logs.record import Json, Malformed, Record, word
-from workbench.importers.logs.replies import reply_in
+from workbench.importers.logs.replies import LoggedReply, reply_in
 from workbench.scenario.rows import column_name
 from workbench.scenario.values import as_text
 
@@ -39,9 +39,13 @@ class Summary:
     scores: Json = field(default_factory=dict)  # By the names of their columns.
     model: str = ""
     input: str = ""
-    reply: str = ""
+    answer: LoggedReply = field(default_factory=LoggedReply)
     system: str = ""
     problem: str = ""  # Why it cannot be captured.
+
+    @property
+    def reply(self) -> str:
+        return self.answer.as_graded
 
     @cached_property
     def values(self) -> Json:
@@ -65,7 +69,8 @@ class Summary:
         """The call as a listing shows it."""
         call, credentials = self.call, self.credentials
         said = f"It cannot be captured: {self.problem}." if self.problem else self.input
-        texts = {"model": self.model, "input": said, "reply": self.reply}
+        reply = self.answer.masked(credentials.hide_in).as_graded
+        texts = {"model": self.model, "input": said, "reply": reply}
         # Enough is masked that no key which starts in what is shown can be cut in two.
         starts = {key: credentials.hide_in(text[:4000]) for key, text in texts.items()}
         return {
@@ -139,7 +144,7 @@ def summary_of(log: Log, call: Call) -> Summary:
             ending = messages.take_ending()
             summary.model, summary.system = word(body, "model"), messages.system
             summary.input = messages.turns[-1]["content"]
-            summary.reply = (reply or ending).as_graded
+            summary.answer = reply or ending
     except Malformed as error:
         summary.problem = str(error)
     return summary

@@ -33,6 +33,7 @@ class Messages:
         """`hide` masks the credentials in a tool call's arguments, once those are parsed."""
         self.turns: list[Turn] = []
         self.images: list[tuple[str, bytes]] = []
+        self.had_images = False  # Also if they could not be kept.
         self.tools: list[Json] = []  # Those that were logged as if they were messages.
         self._hide, self._lost = hide, lost
         self._system: list[str] = []
@@ -171,6 +172,7 @@ class Messages:
         return "\n\n".join(texts)
 
     def _add_image(self, block: Json, before_text: bool) -> None:
+        self.had_images = True
         inner = first(block, "source", "image_url", "image") or block
         inner = inner if isinstance(inner, dict) else {"url": inner}
         inner = table(inner.get("image")) or inner

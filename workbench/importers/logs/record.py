@@ -33,6 +33,7 @@ class Record:
     scores: Json = field(default_factory=dict)
     # A sentence for each part of the request that the log is known to lack.
     gaps: list[str] = field(default_factory=list)
+    omits_system: bool = False  # Its format never holds the system prompt, as one of `gaps` says.
     # A sentence for each part of the request that was taken from outside it.
     guesses: list[str] = field(default_factory=list)
 

@@ -1,7 +1,8 @@
 """Finds the reply in a logged response, whichever provider or library wrote it."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 from workbench.importers.logs.dialects import (
@@ -29,6 +30,11 @@ class LoggedReply:
     def as_graded(self) -> str:
         """The text and the tool calls, in the form that a runner gives to graders."""
         return "\n".join(filter(None, [self.text, *(call.line for call in self.tool_calls)]))
+
+    def masked(self, hide: Callable[[Any], Any]) -> "LoggedReply":
+        """The same with `hide` applied to its text, and to each call's arguments as JSON."""
+        calls = (replace(call, arguments=hide(call.arguments)) for call in self.tool_calls)
+        return LoggedReply(hide(self.text), tuple(calls))
 
 
 def reply_in(response: Any, *, may_be_parsed: bool = False) -> LoggedReply | None:

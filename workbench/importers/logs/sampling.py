@@ -86,7 +86,7 @@ def row_name(cell: object, system: str = "") -> str:
 
 def _usable(log: Log, call: Call) -> Conversation:
     said = read_conversation(log, call)
-    if said.images or any("an image" in each or "`images`" in each for each in said.lost):
+    if said.had_images:
         raise Malformed("it has an image, which a row cannot hold")
     if not any(turn["content"].strip() for turn in said.turns):
         raise Malformed("its input is empty")

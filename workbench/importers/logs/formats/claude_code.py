@@ -40,6 +40,7 @@ def _entries(line: Json) -> list[Entry] | None:
 def _record(line: Json, related: Related, *, only_its_ending: bool = False) -> Record:
     record = Record({"model": table(line.get("message")).get("model")}, api="messages")
     record.response, record.gaps = _reply(line, related), [_NEVER_LOGGED]
+    record.omits_system = True
     messages: list[Json] = []  # The last one first.
     seen = {_reply_key(line)}
     for earlier in _lines_before(line, related, record.gaps):

@@ -100,3 +100,10 @@ async def test_a_measurement_says_when_its_prompt_has_changed(measured_once, pro
     project.write("base.md", "Edited.\n")
     async with opened() as user:
         await user.sees("Measured", "Stale: base.md changed since.")
+
+
+async def test_an_untested_hypothesis_counts_the_runs_that_measured_it(measured_once, opened):
+    async with opened() as user:
+        await user.sees("H1 open", "s.toml · 2 runs measured · $0.02")
+        await user.press("i")
+        await user.sees("Close", "s.toml · 2 runs measured · $0.02")

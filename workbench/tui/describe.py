@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from workbench.common.errors import Exit
+from workbench.common.money import Spend
 from workbench.common.text import count
 from workbench.investigation.hypothesis_status import Standing, changed_files, summary_of
 from workbench.procedures import sentences
@@ -34,8 +35,15 @@ _CASES_IN_DETAIL = 40
 _UNGRADED = ("silent", "errors", "dropped", "few_graded", "guards_nothing")
 
 
-def hypothesis_row(standing: Standing) -> HypothesisRow:
-    """Its details leave the finding to the runs panel, and its history to `i`."""
+def measurements(standing: Standing, batches: Sequence[Batch]) -> list[Batch]:
+    """The batches that measured its scenario. They stand in for tests until it has had one."""
+    if standing.attempts or standing.batches:
+        return []
+    return [x for x in batches if x.command == "measure" and x.file == standing.hypothesis.scenario]
+
+
+def hypothesis_row(standing: Standing, batches: Sequence[Batch]) -> HypothesisRow:
+    """A hypothesis in the notebook panel, less what the runs panel and `i` say of it."""
     hypothesis, live, finding = standing.hypothesis, standing.live, standing.finding
     status = ("running" if live.started else "queued") if live else standing.status
     lines = standing_lines(standing)
@@ -47,7 +55,7 @@ def hypothesis_row(standing: Standing) -> HypothesisRow:
         *((line, "unclear") for line in doubts + lines.warnings),
         *([(standing.summary, "")] if standing.status == "set_aside" else []),
         *((line, "") for line in lines.notes[::-1]),
-        (_spent(standing), "quiet"),
+        (_spent(standing, batches), "quiet"),
     ]
     if len(standing.attempts) > 1:
         details.append((f"{len(standing.attempts)} attempts; i lists them.", "quiet"))
@@ -63,7 +71,7 @@ def hypothesis_row(standing: Standing) -> HypothesisRow:
     )
 
 
-def history(standing: Standing) -> list[Line]:
+def history(standing: Standing, batches: Sequence[Batch]) -> list[Line]:
     """All that is known of a hypothesis, for the page of details."""
     lines = standing_lines(standing)
     return [
@@ -71,7 +79,7 @@ def history(standing: Standing) -> list[Line]:
         *((line, _flag(standing)) for line in lines.problems + lines.adoption),
         *((line, "unclear") for line in lines.warnings),
         *((line, "") for line in lines.history + lines.notes),
-        (_spent(standing), "quiet"),
+        (_spent(standing, batches), "quiet"),
     ]
 
 
@@ -79,9 +87,12 @@ def _flag(standing: Standing) -> str:
     return "broken" if standing.current.error else mark_of(standing)
 
 
-def _spent(standing: Standing) -> str:
-    spend = standing.spend
-    return f"{standing.hypothesis.scenario} · {count(spend.runs, 'run')} · {spend}"
+def _spent(standing: Standing, batches: Sequence[Batch]) -> str:
+    file, spend = standing.hypothesis.scenario, standing.spend
+    if measured := measurements(standing, batches):
+        spend = sum((batch.spend for batch in measured), Spend())
+        return f"{file} · {count(spend.runs, 'run')} measured · {spend}"
+    return f"{file} · {count(spend.runs, 'run')} · {spend}"
 
 
 def difference(standing: Standing | None) -> tuple[Line, ...]:

@@ -79,7 +79,7 @@ class Follower:
         except InputError as broken:
             error = str(broken)
         investigation = assemble(self._notebook[1], every, self._scenarios)
-        rows = tuple(map(describe.hypothesis_row, investigation.standings))
+        rows = tuple(describe.hypothesis_row(each, every) for each in investigation.standings)
         self._last = replace(self._last, investigation=investigation, hypotheses=rows, error=error)
         now = time.monotonic()
         self._overview_due = now + min(max(_OVERVIEW_S, _REST * (now - began)), _LONGEST_REST_S)
@@ -192,20 +192,14 @@ def _same_arms(one: Standing | None, other: Standing | None) -> bool:
 def _chosen(investigation: Investigation, pick: Pick) -> tuple[Standing | None, Batch | None]:
     standings = {each.hypothesis.id: each for each in investigation.standings}
     if pick.batch is None and (standing := standings.get(pick.hypothesis or "")):
-        measured = [x for x in investigation.batches if _measures(x, standing)]
+        measured = describe.measurements(standing, investigation.batches)
         return standing, _newest(standing.batches or measured)
     picked = [batch for batch in investigation.batches if batch.id == pick.batch]
     if batch := _newest(picked or investigation.batches):
         tested = tested_by(batch, investigation.notebook, investigation.root)
-        measured_for = (each for each in standings.values() if _measures(batch, each))
+        measured_for = (x for x in standings.values() if describe.measurements(x, [batch]))
         return standings[tested.id] if tested else next(measured_for, None), batch
     return next(iter(standings.values()), None), None
-
-
-def _measures(batch: Batch, standing: Standing) -> bool:
-    """Whether it measured an untested hypothesis's scenario, and so is all there is to show."""
-    untested = not (standing.attempts or standing.batches)
-    return untested and batch.command == "measure" and batch.file == standing.hypothesis.scenario
 
 
 def _newest(candidates: list[Batch]) -> Batch | None:

@@ -21,7 +21,9 @@ _LISTED = 500
 
 
 async def details(app: BaseApp) -> None:
-    shown, lines = app.shown, list[Line]()
+    shown = app.shown
+    assert shown.investigation
+    lines: list[Line] = []
     standing, evidence = shown.standing, shown.evidence
     if shown.race:
         lines += [*shown.race.details, ("", "")]
@@ -30,7 +32,8 @@ async def details(app: BaseApp) -> None:
     lines += [*evidence.details, *evidence.warnings]
     if standing:
         said = {line for line, _ in lines}
-        lines += [line for line in history(standing) if line[0] not in said]
+        known = history(standing, shown.investigation.batches)
+        lines += [line for line in known if line[0] not in said]
     title = standing.hypothesis.id if standing else evidence.title
     await app.push_screen_wait(Question(title, paragraphs(lines or evidence.headline)))
 

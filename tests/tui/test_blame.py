@@ -8,6 +8,7 @@ from tests.procedures.blame.test_commits import add_line, commit, git
 from tests.procedures.blame.test_lines import with_rules
 from tests.procedures.blame.test_steps import slipping_conversation
 from tests.procedures.test_verdicts import hypothesis
+from tests.support.datasets import DATASET, answering, tickets
 from tests.support.project import NO_BAD
 from tests.support.server import chat
 from tests.tui.conftest import PAID
@@ -83,6 +84,47 @@ def reproduced_on_one_sentence(project, server):
 
 async def test_an_input_that_cannot_be_cut_leads_on_to_a_fix(reproduced_on_one_sentence, opened):
     async with opened() as user:
-        await user.sees("reproduced")
+        await user.sees("reproduced", "Press b to try a fix.")
+        assert "B Blame" not in user.screen
         await user.press("B")
         await user.is_told("fixture files. Press b to try a fix instead.")
+
+
+@pytest.fixture
+def reproduced_on_two_sentences(project, server):
+    server.answer = lambda request: "bad"
+    hypothesis(project, PAID, NO_BAD.replace("Write.", "Write. Be quick."))
+    project.run("test", "H1")
+
+
+async def test_an_input_that_can_be_cut_leads_on_to_a_search(reproduced_on_two_sentences, opened):
+    async with opened() as user:
+        await user.sees("Press B to find what triggers it.")
+        await user.press("B")
+        await user.sees("The input has 2 pieces")
+
+
+@pytest.fixture
+def reproduced_in_steps(slipped, project):
+    project.run("add", "It slips", "--scenario", "s.toml")
+    project.run("test", "H1")
+
+
+async def test_a_defect_with_steps_leads_on_to_a_search(reproduced_in_steps, opened):
+    async with opened() as user:
+        await user.sees("Press B to find what triggers it.")
+
+
+@pytest.fixture
+def reproduced_on_a_dataset(project, server):
+    server.answer = answering(lambda row: False)
+    tickets(project, 24)
+    hypothesis(project, "", DATASET)
+    project.run("test", "H1")
+
+
+async def test_a_defect_in_a_dataset_leads_on_to_its_rows(reproduced_on_a_dataset, opened):
+    async with opened() as user:
+        await user.sees("H1 reproduced", "Press v to see where it fails.")
+        await user.press("B")
+        await user.is_told("`triage` is a dataset. Press v for its rows")

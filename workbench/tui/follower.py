@@ -22,6 +22,7 @@ from workbench.store.database import Store
 from workbench.tui import budgets, describe
 from workbench.tui.race_table import RaceWatch
 from workbench.tui.snapshot import Leads, Pick, Snapshot
+from workbench.tui.triggers import can_find_trigger
 
 # The notebook and the ledger change slowly, and a large one is slow to put together.
 _OVERVIEW_S = 0.5
@@ -106,6 +107,9 @@ class Follower:
             self._batch_due = 0
         if not _same_arms(standing, self._last.standing):
             self._last = replace(self._last, difference=describe.difference(standing))
+        if not _same_finding(standing, self._last.standing):
+            found = can_find_trigger(store, standing, batch)
+            self._last = replace(self._last, can_find_trigger=found)
         self._last = replace(
             self._last,
             pick=pick,
@@ -187,6 +191,15 @@ def _same_arms(one: Standing | None, other: Standing | None) -> bool:
     if not (one and other):
         return one is other
     return one.current is other.current and one.adopted == other.adopted
+
+
+def _same_finding(one: Standing | None, other: Standing | None) -> bool:
+    """Whether both have the same status, from as many attempts, on the same scenario."""
+    if not (one and other):
+        return one is other
+    same_hypothesis = one.hypothesis.id == other.hypothesis.id and one.current is other.current
+    same_attempts = len(one.attempts) == len(other.attempts)
+    return same_hypothesis and same_attempts and one.status == other.status
 
 
 def _chosen(investigation: Investigation, pick: Pick) -> tuple[Standing | None, Batch | None]:

@@ -14,6 +14,7 @@ class NextStep(NamedTuple):
     purpose: str  # It follows "Press t to", and must fit on a line of the smallest screen.
 
 
+_A_FIX = NextStep("hypotheses.branch", "try a fix")
 _ANOTHER_FIX = NextStep("hypotheses.branch", "try another fix")
 _READ = NextStep("views.runs", "read the runs")
 _FRESH_RUNS = NextStep("batches.test", "confirm it on fresh runs")
@@ -65,7 +66,7 @@ def _after_a_gate(shown: Snapshot) -> NextStep:
 def _after_a_search(shown: Snapshot, batch: "Batch") -> NextStep:
     if culprit := shown.leads.culprit:
         return NextStep("blame.save", f"save the {'input' if culprit.smallest else 'prompt'}")
-    return NextStep("hypotheses.branch", "try a fix") if batch.hypothesis else _READ
+    return _A_FIX if batch.hypothesis else _READ
 
 
 def _after_measuring(shown: Snapshot) -> NextStep | None:
@@ -101,9 +102,15 @@ def _after_a_finding(shown: Snapshot, standing: "Standing") -> NextStep:
     if standing.defect_under or shown.leads.rare:
         return NextStep("rare_defects.look_harder", "look for a rarer defect")
     if standing.reproduced:
-        return NextStep("blame.start", "find what triggers it")
+        return _after_reproducing(shown)
     if standing.status == "supported":
         return _FRESH_RUNS if standing.needs_confirming else NextStep("adopt.review", "adopt it")
     if standing.status == "eliminated" or (shown.batch and shown.batch.result.beaten_by):
         return _ANOTHER_FIX
     return _READ if shown.leads.doubts else NextStep("batches.test", "test it further")
+
+
+def _after_reproducing(shown: Snapshot) -> NextStep:
+    if shown.can_find_trigger:
+        return NextStep("blame.start", "find what triggers it")
+    return NextStep("views.rows", "see where it fails") if shown.leads.datasets else _A_FIX

@@ -178,6 +178,7 @@ class Snapshot:
     error: str = ""
     hypotheses: tuple[HypothesisRow, ...] = ()
     difference: tuple[Line, ...] = ()  # Between the selected hypothesis's arms.
+    can_find_trigger: bool = False  # Of the defect that it reproduced, by a search.
     evidence: Evidence = Evidence()
     race: RaceTable | None = None
     rivals: "tuple[Batch, ...]" = ()  # The batches of that race.

@@ -54,13 +54,18 @@ async def start(app: BaseApp) -> None:
 
     failed = await asyncio.to_thread(_failed_runs_with_steps, app, case)
     input_refusal = await asyncio.to_thread(_refusal_of, order_for("input"))
-    applies: dict[KindName, object] = {
+    applies: dict[KindName, bool] = {
         "differences": len(scenario.arms) > 1,
         "input": not input_refusal,
         "commits": await asyncio.to_thread(_is_in_git, file),
-        "steps": failed,
+        "steps": bool(failed),
     }
     kinds: list[KindName] = [kind for kind in applies if applies[kind]]
+    if not kinds and scenario.only([case]).cases[0].in_dataset:
+        raise InputError(
+            f"Blame cuts one input, but `{case}` is a dataset. Press v for its rows, and c to make "
+            "a case of one that fails."
+        )
     if not kinds:  # The input's own refusal says what is missing.
         instead = " Press b to try a fix instead." if app.shown.standing else ""
         raise InputError(f"{input_refusal}{instead}")

@@ -18,6 +18,7 @@ from textual.worker import get_current_worker
 from workbench.common.errors import InputError
 from workbench.common.text import explained, printable
 from workbench.tui.background import Detached
+from workbench.tui.key_advice import with_keys
 from workbench.tui.snapshot import Pick, Snapshot
 from workbench.tui.typeahead import TypeaheadApp
 
@@ -102,7 +103,18 @@ class BaseApp(TypeaheadApp):
         try:
             yield
         except (InputError, OSError) as error:
-            self.say(explained(error), "error")
+            self.say(self.advising_keys(explained(error)), "error")
+
+    def advising_keys(self, message: str) -> str:
+        """One of Workbench's own messages, with keys in place of the commands that it advises."""
+        standing, batch = self.shown.standing, self.shown.batch
+        names = [each.name for each in self.shown.together]
+        if standing:
+            names += [standing.hypothesis.id, standing.hypothesis.scenario]
+        elif batch:
+            names.append(batch.file)
+        where = " on the main screen" if len(self.screen_stack) > 1 else ""
+        return with_keys(message, names, where)
 
     def attempt(self, action: Coroutine[Any, Any, None]) -> None:
         """Runs an action, which may open dialogs."""
@@ -147,4 +159,4 @@ class BaseApp(TypeaheadApp):
             self.started.remove(process)
             self.reload()
             if complaint := process.complaint():
-                self.say(complaint, "error")
+                self.say(self.advising_keys(complaint), "error")

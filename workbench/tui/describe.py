@@ -22,6 +22,7 @@ from workbench.store.batch_runs import BatchRuns, Run
 from workbench.store.batches import Batch
 from workbench.store.database import Store
 from workbench.tui.case_rows import batch_cases, finding_cases
+from workbench.tui.key_advice import with_keys
 from workbench.tui.snapshot import Evidence, HypothesisRow, Leads, Line, ReplyRow
 from workbench.tui.theme import outcome_now
 from workbench.tui.usage import arm_usage
@@ -52,7 +53,8 @@ def hypothesis_row(standing: Standing, batches: Sequence[Batch]) -> HypothesisRo
         doubts.insert(0, standing.summary)
     details: list[Line] = [
         *((line, _flag(standing)) for line in lines.problems + lines.adoption),
-        *((line, "unclear") for line in doubts + lines.warnings),
+        *((line, "unclear") for line in doubts),
+        *((with_keys(line, [hypothesis.id]), "unclear") for line in lines.warnings),
         *([(standing.summary, "")] if standing.status == "set_aside" else []),
         *((line, "") for line in lines.notes[::-1]),
         (_spent(standing, batches), "quiet"),
@@ -71,14 +73,16 @@ def hypothesis_row(standing: Standing, batches: Sequence[Batch]) -> HypothesisRo
     )
 
 
-def history(standing: Standing, batches: Sequence[Batch]) -> list[Line]:
+def history(standing: Standing, batches: Sequence[Batch], on_show: Batch | None) -> list[Line]:
     """All that is known of a hypothesis, for the page of details."""
     lines = standing_lines(standing)
+    names = [standing.hypothesis.id, on_show.name] if on_show else [standing.hypothesis.id]
     return [
         *((line, "") for line in lines.finding),
         *((line, _flag(standing)) for line in lines.problems + lines.adoption),
-        *((line, "unclear") for line in lines.warnings),
-        *((line, "") for line in lines.history + lines.notes),
+        *((with_keys(line, names), "unclear") for line in lines.warnings),
+        *((with_keys(line, names), "") for line in lines.history),
+        *((line, "") for line in lines.notes),
         (_spent(standing, batches), "quiet"),
     ]
 
@@ -145,7 +149,7 @@ def batch_evidence(result: BatchResult) -> Evidence:
         tuple(remarks),
         usage=arm_usage(result),
         caveats=tuple(caveats),
-        warnings=_warnings(batch.result.warnings),
+        warnings=_warnings(batch.result.warnings, [batch.name]),
         details=tuple(_details(result)),
         finding=batch.uid,
     )
@@ -178,6 +182,7 @@ def notebook_evidence(standing: Standing | None) -> Evidence:
     if not standing.attempts:
         return Evidence(name, ((f"{name} is not tested yet.", "quiet"),))
     finding = standing.attempts[-1]
+    why_stopped = with_keys(finding.why_stopped)
     reused = any(case.reused for case in finding.cases)
     repeated = any(
         graded > case.rows_seen
@@ -191,8 +196,8 @@ def notebook_evidence(standing: Standing | None) -> Evidence:
         finding_cases(finding),
         (("From the notebook: no replies are here.", "quiet"),),
         caveats=(*changes, *_caveats(finding.exploratory, reused, repeated)),
-        warnings=_warnings(finding.warnings),
-        details=((summary_of(finding), ""), (f"{finding.batch}: {finding.why_stopped}", "")),
+        warnings=_warnings(finding.warnings, [name]),
+        details=((summary_of(finding), ""), (f"{finding.batch}: {why_stopped}", "")),
         finding=finding.uid,
     )
 
@@ -202,8 +207,12 @@ def _caveats(exploratory: bool, reused: bool, repeated: bool) -> list[Line]:
     return [(caveat, "unclear") for caveat in applies if applies[caveat]]
 
 
-def _warnings(warnings: Sequence[str]) -> tuple[Line, ...]:
-    return tuple((f"Warning: {each}", "unclear") for each in warnings)
+def _warnings(warnings: Sequence[str], on_show: Sequence[str]) -> tuple[Line, ...]:
+    return tuple((f"Warning: {with_keys(each, on_show)}", "unclear") for each in warnings)
+
+
+def _why_stopped(batch: Batch) -> str:
+    return with_keys(batch.result.why_stopped, [batch.name])
 
 
 def _details(result: BatchResult) -> Iterator[Line]:
@@ -212,7 +221,7 @@ def _details(result: BatchResult) -> Iterator[Line]:
     if batch.alive:
         return
     yield result.summary, ""
-    yield f"{batch.name}: {batch.result.why_stopped or _KILLED}", ""
+    yield f"{batch.name}: {_why_stopped(batch) or _KILLED}", ""
     for case in result.as_written[:_CASES_IN_DETAIL]:
         if case.verdict and not result.status:
             yield f"{case.name}: {sentences.case_sentence(batch, case)}.", ""
@@ -277,7 +286,7 @@ def _blame_evidence(result: BlameResult) -> Evidence:
         remarks=tuple(remarks),
         suspects=tuple(found.suspects),
         caveats=tuple(_caveats(batch.exploratory, reused=False, repeated=False)),
-        warnings=_warnings(batch.result.warnings),
+        warnings=_warnings(batch.result.warnings, [batch.name]),
         details=tuple(_details(result)),
         finding=batch.uid,
     )
@@ -311,7 +320,7 @@ def _headline(result: BatchResult) -> Iterator[Line]:
             yield from ((each.message, "worse") for each in result.checked.problems)
         # The user has to mend these, or to know that the gate's cap was reached.
         if batch.stop == "errors" or (batch.stop == "budget" and batch.own_budget):
-            yield batch.result.why_stopped, "quiet"
+            yield _why_stopped(batch), "quiet"
 
 
 def _lead(result: BatchResult) -> str:

@@ -41,7 +41,7 @@ async def plan_and_start(
         try:
             plan = await asyncio.to_thread(plan_order, order)
         except InputError as refusal:  # It may only lack a price or a cap.
-            page = text(explained(refusal), "error")
+            page = text(app.advising_keys(explained(refusal)), "error")
             answer = await app.push_screen_wait(Question(title, page, [_SETTINGS]))
         else:
             lines = [*opening, *(labelled(app, *row) for row in plan_rows(plan))]

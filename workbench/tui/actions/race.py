@@ -38,7 +38,7 @@ async def start(app: BaseApp) -> None:
             _refuse_unready(app, names)
             plan = await asyncio.to_thread(plan_race, order)
         except InputError as refusal:
-            error = explained(refusal)
+            error = app.advising_keys(explained(refusal))
         else:
             return await _confirm(app, order, plan)
 

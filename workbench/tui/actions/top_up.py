@@ -60,7 +60,11 @@ async def ask(app: BaseApp) -> None:
             raise InputError(f"`{runs}` is not a number of runs. Write it like 20.")
         return _add(caps, actions.parse_usd(dollars) if dollars else ZERO, int(runs))
 
-    intro = stopped[0].result.why_stopped if stopped else "It is recorded in the notebook."
+    intro = (
+        app.advising_keys(stopped[0].result.why_stopped)
+        if stopped
+        else "It is recorded in the notebook."
+    )
     if len(caps) > 1:
         intro = f"Each of these {len(caps)} rivals has its own cap, and gets the whole amount."
     if await app.push_screen_wait(Form(title, fields, submit, intro)) and stopped:

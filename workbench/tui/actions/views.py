@@ -32,7 +32,7 @@ async def details(app: BaseApp) -> None:
     lines += [*evidence.details, *evidence.warnings]
     if standing:
         said = {line for line, _ in lines}
-        known = history(standing, shown.investigation.batches)
+        known = history(standing, shown.investigation.batches, shown.batch)
         lines += [line for line in known if line[0] not in said]
     title = standing.hypothesis.id if standing else evidence.title
     await app.push_screen_wait(Question(title, paragraphs(lines or evidence.headline)))

@@ -78,4 +78,4 @@ async def as_examples(screen: BaseRunsScreen) -> None:
     choices = [(text(one_line(name)), name) for name in judges]
     if name := await app.push_screen_wait(Picker("Make the labels examples for", choices)):
         written = await asyncio.to_thread(write_examples, scenario, name)
-        app.say(f"{examples_said(written)} Calibrate the judge before it grades again.")
+        app.say(f"{examples_said(written)} Go back, and press C to calibrate the judge.")

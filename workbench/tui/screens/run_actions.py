@@ -80,7 +80,12 @@ async def new_rule(screen: BaseRunsScreen) -> None:
 async def blame(screen: BaseRunsScreen) -> None:
     from workbench.tui.screens.blame_forecast import offer_search_of_run
 
-    if await offer_search_of_run(screen.app, _record(screen).run.id, Options()):
+    record = _record(screen)
+    if not any(grade.outcome in ("fail", "no_signal") for grade in record.grades):
+        raise InputError(
+            f"Blame needs a run that failed, and {record.name} did not. Press n for the next one."
+        )
+    if await offer_search_of_run(screen.app, record.run.id, Options()):
         screen.dismiss()
 
 

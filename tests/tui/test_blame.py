@@ -105,7 +105,8 @@ async def test_an_input_that_can_be_cut_leads_on_to_a_search(reproduced_on_two_s
 
 
 @pytest.fixture
-def reproduced_in_steps(slipped, project):
+def reproduced_in_steps(slipped, project, server):
+    server.answer = lambda request: "bad"
     project.run("add", "It slips", "--scenario", "s.toml")
     project.run("test", "H1")
 

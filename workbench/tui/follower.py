@@ -42,6 +42,7 @@ class Follower:
         self._race: RaceWatch | None = None
         self._printed = 0
         self._drawn: object = None
+        self._trigger_rests_on: object = None
         self._last = Snapshot()
 
     def look(self, pick: Pick, *, hurry: bool = False) -> tuple[Snapshot, list[str]]:
@@ -107,9 +108,7 @@ class Follower:
             self._batch_due = 0
         if not _same_arms(standing, self._last.standing):
             self._last = replace(self._last, difference=describe.difference(standing))
-        if not _same_finding(standing, self._last.standing):
-            found = can_find_trigger(store, standing, batch)
-            self._last = replace(self._last, can_find_trigger=found)
+        self._check_trigger(store, standing, batch)
         self._last = replace(
             self._last,
             pick=pick,
@@ -135,6 +134,16 @@ class Follower:
                 else describe.clock(shown, self._runs),
                 replies=describe.reply_rows(store, shown, self._runs),
             )
+
+    def _check_trigger(self, store: Store, standing: Standing | None, batch: Batch | None) -> None:
+        """Works out `can_find_trigger` again if the scenario, the finding or the batch is new."""
+        rests_on = None
+        if standing and standing.reproduced and standing.finding:
+            rests_on = (standing.current, standing.finding.uid, batch.id if batch else None)
+        if rests_on != self._trigger_rests_on:
+            found = can_find_trigger(store, standing, batch)
+            self._last = replace(self._last, can_find_trigger=found)
+        self._trigger_rests_on = rests_on
 
     def _watch_race(self, store: Store, batch: Batch | None) -> RaceWatch | None:
         """The race that the batch is part of, brought up to date."""
@@ -191,15 +200,6 @@ def _same_arms(one: Standing | None, other: Standing | None) -> bool:
     if not (one and other):
         return one is other
     return one.current is other.current and one.adopted == other.adopted
-
-
-def _same_finding(one: Standing | None, other: Standing | None) -> bool:
-    """Whether both have the same status, from as many attempts, on the same scenario."""
-    if not (one and other):
-        return one is other
-    same_hypothesis = one.hypothesis.id == other.hypothesis.id and one.current is other.current
-    same_attempts = len(one.attempts) == len(other.attempts)
-    return same_hypothesis and same_attempts and one.status == other.status
 
 
 def _chosen(investigation: Investigation, pick: Pick) -> tuple[Standing | None, Batch | None]:

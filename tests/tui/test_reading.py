@@ -119,3 +119,44 @@ async def test_a_timer_or_worker_that_outlives_its_widgets_does_no_harm(
             await worker.wait()
         await screen.dismiss()
         await user.sees("H1 supported")
+
+
+@pytest.fixture
+def measured_proposed(untested, project):
+    project.run("measure", "s.toml", "--arm", "proposed", "--runs", "1")
+
+
+async def test_a_measurement_of_the_proposed_arm_is_never_called_the_baseline(
+    measured_proposed, opened
+):
+    async with opened() as user:
+        await user.press("o")
+        await user.sees("✓ R1 proposed")
+        await user.press("a")
+        await user.sees("✓ B1/R1 proposed")
+        await user.press("f")
+        await user.sees("every run")
+        assert "arm baseline" not in user.screen
+
+
+@pytest.fixture
+def failed_late(project, server):
+    server.answer = lambda got: "bad" if got.number == 205 else f"good {got.number}"
+    project.scenario("concurrency = 1")
+    project.run("measure", "s.toml", "--runs", "210")
+
+
+async def test_a_list_that_is_only_partly_read_does_not_say_that_nothing_failed(
+    failed_late, opened
+):
+    async with opened() as user:
+        await user.press("o")
+        await user.sees("200 runs so far")
+        await user.press("n")
+        await user.is_told("None of the runs listed so far failed. Press f")
+
+
+async def test_help_shows_keys_as_they_are_typed(tested, opened):
+    async with opened() as user:
+        await user.press("o", "question_mark")
+        await user.sees("]     The next step", "[     The step before")

@@ -2,6 +2,7 @@
 
 from workbench.investigation.labels import Labelled
 from workbench.investigation.run_record import RunRecord
+from workbench.procedures.measure import measured_arm
 from workbench.store.search import Filter
 from workbench.tui.screens.reading import ReadingScreen
 from workbench.tui.widgets.run_page import RunPage
@@ -17,6 +18,11 @@ class BaseRunsScreen(ReadingScreen[None]):
         self.labelled = Labelled()
         self.just_labelled: int | None = None
         self.page = RunPage(classes="box")
+
+    def can_filter_by_arm(self, batch: int | None) -> bool:
+        """Whether this batch, or every batch, stores its runs under their arms' true names."""
+        every = self.app.shown.investigation.batches if self.app.shown.investigation else []
+        return not any(measured_arm(each) for each in every if batch in (None, each.id))
 
     def narrow(self, wanted: Filter) -> None:
         """Lists only the runs that match."""

@@ -28,10 +28,11 @@ from workbench.tui.theme import glyph, paragraphs, text, word
 async def choose_filter(screen: BaseRunsScreen) -> None:
     everything = Filter(screen.filter.batch, screen.filter.text)
     rules = await screen.read(lambda store: search.rules_fired(store, everything.batch))
+    arms = (BASELINE, PROPOSED) if screen.can_filter_by_arm(everything.batch) else ()
     choices = [
         (text("every run"), everything),
         *((glyph(x) + " " + word(x), replace(everything, outcome=x)) for x in OUTCOMES),
-        *((text(f"arm {x}"), replace(everything, arm=x)) for x in (BASELINE, PROPOSED)),
+        *((text(f"arm {x}"), replace(everything, arm=x)) for x in arms),
         *((text(f"failed on {one_line(x)}"), replace(everything, rule=x)) for x in rules),
     ]
     for name in ("good", "bad") if screen.labelled.of_run else ():

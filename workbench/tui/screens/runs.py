@@ -15,8 +15,9 @@ from workbench.common.text import count, one_line
 from workbench.investigation.labels import Judgement, read_labelled
 from workbench.investigation.run_record import RunRecord, read_run
 from workbench.steps.exchanges import parting_step
-from workbench.store import search
+from workbench.store import batches, search
 from workbench.store.batches import Batch
+from workbench.store.database import Store
 from workbench.store.search import Filter, Found
 from workbench.tui.screens import label_actions, run_actions
 from workbench.tui.screens.base_runs import BaseRunsScreen
@@ -87,6 +88,7 @@ class RunsScreen(BaseRunsScreen):
         self._batch, self._first, self._opened_paired = batch, first, paired
         self._other = RunPage(id="other", classes="box")
         self._found: list[Found] = []
+        self._batches: dict[int, Batch] = {}  # Those of the runs found, by id.
         self._list = Choices()
         self._search = Input(placeholder="/ to search replies", compact=True)
         self._list_box = Vertical(self._search, self._list, id="list", classes="box")
@@ -138,10 +140,11 @@ class RunsScreen(BaseRunsScreen):
         self._search.focus()
 
     def action_filter(self) -> None:
-        self.action_do("choose_filter")
+        self.app.attempt(run_actions.choose_filter(self))
 
     def action_all_batches(self) -> None:
-        self.narrow(replace(self.filter, batch=None if self.filter.batch else self._batch.id))
+        wanted = replace(self.filter, batch=None if self.filter.batch else self._batch.id)
+        self.narrow(wanted if self.can_filter_by_arm(wanted.batch) else replace(wanted, arm=""))
 
     def action_move(self, step: int) -> None:
         if step > 0:
@@ -153,10 +156,12 @@ class RunsScreen(BaseRunsScreen):
         at = self._list.highlighted or 0
         order = [*range(at + 1, len(self._found)), *range(at + 1)] if self._found else []
         failed = next((index for index in order if self._found[index].outcome == "fail"), None)
-        if failed is None:
-            self.app.say("No run in this list failed.")
-        else:
+        if failed is not None:
             self._list.highlighted = failed
+        elif len(self._found) == self._pages * _RUNS_PER_PAGE:
+            self.app.say("None of the runs listed so far failed. Press f to list only failures.")
+        else:
+            self.app.say("No run in this list failed.")
 
     def action_pair(self) -> None:
         """Turns the side-by-side view on or off."""
@@ -185,8 +190,8 @@ class RunsScreen(BaseRunsScreen):
             page.turn_to(TABS[(TABS.index(page.tab) + step) % len(TABS)])
 
     def action_do(self, name: str) -> None:
-        """Runs the function of this name in `actions.reading`."""
-        if self.record or name == "choose_filter":
+        """Runs the function of this name in `run_actions`, if a run is on show."""
+        if self.record:
             self.app.attempt(getattr(run_actions, name)(self))
 
     def action_label(self, judgement: Judgement) -> None:
@@ -252,16 +257,19 @@ class RunsScreen(BaseRunsScreen):
         # While a search is being typed, its keys must not wait for each query.
         holding = nullcontext() if wanted.text else self.app.holding_keys()
         with holding, self.app.explaining():
-            found = await self.read(lambda store: search.find_different(store, wanted, most))
+            found, self._batches = await self.read(lambda store: _listing(store, wanted, most))
             self.labelled = await self.read(lambda store: read_labelled(store, wanted.batch))
         selected = self.selected() or self._first
         if any(run.input for run in found):
             self._search.placeholder = "/ to search replies, rows"
-        self._found, live = found, {batch.id for batch in self.app.shown.live}
-        labels, one_batch = self.labelled.of_run, self._batch if wanted.batch else None
+        self._found = found
+        labels, in_all = self.labelled.of_run, not wanted.batch
         with self._list.prevent(OptionList.OptionHighlighted):
             self._list.set_options(
-                Option(run_line(run, labels.get(run.id), live, one_batch)) for run in found
+                Option(
+                    run_line(run, labels.get(run.id), self._batches[run.batch], among_others=in_all)
+                )
+                for run in found
             )
             places = (n for n, run in enumerate(found) if selected in (run.id, *run.identical))
             self._list.highlighted = next(places, 0)
@@ -309,3 +317,9 @@ class RunsScreen(BaseRunsScreen):
     def selected(self) -> int | None:
         at = self._list.highlighted
         return None if at is None or at >= len(self._found) else self._found[at].id
+
+
+def _listing(store: Store, wanted: Filter, most: int) -> tuple[list[Found], dict[int, Batch]]:
+    """The runs to list, and their batches by id."""
+    found = search.find_different(store, wanted, most)
+    return found, {number: batches.get(store, number) for number in {run.batch for run in found}}

@@ -12,7 +12,15 @@ from textual.widgets import DataTable, OptionList
 
 Hint = tuple[str, str]  # A key, and what it does.
 
-_NAMES = {"escape": "esc", "question_mark": "?", "slash": "/", "ctrl+p": "^p", "ctrl+s": "^s"}
+_NAMES = {
+    "escape": "esc",
+    "question_mark": "?",
+    "slash": "/",
+    "ctrl+p": "^p",
+    "ctrl+s": "^s",
+    "left_square_bracket": "[",
+    "right_square_bracket": "]",
+}
 _LEAST_COLUMN = 8
 MOVE = [Binding("j", "cursor_down", show=False), Binding("k", "cursor_up", show=False)]
 SCROLL = [Binding("j", "scroll_down", show=False), Binding("k", "scroll_up", show=False)]

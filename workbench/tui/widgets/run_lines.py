@@ -12,19 +12,19 @@ from workbench.store.search import Found
 from workbench.tui.theme import glyph, outcome_now, text
 
 
-def run_line(run: Found, label: Label | None, live: set[int], batch: Batch | None) -> Content:
-    """`live` has the ids of the running batches, and `batch` is the one listed, unless all are."""
-    marks = [f"R{run.id}" if batch else f"B{run.batch}/R{run.id}"]
-    gathered = batch and batch.design.only_gathers
+def run_line(run: Found, label: Label | None, batch: Batch, *, among_others: bool) -> Content:
+    """The line of one of the batch's runs. `among_others` is for a list of every batch's."""
+    marks = [f"{batch.name}/R{run.id}" if among_others else f"R{run.id}"]
+    gathered = batch.design.only_gathers and not among_others
     if not gathered:  # With no outcomes to go by, the reply needs the room.
-        marks.append(true_arm(batch, run.arm) if batch else run.arm)
+        marks.append(true_arm(batch, run.arm))
     if run.identical:
         marks.append(f"×{len(run.identical) + 1:,}")
     if run.refused:
         marks.append("refusal")
     if run.cut:
         marks.append("cut short")
-    sign = glyph(outcome_now(run.outcome, run.batch in live))
+    sign = glyph(outcome_now(run.outcome, batch.alive))
     if gathered and run.outcome == "no_signal":
         sign = text("·", "quiet")
     own = text(f" {label.label}", label.label) if label else Content()

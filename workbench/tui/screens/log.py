@@ -22,10 +22,10 @@ from workbench.importers.logs.listing import Summary, conditions_typed, summarie
 from workbench.importers.logs.log import Log
 from workbench.tui.base_app import BaseApp
 from workbench.tui.screens import log_actions
-from workbench.tui.screens.help import help_page
+from workbench.tui.screens.help import ScreenKey, key_bindings, key_footer, key_help
 from workbench.tui.screens.log_actions import stop_if
 from workbench.tui.theme import paragraphs, text
-from workbench.tui.widgets.keys import Choices, KeyBar, Scroll
+from workbench.tui.widgets.keys import Choices, Scroll
 from workbench.tui.widgets.logged_call import call_line, call_page
 
 _CALLS_PER_PAGE = 200
@@ -33,14 +33,18 @@ _ABOUT = (
     "The model calls in a log. T2 1/3 is the first of three steps in the second trace. Search for "
     "words, or for conditions such as `reply~sorry & step=1` or `toxicity>0.5`. Nothing is spent."
 )
-# A key, its action, its name in the footer, and its help.
+# fmt: off
 _KEYS = [
-    ("slash", "search", "Search", "Keep the calls that have some words, or meet conditions"),
-    ("c", "do('new_case')", "Case", "Make a case that sends this call again"),
-    ("d", "do('new_dataset')", "Dataset", "Add every call that the search keeps to a dataset"),
-    ("r", "do('new_replay')", "Replay", "Replay this trace to an agent, live from this step"),
-    ("tab", "app.focus_next", "Read", "Move between the list and the call"),
+    ScreenKey("slash", "search", "Search",
+              "Keep the calls that have some words, or meet conditions"),
+    ScreenKey("c", "do('new_case')", "Case", "Make a case that sends this call again"),
+    ScreenKey("d", "do('new_dataset')", "Dataset",
+              "Add every call that the search keeps to a dataset"),
+    ScreenKey("r", "do('new_replay')", "Replay",
+              "Replay this trace to an agent, live from this step"),
+    ScreenKey("tab", "app.focus_next", "Read", "Move between the list and the call"),
 ]
+# fmt: on
 
 
 class LogScreen(Screen[None]):
@@ -49,8 +53,7 @@ class LogScreen(Screen[None]):
     app: BaseApp
     AUTO_FOCUS = "Choices"
     BINDINGS = [
-        *(Binding(key, action, show=False) for key, action, _, _ in _KEYS),
-        Binding("question_mark,f1", "help", show=False),
+        *key_bindings(_KEYS),
         Binding("escape,q", "back", show=False),
     ]
 
@@ -69,8 +72,7 @@ class LogScreen(Screen[None]):
     def compose(self) -> ComposeResult:
         yield self._list_box
         yield self._page_box
-        hints = [(key, name) for key, _, name, _ in _KEYS]
-        yield KeyBar(hints, [("question_mark", "Help"), ("escape", "Back")])
+        yield key_footer(_KEYS)
 
     def on_mount(self) -> None:
         self._list_box.border_title = text(one_line(", ".join(x.name for x in self._files), 50))
@@ -108,8 +110,7 @@ class LogScreen(Screen[None]):
             self._list.focus()
 
     def action_help(self) -> None:
-        keys = [(key, does) for key, _, _, does in _KEYS]
-        self.app.push_screen(help_page("Log", _ABOUT, {"Keys": keys}))
+        self.app.push_screen(key_help("Log", _ABOUT, _KEYS))
 
     def action_do(self, name: str) -> None:
         if not (self._opened and (selected := self._selected())):

@@ -24,12 +24,12 @@ from workbench.report.labels import labelled_lines
 from workbench.store.batches import Batch
 from workbench.store.search import Filter
 from workbench.tui.screens import row_actions
-from workbench.tui.screens.help import help_page
+from workbench.tui.screens.help import ScreenKey, key_bindings, key_footer, key_help
 from workbench.tui.screens.new_rule import ask_for_grader, ask_for_rule
 from workbench.tui.screens.reading import ReadingScreen
 from workbench.tui.snapshot import Pick
 from workbench.tui.theme import paragraphs, text
-from workbench.tui.widgets.keys import Choices, KeyBar
+from workbench.tui.widgets.keys import Choices
 
 _COUNT_WIDTH, _WIDEST, _MOST_WORDS = 9, 100, 100
 _ABOUT = (
@@ -37,13 +37,15 @@ _ABOUT = (
     "phrase, a column's value, a length or a tool. Identical replies count once. Below the leads "
     "are the words that many replies bring in by themselves, whether they are bad or not."
 )
-# A key, its action, its name in the footer, and its help.
+# fmt: off
 _KEYS = [
-    ("enter", "", "Read", "Read the runs that it is true of"),
-    ("r", "make", "Rule or case", "Make a rule of a lead on replies, or a case of one on rows"),
-    ("b", "other_basis", "Labels/graders", "Go by your labels, or by the graders"),
-    ("a", "other_arm", "Arm", "Look at the other arm"),
+    ScreenKey("enter", "", "Read", "Read the runs that it is true of"),
+    ScreenKey("r", "make", "Rule or case",
+              "Make a rule of a lead on replies, or a case of one on rows"),
+    ScreenKey("b", "other_basis", "Labels/graders", "Go by your labels, or by the graders"),
+    ScreenKey("a", "other_arm", "Arm", "Look at the other arm"),
 ]
+# fmt: on
 
 
 class PatternsScreen(ReadingScreen[bool]):
@@ -51,9 +53,8 @@ class PatternsScreen(ReadingScreen[bool]):
 
     AUTO_FOCUS = "Choices"
     BINDINGS = [
-        *(Binding(key, action, show=False) for key, action, _, _ in _KEYS if action),
+        *key_bindings(_KEYS),
         Binding("c", "make", show=False),
-        Binding("question_mark,f1", "help", show=False),
         Binding("escape,q", "dismiss(False)", show=False),
     ]
 
@@ -68,9 +69,8 @@ class PatternsScreen(ReadingScreen[bool]):
     def compose(self) -> ComposeResult:
         with Vertical(self._summary, self._list, classes="box") as box:
             box.border_title = text(f"{self._batch.name} · patterns")
-        hints = [(key, name) for key, _, name, _ in _KEYS]
-        arms = hints if len(self._batch.design.arms) > 1 else hints[:-1]
-        yield KeyBar(arms, [("question_mark", "Help"), ("escape", "Back")])
+        has_other_arm = len(self._batch.design.arms) > 1
+        yield key_footer(each for each in _KEYS if has_other_arm or each.action != "other_arm")
 
     def on_mount(self) -> None:
         self.app.attempt(self._load())
@@ -98,8 +98,7 @@ class PatternsScreen(ReadingScreen[bool]):
             self.app.attempt(self._load())
 
     def action_help(self) -> None:
-        keys = [(key, does) for key, _, _, does in _KEYS]
-        self.app.push_screen(help_page("Patterns", _ABOUT, {"Keys": keys}))
+        self.app.push_screen(key_help("Patterns", _ABOUT, _KEYS))
 
     @property
     def _chosen(self) -> Lead | Unprompted | None:

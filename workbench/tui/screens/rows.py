@@ -16,11 +16,11 @@ from workbench.store.search import Filter
 from workbench.tui.row_groups import Group, RowTabs, Tab, read_tabs
 from workbench.tui.screens import row_actions
 from workbench.tui.screens.dialogs import Picker
-from workbench.tui.screens.help import help_page
+from workbench.tui.screens.help import ScreenKey, key_bindings, key_footer, key_help
 from workbench.tui.screens.reading import ReadingScreen
 from workbench.tui.screens.runs import RunsScreen
 from workbench.tui.theme import text
-from workbench.tui.widgets.keys import Choices, KeyBar
+from workbench.tui.widgets.keys import Choices
 from workbench.tui.widgets.row_lines import Example, group_lines, read_examples, row_entry
 from workbench.tui.widgets.run_page import tab_bar
 
@@ -33,15 +33,17 @@ _ABOUT = (
     "with one value in a column; its bar is the tested arm's pass rate in its 95% interval. "
     "With a metric, rows and slices show its mean in place of passes."
 )
-# A key, its action, its name in the footer, and its help.
+# fmt: off
 _KEYS = [
-    ("enter", "", "Open", "Go to the group's rows, or open the row's runs side by side"),
-    ("l", "tab(1)", "Tab", "Next tab: outcomes, pass rates by column, expected against given"),
-    ("c", "new_case", "Case", "Make a case of this row or slice, to test on fresh runs"),
-    ("b", "column", "By column", "Slice by any column"),
-    ("o", "runs", "Runs", "Read and search the runs of this group"),
-    ("h", "tab(-1)", "Previous tab", "Previous tab"),
+    ScreenKey("enter", "", "Open", "Go to the group's rows, or open the row's runs side by side"),
+    ScreenKey("l", "tab(1)", "Tab",
+              "Next tab: outcomes, pass rates by column, expected against given"),
+    ScreenKey("c", "new_case", "Case", "Make a case of this row or slice, to test on fresh runs"),
+    ScreenKey("b", "column", "By column", "Slice by any column"),
+    ScreenKey("o", "runs", "Runs", "Read and search the runs of this group"),
+    ScreenKey("h", "tab(-1)", "Previous tab", "Previous tab"),
 ]
+# fmt: on
 
 
 class RowsScreen(ReadingScreen[str | None]):
@@ -49,10 +51,9 @@ class RowsScreen(ReadingScreen[str | None]):
 
     AUTO_FOCUS = "#groups Choices"
     BINDINGS = [
-        *(Binding(key, action, show=False) for key, action, _, _ in _KEYS if action),
+        *key_bindings(_KEYS),
         Binding("right", "tab(1)", show=False),
         Binding("left", "tab(-1)", show=False),
-        Binding("question_mark,f1", "help", show=False),
         Binding("escape,q", "back", show=False),
     ]
 
@@ -76,8 +77,7 @@ class RowsScreen(ReadingScreen[str | None]):
     def compose(self) -> ComposeResult:
         yield self._groups_box
         yield self._rows_box
-        hints = [(key, name) for key, _, name, _ in _KEYS]
-        yield KeyBar(hints, [("question_mark", "Help"), ("escape", "Back")])
+        yield key_footer(_KEYS)
 
     def on_mount(self) -> None:
         self.app.attempt(self._load())
@@ -118,7 +118,7 @@ class RowsScreen(ReadingScreen[str | None]):
         self.app.attempt(self._new_case())
 
     def action_help(self) -> None:
-        self.app.push_screen(help_page("Rows", _ABOUT, {"Keys": [(k, h) for k, _, _, h in _KEYS]}))
+        self.app.push_screen(key_help("Rows", _ABOUT, _KEYS))
 
     def action_back(self) -> None:
         if self._rows.has_focus:

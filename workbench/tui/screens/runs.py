@@ -21,10 +21,10 @@ from workbench.store.database import Store
 from workbench.store.search import Filter, Found
 from workbench.tui.screens import label_actions, run_actions
 from workbench.tui.screens.base_runs import BaseRunsScreen
-from workbench.tui.screens.help import help_page
+from workbench.tui.screens.help import ScreenKey, key_bindings, key_footer, key_help
 from workbench.tui.screens.patterns import PatternsScreen
 from workbench.tui.theme import text
-from workbench.tui.widgets.keys import Choices, KeyBar
+from workbench.tui.widgets.keys import Choices
 from workbench.tui.widgets.run_lines import labels_banner, run_line
 from workbench.tui.widgets.run_page import TABS, RunPage
 
@@ -34,31 +34,36 @@ _ABOUT = (
     "Under a run on a dataset's row stands `expected ← input`. "
     "×3 is three identical replies to one input, which share a label."
 )
-# A key, its action, its name in the footer, and its help.
+# fmt: off
 _KEYS = [
-    ("g", "label('good')", "Good", "Label the reply good, and go on to the next unread"),
-    ("b", "label('bad')", "Bad", "Label it bad, and go on"),
-    ("P", "patterns", "Patterns", "See what the bad or failing runs have in common"),
-    ("slash", "search", "Search", "Search the replies, and a dataset's inputs and cells"),
-    ("f", "filter", "Filter", "Only one outcome, rule or arm"),
-    ("n", "next_failure", "Next fail", "Jump to the next failure"),
-    ("r", "do('new_rule')", "Rule", "Make a rule from a phrase, and regrade"),
-    ("v", "pair", "Side by side", "Baseline and proposed side by side"),
-    ("x", "contrast", "Fail vs pass", "A failing run beside a passing one, from where they part"),
-    ("l", "tab(1)", "Tab", "Next tab: request, the agent's steps, files, stderr"),
-    ("w", "note", "Why", "Add a note to this reply's label, or else to the one just made"),
-    ("A", "disagreements", "Agreement", "List the runs where a grader disagrees with your labels"),
-    ("E", "as_examples", "Examples", "Make your labels a judge's examples, to calibrate it on"),
-    ("p", "do('pin')", "Pin", "Pin this run to a note, as evidence"),
-    ("d", "do('difference')", "Diff", "See how the two arms' requests differ"),
-    ("c", "do('new_case')", "Case", "Make a case of this run; on Steps, one live from that step"),
-    ("B", "do('blame')", "Blame", "Find the step at which this run went wrong"),
-    ("y", "do('copy')", "Copy", "Copy the selection, or else the tab"),
-    ("a", "all_batches", "All batches", "List the runs of every batch, or of this one"),
-    ("right_square_bracket", "step(1)", "Step", "The next step of an agent's run"),
-    ("left_square_bracket", "step(-1)", "Step back", "The step before"),
-    ("h", "tab(-1)", "Previous tab", "Previous tab"),
+    ScreenKey("g", "label('good')", "Good", "Label the reply good, and go on to the next unread"),
+    ScreenKey("b", "label('bad')", "Bad", "Label it bad, and go on"),
+    ScreenKey("P", "patterns", "Patterns", "See what the bad or failing runs have in common"),
+    ScreenKey("slash", "search", "Search", "Search the replies, and a dataset's inputs and cells"),
+    ScreenKey("f", "filter", "Filter", "Only one outcome, rule or arm"),
+    ScreenKey("n", "next_failure", "Next fail", "Jump to the next failure"),
+    ScreenKey("r", "do('new_rule')", "Rule", "Make a rule from a phrase, and regrade"),
+    ScreenKey("v", "pair", "Side by side", "Baseline and proposed side by side"),
+    ScreenKey("x", "contrast", "Fail vs pass",
+              "A failing run beside a passing one, from where they part"),
+    ScreenKey("l", "tab(1)", "Tab", "Next tab: request, the agent's steps, files, stderr"),
+    ScreenKey("w", "note", "Why", "Add a note to this reply's label, or else to the one just made"),
+    ScreenKey("A", "disagreements", "Agreement",
+              "List the runs where a grader disagrees with your labels"),
+    ScreenKey("E", "as_examples", "Examples",
+              "Make your labels a judge's examples, to calibrate it on"),
+    ScreenKey("p", "do('pin')", "Pin", "Pin this run to a note, as evidence"),
+    ScreenKey("d", "do('difference')", "Diff", "See how the two arms' requests differ"),
+    ScreenKey("c", "do('new_case')", "Case",
+              "Make a case of this run; on Steps, one live from that step"),
+    ScreenKey("B", "do('blame')", "Blame", "Find the step at which this run went wrong"),
+    ScreenKey("y", "do('copy')", "Copy", "Copy the selection, or else the tab"),
+    ScreenKey("a", "all_batches", "All batches", "List the runs of every batch, or of this one"),
+    ScreenKey("right_square_bracket", "step(1)", "Step", "The next step of an agent's run"),
+    ScreenKey("left_square_bracket", "step(-1)", "Step back", "The step before"),
+    ScreenKey("h", "tab(-1)", "Previous tab", "Previous tab"),
 ]
+# fmt: on
 
 
 class RunsScreen(BaseRunsScreen):
@@ -66,12 +71,11 @@ class RunsScreen(BaseRunsScreen):
 
     AUTO_FOCUS = "Choices"
     BINDINGS = [
-        *(Binding(key, action, show=False) for key, action, _, _ in _KEYS),
+        *key_bindings(_KEYS),
         Binding("right", "tab(1)", show=False),
         Binding("left", "tab(-1)", show=False),
         Binding("j", "move(1)", show=False),
         Binding("k", "move(-1)", show=False),
-        Binding("question_mark,f1", "help", show=False),
         Binding("escape,q", "back", show=False),
     ]
 
@@ -103,8 +107,7 @@ class RunsScreen(BaseRunsScreen):
             yield self._list_box
             yield self.page
             yield self._other
-        hints = [(key, name) for key, _, name, _ in _KEYS]
-        yield KeyBar(hints, [("question_mark", "Help"), ("escape", "Back")])
+        yield key_footer(_KEYS)
 
     def on_mount(self) -> None:
         if self._opened_paired:
@@ -229,7 +232,7 @@ class RunsScreen(BaseRunsScreen):
         self._load_list()
 
     def action_help(self) -> None:
-        self.app.push_screen(help_page("Runs", _ABOUT, {"Keys": [(k, h) for k, _, _, h in _KEYS]}))
+        self.app.push_screen(key_help("Runs", _ABOUT, _KEYS))
 
     def action_back(self) -> None:
         if self.has_class("paired") and self._opened_paired:

@@ -7,12 +7,15 @@ from workbench.investigation.state import Account, Investigation
 from workbench.store.batches import Batch
 from workbench.tui.snapshot import BudgetRow, Ledger
 
-_BUDGETS, _BUDGETS_IN_VIEW = 40, 3
+_MOST_BUDGETS = 40
+_BUDGETS_IN_VIEW = 3  # With more, the one on show moves to the top.
 
 
 def ledger(investigation: Investigation, batch: Batch | None, standing: Standing | None) -> Ledger:
     spend, total = investigation.spend, len(investigation.standings)
-    shown = batch.file if batch else standing.hypothesis.scenario if standing else None
+    shown = standing.hypothesis.scenario if standing else None
+    if batch:
+        shown = batch.file
     accounts = investigation.accounts
     if len(accounts) > _BUDGETS_IN_VIEW:
         accounts = sorted(accounts, key=lambda account: account.file != shown)
@@ -24,7 +27,7 @@ def ledger(investigation: Investigation, batch: Batch | None, standing: Standing
             f"{clean}/{total} not seen" if clean > ruled_out else f"{ruled_out}/{total} eliminated"
         )
         counts += f" · {told}"
-    return Ledger(str(spend), counts, tuple(map(_row, accounts[:_BUDGETS])))
+    return Ledger(str(spend), counts, tuple(map(_row, accounts[:_MOST_BUDGETS])))
 
 
 def _row(account: Account) -> BudgetRow:

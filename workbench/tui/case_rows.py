@@ -22,7 +22,8 @@ from workbench.store.batches import Batch
 from workbench.tui.snapshot import ArmRow, CaseRow, Dataset, Gain, Numbers
 from workbench.tui.theme import outcome_now
 
-_MARKS, _CASES, _SHORT_SUITE = 150, 40, 4
+_MOST_MARKS, _MOST_CASES = 150, 40
+_SHORT_SUITE = 4  # More cases than this are sorted, the most urgent first.
 
 
 def batch_cases(result: BatchResult) -> tuple[tuple[CaseRow, ...], int]:
@@ -41,14 +42,14 @@ def batch_cases(result: BatchResult) -> tuple[tuple[CaseRow, ...], int]:
         listed.sort(
             key=lambda x: (urgency(x.verdict), not (x.verdict or x.tested.outcomes["fail"]))
         )
-    listed = listed[:_CASES]
+    listed = listed[:_MOST_CASES]
     drawn = [_dataset_row(result, case) for case in whole]
     drawn += [_case_row(result, case) for case in listed]
     return tuple(drawn), len(single) - len(listed)
 
 
 def finding_cases(finding: Finding) -> tuple[CaseRow, ...]:
-    """The same from the notebook, which has the counts but no runs."""
+    """The cases to draw from the notebook, which has the counts but no runs."""
     whole = [case for case in (*finding.cases, *finding.totals) if case.rows]
     long_files = tuple(f"{x.name}/" for x in finding.totals if (x.rows or 0) > FEW_ROWS)
     single = [case for case in finding.cases if not case.rows]
@@ -57,7 +58,7 @@ def finding_cases(finding: Finding) -> tuple[CaseRow, ...]:
     ]
     if len(single) > _SHORT_SUITE:
         listed.sort(key=lambda case: urgency(case.verdict))
-    return tuple(map(_found_row, whole + listed[:_CASES]))
+    return tuple(map(_found_row, whole + listed[:_MOST_CASES]))
 
 
 def _needs_a_look(row: CaseFinding) -> bool:
@@ -72,7 +73,7 @@ def _case_row(result: BatchResult, case: CaseResult) -> CaseRow:
     counted, case = counted_runs(runs, case), as_counted(runs, case)
     for arm, tally in case.arms.items():
         series = [run for run in counted[arm] if run.counts]
-        seen = [run.observation(case.name) for run in series[-_MARKS:]]
+        seen = [run.observation(case.name) for run in series[-_MOST_MARKS:]]
         marks = tuple(
             each.outcome if each else outcome_now("running", batch.alive) for each in seen
         )
@@ -119,7 +120,7 @@ def _headed(result: BatchResult, case: CaseResult, arms: tuple[ArmRow, ...]) -> 
 
 
 def _numbers(batch: Batch, case: CaseResult) -> Numbers | None:
-    """The means are those of the pairs that the verdict rests on, as in its sentence."""
+    """A metric's figures. Its means are of the pairs that the verdict rests on."""
     if not (metric := case.design.metric):
         return None
     values = {true_arm(batch, arm): tuple(tally.values) for arm, tally in case.arms.items()}
@@ -131,7 +132,7 @@ def _numbers(batch: Batch, case: CaseResult) -> Numbers | None:
 
 
 def _margin(result: BatchResult, case: CaseResult) -> str:
-    """Only the sequential rule tests a regression case against a margin."""
+    """The drop that a regression case must rule out. Only the sequential rule has one."""
     design = result.batch.design
     tested = design.contrast and not design.fixed_size and design.has_verdict(case.design)
     if case.design.kind != "regression" or not tested or case.design.group:

@@ -127,26 +127,25 @@ def offer(shown: Snapshot) -> str:
 
 def likely_next(shown: Snapshot) -> list[Command]:
     """The commands for the footer, the likeliest first."""
-    on_show, step = shown.together, next_step(shown)
-    following = ["views.follow"] if shown.live and not any(x.alive for x in on_show) else []
-    idle = [] if shown.standing and shown.standing.live else ["batches.test"]
-    if shown.batch and shown.batch.command == "measure":
-        idle = ["views.runs", "views.patterns", "measure.start", *idle]
+    step = next_step(shown)
     names = [step.action] if step else []
-    names += ["batches.stop", *following, "batches.resume", "blame.save"]
-    names += ["views.details"] if shown.evidence.details else []
-    names += ["views.rows", *idle]
-    names += (
-        ["race.start"] if shown.investigation and len(shown.investigation.unsettled) > 1 else []
-    )
-    names += ["blame.start"] if shown.leads.worse else []
+    names.append("batches.stop")
+    if shown.live and not any(batch.alive for batch in shown.together):
+        names.append("views.follow")
+    names += ["batches.resume", "blame.save"]
+    if shown.evidence.details:
+        names.append("views.details")
+    names.append("views.rows")
+    if shown.batch and shown.batch.command == "measure":
+        names += ["views.runs", "views.patterns", "measure.start"]
+    if not (shown.standing and shown.standing.live):
+        names.append("batches.test")
+    if shown.investigation and len(shown.investigation.unsettled) > 1:
+        names.append("race.start")
+    if shown.leads.worse:
+        names.append("blame.start")
     names += ["gate.investigate", "gate.approve", "gate.reject", "views.runs"]
     names += ["hypotheses.add", "hypotheses.branch", "hypotheses.note", "files.edit"]
-    names += [
-        "hypotheses.set_aside",
-        "views.compare",
-        "views.ledger",
-        "files.report",
-        "logs.open_log",
-    ]
+    names += ["hypotheses.set_aside", "views.compare", "views.ledger", "files.report"]
+    names.append("logs.open_log")
     return [COMMANDS[name] for name in dict.fromkeys(names) if COMMANDS[name].needs.holds(shown)]

@@ -33,6 +33,7 @@ _EXPLORATORY = "Exploratory: the graders changed after these replies could be re
 _REUSED = "The baseline's runs are older, so drift could explain a difference."
 _REPEATED = "Rows were repeated, so it holds only for them."
 _CASES_IN_DETAIL = 40
+_NEWEST_RUNS = 300  # How far back to look for a run that is still streaming.
 _UNGRADED = ("silent", "errors", "dropped", "few_graded", "guards_nothing")
 
 
@@ -118,9 +119,9 @@ def leads(result: BatchResult) -> Leads:
     datasets = tuple(case.name for case in graded if case.design.rows)
     change = result.change if isinstance(result, GateResult) else None
     return Leads(
-        change,
-        change,
-        tuple(case.name for case in result.cases if change and case.verdict == "worse"),
+        change=change,
+        commits=change,
+        worse=tuple(case.name for case in result.cases if change and case.verdict == "worse"),
         datasets=datasets,
         unread=len(graded) < len(result.as_written),
         failures=any(case.tested.outcomes["fail"] for case in graded),
@@ -203,8 +204,8 @@ def notebook_evidence(standing: Standing | None) -> Evidence:
 
 
 def _caveats(exploratory: bool, reused: bool, repeated: bool) -> list[Line]:
-    applies = {_EXPLORATORY: exploratory, _REUSED: reused, _REPEATED: repeated}
-    return [(caveat, "unclear") for caveat in applies if applies[caveat]]
+    caveats = {_EXPLORATORY: exploratory, _REUSED: reused, _REPEATED: repeated}
+    return [(caveat, "unclear") for caveat, applies in caveats.items() if applies]
 
 
 def _warnings(warnings: Sequence[str], on_show: Sequence[str]) -> tuple[Line, ...]:
@@ -256,7 +257,7 @@ def race_clock(rivals: Sequence[Batch]) -> str:
 def reply_rows(store: Store, batch: Batch, runs: BatchRuns) -> tuple[ReplyRow, ...]:
     """Per arm, the run that has been streaming longest, or else the latest."""
     chosen: dict[str, Run] = {}
-    for _, run in zip(range(300), reversed(runs.runs.values()), strict=False):
+    for run in islice(reversed(runs.runs.values()), _NEWEST_RUNS):
         if run.arm not in chosen or run.state == "running":
             chosen[run.arm] = run
     rows = []
@@ -295,8 +296,9 @@ def _blame_evidence(result: BlameResult) -> Evidence:
 def waiting_line(batch: Batch) -> Line | None:
     """What a live batch is doing in place of starting runs, if anything."""
     if batch.stop_requested and batch.alive:
-        waiting = "Stopping. Runs in flight finish first; s again cuts them."
-        return waiting if batch.stop_requested == "wait" else "Stopping.", "unclear"
+        if batch.stop_requested == "wait":
+            return "Stopping. Runs in flight finish first; s again cuts them.", "unclear"
+        return "Stopping.", "unclear"
     return (batch.progress, "running") if batch.alive and batch.progress else None
 
 

@@ -20,14 +20,13 @@ from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import Batch
 from workbench.store.database import Store
 from workbench.tui import budgets, describe
+from workbench.tui.pacing import rest_after
 from workbench.tui.race_table import RaceWatch
 from workbench.tui.snapshot import Leads, Pick, Snapshot
 from workbench.tui.triggers import can_find_trigger
 
 # The notebook and the ledger change slowly, and a large one is slow to put together.
 _OVERVIEW_S = 0.5
-# After slow work, this many times as long passes before it is done again, up to a limit.
-_REST, _LONGEST_REST_S = 20, 2
 _LINES_PER_LOOK, _LINE_CHARS = 200, 1000
 
 
@@ -73,6 +72,7 @@ class Follower:
         return self._store
 
     def _overview(self, store: Store) -> None:
+        """Reads the notebook and the list of batches again."""
         began, error = time.monotonic(), ""
         # Batches first: one that has ended has already written its finding.
         every = batches.select(store)
@@ -84,7 +84,7 @@ class Follower:
         rows = tuple(describe.hypothesis_row(each, every) for each in investigation.standings)
         self._last = replace(self._last, investigation=investigation, hypotheses=rows, error=error)
         now = time.monotonic()
-        self._overview_due = now + min(max(_OVERVIEW_S, _REST * (now - began)), _LONGEST_REST_S)
+        self._overview_due = now + max(_OVERVIEW_S, rest_after(now - began))
 
     def _read_notebook(self) -> None:
         path = self._root / NOTEBOOK
@@ -93,6 +93,7 @@ class Follower:
             self._notebook = (stamp, notebook_file.read(self._root))
 
     def _focus(self, store: Store, pick: Pick) -> None:
+        """Brings up to date all that depends on the chosen hypothesis and batch."""
         if not (investigation := self._last.investigation):
             return
         standing, batch = _chosen(investigation, pick)
@@ -163,7 +164,8 @@ class Follower:
         stamp, book = self._notebook
         state = (batch.id, batch.changes, batch.progress, batch.stop, batch.stop_requested)
         times = (batch.started, batch.ended, batch.alive, batch.recorded)
-        if self._drawn == (drawn := (state, times, caveats, batch.written, batch.spend, stamp)):
+        drawn = (state, times, caveats, batch.written, batch.spend, stamp)
+        if drawn == self._drawn:
             return
         self._runs.refresh(store)  # So that they are no older than the batch.
         began = time.thread_time()
@@ -176,8 +178,7 @@ class Follower:
         leads = describe.leads(result)
         self._last = replace(self._last, batch=batch, evidence=evidence, leads=leads)
         self._drawn = drawn
-        rest = min(_REST * (time.thread_time() - began), _LONGEST_REST_S)
-        self._batch_due = time.monotonic() + rest
+        self._batch_due = time.monotonic() + rest_after(time.thread_time() - began)
 
     def _lines(self, store: Store) -> list[str]:
         """The newest lines. A flood is skipped here, and can be read whole in its run."""

@@ -16,10 +16,8 @@ from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import Batch
 from workbench.store.database import Store
 from workbench.tui import describe
+from workbench.tui.pacing import rest_after
 from workbench.tui.snapshot import Line, RaceTable, RivalRow
-
-# After adding a race up, this many times as long passes before that is done again, up to a limit.
-_REST, _LONGEST_REST_S = 20, 2
 
 
 class RaceWatch:
@@ -39,7 +37,7 @@ class RaceWatch:
         return tuple(rival.result.batch for rival in self.result.rivals)
 
     def refresh(self, store: Store) -> None:
-        """A rival that starts, stops or ends shows at once. New runs may wait for a later look."""
+        """Adds the race up again: at once if a rival starts or ends, and for new runs when due."""
         entered = batches.of_race(store, self.uid)
         states = [(x.alive, x.started, x.ended, x.stop_requested, x.recorded) for x in entered]
         progress = [(x.changes, x.progress, x.written, x.spend) for x in entered]
@@ -53,7 +51,7 @@ class RaceWatch:
         self.result = RaceResult(rivals)
         self._rows = race_rows(self.result)
         self._states, self._progress = states, progress
-        self._due = time.monotonic() + min(_REST * (time.thread_time() - began), _LONGEST_REST_S)
+        self._due = time.monotonic() + rest_after(time.thread_time() - began)
 
     def leader(self) -> Batch | None:
         """The batch to show once the race has ended, if the user has picked none."""

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from workbench.common.text import at_least, at_most, count, one_line
-from workbench.evidence.design import ArmName
+from workbench.common.text import count, one_line
+from workbench.evidence.design import ArmName, Outcome
 from workbench.evidence.figures import Count
 from workbench.procedures.rows import RowResult, RowResults, each_answer, value_in
 from workbench.procedures.sentences import percent
@@ -13,7 +13,9 @@ from workbench.procedures.table import read_result
 from workbench.report.breakdown import counted_rows
 from workbench.report.figures import rate_ends
 from workbench.scenario.metrics import METRICS
+from workbench.store import search
 from workbench.store.database import Store
+from workbench.tui.theme import interval_text
 
 # More lines than this in one list would hold up the keys.
 _MOST_GROUPS, _MOST_TRIES = 200, 5
@@ -50,6 +52,15 @@ class RowTabs:
     tabs: list[Tab] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class Example:
+    """The run that stands for one arm on one row."""
+
+    run: int
+    outcome: str
+    reply: str
+
+
 def read_tabs(store: Store, batch: int, name: str, column: str | None) -> RowTabs:
     """The rows of this case. Without a `column`, they are sliced by each that has few values."""
     result = read_result(store, batch)
@@ -63,6 +74,20 @@ def read_tabs(store: Store, batch: int, name: str, column: str | None) -> RowTab
     seen = sum(each.count(rows.arms[-1])[1] > 0 for each in rows.rows)
     of_all = f"{seen:,} of {count(case.design.rows or 0, 'row')}"
     return RowTabs(rows.arms, of_all, rows.columns, tabs)
+
+
+def read_examples(store: Store, row: RowResult) -> dict[ArmName, Example]:
+    """Picks a run for each arm: a pass from the arm that did better, and otherwise a failure."""
+    examples, arms = {}, list(row.runs)
+    better = None
+    if row.net:
+        better = arms[-1] if row.net > 0 else arms[0]
+    for arm in arms:
+        wanted: Outcome = "pass" if arm == better else "fail"
+        if run := row.example(arm, wanted):
+            outcome = next(outcome for each, outcome in row.runs[arm] if each is run)
+            examples[arm] = Example(run.id, outcome, search.start_of_reply(store, run.id))
+    return examples
 
 
 def _outcomes(rows: RowResults) -> Tab:
@@ -121,8 +146,7 @@ def _rate(counted: Count, rows: int) -> str:
     """Such as " 61% (45–75%)"."""
     if not counted[1]:
         return "   –"
-    low, high = rate_ends(counted, rows)
-    return f"{percent(counted):>4} ({at_least(low).removesuffix('%')}–{at_most(high)})"
+    return f"{percent(counted):>4} ({interval_text(*rate_ends(counted, rows))})"
 
 
 def _answers(store: Store, rows: RowResults) -> Tab:

@@ -104,7 +104,7 @@ class Evidence:
     suspects: "tuple[Suspect, ...]" = ()  # A search's, in place of cases.
     usage: tuple[Usage, ...] = ()
     caveats: tuple[Line, ...] = ()  # What changes the headline's meaning. They stay in sight.
-    warnings: tuple[Line, ...] = ()  # The same, but only counted at the top if room is short.
+    warnings: tuple[Line, ...] = ()  # If room is short, only their number stays in sight.
     details: tuple[Line, ...] = ()  # The full finding and its statistics, which `i` shows.
     finding: str = ""  # Its uid.
 

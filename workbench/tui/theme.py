@@ -11,7 +11,7 @@ from textual.color import Color
 from textual.content import Content
 from textual.theme import Theme
 
-from workbench.common.text import printable, words
+from workbench.common.text import at_least, at_most, printable, words
 from workbench.report.glyphs import GLYPHS
 from workbench.tui.snapshot import Line
 
@@ -92,6 +92,11 @@ def outcome_now(outcome: str, alive: bool) -> str:
 def word(term: str) -> Content:
     """An outcome, a verdict or a status in words, in its colour."""
     return text(words(term), term)
+
+
+def interval_text(low: float, high: float) -> str:
+    """Such as "45–75%", rounded outwards."""
+    return f"{at_least(low).removesuffix('%')}–{at_most(high)}"
 
 
 def paragraphs(lines: Iterable[Line | Content]) -> Content:

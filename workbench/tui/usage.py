@@ -17,7 +17,7 @@ def arm_usage(result: BatchResult) -> tuple[Usage, ...]:
 
 
 def _figures(tally: Tally) -> tuple[str, str, str]:
-    """What a runner does not report is left empty."""
+    """The cost, tokens and time of an average run. Tokens and time may be unknown, and empty."""
     cost, tokens, time = tally.cost_per_run, tally.mean_tokens, tally.mean_seconds
     return (
         f"{usd(cost)}/run" if cost else "free",

@@ -9,6 +9,7 @@ from workbench.tui.snapshot import Snapshot
 
 
 async def arrive(app: BaseApp, test_all: bool) -> None:
+    """Starts the tests that the app was opened for, or offers a set-up in an empty folder."""
     investigation = app.shown.investigation
     assert investigation
     if test_all and investigation.unsettled:

@@ -24,6 +24,7 @@ from workbench.tui.actions.planning import (
     confirm_start,
     pace_hint,
     plan_and_start,
+    retest_warning,
 )
 from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import Question
@@ -35,13 +36,8 @@ async def test(app: BaseApp) -> None:
     name = standing.hypothesis.id
     if standing.live:
         return app.say(f"{name} is being tested already, as {standing.live.name}.")
-    opening = [text(standing.hypothesis.claim, "heading"), Content()]
-    if standing.status in ("supported", "eliminated") and not standing.stale:
-        opening[1] = text(f"{name} is settled. A new batch is listed beside the old.", "unclear")
-    order, file = (
-        RunHypotheses(app.root, [name]),
-        app.root / standing.hypothesis.scenario.replace("\\", "/"),
-    )
+    opening = [text(standing.hypothesis.claim, "heading"), retest_warning(standing) or Content()]
+    order, file = RunHypotheses(app.root, [name]), selection.scenario_path(app)
     return await plan_and_start(app, f"Test {name}", order, file, for_verdict=True, opening=opening)
 
 
@@ -77,19 +73,18 @@ async def stop(app: BaseApp) -> None:
         return app.say(
             "The batch on show has ended. Press f for the running one, or S to stop all."
         )
-    _request(app, live, "now" if all(batch.stop_requested for batch in live) else "wait")
+    _stop_gently_at_first(app, live)
     if others := len({batch.id for batch in app.shown.live} - {batch.id for batch in live}):
         app.say(f"{count(others, 'other batch', 'other batches')} will go on. S stops all.")
     return None
 
 
 async def stop_all(app: BaseApp) -> None:
-    live = app.shown.live
-    _request(app, live, "now" if all(batch.stop_requested for batch in live) else "wait")
+    _stop_gently_at_first(app, app.shown.live)
 
 
 async def resume(app: BaseApp) -> None:
-    """Resuming one rival of a race resumes them all."""
+    """Resumes the batch on show, with its rivals if it is in a race."""
     app.start(Resume(app.root, next(x for x in app.shown.together if x.unfinished).name))
 
 
@@ -109,6 +104,11 @@ async def quit_asking(app: BaseApp) -> None:
             process.interrupt()
     if answer:
         app.exit()
+
+
+def _stop_gently_at_first(app: BaseApp, batches: list[Batch]) -> None:
+    """The first press lets the runs in flight finish, and the second cuts them off."""
+    _request(app, batches, "now" if all(batch.stop_requested for batch in batches) else "wait")
 
 
 def _request(app: BaseApp, batches: list[Batch], how: StopRequest) -> None:

@@ -23,7 +23,7 @@ from workbench.store.database import Store
 from workbench.tui.actions import selection
 from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.blame_forecast import offer_search, offer_search_of_run
-from workbench.tui.screens.dialogs import Picker
+from workbench.tui.screens.dialogs import Picker, pick_unless_alone
 from workbench.tui.screens.form import Field, Form
 from workbench.tui.theme import text, word
 
@@ -37,7 +37,7 @@ _OFFERS: dict[KindName, str] = {
 
 
 async def start(app: BaseApp) -> None:
-    file = app.root / (selection.scenario_file(app) or "")
+    file = selection.scenario_path(app)
     commits = None if app.shown.standing else app.shown.leads.commits
     scenario = await asyncio.to_thread(
         procedure.Blame(commits=commits).read_scenario, file, Options()
@@ -69,10 +69,8 @@ async def start(app: BaseApp) -> None:
     if not kinds:  # The input's own refusal says what is missing.
         instead = " Press b to try a fix instead." if app.shown.standing else ""
         raise InputError(f"{input_refusal}{instead}")
-    kind: KindName | None = kinds[0]
-    if len(kinds) > 1:
-        offers = [(text(_OFFERS[each]), each) for each in kinds]
-        kind = await app.push_screen_wait(Picker(f"Blame {case}: what to find?", offers))
+    offers = [(text(_OFFERS[each]), each) for each in kinds]
+    kind = await pick_unless_alone(app, f"Blame {case}: what to find?", offers)
     if kind == "steps":
         choices = [(text(f"R{run}  {one_line(reply, 80)}"), run) for run, reply in failed]
         if run := await app.push_screen_wait(Picker("Blame: which failed run?", choices)):

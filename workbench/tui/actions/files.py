@@ -4,6 +4,7 @@ import asyncio
 import os
 import shlex
 import subprocess
+from pathlib import Path
 
 from workbench.common.errors import InputError
 from workbench.common.places import NOTEBOOK
@@ -20,6 +21,7 @@ from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import Picker, Question
 from workbench.tui.theme import paragraphs, text
 
+_COMMAND_NOT_FOUND = 127
 _REPORTS = {
     "report.html": "one page with charts, to share",
     "report.md": "the same in Markdown",
@@ -33,11 +35,16 @@ _REPORTS = {
 async def edit(app: BaseApp) -> None:
     standing, batch = app.shown.standing, app.shown.batch
     fingerprint = standing and standing.current.fingerprint
-    used = list(fingerprint.files) if fingerprint else list(batch.files) if batch else []
+    used: list[str] = []
+    if fingerprint:
+        used = list(fingerprint.files)
+    elif batch:
+        used = list(batch.files)
     names = [selection.scenario_file(app) or NOTEBOOK, *used, NOTEBOOK]
     if standing and standing.left_to_do and standing.current.scenario:
         names = [*files_to_edit(standing.current.scenario), *names]
-    names += [] if fingerprint else scenario_files(app.root)
+    if not fingerprint:
+        names += scenario_files(app.root)
     choices = [(text(name), name) for name in dict.fromkeys(names) if (app.root / name).is_file()]
     if not choices:
         return app.say("There is nothing to edit yet. Press a to start.")
@@ -46,7 +53,7 @@ async def edit(app: BaseApp) -> None:
         with app.suspend():
             # Through the shell, as git does it, because $EDITOR may hold arguments.
             code = subprocess.call(f"{editor} {shlex.quote(str(app.root / name))}", shell=True)
-        if code == 127:
+        if code == _COMMAND_NOT_FOUND:
             raise InputError(f"The editor `{editor}` was not found. Set $EDITOR.")
     return None
 
@@ -61,11 +68,13 @@ async def difference(app: BaseApp) -> None:
         lines = arm_difference(scenario)
         await app.push_screen_wait(Question(f"What changed · {file}", paragraphs(lines)))
     else:
-        await show_difference(app, file, f"From baseline to proposed · {file}")
+        await show_difference(
+            app, selection.scenario_path(app), f"From baseline to proposed · {file}"
+        )
 
 
-async def show_difference(app: BaseApp, file: str, title: str) -> None:
-    lines = await asyncio.to_thread(lambda: arm_difference(load_scenario(app.root / file)))
+async def show_difference(app: BaseApp, path: Path, title: str) -> None:
+    lines = await asyncio.to_thread(lambda: arm_difference(load_scenario(path)))
     await app.push_screen_wait(Question(title, paragraphs(lines)))
 
 

@@ -8,7 +8,7 @@ from workbench.procedures.gate.github import Method
 from workbench.procedures.gate.hypothesis import hypothesis_from
 from workbench.tui.actions import selection
 from workbench.tui.base_app import BaseApp
-from workbench.tui.screens.dialogs import Picker, Question
+from workbench.tui.screens.dialogs import Question, pick_unless_alone
 from workbench.tui.snapshot import Pick
 from workbench.tui.theme import paragraphs, text
 
@@ -18,11 +18,8 @@ _METHODS: dict[str, Method] = {"m": "merge", "s": "squash", "r": "rebase"}
 
 async def investigate(app: BaseApp) -> None:
     batch, worse = selection.batch(app), app.shown.leads.worse
-    name: str | None = worse[0]
-    if len(worse) > 1:
-        choices = [(text(one_line(each)), each) for each in worse]
-        name = await app.push_screen_wait(Picker("Make a hypothesis of", choices))
-    if name:
+    choices = [(text(one_line(each)), each) for each in worse]
+    if name := await pick_unless_alone(app, "Make a hypothesis of", choices):
         added = await asyncio.to_thread(hypothesis_from, app.root, batch, name)
         app.reload()
         app.look_at(Pick(hypothesis=added.id))

@@ -46,7 +46,8 @@ async def branch(app: BaseApp) -> None:
     fields += [Field(each.label, each.value, each.example, long=each.long) for each in kind.asks]
     if added := await app.push_screen_wait(Form(f"Branch from {name}", fields, kind.write)):
         _select(app, added)
-        await files.show_difference(app, added.scenario, f"{added.id} · wrote {added.scenario}")
+        title = f"{added.id} · wrote {added.scenario}"
+        await files.show_difference(app, app.root / added.scenario, title)
 
 
 async def note(app: BaseApp) -> None:

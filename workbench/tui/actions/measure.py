@@ -1,6 +1,5 @@
 """Batches with no verdict: measuring one arm's replies, and calibrating the graders."""
 
-from workbench.evidence.design import BASELINE, ArmName
 from workbench.investigation.start import RunFile
 from workbench.procedures.calibrate import Calibrate
 from workbench.procedures.measure import Measure
@@ -8,7 +7,7 @@ from workbench.scenario.model import Scenario
 from workbench.tui.actions import selection
 from workbench.tui.actions.planning import plan_and_start
 from workbench.tui.base_app import BaseApp
-from workbench.tui.screens.dialogs import Picker
+from workbench.tui.screens.dialogs import pick_unless_alone
 from workbench.tui.theme import text
 
 
@@ -18,11 +17,8 @@ async def start(app: BaseApp) -> None:
 
 async def measure_scenario(app: BaseApp, scenario: Scenario) -> None:
     """Asks which arm if there are two, shows the plan, and starts the batch."""
-    arm: ArmName | None = BASELINE
-    if len(scenario.arms) > 1:
-        choices = [(text(name), name) for name in scenario.arms]
-        arm = await app.push_screen_wait(Picker("Measure which arm?", choices))
-    if not arm:
+    choices = [(text(name), name) for name in scenario.arms]
+    if not (arm := await pick_unless_alone(app, "Measure which arm?", choices)):
         return
     order = RunFile(Measure(arm), scenario.file)
     title = f"Measure {scenario.file.name}"

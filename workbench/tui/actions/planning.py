@@ -11,6 +11,7 @@ from textual.content import Content
 from workbench.common.errors import InputError
 from workbench.common.text import explained, shown
 from workbench.investigation import plan_settings
+from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.plan import plan_order
 from workbench.investigation.start import Order, RunFile, RunHypotheses
 from workbench.report.plan import plan_rows
@@ -54,6 +55,14 @@ async def plan_and_start(
             await _change_settings(app, file, for_verdict)
         else:
             return
+
+
+def retest_warning(standing: Standing) -> Content | None:
+    """What to say before a settled hypothesis is tested again."""
+    if standing.stale or standing.status not in ("supported", "eliminated"):
+        return None
+    name = standing.hypothesis.id
+    return text(f"{name} is settled. A new batch is listed beside the old.", "unclear")
 
 
 def pace_hint(order: RunFile | RunHypotheses) -> Hint:

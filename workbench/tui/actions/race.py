@@ -17,6 +17,7 @@ from workbench.tui.actions.planning import (
     confirm_start,
     labelled,
     pace_hint,
+    retest_warning,
 )
 from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import Checklist
@@ -97,6 +98,5 @@ def _plan_lines(app: BaseApp, race: RacePlan) -> Iterator[Content]:
 def _retests(app: BaseApp, names: Sequence[str]) -> Iterator[Content]:
     assert app.shown.investigation
     for name in names:
-        standing = app.shown.investigation.standing(name)
-        if standing.status in ("supported", "eliminated") and not standing.stale:
-            yield text(f"{name} is settled. A new batch is listed beside the old.", "unclear")
+        if warning := retest_warning(app.shown.investigation.standing(name)):
+            yield warning

@@ -1,6 +1,7 @@
 """What the selected hypothesis or batch refers to."""
 
 import asyncio
+from pathlib import Path
 
 from workbench.investigation.hypothesis_status import Standing
 from workbench.scenario.load import load_scenario
@@ -25,6 +26,11 @@ def scenario_file(app: BaseApp) -> str | None:
     return app.shown.batch.file if app.shown.batch else None
 
 
+def scenario_path(app: BaseApp) -> Path:
+    # A notebook that was written on Windows has backslashes.
+    return app.root / (scenario_file(app) or "").replace("\\", "/")
+
+
 async def scenario(app: BaseApp) -> Scenario:
-    """As it is on disk now."""
-    return await asyncio.to_thread(load_scenario, app.root / (scenario_file(app) or ""))
+    """Loads the selected scenario as it is on disk now."""
+    return await asyncio.to_thread(load_scenario, scenario_path(app))

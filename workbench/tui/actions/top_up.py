@@ -25,6 +25,11 @@ class _Cap:
     scenario: Scenario
     account: str | None = None  # That of the batch, which may have run under an earlier `id`.
 
+    @property
+    def exists(self) -> bool:
+        experiment = self.scenario.experiment
+        return experiment.budget_usd is not None or experiment.budget_runs is not None
+
     def share(self, usd: Decimal, runs: int) -> tuple[Decimal, int]:
         """Of what was typed, the parts that this scenario has a cap on."""
         experiment = self.scenario.experiment
@@ -36,8 +41,10 @@ class _Cap:
 
 async def ask(app: BaseApp) -> None:
     stopped = [batch for batch in app.shown.together if batch.stop == "budget"]
-    # Until a cap stops one of them, it is for all the rivals that are still in the race.
-    rivals = [x for x in app.shown.rivals if x in stopped or not (stopped or x.ran_to_its_end)]
+    if stopped:
+        rivals = [batch for batch in app.shown.rivals if batch in stopped]
+    else:  # Until a cap stops one of them, it is for all the rivals that are still in the race.
+        rivals = [batch for batch in app.shown.rivals if not batch.ran_to_its_end]
     if rivals:
         caps = await asyncio.to_thread(_caps_of, app, rivals)
         title = f"Top up {', '.join(x.hypothesis or x.name for x in rivals)}"
@@ -60,13 +67,12 @@ async def ask(app: BaseApp) -> None:
             raise InputError(f"`{runs}` is not a number of runs. Write it like 20.")
         return _add(caps, actions.parse_usd(dollars) if dollars else ZERO, int(runs))
 
-    intro = (
-        app.advising_keys(stopped[0].result.why_stopped)
-        if stopped
-        else "It is recorded in the notebook."
-    )
     if len(caps) > 1:
         intro = f"Each of these {len(caps)} rivals has its own cap, and gets the whole amount."
+    elif stopped:
+        intro = app.advising_keys(stopped[0].result.why_stopped)
+    else:
+        intro = "It is recorded in the notebook."
     if await app.push_screen_wait(Form(title, fields, submit, intro)) and stopped:
         app.start(Resume(app.root, stopped[0].name))
 
@@ -79,7 +85,7 @@ def _caps_of(app: BaseApp, rivals: Sequence[Batch]) -> list[_Cap]:
 
 def _add(caps: Sequence[_Cap], usd: Decimal, runs: int) -> list[TopUp]:
     """Tops up all of them, or none if one that has a cap would get nothing."""
-    capped = [cap for cap in caps if any(cap.share(Decimal(1), 1))]
+    capped = [cap for cap in caps if cap.exists]
     for cap in capped:
         if (usd or runs) and not any(cap.share(usd, runs)):
             raise cap.scenario.error("that adds nothing to its cap. Fill in both fields.")

@@ -9,7 +9,7 @@ from workbench.tui.actions import selection
 from workbench.tui.base_app import BaseApp
 from workbench.tui.describe import history
 from workbench.tui.screens.compare import CompareScreen
-from workbench.tui.screens.dialogs import Picker, Question
+from workbench.tui.screens.dialogs import Picker, Question, pick_unless_alone
 from workbench.tui.screens.ledger import LedgerScreen
 from workbench.tui.screens.patterns import PatternsScreen
 from workbench.tui.screens.rows import RowsScreen
@@ -49,10 +49,8 @@ async def patterns(app: BaseApp) -> None:
 
 async def rows(app: BaseApp) -> None:
     batch, names = selection.batch(app), app.shown.leads.datasets
-    name: str | None = names[0]
-    if len(names) > 1:
-        choices = [(text(one_line(each)), each) for each in names]
-        name = await app.push_screen_wait(Picker("The rows of which case?", choices))
+    choices = [(text(one_line(each)), each) for each in names]
+    name = await pick_unless_alone(app, "The rows of which case?", choices)
     if name and (added := await app.push_screen_wait(RowsScreen(batch, name))):
         app.reload()
         app.look_at(Pick(hypothesis=added))
@@ -74,7 +72,7 @@ async def follow(app: BaseApp) -> None:
 async def pick_batch(app: BaseApp) -> None:
     assert app.shown.investigation
     choices = []
-    for batch in app.shown.investigation.batches[: -_LISTED - 1 : -1]:
+    for batch in reversed(app.shown.investigation.batches[-_LISTED:]):
         when = datetime.fromtimestamp(batch.created).strftime("%b %d %H:%M")
         label = text(f"{batch.name:<5}{batch.command} {batch.hypothesis or batch.file}  ")
         state = batch.result.status or batch.stop or "running"

@@ -35,7 +35,7 @@ _FORECASTS: dict[KindName, tuple[str, str, str]] = {
 
 
 async def offer_search(app: BaseApp, order: RunFile, kind: KindName) -> bool:
-    """Returns whether it was started."""
+    """Shows the forecast, and starts the search if the person agrees. Returns whether they did."""
     title, answers = f"Blame {order.options.cases[0]}", [("enter", "Start"), _LONGER]
     while True:
         lines, runs = await asyncio.to_thread(_forecast, order, kind)

@@ -1,9 +1,9 @@
-"""The dialogs: a question, lists to pick one or several from, and a page to read."""
+"""The dialogs: a question or a page to read, and lists to pick one or several from."""
 
 from collections.abc import Sequence
 from typing import Generic, TypeVar
 
-from textual.app import ComposeResult
+from textual.app import App, ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
 from textual.content import Content
@@ -102,6 +102,15 @@ class Picker(Dialog[Answer]):
         event.stop()
         if self.is_active:  # A double click selects twice.
             self.dismiss(self._choices[event.option_index][1])
+
+
+async def pick_unless_alone(
+    app: App[None], title: str, choices: Sequence[tuple[Content, Answer]]
+) -> Answer | None:
+    """The value of the only choice, or else of the one that the user picks."""
+    if len(choices) == 1:
+        return choices[0][1]
+    return await app.push_screen_wait(Picker(title, choices))
 
 
 class Checklist(Dialog[list[Answer]]):

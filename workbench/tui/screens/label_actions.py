@@ -15,7 +15,7 @@ from workbench.scenario.load import load_scenario
 from workbench.store.database import Store
 from workbench.store.search import Filter
 from workbench.tui.screens.base_runs import BaseRunsScreen
-from workbench.tui.screens.dialogs import Picker
+from workbench.tui.screens.dialogs import Picker, pick_unless_alone
 from workbench.tui.screens.form import Field, Form
 from workbench.tui.theme import text
 
@@ -61,8 +61,7 @@ async def disagreements(screen: BaseRunsScreen) -> None:
     if not (differing := [each for each in agreements if each.disagreed]):
         return screen.app.say("Every grader agrees with every label.")
     choices = [(text(f"{one_line(x.grader, 30)} {agreement_said(x)}"), x) for x in differing]
-    picker = Picker("Where does it disagree?", choices)
-    if chosen := await screen.app.push_screen_wait(picker) if len(choices) > 1 else differing[0]:
+    if chosen := await pick_unless_alone(screen.app, "Where does it disagree?", choices):
         ids = frozenset(chosen.disagreed)
         screen.narrow(Filter(everything.batch, runs=ids, runs_label=_DISAGREES + chosen.grader))
     return None

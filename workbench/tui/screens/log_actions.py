@@ -164,7 +164,8 @@ async def _report(app: BaseApp, headline: str, made: Captured | CapturedRows) ->
         app.look_at(Pick(hypothesis=added))
         steps.append(f"Added {added}. Go back, and press M to measure it or t to test it.")
     for title, items in (("Next", steps), ("Not carried over", made.not_carried)):
-        lines += [("", ""), (title, "heading"), *((each, "") for each in items)] if items else []
+        if items:
+            lines += [("", ""), (title, "heading"), *((each, "") for each in items)]
     await app.push_screen_wait(Question("Captured", paragraphs(lines)))
 
 

@@ -129,7 +129,7 @@ class MainScreen(Screen[None]):
             if COMMANDS[name].needs.holds(self.app.shown):
                 module, function = name.split(".")
                 # Imported now, because loading every action would delay the first frame.
-                with self._saying_that_it_works():
+                with self._showing_busy():
                     loaded = await asyncio.to_thread(
                         import_module, f"workbench.tui.actions.{module}"
                     )
@@ -141,8 +141,8 @@ class MainScreen(Screen[None]):
             self.app.say(COMMANDS[names[0]].needs.otherwise)
 
     @contextmanager
-    def _saying_that_it_works(self) -> Iterator[None]:
-        """Has the footer say so whenever a command keeps the user waiting, with no dialog open."""
+    def _showing_busy(self) -> Iterator[None]:
+        """Puts "Working…" in the footer while a command keeps the user waiting."""
         timer = self.set_interval(
             _PATIENCE_S, lambda: self._keys.say(_WORKING if self.is_active else "")
         )

@@ -116,9 +116,11 @@ class PatternsScreen(ReadingScreen[bool]):
         if not (found := self._found):
             return
         lines = [(wording.scope_said(found), "heading")]
-        lines += [(" ".join(labelled_lines(found.labelled)), "")] if found.labelled.of_run else []
+        if found.labelled.of_run:
+            lines.append((" ".join(labelled_lines(found.labelled)), ""))
         lines.append((wording.leads_said(found), "quiet" if found.leads else "unclear"))
-        lines += [(wording.repeated_said(found), "")] if found.repeated else []
+        if found.repeated:
+            lines.append((wording.repeated_said(found), ""))
         self._summary.update(paragraphs(lines))
         sides = wording.sides(found) if found.bad or found.good else ()
         entries: list[tuple[str, Sequence[str], Lead | Unprompted | None]] = []

@@ -13,7 +13,7 @@ from workbench.common.text import count, one_line
 from workbench.procedures.rows import RowResult
 from workbench.store.batches import Batch
 from workbench.store.search import Filter
-from workbench.tui.row_groups import Group, RowTabs, Tab, read_tabs
+from workbench.tui.row_groups import Example, Group, RowTabs, Tab, read_examples, read_tabs
 from workbench.tui.screens import row_actions
 from workbench.tui.screens.dialogs import Picker
 from workbench.tui.screens.help import ScreenKey, key_bindings, key_footer, key_help
@@ -21,7 +21,7 @@ from workbench.tui.screens.reading import ReadingScreen
 from workbench.tui.screens.runs import RunsScreen
 from workbench.tui.theme import text
 from workbench.tui.widgets.keys import Choices
-from workbench.tui.widgets.row_lines import Example, group_lines, read_examples, row_entry
+from workbench.tui.widgets.row_lines import group_lines, row_entry
 from workbench.tui.widgets.run_page import tab_bar
 
 _ROWS_PER_PAGE = 30
@@ -209,10 +209,11 @@ class RowsScreen(ReadingScreen[str | None]):
         self._listed = tab.groups
         labels = [group.label for group in tab.groups]
         at = next((number for number, group in enumerate(tab.groups) if group.rows), 0)
+        if selected and selected.label in labels:
+            at = labels.index(selected.label)
         with self._groups.prevent(OptionList.OptionHighlighted):
             self._groups.set_options(lines)
-            kept = selected and selected.label in labels
-            self._groups.highlighted = labels.index(selected.label) if selected and kept else at
+            self._groups.highlighted = at
 
     @work(group="rows", exclusive=True)
     async def _load_rows(self, most: int, selected: RowResult | None) -> None:
@@ -220,10 +221,10 @@ class RowsScreen(ReadingScreen[str | None]):
         group = self._group
         entries = await self._with_replies(group.rows[:most] if group else [])
         self._entries, rows = entries, [row.row for row, _ in entries]
+        at = rows.index(selected.row) if selected and selected.row in rows else 0
         with self._rows.prevent(OptionList.OptionHighlighted):
             self._rows.set_options(row_entry(*entry) for entry in entries)
-            kept = selected and selected.row in rows
-            self._rows.highlighted = rows.index(selected.row) if selected and kept else 0
+            self._rows.highlighted = at
         box = self._rows_box
         box.border_title = text(group.label) if group else Content()
         box.border_subtitle = count(len(group.rows), "row") if group else ""

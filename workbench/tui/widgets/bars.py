@@ -6,6 +6,8 @@ from textual.content import Content
 
 from workbench.tui.theme import text
 
+ARM_WIDTH = 9  # Of the arm's name, which stands before its bar.
+
 
 def rate_bar(count: tuple[int, int], interval: tuple[float, float] | None, width: int) -> Content:
     """Draws a pass rate as a dot between 0 and 100%, and its interval as a thick line."""

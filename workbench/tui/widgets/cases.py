@@ -4,14 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from textual.content import Content
 
-from workbench.common.text import at_least, at_most, one_line
+from workbench.common.text import one_line
 from workbench.tui.snapshot import ArmRow, CaseRow, Usage
-from workbench.tui.theme import glyph, text, word
-from workbench.tui.widgets.bars import rate_bar
+from workbench.tui.theme import glyph, interval_text, text, word
+from workbench.tui.widgets.bars import ARM_WIDTH, rate_bar
 from workbench.tui.widgets.dataset import dataset_lines, dataset_notes, rows_seen
 from workbench.tui.widgets.metric import metric_lines
 
-_ARM_WIDTH = 9
 _MOST_MARKS = 40
 
 
@@ -41,10 +40,10 @@ def case_notes(case: CaseRow) -> Iterator[Content]:
 def usage_lines(usage: Sequence[Usage], width: int) -> Iterator[Content]:
     """A line for each arm, with its figures under those of the other."""
     widths = [max(map(len, column)) for column in zip(*(x.figures for x in usage), strict=True)]
-    gap = "  " if _ARM_WIDTH + sum(widths) + 4 <= width else " "
+    gap = "  " if ARM_WIDTH + sum(widths) + 4 <= width else " "
     for each in usage:
         cells = (x.rjust(room) for x, room in zip(each.figures, widths, strict=True) if room)
-        yield text(each.arm.ljust(_ARM_WIDTH) + gap.join(cells), "quiet")
+        yield text(each.arm.ljust(ARM_WIDTH) + gap.join(cells), "quiet")
 
 
 def _heading(case: CaseRow, width: int) -> Iterator[Content]:
@@ -68,7 +67,7 @@ def _arm_lines(case: CaseRow, width: int, roomy: bool) -> Iterator[Content]:
     for arm in case.arms:
         yield _arm_line(arm, width, max(counts, 5))
         if arm.remark:
-            remark = " " * (_ARM_WIDTH if roomy else 1) + one_line(arm.remark, 500)
+            remark = " " * (ARM_WIDTH if roomy else 1) + one_line(arm.remark, 500)
             yield text(remark, "quiet").truncate(width, ellipsis=True)
 
 
@@ -76,11 +75,9 @@ def _arm_line(arm: ArmRow, width: int, counts: int) -> Content:
     """An arm's name, marks, pass count and rate bar. `counts` is the width of the count."""
     figures = ""
     if width >= 50:
-        if arm.interval:
-            low, high = arm.interval
-            figures = f"{at_least(low).removesuffix('%')}–{at_most(high)}"
-        figures = f" {figures:>7}"
-    shared = width - _ARM_WIDTH - counts - 2 - len(figures)
+        ends = interval_text(*arm.interval) if arm.interval else ""
+        figures = f" {ends:>7}"
+    shared = width - ARM_WIDTH - counts - 2 - len(figures)
     bar = max(width // 4, shared - _MOST_MARKS, 6)
     room = max(shared - bar, 3)
     if arm.runs > min(room, len(arm.marks)):  # The earliest marks give way to an ellipsis.
@@ -88,7 +85,7 @@ def _arm_line(arm: ArmRow, width: int, counts: int) -> Content:
     else:
         marks = [glyph(mark) for mark in arm.marks[-room:]]
     return Content.assemble(
-        arm.name.ljust(_ARM_WIDTH),
+        arm.name.ljust(ARM_WIDTH),
         *marks,
         " " * (room - len(marks)),
         " {}/{} ".format(*arm.count).rjust(counts + 2),

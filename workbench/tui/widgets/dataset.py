@@ -4,13 +4,12 @@ from collections.abc import Iterator
 
 from textual.content import Content
 
-from workbench.common.text import at_least, at_most, count
+from workbench.common.text import count
 from workbench.procedures.sentences import change_between, percent
 from workbench.tui.snapshot import ArmRow, CaseRow, Dataset, Gain
-from workbench.tui.theme import text
-from workbench.tui.widgets.bars import rate_bar, share_bar
+from workbench.tui.theme import interval_text, text
+from workbench.tui.widgets.bars import ARM_WIDTH, rate_bar, share_bar
 
-_ARM_WIDTH = 9
 # The axis stays the same from look to look, so that the interval is seen to narrow.
 _USUAL_REACH = 0.5
 
@@ -96,11 +95,10 @@ def _fraction(arm: ArmRow) -> str:
 
 def _arm_line(arm: ArmRow, width: int, counts: int, *, alone: bool) -> Content:
     """An arm's rate. Two arms get no intervals, which can overlap although the gain is sure."""
-    start = f"{arm.name:<{_ARM_WIDTH}}{percent(arm.count):>4} "
+    start = f"{arm.name:<{ARM_WIDTH}}{percent(arm.count):>4} "
     end = f" {_fraction(arm):>{counts}}"
     if alone and arm.interval:
-        low, high = arm.interval
-        end += f" {at_least(low).removesuffix('%')}–{at_most(high)}"
+        end += f" {interval_text(*arm.interval)}"
     room = max(width - len(start) - len(end), 4)
     bar = rate_bar(arm.count, arm.interval, room) if alone else share_bar(arm.count, room)
     return Content.assemble(start, bar, text(end, "quiet"))

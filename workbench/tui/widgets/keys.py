@@ -22,7 +22,7 @@ _NAMES = {
     "right_square_bracket": "]",
 }
 _LEAST_COLUMN = 8
-MOVE = [Binding("j", "cursor_down", show=False), Binding("k", "cursor_up", show=False)]
+_MOVE = [Binding("j", "cursor_down", show=False), Binding("k", "cursor_up", show=False)]
 SCROLL = [Binding("j", "scroll_down", show=False), Binding("k", "scroll_up", show=False)]
 
 
@@ -79,7 +79,7 @@ def _draw_hint(hint: Hint) -> Content:
 class Choices(OptionList):
     """A list in which j and k move too."""
 
-    BINDINGS = [*MOVE]
+    BINDINGS = [*_MOVE]
 
 
 class Scroll(VerticalScroll):
@@ -94,7 +94,7 @@ class Rows(DataTable[Text]):
     Cells are Rich's Text, because a DataTable cannot measure Content.
     """
 
-    BINDINGS = [*MOVE]
+    BINDINGS = [*_MOVE]
 
     def __init__(self) -> None:
         super().__init__(cursor_type="row", cursor_foreground_priority="renderable", classes="box")

@@ -34,9 +34,12 @@ class LedgerPanel(Panel):
         if shown.ledger != self._ledger:
             self._ledger = shown.ledger
             self.label(status=shown.ledger.counts)
-            self.on_resize()
+            self._draw()
 
     def on_resize(self) -> None:
+        self._draw()
+
+    def _draw(self) -> None:
         ledger, width = self._ledger, self.size.width - 1
         amounts = max((len(row.amounts) for row in ledger.budgets), default=0)
         names = min(max((len(row.scenario) for row in ledger.budgets), default=0), width // 3 + 2)

@@ -1,41 +1,16 @@
 """Draws the lines of the rows screen: a group of rows, and a row with each arm's reply."""
 
-from dataclasses import dataclass
-
 from textual.content import Content
 
 from workbench.common.text import one_line
-from workbench.evidence.design import ArmName, Outcome
+from workbench.evidence.design import ArmName
 from workbench.procedures.rows import RowResult
 from workbench.scenario.metrics import METRICS
-from workbench.store import search
-from workbench.store.database import Store
-from workbench.tui.row_groups import Group, Tab
+from workbench.tui.row_groups import Example, Group, Tab
 from workbench.tui.theme import glyph, paragraphs, text
 from workbench.tui.widgets.bars import rate_bar
 
 _ROWS, _FIGURE, _LEAST_BAR, _MOST_BAR, _LEAST_LABEL = 7, 15, 10, 40, 20
-
-
-@dataclass(frozen=True)
-class Example:
-    """The run that stands for one arm on one row."""
-
-    run: int
-    outcome: str
-    reply: str
-
-
-def read_examples(store: Store, row: RowResult) -> dict[ArmName, Example]:
-    """A failure where an arm has one, but a pass from the arm that did better."""
-    examples, arms = {}, list(row.runs)
-    better = arms[-1] if row.net > 0 else arms[0] if row.net < 0 else None
-    for arm in arms:
-        wanted: Outcome = "pass" if arm == better else "fail"
-        if run := row.example(arm, wanted):
-            outcome = next(outcome for each, outcome in row.runs[arm] if each is run)
-            examples[arm] = Example(run.id, outcome, search.start_of_reply(store, run.id))
-    return examples
 
 
 def row_entry(row: RowResult, examples: dict[ArmName, Example]) -> Content:

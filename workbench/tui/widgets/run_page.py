@@ -66,14 +66,14 @@ class RunPage(Vertical):
             same_run = record and self._record and record.run.id == self._record.run.id
             if not same_run:
                 self.step = 1
-            elif self._record and self._record.run.state == "running":
-                self._follow(len(self._record.conversation), record)
+            elif record and self._record and self._record.run.state == "running":
+                self._follow(self.steps, record)
             self._record, self._searched = record, searched
             self._draw(from_top=not same_run)
 
-    def _follow(self, had: int, record: RunRecord | None) -> None:
+    def _follow(self, steps_before: int, record: RunRecord) -> None:
         """Keeps the newest step of a live run in view, unless the reader has gone back."""
-        if record and self.step >= had - 1:
+        if self.step >= steps_before - 1:
             self.step = max(len(record.conversation) - 1, 1)
 
     @property
@@ -93,8 +93,8 @@ class RunPage(Vertical):
 
     def on_click(self, click: Click) -> None:
         if click.widget is self._tabs:
-            ends = [len("  ".join(TABS[: at + 1])) for at in range(len(TABS))]
-            self.turn_to(TABS[min(sum(click.x > end for end in ends), len(TABS) - 1)])
+            ends = {tab: len("  ".join(TABS[: at + 1])) for at, tab in enumerate(TABS)}
+            self.turn_to(next((tab for tab in TABS if click.x <= ends[tab]), TABS[-1]))
 
     def _draw(self, *, from_top: bool) -> None:
         record = self._record
@@ -206,7 +206,8 @@ def tab_bar(titles: Sequence[str], chosen: str) -> Content:
 def _request_sections(record: RunRecord) -> list[tuple[str, str]]:
     """The parts of the run's request, each as a heading and a text."""
     request = record.run.request
-    sections = [("settings", json.dumps(request["settings"], indent=1, ensure_ascii=False)[2:-2])]
+    settings = json.dumps(request["settings"], indent=1, ensure_ascii=False)
+    sections = [("settings", settings[2:-2])]  # Without the lines of its outer braces.
     if request["system"]:
         sections.append(("system", request["system"]))
     sections += [(turn["role"], _turn_text(turn)) for turn in request["turns"]]

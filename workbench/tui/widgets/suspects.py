@@ -35,7 +35,7 @@ def _row(piece: Suspect, digits: int, width: int) -> Content:
         text(shade(piece.suspicion), "unclear" if possible else "quiet"),
         text(f" {piece.number:>{digits}} ", "quiet"),
         text(_sign(piece), piece.change),
-        text(f"{one_line(piece.text, 500)}", "" if possible else "quiet"),
+        text(one_line(piece.text, 500), "" if possible else "quiet"),
     ).truncate(width, ellipsis=True, pad=True)
     if piece.suspicion >= _LIKELY:
         row = row.stylize("bold")

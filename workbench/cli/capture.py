@@ -39,7 +39,7 @@ _CLASHES = {
 
 @dataclass(frozen=True)
 class Flags:
-    """Each is named as on the command line."""
+    """What `capture` was given, each under its name on the command line."""
 
     logs: Sequence[Path]
     run: str | None
@@ -68,10 +68,11 @@ def capture(flags: Flags, name: str, rules: dict[str, Any], good: bool, as_json:
     if flags.run:
         return _report(_from_run(flags.run, flags, wanted), as_json)
     where = list(map(Condition.parsed, flags.where))
-    to = flags.dataset and capture_dataset.Destination(
-        flags.dataset, flags.output, flags.into, flags.cap, flags.base_url
-    )
-    if to:
+    to = None
+    if flags.dataset:
+        to = capture_dataset.Destination(
+            flags.dataset, flags.output, flags.into, flags.cap, flags.base_url
+        )
         capture_dataset.check_destination(to)
     with Log(flags.logs) as log:
         if log.skipped:
@@ -183,7 +184,8 @@ def _print_made(said: str, made: Captured | capture_dataset.CapturedRows, as_jso
 def _with_notes(said: str, not_carried: list[str], steps: list[str]) -> str:
     lines = [said]
     for title, items in (("Not carried over:", not_carried), ("Next:", steps)):
-        lines += ["", title, *(f"  {one_line(each, 500)}" for each in items)] if items else []
+        if items:
+            lines += ["", title, *(f"  {one_line(each, 500)}" for each in items)]
     return "\n".join(lines)
 
 
@@ -198,12 +200,12 @@ def _print_list(found: Iterator[Summary], log: Log) -> None:
 
 def _print_json_list(found: Iterator[Summary]) -> None:
     """Prints each as it is read, since there may be millions."""
-    start = '{"records": ['
-    before = start
+    is_empty = True
     for summary in found:
+        before = '{"records": [' if is_empty else ","
         print(f"{before}\n  {json.dumps(summary.brief)}", end="")
-        before = ","
-    print(f"{start}]}}" if before == start else "\n]}")
+        is_empty = False
+    print('{"records": []}' if is_empty else "\n]}")
 
 
 def _lines(found: Iterable[Summary], log: Log) -> Iterator[str]:

@@ -29,7 +29,8 @@ def check(pending: Sequence[Pending], quiet: bool) -> None:
     for each in pending:
         asyncio.run(each.check())
         # The rivals of a race have most of their warnings in common.
-        warn((x for x in each.warnings if not (each.procedure.race and x in said)), quiet)
+        repeats = said if each.procedure.race else []
+        warn((warning for warning in each.warnings if warning not in repeats), quiet)
         said += each.warnings
     rivals = [each.setup.budget.own_cap.usd for each in pending if each.procedure.race]
     if most := sum(filter(None, rivals), ZERO):
@@ -56,11 +57,13 @@ def run_checked(
 
 
 def explained(root: Path, results: Sequence[BatchResult], asked: Asked) -> list[Explained]:
+    """Pairs each result with where its datasets fail."""
     with closing(Store(root, create=False)) as store:
         return [(result, read_breakdowns(store, result, asked)) for result in results]
 
 
 def show(results: Sequence[Explained], as_json: bool, quiet: bool) -> Exit:
+    """Prints the results, and returns the most serious of their exit codes."""
     for result, _ in results:
         if as_json and not quiet and not result.batch.ran_to_its_end:
             say(result.batch.result.why_stopped)
@@ -75,7 +78,10 @@ def print_results(results: Sequence[Explained], as_json: bool) -> None:
     else:
         from workbench.report.batch_terminal import batch_lines  # Rich is slow to import.
 
-        print_lines([line for result in results for line in ("", *batch_lines(*result))][1:])
+        for number, result in enumerate(results):
+            if number:
+                print()
+            print_lines(batch_lines(*result))
 
 
 def show_race(root: Path, uid: str, asked: Asked, as_json: bool, quiet: bool) -> Exit:
@@ -95,8 +101,9 @@ def show_race(root: Path, uid: str, asked: Asked, as_json: bool, quiet: bool) ->
 
 
 def warn(messages: Iterable[str], quiet: bool) -> None:
-    for message in () if quiet else messages:
-        say(f"Warning: {message}")
+    if not quiet:
+        for message in messages:
+            say(f"Warning: {message}")
 
 
 def _warn_afterwards(job: Job) -> None:

@@ -28,7 +28,7 @@ def print_lines(lines: Iterable["RenderableType"]) -> None:
 
 
 def confirm(message: str, data: object, as_json: bool) -> None:
-    """For a command whose result is one short line."""
+    """Prints a command's result: the message, or with `as_json` the data. It asks nothing."""
     if as_json:
         print_json(data)
     else:
@@ -36,6 +36,7 @@ def confirm(message: str, data: object, as_json: bool) -> None:
 
 
 def say(message: str) -> None:
+    """Prints a message on stderr."""
     print(printable(message), file=sys.stderr, flush=True)
 
 

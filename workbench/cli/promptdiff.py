@@ -122,7 +122,7 @@ def grade(file: Path, name: str) -> int:
     if shutil.which("promptdiff") and _HANDED_OVER not in os.environ:
         argv = ["promptdiff", "grade", "--file", str(file), "--name", name]
         code = subprocess.call(argv, env={**os.environ, _HANDED_OVER: "1"})
-        return code if code >= 0 else 128 - code
+        return code if code >= 0 else 128 - code  # As a shell reports death by a signal.
     say(f"Error: {NOT_INSTALLED}")
     # From a grader, exit 2 would count as a failed run.
     return _NOT_FOUND if "PROMPTDIFF_OUTPUT_FILE" in os.environ else Exit.BAD_INPUT

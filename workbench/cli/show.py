@@ -16,19 +16,29 @@ from workbench.store.database import Store
 def show(name: str | None, everything: bool, as_json: bool) -> None:
     with closing(Store(current_root(), create=False)) as store:
         if name and "R" in name.upper():
-            record = read_run(store, run_named(store, name))
-            return (
-                print_json(run_json(record))
-                if as_json
-                else print_lines(run_lines(record, everything))
-            )
-        every = [batches.named(store, name)] if name else batches.select(store)
-        if not every:
-            raise InputError("Nothing has been run here. Start with `workbench measure`.")
-        batch = every[-1]
-        found = search.find(store, search.Filter(batch.id), sys.maxsize)
-        labelled = read_labelled(store, batch.id)
-        if not as_json:
-            return print_lines(batch_lines(batch, found, labelled))
+            _show_run(store, name, everything, as_json)
+        else:
+            _show_batch(store, name, as_json)
+
+
+def _show_run(store: Store, name: str, everything: bool, as_json: bool) -> None:
+    record = read_run(store, run_named(store, name))
+    if as_json:
+        print_json(run_json(record))
+    else:
+        print_lines(run_lines(record, everything))
+
+
+def _show_batch(store: Store, name: str | None, as_json: bool) -> None:
+    """Lists the runs of the named batch, or else of the latest."""
+    every = [batches.named(store, name)] if name else batches.select(store)
+    if not every:
+        raise InputError("Nothing has been run here. Start with `workbench measure`.")
+    batch = every[-1]
+    found = search.find(store, search.Filter(batch.id), sys.maxsize)
+    labelled = read_labelled(store, batch.id)
+    if as_json:
         outcomes = {run.id: search.outcomes_of(store, run.id) for run in found}
-        return print_json(batch_json(batch, found, outcomes, labelled))
+        print_json(batch_json(batch, found, outcomes, labelled))
+    else:
+        print_lines(batch_lines(batch, found, labelled))

@@ -52,11 +52,14 @@ async def watched(jobs: Sequence[Job], work: Coroutine[Any, Any, None], quiet: b
 
 
 class _View:
+    """Prints what the jobs' runners and graders print, and a line of progress."""
+
     def __init__(self, jobs: Sequence[Job]) -> None:
         self._jobs = self._unended = jobs
         self._read = {job.batch.id: printed.last_id(job.store, job.batch.id) for job in jobs}
         self._terminal = sys.stderr.isatty()
-        self._status, self._logged = "", time.monotonic() - _LOGGED_S + 1
+        self._status = ""
+        self._logged = time.monotonic() - _LOGGED_S + 1  # The first line is due in a second.
 
     def _race_status(self) -> str:
         rivals = [job.now for job in self._jobs]

@@ -68,7 +68,7 @@ def blame(
             _refuse_beside("--commits", {"--input": in_input, "--save": save})
         order = search_of_file(
             file,
-            "commits" if commits else "input" if in_input else "differences",
+            _kind(commits, in_input),
             options,
             base=base,
             head=head,
@@ -79,6 +79,12 @@ def blame(
     else:
         raise InputError("Name a scenario's file, or a run as in `--run R12`.")
     raise typer.Exit(experiments.run(order, as_json, quiet))
+
+
+def _kind(commits: bool, in_input: bool) -> Literal["commits", "input", "differences"]:
+    if commits:
+        return "commits"
+    return "input" if in_input else "differences"
 
 
 def _refuse_beside(flag: str, others: dict[str, object]) -> None:

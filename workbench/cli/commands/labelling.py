@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from workbench.cli.commands.options import BatchName, Json
+from workbench.cli.commands.options import BatchName, Everything, Json
 
 app = typer.Typer()
 
@@ -41,7 +41,7 @@ def patterns(
         typer.Option(help="Whose runs to look at. By default the arm that fails most."),
     ] = None,
     case: Annotated[str | None, typer.Option(metavar="NAME", help="Only this case.")] = None,
-    everything: Annotated[bool, typer.Option("--all", help="Leave nothing out.")] = False,
+    everything: Everything = False,
     as_json: Json = False,
 ) -> None:
     """Say what a batch's failing runs have in common. Spends nothing."""

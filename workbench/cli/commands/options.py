@@ -14,6 +14,8 @@ BatchName = Annotated[
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress, stderr or warnings.")]
+Queue = Annotated[bool, Option("--queue", help="Wait for running batches.")]
+Everything = Annotated[bool, Option("--all", help="Leave nothing out.")]
 Runs = Annotated[
     int | None,
     Option(min=1, max=limits.RUNS, help="Runs per arm: exact to measure, the most for a verdict."),

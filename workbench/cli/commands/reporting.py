@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from workbench.cli.commands.options import BatchName, By, Json
+from workbench.cli.commands.options import BatchName, By, Everything, Json
 
 app = typer.Typer()
 
@@ -17,7 +17,7 @@ def show(
         str | None,
         typer.Argument(metavar="[BATCH|RUN]", help="Such as B3 or R12.", show_default=False),
     ] = None,
-    everything: Annotated[bool, typer.Option("--all", help="Leave nothing out.")] = False,
+    everything: Everything = False,
     as_json: Json = False,
 ) -> None:
     """List a batch's runs, or print one run with its steps."""
@@ -30,7 +30,7 @@ def show(
 def rows(
     batch: BatchName = None,
     by: By = None,
-    everything: Annotated[bool, typer.Option("--all", help="Leave nothing out.")] = False,
+    everything: Everything = False,
     as_json: Json = False,
 ) -> None:
     """Show where a stored batch's dataset fails. Spends nothing."""

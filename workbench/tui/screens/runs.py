@@ -266,6 +266,8 @@ class RunsScreen(BaseRunsScreen):
         if any(run.input for run in found):
             self._search.placeholder = "/ to search replies, rows"
         self._found = found
+        # The screen's own copy has read its design already, which is slow for 10,000 cases.
+        self._batches[self._batch.id] = self._batch
         labels, in_all = self.labelled.of_run, not wanted.batch
         with self._list.prevent(OptionList.OptionHighlighted):
             self._list.set_options(

@@ -15,7 +15,7 @@ from workbench.tui.theme import glyph, outcome_now, text
 def run_line(run: Found, label: Label | None, batch: Batch, *, among_others: bool) -> Content:
     """The line of one of the batch's runs. `among_others` is for a list of every batch's."""
     marks = [f"{batch.name}/R{run.id}" if among_others else f"R{run.id}"]
-    gathered = batch.design.only_gathers and not among_others
+    gathered = not among_others and batch.design.only_gathers
     if not gathered:  # With no outcomes to go by, the reply needs the room.
         marks.append(true_arm(batch, run.arm))
     if run.identical:

@@ -21,7 +21,7 @@ from workbench.evidence.blame.among_differences import AmongDifferences
 from workbench.evidence.blame.confirmation import Confirmation, sequential_test
 from workbench.evidence.blame.in_order import InOrder
 from workbench.evidence.blame.lines import MOST_PIECES, Difference
-from workbench.evidence.blame.suspicion import BASELINE, Explanation
+from workbench.evidence.blame.suspicion import NO_PIECES, Explanation
 from workbench.evidence.blame.within_input import WithinInput
 
 DESIGN = design_of("target")
@@ -33,7 +33,7 @@ PROMPTS = st.lists(st.sampled_from(["", "a b c", "a b d", "- e", "  f", "g"])).m
 @given(PROMPTS, PROMPTS)
 def test_no_piece_gives_the_baseline_and_all_give_the_proposed_prompt(old, new):
     difference = Difference(old, new)
-    assert difference.prompt(BASELINE) == old
+    assert difference.prompt(NO_PIECES) == old
     assert difference.prompt(frozenset(range(len(difference.pieces)))) == new
 
 
@@ -74,7 +74,7 @@ def test_runs_are_not_spent_on_ranking_three_pieces_that_all_work():
 @pytest.mark.parametrize("relation", ["together", "either"])
 def test_an_idle_piece_is_not_confirmed_beside_a_guilty_one(relation):
     confirmation = Confirmation(
-        Explanation(relation, (0, 1), helps=True), BASELINE, sequential_test(DESIGN, "target")
+        Explanation(relation, (0, 1), helps=True), NO_PIECES, sequential_test(DESIGN, "target")
     )
     for mix in [*map(frozenset, ([], [0], [1], [0, 1]))] * DESIGN.runs:
         confirmation.add(mix, "pass" if 0 in mix else "fail")

@@ -78,6 +78,6 @@ async def test_the_plan_offers_to_go_fast_and_says_what_that_may_waste(untested,
         await user.press(key)
         await user.sees("f Fast")
         await user.press("f")
-        await user.sees("may waste up to 2 runs (about $0.04)", "f Not fast")
+        await user.sees("may waste up to 2 runs (at worst $0.04)", "f Not fast")
         await user.press("enter")
         await user.until(lambda: started == [True])

@@ -102,6 +102,21 @@ async def test_a_measurement_says_when_its_prompt_has_changed(measured_once, pro
         await user.sees("Measured", "Stale: base.md changed since.")
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "stale"),
+    [("Write.", "Sing.", True), ("budget_usd = 1", "budget_usd = 2", False)],
+)
+async def test_a_measurement_is_stale_after_an_edit_of_its_scenario_s_prompt_but_not_its_cap(
+    measured_once, project, opened, old, new, stale
+):
+    text = (project.root / "s.toml").read_text()
+    assert old in text
+    project.write("s.toml", text.replace(old, new))
+    async with opened() as user:
+        await user.sees("Measured", "H1 open")
+        assert ("Stale: s.toml changed since." in user.screen) == stale
+
+
 async def test_an_untested_hypothesis_counts_the_runs_that_measured_it(measured_once, opened):
     async with opened() as user:
         await user.sees("H1 open", "s.toml · 2 runs measured · $0.02")

@@ -34,6 +34,7 @@ async def tick(user, how_many):
 async def race(user, how_many):
     await tick(user, how_many)
     await user.sees("share the baseline's runs", "at worst")
+    assert "about $" not in user.screen  # No run has been billed yet.
     await user.press("enter")
 
 

@@ -4,13 +4,12 @@ import math
 from statistics import NormalDist
 
 from workbench.evidence.betting import MOST_AT_STAKE
-from workbench.evidence.design import CaseDesign, Design, Kind
+from workbench.evidence.design import POWER, CaseDesign, Design, Kind
 
 # With nothing to go by, the share of rows on which two runs of one prompt disagree.
 USUAL_DISAGREEMENT = 0.2
 # On one input it is at most this, at a pass rate of a half.
 _MOST_DISAGREEMENT = 0.5
-_POWER = 0.8
 # The best bet is not known in advance, and learning it takes about this many more pairs.
 _LEARNING = 1.15
 
@@ -52,7 +51,7 @@ def smallest_margin(design: Design, pairs: int) -> float | None:
 
 
 def _reaches(goal: float, pairs: int, growth: float, spread: float) -> bool:
-    useful, sure = pairs / _LEARNING, NormalDist().inv_cdf(_POWER)
+    useful, sure = pairs / _LEARNING, NormalDist().inv_cdf(POWER)
     return useful * growth - sure * spread * math.sqrt(useful) >= math.log(goal)
 
 

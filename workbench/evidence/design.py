@@ -37,6 +37,8 @@ BASELINE: ArmName = "baseline"
 PROPOSED: ArmName = "proposed"
 # The most pairs that the exact rule takes. The work to build it grows with the cube of this.
 EXACT_PAIRS = 200
+# A plan says that a test finds a change if it does so this often.
+POWER = 0.8
 
 
 class Contrast(NamedTuple):

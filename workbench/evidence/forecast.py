@@ -7,11 +7,9 @@ import numpy as np
 
 from workbench.evidence.boundary import Ints
 from workbench.evidence.comparison import PATIENCE
-from workbench.evidence.design import Design, Kind
+from workbench.evidence.design import POWER, Design, Kind
 from workbench.evidence.figures import clean_runs_needed, fisher_p
 from workbench.evidence.sequential import boundary_for
-
-POWER = 0.8
 
 
 @dataclass(frozen=True)

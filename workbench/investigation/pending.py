@@ -12,8 +12,8 @@ from workbench.engine import warnings
 from workbench.engine.budget import new_account_warnings
 from workbench.engine.examples import refuse_unsound_graders
 from workbench.engine.setup import Setup
+from workbench.investigation.clean_runs import inputs_to_keep
 from workbench.investigation.exports import Exports
-from workbench.investigation.rare_defects import inputs_to_keep
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
 from workbench.procedures.base import Procedure

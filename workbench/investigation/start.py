@@ -12,9 +12,9 @@ from workbench.common.text import shown
 from workbench.engine.setup import Setup
 from workbench.engine.specification import Options
 from workbench.investigation.adopt_retests import checked_for_adoption
+from workbench.investigation.clean_runs import going_on_from_clean_runs
 from workbench.investigation.exports import Exports
 from workbench.investigation.pending import NewBatch, Pending
-from workbench.investigation.rare_defects import going_on_from_clean_runs
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis, Notebook
 from workbench.procedures.attempts import Attempts

@@ -1,6 +1,7 @@
 """A plan, in words and as JSON."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
+from decimal import Decimal
 from typing import Any
 
 from workbench.common.money import ZERO, usd
@@ -44,9 +45,22 @@ def fast_rows(plans: Sequence[Plan]) -> list[tuple[str, str]]:
     if not (runs := sum(plan.most_wasted_runs for plan in plans)):
         return []
     cost = sum((plan.usd_for(plan.most_wasted_runs) for plan in plans), ZERO)
-    how_sure = "at worst" if any(plan.by_reservations for plan in plans) else "about"
-    price = f" ({how_sure} {usd(cost, any(plan.notional for plan in plans))})" if cost else ""
+    notional = any(plan.notional for plan in plans)
+    price = f" ({how_sure(plans)} {usd(cost, notional)})" if cost else ""
     return [("Fast", f"may waste up to {count(runs, 'run')}{price} that no verdict needs")]
+
+
+def how_sure(plans: Iterable[Plan]) -> str:
+    """The words to put before the cost of some runs. Without past bills it is only a limit."""
+    return "at worst" if any(plan.by_reservations for plan in plans) else "about"
+
+
+def short_cost(plans: Collection[Plan], expected: Decimal, worst: Decimal) -> str:
+    """The cost of these batches in a few words, with a likely one only if past bills give it."""
+    at_worst = f"at worst {usd(worst, any(plan.notional for plan in plans))}"
+    if any(plan.by_reservations for plan in plans):
+        return at_worst
+    return f"about {usd(expected)}, {at_worst}"
 
 
 def plan_json(plan: Plan) -> dict[str, Any]:

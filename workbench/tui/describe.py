@@ -163,10 +163,12 @@ def file_caveats(standing: Standing | None, batch: Batch | None) -> tuple[Line, 
     if batch and batch.exploratory and not standing.current.error:
         return ()  # Its own caveat says what has changed.
     if batch and batch.command == "measure" and (now := standing.current.fingerprint):
-        # A scenario's own file also changes with its cap, which has no bearing on a measurement.
         changed = [x for x in changed_files(batch.files, now.files) if x in batch.files]
-        if inputs := [name for name in changed if not name.endswith(".toml")]:
-            return ((f"Stale: {', '.join(inputs)} changed since.", "unclear"),)
+        # A scenario's own file also changes with its cap, which has no bearing on a measurement.
+        if batch.fingerprint.partition("-")[0] == now.runs:
+            changed = [name for name in changed if not name.endswith(".toml")]
+        if changed:
+            return ((f"Stale: {', '.join(changed)} changed since.", "unclear"),)
     lines = standing_lines(standing)
     return tuple((line, _flag(standing)) for line in lines.problems + lines.adoption)
 

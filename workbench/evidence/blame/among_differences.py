@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from workbench.evidence.blame.search import Search
-from workbench.evidence.blame.suspicion import BASELINE, Explanation, Mix
+from workbench.evidence.blame.suspicion import NO_PIECES, Explanation, Mix
 from workbench.evidence.blame.unordered import Prior, Unordered
 from workbench.evidence.figures import fisher_p
 
@@ -34,7 +34,7 @@ class AmongDifferences(Search):
         return self.whole
 
     def _rest(self, explanation: Explanation) -> Mix:
-        return BASELINE
+        return NO_PIECES
 
     def _is_worth_confirming(self, explanation: Explanation, chance: float) -> bool:
         return chance >= self.sure or self._each_works_alone(explanation)
@@ -47,7 +47,7 @@ class AmongDifferences(Search):
         """
         if explanation.relation != "either" or self.attempts:
             return False
-        mixes = [BASELINE, *(frozenset([piece]) for piece in explanation.pieces)]
+        mixes = [NO_PIECES, *(frozenset([piece]) for piece in explanation.pieces)]
         without, *alone = ((self.runs[mix].count("pass"), len(self.runs[mix])) for mix in mixes)
         tables = [(without, each) if explanation.helps else (each, without) for each in alone]
         return all(fisher_p(*table, "less") < _WORKS_ALONE_P for table in tables)

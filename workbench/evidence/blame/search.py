@@ -21,7 +21,7 @@ from workbench.evidence.blame.confirmation import (
     case_in,
     sequential_test,
 )
-from workbench.evidence.blame.suspicion import BASELINE, Explanation, Mix, Suspicion, first
+from workbench.evidence.blame.suspicion import NO_PIECES, Explanation, Mix, Suspicion, first
 from workbench.evidence.design import Design, Outcome
 from workbench.evidence.sequential import boundary_for
 
@@ -101,7 +101,7 @@ class Search(ABC):
     def ends(self) -> MixComparison:
         """The mix of no piece against that of all."""
         test = sequential_test(self._design, "target" if self.only_harm else "compare")
-        return self.runs.contrast(test, BASELINE, self.whole, up=not self.only_harm)
+        return self.runs.contrast(test, NO_PIECES, self.whole, up=not self.only_harm)
 
     def add(self, mix: Mix, outcome: Outcome) -> None:
         """Takes in one run's outcome. Runs that land after the end are ignored."""

@@ -14,7 +14,7 @@ Mix = frozenset[int]
 Relation = Literal["alone", "together", "either", "one_of"]
 Flags = NDArray[np.bool_]
 
-BASELINE: Mix = frozenset()
+NO_PIECES: Mix = frozenset()
 
 
 @dataclass(frozen=True)

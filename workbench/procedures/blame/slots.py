@@ -6,7 +6,7 @@ from itertools import groupby
 from workbench.common.errors import InputError
 from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
-from workbench.evidence.blame.suspicion import BASELINE, Mix, first
+from workbench.evidence.blame.suspicion import NO_PIECES, Mix, first
 from workbench.procedures.blame.pieces import Pieces, mix_of, numbers_of
 from workbench.store.batch_runs import Run
 
@@ -19,7 +19,7 @@ class MixSlots:
         self._setup, self._pieces = setup, pieces
         (self._case,) = setup.design.cases
         self._rows = setup.scenario.inputs_of[self._case.name]
-        ends = (BASELINE, first(len(pieces.listed)))
+        ends = (NO_PIECES, first(len(pieces.listed)))
         self._own = {pieces.own_arm(mix): mix for mix in ends}
         self._made: dict[tuple[Mix, int | None], Slot] = {}
 

@@ -12,7 +12,7 @@ from workbench.engine.strategy import Strategy
 from workbench.engine.worker import Worker
 from workbench.evidence.blame.confirmation import MixComparison
 from workbench.evidence.blame.search import Search
-from workbench.evidence.blame.suspicion import BASELINE, Mix
+from workbench.evidence.blame.suspicion import NO_PIECES, Mix
 from workbench.evidence.design import Design, Outcome, Stop
 from workbench.evidence.order import RowOrder
 from workbench.procedures.blame.answer import Answer, KindName, SmallestInput, Suspect, Trial
@@ -117,7 +117,7 @@ class Searcher(Strategy):
                 Suspect(**vars(piece), number=number, suspicion=round(chances[number - 1], 3))
                 for number, piece in enumerate(pieces, 1)
             ],
-            arms=(dict(Counter(search.runs[BASELINE])), dict(Counter(search.runs[search.whole]))),
+            arms=(dict(Counter(search.runs[NO_PIECES])), dict(Counter(search.runs[search.whole]))),
             min_effect=self._design.min_effect,
             alpha=self._design.alpha,
         )

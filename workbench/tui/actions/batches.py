@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from textual.content import Content
 
-from workbench.common.money import usd
 from workbench.common.text import count
 from workbench.investigation import actions
 from workbench.investigation.plan import plan_order
@@ -14,7 +13,7 @@ from workbench.investigation.regrade import Regrade
 from workbench.investigation.resume import Resume
 from workbench.investigation.start import RunHypotheses
 from workbench.notebook.entries import Hypothesis
-from workbench.report.plan import fast_rows
+from workbench.report.plan import fast_rows, short_cost
 from workbench.store.batches import Batch, StopRequest
 from workbench.store.database import Store
 from workbench.tui.actions import selection
@@ -59,7 +58,7 @@ def _short_plans(hypotheses: list[Hypothesis], order: RunHypotheses) -> list[Con
     lines = []
     for hypothesis in hypotheses:
         plan = plan_order(replace(order, names=[hypothesis.id]))
-        cost = f"about {usd(plan.expected_usd)}, at worst {usd(plan.worst_usd, plan.notional)}"
+        cost = short_cost([plan], plan.expected_usd, plan.worst_usd)
         lines.append(text(f"{hypothesis.id} {hypothesis.claim}"))
         lines.append(text(f"   about {plan.expected_runs:.0f} runs, {cost}", "quiet"))
         lines += [text(f"   {label}: {said}", "quiet") for label, said in fast_rows([plan])]

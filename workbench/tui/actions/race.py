@@ -6,11 +6,10 @@ from collections.abc import Iterator, Sequence
 from textual.content import Content
 
 from workbench.common.errors import InputError
-from workbench.common.money import usd
 from workbench.common.text import explained, one_line
 from workbench.investigation.race_plan import RacePlan, plan_race
 from workbench.investigation.start import RunRace
-from workbench.report.plan import fast_rows, plan_rows
+from workbench.report.plan import fast_rows, plan_rows, short_cost
 from workbench.tui.actions.planning import (
     PACE_KEY,
     at_the_other_pace,
@@ -69,10 +68,8 @@ def _refuse_unready(app: BaseApp, names: list[str]) -> None:
 
 
 def _plan_lines(app: BaseApp, race: RacePlan) -> Iterator[Content]:
-    notional = any(plan.notional for plan in race.rivals.values())
     runs = f"about {race.expected_runs:,.0f}, at most {race.most_runs:,} that give a grade"
-    about = "up to about" if any(x.by_reservations for x in race.rivals.values()) else "about"
-    cost = f"{about} {usd(race.expected_usd)}, at worst {usd(race.worst_usd, notional)}"
+    cost = short_cost(race.rivals.values(), race.expected_usd, race.worst_usd)
     yield text("The rivals share the baseline's runs, and each leaves once it is settled.")
     yield Content()
     yield labelled(app, "Runs", runs)

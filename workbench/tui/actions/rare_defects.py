@@ -9,6 +9,7 @@ from workbench.investigation.plan import Plan, plan_defect_rates
 from workbench.investigation.rare_defects import set_defect_rate
 from workbench.investigation.start import RunHypotheses
 from workbench.notebook.entries import Hypothesis
+from workbench.report.plan import how_sure
 from workbench.scenario.model import Scenario
 from workbench.tui.actions import selection
 from workbench.tui.base_app import BaseApp
@@ -43,7 +44,7 @@ def _choice(rate: float, plan: Plan) -> Content:
     line = text(f"1 reply in {round(1 / rate):<4}", "heading")
     line += text(f" up to {plan.most_runs:,} runs")
     if cost:
-        line += text(f", {'about' if plan.past_runs else 'at worst'} {usd(cost, plan.notional)}")
+        line += text(f", {how_sure([plan])} {usd(cost, plan.notional)}")
     too_many = plan.left_runs is not None and plan.most_runs > plan.left_runs
     if too_many or cost > plan.cap.left(plan.spent):
         line += text("  past the cap", "unclear")

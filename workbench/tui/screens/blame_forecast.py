@@ -2,7 +2,6 @@
 
 import asyncio
 from dataclasses import replace
-from decimal import Decimal
 
 from workbench.common import limits
 from workbench.common.money import usd
@@ -13,6 +12,7 @@ from workbench.investigation.plan import make_plan
 from workbench.investigation.start import RunFile
 from workbench.procedures.blame import procedure
 from workbench.procedures.blame.answer import KindName
+from workbench.report.plan import how_sure
 from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import Question
 from workbench.tui.snapshot import Line
@@ -62,7 +62,8 @@ def _forecast(order: RunFile, kind: KindName) -> tuple[list[Line], int]:
     # A measurement's plan gives the cost of a run, whatever the arms and the kind of case.
     measuring = searched.with_design(replace(setup.design, mode="measure"))
     plan = asyncio.run(make_plan(replace(setup, specification=measuring)))
-    usual = plan.expected_usd * _USUAL_RUNS / Decimal(plan.expected_runs)
+    usual = plan.usd_for(_USUAL_RUNS)
+    usual_cost = f"{how_sure([plan])} {usd(usual, plan.notional)}"
     most = searched.search.most_runs
     worst = most * setup.resources.worst_run
     left, runs_left = plan.cap.left(plan.spent), plan.left_runs
@@ -71,7 +72,7 @@ def _forecast(order: RunFile, kind: KindName) -> tuple[list[Line], int]:
         (heading.format(count(pieces, noun)), "heading"),
         (f"{method}, then confirms its answer on fresh runs.", ""),
         ("", ""),
-        (f"A large effect takes about {_USUAL_RUNS} runs, {usd(usual, plan.notional)}.", ""),
+        (f"A large effect takes about {_USUAL_RUNS} runs, {usual_cost}.", ""),
         (f"At worst it takes {most} runs, {usd(worst, plan.notional)}.", ""),
         (f"A rare defect may need more: {_LONGER[0]} triples that limit.", ""),
     ]

@@ -224,7 +224,7 @@ class RunsScreen(BaseRunsScreen):
         order = [*range(at + 1, len(self._found)), *range(at)]
         unread = (n for n in order if self._found[n].digest and self._found[n].id not in labels)
         if (following := next(unread, None)) is None:
-            self.app.say("Every reply in this list has a label. Press P for patterns.")
+            self.app.say("Every reply listed so far has a label. Press P for patterns.")
         with self._list.prevent(OptionList.OptionHighlighted):
             self._list.highlighted = at if following is None else following
         if self._list.highlighted == self._pages * _RUNS_PER_PAGE - 1:

@@ -24,9 +24,11 @@ def committed_by(store: Store, batch: int) -> Spend:
 
 def committed_in_run(store: Store, run: int) -> Spend:
     """What a run's own calls have spent or reserved, without its judges'."""
+    # This is asked before each step, so it reads only the calls that are in flight.
     ((cost, reserved),) = store.rows(
-        "SELECT sum(cost), sum(iif(cost IS NULL, reserved, 0)) FROM call "
-        "WHERE run = ? AND purpose = 'run'",
+        "SELECT cost, (SELECT sum(reserved) FROM call INDEXED BY call_in_flight "
+        "WHERE batch = run.batch AND cost IS NULL AND call.run = run.id AND purpose = 'run') "
+        "FROM run WHERE id = ?",
         run,
     )
     return Spend(dollars(cost), reserved=dollars(reserved))

@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 
 from benchmarks.server import mock_server
 
-_CALLS, _STREAMS = 300, 10
+_CALLS, _STREAMS = 300, 40
 _TARGET_MS = 5
 _SCENARIO = """
 runner = "command"

@@ -76,8 +76,11 @@ class Store:
         return bool(self._folder and not self._folder.find())
 
     def rows(self, sql: str, *values: object) -> list[Any]:
-        with self._explained():
+        # Here and in `execute`, `_explained` would take longer than most statements do.
+        try:
             return self._db.execute(sql, values).fetchall()
+        except sqlite3.DatabaseError as error:
+            raise self._with_advice(error) from None
 
     def each(self, sql: str, *values: object) -> Iterator[Any]:
         """For results that may be too large to hold at once."""
@@ -87,8 +90,10 @@ class Store:
 
     def execute(self, sql: str, *values: object) -> int:
         """Returns the id of the row that was inserted, if any."""
-        with self._explained():
+        try:
             return self._db.execute(sql, values).lastrowid or 0
+        except sqlite3.DatabaseError as error:
+            raise self._with_advice(error) from None
 
     @contextmanager
     def writing(self, *, durable: bool = True) -> Iterator[None]:
@@ -141,14 +146,16 @@ class Store:
         try:
             yield
         except sqlite3.DatabaseError as error:
-            name = getattr(error, "sqlite_errorname", "")
-            code = "_".join(name.split("_")[:2])
-            advice = _DAMAGED if code in ("SQLITE_CORRUPT", "SQLITE_NOTADB") else _ADVICE.get(code)
-            if name in _OF_A_NETWORK_DISK:
-                advice = f"Its disk may be a network's, such as NFS. {KEEP_ELSEWHERE}"
-            if not advice:
-                raise
-            raise StoreError(f"{shown(self.folder / _FILE)}: {error}. {advice}") from None
+            raise self._with_advice(error) from None
+
+    def _with_advice(self, error: sqlite3.DatabaseError) -> Exception:
+        """A StoreError if the user can do something about the error, and else the error itself."""
+        name = getattr(error, "sqlite_errorname", "")
+        code = "_".join(name.split("_")[:2])
+        advice = _DAMAGED if code in ("SQLITE_CORRUPT", "SQLITE_NOTADB") else _ADVICE.get(code)
+        if name in _OF_A_NETWORK_DISK:
+            advice = f"Its disk may be a network's, such as NFS. {KEEP_ELSEWHERE}"
+        return StoreError(f"{shown(self.folder / _FILE)}: {error}. {advice}") if advice else error
 
 
 def picodollars(amount: Decimal) -> int:

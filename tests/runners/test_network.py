@@ -112,3 +112,15 @@ def test_the_gateway_leaves_them_out_too(project, server):
     agent(project, code, gateway="max_tokens = 10")
     project.run("measure", "s.toml")
     assert project.replies() == ["200\n"]
+
+
+def test_a_load_balancer_s_cookie_is_sent_back(project, server):
+    def answer(received):
+        reply = chat("fine")
+        reply.headers["set-cookie"] = "node=2"
+        return reply
+
+    server.answer = answer
+    project.scenario("runs = 2\nconcurrency = 1")
+    project.run("measure", "s.toml")
+    assert [each.headers.get("cookie") for each in server.received] == [None, "node=2"]

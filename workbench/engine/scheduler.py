@@ -45,6 +45,7 @@ class Scheduler:
         self._health = Health(slot.input for slot in setup.resources.slots.values())
         self._tasks: dict[asyncio.Task[RunError | None], Slot] = {}
         self._slow_runs = SlowRuns()
+        self._warnings = warnings.before(setup)  # Found now, so that a stop need not wait for them.
         self._no_room: NoRoom | None = None
         self._fatal: RunError | None = None
         self._interrupted = self._its_turn = self._store_deleted = False
@@ -74,7 +75,7 @@ class Scheduler:
         result = self._strategy.result(final=True)
         stop, result.why_stopped = self._ending(result)
         result.warnings += [
-            *warnings.before(self._setup),
+            *self._warnings,
             *self._worker.spender.warnings.values(),
             *self._throttled(),
             *dict.fromkeys(x for each in self._setup.resources.all_runners for x in each.warnings),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from workbench.evidence.design import ArmName, CaseDesign, Decision, Verdict
-from workbench.store.batch_runs import BatchRuns, Tally
+from workbench.store.batch_runs import NOT_RUN, BatchRuns, Tally
 from workbench.store.batches import Batch
 
 _OPEN = Decision()
@@ -31,11 +31,27 @@ class CaseResult:
         return list(self.arms.values())[-1]
 
 
+def case_results(batch: Batch, runs: BatchRuns) -> list[CaseResult]:
+    """Every case's result. A stopped batch may have thousands with no run, which take no work."""
+    tried, no_runs = runs.inputs, dict.fromkeys(batch.design.arms, NOT_RUN)
+    results = []
+    for case in batch.design.cases:
+        if case.input in tried or case.name in batch.result.decisions:
+            results.append(case_result(batch, runs, case))
+        else:
+            results.append(CaseResult(case, _OPEN, _verdict(batch, case, _OPEN), no_runs, None))
+    return results
+
+
+def _verdict(batch: Batch, case: CaseDesign, decision: Decision) -> Verdict | None:
+    if batch.stop and batch.design.has_verdict(case):
+        return decision.verdict or "unclear"
+    return decision.verdict
+
+
 def case_result(batch: Batch, runs: BatchRuns, case: CaseDesign) -> CaseResult:
     decision = batch.result.decisions.get(case.name, _OPEN)
-    verdict = decision.verdict
-    if batch.stop and batch.design.has_verdict(case):
-        verdict = verdict or "unclear"
+    verdict = _verdict(batch, case, decision)
     arms = {arm: runs.tally(case, arm) for arm in batch.design.arms}
     baseline = runs.series(case.input, batch.design.arms[0])
     # Runs that a race shares, or that are kept for every arm, leave no room for drift.

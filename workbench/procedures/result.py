@@ -9,7 +9,7 @@ from workbench.common.errors import Exit
 from workbench.evidence.design import Status
 from workbench.evidence.verdicts import FAILED
 from workbench.procedures.across_cases import guards_tested_together
-from workbench.procedures.cases import CaseResult, case_result, totals_of
+from workbench.procedures.cases import CaseResult, case_results, totals_of
 from workbench.procedures.sentences import EXPLORATORY, ONE_ARM, REUSED, percent
 from workbench.scenario.metrics import METRICS
 from workbench.store.batch_runs import BatchRuns, Tally
@@ -50,7 +50,7 @@ class BatchResult(ABC):
 
     @cached_property
     def cases(self) -> list[CaseResult]:
-        return [case_result(self.batch, self.runs, case) for case in self.batch.design.cases]
+        return case_results(self.batch, self.runs)
 
     @cached_property
     def totals(self) -> list[CaseResult]:

@@ -177,7 +177,8 @@ def read_rows(store: Store, result: BatchResult, case: CaseResult) -> RowResults
     members = [x for x in result.cases if x.design.group == case.name] if case.is_total else [case]
     stored = {(row.case, row.number): row for row in input_rows.of_batch(store, result.batch.id)}
     found: dict[tuple[str, int], RowResult] = {}
-    for member in members:
+    tried = result.runs.inputs
+    for member in (member for member in members if member.design.input in tried):
         for arm in arms:
             for run in result.runs.series(member.design.input, arm):
                 key, seen = (member.name, run.row or 0), run.observation(member.name)

@@ -139,7 +139,7 @@ class Sampler(Strategy):
 
     def result(self, *, final: bool) -> StoredResult:
         left = [each for lane, each in self._runs_left.items() if self._matters(lane)]
-        tried = {run.input for run in self.runs.runs.values()}
+        tried = self.runs.inputs
         cases = [case for case in self._design.cases if case.input in tried or not case.group]
         result = StoredResult(
             {case.name: self._decisions[case.name] for case in cases},

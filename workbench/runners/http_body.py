@@ -54,7 +54,8 @@ async def _streamed(response: httpx.Response) -> AsyncGenerator[Event, None]:
 
     # httpx-sse reads from a response, and would buffer a line of any length.
     headers = {"content-type": "text/event-stream"}
-    source = httpx.Response(200, headers=headers, content=limited(), default_encoding="utf-8-sig")
+    source = httpx.Response(200, headers=headers, content=limited())
+    source.encoding = "utf-8-sig"
     async with aclosing(EventSource(source).aiter_sse()) as stream:
         async for event in stream:
             event_bytes = 0

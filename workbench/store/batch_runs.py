@@ -154,7 +154,7 @@ class Tally:
 
 
 # Shared by the thousands of rows that a stopped batch may never have reached.
-_NOT_RUN = Tally()
+NOT_RUN = Tally()
 # Runs this far from the end of their series seldom change, so their sums are kept.
 _RECENT_RUNS = 500
 
@@ -174,7 +174,7 @@ class _Sums:
         return _Sums(self.runs + len(more), more[-1].id, tally, self.rows | rows)
 
 
-_NO_SUMS = _Sums(0, 0, _NOT_RUN, frozenset())
+_NO_SUMS = _Sums(0, 0, NOT_RUN, frozenset())
 
 
 class BatchRuns:
@@ -250,6 +250,11 @@ class BatchRuns:
         """One arm's runs on one input, in starting order."""
         return self._series.get((input_, arm), [])
 
+    @property
+    def inputs(self) -> set[str]:
+        """Those that have a run."""
+        return {input_ for input_, _ in self._series}
+
     def observed(self, case: CaseDesign, arm: str) -> list[Observation]:
         """The runs before the first still in flight, so that fast failures cannot jump ahead."""
         observed = []
@@ -264,7 +269,7 @@ class BatchRuns:
         series = self.series(case.input, arm)
         if len(series) > _RECENT_RUNS:
             return self._sums_of(case, arm).tally
-        return Tally.of_runs((run, case.name) for run in series) if series else _NOT_RUN
+        return Tally.of_runs((run, case.name) for run in series) if series else NOT_RUN
 
     def rows_graded(self, case: CaseDesign, arm: str) -> int:
         """How many rows of a dataset have a run with a pass or a failure."""

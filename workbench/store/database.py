@@ -44,6 +44,7 @@ class Store:
         self.root = root
         self.on_disk = create or self.exists(root)
         self._folder = None
+        self._durable: bool | None = None  # What the connection was last set to.
         if self.on_disk:
             self._folder = OpenFolder(store_folder(root) if create else root / STORE)
         with self._explained():
@@ -98,7 +99,9 @@ class Store:
     @contextmanager
     def writing(self, *, durable: bool = True) -> Iterator[None]:
         """One transaction. All survive a kill; only durable ones also survive a power cut."""
-        self.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+        if durable != self._durable:
+            self.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            self._durable = durable
         with self._explained(), self._db:
             self._db.execute("BEGIN IMMEDIATE")
             yield

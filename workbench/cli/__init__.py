@@ -1,7 +1,5 @@
 """The `workbench` command. Commands import what they need when they run, so that it starts fast."""
 
-import atexit
-import gc
 import io
 import sys
 import traceback
@@ -15,6 +13,7 @@ import typer
 from workbench import __version__
 from workbench.cli.commands.groups import GROUPS, ByTask
 from workbench.cli.commands.starting import open_app
+from workbench.cli.quick_start import start_quickly
 from workbench.common.errors import Exit, InputError
 from workbench.common.text import explained, printable
 
@@ -60,9 +59,7 @@ def _parser() -> Callable[..., object]:
 @contextmanager
 def exiting() -> Iterator[None]:
     """Sets the process up, and turns whatever ends it into a message and an exit code."""
-    # Imports make many objects and no garbage. Collecting less saves about a tenth of a second.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    start_quickly()
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A terminal that lacks a sign must still show the result of a paid batch.
         sys.stdout.reconfigure(errors="replace")

@@ -6,7 +6,7 @@ import sys
 from functools import cache
 
 # About as many objects as a command's imports make, and how many it takes later to collect.
-_OBJECTS_OF_IMPORTS, _OBJECTS_PER_COLLECTION = 200_000, 50_000
+_OBJECTS_OF_IMPORTS, _OBJECTS_PER_COLLECTION = 100_000, 50_000
 
 
 @cache

@@ -1,11 +1,11 @@
-"""Spares a command the work that Python and its libraries would do in vain as it starts."""
+"""Makes commands start faster, by collecting less garbage and skipping a needless import."""
 
 import atexit
 import gc
 import sys
 from functools import cache
 
-# About as many objects as a command's imports make, and how many it takes later to collect.
+# The new objects that start a garbage collection: the first, which follows the imports, and others.
 _OBJECTS_OF_IMPORTS, _OBJECTS_PER_COLLECTION = 100_000, 50_000
 
 
@@ -15,7 +15,7 @@ def start_quickly() -> None:
     gc.set_threshold(_OBJECTS_OF_IMPORTS)
     gc.callbacks.append(_skip_first_collection)
     atexit.register(gc.freeze)
-    # httpx would load a command line of its own, with Click and Pygments. It does without.
+    # This blocks httpx's own command line, which loads Click and Pygments. httpx works without it.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
 
 

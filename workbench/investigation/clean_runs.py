@@ -1,4 +1,4 @@
-"""Lets a look for a rarer defect go on from the runs of a test that saw none."""
+"""Reuses the runs of a test that saw no defect, when the next test looks for a rarer one."""
 
 from dataclasses import replace
 

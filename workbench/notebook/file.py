@@ -45,7 +45,8 @@ def read(root: Path) -> Notebook:
 def read_labels(root: Path) -> Mapping[str, Label]:
     """The notebook's labels. A notebook with none is not parsed, which may be slow."""
     path = root / NOTEBOOK
-    return read(root).labels if path.exists() and "label" in read_text(path) else {}
+    text = read_text(path) if path.exists() else ""
+    return _parsed_once(text, path).notebook.labels if "label" in text else {}
 
 
 def create(root: Path, question: str = "") -> None:
@@ -87,7 +88,11 @@ def append(root: Path, entry: Added | Callable[[Notebook], Added]) -> Added:
 
 
 def _read(path: Path) -> _Parsed:
-    text, parsed = read_text(path), _latest.get(path)
+    return _parsed_once(read_text(path), path)
+
+
+def _parsed_once(text: str, path: Path) -> _Parsed:
+    parsed = _latest.get(path)
     if not parsed or parsed.text != text:
         parsed = _Parsed(text, _parsed(text, path))
         _latest.clear()

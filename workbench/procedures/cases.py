@@ -32,12 +32,12 @@ class CaseResult:
 
 
 def case_results(batch: Batch, runs: BatchRuns) -> list[CaseResult]:
-    """Every case's result. A stopped batch may have thousands with no run, which take no work."""
+    """Every case's result. Cases with no run share one empty count, as there may be thousands."""
     tried, no_runs = runs.inputs, dict.fromkeys(batch.design.arms, NOT_RUN)
     results = []
     for case in batch.design.cases:
         if case.input in tried or case.name in batch.result.decisions:
-            results.append(case_result(batch, runs, case))
+            results.append(_case_result(batch, runs, case))
         else:
             results.append(CaseResult(case, _OPEN, _verdict(batch, case, _OPEN), no_runs, None))
     return results
@@ -49,7 +49,7 @@ def _verdict(batch: Batch, case: CaseDesign, decision: Decision) -> Verdict | No
     return decision.verdict
 
 
-def case_result(batch: Batch, runs: BatchRuns, case: CaseDesign) -> CaseResult:
+def _case_result(batch: Batch, runs: BatchRuns, case: CaseDesign) -> CaseResult:
     decision = batch.result.decisions.get(case.name, _OPEN)
     verdict = _verdict(batch, case, decision)
     arms = {arm: runs.tally(case, arm) for arm in batch.design.arms}

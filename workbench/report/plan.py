@@ -51,7 +51,7 @@ def fast_rows(plans: Sequence[Plan]) -> list[tuple[str, str]]:
 
 
 def how_sure(plans: Iterable[Plan]) -> str:
-    """The words to put before the cost of some runs. Without past bills it is only a limit."""
+    """The words before a cost: "about" if it goes by past bills, and otherwise "at worst"."""
     return "at worst" if any(plan.by_reservations for plan in plans) else "about"
 
 

@@ -252,7 +252,7 @@ class BatchRuns:
 
     @property
     def inputs(self) -> set[str]:
-        """Those that have a run."""
+        """The inputs that have a run."""
         return {input_ for input_, _ in self._series}
 
     def observed(self, case: CaseDesign, arm: str) -> list[Observation]:

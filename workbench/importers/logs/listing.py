@@ -69,8 +69,9 @@ class Summary:
         """The call as a listing shows it."""
         call, credentials = self.call, self.credentials
         said = f"It cannot be captured: {self.problem}." if self.problem else self.input
-        reply = self.answer.masked(credentials.hide_in).as_graded
-        texts = {"model": self.model, "input": said, "reply": reply}
+        # A credential in a call's arguments is known by its key, so it is masked as JSON first.
+        answer = self.answer.masked(credentials.hide_in) if self.answer.tool_calls else self.answer
+        texts = {"model": self.model, "input": said, "reply": answer.as_graded}
         # Enough is masked that no key which starts in what is shown can be cut in two.
         starts = {key: credentials.hide_in(text[:4000]) for key, text in texts.items()}
         return {

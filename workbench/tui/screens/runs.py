@@ -92,7 +92,6 @@ class RunsScreen(BaseRunsScreen):
         self._batch, self._first, self._opened_paired = batch, first, paired
         self._other = RunPage(id="other", classes="box")
         self._found: list[Found] = []
-        self._batches: dict[int, Batch] = {}  # Those of the runs found, by id.
         self._list = Choices()
         self._search = Input(placeholder="/ to search replies", compact=True)
         self._list_box = Vertical(self._search, self._list, id="list", classes="box")
@@ -260,20 +259,16 @@ class RunsScreen(BaseRunsScreen):
         # While a search is being typed, its keys must not wait for each query.
         holding = nullcontext() if wanted.text else self.app.holding_keys()
         with holding, self.app.explaining():
-            found, self._batches = await self.read(lambda store: _listing(store, wanted, most))
+            found, by_id = await self.read(lambda store: _listing(store, wanted, most))
             self.labelled = await self.read(lambda store: read_labelled(store, wanted.batch))
         selected = self.selected() or self._first
         if any(run.input for run in found):
             self._search.placeholder = "/ to search replies, rows"
         self._found = found
-        # The screen's own copy has read its design already, which is slow for 10,000 cases.
-        self._batches[self._batch.id] = self._batch
         labels, in_all = self.labelled.of_run, not wanted.batch
         with self._list.prevent(OptionList.OptionHighlighted):
             self._list.set_options(
-                Option(
-                    run_line(run, labels.get(run.id), self._batches[run.batch], among_others=in_all)
-                )
+                Option(run_line(run, labels.get(run.id), by_id[run.batch], among_others=in_all))
                 for run in found
             )
             places = (n for n, run in enumerate(found) if selected in (run.id, *run.identical))

@@ -21,7 +21,7 @@ from workbench.engine.specification import Options, specify
 from workbench.evidence.design import BASELINE, PROPOSED, Observation
 from workbench.evidence.order import RowOrder
 from workbench.evidence.verdicts import decide
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 from workbench.store import batches
 from workbench.store.batch_runs import BatchRuns
 from workbench.store.database import Store

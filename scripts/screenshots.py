@@ -18,12 +18,12 @@ from textual.pilot import Pilot
 
 from workbench.engine.specification import Options
 from workbench.investigation.actions import parse_usd, top_up
-from workbench.investigation.start import RunFile, RunHypotheses
-from workbench.investigation.starter import start_demo
+from workbench.investigation.authoring.new_investigation import start_demo
+from workbench.investigation.running.orders import RunFile, RunHypotheses
 from workbench.investigation.state import read_investigation
 from workbench.procedures.blame.procedure import Blame
 from workbench.report.files import save
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 from workbench.tui.app import Workbench
 from workbench.tui.snapshot import Snapshot
 from workbench.tui.theme import DARK, LIGHT

@@ -19,7 +19,7 @@ from workbench.cli import app
 from workbench.notebook import file as notebook
 from workbench.scenario.example_model import EXAMPLE_MODEL
 from workbench.scenario.grader_table import GRADERS
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.runner_table import RUNNERS
 
 ROOT = Path(__file__).parent.parent

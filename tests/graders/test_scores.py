@@ -9,7 +9,7 @@ from tests.support.github import Repository
 from workbench.graders.python_caller import Output, call
 from workbench.procedures.gate.hypothesis import hypothesis_from
 from workbench.scenario.fingerprint import Digests
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 from workbench.store import batches, runs
 from workbench.store.database import Store
 from workbench.store.runs import Check, Grade

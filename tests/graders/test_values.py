@@ -7,7 +7,7 @@ import pytest
 
 from tests.graders.test_judge import FAIL, PASS, is_judge
 from workbench.scenario.fingerprint import Digests
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 
 DECOMPOSED = unicodedata.normalize("NFD", "café")
 VALUES = """vars.rival = "Acme"

@@ -11,8 +11,8 @@ from tests.support.messages import message
 from workbench.common.errors import InputError
 from workbench.importers.logs.conversation import conversation_in
 from workbench.importers.logs.log import Log
-from workbench.investigation.capture import Wanted, as_scenario, run_as_case
-from workbench.scenario.load import load_scenario
+from workbench.investigation.capture.case import Wanted, as_scenario, run_as_case
+from workbench.scenario.loading.load import load_scenario
 from workbench.store import runs
 from workbench.store.database import Store
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import traces
 from tests.support.traces import EXPORTS, lines
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 
 
 def asked(text, system="Serve {{input}}.", **fields):

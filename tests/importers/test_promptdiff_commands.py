@@ -11,7 +11,7 @@ from tests.support.promptdiff import install, on_claude, scenario
 from tests.support.server import chat, refusal
 from workbench.procedures.table import read_result
 from workbench.receipts.write import Receipts
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 from workbench.store.database import Store
 
 COMPARE = ("promptdiff", "compare", "--scenario", "s.json")

@@ -17,7 +17,7 @@ from workbench.common.errors import InputError
 from workbench.importers.logs.conversation import conversation_in
 from workbench.importers.logs.listing import summaries
 from workbench.importers.logs.log import Log
-from workbench.investigation.capture import Wanted, as_scenario
+from workbench.investigation.capture.case import Wanted, as_scenario
 
 ASKS_FOR_THE_TOOL = '{"tool": "find", "arguments": {"id": 7}}'
 

@@ -9,9 +9,9 @@ from tests.support.agents import agent
 from tests.support.project import NO_BAD
 from tests.support.provider import says
 from workbench.common.errors import InputError
-from workbench.investigation import adopt as adopting
-from workbench.investigation.adopt_settings import edits_by_hand
-from workbench.scenario.load import load_scenario
+from workbench.investigation.adopt import adopting
+from workbench.investigation.adopt.settings import edits_by_hand
+from workbench.scenario.loading.load import load_scenario
 
 TEXTS = {"a.md": "A\n", "b.md": "B\n", "c.md": "C\n", "fix.md": "FIX\n", "blank.md": "\n"}
 TEXTS |= {"fix2.md": "FIX 2\n", "whole.md": "A\n\nB FIX\n\nC\n", "new.md": "All new. FIX\n"}

@@ -5,8 +5,8 @@ import pytest
 
 from workbench.engine.specification import Options, specify
 from workbench.evidence.sequential import boundary_for
-from workbench.investigation.starter import SAMPLES
-from workbench.scenario.load import load_scenario
+from workbench.investigation.authoring.new_investigation import SAMPLES
+from workbench.scenario.loading.load import load_scenario
 
 # The share of replies free of hype, and the share that name the product, from
 # `workbench measure FILE --arm proposed --runs 100`. Measure them again if the demo changes.

@@ -7,11 +7,16 @@ import pytest
 from tests.support.project import NO_BAD
 from tests.support.server import PRICE
 from workbench.common.errors import InputError
-from workbench.investigation import plan_settings
-from workbench.investigation.branching import branches_from
-from workbench.investigation.first_scenario import NO_RULE, ArmAnswers, CaseAnswers, first_scenario
-from workbench.investigation.new_cases import GRADERS, add_grader_to
-from workbench.scenario.load import load_scenario
+from workbench.investigation.authoring.branching import branches_from
+from workbench.investigation.authoring.first_scenario import (
+    NO_RULE,
+    ArmAnswers,
+    CaseAnswers,
+    first_scenario,
+)
+from workbench.investigation.authoring.new_cases import GRADERS, add_grader_to
+from workbench.investigation.planning import plan_settings
+from workbench.scenario.loading.load import load_scenario
 
 PAID = f"budget_usd = 9\nmax_tokens = 20\n{PRICE}"
 AGENT = f"""

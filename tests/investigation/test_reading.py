@@ -8,8 +8,8 @@ import pytest
 from tests.support.datasets import DATASET, answering, tickets
 from tests.support.provider import says, tool_results
 from workbench.common.errors import InputError
-from workbench.investigation import authoring
-from workbench.investigation.first_scenario import (
+from workbench.investigation.authoring import answers
+from workbench.investigation.authoring.first_scenario import (
     NO_RULE,
     ArmAnswers,
     CaseAnswers,
@@ -18,7 +18,7 @@ from workbench.investigation.first_scenario import (
 )
 from workbench.investigation.patterns.words import phrases_in
 from workbench.notebook import file as notebook
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 
 TO_READ = '[[case]]\nname = "copy"\nkind = "target"\nprompt = "A 3D-printed toy."\n'
 
@@ -53,7 +53,7 @@ def test_replies_are_gathered_labelled_and_given_a_rule(gathered, project, serve
 
     project.run("label", "R1", "bad", "--note", "Dull")
     scenario = load_scenario(project.root / "s.toml")
-    authoring.add_rule(scenario, "copy", "does not contain", "plushies", "target")
+    answers.add_rule(scenario, "copy", "does not contain", "plushies", "target")
     regraded = project.json("regrade", "s.toml")
     assert (regraded.counts(), regraded.json["exploratory"]) == ([20, 10, 0, 0], True)
     (agreement,) = project.json("show", "B1").json["agreement"]
@@ -155,8 +155,8 @@ def test_a_first_grader_goes_into_its_case_and_all_else_stays(project, line_end)
     after = '\n[[case]]\nname = "b"\nprompt = "Stop."\n'
     file = project.write("s.toml", (before + after).replace("\n", line_end).encode())
     with pytest.raises(InputError):
-        authoring.add_rule(load_scenario(file), "a", "matches the pattern", "(", "regression")
-    authoring.add_rule(load_scenario(file), "a", "contains", "x", "regression")
+        answers.add_rule(load_scenario(file), "a", "matches the pattern", "(", "regression")
+    answers.add_rule(load_scenario(file), "a", "contains", "x", "regression")
     added = 'graders = [{ contains = "x", ignore_case = true }]\n'
     assert file.read_bytes().decode() == (before + added + after).replace("\n", line_end)
 

@@ -11,7 +11,7 @@ from workbench.common.errors import InputError
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Note
 from workbench.notebook.hypotheses import add_hypothesis
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 
 BY_HAND = """\
 # Started after the complaint.

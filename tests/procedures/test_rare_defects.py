@@ -8,7 +8,7 @@ from tests.support.project import NO_BAD
 from workbench.engine.specification import Options, specify
 from workbench.evidence import verdicts
 from workbench.evidence.design import Observation
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 
 
 def hypothesis(project, keys="", cases=NO_BAD, fix=False):

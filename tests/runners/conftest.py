@@ -5,7 +5,7 @@ import pytest
 from workbench.runners import make_runner
 from workbench.runners.base import Call, Reply, RunError
 from workbench.sandbox.workspace import Workspace
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 
 
 @pytest.fixture

@@ -11,9 +11,9 @@ from tests.runners.test_openai import DONE, delta
 from tests.support.messages import message
 from tests.support.project import NO_BAD, finish
 from tests.support.server import PRICE, Raw, sse
-from workbench.investigation.branching import branches_from
+from workbench.investigation.authoring.branching import branches_from
 from workbench.runners import http, make_runner
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 
 TOKENS = {"prompt_tokens": 1000, "completion_tokens": 1000}
 # The list's prices for gpt-5, at which TOKENS cost $0.01125. Priority is twice that, flex half.

@@ -95,7 +95,7 @@ def test_a_conversation_replays_up_to_a_step_and_is_live_from_there(project, ser
 
 def test_editing_a_tools_result_or_listed_file_makes_a_finding_stale(project, server):
     from workbench.scenario.fingerprint import Digests
-    from workbench.scenario.load import load_scenario
+    from workbench.scenario.loading.load import load_scenario
 
     def fingerprint(tool):
         file = project.graded_by('contains = "x"', keys=KEYS + tool)

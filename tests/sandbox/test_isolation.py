@@ -15,11 +15,11 @@ from tests.support.project import finish, until
 from workbench.cli.jobs import carry_out
 from workbench.common.errors import SetupError
 from workbench.engine.specification import Options
-from workbench.investigation.exports import Exports
-from workbench.investigation.pending import NewBatch
+from workbench.investigation.running.exports import Exports
+from workbench.investigation.running.pending import NewBatch
 from workbench.procedures.measure import Measure
 from workbench.sandbox.isolation import check_isolation
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 
 pytestmark = pytest.mark.isolated
 

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from workbench.common.errors import InputError
-from workbench.scenario.load import load_scenario
-from workbench.scenario.rows import read_rows
+from workbench.scenario.loading.load import load_scenario
+from workbench.scenario.rows.reading import read_rows
 
 CASE = """
 [[case]]

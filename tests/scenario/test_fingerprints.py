@@ -5,7 +5,7 @@ import json
 import pytest
 
 from workbench.scenario.fingerprint import Digests
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 
 FILES = {
     "check.py": "def grade(output): pass\n",

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.project import NO_BAD
 from workbench.common import limits
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 
 
 def case(name="c", keys='prompt = "Write."', grader="min_length = 1"):

@@ -6,7 +6,7 @@ import pytest
 
 from workbench.common.errors import InputError
 from workbench.scenario.fingerprint import Digests
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 
 JINJA = 'templates = "jinja"'
 CHAT = [

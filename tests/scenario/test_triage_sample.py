@@ -9,7 +9,7 @@ import pytest
 
 from workbench.common.text import count
 from workbench.notebook import file as notebook
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 
 SAMPLE = Path(__file__).parents[2] / "sample_scenarios/triage"
 

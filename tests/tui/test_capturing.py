@@ -2,7 +2,7 @@
 
 from tests.support import traces
 from workbench.notebook import file as notebook
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 
 
 async def test_a_stored_run_becomes_a_case_with_its_reply_as_the_example(

@@ -14,12 +14,12 @@ from tests.support.github import Repository
 from tests.support.models import skip_http
 from tests.support.project import finish
 from tests.support.server import chat
-from workbench.investigation import authoring
+from workbench.investigation.authoring import answers
 from workbench.investigation.state import read_investigation
 from workbench.notebook import file as notebook
 from workbench.procedures.rows import read_rows
 from workbench.procedures.table import read_result
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 from workbench.store import runs, search
 from workbench.store.database import Store
 from workbench.tui import describe
@@ -154,9 +154,9 @@ def test_a_row_gets_enough_runs_and_a_slice_stays_within_where(project):
     tickets(project, 16)
     cases = DATASET + 'where = { Channel = "chat", Expected = ["billing", "other"] }\n'
     parent = load_scenario(project.scenario("runs = 2", cases, fix=True))
-    row = authoring.row_as_case(parent, "triage", "ticket-8", "It helps")
+    row = answers.row_as_case(parent, "triage", "ticket-8", "It helps")
     assert load_scenario(project.root / row.scenario).experiment.runs == 30
-    part = authoring.slice_as_case(parent, "triage", "expected", "other", "It helps")
+    part = answers.slice_as_case(parent, "triage", "expected", "other", "It helps")
     rows = load_scenario(project.root / part.scenario).cases
     assert [each.row.name for each in rows] == ["ticket-11", "ticket-15"]
 

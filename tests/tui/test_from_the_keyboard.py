@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from tests.support.server import PRICE
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 from workbench.tui.commands import COMMANDS
 from workbench.tui.screens.runs import RunsScreen
 

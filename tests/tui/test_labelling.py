@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.datasets import DATASET, answering, tickets
 from workbench.notebook import file as notebook
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 from workbench.tui.commands import COMMANDS
 from workbench.tui.screens import runs
 

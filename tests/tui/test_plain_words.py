@@ -8,7 +8,7 @@ from tests.graders.test_python import write as python_grader
 from tests.procedures.test_verdicts import hypothesis, in_turn
 from tests.support.github import Repository
 from tests.support.project import NO_BAD
-from workbench.investigation import outlook
+from workbench.investigation.planning import outlook
 from workbench.tui.commands import likely_next, offer
 from workbench.tui.follower import Follower
 from workbench.tui.snapshot import Pick

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.agents import agent
 from tests.support.provider import says
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 
 MAKER_AND_CRITIC = """
 copy = ask("Draft.")

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 import pytest
 
 from workbench.investigation.state import read_investigation
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 
 
 async def test_enter_alone_goes_through_the_set_up_to_a_scenario_that_runs(project, server, opened):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from workbench.cli.output import confirm, print_lines, say
 from workbench.common.errors import Exit, InputError
-from workbench.investigation.adopt import Proposal, adopt, propose
+from workbench.investigation.adopt.adopting import Proposal, adopt, propose
 from workbench.report.adoption import adoption_json, outcome, proposal_lines, question
 from workbench.report.terminal import text
 

@@ -18,12 +18,13 @@ from workbench.importers.logs.conversation import conversation_in
 from workbench.importers.logs.listing import Condition, Summary, summaries
 from workbench.importers.logs.log import Call, Log
 from workbench.importers.logs.sampling import sample_of
-from workbench.investigation import capture_dataset, capture_recording
 from workbench.investigation.actions import parse_usd
-from workbench.investigation.capture import Captured, Wanted, as_case, as_scenario, sent_to
-from workbench.investigation.case_from_step import case_from_step
+from workbench.investigation.capture import dataset as capture_dataset
+from workbench.investigation.capture import recording as capture_recording
+from workbench.investigation.capture.case import Captured, Wanted, as_case, as_scenario, sent_to
+from workbench.investigation.capture.from_step import case_from_step
 from workbench.investigation.run_record import read_run, run_named
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 from workbench.store.database import Store
 
 _LISTED = 10

@@ -5,7 +5,7 @@ from pathlib import Path
 from workbench.cli import jobs
 from workbench.cli.reading import show_ledger, show_notebook
 from workbench.common.errors import Exit
-from workbench.investigation.start import RunHypotheses
+from workbench.investigation.running.orders import RunHypotheses
 from workbench.investigation.state import read_investigation
 
 

@@ -12,12 +12,12 @@ from workbench.common.places import current_root
 from workbench.engine.specification import Options
 from workbench.evidence.design import ArmName, Rule
 from workbench.investigation import actions
-from workbench.investigation.exports import Exports, writable
-from workbench.investigation.label_examples import write_examples
-from workbench.investigation.pending import Pending
-from workbench.investigation.regrade import Regrade
-from workbench.investigation.resume import Resume, unfinished_batch_of
-from workbench.investigation.start import Order, RunFile, RunHypotheses, RunRace
+from workbench.investigation.authoring.label_examples import write_examples
+from workbench.investigation.running.exports import Exports, writable
+from workbench.investigation.running.orders import Order, RunFile, RunHypotheses, RunRace
+from workbench.investigation.running.pending import Pending
+from workbench.investigation.running.regrade import Regrade
+from workbench.investigation.running.resume import Resume, unfinished_batch_of
 from workbench.procedures.calibrate import Calibrate
 from workbench.procedures.compare import Compare
 from workbench.procedures.gate.result import GateResult
@@ -25,7 +25,7 @@ from workbench.procedures.measure import Measure
 from workbench.procedures.result import BatchResult
 from workbench.report.breakdown import Asked
 from workbench.report.labels import examples_said
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
 
 

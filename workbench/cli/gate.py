@@ -13,8 +13,8 @@ from workbench.common.errors import Exit, InputError
 from workbench.common.places import find_root
 from workbench.common.text import explained
 from workbench.engine.specification import Options
-from workbench.investigation.exports import Exports, writable
-from workbench.investigation.pending import NewBatch
+from workbench.investigation.running.exports import Exports, writable
+from workbench.investigation.running.pending import NewBatch
 from workbench.procedures.gate import comment, merging
 from workbench.procedures.gate.change import Change
 from workbench.procedures.gate.github import Method

@@ -11,8 +11,8 @@ from workbench.common.errors import Exit
 from workbench.common.money import ZERO, usd
 from workbench.common.places import find_root
 from workbench.common.text import shown
-from workbench.investigation.job import Job, holding, run_in_turn
-from workbench.investigation.pending import Pending
+from workbench.investigation.running.job import Job, holding, run_in_turn
+from workbench.investigation.running.pending import Pending
 from workbench.procedures.race.result import read_race
 from workbench.procedures.result import BatchResult
 from workbench.report.as_json import batch_json

@@ -20,8 +20,8 @@ from workbench.importers.promptdiff.exports import PromptdiffExports, stored_run
 from workbench.importers.promptdiff.load import Promptdiff
 from workbench.importers.promptdiff.schema import Sandbox
 from workbench.investigation.actions import parse_usd
-from workbench.investigation.exports import Exports, writable
-from workbench.investigation.start import RunFile
+from workbench.investigation.running.exports import Exports, writable
+from workbench.investigation.running.orders import RunFile
 from workbench.procedures.base import Procedure
 from workbench.procedures.calibrate import Calibrate
 from workbench.procedures.compare import Compare

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from workbench.cli.output import print_json, print_lines
 from workbench.engine.specification import Options
-from workbench.investigation.plan import plan_file
+from workbench.investigation.planning.plan import plan_file
 from workbench.investigation.state import read_investigation
 from workbench.report.as_json import ledger_json, notebook_json
 from workbench.report.plan import plan_json

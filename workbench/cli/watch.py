@@ -13,7 +13,7 @@ from workbench.common.errors import LateError
 from workbench.common.money import Spend
 from workbench.common.text import count, one_line, os_cause, printable
 from workbench.investigation.actions import request_stop
-from workbench.investigation.job import Job
+from workbench.investigation.running.job import Job
 from workbench.store import printed
 from workbench.store.database import StoreError
 

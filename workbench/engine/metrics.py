@@ -5,7 +5,7 @@ from dataclasses import replace
 from workbench.common.errors import SetupError
 from workbench.evidence.design import Metric
 from workbench.runners.base import Runner
-from workbench.scenario.metrics import METRICS
+from workbench.scenario.keys.metrics import METRICS
 from workbench.scenario.model import Request
 from workbench.store import ledger, runs
 from workbench.store.database import Store

@@ -11,12 +11,12 @@ from pathlib import Path
 from workbench.common.places import name_within
 from workbench.engine.resources import Resources
 from workbench.engine.specification import Specification
-from workbench.scenario.file_patterns import FilePattern, MatchedFiles
 from workbench.scenario.fingerprint import Digests
 from workbench.scenario.graders import GraderSpec
+from workbench.scenario.keys.file_patterns import FilePattern, MatchedFiles
+from workbench.scenario.keys.tools import Tool
 from workbench.scenario.scripts import scripts_named
 from workbench.scenario.settings import Settings
-from workbench.scenario.tools import Tool
 
 # From each file or folder that is used, to the digest of every file in it.
 Contents = dict[Path, dict[Path, str]]

@@ -10,11 +10,11 @@ from workbench.common.text import count, one_line
 from workbench.graders.base import Grader, Output
 from workbench.graders.json import checked_assertions, in_normal_form
 from workbench.graders.normal_form import normal_json
-from workbench.scenario import fields
 from workbench.scenario.graders import GraderSpec
-from workbench.scenario.json_paths import Assertion, parse_assertion, select
-from workbench.scenario.templates import TemplateError, braced, fill, names_in
-from workbench.scenario.values import items_of
+from workbench.scenario.keys import fields
+from workbench.scenario.keys.json_paths import Assertion, parse_assertion, select
+from workbench.scenario.templates.filling import TemplateError, braced, fill, names_in
+from workbench.scenario.templates.values import items_of
 from workbench.steps.step import ToolCall
 from workbench.store.runs import Check
 

@@ -14,7 +14,7 @@ from workbench.runners.base import Reply, RunError
 from workbench.sandbox.process import Sink
 from workbench.sandbox.workspace import Workspace
 from workbench.scenario.model import Case
-from workbench.scenario.templates import braced
+from workbench.scenario.templates.filling import braced
 from workbench.store.runs import NO_GRADER, Check
 
 _REFUSAL = "refusal"

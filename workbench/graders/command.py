@@ -16,10 +16,10 @@ from workbench.graders.crashes import uncaught_error, why_it_could_not_run
 from workbench.graders.environment import PREFIX, variable_for, variables_for
 from workbench.graders.program import Ending, ProgramGrader, ProgramSpec
 from workbench.sandbox.process import NOT_RUN, WHERE_IT_RUNS, signal_in
-from workbench.scenario import fields
 from workbench.scenario.graders import Destination
+from workbench.scenario.keys import fields
 from workbench.scenario.scripts import scripts_named
-from workbench.scenario.templates import TemplateError, braced, names_in
+from workbench.scenario.templates.filling import TemplateError, braced, names_in
 from workbench.store.runs import Check
 
 NO_SIGNAL = 77

@@ -12,11 +12,11 @@ from workbench.evidence.design import Outcome
 from workbench.graders.base import Ask, Grader, Output
 from workbench.graders.case import check_all
 from workbench.sandbox.workspace import Workspace
-from workbench.scenario import fields
 from workbench.scenario.graders import GraderSpec
+from workbench.scenario.keys import fields
 from workbench.scenario.model import Arm, Case, Request
-from workbench.scenario.rows import column_name
-from workbench.scenario.templates import TemplateError
+from workbench.scenario.rows.reading import column_name
+from workbench.scenario.templates.filling import TemplateError
 from workbench.steps.recording import SUFFIX, read_recording
 from workbench.steps.step import Step, split_tool_calls
 from workbench.store.runs import Check

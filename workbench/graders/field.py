@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from workbench.graders.json_answer import extract
 from workbench.graders.json_text import NotJson, parse
 from workbench.scenario.graders import GraderSpec
-from workbench.scenario.json_paths import filled_path, parse_path, select
-from workbench.scenario.templates import fill
-from workbench.scenario.values import as_json, as_text
+from workbench.scenario.keys.json_paths import filled_path, parse_path, select
+from workbench.scenario.templates.filling import fill
+from workbench.scenario.templates.values import as_json, as_text
 
 
 def narrowed(spec: GraderSpec, text: str, values: Mapping[str, str]) -> str:

@@ -7,8 +7,8 @@ from itertools import product
 import regex
 
 from workbench.graders.normal_form import normal
-from workbench.scenario.templates import PLACEHOLDER, fill, names_in
-from workbench.scenario.values import items_of
+from workbench.scenario.templates.filling import PLACEHOLDER, fill, names_in
+from workbench.scenario.templates.values import items_of
 
 _QUANTIFIER = re.compile(r"[?*+]|\{[\d,]+\}")
 

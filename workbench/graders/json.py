@@ -13,11 +13,11 @@ from workbench.graders.base import Grader, Output
 from workbench.graders.json_text import NotJson, parse
 from workbench.graders.normal_form import normal_json
 from workbench.graders.patterns import PatternRunner
-from workbench.scenario import fields
 from workbench.scenario.graders import GraderSpec
-from workbench.scenario.json_paths import Assertion, parse_assertion, select
-from workbench.scenario.templates import braced, names_in
-from workbench.scenario.values import as_json
+from workbench.scenario.keys import fields
+from workbench.scenario.keys.json_paths import Assertion, parse_assertion, select
+from workbench.scenario.templates.filling import braced, names_in
+from workbench.scenario.templates.values import as_json
 from workbench.store.runs import Check
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from workbench.graders.json_text import OPENING, Closings, NotJson, parse
-from workbench.scenario.json_paths import SCALAR
+from workbench.scenario.keys.json_paths import SCALAR
 
 # How a bracket starts when it was meant as JSON, even with the wrong quotes or a comment.
 _MEANT_AS_JSON = re.compile(

@@ -4,8 +4,8 @@ import json
 import re
 from typing import Any, NoReturn
 
-from workbench.scenario.json_paths import SCALAR
-from workbench.scenario.values import Number
+from workbench.scenario.keys.json_paths import SCALAR
+from workbench.scenario.templates.values import Number
 
 OPENING = re.compile(r"[\[{]")
 _TOKEN = re.compile(rf"[ \t\n\r]*+([\[\]{{}},:]|{SCALAR})")

@@ -17,7 +17,7 @@ from workbench.runners.base import Reply, RunError, Runner
 from workbench.runners.prices import DEFAULT_MAX_TOKENS
 from workbench.scenario.model import Request, Turn, digest
 from workbench.scenario.settings import TokenKeys, judge_settings
-from workbench.scenario.templates import fill
+from workbench.scenario.templates.filling import fill
 from workbench.store.runs import Check
 
 _SYSTEM = """\

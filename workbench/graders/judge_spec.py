@@ -21,8 +21,8 @@ from pydantic import (
 from workbench.common.text import one_line, read_text
 from workbench.common.validation import Strict
 from workbench.evidence.design import Outcome
-from workbench.scenario import fields
 from workbench.scenario.graders import Destination, GraderSpec, Weight
+from workbench.scenario.keys import fields
 from workbench.scenario.runner_table import runner_class
 from workbench.scenario.settings import ModelSettings, settings_model
 

@@ -17,8 +17,8 @@ from workbench.evidence.design import Outcome
 from workbench.graders.base import Grader, Output
 from workbench.sandbox.isolation import NotIsolated, run_isolated, without_keys
 from workbench.sandbox.process import run_process
-from workbench.scenario import fields
 from workbench.scenario.graders import GraderSpec
+from workbench.scenario.keys import fields
 from workbench.store.runs import Check
 
 _KEPT_CHARS = 20_000

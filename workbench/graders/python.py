@@ -20,7 +20,7 @@ from workbench.evidence.design import Outcome
 from workbench.graders.base import Output
 from workbench.graders.program import ProgramGrader, ProgramSpec
 from workbench.sandbox.forking import PYTHON, run_forked
-from workbench.scenario import fields
+from workbench.scenario.keys import fields
 from workbench.steps.exchanges import as_json, exchanges
 from workbench.store.runs import Check
 

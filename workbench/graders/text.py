@@ -15,11 +15,11 @@ from workbench.graders.filling import filled_patterns, filled_texts, has_no_item
 from workbench.graders.json_text import NotJson, parse
 from workbench.graders.normal_form import caseless, normal, normal_json
 from workbench.graders.patterns import PatternRunner
-from workbench.scenario import fields
 from workbench.scenario.graders import GraderSpec
-from workbench.scenario.json_paths import same_value
-from workbench.scenario.templates import fill, names_in
-from workbench.scenario.values import Value
+from workbench.scenario.keys import fields
+from workbench.scenario.keys.json_paths import same_value
+from workbench.scenario.templates.filling import fill, names_in
+from workbench.scenario.templates.values import Value
 from workbench.store.runs import Check
 
 _KEPT_MATCHES = 20

@@ -18,7 +18,7 @@ from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis, Note, SetAside, TopUp, now, typed_text
 from workbench.notebook.hypotheses import add_hypothesis
 from workbench.procedures.measure import Measure
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
 from workbench.store import batches
 from workbench.store.batches import Batch, StopRequest

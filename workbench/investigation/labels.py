@@ -11,7 +11,7 @@ from workbench.common.text import shown
 from workbench.investigation.run_record import read_run
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Label, now
-from workbench.scenario.metrics import METRICS
+from workbench.scenario.keys.metrics import METRICS
 from workbench.store import replies, runs
 from workbench.store.database import Store
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from workbench.common.errors import InputError
 from workbench.evidence.design import BASELINE
 from workbench.scenario.fingerprint import Digests, Fingerprint, files_in, fingerprint_of_arm
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario, digest
 
 # A broken scenario does not say which files it needs, and a pattern may match a new file.

@@ -11,7 +11,7 @@ from workbench.common.errors import InputError, suggest
 from workbench.common.money import ZERO, Spend
 from workbench.common.validation import Strict
 from workbench.evidence.design import Kind, Metric, Status, Stop, Verdict
-from workbench.scenario.fields import Dollars, Number, Text, Whole
+from workbench.scenario.keys.fields import Dollars, Number, Text, Whole
 
 FORMAT = 1
 

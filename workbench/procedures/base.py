@@ -10,7 +10,7 @@ from workbench.engine.specification import Options, Specification
 from workbench.engine.strategy import Strategy
 from workbench.procedures.result import BatchResult
 from workbench.procedures.sampler import Sampler
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
 from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import Batch

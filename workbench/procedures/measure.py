@@ -18,7 +18,7 @@ from workbench.procedures.sentences import (
     some_cases,
     with_irregular_runs,
 )
-from workbench.scenario.metrics import METRICS
+from workbench.scenario.keys.metrics import METRICS
 from workbench.scenario.model import Scenario
 from workbench.store.batch_runs import BatchRuns, Tally
 from workbench.store.batches import Batch

@@ -5,7 +5,7 @@ import math
 from workbench.common.text import count
 from workbench.evidence.design import CaseDesign, Decision, Design, Kind, Metric
 from workbench.evidence.numbers import totals_disagree
-from workbench.scenario.metrics import METRICS
+from workbench.scenario.keys.metrics import METRICS
 
 _SAVINGS = {"target": "a saving", "regression": "a rise", "compare": "a difference"}
 _SCORES = {"target": "a gain", "regression": "a drop", "compare": "a difference"}

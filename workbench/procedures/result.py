@@ -11,7 +11,7 @@ from workbench.evidence.verdicts import FAILED
 from workbench.procedures.across_cases import guards_tested_together
 from workbench.procedures.cases import CaseResult, case_results, totals_of
 from workbench.procedures.sentences import EXPLORATORY, ONE_ARM, REUSED, percent
-from workbench.scenario.metrics import METRICS
+from workbench.scenario.keys.metrics import METRICS
 from workbench.store.batch_runs import BatchRuns, Tally
 from workbench.store.batches import Batch
 

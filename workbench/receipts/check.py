@@ -14,7 +14,7 @@ from workbench.common.errors import InputError
 from workbench.common.text import read_bytes, read_text, shown
 from workbench.receipts.write import SUFFIX, skill_files, template_files
 from workbench.scenario.fingerprint import files_in
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 
 Status = Literal["pass", "not_passed", "changed", "missing"]
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from workbench.evidence.design import PROPOSED
-from workbench.investigation.adopt import Proposal
+from workbench.investigation.adopt.adopting import Proposal
 from workbench.notebook.entries import Adoption
 from workbench.report.standings import warnings_of
 from workbench.scenario.difference import Line

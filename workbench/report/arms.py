@@ -13,7 +13,7 @@ from workbench.procedures.result import BatchResult
 from workbench.report.figures import rate_interval, rate_on_rows
 from workbench.report.parts import Part, Quoted, Rows
 from workbench.report.spread import spread_lines
-from workbench.scenario.metrics import METRICS, seconds
+from workbench.scenario.keys.metrics import METRICS, seconds
 from workbench.store.batch_runs import Tally
 
 Arms = Mapping[ArmName, Tally]

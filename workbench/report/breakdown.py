@@ -12,7 +12,7 @@ from workbench.procedures.cases import CaseResult
 from workbench.procedures.finding import counted_of
 from workbench.procedures.result import BatchResult
 from workbench.procedures.rows import RowResult, RowResults, Slice, answers_given, read_rows
-from workbench.scenario.rows import column_name
+from workbench.scenario.rows.reading import column_name
 from workbench.store import runs
 from workbench.store.batch_runs import Run, Tally
 from workbench.store.database import Store

@@ -12,7 +12,7 @@ from workbench.procedures.sentences import percent
 from workbench.report.breakdown import Breakdown, Example
 from workbench.report.figures import rate_interval
 from workbench.report.parts import Heading, Part, Quoted, Rows, cut, quoted
-from workbench.scenario.metrics import METRICS
+from workbench.scenario.keys.metrics import METRICS
 
 _SHORT_REPLY, _CELL_CHARS, _ANSWERS = 20, 40, 4
 _TRIES = (2, 3, 5, 10)

@@ -12,7 +12,7 @@ from workbench.procedures.sentences import percent
 from workbench.procedures.table import read_result
 from workbench.report.spending import notional_remark
 from workbench.report.standings import status_in_words
-from workbench.scenario.metrics import METRICS
+from workbench.scenario.keys.metrics import METRICS
 from workbench.store.batch_runs import Tally
 from workbench.store.database import Store
 

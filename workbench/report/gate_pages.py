@@ -20,7 +20,7 @@ from workbench.report.breakdown import Breakdowns
 from workbench.report.breakdown_parts import PAGE, SCREEN, Room, breakdown_parts, not_counted
 from workbench.report.figures import fired, rate_on_rows
 from workbench.report.parts import Heading, Part, Quoted, Rows, cut, quoted
-from workbench.scenario.metrics import METRICS
+from workbench.scenario.keys.metrics import METRICS
 from workbench.store.batch_runs import Tally
 
 _REPLY_CHARS, _LINE_CHARS, _LINES_PER_CASE = 1200, 1000, 20

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from workbench.common.text import count, one_line, shown
-from workbench.investigation.label_examples import WrittenExamples
+from workbench.investigation.authoring.label_examples import WrittenExamples
 from workbench.investigation.labels import Agreement, Labelled
 from workbench.notebook.entries import Label
 

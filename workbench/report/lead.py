@@ -12,7 +12,7 @@ from workbench.procedures.metric_sentences import gain_in_words
 from workbench.procedures.race.result import RaceResult
 from workbench.procedures.sentences import STOPPED, percent
 from workbench.report.listing import urgency
-from workbench.scenario.metrics import METRICS
+from workbench.scenario.keys.metrics import METRICS
 
 BROAD_DROP = "The change does harm over all cases"
 

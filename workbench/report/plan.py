@@ -7,11 +7,11 @@ from typing import Any
 from workbench.common.money import ZERO, usd
 from workbench.common.text import at_least, at_most, count
 from workbench.evidence.design import CaseDesign, Design
-from workbench.investigation.outlook import DatasetReach, Margin, Reach
-from workbench.investigation.plan import Plan
+from workbench.investigation.planning.outlook import DatasetReach, Margin, Reach
+from workbench.investigation.planning.plan import Plan
 from workbench.procedures.metric_sentences import margin_in_words
 from workbench.procedures.sentences import CHANGES, points
-from workbench.scenario.metrics import METRICS
+from workbench.scenario.keys.metrics import METRICS
 
 
 def plan_rows(plan: Plan) -> list[tuple[str, str]]:

@@ -6,7 +6,7 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from workbench.investigation.plan import Plan
+from workbench.investigation.planning.plan import Plan
 from workbench.report.plan import plan_rows
 from workbench.report.terminal import text
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from workbench.evidence.design import ArmName, Metric
-from workbench.scenario.metrics import METRICS
+from workbench.scenario.keys.metrics import METRICS
 
 _BARS, _EMPTY = "▁▂▃▄▅▆▇█", "·"
 _LEAST_COLUMNS = 8

@@ -10,7 +10,7 @@ from workbench.investigation.state import Investigation
 from workbench.notebook.entries import CaseFinding, Finding
 from workbench.procedures.sentences import STOPPED
 from workbench.report.figures import rate_ends, rate_interval
-from workbench.scenario.metrics import METRICS
+from workbench.scenario.keys.metrics import METRICS
 from workbench.store.batches import Batch
 
 _CASES_SHOWN = 5

@@ -17,7 +17,7 @@ from workbench.report.breakdown_parts import PAGE, breakdown_parts, not_counted
 from workbench.report.figures import fired, rate_ends, rate_interval
 from workbench.report.listing import urgency
 from workbench.report.parts import Part, Rows
-from workbench.scenario.metrics import METRICS
+from workbench.scenario.keys.metrics import METRICS
 from workbench.store.database import Store
 
 

@@ -8,7 +8,7 @@ import httpx
 from workbench.common.errors import SetupError
 from workbench.common.secrets import forms_of
 from workbench.common.variables import Variables
-from workbench.scenario.headers import is_credential
+from workbench.scenario.keys.headers import is_credential
 from workbench.scenario.settings import HeaderKeys
 
 KEY_VARIABLES = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}

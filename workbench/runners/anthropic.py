@@ -19,10 +19,10 @@ from workbench.runners.http_errors import StreamError
 from workbench.runners.prices import Usage
 from workbench.runners.reply_reader import ReplyReader
 from workbench.runners.unpriced import unpriced_part
+from workbench.scenario.keys.provider_fields import extra_for
+from workbench.scenario.keys.tools import Tool
 from workbench.scenario.model import Image, Request, Turn
-from workbench.scenario.provider_fields import extra_for
 from workbench.scenario.settings import ChatKeys, HttpSettings
-from workbench.scenario.tools import Tool
 from workbench.steps.step import Json
 
 DEFAULT_URL = "https://api.anthropic.com"

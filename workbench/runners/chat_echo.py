@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from workbench.runners.base import Reply
-from workbench.scenario.provider_fields import known_in
+from workbench.scenario.keys.provider_fields import known_in
 from workbench.steps.step import Json
 
 # The keys of a reasoning block whose text arrives in pieces.

@@ -11,7 +11,7 @@ from workbench.runners.http_errors import StreamError
 from workbench.runners.prices import Usage
 from workbench.runners.reply_reader import ReplyReader
 from workbench.runners.tool_calls import ToolCalls
-from workbench.scenario.provider_fields import known_in
+from workbench.scenario.keys.provider_fields import known_in
 
 
 class ChatReader(ReplyReader):

@@ -16,8 +16,8 @@ from workbench.runners.gateway.runner import GatewayRunner
 from workbench.runners.gateway.upstream import Upstream
 from workbench.runners.starting import before_sending
 from workbench.sandbox.process import NOT_RUN, WHERE_IT_RUNS
-from workbench.scenario import fields
 from workbench.scenario.gateway import GatewayKeys
+from workbench.scenario.keys import fields
 from workbench.scenario.model import Request
 from workbench.scenario.settings import ProgramSettings, RunLimitKeys
 

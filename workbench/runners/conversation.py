@@ -17,9 +17,9 @@ from workbench.runners.base import (
     Steps,
 )
 from workbench.runners.http_errors import Rejected
+from workbench.scenario.keys.tools import Tool
 from workbench.scenario.model import Request, Turn
 from workbench.scenario.settings import ChatKeys, ConversationKeys, Settings
-from workbench.scenario.tools import Tool
 from workbench.steps.step import Json, Step
 
 _STEPS_PER_INPUT = 10

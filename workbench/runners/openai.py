@@ -17,8 +17,8 @@ from workbench.runners.reply_schema import schema_param
 from workbench.runners.responses_reader import ResponsesReader
 from workbench.runners.unpriced import unpriced_part
 from workbench.scenario.example_model import EXAMPLE_MODEL
+from workbench.scenario.keys.provider_fields import extra_for
 from workbench.scenario.model import Request, Turn
-from workbench.scenario.provider_fields import extra_for
 from workbench.scenario.settings import ChatKeys, OpenAISettings
 from workbench.steps.step import Json
 

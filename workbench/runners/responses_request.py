@@ -4,8 +4,8 @@ import json
 
 from workbench.common.errors import SetupError
 from workbench.runners.reply_schema import schema_param
+from workbench.scenario.keys.provider_fields import extra_for
 from workbench.scenario.model import Request, Turn
-from workbench.scenario.provider_fields import extra_for
 from workbench.scenario.settings import ChatKeys
 from workbench.steps.step import Json
 

@@ -9,8 +9,8 @@ from workbench.runners.access import KEY_VARIABLES
 from workbench.runners.base import Call, RunError
 from workbench.runners.program import run_in_folder
 from workbench.sandbox.process import NOT_RUN, WHERE_IT_RUNS
+from workbench.scenario.keys.tools import Tool
 from workbench.scenario.settings import HeaderKeys
-from workbench.scenario.tools import Tool
 from workbench.steps.step import ToolCall
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import field_validator
 
 from workbench.common.validation import Strict
-from workbench.scenario import fields
+from workbench.scenario.keys import fields
 from workbench.scenario.settings import ChatKeys, HeaderKeys
 
 

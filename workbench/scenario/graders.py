@@ -22,10 +22,10 @@ from pydantic_core import CoreSchema, ValidationError
 from workbench.common.text import one_line
 from workbench.common.validation import Strict
 from workbench.evidence.design import Outcome
-from workbench.scenario import fields
 from workbench.scenario.grader_table import GRADERS
-from workbench.scenario.json_paths import parse_path
-from workbench.scenario.templates import names_in
+from workbench.scenario.keys import fields
+from workbench.scenario.keys.json_paths import parse_path
+from workbench.scenario.templates.filling import names_in
 
 Weight = Annotated[fields.Number, Field(gt=0, le=10**6)]
 

@@ -14,12 +14,12 @@ from workbench.common.errors import InputError, suggest
 from workbench.common.text import shown
 from workbench.common.variables import ENV_FILE
 from workbench.evidence.design import ArmName, Kind, Metric
-from workbench.scenario.chat import Turn as Turn
-from workbench.scenario.chat import turns_in
 from workbench.scenario.graders import GraderSpec
+from workbench.scenario.keys.chat import Turn as Turn
+from workbench.scenario.keys.chat import turns_in
 from workbench.scenario.schema import Experiment
 from workbench.scenario.settings import Settings
-from workbench.scenario.templates import (
+from workbench.scenario.templates.filling import (
     PLACEHOLDER,
     TemplateError,
     Templates,

@@ -9,9 +9,9 @@ from pydantic import AfterValidator, Field, create_model, model_validator
 from workbench.common import limits
 from workbench.common.validation import Strict
 from workbench.evidence.design import Kind, Metric, Rule
-from workbench.scenario import fields
 from workbench.scenario.graders import AnyGrader
-from workbench.scenario.provider_fields import checked_extra
+from workbench.scenario.keys import fields
+from workbench.scenario.keys.provider_fields import checked_extra
 from workbench.scenario.settings import Settings, any_runner_settings
 
 FORMAT = 1

@@ -21,11 +21,11 @@ from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import PydanticKnownError
 
 from workbench.common.validation import Strict
-from workbench.scenario import fields
-from workbench.scenario.headers import by_header, is_credential, plain_headers
+from workbench.scenario.keys import fields
+from workbench.scenario.keys.headers import by_header, is_credential, plain_headers
+from workbench.scenario.keys.tools import Tool, Tools
 from workbench.scenario.runner_table import RUNNERS, runner_class
-from workbench.scenario.templates import TemplateStyle
-from workbench.scenario.tools import Tool, Tools
+from workbench.scenario.templates.filling import TemplateStyle
 
 Keys = TypeVar("Keys", bound="ModelChoice")
 

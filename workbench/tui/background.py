@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from workbench.common.errors import Exit
 
 if TYPE_CHECKING:  # The first frame must not wait for the engine to load.
-    from workbench.investigation.start import Order
+    from workbench.investigation.running.orders import Order
 
 
 class Detached:

@@ -23,7 +23,7 @@ from workbench.tui.snapshot import Pick, Snapshot
 from workbench.tui.typeahead import TypeaheadApp
 
 if TYPE_CHECKING:
-    from workbench.investigation.start import Order
+    from workbench.investigation.running.orders import Order
 
 _LOOK_S = 0.1
 

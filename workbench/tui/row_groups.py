@@ -12,7 +12,7 @@ from workbench.procedures.sentences import percent
 from workbench.procedures.table import read_result
 from workbench.report.breakdown import counted_rows
 from workbench.report.figures import rate_ends
-from workbench.scenario.metrics import METRICS
+from workbench.scenario.keys.metrics import METRICS
 from workbench.store import search
 from workbench.store.database import Store
 from workbench.tui.theme import interval_text

@@ -3,7 +3,7 @@
 from workbench.common.money import usd
 from workbench.procedures.measure import true_arm
 from workbench.procedures.result import BatchResult
-from workbench.scenario.metrics import seconds
+from workbench.scenario.keys.metrics import seconds
 from workbench.store.batch_runs import Tally
 from workbench.tui.snapshot import Usage
 

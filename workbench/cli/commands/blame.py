@@ -56,7 +56,7 @@ def blame(
     """Find the line, setting, commit or step that brings a defect."""
     from workbench.cli import experiments
     from workbench.common.places import current_root
-    from workbench.investigation.blame import search_of_file, search_of_run
+    from workbench.investigation.running.blame_order import search_of_file, search_of_run
 
     options = experiments.options(runs, [case] if case else [], concurrency, budget_usd=budget_usd)
     if run is not None:

@@ -21,7 +21,7 @@ def demo(
     as_json: Json = False,
 ) -> None:
     """Run a sample investigation on the embedded model."""
-    from workbench.investigation.starter import start_demo
+    from workbench.investigation.authoring.new_investigation import start_demo
 
     start_demo(folder)
     if headless or as_json or not sys.stdout.isatty():
@@ -42,7 +42,7 @@ def init(
     """Start an investigation, with a commented scenario to edit."""
     from workbench.cli.output import confirm, say
     from workbench.common.text import shown
-    from workbench.investigation.starter import start_empty
+    from workbench.investigation.authoring.new_investigation import start_empty
 
     files = [shown(file) for file in start_empty(folder, question)]
     confirm(f"Wrote {', '.join(files)}.", {"folder": folder, "files": files}, as_json)

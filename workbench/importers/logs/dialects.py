@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from workbench.importers.logs.record import Json, Malformed, decoded, first, table, tables, word
-from workbench.scenario.provider_fields import known_in
+from workbench.scenario.keys.provider_fields import known_in
 
 _ROLES = {
     **dict.fromkeys(("system", "SystemMessage"), "system"),

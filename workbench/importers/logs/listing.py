@@ -17,8 +17,8 @@ from workbench.importers.logs.messages import Messages
 from workbench.importers.logs.parameters import lifted
 from workbench.importers.logs.record import Json, Malformed, Record, word
 from workbench.importers.logs.replies import LoggedReply, reply_in
-from workbench.scenario.rows import column_name
-from workbench.scenario.values import as_text
+from workbench.scenario.rows.reading import column_name
+from workbench.scenario.templates.values import as_text
 
 COLUMNS = ("record", "trace", "step", "steps", "model", "input", "reply", "text", "system")
 # The names that a score cannot have, because a listing or a dataset has such a column.

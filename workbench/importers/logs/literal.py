@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from workbench.scenario.templates import OTHER_SYNTAX, PLACEHOLDER
+from workbench.scenario.templates.filling import OTHER_SYNTAX, PLACEHOLDER
 
 # Other template syntax would be sent as it is, but with a warning.
 _INLINE = re.compile(rf"{PLACEHOLDER.pattern}|{OTHER_SYNTAX.pattern}")

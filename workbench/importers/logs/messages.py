@@ -15,8 +15,8 @@ from workbench.importers.logs.dialects import (
 )
 from workbench.importers.logs.record import Json, Malformed, decoded, first, table, word
 from workbench.importers.logs.replies import LoggedReply, as_reply
+from workbench.scenario.keys.provider_fields import checked_extra
 from workbench.scenario.model import Turn
-from workbench.scenario.provider_fields import checked_extra
 
 SYSTEM_KEYS = ("system", "instructions", "system_instruction", "systemInstruction", "system_prompt")
 _DATA_URL = re.compile(r"data:image/(png|jpeg|gif|webp);base64,([A-Za-z0-9+/=\s]+)", re.ASCII)

@@ -13,7 +13,7 @@ from workbench.importers.logs.conversation import Conversation, read_conversatio
 from workbench.importers.logs.listing import Summary
 from workbench.importers.logs.log import Call, Log
 from workbench.importers.logs.record import Json, Malformed
-from workbench.scenario.chat import looks_like_a_chat
+from workbench.scenario.keys.chat import looks_like_a_chat
 from workbench.scenario.model import Turn
 
 

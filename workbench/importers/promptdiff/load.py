@@ -23,11 +23,11 @@ from workbench.importers.promptdiff.schema import (
     with_flags,
 )
 from workbench.importers.promptdiff.text_grader import PromptdiffTextSpec
-from workbench.scenario.load import Sources, check_cases, with_templates_checked
+from workbench.scenario.loading.load import Sources, check_cases, with_templates_checked
+from workbench.scenario.loading.template_checks import check_names_are_bound
 from workbench.scenario.model import Arm, Case, Flags, Scenario, digest, join_prompts
 from workbench.scenario.schema import Experiment
 from workbench.scenario.settings import TAKEN_AS_FREE, Settings, TokenKeys, settings_model
-from workbench.scenario.template_checks import check_names_are_bound
 from workbench.scenario.wording import Wording
 
 # A finding does not rest on these.

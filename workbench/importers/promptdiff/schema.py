@@ -16,7 +16,7 @@ from workbench.common.errors import InputError
 from workbench.common.text import WrittenDecimal, read_text, shown
 from workbench.common.validation import Strict
 from workbench.evidence.design import Kind
-from workbench.scenario import fields
+from workbench.scenario.keys import fields
 from workbench.scenario.settings import Price
 
 ARMS = ("baseline", "proposed")

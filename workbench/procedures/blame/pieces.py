@@ -15,7 +15,7 @@ from workbench.procedures.blame.answer import Answer, KindName, Outcomes, Piece
 from workbench.procedures.blame.sentences import passed
 from workbench.procedures.gate.change import Commits
 from workbench.procedures.gate.scenarios import scenario_between
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Arm, Case, Scenario
 
 

@@ -21,11 +21,11 @@ from workbench.procedures.blame.pieces import Draft, Pieces
 from workbench.procedures.gate.prompts import system_first
 from workbench.procedures.gate.proposed import listed_price
 from workbench.scenario.fingerprint import Digests
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Arm, Case, Scenario
 from workbench.scenario.settings import InheritedPrice, ModelChoice, ModelSettings
-from workbench.scenario.values import Value, as_vars
-from workbench.scenario.writing import case_file, free_path, written
+from workbench.scenario.templates.values import Value, as_vars
+from workbench.scenario.writing.new_files import case_file, free_path, written
 from workbench.steps.recording import SUFFIX, recording_text
 
 Table = dict[str, Any]

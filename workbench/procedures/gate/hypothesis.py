@@ -21,12 +21,12 @@ from workbench.procedures.gate.procedure import Gate
 from workbench.procedures.gate.prompts import system_first
 from workbench.procedures.gate.scenarios import refuse_moved_checkout, scenario_between
 from workbench.scenario.graders import GraderSpec
+from workbench.scenario.keys.tools import Tool
 from workbench.scenario.model import Case, Scenario, Turn
-from workbench.scenario.rows import column_name
+from workbench.scenario.rows.reading import column_name
 from workbench.scenario.settings import ModelChoice, Settings
-from workbench.scenario.tools import Tool
-from workbench.scenario.values import as_vars
-from workbench.scenario.writing import free_path, load_within, written
+from workbench.scenario.templates.values import as_vars
+from workbench.scenario.writing.new_files import free_path, load_within, written
 from workbench.store.batches import Batch
 
 _KEPT = {"budget_usd", "budget_runs", "concurrency", "timeout_s", "isolate"}

@@ -13,8 +13,8 @@ from workbench.procedures.gate.prompts import with_columns_for
 from workbench.procedures.gate.proposed import guarded_changes, proposed_arm
 from workbench.procedures.gate.sides import Side, read_sides
 from workbench.scenario.fingerprint import Digests
+from workbench.scenario.loading.template_checks import check_names_are_bound
 from workbench.scenario.model import Arm, Scenario
-from workbench.scenario.template_checks import check_names_are_bound
 from workbench.store.batches import Batch
 
 

@@ -8,7 +8,7 @@ from workbench.common.text import LfsPointer, shown
 from workbench.graders.examples import example_files
 from workbench.procedures.gate.copies import fetch_large_files
 from workbench.procedures.gate.git import Repository
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Arm, Scenario
 
 

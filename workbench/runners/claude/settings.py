@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from workbench.scenario import fields
+from workbench.scenario.keys import fields
 from workbench.scenario.settings import EndpointKeys, RunLimitKeys, Settings, TokenKeys
 
 

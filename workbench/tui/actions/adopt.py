@@ -2,7 +2,7 @@
 
 import asyncio
 
-from workbench.investigation.adopt import adopt, propose
+from workbench.investigation.adopt.adopting import adopt, propose
 from workbench.report.adoption import outcome, proposal_lines
 from workbench.tui.actions import selection
 from workbench.tui.base_app import BaseApp

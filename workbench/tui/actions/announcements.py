@@ -1,7 +1,7 @@
 """What happens without a key press: a welcome in an empty folder, and word of batches that end."""
 
 from workbench.common.places import NOTEBOOK
-from workbench.investigation.start import RunHypotheses
+from workbench.investigation.running.orders import RunHypotheses
 from workbench.procedures.sentences import STOPPED
 from workbench.report.standings import batch_in_words
 from workbench.tui.base_app import BaseApp

@@ -8,10 +8,10 @@ from textual.content import Content
 
 from workbench.common.text import count
 from workbench.investigation import actions
-from workbench.investigation.plan import plan_order
-from workbench.investigation.regrade import Regrade
-from workbench.investigation.resume import Resume
-from workbench.investigation.start import RunHypotheses
+from workbench.investigation.planning.plan import plan_order
+from workbench.investigation.running.orders import RunHypotheses
+from workbench.investigation.running.regrade import Regrade
+from workbench.investigation.running.resume import Resume
 from workbench.notebook.entries import Hypothesis
 from workbench.report.plan import fast_rows, short_cost
 from workbench.store.batches import Batch, StopRequest

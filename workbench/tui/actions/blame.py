@@ -11,13 +11,13 @@ from workbench.common.places import name_within
 from workbench.common.text import one_line, shown
 from workbench.engine.specification import Options
 from workbench.evidence.design import BASELINE, PROPOSED, ArmName
-from workbench.investigation.blame import search_of_file
-from workbench.investigation.start import RunFile
+from workbench.investigation.running.blame_order import search_of_file
+from workbench.investigation.running.orders import RunFile
 from workbench.procedures.blame import procedure
 from workbench.procedures.blame.answer import KindName
 from workbench.procedures.gate.git import Repository
 from workbench.scenario.model import Scenario
-from workbench.scenario.writing import free_path
+from workbench.scenario.writing.new_files import free_path
 from workbench.store import steps
 from workbench.store.database import Store
 from workbench.tui.actions import selection

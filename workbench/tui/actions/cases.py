@@ -3,10 +3,10 @@
 from functools import partial
 
 from workbench.common.text import one_line, shown
-from workbench.investigation.first_scenario import NO_RULE, dataset_files
-from workbench.investigation.new_cases import GRADERS, add_grader_to, add_new_case
+from workbench.investigation.authoring.first_scenario import NO_RULE, dataset_files
+from workbench.investigation.authoring.new_cases import GRADERS, add_grader_to, add_new_case
 from workbench.scenario.model import Scenario
-from workbench.scenario.writing import case_file
+from workbench.scenario.writing.new_files import case_file
 from workbench.tui.actions import selection
 from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import Picker

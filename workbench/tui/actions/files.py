@@ -9,13 +9,13 @@ from pathlib import Path
 from workbench.common.errors import InputError
 from workbench.common.places import NOTEBOOK
 from workbench.common.text import shown
-from workbench.investigation.adopt_settings import files_to_edit
-from workbench.investigation.authoring import scenario_files
+from workbench.investigation.adopt.settings import files_to_edit
+from workbench.investigation.authoring.answers import scenario_files
 from workbench.procedures.gate.scenarios import scenario_between
 from workbench.report.export import Table
 from workbench.report.files import save
 from workbench.scenario.difference import arm_difference
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 from workbench.tui.actions import selection
 from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import Picker, Question

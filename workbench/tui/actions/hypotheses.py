@@ -2,12 +2,13 @@
 
 from functools import partial
 
-from workbench.investigation import actions, authoring
-from workbench.investigation.branching import branches_from
+from workbench.investigation import actions
+from workbench.investigation.authoring import answers
+from workbench.investigation.authoring.branching import branches_from
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
 from workbench.notebook.hypotheses import add_hypothesis
-from workbench.scenario.writing import load_within
+from workbench.scenario.writing.new_files import load_within
 from workbench.tui.actions import files, selection, starting
 from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import Picker
@@ -17,7 +18,7 @@ from workbench.tui.theme import text
 
 
 async def add(app: BaseApp) -> None:
-    names = authoring.scenario_files(app.root)
+    names = answers.scenario_files(app.root)
     if not names:
         return await starting.set_up(app)
     assert app.shown.investigation

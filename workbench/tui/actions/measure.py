@@ -1,6 +1,6 @@
 """Batches with no verdict: measuring one arm's replies, and calibrating the graders."""
 
-from workbench.investigation.start import RunFile
+from workbench.investigation.running.orders import RunFile
 from workbench.procedures.calibrate import Calibrate
 from workbench.procedures.measure import Measure
 from workbench.scenario.model import Scenario

@@ -10,12 +10,12 @@ from textual.content import Content
 
 from workbench.common.errors import InputError
 from workbench.common.text import explained, shown
-from workbench.investigation import plan_settings
 from workbench.investigation.hypothesis_status import Standing
-from workbench.investigation.plan import plan_order
-from workbench.investigation.start import Order, RunFile, RunHypotheses
+from workbench.investigation.planning import plan_settings
+from workbench.investigation.planning.plan import plan_order
+from workbench.investigation.running.orders import Order, RunFile, RunHypotheses
 from workbench.report.plan import plan_rows
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import Question, text_width
 from workbench.tui.screens.form import Field, Form

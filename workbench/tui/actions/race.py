@@ -7,8 +7,8 @@ from textual.content import Content
 
 from workbench.common.errors import InputError
 from workbench.common.text import explained, one_line
-from workbench.investigation.race_plan import RacePlan, plan_race
-from workbench.investigation.start import RunRace
+from workbench.investigation.planning.race import RacePlan, plan_race
+from workbench.investigation.running.orders import RunRace
 from workbench.report.plan import fast_rows, plan_rows, short_cost
 from workbench.tui.actions.planning import (
     PACE_KEY,

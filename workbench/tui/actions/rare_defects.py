@@ -5,9 +5,9 @@ import asyncio
 from textual.content import Content
 
 from workbench.common.money import usd
-from workbench.investigation.plan import Plan, plan_defect_rates
-from workbench.investigation.rare_defects import set_defect_rate
-from workbench.investigation.start import RunHypotheses
+from workbench.investigation.planning.plan import Plan, plan_defect_rates
+from workbench.investigation.planning.rare_defects import set_defect_rate
+from workbench.investigation.running.orders import RunHypotheses
 from workbench.notebook.entries import Hypothesis
 from workbench.report.plan import how_sure
 from workbench.scenario.model import Scenario

@@ -4,7 +4,7 @@ import asyncio
 from pathlib import Path
 
 from workbench.investigation.hypothesis_status import Standing
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
 from workbench.store.batches import Batch
 from workbench.tui.base_app import BaseApp

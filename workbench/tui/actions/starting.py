@@ -6,8 +6,8 @@ from pathlib import Path
 
 from workbench.common.places import name_within
 from workbench.common.text import count, one_line
-from workbench.investigation.authoring import RULES, newest_scenario
-from workbench.investigation.first_scenario import (
+from workbench.investigation.authoring.answers import RULES, newest_scenario
+from workbench.investigation.authoring.first_scenario import (
     COLUMN_RULES,
     NO_RULE,
     ArmAnswers,
@@ -17,16 +17,16 @@ from workbench.investigation.first_scenario import (
     dataset_files,
     first_scenario,
 )
-from workbench.investigation.start import RunHypotheses
-from workbench.investigation.starter import start_demo
+from workbench.investigation.authoring.new_investigation import start_demo
+from workbench.investigation.running.orders import RunHypotheses
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
 from workbench.notebook.hypotheses import add_hypothesis
 from workbench.scenario.example_model import EXAMPLE_MODEL
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
 from workbench.scenario.runner_table import model_runners
-from workbench.scenario.templates import braced
+from workbench.scenario.templates.filling import braced
 from workbench.tui.actions.measure import measure_scenario
 from workbench.tui.actions.rare_defects import ask_how_rare
 from workbench.tui.base_app import BaseApp

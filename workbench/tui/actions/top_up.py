@@ -8,9 +8,9 @@ from decimal import Decimal
 from workbench.common.errors import InputError
 from workbench.common.money import ZERO
 from workbench.investigation import actions
-from workbench.investigation.resume import Resume
+from workbench.investigation.running.resume import Resume
 from workbench.notebook.entries import TopUp
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
 from workbench.store.batches import Batch
 from workbench.tui.actions import selection

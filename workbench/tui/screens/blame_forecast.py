@@ -7,9 +7,9 @@ from workbench.common import limits
 from workbench.common.money import usd
 from workbench.common.text import count
 from workbench.engine.specification import Options
-from workbench.investigation.blame import search_of_run
-from workbench.investigation.plan import make_plan
-from workbench.investigation.start import RunFile
+from workbench.investigation.planning.plan import make_plan
+from workbench.investigation.running.blame_order import search_of_run
+from workbench.investigation.running.orders import RunFile
 from workbench.procedures.blame import procedure
 from workbench.procedures.blame.answer import KindName
 from workbench.report.plan import how_sure

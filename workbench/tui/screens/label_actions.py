@@ -7,11 +7,11 @@ from pathlib import Path
 
 from workbench.common.errors import InputError
 from workbench.common.text import one_line
-from workbench.investigation.label_examples import judges_of, write_examples
+from workbench.investigation.authoring.label_examples import judges_of, write_examples
 from workbench.investigation.labels import Judgement, add_label
 from workbench.notebook.entries import Label
 from workbench.report.labels import agreement_said, examples_said
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 from workbench.store.database import Store
 from workbench.store.search import Filter
 from workbench.tui.screens.base_runs import BaseRunsScreen

@@ -12,19 +12,19 @@ from workbench.importers.logs.conversation import conversation_in
 from workbench.importers.logs.listing import conditions_typed, summaries
 from workbench.importers.logs.log import Call, Log
 from workbench.importers.logs.sampling import sample_of
-from workbench.investigation import authoring
 from workbench.investigation.actions import parse_usd
-from workbench.investigation.capture import Captured, Wanted, as_case, as_scenario, sent_to
-from workbench.investigation.capture_dataset import (
+from workbench.investigation.authoring import answers
+from workbench.investigation.capture.case import Captured, Wanted, as_case, as_scenario, sent_to
+from workbench.investigation.capture.dataset import (
     CapturedRows,
     Destination,
     as_dataset,
     check_destination,
 )
-from workbench.investigation.capture_recording import as_replayed_case
+from workbench.investigation.capture.recording import as_replayed_case
 from workbench.notebook import file as notebook
 from workbench.notebook.hypotheses import add_hypothesis
-from workbench.scenario import writing
+from workbench.scenario.writing import new_files as writing
 from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import Question
 from workbench.tui.screens.form import Field, Form
@@ -32,7 +32,7 @@ from workbench.tui.snapshot import Pick
 from workbench.tui.theme import paragraphs
 
 _NEW = "a new scenario"
-_RULE = Field("A good reply", choices=list(authoring.RULES))
+_RULE = Field("A good reply", choices=list(answers.RULES))
 _FOR_A_NEW_SCENARIO = [
     Field("Base URL", example="optional: where to send it, if not where it was logged"),
     Field("Cap in USD", "1.00"),
@@ -60,7 +60,7 @@ async def new_case(app: BaseApp, browsing: Browsing) -> None:
         _RULE,
         Field("This reply is", choices=["bad", "good"]),
         Field("Name", example="captured"),
-        Field("Add it to", choices=[_NEW, *authoring.scenario_files(app.root)]),
+        Field("Add it to", choices=[_NEW, *answers.scenario_files(app.root)]),
         *_FOR_A_NEW_SCENARIO,
     ]
 
@@ -88,7 +88,7 @@ async def new_dataset(app: BaseApp, browsing: Browsing) -> None:
         Field("Sample", example="optional: at most this many, at random"),
         Field("Phrase", example="optional: you can read and label replies first"),
         _RULE,
-        Field("Add it to", choices=[_NEW, *authoring.scenario_files(app.root)]),
+        Field("Add it to", choices=[_NEW, *answers.scenario_files(app.root)]),
         *_FOR_A_NEW_SCENARIO,
     ]
 
@@ -104,7 +104,7 @@ async def new_dataset(app: BaseApp, browsing: Browsing) -> None:
         check_destination(to)
         found = summaries(log, log.calls(), where, partial(stop_if, left))
         sample = sample_of(log, found, int(size) if size.strip() else None, seed=0)
-        wanted = Wanted(rules={authoring.RULES[rule]: phrase} if phrase else {})
+        wanted = Wanted(rules={answers.RULES[rule]: phrase} if phrase else {})
         return as_dataset(log, sample, wanted, to)
 
     which = "each call that the search keeps" if where else "each call"
@@ -122,7 +122,7 @@ async def new_dataset(app: BaseApp, browsing: Browsing) -> None:
 
 async def new_replay(app: BaseApp, browsing: Browsing) -> None:
     call = browsing.selected
-    if not (scenarios := authoring.scenario_files(app.root)):
+    if not (scenarios := answers.scenario_files(app.root)):
         raise InputError("A replay needs your agent's scenario, and this folder has none.")
     fields = [Field("Phrase", example="such as: sorry"), _RULE, Field("Agent", choices=scenarios)]
 
@@ -143,7 +143,7 @@ async def new_replay(app: BaseApp, browsing: Browsing) -> None:
 def _required(rule: str, phrase: str) -> dict[str, str]:
     if not phrase:
         raise InputError("The phrase is empty. Type the words to look for.")
-    return {authoring.RULES[rule]: phrase}
+    return {answers.RULES[rule]: phrase}
 
 
 def _refuse_a_url(url: str) -> None:

@@ -6,12 +6,12 @@ from typing import Any
 
 from workbench.common.text import shown
 from workbench.common.toml_writer import toml_lines
-from workbench.investigation import authoring
-from workbench.investigation.regrade import Regrade
+from workbench.investigation.authoring import answers
+from workbench.investigation.running.regrade import Regrade
 from workbench.procedures.table import procedure_of
-from workbench.scenario import writing
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
+from workbench.scenario.writing import new_files as writing
 from workbench.store.batches import Batch
 from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.form import Field, Form
@@ -21,9 +21,9 @@ async def ask_for_rule(app: BaseApp, batch: Batch, case: str, phrase: str, rule:
     """Offers a rule on a phrase, for the input of `case`. Returns whether one was added."""
 
     def add(scenario: Scenario, phrase: str, rule: str, kind: str) -> str:
-        return authoring.add_rule(scenario, case, rule, phrase, kind)
+        return answers.add_rule(scenario, case, rule, phrase, kind)
 
-    fields = [Field("Phrase", phrase), Field("A good reply", rule, choices=list(authoring.RULES))]
+    fields = [Field("Phrase", phrase), Field("A good reply", rule, choices=list(answers.RULES))]
     return await _ask(app, batch, case, fields, add)
 
 
@@ -32,7 +32,7 @@ async def ask_for_grader(app: BaseApp, batch: Batch, case: str, grader: dict[str
     written = toml_lines(grader).strip()
 
     def add(scenario: Scenario, kind: str) -> str:
-        return authoring.add_grader(scenario, case, grader, written, kind)
+        return answers.add_grader(scenario, case, grader, written, kind)
 
     return await _ask(app, batch, case, [], add, f"{written}\n")
 

@@ -14,7 +14,7 @@ from textual.widgets import Static
 from textual.widgets.option_list import Option
 
 from workbench.common.text import one_line
-from workbench.investigation import authoring
+from workbench.investigation.authoring import answers
 from workbench.investigation.patterns import follow_up
 from workbench.investigation.patterns.samples import Asked
 from workbench.investigation.patterns.search import Lead, Patterns, read_patterns
@@ -187,7 +187,7 @@ class PatternsScreen(ReadingScreen[bool]):
         scenario = await row_actions.scenario_of(self.app, self._batch)
         case, column, values = await asyncio.to_thread(follow_up.values_with, found, lead, scenario)
         said = one_line(wording.lead_said(lead), 60)
-        write = partial(authoring.rows_as_case, scenario, case, column, values, said)
+        write = partial(answers.rows_as_case, scenario, case, column, values, said)
         subject = f"rows whose {said}"
         if added := await row_actions.ask_for_claim(self.app, scenario, "slice", subject, write):
             self.app.look_at(Pick(hypothesis=added.id))

@@ -6,9 +6,9 @@ from functools import partial
 
 from workbench.common.errors import InputError
 from workbench.common.text import one_line
-from workbench.investigation import authoring
+from workbench.investigation.authoring import answers
 from workbench.notebook.entries import Hypothesis
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
 from workbench.store.batches import Batch
 from workbench.store.input_rows import InputRow
@@ -18,7 +18,7 @@ from workbench.tui.screens.form import Field, Form
 
 async def row_as_case(app: BaseApp, batch: Batch, case: str, row: InputRow) -> Hypothesis | None:
     scenario = await scenario_of(app, batch)
-    write = partial(authoring.row_as_case, scenario, case, row.name)
+    write = partial(answers.row_as_case, scenario, case, row.name)
     return await ask_for_claim(app, scenario, "row", f"“{one_line(row.text, 50)}”", write)
 
 
@@ -26,7 +26,7 @@ async def slice_as_case(
     app: BaseApp, batch: Batch, case: str, column: str, value: str
 ) -> Hypothesis | None:
     scenario = await scenario_of(app, batch)
-    write = partial(authoring.slice_as_case, scenario, case, column, value)
+    write = partial(answers.slice_as_case, scenario, case, column, value)
     return await ask_for_claim(
         app, scenario, "slice", f"rows whose {column} is {one_line(value, 40)}", write
     )

@@ -7,14 +7,15 @@ from workbench.common.errors import InputError
 from workbench.common.text import one_line, shown
 from workbench.engine.specification import Options
 from workbench.evidence.design import BASELINE, OUTCOMES, PROPOSED
-from workbench.investigation import actions, authoring
+from workbench.investigation import actions
+from workbench.investigation.authoring import answers
 from workbench.investigation.run_record import RunRecord
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
 from workbench.notebook.hypotheses import add_hypothesis
-from workbench.scenario import writing
 from workbench.scenario.difference import request_difference
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
+from workbench.scenario.writing import new_files as writing
 from workbench.store import runs, search
 from workbench.store.search import Filter
 from workbench.tui.screens.base_runs import BaseRunsScreen
@@ -91,7 +92,7 @@ async def blame(screen: BaseRunsScreen) -> None:
 
 
 async def new_case(screen: BaseRunsScreen) -> None:
-    from workbench.investigation.capture import Captured, Wanted, run_as_case
+    from workbench.investigation.capture.case import Captured, Wanted, run_as_case
 
     record, app = _record(screen), screen.app
     if screen.page.tab == "Steps" and record.progress[0]:
@@ -101,7 +102,7 @@ async def new_case(screen: BaseRunsScreen) -> None:
     scenario = await asyncio.to_thread(load_scenario, app.root / record.batch.file)
     fields = [
         Field("Phrase", (screen.get_selected_text() or "").strip().partition("\n")[0]),
-        Field("A good reply", choices=list(authoring.RULES)),
+        Field("A good reply", choices=list(answers.RULES)),
         Field("This reply is", choices=["bad", "good"]),
         Field("Name", writing.free_case_name(scenario, f"run {record.name}")),
     ]
@@ -115,7 +116,7 @@ async def new_case(screen: BaseRunsScreen) -> None:
     def submit(phrase: str, rule: str, reply: str, name: str) -> Captured:
         if not phrase:
             raise InputError("The phrase is empty. Type the words to look for.")
-        wanted = Wanted(name.strip(), {authoring.RULES[rule]: phrase}, reply == "good")
+        wanted = Wanted(name.strip(), {answers.RULES[rule]: phrase}, reply == "good")
         return run_as_case(record.run, record.input_name, wanted, scenario)
 
     if made := await app.push_screen_wait(Form(f"Case from {record.name}", fields, submit, intro)):
@@ -124,8 +125,8 @@ async def new_case(screen: BaseRunsScreen) -> None:
 
 
 async def _new_case_from_step(screen: BaseRunsScreen) -> None:
-    from workbench.investigation.capture import Wanted
-    from workbench.investigation.case_from_step import TOOLS_RUN_AGAIN, case_from_step
+    from workbench.investigation.capture.case import Wanted
+    from workbench.investigation.capture.from_step import TOOLS_RUN_AGAIN, case_from_step
 
     record, app = _record(screen), screen.app
     fields = [Field("Live from step", str(screen.page.step)), Field("Name")]

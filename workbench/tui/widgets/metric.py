@@ -6,7 +6,7 @@ from textual.content import Content
 
 from workbench.procedures.metric_sentences import gain_in_words, interval_in_words
 from workbench.report.spread import spread_lines
-from workbench.scenario.metrics import METRICS
+from workbench.scenario.keys.metrics import METRICS
 from workbench.tui.snapshot import Numbers
 from workbench.tui.theme import text
 

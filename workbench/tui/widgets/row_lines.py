@@ -5,7 +5,7 @@ from textual.content import Content
 from workbench.common.text import one_line
 from workbench.evidence.design import ArmName
 from workbench.procedures.rows import RowResult
-from workbench.scenario.metrics import METRICS
+from workbench.scenario.keys.metrics import METRICS
 from workbench.tui.row_groups import Example, Group, Tab
 from workbench.tui.theme import glyph, paragraphs, text
 from workbench.tui.widgets.bars import rate_bar

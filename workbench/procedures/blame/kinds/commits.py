@@ -21,9 +21,9 @@ from workbench.procedures.gate.proposed import guarded_changes, proposed_arm
 from workbench.procedures.gate.scenarios import scenario_between, with_weights
 from workbench.procedures.gate.sides import Side, read_side, refuse_outsiders
 from workbench.scenario.fingerprint import Digests
-from workbench.scenario.load import load_scenario
+from workbench.scenario.loading.load import load_scenario
+from workbench.scenario.loading.template_checks import check_names_are_bound
 from workbench.scenario.model import Arm, Case, Scenario
-from workbench.scenario.template_checks import check_names_are_bound
 
 
 class CommitPieces(Pieces):

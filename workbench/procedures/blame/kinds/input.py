@@ -17,10 +17,10 @@ from workbench.procedures.blame.parts.grouping import Grouping
 from workbench.procedures.blame.parts.messages import exchanges, has_jinja_code, turn_piece
 from workbench.procedures.blame.pieces import Draft, Pieces, Question, counts_of, mix_of
 from workbench.procedures.blame.sentences import failed
-from workbench.scenario.chat import turns_in
+from workbench.scenario.keys.chat import turns_in
 from workbench.scenario.model import Arm, Case
-from workbench.scenario.templates import PLACEHOLDER
-from workbench.scenario.values import data_of
+from workbench.scenario.templates.filling import PLACEHOLDER
+from workbench.scenario.templates.values import data_of
 
 # A text of fewer lines, or a line of more characters, is cut into sentences.
 _MANY_LINES, _LONG_LINE = 4, 200

@@ -8,7 +8,7 @@ from workbench.common.errors import InputError
 from workbench.evidence.blame.lines import Difference
 from workbench.procedures.blame.answer import Part, Piece
 from workbench.scenario.model import Arm, Case, Turn, join_prompts
-from workbench.scenario.templates import PLACEHOLDER
+from workbench.scenario.templates.filling import PLACEHOLDER
 
 Turns = tuple[Turn, ...]
 

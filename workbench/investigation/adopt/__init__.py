@@ -1,0 +1,1 @@
+"""Makes a supported hypothesis's proposed arm the baseline."""

@@ -1,0 +1,1 @@
+"""Writes investigations, scenarios and cases from a person's answers."""

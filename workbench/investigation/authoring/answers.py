@@ -1,0 +1,155 @@
+"""Writes scenarios from a person's answers: a rule, or a case of rows."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from workbench.common.errors import InputError, SetupError
+from workbench.common.places import NOTEBOOK, name_within
+from workbench.common.text import parse_toml, read_text
+from workbench.common.toml_writer import toml_lines
+from workbench.evidence.design import Design
+from workbench.notebook import file as notebook
+from workbench.notebook.entries import Hypothesis
+from workbench.notebook.hypotheses import add_hypothesis
+from workbench.runners import make_runner
+from workbench.scenario.loading.load import load_scenario
+from workbench.scenario.model import Scenario
+from workbench.scenario.rows.reading import column_name
+from workbench.scenario.templates.values import as_vars
+from workbench.scenario.writing.editing import edit, in_case
+from workbench.scenario.writing.new_files import (
+    add_case,
+    case_file,
+    free_case_name,
+    free_path,
+    load_within,
+    written,
+)
+
+RULES = {
+    "does not contain": "not_contains",
+    "contains": "contains",
+    "does not match the pattern": "not_matches",
+    "matches the pattern": "matches",
+}
+_MARGINS = ("min_effect", "max_drop", "defect_rate")
+_OTHER_FILES = {NOTEBOOK, "pyproject.toml", "Cargo.toml", "ruff.toml"}
+
+
+def scenario_files(root: Path) -> list[str]:
+    files = [*root.glob("*.toml"), *root.glob("[!.]*/*.toml")]
+    return sorted(name_within(root, file) for file in files if file.name not in _OTHER_FILES)
+
+
+def newest_scenario(root: Path) -> Scenario | None:
+    """The one that was changed last, of those that load. A folder may hold other TOML files."""
+    files = filter(Path.is_file, (root / name for name in scenario_files(root)))
+    for file in sorted(files, key=lambda file: file.stat().st_mtime, reverse=True):
+        with suppress(InputError):
+            return load_within(root, name_within(root, file))
+    return None
+
+
+def add_rule(scenario: Scenario, like: str, rule: str, phrase: str, kind: str) -> str:
+    """Adds one of `RULES`, as `add_grader` does."""
+    if not phrase:
+        raise InputError("The phrase is empty. Type the words to look for.")
+    words = ("no " if rule.startswith("does not") else "") + phrase.replace(r"\b", "")
+    return add_grader(scenario, like, text_grader(rule, phrase), words, kind)
+
+
+def add_grader(scenario: Scenario, like: str, grader: dict[str, Any], words: str, kind: str) -> str:
+    """Grades the input of the case `like`, so that its stored runs can be regraded.
+
+    A case that has no grader yet takes it. Otherwise it gets a new case, named after `words`.
+    Returns the case's name.
+    """
+    case = scenario.only([like]).cases[0]
+    table = case_as_written(scenario, case.written_name)
+    if case.only_gathers:
+        other_kind = {} if kind == case.kind else {"kind": kind}
+        keys = {**other_kind, "graders": [grader]}
+        edit(scenario, [(in_case(scenario, case.written_name, k), v) for k, v in keys.items()])
+        return case.written_name
+    if kind != case.kind or case.metric:  # Its margin is for something else.
+        table |= dict.fromkeys(("metric", *_MARGINS))
+    name = free_case_name(scenario, words)
+    add_case(scenario, {**table, "name": name, "kind": kind, "graders": [grader]})
+    return name
+
+
+def row_as_case(parent: Scenario, case: str, row: str, claim: str) -> Hypothesis:
+    """A hypothesis on one row of a `dataset` or a `cases_file`, which is run again and again."""
+    (chosen,) = parent.only([f"{case}/{row}"]).cases
+    table = case_as_written(parent, case)
+    table |= dict.fromkeys(("dataset", "cases_file", "where", *_MARGINS))
+    table |= {"name": row, "vars": as_vars(chosen.vars)}
+    # For a dataset `runs` counts passes, and so few runs could settle nothing on one row.
+    runs = Design.runs if case in parent.inputs_of and parent.experiment.runs else None
+    return _with_only(parent, table, claim, {"runs": runs})
+
+
+def slice_as_case(parent: Scenario, case: str, column: str, value: str, claim: str) -> Hypothesis:
+    """A hypothesis on the rows that have this value in this column, as a dataset of their own."""
+    return rows_as_case(parent, case, column, [value], value, claim)
+
+
+def rows_as_case(
+    parent: Scenario, case: str, column: str, values: Sequence[str], words: str, claim: str
+) -> Hypothesis:
+    """The same for the rows that have any of these values. The case is named after `words`."""
+    table = case_as_written(parent, case)
+    where = {key: x for key, x in table.get("where", {}).items() if column_name(key) != column}
+    table |= {
+        "name": free_case_name(parent, f"{case} {words}"),
+        "dataset": table.get("dataset") or table.get("cases_file"),
+        "cases_file": None,
+        "where": {**where, column: values[0] if len(values) == 1 else list(values)},
+    }
+    return _with_only(parent, table, claim, {})
+
+
+def _with_only(
+    parent: Scenario, case: dict[str, Any], claim: str, keys: dict[str, Any]
+) -> Hypothesis:
+    """Adds a hypothesis on a new file that extends `parent` and has just this case.
+
+    Adding the case to `parent` itself would make its findings stale.
+    """
+    # A compare case reports a change either way, and a row may be chosen for having got worse.
+    case = {**case, "kind": "compare" if len(parent.arms) > 1 else "target"}
+    case |= {"defect_rate": None} if case["kind"] == "compare" else {}
+    case |= {"min_effect": case.get("min_effect") or case.get("max_drop"), "max_drop": None}
+    folder = case_file(parent).parent  # The paths in the case start from here.
+    file = free_path(folder, case["name"], ".toml")
+    head = toml_lines({"extends": name_within(folder, parent.file), **keys})
+    with written({file: f"{head}\n[[case]]\n{toml_lines(case)}"}):
+        scenario = load_within(parent.root, name_within(parent.root, file))
+        notebook.create(parent.root)
+        return add_hypothesis(claim, scenario)
+
+
+def case_as_written(scenario: Scenario, name: str) -> dict[str, Any]:
+    """A case as its file has it."""
+    holder = case_file(scenario)
+    for table in parse_toml(read_text(holder), holder)["case"]:
+        if table["name"] == name:
+            return dict(table)
+    raise scenario.error(f"it no longer has the case `{name}`. Put it back, or run it again.")
+
+
+def text_grader(rule: str, phrase: str) -> dict[str, Any]:
+    return {RULES[rule]: phrase, "ignore_case": True}
+
+
+def load_runnable(file: Path) -> Scenario:
+    """Loads a scenario, and refuses it if one of its runners cannot be set up."""
+    scenario = load_scenario(file)
+    try:
+        for arm in scenario.arms.values():
+            make_runner(arm.settings)
+    except SetupError as error:
+        raise scenario.error(str(error)) from None
+    return scenario

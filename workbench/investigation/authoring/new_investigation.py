@@ -1,0 +1,45 @@
+"""Starts an investigation: an empty one, or the demo."""
+
+import shutil
+from pathlib import Path
+
+from workbench.common.errors import InputError, SetupError
+from workbench.common.places import NOTEBOOK
+from workbench.common.text import shown
+from workbench.notebook import file as notebook
+from workbench.runners.extras import check_installed
+
+SAMPLES = Path(__file__).parents[2] / "samples"
+
+
+def start_empty(folder: Path, question: str) -> list[Path]:
+    """Returns the files written. It never replaces one."""
+    if (folder / NOTEBOOK).exists():
+        raise InputError(f"{shown(folder / NOTEBOOK)} exists already. Run `workbench` to open it.")
+    written = _copy_missing(SAMPLES / "starter", folder)
+    notebook.create(folder, question)
+    return [folder / NOTEBOOK, *written]
+
+
+def start_demo(folder: Path) -> None:
+    """A folder that already holds the demo is left as it is."""
+    source = SAMPLES / "demo"
+    try:
+        check_installed()
+    except SetupError as error:
+        raise InputError(f"The demo cannot run: {error}") from None
+    if (folder / NOTEBOOK).exists() and all((folder / f.name).exists() for f in source.iterdir()):
+        return
+    if clash := next((f.name for f in source.iterdir() if (folder / f.name).exists()), None):
+        raise InputError(f"{shown(folder)} already has its own {clash}. Name another folder.")
+    _copy_missing(source, folder)
+
+
+def _copy_missing(source: Path, folder: Path) -> list[Path]:
+    written = []
+    for file in sorted(source.rglob("*")):
+        target = folder / file.relative_to(source)
+        if file.is_file() and "__pycache__" not in file.parts and not target.exists():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            written.append(Path(shutil.copyfile(file, target)))
+    return written

@@ -1,0 +1,1 @@
+"""Makes cases, datasets and recordings of calls that were logged or stored."""

@@ -1,0 +1,278 @@
+"""Writes a conversation as a new scenario or a new case. Nothing stays unless it loads."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from workbench.common import limits
+from workbench.common.errors import InputError, SetupError
+from workbench.common.places import name_within
+from workbench.common.text import one_line, shown
+from workbench.common.toml_writer import toml_lines
+from workbench.common.validation import checked
+from workbench.graders.text import TextSpec, check_text
+from workbench.importers.logs.conversation import Conversation
+from workbench.importers.logs.literal import TemplateEscaper
+from workbench.importers.logs.record import Json
+from workbench.runners import make_runner
+from workbench.scenario.loading.load import load_scenario
+from workbench.scenario.model import Case, Scenario
+from workbench.scenario.settings import OpenAISettings
+from workbench.scenario.templates.values import as_vars
+from workbench.scenario.writing import new_files as writing
+from workbench.store.runs import StoredRun
+
+# The grader of a case that has no rule yet. It gives no signal, so it passes no reply, and if the
+# case has an example, the scenario refuses to run.
+NO_RULE_YET = {
+    "name": "no rule yet",
+    "command": "echo 'Replace this command with a rule, such as not_contains.'; exit 77",
+}
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What the user says about the new case."""
+
+    name: str = ""
+    rules: Mapping[str, Any] = field(default_factory=dict)  # The keys of a text grader.
+    good: bool = False  # The reply is one to keep, not a failure.
+
+    @property
+    def kind(self) -> str:
+        return "regression" if self.good else "target"
+
+    @property
+    def grader(self) -> Json:
+        return dict(self.rules or NO_RULE_YET)
+
+
+@dataclass(frozen=True)
+class Captured:
+    """What a capture wrote, what it could not carry over, and what the user should do next."""
+
+    scenario: Path
+    case: str
+    example: Path | None
+    files: list[Path]
+    not_carried: list[str]
+    next: list[str]
+
+
+def as_scenario(
+    conversation: Conversation, wanted: Wanted, file: Path | None, cap: Decimal
+) -> Captured:
+    """Writes a new scenario whose one case replays the conversation."""
+    name = wanted.name or "captured"
+    file = new_scenario_path(file, name)
+    escaper, files = TemplateEscaper(), NewFiles(file.parent)
+    system = escaper.for_file(conversation.system)
+    case = _case(conversation, wanted, name, TemplateEscaper(escaper.vars), files)
+    # One logged failure says little about how often it happens.
+    head: Json = {"budget_usd": cap, "defect_rate": None if wanted.good else 0.05}
+    head |= {**conversation.settings, "system": None, "vars": escaper.vars or None}
+    steps = write_scenario(file, head, system, case, files)
+    steps += next_steps(file, wanted, files)
+    return Captured(file, name, files.example, list(files.new), conversation.lost, steps)
+
+
+def new_scenario_path(file: Path | None, name: str) -> Path:
+    """Raises InputError if the file that the user named cannot be a new scenario."""
+    file = file or writing.free_path(Path.cwd(), name, ".toml")
+    if file.exists() or file.suffix != ".toml":
+        raise InputError(
+            f"{shown(file)} is not a new .toml file. Choose another name, or add a case to a "
+            "scenario with `--into`."
+        )
+    return file
+
+
+def write_scenario(file: Path, head: Json, system: str, case: Json, files: "NewFiles") -> list[str]:
+    """Writes a scenario of one case, with its other files. Returns what it needs before it runs.
+
+    The keys of `head` stand at the top, so that a case added later has them too.
+    """
+    head = dict(head)
+    if system:
+        head["system"] = [files.add("prompts", file.stem, ".md", system + "\n")]
+    params = head.pop("params")
+    tables = [toml_lines(head)]
+    if params:
+        tables.append(f"[params]\n{toml_lines(params)}")
+    tables.append(f"[[case]]\n{toml_lines(case)}")
+    files.new[file] = "\n".join(tables)
+    with writing.written(files.new):
+        scenario = load_scenario(file)
+    try:
+        make_runner(scenario.arms["baseline"].settings)
+    except SetupError as error:
+        return [f"In {shown(file)}, {error}"]
+    return []
+
+
+def sent_to(base_url: str | None, conversation: Conversation) -> Conversation:
+    """The conversation, to be replayed at this address in place of the logged one."""
+    if not base_url:
+        return conversation
+    lost = [each for each in conversation.lost if each not in conversation.about_the_address]
+    if "api-version" in (conversation.settings["base_url"] or "") and "?" not in base_url:
+        lost.append("The logged URL has an `api-version`, and the one that you gave has none.")
+    settings = conversation.settings | {"base_url": base_url}
+    return replace(conversation, settings=settings, lost=lost)
+
+
+def as_case(
+    conversation: Conversation, wanted: Wanted, scenario: Scenario, keys: Mapping[str, Any] = {}
+) -> Captured:
+    """Adds the conversation to a scenario as a case, with any further `keys`.
+
+    The scenario's arms still decide the system prompt, the model and the parameters.
+    """
+    holder = writing.case_file(scenario)
+    name = wanted.name or writing.free_case_name(scenario, "captured")
+    taken, escaper = _names_in_systems(scenario), escaper_for(scenario)
+    files = NewFiles(holder.parent)
+    case = _case(conversation, wanted, name, escaper, files)
+    values = {key: value for key, value in keys.get("vars", {}).items() if key in taken}
+    values |= case["vars"] or {}
+    with writing.written(files.new):
+        writing.add_case(scenario, {**case, **keys, "vars": values or None})
+    lost = conversation.lost + _differences(conversation, load_scenario(scenario.file), name)
+    steps = next_steps(holder, wanted, files)
+    return Captured(scenario.file, name, files.example, [*files.new, holder], lost, steps)
+
+
+def escaper_for(scenario: Scenario) -> TemplateEscaper:
+    """What keeps logged text from being read as a template in a new case of this scenario."""
+    for_jinja = any(arm.settings.templates == "jinja" for arm in scenario.arms.values())
+    return TemplateEscaper(_names_in_systems(scenario), for_jinja=for_jinja)
+
+
+def _names_in_systems(scenario: Scenario) -> set[str]:
+    return {name for arm in scenario.arms.values() for name in arm.templates.names_in(arm.system)}
+
+
+def run_as_case(run: StoredRun, like: str, wanted: Wanted, scenario: Scenario) -> Captured:
+    """Adds a stored run's input to a scenario as a case, with its reply as an example.
+
+    `like` names the case that it was run for, which gives its variables and its fixture.
+    """
+    folder = writing.case_file(scenario).parent
+    keys: Json = {"images": [name_within(folder, Path(x)) for x in run.request["images"]] or None}
+    for case in scenario.cases:
+        if case.name == like:
+            fixture = case.overrides.get("fixture")
+            _refuse_a_system_message(scenario, case)
+            keys |= {
+                "vars": as_vars(case.vars),
+                "fixture": fixture and name_within(folder, fixture),
+            }
+    return as_case(Conversation(run.request["turns"], run.reply), wanted, scenario, keys)
+
+
+def _refuse_a_system_message(scenario: Scenario, case: Case) -> None:
+    """A case's own turns cannot hold the system message that a list of chat messages brought."""
+    for name, arm in scenario.arms.items():
+        of_the_arm = arm.templates.fill(arm.system, case.values(arm.settings))
+        if scenario.request(name, case).system != of_the_arm:
+            raise scenario.error(
+                f"the chat messages of `{case.name}` hold a system message, which a new case "
+                "would lose. Move it to a `system` file, or copy the case by hand."
+            )
+
+
+class NewFiles:
+    """The files that a capture will write, gathered so that all are written or none."""
+
+    def __init__(self, folder: Path, *, wants_an_example: bool = True) -> None:
+        self.folder, self.wants_an_example = folder, wants_an_example
+        self.new: dict[Path, str | bytes] = {}
+        self.example: Path | None = None
+
+    def add(self, within: str, words: str, suffix: str, content: str | bytes) -> str:
+        """Plans a file in the subfolder `within`, named after `words`.
+
+        Returns its relative path.
+        """
+        path = writing.free_path(self.folder / within, words, suffix)
+        self.new[path] = content
+        return name_within(self.folder, path)
+
+
+def _case(
+    conversation: Conversation,
+    wanted: Wanted,
+    name: str,
+    escaper: TemplateEscaper,
+    files: NewFiles,
+) -> Json:
+    """Builds the case's table, and plans the files for its images and its example."""
+    turns = [{**turn, "content": escaper.inline(turn["content"])} for turn in conversation.turns]
+    prompt = turns.pop()["content"] if turns[-1]["role"] == "user" else None
+    images = [
+        files.add("images", f"{number} {name}", suffix, data)
+        for number, (suffix, data) in enumerate(conversation.images, 1)
+    ]
+    grader = wanted.grader
+    if conversation.reply.strip():
+        example = files.add("examples", name, ".txt", conversation.reply.replace("\0", "\ufffd"))
+        grader["should_pass" if wanted.good else "should_fail"] = [example]
+        files.example = files.folder / example
+        _check_rules_on_reply(wanted, conversation.reply)
+    return {
+        "name": name,
+        "kind": wanted.kind,
+        "turns": turns or None,
+        "prompt": prompt,
+        "images": images or None,
+        "vars": escaper.vars or None,
+        "graders": [grader],
+    }
+
+
+def _check_rules_on_reply(wanted: Wanted, reply: str) -> None:
+    """Raises InputError if the rules pass the bad reply, or fail the good one."""
+    if not wanted.rules:
+        return
+    spec = checked(TextSpec, wanted.rules, Path("the rule"))
+    check = check_text(spec, reply, {}, limits.PATTERN_SECONDS)
+    if check.outcome != ("pass" if wanted.good else "fail"):
+        fault = f"fails the good reply ({check.detail})" if wanted.good else "passes the bad reply"
+        raise InputError(
+            f"The rule `{spec.label}` {fault}, so nothing was written. Give a rule that tells them "
+            f"apart. The reply: {one_line(reply)}"
+        )
+
+
+def _differences(conversation: Conversation, scenario: Scenario, name: str) -> list[str]:
+    """A sentence for each setting in which the scenario differs from the logged request."""
+    if not conversation.settings:
+        return []
+    request = scenario.request("baseline", scenario.only([name]).cases[0])
+    ours, theirs = request.settings.read_as(OpenAISettings).model_dump(), conversation.settings
+    differ = []
+    if request.system.strip("\n") != conversation.system.strip("\n"):
+        differ.append("system")
+    differ += [key for key in ("runner", "model", "max_tokens") if ours[key] != theirs[key]]
+    if ours["runner"] == theirs["runner"] and ours["api"] != (theirs["api"] or "chat"):
+        differ.append("api")
+    for key in ours["params"] | theirs["params"]:
+        if ours["params"].get(key) != theirs["params"].get(key):
+            differ.append(f"params.{key}")
+    return [f"The scenario's `{key}` is used, and it is not the logged one." for key in differ]
+
+
+def next_steps(holder: Path, wanted: Wanted, files: NewFiles) -> list[str]:
+    """What the user should do before running the case. `holder` is the case's file."""
+    steps: list[str] = []
+    if not wanted.rules:
+        until = "the scenario refuses to run" if files.example else "the case gives no signal"
+        steps.append(
+            f"In {shown(holder)}, replace the `name` and `command` of the grader `no rule yet` "
+            f'with a rule, such as not_contains = "sorry". Until then, {until}.'
+        )
+    if files.wants_an_example and not files.example:
+        steps.append("No reply was there to keep, so the grader has no example.")
+    return steps

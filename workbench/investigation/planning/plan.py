@@ -1,0 +1,235 @@
+"""What a batch will cost and what it can find, worked out without spending anything."""
+
+import asyncio
+import math
+from contextlib import closing
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+
+from workbench.common.errors import InputError
+from workbench.common.money import ZERO, Cap, Spend, usd
+from workbench.common.places import name_within
+from workbench.common.text import count
+from workbench.engine import warnings
+from workbench.engine.budget import cap_of, new_account_warnings, spent
+from workbench.engine.examples import refuse_wrong_examples, uncalibrated_judges
+from workbench.engine.resources import Slot
+from workbench.engine.setup import Setup
+from workbench.engine.specification import Options
+from workbench.evidence.design import CaseDesign, Design
+from workbench.investigation.planning.outlook import DatasetReach, DropTrade, Margin, Outlook, Reach
+from workbench.investigation.planning.rare_defects import RATES, with_defect_rate
+from workbench.investigation.running.orders import Order
+from workbench.notebook import file as notebook
+from workbench.notebook.entries import Notebook
+from workbench.procedures.base import Procedure
+from workbench.procedures.compare import Compare
+from workbench.procedures.hypothesis_test import HypothesisTest, can_settle_a_claim
+from workbench.procedures.measure import Measure
+from workbench.scenario.loading.load import load_scenario
+from workbench.scenario.model import Scenario
+from workbench.store import history
+from workbench.store.database import Store
+from workbench.store.ledger import Purpose
+
+
+@dataclass(frozen=True)
+class Plan:
+    scenario: str
+    design: Design
+    inputs: int
+    expected_runs: float
+    most_runs: int
+    most_wasted_runs: int  # Those that `--fast` may add after the verdicts.
+    expected_usd: Decimal
+    worst_usd: Decimal
+    # The first arm's part of those two, which the rivals of a race share.
+    baseline_expected_usd: Decimal
+    baseline_worst_usd: Decimal
+    past_runs: int
+    by_reservations: bool  # Some call has no past bill, and is expected at its worst case.
+    expected_judge_calls: float
+    most_judge_calls: int
+    notional: bool
+    cap: Cap
+    spent: Spend
+    reach: list[Reach]
+    datasets: list[DatasetReach]
+    metrics: list[CaseDesign]
+    margins: list[Margin]
+    drops: list[DropTrade]
+    warnings: list[str]
+
+    @property
+    def most_usd(self) -> Decimal:
+        """What `most_runs` would cost, going by past runs if there are any."""
+        return self.usd_for(self.most_runs)
+
+    def usd_for(self, runs: int) -> Decimal:
+        return self.expected_usd * runs / Decimal(f"{max(self.expected_runs, 1):.2f}")
+
+    @property
+    def left_runs(self) -> int | None:
+        return None if self.cap.runs is None else max(self.cap.runs - self.spent.runs, 0)
+
+
+async def plan_file(file: Path, options: Options) -> Plan:
+    """Plans a scenario as it will most likely be run, and checks its graders' examples."""
+    scenario = load_scenario(file)
+    setup = _likely_procedure(scenario).set_up(scenario, options)
+    plan = await make_plan(setup)
+    await refuse_wrong_examples(setup)
+    return plan
+
+
+def plan_order(order: Order) -> Plan:
+    """Plans an order of one batch. It blocks, so the app calls it in a thread."""
+    (pending,) = order.prepare()
+    return asyncio.run(make_plan(pending.setup))
+
+
+def plan_defect_rates(scenario: Scenario, below: float) -> dict[float, Plan]:
+    """The plan of a test at each rate on offer that is clearly lower than `below`."""
+    if not any(case.kind == "target" and not case.metric for case in scenario.cases):
+        raise scenario.error(f"no case looks for a defect. Set {scenario.wording.target} on one.")
+    rates = [rate for rate in RATES if rate < 0.9 * below]
+    if not rates:
+        raise scenario.error("the app offers no lower `defect_rate`. Set one in the file.")
+    plans = {}
+    with closing(Store(scenario.root, create=False)) as store:
+        for rate in rates:
+            setup = HypothesisTest().set_up(with_defect_rate(scenario, rate), Options())
+            plans[rate] = _Planner(store, setup).plan()
+    return plans
+
+
+def _likely_procedure(scenario: Scenario) -> Procedure:
+    book, file = notebook.read(scenario.root), name_within(scenario.root, scenario.file)
+    if can_settle_a_claim(scenario) and any(each.scenario == file for each in book.hypothesis):
+        return HypothesisTest()
+    return Compare() if len(scenario.arms) > 1 else Measure()
+
+
+async def make_plan(setup: Setup) -> Plan:
+    setup.require_cap()
+    with closing(Store(setup.scenario.root, create=False)) as store:
+        plan = _Planner(store, setup).plan()
+    try:
+        await setup.resources.check_access(setup.resources.all_runners)
+    except InputError as error:
+        plan.warnings.append(str(error))
+    return plan
+
+
+@dataclass(frozen=True)
+class _Cost:
+    """Of one run's own calls, or of its judges'."""
+
+    likely: Decimal
+    worst: Decimal
+    past_runs: int  # Those that `likely` comes from.
+
+
+class _Planner:
+    def __init__(self, store: Store, setup: Setup) -> None:
+        self._store, self._setup, self._design = store, setup, setup.design
+        self._outlook = Outlook(store, setup)
+
+    def plan(self) -> Plan:
+        setup, outlook = self._setup, self._outlook
+        expected, most, arms = outlook.expected_runs(), outlook.most_runs(), len(self._design.arms)
+        expected_by_arm = dict.fromkeys(self._design.arms, ZERO)
+        worst_by_arm = dict(expected_by_arm)
+        past_runs, by_reservations, expected_judged, most_judged = 0, False, 0.0, 0
+        for (input_, arm), rows in setup.resources.row_slots.items():
+            own, judging = self._cost_of(rows, "run"), self._cost_of(rows, "judge")
+            likely = own.likely + judging.likely
+            expected_by_arm[arm] += Decimal(f"{expected[input_]:.2f}") * likely
+            worst_by_arm[arm] += most[input_] * (own.worst + judging.worst)
+            past_runs += own.past_runs
+            by_reservations |= any(x.worst and not x.past_runs for x in (own, judging))
+            judges = sum(spec.asks_model for case in rows[0].cases for spec in case.graders)
+            expected_judged += judges * expected[input_]
+            most_judged += judges * most[input_]
+        expected_usd = sum(expected_by_arm.values(), ZERO)
+        book = notebook.read(self._store.root)
+        cap, used = self._nearest_cap(book)
+        expected_runs = arms * sum(expected.values())
+        plan = Plan(
+            scenario=setup.scenario.id,
+            design=self._design,
+            inputs=sum(len(setup.resources.row_slots[x, self._design.arms[0]]) for x in expected),
+            expected_runs=expected_runs,
+            most_runs=arms * sum(most.values()),
+            most_wasted_runs=arms * sum(outlook.most_wasted().values()),
+            expected_usd=expected_usd,
+            worst_usd=sum(worst_by_arm.values(), ZERO),
+            baseline_expected_usd=expected_by_arm[self._design.arms[0]],
+            baseline_worst_usd=worst_by_arm[self._design.arms[0]],
+            past_runs=past_runs,
+            by_reservations=by_reservations,
+            expected_judge_calls=expected_judged,
+            most_judge_calls=most_judged,
+            notional=setup.resources.notional,
+            cap=cap,
+            spent=used,
+            reach=outlook.reach(),
+            datasets=outlook.reach_of_datasets(),
+            metrics=outlook.metrics,
+            margins=outlook.margins(_affordable_runs(cap, used, expected_usd, expected_runs)),
+            drops=outlook.drop_trade(),
+            warnings=warnings.before(setup) + uncalibrated_judges(setup) + outlook.too_few_runs(),
+        )
+        plan.warnings.extend(new_account_warnings(self._store, book, setup.scenario))
+        plan.warnings.extend(self._short_of_budget(plan))
+        return plan
+
+    def _nearest_cap(self, book: Notebook) -> tuple[Cap, Spend]:
+        """The scenario's cap and its spend, unless the batch's own cap leaves less."""
+        scenario = self._setup.scenario
+        cap = cap_of(scenario.id, scenario.experiment, book)
+        used, own = spent(self._store, book, scenario.id), self._setup.budget.own_cap
+        return (own, Spend()) if own.left(Spend()) < cap.left(used) else (cap, used)
+
+    def _cost_of(self, rows: list[Slot], purpose: Purpose) -> _Cost:
+        reservations = [x.worst if purpose == "run" else x.worst_grading for x in rows]
+        worst = sum(reservations, ZERO) / len(rows)
+        if purpose == "judge" and not worst:
+            return _Cost(ZERO, ZERO, 0)
+        # One row's past says little about a dataset, so that goes by its arm's latest runs.
+        request, scenario = rows[0].digest if len(rows) == 1 else "", self._setup.scenario.id
+        mean, runs = history.mean_cost(self._store, request, scenario, rows[0].arm, purpose)
+        return _Cost(min(mean, worst) if runs else worst, worst, runs)
+
+    def _short_of_budget(self, plan: Plan) -> list[str]:
+        setup, design = self._setup, self._design
+        fewest = self._outlook.fewest_runs()
+        each = plan.usd_for(1)
+        left = plan.cap.left(plan.spent)
+        runs_left, money = plan.left_runs, f"{usd(left, plan.notional)} is left"
+        goal = "reach any verdict" if design.gives_verdicts else "finish"
+        if runs_left is not None and runs_left < max(fewest, plan.expected_runs):
+            sure = f"cannot {goal}" if runs_left < fewest else "will probably run out"
+            return [f"The budget {sure}: {count(runs_left, 'run')} left. Raise the cap."]
+        # A cost that goes by reservations may be far too high, so it proves no shortfall.
+        known_cost = ZERO if plan.by_reservations else each
+        before_the_last = known_cost * (fewest - 1)
+        # A run of several steps starts with less than its limit, and reserves each as it comes.
+        slots = (slot for rows in setup.resources.row_slots.values() for slot in rows)
+        whole = [slot.worst_graded for slot in slots if not slot.runner.makes_steps(slot.request)]
+        if left < before_the_last + max(whole, default=known_cost):
+            return [f"The budget cannot {goal}: {money}. Raise the cap."]
+        if left < each * fewest:
+            return [f"At a run's worst cost, the budget cannot {goal}: {money}."]
+        if plan.past_runs and left < plan.expected_usd:
+            will = "may" if plan.by_reservations else "will probably"
+            return [f"The budget {will} run out: {money}."]
+        return []
+
+
+def _affordable_runs(cap: Cap, used: Spend, expected_usd: Decimal, expected_runs: float) -> float:
+    by_runs = math.inf if cap.runs is None else max(cap.runs - used.runs, 0)
+    if not expected_usd:
+        return by_runs
+    return min(by_runs, float(cap.left(used)) / float(expected_usd) * expected_runs)

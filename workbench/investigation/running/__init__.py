@@ -1,0 +1,1 @@
+"""Takes a batch from an order to a finding: starts, resumes or regrades it."""

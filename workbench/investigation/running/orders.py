@@ -1,0 +1,104 @@
+"""Orders to start new batches. An order is plain data, so the app can hand one to a process."""
+
+import random
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from workbench.common.errors import InputError
+from workbench.common.text import shown
+from workbench.engine.setup import Setup
+from workbench.engine.specification import Options
+from workbench.investigation.adopt.retests import checked_for_adoption
+from workbench.investigation.running.clean_runs import going_on_from_clean_runs
+from workbench.investigation.running.exports import Exports
+from workbench.investigation.running.pending import NewBatch, Pending
+from workbench.notebook import file as notebook
+from workbench.notebook.entries import Hypothesis, Notebook
+from workbench.procedures.attempts import Attempts
+from workbench.procedures.base import Procedure
+from workbench.procedures.hypothesis_test import HypothesisTest
+from workbench.procedures.race.entry import refuse_unlike
+from workbench.procedures.race.procedure import Rival
+from workbench.scenario.loading.load import load_scenario
+from workbench.store import batches
+from workbench.store.database import Store
+
+
+class Order(Protocol):
+    def prepare(self) -> Sequence[Pending]:
+        """Reads and checks all that is needed, and spends nothing. Raises InputError."""
+
+
+@dataclass(frozen=True)
+class RunFile:
+    """An order to run one scenario by a procedure."""
+
+    procedure: Procedure
+    file: Path
+    options: Options = field(default_factory=Options)
+    exports: Exports = field(default_factory=Exports)
+
+    def prepare(self) -> list[NewBatch]:
+        scenario = self.procedure.read_scenario(self.file, self.options)
+        setup = self.procedure.set_up(scenario, self.options)
+        return [NewBatch(self.procedure, setup, self.exports)]
+
+
+@dataclass(frozen=True)
+class RunHypotheses:
+    """An order to test hypotheses, one after another."""
+
+    root: Path
+    names: Sequence[str]
+    options: Options = field(default_factory=Options)
+    exports: Exports = field(default_factory=Exports)
+
+    def prepare(self) -> list[NewBatch]:
+        book = notebook.read(self.root)
+        hypotheses = {each.id: each for each in map(book.find, self.names)}
+        procedure = self._procedure(len(hypotheses))
+        with closing(Store(self.root, create=False)) as store:
+            attempts = Attempts(book, store)
+            return [
+                self._batch_for(x, procedure, book, store, attempts) for x in hypotheses.values()
+            ]
+
+    def _procedure(self, hypotheses: int) -> Procedure:
+        return HypothesisTest()
+
+    def _batch_for(
+        self,
+        hypothesis: Hypothesis,
+        procedure: Procedure,
+        book: Notebook,
+        store: Store,
+        attempts: Attempts,
+    ) -> NewBatch:
+        scenario = load_scenario(self.root / hypothesis.scenario.replace("\\", "/"))
+        if scenario.root != self.root:
+            raise scenario.error(
+                "it lies outside this investigation, so its spend could be counted in two ledgers. "
+                f"Move it under {shown(self.root)}, or write a scenario there that `extends` it."
+            )
+        scenario = checked_for_adoption(scenario, hypothesis, book)
+        specification = attempts.carried_into(procedure.specify(scenario, self.options))
+        specification = going_on_from_clean_runs(store, hypothesis, specification)
+        return NewBatch(procedure, Setup.of(specification), self.exports, hypothesis)
+
+
+@dataclass(frozen=True)
+class RunRace(RunHypotheses):
+    """An order to test rival hypotheses at once, on shared runs of their baseline."""
+
+    def prepare(self) -> list[NewBatch]:
+        rivals = super().prepare()
+        refuse_unlike({x.hypothesis.id: x.setup.specification for x in rivals if x.hypothesis})
+        return rivals
+
+    def _procedure(self, hypotheses: int) -> Procedure:
+        if hypotheses < 2:
+            raise InputError("A race needs two hypotheses or more. Name another, or use `test`.")
+        return Rival(batches.new_uid(), hypotheses, random.getrandbits(48))

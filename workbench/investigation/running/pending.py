@@ -1,0 +1,117 @@
+"""A batch that is set up and has spent nothing: a new one, or a stored one to go back to."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+from workbench.common.places import NOTEBOOK, name_within
+from workbench.engine import warnings
+from workbench.engine.budget import new_account_warnings
+from workbench.engine.examples import refuse_unsound_graders
+from workbench.engine.setup import Setup
+from workbench.investigation.running.clean_runs import inputs_to_keep
+from workbench.investigation.running.exports import Exports
+from workbench.notebook import file as notebook
+from workbench.notebook.entries import Hypothesis
+from workbench.procedures.base import Procedure
+from workbench.store import batches, locks, runs
+from workbench.store.batches import Batch
+from workbench.store.database import Store
+
+
+@dataclass(frozen=True)
+class Pending(ABC):
+    starts_runs: ClassVar[bool] = True
+
+    procedure: Procedure
+    setup: Setup
+    exports: Exports
+
+    @abstractmethod
+    def hold(self, store: Store) -> AbstractContextManager[Batch]:
+        """Creates or reopens the batch, and marks it as this process's until the context ends."""
+
+    async def check(self) -> None:
+        """Makes the last refusals: no cap, no key, or a grader that gets its examples wrong."""
+        resources = self.setup.resources
+        self.setup.require_cap()
+        await resources.check_access(
+            resources.all_runners if self.starts_runs else resources.judges
+        )
+        if self.procedure.needs_sound_graders:
+            await refuse_unsound_graders(self.setup)
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        """What to say before it starts."""
+        return warnings.before(self.setup) + self.account_warnings
+
+    @cached_property
+    def account_warnings(self) -> list[str]:
+        """Those of its warnings that rest on the ledger, as it was before the batch spent."""
+        return []
+
+
+@dataclass(frozen=True)
+class NewBatch(Pending):
+    hypothesis: Hypothesis | None = None
+
+    @cached_property
+    def account_warnings(self) -> list[str]:
+        scenario = self.setup.scenario
+        if self.procedure.own_budget:
+            return []
+        with closing(Store(scenario.root, create=False)) as store:
+            return new_account_warnings(store, notebook.read(scenario.root), scenario)
+
+    @contextmanager
+    def hold(self, store: Store) -> Iterator[Batch]:
+        uid = batches.new_uid()
+        with locks.holding(store.folder, uid):
+            batch = self._create(store, uid)
+            if self.setup.specification.options.reuse_baseline:
+                self._reuse_baseline(store, batch)
+            if earlier := batch.design.kept_from:
+                _keep_clean_runs(store, batches.named(store, earlier), batch)
+            yield batch
+
+    def _create(self, store: Store, uid: str) -> Batch:
+        procedure, specification = self.procedure, self.setup.specification
+        scenario, own_budget = specification.scenario, procedure.own_budget
+        return batches.create(
+            store,
+            uid,
+            after=notebook.read(store.root).last_batch(),
+            command=procedure.command,
+            parameters=procedure,
+            race=procedure.race,
+            scenario=scenario.id,
+            account=f"{scenario.id} ({procedure.command})" if own_budget else scenario.id,
+            own_budget=own_budget,
+            in_notebook=(store.root / NOTEBOOK).exists() and not own_budget,
+            file=name_within(scenario.root, scenario.file),
+            hypothesis=self.hypothesis and self.hypothesis.id,
+            claim=self.hypothesis and self.hypothesis.claim,
+            options=specification.options,
+            exports=self.exports.as_stored(store.root),
+            design=specification.design,
+            scripts=self.setup.files.scripts,
+            fingerprint=str(specification.fingerprint),
+            files=specification.fingerprint.files,
+        )
+
+    def _reuse_baseline(self, store: Store, batch: Batch) -> None:
+        with store.writing():
+            for slot in self.setup.resources.slots.values():
+                if slot.arm == batch.design.arms[0]:
+                    most = batch.design.runs_by_input[slot.input]
+                    runs.reuse(store, batch.id, slot.arm, slot.input, slot.digest, most)
+
+
+def _keep_clean_runs(store: Store, earlier: Batch, batch: Batch) -> None:
+    with store.writing():
+        for input_ in sorted(inputs_to_keep(earlier, batch.design)):
+            runs.keep(store, batch.id, earlier.id, input_)

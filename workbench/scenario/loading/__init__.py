@@ -1,0 +1,1 @@
+"""Reads a scenario's files, merges them, and refuses their mistakes."""

@@ -1,0 +1,251 @@
+"""Follows `extends`, and merges the files into one experiment and its arms."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+from workbench.common import limits
+from workbench.common.errors import InputError
+from workbench.common.text import parse_toml, read_text, shown
+from workbench.common.validation import Strict, checked, refuse_newer
+from workbench.evidence.design import ArmName
+from workbench.scenario.gateway import GatewayKeys
+from workbench.scenario.keys.fields import plain
+from workbench.scenario.loading.inherited_price import WrittenPrice, price_of
+from workbench.scenario.model import digest
+from workbench.scenario.runner_table import RUNNERS, runner_class
+from workbench.scenario.schema import (
+    FORMAT,
+    CaseSpec,
+    Experiment,
+    ScenarioFile,
+    scenario_file_model,
+)
+from workbench.scenario.settings import (
+    ConversationKeys,
+    EndpointKeys,
+    HeaderKeys,
+    ModelSettings,
+    Price,
+    Settings,
+    any_runner_settings,
+    settings_model,
+)
+
+# A finding does not rest on these.
+_HOUSEKEEPING = {"format", "id", "budget_usd", "budget_runs", "runs", "concurrency", "timeout_s"}
+
+Table = TypeVar("Table", bound=Strict)
+
+
+@dataclass(frozen=True)
+class Layer:
+    path: Path
+    file: ScenarioFile
+    digest: str
+
+
+def read_layers(path: Path) -> list[Layer]:
+    """The file and all that it extends, the most basic first."""
+    layers: list[Layer] = []
+    following: Path | None = path
+    while following:
+        if following in [layer.path for layer in layers] or len(layers) > limits.NESTING:
+            chain = " → ".join(shown(each) for each in [*(x.path for x in layers), following])
+            raise InputError(
+                f"{shown(path)}: `extends` goes in a circle, or more than {limits.NESTING} deep "
+                f"({chain}). Remove one of them."
+            )
+        data = parse_toml(read_text(following), following)
+        refuse_newer(data, FORMAT, following)
+        file = checked(scenario_file_model(), data, following)
+        meaning = {key: value for key, value in data.items() if key not in _HOUSEKEEPING}
+        layers.append(Layer(following, file, digest(plain(meaning))))
+        following = file.extends
+    return layers[::-1]
+
+
+def experiment_of(layers: list[Layer]) -> Experiment:
+    return _merged(Experiment, [layer.file for layer in layers])
+
+
+def arms_of(layers: list[Layer]) -> tuple[dict[ArmName, Settings], list[str]]:
+    """Each arm's settings, and warnings. A key under an arm beats one at the top of any file."""
+    names: list[ArmName] = ["baseline"]
+    if any(layer.file.proposed for layer in layers):
+        names.append("proposed")
+    arms, warnings = {}, []
+    for name in names:
+        tables = _tables_of(name, layers)
+        settings = _merged(settings_model(_merged(Settings, tables).runner), tables)
+        settings = settings.model_copy(update={"folder": _folder_of_command(tables)})
+        kept, withheld = _secrets_kept(tables)
+        settings = settings.model_copy(update=kept)
+        warnings += [_withheld(*each, f"the {name} arm", "arm") for each in withheld]
+        if (keys := settings.read_as(ModelSettings)).price:
+            price, price_warnings = price_of(name, keys, _written_prices(name, layers))
+            settings = settings.model_copy(update={"price": price})
+            warnings += price_warnings
+        if settings.model_keys is not settings:
+            gateway, gateway_warnings = _gateway_of(name, tables)
+            settings = settings.model_copy(update={"gateway": gateway})
+            warnings += gateway_warnings
+        arms[name] = _without(settings, _idle_keys(settings, layers))
+    _refuse_unread(layers, arms)
+    return arms, warnings
+
+
+def cases_of(layers: list[Layer]) -> list[CaseSpec]:
+    """The cases of the last file that has any."""
+    return next((x.file.case for x in layers[::-1] if "case" in x.file.model_fields_set), [])
+
+
+def _idle_keys(settings: Settings, layers: list[Layer]) -> set[str]:
+    """The keys that have no effect on this arm: limits on steps, if each run is one call."""
+    converses = settings.scripted_tools or any(case.follow_ups for case in cases_of(layers))
+    if converses or not isinstance(settings, ConversationKeys):
+        return set()
+    return {"max_turns", "max_run_usd"}
+
+
+def _without(settings: Settings, keys: set[str]) -> Settings:
+    """Drops inherited keys that have no effect, so that they enter no fingerprint."""
+    given = settings.model_fields_set & keys
+    return settings.model_copy(update=dict.fromkeys(given)) if given else settings
+
+
+def _gateway_of(name: str, arm: list[Settings]) -> tuple[GatewayKeys, list[str]]:
+    """An arm's merged gateway, and warnings. Its key and price are inherited as an arm's are."""
+    tables: list[Any] = [each.model_keys for each in arm if each.model_keys is not each]
+    kept, withheld = _secrets_kept(tables)
+    gateway = _merged(GatewayKeys, tables).model_copy(update=kept)
+    warnings = [_withheld(*each, f"the {name} arm's gateway", "gateway") for each in withheld]
+    written = [
+        WrittenPrice(table.price, [_merged(ModelSettings, tables[:count])])
+        for count, table in enumerate(tables, 1)
+        if table.price
+    ]
+    price, price_warnings = price_of(name, gateway.read_as(ModelSettings), written)
+    return gateway.model_copy(update={"price": price}), warnings + price_warnings
+
+
+def _tables_of(name: str, layers: list[Layer]) -> list[Settings]:
+    """The tables that make up an arm. A later one beats an earlier one."""
+    own = [table for layer in layers if (table := getattr(layer.file, name))]
+    return [*(layer.file for layer in layers), *own]
+
+
+def _written_prices(name: str, layers: list[Layer]) -> list[WrittenPrice]:
+    """Each `price` that reaches an arm, in the order of `_tables_of`."""
+    at_the_top, in_the_arm = [], []
+    for count, layer in enumerate(layers, 1):
+        so_far = layers[:count]
+        arms = {arm: _model_keys(_tables_of(arm, so_far)) for arm in ("baseline", "proposed")}
+        if price := layer.file.read_as(ModelSettings).price:
+            top = _model_keys([each.file for each in so_far])
+            # With no model beside it, it is for the models that the arms had named by then.
+            named = [top] if top.model else [arm for arm in arms.values() if arm.model]
+            at_the_top.append(WrittenPrice(price, named))
+        table = getattr(layer.file, name)
+        if table and table.price:
+            in_the_arm.append(WrittenPrice(table.price, [arms[name]] if arms[name].model else []))
+    return at_the_top + in_the_arm
+
+
+def _model_keys(tables: list[Settings]) -> ModelSettings:
+    """The keys of these tables that say which model answers, without those its runner ignores."""
+    runner = _merged(Settings, tables).runner
+    return _merged(settings_model(runner), tables).read_as(ModelSettings)
+
+
+def _folder_of_command(tables: list[Settings]) -> Path:
+    """The folder of the file that set `command`, or else of the last file."""
+    holders = [table for table in tables if "command" in table.model_fields_set]
+    return (holders or tables)[-1].folder
+
+
+def _merged(model: type[Table], tables: list[Any]) -> Table:
+    values: dict[str, Any] = {}
+    for table in tables:
+        for key in table.model_fields_set & model.model_fields.keys():
+            values[key] = _merge(values.get(key), getattr(table, key))
+    return model.model_construct(**values)
+
+
+def _merge(old: Any, new: Any) -> Any:
+    if isinstance(old, Price):
+        return old.model_copy(update={key: getattr(new, key) for key in new.model_fields_set})
+    if isinstance(old, dict) and isinstance(new, dict):
+        return old | {key: _merge(old.get(key), value) for key, value in new.items()}
+    return new
+
+
+def _secrets_kept(tables: list[Settings]) -> tuple[dict[str, Any], list[tuple[str, str]]]:
+    """New values for the keys that name secrets, and each key and variable that they leave out.
+
+    A secret does not follow an arm to another endpoint than the one that it was named for.
+    """
+    now, written = _merged(HeaderKeys, tables), [each.read_as(HeaderKeys) for each in tables]
+    read = _keys_of(now.runner)
+    kept: dict[str, Any] = {}
+    withheld = []
+    named = [bool(each.api_key_env) for each in written]
+    if now.api_key_env and "api_key_env" in read and _has_moved(tables, named):
+        kept["api_key_env"] = None
+        withheld.append(("api_key_env", now.api_key_env))
+    headers = now.headers_env if "headers_env" in read else {}
+    for header, variable in headers.items():
+        if _has_moved(tables, [header in each.headers_env for each in written]):
+            kept.setdefault("headers_env", dict(headers))
+            del kept["headers_env"][header]
+            withheld.append(("headers_env", variable))
+    return kept, withheld
+
+
+def _has_moved(tables: list[Settings], names_it: list[bool]) -> bool:
+    """Whether the endpoint changed after the last table that names a secret."""
+    last = max(place for place, each in enumerate(names_it) if each)
+    then, now = _merged(EndpointKeys, tables[: last + 1]), _merged(EndpointKeys, tables)
+    return bool(then.base_url or then.model) and _endpoint(then) != _endpoint(now)
+
+
+def _withheld(key: str, variable: str, whose: str, table: str) -> str:
+    return (
+        f"${variable} was set for another endpoint, so {whose} does not send it. To send it, "
+        f"repeat `{key}` beside that {table}'s `base_url`."
+    )
+
+
+def _endpoint(keys: EndpointKeys) -> object:
+    if keys.base_url:
+        return urlsplit(keys.base_url)[:2]
+    return runner_class(keys.runner).provider or keys.runner
+
+
+def _keys_of(runner: str) -> set[str]:
+    return set(settings_model(runner).model_fields)
+
+
+def _refuse_unread(layers: list[Layer], arms: dict[ArmName, Settings]) -> None:
+    """Refuses a key that no runner reads, as it would test nothing. Inherited keys are let by."""
+    last = layers[-1]
+    tables = [(last.file, list(arms)), *((getattr(last.file, name), [name]) for name in arms)]
+    for table, names in tables:
+        runners = {arms[name].runner for name in names}
+        read = {
+            key
+            for name in names
+            for key in _keys_of(arms[name].runner) - _idle_keys(arms[name], layers)
+        }
+        given = (
+            table.model_fields_set & any_runner_settings().model_fields.keys() if table else set()
+        )
+        if unread := sorted(given - read):
+            readers = ", ".join(x for x in RUNNERS if x not in runners and unread[0] in _keys_of(x))
+            is_idle = any(unread[0] in _keys_of(runner) for runner in runners)
+            unless = " without a [[tool]] or `follow_ups`" if is_idle else ""
+            raise InputError(
+                f"{shown(last.path)}: the {' and '.join(sorted(runners))} runner does not use "
+                f"`{unread[0]}`{unless}. Remove it, or set `runner` to one that does: {readers}."
+            )

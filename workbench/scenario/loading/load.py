@@ -1,0 +1,268 @@
+"""Loads a scenario, and refuses every mistake that its files can show."""
+
+import mimetypes
+import os
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from pathlib import Path
+from pkgutil import resolve_name
+
+from workbench.common import limits
+from workbench.common.errors import InputError, suggest
+from workbench.common.places import NOTEBOOK, name_within, root_for
+from workbench.common.text import count, read_bytes, read_text, shown
+from workbench.evidence.design import ArmName
+from workbench.scenario.format_table import FORMAT_OF_FLAGS, FORMATS
+from workbench.scenario.loading.layers import arms_of, cases_of, experiment_of, read_layers
+from workbench.scenario.loading.template_checks import (
+    check_names_are_bound,
+    check_rules_can_be_filled,
+    template_warnings,
+)
+from workbench.scenario.model import Arm, Case, Flags, Image, Scenario, Turn, digest, join_prompts
+from workbench.scenario.rows.cases import cases_from, rows_where
+from workbench.scenario.rows.reading import refuse_other_formats
+from workbench.scenario.schema import CaseSpec, Experiment, TurnSpec
+from workbench.scenario.settings import Settings
+from workbench.scenario.templates.values import files_of
+from workbench.steps.recording import read_recording
+from workbench.steps.replay import Replay
+
+_FRONT_MATTER = re.compile(r"\A---[ \t]*\n.*?\n---[ \t]*(\n|\Z)", re.DOTALL)
+_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+
+
+class Sources(dict[Path, str]):
+    """Reads files, and remembers a digest of each."""
+
+    def text(self, path: Path) -> str:
+        text = read_text(path)
+        self[path] = digest(text)
+        return text
+
+    def note(self, values: Mapping[str, str]) -> None:
+        """Remembers the files that these values came from."""
+        for file in files_of(values):
+            self.text(file)
+
+    def body(self, path: Path) -> str:
+        """A skill or an agent, without its front matter."""
+        return _FRONT_MATTER.sub("", self.text(path / "SKILL.md" if path.is_dir() else path))
+
+    def image(self, path: Path) -> Image:
+        media_type = (
+            "image/webp" if path.suffix.lower() == ".webp" else mimetypes.guess_type(path)[0]
+        )
+        if media_type not in _IMAGE_TYPES:
+            raise InputError(f"{shown(path)} is not a PNG, JPEG, GIF or WebP image. Convert it.")
+        image = Image(path, media_type, read_bytes(path))
+        self[path] = digest(image.data)
+        return image
+
+
+def load_scenario(path: Path, flags: Flags | None = None) -> Scenario:
+    """Reads and checks a scenario of any format. Raises InputError."""
+    path = Path(os.path.realpath(path))  # Path.resolve raises on a loop of links.
+    suffix = FORMAT_OF_FLAGS if flags else path.suffix.lower()
+    if suffix in FORMATS and (flags or path.is_file()):
+        imported: Scenario = resolve_name(FORMATS[suffix])(path, flags or Flags())
+        return imported
+    if not path.is_file() or path.name == NOTEBOOK:
+        alike = f"*{suffix}" if suffix in FORMATS else "*.toml"
+        folder = path if path.is_dir() else path.parent
+        what = "scenario" if path.exists() else "file"
+        beside = sorted(f.name for f in folder.glob(alike) if f.name != NOTEBOOK and f.is_file())
+        raise InputError(
+            f"{shown(path)} is not a {what}. {suggest(path.name, beside, 'scenarios')}"
+        )
+    layers = read_layers(path)
+    sources = Sources({layer.path: layer.digest for layer in layers})
+    settings, warnings = arms_of(layers)
+    specs = cases_of(layers)
+    root = root_for(path.parent)
+    arms = {name: _arm(each, specs, sources) for name, each in settings.items()}
+    written = [_case(spec, sources) for spec in specs]
+    _check_inputs(path, written, arms)
+    warnings += _empty_prompts(settings.values(), written)
+    warnings += _unused_templates(written, settings.values())
+    warnings += _unused_margins(specs) + _unused_defect_rates(layers[-1].file, specs)
+    scenario = Scenario(
+        file=path,
+        root=root,
+        id=layers[-1].file.id or name_within(root, path),
+        experiment=experiment_of(layers),
+        arms=arms,
+        cases=(),
+        sources=sources,
+        warnings=tuple(warnings),
+    )
+    datasets = {spec.name for spec in specs if spec.dataset}
+    _refuse_repeats(scenario, [spec.name for spec in specs if spec.name in datasets])
+    # The rows of files that share a name get one verdict together, so they must ask the same.
+    pairs = list(zip(specs, written, strict=True))
+    asked = {(case.name, case.kind, case.metric) for spec, case in pairs if spec.rows_file}
+    _refuse_repeats(scenario, sorted(name for name, _, _ in asked))
+    cases: list[Case] = []
+    for spec, case in pairs:
+        cases += _with_rows(scenario, case, spec, sources)
+    scenario = replace(scenario, cases=tuple(cases))
+    check_cases(scenario)
+    check_names_are_bound(scenario)
+    return with_templates_checked(scenario)
+
+
+def _arm(settings: Settings, cases: list[CaseSpec], sources: Sources) -> Arm:
+    if any(case.artifact for case in cases):
+        settings = settings.for_artifacts()
+    parts = [text for text in map(sources.text, settings.system) if text.strip()]
+    if not settings.installs_skills:
+        parts += [sources.body(path) for path in settings.skills]
+    sources.note(settings.vars)
+    template = sources.text(settings.template) if settings.template else None
+    return Arm(settings, join_prompts(parts), template)
+
+
+def _empty_prompts(arms: Collection[Settings], cases: list[Case]) -> list[str]:
+    files = [path for arm in arms for path in (*arm.system, arm.template)]
+    files += [case.prompt_file for case in cases]
+    empty = [path for path in dict.fromkeys(files) if path and not read_text(path).strip()]
+    return [f"{shown(path)} is empty, so it adds nothing to the prompt." for path in empty]
+
+
+def _case(spec: CaseSpec, sources: Sources) -> Case:
+    sources.note(spec.vars)
+    return Case(
+        name=spec.name,
+        kind=spec.kind,
+        prompt=sources.text(spec.prompt_file) if spec.prompt_file else spec.prompt,
+        graders=tuple(spec.graders),
+        vars=spec.vars,
+        turns=tuple(_turn(turn, sources) for turn in spec.turns),
+        images=tuple(map(sources.image, spec.images)),
+        artifact=spec.artifact,
+        overrides={"fixture": spec.fixture} if spec.fixture else {},
+        prompt_file=spec.prompt_file,
+        turn_files={n: x.content_file for n, x in enumerate(spec.turns) if x.content_file},
+        wants_refusal=spec.wants_refusal,
+        in_dataset=spec.dataset is not None,
+        min_effect=spec.min_effect,
+        max_drop=spec.max_drop,
+        defect_rate=spec.defect_rate,
+        metric=spec.metric,
+        kind_given="kind" in spec.model_fields_set,
+        follow_ups=tuple(spec.follow_ups),
+        replay=_replay(spec, sources),
+    )
+
+
+def _replay(spec: CaseSpec, sources: Sources) -> Replay | None:
+    if not (spec.recording and spec.live_from):
+        return None
+    steps = read_recording(sources.text(spec.recording), spec.recording)
+    if spec.live_from > len(steps) + 1:
+        raise InputError(
+            f"{shown(spec.recording)} has {count(len(steps), 'step')}, but the case `{spec.name}` "
+            f"says `live_from = {spec.live_from}`. Lower that to {len(steps) + 1} or less."
+        )
+    return Replay(steps, spec.live_from, spec.recording)
+
+
+def _with_rows(scenario: Scenario, case: Case, spec: CaseSpec, sources: Sources) -> list[Case]:
+    """The case itself, or a case for each row of its file."""
+    if not (file := spec.rows_file):
+        return [case]
+    refuse_other_formats(file)
+    with scenario.blaming(case):
+        rows = cases_from(file, sources.text(file), case, scenario.arms.values())
+    return rows_where(file, rows, spec.where)
+
+
+def _turn(spec: TurnSpec, sources: Sources) -> Turn:
+    content = sources.text(spec.content_file) if spec.content_file else spec.content
+    turn: Turn = {"role": spec.role, "content": content}
+    if spec.tool_calls:
+        # An empty `extra` is left out, so that a case without one keeps its digest.
+        turn["tool_calls"] = [
+            call.model_dump(exclude=None if call.extra else {"extra"}) for call in spec.tool_calls
+        ]
+    if spec.extra:
+        turn["extra"] = spec.extra
+    if spec.tool_call_id:
+        turn["tool_call_id"] = spec.tool_call_id
+    return turn
+
+
+def check_cases(scenario: Scenario) -> None:
+    if not scenario.cases:
+        raise scenario.error("there are no cases. Add a [[case]] with a name, prompt and graders.")
+    if len(scenario.inputs_of) > limits.CASES:
+        raise scenario.error(f"there are more than {limits.CASES:,} cases. Split the scenario.")
+    _refuse_repeats(scenario, [case.name for case in scenario.cases])
+    for case in scenario.cases:
+        for arm in scenario.arms.values():
+            fixture = case.overrides.get("fixture", arm.settings.fixture)
+            if fixture and scenario.root.is_relative_to(fixture):
+                raise scenario.error(
+                    f"the fixture {shown(fixture)} holds the investigation itself, which every run "
+                    "would then see. Move the fixture's files to a folder of their own."
+                )
+
+
+def _refuse_repeats(scenario: Scenario, names: list[str]) -> None:
+    for name, times in Counter(names).items():
+        if times > 1:
+            raise scenario.error(f"{times} cases are named `{name}`. Give each its own name.")
+
+
+def with_templates_checked(scenario: Scenario) -> Scenario:
+    """Refuses rules that cannot be filled, and adds a warning for each doubtful template."""
+    check_rules_can_be_filled(scenario)
+    return replace(scenario, warnings=(*scenario.warnings, *template_warnings(scenario)))
+
+
+def _check_inputs(path: Path, cases: list[Case], arms: Mapping[ArmName, Arm]) -> None:
+    without = [name for name, arm in arms.items() if arm.template is None]
+    for case in cases:
+        if without and not case.ends_in_an_input:
+            whom = "the arms" if len(without) == len(arms) else f"the {without[0]} arm"
+            raise InputError(
+                f'{shown(path)}: `case "{case.name}"`: has no input. Add `prompt` or '
+                f"`prompt_file`, or give {whom} a `template`."
+            )
+
+
+def _unused_templates(cases: list[Case], arms: Collection[Settings]) -> list[str]:
+    if not all(case.ends_in_an_input for case in cases):
+        return []
+    files = dict.fromkeys(arm.template for arm in arms if arm.template)
+    return [
+        f"No case uses the `template` {shown(file)}, because each has a prompt of its own."
+        for file in files
+    ]
+
+
+def _unused_defect_rates(experiment: Experiment, cases: list[CaseSpec]) -> list[str]:
+    others = [case for case in cases if case.kind != "target" or case.metric]
+    why = '`defect_rate` is only for a case with kind = "target" and no `metric`, so'
+    warnings = [f"{why} `{case.name}` does not use it." for case in others if case.defect_rate]
+    if experiment.defect_rate and len(others) == len(cases):
+        warnings.append(f"{why} no case here uses it.")
+    return warnings
+
+
+def _unused_margins(cases: list[CaseSpec]) -> list[str]:
+    warnings = []
+    for case in cases:
+        used, other = "min_effect", "max_drop"
+        if case.kind == "regression":
+            used, other = other, used
+        if getattr(case, other) and not getattr(case, used):
+            # The gate takes every case for a regression case.
+            exception = ", except in the gate" if other == "max_drop" else ""
+            warnings.append(
+                f"`{case.name}` is a {case.kind} case, so it uses `{used}` and not its "
+                f"`{other}`{exception}."
+            )
+    return warnings

@@ -1,0 +1,205 @@
+"""Refuses templates that cannot be filled, and warns of text that would go through unfilled."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+
+from workbench.common.errors import suggest
+from workbench.common.text import count, one_line, shown
+from workbench.evidence.design import ArmName
+from workbench.scenario.graders import GraderSpec
+from workbench.scenario.keys.chat import NotAChat, looks_like_a_chat, read_chat
+from workbench.scenario.model import Arm, Case, Scenario
+from workbench.scenario.rows.reading import column_name
+from workbench.scenario.templates.filling import OTHER_SYNTAX, braced, names_in
+from workbench.scenario.templates.values import as_json, data_of
+from workbench.scenario.wording import Wording
+
+_SINGLE_BRACES = re.compile(r"(?<!\{)\$?\{(\w+)\}(?!\})")
+_FILE_URL = "file://"
+# As pandas writes a list of texts into a CSV cell.
+_PYTHON_LIST = re.compile(r"""\[\s*('.*['"]|".*')\s*\]""", re.DOTALL)
+
+
+def check_names_are_bound(scenario: Scenario) -> None:
+    """Refuses a prompt that uses a name with no value, or that Jinja cannot render."""
+    for arm_name, arm in scenario.arms.items():
+        for case in scenario.cases:
+            values = case.values(arm.settings)
+            with scenario.blaming(case):
+                needed = arm.names_needed(case)
+            if unbound := [name for name in needed if name not in values]:
+                raise scenario.error(_no_value(scenario, arm, case, unbound[0]))
+            if arm.settings.templates == "jinja":
+                scenario.request(arm_name, case)
+
+
+def check_rules_can_be_filled(scenario: Scenario) -> None:
+    for arm in scenario.arms.values():
+        for case in scenario.cases:
+            values = case.values(arm.settings)
+            for grader in case.graders:
+                with scenario.blaming(case, grader):
+                    grader.check_values(values)
+
+
+def template_warnings(scenario: Scenario) -> list[str]:
+    """One warning for each doubt, however many rows of a file raise it."""
+    cases_by_doubt: dict[str, dict[str, None]] = defaultdict(dict)
+    for written_name, rows in _by_written_name(scenario).items():
+        for arm_name, arm in scenario.arms.items():
+            for doubt in (
+                *_about_the_text(scenario, arm, rows[0]),
+                *_about_unfilled_keys(arm, rows[0]),
+                *_about_the_columns(arm_name, arm, rows),
+            ):
+                cases_by_doubt[doubt][written_name] = None
+            names = [*arm.names_used(rows[0]), *rows[0].names_in_graders]
+            for case in rows:
+                for doubt in _about_the_values(scenario, arm_name, case, names):
+                    cases_by_doubt[doubt][case.name] = None
+    return [f"In {_listed(list(names))}, {doubt}" for doubt, names in cases_by_doubt.items()]
+
+
+def _no_value(scenario: Scenario, arm: Arm, case: Case, name: str) -> str:
+    values = case.values(arm.settings)
+    where = "the system prompt" if name in names_in(arm.system) else "its prompt"
+    fix = f"Add it to {scenario.wording.vars}. {suggest(name, values, 'variables')}"
+    if re.split(r"[ .]", name)[0] in values:
+        fix = f"{fix} If it is an expression, {scenario.wording.use_jinja}."
+    return f"case `{case.name}` gives no value for {braced(name)} in {where}. {fix}"
+
+
+def _by_written_name(scenario: Scenario) -> dict[str, list[Case]]:
+    cases = defaultdict(list)
+    for case in scenario.cases:
+        cases[case.written_name].append(case)
+    return cases
+
+
+def _listed(names: list[str]) -> str:
+    first = f"case `{names[0]}`"
+    return f"{first} and {count(len(names) - 1, 'other')}" if len(names) > 1 else first
+
+
+def _about_the_text(scenario: Scenario, arm: Arm, case: Case) -> Iterator[str]:
+    """Doubts about what was typed, which is the same for every row of a file."""
+    values, wording = case.values(arm.settings), scenario.wording
+    used = {*arm.names_used(case), *case.names_in_graders}
+    for text in arm.texts(case):
+        if arm.settings.templates == "plain" and (found := OTHER_SYNTAX.search(text)):
+            yield f"`{one_line(found[0], 60)}` is sent as typed. To render it, {wording.use_jinja}."
+        for found in _SINGLE_BRACES.finditer(text):
+            if found[1] in values and found[1] not in used:
+                yield f"`{found[0]}` is sent as typed. To fill it in, write {braced(found[1])}."
+    if case.prompt and case.prompt.startswith(_FILE_URL):
+        prompt = one_line(case.prompt, 60)
+        yield f"`{prompt}` is sent as typed. To send that file's text, use {wording.prompt_file}."
+    for grader in case.graders:
+        for doubt in _about_a_grader(grader, values, wording):
+            yield f"the grader `{grader.label}` {doubt}"
+        if case.metric == "score" and grader.doubt_as_a_score:
+            yield f"the grader `{grader.label}` {grader.doubt_as_a_score}"
+
+
+def _about_unfilled_keys(arm: Arm, case: Case) -> Iterator[str]:
+    """Doubts about a {{name}} that has a value, but stands in a key that is never filled in."""
+    calls = [call for turn in case.turns for call in turn.get("tool_calls", [])]
+    unfilled = {
+        "`params`": getattr(arm.settings.model_keys, "params", None),
+        "`command`": getattr(arm.settings, "command", None),
+        "`artifact`": case.artifact,
+        "a tool call's `arguments`": [call["arguments"] for call in calls],
+    }
+    values = case.values(arm.settings)
+    for key, written in unfilled.items():
+        for name in names_in(as_json(written)):
+            # A name whose value is the name itself is meant to be sent as typed.
+            if name in values and values[name] != braced(name):
+                yield f"{braced(name)} is not filled in {key}. Write the value itself there."
+
+
+def _about_the_columns(arm_name: ArmName, arm: Arm, cases: list[Case]) -> Iterator[str]:
+    """Doubts about what the rows of a file, taken together, give to an arm's prompts."""
+    if not (rows := [case.row for case in cases if case.row]):
+        return
+    file = shown(rows[0].file)
+    columns = {column for row in rows for column in row.cells}
+    used = [name for name in arm.names_used(cases[0]) if column_name(name) in columns]
+    if not used:
+        yield (
+            f"the {arm_name} arm uses no column of {file}, so it sends the same prompt for every "
+            "row. Put a column's header in its prompt."
+        )
+    for name in used:
+        column = column_name(name)
+        if not any(row.cells.get(column, "").strip() for row in rows):
+            yield (
+                f"{braced(name)} is empty in every row that is read from {file}, so it adds "
+                "nothing to the prompt. Fill in that column, or use another."
+            )
+
+
+def _about_a_grader(
+    grader: GraderSpec, values: Mapping[str, str], wording: Wording
+) -> Iterator[str]:
+    for name in grader.names_used:
+        if name not in values:
+            yield (
+                f"has no value for {braced(name)}, so it takes the braces literally. If that is "
+                f"not meant, add it to {wording.vars}. {suggest(name, values, 'variables')}"
+            )
+    for text in grader.templates:
+        if found := OTHER_SYNTAX.search(text):
+            yield (
+                f"takes `{one_line(found[0], 60)}` literally. A grader fills in only a plain "
+                f"{braced('name')}, so put the finished value in {wording.vars} or a column."
+            )
+        if text.startswith(_FILE_URL):
+            yield f"takes `{one_line(text, 60)}` literally. To read a file, {wording.file_value}."
+    yield from grader.doubts(values)
+
+
+def _about_the_values(
+    scenario: Scenario, arm_name: ArmName, case: Case, names: list[str]
+) -> Iterator[str]:
+    """Doubts about one case's or row's values for these names."""
+    arm = scenario.arms[arm_name]
+    values = case.values(arm.settings)
+    for name in names:
+        value = values.get(name, "")
+        if value.startswith(_FILE_URL):
+            fix = scenario.wording.file_value.replace("NAME", name)
+            yield f"{braced(name)} is a {_FILE_URL} address, used as typed. To read a file, {fix}."
+        if isinstance(data_of(value), datetime):
+            yield f"{braced(name)} is used as `{value}`. To keep it as typed, put it in quotes."
+    for grader in case.graders:
+        for name in grader.empty_names(values):
+            yield (
+                f"{braced(name)} is empty, so the grader `{grader.label}` has nothing to check "
+                "against, and the runs give no signal. Give it a value."
+            )
+        for name in grader.names_searched_for:
+            if _PYTHON_LIST.fullmatch(values.get(name, "").strip()):
+                yield (
+                    f"{braced(name)} looks like a list, but the grader `{grader.label}` searches "
+                    'for it as one text. Write a list in double quotes, as in ["a", "b"].'
+                )
+    # Rendering every row is slow, so skip a prompt that starts with words of its own.
+    if (arm.prompt_for(case) or "").lstrip().startswith(("[", "{")):
+        request = scenario.request(arm_name, case)
+        prompt, is_users = request.prompt, request.turns[-1]["role"] == "user"
+        if is_users and not (prompt.strip() or request.images):
+            yield "the prompt is empty once it is filled in. Give its names a value."
+        elif looks_like_a_chat(prompt):
+            fix = _chat_fix(scenario, prompt)
+            yield f"a list of chat messages is sent as one message of JSON. {fix}"
+
+
+def _chat_fix(scenario: Scenario, prompt: str) -> str:
+    try:
+        read_chat(prompt)
+    except NotAChat as why:
+        return f"It cannot be sent as turns, because {why}."
+    return f"To send it as turns, {scenario.wording.use_turns}."

@@ -1,0 +1,1 @@
+"""Fills the {{names}} in prompts and graders."""

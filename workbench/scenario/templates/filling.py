@@ -1,0 +1,69 @@
+"""Fills the {{names}} in a text, by plain replacement or with Jinja."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from pkgutil import resolve_name
+from typing import Literal, Protocol
+
+TemplateStyle = Literal["plain", "jinja"]
+
+PLACEHOLDER = re.compile(r"\{\{\s*([^\W\d][\w .-]*?)\s*\}\}")
+# What Jinja or Handlebars would act on, and plain replacement leaves as it is.
+OTHER_SYNTAX = re.compile(
+    rf"(?!{PLACEHOLDER.pattern})\{{\{{[-\s]*[#/$]?[^\W\d][^{{}}\n]{{0,200}}\}}\}}"
+    r"|\{%[-+\s]*\w[^\n]{0,200}?%\}|\{#\s[^\n]{0,200}?\s#\}"
+)
+_TAG = re.compile(r"\{[{%#][^{}]*[}%#]\}")
+
+
+class TemplateError(Exception):
+    """A template cannot be filled. The message gives the cause and the fix."""
+
+
+class Templates(Protocol):
+    def names_in(self, text: str) -> tuple[str, ...]:
+        """The names that the text uses, in order."""
+
+    def fill(self, text: str, values: Mapping[str, str]) -> str: ...
+
+
+class PlainTemplates:
+    def names_in(self, text: str) -> tuple[str, ...]:
+        return names_in(text)
+
+    def fill(self, text: str, values: Mapping[str, str]) -> str:
+        return fill(text, values)
+
+
+# Named, not imported, because Jinja is slow to import and few scenarios use it.
+_STYLES = {
+    "plain": "workbench.scenario.templates.filling:PlainTemplates",
+    "jinja": "workbench.scenario.templates.jinja:JinjaTemplates",
+}
+
+
+@lru_cache
+def templates_for(style: TemplateStyle) -> Templates:
+    templates: Templates = resolve_name(_STYLES[style])()
+    return templates
+
+
+@lru_cache(maxsize=256)
+def names_in(text: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(PLACEHOLDER.findall(text)))
+
+
+@lru_cache(maxsize=256)
+def literal_parts(text: str) -> tuple[str, ...]:
+    """The stretches between a template's tags, without the spaces that filling may trim."""
+    return tuple(filter(None, map(str.strip, _TAG.split(text))))
+
+
+def fill(text: str, values: Mapping[str, str]) -> str:
+    """Fills in each {{name}} that has a value. A value is never filled in again."""
+    return PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), text)
+
+
+def braced(name: str) -> str:
+    return "{{" + name + "}}"

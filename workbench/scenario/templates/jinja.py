@@ -1,0 +1,75 @@
+"""`templates = "jinja"`: prompts rendered in Jinja's sandbox, which refuses undefined names."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any
+
+from jinja2 import StrictUndefined, Template, TemplateSyntaxError, Undefined, UndefinedError, meta
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from workbench.common import limits
+from workbench.common.errors import suggest
+from workbench.common.text import one_line
+from workbench.scenario.templates.filling import TemplateError
+from workbench.scenario.templates.values import as_text, data_of
+
+
+def _printed(data: Any) -> str:
+    """As plain templates print it: `true`, not `True`, and a list as JSON."""
+    return str(data) if isinstance(data, Undefined) else as_text(data)
+
+
+_SANDBOX = ImmutableSandboxedEnvironment(
+    undefined=StrictUndefined, keep_trailing_newline=True, finalize=_printed
+)
+# A request must be the same each time that it is made, or no finding would stay fresh.
+del _SANDBOX.filters["random"], _SANDBOX.globals["lipsum"]
+
+
+class JinjaTemplates:
+    def names_in(self, text: str) -> tuple[str, ...]:
+        return _names_in(text)
+
+    def fill(self, text: str, values: Mapping[str, str]) -> str:
+        data = {name: data_of(value) for name, value in values.items()}
+        pieces, length = [], 0
+        with _explained(text, values):
+            for piece in _compiled(text).generate(data):
+                pieces.append(piece)
+                length += len(piece)
+                if length > limits.FILE_BYTES:
+                    raise OverflowError(f"it makes more than {limits.FILE_BYTES:,} characters")
+        return "".join(pieces)
+
+
+@lru_cache(maxsize=256)
+def _names_in(text: str) -> tuple[str, ...]:
+    with _explained(text, {}):
+        tree = _SANDBOX.parse(text)
+        if list(meta.find_referenced_templates(tree)):
+            raise ValueError("it cannot read other templates, so list them under `system`")
+        names = sorted(meta.find_undeclared_variables(tree))
+    return tuple(sorted(names, key=text.find))
+
+
+@lru_cache(maxsize=256)
+def _compiled(text: str) -> Template:
+    return _SANDBOX.from_string(text)
+
+
+@contextmanager
+def _explained(text: str, values: Mapping[str, str]) -> Iterator[None]:
+    try:
+        yield
+    except TemplateSyntaxError as error:
+        line = one_line(text.split("\n")[error.lineno - 1 :][0], 80)
+        cause = str(error.message).rstrip(".")
+        raise TemplateError(f"Jinja cannot read `{line}`: {cause}. Mend it.") from None
+    except UndefinedError as error:
+        unbound = [name for name in _names_in(text) if name not in values]
+        hint = suggest(unbound[0], values, "variables") if unbound else ""
+        raise TemplateError(f"{error}. Give it a value, or a `default`. {hint}".strip()) from None
+    except Exception as error:  # A template is a small program, and can raise anything.
+        cause = one_line(str(error)).rstrip(".") or type(error).__name__
+        raise TemplateError(f"Jinja cannot render it: {cause}. Mend it.") from None

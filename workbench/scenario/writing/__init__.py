@@ -1,0 +1,1 @@
+"""Writes new scenario files, and changes those that a person wrote."""

@@ -1,4 +1,5 @@
 import asyncio
+from dataclasses import replace
 
 import pytest
 
@@ -24,9 +25,10 @@ def ask(project, server):
             workspace.discard()
             await runner.close()
 
-    def run(answer, keys=""):
+    def run(answer, keys="", **changes):
         server.answer = lambda _: answer
         scenario, reply = load_scenario(project.scenario(keys)), Reply()
-        return reply, asyncio.run(attempt(scenario.request("baseline", scenario.cases[0]), reply))
+        request = replace(scenario.request("baseline", scenario.cases[0]), **changes)
+        return reply, asyncio.run(attempt(request, reply))
 
     return run

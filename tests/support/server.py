@@ -20,6 +20,7 @@ class Received:
     path: str
     headers: dict
     body: dict
+    raw: bytes = b""
     at: float = field(default_factory=time.monotonic)
 
     @property
@@ -114,7 +115,8 @@ class _Handler(BaseHTTPRequestHandler):
         headers = {name.lower(): value for name, value in self.headers.items()}
         with owner.lock:
             number = len(owner.received) + 1
-            received = Received(number, self.command, self.path, headers, json.loads(body or "{}"))
+            parsed = json.loads(body or "{}")
+            received = Received(number, self.command, self.path, headers, parsed, body)
             owner.received.append(received)
             answer = owner.answer(received)
             answer = chat(answer) if isinstance(answer, str) else answer

@@ -23,7 +23,7 @@ from workbench.procedures.compare import Compare
 from workbench.procedures.gate.result import GateResult
 from workbench.procedures.measure import Measure
 from workbench.procedures.result import BatchResult
-from workbench.report.breakdown import Asked
+from workbench.report.breakdown.tables import Asked
 from workbench.report.labels import examples_said
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario

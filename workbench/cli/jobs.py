@@ -16,7 +16,7 @@ from workbench.investigation.running.pending import Pending
 from workbench.procedures.race.result import read_race
 from workbench.procedures.result import BatchResult
 from workbench.report.as_json import batch_json
-from workbench.report.breakdown import Asked, Breakdowns, read_breakdowns
+from workbench.report.breakdown.tables import Asked, Breakdowns, read_breakdowns
 from workbench.report.race import race_json
 from workbench.store.database import Store
 

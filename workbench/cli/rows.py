@@ -6,7 +6,7 @@ from workbench.cli import jobs
 from workbench.common.errors import InputError
 from workbench.common.places import current_root
 from workbench.procedures.table import read_result
-from workbench.report.breakdown import Asked, read_breakdowns
+from workbench.report.breakdown.tables import Asked, read_breakdowns
 from workbench.store import batches, input_rows
 from workbench.store.batches import Batch
 from workbench.store.database import Store

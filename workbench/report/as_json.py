@@ -13,8 +13,8 @@ from workbench.procedures.finding import counted_of, metric_figures, row_figures
 from workbench.procedures.result import BatchResult
 from workbench.procedures.sentences import case_sentence
 from workbench.report.blame import blame_json
-from workbench.report.breakdown import Breakdown, Breakdowns
-from workbench.report.breakdown_json import breakdown_json, interval_json
+from workbench.report.breakdown.as_json import breakdown_json, interval_json
+from workbench.report.breakdown.tables import Breakdown, Breakdowns
 from workbench.report.standings import warnings_of
 from workbench.store.batch_runs import Tally
 

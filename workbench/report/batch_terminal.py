@@ -16,8 +16,8 @@ from workbench.procedures.result import BatchResult
 from workbench.report import listing
 from workbench.report.arms import arm_parts, mean_of
 from workbench.report.blame import blame_lines
-from workbench.report.breakdown import Breakdown, Breakdowns
-from workbench.report.breakdown_parts import EVERYTHING, SCREEN, breakdown_parts, not_counted
+from workbench.report.breakdown.parts import EVERYTHING, SCREEN, breakdown_parts, not_counted
+from workbench.report.breakdown.tables import Breakdown, Breakdowns
 from workbench.report.figures import fired
 from workbench.report.parts import Heading, Part, Rows
 from workbench.report.terminal import COLOURS, indented, part_lines, term, text

@@ -9,9 +9,9 @@ from workbench.common.text import shown
 from workbench.investigation.actions import open_report
 from workbench.investigation.state import Investigation
 from workbench.report import export
-from workbench.report.html import as_html
-from workbench.report.markdown import as_markdown
-from workbench.report.write_up import write_up
+from workbench.report.write_up.contents import write_up
+from workbench.report.write_up.html import as_html
+from workbench.report.write_up.markdown import as_markdown
 from workbench.store.database import Store
 
 Format = Literal["markdown", "html", "csv", "jsonl"]

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from workbench.common.errors import Exit
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.gate.result import UNCHANGED
-from workbench.report.breakdown_parts import PAGE
+from workbench.report.breakdown.parts import PAGE
 from workbench.report.gate_pages import GateReport, broad_drop_parts, case_parts
 from workbench.report.parts import as_text
 

@@ -16,8 +16,8 @@ from workbench.procedures.gate.result import UNCHANGED, GatedFile, gate_exit, he
 from workbench.procedures.result import BatchResult
 from workbench.report import listing, markup, terminal
 from workbench.report.arms import arm_parts, mean_of, usage_parts
-from workbench.report.breakdown import Breakdowns
-from workbench.report.breakdown_parts import PAGE, SCREEN, Room, breakdown_parts, not_counted
+from workbench.report.breakdown.parts import PAGE, SCREEN, Room, breakdown_parts, not_counted
+from workbench.report.breakdown.tables import Breakdowns
 from workbench.report.figures import fired, rate_on_rows
 from workbench.report.parts import Heading, Part, Quoted, Rows, cut, quoted
 from workbench.scenario.keys.metrics import METRICS

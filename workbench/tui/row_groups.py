@@ -10,7 +10,7 @@ from workbench.evidence.figures import Count
 from workbench.procedures.rows import RowResult, RowResults, each_answer, value_in
 from workbench.procedures.sentences import percent
 from workbench.procedures.table import read_result
-from workbench.report.breakdown import counted_rows
+from workbench.report.breakdown.tables import counted_rows
 from workbench.report.figures import rate_ends
 from workbench.scenario.keys.metrics import METRICS
 from workbench.store import search

@@ -18,7 +18,7 @@ from workbench.common.text import one_line
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.state import Account, Investigation
 from workbench.report import terminal
-from workbench.report.spending import Curve, notional_remark, spend_curve, spending_lines
+from workbench.report.write_up.spending import Curve, notional_remark, spend_curve, spending_lines
 from workbench.store.database import Store
 from workbench.tui.base_app import BaseApp
 from workbench.tui.theme import paragraphs, text

@@ -7,11 +7,11 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from workbench.common.text import count, printable
-from workbench.report.comparison import HEADINGS
 from workbench.report.glyphs import GLYPHS
 from workbench.report.markup import NAME
 from workbench.report.parts import Heading, Quoted, Rows
-from workbench.report.write_up import WriteUp
+from workbench.report.write_up.comparison import HEADINGS
+from workbench.report.write_up.contents import WriteUp
 
 _CHART_POINTS = 200
 

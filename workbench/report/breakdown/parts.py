@@ -9,7 +9,7 @@ from workbench.common.text import count, one_line
 from workbench.evidence.design import ArmName, Metric
 from workbench.procedures.rows import RowResult, Slice
 from workbench.procedures.sentences import percent
-from workbench.report.breakdown import Breakdown, Example
+from workbench.report.breakdown.tables import Breakdown, Example
 from workbench.report.figures import rate_interval
 from workbench.report.parts import Heading, Part, Quoted, Rows, cut, quoted
 from workbench.scenario.keys.metrics import METRICS

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from workbench.common.text import count
-from workbench.report.comparison import HEADINGS
 from workbench.report.markup import block, inline, of_part, table
-from workbench.report.write_up import Measured, Section, WriteUp
-from workbench.report.write_up_cases import Rate
+from workbench.report.write_up.cases import Rate
+from workbench.report.write_up.comparison import HEADINGS
+from workbench.report.write_up.contents import Measured, Section, WriteUp
 
 _OF_AN_ARM = ("arm", "passed", "95% interval", "failed on")
 

@@ -10,8 +10,8 @@ from workbench.investigation.state import Investigation
 from workbench.notebook.entries import CaseFinding
 from workbench.procedures.sentences import percent
 from workbench.procedures.table import read_result
-from workbench.report.spending import notional_remark
 from workbench.report.standings import status_in_words
+from workbench.report.write_up.spending import notional_remark
 from workbench.scenario.keys.metrics import METRICS
 from workbench.store.batch_runs import Tally
 from workbench.store.database import Store

@@ -5,7 +5,7 @@ from typing import Any
 from workbench.evidence.figures import Count
 from workbench.procedures.finding import significant
 from workbench.procedures.rows import RowResult, Slice
-from workbench.report.breakdown import Breakdown, Example
+from workbench.report.breakdown.tables import Breakdown, Example
 from workbench.report.figures import rate_ends
 
 

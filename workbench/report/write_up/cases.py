@@ -12,8 +12,8 @@ from workbench.procedures.metric_sentences import gain_in_words, interval_in_wor
 from workbench.procedures.result import BatchResult
 from workbench.procedures.sentences import change_between, percent
 from workbench.report.arms import arm_parts
-from workbench.report.breakdown import Asked, read_breakdowns
-from workbench.report.breakdown_parts import PAGE, breakdown_parts, not_counted
+from workbench.report.breakdown.parts import PAGE, breakdown_parts, not_counted
+from workbench.report.breakdown.tables import Asked, read_breakdowns
 from workbench.report.figures import fired, rate_ends, rate_interval
 from workbench.report.listing import urgency
 from workbench.report.parts import Part, Rows

@@ -13,14 +13,12 @@ from workbench.procedures.finding import CASES_LISTED, finding_of
 from workbench.procedures.race.result import read_race
 from workbench.procedures.table import read_result
 from workbench.report.arms import usage_parts
-from workbench.report.comparison import caption, comparison
 from workbench.report.labels import label_totals, labelled_lines
 from workbench.report.listing import DOUBTFUL, FEW_ROWS
 from workbench.report.parts import Part
 from workbench.report.race import race_parts
-from workbench.report.spending import Curve, spend_curve, spending_lines
 from workbench.report.standings import adoption_lines, attempt_lines, warning_lines, why_stale
-from workbench.report.write_up_cases import (
+from workbench.report.write_up.cases import (
     Block,
     Rate,
     blocks_of,
@@ -28,6 +26,8 @@ from workbench.report.write_up_cases import (
     rates_of,
     stored_cases,
 )
+from workbench.report.write_up.comparison import caption, comparison
+from workbench.report.write_up.spending import Curve, spend_curve, spending_lines
 from workbench.scenario.difference import Line, arm_difference, toned
 from workbench.store import runs, search
 from workbench.store.database import Store

@@ -16,7 +16,7 @@ from workbench.evidence.design import CaseDesign, Design, Stop
 from workbench.procedures.base import Procedure
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.measure import Measure
-from workbench.procedures.result import BatchResult, Conclusion
+from workbench.procedures.result import BatchResult, Ruling
 from workbench.procedures.sampler import Sampler
 from workbench.procedures.sentences import rate
 from workbench.scenario.model import Scenario
@@ -75,10 +75,10 @@ class Calibration(BatchResult):
         guards = count(len(_guards(self.batch.design)), "regression case")
         return f"Calibrated {examples}, {guards}: {count(len(self.checked.problems), 'problem')}."
 
-    def conclude(self) -> Conclusion:
+    def rule(self) -> Ruling:
         if self.checked.problems:
-            return Conclusion(Exit.FAILED)
-        return Conclusion(Exit.DONE if self.batch.ran_to_its_end else Exit.NO_ANSWER)
+            return Ruling(Exit.FAILED)
+        return Ruling(Exit.DONE if self.batch.ran_to_its_end else Exit.NO_ANSWER)
 
 
 def _guards(design: Design) -> list[CaseDesign]:

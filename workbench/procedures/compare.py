@@ -8,7 +8,7 @@ from workbench.common.text import words
 from workbench.engine.specification import Options, Specification, specify
 from workbench.procedures.base import Procedure
 from workbench.procedures.cases import CaseResult
-from workbench.procedures.result import BatchResult, Conclusion
+from workbench.procedures.result import BatchResult, Ruling
 from workbench.procedures.sentences import case_sentence, percent, sentence, some_cases
 from workbench.scenario.model import Scenario
 from workbench.store.batch_runs import BatchRuns
@@ -51,13 +51,13 @@ class Comparison(BatchResult):
         before, after = (percent(tally.count) for tally in case.arms.values())
         return f"{case.name}: passes went from {before} to {after} (rows: {verdicts})"
 
-    def conclude(self) -> Conclusion:
+    def rule(self) -> Ruling:
         marks = self.marks_from_verdicts()
         states = {mark.state for mark in marks.values()}
         if self.broad_drop:
-            return Conclusion(Exit.FAILED, marks, sentence(self.broad_drop))
+            return Ruling(Exit.FAILED, marks, sentence(self.broad_drop))
         if "fail" in states:
-            return Conclusion(Exit.FAILED, marks)
+            return Ruling(Exit.FAILED, marks)
         if "unanswered" in states or not self.batch.ran_to_its_end:
-            return Conclusion(Exit.NO_ANSWER, marks)
-        return Conclusion(Exit.DONE, marks)
+            return Ruling(Exit.NO_ANSWER, marks)
+        return Ruling(Exit.DONE, marks)

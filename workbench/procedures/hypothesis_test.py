@@ -10,7 +10,7 @@ from workbench.engine.specification import Options, Specification, specify
 from workbench.evidence.design import Kind, Status, Verdict
 from workbench.procedures.base import Procedure
 from workbench.procedures.cases import CaseResult
-from workbench.procedures.result import BatchResult, Conclusion
+from workbench.procedures.result import BatchResult, Ruling
 from workbench.procedures.sentences import STOPPED, case_sentence, points, some_cases
 from workbench.scenario.model import Scenario
 from workbench.store.batch_runs import BatchRuns
@@ -57,9 +57,9 @@ class HypothesisResult(BatchResult):
     def status(self) -> Status:
         return self.batch.result.status or "inconclusive"
 
-    def conclude(self) -> Conclusion:
+    def rule(self) -> Ruling:
         settled = self.status in ("supported", "eliminated")
-        return Conclusion(Exit.DONE if settled else Exit.NO_ANSWER, self.marks_from_verdicts())
+        return Ruling(Exit.DONE if settled else Exit.NO_ANSWER, self.marks_from_verdicts())
 
     def headline(self) -> str:
         one_arm = not self.batch.design.contrast

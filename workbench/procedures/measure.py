@@ -8,7 +8,7 @@ from workbench.engine.specification import Options, Specification, specify
 from workbench.evidence.design import BASELINE, ArmName
 from workbench.procedures.base import Procedure
 from workbench.procedures.cases import CaseResult
-from workbench.procedures.result import BatchResult, Conclusion, Mark
+from workbench.procedures.result import BatchResult, Mark, Ruling
 from workbench.procedures.sentences import (
     NAMED,
     ONE_ARM,
@@ -81,9 +81,9 @@ class Measurement(BatchResult):
         said = f"{case.name} passed {percent(case.tested.count)} ({passes}/{graded} on {rows})"
         return said + with_irregular_runs(case.tested)
 
-    def conclude(self) -> Conclusion:
+    def rule(self) -> Ruling:
         finished = self.batch.ran_to_its_end
         mark = Mark("measured" if finished else "none", ONE_ARM)
         unread = Mark("none", "it has no graders")
         marks = {case.name: unread if case.design.only_gathers else mark for case in self.cases}
-        return Conclusion(Exit.DONE if finished else Exit.NO_ANSWER, marks)
+        return Ruling(Exit.DONE if finished else Exit.NO_ANSWER, marks)

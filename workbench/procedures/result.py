@@ -27,7 +27,7 @@ class Mark:
 
 
 @dataclass(frozen=True)
-class Conclusion:
+class Ruling:
     """All that a script, a receipt or a pull request is told about passing."""
 
     exit: Exit
@@ -45,7 +45,7 @@ class BatchResult(ABC):
         """What the batch found, in a sentence."""
 
     @abstractmethod
-    def conclude(self) -> Conclusion:
+    def rule(self) -> Ruling:
         """Decides the exit code, and each case's mark for receipts and JUnit."""
 
     @cached_property
@@ -97,15 +97,15 @@ class BatchResult(ABC):
         return None
 
     @cached_property
-    def conclusion(self) -> Conclusion:
-        conclusion = self.conclude()
+    def ruling(self) -> Ruling:
+        ruling = self.rule()
         if self.batch.stop == "interrupted":
-            return replace(conclusion, exit=Exit.INTERRUPTED)
-        return conclusion
+            return replace(ruling, exit=Exit.INTERRUPTED)
+        return ruling
 
     @property
     def exit(self) -> Exit:
-        return self.conclusion.exit
+        return self.ruling.exit
 
     @property
     def summary(self) -> str:

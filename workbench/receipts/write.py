@@ -43,7 +43,7 @@ class Receipts:
         ran = {case.name for case in result.cases}
         left_out = [name for name in self._cases if name not in ran]
         for case in result.cases:
-            mark = self._earned(result.conclusion.marks[case.name], case, left_out)
+            mark = self._earned(result.ruling.marks[case.name], case, left_out)
             receipt = self._receipt(result.batch, case, mark)
             if not self._as_promptdiff:
                 receipt |= {"reason": mark.reason, "cases": len(self._cases)}

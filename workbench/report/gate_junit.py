@@ -23,7 +23,7 @@ def gate_junit(results: Sequence[GateReport]) -> str:
         suite = SubElement(suites, "testsuite", name=file)
         for case in gate.cases:
             _explain(SubElement(suite, "testcase", classname=file, name=case.name), gate, case)
-        if objection := gate.conclusion.objection:
+        if objection := gate.ruling.objection:
             if gate.result and gate.result.broad_drop:
                 test = SubElement(suite, "testcase", classname=file, name="together")
                 lines = [objection, *map(as_text, broad_drop_parts(gate.result))]
@@ -42,7 +42,7 @@ def gate_junit(results: Sequence[GateReport]) -> str:
 
 
 def _explain(test: Element, gate: GateReport, case: CaseResult) -> None:
-    state = gate.conclusion.marks[case.name].state
+    state = gate.ruling.marks[case.name].state
     if state not in ("fail", "unanswered"):
         return
     unclear = "skipped" if gate.exit == Exit.DONE else "error"

@@ -66,7 +66,7 @@ class History:
 def _faults(result: BatchResult, case: CaseResult) -> list[str]:
     """Why the case did not pass. Having no answer is not passing."""
     informs = case.design.kind == "compare" and case.decision.verdict
-    if informs or result.conclusion.marks[case.name].state == "pass":
+    if informs or result.ruling.marks[case.name].state == "pass":
         return []
     if case.verdict in ("better", "held"):
         return [EXPLORATORY]

@@ -8,7 +8,7 @@ from workbench.procedures.blame.answer import Answer
 from workbench.procedures.blame.sentences import Wording, wording_of
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.gate.change import Commits
-from workbench.procedures.result import BatchResult, Conclusion
+from workbench.procedures.result import BatchResult, Ruling
 
 
 @dataclass(frozen=True)
@@ -31,5 +31,5 @@ class BlameResult(BatchResult):
     def headline(self) -> str:
         return self.wording.summary
 
-    def conclude(self) -> Conclusion:
-        return Conclusion(Exit.DONE if self.answer.confirmed else Exit.NO_ANSWER)
+    def rule(self) -> Ruling:
+        return Ruling(Exit.DONE if self.answer.confirmed else Exit.NO_ANSWER)

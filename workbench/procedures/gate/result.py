@@ -11,7 +11,7 @@ from workbench.evidence.figures import Count, fisher_p
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.compare import Comparison
 from workbench.procedures.gate.change import Change
-from workbench.procedures.result import Conclusion, Mark
+from workbench.procedures.result import Mark, Ruling
 from workbench.procedures.sentences import STOPPED
 from workbench.store import runs
 from workbench.store.batch_runs import Run
@@ -30,12 +30,12 @@ class GateResult(Comparison):
     def headline(self) -> str:
         return headline([GatedFile(self.change, self)])
 
-    def conclude(self) -> Conclusion:
-        compared, objection = super().conclude(), self._rise_in_errors()
+    def rule(self) -> Ruling:
+        compared, objection = super().rule(), self._rise_in_errors()
         if objection and not compared.objection:
             refused = Mark("none", "the change caused more errors than chance explains")
             marks = {n: refused if m.state == "pass" else m for n, m in compared.marks.items()}
-            return Conclusion(Exit.worst([compared.exit, Exit.NO_ANSWER]), marks, objection)
+            return Ruling(Exit.worst([compared.exit, Exit.NO_ANSWER]), marks, objection)
         if compared.exit == Exit.NO_ANSWER and self.change.allow_unclear and self._was_tested():
             return replace(compared, exit=Exit.DONE)
         return compared
@@ -81,12 +81,12 @@ class GatedFile:
         return self.result.batch.spend if self.result else Spend()
 
     @property
-    def conclusion(self) -> Conclusion:
-        return self.result.conclusion if self.result else Conclusion(Exit.DONE)
+    def ruling(self) -> Ruling:
+        return self.result.ruling if self.result else Ruling(Exit.DONE)
 
     @property
     def exit(self) -> Exit:
-        return self.conclusion.exit
+        return self.ruling.exit
 
     def having(self, verdict: Verdict) -> list[CaseResult]:
         return [case for case in self.cases if case.verdict == verdict]
@@ -121,7 +121,7 @@ def headline(files: Sequence[GatedFile]) -> str:
         said = [f"No test was shown to be worse, but {open_}."]
     else:
         said = [f"This change made no test worse: {count(len(cases), 'test')} held."]
-    said += filter(None, (each.conclusion.objection for each in files))
+    said += filter(None, (each.ruling.objection for each in files))
     stops = dict.fromkeys(each.result.batch.stop for each in files if each.result)
     said += [f"The gate was {STOPPED[stop]}." for stop in stops if stop in STOPPED]
     return " ".join(said)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from workbench.cli import jobs
 from workbench.cli.output import confirm, say
+from workbench.cli.results import explained, show_race, show_results
 from workbench.common.errors import Exit
 from workbench.common.places import current_root
 from workbench.engine.specification import Options
@@ -64,8 +65,8 @@ def _show(
 ) -> Exit:
     root = first.setup.scenario.root
     if (race := results[0].batch.race) and first.starts_runs:
-        return jobs.show_race(root, race, asked, as_json, quiet)
-    return jobs.show(jobs.explained(root, results, asked), as_json, quiet)
+        return show_race(root, race, asked, as_json, quiet)
+    return show_results(explained(root, results, asked), as_json, quiet)
 
 
 def to_measure(file: Path, arm: ArmName, asked: Options, receipts: Path | None) -> Order:

@@ -12,6 +12,7 @@ from typing import Any
 
 from workbench.cli import experiments, jobs
 from workbench.cli.output import print_json, say
+from workbench.cli.results import show_results
 from workbench.common.errors import Exit, InputError
 from workbench.common.places import root_for
 from workbench.common.text import printable, shown
@@ -77,12 +78,12 @@ def compare(given: Given) -> Exit:
             "`measure`."
         )
     result = _run(Compare(), path, Flags({"proposed": {}} | keys), given)
-    return jobs.show([(result, {})], given["as_json"], given["quiet"])
+    return show_results([(result, {})], given["as_json"], given["quiet"])
 
 
 def measure(given: Given) -> Exit:
     result = _run(Measure(), given["scenario"], Flags(_as_keys(given)), given)
-    return jobs.show([(result, {})], given["as_json"], given["quiet"])
+    return show_results([(result, {})], given["as_json"], given["quiet"])
 
 
 def run_once(given: Given) -> Exit:
@@ -114,7 +115,7 @@ def calibrate(given: Given) -> Exit:
     # The judge sees this prompt beside any example that has no input of its own.
     flags = Flags(keys | {"prompt": "(not given)", "grader": judge}, without_file=True)
     result = _run(Calibrate(judges_only=True), Path.cwd() / "promptdiff calibrate", flags, given)
-    return jobs.show([(result, {})], given["as_json"], given["quiet"])
+    return show_results([(result, {})], given["as_json"], given["quiet"])
 
 
 def grade(file: Path, name: str) -> int:

@@ -2,7 +2,7 @@
 
 from contextlib import closing
 
-from workbench.cli import jobs
+from workbench.cli.results import print_results
 from workbench.common.errors import InputError
 from workbench.common.places import current_root
 from workbench.procedures.table import read_result
@@ -19,7 +19,7 @@ def show_rows(name: str | None, by: list[str], everything: bool, as_json: bool) 
         batch, asked = _chosen(store, name), Asked(by, everything)
         asked.check(column for row in input_rows.of_batch(store, batch.id) for column in row.cells)
         result = read_result(store, batch.id)
-        jobs.print_results([(result, read_breakdowns(store, result, asked))], as_json)
+        print_results([(result, read_breakdowns(store, result, asked))], as_json)
 
 
 def _chosen(store: Store, name: str | None) -> Batch:

@@ -1,16 +1,24 @@
+import asyncio
 import compileall
 import os
 import re
 import sys
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
 from tests.support.project import Project
 from tests.support.server import Server
 
-_OF_THE_MACHINE = ("OPENAI_", "ANTHROPIC_", "CLAUDE", "GITHUB_", "GH_", "PROMPTDIFF_", "NO_COLOR")
+# Tests see these of the caller's variables, and no others.
+_FOR_RUNNING = re.compile(r"PATH|TMPDIR|(DY)?LD_LIBRARY_PATH|PYTEST_\w+|UPDATE_SNAPSHOTS")
+# The model's download also sees those that say how to reach the hub and where the cache is.
+_FOR_DOWNLOADING = re.compile(
+    r"SSL_CERT_(FILE|DIR)|(?i:(all|https?|no)_proxy)|HF_\w+|HOME|XDG_CACHE_HOME|WORKBENCH_CACHE"
+)
+_OF_THE_CALLER = dict(os.environ)
 _IN_MEMORY = "/dev/shm"
 
 
@@ -29,8 +37,6 @@ def pytest_configure(config):
     for folder in ("workbench", "benchmarks"):
         compileall.compile_dir(config.rootpath / folder, quiet=2, rx=re.compile("/samples/"))
 
-    # The workers already fill the cores, so more threads for NumPy would only spin.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A batch flushes the disk after every run, which is a fifth of the time of most tests.
     if _has_room_in_memory():
         os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", _IN_MEMORY)
@@ -41,12 +47,35 @@ def pytest_configure(config):
     settings.load_profile("seeded")
 
 
+def pytest_collection():
+    """Empties the environment: after xdist has started its workers, and before tests are read."""
+    for name in [name for name in os.environ if not _FOR_RUNNING.fullmatch(name)]:
+        del os.environ[name]
+    os.environ["GIT_CONFIG_NOSYSTEM"] = "1"
+    # The workers already fill the cores, so more threads for NumPy would only spin.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _a_home_for_shared_fixtures(tmp_path_factory):
+    os.environ["HOME"] = str(tmp_path_factory.mktemp("home"))
+
+
 @pytest.fixture(autouse=True)
-def _no_settings_of_this_machine(monkeypatch, tmp_path_factory):
-    for name in list(os.environ):
-        if name.startswith(_OF_THE_MACHINE):
-            monkeypatch.delenv(name)
-    monkeypatch.setenv("WORKBENCH_CONFIG", str(tmp_path_factory.mktemp("config")))
+def _a_new_home(monkeypatch, tmp_path_factory):
+    monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+
+
+@pytest.fixture
+def real_model(monkeypatch):
+    """The file of the smallest embedded model, from the caller's cache or downloaded into it."""
+    from workbench.runners.local import models
+
+    needed = filter(_FOR_DOWNLOADING.fullmatch, _OF_THE_CALLER)
+    with patch.dict(os.environ, {name: _OF_THE_CALLER[name] for name in needed}):
+        gguf = asyncio.run(models.fetch("smollm2-135m", lambda _: None)).absolute()
+    monkeypatch.setenv("WORKBENCH_CACHE", str(gguf.parents[1]))
+    return gguf
 
 
 @pytest.fixture

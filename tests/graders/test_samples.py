@@ -1,7 +1,6 @@
 """The judge and video-edit samples run as shipped, but for who answers."""
 
 import json
-import os
 import shutil
 from pathlib import Path
 
@@ -69,7 +68,6 @@ def test_the_video_edit_sample_grades_the_plan_that_claude_code_writes(project, 
     environment = {
         "PATH": f"{CLAUDE.parent}:/usr/bin:/bin",
         "HOME": str(tmp_path),
-        "WORKBENCH_CONFIG": os.environ["WORKBENCH_CONFIG"],
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     }
     command = ("measure", "after-rejection.toml", "--runs", 1, "--json")

@@ -26,8 +26,10 @@ graders = [{ contains = "Paris" }]
 WEIGHTS = bytes(range(256)) * 40
 
 
-def test_the_local_and_openai_runners_get_the_same_answer_from_a_real_model(project, monkeypatch):
-    gguf = asyncio.run(models.fetch("smollm2-135m", lambda _: None)).resolve()
+def test_the_local_and_openai_runners_get_the_same_answer_from_a_real_model(
+    project, real_model, monkeypatch
+):
+    gguf = real_model.resolve()
     llama = serve(gguf)
     monkeypatch.setenv("LLAMA_KEY", llama.key)
     monkeypatch.setenv("WRONG_KEY", "not-the-key")
@@ -66,7 +68,7 @@ def test_a_model_that_cannot_be_used_is_named(project, model, code, said):
     assert said in ran.err
 
 
-def test_a_notional_price_is_labelled_at_the_cap(project):
+def test_a_notional_price_is_labelled_at_the_cap(project, real_model):
     project.write("s.toml", f"runner = 'local'\nmodel = 'smollm2-135m'{PARIS}")
     ran = project.run("measure", "s.toml", "--budget-usd", 0)
     assert ran.out.count("notional") == 3
@@ -94,7 +96,6 @@ def hub(project, server, monkeypatch):
     monkeypatch.setattr(models, "_ATTEMPTS", 2)
     monkeypatch.setattr(convert, "convert", lambda s, to: (s / "model.safetensors").rename(to))
     monkeypatch.setenv("HF_ENDPOINT", server.origin)
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     monkeypatch.setenv("WORKBENCH_CACHE", str(project.root / "cache"))
     project.write("s.toml", f"runner = 'local'\nmodel = 'tiny'{NO_BAD}")
     server.answer = Hub()

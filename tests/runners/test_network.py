@@ -17,10 +17,7 @@ from workbench.runners import http
 
 
 @pytest.fixture(autouse=True)
-def _no_network_settings(monkeypatch):
-    for name in list(os.environ):
-        if name.lower().endswith("_proxy") or name.startswith("SSL_CERT_"):
-            monkeypatch.delenv(name)
+def _no_remembered_certificates():
     network._trusted.cache_clear()
     yield
     network._trusted.cache_clear()

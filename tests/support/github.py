@@ -1,6 +1,5 @@
 """A real git repository in a project, and a GitHub on loopback that serves its pull request 7."""
 
-import os
 import re
 import subprocess
 from urllib.parse import parse_qs, urlsplit
@@ -16,7 +15,6 @@ graders = [{ name = "rude", not_contains = "bad" }]
 """
 KEYS = f"budget_usd = 1\nmax_tokens = 20\nruns = 12\n{PRICE}\n"
 _WHO = ("-c", "user.name=Test", "-c", "user.email=test@example.com")
-_NO_SETTINGS = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 
 
 def bad_if_broken(received):
@@ -38,10 +36,7 @@ class Repository:
 
     def git(self, *arguments):
         command = ["git", *_WHO, *map(str, arguments)]
-        environment = os.environ | _NO_SETTINGS
-        return subprocess.check_output(
-            command, cwd=self.project.root, env=environment, text=True
-        ).strip()
+        return subprocess.check_output(command, cwd=self.project.root, text=True).strip()
 
     def commit(self):
         self.git("add", "--all")

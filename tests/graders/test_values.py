@@ -142,9 +142,11 @@ def test_a_rule_that_cannot_be_filled_is_refused(project, server, rule, rows, ca
 
 def test_a_cell_that_holds_a_python_list_is_warned_of_where_items_are_searched_for(project):
     rows = """ticket,rivals\na,Acme\nb,"['Acme', 'Globex']"\n"""
-    (warning,) = load_scenario(on_rows(project, "not_contains = '{{rivals}}'", rows)).warnings
+    (warning,) = map(
+        str, load_scenario(on_rows(project, "not_contains = '{{rivals}}'", rows)).doubts
+    )
     assert warning.startswith("In case `c/b`, {{rivals}} looks like a list")
-    assert load_scenario(on_rows(project, "equals = '{{rivals}}'", rows)).warnings == ()
+    assert load_scenario(on_rows(project, "equals = '{{rivals}}'", rows)).doubts == ()
 
 
 def test_each_row_is_graded_with_its_own_values_by_shared_graders(project, server):

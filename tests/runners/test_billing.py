@@ -171,7 +171,9 @@ def test_a_listed_model_does_not_take_another_model_s_price(project, base, child
     project.write("base.toml", base)
     text = f"extends = 'base.toml'\n{child}\nproposed.retries = 1"
     assert worst_case(project, "model = 'gpt-5'") == worst_case(project, text, "proposed")
-    assert "`price` was written for `small`" in load_scenario(project.root / "w.toml").warnings[-1]
+    assert (
+        "`price` was written for `small`" in load_scenario(project.root / "w.toml").doubts[-1].text
+    )
 
 
 @pytest.mark.parametrize(
@@ -187,7 +189,7 @@ def test_a_listed_model_does_not_take_another_model_s_price(project, base, child
 )
 def test_a_price_that_follows_an_arm_elsewhere_is_warned_of(project, proposed, warned):
     scenario = load_scenario(project.scenario(f"{PRICE}\n[proposed]\n{proposed}"))
-    assert any("was written for `m`" in each for each in scenario.warnings) == warned
+    assert any("was written for `m`" in each.text for each in scenario.doubts) == warned
     assert scenario.arms["proposed"].settings.price
 
 

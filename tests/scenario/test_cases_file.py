@@ -203,18 +203,20 @@ def test_a_file_with_no_input_in_any_row_is_refused(project, server, key, file, 
     ],
 )
 def test_a_column_that_is_empty_in_every_row_is_warned_of(project, content, where):
-    (warning,) = load_scenario(write(project, content, case=CASE + where)).warnings
+    (warning,) = map(str, load_scenario(write(project, content, case=CASE + where)).doubts)
     assert "{{sales_channel}} is empty in every row that is read from" in warning
     assert "in.csv" in warning
 
 
 def test_a_column_that_is_empty_in_only_some_rows_is_no_fault(project):
-    assert load_scenario(write(project, CLEAN)).warnings == ()
+    assert load_scenario(write(project, CLEAN)).doubts == ()
 
 
 def test_rows_whose_whole_prompt_is_empty_are_warned_of(project):
     case = CASE.replace("Describe {{product}} for {{sales_channel}}.", "{{product}}")
-    (warning,) = load_scenario(write(project, "name,product\na,mug\nb,\nc, \n", case=case)).warnings
+    (warning,) = map(
+        str, load_scenario(write(project, "name,product\na,mug\nb,\nc, \n", case=case)).doubts
+    )
     assert warning.startswith("In case `copy/b` and 1 other, the prompt is empty")
 
 
@@ -224,7 +226,7 @@ def test_an_arm_that_uses_no_column_is_warned_of(project):
     project.write("in.csv", CLEAN)
     arms = "template = 'old.md'\n[proposed]\ntemplate = 'new.md'"
     path = project.scenario(arms, "[[case]]\nname = 'c'\ndataset = 'in.csv'")
-    (warning,) = load_scenario(path).warnings
+    (warning,) = map(str, load_scenario(path).doubts)
     assert "the proposed arm uses no column of" in warning
 
 

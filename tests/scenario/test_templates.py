@@ -38,7 +38,7 @@ def test_a_value_is_sent_as_written_from_vars_and_from_json_lines(project, keys,
     project.write("rows.jsonl", f'{{"x": {written}}}')
     for source in (f"vars.x = {written}", "cases_file = 'rows.jsonl'"):
         scenario = load(project, f"prompt = '<{{{{x}}}}>'\n{source}", keys)
-        assert (sent(scenario), scenario.warnings) == ([f"<{written.strip(chr(34))}>"], ())
+        assert (sent(scenario), scenario.doubts) == ([f"<{written.strip(chr(34))}>"], ())
 
 
 def test_a_value_can_be_a_table_or_come_from_a_file(project):
@@ -69,7 +69,7 @@ def test_jinja_sees_lists_and_booleans_in_prompts_and_rows(project):
     prompt = "{% for x in items %}{{ x | upper }}{% endfor %}{% if vip %}!{% endif %} "
     prompt += "{{ user.name }} {{ note | default(7) }}"
     scenario = load(project, f"prompt = '{prompt}'\ncases_file = 'rows.jsonl'", JINJA)
-    assert (sent(scenario), scenario.warnings) == (["AB Ann 7"], ())
+    assert (sent(scenario), scenario.doubts) == (["AB Ann 7"], ())
 
 
 @pytest.mark.parametrize(
@@ -117,31 +117,31 @@ def test_a_template_that_cannot_be_filled_is_refused(project, keys, case, cause)
     ],
 )
 def test_text_that_would_go_through_unfilled_is_warned_of(project, keys, case, warning):
-    (found,) = load(project, case, keys).warnings
+    (found,) = map(str, load(project, case, keys).doubts)
     assert warning in found
 
 
 def test_a_name_in_a_programs_command_is_warned_of(project):
     arm = "runner = 'command'\ncommand = 'echo {{x}} {{other}}'\nvars.x = 1"
     path = project.write("s.toml", f"{arm}\n[[case]]\nname = 'c'\nprompt = 'Go.'")
-    (found,) = load_scenario(path).warnings
+    (found,) = map(str, load_scenario(path).doubts)
     assert "{{x}} is not filled in `command`" in found
 
 
 def test_an_empty_prompt_file_is_warned_of(project):
     project.write("empty.md", "\n")
-    (found,) = load(project, "prompt_file = 'empty.md'").warnings
+    (found,) = map(str, load(project, "prompt_file = 'empty.md'").doubts)
     assert "empty.md is empty" in found
 
 
 def test_json_in_a_prompt_is_no_template(project):
     prompt = 'Reply as {"a": {"b": 1}} or {{"a": 1}}, with {label} at 100%}.'
-    assert load(project, f"prompt = '{prompt}'").warnings == ()
+    assert load(project, f"prompt = '{prompt}'").doubts == ()
 
 
 def test_many_rows_raise_one_warning(project):
     project.write("rows.csv", "x\nfile://a\nb\nfile://c\n")
-    (found,) = load(project, "prompt = '{{x}}'\ncases_file = 'rows.csv'").warnings
+    (found,) = map(str, load(project, "prompt = '{{x}}'\ncases_file = 'rows.csv'").doubts)
     assert found.startswith("In case `c/file-a` and 1 other, ")
 
 
@@ -149,7 +149,7 @@ def test_a_file_of_chat_messages_is_sent_as_turns(project):
     project.write("chat.json", json.dumps(CHAT))
     scenario = load(project, "prompt_file = 'chat.json'\nvars = { mood = 'kind', words = '\"a\"' }")
     request = scenario.request("baseline", scenario.cases[0])
-    assert (request.system, scenario.warnings) == ("You write.\n\nBe kind.", ())
+    assert (request.system, scenario.doubts) == ("You write.\n\nBe kind.", ())
     assert [turn["content"] for turn in request.turns] == ["Hi", "Hello", 'Say "a"']
 
 
@@ -174,7 +174,7 @@ def test_capture_replays_template_syntax_exactly_in_a_jinja_scenario(project):
         load(project, "prompt = 'Go.'", keys)
         assert project.run("capture", "log.json", "--into", "s.toml").code == 0
         scenario = load_scenario(project.root / "s.toml")
-        assert (sent(scenario)[1], scenario.warnings) == (prompt, ())
+        assert (sent(scenario)[1], scenario.doubts) == (prompt, ())
 
 
 def test_a_column_that_jinja_lacks_is_named(project):

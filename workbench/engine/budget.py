@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from workbench.common.doubts import Doubt
 from workbench.common.money import ZERO, Cap, Spend
 from workbench.common.places import name_within
 from workbench.common.text import count
@@ -42,7 +43,7 @@ def spent(store: Store, notebook: Notebook, account: str) -> Spend:
     return sum(elsewhere, ledger.committed(store, account))
 
 
-def new_account_warnings(store: Store, notebook: Notebook, scenario: Scenario) -> list[str]:
+def new_account_doubts(store: Store, notebook: Notebook, scenario: Scenario) -> list[Doubt]:
     """Warns of a first batch under a new `id`, whose cap leaves out what the file has spent."""
     if scenario.capped_per_batch or spent(store, notebook, scenario.id) != Spend():
         return []
@@ -58,9 +59,13 @@ def new_account_warnings(store: Store, notebook: Notebook, scenario: Scenario) -
         if finding.scenario == file or scenarios == [file]:
             accounts.add(finding.scenario)
     return [
-        f"{file} has already spent {spend} on {count(spend.runs, 'run')} under the id `{account}`. "
-        f"Its id is now `{scenario.id}`, whose cap starts afresh. To count that spend, set "
-        f'id = "{account}".'
+        Doubt(
+            "new_account",
+            f"{file} has already spent {spend} on {count(spend.runs, 'run')} under the id "
+            f"`{account}`. Its id is now `{scenario.id}`, whose cap starts afresh. To count that "
+            "spend, set "
+            f'id = "{account}".',
+        )
         for account in sorted(accounts)
         if (spend := spent(store, notebook, account)) != Spend()
     ]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn
 
+from workbench.common.doubts import Doubt
 from workbench.common.text import shown
 from workbench.engine.file_watch import FileWatch
 from workbench.engine.setup import Setup
@@ -57,11 +58,11 @@ async def refuse_wrong_examples(setup: Setup) -> None:
 
 async def refuse_unsound_graders(setup: Setup) -> None:
     if unfit := uncalibrated_judges(setup):
-        raise setup.scenario.error("\n".join(unfit))
+        raise setup.scenario.error("\n".join(map(str, unfit)))
     await refuse_wrong_examples(setup)
 
 
-def uncalibrated_judges(setup: Setup) -> list[str]:
+def uncalibrated_judges(setup: Setup) -> list[Doubt]:
     command = f"workbench calibrate {shlex.quote(shown(setup.scenario.file))}"
     until = "passes, and its record is in the base" if setup.scenario.copies else "passes"
     faults = [
@@ -69,7 +70,7 @@ def uncalibrated_judges(setup: Setup) -> list[str]:
         for grader, _, _, record, clash in _judges(setup)
         if (fault := clash or record.fault())
     ]
-    return list(dict.fromkeys(faults))
+    return [Doubt("uncalibrated_judge", text) for text in dict.fromkeys(faults)]
 
 
 @dataclass

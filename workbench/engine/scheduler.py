@@ -3,13 +3,14 @@
 import asyncio
 import time
 import traceback
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from contextlib import AsyncExitStack
 from typing import Any
 
+from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError
 from workbench.common.text import count, explained, one_line
-from workbench.engine import stop_messages, warnings
+from workbench.engine import doubts, stop_messages
 from workbench.engine.capacity import runs_at_once
 from workbench.engine.file_watch import FileChanged
 from workbench.engine.health import Health
@@ -36,7 +37,14 @@ _PUBLISHING_SHARE = 0.03
 
 class Scheduler:
     def __init__(
-        self, store: Store, batch: Batch, setup: Setup, strategy: Strategy, *, new_runs: bool = True
+        self,
+        store: Store,
+        batch: Batch,
+        setup: Setup,
+        strategy: Strategy,
+        doubts_before: Sequence[Doubt],
+        *,
+        new_runs: bool = True,
     ) -> None:
         self._store, self._batch, self._setup, self._strategy = store, batch, setup, strategy
         self._new_runs = new_runs
@@ -45,7 +53,7 @@ class Scheduler:
         self._health = Health(slot.input for slot in setup.resources.slots.values())
         self._tasks: dict[asyncio.Task[RunError | None], Slot] = {}
         self._slow_runs = SlowRuns()
-        self._warnings = warnings.before(setup)  # Found now, so that a stop need not wait for them.
+        self._doubts_before = doubts_before
         self._no_room: NoRoom | None = None
         self._fatal: RunError | None = None
         self._interrupted = self._its_turn = self._store_deleted = False
@@ -74,12 +82,12 @@ class Scheduler:
         self._strategy.update()
         result = self._strategy.result(final=True)
         stop, result.why_stopped = self._ending(result)
-        result.warnings += [
-            *self._warnings,
-            *self._worker.spender.warnings.values(),
+        result.doubts += [
+            *self._doubts_before,
+            *self._worker.spender.doubts.values(),
             *self._throttled(),
-            *dict.fromkeys(x for each in self._setup.resources.all_runners for x in each.warnings),
-            *warnings.after(self._store, self._setup, self._strategy.runs),
+            *dict.fromkeys(x for each in self._setup.resources.all_runners for x in each.doubts),
+            *doubts.after(self._store, self._setup, self._strategy.runs),
         ]
         self._store_result(result, final=True)
         if not self._new_runs and not self._halted:
@@ -260,13 +268,16 @@ class Scheduler:
     def _changed(self) -> FileChanged | None:
         return self._worker.run_files.changed or self._worker.grading_files.changed
 
-    def _throttled(self) -> list[str]:
+    def _throttled(self) -> list[Doubt]:
         wanted = self._setup.concurrency
         if self._concurrency == wanted:
             return []
         return [
-            f"The limit on open files left room for {count(self._concurrency, 'run')} at a time, "
-            f"not {wanted}. Raise it with `ulimit -n` to go faster."
+            Doubt(
+                "throttled",
+                f"The limit on open files left room for {count(self._concurrency, 'run')} at a "
+                f"time, not {wanted}. Raise it with `ulimit -n` to go faster.",
+            )
         ]
 
     def _publish(self) -> None:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Literal
 
+from workbench.common.doubts import Doubt, DoubtKind
 from workbench.common.money import ZERO, Cap, Spend, usd
 from workbench.common.text import one_line
 from workbench.engine.caps import AccountCap
@@ -101,7 +102,7 @@ class Spender:
         self.seats: AbstractAsyncContextManager[object] = nullcontext()
         # Set by a good reply which shows that no more calls should be sent.
         self.halt: RunError | None = None
-        self.warnings: dict[str, str] = {}
+        self.doubts: dict[DoubtKind, Doubt] = {}  # The latest of each kind.
 
     @property
     def paused(self) -> bool:
@@ -174,15 +175,17 @@ class Spender:
         if not ticket.steps:
             self._unsettled[id(ticket.runner.payer)] -= 1
         if reply.halt:
-            self.halt, self.warnings["halt"] = RunError(reply.halt, fatal=True), reply.halt
+            self.halt = RunError(reply.halt, fatal=True)
+            self.doubts["halted"] = Doubt("halted", reply.halt)
         bill = reply.cost or reply.cost_at_least or ZERO
         if bill > self._amount(ticket):
             self._highest_bill[ticket.kind] = bill
             if not ticket.amount:  # A runner that has yet to make a call may use the same server.
                 self._unreserved_bill = max(self._unreserved_bill, bill)
-            self.warnings["overrun"] = (
+            self.doubts["billed_above_worst_case"] = Doubt(
+                "billed_above_worst_case",
                 f"A call was billed {usd(bill)}, above its worst case of {usd(ticket.amount)}. "
-                "The cap holds only if `price`, `max_tokens` and `max_run_usd` are true."
+                "The cap holds only if `price`, `max_tokens` and `max_run_usd` are true.",
             )
 
     def _cancels(self, ticket: Ticket) -> bool:

@@ -7,6 +7,7 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
+from workbench.common.doubts import Doubt
 from workbench.common.money import ZERO
 from workbench.common.places import name_within
 from workbench.common.text import os_cause
@@ -221,9 +222,10 @@ class Worker:
             self._store.root, self._setup.scenario.in_checkout(self.run_files.culprit)
         )
         if not self.run_files.changed:
-            self.spender.warnings["rewritten"] = (
+            self.spender.doubts["file_rewritten"] = Doubt(
+                "file_rewritten",
                 f"{file} was rewritten while runs were using it. It is as it was, but may have "
-                "differed in between, so those runs do not count and others took their place."
+                "differed in between, so those runs do not count and others took their place.",
             )
         return _InDoubt(f"This run does not count, because {file} was written while it ran.")
 

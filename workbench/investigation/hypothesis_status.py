@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
+from workbench.common.doubts import Doubt
 from workbench.common.money import Spend
 from workbench.evidence.design import BASELINE, PROPOSED, Design, Status
 from workbench.evidence.figures import Count, rate_ruled_out
@@ -85,8 +86,8 @@ class Standing:
         return self.status == "supported" and bool(self.finding and self.finding.reproduced)
 
     @property
-    def warnings(self) -> list[str]:
-        return self.finding.warnings if self.finding else []
+    def doubts(self) -> list[Doubt]:
+        return self.finding.doubts if self.finding else []
 
     @property
     def needs_confirming(self) -> bool:

@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError, suggest
 from workbench.common.money import ZERO, Spend
 from workbench.common.validation import Strict
@@ -108,7 +109,7 @@ class Finding(Strict):
     stop: Stop
     why_stopped: str = ""
     exploratory: bool = False
-    warnings: list[str] = []
+    doubts: list[Doubt] = []
     runs: Whole
     cost_usd: Dollars
     unconfirmed_usd: Dollars = ZERO

@@ -113,7 +113,17 @@ def _extended(before: _Parsed, table: str, entry: str, path: Path) -> _Parsed:
 def _parsed(text: str, path: Path) -> Notebook:
     data = parse_toml(text, path)
     refuse_newer(data, FORMAT, path)
+    _adapt_findings(data.get("finding"))
     return checked(Notebook, data, path)
+
+
+def _adapt_findings(findings: object) -> None:
+    """Brings what earlier releases wrote to today's form. `checked` refuses what is malformed."""
+    for finding in findings if isinstance(findings, list) else []:
+        match finding:
+            case {"warnings": list(texts)} if "doubts" not in finding:
+                del finding["warnings"]
+                finding["doubts"] = [{"kind": "earlier_release", "text": text} for text in texts]
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import math
 
+from workbench.common.doubts import Doubt
 from workbench.common.text import count
 from workbench.evidence.design import CaseDesign, Decision, Design, Kind, Metric
 from workbench.evidence.numbers import totals_disagree
@@ -62,8 +63,8 @@ def interval_in_words(metric: Metric, interval: tuple[float, float]) -> str:
     return "between {} and {}".format(*ends)
 
 
-def disagreement(design: Design, case: CaseDesign, decision: Decision) -> str | None:
-    """A warning if the verdict, which is on the typical run, is not borne out by the totals."""
+def disagreement(design: Design, case: CaseDesign, decision: Decision) -> Doubt | None:
+    """A doubt if the verdict, which is on the typical run, is not borne out by the totals."""
     measured = decision.measured
     if not (measured and case.metric) or case.metric == "score":
         return None
@@ -71,7 +72,9 @@ def disagreement(design: Design, case: CaseDesign, decision: Decision) -> str | 
         return None
     words = METRICS[case.metric]
     before, after = (words.written(mean * measured.pairs) for mean in measured.means.values())
-    return (
+    return Doubt(
+        "totals_disagree",
         f"The verdict on `{case.name}` is about the typical run, but the total {words.noun} went "
-        f"from {before} to {after}. A few unusual runs make the difference, so read them."
+        f"from {before} to {after}. A few unusual runs make the difference, so read them.",
+        case=case.name,
     )

@@ -158,8 +158,8 @@ class Sampler(Strategy):
             decided = [(case, result.decisions[case.name]) for case in cases]
             decided += [(group, result.groups[group.name]) for group in self._design.groups]
             for case, decision in decided:
-                if not case.group and (warning := disagreement(self._design, case, decision)):
-                    result.warnings.append(warning)
+                if not case.group and (doubt := disagreement(self._design, case, decision)):
+                    result.doubts.append(doubt)
         return result
 
     def _matters(self, lane: Lane) -> bool:

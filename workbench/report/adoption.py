@@ -2,10 +2,11 @@
 
 from typing import Any
 
+from workbench.common.doubts import Doubt, doubts_json
 from workbench.evidence.design import PROPOSED
 from workbench.investigation.adopt.adopting import Proposal
 from workbench.notebook.entries import Adoption
-from workbench.report.standings import warnings_of
+from workbench.report.standings import doubts_of
 from workbench.scenario.difference import Line
 
 
@@ -14,7 +15,7 @@ def proposal_lines(proposal: Proposal) -> list[Line]:
     standing = proposal.standing
     lines: list[Line] = [(f"{standing.hypothesis.id}: {standing.hypothesis.claim}", "heading")]
     lines.append((standing.summary, "quiet"))
-    lines += [(f"Warning: {each}", "unclear") for each in _warnings(proposal)]
+    lines += [(f"Warning: {each}", "unclear") for each in _doubts(proposal)]
     lines.append(("", ""))
     if proposal.by_hand:
         lines.append(("Workbench cannot make this change, so make it by hand:", "heading"))
@@ -59,12 +60,12 @@ def adoption_json(proposal: Proposal, adoption: Adoption | None) -> dict[str, An
         "wrote": adoption.wrote if adoption and not proposal.noted else [],
         "by_hand": proposal.by_hand,
         "difference": "\n".join(line for line, _ in proposal.difference),
-        "warnings": _warnings(proposal),
+        **doubts_json(_doubts(proposal)),
     }
 
 
-def _warnings(proposal: Proposal) -> list[str]:
-    return [*warnings_of(proposal.standing), *proposal.warnings]
+def _doubts(proposal: Proposal) -> list[Doubt]:
+    return [*doubts_of(proposal.standing), *proposal.doubts]
 
 
 def _winner_was_rewritten(proposal: Proposal) -> bool:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from workbench.common.doubts import doubts_json
 from workbench.common.money import Spend
 from workbench.evidence.design import OUTCOMES
 from workbench.investigation.hypothesis_status import Standing
@@ -15,7 +16,7 @@ from workbench.procedures.sentences import case_sentence
 from workbench.report.blame import blame_json
 from workbench.report.breakdown.as_json import breakdown_json, interval_json
 from workbench.report.breakdown.tables import Breakdown, Breakdowns
-from workbench.report.standings import warnings_of
+from workbench.report.standings import doubts_of
 from workbench.store.batch_runs import Tally
 
 Json = dict[str, Any]
@@ -26,7 +27,6 @@ _OF_AN_ATTEMPT = {
     "stop",
     "summary",
     "exploratory",
-    "warnings",
     "runs",
     "cost_usd",
     "at",
@@ -45,7 +45,7 @@ def batch_json(result: BatchResult, breakdowns: Breakdowns) -> Json:
         "summary": result.summary,
         "why_stopped": batch.result.why_stopped,
         "exploratory": batch.exploratory,
-        "warnings": batch.result.warnings,
+        **doubts_json(batch.result.doubts),
         **_findings(result, breakdowns),
     }
 
@@ -167,11 +167,14 @@ def _standing(standing: Standing) -> Json:
         "to_adopt": standing.left_to_do,
         "overtaken_by": standing.overtaken_by,
         "summary": standing.summary,
-        "warnings": warnings_of(standing),
+        **doubts_json(doubts_of(standing)),
         "error": standing.current.error,
         "running": standing.live and standing.live.name,
         **spend_json(standing.spend),
-        "attempts": [attempt.model_dump(include=_OF_AN_ATTEMPT) for attempt in standing.attempts],
+        "attempts": [
+            attempt.model_dump(include=_OF_AN_ATTEMPT) | doubts_json(attempt.doubts)
+            for attempt in standing.attempts
+        ],
         "pooled": standing.pooled,
         "notes": [note.text for note in standing.notes],
     }

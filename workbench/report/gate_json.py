@@ -35,6 +35,7 @@ def _no_batch(change: Change) -> Json:
         **spend_json(Spend()),
         "why_stopped": UNCHANGED,
         "exploratory": False,
+        "doubts": [],
         "warnings": [],
         "cases": [],
         "totals": [],

@@ -128,7 +128,7 @@ def _batch_parts(gate: GateReport, result: BatchResult, size: _Size) -> Iterator
     batch, most = result.batch, size.entries
     if batch.exploratory:
         yield sentences.EXPLORATORY
-    yield from (f"Warning: {each}" for each in batch.result.warnings)
+    yield from (f"Warning: {each}" for each in batch.result.doubts)
     listed = _listed(result, size)
     yield from _table(gate, result, listed, most)
     if result.broad_drop:

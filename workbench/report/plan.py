@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from decimal import Decimal
 from typing import Any
 
+from workbench.common.doubts import doubts_json
 from workbench.common.money import ZERO, usd
 from workbench.common.text import at_least, at_most, count
 from workbench.evidence.design import CaseDesign, Design
@@ -97,7 +98,7 @@ def plan_json(plan: Plan) -> dict[str, Any]:
             for each in plan.margins
         ],
         "max_drop": [vars(trade) for trade in plan.drops],
-        "warnings": plan.warnings,
+        **doubts_json(plan.doubts),
     }
 
 

@@ -16,5 +16,5 @@ def plan_lines(plan: Plan) -> Iterator[RenderableType]:
     for label, sentence in plan_rows(plan):
         rows.add_row(Text(label, "dim"), text(sentence))
     yield rows
-    for warning in plan.warnings:
+    for warning in plan.doubts:
         yield text(f"Warning: {warning}", "yellow")

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
+from workbench.common.doubts import Doubt
+from workbench.common.next_steps import NextStep
 from workbench.common.text import at_most, count, words
 from workbench.investigation.hypothesis_status import Standing, counts_of, rate_left_open
 from workbench.investigation.state import Investigation
@@ -117,18 +119,20 @@ def adoption_lines(standing: Standing) -> list[str]:
 
 def warning_lines(standing: Standing) -> list[str]:
     """What may make its finding mislead."""
-    return [f"Warning: {each}" for each in warnings_of(standing)]
+    return [f"Warning: {each}" for each in doubts_of(standing)]
 
 
-def warnings_of(standing: Standing) -> list[str]:
+def doubts_of(standing: Standing) -> list[Doubt]:
     if not standing.needs_confirming:
-        return standing.warnings
+        return standing.doubts
     tried, name = len(standing.rivals) + 1, standing.hypothesis.id
-    lucky = (
+    lucky = Doubt(
+        "many_tries",
         f"This is one success among {tried} changes tried on the same cases, so luck is likelier "
-        f"than for one alone. Confirm it on fresh runs: `workbench test {name}`."
+        "than for one alone.",
+        next_step=NextStep("test", "Confirm it on fresh runs: {how}.", name),
     )
-    return [*standing.warnings, lucky]
+    return [*standing.doubts, lucky]
 
 
 def attempt_lines(standing: Standing) -> list[str]:

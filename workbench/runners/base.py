@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any, ClassVar, Protocol
 
 from workbench.common import limits
+from workbench.common.doubts import Doubt
 from workbench.common.errors import SetupError
 from workbench.common.variables import Variables
 from workbench.runners import inline_thinking
@@ -271,7 +272,7 @@ class Runner(Protocol):
         return self
 
     @property
-    def warnings(self) -> list[str]:
+    def doubts(self) -> list[Doubt]:
         """What its runs have shown that may make the result mislead."""
         return []
 

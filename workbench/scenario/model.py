@@ -10,6 +10,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError, suggest
 from workbench.common.text import shown
 from workbench.common.variables import ENV_FILE
@@ -264,7 +265,7 @@ class Scenario:
     cases: tuple[Case, ...]
     # Scenario files and the text files that they name, each with a digest of what matters in it.
     sources: Mapping[Path, str] = field(default_factory=dict)
-    warnings: tuple[str, ...] = ()
+    doubts: tuple[Doubt, ...] = ()
     # The file's format has no total cap, so each batch gets one of its own.
     capped_per_batch: bool = False
     # The gate reads copies of commits. From each copy's folder to the checkout that it stands for.

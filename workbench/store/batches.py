@@ -11,6 +11,7 @@ from typing import Any, Literal, TypeVar, cast, get_args
 
 from pydantic import TypeAdapter
 
+from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError, suggest
 from workbench.common.money import Spend
 from workbench.evidence.design import Decision, Design, Metric, Status, Stop
@@ -45,7 +46,7 @@ class StoredResult:
     fisher_p: dict[str, float] = field(default_factory=dict)
     runs_left: tuple[int, int] = (0, 0)  # The fewest and the most.
     why_stopped: str = ""
-    warnings: list[str] = field(default_factory=list)
+    doubts: list[Doubt] = field(default_factory=list)
 
 
 class Batch:

@@ -5,7 +5,7 @@ import sqlite3
 from pathlib import Path
 from typing import Any
 
-FORMAT = 2
+FORMAT = 3
 
 
 def upgrade(db: sqlite3.Connection, found: int) -> None:
@@ -25,7 +25,16 @@ def upgrade(db: sqlite3.Connection, found: int) -> None:
                 settings = ", ".join(f"{name} = ?" for name in columns)
                 values = [*columns.values(), batch["id"]]
                 db.execute(f"UPDATE batch SET {settings} WHERE id = ?", values)
+        for number, stored in db.execute("SELECT batch, result FROM batch_record").fetchall():
+            result = json.dumps(_result_of_format_3(json.loads(stored)))
+            db.execute("UPDATE batch_record SET result = ? WHERE batch = ?", [result, number])
         db.execute(f"PRAGMA user_version = {FORMAT}")
+
+
+def _result_of_format_3(result: dict[str, Any]) -> dict[str, Any]:
+    """Makes a record of each sentence. Nothing is guessed from its words."""
+    doubts = [{"kind": "earlier_release", "text": text} for text in result.pop("warnings", [])]
+    return {**result, "doubts": doubts}
 
 
 def _columns_of_format_2(batch: sqlite3.Row) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from workbench.common.doubts import Doubt
 from workbench.common.errors import Exit
 from workbench.common.money import Spend
 from workbench.common.text import count
@@ -150,7 +151,7 @@ def batch_evidence(result: BatchResult) -> Evidence:
         tuple(remarks),
         usage=arm_usage(result),
         caveats=tuple(caveats),
-        warnings=_warnings(batch.result.warnings, [batch.name]),
+        warnings=_warnings(batch.result.doubts, [batch.name]),
         details=tuple(_details(result)),
         finding=batch.uid,
     )
@@ -199,7 +200,7 @@ def notebook_evidence(standing: Standing | None) -> Evidence:
         finding_cases(finding),
         (("From the notebook: no replies are here.", "quiet"),),
         caveats=(*changes, *_caveats(finding.exploratory, reused, repeated)),
-        warnings=_warnings(finding.warnings, [name]),
+        warnings=_warnings(finding.doubts, [name]),
         details=((summary_of(finding), ""), (f"{finding.batch}: {why_stopped}", "")),
         finding=finding.uid,
     )
@@ -210,8 +211,8 @@ def _caveats(exploratory: bool, reused: bool, repeated: bool) -> list[Line]:
     return [(caveat, "unclear") for caveat, applies in caveats.items() if applies]
 
 
-def _warnings(warnings: Sequence[str], on_show: Sequence[str]) -> tuple[Line, ...]:
-    return tuple((f"Warning: {with_keys(each, on_show)}", "unclear") for each in warnings)
+def _warnings(doubts: Sequence[Doubt], on_show: Sequence[str]) -> tuple[Line, ...]:
+    return tuple((f"Warning: {with_keys(str(each), on_show)}", "unclear") for each in doubts)
 
 
 def _why_stopped(batch: Batch) -> str:
@@ -289,7 +290,7 @@ def _blame_evidence(result: BlameResult) -> Evidence:
         remarks=tuple(remarks),
         suspects=tuple(found.suspects),
         caveats=tuple(_caveats(batch.exploratory, reused=False, repeated=False)),
-        warnings=_warnings(batch.result.warnings, [batch.name]),
+        warnings=_warnings(batch.result.doubts, [batch.name]),
         details=tuple(_details(result)),
         finding=batch.uid,
     )

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError
 from workbench.common.places import name_within, root_for
 from workbench.common.text import shown
@@ -90,7 +91,7 @@ class Promptdiff:
             arms=arms,
             cases=tuple(cases),
             sources=self._sources,
-            warnings=tuple(self._warnings(tables, [arm.settings for arm in arms.values()])),
+            doubts=tuple(self._doubts(tables, [arm.settings for arm in arms.values()])),
             capped_per_batch=True,
             wording=_WORDING,
         )
@@ -209,16 +210,33 @@ class Promptdiff:
                 "Remove that, or use the claude-p runner."
             )
 
-    def _warnings(self, tables: list[CaseTable], arms: list[Settings]) -> list[str]:
+    def _doubts(self, tables: list[CaseTable], arms: list[Settings]) -> list[Doubt]:
         file, found, runners = self.file, [], {each.runner for each in arms}
         if any(each.read_as(TokenKeys).price is TAKEN_AS_FREE for each in arms):
-            found.append("The server on this machine is taken as free. If it bills, add `pricing`.")
+            found.append(
+                Doubt(
+                    "taken_as_free",
+                    "The server on this machine is taken as free. If it bills, add `pricing`.",
+                )
+            )
         if "claude" not in runners and "max_budget_usd" in file.model_fields_set:
-            found.append("`maxBudgetUsd` limits claude-p runs; `max_tokens` limits an openai run.")
+            found.append(
+                Doubt(
+                    "unused_key",
+                    "`maxBudgetUsd` limits claude-p runs; `max_tokens` limits an openai run.",
+                )
+            )
         if "openai" not in runners and file.request_params:
-            found.append("`requestParams` has no effect on the claude-p runner.")
+            found.append(
+                Doubt("unused_key", "`requestParams` has no effect on the claude-p runner.")
+            )
         if any(table.grader and table.grader.min_accuracy < 0.9 for table in tables):
-            found.append("A judge has to be right 90% of the time, whatever its `minAccuracy`.")
+            found.append(
+                Doubt(
+                    "unused_key",
+                    "A judge has to be right 90% of the time, whatever its `minAccuracy`.",
+                )
+            )
         return found
 
     def _error(self, message: str) -> InputError:

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from workbench.common.atomic import write_atomically
+from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError, LateError
+from workbench.common.next_steps import NextStep
 from workbench.common.places import name_within
 from workbench.common.text import shown
 from workbench.engine.specification import Options, specify
@@ -40,7 +42,7 @@ class Proposal:
     winner: str  # The fingerprint of the baseline alone, once it sends what the winner sent.
     rewrites: list[Rewrite] = field(default_factory=list)
     by_hand: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list, compare=False)
+    doubts: list[Doubt] = field(default_factory=list, compare=False)
     is_noticed: bool = True  # Whether Workbench can tell when the edits by hand have been made.
     # The entry that already records it, if there is one.
     noted: Adoption | None = None
@@ -86,8 +88,8 @@ def propose(root: Path, name: str) -> Proposal:
         rewrites = rewrites_for(scenario)
     except CannotWrite as why:
         raise _refusal(proposal, str(why)) from None
-    warnings = [line for each in rewrites for line in _warnings(each.path, investigation, scenario)]
-    return replace(proposal, rewrites=rewrites, warnings=warnings)
+    doubts = [x for each in rewrites for x in _doubts(each.path, investigation, scenario)]
+    return replace(proposal, rewrites=rewrites, doubts=doubts)
 
 
 def adopt(proposal: Proposal) -> Adoption:
@@ -138,12 +140,14 @@ def _left_to_a_person(proposal: Proposal) -> Proposal:
         return proposal
     if edited := fingerprint_once_edited(scenario):
         return replace(proposal, winner=edited)
-    warning = (
+    doubt = Doubt(
+        "adoption_unnoticed",
         "The words to replace do not stand exactly once in the command's `files`, so Workbench "
         f"cannot tell when you have made this edit, and {standing.hypothesis.id} will not read as "
-        "adopted. Check the edited program with `workbench measure`."
+        "adopted.",
+        next_step=NextStep("measure", "To check the edited program, {do}."),
     )
-    return replace(proposal, warnings=[warning], is_noticed=False)
+    return replace(proposal, doubts=[doubt], is_noticed=False)
 
 
 def _differs_in_settings(scenario: Scenario, winner: str) -> bool:
@@ -183,18 +187,24 @@ def _refusal(proposal: Proposal, why: str) -> InputError:
     return InputError("\n".join(lines))
 
 
-def _warnings(path: Path, investigation: Investigation, scenario: Scenario) -> Iterator[str]:
+def _doubts(path: Path, investigation: Investigation, scenario: Scenario) -> Iterator[Doubt]:
     root = investigation.root
     name = name_within(root, path)
     if not path.is_relative_to(root):
-        yield f"{name} lies outside the investigation's folder."
+        yield Doubt("outside_folder", f"{name} lies outside the investigation's folder.")
     files = {*scenario_files(root), *(x.scenario for x in investigation.notebook.hypothesis)}
     others = sorted(x for x in files if root / x != scenario.file and _sends(root / x, path))
     if others:
-        yield f"{name} is also used by {', '.join(others)}, whose findings will be stale."
+        yield Doubt(
+            "shared_prompt",
+            f"{name} is also used by {', '.join(others)}, whose findings will be stale.",
+        )
     for batch in investigation.batches:
         if (batch.alive or batch.unfinished) and name in batch.files:
-            yield f"{batch.name} has not finished, and cannot be resumed once {name} changes."
+            yield Doubt(
+                "blocks_resume",
+                f"{batch.name} has not finished, and cannot be resumed once {name} changes.",
+            )
 
 
 def _sends(file: Path, prompt: Path) -> bool:

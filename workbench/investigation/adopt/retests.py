@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError
 from workbench.common.text import one_line
 from workbench.evidence.design import BASELINE, PROPOSED
@@ -15,7 +16,7 @@ def checked_for_adoption(scenario: Scenario, hypothesis: Hypothesis, book: Noteb
     """Refuses an adopted hypothesis, and warns if an adoption has changed what it compares."""
     name = hypothesis.id
     if not (adoption := book.adoption_of.get(name)):
-        return replace(scenario, warnings=(*scenario.warnings, *_undone(scenario, name, book)))
+        return replace(scenario, doubts=(*scenario.doubts, *_undone(scenario, name, book)))
     if str(fingerprint_of_arm(scenario, BASELINE)) == adoption.fingerprint:
         raise InputError(
             f"{name} is adopted, so its baseline already has the change and there is nothing to "
@@ -24,15 +25,16 @@ def checked_for_adoption(scenario: Scenario, hypothesis: Hypothesis, book: Noteb
         )
     if str(Digests(scenario).fingerprint()) == book.finding_of[adoption.finding].fingerprint:
         return scenario  # The adoption was undone, or is still to be made.
-    warning = (
+    doubt = Doubt(
+        "already_adopted",
         f"{name} was adopted, so its baseline may have the change already, and its proposed arm "
-        "may have it twice. Check that the arms still differ as the claim says."
+        "may have it twice. Check that the arms still differ as the claim says.",
     )
-    return replace(scenario, warnings=(*scenario.warnings, warning))
+    return replace(scenario, doubts=(*scenario.doubts, doubt))
 
 
-def _undone(scenario: Scenario, name: str, book: Notebook) -> Iterator[str]:
-    """A warning for each adopted change that the baseline has and the proposed arm lacks."""
+def _undone(scenario: Scenario, name: str, book: Notebook) -> Iterator[Doubt]:
+    """A doubt for each adopted change that the baseline has and the proposed arm lacks."""
     if PROPOSED not in scenario.arms:
         return
     old, new = (f"{arm.system}\n{arm.template or ''}" for arm in scenario.arms.values())
@@ -40,7 +42,10 @@ def _undone(scenario: Scenario, name: str, book: Notebook) -> Iterator[str]:
         added = [x[2:].strip() for x in adoption.difference.splitlines() if x.startswith("+ ")]
         if lacking := [line for line in added if line in old and line not in new]:
             yield (
-                f"The baseline has {winner}'s adopted change (“{one_line(lacking[0], 60)}”), and "
-                f"{name}'s proposed arm does not. So this tests {name} in place of {winner}. To "
-                "test it on top, add that change to its prompt."
+                Doubt(
+                    "adoption_undone",
+                    f"The baseline has {winner}'s adopted change (“{one_line(lacking[0], 60)}”), "
+                    f"and {name}'s proposed arm does not. So this tests {name} in place of "
+                    f"{winner}. To test it on top, add that change to its prompt.",
+                )
             )

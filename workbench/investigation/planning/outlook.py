@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from workbench.common.doubts import Doubt
 from workbench.engine.setup import Setup
 from workbench.evidence import betting_forecast, forecast, verdicts
 from workbench.evidence.design import CaseDesign, Design, Kind
@@ -172,8 +173,8 @@ class Outlook:
             trades.append(DropTrade(drop, sum(runs.values()), held))
         return trades
 
-    def too_few_runs(self) -> list[str]:
-        """A warning for each kind of case that `runs` leaves no room to answer."""
+    def too_few_runs(self) -> list[Doubt]:
+        """A doubt for each kind of case that `runs` leaves no room to answer."""
         design, found = self._design, []
         too_few = f"`runs = {design.runs}` is too few"
         if self._sequential or not design.contrast:
@@ -201,7 +202,7 @@ class Outlook:
                     f"The {own.runs:,} pairs of runs that `{case.name}` can have will probably not "
                     f"rule out a change of {own.effect(case.kind):g}. Add rows, or raise `runs`."
                 )
-        return list(dict.fromkeys(found))
+        return [Doubt("too_few_runs", text) for text in dict.fromkeys(found)]
 
     def _alike(self) -> dict[tuple[Design, Kind], list[CaseDesign]]:
         """The cases that are not compared by row, gathered by the rule that they follow."""

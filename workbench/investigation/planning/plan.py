@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 
+from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError
 from workbench.common.money import ZERO, Cap, Spend, usd
 from workbench.common.places import name_within
 from workbench.common.text import count
-from workbench.engine import warnings
-from workbench.engine.budget import cap_of, new_account_warnings, spent
+from workbench.engine import doubts
+from workbench.engine.budget import cap_of, new_account_doubts, spent
 from workbench.engine.examples import refuse_wrong_examples, uncalibrated_judges
 from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
@@ -59,7 +60,7 @@ class Plan:
     metrics: list[CaseDesign]
     margins: list[Margin]
     drops: list[DropTrade]
-    warnings: list[str]
+    doubts: list[Doubt]
 
     @property
     def most_usd(self) -> Decimal:
@@ -118,7 +119,7 @@ async def make_plan(setup: Setup) -> Plan:
     try:
         await setup.resources.check_access(setup.resources.all_runners)
     except InputError as error:
-        plan.warnings.append(str(error))
+        plan.doubts.append(Doubt("no_access", str(error)))
     return plan
 
 
@@ -179,10 +180,10 @@ class _Planner:
             metrics=outlook.metrics,
             margins=outlook.margins(_affordable_runs(cap, used, expected_usd, expected_runs)),
             drops=outlook.drop_trade(),
-            warnings=warnings.before(setup) + uncalibrated_judges(setup) + outlook.too_few_runs(),
+            doubts=doubts.before(setup) + uncalibrated_judges(setup) + outlook.too_few_runs(),
         )
-        plan.warnings.extend(new_account_warnings(self._store, book, setup.scenario))
-        plan.warnings.extend(self._short_of_budget(plan))
+        plan.doubts.extend(new_account_doubts(self._store, book, setup.scenario))
+        plan.doubts.extend(Doubt("short_of_budget", x) for x in self._short_of_budget(plan))
         return plan
 
     def _nearest_cap(self, book: Notebook) -> tuple[Cap, Spend]:

@@ -8,7 +8,9 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 
+from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError
+from workbench.common.next_steps import NextStep
 from workbench.engine.capacity import give_every_run_a_thread, runs_at_once
 from workbench.engine.scheduler import Scheduler
 from workbench.investigation.running.exports import ExportWriter
@@ -27,7 +29,7 @@ class Job:
 
     def __init__(self, store: Store, pending: Pending, held: ExitStack) -> None:
         """Takes hold of the batch until it ends, or else until `held` closes."""
-        self._warnings = pending.account_warnings
+        self._doubts = pending.doubts  # Some rest on the ledger, as it is before this batch spends.
         self._hold = held.enter_context(ExitStack())
         batch = self._hold.enter_context(pending.hold(store))
         self.store, self.batch, self.pending = store, batch, pending
@@ -54,25 +56,26 @@ class Job:
         self.has_begun = True
         pending, strategy = self.pending, self._strategy
         scheduler = Scheduler(
-            self.store, self.batch, pending.setup, strategy, new_runs=pending.starts_runs
+            self.store,
+            self.batch,
+            pending.setup,
+            strategy,
+            self._doubts,
+            new_runs=pending.starts_runs,
         )
         if seats:
             scheduler.share_seats(seats)
         stop = await scheduler.run(my_turn)
         ended = self.now.ended_by(stop)
         columns: dict[str, object] = {"seconds": self.now.seconds} if pending.starts_runs else {}
-        stored_warnings = len(ended.result.warnings)
-        ended.result.warnings += self._warnings
         # The finding goes first: a kill between the two leaves a batch that `resume` completes.
         try:
             record_finding(self.store, pending.procedure.result(ended, strategy.runs))
             columns["recorded"] = True
         except InputError as error:
-            ended.result.warnings.append(
-                f"The finding is not yet in the notebook. {error} "
-                f"Then `workbench resume {ended.name}` records it."
-            )
-        if len(ended.result.warnings) > stored_warnings:
+            step = NextStep("resume", "Then {doing} records it.", ended.name)
+            text = f"The finding is not yet in the notebook. {error}"
+            ended.result.doubts.append(Doubt("not_recorded", text, next_step=step))
             columns["result"] = ended.result
         with self.store.writing():
             batches.update(self.store, ended.id, stop=stop, ended=time.time(), **columns)

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
+from workbench.common.doubts import Doubt
 from workbench.common.places import NOTEBOOK, name_within
-from workbench.engine import warnings
-from workbench.engine.budget import new_account_warnings
+from workbench.engine import doubts
+from workbench.engine.budget import new_account_doubts
 from workbench.engine.examples import refuse_unsound_graders
 from workbench.engine.setup import Setup
 from workbench.investigation.running.clean_runs import inputs_to_keep
@@ -45,14 +46,9 @@ class Pending(ABC):
             await refuse_unsound_graders(self.setup)
 
     @cached_property
-    def warnings(self) -> list[str]:
-        """What to say before it starts."""
-        return warnings.before(self.setup) + self.account_warnings
-
-    @cached_property
-    def account_warnings(self) -> list[str]:
-        """Those of its warnings that rest on the ledger, as it was before the batch spent."""
-        return []
+    def doubts(self) -> list[Doubt]:
+        """Those that are known before it starts. They are said then, and stored at its end."""
+        return doubts.before(self.setup)
 
 
 @dataclass(frozen=True)
@@ -60,12 +56,12 @@ class NewBatch(Pending):
     hypothesis: Hypothesis | None = None
 
     @cached_property
-    def account_warnings(self) -> list[str]:
-        scenario = self.setup.scenario
+    def doubts(self) -> list[Doubt]:
+        scenario, found = self.setup.scenario, super().doubts
         if self.procedure.own_budget:
-            return []
+            return found
         with closing(Store(scenario.root, create=False)) as store:
-            return new_account_warnings(store, notebook.read(scenario.root), scenario)
+            return found + new_account_doubts(store, notebook.read(scenario.root), scenario)
 
     @contextmanager
     def hold(self, store: Store) -> Iterator[Batch]:

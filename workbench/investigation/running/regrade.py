@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from workbench.common.doubts import Doubt
 from workbench.common.places import name_within
 from workbench.engine.setup import Setup
 from workbench.engine.specification import Options, Specification
@@ -43,8 +44,11 @@ class Regraded(Pending):
         return cls(procedure, setup, Exports(), batch, without_runs, afresh)
 
     @cached_property
-    def warnings(self) -> list[str]:
-        return [f"{self.batch.name} has no runs for the case `{x}`." for x in self.without_runs]
+    def doubts(self) -> list[Doubt]:
+        return super().doubts + [
+            Doubt("case_without_runs", f"{self.batch.name} has no runs for the case `{x}`.", case=x)
+            for x in self.without_runs
+        ]
 
     @contextmanager
     def hold(self, store: Store) -> Iterator[Batch]:

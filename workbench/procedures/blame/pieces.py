@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
+from workbench.common.doubts import Doubt
 from workbench.engine.specification import Options, Specification
 from workbench.evidence.blame.search import Search
 from workbench.evidence.blame.suspicion import Mix
@@ -54,7 +55,7 @@ class Pieces(ABC):
         self.scenario = specification.scenario
         # One row stands for all those of a dataset.
         self.case = self.scenario.cases[0]
-        self.warnings: list[str] = []
+        self.doubts: list[Doubt] = []
 
     @classmethod
     def read_scenario(cls, question: Question, file: Path, options: Options) -> Scenario:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError, suggest
 from workbench.common.text import explained, os_cause, shown
 from workbench.engine.setup import Setup
@@ -138,8 +139,8 @@ def save(found: Answer, path: Path) -> Path:
 
 
 def _not_kept(store: Store, batch: Batch, error: InputError | OSError) -> str:
-    """Stores and returns a warning: a file that cannot be written must not hide a paid answer."""
-    warning = f"The answer is stored, but not kept as asked: {explained(error)}"
-    batch.result.warnings.append(warning)
+    """Stores and returns a doubt: a file that cannot be written must not hide a paid answer."""
+    doubt = Doubt("not_kept", f"The answer is stored, but not kept as asked: {explained(error)}")
+    batch.result.doubts.append(doubt)
     batches.update(store, batch.id, result=batch.result)
-    return f"Warning: {warning}"
+    return f"Warning: {doubt}"

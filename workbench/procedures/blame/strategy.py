@@ -94,11 +94,11 @@ class Searcher(Strategy):
         return stop, f"Searched {pieces} in {count(len(self.runs.runs), 'run')}."
 
     def result(self, *, final: bool) -> StoredResult:
-        search, warnings = self._search, list(self._pieces.warnings)
+        search, doubts = self._search, list(self._pieces.doubts)
         if search.ending:
-            return StoredResult(warnings=warnings)
+            return StoredResult(doubts=doubts)
         fewest = 1 if search.confirmation else search.fewest_to_confirm or 1
-        return StoredResult(runs_left=(fewest, search.most_runs - search.seen), warnings=warnings)
+        return StoredResult(runs_left=(fewest, search.most_runs - search.seen), doubts=doubts)
 
     def details(self, *, final: bool) -> object:
         found = self._pieces.described(self._answer())

@@ -53,7 +53,10 @@ def joined(file: Path, base: Side, head: Side) -> Scenario:
         ),
         sources=head.scenario.sources,
         copies={base.top: repository.top, head.top: repository.top},
-        warnings=tuple(each.replace(f"{head.top}{os.sep}", "") for each in head.scenario.warnings),
+        doubts=tuple(
+            replace(each, text=each.text.replace(f"{head.top}{os.sep}", ""))
+            for each in head.scenario.doubts
+        ),
     )
     # A change could commit a key of its own, and so have the prompts sent to its author's account.
     own = filter(repository.is_untracked, scenario.env_files)

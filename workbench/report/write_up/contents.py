@@ -157,7 +157,7 @@ def _measured(store: Store, investigation: Investigation, finding: Finding) -> M
     batch = next((each.id for each in investigation.batches if each.uid == finding.uid), None)
     result = read_result(store, batch) if batch else None
     cases, stored = _listed(finding), stored_cases(result)
-    remarks = [f"Warning: {each}" for each in finding.warnings] + _left_out(finding, cases)
+    remarks = [f"Warning: {each}" for each in finding.doubts] + _left_out(finding, cases)
     if batch:
         remarks += labelled_lines(read_labelled(store, batch))
     rates = [rate for case in cases for rate in rates_of(case, stored.get(case.name), finding.arm)]

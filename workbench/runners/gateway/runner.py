@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
+from workbench.common.doubts import Doubt
 from workbench.common.money import ZERO
 from workbench.runners.base import Call
 from workbench.runners.gateway.environment import through_gateway
@@ -32,8 +33,8 @@ class GatewayRunner(ProgramRunner):
         return bool(self.upstream)
 
     @property
-    def warnings(self) -> list[str]:
-        return self._gateway.warnings if self._gateway else []
+    def doubts(self) -> list[Doubt]:
+        return self._gateway.doubts if self._gateway else []
 
     def check(self) -> None:
         if self.upstream:

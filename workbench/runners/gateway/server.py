@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager, suppress
 from aiohttp import web
 
 from workbench.common import limits
+from workbench.common.doubts import Doubt
 from workbench.common.text import one_line, os_cause
 from workbench.runners.base import Call, RunError
 from workbench.runners.gateway.answer import error_answer
@@ -28,19 +29,26 @@ class Gateway:
         self._runs_without_calls = 0
 
     @property
-    def warnings(self) -> list[str]:
-        warnings = [
-            f"The gateway's `replace` never found “{one_line(old, 60)}” in a system prompt, so "
-            "that change was not tested. Copy the text from a step, as `workbench show` prints it."
+    def doubts(self) -> list[Doubt]:
+        doubts = [
+            Doubt(
+                "change_not_applied",
+                f"The gateway's `replace` never found “{one_line(old, 60)}” in a system prompt, so "
+                "that change was not tested. Copy the text from a step, as `workbench show` prints "
+                "it.",
+            )
             for old in self._replacements.never_found
         ]
         if self._runs_without_calls:
-            warnings.append(
-                "Some runs made no call through the gateway. If the program sets its own address "
-                "and key, its calls are neither counted nor capped: let it read them from the "
-                "environment."
+            doubts.append(
+                Doubt(
+                    "gateway_bypassed",
+                    "Some runs made no call through the gateway. If the program sets its own "
+                    "address and key, its calls are neither counted nor capped: let it read them "
+                    "from the environment.",
+                )
             )
-        return warnings
+        return doubts
 
     async def open(self, progress: Callable[[str], None]) -> None:
         await self.upstream.open(progress)

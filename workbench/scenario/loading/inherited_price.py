@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from workbench.common.doubts import Doubt
 from workbench.scenario.settings import (
     STANDARD_TIER,
     InheritedPrice,
@@ -23,8 +24,8 @@ class WrittenPrice:
 
 def price_of(
     name: str, arm: ModelSettings, written: Sequence[WrittenPrice]
-) -> tuple[Price | None, list[str]]:
-    """The price to use for an arm, and a warning if it was meant for another model."""
+) -> tuple[Price | None, list[Doubt]]:
+    """The price to use for an arm, and a doubt if it was meant for another model."""
     source = {key: each for each in written for key in each.price.model_fields_set}
     foreign = {key for key, each in source.items() if _is_for_another(each, arm)}
     if not (arm.price and foreign):
@@ -37,12 +38,15 @@ def price_of(
     other, this = _described(source[min(needed)].meant_for[0]), _described(arm)
     fix = f"Give the {name} arm its own `price`, or you may be billed more than the cap."
     if len(needed) == 1:
-        warning = f"The {name} arm runs {this}, but `price.{min(needed)}` was written for {other}."
-        return arm.price, [f"{warning} {fix}"]
+        cause = f"The {name} arm runs {this}, but `price.{min(needed)}` was written for {other}."
+        return arm.price, [Doubt("inherited_price", f"{cause} {fix}")]
     return InheritedPrice.model_construct(**values), [
-        f"The {name} arm runs {this}, but `price` was written for {other}. Its listed price is "
-        f"used if it has one. Otherwise that `price` is used, and you may be billed more than the "
-        f"cap: give the {name} arm its own."
+        Doubt(
+            "inherited_price",
+            f"The {name} arm runs {this}, but `price` was written for {other}. Its listed price is "
+            "used if it has one. Otherwise that `price` is used, and you may be billed more than "
+            f"the cap: give the {name} arm its own.",
+        )
     ]
 
 

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from workbench.common import limits
+from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError
 from workbench.common.text import parse_toml, read_text, shown
 from workbench.common.validation import Strict, checked, refuse_newer
@@ -70,30 +71,33 @@ def experiment_of(layers: list[Layer]) -> Experiment:
     return _merged(Experiment, [layer.file for layer in layers])
 
 
-def arms_of(layers: list[Layer]) -> tuple[dict[ArmName, Settings], list[str]]:
-    """Each arm's settings, and warnings. A key under an arm beats one at the top of any file."""
+def arms_of(layers: list[Layer]) -> tuple[dict[ArmName, Settings], list[Doubt]]:
+    """Each arm's settings, and doubts. A key under an arm beats one at the top of any file."""
     names: list[ArmName] = ["baseline"]
     if any(layer.file.proposed for layer in layers):
         names.append("proposed")
-    arms, warnings = {}, []
+    arms, doubts = {}, []
     for name in names:
         tables = _tables_of(name, layers)
         settings = _merged(settings_model(_merged(Settings, tables).runner), tables)
         settings = settings.model_copy(update={"folder": _folder_of_command(tables)})
         kept, withheld = _secrets_kept(tables)
         settings = settings.model_copy(update=kept)
-        warnings += [_withheld(*each, f"the {name} arm", "arm") for each in withheld]
+        doubts += [
+            Doubt("withheld_secret", _withheld(*each, f"the {name} arm", "arm"))
+            for each in withheld
+        ]
         if (keys := settings.read_as(ModelSettings)).price:
-            price, price_warnings = price_of(name, keys, _written_prices(name, layers))
+            price, price_doubts = price_of(name, keys, _written_prices(name, layers))
             settings = settings.model_copy(update={"price": price})
-            warnings += price_warnings
+            doubts += price_doubts
         if settings.model_keys is not settings:
-            gateway, gateway_warnings = _gateway_of(name, tables)
+            gateway, gateway_doubts = _gateway_of(name, tables)
             settings = settings.model_copy(update={"gateway": gateway})
-            warnings += gateway_warnings
+            doubts += gateway_doubts
         arms[name] = _without(settings, _idle_keys(settings, layers))
     _refuse_unread(layers, arms)
-    return arms, warnings
+    return arms, doubts
 
 
 def cases_of(layers: list[Layer]) -> list[CaseSpec]:
@@ -115,19 +119,22 @@ def _without(settings: Settings, keys: set[str]) -> Settings:
     return settings.model_copy(update=dict.fromkeys(given)) if given else settings
 
 
-def _gateway_of(name: str, arm: list[Settings]) -> tuple[GatewayKeys, list[str]]:
-    """An arm's merged gateway, and warnings. Its key and price are inherited as an arm's are."""
+def _gateway_of(name: str, arm: list[Settings]) -> tuple[GatewayKeys, list[Doubt]]:
+    """An arm's merged gateway, and doubts. Its key and price are inherited as an arm's are."""
     tables: list[Any] = [each.model_keys for each in arm if each.model_keys is not each]
     kept, withheld = _secrets_kept(tables)
     gateway = _merged(GatewayKeys, tables).model_copy(update=kept)
-    warnings = [_withheld(*each, f"the {name} arm's gateway", "gateway") for each in withheld]
+    doubts = [
+        Doubt("withheld_secret", _withheld(*each, f"the {name} arm's gateway", "gateway"))
+        for each in withheld
+    ]
     written = [
         WrittenPrice(table.price, [_merged(ModelSettings, tables[:count])])
         for count, table in enumerate(tables, 1)
         if table.price
     ]
-    price, price_warnings = price_of(name, gateway.read_as(ModelSettings), written)
-    return gateway.model_copy(update={"price": price}), warnings + price_warnings
+    price, price_doubts = price_of(name, gateway.read_as(ModelSettings), written)
+    return gateway.model_copy(update={"price": price}), doubts + price_doubts
 
 
 def _tables_of(name: str, layers: list[Layer]) -> list[Settings]:

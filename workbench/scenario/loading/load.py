@@ -10,6 +10,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from workbench.common import limits
+from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError, suggest
 from workbench.common.places import NOTEBOOK, name_within, root_for
 from workbench.common.text import count, read_bytes, read_text, shown
@@ -19,7 +20,7 @@ from workbench.scenario.loading.layers import arms_of, cases_of, experiment_of, 
 from workbench.scenario.loading.template_checks import (
     check_names_are_bound,
     check_rules_can_be_filled,
-    template_warnings,
+    template_doubts,
 )
 from workbench.scenario.model import Arm, Case, Flags, Image, Scenario, Turn, digest, join_prompts
 from workbench.scenario.rows.cases import cases_from, rows_where
@@ -79,15 +80,15 @@ def load_scenario(path: Path, flags: Flags | None = None) -> Scenario:
         )
     layers = read_layers(path)
     sources = Sources({layer.path: layer.digest for layer in layers})
-    settings, warnings = arms_of(layers)
+    settings, doubts = arms_of(layers)
     specs = cases_of(layers)
     root = root_for(path.parent)
     arms = {name: _arm(each, specs, sources) for name, each in settings.items()}
     written = [_case(spec, sources) for spec in specs]
     _check_inputs(path, written, arms)
-    warnings += _empty_prompts(settings.values(), written)
-    warnings += _unused_templates(written, settings.values())
-    warnings += _unused_margins(specs) + _unused_defect_rates(layers[-1].file, specs)
+    doubts += _empty_prompts(settings.values(), written)
+    doubts += _unused_templates(written, settings.values())
+    doubts += _unused_margins(specs) + _unused_defect_rates(layers[-1].file, specs)
     scenario = Scenario(
         file=path,
         root=root,
@@ -96,7 +97,7 @@ def load_scenario(path: Path, flags: Flags | None = None) -> Scenario:
         arms=arms,
         cases=(),
         sources=sources,
-        warnings=tuple(warnings),
+        doubts=tuple(doubts),
     )
     datasets = {spec.name for spec in specs if spec.dataset}
     _refuse_repeats(scenario, [spec.name for spec in specs if spec.name in datasets])
@@ -124,11 +125,14 @@ def _arm(settings: Settings, cases: list[CaseSpec], sources: Sources) -> Arm:
     return Arm(settings, join_prompts(parts), template)
 
 
-def _empty_prompts(arms: Collection[Settings], cases: list[Case]) -> list[str]:
+def _empty_prompts(arms: Collection[Settings], cases: list[Case]) -> list[Doubt]:
     files = [path for arm in arms for path in (*arm.system, arm.template)]
     files += [case.prompt_file for case in cases]
     empty = [path for path in dict.fromkeys(files) if path and not read_text(path).strip()]
-    return [f"{shown(path)} is empty, so it adds nothing to the prompt." for path in empty]
+    return [
+        Doubt("empty_prompt", f"{shown(path)} is empty, so it adds nothing to the prompt.")
+        for path in empty
+    ]
 
 
 def _case(spec: CaseSpec, sources: Sources) -> Case:
@@ -217,9 +221,9 @@ def _refuse_repeats(scenario: Scenario, names: list[str]) -> None:
 
 
 def with_templates_checked(scenario: Scenario) -> Scenario:
-    """Refuses rules that cannot be filled, and adds a warning for each doubtful template."""
+    """Refuses rules that cannot be filled, and adds the doubts about its templates."""
     check_rules_can_be_filled(scenario)
-    return replace(scenario, warnings=(*scenario.warnings, *template_warnings(scenario)))
+    return replace(scenario, doubts=(*scenario.doubts, *template_doubts(scenario)))
 
 
 def _check_inputs(path: Path, cases: list[Case], arms: Mapping[ArmName, Arm]) -> None:
@@ -233,27 +237,34 @@ def _check_inputs(path: Path, cases: list[Case], arms: Mapping[ArmName, Arm]) ->
             )
 
 
-def _unused_templates(cases: list[Case], arms: Collection[Settings]) -> list[str]:
+def _unused_templates(cases: list[Case], arms: Collection[Settings]) -> list[Doubt]:
     if not all(case.ends_in_an_input for case in cases):
         return []
     files = dict.fromkeys(arm.template for arm in arms if arm.template)
     return [
-        f"No case uses the `template` {shown(file)}, because each has a prompt of its own."
+        Doubt(
+            "unused_key",
+            f"No case uses the `template` {shown(file)}, because each has a prompt of its own.",
+        )
         for file in files
     ]
 
 
-def _unused_defect_rates(experiment: Experiment, cases: list[CaseSpec]) -> list[str]:
+def _unused_defect_rates(experiment: Experiment, cases: list[CaseSpec]) -> list[Doubt]:
     others = [case for case in cases if case.kind != "target" or case.metric]
     why = '`defect_rate` is only for a case with kind = "target" and no `metric`, so'
-    warnings = [f"{why} `{case.name}` does not use it." for case in others if case.defect_rate]
+    doubts = [
+        Doubt("unused_key", f"{why} `{case.name}` does not use it.", case=case.name)
+        for case in others
+        if case.defect_rate
+    ]
     if experiment.defect_rate and len(others) == len(cases):
-        warnings.append(f"{why} no case here uses it.")
-    return warnings
+        doubts.append(Doubt("unused_key", f"{why} no case here uses it."))
+    return doubts
 
 
-def _unused_margins(cases: list[CaseSpec]) -> list[str]:
-    warnings = []
+def _unused_margins(cases: list[CaseSpec]) -> list[Doubt]:
+    doubts = []
     for case in cases:
         used, other = "min_effect", "max_drop"
         if case.kind == "regression":
@@ -261,8 +272,12 @@ def _unused_margins(cases: list[CaseSpec]) -> list[str]:
         if getattr(case, other) and not getattr(case, used):
             # The gate takes every case for a regression case.
             exception = ", except in the gate" if other == "max_drop" else ""
-            warnings.append(
-                f"`{case.name}` is a {case.kind} case, so it uses `{used}` and not its "
-                f"`{other}`{exception}."
+            doubts.append(
+                Doubt(
+                    "unused_key",
+                    f"`{case.name}` is a {case.kind} case, so it uses `{used}` and not its "
+                    f"`{other}`{exception}.",
+                    case=case.name,
+                )
             )
-    return warnings
+    return doubts

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 
+from workbench.common.doubts import Doubt
 from workbench.common.errors import suggest
 from workbench.common.text import count, one_line, shown
 from workbench.evidence.design import ArmName
@@ -44,8 +45,8 @@ def check_rules_can_be_filled(scenario: Scenario) -> None:
                     grader.check_values(values)
 
 
-def template_warnings(scenario: Scenario) -> list[str]:
-    """One warning for each doubt, however many rows of a file raise it."""
+def template_doubts(scenario: Scenario) -> list[Doubt]:
+    """Each doubt once, however many rows of a file raise it."""
     cases_by_doubt: dict[str, dict[str, None]] = defaultdict(dict)
     for written_name, rows in _by_written_name(scenario).items():
         for arm_name, arm in scenario.arms.items():
@@ -59,7 +60,10 @@ def template_warnings(scenario: Scenario) -> list[str]:
             for case in rows:
                 for doubt in _about_the_values(scenario, arm_name, case, names):
                     cases_by_doubt[doubt][case.name] = None
-    return [f"In {_listed(list(names))}, {doubt}" for doubt, names in cases_by_doubt.items()]
+    return [
+        Doubt("template", f"In {_listed(list(names))}, {doubt}")
+        for doubt, names in cases_by_doubt.items()
+    ]
 
 
 def _no_value(scenario: Scenario, arm: Arm, case: Case, name: str) -> str:

@@ -62,7 +62,7 @@ def _short_plans(hypotheses: list[Hypothesis], order: RunHypotheses) -> list[Con
         lines.append(text(f"{hypothesis.id} {hypothesis.claim}"))
         lines.append(text(f"   about {plan.expected_runs:.0f} runs, {cost}", "quiet"))
         lines += [text(f"   {label}: {said}", "quiet") for label, said in fast_rows([plan])]
-        lines += [text(f"   Warning: {warning}", "unclear") for warning in plan.warnings]
+        lines += [text(f"   Warning: {warning}", "unclear") for warning in plan.doubts]
     return lines
 
 

@@ -46,7 +46,7 @@ async def plan_and_start(
             answer = await app.push_screen_wait(Question(title, page, [_SETTINGS]))
         else:
             lines = [*opening, *(labelled(app, *row) for row in plan_rows(plan))]
-            lines += [text(f"Warning: {warning}", "unclear") for warning in plan.warnings]
+            lines += [text(f"Warning: {warning}", "unclear") for warning in plan.doubts]
             more = [_SETTINGS] if plan.design.fixed_size else [_SETTINGS, pace_hint(order)]
             answer = await confirm_start(app, title, lines, order, more)
         if answer == PACE_KEY:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from textual.content import Content
 
+from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError
 from workbench.common.text import explained, one_line
 from workbench.investigation.planning.race import RacePlan, plan_race
@@ -84,9 +85,9 @@ def _plan_lines(app: BaseApp, race: RacePlan) -> Iterator[Content]:
         yield from (labelled(app, "Each finds", said) for said in set(finds.values()) if said)
     else:
         yield from (labelled(app, f"{name} finds", said) for name, said in finds.items() if said)
-    warned: dict[str, list[str]] = {}
+    warned: dict[Doubt, list[str]] = {}
     for name, plan in race.rivals.items():
-        for warning in plan.warnings:
+        for warning in plan.doubts:
             warned.setdefault(warning, []).append(name)
     for warning, names in warned.items():
         yield text(f"Warning ({', '.join(names)}): {warning}", "unclear")

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from workbench.common import limits
+from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError
 from workbench.common.text import count
 from workbench.engine.specification import Options, Specification
@@ -113,15 +114,21 @@ class CommitPieces(Pieces):
     def _warn(self, passed_over: int) -> None:
         pieces = zip(self.listed, self._arms[1:], strict=True)
         if broken := [(piece.commit or "")[:7] for piece, arm in pieces if not arm]:
-            self.warnings.append(
-                f"Skipped {count(len(broken), 'commit')} in which the scenario does not load, or "
-                f"sets another endpoint: {', '.join(broken[:10])}."
+            self.doubts.append(
+                Doubt(
+                    "commits_skipped",
+                    f"Skipped {count(len(broken), 'commit')} in which the scenario does not load, "
+                    f"or sets another endpoint: {', '.join(broken[:10])}.",
+                )
             )
         if passed_over and dict(self.scenario.arms[PROPOSED].settings).get("command"):
-            self.warnings.append(
-                f"Passed over {count(passed_over, 'commit')} that changed no file of the scenario. "
-                "If the program reads other files, list them in `files`, or a later commit may be "
-                "blamed for what these did."
+            self.doubts.append(
+                Doubt(
+                    "commits_passed_over",
+                    f"Passed over {count(passed_over, 'commit')} that changed no file of the "
+                    "scenario. If the program reads other files, list them in `files`, or a later "
+                    "commit may be blamed for what these did.",
+                )
             )
 
 

@@ -1,0 +1,87 @@
+"""What may make a result mislead, as a record."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from workbench.common.next_steps import NextStep
+
+# One for each cause. They are stored and printed in JSON, so none is renamed or removed.
+DoubtKind = Literal[
+    # In the scenario's files.
+    "empty_prompt",
+    "inherited_price",
+    "taken_as_free",
+    "template",
+    "unused_key",
+    "withheld_secret",
+    # Known before a batch starts.
+    "adoption_undone",
+    "already_adopted",
+    "case_without_runs",
+    "fixed_seed",
+    "identical_arms",
+    "many_rows",
+    "metric_alone",
+    "new_account",
+    "no_access",
+    "not_isolated",
+    "not_production",
+    "only_no_worse",
+    "retest",
+    "rule_on_thinking",
+    "short_of_budget",
+    "too_few_runs",
+    "unbounded_cost",
+    "uncalibrated_judge",
+    # Shown by its runs.
+    "billed_above_worst_case",
+    "change_not_applied",
+    "commits_passed_over",
+    "commits_skipped",
+    "crashing_grader",
+    "file_rewritten",
+    "gateway_bypassed",
+    "halted",
+    "identical_replies",
+    "lopsided_errors",
+    "nothing_reused",
+    "reused_baseline",
+    "saved_by_cutting",
+    "throttled",
+    "tool_never_offered",
+    "totals_disagree",
+    "unlike_recording",
+    # About what is done with its result.
+    "adoption_unnoticed",
+    "blocks_resume",
+    "many_tries",
+    "not_kept",
+    "not_recorded",
+    "outside_folder",
+    "shared_prompt",
+    # A warning that an earlier release stored as a bare sentence.
+    "earlier_release",
+]
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """It either voids a verdict or only qualifies it. `str` words it for the command line."""
+
+    __pydantic_config__ = {"extra": "forbid", "strict": False}
+
+    kind: DoubtKind
+    text: str  # Without its next step.
+    voids: bool = False
+    case: str | None = None  # None if it is about the whole batch.
+    next_step: NextStep | None = None
+
+    def __str__(self) -> str:
+        return f"{self.text} {self.next_step}" if self.next_step else self.text
+
+
+def doubts_json(doubts: Sequence[Doubt]) -> dict[str, Any]:
+    """The `doubts` and `warnings` of a command's JSON."""
+    records = [{"kind": x.kind, "voids": x.voids, "case": x.case, "text": str(x)} for x in doubts]
+    return {"doubts": records, "warnings": [str(each) for each in doubts]}

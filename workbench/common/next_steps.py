@@ -1,0 +1,76 @@
+"""What a person can do next. The command line words it as a command, and the app as a key."""
+
+import shlex
+from dataclasses import dataclass
+from typing import Literal
+
+# Each is named after its command, if it has one.
+Action = Literal[
+    "add",
+    "adopt",
+    "blame",
+    "branch",
+    "edit",
+    "label",
+    "look_harder",
+    "measure",
+    "merge",
+    "patterns",
+    "read_runs",
+    "regrade",
+    "report",
+    "resume",
+    "rows",
+    "save",
+    "stop",
+    "test",
+    "topup",
+]
+
+
+@dataclass(frozen=True)
+class NextStep:
+    """An action, what it acts on, and the sentence that recommends it.
+
+    The sentence has a place for the action, and holds nobody else's text. `{do}` becomes "run
+    `workbench test H1`" or "press t". `{doing}` becomes the command alone or "pressing t", and
+    `{how}` the command alone or "press t". `{Do}` and `{Doing}` start a sentence.
+    """
+
+    __pydantic_config__ = {"extra": "forbid", "strict": False}
+
+    action: Action
+    sentence: str
+    subject: str | None = None  # A batch, hypothesis or file. None for whichever is at hand.
+    usd: str | None = None  # The money of a top-up, or the higher cap to resume under.
+    runs: int | None = None  # The runs of a top-up.
+
+    @property
+    def command(self) -> str:
+        words = ["workbench", self.action, *([self.subject] if self.subject else [])]
+        if self.action == "topup":
+            words += [self.usd or "0", *(["--runs", str(self.runs)] if self.runs else [])]
+            words.append("--resume")
+        elif self.usd:
+            words += ["--budget-usd", self.usd]
+        return shlex.join(words)
+
+    def worded(self, do: str, doing: str, how: str) -> str:
+        """The sentence, with these words in the action's place."""
+        starts = {"Do": do[0].upper() + do[1:], "Doing": doing[0].upper() + doing[1:]}
+        return self.sentence.format(do=do, doing=doing, how=how, **starts)
+
+    def __str__(self) -> str:
+        command = f"`{self.command}`"
+        return self.worded(f"run {command}", command, command)
+
+
+@dataclass(frozen=True)
+class Advice:
+    """What happened, and perhaps what to do about it. `str` words it for the command line."""
+
+    text: str = ""
+    next_step: NextStep | None = None
+
+    def __str__(self) -> str:
+        return f"{self.text} {self.next_step}" if self.next_step else self.text

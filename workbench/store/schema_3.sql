@@ -1,0 +1,1 @@
+-- What format 3 adds to format 2. formats.py turns the warnings in each batch's result into doubts.

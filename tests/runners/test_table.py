@@ -11,9 +11,10 @@ from workbench.runners.base import Runner
 from workbench.runners.program import ProgramRunner
 from workbench.sandbox.isolation import check_isolation
 from workbench.scenario.fingerprint import Digests
+from workbench.scenario.json_schema import scenario_schema
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.runner_table import RUNNERS
-from workbench.scenario.settings import Settings, any_runner_settings
+from workbench.scenario.settings import Settings
 
 
 class ScriptSettings(Settings):
@@ -76,7 +77,7 @@ def test_what_a_new_runner_cannot_take_is_refused(project, script_runner, text, 
 def test_two_runners_cannot_give_one_key_two_types(monkeypatch):
     monkeypatch.setitem(RUNNERS, "clashing", f"{__name__}:ClashingRunner")
     with pytest.raises(TypeError, match="mode has another type"):
-        any_runner_settings()
+        scenario_schema()
 
 
 @pytest.mark.isolated

@@ -12,7 +12,7 @@ from workbench.engine.specification import DATASET_PAIRS
 from workbench.evidence.design import BASELINE, PROPOSED, Design
 from workbench.runners import inline_thinking
 from workbench.scenario.model import Scenario
-from workbench.scenario.settings import ChatKeys, InheritedPrice, ModelSettings
+from workbench.scenario.settings import InheritedPrice
 from workbench.store import runs
 from workbench.store.batch_runs import BatchRuns
 from workbench.store.database import Store
@@ -30,9 +30,7 @@ def before(setup: Setup) -> list[Doubt]:
                 "The two arms are identical, so any difference between them is noise.",
             )
         )
-    if any(
-        "seed" in arm.settings.model_keys.read_as(ChatKeys).params for arm in scenario.arms.values()
-    ):
+    if any("seed" in arm.settings.model_keys.params for arm in scenario.arms.values()):
         doubts.append(
             Doubt(
                 "fixed_seed",
@@ -97,9 +95,7 @@ def _billed_apart(setup: Setup) -> list[Doubt]:
 
 def _priced_on_one_side(scenario: Scenario) -> list[Doubt]:
     """Warns of an arm that counts as free only because its price was left out."""
-    keys = {
-        name: arm.settings.model_keys.read_as(ModelSettings) for name, arm in scenario.arms.items()
-    }
+    keys = {name: arm.settings.model_keys for name, arm in scenario.arms.items()}
     priced = {each.base_url for each in keys.values() if each.price and each.price.output}
     return [
         Doubt(
@@ -125,7 +121,7 @@ def _unexpected_claims(scenario: Scenario, design: Design) -> list[Doubt]:
         for name, case in cases.items()
         if case.graders and case.metric not in (None, "score") and design.gives_verdicts
     ]
-    prices = (arm.settings.read_as(ModelSettings).price for arm in scenario.arms.values())
+    prices = (arm.settings.price for arm in scenario.arms.values())
     on_cost = any(case.metric == "cost" for case in design.cases)
     if on_cost and any(isinstance(price, InheritedPrice) for price in prices):
         doubts.append(

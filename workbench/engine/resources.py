@@ -18,7 +18,7 @@ from workbench.runners import make_runner
 from workbench.runners.base import Runner
 from workbench.sandbox.isolation import check_isolation
 from workbench.scenario.model import Case, Request, Scenario
-from workbench.scenario.settings import HeaderKeys, Settings
+from workbench.scenario.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Resources:
         self.slots = {key: rows[0] for key, rows in self.row_slots.items()}
         self._refuse_free_cost()
         arms = specification.whole.arms.values()
-        tables = (arm.settings.model_keys.read_as(HeaderKeys) for arm in arms)
+        tables = (arm.settings.model_keys for arm in arms)
         keys = [name for table in tables for name in table.secret_variables]
         keys += [name for grader in self._graders.values() for name in grader.spec.key_variables]
         self.secrets = Secrets(keys, self._variables)

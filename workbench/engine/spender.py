@@ -22,7 +22,6 @@ from workbench.runners.starting import before_sending, could_not_start
 from workbench.sandbox.process import Sink
 from workbench.sandbox.workspace import Workspace
 from workbench.scenario.model import Request
-from workbench.scenario.settings import EndpointKeys
 from workbench.store import ledger
 from workbench.store.batches import Batch
 from workbench.store.database import Store
@@ -147,7 +146,7 @@ class Spender:
                     return await _attempt(ticket.runner, call, seconds)
             except RunError as error:
                 throttled = error.pause_s is not None
-                retries = ticket.request.settings.read_as(EndpointKeys).retries
+                retries = ticket.request.settings.retries
                 retries *= _THROTTLED_RETRIES if throttled else 1
                 if not error.retry or attempt >= retries:
                     raise

@@ -25,7 +25,6 @@ from workbench.engine.spender import Abandoned, Spender, Ticket
 from workbench.runners.base import RunError
 from workbench.sandbox.workspace import Workspace
 from workbench.scenario.model import Case
-from workbench.scenario.settings import ChatKeys
 from workbench.steps.messages import tools_offered
 from workbench.store import batches, input_rows, runs
 from workbench.store.batches import Batch
@@ -238,7 +237,7 @@ def _details(ticket: Ticket) -> dict[str, Any]:
         details["unlike_recording"] = ticket.steps.unlike_recording
     elif not ticket.runner.runs_program:
         reply.steps = 1
-        reply.tools_offered.update(tools_offered(ticket.request.settings.read_as(ChatKeys).params))
+        reply.tools_offered.update(tools_offered(ticket.request.settings.params))
     return details | {
         "steps": reply.steps,
         "tokens": reply.usage and vars(reply.usage),

@@ -10,6 +10,7 @@ from workbench.common.text import count, one_line
 from workbench.graders.base import Grader, Output
 from workbench.graders.json import checked_assertions, in_normal_form
 from workbench.graders.normal_form import normal_json
+from workbench.scenario.grader_table import SELECTED_BY
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.keys import fields
 from workbench.scenario.keys.json_paths import Assertion, parse_assertion, select
@@ -22,7 +23,7 @@ _LISTED = 20
 
 
 class CallsSpec(GraderSpec):
-    selected_by = ("calls", "not_calls")
+    selected_by = SELECTED_BY["calls"]
     needs_steps = True
 
     calls: fields.Texts = []

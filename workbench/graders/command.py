@@ -16,6 +16,7 @@ from workbench.graders.crashes import uncaught_error, why_it_could_not_run
 from workbench.graders.environment import PREFIX, variable_for, variables_for
 from workbench.graders.program import Ending, ProgramGrader, ProgramSpec
 from workbench.sandbox.process import NOT_RUN, WHERE_IT_RUNS, signal_in
+from workbench.scenario.grader_table import SELECTED_BY
 from workbench.scenario.graders import Destination
 from workbench.scenario.keys import fields
 from workbench.scenario.scripts import scripts_named
@@ -30,7 +31,7 @@ _SCRIPT_BYTES = 1_000_000
 
 
 class CommandSpec(ProgramSpec):
-    selected_by = ("command",)
+    selected_by = SELECTED_BY["command"]
 
     command: fields.Text
 

@@ -13,6 +13,7 @@ from workbench.graders.base import Grader, Output
 from workbench.graders.json_text import NotJson, parse
 from workbench.graders.normal_form import normal_json
 from workbench.graders.patterns import PatternRunner
+from workbench.scenario.grader_table import SELECTED_BY
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.keys import fields
 from workbench.scenario.keys.json_paths import Assertion, parse_assertion, select
@@ -37,7 +38,7 @@ def _table_or_file(value: object, info: ValidationInfo) -> object:
 
 
 class JsonSpec(GraderSpec):
-    selected_by = ("is_json", "json_schema", "json")
+    selected_by = SELECTED_BY["json"]
 
     is_json: Literal[True] | None = None
     json_schema: Annotated[Path | dict[str, Any], BeforeValidator(_table_or_file)] | None = None

@@ -16,7 +16,7 @@ from workbench.runners import make_runner
 from workbench.runners.base import Reply, RunError, Runner
 from workbench.runners.prices import DEFAULT_MAX_TOKENS
 from workbench.scenario.model import Request, Turn, digest
-from workbench.scenario.settings import TokenKeys, judge_settings
+from workbench.scenario.settings import runner_settings
 from workbench.scenario.templates.filling import fill
 from workbench.store.runs import Check
 
@@ -68,11 +68,11 @@ class JudgeGrader(Grader):
         self.spec = spec
         if spec.judge and not spec.rubric_text:
             raise SetupError(f"{shown(spec.judge)} is empty. Say in it what passes and what fails.")
-        self._settings = judge_settings(spec)
+        self._settings = runner_settings(spec).for_judging()
         self.runner = make_runner(self._settings)
 
     def worst_case(self, request: Request, values: Mapping[str, str]) -> Decimal:
-        tokens = request.settings.read_as(TokenKeys).max_tokens or DEFAULT_MAX_TOKENS
+        tokens = request.settings.max_tokens or DEFAULT_MAX_TOKENS
         longest_reply = "x" * min(tokens * _BYTES_PER_TOKEN, 10**6)
         return self.runner.worst_case(self._request(request.turns, longest_reply, values))
 

@@ -21,10 +21,11 @@ from pydantic import (
 from workbench.common.text import one_line, read_text
 from workbench.common.validation import Strict
 from workbench.evidence.design import Outcome
+from workbench.scenario.grader_table import SELECTED_BY
 from workbench.scenario.graders import Destination, GraderSpec, Weight
 from workbench.scenario.keys import fields
 from workbench.scenario.runner_table import runner_class
-from workbench.scenario.settings import ModelSettings, settings_model
+from workbench.scenario.settings import RunnerKeys, settings_model
 
 _SUFFIXES = (".md", ".txt")
 _LONGEST_STEM = 50
@@ -83,8 +84,8 @@ _Threshold = Annotated[
 ]
 
 
-class JudgeSpec(GraderSpec, ModelSettings):
-    selected_by = ("judge", "rubric", "criteria")
+class JudgeSpec(GraderSpec, RunnerKeys):
+    selected_by = SELECTED_BY["judge"]
     asks_model = True
 
     judge: Annotated[fields.File, WrapValidator(_rubric_file)] | None = None
@@ -184,8 +185,8 @@ class JudgeSpec(GraderSpec, ModelSettings):
             raise ValueError("a judge takes no setting from the arms. Give it its own `model`")
         if not runner_class(self.runner).can_judge:
             raise ValueError("a judge is a model. To grade with a program, use a `command` grader")
-        given = self.model_fields_set & ModelSettings.model_fields.keys()
-        if unread := sorted(given - settings_model(self.runner).model_fields.keys()):
+        given = self.model_fields_set & RunnerKeys.model_fields.keys()
+        if unread := sorted(given - settings_model(self.runner).keys_read()):
             raise ValueError(f"the {self.runner} runner does not use `{unread[0]}`. Remove it")
         return self
 

@@ -20,6 +20,7 @@ from workbench.evidence.design import Outcome
 from workbench.graders.base import Output
 from workbench.graders.program import ProgramGrader, ProgramSpec
 from workbench.sandbox.forking import PYTHON, run_forked
+from workbench.scenario.grader_table import SELECTED_BY
 from workbench.scenario.keys import fields
 from workbench.steps.exchanges import as_json, exchanges
 from workbench.store.runs import Check
@@ -29,7 +30,7 @@ _GIVEN, _RESULT = "given.marshal", "result.json"
 
 
 class PythonSpec(ProgramSpec):
-    selected_by = ("python",)
+    selected_by = SELECTED_BY["python"]
 
     python: fields.File
     function: fields.Text | None = None

@@ -15,6 +15,7 @@ from workbench.graders.filling import filled_patterns, filled_texts, has_no_item
 from workbench.graders.json_text import NotJson, parse
 from workbench.graders.normal_form import caseless, normal, normal_json
 from workbench.graders.patterns import PatternRunner
+from workbench.scenario.grader_table import SELECTED_BY
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.keys import fields
 from workbench.scenario.keys.json_paths import same_value
@@ -41,15 +42,7 @@ _Answer = Annotated[
 
 
 class TextSpec(GraderSpec):
-    selected_by = (
-        "equals",
-        "contains",
-        "not_contains",
-        "matches",
-        "not_matches",
-        "min_length",
-        "max_length",
-    )
+    selected_by = SELECTED_BY["text"]
 
     equals: _Answer | None = None
     contains: fields.Texts = []

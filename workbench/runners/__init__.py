@@ -2,11 +2,10 @@
 
 from workbench.runners.base import Runner
 from workbench.scenario.runner_table import runner_class
-from workbench.scenario.settings import Settings, settings_model
+from workbench.scenario.settings import Settings, runner_settings
 
 
 def make_runner(settings: Settings) -> Runner:
     """Builds the runner that `settings` name. It spends and starts nothing. Raises SetupError."""
-    own_settings = settings.read_as(settings_model(settings.runner))
-    runner: Runner = runner_class(settings.runner)(own_settings)
+    runner: Runner = runner_class(settings.runner)(runner_settings(settings))
     return runner

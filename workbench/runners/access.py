@@ -9,7 +9,7 @@ from workbench.common.errors import SetupError
 from workbench.common.secrets import forms_of
 from workbench.common.variables import Variables
 from workbench.scenario.keys.headers import is_credential
-from workbench.scenario.settings import HeaderKeys
+from workbench.scenario.settings import ModelKeys
 
 KEY_VARIABLES = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
 # Microsoft Entra ID gives these, and Azure's own keys never look like one.
@@ -24,7 +24,7 @@ class Access:
     from_variables: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, keys: HeaderKeys, provider: str, variables: Variables) -> "Access":
+    def read(cls, keys: ModelKeys, provider: str, variables: Variables) -> "Access":
         """Raises SetupError. The provider's usual variable is used only for its own endpoint."""
         if twice := sorted(keys.headers.keys() & keys.headers_env.keys()):
             raise SetupError(f"`{twice[0]}` is in both `headers` and `headers_env`. Keep one.")

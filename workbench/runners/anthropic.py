@@ -22,7 +22,7 @@ from workbench.runners.unpriced import unpriced_part
 from workbench.scenario.keys.provider_fields import extra_for
 from workbench.scenario.keys.tools import Tool
 from workbench.scenario.model import Image, Request, Turn
-from workbench.scenario.settings import ChatKeys, HttpSettings
+from workbench.scenario.settings import HttpSettings
 from workbench.steps.step import Json
 
 DEFAULT_URL = "https://api.anthropic.com"
@@ -86,7 +86,7 @@ class AnthropicRunner(ModelRunner):
 
 
 def _params(request: Request) -> Json:
-    params = request.settings.read_as(ChatKeys).params
+    params = request.settings.params
     given = params.get("output_config", {})
     if not (request.reply_schema and isinstance(given, dict)):
         return params

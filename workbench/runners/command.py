@@ -19,13 +19,15 @@ from workbench.sandbox.process import NOT_RUN, WHERE_IT_RUNS
 from workbench.scenario.gateway import GatewayKeys
 from workbench.scenario.keys import fields
 from workbench.scenario.model import Request
-from workbench.scenario.settings import ProgramSettings, RunLimitKeys
+from workbench.scenario.settings import Settings
 
 # Time for a stopped pipeline to write down what it spent.
 _GRACE_S = 2.0
 
 
-class CommandSettings(ProgramSettings, RunLimitKeys):
+class CommandSettings(Settings):
+    shared_keys = ("files", "max_run_usd")
+
     command: fields.Text | None = None
     gateway: GatewayKeys | None = None
 

@@ -19,7 +19,7 @@ from workbench.runners.base import (
 from workbench.runners.http_errors import Rejected
 from workbench.scenario.keys.tools import Tool
 from workbench.scenario.model import Request, Turn
-from workbench.scenario.settings import ChatKeys, ConversationKeys, Settings
+from workbench.scenario.settings import Settings
 from workbench.steps.step import Json, Step
 
 _STEPS_PER_INPUT = 10
@@ -33,7 +33,7 @@ class ModelRunner(Runner):
     def __init__(self, settings: Settings) -> None:
         self._takes_schemas = True
         self.runs_program = any(tool.command for tool in settings.scripted_tools)
-        if settings.scripted_tools and "tools" in settings.read_as(ChatKeys).params:
+        if settings.scripted_tools and "tools" in settings.params:
             raise SetupError("there are both [[tool]] and `params.tools`. Keep one.")
 
     @abstractmethod
@@ -63,7 +63,7 @@ class ModelRunner(Runner):
     def worst_case(self, request: Request) -> Decimal:
         if not self.makes_steps(request):
             return self.worst_call(request)
-        if (limit := request.settings.read_as(ConversationKeys).max_run_usd) is not None:
+        if (limit := request.settings.max_run_usd) is not None:
             return limit
         return DEFAULT_MAX_RUN_USD if self.worst_call(self._as_one_call(request)) else ZERO
 
@@ -126,18 +126,18 @@ class ModelRunner(Runner):
         """The request for the first step, which declares its tools as any other parameter."""
         settings = request.settings
         if tools := [self.declared(tool) for tool in settings.scripted_tools]:
-            params = settings.read_as(ChatKeys).params | {"tools": tools}
+            params = settings.params | {"tools": tools}
             settings = settings.model_copy(update={"tool": [], "params": params})
         return replace(request, settings=settings, follow_ups=(), replay=None)
 
 
 def _most_steps(request: Request) -> int:
     usual = _STEPS_PER_INPUT * (1 + len(request.follow_ups))
-    return request.settings.read_as(ConversationKeys).max_turns or usual
+    return request.settings.max_turns or usual
 
 
 def _question(request: Request) -> Question:
-    params = request.settings.read_as(ChatKeys).params
+    params = request.settings.params
     return Question("turns", {"system": request.system, "turns": list(request.turns), **params})
 
 

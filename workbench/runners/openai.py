@@ -19,7 +19,7 @@ from workbench.runners.unpriced import unpriced_part
 from workbench.scenario.example_model import EXAMPLE_MODEL
 from workbench.scenario.keys.provider_fields import extra_for
 from workbench.scenario.model import Request, Turn
-from workbench.scenario.settings import ChatKeys, OpenAISettings
+from workbench.scenario.settings import OpenAISettings
 from workbench.steps.step import Json
 
 DEFAULT_URL = "https://api.openai.com/v1"
@@ -88,7 +88,7 @@ class Chat:
         body = {
             "stream_options": {"include_usage": True},
             **schema_param(request),
-            **request.settings.read_as(ChatKeys).params,
+            **request.settings.params,
             **({"model": request.settings.model} if request.settings.model else {}),
             **({self._limit_name: self._limit} if self._limit else {}),
             "messages": _messages(request),
@@ -126,7 +126,7 @@ class Responses:
 def _messages(request: Request) -> list[Json]:
     messages = [{"role": "system", "content": request.system}] if request.system else []
     # Providers want their reasoning back only where there are tools. Some refuse it elsewhere.
-    echoes = "tools" in request.settings.read_as(ChatKeys).params
+    echoes = "tools" in request.settings.params
     conversation = [_message(turn, echoes) for turn in request.turns]
     if request.images:
         last = conversation[request.turn_with_images]

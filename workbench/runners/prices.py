@@ -13,7 +13,6 @@ from workbench.scenario.model import Request
 from workbench.scenario.settings import (
     STANDARD_TIER,
     TAKEN_AS_FREE,
-    ChatKeys,
     HttpSettings,
     InheritedPrice,
     Price,
@@ -134,7 +133,7 @@ class InputBound:
 
 
 def input_bound(request: Request, per_image: int) -> InputBound:
-    params = request.settings.read_as(ChatKeys).params
+    params = request.settings.params
     texts = [request.system, *(turn["content"] for turn in request.turns)]
     extras = [params.get(key) for key in _READ_BY_THE_MODEL]
     extras += [turn.get(key) for turn in request.turns for key in ("tool_calls", "extra", "echo")]

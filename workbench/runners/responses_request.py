@@ -6,7 +6,6 @@ from workbench.common.errors import SetupError
 from workbench.runners.reply_schema import schema_param
 from workbench.scenario.keys.provider_fields import extra_for
 from workbench.scenario.model import Request, Turn
-from workbench.scenario.settings import ChatKeys
 from workbench.steps.step import Json
 
 _UNSEEN_INPUT = "the cap cannot allow for input that the provider holds. Write it in `turns`"
@@ -39,7 +38,7 @@ def check_params(params: Json) -> None:
 
 
 def body_of(request: Request, limit: int | None) -> Json:
-    params = request.settings.read_as(ChatKeys).params
+    params = request.settings.params
     if isinstance(text := params.get("text", {}), dict) and "format" not in text:
         params = schema_param(request) | params
     # Unlike chat completions, this API keeps every response unless it is told not to.

@@ -10,7 +10,6 @@ from workbench.runners.base import Call, RunError
 from workbench.runners.program import run_in_folder
 from workbench.sandbox.process import NOT_RUN, WHERE_IT_RUNS
 from workbench.scenario.keys.tools import Tool
-from workbench.scenario.settings import HeaderKeys
 from workbench.steps.step import ToolCall
 
 
@@ -37,7 +36,7 @@ async def _run(tool: Tool, command: str, arguments: str, call: Call) -> str:
                 f"The tool `{tool.name}` printed more than {limits.TOOL_RESULT_CHARS:,} characters."
             )
 
-    keys = (*KEY_VARIABLES.values(), *call.request.settings.read_as(HeaderKeys).secret_variables)
+    keys = (*KEY_VARIABLES.values(), *call.request.settings.secret_variables)
     environment = {name: value for name, value in os.environ.items() if name not in keys}
     environment["WORKBENCH_SCENARIO_DIR"] = str(tool.folder)
     argv = ["/bin/sh", "-c", command]

@@ -16,7 +16,6 @@ from workbench.common.text import shown
 from workbench.evidence.design import ArmName
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.model import Arm, Case, Request, Scenario, digest
-from workbench.scenario.settings import ModelSettings
 
 # Keys that no digest covers. They decide what a run costs or how it is fetched, not what it says.
 _NO_BEARING = {"price", "api_key_env", "auth", "headers_env", "retries", "folder", "timeout_s"}
@@ -160,7 +159,7 @@ class Digests:
 
 def price_digest(arm: Arm) -> str:
     """The digest of an arm's price, on which only a verdict on cost rests."""
-    price = arm.settings.read_as(ModelSettings).price
+    price = arm.settings.price
     rates = dict(price) if price else {}
     return digest({kind: float(rate) for kind, rate in rates.items() if rate is not None})
 

@@ -6,7 +6,7 @@ from pydantic import field_validator
 
 from workbench.common.validation import Strict
 from workbench.scenario.keys import fields
-from workbench.scenario.settings import ChatKeys, HeaderKeys
+from workbench.scenario.settings import ModelKeys
 
 
 class Replacement(Strict):
@@ -14,7 +14,7 @@ class Replacement(Strict):
     new: str
 
 
-class GatewayKeys(ChatKeys, HeaderKeys):
+class GatewayKeys(ModelKeys):
     """Passes a program's calls on to one endpoint, so that each is capped and recorded."""
 
     runner: Literal["openai", "anthropic", "local"] = "openai"

@@ -11,3 +11,22 @@ GRADERS = {
     "python": "workbench.graders.python:PythonGrader",
     "judge": "workbench.graders.judge:JudgeGrader",
 }
+
+# The keys that make a table a grader of each kind. A kind that is not listed here is imported to
+# ask for its `selected_by`.
+SELECTED_BY: dict[str, tuple[str, ...]] = {
+    "text": (
+        "equals",
+        "contains",
+        "not_contains",
+        "matches",
+        "not_matches",
+        "min_length",
+        "max_length",
+    ),
+    "json": ("is_json", "json_schema", "json"),
+    "calls": ("calls", "not_calls"),
+    "command": ("command",),
+    "python": ("python",),
+    "judge": ("judge", "rubric", "criteria"),
+}

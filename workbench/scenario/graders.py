@@ -1,6 +1,6 @@
 """The keys that every grader has, and how a table in a file finds its kind of grader."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cache, cached_property
 from pathlib import Path
 from pkgutil import resolve_name
@@ -22,7 +22,7 @@ from pydantic_core import CoreSchema, ValidationError
 from workbench.common.text import one_line
 from workbench.common.validation import Strict
 from workbench.evidence.design import Outcome
-from workbench.scenario.grader_table import GRADERS
+from workbench.scenario.grader_table import GRADERS, SELECTED_BY
 from workbench.scenario.keys import fields
 from workbench.scenario.keys.json_paths import parse_path
 from workbench.scenario.templates.filling import names_in
@@ -181,7 +181,7 @@ class GraderSpec(Strict):
 
     def grader_class(self) -> Any:
         """The class that grades with these settings. A kind outside the table overrides this."""
-        return next(grader for model, grader in _kinds() if model is type(self))
+        return next(grader for model, grader in _kinds(self.selected_by) if model is type(self))
 
     @classmethod
     def known_keys(cls) -> dict[str, FieldInfo]:
@@ -219,9 +219,11 @@ class GraderSpec(Strict):
         return self
 
 
-def _kinds() -> Iterator[tuple[type[GraderSpec], Any]]:
-    """Each settings model with its grader's class. A kind is imported only when it is reached."""
+def _kinds(keys: Collection[str] = ()) -> Iterator[tuple[type[GraderSpec], Any]]:
+    """Each settings model with its grader's class. With keys, only those that they may select."""
     for name, place in GRADERS.items():
+        if keys and name in SELECTED_BY and set(keys).isdisjoint(SELECTED_BY[name]):
+            continue
         grader = resolve_name(place)
         yield grader.settings_model or _model_without_settings(name), grader
 
@@ -238,7 +240,7 @@ def _model_without_settings(name: str) -> type[GraderSpec]:
 def _as_its_kind(table: object, info: ValidationInfo) -> object:
     if not isinstance(table, dict):
         return table
-    model = next((model for model, _ in _kinds() if table.keys() & model.selected_by), None)
+    model = next((model for model, _ in _kinds(table) if table.keys() & model.selected_by), None)
     if model and table.keys() <= model.known_keys().keys():
         return model.model_validate(table, context=info.context)
     if unknown := [key for key in table if key not in GraderSpec.known_keys()]:

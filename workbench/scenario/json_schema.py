@@ -5,6 +5,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import CoreSchema, core_schema
 
+from workbench.scenario.runner_table import RUNNERS
 from workbench.scenario.schema import scenario_file_model
 
 
@@ -22,5 +23,5 @@ class _ForToml(GenerateJsonSchema):
 
 
 def scenario_schema() -> dict[str, Any]:
-    schema = scenario_file_model().model_json_schema(schema_generator=_ForToml)
+    schema = scenario_file_model(RUNNERS).model_json_schema(schema_generator=_ForToml)
     return {"$schema": _ForToml.schema_dialect, **schema, "title": "Workbench scenario"}

@@ -1,5 +1,6 @@
 """One scenario file as it is written. Any key may be left to the file that it extends."""
 
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -12,7 +13,7 @@ from workbench.evidence.design import Kind, Metric, Rule
 from workbench.scenario.graders import AnyGrader
 from workbench.scenario.keys import fields
 from workbench.scenario.keys.provider_fields import checked_extra
-from workbench.scenario.settings import Settings, any_runner_settings
+from workbench.scenario.settings import Settings, settings_model_of_all
 
 FORMAT = 1
 
@@ -125,10 +126,16 @@ class ScenarioFile(Settings, Experiment):
     proposed: Settings | None = None
     case: list[CaseSpec] = []
 
+    @property
+    def arm_keys(self) -> set[str]:
+        """The keys at its top that are for the arms."""
+        of_the_file = ScenarioFile.model_fields.keys() - Settings.model_fields.keys()
+        return self.model_fields_set - of_the_file
 
-def scenario_file_model() -> type[ScenarioFile]:
-    """`ScenarioFile` with every runner's keys, at its top and in its arms."""
-    return _with_arm_keys(any_runner_settings())
+
+def scenario_file_model(runners: Iterable[str]) -> type[ScenarioFile]:
+    """`ScenarioFile` with these runners' keys, at its top and in its arms."""
+    return _with_arm_keys(settings_model_of_all(runners))
 
 
 @cache

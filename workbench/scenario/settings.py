@@ -1,12 +1,13 @@
-"""The keys that every arm has, and the groups of keys that several runners share."""
+"""The keys of an arm, and those that it shares with judges and gateways."""
 
 import ipaddress
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from decimal import Decimal
 from functools import cache
+from inspect import get_annotations
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -27,9 +28,22 @@ from workbench.scenario.keys.tools import Tool, Tools
 from workbench.scenario.runner_table import RUNNERS, runner_class
 from workbench.scenario.templates.filling import TemplateStyle
 
-Keys = TypeVar("Keys", bound="ModelChoice")
-
 STANDARD_TIER = "standard"
+
+# The keys of a runner that writes the requests of a conversation itself.
+CHAT_KEYS = ("max_tokens", "price", "params", "tool", "max_turns", "max_run_usd")
+_HEADER_KEYS = ("auth", "headers", "headers_env")
+_READ_BY_ALL = (
+    "runner",
+    "model",
+    "folder",
+    "system",
+    "template",
+    "templates",
+    "fixture",
+    "vars",
+    "skills",
+)
 
 _RESERVED_PARAMS = {
     "max_tokens": "set `max_tokens` beside `params`, so that the budget can allow for it",
@@ -111,8 +125,8 @@ class InheritedPrice(Price):
 TAKEN_AS_FREE = Price(input=Decimal(0), output=Decimal(0))
 
 
-class ModelChoice(Strict):
-    """Which runner and model answer. Arms and judges both have these keys."""
+class ModelKeys(Strict):
+    """Which model answers, where, and at what price. Arms, judges and gateways have these keys."""
 
     runner: Annotated[str, BeforeValidator(_runner), Field(json_schema_extra=_list_runners)] = (
         "openai"
@@ -120,6 +134,15 @@ class ModelChoice(Strict):
     model: fields.Text | None = None
     # Where the file that holds this table lies: a command's $WORKBENCH_SCENARIO_DIR.
     folder: SkipJsonSchema[Path] = Path()
+    base_url: Annotated[str, AfterValidator(_url)] | None = None
+    api_key_env: _Variable | None = None
+    retries: fields.Whole = 4
+    auth: Literal["bearer"] | None = None
+    headers: Annotated[dict[str, str], AfterValidator(plain_headers)] = {}
+    headers_env: Annotated[dict[str, _Variable], AfterValidator(by_header)] = {}
+    max_tokens: fields.Positive | None = None
+    price: Price | None = None
+    params: Annotated[fields.Table, AfterValidator(_params)] = {}
 
     @model_validator(mode="after")
     def _note_folder(self, info: ValidationInfo) -> Self:
@@ -134,35 +157,17 @@ class ModelChoice(Strict):
                     self.__dict__["model"] = str(file.resolve(strict=True))
         return self
 
+    @classmethod
+    def keys_read(cls) -> frozenset[str]:
+        """The keys that have an effect in this kind of table."""
+        return frozenset(cls.model_fields)
+
     @property
     def model_file(self) -> Path | None:
         """The model as a path, if it is written as a file of weights."""
-        if self.model and self.model.endswith(".gguf") and not self.read_as(EndpointKeys).base_url:
+        if self.model and self.model.endswith(".gguf") and not self.base_url:
             return Path(self.model)
         return None
-
-    def read_as(self, keys: type[Keys]) -> Keys:
-        """These settings as another model has them. Keys that only it has take their defaults."""
-        if isinstance(self, keys):
-            return self
-        given = self.model_fields_set & keys.model_fields.keys()
-        return keys.model_construct(**{key: getattr(self, key) for key in given})
-
-
-class EndpointKeys(ModelChoice):
-    """For a runner that reaches its model over HTTP."""
-
-    base_url: Annotated[str, AfterValidator(_url)] | None = None
-    api_key_env: _Variable | None = None
-    retries: fields.Whole = 4
-
-
-class HeaderKeys(EndpointKeys):
-    """For a runner that sends its own HTTP requests."""
-
-    auth: Literal["bearer"] | None = None
-    headers: Annotated[dict[str, str], AfterValidator(plain_headers)] = {}
-    headers_env: Annotated[dict[str, _Variable], AfterValidator(by_header)] = {}
 
     @property
     def secret_variables(self) -> list[str]:
@@ -175,19 +180,6 @@ class HeaderKeys(EndpointKeys):
         has_key = self.api_key_env or any(map(is_credential, self.headers_env))
         return is_loopback(self.base_url or "") and not has_key
 
-
-class TokenKeys(ModelChoice):
-    """For a runner that is billed by the token."""
-
-    max_tokens: fields.Positive | None = None
-    price: Price | None = None
-
-
-class ChatKeys(TokenKeys):
-    """For a runner that writes the request to the model itself."""
-
-    params: Annotated[fields.Table, AfterValidator(_params)] = {}
-
     @property
     def tier(self) -> str:
         """The service tier that `params` ask for."""
@@ -196,32 +188,19 @@ class ChatKeys(TokenKeys):
         return tier_named(self.params.get("service_tier"))
 
 
-class OpenAIKeys(ModelChoice):
-    """For a runner that speaks either of OpenAI's APIs."""
+class RunnerKeys(ModelKeys):
+    """The keys of an arm or a judge. A gateway lacks these two, as it only passes calls on."""
 
     api: Literal["chat", "responses"] = "chat"
-
-
-class RunLimitKeys(ModelChoice):
-    """For a runner whose calls Workbench cannot count in advance."""
-
     max_run_usd: fields.Dollars | None = None
 
 
-class ConversationKeys(RunLimitKeys):
-    """For a runner whose run may take several steps, because of tools or follow-ups."""
+class Settings(RunnerKeys):
+    """One arm's setup. A runner's subclass adds its own keys, and lists those that it shares."""
 
-    tool: Tools = []
-    max_turns: fields.Positive | None = None
-
-
-class ModelSettings(OpenAIKeys, RunLimitKeys, ChatKeys, HeaderKeys):
-    """The keys that a judge may give to its runner."""
-
-
-class Settings(ModelChoice):
-    """The keys that every arm has. A runner with keys of its own subclasses this."""
-
+    # Which of these keys the runner reads, besides `_READ_BY_ALL`. The loader refuses the others,
+    # so they keep their defaults.
+    shared_keys: ClassVar[tuple[str, ...]] = ()
     # A change under the gate may not edit these: they decide who gets the API key, or what may
     # run beside it. A header can tell a proxy where to pass the key on to.
     guarded_keys: ClassVar[tuple[str, ...]] = (
@@ -233,12 +212,23 @@ class Settings(ModelChoice):
         "headers_env",
     )
 
+    tool: Tools = []
+    max_turns: fields.Positive | None = None
     system: fields.Files = []
     template: fields.File | None = None
     templates: TemplateStyle = "plain"
     fixture: fields.Folder | None = None
     vars: fields.Vars = {}
     skills: list[fields.FileOrFolder] = []
+    # The code that a program runs. Editing one of these makes a finding stale.
+    files: fields.Globs = []
+
+    @classmethod
+    @cache
+    def keys_read(cls) -> frozenset[str]:
+        subclasses = cls.__mro__[: cls.__mro__.index(Settings)]
+        own = {key for each in subclasses for key in get_annotations(each)}
+        return frozenset({*_READ_BY_ALL, *cls.shared_keys, *own} & cls.model_fields.keys())
 
     @property
     def installs_skills(self) -> bool:
@@ -246,9 +236,9 @@ class Settings(ModelChoice):
         return False
 
     @property
-    def model_keys(self) -> ModelChoice:
+    def model_keys(self) -> ModelKeys:
         """The table that says which model answers: the arm's gateway, or else its own keys."""
-        gateway: ModelChoice | None = getattr(self, "gateway", None)
+        gateway: ModelKeys | None = getattr(self, "gateway", None)
         return gateway or self
 
     @property
@@ -256,13 +246,13 @@ class Settings(ModelChoice):
         """Every file and folder that a key names, apart from the fixture."""
         values = [value for key, value in self if key not in ("folder", "fixture")]
         items = [item for each in values for item in (each if isinstance(each, list) else [each])]
-        items += [file for tool in self.scripted_tools for file in tool.files]
+        items += [file for tool in self.tool for file in tool.files]
         return [item for item in items if isinstance(item, Path)]
 
     @property
     def scripted_tools(self) -> list[Tool]:
         """The tools whose calls the scenario answers."""
-        return list(getattr(self, "tool", ()))
+        return list(self.tool)
 
     def for_artifacts(self) -> Self:
         """The settings to use when a case grades a file that the run must write."""
@@ -278,39 +268,48 @@ class Settings(ModelChoice):
             return self
         if overrides.keys() <= type(self).model_fields.keys():
             return self.model_copy(update=overrides)
-        return self.read_as(any_runner_settings()).model_copy(update=overrides)
+        given = {key: getattr(self, key) for key in self.model_fields_set}
+        return settings_model_of_all(RUNNERS).model_construct(**given | dict(overrides))
 
 
-class HttpSettings(Settings, ConversationKeys, ChatKeys, HeaderKeys):
+class HttpSettings(Settings):
     """An arm that sends its own requests to a provider's API."""
 
+    shared_keys: ClassVar[tuple[str, ...]] = (
+        *CHAT_KEYS,
+        "base_url",
+        "api_key_env",
+        "retries",
+        *_HEADER_KEYS,
+    )
 
-class OpenAISettings(HttpSettings, OpenAIKeys):
+
+class OpenAISettings(HttpSettings):
     """An arm on one of OpenAI's APIs, at OpenAI or elsewhere."""
 
-
-class ProgramSettings(Settings):
-    """An arm that runs the user's own code. Editing one of its `files` makes a finding stale."""
-
-    files: fields.Globs = []
+    shared_keys = (*HttpSettings.shared_keys, "api")
 
 
 def settings_model(runner: str) -> type[Settings]:
-    """The model whose fields are the keys that this runner reads."""
+    """The model of this runner's settings. It imports the runner."""
     model: type[Settings] = runner_class(runner).settings_model
     return model
 
 
-def judge_settings(keys: ModelSettings) -> Settings:
-    """The settings of a judge's runner, taken from the table that describes the judge."""
-    given = keys.model_fields_set & ModelSettings.model_fields.keys()
-    model = settings_model(keys.runner)
-    return model.model_construct(**{key: getattr(keys, key) for key in given}).for_judging()
+def runner_settings(table: ModelKeys) -> Settings:
+    """The settings of the runner that a table names, such as a judge's or a gateway's."""
+    model = settings_model(table.runner)
+    if isinstance(table, model):
+        return table
+    given = table.model_fields_set & model.keys_read()
+    if not isinstance(table, Settings):
+        given &= RunnerKeys.model_fields.keys()
+    return model.model_construct(**{key: getattr(table, key) for key in given})
 
 
-def any_runner_settings() -> type[Settings]:
-    """A model with every runner's keys. A file is read with it, as another may name the runner."""
-    return _combined(tuple(dict.fromkeys(map(settings_model, RUNNERS))))
+def settings_model_of_all(runners: Iterable[str]) -> type[Settings]:
+    """A model with the keys of all these runners, to read a file whose arms may use any of them."""
+    return _combined(tuple(dict.fromkeys([Settings, *map(settings_model, runners)])))
 
 
 @cache

@@ -28,7 +28,7 @@ from workbench.scenario.loading.load import Sources, check_cases, with_templates
 from workbench.scenario.loading.template_checks import check_names_are_bound
 from workbench.scenario.model import Arm, Case, Flags, Scenario, digest, join_prompts
 from workbench.scenario.schema import Experiment
-from workbench.scenario.settings import TAKEN_AS_FREE, Settings, TokenKeys, settings_model
+from workbench.scenario.settings import TAKEN_AS_FREE, Settings, settings_model
 from workbench.scenario.wording import Wording
 
 # A finding does not rest on these.
@@ -212,7 +212,7 @@ class Promptdiff:
 
     def _doubts(self, tables: list[CaseTable], arms: list[Settings]) -> list[Doubt]:
         file, found, runners = self.file, [], {each.runner for each in arms}
-        if any(each.read_as(TokenKeys).price is TAKEN_AS_FREE for each in arms):
+        if any(each.price is TAKEN_AS_FREE for each in arms):
             found.append(
                 Doubt(
                     "taken_as_free",

@@ -13,7 +13,6 @@ from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.scenario.fingerprint import Digests, files_in
 from workbench.scenario.gateway import GatewayKeys, Replacement
 from workbench.scenario.model import Scenario, digest
-from workbench.scenario.settings import ProgramSettings
 
 
 def added_replacements(scenario: Scenario) -> list[Replacement]:
@@ -34,7 +33,7 @@ def fingerprint_once_edited(scenario: Scenario) -> str | None:
     only then is it clear which edit sends what the winner sent.
     """
     winner = scenario.arms[PROPOSED]
-    texts = _texts_of(winner.settings.read_as(ProgramSettings).files)
+    texts = _texts_of(winner.settings.files)
     edited: dict[Path, str] = {}
     for each in added_replacements(scenario):
         if sum(text.count(each.old) for text in texts.values()) != 1:

@@ -14,7 +14,7 @@ from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.investigation.adopt.program import added_replacements
 from workbench.scenario.loading.layers import Layer, read_layers
 from workbench.scenario.model import Scenario
-from workbench.scenario.settings import InheritedPrice, Settings, any_runner_settings
+from workbench.scenario.settings import InheritedPrice, Settings
 from workbench.scenario.templates.values import Value, as_vars
 
 
@@ -83,9 +83,8 @@ def _place_of(key: str, layers: list[Layer]) -> tuple[Path, str]:
     for layer in reversed(layers):
         if layer.file.baseline and key in layer.file.baseline.model_fields_set:
             return layer.path, "under [baseline]"
-    arm_keys = any_runner_settings().model_fields.keys()
     holders = [layer for layer in layers if key in layer.file.model_fields_set] or [
-        layer for layer in layers if layer.file.baseline or layer.file.model_fields_set & arm_keys
+        layer for layer in layers if layer.file.baseline or layer.file.arm_keys
     ]
     return (holders or layers[:1])[-1].path, "above the first table"
 

@@ -20,7 +20,7 @@ from workbench.notebook.entries import Hypothesis
 from workbench.notebook.hypotheses import add_hypothesis
 from workbench.scenario.gateway import GatewayKeys
 from workbench.scenario.model import Arm, Scenario, join_prompts
-from workbench.scenario.settings import ChatKeys, Settings
+from workbench.scenario.settings import ModelKeys, Settings
 from workbench.scenario.writing.new_files import case_file, free_path, written
 
 
@@ -96,8 +96,8 @@ class Branch(ABC):
         return keys if isinstance(keys, GatewayKeys) else None
 
     @property
-    def _model(self) -> ChatKeys:
-        return self._settings.model_keys.read_as(ChatKeys)
+    def _model(self) -> ModelKeys:
+        return self._settings.model_keys
 
 
 class _Prompt(Branch):
@@ -193,7 +193,7 @@ class _CheaperModel(_Model):
 def _all_but_the_model(arm: Arm) -> str:
     keys = arm.settings.model_keys
     replaced = keys.replace if isinstance(keys, GatewayKeys) else None
-    return repr((arm.system, arm.template, keys.read_as(ChatKeys).params, replaced))
+    return repr((arm.system, arm.template, keys.params, replaced))
 
 
 class _Parameters(Branch):

@@ -19,7 +19,6 @@ from workbench.importers.logs.record import Json
 from workbench.runners import make_runner
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Case, Scenario
-from workbench.scenario.settings import OpenAISettings
 from workbench.scenario.templates.values import as_vars
 from workbench.scenario.writing import new_files as writing
 from workbench.store.runs import StoredRun
@@ -251,7 +250,7 @@ def _differences(conversation: Conversation, scenario: Scenario, name: str) -> l
     if not conversation.settings:
         return []
     request = scenario.request("baseline", scenario.only([name]).cases[0])
-    ours, theirs = request.settings.read_as(OpenAISettings).model_dump(), conversation.settings
+    ours, theirs = request.settings.model_dump(), conversation.settings
     differ = []
     if request.system.strip("\n") != conversation.system.strip("\n"):
         differ.append("system")

@@ -15,7 +15,7 @@ from workbench.investigation.authoring.typed_values import (
 from workbench.scenario.gateway import GatewayKeys
 from workbench.scenario.loading.layers import read_layers
 from workbench.scenario.model import Case, Scenario
-from workbench.scenario.settings import InheritedPrice, Price, TokenKeys
+from workbench.scenario.settings import InheritedPrice, Price
 from workbench.scenario.writing.editing import Place, edit, in_case
 
 
@@ -84,7 +84,7 @@ def _of_models(
 ) -> Iterator[Setting]:
     """One setting if the arms are alike in this key, and otherwise one for each arm."""
     arms = {name: arm.settings for name, arm in scenario.arms.items()}
-    keys = {n: x.model_keys for n, x in arms.items() if isinstance(x.model_keys, TokenKeys)}
+    keys = {n: x.model_keys for n, x in arms.items() if key in x.model_keys.keys_read()}
     values = {name: _as_typed(getattr(each, key)) for name, each in keys.items()}
     paths = {n: ("gateway", key) if isinstance(x, GatewayKeys) else (key,) for n, x in keys.items()}
     alike = {(values[name], paths[name], each.model) for name, each in keys.items()}

@@ -23,7 +23,7 @@ from workbench.procedures.gate.proposed import listed_price
 from workbench.scenario.fingerprint import Digests
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Arm, Case, Scenario
-from workbench.scenario.settings import InheritedPrice, ModelChoice, ModelSettings
+from workbench.scenario.settings import InheritedPrice, ModelKeys
 from workbench.scenario.templates.values import Value, as_vars
 from workbench.scenario.writing.new_files import case_file, free_path, written
 from workbench.steps.recording import SUFFIX, recording_text
@@ -146,9 +146,8 @@ class _Writer:
     def _table(self, table: BaseModel, without: set[str]) -> Table:
         given = table.model_dump(exclude_defaults=True, exclude={"folder", *without})
         values = {key: self._value(value) for key, value in table if key in given}
-        if isinstance(table, ModelChoice):
-            keys = table.read_as(ModelSettings)
-            if isinstance(keys.price, InheritedPrice) and listed_price(keys):
+        if isinstance(table, ModelKeys):
+            if isinstance(table.price, InheritedPrice) and listed_price(table):
                 del values["price"]  # It was another model's, and the listed one was used.
             if table.model_file:
                 values["model"] = self._path(table.model_file)

@@ -13,7 +13,6 @@ from workbench.procedures.gate.sides import Side
 from workbench.scenario.difference import Line, text_difference
 from workbench.scenario.fingerprint import Digests, files_in
 from workbench.scenario.model import Arm, Scenario, digest
-from workbench.scenario.settings import ProgramSettings, RunLimitKeys, TokenKeys
 
 _SHOWN_AS_TEXT = {"system", "template", "skills", "files", "folder", "fixture", "add_dirs"}
 _NAMED = 5
@@ -40,11 +39,11 @@ def notes(scenario: Scenario, base: Side, head: Side) -> list[str]:
         for did in (*_to_cases(scenario, base, head), *_to_keys(scenario, base, head))
     ]
     asked, used = head.arm.settings, scenario.arms[PROPOSED].settings
-    if asked.model_keys.read_as(TokenKeys).price != used.model_keys.read_as(TokenKeys).price:
+    if asked.model_keys.price != used.model_keys.price:
         found.append("The gate charged the highest `price` that either side gives or is listed.")
     found += price_notes(base, head)
     settings = base.arm.settings
-    if isinstance(settings, ProgramSettings) and not settings.files:
+    if "files" in settings.keys_read() and not settings.files:
         found.append("The `command` lists no `files`, so the gate cannot see a change to its code.")
     written = base.scenario.written_cases
     if rare := [name for name, case in written.items() if base.scenario.defect_rate(case)]:
@@ -61,7 +60,7 @@ def _texts(arm: Arm, side: Side) -> dict[str, str]:
     values.get("gateway", {}).pop("folder", None)
     listed = [f"{key} = {json.dumps(values[key], ensure_ascii=False)}" for key in sorted(values)]
     installed = settings.skills if settings.installs_skills else []
-    code = [*settings.read_as(ProgramSettings).files]
+    code = [*settings.files]
     code += [file for tool in settings.scripted_tools for file in tool.files]
     files = [file for path in (*code, *installed) for file in files_in(path)]
     return {
@@ -117,7 +116,7 @@ def _to_keys(scenario: Scenario, base: Side, head: Side) -> Iterator[str]:
     old, new = base.scenario.experiment, head.scenario.experiment
     keys = [key for key in type(old).model_fields if getattr(old, key) != getattr(new, key)]
     asked, used = head.arm.settings, scenario.arms[PROPOSED].settings
-    if asked.read_as(RunLimitKeys).max_run_usd != used.read_as(RunLimitKeys).max_run_usd:
+    if asked.max_run_usd != used.max_run_usd:
         keys.append("max_run_usd")
     if any(used.vars.get(name, each) != each for name, each in asked.vars.items()):
         keys.append("vars")

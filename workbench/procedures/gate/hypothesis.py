@@ -24,7 +24,7 @@ from workbench.scenario.graders import GraderSpec
 from workbench.scenario.keys.tools import Tool
 from workbench.scenario.model import Case, Scenario, Turn
 from workbench.scenario.rows.reading import column_name
-from workbench.scenario.settings import ModelChoice, Settings
+from workbench.scenario.settings import ModelKeys, Settings
 from workbench.scenario.templates.values import as_vars
 from workbench.scenario.writing.new_files import free_path, load_within, written
 from workbench.store.batches import Batch
@@ -96,7 +96,7 @@ class _Folder:
         own_text = all(system_first(arm, case) == _as_typed(case) for arm in (before, after))
         for table, arm, side in ((BASELINE, after, "after"), (PROPOSED, before, "before")):
             files[self.path / f"{side}.md"] = arm.system + "\n"
-            read = case.overrides.keys() & type(arm.settings).model_fields.keys()
+            read = case.overrides.keys() & arm.settings.keys_read()
             settings = arm.settings.with_overrides({key: case.overrides[key] for key in read})
             arm_keys = self._arm(settings, f"{side}.md")
             if not own_text:
@@ -139,7 +139,7 @@ class _Folder:
             self.copy(path)
         return grader.as_table(self)
 
-    def _table(self, table: ModelChoice | Tool, without: set[str]) -> dict[str, Any]:
+    def _table(self, table: ModelKeys | Tool, without: set[str]) -> dict[str, Any]:
         values = table.model_dump(
             by_alias=True, exclude_defaults=True, exclude={"folder", *without}
         )

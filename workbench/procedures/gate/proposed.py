@@ -11,10 +11,9 @@ from workbench.scenario.model import Arm
 from workbench.scenario.runner_table import runner_class
 from workbench.scenario.settings import (
     InheritedPrice,
-    ModelSettings,
+    ModelKeys,
     Price,
     Settings,
-    any_runner_settings,
 )
 
 _SAMPLE_TOKENS = 1000
@@ -22,11 +21,11 @@ _SAMPLE_TOKENS = 1000
 
 def guarded_changes(base: Side, head: Side) -> list[str]:
     """The keys that the head changes but may not."""
-    sides = (base.arm.settings, head.arm.settings)
-    guarded = dict.fromkeys(key for settings in sides for key in settings.guarded_keys)
-    old, new = (settings.read_as(any_runner_settings()) for settings in sides)
-    changed = [key for key in guarded if getattr(old, key) != getattr(new, key)]
-    if not _tool_commands(sides[1]) <= _tool_commands(sides[0]):
+    old, new = base.arm.settings, head.arm.settings
+    guarded = dict.fromkeys((*old.guarded_keys, *new.guarded_keys))
+    was, now = (each.model_dump(include=set(guarded), exclude_defaults=True) for each in (old, new))
+    changed = [key for key in guarded if was.get(key) != now.get(key)]
+    if not _tool_commands(new) <= _tool_commands(old):
         changed.append("tool.command")
     # `model_keys` is the settings themselves, unless they have a gateway.
     if old.model_keys is old and new.model_keys is new:
@@ -44,7 +43,7 @@ def _tool_commands(settings: Settings) -> set[str]:
 def proposed_arm(base: Side, head: Side) -> Arm:
     arm = replace(head.arm, rewordings=rewordings(base, head))
     settings = arm.settings
-    old, new = base.arm.settings.read_as(ModelSettings), settings.read_as(ModelSettings)
+    old, new = base.arm.settings, settings
     held: dict[str, object] = {
         "fixture": base.arm.settings.fixture,
         "vars": _vars(base, head, arm),
@@ -54,9 +53,9 @@ def proposed_arm(base: Side, head: Side) -> Arm:
     if old.max_run_usd is not None and new.max_run_usd is not None:
         held["max_run_usd"] = max(old.max_run_usd, new.max_run_usd)
     if settings.model_keys is not settings:
-        sides = (each.model_keys.read_as(ModelSettings) for each in (base.arm.settings, settings))
-        held["gateway"] = settings.model_keys.model_copy(update={"price": _price(*sides)})
-    read = {key: value for key, value in held.items() if key in type(settings).model_fields}
+        price = _price(old.model_keys, new.model_keys)
+        held["gateway"] = settings.model_keys.model_copy(update={"price": price})
+    read = {key: value for key, value in held.items() if key in settings.keys_read()}
     return replace(arm, settings=settings.model_copy(update=read))
 
 
@@ -75,7 +74,7 @@ def _vars(base: Side, head: Side, proposed: Arm) -> dict[str, str]:
 
 def price_notes(base: Side, head: Side) -> list[str]:
     """Notes if a `price` moves to another model, or if a verdict on cost uses another price."""
-    old, new = (side.arm.settings.model_keys.read_as(ModelSettings) for side in (base, head))
+    old, new = (side.arm.settings.model_keys for side in (base, head))
     notes = []
     if old.price and old.price == new.price and not is_priced_alike(old, new):
         notes.append(
@@ -90,7 +89,7 @@ def price_notes(base: Side, head: Side) -> list[str]:
     return notes
 
 
-def _price(old: ModelSettings, new: ModelSettings) -> Price | None:
+def _price(old: ModelKeys, new: ModelKeys) -> Price | None:
     """The highest that either side gives or that is listed, so that no change can lower it."""
     if not (old.price or new.price) or (is_priced_alike(old, new) and old.price == new.price):
         return old.price
@@ -109,7 +108,7 @@ def _price(old: ModelSettings, new: ModelSettings) -> Price | None:
     )
 
 
-def listed_price(settings: ModelSettings) -> Price | None:
+def listed_price(settings: ModelKeys) -> Price | None:
     provider = runner_class(settings.runner).provider
     if not provider or not (
         pricing := listed(settings.model or "", provider, settings.base_url, settings.tier)

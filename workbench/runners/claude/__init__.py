@@ -13,7 +13,7 @@ from workbench.common.money import ZERO
 from workbench.runners.base import Call, RunError
 from workbench.runners.claude import cost, environment, invocation, skills
 from workbench.runners.claude.events import Events
-from workbench.runners.claude.settings import ClaudeSettings
+from workbench.runners.claude.settings import ClaudeSettings, settings_of
 from workbench.runners.claude.upstream import ClaudeUpstream, goes_through_gateway
 from workbench.runners.gateway.runner import GatewayRunner
 from workbench.runners.http_errors import Rejected
@@ -81,7 +81,7 @@ class ClaudeRunner(GatewayRunner):
             raise
 
     async def run_with(self, call: Call, variables: Mapping[str, str]) -> None:
-        request, settings = call.request, call.request.settings.read_as(ClaudeSettings)
+        request, settings = call.request, settings_of(call.request)
         with before_sending(call.reply):
             await asyncio.to_thread(skills.install, settings, call.workspace)
             arguments = invocation.arguments(request, call.workspace.scratch)

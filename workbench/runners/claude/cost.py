@@ -7,7 +7,7 @@ from workbench.runners import prices
 from workbench.runners.base import Call
 from workbench.runners.claude import invocation
 from workbench.runners.claude.events import Events
-from workbench.runners.claude.settings import ClaudeSettings
+from workbench.runners.claude.settings import ClaudeSettings, settings_of
 from workbench.runners.prices import Pricing, Usage
 from workbench.scenario.model import Request
 from workbench.scenario.settings import InheritedPrice, Price
@@ -38,7 +38,7 @@ def ceiling(model: str) -> Price:
 
 def worst_case(pricing: Pricing, request: Request) -> Decimal:
     """The per-run limit plus one request, since Claude Code checks it only after each reply."""
-    settings = request.settings.read_as(ClaudeSettings)
+    settings = settings_of(request)
     output = invocation.max_tokens(settings)
     sent = len((request.system + request.prompt).encode(errors="replace"))
     without_tools = _PREAMBLE_TOKENS + _CONTINUATIONS * output
@@ -56,7 +56,7 @@ def settle(call: Call, events: Events, pricing: Pricing) -> None:
     if reply.cost_at_least is None:
         return
     if any(model.get("costBasis") == "unknown" for model in models):
-        if not call.request.settings.read_as(ClaudeSettings).price:
+        if not call.request.settings.price:
             call.stderr(
                 "Claude Code guessed this model's price. Set `price` to confirm the cost.\n"
             )

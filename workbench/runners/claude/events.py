@@ -9,7 +9,7 @@ from workbench.common.text import one_line
 from workbench.runners import finish_reasons
 from workbench.runners.base import Call, RunError, check_event_size, check_reply_size
 from workbench.runners.claude import invocation
-from workbench.runners.claude.settings import ClaudeSettings
+from workbench.runners.claude.settings import settings_of
 from workbench.runners.http_errors import INPUT_STATUSES, WRONG_FORMAT
 from workbench.steps.step import Json
 
@@ -28,7 +28,7 @@ _FATAL = {
 class Events:
     def __init__(self, call: Call) -> None:
         self._call, self._reply = call, call.reply
-        self._settings = call.request.settings.read_as(ClaudeSettings)
+        self._settings = settings_of(call.request)
         self._line: list[str] = []
         self._line_chars = self._transcript_chars = 0
         # The text of the latest message, and of those before it that `max_tokens` cut short.

@@ -7,7 +7,7 @@ from pathlib import Path
 from workbench.common.errors import SetupError, suggest
 from workbench.runners.base import DEFAULT_MAX_RUN_USD
 from workbench.runners.claude import skills
-from workbench.runners.claude.settings import ClaudeSettings
+from workbench.runners.claude.settings import ClaudeSettings, settings_of
 from workbench.scenario.model import Request
 
 # Its own default is as high as 128,000, and each run's reservation must cover a reply that long.
@@ -40,7 +40,7 @@ def tool_names(settings: ClaudeSettings) -> list[str]:
 
 def check(request: Request) -> None:
     """Raises SetupError for what Claude Code cannot be given."""
-    settings = request.settings.read_as(ClaudeSettings)
+    settings = settings_of(request)
     if not request.prompt.strip():
         raise SetupError("Claude Code refuses an empty prompt. Give the case some text.")
     if (effort := settings.effort) and effort not in _EFFORTS:
@@ -51,14 +51,14 @@ def check(request: Request) -> None:
 def prompt(request: Request) -> str:
     """The text to send. A leading slash gets a space before it, unless it calls a skill."""
     text = request.prompt
-    installed = skills.by_name(request.settings.read_as(ClaudeSettings))
+    installed = skills.by_name(settings_of(request))
     is_command = text.startswith("/") and text.split()[0][1:] not in installed
     return f" {text}" if is_command else text
 
 
 def arguments(request: Request, scratch: Path) -> list[str]:
     """The command line. The system prompt goes in a file, as it may be too long for that."""
-    settings, system = request.settings.read_as(ClaudeSettings), scratch / "system.md"
+    settings, system = settings_of(request), scratch / "system.md"
     system.write_bytes(request.system.encode(errors="replace"))
     append = "append-" if settings.installs_skills else ""
     names = tool_names(settings)

@@ -3,15 +3,24 @@
 from typing import Literal, Self
 
 from workbench.scenario.keys import fields
-from workbench.scenario.settings import EndpointKeys, RunLimitKeys, Settings, TokenKeys
+from workbench.scenario.model import Request
+from workbench.scenario.settings import Settings
 
 
-class ClaudeSettings(Settings, RunLimitKeys, TokenKeys, EndpointKeys):
+class ClaudeSettings(Settings):
+    shared_keys = (
+        "base_url",
+        "api_key_env",
+        "retries",
+        "max_tokens",
+        "price",
+        "max_turns",
+        "max_run_usd",
+    )
     guarded_keys = (*Settings.guarded_keys, "tools", "user_settings")
 
     mode: Literal["text", "artifact"] | None = None
     tools: list[fields.Text] | None = None
-    max_turns: fields.Positive | None = None
     effort: fields.Text | None = None
     skill_delivery: Literal["inline", "install"] = "inline"
     add_dirs: list[fields.Folder] = []
@@ -34,3 +43,9 @@ class ClaudeSettings(Settings, RunLimitKeys, TokenKeys, EndpointKeys):
     @property
     def is_judge(self) -> bool:
         return self._is_judge
+
+
+def settings_of(request: Request) -> ClaudeSettings:
+    """The settings of a request that the `claude` runner was given."""
+    assert isinstance(request.settings, ClaudeSettings)
+    return request.settings

@@ -11,7 +11,7 @@ from workbench.runners.access import Access
 from workbench.runners.billing import Billing
 from workbench.runners.gateway.api import Dialect, Refusal
 from workbench.scenario.gateway import GatewayKeys
-from workbench.scenario.settings import TAKEN_AS_FREE, HttpSettings
+from workbench.scenario.settings import TAKEN_AS_FREE, HttpSettings, runner_settings
 from workbench.steps.step import Json
 
 _OF_AN_ENDPOINT = {"base_url", "api_key_env", "auth", "headers", "headers_env"}
@@ -34,7 +34,7 @@ class Upstream:
         if self.is_local:
             if unread := sorted(keys.model_fields_set & _OF_AN_ENDPOINT):
                 raise SetupError(f"a `local` gateway does not use `{unread[0]}`. Remove it.")
-            self._local = local.LocalRunner(keys.read_as(local.LocalSettings))
+            self._local = local.LocalRunner(runner_settings(keys))
         if keys.model or keys.price:
             self.billing({"model": keys.model, **keys.params})  # Refuses a model with no price.
 
@@ -91,8 +91,8 @@ class Upstream:
     def new_billing(self, model: str | None, tier: Json) -> Billing:
         keys = self.keys
         price = keys.price or (TAKEN_AS_FREE if self.is_local else None)
-        own = {"model": model, "params": tier, "price": price}
-        settings = keys.read_as(HttpSettings).model_copy(update=own)
+        own: Json = {"model": model, "params": tier, "price": price}
+        settings = HttpSettings.model_construct(**dict(keys) | own)
         return Billing(settings, "openai" if self.is_local else keys.runner)
 
     def url(self, path: str) -> httpx.URL:

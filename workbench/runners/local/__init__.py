@@ -21,9 +21,8 @@ from workbench.runners.local.models import DEFAULT, MODELS, fetch
 from workbench.runners.openai import Chat
 from workbench.scenario.model import Request
 from workbench.scenario.settings import (
+    CHAT_KEYS,
     TAKEN_AS_FREE,
-    ChatKeys,
-    ConversationKeys,
     HttpSettings,
     Settings,
 )
@@ -34,8 +33,10 @@ _SLOTS = 4
 _LOADING = threading.Lock()
 
 
-class LocalSettings(Settings, ConversationKeys, ChatKeys):
+class LocalSettings(Settings):
     """An arm on the embedded model."""
+
+    shared_keys = CHAT_KEYS
 
 
 class LocalRunner(ModelRunner):
@@ -43,7 +44,7 @@ class LocalRunner(ModelRunner):
     notional = True
     most_at_once = _SLOTS
 
-    def __init__(self, settings: LocalSettings) -> None:
+    def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._model = settings.model or DEFAULT
         if self._model.endswith(".gguf"):

@@ -8,7 +8,7 @@ from workbench.common.doubts import Doubt
 from workbench.scenario.settings import (
     STANDARD_TIER,
     InheritedPrice,
-    ModelSettings,
+    ModelKeys,
     Price,
     is_loopback,
 )
@@ -19,11 +19,11 @@ class WrittenPrice:
     """A `price` as one table gives it, and the arms that it was written for."""
 
     price: Price
-    meant_for: Sequence[ModelSettings]
+    meant_for: Sequence[ModelKeys]
 
 
 def price_of(
-    name: str, arm: ModelSettings, written: Sequence[WrittenPrice]
+    name: str, arm: ModelKeys, written: Sequence[WrittenPrice]
 ) -> tuple[Price | None, list[Doubt]]:
     """The price to use for an arm, and a doubt if it was meant for another model."""
     source = {key: each for each in written for key in each.price.model_fields_set}
@@ -50,7 +50,7 @@ def price_of(
     ]
 
 
-def is_priced_alike(old: ModelSettings, new: ModelSettings) -> bool:
+def is_priced_alike(old: ModelKeys, new: ModelKeys) -> bool:
     """Whether a price for `old` also holds for `new`."""
     if (old.model, old.tier) != (new.model, new.tier):
         return False
@@ -58,16 +58,16 @@ def is_priced_alike(old: ModelSettings, new: ModelSettings) -> bool:
     return _host(old) == _host(new) or is_loopback(new.base_url or "")
 
 
-def _is_for_another(written: WrittenPrice, arm: ModelSettings) -> bool:
+def _is_for_another(written: WrittenPrice, arm: ModelKeys) -> bool:
     alike = (is_priced_alike(each, arm) for each in written.meant_for)
     return bool(written.meant_for) and not any(alike)
 
 
-def _host(keys: ModelSettings) -> str:
+def _host(keys: ModelKeys) -> str:
     return urlsplit(keys.base_url or "").netloc
 
 
-def _described(keys: ModelSettings) -> str:
+def _described(keys: ModelKeys) -> str:
     words = f"`{keys.model}`" if keys.model else "the default model"
     if keys.tier != STANDARD_TIER:
         words += f" at the {keys.tier} tier"

@@ -1,5 +1,6 @@
 """Follows `extends`, and merges the files into one experiment and its arms."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,7 +13,7 @@ from workbench.common.text import parse_toml, read_text, shown
 from workbench.common.validation import Strict, checked, refuse_newer
 from workbench.evidence.design import ArmName
 from workbench.scenario.gateway import GatewayKeys
-from workbench.scenario.keys.fields import plain
+from workbench.scenario.keys.fields import File, plain
 from workbench.scenario.loading.inherited_price import WrittenPrice, price_of
 from workbench.scenario.model import digest
 from workbench.scenario.runner_table import RUNNERS, runner_class
@@ -24,13 +25,9 @@ from workbench.scenario.schema import (
     scenario_file_model,
 )
 from workbench.scenario.settings import (
-    ConversationKeys,
-    EndpointKeys,
-    HeaderKeys,
-    ModelSettings,
+    ModelKeys,
     Price,
     Settings,
-    any_runner_settings,
     settings_model,
 )
 
@@ -47,24 +44,48 @@ class Layer:
     digest: str
 
 
+class _Extends(Strict):
+    extends: File
+
+
 def read_layers(path: Path) -> list[Layer]:
     """The file and all that it extends, the most basic first."""
-    layers: list[Layer] = []
-    following: Path | None = path
-    while following:
-        if following in [layer.path for layer in layers] or len(layers) > limits.NESTING:
-            chain = " → ".join(shown(each) for each in [*(x.path for x in layers), following])
-            raise InputError(
-                f"{shown(path)}: `extends` goes in a circle, or more than {limits.NESTING} deep "
-                f"({chain}). Remove one of them."
-            )
-        data = parse_toml(read_text(following), following)
-        refuse_newer(data, FORMAT, following)
-        file = checked(scenario_file_model(), data, following)
+    files = _files_from(path)
+    model = _model_for(files.values())
+    layers = []
+    for file, data in files.items():
+        written = checked(model, data, file)
         meaning = {key: value for key, value in data.items() if key not in _HOUSEKEEPING}
-        layers.append(Layer(following, file, digest(plain(meaning))))
-        following = file.extends
+        layers.append(Layer(file, written, digest(plain(meaning))))
     return layers[::-1]
+
+
+def _files_from(path: Path) -> dict[Path, dict[str, Any]]:
+    """The unchecked data of a file, and then of each that it extends."""
+    files: dict[Path, dict[str, Any]] = {}
+    file = path
+    while file not in files and len(files) <= limits.NESTING:
+        data = files[file] = parse_toml(read_text(file), file)
+        refuse_newer(data, FORMAT, file)
+        if "extends" not in data:
+            return files
+        file = checked(_Extends, {"extends": data["extends"]}, file).extends
+    chain = " → ".join(map(shown, [*files, file]))
+    raise InputError(
+        f"{shown(path)}: `extends` goes in a circle, or more than {limits.NESTING} deep "
+        f"({chain}). Remove one of them."
+    )
+
+
+def _model_for(files: Iterable[dict[str, Any]]) -> type[ScenarioFile]:
+    """The model to check these files with. It imports only the runners that they name."""
+    tables = [each for data in files for each in (data, data.get("baseline"), data.get("proposed"))]
+    given = [table for table in tables if isinstance(table, dict)]
+    model = scenario_file_model(x for x in RUNNERS if any(t.get("runner") == x for t in given))
+    if all(table.keys() <= model.model_fields.keys() for table in given):
+        return model
+    # A key is misspelt or is another runner's, and only all the runners can tell which.
+    return scenario_file_model(RUNNERS)
 
 
 def experiment_of(layers: list[Layer]) -> Experiment:
@@ -79,7 +100,7 @@ def arms_of(layers: list[Layer]) -> tuple[dict[ArmName, Settings], list[Doubt]]:
     arms, doubts = {}, []
     for name in names:
         tables = _tables_of(name, layers)
-        settings = _merged(settings_model(_merged(Settings, tables).runner), tables)
+        settings = _settings_of(tables)
         settings = settings.model_copy(update={"folder": _folder_of_command(tables)})
         kept, withheld = _secrets_kept(tables)
         settings = settings.model_copy(update=kept)
@@ -87,8 +108,8 @@ def arms_of(layers: list[Layer]) -> tuple[dict[ArmName, Settings], list[Doubt]]:
             Doubt("withheld_secret", _withheld(*each, f"the {name} arm", "arm"))
             for each in withheld
         ]
-        if (keys := settings.read_as(ModelSettings)).price:
-            price, price_doubts = price_of(name, keys, _written_prices(name, layers))
+        if settings.price:
+            price, price_doubts = price_of(name, settings, _written_prices(name, layers))
             settings = settings.model_copy(update={"price": price})
             doubts += price_doubts
         if settings.model_keys is not settings:
@@ -108,7 +129,7 @@ def cases_of(layers: list[Layer]) -> list[CaseSpec]:
 def _idle_keys(settings: Settings, layers: list[Layer]) -> set[str]:
     """The keys that have no effect on this arm: limits on steps, if each run is one call."""
     converses = settings.scripted_tools or any(case.follow_ups for case in cases_of(layers))
-    if converses or not isinstance(settings, ConversationKeys):
+    if converses or "tool" not in settings.keys_read():
         return set()
     return {"max_turns", "max_run_usd"}
 
@@ -129,11 +150,11 @@ def _gateway_of(name: str, arm: list[Settings]) -> tuple[GatewayKeys, list[Doubt
         for each in withheld
     ]
     written = [
-        WrittenPrice(table.price, [_merged(ModelSettings, tables[:count])])
+        WrittenPrice(table.price, [_merged(ModelKeys, tables[:count])])
         for count, table in enumerate(tables, 1)
         if table.price
     ]
-    price, price_doubts = price_of(name, gateway.read_as(ModelSettings), written)
+    price, price_doubts = price_of(name, gateway, written)
     return gateway.model_copy(update={"price": price}), doubts + price_doubts
 
 
@@ -148,22 +169,22 @@ def _written_prices(name: str, layers: list[Layer]) -> list[WrittenPrice]:
     at_the_top, in_the_arm = [], []
     for count, layer in enumerate(layers, 1):
         so_far = layers[:count]
-        arms = {arm: _model_keys(_tables_of(arm, so_far)) for arm in ("baseline", "proposed")}
-        if price := layer.file.read_as(ModelSettings).price:
-            top = _model_keys([each.file for each in so_far])
+        if price := layer.file.price:
+            top = _settings_of([each.file for each in so_far])
             # With no model beside it, it is for the models that the arms had named by then.
-            named = [top] if top.model else [arm for arm in arms.values() if arm.model]
+            arms = (_settings_of(_tables_of(arm, so_far)) for arm in ("baseline", "proposed"))
+            named = [top] if top.model else [arm for arm in arms if arm.model]
             at_the_top.append(WrittenPrice(price, named))
         table = getattr(layer.file, name)
         if table and table.price:
-            in_the_arm.append(WrittenPrice(table.price, [arms[name]] if arms[name].model else []))
+            own = _settings_of(_tables_of(name, so_far))
+            in_the_arm.append(WrittenPrice(table.price, [own] if own.model else []))
     return at_the_top + in_the_arm
 
 
-def _model_keys(tables: list[Settings]) -> ModelSettings:
-    """The keys of these tables that say which model answers, without those its runner ignores."""
-    runner = _merged(Settings, tables).runner
-    return _merged(settings_model(runner), tables).read_as(ModelSettings)
+def _settings_of(tables: list[Settings]) -> Settings:
+    """The tables merged, without the keys that their runner ignores."""
+    return _merged(settings_model(_merged(ModelKeys, tables).runner), tables)
 
 
 def _folder_of_command(tables: list[Settings]) -> Path:
@@ -173,9 +194,10 @@ def _folder_of_command(tables: list[Settings]) -> Path:
 
 
 def _merged(model: type[Table], tables: list[Any]) -> Table:
+    read = model.keys_read() if issubclass(model, ModelKeys) else model.model_fields.keys()
     values: dict[str, Any] = {}
     for table in tables:
-        for key in table.model_fields_set & model.model_fields.keys():
+        for key in table.model_fields_set & read:
             values[key] = _merge(values.get(key), getattr(table, key))
     return model.model_construct(**values)
 
@@ -193,17 +215,17 @@ def _secrets_kept(tables: list[Settings]) -> tuple[dict[str, Any], list[tuple[st
 
     A secret does not follow an arm to another endpoint than the one that it was named for.
     """
-    now, written = _merged(HeaderKeys, tables), [each.read_as(HeaderKeys) for each in tables]
+    now = _merged(ModelKeys, tables)
     read = _keys_of(now.runner)
     kept: dict[str, Any] = {}
     withheld = []
-    named = [bool(each.api_key_env) for each in written]
+    named = [bool(each.api_key_env) for each in tables]
     if now.api_key_env and "api_key_env" in read and _has_moved(tables, named):
         kept["api_key_env"] = None
         withheld.append(("api_key_env", now.api_key_env))
     headers = now.headers_env if "headers_env" in read else {}
     for header, variable in headers.items():
-        if _has_moved(tables, [header in each.headers_env for each in written]):
+        if _has_moved(tables, [header in each.headers_env for each in tables]):
             kept.setdefault("headers_env", dict(headers))
             del kept["headers_env"][header]
             withheld.append(("headers_env", variable))
@@ -213,7 +235,7 @@ def _secrets_kept(tables: list[Settings]) -> tuple[dict[str, Any], list[tuple[st
 def _has_moved(tables: list[Settings], names_it: list[bool]) -> bool:
     """Whether the endpoint changed after the last table that names a secret."""
     last = max(place for place, each in enumerate(names_it) if each)
-    then, now = _merged(EndpointKeys, tables[: last + 1]), _merged(EndpointKeys, tables)
+    then, now = _merged(ModelKeys, tables[: last + 1]), _merged(ModelKeys, tables)
     return bool(then.base_url or then.model) and _endpoint(then) != _endpoint(now)
 
 
@@ -224,30 +246,28 @@ def _withheld(key: str, variable: str, whose: str, table: str) -> str:
     )
 
 
-def _endpoint(keys: EndpointKeys) -> object:
+def _endpoint(keys: ModelKeys) -> object:
     if keys.base_url:
         return urlsplit(keys.base_url)[:2]
     return runner_class(keys.runner).provider or keys.runner
 
 
-def _keys_of(runner: str) -> set[str]:
-    return set(settings_model(runner).model_fields)
+def _keys_of(runner: str) -> frozenset[str]:
+    return settings_model(runner).keys_read()
 
 
 def _refuse_unread(layers: list[Layer], arms: dict[ArmName, Settings]) -> None:
     """Refuses a key that no runner reads, as it would test nothing. Inherited keys are let by."""
     last = layers[-1]
-    tables = [(last.file, list(arms)), *((getattr(last.file, name), [name]) for name in arms)]
-    for table, names in tables:
+    tables = [(last.file.arm_keys, list(arms))]
+    tables += [(own.model_fields_set, [name]) for name in arms if (own := getattr(last.file, name))]
+    for given, names in tables:
         runners = {arms[name].runner for name in names}
         read = {
             key
             for name in names
             for key in _keys_of(arms[name].runner) - _idle_keys(arms[name], layers)
         }
-        given = (
-            table.model_fields_set & any_runner_settings().model_fields.keys() if table else set()
-        )
         if unread := sorted(given - read):
             readers = ", ".join(x for x in RUNNERS if x not in runners and unread[0] in _keys_of(x))
             is_idle = any(unread[0] in _keys_of(runner) for runner in runners)

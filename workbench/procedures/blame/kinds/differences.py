@@ -20,7 +20,7 @@ from workbench.procedures.blame.parts.messages import (
 from workbench.procedures.blame.parts.settings import SettingsDifference
 from workbench.procedures.blame.pieces import Pieces, Question, mix_of
 from workbench.scenario.model import Arm, Case
-from workbench.scenario.settings import ConversationKeys, Settings
+from workbench.scenario.settings import Settings
 
 _LIMITS = ("max_turns", "max_run_usd")
 
@@ -99,15 +99,13 @@ class DifferencePieces(Pieces):
         skills = own.skills if own.installs_skills else []
         keys: dict[str, object] = {"vars": values, "skills": skills}
         if self._is_one_step(own):  # A mix with a tool needs the limits that go with it.
-            other = next(each for each in arms if each is not arm).settings.read_as(
-                ConversationKeys
-            )
+            other = next(each for each in arms if each is not arm).settings
             keys |= {key: getattr(other, key) for key in _LIMITS}
         return own.model_copy(update=keys)
 
     def _is_one_step(self, settings: Settings) -> bool:
         converses = settings.scripted_tools or self.case.follow_ups
-        return isinstance(settings, ConversationKeys) and not converses
+        return "tool" in settings.keys_read() and not converses
 
     def _refuse_jinja_code(self, *pairs: list[str]) -> None:
         for texts in (pair for pair in pairs if pair[0] != pair[1]):

@@ -12,7 +12,7 @@ from workbench.common.text import one_line
 from workbench.procedures.blame.answer import Piece
 from workbench.scenario.fingerprint import Digests
 from workbench.scenario.scripts import scripts_named
-from workbench.scenario.settings import Settings, settings_model
+from workbench.scenario.settings import ModelKeys, Settings, settings_model
 
 Values = dict[str, Any]  # The keys that a table sets.
 
@@ -63,10 +63,10 @@ class SettingsDifference:
         for number in sorted(chosen):
             values = self._changes[number].make(values)
         model = settings_model(values.get("runner", Settings.model_fields["runner"].default))
-        return model.model_construct(**{k: v for k, v in values.items() if k in model.model_fields})
+        return model.model_construct(**{k: v for k, v in values.items() if k in model.keys_read()})
 
-    def _between(self, old: BaseModel, new: BaseModel, prefix: str) -> Iterator[_Change]:
-        before, after = dict(old), dict(new)
+    def _between(self, old: ModelKeys, new: ModelKeys, prefix: str) -> Iterator[_Change]:
+        before, after = ({k: v for k, v in x if k in x.keys_read()} for x in (old, new))
         keys = [key for key in before | after if key not in _ELSEWHERE]
         # A key that only one of two runners reads comes and goes with its runner.
         of_model = [

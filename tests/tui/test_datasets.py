@@ -25,7 +25,7 @@ from workbench.store.database import Store
 from workbench.tui import describe
 from workbench.tui.follower import Follower
 from workbench.tui.snapshot import Gain, Pick
-from workbench.tui.widgets.dataset import gain_axis
+from workbench.tui.widgets.cases import gain_axis
 
 AS_CASES = DATASET.replace("dataset =", "cases_file =")
 SMALL = (80, 24)

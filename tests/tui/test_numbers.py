@@ -11,7 +11,7 @@ from tests.procedures.test_verdicts import hypothesis
 from tests.support.datasets import KINDS, row_in, tickets
 from tests.support.server import chat
 from workbench.tui.snapshot import Numbers
-from workbench.tui.widgets.metric import metric_lines
+from workbench.tui.widgets.cases import metric_lines
 
 SMALL = (80, 24)
 SHORTER = '[[case]]\nname = "shorter"\nkind = "target"\nmetric = "length"\nmin_effect = 0.5\n'

@@ -53,7 +53,7 @@ class RowTabs:
 
 
 @dataclass(frozen=True)
-class Example:
+class RunOfRow:
     """The run that stands for one arm on one row."""
 
     run: int
@@ -76,7 +76,7 @@ def read_tabs(store: Store, batch: int, name: str, column: str | None) -> RowTab
     return RowTabs(rows.arms, of_all, rows.columns, tabs)
 
 
-def read_examples(store: Store, row: RowResult) -> dict[ArmName, Example]:
+def read_examples(store: Store, row: RowResult) -> dict[ArmName, RunOfRow]:
     """Picks a run for each arm: a pass from the arm that did better, and otherwise a failure."""
     examples, arms = {}, list(row.runs)
     better = None
@@ -86,7 +86,7 @@ def read_examples(store: Store, row: RowResult) -> dict[ArmName, Example]:
         wanted: Outcome = "pass" if arm == better else "fail"
         if run := row.example(arm, wanted):
             outcome = next(outcome for each, outcome in row.runs[arm] if each is run)
-            examples[arm] = Example(run.id, outcome, search.start_of_reply(store, run.id))
+            examples[arm] = RunOfRow(run.id, outcome, search.start_of_reply(store, run.id))
     return examples
 
 

@@ -6,7 +6,7 @@ from workbench.investigation.adopt.adopting import adopt, propose
 from workbench.report.adoption import outcome, proposal_lines
 from workbench.tui.actions import selection
 from workbench.tui.base_app import BaseApp
-from workbench.tui.screens.dialogs import Question
+from workbench.tui.screens.dialogs import PageDialog
 from workbench.tui.snapshot import Pick
 from workbench.tui.theme import paragraphs
 
@@ -19,7 +19,7 @@ async def review(app: BaseApp) -> None:
         page = paragraphs(await asyncio.to_thread(proposal_lines, proposal))
         # Not Enter, which is pressed without reading.
         answers = [("y", "Write it" if proposal.rewrites else "Note the adoption")]
-        if not await app.push_screen_wait(Question(f"Adopt {name}", page, answers)):
+        if not await app.push_screen_wait(PageDialog(f"Adopt {name}", page, answers)):
             return
     adoption = await asyncio.to_thread(adopt, proposal)
     app.reload()

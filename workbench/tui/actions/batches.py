@@ -26,7 +26,7 @@ from workbench.tui.actions.planning import (
     retest_warning,
 )
 from workbench.tui.base_app import BaseApp
-from workbench.tui.screens.dialogs import Question
+from workbench.tui.screens.dialogs import PageDialog
 from workbench.tui.theme import text
 
 
@@ -96,7 +96,7 @@ async def quit_asking(app: BaseApp) -> None:
     names = ", ".join(batch.name for batch in app.shown.live) or "A batch"
     page = f"{names} can go on without the app, inside the cap. Open Workbench again to watch."
     answers = [("enter", "Leave it running"), ("s", "Stop it")]
-    answer = await app.push_screen_wait(Question("Quit", text(page), answers))
+    answer = await app.push_screen_wait(PageDialog("Quit", text(page), answers))
     if answer == "s":
         _request(app, app.shown.live, "now")
         for process in app.started:

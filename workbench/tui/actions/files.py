@@ -18,7 +18,7 @@ from workbench.scenario.difference import arm_difference
 from workbench.scenario.loading.load import load_scenario
 from workbench.tui.actions import selection
 from workbench.tui.base_app import BaseApp
-from workbench.tui.screens.dialogs import Picker, Question
+from workbench.tui.screens.dialogs import PageDialog, Picker
 from workbench.tui.theme import paragraphs, text
 
 _COMMAND_NOT_FOUND = 127
@@ -62,11 +62,11 @@ async def difference(app: BaseApp) -> None:
     file, leads = selection.scenario_file(app) or "", app.shown.leads
     if leads.change:
         page = paragraphs(leads.change.difference)
-        await app.push_screen_wait(Question(f"What changed · {file}", page))
+        await app.push_screen_wait(PageDialog(f"What changed · {file}", page))
     elif leads.commits and not app.shown.standing:
         scenario = await asyncio.to_thread(scenario_between, app.root / file, leads.commits)
         lines = arm_difference(scenario)
-        await app.push_screen_wait(Question(f"What changed · {file}", paragraphs(lines)))
+        await app.push_screen_wait(PageDialog(f"What changed · {file}", paragraphs(lines)))
     else:
         await show_difference(
             app, selection.scenario_path(app), f"From baseline to proposed · {file}"
@@ -75,7 +75,7 @@ async def difference(app: BaseApp) -> None:
 
 async def show_difference(app: BaseApp, path: Path, title: str) -> None:
     lines = await asyncio.to_thread(lambda: arm_difference(load_scenario(path)))
-    await app.push_screen_wait(Question(title, paragraphs(lines)))
+    await app.push_screen_wait(PageDialog(title, paragraphs(lines)))
 
 
 async def report(app: BaseApp) -> None:

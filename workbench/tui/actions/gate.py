@@ -8,7 +8,7 @@ from workbench.procedures.gate.github import Method
 from workbench.procedures.gate.hypothesis import hypothesis_from
 from workbench.tui.actions import selection
 from workbench.tui.base_app import BaseApp
-from workbench.tui.screens.dialogs import Question, pick_unless_alone
+from workbench.tui.screens.dialogs import PageDialog, pick_unless_alone
 from workbench.tui.snapshot import Pick
 from workbench.tui.theme import paragraphs, text
 
@@ -29,7 +29,7 @@ async def investigate(app: BaseApp) -> None:
 async def approve(app: BaseApp) -> None:
     review = await _review(app)
     answers = [(key, method.capitalize()) for key, method in _METHODS.items()]
-    if key := await app.push_screen_wait(Question("Approve", paragraphs(review.lines), answers)):
+    if key := await app.push_screen_wait(PageDialog("Approve", paragraphs(review.lines), answers)):
         await asyncio.to_thread(review.approve, _METHODS[key])
         app.say(f"Merged pull request {review.pull.number}, and noted that.")
 
@@ -37,7 +37,7 @@ async def approve(app: BaseApp) -> None:
 async def reject(app: BaseApp) -> None:
     review = await _review(app)
     page = paragraphs([*review.lines, ("This goes in the notebook. It stays open on GitHub.", "")])
-    if await app.push_screen_wait(Question("Reject", page, [("y", "Reject")])):
+    if await app.push_screen_wait(PageDialog("Reject", page, [("y", "Reject")])):
         review.reject()
         app.say(f"Noted that pull request {review.pull.number} is rejected.")
 

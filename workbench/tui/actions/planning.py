@@ -17,7 +17,7 @@ from workbench.investigation.running.orders import Order, RunFile, RunHypotheses
 from workbench.report.plan import plan_rows
 from workbench.scenario.loading.load import load_scenario
 from workbench.tui.base_app import BaseApp
-from workbench.tui.screens.dialogs import Question, text_width
+from workbench.tui.screens.dialogs import PageDialog, text_width
 from workbench.tui.screens.form import Field, Form
 from workbench.tui.theme import paragraphs, text
 from workbench.tui.widgets.keys import Hint
@@ -43,7 +43,7 @@ async def plan_and_start(
             plan = await asyncio.to_thread(plan_order, order)
         except InputError as refusal:  # It may only lack a price or a cap.
             page = text(app.advising_keys(explained(refusal)), "error")
-            answer = await app.push_screen_wait(Question(title, page, [_SETTINGS]))
+            answer = await app.push_screen_wait(PageDialog(title, page, [_SETTINGS]))
         else:
             lines = [*opening, *(labelled(app, *row) for row in plan_rows(plan))]
             lines += [text(f"Warning: {warning}", "unclear") for warning in plan.doubts]
@@ -80,7 +80,7 @@ async def confirm_start(
     """Starts the order if the person says so. Returns the key that they pressed."""
     busy = bool(app.shown.live)
     starts = [("enter", "Queue"), ("r", "Run together")] if busy else [("enter", "Start")]
-    answer = await app.push_screen_wait(Question(title, paragraphs(lines), [*starts, *more]))
+    answer = await app.push_screen_wait(PageDialog(title, paragraphs(lines), [*starts, *more]))
     if answer in dict(starts):
         app.start(order, queue=busy and answer == "enter")
     return answer

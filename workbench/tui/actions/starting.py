@@ -30,7 +30,7 @@ from workbench.scenario.templates.filling import braced
 from workbench.tui.actions.measure import measure_scenario
 from workbench.tui.actions.rare_defects import ask_how_rare
 from workbench.tui.base_app import BaseApp
-from workbench.tui.screens.dialogs import Question
+from workbench.tui.screens.dialogs import PageDialog
 from workbench.tui.screens.form import Field, Form
 from workbench.tui.theme import paragraphs
 
@@ -53,7 +53,7 @@ async def welcome(app: BaseApp) -> None:
             ("Use it to start a notebook, with a hypothesis that you can test.", ""),
         ]
     page = paragraphs([*lines, ("", ""), *_WELCOME])
-    answer = await app.push_screen_wait(Question("Welcome", page, answers))
+    answer = await app.push_screen_wait(PageDialog("Welcome", page, answers))
     if answer == "enter" and scenario:
         await _start_from(app, scenario)
     elif answer == "o":

@@ -9,7 +9,7 @@ from workbench.tui.actions import selection
 from workbench.tui.base_app import BaseApp
 from workbench.tui.describe import history
 from workbench.tui.screens.compare import CompareScreen
-from workbench.tui.screens.dialogs import Picker, Question, pick_unless_alone
+from workbench.tui.screens.dialogs import PageDialog, Picker, pick_unless_alone
 from workbench.tui.screens.ledger import LedgerScreen
 from workbench.tui.screens.patterns import PatternsScreen
 from workbench.tui.screens.rows import RowsScreen
@@ -35,7 +35,7 @@ async def details(app: BaseApp) -> None:
         known = history(standing, shown.investigation.batches, shown.batch)
         lines += [line for line in known if line[0] not in said]
     title = standing.hypothesis.id if standing else evidence.title
-    await app.push_screen_wait(Question(title, paragraphs(lines or evidence.headline)))
+    await app.push_screen_wait(PageDialog(title, paragraphs(lines or evidence.headline)))
 
 
 async def runs(app: BaseApp) -> None:

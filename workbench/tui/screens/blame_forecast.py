@@ -14,7 +14,7 @@ from workbench.procedures.blame import procedure
 from workbench.procedures.blame.answer import KindName
 from workbench.report.plan import how_sure
 from workbench.tui.base_app import BaseApp
-from workbench.tui.screens.dialogs import Question
+from workbench.tui.screens.dialogs import PageDialog
 from workbench.tui.snapshot import Line
 from workbench.tui.theme import paragraphs
 
@@ -39,7 +39,7 @@ async def offer_search(app: BaseApp, order: RunFile, kind: KindName) -> bool:
     title, answers = f"Blame {order.options.cases[0]}", [("enter", "Start"), _LONGER]
     while True:
         lines, runs = await asyncio.to_thread(_forecast, order, kind)
-        answer = await app.push_screen_wait(Question(title, paragraphs(lines), answers))
+        answer = await app.push_screen_wait(PageDialog(title, paragraphs(lines), answers))
         if answer != _LONGER[0]:
             break
         order = replace(order, options=replace(order.options, runs=min(3 * runs, limits.RUNS)))

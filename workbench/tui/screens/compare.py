@@ -12,7 +12,7 @@ from workbench.common.text import one_line
 from workbench.report.terminal import status_text, text
 from workbench.report.write_up.comparison import HEADINGS, caption, comparison
 from workbench.tui.base_app import BaseApp
-from workbench.tui.widgets.keys import KeyBar, Rows
+from workbench.tui.widgets.keys import FittedTable, KeyBar
 
 
 class CompareScreen(Screen[str | None]):
@@ -24,7 +24,7 @@ class CompareScreen(Screen[str | None]):
 
     def __init__(self) -> None:
         super().__init__()
-        self._table, self._claim = Rows(), Static(id="claim")
+        self._table, self._claim = FittedTable(), Static(id="claim")
 
     def compose(self) -> ComposeResult:
         yield self._table

@@ -1,6 +1,6 @@
 """The dialogs: a question or a page to read, and lists to pick one or several from."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Generic, TypeVar
 
 from textual.app import App, ComposeResult
@@ -13,8 +13,8 @@ from textual.widgets import OptionList, Static
 from textual.widgets.option_list import Option
 
 from workbench.common.text import one_line
-from workbench.tui.theme import text
-from workbench.tui.widgets.keys import Choices, Hint, KeyBar, Scroll
+from workbench.tui.theme import paragraphs, text
+from workbench.tui.widgets.keys import Choices, Hint, KeyBar, Scroll, key_name
 
 Answer = TypeVar("Answer")
 
@@ -68,7 +68,7 @@ class Dialog(ModalScreen[Answer | None], Generic[Answer]):
         raise NotImplementedError
 
 
-class Question(Dialog[str]):
+class PageDialog(Dialog[str]):
     """Shows a page, and closes with the key of the answer. With no answers, it is only read."""
 
     def __init__(self, title: str, page: Content, answers: Sequence[Hint] = ()) -> None:
@@ -155,3 +155,12 @@ class Checklist(Dialog[list[Answer]]):
     def _line(self, at: int) -> Content:
         box = text("[x] ", "running") if self._ticked[at] else text("[ ] ", "quiet")
         return box + self._choices[at][0]
+
+
+def help_page(title: str, about: str, groups: Mapping[str, Iterable[Hint]]) -> PageDialog:
+    """A dialog with a description, and then the keys in groups."""
+    lines = [text(about)]
+    for group, hints in groups.items():
+        lines += [Content(), text(group, "heading")]
+        lines += [text(f"  {key_name(key):<6}", "running") + text(does) for key, does in hints]
+    return PageDialog(f"Help · {title}", paragraphs(lines))

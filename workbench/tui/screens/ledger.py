@@ -23,7 +23,7 @@ from workbench.store.database import Store
 from workbench.tui.base_app import BaseApp
 from workbench.tui.theme import paragraphs, text
 from workbench.tui.widgets.bars import spend_chart
-from workbench.tui.widgets.keys import KeyBar, Rows
+from workbench.tui.widgets.keys import FittedTable, KeyBar
 
 _AMOUNTS = ("runs", "cost", "reserved", "unconfirmed")
 
@@ -69,7 +69,7 @@ class LedgerScreen(Screen[None]):
         super().__init__()
         self._file = file
         self._totals, self._chart = Static(id="totals"), SpendChart(classes="box")
-        self._scenarios, self._hypotheses = Rows(), Rows()
+        self._scenarios, self._hypotheses = FittedTable(), FittedTable()
         self._accounts: list[Account] = []
 
     def compose(self) -> ComposeResult:

@@ -9,9 +9,7 @@ from pathlib import Path
 
 from textual import work
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.containers import Vertical
-from textual.screen import Screen
 from textual.widgets import Input, OptionList, Static
 from textual.widgets.option_list import Option
 
@@ -20,10 +18,14 @@ from workbench.common.text import count, explained, one_line
 from workbench.importers.logs.conversation import conversation_in
 from workbench.importers.logs.listing import Summary, conditions_typed, summaries
 from workbench.importers.logs.log import Log
-from workbench.tui.base_app import BaseApp
 from workbench.tui.screens import log_actions
-from workbench.tui.screens.help import ScreenKey, key_bindings, key_footer, key_help
 from workbench.tui.screens.log_actions import stop_if
+from workbench.tui.screens.reading import (
+    ReadingScreen,
+    ScreenKey,
+    key_bindings,
+    key_footer,
+)
 from workbench.tui.theme import paragraphs, text
 from workbench.tui.widgets.keys import Choices, Scroll
 from workbench.tui.widgets.logged_call import call_line, call_page
@@ -47,15 +49,11 @@ _KEYS = [
 # fmt: on
 
 
-class LogScreen(Screen[None]):
+class LogScreen(ReadingScreen[None]):
     """Reads the log in threads, so that a large one holds up no key and can be left at once."""
 
-    app: BaseApp
-    AUTO_FOCUS = "Choices"
-    BINDINGS = [
-        *key_bindings(_KEYS),
-        Binding("escape,q", "back", show=False),
-    ]
+    NAME, ABOUT, KEYS = "Log", _ABOUT, _KEYS
+    BINDINGS = [*key_bindings(_KEYS)]
 
     def __init__(self, files: Sequence[Path]) -> None:
         super().__init__()
@@ -108,9 +106,6 @@ class LogScreen(Screen[None]):
             self.dismiss()
         else:
             self._list.focus()
-
-    def action_help(self) -> None:
-        self.app.push_screen(key_help("Log", _ABOUT, _KEYS))
 
     def action_do(self, name: str) -> None:
         if not (self._opened and (selected := self._selected())):

@@ -26,7 +26,7 @@ from workbench.notebook import file as notebook
 from workbench.notebook.hypotheses import add_hypothesis
 from workbench.scenario.writing import new_files as writing
 from workbench.tui.base_app import BaseApp
-from workbench.tui.screens.dialogs import Question
+from workbench.tui.screens.dialogs import PageDialog
 from workbench.tui.screens.form import Field, Form
 from workbench.tui.snapshot import Pick
 from workbench.tui.theme import paragraphs
@@ -166,7 +166,7 @@ async def _report(app: BaseApp, headline: str, made: Captured | CapturedRows) ->
     for title, items in (("Next", steps), ("Not carried over", made.not_carried)):
         if items:
             lines += [("", ""), (title, "heading"), *((each, "") for each in items)]
-    await app.push_screen_wait(Question("Captured", paragraphs(lines)))
+    await app.push_screen_wait(PageDialog("Captured", paragraphs(lines)))
 
 
 def _tie(root: Path, file: Path, case: str | None) -> str | None:

@@ -115,7 +115,7 @@ class MainScreen(Screen[None]):
         self.app.clear_notifications()
 
     def action_help(self) -> None:
-        from workbench.tui.screens.help import help_page
+        from workbench.tui.screens.dialogs import help_page
 
         panel = self._focused_panel()
         groups = {name: [(c.key, c.help) for c in group] for name, group in GROUPS.items()}

@@ -23,10 +23,14 @@ from workbench.report import patterns as wording
 from workbench.report.labels import labelled_lines
 from workbench.store.batches import Batch
 from workbench.store.search import Filter
-from workbench.tui.screens import row_actions
-from workbench.tui.screens.help import ScreenKey, key_bindings, key_footer, key_help
-from workbench.tui.screens.new_rule import ask_for_grader, ask_for_rule
-from workbench.tui.screens.reading import ReadingScreen
+from workbench.tui.screens import from_reading
+from workbench.tui.screens.reading import (
+    ReadingScreen,
+    ScreenKey,
+    attempted,
+    key_bindings,
+    key_footer,
+)
 from workbench.tui.snapshot import Pick
 from workbench.tui.theme import paragraphs, text
 from workbench.tui.widgets.keys import Choices
@@ -51,11 +55,10 @@ _KEYS = [
 class PatternsScreen(ReadingScreen[bool]):
     """Lists the leads and the unprompted words. It closes with whether it added a rule or case."""
 
-    AUTO_FOCUS = "Choices"
+    NAME, ABOUT, KEYS = "Patterns", _ABOUT, _KEYS
     BINDINGS = [
         *key_bindings(_KEYS),
         Binding("c", "make", show=False),
-        Binding("escape,q", "dismiss(False)", show=False),
     ]
 
     def __init__(self, batch: Batch, runs_screen: Callable[[Filter], Screen[None]]) -> None:
@@ -80,10 +83,7 @@ class PatternsScreen(ReadingScreen[bool]):
 
     def on_option_list_option_selected(self) -> None:
         if self.is_active:  # A double click selects twice.
-            self.app.attempt(self._read_runs())
-
-    def action_make(self) -> None:
-        self.app.attempt(self._make())
+            self._read_runs()
 
     def action_other_basis(self) -> None:
         if self._found:
@@ -96,9 +96,6 @@ class PatternsScreen(ReadingScreen[bool]):
             others = (arm for arm in self._batch.design.arms if arm != self._found.samples.arm)
             self._asked = replace(self._asked, arm=next(others, None))
             self.app.attempt(self._load())
-
-    def action_help(self) -> None:
-        self.app.push_screen(key_help("Patterns", _ABOUT, _KEYS))
 
     @property
     def _chosen(self) -> Lead | Unprompted | None:
@@ -149,6 +146,7 @@ class PatternsScreen(ReadingScreen[bool]):
         start = text(said, "running" if is_heading else "").truncate(room, ellipsis=True, pad=True)
         return start + text(figures, "running" if is_heading else "")
 
+    @attempted
     async def _read_runs(self) -> None:
         if not (chosen := self._chosen):
             return
@@ -160,7 +158,8 @@ class PatternsScreen(ReadingScreen[bool]):
         await self.app.push_screen_wait(self._runs_screen(wanted))
         await self._load()  # Labels may have been added.
 
-    async def _make(self) -> None:
+    @attempted
+    async def action_make(self) -> None:
         if not ((found := self._found) and (chosen := self._chosen)):
             return
         if isinstance(chosen, Lead) and chosen.trait.of_input:
@@ -179,16 +178,18 @@ class PatternsScreen(ReadingScreen[bool]):
         elif chosen.trait.kind == "phrase":
             phrase, banned = str(chosen.trait.value), chosen.present
         else:
-            return await ask_for_grader(app, batch, case, follow_up.grader_against(chosen))
+            return await from_reading.ask_for_grader(
+                app, batch, case, follow_up.grader_against(chosen)
+            )
         rule, phrase = await asyncio.to_thread(follow_up.phrase_rule, found, phrase, banned=banned)
-        return await ask_for_rule(app, batch, case, phrase, rule)
+        return await from_reading.ask_for_rule(app, batch, case, phrase, rule)
 
     async def _make_case(self, found: Patterns, lead: Lead) -> bool:
-        scenario = await row_actions.scenario_of(self.app, self._batch)
+        scenario = await from_reading.scenario_of(self.app, self._batch)
         case, column, values = await asyncio.to_thread(follow_up.values_with, found, lead, scenario)
         said = one_line(wording.lead_said(lead), 60)
         write = partial(answers.rows_as_case, scenario, case, column, values, said)
         subject = f"rows whose {said}"
-        if added := await row_actions.ask_for_claim(self.app, scenario, "slice", subject, write):
+        if added := await from_reading.ask_for_claim(self.app, scenario, "slice", subject, write):
             self.app.look_at(Pick(hypothesis=added.id))
         return bool(added)

@@ -1,22 +1,73 @@
-"""What the screens that read a batch from the store have in common."""
+"""What the screens for reading have in common: a table of keys, and the way to the store."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 from contextlib import closing
-from typing import TypeVar
+from functools import wraps
+from typing import Any, ClassVar, Concatenate, NamedTuple, ParamSpec, TypeVar
 
+from textual.binding import Binding
 from textual.screen import Screen
 
 from workbench.store.batches import Batch
 from workbench.store.database import Store
 from workbench.tui.base_app import BaseApp
+from workbench.tui.screens.dialogs import help_page
+from workbench.tui.widgets.keys import KeyBar
 
 Answer = TypeVar("Answer")
 Read = TypeVar("Read")
+Reader = TypeVar("Reader", bound="ReadingScreen[Any]")
+Arguments = ParamSpec("Arguments")
+
+
+class ScreenKey(NamedTuple):
+    key: str
+    action: str  # Empty if the focused widget handles the key.
+    title: str  # In the footer.
+    help: str
+
+
+def key_bindings(keys: Iterable[ScreenKey]) -> list[Binding]:
+    return [Binding(each.key, each.action, show=False) for each in keys if each.action]
+
+
+def key_footer(keys: Iterable[ScreenKey]) -> KeyBar:
+    hints = [(each.key, each.title) for each in keys]
+    return KeyBar(hints, [("question_mark", "Help"), ("escape", "Back")])
+
+
+def attempted(
+    action: Callable[Concatenate[Reader, Arguments], Coroutine[Any, Any, None]],
+) -> Callable[Concatenate[Reader, Arguments], None]:
+    """Makes a method run in a worker, where it may open dialogs and its errors become messages."""
+
+    @wraps(action)
+    def start(screen: Reader, /, *args: Arguments.args, **keywords: Arguments.kwargs) -> None:
+        screen.app.attempt(action(screen, *args, **keywords))
+
+    return start
 
 
 class ReadingScreen(Screen[Answer]):
+    """A screen whose bindings, footer and help page all come from `KEYS`."""
+
     app: BaseApp
+    NAME: ClassVar[str]
+    ABOUT: ClassVar[str]
+    KEYS: ClassVar[Sequence[ScreenKey]]
+    AUTO_FOCUS = "Choices"
+    BINDINGS = [
+        Binding("question_mark,f1", "help", show=False),
+        Binding("escape,q", "back", show=False),
+    ]
+
+    def action_help(self) -> None:
+        keys = {"Keys": [(each.key, each.help) for each in self.KEYS]}
+        self.app.push_screen(help_page(self.NAME, self.ABOUT, keys))
+
+    def action_back(self) -> None:
+        self.dismiss()
 
     async def read(self, query: Callable[[Store], Read]) -> Read:
         """Runs a query on the store in a thread, so that keys are still answered."""

@@ -10,18 +10,25 @@ from textual.content import Content
 from textual.widgets import OptionList, Static
 
 from workbench.common.text import count, one_line
+from workbench.evidence.design import ArmName
 from workbench.procedures.rows import RowResult
+from workbench.scenario.keys.metrics import METRICS
 from workbench.store.batches import Batch
 from workbench.store.search import Filter
-from workbench.tui.row_groups import Example, Group, RowTabs, Tab, read_examples, read_tabs
-from workbench.tui.screens import row_actions
+from workbench.tui.row_groups import Group, RowTabs, RunOfRow, Tab, read_examples, read_tabs
+from workbench.tui.screens import from_reading
 from workbench.tui.screens.dialogs import Picker
-from workbench.tui.screens.help import ScreenKey, key_bindings, key_footer, key_help
-from workbench.tui.screens.reading import ReadingScreen
+from workbench.tui.screens.reading import (
+    ReadingScreen,
+    ScreenKey,
+    attempted,
+    key_bindings,
+    key_footer,
+)
 from workbench.tui.screens.runs import RunsScreen
-from workbench.tui.theme import text
+from workbench.tui.theme import glyph, paragraphs, text
+from workbench.tui.widgets.bars import rate_bar
 from workbench.tui.widgets.keys import Choices
-from workbench.tui.widgets.row_lines import group_lines, row_entry
 from workbench.tui.widgets.run_page import tab_bar
 
 _ROWS_PER_PAGE = 30
@@ -44,17 +51,18 @@ _KEYS = [
     ScreenKey("h", "tab(-1)", "Previous tab", "Previous tab"),
 ]
 # fmt: on
+_ROWS, _FIGURE, _LEAST_BAR, _MOST_BAR, _LEAST_LABEL = 7, 15, 10, 40, 20
 
 
 class RowsScreen(ReadingScreen[str | None]):
     """Shows one dataset's rows. It closes with the id of a hypothesis that it added, or None."""
 
     AUTO_FOCUS = "#groups Choices"
+    NAME, ABOUT, KEYS = "Rows", _ABOUT, _KEYS
     BINDINGS = [
         *key_bindings(_KEYS),
         Binding("right", "tab(1)", show=False),
         Binding("left", "tab(-1)", show=False),
-        Binding("escape,q", "back", show=False),
     ]
 
     def __init__(self, batch: Batch, case: str) -> None:
@@ -64,7 +72,7 @@ class RowsScreen(ReadingScreen[str | None]):
         self._column: str | None = None
         self._tab_number = 0
         self._listed: list[Group] = []
-        self._entries: list[tuple[RowResult, dict[str, Example]]] = []
+        self._entries: list[tuple[RowResult, dict[str, RunOfRow]]] = []
         self._groups, self._rows = Choices(), Choices()
         self._tabs = Static(text("Loading…", "quiet"), id="tabs")
         self._note, self._columns = Static(id="note"), Static(id="columns")
@@ -108,17 +116,34 @@ class RowsScreen(ReadingScreen[str | None]):
         if self._shown.tabs:
             self._turn_to((self._tab_number + step) % len(self._shown.tabs))
 
-    def action_column(self) -> None:
-        self.app.attempt(self._choose_column())
+    @attempted
+    async def action_column(self) -> None:
+        choices = [(text(one_line(column)), column) for column in self._shown.columns]
+        if choices and (column := await self.app.push_screen_wait(Picker("Slice by", choices))):
+            self._column = column
+            await self._load()
+            self._turn_to(1)
 
-    def action_runs(self) -> None:
-        self.app.attempt(self._open_runs())
+    @attempted
+    async def action_runs(self) -> None:
+        if group := self._group:
+            wanted = await self.read(lambda _: self._runs_of(group.rows, group.label))
+            await self.app.push_screen(RunsScreen(self._batch, wanted))
 
-    def action_new_case(self) -> None:
-        self.app.attempt(self._new_case())
-
-    def action_help(self) -> None:
-        self.app.push_screen(key_help("Rows", _ABOUT, _KEYS))
+    @attempted
+    async def action_new_case(self) -> None:
+        group, row = self._group, self._row
+        if group and group.where and not self._rows.has_focus:
+            added = await from_reading.slice_as_case(
+                self.app, self._batch, self._case, *group.where
+            )
+        elif row:
+            added = await from_reading.row_as_case(self.app, self._batch, self._case, row.row)
+        else:
+            return self.app.say("Select a row, or a slice under By column.")
+        if added:
+            self.dismiss(added.id)
+        return None
 
     def action_back(self) -> None:
         if self._rows.has_focus:
@@ -140,30 +165,6 @@ class RowsScreen(ReadingScreen[str | None]):
     def _row(self) -> RowResult | None:
         at = self._rows.highlighted
         return None if at is None else self._entries[at][0]
-
-    async def _choose_column(self) -> None:
-        choices = [(text(one_line(column)), column) for column in self._shown.columns]
-        if choices and (column := await self.app.push_screen_wait(Picker("Slice by", choices))):
-            self._column = column
-            await self._load()
-            self._turn_to(1)
-
-    async def _open_runs(self) -> None:
-        if group := self._group:
-            wanted = await self.read(lambda _: self._runs_of(group.rows, group.label))
-            await self.app.push_screen(RunsScreen(self._batch, wanted))
-
-    async def _new_case(self) -> None:
-        group, row = self._group, self._row
-        if group and group.where and not self._rows.has_focus:
-            added = await row_actions.slice_as_case(self.app, self._batch, self._case, *group.where)
-        elif row:
-            added = await row_actions.row_as_case(self.app, self._batch, self._case, row.row)
-        else:
-            return self.app.say("Select a row, or a slice under By column.")
-        if added:
-            self.dismiss(added.id)
-        return None
 
     def _runs_of(self, rows: list[RowResult], label: str) -> Filter:
         ids = frozenset(run.id for row in rows for runs in row.runs.values() for run, _ in runs)
@@ -199,7 +200,7 @@ class RowsScreen(ReadingScreen[str | None]):
             return
         selected = self._group
         # Less the frame, its padding and a scroll bar.
-        headings, lines = group_lines(tab, self._shown.arms, self.size.width - 5)
+        headings, lines = _group_lines(tab, self._shown.arms, self.size.width - 5)
         titles = [each.title for each in self._shown.tabs]
         self._tabs.update(tab_bar(titles, tab.title))
         self._columns.update(headings)
@@ -223,7 +224,7 @@ class RowsScreen(ReadingScreen[str | None]):
         self._entries, rows = entries, [row.row for row, _ in entries]
         at = rows.index(selected.row) if selected and selected.row in rows else 0
         with self._rows.prevent(OptionList.OptionHighlighted):
-            self._rows.set_options(row_entry(*entry) for entry in entries)
+            self._rows.set_options(_row_entry(*entry) for entry in entries)
             self._rows.highlighted = at
         box = self._rows_box
         box.border_title = text(group.label) if group else Content()
@@ -235,12 +236,51 @@ class RowsScreen(ReadingScreen[str | None]):
             listed = len(self._entries)
             more = await self._with_replies(group.rows[listed : listed + _ROWS_PER_PAGE])
             self._entries += more
-            self._rows.add_options(row_entry(*entry) for entry in more)
+            self._rows.add_options(_row_entry(*entry) for entry in more)
 
     async def _with_replies(
         self, rows: list[RowResult]
-    ) -> list[tuple[RowResult, dict[str, Example]]]:
+    ) -> list[tuple[RowResult, dict[str, RunOfRow]]]:
         # Keys wait, so that j and then c makes a case of what j moved to.
         with self.app.holding_keys(), self.app.explaining():
             return await self.read(lambda store: [(x, read_examples(store, x)) for x in rows])
         return []
+
+
+def _row_entry(row: RowResult, examples: dict[ArmName, RunOfRow]) -> Content:
+    """A row's input, what it expects, and each arm's reply."""
+    lines = [text(one_line(row.row.text, 300), "heading")]
+    if row.row.expected is not None:
+        lines.append(text("    expected ", "quiet") + text(one_line(row.row.expected)))
+    for arm, example in examples.items():
+        line = Content.assemble("  ", glyph(example.outcome), text(f" {arm} ", "quiet"))
+        if row.metric and (mean := row.mean(arm)) is not None:
+            line += text(f"({METRICS[row.metric].written(mean)}) ", "quiet")
+        elif len(row.runs[arm]) > 1:
+            line += text("({}/{} pass) ".format(*row.count(arm)), "quiet")
+        lines.append(line + text(one_line(example.reply) or "(empty)"))
+    return paragraphs(lines)
+
+
+def _group_lines(tab: Tab, arms: tuple[ArmName, ...], width: int) -> tuple[Content, list[Content]]:
+    """The headings of the columns, and a line for each group."""
+    headings = arms if any(group.figures for group in tab.groups) else ()
+    room = width - _ROWS - 2 - _FIGURE * len(headings)
+    longest = max((text(group.label).cell_length + 2 for group in tab.groups), default=0)
+    has_bars = any(group.rate for group in tab.groups)
+    label = min(max(longest, _LEAST_LABEL), room - _LEAST_BAR if has_bars else room)
+    bar = min(room - label, _MOST_BAR)
+    heading = f"{'rows':>{label + _ROWS}}  " + "".join(f"{arm:<{_FIGURE}}" for arm in headings)
+    return text(heading, "quiet"), [_group_line(group, label, bar) for group in tab.groups]
+
+
+def _group_line(group: Group, label: int, bar: int) -> Content:
+    name = text(group.label, group.tone)
+    if group.tone in ("pass", "fail"):
+        name = glyph(group.tone) + text(f" {group.label}")
+    return Content.assemble(
+        name.truncate(label, ellipsis=True, pad=True),
+        f"{len(group.rows):>{_ROWS},}  ",
+        *(figure.ljust(_FIGURE) for figure in group.figures),
+        rate_bar(*group.rate, bar) if group.rate else "",
+    )

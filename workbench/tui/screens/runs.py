@@ -1,8 +1,10 @@
 """Reading runs: a list to filter and search, and the whole of the selected one."""
 
-from contextlib import nullcontext
+import asyncio
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from textual import work
 from textual.app import ComposeResult
@@ -11,19 +13,36 @@ from textual.containers import Horizontal, Vertical
 from textual.widgets import Input, OptionList, Static
 from textual.widgets.option_list import Option
 
+from workbench.common.errors import InputError
 from workbench.common.text import count, one_line
-from workbench.investigation.labels import Judgement, read_labelled
+from workbench.engine.specification import Options
+from workbench.evidence.design import BASELINE, OUTCOMES, PROPOSED
+from workbench.investigation import actions
+from workbench.investigation.authoring.label_examples import judges_of, write_examples
+from workbench.investigation.labels import Judgement, Labelled, add_label, read_labelled
 from workbench.investigation.run_record import RunRecord, read_run
+from workbench.notebook.entries import Label
+from workbench.procedures.measure import measured_arm
+from workbench.report.labels import agreement_said, examples_said
+from workbench.scenario.difference import request_difference
+from workbench.scenario.loading.load import load_scenario
 from workbench.steps.exchanges import parting_step
-from workbench.store import batches, search
+from workbench.store import batches, runs, search
 from workbench.store.batches import Batch
 from workbench.store.database import Store
 from workbench.store.search import Filter, Found
-from workbench.tui.screens import label_actions, run_actions
-from workbench.tui.screens.base_runs import BaseRunsScreen
-from workbench.tui.screens.help import ScreenKey, key_bindings, key_footer, key_help
+from workbench.tui.screens import from_reading
+from workbench.tui.screens.dialogs import PageDialog, Picker, pick_unless_alone
+from workbench.tui.screens.form import Field, Form
 from workbench.tui.screens.patterns import PatternsScreen
-from workbench.tui.theme import text
+from workbench.tui.screens.reading import (
+    ReadingScreen,
+    ScreenKey,
+    attempted,
+    key_bindings,
+    key_footer,
+)
+from workbench.tui.theme import glyph, paragraphs, text, word
 from workbench.tui.widgets.keys import Choices
 from workbench.tui.widgets.run_lines import labels_banner, run_line
 from workbench.tui.widgets.run_page import TABS, RunPage
@@ -42,7 +61,7 @@ _KEYS = [
     ScreenKey("slash", "search", "Search", "Search the replies, and a dataset's inputs and cells"),
     ScreenKey("f", "filter", "Filter", "Only one outcome, rule or arm"),
     ScreenKey("n", "next_failure", "Next fail", "Jump to the next failure"),
-    ScreenKey("r", "do('new_rule')", "Rule", "Make a rule from a phrase, and regrade"),
+    ScreenKey("r", "new_rule", "Rule", "Make a rule from a phrase, and regrade"),
     ScreenKey("v", "pair", "Side by side", "Baseline and proposed side by side"),
     ScreenKey("x", "contrast", "Fail vs pass",
               "A failing run beside a passing one, from where they part"),
@@ -52,12 +71,12 @@ _KEYS = [
               "List the runs where a grader disagrees with your labels"),
     ScreenKey("E", "as_examples", "Examples",
               "Make your labels a judge's examples, to calibrate it on"),
-    ScreenKey("p", "do('pin')", "Pin", "Pin this run to a note, as evidence"),
-    ScreenKey("d", "do('difference')", "Diff", "See how the two arms' requests differ"),
-    ScreenKey("c", "do('new_case')", "Case",
+    ScreenKey("p", "pin", "Pin", "Pin this run to a note, as evidence"),
+    ScreenKey("d", "difference", "Diff", "See how the two arms' requests differ"),
+    ScreenKey("c", "new_case", "Case",
               "Make a case of this run; on Steps, one live from that step"),
-    ScreenKey("B", "do('blame')", "Blame", "Find the step at which this run went wrong"),
-    ScreenKey("y", "do('copy')", "Copy", "Copy the selection, or else the tab"),
+    ScreenKey("B", "blame", "Blame", "Find the step at which this run went wrong"),
+    ScreenKey("y", "copy", "Copy", "Copy the selection, or else the tab"),
     ScreenKey("a", "all_batches", "All batches", "List the runs of every batch, or of this one"),
     ScreenKey("right_square_bracket", "step(1)", "Step", "The next step of an agent's run"),
     ScreenKey("left_square_bracket", "step(-1)", "Step back", "The step before"),
@@ -66,17 +85,16 @@ _KEYS = [
 # fmt: on
 
 
-class RunsScreen(BaseRunsScreen):
+class RunsScreen(ReadingScreen[None]):
     """Lists a batch's runs, and shows the selected one, alone or beside the other arm's."""
 
-    AUTO_FOCUS = "Choices"
+    NAME, ABOUT, KEYS = "Runs", _ABOUT, _KEYS
     BINDINGS = [
         *key_bindings(_KEYS),
         Binding("right", "tab(1)", show=False),
         Binding("left", "tab(-1)", show=False),
         Binding("j", "move(1)", show=False),
         Binding("k", "move(-1)", show=False),
-        Binding("escape,q", "back", show=False),
     ]
 
     def __init__(
@@ -88,7 +106,13 @@ class RunsScreen(BaseRunsScreen):
         paired: bool = False,
     ) -> None:
         """It opens on the run `first`, and with `paired` beside the other arm's."""
-        super().__init__(wanted or Filter(batch.id))
+        super().__init__()
+        self.filter = wanted or Filter(batch.id)
+        self.record: RunRecord | None = None
+        self.labelled = Labelled()
+        self.page = RunPage(classes="box")
+        self._just_labelled: int | None = None
+        self._disagreed: frozenset[int] = frozenset()  # The runs last listed as disagreements.
         self._batch, self._first, self._opened_paired = batch, first, paired
         self._other = RunPage(id="other", classes="box")
         self._found: list[Found] = []
@@ -114,15 +138,17 @@ class RunsScreen(BaseRunsScreen):
         self._load_list()
         self.set_interval(1, self._refresh_if_changed)
 
-    def narrow(self, wanted: Filter) -> None:
+    def _narrow(self, wanted: Filter) -> None:
         self.filter, self._pages = wanted, 1
         self._load_list()
 
-    def refresh_list(self) -> None:
-        self._load_list()
+    def _can_filter_by_arm(self, batch: int | None) -> bool:
+        """Whether this batch, or every batch, stores its runs under their arms' true names."""
+        every = self.app.shown.investigation.batches if self.app.shown.investigation else []
+        return not any(measured_arm(each) for each in every if batch in (None, each.id))
 
     def on_input_changed(self, event: Input.Changed) -> None:
-        self.narrow(replace(self.filter, text=event.value))
+        self._narrow(replace(self.filter, text=event.value))
 
     def on_input_submitted(self) -> None:
         self._list.focus()
@@ -141,12 +167,9 @@ class RunsScreen(BaseRunsScreen):
         self.remove_class("paired")
         self._search.focus()
 
-    def action_filter(self) -> None:
-        self.app.attempt(run_actions.choose_filter(self))
-
     def action_all_batches(self) -> None:
         wanted = replace(self.filter, batch=None if self.filter.batch else self._batch.id)
-        self.narrow(wanted if self.can_filter_by_arm(wanted.batch) else replace(wanted, arm=""))
+        self._narrow(wanted if self._can_filter_by_arm(wanted.batch) else replace(wanted, arm=""))
 
     def action_move(self, step: int) -> None:
         if step > 0:
@@ -191,33 +214,150 @@ class RunsScreen(BaseRunsScreen):
         for page in (self.page, self._other):
             page.turn_to(TABS[(TABS.index(page.tab) + step) % len(TABS)])
 
-    def action_do(self, name: str) -> None:
-        """Runs the function of this name in `run_actions`, if a run is on show."""
+    @attempted
+    async def action_filter(self) -> None:
+        everything = Filter(self.filter.batch, self.filter.text)
+        rules = await self.read(lambda store: search.rules_fired(store, everything.batch))
+        arms = (BASELINE, PROPOSED) if self._can_filter_by_arm(everything.batch) else ()
+        choices = [
+            (text("every run"), everything),
+            *((glyph(x) + " " + word(x), replace(everything, outcome=x)) for x in OUTCOMES),
+            *((text(f"arm {x}"), replace(everything, arm=x)) for x in arms),
+            *((text(f"failed on {one_line(x)}"), replace(everything, rule=x)) for x in rules),
+        ]
+        for name in ("good", "bad") if self.labelled.of_run else ():
+            ids = frozenset(run for run, x in self.labelled.of_run.items() if x.label == name)
+            said = f"labelled {name}"
+            choices.append((text(said), replace(everything, runs=ids, runs_label=said)))
+        if chosen := await self.app.push_screen_wait(Picker("Show", choices)):
+            self._narrow(chosen)
+
+    @attempted
+    async def action_label(self, judgement: Judgement) -> None:
+        """Labels the selected run, and moves on to the next that has no label."""
+        if self.has_class("paired"):
+            raise InputError("Two runs are on show. Press escape, and label one at a time.")
+        if run := self.selected():
+            await asyncio.to_thread(_write_label, self.app.root, run, judgement)
+            await self._move_on()
+
+    @attempted
+    async def action_note(self) -> None:
+        """Adds a note to the selected run's label, or else to the one that was just made."""
+        labels = self.labelled.of_run
+        run = self.selected() if self.selected() in labels else self._just_labelled
+        if not (run and (own := labels.get(run))):
+            raise InputError("A note goes with a label. Press g or b first.")
+        submit = partial(_write_label, self.app.root, run, own.label)
+        form = Form(
+            f"Why R{run} is {own.label}", [Field("Note", own.note)], submit, one_line(own.reply)
+        )
+        if await self.app.push_screen_wait(form):
+            self._load_list()
+
+    @attempted
+    async def action_disagreements(self) -> None:
+        """Lists the runs on which a grader and the labels differ, or else every run again."""
+        everything = Filter(self.filter.batch)
+        if self.filter.runs and self.filter.runs is self._disagreed:
+            return self._narrow(everything)
+        agreements = self.labelled.agreements
+        if not agreements:
+            raise InputError("No run here has both a label and a grade. Press g or b to label one.")
+        if not (differing := [each for each in agreements if each.disagreed]):
+            return self.app.say("Every grader agrees with every label.")
+        choices = [(text(f"{one_line(x.grader, 30)} {agreement_said(x)}"), x) for x in differing]
+        if chosen := await pick_unless_alone(self.app, "Where does it disagree?", choices):
+            self._disagreed = frozenset(chosen.disagreed)
+            said = f"disagrees: {chosen.grader}"
+            self._narrow(Filter(everything.batch, runs=self._disagreed, runs_label=said))
+        return None
+
+    @attempted
+    async def action_as_examples(self) -> None:
+        if not self.record:
+            return
+        app = self.app
+        scenario = await asyncio.to_thread(load_scenario, app.root / self.record.batch.file)
+        if not (judges := judges_of(scenario)):
+            raise scenario.error(
+                "it has no judge to give examples to. Add one to a case's `graders`."
+            )
+        choices = [(text(one_line(name)), name) for name in judges]
+        if name := await app.push_screen_wait(Picker("Make the labels examples for", choices)):
+            written = await asyncio.to_thread(write_examples, scenario, name)
+            app.say(f"{examples_said(written)} Go back, and press C to calibrate the judge.")
+
+    @attempted
+    async def action_difference(self) -> None:
+        if not self.record:
+            return None
+        run = self.record.run
+        if not (partner := await self.read(lambda store: search.partner(store, run.id))):
+            return self.app.say("There is no run of another arm to compare this with.")
+        pair = sorted([run, await self.read(lambda s: runs.get(s, partner))], key=lambda r: r.arm)
+        lines = request_difference(pair[0].request, pair[1].request)
+        await self.app.push_screen_wait(PageDialog("From baseline to proposed", paragraphs(lines)))
+        return None
+
+    def action_copy(self) -> None:
         if self.record:
-            self.app.attempt(getattr(run_actions, name)(self))
+            copied = self.get_selected_text() or self.page.plain
+            self.app.copy_to_clipboard(copied)
+            self.app.say(f"Copied {len(copied):,} characters.")
 
-    def action_label(self, judgement: Judgement) -> None:
-        self.app.attempt(label_actions.label(self, judgement))
+    @attempted
+    async def action_pin(self) -> None:
+        if not (record := self.record):
+            return
+        root, quote = self.app.root, one_line(self.get_selected_text() or record.run.reply, 300)
 
-    def action_note(self) -> None:
-        self.app.attempt(label_actions.note(self))
+        def submit(note: str) -> object:
+            return actions.add_note(root, record.batch.hypothesis, note, record.name, quote)
 
-    def action_disagreements(self) -> None:
-        self.app.attempt(label_actions.disagreements(self))
+        title = f"Pin {record.name} to {record.batch.hypothesis or 'the notebook'}"
+        if await self.app.push_screen_wait(Form(title, [Field("Note")], submit, quote)):
+            self.app.say(f"{record.name} is pinned.")
 
-    def action_as_examples(self) -> None:
-        self.app.attempt(label_actions.as_examples(self))
+    @attempted
+    async def action_new_rule(self) -> None:
+        if record := self.record:
+            batch = self.as_it_is_now(record.batch)
+            phrase = _first_line(self.get_selected_text() or self.filter.text)
+            if await from_reading.ask_for_rule(self.app, batch, record.cases[0], phrase):
+                self.dismiss()
 
-    def action_patterns(self) -> None:
-        self.app.attempt(self._open_patterns())
+    @attempted
+    async def action_new_case(self) -> None:
+        if self.record and self.page.tab == "Steps" and self.record.progress[0]:
+            await from_reading.ask_for_case_from_step(self.app, self.record, self.page.step)
+        elif self.record:
+            phrase = _first_line(self.get_selected_text() or "")
+            await from_reading.ask_for_case_from_run(self.app, self.record, phrase)
 
-    async def _open_patterns(self) -> None:
+    @attempted
+    async def action_blame(self) -> None:
+        from workbench.tui.screens.blame_forecast import offer_search_of_run
+
+        if not (record := self.record):
+            return
+        if not any(grade.outcome in ("fail", "no_signal") for grade in record.grades):
+            raise InputError(
+                f"Blame needs a run that failed, and {record.name} did not. "
+                "Press n for the next one."
+            )
+        if await offer_search_of_run(self.app, record.run.id, Options()):
+            self.dismiss()
+
+    @attempted
+    async def action_patterns(self) -> None:
         patterns = PatternsScreen(self._batch, partial(RunsScreen, self._batch))
         if await self.app.push_screen_wait(patterns):
             self.dismiss()
 
-    async def move_on(self) -> None:
-        self.just_labelled = self.selected()
+    async def _move_on(self) -> None:
+        """Reads the labels again, and selects the next reply that has none."""
+        self._just_labelled = self.selected()
         self.labelled = await self.read(lambda store: read_labelled(store, self.filter.batch))
         at, labels = self._list.highlighted or 0, self.labelled.of_run
         order = [*range(at + 1, len(self._found)), *range(at)]
@@ -229,9 +369,6 @@ class RunsScreen(BaseRunsScreen):
         if self._list.highlighted == self._pages * _RUNS_PER_PAGE - 1:
             self._pages += 1
         self._load_list()
-
-    def action_help(self) -> None:
-        self.app.push_screen(key_help("Runs", _ABOUT, _KEYS))
 
     def action_back(self) -> None:
         if self.has_class("paired") and self._opened_paired:
@@ -315,6 +452,7 @@ class RunsScreen(BaseRunsScreen):
             self.app.say(f"They part at step {step}." if step else "Their steps are the same.")
 
     def selected(self) -> int | None:
+        """The id of the run under the cursor, which `record` may not have caught up with."""
         at = self._list.highlighted
         return None if at is None or at >= len(self._found) else self._found[at].id
 
@@ -323,3 +461,12 @@ def _listing(store: Store, wanted: Filter, most: int) -> tuple[list[Found], dict
     """The runs to list, and their batches by id."""
     found = search.find_different(store, wanted, most)
     return found, {number: batches.get(store, number) for number in {run.batch for run in found}}
+
+
+def _write_label(root: Path, run: int, judgement: Judgement, note: str | None = None) -> Label:
+    with closing(Store(root, create=False)) as store:
+        return add_label(store, run, judgement, note)
+
+
+def _first_line(selected: str) -> str:
+    return selected.strip().partition("\n")[0]

@@ -1,17 +1,21 @@
-"""Draws a batch's cases in the runs panel, and what a run of each arm takes."""
+"""Draws a batch's cases in the runs panel: one input, a dataset or a metric."""
 
 from collections.abc import Iterator, Sequence
 
 from textual.content import Content
 
-from workbench.common.text import one_line
-from workbench.tui.snapshot import ArmRow, CaseRow, Usage
+from workbench.common.text import count, one_line
+from workbench.procedures.metric_sentences import gain_in_words, interval_in_words
+from workbench.procedures.sentences import change_between, percent
+from workbench.report.spread import spread_lines
+from workbench.scenario.keys.metrics import METRICS
+from workbench.tui.snapshot import ArmRow, CaseRow, Dataset, Gain, Numbers, Usage
 from workbench.tui.theme import glyph, interval_text, text, word
-from workbench.tui.widgets.bars import ARM_WIDTH, rate_bar
-from workbench.tui.widgets.dataset import dataset_lines, dataset_notes, rows_seen
-from workbench.tui.widgets.metric import metric_lines
+from workbench.tui.widgets.bars import ARM_WIDTH, rate_bar, share_bar
 
 _MOST_MARKS = 40
+# The axis stays the same from look to look, so that the interval is seen to narrow.
+_USUAL_REACH = 0.5
 
 
 def case_lines(case: CaseRow, width: int, roomy: bool) -> Iterator[Content]:
@@ -22,7 +26,7 @@ def case_lines(case: CaseRow, width: int, roomy: bool) -> Iterator[Content]:
     if case.numbers:
         yield from metric_lines(case.numbers, width, case.verdict or "running")
     elif case.dataset:
-        yield from dataset_lines(case, case.dataset, width)
+        yield from _dataset_lines(case, case.dataset, width)
     else:
         yield from _arm_lines(case, width, roomy)
     if case.margin:
@@ -31,8 +35,8 @@ def case_lines(case: CaseRow, width: int, roomy: bool) -> Iterator[Content]:
 
 def case_notes(case: CaseRow) -> Iterator[Content]:
     """What follows the figures of a dataset or a metric, or can wait if there is little room."""
-    if case.dataset:
-        yield from dataset_notes(case.dataset)
+    if case.dataset and (gain := case.dataset.gain):
+        yield text(f"{count(gain.improved, 'row')} got better and {gain.worsened:,} worse")
     if case.dataset or case.numbers:
         yield from (text(f"In {x.name}: {x.remark}", "quiet") for x in case.arms if x.remark)
 
@@ -52,12 +56,12 @@ def _heading(case: CaseRow, width: int) -> Iterator[Content]:
         heading += Content(" → ") + word(case.verdict)
     room = width - heading.cell_length
     if case.dataset:
-        rows = rows_seen(case.dataset)
+        rows = _rows_seen(case.dataset)
         rows = rows if len(rows) < room else rows.replace(" of ", "/")
         if len(rows) < room:
             yield heading + text(rows.rjust(room))
         else:
-            yield from (heading, text(rows_seen(case.dataset)))
+            yield from (heading, text(_rows_seen(case.dataset)))
     else:
         yield heading
 
@@ -92,3 +96,126 @@ def _arm_line(arm: ArmRow, width: int, counts: int) -> Content:
         rate_bar(arm.count, arm.interval, bar),
         text(figures, "quiet"),
     )
+
+
+def _rows_seen(dataset: Dataset) -> str:
+    rows = count(dataset.rows, "row")
+    return rows if dataset.seen is None else f"{dataset.seen:,} of {rows}"
+
+
+def _dataset_lines(case: CaseRow, dataset: Dataset, width: int) -> Iterator[Content]:
+    counts = max(len(_fraction(arm)) for arm in case.arms)
+    for arm in case.arms:
+        yield _rate_line(arm, width, counts, alone=len(case.arms) == 1)
+    if gain := dataset.gain:
+        between = change_between(*gain.interval).capitalize()
+        yield text(between, case.verdict) + text(f", mean {gain.mean * 100:+.1f}", "quiet")
+        yield from gain_axis(gain, width, case.verdict or "running")
+
+
+def gain_axis(gain: Gain, width: int, tone: str) -> tuple[Content, Content]:
+    """The interval as a thick line that crosses zero and the margin or not, and a scale for it."""
+    reach = _USUAL_REACH
+    if max(map(abs, (gain.mean, *gain.margins))) >= reach:
+        reach = 1.0
+    half = max((width - 1) // 2, 8)
+
+    def cell(value: float) -> int:
+        return half + round(max(min(value / reach, 1), -1) * half)
+
+    marks = {0.0: half}
+    for margin in gain.margins:  # However small it is, a cell is left between it and zero.
+        marks[margin] = max(cell(margin), half + 2) if margin > 0 else min(cell(margin), half - 2)
+    low, high = gain.interval
+    # Rounding must not draw the line across a mark that it has cleared, or short of one it has not.
+    first = max([cell(low), *(at + 1 for value, at in marks.items() if value < low)])
+    last = min([cell(high), *(at - 1 for value, at in marks.items() if value > high)])
+    crossed = [at for value, at in marks.items() if low <= value <= high]
+    first, last = min([first, last, *crossed]), max([first, last, *crossed])
+
+    cells = ["━" if first <= at <= last else "┄" for at in range(2 * half + 1)]
+    if low < -reach:
+        cells[0] = "◀"
+    if high > reach:
+        cells[-1] = "▶"
+    for at in marks.values():
+        cells[at] = "┿" if at in crossed else "│"
+    cells[max(min(cell(gain.mean), last), first)] = "●"
+    line = "".join(cells)
+    bar = Content.assemble(
+        text(line[:first], "quiet"),
+        text(line[first : last + 1], tone),
+        text(line[last + 1 :], "quiet"),
+    )
+    return bar, text(_scale(marks, reach, len(line)), "quiet")
+
+
+def _scale(marks: dict[float, int], reach: float, width: int) -> str:
+    """A label under each mark, and under each end of the axis if there is room."""
+    labels = []
+    for value, at in marks.items():
+        if value < 0:
+            label = f"margin {value * 100:+g}"
+            labels.append((at + 1 - len(label), label))
+        else:
+            labels.append((at, f"{value * 100:+g} margin" if value else "0"))
+    labels += [(0, f"{-reach * 100:+g}"), (width, f"{reach * 100:+g}")]
+    line = " " * width
+    for wanted, label in labels:
+        start = max(min(wanted, width - len(label)), 0)
+        if line[max(start - 1, 0) : start + len(label) + 1].isspace():
+            line = line[:start] + label + line[start + len(label) :]
+    return line.rstrip()
+
+
+def _fraction(arm: ArmRow) -> str:
+    return "{:,}/{:,}".format(*arm.count)
+
+
+def _rate_line(arm: ArmRow, width: int, counts: int, *, alone: bool) -> Content:
+    """An arm's rate. Two arms get no intervals, which can overlap although the gain is sure."""
+    start = f"{arm.name:<{ARM_WIDTH}}{percent(arm.count):>4} "
+    end = f" {_fraction(arm):>{counts}}"
+    if alone and arm.interval:
+        end += f" {interval_text(*arm.interval)}"
+    room = max(width - len(start) - len(end), 4)
+    bar = rate_bar(arm.count, arm.interval, room) if alone else share_bar(arm.count, room)
+    return Content.assemble(start, bar, text(end, "quiet"))
+
+
+def metric_lines(numbers: Numbers, width: int, tone: str) -> Iterator[Content]:
+    if any(numbers.values.values()):
+        yield from _spread(numbers, width)
+    elif numbers.means:  # The notebook keeps the means, but not each run's value.
+        yield from _means(numbers)
+    else:
+        yield text(f"No run has given its {METRICS[numbers.metric].noun}.", "quiet")
+    if numbers.change:
+        gain, interval = numbers.change
+        said = gain_in_words(numbers.metric, gain)
+        said = f"Score {said}" if numbers.metric == "score" else f"Typically {said}"
+        between = interval_in_words(numbers.metric, interval).removeprefix("a change of ")
+        yield text(said, tone) + text(f" ({between})", "quiet")
+
+
+def _spread(numbers: Numbers, width: int) -> Iterator[Content]:
+    """The means stand beside the plot, or under it if its axis needs the room."""
+    written = METRICS[numbers.metric].written
+    # The axis has the unit.
+    means = {arm: written(mean).split()[0] for arm, mean in numbers.means.items()}
+    column = 1 + max(map(len, [*means.values(), "mean"]))
+    plot = spread_lines(numbers.metric, numbers.values, width - column)
+    if not (beside := len(plot[0]) + column <= width):
+        plot = spread_lines(numbers.metric, numbers.values, width)
+    *histograms, axis = plot
+    for arm, line in zip(numbers.values, histograms, strict=True):
+        bars = text(line[len(arm) :], "running").highlight_regex("·+", style="dim")
+        yield Content.assemble(arm, bars, means.get(arm, "–").rjust(column) if beside else "")
+    yield text(axis.ljust(len(plot[0])) + ("mean".rjust(column) if beside else ""), "quiet")
+    if not beside:
+        yield from _means(numbers)
+
+
+def _means(numbers: Numbers) -> Iterator[Content]:
+    written = METRICS[numbers.metric].written
+    return (text(f"{arm} mean {written(mean)}") for arm, mean in numbers.means.items())

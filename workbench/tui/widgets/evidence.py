@@ -1,15 +1,21 @@
 """Fits a batch's headline, caveats, next step and figures into the runs panel."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from textual.content import Content
 
-from workbench.common.text import count, one_line
-from workbench.tui.snapshot import Evidence, RaceTable
-from workbench.tui.theme import text
+from workbench.common.text import at_most, count, one_line
+from workbench.procedures.blame.answer import Suspect
+from workbench.report.blame import SIGNS, shade
+from workbench.tui.snapshot import Evidence, RaceTable, RivalRow
+from workbench.tui.theme import glyph, text
 from workbench.tui.widgets.cases import case_lines, case_notes, usage_lines
-from workbench.tui.widgets.race import race_lines
-from workbench.tui.widgets.suspects import suspect_lines
+
+_GAP, _MARGIN = "  ", "  "  # Between the columns, and before the first, where a glyph stands.
+_LEAST_NEEDED_FIRST = ("Runs", "Interval", "Cost/run")
+_FEWEST_ROWS = 4
+# From these chances on, a piece is no longer dimmed, and then stands out.
+_POSSIBLE, _LIKELY = 0.05, 0.5
 
 
 def evidence_lines(
@@ -37,12 +43,12 @@ def _layouts(
     offered = [text(offer, "running")] if offer else []
     table: list[Content] = []
     if race:
-        table = [*(text(*x) for x in race.headline), *offered, *race_lines(race, width)]
+        table = [*(text(*x) for x in race.headline), *offered, *_race_lines(race, width)]
         table, offered = [*table, Content(), text(evidence.title, "heading")], []
     top = [*table, *headline, *caveats, *warnings, *offered]
     if evidence.suspects and width:
         room = height - _rows([*top, *remarks], width)
-        yield [*top, *suspect_lines(evidence.suspects, width, room)], remarks
+        yield [*top, *_suspect_lines(evidence.suspects, width, room)], remarks
         return
     figures = [*_figures(evidence, width, roomy, notes=True)]
     yield [*top, *figures], remarks
@@ -77,3 +83,79 @@ def _notes(evidence: Evidence) -> Iterator[Content]:
 
 def _rows(lines: list[Content], width: int) -> int:
     return sum(max(len(line.wrap(width)), 1) for line in lines)
+
+
+def _race_lines(race: RaceTable, width: int) -> Iterator[Content]:
+    """A line for each rival, without the columns that do not fit. `i` shows them all."""
+    headings = ("", *race.columns[1:])  # The ids need none, and a narrow panel needs the room.
+    cells = [[one_line(cell) for cell in rival.cells] for rival in race.rivals]
+    kept = list(range(len(headings)))
+
+    def widths() -> list[int]:
+        return [max(text(row[at]).cell_length for row in (headings, *cells)) for at in kept]
+
+    def fits(gap: str) -> bool:
+        return len(_MARGIN) + sum(widths()) + len(gap) * (len(kept) - 1) <= width
+
+    if not fits(" "):
+        for rival, its in zip(race.rivals, cells, strict=True):
+            its[-1] = its[-1].removeprefix(f"{rival.status}, ")  # Its glyph gives the status.
+    for heading in _LEAST_NEEDED_FIRST:
+        if not fits(" "):
+            kept.remove(headings.index(heading))
+    gap, room = Content(_GAP if fits(_GAP) else " "), widths()
+
+    def in_columns(start: Content, parts: Sequence[Content]) -> Content:
+        columns = zip((parts[at] for at in kept), room, strict=True)
+        line = start + gap.join(part.pad_right(n - part.cell_length) for part, n in columns)
+        return line.rstrip().truncate(max(width, 1), ellipsis=True)
+
+    yield in_columns(Content(_MARGIN), [text(heading, "quiet") for heading in headings])
+    for rival, its in zip(race.rivals, cells, strict=True):
+        yield in_columns(glyph(rival.status) + " ", _coloured(rival, its))
+
+
+def _coloured(rival: RivalRow, cells: list[str]) -> list[Content]:
+    name, *figures, status = cells
+    named = text(name, "heading")
+    if rival.selected:
+        named = named.stylize("underline")
+    return [named, *map(text, figures), text(status, rival.status)]
+
+
+def _suspect_lines(suspects: Sequence[Suspect], width: int, height: int) -> list[Content]:
+    """A line per piece, in their order. If room is short, the least suspected go."""
+    rows = max(height, _FEWEST_ROWS)
+    ranked = sorted(suspects, key=lambda each: -each.suspicion)
+    if len(ranked) > rows:
+        rows -= 1  # The last row counts those that are left out.
+    shown, rest = ranked[:rows], ranked[rows:]
+    digits = len(str(len(suspects)))
+    lines = [
+        _suspect_line(each, digits, width) for each in sorted(shown, key=lambda each: each.number)
+    ]
+    if rest:
+        more = f"… {count(len(rest), 'more piece')}, at most {at_most(rest[0].suspicion)} each"
+        lines.append(text(more, "quiet"))
+    return lines
+
+
+def _suspect_line(piece: Suspect, digits: int, width: int) -> Content:
+    possible = piece.suspicion >= _POSSIBLE
+    row = Content.assemble(
+        text(shade(piece.suspicion), "unclear" if possible else "quiet"),
+        text(f" {piece.number:>{digits}} ", "quiet"),
+        text(_sign(piece), piece.change),
+        text(one_line(piece.text, 500), "" if possible else "quiet"),
+    ).truncate(width, ellipsis=True, pad=True)
+    if piece.suspicion >= _LIKELY:
+        row = row.stylize("bold")
+    if possible:
+        row = row.stylize(f"on $warning {round(30 * piece.suspicion)}%")
+    return row
+
+
+def _sign(piece: Suspect) -> str:
+    if piece.part == "commit":
+        return f"{(piece.commit or '')[:7]:7} "
+    return "" if piece.part == "step" else f"{SIGNS[piece.change]} "

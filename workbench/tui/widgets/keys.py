@@ -88,7 +88,7 @@ class Scroll(VerticalScroll):
     BINDINGS = [*SCROLL]
 
 
-class Rows(DataTable[Text]):
+class FittedTable(DataTable[Text]):
     """A table that fits the screen's width by cutting one column.
 
     Cells are Rich's Text, because a DataTable cannot measure Content.

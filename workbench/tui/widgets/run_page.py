@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 
@@ -13,21 +13,26 @@ from textual.events import Click
 from textual.widgets import Static
 
 from workbench.common.money import usd
-from workbench.common.text import one_line, printable
+from workbench.common.text import count, one_line, printable
 from workbench.investigation.run_record import RunRecord
 from workbench.procedures.measure import true_arm
 from workbench.report.labels import label_said
+from workbench.report.steps import step_heading, step_parts
 from workbench.store.input_rows import InputRow
 from workbench.store.runs import Grade
 from workbench.tui.theme import glyph, outcome_now, paragraphs, text, word
 from workbench.tui.widgets.keys import Scroll
-from workbench.tui.widgets.steps import step_lines
 
 TABS = ("Reply", "Request", "Steps", "Files", "Stderr")
 # Laying out more than this would hold up the keys.
 _SHOWN_CHARS, _SHOWN_LINES = 30_000, 600
 _SHORT_CHARS, _SHORT_LINES = 600, 12
 _SHOWN_CELLS, _CELL_CHARS = 50, 300
+_STEPS_CHARS, _SHOWN_STEPS = 2_500, 12
+# Of each message after the first step that is shown.
+_START_CHARS = 600
+_BRIEF_CHARS = 26
+_TONES = {"reply": "heading", "calls": "running", "error": "error"}
 
 
 class RunPage(Vertical):
@@ -122,7 +127,7 @@ class RunPage(Vertical):
             return
         if self.tab == "Steps" and record.conversation:
             marked = partial(self._highlighted, record=record)
-            yield from step_lines(record, self.step, marked, brief=self.screen.has_class("paired"))
+            yield from _step_lines(record, self.step, marked, brief=self.screen.has_class("paired"))
             return
         sections: list[tuple[str, str]] = {
             "Request": _request_sections(record),
@@ -235,3 +240,32 @@ def _grade_lines(grade: Grade) -> Iterator[Content]:
 def _turn_text(turn: dict[str, object]) -> str:
     calls = turn.get("tool_calls")
     return str(turn["content"]) + (f"\n{json.dumps(calls, ensure_ascii=False)}" if calls else "")
+
+
+def _step_lines(
+    record: RunRecord, first: int, marked: Callable[[str], Content], *, brief: bool
+) -> Iterator[Content]:
+    """The step `first` whole, and the start of those after it. `marked` highlights a text.
+
+    With `brief`, a prompt takes one line, which leaves the room to what the model did.
+    """
+    steps, used = record.conversation, 0
+    if first > len(steps):
+        yield text(f"This run ended after {count(len(steps), 'step')}.", "quiet")
+    for shown, exchange in enumerate(steps[first - 1 :]):
+        if shown == _SHOWN_STEPS or used > _STEPS_CHARS:
+            later = count(len(steps) - exchange.step.number + 1, "more step")
+            yield text(f"… {later}. Press ] to move on.", "quiet")
+            return
+        name, about = step_heading(exchange.step, record.notional)
+        yield text(f"{name} of {len(steps)}", "heading") + text(f"  {about}", "quiet")
+        for label, said in step_parts(exchange):
+            if brief and label in ("system", "user"):
+                said = one_line(said, _BRIEF_CHARS)
+            elif shown and len(said) > _START_CHARS:
+                said = f"{said[:_START_CHARS]}…"
+            used += len(said)
+            yield text(f"{label}  ", _TONES.get(label, "quiet")) + marked(said)
+        if exchange.step.seconds is None and record.run.state == "running":
+            yield text("reply  ", "heading") + marked(record.run.reply)
+        yield Content()

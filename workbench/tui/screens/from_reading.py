@@ -1,0 +1,169 @@
+"""The forms that make a rule or a case of what is being read: a run, a row or a slice."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from workbench.common.errors import InputError
+from workbench.common.text import one_line, shown
+from workbench.common.toml_writer import toml_lines
+from workbench.investigation.authoring import answers
+from workbench.investigation.run_record import RunRecord
+from workbench.investigation.running.regrade import Regrade
+from workbench.notebook import file as notebook
+from workbench.notebook.entries import Hypothesis
+from workbench.notebook.hypotheses import add_hypothesis
+from workbench.procedures.table import procedure_of
+from workbench.scenario.loading.load import load_scenario
+from workbench.scenario.model import Scenario
+from workbench.scenario.writing import new_files as writing
+from workbench.store.batches import Batch
+from workbench.store.input_rows import InputRow
+from workbench.tui.base_app import BaseApp
+from workbench.tui.screens.form import Field, Form
+from workbench.tui.snapshot import Pick
+
+
+async def ask_for_rule(app: BaseApp, batch: Batch, case: str, phrase: str, rule: str = "") -> bool:
+    """Offers a rule on a phrase, for the input of `case`. Returns whether one was added."""
+
+    def add(scenario: Scenario, phrase: str, rule: str, kind: str) -> str:
+        return answers.add_rule(scenario, case, rule, phrase, kind)
+
+    fields = [Field("Phrase", phrase), Field("A good reply", rule, choices=list(answers.RULES))]
+    return await _ask(app, batch, case, fields, add)
+
+
+async def ask_for_grader(app: BaseApp, batch: Batch, case: str, grader: dict[str, Any]) -> bool:
+    """Offers a grader that is ready made."""
+    written = toml_lines(grader).strip()
+
+    def add(scenario: Scenario, kind: str) -> str:
+        return answers.add_grader(scenario, case, grader, written, kind)
+
+    return await _ask(app, batch, case, [], add, f"{written}\n")
+
+
+async def _ask(
+    app: BaseApp,
+    batch: Batch,
+    name: str,
+    fields: list[Field],
+    add: Callable[..., str],
+    opening: str = "",
+) -> bool:
+    if batch.alive:
+        app.say(f"{batch.name} is still running. Make the rule once it has ended.")
+        return False
+    procedure_of(batch).check_regradable(batch)
+    scenario = await asyncio.to_thread(load_scenario, app.root / batch.file)
+    case, file = scenario.only([name]).cases[0], shown(writing.case_file(scenario))
+    does = f"Adds a case on the same {'rows' if case.row else 'input'} to the end of {file}"
+    kind = "regression"
+    if case.only_gathers:
+        does, kind = f"Gives the case `{case.written_name}` in {file} its first grader", case.kind
+    intro = (
+        f"{opening}{does}, and grades the stored runs. No run is paid for. The result is "
+        "exploratory."
+    )
+    kinds = Field("Kind of case", kind, choices=list(dict.fromkeys(["regression", "target", kind])))
+    form = Form("New rule", [*fields, kinds], lambda *values: add(scenario, *values), intro)
+    if added := await app.push_screen_wait(form):
+        app.start(Regrade(scenario.file, batch.name))
+    return bool(added)
+
+
+async def row_as_case(app: BaseApp, batch: Batch, case: str, row: InputRow) -> Hypothesis | None:
+    scenario = await scenario_of(app, batch)
+    write = partial(answers.row_as_case, scenario, case, row.name)
+    return await ask_for_claim(app, scenario, "row", f"“{one_line(row.text, 50)}”", write)
+
+
+async def slice_as_case(
+    app: BaseApp, batch: Batch, case: str, column: str, value: str
+) -> Hypothesis | None:
+    scenario = await scenario_of(app, batch)
+    write = partial(answers.slice_as_case, scenario, case, column, value)
+    return await ask_for_claim(
+        app, scenario, "slice", f"rows whose {column} is {one_line(value, 40)}", write
+    )
+
+
+async def scenario_of(app: BaseApp, batch: Batch) -> Scenario:
+    if app.shown.leads.change:
+        raise InputError(
+            "The gate's arms are two commits, which a case cannot hold. On the main screen, press "
+            "h to make a hypothesis of a worse case, test that, and make the case from its rows."
+        )
+    return await asyncio.to_thread(load_scenario, app.root / batch.file)
+
+
+async def ask_for_claim(
+    app: BaseApp, scenario: Scenario, what: str, subject: str, write: Callable[[str], Hypothesis]
+) -> Hypothesis | None:
+    claim = "The change helps on" if len(scenario.arms) > 1 else "Some replies fail on"
+    intro = (
+        f"Writes a scenario that extends {scenario.file.name}, with this {what} as its only case "
+        "and the same cap again, and adds a hypothesis. No finding goes stale, and nothing is "
+        f"run. The {what} was chosen after its results were seen, so test it on fresh runs."
+    )
+    form = Form(f"Case from this {what}", [Field("Claim", f"{claim} {subject}")], write, intro)
+    if added := await app.push_screen_wait(form):
+        app.say(f"Wrote {added.scenario}. Press t to test {added.id} on fresh runs.")
+    return added
+
+
+async def ask_for_case_from_run(app: BaseApp, record: RunRecord, selected: str) -> None:
+    from workbench.investigation.capture.case import Captured, Wanted, run_as_case
+
+    if record.run.state not in ("replied", "graded"):
+        return app.say(f"{record.name} has no whole reply. Choose a run that has one.")
+    scenario = await asyncio.to_thread(load_scenario, app.root / record.batch.file)
+    fields = [
+        Field("Phrase", selected),
+        Field("A good reply", choices=list(answers.RULES)),
+        Field("This reply is", choices=["bad", "good"]),
+        Field("Name", writing.free_case_name(scenario, f"run {record.name}")),
+    ]
+    intro = (
+        f"Adds this run's input as a case at the end of {shown(writing.case_file(scenario))}, "
+        "and keeps its reply as an example for the rule. Nothing is run."
+    )
+    if record.batch.hypothesis:
+        intro += f" The finding on {record.batch.hypothesis} goes stale until it is tested again."
+
+    def submit(phrase: str, rule: str, reply: str, name: str) -> Captured:
+        if not phrase:
+            raise InputError("The phrase is empty. Type the words to look for.")
+        wanted = Wanted(name.strip(), {answers.RULES[rule]: phrase}, reply == "good")
+        return run_as_case(record.run, record.input_name, wanted, scenario)
+
+    if made := await app.push_screen_wait(Form(f"Case from {record.name}", fields, submit, intro)):
+        app.say(f"Added the case {made.case}.")
+    return None
+
+
+async def ask_for_case_from_step(app: BaseApp, record: RunRecord, first: int) -> None:
+    from workbench.investigation.capture.case import Wanted
+    from workbench.investigation.capture.from_step import TOOLS_RUN_AGAIN, case_from_step
+
+    fields = [Field("Live from step", str(first)), Field("Name")]
+    intro = (
+        "Writes a recording of this run, and a hypothesis that the failure comes again from this "
+        f"step. Earlier steps are answered from the recording, at no cost. {TOOLS_RUN_AGAIN}"
+    )
+
+    def submit(step: str, name: str) -> Hypothesis:
+        if not step.strip().isdecimal():
+            raise InputError("Type the number of a step, such as 3.")
+        made = case_from_step(app.root, record, int(step), Wanted(name.strip()))
+        scenario = load_scenario(made.scenario)
+        does = "The change helps" if len(scenario.arms) > 1 else "It fails again"
+        notebook.create(app.root)
+        return add_hypothesis(f"{does} from step {int(step)} of R{record.run.id}", scenario)
+
+    if made := await app.push_screen_wait(Form(f"Replay {record.name}", fields, submit, intro)):
+        app.reload()
+        app.look_at(Pick(hypothesis=made.id))
+        app.say(f"Added {made.id}. Go back to run it, or to branch a fix from it.")

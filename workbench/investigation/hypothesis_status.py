@@ -1,18 +1,21 @@
 """Where a hypothesis stands, given every attempt at it."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 
 from workbench.common.doubts import Doubt
 from workbench.common.money import Spend
-from workbench.evidence.design import BASELINE, PROPOSED, Design, Status
-from workbench.evidence.figures import Count, rate_ruled_out
+from workbench.evidence.design import BASELINE, Design, Status
+from workbench.evidence.figures import Count
 from workbench.investigation.scenarios import Current
-from workbench.notebook.entries import Adoption, CaseFinding, Finding, Hypothesis, Note, Notebook
+from workbench.notebook.entries import Adoption, Finding, Hypothesis, Note, Notebook
+from workbench.procedures.cases import CaseResult
+from workbench.procedures.conclusion import Conclusion
+from workbench.procedures.finding import conclusion_of, summary_of
 from workbench.store.batches import Batch
 
 _DECIDED = ("supported", "eliminated")
@@ -55,21 +58,31 @@ class Standing:
             return []
         return self.adoption.by_hand
 
-    @property
+    @cached_property
     def finding(self) -> Finding | None:
         """The attempt that the status comes from, or else the latest."""
         if self.status in _DECIDED:
             for attempt in self.counted:
-                if attempt.status == self.status:
+                if conclusion_of(attempt).status == self.status:
                     return attempt
         return self.attempts[-1] if self.attempts else None
+
+    @cached_property
+    def conclusion(self) -> Conclusion | None:
+        """What that attempt showed."""
+        return conclusion_of(self.finding, self.alpha) if self.finding else None
+
+    @cached_property
+    def cases(self) -> list[CaseResult]:
+        """The cases of its latest counted attempt, as its file has them."""
+        return conclusion_of(self.counted[-1]).as_written if self.counted else []
 
     @property
     def defect_under(self) -> float | None:
         """If its finding saw no defect in any target case, the highest rate that it leaves open."""
-        if not self.finding or self.status not in ("eliminated", "inconclusive"):
+        if not self.conclusion or self.status not in ("eliminated", "inconclusive"):
             return None
-        return rate_left_open(self.finding, self.alpha)
+        return self.conclusion.defect_under
 
     @property
     def alpha(self) -> float:
@@ -83,7 +96,7 @@ class Standing:
     @property
     def reproduced(self) -> bool:
         """Whether what it supports is that the defect exists, and not that a fix works."""
-        return self.status == "supported" and bool(self.finding and self.finding.reproduced)
+        return self.status == "supported" and bool(self.conclusion and self.conclusion.reproduced)
 
     @property
     def doubts(self) -> list[Doubt]:
@@ -94,7 +107,7 @@ class Standing:
         """Whether it is one success among several tries, which luck could explain."""
         if self.adopted:
             return False
-        successes = sum(attempt.status == "supported" for attempt in self.counted)
+        successes = sum(conclusion_of(each).status == "supported" for each in self.counted)
         return self.status == "supported" and successes == 1 and bool(self.rivals)
 
     @property
@@ -108,8 +121,8 @@ class Standing:
     @property
     def pooled(self) -> dict[str, dict[str, Count]]:
         """Per case and arm, the passes and graded runs of all counted attempts."""
-        attempts = ((each.batch, [*map(_with_later_runs, each.cases)]) for each in self.counted)
-        return _pooled(_samples(attempts))
+        attempts = ((each.batch, conclusion_of(each).cases) for each in self.counted)
+        return _pooled(_samples(attempts, all_runs=True))
 
     @property
     def pooled_as_written(self) -> dict[str, dict[str, Count]]:
@@ -119,42 +132,21 @@ class Standing:
     @property
     def samples(self) -> Samples:
         """Per case or total, and arm, each counted batch's count."""
-        return _samples((each.batch, each.as_written) for each in self.counted)
+        attempts = ((each.batch, conclusion_of(each).as_written) for each in self.counted)
+        return _samples(attempts, all_runs=False)
 
 
-def rate_left_open(finding: Finding, alpha: float = Design.alpha) -> float | None:
-    """If it saw no defect in any target case, the highest rate that it leaves open."""
-    targets = [case for case in finding.cases if case.kind == "target"]
-    if finding.status not in ("eliminated", "inconclusive"):
-        return None
-    if not targets or any(case.verdict != "not_reproduced" or case.metric for case in targets):
-        return None
-    if any(case.verdict == "worse" for case in finding.cases):
-        return None
-    # Findings of format 1 do not hold the bound, so it is worked out from their counts.
-    return max(x.defect_under or rate_ruled_out(x.baseline[0] or 1, alpha) for x in targets)
+def _samples(attempts: Iterable[tuple[str, list[CaseResult]]], *, all_runs: bool) -> Samples:
+    """Each batch's counts, leaving out the runs that it reused.
 
-
-def summary_of(finding: Finding) -> str:
-    """Its sentence. Older notebooks open one on a single arm with the bare status."""
-    if finding.reproduced:
-        return re.sub("^Supported:", "Reproduced:", finding.summary)
-    if rate_left_open(finding) and not any(case.proposed for case in finding.cases):
-        return re.sub("^Eliminated:", "Not seen:", finding.summary)
-    return finding.summary
-
-
-def _with_later_runs(case: CaseFinding) -> CaseFinding:
-    """The case of one input with all its runs counted, even those after its verdict."""
-    return case if case.rows else case.model_copy(update={"counted": None})
-
-
-def _samples(attempts: Iterable[tuple[str, list[CaseFinding]]]) -> Samples:
-    """Each batch's counts, leaving out the runs that it reused."""
+    With `all_runs`, a case of one input also counts the runs that came after its verdict.
+    """
     samples: Samples = {}
     for batch, cases in attempts:
         for case in cases:
-            for arm, counted in counts_of(case).items():
+            for arm, counted in case.counts.items():
+                if all_runs and not case.design.rows:
+                    counted = case.arms[arm].count
                 if not (case.reused and arm == BASELINE):
                     samples.setdefault((case.name, arm), {})[batch] = counted
     return samples
@@ -166,14 +158,6 @@ def _pooled(samples: Samples) -> dict[str, dict[str, Count]]:
         passes, graded = map(sum, zip(*counts.values(), strict=True))
         pooled.setdefault(case, {})[arm] = (passes, graded)
     return pooled
-
-
-def counts_of(case: CaseFinding) -> dict[str, Count]:
-    """Per arm, the counts that the finding's sentence gives."""
-    if case.counted:
-        return {arm: (passes, graded) for arm, (passes, graded) in case.counted.items()}
-    arms = {BASELINE: case.baseline, PROPOSED: case.proposed}
-    return {arm: (each[0], each[0] + each[1]) for arm, each in arms.items() if each}
 
 
 def tested_by(batch: Batch, notebook: Notebook, root: Path) -> Hypothesis | None:
@@ -267,10 +251,9 @@ def _status(attempts: list[Finding]) -> tuple[Status, str]:
 
 def _decided(attempts: list[Finding]) -> list[Finding]:
     """Those that settled it. A defect that has shown exists, even if other batches missed it."""
-    decided = [attempt for attempt in attempts if attempt.status in _DECIDED]
-    if any(attempt.reproduced for attempt in decided):
-        return [attempt for attempt in decided if not rate_left_open(attempt)]
-    return decided
+    decided = [(each, shown) for each in attempts if (shown := conclusion_of(each)).is_settled]
+    has_shown = any(shown.reproduced for _, shown in decided)
+    return [each for each, shown in decided if not (has_shown and shown.defect_under)]
 
 
 def with_rivals(standings: list[Standing]) -> list[Standing]:

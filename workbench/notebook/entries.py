@@ -73,6 +73,7 @@ class Label(Strict):
 class CaseFinding(Strict):
     name: Text
     kind: Kind
+    group: Text | None = None  # The `cases_file` whose row it is.
     verdict: Verdict | None = None
     within_noise: bool | None = None  # A fixed rule gave a verdict that noise could explain.
     baseline: Outcomes
@@ -81,12 +82,12 @@ class CaseFinding(Strict):
     # A digest of its arms' requests and its graders, which tells a retest from a new question.
     question: str | None = None
     wealth: Annotated[Number, Field(gt=0)] | None = None  # What a retest adds to the next one.
+    margin: Number | None = None  # The change that it had to find or rule out.
     defect_under: Number | None = None  # If no defect was seen, the rate that is ruled out.
     metric: Metric | None = None
     means: dict[str, Number] | None = None  # Of the metric, by arm.
     # The rest is for a dataset or a total. A case with a metric also has a gain and its interval.
     rows: Whole | None = None
-    margin: Number | None = None  # The change that it had to find or rule out.
     rows_seen: Whole | None = None
     improved: Whole | None = None
     worsened: Whole | None = None
@@ -109,6 +110,7 @@ class Finding(Strict):
     stop: Stop
     why_stopped: str = ""
     exploratory: bool = False
+    broad_drop: str | None = None  # What the regression cases showed together, and none alone.
     doubts: list[Doubt] = []
     runs: Whole
     cost_usd: Dollars
@@ -125,20 +127,6 @@ class Finding(Strict):
     @property
     def spend(self) -> Spend:
         return Spend(self.cost_usd, self.unconfirmed_usd, self.notional_usd, runs=self.runs)
-
-    @property
-    def as_written(self) -> list[CaseFinding]:
-        """Its cases, with each `cases_file`'s total in place of the rows."""
-        written = [self._total_of(case) or case for case in self.cases]
-        return list({case.name: case for case in written + self.totals}.values())
-
-    @property
-    def reproduced(self) -> bool:
-        """Whether what it supports is that the defect exists, and not that a fix works."""
-        return self.status == "supported" and any(x.verdict == "reproduced" for x in self.cases)
-
-    def _total_of(self, case: CaseFinding) -> CaseFinding | None:
-        return next((x for x in self.totals if case.name.startswith(f"{x.name}/")), None)
 
 
 class TopUp(Strict):

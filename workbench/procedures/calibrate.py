@@ -62,9 +62,8 @@ class Checked:
 class Calibration(BatchResult):
     judges_only: bool
 
-    @cached_property
-    def cases(self) -> list[CaseResult]:
-        return [] if self.judges_only else super().cases
+    def case_results(self) -> list[CaseResult]:
+        return [] if self.judges_only else super().case_results()
 
     @cached_property
     def checked(self) -> Checked:

@@ -1,10 +1,11 @@
 """One case's result in a batch: its verdict, and the counts of each arm."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from workbench.evidence.design import ArmName, CaseDesign, Decision, Verdict
-from workbench.store.batch_runs import NOT_RUN, BatchRuns, Tally
+from workbench.evidence.figures import Count, rate_ruled_out
+from workbench.store.batch_runs import NOT_RUN, BatchRuns, Run, Tally
 from workbench.store.batches import Batch
 
 _OPEN = Decision()
@@ -17,9 +18,12 @@ class CaseResult:
     # None while the batch runs, or if the case gets no verdict.
     verdict: Verdict | None
     arms: dict[ArmName, Tally]
-    fisher_p: float | None
+    fisher_p: float | None = None
     reused: int = 0  # Baseline runs that came from earlier batches.
     is_total: bool = False  # It is the rows of a `cases_file` added up, and no case itself.
+    margin: float | None = None  # The change that a sequential rule had to find or rule out.
+    defect_under: float | None = None  # If no defect was seen, the rate that is ruled out.
+    means: Mapping[ArmName, float] = field(default_factory=dict)  # Of its metric.
 
     @property
     def name(self) -> str:
@@ -30,6 +34,30 @@ class CaseResult:
         """The counts of the arm under test: the proposed one, or else the only one."""
         return list(self.arms.values())[-1]
 
+    @property
+    def counted(self) -> dict[ArmName, Count] | None:
+        """Each arm's passes and graded runs up to the verdict, if its sentence gives those."""
+        decision = self.decision
+        if decision.reason:  # Such a verdict is told with the counts of all runs.
+            return None
+        stops_counting = self.design.rows or (decision.verdict and not self.design.metric)
+        return decision.counts if stops_counting and decision.counts else None
+
+    @property
+    def counts(self) -> dict[ArmName, Count]:
+        """Each arm's passes and graded runs, as its sentence gives them."""
+        return self.counted or {arm: tally.count for arm, tally in self.arms.items()}
+
+    @property
+    def gain(self) -> tuple[float, tuple[float, float]] | None:
+        """For a metric or rows, the proposed arm's gain and its interval."""
+        found = self.decision.measured or self.decision.rows
+        return (round(found.gain, 4), found.interval) if found else None
+
+    def shows(self, *verdicts: Verdict) -> bool:
+        """Whether it has one of these verdicts, and noise could not explain that."""
+        return self.verdict in verdicts and self.decision.justified
+
 
 def case_results(batch: Batch, runs: BatchRuns) -> list[CaseResult]:
     """Every case's result. Cases with no run share one empty count, as there may be thousands."""
@@ -39,24 +67,9 @@ def case_results(batch: Batch, runs: BatchRuns) -> list[CaseResult]:
         if case.input in tried or case.name in batch.result.decisions:
             results.append(_case_result(batch, runs, case))
         else:
-            results.append(CaseResult(case, _OPEN, _verdict(batch, case, _OPEN), no_runs, None))
+            verdict, margin = _verdict(batch, case, _OPEN), _margin(batch, case)
+            results.append(CaseResult(case, _OPEN, verdict, no_runs, margin=margin))
     return results
-
-
-def _verdict(batch: Batch, case: CaseDesign, decision: Decision) -> Verdict | None:
-    if batch.stop and batch.design.has_verdict(case):
-        return decision.verdict or "unclear"
-    return decision.verdict
-
-
-def _case_result(batch: Batch, runs: BatchRuns, case: CaseDesign) -> CaseResult:
-    decision = batch.result.decisions.get(case.name, _OPEN)
-    verdict = _verdict(batch, case, decision)
-    arms = {arm: runs.tally(case, arm) for arm in batch.design.arms}
-    baseline = runs.series(case.input, batch.design.arms[0])
-    # Runs that a race shares, or that are kept for every arm, leave no room for drift.
-    reused = 0 if batch.race or batch.design.kept_from else sum(run.reused for run in baseline)
-    return CaseResult(case, decision, verdict, arms, batch.result.fisher_p.get(case.name), reused)
 
 
 def totals_of(batch: Batch, cases: Sequence[CaseResult]) -> list[CaseResult]:
@@ -77,5 +90,86 @@ def totals_of(batch: Batch, cases: Sequence[CaseResult]) -> list[CaseResult]:
         arms = {arm: Tally.of_all(row.arms[arm] for row in rows) for arm in batch.design.arms}
         if len(rows) > 1:
             reused = sum(row.reused for row in rows)
-            totals.append(CaseResult(design, decision, verdict, arms, None, reused, is_total=True))
+            total = CaseResult(design, decision, verdict, arms, None, reused, is_total=True)
+            totals.append(_with_figures(batch, total))
     return totals
+
+
+def counted_runs(runs: BatchRuns, case: CaseResult) -> dict[ArmName, list[Run]]:
+    """Each arm's runs, without the graded ones that came too late. No error is ever left out."""
+    series = {arm: runs.series(case.design.input, arm) for arm in case.arms}
+    if not _stopped_counting(case):
+        return series
+    evidence = [[run for run in its if run.is_evidence] for its in series.values()]
+    if measured := case.decision.measured:  # A metric takes only pairs in which both are graded.
+        pairs = [x for x in zip(*evidence, strict=False) if all(_graded(run, case) for run in x)]
+        used = {run.id for pair in pairs[: measured.pairs] for run in pair}
+    else:
+        used = set()
+        for arm, its in zip(series, evidence, strict=True):
+            graded = [run.id for run in its if _graded(run, case)]
+            used.update(graded[: case.decision.counts[arm][1]])
+    return {
+        arm: [run for run in its if run.id in used or not _graded(run, case)]
+        for arm, its in series.items()
+    }
+
+
+def as_counted(runs: BatchRuns, case: CaseResult) -> CaseResult:
+    """The case with only those runs, so that no table contradicts its sentence."""
+    if not _stopped_counting(case):
+        return case
+    arms = {
+        arm: Tally.of_runs((run, case.name) for run in its)
+        for arm, its in counted_runs(runs, case).items()
+    }
+    return replace(case, arms=arms)
+
+
+def _stopped_counting(case: CaseResult) -> bool:
+    """Whether a verdict on one input left later runs out. A dataset's breakdown picks its own."""
+    decision = case.decision
+    return bool(decision.verdict and decision.counts and not (decision.reason or case.design.rows))
+
+
+def _graded(run: Run, case: CaseResult) -> bool:
+    observation = run.observation(case.name)
+    return bool(observation and not observation.dropped)
+
+
+def _verdict(batch: Batch, case: CaseDesign, decision: Decision) -> Verdict | None:
+    if batch.stop and batch.design.has_verdict(case):
+        return decision.verdict or "unclear"
+    return decision.verdict
+
+
+def _margin(batch: Batch, case: CaseDesign) -> float | None:
+    design = batch.design
+    if not design.contrast or (design.fixed_size and not case.rows):
+        return None
+    return design.for_case(case).effect(case.kind)
+
+
+def _case_result(batch: Batch, runs: BatchRuns, case: CaseDesign) -> CaseResult:
+    decision = batch.result.decisions.get(case.name, _OPEN)
+    verdict = _verdict(batch, case, decision)
+    arms = {arm: runs.tally(case, arm) for arm in batch.design.arms}
+    baseline = runs.series(case.input, batch.design.arms[0])
+    # Runs that a race shares, or that are kept for every arm, leave no room for drift.
+    reused = 0 if batch.race or batch.design.kept_from else sum(run.reused for run in baseline)
+    fisher_p = batch.result.fisher_p.get(case.name)
+    return _with_figures(batch, CaseResult(case, decision, verdict, arms, fisher_p, reused))
+
+
+def _with_figures(batch: Batch, case: CaseResult) -> CaseResult:
+    """Adds the figures that take the batch's design or its runs to work out."""
+    design, decision = batch.design, case.decision
+    _, graded = decision.counts.get(design.arms[0], (0, 0))
+    is_clean = case.verdict == "not_reproduced" and graded
+    means = {arm: mean for arm, x in case.arms.items() if (mean := x.mean_value) is not None}
+    return replace(
+        case,
+        margin=_margin(batch, case.design),
+        defect_under=round(rate_ruled_out(graded, design.alpha), 5) if is_clean else None,
+        means=decision.measured.means if decision.measured else means,
+    )

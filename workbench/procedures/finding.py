@@ -1,32 +1,44 @@
-"""A batch's result as the notebook keeps it, which carries it and its cost to every clone."""
+"""Writes a batch's conclusion as a finding, which carries it to every clone, and reads it back."""
 
+import re
+from collections import Counter
 from typing import Any
 
-from workbench.evidence.design import OUTCOMES, Design
+from workbench.evidence.design import (
+    BASELINE,
+    OUTCOMES,
+    PROPOSED,
+    CaseDesign,
+    Decision,
+    Design,
+    Measured,
+    RowChanges,
+)
 from workbench.evidence.figures import rate_ruled_out
 from workbench.notebook.entries import CaseFinding, Finding, now
 from workbench.procedures.cases import CaseResult
-from workbench.procedures.counted import has_own_counts
-from workbench.procedures.measure import measured_arm
+from workbench.procedures.conclusion import Conclusion
 from workbench.procedures.result import BatchResult
+from workbench.store.batch_runs import Tally
 
 # Keeps the notebook readable. The cases that did not hold are listed first.
 CASES_LISTED = 100
 
 
-def finding_of(result: BatchResult, *, whole: bool = False) -> Finding:
-    """The notebook's entry for a result. With `whole`, it lists every case, however many."""
-    batch, spend, cases = result.batch, result.batch.spend, result.cases
-    if len(cases) > CASES_LISTED and not whole:
+def finding_of(result: BatchResult) -> Finding:
+    """The notebook's entry for a result."""
+    batch, spend, conclusion = result.batch, result.batch.spend, result.conclusion
+    cases = conclusion.cases
+    if len(cases) > CASES_LISTED:
         cases = sorted(cases, key=lambda x: (x.verdict == "held", bool(x.design.group)))
-        cases = cases[:CASES_LISTED]
     return Finding(
         hypothesis=batch.hypothesis,
-        status=result.status,
+        status=conclusion.status,
         summary=result.summary,
         batch=batch.name,
         command=batch.command,
-        arm=measured_arm(batch),
+        arm=conclusion.arm,
+        broad_drop=conclusion.broad_drop,
         scenario=batch.account,
         stop=batch.stop or "interrupted",
         why_stopped=batch.result.why_stopped,
@@ -40,80 +52,128 @@ def finding_of(result: BatchResult, *, whole: bool = False) -> Finding:
         uid=batch.uid,
         race=batch.race,
         fingerprint=batch.fingerprint,
-        cases=[_case(batch.design, case) for case in cases],
-        totals=[_case(batch.design, total) for total in result.totals],
+        cases=[_written(batch.design, case) for case in cases[:CASES_LISTED]],
+        totals=[_written(batch.design, total) for total in conclusion.totals],
         files=batch.files,
     )
 
 
-def _case(design: Design, case: CaseResult) -> CaseFinding:
-    arms: dict[str, Any] = {
-        str(arm): [t.outcomes[each] for each in OUTCOMES] for arm, t in case.arms.items()
-    }
-    margin = design.for_case(case.design).effect(case.design.kind)
-    return CaseFinding(
-        name=case.name,
-        kind=case.design.kind,
-        verdict=case.verdict,
-        within_noise=None if case.decision.justified else True,
-        margin=margin if case.decision.rows else None,
-        reused=case.reused,
-        question=design.question(case.design) if case.verdict else None,
-        wealth=case.decision.wealth,
-        defect_under=defect_under(design, case),
-        rows=case.design.rows,
-        counted=_verdict_counts(case),
-        **row_figures(case) | metric_figures(case),
-        **arms,
+def conclusion_of(finding: Finding, alpha: float = Design.alpha) -> Conclusion:
+    """What a finding showed. `alpha` gives the bounds that findings of format 1 do not hold."""
+    groups = [total.name for total in finding.totals]
+    return Conclusion(
+        [_read(case, alpha, _group_of(case, groups)) for case in finding.cases],
+        [_read(total, alpha, is_total=True) for total in finding.totals],
+        finding.status,
+        finding.stop,
+        finding.runs,
+        finding.exploratory,
+        finding.arm,
+        finding.broad_drop,
     )
 
 
-def defect_under(design: Design, case: CaseResult) -> float | None:
-    """For a case whose baseline never failed, the defect rate that its runs rule out."""
-    _, graded = case.decision.counts.get(design.arms[0], (0, 0))
-    if case.verdict != "not_reproduced" or not graded:
-        return None
-    return round(rate_ruled_out(graded, design.alpha), 5)
+def summary_of(finding: Finding) -> str:
+    """Its sentence. Older notebooks open one on a single arm with the bare status."""
+    conclusion = conclusion_of(finding)
+    if conclusion.reproduced:
+        return re.sub("^Supported:", "Reproduced:", finding.summary)
+    if conclusion.defect_under and not any(case.proposed for case in finding.cases):
+        return re.sub("^Eliminated:", "Not seen:", finding.summary)
+    return finding.summary
 
 
 def counted_of(case: CaseResult) -> dict[str, list[int]] | None:
-    """For rows, each arm's passes and graded runs up to the verdict, as its sentence gives them."""
-    # A verdict with a reason of its own is told with the counts of all runs.
-    if not (case.design.rows and case.decision.counts) or case.decision.reason:
-        return None
-    return {str(arm): list(counted) for arm, counted in case.decision.counts.items()}
+    """`CaseResult.counted`, as the notebook and JSON give it."""
+    return {arm: list(counted) for arm, counted in case.counted.items()} if case.counted else None
 
 
 def row_figures(case: CaseResult) -> dict[str, Any]:
     """What a comparison of rows found, under the names that the notebook and JSON give it."""
     if not (rows := case.decision.rows):
         return {}
-    return {
-        "rows_seen": rows.rows_seen,
-        "improved": rows.improved,
-        "worsened": rows.worsened,
-        "gain": round(rows.gain, 4),
-        "gain_interval": list(rows.interval),
-    }
+    seen = {"rows_seen": rows.rows_seen, "improved": rows.improved, "worsened": rows.worsened}
+    return seen | _gain_figures(case)
 
 
 def metric_figures(case: CaseResult) -> dict[str, Any]:
     """What a case with a `metric` measured, under the names that the notebook and JSON give it."""
     if not case.design.metric:
         return {}
-    figures: dict[str, Any] = {"metric": case.design.metric}
-    means = {arm: x.mean_value for arm, x in case.arms.items() if x.mean_value is not None}
-    if measured := case.decision.measured:
-        figures |= {"gain": round(measured.gain, 4), "gain_interval": list(measured.interval)}
-        means = measured.means  # Up to the verdict, as its sentence gives them.
-    return figures | {"means": {arm: significant(mean) for arm, mean in means.items()}}
+    means = {arm: significant(mean) for arm, mean in case.means.items()}
+    return {"metric": case.design.metric, **_gain_figures(case), "means": means}
 
 
 def significant(number: float) -> float:
     return float(f"{number:.6g}")
 
 
-def _verdict_counts(case: CaseResult) -> dict[str, list[int]] | None:
-    if case.design.rows or case.design.metric or not has_own_counts(case):
-        return counted_of(case)
-    return {str(arm): list(counted) for arm, counted in case.decision.counts.items()}
+def _gain_figures(case: CaseResult) -> dict[str, Any]:
+    return {"gain": case.gain[0], "gain_interval": list(case.gain[1])} if case.gain else {}
+
+
+def _written(design: Design, case: CaseResult) -> CaseFinding:
+    arms: dict[str, Any] = {
+        arm: [tally.outcomes[each] for each in OUTCOMES] for arm, tally in case.arms.items()
+    }
+    return CaseFinding(
+        name=case.name,
+        kind=case.design.kind,
+        group=case.design.group,
+        verdict=case.verdict,
+        within_noise=None if case.decision.justified else True,
+        margin=case.margin,
+        reused=case.reused,
+        question=design.question(case.design) if case.verdict else None,
+        wealth=case.decision.wealth,
+        defect_under=case.defect_under,
+        rows=case.design.rows,
+        counted=counted_of(case),
+        **row_figures(case) | metric_figures(case),
+        **arms,
+    )
+
+
+def _read(
+    case: CaseFinding, alpha: float, group: str | None = None, *, is_total: bool = False
+) -> CaseResult:
+    outcomes = {BASELINE: case.baseline, PROPOSED: case.proposed}
+    defect_under = case.defect_under
+    if case.verdict == "not_reproduced" and not defect_under:
+        defect_under = rate_ruled_out(case.baseline[0] or 1, alpha)
+    return CaseResult(
+        CaseDesign(case.name, case.kind, "", rows=case.rows, metric=case.metric, group=group),
+        _decision(case),
+        case.verdict,
+        {
+            arm: Tally(Counter(dict(zip(OUTCOMES, each, strict=True))))
+            for arm, each in outcomes.items()
+            if each
+        },
+        reused=case.reused,
+        is_total=is_total,
+        margin=case.margin,
+        defect_under=defect_under,
+        means=case.means or {},
+    )
+
+
+def _decision(case: CaseFinding) -> Decision:
+    counts = {arm: (passes, graded) for arm, (passes, graded) in (case.counted or {}).items()}
+    rows = measured = None
+    if case.gain is not None and case.gain_interval:
+        low, high = case.gain_interval
+        pairs = max((graded for _, graded in counts.values()), default=0)
+        if case.metric:
+            measured = Measured(pairs, case.means or {}, case.gain, (low, high))
+        if seen := case.rows_seen:
+            changed = case.improved or 0, case.worsened or 0
+            rows = RowChanges(seen, *changed, case.gain, (low, high), repeated=pairs > seen)
+    return Decision(
+        case.verdict, counts=counts, justified=not case.within_noise, rows=rows, measured=measured
+    )
+
+
+def _group_of(case: CaseFinding, groups: list[str]) -> str | None:
+    """The `cases_file` whose row it is. Findings of earlier releases show that only in its name."""
+    return case.group or next((x for x in groups if case.name.startswith(f"{x}/")), None)

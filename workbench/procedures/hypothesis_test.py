@@ -53,12 +53,11 @@ def _claims_a_change(scenario: Scenario) -> bool:
 
 
 class HypothesisResult(BatchResult):
-    @property
-    def status(self) -> Status:
+    def status_found(self) -> Status:
         return self.batch.result.status or "inconclusive"
 
     def rule(self) -> Ruling:
-        settled = self.status in ("supported", "eliminated")
+        settled = self.conclusion.is_settled
         return Ruling(Exit.DONE if settled else Exit.NO_ANSWER, self.marks_from_verdicts())
 
     def headline(self) -> str:
@@ -109,11 +108,7 @@ class HypothesisResult(BatchResult):
             return f"{STOPPED.get(batch.stop or '', 'cut off')} after {runs}, before a verdict"
         cases = self._claims + self._of_kind("regression")
         sound = ("better", "held", "same") if batch.design.contrast else ("not_reproduced",)
-        doubtful = [
-            case
-            for case in cases
-            if case.decision.verdict and not (case.verdict in sound and case.decision.justified)
-        ]
+        doubtful = [case for case in cases if case.decision.verdict and not (case.shows(*sound))]
         if doubtful:
             return self._told(doubtful)
         return (
@@ -148,4 +143,4 @@ class HypothesisResult(BatchResult):
 
 def _having(cases: Sequence[CaseResult], *verdicts: Verdict) -> list[CaseResult]:
     """The cases with one of these verdicts, unless noise could explain it."""
-    return [case for case in cases if case.verdict in verdicts and case.decision.justified]
+    return [case for case in cases if case.shows(*verdicts)]

@@ -50,10 +50,13 @@ def true_arm(batch: Batch, stored: ArmName) -> ArmName:
 
 
 class Measurement(BatchResult):
+    def arm_measured(self) -> ArmName | None:
+        return measured_arm(self.batch)
+
     def headline(self) -> str:
         if self.batch.design.only_gathers:
             return f"Gathered {gathered(Tally.of_all(case.tested for case in self.cases))}."
-        arm = measured_arm(self.batch)
+        arm = self.conclusion.arm
         return f"Measured{f' the {arm} arm' if arm else ''}: {self._all_told()}."
 
     def _all_told(self) -> str:

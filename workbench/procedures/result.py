@@ -1,15 +1,17 @@
 """A batch's result, and what it means. Each procedure has its own subclass."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
 from workbench.common.errors import Exit
-from workbench.evidence.design import Status
+from workbench.evidence.design import ArmName, Status
 from workbench.evidence.verdicts import FAILED
 from workbench.procedures.across_cases import guards_tested_together
 from workbench.procedures.cases import CaseResult, case_results, totals_of
+from workbench.procedures.conclusion import Conclusion
 from workbench.procedures.sentences import EXPLORATORY, ONE_ARM, REUSED, percent
 from workbench.scenario.keys.metrics import METRICS
 from workbench.store.batch_runs import BatchRuns, Tally
@@ -46,55 +48,53 @@ class BatchResult(ABC):
 
     @abstractmethod
     def rule(self) -> Ruling:
-        """Decides the exit code, and each case's mark for receipts and JUnit."""
+        """Turns the conclusion into the exit code, and each case's mark for receipts and JUnit."""
 
-    @cached_property
-    def cases(self) -> list[CaseResult]:
+    def case_results(self) -> list[CaseResult]:
+        """The cases that it has something to say of."""
         return case_results(self.batch, self.runs)
 
-    @cached_property
-    def totals(self) -> list[CaseResult]:
-        return totals_of(self.batch, self.cases)
+    def status_found(self) -> Status | None:
+        """The status that its rule gave a hypothesis, if it tests one."""
+        return None
+
+    def arm_measured(self) -> ArmName | None:
+        """The only arm that it ran, unless that is the baseline."""
+        return None
 
     @cached_property
-    def as_written(self) -> list[CaseResult]:
-        """A result for each case in the file: a `cases_file` stands as its total."""
-        totals, written = {total.name: total for total in self.totals}, {}
-        for case in self.cases:
-            shown = totals.get(case.design.group or "", case)
-            written[shown.name, case.design.group] = shown
-        return list(written.values())
-
-    @cached_property
-    def broad_drop(self) -> str | None:
-        """What the regression cases show together, if that is a drop that none shows alone."""
-        if not self.batch.result.broad_drop:
-            return None
-        guards, metric = self.dropped_together, self.batch.result.broad_drop_metric
-        if any(case.verdict == "worse" for case in guards):
-            return None
-        before, after = (Tally.of_all(c.arms[arm] for c in guards) for arm in guards[0].arms)
-        moved = f"passes fell from {percent(before.count)} to {percent(after.count)}"
-        if metric:
-            old, new = (METRICS[metric].written(each.mean_value or 0) for each in (before, after))
-            typical = "" if metric == "score" else "the typical run got worse, and "
-            moved = f"{typical}the mean {METRICS[metric].noun} went from {old} to {new}"
-        return (
-            f"over all {len(guards):,} regression cases together, {moved}, more than chance "
-            "explains"
+    def conclusion(self) -> Conclusion:
+        batch, cases = self.batch, self.case_results()
+        return Conclusion(
+            cases,
+            totals_of(batch, cases),
+            self.status_found(),
+            batch.stop,
+            batch.spend.runs,
+            batch.exploratory,
+            self.arm_measured(),
+            _broad_drop(batch, cases),
         )
 
     @property
-    def dropped_together(self) -> list[CaseResult]:
-        """The cases that a broad drop was found in."""
-        together = guards_tested_together(self.batch.design)
-        names = {case.name for case in together[self.batch.result.broad_drop_metric]}
-        return [case for case in self.cases if case.name in names]
+    def cases(self) -> list[CaseResult]:
+        return self.conclusion.cases
+
+    @property
+    def totals(self) -> list[CaseResult]:
+        return self.conclusion.totals
+
+    @property
+    def as_written(self) -> list[CaseResult]:
+        return self.conclusion.as_written
 
     @property
     def status(self) -> Status | None:
-        """The status that it gives a hypothesis, if it tests one."""
-        return None
+        return self.conclusion.status
+
+    @property
+    def broad_drop(self) -> str | None:
+        return self.conclusion.broad_drop
 
     @cached_property
     def ruling(self) -> Ruling:
@@ -111,7 +111,7 @@ class BatchResult(ABC):
     def summary(self) -> str:
         """The headline, and the caveats that must always go with it."""
         parts = [self.headline()]
-        if any(case.reused for case in self.cases):
+        if self.conclusion.reused:
             parts.append(REUSED)
         if self.batch.exploratory:
             parts.append(EXPLORATORY)
@@ -120,8 +120,7 @@ class BatchResult(ABC):
     def rows_seen(self, case: CaseResult) -> int:
         """How many rows of a dataset or a total have a run with a pass or a failure."""
         if case.is_total:
-            rows = (each for each in self.cases if each.design.group == case.name)
-            return sum(row.tested.count[1] > 0 for row in rows)
+            return sum(row.tested.count[1] > 0 for row in self.conclusion.rows_of(case))
         return self.runs.rows_graded(case.design, self.batch.design.arms[-1])
 
     def marks_from_verdicts(self) -> dict[str, Mark]:
@@ -144,3 +143,25 @@ class BatchResult(ABC):
             why = "its graders were changed after the replies were seen, so it is exploratory"
             return Mark("none", why)
         return Mark("pass", beyond_noise=case.decision.justified)
+
+
+def dropped_together(batch: Batch, cases: Sequence[CaseResult]) -> list[CaseResult]:
+    """The cases that a broad drop was found in."""
+    together = guards_tested_together(batch.design)
+    names = {case.name for case in together[batch.result.broad_drop_metric]}
+    return [case for case in cases if case.name in names]
+
+
+def _broad_drop(batch: Batch, cases: Sequence[CaseResult]) -> str | None:
+    if not batch.result.broad_drop:
+        return None
+    guards, metric = dropped_together(batch, cases), batch.result.broad_drop_metric
+    if any(case.verdict == "worse" for case in guards):
+        return None
+    before, after = (Tally.of_all(c.arms[arm] for c in guards) for arm in guards[0].arms)
+    moved = f"passes fell from {percent(before.count)} to {percent(after.count)}"
+    if metric:
+        old, new = (METRICS[metric].written(each.mean_value or 0) for each in (before, after))
+        typical = "" if metric == "score" else "the typical run got worse, and "
+        moved = f"{typical}the mean {METRICS[metric].noun} went from {old} to {new}"
+    return f"over all {len(guards):,} regression cases together, {moved}, more than chance explains"

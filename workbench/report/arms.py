@@ -7,7 +7,6 @@ from workbench.common.money import usd
 from workbench.evidence.design import ArmName, Metric
 from workbench.procedures import sentences
 from workbench.procedures.cases import CaseResult
-from workbench.procedures.finding import defect_under
 from workbench.procedures.measure import true_arm
 from workbench.procedures.result import BatchResult
 from workbench.report.figures import rate_interval, rate_on_rows
@@ -24,7 +23,7 @@ _NOTHING, _PLOT_WIDTH = "–", 60
 def arm_parts(result: BatchResult, case: CaseResult, rows: int | None = None) -> Iterator[Part]:
     """One case's table, and its plot if it has a metric. `rows` is how many the runs were on."""
     arms, metric, notional = case.arms, case.design.metric, bool(result.batch.spend.notional)
-    columns = _of_metric(metric, arms) if metric else _of_passes(result, case, rows)
+    columns = _of_metric(metric, arms) if metric else _of_passes(case, rows)
     if metric != "cost" or notional:  # Else it would only repeat the mean.
         columns |= _costs(arms, notional, per_pass=not metric)
     yield _table(result, arms, columns | _tokens_and_time(arms))
@@ -55,12 +54,13 @@ def _table(result: BatchResult, arms: Arms, columns: Columns) -> Rows:
     return Rows(("", *columns), list(zip(names, *columns.values(), strict=True)))
 
 
-def _of_passes(result: BatchResult, case: CaseResult, rows: int | None) -> Columns:
-    bound = defect_under(result.batch.design, case)
+def _of_passes(case: CaseResult, rows: int | None) -> Columns:
     rate = rate_on_rows if case.design.rows else sentences.rate
     return {
         "passed": [rate(tally) for tally in case.arms.values()],
-        "95% interval": [rate_interval(x.count, rows, bound) for x in case.arms.values()],
+        "95% interval": [
+            rate_interval(x.count, rows, case.defect_under) for x in case.arms.values()
+        ],
     }
 
 

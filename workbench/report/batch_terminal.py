@@ -9,8 +9,7 @@ from workbench.common.text import count, one_line
 from workbench.procedures import sentences
 from workbench.procedures.blame.result import BlameResult
 from workbench.procedures.calibrate import Calibration
-from workbench.procedures.cases import CaseResult
-from workbench.procedures.counted import as_counted
+from workbench.procedures.cases import CaseResult, as_counted
 from workbench.procedures.measure import Measurement, true_arm
 from workbench.procedures.result import BatchResult
 from workbench.report import listing
@@ -56,7 +55,7 @@ def batch_lines(result: BatchResult, breakdowns: Breakdowns) -> Iterator[Rendera
 
 def _many_measured(result: BatchResult, cases: list[CaseResult]) -> Iterator[RenderableType]:
     """In place of a table for each case: a line for each of the worst."""
-    failing = listing.needing_a_look(result, cases)
+    failing = listing.needing_a_look(result.conclusion, cases)
     if shown := failing[: listing.FEW_ROWS]:
         yield ""
         yield from part_lines(_row_lines(result, shown, "case"))
@@ -131,7 +130,7 @@ def _dataset_lines(result: BatchResult, breakdown: Breakdown) -> Iterator[Render
     case, everything = breakdown.case, breakdown.asked.everything
     yield from _case_lines(result, case, breakdown.rows_graded)
     yield from (indented(text(line, "dim")) for line in not_counted(breakdown))
-    members = listing.rows_of(result, case) if case.is_total else []
+    members = result.conclusion.rows_of(case) if case.is_total else []
     parts = breakdown_parts(breakdown, EVERYTHING if everything else SCREEN)
     if len(members) > listing.FEW_ROWS:
         parts = [*_row_table(result, members, everything), *parts]
@@ -147,7 +146,7 @@ def _dataset_lines(result: BatchResult, breakdown: Breakdown) -> Iterator[Render
 
 def _row_table(result: BatchResult, rows: list[CaseResult], everything: bool) -> Iterator[Part]:
     """The rows of a long `cases_file`, a line each."""
-    doubtful = listing.needing_a_look(result, rows)
+    doubtful = listing.needing_a_look(result.conclusion, rows)
     shown = doubtful[: _MEASURED_ROWS if isinstance(result, Measurement) else listing.FEW_ROWS]
     if everything:
         first = {row.name for row in doubtful}

@@ -10,10 +10,9 @@ from workbench.common.errors import Exit
 from workbench.common.money import Spend
 from workbench.common.text import count, one_line, words
 from workbench.procedures import sentences
-from workbench.procedures.cases import CaseResult
-from workbench.procedures.counted import as_counted
+from workbench.procedures.cases import CaseResult, as_counted
 from workbench.procedures.gate.result import UNCHANGED, GatedFile, gate_exit, headline
-from workbench.procedures.result import BatchResult
+from workbench.procedures.result import BatchResult, dropped_together
 from workbench.report import listing, markup, terminal
 from workbench.report.arms import arm_parts, mean_of, usage_parts
 from workbench.report.breakdown.parts import PAGE, SCREEN, Room, breakdown_parts, not_counted
@@ -95,7 +94,7 @@ def case_parts(gate: GateReport, case: CaseResult, room: Room) -> Iterator[Part]
 
 def broad_drop_parts(result: BatchResult) -> Iterator[Part]:
     """What fell, when no case fell far enough to be worse by itself."""
-    guards = result.dropped_together
+    guards = dropped_together(result.batch, result.cases)
     fell = sum(listing.gain_of(case) < 0 for case in guards)
     rose = sum(listing.gain_of(case) > 0 for case in guards)
     moved = f"the pass rate fell in {fell:,} and rose in {rose:,}"
@@ -182,7 +181,7 @@ def _table(
 
 def _long_files(result: BatchResult) -> dict[str, list[CaseResult]]:
     """The rows of each long `cases_file`, by its case's name."""
-    files = {total.name: listing.rows_of(result, total) for total in result.totals}
+    files = {total.name: result.conclusion.rows_of(total) for total in result.totals}
     return {name: rows for name, rows in files.items() if len(rows) > listing.FEW_ROWS}
 
 
@@ -199,13 +198,13 @@ def _listed(result: BatchResult, size: _Size) -> list[CaseResult]:
     """The cases, worst first, but of a long `cases_file` only rows that need a look."""
     cases = []
     for case in result.as_written:
-        rows = listing.rows_of(result, case) if case.is_total else [case]
+        rows = result.conclusion.rows_of(case) if case.is_total else [case]
         if len(rows) > listing.FEW_ROWS:
             # A stop leaves every open row unclear, which says nothing about any one of them.
             cut_off = [row for row in rows if _was_cut_off(row) and row.tested.outcomes["fail"]]
             rows = [row for row in rows if not _was_cut_off(row)]
             rows += sorted(cut_off, key=listing.gain_of)[: listing.FEW_ROWS]
-            rows = listing.needing_a_look(result, rows)
+            rows = listing.needing_a_look(result.conclusion, rows)
             # In a broad drop many rows that held have fallen, and a few are enough to show it.
             doubtful = sum(row.verdict in listing.DOUBTFUL for row in rows)
             rows = rows[: listing.FEW_ROWS if size.few_rows else max(doubtful, listing.FEW_ROWS)]

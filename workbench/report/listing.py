@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from workbench.common.text import count, words
 from workbench.evidence.design import Verdict
 from workbench.procedures.cases import CaseResult
-from workbench.procedures.result import BatchResult
+from workbench.procedures.conclusion import Conclusion
 from workbench.store.batch_runs import Tally
 
 # A `cases_file` with more rows than this lists only those that need a look.
@@ -19,17 +19,13 @@ def urgency(verdict: Verdict | None) -> int:
     return DOUBTFUL.index(verdict) if verdict in DOUBTFUL else len(DOUBTFUL)
 
 
-def rows_of(result: BatchResult, total: CaseResult) -> list[CaseResult]:
-    return [case for case in result.cases if case.design.group == total.name]
-
-
-def needing_a_look(result: BatchResult, rows: Sequence[CaseResult]) -> list[CaseResult]:
+def needing_a_look(conclusion: Conclusion, rows: Sequence[CaseResult]) -> list[CaseResult]:
     """The rows that are in doubt or did not always pass, the worst first."""
 
     def needs_one(row: CaseResult) -> bool:
         if row.verdict in (None, "reproduced"):
             return row.tested.outcomes["pass"] < row.tested.outcomes.total()
-        return row.verdict in DOUBTFUL or (bool(result.broad_drop) and gain_of(row) < 0)
+        return row.verdict in DOUBTFUL or (bool(conclusion.broad_drop) and gain_of(row) < 0)
 
     return sorted(
         filter(needs_one, rows), key=lambda x: (urgency(x.verdict), gain_of(x), _share(x.tested))

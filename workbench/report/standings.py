@@ -7,9 +7,12 @@ from itertools import islice
 from workbench.common.doubts import Doubt
 from workbench.common.next_steps import NextStep
 from workbench.common.text import at_most, count, words
-from workbench.investigation.hypothesis_status import Standing, counts_of, rate_left_open
+from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.state import Investigation
-from workbench.notebook.entries import CaseFinding, Finding
+from workbench.notebook.entries import Finding
+from workbench.procedures.cases import CaseResult
+from workbench.procedures.conclusion import Conclusion
+from workbench.procedures.finding import conclusion_of
 from workbench.procedures.sentences import STOPPED
 from workbench.report.figures import rate_ends, rate_interval
 from workbench.scenario.keys.metrics import METRICS
@@ -66,18 +69,18 @@ def status_in_words(standing: Standing) -> str:
     return "reproduced" if standing.reproduced else words(standing.status)
 
 
-def finding_in_words(finding: Finding, alpha: float) -> str:
+def conclusion_in_words(conclusion: Conclusion) -> str:
     """The status that one batch gave, worded as `status_in_words` does."""
-    if bound := rate_left_open(finding, alpha):
+    if bound := conclusion.defect_under:
         return f"not seen: under {at_most(bound)}"
-    return "reproduced" if finding.reproduced else words(finding.status or "")
+    return "reproduced" if conclusion.reproduced else words(conclusion.status or "")
 
 
 def batch_in_words(investigation: Investigation, batch: Batch) -> str:
     """A stored batch's status, worded as `status_in_words` does. Empty if it gave none."""
     status, finding = batch.result.status, investigation.notebook.finding_of.get(batch.uid)
     if status and finding and finding.status == status:
-        return finding_in_words(finding, batch.design.alpha)
+        return conclusion_in_words(conclusion_of(finding, batch.design.alpha))
     if status in ("supported", "eliminated") and not batch.design.contrast:
         return "reproduced" if status == "supported" else "not seen"
     return status or ""
@@ -138,7 +141,7 @@ def doubts_of(standing: Standing) -> list[Doubt]:
 def attempt_lines(standing: Standing) -> list[str]:
     lines = [_attempt(standing, each) for each in standing.attempts]
     if len(standing.counted) > 1:
-        metrics = {case.name for case in standing.counted[-1].as_written if case.metric}
+        metrics = {case.name for case in standing.cases if case.design.metric}
         pooled = [each for each in standing.pooled_as_written.items() if each[0] not in metrics]
         for case, arms in pooled[:_CASES_SHOWN]:
             rows = _rows_of(standing, case)
@@ -153,30 +156,29 @@ def attempt_lines(standing: Standing) -> list[str]:
 
 def _attempt(standing: Standing, attempt: Finding) -> str:
     """One attempt in a line, such as "B1 supported (8 runs, $0.08): no-tells 0/4 → 4/4"."""
-    facts = [count(attempt.runs, "run"), str(attempt.spend)]
+    conclusion = conclusion_of(attempt, standing.alpha)
+    cases, facts = conclusion.as_written, [count(attempt.runs, "run"), str(attempt.spend)]
     if attempt.stop in STOPPED:
         facts.append(STOPPED[attempt.stop])
-    if any(case.reused for case in attempt.cases):
+    if conclusion.reused:
         facts.append("baseline reused")
     if attempt not in standing.counted:
         facts.append("exploratory regrade" if attempt.exploratory else "on earlier inputs")
-    rates = [
-        f"{case.name} " + " → ".join(_figures(case)) for case in attempt.as_written[:_CASES_SHOWN]
-    ]
-    if len(attempt.as_written) > _CASES_SHOWN:
+    rates = [f"{case.name} " + " → ".join(_figures(case)) for case in cases[:_CASES_SHOWN]]
+    if len(cases) > _CASES_SHOWN:
         rates.append("…")
-    status = finding_in_words(attempt, standing.alpha)
+    status = conclusion_in_words(conclusion)
     return f"{attempt.batch} {status} ({', '.join(facts)}): {'; '.join(rates)}"
 
 
-def _figures(case: CaseFinding) -> list[str]:
-    if case.metric and case.means:
-        return [METRICS[case.metric].written(mean) for mean in case.means.values()]
-    return [f"{passes}/{graded}" for passes, graded in counts_of(case).values()]
+def _figures(case: CaseResult) -> list[str]:
+    if case.design.metric and case.means:
+        return [METRICS[case.design.metric].written(mean) for mean in case.means.values()]
+    return [f"{passes}/{graded}" for passes, graded in case.counts.values()]
 
 
 def _rows_of(standing: Standing, name: str) -> int | None:
-    return next((case.rows for case in standing.counted[-1].as_written if case.name == name), None)
+    return next((case.design.rows for case in standing.cases if case.name == name), None)
 
 
 def disagreements(standing: Standing) -> Iterator[str]:

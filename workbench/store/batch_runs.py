@@ -126,6 +126,11 @@ class Tally:
         return self.outcomes["pass"], self.outcomes["pass"] + self.outcomes["fail"]
 
     @property
+    def dropped(self) -> int:
+        """The runs that stay out of the pass rate."""
+        return self.outcomes["no_signal"] + self.outcomes["error"]
+
+    @property
     def cost_per_run(self) -> Decimal | None:
         return self._cost_over(self.outcomes.total())
 

@@ -7,22 +7,23 @@ from workbench.common.doubts import Doubt
 from workbench.common.errors import Exit
 from workbench.common.money import Spend
 from workbench.common.text import count
-from workbench.investigation.hypothesis_status import Standing, changed_files, summary_of
+from workbench.investigation.hypothesis_status import Standing, changed_files
 from workbench.procedures import sentences
 from workbench.procedures.blame.result import BlameResult
 from workbench.procedures.calibrate import Calibration
-from workbench.procedures.finding import finding_of
+from workbench.procedures.conclusion import Conclusion
+from workbench.procedures.finding import conclusion_of, summary_of
 from workbench.procedures.gate.result import GateResult
 from workbench.procedures.measure import true_arm
 from workbench.procedures.result import BatchResult
-from workbench.report.lead import BROAD_DROP, lead
+from workbench.report.lead import lead
 from workbench.report.standings import disagreements, mark_of, standing_lines, status_in_words
 from workbench.scenario.difference import arm_difference
 from workbench.store import printed
 from workbench.store.batch_runs import BatchRuns, Run
 from workbench.store.batches import Batch
 from workbench.store.database import Store
-from workbench.tui.case_rows import batch_cases, finding_cases
+from workbench.tui.case_rows import case_rows
 from workbench.tui.key_advice import with_keys
 from workbench.tui.snapshot import Evidence, HypothesisRow, Leads, Line, ReplyRow
 from workbench.tui.theme import outcome_now
@@ -71,7 +72,7 @@ def hypothesis_row(standing: Standing, batches: Sequence[Batch]) -> HypothesisRo
         tuple(details),
         status if live else status_in_words(standing),
         finding.uid if finding else "",
-        f"{finding.batch}: {lead(finding, standing.alpha)}" if finding else "",
+        f"{finding.batch}: {lead(standing.conclusion)}" if finding and standing.conclusion else "",
     )
 
 
@@ -134,15 +135,11 @@ def leads(result: BatchResult) -> Leads:
 def batch_evidence(result: BatchResult) -> Evidence:
     if isinstance(result, BlameResult):
         return _blame_evidence(result)
-    batch, (cases, more) = result.batch, batch_cases(result)
+    batch, (cases, more) = result.batch, case_rows(result.conclusion, result)
     caveats: list[Line] = []
     if result.broad_drop and batch.alive:  # Once it has ended, its headline says so.
         caveats.append((sentences.sentence(result.broad_drop), "worse"))
-    repeated = any(
-        x.verdict and x.decision.rows and x.decision.rows.repeated for x in result.as_written
-    )
-    reused = any(case.reused for case in result.cases)
-    caveats += _caveats(batch.exploratory, reused, repeated)
+    caveats += _caveats(result.conclusion)
     remarks = [(f"{count(more, 'more case')}. Press o for every run.", "quiet")] if more else []
     return Evidence(
         f"{batch.name} {batch.command} {batch.hypothesis or batch.file}",
@@ -187,27 +184,25 @@ def notebook_evidence(standing: Standing | None) -> Evidence:
         return Evidence(name, ((f"{name} is not tested yet.", "quiet"),))
     finding = standing.attempts[-1]
     why_stopped = with_keys(finding.why_stopped)
-    reused = any(case.reused for case in finding.cases)
-    repeated = any(
-        graded > case.rows_seen
-        for case in finding.as_written
-        for _, graded in (case.counted or {}).values()
-        if case.rows_seen
-    )
+    conclusion = conclusion_of(finding, standing.alpha)
     return Evidence(
         f"{finding.batch} {finding.command} {name}",
-        ((lead(finding, standing.alpha), finding.status or ""),),
-        finding_cases(finding),
+        ((lead(conclusion), conclusion.status or ""),),
+        case_rows(conclusion)[0],
         (("From the notebook: no replies are here.", "quiet"),),
-        caveats=(*changes, *_caveats(finding.exploratory, reused, repeated)),
-        warnings=_warnings(finding.doubts, [name]),
+        caveats=(*changes, *_caveats(conclusion)),
+        warnings=_warnings(conclusion.doubts, [name]),
         details=((summary_of(finding), ""), (f"{finding.batch}: {why_stopped}", "")),
         finding=finding.uid,
     )
 
 
-def _caveats(exploratory: bool, reused: bool, repeated: bool) -> list[Line]:
-    caveats = {_EXPLORATORY: exploratory, _REUSED: reused, _REPEATED: repeated}
+def _caveats(conclusion: Conclusion) -> list[Line]:
+    caveats = {
+        _EXPLORATORY: conclusion.exploratory,
+        _REUSED: conclusion.reused,
+        _REPEATED: conclusion.repeated_rows,
+    }
     return [(caveat, "unclear") for caveat, applies in caveats.items() if applies]
 
 
@@ -289,8 +284,8 @@ def _blame_evidence(result: BlameResult) -> Evidence:
         tuple(headline),
         remarks=tuple(remarks),
         suspects=tuple(found.suspects),
-        caveats=tuple(_caveats(batch.exploratory, reused=False, repeated=False)),
-        warnings=_warnings(batch.result.doubts, [batch.name]),
+        caveats=tuple(_caveats(result.conclusion)),
+        warnings=_warnings(result.conclusion.doubts, [batch.name]),
         details=tuple(_details(result)),
         finding=batch.uid,
     )
@@ -318,7 +313,7 @@ def _headline(result: BatchResult) -> Iterator[Line]:
         tone = {Exit.DONE: "heading", Exit.FAILED: "worse"}.get(result.exit, "unclear")
         if isinstance(result, GateResult) and result.exit == Exit.DONE:
             tone = "held"
-        yield _lead(result), batch.result.status or tone
+        yield _lead(result), (result.status if batch.result.status else None) or tone
         if isinstance(result, GateResult):
             yield from ((note, "unclear") for note in result.change.notes)
         if isinstance(result, Calibration):
@@ -335,11 +330,9 @@ def _lead(result: BatchResult) -> str:
     if isinstance(result, BlameResult):
         stopped = sentences.STOPPED.get(batch.stop or "")
         return f"{stopped.capitalize()}, with no culprit yet" if stopped else result.headline()
-    if result.broad_drop:
-        return BROAD_DROP
     if winner := batch.result.beaten_by:
         return f"Left the race, beaten by {winner}"
-    return lead(finding_of(result, whole=True), batch.design.alpha)
+    return lead(result.conclusion)
 
 
 def _minutes(seconds: float) -> str:

@@ -15,9 +15,9 @@ _CASES_TRIED = 5
 
 def can_find_trigger(store: Store, standing: Standing | None, batch: Batch | None) -> bool:
     """Whether a case that reproduced the defect has an input to cut, or steps to replay."""
-    if not (standing and standing.reproduced and standing.finding and standing.current.scenario):
+    if not (standing and standing.reproduced and standing.conclusion and standing.current.scenario):
         return False
-    names = [case.name for case in standing.finding.cases if case.verdict == "reproduced"]
+    names = [case.name for case in standing.conclusion.cases if case.verdict == "reproduced"]
     for name in names[:_CASES_TRIED]:
         if batch and steps.failed_runs(store, batch.id, name, most=1):
             return True

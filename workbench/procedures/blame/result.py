@@ -23,8 +23,7 @@ class BlameResult(BatchResult):
     def wording(self) -> Wording:
         return wording_of(self.answer)
 
-    @cached_property
-    def cases(self) -> list[CaseResult]:
+    def case_results(self) -> list[CaseResult]:
         """None: a search runs mixes of pieces, and gives its case no verdict."""
         return []
 

@@ -48,8 +48,8 @@ class RivalResult:
         counts = list(decision.counts.values())
         if not (counts and all(graded for _, graded in counts)):
             return None
-        if found := decision.measured or decision.rows:
-            return found.gain, found.interval
+        if self.case.gain:
+            return self.case.gain
         before, after = counts
         low, high = gain_interval(before, after)
         return after[0] / after[1] - before[0] / before[1], (round(low, 4), round(high, 4))

@@ -9,7 +9,6 @@ from workbench.common.text import one_line
 from workbench.evidence.design import ArmName, Outcome
 from workbench.evidence.order import RowOrder
 from workbench.procedures.cases import CaseResult
-from workbench.procedures.finding import counted_of
 from workbench.procedures.result import BatchResult
 from workbench.procedures.rows import RowResult, RowResults, Slice, answers_given, read_rows
 from workbench.scenario.rows.reading import column_name
@@ -95,14 +94,14 @@ def read_breakdowns(store: Store, result: BatchResult, asked: Asked) -> Breakdow
 def counted_rows(store: Store, result: BatchResult, case: CaseResult) -> RowResults:
     """The rows alone, with the runs that a breakdown counts."""
     rows = read_rows(store, result, case)
-    if not counted_of(case):
+    if not case.counted:
         return rows
     return _paired(_in_time(result, case, rows), by_place=not case.is_total)
 
 
 def _breakdown(store: Store, result: BatchResult, case: CaseResult, asked: Asked) -> Breakdown:
     rows, later, unpaired = read_rows(store, result, case), 0, 0
-    if counted_of(case):
+    if case.counted:
         in_time = _in_time(result, case, rows)
         paired = _paired(in_time, by_place=not case.is_total)
         later = sum(tally.outcomes.total() for tally in case.arms.values()) - _runs_in(in_time)

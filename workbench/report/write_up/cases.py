@@ -4,10 +4,8 @@ from dataclasses import dataclass
 
 from workbench.common.text import count, words
 from workbench.evidence.design import BASELINE
-from workbench.investigation.hypothesis_status import counts_of
-from workbench.notebook.entries import CaseFinding, Finding
-from workbench.procedures.cases import CaseResult
-from workbench.procedures.counted import as_counted
+from workbench.procedures.cases import CaseResult, as_counted
+from workbench.procedures.conclusion import Conclusion
 from workbench.procedures.metric_sentences import gain_in_words, interval_in_words
 from workbench.procedures.result import BatchResult
 from workbench.procedures.sentences import change_between, percent
@@ -54,7 +52,7 @@ class Rate:
 class Block:
     """A dataset, a total or a metric. The notebook has its figures, and a store the rest."""
 
-    case: CaseFinding
+    case: CaseResult
     rates: list[Rate]
     parts: list[Part]
 
@@ -62,32 +60,41 @@ class Block:
     def title(self) -> str:
         case = self.case
         verdict = f": {words(case.verdict)}" if case.verdict else ""
-        facts = [case.kind, case.metric, count(case.rows, "row") if case.rows else None]
+        facts = [
+            case.design.kind,
+            case.design.metric,
+            count(case.design.rows, "row") if case.design.rows else None,
+        ]
         return f"{case.name} ({', '.join(filter(None, facts))}){verdict}"
 
     @property
     def change(self) -> str:
         """The gain and the rows better and worse, as far as the arms were compared."""
         case = self.case
-        if not (case.gain_interval and (case.rows_seen or case.metric)):
+        if not case.gain:
             return ""
-        gain, (low, high) = case.gain or 0, case.gain_interval
+        gain, (low, high) = case.gain
         said = f"{round(gain * 100):+} points ({change_between(low, high)})."
-        if metric := case.metric:
+        if metric := case.design.metric:
             change = f"{gain_in_words(metric, gain)} ({interval_in_words(metric, (low, high))})"
             said = f"{'Mean' if metric == 'score' else 'Typical'} {METRICS[metric].noun}: {change}."
-        if not case.rows_seen:
+        if not (rows := case.decision.rows):
             return said
         return (
-            f"{said} Of {count(case.rows_seen, 'row')} compared, {case.improved or 0:,} got better "
-            f"and {case.worsened or 0:,} worse."
+            f"{said} Of {count(rows.rows_seen, 'row')} compared, {rows.improved:,} got better "
+            f"and {rows.worsened:,} worse."
         )
 
 
-def deciding_first(case: CaseFinding) -> tuple[bool, bool, int, int]:
+def deciding_first(case: CaseResult) -> tuple[bool, bool, int, int]:
     """Sorts the cases that decide a finding first, or with no verdicts, those that failed most."""
-    failures = 0 if case.verdict else case.baseline[1]
-    return case.verdict != "worse", case.kind == "regression", urgency(case.verdict), -failures
+    failures = 0 if case.verdict else case.arms[BASELINE].outcomes["fail"]
+    return (
+        case.verdict != "worse",
+        case.design.kind == "regression",
+        urgency(case.verdict),
+        -failures,
+    )
 
 
 def stored_cases(result: BatchResult | None) -> dict[str, CaseResult]:
@@ -96,45 +103,49 @@ def stored_cases(result: BatchResult | None) -> dict[str, CaseResult]:
 
 
 def blocks_of(
-    store: Store, finding: Finding, result: BatchResult | None, metrics: list[CaseFinding]
+    store: Store, conclusion: Conclusion, result: BatchResult | None, metrics: list[CaseResult]
 ) -> list[Block]:
     """A block for each dataset and total, and for `metrics`: cases of one input with a metric."""
     # A batch that was regraded since no longer shows what this finding did.
-    if result and result.batch.exploratory != finding.exploratory:
+    if result and result.batch.exploratory != conclusion.exploratory:
         result = None
     breakdowns = read_breakdowns(store, result, Asked()) if result else {}
     stored = stored_cases(result)
     stored |= {name: breakdown.case for name, breakdown in breakdowns.items()}
     blocks = []
-    for case in sorted((x for x in finding.as_written if x.rows), key=deciding_first) + metrics:
+    for case in (
+        sorted((x for x in conclusion.as_written if x.design.rows), key=deciding_first) + metrics
+    ):
         parts: list[Part] = []
-        if case.metric and result and case.name in stored:
+        if case.design.metric and result and case.name in stored:
             parts += arm_parts(result, stored[case.name])
-        elif case.metric and case.means:
-            metric = METRICS[case.metric]
-            means = [(finding.arm or arm, metric.written(mean)) for arm, mean in case.means.items()]
+        elif case.design.metric and case.means:
+            metric = METRICS[case.design.metric]
+            means = [
+                (conclusion.arm or arm, metric.written(mean)) for arm, mean in case.means.items()
+            ]
             parts.append(Rows(("", f"mean {metric.noun}"), means))
         if breakdown := breakdowns.get(case.name):
             parts += [*not_counted(breakdown), *breakdown_parts(breakdown, PAGE)]
-        blocks.append(Block(case, rates_of(case, stored.get(case.name), finding.arm), parts))
+        blocks.append(Block(case, rates_of(case, stored.get(case.name), conclusion.arm), parts))
     return blocks
 
 
-def rates_of(case: CaseFinding, stored: CaseResult | None, measured: str | None) -> list[Rate]:
+def rates_of(case: CaseResult, stored: CaseResult | None, measured: str | None) -> list[Rate]:
     """A row per arm. The notebook has the counts, and the store the rules that fired."""
-    if case.metric:
+    if case.design.metric:
         return []
     rates, verdict = [], words(case.verdict or "")
-    for arm, counts in counts_of(case).items():
-        dropped = sum((case.baseline if arm == BASELINE else case.proposed or [])[2:])
+    for arm, counts in case.counts.items():
+        dropped = case.arms[arm].dropped
         tally = stored.arms.get(arm) if stored else None
         rules = fired(tally) if tally and tally.count == counts else ""
-        rows = case.rows_seen or case.rows
+        rows = case.decision.rows.rows_seen if case.decision.rows else case.design.rows
         name = measured or arm
         rates.append(
             Rate(
                 case.name,
-                case.kind,
+                case.design.kind,
                 verdict,
                 name,
                 *counts,

@@ -7,7 +7,7 @@ from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.evidence.figures import Count
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.state import Investigation
-from workbench.notebook.entries import CaseFinding
+from workbench.procedures.cases import CaseResult
 from workbench.procedures.sentences import percent
 from workbench.procedures.table import read_result
 from workbench.report.standings import status_in_words
@@ -22,7 +22,7 @@ HEADINGS = ("", "status", "baseline", "proposed", "runs", "cost", "per pass", "c
 def caption(investigation: Investigation) -> str:
     claimed = [case for standing in investigation.standings for case in _claimed(standing)]
     said = "Pass rates are over all targets."
-    if any(case.metric for case in claimed):
+    if any(case.design.metric for case in claimed):
         said += " A mean is of the first."
     return f"{said} {notional_remark(investigation.spend)}".strip()
 
@@ -33,13 +33,14 @@ def comparison(investigation: Investigation) -> list[tuple[str, ...]]:
         return [_row(store, standing) for standing in investigation.standings]
 
 
-def _claimed(standing: Standing) -> list[CaseFinding]:
+def _claimed(standing: Standing) -> list[CaseResult]:
     """The cases that its row adds up. Where the claim is only "no worse", those are all."""
-    cases = standing.counted[-1].as_written if standing.counted else []
-    claimed = [case for case in cases if case.kind != "regression"] or cases
-    if claimed and claimed[0].metric:
+    claimed = [
+        case for case in standing.cases if case.design.kind != "regression"
+    ] or standing.cases
+    if claimed and claimed[0].design.metric:
         return claimed[:1]
-    return [case for case in claimed if not case.metric]
+    return [case for case in claimed if not case.design.metric]
 
 
 def _row(store: Store, standing: Standing) -> tuple[str, ...]:
@@ -48,9 +49,9 @@ def _row(store: Store, standing: Standing) -> tuple[str, ...]:
     pooled = [arms for name, arms in standing.pooled_as_written.items() if name in names]
     figures = [_rate([x[arm] for x in pooled if arm in x]) for arm in (BASELINE, PROPOSED)]
     per_pass = _tested_arm(store, standing, names).cost_per_pass
-    if first and first.metric:
-        means = [(first.means or {}).get(arm) for arm in (BASELINE, PROPOSED)]
-        figures = ["–" if x is None else METRICS[first.metric].written(x) for x in means]
+    if first and first.design.metric:
+        means = [first.means.get(arm) for arm in (BASELINE, PROPOSED)]
+        figures = ["–" if x is None else METRICS[first.design.metric].written(x) for x in means]
         per_pass = None
     claim = standing.hypothesis.claim
     return (

@@ -7,9 +7,11 @@ from workbench.common.text import count
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.labels import Labelled, count_labels, read_labelled
 from workbench.investigation.state import Investigation
-from workbench.notebook.entries import CaseFinding, Finding
+from workbench.notebook.entries import Finding
 from workbench.procedures.blame.result import BlameResult
-from workbench.procedures.finding import CASES_LISTED, finding_of
+from workbench.procedures.cases import CaseResult
+from workbench.procedures.conclusion import Conclusion
+from workbench.procedures.finding import CASES_LISTED, conclusion_of, finding_of
 from workbench.procedures.race.result import read_race
 from workbench.procedures.table import read_result
 from workbench.report.arms import usage_parts
@@ -127,14 +129,20 @@ def _section(store: Store, standing: Standing) -> Section:
     result = read_result(store, batch) if batch else None
     labelled = read_labelled(store, batch) if batch else Labelled()
     remarks += labelled_lines(labelled)
-    cases = _listed(finding)
-    stored = stored_cases(result)
+    conclusion = conclusion_of(finding, standing.alpha)
+    cases, stored = _listed(conclusion), stored_cases(result)
     # A search's runs are of its own mixes, and not of the arms of the hypothesis that it added.
-    has_replies = not isinstance(result, BlameResult) and any(not case.metric for case in cases)
+    has_replies = not isinstance(result, BlameResult) and any(
+        not case.design.metric for case in cases
+    )
     return Section(
         standing,
-        [*_left_out(finding, cases), f"{finding.batch}: {finding.why_stopped}", *remarks],
-        blocks_of(store, finding, result, [case for case in cases if case.metric]),
+        [
+            *_left_out(finding.batch, conclusion, cases),
+            f"{finding.batch}: {finding.why_stopped}",
+            *remarks,
+        ],
+        blocks_of(store, conclusion, result, [case for case in cases if case.design.metric]),
         [rate for case in cases for rate in rates_of(case, stored.get(case.name), None)],
         difference,
         _replies(store, batch, labelled) if batch and has_replies else [],
@@ -156,39 +164,41 @@ def _measurements(store: Store, investigation: Investigation) -> list[Finding]:
 def _measured(store: Store, investigation: Investigation, finding: Finding) -> Measured:
     batch = next((each.id for each in investigation.batches if each.uid == finding.uid), None)
     result = read_result(store, batch) if batch else None
-    cases, stored = _listed(finding), stored_cases(result)
-    remarks = [f"Warning: {each}" for each in finding.doubts] + _left_out(finding, cases)
+    conclusion = conclusion_of(finding)
+    cases, stored = _listed(conclusion), stored_cases(result)
+    remarks = [f"Warning: {each}" for each in conclusion.doubts] + _left_out(
+        finding.batch, conclusion, cases
+    )
     if batch:
         remarks += labelled_lines(read_labelled(store, batch))
     rates = [rate for case in cases for rate in rates_of(case, stored.get(case.name), finding.arm)]
     return Measured(
         finding,
         [*remarks, f"{finding.why_stopped} It cost {finding.spend}."],
-        blocks_of(store, finding, result, [case for case in cases if case.metric]),
+        blocks_of(store, conclusion, result, [case for case in cases if case.design.metric]),
         [rate for rate in rates if rate.graded or rate.verdict],
         usage_parts(result) if result else [],
     )
 
 
-def _listed(finding: Finding) -> list[CaseFinding]:
+def _listed(conclusion: Conclusion) -> list[CaseResult]:
     """The cases of one input, those that decide first. Of a long `cases_file`, just a few."""
-    written = {case.name for case in finding.as_written}
-    alone = [case for case in finding.cases if not case.rows and case.name in written]
-    rows = [case for case in finding.cases if case.name not in written]
+    alone = [case for case in conclusion.as_written if not case.design.rows]
+    rows = [row for total in conclusion.totals for row in conclusion.rows_of(total)]
     if len(rows) > FEW_ROWS:
         doubtful = [row for row in rows if row.verdict in (*DOUBTFUL, "reproduced")]
         rows = sorted(doubtful, key=deciding_first)[:FEW_ROWS]
     return (sorted(alone, key=deciding_first) + sorted(rows, key=deciding_first))[:_CASES]
 
 
-def _left_out(finding: Finding, listed: list[CaseFinding]) -> list[str]:
-    rows = sum(total.rows or 0 for total in finding.totals)
-    more = rows + sum(not case.rows for case in finding.as_written) - len(listed)
+def _left_out(batch: str, conclusion: Conclusion, listed: list[CaseResult]) -> list[str]:
+    rows = sum(total.design.rows or 0 for total in conclusion.totals)
+    more = rows + sum(not case.design.rows for case in conclusion.as_written) - len(listed)
     if more <= 0:
         return []
     # The notebook keeps only so many cases, so it may not know how many there were.
-    least = "at least " if len(finding.cases) >= CASES_LISTED and not rows else ""
-    where = f"workbench rows {finding.batch} --all" if rows else "workbench report -o runs.csv"
+    least = "at least " if len(conclusion.cases) >= CASES_LISTED and not rows else ""
+    where = f"workbench rows {batch} --all" if rows else "workbench report -o runs.csv"
     return [f"Left out: {least}{count(more, 'more case')}. See `{where}` where the batch ran."]
 
 

@@ -1,0 +1,67 @@
+"""What a batch showed. Every view reads this, whether of a live batch or of a stored finding."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from workbench.evidence.design import ArmName, Status, Stop
+from workbench.procedures.cases import CaseResult
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    cases: list[CaseResult]
+    totals: list[CaseResult]  # The rows of each `cases_file`, added up.
+    status: Status | None  # What it makes of a hypothesis, if it tests one.
+    stop: Stop | None  # None while the batch runs.
+    runs: int
+    exploratory: bool = False
+    arm: ArmName | None = None  # The one that was measured, unless it was the baseline.
+    # What the regression cases show together, if that is a drop that none shows alone.
+    broad_drop: str | None = None
+
+    @cached_property
+    def as_written(self) -> list[CaseResult]:
+        """A result for each case in the file: a `cases_file` stands as its total."""
+        totals, written = {total.name: total for total in self.totals}, {}
+        for case in self.cases:
+            shown = totals.get(case.design.group or "", case)
+            written[shown.name, shown.is_total] = shown
+        # A finding lists only so many cases, so it may have a total without any of its rows.
+        return list((written | {(x.name, True): x for x in self.totals}).values())
+
+    def rows_of(self, total: CaseResult) -> list[CaseResult]:
+        return [case for case in self.cases if case.design.group == total.name]
+
+    @property
+    def is_settled(self) -> bool:
+        return self.status in ("supported", "eliminated")
+
+    @property
+    def reproduced(self) -> bool:
+        """Whether what it supports is that the defect exists, and not that a fix works."""
+        return self.status == "supported" and any(x.verdict == "reproduced" for x in self.cases)
+
+    @property
+    def reused(self) -> bool:
+        """Whether baseline runs came from earlier batches."""
+        return any(case.reused for case in self.cases)
+
+    @property
+    def repeated_rows(self) -> bool:
+        """Whether a verdict took more than one pass over its rows, and so holds only for them."""
+        return any(
+            case.verdict and case.decision.rows and case.decision.rows.repeated
+            for case in self.as_written
+        )
+
+    @property
+    def defect_under(self) -> float | None:
+        """If it saw no defect in any target case, the highest rate that it leaves open."""
+        targets = [case for case in self.cases if case.design.kind == "target"]
+        if self.status not in ("eliminated", "inconclusive"):
+            return None
+        if not targets or any(x.verdict != "not_reproduced" or x.design.metric for x in targets):
+            return None
+        if any(case.verdict == "worse" for case in self.cases):
+            return None
+        return max(case.defect_under or 1 for case in targets)

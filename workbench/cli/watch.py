@@ -64,7 +64,7 @@ class _View:
     def _race_status(self) -> str:
         rivals = [job.now for job in self._jobs]
         spend = sum((batch.spend for batch in rivals), Spend())
-        each = (f"{batch.hypothesis} {batch.result.status or 'open'}" for batch in rivals)
+        each = (f"{batch.hypothesis} {batch.status or 'open'}" for batch in rivals)
         return f"Race: {count(spend.runs, 'run')}, {spend}; {', '.join(each)}"
 
     def draw(self, *, last: bool) -> None:

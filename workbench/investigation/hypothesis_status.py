@@ -100,7 +100,7 @@ class Standing:
 
     @property
     def doubts(self) -> list[Doubt]:
-        return self.finding.doubts if self.finding else []
+        return list(self.conclusion.doubts) if self.conclusion else []
 
     @property
     def needs_confirming(self) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from workbench.common.doubts import Doubt
 from workbench.evidence.design import ArmName, CaseDesign, Decision, Verdict
 from workbench.evidence.figures import Count, rate_ruled_out
 from workbench.store.batch_runs import NOT_RUN, BatchRuns, Run, Tally
@@ -24,6 +25,7 @@ class CaseResult:
     margin: float | None = None  # The change that a sequential rule had to find or rule out.
     defect_under: float | None = None  # If no defect was seen, the rate that is ruled out.
     means: Mapping[ArmName, float] = field(default_factory=dict)  # Of its metric.
+    voided_by: Doubt | None = None
 
     @property
     def name(self) -> str:

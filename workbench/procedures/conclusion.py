@@ -1,8 +1,11 @@
 """What a batch showed. Every view reads this, whether of a live batch or of a stored finding."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+from workbench.common.doubts import Doubt
+from workbench.common.next_steps import NextStep
 from workbench.evidence.design import ArmName, Status, Stop
 from workbench.procedures.cases import CaseResult
 
@@ -18,6 +21,30 @@ class Conclusion:
     arm: ArmName | None = None  # The one that was measured, unless it was the baseline.
     # What the regression cases show together, if that is a drop that none shows alone.
     broad_drop: str | None = None
+    doubts: Sequence[Doubt] = ()
+
+    def doubted(self, doubts: Sequence[Doubt]) -> "Conclusion":
+        """With these doubts too. A verdict that one voids is `unclear`, and settles nothing."""
+        result = replace(self, doubts=[*self.doubts, *doubts])
+        if not (voiding := [doubt for doubt in doubts if doubt.voids]):
+            return result
+        return replace(
+            result,
+            cases=[_voided(case, voiding) for case in self.cases],
+            totals=[_voided(total, voiding, self.rows_of(total)) for total in self.totals],
+            status=self.status and "inconclusive",
+            broad_drop=None,
+        )
+
+    @property
+    def voided_by(self) -> list[Doubt]:
+        return [doubt for doubt in self.doubts if doubt.voids]
+
+    @property
+    def next_steps(self) -> list[NextStep]:
+        """What would settle its doubts, starting with those that void a verdict."""
+        doubts = sorted(self.doubts, key=lambda doubt: not doubt.voids)
+        return [doubt.next_step for doubt in doubts if doubt.next_step]
 
     @cached_property
     def as_written(self) -> list[CaseResult]:
@@ -65,3 +92,13 @@ class Conclusion:
         if any(case.verdict == "worse" for case in self.cases):
             return None
         return max(case.defect_under or 1 for case in targets)
+
+
+def _voided(
+    case: CaseResult, doubts: Sequence[Doubt], rows: Sequence[CaseResult] = ()
+) -> CaseResult:
+    """The case without its verdict, if a doubt is about it, its file, its rows or the batch."""
+    about = {None, case.name, case.design.group, *(row.name for row in rows)}
+    if not (doubt := next((each for each in doubts if each.case in about), None)):
+        return case
+    return replace(case, verdict=case.verdict and "unclear", voided_by=doubt, defect_under=None)

@@ -43,7 +43,7 @@ def finding_of(result: BatchResult) -> Finding:
         stop=batch.stop or "interrupted",
         why_stopped=batch.result.why_stopped,
         exploratory=batch.exploratory,
-        doubts=batch.result.doubts,
+        doubts=list(conclusion.doubts),
         runs=spend.runs,
         cost_usd=spend.cost,
         unconfirmed_usd=spend.unconfirmed,
@@ -70,7 +70,7 @@ def conclusion_of(finding: Finding, alpha: float = Design.alpha) -> Conclusion:
         finding.exploratory,
         finding.arm,
         finding.broad_drop,
-    )
+    ).doubted(finding.doubts)
 
 
 def summary_of(finding: Finding) -> str:

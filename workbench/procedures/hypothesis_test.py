@@ -96,6 +96,8 @@ class HypothesisResult(BatchResult):
 
     def _why_inconclusive(self) -> str:
         batch = self.batch
+        if voiding := self.conclusion.voided_by:
+            return f"the test is void. {voiding[0].text}".removesuffix(".")
         if winner := batch.result.beaten_by:
             return (
                 f"it left the race because {winner} did better than it, more than chance "

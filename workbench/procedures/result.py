@@ -74,7 +74,7 @@ class BatchResult(ABC):
             batch.exploratory,
             self.arm_measured(),
             _broad_drop(batch, cases),
-        )
+        ).doubted(batch.result.doubts)
 
     @property
     def cases(self) -> list[CaseResult]:
@@ -101,6 +101,8 @@ class BatchResult(ABC):
         ruling = self.rule()
         if self.batch.stop == "interrupted":
             return replace(ruling, exit=Exit.INTERRUPTED)
+        if self.conclusion.voided_by:
+            return replace(ruling, exit=Exit.worst([ruling.exit, Exit.NO_ANSWER]))
         return ruling
 
     @property

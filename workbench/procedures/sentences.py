@@ -77,14 +77,10 @@ def case_sentence(batch: Batch, case: CaseResult) -> str:
     design, decision = batch.design.for_case(case.design), case.decision
     if not design.has_verdict(case.design) or (case.is_total and not design.groups):
         return ""
+    if case.voided_by:
+        return "its runs prove nothing, for the reason that the warning gives"
     if not decision.verdict:
-        if not batch.stop and design.fixed_size:
-            return f"the verdict comes after {count(design.runs_for(case.design), 'run')} per arm"
-        if not batch.stop:
-            return f"a verdict needs at least {count(max(decision.soonest, 1), 'more run')} per arm"
-        if batch.result.status and not batch.result.beaten_by:
-            return "the hypothesis's status was known before this case needed an answer"
-        return "the batch stopped before a verdict"
+        return _still_open(batch, design, case)
     if decision.reason == "every_row":
         return f"each of the {case.design.rows:,} rows is `{words(decision.verdict)}` by itself"
     if decision.reason:
@@ -100,6 +96,18 @@ def case_sentence(batch: Batch, case: CaseResult) -> str:
         p = f" ({p_value(case.fisher_p)})" if case.fisher_p is not None else ""
         said += f", but noise could explain this{p}"
     return said
+
+
+def _still_open(batch: Batch, design: Design, case: CaseResult) -> str:
+    if not batch.stop and design.fixed_size:
+        return f"the verdict comes after {count(design.runs_for(case.design), 'run')} per arm"
+    if not batch.stop:
+        return (
+            f"a verdict needs at least {count(max(case.decision.soonest, 1), 'more run')} per arm"
+        )
+    if batch.result.status and not batch.result.beaten_by:
+        return "the hypothesis's status was known before this case needed an answer"
+    return "the batch stopped before a verdict"
 
 
 def _two_arms(design: Design, case: CaseResult, verdict: Verdict) -> str:

@@ -45,7 +45,7 @@ def batch_json(result: BatchResult, breakdowns: Breakdowns) -> Json:
         "summary": result.summary,
         "why_stopped": batch.result.why_stopped,
         "exploratory": batch.exploratory,
-        **doubts_json(batch.result.doubts),
+        **doubts_json(result.conclusion.doubts),
         **_findings(result, breakdowns),
     }
 

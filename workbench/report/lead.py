@@ -22,6 +22,8 @@ def lead(conclusion: Conclusion) -> str:
     cases = conclusion.as_written
     if all(len(case.arms) == 1 for case in cases) and not conclusion.status:
         return _measured(conclusion)
+    if conclusion.voided_by:
+        return "No answer: the test is void"
     if conclusion.broad_drop:
         return _BROAD_DROP
     if conclusion.stop in STOPPED and not conclusion.is_settled:

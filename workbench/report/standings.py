@@ -78,7 +78,7 @@ def conclusion_in_words(conclusion: Conclusion) -> str:
 
 def batch_in_words(investigation: Investigation, batch: Batch) -> str:
     """A stored batch's status, worded as `status_in_words` does. Empty if it gave none."""
-    status, finding = batch.result.status, investigation.notebook.finding_of.get(batch.uid)
+    status, finding = batch.status, investigation.notebook.finding_of.get(batch.uid)
     if status and finding and finding.status == status:
         return conclusion_in_words(conclusion_of(finding, batch.design.alpha))
     if status in ("supported", "eliminated") and not batch.design.contrast:

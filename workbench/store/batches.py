@@ -88,6 +88,16 @@ class Batch:
         return before
 
     @property
+    def status(self) -> Status | None:
+        """What it has made of its hypothesis so far. A void test settles nothing."""
+        result = self.result
+        return (
+            "inconclusive"
+            if result.status and any(x.voids for x in result.doubts)
+            else result.status
+        )
+
+    @property
     def ran_to_its_end(self) -> bool:
         """Whether it stopped because it needed no more runs."""
         return self.stop in ("finished", "decided")

@@ -148,7 +148,7 @@ def batch_evidence(result: BatchResult) -> Evidence:
         tuple(remarks),
         usage=arm_usage(result),
         caveats=tuple(caveats),
-        warnings=_warnings(batch.result.doubts, [batch.name]),
+        warnings=_warnings(result.conclusion.doubts, [batch.name]),
         details=tuple(_details(result)),
         finding=batch.uid,
     )
@@ -313,7 +313,7 @@ def _headline(result: BatchResult) -> Iterator[Line]:
         tone = {Exit.DONE: "heading", Exit.FAILED: "worse"}.get(result.exit, "unclear")
         if isinstance(result, GateResult) and result.exit == Exit.DONE:
             tone = "held"
-        yield _lead(result), (result.status if batch.result.status else None) or tone
+        yield _lead(result), batch.status or tone
         if isinstance(result, GateResult):
             yield from ((note, "unclear") for note in result.change.notes)
         if isinstance(result, Calibration):

@@ -83,7 +83,7 @@ class _SharingSampler(Sampler):
             if other.id in self._not_beaten_by or other.exploratory or not other.ran_to_its_end:
                 continue
             took = max((each.seen for each in other.result.decisions.values()), default=0)
-            if other.result.status == "supported" and pairs >= grace(took):
+            if other.status == "supported" and pairs >= grace(took):
                 winner = HypothesisResult(other, BatchRuns.read(self._store, other.id))
                 if beats_runs(winner, self._design, self.runs):
                     return other.hypothesis

@@ -29,7 +29,7 @@ class RivalResult:
     def status(self) -> Status | None:
         """None while it is running and unsettled."""
         batch = self.result.batch
-        return batch.result.status if batch.alive else self.result.status
+        return batch.status if batch.alive else self.result.status
 
     @property
     def left_beaten(self) -> bool:

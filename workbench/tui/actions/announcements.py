@@ -29,7 +29,7 @@ def announce_endings(app: BaseApp, before: Snapshot) -> None:
             name, status = batch.hypothesis or batch.file, batch_in_words(now, batch)
             if stopped := STOPPED.get(batch.stop or ""):
                 said = f"{batch.name}: {name} was {stopped}."
-            elif status and not batch.design.contrast and batch.result.status != "inconclusive":
+            elif status and not batch.design.contrast and batch.status != "inconclusive":
                 said = f"{batch.name}: {name}'s defect was {status}."
             else:
                 said = f"{batch.name}: {name} is {status or 'finished'}."

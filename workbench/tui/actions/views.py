@@ -75,7 +75,7 @@ async def pick_batch(app: BaseApp) -> None:
     for batch in reversed(app.shown.investigation.batches[-_LISTED:]):
         when = datetime.fromtimestamp(batch.created).strftime("%b %d %H:%M")
         label = text(f"{batch.name:<5}{batch.command} {batch.hypothesis or batch.file}  ")
-        state = batch.result.status or batch.stop or "running"
+        state = batch.status or batch.stop or "running"
         label += text(batch_in_words(app.shown.investigation, batch) or state, state)
         spent = f"  {count(batch.spend.runs, 'run')}, {batch.spend}, {when}"
         choices.append((label + text(spent, "quiet"), batch.id))

@@ -4,7 +4,6 @@ from contextlib import closing
 
 import pytest
 
-from tests.procedures.test_rare_defects import hypothesis
 from tests.support.project import NO_BAD, fixed_by_proposed
 from workbench.common.doubts import Doubt
 from workbench.notebook import file as notebook
@@ -26,7 +25,9 @@ graders = [{ not_contains = "bad" }]
 def run_test(project, server, cases, *flags):
     server.answer = fixed_by_proposed
     project.write("rows.csv", "q\n" + "".join(f"question {n}\n" for n in range(12)))
-    hypothesis(project, "", cases, fix=True)
+    project.scenario("", cases, fix=True)
+    project.write("notebook.toml", "format = 1\n")
+    project.run("add", "FIX helps", "--scenario", "s.toml")
     return project.json("test", "H1", *flags)
 
 

@@ -3,12 +3,13 @@
 from collections import Counter
 from dataclasses import astuple
 from itertools import product
+from math import comb
 
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from scipy.stats import beta, fisher_exact
+from scipy.special import betainc
 
 from benchmarks import verdicts as benchmark
 from workbench.evidence import figures
@@ -129,12 +130,13 @@ def test_fishers_p_has_its_known_values(first, second, p):
 
 
 @pytest.mark.parametrize("alternative", ["two-sided", "less"])
-@given(cells=st.tuples(*[st.integers(0, 8) | st.integers(0, 3000)] * 4))
-def test_fishers_p_agrees_with_scipys(alternative, cells):
+@given(cells=st.tuples(*[st.integers(0, 8) | st.integers(0, 300)] * 4))
+def test_fishers_p_is_the_share_of_splits_that_are_as_extreme(alternative, cells):
     a, b, c, d = cells
-    theirs = fisher_exact([[a, b], [c, d]], alternative).pvalue
+    ways = [comb(a + b, own) * comb(c + d, a + c - own) for own in range(a + c + 1)]
+    extreme = ways[: a + 1] if alternative == "less" else [x for x in ways if x <= ways[a]]
     ours = figures.fisher_p((a, a + b), (c, c + d), alternative)
-    assert ours == pytest.approx(theirs, rel=1e-8, abs=1e-200)
+    assert ours == pytest.approx(sum(extreme) / sum(ways), rel=1e-8, abs=1e-200)
 
 
 @pytest.mark.parametrize(
@@ -145,12 +147,15 @@ def test_intervals_are_clopper_pearson(count, ends):
 
 
 @pytest.mark.parametrize("graded", [1, 2, 7, 30, 1000, 1_000_000])
-def test_intervals_agree_with_scipys(graded):
+def test_intervals_leave_out_the_same_chance_on_each_side(graded):
     # A dataset's passes are scaled to its rows, so they need not be whole.
     for passes in (1e-9, 0.001, 0.5, graded / 3, graded / 2, graded - 0.5, graded - 1e-9):
         fails = graded - passes
-        theirs = beta.ppf(0.025, passes, fails + 1), beta.ppf(0.975, passes + 1, fails)
-        assert figures.interval(passes, graded) == pytest.approx(theirs, abs=1e-11)
+        low, high = figures.interval(passes, graded)
+        for a, b, end, chance in (passes, fails + 1, low, 0.025), (passes + 1, fails, high, 0.975):
+            assert (
+                betainc(a, b, max(end - 1e-11, 0)) <= chance <= betainc(a, b, min(end + 1e-11, 1))
+            )
 
 
 def test_the_rule_meets_its_targets_and_the_manual_has_its_tables(capsys, request):

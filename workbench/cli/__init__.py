@@ -1,5 +1,7 @@
 """The `workbench` command. Commands import what they need when they run, so that it starts fast."""
 
+import atexit
+import gc
 import io
 import sys
 import traceback
@@ -13,9 +15,8 @@ import typer
 from workbench import __version__
 from workbench.cli.commands.groups import GROUPS, ByTask
 from workbench.cli.commands.starting import open_app
-from workbench.cli.quick_start import start_quickly
 from workbench.common.errors import Exit, InputError
-from workbench.common.text import explained, printable
+from workbench.common.text import explained, printable, well_formed
 
 _CRASHED = "Workbench itself broke. Stored runs are safe, and `workbench resume` continues a batch."
 
@@ -47,7 +48,7 @@ def workbench(
 
 def main() -> None:
     with exiting():
-        _parser()(prog_name="workbench")
+        _parser()([well_formed(each) for each in sys.argv[1:]], prog_name="workbench")
 
 
 @cache
@@ -59,7 +60,9 @@ def _parser() -> Callable[..., object]:
 @contextmanager
 def exiting() -> Iterator[None]:
     """Sets the process up, and turns whatever ends it into a message and an exit code."""
-    start_quickly()
+    # Collecting garbage less often, and not at exit, saves about a tenth of a short command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A terminal that lacks a sign must still show the result of a paid batch.
         sys.stdout.reconfigure(errors="replace")

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from workbench.common.text import well_formed
 from workbench.common.variables import Variables
 
 _SECRET_NAME = re.compile(r"(API_KEY|_TOKEN|_SECRET)$")
@@ -39,7 +40,7 @@ class Secrets:
             for length in range(SHORTEST_SECRET, len(value)):
                 text = text.replace(f"{value[:length]}…", MASK)
         # A lone surrogate is legal in JSON, but SQLite would refuse the paid reply that holds it.
-        return self.hide_bytes(text.encode(errors="replace")).decode()
+        return self.hide_bytes(well_formed(text).encode()).decode()
 
     def split(self, text: str) -> tuple[str, str]:
         """Splits streamed text into what can be stored now, and an ending that may start a key."""

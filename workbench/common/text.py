@@ -133,6 +133,14 @@ def _toml_hint(text: str, error: ValueError) -> str:
     return ""
 
 
+def well_formed(text: str) -> str:
+    """The text with "?" for each lone surrogate, which UTF-8 cannot hold.
+
+    Call it where text enters: a command's arguments and JSON can both spell one.
+    """
+    return text.encode(errors="replace").decode()
+
+
 def printable(text: str) -> str:
     """Removes what could move the cursor or retitle the terminal. Stored text stays raw."""
     text = _ESCAPES.sub("", text)

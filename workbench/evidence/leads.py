@@ -14,7 +14,6 @@ from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import gammaln
 
 ALPHA = 0.05
 Feature = TypeVar("Feature", bound=Hashable)
@@ -100,12 +99,7 @@ def _tests(groups: Sequence[Sequence[Unit[Feature]]]) -> list[tuple[list[Feature
 @lru_cache(maxsize=4096)
 def _hypergeometric(units: int, bad: int, having: int) -> Chances:
     """The chance that 0, 1, 2... of the units with a feature are bad, if it means nothing."""
-    both = np.arange(min(bad, having) + 1)
-    ways = _log_choose(bad, both) + _log_choose(units - bad, having - both)
-    return np.exp(ways - _log_choose(units, np.array(having)))
+    from scipy.stats import hypergeom  # It is slow to import.
 
-
-def _log_choose(total: int, chosen: NDArray[np.int64]) -> Chances:
-    """It is minus infinity where more are chosen than there are."""
-    ways: Chances = gammaln(total + 1) - gammaln(chosen + 1) - gammaln(total - chosen + 1)
-    return ways
+    chances: Chances = np.exp(hypergeom.logpmf(np.arange(min(bad, having) + 1), units, bad, having))
+    return chances

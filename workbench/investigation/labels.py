@@ -68,11 +68,11 @@ def add_label(store: Store, run: int, judgement: Judgement, note: str | None = N
     label = Label(
         run=record.name,
         label=judgement,
-        note=_storable(note.strip()),
+        note=note.strip(),
         scenario=record.batch.file,
         case=record.input_name,
-        input=_storable(asked[:KEPT_CHARS]),
-        reply=_storable(reply[:KEPT_CHARS]),
+        input=asked[:KEPT_CHARS],
+        reply=reply[:KEPT_CHARS],
         shortened=max(len(asked), len(reply)) > KEPT_CHARS,
         digest=digest,
         at=now(),
@@ -112,7 +112,3 @@ def read_labelled(
                 else:
                     agreement.failed_good.append(run)
     return Labelled(of_run, tuple(agreements.values()))
-
-
-def _storable(text: str) -> str:
-    return text.encode(errors="replace").decode()

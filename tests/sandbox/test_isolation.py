@@ -12,9 +12,9 @@ from dataclasses import replace
 import pytest
 
 from tests.support.project import finish, until
-from workbench.cli.jobs import carry_out
 from workbench.common.errors import SetupError
 from workbench.engine.specification import Options
+from workbench.investigation.running.carry_out import carry_out
 from workbench.investigation.running.exports import Exports
 from workbench.investigation.running.pending import NewBatch
 from workbench.procedures.measure import Measure
@@ -83,7 +83,7 @@ def test_promptdiffs_command_grader_is_confined_too(project, server, bubblewrap)
         scenario, experiment=scenario.experiment.model_copy(update={"isolate": True})
     )
     pending = NewBatch(Measure(), Measure().set_up(isolated, Options(runs=1)), Exports())
-    (case,) = carry_out([pending], quiet=True)[0].cases
+    (case,) = carry_out([pending])[0].cases
     assert case.arms["baseline"].count == (1, 1)
 
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from workbench.cli import jobs
 from workbench.cli.reading import show_ledger, show_notebook
+from workbench.cli.watch import run_watched
 from workbench.common.errors import Exit
 from workbench.investigation.running.orders import RunHypotheses
 from workbench.investigation.state import read_investigation
@@ -11,7 +11,7 @@ from workbench.investigation.state import read_investigation
 
 def run_demo(root: Path, as_json: bool) -> Exit:
     names = [each.hypothesis.id for each in read_investigation(root).unsettled]
-    results = jobs.carry_out(RunHypotheses(root, names).prepare(), quiet=False)
+    results = run_watched(RunHypotheses(root, names).prepare(), quiet=False)
     show_notebook(root, as_json)
     if not as_json:
         print()

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from workbench.cli import jobs
 from workbench.cli.output import confirm, say
 from workbench.cli.results import explained, show_race, show_results
+from workbench.cli.watch import run_watched
 from workbench.common.errors import Exit
 from workbench.common.places import current_root
 from workbench.engine.specification import Options
@@ -52,7 +52,7 @@ def run(
     pending, asked = order.prepare(), Asked(by or [])
     scenarios = [each.setup.scenario for each in pending]
     asked.check(column for scenario in scenarios for column in _columns_of(scenario))
-    results = jobs.carry_out(pending, quiet, queue=queue)
+    results = run_watched(pending, quiet, queue=queue)
     if isinstance(results[0], GateResult):
         from workbench.cli.gate import show_again  # Only the gate needs GitHub's client.
 
@@ -129,12 +129,14 @@ def top_up_and_resume(file: Path, amount: str, runs: int, as_json: bool, quiet: 
     scenario = load_scenario(file)
     batch = unfinished_batch_of(scenario)
     pending = Resume(scenario.root, batch.name).prepare()
+
+    def raise_cap() -> None:
+        entry = actions.top_up(scenario, actions.parse_usd(amount), runs, batch.account)
+        if not quiet:
+            say(f"The cap of {entry.scenario} is now {actions.cap_after(entry, scenario)}.")
+
     # Every refusal comes before the top-up, so that the command can safely be run again.
-    jobs.check(pending, quiet)
-    entry = actions.top_up(scenario, actions.parse_usd(amount), runs, batch.account)
-    if not quiet:
-        say(f"The cap of {entry.scenario} is now {actions.cap_after(entry, scenario)}.")
-    results = jobs.run_checked(pending, quiet)
+    results = run_watched(pending, quiet, once_checked=raise_cap)
     return _show(pending[0], results, Asked(), as_json, quiet)
 
 

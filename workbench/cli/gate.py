@@ -7,8 +7,8 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from workbench.cli import jobs
 from workbench.cli.output import confirm, print_json, print_lines, say
+from workbench.cli.watch import run_watched
 from workbench.common.errors import Exit, InputError
 from workbench.common.places import find_root
 from workbench.common.text import explained
@@ -41,10 +41,12 @@ def run_gate(
 ) -> Exit:
     exports, prepared = Exports(writable(receipts)), prepare(files, asked, options)
     pending = [NewBatch(gate, setup, exports) for gate, setup in prepared if setup]
-    jobs.check(pending, quiet)
-    if asked.junit:
-        _write(Path(asked.junit), "")  # Refused now, if at all, and no older result is left.
-    results = iter(jobs.run_checked(pending, quiet))
+
+    def empty_junit() -> None:
+        if asked.junit:
+            _write(Path(asked.junit), "")  # Refused now, if at all, and no older result is left.
+
+    results = iter(run_watched(pending, quiet, once_checked=empty_junit))
     gated = [
         _gated(setup.scenario.root, next(results), Asked()) if setup else GateReport(gate.change)
         for gate, setup in prepared

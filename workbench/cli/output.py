@@ -40,6 +40,11 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
 
 
+def warn(message: str, quiet: bool) -> None:
+    if not quiet:
+        say(f"Warning: {message}")
+
+
 def _plain(value: object) -> object:
     if isinstance(value, Decimal):
         return float(value)

@@ -10,9 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from workbench.cli import experiments, jobs
-from workbench.cli.output import print_json, say
+from workbench.cli import experiments
+from workbench.cli.output import print_json, say, warn
 from workbench.cli.results import show_results
+from workbench.cli.watch import run_watched
 from workbench.common.errors import Exit, InputError
 from workbench.common.places import root_for
 from workbench.common.text import printable, shown
@@ -69,7 +70,7 @@ def compare(given: Given) -> Exit:
         raise InputError("`--report ndjson` needs a file. Add `--report-out FILE`.")
     if given["cache_dir"]:
         note = "`--cache-dir` is not used: `--cache` finds the baseline's runs in .workbench/."
-        jobs.warn([note], given["quiet"])
+        warn(note, given["quiet"])
     path, keys = given["scenario"], _as_keys(given)
     file = Promptdiff(path, Flags(keys)).file
     if not file.proposed and file.proposed_skills is None and file.skills is None:
@@ -150,7 +151,7 @@ def _run(procedure: Procedure, path: Path, flags: Flags, given: Given) -> BatchR
     )
     exports = Exports(writable(given.get("receipts")), theirs)
     order = RunFile(procedure, path, replace(options, flags=flags), exports)
-    return jobs.carry_out(order.prepare(), given["quiet"])[0]
+    return run_watched(order.prepare(), given["quiet"])[0]
 
 
 def _as_keys(given: Given) -> dict[str, Any]:

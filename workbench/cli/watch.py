@@ -1,36 +1,81 @@
-"""Follows this process's batches on stderr, and turns Ctrl-C into a clean stop."""
+"""Runs batches from the command line: shows them on stderr, and makes Ctrl-C a clean stop."""
 
 import asyncio
 import signal
 import sys
 import time
-from collections.abc import Coroutine, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 from shutil import get_terminal_size
-from typing import Any
 
-from workbench.common.errors import LateError
-from workbench.common.money import Spend
-from workbench.common.text import count, one_line, os_cause, printable
-from workbench.investigation.actions import request_stop
+from workbench.cli.output import say, warn
+from workbench.common.doubts import Doubt
+from workbench.common.money import ZERO, Spend, usd
+from workbench.common.places import find_root
+from workbench.common.text import count, one_line, printable, shown
+from workbench.investigation.running.carry_out import Watcher, carry_out
 from workbench.investigation.running.job import Job
+from workbench.investigation.running.pending import Pending
+from workbench.procedures.result import BatchResult
 from workbench.store import printed
-from workbench.store.database import StoreError
 
-_TICK_S = 0.1
 # A log file gets a line of progress this often; a terminal has one line that is rewritten.
 _LOGGED_S = 5.0
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-async def watched(jobs: Sequence[Job], work: Coroutine[Any, Any, None], quiet: bool) -> None:
-    """Awaits the work of these jobs, showing their progress."""
+def run_watched(
+    pending: Sequence[Pending],
+    quiet: bool,
+    *,
+    queue: bool = False,
+    once_checked: Callable[[], None] | None = None,
+) -> list[BatchResult]:
+    """Carries out the batches. `once_checked` is called after the last refusal, before any run."""
+    results = carry_out(pending, _Terminal(pending, quiet, once_checked), queue=queue)
+    for each, result in zip(pending, results, strict=True):
+        root = each.setup.scenario.root
+        if not quiet and result.batch.unfinished and find_root(Path.cwd()) != root:
+            say(f"To resume {result.batch.name}, change to {shown(root)} first.")
+    return results
+
+
+@dataclass
+class _Terminal(Watcher):
+    pending: Sequence[Pending]
+    quiet: bool
+    once_checked: Callable[[], None] | None
+
+    def doubt(self, doubt: Doubt) -> None:
+        warn(str(doubt), self.quiet)
+
+    def checked(self) -> None:
+        caps = [each.setup.budget.own_cap.usd for each in self.pending if each.procedure.race]
+        if most := sum(filter(None, caps), ZERO):
+            note = f"`--budget-usd` caps each rival, so the race may spend up to {usd(most)}."
+            warn(note, self.quiet)
+        if self.once_checked:
+            self.once_checked()
+
+    def started(self, jobs: Sequence[Job]) -> None:
+        _stop_on_signals(jobs)
+        self._view = _View([] if self.quiet else jobs)
+
+    def progress(self, jobs: Sequence[Job]) -> None:
+        self._view.draw(last=all(job.has_ended for job in jobs))
+
+    def delivered(self, message: str) -> None:
+        say(message)
+
+
+def _stop_on_signals(jobs: Sequence[Job]) -> None:
     loop = asyncio.get_running_loop()
 
     def stop() -> None:
         for job in jobs:
-            if job.now.alive:  # Another process may have resumed one that ended here.
-                request_stop(job.store, job.batch, "now")
+            job.stop()
         # A second Ctrl-C ends the process at once, which loses no stored run.
         loop.remove_signal_handler(signal.SIGINT)
         signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -39,16 +84,6 @@ async def watched(jobs: Sequence[Job], work: Coroutine[Any, Any, None], quiet: b
         # Under nohup, a hangup is meant to be ignored.
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
             loop.add_signal_handler(number, stop)
-    task, view = asyncio.create_task(work), _View([] if quiet else jobs)
-    try:
-        while not task.done():
-            await asyncio.wait([task], timeout=_TICK_S)
-            view.draw(last=task.done())
-        task.result()
-    except StoreError as error:
-        raise LateError(error) from None
-    except OSError as error:
-        raise LateError(f"{os_cause(error)}. Mend that, then run `workbench resume`.") from None
 
 
 class _View:
@@ -69,9 +104,9 @@ class _View:
 
     def draw(self, *, last: bool) -> None:
         lines, status = [], ""
-        shown = [job for job in self._unended if job.has_begun]
+        begun = [job for job in self._unended if job.has_begun]
         self._unended = [job for job in self._unended if not job.has_ended]
-        for job in shown:
+        for job in begun:
             for piece in printed.since(job.store, job.batch.id, self._read[job.batch.id], -1):
                 self._read[job.batch.id] = piece.id
                 lines += [f"{piece.label}: {line}\n" for line in printable(piece.text).splitlines()]

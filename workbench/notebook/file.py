@@ -54,7 +54,7 @@ def create(root: Path, question: str = "") -> None:
     with _locked(root):
         if not (root / NOTEBOOK).exists():
             start = _HEADER + toml_lines({"format": FORMAT, "question": question})
-            write_atomically(root / NOTEBOOK, start.encode(errors="replace"))
+            write_atomically(root / NOTEBOOK, start.encode())
 
 
 def append(root: Path, entry: Added | Callable[[Notebook], Added]) -> Added:
@@ -74,7 +74,7 @@ def append(root: Path, entry: Added | Callable[[Notebook], Added]) -> Added:
         line_end = b"\r\n" if b"\r\n" in before else b"\n"
         if not before.endswith(b"\n"):
             text = "\n" + text
-        after = before + text.encode(errors="replace").replace(b"\n", line_end)
+        after = before + text.encode().replace(b"\n", line_end)
         try:
             extended = _extended(current, table, text, path)
         except InputError:

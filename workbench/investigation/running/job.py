@@ -21,7 +21,7 @@ from workbench.store import batches
 from workbench.store.batches import Batch
 from workbench.store.database import Store
 
-_TICK_S = 0.1
+TICK_S = 0.1
 
 
 class Job:
@@ -51,6 +51,11 @@ class Job:
     @property
     def result(self) -> BatchResult:
         return self.pending.procedure.result(self.now, self._strategy.runs)
+
+    def stop(self) -> None:
+        """Asks the batch to stop now, as Ctrl-C does. `resume` continues it."""
+        if self.now.alive:  # Another process may have resumed one that ended here.
+            batches.update(self.store, self.batch.id, stop_requested="now")
 
     async def run(self, my_turn: Callable[[], bool], seats: asyncio.Semaphore | None) -> None:
         self.has_begun = True
@@ -135,7 +140,7 @@ async def run_in_turn(jobs: Sequence[Job], *, queue: bool = False) -> None:
                 tasks.add(
                     asyncio.create_task(job.run(partial(my_turn, job), seats.get(job.batch.race)))
                 )
-        done, tasks = await asyncio.wait(tasks, timeout=_TICK_S, return_when="FIRST_COMPLETED")
+        done, tasks = await asyncio.wait(tasks, timeout=TICK_S, return_when="FIRST_COMPLETED")
         for task in done:
             task.result()
 

@@ -1,11 +1,18 @@
 """The process that the app starts for a batch. It reads an order on stdin, and carries it out."""
 
+import os
 import pickle
 import sys
 
 from workbench.cli import exiting, experiments
+from workbench.common.errors import InputError
 
 if __name__ == "__main__":
     with exiting():
-        order, queue = pickle.load(sys.stdin.buffer)
-        sys.exit(experiments.run(order, as_json=True, quiet=True, queue=queue))
+        order, queue, refusals = pickle.load(sys.stdin.buffer)
+        try:
+            sys.exit(experiments.run(order, as_json=True, quiet=True, queue=queue))
+        except InputError as refusal:
+            # The app words its next step as a key, so it needs the record.
+            os.write(refusals, pickle.dumps(refusal.advice))
+            raise

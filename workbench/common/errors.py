@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from enum import IntEnum
 
+from workbench.common.next_steps import Advice, NextStep
+
 _NAMES_LISTED = 30
 
 
@@ -27,6 +29,10 @@ class InputError(Exception):
     """Bad usage or input. The message names the file, the cause and the fix."""
 
     exit = Exit.BAD_INPUT
+
+    def __init__(self, message: str, next_step: NextStep | None = None) -> None:
+        self.advice = Advice(message, next_step)
+        super().__init__(str(self.advice))
 
 
 class LateError(InputError):

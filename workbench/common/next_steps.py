@@ -2,7 +2,7 @@
 
 import shlex
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
 # Each is named after its command, if it has one.
 Action = Literal[
@@ -44,6 +44,11 @@ class NextStep:
     subject: str | None = None  # A batch, hypothesis or file. None for whichever is at hand.
     usd: str | None = None  # The money of a top-up, or the higher cap to resume under.
     runs: int | None = None  # The runs of a top-up.
+
+    @classmethod
+    def to(cls, action: Action, purpose: str) -> Self:
+        """A step that reads as "Press t to test it." The purpose may hold any text."""
+        return cls(action, f"{{Do}} to {purpose.replace('{', '{{').replace('}', '}}')}.")
 
     @property
     def command(self) -> str:

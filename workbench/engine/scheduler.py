@@ -9,6 +9,7 @@ from typing import Any
 
 from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError
+from workbench.common.next_steps import Advice
 from workbench.common.text import count, explained, one_line
 from workbench.engine import doubts, stop_messages
 from workbench.engine.capacity import runs_at_once
@@ -81,7 +82,7 @@ class Scheduler:
             ledger.write_off(self._store, self._batch.id)
         self._strategy.update()
         result = self._strategy.result(final=True)
-        stop, result.why_stopped = self._ending(result)
+        stop, result.stop_advice = self._ending(result)
         result.doubts += [
             *self._doubts_before,
             *self._worker.spender.doubts.values(),
@@ -292,10 +293,11 @@ class Scheduler:
         details = self._strategy.details(final=final)
         batches.update(self._store, self._batch.id, result=result, details=details)
 
-    def _ending(self, result: StoredResult) -> tuple[Stop, str]:
+    def _ending(self, result: StoredResult) -> tuple[Stop, Advice]:
         halted_early = self._halted and not self._new_runs
         if (ending := self._strategy.ending) and not halted_early:
-            return ending
+            stop, why = ending
+            return stop, Advice(why)
         batch = batches.get(self._store, self._batch.id)
         if self._interrupted:
             return "interrupted", stop_messages.interrupted(batch)
@@ -310,9 +312,7 @@ class Scheduler:
                 batch, self._setup, self._no_room, result.runs_left
             )
         if error := self._fatal or self._health.last_error:
-            return "errors", self._setup.resources.secrets.hide(
-                stop_messages.on_errors(batch, error)
-            )
+            return "errors", stop_messages.on_errors(batch, error, self._setup.resources.secrets)
         # Only a regrade gets here: its stored runs are too few for today's graders.
         earlier = self._batch.stop_before_regrade
         if earlier in ("finished", "decided"):

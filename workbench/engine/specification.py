@@ -6,6 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from workbench.common.next_steps import NextStep
 from workbench.evidence.design import ArmName, CaseDesign, Design, Mode, Rule
 from workbench.evidence.figures import clean_runs_needed
 from workbench.scenario.fingerprint import Digests, Fingerprint
@@ -174,7 +175,8 @@ def _refuse_unsupported_metric(
     if not design.contrast:
         raise scenario.error(
             f"the `metric` of `{case.name}` needs two arms to compare. Add "
-            f"{scenario.wording.second_arm}, or use `workbench measure`."
+            f"{scenario.wording.second_arm},",
+            NextStep("measure", "or {do}."),
         )
     if design.fixed_size:
         raise scenario.error(

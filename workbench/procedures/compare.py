@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from workbench.common.errors import Exit
+from workbench.common.next_steps import NextStep
 from workbench.common.text import words
 from workbench.engine.specification import Options, Specification, specify
 from workbench.procedures.base import Procedure
@@ -23,8 +24,8 @@ class Compare(Procedure):
         specification = specify(scenario, "compare", options)
         if not specification.design.contrast:
             raise scenario.error(
-                f"there is only one arm. Add {scenario.wording.second_arm}, or use "
-                "`workbench measure`."
+                f"there is only one arm. Add {scenario.wording.second_arm},",
+                NextStep("measure", "or {do}."),
             )
         return specification
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError, suggest
+from workbench.common.next_steps import NextStep
 from workbench.common.text import shown
 from workbench.common.variables import ENV_FILE
 from workbench.evidence.design import ArmName, Kind, Metric
@@ -356,8 +357,8 @@ class Scenario:
             )
             raise self.error(f"{where}: {error}") from None
 
-    def error(self, message: str) -> InputError:
-        return InputError(f"{shown(self.file)}: {self.with_own_paths(message)}")
+    def error(self, message: str, next_step: NextStep | None = None) -> InputError:
+        return InputError(f"{shown(self.file)}: {self.with_own_paths(message)}", next_step)
 
     def with_own_paths(self, message: str) -> str:
         """The message with the checkout's paths in place of those in a gate's copies."""

@@ -14,6 +14,7 @@ from pydantic import TypeAdapter
 from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError, suggest
 from workbench.common.money import Spend
+from workbench.common.next_steps import Advice
 from workbench.evidence.design import Decision, Design, Metric, Status, Stop
 from workbench.store import locks
 from workbench.store.database import Store, dollars
@@ -45,8 +46,12 @@ class StoredResult:
     broad_drop_metric: Metric | None = None  # What got worse in a broad drop, if not passes.
     fisher_p: dict[str, float] = field(default_factory=dict)
     runs_left: tuple[int, int] = (0, 0)  # The fewest and the most.
-    why_stopped: str = ""
+    stop_advice: Advice = field(default_factory=Advice)  # Why it stopped, and how to go on.
     doubts: list[Doubt] = field(default_factory=list)
+
+    @property
+    def why_stopped(self) -> str:
+        return str(self.stop_advice)
 
 
 class Batch:

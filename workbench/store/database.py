@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench.common.errors import InputError
+from workbench.common.next_steps import NextStep
 from workbench.common.places import KEEP_ELSEWHERE, STORE, store_folder
 from workbench.common.text import shown
 from workbench.store import locks
@@ -15,9 +16,11 @@ from workbench.store.folder import OpenFolder
 from workbench.store.formats import FORMAT, upgrade
 
 _FILE = "store.sqlite"
+_NEXT_STEPS = {
+    "SQLITE_FULL": NextStep("resume", "Free some space, then {do}."),
+    "SQLITE_IOERR": NextStep("resume", "Check that the disk has space and works, then {do}."),
+}
 _ADVICE = {
-    "SQLITE_FULL": "Free some space, then run `workbench resume`.",
-    "SQLITE_IOERR": "Check that the disk has space and works, then run `workbench resume`.",
     "SQLITE_READONLY": "Make its folder writable.",
     "SQLITE_CANTOPEN": "Make its folder writable.",
     "SQLITE_BUSY": "Another program holds it open for writing: close that program.",
@@ -158,7 +161,10 @@ class Store:
         advice = _DAMAGED if code in ("SQLITE_CORRUPT", "SQLITE_NOTADB") else _ADVICE.get(code)
         if name in _OF_A_NETWORK_DISK:
             advice = f"Its disk may be a network's, such as NFS. {KEEP_ELSEWHERE}"
-        return StoreError(f"{shown(self.folder / _FILE)}: {error}. {advice}") if advice else error
+        cause = f"{shown(self.folder / _FILE)}: {error}."
+        if advice:
+            return StoreError(f"{cause} {advice}")
+        return StoreError(cause, _NEXT_STEPS[code]) if code in _NEXT_STEPS else error
 
 
 def picodollars(amount: Decimal) -> int:

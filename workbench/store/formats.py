@@ -34,7 +34,8 @@ def upgrade(db: sqlite3.Connection, found: int) -> None:
 def _result_of_format_3(result: dict[str, Any]) -> dict[str, Any]:
     """Makes a record of each sentence. Nothing is guessed from its words."""
     doubts = [{"kind": "earlier_release", "text": text} for text in result.pop("warnings", [])]
-    return {**result, "doubts": doubts}
+    stop_advice = {"text": result.pop("why_stopped", "")}
+    return {**result, "doubts": doubts, "stop_advice": stop_advice}
 
 
 def _columns_of_format_2(batch: sqlite3.Row) -> dict[str, Any]:

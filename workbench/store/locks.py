@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from workbench.common.errors import InputError
+from workbench.common.next_steps import NextStep
 from workbench.common.places import KEEP_ELSEWHERE
 from workbench.common.text import shown
 
@@ -37,7 +38,9 @@ def holding(store_folder: Path, uid: str) -> Iterator[None]:
                 break
             time.sleep(0.01)
         else:
-            raise InputError("That batch is still running. Wait for it, or run `workbench stop`.")
+            raise InputError(
+                "That batch is still running.", NextStep("stop", "Wait for it, or {do}.")
+            )
         yield
 
 

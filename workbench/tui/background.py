@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from workbench.common.errors import Exit
+from workbench.common.next_steps import Advice
 
 if TYPE_CHECKING:  # The first frame must not wait for the engine to load.
     from workbench.investigation.running.orders import Order
@@ -16,8 +17,9 @@ if TYPE_CHECKING:  # The first frame must not wait for the engine to load.
 class Detached:
     def __init__(self, root: Path, order: "Order", queue: bool) -> None:
         self._messages = tempfile.TemporaryFile()  # noqa: SIM115 (open until the process ends)
+        self._refusal = tempfile.TemporaryFile()  # noqa: SIM115
         with tempfile.TemporaryFile() as given:
-            pickle.dump((order, queue), given)
+            pickle.dump((order, queue, self._refusal.fileno()), given)
             given.seek(0)
             self._process = subprocess.Popen(
                 # -P keeps a folder of the user's from being imported as Workbench.
@@ -26,6 +28,7 @@ class Detached:
                 stdin=given,
                 stdout=subprocess.DEVNULL,
                 stderr=self._messages,
+                pass_fds=[self._refusal.fileno()],
                 start_new_session=True,
             )
 
@@ -36,9 +39,13 @@ class Detached:
     def interrupt(self) -> None:
         self._process.terminate()
 
-    def complaint(self) -> str:
+    def complaint(self) -> Advice | None:
         """Why the ended process refused or broke, if it did. Its results are in the store."""
-        with self._messages as messages:
+        with self._messages as messages, self._refusal as refusal:
+            refusal.seek(0)
+            if written := refusal.read():
+                advice: Advice = pickle.loads(written)
+                return advice
             messages.seek(0)
             said = messages.read().decode(errors="replace").strip()
-        return "" if self._process.returncode == Exit.DONE else said[-2000:]
+        return Advice(said[-2000:]) if said and self._process.returncode != Exit.DONE else None

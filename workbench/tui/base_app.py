@@ -16,9 +16,10 @@ from textual.notifications import SeverityLevel
 from textual.worker import get_current_worker
 
 from workbench.common.errors import InputError
+from workbench.common.next_steps import Advice
 from workbench.common.text import explained, printable
 from workbench.tui.background import Detached
-from workbench.tui.key_advice import with_keys
+from workbench.tui.commands import in_keys
 from workbench.tui.snapshot import Pick, Snapshot
 from workbench.tui.typeahead import TypeaheadApp
 
@@ -102,11 +103,13 @@ class BaseApp(TypeaheadApp):
         """Shows an error that the user can mend as a message, instead of crashing."""
         try:
             yield
-        except (InputError, OSError) as error:
-            self.say(self.advising_keys(explained(error)), "error")
+        except InputError as error:
+            self.say(self.advising_keys(error.advice), "error")
+        except OSError as error:
+            self.say(explained(error), "error")
 
-    def advising_keys(self, message: str) -> str:
-        """One of Workbench's own messages, with keys in place of the commands that it advises."""
+    def advising_keys(self, advice: Advice) -> str:
+        """Words the advice with a key, if one does its next step to what is on show."""
         standing, batch = self.shown.standing, self.shown.batch
         names = [each.name for each in self.shown.together]
         if standing:
@@ -114,7 +117,7 @@ class BaseApp(TypeaheadApp):
         elif batch:
             names.append(batch.file)
         where = " on the main screen" if len(self.screen_stack) > 1 else ""
-        return with_keys(message, names, where)
+        return in_keys(advice, names, where)
 
     def attempt(self, action: Coroutine[Any, Any, None]) -> None:
         """Runs an action, which may open dialogs."""

@@ -1,8 +1,11 @@
 """Every command of the main screen, with its key. The palette, help and footer read this."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
+from workbench.common.doubts import Doubt
+from workbench.common.next_steps import Action, Advice, NextStep
+from workbench.common.text import count
 from workbench.tui.next_step import next_step
 from workbench.tui.snapshot import Snapshot
 
@@ -117,18 +120,69 @@ GROUPS = {
 }
 # fmt: on
 COMMANDS = {command.action: command for group in GROUPS.values() for command in group}
+_COMMAND_FOR: dict[Action, str] = {
+    "add": "hypotheses.add",
+    "adopt": "adopt.review",
+    "blame": "blame.start",
+    "branch": "hypotheses.branch",
+    "edit": "files.edit",
+    "look_harder": "rare_defects.look_harder",
+    "measure": "measure.start",
+    "merge": "gate.approve",
+    "patterns": "views.patterns",
+    "read_runs": "views.runs",
+    "regrade": "batches.regrade",
+    "report": "files.report",
+    "resume": "batches.resume",
+    "rows": "views.rows",
+    "save": "blame.save",
+    "stop": "batches.stop_all",
+    "test": "batches.test",
+    "topup": "top_up.ask",
+}
+
+
+def in_keys(advice: Advice | Doubt, on_show: Collection[str] = (), where: str = "") -> str:
+    """Words the advice with a key for its next step. `where` follows the key.
+
+    A key acts on what is on show, so a step about a batch, hypothesis or file stays a command
+    unless that name is in `on_show`. So does a step with a higher cap, which no key sets.
+    """
+    step = advice.next_step
+    if not step:
+        return advice.text
+    if step.action == "label":
+        words = ("press g or b on a run", "g and b", "press g or b on a run")
+    elif step.action == "topup":
+        amount = count(step.runs, "run") if step.runs else f"${step.usd}"
+        top_up = f"a top-up of {amount} ({_command(step).key}{where})"
+        words = (f"make {top_up}", top_up, top_up)
+    elif step.usd or (step.subject and step.subject not in on_show):
+        return str(advice)
+    else:
+        words = _pressing(step, where)
+    return f"{advice.text} {step.worded(*words)}"
+
+
+def _command(step: NextStep) -> Command:
+    return COMMANDS[_COMMAND_FOR[step.action]]
+
+
+def _pressing(step: NextStep, where: str = "") -> tuple[str, str, str]:
+    key = _command(step).key + where
+    return f"press {key}", f"pressing {key}", f"press {key}"
 
 
 def offer(shown: Snapshot) -> str:
     """The next step in a line, such as "Press K to adopt it.", or nothing."""
     step = next_step(shown)
-    return f"Press {COMMANDS[step.action].key} to {step.purpose}." if step else ""
+    return step.worded(*_pressing(step)) if step else ""
 
 
 def likely_next(shown: Snapshot) -> list[Command]:
     """The commands for the footer, the likeliest first."""
     step = next_step(shown)
-    names = [step.action] if step else []
+    names = [_command(step).action] if step else []
     names.append("batches.stop")
     if shown.live and not any(batch.alive for batch in shown.together):
         names.append("views.follow")

@@ -1,7 +1,8 @@
 """The natural next step after the result on show. The runs panel and the footer both offer it."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
+from workbench.common.next_steps import NextStep
 from workbench.tui.snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -9,19 +10,15 @@ if TYPE_CHECKING:
     from workbench.store.batches import Batch
 
 
-class NextStep(NamedTuple):
-    action: str  # A name in `COMMANDS`.
-    purpose: str  # It follows "Press t to", and must fit on a line of the smallest screen.
-
-
-_A_FIX = NextStep("hypotheses.branch", "try a fix")
-_ANOTHER_FIX = NextStep("hypotheses.branch", "try another fix")
-_READ = NextStep("views.runs", "read the runs")
-_FRESH_RUNS = NextStep("batches.test", "confirm it on fresh runs")
+# Each sentence must fit on a line of the smallest screen.
+_A_FIX = NextStep.to("branch", "try a fix")
+_ANOTHER_FIX = NextStep.to("branch", "try another fix")
+_READ = NextStep.to("read_runs", "read the runs")
+_FRESH_RUNS = NextStep.to("test", "confirm it on fresh runs")
 _AFTER_A_STOP = {
-    "budget": NextStep("top_up.ask", "top up and go on"),
-    "errors": NextStep("batches.resume", "resume once that is mended"),
-    "interrupted": NextStep("batches.resume", "resume"),
+    "budget": NextStep.to("topup", "top up and go on"),
+    "errors": NextStep.to("resume", "resume once that is mended"),
+    "interrupted": NextStep.to("resume", "resume"),
 }
 
 
@@ -30,11 +27,11 @@ def next_step(shown: Snapshot) -> NextStep | None:
     if any(each.alive for each in shown.together):
         return None
     if standing and standing.current.error:
-        return NextStep("files.edit", "edit it")
+        return NextStep.to("edit", "edit it")
     if step := _after_a_stop(shown):
         return step
     if shown.race and shown.race.winner:
-        return NextStep("adopt.review", f"adopt {shown.race.winner}")
+        return NextStep.to("adopt", f"adopt {shown.race.winner}")
     if batch and shown.leads.change:
         return _after_a_gate(shown)
     if batch and batch.command == "blame":
@@ -43,7 +40,7 @@ def next_step(shown: Snapshot) -> NextStep | None:
         return step
     if standing:
         return _for_a_hypothesis(shown, standing)
-    return NextStep("hypotheses.add", "add a hypothesis") if batch else None
+    return NextStep.to("add", "add a hypothesis") if batch else None
 
 
 def _after_a_stop(shown: Snapshot) -> NextStep | None:
@@ -52,28 +49,28 @@ def _after_a_stop(shown: Snapshot) -> NextStep | None:
         stops.discard("budget")  # The gate's cap has no top-up.
     if step := next((step for stop, step in _AFTER_A_STOP.items() if stop in stops), None):
         return step
-    return NextStep("batches.resume", "record the finding") if stops else None
+    return NextStep.to("resume", "record the finding") if stops else None
 
 
 def _after_a_gate(shown: Snapshot) -> NextStep:
     if shown.leads.worse:
-        return NextStep("blame.start", "find the line to blame")
+        return NextStep.to("blame", "find the line to blame")
     if shown.leads.change and shown.leads.change.pull_request:
-        return NextStep("gate.approve", "review it for merging")
+        return NextStep.to("merge", "review it for merging")
     return _READ
 
 
 def _after_a_search(shown: Snapshot, batch: "Batch") -> NextStep:
     if culprit := shown.leads.culprit:
-        return NextStep("blame.save", f"save the {'input' if culprit.smallest else 'prompt'}")
+        return NextStep.to("save", f"save the {'input' if culprit.smallest else 'prompt'}")
     return _A_FIX if batch.hypothesis else _READ
 
 
 def _after_measuring(shown: Snapshot) -> NextStep | None:
     if shown.leads.unread:
-        return NextStep("views.runs", "read and label them")
+        return NextStep.to("read_runs", "read and label them")
     if shown.leads.failures:
-        return NextStep("views.patterns", "see what the failures share")
+        return NextStep.to("patterns", "see what the failures share")
     return None if shown.standing else _READ
 
 
@@ -82,35 +79,35 @@ def _for_a_hypothesis(shown: Snapshot, standing: "Standing") -> NextStep | None:
     if standing.live:
         return None
     if scenario and any(case.only_gathers for case in scenario.cases):
-        return NextStep("measure.start", "gather replies")
+        return NextStep.to("measure", "gather replies")
     if standing.status == "open":
-        return NextStep("batches.test", "test it")
+        return NextStep.to("test", "test it")
     if standing.status == "set_aside":
-        return NextStep("hypotheses.add", "add a hypothesis")
+        return NextStep.to("add", "add a hypothesis")
     if standing.attempts[-1].exploratory:
         return _FRESH_RUNS
     if standing.stale:
-        return NextStep("batches.test", "test it again")
+        return NextStep.to("test", "test it again")
     return _after_a_finding(shown, standing)
 
 
 def _after_a_finding(shown: Snapshot, standing: "Standing") -> NextStep:
     if standing.left_to_do:
-        return NextStep("files.edit", "make those edits")
+        return NextStep.to("edit", "make those edits")
     if standing.adopted:
-        return NextStep("files.report", "write a report")
+        return NextStep.to("report", "write a report")
     if standing.defect_under or shown.leads.rare:
-        return NextStep("rare_defects.look_harder", "look for a rarer defect")
+        return NextStep.to("look_harder", "look for a rarer defect")
     if standing.reproduced:
         return _after_reproducing(shown)
     if standing.status == "supported":
-        return _FRESH_RUNS if standing.needs_confirming else NextStep("adopt.review", "adopt it")
+        return _FRESH_RUNS if standing.needs_confirming else NextStep.to("adopt", "adopt it")
     if standing.status == "eliminated" or (shown.batch and shown.batch.result.beaten_by):
         return _ANOTHER_FIX
-    return _READ if shown.leads.doubts else NextStep("batches.test", "test it further")
+    return _READ if shown.leads.doubts else NextStep.to("test", "test it further")
 
 
 def _after_reproducing(shown: Snapshot) -> NextStep:
     if shown.can_find_trigger:
-        return NextStep("blame.start", "find what triggers it")
-    return NextStep("views.rows", "see where it fails") if shown.leads.datasets else _A_FIX
+        return NextStep.to("blame", "find what triggers it")
+    return NextStep.to("rows", "see where it fails") if shown.leads.datasets else _A_FIX

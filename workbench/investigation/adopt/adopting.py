@@ -71,8 +71,8 @@ def propose(root: Path, name: str) -> Proposal:
     if standing.adopted or standing.stale:
         if not (standing.adopted or _baseline_is_the_winner(standing, scenario)):
             raise InputError(
-                f"{name}'s finding is stale: {', '.join(standing.changed)} changed since. Undo "
-                f"that, or run `workbench test {name}` and adopt it if it is still supported."
+                f"{name}'s finding is stale: {', '.join(standing.changed)} changed since.",
+                NextStep("test", "Undo that, or {do} and adopt it if it is still supported.", name),
             )
         baseline = str(fingerprint_of_arm(scenario, BASELINE))
         noted = standing.adoption if standing.adopted else None
@@ -119,14 +119,15 @@ def _supported(standing: Standing) -> tuple[Scenario, str]:
     """Its scenario and the uid of its finding, unless that is no success."""
     name, finding = standing.hypothesis.id, standing.finding
     if not standing.current.scenario:
-        raise InputError(standing.current.error)
+        raise InputError(str(standing.current.error))
     if standing.live:
         raise InputError(f"{name} is being tested, as {standing.live.name}. Wait for its finding.")
     if standing.status != "supported" or not finding:
-        fix = "" if standing.status == "eliminated" else f" Run `workbench test {name}` first."
+        step = None if standing.status == "eliminated" else NextStep("test", "{Do} first.", name)
         raise InputError(
             f"{name} is {standing.status.replace('_', ' ')}, and only a supported hypothesis can "
-            f"be adopted.{fix}"
+            "be adopted.",
+            step,
         )
     return standing.current.scenario, finding.uid
 

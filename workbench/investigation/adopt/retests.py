@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError
+from workbench.common.next_steps import NextStep
 from workbench.common.text import one_line
 from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.notebook.entries import Hypothesis, Notebook
@@ -20,8 +21,12 @@ def checked_for_adoption(scenario: Scenario, hypothesis: Hypothesis, book: Noteb
     if str(fingerprint_of_arm(scenario, BASELINE)) == adoption.fingerprint:
         raise InputError(
             f"{name} is adopted, so its baseline already has the change and there is nothing to "
-            f"compare. To check the baseline, run `workbench measure {hypothesis.scenario}`. To "
-            "try another change, add a hypothesis."
+            "compare.",
+            NextStep(
+                "measure",
+                "To check the baseline, {do}. To try another change, add a hypothesis.",
+                hypothesis.scenario,
+            ),
         )
     if str(Digests(scenario).fingerprint()) == book.finding_of[adoption.finding].fingerprint:
         return scenario  # The adoption was undone, or is still to be made.

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from workbench.common.errors import suggest
+from workbench.common.next_steps import NextStep
 from workbench.common.places import name_within
 from workbench.common.text import shown
 from workbench.common.toml_writer import toml_lines
@@ -46,8 +47,8 @@ def write_examples(scenario: Scenario, judge: str) -> WrittenExamples:
     usable = [(x, case) for x, case in labelled if x.reply.strip() and not x.shortened]
     if not usable:
         raise scenario.error(
-            f"no whole reply to a case of the judge `{judge}` has a label. Label some in the app, "
-            "or with `workbench label`."
+            f"no whole reply to a case of the judge `{judge}` has a label.",
+            NextStep("label", "Label some with {doing}."),
         )
     files: dict[Path, str] = {}
     outdated = []

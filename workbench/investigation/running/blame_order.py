@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from workbench.common.errors import InputError
+from workbench.common.next_steps import NextStep
 from workbench.common.text import shown
 from workbench.engine.specification import Options
 from workbench.evidence.design import BASELINE, ArmName
@@ -81,8 +82,8 @@ def search_of_run(root: Path, name: str, options: Options, *, add: bool = False)
         if digests.request_of(scenario, arm, scenario.cases[0]) == sent:
             return RunFile(replace(search, arm=arm), file, options)
     raise scenario.error(
-        f"no arm sends what R{record.run.id} was sent, so a replay would be of something else. "
-        "Undo any change to the scenario, or run `workbench measure` and search a new run."
+        f"no arm sends what R{record.run.id} was sent, so a replay would be of something else.",
+        NextStep("measure", "Undo any change to the scenario, or {do} and search a new run."),
     )
 
 

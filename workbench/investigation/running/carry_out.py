@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from workbench.common.doubts import Doubt
 from workbench.common.errors import LateError
+from workbench.common.next_steps import NextStep
 from workbench.common.text import os_cause
 from workbench.investigation.running.job import TICK_S, Job, holding, run_in_turn
 from workbench.investigation.running.pending import Pending
@@ -80,6 +81,8 @@ async def _run(jobs: Sequence[Job], watcher: Watcher, queue: bool) -> None:
         await work
         raise
     except StoreError as error:
-        raise LateError(error) from None
+        raise LateError(error.advice.text, error.advice.next_step) from None
     except OSError as error:
-        raise LateError(f"{os_cause(error)}. Mend that, then run `workbench resume`.") from None
+        raise LateError(
+            f"{os_cause(error)}.", NextStep("resume", "Mend that, then {do}.")
+        ) from None

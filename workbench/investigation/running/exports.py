@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench.common.errors import InputError, LateError
+from workbench.common.next_steps import NextStep
 from workbench.common.text import shown
 from workbench.engine.setup import Setup
 from workbench.importers.promptdiff.exports import PromptdiffExports, PromptdiffWriter
@@ -70,6 +71,6 @@ class ExportWriter:
             return self._promptdiff.write(result) if self._promptdiff else []
         except OSError as failure:
             raise LateError(
-                f"A result cannot be written: {failure}. The runs are stored: mend that, then "
-                f"`workbench resume {result.batch.name}` writes it."
+                f"A result cannot be written: {failure}. The runs are stored:",
+                NextStep("resume", "mend that, then {doing} writes it.", result.batch.name),
             ) from None

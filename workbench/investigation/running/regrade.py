@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from workbench.common.doubts import Doubt
+from workbench.common.next_steps import NextStep
 from workbench.common.places import name_within
 from workbench.engine.setup import Setup
 from workbench.engine.specification import Options, Specification
@@ -83,7 +84,9 @@ class Regrade:
         for batch in own[::-1]:
             if batch.spend.runs and procedure_of(batch).regraded_by_default:
                 return ended_batch(store, batch.name)
-        raise scenario.error("no runs of it are stored here. Run `workbench measure` or `test`.")
+        raise scenario.error(
+            "no runs of it are stored here.", NextStep("measure", "{Do}, or test it.")
+        )
 
 
 def _on_stored_runs(today: Specification, batch: Batch) -> tuple[Specification, list[str]]:

@@ -3,12 +3,15 @@
 from collections.abc import Mapping
 
 from workbench.common.errors import InputError
+from workbench.common.next_steps import NextStep
 from workbench.common.text import shown
 from workbench.engine.specification import Specification
 from workbench.scenario.fingerprint import price_digest
 from workbench.scenario.model import Case
 
-_FIX = "Let their scenarios `extend` one file and change only [proposed], or use `workbench test`."
+_FIX = NextStep(
+    "test", "Let their scenarios `extend` one file and change only [proposed], or {do}."
+)
 
 
 def refuse_unlike(rivals: Mapping[str, Specification]) -> None:
@@ -18,7 +21,7 @@ def refuse_unlike(rivals: Mapping[str, Specification]) -> None:
         if difference := _difference(first, other):
             files = f"{shown(first.scenario.file)} and {shown(other.scenario.file)}"
             raise InputError(
-                f"{first_name} and {name} cannot race, because {difference} ({files}). {_FIX}"
+                f"{first_name} and {name} cannot race, because {difference} ({files}).", _FIX
             )
     seen: dict[str, str] = {}
     for name, rival in rivals.items():

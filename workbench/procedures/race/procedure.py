@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from workbench.common.next_steps import NextStep
 from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
 from workbench.engine.specification import Options, Specification
@@ -36,7 +37,8 @@ class Rival(HypothesisTest):
         if not design.contrast:
             raise scenario.error(
                 f"there is only one arm, so it has no fix to race. Add "
-                f"{scenario.wording.second_arm}, or use `workbench test`."
+                f"{scenario.wording.second_arm},",
+                NextStep("test", "or {do}."),
             )
         if design.fixed_size:
             raise scenario.error(

@@ -9,7 +9,7 @@ from typing import TypeVar
 from textual.content import Content
 
 from workbench.common.errors import InputError
-from workbench.common.text import explained, shown
+from workbench.common.text import shown
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.planning import plan_settings
 from workbench.investigation.planning.plan import plan_order
@@ -42,7 +42,7 @@ async def plan_and_start(
         try:
             plan = await asyncio.to_thread(plan_order, order)
         except InputError as refusal:  # It may only lack a price or a cap.
-            page = text(app.advising_keys(explained(refusal)), "error")
+            page = text(app.advising_keys(refusal.advice), "error")
             answer = await app.push_screen_wait(PageDialog(title, page, [_SETTINGS]))
         else:
             lines = [*opening, *(labelled(app, *row) for row in plan_rows(plan))]

@@ -7,7 +7,7 @@ from textual.content import Content
 
 from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError
-from workbench.common.text import explained, one_line
+from workbench.common.text import one_line
 from workbench.investigation.planning.race import RacePlan, plan_race
 from workbench.investigation.running.orders import RunRace
 from workbench.report.plan import fast_rows, plan_rows, short_cost
@@ -39,7 +39,7 @@ async def start(app: BaseApp) -> None:
             _refuse_unready(app, names)
             plan = await asyncio.to_thread(plan_race, order)
         except InputError as refusal:
-            error = app.advising_keys(explained(refusal))
+            error = app.advising_keys(refusal.advice)
         else:
             return await _confirm(app, order, plan)
 

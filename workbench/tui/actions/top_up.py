@@ -70,7 +70,7 @@ async def ask(app: BaseApp) -> None:
     if len(caps) > 1:
         intro = f"Each of these {len(caps)} rivals has its own cap, and gets the whole amount."
     elif stopped:
-        intro = app.advising_keys(stopped[0].result.why_stopped)
+        intro = app.advising_keys(stopped[0].result.stop_advice)
     else:
         intro = "It is recorded in the notebook."
     if await app.push_screen_wait(Form(title, fields, submit, intro)) and stopped:

@@ -19,10 +19,15 @@ from workbench.importers.logs.listing import Condition, Summary, summaries
 from workbench.importers.logs.log import Call, Log
 from workbench.importers.logs.sampling import sample_of
 from workbench.investigation.actions import parse_usd
-from workbench.investigation.capture import dataset as capture_dataset
-from workbench.investigation.capture import recording as capture_recording
 from workbench.investigation.capture.case import Captured, Wanted, as_case, as_scenario, sent_to
+from workbench.investigation.capture.dataset import (
+    CapturedRows,
+    DatasetPlace,
+    as_dataset,
+    check_destination,
+)
 from workbench.investigation.capture.from_step import case_from_step
+from workbench.investigation.capture.recording import as_recording, as_replayed_case
 from workbench.investigation.run_record import read_run, run_named
 from workbench.scenario.loading.load import load_scenario
 from workbench.store.database import Store
@@ -71,10 +76,8 @@ def capture(flags: Flags, name: str, rules: dict[str, Any], good: bool, as_json:
     where = list(map(Condition.parsed, flags.where))
     to = None
     if flags.dataset:
-        to = capture_dataset.Destination(
-            flags.dataset, flags.output, flags.into, flags.cap, flags.base_url
-        )
-        capture_dataset.check_destination(to)
+        to = DatasetPlace(flags.dataset, flags.output, flags.into, flags.cap, flags.base_url)
+        check_destination(to)
     with Log(flags.logs) as log:
         if log.skipped:
             say(f"Warning: {count(log.skipped, 'entry', 'entries')} of {log.name} held no request.")
@@ -83,7 +86,7 @@ def capture(flags: Flags, name: str, rules: dict[str, Any], good: bool, as_json:
             return _print_json_list(found) if as_json else _print_list(found, log)
         if to:
             sample = sample_of(log, found, flags.sample, flags.seed or 0)
-            return _report_rows(capture_dataset.as_dataset(log, sample, wanted, to), as_json)
+            return _report_rows(as_dataset(log, sample, wanted, to), as_json)
         if flags.recording:
             return _record(log, found, flags, wanted, as_json)
         said = conversation_in(log, _only(log, found, flags))
@@ -136,11 +139,11 @@ def _record(
 ) -> None:
     if flags.into:
         live = _only(log, found, flags)
-        made = capture_recording.as_replayed_case(log, live, wanted, load_scenario(flags.into))
+        made = as_replayed_case(log, live, wanted, load_scenario(flags.into))
         return _report(made, as_json)
     one_each = (next(steps) for _, steps in groupby(found, lambda each: each.call.trace))
     call = _only(log, one_each, flags)
-    file = shown(capture_recording.as_recording(log, call, flags.output, Path.cwd()))
+    file = shown(as_recording(log, call, flags.output, Path.cwd()))
     step = (
         f'In a case of your agent\'s scenario, set recording = "{file}", and `live_from` to the '
         "first step that is to be live. `--into FILE --step N` writes such a case."
@@ -165,14 +168,14 @@ def _report(made: Captured, as_json: bool) -> None:
     _print_made(said, made, as_json)
 
 
-def _report_rows(made: capture_dataset.CapturedRows, as_json: bool) -> None:
+def _report_rows(made: CapturedRows, as_json: bool) -> None:
     said = made.headline
     if others := [shown(file) for file in made.files if file != made.dataset]:
         said += f" Wrote {', '.join(others)}."
     _print_made(said, made, as_json)
 
 
-def _print_made(said: str, made: Captured | capture_dataset.CapturedRows, as_json: bool) -> None:
+def _print_made(said: str, made: Captured | CapturedRows, as_json: bool) -> None:
     steps = list(made.next)
     if made.scenario and made.case:
         command = shlex.join(["workbench", "measure", shown(made.scenario), "--case", made.case])

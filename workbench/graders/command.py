@@ -17,7 +17,7 @@ from workbench.graders.environment import PREFIX, variable_for, variables_for
 from workbench.graders.program import Ending, ProgramGrader, ProgramSpec
 from workbench.sandbox.process import NOT_RUN, WHERE_IT_RUNS, signal_in
 from workbench.scenario.grader_table import SELECTED_BY
-from workbench.scenario.graders import Destination
+from workbench.scenario.graders import Copier
 from workbench.scenario.keys import fields
 from workbench.scenario.scripts import scripts_named
 from workbench.scenario.templates.filling import TemplateError, braced, names_in
@@ -75,9 +75,8 @@ class CommandSpec(ProgramSpec):
             for name in names_in(self.command)
         ]
 
-    def as_table(self, to: Destination) -> dict[str, Any]:
-        moved = {"command": to.command(self.command, self.folder), "name": self.label}
-        return super().as_table(to) | moved
+    def as_table(self, to: Copier) -> dict[str, Any]:
+        return super().as_table(to) | {"name": self.label}
 
 
 def _holds(file: Path, text: str) -> bool:

@@ -22,7 +22,7 @@ from workbench.common.text import one_line, read_text
 from workbench.common.validation import Strict
 from workbench.evidence.design import Outcome
 from workbench.scenario.grader_table import SELECTED_BY
-from workbench.scenario.graders import Destination, GraderSpec, Weight
+from workbench.scenario.graders import Copier, GraderSpec, Weight
 from workbench.scenario.keys import fields
 from workbench.scenario.runner_table import runner_class
 from workbench.scenario.settings import RunnerKeys, settings_model
@@ -146,7 +146,7 @@ class JudgeSpec(GraderSpec, RunnerKeys):
             "`threshold` from 2 to 5, or `criteria`."
         )
 
-    def as_table(self, to: Destination) -> dict[str, Any]:
+    def as_table(self, to: Copier) -> dict[str, Any]:
         if not self.judge:
             for path in filter(Path.exists, self.files_beside):
                 to.copy_beside(path)

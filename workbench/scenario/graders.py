@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal, Protocol, Self
 
 from pydantic import (
     AfterValidator,
+    BaseModel,
     BeforeValidator,
     Field,
     GetJsonSchemaHandler,
@@ -35,17 +36,12 @@ def _path(source: str) -> str:
     return source
 
 
-class Destination(Protocol):
-    """The folder of a new scenario that a grader is copied into."""
+class Copier(Protocol):
+    """What a grader is copied into a new scenario with. `writing.new_files.NewFiles` is one."""
 
-    def copy(self, source: Path) -> str:
-        """Copies a file or folder there, and returns its path from the new scenario."""
+    def table(self, table: BaseModel) -> dict[str, Any]: ...
 
-    def copy_beside(self, source: Path) -> None:
-        """Copies a file or folder to lie beside the new scenario, under the same name."""
-
-    def command(self, command: str, folder: Path) -> str:
-        """Copies what a command names in its scenario's folder, and returns it as it runs there."""
+    def copy_beside(self, source: Path) -> None: ...
 
 
 class GraderSpec(Strict):
@@ -168,16 +164,9 @@ class GraderSpec(Strict):
             return f"{key} {', '.join(map(str, value))}"
         return f"{key} {value.name if isinstance(value, Path) else value}"
 
-    def as_table(self, to: Destination) -> dict[str, Any]:
+    def as_table(self, to: Copier) -> dict[str, Any]:
         """Its keys, to write in another scenario. Raises SetupError if TOML cannot say it."""
-
-        def written(value: Any) -> Any:
-            if isinstance(value, list):
-                return [written(each) for each in value]
-            return to.copy(value) if isinstance(value, Path) else value
-
-        values = self.model_dump(by_alias=True, exclude_defaults=True, exclude={"folder"})
-        return {key: written(value) for key, value in values.items()}
+        return to.table(self)
 
     def grader_class(self) -> Any:
         """The class that grades with these settings. A kind outside the table overrides this."""

@@ -10,7 +10,7 @@ from workbench.common.errors import SetupError
 from workbench.evidence.design import Outcome
 from workbench.graders.base import Output
 from workbench.graders.command import NO_SIGNAL, CommandGrader, CommandSpec
-from workbench.scenario.graders import Destination
+from workbench.scenario.graders import Copier
 from workbench.store.runs import Check
 
 NOT_INSTALLED = (
@@ -27,7 +27,7 @@ class PromptdiffCommandSpec(CommandSpec):
     def grader_class(self) -> type["PromptdiffCommandGrader"]:
         return PromptdiffCommandGrader
 
-    def as_table(self, to: Destination) -> dict[str, Any]:
+    def as_table(self, to: Copier) -> dict[str, Any]:
         raise SetupError("promptdiff's command graders have no TOML form. Copy it by hand.")
 
 

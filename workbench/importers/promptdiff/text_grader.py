@@ -15,7 +15,7 @@ from workbench.graders.filling import filled_patterns
 from workbench.graders.normal_form import normal
 from workbench.graders.text import TextGrader, TextSpec
 from workbench.sandbox.process import run_process
-from workbench.scenario.graders import Destination
+from workbench.scenario.graders import Copier
 from workbench.store.runs import Check
 
 # Nothing can interrupt `regress`, so it runs in a process that a timer of CPU time ends.
@@ -42,7 +42,7 @@ class PromptdiffTextSpec(TextSpec):
     def grader_class(self) -> type["PromptdiffTextGrader"]:
         return PromptdiffTextGrader
 
-    def as_table(self, to: Destination) -> dict[str, Any]:
+    def as_table(self, to: Copier) -> dict[str, Any]:
         table = super().as_table(to)
         return {"matches" if key == "regex" else key: value for key, value in table.items()}
 

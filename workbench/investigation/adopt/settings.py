@@ -1,11 +1,8 @@
 """Says what to put in which scenario file, so that the baseline gets the winner's settings."""
 
 import re
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-
-from pydantic import BaseModel
 
 from workbench.common.places import name_within
 from workbench.common.text import read_text
@@ -15,7 +12,7 @@ from workbench.investigation.adopt.program import added_replacements
 from workbench.scenario.loading.layers import Layer, read_layers
 from workbench.scenario.model import Scenario
 from workbench.scenario.settings import InheritedPrice, Settings
-from workbench.scenario.templates.values import Value, as_vars
+from workbench.scenario.writing.new_files import NewFiles
 
 
 def edits_by_hand(scenario: Scenario) -> list[str]:
@@ -33,7 +30,8 @@ def edits_by_hand(scenario: Scenario) -> list[str]:
         file, table = _place_of(key, layers) if layers else (scenario.file, "for the baseline")
         where = f"In {name_within(scenario.root, file)}, {table}"
         if key in new:
-            value = _as_written(key, new[key], file.parent)
+            spelt = NewFiles(file)
+            value = spelt.vars(new[key]) if key == "vars" else spelt.value(new[key])
             if header := _header_of(key, file):
                 where += f" and in place of {header}"
             edits.append(f"{where}, set: {toml_lines({key: value}).strip()}")
@@ -87,22 +85,3 @@ def _place_of(key: str, layers: list[Layer]) -> tuple[Path, str]:
         layer for layer in layers if layer.file.baseline or layer.file.arm_keys
     ]
     return (holders or layers[:1])[-1].path, "above the first table"
-
-
-def _as_written(key: str, value: Any, folder: Path) -> Any:
-    """A value as a file in `folder` must spell it."""
-    if key == "vars":
-        return as_vars(value) | _file_values(value, folder)
-    if isinstance(value, list):
-        return [_as_written(key, each, folder) for each in value]
-    if isinstance(value, BaseModel):
-        return value.model_dump(exclude_defaults=True)
-    return name_within(folder, value) if isinstance(value, Path) else value
-
-
-def _file_values(values: Mapping[str, str], folder: Path) -> dict[str, dict[str, str]]:
-    return {
-        name: {"file": name_within(folder, value.file)}
-        for name, value in values.items()
-        if isinstance(value, Value) and value.file
-    }

@@ -7,25 +7,21 @@ from typing import Any
 
 from workbench.common.errors import InputError, SetupError
 from workbench.common.places import NOTEBOOK, name_within
-from workbench.common.text import parse_toml, read_text
-from workbench.common.toml_writer import toml_lines
 from workbench.evidence.design import Design
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
 from workbench.notebook.hypotheses import add_hypothesis
 from workbench.runners import make_runner
-from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
 from workbench.scenario.rows.reading import column_name
 from workbench.scenario.templates.values import as_vars
-from workbench.scenario.writing.editing import edit, in_case
+from workbench.scenario.writing.editing import add_case, case_as_written, edit, in_case
 from workbench.scenario.writing.new_files import (
-    add_case,
+    NewFiles,
     case_file,
     free_case_name,
     free_path,
     load_within,
-    written,
 )
 
 RULES = {
@@ -122,34 +118,22 @@ def _with_only(
     case = {**case, "kind": "compare" if len(parent.arms) > 1 else "target"}
     case |= {"defect_rate": None} if case["kind"] == "compare" else {}
     case |= {"min_effect": case.get("min_effect") or case.get("max_drop"), "max_drop": None}
-    folder = case_file(parent).parent  # The paths in the case start from here.
-    file = free_path(folder, case["name"], ".toml")
-    head = toml_lines({"extends": name_within(folder, parent.file), **keys})
-    with written({file: f"{head}\n[[case]]\n{toml_lines(case)}"}):
-        scenario = load_within(parent.root, name_within(parent.root, file))
+    # Beside the file of cases, as the paths in the case start from there.
+    files = NewFiles(free_path(case_file(parent).parent, case["name"], ".toml"))
+    with files.saved({"extends": files.path(parent.file), **keys, "case": [case]}):
+        scenario = load_within(parent.root, name_within(parent.root, files.file))
         notebook.create(parent.root)
         return add_hypothesis(claim, scenario)
-
-
-def case_as_written(scenario: Scenario, name: str) -> dict[str, Any]:
-    """A case as its file has it."""
-    holder = case_file(scenario)
-    for table in parse_toml(read_text(holder), holder)["case"]:
-        if table["name"] == name:
-            return dict(table)
-    raise scenario.error(f"it no longer has the case `{name}`. Put it back, or run it again.")
 
 
 def text_grader(rule: str, phrase: str) -> dict[str, Any]:
     return {RULES[rule]: phrase, "ignore_case": True}
 
 
-def load_runnable(file: Path) -> Scenario:
-    """Loads a scenario, and refuses it if one of its runners cannot be set up."""
-    scenario = load_scenario(file)
+def check_runnable(scenario: Scenario) -> None:
+    """Refuses a scenario if one of its runners cannot be set up."""
     try:
         for arm in scenario.arms.values():
             make_runner(arm.settings)
     except SetupError as error:
         raise scenario.error(str(error)) from None
-    return scenario

@@ -3,13 +3,13 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from workbench.common.errors import InputError
 from workbench.common.places import name_within
 from workbench.common.text import read_text
 from workbench.common.toml_writer import toml_lines
-from workbench.investigation.authoring.answers import case_as_written, load_runnable
+from workbench.investigation.authoring.answers import check_runnable
 from workbench.investigation.authoring.typed_values import (
     PRICE_EXAMPLE,
     parse_parameters,
@@ -20,12 +20,13 @@ from workbench.notebook.entries import Hypothesis
 from workbench.notebook.hypotheses import add_hypothesis
 from workbench.scenario.gateway import GatewayKeys
 from workbench.scenario.model import Arm, Scenario, join_prompts
-from workbench.scenario.settings import ModelKeys, Settings
-from workbench.scenario.writing.new_files import case_file, free_path, written
+from workbench.scenario.settings import Settings
+from workbench.scenario.writing.editing import case_as_written
+from workbench.scenario.writing.new_files import NewFiles, Table, case_file, free_path
 
 
 @dataclass(frozen=True)
-class Asked:
+class BranchField:
     """One thing to ask of a person, with its present value."""
 
     label: str
@@ -35,19 +36,15 @@ class Asked:
 
 
 @dataclass
-class _Draft:
-    """The new scenario file, and the other files that it names."""
+class _BranchFiles(NewFiles):
+    """The new scenario, as a branch fills it in."""
 
-    file: Path
-    arm: dict[str, Any] = field(default_factory=dict)
-    model: dict[str, Any] = field(default_factory=dict)  # With a gateway, these keys go under it.
-    cases: list[dict[str, Any]] = field(default_factory=list)
-    files: dict[Path, str] = field(default_factory=dict)
+    arm: Table = field(default_factory=dict)
+    model: Table = field(default_factory=dict)  # With a gateway, these keys go under it.
+    cases: list[Table] = field(default_factory=list)
 
     def add_prompt(self, text: str, suffix: str) -> str:
-        path = free_path(self.file.parent / "prompts", self.file.stem, suffix)
-        self.files[path] = text.rstrip() + "\n"
-        return name_within(self.file.parent, path)
+        return self.add("prompts", self.file.stem, suffix, text.rstrip() + "\n")
 
 
 @dataclass(frozen=True)
@@ -65,26 +62,23 @@ class Branch(ABC):
 
     @property
     @abstractmethod
-    def asks(self) -> list[Asked]: ...
+    def asks(self) -> list[BranchField]: ...
 
     @abstractmethod
-    def _fill(self, draft: _Draft, answers: tuple[str, ...]) -> None: ...
+    def _fill(self, draft: _BranchFiles, answers: tuple[str, ...]) -> None: ...
 
     def write(self, claim: str, *answers: str) -> Hypothesis:
         """Writes a file that extends the parent, with the change in its proposed arm."""
         if answers[0].strip() == self.asks[0].value.strip():
             raise InputError(f"The {self.name} is as it was, so there would be nothing to test.")
         # The paths in a case start from this folder. `case_file` refuses a file that is not TOML.
-        draft = _Draft(free_path(case_file(self.parent).parent, claim, ".toml"))
+        draft = _BranchFiles(free_path(case_file(self.parent).parent, claim, ".toml"))
         self._fill(draft, answers)
         model = {"gateway": draft.model or None} if self._gateway else draft.model
-        tables = [
-            toml_lines({"extends": name_within(draft.file.parent, self.parent.file)}),
-            f"[proposed]\n{toml_lines(draft.arm | model)}",
-            *(f"[[case]]\n{toml_lines(case)}" for case in draft.cases),
-        ]
-        with written({**draft.files, draft.file: "\n".join(tables)}):
-            return add_hypothesis(claim, load_runnable(draft.file))
+        keys = {"extends": draft.path(self.parent.file), "proposed": draft.arm | model}
+        with draft.saved(keys | {"case": draft.cases}) as scenario:
+            check_runnable(scenario)
+            return add_hypothesis(claim, scenario)
 
     @property
     def _settings(self) -> Settings:
@@ -95,12 +89,8 @@ class Branch(ABC):
         keys = self._settings.model_keys
         return keys if isinstance(keys, GatewayKeys) else None
 
-    @property
-    def _model(self) -> ModelKeys:
-        return self._settings.model_keys
 
-
-class _Prompt(Branch):
+class _PromptBranch(Branch):
     name, does = "prompt", "edit the system prompt"
 
     @property
@@ -108,15 +98,15 @@ class _Prompt(Branch):
         return not self._gateway or bool(self._settings.system)
 
     @property
-    def asks(self) -> list[Asked]:
+    def asks(self) -> list[BranchField]:
         text = join_prompts([read_text(path) for path in self._settings.system])
-        return [Asked("Prompt", text, long=True)]
+        return [BranchField("Prompt", text, long=True)]
 
-    def _fill(self, draft: _Draft, answers: tuple[str, ...]) -> None:
+    def _fill(self, draft: _BranchFiles, answers: tuple[str, ...]) -> None:
         draft.arm["system"] = [draft.add_prompt(answers[0], ".md")]
 
 
-class _Replacement(Branch):
+class _WordsBranch(Branch):
     name, does = "wording", "replace words in the program's own system prompts"
 
     @property
@@ -124,15 +114,18 @@ class _Replacement(Branch):
         return bool(self._gateway)
 
     @property
-    def asks(self) -> list[Asked]:
-        return [Asked("Replace", example="Be brief."), Asked("With", example="Be very brief.")]
+    def asks(self) -> list[BranchField]:
+        return [
+            BranchField("Replace", example="Be brief."),
+            BranchField("With", example="Be very brief."),
+        ]
 
-    def _fill(self, draft: _Draft, answers: tuple[str, ...]) -> None:
+    def _fill(self, draft: _BranchFiles, answers: tuple[str, ...]) -> None:
         earlier = [each.model_dump() for each in self._gateway.replace] if self._gateway else []
         draft.model["replace"] = [*earlier, {"old": answers[0], "new": answers[1]}]
 
 
-class _Template(Branch):
+class _TemplateBranch(Branch):
     name, does = "template", "edit the user message"
 
     @property
@@ -140,10 +133,10 @@ class _Template(Branch):
         return bool(self._settings.template)
 
     @property
-    def asks(self) -> list[Asked]:
-        return [Asked("Template", read_text(self._file), long=True)]
+    def asks(self) -> list[BranchField]:
+        return [BranchField("Template", read_text(self._file), long=True)]
 
-    def _fill(self, draft: _Draft, answers: tuple[str, ...]) -> None:
+    def _fill(self, draft: _BranchFiles, answers: tuple[str, ...]) -> None:
         draft.arm["template"] = draft.add_prompt(answers[0], self._file.suffix)
 
     @property
@@ -152,29 +145,29 @@ class _Template(Branch):
         return self._settings.template
 
 
-class _Model(Branch):
+class _ModelBranch(Branch):
     name, does = "model", "see whether another model does better"
 
     @property
-    def asks(self) -> list[Asked]:
-        price = Asked("Price", example=f"optional: {PRICE_EXAMPLE}")
-        return [Asked("Model", self._model.model or ""), price]
+    def asks(self) -> list[BranchField]:
+        price = BranchField("Price", example=f"optional: {PRICE_EXAMPLE}")
+        return [BranchField("Model", self._settings.model_keys.model or ""), price]
 
-    def _fill(self, draft: _Draft, answers: tuple[str, ...]) -> None:
+    def _fill(self, draft: _BranchFiles, answers: tuple[str, ...]) -> None:
         draft.model["model"] = answers[0].strip()
         if len(answers) > 1 and answers[1].strip():
             draft.model["price"] = parse_price(answers[1])
 
 
-class _CheaperModel(_Model):
+class _CheaperModelBranch(_ModelBranch):
     name, does = "cheaper model", "see whether another model is about as good"
 
     @property
-    def asks(self) -> list[Asked]:
+    def asks(self) -> list[BranchField]:
         margin = "10%" if any(case.row for case in self.parent.cases) else "25%"
-        return [*super().asks, Asked("Pass rate may drop by", margin)]
+        return [*super().asks, BranchField("Pass rate may drop by", margin)]
 
-    def _fill(self, draft: _Draft, answers: tuple[str, ...]) -> None:
+    def _fill(self, draft: _BranchFiles, answers: tuple[str, ...]) -> None:
         if len(set(map(_all_but_the_model, self.parent.arms.values()))) > 1:
             raise InputError(
                 "This hypothesis changes the prompt or its parameters, so the two models would not "
@@ -196,32 +189,40 @@ def _all_but_the_model(arm: Arm) -> str:
     return repr((arm.system, arm.template, keys.params, replaced))
 
 
-class _Parameters(Branch):
+class _ParametersBranch(Branch):
     name, does = "parameters", "change sampling"
 
     @property
-    def asks(self) -> list[Asked]:
-        now = ", ".join(toml_lines(self._model.params).splitlines())
-        return [Asked("Parameters", now, "temperature = 0.2, top_p = 0.9")]
+    def asks(self) -> list[BranchField]:
+        now = ", ".join(toml_lines(self._settings.model_keys.params).splitlines())
+        return [BranchField("Parameters", now, "temperature = 0.2, top_p = 0.9")]
 
-    def _fill(self, draft: _Draft, answers: tuple[str, ...]) -> None:
+    def _fill(self, draft: _BranchFiles, answers: tuple[str, ...]) -> None:
         draft.model["params"] = parse_parameters(answers[0])
 
 
-class _Fixture(Branch):
+class _FixtureBranch(Branch):
     name, does = "fixture", "start from other files"
 
     @property
-    def asks(self) -> list[Asked]:
+    def asks(self) -> list[BranchField]:
         fixture = self._settings.fixture
         now = name_within(self.parent.root, fixture) if fixture else ""
-        return [Asked("Fixture", now, "fixtures/long-transcript")]
+        return [BranchField("Fixture", now, "fixtures/long-transcript")]
 
-    def _fill(self, draft: _Draft, answers: tuple[str, ...]) -> None:
-        draft.arm["fixture"] = name_within(draft.file.parent, self.parent.root / answers[0].strip())
+    def _fill(self, draft: _BranchFiles, answers: tuple[str, ...]) -> None:
+        draft.arm["fixture"] = draft.path(self.parent.root / answers[0].strip())
 
 
 def branches_from(parent: Scenario) -> dict[str, Branch]:
     """The kinds of change that make sense for this scenario, by name."""
-    kinds = (_Prompt, _Replacement, _Template, _Model, _CheaperModel, _Parameters, _Fixture)
+    kinds = (
+        _PromptBranch,
+        _WordsBranch,
+        _TemplateBranch,
+        _ModelBranch,
+        _CheaperModelBranch,
+        _ParametersBranch,
+        _FixtureBranch,
+    )
     return {kind.name: branch for kind in kinds if (branch := kind(parent)).applies}

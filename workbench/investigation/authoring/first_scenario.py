@@ -1,5 +1,6 @@
 """Writes an investigation's first scenario, from the answers to the guided set-up."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,16 +10,15 @@ from typing import Any
 from workbench.common.errors import InputError, suggest
 from workbench.common.places import name_within
 from workbench.common.text import read_text, shown
-from workbench.common.toml_writer import toml_lines
 from workbench.investigation.actions import parse_usd
-from workbench.investigation.authoring.answers import RULES, load_runnable, text_grader
+from workbench.investigation.authoring.answers import RULES, check_runnable, text_grader
 from workbench.investigation.authoring.typed_values import parse_price, parse_whole
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
 from workbench.notebook.hypotheses import add_hypothesis
 from workbench.scenario.rows.reading import column_name, preview_rows, refuse_other_formats
 from workbench.scenario.templates.filling import braced, names_in
-from workbench.scenario.writing.new_files import free_path, written
+from workbench.scenario.writing.new_files import NewFiles, free_path
 
 NO_RULE = "no rule yet: read the replies first"
 COLUMN_RULES = {"equals the column": "equals", "contains the column": "contains"}
@@ -30,7 +30,6 @@ _BROKEN = {
 }
 _DATASETS = (".csv", ".tsv", ".jsonl")
 _ANSWER_COLUMNS = ("expected", "expected_output", "answer", "label", "gold", "target", "category")
-_LONGEST_PATH = 200
 _PROMPT_FILE_NAME = re.compile(r"[\w~./-]+\.(md|txt|json|j2|jinja2?)", re.ASCII | re.IGNORECASE)
 
 
@@ -80,10 +79,10 @@ def check_arm(root: Path, arm: ArmAnswers) -> Columns | None:
     _refuse_missing_file(root, arm.system)
     # The system prompt may use a column, so it is checked with the second page.
     trial = {"name": "trial", "prompt": "Hello."}
-    file = free_path(root, "scenario", ".toml")
-    with written({file: _scenario_text(_arm_keys(arm), trial)}):
-        load_runnable(file)
-    file.unlink()
+    files = NewFiles(free_path(root, "scenario", ".toml"))
+    with files.saved({**_arm_keys(arm), "case": [trial]}) as scenario:
+        check_runnable(scenario)
+    files.file.unlink()
     return columns
 
 
@@ -94,12 +93,10 @@ def first_scenario(root: Path, arm: ArmAnswers, answers: CaseAnswers) -> Hypothe
     _refuse_missing_file(root, arm.system)
     _refuse_missing_file(root, answers.prompt)
     columns = _read_columns(root, arm.dataset) if arm.dataset else None
-    file, files = free_path(root, "scenario", ".toml"), {}
+    files = NewFiles(free_path(root, "scenario", ".toml"))
     system = [arm.system] if _is_a_file(root, arm.system) else None
     if arm.system and not system:
-        system_file = free_path(root / "prompts", "system", ".md")
-        files[system_file] = arm.system + "\n"
-        system = [name_within(root, system_file)]
+        system = [files.add("prompts", "system", ".md", arm.system + "\n")]
     in_a_file = _is_a_file(root, answers.prompt)
     sent = read_text(root / answers.prompt) if in_a_file else answers.prompt
     grader, claim = _grader_and_claim(answers, columns, sent)
@@ -110,9 +107,8 @@ def first_scenario(root: Path, arm: ArmAnswers, answers: CaseAnswers) -> Hypothe
         "prompt_file" if in_a_file else "prompt": answers.prompt,
         "graders": [grader] if grader else None,
     }
-    files[file] = _scenario_text({**_arm_keys(arm), "system": system}, case)
-    with written(files):
-        scenario = load_runnable(file)
+    with files.saved({**_arm_keys(arm), "system": system, "case": [case]}) as scenario:
+        check_runnable(scenario)
         notebook.create(root, arm.question)
         return add_hypothesis(claim, scenario)
 
@@ -126,10 +122,6 @@ def _arm_keys(arm: ArmAnswers) -> dict[str, Any]:
         "price": parse_price(arm.price) if arm.price else None,
         "max_tokens": parse_whole(arm.max_tokens) if arm.max_tokens else None,
     }
-
-
-def _scenario_text(keys: dict[str, Any], case: dict[str, Any]) -> str:
-    return f"{toml_lines(keys)}\n[[case]]\n{toml_lines(case)}"
 
 
 def _grader_and_claim(
@@ -181,4 +173,4 @@ def _refuse_missing_file(root: Path, typed: str) -> None:
 
 
 def _is_a_file(root: Path, typed: str) -> bool:
-    return len(typed.encode(errors="replace")) < _LONGEST_PATH and (root / typed).is_file()
+    return os.path.isfile(root / typed)  # noqa: PTH113 (Path.is_file raises for a long text)

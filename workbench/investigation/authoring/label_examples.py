@@ -14,7 +14,7 @@ from workbench.notebook import file as notebook
 from workbench.notebook.entries import Label
 from workbench.scenario.model import Case, Scenario
 from workbench.scenario.templates.values import as_vars
-from workbench.scenario.writing.new_files import written
+from workbench.scenario.writing.files import written
 
 _FOLDERS = {"good": "pass", "bad": "fail"}
 

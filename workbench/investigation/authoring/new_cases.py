@@ -6,12 +6,12 @@ from typing import Any
 from workbench.common.errors import InputError, suggest
 from workbench.common.places import name_within
 from workbench.evidence.design import BASELINE
-from workbench.investigation.authoring.answers import RULES, case_as_written, text_grader
+from workbench.investigation.authoring.answers import RULES, text_grader
 from workbench.investigation.authoring.first_scenario import NO_RULE, dataset_files
 from workbench.investigation.authoring.typed_values import parse_whole
 from workbench.scenario.model import Scenario
-from workbench.scenario.writing.editing import edit, in_case
-from workbench.scenario.writing.new_files import add_case, case_file, free_case_name
+from workbench.scenario.writing.editing import add_case, case_as_written, edit, in_case
+from workbench.scenario.writing.new_files import case_file, free_case_name
 
 _EQUALS, _LENGTH, _JSON = "equals", "is at most this many characters", "is JSON"
 _RUBRIC = "meets this rubric, judged by the baseline's model"

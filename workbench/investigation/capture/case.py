@@ -10,17 +10,16 @@ from workbench.common import limits
 from workbench.common.errors import InputError, SetupError
 from workbench.common.places import name_within
 from workbench.common.text import one_line, shown
-from workbench.common.toml_writer import toml_lines
 from workbench.common.validation import checked
 from workbench.graders.text import TextSpec, check_text
 from workbench.importers.logs.conversation import Conversation
 from workbench.importers.logs.literal import TemplateEscaper
 from workbench.importers.logs.record import Json
 from workbench.runners import make_runner
-from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Case, Scenario
 from workbench.scenario.templates.values import as_vars
-from workbench.scenario.writing import new_files as writing
+from workbench.scenario.writing.editing import add_case
+from workbench.scenario.writing.new_files import NewFiles, case_file, free_case_name, free_path
 from workbench.store.runs import StoredRun
 
 # The grader of a case that has no rule yet. It gives no signal, so it passes no reply, and if the
@@ -66,20 +65,19 @@ def as_scenario(
     """Writes a new scenario whose one case replays the conversation."""
     name = wanted.name or "captured"
     file = new_scenario_path(file, name)
-    escaper, files = TemplateEscaper(), NewFiles(file.parent)
+    escaper, files = TemplateEscaper(), NewFiles(file)
     system = escaper.for_file(conversation.system)
-    case = _case(conversation, wanted, name, TemplateEscaper(escaper.vars), files)
+    case, example = _case(conversation, wanted, name, TemplateEscaper(escaper.vars), files)
     # One logged failure says little about how often it happens.
     head: Json = {"budget_usd": cap, "defect_rate": None if wanted.good else 0.05}
     head |= {**conversation.settings, "system": None, "vars": escaper.vars or None}
-    steps = write_scenario(file, head, system, case, files)
-    steps += next_steps(file, wanted, files)
-    return Captured(file, name, files.example, list(files.new), conversation.lost, steps)
+    steps = write_scenario(files, head, system, case) + _next_steps(file, wanted, example)
+    return Captured(file, name, example, list(files.planned), conversation.lost, steps)
 
 
 def new_scenario_path(file: Path | None, name: str) -> Path:
     """Raises InputError if the file that the user named cannot be a new scenario."""
-    file = file or writing.free_path(Path.cwd(), name, ".toml")
+    file = file or free_path(Path.cwd(), name, ".toml")
     if file.exists() or file.suffix != ".toml":
         raise InputError(
             f"{shown(file)} is not a new .toml file. Choose another name, or add a case to a "
@@ -88,26 +86,19 @@ def new_scenario_path(file: Path | None, name: str) -> Path:
     return file
 
 
-def write_scenario(file: Path, head: Json, system: str, case: Json, files: "NewFiles") -> list[str]:
+def write_scenario(files: NewFiles, head: Json, system: str, case: Json) -> list[str]:
     """Writes a scenario of one case, with its other files. Returns what it needs before it runs.
 
     The keys of `head` stand at the top, so that a case added later has them too.
     """
-    head = dict(head)
+    keys = head | {"params": head["params"] or None, "case": [case]}
     if system:
-        head["system"] = [files.add("prompts", file.stem, ".md", system + "\n")]
-    params = head.pop("params")
-    tables = [toml_lines(head)]
-    if params:
-        tables.append(f"[params]\n{toml_lines(params)}")
-    tables.append(f"[[case]]\n{toml_lines(case)}")
-    files.new[file] = "\n".join(tables)
-    with writing.written(files.new):
-        scenario = load_scenario(file)
-    try:
-        make_runner(scenario.arms["baseline"].settings)
-    except SetupError as error:
-        return [f"In {shown(file)}, {error}"]
+        keys["system"] = [files.add("prompts", files.file.stem, ".md", system + "\n")]
+    with files.saved(keys) as scenario:
+        try:
+            make_runner(scenario.arms["baseline"].settings)
+        except SetupError as error:
+            return [f"In {shown(files.file)}, {error}"]
     return []
 
 
@@ -129,18 +120,17 @@ def as_case(
 
     The scenario's arms still decide the system prompt, the model and the parameters.
     """
-    holder = writing.case_file(scenario)
-    name = wanted.name or writing.free_case_name(scenario, "captured")
+    holder = case_file(scenario)
+    name = wanted.name or free_case_name(scenario, "captured")
     taken, escaper = _names_in_systems(scenario), escaper_for(scenario)
-    files = NewFiles(holder.parent)
-    case = _case(conversation, wanted, name, escaper, files)
+    files = NewFiles(holder)
+    case, example = _case(conversation, wanted, name, escaper, files)
     values = {key: value for key, value in keys.get("vars", {}).items() if key in taken}
     values |= case["vars"] or {}
-    with writing.written(files.new):
-        writing.add_case(scenario, {**case, **keys, "vars": values or None})
-    lost = conversation.lost + _differences(conversation, load_scenario(scenario.file), name)
-    steps = next_steps(holder, wanted, files)
-    return Captured(scenario.file, name, files.example, [*files.new, holder], lost, steps)
+    changed = add_case(scenario, {**case, **keys, "vars": values or None}, files.planned)
+    lost = conversation.lost + _differences(conversation, changed, name)
+    steps = _next_steps(holder, wanted, example)
+    return Captured(scenario.file, name, example, [*files.planned, holder], lost, steps)
 
 
 def escaper_for(scenario: Scenario) -> TemplateEscaper:
@@ -158,7 +148,7 @@ def run_as_case(run: StoredRun, like: str, wanted: Wanted, scenario: Scenario) -
 
     `like` names the case that it was run for, which gives its variables and its fixture.
     """
-    folder = writing.case_file(scenario).parent
+    folder = case_file(scenario).parent
     keys: Json = {"images": [name_within(folder, Path(x)) for x in run.request["images"]] or None}
     for case in scenario.cases:
         if case.name == like:
@@ -182,45 +172,22 @@ def _refuse_a_system_message(scenario: Scenario, case: Case) -> None:
             )
 
 
-class NewFiles:
-    """The files that a capture will write, gathered so that all are written or none."""
-
-    def __init__(self, folder: Path, *, wants_an_example: bool = True) -> None:
-        self.folder, self.wants_an_example = folder, wants_an_example
-        self.new: dict[Path, str | bytes] = {}
-        self.example: Path | None = None
-
-    def add(self, within: str, words: str, suffix: str, content: str | bytes) -> str:
-        """Plans a file in the subfolder `within`, named after `words`.
-
-        Returns its relative path.
-        """
-        path = writing.free_path(self.folder / within, words, suffix)
-        self.new[path] = content
-        return name_within(self.folder, path)
-
-
 def _case(
-    conversation: Conversation,
-    wanted: Wanted,
-    name: str,
-    escaper: TemplateEscaper,
-    files: NewFiles,
-) -> Json:
-    """Builds the case's table, and plans the files for its images and its example."""
+    conversation: Conversation, wanted: Wanted, name: str, escaper: TemplateEscaper, files: NewFiles
+) -> tuple[Json, Path | None]:
+    """The case's table and its example. It plans the files of that example and of the images."""
     turns = [{**turn, "content": escaper.inline(turn["content"])} for turn in conversation.turns]
     prompt = turns.pop()["content"] if turns[-1]["role"] == "user" else None
     images = [
         files.add("images", f"{number} {name}", suffix, data)
         for number, (suffix, data) in enumerate(conversation.images, 1)
     ]
-    grader = wanted.grader
+    grader, example = wanted.grader, None
     if conversation.reply.strip():
         example = files.add("examples", name, ".txt", conversation.reply.replace("\0", "\ufffd"))
         grader["should_pass" if wanted.good else "should_fail"] = [example]
-        files.example = files.folder / example
         _check_rules_on_reply(wanted, conversation.reply)
-    return {
+    table = {
         "name": name,
         "kind": wanted.kind,
         "turns": turns or None,
@@ -229,6 +196,7 @@ def _case(
         "vars": escaper.vars or None,
         "graders": [grader],
     }
+    return table, files.folder / example if example else None
 
 
 def _check_rules_on_reply(wanted: Wanted, reply: str) -> None:
@@ -263,15 +231,20 @@ def _differences(conversation: Conversation, scenario: Scenario, name: str) -> l
     return [f"The scenario's `{key}` is used, and it is not the logged one." for key in differ]
 
 
-def next_steps(holder: Path, wanted: Wanted, files: NewFiles) -> list[str]:
-    """What the user should do before running the case. `holder` is the case's file."""
-    steps: list[str] = []
-    if not wanted.rules:
-        until = "the scenario refuses to run" if files.example else "the case gives no signal"
-        steps.append(
-            f"In {shown(holder)}, replace the `name` and `command` of the grader `no rule yet` "
-            f'with a rule, such as not_contains = "sorry". Until then, {until}.'
-        )
-    if files.wants_an_example and not files.example:
-        steps.append("No reply was there to keep, so the grader has no example.")
-    return steps
+def _next_steps(holder: Path, wanted: Wanted, example: Path | None) -> list[str]:
+    if example:
+        return rule_to_write(holder, wanted, "the scenario refuses to run")
+    no_example = "No reply was there to keep, so the grader has no example."
+    return [*rule_to_write(holder, wanted), no_example]
+
+
+def rule_to_write(
+    holder: Path, wanted: Wanted, until: str = "the case gives no signal"
+) -> list[str]:
+    """What to do before running a case that has no rule yet. `holder` is the case's file."""
+    if wanted.rules:
+        return []
+    return [
+        f"In {shown(holder)}, replace the `name` and `command` of the grader `no rule yet` "
+        f'with a rule, such as not_contains = "sorry". Until then, {until}.'
+    ]

@@ -8,7 +8,6 @@ from decimal import Decimal
 from pathlib import Path
 
 from workbench.common import limits
-from workbench.common.atomic import write_atomically
 from workbench.common.errors import InputError
 from workbench.common.places import name_within
 from workbench.common.text import count, read_bytes, read_text, shown
@@ -17,20 +16,21 @@ from workbench.importers.logs.literal import TemplateEscaper
 from workbench.importers.logs.log import Log
 from workbench.importers.logs.record import Json
 from workbench.importers.logs.sampling import Chosen, Sample, input_of, row_name
-from workbench.investigation.capture import case as capture
-from workbench.investigation.capture.case import NewFiles, Wanted
+from workbench.investigation.capture.case import Wanted, new_scenario_path, sent_to, write_scenario
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario, digest
 from workbench.scenario.rows.reading import read_rows
 from workbench.scenario.templates.filling import names_in
 from workbench.scenario.templates.values import data_of
-from workbench.scenario.writing import new_files as writing
+from workbench.scenario.writing.editing import add_case
+from workbench.scenario.writing.files import written
+from workbench.scenario.writing.new_files import NewFiles, case_file, free_case_name, free_path
 
 _NOTES_SHOWN = 8
 
 
 @dataclass(frozen=True)
-class Destination:
+class DatasetPlace:
     """The dataset's file, and the scenario that is to use it."""
 
     file: Path
@@ -72,17 +72,17 @@ class CapturedRows:
         return f"{said} Of {count(self.matched, 'call')}: {others}." if others else said
 
 
-def check_destination(to: Destination) -> None:
+def check_destination(to: DatasetPlace) -> None:
     """Raises InputError for what would be refused once a long log had been read."""
     if to.file.suffix != ".jsonl":
         raise InputError(f"{shown(to.file)} will not do for a dataset. Name a .jsonl file.")
     if to.into:
-        writing.case_file(load_scenario(to.into))
+        case_file(load_scenario(to.into))
     elif to.output and not (to.output.exists() and _case_using(to.file, load_scenario(to.output))):
-        capture.new_scenario_path(to.output, "")
+        new_scenario_path(to.output, "")
 
 
-def as_dataset(log: Log, sample: Sample, wanted: Wanted, to: Destination) -> CapturedRows:
+def as_dataset(log: Log, sample: Sample, wanted: Wanted, to: DatasetPlace) -> CapturedRows:
     """Writes the rows. A new dataset gets a scenario, or a case in one."""
     check_destination(to)
     made = CapturedRows(to.file, sample.matched, sample.duplicates, sample.unusable.total())
@@ -103,21 +103,12 @@ def as_dataset(log: Log, sample: Sample, wanted: Wanted, to: Destination) -> Cap
     if made.rows > limits.CASES or len(content) > limits.FILE_BYTES:
         raise _too_large(to.file)
     _note_existing_case(to, made)
-    to.file.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        if rows.lines:
-            write_atomically(to.file, content)
-            made.files.append(to.file)
+    made.files += [to.file] if rows.lines else []
+    with written(dict.fromkeys(made.files, content)):
         if not made.case and (to.into or to.output or not before):
             _write_case(rows, wanted, to, made)
         elif rows.lines:
             made.next.append("Findings on this dataset are now stale. Test them again.")
-    except (InputError, OSError):
-        if old:
-            write_atomically(to.file, old)
-        else:
-            to.file.unlink(missing_ok=True)
-        raise
     return made
 
 
@@ -212,7 +203,7 @@ def _rows_in(file: Path) -> list[Json]:
     return [row | {key: str(row.get(key)) for key in ("name", "system_id")} for row in rows]
 
 
-def _note_existing_case(to: Destination, made: CapturedRows) -> None:
+def _note_existing_case(to: DatasetPlace, made: CapturedRows) -> None:
     """Notes the named scenario's case on the dataset, as it has when a command is run again."""
     file = to.into or to.output
     if file and file.exists() and (name := _case_using(to.file, load_scenario(file))):
@@ -224,14 +215,12 @@ def _case_using(file: Path, scenario: Scenario) -> str | None:
     return next((case.written_name for case in using), None)
 
 
-def _write_case(rows: _NewRows, wanted: Wanted, to: Destination, made: CapturedRows) -> None:
+def _write_case(rows: _NewRows, wanted: Wanted, to: DatasetPlace, made: CapturedRows) -> None:
     scenario = load_scenario(to.into) if to.into else None
-    name = wanted.name or (
-        writing.free_case_name(scenario, to.file.stem) if scenario else to.file.stem
-    )
-    file = to.into or to.output or writing.free_path(to.file.parent, name, ".toml")
-    holder = writing.case_file(scenario) if scenario else file
-    files = NewFiles(holder.parent)
+    name = wanted.name or (free_case_name(scenario, to.file.stem) if scenario else to.file.stem)
+    file = to.into or to.output or free_path(to.file.parent, name, ".toml")
+    holder = case_file(scenario) if scenario else file
+    files = NewFiles(holder)
     case = {
         "name": name,
         "kind": wanted.kind,
@@ -240,13 +229,13 @@ def _write_case(rows: _NewRows, wanted: Wanted, to: Destination, made: CapturedR
         "graders": [wanted.grader] if wanted.rules else None,
     }
     if scenario:
-        writing.add_case(scenario, case)
+        add_case(scenario, case)
         made.files.append(holder)
         made.not_carried.append("The scenario's own system prompt, model and parameters are used.")
     elif not rows.usual:
         raise InputError(f"No call was chosen, so there is nothing to write {shown(file)} from.")
     else:
-        usual = capture.sent_to(to.base_url, rows.usual)
+        usual = sent_to(to.base_url, rows.usual)
         # A logged {{name}} is kept under another name, so that no column can fill it.
         escaper = TemplateEscaper(names_in(usual.system))
         system = "{{system}}" if rows.has_systems else escaper.for_file(usual.system)
@@ -256,8 +245,8 @@ def _write_case(rows: _NewRows, wanted: Wanted, to: Destination, made: CapturedR
             "system": None,
             "vars": escaper.vars or None,
         }
-        made.next += capture.write_scenario(file, head, system, case, files)
-        made.files += files.new
+        made.next += write_scenario(files, head, system, case)
+        made.files += files.planned
     made.scenario, made.case = file, name
     if not wanted.rules:
         made.next.append(

@@ -4,16 +4,14 @@ from pathlib import Path
 from typing import Any
 
 from workbench.common.errors import InputError
-from workbench.common.places import name_within
 from workbench.common.text import count, shown
-from workbench.common.toml_writer import toml_lines
-from workbench.investigation.authoring.answers import case_as_written
 from workbench.investigation.capture.case import Captured, Wanted
 from workbench.investigation.run_record import RunRecord
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
 from workbench.scenario.templates.values import as_vars
-from workbench.scenario.writing import new_files as writing
+from workbench.scenario.writing.editing import add_case, case_as_written
+from workbench.scenario.writing.new_files import NewFiles, case_file, free_case_name, free_path
 from workbench.steps.recording import SUFFIX, recording_text
 
 TOOLS_RUN_AGAIN = (
@@ -37,29 +35,30 @@ def case_from_step(
     _check_step(record, step)
     parent = load_scenario(root / record.batch.file)
     target = load_scenario(into) if into else None
-    folder = writing.case_file(parent).parent  # The paths in the case start from here.
+    folder = case_file(parent).parent  # The paths in the case start from here.
     words = f"R{record.run.id} from step {step}"
-    name = wanted.name or writing.free_case_name(target or parent, words)
-    file = (
-        writing.case_file(target)
-        if target
-        else (output or writing.free_path(folder, name, ".toml")).resolve()
-    )
+    name = wanted.name or free_case_name(target or parent, words)
+    file = case_file(target) if target else (output or free_path(folder, name, ".toml")).resolve()
     if file.parent != folder or not (target or (file.suffix == ".toml" and not file.exists())):
         what = "a scenario whose cases lie" if target else "a new .toml file"
         raise InputError(f"{shown(file)} will not do. Name {what} in {shown(folder)}.")
-    recording = writing.free_path(folder / "recordings", f"R{record.run.id}", SUFFIX)
-    case = _case_like(record, parent, wanted) | {"name": name}
-    case |= {"recording": name_within(folder, recording), "live_from": step}
-    files = {recording: recording_text(record.steps)}
-    if not target:
-        head = toml_lines({"extends": name_within(folder, parent.file)})
-        files[file] = f"{head}\n[[case]]\n{toml_lines(case)}"
-    with writing.written(files):
-        if target:
-            writing.add_case(target, case)
-        made = load_scenario(target.file if target else file)
-    return Captured(made.file, name, None, [recording, file], [], [TOOLS_RUN_AGAIN])
+    files = NewFiles(file)
+    recording = files.add("recordings", f"R{record.run.id}", SUFFIX, recording_text(record.steps))
+    case = _case_like(record, parent, wanted)
+    case |= {"name": name, "recording": recording, "live_from": step}
+    made = Captured(
+        target.file if target else file,
+        name,
+        None,
+        [folder / recording, file],
+        [],
+        [TOOLS_RUN_AGAIN],
+    )
+    if target:
+        add_case(target, case, files.planned)
+        return made
+    with files.saved({"extends": files.path(parent.file), "case": [case]}):
+        return made
 
 
 def _check_step(record: RunRecord, step: int) -> None:
@@ -85,7 +84,8 @@ def _case_like(record: RunRecord, scenario: Scenario, wanted: Wanted) -> dict[st
     table = case_as_written(scenario, case.written_name)
     if case.row:
         table |= dict.fromkeys(_OF_MANY_ROWS) | {"vars": as_vars(case.vars)}
-    kind = "regression" if wanted.good else "target"
-    if kind != table.get("kind", "regression"):  # Its margin is for the other kind.
+    if wanted.kind != table.get("kind", "regression"):  # Its margin is for the other kind.
         table |= {"min_effect": None, "max_drop": None}
-    return table | {"kind": kind} | ({"graders": [dict(wanted.rules)]} if wanted.rules else {})
+    return (
+        table | {"kind": wanted.kind} | ({"graders": [dict(wanted.rules)]} if wanted.rules else {})
+    )

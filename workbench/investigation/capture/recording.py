@@ -7,20 +7,22 @@ from workbench.common.errors import InputError
 from workbench.common.text import shown
 from workbench.importers.logs.conversation import Conversation, conversation_in
 from workbench.importers.logs.log import Call, Log
-from workbench.investigation.capture.case import Captured, NewFiles, Wanted, escaper_for, next_steps
+from workbench.investigation.capture.case import Captured, Wanted, escaper_for, rule_to_write
 from workbench.investigation.capture.from_step import TOOLS_RUN_AGAIN
 from workbench.scenario.model import Scenario, Turn
-from workbench.scenario.writing import new_files as writing
+from workbench.scenario.writing.editing import add_case
+from workbench.scenario.writing.files import written
+from workbench.scenario.writing.new_files import NewFiles, case_file, free_case_name, free_path
 from workbench.steps.recording import SUFFIX, recording_text
 from workbench.steps.step import Step
 
 
 def as_recording(log: Log, call: Call, file: Path | None, folder: Path) -> Path:
     """Writes the call's whole trace to a new file, by default under `folder`."""
-    file = file or writing.free_path(folder / "recordings", f"trace {call.trace}", SUFFIX)
+    file = file or free_path(folder / "recordings", f"trace {call.trace}", SUFFIX)
     if file.exists() or not file.name.endswith(SUFFIX):
         raise InputError(f"{shown(file)} is not a new {SUFFIX} file. Choose another name.")
-    with writing.written({file: _text_of(_whole_trace(log, call), log)}):
+    with written({file: _text_of(_whole_trace(log, call), log)}):
         return file
 
 
@@ -28,17 +30,15 @@ def as_replayed_case(log: Log, live: Call, wanted: Wanted, scenario: Scenario) -
     """Adds a case that gives the scenario's agent the trace's input, and is live from a step."""
     arms = scenario.arms.values()
     has_programs = all(getattr(arm.settings, "gateway", None) for arm in arms)
-    if not (has_programs or all(arm.settings.scripted_tools for arm in arms)):
+    if not (has_programs or all(arm.settings.tool for arm in arms)):
         raise scenario.error(
             "a recording answers an agent's calls, and this scenario runs no agent. Give its "
             "`command` a [gateway], or add a [[tool]]."
         )
     trace = _whole_trace(log, live)
-    holder = writing.case_file(scenario)
-    files = NewFiles(holder.parent, wants_an_example=False)
-    name = wanted.name or writing.free_case_name(
-        scenario, f"trace {live.trace} from step {live.step}"
-    )
+    holder = case_file(scenario)
+    files = NewFiles(holder)
+    name = wanted.name or free_case_name(scenario, f"trace {live.trace} from step {live.step}")
     escaper = escaper_for(scenario)
     earlier, (prompt, *follow_ups) = _inputs(trace, log.where(live))
     lost = []
@@ -58,10 +58,9 @@ def as_replayed_case(log: Log, live: Call, wanted: Wanted, scenario: Scenario) -
         "live_from": live.step,
         "graders": [wanted.grader],
     }
-    with writing.written(files.new):
-        writing.add_case(scenario, case)
-    steps = [TOOLS_RUN_AGAIN, *next_steps(holder, wanted, files)]
-    return Captured(scenario.file, name, None, [*files.new, holder], lost, steps)
+    add_case(scenario, case, files.planned)
+    steps = [TOOLS_RUN_AGAIN, *rule_to_write(holder, wanted)]
+    return Captured(scenario.file, name, None, [*files.planned, holder], lost, steps)
 
 
 def _whole_trace(log: Log, call: Call) -> list[Conversation]:

@@ -1,5 +1,6 @@
 """Gives each side of a change its own version of the cases' prompt files."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -45,6 +46,14 @@ def system_first(arm: Arm, case: Case) -> list[Turn]:
     """The case's messages as the arm sends them, unfilled, with any system message first."""
     turns = [*arm.worded(case).turns, *arm.prompt_turns(case)]
     return sorted(turns, key=lambda turn: turn["role"] != "system")
+
+
+def as_template(arm: Arm, case: Case) -> tuple[str, str]:
+    """The suffix and text of a `template` that sends the case's messages as the arm does."""
+    turns = system_first(arm, case)
+    if len(turns) == 1 and turns[0]["role"] == "user":
+        return ".md", turns[0]["content"]
+    return ".json", json.dumps(turns, indent=2, ensure_ascii=False) + "\n"
 
 
 def _same_file(old: PromptFile, base: Side, head: Side) -> PromptFile:

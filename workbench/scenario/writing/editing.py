@@ -1,7 +1,7 @@
-"""Changes keys in scenario files that a person wrote, and keeps their comments and layout."""
+"""Changes scenario files that a person wrote, and keeps their comments and layout."""
 
 import codecs
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,13 +9,13 @@ from typing import Any
 import tomlkit
 from tomlkit.items import AoT
 
-from workbench.common.atomic import write_atomically
 from workbench.common.errors import InputError
 from workbench.common.text import parse_toml, read_text, shown
 from workbench.common.toml_writer import toml_lines
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
-from workbench.scenario.writing.new_files import case_file
+from workbench.scenario.writing.files import Contents, written
+from workbench.scenario.writing.new_files import Table, case_file, dump
 
 
 @dataclass(frozen=True)
@@ -30,31 +30,57 @@ class Place:
 Edits = Sequence[tuple[Place, Any]]
 
 
+def cases_as_written(scenario: Scenario) -> dict[str, Table]:
+    """The cases as their file has them, by name."""
+    return {table["name"]: table for table in reversed(_cases_in(case_file(scenario)))}
+
+
+def case_as_written(scenario: Scenario, name: str) -> Table:
+    if table := cases_as_written(scenario).get(name):
+        return table
+    raise scenario.error(f"it no longer has the case `{name}`. Put it back, or run it again.")
+
+
 def in_case(scenario: Scenario, name: str, *path: str | int) -> Place:
     """A place inside the [[case]] of this name."""
     file = case_file(scenario)
-    names = [table["name"] for table in parse_toml(read_text(file), file)["case"]]
+    names = [table["name"] for table in _cases_in(file)]
     return Place(file, ("case", names.index(name), *path))
 
 
 def edit(scenario: Scenario, edits: Edits) -> Scenario:
     """Makes all of the edits, or none if the scenario would then not load. Returns it as edited."""
-    before = {place.file.resolve(): place.file.read_bytes() for place, _ in edits}
-    after = {
-        file: _edited(file, content, [x for x in edits if x[0].file.resolve() == file])
-        for file, content in before.items()
-    }
-    try:
-        for file, content in after.items():
-            write_atomically(file, content)
+    files = {place.file.resolve() for place, _ in edits}
+    texts = {x: _edited(x, [each for each in edits if each[0].file.resolve() == x]) for x in files}
+    return _changed(scenario, texts, {})
+
+
+def add_case(
+    scenario: Scenario, case: Mapping[str, Any], files: Contents | None = None
+) -> Scenario:
+    """Appends a case to `case_file`, with the new files that it names, as `edit` would."""
+    holder = case_file(scenario)
+    text = read_text(holder).removesuffix("\n") + "\n\n" + dump({"case": [case]})
+    return _changed(scenario, {holder: text}, files or {})
+
+
+def _changed(scenario: Scenario, texts: Mapping[Path, str], new: Contents) -> Scenario:
+    with written({**new, **{file: _saved_like(file, text) for file, text in texts.items()}}):
         return load_scenario(scenario.file)
-    except (InputError, OSError):
-        for file, content in before.items():
-            write_atomically(file, content)
-        raise
 
 
-def _edited(file: Path, content: bytes, edits: Edits) -> bytes:
+def _saved_like(file: Path, text: str) -> str:
+    """The text with the byte-order mark and the line ends that the file has."""
+    before = file.read_bytes()
+    mark = "\ufeff" if before.startswith(codecs.BOM_UTF8) else ""
+    return mark + (text.replace("\n", "\r\n") if b"\r\n" in before else text)
+
+
+def _cases_in(file: Path) -> list[Table]:
+    return list(parse_toml(read_text(file), file)["case"])
+
+
+def _edited(file: Path, edits: Edits) -> str:
     if file.suffix != ".toml":
         raise InputError(f"Only a TOML scenario can be changed here. Edit {shown(file)} by hand.")
     text = read_text(file)
@@ -67,8 +93,7 @@ def _edited(file: Path, content: bytes, edits: Edits) -> bytes:
     # In an unusual layout, the library can put a key under the wrong table.
     if parse_toml(text, file) != wanted:
         raise InputError(f"{shown(file)} could not be changed safely. Edit it by hand.")
-    mark = codecs.BOM_UTF8 if content.startswith(codecs.BOM_UTF8) else b""
-    return mark + (text.replace("\n", "\r\n") if b"\r\n" in content else text).encode()
+    return text
 
 
 def _put(tree: Any, path: tuple[str | int, ...], value: Any) -> None:

@@ -1,19 +1,116 @@
-"""Writes new scenario files, and adds cases to the end of one."""
+"""Writes a new scenario, with the files that it names. Nothing stays unless it loads."""
 
 import re
-from collections.abc import Iterator, Mapping
+import shlex
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from workbench.common.errors import InputError
-from workbench.common.places import NOTEBOOK
+from pydantic import BaseModel
+
+from workbench.common.places import NOTEBOOK, name_within
 from workbench.common.text import shown
 from workbench.common.toml_writer import toml_lines
 from workbench.scenario.loading.layers import read_layers
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
+from workbench.scenario.scripts import scripts_named
+from workbench.scenario.templates.values import Value, as_vars
+from workbench.scenario.writing.files import written
+
+# Keys as a file has them. One whose value is None is left out.
+Table = dict[str, Any]
+
+_WITH_A_HEADER = ("params", "baseline", "proposed")
+_NAMED_IN_A_COMMAND = re.compile(r"""\$\{?WORKBENCH_SCENARIO_DIR\}?"?/([^\s"';|&)]+)""")
+
+
+def dump(keys: Mapping[str, Any]) -> str:
+    """The text of a scenario file: the keys at its top, then its arms, then its cases."""
+    top = {key: value for key, value in keys.items() if key not in (*_WITH_A_HEADER, "case")}
+    parts = [toml_lines(top)]
+    parts += [
+        f"[{key}]\n{toml_lines(keys[key])}" for key in _WITH_A_HEADER if keys.get(key) is not None
+    ]
+    parts += [f"[[case]]\n{toml_lines(case)}" for case in keys.get("case", ())]
+    return "\n".join(filter(None, parts))
+
+
+@dataclass
+class NewFiles:
+    """Gathers the files that a scenario file will name, and spells values as that file must."""
+
+    file: Path
+    # Folders that will not last, each with the place for a copy of whatever is named in it.
+    moved: Mapping[Path, Path] = field(default_factory=dict)
+    planned: dict[Path, str | bytes | Path] = field(default_factory=dict)
+
+    @property
+    def folder(self) -> Path:
+        return self.file.parent
+
+    @contextmanager
+    def saved(self, keys: Mapping[str, Any], comment: str = "") -> Iterator[Scenario]:
+        """Writes the scenario and its files, and loads it. If the block raises, they go again."""
+        self.planned[self.file] = (f"# {comment}\n" if comment else "") + dump(keys)
+        with written(self.planned):
+            yield load_scenario(self.file)
+
+    def add(self, within: str, words: str, suffix: str, content: str | bytes) -> str:
+        """Plans a file in the subfolder `within`, named after `words`. Returns its spelling."""
+        path = free_path(self.folder / within, words, suffix)
+        self.planned[path] = content
+        return name_within(self.folder, path)
+
+    def path(self, source: Path) -> str:
+        """Spells a file or folder. It plans a copy of one that would not last."""
+        if (target := self._place(source)) != source:
+            self.planned[target] = source
+        return name_within(self.folder, target)
+
+    def copy_beside(self, source: Path) -> None:
+        """Plans a copy that lies beside the scenario, under the same name."""
+        self.planned[self.folder / source.name] = source
+
+    def table(self, table: BaseModel, without: Collection[str] = ()) -> Table:
+        """Spells loaded settings, such as an arm's or a grader's, apart from their defaults."""
+        given = table.model_dump(exclude_defaults=True, exclude={"folder", *without})
+        fields, values = type(table).model_fields, dict(table)
+        keys = {fields[key].alias or key: self.value(values[key]) for key in given}
+        if keys.get("command"):
+            keys["command"] = self._command(keys["command"], values["folder"])
+        return keys
+
+    def value(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self.value(each) for each in value]
+        if isinstance(value, BaseModel):
+            return self.table(value)
+        return self.path(value) if isinstance(value, Path) else value
+
+    def vars(self, values: Mapping[str, str]) -> Table:
+        """Spells `vars`. A value that was read from a file names that file again."""
+        files = {name: x.file for name, x in values.items() if isinstance(x, Value) and x.file}
+        return as_vars(values) | {name: {"file": self.path(x)} for name, x in files.items()}
+
+    def _command(self, command: str, folder: Path) -> str:
+        """A command from a file in `folder`, made to find the same files from here."""
+        named = [(folder / name).resolve() for name in _NAMED_IN_A_COMMAND.findall(command)]
+        for file in filter(Path.is_file, named + scripts_named(command, folder)):
+            self.path(file)
+        if (target := self._place(folder)) == self.folder:
+            return command
+        moved = f"$WORKBENCH_SCENARIO_DIR/{shlex.quote(name_within(self.folder, target))}"
+        return f"WORKBENCH_SCENARIO_DIR={moved}; {command}"
+
+    def _place(self, path: Path) -> Path:
+        for folder, copy in self.moved.items():
+            if path.is_relative_to(folder):
+                return copy / path.relative_to(folder)
+        return path
 
 
 def load_within(root: Path, name: str) -> Scenario:
@@ -30,21 +127,6 @@ def case_file(scenario: Scenario) -> Path:
     return next(layer.path for layer in read_layers(scenario.file)[::-1] if layer.file.case)
 
 
-def add_case(scenario: Scenario, case: Mapping[str, Any]) -> None:
-    """Appends a case to `case_file`, or leaves that as it was if the case does not load."""
-    holder = case_file(scenario)
-    before = holder.read_bytes()
-    gap = "\n" if before.endswith(b"\n") else "\n\n"
-    addition = f"{gap}[[case]]\n{toml_lines(case)}".encode()
-    with holder.open("ab", buffering=0) as file:
-        try:
-            file.write(addition.replace(b"\n", b"\r\n") if b"\r\n" in before else addition)
-            load_scenario(scenario.file)
-        except (InputError, OSError):
-            file.truncate(len(before))
-            raise
-
-
 def free_case_name(scenario: Scenario, words: str) -> str:
     taken = {name for case in scenario.cases for name in (case.name, case.group)}
     return next(name for name in _names(words) if name not in taken)
@@ -53,22 +135,6 @@ def free_case_name(scenario: Scenario, words: str) -> str:
 def free_path(folder: Path, words: str, suffix: str) -> Path:
     paths = (folder / f"{name}{suffix}" for name in _names(words))
     return next(path for path in paths if not path.exists() and path.name != NOTEBOOK)
-
-
-@contextmanager
-def written(files: Mapping[Path, str | bytes]) -> Iterator[None]:
-    """Writes new files, and takes them away again if what follows refuses them."""
-    try:
-        for path, content in files.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(
-                content.encode(errors="replace") if isinstance(content, str) else content
-            )
-        yield
-    except (InputError, OSError):
-        for path in files:
-            path.unlink(missing_ok=True)
-        raise
 
 
 def _names(words: str) -> Iterator[str]:

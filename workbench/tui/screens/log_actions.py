@@ -17,7 +17,7 @@ from workbench.investigation.authoring import answers
 from workbench.investigation.capture.case import Captured, Wanted, as_case, as_scenario, sent_to
 from workbench.investigation.capture.dataset import (
     CapturedRows,
-    Destination,
+    DatasetPlace,
     as_dataset,
     check_destination,
 )
@@ -100,7 +100,7 @@ async def new_dataset(app: BaseApp, browsing: Browsing) -> None:
         if into != _NEW:
             _refuse_a_url(url)
         scenario = None if into == _NEW else app.root / into
-        to = Destination(app.root / file.strip(), None, scenario, parse_usd(cap), url.strip())
+        to = DatasetPlace(app.root / file.strip(), None, scenario, parse_usd(cap), url.strip())
         check_destination(to)
         found = summaries(log, log.calls(), where, partial(stop_if, left))
         sample = sample_of(log, found, int(size) if size.strip() else None, seed=0)

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from tests.support.github import Repository
-from workbench.graders.python_caller import Output, call
+from workbench.graders.python_caller import PythonOutput, call
 from workbench.procedures.gate.hypothesis import hypothesis_from
 from workbench.scenario.fingerprint import Digests
 from workbench.scenario.loading.load import load_scenario
@@ -45,7 +45,7 @@ def last_grade(project):
 def test_what_a_returned_value_means(returned, outcome, said):
     imports = "import numpy as np\nfrom decimal import Decimal\nfrom fractions import Fraction\n"
     code = compile(f"{imports}def grade(output): return {returned}\n", "g.py", "exec")
-    got, message, _ = call(code, "grade", Output("", {}, [{"content": ""}]))
+    got, message, _ = call(code, "grade", PythonOutput("", {}, [{"content": ""}]))
     assert (got, type(got)) == (outcome, type(outcome))
     assert said in message
 

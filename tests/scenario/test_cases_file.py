@@ -243,3 +243,12 @@ def test_an_image_s_ending_is_read_in_any_case(project, ending):
     project.write(f"mug.{ending}", b"RIFF")
     scenario = load_scenario(write(project, CLEAN, case=f'{CASE}images = ["mug.{ending}"]\n'))
     assert scenario.cases[0].images[0].media_type == "image/webp"
+
+
+@pytest.mark.parametrize("templates", ["plain", "jinja"])
+def test_half_a_character_in_a_json_row_is_read_as_a_question_mark(project, templates):
+    row = {"product": "Mug \ud83d", "sales_channel": [{"\ude00": "\ud83d"}], "\ud83d": ""}
+    project.write("in.jsonl", json.dumps(row))
+    file = project.scenario(f"templates = '{templates}'", CASE.replace("FILE", "in.jsonl"))
+    assert list(prompts(file).values()) == ['Describe Mug ? for [{"?": "?"}].']
+    assert load_scenario(file).cases[0].row.cells.keys() == {"product", "sales_channel", "?"}

@@ -44,7 +44,7 @@ _CLASHES = {
 
 
 @dataclass(frozen=True)
-class Flags:
+class CaptureFlags:
     """What `capture` was given, each under its name on the command line."""
 
     logs: Sequence[Path]
@@ -68,7 +68,9 @@ class Flags:
         return parse_usd(self.budget_usd or "1.00")
 
 
-def capture(flags: Flags, name: str, rules: dict[str, Any], good: bool, as_json: bool) -> None:
+def capture(
+    flags: CaptureFlags, name: str, rules: dict[str, Any], good: bool, as_json: bool
+) -> None:
     wanted = Wanted(name, rules, good)
     _check(flags, wanted)
     if flags.run:
@@ -96,7 +98,7 @@ def capture(flags: Flags, name: str, rules: dict[str, Any], good: bool, as_json:
     return _report(made, as_json)
 
 
-def _check(flags: Flags, wanted: Wanted) -> None:
+def _check(flags: CaptureFlags, wanted: Wanted) -> None:
     for flag, others in _CLASHES.items():
         for other in others:
             if getattr(flags, flag) and getattr(flags, other):
@@ -109,7 +111,7 @@ def _check(flags: Flags, wanted: Wanted) -> None:
         raise InputError("A name or a rule is for a case. Add `--into` and your agent's scenario.")
 
 
-def _calls(log: Log, flags: Flags) -> Iterator[Call]:
+def _calls(log: Log, flags: CaptureFlags) -> Iterator[Call]:
     """The calls that the flags choose by their place."""
     calls: Iterable[Call] = log.calls()
     if flags.trace is not None:
@@ -121,7 +123,7 @@ def _calls(log: Log, flags: Flags) -> Iterator[Call]:
             yield call
 
 
-def _only(log: Log, found: Iterator[Summary], flags: Flags) -> Call:
+def _only(log: Log, found: Iterator[Summary], flags: CaptureFlags) -> Call:
     """The one call that the flags choose. Raises InputError."""
     some = list(islice(found, _LISTED))
     if len(some) == 1:
@@ -135,7 +137,7 @@ def _only(log: Log, found: Iterator[Summary], flags: Flags) -> Call:
 
 
 def _record(
-    log: Log, found: Iterator[Summary], flags: Flags, wanted: Wanted, as_json: bool
+    log: Log, found: Iterator[Summary], flags: CaptureFlags, wanted: Wanted, as_json: bool
 ) -> None:
     if flags.into:
         live = _only(log, found, flags)
@@ -153,7 +155,7 @@ def _record(
     return confirm(_with_notes(said, [], [step]), data, as_json)
 
 
-def _from_run(name: str, flags: Flags, wanted: Wanted) -> Captured:
+def _from_run(name: str, flags: CaptureFlags, wanted: Wanted) -> Captured:
     if not flags.step:
         raise InputError(
             f"Add `--step N`: the first to be live. `workbench show {name}` lists them."

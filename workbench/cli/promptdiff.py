@@ -17,8 +17,8 @@ from workbench.cli.watch import run_watched
 from workbench.common.errors import Exit, InputError
 from workbench.common.places import root_for
 from workbench.common.text import printable, shown
-from workbench.importers.promptdiff.command_grader import NOT_INSTALLED
 from workbench.importers.promptdiff.exports import PromptdiffExports, stored_runs
+from workbench.importers.promptdiff.graders import NOT_INSTALLED
 from workbench.importers.promptdiff.load import Promptdiff
 from workbench.importers.promptdiff.schema import Sandbox
 from workbench.investigation.actions import parse_usd

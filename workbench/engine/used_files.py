@@ -13,7 +13,7 @@ from workbench.engine.resources import Resources
 from workbench.engine.specification import Specification
 from workbench.scenario.fingerprint import Digests
 from workbench.scenario.graders import GraderSpec
-from workbench.scenario.keys.file_patterns import FilePattern, MatchedFiles
+from workbench.scenario.keys.fields import FilePattern, MatchedFiles
 from workbench.scenario.keys.tools import Tool
 from workbench.scenario.scripts import scripts_named
 from workbench.scenario.settings import Settings

@@ -1,20 +1,23 @@
 """Grades one run for one case. Every grader runs, so that one run shows every defect."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from workbench.common.errors import InputError
-from workbench.common.text import one_line, os_cause, read_text
+from workbench.common.text import one_line, os_cause, read_text, well_formed
 from workbench.graders.base import Ask, Grader, GraderBroke, Output
-from workbench.graders.field import narrowed
-from workbench.graders.json_text import NotJson
+from workbench.graders.json_answer import extract
+from workbench.graders.json_text import NotJson, parse
 from workbench.runners.base import Reply, RunError
 from workbench.sandbox.process import Sink
 from workbench.sandbox.workspace import Workspace
+from workbench.scenario.graders import GraderSpec
+from workbench.scenario.keys.json_paths import filled_path, parse_path, select
 from workbench.scenario.model import Case
-from workbench.scenario.templates.filling import braced
+from workbench.scenario.templates.filling import braced, fill
+from workbench.scenario.templates.values import as_json, as_text
 from workbench.store.runs import NO_GRADER, Check
 
 _REFUSAL = "refusal"
@@ -113,7 +116,7 @@ async def _check(grader: Grader, output: Output) -> Check:
     if not spec.narrows:
         return await grader.grade(output)
     try:
-        text = await asyncio.to_thread(narrowed, spec, output.text, output.vars)
+        text = await asyncio.to_thread(_narrowed, spec, output.text, output.vars)
     except NotJson as error:
         return Check(spec.label, "fail", str(error))
     graded = await grader.grade(replace(output, text=text))
@@ -121,6 +124,19 @@ async def _check(grader: Grader, output: Output) -> Check:
     if graded.outcome == "pass" and not text.strip():
         return Check(spec.label, "no_signal", f"`{spec.field}` is empty.")
     return graded
+
+
+def _narrowed(spec: GraderSpec, text: str, values: Mapping[str, str]) -> str:
+    """The part of the text that the grader sees. Raises NotJson, also for a missing field."""
+    if spec.extract_json:
+        text = extract(text)
+    if not spec.field:
+        return text
+    path = filled_path(parse_path(spec.field), values)
+    if not (found := select(parse(text, numbers_as_written=True), path)):
+        raise NotJson(f"no `{fill(spec.field, values)}` in the JSON")
+    value = found if None in path else found[0]
+    return well_formed(as_json(value) if spec.wants_field_as_json else as_text(value))
 
 
 def _read_artifact(workspace: Workspace, name: str) -> str:

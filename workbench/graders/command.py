@@ -13,7 +13,6 @@ from workbench.common.text import one_line
 from workbench.evidence.design import Outcome
 from workbench.graders.base import Output
 from workbench.graders.crashes import uncaught_error, why_it_could_not_run
-from workbench.graders.environment import PREFIX, variable_for, variables_for
 from workbench.graders.program import Ending, ProgramGrader, ProgramSpec
 from workbench.sandbox.process import NOT_RUN, WHERE_IT_RUNS, signal_in
 from workbench.scenario.grader_table import SELECTED_BY
@@ -24,10 +23,15 @@ from workbench.scenario.templates.filling import TemplateError, braced, names_in
 from workbench.store.runs import Check
 
 NO_SIGNAL = 77
+# A case's values reach a command as variables, and never as a part of its text.
+_PREFIX = "WORKBENCH_VAR_"
 # Without a default, as in ${WORKBENCH_VAR_X:-none}, the command counts on a value.
-_VARIABLE = re.compile(rf"\$({PREFIX}\w+)|\$\{{({PREFIX}\w+)\}}")
+_VARIABLE = re.compile(rf"\$({_PREFIX}\w+)|\$\{{({_PREFIX}\w+)\}}")
 _ABSOLUTE_PATH = re.compile(r"""(?<![^\s"'])/[^\s"';|&()<>]+""")
 _SCRIPT_BYTES = 1_000_000
+# Systems limit the size of an environment. Anything larger is in the file $WORKBENCH_VARS.
+_MOST_BYTES = 30_000
+_MOST_BYTES_IN_ALL = 120_000
 
 
 class CommandSpec(ProgramSpec):
@@ -52,14 +56,14 @@ class CommandSpec(ProgramSpec):
 
     def empty_names(self, values: Mapping[str, str]) -> list[str]:
         empty = [name for name, value in values.items() if not value.strip()]
-        used = [name for name in empty if variable_for(name) in self.variables_used]
+        used = [name for name in empty if _variable_for(name) in self.variables_used]
         return super().empty_names(values) + used
 
     def check_values(self, values: Mapping[str, str]) -> None:
         for variable in self.variables_used:
-            if variable in (given := variables_for(values)):
+            if variable in (given := _variables_for(values)):
                 continue
-            if variable in map(variable_for, values):
+            if variable in map(_variable_for, values):
                 raise TemplateError(
                     f"${variable} is too long for a variable, or holds a zero byte. Read it from "
                     "the JSON file $WORKBENCH_VARS."
@@ -71,7 +75,7 @@ class CommandSpec(ProgramSpec):
     def doubts(self, values: Mapping[str, str]) -> list[str]:
         return [
             f"does not fill in {braced(name)}, because a value could then run as a command. Use "
-            f'"${variable_for(name)}", or read the JSON file $WORKBENCH_VARS.'
+            f'"${_variable_for(name)}", or read the JSON file $WORKBENCH_VARS.'
             for name in names_in(self.command)
         ]
 
@@ -100,7 +104,7 @@ class CommandGrader(ProgramGrader):
     def environment(self, output: Output, text_file: Path) -> Mapping[str, str]:
         values_file = output.workspace.scratch / "vars.json"
         values_file.write_text(json.dumps(dict(output.vars)))
-        values = {"WORKBENCH_VARS": str(values_file), **variables_for(output.vars)}
+        values = {"WORKBENCH_VARS": str(values_file), **_variables_for(output.vars)}
         return {**super().environment(output, text_file), **values}
 
     def check_of(self, ending: Ending, output: Output) -> Check:
@@ -124,3 +128,22 @@ class CommandGrader(ProgramGrader):
         if code == 0:
             return "pass", ""
         return "no_signal" if code == NO_SIGNAL else "fail", f"exit {code}"
+
+
+def _variable_for(name: str) -> str:
+    """Such as WORKBENCH_VAR_SALES_CHANNEL for `sales channel`."""
+    return _PREFIX + re.sub(r"\W+", "_", name.strip()).upper()
+
+
+def _variables_for(values: Mapping[str, str]) -> dict[str, str]:
+    """A variable for each value that can be one. If not all fit, the shortest are kept."""
+    variables, size = {}, 0
+    for name, value in sorted(values.items(), key=lambda item: len(item[1])):
+        variable = _variable_for(name)
+        if not variable.isascii() or "\0" in value:
+            continue
+        length = len(variable) + len(value.encode())
+        if length <= _MOST_BYTES and size + length <= _MOST_BYTES_IN_ALL:
+            variables[variable] = value
+            size += length
+    return variables

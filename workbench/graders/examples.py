@@ -80,7 +80,7 @@ def values_of(example: Path) -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class _Trial:
+class _ReadExample:
     """An example, read and ready to be graded."""
 
     text: str
@@ -90,7 +90,7 @@ class _Trial:
     steps: Sequence[Step]
 
 
-def _trial(file: Path, spec: GraderSpec, case: Case, arm: Arm) -> _Trial:
+def _trial(file: Path, spec: GraderSpec, case: Case, arm: Arm) -> _ReadExample:
     own = values_of(file)
     columns = {column_name(name): value for name, value in own.items()}
     used = [
@@ -108,10 +108,10 @@ def _trial(file: Path, spec: GraderSpec, case: Case, arm: Arm) -> _Trial:
     text = read_text(file)
     if file.name.endswith(SUFFIX):
         steps = read_recording(text, file)
-        return _Trial(steps[-1].reply if steps else "", case, request, bool(own), steps)
+        return _ReadExample(steps[-1].reply if steps else "", case, request, bool(own), steps)
     asked = {"system": request.system, "turns": list(request.turns)}
     step = Step(1, "turns", asked, *split_tool_calls(text.rstrip()))
-    return _Trial(text, case, request, bool(own), [step])
+    return _ReadExample(text, case, request, bool(own), [step])
 
 
 async def try_examples(
@@ -139,7 +139,7 @@ async def try_examples(
     return examples
 
 
-async def _check(grader: Grader, trial: _Trial, ask: Ask) -> Check:
+async def _check(grader: Grader, trial: _ReadExample, ask: Ask) -> Check:
     text, case, request = trial.text, trial.case, trial.request
     workspace = Workspace(lambda: request.settings.fixture)
     try:

@@ -26,7 +26,7 @@ _COUNTED_LINES = 20
 
 
 @dataclass
-class Printed:
+class StreamEnds:
     """The start and the end of what a program printed on one stream."""
 
     start: str = ""
@@ -40,8 +40,8 @@ class Printed:
 @dataclass(frozen=True)
 class Ending:
     code: int
-    stdout: Printed
-    stderr: Printed
+    stdout: StreamEnds
+    stderr: StreamEnds
     began_ns: int  # By the clock that stamps files.
 
 
@@ -87,9 +87,9 @@ class ProgramGrader(Grader):
     async def grade(self, output: Output) -> Check:
         folder = await asyncio.to_thread(lambda: output.workspace.folder)
         text_file = output.workspace.scratch / "output.txt"
-        text_file.write_bytes(output.text.encode(errors="replace"))
+        text_file.write_bytes(output.text.encode())
         began_ns = text_file.stat().st_mtime_ns
-        stdout, stderr = Printed(), Printed()
+        stdout, stderr = StreamEnds(), StreamEnds()
 
         def on_stderr(text: str) -> None:
             stderr.add(text)
@@ -117,7 +117,7 @@ class ProgramGrader(Grader):
     def check_of(self, ending: Ending, output: Output) -> Check:
         return self.check(*self.meaning(ending.code), ending.stdout, ending.stderr)
 
-    def check(self, outcome: Outcome, detail: str, stdout: Printed, stderr: Printed) -> Check:
+    def check(self, outcome: Outcome, detail: str, stdout: StreamEnds, stderr: StreamEnds) -> Check:
         lines = [line for line in dict.fromkeys(map(one_line, stderr.start.splitlines())) if line]
         if outcome == "error" and lines:
             detail += f" It printed: {lines[-1]}"

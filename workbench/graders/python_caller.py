@@ -23,7 +23,7 @@ class _NoSignal(BaseException):
     """Raised by `no_signal`. It is no Exception, so a grader's `except Exception` lets it by."""
 
 
-class Output:
+class PythonOutput:
     """A grader's argument. Users' files rely on these names: see docs/reference/graders.md."""
 
     def __init__(
@@ -59,7 +59,7 @@ class Output:
         raise _NoSignal(reason)
 
 
-def call(code: CodeType, name: str, output: Output) -> tuple[str | float, str, str]:
+def call(code: CodeType, name: str, output: PythonOutput) -> tuple[str | float, str, str]:
     """Calls the grader. Returns the outcome or a score, a message, and the place in the file."""
     grader = None
     try:
@@ -135,7 +135,7 @@ def main() -> None:
         code, arguments = marshal.loads(file.read())
     sys.argv[0] = code.co_filename
     sys.path.insert(0, os.path.dirname(code.co_filename))
-    outcome = call(code, name, Output(**arguments))
+    outcome = call(code, name, PythonOutput(**arguments))
     with open(result, "wb") as written:
         written.write(json.dumps(outcome).encode())
     os._exit(0)  # A thread that the grader left running must not hold up the run.

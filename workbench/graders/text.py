@@ -1,8 +1,10 @@
 """The text rules: equals, contains, matches and length."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from typing import Annotated, Self
 
 import regex
@@ -11,7 +13,6 @@ from pydantic import BeforeValidator, WithJsonSchema, model_validator
 from workbench.common import limits
 from workbench.common.text import count, one_line
 from workbench.graders.base import Grader, Output
-from workbench.graders.filling import filled_patterns, filled_texts, has_no_items
 from workbench.graders.json_text import NotJson, parse
 from workbench.graders.normal_form import caseless, normal, normal_json
 from workbench.graders.patterns import PatternRunner
@@ -19,13 +20,14 @@ from workbench.scenario.grader_table import SELECTED_BY
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.keys import fields
 from workbench.scenario.keys.json_paths import same_value
-from workbench.scenario.templates.filling import fill, names_in
-from workbench.scenario.templates.values import Value
+from workbench.scenario.templates.filling import PLACEHOLDER, fill, names_in
+from workbench.scenario.templates.values import Value, items_of
 from workbench.store.runs import Check
 
 _KEPT_MATCHES = 20
 # A text or a pattern, and each of its matches.
 _Search = tuple[str, list[str]]
+_QUANTIFIER = re.compile(r"[?*+]|\{[\d,]+\}")
 
 
 def _answer(value: object) -> str:
@@ -72,7 +74,7 @@ class TextSpec(GraderSpec):
         return [name for rule in self.searched_for for name in names_in(rule)]
 
     def empty_names(self, values: Mapping[str, str]) -> list[str]:
-        lists = [name for name in self.names_searched_for if has_no_items(values.get(name, ""))]
+        lists = [name for name in self.names_searched_for if _has_no_items(values.get(name, ""))]
         return list(dict.fromkeys(super().empty_names(values) + lists))
 
     def expected(self, values: Mapping[str, str]) -> str | None:
@@ -156,7 +158,7 @@ def _searches(
         return [match[0] for match in matches]
 
     searches = []
-    for text in dict.fromkeys(each for rule in texts for each in filled_texts(rule, values)):
+    for text in dict.fromkeys(each for rule in texts for each in _filled_texts(rule, values)):
         found = find(regex.escape(normal(text)), None)
         if spec.ignore_case and not found:
             # A few letters change their accents with their case, which `regex` does not follow.
@@ -207,3 +209,42 @@ def _wrong_length(spec: TextSpec, length: int) -> Iterator[_Fault]:
 
 def _joined(found: list[str]) -> str:
     return one_line("`, `".join(dict.fromkeys(found)), 120)
+
+
+def _filled_texts(rule: str, values: Mapping[str, str]) -> list[str]:
+    """The rule with its values. If one is a list, there is a rule for each of its items."""
+    return [fill(rule, each) for each in _choices(rule, values)]
+
+
+def filled_patterns(
+    rule: str, values: Mapping[str, str], escape: Callable[[str], str] = regex.escape
+) -> list[str]:
+    """As `_filled_texts`, but for a pattern, in which a value's signs have no special meaning."""
+
+    def filled(chosen: Mapping[str, str]) -> str:
+        def literal(found: re.Match[str]) -> str:
+            text = escape(normal(chosen.get(found[1], found[0])))
+            repeated = _QUANTIFIER.match(rule, found.end())
+            return f"(?:{text})" if repeated and found[1] in chosen else text
+
+        return PLACEHOLDER.sub(literal, rule)
+
+    return [filled(each) for each in _choices(rule, values)]
+
+
+def _has_no_items(value: str) -> bool:
+    """Whether the value is a list with nothing in it to search for."""
+    items = items_of(value)
+    return items is not None and not any(each.strip() for each in items)
+
+
+def _choices(rule: str, values: Mapping[str, str]) -> Iterator[dict[str, str]]:
+    names = [name for name in names_in(rule) if name in values]
+    for chosen in product(*(_searched_for(values[name]) for name in names)):
+        yield dict(zip(names, chosen, strict=True))
+
+
+def _searched_for(value: str) -> list[str]:
+    """The value, or each of its items, without the white space that files and sheets leave."""
+    items = items_of(value)
+    return [each.strip() for each in ([value] if items is None else items) if each.strip()]

@@ -64,7 +64,7 @@ def capture(
     as_json: Json = False,
 ) -> None:
     """Make a case, a dataset or a recording from a log or a run. Spends nothing."""
-    from workbench.cli.capture import Flags, capture
+    from workbench.cli.capture import CaptureFlags, capture
 
     rules = {
         "contains": contains,
@@ -73,7 +73,7 @@ def capture(
         "matches": matches,
         "not_matches": not_matches,
     }
-    flags = Flags(
+    flags = CaptureFlags(
         logs=logs or [],
         run=run,
         record=record,

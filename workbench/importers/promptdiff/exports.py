@@ -10,7 +10,7 @@ from typing import Any
 from workbench.common.text import shown
 from workbench.engine.artifacts import Artifacts
 from workbench.engine.setup import Setup
-from workbench.importers.promptdiff.history import History
+from workbench.importers.promptdiff.history import NdjsonReport
 from workbench.procedures.result import BatchResult
 from workbench.receipts.write import arm_name, file_name
 from workbench.sandbox.workspace import copy_folder
@@ -35,7 +35,7 @@ class PromptdiffWriter:
 
     def __init__(self, to: PromptdiffExports, store: Store, setup: Setup) -> None:
         self._to, self._store, self._setup = to, store, setup
-        self._history = History(setup.scenario, to.title)
+        self._history = NdjsonReport(setup.scenario, to.title)
 
     def write(self, result: BatchResult) -> list[str]:
         """Writes the files, and returns what to tell the user."""

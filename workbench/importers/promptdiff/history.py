@@ -9,19 +9,18 @@ from workbench.evidence.design import ArmName
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.result import BatchResult
 from workbench.procedures.sentences import EXPLORATORY, case_sentence
-from workbench.receipts import write as receipts
-from workbench.receipts.write import Json
+from workbench.receipts.write import Json, arm_json, ended_at, sha256, skill_files
 from workbench.scenario.model import Case, Scenario
 
 
-class History:
+class NdjsonReport:
     """Appends batches to the report. Make it before the runs, since it hashes the skills then."""
 
     def __init__(self, scenario: Scenario, title: str) -> None:
         self._scenario, self._title = scenario, title or scenario.id
         self._cases = {case.name: case for case in scenario.cases}
         self._installed = {
-            name: "".join(map(receipts.sha256, receipts.skill_files(arm.settings)))
+            name: "".join(map(sha256, skill_files(arm.settings)))
             for name, arm in scenario.arms.items()
             if arm.settings.installs_skills
         }
@@ -36,11 +35,11 @@ class History:
 
     def _line(self, result: BatchResult, case: CaseResult) -> Json:
         batch = result.batch
-        arms = {arm: receipts.arm_json(case.arms[arm]) | self._model(arm) for arm in case.arms}
+        arms = {arm: arm_json(case.arms[arm]) | self._model(arm) for arm in case.arms}
         before, after = (each["passRate"] for each in arms.values())
         faults = _faults(result, case)
         return {
-            "ts": receipts.ended_at(batch),
+            "ts": ended_at(batch),
             "comparison": self._title,
             "scenario": case.name,
             "kind": case.design.kind,
@@ -60,7 +59,7 @@ class History:
 
     def _prompt(self, arm: ArmName, case: Case) -> str:
         sent = self._scenario.request(arm, case).system + self._installed.get(arm, "")
-        return hashlib.sha256(sent.encode(errors="replace")).hexdigest()
+        return hashlib.sha256(sent.encode()).hexdigest()
 
 
 def _faults(result: BatchResult, case: CaseResult) -> list[str]:

@@ -12,18 +12,17 @@ from workbench.common.places import name_within, root_for
 from workbench.common.text import shown
 from workbench.common.validation import checked
 from workbench.evidence.design import ArmName
-from workbench.importers.promptdiff.endpoints import model_keys
-from workbench.importers.promptdiff.graders import grader_spec
+from workbench.importers.promptdiff.graders import PromptdiffTextSpec, grader_spec
 from workbench.importers.promptdiff.schema import (
     ArmTable,
     CaseTable,
     PromptdiffFile,
     Render,
     Shared,
+    model_keys,
     read_json,
     with_flags,
 )
-from workbench.importers.promptdiff.text_grader import PromptdiffTextSpec
 from workbench.scenario.loading.load import Sources, check_cases, with_templates_checked
 from workbench.scenario.loading.template_checks import check_names_are_bound
 from workbench.scenario.model import Arm, Case, Flags, Scenario, digest, join_prompts

@@ -1,6 +1,7 @@
 """A promptdiff scenario file as it is written."""
 
 import json
+import os
 import re
 from collections import Counter
 from collections.abc import Mapping
@@ -17,7 +18,7 @@ from workbench.common.text import WrittenDecimal, read_text, shown
 from workbench.common.validation import Strict
 from workbench.evidence.design import Kind
 from workbench.scenario.keys import fields
-from workbench.scenario.settings import Price
+from workbench.scenario.settings import TAKEN_AS_FREE, Price, is_loopback
 
 ARMS = ("baseline", "proposed")
 # Per type of grader: the keys of which it needs one, and its other keys.
@@ -28,6 +29,7 @@ _GRADER_KEYS = {
     "judge": (("rubric",), ("model", "runner", "baseUrl", "minAccuracy")),
     "file": (("file",), ("name", "cwd", "timeoutMs")),
 }
+_KEY_VARIABLE = "OPENAI_API_KEY"
 
 
 def _javascript(pattern: str) -> str:
@@ -70,17 +72,17 @@ class Table(Strict):
         }
 
 
-class Endpoint(Table):
+class ModelTable(Table):
     model: fields.Text | None = None
     runner: RunnerName | None = None
     base_url: fields.Text | None = None
 
 
-class ArmTable(Endpoint):
+class ArmTable(ModelTable):
     skills: Skills | None = None
 
 
-class GraderTable(Endpoint):
+class GraderTable(ModelTable):
     type: Literal["text", "json", "command", "judge", "file"] = "file"
     contains: fields.Texts = []
     not_contains: fields.Texts = []
@@ -140,7 +142,7 @@ class CaseTable(Shared):
     seed: fields.Folder | None = None
 
 
-class PromptdiffFile(Shared, Endpoint):
+class PromptdiffFile(Shared, ModelTable):
     agent: fields.File | None = None
     skills: Skills | None = None
     baseline_skills: Skills | None = None
@@ -157,6 +159,23 @@ class PromptdiffFile(Shared, Endpoint):
     delivery: Literal["inline", "install"] = "inline"
     production_model: fields.Text | None = None
     scenarios: list[CaseTable] | None = None
+
+
+def model_keys(endpoint: ModelTable, file: PromptdiffFile) -> dict[str, Any]:
+    """Which model answers, and at what price: the keys that arms and judges share."""
+    keys: dict[str, Any] = {"model": endpoint.model, "retries": file.retries}
+    if price := file.pricing.get(endpoint.model or ""):
+        keys["price"] = price
+    if endpoint.runner != "openai":
+        return keys | {"runner": "claude", "max_run_usd": file.max_budget_usd}
+    if url := endpoint.base_url or os.environ.get("OPENAI_BASE_URL"):
+        keys["base_url"] = url
+        if os.environ.get(_KEY_VARIABLE, "").strip():
+            keys["api_key_env"] = _KEY_VARIABLE
+            # The file never asked for the key, so it is no sign that this server charges.
+            if is_loopback(url):
+                keys.setdefault("price", TAKEN_AS_FREE)
+    return keys | {"runner": "openai"}
 
 
 def read_json(path: Path) -> dict[str, Any]:

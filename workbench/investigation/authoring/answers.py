@@ -52,7 +52,8 @@ def add_rule(scenario: Scenario, like: str, rule: str, phrase: str, kind: str) -
     """Adds one of `RULES`, as `add_grader` does."""
     if not phrase:
         raise InputError("The phrase is empty. Type the words to look for.")
-    words = ("no " if rule.startswith("does not") else "") + phrase.replace(r"\b", "")
+    forbids = RULES[rule] in ("not_contains", "not_matches")
+    words = ("no " if forbids else "") + phrase.replace(r"\b", "")
     return add_grader(scenario, like, text_grader(rule, phrase), words, kind)
 
 

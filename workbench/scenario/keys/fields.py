@@ -1,7 +1,9 @@
 """The kinds of value that a scenario file holds. Paths are relative to the file that holds them."""
 
+import glob
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any
@@ -19,9 +21,32 @@ from pydantic import (
 from workbench.common import limits
 from workbench.common.errors import suggest
 from workbench.common.text import one_line, read_text, shown
-from workbench.scenario.keys.file_patterns import FilePattern, MatchedFiles
 from workbench.scenario.templates.filling import PLACEHOLDER
 from workbench.scenario.templates.values import Value, names_a_file
+
+
+@dataclass(frozen=True)
+class FilePattern:
+    folder: Path
+    text: str
+
+    def files(self) -> list[Path]:
+        """The files that it matches now. A folder stands for all the files in it."""
+        matches = [self.folder / self.text]
+        if not matches[0].exists():
+            # Path.glob refuses absolute patterns, and takes a bracket in a plain name for one.
+            names = glob.glob(self.text, root_dir=self.folder, recursive=True)  # noqa: PTH207
+            matches = [self.folder / name for name in names]
+        files = [f for match in matches for f in (match, *match.rglob("*")) if f.is_file()]
+        return sorted(f.resolve() for f in files if "__pycache__" not in f.parts)
+
+
+class MatchedFiles(list[Path]):
+    """A list of files that remembers its patterns, so that a batch can notice a new match."""
+
+    def __init__(self, files: Iterable[Path] = (), patterns: Iterable[FilePattern] = ()) -> None:
+        super().__init__(files)
+        self.patterns = list(patterns)
 
 
 def folder_of(info: ValidationInfo) -> Path:

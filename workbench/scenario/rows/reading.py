@@ -11,7 +11,7 @@ from pathlib import Path
 
 from workbench.common import limits
 from workbench.common.errors import InputError, suggest
-from workbench.common.text import count, lines_of, one_line, shown
+from workbench.common.text import count, lines_of, one_line, shown, well_formed
 from workbench.scenario.rows.json_records import json_records
 from workbench.scenario.templates.filling import braced
 from workbench.scenario.templates.values import Value
@@ -99,10 +99,12 @@ def _json_rows(file: Path, text: str, needed: Collection[str]) -> Iterator[Row]:
         if not isinstance(record, dict):
             raise _error(file, line, 'it should be an object, such as {"product": "mug"}.')
         try:
-            values = [x if isinstance(x, str) else Value.of(x) for x in record.values()]
+            values = [
+                well_formed(x) if isinstance(x, str) else Value.of(x) for x in record.values()
+            ]
         except (ValueError, ArithmeticError, RecursionError):
             raise _error(file, line, "a value is too deep or too large. Simplify it.") from None
-        names = _columns(file, line, list(record), needed)
+        names = _columns(file, line, list(map(well_formed, record)), needed)
         yield Row(line, dict(zip(names, values, strict=True)))
 
 

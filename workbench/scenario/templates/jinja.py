@@ -10,7 +10,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from workbench.common import limits
 from workbench.common.errors import suggest
-from workbench.common.text import one_line
+from workbench.common.text import one_line, well_formed
 from workbench.scenario.templates.filling import TemplateError
 from workbench.scenario.templates.values import as_text, data_of
 
@@ -40,7 +40,7 @@ class JinjaTemplates:
                 length += len(piece)
                 if length > limits.FILE_BYTES:
                     raise OverflowError(f"it makes more than {limits.FILE_BYTES:,} characters")
-        return "".join(pieces)
+        return well_formed("".join(pieces))
 
 
 @lru_cache(maxsize=256)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from workbench.common.text import WrittenDecimal
+from workbench.common.text import WrittenDecimal, well_formed
 
 
 class Number(float):
@@ -30,7 +30,7 @@ class Value(str):
 
     @classmethod
     def of(cls, data: Any, file: Path | None = None) -> Self:
-        data = _with_numbers_as_written(data)
+        data = _as_kept(data)
         value = cls(as_text(data))
         value.data, value.file = data, file
         return value
@@ -68,7 +68,8 @@ def items_of(value: str) -> list[str] | None:
         cell = json.loads(value) if value.lstrip().startswith("[") else None
     except (ValueError, RecursionError):
         return None
-    return cell if isinstance(cell, list) and all(isinstance(x, str) for x in cell) else None
+    is_list = isinstance(cell, list) and all(isinstance(x, str) for x in cell)
+    return list(map(well_formed, cell)) if is_list else None
 
 
 def files_of(values: Mapping[str, str]) -> list[Path]:
@@ -94,9 +95,12 @@ def _survives_toml(data: Any) -> bool:
     return all(map(_survives_toml, data)) if isinstance(data, list) else data is not None
 
 
-def _with_numbers_as_written(data: Any) -> Any:
+def _as_kept(data: Any) -> Any:
+    """The data with its numbers as they were written, and with only whole characters."""
+    if isinstance(data, str):
+        return well_formed(data)
     if isinstance(data, dict):
-        return {key: _with_numbers_as_written(each) for key, each in data.items()}
+        return {_as_kept(key): _as_kept(each) for key, each in data.items()}
     if isinstance(data, list):
-        return [_with_numbers_as_written(each) for each in data]
+        return [_as_kept(each) for each in data]
     return Number(data.written) if isinstance(data, WrittenDecimal) else data

@@ -17,7 +17,7 @@ from workbench.notebook.hypotheses import add_hypothesis
 from workbench.procedures.table import procedure_of
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
-from workbench.scenario.writing import new_files as writing
+from workbench.scenario.writing.new_files import case_file, free_case_name
 from workbench.store.batches import Batch
 from workbench.store.input_rows import InputRow
 from workbench.tui.base_app import BaseApp
@@ -58,7 +58,7 @@ async def _ask(
         return False
     procedure_of(batch).check_regradable(batch)
     scenario = await asyncio.to_thread(load_scenario, app.root / batch.file)
-    case, file = scenario.only([name]).cases[0], shown(writing.case_file(scenario))
+    case, file = scenario.only([name]).cases[0], shown(case_file(scenario))
     does = f"Adds a case on the same {'rows' if case.row else 'input'} to the end of {file}"
     kind = "regression"
     if case.only_gathers:
@@ -124,10 +124,10 @@ async def ask_for_case_from_run(app: BaseApp, record: RunRecord, selected: str) 
         Field("Phrase", selected),
         Field("A good reply", choices=list(answers.RULES)),
         Field("This reply is", choices=["bad", "good"]),
-        Field("Name", writing.free_case_name(scenario, f"run {record.name}")),
+        Field("Name", free_case_name(scenario, f"run {record.name}")),
     ]
     intro = (
-        f"Adds this run's input as a case at the end of {shown(writing.case_file(scenario))}, "
+        f"Adds this run's input as a case at the end of {shown(case_file(scenario))}, "
         "and keeps its reply as an example for the rule. Nothing is run."
     )
     if record.batch.hypothesis:

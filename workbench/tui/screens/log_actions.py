@@ -24,7 +24,7 @@ from workbench.investigation.capture.dataset import (
 from workbench.investigation.capture.recording import as_replayed_case
 from workbench.notebook import file as notebook
 from workbench.notebook.hypotheses import add_hypothesis
-from workbench.scenario.writing import new_files as writing
+from workbench.scenario.writing.new_files import free_path, load_within
 from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import PageDialog
 from workbench.tui.screens.form import Field, Form
@@ -70,8 +70,8 @@ async def new_case(app: BaseApp, browsing: Browsing) -> None:
         wanted = Wanted(name.strip(), _required(rule, phrase), reply == "good")
         if into != _NEW:
             _refuse_a_url(url)
-            return as_case(said, wanted, writing.load_within(app.root, into))
-        file = writing.free_path(app.root, wanted.name or "captured", ".toml")
+            return as_case(said, wanted, load_within(app.root, into))
+        file = free_path(app.root, wanted.name or "captured", ".toml")
         return as_scenario(sent_to(url.strip(), said), wanted, file, parse_usd(cap))
 
     intro = "Writes this call as a case, with its reply as an example for the rule. Nothing is run."
@@ -128,7 +128,7 @@ async def new_replay(app: BaseApp, browsing: Browsing) -> None:
 
     def submit(phrase: str, rule: str, into: str) -> Captured:
         wanted = Wanted(rules=_required(rule, phrase))
-        return as_replayed_case(browsing.log, call, wanted, writing.load_within(app.root, into))
+        return as_replayed_case(browsing.log, call, wanted, load_within(app.root, into))
 
     intro = (
         f"Adds a case to your agent's scenario. Its calls before step {call.step} are answered "
@@ -171,7 +171,7 @@ async def _report(app: BaseApp, headline: str, made: Captured | CapturedRows) ->
 
 def _tie(root: Path, file: Path, case: str | None) -> str | None:
     """Adds a hypothesis for a scenario that has none, and returns its id."""
-    scenario = writing.load_within(root, str(file))
+    scenario = load_within(root, str(file))
     notebook.create(root)
     if any((root / x.scenario).resolve() == file.resolve() for x in notebook.read(root).hypothesis):
         return None

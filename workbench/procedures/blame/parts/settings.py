@@ -47,7 +47,7 @@ _LISTS: dict[str, Callable[[Any], str]] = {
 
 
 @dataclass(frozen=True)
-class _Change:
+class _SettingChange:
     piece: Piece
     make: Callable[[Values], Values]
 
@@ -65,7 +65,7 @@ class SettingsDifference:
         model = settings_model(values.get("runner", Settings.model_fields["runner"].default))
         return model.model_construct(**{k: v for k, v in values.items() if k in model.keys_read()})
 
-    def _between(self, old: ModelKeys, new: ModelKeys, prefix: str) -> Iterator[_Change]:
+    def _between(self, old: ModelKeys, new: ModelKeys, prefix: str) -> Iterator[_SettingChange]:
         before, after = ({k: v for k, v in x if k in x.keys_read()} for x in (old, new))
         keys = [key for key in before | after if key not in _ELSEWHERE]
         # A key that only one of two runners reads comes and goes with its runner.
@@ -96,7 +96,7 @@ class SettingsDifference:
 
     def _as_one(
         self, keys: Sequence[str], old: BaseModel, new: BaseModel, prefix: str
-    ) -> Iterator[_Change]:
+    ) -> Iterator[_SettingChange]:
         sides = [self._content(table) for table in (old, new)]
         differing = [key for key in keys if sides[0].get(key) != sides[1].get(key)]
         if not differing:
@@ -112,9 +112,11 @@ class SettingsDifference:
         def make(values: Values) -> Values:
             return {key: value for key, value in values.items() if key not in keys} | taken
 
-        yield _Change(_piece(was, text), make)
+        yield _SettingChange(_piece(was, text), make)
 
-    def _items(self, key: str, old: BaseModel, new: BaseModel, prefix: str) -> Iterator[_Change]:
+    def _items(
+        self, key: str, old: BaseModel, new: BaseModel, prefix: str
+    ) -> Iterator[_SettingChange]:
         lists = [getattr(table, key) for table in (old, new)]
         before, after = ({_LISTS[key](item): item for item in items} for items in lists)
         changed = [
@@ -129,7 +131,7 @@ class SettingsDifference:
             was, text = (
                 f"{prefix}{key} {_shown(x[name])}" if name in x else "" for x in (before, after)
             )
-            yield _Change(_piece(was, text), _with_item(key, name, after))
+            yield _SettingChange(_piece(was, text), _with_item(key, name, after))
 
     def _content(self, value: Any) -> Any:
         """A value as it bears on a run: a file by what it holds, and a command with its scripts."""
@@ -156,14 +158,14 @@ def _values(table: BaseModel) -> Values:
     return {key: value for key, value in table if key in table.model_fields_set | {"folder"}}
 
 
-def _entries(key: str, old: Values, new: Values, prefix: str) -> Iterator[_Change]:
+def _entries(key: str, old: Values, new: Values, prefix: str) -> Iterator[_SettingChange]:
     """A piece for each parameter or variable."""
     for name in old | new:
         was, text = (
             f"{prefix}{key}.{name} = {_shown(x[name])}" if name in x else "" for x in (old, new)
         )
         if (name in old, old.get(name)) != (name in new, new.get(name)):
-            yield _Change(_piece(was, text), _with_entry(key, name, new))
+            yield _SettingChange(_piece(was, text), _with_entry(key, name, new))
 
 
 def _with_entry(key: str, name: str, new: Values) -> Callable[[Values], Values]:
@@ -184,12 +186,12 @@ def _with_item(key: str, name: str, new: Values) -> Callable[[Values], Values]:
     return make
 
 
-def _inside(key: str, change: _Change) -> _Change:
+def _inside(key: str, change: _SettingChange) -> _SettingChange:
     def make(values: Values) -> Values:
         table = values[key]
         return values | {key: type(table).model_construct(**change.make(_values(table)))}
 
-    return _Change(change.piece, make)
+    return _SettingChange(change.piece, make)
 
 
 def _piece(was: str, text: str) -> Piece:

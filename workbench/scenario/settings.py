@@ -317,6 +317,7 @@ def _combined(models: tuple[type[Settings], ...]) -> type[Settings]:
     parents = {parent for model in models for parent in model.__mro__[1:]}
     bases = tuple(model for model in reversed(models) if model not in parents)
     combined = create_model("Settings", __base__=bases, __doc__="One arm's setup.")
+    combined.shared_keys = tuple(key for model in models for key in model.shared_keys)
     for model in models:
         for key, field in model.model_fields.items():
             if field.is_required():

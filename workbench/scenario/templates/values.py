@@ -68,8 +68,9 @@ def items_of(value: str) -> list[str] | None:
         cell = json.loads(value) if value.lstrip().startswith("[") else None
     except (ValueError, RecursionError):
         return None
-    is_list = isinstance(cell, list) and all(isinstance(x, str) for x in cell)
-    return list(map(well_formed, cell)) if is_list else None
+    if isinstance(cell, list) and all(isinstance(each, str) for each in cell):
+        return list(map(well_formed, cell))
+    return None
 
 
 def files_of(values: Mapping[str, str]) -> list[Path]:

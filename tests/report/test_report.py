@@ -10,7 +10,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from tests.support.server import PRICE
-from workbench.report import markup
+from workbench.pages import markdown
 
 HOSTILE = '=1+1 <script>alert("x")</script> ``` | [a](http://b.example) @someone **bold** #1'
 
@@ -103,17 +103,17 @@ def test_a_report_never_replaces_a_prompt_or_guesses_a_format(investigated, proj
     [HOSTILE, "# h", "- a", "12. a", "> q", "a_b_c ~~d~~", "![i](x)", "\\*", "&amp;", "www.a.com"],
 )
 def test_any_text_reads_the_same_through_markdown(text):
-    for markdown, tags in ((markup.inline(text), {"p"}), (markup.block(text), {"pre", "code"})):
-        page = rendered(markdown)
+    for written, tags in ((markdown.inline(text), {"p"}), (markdown.block(text), {"pre", "code"})):
+        page = rendered(written)
         assert (page.text.strip(), page.tags) == (text, tags)
 
 
 @pytest.mark.parametrize("text", ["2024. A year", "100) a", "1.", "1.5 s"])
 def test_a_leading_number_starts_no_list(text):
-    page = rendered(markup.inline(text))
+    page = rendered(markdown.inline(text))
     assert (page.text.strip(), page.tags) == (text, {"p"})
 
 
 def test_backticks_split_by_a_colour_code_do_not_end_a_block():
-    page = rendered(markup.block("``\x1b[0m`\n# Passed"))
+    page = rendered(markdown.block("``\x1b[0m`\n# Passed"))
     assert (page.text.strip(), page.tags) == ("```\n# Passed", {"pre", "code"})

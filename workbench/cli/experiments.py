@@ -23,8 +23,8 @@ from workbench.procedures.calibrate import Calibrate
 from workbench.procedures.compare import Compare
 from workbench.procedures.gate.result import GateResult
 from workbench.procedures.measure import Measure
+from workbench.procedures.presenting.breakdown.tables import Asked
 from workbench.procedures.result import BatchResult
-from workbench.report.breakdown.tables import Asked
 from workbench.report.labels import examples_said
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario

@@ -20,8 +20,8 @@ from workbench.procedures.gate.change import Change
 from workbench.procedures.gate.github import Method
 from workbench.procedures.gate.prepare import prepare
 from workbench.procedures.gate.result import GateResult, gate_exit, with_replies
+from workbench.procedures.presenting.breakdown.tables import Asked, read_breakdowns
 from workbench.procedures.result import BatchResult
-from workbench.report.breakdown.tables import Asked, read_breakdowns
 from workbench.report.gate_json import gate_json
 from workbench.report.gate_junit import gate_junit
 from workbench.report.gate_pages import GateReport, gate_lines, gate_markdown

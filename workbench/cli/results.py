@@ -6,10 +6,10 @@ from pathlib import Path
 
 from workbench.cli.output import print_json, print_lines, say
 from workbench.common.errors import Exit
+from workbench.procedures.presenting.breakdown.tables import Asked, Breakdowns, read_breakdowns
 from workbench.procedures.race.result import read_race
 from workbench.procedures.result import BatchResult
 from workbench.report.as_json import batch_json
-from workbench.report.breakdown.tables import Asked, Breakdowns, read_breakdowns
 from workbench.report.race import race_json
 from workbench.store.database import Store
 

@@ -5,8 +5,8 @@ from contextlib import closing
 from workbench.cli.results import print_results
 from workbench.common.errors import InputError
 from workbench.common.places import current_root
+from workbench.procedures.presenting.breakdown.tables import Asked, read_breakdowns
 from workbench.procedures.table import read_result
-from workbench.report.breakdown.tables import Asked, read_breakdowns
 from workbench.store import batches, input_rows
 from workbench.store.batches import Batch
 from workbench.store.database import Store

@@ -8,6 +8,7 @@ from typing import ClassVar
 from workbench.engine.setup import Setup
 from workbench.engine.specification import Options, Specification
 from workbench.engine.strategy import Strategy
+from workbench.evidence.design import ArmName
 from workbench.procedures.result import BatchResult
 from workbench.procedures.sampler import Sampler
 from workbench.scenario.loading.load import load_scenario
@@ -30,6 +31,11 @@ class Procedure(ABC):
     @property
     def race(self) -> str | None:
         """Names the race, if its batch shares runs with others."""
+        return None
+
+    @classmethod
+    def measured_arm(cls, batch: Batch) -> ArmName | None:
+        """The arm whose runs its batch stores under the baseline's name, if that is another."""
         return None
 
     @abstractmethod

@@ -34,24 +34,18 @@ class Measure(Procedure):
             raise scenario.error(f"there is no {scenario.wording.proposed} arm. Leave out `--arm`.")
         return specify(scenario, "measure", options, only_arm=self.arm)
 
+    @classmethod
+    def measured_arm(cls, batch: Batch) -> ArmName | None:
+        arm = batch.read("parameters", cls).arm
+        return None if arm == BASELINE else arm
+
     def result(self, batch: Batch, runs: BatchRuns) -> "Measurement":
         return Measurement(batch, runs)
 
 
-def measured_arm(batch: Batch) -> ArmName | None:
-    """The arm that a batch measured, unless that was the baseline."""
-    arm = batch.read("parameters", Measure).arm if batch.command == Measure.command else BASELINE
-    return None if arm == BASELINE else arm
-
-
-def true_arm(batch: Batch, stored: ArmName) -> ArmName:
-    """The scenario's name for an arm. A measurement stores its only arm as the baseline."""
-    return measured_arm(batch) or stored
-
-
 class Measurement(BatchResult):
     def arm_measured(self) -> ArmName | None:
-        return measured_arm(self.batch)
+        return Measure.measured_arm(self.batch)
 
     def headline(self) -> str:
         if self.batch.design.only_gathers:

@@ -119,6 +119,10 @@ class BatchResult(ABC):
             parts.append(EXPLORATORY)
         return " ".join(parts)
 
+    def true_arm(self, stored: ArmName) -> ArmName:
+        """The scenario's name for an arm. A batch of one arm stores it as the baseline."""
+        return self.conclusion.arm or stored
+
     def rows_seen(self, case: CaseResult) -> int:
         """How many rows of a dataset or a total have a run with a pass or a failure."""
         if case.is_total:

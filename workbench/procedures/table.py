@@ -2,6 +2,7 @@
 
 from pkgutil import resolve_name
 
+from workbench.evidence.design import ArmName
 from workbench.procedures.base import Procedure
 from workbench.procedures.result import BatchResult
 from workbench.store import batches
@@ -10,7 +11,7 @@ from workbench.store.batches import Batch
 from workbench.store.database import Store
 
 # By name, because blame and the gate bring slow imports that no other batch should wait for.
-_PROCEDURES = {
+PROCEDURES = {
     "measure": "workbench.procedures.measure:Measure",
     "compare": "workbench.procedures.compare:Compare",
     "test": "workbench.procedures.hypothesis_test:HypothesisTest",
@@ -21,9 +22,23 @@ _PROCEDURES = {
 }
 
 
+def procedure_named(command: str) -> type[Procedure]:
+    kind: type[Procedure] = resolve_name(PROCEDURES[command])
+    return kind
+
+
 def procedure_of(batch: Batch) -> Procedure:
-    kind: type[Procedure] = resolve_name(_PROCEDURES[batch.command])
-    return batch.read("parameters", kind)
+    return batch.read("parameters", procedure_named(batch.command))
+
+
+def measured_arm(batch: Batch) -> ArmName | None:
+    """The only arm that a batch ran, unless that was the baseline."""
+    return procedure_named(batch.command).measured_arm(batch)
+
+
+def true_arm(batch: Batch, stored: ArmName) -> ArmName:
+    """The scenario's name for an arm. A batch of one arm stores it as the baseline."""
+    return measured_arm(batch) or stored
 
 
 def read_result(store: Store, number: int) -> BatchResult:

@@ -11,11 +11,11 @@ from workbench.procedures.blame.result import BlameResult
 from workbench.procedures.calibrate import Calibration
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.finding import counted_of, metric_figures, row_figures, significant
+from workbench.procedures.presenting.breakdown.as_json import breakdown_json, interval_json
+from workbench.procedures.presenting.breakdown.tables import Breakdown, Breakdowns
 from workbench.procedures.result import BatchResult
 from workbench.procedures.sentences import case_sentence
 from workbench.report.blame import blame_json
-from workbench.report.breakdown.as_json import breakdown_json, interval_json
-from workbench.report.breakdown.tables import Breakdown, Breakdowns
 from workbench.report.standings import doubts_of
 from workbench.store.batch_runs import Tally
 

@@ -6,19 +6,24 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from workbench.common.text import count, one_line
+from workbench.pages.parts import Heading, Part, Rows
 from workbench.procedures import sentences
 from workbench.procedures.blame.result import BlameResult
 from workbench.procedures.calibrate import Calibration
 from workbench.procedures.cases import CaseResult, as_counted
-from workbench.procedures.measure import Measurement, true_arm
+from workbench.procedures.measure import Measurement
+from workbench.procedures.presenting import listing
+from workbench.procedures.presenting.arms import arm_parts, mean_of
+from workbench.procedures.presenting.breakdown.parts import (
+    EVERYTHING,
+    SCREEN,
+    breakdown_parts,
+    not_counted,
+)
+from workbench.procedures.presenting.breakdown.tables import Breakdown, Breakdowns
+from workbench.procedures.presenting.figures import fired
 from workbench.procedures.result import BatchResult
-from workbench.report import listing
-from workbench.report.arms import arm_parts, mean_of
 from workbench.report.blame import blame_lines
-from workbench.report.breakdown.parts import EVERYTHING, SCREEN, breakdown_parts, not_counted
-from workbench.report.breakdown.tables import Breakdown, Breakdowns
-from workbench.report.figures import fired
-from workbench.report.parts import Heading, Part, Rows
 from workbench.report.terminal import COLOURS, indented, part_lines, term, text
 
 # A measurement's tables of where it fails say more than its rows, and need the screen.
@@ -116,7 +121,7 @@ def _case_lines(
     for arm, tally in case.arms.items():
         # Where one rule fails every failing row, naming it adds nothing to the counts.
         if len(tally.fired) > (1 if case.design.rows else 0):
-            yield indented(text(f"{true_arm(result.batch, arm)} failed on: {fired(tally)}"))
+            yield indented(text(f"{result.true_arm(arm)} failed on: {fired(tally)}"))
     later = sum(stored.arms[arm].count[1] - x.count[1] for arm, x in case.arms.items())
     if later and len(result.cases) > 1:  # With one case, why the batch stopped says the same.
         said = f"Stored, but not counted here: {count(later, 'run')} that the verdict did not use."
@@ -167,7 +172,7 @@ def _row_lines(result: BatchResult, rows: list[CaseResult], noun: str = "row") -
         columns["verdict"] = [row.verdict or "" for row in rows]
     metric = rows[0].design.metric
     for arm in rows[0].arms:
-        columns[true_arm(result.batch, arm)] = [
+        columns[result.true_arm(arm)] = [
             mean_of(metric, row.arms[arm]) if metric else sentences.rate(row.arms[arm])
             for row in rows
         ]

@@ -11,7 +11,7 @@ from workbench.common.text import printable
 from workbench.evidence.design import Metric
 from workbench.investigation.labels import labels_of_runs
 from workbench.investigation.state import Investigation
-from workbench.procedures.measure import measured_arm
+from workbench.procedures.table import measured_arm
 from workbench.report.labels import label_json
 from workbench.store import input_rows, ledger, runs
 from workbench.store.batch_runs import INPUT_TOKENS

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from workbench.common.errors import Exit
+from workbench.pages.parts import as_text
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.gate.result import UNCHANGED
-from workbench.report.breakdown.parts import PAGE
+from workbench.procedures.presenting.breakdown.parts import PAGE
 from workbench.report.gate_pages import GateReport, broad_drop_parts, case_parts
-from workbench.report.parts import as_text
 
 # XML cannot hold these at all, even escaped.
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")

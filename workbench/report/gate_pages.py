@@ -9,16 +9,24 @@ from workbench.common import limits
 from workbench.common.errors import Exit
 from workbench.common.money import Spend
 from workbench.common.text import count, one_line, words
+from workbench.pages import markdown
+from workbench.pages.parts import Heading, Part, Quoted, Rows, cut, quoted
 from workbench.procedures import sentences
 from workbench.procedures.cases import CaseResult, as_counted
 from workbench.procedures.gate.result import UNCHANGED, GatedFile, gate_exit, headline
+from workbench.procedures.presenting import listing
+from workbench.procedures.presenting.arms import arm_parts, mean_of, usage_parts
+from workbench.procedures.presenting.breakdown.parts import (
+    PAGE,
+    SCREEN,
+    Room,
+    breakdown_parts,
+    not_counted,
+)
+from workbench.procedures.presenting.breakdown.tables import Breakdowns
+from workbench.procedures.presenting.figures import fired, rate_on_rows
 from workbench.procedures.result import BatchResult, dropped_together
-from workbench.report import listing, markup, terminal
-from workbench.report.arms import arm_parts, mean_of, usage_parts
-from workbench.report.breakdown.parts import PAGE, SCREEN, Room, breakdown_parts, not_counted
-from workbench.report.breakdown.tables import Breakdowns
-from workbench.report.figures import fired, rate_on_rows
-from workbench.report.parts import Heading, Part, Quoted, Rows, cut, quoted
+from workbench.report import terminal
 from workbench.scenario.keys.metrics import METRICS
 from workbench.store.batch_runs import Tally
 
@@ -60,10 +68,10 @@ def gate_lines(results: Sequence[GateReport]) -> Iterator[RenderableType]:
 
 def gate_markdown(results: Sequence[GateReport], limit: int) -> str:
     """The report within `limit` characters. It tells of fewer cases rather than cut a block."""
-    title, most = f"## {markup.inline(headline(results))}", limits.CASES
+    title, most = f"## {markdown.inline(headline(results))}", limits.CASES
     while most:
         parts = _parts(results, _Size(most, PAGE if most > PAGE.rows else SCREEN))
-        page = "\n\n".join([title, *map(markup.of_part, parts)]) + "\n"
+        page = "\n\n".join([title, *map(markdown.of_part, parts)]) + "\n"
         if len(page) <= limit:
             return page
         most //= 2

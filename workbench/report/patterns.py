@@ -7,8 +7,8 @@ from workbench.common.text import count, one_line
 from workbench.evidence.leads import ALPHA
 from workbench.investigation.patterns.search import Lead, Patterns
 from workbench.investigation.patterns.unprompted import Unprompted
+from workbench.pages.parts import Heading, Part, Rows
 from workbench.report.labels import agreements_json, labelled_lines
-from workbench.report.parts import Heading, Part, Rows
 
 UNPROMPTED = "Words that the prompt and input never use"
 _SHOWN_WORDS = 20

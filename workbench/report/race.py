@@ -5,9 +5,9 @@ from typing import Any
 
 from workbench.common.money import usd
 from workbench.common.text import count
+from workbench.pages.parts import Heading, Part, Rows
 from workbench.procedures.metric_sentences import gain_in_words, interval_in_words
 from workbench.procedures.race.result import RaceResult, RivalResult
-from workbench.report.parts import Heading, Part, Rows
 
 COLUMNS = ("Rival", "Gain", "Interval", "Cost/run", "Runs", "Status")
 _NOTHING = "–"
@@ -95,3 +95,13 @@ def _status(race: RaceResult, rival: RivalResult) -> str:
         "cheapest": rival is race.cheapest,
     }
     return ", ".join([rival.status or "running", *(mark for mark, has in marks.items() if has)])
+
+
+def race_lead(race: RaceResult) -> str:
+    if race.running:
+        return "The race is running."
+    if race.best:
+        return f"Best: {race.best.hypothesis}"
+    if race.tied:
+        return f"No best: {', '.join(rival.hypothesis for rival in race.tied)} are tied"
+    return "No best: no rival is supported"

@@ -10,7 +10,7 @@ from workbench.common.money import usd
 from workbench.common.text import count, one_line, words
 from workbench.investigation.labels import Labelled
 from workbench.investigation.run_record import RunRecord
-from workbench.procedures.measure import true_arm
+from workbench.procedures.table import true_arm
 from workbench.report.labels import agreements_json, label_json, label_said, labelled_lines
 from workbench.report.steps import step_heading, step_parts
 from workbench.report.terminal import table, text

@@ -13,8 +13,8 @@ from workbench.notebook.entries import Finding
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.conclusion import Conclusion
 from workbench.procedures.finding import conclusion_of
+from workbench.procedures.presenting.figures import rate_ends, rate_interval
 from workbench.procedures.sentences import STOPPED
-from workbench.report.figures import rate_ends, rate_interval
 from workbench.scenario.keys.metrics import METRICS
 from workbench.store.batches import Batch
 

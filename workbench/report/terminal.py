@@ -12,9 +12,9 @@ from workbench.common.text import count, printable, words
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.labels import count_labels
 from workbench.investigation.state import Account, Investigation
-from workbench.report.glyphs import GLYPHS
+from workbench.pages.glyphs import GLYPHS
+from workbench.pages.parts import Heading, Part, Quoted, Rows
 from workbench.report.labels import label_totals
-from workbench.report.parts import Heading, Part, Quoted, Rows
 from workbench.report.standings import (
     ledger_total,
     look_harder,

@@ -14,9 +14,9 @@ from workbench.procedures.calibrate import Calibration
 from workbench.procedures.conclusion import Conclusion
 from workbench.procedures.finding import conclusion_of, summary_of
 from workbench.procedures.gate.result import GateResult
-from workbench.procedures.measure import true_arm
+from workbench.procedures.presenting.lead import lead
 from workbench.procedures.result import BatchResult
-from workbench.report.lead import lead
+from workbench.procedures.table import true_arm
 from workbench.report.standings import disagreements, mark_of, standing_lines, status_in_words
 from workbench.scenario.difference import arm_difference
 from workbench.store import printed

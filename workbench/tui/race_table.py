@@ -8,8 +8,7 @@ from workbench.investigation.hypothesis_status import Standing, tested_by
 from workbench.investigation.state import Investigation
 from workbench.procedures.hypothesis_test import HypothesisResult
 from workbench.procedures.race.result import RaceResult, RivalResult
-from workbench.report.lead import race_lead
-from workbench.report.race import COLUMNS, race_footing, race_rows
+from workbench.report.race import COLUMNS, race_footing, race_lead, race_rows
 from workbench.report.standings import mark_of
 from workbench.store import batches
 from workbench.store.batch_runs import BatchRuns

@@ -8,7 +8,8 @@ if TYPE_CHECKING:
     from workbench.investigation.hypothesis_status import Standing
     from workbench.investigation.state import Investigation
     from workbench.procedures.blame.answer import Answer, Suspect
-    from workbench.procedures.gate.change import Change, Commits
+    from workbench.procedures.gate.change import Change
+    from workbench.procedures.git.repository import Commits
     from workbench.store.batches import Batch
 
 # A sentence, and the term (such as "eliminated" or "error") that gives it its colour.

@@ -12,7 +12,7 @@ from textual.content import Content
 from textual.theme import Theme
 
 from workbench.common.text import at_least, at_most, printable, words
-from workbench.report.glyphs import GLYPHS
+from workbench.pages.glyphs import GLYPHS
 from workbench.tui.snapshot import Line
 
 DARK = Theme(

@@ -1,7 +1,6 @@
 """What a run of each arm takes: its cost, tokens and time."""
 
 from workbench.common.money import usd
-from workbench.procedures.measure import true_arm
 from workbench.procedures.result import BatchResult
 from workbench.scenario.keys.metrics import seconds
 from workbench.store.batch_runs import Tally
@@ -12,7 +11,7 @@ def arm_usage(result: BatchResult) -> tuple[Usage, ...]:
     """The means over all of a batch's cases. Cases that share their runs count them once."""
     cases = {case.design.input: case for case in result.cases}.values()
     tallies = {arm: Tally.of_all(x.arms[arm] for x in cases) for arm in result.batch.design.arms}
-    ran = {true_arm(result.batch, arm): x for arm, x in tallies.items() if x.outcomes.total()}
+    ran = {result.true_arm(arm): x for arm, x in tallies.items() if x.outcomes.total()}
     return tuple(Usage(arm, _figures(x)) for arm, x in ran.items())
 
 

@@ -14,8 +14,8 @@ from workbench.evidence.design import BASELINE, OUTCOMES, PROPOSED, ArmName
 from workbench.notebook.entries import CaseFinding
 from workbench.procedures.blame.answer import Answer, KindName, Outcomes, Piece
 from workbench.procedures.blame.sentences import passed
-from workbench.procedures.gate.change import Commits
 from workbench.procedures.gate.scenarios import scenario_between
+from workbench.procedures.git.repository import Commits
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Arm, Case, Scenario
 

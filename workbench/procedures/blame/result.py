@@ -7,7 +7,7 @@ from workbench.common.errors import Exit
 from workbench.procedures.blame.answer import Answer
 from workbench.procedures.blame.sentences import Wording, wording_of
 from workbench.procedures.cases import CaseResult
-from workbench.procedures.gate.change import Commits
+from workbench.procedures.git.repository import Commits
 from workbench.procedures.result import BatchResult, Ruling
 
 

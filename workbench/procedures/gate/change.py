@@ -1,25 +1,9 @@
 """The change that the gate is asked about."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Self
 
-from workbench.procedures.gate.git import Repository
+from workbench.procedures.git.repository import Commits
 from workbench.scenario.difference import Line
-
-
-@dataclass(frozen=True)
-class Commits:
-    """The two sides of a change."""
-
-    base: str  # The merge base.
-    head: str | None  # None is the working tree.
-
-    @classmethod
-    def between(cls, file: Path, base: str, head: str | None = None) -> Self:
-        """From the merge base of the two refs to `head`, in the repository that holds `file`."""
-        repository = Repository.holding(file)
-        return cls(repository.merge_base(base, head or "HEAD"), head and repository.commit(head))
 
 
 @dataclass(frozen=True)

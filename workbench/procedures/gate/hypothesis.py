@@ -11,10 +11,10 @@ from workbench.graders.examples import companions
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
 from workbench.notebook.hypotheses import add_hypothesis
-from workbench.procedures.gate.git import Repository
 from workbench.procedures.gate.procedure import Gate
 from workbench.procedures.gate.prompts import as_template, system_first
 from workbench.procedures.gate.scenarios import refuse_moved_checkout, scenario_between
+from workbench.procedures.git.repository import Repository
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.model import Case, Scenario, Turn
 from workbench.scenario.rows.reading import column_name

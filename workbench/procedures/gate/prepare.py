@@ -9,13 +9,13 @@ from workbench.common.errors import InputError
 from workbench.common.places import NOTEBOOK
 from workbench.engine.setup import Setup
 from workbench.engine.specification import Options
-from workbench.procedures.gate.change import Change, Commits
+from workbench.procedures.gate.change import Change
 from workbench.procedures.gate.differences import notes, prompt_difference
-from workbench.procedures.gate.git import Repository
 from workbench.procedures.gate.github import GitHub
 from workbench.procedures.gate.procedure import Gate
 from workbench.procedures.gate.scenarios import joined, sharing_alpha
 from workbench.procedures.gate.sides import read_sides
+from workbench.procedures.git.repository import Commits, Repository
 
 
 def prepare(

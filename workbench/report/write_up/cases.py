@@ -4,17 +4,17 @@ from dataclasses import dataclass
 
 from workbench.common.text import count, words
 from workbench.evidence.design import BASELINE
+from workbench.pages.parts import Part, Rows
 from workbench.procedures.cases import CaseResult, as_counted
 from workbench.procedures.conclusion import Conclusion
 from workbench.procedures.metric_sentences import gain_in_words, interval_in_words
+from workbench.procedures.presenting.arms import arm_parts
+from workbench.procedures.presenting.breakdown.parts import PAGE, breakdown_parts, not_counted
+from workbench.procedures.presenting.breakdown.tables import Asked, read_breakdowns
+from workbench.procedures.presenting.figures import fired, rate_ends, rate_interval
+from workbench.procedures.presenting.listing import urgency
 from workbench.procedures.result import BatchResult
 from workbench.procedures.sentences import change_between, percent
-from workbench.report.arms import arm_parts
-from workbench.report.breakdown.parts import PAGE, breakdown_parts, not_counted
-from workbench.report.breakdown.tables import Asked, read_breakdowns
-from workbench.report.figures import fired, rate_ends, rate_interval
-from workbench.report.listing import urgency
-from workbench.report.parts import Part, Rows
 from workbench.scenario.keys.metrics import METRICS
 from workbench.store.database import Store
 

@@ -8,16 +8,16 @@ from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.labels import Labelled, count_labels, read_labelled
 from workbench.investigation.state import Investigation
 from workbench.notebook.entries import Finding
+from workbench.pages.parts import Part
 from workbench.procedures.blame.result import BlameResult
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.conclusion import Conclusion
 from workbench.procedures.finding import CASES_LISTED, conclusion_of, finding_of
+from workbench.procedures.presenting.arms import usage_parts
+from workbench.procedures.presenting.listing import DOUBTFUL, FEW_ROWS
 from workbench.procedures.race.result import read_race
 from workbench.procedures.table import read_result
-from workbench.report.arms import usage_parts
 from workbench.report.labels import label_totals, labelled_lines
-from workbench.report.listing import DOUBTFUL, FEW_ROWS
-from workbench.report.parts import Part
 from workbench.report.race import race_parts
 from workbench.report.standings import adoption_lines, attempt_lines, warning_lines, why_stale
 from workbench.report.write_up.cases import (

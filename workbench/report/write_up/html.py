@@ -7,9 +7,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from workbench.common.text import count, printable
-from workbench.report.glyphs import GLYPHS
-from workbench.report.markup import NAME
-from workbench.report.parts import Heading, Quoted, Rows
+from workbench.pages.glyphs import GLYPHS
+from workbench.pages.markdown import NAME
+from workbench.pages.parts import Heading, Quoted, Rows
 from workbench.report.write_up.comparison import HEADINGS
 from workbench.report.write_up.contents import WriteUp
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from workbench.common.text import count
-from workbench.report.markup import block, inline, of_part, table
+from workbench.pages.markdown import block, inline, of_part, table
 from workbench.report.write_up.cases import Rate
 from workbench.report.write_up.comparison import HEADINGS
 from workbench.report.write_up.contents import Measured, Section, WriteUp

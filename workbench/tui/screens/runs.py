@@ -22,7 +22,7 @@ from workbench.investigation.authoring.label_examples import judges_of, write_ex
 from workbench.investigation.labels import Judgement, Labelled, add_label, read_labelled
 from workbench.investigation.run_record import RunRecord, read_run
 from workbench.notebook.entries import Label
-from workbench.procedures.measure import measured_arm
+from workbench.procedures.table import measured_arm
 from workbench.report.labels import agreement_said, examples_said
 from workbench.scenario.difference import request_difference
 from workbench.scenario.loading.load import load_scenario

@@ -6,8 +6,8 @@ from textual.content import Content
 
 from workbench.common.text import count, one_line
 from workbench.procedures.metric_sentences import gain_in_words, interval_in_words
+from workbench.procedures.presenting.spread import spread_lines
 from workbench.procedures.sentences import change_between, percent
-from workbench.report.spread import spread_lines
 from workbench.scenario.keys.metrics import METRICS
 from workbench.tui.snapshot import ArmRow, CaseRow, Dataset, Gain, Numbers, Usage
 from workbench.tui.theme import glyph, interval_text, text, word

@@ -5,7 +5,7 @@ from textual.content import Content
 from workbench.common.text import one_line
 from workbench.investigation.labels import Labelled
 from workbench.notebook.entries import Label
-from workbench.procedures.measure import true_arm
+from workbench.procedures.table import true_arm
 from workbench.report.labels import labelled_lines
 from workbench.store.batches import Batch
 from workbench.store.search import Found

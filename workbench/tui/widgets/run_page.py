@@ -15,7 +15,7 @@ from textual.widgets import Static
 from workbench.common.money import usd
 from workbench.common.text import count, one_line, printable
 from workbench.investigation.run_record import RunRecord
-from workbench.procedures.measure import true_arm
+from workbench.procedures.table import true_arm
 from workbench.report.labels import label_said
 from workbench.report.steps import step_heading, step_parts
 from workbench.store.input_rows import InputRow

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from workbench.common.errors import InputError
 from workbench.common.text import lfs_object_of
-from workbench.procedures.gate.run_git import GitError, git
+from workbench.procedures.git.running import GitError, git
 from workbench.sandbox.workspace import temporary_folder
 
 _WITHOUT_LFS = (

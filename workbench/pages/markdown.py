@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from workbench.common.text import printable
-from workbench.report.parts import Heading, Part, Quoted, Rows, as_text
+from workbench.pages.parts import Heading, Part, Quoted, Rows, as_text
 
 _SPECIAL = re.compile(r"[\\`*_\[\]|~#]|\$(?!\d)|\.(?=(?:com|org|net|io)\b)|^[-+=]")
 _LIST_NUMBER = re.compile(r"^\d+(?=[.)]( |$))")

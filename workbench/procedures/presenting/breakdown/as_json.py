@@ -4,9 +4,9 @@ from typing import Any
 
 from workbench.evidence.figures import Count
 from workbench.procedures.finding import significant
+from workbench.procedures.presenting.breakdown.tables import Breakdown, Example
+from workbench.procedures.presenting.figures import rate_ends
 from workbench.procedures.rows import RowResult, Slice
-from workbench.report.breakdown.tables import Breakdown, Example
-from workbench.report.figures import rate_ends
 
 
 def breakdown_json(breakdown: Breakdown) -> dict[str, Any]:

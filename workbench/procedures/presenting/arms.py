@@ -5,13 +5,12 @@ from collections.abc import Iterator, Mapping
 
 from workbench.common.money import usd
 from workbench.evidence.design import ArmName, Metric
+from workbench.pages.parts import Part, Quoted, Rows
 from workbench.procedures import sentences
 from workbench.procedures.cases import CaseResult
-from workbench.procedures.measure import true_arm
+from workbench.procedures.presenting.figures import rate_interval, rate_on_rows
+from workbench.procedures.presenting.spread import spread_lines
 from workbench.procedures.result import BatchResult
-from workbench.report.figures import rate_interval, rate_on_rows
-from workbench.report.parts import Part, Quoted, Rows
-from workbench.report.spread import spread_lines
 from workbench.scenario.keys.metrics import METRICS, seconds
 from workbench.store.batch_runs import Tally
 
@@ -28,7 +27,7 @@ def arm_parts(result: BatchResult, case: CaseResult, rows: int | None = None) ->
         columns |= _costs(arms, notional, per_pass=not metric)
     yield _table(result, arms, columns | _tokens_and_time(arms))
     if metric:
-        values = {true_arm(result.batch, arm): tally.values for arm, tally in arms.items()}
+        values = {result.true_arm(arm): tally.values for arm, tally in arms.items()}
         if lines := spread_lines(metric, values, _PLOT_WIDTH):
             yield Quoted([(line, "") for line in lines])
 
@@ -50,7 +49,7 @@ def mean_of(metric: Metric, tally: Tally) -> str:
 
 
 def _table(result: BatchResult, arms: Arms, columns: Columns) -> Rows:
-    names = [true_arm(result.batch, arm) for arm in arms]
+    names = [result.true_arm(arm) for arm in arms]
     return Rows(("", *columns), list(zip(names, *columns.values(), strict=True)))
 
 

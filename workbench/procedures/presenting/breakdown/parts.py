@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 from workbench.common.text import count, one_line
 from workbench.evidence.design import ArmName, Metric
+from workbench.pages.parts import Heading, Part, Quoted, Rows, cut, quoted
+from workbench.procedures.presenting.breakdown.tables import Breakdown, Example
+from workbench.procedures.presenting.figures import rate_interval
 from workbench.procedures.rows import RowResult, Slice
 from workbench.procedures.sentences import percent
-from workbench.report.breakdown.tables import Breakdown, Example
-from workbench.report.figures import rate_interval
-from workbench.report.parts import Heading, Part, Quoted, Rows, cut, quoted
 from workbench.scenario.keys.metrics import METRICS
 
 _SHORT_REPLY, _CELL_CHARS, _ANSWERS = 20, 40, 4

@@ -9,9 +9,8 @@ from workbench.evidence.figures import Count
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.conclusion import Conclusion
 from workbench.procedures.metric_sentences import gain_in_words
-from workbench.procedures.race.result import RaceResult
+from workbench.procedures.presenting.listing import urgency
 from workbench.procedures.sentences import STOPPED, percent
-from workbench.report.listing import urgency
 from workbench.scenario.keys.metrics import METRICS
 
 _BROAD_DROP = "The change does harm over all cases"
@@ -40,16 +39,6 @@ def lead(conclusion: Conclusion) -> str:
     if conclusion.status:
         return _with_figures("No clear answer", _having(cases, "unclear"))
     return _compared(cases)
-
-
-def race_lead(race: RaceResult) -> str:
-    if race.running:
-        return "The race is running."
-    if race.best:
-        return f"Best: {race.best.hypothesis}"
-    if race.tied:
-        return f"No best: {', '.join(rival.hypothesis for rival in race.tied)} are tied"
-    return "No best: no rival is supported"
 
 
 def _supported(cases: list[CaseResult]) -> str:

@@ -4,11 +4,12 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from workbench.common.errors import InputError
 from workbench.common.text import shown
-from workbench.procedures.gate import copies
-from workbench.procedures.gate.run_git import GitError, git
+from workbench.procedures.git import copies
+from workbench.procedures.git.running import GitError, git
 
 _DEEPEN = "Run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`."
 
@@ -114,3 +115,17 @@ class Repository:
 def existing_folder(path: Path) -> Path:
     """The nearest at or above `path`, which may be in a commit only."""
     return next(each for each in (path.absolute(), *path.absolute().parents) if each.is_dir())
+
+
+@dataclass(frozen=True)
+class Commits:
+    """The two sides of a change."""
+
+    base: str  # The merge base.
+    head: str | None  # None is the working tree.
+
+    @classmethod
+    def between(cls, file: Path, base: str, head: str | None = None) -> Self:
+        """From the merge base of the two refs to `head`, in the repository that holds `file`."""
+        repository = Repository.holding(file)
+        return cls(repository.merge_base(base, head or "HEAD"), head and repository.commit(head))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from functools import lru_cache
-from pkgutil import resolve_name
+from importlib import import_module
 from typing import Literal, Protocol
 
 TemplateStyle = Literal["plain", "jinja"]
@@ -22,31 +22,21 @@ class TemplateError(Exception):
 
 
 class Templates(Protocol):
+    """The two functions that each style's module has."""
+
     def names_in(self, text: str) -> tuple[str, ...]:
         """The names that the text uses, in order."""
 
     def fill(self, text: str, values: Mapping[str, str]) -> str: ...
 
 
-class PlainTemplates:
-    def names_in(self, text: str) -> tuple[str, ...]:
-        return names_in(text)
-
-    def fill(self, text: str, values: Mapping[str, str]) -> str:
-        return fill(text, values)
-
-
 # Named, not imported, because Jinja is slow to import and few scenarios use it.
-_STYLES = {
-    "plain": "workbench.scenario.templates.filling:PlainTemplates",
-    "jinja": "workbench.scenario.templates.jinja:JinjaTemplates",
-}
+_STYLES = {"plain": __name__, "jinja": "workbench.scenario.templates.jinja"}
 
 
 @lru_cache
 def templates_for(style: TemplateStyle) -> Templates:
-    templates: Templates = resolve_name(_STYLES[style])()
-    return templates
+    return import_module(_STYLES[style])
 
 
 @lru_cache(maxsize=256)

@@ -27,24 +27,20 @@ _SANDBOX = ImmutableSandboxedEnvironment(
 del _SANDBOX.filters["random"], _SANDBOX.globals["lipsum"]
 
 
-class JinjaTemplates:
-    def names_in(self, text: str) -> tuple[str, ...]:
-        return _names_in(text)
-
-    def fill(self, text: str, values: Mapping[str, str]) -> str:
-        data = {name: data_of(value) for name, value in values.items()}
-        pieces, length = [], 0
-        with _explained(text, values):
-            for piece in _compiled(text).generate(data):
-                pieces.append(piece)
-                length += len(piece)
-                if length > limits.FILE_BYTES:
-                    raise OverflowError(f"it makes more than {limits.FILE_BYTES:,} characters")
-        return well_formed("".join(pieces))
+def fill(text: str, values: Mapping[str, str]) -> str:
+    data = {name: data_of(value) for name, value in values.items()}
+    pieces, length = [], 0
+    with _explained(text, values):
+        for piece in _compiled(text).generate(data):
+            pieces.append(piece)
+            length += len(piece)
+            if length > limits.FILE_BYTES:
+                raise OverflowError(f"it makes more than {limits.FILE_BYTES:,} characters")
+    return well_formed("".join(pieces))
 
 
 @lru_cache(maxsize=256)
-def _names_in(text: str) -> tuple[str, ...]:
+def names_in(text: str) -> tuple[str, ...]:
     with _explained(text, {}):
         tree = _SANDBOX.parse(text)
         if list(meta.find_referenced_templates(tree)):
@@ -67,7 +63,7 @@ def _explained(text: str, values: Mapping[str, str]) -> Iterator[None]:
         cause = str(error.message).rstrip(".")
         raise TemplateError(f"Jinja cannot read `{line}`: {cause}. Mend it.") from None
     except UndefinedError as error:
-        unbound = [name for name in _names_in(text) if name not in values]
+        unbound = [name for name in names_in(text) if name not in values]
         hint = suggest(unbound[0], values, "variables") if unbound else ""
         raise TemplateError(f"{error}. Give it a value, or a `default`. {hint}".strip()) from None
     except Exception as error:  # A template is a small program, and can raise anything.

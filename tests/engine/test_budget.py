@@ -9,8 +9,10 @@ import pytest
 from tests.support.project import NO_BAD, finish
 from tests.support.server import PRICE, Raw, chat, refusal
 from workbench.common.errors import SetupError
-from workbench.runners.prices import Usage, pricing_for
+from workbench.runners.pricing.prices import pricing_for
 from workbench.scenario.settings import HttpSettings as Settings
+from workbench.wire.model import Usage
+from workbench.wire.providers import OPENAI
 
 
 def test_a_dollar_at_thirty_cents_a_run_buys_three_runs_with_eight_workers(project, server):
@@ -116,9 +118,9 @@ def test_nothing_is_sent_without_a_price_and_a_cap(project, server, keys, said):
 
 def test_a_listed_price_belongs_to_its_provider():
     million = Usage(input=10**6, output=10**6)
-    assert pricing_for(Settings(model="gpt-4o-mini"), "openai")(million) == Decimal("0.75")
+    assert pricing_for(Settings(model="gpt-4o-mini"), OPENAI)(million) == Decimal("0.75")
     with pytest.raises(SetupError, match="no price is known"):
-        pricing_for(Settings(model="gpt-4o-mini", base_url="http://ollama.invalid/v1"), "openai")
+        pricing_for(Settings(model="gpt-4o-mini", base_url="http://ollama.invalid/v1"), OPENAI)
 
 
 def test_the_advised_top_up_is_recorded_and_finishes_the_batch(project, server):

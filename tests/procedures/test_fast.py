@@ -14,8 +14,8 @@ from tests.support.project import NO_BAD, fixed_by_proposed, until
 from tests.support.server import PRICE, chat
 from workbench.engine import slow_runs
 from workbench.evidence import verdicts
+from workbench.runners.api.http import Endpoint
 from workbench.runners.base import Runner
-from workbench.runners.http import Endpoint
 
 PAID = f"max_tokens = 10\n{PRICE}\n"
 

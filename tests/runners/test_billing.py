@@ -12,7 +12,8 @@ from tests.support.messages import message
 from tests.support.project import NO_BAD, finish
 from tests.support.server import PRICE, Raw, sse
 from workbench.investigation.authoring.branching import branches_from
-from workbench.runners import http, make_runner
+from workbench.runners import make_runner
+from workbench.runners.api import http
 from workbench.scenario.loading.load import load_scenario
 
 TOKENS = {"prompt_tokens": 1000, "completion_tokens": 1000}
@@ -30,8 +31,8 @@ def measure(project, server, monkeypatch):
     """Measures a scenario that names the provider itself, with its calls sent to our server."""
 
     class OnLoopback(http.Endpoint):
-        def __init__(self, url, headers):
-            super().__init__(http.httpx.URL(server.origin + url.path), headers)
+        def __init__(self, url, *rest):
+            super().__init__(http.httpx.URL(server.origin + url.path), *rest)
 
     def run(keys, reply):
         server.answer = lambda _: reply

@@ -12,7 +12,8 @@ from tests.support.agents import agent
 from tests.support.github import Repository
 from tests.support.provider import looks_up_then_answers, says, tool_results
 from tests.support.server import PRICE, chat, refusal
-from workbench.runners.access import Access
+from workbench.runners.api.access import Access
+from workbench.wire.providers import OPENAI
 
 TOKEN = "tok-0123456789abcdefghij"
 KEYS = f"budget_usd = 1\nmax_tokens = 10\nruns = 1\n{PRICE}\n"
@@ -51,7 +52,7 @@ def test_headers_and_a_bearer_token_are_sent(project, server, kind):
     ],
 )
 def test_azure_gets_a_key_or_a_bearer_token(access, header):
-    assert access.headers("openai", httpx.URL("https://x.openai.azure.com/openai/v1")) == header
+    assert access.headers(OPENAI, "x.openai.azure.com") == header
 
 
 @pytest.mark.parametrize("answer", [chat(TOKEN), refusal(401, message=f"Bad token {TOKEN}")])

@@ -13,7 +13,7 @@ import trustme
 from tests.support.agents import agent, errors
 from tests.support.server import Server, chat, refusal
 from workbench.common import network
-from workbench.runners import http
+from workbench.runners.api import http
 
 
 @pytest.fixture(autouse=True)

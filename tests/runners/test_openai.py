@@ -7,13 +7,13 @@ import pytest
 
 from tests.support.project import until
 from tests.support.server import PRICE, Raw, chat, json_answer, refusal, sse
-from workbench.runners import http
-from workbench.runners.access import Access
-from workbench.runners.base import Reply, RunError
-from workbench.runners.billing import Billing
-from workbench.runners.openai import Chat
+from workbench.runners.api import http
+from workbench.runners.base import Call, Reply, RunError
+from workbench.runners.openai import OpenAIRunner
+from workbench.sandbox.workspace import Workspace
 from workbench.scenario.model import Request
-from workbench.scenario.settings import TAKEN_AS_FREE, HttpSettings, Settings
+from workbench.scenario.settings import TAKEN_AS_FREE, OpenAISettings
+from workbench.wire.providers import OPENAI
 
 WIRE = Path(__file__).parents[1] / "wire/llama-server"
 ONE = f"runs = 1\nbudget_usd = 1\nmax_tokens = 300\n{PRICE}"
@@ -206,14 +206,21 @@ def test_each_provider_gets_its_own_header_and_limit(
     server, monkeypatch, base, path, header, limit
 ):
     class OnLoopback(http.Endpoint):
-        def __init__(self, url, headers):
-            super().__init__(http.httpx.URL(server.origin + url.raw_path.decode()), headers)
+        def __init__(self, url, *rest):
+            super().__init__(http.httpx.URL(server.origin + url.raw_path.decode()), *rest)
 
     async def ask():
-        client = Chat(base, Access("key"), Billing(HttpSettings(price=TAKEN_AS_FREE), "openai"), 9)
-        await client.complete(Request(Settings(), "", ({"role": "user", "content": ""},)), Reply())
-        await client.close()
+        settings = OpenAISettings(base_url=base, api_key_env="K", price=TAKEN_AS_FREE, max_tokens=9)
+        runner, request = (
+            OpenAIRunner(settings),
+            Request(settings, "", ({"role": "user", "content": ""},)),
+        )
+        runner.check()
+        await runner.open(print)
+        await runner.run(Call(request, Reply(), Workspace(), print, isolate=False))
+        await runner.close()
 
+    monkeypatch.setenv("K", "key")
     monkeypatch.setattr(http, "Endpoint", OnLoopback)
     asyncio.run(ask())
     (got,) = server.received
@@ -280,7 +287,7 @@ def test_one_refusal_among_good_replies_is_one_error(server, one_run, answer):
 
 def test_an_address_that_cannot_be_parsed_is_explained():
     with pytest.raises(RunError, match="`base_url` is not valid"):
-        http.url_under("http://127.0.0.999/v1", "/chat/completions")
+        http.url_under(OPENAI, "http://127.0.0.999/v1", "/chat/completions")
 
 
 def test_a_server_that_is_down_costs_nothing_and_is_named(project):

@@ -11,7 +11,7 @@ from tests.runners.test_openai import DONE, USAGE, delta
 from tests.support.messages import events, in_turn, message, thinking, tool_use
 from tests.support.server import PRICE, Raw, chat, json_answer, refusal, sse
 from workbench.common import limits
-from workbench.runners import http_body
+from workbench.runners.api import body as answer_body
 from workbench.runners.inline_thinking import split
 
 ANTHROPIC = "runner = 'anthropic'"
@@ -282,7 +282,7 @@ def test_a_complete_reply_is_graded_whatever_follows(project, server, hang, keys
 
 @pytest.mark.parametrize(("keys", "answer"), COMPLETE.values(), ids=COMPLETE)
 def test_calls_in_a_row_share_one_connection(project, server, monkeypatch, keys, answer):
-    monkeypatch.setattr(http_body, "WAIT_FOR_CLOSE_S", 30)
+    monkeypatch.setattr(answer_body, "WAIT_FOR_CLOSE_S", 30)
     server.answer = lambda _: answer
     project.scenario(f"runs = 3\nconcurrency = 1\n{keys}")
     assert (project.json("measure", "s.toml").counts(), server.connections) == ([3, 0, 0, 0], 1)

@@ -9,7 +9,7 @@ from tests.support.messages import events, in_turn
 from tests.support.provider import says
 from tests.support.server import PRICE, Raw, refusal
 from tests.support.shapes import check_responses_request
-from workbench.runners.prices import Usage
+from workbench.wire.model import Usage
 
 API = 'api = "responses"\n'
 KEYS = f"{API}runs = 1\nbudget_runs = 1\nbudget_usd = 1\nmax_tokens = 20\n{PRICE}\n"

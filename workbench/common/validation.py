@@ -1,12 +1,12 @@
 """Strict models for the tables in users' files, and errors that name the file, key and fix."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, GetPydanticSchema, ValidationError
 from pydantic.fields import FieldInfo
-from pydantic_core import ErrorDetails
+from pydantic_core import ErrorDetails, core_schema
 
 from workbench.common import limits
 from workbench.common.errors import InputError, suggest
@@ -28,6 +28,11 @@ _EXPECTED_IN_JSON = {
     "list_type": "should be a list in [brackets]",
     **dict.fromkeys(("dict_type", "model_type"), 'should be an object, as in {"name": value}'),
 }
+
+
+def one_of(names: Iterable[str]) -> GetPydanticSchema:
+    """Annotates a `str` that must be one of the names in a table."""
+    return GetPydanticSchema(lambda *_: core_schema.literal_schema(list(names)))
 
 
 class Strict(BaseModel):

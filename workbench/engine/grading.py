@@ -17,13 +17,14 @@ from workbench.graders.base import Output
 from workbench.graders.case import check_all
 from workbench.runners.base import Reply, RunError, Runner
 from workbench.sandbox.workspace import Workspace
-from workbench.scenario.model import Case, Request, Turn
+from workbench.scenario.model import Case, Request
 from workbench.steps.step import Step
 from workbench.store import batches, runs
 from workbench.store.batches import Batch
 from workbench.store.database import Store
 from workbench.store.runs import Check, Grade, StoredRun
 from workbench.store.steps import of_run
+from workbench.wire.model import Turn
 
 Graded = TypeVar("Graded")
 

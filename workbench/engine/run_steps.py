@@ -9,16 +9,16 @@ from workbench.common.secrets import Secrets
 from workbench.engine.live import Live
 from workbench.engine.resources import Slot
 from workbench.engine.spender import NoRoom, Spender, StepTerms, Ticket
-from workbench.runners.base import LimitReached, Question, Reply, RunError, Runner
-from workbench.runners.prices import Usage
+from workbench.runners.base import LimitReached, Reply, RunError, Runner, StepRequest
 from workbench.sandbox.workspace import Workspace
 from workbench.scenario.model import Request
-from workbench.steps.messages import tools_offered
 from workbench.steps.replay import Replaying
 from workbench.steps.step import Step
 from workbench.store import ledger
 from workbench.store.database import Store
 from workbench.store.steps import StepWriter
+from workbench.wire.model import Usage
+from workbench.wire.reading import tools_offered
 
 
 class AtTheCap(LimitReached):
@@ -71,26 +71,26 @@ class RunSteps:
         reply.model = self._model or reply.model
         reply.tools_offered |= self._tools
 
-    async def make(self, runner: Runner, request: Request, question: Question) -> Step:
+    async def make(self, runner: Runner, request: Request, asked: StepRequest) -> Step:
         self._asked += 1
         if self._asked > limits.STEPS:
             raise LimitReached(
                 f"The run passed the limit of {limits.STEPS:,} steps. It may be in a loop."
             )
-        self._tools.update(tools_offered(question.body))
-        wordings = filter(None, (question.body, question.as_written))
+        self._tools.update(tools_offered(asked.body))
+        wordings = filter(None, (asked.body, asked.as_written))
         if self._replaying and (recorded := self._replaying.answer(*wordings)):
-            return self._replay(recorded, question)
-        return await self._send(runner, request, question)
+            return self._replay(recorded, asked)
+        return await self._send(runner, request, asked)
 
-    def _replay(self, recorded: Step, question: Question) -> Step:
+    def _replay(self, recorded: Step, asked: StepRequest) -> Step:
         self._made += 1
         step = replace(
             recorded,
             number=self._made,
-            api=question.api,
-            request=question.body,
-            response=recorded.response if recorded.api == question.api else None,
+            api=asked.api,
+            request=asked.body,
+            response=recorded.response if recorded.api == asked.api else None,
             tokens={},
             cost=ZERO,
             seconds=0.0,
@@ -106,12 +106,12 @@ class RunSteps:
             self._writer.end(self._writer.start(step.api, step.request), step)
         return step
 
-    async def _send(self, runner: Runner, request: Request, question: Question) -> Step:
+    async def _send(self, runner: Runner, request: Request, asked: StepRequest) -> Step:
         stored: list[int] = []  # The step's id, once it has a reservation.
 
         def store_it(call: int) -> None:
             if not stored:
-                stored.append(self._writer.start(question.api, question.body))
+                stored.append(self._writer.start(asked.api, asked.body))
             self._writer.charge_to(stored[0], call)
 
         ticket = Ticket(runner, request, "run", self._run, ZERO)
@@ -128,7 +128,7 @@ class RunSteps:
             failure.retry = False
             raise
         finally:
-            step = self._as_step(question, ticket.reply, None if ticket.reply.whole else error)
+            step = self._as_step(asked, ticket.reply, None if ticket.reply.whole else error)
             if stored:
                 self._end(stored[0], ticket, step)
         return step
@@ -148,11 +148,11 @@ class RunSteps:
             counts = zip(astuple(self._usage or Usage()), astuple(reply.usage), strict=True)
             self._usage = Usage(*map(sum, counts))
 
-    def _as_step(self, question: Question, reply: Reply, error: str | None) -> Step:
+    def _as_step(self, asked: StepRequest, reply: Reply, error: str | None) -> Step:
         return Step(
             self._made + 1,
-            question.api,
-            question.body,
+            asked.api,
+            asked.body,
             reply.said,
             tuple(reply.tool_calls),
             reply.thinking,

@@ -25,11 +25,11 @@ from workbench.engine.spender import Abandoned, Spender, Ticket
 from workbench.runners.base import RunError
 from workbench.sandbox.workspace import Workspace
 from workbench.scenario.model import Case
-from workbench.steps.messages import tools_offered
 from workbench.store import batches, input_rows, runs
 from workbench.store.batches import Batch
 from workbench.store.database import Store
 from workbench.store.runs import Check, State
+from workbench.wire.reading import tools_offered
 
 
 class Worker:

@@ -10,9 +10,10 @@ from workbench.runners.base import Reply, Runner
 from workbench.sandbox.process import Sink
 from workbench.sandbox.workspace import Workspace
 from workbench.scenario.graders import GraderSpec
-from workbench.scenario.model import Request, Turn
+from workbench.scenario.model import Request
 from workbench.steps.step import Step
 from workbench.store.runs import Check
+from workbench.wire.model import Turn
 
 # Sends a request through the ledger, within so many seconds. Raises RunError. A reply that the last
 # argument accepts is stored, and given again whenever the same is asked about the same run.

@@ -16,8 +16,8 @@ from workbench.scenario.keys import fields
 from workbench.scenario.keys.json_paths import Assertion, parse_assertion, select
 from workbench.scenario.templates.filling import TemplateError, braced, fill, names_in
 from workbench.scenario.templates.values import items_of
-from workbench.steps.step import ToolCall
 from workbench.store.runs import Check
+from workbench.wire.model import ToolCall
 
 _LISTED = 20
 

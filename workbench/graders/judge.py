@@ -14,11 +14,12 @@ from workbench.graders.json_text import NotJson, last_container, parse
 from workbench.graders.judge_spec import JudgeSpec
 from workbench.runners import make_runner
 from workbench.runners.base import Reply, RunError, Runner
-from workbench.runners.prices import DEFAULT_MAX_TOKENS
-from workbench.scenario.model import Request, Turn, digest
+from workbench.runners.pricing.prices import DEFAULT_MAX_TOKENS
+from workbench.scenario.model import Request, digest
 from workbench.scenario.settings import runner_settings
 from workbench.scenario.templates.filling import fill
 from workbench.store.runs import Check
+from workbench.wire.model import Turn
 
 _SYSTEM = """\
 You grade one output against this rubric.

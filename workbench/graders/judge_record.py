@@ -14,6 +14,7 @@ from workbench.common.text import read_bytes, read_text, shown
 from workbench.graders.examples import CLASSES, Example, example_files, input_of, values_of
 from workbench.graders.judge_spec import JudgeSpec
 from workbench.scenario.graders import GraderSpec
+from workbench.wire.table import USUAL_API
 
 _Share = Annotated[float, Field(ge=0, le=1, strict=True)]
 # What a record rests on, and what to call each in a message.
@@ -56,7 +57,7 @@ class Record:
             # A model file's folder differs from one clone to the next.
             "model": Path(spec.model).name if spec.model.endswith(".gguf") else spec.model,
             "runner": "claude-p" if spec.runner == "claude" else spec.runner,
-            "api": None if spec.api == "chat" else spec.api,
+            "api": None if spec.api == USUAL_API else spec.api,
             "threshold": spec.threshold,
             # Only the names, as cases with other values share the record.
             "filled": [name for name in spec.names_used if name in values] or None,

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from workbench.common.money import usd
 from workbench.common.text import one_line
 from workbench.steps.exchanges import Exchange
-from workbench.steps.step import Step, ToolCall
+from workbench.steps.step import Step
+from workbench.wire.model import ToolCall
 
 
 def step_heading(step: Step, notional: bool) -> tuple[str, str]:

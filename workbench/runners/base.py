@@ -8,14 +8,17 @@ from typing import Any, ClassVar, Protocol
 from workbench.common import limits
 from workbench.common.doubts import Doubt
 from workbench.common.errors import SetupError
+from workbench.common.text import one_line
 from workbench.common.variables import Variables
 from workbench.runners import inline_thinking
-from workbench.runners.prices import Usage
 from workbench.sandbox.process import Sink
 from workbench.sandbox.workspace import Workspace
 from workbench.scenario.model import Request
 from workbench.scenario.settings import Settings
-from workbench.steps.step import Api, Json, Step, ToolCall
+from workbench.steps.step import Step
+from workbench.wire import endings
+from workbench.wire.model import Answer, Json, ToolCall, Usage, mended
+from workbench.wire.providers import Provider
 
 # For a run of several calls, unless `max_run_usd` says otherwise.
 DEFAULT_MAX_RUN_USD = Decimal(1)
@@ -73,8 +76,7 @@ class Reply:
     @property
     def text(self) -> str:
         """What the model said, and then a line of JSON for each tool call."""
-        lines = filter(None, ["".join(self._parts), *(call.line for call in self.tool_calls)])
-        return _mended("\n".join(lines))
+        return mended(Answer("".join(self._parts), tuple(self.tool_calls)).as_graded)
 
     @text.setter
     def text(self, text: str) -> None:
@@ -83,7 +85,7 @@ class Reply:
     @property
     def said(self) -> str:
         """The text without its tool calls."""
-        return _mended("".join(self._parts))
+        return mended("".join(self._parts))
 
     @property
     def thinking(self) -> str:
@@ -111,24 +113,38 @@ class Reply:
             self._parts.append(text)
             self.show(text)
 
-    def write_tool_call(self, name: str, arguments: str, call_id: str = "") -> None:
+    def write_tool_call(self, call: ToolCall) -> None:
         """Adds a tool call to the graded text, as one line of JSON."""
-        self.tool_calls.append(ToolCall.parsed(_mended(name), _mended(arguments), call_id))
-        self.show(f"\n{self.tool_calls[-1].line}")
+        self.tool_calls.append(call)
+        self.show(f"\n{call.line}")
 
     def write_thinking(self, text: str) -> None:
         """Keeps a whole passage of thinking in the transcript, where it is not graded."""
         if text:
-            self.transcript.append({"type": "thinking", "text": _mended(text)})
+            self.transcript.append({"type": "thinking", "text": mended(text)})
 
     def set_thinking_aside(self, request: Request) -> None:
         """Moves thinking that came as part of the text, as in <think> tags, to the transcript."""
         prompt = "\n".join([request.system, *(turn["content"] for turn in request.turns)])
-        parts = inline_thinking.split("".join(self._parts), prompt, self.cut)
+        parts = inline_thinking.split(self.said, prompt, self.cut)
         self._parts = [parts.answer]
         self.write_thinking(parts.thinking)
         for name, arguments in parts.tool_calls:
-            self.write_tool_call(name, arguments)
+            self.write_tool_call(ToolCall.parsed(name, arguments))
+
+    def end(self, reason: str | None) -> None:
+        """Marks the reply as cut or refused. Raises RunError for any reason that is not known."""
+        if not reason:
+            raise RunError("The stream ended before the reply was finished.")
+        if reason == "schema_enforcement_failed":
+            raise RunError("The provider could not hold the reply to the schema in `params`.")
+        if not endings.can_be_graded(reason):
+            raise RunError(
+                "The stream ended before the reply was finished. The provider's reason was "
+                f"`{one_line(reason, 60)}`."
+            )
+        self.cut = not endings.is_normal(reason)
+        self.refused = self.refused or endings.is_refusal(reason)
 
     def show(self, text: str) -> None:
         """Adds to what a viewer sees stream by, such as thinking or a tool call."""
@@ -146,19 +162,11 @@ def check_event_size(size: int) -> None:
     check_reply_size(size // _BYTES_PER_CHAR)
 
 
-def _mended(text: str) -> str:
-    """Joins the halves of a character that two chunks split. A half on its own becomes "?"."""
-    if text.isascii():
-        return text
-    joined = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
-    return joined.encode(errors="replace").decode()
-
-
 @dataclass(frozen=True)
-class Question:
+class StepRequest:
     """What a step asks of a model."""
 
-    api: Api
+    api: str
     body: Json
     # The body before Workbench changed it, if it did. A recording may hold either.
     as_written: Json | None = None
@@ -167,7 +175,7 @@ class Question:
 class Steps(Protocol):
     """How a runner makes a run of several calls. The engine provides it."""
 
-    async def make(self, runner: "Runner", request: Request, question: Question) -> Step:
+    async def make(self, runner: "Runner", request: Request, asked: StepRequest) -> Step:
         """Has `runner` make one call, which is reserved, settled and stored as a step.
 
         If the case's recording answers it, `runner` is not asked. Raises RunError.
@@ -201,8 +209,7 @@ class Runner(Protocol):
 
     # Its constructor takes an instance of this model, whose fields are the keys that it reads.
     settings_model: ClassVar[type[Settings]] = Settings
-    # Who answers when there is no `base_url`, as `genai-prices` names them.
-    provider: ClassVar[str | None] = None
+    provider: ClassVar[Provider | None] = None  # Who answers when there is no `base_url`.
 
     sends_images: ClassVar[bool] = False
     replays_turns: ClassVar[bool] = False

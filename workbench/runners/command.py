@@ -10,7 +10,6 @@ from pathlib import Path
 from workbench.common.errors import InputError, SetupError
 from workbench.common.money import ZERO
 from workbench.common.text import read_text
-from workbench.runners import prices
 from workbench.runners.base import DEFAULT_MAX_RUN_USD, Call, RunError
 from workbench.runners.gateway.runner import GatewayRunner
 from workbench.runners.gateway.upstream import Upstream
@@ -20,6 +19,7 @@ from workbench.scenario.gateway import GatewayKeys
 from workbench.scenario.keys import fields
 from workbench.scenario.model import Request
 from workbench.scenario.settings import Settings
+from workbench.wire.model import dollars
 
 # Time for a stopped pipeline to write down what it spent.
 _GRACE_S = 2.0
@@ -125,7 +125,7 @@ def _reported_cost(usage: Path, call: Call) -> Decimal | None:
     if not usage.is_file():
         return None
     with suppress(InputError, ValueError, LookupError, TypeError, RecursionError):
-        if (cost := prices.reported(json.loads(read_text(usage))["cost_usd"])) is not None:
+        if (cost := dollars(json.loads(read_text(usage))["cost_usd"])) is not None:
             return cost
     call.stderr(
         '$WORKBENCH_USAGE should hold one object such as {"cost_usd": 0.02}. It does not, so the '

@@ -17,7 +17,6 @@ from workbench.common.text import shown
 from workbench.common.variables import ENV_FILE
 from workbench.evidence.design import ArmName, Kind, Metric
 from workbench.scenario.graders import GraderSpec
-from workbench.scenario.keys.chat import Turn as Turn
 from workbench.scenario.keys.chat import turns_in
 from workbench.scenario.schema import Experiment
 from workbench.scenario.settings import Settings
@@ -30,6 +29,7 @@ from workbench.scenario.templates.filling import (
 )
 from workbench.scenario.wording import Wording
 from workbench.steps.replay import Replay
+from workbench.wire.model import Turn
 
 # The default of both `min_effect` and `max_drop` for a dataset, whose many rows can find less.
 DATASET_EFFECT = 0.1
@@ -221,12 +221,6 @@ class Request:
     @property
     def prompt(self) -> str:
         return self.turns[-1]["content"]
-
-    @property
-    def turn_with_images(self) -> int:
-        """The place of the user's last turn in the case's input."""
-        given = range(len(self.turns) - self.turns_since_input)
-        return max(place for place in given if self.turns[place]["role"] == "user")
 
     @cached_property
     def record(self) -> dict[str, Any]:

@@ -12,8 +12,8 @@ from workbench.common.validation import Strict
 from workbench.evidence.design import Kind, Metric, Rule
 from workbench.scenario.graders import AnyGrader
 from workbench.scenario.keys import fields
-from workbench.scenario.keys.provider_fields import checked_extra
 from workbench.scenario.settings import Settings, settings_model_of_all
+from workbench.wire.provider_fields import checked_extra
 
 FORMAT = 1
 

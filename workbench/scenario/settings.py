@@ -21,12 +21,13 @@ from pydantic import (
 from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import PydanticKnownError
 
-from workbench.common.validation import Strict
+from workbench.common.validation import Strict, one_of
 from workbench.scenario.keys import fields
 from workbench.scenario.keys.headers import by_header, is_credential, plain_headers
 from workbench.scenario.keys.tools import Tool, Tools
 from workbench.scenario.runner_table import RUNNERS, runner_class
 from workbench.scenario.templates.filling import TemplateStyle
+from workbench.wire.table import USUAL_API, apis_of
 
 STANDARD_TIER = "standard"
 
@@ -191,7 +192,7 @@ class ModelKeys(Strict):
 class RunnerKeys(ModelKeys):
     """The keys of an arm or a judge. A gateway lacks these two, as it only passes calls on."""
 
-    api: Literal["chat", "responses"] = "chat"
+    api: Annotated[str, one_of(apis_of("openai"))] = USUAL_API
     max_run_usd: fields.Dollars | None = None
 
 

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from workbench.steps.messages import Message, messages_of
-from workbench.steps.step import Json, Step
+from workbench.steps.step import Step
+from workbench.wire.model import Json
+from workbench.wire.reading import Message, messages_of
 
 # Every conversation so far, as a tree: from what a message says to what has followed it.
 _Tree = dict[object, "_Tree"]

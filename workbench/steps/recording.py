@@ -10,8 +10,10 @@ from pydantic import Field
 from workbench.common import limits
 from workbench.common.errors import InputError
 from workbench.common.text import shown
-from workbench.common.validation import Strict, checked, refuse_newer
-from workbench.steps.step import Api, Json, Step, ToolCall
+from workbench.common.validation import Strict, checked, one_of, refuse_newer
+from workbench.steps.step import Step
+from workbench.wire.model import Json, ToolCall
+from workbench.wire.table import DIALECTS, TURNS, USUAL_API
 
 FORMAT = 1
 SUFFIX = ".steps.json"
@@ -19,7 +21,7 @@ SUFFIX = ".steps.json"
 _WORTH_SHARING = 200
 
 
-class _ToolCall(Strict):
+class _RecordedCall(Strict):
     name: str
     arguments: Any = {}
     id: str = ""
@@ -34,11 +36,11 @@ class _Repeat(Strict):
 
 
 class _Step(Strict):
-    api: Api = "chat"
+    api: Annotated[str, one_of([*DIALECTS, TURNS])] = USUAL_API
     repeats: dict[str, _Repeat] = {}
     request: Json = {}
     reply: str = ""
-    tool_calls: list[_ToolCall] = []
+    tool_calls: list[_RecordedCall] = []
     thinking: str = ""
     model: str | None = None
     cut: bool = False
@@ -92,7 +94,7 @@ def _written(step: Step, earlier: Sequence[Step]) -> _Step:
             if first:
                 repeats[key], request[key] = _Repeat(step=number, first=first), value[first:]
     own = {key: getattr(step, key) for key in _Step.model_fields if hasattr(step, key)}
-    calls = [_ToolCall(**vars(call)) for call in step.tool_calls]
+    calls = [_RecordedCall(**vars(call)) for call in step.tool_calls]
     error = step.error or (None if step.is_whole else "It did not end.")
     own |= {"request": request, "repeats": repeats, "tool_calls": calls, "error": error}
     return _Step(**own)

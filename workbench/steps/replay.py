@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from workbench.steps.messages import messages_of
-from workbench.steps.step import Json, Step
+from workbench.steps.step import Step
+from workbench.wire.model import Json
+from workbench.wire.reading import messages_of
 
 
 @dataclass(frozen=True)

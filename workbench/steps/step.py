@@ -4,46 +4,14 @@ import json
 from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Any, Literal
 
-Json = dict[str, Any]
-# The shape of a request: OpenAI's chat completions or Responses, Anthropic's Messages, or the
-# `system` and `turns` of a scenario.
-Api = Literal["chat", "responses", "messages", "turns"]
-
-
-@dataclass(frozen=True)
-class ToolCall:
-    name: str
-    arguments: Any  # Parsed if the model wrote JSON, and else its text.
-    id: str = ""
-
-    @classmethod
-    def parsed(cls, name: str, arguments: Any, id: str = "") -> "ToolCall":
-        """A call whose arguments may still be the text that the model wrote."""
-        if isinstance(arguments, str):
-            try:
-                return cls(name, json.loads(arguments or "{}"), id)
-            except (ValueError, RecursionError):
-                pass
-        return cls(name, arguments, id)
-
-    @property
-    def arguments_text(self) -> str:
-        if isinstance(self.arguments, str):
-            return self.arguments
-        return json.dumps(self.arguments, ensure_ascii=False)
-
-    @property
-    def line(self) -> str:
-        """The line of JSON that stands for it in a graded reply."""
-        return json.dumps({"tool": self.name, "arguments": self.arguments}, ensure_ascii=False)
+from workbench.wire.model import Answer, Json, ToolCall
 
 
 @dataclass(frozen=True)
 class Step:
     number: int
-    api: Api
+    api: str  # The name of a dialect, or `TURNS`.
     request: Json  # As it was sent.
     reply: str = ""  # Without its thinking and its tool calls.
     tool_calls: tuple[ToolCall, ...] = ()
@@ -59,6 +27,12 @@ class Step:
     seconds: float | None = None  # None if it has not ended.
     replayed: bool = False  # It was answered from a recording, at no cost.
     differs: bool = False  # It was replayed, although the recorded request was another.
+
+    @property
+    def answer(self) -> Answer:
+        return Answer(
+            self.reply, self.tool_calls, self.thinking, self.model, self.cut, self.refused
+        )
 
     @property
     def is_whole(self) -> bool:

@@ -3,8 +3,10 @@
 from itertools import groupby
 from typing import Any
 
-from workbench.steps.step import Json, Step, ToolCall, split_tool_calls
+from workbench.steps.step import Step, split_tool_calls
 from workbench.store.runs import StoredRun
+from workbench.wire.model import Json, ToolCall
+from workbench.wire.table import TURNS
 
 
 def implied_steps(run: StoredRun) -> list[Step]:
@@ -21,7 +23,7 @@ def implied_steps(run: StoredRun) -> list[Step]:
             reply = reply.removesuffix(call.line).removesuffix("\n")
     step = Step(
         1,
-        "turns",
+        TURNS,
         {key: run.request[key] for key in ("system", "turns")},
         reply,
         calls,
@@ -56,7 +58,7 @@ def _from_transcript(run: StoredRun, transcript: list[Json]) -> list[Step]:
         calls = tuple(_tool_call(entry) for entry in entries if entry["type"] == "tool_call")
         request = {"system": run.request["system"], "turns": list(turns)}
         reply, thinking = _joined(entries, "text"), _joined(entries, "thinking")
-        steps.append(Step(len(steps) + 1, "turns", request, reply, calls, thinking, seconds=0.0))
+        steps.append(Step(len(steps) + 1, TURNS, request, reply, calls, thinking, seconds=0.0))
         turns.append({"role": "assistant", "content": reply, "tool_calls": list(map(vars, calls))})
     return steps
 

@@ -9,9 +9,9 @@ import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from workbench.steps.step import Json
 from workbench.store import texts
 from workbench.store.database import Store
+from workbench.wire.model import Json
 
 
 class SharedWriter:

@@ -6,11 +6,12 @@ from dataclasses import asdict
 from decimal import Decimal
 from typing import Any
 
-from workbench.steps.step import Api, Json, Step
+from workbench.steps.step import Step
 from workbench.store.database import Store, dollars
 from workbench.store.implied_steps import implied_steps, tool_calls_in
 from workbench.store.runs import IS_CURRENT, StoredRun
 from workbench.store.shared_json import SharedReader, SharedWriter
+from workbench.wire.model import Json
 
 _DETAILS = (
     *("thinking", "model", "cut", "refused", "error", "tokens"),
@@ -27,7 +28,7 @@ class StepWriter:
         self._store, self._run, self._hide = store, run, hide
         self._shared = SharedWriter(store, hide, common)
 
-    def start(self, api: Api, request: Json) -> int:
+    def start(self, api: str, request: Json) -> int:
         """Returns the step's id."""
         return self._store.execute(
             "INSERT INTO step (run, api, request) VALUES (?, ?, ?)",

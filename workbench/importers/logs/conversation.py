@@ -10,12 +10,14 @@ from workbench.common.errors import InputError
 from workbench.common.secrets import MASK
 from workbench.importers.logs import parameters
 from workbench.importers.logs.credentials import Credentials
-from workbench.importers.logs.endpoint import api_of, base_url_of
+from workbench.importers.logs.endpoint import base_url_of, dialect_of
 from workbench.importers.logs.log import Call, Log
 from workbench.importers.logs.messages import Messages
-from workbench.importers.logs.record import Api, Json, Malformed, Record, decoded, table
-from workbench.importers.logs.replies import LoggedReply, reply_in, why_no_reply
-from workbench.scenario.model import Turn
+from workbench.importers.logs.record import Malformed, Record, decoded, table
+from workbench.importers.logs.replies import masked, reply_in, why_no_reply
+from workbench.wire.dialect import Dialect
+from workbench.wire.model import Answer, Json, Turn
+from workbench.wire.table import DIALECTS, USUAL_API, apis_of
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _TRANSCRIPT = re.compile(r"\s*(system|user|human): ", re.IGNORECASE)
@@ -34,7 +36,8 @@ class Conversation:
     # A sentence for each thing that a replay will not send as it was logged.
     lost: list[str] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)  # Those of `lost` that the log is known to lack.
-    answer: LoggedReply | None = None  # The reply in its parts.
+    answer: Answer | None = None  # The reply in its parts.
+    dialect: Dialect = DIALECTS[USUAL_API]
     had_images: bool = False  # Also if they could not be kept.
     # The sentences of `lost` about the logged address, which are moot if the user gives one.
     about_the_address: list[str] = field(default_factory=list)
@@ -67,33 +70,35 @@ def not_too_deep() -> Iterator[None]:
 
 def _read(record: Record, credentials: Credentials) -> Conversation:
     body = parameters.lifted(credentials.hide_in(record.body))
-    api = api_of(record, body)
-    gaps = record.gaps + (parameters.held_by_the_provider(body) if api == "responses" else [])
+    dialect = dialect_of(record, body)
+    gaps = record.gaps + parameters.held_by_the_provider(body, dialect)
     lost = gaps + record.guesses
     if _SURROGATE.search(json.dumps(record.body, ensure_ascii=False)):
         lost.append("Half of a character (a lone surrogate) became `?`.")
-    if api == "responses" and not record.verbatim:
-        body = _with_what_the_response_repeats(body, credentials.hide_in(table(record.response)))
+    if dialect.repeated_keys and not record.verbatim:  # What a trace lacks may be in the response.
+        response = credentials.hide_in(table(record.response))
+        body |= {x: response[x] for x in dialect.repeated_keys if x in response and not body.get(x)}
     messages = Messages(body, lost, credentials.hide_in)
-    answer = _answer(record, messages, api, credentials, lost)
+    answer = _answer(record, messages, dialect, credentials, lost)
     if not isinstance(body.get("model"), str | None):
         raise Malformed("`model` should be text")
     about_the_address: list[str] = []
     base_url = base_url_of(record, body, about_the_address)
     lost += about_the_address
     settings = {
-        "runner": "anthropic" if api == "messages" else "openai",
-        "api": api if api == "responses" else None,
+        "runner": dialect.provider.name,
+        "api": None if apis_of(dialect.provider.name)[0] == dialect.name else dialect.name,
         "model": body.get("model") or None,
         "base_url": credentials.hide_in(base_url),
         "max_tokens": parameters.max_tokens_in(body),
         "params": parameters.params_in(
-            body | {"tools": body.get("tools") or messages.tools}, api, lost
+            body | {"tools": body.get("tools") or messages.tools}, dialect, lost
         ),
     }
     turns = parameters.without_nulls(messages.turns, "turns", lost)
     said = Conversation(turns, "", messages.system, messages.images, settings, lost, gaps, answer)
     said.had_images, said.about_the_address = messages.had_images, about_the_address
+    said.dialect = dialect
     said.reply = answer.as_graded if answer else ""
     lost += _lacking(said, record)
     if MASK in json.dumps([turns, said.reply, messages.system, settings]):
@@ -102,19 +107,13 @@ def _read(record: Record, credentials: Credentials) -> Conversation:
     return said
 
 
-def _with_what_the_response_repeats(body: Json, response: Json) -> Json:
-    """Fills in what a trace lacks of a request, from the Responses API's copy in the response."""
-    keys = ("instructions", "tools", "reasoning", "text", "max_output_tokens")
-    return body | {key: response[key] for key in keys if key in response and not body.get(key)}
-
-
 def _answer(
-    record: Record, messages: Messages, api: Api, credentials: Credentials, lost: list[str]
-) -> LoggedReply | None:
+    record: Record, messages: Messages, dialect: Dialect, credentials: Credentials, lost: list[str]
+) -> Answer | None:
     """The reply, which is in the response or else at the end of the messages."""
     found = _masked_reply(record, credentials)
     ending = messages.take_ending()
-    if ending.as_graded and not found and (api != "messages" or not record.verbatim):
+    if ending.as_graded and not found and not (dialect.takes_prefill and record.verbatim):
         lost.append("The last message is the assistant's, so it is taken for the reply.")
         return ending
     if ending.as_graded and ending != found:
@@ -123,13 +122,13 @@ def _answer(
             "the user or a tool. The model now writes that part too."
         )
         if found:
-            return LoggedReply(ending.as_graded + found.text, found.tool_calls)
+            return Answer(ending.as_graded + found.text, found.tool_calls)
     if record.response and not found:
         lost.append(why_no_reply(record.response))
     return found
 
 
-def _masked_reply(record: Record, credentials: Credentials) -> LoggedReply | None:
+def _masked_reply(record: Record, credentials: Credentials) -> Answer | None:
     """The reply in the response, masked again after each step that can bring a credential out.
 
     Parsing JSON shows the key that names one, and joining a stream's chunks makes one whole.
@@ -138,7 +137,7 @@ def _masked_reply(record: Record, credentials: Credentials) -> LoggedReply | Non
     found = reply_in(hide(response), may_be_parsed=not record.verbatim)
     if isinstance(response, str) and isinstance(parsed := decoded(response), dict):
         found = reply_in(hide(parsed)) or found
-    return found and found.masked(hide)
+    return found and masked(found, hide)
 
 
 def _lacking(said: Conversation, record: Record) -> list[str]:

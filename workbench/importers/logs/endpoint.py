@@ -4,16 +4,18 @@ import json
 import re
 from urllib.parse import parse_qsl, urlencode
 
-from workbench.importers.logs.dialects import conversation_key, is_responses_item
-from workbench.importers.logs.record import Api, Json, Record, first, table, tables
+from workbench.importers.logs.record import Record, first, table, tables
+from workbench.importers.logs.shapes import conversation_key, is_responses_item
+from workbench.wire.chat import CHAT
+from workbench.wire.dialect import Dialect
+from workbench.wire.messages import MESSAGES
+from workbench.wire.model import Json
+from workbench.wire.responses import RESPONSES
+from workbench.wire.table import DIALECTS
 
 # Leaves out a password, and keeps the query apart: keys travel in both.
 _URL = re.compile(r"(https?://)(?:[^/?#]*@)?([^?#\s]*)(?:\?([^#]*))?")
-_PATHS: dict[str, Api] = {
-    "/chat/completions": "chat",
-    "/responses": "responses",
-    "/messages": "messages",
-}
+_PATHS = {each.path: each for each in DIALECTS.values()}
 _PROVIDERS = re.compile(r"https://api\.(openai|anthropic)\.com(:443)?(/v1)?")
 _KEPT_IN_QUERY = "api-version"
 _ANTHROPIC_KEYS = {"system", "anthropic_version", "stop_sequences"}
@@ -23,27 +25,27 @@ _OTHER_MODELS = re.compile("gemini|gemma|llama|mistral|deepseek|qwen|grok", re.I
 _OF_OPENAI = re.compile(r'"role": "(system|developer|tool)"|"(choices|function|image_url)":')
 
 
-def api_of(record: Record, body: Json) -> Api:
+def dialect_of(record: Record, body: Json) -> Dialect:
     """Tells the API by the log's word, else the URL, else the shape, else the model's name.
 
     Claude's name comes last, because it can be asked in OpenAI's format too.
     """
     path = record.url.partition("?")[0].rstrip("/")
-    if said := record.api or next((x for end, x in _PATHS.items() if path.endswith(end)), None):
+    if said := record.dialect or next((x for end, x in _PATHS.items() if path.endswith(end)), None):
         return said
     if _is_for_responses(record, body):
-        return "responses"
+        return RESPONSES
     is_claude = str(body.get("model")).startswith("claude")
     if not record.verbatim:  # A tracer gives every provider's calls the same shape.
         provider = record.provider.lower()
         is_anthropic = provider.startswith("anthropic") or (is_claude and provider != "openai")
-        return "messages" if is_anthropic else "chat"
+        return MESSAGES if is_anthropic else CHAT
     if _OPENAI_MODEL.match(str(body.get("model"))):
-        return "chat"
+        return CHAT
     shape = json.dumps([body.get("messages"), body.get("tools"), record.response])
     if body.keys() & _ANTHROPIC_KEYS or _OF_ANTHROPIC.search(shape):
-        return "messages"
-    return "messages" if is_claude and not _OF_OPENAI.search(shape) else "chat"
+        return MESSAGES
+    return MESSAGES if is_claude and not _OF_OPENAI.search(shape) else CHAT
 
 
 def base_url_of(record: Record, body: Json, lost: list[str]) -> str | None:
@@ -75,7 +77,7 @@ def base_url_of(record: Record, body: Json, lost: list[str]) -> str | None:
 def _is_for_responses(record: Record, body: Json) -> bool:
     key = conversation_key(body)
     items, response = tables(body.get(key)), table(record.response)
-    if response.get("object") == "response" or any(map(is_responses_item, items)):
+    if RESPONSES.is_whole_response(response) or any(map(is_responses_item, items)):
         return True
     if response.keys() & {"role", "choices"} or any(x.get("tool_calls") for x in items):
         return False

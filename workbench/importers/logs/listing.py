@@ -15,10 +15,11 @@ from workbench.importers.logs.credentials import Credentials
 from workbench.importers.logs.log import Call, Log
 from workbench.importers.logs.messages import Messages
 from workbench.importers.logs.parameters import lifted
-from workbench.importers.logs.record import Json, Malformed, Record, word
-from workbench.importers.logs.replies import LoggedReply, reply_in
+from workbench.importers.logs.record import Malformed, Record, word
+from workbench.importers.logs.replies import masked, reply_in
 from workbench.scenario.rows.reading import column_name
 from workbench.scenario.templates.values import as_text
+from workbench.wire.model import Answer, Json
 
 COLUMNS = ("record", "trace", "step", "steps", "model", "input", "reply", "text", "system")
 # The names that a score cannot have, because a listing or a dataset has such a column.
@@ -39,7 +40,7 @@ class Summary:
     scores: Json = field(default_factory=dict)  # By the names of their columns.
     model: str = ""
     input: str = ""
-    answer: LoggedReply = field(default_factory=LoggedReply)
+    answer: Answer = field(default_factory=Answer)
     system: str = ""
     problem: str = ""  # Why it cannot be captured.
 
@@ -70,7 +71,7 @@ class Summary:
         call, credentials = self.call, self.credentials
         said = f"It cannot be captured: {self.problem}." if self.problem else self.input
         # A credential in a call's arguments is known by its key, so it is masked as JSON first.
-        answer = self.answer.masked(credentials.hide_in) if self.answer.tool_calls else self.answer
+        answer = masked(self.answer, credentials.hide_in) if self.answer.tool_calls else self.answer
         texts = {"model": self.model, "input": said, "reply": answer.as_graded}
         # Enough is masked that no key which starts in what is shown can be cut in two.
         starts = {key: credentials.hide_in(text[:4000]) for key, text in texts.items()}

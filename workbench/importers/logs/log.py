@@ -18,8 +18,9 @@ from workbench.common.secrets import Secrets
 from workbench.common.text import count, shown
 from workbench.importers.logs.formats import FORMATS, Item, items_in
 from workbench.importers.logs.json_values import JsonFile
-from workbench.importers.logs.record import Entry, Json, Record
+from workbench.importers.logs.record import Entry, Record
 from workbench.importers.logs.surroundings import completed
+from workbench.wire.model import Json
 
 _CACHED_BYTES = 8_000_000
 _FETCHED = 500

@@ -5,7 +5,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from workbench.importers.logs.dialects import (
+from workbench.importers.logs.record import Malformed, decoded, first, table, word
+from workbench.importers.logs.replies import as_reply
+from workbench.importers.logs.shapes import (
     IMAGE_BLOCKS,
     Message,
     blocks_in,
@@ -13,10 +15,8 @@ from workbench.importers.logs.dialects import (
     messages_in,
     tool_in,
 )
-from workbench.importers.logs.record import Json, Malformed, decoded, first, table, word
-from workbench.importers.logs.replies import LoggedReply, as_reply
-from workbench.scenario.keys.provider_fields import checked_extra
-from workbench.scenario.model import Turn
+from workbench.wire.model import Answer, Json, Turn
+from workbench.wire.provider_fields import checked_extra
 
 SYSTEM_KEYS = ("system", "instructions", "system_instruction", "systemInstruction", "system_prompt")
 _DATA_URL = re.compile(r"data:image/(png|jpeg|gif|webp);base64,([A-Za-z0-9+/=\s]+)", re.ASCII)
@@ -55,7 +55,7 @@ class Messages:
     def system(self) -> str:
         return "\n\n".join(self._system)
 
-    def take_ending(self) -> LoggedReply:
+    def take_ending(self) -> Answer:
         """Removes what the assistant said last, and returns it."""
         text, calls = "", list[Json]()
         while self.turns[-1]["role"] == "assistant":

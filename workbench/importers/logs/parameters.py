@@ -8,31 +8,12 @@ from typing import Any
 
 from workbench.common.text import one_line
 from workbench.importers.logs.messages import SYSTEM_KEYS
-from workbench.importers.logs.record import Api, Json, Malformed, decoded, first, table, tables
+from workbench.importers.logs.record import Malformed, decoded, first, table, tables
+from workbench.wire.dialect import Dialect, if_given
+from workbench.wire.model import Json
+from workbench.wire.table import DIALECTS
 
-_COMMON = {"temperature", "top_p", "tools", "tool_choice", "service_tier"}
-_OPENAI = {*_COMMON, "parallel_tool_calls", "top_logprobs", "store", "prompt_cache_retention"}
-# The runner moves these to where the Responses API has them.
-_OPENAI |= {"reasoning_effort", "verbosity", "response_format", "reasoning"}
-_KNOWN: dict[Api, set[str]] = {
-    "chat": {
-        *_OPENAI,
-        "frequency_penalty", "presence_penalty", "seed", "stop", "logit_bias", "logprobs",
-        "functions", "function_call", "modalities", "prediction", "web_search_options",
-        # Those of other servers with this API: vLLM, llama.cpp, Ollama, OpenRouter, DeepSeek.
-        "top_k", "min_p", "top_a", "typical_p", "repetition_penalty", "repeat_penalty",
-        "min_tokens", "length_penalty", "stop_token_ids", "ignore_eos", "chat_template_kwargs",
-        "guided_json", "guided_regex", "guided_choice", "guided_grammar", "structured_outputs",
-        "grammar", "json_schema", "thinking", "enable_thinking", "thinking_budget", "think",
-        "provider", "transforms", "include_reasoning", "random_seed", "safe_prompt",
-    },
-    "responses": {*_OPENAI, "text", "include", "truncation", "max_tool_calls"},
-    "messages": {
-        *_COMMON,
-        "top_k", "stop_sequences", "thinking", "output_config", "output_format", "speed",
-        "context_management", "cache_control", "inference_geo",
-    },
-}  # fmt: skip
+_KNOWN = {key for each in DIALECTS.values() for key in each.params}
 _TOKEN_LIMITS = ("max_completion_tokens", "max_output_tokens", "max_tokens", "max_new_tokens")
 # Read elsewhere, or of no effect on a reply.
 _NOT_WORTH_NAMING = {
@@ -44,9 +25,7 @@ _NESTED = (
     "config", "generation_config", "generationConfig", "inferenceConfig", "toolConfig",
     "model_kwargs", "extra_body",
 )  # fmt: skip
-_HELD_BY_THE_PROVIDER = ("previous_response_id", "conversation", "prompt")
 _ALWAYS_TEXT = ("model", "stop", "grammar", "guided_regex", *SYSTEM_KEYS)
-_ANTHROPIC_CHOICES = {"auto": "auto", "required": "any", "any": "any", "none": "none"}
 _NAMED = 12
 
 
@@ -73,7 +52,7 @@ def lifted(body: Json) -> Json:
         found |= {key: x for key, x in table(body.get(name)).items() if x is not None}
     for key in list(found):
         snake = re.sub("(?<=[a-z])([A-Z])", r"_\1", key).lower()
-        if snake != key and (snake in _TOKEN_LIMITS or any(snake in x for x in _KNOWN.values())):
+        if snake != key and (snake in _TOKEN_LIMITS or snake in _KNOWN):
             found.setdefault(snake, found.pop(key))
     return found
 
@@ -86,24 +65,24 @@ def max_tokens_in(body: Json) -> int | None:
     return int(limit) if limit and limit > 0 else None
 
 
-def held_by_the_provider(body: Json) -> list[str]:
-    """A sentence for each part of a Responses request that only the provider has."""
+def held_by_the_provider(body: Json, dialect: Dialect) -> list[str]:
+    """A sentence for each part of a request that only the provider has."""
     return [
         f"A part of its input was held by the provider, under `{key}`, and is not in the log."
-        for key in _HELD_BY_THE_PROVIDER
+        for key in dialect.held_keys
         if body.get(key)
     ]
 
 
-def params_in(body: Json, api: Api, lost: list[str]) -> Json:
+def params_in(body: Json, dialect: Dialect, lost: list[str]) -> Json:
     """The request's model parameters. Each one that is left out is noted in `lost`."""
     params, unknown = {}, []
-    for key, value in _for_api(body, api).items():
+    for key, value in _for_api(body, dialect).items():
         if value in (None, [], {}) or key in _NOT_WORTH_NAMING or (key, value) == ("n", 1):
             continue
         if key == "n":
             lost.append("`n` is left out, because a run is one reply. Raise `runs` instead.")
-        elif key in _KNOWN[api]:
+        elif key in dialect.params:
             params[key] = without_nulls(value, f"params.{key}", lost)
         elif value is not False:
             unknown.append(key)
@@ -132,22 +111,14 @@ def without_nulls(value: Any, place: str, lost: list[str]) -> Any:
     return kept if isinstance(value, dict) else list(kept.values())
 
 
-def _for_api(body: Json, api: Api) -> Json:
+def _for_api(body: Json, dialect: Dialect) -> Json:
     """Puts what a tracer or a proxy has written in its own way as the API takes it."""
-    body = dict(body)
-    ours, theirs = ("stop_sequences", "stop") if api == "messages" else ("stop", "stop_sequences")
-    if (stop := body.pop(theirs, None)) and not body.get(ours):
-        body[ours] = [stop] if isinstance(stop, str) else stop
+    body = dialect.adapted(body)
     for key in ("reasoning", "text"):  # A null there is the same as no value.
         if isinstance(body.get(key), dict):
             body[key] = _non_null(body[key])
     if tools := tables(body.get("tools")):
-        body["tools"] = [_tool(each, api) for tool in tools for each in _declared_in(tool)]
-    match body.get("tool_choice"):
-        case str(choice) if api == "messages" and choice in _ANTHROPIC_CHOICES:
-            body["tool_choice"] = {"type": _ANTHROPIC_CHOICES[choice]}
-        case {"function": {"name": name}} if api == "messages":
-            body["tool_choice"] = {"type": "tool", "name": name}
+        body["tools"] = [_tool(each, dialect) for tool in tools for each in _declared_in(tool)]
     return body
 
 
@@ -156,7 +127,7 @@ def _declared_in(tool: Json) -> list[Json]:
     return tables(first(tool, "function_declarations", "functionDeclarations")) or [tool]
 
 
-def _tool(tool: Json, api: Api) -> Json:
+def _tool(tool: Json, dialect: Dialect) -> Json:
     """A function as the API declares one. Any other tool stays as it is."""
     inner = _non_null(table(first(tool, "function", "toolSpec")) or tool)
     if tool.get("type") not in (None, "function") or "name" not in inner:
@@ -165,15 +136,11 @@ def _tool(tool: Json, api: Api) -> Json:
     schema = decoded(first(inner, *keys))
     schema = _json_schema(table(schema).get("json", schema))
     function: Json = {key: inner[key] for key in ("name", "description", "strict") if key in inner}
-    if api == "messages":
-        own = inner if "input_schema" in inner else function
-        return own | {"input_schema": schema or {"type": "object", "properties": {}}}
-    is_as_sent = tool.get("type") == "function" and not inner.keys() & set(keys[1:])
-    function = (inner if is_as_sent else function) | ({"parameters": schema} if schema else {})
-    function.pop("type", None)
-    if api == "responses":
-        return {"type": "function", **function}
-    return {"type": "function", "function": function}
+    # One that is logged as its API declares it keeps its other keys, such as `cache_control`.
+    declared_under = inner.keys() & set(keys) or {"parameters"}
+    if declared_under == {dialect.schema_key} and tool.get("type") == dialect.tool_type:
+        function = {key: x for key, x in inner.items() if key not in ("type", dialect.schema_key)}
+    return dialect.logged_tool(function | if_given(parameters=schema))
 
 
 def _json_schema(schema: Any) -> Any:

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any
 
-Json = dict[str, Any]
-Api = Literal["chat", "responses", "messages"]
+from workbench.wire.dialect import Dialect
+from workbench.wire.model import Json
+from workbench.wire.parts import objects_in
 
 
 class Malformed(Exception):
@@ -26,7 +27,7 @@ class Record:
     # Around the body, which may hold its URL and its credentials.
     wrappers: list[Json] = field(default_factory=list)
     url: str = ""
-    api: Api | None = None  # If the log says so.
+    dialect: Dialect | None = None  # If the log says so.
     provider: str = ""
     # The body is the request as it was sent, and not pieced together from a trace.
     verbatim: bool = False
@@ -86,8 +87,7 @@ def table(value: Any) -> Json:
 
 def tables(value: Any) -> list[Json]:
     """The objects in a list, or in a string that holds one."""
-    value = decoded(value, '["')
-    return [x for x in value if isinstance(x, dict)] if isinstance(value, list) else []
+    return objects_in(decoded(value, '["'))
 
 
 def first(holder: Json, *keys: str) -> Any:

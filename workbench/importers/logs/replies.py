@@ -2,18 +2,24 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
-from workbench.importers.logs.dialects import (
+from workbench.importers.logs.record import Malformed, decoded, word
+from workbench.importers.logs.shapes import (
     is_responses_item,
     kinds_of_blocks,
     messages_in,
     role_of,
 )
-from workbench.importers.logs.record import Json, Malformed, decoded, word
-from workbench.importers.logs.streams import STREAM_KEYS, UnreadableStream, is_stream, joined
-from workbench.steps.step import ToolCall
+from workbench.importers.logs.streams import (
+    STREAM_KEYS,
+    UnreadableStream,
+    as_sent,
+    is_stream,
+    joined,
+)
+from workbench.wire.model import Answer, Json, ToolCall
 
 _HOLDERS = ("body", "message", "output", "response", "kwargs")
 _TEXTS = ("completion", "text", "output_text")
@@ -21,23 +27,13 @@ _TEXTS = ("completion", "text", "output_text")
 _OF_A_RESPONSE = {"error", "choices", "usage", "status_code", "generations", "candidates"}
 
 
-@dataclass(frozen=True)
-class LoggedReply:
-    text: str = ""
-    tool_calls: tuple[ToolCall, ...] = ()
-
-    @property
-    def as_graded(self) -> str:
-        """The text and the tool calls, in the form that a runner gives to graders."""
-        return "\n".join(filter(None, [self.text, *(call.line for call in self.tool_calls)]))
-
-    def masked(self, hide: Callable[[Any], Any]) -> "LoggedReply":
-        """The same with `hide` applied to its text, and to each call's arguments as JSON."""
-        calls = (replace(call, arguments=hide(call.arguments)) for call in self.tool_calls)
-        return LoggedReply(hide(self.text), tuple(calls))
+def masked(answer: Answer, hide: Callable[[Any], Any]) -> Answer:
+    """The answer with `hide` applied to its text, and to each call's arguments as JSON."""
+    calls = (replace(call, arguments=hide(call.arguments)) for call in answer.tool_calls)
+    return Answer(hide(answer.text), tuple(calls))
 
 
-def reply_in(response: Any, *, may_be_parsed: bool = False) -> LoggedReply | None:
+def reply_in(response: Any, *, may_be_parsed: bool = False) -> Answer | None:
     """The reply, or None if none can be read.
 
     With `may_be_parsed`, JSON of no known shape is a reply that was written as JSON.
@@ -53,8 +49,8 @@ def reply_in(response: Any, *, may_be_parsed: bool = False) -> LoggedReply | Non
     if is_a_response or value in (None, "", [], {}):
         return None
     if isinstance(response, str):
-        return None if response.startswith(("data:", "event:")) else LoggedReply(response)
-    return LoggedReply(json.dumps(value, ensure_ascii=False)) if may_be_parsed else None
+        return None if response.startswith(("data:", "event:")) else Answer(response)
+    return Answer(json.dumps(value, ensure_ascii=False)) if may_be_parsed else None
 
 
 def why_no_reply(response: Any) -> str:
@@ -66,15 +62,17 @@ def why_no_reply(response: Any) -> str:
     return "The logged response holds no reply that can be read."
 
 
-def as_reply(text: str, calls: list[Json]) -> LoggedReply:
+def as_reply(text: str, calls: list[Json]) -> Answer:
     parsed = (ToolCall.parsed(str(x["name"]), x["arguments"], x["id"]) for x in calls)
-    return LoggedReply(text, tuple(parsed))
+    return Answer(text, tuple(parsed))
 
 
-def _reply(value: Any) -> LoggedReply | None:
+def _reply(value: Any) -> Answer | None:
     """Raises UnreadableStream."""
     if is_stream(value):
-        return _reply(joined(value))
+        return joined(value)
+    if isinstance(value, dict) and (answer := as_sent(value)):
+        return answer
     match value:
         case {"choices": [choice, *_]} | {"generations": [[choice, *_], *_] | [choice, *_]}:
             return _reply(choice)
@@ -93,7 +91,7 @@ def _reply(value: Any) -> LoggedReply | None:
     return None
 
 
-def _in_a_list(items: list[Any]) -> LoggedReply | None:
+def _in_a_list(items: list[Any]) -> Answer | None:
     """The items of one response, several choices, or a conversation that ends in the reply."""
     if not all(isinstance(item, dict) for item in items):
         return None
@@ -107,7 +105,7 @@ def _in_a_list(items: list[Any]) -> LoggedReply | None:
     return _reply(items[0]) if items[0].keys() & {"message", "finish_reason"} else None
 
 
-def _held_by(value: Json) -> LoggedReply | None:
+def _held_by(value: Json) -> Answer | None:
     for key in _HOLDERS:
         if found := _reply(decoded(value.get(key), "{[")):
             return found
@@ -121,7 +119,7 @@ def _held_by(value: Json) -> LoggedReply | None:
     return None
 
 
-def _said(items: list[Json]) -> LoggedReply | None:
+def _said(items: list[Json]) -> Answer | None:
     try:
         messages = messages_in(items)
     except Malformed:

@@ -12,9 +12,9 @@ from workbench.common.errors import InputError
 from workbench.importers.logs.conversation import Conversation, read_conversation
 from workbench.importers.logs.listing import Summary
 from workbench.importers.logs.log import Call, Log
-from workbench.importers.logs.record import Json, Malformed
+from workbench.importers.logs.record import Malformed
 from workbench.scenario.keys.chat import looks_like_a_chat
-from workbench.scenario.model import Turn
+from workbench.wire.model import Json, Turn
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,11 @@
 import re
 from dataclasses import replace
 
-from workbench.importers.logs.dialects import conversation_key, messages_in
 from workbench.importers.logs.messages import Messages, as_text
 from workbench.importers.logs.parameters import lifted
 from workbench.importers.logs.record import Malformed, Record, word
 from workbench.importers.logs.replies import reply_in
+from workbench.importers.logs.shapes import conversation_key, messages_in
 
 _QUESTIONS = ("input", "prompt", "question", "query", "message", "user_input", "user_message")
 _SPEAKER = re.compile(r"(?:^|\n)(system|developer|user|assistant|tool): ")

@@ -14,13 +14,14 @@ from workbench.common.validation import checked
 from workbench.graders.text import TextSpec, check_text
 from workbench.importers.logs.conversation import Conversation
 from workbench.importers.logs.literal import TemplateEscaper
-from workbench.importers.logs.record import Json
 from workbench.runners import make_runner
 from workbench.scenario.model import Case, Scenario
 from workbench.scenario.templates.values import as_vars
 from workbench.scenario.writing.editing import add_case
 from workbench.scenario.writing.new_files import NewFiles, case_file, free_case_name, free_path
 from workbench.store.runs import StoredRun
+from workbench.wire.model import Json
+from workbench.wire.table import USUAL_API
 
 # The grader of a case that has no rule yet. It gives no signal, so it passes no reply, and if the
 # case has an example, the scenario refuses to run.
@@ -223,7 +224,7 @@ def _differences(conversation: Conversation, scenario: Scenario, name: str) -> l
     if request.system.strip("\n") != conversation.system.strip("\n"):
         differ.append("system")
     differ += [key for key in ("runner", "model", "max_tokens") if ours[key] != theirs[key]]
-    if ours["runner"] == theirs["runner"] and ours["api"] != (theirs["api"] or "chat"):
+    if ours["runner"] == theirs["runner"] and ours["api"] != (theirs["api"] or USUAL_API):
         differ.append("api")
     for key in ours["params"] | theirs["params"]:
         if ours["params"].get(key) != theirs["params"].get(key):

@@ -14,7 +14,6 @@ from workbench.common.text import count, read_bytes, read_text, shown
 from workbench.importers.logs.conversation import Conversation, conversation_in
 from workbench.importers.logs.literal import TemplateEscaper
 from workbench.importers.logs.log import Log
-from workbench.importers.logs.record import Json
 from workbench.importers.logs.sampling import Chosen, Sample, input_of, row_name
 from workbench.investigation.capture.case import Wanted, new_scenario_path, sent_to, write_scenario
 from workbench.scenario.loading.load import load_scenario
@@ -25,6 +24,7 @@ from workbench.scenario.templates.values import data_of
 from workbench.scenario.writing.editing import add_case
 from workbench.scenario.writing.files import written
 from workbench.scenario.writing.new_files import NewFiles, case_file, free_case_name, free_path
+from workbench.wire.model import Json
 
 _NOTES_SHOWN = 8
 

@@ -9,12 +9,14 @@ from workbench.importers.logs.conversation import Conversation, conversation_in
 from workbench.importers.logs.log import Call, Log
 from workbench.investigation.capture.case import Captured, Wanted, escaper_for, rule_to_write
 from workbench.investigation.capture.from_step import TOOLS_RUN_AGAIN
-from workbench.scenario.model import Scenario, Turn
+from workbench.scenario.model import Scenario
 from workbench.scenario.writing.editing import add_case
 from workbench.scenario.writing.files import written
 from workbench.scenario.writing.new_files import NewFiles, case_file, free_case_name, free_path
 from workbench.steps.recording import SUFFIX, recording_text
 from workbench.steps.step import Step
+from workbench.wire.model import Turn
+from workbench.wire.table import TURNS
 
 
 def as_recording(log: Log, call: Call, file: Path | None, folder: Path) -> Path:
@@ -96,26 +98,14 @@ def _text_of(trace: list[Conversation], log: Log) -> str:
 
 
 def _step(number: int, said: Conversation) -> Step:
-    turns = said.turns
-    if said.settings["api"] == "responses":  # So that it matches what the program will ask.
-        turns = [item for turn in turns for item in _as_items(turn)]
+    # So that it matches what the program will ask.
+    turns = [message for turn in said.turns for message in said.dialect.as_messages(turn)]
     request = {"system": said.system, "turns": turns, **said.settings["params"]}
     model = said.settings["model"]
     if not said.answer:
-        return Step(number, "turns", request, model=model, error="No reply was logged.")
+        return Step(number, TURNS, request, model=model, error="No reply was logged.")
     reply, calls = said.answer.text, said.answer.tool_calls
-    return Step(number, "turns", request, reply, calls, model=model, seconds=0.0)
-
-
-def _as_items(turn: Turn) -> list[Turn]:
-    """The Responses API has an item for a reply's text, and one for each of its calls."""
-    if not (calls := turn.get("tool_calls")):
-        return [turn]
-    items: list[Turn] = (
-        [{"role": turn["role"], "content": turn["content"]}] if turn["content"] else []
-    )
-    items.extend({"role": turn["role"], "content": "", "tool_calls": [x]} for x in calls)
-    return items
+    return Step(number, TURNS, request, reply, calls, model=model, seconds=0.0)
 
 
 def _inputs(trace: list[Conversation], where: str) -> tuple[list[Turn], list[str]]:

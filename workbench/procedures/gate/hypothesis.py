@@ -16,12 +16,13 @@ from workbench.procedures.gate.prompts import as_template, system_first
 from workbench.procedures.gate.scenarios import refuse_moved_checkout, scenario_between
 from workbench.procedures.git.repository import Repository
 from workbench.scenario.graders import GraderSpec
-from workbench.scenario.model import Case, Scenario, Turn
+from workbench.scenario.model import Case, Scenario
 from workbench.scenario.rows.reading import column_name
 from workbench.scenario.settings import Settings
 from workbench.scenario.templates.values import as_vars
 from workbench.scenario.writing.new_files import NewFiles, Table, free_path, load_within
 from workbench.store.batches import Batch
+from workbench.wire.model import Turn
 
 _KEPT = {"budget_usd", "budget_runs", "concurrency", "timeout_s", "isolate"}
 # For a promptdiff file, which has no cap to hand on.

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from workbench.common.text import read_text
 from workbench.procedures.gate.sides import Side
-from workbench.scenario.model import Arm, Case, Scenario, Turn
+from workbench.scenario.model import Arm, Case, Scenario
 from workbench.scenario.prompt_files import Place, PromptFile, files_sent, prompt_files
 from workbench.scenario.rows.reading import column_name
+from workbench.wire.model import Turn
 
 
 def rewordings(base: Side, head: Side) -> dict[str, Case]:

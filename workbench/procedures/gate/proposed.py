@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from workbench.procedures.gate.prompts import rewordings
 from workbench.procedures.gate.sides import Side
-from workbench.runners.prices import Usage, listed
+from workbench.runners.pricing.prices import listed
 from workbench.scenario.loading.inherited_price import is_priced_alike
 from workbench.scenario.model import Arm
 from workbench.scenario.runner_table import runner_class
@@ -15,6 +15,7 @@ from workbench.scenario.settings import (
     Price,
     Settings,
 )
+from workbench.wire.model import Usage
 
 _SAMPLE_TOKENS = 1000
 

@@ -10,15 +10,16 @@ from pathlib import Path
 
 from workbench.common.errors import SetupError
 from workbench.common.money import ZERO
+from workbench.runners.api.errors import Rejected
 from workbench.runners.base import Call, RunError
 from workbench.runners.claude import cost, environment, invocation, skills
 from workbench.runners.claude.events import Events
 from workbench.runners.claude.settings import ClaudeSettings, settings_of
 from workbench.runners.claude.upstream import ClaudeUpstream, goes_through_gateway
 from workbench.runners.gateway.runner import GatewayRunner
-from workbench.runners.http_errors import Rejected
 from workbench.runners.starting import before_sending
 from workbench.scenario.model import Request
+from workbench.wire.providers import ANTHROPIC
 
 # After SIGINT it reports its cost within a fraction of a second. After SIGTERM it never does.
 _GRACE_S = 10.0
@@ -26,7 +27,7 @@ _GRACE_S = 10.0
 
 class ClaudeRunner(GatewayRunner):
     settings_model = ClaudeSettings
-    provider = "anthropic"
+    provider = ANTHROPIC
     # It must write to its login and settings in the user's home, which bubblewrap would forbid.
     ignores_isolate = True
     shows_its_steps = True

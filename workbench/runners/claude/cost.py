@@ -3,14 +3,16 @@
 from decimal import Decimal
 from typing import Any
 
-from workbench.runners import prices
 from workbench.runners.base import Call
 from workbench.runners.claude import invocation
 from workbench.runners.claude.events import Events
 from workbench.runners.claude.settings import ClaudeSettings, settings_of
-from workbench.runners.prices import Pricing, Usage
+from workbench.runners.pricing import prices
+from workbench.runners.pricing.prices import Pricing
 from workbench.scenario.model import Request
 from workbench.scenario.settings import InheritedPrice, Price
+from workbench.wire.model import Usage, dollars
+from workbench.wire.providers import ANTHROPIC
 
 # Input and output prices to reserve at for an alias, or a model newer than the price list.
 _CEILINGS = {"haiku": (1, 5), "sonnet": (3, 15), "opus": (5, 25)}
@@ -25,7 +27,7 @@ def pricing_for(settings: ClaudeSettings) -> Pricing:
     """The arm's own price, or else the listed one, or else a ceiling for the model's family."""
     model, price = settings.model or "", settings.price
     may_be_listed = model.startswith("claude-") and (not price or isinstance(price, InheritedPrice))
-    if may_be_listed and (pricing := prices.listed(model, "anthropic")):
+    if may_be_listed and (pricing := prices.listed(model, ANTHROPIC)):
         return pricing
     return prices.declared(price or ceiling(model), cache_writes_cost_more=True)
 
@@ -50,7 +52,7 @@ def worst_case(pricing: Pricing, request: Request) -> Decimal:
 def settle(call: Call, events: Events, pricing: Pricing) -> None:
     """Sets the reply's cost, if Claude Code reported all of it at prices that it knows."""
     reply, models = call.reply, list((events.result.get("modelUsage") or {}).values())
-    reply.cost_at_least = prices.reported(events.result.get("total_cost_usd"))
+    reply.cost_at_least = dollars(events.result.get("total_cost_usd"))
     # Not from the result's `usage`, which leaves out the last request of a stopped run.
     reply.usage = usage = _tokens(models)
     if reply.cost_at_least is None:

@@ -4,9 +4,10 @@ import os
 import re
 
 from workbench.common.variables import Variables
-from workbench.runners.anthropic import api_root
+from workbench.runners.api.http import url_under
 from workbench.runners.claude import invocation
 from workbench.runners.claude.settings import ClaudeSettings
+from workbench.wire.providers import ANTHROPIC
 
 _ITS_OWN = re.compile(
     r"CLAUDE|ANTHROPIC_|MAX_(THINKING|MCP|STRUCTURED)_|BASH_(DEFAULT|MAX)_|API_TIMEOUT_MS"
@@ -60,7 +61,7 @@ def inherited(settings: ClaudeSettings, variables: Variables) -> dict[str, str]:
         name = settings.api_key_env
         passed["ANTHROPIC_API_KEY"] = variables.secret(name) if name else "no-key"
     if settings.base_url:
-        passed["ANTHROPIC_BASE_URL"] = str(api_root(settings.base_url))
+        passed["ANTHROPIC_BASE_URL"] = str(url_under(ANTHROPIC, settings.base_url))
     return passed
 
 

@@ -6,12 +6,12 @@ from contextlib import suppress
 from workbench.common import limits
 from workbench.common.money import usd
 from workbench.common.text import one_line
-from workbench.runners import finish_reasons
+from workbench.runners.api.errors import INPUT_STATUSES
 from workbench.runners.base import Call, RunError, check_event_size, check_reply_size
 from workbench.runners.claude import invocation
 from workbench.runners.claude.settings import settings_of
-from workbench.runners.http_errors import INPUT_STATUSES, WRONG_FORMAT
-from workbench.steps.step import Json
+from workbench.wire.assembler import WRONG_FORMAT
+from workbench.wire.model import Json
 
 _INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _OVERLOADED = 529
@@ -70,7 +70,7 @@ class Events:
             self._reply.cut = True
         elif result.get("stop_reason") == "refusal":
             # Claude Code calls this an error, and `result` is then its own message.
-            finish_reasons.mark(self._reply, "refusal")
+            self._reply.end("refusal")
         elif result.get("is_error"):
             raise self._failure()
         elif result.get("num_turns") == 0:
@@ -78,7 +78,7 @@ class Events:
                 "Claude Code ran the prompt as a command of its own, and asked no model."
             )
         else:
-            finish_reasons.mark(self._reply, result.get("stop_reason") or "end_turn")
+            self._reply.end(result.get("stop_reason") or "end_turn")
             # After a cut, `result` holds only the last piece.
             text = self._continued + str(result.get("result") or "")
             check_reply_size(len(text))

@@ -3,15 +3,16 @@
 import os
 
 from workbench.common.variables import Variables
-from workbench.runners import prices
-from workbench.runners.access import Access
-from workbench.runners.billing import Billing
+from workbench.runners.api.access import Access
 from workbench.runners.claude import cost, environment, invocation
 from workbench.runners.claude.settings import ClaudeSettings
 from workbench.runners.gateway.upstream import Upstream
+from workbench.runners.pricing import prices
+from workbench.runners.pricing.billing import Billing
 from workbench.scenario.gateway import GatewayKeys
 from workbench.scenario.settings import HttpSettings, InheritedPrice
-from workbench.steps.step import Json
+from workbench.wire.model import Json
+from workbench.wire.providers import ANTHROPIC
 
 
 def goes_through_gateway(settings: ClaudeSettings) -> bool:
@@ -37,10 +38,10 @@ class ClaudeUpstream(Upstream):
         """Prices a model at Anthropic's rates whatever the endpoint, as Claude Code does."""
         price = self._settings.price
         has_own_price = price and not isinstance(price, InheritedPrice)
-        if not has_own_price and prices.listed(model or "", "anthropic"):
+        if not has_own_price and prices.listed(model or "", ANTHROPIC):
             price = None
         elif not price:
             price = cost.ceiling(model or "")
         return Billing(
-            HttpSettings.model_construct(model=model, params=tier, price=price), "anthropic"
+            HttpSettings.model_construct(model=model, params=tier, price=price), ANTHROPIC
         )

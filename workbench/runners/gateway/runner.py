@@ -1,16 +1,16 @@
 """The base of runners whose program may make its model calls through a gateway."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from workbench.common.doubts import Doubt
 from workbench.common.money import ZERO
 from workbench.runners.base import Call
-from workbench.runners.gateway.environment import through_gateway
 from workbench.runners.gateway.upstream import Upstream
 from workbench.runners.program import ProgramRunner
 from workbench.scenario.model import Request
+from workbench.wire.table import PROVIDERS
 
 if TYPE_CHECKING:
     from workbench.runners.gateway.server import Gateway
@@ -60,9 +60,35 @@ class GatewayRunner(ProgramRunner):
             async with gateway.serving(call) as token:
                 secrets = gateway.upstream.access.secrets
                 await self.run_with(
-                    call, through_gateway(self.inherited, gateway.address, token, secrets)
+                    call, _through_gateway(self.inherited, gateway.address, token, secrets)
                 )
         finally:
             # Its steps are charged already. This is what it says that it spent beyond them.
             reply.cost = max((reply.cost_at_least or ZERO) - call.steps.spent, ZERO)
             reply.cost_at_least = None
+
+
+def _through_gateway(
+    environment: Mapping[str, str], address: str, token: str, secrets: Sequence[str]
+) -> dict[str, str]:
+    """The program's environment, with the gateway's address and token in place of any key.
+
+    Every provider's variables are set, so that a call to another cannot slip past the cap.
+    """
+    logins = [name for each in PROVIDERS.values() for name in each.login_variables]
+    kept = {
+        name: value
+        for name, value in environment.items()
+        if name not in logins and not any(_holds(value, each) for each in secrets)
+    }
+    direct = ",".join(filter(None, [kept.get("no_proxy") or kept.get("NO_PROXY"), "127.0.0.1"]))
+    for each in PROVIDERS.values():
+        kept |= dict.fromkeys(each.url_variables, f"{address}/v1".removesuffix(each.prefix))
+        kept[each.key_variable] = token
+    # The Agents SDK would send its traces to OpenAI, with the run's token for a key.
+    return {"OPENAI_AGENTS_DISABLE_TRACING": "1", **kept, "NO_PROXY": direct, "no_proxy": direct}
+
+
+def _holds(value: str, key: str) -> bool:
+    # A short key is a placeholder such as "ollama", which a path may well contain.
+    return key in value if len(key) >= 16 else bool(key) and value.strip() == key

@@ -12,8 +12,7 @@ from workbench.common import limits
 from workbench.common.doubts import Doubt
 from workbench.common.text import one_line, os_cause
 from workbench.runners.base import Call, RunError
-from workbench.runners.gateway.answer import error_answer
-from workbench.runners.gateway.rewriting import Replacements
+from workbench.runners.gateway.delivery import error_answer
 from workbench.runners.gateway.upstream import Upstream
 from workbench.runners.gateway.visit import Visit
 
@@ -24,7 +23,6 @@ _TO_END_S, _LEFT_BEHIND_S = 2.0, 10.0
 class Gateway:
     def __init__(self, upstream: Upstream) -> None:
         self.upstream = upstream
-        self._replacements = Replacements(upstream.keys.replace)
         self._visits: dict[str, tuple[Call, Visit]] = {}
         self._runs_without_calls = 0
 
@@ -37,7 +35,7 @@ class Gateway:
                 "that change was not tested. Copy the text from a step, as `workbench show` prints "
                 "it.",
             )
-            for old in self._replacements.never_found
+            for old in self.upstream.never_replaced
         ]
         if self._runs_without_calls:
             doubts.append(
@@ -75,7 +73,7 @@ class Gateway:
             with suppress(RuntimeError):  # It has ended already.
                 deadline.reschedule(loop.time() + _TO_END_S)
 
-        visit = Visit(call, self.upstream, self._replacements, stop_the_program)
+        visit = Visit(call, self.upstream, stop_the_program)
         self._visits[token] = call, visit
         failure = None
         try:

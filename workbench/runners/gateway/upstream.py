@@ -1,21 +1,23 @@
 """The one endpoint that a gateway passes calls on to, and its prices."""
 
-from collections.abc import Callable
-
-import httpx
+from collections.abc import Callable, Mapping
 
 from workbench.common.errors import SetupError
 from workbench.common.variables import Variables
-from workbench.runners import anthropic, http, local, openai, prices
-from workbench.runners.access import Access
-from workbench.runners.billing import Billing
-from workbench.runners.gateway.api import Dialect, Refusal
+from workbench.runners import local
+from workbench.runners.api import http
+from workbench.runners.api.access import Access
+from workbench.runners.pricing import prices
+from workbench.runners.pricing.billing import Billing
 from workbench.scenario.gateway import GatewayKeys
 from workbench.scenario.settings import TAKEN_AS_FREE, HttpSettings, runner_settings
-from workbench.steps.step import Json
+from workbench.wire.dialect import TIER_KEYS, Dialect, Refusal
+from workbench.wire.model import Json
+from workbench.wire.providers import OPENAI
+from workbench.wire.reading import with_system
+from workbench.wire.table import PROVIDERS
 
 _OF_AN_ENDPOINT = {"base_url", "api_key_env", "auth", "headers", "headers_env"}
-_TIER_KEYS = ("service_tier", "speed")
 
 
 class Upstream:
@@ -27,6 +29,8 @@ class Upstream:
     def __init__(self, keys: GatewayKeys) -> None:
         self.keys, self.access = keys, Access()
         self.is_local = keys.runner == "local"
+        self.provider = OPENAI if self.is_local else PROVIDERS[keys.runner]
+        self._found: set[str] | None = None  # The texts of `replace`, once a request has come.
         self._local: local.LocalRunner | None = None
         self._url = keys.base_url or ""
         self._billings: dict[str, Billing] = {}
@@ -47,8 +51,25 @@ class Upstream:
         return self.is_local or keys.is_keyless_and_local
 
     @property
-    def image_tokens(self) -> int:
-        return anthropic.IMAGE_TOKENS if self.keys.runner == "anthropic" else openai.IMAGE_TOKENS
+    def never_replaced(self) -> list[str]:
+        """The texts that `replace` has looked for in vain."""
+        if self._found is None:
+            return []
+        return [each.old for each in self.keys.replace if each.old not in self._found]
+
+    def rewritten(self, body: Json, params: Json) -> Json:
+        """A program's request with `replace` applied, these `params` added, and `model` set."""
+        found = self._found = self._found or set()
+
+        def replaced(text: str) -> str:
+            for each in self.keys.replace:
+                if each.old in text:
+                    found.add(each.old)
+                    text = text.replace(each.old, each.new)
+            return text
+
+        model = {"model": self.keys.model} if self.keys.model and not self.is_local else {}
+        return (with_system(body, replaced) if self.keys.replace else body) | params | model
 
     def usual_limit(self, billing: Billing) -> int | None:
         """The longest reply to a call that sets no limit."""
@@ -60,7 +81,7 @@ class Upstream:
         if self._local:
             self._local.check()
         else:
-            self.access = Access.read(self.keys, self.keys.runner, variables)
+            self.access = Access.read(self.keys, self.provider, variables)
 
     async def open(self, progress: Callable[[str], None]) -> None:
         if self._local:
@@ -71,18 +92,18 @@ class Upstream:
         while self._endpoints:
             await self._endpoints.popitem()[1].close()
 
-    def require_spoken(self, dialect: type[Dialect]) -> None:
+    def require_spoken(self, dialect: Dialect) -> None:
         """Raises Refusal unless the endpoint speaks this API. The embedded model speaks all."""
-        if self.keys.runner not in ("local", dialect.provider):
+        if not self.is_local and dialect.provider is not self.provider:
             raise Refusal(
                 f"The program called /v1{dialect.path}, but the gateway passes calls on to "
-                f'{self.keys.runner}. Set runner = "{dialect.provider}" under [gateway].',
+                f'{self.keys.runner}. Set runner = "{dialect.provider.name}" under [gateway].',
                 404,
             )
 
     def billing(self, body: Json) -> Billing:
         """The prices of the model and tier that a request asks for. Raises SetupError."""
-        tier = {key: body[key] for key in _TIER_KEYS if key in body}
+        tier = {key: body[key] for key in TIER_KEYS if key in body}
         model = None if self.is_local or not body.get("model") else str(body["model"])
         if (name := f"{model} {tier}") not in self._billings:
             self._billings[name] = self.new_billing(model, tier)
@@ -93,29 +114,22 @@ class Upstream:
         price = keys.price or (TAKEN_AS_FREE if self.is_local else None)
         own: Json = {"model": model, "params": tier, "price": price}
         settings = HttpSettings.model_construct(**dict(keys) | own)
-        return Billing(settings, "openai" if self.is_local else keys.runner)
+        return Billing(settings, self.provider)
 
-    def url(self, path: str) -> httpx.URL:
-        if self.keys.runner != "anthropic":
-            return http.url_under(self._url or openai.DEFAULT_URL, path)
-        root = anthropic.api_root(self._url or anthropic.DEFAULT_URL)
-        return http.url_under(str(root), f"/v1{path}")
-
-    def headers_to_pass(self, programs: dict[str, str]) -> dict[str, str]:
+    def headers_to_pass(self, programs: Mapping[str, str]) -> dict[str, str]:
         """The headers of a program's request, where the scenario's do not replace them."""
-        own = self.access.plain | self.access.from_variables
-        sent = {name: value for name, value in programs.items() if name not in own}
-        # This one is a list, and the program's request may not work without its part.
-        if (name := "anthropic-beta") in programs and name in own:
-            sent[name] = f"{programs[name]},{own[name]}"
+        own, provider = self.access.plain | self.access.from_variables, self.provider
+        sent = {}
+        for name in filter(programs.get, ("user-agent", *provider.passed_headers)):
+            if name not in own:
+                sent[name] = programs[name]
+            elif name in provider.list_headers:  # The request may not work without its part.
+                sent[name] = f"{programs[name]},{own[name]}"
         return sent
 
-    def endpoint(self, path: str, *, beta: bool) -> http.Endpoint:
+    def endpoint(self, dialect: Dialect, path: str, *, beta: bool) -> http.Endpoint:
         if (name := f"{path} {beta}") not in self._endpoints:
-            url = self.url(path)
-            headers = self.access.headers(self.keys.runner, url)
-            if self.keys.runner == "anthropic":
-                headers = {"anthropic-version": anthropic.VERSION} | headers
+            url = http.url_under(self.provider, self._url, path)
             url = url.copy_merge_params({"beta": "true"}) if beta else url
-            self._endpoints[name] = http.Endpoint(url, headers)
+            self._endpoints[name] = http.endpoint_for(dialect, self.provider, url, self.access)
         return self._endpoints[name]

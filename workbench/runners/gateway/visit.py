@@ -12,47 +12,27 @@ from workbench.common import limits
 from workbench.common.errors import SetupError
 from workbench.common.secrets import MASK, SHORTEST_SECRET
 from workbench.common.text import one_line
-from workbench.runners.base import Call, LimitReached, Question, RunError
-from workbench.runners.gateway.answer import Answer, error_answer, json_answer, passed_headers
-from workbench.runners.gateway.api import Dialect, Refusal
-from workbench.runners.gateway.bounds import Bounds
-from workbench.runners.gateway.chat import Chat
-from workbench.runners.gateway.fitting import fitted
-from workbench.runners.gateway.messages import Messages
+from workbench.runners.api.errors import INPUT_STATUSES, Rejected
+from workbench.runners.api.http import Endpoint
+from workbench.runners.base import Call, LimitReached, RunError, StepRequest
+from workbench.runners.gateway.delivery import Delivery, error_answer, json_answer, passed_headers
 from workbench.runners.gateway.relay import Relay
-from workbench.runners.gateway.responses import Responses
-from workbench.runners.gateway.rewriting import Replacements, asked_limits
 from workbench.runners.gateway.upstream import Upstream
-from workbench.runners.http_errors import INPUT_STATUSES, Rejected
-from workbench.runners.prices import Usage
-from workbench.runners.unpriced import unpriced_part
-from workbench.steps.step import Json
+from workbench.wire.bounds import Bounds
+from workbench.wire.dialect import Dialect, Refusal
+from workbench.wire.model import Json, Usage
+from workbench.wire.table import DIALECTS
 
-_DIALECTS: dict[str, type[Dialect]] = {x.path: x for x in (Chat, Responses, Messages)}
-# These count a request's tokens, free of charge.
-_COUNTERS: dict[str, type[Dialect]] = {
-    "/messages/count_tokens": Messages,
-    "/responses/input_tokens": Responses,
-}
+_ROUTES = {each.path: each for each in DIALECTS.values()}
+_COUNTERS = {each.counting_path: each for each in DIALECTS.values()}
 _POLL_S = 0.05
-_PASSED_HEADERS = (
-    "anthropic-version",
-    "anthropic-beta",
-    "openai-beta",
-    "openai-organization",
-    "openai-project",
-    "user-agent",
-)
 
 
 class Visit:
-    def __init__(
-        self, call: Call, upstream: Upstream, replacements: Replacements, on_end: Callable[[], None]
-    ) -> None:
+    def __init__(self, call: Call, upstream: Upstream, on_end: Callable[[], None]) -> None:
         """`on_end` is called once the run can go no further."""
-        self._call, self._upstream, self._replacements = call, upstream, replacements
-        self._on_end = on_end
-        self._bounds = Bounds(upstream.image_tokens)
+        self._call, self._upstream, self._on_end = call, upstream, on_end
+        self._bounds = Bounds(upstream.provider.image_tokens)
         self._ended_by: RunError | None = None
         # Calls that the provider failed and has not answered since, by a hash of their request.
         self._unanswered: dict[int, RunError] = {}
@@ -85,12 +65,13 @@ class Visit:
 
     async def _route(self, request: web.BaseRequest) -> web.StreamResponse:
         path = request.path.removeprefix("/v1").removeprefix("/v1").rstrip("/")
-        dialect = _DIALECTS.get(path) or _COUNTERS.get(path)
+        dialect = _ROUTES.get(path) or _COUNTERS.get(path)
         if request.method != "POST" or not dialect:
             asked = one_line(f"{request.method} {request.path}", 80)
+            *others, last = (f"/v1{route}" for route in _ROUTES)
             message = (
                 f"The gateway cannot price {asked}, so it was refused. It passes on only "
-                "/v1/chat/completions, /v1/responses and /v1/messages."
+                f"{', '.join(others)} and {last}."
             )
             if request.method == "POST":
                 raise Refusal(message, 404)
@@ -102,102 +83,111 @@ class Visit:
         self._upstream.require_spoken(dialect)
         body = await _body_of(request)
         if path in _COUNTERS:
-            return await self._count_tokens(request, path, body)
+            return await self._count_tokens(request, dialect, body)
         self.calls += 1
-        return await self._make_step(request, dialect(body))
+        return await self._make_step(request, dialect, body)
 
-    async def _make_step(self, request: web.BaseRequest, dialect: Dialect) -> web.StreamResponse:
+    async def _make_step(
+        self, request: web.BaseRequest, dialect: Dialect, body: Json
+    ) -> web.StreamResponse:
         assert self._call.steps
-        answer, asked = Answer(request, dialect), hash(await request.read())
-        relay = self._relay(request, dialect, answer)
-        if self._upstream.fits_calls and dialect.api == "messages":
+        delivery, asked = Delivery(request, dialect, body), hash(await request.read())
+        rewritten = self._upstream.rewritten(body, self._upstream.keys.params)
+        relay = self._relay(request, dialect, rewritten, delivery)
+        if self._upstream.fits_calls:
             relay = await self._fitted(relay, request)
-        question = Question(dialect.api, relay.body, dialect.body)
+        question = StepRequest(dialect.name, relay.body, body)
         self._sending += 1
         try:
             step = await self._call.steps.make(relay, self._call.request, question)
         except LimitReached as error:
             return self.end(error, 402)
         except RunError as error:
-            return self._pass_on_failure(error, asked, answer)
+            # The server wants the limit that the gateway added under another key.
+            added = dialect.limits_in(relay.body).keys() - dialect.limits_in(rewritten).keys()
+            if isinstance(error, Rejected) and added - {relay.endpoint.limit_key}:
+                return await self._make_step(request, dialect, body)
+            return self._pass_on_failure(error, asked, delivery)
         finally:
             self._sending -= 1
         self._unanswered.pop(asked, None)
         if step.replayed:
-            await answer.replay(step)
+            await delivery.replay(step)
         elif step.tokens:
             response_id = (step.response or {}).get("id")
             self._bounds.learn(relay.measured, Usage(**step.tokens), response_id)
-        assert answer.response is not None
-        return answer.response
+        assert delivery.response is not None
+        return delivery.response
 
     async def _fitted(self, relay: Relay, request: web.BaseRequest) -> Relay:
-        steps, beta = self._call.steps, _is_beta(request)
+        steps = self._call.steps
         assert steps
         async with self._fitting:
             # Calls in flight will settle far below their reservations, and so make room.
             while self._sending and relay.worst_with(relay.most_output) > steps.room:
                 await asyncio.sleep(_POLL_S)
-            counter = self._upstream.endpoint("/messages/count_tokens", beta=beta)
-            return await fitted(relay, steps.room, counter)
+            return await relay.fitted(steps.room, self._counter(request, relay.dialect))
 
-    def _relay(self, request: web.BaseRequest, dialect: Dialect, answer: Answer) -> Relay:
+    def _counter(self, request: web.BaseRequest, dialect: Dialect) -> Endpoint:
+        assert dialect.counting_path
+        return self._upstream.endpoint(dialect, dialect.counting_path, beta=_is_beta(request))
+
+    def _relay(
+        self, request: web.BaseRequest, dialect: Dialect, body: Json, delivery: Delivery
+    ) -> Relay:
         upstream = self._upstream
-        body = self._rewritten(dialect.body)
+        endpoint = upstream.endpoint(dialect, dialect.path, beta=_is_beta(request))
         try:
             billing = upstream.billing(body)
         except SetupError as error:
             raise Refusal(f"In [gateway], {error}", fatal=True) from None
-        if not upstream.is_free and (part := unpriced_part(dialect.api, body)):
+        if not upstream.is_free and (part := dialect.unpriced_part(body)):
             raise Refusal(
                 f"The program's request uses {part}, whose cost the gateway cannot bound. Remove "
                 "it, or run without [gateway]."
             )
-        limits_given, ours = asked_limits(dialect, body), upstream.keys.max_tokens
+        limits_given, ours = dialect.limits_in(body), upstream.keys.max_tokens
         if not limits_given and (limit := ours or upstream.usual_limit(billing)):
-            limits_given = {dialect.limit_key(upstream.url(dialect.path)): limit}
+            limits_given = {endpoint.limit_key: limit}
         body = body | {key: min(each, ours or each) for key, each in limits_given.items()}
         longest = max((body[key] for key in limits_given), default=0)
         return Relay(
             dialect,
             body,
-            upstream.headers_to_pass(_headers_of(request)),
-            upstream.endpoint(dialect.path, beta=_is_beta(request)),
+            upstream.headers_to_pass(request.headers),
+            endpoint,
             billing,
             self._bounds.measure(body),
             longest * dialect.replies(body),
-            answer,
+            delivery,
             upstream.is_local,
         )
 
-    def _rewritten(self, body: Json) -> Json:
-        keys = self._upstream.keys
-        model = {"model": keys.model} if keys.model and not self._upstream.is_local else {}
-        return self._replacements.apply(body) | keys.params | model
-
-    def _pass_on_failure(self, error: RunError, asked: int, answer: Answer) -> web.StreamResponse:
+    def _pass_on_failure(
+        self, error: RunError, asked: int, delivery: Delivery
+    ) -> web.StreamResponse:
         """Gives the program the provider's error, so that its SDK retries as it usually would."""
         self._call.stderr(f"{error}\n")
         if error.fatal:
             self.end(error, 502)
         elif not (isinstance(error, Rejected) and error.status in INPUT_STATUSES):
             self._unanswered[asked] = error
-        if answer.response is not None:
-            answer.break_off()
-            return answer.response
+        if delivery.response is not None:
+            delivery.break_off()
+            return delivery.response
         if not isinstance(error, Rejected):
             return error_answer(502, error.message, retry=not error.fatal)
         return json_answer(
             error.status, self._without_key(error.body), passed_headers(error.headers)
         )
 
-    async def _count_tokens(self, request: web.BaseRequest, path: str, body: Json) -> web.Response:
-        endpoint = self._upstream.endpoint(path, beta=_is_beta(request))
-        if (model := self._upstream.keys.model) and not self._upstream.is_local:
-            body = body | {"model": model}
+    async def _count_tokens(
+        self, request: web.BaseRequest, dialect: Dialect, body: Json
+    ) -> web.Response:
+        upstream, counter = self._upstream, self._counter(request, dialect)
         try:
-            headers = self._upstream.headers_to_pass(_headers_of(request))
-            got = await endpoint.post_unbilled(self._replacements.apply(body), headers)
+            headers = upstream.headers_to_pass(request.headers)
+            got = await counter.post_unbilled(upstream.rewritten(body, {}), headers)
         except httpx.HTTPError as error:
             return error_answer(502, f"The tokens could not be counted: {error!r}.", retry=True)
         return json_answer(
@@ -225,7 +215,3 @@ async def _body_of(request: web.BaseRequest) -> Json:
 
 def _is_beta(request: web.BaseRequest) -> bool:
     return request.query.get("beta") == "true"
-
-
-def _headers_of(request: web.BaseRequest) -> dict[str, str]:
-    return {name: request.headers[name] for name in _PASSED_HEADERS if name in request.headers}

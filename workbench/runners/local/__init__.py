@@ -6,26 +6,24 @@ import secrets
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from decimal import Decimal
 from functools import cache
 from pathlib import Path
 
 from workbench.common.errors import SetupError, suggest
 from workbench.common.text import os_cause, shown
-from workbench.runners.access import Access
-from workbench.runners.base import Reply, RunError
-from workbench.runners.billing import Billing
-from workbench.runners.conversation import ModelRunner
+from workbench.runners.api.access import Access
+from workbench.runners.api.runner import ModelRunner
+from workbench.runners.base import RunError
 from workbench.runners.extras import check_installed
 from workbench.runners.local.models import DEFAULT, MODELS, fetch
-from workbench.runners.openai import Chat
-from workbench.scenario.model import Request
+from workbench.runners.pricing.billing import Billing
 from workbench.scenario.settings import (
     CHAT_KEYS,
     TAKEN_AS_FREE,
     HttpSettings,
     Settings,
 )
+from workbench.wire.chat import CHAT
 
 DEFAULT_MAX_TOKENS = 1024
 _CONTEXT_TOKENS = 8192
@@ -42,10 +40,10 @@ class LocalSettings(Settings):
 class LocalRunner(ModelRunner):
     settings_model = LocalSettings
     notional = True
+    sends_images = price_in_doubt = False
     most_at_once = _SLOTS
 
     def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
         self._model = settings.model or DEFAULT
         if self._model.endswith(".gguf"):
             _check_gguf(Path(self._model))
@@ -54,20 +52,17 @@ class LocalRunner(ModelRunner):
             raise SetupError(f"`{self._model}` is no embedded model or .gguf file. {hint}")
         # Only the price counts: the embedded server has no tiers and is in no price list.
         priced = HttpSettings.model_construct(price=settings.price or TAKEN_AS_FREE)
-        self._billing = Billing(priced, "openai")
-        self._max_tokens = settings.max_tokens or DEFAULT_MAX_TOKENS
-
-    def worst_call(self, request: Request) -> Decimal:
-        return self._billing.worst_case(self._billing.bound(request), self._max_tokens)
+        super().__init__(settings, CHAT, Billing(priced, CHAT.provider))
+        self._longest, self.unpriced = settings.max_tokens or DEFAULT_MAX_TOKENS, None
 
     def check(self) -> None:
         check_installed()
 
     async def open(self, progress: Callable[[str], None]) -> None:
         server = await self.start_server(progress)
-        self._chat = Chat(server.url, Access(server.key), self._billing, self._max_tokens)
+        self._connect(server.url, Access(server.key))
 
-    async def start_server(self, progress: Callable[[str], None]) -> "Server":
+    async def start_server(self, progress: Callable[[str], None]) -> "EmbeddedServer":
         """Downloads the model if need be, and loads it. Raises RunError."""
         path = Path(self._model)
         if self._model in MODELS:
@@ -81,28 +76,22 @@ class LocalRunner(ModelRunner):
         progress("Loading the model")
         return await asyncio.to_thread(serve, path)
 
-    async def ask(self, request: Request, reply: Reply) -> None:
-        await self._chat.complete(request, reply)
-
-    async def close(self) -> None:
-        await self._chat.close()
-
 
 @dataclass(frozen=True)
-class Server:
+class EmbeddedServer:
     url: str
     key: str
     llama: object  # It serves for as long as this is held.
 
 
-def serve(path: Path) -> Server:
+def serve(path: Path) -> EmbeddedServer:
     """The model's server. Arms, queued batches and the rivals of a race all share one."""
     with _LOADING:  # Rivals ask at once, and `cache` alone would load it for each of them.
         return _load(path)
 
 
 @cache
-def _load(path: Path) -> Server:
+def _load(path: Path) -> EmbeddedServer:
     """Starts llama.cpp's server on a loopback port."""
     import xllamacpp  # It is in the `local` extra, and every scenario imports this module.
 
@@ -122,7 +111,7 @@ def _load(path: Path) -> Server:
         llama = xllamacpp.Server(params)
     except RuntimeError as error:
         raise RunError(f"llama.cpp cannot load {shown(path)}: {error}") from None
-    return Server(f"{llama.listening_address}/v1", key, llama)
+    return EmbeddedServer(f"{llama.listening_address}/v1", key, llama)
 
 
 def _cores() -> int:

@@ -3,24 +3,14 @@
 import json
 import re
 from itertools import pairwise
-from typing import Any, NotRequired, TypedDict
+from typing import Any
 
-from workbench.scenario.keys.provider_fields import KNOWN, checked_extra, known_in
+from workbench.wire.model import Turn
+from workbench.wire.provider_fields import KNOWN, checked_extra, known_in
 
 _LOOKS_LIKE_ONE = re.compile(r"""\s*(?:\{\s*"messages"\s*:\s*)?\[\s*\{[^\]]*?["']role["']\s*:""")
 _ROLES = ("system", "user", "assistant", "tool")
 _KEYS = {"role", "content", "tool_calls", "tool_call_id", *KNOWN}
-
-
-class Turn(TypedDict):
-    role: str
-    content: str
-    tool_calls: NotRequired[list[dict[str, Any]]]
-    tool_call_id: NotRequired[str]
-    # A provider's own fields, as the case gives them. A tool call may have an `extra` too.
-    extra: NotRequired[dict[str, Any]]
-    # What a provider must get back with a reply that it gave in this run, by the API's name.
-    echo: NotRequired[dict[str, Any]]
 
 
 class NotAChat(Exception):

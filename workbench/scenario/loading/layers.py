@@ -249,7 +249,8 @@ def _withheld(key: str, variable: str, whose: str, table: str) -> str:
 def _endpoint(keys: ModelKeys) -> object:
     if keys.base_url:
         return urlsplit(keys.base_url)[:2]
-    return runner_class(keys.runner).provider or keys.runner
+    provider = runner_class(keys.runner).provider
+    return provider.name if provider else keys.runner
 
 
 def _keys_of(runner: str) -> frozenset[str]:

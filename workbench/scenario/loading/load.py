@@ -22,7 +22,7 @@ from workbench.scenario.loading.template_checks import (
     check_rules_can_be_filled,
     template_doubts,
 )
-from workbench.scenario.model import Arm, Case, Flags, Image, Scenario, Turn, digest, join_prompts
+from workbench.scenario.model import Arm, Case, Flags, Image, Scenario, digest, join_prompts
 from workbench.scenario.rows.cases import cases_from, rows_where
 from workbench.scenario.rows.reading import refuse_other_formats
 from workbench.scenario.schema import CaseSpec, Experiment, TurnSpec
@@ -30,6 +30,7 @@ from workbench.scenario.settings import Settings
 from workbench.scenario.templates.values import files_of
 from workbench.steps.recording import read_recording
 from workbench.steps.replay import Replay
+from workbench.wire.model import Turn
 
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n.*?\n---[ \t]*(\n|\Z)", re.DOTALL)
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")

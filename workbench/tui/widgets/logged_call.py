@@ -7,9 +7,8 @@ from textual.content import Content
 from workbench.common.text import count, one_line
 from workbench.importers.logs.conversation import Conversation
 from workbench.importers.logs.listing import Summary
-from workbench.scenario.model import Turn
-from workbench.steps.step import ToolCall
 from workbench.tui.theme import text
+from workbench.wire.model import ToolCall, Turn
 
 # Laying out more than this would hold up the keys.
 _LAST_CHARS, _EARLIER_CHARS, _EARLIER_TURNS = 6000, 500, 30

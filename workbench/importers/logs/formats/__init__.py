@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from workbench.importers.logs.dialects import is_conversation
 from workbench.importers.logs.formats import (
     claude_code,
     langfuse,
@@ -13,7 +12,9 @@ from workbench.importers.logs.formats import (
     requests,
     spans,
 )
-from workbench.importers.logs.record import Entry, Json, decoded
+from workbench.importers.logs.record import Entry, decoded
+from workbench.importers.logs.shapes import is_conversation
+from workbench.wire.model import Json
 
 # The first that knows an item reads it.
 FORMATS = (

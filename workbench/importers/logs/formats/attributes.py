@@ -3,23 +3,16 @@
 import re
 from typing import Any
 
-from workbench.importers.logs.dialects import (
+from workbench.importers.logs.parameters import typed
+from workbench.importers.logs.record import Malformed, Record, decoded, first, table, tables, word
+from workbench.importers.logs.shapes import (
     conversation_key,
     is_conversation,
     kinds_of_blocks,
     role_of,
 )
-from workbench.importers.logs.parameters import typed
-from workbench.importers.logs.record import (
-    Json,
-    Malformed,
-    Record,
-    decoded,
-    first,
-    table,
-    tables,
-    word,
-)
+from workbench.wire.model import Json
+from workbench.wire.responses import RESPONSES
 
 INPUT_EVENTS = ("gen_ai.user.message", "gen_ai.client.inference.operation.details")
 MESSAGE_EVENTS = {f"gen_ai.{x}.message": x for x in ("system", "user", "assistant", "tool")}
@@ -92,7 +85,7 @@ def record_from(attributes: Json, sent: Any = None, received: Any = None) -> Rec
     record.response = output
     is_named_so = word(attributes, "gen_ai.response.id").startswith("resp_")
     if is_named_so or word(attributes, "openai.api.type") == "responses":
-        record.api = "responses"
+        record.dialect = RESPONSES
     return record
 
 

@@ -11,7 +11,6 @@ from itertools import takewhile
 from workbench.importers.logs.record import (
     Entry,
     Format,
-    Json,
     Record,
     Related,
     seconds,
@@ -19,6 +18,8 @@ from workbench.importers.logs.record import (
     tables,
     word,
 )
+from workbench.wire.messages import MESSAGES
+from workbench.wire.model import Json
 
 _OTHER_EVENTS = {"summary", "file-history-snapshot", "queue-operation"}
 _NEVER_LOGGED = "Claude Code logs neither its system prompt nor the definitions of its tools."
@@ -38,7 +39,7 @@ def _entries(line: Json) -> list[Entry] | None:
 
 
 def _record(line: Json, related: Related, *, only_its_ending: bool = False) -> Record:
-    record = Record({"model": table(line.get("message")).get("model")}, api="messages")
+    record = Record({"model": table(line.get("message")).get("model")}, dialect=MESSAGES)
     record.response, record.gaps = _reply(line, related), [_NEVER_LOGGED]
     record.omits_system = True
     messages: list[Json] = []  # The last one first.

@@ -8,7 +8,6 @@ from workbench.importers.logs.parameters import typed
 from workbench.importers.logs.record import (
     Entry,
     Format,
-    Json,
     Malformed,
     Record,
     Related,
@@ -19,6 +18,7 @@ from workbench.importers.logs.record import (
     tables,
     word,
 )
+from workbench.wire.model import Json
 
 _TRACE = ("traceId", "trace_id")
 _PARAMETERS = ("modelParameters", "model_parameters")

@@ -4,7 +4,6 @@ from workbench.importers.logs.formats.attributes import request_in
 from workbench.importers.logs.record import (
     Entry,
     Format,
-    Json,
     Malformed,
     Record,
     Related,
@@ -13,6 +12,8 @@ from workbench.importers.logs.record import (
     table,
     word,
 )
+from workbench.wire.model import Json
+from workbench.wire.responses import RESPONSES
 
 
 def _entries(item: Json) -> list[Entry] | None:
@@ -38,7 +39,7 @@ def _record(item: Json, related: Related) -> Record:
         body, table(run.get("outputs")), [extra], provider=word(metadata, "ls_provider")
     )
     if given.get("use_responses_api"):
-        record.api = "responses"
+        record.dialect = RESPONSES
     for holder in (*related(word(run, "trace_id")), run):
         for name, feedback in table(holder.get("feedback_stats")).items():
             values = list(table(table(feedback).get("values")))

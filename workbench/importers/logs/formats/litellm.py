@@ -3,7 +3,6 @@
 from workbench.importers.logs.record import (
     Entry,
     Format,
-    Json,
     Malformed,
     Record,
     Related,
@@ -13,6 +12,9 @@ from workbench.importers.logs.record import (
     table,
     word,
 )
+from workbench.wire.messages import MESSAGES
+from workbench.wire.model import Json
+from workbench.wire.responses import RESPONSES
 
 _NO_CHATS = ("embedding", "image", "speech", "transcription", "moderation", "rerank", "mcp")
 
@@ -41,9 +43,9 @@ def _record(item: Json, _: Related) -> Record:
     record = Record(body | {"model": model, "messages": messages}, payload.get("response"))
     record.wrappers, record.url, record.provider = [payload], word(payload, "api_base"), provider
     if "responses" in word(payload, "call_type"):
-        record.api = "responses"
+        record.dialect = RESPONSES
     elif provider == "anthropic":
-        record.api = "messages"  # LiteLLM logs the request before it translates it.
+        record.dialect = MESSAGES  # LiteLLM logs the request before it translates it.
     if "litellm_truncated" in str(messages):
         record.gaps.append("LiteLLM cut a long message short when it logged it.")
     return record

@@ -4,11 +4,9 @@ import re
 from itertools import islice
 from typing import Any
 
-from workbench.importers.logs.dialects import conversation_key, is_conversation
 from workbench.importers.logs.record import (
     Entry,
     Format,
-    Json,
     Record,
     Related,
     decoded,
@@ -16,7 +14,9 @@ from workbench.importers.logs.record import (
     table,
     word,
 )
+from workbench.importers.logs.shapes import conversation_key, is_conversation
 from workbench.importers.logs.streams import STREAM_KEYS, is_stream
+from workbench.wire.model import Json
 
 RESPONSE_KEYS = ("response", "response_body", "responseBody", "output", "result", "completion")
 _REQUEST_KEYS = ("request", "request_body", "requestBody", "body", "params", "kwargs", "input")

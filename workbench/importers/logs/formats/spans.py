@@ -7,7 +7,6 @@ from workbench.importers.logs.formats import attributes as conventions
 from workbench.importers.logs.record import (
     Entry,
     Format,
-    Json,
     Record,
     Related,
     first,
@@ -16,6 +15,8 @@ from workbench.importers.logs.record import (
     tables,
     word,
 )
+from workbench.wire.model import Json
+from workbench.wire.responses import RESPONSES
 
 _SPAN_ID = ("spanId", "spanID", "span_id", "context.span_id")
 _TRACE_ID = ("traceId", "traceID", "trace_id", "context.trace_id")
@@ -51,7 +52,7 @@ def _record(item: Json, related: Related) -> Record:
     attributes = _attributes(span, list(related(f"events {key}")))
     record = conventions.record_from(attributes)
     if span.get("name") == "openai.response":
-        record.api = "responses"
+        record.dialect = RESPONSES
     if first(span, "droppedAttributesCount") not in (None, 0, "0"):
         record.gaps.append(
             "The span had too many attributes, and some were dropped. Raise "

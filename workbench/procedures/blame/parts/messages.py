@@ -7,8 +7,9 @@ from itertools import zip_longest
 from workbench.common.errors import InputError
 from workbench.evidence.blame.lines import Difference
 from workbench.procedures.blame.answer import Part, Piece
-from workbench.scenario.model import Arm, Case, Turn, join_prompts
+from workbench.scenario.model import Arm, Case, join_prompts
 from workbench.scenario.templates.filling import PLACEHOLDER
+from workbench.wire.model import Turn
 
 Turns = tuple[Turn, ...]
 

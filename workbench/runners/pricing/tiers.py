@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from decimal import Decimal
 
-from workbench.runners import prices
-from workbench.runners.prices import Pricing, Usage
-from workbench.scenario.settings import STANDARD_TIER, HttpSettings, InheritedPrice
+from workbench.runners.pricing import prices
+from workbench.runners.pricing.prices import Pricing
+from workbench.scenario.settings import STANDARD_TIER, InheritedPrice, ModelKeys
+from workbench.wire.model import Usage
+from workbench.wire.providers import Provider
 
 _DEARER = ("priority", "fast", "ultrafast")
 # For a dearer tier that is not listed for a model. It is the highest that is listed for any.
@@ -22,7 +24,7 @@ class TierPrice:
 class Tiers:
     """The prices of one arm's model at each tier. Raises SetupError if it has no price."""
 
-    def __init__(self, settings: HttpSettings, provider: str) -> None:
+    def __init__(self, settings: ModelKeys, provider: Provider) -> None:
         self._settings, self._provider = settings, provider
         self._pricing = prices.pricing_for(settings, provider)
         self._is_declared = bool(settings.price) and not prices.listed_instead(settings, provider)
@@ -46,7 +48,7 @@ class Tiers:
         if self._is_declared and (settings.base_url or not settings.model):
             return False  # Loading the list would add half a second to every start.
         left_open = settings.params.get("service_tier", "auto") == "auto"
-        if self.is_taken_as_free or self._provider != "openai" or not left_open:
+        if self.is_taken_as_free or not self._provider.may_choose_tier or not left_open:
             return False
         return any(map(self._listed, _DEARER))
 

@@ -1,19 +1,13 @@
 """Reads an endpoint's API key and further headers, and says how each is sent."""
 
-import re
 from dataclasses import dataclass, field
-
-import httpx
 
 from workbench.common.errors import SetupError
 from workbench.common.secrets import forms_of
 from workbench.common.variables import Variables
 from workbench.scenario.keys.headers import is_credential
 from workbench.scenario.settings import ModelKeys
-
-KEY_VARIABLES = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
-# Microsoft Entra ID gives these, and Azure's own keys never look like one.
-_WEB_TOKEN = re.compile(r"eyJ[\w-]+\.[\w-]+\.[\w-]*")
+from workbench.wire.providers import Provider
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,12 +18,12 @@ class Access:
     from_variables: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, keys: ModelKeys, provider: str, variables: Variables) -> "Access":
+    def read(cls, keys: ModelKeys, provider: Provider, variables: Variables) -> "Access":
         """Raises SetupError. The provider's usual variable is used only for its own endpoint."""
         if twice := sorted(keys.headers.keys() & keys.headers_env.keys()):
             raise SetupError(f"`{twice[0]}` is in both `headers` and `headers_env`. Keep one.")
         needs_the_usual = not (keys.base_url or any(map(is_credential, keys.headers_env)))
-        name = keys.api_key_env or (KEY_VARIABLES[provider] if needs_the_usual else None)
+        name = keys.api_key_env or (provider.key_variable if needs_the_usual else None)
         if keys.auth and not (name or keys.headers_env):
             raise SetupError("`auth` has no token to send. Name its variable in `api_key_env`.")
         return cls(
@@ -44,20 +38,7 @@ class Access:
         values = filter(None, [self.key, *self.from_variables.values()])
         return [form for value in values for form in forms_of(value)]
 
-    def headers(self, provider: str, url: httpx.URL) -> dict[str, str]:
-        """All the headers for a request to `url`, in this provider's format."""
-        return self._key_header(provider, url) | self.plain | self.from_variables
-
-    def _key_header(self, provider: str, url: httpx.URL) -> dict[str, str]:
-        if not self.key:
-            return {}
-        if not (self.is_bearer or (is_azure(url) and _WEB_TOKEN.fullmatch(self.key))):
-            if provider == "anthropic":
-                return {"x-api-key": self.key}
-            if is_azure(url):
-                return {"api-key": self.key}
-        return {"authorization": f"Bearer {self.key.removeprefix('Bearer ')}"}
-
-
-def is_azure(url: httpx.URL) -> bool:
-    return url.host.endswith(".azure.com")
+    def headers(self, provider: Provider, host: str) -> dict[str, str]:
+        """All the headers for a request to this host."""
+        key = provider.key_headers(self.key, host, is_bearer=self.is_bearer) if self.key else {}
+        return provider.headers | key | self.plain | self.from_variables

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from workbench.steps.step import Api, Json
+from workbench.wire.model import Json
 
 # The APIs that take each known field. It is left out of the others, which would refuse it, so
 # that one case can go to two providers.
-KNOWN: dict[str, tuple[Api, ...]] = {
+KNOWN: dict[str, tuple[str, ...]] = {
     "reasoning_content": ("chat",),  # DeepSeek, llama.cpp
     "reasoning": ("chat",),  # Ollama, vLLM
     "reasoning_details": ("chat",),  # OpenRouter
@@ -25,7 +25,7 @@ RESERVED = ("role", "content", "tool_calls", "tool_call_id", "function", "argume
 _LISTS_OF_TABLES = ("thinking_blocks", "reasoning_items")
 
 
-def extra_for(api: Api, holder: Mapping[str, Any]) -> Json:
+def extra_for(api: str, holder: Mapping[str, Any]) -> Json:
     """The `extra` fields of a turn or a tool call that go to this API."""
     extra = holder.get("extra", {})
     return {name: value for name, value in extra.items() if api in KNOWN.get(name, (api,))}

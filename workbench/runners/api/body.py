@@ -4,21 +4,16 @@ import asyncio
 import json
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, suppress
-from typing import NamedTuple
 
 import httpx
 from httpx_sse import EventSource
 
 from workbench.runners.base import check_event_size
+from workbench.wire.dialect import Event
 
 _ERROR_BYTES = 100_000
 # How long a body has to end after its reply. Only then can its connection be used again.
 WAIT_FOR_CLOSE_S = 0.25
-
-
-class Event(NamedTuple):
-    data: str
-    name: str = "message"  # What an event without a name is called.
 
 
 def is_event_stream(response: httpx.Response) -> bool:

@@ -10,12 +10,13 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from workbench.common.money import ZERO
-from workbench.runners import prices
 from workbench.runners.base import Reply
-from workbench.runners.prices import InputBound, Usage
-from workbench.runners.tiers import Tiers
-from workbench.scenario.model import Request
-from workbench.scenario.settings import HttpSettings, tier_named
+from workbench.runners.pricing import prices
+from workbench.runners.pricing.tiers import Tiers
+from workbench.scenario.settings import ModelKeys, tier_named
+from workbench.wire.bounds import InputBound
+from workbench.wire.model import Meter, Usage, dollars
+from workbench.wire.providers import Provider
 
 # With no price, the next call is reserved at no less than this many times an earlier bill.
 _MARGIN = 2
@@ -32,23 +33,19 @@ class _Highest:
 
     per_call: Decimal = ZERO
     per_output_token: Decimal = ZERO
-    per_input_token: Decimal = ZERO  # As `prices.input_bound` counts them.
+    per_input_token: Decimal = ZERO  # As `input_bound` counts them.
 
 
 class Billing:
     """One runner's prices. Raises SetupError if its model has none."""
 
-    def __init__(self, settings: HttpSettings, provider: str, image_tokens: int = 0) -> None:
+    def __init__(self, settings: ModelKeys, provider: Provider) -> None:
         self.tiers = Tiers(settings, provider)
         self.asked_tier = settings.tier
-        self._image_tokens = image_tokens
         self._tiers_seen = {settings.tier}
         self._highest = _Highest()
         # Whether a call may cost more than its worst case, for a reason that an answer will show.
         self.in_doubt = self.tiers.is_taken_as_free or self.tiers.provider_may_choose_dearer()
-
-    def bound(self, request: Request) -> InputBound:
-        return prices.input_bound(request, self._image_tokens)
 
     def worst_case(self, bound: InputBound, max_tokens: int) -> Decimal:
         if self.tiers.is_taken_as_free:
@@ -67,6 +64,8 @@ class Billing:
 
     def note_tier(self, tier: str) -> None:
         self._tiers_seen.add(tier)
+        if not self.tiers.is_taken_as_free:
+            self.in_doubt = False
 
     def note_unpriced_cost(self, cost: Decimal, bound: InputBound, usage: Usage | None) -> None:
         highest, self.in_doubt = self._highest, True
@@ -79,60 +78,42 @@ class Billing:
 class Bill:
     """Works out one call's cost as its answer arrives, and keeps it in the reply."""
 
-    def __init__(self, billing: Billing, bound: InputBound, reply: Reply) -> None:
-        self._billing, self._bound, self._reply = billing, bound, reply
+    def __init__(self, billing: Billing, bound: InputBound, reply: Reply, meter: Meter) -> None:
+        self._billing, self._bound, self._reply, self._meter = billing, bound, reply, meter
         self._tier = billing.asked_tier
         self._from_litellm = False
-        self._reported: Decimal | None = None
-        self._reported_in_part = False
-        self.is_final = False  # The usage that came with or after the finish reason has been read.
 
     def read_headers(self, headers: Mapping[str, str], streamed: bool) -> None:
         self._from_litellm = any(name.startswith("x-litellm-") for name in headers)
         with suppress(KeyError, ValueError):
-            cost = prices.reported(float(headers["x-litellm-response-cost"]))
+            cost = dollars(float(headers["x-litellm-response-cost"]))
             # A stream's headers are sent before its cost is known, so a zero there means nothing.
             if cost or not streamed:
-                self._reported = self._reply.cost_at_least = cost
+                self._meter.cost = self._reply.cost_at_least = cost
         billing = self._billing
         if billing.tiers.is_taken_as_free:
             billing.in_doubt = self._from_litellm or billing.has_charged
 
-    def read_tier(self, name: object) -> None:
-        """Takes the tier that an event names. An event that names none changes nothing."""
-        if isinstance(name, str) and name not in ("", "auto"):
-            self._tier = tier_named(name)
+    def read_meter(self) -> None:
+        """Takes what the answer has said so far."""
+        self._reply.usage = self._meter.usage
+        if self._meter.tier:
+            self._tier = tier_named(self._meter.tier)
             self._billing.note_tier(self._tier)
-            if not self._billing.tiers.is_taken_as_free:
-                self._billing.in_doubt = False
-
-    def read_usage(self, tokens: Usage | None, cost: object, *, final: bool) -> None:
-        """Takes running totals, and the cost if the provider gives one."""
-        self._reply.usage = tokens or self._reply.usage
-        if (reported := prices.reported(cost)) is not None:
-            self._reported = reported
-        self.is_final = final
-
-    def add_upstream_cost(self, cost: object) -> None:
-        """For a gateway whose reported cost is only its fee, because the user's own key paid."""
-        upstream = prices.reported(cost)
-        self._reported_in_part = upstream is None
-        if self._reported is not None and upstream is not None:
-            self._reported += upstream
 
     def close(self) -> None:
         """Sets the reply's cost, however the call ended. It stays None if it is not known."""
         reply, billing = self._reply, self._billing
         if reply.cost is not None:  # It was never sent, or was turned away.
             return
-        if self._reported is not None:
-            reply.cost_at_least, known = self._reported, not self._reported_in_part
+        if self._meter.cost is not None:
+            reply.cost_at_least, known = self._meter.cost, not self._meter.cost_is_partial
         elif reply.usage:
             price = billing.tiers.at(self._tier)
             reply.cost_at_least, known = price.pricing(reply.usage), not price.is_guess
         else:
             known = False
-        if known and (self.is_final or (reply.whole and not reply.usage)):
+        if known and (self._meter.is_final or (reply.whole and not reply.usage)):
             reply.cost = reply.cost_at_least
         if billing.tiers.is_taken_as_free:
             self._close_unpriced()
@@ -141,9 +122,9 @@ class Bill:
 
     def _close_unpriced(self) -> None:
         reply, billing = self._reply, self._billing
-        if self._reported:
-            billing.note_unpriced_cost(self._reported, self._bound, reply.usage)
-        elif self._reported is None and (self._from_litellm or billing.has_charged):
+        if self._meter.cost:
+            billing.note_unpriced_cost(self._meter.cost, self._bound, reply.usage)
+        elif self._meter.cost is None and (self._from_litellm or billing.has_charged):
             reply.cost = None
             if reply.whole:
                 reply.halt = _ASK_FOR_A_PRICE

@@ -7,32 +7,33 @@ from contextlib import suppress
 import httpx
 from aiohttp import web
 
-from workbench.runners import http_body
-from workbench.runners.gateway.api import Dialect
-from workbench.runners.http_body import Event
-from workbench.runners.http_errors import WRONG_FORMAT
+from workbench.runners.api.body import is_event_stream
 from workbench.steps.step import Step
+from workbench.wire.assembler import WRONG_FORMAT
+from workbench.wire.dialect import Dialect, Event
+from workbench.wire.model import Json
 
 _PASSED_HEADERS = ("retry-after", "retry-after-ms", "x-should-retry", "x-request-id", "request-id")
 _STREAM = {"content-type": "text/event-stream", "cache-control": "no-cache"}
 _ERROR_TYPES = {401: "authentication_error", 402: "billing_error", 404: "not_found_error"}
 
 
-class Answer:
+class Delivery:
     """Passes a provider's answer on as it arrives.
 
     A program that hangs up does not end the call: it is paid for, so it is read to its bill.
     """
 
-    def __init__(self, request: web.BaseRequest, dialect: Dialect) -> None:
-        self._request, self._dialect = request, dialect
+    def __init__(self, request: web.BaseRequest, dialect: Dialect, body: Json) -> None:
+        """`body` is the request as the program wrote it."""
+        self._request, self._dialect, self._body = request, dialect, body
         self.response: web.StreamResponse | None = None  # Once it has begun.
         self._headers: dict[str, str] = {}
         self._is_stream = False
 
     async def begin(self, response: httpx.Response) -> None:
         self._headers = passed_headers(response.headers)
-        self._is_stream = http_body.is_event_stream(response)
+        self._is_stream = is_event_stream(response)
 
     async def hear(self, event: Event) -> None:
         wanted = True
@@ -41,7 +42,7 @@ class Answer:
             # An error that comes first is answered with a status code, which SDKs retry.
             if self.response is None and data.get("error"):
                 return
-            wanted = self._dialect.passes_on(data)
+            wanted = self._dialect.is_expected(data, self._body)
         if not self._is_stream:
             await self._send_whole(event.data)
             return
@@ -51,12 +52,13 @@ class Answer:
             await self._send(event)
 
     async def replay(self, step: Step) -> None:
-        dialect = self._dialect
-        response = dialect.as_replayed(step.response or dialect.response_for(step))
-        if not dialect.streamed:
+        dialect, body = self._dialect, self._body
+        recorded = step.response or dialect.response_for(step.answer, step.number)
+        response = dialect.as_replayed(recorded, body)
+        if not body.get("stream"):
             await self._send_whole(json.dumps(response))
             return
-        events = list(dialect.events(response))
+        events = list(dialect.events(response, body))
         await self._begin_stream()
         for event in events:
             await self._send(event)
@@ -81,7 +83,7 @@ class Answer:
         lines = [] if event.name == "message" else [f"event: {event.name}"]
         lines += [f"data: {line}" for line in event.data.split("\n")]
         with suppress(ConnectionError):
-            await self.response.write(("\n".join(lines) + "\n\n").encode(errors="replace"))
+            await self.response.write(("\n".join(lines) + "\n\n").encode())
 
     async def _send_whole(self, body: str) -> None:
         self.response = json_answer(200, body, self._headers)
@@ -95,8 +97,7 @@ def passed_headers(headers: httpx.Headers) -> dict[str, str]:
 
 
 def json_answer(status: int, body: str, headers: Mapping[str, str]) -> web.Response:
-    data = body.encode(errors="replace")
-    return web.Response(body=data, status=status, content_type="application/json", headers=headers)
+    return web.Response(text=body, status=status, content_type="application/json", headers=headers)
 
 
 def error_answer(status: int, message: str, *, retry: bool = False) -> web.Response:

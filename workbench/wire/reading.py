@@ -1,17 +1,18 @@
 """Reads a request, in any API's shape, as a plain conversation."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from workbench.steps.step import Json, ToolCall
+from workbench.wire.model import Json, ToolCall
+from workbench.wire.parts import THINKING, objects_in, text_of, tool_call_in
+from workbench.wire.table import DIALECTS, TURNS
 
 # The keys of a request that may hold its system prompt, and its conversation.
-SYSTEM_KEYS = ("system", "instructions")
-CONVERSATION_KEYS = ("messages", "input", "turns")
+SYSTEM_KEYS = tuple(dict.fromkeys(each.system_key for each in DIALECTS.values()))
+CONVERSATION_KEYS = (*dict.fromkeys(each.conversation_key for each in DIALECTS.values()), TURNS)
 SYSTEM_ROLES = ("system", "developer")
-_UNSHOWN = ("thinking", "redacted_thinking", "reasoning")
 
 
 @dataclass(frozen=True)
@@ -47,31 +48,30 @@ def messages_of(request: Json, known: dict[int, list[Message]] | None = None) ->
 def tools_offered(request: Json) -> list[str]:
     """The names of the tools that a request lets the model call."""
     names = []
-    for tool in _tables(request.get("tools")) + _tables(request.get("functions")):
+    for tool in objects_in(request.get("tools")) + objects_in(request.get("functions")):
         names += tools_offered(tool) or [tool_call_in(tool).name]  # A namespace holds others.
     return names
 
 
-def text_of(content: Any) -> str:
-    """The text of a message's content, which is a string or a list of typed parts."""
-    if isinstance(content, list):
-        return "\n".join(filter(None, map(text_of, content)))
-    if isinstance(content, dict):
-        if content.get("type") in _UNSHOWN:
-            return ""
-        text = content.get("text", content.get("refusal"))
-        return f"({content.get('type', 'data')})" if text is None else str(text)
-    return "" if content is None else str(content)
+def with_system(request: Json, change: Callable[[str], str]) -> Json:
+    """The request with `change` made to each text of its system prompt, wherever that lies."""
 
+    def changed(content: Any) -> Any:
+        if isinstance(content, list):
+            return list(map(changed, content))
+        if isinstance(content, dict) and "text" in content:
+            return content | {"text": changed(content["text"])}
+        return change(content) if isinstance(content, str) else content
 
-def tool_call_in(item: Json) -> ToolCall:
-    """Reads a tool call as any of the APIs writes one."""
-    nested = item.get("function") or item.get("custom")
-    call = nested if isinstance(nested, dict) else item
-    name = call.get("name") or str(item.get("type")).removesuffix("_call")
-    keys = ("arguments", "input", "action", "operation")
-    arguments: Any = next((call[key] for key in keys if call.get(key) is not None), {})
-    return ToolCall.parsed(str(name), arguments, str(item.get("call_id") or item.get("id") or ""))
+    def in_message(message: Any) -> Any:
+        is_system = isinstance(message, dict) and message.get("role") in SYSTEM_ROLES
+        return message | {"content": changed(message.get("content"))} if is_system else message
+
+    result = request | {key: changed(request[key]) for key in SYSTEM_KEYS if key in request}
+    for key in CONVERSATION_KEYS:
+        if isinstance(request.get(key), list):
+            result[key] = list(map(in_message, request[key]))
+    return result
 
 
 def _read(item: Json) -> Iterator[Message]:
@@ -80,7 +80,7 @@ def _read(item: Json) -> Iterator[Message]:
         yield Message("assistant", tool_calls=(tool_call_in(item),))
     elif kind.endswith("_call_output"):
         yield Message("tool", text_of(item.get("output")), answers=str(item.get("call_id")))
-    elif kind not in _UNSHOWN:
+    elif kind not in THINKING:
         yield from _read_message(item)
 
 
@@ -88,7 +88,7 @@ def _read_message(item: Json) -> Iterator[Message]:
     role = "system" if item.get("role") in SYSTEM_ROLES else str(item.get("role", "user"))
     content: Any = item.get("content")
     said = []
-    calls = [tool_call_in(each) for each in _tables(item.get("tool_calls"))]
+    calls = [tool_call_in(each) for each in objects_in(item.get("tool_calls"))]
     results = []
     for part in content if isinstance(content, list) else [content]:
         match part:
@@ -102,7 +102,3 @@ def _read_message(item: Json) -> Iterator[Message]:
     yield from results
     if said or calls or not results:
         yield Message(role, text_of(said), tuple(calls), str(item.get("tool_call_id") or ""))
-
-
-def _tables(value: Any) -> list[Json]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []

@@ -4,8 +4,9 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from workbench.importers.logs.record import Json, Malformed, decoded, first, table, tables, word
-from workbench.scenario.keys.provider_fields import known_in
+from workbench.importers.logs.record import Malformed, decoded, first, table, tables, word
+from workbench.wire.model import Json
+from workbench.wire.provider_fields import known_in
 
 _ROLES = {
     **dict.fromkeys(("system", "SystemMessage"), "system"),

@@ -1,15 +1,16 @@
-"""The most input tokens that a program's request can have."""
+"""The most input tokens that a request can have."""
 
 import json
 from collections import Counter, deque
 from dataclasses import dataclass
 from typing import Any
 
-from workbench.runners import prices
-from workbench.runners.prices import InputBound, Usage
-from workbench.steps.messages import CONVERSATION_KEYS
-from workbench.steps.step import Json
+from workbench.wire.model import Json, ModelRequest, Usage
+from workbench.wire.reading import CONVERSATION_KEYS
 
+# Tokens that a chat template or a provider's own preamble can add.
+_PER_MESSAGE, _PER_REQUEST, FOR_TOOLS = 8, 40, 1000
+_READ_BY_THE_MODEL = ("tools", "functions", "response_format", "output_config", "text")
 # Input that the gateway cannot count, such as a PDF or a stored conversation, may fill a context.
 _WHOLE_CONTEXT = 1_100_000
 _IMAGES = ("image", "image_url", "input_image", "computer_screenshot")
@@ -20,7 +21,29 @@ _REMEMBERED = 8
 
 
 @dataclass(frozen=True)
-class Measured:
+class InputBound:
+    """The most input tokens that a request can have. No tokenizer makes two tokens of one byte."""
+
+    tokens: int
+    cached_for_an_hour: bool = False
+
+
+def input_bound(request: ModelRequest, per_image: int) -> InputBound:
+    params = request.params
+    texts = [request.system, *(turn["content"] for turn in request.turns)]
+    extras = [params.get(key) for key in _READ_BY_THE_MODEL]
+    extras += [turn.get(key) for turn in request.turns for key in ("tool_calls", "extra", "echo")]
+    extras.append(request.reply_schema)
+    tokens = sum(_bytes_in(text) + _PER_MESSAGE for text in texts)
+    tokens += sum(len(json.dumps(extra)) for extra in extras if extra)
+    tokens += _PER_REQUEST + per_image * len(request.images)
+    if "tools" in params or request.reply_schema:
+        tokens += FOR_TOOLS
+    return InputBound(tokens, '"1h"' in json.dumps([params, extras]))
+
+
+@dataclass(frozen=True)
+class MeasuredRequest:
     """A request as parts, each with the most tokens that it can have."""
 
     model: str
@@ -37,10 +60,10 @@ class Bounds:
 
     def __init__(self, image_tokens: int) -> None:
         self._image_tokens = image_tokens
-        self._counted: deque[tuple[Measured, int]] = deque(maxlen=_REMEMBERED)
+        self._counted: deque[tuple[MeasuredRequest, int]] = deque(maxlen=_REMEMBERED)
         self._responses: dict[str, int] = {}  # The tokens that continuing each brings in.
 
-    def measure(self, body: Json) -> Measured:
+    def measure(self, body: Json) -> MeasuredRequest:
         parts: Counter[tuple[int, int]] = Counter()
         for_an_hour = False
         for key, value in body.items():
@@ -56,17 +79,17 @@ class Bounds:
             for earlier, counted in self._counted
             if earlier.model == model
         ]
-        tokens = min(known) + self._unseen(body) + prices.PER_REQUEST
+        tokens = min(known) + self._unseen(body) + _PER_REQUEST
         if body.get("tools"):
-            tokens += prices.FOR_TOOLS
-        return Measured(model, parts, InputBound(tokens, for_an_hour))
+            tokens += FOR_TOOLS
+        return MeasuredRequest(model, parts, InputBound(tokens, for_an_hour))
 
-    def learn(self, request: Measured, usage: Usage, response_id: object) -> None:
+    def learn(self, request: MeasuredRequest, usage: Usage, response_id: object) -> None:
         self._counted.append((request, usage.all_input))
         self._responses[str(response_id)] = usage.all_input + usage.output
 
     def _tokens(self, part: Any, text: str) -> int:
-        size = len(text.encode(errors="replace"))
+        size = _bytes_in(text)
         return size + self._attached(part) if '"type"' in text else size
 
     def _attached(self, value: Any) -> int:
@@ -87,6 +110,10 @@ class Bounds:
         if previous := body.get("previous_response_id"):
             return self._responses.get(str(previous), _WHOLE_CONTEXT)
         return 0
+
+
+def _bytes_in(text: str) -> int:
+    return len(text.encode(errors="surrogatepass"))  # JSON can spell half of a character.
 
 
 def _tokens_in(parts: Counter[tuple[int, int]]) -> int:

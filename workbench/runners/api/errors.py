@@ -3,7 +3,6 @@
 import json
 import re
 import time
-from collections.abc import Collection
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -12,16 +11,13 @@ import httpx
 
 from workbench.common.text import one_line
 from workbench.runners.base import RunError
+from workbench.wire.dialect import Dialect
+from workbench.wire.model import Json
 
 # The request may be at fault, so another input may well be accepted.
 INPUT_STATUSES = (400, 413, 422)
-# What reading someone else's JSON raises if it does not have the expected shape.
-WRONG_FORMAT = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 
 _LONGEST_WAIT = 120
-_NOT_PARAMS = {"model", "system", "messages", "stream", "stream_options"}
-_NOT_PARAMS |= {"max_tokens", "max_completion_tokens", "max_output_tokens"}
-_NOT_PARAMS |= {"input", "instructions", "store"}
 _FILTERED = re.compile(r"moderation|guardrail|content[ _](filter|policy)", re.IGNORECASE)
 # The status that goes with each type or code of error, for one that arrives under status 200.
 _STATUSES = {
@@ -59,37 +55,32 @@ class Rejected(RunError):
         return self.status not in (401, 402, 403, 429) and bool(re.search(names, self.body))
 
 
-class StreamError(Exception):
-    """The provider sent an error as an event, under status 200."""
-
-    def __init__(self, error: object) -> None:
-        self.error, self.body = error, json.dumps({"error": error})
-
-    @property
-    def status(self) -> int | None:
-        """The HTTP status that this error stands for, if it says."""
-        if not isinstance(self.error, dict):
-            return None
-        for label in (str(self.error.get(key)) for key in ("code", "status", "type")):
-            if re.fullmatch(r"[45]\d\d", label):
-                return int(label)
-            for status, labels in _STATUSES.items():
-                if label in labels:
-                    return status
+def status_of(error: object) -> int | None:
+    """The HTTP status that an error in a stream stands for, if it says."""
+    if not isinstance(error, dict):
         return None
+    for label in (str(error.get(key)) for key in ("code", "status", "type")):
+        if re.fullmatch(r"[45]\d\d", label):
+            return int(label)
+        for status, labels in _STATUSES.items():
+            if label in labels:
+                return status
+    return None
 
-    def in_mid_reply(self) -> RunError:
-        return RunError(
-            f"The provider failed in mid-reply: {_message(self.error)}",
-            fatal=_is_out_of_money(self.body),
-            about_input=self.status in INPUT_STATUSES or bool(_FILTERED.search(self.body)),
-        )
+
+def in_mid_reply(error: object) -> RunError:
+    body = json.dumps(error)
+    return RunError(
+        f"The provider failed in mid-reply: {_message(error)}",
+        fatal=_is_out_of_money(body),
+        about_input=status_of(error) in INPUT_STATUSES or bool(_FILTERED.search(body)),
+    )
 
 
 def rejection(
-    server: str, status: int, body: str, headers: httpx.Headers, sent: Collection[str]
+    server: str, status: int, body: str, headers: httpx.Headers, dialect: Dialect, sent: Json
 ) -> Rejected:
-    """The error for a request that was turned away. `sent` holds the keys of that request."""
+    """The error for a request that was turned away. `sent` is that request."""
     error: Any = body
     with suppress(ValueError, LookupError, TypeError, RecursionError):
         error = json.loads(body)["error"]
@@ -114,23 +105,22 @@ def rejection(
         rejected.pause_s = 0.0 if wait is None and status == 429 else wait
         rejected.about_input = filtered or status in INPUT_STATUSES
         if status in (400, 422) and not filtered:
-            rejected.message += _advice_on_request(sent, _message(error))
+            rejected.message += _advice_on_request(dialect, sent, _message(error))
         return rejected
     rejected.message += f" {advice}"
     rejected.fatal = True
     return rejected
 
 
-def _advice_on_request(sent: Collection[str], message: str) -> str:
-    if "messages" in sent and re.search(r"/responses\b|responses api", message, re.IGNORECASE):
-        return ' Set `api = "responses"`, to use the Responses API.'
+def _advice_on_request(dialect: Dialect, sent: Json, message: str) -> str:
+    for pattern, advice in dialect.advice.items():
+        if re.search(pattern, message, re.IGNORECASE):
+            return f" {advice}"
     if re.search(r"thought_?signature|reasoning_content", message, re.IGNORECASE):
         return " A turn or a tool call in `turns` carries a provider's own fields in `extra`."
-    return _advice_on_params(set(sent) - _NOT_PARAMS, message)
-
-
-def _advice_on_params(params: set[str], message: str) -> str:
-    """Advice on which of `params` to change. Not every provider says which it rejected."""
+    ours = {"model", "stream", "store", dialect.system_key, dialect.conversation_key}
+    params = sent.keys() - {*ours, *dialect.limit_keys, *dialect.dispensable}
+    # Not every provider says which it rejected.
     if named := params & set(re.findall(r"\w+", message)):
         return f" Change or remove `{'`, `'.join(sorted(named))}` in `params`."
     return f" The request's `params` held `{'`, `'.join(sorted(params))}`." if params else ""

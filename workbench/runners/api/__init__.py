@@ -1,0 +1,1 @@
+"""Asking a model over HTTP, in any API that `wire` knows."""

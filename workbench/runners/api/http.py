@@ -1,0 +1,187 @@
+"""Sends requests to one route of a provider's."""
+
+import json
+from collections.abc import Mapping
+from urllib.request import getproxies
+
+import httpx
+from socksio import SOCKSError
+
+from workbench.common import network
+from workbench.common.money import ZERO
+from workbench.common.text import one_line
+from workbench.runners.api.access import Access
+from workbench.runners.api.body import error_text, is_event_stream
+from workbench.runners.api.errors import Rejected, in_mid_reply, rejection, status_of
+from workbench.runners.api.reader import Listener, Reader
+from workbench.runners.base import RunError
+from workbench.runners.starting import could_not_start, shortage_behind
+from workbench.scenario.settings import is_loopback
+from workbench.wire.assembler import WRONG_FORMAT, StreamError
+from workbench.wire.dialect import Dialect
+from workbench.wire.model import Json
+from workbench.wire.providers import Provider
+
+# The run's own timeout covers everything after connecting.
+_TIMEOUT = httpx.Timeout(None, connect=10)
+_NOT_SENT = (
+    httpx.ConnectError,
+    httpx.ConnectTimeout,
+    httpx.ProxyError,
+    SOCKSError,
+    network.BadNetworkSettings,
+)
+
+
+class Endpoint:
+    def __init__(self, url: httpx.URL, headers: Mapping[str, str], limit_key: str) -> None:
+        self.limit_key = limit_key  # For the longest reply. The server may ask for another.
+        self._url, self._headers = url, {"content-type": "application/json", **headers}
+        self._name = f"{url.scheme}://{url.netloc.decode()}"
+        # A client per call in flight: one shared pool spends its time scanning its connections.
+        self._idle: list[httpx.AsyncClient] = []
+        self._refused: set[str] = set()  # Keys that a request can do without.
+
+    async def post(
+        self,
+        body: Json,
+        reader: Reader,
+        headers: Mapping[str, str] | None = None,
+        listener: Listener | None = None,
+    ) -> None:
+        """Sends one request, and has `reader` fill in the reply. Raises RunError.
+
+        A dispensable key is left out if it is false, or once the server has refused it.
+        """
+        dialect = reader.dialect
+        unsent = {key for key in dialect.dispensable if key in self._refused or not body.get(key)}
+        body = {key: value for key, value in body.items() if key not in unsent}
+        try:
+            await self._post(body, reader, headers, listener)
+        except Rejected as rejected:
+            if (wanted := dialect.limit_key_wanted(rejected.body)) and wanted not in body:
+                self.limit_key, rejected.retry, rejected.pause_s = wanted, True, 0.0
+            sent = dialect.dispensable.keys() - unsent
+            refused = {key for key in sent if rejected.is_about(dialect.dispensable[key])}
+            if reader.reply.cost != 0 or not refused:
+                raise
+            self._refused |= refused
+            await self.post(body, reader, headers, listener)
+
+    async def _post(
+        self,
+        body: Json,
+        reader: Reader,
+        headers: Mapping[str, str] | None,
+        listener: Listener | None,
+    ) -> None:
+        reply, sent, answered = reader.reply, False, False
+        reply.cost = ZERO
+
+        async def note_sending(step: str, details: object) -> None:
+            nonlocal sent
+            if step.endswith("send_request_headers.started"):
+                reply.cost, sent = None, True
+
+        client = None
+        try:
+            client = self._idle.pop() if self._idle else self._connect()
+            async with client.stream(
+                "POST",
+                self._url,
+                content=json.dumps(body),
+                headers=headers,
+                extensions={"trace": note_sending},
+            ) as response:
+                answered = True
+                await self._read(response, body, reader, listener)
+        except _NOT_SENT as error:
+            reply.cost = ZERO
+            raise self._unreachable(error) from None
+        except (httpx.HTTPError, OSError) as error:
+            if isinstance(error, OSError) and not sent:
+                raise could_not_start(error) from None
+            message = f"The connection to {self._name} broke: {_cause(error)}."
+            raise RunError(message, retry=not answered) from None
+        finally:
+            if client:
+                self._idle.append(client)
+            reader.bill.close()
+
+    def _unreachable(self, error: Exception) -> RunError:
+        if shortage := shortage_behind(error):
+            return could_not_start(shortage)
+        if isinstance(error, network.BadNetworkSettings):
+            return RunError(f"Cannot reach {self._name}: {error}.", fatal=True)
+        if fault := network.certificate_fault(error):
+            return RunError(f"Cannot reach {self._name}: {fault}.", fatal=True)
+        advice = "Check `base_url`, and that the server is running."
+        if not is_loopback(self._name) and getproxies().keys() & {"all", self._url.scheme}:
+            advice += " Check the proxy that your environment names, too."
+        return RunError(f"Cannot reach {self._name}: {_cause(error)}. {advice}", retry=True)
+
+    async def _read(
+        self,
+        response: httpx.Response,
+        body: Json,
+        reader: Reader,
+        listener: Listener | None,
+    ) -> None:
+        reply, headers = reader.reply, response.headers
+        if not response.is_success:
+            reply.cost = ZERO
+            text = await error_text(response)
+            raise rejection(self._name, response.status_code, text, headers, reader.dialect, body)
+        reply.cost = None
+        reader.bill.read_headers(headers, streamed=is_event_stream(response))
+        try:
+            await reader.read_all(response, listener)
+        except StreamError as failure:
+            status = status_of(failure.error)
+            if reply.has_begun or not status:
+                raise in_mid_reply(failure.error) from None
+            if not reply.usage:  # Or else the provider has counted the input, and may bill it.
+                reply.cost = ZERO
+            text = json.dumps({"error": failure.error})
+            raise rejection(self._name, status, text, headers, reader.dialect, body) from None
+        except WRONG_FORMAT as error:
+            raise RunError(
+                f"{self._name} did not answer in the runner's format ({_cause(error)}). "
+                "Check `base_url` and `runner`."
+            ) from None
+
+    async def post_unbilled(self, body: Json, headers: Mapping[str, str]) -> httpx.Response:
+        """Sends a request that is free of charge, and reads its answer. Raises httpx.HTTPError."""
+        async with self._connect() as client:
+            return await client.post(self._url, content=json.dumps(body), headers=headers)
+
+    async def close(self) -> None:
+        while self._idle:
+            await self._idle.pop().aclose()
+
+    def _connect(self) -> httpx.AsyncClient:
+        return network.new_client(
+            httpx.AsyncClient,
+            tls=self._url.scheme == "https",
+            headers=self._headers,
+            timeout=_TIMEOUT,
+            trust_env=not is_loopback(self._name),
+        )
+
+
+def endpoint_for(dialect: Dialect, provider: Provider, url: httpx.URL, access: Access) -> Endpoint:
+    return Endpoint(url, access.headers(provider, url.host), dialect.limit_key(url.host))
+
+
+def url_under(provider: Provider, base: str | None, path: str = "") -> httpx.URL:
+    """The address of a route, or else the one that SDKs take. A query in `base` is kept."""
+    try:
+        url = httpx.URL(base or provider.url)
+    except httpx.InvalidURL as error:
+        raise RunError(f"`base_url` is not valid: {_cause(error)}.", fatal=True) from None
+    route = path and provider.prefix + path
+    return url.copy_with(path=provider.root(url.path.rstrip("/").removesuffix(route)) + route)
+
+
+def _cause(error: Exception) -> str:
+    return one_line(str(error)).rstrip(".") or type(error).__name__

@@ -1,0 +1,148 @@
+"""The base of runners that ask a model themselves: once, or again after tools and follow-ups."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from decimal import Decimal
+
+from workbench.common.errors import SetupError
+from workbench.common.money import ZERO
+from workbench.runners.api import http
+from workbench.runners.api.access import Access
+from workbench.runners.api.conversation import converse, most_steps
+from workbench.runners.api.errors import Rejected
+from workbench.runners.api.reader import Reader
+from workbench.runners.base import (
+    DEFAULT_MAX_RUN_USD,
+    Call,
+    Reply,
+    Runner,
+)
+from workbench.runners.pricing.billing import Billing
+from workbench.runners.pricing.prices import DEFAULT_MAX_TOKENS
+from workbench.scenario.model import Request
+from workbench.scenario.settings import Settings
+from workbench.wire.bounds import InputBound, input_bound
+from workbench.wire.dialect import Dialect
+from workbench.wire.model import ModelRequest
+
+_SCHEMA_WORDS = "response_format|json_schema|output_config"
+
+
+class ModelRunner(Runner):
+    replays_turns = True
+    follows_up = True
+    sends_images = True
+
+    def __init__(
+        self, settings: Settings, dialect: Dialect, billing: Billing | None = None
+    ) -> None:
+        if settings.scripted_tools and "tools" in settings.params:
+            raise SetupError("there are both [[tool]] and `params.tools`. Keep one.")
+        dialect.check_params(settings.params)
+        self._settings, self._dialect = settings, dialect
+        self._billing = billing or Billing(settings, dialect.provider)
+        self._takes_schemas = True
+        self.runs_program = any(tool.command for tool in settings.scripted_tools)
+        # With no price the worst case follows past bills, which a default limit would inflate.
+        is_priced = settings.price or not self._billing.tiers.is_taken_as_free
+        self._longest = settings.max_tokens or (DEFAULT_MAX_TOKENS if is_priced else 0)
+        self.unpriced = dialect.unpriced_part(settings.params) if is_priced else None
+
+    @property
+    def price_in_doubt(self) -> bool:
+        return self._billing.in_doubt
+
+    def check(self) -> None:
+        self._access = Access.read(self._settings, self._dialect.provider, self.variables)
+
+    async def open(self, progress: Callable[[str], None]) -> None:
+        self._connect(self._settings.base_url, self._access)
+
+    def _connect(self, base_url: str | None, access: Access) -> None:
+        dialect = self._dialect
+        url = http.url_under(dialect.provider, base_url, dialect.path)
+        self._endpoint = http.endpoint_for(dialect, dialect.provider, url, access)
+
+    async def close(self) -> None:
+        await self._endpoint.close()
+
+    def makes_steps(self, request: Request) -> bool:
+        return bool(request.follow_ups or request.settings.scripted_tools)
+
+    def check_request(self, request: Request) -> None:
+        super().check_request(request)
+        if most_steps(request) <= len(request.follow_ups):
+            raise SetupError("`max_turns` leaves no step for the last of `follow_ups`. Raise it.")
+        is_priced = self.makes_steps(request) and self._worst_call(self._as_one_call(request))
+        if is_priced and not self.worst_case(request):
+            raise SetupError("`max_run_usd` is 0, but the model's calls have a price. Raise it.")
+
+    def worst_case(self, request: Request) -> Decimal:
+        if not self.makes_steps(request):
+            return self._worst_call(request)
+        if (limit := request.settings.max_run_usd) is not None:
+            return limit
+        return DEFAULT_MAX_RUN_USD if self._worst_call(self._as_one_call(request)) else ZERO
+
+    async def run(self, call: Call) -> None:
+        if not call.steps:
+            await self._ask_once(call.request, call.reply)
+            return
+        try:
+            last = await converse(self, self._as_one_call(call.request), call, call.steps)
+        finally:
+            call.reply.cost = ZERO  # Each step is charged by itself.
+        call.reply.write(last.reply)
+        call.reply.tool_calls = list(last.tool_calls)
+        call.reply.cut, call.reply.refused = last.cut, last.refused
+
+    async def _ask_once(self, request: Request, reply: Reply) -> None:
+        """Asks with the request's `reply_schema`, and without it if the server turns that away."""
+        if request.reply_schema and self._takes_schemas:
+            try:
+                await self._ask(request, reply)
+                return
+            except Rejected as rejected:
+                # Not every server says what it objects to.
+                may_be_why = rejected.status in (400, 422) or rejected.is_about(_SCHEMA_WORDS)
+                if reply.cost != 0 or not may_be_why:
+                    raise
+        await self._ask(replace(request, reply_schema=None), reply)
+        if request.reply_schema:
+            self._takes_schemas = False
+
+    async def _ask(self, request: Request, reply: Reply) -> None:
+        dialect, asked = self._dialect, _as_asked(request)
+        reader = Reader(dialect, reply, self._billing, self._bound(asked))
+        if longest := self._longest or (dialect.needs_limit and DEFAULT_MAX_TOKENS):
+            asked = replace(asked, limit={self._endpoint.limit_key: longest})
+        await self._endpoint.post(dialect.body(asked), reader)
+
+    def _worst_call(self, request: Request) -> Decimal:
+        """The most that asking the model once can cost."""
+        return self._billing.worst_case(self._bound(_as_asked(request)), self._longest)
+
+    def _bound(self, asked: ModelRequest) -> InputBound:
+        return input_bound(asked, self._dialect.provider.image_tokens)
+
+    def _as_one_call(self, request: Request) -> Request:
+        """The request for the first step, which declares its tools as any other parameter."""
+        settings = request.settings
+        keys = ("name", "description", "parameters")
+        functions = [{key: getattr(tool, key) for key in keys} for tool in settings.scripted_tools]
+        if tools := list(map(self._dialect.tool, functions)):
+            params = settings.params | {"tools": tools}
+            settings = settings.model_copy(update={"tool": [], "params": params})
+        return replace(request, settings=settings, follow_ups=(), replay=None)
+
+
+def _as_asked(request: Request) -> ModelRequest:
+    return ModelRequest(
+        request.settings.model,
+        request.system,
+        request.turns,
+        request.settings.params,
+        len(request.turns) - request.turns_since_input,
+        request.images,
+        request.reply_schema,
+    )

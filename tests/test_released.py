@@ -3,12 +3,16 @@
 import json
 import shutil
 import sqlite3
+import tomllib
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from tests.support.released import only_keys_of
+from workbench.common.doubts import Doubt
+from workbench.store import batches
+from workbench.store.database import Store
 
 RELEASED = Path(__file__).parent / "released"
 # A race on a dataset, a metric, a conversation's steps, a label and an adoption, in format 2.
@@ -41,3 +45,31 @@ def test_every_kind_of_result_in_format_2_reads_as_it_did(project):
     restore(project, EVERY_KIND)
     now = {command: project.json(*command.split()).json for command in ANSWERS}
     assert only_keys_of(ANSWERS, now) == ANSWERS
+
+
+@pytest.mark.parametrize("folder", sorted(RELEASED.iterdir()), ids=lambda folder: folder.name)
+def test_a_stored_warning_becomes_a_doubt_with_the_same_words(project, folder):
+    restore(project, folder)
+    table = "batch" if folder.name.endswith("1") else "batch_record"
+    stored = [
+        json.loads(row[0]) for row in project.rows(f"SELECT result FROM {table} ORDER BY rowid")
+    ]
+    with closing(Store(project.root)) as store:
+        results = [batch.result for batch in batches.select(store)]
+    assert any(result.doubts for result in results)
+    for then, now in zip(stored, results, strict=True):
+        assert now.doubts == [Doubt("earlier_release", text) for text in then.get("warnings", [])]
+        assert now.why_stopped == then.get("why_stopped", "")
+
+
+def test_the_warnings_of_a_released_finding_are_doubts_and_its_file_is_unchanged(project):
+    shutil.copytree(RELEASED / "format-2", project.root, dirs_exist_ok=True)
+    written = (project.root / "notebook.toml").read_text()
+    texts = tomllib.loads(written)["finding"][0]["warnings"]
+    (hypothesis,) = project.json("notebook").json["hypotheses"]
+    assert hypothesis["warnings"] == texts
+    assert hypothesis["doubts"] == [
+        {"kind": "earlier_release", "voids": False, "case": None, "text": text} for text in texts
+    ]
+    assert project.run("note", "H1", "Read.").code == 0
+    assert (project.root / "notebook.toml").read_text().startswith(written)

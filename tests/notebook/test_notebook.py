@@ -2,12 +2,15 @@
 
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from tests.support.project import fixed_by_proposed
 from tests.support.server import PRICE
+from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError
+from workbench.common.next_steps import NextStep
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Note
 from workbench.notebook.hypotheses import add_hypothesis
@@ -230,3 +233,12 @@ def test_a_hypothesis_whose_scenario_is_gone_is_still_listed(investigation):
 def test_a_terminal_without_unicode_still_gets_the_result(investigation):
     process = investigation.start("notebook", env={"PYTHONIOENCODING": "ascii"})
     assert "? H7 open" in process.communicate()[0]
+
+
+def test_a_doubt_is_read_back_whole_with_its_next_step(project):
+    shutil.copy(Path(__file__).parent.parent / "released/format-2/notebook.toml", project.root)
+    step = NextStep("resume", "Then {do}.", "B1", "2.00")
+    doubt = Doubt("change_not_applied", 'It said "no".', voids=True, case="c", next_step=step)
+    finding = notebook.read(project.root).finding[0].model_copy(update={"doubts": [doubt]})
+    notebook.append(project.root, finding)
+    assert notebook.read(project.root).finding[-1] == finding

@@ -4,12 +4,12 @@ import math
 import random
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
+from workbench.common.fingerprints import Fingerprint
 from workbench.common.next_steps import NextStep
 from workbench.evidence.design import ArmName, CaseDesign, Design, Mode, Rule
 from workbench.evidence.figures import clean_runs_needed
-from workbench.scenario.fingerprint import Digests, Fingerprint
+from workbench.scenario.fingerprint import Digests
 from workbench.scenario.model import Case, Flags, Scenario, digest
 
 _RUNS_TO_MEASURE, _RUNS_TO_READ = 12, 30
@@ -44,7 +44,7 @@ class Specification:
     # False if the design is an earlier batch's, which today's files would not give.
     as_written: bool = True
 
-    @cached_property
+    @property
     def fingerprint(self) -> Fingerprint:
         return self.digests.fingerprint()
 

@@ -84,8 +84,7 @@ def add_claim(claim: str, file: Path) -> Hypothesis:
 
 def open_report(investigation: Investigation, path: Path, encoding: str) -> TextIO:
     """Opens a file for a report, unless it is one that the investigation rests on."""
-    prints = [each.current.fingerprint for each in investigation.standings]
-    used = {NOTEBOOK, *(name for each in prints if each for name in each.files)}
+    used = {NOTEBOOK, *(name for each in investigation.standings for name in each.current.files)}
     if path.resolve() in {(investigation.root / name).resolve() for name in used}:
         raise InputError(f"{shown(path)} is part of the investigation. Name another file.")
     path.parent.mkdir(parents=True, exist_ok=True)

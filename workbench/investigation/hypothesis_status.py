@@ -15,7 +15,7 @@ from workbench.investigation.scenarios import Current
 from workbench.notebook.entries import Adoption, Finding, Hypothesis, Note, Notebook
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.conclusion import Conclusion
-from workbench.procedures.finding import conclusion_of, summary_of
+from workbench.procedures.finding import conclusion_of
 from workbench.store.batches import Batch
 
 _DECIDED = ("supported", "eliminated")
@@ -182,7 +182,7 @@ def standing_of(
 ) -> Standing:
     attempts = notebook.attempts.get(hypothesis.id, [])
     planned = [attempt for attempt in attempts if not attempt.exploratory]
-    counted = [each for each in planned if each.fingerprint == str(current.fingerprint)]
+    counted = [each for each in planned if each.fingerprint == current.fingerprint]
     changed = []
     adoption = notebook.adoption_of.get(hypothesis.id)
     won = notebook.finding_of[adoption.finding].fingerprint if adoption else None
@@ -197,7 +197,7 @@ def standing_of(
     if not counted or counted[0].fingerprint != won:
         adoption = None
     if attempts and not planned:
-        status, summary = "inconclusive", summary_of(attempts[-1])
+        status, summary = "inconclusive", attempts[-1].summary
 
     for aside in (each for each in notebook.set_aside if each.hypothesis == hypothesis.id):
         # Testing it again takes it back up.
@@ -231,7 +231,7 @@ def changed_files(before: dict[str, str], now: dict[str, str]) -> list[str]:
 
 
 def _changed(before: dict[str, str], current: Current) -> list[str]:
-    return changed_files(before, current.fingerprint.files) if current.fingerprint else []
+    return changed_files(before, current.files) if current.fingerprint else []
 
 
 def _status(attempts: list[Finding]) -> tuple[Status, str]:
@@ -246,7 +246,7 @@ def _status(attempts: list[Finding]) -> tuple[Status, str]:
                 f"Inconclusive: the batches disagree. {first.batch} {first.status} it, and "
                 f"{later.batch} {later.status} it, on the same inputs."
             )
-    return first.status or "inconclusive", summary_of(first)
+    return first.status or "inconclusive", first.summary
 
 
 def _decided(attempts: list[Finding]) -> list[Finding]:

@@ -6,8 +6,9 @@ from functools import cached_property
 from pathlib import Path
 
 from workbench.common.errors import InputError
+from workbench.common.fingerprints import Fingerprint
 from workbench.evidence.design import BASELINE
-from workbench.scenario.fingerprint import Digests, Fingerprint, files_in, fingerprint_of_arm
+from workbench.scenario.fingerprint import Digests, files_in, fingerprint_of_arm
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario, digest
 
@@ -21,14 +22,15 @@ class Current:
 
     scenario: Scenario | None = None
     fingerprint: Fingerprint | None = None
+    files: dict[str, str] = field(default_factory=dict)  # A digest of each that it covers.
     error: str | None = None
     contest: str | None = None  # The same for scenarios that try to beat one baseline on one test.
 
     @cached_property
-    def baseline_fingerprint(self) -> str | None:
+    def baseline_fingerprint(self) -> Fingerprint | None:
         """Of the baseline alone, with the cases. Only an adopted hypothesis needs it."""
         try:
-            return str(fingerprint_of_arm(self.scenario, BASELINE)) if self.scenario else None
+            return fingerprint_of_arm(self.scenario, BASELINE) if self.scenario else None
         except InputError:  # A file has gone since the scenario was read.
             return None
 
@@ -48,7 +50,10 @@ class Scenarios:
             scenario = load_scenario(self.root / file.replace("\\", "/"))
             digests = Digests(scenario)
             current = Current(
-                scenario, digests.fingerprint(), contest=contest_of(scenario, digests)
+                scenario,
+                digests.fingerprint(),
+                digests.files(),
+                contest=contest_of(scenario, digests),
             )
         except InputError as error:
             current = Current(error=str(error))
@@ -57,9 +62,8 @@ class Scenarios:
         return current
 
     def _stamps(self, current: Current) -> list[object]:
-        names = current.fingerprint.files if current.fingerprint else ()
         try:
-            stats = [file.stat() for name in names for file in files_in(self.root / name)]
+            stats = [file.stat() for name in current.files for file in files_in(self.root / name)]
         except (OSError, InputError):
             return []
         return [(stat.st_mtime_ns, stat.st_size) for stat in stats]

@@ -5,10 +5,11 @@ from datetime import UTC, date, datetime
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 
 from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError, suggest
+from workbench.common.fingerprints import Fingerprint
 from workbench.common.money import ZERO, Spend
 from workbench.common.validation import Strict
 from workbench.evidence.design import Kind, Metric, Status, Stop, Verdict
@@ -36,7 +37,14 @@ def _moment(value: object) -> object:
     return value.astimezone(UTC) if isinstance(value, datetime) else value
 
 
+def _fingerprint(value: object) -> Fingerprint:
+    if not isinstance(value, str | Fingerprint):
+        raise ValueError("should be text, in quotes")
+    return Fingerprint.from_stored(str(value))
+
+
 Moment = Annotated[datetime, BeforeValidator(_moment)]
+StoredFingerprint = Annotated[Fingerprint, BeforeValidator(_fingerprint), PlainSerializer(str)]
 # Pass, fail, no signal, error.
 Outcomes = Annotated[list[Whole], Field(min_length=4, max_length=4)]
 
@@ -119,7 +127,7 @@ class Finding(Strict):
     at: Moment
     uid: Text
     race: Text | None = None  # The same for the findings of one race.
-    fingerprint: str
+    fingerprint: StoredFingerprint
     cases: list[CaseFinding] = []
     totals: list[CaseFinding] = []  # The rows of each `cases_file`, added up.
     files: dict[str, str] = {}
@@ -165,7 +173,7 @@ class Adoption(Strict):
     difference: str = ""
     at: Moment
     # Of the winning arm alone, with the cases. It is adopted while the baseline has this one.
-    fingerprint: str
+    fingerprint: StoredFingerprint
     files: dict[str, str] = {}
 
 

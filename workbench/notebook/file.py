@@ -18,6 +18,7 @@ from workbench.common.places import NOTEBOOK
 from workbench.common.text import parse_toml, read_text, shown
 from workbench.common.toml_writer import toml_lines
 from workbench.common.validation import checked, refuse_newer
+from workbench.notebook import earlier_releases
 from workbench.notebook.entries import FORMAT, TABLES, Entry, Label, Notebook
 
 Added = TypeVar("Added", bound=Entry)
@@ -113,17 +114,8 @@ def _extended(before: _Parsed, table: str, entry: str, path: Path) -> _Parsed:
 def _parsed(text: str, path: Path) -> Notebook:
     data = parse_toml(text, path)
     refuse_newer(data, FORMAT, path)
-    _adapt_findings(data.get("finding"))
+    earlier_releases.adapt(data)
     return checked(Notebook, data, path)
-
-
-def _adapt_findings(findings: object) -> None:
-    """Brings what earlier releases wrote to today's form. `checked` refuses what is malformed."""
-    for finding in findings if isinstance(findings, list) else []:
-        match finding:
-            case {"warnings": list(texts)} if "doubts" not in finding:
-                del finding["warnings"]
-                finding["doubts"] = [{"kind": "earlier_release", "text": text} for text in texts]
 
 
 @contextmanager

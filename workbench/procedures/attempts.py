@@ -5,8 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from workbench.common.fingerprints import Fingerprint
 from workbench.engine.specification import Specification
 from workbench.evidence.design import CaseDesign, Design, Verdict
+from workbench.notebook.earlier_releases import question_by_name
 from workbench.notebook.entries import Finding, Notebook
 from workbench.store import batches
 from workbench.store.batches import Batch
@@ -38,24 +40,25 @@ class Attempts:
 
     def carried_into(self, specification: Specification) -> Specification:
         """Marks each case that was tested before, and did not show its claim, as a retest."""
-        design, runs = specification.design, specification.fingerprint.runs
+        design, fingerprint = specification.design, specification.fingerprint
         if not design.contrast:
             return specification
         cases = tuple(
-            replace(case, carried=self._carried(design, case, runs)) for case in design.cases
+            replace(case, carried=self._carried(design, case, fingerprint)) for case in design.cases
         )
         groups = tuple(
-            replace(each, carried=self._carried(design, each, runs)) for each in design.groups
+            replace(each, carried=self._carried(design, each, fingerprint))
+            for each in design.groups
         )
         return replace(specification, design=replace(design, cases=cases, groups=groups))
 
-    def _carried(self, design: Design, case: CaseDesign, runs: str) -> float | None:
+    def _carried(self, design: Design, case: CaseDesign, fingerprint: Fingerprint) -> float | None:
         """The wealth that a retest of this case starts from, or None if it is no retest."""
         if case.kind == "regression" and not design.claims_no_worse:
             return None
         questions = [design.question(case)]
         if not (design.claims_no_worse or case.metric):
-            questions.insert(0, _question_in_format_1(runs, case.name))
+            questions.insert(0, question_by_name(fingerprint, case.name))
         earlier = {uid: x for each in questions for uid, x in self._by_question[each].items()}
         attempts = earlier.values()
         if not attempts or any(x.showed_claim for x in attempts):
@@ -65,12 +68,11 @@ class Attempts:
 
 def _in_finding(finding: Finding) -> Iterator[tuple[str, _Attempt]]:
     if finding.status and not finding.exploratory:
-        runs = finding.fingerprint.partition("-")[0]
         shown = _showing(all(case.kind == "regression" for case in finding.cases))
-        for case in (case for case in finding.cases + finding.totals if any(case.proposed or ())):
-            question = case.question or _question_in_format_1(runs, case.name)
-            gained = case.verdict in shown and finding.status == "supported"
-            yield question, _Attempt(gained, case.wealth)
+        for case in finding.cases + finding.totals:
+            if case.question and any(case.proposed or ()):
+                gained = case.verdict in shown and finding.status == "supported"
+                yield case.question, _Attempt(gained, case.wealth)
 
 
 def _in_batch(batch: Batch) -> Iterator[tuple[str, _Attempt]]:
@@ -87,8 +89,3 @@ def _in_batch(batch: Batch) -> Iterator[tuple[str, _Attempt]]:
 def _showing(claims_no_worse: bool) -> tuple[Verdict, ...]:
     """The verdicts that show a case's part of the claim."""
     return ("better", "held") if claims_no_worse else ("better",)
-
-
-def _question_in_format_1(runs: str, case: str) -> str:
-    """Stands in for the question, which findings of format 1 do not name."""
-    return f"{runs} {case}"

@@ -1,6 +1,5 @@
 """Writes a batch's conclusion as a finding, which carries it to every clone, and reads it back."""
 
-import re
 from collections import Counter
 from typing import Any
 
@@ -60,9 +59,8 @@ def finding_of(result: BatchResult) -> Finding:
 
 def conclusion_of(finding: Finding, alpha: float = Design.alpha) -> Conclusion:
     """What a finding showed. `alpha` gives the bounds that findings of format 1 do not hold."""
-    groups = [total.name for total in finding.totals]
     return Conclusion(
-        [_read(case, alpha, _group_of(case, groups)) for case in finding.cases],
+        [_read(case, alpha) for case in finding.cases],
         [_read(total, alpha, is_total=True) for total in finding.totals],
         finding.status,
         finding.stop,
@@ -71,16 +69,6 @@ def conclusion_of(finding: Finding, alpha: float = Design.alpha) -> Conclusion:
         finding.arm,
         finding.broad_drop,
     ).doubted(finding.doubts)
-
-
-def summary_of(finding: Finding) -> str:
-    """Its sentence. Older notebooks open one on a single arm with the bare status."""
-    conclusion = conclusion_of(finding)
-    if conclusion.reproduced:
-        return re.sub("^Supported:", "Reproduced:", finding.summary)
-    if conclusion.defect_under and not any(case.proposed for case in finding.cases):
-        return re.sub("^Eliminated:", "Not seen:", finding.summary)
-    return finding.summary
 
 
 def counted_of(case: CaseResult) -> dict[str, list[int]] | None:
@@ -134,15 +122,13 @@ def _written(design: Design, case: CaseResult) -> CaseFinding:
     )
 
 
-def _read(
-    case: CaseFinding, alpha: float, group: str | None = None, *, is_total: bool = False
-) -> CaseResult:
+def _read(case: CaseFinding, alpha: float, *, is_total: bool = False) -> CaseResult:
     outcomes = {BASELINE: case.baseline, PROPOSED: case.proposed}
     defect_under = case.defect_under
     if case.verdict == "not_reproduced" and not defect_under:
         defect_under = rate_ruled_out(case.baseline[0] or 1, alpha)
     return CaseResult(
-        CaseDesign(case.name, case.kind, "", rows=case.rows, metric=case.metric, group=group),
+        CaseDesign(case.name, case.kind, "", rows=case.rows, metric=case.metric, group=case.group),
         _decision(case),
         case.verdict,
         {
@@ -172,8 +158,3 @@ def _decision(case: CaseFinding) -> Decision:
     return Decision(
         case.verdict, counts=counts, justified=not case.within_noise, rows=rows, measured=measured
     )
-
-
-def _group_of(case: CaseFinding, groups: list[str]) -> str | None:
-    """The `cases_file` whose row it is. Findings of earlier releases show that only in its name."""
-    return case.group or next((x for x in groups if case.name.startswith(f"{x}/")), None)

@@ -2,8 +2,9 @@
 
 import hashlib
 import os
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from decimal import Decimal
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from pydantic import BaseModel
 
 from workbench.common import limits
 from workbench.common.errors import InputError
+from workbench.common.fingerprints import Fingerprint
 from workbench.common.places import name_within
 from workbench.common.text import shown
 from workbench.evidence.design import ArmName
@@ -28,16 +30,6 @@ _CLUTTER = {".DS_Store", "__pycache__", ".git"}
 _LISTED_FILES = 30
 
 
-@dataclass(frozen=True)
-class Fingerprint:
-    runs: str  # Of all that shapes the replies.
-    grading: str  # Of all that turns replies into verdicts.
-    files: dict[str, str]
-
-    def __str__(self) -> str:
-        return f"{self.runs}-{self.grading}"
-
-
 class Digests:
     """Makes the digests of a scenario's parts, reading each file and folder only once."""
 
@@ -50,6 +42,14 @@ class Digests:
         self._tables: dict[int, tuple[BaseModel, str]] = {}
 
     def fingerprint(self) -> Fingerprint:
+        return self._whole[0]
+
+    def files(self) -> dict[str, str]:
+        """The digest of each file that the fingerprint covers, by its name."""
+        return self._whole[1]
+
+    @cached_property
+    def _whole(self) -> tuple[Fingerprint, dict[str, str]]:
         scenario = self._scenario
         cases = sorted(
             (self.input(scenario, c), c.name, c.kind, self.graders(c)) for c in scenario.cases
@@ -73,7 +73,7 @@ class Digests:
             name_within(scenario.root, scenario.in_checkout(path)): each
             for path, each in self._listed.items()
         }
-        return Fingerprint(digest(inputs), digest([cases, rule]), dict(sorted(files.items())))
+        return Fingerprint(digest(inputs), digest([cases, rule])), dict(sorted(files.items()))
 
     def input(self, scenario: Scenario, case: Case) -> str:
         """The digest of what a case sends. Cases with the same one share their runs."""

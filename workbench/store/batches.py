@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 
 from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError, suggest
+from workbench.common.fingerprints import Fingerprint
 from workbench.common.money import Spend
 from workbench.common.next_steps import Advice
 from workbench.evidence.design import Decision, Design, Metric, Status, Stop
@@ -68,7 +69,7 @@ class Batch:
         self.account: str = row["account"]
         self.file: str = row["file"]
         self.hypothesis: str | None = row["hypothesis"]
-        self.fingerprint: str = row["fingerprint"]
+        self.fingerprint = Fingerprint.from_stored(row["fingerprint"])
         self.created: float = row["created"]
         self.started: float | None = row["started"]
         self.ended: float | None = row["ended"]

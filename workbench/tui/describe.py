@@ -12,7 +12,7 @@ from workbench.procedures import sentences
 from workbench.procedures.blame.result import BlameResult
 from workbench.procedures.calibrate import Calibration
 from workbench.procedures.conclusion import Conclusion
-from workbench.procedures.finding import conclusion_of, summary_of
+from workbench.procedures.finding import conclusion_of
 from workbench.procedures.gate.result import GateResult
 from workbench.procedures.presenting.lead import lead
 from workbench.procedures.result import BatchResult
@@ -161,9 +161,11 @@ def file_caveats(standing: Standing | None, batch: Batch | None) -> tuple[Line, 
     if batch and batch.exploratory and not standing.current.error:
         return ()  # Its own caveat says what has changed.
     if batch and batch.command == "measure" and (now := standing.current.fingerprint):
-        changed = [x for x in changed_files(batch.files, now.files) if x in batch.files]
+        changed = [
+            x for x in changed_files(batch.files, standing.current.files) if x in batch.files
+        ]
         # A scenario's own file also changes with its cap, which has no bearing on a measurement.
-        if batch.fingerprint.partition("-")[0] == now.runs:
+        if batch.fingerprint.runs == now.runs:
             changed = [name for name in changed if not name.endswith(".toml")]
         if changed:
             return ((f"Stale: {', '.join(changed)} changed since.", "unclear"),)
@@ -192,7 +194,7 @@ def notebook_evidence(standing: Standing | None) -> Evidence:
         (("From the notebook: no replies are here.", "quiet"),),
         caveats=(*changes, *_caveats(conclusion)),
         warnings=_warnings(conclusion.doubts, [name]),
-        details=((summary_of(finding), ""), (f"{finding.batch}: {why_stopped}", "")),
+        details=((finding.summary, ""), (f"{finding.batch}: {why_stopped}", "")),
         finding=finding.uid,
     )
 

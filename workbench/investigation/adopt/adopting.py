@@ -8,6 +8,7 @@ from pathlib import Path
 from workbench.common.atomic import write_atomically
 from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError, LateError
+from workbench.common.fingerprints import Fingerprint
 from workbench.common.next_steps import NextStep
 from workbench.common.places import name_within
 from workbench.common.text import shown
@@ -39,7 +40,7 @@ class Proposal:
     standing: Standing = field(compare=False)
     scenario: Scenario = field(compare=False)
     finding: str  # The uid of the finding that supports it.
-    winner: str  # The fingerprint of the baseline alone, once it sends what the winner sent.
+    winner: Fingerprint  # Of the baseline alone, once it sends what the winner sent.
     rewrites: list[Rewrite] = field(default_factory=list)
     by_hand: list[str] = field(default_factory=list)
     doubts: list[Doubt] = field(default_factory=list, compare=False)
@@ -74,13 +75,13 @@ def propose(root: Path, name: str) -> Proposal:
                 f"{name}'s finding is stale: {', '.join(standing.changed)} changed since.",
                 NextStep("test", "Undo that, or {do} and adopt it if it is still supported.", name),
             )
-        baseline = str(fingerprint_of_arm(scenario, BASELINE))
+        baseline = fingerprint_of_arm(scenario, BASELINE)
         noted = standing.adoption if standing.adopted else None
         return Proposal(standing, scenario, finding, baseline, noted=noted)
     if PROPOSED not in scenario.arms:
         raise scenario.error(f"it has one arm, so {name} proposes no change to adopt.")
-    proposal = Proposal(standing, scenario, finding, str(fingerprint_of_arm(scenario, PROPOSED)))
-    if proposal.winner == str(fingerprint_of_arm(scenario, BASELINE)):
+    proposal = Proposal(standing, scenario, finding, fingerprint_of_arm(scenario, PROPOSED))
+    if proposal.winner == fingerprint_of_arm(scenario, BASELINE):
         raise scenario.error(f"its arms send the same, so {name} has no change to adopt.")
     if _differs_in_settings(scenario, proposal.winner):
         return _left_to_a_person(proposal)
@@ -151,12 +152,12 @@ def _left_to_a_person(proposal: Proposal) -> Proposal:
     return replace(proposal, doubts=[doubt], is_noticed=False)
 
 
-def _differs_in_settings(scenario: Scenario, winner: str) -> bool:
+def _differs_in_settings(scenario: Scenario, winner: Fingerprint) -> bool:
     """Whether the baseline would still differ from the winner if it had the winner's prompts."""
     old, new = scenario.arms[BASELINE], scenario.arms[PROPOSED]
     reworded = replace(scenario, arms={BASELINE: replace(new, settings=old.settings)})
     try:
-        return str(fingerprint_of_arm(reworded, BASELINE)) != winner
+        return fingerprint_of_arm(reworded, BASELINE) != winner
     except InputError:  # The winner's prompt needs a value that the baseline lacks.
         return True
 
@@ -232,7 +233,7 @@ def _as_adopted(proposal: Proposal) -> Scenario:
         scenario = load_scenario(proposal.scenario.file)
     except InputError as error:
         raise _refusal(proposal, f"the scenario would not load ({error})") from None
-    if str(fingerprint_of_arm(scenario, BASELINE)) != proposal.winner:
+    if fingerprint_of_arm(scenario, BASELINE) != proposal.winner:
         raise _refusal(proposal, "the baseline would still not run exactly as the winner did")
     return scenario
 
@@ -249,7 +250,7 @@ def _entry(proposal: Proposal, adopted: Scenario) -> Adoption:
         difference="\n".join(lines),
         at=now(),
         fingerprint=proposal.winner,
-        files=Digests(adopted).fingerprint().files,
+        files=Digests(adopted).files(),
     )
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from workbench.common.errors import InputError
+from workbench.common.fingerprints import Fingerprint
 from workbench.common.text import read_text
 from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.scenario.fingerprint import Digests, files_in
@@ -26,7 +27,7 @@ def added_replacements(scenario: Scenario) -> list[Replacement]:
     return new.replace[shared:] if new.replace[:shared] == old.replace else []
 
 
-def fingerprint_once_edited(scenario: Scenario) -> str | None:
+def fingerprint_once_edited(scenario: Scenario) -> Fingerprint | None:
     """The baseline's fingerprint once the program itself has the winner's words.
 
     It is None unless each text to replace stands exactly once in the program's `files`, since
@@ -42,7 +43,7 @@ def fingerprint_once_edited(scenario: Scenario) -> str | None:
         texts[file] = edited[file] = texts[file].replace(each.old, each.new)
     gateway = scenario.arms[BASELINE].settings.model_keys
     arm = replace(winner, settings=winner.settings.model_copy(update={"gateway": gateway}))
-    return str(_DigestsOnceEdited(replace(scenario, arms={BASELINE: arm}), edited).fingerprint())
+    return _DigestsOnceEdited(replace(scenario, arms={BASELINE: arm}), edited).fingerprint()
 
 
 class _DigestsOnceEdited(Digests):

@@ -18,7 +18,7 @@ def checked_for_adoption(scenario: Scenario, hypothesis: Hypothesis, book: Noteb
     name = hypothesis.id
     if not (adoption := book.adoption_of.get(name)):
         return replace(scenario, doubts=(*scenario.doubts, *_undone(scenario, name, book)))
-    if str(fingerprint_of_arm(scenario, BASELINE)) == adoption.fingerprint:
+    if fingerprint_of_arm(scenario, BASELINE) == adoption.fingerprint:
         raise InputError(
             f"{name} is adopted, so its baseline already has the change and there is nothing to "
             "compare.",
@@ -28,7 +28,7 @@ def checked_for_adoption(scenario: Scenario, hypothesis: Hypothesis, book: Noteb
                 hypothesis.scenario,
             ),
         )
-    if str(Digests(scenario).fingerprint()) == book.finding_of[adoption.finding].fingerprint:
+    if Digests(scenario).fingerprint() == book.finding_of[adoption.finding].fingerprint:
         return scenario  # The adoption was undone, or is still to be made.
     doubt = Doubt(
         "already_adopted",

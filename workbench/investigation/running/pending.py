@@ -96,7 +96,7 @@ class NewBatch(Pending):
             design=specification.design,
             scripts=self.setup.files.scripts,
             fingerprint=str(specification.fingerprint),
-            files=specification.fingerprint.files,
+            files=specification.digests.files(),
         )
 
     def _reuse_baseline(self, store: Store, batch: Batch) -> None:

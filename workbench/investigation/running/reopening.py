@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from workbench.common.errors import InputError
+from workbench.common.fingerprints import Fingerprint
 from workbench.common.places import NOTEBOOK, name_within
 from workbench.common.text import shown
 from workbench.engine.setup import Setup
 from workbench.engine.specification import Specification
 from workbench.engine.used_files import MISSING, Scripts
 from workbench.notebook import file as notebook
-from workbench.scenario.fingerprint import Fingerprint
 from workbench.scenario.model import digest
 from workbench.store import batches, ledger, locks, runs
 from workbench.store.batch_runs import BatchRuns
@@ -36,7 +36,7 @@ def reopened(store: Store, batch: Batch, setup: Setup, **columns: object) -> Ite
     notebook.read(store.root)  # One that could not take the finding is refused first.
     specification = setup.specification
     with locks.holding(store.folder, batch.uid):
-        fingerprint = _fingerprint_from_now_on(batch, specification)
+        fingerprint, files = _fingerprint_from_now_on(batch, specification)
         then, now = batch.read("scripts", Scripts), setup.files.scripts
         changed_late = _graders_changed_late(store, batch, specification)
         if changed_late or changed_scripts(then.grading, now.grading):
@@ -53,7 +53,7 @@ def reopened(store: Store, batch: Batch, setup: Setup, **columns: object) -> Ite
                 design=specification.design,
                 options=specification.options,
                 fingerprint=str(fingerprint),
-                files=fingerprint.files,
+                files=files,
                 scripts=Scripts(then.runs or now.runs, now.grading),
                 **columns,
             )
@@ -71,20 +71,22 @@ def refuse_missing_scripts(batch: Batch, setup: Setup) -> None:
         raise setup.scenario.error(f"a grader runs {gone[0]}, which is gone. Put it back.")
 
 
-def _fingerprint_from_now_on(batch: Batch, specification: Specification) -> Fingerprint:
+def _fingerprint_from_now_on(
+    batch: Batch, specification: Specification
+) -> tuple[Fingerprint, dict[str, str]]:
     """Names what the finding will rest on: the files of its runs, and today's graders."""
-    today, (of_runs, _, of_grading) = specification.fingerprint, batch.fingerprint.partition("-")
-    if specification.as_written and of_runs == today.runs:
-        return today
+    files = specification.digests.files()
+    if specification.as_written and batch.fingerprint.runs == specification.fingerprint.runs:
+        return specification.fingerprint, files
     graders = {case.name: case.graders for case in specification.design.cases}
     if graders == {case.name: case.graders for case in batch.design.cases}:
-        return Fingerprint(of_runs, of_grading, batch.files)
+        return batch.fingerprint, batch.files
     # No version of the scenario had both, so none may be taken for the one that was tested.
     scenario = specification.scenario
     paths = {path for c in scenario.cases for grader in c.graders for path in grader.files_read}
     names = {name_within(scenario.root, scenario.in_checkout(path)) for path in paths}
-    graded_with = {name: content for name, content in today.files.items() if name in names}
-    return Fingerprint(of_runs, digest(graders), batch.files | graded_with)
+    graded_with = {name: content for name, content in files.items() if name in names}
+    return Fingerprint(batch.fingerprint.runs, digest(graders)), batch.files | graded_with
 
 
 def _graders_changed_late(store: Store, batch: Batch, specification: Specification) -> bool:

@@ -124,13 +124,13 @@ class Resume:
         now = {case.name: case for case in today.design.cases}
         # Of the digests, only the fingerprint has the prices that a cost rests on.
         repriced = any(case.metric == "cost" for case in stored.cases) and (
-            not batch.fingerprint.startswith(today.fingerprint.runs)
+            batch.fingerprint.runs != today.fingerprint.runs
         )
         if repriced or any(
             c.name not in now or now[c.name].input != c.input or now[c.name].metric != c.metric
             for c in stored.cases
         ):
-            raise _changed(batch, changed_files(batch.files, today.fingerprint.files))
+            raise _changed(batch, changed_files(batch.files, today.digests.files()))
         cases = tuple(replace(case, graders=now[case.name].graders) for case in stored.cases)
         if self.runs:  # A measurement, whose cases' own numbers give way.
             cases = tuple(replace(case, runs=now[case.name].runs) for case in cases)

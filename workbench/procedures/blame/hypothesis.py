@@ -34,13 +34,13 @@ def _add(store: Store, result: BlameResult, draft: Draft, made: Scenario) -> Non
     tested = set(found.trials[0].with_) - set(found.trials[0].without)
     claim = result.wording.claim([each for each in found.culprits if each.number in tested])
     hypothesis = add_hypothesis(claim[0].upper() + claim[1:], made)
-    fingerprint = Digests(made).fingerprint()
+    digests = Digests(made)
     settled = {
         "hypothesis": hypothesis.id,
         "status": "supported",
         "summary": f"Supported: on fresh runs, {draft.evidence}, more than chance explains.",
-        "fingerprint": str(fingerprint),
-        "files": fingerprint.files,
+        "fingerprint": digests.fingerprint(),
+        "files": digests.files(),
         "cases": draft.findings,
     }
     notebook.append(store.root, finding_of(result).model_copy(update=settled))

@@ -23,7 +23,7 @@ def scenario_between(file: Path, commits: Commits) -> Scenario:
 
 def refuse_moved_checkout(batch: Batch, scenario: Scenario) -> None:
     """Refuses to go on if the working tree no longer holds the change that the batch tested."""
-    if not batch.fingerprint.startswith(Digests(scenario).fingerprint().runs):
+    if batch.fingerprint.runs != Digests(scenario).fingerprint().runs:
         raise InputError(
             f"The prompts or settings changed since {batch.name} began, so new runs would test "
             "something else. Undo that, or run the gate again."

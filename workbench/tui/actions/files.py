@@ -34,16 +34,12 @@ _REPORTS = {
 
 async def edit(app: BaseApp) -> None:
     standing, batch = app.shown.standing, app.shown.batch
-    fingerprint = standing and standing.current.fingerprint
-    used: list[str] = []
-    if fingerprint:
-        used = list(fingerprint.files)
-    elif batch:
-        used = list(batch.files)
+    current = standing.current.files if standing else {}
+    used = current or (batch.files if batch else {})
     names = [selection.scenario_file(app) or NOTEBOOK, *used, NOTEBOOK]
     if standing and standing.left_to_do and standing.current.scenario:
         names = [*files_to_edit(standing.current.scenario), *names]
-    if not fingerprint:
+    if not current:
         names += scenario_files(app.root)
     choices = [(text(name), name) for name in dict.fromkeys(names) if (app.root / name).is_file()]
     if not choices:

@@ -11,7 +11,7 @@ import pytest
 from tests.support.project import finish, fixed_by_proposed, until
 from tests.support.server import PRICE, chat, refusal
 from workbench.engine import grading
-from workbench.engine.timeout import own_timeout
+from workbench.engine.spender import own_timeout
 from workbench.runners.openai import OpenAIRunner
 
 ROWS = """

@@ -26,7 +26,7 @@ from workbench.store.runs import Check, Grade, StoredRun
 from workbench.store.steps import of_run
 from workbench.wire.model import Turn
 
-Graded = TypeVar("Graded")
+_Result = TypeVar("_Result")
 
 
 class Grading:
@@ -107,7 +107,7 @@ class Grading:
             self._live.end(run)
             workspace.discard()
 
-    async def with_steady_graders(self, grade: Callable[[], Awaitable[Graded]]) -> Graded:
+    async def with_steady_graders(self, grade: Callable[[], Awaitable[_Result]]) -> _Result:
         """Grades again if a grader's file was rewritten meanwhile. Raises FileChanged."""
         while True:
             rewrites = self._files.look()

@@ -1,6 +1,8 @@
 """What a batch runs with: its runners, its graders, and a slot for each input and arm."""
 
-from collections.abc import Iterator, Sequence
+import asyncio
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
@@ -15,7 +17,7 @@ from workbench.evidence.design import ArmName
 from workbench.graders import make_grader
 from workbench.graders.base import Grader
 from workbench.runners import make_runner
-from workbench.runners.base import Runner
+from workbench.runners.base import RunError, Runner
 from workbench.sandbox.isolation import check_isolation
 from workbench.scenario.model import Case, Request, Scenario
 from workbench.scenario.settings import Settings
@@ -183,3 +185,40 @@ def _runner_key(settings: Settings) -> str:
     """The same for settings that differ only in what a runner takes from each request."""
     in_requests = {"system", "template", "templates", "vars", "fixture", "skills"}
     return repr([(key, value) for key, value in settings if key not in in_requests])
+
+
+class ExtraRunners:
+    """Opens a runner that belongs to no arm, for as long as a run is using it.
+
+    A search mixes the arms' settings, and may come to hundreds of runners. They cannot all stay
+    open.
+    """
+
+    def __init__(self, always_open: Iterable[Runner]) -> None:
+        self._always_open = set(always_open)
+        self._open: set[Runner] = set()
+        self._users: Counter[Runner] = Counter()
+        self._changing = asyncio.Lock()
+
+    async def take(self, runner: Runner) -> None:
+        """Raises RunError. Call `give_back` afterwards even so."""
+        if runner in self._always_open:
+            return
+        self._users[runner] += 1
+        async with self._changing:
+            if runner not in self._open:
+                try:
+                    runner.check()
+                except SetupError as error:
+                    raise RunError(str(error)) from None
+                await runner.open(lambda _: None)
+                self._open.add(runner)
+
+    async def give_back(self, runner: Runner) -> None:
+        if runner in self._always_open:
+            return
+        self._users[runner] -= 1
+        async with self._changing:
+            if runner in self._open and not self._users[runner]:
+                self._open.remove(runner)
+                await runner.close()

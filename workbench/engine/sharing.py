@@ -5,7 +5,7 @@ import asyncio
 from workbench.engine.resources import Slot
 from workbench.engine.spender import Abandoned, Spender
 from workbench.evidence.design import Design
-from workbench.store import batches, runs, shared_runs
+from workbench.store import batches, runs
 from workbench.store.database import Store
 from workbench.store.runs import State
 
@@ -24,7 +24,7 @@ async def copy_when_ended(store: Store, spender: Spender, copy: int, origin: int
             if state == "lost":
                 runs.update(store, copy, state=state)
             else:
-                shared_runs.fill_in(store, copy, origin, state)
+                runs.fill_in(store, copy, origin, state)
     if state == "lost":
         raise Abandoned
     return state
@@ -47,7 +47,7 @@ def copy_grades(store: Store, batch: int, copy: int, slot: Slot, design: Design)
 async def _ended(store: Store, spender: Spender, origin: int) -> State:
     """The state for a copy, once the origin is graded or will get no further."""
     while True:
-        batch, state = shared_runs.state_of(store, origin)
+        batch, state = runs.state_of(store, origin)
         if state not in ("running", "replied"):
             return _STATE_OF_A_COPY.get(state, state)
         # Two batches that are both stopping must not wait for each other's grades.

@@ -5,8 +5,8 @@ import random
 import time
 import traceback
 from collections import Counter
-from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager, nullcontext
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Literal
@@ -14,9 +14,8 @@ from typing import Literal
 from workbench.common.doubts import Doubt, DoubtKind
 from workbench.common.money import ZERO, Cap, Spend, usd
 from workbench.common.text import one_line
-from workbench.engine.caps import AccountCap
+from workbench.engine.budget import AccountCap
 from workbench.engine.setup import Setup
-from workbench.engine.timeout import own_timeout
 from workbench.runners.base import Call, Reply, RunError, Runner, Steps
 from workbench.runners.starting import before_sending, could_not_start
 from workbench.sandbox.process import Sink
@@ -31,6 +30,7 @@ _POLL_S = 0.05
 _THROTTLED_RETRIES = 3
 
 Whose = Literal["scenario", "batch", "run"]  # Whose cap it is.
+_TICKS = 20
 
 
 @dataclass
@@ -273,3 +273,28 @@ def _check(cap: Cap, spend: Spend, needed: Decimal, new_run: bool, whose: Whose)
     in_runs = new_run and cap.runs is not None and spend.runs >= cap.runs
     if in_runs or needed > cap.left(spend):
         raise NoRoom(cap, spend, needed, in_runs, whose)
+
+
+@asynccontextmanager
+async def own_timeout(seconds: float) -> AsyncIterator[None]:
+    """Like `asyncio.timeout`, but it hardly counts the time in which the event loop is held up.
+
+    A reply may be waiting whole in its socket while another run's files are copied or graded. So
+    the time is counted in ticks, and a tick that ends late still counts as only one.
+    """
+    loop = asyncio.get_running_loop()
+    timer: asyncio.TimerHandle
+
+    def count_down(ticks_left: int) -> None:
+        nonlocal timer
+        if ticks_left:
+            timer = loop.call_later(seconds / _TICKS, count_down, ticks_left - 1)
+        else:
+            deadline.reschedule(0)
+
+    async with asyncio.timeout(None) as deadline:
+        timer = loop.call_later(seconds / _TICKS, count_down, _TICKS - 1)
+        try:
+            yield
+        finally:
+            timer.cancel()

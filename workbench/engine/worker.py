@@ -12,14 +12,12 @@ from workbench.common.money import ZERO
 from workbench.common.places import name_within
 from workbench.common.text import os_cause
 from workbench.engine import sharing
-from workbench.engine.allowances import Allowances
 from workbench.engine.artifacts import Artifacts
-from workbench.engine.extra_runners import ExtraRunners
 from workbench.engine.file_watch import FileWatch
 from workbench.engine.grading import Grading
 from workbench.engine.live import Live
-from workbench.engine.resources import Slot
-from workbench.engine.run_steps import RunSteps
+from workbench.engine.resources import ExtraRunners, Slot
+from workbench.engine.run_steps import Allowances, RunSteps
 from workbench.engine.setup import Setup
 from workbench.engine.spender import Abandoned, Spender, Ticket
 from workbench.runners.base import RunError

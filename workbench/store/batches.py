@@ -24,7 +24,7 @@ from workbench.store.database import Store, dollars
 StopRequest = Literal["wait", "now"]
 # The columns that hold a typed record, as JSON.
 RecordColumn = Literal["result", "options", "parameters", "details", "exports", "scripts"]
-Record = TypeVar("Record")
+_Stored = TypeVar("_Stored")
 
 _JSON = ("design", "files", *get_args(RecordColumn))
 _IN_RECORD = ("design", "files", "result", "details")
@@ -139,9 +139,9 @@ class Batch:
     def design(self) -> Design:
         return _design_in(self._row["design"])
 
-    def read(self, column: RecordColumn, record: type[Record]) -> Record:
+    def read(self, column: RecordColumn, record: type[_Stored]) -> _Stored:
         """The record in that column, checked against its type."""
-        read: Record = _reader(cast(type, record)).validate_json(self._row[column])
+        read: _Stored = _reader(cast(type, record)).validate_json(self._row[column])
         return read
 
     @cached_property

@@ -1,6 +1,10 @@
 """Opens the database, and turns its failures into advice."""
 
+import fcntl
+import os
 import sqlite3
+import sys
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from decimal import ROUND_CEILING, Decimal
@@ -12,7 +16,6 @@ from workbench.common.next_steps import NextStep
 from workbench.common.places import KEEP_ELSEWHERE, STORE, store_folder
 from workbench.common.text import shown
 from workbench.store import locks
-from workbench.store.folder import OpenFolder
 from workbench.store.formats import FORMAT, upgrade
 
 _FILE = "store.sqlite"
@@ -33,6 +36,7 @@ _DAMAGED = (
     "It is damaged, and was left as it is. Restore it, try `sqlite3 FILE .recover`, or move "
     f"{STORE} aside: the notebook keeps every finding and its cost."
 )
+_LONGEST_PATH = 1024
 
 
 class StoreError(InputError):
@@ -49,7 +53,7 @@ class Store:
         self._folder = None
         self._durable: bool | None = None  # What the connection was last set to.
         if self.on_disk:
-            self._folder = OpenFolder(store_folder(root) if create else root / STORE)
+            self._folder = _OpenFolder(store_folder(root) if create else root / STORE)
         with self._explained():
             target = self.folder / _FILE if self.on_disk else ":memory:"
             self._db = sqlite3.connect(target, timeout=30, isolation_level=None)
@@ -173,3 +177,37 @@ def picodollars(amount: Decimal) -> int:
 
 def dollars(amount: int | None) -> Decimal:
     return Decimal(amount or 0) / 10**12
+
+
+class _OpenFolder:
+    """Holds the store's folder open, to find it if a person renames it while a batch runs."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        # Of a link to another disk, it is the folder that holds the link that may be renamed.
+        self._link = path.name if path.is_symlink() else ""
+        self._descriptor = os.open(path.parent if self._link else path, os.O_RDONLY)
+        self._identity = path.stat()
+        self.close = weakref.finalize(self, os.close, self._descriptor)
+
+    def find(self) -> Path | None:
+        """Where the folder is, or None if it has been deleted."""
+        if self._is_at(self._path):
+            return self._path
+        try:
+            path = self._ask_the_system() / self._link
+        except OSError:
+            return None
+        return path if self._is_at(path) else None
+
+    def _is_at(self, path: Path) -> bool:
+        try:
+            return os.path.samestat(path.stat(), self._identity)
+        except OSError:
+            return False
+
+    def _ask_the_system(self) -> Path:
+        if sys.platform == "darwin":
+            path = fcntl.fcntl(self._descriptor, fcntl.F_GETPATH, bytes(_LONGEST_PATH))
+            return Path(os.fsdecode(path.rstrip(b"\0")))
+        return Path(f"/proc/self/fd/{self._descriptor}").readlink()

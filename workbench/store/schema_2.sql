@@ -63,10 +63,10 @@ CREATE TABLE step (
     run INTEGER NOT NULL REFERENCES run,
     call INTEGER REFERENCES call,       -- NULL if it was answered from a recording.
     api TEXT NOT NULL,
-    request TEXT NOT NULL,              -- JSON: see shared_json.py.
+    request TEXT NOT NULL,              -- JSON: see texts.py.
     seconds REAL,                       -- NULL until it ends.
     reply TEXT NOT NULL DEFAULT '',
     details TEXT NOT NULL DEFAULT '{}', -- JSON: its tool calls, tokens and so on.
-    response TEXT                       -- JSON: see shared_json.py.
+    response TEXT                       -- JSON: see texts.py.
 );
 CREATE INDEX step_by_run ON step (run);

@@ -2,9 +2,11 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from workbench.store.database import Store
+from workbench.wire.model import Json
 
 # A shorter text takes about as much room as a reference to it.
 LONG = 200
@@ -47,3 +49,74 @@ def put_back(store: Store, text: str, cuts: str) -> str:
 
 def digest_of(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:24]
+
+
+class SharedWriter:
+    """Stores JSON objects that repeat each other, such as a growing conversation, only once.
+
+    Each long value, and each item of a list, is kept in `text` under its digest. A list is a chain
+    of links, each naming one item and the link before it. So a request that adds a message to an
+    earlier one stores that message and one link, however long the conversation is.
+    """
+
+    def __init__(self, store: Store, hide: Callable[[Any], Any], common: Sequence[str]) -> None:
+        """`hide` masks the secrets in a JSON value. `common` is as for `cut_out`."""
+        self._store, self._hide, self._common = store, hide, common
+        self._kept: dict[str, str] = {}  # From the digest before masking to the one after.
+        self._links: set[str] = set()
+
+    def write(self, value: Json) -> str:
+        """Stores the long parts, and returns the short JSON that `SharedReader` reads back."""
+        packed = {}
+        for key, each in value.items():
+            if isinstance(each, list):
+                packed[key] = {"last": self._chain(each)}
+            elif len(json.dumps(each)) > LONG:
+                packed[key] = {"text": self._keep(each)}
+            else:
+                packed[key] = {"value": self._hide(each)}
+        return json.dumps(packed)
+
+    def _chain(self, items: list[Any]) -> str:
+        last = ""
+        for item in items:
+            link = f"{last} {self._keep(item)}"
+            if link not in self._links:
+                keep(self._store, link)
+                self._links.add(link)
+            last = digest_of(link)
+        return last
+
+    def _keep(self, value: Any) -> str:
+        seen = digest_of(json.dumps(value))
+        if seen not in self._kept:
+            self._kept[seen] = keep(self._store, json.dumps(self._hide(value)), self._common)
+        return self._kept[seen]
+
+
+class SharedReader:
+    """The objects that it returns share their repeated parts, so they must not be changed."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._values: dict[str, Any] = {}
+        self._links: dict[str, list[str]] = {}
+
+    def read(self, packed: str) -> Json:
+        return {key: self._unpacked(each) for key, each in json.loads(packed).items()}
+
+    def _unpacked(self, packed: Json) -> Any:
+        if "last" not in packed:
+            return self._value(packed["text"]) if "text" in packed else packed["value"]
+        items, link = [], packed["last"]
+        while link:
+            if link not in self._links:
+                self._links[link] = read(self._store, link).split(" ")
+            link, item = self._links[link]
+            items.append(self._value(item))
+        return items[::-1]
+
+    def _value(self, digest: str) -> Any:
+        if digest not in self._values:
+            self._values[digest] = json.loads(read(self._store, digest))
+        return self._values[digest]

@@ -13,7 +13,7 @@ from workbench.procedures.hypothesis_test import HypothesisResult, HypothesisTes
 from workbench.procedures.race.result import beats_runs
 from workbench.procedures.sampler import Sampler
 from workbench.scenario.model import Scenario
-from workbench.store import batches, shared_runs
+from workbench.store import batches, runs
 from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import StoredResult
 from workbench.store.database import Store
@@ -96,7 +96,7 @@ class _SharingSampler(Sampler):
         slot = super().next(allowed)
         if not slot or slot.arm != self._design.arms[0]:
             return slot
-        origin = shared_runs.next_to_share(
+        origin = runs.next_to_share(
             self._store, self._race, self.runs.batch, slot.arm, slot.digest, slot.place
         )
         return replace(slot, origin=origin)

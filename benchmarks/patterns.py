@@ -7,7 +7,7 @@ import random
 from collections.abc import Callable
 from itertools import accumulate
 
-from workbench.investigation.patterns.samples import Sample
+from workbench.investigation.patterns.samples import SampledRun
 from workbench.investigation.patterns.search import Lead, leads_among
 from workbench.investigation.patterns.traits import Traits
 from workbench.store.input_rows import InputRow
@@ -74,7 +74,7 @@ def with_phrase(chance: random.Random, runs: Runs) -> Runs:
 
 def leads_of(runs: Runs) -> list[Lead]:
     samples = [
-        Sample(
+        SampledRun(
             run=place,
             bad=failed,
             case="case",

@@ -10,6 +10,7 @@ from statistics import mean
 from unittest.mock import patch
 
 from workbench.engine.specification import DATASET_PAIRS
+from workbench.evidence.dataset import LowerBound
 from workbench.evidence.design import (
     BASELINE,
     PROPOSED,
@@ -21,7 +22,6 @@ from workbench.evidence.design import (
     Outcome,
     Verdict,
 )
-from workbench.evidence.interval import LowerBound
 from workbench.evidence.order import RowOrder
 from workbench.evidence.verdicts import decide
 

@@ -9,3 +9,4 @@ def test_the_app_loads_no_statistics_scenario_or_store_before_it_draws():
     loaded = subprocess.check_output([sys.executable, "-c", listing], text=True).split()
     packages = {name.split(".")[1] for name in loaded if name.startswith("workbench.")}
     assert packages == {"common", "report", "tui"}
+    assert "scipy" not in loaded

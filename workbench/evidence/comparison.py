@@ -9,7 +9,7 @@ from workbench.evidence.scales import Scale
 PATIENCE = 10
 
 
-class Comparison:
+class PairedLevels:
     """The levels of two arms, pair by pair."""
 
     def __init__(

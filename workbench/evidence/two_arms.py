@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from workbench.evidence import retests
 from workbench.evidence.betting import Bettor
-from workbench.evidence.comparison import PATIENCE, Comparison
+from workbench.evidence.comparison import PATIENCE, PairedLevels
 from workbench.evidence.design import (
     CaseDesign,
     Contrast,
@@ -34,7 +34,7 @@ class TwoArms(StoppingRule):
         self._up, self._down = up, down = scale.gain(effect), -scale.gain(-effect)
         self._retest = retests.bettor_for_claim(design, case, scale)
         on_gain = None if case.kind == "regression" else self._retest
-        self._rates = Comparison(
+        self._rates = PairedLevels(
             case.kind,
             scale,
             self._test(scale, up, on_gain),
@@ -43,7 +43,9 @@ class TwoArms(StoppingRule):
         )
         # These take every dropped run as a failure. The first checks that a change was ruled
         # out, and the others that one was shown.
-        self._strict = Comparison(case.kind, scale, self._test(scale, up), self._test(scale, down))
+        self._strict = PairedLevels(
+            case.kind, scale, self._test(scale, up), self._test(scale, down)
+        )
         self._leads: dict[Verdict, Bettor] = {
             "better": self._bettor(scale, up),
             "worse": self._bettor(scale, down),

@@ -27,7 +27,7 @@ def typed_text(text: str, what: str) -> str:
     """Trims what a person typed for an entry, and refuses it if it is empty."""
     if not text.strip():
         raise InputError(f"The {what} is empty. Write a few words.")
-    return text.strip().encode(errors="replace").decode()
+    return text.strip()
 
 
 def _moment(value: object) -> object:

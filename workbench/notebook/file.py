@@ -15,7 +15,7 @@ from typing import TypeVar
 from workbench.common.atomic import write_atomically
 from workbench.common.errors import InputError
 from workbench.common.places import NOTEBOOK
-from workbench.common.text import parse_toml, read_text, shown
+from workbench.common.text import parse_toml, read_text, shown, well_formed
 from workbench.common.toml_writer import toml_lines
 from workbench.common.validation import checked, refuse_newer
 from workbench.notebook import earlier_releases
@@ -70,7 +70,8 @@ def append(root: Path, entry: Added | Callable[[Notebook], Added]) -> Added:
         current = _read(root / NOTEBOOK)
         added = entry(current.notebook) if callable(entry) else entry
         table = TABLES[type(added)]
-        text = f"\n[[{table}]]\n{toml_lines(added.model_dump(exclude_defaults=True))}"
+        # The name of a file, as a finding lists it, need not be UTF-8.
+        text = well_formed(f"\n[[{table}]]\n{toml_lines(added.model_dump(exclude_defaults=True))}")
         before = path.read_bytes()
         line_end = b"\r\n" if b"\r\n" in before else b"\n"
         if not before.endswith(b"\n"):

@@ -51,7 +51,7 @@ class _Receipt(_Part):
 
 
 @dataclass(frozen=True)
-class Checked:
+class CheckedPrompt:
     file: Path
     status: Status
     why: str
@@ -61,7 +61,7 @@ class Checked:
         return self.status == "pass"
 
 
-def check(paths: Sequence[Path], folder: Path) -> list[Checked]:
+def check(paths: Sequence[Path], folder: Path) -> list[CheckedPrompt]:
     prompts = dict.fromkeys(file.resolve() for path in paths for file in _prompts_in(path))
     batches = _latest_batches(folder)
     return [_checked(file, batches, folder) for file in prompts]
@@ -103,7 +103,7 @@ def _latest_batches(folder: Path) -> list[list[_Receipt]]:
     return [[each for each in found if each.ran_at == at] for at, found in latest]
 
 
-def _checked(file: Path, batches: list[list[_Receipt]], folder: Path) -> Checked:
+def _checked(file: Path, batches: list[list[_Receipt]], folder: Path) -> CheckedPrompt:
     hashes = _hashes(read_bytes(file))
     faults = [
         (batch[0].comparison, _fault(batch))
@@ -111,16 +111,20 @@ def _checked(file: Path, batches: list[list[_Receipt]], folder: Path) -> Checked
         if any(each.sha256 in hashes for each in batch[0].prompts.under_test)
     ]
     if passed := [name for name, fault in faults if not fault]:
-        return Checked(file, "pass", f"passed in {passed[0]}")
+        return CheckedPrompt(file, "pass", f"passed in {passed[0]}")
     if faults:
-        return Checked(file, "not_passed", f"in {faults[0][0]}, {faults[0][1]}")
+        return CheckedPrompt(file, "not_passed", f"in {faults[0][0]}, {faults[0][1]}")
     for receipt, *_ in batches:
         if any(each.sha256 in hashes for each in receipt.prompts.baseline_skills):
-            return Checked(file, "not_passed", f"in {receipt.comparison}, it was only the baseline")
+            return CheckedPrompt(
+                file, "not_passed", f"in {receipt.comparison}, it was only the baseline"
+            )
     for receipt, *_ in batches:
         if any(_is_named(file, each.path) for each in receipt.prompts.under_test):
-            return Checked(file, "changed", f"it changed after {receipt.comparison} tested it")
-    return Checked(file, "missing", f"no receipt in {shown(folder)} names it")
+            return CheckedPrompt(
+                file, "changed", f"it changed after {receipt.comparison} tested it"
+            )
+    return CheckedPrompt(file, "missing", f"no receipt in {shown(folder)} names it")
 
 
 def _fault(batch: list[_Receipt]) -> str | None:

@@ -24,7 +24,7 @@ _REQUEST_BYTES = 200_000
 _FORGOTTEN = ("select", "selectors", "signal", "socket")
 
 
-class Server:
+class ForkServer:
     def __init__(self, main: Callable[[], None], requests: int) -> None:
         self._main = main
         self._requests = socket.socket(fileno=requests)
@@ -125,4 +125,4 @@ if __name__ == "__main__":
     for module in _FORGOTTEN:
         sys.modules.pop(module, None)
     gc.freeze()  # A collection in a child would copy every page.
-    Server(script["main"], int(sys.argv[2])).serve()
+    ForkServer(script["main"], int(sys.argv[2])).serve()

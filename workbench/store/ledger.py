@@ -101,7 +101,7 @@ def write_off_dead(store: Store, account: str) -> None:
 
 
 @dataclass(frozen=True)
-class Call:
+class LedgerCall:
     batch: int
     run: int | None
     purpose: Purpose
@@ -112,7 +112,7 @@ class Call:
     notional: bool
 
 
-def calls(store: Store, account: str | None = None) -> Iterator[Call]:
+def calls(store: Store, account: str | None = None) -> Iterator[LedgerCall]:
     """Oldest first."""
     for batch, run, purpose, at, reserved, cost, confirmed, notional in store.each(
         "SELECT batch, run, purpose, at, reserved, cost, confirmed, notional FROM call "
@@ -120,7 +120,7 @@ def calls(store: Store, account: str | None = None) -> Iterator[Call]:
         account,
     ):
         settled = None if cost is None else dollars(cost)
-        yield Call(
+        yield LedgerCall(
             batch, run, purpose, at, dollars(reserved), settled, bool(confirmed), bool(notional)
         )
 

@@ -7,7 +7,7 @@ from workbench.store.database import Store
 
 
 @dataclass(frozen=True)
-class Printed:
+class PrintedPiece:
     id: int
     run: int | None
     source: str
@@ -37,7 +37,7 @@ def add(store: Store, batch: int, run: int | None, source: str, text: str) -> No
     )
 
 
-def since(store: Store, batch: int, after: int, most: int = 200) -> list[Printed]:
+def since(store: Store, batch: int, after: int, most: int = 200) -> list[PrintedPiece]:
     """The newest `most` pieces after the one with that id, oldest first. -1 is no limit."""
     rows = store.rows(
         "SELECT id, run, source, text FROM printed WHERE batch = ? AND id > ? "
@@ -46,16 +46,16 @@ def since(store: Store, batch: int, after: int, most: int = 200) -> list[Printed
         after,
         most,
     )
-    return [Printed(*row) for row in rows[::-1]]
+    return [PrintedPiece(*row) for row in rows[::-1]]
 
 
 def last_id(store: Store, batch: int) -> int:
     return store.rows("SELECT max(id) FROM printed WHERE batch = ?", batch)[0][0] or 0
 
 
-def of_run(store: Store, run: int) -> list[Printed]:
+def of_run(store: Store, run: int) -> list[PrintedPiece]:
     rows = store.rows("SELECT id, run, source, text FROM printed WHERE run = ? ORDER BY id", run)
-    return [Printed(*row) for row in rows]
+    return [PrintedPiece(*row) for row in rows]
 
 
 def reply_end(store: Store, run: int, characters: int = 2000) -> Streaming:

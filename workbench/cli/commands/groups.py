@@ -5,7 +5,6 @@ from typing import Any
 from typer.core import TyperGroup
 
 from workbench.cli.commands import (
-    adopt,
     blame,
     capture,
     experiments,
@@ -25,7 +24,6 @@ GROUPS = [
         notes,
         experiments,
         labelling,
-        adopt,
         blame,
         gate,
         reporting,

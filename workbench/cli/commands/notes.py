@@ -1,4 +1,4 @@
-"""Commands that read and write the notebook and the ledger."""
+"""Commands that read and write the notebook and the ledger, or adopt a hypothesis."""
 
 from pathlib import Path
 from typing import Annotated
@@ -52,6 +52,19 @@ def set_aside(
 
     entry = actions.set_aside(current_root(), name, reason)
     confirm(f"{entry.hypothesis} is set aside.", entry.model_dump(), as_json)
+
+
+@app.command()
+def adopt(
+    name: Name,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Write a supported hypothesis's prompt to the baseline's file."""
+    from workbench.cli.adopt import review_and_adopt
+    from workbench.common.places import current_root
+
+    raise typer.Exit(review_and_adopt(current_root(), name, yes, as_json))
 
 
 @app.command()

@@ -7,10 +7,11 @@ cutting it makes the defect rarer. At the end it measures the smallest input tha
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from workbench.evidence.betting import Bettor
 from workbench.evidence.blame.among_differences import AmongDifferences
-from workbench.evidence.blame.confirmation import Test
-from workbench.evidence.blame.needed import needed_pieces
+from workbench.evidence.blame.confirmation import OutcomesByMix, Test
 from workbench.evidence.blame.search import AHEAD, Smallest
 from workbench.evidence.blame.suspicion import Explanation, Mix
 from workbench.evidence.blame.unordered import Prior
@@ -28,6 +29,9 @@ _PAIRS = 3
 _SMALL_INPUTS, _EXPECTED_FAILURES, _FEWEST_RUNS = 3, 3, 8
 # Cutting is taken to break the input if cuts with no culprit fail more often than this.
 _CUTS_FAIL = 0.1
+# A piece is needed if having it adds this much to the logarithm of the odds of passing.
+_NEEDED = 0.5
+_SHRINKAGE, _ROUNDS = 1.0, 20
 
 
 class WithinInput(AmongDifferences):
@@ -149,3 +153,21 @@ class WithinInput(AmongDifferences):
         """The share of failures among the runs of these mixes."""
         outcomes = [outcome for mix in mixes for outcome in self.runs[mix]]
         return outcomes.count("fail") / max(len(outcomes), 1)
+
+
+def needed_pieces(runs: OutcomesByMix, pieces: int) -> Mix:
+    """Guesses which parts an input needs in order to pass at all, such as its question.
+
+    A smallest input without them would fail for another reason than its culprit. The guess is a
+    logistic regression, since the search did not choose its mixes evenly.
+    """
+    rows = [(mix, outcome) for mix, outcomes in runs.items() for outcome in outcomes]
+    has = np.array([[piece in mix for piece in range(pieces)] + [True] for mix, _ in rows], float)
+    passed = np.array([outcome == "pass" for _, outcome in rows], float)
+    penalty = np.diag([_SHRINKAGE] * pieces + [_SHRINKAGE / 100])  # The last is the intercept.
+    weights = np.zeros(pieces + 1)
+    for _ in range(_ROUNDS):  # Newton's method.
+        chances = 1 / (1 + np.exp(-has @ weights))
+        slope = has.T @ (passed - chances) - penalty @ weights
+        weights += np.linalg.solve((has.T * chances * (1 - chances)) @ has + penalty, slope)
+    return frozenset(np.flatnonzero(weights[:-1] > _NEEDED).tolist())

@@ -3,7 +3,7 @@
 from typing import Any
 
 from workbench.common.errors import InputError
-from workbench.investigation.patterns.samples import Sample
+from workbench.investigation.patterns.samples import SampledRun
 from workbench.investigation.patterns.search import Lead, Patterns
 from workbench.investigation.patterns.words import as_pattern, folded, phrases_in
 from workbench.scenario.model import Scenario
@@ -28,7 +28,7 @@ def grader_against(lead: Lead) -> dict[str, Any]:
     raise InputError("No rule checks whether a reply is cut short. Change `max_tokens` instead.")
 
 
-def sample_of(found: Patterns, run: int) -> Sample:
+def sample_of(found: Patterns, run: int) -> SampledRun:
     return next(each for each in found.samples.runs if each.run == run)
 
 

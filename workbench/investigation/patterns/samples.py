@@ -29,7 +29,7 @@ class Asked:
 
 
 @dataclass(frozen=True)
-class Sample:
+class SampledRun:
     run: int
     bad: bool | None  # None if it has no label or no grade, whichever is the basis.
     case: str
@@ -48,7 +48,7 @@ class Sample:
 class Samples:
     basis: Basis
     arm: str
-    runs: list[Sample]
+    runs: list[SampledRun]
     left_out: int  # Past `MOST_RUNS`.
 
 
@@ -101,7 +101,7 @@ def _at_most(every: list[Run], is_bad: dict[int, bool]) -> list[Run]:
     return sorted(sorted(every, key=lambda run: place[run.id])[:MOST_RUNS], key=lambda run: run.id)
 
 
-def _sample(store: Store, number: int, bad: bool | None, case: str) -> Sample:
+def _sample(store: Store, number: int, bad: bool | None, case: str) -> SampledRun:
     run, digest = runs.get(store, number), replies.digest_of(store, number) or ""
     taken = steps.of_run(store, run)
     asked = [str(turn["content"]) for turn in run.request["turns"]]
@@ -109,7 +109,7 @@ def _sample(store: Store, number: int, bad: bool | None, case: str) -> Sample:
     if len(taken) > 1 or (taken and taken[0].api != "turns"):
         shown += _texts_in([taken[0].request, taken[-1].request])
     rows = input_rows.of_run(store, run.batch, run.input, run.row)
-    return Sample(
+    return SampledRun(
         number,
         bad,
         case,

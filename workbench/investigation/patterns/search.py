@@ -7,7 +7,7 @@ from typing import get_args
 
 from workbench.evidence.leads import Tested, Unit, find_leads
 from workbench.investigation.labels import Labelled, read_labelled
-from workbench.investigation.patterns.samples import Asked, Sample, Samples, read_samples
+from workbench.investigation.patterns.samples import Asked, SampledRun, Samples, read_samples
 from workbench.investigation.patterns.traits import Kind, Trait, Traits
 from workbench.investigation.patterns.unprompted import Unprompted, unprompted_words
 from workbench.store.batches import Batch
@@ -41,7 +41,7 @@ class Patterns:
     looked_at: int
     leads: list[Lead]
     unprompted: list[Unprompted]
-    repeated: list[Sample]  # The bad runs that gave the commonest bad reply, if it is common.
+    repeated: list[SampledRun]  # The bad runs that gave the commonest bad reply, if it is common.
 
 
 def read_patterns(store: Store, batch: Batch, asked: Asked) -> Patterns:
@@ -66,7 +66,7 @@ def read_patterns(store: Store, batch: Batch, asked: Asked) -> Patterns:
     )
 
 
-def leads_among(samples: Sequence[Sample], traits: Traits) -> tuple[list[Lead], int]:
+def leads_among(samples: Sequence[SampledRun], traits: Traits) -> tuple[list[Lead], int]:
     """The leads, the surest first, and how many traits were looked at.
 
     Runs of one input share much besides their outcome. So they are compared with each other, and
@@ -86,7 +86,7 @@ def leads_among(samples: Sequence[Sample], traits: Traits) -> tuple[list[Lead], 
     # The inputs that always had one outcome are one more group, which adds to the evidence.
     steady = [each for each in unlike if each.request not in mixed]
 
-    def by_reply(group: Sequence[Sample]) -> list[Unit[Trait]]:
+    def by_reply(group: Sequence[SampledRun]) -> list[Unit[Trait]]:
         return [Unit(bool(each.bad), of_reply[each.run]) for each in group]
 
     tested, looked_at = find_leads(
@@ -114,20 +114,20 @@ def leads_among(samples: Sequence[Sample], traits: Traits) -> tuple[list[Lead], 
     return leads, looked_at
 
 
-def _different(samples: Sequence[Sample]) -> list[Sample]:
+def _different(samples: Sequence[SampledRun]) -> list[SampledRun]:
     """The first of each set of identical replies to one request."""
     first = {(each.digest, each.bad): each for each in samples[::-1]}
     return sorted(first.values(), key=lambda each: each.run)
 
 
-def _by_request(samples: Iterable[Sample]) -> Mapping[str, list[Sample]]:
+def _by_request(samples: Iterable[SampledRun]) -> Mapping[str, list[SampledRun]]:
     repeats = defaultdict(list)
     for sample in samples:
         repeats[sample.request].append(sample)
     return repeats
 
 
-def _one_for_each_input(samples: Sequence[Sample]) -> list[Sample]:
+def _one_for_each_input(samples: Sequence[SampledRun]) -> list[SampledRun]:
     """An input's first bad run if it fails more often than runs do, and else its first good one."""
     failures = sum(bool(each.bad) for each in samples)
     chosen = []
@@ -137,7 +137,7 @@ def _one_for_each_input(samples: Sequence[Sample]) -> list[Sample]:
     return chosen
 
 
-def _wording(sample: Sample) -> object:
+def _wording(sample: SampledRun) -> object:
     if sample.row and sample.row.expected is not None:
         return sample.run
     return sample.reply, sample.tools, sample.bad
@@ -168,7 +168,7 @@ def _says_the_same(lead: Lead, surer: Lead) -> bool:
     return len(set(lead.bad) & set(surer.bad)) >= _SAME_RUNS * len(lead.bad)
 
 
-def _repeated(samples: Sequence[Sample]) -> list[Sample]:
+def _repeated(samples: Sequence[SampledRun]) -> list[SampledRun]:
     bad = [each for each in samples if each.bad]
     for reply, times in Counter(each.reply for each in bad).most_common(1):
         if times >= max(_OFTEN, len(bad) / 4):

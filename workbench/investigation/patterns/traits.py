@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from workbench.investigation.patterns.samples import MOST_CHARS, Sample
+from workbench.investigation.patterns.samples import MOST_CHARS, SampledRun
 from workbench.investigation.patterns.words import phrases_in
 
 # In this order, the first is preferred among traits that mark the very same runs.
@@ -24,7 +24,7 @@ class Trait(NamedTuple):
 class Traits:
     """Finds the traits of each run. Limits on length and size come from all the runs together."""
 
-    def __init__(self, samples: Sequence[Sample]) -> None:
+    def __init__(self, samples: Sequence[SampledRun]) -> None:
         self._reply_lengths = _limits(sample.length for sample in samples)
         cells: dict[str | None, list[str]] = defaultdict(list)
         for sample in {sample.request: sample for sample in samples}.values():
@@ -40,7 +40,7 @@ class Traits:
             elif not is_category or any(len(each) > _SHORT_VALUE for each in values):
                 self._lengths[column] = _limits(map(len, values))
 
-    def of_reply(self, sample: Sample) -> set[Trait]:
+    def of_reply(self, sample: SampledRun) -> set[Trait]:
         traits = {Trait("phrase", phrase) for phrase in phrases_in(sample.reply)}
         traits.update(Trait("tool", name) for name in sample.tools)
         traits.update(Trait("longer", x) for x in self._reply_lengths if sample.length > x)
@@ -48,7 +48,7 @@ class Traits:
             traits.add(Trait("cut"))
         return traits
 
-    def of_input(self, sample: Sample) -> set[Trait]:
+    def of_input(self, sample: SampledRun) -> set[Trait]:
         cells = _cells(sample).items()
         traits = {each for column, cell in cells for each in self.of_cell(column, cell)}
         return traits | {Trait("case", sample.case, of_input=True)}
@@ -66,7 +66,7 @@ class Traits:
             yield from (Trait("above", limit, True, column) for limit in above)
 
 
-def _cells(sample: Sample) -> dict[str | None, str]:
+def _cells(sample: SampledRun) -> dict[str | None, str]:
     """A row's cells by column. An input that is no row is one cell with no column."""
     if not sample.row:
         return {None: sample.input.strip()}

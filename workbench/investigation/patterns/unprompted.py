@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from workbench.investigation.patterns.samples import Sample
+from workbench.investigation.patterns.samples import SampledRun
 from workbench.investigation.patterns.words import EVERYDAY_STEMS, stem, words_in
 
 _LEAST_REPLIES, _LEAST_SHARE, _LEAST_LETTERS = 3, 0.1, 3
@@ -19,11 +19,11 @@ class Unprompted:
     good: int
 
 
-def unprompted_words(samples: Sequence[Sample]) -> list[Unprompted]:
+def unprompted_words(samples: Sequence[SampledRun]) -> list[Unprompted]:
     """The commonest first. Give it each different reply once."""
     stem_of = cache(stem)
     stems_in = cache(lambda text: frozenset(map(stem_of, words_in(text))))
-    users: dict[str, list[Sample]] = defaultdict(list)
+    users: dict[str, list[SampledRun]] = defaultdict(list)
     forms: dict[str, Counter[str]] = defaultdict(Counter)
     for sample in samples:
         given = [EVERYDAY_STEMS, *map(stems_in, sample.shown_to_model)]

@@ -21,7 +21,7 @@ from workbench.engine.specification import Options
 from workbench.evidence.design import CaseDesign, Design
 from workbench.investigation.planning.outlook import DatasetReach, DropTrade, Margin, Outlook, Reach
 from workbench.investigation.planning.rare_defects import RATES, with_defect_rate
-from workbench.investigation.running.orders import Order
+from workbench.investigation.running.orders import Order, RunRace
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Notebook
 from workbench.procedures.base import Procedure
@@ -75,6 +75,31 @@ class Plan:
         return None if self.cap.runs is None else max(self.cap.runs - self.spent.runs, 0)
 
 
+@dataclass(frozen=True)
+class RacePlan:
+    """Each rival pays for its own arm. The baseline runs once, for as long as any rival does."""
+
+    rivals: dict[str, Plan]  # By hypothesis, each as if it paid for the whole baseline.
+
+    @property
+    def expected_runs(self) -> float:
+        pairs = [plan.expected_runs / 2 for plan in self.rivals.values()]
+        return sum(pairs) + max(pairs)
+
+    @property
+    def most_runs(self) -> int:
+        pairs = [plan.most_runs // 2 for plan in self.rivals.values()]
+        return sum(pairs) + max(pairs)
+
+    @property
+    def expected_usd(self) -> Decimal:
+        return _shared([(x.expected_usd, x.baseline_expected_usd) for x in self.rivals.values()])
+
+    @property
+    def worst_usd(self) -> Decimal:
+        return _shared([(x.worst_usd, x.baseline_worst_usd) for x in self.rivals.values()])
+
+
 async def plan_file(file: Path, options: Options) -> Plan:
     """Plans a scenario as it will most likely be run, and checks its graders' examples."""
     scenario = load_scenario(file)
@@ -88,6 +113,13 @@ def plan_order(order: Order) -> Plan:
     """Plans an order of one batch. It blocks, so the app calls it in a thread."""
     (pending,) = order.prepare()
     return asyncio.run(make_plan(pending.setup))
+
+
+def plan_race(order: RunRace) -> RacePlan:
+    """Raises InputError if the rivals cannot race. It blocks, so the app calls it in a thread."""
+    return RacePlan(
+        {x.hypothesis.id: asyncio.run(make_plan(x.setup)) for x in order.prepare() if x.hypothesis}
+    )
 
 
 def plan_defect_rates(scenario: Scenario, below: float) -> dict[float, Plan]:
@@ -234,3 +266,9 @@ def _affordable_runs(cap: Cap, used: Spend, expected_usd: Decimal, expected_runs
     if not expected_usd:
         return by_runs
     return min(by_runs, float(cap.left(used)) / float(expected_usd) * expected_runs)
+
+
+def _shared(costs: list[tuple[Decimal, Decimal]]) -> Decimal:
+    """`costs` has each rival's whole cost, and the baseline's part of it."""
+    own = sum((whole - baseline for whole, baseline in costs), ZERO)
+    return own + max(baseline for _, baseline in costs)

@@ -11,11 +11,16 @@ from pathlib import Path
 from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError
 from workbench.common.next_steps import NextStep
+from workbench.common.places import NOTEBOOK
+from workbench.common.text import one_line, shown
 from workbench.engine.capacity import give_every_run_a_thread, runs_at_once
 from workbench.engine.scheduler import Scheduler
+from workbench.investigation.hypothesis_status import tested_by
 from workbench.investigation.running.exports import ExportWriter
-from workbench.investigation.running.finding import record_finding
 from workbench.investigation.running.pending import Pending
+from workbench.notebook import file as notebook
+from workbench.notebook.entries import Finding, Notebook
+from workbench.procedures.finding import finding_of
 from workbench.procedures.result import BatchResult
 from workbench.store import batches
 from workbench.store.batches import Batch
@@ -75,7 +80,7 @@ class Job:
         columns: dict[str, object] = {"seconds": self.now.seconds} if pending.starts_runs else {}
         # The finding goes first: a kill between the two leaves a batch that `resume` completes.
         try:
-            record_finding(self.store, pending.procedure.result(ended, strategy.runs))
+            _record_finding(self.store, pending.procedure.result(ended, strategy.runs))
             columns["recorded"] = True
         except InputError as error:
             step = NextStep("resume", "Then {doing} records it.", ended.name)
@@ -156,3 +161,32 @@ def _seats_by_race(jobs: Sequence[Job]) -> dict[str | None, asyncio.Semaphore]:
     for job in (job for job in jobs if job.batch.race):
         limits[job.batch.race].append(runs_at_once(job.pending.setup))
     return {race: asyncio.Semaphore(min(each)) for race, each in limits.items()}
+
+
+def _record_finding(store: Store, result: BatchResult) -> None:
+    """Writes the finding in the notebook. Raises InputError if that must wait for `resume`."""
+    batch, root = result.batch, store.root
+    if store.moved:
+        raise InputError(f"{root} was moved to {store.folder.parent}. Change to that folder.")
+    if batch.own_budget or not (batch.spend.runs or batch.spend.cost):
+        return
+    if not (root / NOTEBOOK).exists():
+        if batch.in_notebook:
+            raise InputError(f"{shown(root / NOTEBOOK)} is gone. Put it back.")
+        return
+    book, finding = notebook.read(root), finding_of(result)
+    earlier = book.finding_of.get(batch.uid)
+    if not earlier or earlier.model_copy(update={"at": finding.at}) != finding:
+        notebook.append(root, lambda book: _under_its_hypothesis(finding, batch, book, root))
+
+
+def _under_its_hypothesis(finding: Finding, batch: Batch, book: Notebook, root: Path) -> Finding:
+    if not batch.hypothesis:
+        return finding
+    if not (hypothesis := tested_by(batch, book, root)):
+        claim = f" “{one_line(batch.claim, 80)}”" if batch.claim else ""
+        raise InputError(
+            f"The notebook no longer has the hypothesis that was tested, {batch.hypothesis}{claim} "
+            f"on {batch.file}. Switch back to its branch, or put it back as it was."
+        )
+    return finding.model_copy(update={"hypothesis": hypothesis.id})

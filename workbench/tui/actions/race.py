@@ -8,7 +8,7 @@ from textual.content import Content
 from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError
 from workbench.common.text import one_line
-from workbench.investigation.planning.race import RacePlan, plan_race
+from workbench.investigation.planning.plan import RacePlan, plan_race
 from workbench.investigation.running.orders import RunRace
 from workbench.report.plan import fast_rows, plan_rows, short_cost
 from workbench.tui.actions.planning import (

@@ -11,9 +11,9 @@ from workbench.runners.base import Runner
 from workbench.runners.program import ProgramRunner
 from workbench.sandbox.isolation import check_isolation
 from workbench.scenario.fingerprint import Digests
-from workbench.scenario.json_schema import scenario_schema
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.runner_table import RUNNERS
+from workbench.scenario.schema import scenario_schema
 from workbench.scenario.settings import Settings
 
 

@@ -75,7 +75,7 @@ def used_files(specification: Specification, resources: Resources) -> UsedFiles:
             named[name] = named.get(name, "") + content[script]  # The gate has one on each side.
         return named
 
-    tools = [tool for arm in arms for tool in arm.scripted_tools]
+    tools = [tool for arm in arms for tool in arm.tool]
     of_runs = _script_contents(digests, _scripts_of([*arms, *tools]))
     of_graders = _script_contents(digests, [path for each in graders for path in each.scripts])
     return UsedFiles(

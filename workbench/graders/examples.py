@@ -30,7 +30,7 @@ class _OwnValues(Strict):
 
 
 @dataclass(frozen=True)
-class Example:
+class TriedExample:
     file: Path
     expected: Outcome
     check: Check
@@ -116,7 +116,7 @@ def _trial(file: Path, spec: GraderSpec, case: Case, arm: Arm) -> _ReadExample:
 
 async def try_examples(
     grader: Grader, case: Case, arm: Arm, ask: Ask, at_once: int = 1
-) -> list[Example]:
+) -> list[TriedExample]:
     """Grades each example as if it were the arm's reply to the case, or the case's artifact."""
     files = [(file, want) for want, each in example_files(grader.spec).items() for file in each]
     trials = [_trial(file, grader.spec, case, arm) for file, _ in files]
@@ -135,7 +135,7 @@ async def try_examples(
     examples = []
     for index, (file, want) in enumerate(files):
         values_from = case.name if filled and not trials[index].has_own_values else None
-        examples.append(Example(file, want, checks[index], values_from))
+        examples.append(TriedExample(file, want, checks[index], values_from))
     return examples
 
 

@@ -35,7 +35,7 @@ def parse(text: str, *, numbers_as_written: bool = False) -> Any:
     except RecursionError:
         raise NotJson("JSON nested too deeply to read") from None
     except ValueError as error:
-        raise NotJson(f"not JSON: {error}") from None
+        raise NotJson(f"not JSON: {error}") from error
 
 
 def _refuse(constant: str) -> NoReturn:

@@ -51,7 +51,7 @@ class Unreadable(Exception):
 
 
 @dataclass(frozen=True)
-class _Ruling:
+class _Judgement:
     """What the judge's answer comes to."""
 
     passed: bool
@@ -94,28 +94,30 @@ class JudgeGrader(Grader):
             if reply.cut:
                 raise Unreadable("it was cut off, so raise the judge's `max_tokens`")
             answer = final_answer(reply.text, graded)
-            ruling = self._ruling(answer)
+            judgement = self._judgement(answer)
         except Unreadable as why:
             raw = reply.text[:_KEPT_CHARS]
             return Check(label, "error", f"The judge's reply is no verdict: {why}. It was:\n{raw}")
-        detail = f"{ruling.said}{one_line(str(answer.get('reason') or ''), 2000)}".strip()
-        lines = [f"not met: {one_line(each)}" for each in ruling.unmet]
-        return Check(label, "pass" if ruling.passed else "fail", detail, lines, judged=ruling.score)
+        detail = f"{judgement.said}{one_line(str(answer.get('reason') or ''), 2000)}".strip()
+        lines = [f"not met: {one_line(each)}" for each in judgement.unmet]
+        return Check(
+            label, "pass" if judgement.passed else "fail", detail, lines, judged=judgement.score
+        )
 
-    def _ruling(self, answer: dict[str, Any]) -> _Ruling:
+    def _judgement(self, answer: dict[str, Any]) -> _Judgement:
         if self.spec.criteria:
-            return self._ruling_on_criteria(answer.get("criteria"))
+            return self._judgement_on_criteria(answer.get("criteria"))
         if threshold := self.spec.threshold:
             score = answer.get("score")
             if isinstance(score, bool) or score not in (1, 2, 3, 4, 5):
                 raise Unreadable("it has no `score` from 1 to 5")
-            return _Ruling(score >= threshold, (score - 1) / 4, f"{score:g} of 5. ")
+            return _Judgement(score >= threshold, (score - 1) / 4, f"{score:g} of 5. ")
         verdict = str(answer.get("verdict")).lower()
         if verdict not in ("pass", "fail"):
             raise Unreadable('it has no `verdict` of "pass" or "fail"')
-        return _Ruling(True, 1.0) if verdict == "pass" else _Ruling(False, 0.0)
+        return _Judgement(True, 1.0) if verdict == "pass" else _Judgement(False, 0.0)
 
-    def _ruling_on_criteria(self, verdicts: object) -> _Ruling:
+    def _judgement_on_criteria(self, verdicts: object) -> _Judgement:
         numbered = {str(number): each for number, each in enumerate(self.spec.criteria, 1)}
         if not isinstance(verdicts, dict) or verdicts.keys() != numbered.keys():
             raise Unreadable(f"its `criteria` are not those numbered 1 to {len(numbered)}")
@@ -130,7 +132,7 @@ class JudgeGrader(Grader):
                 raise Unreadable(f'criterion {number} has neither "pass" nor "fail"')
         score = round(sum(met) / sum(each.weight for each in self.spec.criteria), _DIGITS)
         passed = not unmet if self.spec.threshold is None else score >= self.spec.threshold
-        return _Ruling(
+        return _Judgement(
             passed, score, f"Score {score:.3g}: {len(met)} of {len(numbered)} met. ", unmet
         )
 
@@ -202,7 +204,9 @@ def _why_no_object(reply: str) -> str:
         try:
             parse(reply[starts[-1] :])
         except NotJson as error:
-            cause = str(error).partition(": line ")[0]
+            # A line and column would count from the object's start, and so mislead.
+            slip = error.__cause__
+            cause = f"not JSON: {slip.msg}" if isinstance(slip, json.JSONDecodeError) else error
             return f"its last object is {cause}. A quote in the reason may lack its backslash"
     return "it does not end in a JSON object"
 

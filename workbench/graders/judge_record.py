@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from workbench.common.errors import InputError
 from workbench.common.text import read_bytes, read_text, shown
-from workbench.graders.examples import CLASSES, Example, example_files, input_of, values_of
+from workbench.graders.examples import CLASSES, TriedExample, example_files, input_of, values_of
 from workbench.graders.judge_spec import JudgeSpec
 from workbench.scenario.graders import GraderSpec
 from workbench.wire.table import USUAL_API
@@ -37,11 +37,11 @@ class _Accuracy(BaseModel):
     fail: _Share
 
 
-class _Measured(BaseModel):
+class _StoredAccuracy(BaseModel):
     accuracy: _Accuracy
 
 
-class Record:
+class CalibrationRecord:
     """Reads and writes one judge's record, and says whether it still fits the judge."""
 
     def __init__(self, spec: GraderSpec, values: Mapping[str, str]) -> None:
@@ -98,7 +98,7 @@ class Record:
             return self.lacking or f"has not been calibrated{where}"
         try:
             text = read_text(self.file)
-            measured = _Measured.model_validate_json(text)
+            measured = _StoredAccuracy.model_validate_json(text)
         except (InputError, ValidationError):
             return f"has a record that cannot be read, {shown(self.file)}"
         if changed := self._changed(json.loads(text)):
@@ -112,7 +112,7 @@ class Record:
         ]
         return f"is right on {' and '.join(weak)}, and needs {least:.0%}" if weak else None
 
-    def write(self, examples: Sequence[Example]) -> None:
+    def write(self, examples: Sequence[TriedExample]) -> None:
         right = {c: sum(each.right for each in examples if each.expected == c) for c in CLASSES}
         record = {
             **{key: value for key, value in self.basis.items() if value is not None},

@@ -27,7 +27,7 @@ from workbench.scenario.templates.filling import (
     literal_parts,
     templates_for,
 )
-from workbench.scenario.wording import Wording
+from workbench.scenario.wording import FormatWording
 from workbench.steps.replay import Replay
 from workbench.wire.model import Turn
 
@@ -147,7 +147,7 @@ class Arm:
     def texts(self, case: Case) -> list[str]:
         """Every text that it fills in for this case."""
         turns = (*self.prompt_turns(case), *self.worded(case).turns)
-        of_tools = (text for tool in self.settings.scripted_tools for text in tool.templates)
+        of_tools = (text for tool in self.settings.tool for text in tool.templates)
         return [*(turn["content"] for turn in turns), *case.follow_ups, self.system, *of_tools]
 
     def common_texts(self, case: Case) -> tuple[str, ...]:
@@ -182,7 +182,7 @@ class Arm:
         turns = (*map(filled, self.worded(case).turns), *asked[len(added) :])
         settings = self.settings.with_overrides(case.overrides)
         fill = partial(self.templates.fill, values=values)
-        if (tools := [x.filled(fill) for x in settings.scripted_tools]) != settings.scripted_tools:
+        if (tools := [x.filled(fill) for x in settings.tool]) != settings.tool:
             settings = settings.model_copy(update={"tool": tools})
         follow_ups = tuple(map(fill, case.follow_ups))
         return Request(settings, system, turns, case.images, case.replay, follow_ups)
@@ -265,7 +265,7 @@ class Scenario:
     capped_per_batch: bool = False
     # The gate reads copies of commits. From each copy's folder to the checkout that it stands for.
     copies: Mapping[Path, Path] = field(default_factory=dict)
-    wording: Wording = field(default_factory=Wording)
+    wording: FormatWording = field(default_factory=FormatWording)
     left_out: tuple[str, ...] = ()  # The cases that `only` took away.
     # In a gate: the files that may give keys, in place of those that the change could have written.
     trusted_env_files: tuple[Path, ...] | None = None

@@ -6,12 +6,15 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, create_model, model_validator
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core import CoreSchema, core_schema
 
 from workbench.common import limits
 from workbench.common.validation import Strict
 from workbench.evidence.design import Kind, Metric, Rule
 from workbench.scenario.graders import AnyGrader
 from workbench.scenario.keys import fields
+from workbench.scenario.runner_table import RUNNERS
 from workbench.scenario.settings import Settings, settings_model_of_all
 from workbench.wire.provider_fields import checked_extra
 
@@ -20,7 +23,7 @@ FORMAT = 1
 _Extra = Annotated[fields.Table, AfterValidator(checked_extra)]
 
 
-class ToolCall(Strict):
+class ToolCallSpec(Strict):
     id: fields.Text
     name: fields.Text
     arguments: fields.Table = {}
@@ -33,7 +36,7 @@ class TurnSpec(Strict):
     role: Literal["user", "assistant", "tool"]
     content: str = ""
     content_file: fields.File | None = None
-    tool_calls: list[ToolCall] = []
+    tool_calls: list[ToolCallSpec] = []
     tool_call_id: fields.Text | None = None
     extra: _Extra = {}
 
@@ -145,3 +148,22 @@ def _with_arm_keys(arm: type[Settings]) -> type[ScenarioFile]:
     bases: Any = (ScenarioFile, arm, Experiment)
     model: type[ScenarioFile] = create_model("ScenarioFile", __base__=bases, **arms)
     return model
+
+
+class _ForToml(GenerateJsonSchema):
+    """TOML has no null, and a key's name needs no title."""
+
+    def nullable_schema(self, schema: core_schema.NullableSchema) -> JsonSchemaValue:
+        return self.generate_inner(schema["schema"])
+
+    def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
+        return {key: x for key, x in super().default_schema(schema).items() if x is not None}
+
+    def field_title_should_be_set(self, schema: CoreSchema | Any) -> bool:
+        return False
+
+
+def scenario_schema() -> dict[str, Any]:
+    """The JSON Schema of a scenario file, for editors."""
+    schema = scenario_file_model(RUNNERS).model_json_schema(schema_generator=_ForToml)
+    return {"$schema": _ForToml.schema_dialect, **schema, "title": "Workbench scenario"}

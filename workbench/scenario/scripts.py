@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
+from pydantic import BaseModel
+
 Use = Literal["runs", "writes"]
 
 _FOLDER = re.compile(r"\$(\{WORKBENCH_SCENARIO_DIR[^}]*\}|WORKBENCH_SCENARIO_DIR\b)")
@@ -17,6 +19,12 @@ _INTERPRETER = re.compile(
 _SUFFIXES = {".sh", ".bash", ".zsh", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".php"}
 _SUFFIXES |= {".lua", ".r", ".awk", ".sed", ".jq", ".go", ".java", ".jar", ".ps1"}
 _SEPARATORS = "();|&\n`"
+
+
+def scripts_of(table: BaseModel) -> list[Path]:
+    """The files that a table's `command` runs. Its `folder` is $WORKBENCH_SCENARIO_DIR."""
+    keys = dict(table)
+    return scripts_named(keys["command"], keys["folder"]) if keys.get("command") else []
 
 
 def scripts_named(command: str, folder: Path) -> list[Path]:

@@ -24,7 +24,7 @@ from pydantic_core import PydanticKnownError
 from workbench.common.validation import Strict, one_of
 from workbench.scenario.keys import fields
 from workbench.scenario.keys.headers import by_header, is_credential, plain_headers
-from workbench.scenario.keys.tools import Tool, Tools
+from workbench.scenario.keys.tools import Tools
 from workbench.scenario.runner_table import RUNNERS, runner_class
 from workbench.scenario.templates.filling import TemplateStyle
 from workbench.wire.table import USUAL_API, apis_of
@@ -249,11 +249,6 @@ class Settings(RunnerKeys):
         items = [item for each in values for item in (each if isinstance(each, list) else [each])]
         items += [file for tool in self.tool for file in tool.files]
         return [item for item in items if isinstance(item, Path)]
-
-    @property
-    def scripted_tools(self) -> list[Tool]:
-        """The tools whose calls the scenario answers."""
-        return list(self.tool)
 
     def for_artifacts(self) -> Self:
         """The settings to use when a case grades a file that the run must write."""

@@ -7,7 +7,7 @@ from workbench.common.errors import SetupError
 
 
 @dataclass(frozen=True)
-class Wording:
+class FormatWording:
     """How a file's format spells what a message may advise. These are TOML's spellings."""
 
     vars: str = "`vars`"

@@ -55,7 +55,7 @@ def init(
 def schema(as_json: Json = True) -> None:
     """Print the JSON Schema of scenario files, for an editor."""
     from workbench.cli.output import print_json
-    from workbench.scenario.json_schema import scenario_schema
+    from workbench.scenario.schema import scenario_schema
 
     print_json(scenario_schema())
 

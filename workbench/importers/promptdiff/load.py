@@ -28,13 +28,13 @@ from workbench.scenario.loading.template_checks import check_names_are_bound
 from workbench.scenario.model import Arm, Case, Flags, Scenario, digest, join_prompts
 from workbench.scenario.schema import Experiment
 from workbench.scenario.settings import TAKEN_AS_FREE, Settings, settings_model
-from workbench.scenario.wording import Wording
+from workbench.scenario.wording import FormatWording
 
 # A finding does not rest on these.
 _HOUSEKEEPING = {"name", "runs", "timeoutMs", "retries", "pricing"}
 _TOKEN_LIMITS = ("max_tokens", "max_completion_tokens")
 _NEVER_REPLACED = {"model", "messages", "stream", "n"}
-_WORDING = Wording(
+_WORDING = FormatWording(
     vars="`render.vars`",
     prompt_file="`promptFile`",
     file_value="give its path alone as the value in `render.vars`",

@@ -22,6 +22,7 @@ from workbench.scenario.writing.new_files import (
     free_case_name,
     free_path,
     load_within,
+    require_within,
 )
 
 RULES = {
@@ -121,8 +122,8 @@ def _with_only(
     case |= {"min_effect": case.get("min_effect") or case.get("max_drop"), "max_drop": None}
     # Beside the file of cases, as the paths in the case start from there.
     files = NewFiles(free_path(case_file(parent).parent, case["name"], ".toml"))
-    with files.saved({"extends": files.path(parent.file), **keys, "case": [case]}):
-        scenario = load_within(parent.root, name_within(parent.root, files.file))
+    with files.saved({"extends": files.path(parent.file), **keys, "case": [case]}) as scenario:
+        require_within(parent.root, scenario)
         notebook.create(parent.root)
         return add_hypothesis(claim, scenario)
 

@@ -61,7 +61,7 @@ def _texts(arm: Arm, side: Side) -> dict[str, str]:
     listed = [f"{key} = {json.dumps(values[key], ensure_ascii=False)}" for key in sorted(values)]
     installed = settings.skills if settings.installs_skills else []
     code = [*settings.files]
-    code += [file for tool in settings.scripted_tools for file in tool.files]
+    code += [file for tool in settings.tool for file in tool.files]
     files = [file for path in (*code, *installed) for file in files_in(path)]
     return {
         "Settings": "\n".join(listed).replace(f"{side.top}/", ""),

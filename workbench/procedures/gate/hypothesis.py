@@ -46,6 +46,7 @@ def hypothesis_from(root: Path, batch: Batch, name: str) -> Hypothesis:
         raise scenario.error(str(error)) from None
     with files.saved(keys):
         notebook.create(root)
+        # Loaded again, as only the notebook above it makes the folder a part of this investigation.
         loaded = load_within(root, name_within(root, files.file))
         _check_same_input(loaded, scenario, case)
         return add_hypothesis(f"Undoing the change in {batch.name} mends {name}", loaded)

@@ -38,7 +38,7 @@ def guarded_changes(base: Side, head: Side) -> list[str]:
 
 
 def _tool_commands(settings: Settings) -> set[str]:
-    return {tool.command for tool in settings.scripted_tools if tool.command}
+    return {tool.command for tool in settings.tool if tool.command}
 
 
 def proposed_arm(base: Side, head: Side) -> Arm:

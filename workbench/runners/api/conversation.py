@@ -20,7 +20,7 @@ _STEPS_PER_INPUT = 10
 
 async def converse(runner: Runner, request: Request, call: Call, steps: Steps) -> Step:
     """Starts with `request`, and returns the last step. Raises RunError."""
-    tools = call.request.settings.scripted_tools
+    tools = call.request.settings.tool
     follow_ups = list(call.request.follow_ups)
     for number in range(1, most_steps(call.request) + 1):
         body = {"system": request.system, "turns": list(request.turns), **request.settings.params}

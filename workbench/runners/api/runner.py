@@ -36,13 +36,13 @@ class ModelRunner(Runner):
     def __init__(
         self, settings: Settings, dialect: Dialect, billing: Billing | None = None
     ) -> None:
-        if settings.scripted_tools and "tools" in settings.params:
+        if settings.tool and "tools" in settings.params:
             raise SetupError("there are both [[tool]] and `params.tools`. Keep one.")
         dialect.check_params(settings.params)
         self._settings, self._dialect = settings, dialect
         self._billing = billing or Billing(settings, dialect.provider)
         self._takes_schemas = True
-        self.runs_program = any(tool.command for tool in settings.scripted_tools)
+        self.runs_program = any(tool.command for tool in settings.tool)
         # With no price the worst case follows past bills, which a default limit would inflate.
         is_priced = settings.price or not self._billing.tiers.is_taken_as_free
         self._longest = settings.max_tokens or (DEFAULT_MAX_TOKENS if is_priced else 0)
@@ -67,7 +67,7 @@ class ModelRunner(Runner):
         await self._endpoint.close()
 
     def makes_steps(self, request: Request) -> bool:
-        return bool(request.follow_ups or request.settings.scripted_tools)
+        return bool(request.follow_ups or request.settings.tool)
 
     def check_request(self, request: Request) -> None:
         super().check_request(request)
@@ -129,7 +129,7 @@ class ModelRunner(Runner):
         """The request for the first step, which declares its tools as any other parameter."""
         settings = request.settings
         keys = ("name", "description", "parameters")
-        functions = [{key: getattr(tool, key) for key in keys} for tool in settings.scripted_tools]
+        functions = [{key: getattr(tool, key) for key in keys} for tool in settings.tool]
         if tools := list(map(self._dialect.tool, functions)):
             params = settings.params | {"tools": tools}
             settings = settings.model_copy(update={"tool": [], "params": params})

@@ -102,12 +102,9 @@ def arms_of(layers: list[Layer]) -> tuple[dict[ArmName, Settings], list[Doubt]]:
         tables = _tables_of(name, layers)
         settings = _settings_of(tables)
         settings = settings.model_copy(update={"folder": _folder_of_command(tables)})
-        kept, withheld = _secrets_kept(tables)
+        kept, withheld = _secrets_kept(tables, f"the {name} arm", "arm")
         settings = settings.model_copy(update=kept)
-        doubts += [
-            Doubt("withheld_secret", _withheld(*each, f"the {name} arm", "arm"))
-            for each in withheld
-        ]
+        doubts += withheld
         if settings.price:
             price, price_doubts = price_of(name, settings, _written_prices(name, layers))
             settings = settings.model_copy(update={"price": price})
@@ -128,7 +125,7 @@ def cases_of(layers: list[Layer]) -> list[CaseSpec]:
 
 def _idle_keys(settings: Settings, layers: list[Layer]) -> set[str]:
     """The keys that have no effect on this arm: limits on steps, if each run is one call."""
-    converses = settings.scripted_tools or any(case.follow_ups for case in cases_of(layers))
+    converses = settings.tool or any(case.follow_ups for case in cases_of(layers))
     if converses or "tool" not in settings.keys_read():
         return set()
     return {"max_turns", "max_run_usd"}
@@ -143,12 +140,8 @@ def _without(settings: Settings, keys: set[str]) -> Settings:
 def _gateway_of(name: str, arm: list[Settings]) -> tuple[GatewayKeys, list[Doubt]]:
     """An arm's merged gateway, and doubts. Its key and price are inherited as an arm's are."""
     tables: list[Any] = [each.model_keys for each in arm if each.model_keys is not each]
-    kept, withheld = _secrets_kept(tables)
+    kept, doubts = _secrets_kept(tables, f"the {name} arm's gateway", "gateway")
     gateway = _merged(GatewayKeys, tables).model_copy(update=kept)
-    doubts = [
-        Doubt("withheld_secret", _withheld(*each, f"the {name} arm's gateway", "gateway"))
-        for each in withheld
-    ]
     written = [
         WrittenPrice(table.price, [_merged(ModelKeys, tables[:count])])
         for count, table in enumerate(tables, 1)
@@ -210,8 +203,10 @@ def _merge(old: Any, new: Any) -> Any:
     return new
 
 
-def _secrets_kept(tables: list[Settings]) -> tuple[dict[str, Any], list[tuple[str, str]]]:
-    """New values for the keys that name secrets, and each key and variable that they leave out.
+def _secrets_kept(
+    tables: list[Settings], whose: str, kind: str
+) -> tuple[dict[str, Any], list[Doubt]]:
+    """New values for the keys that name secrets, and a doubt for each variable that they leave out.
 
     A secret does not follow an arm to another endpoint than the one that it was named for.
     """
@@ -229,7 +224,14 @@ def _secrets_kept(tables: list[Settings]) -> tuple[dict[str, Any], list[tuple[st
             kept.setdefault("headers_env", dict(headers))
             del kept["headers_env"][header]
             withheld.append(("headers_env", variable))
-    return kept, withheld
+    return kept, [
+        Doubt(
+            "withheld_secret",
+            f"${variable} was set for another endpoint, so {whose} does not send it. To send it, "
+            f"repeat `{key}` beside that {kind}'s `base_url`.",
+        )
+        for key, variable in withheld
+    ]
 
 
 def _has_moved(tables: list[Settings], names_it: list[bool]) -> bool:
@@ -237,13 +239,6 @@ def _has_moved(tables: list[Settings], names_it: list[bool]) -> bool:
     last = max(place for place, each in enumerate(names_it) if each)
     then, now = _merged(ModelKeys, tables[: last + 1]), _merged(ModelKeys, tables)
     return bool(then.base_url or then.model) and _endpoint(then) != _endpoint(now)
-
-
-def _withheld(key: str, variable: str, whose: str, table: str) -> str:
-    return (
-        f"${variable} was set for another endpoint, so {whose} does not send it. To send it, "
-        f"repeat `{key}` beside that {table}'s `base_url`."
-    )
 
 
 def _endpoint(keys: ModelKeys) -> object:

@@ -15,7 +15,6 @@ from workbench.common.errors import InputError, suggest
 from workbench.common.places import NOTEBOOK, name_within, root_for
 from workbench.common.text import count, read_bytes, read_text, shown
 from workbench.evidence.design import ArmName
-from workbench.scenario.format_table import FORMAT_OF_FLAGS, FORMATS
 from workbench.scenario.loading.layers import arms_of, cases_of, experiment_of, read_layers
 from workbench.scenario.loading.template_checks import (
     check_names_are_bound,
@@ -32,6 +31,10 @@ from workbench.steps.recording import read_recording
 from workbench.steps.replay import Replay
 from workbench.wire.model import Turn
 
+# Other tools' formats, by suffix. Each names a function of a file's path and the `Flags`.
+_FORMATS = {".json": "workbench.importers.promptdiff.load:load_promptdiff"}
+# The format whose keys `Flags` hold. With flags, a file of any name is read in this format.
+_FORMAT_OF_FLAGS = ".json"
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n.*?\n---[ \t]*(\n|\Z)", re.DOTALL)
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
@@ -67,12 +70,12 @@ class Sources(dict[Path, str]):
 def load_scenario(path: Path, flags: Flags | None = None) -> Scenario:
     """Reads and checks a scenario of any format. Raises InputError."""
     path = Path(os.path.realpath(path))  # Path.resolve raises on a loop of links.
-    suffix = FORMAT_OF_FLAGS if flags else path.suffix.lower()
-    if suffix in FORMATS and (flags or path.is_file()):
-        imported: Scenario = resolve_name(FORMATS[suffix])(path, flags or Flags())
+    suffix = _FORMAT_OF_FLAGS if flags else path.suffix.lower()
+    if suffix in _FORMATS and (flags or path.is_file()):
+        imported: Scenario = resolve_name(_FORMATS[suffix])(path, flags or Flags())
         return imported
     if not path.is_file() or path.name == NOTEBOOK:
-        alike = f"*{suffix}" if suffix in FORMATS else "*.toml"
+        alike = f"*{suffix}" if suffix in _FORMATS else "*.toml"
         folder = path if path.is_dir() else path.parent
         what = "scenario" if path.exists() else "file"
         beside = sorted(f.name for f in folder.glob(alike) if f.name != NOTEBOOK and f.is_file())

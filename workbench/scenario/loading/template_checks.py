@@ -15,7 +15,7 @@ from workbench.scenario.model import Arm, Case, Scenario
 from workbench.scenario.rows.reading import column_name
 from workbench.scenario.templates.filling import OTHER_SYNTAX, braced, names_in
 from workbench.scenario.templates.values import as_json, data_of
-from workbench.scenario.wording import Wording
+from workbench.scenario.wording import FormatWording
 
 _SINGLE_BRACES = re.compile(r"(?<!\{)\$?\{(\w+)\}(?!\})")
 _FILE_URL = "file://"
@@ -146,7 +146,7 @@ def _about_the_columns(arm_name: ArmName, arm: Arm, cases: list[Case]) -> Iterat
 
 
 def _about_a_grader(
-    grader: GraderSpec, values: Mapping[str, str], wording: Wording
+    grader: GraderSpec, values: Mapping[str, str], wording: FormatWording
 ) -> Iterator[str]:
     for name in grader.names_used:
         if name not in values:

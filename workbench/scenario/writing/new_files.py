@@ -114,7 +114,11 @@ class NewFiles:
 
 
 def load_within(root: Path, name: str) -> Scenario:
-    scenario = load_scenario(root / name)
+    return require_within(root, load_scenario(root / name))
+
+
+def require_within(root: Path, scenario: Scenario) -> Scenario:
+    """Returns the scenario, unless it belongs to another investigation."""
     if scenario.root != root:
         raise scenario.error(f"it belongs to another investigation. Move it under {shown(root)}.")
     return scenario

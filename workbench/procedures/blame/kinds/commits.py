@@ -14,7 +14,6 @@ from workbench.evidence.blame.in_order import InOrder
 from workbench.evidence.blame.suspicion import Mix
 from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.procedures.blame.answer import Piece
-from workbench.procedures.blame.parts.settings import scripts_of
 from workbench.procedures.blame.pieces import Pieces, Question
 from workbench.procedures.gate.prompts import with_columns_for
 from workbench.procedures.gate.proposed import guarded_changes, proposed_arm
@@ -25,6 +24,7 @@ from workbench.scenario.fingerprint import Digests
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.loading.template_checks import check_names_are_bound
 from workbench.scenario.model import Arm, Case, Scenario
+from workbench.scenario.scripts import scripts_of
 
 
 class CommitPieces(Pieces):
@@ -183,7 +183,7 @@ class _History:
 
 
 def _scripts(arm: Arm) -> list[Path]:
-    tables = [arm.settings, *arm.settings.scripted_tools]
+    tables = [arm.settings, *arm.settings.tool]
     return [script for table in tables for script in scripts_of(table)]
 
 

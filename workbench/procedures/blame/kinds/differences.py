@@ -104,7 +104,7 @@ class DifferencePieces(Pieces):
         return own.model_copy(update=keys)
 
     def _is_one_step(self, settings: Settings) -> bool:
-        converses = settings.scripted_tools or self.case.follow_ups
+        converses = settings.tool or self.case.follow_ups
         return "tool" in settings.keys_read() and not converses
 
     def _refuse_jinja_code(self, *pairs: list[str]) -> None:

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from workbench.common.text import one_line
 from workbench.procedures.blame.answer import Piece
 from workbench.scenario.fingerprint import Digests
-from workbench.scenario.scripts import scripts_named
+from workbench.scenario.scripts import scripts_of
 from workbench.scenario.settings import ModelKeys, Settings, settings_model
 
 Values = dict[str, Any]  # The keys that a table sets.
@@ -146,12 +146,6 @@ class SettingsDifference:
         if scripts := [self._digests.path(x) for x in scripts_of(value) if x.is_file()]:
             content["command"] = [content["command"], *scripts]
         return content
-
-
-def scripts_of(table: BaseModel) -> list[Path]:
-    """The files that a table's `command` runs."""
-    keys = dict(table)
-    return scripts_named(keys["command"], keys["folder"]) if keys.get("command") else []
 
 
 def _values(table: BaseModel) -> Values:

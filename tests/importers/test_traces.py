@@ -180,7 +180,7 @@ def test_a_log_that_cannot_be_used_gets_its_true_cause(project, content, said):
     "saved",
     [
         lambda values: gzip.compress(lines(values).encode()),
-        lambda values: lines(values).replace("\n", "\r\n").encode("utf-16"),
+        lambda values: lines(values).replace("\n", "\r\n").encode("utf-8-sig"),
         lambda values: "".join(
             json.dumps(x, indent=2, ensure_ascii=False) for x in values
         ).encode(),
@@ -258,3 +258,9 @@ def test_a_cut_trace_is_refused_with_its_line(tmp_path_factory, name, indent, da
     said = gives_cases_or_a_message(tmp_path_factory.mktemp("log"), content.encode())
     line = "".join(whole).count("\n") + 1
     assert f"starts on line {line} is not JSON" in said
+
+
+def test_a_log_in_utf_16_is_refused_with_the_fix(tmp_path):
+    (file := tmp_path / "log.jsonl").write_bytes('{"messages": []}'.encode("utf-16"))
+    with pytest.raises(InputError, match=r"not UTF-8 text, on line 1\. Export it as JSON in UTF-8"):
+        Log([file])

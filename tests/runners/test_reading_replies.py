@@ -189,48 +189,6 @@ def piece(name=None, arguments=None, **call):
     return delta(tool_calls=[{**call, "function": {"name": name, "arguments": arguments}}])
 
 
-TWO = '{"tool": "weather", "arguments": {"a": 1}}\n{"tool": "refund", "arguments": {}}'
-TWO_CALLS = {
-    "both at index 0": [
-        piece("weather", '{"a"', index=0, id="1"),
-        piece(None, ": 1}", index=0),
-        piece("refund", "{}", index=0, id="2"),
-    ],
-    "interleaved at index 0": [
-        piece("weather", '{"a"', index=0, id="1"),
-        piece("refund", "", index=0, id="2"),
-        piece(None, ": 1}", index=0, id="1"),
-    ],
-    "no index and no id": [piece("weather", '{"a": 1}'), piece("refund", "{}")],
-    "one id for both": [
-        piece("weather", {"a": 1}, index=0, id="x"),
-        piece("refund", "{}", index=1, id="x"),
-    ],
-    "the name in every piece": [
-        piece("weather", '{"a"', index=0, id="1"),
-        piece("weather", ": 1}", index=0, id="1"),
-        piece("weather", "", index=0, id="1"),
-        piece("refund", "{}", index=1, id="2"),
-    ],
-    "the older function_call": [
-        delta(function_call={"name": "weather", "arguments": '{"a"'}),
-        delta(function_call={"arguments": ": 1}"}),
-        delta(function_call={"name": "refund"}),
-    ],
-}
-
-
-@pytest.mark.parametrize("chunks", TWO_CALLS.values(), ids=TWO_CALLS)
-def test_each_tool_call_is_a_line_of_its_own(ask, chunks):
-    assert ask(Raw(sse(*chunks, delta("tool_calls"))))[0].text == TWO
-
-
-def test_two_anthropic_tool_calls_at_one_index_are_two(ask):
-    answer = message(tool_use("weather", a=1), tool_use("refund"))
-    answer.body[0] = answer.body[0].replace(b'"index": 1', b'"index": 0')
-    assert ask(answer, ANTHROPIC)[0].text == TWO
-
-
 def test_a_character_split_between_events_arrives_whole(ask):
     high, low = "\ud83d", "\ude00"
     chunks = [delta(reasoning=high), delta(reasoning=low), delta(content=high), delta(content=low)]

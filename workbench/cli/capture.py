@@ -16,7 +16,7 @@ from workbench.common.places import current_root
 from workbench.common.text import count, one_line, shown
 from workbench.importers.logs.conversation import conversation_in
 from workbench.importers.logs.listing import Condition, Summary, summaries
-from workbench.importers.logs.log import Call, Log
+from workbench.importers.logs.log import Log, LoggedCall
 from workbench.importers.logs.sampling import sample_of
 from workbench.investigation.actions import parse_usd
 from workbench.investigation.capture.case import Captured, Wanted, as_case, as_scenario, sent_to
@@ -111,9 +111,9 @@ def _check(flags: CaptureFlags, wanted: Wanted) -> None:
         raise InputError("A name or a rule is for a case. Add `--into` and your agent's scenario.")
 
 
-def _calls(log: Log, flags: CaptureFlags) -> Iterator[Call]:
+def _calls(log: Log, flags: CaptureFlags) -> Iterator[LoggedCall]:
     """The calls that the flags choose by their place."""
-    calls: Iterable[Call] = log.calls()
+    calls: Iterable[LoggedCall] = log.calls()
     if flags.trace is not None:
         calls = log.trace_named(flags.trace)
     elif flags.record and not flags.list:
@@ -123,7 +123,7 @@ def _calls(log: Log, flags: CaptureFlags) -> Iterator[Call]:
             yield call
 
 
-def _only(log: Log, found: Iterator[Summary], flags: CaptureFlags) -> Call:
+def _only(log: Log, found: Iterator[Summary], flags: CaptureFlags) -> LoggedCall:
     """The one call that the flags choose. Raises InputError."""
     some = list(islice(found, _LISTED))
     if len(some) == 1:

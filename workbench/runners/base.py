@@ -223,11 +223,8 @@ class Runner(Protocol):
     shows_its_steps: ClassVar[bool] = False
     # Further calls would wait in its own queue, and that wait would count as their time.
     most_at_once: ClassVar[int] = limits.CONCURRENCY
-    # How a case is refused, after "the NAME runner", if the runner lacks one of those abilities.
+    # How a case is refused, after "the NAME runner", if it has images that cannot be sent.
     images_refusal: ClassVar[str] = "cannot see `images`. Use openai or anthropic."
-    turns_refusal: ClassVar[str] = (
-        "cannot replay `turns`. Quote them in the prompt, or use the anthropic runner."
-    )
 
     # Where `check` looks up keys. The engine adds the scenario's .env files.
     variables: Variables = Variables()
@@ -247,7 +244,10 @@ class Runner(Protocol):
             raise SetupError(f"the {name} runner {self.images_refusal}")
         has_earlier_turns = len(request.turns) > 1 or request.turns[0]["role"] != "user"
         if has_earlier_turns and not self.replays_turns:
-            raise SetupError(f"the {name} runner {self.turns_refusal}")
+            raise SetupError(
+                f"the {name} runner cannot replay `turns`. Quote them in the prompt, or use the "
+                "anthropic runner."
+            )
         if request.follow_ups and not self.follows_up:
             raise SetupError(
                 f"the {name} runner cannot send `follow_ups`. Use openai, anthropic or local."

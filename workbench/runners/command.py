@@ -104,7 +104,7 @@ def _run_limit(settings: CommandSettings, upstream: Upstream | None) -> Decimal:
 def _environment(request: Request, scratch: Path, usage: Path) -> dict[str, str]:
     """Writes the request to files, and returns the variables that lead the command to them."""
     system, turns, images = scratch / "system.md", scratch / "turns.json", scratch / "images"
-    system.write_bytes(request.system.encode(errors="replace"))
+    system.write_bytes(request.system.encode())
     turns.write_text(json.dumps(request.turns))
     images.mkdir()
     for number, image in enumerate(request.images, 1):

@@ -65,7 +65,7 @@ async def run_in_folder(
     with before_sending(call.reply):
         folder = await asyncio.to_thread(lambda: call.workspace.folder)
         stdin_file = call.workspace.scratch / "prompt.txt"
-        stdin_file.write_bytes(stdin.encode(errors="replace"))
+        stdin_file.write_bytes(stdin.encode())
     ended = Ended()
     errors: list[RunError] = []
 

@@ -1,12 +1,13 @@
 """The keys of `[gateway]`: where a program's model calls go, and what is changed in them."""
 
-from typing import Literal
+from typing import Annotated
 
 from pydantic import field_validator
 
-from workbench.common.validation import Strict
+from workbench.common.validation import Strict, one_of
 from workbench.scenario.keys import fields
 from workbench.scenario.settings import ModelKeys
+from workbench.wire.table import PROVIDERS
 
 
 class Replacement(Strict):
@@ -17,7 +18,7 @@ class Replacement(Strict):
 class GatewayKeys(ModelKeys):
     """Passes a program's calls on to one endpoint, so that each is capped and recorded."""
 
-    runner: Literal["openai", "anthropic", "local"] = "openai"
+    runner: Annotated[str, one_of([*PROVIDERS, "local"])] = "openai"
     replace: list[Replacement] = []
 
     @field_validator("retries")

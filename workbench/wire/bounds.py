@@ -7,6 +7,7 @@ from typing import Any
 
 from workbench.wire.model import Json, ModelRequest, Usage
 from workbench.wire.reading import CONVERSATION_KEYS
+from workbench.wire.table import DIALECTS
 
 # Tokens that a chat template or a provider's own preamble can add.
 _PER_MESSAGE, _PER_REQUEST, FOR_TOOLS = 8, 40, 1000
@@ -15,7 +16,7 @@ _READ_BY_THE_MODEL = ("tools", "functions", "response_format", "output_config", 
 _WHOLE_CONTEXT = 1_100_000
 _IMAGES = ("image", "image_url", "input_image", "computer_screenshot")
 _UNCOUNTABLE = ("document", "file", "input_file", "input_audio", "item_reference")
-_STORED_BY_THE_PROVIDER = ("conversation", "prompt")
+_HELD_KEYS = {key for each in DIALECTS.values() for key in each.held_keys}
 # A program in a loop needs only its latest conversations remembered.
 _REMEMBERED = 8
 
@@ -105,11 +106,11 @@ class Bounds:
         return sum(self._attached(value.get(key)) for key in ("content", "output"))
 
     def _unseen(self, body: Json) -> int:
-        if any(map(body.get, _STORED_BY_THE_PROVIDER)):
-            return _WHOLE_CONTEXT
-        if previous := body.get("previous_response_id"):
-            return self._responses.get(str(previous), _WHOLE_CONTEXT)
-        return 0
+        """What the input that the provider holds adds. Only this run's responses are known."""
+        held = (
+            self._responses.get(str(body[x]), _WHOLE_CONTEXT) for x in _HELD_KEYS if body.get(x)
+        )
+        return max(held, default=0)
 
 
 def _bytes_in(text: str) -> int:

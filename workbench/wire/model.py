@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Any, NotRequired, Protocol, TypedDict, TypeGuard
 
 from workbench.common import limits
+from workbench.common.text import well_formed
 
 Json = dict[str, Any]
 
@@ -143,4 +144,4 @@ def mended(text: str) -> str:
     if text.isascii():
         return text
     joined = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
-    return joined.encode(errors="replace").decode()
+    return well_formed(joined)

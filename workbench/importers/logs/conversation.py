@@ -11,9 +11,9 @@ from workbench.common.secrets import MASK
 from workbench.importers.logs import parameters
 from workbench.importers.logs.credentials import Credentials
 from workbench.importers.logs.endpoint import base_url_of, dialect_of
-from workbench.importers.logs.log import Call, Log
-from workbench.importers.logs.messages import Messages
-from workbench.importers.logs.record import Malformed, Record, decoded, table
+from workbench.importers.logs.log import Log, LoggedCall
+from workbench.importers.logs.messages import TurnReader
+from workbench.importers.logs.record import CallRecord, Malformed, decoded, table
 from workbench.importers.logs.replies import masked, reply_in, why_no_reply
 from workbench.wire.dialect import Dialect
 from workbench.wire.model import Answer, Json, Turn
@@ -43,7 +43,7 @@ class Conversation:
     about_the_address: list[str] = field(default_factory=list)
 
 
-def conversation_in(log: Log, call: Call) -> Conversation:
+def conversation_in(log: Log, call: LoggedCall) -> Conversation:
     """Reads a call. Raises InputError, which names the file and the record."""
     try:
         return read_conversation(log, call)
@@ -53,7 +53,7 @@ def conversation_in(log: Log, call: Call) -> Conversation:
         ) from None
 
 
-def read_conversation(log: Log, call: Call) -> Conversation:
+def read_conversation(log: Log, call: LoggedCall) -> Conversation:
     """As `conversation_in`, but raises Malformed, which gives only the cause."""
     with not_too_deep():
         record = log.record(call)
@@ -68,7 +68,7 @@ def not_too_deep() -> Iterator[None]:
         raise Malformed("it is nested too deeply") from None
 
 
-def _read(record: Record, credentials: Credentials) -> Conversation:
+def _read(record: CallRecord, credentials: Credentials) -> Conversation:
     body = parameters.lifted(credentials.hide_in(record.body))
     dialect = dialect_of(record, body)
     gaps = record.gaps + parameters.held_by_the_provider(body, dialect)
@@ -78,7 +78,7 @@ def _read(record: Record, credentials: Credentials) -> Conversation:
     if dialect.repeated_keys and not record.verbatim:  # What a trace lacks may be in the response.
         response = credentials.hide_in(table(record.response))
         body |= {x: response[x] for x in dialect.repeated_keys if x in response and not body.get(x)}
-    messages = Messages(body, lost, credentials.hide_in)
+    messages = TurnReader(body, lost, credentials.hide_in)
     answer = _answer(record, messages, dialect, credentials, lost)
     if not isinstance(body.get("model"), str | None):
         raise Malformed("`model` should be text")
@@ -108,7 +108,11 @@ def _read(record: Record, credentials: Credentials) -> Conversation:
 
 
 def _answer(
-    record: Record, messages: Messages, dialect: Dialect, credentials: Credentials, lost: list[str]
+    record: CallRecord,
+    messages: TurnReader,
+    dialect: Dialect,
+    credentials: Credentials,
+    lost: list[str],
 ) -> Answer | None:
     """The reply, which is in the response or else at the end of the messages."""
     found = _masked_reply(record, credentials)
@@ -128,7 +132,7 @@ def _answer(
     return found
 
 
-def _masked_reply(record: Record, credentials: Credentials) -> Answer | None:
+def _masked_reply(record: CallRecord, credentials: Credentials) -> Answer | None:
     """The reply in the response, masked again after each step that can bring a credential out.
 
     Parsing JSON shows the key that names one, and joining a stream's chunks makes one whole.
@@ -140,7 +144,7 @@ def _masked_reply(record: Record, credentials: Credentials) -> Answer | None:
     return found and masked(found, hide)
 
 
-def _lacking(said: Conversation, record: Record) -> list[str]:
+def _lacking(said: Conversation, record: CallRecord) -> list[str]:
     """A sentence for each thing that a request usually has, and this one does not."""
     lacks = []
     if not said.settings["model"]:

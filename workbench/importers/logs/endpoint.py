@@ -4,7 +4,7 @@ import json
 import re
 from urllib.parse import parse_qsl, urlencode
 
-from workbench.importers.logs.record import Record, first, table, tables
+from workbench.importers.logs.record import CallRecord, first, table, tables
 from workbench.importers.logs.shapes import conversation_key, is_responses_item
 from workbench.wire.chat import CHAT
 from workbench.wire.dialect import Dialect
@@ -25,7 +25,7 @@ _OTHER_MODELS = re.compile("gemini|gemma|llama|mistral|deepseek|qwen|grok", re.I
 _OF_OPENAI = re.compile(r'"role": "(system|developer|tool)"|"(choices|function|image_url)":')
 
 
-def dialect_of(record: Record, body: Json) -> Dialect:
+def dialect_of(record: CallRecord, body: Json) -> Dialect:
     """Tells the API by the log's word, else the URL, else the shape, else the model's name.
 
     Claude's name comes last, because it can be asked in OpenAI's format too.
@@ -48,7 +48,7 @@ def dialect_of(record: Record, body: Json) -> Dialect:
     return MESSAGES if is_claude and not _OF_OPENAI.search(shape) else CHAT
 
 
-def base_url_of(record: Record, body: Json, lost: list[str]) -> str | None:
+def base_url_of(record: CallRecord, body: Json, lost: list[str]) -> str | None:
     """The logged endpoint, or None if that is the provider's own or is not known."""
     if not (found := _URL.match(record.url)):
         family = _OTHER_MODELS.match(model := str(body.get("model")))
@@ -74,7 +74,7 @@ def base_url_of(record: Record, body: Json, lost: list[str]) -> str | None:
     return f"{base}?{urlencode({_KEPT_IN_QUERY: version})}" if version else base
 
 
-def _is_for_responses(record: Record, body: Json) -> bool:
+def _is_for_responses(record: CallRecord, body: Json) -> bool:
     key = conversation_key(body)
     items, response = tables(body.get(key)), table(record.response)
     if RESPONSES.is_whole_response(response) or any(map(is_responses_item, items)):
@@ -93,7 +93,7 @@ def _default_address_serves(provider: str, model: str) -> bool:
     return bool(is_their_model) and not re.search("azure|bedrock", provider)
 
 
-def _is_given_as_a_base(record: Record) -> bool:
+def _is_given_as_a_base(record: CallRecord) -> bool:
     """Whether the log calls the URL a base. A bare `url` may be that of the user's own page."""
     holders = [*record.wrappers, record.body]
     is_base = any(x == record.url and "base" in key for each in holders for key, x in each.items())

@@ -35,13 +35,11 @@ class JsonFile:
         self.path = path
         self._open = ExitStack()
         try:
-            self._file = self._as_plain_utf8(self._open.enter_context(path.open("rb")))
+            self._file = self._unpacked(self._open.enter_context(path.open("rb")))
         except BaseException as error:
             self.close()
             if isinstance(error, EOFError | zlib.error | gzip.BadGzipFile):
                 raise self._error("is a cut or damaged gzip file. Fetch it again.") from None
-            if isinstance(error, UnicodeError):
-                raise self._error("is cut or damaged UTF-16 text. Save it as UTF-8.") from None
             if isinstance(error, OSError):
                 raise self._error(f"cannot be read: {error.strerror}.") from None
             raise
@@ -112,17 +110,16 @@ class JsonFile:
             )
         try:
             if b"\0" not in data:
-                return data.decode()
+                # It leaves out a last character that is cut. The parser will say where.
+                return codecs.getincrementaldecoder("utf-8")().decode(data)
             fault = data.index(b"\0")
         except UnicodeDecodeError as error:
-            if error.reason == "unexpected end of data":  # The parser will say where it is cut.
-                return data.decode(errors="replace")
             fault = error.start
         line += data.count(b"\n", 0, fault)
         raise self._error(f"is not UTF-8 text, on line {line}. Export it as JSON in UTF-8.")
 
-    def _as_plain_utf8(self, file: IO[bytes]) -> IO[bytes]:
-        """The file itself, or a copy if it is a pipe, gzipped or UTF-16."""
+    def _unpacked(self, file: IO[bytes]) -> IO[bytes]:
+        """The file itself, or a copy if it is a pipe or gzipped."""
         if not file.seekable():
             file = self._copy(iter(lambda: file.read(_CHUNK_BYTES), b""))
         self._check_size(file.seek(0, 2))
@@ -130,9 +127,6 @@ class JsonFile:
             with gzip.open(file) as unpacked:
                 file = self._copy(iter(lambda: unpacked.read(_CHUNK_BYTES), b""))
         start = _start_of(file)
-        if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            texts = codecs.iterdecode(iter(lambda: file.read(_CHUNK_BYTES), b""), "utf-16")
-            file = self._copy(text.encode() for text in texts)
         for mark, kind in _OTHER_KINDS.items():
             if start.startswith(mark):
                 raise self._error(f"is {kind}.")

@@ -12,10 +12,10 @@ from workbench.common.errors import InputError, suggest
 from workbench.common.text import one_line
 from workbench.importers.logs.conversation import not_too_deep
 from workbench.importers.logs.credentials import Credentials
-from workbench.importers.logs.log import Call, Log
-from workbench.importers.logs.messages import Messages
+from workbench.importers.logs.log import Log, LoggedCall
+from workbench.importers.logs.messages import TurnReader
 from workbench.importers.logs.parameters import lifted
-from workbench.importers.logs.record import Malformed, Record, word
+from workbench.importers.logs.record import CallRecord, Malformed, word
 from workbench.importers.logs.replies import masked, reply_in
 from workbench.scenario.rows.reading import column_name
 from workbench.scenario.templates.values import as_text
@@ -35,7 +35,7 @@ _WIDTH = 80
 class Summary:
     """A call's last input and its reply. Only `brief` has its credentials masked."""
 
-    call: Call
+    call: LoggedCall
     credentials: Credentials
     scores: Json = field(default_factory=dict)  # By the names of their columns.
     model: str = ""
@@ -133,7 +133,7 @@ def conditions_typed(typed: str) -> list[Condition]:
     return [Condition.parsed(x if _CONDITION.fullmatch(x) else f"text~{x}") for x in parts]
 
 
-def summary_of(log: Log, call: Call) -> Summary:
+def summary_of(log: Log, call: LoggedCall) -> Summary:
     summary = Summary(call, Credentials({}, log.secrets))
     try:
         with not_too_deep():
@@ -141,7 +141,7 @@ def summary_of(log: Log, call: Call) -> Summary:
             summary.credentials = Credentials([*record.wrappers, record.body], log.secrets)
             summary.scores = _scores(record, summary.credentials)
             body = lifted(record.body)
-            messages = Messages(body, [])
+            messages = TurnReader(body, [])
             reply = reply_in(record.response, may_be_parsed=not record.verbatim)
             ending = messages.take_ending()
             summary.model, summary.system = word(body, "model"), messages.system
@@ -154,7 +154,7 @@ def summary_of(log: Log, call: Call) -> Summary:
 
 def summaries(
     log: Log,
-    calls: Iterable[Call],
+    calls: Iterable[LoggedCall],
     where: Sequence[Condition] = (),
     check: Callable[[], None] = lambda: None,
 ) -> Iterator[Summary]:
@@ -173,7 +173,7 @@ def summaries(
             raise InputError(f"{log.name} has no column `{condition.column}`. {hint}")
 
 
-def _scores(record: Record, credentials: Credentials) -> Json:
+def _scores(record: CallRecord, credentials: Credentials) -> Json:
     found = {}
     for name, value in record.scores.items():
         is_number = isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))

@@ -15,10 +15,10 @@ from typing import Any, Self
 
 from workbench.common.errors import InputError
 from workbench.common.secrets import Secrets
-from workbench.common.text import count, shown
+from workbench.common.text import count, shown, well_formed
 from workbench.importers.logs.formats import FORMATS, Item, items_in
 from workbench.importers.logs.json_values import JsonFile
-from workbench.importers.logs.record import Entry, Record
+from workbench.importers.logs.record import CallRecord, Entry
 from workbench.importers.logs.surroundings import completed
 from workbench.wire.model import Json
 
@@ -61,7 +61,7 @@ _PLACE = "file, offset, length, item"
 
 
 @dataclass(frozen=True)
-class Call:
+class LoggedCall:
     """Where a call stands in its log. Numbers count from 1."""
 
     number: int
@@ -111,7 +111,7 @@ class Log:
         with self._lock:
             self._opened.close()
 
-    def calls(self, first: int = 1, last: int | None = None) -> Iterator[Call]:
+    def calls(self, first: int = 1, last: int | None = None) -> Iterator[LoggedCall]:
         """The calls with these numbers: trace by trace, and each trace in the order of time."""
         last = min(last or self.size, self.size)
         for start in range(first, last + 1, _FETCHED):
@@ -122,14 +122,14 @@ class Log:
                 min(start + _FETCHED - 1, last),
             ):
                 number, trace, step, steps, trace_id, format_, *_ = row
-                yield Call(number, trace, step, steps, trace_id, format_, row[6:])
+                yield LoggedCall(number, trace, step, steps, trace_id, format_, row[6:])
 
-    def trace_of(self, call: Call) -> list[Call]:
+    def trace_of(self, call: LoggedCall) -> list[LoggedCall]:
         """Every step of the call's trace."""
         start = call.number - call.step + 1
         return list(self.calls(start, start + call.steps - 1))
 
-    def trace_named(self, name: str) -> list[Call]:
+    def trace_named(self, name: str) -> list[LoggedCall]:
         """The steps of the trace with this number, or else this id. Raises InputError."""
         for column, value in (("CAST(trace AS TEXT)", name), ("trace_id", _storable(name))):
             if found := self._query(f"SELECT number FROM call WHERE {column} = ? LIMIT 1", value):
@@ -139,13 +139,13 @@ class Log:
             "or an id that `--list --json` shows."
         )
 
-    def record(self, call: Call, *, only_its_ending: bool = False) -> Record:
+    def record(self, call: LoggedCall, *, only_its_ending: bool = False) -> CallRecord:
         """Reads a call. Raises Malformed."""
         format_ = FORMATS[call.format]
         read = format_.ending if only_its_ending and format_.ending else format_.record
         return completed(read(self._item(call.place), partial(self._related, call.format)))
 
-    def where(self, call: Call) -> str:
+    def where(self, call: LoggedCall) -> str:
         """Names a call in a message."""
         return f"{shown(self._files[call.place[0]].path)}, record {call.number}"
 
@@ -207,4 +207,4 @@ def _columns(entry: Entry) -> tuple[object, ...]:
 
 def _storable(name: str) -> str | None:
     """A name that SQLite takes: it refuses half of a character, which JSON allows."""
-    return name.encode(errors="replace").decode() or None
+    return well_formed(name) or None

@@ -9,7 +9,7 @@ from workbench.importers.logs.record import Malformed, decoded, first, table, wo
 from workbench.importers.logs.replies import as_reply
 from workbench.importers.logs.shapes import (
     IMAGE_BLOCKS,
-    Message,
+    LoggedMessage,
     blocks_in,
     conversation_key,
     messages_in,
@@ -24,7 +24,7 @@ _UNHELD = ("cache_control", "citations")
 _HIDDEN = "__REDACTED__"  # What OpenInference logs when it is told to hide inputs.
 
 
-class Messages:
+class TurnReader:
     """Reads a request's messages, and notes in `lost` what a scenario cannot hold."""
 
     def __init__(
@@ -74,7 +74,7 @@ class Messages:
                 kept.append(item)
         return kept
 
-    def _read_system(self, body: Json, messages: list[Message]) -> None:
+    def _read_system(self, body: Json, messages: list[LoggedMessage]) -> None:
         """Adds a system prompt that is beside the messages, unless they repeat it."""
         given = first(body, *SYSTEM_KEYS)
         if isinstance(given, dict):
@@ -84,7 +84,7 @@ class Messages:
         if text and all(text != as_text(each.blocks) for each in repeated):
             self._system.append(text)
 
-    def _read(self, message: Message) -> None:
+    def _read(self, message: LoggedMessage) -> None:
         """Adds one message to the system prompt or to the turns."""
         for key in message.unheld:
             self._note_lost(f"`{key}` is left out")
@@ -100,7 +100,7 @@ class Messages:
         else:
             self._read_turn(message)
 
-    def _read_turn(self, message: Message) -> None:
+    def _read_turn(self, message: LoggedMessage) -> None:
         turn: Turn = {"role": message.role, "content": self._text(message.blocks)}
         if message.role == "tool":
             turn["tool_call_id"] = self._answered_by(message)
@@ -118,7 +118,7 @@ class Messages:
         elif not (message.role == "assistant" and message.blocks and is_blank):
             self.turns.append(turn)
 
-    def _answered_by(self, result: Message) -> str:
+    def _answered_by(self, result: LoggedMessage) -> str:
         """The id of the call that a result is for. With no id, that is the first of its name."""
         calls = [x for x in self._unanswered if x["id"] == result.answers]
         if not calls:

@@ -18,7 +18,7 @@ class Malformed(Exception):
 
 
 @dataclass
-class Record:
+class CallRecord:
     """One model call in a log, with its response if that was logged too."""
 
     # Its parameters, and its conversation under `messages` or `input`, in any library's shape.
@@ -63,10 +63,10 @@ class Format:
     # An item's entries, or None if the item is not in this format.
     entries: Callable[[Json], list[Entry] | None]
     # Reads an item that is a call. Raises Malformed.
-    record: Callable[[Json, Related], Record]
+    record: Callable[[Json, Related], CallRecord]
     advice: str = ""  # What to do about a log in this format that holds no call.
     # A quicker `record` for a listing, which needs only the end of the conversation.
-    ending: Callable[[Json, Related], Record] | None = None
+    ending: Callable[[Json, Related], CallRecord] | None = None
 
 
 def decoded(value: Any, starts: str = "{") -> Any:

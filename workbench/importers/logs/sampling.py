@@ -11,7 +11,7 @@ from workbench.common import limits
 from workbench.common.errors import InputError
 from workbench.importers.logs.conversation import Conversation, read_conversation
 from workbench.importers.logs.listing import Summary
-from workbench.importers.logs.log import Call, Log
+from workbench.importers.logs.log import Log, LoggedCall
 from workbench.importers.logs.record import Malformed
 from workbench.scenario.keys.chat import looks_like_a_chat
 from workbench.wire.model import Json, Turn
@@ -19,12 +19,12 @@ from workbench.wire.model import Json, Turn
 
 @dataclass(frozen=True)
 class Chosen:
-    call: Call
+    call: LoggedCall
     scores: Json
 
 
 @dataclass
-class Sample:
+class LogSample:
     """The calls that were chosen, in the order of the log, and a count of those that were not."""
 
     calls: list[Chosen] = field(default_factory=list)
@@ -34,13 +34,13 @@ class Sample:
     first_unusable: dict[str, int] = field(default_factory=dict)  # A record with each cause.
 
 
-def sample_of(log: Log, found: Iterable[Summary], size: int | None, seed: int) -> Sample:
+def sample_of(log: Log, found: Iterable[Summary], size: int | None, seed: int) -> LogSample:
     """Drops duplicates, and keeps `size` of the rest.
 
     An input's place in the draw depends only on itself and the seed. So the sample of a longer log
     keeps what it can of an earlier one, and an input that is logged often is no likelier.
     """
-    sample, seen = Sample(), set()
+    sample, seen = LogSample(), set()
     best: list[tuple[int, int, Chosen]] = []  # A heap, whose first is the next to give way.
     for summary in found:
         sample.matched += 1
@@ -84,7 +84,7 @@ def row_name(cell: object, system: str = "") -> str:
     return hashlib.sha256(json.dumps([cell, system], sort_keys=True).encode()).hexdigest()[:16]
 
 
-def _usable(log: Log, call: Call) -> Conversation:
+def _usable(log: Log, call: LoggedCall) -> Conversation:
     said = read_conversation(log, call)
     if said.had_images:
         raise Malformed("it has an image, which a row cannot hold")

@@ -41,7 +41,7 @@ _ATTACHED = ("images", "files", "attachments", "experimental_attachments")
 
 
 @dataclass
-class Message:
+class LoggedMessage:
     """A message whose tool calls and results are apart from its content."""
 
     number: int  # Of the logged message that it came from.
@@ -87,14 +87,14 @@ def is_responses_item(item: Json) -> bool:
     return is_one and "role" not in item
 
 
-def messages_in(items: Any) -> list[Message]:
+def messages_in(items: Any) -> list[LoggedMessage]:
     """Reads a logged conversation, which may be one text. Raises Malformed."""
     if isinstance(items, str):
         items = [{"role": "user", "content": items}]
     items = _only_list_in(items) if isinstance(items, list) else [None]
     if not all(isinstance(each, dict) for each in items):
         raise Malformed('each of its messages should be an object with a "role"')
-    messages: list[Message] = []
+    messages: list[LoggedMessage] = []
     for number, item in enumerate(items, 1):
         if is_responses_item(item):
             _add_responses_item(item, number, messages)
@@ -141,7 +141,7 @@ def _only_key_of(part: Json) -> str:
     return next((key for key, value in part.items() if value and key != "type"), "unknown")
 
 
-def _read(item: Json, number: int) -> list[Message]:
+def _read(item: Json, number: int) -> list[LoggedMessage]:
     """One logged message: any results that it holds, and then the rest of it."""
     role = role_of(item)
     if not role:
@@ -159,7 +159,7 @@ def _read(item: Json, number: int) -> list[Message]:
     blocks = blocks_in(content)
     if role == "tool" and not any(block["type"] in _RESULTS for block in blocks):
         return [_result({**item, "content": content}, number)]
-    message = Message(number, role, extra=known_in(item))
+    message = LoggedMessage(number, role, extra=known_in(item))
     message.unheld = [key for key in (*_UNHELD, *_ATTACHED) if item.get(key)]
     results = []
     for block in blocks:
@@ -191,14 +191,14 @@ def _content_of(item: Json) -> Any:
     return next(filter(None, given), given[0] if given else None)
 
 
-def _add_responses_item(item: Json, number: int, messages: list[Message]) -> None:
+def _add_responses_item(item: Json, number: int, messages: list[LoggedMessage]) -> None:
     if item["type"] == "function_call_output":
         messages.append(_result(item, number))
         return
     is_reasoning = item["type"] == "reasoning"
     last = messages[-1] if messages and messages[-1].role == "assistant" else None
     if not last or (is_reasoning and not _is_only_reasoning(last)):
-        messages.append(last := Message(number, "assistant"))
+        messages.append(last := LoggedMessage(number, "assistant"))
     if is_reasoning:
         kept = {key: value for key, value in item.items() if value is not None}
         last.extra["reasoning_items"] = [*last.extra.get("reasoning_items", []), kept]
@@ -208,12 +208,12 @@ def _add_responses_item(item: Json, number: int, messages: list[Message]) -> Non
         last.blocks.append({"type": word(item, "type")})
 
 
-def _is_only_reasoning(message: Message) -> bool:
+def _is_only_reasoning(message: LoggedMessage) -> bool:
     is_listed = isinstance(message.extra.get("reasoning_items"), list)
     return is_listed and not (message.blocks or message.calls)
 
 
-def _add_call(message: Message, call: Json) -> None:
+def _add_call(message: LoggedMessage, call: Json) -> None:
     inner = table(first(call, "function", "custom")) or call
     name = first(inner, "name", "toolName") or first(call, "name")
     arguments = first(inner, "arguments", "args", "input") or {}
@@ -226,7 +226,7 @@ def _add_call(message: Message, call: Json) -> None:
         message.calls.append(asked | {"extra": known_in(call)})
 
 
-def _result(result: Json, number: int) -> Message:
+def _result(result: Json, number: int) -> LoggedMessage:
     keys = ("content", "response", "output", "result")
     content = next((result[key] for key in keys if result.get(key) is not None), None)
     if result.get("type") == "tool-result" and table(content).keys() == {"type", "value"}:
@@ -238,7 +238,7 @@ def _result(result: Json, number: int) -> Message:
     is_text = isinstance(content, str) or content is None
     if not is_text and not (tables(content) and all(x["type"] in _BLOCKS for x in blocks)):
         blocks = _as_text_blocks(content)
-    message = Message(number, "tool", blocks, answers=word(result, *_CALL_IDS))
+    message = LoggedMessage(number, "tool", blocks, answers=word(result, *_CALL_IDS))
     message.tool = word(result, "name", "toolName")
     message.extra = {key: value for key, value in known_in(result).items() if value}
     if result.get("cache_control"):

@@ -3,9 +3,9 @@
 import re
 from dataclasses import replace
 
-from workbench.importers.logs.messages import Messages, as_text
+from workbench.importers.logs.messages import TurnReader, as_text
 from workbench.importers.logs.parameters import lifted
-from workbench.importers.logs.record import Malformed, Record, word
+from workbench.importers.logs.record import CallRecord, Malformed, word
 from workbench.importers.logs.replies import reply_in
 from workbench.importers.logs.shapes import conversation_key, messages_in
 
@@ -15,14 +15,14 @@ _NO_CHAT_MODEL = re.compile(r"embed(ding)?\b|moderation|rerank|whisper|\btts\b",
 _NO_CHAT_PATH = re.compile(r"/(embeddings|moderations|audio/speech)/?(\?|$)")
 
 
-def completed(record: Record) -> Record:
+def completed(record: CallRecord) -> CallRecord:
     """The call with what was logged beside its messages. Raises Malformed if it is no chat."""
     if _NO_CHAT_MODEL.search(word(record.body, "model")) or _NO_CHAT_PATH.search(record.url):
         raise Malformed("it is no chat, but a call for embeddings, moderation, ranking or speech")
     return _with_the_system_prompt(_with_the_question(_with_its_turns(record)))
 
 
-def _with_its_turns(record: Record) -> Record:
+def _with_its_turns(record: CallRecord) -> CallRecord:
     """Splits a conversation that is logged as one text, as OpenLIT does, where a role is named."""
     match record.body.get("messages"):
         case str(text) | [{"role": "user", "content": str(text)}] if not record.verbatim:
@@ -38,7 +38,7 @@ def _with_its_turns(record: Record) -> Record:
     return replace(record, body=body, guesses=[*record.guesses, guess])
 
 
-def _with_the_question(record: Record) -> Record:
+def _with_the_question(record: CallRecord) -> CallRecord:
     """Adds the user's last message, which an application may log apart from the history."""
     body, key = record.body, conversation_key(record.body)
     names = [x for x in _QUESTIONS if x != key and isinstance(body.get(x), str) and body[x].strip()]
@@ -61,10 +61,10 @@ def _with_the_question(record: Record) -> Record:
     return replace(record, body=body, guesses=[*record.guesses, guess])
 
 
-def _with_the_system_prompt(record: Record) -> Record:
+def _with_the_system_prompt(record: CallRecord) -> CallRecord:
     given = (holder.get("system_prompt") for holder in record.wrappers)
     system = next((each for each in given if each and isinstance(each, str)), None)
-    if not system or Messages(lifted(record.body), []).system:
+    if not system or TurnReader(lifted(record.body), []).system:
         return record
     guess = "The `system_prompt` beside the request is taken for its system prompt."
     body = record.body | {"system_prompt": system}

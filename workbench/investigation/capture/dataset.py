@@ -14,7 +14,7 @@ from workbench.common.text import count, read_bytes, read_text, shown
 from workbench.importers.logs.conversation import Conversation, conversation_in
 from workbench.importers.logs.literal import TemplateEscaper
 from workbench.importers.logs.log import Log
-from workbench.importers.logs.sampling import Chosen, Sample, input_of, row_name
+from workbench.importers.logs.sampling import Chosen, LogSample, input_of, row_name
 from workbench.investigation.capture.case import Wanted, new_scenario_path, sent_to, write_scenario
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario, digest
@@ -82,7 +82,7 @@ def check_destination(to: DatasetPlace) -> None:
         new_scenario_path(to.output, "")
 
 
-def as_dataset(log: Log, sample: Sample, wanted: Wanted, to: DatasetPlace) -> CapturedRows:
+def as_dataset(log: Log, sample: LogSample, wanted: Wanted, to: DatasetPlace) -> CapturedRows:
     """Writes the rows. A new dataset gets a scenario, or a case in one."""
     check_destination(to)
     made = CapturedRows(to.file, sample.matched, sample.duplicates, sample.unusable.total())

@@ -6,7 +6,7 @@ from workbench.common import limits
 from workbench.common.errors import InputError
 from workbench.common.text import shown
 from workbench.importers.logs.conversation import Conversation, conversation_in
-from workbench.importers.logs.log import Call, Log
+from workbench.importers.logs.log import Log, LoggedCall
 from workbench.investigation.capture.case import Captured, Wanted, escaper_for, rule_to_write
 from workbench.investigation.capture.from_step import TOOLS_RUN_AGAIN
 from workbench.scenario.model import Scenario
@@ -19,7 +19,7 @@ from workbench.wire.model import Turn
 from workbench.wire.table import TURNS
 
 
-def as_recording(log: Log, call: Call, file: Path | None, folder: Path) -> Path:
+def as_recording(log: Log, call: LoggedCall, file: Path | None, folder: Path) -> Path:
     """Writes the call's whole trace to a new file, by default under `folder`."""
     file = file or free_path(folder / "recordings", f"trace {call.trace}", SUFFIX)
     if file.exists() or not file.name.endswith(SUFFIX):
@@ -28,7 +28,7 @@ def as_recording(log: Log, call: Call, file: Path | None, folder: Path) -> Path:
         return file
 
 
-def as_replayed_case(log: Log, live: Call, wanted: Wanted, scenario: Scenario) -> Captured:
+def as_replayed_case(log: Log, live: LoggedCall, wanted: Wanted, scenario: Scenario) -> Captured:
     """Adds a case that gives the scenario's agent the trace's input, and is live from a step."""
     arms = scenario.arms.values()
     has_programs = all(getattr(arm.settings, "gateway", None) for arm in arms)
@@ -65,7 +65,7 @@ def as_replayed_case(log: Log, live: Call, wanted: Wanted, scenario: Scenario) -
     return Captured(scenario.file, name, None, [*files.planned, holder], lost, steps)
 
 
-def _whole_trace(log: Log, call: Call) -> list[Conversation]:
+def _whole_trace(log: Log, call: LoggedCall) -> list[Conversation]:
     """Raises InputError unless every request is whole, and every reply but the last is there."""
     if call.steps > limits.STEPS:
         raise InputError(

@@ -59,27 +59,28 @@ async def _streamed(response: httpx.Response) -> AsyncGenerator[Event, None]:
 
 
 async def _whole(response: httpx.Response) -> AsyncGenerator[Event, None]:
-    body, value, chunks = bytearray(), None, response.aiter_bytes()
+    response.encoding = "utf-8-sig"
+    text, value, chunks = "", None, response.aiter_text()
     try:
         async for chunk in chunks:
-            body += chunk
-            check_event_size(len(body))
+            text += chunk
+            check_event_size(len(text))
             # The connection may hang after a whole reply, so do not wait for it to end.
-            if chunk.rstrip().endswith(b"}") and (value := _first_json(body)):
+            if chunk.rstrip().endswith("}") and (value := _first_json(text)):
                 break
     except httpx.HTTPError:
-        if not _first_json(body):
+        if not _first_json(text):
             raise
-    yield Event(value or _first_json(body) or body.decode(errors="replace"))
+    yield Event(value or _first_json(text) or text)
     with suppress(TimeoutError, httpx.HTTPError):
         async with asyncio.timeout(WAIT_FOR_CLOSE_S):
             async for _ in chunks:
                 pass
 
 
-def _first_json(body: bytearray) -> str | None:
-    """The JSON value that `body` starts with, without anything that follows it."""
-    text = body.decode("utf-8-sig", errors="replace").lstrip()
+def _first_json(text: str) -> str | None:
+    """The JSON value that `text` starts with, without anything that follows it."""
+    text = text.lstrip()
     try:
         return text[: json.JSONDecoder().raw_decode(text)[1]]
     except (ValueError, RecursionError):

@@ -42,7 +42,7 @@ def worst_case(pricing: Pricing, request: Request) -> Decimal:
     """The per-run limit plus one request, since Claude Code checks it only after each reply."""
     settings = settings_of(request)
     output = invocation.max_tokens(settings)
-    sent = len((request.system + request.prompt).encode(errors="replace"))
+    sent = len((request.system + request.prompt).encode())
     without_tools = _PREAMBLE_TOKENS + _CONTINUATIONS * output
     sent += _CONTEXT_TOKENS if invocation.tools(settings) else without_tools
     ways = (Usage(sent, output), Usage(output=output, cache_write=sent))

@@ -59,7 +59,7 @@ def prompt(request: Request) -> str:
 def arguments(request: Request, scratch: Path) -> list[str]:
     """The command line. The system prompt goes in a file, as it may be too long for that."""
     settings, system = settings_of(request), scratch / "system.md"
-    system.write_bytes(request.system.encode(errors="replace"))
+    system.write_bytes(request.system.encode())
     append = "append-" if settings.installs_skills else ""
     names = tool_names(settings)
     allowed = [tool for tool in tools(settings) if tool not in {*_FILE_TOOLS, "default"}]

@@ -15,6 +15,7 @@ from workbench.runners.base import Call, RunError
 from workbench.runners.gateway.delivery import error_answer
 from workbench.runners.gateway.upstream import Upstream
 from workbench.runners.gateway.visit import Visit
+from workbench.wire.table import KEY_HEADERS
 
 # How long a program that was refused has to end by itself, and a call that it left behind to end.
 _TO_END_S, _LEFT_BEHIND_S = 2.0, 10.0
@@ -101,7 +102,7 @@ class Gateway:
     async def _answer(self, request: web.Request) -> web.StreamResponse:
         headers = request.headers
         bearer = headers.get("authorization", "").removeprefix("Bearer ")
-        given = [bearer, headers.get("x-api-key"), headers.get("api-key")]
+        given = [bearer, *map(headers.get, KEY_HEADERS)]
         known = [self._visits[token] for token in given if token in self._visits]
         if not known:
             return error_answer(

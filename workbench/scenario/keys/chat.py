@@ -5,6 +5,7 @@ import re
 from itertools import pairwise
 from typing import Any
 
+from workbench.common.text import well_formed
 from workbench.wire.model import Turn
 from workbench.wire.provider_fields import KNOWN, checked_extra, known_in
 
@@ -58,7 +59,7 @@ def _turn(message: Any) -> Turn:
         raise NotAChat(f"a message has `{others[0]}`, which a turn cannot carry")
     if (role == "tool") != bool(message.get("tool_call_id")):
         raise NotAChat('the role "tool" and `tool_call_id` go together')
-    turn: Turn = {"role": role, "content": _text(message.get("content"))}
+    turn: Turn = {"role": role, "content": well_formed(_text(message.get("content")))}
     if message.get("tool_calls"):
         turn["tool_calls"] = _tool_calls(message["tool_calls"])
     if role == "tool":

@@ -10,7 +10,7 @@ from workbench.common.errors import InputError
 from workbench.common.text import shown
 from workbench.importers.logs.conversation import conversation_in
 from workbench.importers.logs.listing import conditions_typed, summaries
-from workbench.importers.logs.log import Call, Log
+from workbench.importers.logs.log import Log, LoggedCall
 from workbench.importers.logs.sampling import sample_of
 from workbench.investigation.actions import parse_usd
 from workbench.investigation.authoring import answers
@@ -42,7 +42,7 @@ _FOR_A_NEW_SCENARIO = [
 @dataclass(frozen=True)
 class Browsing:
     log: Log
-    selected: Call
+    selected: LoggedCall
     search: str
 
 

@@ -4,7 +4,15 @@ import re
 from typing import Any
 
 from workbench.importers.logs.parameters import typed
-from workbench.importers.logs.record import Malformed, Record, decoded, first, table, tables, word
+from workbench.importers.logs.record import (
+    CallRecord,
+    Malformed,
+    decoded,
+    first,
+    table,
+    tables,
+    word,
+)
 from workbench.importers.logs.shapes import (
     conversation_key,
     is_conversation,
@@ -66,9 +74,9 @@ def holds_a_request(attributes: Json) -> bool:
     )
 
 
-def record_from(attributes: Json, sent: Any = None, received: Any = None) -> Record:
+def record_from(attributes: Json, sent: Any = None, received: Any = None) -> CallRecord:
     """Reads a call. `sent` and `received` are its input and output, if they were logged apart."""
-    record = Record({}, wrappers=[attributes], url=word(attributes, *_URLS))
+    record = CallRecord({}, wrappers=[attributes], url=word(attributes, *_URLS))
     record.provider = word(attributes, "gen_ai.provider.name", "llm.provider", "gen_ai.system")
     # The whole request is more faithful than the attributes that were made from it.
     wholes = (sent, attributes.get("input.value"), attributes.get(_VERTEX_REQUEST))
@@ -107,7 +115,7 @@ def _is_one_of_the_apis(output: Any) -> bool:
     return bool(table(output).keys() & {"choices", "output", "stop_reason"})
 
 
-def _input(attributes: Json, record: Record) -> Any:
+def _input(attributes: Json, record: CallRecord) -> Any:
     for name in (*_INPUTS, *_INPUTS_ELSEWHERE):
         found = _gathered(attributes, name, record.gaps)
         if isinstance(found, str) and found.lstrip().startswith(("[", "{")):

@@ -9,9 +9,9 @@ from functools import partial
 from itertools import takewhile
 
 from workbench.importers.logs.record import (
+    CallRecord,
     Entry,
     Format,
-    Record,
     Related,
     seconds,
     table,
@@ -38,8 +38,8 @@ def _entries(line: Json) -> list[Entry] | None:
     return entries
 
 
-def _record(line: Json, related: Related, *, only_its_ending: bool = False) -> Record:
-    record = Record({"model": table(line.get("message")).get("model")}, dialect=MESSAGES)
+def _record(line: Json, related: Related, *, only_its_ending: bool = False) -> CallRecord:
+    record = CallRecord({"model": table(line.get("message")).get("model")}, dialect=MESSAGES)
     record.response, record.gaps = _reply(line, related), [_NEVER_LOGGED]
     record.omits_system = True
     messages: list[Json] = []  # The last one first.

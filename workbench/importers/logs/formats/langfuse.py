@@ -6,10 +6,10 @@ from typing import Any
 from workbench.importers.logs.formats import attributes as conventions
 from workbench.importers.logs.parameters import typed
 from workbench.importers.logs.record import (
+    CallRecord,
     Entry,
     Format,
     Malformed,
-    Record,
     Related,
     decoded,
     first,
@@ -50,7 +50,7 @@ def _entries(item: Json) -> list[Entry] | None:
     return None
 
 
-def _record(item: Json, related: Related) -> Record:
+def _record(item: Json, related: Related) -> CallRecord:
     sent, attributes = item.get("input"), _attributes(item)
     if table(sent).keys() == {"args", "kwargs"} and not table(sent)["args"]:  # From a decorator.
         sent = table(sent)["kwargs"]

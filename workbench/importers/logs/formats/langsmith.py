@@ -2,10 +2,10 @@
 
 from workbench.importers.logs.formats.attributes import request_in
 from workbench.importers.logs.record import (
+    CallRecord,
     Entry,
     Format,
     Malformed,
-    Record,
     Related,
     first,
     seconds,
@@ -26,7 +26,7 @@ def _entries(item: Json) -> list[Entry] | None:
     return [Entry(is_call, word(item, "id"), parent, word(item, "trace_id"), started)]
 
 
-def _record(item: Json, related: Related) -> Record:
+def _record(item: Json, related: Related) -> CallRecord:
     run = dict(item)
     for update in related(word(item, "id")):  # A run's end is uploaded apart from its start.
         run |= {key: value for key, value in update.items() if value}
@@ -35,7 +35,7 @@ def _record(item: Json, related: Related) -> Record:
     body = {"model": metadata.get("ls_model_name"), "temperature": metadata.get("ls_temperature")}
     given = table(extra.get("invocation_params")) | _request(inputs)
     body |= {key: value for key, value in given.items() if value is not None}
-    record = Record(
+    record = CallRecord(
         body, table(run.get("outputs")), [extra], provider=word(metadata, "ls_provider")
     )
     if given.get("use_responses_api"):

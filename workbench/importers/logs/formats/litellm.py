@@ -1,10 +1,10 @@
 """LiteLLM's standard logging payload, and the rows of its table of spending."""
 
 from workbench.importers.logs.record import (
+    CallRecord,
     Entry,
     Format,
     Malformed,
-    Record,
     Related,
     decoded,
     first,
@@ -28,7 +28,7 @@ def _entries(item: Json) -> list[Entry] | None:
     return [Entry(is_call, trace=trace, started=seconds(payload.get("startTime")))]
 
 
-def _record(item: Json, _: Related) -> Record:
+def _record(item: Json, _: Related) -> CallRecord:
     payload = _payload(item)
     # All the other fields are the log's own, and some say who the user is.
     asked = table(payload.get("proxy_server_request"))
@@ -40,7 +40,7 @@ def _record(item: Json, _: Related) -> Record:
     provider, model = word(payload, "custom_llm_provider"), payload.get("model")
     if isinstance(model, str):
         model = model.removeprefix(f"{provider}/")
-    record = Record(body | {"model": model, "messages": messages}, payload.get("response"))
+    record = CallRecord(body | {"model": model, "messages": messages}, payload.get("response"))
     record.wrappers, record.url, record.provider = [payload], word(payload, "api_base"), provider
     if "responses" in word(payload, "call_type"):
         record.dialect = RESPONSES

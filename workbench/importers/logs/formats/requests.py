@@ -5,9 +5,9 @@ from itertools import islice
 from typing import Any
 
 from workbench.importers.logs.record import (
+    CallRecord,
     Entry,
     Format,
-    Record,
     Related,
     decoded,
     first,
@@ -37,7 +37,7 @@ def _entries(item: Json) -> list[Entry] | None:
     return None
 
 
-def _record(item: Json, related: Related) -> Record:
+def _record(item: Json, related: Related) -> CallRecord:
     holders = _path_to_request(item)
     *wrappers, body = holders or [item]
     record = _with_its_surroundings(body, holders, RESPONSE_KEYS)
@@ -80,7 +80,7 @@ def _any_entries(item: Json) -> list[Entry] | None:
     return [Entry(is_call=True)] if _path_to_messages(item) else None
 
 
-def _any_record(item: Json, _: Related) -> Record:
+def _any_record(item: Json, _: Related) -> CallRecord:
     holders, key = _path_to_messages(item) or ([item], "")
     holder = holders[-1]
     record = _with_its_surroundings({}, holders, tuple(x for x in _REPLY_KEYS if x != key))
@@ -112,9 +112,9 @@ def _path_to_messages(value: Any, depth: int = _WRAPPERS_DEEP) -> tuple[list[Jso
     return None
 
 
-def _with_its_surroundings(body: Json, holders: list[Json], replies: tuple[str, ...]) -> Record:
+def _with_its_surroundings(body: Json, holders: list[Json], replies: tuple[str, ...]) -> CallRecord:
     """A record with what the objects around a body say: its response, URL, model and scores."""
-    record = Record(body)
+    record = CallRecord(body)
     record.response = next((x[key] for x in holders for key in replies if x.get(key)), None)
     if not record.response:
         beside = (holder.get(key) for holder in holders for key in STREAM_KEYS)

@@ -5,9 +5,9 @@ from typing import Any
 
 from workbench.importers.logs.formats import attributes as conventions
 from workbench.importers.logs.record import (
+    CallRecord,
     Entry,
     Format,
-    Record,
     Related,
     first,
     seconds,
@@ -46,7 +46,7 @@ def _entries(item: Json) -> list[Entry] | None:
     return [Entry(is_call, key, parent, _trace(item), _start(item))]
 
 
-def _record(item: Json, related: Related) -> Record:
+def _record(item: Json, related: Related) -> CallRecord:
     key = _key(item)
     span = next((each for each in related(key) if "body" not in each), {})
     attributes = _attributes(span, list(related(f"events {key}")))

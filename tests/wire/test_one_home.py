@@ -17,7 +17,7 @@ OF_THE_WIRE = re.compile(
     r"|(prompt|completion|cache_\w+_input)_tokens"
 )
 # Claude Code prints these among its own events, in a format that is its own.
-EXEMPT = {"runners/claude/events.py", "runners/claude/cost.py"}
+EXEMPT = {"runners/claude/events.py"}
 CONSTANTS = {name.upper() for name in (*DIALECTS, *PROVIDERS)}
 
 

@@ -1,4 +1,4 @@
-"""Ways to get a reply: one protocol, and a file per runner."""
+"""Ways to get a reply: one protocol, and a file or a folder per runner."""
 
 from workbench.runners.base import Runner
 from workbench.scenario.runner_table import runner_class

@@ -176,9 +176,6 @@ class ChatDialect(Dialect):
             "stream": True,
         }
 
-    def tool(self, function: Json) -> Json:
-        return {"type": "function", "function": function}
-
     def limit_key(self, host: str) -> str:
         # OpenAI's newer models refuse one, and Ollama the other.
         newer = is_azure(host) or host == "api.openai.com"

@@ -70,9 +70,9 @@ class Dialect(ABC):
     def body(self, request: ModelRequest) -> Json:
         """The request, for a streamed answer."""
 
-    @abstractmethod
     def tool(self, function: Json) -> Json:
         """Declares a function that is given by its `name`, `description` and `parameters`."""
+        return {"type": "function", "function": function}
 
     def check_params(self, params: Json) -> None:
         """Raises SetupError for `params` that cannot go to this API."""
@@ -151,7 +151,7 @@ class Dialect(ABC):
         return value.get(self.mark[0]) == self.mark[1]
 
     def logged_tool(self, function: Json) -> Json:
-        """As `tool`, for a function that a logged request declared."""
+        """As `tool`, for a logged function, which `body` must send as it was."""
         return self.tool(function)
 
     def as_messages(self, turn: Turn) -> list[Turn]:

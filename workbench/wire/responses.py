@@ -149,10 +149,6 @@ class ResponsesDialect(Dialect):
             "stream": True,
         }
 
-    def tool(self, function: Json) -> Json:
-        # `body` flattens it, and makes it as strict as it would be in chat completions.
-        return {"type": "function", "function": function}
-
     def check_params(self, params: Json) -> None:
         for name, fix in _RESERVED_PARAMS.items():
             if params.get(name):

@@ -11,12 +11,7 @@ from workbench.runners.api.access import Access
 from workbench.runners.api.conversation import converse, most_steps
 from workbench.runners.api.errors import Rejected
 from workbench.runners.api.reader import Reader
-from workbench.runners.base import (
-    DEFAULT_MAX_RUN_USD,
-    Call,
-    Reply,
-    Runner,
-)
+from workbench.runners.base import DEFAULT_MAX_RUN_USD, Call, Reply, Runner
 from workbench.runners.pricing.billing import Billing
 from workbench.runners.pricing.prices import DEFAULT_MAX_TOKENS
 from workbench.scenario.model import Request

@@ -65,8 +65,7 @@ def settle(call: Call, events: Events, pricing: Pricing) -> None:
             return
         reply.cost_at_least = pricing(usage)
     # A request that an error ended in mid-stream is missing from its total.
-    counted = usage.input + usage.cache_read + usage.cache_write + usage.cache_write_1h
-    if counted >= events.input_tokens and not events.unanswered:
+    if usage.all_input >= events.input_tokens and not events.unanswered:
         reply.cost = reply.cost_at_least
 
 

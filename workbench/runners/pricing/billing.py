@@ -103,17 +103,17 @@ class Bill:
 
     def close(self) -> None:
         """Sets the reply's cost, however the call ended. It stays None if it is not known."""
-        reply, billing = self._reply, self._billing
+        reply, billing, meter = self._reply, self._billing, self._meter
         if reply.cost is not None:  # It was never sent, or was turned away.
             return
-        if self._meter.cost is not None:
-            reply.cost_at_least, known = self._meter.cost, not self._meter.cost_is_partial
+        if meter.cost is not None:
+            reply.cost_at_least, known = meter.cost, not meter.cost_is_partial
         elif reply.usage:
             price = billing.tiers.at(self._tier)
             reply.cost_at_least, known = price.pricing(reply.usage), not price.is_guess
         else:
             known = False
-        if known and (self._meter.is_final or (reply.whole and not reply.usage)):
+        if known and (meter.is_final or (reply.whole and not reply.usage)):
             reply.cost = reply.cost_at_least
         if billing.tiers.is_taken_as_free:
             self._close_unpriced()
@@ -121,10 +121,10 @@ class Bill:
             billing.in_doubt = False
 
     def _close_unpriced(self) -> None:
-        reply, billing = self._reply, self._billing
-        if self._meter.cost:
-            billing.note_unpriced_cost(self._meter.cost, self._bound, reply.usage)
-        elif self._meter.cost is None and (self._from_litellm or billing.has_charged):
+        reply, billing, meter = self._reply, self._billing, self._meter
+        if meter.cost:
+            billing.note_unpriced_cost(meter.cost, self._bound, reply.usage)
+        elif meter.cost is None and (self._from_litellm or billing.has_charged):
             reply.cost = None
             if reply.whole:
                 reply.halt = _ASK_FOR_A_PRICE

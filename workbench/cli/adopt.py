@@ -3,19 +3,11 @@
 import sys
 from pathlib import Path
 
-from workbench.cli.output import confirm, print_lines, say
+from workbench.cli.output import confirm, print_parts, say
 from workbench.common.errors import Exit, InputError
 from workbench.investigation.adopt.adopting import Proposal, adopt, propose
+from workbench.pages.parts import Toned
 from workbench.report.adoption import adoption_json, outcome, proposal_lines, question
-from workbench.report.terminal import text
-
-_STYLES = {
-    "heading": "bold",
-    "quiet": "dim",
-    "unclear": "yellow",
-    "added": "green",
-    "removed": "red",
-}
 
 
 def review_and_adopt(root: Path, name: str, yes: bool, as_json: bool) -> Exit:
@@ -35,7 +27,7 @@ def _show(proposal: Proposal, as_json: bool) -> None:
     if as_json:
         say("\n".join(line for line, _ in lines))
     else:
-        print_lines(text(line, _STYLES.get(tone, "")) for line, tone in lines)
+        print_parts(Toned(*line) for line in lines)
 
 
 def _agrees(proposal: Proposal) -> bool:

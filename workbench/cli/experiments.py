@@ -2,11 +2,11 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from workbench.cli.output import confirm, say
-from workbench.cli.results import explained, show_race, show_results
+from workbench.cli.results import show_results
 from workbench.cli.watch import run_watched
 from workbench.common.errors import Exit
 from workbench.common.places import current_root
@@ -16,15 +16,12 @@ from workbench.investigation import actions
 from workbench.investigation.authoring.label_examples import write_examples
 from workbench.investigation.running.exports import Exports, writable
 from workbench.investigation.running.orders import Order, RunFile, RunHypotheses, RunRace
-from workbench.investigation.running.pending import Pending
 from workbench.investigation.running.regrade import Regrade
 from workbench.investigation.running.resume import Resume, unfinished_batch_of
 from workbench.procedures.calibrate import Calibrate
 from workbench.procedures.compare import Compare
-from workbench.procedures.gate.result import GateResult
 from workbench.procedures.measure import Measure
-from workbench.procedures.presenting.breakdown.tables import Asked
-from workbench.procedures.result import BatchResult
+from workbench.procedures.presenting.breakdown.tables import USUAL_ROWS, RowsAsked
 from workbench.report.labels import examples_said
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
@@ -49,24 +46,11 @@ def run(
     order: Order, as_json: bool, quiet: bool, *, queue: bool = False, by: list[str] | None = None
 ) -> Exit:
     """Carries out any order, and prints its results as the command that began them would."""
-    pending, asked = order.prepare(), Asked(by or [])
+    pending, asked = order.prepare(), RowsAsked(by or [])
     scenarios = [each.setup.scenario for each in pending]
     asked.check(column for scenario in scenarios for column in _columns_of(scenario))
     results = run_watched(pending, quiet, queue=queue)
-    if isinstance(results[0], GateResult):
-        from workbench.cli.gate import show_again  # Only the gate needs GitHub's client.
-
-        return show_again(scenarios[0].root, results[0], as_json, asked)
-    return _show(pending[0], results, asked, as_json, quiet)
-
-
-def _show(
-    first: Pending, results: Sequence[BatchResult], asked: Asked, as_json: bool, quiet: bool
-) -> Exit:
-    root = first.setup.scenario.root
-    if (race := results[0].batch.race) and first.starts_runs:
-        return show_race(root, race, asked, as_json, quiet)
-    return show_results(explained(root, results, asked), as_json, quiet)
+    return show_results(pending[0], results, asked, as_json, quiet)
 
 
 def to_measure(file: Path, arm: ArmName, asked: Options, receipts: Path | None) -> Order:
@@ -137,7 +121,7 @@ def top_up_and_resume(file: Path, amount: str, runs: int, as_json: bool, quiet: 
 
     # Every refusal comes before the top-up, so that the command can safely be run again.
     results = run_watched(pending, quiet, once_checked=raise_cap)
-    return _show(pending[0], results, Asked(), as_json, quiet)
+    return show_results(pending[0], results, USUAL_ROWS, as_json, quiet)
 
 
 def _columns_of(scenario: Scenario) -> Iterator[str]:

@@ -12,6 +12,8 @@ from workbench.common.text import printable
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
+    from workbench.pages.parts import Part
+
 
 def print_json(value: object) -> None:
     print(json.dumps(value, indent=2, default=_plain))
@@ -25,6 +27,12 @@ def print_lines(lines: Iterable["RenderableType"]) -> None:
     console = Console(markup=False, emoji=False, highlight=False, width=width)
     for line in lines:
         console.print(line)
+
+
+def print_parts(parts: Iterable["Part"]) -> None:
+    from workbench.pages.terminal import drawn  # Rich is slow to import, and JSON needs none of it.
+
+    print_lines(drawn(parts))
 
 
 def confirm(message: str, data: object, as_json: bool) -> None:

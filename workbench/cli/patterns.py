@@ -2,13 +2,12 @@
 
 from contextlib import closing
 
-from workbench.cli.output import print_json, print_lines
+from workbench.cli.output import print_json, print_parts
 from workbench.common.errors import InputError
 from workbench.common.places import current_root
 from workbench.investigation.patterns.samples import Asked
 from workbench.investigation.patterns.search import read_patterns
 from workbench.report.patterns import patterns_json, patterns_parts
-from workbench.report.terminal import part_lines
 from workbench.store import batches
 from workbench.store.database import Store
 
@@ -25,4 +24,4 @@ def show_patterns(name: str | None, asked: Asked, everything: bool, as_json: boo
     if as_json:
         print_json(patterns_json(found))
     else:
-        print_lines(line for part in patterns_parts(found, everything) for line in part_lines(part))
+        print_parts(patterns_parts(found, everything))

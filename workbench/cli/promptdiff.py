@@ -24,12 +24,14 @@ from workbench.importers.promptdiff.schema import Sandbox
 from workbench.investigation.actions import parse_usd
 from workbench.investigation.running.exports import Exports, writable
 from workbench.investigation.running.orders import RunFile
+from workbench.investigation.running.pending import Pending
 from workbench.procedures.base import Procedure
 from workbench.procedures.calibrate import Calibrate
 from workbench.procedures.compare import Compare
 from workbench.procedures.measure import Measure
+from workbench.procedures.presenting.breakdown.tables import USUAL_ROWS
 from workbench.procedures.result import BatchResult
-from workbench.report.as_json import batch_json
+from workbench.procedures.table import presenter_of
 from workbench.scenario.model import Flags
 from workbench.store.database import Store
 
@@ -78,25 +80,24 @@ def compare(given: Given) -> Exit:
             f"{shown(path)} has no proposed arm. Add `proposedSkills` or `--proposed`, or use "
             "`measure`."
         )
-    result = _run(Compare(), path, Flags({"proposed": {}} | keys), given)
-    return show_results([(result, {})], given["as_json"], given["quiet"])
+    return _show(*_run(Compare(), path, Flags({"proposed": {}} | keys), given), given)
 
 
 def measure(given: Given) -> Exit:
-    result = _run(Measure(), given["scenario"], Flags(_as_keys(given)), given)
-    return show_results([(result, {})], given["as_json"], given["quiet"])
+    return _show(*_run(Measure(), given["scenario"], Flags(_as_keys(given)), given), given)
 
 
 def run_once(given: Given) -> Exit:
     if (given["prompt"] is None) == (given["prompt_file"] is None):
         raise InputError("Give either `--prompt TEXT` or `--prompt-file FILE`.")
     flags = Flags(_as_keys(given) | {"runs": 1, "name": "run"}, without_file=True)
-    result = _run(Measure(), Path.cwd() / "promptdiff run", flags, given)
+    _, result = _run(Measure(), Path.cwd() / "promptdiff run", flags, given)
     with closing(Store(root_for(Path.cwd()))) as store:
         runs = [run for *_, run in stored_runs(store, result)]
+        found = presenter_of(result, store).json()
     reply = runs[-1].reply if runs else ""
     if given["as_json"]:
-        print_json({**batch_json(result, {}), "reply": reply})
+        print_json({**found, "reply": reply})
     elif reply:
         print(printable(reply) if sys.stdout.isatty() else reply)
     if runs and runs[-1].refused and not given["quiet"]:
@@ -115,8 +116,9 @@ def calibrate(given: Given) -> Exit:
     judge |= {key: keys[key] for key in ("model", "runner", "baseUrl") if key in keys}
     # The judge sees this prompt beside any example that has no input of its own.
     flags = Flags(keys | {"prompt": "(not given)", "grader": judge}, without_file=True)
-    result = _run(Calibrate(judges_only=True), Path.cwd() / "promptdiff calibrate", flags, given)
-    return show_results([(result, {})], given["as_json"], given["quiet"])
+    return _show(
+        *_run(Calibrate(judges_only=True), Path.cwd() / "promptdiff calibrate", flags, given), given
+    )
 
 
 def grade(file: Path, name: str) -> int:
@@ -130,7 +132,9 @@ def grade(file: Path, name: str) -> int:
     return _NOT_FOUND if "PROMPTDIFF_OUTPUT_FILE" in os.environ else Exit.BAD_INPUT
 
 
-def _run(procedure: Procedure, path: Path, flags: Flags, given: Given) -> BatchResult:
+def _run(
+    procedure: Procedure, path: Path, flags: Flags, given: Given
+) -> tuple[Pending, BatchResult]:
     file = Promptdiff(path, flags).file
     sandbox = file.sandbox or Sandbox()
     theirs = PromptdiffExports(
@@ -151,7 +155,12 @@ def _run(procedure: Procedure, path: Path, flags: Flags, given: Given) -> BatchR
     )
     exports = Exports(writable(given.get("receipts")), theirs)
     order = RunFile(procedure, path, replace(options, flags=flags), exports)
-    return run_watched(order.prepare(), given["quiet"])[0]
+    pending = order.prepare()
+    return pending[0], run_watched(pending, given["quiet"])[0]
+
+
+def _show(ran: Pending, result: BatchResult, given: Given) -> Exit:
+    return show_results(ran, [result], USUAL_ROWS, given["as_json"], given["quiet"])
 
 
 def _as_keys(given: Given) -> dict[str, Any]:

@@ -1,21 +1,26 @@
 """What the commands that only read do: `plan`, `notebook` and `ledger`."""
 
 import asyncio
+from collections.abc import Iterator
 from pathlib import Path
+
+from rich.console import RenderableType
+from rich.table import Table
+from rich.text import Text
 
 from workbench.cli.output import print_json, print_lines
 from workbench.engine.specification import Options
-from workbench.investigation.planning.plan import plan_file
+from workbench.investigation.planning.plan import Plan, plan_file
 from workbench.investigation.state import read_investigation
+from workbench.pages.terminal import text
 from workbench.report.as_json import ledger_json, notebook_json
-from workbench.report.plan import plan_json
-from workbench.report.plan_terminal import plan_lines
+from workbench.report.plan import plan_json, plan_rows
 from workbench.report.terminal import ledger_lines, notebook_lines
 
 
 def show_plan(file: Path, options: Options, as_json: bool) -> None:
     plan = asyncio.run(plan_file(file, options))
-    return print_json(plan_json(plan)) if as_json else print_lines(plan_lines(plan))
+    return print_json(plan_json(plan)) if as_json else print_lines(_plan_lines(plan))
 
 
 def show_notebook(root: Path, as_json: bool) -> None:
@@ -26,3 +31,12 @@ def show_notebook(root: Path, as_json: bool) -> None:
 def show_ledger(root: Path, as_json: bool) -> None:
     found = read_investigation(root)
     return print_json(ledger_json(found)) if as_json else print_lines(ledger_lines(found))
+
+
+def _plan_lines(plan: Plan) -> Iterator[RenderableType]:
+    rows = Table.grid(padding=(0, 2))
+    for label, sentence in plan_rows(plan):
+        rows.add_row(Text(label, "dim"), text(sentence))
+    yield rows
+    for warning in plan.doubts:
+        yield text(f"Warning: {warning}", "yellow")

@@ -2,59 +2,68 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from pathlib import Path
 
-from workbench.cli.output import print_json, print_lines, say
-from workbench.common.errors import Exit
-from workbench.procedures.presenting.breakdown.tables import Asked, Breakdowns, read_breakdowns
-from workbench.procedures.race.result import read_race
+from workbench.cli.output import print_json, print_parts, say
+from workbench.common.errors import Exit, InputError
+from workbench.common.places import current_root
+from workbench.investigation.running.pending import Pending
+from workbench.procedures.presenting.breakdown.tables import RowsAsked
+from workbench.procedures.presenting.presenter import BatchByBatch, Printout
 from workbench.procedures.result import BatchResult
-from workbench.report.as_json import batch_json
-from workbench.report.race import race_json
+from workbench.procedures.table import presenter_of, read_result
+from workbench.store import batches, input_rows
+from workbench.store.batches import Batch
 from workbench.store.database import Store
 
-Explained = tuple[BatchResult, Breakdowns]  # A result, and where its datasets fail.
+_ROWS = "a `dataset` or a `cases_file`"
 
 
-def explained(root: Path, results: Sequence[BatchResult], asked: Asked) -> list[Explained]:
-    """Pairs each result with where its datasets fail."""
-    with closing(Store(root, create=False)) as store:
-        return [(result, read_breakdowns(store, result, asked)) for result in results]
+def show(printout: Printout, as_json: bool, quiet: bool) -> Exit:
+    for failure in printout.publish():
+        say(f"Warning: {failure}")
+    if not as_json:
+        print_parts(printout.parts())
+        return printout.exit
+    for stop in [] if quiet else printout.early_stops():
+        say(stop)
+    print_json(printout.json())
+    return printout.exit
 
 
-def show_results(results: Sequence[Explained], as_json: bool, quiet: bool) -> Exit:
-    """Prints the results, and returns the most serious of their exit codes."""
-    for result, _ in results:
-        if as_json and not quiet and not result.batch.ran_to_its_end:
-            say(result.batch.result.why_stopped)
-    print_results(results, as_json)
-    return Exit.worst(result.exit for result, _ in results)
+def show_results(
+    first: Pending, results: Sequence[BatchResult], asked: RowsAsked, as_json: bool, quiet: bool
+) -> Exit:
+    """Prints the results of the batches that one command ran, and returns its exit code."""
+    with closing(Store(first.setup.scenario.root, create=False)) as store:
+        presenters = [presenter_of(result, store, asked) for result in results]
+        return show(
+            presenters[0].printout(presenters, regraded=not first.starts_runs), as_json, quiet
+        )
 
 
-def print_results(results: Sequence[Explained], as_json: bool) -> None:
-    if as_json:
-        each = [batch_json(*result) for result in results]
-        print_json(each[0] if len(each) == 1 else each)
+def show_rows(name: str | None, by: list[str], everything: bool, as_json: bool) -> None:
+    """Prints a stored batch again, with where its datasets fail."""
+    with closing(Store(current_root(), create=False)) as store:
+        batch, asked = _chosen(store, name), RowsAsked(by, everything)
+        asked.check(column for row in input_rows.of_batch(store, batch.id) for column in row.cells)
+        presenter = presenter_of(read_result(store, batch.id), store, asked)
+        show(BatchByBatch([presenter]), as_json, quiet=True)
+
+
+def _chosen(store: Store, name: str | None) -> Batch:
+    """The named batch, or else the latest that has rows."""
+    if name:
+        batch = batches.named(store, name)
+    elif latest := next(filter(_has_rows, batches.select(store)[::-1]), None):
+        batch = latest
     else:
-        from workbench.report.batch_terminal import batch_lines  # Rich is slow to import.
+        raise InputError(f"No batch here has run {_ROWS}. Start one with `workbench measure`.")
+    if not _has_rows(batch):
+        raise InputError(f"{batch.name} did not run {_ROWS}. Run `workbench` to read its runs.")
+    if batch.alive:
+        raise InputError(f"{batch.name} is still running. Run `workbench` to watch it.")
+    return batch
 
-        for number, result in enumerate(results):
-            if number:
-                print()
-            print_lines(batch_lines(*result))
 
-
-def show_race(root: Path, uid: str, asked: Asked, as_json: bool, quiet: bool) -> Exit:
-    with closing(Store(root, create=False)) as store:
-        race = read_race(store, uid)
-    if as_json:
-        for batch in (rival.result.batch for rival in race.rivals):
-            if not (quiet or batch.ran_to_its_end):
-                say(f"{batch.hypothesis}: {batch.result.why_stopped}")
-        results = explained(root, [rival.result for rival in race.rivals], asked)
-        print_json(race_json(race, [batch_json(*each) for each in results]))
-    else:
-        from workbench.report.race_terminal import race_lines  # Rich is slow to import.
-
-        print_lines(race_lines(race))
-    return race.exit
+def _has_rows(batch: Batch) -> bool:
+    return any(case.rows or case.group for case in batch.design.cases)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from workbench.common.text import printable
-from workbench.pages.parts import Heading, Part, Quoted, Rows, as_text
+from workbench.pages.parts import Heading, Paragraph, Part, Quoted, Rows, as_text, flattened
 
 _SPECIAL = re.compile(r"[\\`*_\[\]|~#]|\$(?!\d)|\.(?=(?:com|org|net|io)\b)|^[-+=]")
 _LIST_NUMBER = re.compile(r"^\d+(?=[.)]( |$))")
@@ -42,4 +42,6 @@ def of_part(part: Part) -> str:
         return f"#### {inline(as_text(part))}"
     if isinstance(part, Quoted):
         return block(as_text(part), part.language)
-    return table(part.headings, part.rows) if isinstance(part, Rows) else inline(part)
+    if isinstance(part, Paragraph):
+        return "\n\n".join(map(of_part, flattened([part])))
+    return table(part.headings, part.rows) if isinstance(part, Rows) else inline(as_text(part))

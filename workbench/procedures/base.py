@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from workbench.engine.setup import Setup
 from workbench.engine.specification import Options, Specification
 from workbench.engine.strategy import Strategy
 from workbench.evidence.design import ArmName
+from workbench.procedures.presenting.presenter import Presenter
 from workbench.procedures.result import BatchResult
 from workbench.procedures.sampler import Sampler
 from workbench.scenario.loading.load import load_scenario
@@ -16,6 +17,9 @@ from workbench.scenario.model import Scenario
 from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import Batch
 from workbench.store.database import Store
+
+if TYPE_CHECKING:  # Most batches need no git.
+    from workbench.procedures.git.repository import Commits
 
 
 @dataclass(frozen=True)
@@ -27,10 +31,20 @@ class Procedure(ABC):
     regraded_by_default: ClassVar[bool] = True
     # Whether each batch has the scenario's whole budget to itself, and leaves the notebook alone.
     own_budget: ClassVar[bool] = False
+    # Whether the report gives each of its batches a section, as it does a hypothesis.
+    own_section: ClassVar[bool] = False
+    # Whether its batches are shown for a hypothesis on their scenario, until that is tested.
+    stands_in_for_a_test: ClassVar[bool] = False
+    presenter: ClassVar[type[Presenter]] = Presenter
 
     @property
     def race(self) -> str | None:
         """Names the race, if its batch shares runs with others."""
+        return None
+
+    @property
+    def compared_commits(self) -> "Commits | None":
+        """The change whose two sides are its arms, if they come from git."""
         return None
 
     @classmethod

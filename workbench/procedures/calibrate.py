@@ -13,9 +13,12 @@ from workbench.engine.setup import Setup
 from workbench.engine.specification import Options, Specification
 from workbench.engine.worker import Worker
 from workbench.evidence.design import CaseDesign, Design, Stop
+from workbench.pages.parts import Toned
 from workbench.procedures.base import Procedure
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.measure import Measure
+from workbench.procedures.presenting.as_json import Json
+from workbench.procedures.presenting.presenter import Presenter
 from workbench.procedures.result import BatchResult, Ruling
 from workbench.procedures.sampler import Sampler
 from workbench.procedures.sentences import rate
@@ -26,24 +29,6 @@ from workbench.store.database import Store
 
 
 @dataclass(frozen=True)
-class Calibrate(Procedure):
-    command = "calibrate"
-    needs_sound_graders = False  # Finding those that are not is its job.
-    regraded_by_default = False
-
-    judges_only: bool = False  # The cases are there only to carry a judge, and are not shown.
-
-    def specify(self, scenario: Scenario, options: Options) -> Specification:
-        return Measure().specify(scenario, options)
-
-    def strategy(self, store: Store, batch: int, setup: Setup) -> Sampler:
-        return _Calibrator(store, batch, setup)
-
-    def result(self, batch: Batch, runs: BatchRuns) -> "Calibration":
-        return Calibration(batch, runs, self.judges_only)
-
-
-@dataclass(frozen=True)
 class Problem:
     kind: Literal["grader", "flickers", "always_fails"]
     name: str  # Of the grader or the case.
@@ -51,7 +36,7 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Checked:
+class CalibrationRecord:
     """What a calibration stores: how many examples it tried, and all that it found wrong."""
 
     examples: int = 0
@@ -66,8 +51,8 @@ class Calibration(BatchResult):
         return [] if self.judges_only else super().case_results()
 
     @cached_property
-    def checked(self) -> Checked:
-        return self.batch.read("details", Checked)
+    def checked(self) -> CalibrationRecord:
+        return self.batch.read("details", CalibrationRecord)
 
     def headline(self) -> str:
         examples = count(self.checked.examples, "example")
@@ -78,6 +63,45 @@ class Calibration(BatchResult):
         if self.checked.problems:
             return Ruling(Exit.FAILED)
         return Ruling(Exit.DONE if self.batch.ran_to_its_end else Exit.NO_ANSWER)
+
+
+class CalibrationPresenter(Presenter):
+    result: Calibration
+
+    def opens_with_summary(self) -> bool:
+        return not self.result.as_written  # It had no scenario.
+
+    def closing(self) -> list[Toned]:
+        return [*self.notes(), Toned(self.result.headline(), "heading")]
+
+    def findings(self) -> Json:
+        problems = [vars(each) for each in self.result.checked.problems]
+        return super().findings() | {"failed": bool(problems), "problems": problems}
+
+    def headline(self) -> Toned:
+        return Toned(self.result.headline(), self.tone)
+
+    def notes(self) -> list[Toned]:
+        return [Toned(each.message, "worse") for each in self.result.checked.problems]
+
+
+@dataclass(frozen=True)
+class Calibrate(Procedure):
+    command = "calibrate"
+    needs_sound_graders = False  # Finding those that are not is its job.
+    regraded_by_default = False
+    presenter = CalibrationPresenter
+
+    judges_only: bool = False  # The cases are there only to carry a judge, and are not shown.
+
+    def specify(self, scenario: Scenario, options: Options) -> Specification:
+        return Measure().specify(scenario, options)
+
+    def strategy(self, store: Store, batch: int, setup: Setup) -> Sampler:
+        return _Calibrator(store, batch, setup)
+
+    def result(self, batch: Batch, runs: BatchRuns) -> Calibration:
+        return Calibration(batch, runs, self.judges_only)
 
 
 def _guards(design: Design) -> list[CaseDesign]:
@@ -123,11 +147,11 @@ class _Calibrator(Sampler):
             return "finished", "No case was run, because none is a regression case."
         return self._fixed_ending(self._guards)
 
-    def details(self, *, final: bool) -> Checked:
+    def details(self, *, final: bool) -> CalibrationRecord:
         problems = self._unsound + (self._unstable_cases() if final else [])
         hide = self._setup.resources.secrets.hide
         hidden = [Problem(each.kind, hide(each.name), hide(each.message)) for each in problems]
-        return Checked(self._examples, hidden)
+        return CalibrationRecord(self._examples, hidden)
 
     def _unstable_cases(self) -> list[Problem]:
         problems = []

@@ -19,6 +19,7 @@ from workbench.store.batches import Batch
 @dataclass(frozen=True)
 class Compare(Procedure):
     command = "compare"
+    own_section = True
 
     def specify(self, scenario: Scenario, options: Options) -> Specification:
         specification = specify(scenario, "compare", options)
@@ -30,10 +31,10 @@ class Compare(Procedure):
         return specification
 
     def result(self, batch: Batch, runs: BatchRuns) -> BatchResult:
-        return Comparison(batch, runs)
+        return ComparisonResult(batch, runs)
 
 
-class Comparison(BatchResult):
+class ComparisonResult(BatchResult):
     def headline(self) -> str:
         said = f"Compared: {some_cases([self._told(case) for case in self.as_written])}."
         return f"{sentence(self.broad_drop)} {said}" if self.broad_drop else said

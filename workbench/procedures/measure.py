@@ -1,13 +1,20 @@
 """`measure`: runs one arm a fixed number of times, with no verdict."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from workbench.common.errors import Exit
+from workbench.common.next_steps import NextStep
 from workbench.common.text import count
 from workbench.engine.specification import Options, Specification, specify
 from workbench.evidence.design import BASELINE, ArmName
+from workbench.pages.parts import Part
 from workbench.procedures.base import Procedure
 from workbench.procedures.cases import CaseResult
+from workbench.procedures.presenting.case_parts import worst_cases
+from workbench.procedures.presenting.listing import FEW_ROWS
+from workbench.procedures.presenting.panel import READ_THE_RUNS, Offers
+from workbench.procedures.presenting.presenter import Presenter
 from workbench.procedures.result import BatchResult, Mark, Ruling
 from workbench.procedures.sentences import (
     NAMED,
@@ -22,25 +29,6 @@ from workbench.scenario.keys.metrics import METRICS
 from workbench.scenario.model import Scenario
 from workbench.store.batch_runs import BatchRuns, Tally
 from workbench.store.batches import Batch
-
-
-@dataclass(frozen=True)
-class Measure(Procedure):
-    command = "measure"
-    arm: ArmName = BASELINE
-
-    def specify(self, scenario: Scenario, options: Options) -> Specification:
-        if self.arm not in scenario.arms:
-            raise scenario.error(f"there is no {scenario.wording.proposed} arm. Leave out `--arm`.")
-        return specify(scenario, "measure", options, only_arm=self.arm)
-
-    @classmethod
-    def measured_arm(cls, batch: Batch) -> ArmName | None:
-        arm = batch.read("parameters", cls).arm
-        return None if arm == BASELINE else arm
-
-    def result(self, batch: Batch, runs: BatchRuns) -> "Measurement":
-        return Measurement(batch, runs)
 
 
 class Measurement(BatchResult):
@@ -84,3 +72,53 @@ class Measurement(BatchResult):
         unread = Mark("none", "it has no graders")
         marks = {case.name: unread if case.design.only_gathers else mark for case in self.cases}
         return Ruling(Exit.DONE if finished else Exit.NO_ANSWER, marks)
+
+
+class MeasurementPresenter(Presenter):
+    rows_listed = 5  # Its tables of where it fails say more than its rows, and need the screen.
+
+    def opens_with_summary(self) -> bool:
+        several = len(self.result.as_written) > 1 and not self.batch.design.only_gathers
+        return several or super().opens_with_summary()
+
+    def case_parts(self, cases: Sequence[CaseResult]) -> Iterator[Part]:
+        singles = [x for x in cases if not (x.design.rows or x.design.only_gathers)]
+        brief = {x.name: x for x in singles if len(singles) > FEW_ROWS and not x.design.metric}
+        if brief:
+            yield worst_cases(self.result, list(brief.values()))
+        yield from super().case_parts([case for case in cases if case.name not in brief])
+
+    def offers(self) -> Offers:
+        cases, step = self.result.as_written, None
+        if any(case.design.only_gathers for case in cases):
+            step = NextStep.to("read_runs", "read and label them")
+        elif any(case.tested.outcomes["fail"] for case in cases):
+            step = NextStep.to("patterns", "see what the failures share")
+        return replace(
+            super().offers(),
+            next_step=step,
+            without_hypothesis=READ_THE_RUNS,
+            likely=("read_runs", "patterns", "measure"),
+        )
+
+
+@dataclass(frozen=True)
+class Measure(Procedure):
+    command = "measure"
+    own_section = stands_in_for_a_test = True
+    presenter = MeasurementPresenter
+
+    arm: ArmName = BASELINE
+
+    def specify(self, scenario: Scenario, options: Options) -> Specification:
+        if self.arm not in scenario.arms:
+            raise scenario.error(f"there is no {scenario.wording.proposed} arm. Leave out `--arm`.")
+        return specify(scenario, "measure", options, only_arm=self.arm)
+
+    @classmethod
+    def measured_arm(cls, batch: Batch) -> ArmName | None:
+        arm = batch.read("parameters", cls).arm
+        return None if arm == BASELINE else arm
+
+    def result(self, batch: Batch, runs: BatchRuns) -> Measurement:
+        return Measurement(batch, runs)

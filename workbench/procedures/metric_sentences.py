@@ -46,7 +46,7 @@ def gain_in_words(metric: Metric, gain: float) -> str:
     return f"{percent}% {'lower' if gain > 0 else 'higher'}" if percent else "the same"
 
 
-def interval_in_words(metric: Metric, interval: tuple[float, float]) -> str:
+def interval_in_words(metric: Metric, interval: tuple[float, float], *, brief: bool = False) -> str:
     """The interval of a gain in words. It is rounded outwards, but never across zero."""
     low, high = math.floor(round(interval[0] * 100, 6)), math.ceil(round(interval[1] * 100, 6))
     if interval[0] > 0:
@@ -54,13 +54,13 @@ def interval_in_words(metric: Metric, interval: tuple[float, float]) -> str:
     if interval[1] < 0:
         high = min(high, -1)
     if metric == "score":
-        return f"a change of {low / 100:+.2f} to {high / 100:+.2f}"
+        ends = f"{low / 100:+.2f} to {high / 100:+.2f}"
+        return ends if brief else f"a change of {ends}"
     if low >= 99:
         return "99% lower or more"
     if low > 0:
         return f"{low}% to {min(high, 99)}% lower"
-    ends = (gain_in_words(metric, end / 100) for end in (high, low))
-    return "between {} and {}".format(*ends)
+    return "between {} and {}".format(*(gain_in_words(metric, end / 100) for end in (high, low)))
 
 
 def disagreement(design: Design, case: CaseDesign, decision: Decision) -> Doubt | None:

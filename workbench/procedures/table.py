@@ -4,6 +4,8 @@ from pkgutil import resolve_name
 
 from workbench.evidence.design import ArmName
 from workbench.procedures.base import Procedure
+from workbench.procedures.presenting.breakdown.tables import USUAL_ROWS, RowsAsked
+from workbench.procedures.presenting.presenter import Presenter
 from workbench.procedures.result import BatchResult
 from workbench.store import batches
 from workbench.store.batch_runs import BatchRuns
@@ -44,3 +46,7 @@ def true_arm(batch: Batch, stored: ArmName) -> ArmName:
 def read_result(store: Store, number: int) -> BatchResult:
     batch = batches.get(store, number)
     return procedure_of(batch).result(batch, BatchRuns.read(store, number))
+
+
+def presenter_of(result: BatchResult, store: Store, asked: RowsAsked = USUAL_ROWS) -> Presenter:
+    return procedure_named(result.batch.command).presenter(result, store, asked)

@@ -10,10 +10,10 @@ from workbench.common.money import usd
 from workbench.common.text import count, one_line, words
 from workbench.investigation.labels import Labelled
 from workbench.investigation.run_record import RunRecord
+from workbench.pages.terminal import table, text
 from workbench.procedures.table import true_arm
 from workbench.report.labels import agreements_json, label_json, label_said, labelled_lines
 from workbench.report.steps import step_heading, step_parts
-from workbench.report.terminal import table, text
 from workbench.steps.exchanges import as_json
 from workbench.store.batches import Batch
 from workbench.store.search import Found

@@ -1,19 +1,17 @@
-"""Results for a terminal. Text from users and models goes in as Text, never as markup."""
+"""The notebook and the ledger for a terminal."""
 
 from collections.abc import Iterator
 
 from rich.console import RenderableType
-from rich.padding import Padding
-from rich.table import Table
 from rich.text import Text
 
 from workbench.common.money import Spend, usd
-from workbench.common.text import count, printable, words
+from workbench.common.text import count, words
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.labels import count_labels
 from workbench.investigation.state import Account, Investigation
 from workbench.pages.glyphs import GLYPHS
-from workbench.pages.parts import Heading, Part, Quoted, Rows
+from workbench.pages.terminal import indented, table, text, toned
 from workbench.report.labels import label_totals
 from workbench.report.standings import (
     ledger_total,
@@ -23,55 +21,9 @@ from workbench.report.standings import (
     status_in_words,
 )
 
-COLOURS = {
-    **dict.fromkeys(("better", "held", "supported", "reproduced"), "green"),
-    **dict.fromkeys(("worse", "no_gain", "not_reproduced", "eliminated"), "red"),
-    **dict.fromkeys(("unclear", "inconclusive"), "yellow"),
-}
-_TONES = {"added": "green", "removed": "red", "heading": "bold", "quiet": "dim"}
-
-
-def text(content: str, style: str = "") -> Text:
-    return Text(printable(content), style)
-
-
-def term(name: str) -> Text:
-    return Text(words(name), f"bold {COLOURS.get(name, '')}")
-
 
 def status_text(standing: Standing) -> Text:
-    return text(status_in_words(standing), COLOURS.get(standing.status, ""))
-
-
-def indented(content: RenderableType) -> Padding:
-    return Padding(content, (0, 0, 0, 2), expand=False)
-
-
-def table(*headings: str, right: tuple[int, ...] = ()) -> Table:
-    grid = Table(box=None, pad_edge=False, header_style="dim")
-    for index, heading in enumerate(headings):
-        grid.add_column(
-            text(heading), justify="right" if index in right else "left", overflow="fold"
-        )
-    return grid
-
-
-def part_lines(part: Part) -> Iterator[RenderableType]:
-    if isinstance(part, Heading):
-        aside = f"  {part.aside}" if part.aside else ""
-        yield text(part.text, "bold") + text(aside, "not bold dim")
-    elif isinstance(part, Quoted):
-        bar = ("│ ", "dim")
-        lines = (Text.assemble(bar, text(line, _TONES.get(tone, ""))) for line, tone in part.lines)
-        yield Text("\n").join(lines)
-    elif isinstance(part, Rows):
-        grid = table(*part.headings)
-        for row in part.rows:
-            cells = [term(x) if at == part.verdict_column else text(x) for at, x in enumerate(row)]
-            grid.add_row(*cells)
-        yield grid
-    else:
-        yield text(part)
+    return toned(status_in_words(standing), standing.status)
 
 
 def notebook_lines(investigation: Investigation) -> Iterator[RenderableType]:

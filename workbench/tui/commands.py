@@ -40,20 +40,20 @@ _UNFINISHED = Needs(
     lambda s: any(x.unfinished for x in s.together), "This batch needs no resuming."
 )
 _CAPPED = Needs(
-    lambda s: (s.standing or s.batch) and not s.leads.change,
+    lambda s: not s.batch.own_budget if s.batch else s.standing,
     "Select a hypothesis or a batch first. The gate's cap is the base's, and has no top-up.",
 )
-_WORSE = Needs(lambda s: s.leads.worse, "Select a batch in which the gate found a worse case.")
+_WORSE = Needs(lambda s: s.offers.worse, "Select a batch in which the gate found a worse case.")
 _PULL_REQUEST = Needs(
-    lambda s: s.leads.change and s.leads.change.pull_request and _ENDED.holds(s),
+    lambda s: s.offers.pull_request and _ENDED.holds(s),
     "Select a batch of `workbench gate --pr N` that has ended.",
 )
 _ROWS = Needs(
-    lambda s: s.leads.datasets,
+    lambda s: s.offers.datasets,
     "No rows are stored for this. Select a batch that ran a `dataset` or a `cases_file` here.",
 )
 _CULPRIT = Needs(
-    lambda s: s.leads.culprit,
+    lambda s: s.offers.savable,
     "No culprit is on show with a prompt or input to save. Press B to search for one.",
 )
 
@@ -190,13 +190,12 @@ def likely_next(shown: Snapshot) -> list[Command]:
     if shown.evidence.details:
         names.append("views.details")
     names.append("views.rows")
-    if shown.batch and shown.batch.command == "measure":
-        names += ["views.runs", "views.patterns", "measure.start"]
+    names += [_COMMAND_FOR[action] for action in shown.offers.likely]
     if not (shown.standing and shown.standing.live):
         names.append("batches.test")
     if shown.investigation and len(shown.investigation.unsettled) > 1:
         names.append("race.start")
-    if shown.leads.worse:
+    if shown.offers.worse:
         names.append("blame.start")
     names += ["gate.investigate", "gate.approve", "gate.reject", "views.runs"]
     names += ["hypotheses.add", "hypotheses.branch", "hypotheses.note", "files.edit"]

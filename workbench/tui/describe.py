@@ -4,19 +4,16 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from workbench.common.doubts import Doubt
-from workbench.common.errors import Exit
 from workbench.common.money import Spend
 from workbench.common.text import count
 from workbench.investigation.hypothesis_status import Standing, changed_files
 from workbench.procedures import sentences
-from workbench.procedures.blame.result import BlameResult
-from workbench.procedures.calibrate import Calibration
 from workbench.procedures.conclusion import Conclusion
 from workbench.procedures.finding import conclusion_of
-from workbench.procedures.gate.result import GateResult
 from workbench.procedures.presenting.lead import lead
+from workbench.procedures.presenting.presenter import Presenter
 from workbench.procedures.result import BatchResult
-from workbench.procedures.table import true_arm
+from workbench.procedures.table import procedure_named, true_arm
 from workbench.report.standings import disagreements, mark_of, standing_lines, status_in_words
 from workbench.scenario.difference import arm_difference
 from workbench.store import printed
@@ -25,7 +22,7 @@ from workbench.store.batches import Batch
 from workbench.store.database import Store
 from workbench.tui.case_rows import case_rows
 from workbench.tui.key_advice import with_keys
-from workbench.tui.snapshot import Evidence, HypothesisRow, Leads, Line, ReplyRow
+from workbench.tui.snapshot import Evidence, HypothesisRow, Line, ReplyRow
 from workbench.tui.theme import outcome_now
 from workbench.tui.usage import arm_usage
 
@@ -36,14 +33,17 @@ _REUSED = "The baseline's runs are older, so drift could explain a difference."
 _REPEATED = "Rows were repeated, so it holds only for them."
 _CASES_IN_DETAIL = 40
 _NEWEST_RUNS = 300  # How far back to look for a run that is still streaming.
-_UNGRADED = ("silent", "errors", "dropped", "few_graded", "guards_nothing")
 
 
 def measurements(standing: Standing, batches: Sequence[Batch]) -> list[Batch]:
     """The batches that measured its scenario. They stand in for tests until it has had one."""
     if standing.attempts or standing.batches:
         return []
-    return [x for x in batches if x.command == "measure" and x.file == standing.hypothesis.scenario]
+    return [x for x in batches if x.file == standing.hypothesis.scenario and _stands_in(x)]
+
+
+def _stands_in(batch: Batch) -> bool:
+    return procedure_named(batch.command).stands_in_for_a_test
 
 
 def hypothesis_row(standing: Standing, batches: Sequence[Batch]) -> HypothesisRow:
@@ -113,28 +113,8 @@ def difference(standing: Standing | None) -> tuple[Line, ...]:
     return (*((line[:500], tone) for line, tone in lines[:_DIFFERENCE_LINES]), *more)
 
 
-def leads(result: BatchResult) -> Leads:
-    if isinstance(result, BlameResult):
-        culprit = result.answer if result.answer.text_to_save is not None else None
-        return Leads(commits=result.commits, culprit=culprit)
-    graded = [case for case in result.as_written if not case.design.only_gathers]
-    datasets = tuple(case.name for case in graded if case.design.rows)
-    change = result.change if isinstance(result, GateResult) else None
-    return Leads(
-        change=change,
-        commits=change,
-        worse=tuple(case.name for case in result.cases if change and case.verdict == "worse"),
-        datasets=datasets,
-        unread=len(graded) < len(result.as_written),
-        failures=any(case.tested.outcomes["fail"] for case in graded),
-        rare=any(case.decision.reason in ("rare_defect", "too_few_clean") for case in graded),
-        doubts=any(case.decision.reason in _UNGRADED for case in graded),
-    )
-
-
-def batch_evidence(result: BatchResult) -> Evidence:
-    if isinstance(result, BlameResult):
-        return _blame_evidence(result)
+def batch_evidence(presenter: Presenter) -> Evidence:
+    result = presenter.result
     batch, (cases, more) = result.batch, case_rows(result.conclusion, result)
     caveats: list[Line] = []
     if result.broad_drop and batch.alive:  # Once it has ended, its headline says so.
@@ -142,10 +122,11 @@ def batch_evidence(result: BatchResult) -> Evidence:
     caveats += _caveats(result.conclusion)
     remarks = [(f"{count(more, 'more case')}. Press o for every run.", "quiet")] if more else []
     return Evidence(
-        f"{batch.name} {batch.command} {batch.hypothesis or batch.file}",
-        tuple(_headline(result)),
+        f"{batch.name} {batch.command} {presenter.subject}",
+        tuple(_headline(presenter)),
         cases,
-        tuple(remarks),
+        (*presenter.remarks(), *remarks),
+        tuple(presenter.ranking()),
         usage=arm_usage(result),
         caveats=tuple(caveats),
         warnings=_warnings(result.conclusion.doubts, [batch.name]),
@@ -160,7 +141,7 @@ def file_caveats(standing: Standing | None, batch: Batch | None) -> tuple[Line, 
         return ()
     if batch and batch.exploratory and not standing.current.error:
         return ()  # Its own caveat says what has changed.
-    if batch and batch.command == "measure" and (now := standing.current.fingerprint):
+    if batch and _stands_in(batch) and (now := standing.current.fingerprint):
         changed = [
             x for x in changed_files(batch.files, standing.current.files) if x in batch.files
         ]
@@ -270,29 +251,6 @@ def reply_rows(store: Store, batch: Batch, runs: BatchRuns) -> tuple[ReplyRow, .
     return tuple(rows)
 
 
-def _blame_evidence(result: BlameResult) -> Evidence:
-    batch, found, wording = result.batch, result.answer, result.wording
-    headline = list(_headline(result))
-    if found.confirmed and not batch.alive:
-        kept = f" It is {batch.hypothesis}." if batch.hypothesis else ""
-        headline = [(wording.confirmation + kept, "supported")]
-    elif not (batch.stop or batch.stop_requested or batch.progress):
-        headline = [(wording.doing, "running")]
-    remarks = [(f"Fresh runs: {line}.", "") for line in wording.trial_lines()]
-    if found.confirmed and found.smallest:
-        remarks.append((wording.smallest, ""))
-    return Evidence(
-        f"{batch.name} blame {batch.design.cases[0].name}",
-        tuple(headline),
-        remarks=tuple(remarks),
-        suspects=tuple(found.suspects),
-        caveats=tuple(_caveats(result.conclusion)),
-        warnings=_warnings(result.conclusion.doubts, [batch.name]),
-        details=tuple(_details(result)),
-        finding=batch.uid,
-    )
-
-
 def waiting_line(batch: Batch) -> Line | None:
     """What a live batch is doing in place of starting runs, if anything."""
     if batch.stop_requested and batch.alive:
@@ -302,39 +260,17 @@ def waiting_line(batch: Batch) -> Line | None:
     return (batch.progress, "running") if batch.alive and batch.progress else None
 
 
-def _headline(result: BatchResult) -> Iterator[Line]:
-    batch = result.batch
+def _headline(presenter: Presenter) -> Iterator[Line]:
+    batch = presenter.batch
     if waiting := waiting_line(batch):
         yield waiting
     elif batch.alive:
-        fewest, most = batch.result.runs_left
-        goal = "Finished in" if batch.design.fixed_size else "A verdict in"
-        runs = count(most, "more run") if fewest == most else f"{fewest:,} to {most:,} more runs"
-        yield (f"{goal} {runs}." if most else "The last runs are landing."), "running"
+        yield presenter.doing(), "running"
     else:
-        tone = {Exit.DONE: "heading", Exit.FAILED: "worse"}.get(result.exit, "unclear")
-        if isinstance(result, GateResult) and result.exit == Exit.DONE:
-            tone = "held"
-        yield _lead(result), batch.status or tone
-        if isinstance(result, GateResult):
-            yield from ((note, "unclear") for note in result.change.notes)
-        if isinstance(result, Calibration):
-            yield from ((each.message, "worse") for each in result.checked.problems)
-        # The user has to mend these, or to know that the gate's cap was reached.
+        yield from (presenter.headline(), *presenter.notes())
+        # The user has to mend these, or to know that a cap with no top-up was reached.
         if batch.stop == "errors" or (batch.stop == "budget" and batch.own_budget):
             yield _why_stopped(batch), "quiet"
-
-
-def _lead(result: BatchResult) -> str:
-    batch = result.batch
-    if isinstance(result, GateResult | Calibration) or batch.design.only_gathers:
-        return result.headline()
-    if isinstance(result, BlameResult):
-        stopped = sentences.STOPPED.get(batch.stop or "")
-        return f"{stopped.capitalize()}, with no culprit yet" if stopped else result.headline()
-    if winner := batch.result.beaten_by:
-        return f"Left the race, beaten by {winner}"
-    return lead(result.conclusion)
 
 
 def _minutes(seconds: float) -> str:

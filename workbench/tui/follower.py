@@ -13,7 +13,8 @@ from workbench.investigation.scenarios import Scenarios
 from workbench.investigation.state import Investigation, assemble
 from workbench.notebook import file as notebook_file
 from workbench.notebook.entries import Notebook
-from workbench.procedures.table import procedure_of
+from workbench.procedures.presenting.panel import Offers
+from workbench.procedures.table import presenter_of, procedure_of
 from workbench.report.labels import labelled_lines
 from workbench.store import batches, printed
 from workbench.store.batch_runs import BatchRuns
@@ -22,7 +23,7 @@ from workbench.store.database import Store
 from workbench.tui import budgets, describe
 from workbench.tui.pacing import rest_after
 from workbench.tui.race_table import RaceWatch
-from workbench.tui.snapshot import Leads, Pick, Snapshot
+from workbench.tui.snapshot import Pick, Snapshot
 from workbench.tui.triggers import can_find_trigger
 
 # The notebook and the ledger change slowly, and a large one is slow to put together.
@@ -121,7 +122,7 @@ class Follower:
         if not batch:
             evidence, self._drawn = describe.notebook_evidence(standing), None
             self._last = replace(
-                self._last, batch=None, evidence=evidence, leads=Leads(), clock="", replies=()
+                self._last, batch=None, evidence=evidence, offers=Offers(), clock="", replies=()
             )
             return
         self._runs.refresh(store)
@@ -169,14 +170,13 @@ class Follower:
             return
         self._runs.refresh(store)  # So that they are no older than the batch.
         began = time.thread_time()
-        result = procedure_of(batch).result(batch, self._runs)
-        evidence = describe.batch_evidence(result)
+        presenter = presenter_of(procedure_of(batch).result(batch, self._runs), store)
+        evidence = describe.batch_evidence(presenter)
         labels = [(x, "") for x in labelled_lines(read_labelled(store, batch.id, book.labels))]
         evidence = replace(
             evidence, caveats=(*caveats, *evidence.caveats), remarks=(*labels, *evidence.remarks)
         )
-        leads = describe.leads(result)
-        self._last = replace(self._last, batch=batch, evidence=evidence, leads=leads)
+        self._last = replace(self._last, batch=batch, evidence=evidence, offers=presenter.offers())
         self._drawn = drawn
         self._batch_due = time.monotonic() + rest_after(time.thread_time() - began)
 

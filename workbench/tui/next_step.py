@@ -3,17 +3,15 @@
 from typing import TYPE_CHECKING
 
 from workbench.common.next_steps import NextStep
+from workbench.procedures.presenting.panel import READ_THE_RUNS, TRY_A_FIX
 from workbench.tui.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from workbench.investigation.hypothesis_status import Standing
-    from workbench.store.batches import Batch
 
 
 # Each sentence must fit on a line of the smallest screen.
-_A_FIX = NextStep.to("branch", "try a fix")
 _ANOTHER_FIX = NextStep.to("branch", "try another fix")
-_READ = NextStep.to("read_runs", "read the runs")
 _FRESH_RUNS = NextStep.to("test", "confirm it on fresh runs")
 _AFTER_A_STOP = {
     "budget": NextStep.to("topup", "top up and go on"),
@@ -32,46 +30,20 @@ def next_step(shown: Snapshot) -> NextStep | None:
         return step
     if shown.race and shown.race.winner:
         return NextStep.to("adopt", f"adopt {shown.race.winner}")
-    if batch and shown.leads.change:
-        return _after_a_gate(shown)
-    if batch and batch.command == "blame":
-        return _after_a_search(shown, batch)
-    if batch and batch.command == "measure" and (step := _after_measuring(shown)):
-        return step
+    if shown.offers.next_step:
+        return shown.offers.next_step
     if standing:
         return _for_a_hypothesis(shown, standing)
-    return NextStep.to("add", "add a hypothesis") if batch else None
+    return shown.offers.without_hypothesis if batch else None
 
 
 def _after_a_stop(shown: Snapshot) -> NextStep | None:
     stops = {batch.stop for batch in shown.together if batch.unfinished}
-    if shown.leads.change:
-        stops.discard("budget")  # The gate's cap has no top-up.
+    if shown.batch and shown.batch.own_budget:
+        stops.discard("budget")  # A batch's own cap has no top-up.
     if step := next((step for stop, step in _AFTER_A_STOP.items() if stop in stops), None):
         return step
     return NextStep.to("resume", "record the finding") if stops else None
-
-
-def _after_a_gate(shown: Snapshot) -> NextStep:
-    if shown.leads.worse:
-        return NextStep.to("blame", "find the line to blame")
-    if shown.leads.change and shown.leads.change.pull_request:
-        return NextStep.to("merge", "review it for merging")
-    return _READ
-
-
-def _after_a_search(shown: Snapshot, batch: "Batch") -> NextStep:
-    if culprit := shown.leads.culprit:
-        return NextStep.to("save", f"save the {'input' if culprit.smallest else 'prompt'}")
-    return _A_FIX if batch.hypothesis else _READ
-
-
-def _after_measuring(shown: Snapshot) -> NextStep | None:
-    if shown.leads.unread:
-        return NextStep.to("read_runs", "read and label them")
-    if shown.leads.failures:
-        return NextStep.to("patterns", "see what the failures share")
-    return None if shown.standing else _READ
 
 
 def _for_a_hypothesis(shown: Snapshot, standing: "Standing") -> NextStep | None:
@@ -96,7 +68,7 @@ def _after_a_finding(shown: Snapshot, standing: "Standing") -> NextStep:
         return NextStep.to("edit", "make those edits")
     if standing.adopted:
         return NextStep.to("report", "write a report")
-    if standing.defect_under or shown.leads.rare:
+    if standing.defect_under or shown.offers.rare:
         return NextStep.to("look_harder", "look for a rarer defect")
     if standing.reproduced:
         return _after_reproducing(shown)
@@ -104,10 +76,10 @@ def _after_a_finding(shown: Snapshot, standing: "Standing") -> NextStep:
         return _FRESH_RUNS if standing.needs_confirming else NextStep.to("adopt", "adopt it")
     if standing.status == "eliminated" or (shown.batch and shown.batch.result.beaten_by):
         return _ANOTHER_FIX
-    return _READ if shown.leads.doubts else NextStep.to("test", "test it further")
+    return READ_THE_RUNS if shown.offers.ungraded else NextStep.to("test", "test it further")
 
 
 def _after_reproducing(shown: Snapshot) -> NextStep:
     if shown.can_find_trigger:
         return NextStep.to("blame", "find what triggers it")
-    return NextStep.to("rows", "see where it fails") if shown.leads.datasets else _A_FIX
+    return NextStep.to("rows", "see where it fails") if shown.offers.datasets else TRY_A_FIX

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping
 from workbench.common.text import words
 from workbench.investigation.hypothesis_status import Standing, tested_by
 from workbench.investigation.state import Investigation
+from workbench.pages.parts import Rows
 from workbench.procedures.hypothesis_test import HypothesisResult
+from workbench.procedures.race.presenter import marks_of, race_footing, race_lead, race_table
 from workbench.procedures.race.result import RaceResult, RivalResult
-from workbench.report.race import COLUMNS, race_footing, race_lead, race_rows
 from workbench.report.standings import mark_of
 from workbench.store import batches
 from workbench.store.batch_runs import BatchRuns
@@ -26,7 +27,7 @@ class RaceWatch:
         self.uid = uid
         self.result = RaceResult([])
         self._runs: dict[int, BatchRuns] = {}
-        self._rows: list[tuple[str, ...]] = []
+        self._table = Rows((), [])
         self._states: object = None
         self._progress: object = None
         self._due = 0.0
@@ -48,7 +49,7 @@ class RaceWatch:
             runs.refresh(store)
             rivals.append(RivalResult(HypothesisResult(batch, runs)))
         self.result = RaceResult(rivals)
-        self._rows = race_rows(self.result)
+        self._table = race_table(self.result)
         self._states, self._progress = states, progress
         self._due = time.monotonic() + rest_after(time.thread_time() - began)
 
@@ -61,18 +62,21 @@ class RaceWatch:
     def table(self, investigation: Investigation, selected: Batch) -> RaceTable:
         race, standings = self.result, _standings(investigation, self.batches)
         rows = []
-        for rival, (*cells, status) in zip(race.rivals, self._rows, strict=True):
-            batch = rival.result.batch
-            if batch.id in standings and (mark := mark_of(standings[batch.id])):
-                status += f", {words(mark)}"
-            rows.append(
-                RivalRow((*cells, status), rival.status or "running", batch.id == selected.id)
+        for rival, (*cells, _) in zip(race.rivals, self._table.rows, strict=True):
+            batch, status, marks = (
+                rival.result.batch,
+                rival.status or "running",
+                marks_of(race, rival),
             )
+            if batch.id in standings and (mark := mark_of(standings[batch.id])):
+                marks.append(words(mark))
+            cells.append(", ".join([status, *marks]))
+            rows.append(RivalRow(tuple(cells), status, ", ".join(marks), batch.id == selected.id))
         winner = _winner(race, standings, selected)
-        details = ((race.headline(), ""), *_in_full(self._rows), (race_footing(race), "quiet"))
+        details = ((race.headline(), ""), *_in_full(self._table), (race_footing(race), "quiet"))
         title = " ".join(["race", *(rival.hypothesis for rival in race.rivals)])
         return RaceTable(
-            title, _headline(race, self.batches), COLUMNS, tuple(rows), details, winner
+            title, _headline(race, self.batches), self._table.headings, tuple(rows), details, winner
         )
 
 
@@ -105,9 +109,9 @@ def _headline(race: RaceResult, entered: tuple[Batch, ...]) -> tuple[Line, ...]:
     return ((race_lead(race), "running" if live else "supported" if race.best else "unclear"),)
 
 
-def _in_full(rows: list[tuple[str, ...]]) -> Iterator[Line]:
+def _in_full(table: Rows) -> Iterator[Line]:
     """The table with all its columns, of which a narrow panel shows only some."""
-    widths = [max(map(len, column)) for column in zip(COLUMNS, *rows, strict=True)]
-    for row in (COLUMNS, *rows):
+    widths = [max(map(len, column)) for column in zip(table.headings, *table.rows, strict=True)]
+    for row in (table.headings, *table.rows):
         cells = (cell.ljust(width) for cell, width in zip(row, widths, strict=True))
-        yield "  ".join(cells).rstrip(), "quiet" if row is COLUMNS else ""
+        yield "  ".join(cells).rstrip(), "quiet" if row is table.headings else ""

@@ -1,15 +1,14 @@
 """What the panels show at one moment. It is made off the UI thread, ready to draw."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
+
+from workbench.procedures.presenting.panel import Offers, Ranked
 
 if TYPE_CHECKING:
     from workbench.evidence.design import ArmName, Metric
     from workbench.investigation.hypothesis_status import Standing
     from workbench.investigation.state import Investigation
-    from workbench.procedures.blame.answer import Answer, Suspect
-    from workbench.procedures.gate.change import Change
-    from workbench.procedures.git.repository import Commits
     from workbench.store.batches import Batch
 
 # A sentence, and the term (such as "eliminated" or "error") that gives it its colour.
@@ -102,7 +101,7 @@ class Evidence:
     headline: tuple[Line, ...] = ()
     cases: tuple[CaseRow, ...] = ()
     remarks: tuple[Line, ...] = ()
-    suspects: "tuple[Suspect, ...]" = ()  # A search's, in place of cases.
+    ranking: tuple[Ranked, ...] = ()  # In place of cases.
     usage: tuple[Usage, ...] = ()
     caveats: tuple[Line, ...] = ()  # What changes the headline's meaning. They stay in sight.
     warnings: tuple[Line, ...] = ()  # If room is short, only their number stays in sight.
@@ -111,24 +110,10 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Leads:
-    """What the batch on show gives a person to act on."""
-
-    change: "Change | None" = None  # What the gate was asked.
-    commits: "Commits | None" = None  # Its arms are the two sides of this change.
-    worse: tuple[str, ...] = ()  # The cases that the change made worse.
-    culprit: "Answer | None" = None  # What a search has confirmed.
-    datasets: tuple[str, ...] = ()  # The cases whose rows can be read.
-    unread: bool = False  # It gathered replies that no grader reads.
-    failures: bool = False
-    rare: bool = False  # The defect is too rare for its runs to settle anything.
-    doubts: bool = False  # Runs that gave no grade stand in a verdict's way.
-
-
-@dataclass(frozen=True)
 class RivalRow:
     cells: tuple[str, ...]  # Under the race's columns. The first is its id, the last its status.
     status: str  # The status alone, for its glyph and colour.
+    marks: str  # What its last cell says after the status.
     selected: bool
 
 
@@ -183,7 +168,7 @@ class Snapshot:
     evidence: Evidence = Evidence()
     race: RaceTable | None = None
     rivals: "tuple[Batch, ...]" = ()  # The batches of that race.
-    leads: Leads = Leads()
+    offers: Offers = field(default_factory=Offers)
     clock: str = ""
     replies: tuple[ReplyRow, ...] = ()
     ledger: Ledger = Ledger()

@@ -34,7 +34,7 @@ def rows(
     as_json: Json = False,
 ) -> None:
     """Show where a stored batch's dataset fails. Spends nothing."""
-    from workbench.cli.rows import show_rows
+    from workbench.cli.results import show_rows
 
     show_rows(batch, by or [], everything, as_json)
 

@@ -15,7 +15,6 @@ from workbench.investigation.running.orders import RunFile
 from workbench.procedures.blame.answer import KindName
 from workbench.procedures.blame.procedure import Blame
 from workbench.procedures.blame.slots import MIX
-from workbench.procedures.gate.procedure import Gate
 from workbench.procedures.git.repository import Commits, Repository
 from workbench.procedures.table import procedure_of
 from workbench.scenario.fingerprint import Digests
@@ -69,11 +68,7 @@ def search_of_run(root: Path, name: str, options: Options, *, add: bool = False)
         )
     case = _failed_case(record, options.cases)
     options = replace(options, cases=[case], flags=record.batch.read("options", Options).flags)
-    search = Blame(kind="steps", run=record.run.id, add=add)
-    if isinstance(made_by, Gate):
-        search = replace(search, commits=Commits(made_by.change.base, made_by.change.head))
-    elif isinstance(made_by, Blame):
-        search = replace(search, commits=made_by.commits)
+    search = Blame(kind="steps", run=record.run.id, add=add, commits=made_by.compared_commits)
     scenario = search.read_scenario(file, options).only([case])
     digests = Digests(scenario)
     # `measure --arm` stores either arm's runs under the first one's name.

@@ -18,9 +18,11 @@ from workbench.procedures.blame.kinds.differences import DifferencePieces
 from workbench.procedures.blame.kinds.input import InputPieces
 from workbench.procedures.blame.kinds.steps import StepPieces
 from workbench.procedures.blame.pieces import Pieces, Question
+from workbench.procedures.blame.presenter import BlamePresenter
 from workbench.procedures.blame.result import BlameResult
 from workbench.procedures.blame.strategy import Searcher, design_of_search
 from workbench.procedures.gate.scenarios import refuse_moved_checkout
+from workbench.procedures.git.repository import Commits
 from workbench.scenario.model import Scenario
 from workbench.store import batches
 from workbench.store.batch_runs import BatchRuns
@@ -54,9 +56,14 @@ def searched(setup: Setup) -> SearchSpecification:
 class Blame(Question, Procedure):
     command = "blame"
     regraded_by_default = False
+    presenter = BlamePresenter
 
     save: Path | None = None  # Where to write the smallest prompt or input that keeps the effect.
     add: bool = False  # Whether to add the answer to the notebook as a hypothesis.
+
+    @property
+    def compared_commits(self) -> Commits | None:
+        return self.commits
 
     def read_scenario(self, file: Path, options: Options) -> Scenario:
         return KINDS[self.kind].read_scenario(self, file, options)
@@ -91,7 +98,7 @@ class Blame(Question, Procedure):
         return Searcher(store, batch, setup, self.kind, searched(setup).pieces)
 
     def result(self, batch: Batch, runs: BatchRuns) -> BlameResult:
-        return BlameResult(batch, runs, self.commits)
+        return BlameResult(batch, runs)
 
     def check_resumable(self, batch: Batch, scenario: Scenario) -> None:
         if self.commits:

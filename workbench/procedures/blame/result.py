@@ -1,20 +1,15 @@
 """A search's result."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 from workbench.common.errors import Exit
 from workbench.procedures.blame.answer import Answer
 from workbench.procedures.blame.sentences import Wording, wording_of
 from workbench.procedures.cases import CaseResult
-from workbench.procedures.git.repository import Commits
 from workbench.procedures.result import BatchResult, Ruling
 
 
-@dataclass(frozen=True)
 class BlameResult(BatchResult):
-    commits: Commits | None
-
     @cached_property
     def answer(self) -> Answer:
         return self.batch.read("details", Answer)

@@ -9,8 +9,9 @@ from workbench.common.text import count
 from workbench.evidence.design import ArmName, Verdict
 from workbench.evidence.figures import Count, fisher_p
 from workbench.procedures.cases import CaseResult
-from workbench.procedures.compare import Comparison
+from workbench.procedures.compare import ComparisonResult
 from workbench.procedures.gate.change import Change
+from workbench.procedures.presenting.breakdown.tables import Breakdowns, RowsAsked, read_breakdowns
 from workbench.procedures.result import Mark, Ruling
 from workbench.procedures.sentences import STOPPED
 from workbench.store import runs
@@ -24,7 +25,7 @@ _UNTESTED = ("few_graded", "silent", "errors", "dropped")
 
 
 @dataclass(frozen=True)
-class GateResult(Comparison):
+class GateResult(ComparisonResult):
     change: Change
 
     def headline(self) -> str:
@@ -71,6 +72,7 @@ class GatedFile:
     result: GateResult | None = None
     # Per worse case, a reply that is "passing" and one that is "failing".
     replies: dict[str, dict[str, QuotedReply]] = field(default_factory=dict)
+    breakdowns: Breakdowns = field(default_factory=dict)
 
     @property
     def cases(self) -> list[CaseResult]:
@@ -92,10 +94,10 @@ class GatedFile:
         return [case for case in self.cases if case.verdict == verdict]
 
 
-def with_replies(store: Store, result: GateResult) -> GatedFile:
+def gated_file(store: Store, result: GateResult, asked: RowsAsked) -> GatedFile:
     worse = [case for case in result.cases if case.verdict == "worse"]
     replies = {case.name: _replies(store, result, case) for case in worse}
-    return GatedFile(result.change, result, replies)
+    return GatedFile(result.change, result, replies, read_breakdowns(store, result, asked))
 
 
 def gate_exit(files: Sequence[GatedFile]) -> Exit:

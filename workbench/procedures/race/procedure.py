@@ -10,6 +10,7 @@ from workbench.engine.specification import Options, Specification
 from workbench.evidence.design import Stop
 from workbench.evidence.head_to_head import grace
 from workbench.procedures.hypothesis_test import HypothesisResult, HypothesisTest
+from workbench.procedures.race.presenter import RivalPresenter
 from workbench.procedures.race.result import beats_runs
 from workbench.procedures.sampler import Sampler
 from workbench.scenario.model import Scenario
@@ -22,6 +23,7 @@ from workbench.store.database import Store
 @dataclass(frozen=True)
 class Rival(HypothesisTest):
     command = "race"
+    presenter = RivalPresenter
 
     uid: str  # Of the race.
     rivals: int

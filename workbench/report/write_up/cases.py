@@ -10,7 +10,7 @@ from workbench.procedures.conclusion import Conclusion
 from workbench.procedures.metric_sentences import gain_in_words, interval_in_words
 from workbench.procedures.presenting.arms import arm_parts
 from workbench.procedures.presenting.breakdown.parts import PAGE, breakdown_parts, not_counted
-from workbench.procedures.presenting.breakdown.tables import Asked, read_breakdowns
+from workbench.procedures.presenting.breakdown.tables import RowsAsked, read_breakdowns
 from workbench.procedures.presenting.figures import fired, rate_ends, rate_interval
 from workbench.procedures.presenting.listing import urgency
 from workbench.procedures.result import BatchResult
@@ -109,7 +109,7 @@ def blocks_of(
     # A batch that was regraded since no longer shows what this finding did.
     if result and result.batch.exploratory != conclusion.exploratory:
         result = None
-    breakdowns = read_breakdowns(store, result, Asked()) if result else {}
+    breakdowns = read_breakdowns(store, result, RowsAsked()) if result else {}
     stored = stored_cases(result)
     stored |= {name: breakdown.case for name, breakdown in breakdowns.items()}
     blocks = []

@@ -9,16 +9,15 @@ from workbench.investigation.labels import Labelled, count_labels, read_labelled
 from workbench.investigation.state import Investigation
 from workbench.notebook.entries import Finding
 from workbench.pages.parts import Part
-from workbench.procedures.blame.result import BlameResult
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.conclusion import Conclusion
 from workbench.procedures.finding import CASES_LISTED, conclusion_of, finding_of
 from workbench.procedures.presenting.arms import usage_parts
 from workbench.procedures.presenting.listing import DOUBTFUL, FEW_ROWS
+from workbench.procedures.race.presenter import race_parts
 from workbench.procedures.race.result import read_race
-from workbench.procedures.table import read_result
+from workbench.procedures.table import PROCEDURES, procedure_named, read_result
 from workbench.report.labels import label_totals, labelled_lines
-from workbench.report.race import race_parts
 from workbench.report.standings import adoption_lines, attempt_lines, warning_lines, why_stale
 from workbench.report.write_up.cases import (
     Block,
@@ -50,7 +49,7 @@ class Section:
 
 
 @dataclass(frozen=True)
-class Measured:
+class BatchSection:
     """A batch that tested no hypothesis: a measurement or a comparison."""
 
     finding: Finding
@@ -72,7 +71,7 @@ class WriteUp:
     caption: str
     races: list[Part]
     sections: list[Section]
-    measured: list[Measured]
+    measured: list[BatchSection]
     older: str  # How many earlier measurements were left out, if any.
     still_open: list[str]
     investigation: Investigation
@@ -132,9 +131,7 @@ def _section(store: Store, standing: Standing) -> Section:
     conclusion = conclusion_of(finding, standing.alpha)
     cases, stored = _listed(conclusion), stored_cases(result)
     # A search's runs are of its own mixes, and not of the arms of the hypothesis that it added.
-    has_replies = not isinstance(result, BlameResult) and any(
-        not case.design.metric for case in cases
-    )
+    has_replies = result and result.cases and any(not case.design.metric for case in cases)
     return Section(
         standing,
         [
@@ -152,16 +149,21 @@ def _section(store: Store, standing: Standing) -> Section:
 
 def _measurements(store: Store, investigation: Investigation) -> list[Finding]:
     """Measurements and comparisons, newest first. With no notebook, only the store has them."""
-    commands, book = ("measure", "compare"), investigation.notebook
-    findings = [each for each in book.findings if each.command in commands]
+    book = investigation.notebook
+    findings = [each for each in book.findings if _has_own_section(each.command)]
     for batch in investigation.batches:
         unrecorded = batch.uid not in book.finding_of and batch.spend.runs and not batch.alive
-        if batch.command in commands and unrecorded:
+        if unrecorded and _has_own_section(batch.command):
             findings.append(finding_of(read_result(store, batch.id)))
     return findings[::-1]
 
 
-def _measured(store: Store, investigation: Investigation, finding: Finding) -> Measured:
+def _has_own_section(command: str) -> bool:
+    # A notebook may come from a later release, with procedures that this one lacks.
+    return command in PROCEDURES and procedure_named(command).own_section
+
+
+def _measured(store: Store, investigation: Investigation, finding: Finding) -> BatchSection:
     batch = next((each.id for each in investigation.batches if each.uid == finding.uid), None)
     result = read_result(store, batch) if batch else None
     conclusion = conclusion_of(finding)
@@ -172,7 +174,7 @@ def _measured(store: Store, investigation: Investigation, finding: Finding) -> M
     if batch:
         remarks += labelled_lines(read_labelled(store, batch))
     rates = [rate for case in cases for rate in rates_of(case, stored.get(case.name), finding.arm)]
-    return Measured(
+    return BatchSection(
         finding,
         [*remarks, f"{finding.why_stopped} It cost {finding.spend}."],
         blocks_of(store, conclusion, result, [case for case in cases if case.design.metric]),

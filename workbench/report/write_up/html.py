@@ -9,7 +9,7 @@ from markupsafe import Markup
 from workbench.common.text import count, printable
 from workbench.pages.glyphs import GLYPHS
 from workbench.pages.markdown import NAME
-from workbench.pages.parts import Heading, Quoted, Rows
+from workbench.pages.parts import Heading, Quoted, Rows, as_text, flattened
 from workbench.report.write_up.comparison import HEADINGS
 from workbench.report.write_up.contents import WriteUp
 
@@ -26,6 +26,7 @@ def as_html(report: WriteUp) -> str:
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
     pages.filters["with_names"] = _with_names
+    pages.filters |= {"flattened": flattened, "as_text": as_text}
     pages.tests["heading"] = lambda part: isinstance(part, Heading)
     pages.tests["quoted"] = lambda part: isinstance(part, Quoted)
     pages.tests["rows"] = lambda part: isinstance(part, Rows)

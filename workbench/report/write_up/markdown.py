@@ -6,7 +6,7 @@ from workbench.common.text import count
 from workbench.pages.markdown import block, inline, of_part, table
 from workbench.report.write_up.cases import Rate
 from workbench.report.write_up.comparison import HEADINGS
-from workbench.report.write_up.contents import Measured, Section, WriteUp
+from workbench.report.write_up.contents import BatchSection, Section, WriteUp
 
 _OF_AN_ARM = ("arm", "passed", "95% interval", "failed on")
 
@@ -66,7 +66,7 @@ def _section(section: Section) -> Iterator[str]:
             yield block(note.quote)
 
 
-def _figures(section: Section | Measured) -> Iterator[str]:
+def _figures(section: Section | BatchSection) -> Iterator[str]:
     for each in section.blocks:
         yield f"### {inline(each.title)}"
         if each.change:

@@ -55,13 +55,10 @@ async def edit(app: BaseApp) -> None:
 
 
 async def difference(app: BaseApp) -> None:
-    file, leads = selection.scenario_file(app) or "", app.shown.leads
-    if leads.change:
-        page = paragraphs(leads.change.difference)
-        await app.push_screen_wait(PageDialog(f"What changed · {file}", page))
-    elif leads.commits and not app.shown.standing:
-        scenario = await asyncio.to_thread(scenario_between, app.root / file, leads.commits)
-        lines = arm_difference(scenario)
+    file, lines = selection.scenario_file(app) or "", app.shown.offers.difference
+    if not lines and (commits := selection.commits(app)):
+        lines = arm_difference(await asyncio.to_thread(scenario_between, app.root / file, commits))
+    if lines:
         await app.push_screen_wait(PageDialog(f"What changed · {file}", paragraphs(lines)))
     else:
         await show_difference(

@@ -6,6 +6,7 @@ from workbench.common.text import one_line
 from workbench.procedures.gate import merging
 from workbench.procedures.gate.github import Method
 from workbench.procedures.gate.hypothesis import hypothesis_from
+from workbench.procedures.gate.procedure import Gate
 from workbench.tui.actions import selection
 from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import PageDialog, pick_unless_alone
@@ -17,7 +18,7 @@ _METHODS: dict[str, Method] = {"m": "merge", "s": "squash", "r": "rebase"}
 
 
 async def investigate(app: BaseApp) -> None:
-    batch, worse = selection.batch(app), app.shown.leads.worse
+    batch, worse = selection.batch(app), app.shown.offers.worse
     choices = [(text(one_line(each)), each) for each in worse]
     if name := await pick_unless_alone(app, "Make a hypothesis of", choices):
         added = await asyncio.to_thread(hypothesis_from, app.root, batch, name)
@@ -43,8 +44,8 @@ async def reject(app: BaseApp) -> None:
 
 
 async def _review(app: BaseApp) -> merging.Review:
-    change = app.shown.leads.change
-    assert change and change.pull_request
+    change = selection.batch(app).read("parameters", Gate).change
+    assert change.pull_request
     return await asyncio.to_thread(
         merging.review, app.root, change.repository, change.pull_request, change.head
     )

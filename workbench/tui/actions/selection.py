@@ -4,6 +4,8 @@ import asyncio
 from pathlib import Path
 
 from workbench.investigation.hypothesis_status import Standing
+from workbench.procedures.git.repository import Commits
+from workbench.procedures.table import procedure_of
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
 from workbench.store.batches import Batch
@@ -34,3 +36,10 @@ def scenario_path(app: BaseApp) -> Path:
 async def scenario(app: BaseApp) -> Scenario:
     """Loads the selected scenario as it is on disk now."""
     return await asyncio.to_thread(load_scenario, scenario_path(app))
+
+
+def commits(app: BaseApp) -> Commits | None:
+    """The change whose two sides are the arms on show, if they come from git."""
+    if app.shown.standing or not app.shown.batch:
+        return None
+    return procedure_of(app.shown.batch).compared_commits

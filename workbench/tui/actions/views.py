@@ -48,7 +48,7 @@ async def patterns(app: BaseApp) -> None:
 
 
 async def rows(app: BaseApp) -> None:
-    batch, names = selection.batch(app), app.shown.leads.datasets
+    batch, names = selection.batch(app), app.shown.offers.datasets
     choices = [(text(one_line(each)), each) for each in names]
     name = await pick_unless_alone(app, "The rows of which case?", choices)
     if name and (added := await app.push_screen_wait(RowsScreen(batch, name))):

@@ -9,7 +9,8 @@ from textual.screen import Screen
 from textual.widgets import DataTable, Static
 
 from workbench.common.text import one_line
-from workbench.report.terminal import status_text, text
+from workbench.pages.terminal import text
+from workbench.report.terminal import status_text
 from workbench.report.write_up.comparison import HEADINGS, caption, comparison
 from workbench.tui.base_app import BaseApp
 from workbench.tui.widgets.keys import FittedTable, KeyBar

@@ -91,7 +91,7 @@ async def slice_as_case(
 
 
 async def scenario_of(app: BaseApp, batch: Batch) -> Scenario:
-    if app.shown.leads.change:
+    if procedure_of(batch).compared_commits:
         raise InputError(
             "The gate's arms are two commits, which a case cannot hold. On the main screen, press "
             "h to make a hypothesis of a worse case, test that, and make the case from its rows."

@@ -17,7 +17,8 @@ from workbench.common.money import ZERO, Spend, usd
 from workbench.common.text import one_line
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.state import Account, Investigation
-from workbench.report import terminal
+from workbench.pages import terminal
+from workbench.report.terminal import status_text
 from workbench.report.write_up.spending import Curve, notional_remark, spend_curve, spending_lines
 from workbench.store.database import Store
 from workbench.tui.base_app import BaseApp
@@ -136,7 +137,7 @@ def _hypothesis_row(standing: Standing) -> list[Text]:
     name, *rest = _cells(
         standing.hypothesis.id, *_amounts(standing.spend), standing.hypothesis.claim
     )
-    return [name, terminal.status_text(standing), *rest]
+    return [name, status_text(standing), *rest]
 
 
 def _amounts(spend: Spend) -> list[str]:

@@ -194,7 +194,7 @@ def metric_lines(numbers: Numbers, width: int, tone: str) -> Iterator[Content]:
         gain, interval = numbers.change
         said = gain_in_words(numbers.metric, gain)
         said = f"Score {said}" if numbers.metric == "score" else f"Typically {said}"
-        between = interval_in_words(numbers.metric, interval).removeprefix("a change of ")
+        between = interval_in_words(numbers.metric, interval, brief=True)
         yield text(said, tone) + text(f" ({between})", "quiet")
 
 

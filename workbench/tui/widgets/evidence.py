@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from textual.content import Content
 
-from workbench.common.text import at_most, count, one_line
-from workbench.procedures.blame.answer import Suspect
-from workbench.report.blame import SIGNS, shade
+from workbench.common.text import at_least, at_most, count, one_line
+from workbench.procedures.presenting.panel import Ranked
 from workbench.tui.snapshot import Evidence, RaceTable, RivalRow
 from workbench.tui.theme import glyph, text
 from workbench.tui.widgets.cases import case_lines, case_notes, usage_lines
@@ -46,9 +45,9 @@ def _layouts(
         table = [*(text(*x) for x in race.headline), *offered, *_race_lines(race, width)]
         table, offered = [*table, Content(), text(evidence.title, "heading")], []
     top = [*table, *headline, *caveats, *warnings, *offered]
-    if evidence.suspects and width:
+    if evidence.ranking and width:
         room = height - _rows([*top, *remarks], width)
-        yield [*top, *_suspect_lines(evidence.suspects, width, room)], remarks
+        yield [*top, *_ranked_lines(evidence.ranking, width, room)], remarks
         return
     figures = [*_figures(evidence, width, roomy, notes=True)]
     yield [*top, *figures], remarks
@@ -99,7 +98,7 @@ def _race_lines(race: RaceTable, width: int) -> Iterator[Content]:
 
     if not fits(" "):
         for rival, its in zip(race.rivals, cells, strict=True):
-            its[-1] = its[-1].removeprefix(f"{rival.status}, ")  # Its glyph gives the status.
+            its[-1] = rival.marks or its[-1]  # Its glyph gives the status.
     for heading in _LEAST_NEEDED_FIRST:
         if not fits(" "):
             kept.remove(headings.index(heading))
@@ -123,39 +122,39 @@ def _coloured(rival: RivalRow, cells: list[str]) -> list[Content]:
     return [named, *map(text, figures), text(status, rival.status)]
 
 
-def _suspect_lines(suspects: Sequence[Suspect], width: int, height: int) -> list[Content]:
+def _ranked_lines(pieces: Sequence[Ranked], width: int, height: int) -> list[Content]:
     """A line per piece, in their order. If room is short, the least suspected go."""
     rows = max(height, _FEWEST_ROWS)
-    ranked = sorted(suspects, key=lambda each: -each.suspicion)
+    ranked = sorted(pieces, key=lambda each: -each.chance)
     if len(ranked) > rows:
         rows -= 1  # The last row counts those that are left out.
     shown, rest = ranked[:rows], ranked[rows:]
-    digits = len(str(len(suspects)))
+    digits = len(str(len(pieces)))
     lines = [
-        _suspect_line(each, digits, width) for each in sorted(shown, key=lambda each: each.number)
+        _ranked_line(each, digits, width) for each in sorted(shown, key=lambda each: each.number)
     ]
     if rest:
-        more = f"… {count(len(rest), 'more piece')}, at most {at_most(rest[0].suspicion)} each"
+        more = f"… {count(len(rest), 'more piece')}, at most {at_most(rest[0].chance)} each"
         lines.append(text(more, "quiet"))
     return lines
 
 
-def _suspect_line(piece: Suspect, digits: int, width: int) -> Content:
-    possible = piece.suspicion >= _POSSIBLE
+def _ranked_line(piece: Ranked, digits: int, width: int) -> Content:
+    possible = piece.chance >= _POSSIBLE
     row = Content.assemble(
-        text(shade(piece.suspicion), "unclear" if possible else "quiet"),
+        text(_shade(piece.chance), "unclear" if possible else "quiet"),
         text(f" {piece.number:>{digits}} ", "quiet"),
-        text(_sign(piece), piece.change),
+        text(piece.sign, piece.tone),
         text(one_line(piece.text, 500), "" if possible else "quiet"),
     ).truncate(width, ellipsis=True, pad=True)
-    if piece.suspicion >= _LIKELY:
+    if piece.chance >= _LIKELY:
         row = row.stylize("bold")
     if possible:
-        row = row.stylize(f"on $warning {round(30 * piece.suspicion)}%")
+        row = row.stylize(f"on $warning {round(30 * piece.chance)}%")
     return row
 
 
-def _sign(piece: Suspect) -> str:
-    if piece.part == "commit":
-        return f"{(piece.commit or '')[:7]:7} "
-    return "" if piece.part == "step" else f"{SIGNS[piece.change]} "
+def _shade(chance: float) -> str:
+    """A chance as a bar that needs no colour, such as "██▒  62%"."""
+    levels = [min(max(round(chance * 12) - 4 * cell, 0), 4) for cell in range(3)]
+    return "".join("·░▒▓█"[level] for level in levels) + at_least(chance).rjust(5)

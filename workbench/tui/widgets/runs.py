@@ -57,7 +57,7 @@ class RunsPanel(Panel):
 
 
 class EvidenceView(Static):
-    """A batch's headline, its caveats and the next step, then its cases or a search's suspects.
+    """A batch's headline, its caveats and the next step, then its cases or its ranking.
 
     A race's headline and table come first.
     """
@@ -71,7 +71,7 @@ class EvidenceView(Static):
         if (evidence, race, offered) != (self._evidence, self._race, self._offer):
             self._evidence, self._race, self._offer = evidence, race, offered
             self._draw()
-            if evidence.suspects or evidence.details:  # The room changes as replies come and go.
+            if evidence.ranking or evidence.details:  # The room changes as replies come and go.
                 self.on_resize()
 
     def on_resize(self) -> None:

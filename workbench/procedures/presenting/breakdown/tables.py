@@ -21,7 +21,7 @@ _QUOTED_ROWS = 100
 
 
 @dataclass(frozen=True)
-class Asked:
+class RowsAsked:
     """What a person asked to see of the rows."""
 
     by: Sequence[str] = ()  # Columns to give pass rates by, in place of the categories.
@@ -41,6 +41,9 @@ class Asked:
                 raise InputError(f"The rows have no column `{name}`, which `--by` names. {hint}")
 
 
+USUAL_ROWS = RowsAsked()
+
+
 @dataclass(frozen=True)
 class Example:
     """A row, with a reply of each arm."""
@@ -58,7 +61,7 @@ class Breakdown:
     """
 
     batch: str
-    asked: Asked
+    asked: RowsAsked
     case: CaseResult
     rows: RowResults
     later: int  # Runs that are not counted because they came after the verdict.
@@ -86,7 +89,7 @@ class Breakdown:
 Breakdowns = dict[str, Breakdown]  # By the name of the case or total.
 
 
-def read_breakdowns(store: Store, result: BatchResult, asked: Asked) -> Breakdowns:
+def read_breakdowns(store: Store, result: BatchResult, asked: RowsAsked) -> Breakdowns:
     with_rows = (case for case in result.as_written if case.design.rows)
     return {case.name: _breakdown(store, result, case, asked) for case in with_rows}
 
@@ -99,7 +102,7 @@ def counted_rows(store: Store, result: BatchResult, case: CaseResult) -> RowResu
     return _paired(_in_time(result, case, rows), by_place=not case.is_total)
 
 
-def _breakdown(store: Store, result: BatchResult, case: CaseResult, asked: Asked) -> Breakdown:
+def _breakdown(store: Store, result: BatchResult, case: CaseResult, asked: RowsAsked) -> Breakdown:
     rows, later, unpaired = read_rows(store, result, case), 0, 0
     if case.counted:
         in_time = _in_time(result, case, rows)

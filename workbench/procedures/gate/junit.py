@@ -7,16 +7,16 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from workbench.common.errors import Exit
 from workbench.pages.parts import as_text
 from workbench.procedures.cases import CaseResult
-from workbench.procedures.gate.result import UNCHANGED
+from workbench.procedures.gate.page import broad_drop_parts, case_parts
+from workbench.procedures.gate.result import UNCHANGED, GatedFile
 from workbench.procedures.presenting.breakdown.parts import PAGE
-from workbench.report.gate_pages import GateReport, broad_drop_parts, case_parts
 
 # XML cannot hold these at all, even escaped.
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
-def gate_junit(results: Sequence[GateReport]) -> str:
+def gate_junit(results: Sequence[GatedFile]) -> str:
     suites = Element("testsuites", name="workbench gate")
     for gate in results:
         file = gate.change.file
@@ -41,7 +41,7 @@ def gate_junit(results: Sequence[GateReport]) -> str:
     return _NOT_XML.sub("\ufffd", tostring(suites, "unicode")) + "\n"
 
 
-def _explain(test: Element, gate: GateReport, case: CaseResult) -> None:
+def _explain(test: Element, gate: GatedFile, case: CaseResult) -> None:
     state = gate.ruling.marks[case.name].state
     if state not in ("fail", "unanswered"):
         return

@@ -1,16 +1,14 @@
-"""The gate's report, told once and drawn for a terminal or as Markdown."""
+"""The gate's report, at the length of a screen or of a page on GitHub."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-
-from rich.console import RenderableType
+from dataclasses import dataclass
 
 from workbench.common import limits
 from workbench.common.errors import Exit
 from workbench.common.money import Spend
 from workbench.common.text import count, one_line, words
 from workbench.pages import markdown
-from workbench.pages.parts import Heading, Part, Quoted, Rows, cut, quoted
+from workbench.pages.parts import Heading, Paragraph, Part, Quoted, Rows, cut, quoted
 from workbench.procedures import sentences
 from workbench.procedures.cases import CaseResult, as_counted
 from workbench.procedures.gate.result import UNCHANGED, GatedFile, gate_exit, headline
@@ -23,17 +21,15 @@ from workbench.procedures.presenting.breakdown.parts import (
     breakdown_parts,
     not_counted,
 )
-from workbench.procedures.presenting.breakdown.tables import Breakdowns
 from workbench.procedures.presenting.figures import fired, rate_on_rows
 from workbench.procedures.result import BatchResult, dropped_together
-from workbench.report import terminal
 from workbench.scenario.keys.metrics import METRICS
 from workbench.store.batch_runs import Tally
 
 _REPLY_CHARS, _LINE_CHARS, _LINES_PER_CASE = 1200, 1000, 20
 _COLUMNS = ("test", "verdict", "passed before", "passed after")
 _WITH_METRICS = ("test", "verdict", "before", "after")
-_HEADLINE_STYLES = {Exit.DONE: "bold green", Exit.FAILED: "bold red"}
+TONES = {Exit.DONE: "held", Exit.FAILED: "worse"}
 _EXPLAINED = ("worse", "unclear")
 
 
@@ -48,25 +44,17 @@ class _Size:
     few_rows: bool = False
 
 
-@dataclass(frozen=True)
-class GateReport(GatedFile):
-    """One file of a gate, with where each of its datasets fails."""
-
-    breakdowns: Breakdowns = field(default_factory=dict)
-
-
-def gate_lines(results: Sequence[GateReport]) -> Iterator[RenderableType]:
-    yield terminal.text(headline(results), _HEADLINE_STYLES.get(gate_exit(results), "bold yellow"))
+def gate_parts(results: Sequence[GatedFile]) -> Iterator[Part]:
+    yield Heading(headline(results), tone=TONES.get(gate_exit(results), "unclear"))
+    paragraphs: list[list[Part]] = []
     for part in _parts(results, _Size(limits.CASES, SCREEN, few_rows=True)):
-        lines = terminal.part_lines(part)
         if isinstance(part, Heading):
-            yield ""
-            yield from lines
-        else:
-            yield from map(terminal.indented, lines)
+            paragraphs.append([])
+        paragraphs[-1].append(part)
+    yield from (Paragraph([heading], under) for heading, *under in paragraphs)
 
 
-def gate_markdown(results: Sequence[GateReport], limit: int) -> str:
+def gate_markdown(results: Sequence[GatedFile], limit: int) -> str:
     """The report within `limit` characters. It tells of fewer cases rather than cut a block."""
     title, most = f"## {markdown.inline(headline(results))}", limits.CASES
     while most:
@@ -78,7 +66,7 @@ def gate_markdown(results: Sequence[GateReport], limit: int) -> str:
     return f"{title}\n\nThe details do not fit here. The command's output has them.\n"
 
 
-def case_parts(gate: GateReport, case: CaseResult, room: Room) -> Iterator[Part]:
+def case_parts(gate: GatedFile, case: CaseResult, room: Room) -> Iterator[Part]:
     assert gate.result
     case = _as_counted(gate, case)
     yield sentences.sentence(sentences.case_sentence(gate.result.batch, case))
@@ -113,7 +101,7 @@ def broad_drop_parts(result: BatchResult) -> Iterator[Part]:
         yield f"Failed on: {fired(after)}"
 
 
-def _parts(results: Sequence[GateReport], size: _Size) -> Iterator[Part]:
+def _parts(results: Sequence[GatedFile], size: _Size) -> Iterator[Part]:
     for gate in results:
         change = gate.change
         head = change.head[:7] if change.head else "the working tree"
@@ -131,11 +119,11 @@ def _parts(results: Sequence[GateReport], size: _Size) -> Iterator[Part]:
             yield from usage_parts(gate.result)
 
 
-def _batch_parts(gate: GateReport, result: BatchResult, size: _Size) -> Iterator[Part]:
+def _batch_parts(gate: GatedFile, result: BatchResult, size: _Size) -> Iterator[Part]:
     batch, most = result.batch, size.entries
     if batch.exploratory:
         yield sentences.EXPLORATORY
-    yield from (f"Warning: {each}" for each in batch.result.doubts)
+    yield from (f"Warning: {each}" for each in result.conclusion.doubts)
     listed = _listed(result, size)
     yield from _table(gate, result, listed, most)
     if result.broad_drop:
@@ -172,7 +160,7 @@ def _rows_not_to_explain(result: BatchResult, cases: Sequence[CaseResult]) -> se
 
 
 def _table(
-    gate: GateReport, result: BatchResult, cases: Sequence[CaseResult], most: int
+    gate: GatedFile, result: BatchResult, cases: Sequence[CaseResult], most: int
 ) -> Iterator[Part]:
     rows = [_row(_as_counted(gate, case)) for case in (*result.totals, *cases[:most])]
     metrics = any(case.design.metric for case in result.cases)
@@ -225,7 +213,7 @@ def _was_cut_off(case: CaseResult) -> bool:
     return case.verdict == "unclear" and not case.decision.verdict
 
 
-def _as_counted(gate: GateReport, case: CaseResult) -> CaseResult:
+def _as_counted(gate: GatedFile, case: CaseResult) -> CaseResult:
     assert gate.result
     if case.design.rows:
         return gate.breakdowns[case.name].case

@@ -1,0 +1,151 @@
+"""How the gate is told: one report on all its files, which is also published."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import cast
+
+from workbench.common.errors import Exit, InputError
+from workbench.common.money import Spend
+from workbench.common.next_steps import NextStep
+from workbench.common.text import explained
+from workbench.pages.parts import Part, Toned
+from workbench.procedures.gate import comment
+from workbench.procedures.gate.change import Change
+from workbench.procedures.gate.junit import gate_junit
+from workbench.procedures.gate.page import TONES, gate_markdown, gate_parts
+from workbench.procedures.gate.result import (
+    UNCHANGED,
+    GatedFile,
+    GateResult,
+    gate_exit,
+    gated_file,
+    headline,
+)
+from workbench.procedures.presenting.as_json import (
+    Json,
+    batch_json,
+    cases_json,
+    one_or_all,
+    spend_json,
+)
+from workbench.procedures.presenting.panel import READ_THE_RUNS, Offers
+from workbench.procedures.presenting.presenter import Presenter, Printout
+
+# A step summary may have 1 MiB, and a character takes up to four bytes.
+_SUMMARY_CHARS = 250_000
+
+
+class GatePresenter(Presenter):
+    result: GateResult
+
+    @classmethod
+    def printout(cls, presenters: Sequence[Presenter], *, regraded: bool) -> Printout:
+        gates = cast(Sequence[GatePresenter], presenters)
+        return GatePrintout([gated_file(x.store, x.result, x.asked) for x in gates])
+
+    def closing(self) -> list[Toned]:
+        return []  # Its notes are about the change, and its own report has them.
+
+    def headline(self) -> Toned:
+        return Toned(self.result.headline(), TONES.get(self.result.exit, "unclear"))
+
+    def notes(self) -> list[Toned]:
+        return [Toned(note, "unclear") for note in self.result.change.notes]
+
+    def offers(self) -> Offers:
+        change, step = self.result.change, READ_THE_RUNS
+        if worse := tuple(case.name for case in self.result.cases if case.verdict == "worse"):
+            step = NextStep.to("blame", "find the line to blame")
+        elif change.pull_request:
+            step = NextStep.to("merge", "review it for merging")
+        return replace(
+            super().offers(),
+            next_step=step,
+            worse=worse,
+            difference=change.difference,
+            pull_request=change.pull_request,
+        )
+
+
+@dataclass(frozen=True)
+class GatePrintout(Printout):
+    files: Sequence[GatedFile]
+
+    def parts(self) -> Iterator[Part]:
+        return gate_parts(self.files)
+
+    def json(self) -> Json | list[Json]:
+        return one_or_all(list(map(_json, self.files)))
+
+    @property
+    def exit(self) -> Exit:
+        return gate_exit(self.files)
+
+    def publish(self) -> list[str]:
+        """If one report cannot be written, the others and the exit code stay as they are."""
+        # After `resume`, one file's result must not take the place of a report on several.
+        if len(self.files) < self.files[0].change.files:
+            return []
+        failures = []
+        for what, write in self._reports():
+            try:
+                write()
+            except (InputError, OSError) as error:
+                failures.append(f"{what} was not written. {explained(error)}")
+        return failures
+
+    def _reports(self) -> Iterator[tuple[str, Callable[[], None]]]:
+        files, change = self.files, self.files[0].change
+        if change.junit:
+            yield "The JUnit file", partial(write_report, Path(change.junit), gate_junit(files))
+        if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+            page = gate_markdown(files, _SUMMARY_CHARS)
+            yield "The step summary", partial(write_report, Path(summary), page, "a")
+        if change.pull_request:
+            yield "The comment", partial(comment.publish, files, partial(gate_markdown, files))
+
+
+def write_report(file: Path, text: str, mode: str = "w") -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with file.open(mode, encoding="utf-8") as stream:
+        stream.write(text)
+
+
+def _json(gate: GatedFile) -> Json:
+    change, result = gate.change, gate.result
+    batch = (
+        batch_json(result) | cases_json(result, gate.breakdowns) if result else _no_batch(change)
+    )
+    for case in batch["cases"]:
+        for name, reply in gate.replies.get(case["name"], {}).items():
+            case[f"{name}_reply"] = reply.text
+    return batch | {
+        "summary": headline([gate]),
+        "file": change.file,
+        "base": change.base,
+        "head": change.head,
+        "pull_request": change.pull_request,
+        "changed": bool(gate.result),
+        "passed": gate.exit == Exit.DONE,
+        "notes": change.notes,
+        "diff": "\n".join(line for line, _ in change.difference),
+    }
+
+
+def _no_batch(change: Change) -> Json:
+    return {
+        "batch": None,
+        "scenario": change.scenario,
+        "stop": "finished",
+        **spend_json(Spend()),
+        "why_stopped": UNCHANGED,
+        "exploratory": False,
+        "doubts": [],
+        "warnings": [],
+        "cases": [],
+        "totals": [],
+        "broad_drop": False,
+    }

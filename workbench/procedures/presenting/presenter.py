@@ -1,0 +1,184 @@
+"""How a batch's result is told. A procedure overrides what it tells differently."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+from workbench.common.errors import Exit
+from workbench.common.text import count
+from workbench.pages.parts import Heading, Paragraph, Part, Toned
+from workbench.procedures import sentences
+from workbench.procedures.cases import CaseResult
+from workbench.procedures.presenting.as_json import Json, batch_json, cases_json, one_or_all
+from workbench.procedures.presenting.breakdown.tables import Breakdowns, RowsAsked, read_breakdowns
+from workbench.procedures.presenting.case_parts import case_paragraphs
+from workbench.procedures.presenting.lead import lead
+from workbench.procedures.presenting.listing import FEW_ROWS
+from workbench.procedures.presenting.panel import Offers, Ranked
+from workbench.procedures.result import BatchResult
+from workbench.store.batches import Batch
+from workbench.store.database import Store
+
+_UNGRADED = ("silent", "errors", "dropped", "few_graded", "guards_nothing")
+_TONES = {Exit.DONE: "heading", Exit.FAILED: "worse"}
+
+
+@dataclass(frozen=True)
+class Presenter:
+    """Tells of one batch: as parts of a page, as JSON, and in a few lines for the app."""
+
+    rows_listed: ClassVar[int] = FEW_ROWS  # Of a long `cases_file`.
+
+    result: BatchResult
+    store: Store
+    asked: RowsAsked
+
+    @property
+    def batch(self) -> Batch:
+        return self.result.batch
+
+    @property
+    def subject(self) -> str:
+        """What it ran, as its title names it."""
+        return self.batch.hypothesis or self.batch.file
+
+    @cached_property
+    def breakdowns(self) -> Breakdowns:
+        return read_breakdowns(self.store, self.result, self.asked)
+
+    # As a page and as JSON.
+
+    def parts(self) -> Iterator[Part]:
+        batch = self.batch
+        yield Paragraph(
+            [Heading(f"{batch.name}  {batch.command} {self.subject}"), *self._opening()]
+        )
+        yield from self.case_parts(self.result.as_written)
+        yield Paragraph([*self.closing(), *self.footing()])
+
+    def opens_with_summary(self) -> bool:
+        """Whether the summary comes first: for a hypothesis, or for one dataset with no verdict."""
+        if self.result.status or not self.result.as_written:
+            return True
+        first, *others = self.result.as_written
+        return bool(first.design.rows) and not (
+            others or first.verdict or first.design.only_gathers
+        )
+
+    def case_parts(self, cases: Sequence[CaseResult]) -> Iterator[Part]:
+        for case in cases:
+            yield from case_paragraphs(self.result, case, self.breakdowns, self.rows_listed)
+
+    def closing(self) -> Sequence[Part]:
+        """What is said after the cases."""
+        return self.notes()
+
+    def footing(self) -> list[Part]:
+        spend = self.batch.spend
+        return [self.batch.result.why_stopped, f"{count(spend.runs, 'run')}, {spend}"]
+
+    def json(self) -> Json:
+        return batch_json(self.result) | self.findings()
+
+    def findings(self) -> Json:
+        """The fields of its JSON besides those that every batch has."""
+        return cases_json(self.result, self.breakdowns)
+
+    @classmethod
+    def printout(cls, presenters: "Sequence[Presenter]", *, regraded: bool) -> "Printout":
+        """What a command prints when these batches have ended."""
+        return BatchByBatch(presenters)
+
+    def _opening(self) -> Iterator[Toned]:
+        result = self.result
+        if self.opens_with_summary():
+            yield Toned(
+                result.summary, result.status or ("worse" if result.broad_drop else "heading")
+            )
+            return
+        if result.broad_drop:
+            yield Toned(sentences.sentence(result.broad_drop), "worse")
+        if self.batch.exploratory:
+            yield Toned(sentences.EXPLORATORY, "unclear")
+
+    # In the app.
+
+    def doing(self) -> str:
+        """What it is doing, while it runs."""
+        fewest, most = self.batch.result.runs_left
+        goal = "Finished in" if self.batch.design.fixed_size else "A verdict in"
+        runs = count(most, "more run") if fewest == most else f"{fewest:,} to {most:,} more runs"
+        return f"{goal} {runs}." if most else "The last runs are landing."
+
+    def headline(self) -> Toned:
+        """What it found, in a few words, once it has ended."""
+        result = self.result
+        said = result.headline() if self.batch.design.only_gathers else lead(result.conclusion)
+        return Toned(said, self.tone)
+
+    @property
+    def tone(self) -> str:
+        return self.batch.status or _TONES.get(self.result.exit, "unclear")
+
+    def notes(self) -> list[Toned]:
+        """What must be read with the headline. A page has them after the cases."""
+        return []
+
+    def remarks(self) -> list[Toned]:
+        """What follows the figures, if there is room."""
+        return []
+
+    def ranking(self) -> list[Ranked]:
+        """What to draw in place of cases."""
+        return []
+
+    def offers(self) -> Offers:
+        graded = [case for case in self.result.as_written if not case.design.only_gathers]
+        reasons = {case.decision.reason for case in graded}
+        return Offers(
+            datasets=tuple(case.name for case in graded if case.design.rows),
+            rare=not reasons.isdisjoint(("rare_defect", "too_few_clean")),
+            ungraded=not reasons.isdisjoint(_UNGRADED),
+        )
+
+
+class Printout(ABC):
+    """What a command prints about all the batches that it ran."""
+
+    @abstractmethod
+    def parts(self) -> Iterator[Part]: ...
+
+    @abstractmethod
+    def json(self) -> Json | list[Json]: ...
+
+    @property
+    @abstractmethod
+    def exit(self) -> Exit: ...
+
+    def early_stops(self) -> list[str]:
+        """Why any batch stopped early, to be said beside the JSON."""
+        return []
+
+    def publish(self) -> list[str]:
+        """Writes any other reports that were asked for, and returns what went wrong."""
+        return []
+
+
+@dataclass(frozen=True)
+class BatchByBatch(Printout):
+    presenters: Sequence[Presenter]
+
+    def parts(self) -> Iterator[Part]:
+        return (part for each in self.presenters for part in each.parts())
+
+    def json(self) -> Json | list[Json]:
+        return one_or_all([each.json() for each in self.presenters])
+
+    @property
+    def exit(self) -> Exit:
+        return Exit.worst(each.result.exit for each in self.presenters)
+
+    def early_stops(self) -> list[str]:
+        return [x.batch.result.why_stopped for x in self.presenters if not x.batch.ran_to_its_end]

@@ -1,0 +1,144 @@
+"""How a race is told: one table of its rivals, in place of a page for each."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from workbench.common.errors import Exit
+from workbench.common.money import usd
+from workbench.common.text import count
+from workbench.pages.parts import Heading, Paragraph, Part, Rows, Toned
+from workbench.procedures.metric_sentences import gain_in_words, interval_in_words
+from workbench.procedures.presenting.as_json import Json
+from workbench.procedures.presenting.presenter import Presenter, Printout
+from workbench.procedures.race.result import RaceResult, RivalResult, read_race
+
+_COLUMNS = ("Rival", "Gain", "Interval", "Cost/run", "Runs", "Status")
+_NOTHING = "–"
+
+
+class RivalPresenter(Presenter):
+    @classmethod
+    def printout(cls, presenters: Sequence[Presenter], *, regraded: bool) -> Printout:
+        first = presenters[0]
+        if regraded or not first.batch.race:
+            return super().printout(presenters, regraded=regraded)
+        race = read_race(first.store, first.batch.race)
+        return RacePrintout([cls(x.result, first.store, first.asked) for x in race.rivals], race)
+
+    def headline(self) -> Toned:
+        if winner := self.batch.result.beaten_by:
+            return Toned(f"Left the race, beaten by {winner}", self.tone)
+        return super().headline()
+
+
+@dataclass(frozen=True)
+class RacePrintout(Printout):
+    presenters: Sequence[Presenter]  # One for each rival.
+    race: RaceResult
+
+    def parts(self) -> Iterator[Part]:
+        yield Toned(self.race.headline(), "heading")
+        yield Paragraph([race_table(self.race), Toned(race_footing(self.race), "quiet")])
+        for each in self.presenters:
+            batch = each.batch
+            heading = Heading(f"{batch.hypothesis} ({batch.name}) {batch.claim or ''}")
+            stop = [] if batch.ran_to_its_end else [Toned(batch.result.why_stopped, "unclear")]
+            yield Paragraph([heading], [each.result.summary, *stop])
+
+    def json(self) -> Json:
+        race, rivals = self.race, zip(self.race.rivals, self.presenters, strict=True)
+        return {
+            "runs": race.spend.runs,
+            "cost_usd": race.spend.cost,
+            "best": race.best and race.best.hypothesis,
+            "tied": [rival.hypothesis for rival in race.tied],
+            "cheapest": race.cheapest and race.cheapest.hypothesis,
+            "summary": race.headline(),
+            "hypotheses": [_rival_json(rival) | presenter.json() for rival, presenter in rivals],
+        }
+
+    @property
+    def exit(self) -> Exit:
+        return self.race.exit
+
+    def early_stops(self) -> list[str]:
+        early = (each.batch for each in self.presenters if not each.batch.ran_to_its_end)
+        return [f"{batch.hypothesis}: {batch.result.why_stopped}" for batch in early]
+
+
+def race_table(race: RaceResult) -> Rows:
+    rows = [
+        (
+            rival.hypothesis,
+            *_gain(rival),
+            _NOTHING if rival.cost_per_run is None else usd(rival.cost_per_run),
+            f"{rival.proposed.outcomes.total():,}",
+            ", ".join([rival.status or "running", *marks_of(race, rival)]),
+        )
+        for rival in race.rivals
+    ]
+    return Rows(_COLUMNS, rows, right=(1, 3, 4), tones=[x.status or "running" for x in race.rivals])
+
+
+def marks_of(race: RaceResult, rival: RivalResult) -> list[str]:
+    """What is said of a rival after its status."""
+    marks = {
+        "exploratory": rival.result.batch.exploratory,
+        "beaten": rival.left_beaten,
+        "best": rival is race.best,
+        "tied": any(rival is each for each in race.tied),
+        "cheapest": rival is race.cheapest,
+    }
+    return [mark for mark, has in marks.items() if has]
+
+
+def race_parts(race: RaceResult, stale: Collection[str]) -> Iterator[Part]:
+    """The race for a report. `stale` has the hypotheses whose files have changed since."""
+    names = [rival.hypothesis for rival in race.rivals]
+    yield Heading(f"The race of {', '.join(names)}")
+    yield from (race.headline(), race_table(race), race_footing(race))
+    if changed := [name for name in names if name in stale]:
+        yield f"Stale since then: {', '.join(changed)}."
+
+
+def race_footing(race: RaceResult) -> str:
+    """What the gains are measured on, and what the whole race has spent."""
+    spend, shared = race.spend, "each baseline run is shared and charged once"
+    case = race.rivals[0].case.name
+    return f"Gains are in `{case}`. {count(spend.runs, 'run')} cost {spend}; {shared}."
+
+
+def _rival_json(rival: RivalResult) -> Json:
+    gain, interval = rival.gain or (None, None)
+    return {
+        "id": rival.hypothesis,
+        "status": rival.status,
+        "beaten_by": rival.result.batch.result.beaten_by,
+        "gain": gain and round(gain, 4),
+        "gain_interval": interval,
+        "cost_per_run_usd": rival.cost_per_run,
+    }
+
+
+def _gain(rival: RivalResult) -> tuple[str, str]:
+    if not rival.gain:
+        return _NOTHING, _NOTHING
+    gain, (low, high) = rival.gain
+    if metric := rival.case.design.metric:
+        return gain_in_words(metric, gain), interval_in_words(metric, (low, high), brief=True)
+    # Rounding must not take an interval that has cleared zero back to it.
+    if low > 0:
+        low = max(low, 0.01)
+    if high < 0:
+        high = min(high, -0.01)
+    return f"{gain * 100:+.0f} points", f"{low * 100:+.0f} to {high * 100:+.0f}"
+
+
+def race_lead(race: RaceResult) -> str:
+    if race.running:
+        return "The race is running."
+    if race.best:
+        return f"Best: {race.best.hypothesis}"
+    if race.tied:
+        return f"No best: {', '.join(rival.hypothesis for rival in race.tied)} are tied"
+    return "No best: no rival is supported"

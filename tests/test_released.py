@@ -13,6 +13,7 @@ from tests.support.released import only_keys_of
 from workbench.common.doubts import Doubt
 from workbench.store import batches
 from workbench.store.database import Store
+from workbench.store.runs import fired_in
 
 RELEASED = Path(__file__).parent / "released"
 # A race on a dataset, a metric, a conversation's steps, a label and an adoption, in format 2.
@@ -73,3 +74,13 @@ def test_the_warnings_of_a_released_finding_are_doubts_and_its_file_is_unchanged
     ]
     assert project.run("note", "H1", "Read.").code == 0
     assert (project.root / "notebook.toml").read_text().startswith(written)
+
+
+@pytest.mark.parametrize("folder", sorted(RELEASED.iterdir()), ids=lambda folder: folder.name)
+def test_the_rules_that_fired_keep_their_names(project, folder):
+    restore(project, folder)
+    query = "SELECT fired FROM grade ORDER BY id"
+    then = [json.loads(fired) for (fired,) in project.rows(query)]
+    Store(project.root).close()
+    assert any(then)
+    assert [list(map(str, fired_in(fired))) for (fired,) in project.rows(query)] == then

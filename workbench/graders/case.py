@@ -21,7 +21,6 @@ from workbench.scenario.templates.values import as_json, as_text
 from workbench.store.runs import NO_GRADER, Check
 
 _REFUSAL = "refusal"
-_RESUME = "Mend that, then run `workbench resume`."
 _NOT_WANTED = "The model refused. To grade refusals, set `wants_refusal = true` on the case."
 
 
@@ -51,9 +50,7 @@ async def check_all(
         except InputError as error:
             return [Check("artifact", "fail", str(error))]
         except OSError as error:
-            return [
-                Check("artifact", "error", f"It could not be read: {os_cause(error)}. {_RESUME}")
-            ]
+            return [Check("artifact", "error", f"It could not be read: {os_cause(error)}.")]
         absent = f"The run left no {artifact}, or an empty one."
         output, wrote_files = replace(output, text=text), False
     # An agent may do its work in files or with tools, and say nothing.
@@ -90,7 +87,7 @@ async def check(grader: Grader, output: Output) -> Check:
     except GraderBroke as error:
         detail = str(error)
     except OSError as error:
-        detail = f"The grader could not run: {os_cause(error)}. {_RESUME}"
+        detail = f"The grader could not run: {os_cause(error)}."
     except Exception as error:
         detail = f"The grader raised {type(error).__name__}: {one_line(str(error), 500)}"
     return Check(grader.spec.label, "error", detail)

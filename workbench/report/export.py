@@ -99,7 +99,7 @@ def _runs(store: Store, investigation: Investigation) -> Iterator[Row]:
 
 
 def _of_grade(grade: Grade, metric: Metric | None) -> Row:
-    cells = {"case": grade.case, "outcome": grade.outcome, "fired": grade.fired}
+    cells = {"case": grade.case, "outcome": grade.outcome, "fired": list(map(str, grade.fired))}
     return cells | {"metric": metric, "value": grade.value}
 
 

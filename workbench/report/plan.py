@@ -26,12 +26,10 @@ def plan_rows(plan: Plan) -> list[tuple[str, str]]:
         ("Runs", f"{plan.most_runs:,}" if design.fixed_size else runs),
         *_judge_calls(plan),
         ("Cost", _cost(plan)),
-        ("Budget", _budget(plan)),
+        ("Budget", budget_in_words(plan)),
         *fast_rows([plan]),
     ]
-    finds = [_reach(design, each) for each in plan.reach] + list(map(_on_rows, plan.datasets))
-    finds += [_of_metric(design, case) for case in plan.metrics]
-    rows += [("" if number else "Finds", said) for number, said in enumerate(finds)]
+    rows += [("" if number else "Finds", said) for number, said in enumerate(what_it_finds(plan))]
     rows += [("" if n else "No worse", _margin(plan, x)) for n, x in enumerate(plan.margins)]
     for index, trade in enumerate(plan.drops):
         now = " (as set)" if trade.max_drop == design.max_drop else ""
@@ -39,6 +37,12 @@ def plan_rows(plan: Plan) -> list[tuple[str, str]]:
         odds = f"about {trade.runs:,.0f} runs, all held {held} of the time"
         rows.append(("" if index else "If unchanged", f"max_drop {trade.max_drop:g}: {odds}{now}"))
     return rows
+
+
+def what_it_finds(plan: Plan) -> list[str]:
+    """The smallest change that each kind of case can find."""
+    finds = [_reach(plan.design, each) for each in plan.reach] + list(map(_on_rows, plan.datasets))
+    return finds + [_of_metric(plan.design, case) for case in plan.metrics]
 
 
 def fast_rows(plans: Sequence[Plan]) -> list[tuple[str, str]]:
@@ -126,7 +130,7 @@ def _judge_calls(plan: Plan) -> list[tuple[str, str]]:
     return [("Judge calls", f"{calls}; the cost includes them")]
 
 
-def _budget(plan: Plan) -> str:
+def budget_in_words(plan: Plan) -> str:
     cap, parts = plan.cap, []
     if cap.usd is not None:
         parts.append(f"{usd(cap.left(plan.spent))} left of {usd(cap.usd, plan.notional)}")

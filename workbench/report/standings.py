@@ -1,11 +1,11 @@
 """A hypothesis's history, and the ledger's total, in plain words."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
 from workbench.common.doubts import Doubt
-from workbench.common.next_steps import NextStep
+from workbench.common.next_steps import Advice, NextStep
 from workbench.common.text import at_most, count, words
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.state import Investigation
@@ -39,7 +39,10 @@ class StandingLines:
         return self.finding + self.adoption + doubts + self.history + self.notes
 
 
-def standing_lines(standing: Standing) -> StandingLines:
+def standing_lines(
+    standing: Standing, worded: Callable[[Advice | Doubt], str] = str
+) -> StandingLines:
+    """`worded` writes out what has a next step, by default with a command."""
     problems = []
     if standing.current.error:
         problems.append(standing.current.error)
@@ -48,14 +51,17 @@ def standing_lines(standing: Standing) -> StandingLines:
     history = attempt_lines(standing) if len(standing.attempts) > 1 else []
     if standing.attempts:
         latest = standing.attempts[-1]
-        history.append(f"{latest.batch}: {latest.why_stopped}")
+        stored = (
+            x.result.stop_advice for x in standing.batches if x.uid == latest.uid and x.recorded
+        )
+        history.append(f"{latest.batch}: {worded(next(stored, Advice(latest.why_stopped)))}")
     if live := standing.live:
         history.append(f"{live.name} is running.")
     notes = [f"Note: {x.text}" + (f" (run {x.run})" if x.run else "") for x in standing.notes]
     return StandingLines(
         [standing.summary] if standing.summary else [],
         problems,
-        warning_lines(standing),
+        warning_lines(standing, worded),
         history,
         notes,
         adoption_lines(standing),
@@ -120,9 +126,9 @@ def adoption_lines(standing: Standing) -> list[str]:
     return [f"Adopted on {standing.adoption.at:%Y-%m-%d}: the change is now in {holder}."]
 
 
-def warning_lines(standing: Standing) -> list[str]:
+def warning_lines(standing: Standing, worded: Callable[[Doubt], str] = str) -> list[str]:
     """What may make its finding mislead."""
-    return [f"Warning: {each}" for each in doubts_of(standing)]
+    return [f"Warning: {worded(each)}" for each in doubts_of(standing)]
 
 
 def doubts_of(standing: Standing) -> list[Doubt]:

@@ -1,6 +1,5 @@
 """Follows a batch's runs, reading only what changed since the last look."""
 
-import json
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -13,7 +12,7 @@ from typing import Self
 
 from workbench.evidence.design import CaseDesign, Observation, Outcome
 from workbench.store.database import Store, dollars
-from workbench.store.runs import State, worst_outcome
+from workbench.store.runs import Fired, State, fired_in, worst_outcome
 
 _BROKEN, _RETRIED = Observation("error"), Observation("error", retried=True)
 _TOKENS_OUT = "json_extract(details, '$.tokens.output')"
@@ -25,7 +24,7 @@ _TOKENS_IN = " + ".join(f"coalesce(json_extract(details, '$.tokens.{x}'), 0)" fo
 class Graded:
     observation: Observation
     graders: str
-    fired: tuple[str, ...]
+    fired: tuple[Fired, ...]
 
 
 @dataclass(slots=True)
@@ -75,7 +74,7 @@ class Tally:
     """One case in one arm."""
 
     outcomes: Counter[Outcome] = field(default_factory=Counter)
-    fired: Counter[str] = field(default_factory=Counter)
+    fired: Counter[Fired] = field(default_factory=Counter)
     cut: int = 0
     refused: int = 0
     cost: Decimal = Decimal(0)
@@ -298,7 +297,7 @@ def _graded(
     graders: str,
     fired: str,
 ) -> Graded:
-    return Graded(Observation(outcome, score, judged, value), graders, tuple(json.loads(fired)))
+    return Graded(Observation(outcome, score, judged, value), graders, fired_in(fired))
 
 
 def _mean(numbers: list[float]) -> float | None:

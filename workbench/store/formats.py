@@ -28,6 +28,8 @@ def upgrade(db: sqlite3.Connection, found: int) -> None:
         for number, stored in db.execute("SELECT batch, result FROM batch_record").fetchall():
             result = json.dumps(_result_of_format_3(json.loads(stored)))
             db.execute("UPDATE batch_record SET result = ? WHERE batch = ?", [result, number])
+        db.create_function("fired_of_format_3", 1, _fired_of_format_3)
+        db.execute("UPDATE grade SET fired = fired_of_format_3(checks) WHERE fired != '[]'")
         db.execute(f"PRAGMA user_version = {FORMAT}")
 
 
@@ -36,6 +38,14 @@ def _result_of_format_3(result: dict[str, Any]) -> dict[str, Any]:
     doubts = [{"kind": "earlier_release", "text": text} for text in result.pop("warnings", [])]
     stop_advice = {"text": result.pop("why_stopped", "")}
     return {**result, "doubts": doubts, "stop_advice": stop_advice}
+
+
+def _fired_of_format_3(checks: str) -> str:
+    """Lists each grader apart from its lines, which were stored as "grader: line"."""
+    failed = [check for check in json.loads(checks) if check["outcome"] == "fail"]
+    fired = [(check["grader"], None) for check in failed]
+    fired += [(check["grader"], line) for check in failed for line in check["lines"]]
+    return json.dumps(list(dict.fromkeys(fired)))
 
 
 def _columns_of_format_2(batch: sqlite3.Row) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from workbench.evidence.design import Outcome
 from workbench.store import texts
@@ -58,6 +58,21 @@ class Check:
 NO_GRADER = Check("no grader", "no_signal", "This reply is only here to be read.")
 
 
+class Fired(NamedTuple):
+    """A grader that failed, or one line that it printed. Each is counted across runs."""
+
+    grader: str
+    line: str | None = None
+
+    def __str__(self) -> str:
+        return self.grader if self.line is None else f"{self.grader}: {self.line}"
+
+
+def fired_in(stored: str) -> tuple[Fired, ...]:
+    """Reads a grade's `fired` column."""
+    return tuple(Fired(*each) for each in json.loads(stored))
+
+
 def _weighted_mean(checks: list[Check]) -> float:
     if not checks:
         return 0.0
@@ -81,10 +96,10 @@ class Grade:
         return self.checks == [NO_GRADER]
 
     @property
-    def fired(self) -> list[str]:
+    def fired(self) -> list[Fired]:
         failed = [check for check in self.checks if check.outcome == self.outcome == "fail"]
-        lines = [f"{check.grader}: {line}" for check in failed for line in check.lines]
-        return list(dict.fromkeys([check.grader for check in failed] + lines))
+        lines = [Fired(check.grader, line) for check in failed for line in check.lines]
+        return list(dict.fromkeys([Fired(check.grader) for check in failed] + lines))
 
     @property
     def mean_score(self) -> float:

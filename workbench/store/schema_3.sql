@@ -1,1 +1,3 @@
--- What format 3 adds to format 2. formats.py turns the warnings in each batch's result into doubts.
+-- What format 3 changes. formats.py rewrites the JSON in these columns:
+--   batch_record.result holds `doubts` and `stop_advice` as records, in place of sentences.
+--   grade.fired holds pairs of a grader and a line that it printed, or null for the grader itself.

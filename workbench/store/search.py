@@ -11,7 +11,7 @@ from workbench.common.text import words
 from workbench.evidence.design import Outcome
 from workbench.store.database import Store
 from workbench.store.replies import DIGEST_COLUMNS, reply_digest
-from workbench.store.runs import IS_CURRENT, worst_outcome
+from workbench.store.runs import IS_CURRENT, fired_in, worst_outcome
 
 _NEWEST_GRADES = (
     f"SELECT max(id), case_name, outcome, fired FROM grade "
@@ -132,7 +132,7 @@ def rules_fired(store: Store, batch: int | None, most: int = 50) -> list[str]:
         "GROUP BY fired",
         batch,
     ):
-        fired.update(dict.fromkeys(json.loads(names), times))
+        fired.update(dict.fromkeys(map(str, fired_in(names)), times))
     return [name for name, _ in fired.most_common(most)]
 
 
@@ -147,7 +147,7 @@ def _matching(store: Store, wanted: Filter) -> Iterator[Found]:
                 continue
             grades = store.rows(_NEWEST_GRADES, run["id"])
             outcome = worst_outcome(run["state"], [grade["outcome"] for grade in grades])
-            fired = [name for grade in grades for name in json.loads(grade["fired"])]
+            fired = [str(each) for grade in grades for each in fired_in(grade["fired"])]
             if wanted.outcome in ("", outcome) and wanted.rule in ("", *fired):
                 yield Found(
                     run["id"],

@@ -1,6 +1,7 @@
 """Turns hypotheses and a batch into the rows that the panels draw."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice
 
 from workbench.common.doubts import Doubt
@@ -21,7 +22,7 @@ from workbench.store.batch_runs import BatchRuns, Run
 from workbench.store.batches import Batch
 from workbench.store.database import Store
 from workbench.tui.case_rows import case_rows
-from workbench.tui.key_advice import with_keys
+from workbench.tui.commands import in_keys
 from workbench.tui.snapshot import Evidence, HypothesisRow, Line, ReplyRow
 from workbench.tui.theme import outcome_now
 from workbench.tui.usage import arm_usage
@@ -50,14 +51,14 @@ def hypothesis_row(standing: Standing, batches: Sequence[Batch]) -> HypothesisRo
     """A hypothesis in the notebook panel, less what the runs panel and `i` say of it."""
     hypothesis, live, finding = standing.hypothesis, standing.live, standing.finding
     status = ("running" if live.started else "queued") if live else standing.status
-    lines = standing_lines(standing)
+    lines = standing_lines(standing, partial(in_keys, on_show=[hypothesis.id]))
     doubts = list(islice(disagreements(standing), 1)) if len(standing.counted) > 1 else []
     if standing.disputed:
         doubts.insert(0, standing.summary)
     details: list[Line] = [
         *((line, _flag(standing)) for line in lines.problems + lines.adoption),
         *((line, "unclear") for line in doubts),
-        *((with_keys(line, [hypothesis.id]), "unclear") for line in lines.warnings),
+        *((line, "unclear") for line in lines.warnings),
         *([(standing.summary, "")] if standing.status == "set_aside" else []),
         *((line, "") for line in lines.notes[::-1]),
         (_spent(standing, batches), "quiet"),
@@ -78,13 +79,13 @@ def hypothesis_row(standing: Standing, batches: Sequence[Batch]) -> HypothesisRo
 
 def history(standing: Standing, batches: Sequence[Batch], on_show: Batch | None) -> list[Line]:
     """All that is known of a hypothesis, for the page of details."""
-    lines = standing_lines(standing)
     names = [standing.hypothesis.id, on_show.name] if on_show else [standing.hypothesis.id]
+    lines = standing_lines(standing, partial(in_keys, on_show=names))
     return [
         *((line, "") for line in lines.finding),
         *((line, _flag(standing)) for line in lines.problems + lines.adoption),
-        *((with_keys(line, names), "unclear") for line in lines.warnings),
-        *((with_keys(line, names), "") for line in lines.history),
+        *((line, "unclear") for line in lines.warnings),
+        *((line, "") for line in lines.history),
         *((line, "") for line in lines.notes),
         (_spent(standing, batches), "quiet"),
     ]
@@ -166,7 +167,6 @@ def notebook_evidence(standing: Standing | None) -> Evidence:
     if not standing.attempts:
         return Evidence(name, ((f"{name} is not tested yet.", "quiet"),))
     finding = standing.attempts[-1]
-    why_stopped = with_keys(finding.why_stopped)
     conclusion = conclusion_of(finding, standing.alpha)
     return Evidence(
         f"{finding.batch} {finding.command} {name}",
@@ -175,7 +175,7 @@ def notebook_evidence(standing: Standing | None) -> Evidence:
         (("From the notebook: no replies are here.", "quiet"),),
         caveats=(*changes, *_caveats(conclusion)),
         warnings=_warnings(conclusion.doubts, [name]),
-        details=((finding.summary, ""), (f"{finding.batch}: {why_stopped}", "")),
+        details=((finding.summary, ""), (f"{finding.batch}: {finding.why_stopped}", "")),
         finding=finding.uid,
     )
 
@@ -190,11 +190,11 @@ def _caveats(conclusion: Conclusion) -> list[Line]:
 
 
 def _warnings(doubts: Sequence[Doubt], on_show: Sequence[str]) -> tuple[Line, ...]:
-    return tuple((f"Warning: {with_keys(str(each), on_show)}", "unclear") for each in doubts)
+    return tuple((f"Warning: {in_keys(each, on_show)}", "unclear") for each in doubts)
 
 
 def _why_stopped(batch: Batch) -> str:
-    return with_keys(batch.result.why_stopped, [batch.name])
+    return in_keys(batch.result.stop_advice, [batch.name])
 
 
 def _details(result: BatchResult) -> Iterator[Line]:

@@ -113,7 +113,7 @@ def _sample(store: Store, number: int, bad: bool | None, case: str) -> SampledRu
         number,
         bad,
         case,
-        digest.rpartition("-")[0],
+        runs.request_digest(store, number),
         digest,
         run.reply.strip()[:MOST_CHARS],
         asked[-1],

@@ -156,12 +156,12 @@ class Searcher(Strategy):
         if outcome == "no_signal":
             # Silence does not show that the rule would have held.
             return "error" if rule else "fail"
-        return "fail" if rule in graded.fired else "pass"
+        return "fail" if any(each.grader == rule for each in graded.fired) else "pass"
 
 
 def _rule_of(failure: Graded) -> str | None:
     """The first rule that fired, or None for a run that gave no signal."""
-    return next(iter(failure.fired), None)
+    return next((each.grader for each in failure.fired), None)
 
 
 def _trial(contrast: MixComparison) -> Trial:

@@ -96,7 +96,7 @@ def _tally(tally: Tally, rows: int | None) -> Json:
     }
     return {
         **{outcome: tally.outcomes[outcome] for outcome in OUTCOMES},
-        "fired": dict(tally.fired.most_common()),
+        "fired": {str(rule): times for rule, times in tally.fired.most_common()},
         "cut": tally.cut,
         "refused": tally.refused,
         "interval": interval_json(tally.count, rows),

@@ -1,5 +1,7 @@
 """How every view writes a rate, its interval, and the rules that fired."""
 
+from collections import defaultdict
+
 from workbench.common.text import at_least, at_most, one_line
 from workbench.evidence.figures import Count, interval
 from workbench.procedures.sentences import percent, rate
@@ -39,17 +41,17 @@ def rate_on_rows(tally: Tally) -> str:
 
 def fired(tally: Tally) -> str:
     """Each grader that failed, with the lines that it printed: `tells ×6 (em-dash ×6)`."""
-    lines: dict[str, list[str]] = {}
-    for name, times in sorted(tally.fired.items(), key=lambda each: (-each[1], len(each[0]))):
-        grader = next((each for each in lines if name.startswith(f"{each}: ")), name)
-        if grader == name:
-            lines[name] = []
+    graders: dict[str, int] = {}
+    lines: dict[str, list[str]] = defaultdict(list)
+    for rule, times in sorted(tally.fired.items(), key=lambda each: (-each[1], len(str(each[0])))):
+        if rule.line is None:
+            graders[rule.grader] = times
         else:
-            lines[grader].append(f"{one_line(name.removeprefix(f'{grader}: '), 70)} ×{times}")
+            lines[rule.grader].append(f"{one_line(rule.line, 70)} ×{times}")
     return _some(
         [
-            f"{one_line(name, 70)} ×{tally.fired[name]}" + (f" ({_some(said)})" if said else "")
-            for name, said in lines.items()
+            f"{one_line(name, 70)} ×{times}" + (f" ({_some(lines[name])})" if lines[name] else "")
+            for name, times in graders.items()
         ]
     )
 

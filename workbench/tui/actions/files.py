@@ -22,13 +22,13 @@ from workbench.tui.screens.dialogs import PageDialog, Picker
 from workbench.tui.theme import paragraphs, text
 
 _COMMAND_NOT_FOUND = 127
-_REPORTS = {
-    "report.html": "one page with charts, to share",
-    "report.md": "the same in Markdown",
-    "runs.csv": "every run, for a spreadsheet",
-    "ledger.csv": "every call and its cost",
-    "runs.jsonl": "every run, for a script",
-    "ledger.jsonl": "every call, for a script",
+_REPORTS: dict[str, tuple[Table, str]] = {
+    "report.html": ("runs", "one page with charts, to share"),
+    "report.md": ("runs", "the same in Markdown"),
+    "runs.csv": ("runs", "every run, for a spreadsheet"),
+    "ledger.csv": ("ledger", "every call and its cost"),
+    "runs.jsonl": ("runs", "every run, for a script"),
+    "ledger.jsonl": ("ledger", "every call, for a script"),
 }
 
 
@@ -75,9 +75,9 @@ async def report(app: BaseApp) -> None:
     investigation = app.shown.investigation
     assert investigation
     choices = [
-        (text(f"{name:<14}") + text(holds, "quiet"), name) for name, holds in _REPORTS.items()
+        (text(f"{name:<14}") + text(holds, "quiet"), name) for name, (_, holds) in _REPORTS.items()
     ]
     if name := await app.push_screen_wait(Picker("Write a report", choices)):
-        table: Table = "ledger" if name.startswith("ledger") else "runs"
+        table, _ = _REPORTS[name]
         await asyncio.to_thread(save, investigation, app.root / name, None, table)
         app.say(f"Wrote {shown(app.root / name)}.")

@@ -10,7 +10,7 @@ from workbench.common.errors import InputError
 from workbench.common.text import one_line
 from workbench.investigation.planning.plan import RacePlan, plan_race
 from workbench.investigation.running.orders import RunRace
-from workbench.report.plan import fast_rows, plan_rows, short_cost
+from workbench.report.plan import budget_in_words, fast_rows, short_cost, what_it_finds
 from workbench.tui.actions.planning import (
     PACE_KEY,
     at_the_other_pace,
@@ -76,11 +76,10 @@ def _plan_lines(app: BaseApp, race: RacePlan) -> Iterator[Content]:
     yield labelled(app, "Runs", runs)
     yield labelled(app, "Cost", cost if race.worst_usd else "free")
     yield from (labelled(app, *row) for row in fast_rows(list(race.rivals.values())))
-    rows = {name: plan_rows(plan) for name, plan in race.rivals.items()}
-    for name, its in rows.items():
-        yield labelled(app, f"{name} budget", dict(its)["Budget"])
+    for name, plan in race.rivals.items():
+        yield labelled(app, f"{name} budget", budget_in_words(plan))
     # What a rival can find is said once if it is the same for all.
-    finds = {name: dict(its).get("Finds", "") for name, its in rows.items()}
+    finds = {name: next(iter(what_it_finds(plan)), "") for name, plan in race.rivals.items()}
     if len(set(finds.values())) == 1:
         yield from (labelled(app, "Each finds", said) for said in set(finds.values()) if said)
     else:

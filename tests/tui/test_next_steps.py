@@ -1,9 +1,14 @@
 """The app advises a key wherever one does what a command would."""
 
+import time
+
 import pytest
 
 from tests.tui.conftest import PAID
 from workbench.common.next_steps import Advice, NextStep
+from workbench.investigation.running.orders import RunFile
+from workbench.procedures.compare import Compare
+from workbench.tui.background import Detached
 from workbench.tui.commands import in_keys
 
 
@@ -64,6 +69,14 @@ def test_a_command_stays_if_the_key_would_do_something_else(step, said):
 def test_a_command_that_a_program_printed_is_left_as_it_was():
     said = "It printed: {do} run `workbench resume`."
     assert in_keys(Advice(said, NextStep("resume", "{Do}."))) == f"{said} Press r."
+
+
+def test_a_batch_in_its_own_process_hands_back_its_refusal_with_the_next_step(project):
+    project.scenario()
+    process = Detached(project.root, RunFile(Compare(), project.root / "s.toml"), queue=False)
+    while not process.ended:
+        time.sleep(0.02)
+    assert in_keys(process.complaint()).endswith("Add a [proposed] table, or press M.")
 
 
 @pytest.fixture

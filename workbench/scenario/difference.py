@@ -47,6 +47,11 @@ def toned(difference: str) -> list[Line]:
     return [(line, tones.get(line[:2], "heading")) for line in difference.split("\n") if line]
 
 
+def added_lines(difference: str) -> list[str]:
+    """What a difference that was stored as text adds."""
+    return [line[2:].strip() for line, tone in toned(difference) if tone == "added"]
+
+
 def _parts(request: Mapping[str, Any]) -> tuple[str, str, str]:
     settings = dict(request["settings"])
     settings |= settings.pop("params", {})

@@ -9,6 +9,7 @@ from workbench.common.next_steps import NextStep
 from workbench.common.text import one_line
 from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.notebook.entries import Hypothesis, Notebook
+from workbench.scenario.difference import added_lines
 from workbench.scenario.fingerprint import Digests, fingerprint_of_arm
 from workbench.scenario.model import Scenario
 
@@ -44,7 +45,7 @@ def _undone(scenario: Scenario, name: str, book: Notebook) -> Iterator[Doubt]:
         return
     old, new = (f"{arm.system}\n{arm.template or ''}" for arm in scenario.arms.values())
     for winner, adoption in book.adoption_of.items():
-        added = [x[2:].strip() for x in adoption.difference.splitlines() if x.startswith("+ ")]
+        added = added_lines(adoption.difference)
         if lacking := [line for line in added if line in old and line not in new]:
             yield (
                 Doubt(

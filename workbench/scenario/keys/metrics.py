@@ -11,26 +11,31 @@ from workbench.evidence.design import Metric
 @dataclass(frozen=True)
 class MetricWords:
     noun: str
-    written: Callable[[float], str]  # One value, with its unit.
+    figure: Callable[[float], str]  # One value, without its unit.
+    units: tuple[str, str] = ("", "")  # For one, and for any other number.
+
+    def written(self, value: float) -> str:
+        figure = self.figure(value)
+        return f"{figure} {self.units[figure != '1']}".rstrip()
 
 
 def seconds(value: float) -> str:
-    return f"{value:,.0f} s" if value >= 100 else f"{value:.{2 if value < 1 else 3}g} s"
+    return METRICS["seconds"].written(value)
 
 
-def _counted(unit: str) -> Callable[[float], str]:
-    def written(value: float) -> str:
-        number = f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
-        return f"{number} {unit}" if number == "1" else f"{number} {unit}s"
+def _time(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.{2 if value < 1 else 3}g}"
 
-    return written
+
+def _count(value: float) -> str:
+    return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
 
 
 METRICS: dict[Metric, MetricWords] = {
     "cost": MetricWords("cost", lambda value: usd(Decimal(repr(value)))),
-    "seconds": MetricWords("time", seconds),
-    "output_tokens": MetricWords("output", _counted("token")),
-    "length": MetricWords("length", _counted("character")),
-    "steps": MetricWords("number of steps", _counted("step")),
+    "seconds": MetricWords("time", _time, ("s", "s")),
+    "output_tokens": MetricWords("output", _count, ("token", "tokens")),
+    "length": MetricWords("length", _count, ("character", "characters")),
+    "steps": MetricWords("number of steps", _count, ("step", "steps")),
     "score": MetricWords("score", "{:.2f}".format),
 }

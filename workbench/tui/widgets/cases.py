@@ -200,9 +200,8 @@ def metric_lines(numbers: Numbers, width: int, tone: str) -> Iterator[Content]:
 
 def _spread(numbers: Numbers, width: int) -> Iterator[Content]:
     """The means stand beside the plot, or under it if its axis needs the room."""
-    written = METRICS[numbers.metric].written
-    # The axis has the unit.
-    means = {arm: written(mean).split()[0] for arm, mean in numbers.means.items()}
+    figure = METRICS[numbers.metric].figure  # The axis has the unit.
+    means = {arm: figure(mean) for arm, mean in numbers.means.items()}
     column = 1 + max(map(len, [*means.values(), "mean"]))
     plot = spread_lines(numbers.metric, numbers.values, width - column)
     if not (beside := len(plot[0]) + column <= width):

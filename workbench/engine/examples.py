@@ -15,7 +15,7 @@ from workbench.engine.used_files import FileSet
 from workbench.engine.worker import Worker
 from workbench.graders.base import Grader
 from workbench.graders.examples import TriedExample, try_examples
-from workbench.graders.judge_record import CalibrationRecord
+from workbench.graders.judge_record import JudgeRecord
 from workbench.runners.base import Reply, RunError
 from workbench.scenario.model import Arm, Case, Scenario
 
@@ -128,19 +128,19 @@ def _unedited_examples(setup: Setup, grader: Grader) -> Iterator[None]:
         raise RunError(f"{shown(watch.culprit)} was written while the judge was tried on it.")
 
 
-def _write(record: CalibrationRecord, examples: list[TriedExample]) -> None:
+def _write(record: JudgeRecord, examples: list[TriedExample]) -> None:
     try:
         record.write(examples)
     except OSError as error:
         raise RunError(f"{shown(record.file)} cannot be written: {error.strerror}.") from None
 
 
-def _judges(setup: Setup) -> Iterator[tuple[Grader, Case, Arm, CalibrationRecord, str | None]]:
+def _judges(setup: Setup) -> Iterator[tuple[Grader, Case, Arm, JudgeRecord, str | None]]:
     """Each with its record, and what is wrong if an earlier judge needs that file for itself."""
-    first: dict[Path, CalibrationRecord] = {}
+    first: dict[Path, JudgeRecord] = {}
     for grader, case, arm in graders_in_use(setup):
         if grader.spec.asks_model:
-            record = CalibrationRecord(grader.spec, case.values(arm.settings))
+            record = JudgeRecord(grader.spec, case.values(arm.settings))
             alike = first.setdefault(record.file, record).basis == record.basis
             yield grader, case, arm, record, None if alike else record.clash
 

@@ -41,7 +41,7 @@ class _StoredAccuracy(BaseModel):
     accuracy: _Accuracy
 
 
-class CalibrationRecord:
+class JudgeRecord:
     """Reads and writes one judge's record, and says whether it still fits the judge."""
 
     def __init__(self, spec: GraderSpec, values: Mapping[str, str]) -> None:

@@ -6,7 +6,7 @@ import pytest
 
 from tests.procedures.blame.test_lines import PAID, named
 from tests.support.project import NO_BAD
-from workbench.procedures.blame.answer import Answer, Suspect
+from workbench.procedures.blame.answer import SearchAnswer, Suspect
 from workbench.procedures.blame.sentences import wording_of
 
 LINES = [f"Fact {number} is here. It is true." for number in range(1, 9)]
@@ -134,7 +134,7 @@ def test_a_suspect_that_was_not_confirmed_is_mentioned_only_as_a_lead():
         Suspect(text=text, part="prompt", number=number, suspicion=suspicion)
         for number, text, suspicion in [(1, "Hello.", 0.1), (2, "Hurry.", 0.8)]
     ]
-    found = Answer("c", "input", ending="not_found", suspects=suspects)
+    found = SearchAnswer("c", "input", ending="not_found", suspects=suspects)
     assert "Most suspected, without proof: “Hurry.”. Raise" in wording_of(found).summary
     assert found.culprits == []
 

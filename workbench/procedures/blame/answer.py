@@ -50,7 +50,7 @@ class SmallestInput:
 
 
 @dataclass(frozen=True)
-class Answer:
+class SearchAnswer:
     """The state of a search. From `relation` on, it is about the suspects put to the test."""
 
     case: str = ""

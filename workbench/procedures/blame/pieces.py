@@ -12,7 +12,7 @@ from workbench.evidence.blame.search import Search
 from workbench.evidence.blame.suspicion import Mix
 from workbench.evidence.design import BASELINE, OUTCOMES, PROPOSED, ArmName
 from workbench.notebook.entries import CaseFinding
-from workbench.procedures.blame.answer import Answer, KindName, Outcomes, Piece
+from workbench.procedures.blame.answer import KindName, Outcomes, Piece, SearchAnswer
 from workbench.procedures.blame.sentences import passed
 from workbench.procedures.gate.scenarios import scenario_between
 from workbench.procedures.git.repository import Commits
@@ -83,11 +83,11 @@ class Pieces(ABC):
         copies = (copy for copy, checkout in self.scenario.copies.items() if copy != checkout)
         return dict(zip(copies, ("base", "head"), strict=False))
 
-    def described(self, found: Answer) -> Answer:
+    def described(self, found: SearchAnswer) -> SearchAnswer:
         """Adds what only this kind has to say."""
         return found
 
-    def draft(self, found: Answer) -> Draft:
+    def draft(self, found: SearchAnswer) -> Draft:
         """The two mixes of the first confirming test, as arms."""
         trial = found.trials[0]
         arms = [self.mixed(mix_of(x), self.case)[0] for x in (trial.without, trial.with_)]

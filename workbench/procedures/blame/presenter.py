@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from workbench.common.next_steps import NextStep
 from workbench.evidence.design import BASELINE, OUTCOMES, PROPOSED
 from workbench.pages.parts import Heading, Paragraph, Part, Toned
-from workbench.procedures.blame.answer import Answer, Outcomes, Suspect
+from workbench.procedures.blame.answer import Outcomes, SearchAnswer, Suspect
 from workbench.procedures.blame.result import BlameResult
 from workbench.procedures.presenting.as_json import Json
 from workbench.procedures.presenting.panel import READ_THE_RUNS, TRY_A_FIX, Offers, Ranked
@@ -115,7 +115,7 @@ def _sign(piece: Suspect) -> str:
     return "" if piece.part == "step" else f"{_SIGNS[piece.change]} "
 
 
-def _piece_lines(found: Answer, piece: Suspect, noun: str) -> list[Toned]:
+def _piece_lines(found: SearchAnswer, piece: Suspect, noun: str) -> list[Toned]:
     heading = [f"{noun} {piece.number} of {len(found.suspects)}"]
     if found.kind == "differences":
         heading.append(piece.change)

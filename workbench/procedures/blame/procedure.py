@@ -11,7 +11,7 @@ from workbench.engine.specification import Options, Specification, specify
 from workbench.evidence.blame.search import Search
 from workbench.evidence.design import Design
 from workbench.procedures.base import Procedure
-from workbench.procedures.blame.answer import Answer, KindName
+from workbench.procedures.blame.answer import KindName, SearchAnswer
 from workbench.procedures.blame.hypothesis import keep_answer
 from workbench.procedures.blame.kinds.commits import CommitPieces
 from workbench.procedures.blame.kinds.differences import DifferencePieces
@@ -132,12 +132,12 @@ class Blame(Question, Procedure):
         return said
 
 
-def save(found: Answer, path: Path) -> Path:
+def save(found: SearchAnswer, path: Path) -> Path:
     """Writes the smallest prompt or input that keeps the effect. It never replaces a file."""
     if found.text_to_save is None:
         raise InputError("The culprit is no line of the system prompt, so there is none to save.")
     try:
-        with path.open("x", encoding="utf-8", errors="replace") as file:
+        with path.open("x", encoding="utf-8") as file:
             # An input's file is sent as it is, but a system prompt's is trimmed.
             file.write(found.text_to_save + ("" if found.smallest else "\n"))
     except OSError as error:

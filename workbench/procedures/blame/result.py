@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from workbench.common.errors import Exit
-from workbench.procedures.blame.answer import Answer
+from workbench.procedures.blame.answer import SearchAnswer
 from workbench.procedures.blame.sentences import Wording, wording_of
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.result import BatchResult, Ruling
@@ -11,8 +11,8 @@ from workbench.procedures.result import BatchResult, Ruling
 
 class BlameResult(BatchResult):
     @cached_property
-    def answer(self) -> Answer:
-        return self.batch.read("details", Answer)
+    def answer(self) -> SearchAnswer:
+        return self.batch.read("details", SearchAnswer)
 
     @property
     def wording(self) -> Wording:

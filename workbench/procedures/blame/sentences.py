@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from workbench.common.text import at_most, count, one_line
 from workbench.evidence.figures import rate_ruled_out
-from workbench.procedures.blame.answer import Answer, KindName, Outcomes, Suspect, Trial
+from workbench.procedures.blame.answer import KindName, Outcomes, SearchAnswer, Suspect, Trial
 from workbench.procedures.sentences import points, rate
 from workbench.store.batch_runs import Tally
 
@@ -28,7 +28,7 @@ def failed(outcomes: Outcomes) -> str:
 class Wording:
     """For the differences between two arms."""
 
-    found: Answer
+    found: SearchAnswer
 
     noun = "piece"
     end_names = ("baseline", "proposed")
@@ -254,5 +254,5 @@ _WORDINGS: dict[KindName, type[Wording]] = {
 }
 
 
-def wording_of(found: Answer) -> Wording:
+def wording_of(found: SearchAnswer) -> Wording:
     return _WORDINGS[found.kind](found)

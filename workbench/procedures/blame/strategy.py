@@ -15,7 +15,7 @@ from workbench.evidence.blame.search import Search
 from workbench.evidence.blame.suspicion import NO_PIECES, Mix
 from workbench.evidence.design import Design, Outcome, Stop
 from workbench.evidence.order import RowOrder
-from workbench.procedures.blame.answer import Answer, KindName, SmallestInput, Suspect, Trial
+from workbench.procedures.blame.answer import KindName, SearchAnswer, SmallestInput, Suspect, Trial
 from workbench.procedures.blame.pieces import Pieces, numbers_of
 from workbench.procedures.blame.sentences import wording_of
 from workbench.procedures.blame.slots import MixSlots
@@ -89,7 +89,7 @@ class Searcher(Strategy):
     def ending(self) -> tuple[Stop, str] | None:
         if not (ending := self._search.ending):
             return None
-        pieces = count(self._search.pieces, wording_of(Answer(kind=self._kind)).noun)
+        pieces = count(self._search.pieces, wording_of(SearchAnswer(kind=self._kind)).noun)
         stop: Stop = "finished" if ending in ("unclear", "not_found") else "decided"
         return stop, f"Searched {pieces} in {count(len(self.runs.runs), 'run')}."
 
@@ -104,10 +104,10 @@ class Searcher(Strategy):
         found = self._pieces.described(self._answer())
         return self._setup.resources.secrets.hide_in(asdict(found))
 
-    def _answer(self) -> Answer:
+    def _answer(self) -> SearchAnswer:
         search, pieces = self._search, self._pieces.listed
         chances = search.suspicion.of_pieces() if pieces else []
-        found = Answer(
+        found = SearchAnswer(
             self._case.name,
             self._kind,
             rule=_rule_of(self._defect) if self._defect else None,

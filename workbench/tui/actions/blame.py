@@ -14,7 +14,7 @@ from workbench.evidence.design import BASELINE, PROPOSED, ArmName
 from workbench.investigation.running.blame_order import search_of_file
 from workbench.investigation.running.orders import RunFile
 from workbench.procedures.blame import procedure
-from workbench.procedures.blame.answer import Answer, KindName
+from workbench.procedures.blame.answer import KindName, SearchAnswer
 from workbench.procedures.git.repository import Repository
 from workbench.scenario.model import Scenario
 from workbench.scenario.writing.new_files import free_path
@@ -83,7 +83,7 @@ async def start(app: BaseApp) -> None:
 
 
 async def save(app: BaseApp) -> None:
-    found = selection.batch(app).read("details", Answer)
+    found = selection.batch(app).read("details", SearchAnswer)
     name = name_within(app.root, free_path(app.root, f"smallest {found.case}", ".md"))
     what, intro = "prompt", "The baseline's prompt, with only the change that carries the effect."
     if found.smallest:

@@ -7,7 +7,7 @@ from workbench.engine.specification import Specification
 from workbench.evidence.blame.among_differences import AmongDifferences
 from workbench.evidence.blame.lines import Difference
 from workbench.evidence.blame.suspicion import Mix
-from workbench.procedures.blame.answer import Answer
+from workbench.procedures.blame.answer import SearchAnswer
 from workbench.procedures.blame.parts.fixtures import FixtureDifference
 from workbench.procedures.blame.parts.grouping import Grouping
 from workbench.procedures.blame.parts.messages import (
@@ -79,7 +79,7 @@ class DifferencePieces(Pieces):
             arm = replace(arm, rewordings={case.written_name: worded})
         return arm, case
 
-    def described(self, found: Answer) -> Answer:
+    def described(self, found: SearchAnswer) -> SearchAnswer:
         if not found.trials or any(each.part != "system" for each in found.on_trial):
             return found
         mixes = mix_of(()), mix_of(found.trials[0].with_)

@@ -11,7 +11,7 @@ from workbench.evidence.blame.suspicion import Mix
 from workbench.evidence.blame.within_input import WithinInput
 from workbench.evidence.design import BASELINE, ArmName, Design
 from workbench.notebook.entries import CaseFinding
-from workbench.procedures.blame.answer import Answer, Outcomes, Piece
+from workbench.procedures.blame.answer import Outcomes, Piece, SearchAnswer
 from workbench.procedures.blame.parts.fixtures import FixtureDifference
 from workbench.procedures.blame.parts.grouping import Grouping
 from workbench.procedures.blame.parts.messages import exchanges, has_jinja_code, turn_piece
@@ -96,7 +96,7 @@ class InputPieces(Pieces):
             raise InputError("The input would be empty.")
         return arm, case
 
-    def described(self, found: Answer) -> Answer:
+    def described(self, found: SearchAnswer) -> SearchAnswer:
         if not found.smallest:
             return found
         arm, case = self.mixed(mix_of(found.smallest.pieces), self.case)
@@ -104,7 +104,7 @@ class InputPieces(Pieces):
         text = turn_piece((), turns).text if len(turns) > 1 else turns[0]["content"]
         return replace(found, smallest=replace(found.smallest, text=text))
 
-    def draft(self, found: Answer) -> Draft:
+    def draft(self, found: SearchAnswer) -> Draft:
         """The smallest input as a case, graded by the one rule that counted."""
         assert found.smallest
         arm, case = self.mixed(mix_of(found.smallest.pieces), self.case)

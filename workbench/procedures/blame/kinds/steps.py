@@ -9,7 +9,7 @@ from workbench.evidence.blame.in_order import AmongSteps
 from workbench.evidence.blame.suspicion import Mix
 from workbench.evidence.design import BASELINE, ArmName, Kind, Verdict
 from workbench.notebook.entries import CaseFinding
-from workbench.procedures.blame.answer import Answer, Outcomes, Piece
+from workbench.procedures.blame.answer import Outcomes, Piece, SearchAnswer
 from workbench.procedures.blame.pieces import Draft, Pieces, Question, counts_of, mix_of
 from workbench.procedures.blame.sentences import passed
 from workbench.scenario.model import Arm, Case
@@ -46,10 +46,10 @@ class StepPieces(Pieces):
     def mixed(self, mix: Mix, case: Case) -> tuple[Arm, Case]:
         return self._arm, replace(case, replay=Replay(self._steps, len(mix) + 1))
 
-    def described(self, found: Answer) -> Answer:
+    def described(self, found: SearchAnswer) -> SearchAnswer:
         return replace(found, run=self._run)
 
-    def draft(self, found: Answer) -> Draft:
+    def draft(self, found: SearchAnswer) -> Draft:
         """Two cases: one that goes on after the culprit, and one that makes that step afresh."""
         (trial,) = found.trials
         before, after = trial.outcomes

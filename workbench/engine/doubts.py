@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
 
 from workbench.common.doubts import Doubt
 from workbench.common.errors import suggest
@@ -20,23 +21,20 @@ from workbench.store.database import Store
 _MANY_ROWS = 10
 
 
-def before(setup: Setup) -> list[Doubt]:
+def before(setup: Setup) -> Iterator[Doubt]:
     scenario = setup.scenario
-    doubts = [*scenario.doubts, *_rules_on_thinking(scenario)]
+    yield from scenario.doubts
+    yield from _rules_on_thinking(scenario)
     if setup.arms_are_identical:
-        doubts.append(
-            Doubt(
-                "identical_arms",
-                "The two arms are identical, so any difference between them is noise.",
-            )
+        yield Doubt(
+            "identical_arms",
+            "The two arms are identical, so any difference between them is noise.",
         )
     if any("seed" in arm.settings.model_keys.params for arm in scenario.arms.values()):
-        doubts.append(
-            Doubt(
-                "fixed_seed",
-                "`params` fixes a `seed`, so the repeats are not independent and the error rates "
-                "do not hold. Remove it.",
-            )
+        yield Doubt(
+            "fixed_seed",
+            "`params` fixes a `seed`, so the repeats are not independent and the error rates "
+            "do not hold. Remove it.",
         )
     unconfined = {
         arm.settings.runner
@@ -44,108 +42,91 @@ def before(setup: Setup) -> list[Doubt]:
         if scenario.experiment.isolate and setup.resources.runners[name].ignores_isolate
     }
     for runner in sorted(unconfined):
-        doubts.append(
-            Doubt(
-                "not_isolated",
-                f"`isolate` covers the graders, but not the `{runner}` runner: its tools act with "
-                "your rights. To confine it too, start it from a `command` runner.",
-            )
+        yield Doubt(
+            "not_isolated",
+            f"`isolate` covers the graders, but not the `{runner}` runner: its tools act with "
+            "your rights. To confine it too, start it from a `command` runner.",
         )
     if any(case.carried is not None for case in (*setup.design.cases, *setup.design.groups)):
         shown = "that they hold" if setup.design.claims_no_worse else "a gain"
-        doubts.append(
-            Doubt(
-                "retest",
-                f"These arms were tested before without showing {shown}. So that trying again "
-                "cannot pass off luck as a result, this retest needs more evidence than a first "
-                "test.",
-            )
+        yield Doubt(
+            "retest",
+            f"These arms were tested before without showing {shown}. So that trying again "
+            "cannot pass off luck as a result, this retest needs more evidence than a first "
+            "test.",
         )
-    doubts += _many_rows(setup.design) + _unexpected_claims(scenario, setup.design)
-    doubts += _priced_on_one_side(scenario) + _billed_apart(setup)
+    yield from _many_rows(setup.design)
+    yield from _unexpected_claims(scenario, setup.design)
+    yield from _priced_on_one_side(scenario)
+    yield from _billed_apart(setup)
     production = scenario.experiment.production_model
     for name, arm in scenario.arms.items():
         model = arm.settings.model_keys.model or arm.settings.model
         if production and model != production:
             tested = model or f"the {arm.settings.runner} runner's default model"
-            doubts.append(
-                Doubt(
-                    "not_production",
-                    f"The {name} arm tests {tested}, but production uses {production}. "
-                    "The result may not carry over.",
-                )
+            yield Doubt(
+                "not_production",
+                f"The {name} arm tests {tested}, but production uses {production}. "
+                "The result may not carry over.",
             )
-    return doubts
 
 
-def _billed_apart(setup: Setup) -> list[Doubt]:
+def _billed_apart(setup: Setup) -> Iterator[Doubt]:
     """Warns of each thing in `params` that may take the provider's bill past the cap."""
     parts = dict.fromkeys(runner.unpriced for runner in setup.resources.all_runners)
-    return [
-        Doubt(
-            "unbounded_cost",
-            f"`params` uses {part}, whose cost Workbench cannot bound, so you may be billed more "
-            "than the ledger shows and the cap allows. Remove it, or set a limit with the provider "
-            "too.",
-        )
-        for part in parts
-        if part
-    ]
+    for part in parts:
+        if part:
+            yield Doubt(
+                "unbounded_cost",
+                f"`params` uses {part}, whose cost Workbench cannot bound, so you may be billed "
+                "more than the ledger shows and the cap allows. Remove it, or set a limit with the "
+                "provider too.",
+            )
 
 
-def _priced_on_one_side(scenario: Scenario) -> list[Doubt]:
+def _priced_on_one_side(scenario: Scenario) -> Iterator[Doubt]:
     """Warns of an arm that counts as free only because its price was left out."""
     keys = {name: arm.settings.model_keys for name, arm in scenario.arms.items()}
     priced = {each.base_url for each in keys.values() if each.price and each.price.output}
-    return [
-        Doubt(
-            "taken_as_free",
-            f"The {name} arm has no `price`, so it counts as free, though the other arm pays on "
-            "the same server. Give it a `price` before you compare their costs.",
-        )
-        for name, each in keys.items()
-        if each.is_keyless_and_local and not each.price and each.base_url in priced
-    ]
+    for name, each in keys.items():
+        if each.is_keyless_and_local and not each.price and each.base_url in priced:
+            yield Doubt(
+                "taken_as_free",
+                f"The {name} arm has no `price`, so it counts as free, though the other arm pays "
+                "on the same server. Give it a `price` before you compare their costs.",
+            )
 
 
-def _unexpected_claims(scenario: Scenario, design: Design) -> list[Doubt]:
+def _unexpected_claims(scenario: Scenario, design: Design) -> Iterator[Doubt]:
     """Warns where a verdict will be about less than the file seems to ask."""
     cases = scenario.written_cases
-    doubts = [
-        Doubt(
-            "metric_alone",
-            f"The verdict on `{name}` is about its `metric` alone, so its graders cannot change "
-            "it. To guard what they check, give them a regression case of their own.",
-            case=name,
-        )
-        for name, case in cases.items()
-        if case.graders and case.metric not in (None, "score") and design.gives_verdicts
-    ]
+    for name, case in cases.items():
+        if case.graders and case.metric not in (None, "score") and design.gives_verdicts:
+            yield Doubt(
+                "metric_alone",
+                f"The verdict on `{name}` is about its `metric` alone, so its graders cannot "
+                "change it. To guard what they check, give them a regression case of their own.",
+                case=name,
+            )
     prices = (arm.settings.price for arm in scenario.arms.values())
     on_cost = any(case.metric == "cost" for case in design.cases)
     if on_cost and any(isinstance(price, InheritedPrice) for price in prices):
-        doubts.append(
-            Doubt(
-                "inherited_price",
-                "The proposed model has no `price` of its own. Unless it is a listed model, the "
-                "verdict on cost takes it to be as dear per token as the baseline's.",
-            )
+        yield Doubt(
+            "inherited_price",
+            "The proposed model has no `price` of its own. Unless it is a listed model, the "
+            "verdict on cost takes it to be as dear per token as the baseline's.",
         )
     if design.claims_no_worse and not any(case.kind_given for case in cases.values()):
-        doubts.append(
-            Doubt(
-                "only_no_worse",
-                "No case has a `kind`, so this tests only that the proposed arm is no worse. To "
-                'test for a gain, set kind = "target". If no worse is the claim, set '
-                'kind = "regression".',
-            )
+        yield Doubt(
+            "only_no_worse",
+            "No case has a `kind`, so this tests only that the proposed arm is no worse. To "
+            'test for a gain, set kind = "target". If no worse is the claim, set '
+            'kind = "regression".',
         )
-    return doubts
 
 
-def _many_rows(design: Design) -> list[Doubt]:
+def _many_rows(design: Design) -> Iterator[Doubt]:
     """Points each long `cases_file` to `dataset`, with the runs that it would save."""
-    doubts = []
     for name, rows in Counter(case.group for case in design.cases if case.group).items():
         if rows <= _MANY_ROWS:
             continue
@@ -156,135 +137,113 @@ def _many_rows(design: Design) -> list[Doubt]:
             pairs = rows * math.ceil(DATASET_PAIRS / rows)
             now = f"up to {rows * design.runs * arms:,} runs"
             then = f"one verdict in at most {pairs * arms:,}, and often in about 200"
-        doubts.append(
-            Doubt(
-                "many_rows",
-                f"`{name}` takes each of its {rows:,} rows by itself, which takes {now}. To judge "
-                f"the rows together, write `dataset` in place of `cases_file`: that gives {then}.",
-                case=name,
-            )
+        yield Doubt(
+            "many_rows",
+            f"`{name}` takes each of its {rows:,} rows by itself, which takes {now}. To judge "
+            f"the rows together, write `dataset` in place of `cases_file`: that gives {then}.",
+            case=name,
         )
-    return doubts
 
 
-def _rules_on_thinking(scenario: Scenario) -> list[Doubt]:
+def _rules_on_thinking(scenario: Scenario) -> Iterator[Doubt]:
     """Warns of each rule that looks for a thinking tag, which is taken out before grading."""
     systems = "".join(arm.system for arm in scenario.arms.values())
     # The cases made from one file's rows share their graders.
     graders = {id(spec): (spec, case) for case in scenario.cases for spec in case.graders}
-    return [
-        Doubt(
-            "rule_on_thinking",
-            f"The rule `{spec.label}` names {tag}, but a block of thinking at the start of a reply "
-            "is taken out before grading, so the rule cannot see it. It is in the run's "
-            "transcript.",
-        )
-        for spec, case in graders.values()
-        if (tag := inline_thinking.tag_in(repr(spec), systems + (case.prompt or "")))
-    ]
+    for spec, case in graders.values():
+        if tag := inline_thinking.tag_in(repr(spec), systems + (case.prompt or "")):
+            yield Doubt(
+                "rule_on_thinking",
+                f"The rule `{spec.label}` names {tag}, but a block of thinking at the start of a "
+                "reply is taken out before grading, so the rule cannot see it. It is in the run's "
+                "transcript.",
+            )
 
 
-def after(store: Store, setup: Setup, batch_runs: BatchRuns) -> list[Doubt]:
-    doubts = [
-        Doubt(
+def after(store: Store, setup: Setup, batch_runs: BatchRuns) -> Iterator[Doubt]:
+    for arm, replies in runs.identical_replies(store, batch_runs.batch):
+        yield Doubt(
             "identical_replies",
             f"All {replies} replies of the {arm} arm were identical for each input, so the repeats "
             "may not be independent: check for a cache, a seed or a temperature of 0.",
         )
-        for arm, replies in runs.identical_replies(store, batch_runs.batch)
-    ]
     # A race's copies are of runs made at the same time, which leaves no room for drift.
     is_one_sided = setup.design.rivals == 1 and not setup.design.kept_from
     if is_one_sided and (reused := sum(x.reused for x in batch_runs.runs.values())):
-        doubts.append(
-            Doubt(
-                "reused_baseline",
-                f"{count(reused, 'baseline run')} came from earlier batches. If the model has "
-                "drifted since, that looks like a difference between the arms.",
-            )
+        yield Doubt(
+            "reused_baseline",
+            f"{count(reused, 'baseline run')} came from earlier batches. If the model has "
+            "drifted since, that looks like a difference between the arms.",
         )
     elif setup.specification.options.reuse_baseline:
-        doubts.append(
-            Doubt(
-                "nothing_reused",
-                "No run of this baseline was stored, so `--reuse-baseline` did nothing.",
-            )
+        yield Doubt(
+            "nothing_reused",
+            "No run of this baseline was stored, so `--reuse-baseline` did nothing.",
         )
-    doubts += _saved_by_cutting(setup.design, batch_runs)
+    yield from _saved_by_cutting(setup.design, batch_runs)
     if unlike := runs.unlike_their_recording(store, batch_runs.batch):
-        doubts.append(
-            Doubt(
-                "unlike_recording",
-                f"{count(unlike, 'run')} asked something else than was recorded, and got the "
-                "recorded answers all the same. That is expected if an arm changes the prompt of "
-                "an earlier step. Otherwise the recording may no longer fit the program.",
-            )
+        yield Doubt(
+            "unlike_recording",
+            f"{count(unlike, 'run')} asked something else than was recorded, and got the "
+            "recorded answers all the same. That is expected if an arm changes the prompt of "
+            "an earlier step. Otherwise the recording may no longer fit the program.",
         )
-    doubts += _tools_never_offered(store, setup.scenario, batch_runs.batch)
-    doubts += _crashing_graders(store, batch_runs.batch)
-    return doubts + _lopsided_errors(batch_runs)
+    yield from _tools_never_offered(store, setup.scenario, batch_runs.batch)
+    yield from _crashing_graders(store, batch_runs.batch)
+    yield from _lopsided_errors(batch_runs)
 
 
-def _saved_by_cutting(design: Design, batch_runs: BatchRuns) -> list[Doubt]:
+def _saved_by_cutting(design: Design, batch_runs: BatchRuns) -> Iterator[Doubt]:
     """Warns where an arm may use less only because more of its replies were cut short."""
     measured = {case.input for case in design.cases if case.metric not in (None, "score")}
     cut = Counter(run.arm for run in batch_runs.runs.values() if run.cut and run.input in measured)
     if cut[PROPOSED] <= cut[BASELINE]:
-        return []
-    return [
-        Doubt(
-            "saved_by_cutting",
-            f"The proposed arm had {count(cut[PROPOSED], 'reply', 'replies')} cut short, and the "
-            f"baseline {cut[BASELINE]:,}. A cut reply counts as a saving, so read them.",
-        )
-    ]
+        return
+    yield Doubt(
+        "saved_by_cutting",
+        f"The proposed arm had {count(cut[PROPOSED], 'reply', 'replies')} cut short, and the "
+        f"baseline {cut[BASELINE]:,}. A cut reply counts as a saving, so read them.",
+    )
 
 
-def _tools_never_offered(store: Store, scenario: Scenario, batch: int) -> list[Doubt]:
+def _tools_never_offered(store: Store, scenario: Scenario, batch: int) -> Iterator[Doubt]:
     """Warns of a tool's name that may be misspelt, since `not_calls` would then pass every run."""
     specs = (spec for case in scenario.written_cases.values() for spec in case.graders)
     named = dict.fromkeys(name for spec in specs for name in spec.tools_named)
     if not named or (offered := runs.tools_offered(store, batch)) is None:
-        return []
-    return [
-        Doubt(
+        return
+    for name in (name for name in named if name not in offered):
+        hint = suggest(name, sorted(offered), "tools") if offered else "They were offered none."
+        yield Doubt(
             "tool_never_offered",
-            f"A grader looks for calls of `{name}`, but no run was offered that tool. "
-            + (suggest(name, sorted(offered), "tools") if offered else "They were offered none."),
+            f"A grader looks for calls of `{name}`, but no run was offered that tool. {hint}",
         )
-        for name in named
-        if name not in offered
-    ]
 
 
-def _lopsided_errors(batch_runs: BatchRuns) -> list[Doubt]:
+def _lopsided_errors(batch_runs: BatchRuns) -> Iterator[Doubt]:
     """Warns of an arm with many more errors, which would otherwise hide its failures."""
     errors = Counter(
         run.arm for run in batch_runs.runs.values() if run.counts and run.outcome == "error"
     )
     if errors[PROPOSED] < max(3, 3 * errors[BASELINE]):
-        return []
-    return [
-        Doubt(
-            "lopsided_errors",
-            f"The proposed arm had {errors[PROPOSED]} errors, and the baseline {errors[BASELINE]}. "
-            "Errors enter no pass rate, so read them: they may hide its failures.",
-        )
-    ]
+        return
+    yield Doubt(
+        "lopsided_errors",
+        f"The proposed arm had {errors[PROPOSED]} errors, and the baseline {errors[BASELINE]}. "
+        "Errors enter no pass rate, so read them: they may hide its failures.",
+    )
 
 
-def _crashing_graders(store: Store, batch: int) -> list[Doubt]:
+def _crashing_graders(store: Store, batch: int) -> Iterator[Doubt]:
     """Warns of a grader whose every failure is a traceback, since it may be what is broken."""
     crashes: dict[str, list[str | None]] = {}
     for check in runs.failed_checks(store, batch):
         crashes.setdefault(check.grader, []).append(check.crash)
-    return [
-        Doubt(
-            "crashing_grader",
-            f"Every failure of the grader `{grader}` ends in a traceback, such as `{errors[0]}`. "
-            "The grader may be broken, and not the replies.",
-            next_step=NextStep("regrade", "If it is, mend it and {do}."),
-        )
-        for grader, errors in crashes.items()
-        if all(errors)
-    ]
+    for grader, errors in crashes.items():
+        if all(errors):
+            yield Doubt(
+                "crashing_grader",
+                f"Every failure of the grader `{grader}` ends in a traceback, such as "
+                f"`{errors[0]}`. The grader may be broken, and not the replies.",
+                next_step=NextStep("regrade", "If it is, mend it and {do}."),
+            )

@@ -212,7 +212,7 @@ class _Planner:
             metrics=outlook.metrics,
             margins=outlook.margins(_affordable_runs(cap, used, expected_usd, expected_runs)),
             drops=outlook.drop_trade(),
-            doubts=doubts.before(setup) + uncalibrated_judges(setup) + outlook.too_few_runs(),
+            doubts=[*doubts.before(setup), *uncalibrated_judges(setup), *outlook.too_few_runs()],
         )
         plan.doubts.extend(new_account_doubts(self._store, book, setup.scenario))
         plan.doubts.extend(Doubt("short_of_budget", x) for x in self._short_of_budget(plan))

@@ -48,7 +48,7 @@ class Pending(ABC):
     @cached_property
     def doubts(self) -> list[Doubt]:
         """Those that are known before it starts. They are said then, and stored at its end."""
-        return doubts.before(self.setup)
+        return list(doubts.before(self.setup))
 
 
 @dataclass(frozen=True)

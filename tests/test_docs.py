@@ -6,21 +6,27 @@ import shlex
 import shutil
 import sys
 import tomllib
+from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 
 import jsonschema
 import pytest
 import tomli_w
 import typer
 
-from workbench.cli import app
+from workbench.cli import app, experiments
+from workbench.investigation.running.orders import RunFile
 from workbench.notebook import file as notebook
+from workbench.procedures.table import PROCEDURES
 from workbench.scenario.example_model import EXAMPLE_MODEL
 from workbench.scenario.grader_table import GRADERS
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.runner_table import RUNNERS
+from workbench.tui.commands import offer
+from workbench.tui.follower import Follower
+from workbench.tui.snapshot import Pick
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -162,6 +168,29 @@ def test_the_example_runner_and_grader_work_in_a_batch(project, monkeypatch):
     ran = project.json("measure", "s.toml")
     assert [ran.counts(case=0), ran.counts(case=1)] == [[2, 0, 0, 0], [0, 2, 0, 0]]
     assert ran.json["cost_usd"] == 0.008
+
+
+def test_the_example_procedure_is_told_by_every_view(project, server, monkeypatch, capsys):
+    module = ModuleType("workbench.procedures.smoke")
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    monkeypatch.setitem(PROCEDURES, "smoke", f"{module.__name__}:Smoke")
+    examples = blocks(ROOT / "docs/reference/architecture.md", "python")
+    exec(next(each for each in examples if "class Smoke" in each), vars(module))
+    server.answer = lambda _: "bad"
+    project.graded_by('not_contains = "bad"', keys="runs = 5")
+    order = RunFile(module.Smoke(), project.root / "s.toml")
+
+    assert experiments.run(order, as_json=True, quiet=True) == 0
+    found = json.loads(capsys.readouterr().out)
+    (name,) = found["broken"]
+    assert (found["runs"], found["cases"][0]["name"]) == (1, name)
+    experiments.run(order, as_json=False, quiet=True)
+    assert f"`{name}` is broken." in capsys.readouterr().out
+    with closing(Follower(project.root)) as follower:
+        shown, _ = follower.look(Pick())
+    assert (f"`{name}` is broken.", "worse") in shown.evidence.headline
+    assert offer(shown) == "Press e to mend the prompt."
+    assert "## B2: smoke" in project.run("report").out
 
 
 def test_the_examples_name_models_with_no_announced_shutdown(project):

@@ -36,7 +36,7 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class CalibrationRecord:
+class CalibrationDetails:
     """What a calibration stores: how many examples it tried, and all that it found wrong."""
 
     examples: int = 0
@@ -51,8 +51,8 @@ class Calibration(BatchResult):
         return [] if self.judges_only else super().case_results()
 
     @cached_property
-    def checked(self) -> CalibrationRecord:
-        return self.batch.read("details", CalibrationRecord)
+    def checked(self) -> CalibrationDetails:
+        return self.batch.read("details", CalibrationDetails)
 
     def headline(self) -> str:
         examples = count(self.checked.examples, "example")
@@ -147,11 +147,11 @@ class _Calibrator(Sampler):
             return "finished", "No case was run, because none is a regression case."
         return self._fixed_ending(self._guards)
 
-    def details(self, *, final: bool) -> CalibrationRecord:
+    def details(self, *, final: bool) -> CalibrationDetails:
         problems = self._unsound + (self._unstable_cases() if final else [])
         hide = self._setup.resources.secrets.hide
         hidden = [Problem(each.kind, hide(each.name), hide(each.message)) for each in problems]
-        return CalibrationRecord(self._examples, hidden)
+        return CalibrationDetails(self._examples, hidden)
 
     def _unstable_cases(self) -> list[Problem]:
         problems = []

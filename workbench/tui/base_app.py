@@ -64,6 +64,11 @@ class BaseApp(TypeaheadApp):
         self.pick = pick
         self._wake.set()
 
+    def select_added(self, hypothesis: str) -> None:
+        """Selects a hypothesis that has just been written to the notebook."""
+        self.reload()
+        self.look_at(Pick(hypothesis=hypothesis))
+
     def reload(self) -> None:
         """Reads the files again now, so that a change to one shows at once."""
         self._reload.set()

@@ -1,31 +1,33 @@
-"""Turns hypotheses and a batch into the rows that the panels draw."""
+"""Turns hypotheses, a batch and the accounts into the rows that the panels draw."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
 
 from workbench.common.doubts import Doubt
-from workbench.common.money import Spend
+from workbench.common.money import Spend, usd
 from workbench.common.text import count
 from workbench.investigation.hypothesis_status import Standing, changed_files
+from workbench.investigation.state import Account, Investigation
 from workbench.procedures import sentences
 from workbench.procedures.conclusion import Conclusion
 from workbench.procedures.finding import conclusion_of
+from workbench.procedures.presenting.arms import whole_arms
 from workbench.procedures.presenting.lead import lead
 from workbench.procedures.presenting.presenter import Presenter
 from workbench.procedures.result import BatchResult
 from workbench.procedures.table import procedure_named, true_arm
 from workbench.report.standings import disagreements, mark_of, standing_lines, status_in_words
 from workbench.scenario.difference import arm_difference
+from workbench.scenario.keys.metrics import seconds
 from workbench.store import printed
-from workbench.store.batch_runs import BatchRuns, Run
+from workbench.store.batch_runs import BatchRuns, Run, Tally
 from workbench.store.batches import Batch
 from workbench.store.database import Store
 from workbench.tui.case_rows import case_rows
 from workbench.tui.commands import in_keys
-from workbench.tui.snapshot import Evidence, HypothesisRow, Line, ReplyRow
+from workbench.tui.snapshot import BudgetRow, Evidence, HypothesisRow, Ledger, Line, ReplyRow, Usage
 from workbench.tui.theme import outcome_now
-from workbench.tui.usage import arm_usage
 
 _DIFFERENCE_LINES = 20
 _KILLED = "Its process ended before the batch did."
@@ -34,6 +36,8 @@ _REUSED = "The baseline's runs are older, so drift could explain a difference."
 _REPEATED = "Rows were repeated, so it holds only for them."
 _CASES_IN_DETAIL = 40
 _NEWEST_RUNS = 300  # How far back to look for a run that is still streaming.
+_MOST_BUDGETS = 40
+_BUDGETS_IN_VIEW = 3  # With more, the one on show moves to the top.
 
 
 def measurements(standing: Standing, batches: Sequence[Batch]) -> list[Batch]:
@@ -128,7 +132,7 @@ def batch_evidence(presenter: Presenter) -> Evidence:
         cases,
         (*presenter.remarks(), *remarks),
         tuple(presenter.ranking()),
-        usage=arm_usage(result),
+        usage=_arm_usage(result),
         caveats=tuple(caveats),
         warnings=_warnings(result.conclusion.doubts, [batch.name]),
         details=tuple(_details(result)),
@@ -216,9 +220,7 @@ def _details(result: BatchResult) -> Iterator[Line]:
 
 
 def clock(batch: Batch, runs: BatchRuns) -> str:
-    parts = [count(batch.spend.runs, "run")]
-    if batch.seconds:
-        parts.append(_minutes(batch.seconds))
+    parts = [runs_and_time([batch])]
     first = next(iter(runs.runs.values()), None)
     fewest, most = batch.result.runs_left
     if batch.alive and batch.started and first and first.state != "running" and most:
@@ -228,11 +230,11 @@ def clock(batch: Batch, runs: BatchRuns) -> str:
     return " · ".join(parts)
 
 
-def race_clock(rivals: Sequence[Batch]) -> str:
-    parts = [count(sum(batch.spend.runs for batch in rivals), "run")]
-    if longest := max((batch.seconds for batch in rivals), default=0):
-        parts.append(_minutes(longest))
-    return " · ".join(parts)
+def runs_and_time(batches: Sequence[Batch]) -> str:
+    """The runs and the time so far, of batches that run side by side."""
+    runs = count(sum(batch.spend.runs for batch in batches), "run")
+    longest = max((batch.seconds for batch in batches), default=0)
+    return f"{runs} · {_minutes(longest)}" if longest else runs
 
 
 def reply_rows(store: Store, batch: Batch, runs: BatchRuns) -> tuple[ReplyRow, ...]:
@@ -275,3 +277,57 @@ def _headline(presenter: Presenter) -> Iterator[Line]:
 
 def _minutes(seconds: float) -> str:
     return "{}:{:02}".format(*divmod(round(seconds), 60))
+
+
+def _arm_usage(result: BatchResult) -> tuple[Usage, ...]:
+    ran = {result.true_arm(arm): x for arm, x in whole_arms(result).items() if x.outcomes.total()}
+    return tuple(Usage(arm, _usage_figures(x)) for arm, x in ran.items())
+
+
+def _usage_figures(tally: Tally) -> tuple[str, str, str]:
+    """The cost, tokens and time of an average run. Tokens and time may be unknown, and empty."""
+    cost, tokens, time = tally.cost_per_run, tally.mean_tokens, tally.mean_seconds
+    return (
+        f"{usd(cost)}/run" if cost else "free",
+        "{:,.0f}→{:,.0f} tokens".format(*tokens) if tokens else "",
+        "" if time is None else seconds(round(time, 3)),
+    )
+
+
+def ledger(investigation: Investigation, batch: Batch | None, standing: Standing | None) -> Ledger:
+    spend, total = investigation.spend, len(investigation.standings)
+    shown = standing.hypothesis.scenario if standing else None
+    if batch:
+        shown = batch.file
+    accounts = investigation.accounts
+    if len(accounts) > _BUDGETS_IN_VIEW:
+        accounts = sorted(accounts, key=lambda account: account.file != shown)
+    counts = count(spend.runs, "run")
+    if total:
+        ruled_out, clean = len(investigation.ruled_out), len(investigation.not_seen)
+        # The border has room for only one of the two.
+        told = (
+            f"{clean}/{total} not seen" if clean > ruled_out else f"{ruled_out}/{total} eliminated"
+        )
+        counts += f" · {told}"
+    return Ledger(str(spend), counts, tuple(map(_budget_row, accounts[:_MOST_BUDGETS])))
+
+
+def _budget_row(account: Account) -> BudgetRow:
+    """An account's spend against whichever of its caps is nearer."""
+    cap, spend = account.cap, account.spend
+    why = "no cap" if account.read else "cap ?"
+    if account.per_batch:
+        why = "per batch"
+    rows = [BudgetRow(account.scenario, usd(spend.cost), None, 0, why)]
+    if cap.usd is not None:
+        used, reserved = (
+            float(x / cap.usd) if cap.usd else 0 for x in (spend.cost, spend.reserved)
+        )
+        rows.append(
+            BudgetRow(account.scenario, f"{usd(spend.cost)}/{usd(cap.usd)}", used, reserved)
+        )
+    if cap.runs is not None:
+        used = spend.runs / cap.runs if cap.runs else 1
+        rows.append(BudgetRow(account.scenario, f"{spend.runs}/{cap.runs} runs", used, 0))
+    return max(rows, key=lambda row: -1 if row.used is None else row.used)

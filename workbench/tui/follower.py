@@ -7,28 +7,32 @@ from pathlib import Path
 from workbench.common.errors import InputError
 from workbench.common.places import NOTEBOOK
 from workbench.common.text import explained, printable
+from workbench.engine.specification import Options
 from workbench.investigation.hypothesis_status import Standing, tested_by
 from workbench.investigation.labels import read_labelled
 from workbench.investigation.scenarios import Scenarios
 from workbench.investigation.state import Investigation, assemble
 from workbench.notebook import file as notebook_file
 from workbench.notebook.entries import Notebook
+from workbench.procedures.blame.procedure import Blame
 from workbench.procedures.presenting.panel import Offers
 from workbench.procedures.table import presenter_of, procedure_of
 from workbench.report.labels import labelled_lines
-from workbench.store import batches, printed
+from workbench.scenario.model import Scenario
+from workbench.store import batches, printed, steps
 from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import Batch
 from workbench.store.database import Store
-from workbench.tui import budgets, describe
+from workbench.tui import describe
 from workbench.tui.pacing import rest_after
 from workbench.tui.race_table import RaceWatch
 from workbench.tui.snapshot import Pick, Snapshot
-from workbench.tui.triggers import can_find_trigger
 
 # The notebook and the ledger change slowly, and a large one is slow to put together.
 _OVERVIEW_S = 0.5
 _LINES_PER_LOOK, _LINE_CHARS = 200, 1000
+# Trying a case reads the whole scenario, which may have 10,000 of them.
+_CASES_TRIED = 5
 
 
 class Follower:
@@ -117,7 +121,7 @@ class Follower:
             standing=standing,
             race=race.table(investigation, batch) if race and batch else None,
             rivals=race.batches if race else (),
-            ledger=budgets.ledger(investigation, batch, standing),
+            ledger=describe.ledger(investigation, batch, standing),
         )
         if not batch:
             evidence, self._drawn = describe.notebook_evidence(standing), None
@@ -131,7 +135,7 @@ class Follower:
         if shown := self._last.batch:
             self._last = replace(
                 self._last,
-                clock=describe.race_clock(race.batches)
+                clock=describe.runs_and_time(race.batches)
                 if race
                 else describe.clock(shown, self._runs),
                 replies=describe.reply_rows(store, shown, self._runs),
@@ -143,7 +147,7 @@ class Follower:
         if standing and standing.reproduced and standing.finding:
             rests_on = (standing.current, standing.finding.uid, batch.id if batch else None)
         if rests_on != self._trigger_rests_on:
-            found = can_find_trigger(store, standing, batch)
+            found = _can_find_trigger(store, standing, batch)
             self._last = replace(self._last, can_find_trigger=found)
         self._trigger_rests_on = rests_on
 
@@ -222,3 +226,28 @@ def _newest(candidates: list[Batch]) -> Batch | None:
     if running := [batch for batch in live if batch.started]:
         return running[-1]
     return live[0] if live else max(candidates, key=lambda b: b.ended or b.created, default=None)
+
+
+def _can_find_trigger(store: Store, standing: Standing | None, batch: Batch | None) -> bool:
+    """Whether a case that reproduced the defect has an input to cut, or steps to replay."""
+    if not (standing and standing.reproduced and standing.conclusion and standing.current.scenario):
+        return False
+    names = [case.name for case in standing.conclusion.cases if case.verdict == "reproduced"]
+    for name in names[:_CASES_TRIED]:
+        if batch and steps.failed_runs(store, batch.id, name, most=1):
+            return True
+        if _can_cut_input(standing.current.scenario, name):
+            return True
+    return False
+
+
+def _can_cut_input(scenario: Scenario, case: str) -> bool:
+    if len(scenario.arms) > 1:  # The scenario has changed since its defect was reproduced.
+        return False
+    if any(each.in_dataset and each.group == case for each in scenario.cases):
+        return False  # The search would refuse too, but only after reading every row.
+    try:
+        Blame(kind="input").specify(scenario, Options(cases=[case]))
+    except InputError:
+        return False
+    return True

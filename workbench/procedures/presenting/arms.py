@@ -32,11 +32,15 @@ def arm_parts(result: BatchResult, case: CaseResult, rows: int | None = None) ->
             yield Quoted([(line, "") for line in lines])
 
 
+def whole_arms(result: BatchResult) -> Arms:
+    """Each arm's runs over all of a batch's cases. Cases that share an input share its runs."""
+    cases = {case.design.input: case for case in result.cases}.values()
+    return {arm: Tally.of_all(x.arms[arm] for x in cases) for arm in result.batch.design.arms}
+
+
 def usage_parts(result: BatchResult) -> list[Part]:
     """A table of what a run of each arm took, over the whole batch. Empty if none has ended."""
-    # Cases that share an input share its runs.
-    cases = {case.design.input: case for case in result.cases}.values()
-    arms = {arm: Tally.of_all(x.arms[arm] for x in cases) for arm in result.batch.design.arms}
+    arms = whole_arms(result)
     columns = _costs(arms, bool(result.batch.spend.notional), per_pass=False)
     columns |= _tokens_and_time(arms)
     return [_table(result, arms, columns)] if columns else []

@@ -9,11 +9,14 @@ from textual.content import Content
 from workbench.common.text import count
 from workbench.investigation import actions
 from workbench.investigation.planning.plan import plan_order
-from workbench.investigation.running.orders import RunHypotheses
+from workbench.investigation.running.orders import RunFile, RunHypotheses
 from workbench.investigation.running.regrade import Regrade
 from workbench.investigation.running.resume import Resume
 from workbench.notebook.entries import Hypothesis
+from workbench.procedures.calibrate import Calibrate
+from workbench.procedures.measure import Measure
 from workbench.report.plan import fast_rows, short_cost
+from workbench.scenario.model import Scenario
 from workbench.store.batches import Batch, StopRequest
 from workbench.store.database import Store
 from workbench.tui.actions import selection
@@ -26,7 +29,7 @@ from workbench.tui.actions.planning import (
     retest_warning,
 )
 from workbench.tui.base_app import BaseApp
-from workbench.tui.screens.dialogs import PageDialog
+from workbench.tui.screens.dialogs import PageDialog, pick_unless_alone
 from workbench.tui.theme import text
 
 
@@ -114,3 +117,25 @@ def _request(app: BaseApp, batches: list[Batch], how: StopRequest) -> None:
     with closing(Store(app.root, create=False)) as store:
         for batch in batches:
             actions.request_stop(store, batch, how)
+
+
+async def measure(app: BaseApp) -> None:
+    await measure_scenario(app, await selection.scenario(app))
+
+
+async def measure_scenario(app: BaseApp, scenario: Scenario) -> None:
+    """Asks which arm if there are two, shows the plan, and starts the batch."""
+    choices = [(text(name), name) for name in scenario.arms]
+    if not (arm := await pick_unless_alone(app, "Measure which arm?", choices)):
+        return
+    order = RunFile(Measure(arm), scenario.file)
+    title = f"Measure {scenario.file.name}"
+    await plan_and_start(app, title, order, scenario.file, for_verdict=False)
+
+
+async def calibrate(app: BaseApp) -> None:
+    file = (await selection.scenario(app)).file
+    does = "Tries each grader on its examples, and each regression case on the baseline."
+    order, opening = RunFile(Calibrate(), file), [text(does), text("")]
+    title = f"Calibrate {file.name}"
+    await plan_and_start(app, title, order, file, for_verdict=False, opening=opening)

@@ -10,7 +10,6 @@ from workbench.procedures.gate.procedure import Gate
 from workbench.tui.actions import selection
 from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import PageDialog, pick_unless_alone
-from workbench.tui.snapshot import Pick
 from workbench.tui.theme import paragraphs, text
 
 # Not Enter, which is pressed without reading.
@@ -22,8 +21,7 @@ async def investigate(app: BaseApp) -> None:
     choices = [(text(one_line(each)), each) for each in worse]
     if name := await pick_unless_alone(app, "Make a hypothesis of", choices):
         added = await asyncio.to_thread(hypothesis_from, app.root, batch, name)
-        app.reload()
-        app.look_at(Pick(hypothesis=added.id))
+        app.select_added(added.id)
         app.say(f"Wrote {added.scenario}. Press t to test {added.id}.")
 
 

@@ -1,20 +1,23 @@
-"""Adding hypotheses, and writing about them."""
+"""Adding hypotheses, writing about them, and adopting one."""
 
+import asyncio
 from functools import partial
 
 from workbench.investigation import actions
+from workbench.investigation.adopt import adopting
 from workbench.investigation.authoring import answers
 from workbench.investigation.authoring.branching import branches_from
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
 from workbench.notebook.hypotheses import add_hypothesis
+from workbench.report.adoption import outcome, proposal_lines
 from workbench.scenario.writing.new_files import load_within
 from workbench.tui.actions import files, selection, starting
 from workbench.tui.base_app import BaseApp
-from workbench.tui.screens.dialogs import Picker
+from workbench.tui.screens.dialogs import PageDialog, Picker
 from workbench.tui.screens.form import Field, Form
 from workbench.tui.snapshot import Pick
-from workbench.tui.theme import text
+from workbench.tui.theme import paragraphs, text
 
 
 async def add(app: BaseApp) -> None:
@@ -33,7 +36,9 @@ async def add(app: BaseApp) -> None:
         Field("Claim", example="What you think is true, in a sentence"),
         Field("Scenario", likely, suggestions=names),
     ]
-    return _select(app, await app.push_screen_wait(Form("Add a hypothesis", fields, submit)))
+    if added := await app.push_screen_wait(Form("Add a hypothesis", fields, submit)):
+        app.select_added(added.id)
+    return None
 
 
 async def branch(app: BaseApp) -> None:
@@ -46,7 +51,7 @@ async def branch(app: BaseApp) -> None:
     fields = [Field("Claim", example="What you expect this change to do")]
     fields += [Field(each.label, each.value, each.example, long=each.long) for each in kind.asks]
     if added := await app.push_screen_wait(Form(f"Branch from {name}", fields, kind.write)):
-        _select(app, added)
+        app.select_added(added.id)
         title = f"{added.id} · wrote {added.scenario}"
         await files.show_difference(app, app.root / added.scenario, title)
 
@@ -64,7 +69,19 @@ async def set_aside(app: BaseApp) -> None:
     await app.push_screen_wait(Form(f"Set {name} aside", [Field("Reason")], submit, intro))
 
 
-def _select(app: BaseApp, added: Hypothesis | None) -> None:
-    if added:
-        app.reload()
-        app.look_at(Pick(hypothesis=added.id))
+async def adopt(app: BaseApp) -> None:
+    """Adopts the selected hypothesis, or the winner of the race on show."""
+    race = app.shown.race
+    name = (race and race.winner) or selection.standing(app).hypothesis.id
+    proposal = await asyncio.to_thread(adopting.propose, app.root, name)
+    if not proposal.standing.adopted:
+        page = paragraphs(await asyncio.to_thread(proposal_lines, proposal))
+        # Not Enter, which is pressed without reading.
+        answers = [("y", "Write it" if proposal.rewrites else "Note the adoption")]
+        if not await app.push_screen_wait(PageDialog(f"Adopt {name}", page, answers)):
+            return
+    adoption = await asyncio.to_thread(adopting.adopt, proposal)
+    app.reload()
+    if race:
+        app.look_at(Pick(hypothesis=name))
+    app.say(outcome(proposal, adoption))

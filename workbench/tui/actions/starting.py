@@ -27,7 +27,7 @@ from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
 from workbench.scenario.runner_table import model_runners
 from workbench.scenario.templates.filling import braced
-from workbench.tui.actions.measure import measure_scenario
+from workbench.tui.actions.batches import measure_scenario
 from workbench.tui.actions.rare_defects import ask_how_rare
 from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import PageDialog

@@ -52,8 +52,7 @@ async def rows(app: BaseApp) -> None:
     choices = [(text(one_line(each)), each) for each in names]
     name = await pick_unless_alone(app, "The rows of which case?", choices)
     if name and (added := await app.push_screen_wait(RowsScreen(batch, name))):
-        app.reload()
-        app.look_at(Pick(hypothesis=added))
+        app.select_added(added)
 
 
 async def ledger(app: BaseApp) -> None:

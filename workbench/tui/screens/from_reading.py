@@ -22,7 +22,6 @@ from workbench.store.batches import Batch
 from workbench.store.input_rows import InputRow
 from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.form import Field, Form
-from workbench.tui.snapshot import Pick
 
 
 async def ask_for_rule(app: BaseApp, batch: Batch, case: str, phrase: str, rule: str = "") -> bool:
@@ -164,6 +163,5 @@ async def ask_for_case_from_step(app: BaseApp, record: RunRecord, first: int) ->
         return add_hypothesis(f"{does} from step {int(step)} of R{record.run.id}", scenario)
 
     if made := await app.push_screen_wait(Form(f"Replay {record.name}", fields, submit, intro)):
-        app.reload()
-        app.look_at(Pick(hypothesis=made.id))
+        app.select_added(made.id)
         app.say(f"Added {made.id}. Go back to run it, or to branch a fix from it.")

@@ -28,7 +28,6 @@ from workbench.scenario.writing.new_files import free_path, load_within
 from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import PageDialog
 from workbench.tui.screens.form import Field, Form
-from workbench.tui.snapshot import Pick
 from workbench.tui.theme import paragraphs
 
 _NEW = "a new scenario"
@@ -160,8 +159,7 @@ async def _report(app: BaseApp, headline: str, made: Captured | CapturedRows) ->
     if made.scenario and (
         added := await asyncio.to_thread(_tie, app.root, made.scenario, made.case)
     ):
-        app.reload()
-        app.look_at(Pick(hypothesis=added))
+        app.select_added(added)
         steps.append(f"Added {added}. Go back, and press M to measure it or t to test it.")
     for title, items in (("Next", steps), ("Not carried over", made.not_carried)):
         if items:

@@ -57,7 +57,7 @@ def _heading(case: CaseRow, width: int) -> Iterator[Content]:
     room = width - heading.cell_length
     if case.dataset:
         rows = _rows_seen(case.dataset)
-        rows = rows if len(rows) < room else rows.replace(" of ", "/")
+        rows = rows if len(rows) < room else _rows_seen(case.dataset, "/")
         if len(rows) < room:
             yield heading + text(rows.rjust(room))
         else:
@@ -98,9 +98,9 @@ def _arm_line(arm: ArmRow, width: int, counts: int) -> Content:
     )
 
 
-def _rows_seen(dataset: Dataset) -> str:
+def _rows_seen(dataset: Dataset, of: str = " of ") -> str:
     rows = count(dataset.rows, "row")
-    return rows if dataset.seen is None else f"{dataset.seen:,} of {rows}"
+    return rows if dataset.seen is None else f"{dataset.seen:,}{of}{rows}"
 
 
 def _dataset_lines(case: CaseRow, dataset: Dataset, width: int) -> Iterator[Content]:

@@ -1,11 +1,12 @@
 """Finds the procedure of a stored batch. This is the one place that looks at its command."""
 
+from collections.abc import Sequence
 from pkgutil import resolve_name
 
 from workbench.evidence.design import ArmName
 from workbench.procedures.base import Procedure
 from workbench.procedures.presenting.breakdown.tables import USUAL_ROWS, RowsAsked
-from workbench.procedures.presenting.presenter import Presenter
+from workbench.procedures.presenting.presenter import Presenter, Scoreboard
 from workbench.procedures.result import BatchResult
 from workbench.store import batches
 from workbench.store.batch_runs import BatchRuns
@@ -50,3 +51,8 @@ def read_result(store: Store, number: int) -> BatchResult:
 
 def presenter_of(result: BatchResult, store: Store, asked: RowsAsked = USUAL_ROWS) -> Presenter:
     return procedure_named(result.batch.command).presenter(result, store, asked)
+
+
+def scoreboard_of(results: Sequence[BatchResult]) -> Scoreboard:
+    """The results of batches that share their runs, side by side."""
+    return procedure_named(results[0].batch.command).presenter.scoreboard(results)

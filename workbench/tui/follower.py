@@ -103,7 +103,7 @@ class Follower:
             return
         standing, batch = _chosen(investigation, pick)
         race = self._watch_race(store, batch)
-        if race and pick == Pick() and (leader := race.leader()):
+        if race and pick == Pick() and (leader := race.board.leader):
             standing, batch = _chosen(investigation, Pick(batch=leader.id))
         if self._runs.batch != (batch.id if batch else 0):
             self._runs, self._printed = BatchRuns(batch.id if batch else 0), 0
@@ -120,7 +120,7 @@ class Follower:
             pick=pick,
             standing=standing,
             race=race.table(investigation, batch) if race and batch else None,
-            rivals=race.batches if race else (),
+            rivals=tuple(race.board.batches) if race else (),
             ledger=describe.ledger(investigation, batch, standing),
         )
         if not batch:
@@ -135,7 +135,7 @@ class Follower:
         if shown := self._last.batch:
             self._last = replace(
                 self._last,
-                clock=describe.runs_and_time(race.batches)
+                clock=describe.runs_and_time(race.board.batches)
                 if race
                 else describe.clock(shown, self._runs),
                 replies=describe.reply_rows(store, shown, self._runs),
@@ -155,9 +155,10 @@ class Follower:
         """The race that the batch is part of, brought up to date."""
         if not (batch and batch.race):
             return None
-        if not self._race or self._race.uid != batch.race:
-            self._race = RaceWatch(batch.race)
-        self._race.refresh(store)
+        if self._race and self._race.uid == batch.race:
+            self._race.refresh(store)
+        else:
+            self._race = RaceWatch(store, batch.race)
         return self._race
 
     def _describe_batch(self, store: Store, listed: Batch, standing: Standing | None) -> None:

@@ -1,15 +1,14 @@
 """Follows a race in the store, and turns it into the table that the runs panel draws."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from workbench.common.text import words
 from workbench.investigation.hypothesis_status import Standing, tested_by
 from workbench.investigation.state import Investigation
 from workbench.pages.parts import Rows
-from workbench.procedures.hypothesis_test import HypothesisResult
-from workbench.procedures.race.presenter import marks_of, race_footing, race_lead, race_table
-from workbench.procedures.race.result import RaceResult, RivalResult
+from workbench.procedures.presenting.presenter import Scoreboard
+from workbench.procedures.table import procedure_of, scoreboard_of
 from workbench.report.standings import mark_of
 from workbench.store import batches
 from workbench.store.batch_runs import BatchRuns
@@ -23,64 +22,65 @@ from workbench.tui.snapshot import Line, RaceTable, RivalRow
 class RaceWatch:
     """One race. Each look reads only the runs that are new."""
 
-    def __init__(self, uid: str) -> None:
+    def __init__(self, store: Store, uid: str) -> None:
         self.uid = uid
-        self.result = RaceResult([])
         self._runs: dict[int, BatchRuns] = {}
-        self._table = Rows((), [])
-        self._states: object = None
-        self._progress: object = None
-        self._due = 0.0
-
-    @property
-    def batches(self) -> tuple[Batch, ...]:
-        return tuple(rival.result.batch for rival in self.result.rivals)
+        self._add_up(store, batches.of_race(store, uid))
 
     def refresh(self, store: Store) -> None:
         """Adds the race up again: at once if a rival starts or ends, and for new runs when due."""
-        entered = batches.of_race(store, self.uid)
-        states = [(x.alive, x.started, x.ended, x.stop_requested, x.recorded) for x in entered]
-        progress = [(x.changes, x.progress, x.written, x.spend) for x in entered]
-        if states == self._states and (progress == self._progress or time.monotonic() < self._due):
-            return
-        began, rivals = time.thread_time(), []
+        entered, before = batches.of_race(store, self.uid), self.board.batches
+        moved = _progress(entered) != _progress(before) and time.monotonic() >= self._due
+        if moved or _states(entered) != _states(before):
+            self._add_up(store, entered)
+
+    def _add_up(self, store: Store, entered: Sequence[Batch]) -> None:
+        began, results = time.thread_time(), []
         for batch in entered:
             runs = self._runs.setdefault(batch.id, BatchRuns(batch.id))
             runs.refresh(store)
-            rivals.append(RivalResult(HypothesisResult(batch, runs)))
-        self.result = RaceResult(rivals)
-        self._table = race_table(self.result)
-        self._states, self._progress = states, progress
+            results.append(procedure_of(batch).result(batch, runs))
+        self.board = scoreboard_of(results)
         self._due = time.monotonic() + rest_after(time.thread_time() - began)
 
-    def leader(self) -> Batch | None:
-        """The batch to show once the race has ended, if the user has picked none."""
-        race = self.result
-        rival = race.best or race.cheapest or next(iter(race.tied), None)
-        return rival.result.batch if rival else None
-
     def table(self, investigation: Investigation, selected: Batch) -> RaceTable:
-        race, standings = self.result, _standings(investigation, self.batches)
-        rows = []
-        for rival, (*cells, _) in zip(race.rivals, self._table.rows, strict=True):
-            batch, status, marks = (
-                rival.result.batch,
-                rival.status or "running",
-                marks_of(race, rival),
-            )
+        board, table = self.board, self.board.table
+        standings, rows = _standings(investigation, board.batches), []
+        for at, batch in enumerate(board.batches):
+            status, marks = table.tones[at], list(board.marks[at])
             if batch.id in standings and (mark := mark_of(standings[batch.id])):
                 marks.append(words(mark))
-            cells.append(", ".join([status, *marks]))
-            rows.append(RivalRow(tuple(cells), status, ", ".join(marks), batch.id == selected.id))
-        winner = _winner(race, standings, selected)
-        details = ((race.headline(), ""), *_in_full(self._table), (race_footing(race), "quiet"))
-        title = " ".join(["race", *(rival.hypothesis for rival in race.rivals)])
+            cells = (*table.rows[at][:-1], ", ".join([status, *marks]))
+            rows.append(RivalRow(cells, status, ", ".join(marks), batch.id == selected.id))
+        waiting = filter(None, map(describe.waiting_line, board.batches))
         return RaceTable(
-            title, _headline(race, self.batches), self._table.headings, tuple(rows), details, winner
+            " ".join([selected.command, *(row[0] for row in table.rows)]),
+            (next(waiting, board.headline),),
+            table.headings,
+            tuple(rows),
+            ((board.summary, ""), *_in_full(table), (board.footing, "quiet")),
+            _winner(board, standings, selected),
         )
 
 
-def _standings(investigation: Investigation, entered: tuple[Batch, ...]) -> dict[int, Standing]:
+def _states(entered: Sequence[Batch]) -> object:
+    return [(x.alive, x.started, x.ended, x.stop_requested, x.recorded) for x in entered]
+
+
+def _progress(entered: Sequence[Batch]) -> object:
+    return [(x.changes, x.progress, x.written, x.spend) for x in entered]
+
+
+def _winner(board: Scoreboard, standings: Mapping[int, Standing], selected: Batch) -> str | None:
+    """The selected rival if it is supported, or else the best, unless it cannot be adopted."""
+    batch = next((each for each in board.sound if each.id == selected.id), board.best)
+    standing = standings.get(batch.id) if batch else None
+    if not standing or standing.status != "supported" or standing.live or mark_of(standing):
+        return None
+    return standing.hypothesis.id
+
+
+def _standings(investigation: Investigation, entered: Sequence[Batch]) -> dict[int, Standing]:
     """By batch, the hypotheses whose status comes from this race."""
     found = {}
     for batch in entered:
@@ -89,24 +89,6 @@ def _standings(investigation: Investigation, entered: tuple[Batch, ...]) -> dict
             if any(attempt.uid == batch.uid for attempt in standing.counted):
                 found[batch.id] = standing
     return found
-
-
-def _winner(race: RaceResult, standings: Mapping[int, Standing], selected: Batch) -> str | None:
-    """The selected rival if it is supported, or else the best, unless it cannot be adopted."""
-    if race.running:
-        return None
-    rival = next((x for x in race.supported if x.result.batch.id == selected.id), race.best)
-    standing = standings.get(rival.result.batch.id) if rival else None
-    if not standing or standing.status != "supported" or standing.live or mark_of(standing):
-        return None
-    return standing.hypothesis.id
-
-
-def _headline(race: RaceResult, entered: tuple[Batch, ...]) -> tuple[Line, ...]:
-    live = [batch for batch in entered if batch.alive]
-    if waiting := next(filter(None, map(describe.waiting_line, live)), None):
-        return (waiting,)
-    return ((race_lead(race), "running" if live else "supported" if race.best else "unclear"),)
 
 
 def _in_full(table: Rows) -> Iterator[Line]:

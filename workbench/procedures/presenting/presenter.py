@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from workbench.common.errors import Exit
 from workbench.common.text import count
-from workbench.pages.parts import Heading, Paragraph, Part, Toned
+from workbench.pages.parts import Heading, Paragraph, Part, Rows, Toned
 from workbench.procedures import sentences
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.presenting.as_json import Json, batch_json, cases_json, one_or_all
@@ -23,6 +23,22 @@ from workbench.store.database import Store
 
 _UNGRADED = ("silent", "errors", "dropped", "few_graded", "guards_nothing")
 _TONES = {Exit.DONE: "heading", Exit.FAILED: "worse"}
+
+
+@dataclass(frozen=True)
+class Scoreboard:
+    """Batches that share their runs, told as one table with a row for each."""
+
+    batches: Sequence[Batch]
+    table: Rows  # A row's last cell is its tone, which is its status, and then its marks.
+    marks: Sequence[Sequence[str]]
+    headline: Toned  # In a few words.
+    summary: str
+    footing: str
+    # Once all have ended: the one to look at first, the best, and all that could be chosen.
+    leader: Batch | None
+    best: Batch | None
+    sound: Sequence[Batch]
 
 
 @dataclass(frozen=True)
@@ -90,6 +106,11 @@ class Presenter:
     def printout(cls, presenters: "Sequence[Presenter]", *, regraded: bool) -> "Printout":
         """What a command prints when these batches have ended."""
         return BatchByBatch(presenters)
+
+    @classmethod
+    def scoreboard(cls, results: Sequence[BatchResult]) -> Scoreboard:
+        """Only a procedure whose batches share their runs is asked for one."""
+        raise NotImplementedError
 
     def _opening(self) -> Iterator[Toned]:
         result = self.result

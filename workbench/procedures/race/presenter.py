@@ -1,16 +1,19 @@
 """How a race is told: one table of its rivals, in place of a page for each."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 from workbench.common.errors import Exit
 from workbench.common.money import usd
 from workbench.common.text import count
 from workbench.pages.parts import Heading, Paragraph, Part, Rows, Toned
+from workbench.procedures.hypothesis_test import HypothesisResult
 from workbench.procedures.metric_sentences import gain_in_words, interval_in_words
 from workbench.procedures.presenting.as_json import Json
-from workbench.procedures.presenting.presenter import Presenter, Printout
+from workbench.procedures.presenting.presenter import Presenter, Printout, Scoreboard
 from workbench.procedures.race.result import RaceResult, RivalResult, read_race
+from workbench.procedures.result import BatchResult
 
 _COLUMNS = ("Rival", "Gain", "Interval", "Cost/run", "Runs", "Status")
 _NOTHING = "–"
@@ -25,6 +28,22 @@ class RivalPresenter(Presenter):
         race = read_race(first.store, first.batch.race)
         return RacePrintout([cls(x.result, first.store, first.asked) for x in race.rivals], race)
 
+    @classmethod
+    def scoreboard(cls, results: Sequence[BatchResult]) -> Scoreboard:
+        race = RaceResult([RivalResult(cast(HypothesisResult, each)) for each in results])
+        leader = race.best or race.cheapest or next(iter(race.tied), None)
+        return Scoreboard(
+            [each.batch for each in results],
+            _table(race),
+            [_marks_of(race, rival) for rival in race.rivals],
+            _headline(race),
+            race.headline(),
+            _footing(race),
+            leader.result.batch if leader else None,
+            race.best.result.batch if race.best else None,
+            [] if race.running else [rival.result.batch for rival in race.supported],
+        )
+
     def headline(self) -> Toned:
         if winner := self.batch.result.beaten_by:
             return Toned(f"Left the race, beaten by {winner}", self.tone)
@@ -38,7 +57,7 @@ class RacePrintout(Printout):
 
     def parts(self) -> Iterator[Part]:
         yield Toned(self.race.headline(), "heading")
-        yield Paragraph([race_table(self.race), Toned(race_footing(self.race), "quiet")])
+        yield Paragraph([_table(self.race), Toned(_footing(self.race), "quiet")])
         for each in self.presenters:
             batch = each.batch
             heading = Heading(f"{batch.hypothesis} ({batch.name}) {batch.claim or ''}")
@@ -66,21 +85,32 @@ class RacePrintout(Printout):
         return [f"{batch.hypothesis}: {batch.result.why_stopped}" for batch in early]
 
 
-def race_table(race: RaceResult) -> Rows:
+def _headline(race: RaceResult) -> Toned:
+    if race.running:
+        return Toned("The race is running.", "running")
+    if race.best:
+        return Toned(f"Best: {race.best.hypothesis}", "supported")
+    tied = ", ".join(rival.hypothesis for rival in race.tied)
+    return Toned(
+        f"No best: {tied} are tied" if tied else "No best: no rival is supported", "unclear"
+    )
+
+
+def _table(race: RaceResult) -> Rows:
     rows = [
         (
             rival.hypothesis,
             *_gain(rival),
             _NOTHING if rival.cost_per_run is None else usd(rival.cost_per_run),
             f"{rival.proposed.outcomes.total():,}",
-            ", ".join([rival.status or "running", *marks_of(race, rival)]),
+            ", ".join([rival.status or "running", *_marks_of(race, rival)]),
         )
         for rival in race.rivals
     ]
     return Rows(_COLUMNS, rows, right=(1, 3, 4), tones=[x.status or "running" for x in race.rivals])
 
 
-def marks_of(race: RaceResult, rival: RivalResult) -> list[str]:
+def _marks_of(race: RaceResult, rival: RivalResult) -> list[str]:
     """What is said of a rival after its status."""
     marks = {
         "exploratory": rival.result.batch.exploratory,
@@ -92,16 +122,7 @@ def marks_of(race: RaceResult, rival: RivalResult) -> list[str]:
     return [mark for mark, has in marks.items() if has]
 
 
-def race_parts(race: RaceResult, stale: Collection[str]) -> Iterator[Part]:
-    """The race for a report. `stale` has the hypotheses whose files have changed since."""
-    names = [rival.hypothesis for rival in race.rivals]
-    yield Heading(f"The race of {', '.join(names)}")
-    yield from (race.headline(), race_table(race), race_footing(race))
-    if changed := [name for name in names if name in stale]:
-        yield f"Stale since then: {', '.join(changed)}."
-
-
-def race_footing(race: RaceResult) -> str:
+def _footing(race: RaceResult) -> str:
     """What the gains are measured on, and what the whole race has spent."""
     spend, shared = race.spend, "each baseline run is shared and charged once"
     case = race.rivals[0].case.name
@@ -132,13 +153,3 @@ def _gain(rival: RivalResult) -> tuple[str, str]:
     if high < 0:
         high = min(high, -0.01)
     return f"{gain * 100:+.0f} points", f"{low * 100:+.0f} to {high * 100:+.0f}"
-
-
-def race_lead(race: RaceResult) -> str:
-    if race.running:
-        return "The race is running."
-    if race.best:
-        return f"Best: {race.best.hypothesis}"
-    if race.tied:
-        return f"No best: {', '.join(rival.hypothesis for rival in race.tied)} are tied"
-    return "No best: no rival is supported"

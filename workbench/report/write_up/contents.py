@@ -8,15 +8,13 @@ from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.labels import Labelled, count_labels, read_labelled
 from workbench.investigation.state import Investigation
 from workbench.notebook.entries import Finding
-from workbench.pages.parts import Part
+from workbench.pages.parts import Heading, Part
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.conclusion import Conclusion
 from workbench.procedures.finding import CASES_LISTED, conclusion_of, finding_of
 from workbench.procedures.presenting.arms import usage_parts
 from workbench.procedures.presenting.listing import DOUBTFUL, FEW_ROWS
-from workbench.procedures.race.presenter import race_parts
-from workbench.procedures.race.result import read_race
-from workbench.procedures.table import PROCEDURES, procedure_named, read_result
+from workbench.procedures.table import PROCEDURES, procedure_named, read_result, scoreboard_of
 from workbench.report.labels import label_totals, labelled_lines
 from workbench.report.standings import adoption_lines, attempt_lines, warning_lines, why_stale
 from workbench.report.write_up.cases import (
@@ -30,7 +28,7 @@ from workbench.report.write_up.cases import (
 from workbench.report.write_up.comparison import caption, comparison
 from workbench.report.write_up.spending import Curve, spend_curve, spending_lines
 from workbench.scenario.difference import Line, arm_difference, toned
-from workbench.store import runs, search
+from workbench.store import batches, runs, search
 from workbench.store.database import Store
 from workbench.store.search import Filter
 
@@ -108,7 +106,15 @@ def _races(store: Store, investigation: Investigation) -> list[Part]:
     findings = (each.finding for each in investigation.standings)
     races = dict.fromkeys(x.race for x in findings if x and x.race and x.race in stored)
     stale = {x.hypothesis.id for x in investigation.standings if x.stale}
-    return [part for race in races for part in race_parts(read_race(store, race), stale)]
+    parts: list[Part] = []
+    for race in races:
+        board = scoreboard_of([read_result(store, x.id) for x in batches.of_race(store, race)])
+        names = [row[0] for row in board.table.rows]
+        parts.append(Heading(f"The {board.batches[0].command} of {', '.join(names)}"))
+        parts += [board.summary, board.table, board.footing]
+        if changed := [name for name in names if name in stale]:
+            parts.append(f"Stale since then: {', '.join(changed)}.")
+    return parts
 
 
 def _section(store: Store, standing: Standing) -> Section:

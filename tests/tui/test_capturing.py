@@ -31,7 +31,7 @@ async def test_a_log_is_browsed_and_gives_a_case_and_a_dataset(project, server, 
     marked = {"messages": [{"role": "user", "content": "[bold]Hi[/x]"}]}
     project.write("log.jsonl", traces.lines([traces.langfuse(), marked, {"messages": []}]))
     async with opened(size=(80, 24)) as user:
-        await user.sees("Open a log")
+        await user.sees("Welcome", "Open a log")
         await user.fills("o", "Open a log", "log.jsonl", verb="Open")
         await user.sees("4 of 4 calls", "Record 1 · step 1 of 2", "[bold]Hi[/x]", "tone 0.5")
         await user.press("slash")

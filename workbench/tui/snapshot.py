@@ -68,7 +68,7 @@ class Numbers:
 
 
 @dataclass(frozen=True)
-class Usage:
+class ArmUsage:
     arm: str
     figures: tuple[str, ...]  # The cost, tokens and time of its average run.
 
@@ -102,7 +102,7 @@ class Evidence:
     cases: tuple[CaseRow, ...] = ()
     remarks: tuple[Line, ...] = ()
     ranking: tuple[Ranked, ...] = ()  # In place of cases.
-    usage: tuple[Usage, ...] = ()
+    usage: tuple[ArmUsage, ...] = ()
     caveats: tuple[Line, ...] = ()  # What changes the headline's meaning. They stay in sight.
     warnings: tuple[Line, ...] = ()  # If room is short, only their number stays in sight.
     details: tuple[Line, ...] = ()  # The full finding and its statistics, which `i` shows.

@@ -9,7 +9,7 @@ from workbench.procedures.metric_sentences import gain_in_words, interval_in_wor
 from workbench.procedures.presenting.spread import spread_lines
 from workbench.procedures.sentences import change_between, percent
 from workbench.scenario.keys.metrics import METRICS
-from workbench.tui.snapshot import ArmRow, CaseRow, Dataset, Gain, Numbers, Usage
+from workbench.tui.snapshot import ArmRow, ArmUsage, CaseRow, Dataset, Gain, Numbers
 from workbench.tui.theme import glyph, interval_text, text, word
 from workbench.tui.widgets.bars import ARM_WIDTH, rate_bar, share_bar
 
@@ -41,7 +41,7 @@ def case_notes(case: CaseRow) -> Iterator[Content]:
         yield from (text(f"In {x.name}: {x.remark}", "quiet") for x in case.arms if x.remark)
 
 
-def usage_lines(usage: Sequence[Usage], width: int) -> Iterator[Content]:
+def usage_lines(usage: Sequence[ArmUsage], width: int) -> Iterator[Content]:
     """A line for each arm, with its figures under those of the other."""
     widths = [max(map(len, column)) for column in zip(*(x.figures for x in usage), strict=True)]
     gap = "  " if ARM_WIDTH + sum(widths) + 4 <= width else " "

@@ -1,4 +1,4 @@
-"""Starting, stopping and continuing batches. Each runs in a process of its own."""
+"""Testing, measuring and calibrating, and stopping or continuing the batches that do it."""
 
 import asyncio
 from contextlib import closing

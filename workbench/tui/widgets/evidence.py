@@ -1,4 +1,4 @@
-"""Fits a batch's headline, caveats, next step and figures into the runs panel."""
+"""Fits a batch's headline, next step and figures into the runs panel, under any race's table."""
 
 from collections.abc import Iterator, Sequence
 

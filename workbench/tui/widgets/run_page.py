@@ -28,7 +28,7 @@ TABS = ("Reply", "Request", "Steps", "Files", "Stderr")
 _SHOWN_CHARS, _SHOWN_LINES = 30_000, 600
 _SHORT_CHARS, _SHORT_LINES = 600, 12
 _SHOWN_CELLS, _CELL_CHARS = 50, 300
-_STEPS_CHARS, _SHOWN_STEPS = 2_500, 12
+_STEPS_CHARS, _SHOWN_STEPS = 2_500, 12  # Of the Steps tab.
 # Of each message after the first step that is shown.
 _START_CHARS = 600
 _BRIEF_CHARS = 26

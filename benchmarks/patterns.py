@@ -8,8 +8,7 @@ from collections.abc import Callable
 from itertools import accumulate
 
 from workbench.investigation.patterns.samples import SampledRun
-from workbench.investigation.patterns.search import Lead, leads_among
-from workbench.investigation.patterns.traits import Traits
+from workbench.investigation.patterns.search import Lead, Traits, leads_among
 from workbench.store.input_rows import InputRow
 
 RUNS, FAILING = 100, 0.3

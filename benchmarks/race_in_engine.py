@@ -10,10 +10,10 @@ from typing import ClassVar
 from unittest.mock import patch
 
 from workbench.engine.specification import Options
-from workbench.investigation.running.job import holding, run_in_turn
+from workbench.investigation.running.carry_out import holding, run_in_turn
 from workbench.investigation.running.orders import RunHypotheses, RunRace
 from workbench.notebook import file as notebook
-from workbench.notebook.hypotheses import add_hypothesis
+from workbench.notebook.file import add_hypothesis
 from workbench.procedures.race.result import read_race
 from workbench.runners.base import Call, Runner
 from workbench.scenario.loading.load import load_scenario

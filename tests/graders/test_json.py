@@ -8,8 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from workbench.graders import json_text
-from workbench.graders.json_answer import extract
-from workbench.graders.json_text import NotJson, last_container, parse
+from workbench.graders.json_text import NotJson, extract, last_container, parse
 from workbench.scenario.keys.json_paths import parse_assertion, parse_path, select
 
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats(-1e300, 1e300) | st.text()

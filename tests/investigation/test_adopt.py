@@ -10,7 +10,7 @@ from tests.support.project import NO_BAD
 from tests.support.provider import says
 from workbench.common.errors import InputError
 from workbench.investigation.adopt import adopting
-from workbench.investigation.adopt.settings import edits_by_hand
+from workbench.investigation.adopt.by_hand import edits_by_hand
 from workbench.scenario.loading.load import load_scenario
 
 TEXTS = {"a.md": "A\n", "b.md": "B\n", "c.md": "C\n", "fix.md": "FIX\n", "blank.md": "\n"}

@@ -9,8 +9,8 @@ from tests.support.datasets import DATASET, answering, tickets
 from tests.support.provider import says, tool_results
 from workbench.common.errors import InputError
 from workbench.investigation.authoring import answers
+from workbench.investigation.authoring.answers import NO_RULE
 from workbench.investigation.authoring.first_scenario import (
-    NO_RULE,
     ArmAnswers,
     CaseAnswers,
     check_arm,

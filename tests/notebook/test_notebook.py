@@ -13,7 +13,7 @@ from workbench.common.errors import InputError
 from workbench.common.next_steps import NextStep
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Note
-from workbench.notebook.hypotheses import add_hypothesis
+from workbench.notebook.file import add_hypothesis
 from workbench.scenario.loading.load import load_scenario
 
 BY_HAND = """\

@@ -16,8 +16,7 @@ from workbench.investigation import actions
 from workbench.investigation.authoring.label_examples import write_examples
 from workbench.investigation.running.exports import Exports, writable
 from workbench.investigation.running.orders import Order, RunFile, RunHypotheses, RunRace
-from workbench.investigation.running.regrade import Regrade
-from workbench.investigation.running.resume import Resume, unfinished_batch_of
+from workbench.investigation.running.reopening import Regrade, Resume, unfinished_batch_of
 from workbench.procedures.calibrate import Calibrate
 from workbench.procedures.compare import Compare
 from workbench.procedures.measure import Measure

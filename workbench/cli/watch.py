@@ -15,8 +15,7 @@ from workbench.common.doubts import Doubt
 from workbench.common.money import ZERO, Spend, usd
 from workbench.common.places import find_root
 from workbench.common.text import count, one_line, printable, shown
-from workbench.investigation.running.carry_out import Watcher, carry_out
-from workbench.investigation.running.job import Job
+from workbench.investigation.running.carry_out import Job, Watcher, carry_out
 from workbench.investigation.running.pending import Pending
 from workbench.procedures.result import BatchResult
 from workbench.store import printed

@@ -1,5 +1,6 @@
 """Reading users' text files, and making any text safe to show."""
 
+import codecs
 import io
 import os
 import re
@@ -84,6 +85,12 @@ def read_text(path: Path) -> str:
         with suppress(UnicodeDecodeError):
             return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
     raise InputError(f"{shown(path)} is not UTF-8 text. Save it as UTF-8.")
+
+
+def saved_like(before: bytes, text: str) -> str:
+    """The text with the byte-order mark and the line ends that a file had before."""
+    mark = "\ufeff" if before.startswith(codecs.BOM_UTF8) else ""
+    return mark + (text.replace("\n", "\r\n") if b"\r\n" in before else text)
 
 
 def lines_of(text: str) -> Iterator[str]:

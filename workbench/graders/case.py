@@ -8,8 +8,7 @@ from typing import Any
 from workbench.common.errors import InputError
 from workbench.common.text import one_line, os_cause, read_text, well_formed
 from workbench.graders.base import Ask, Grader, GraderBroke, Output
-from workbench.graders.json_answer import extract
-from workbench.graders.json_text import NotJson, parse
+from workbench.graders.json_text import NotJson, extract, parse
 from workbench.runners.base import Reply, RunError
 from workbench.sandbox.process import Sink
 from workbench.sandbox.workspace import Workspace

@@ -1,7 +1,9 @@
-"""Reads JSON strictly, and finds where the objects and arrays in a text end."""
+"""Reads the JSON in a reply: strictly, or where a reader would find it among other text."""
 
 import json
 import re
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from workbench.scenario.keys.json_paths import SCALAR
@@ -22,6 +24,22 @@ _GRAMMAR = {
     "member": {",": "member,", "}": _CLOSED},
     "member,": {'"': "key"},
 }
+
+# How a bracket starts when it was meant as JSON, even with the wrong quotes or a comment.
+_MEANT_AS_JSON = re.compile(
+    rf"""\{{\s*+(?:["'“]|/[/*]|\w++\s*+:)|\[\s*+(?:(?:{SCALAR})\s*+,\s*+)*+(?:["'{{]|\[|//)"""
+)
+# In broken JSON: a string, a bracket, or what ends it unclosed: a fence or a line of prose.
+_LOOSE_TOKEN = re.compile(
+    r'"(?:[^"\\\n]|\\.)*+"|(?P<open>[\[{])|(?P<close>[\]}])'
+    r"|(?P<end>```|\n(?=[^\W\d][^\s:]*+,? [^\s:]|[^\W\d]++:[ \t]*+\n))"
+)
+_HAS_A_VALUE = re.compile(r"[:,]\s*\S")
+_AFTER_A_KEY = re.compile(r'(?:^|[,{])\s*"[^"\n]*"\s*:\s*\Z')
+_CITATION = re.compile(r"\[[1-9]\d{0,2}(?P<several>(?:, ?[1-9]\d{0,2})+)?\]")
+_BLANK = re.compile(r"\[ *\]|\{ *\}")
+_SENTENCE_GOES_ON = re.compile(r"`?(?:\)|[,;]? \w\w+[ .,)])")
+_NEAR = 200
 
 
 class NotJson(Exception):
@@ -81,3 +99,109 @@ class Closings:
                 starts.append(at - 1)
                 states.append(first)
         self._ends.update(dict.fromkeys(starts))
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    """An object or array that lies inside no other."""
+
+    text: str
+    whole: bool
+    before: str  # The text just before it, and just after.
+    after: str
+
+    @property
+    def words_before(self) -> str:
+        return self.before.rpartition("\n")[2].strip(" \t\r`*").removeprefix("json")
+
+    @property
+    def words_after(self) -> str:
+        return self.after.partition("\n")[0].strip(" \t\r`*.")
+
+    @property
+    def fenced(self) -> bool:
+        opened = self.before.rstrip().lower().endswith(("```", "```json"))
+        return opened and self.after.lstrip().startswith("```")
+
+    @property
+    def stands_alone(self) -> bool:
+        return self.fenced or not (self.words_before or self.words_after)
+
+    @property
+    def presented(self) -> bool:
+        """Whether it stands alone, or ends its line after a colon, as in `Answer: {…}`."""
+        return self.stands_alone or (self.words_before.endswith(":") and not self.words_after)
+
+    @property
+    def may_be_prose(self) -> bool:
+        """Whether it looks like a citation, an index or a tick box."""
+        if self.fenced:
+            return False
+        if _BLANK.fullmatch(self.text):
+            return self.text == "[ ]" or bool(_SENTENCE_GOES_ON.match(self.after))
+        is_index = self.text == "[0]" and re.search(r"\w\w\Z", self.before)
+        return bool(is_index or _CITATION.fullmatch(self.text))
+
+    @property
+    def may_be_a_list(self) -> bool:
+        """Whether what looks like prose can be the answer, when nothing else is."""
+        citation = _CITATION.fullmatch(self.text)
+        return self.presented or self.text == "[]" or bool(citation and citation["several"])
+
+
+def extract(text: str) -> str:
+    """The whole text if it is JSON, else the object or array that answers. Raises NotJson."""
+    try:
+        parse(text)
+    except NotJson:
+        answer = _answer(text)
+    else:
+        return text
+    if not answer:
+        raise NotJson("no complete JSON object or array")
+    if not answer.whole:
+        raise NotJson("no complete JSON object or array: the answer is cut off or malformed")
+    return answer.text
+
+
+def _answer(text: str) -> _Candidate | None:
+    """The last candidate, unless that is a passing mention after one that stands alone."""
+    answer = last_resort = None
+    for candidate in _candidates(text):
+        if candidate.may_be_prose:
+            if candidate.may_be_a_list and not (last_resort and last_resort.stands_alone):
+                last_resort = candidate
+        elif candidate.presented or not (answer and answer.stands_alone):
+            answer = candidate
+    return answer or last_resort
+
+
+def _candidates(text: str) -> Iterator[_Candidate]:
+    closings, at = Closings(text), 0
+    while opening := OPENING.search(text, at):
+        start = opening.start()
+        end = closings.end_of(start)
+        if not (end or _MEANT_AS_JSON.match(text, start)):
+            at = start + 1
+            continue
+        at = end or _end_of_broken(text, start)
+        before, after = text[max(start - _NEAR, 0) : start], text[at : at + _NEAR]
+        # After a key, it is a piece of an object whose own bracket was lost or closed too early.
+        whole = bool(end) and not _AFTER_A_KEY.search(before)
+        if whole or end or _HAS_A_VALUE.search(text, start, at):
+            yield _Candidate(text[start:at], whole, before, after)
+
+
+def _end_of_broken(text: str, start: int) -> int:
+    """Where a reader would say that broken JSON ends. Nothing inside it is an answer."""
+    depth = 0
+    for token in _LOOSE_TOKEN.finditer(text, start):
+        if token["end"]:
+            return token.start()
+        if token["open"]:
+            depth += 1
+        elif token["close"]:
+            depth -= 1
+            if depth == 0:
+                return token.end()
+    return len(text)

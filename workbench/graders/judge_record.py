@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, ValidationError
 from workbench.common.errors import InputError
 from workbench.common.text import read_bytes, read_text, shown
 from workbench.graders.examples import CLASSES, TriedExample, example_files, input_of, values_of
-from workbench.graders.judge_spec import JudgeSpec
+from workbench.graders.judge import JudgeSpec
 from workbench.scenario.graders import GraderSpec
 from workbench.wire.table import USUAL_API
 

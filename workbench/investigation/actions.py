@@ -16,7 +16,7 @@ from workbench.engine.specification import Options
 from workbench.investigation.state import Investigation
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis, Note, SetAside, TopUp, now, typed_text
-from workbench.notebook.hypotheses import add_hypothesis
+from workbench.notebook.file import add_hypothesis
 from workbench.procedures.measure import Measure
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario

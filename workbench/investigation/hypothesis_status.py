@@ -192,7 +192,8 @@ def standing_of(
         latest = planned[-1]
         counted = [each for each in planned if each.fingerprint == latest.fingerprint]
         files = adoption.files if adoption and latest.fingerprint == won else latest.files
-        changed = _changed(files, current) or [hypothesis.scenario]
+        edited = changed_files(files, current.files) if current.fingerprint else []
+        changed = edited or [hypothesis.scenario]
     status, summary = _status(counted)
     if not counted or counted[0].fingerprint != won:
         adoption = None
@@ -228,10 +229,6 @@ def _is_in_force(adoption: Adoption | None, current: Current) -> bool:
 
 def changed_files(before: dict[str, str], now: dict[str, str]) -> list[str]:
     return sorted(name for name in before | now if before.get(name) != now.get(name))
-
-
-def _changed(before: dict[str, str], current: Current) -> list[str]:
-    return changed_files(before, current.files) if current.fingerprint else []
 
 
 def _status(attempts: list[Finding]) -> tuple[Status, str]:

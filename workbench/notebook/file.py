@@ -14,12 +14,22 @@ from typing import TypeVar
 
 from workbench.common.atomic import write_atomically
 from workbench.common.errors import InputError
-from workbench.common.places import NOTEBOOK
+from workbench.common.places import NOTEBOOK, name_within
 from workbench.common.text import parse_toml, read_text, shown, well_formed
 from workbench.common.toml_writer import toml_lines
 from workbench.common.validation import checked, refuse_newer
 from workbench.notebook import earlier_releases
-from workbench.notebook.entries import FORMAT, TABLES, Entry, Label, Notebook
+from workbench.notebook import file as notebook
+from workbench.notebook.entries import (
+    FORMAT,
+    TABLES,
+    Entry,
+    Hypothesis,
+    Label,
+    Notebook,
+    typed_text,
+)
+from workbench.scenario.model import Scenario
 
 Added = TypeVar("Added", bound=Entry)
 
@@ -133,3 +143,10 @@ def _locked(root: Path) -> Iterator[None]:
         ) from None
     finally:
         os.close(folder)
+
+
+def add_hypothesis(claim: str, scenario: Scenario) -> Hypothesis:
+    claim, file = typed_text(claim, "claim"), name_within(scenario.root, scenario.file)
+    return notebook.append(
+        scenario.root, lambda book: Hypothesis(id=book.next_id(), claim=claim, scenario=file)
+    )

@@ -6,7 +6,7 @@ from typing import Any
 from workbench.common.text import count, one_line
 from workbench.evidence.leads import ALPHA
 from workbench.investigation.patterns.search import Lead, Patterns
-from workbench.investigation.patterns.unprompted import Unprompted
+from workbench.investigation.patterns.words import Unprompted
 from workbench.pages.parts import Heading, Part, Rows
 from workbench.report.labels import agreements_json, labelled_lines
 

@@ -15,10 +15,9 @@ from workbench.runners.gateway.runner import GatewayRunner
 from workbench.runners.gateway.upstream import Upstream
 from workbench.runners.starting import before_sending
 from workbench.sandbox.process import NOT_RUN, WHERE_IT_RUNS
-from workbench.scenario.gateway import GatewayKeys
 from workbench.scenario.keys import fields
 from workbench.scenario.model import Request
-from workbench.scenario.settings import Settings
+from workbench.scenario.settings import GatewayKeys, Settings
 from workbench.wire.model import dollars
 
 # Time for a stopped pipeline to write down what it spent.

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench.common.doubts import Doubt
-from workbench.common.errors import InputError, suggest
+from workbench.common.errors import InputError, SetupError, suggest
 from workbench.common.next_steps import NextStep
 from workbench.common.text import shown
 from workbench.common.variables import ENV_FILE
@@ -27,12 +27,32 @@ from workbench.scenario.templates.filling import (
     literal_parts,
     templates_for,
 )
-from workbench.scenario.wording import FormatWording
 from workbench.steps.replay import Replay
 from workbench.wire.model import Turn
 
 # The default of both `min_effect` and `max_drop` for a dataset, whose many rows can find less.
 DATASET_EFFECT = 0.1
+
+
+@dataclass(frozen=True)
+class FormatWording:
+    """How a file's format spells what a message may advise. These are TOML's spellings."""
+
+    vars: str = "`vars`"
+    prompt_file: str = "`prompt_file`"
+    file_value: str = 'write `vars = { NAME = { file = "…" } }`'
+    use_jinja: str = 'set `templates = "jinja"`'
+    use_turns: str = "put it in a `prompt_file`, or use `turns`"
+    second_arm: str = "a [proposed] table"
+    proposed: str = "[proposed]"
+    target: str = 'kind = "target"'
+    # By the key of a SetupError, what to say in place of its fix.
+    fixes: Mapping[str, str] = field(default_factory=dict)
+
+    def explain(self, error: SetupError) -> str:
+        if error.key and error.key in self.fixes:
+            return f"{error.cause} {self.fixes[error.key]}".strip()
+        return str(error)
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from pydantic import (
     Field,
     ValidationInfo,
     create_model,
+    field_validator,
     model_validator,
 )
 from pydantic.json_schema import SkipJsonSchema
@@ -27,7 +28,7 @@ from workbench.scenario.keys.headers import by_header, is_credential, plain_head
 from workbench.scenario.keys.tools import Tools
 from workbench.scenario.runner_table import RUNNERS, runner_class
 from workbench.scenario.templates.filling import TemplateStyle
-from workbench.wire.table import USUAL_API, apis_of
+from workbench.wire.table import PROVIDERS, USUAL_API, apis_of
 
 STANDARD_TIER = "standard"
 
@@ -321,3 +322,20 @@ def _combined(models: tuple[type[Settings], ...]) -> type[Settings]:
             if field.annotation != combined.model_fields[key].annotation:
                 raise TypeError(f"{model.__name__}.{key} has another type in another runner.")
     return combined
+
+
+class Replacement(Strict):
+    old: fields.Text
+    new: str
+
+
+class GatewayKeys(ModelKeys):
+    """Passes a program's calls on to one endpoint, so that each is capped and recorded."""
+
+    runner: Annotated[str, one_of([*PROVIDERS, "local"])] = "openai"
+    replace: list[Replacement] = []
+
+    @field_validator("retries")
+    @classmethod
+    def _no_retries(cls, value: int) -> int:
+        raise ValueError("is not used: the program's own SDK retries a call. Remove it")

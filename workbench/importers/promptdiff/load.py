@@ -25,10 +25,9 @@ from workbench.importers.promptdiff.schema import (
 )
 from workbench.scenario.loading.load import Sources, check_cases, with_templates_checked
 from workbench.scenario.loading.template_checks import check_names_are_bound
-from workbench.scenario.model import Arm, Case, Flags, Scenario, digest, join_prompts
+from workbench.scenario.model import Arm, Case, Flags, FormatWording, Scenario, digest, join_prompts
 from workbench.scenario.schema import Experiment
 from workbench.scenario.settings import TAKEN_AS_FREE, Settings, settings_model
-from workbench.scenario.wording import FormatWording
 
 # A finding does not rest on these.
 _HOUSEKEEPING = {"name", "runs", "timeoutMs", "retries", "pricing"}

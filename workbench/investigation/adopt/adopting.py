@@ -11,12 +11,15 @@ from workbench.common.errors import InputError, LateError
 from workbench.common.fingerprints import Fingerprint
 from workbench.common.next_steps import NextStep
 from workbench.common.places import name_within
-from workbench.common.text import shown
+from workbench.common.text import saved_like, shown
 from workbench.engine.specification import Options, specify
 from workbench.evidence.design import BASELINE, PROPOSED
-from workbench.investigation.adopt.program import added_replacements, fingerprint_once_edited
+from workbench.investigation.adopt.by_hand import (
+    added_replacements,
+    edits_by_hand,
+    fingerprint_once_edited,
+)
 from workbench.investigation.adopt.prompts import CannotWrite, Rewrite, rewrites_for
-from workbench.investigation.adopt.settings import edits_by_hand
 from workbench.investigation.authoring.answers import scenario_files
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.state import Investigation, read_investigation
@@ -218,7 +221,7 @@ def _sends(file: Path, prompt: Path) -> bool:
 
 def _write(rewrite: Rewrite) -> None:
     try:
-        write_atomically(rewrite.path, rewrite.after)
+        write_atomically(rewrite.path, saved_like(rewrite.before, rewrite.new_text).encode())
     except OSError as error:
         raise InputError(
             f"{shown(rewrite.path)} cannot be written: {error.strerror}. Nothing was changed."

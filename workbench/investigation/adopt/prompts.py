@@ -1,6 +1,5 @@
 """Works out what to write in the baseline's prompt files, so that it sends the winner's prompt."""
 
-import codecs
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,13 +20,6 @@ class Rewrite:
     before: bytes
     old_text: str
     new_text: str
-
-    @property
-    def after(self) -> bytes:
-        """The new text, with the byte-order mark and the line ends that the file had."""
-        mark = codecs.BOM_UTF8 if self.before.startswith(codecs.BOM_UTF8) else b""
-        line_end = "\r\n" if b"\r\n" in self.before else "\n"
-        return mark + self.new_text.replace("\n", line_end).encode()
 
 
 def rewrites_for(scenario: Scenario) -> list[Rewrite]:

@@ -1,16 +1,17 @@
-"""Writes scenarios from a person's answers: a rule, or a case of rows."""
+"""Adds rules, graders and cases to a scenario, from a person's answers."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from workbench.common.errors import InputError, SetupError
+from workbench.common.errors import InputError, SetupError, suggest
 from workbench.common.places import NOTEBOOK, name_within
-from workbench.evidence.design import Design
+from workbench.evidence.design import BASELINE, Design
+from workbench.investigation.authoring.typed_values import parse_whole
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
-from workbench.notebook.hypotheses import add_hypothesis
+from workbench.notebook.file import add_hypothesis
 from workbench.runners import make_runner
 from workbench.scenario.model import Scenario
 from workbench.scenario.rows.reading import column_name
@@ -31,13 +32,25 @@ RULES = {
     "does not match the pattern": "not_matches",
     "matches the pattern": "matches",
 }
+NO_RULE = "no rule yet: read the replies first"
+_DATASETS = (".csv", ".tsv", ".jsonl")
 _MARGINS = ("min_effect", "max_drop", "defect_rate")
 _OTHER_FILES = {NOTEBOOK, "pyproject.toml", "Cargo.toml", "ruff.toml"}
+
+_EQUALS, _LENGTH, _JSON = "equals", "is at most this many characters", "is JSON"
+_RUBRIC = "meets this rubric, judged by the baseline's model"
+_OF_A_JUDGE = {"runner", "model", "base_url", "api_key_env", "price", "api"}
+GRADERS = (*RULES, _EQUALS, _LENGTH, _JSON, _RUBRIC)
 
 
 def scenario_files(root: Path) -> list[str]:
     files = [*root.glob("*.toml"), *root.glob("[!.]*/*.toml")]
     return sorted(name_within(root, file) for file in files if file.name not in _OTHER_FILES)
+
+
+def dataset_files(root: Path) -> list[str]:
+    files = [*root.glob("*.*"), *root.glob("[!.]*/*.*")]
+    return sorted(name_within(root, x) for x in files if x.suffix.lower() in _DATASETS)
 
 
 def newest_scenario(root: Path) -> Scenario | None:
@@ -139,3 +152,56 @@ def check_runnable(scenario: Scenario) -> None:
             make_runner(arm.settings)
     except SetupError as error:
         raise scenario.error(str(error)) from None
+
+
+def add_grader_to(scenario: Scenario, case: str, choice: str, text: str) -> str:
+    """Gives a case one more grader, which its runs must pass as well. Returns the case's name."""
+    grader, had = _grader(scenario, choice, text), case_as_written(scenario, case).get("graders")
+    if had:
+        edit(scenario, [(in_case(scenario, case, "graders", len(had)), grader)])
+    else:
+        edit(scenario, [(in_case(scenario, case, "graders"), [grader])])
+    return case
+
+
+def add_new_case(
+    scenario: Scenario, name: str, kind: str, dataset: str, prompt: str, choice: str, text: str
+) -> str:
+    """Adds a case on an input or a dataset of its own. Returns its name."""
+    if choice == NO_RULE and text:
+        raise InputError(f"No rule is chosen for “{text}”. Choose one, or clear it.")
+    name = name or free_case_name(scenario, Path(dataset).stem or prompt)
+    case = {
+        "name": name,
+        "kind": kind,
+        "dataset": _dataset(scenario, dataset) if dataset else None,
+        "prompt": prompt or None,
+        "graders": None if choice == NO_RULE else [_grader(scenario, choice, text)],
+    }
+    add_case(scenario, case)
+    return name
+
+
+def _dataset(scenario: Scenario, typed: str) -> str:
+    if not (scenario.root / typed).is_file():
+        hint = suggest(typed, dataset_files(scenario.root), "files")
+        raise InputError(f"There is no file {typed}. {hint}")
+    return name_within(case_file(scenario).parent, scenario.root / typed)
+
+
+def _grader(scenario: Scenario, choice: str, text: str) -> dict[str, Any]:
+    if choice == _JSON:
+        if text:
+            raise InputError(f"“{_JSON}” takes no text. Clear it.")
+        return {"is_json": True}
+    if not text:
+        raise InputError("The rule has nothing to look for. Type it.")
+    if choice == _EQUALS:
+        return {"equals": text, "ignore_case": True}
+    if choice == _LENGTH:
+        return {"max_length": parse_whole(text)}
+    if choice == _RUBRIC:
+        model = scenario.arms[BASELINE].settings.model_keys
+        keys = model.model_dump(include=_OF_A_JUDGE, exclude_defaults=True)
+        return {"name": free_case_name(scenario, text), "rubric": text, **keys}
+    return text_grader(choice, text)

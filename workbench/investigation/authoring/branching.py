@@ -1,9 +1,7 @@
 """Makes the next hypothesis from one that exists: a small file that changes one thing."""
 
-from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import ClassVar
 
 from workbench.common.errors import InputError
 from workbench.common.places import name_within
@@ -17,10 +15,9 @@ from workbench.investigation.authoring.typed_values import (
     parse_share,
 )
 from workbench.notebook.entries import Hypothesis
-from workbench.notebook.hypotheses import add_hypothesis
-from workbench.scenario.gateway import GatewayKeys
+from workbench.notebook.file import add_hypothesis
 from workbench.scenario.model import Arm, Scenario, join_prompts
-from workbench.scenario.settings import Settings
+from workbench.scenario.settings import GatewayKeys, Settings
 from workbench.scenario.writing.editing import case_as_written
 from workbench.scenario.writing.new_files import NewFiles, Table, case_file, free_path
 
@@ -36,7 +33,7 @@ class BranchField:
 
 
 @dataclass
-class _BranchFiles(NewFiles):
+class _Draft(NewFiles):
     """The new scenario, as a branch fills it in."""
 
     arm: Table = field(default_factory=dict)
@@ -48,139 +45,105 @@ class _BranchFiles(NewFiles):
 
 
 @dataclass(frozen=True)
-class Branch(ABC):
+class Branch:
     """One kind of change to the arm under test."""
 
-    name: ClassVar[str]
-    does: ClassVar[str]
-
+    name: str
+    does: str
+    asks: list[BranchField]
+    fill: Callable[..., None]  # Takes the parent, a draft, and an answer to each field.
     parent: Scenario
-
-    @property
-    def applies(self) -> bool:
-        return True
-
-    @property
-    @abstractmethod
-    def asks(self) -> list[BranchField]: ...
-
-    @abstractmethod
-    def _fill(self, draft: _BranchFiles, answers: tuple[str, ...]) -> None: ...
 
     def write(self, claim: str, *answers: str) -> Hypothesis:
         """Writes a file that extends the parent, with the change in its proposed arm."""
         if answers[0].strip() == self.asks[0].value.strip():
             raise InputError(f"The {self.name} is as it was, so there would be nothing to test.")
         # The paths in a case start from this folder. `case_file` refuses a file that is not TOML.
-        draft = _BranchFiles(free_path(case_file(self.parent).parent, claim, ".toml"))
-        self._fill(draft, answers)
-        model = {"gateway": draft.model or None} if self._gateway else draft.model
+        draft = _Draft(free_path(case_file(self.parent).parent, claim, ".toml"))
+        self.fill(self.parent, draft, *answers)
+        has_gateway = isinstance(_tested(self.parent).model_keys, GatewayKeys)
+        model = {"gateway": draft.model or None} if has_gateway else draft.model
         keys = {"extends": draft.path(self.parent.file), "proposed": draft.arm | model}
         with draft.saved(keys | {"case": draft.cases}) as scenario:
             check_runnable(scenario)
             return add_hypothesis(claim, scenario)
 
-    @property
-    def _settings(self) -> Settings:
-        return list(self.parent.arms.values())[-1].settings
 
-    @property
-    def _gateway(self) -> GatewayKeys | None:
-        keys = self._settings.model_keys
-        return keys if isinstance(keys, GatewayKeys) else None
+def branches_from(parent: Scenario) -> dict[str, Branch]:
+    """The kinds of change that make sense for this scenario, by name."""
+    return {kind[0]: Branch(*kind, parent) for kind in _kinds(parent)}
 
 
-class _PromptBranch(Branch):
-    name, does = "prompt", "edit the system prompt"
+def _kinds(parent: Scenario) -> Iterator[tuple[str, str, list[BranchField], Callable[..., None]]]:
+    settings = _tested(parent)
+    keys = settings.model_keys
+    if settings.system or not isinstance(keys, GatewayKeys):
+        prompt = BranchField("Prompt", join_prompts([*map(read_text, settings.system)]), long=True)
+        yield "prompt", "edit the system prompt", [prompt], _prompt
+    if isinstance(keys, GatewayKeys):
+        old = BranchField("Replace", example="Be brief.")
+        new = BranchField("With", example="Be very brief.")
+        yield "wording", "replace words in the program's own system prompts", [old, new], _wording
+    if settings.template:
+        template = BranchField("Template", read_text(settings.template), long=True)
+        yield "template", "edit the user message", [template], _template
 
-    @property
-    def applies(self) -> bool:
-        return not self._gateway or bool(self._settings.system)
+    model = BranchField("Model", keys.model or "")
+    price = BranchField("Price", example=f"optional: {PRICE_EXAMPLE}")
+    yield "model", "see whether another model does better", [model, price], _model
 
-    @property
-    def asks(self) -> list[BranchField]:
-        text = join_prompts([read_text(path) for path in self._settings.system])
-        return [BranchField("Prompt", text, long=True)]
+    margin = "10%" if any(case.row for case in parent.cases) else "25%"
+    asks = [model, price, BranchField("Pass rate may drop by", margin)]
+    yield "cheaper model", "see whether another model is about as good", asks, _cheaper_model
 
-    def _fill(self, draft: _BranchFiles, answers: tuple[str, ...]) -> None:
-        draft.arm["system"] = [draft.add_prompt(answers[0], ".md")]
+    now = ", ".join(toml_lines(keys.params).splitlines())
+    parameters = BranchField("Parameters", now, "temperature = 0.2, top_p = 0.9")
+    yield "parameters", "change sampling", [parameters], _parameters
 
-
-class _WordsBranch(Branch):
-    name, does = "wording", "replace words in the program's own system prompts"
-
-    @property
-    def applies(self) -> bool:
-        return bool(self._gateway)
-
-    @property
-    def asks(self) -> list[BranchField]:
-        return [
-            BranchField("Replace", example="Be brief."),
-            BranchField("With", example="Be very brief."),
-        ]
-
-    def _fill(self, draft: _BranchFiles, answers: tuple[str, ...]) -> None:
-        earlier = [each.model_dump() for each in self._gateway.replace] if self._gateway else []
-        draft.model["replace"] = [*earlier, {"old": answers[0], "new": answers[1]}]
+    now = name_within(parent.root, settings.fixture) if settings.fixture else ""
+    fixture = BranchField("Fixture", now, "fixtures/long-transcript")
+    yield "fixture", "start from other files", [fixture], _fixture
 
 
-class _TemplateBranch(Branch):
-    name, does = "template", "edit the user message"
-
-    @property
-    def applies(self) -> bool:
-        return bool(self._settings.template)
-
-    @property
-    def asks(self) -> list[BranchField]:
-        return [BranchField("Template", read_text(self._file), long=True)]
-
-    def _fill(self, draft: _BranchFiles, answers: tuple[str, ...]) -> None:
-        draft.arm["template"] = draft.add_prompt(answers[0], self._file.suffix)
-
-    @property
-    def _file(self) -> Path:
-        assert self._settings.template
-        return self._settings.template
+def _tested(parent: Scenario) -> Settings:
+    return list(parent.arms.values())[-1].settings
 
 
-class _ModelBranch(Branch):
-    name, does = "model", "see whether another model does better"
-
-    @property
-    def asks(self) -> list[BranchField]:
-        price = BranchField("Price", example=f"optional: {PRICE_EXAMPLE}")
-        return [BranchField("Model", self._settings.model_keys.model or ""), price]
-
-    def _fill(self, draft: _BranchFiles, answers: tuple[str, ...]) -> None:
-        draft.model["model"] = answers[0].strip()
-        if len(answers) > 1 and answers[1].strip():
-            draft.model["price"] = parse_price(answers[1])
+def _prompt(parent: Scenario, draft: _Draft, text: str) -> None:
+    draft.arm["system"] = [draft.add_prompt(text, ".md")]
 
 
-class _CheaperModelBranch(_ModelBranch):
-    name, does = "cheaper model", "see whether another model is about as good"
+def _wording(parent: Scenario, draft: _Draft, old: str, new: str) -> None:
+    earlier = _tested(parent).model_keys.model_dump()["replace"]
+    draft.model["replace"] = [*earlier, {"old": old, "new": new}]
 
-    @property
-    def asks(self) -> list[BranchField]:
-        margin = "10%" if any(case.row for case in self.parent.cases) else "25%"
-        return [*super().asks, BranchField("Pass rate may drop by", margin)]
 
-    def _fill(self, draft: _BranchFiles, answers: tuple[str, ...]) -> None:
-        if len(set(map(_all_but_the_model, self.parent.arms.values()))) > 1:
-            raise InputError(
-                "This hypothesis changes the prompt or its parameters, so the two models would not "
-                "get the same. Adopt it first, or branch from one that changes neither."
-            )
-        super()._fill(draft, answers)
-        guard = {"kind": "regression", "max_drop": parse_share(answers[2])}
-        guard |= dict.fromkeys(("min_effect", "defect_rate"))
-        graded = (name for name, case in self.parent.written_cases.items() if not case.metric)
-        tables = [case_as_written(self.parent, name) for name in graded]
-        draft.cases = [table | guard for table in tables if table.get("graders")]
-        if not draft.cases:
-            raise self.parent.error("no case has a grader to say what is as good. Add one first.")
+def _template(parent: Scenario, draft: _Draft, text: str) -> None:
+    file = _tested(parent).template
+    assert file
+    draft.arm["template"] = draft.add_prompt(text, file.suffix)
+
+
+def _model(parent: Scenario, draft: _Draft, model: str, price: str = "") -> None:
+    draft.model["model"] = model.strip()
+    if price.strip():
+        draft.model["price"] = parse_price(price)
+
+
+def _cheaper_model(parent: Scenario, draft: _Draft, model: str, price: str, margin: str) -> None:
+    if len(set(map(_all_but_the_model, parent.arms.values()))) > 1:
+        raise InputError(
+            "This hypothesis changes the prompt or its parameters, so the two models would not "
+            "get the same. Adopt it first, or branch from one that changes neither."
+        )
+    _model(parent, draft, model, price)
+    guard = {"kind": "regression", "max_drop": parse_share(margin)}
+    guard |= dict.fromkeys(("min_effect", "defect_rate"))
+    graded = (name for name, case in parent.written_cases.items() if not case.metric)
+    tables = [case_as_written(parent, name) for name in graded]
+    draft.cases = [table | guard for table in tables if table.get("graders")]
+    if not draft.cases:
+        raise parent.error("no case has a grader to say what is as good. Add one first.")
 
 
 def _all_but_the_model(arm: Arm) -> str:
@@ -189,40 +152,9 @@ def _all_but_the_model(arm: Arm) -> str:
     return repr((arm.system, arm.template, keys.params, replaced))
 
 
-class _ParametersBranch(Branch):
-    name, does = "parameters", "change sampling"
-
-    @property
-    def asks(self) -> list[BranchField]:
-        now = ", ".join(toml_lines(self._settings.model_keys.params).splitlines())
-        return [BranchField("Parameters", now, "temperature = 0.2, top_p = 0.9")]
-
-    def _fill(self, draft: _BranchFiles, answers: tuple[str, ...]) -> None:
-        draft.model["params"] = parse_parameters(answers[0])
+def _parameters(parent: Scenario, draft: _Draft, typed: str) -> None:
+    draft.model["params"] = parse_parameters(typed)
 
 
-class _FixtureBranch(Branch):
-    name, does = "fixture", "start from other files"
-
-    @property
-    def asks(self) -> list[BranchField]:
-        fixture = self._settings.fixture
-        now = name_within(self.parent.root, fixture) if fixture else ""
-        return [BranchField("Fixture", now, "fixtures/long-transcript")]
-
-    def _fill(self, draft: _BranchFiles, answers: tuple[str, ...]) -> None:
-        draft.arm["fixture"] = draft.path(self.parent.root / answers[0].strip())
-
-
-def branches_from(parent: Scenario) -> dict[str, Branch]:
-    """The kinds of change that make sense for this scenario, by name."""
-    kinds = (
-        _PromptBranch,
-        _WordsBranch,
-        _TemplateBranch,
-        _ModelBranch,
-        _CheaperModelBranch,
-        _ParametersBranch,
-        _FixtureBranch,
-    )
-    return {kind.name: branch for kind in kinds if (branch := kind(parent)).applies}
+def _fixture(parent: Scenario, draft: _Draft, folder: str) -> None:
+    draft.arm["fixture"] = draft.path(parent.root / folder.strip())

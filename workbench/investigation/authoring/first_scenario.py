@@ -11,16 +11,21 @@ from workbench.common.errors import InputError, suggest
 from workbench.common.places import name_within
 from workbench.common.text import read_text, shown
 from workbench.investigation.actions import parse_usd
-from workbench.investigation.authoring.answers import RULES, check_runnable, text_grader
+from workbench.investigation.authoring.answers import (
+    NO_RULE,
+    RULES,
+    check_runnable,
+    dataset_files,
+    text_grader,
+)
 from workbench.investigation.authoring.typed_values import parse_price, parse_whole
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
-from workbench.notebook.hypotheses import add_hypothesis
+from workbench.notebook.file import add_hypothesis
 from workbench.scenario.rows.reading import column_name, preview_rows, refuse_other_formats
 from workbench.scenario.templates.filling import braced, names_in
 from workbench.scenario.writing.new_files import NewFiles, free_path
 
-NO_RULE = "no rule yet: read the replies first"
 COLUMN_RULES = {"equals the column": "equals", "contains the column": "contains"}
 _BROKEN = {
     "not_contains": "contain",
@@ -28,7 +33,6 @@ _BROKEN = {
     "not_matches": "match the pattern",
     "matches": "do not match the pattern",
 }
-_DATASETS = (".csv", ".tsv", ".jsonl")
 _ANSWER_COLUMNS = ("expected", "expected_output", "answer", "label", "gold", "target", "category")
 _PROMPT_FILE_NAME = re.compile(r"[\w~./-]+\.(md|txt|json|j2|jinja2?)", re.ASCII | re.IGNORECASE)
 
@@ -66,11 +70,6 @@ class Columns:
     likely_input: str
     likely_expected: str | None
     unusable: Sequence[str]  # Columns whose names cannot stand between braces.
-
-
-def dataset_files(root: Path) -> list[str]:
-    files = [*root.glob("*.*"), *root.glob("[!.]*/*.*")]
-    return sorted(name_within(root, x) for x in files if x.suffix.lower() in _DATASETS)
 
 
 def check_arm(root: Path, arm: ArmAnswers) -> Columns | None:

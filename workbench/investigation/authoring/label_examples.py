@@ -3,18 +3,18 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from workbench.common.atomic import written
 from workbench.common.errors import suggest
 from workbench.common.next_steps import NextStep
 from workbench.common.places import name_within
 from workbench.common.text import shown
 from workbench.common.toml_writer import toml_lines
 from workbench.graders.examples import companions
-from workbench.graders.judge_spec import JudgeSpec
+from workbench.graders.judge import JudgeSpec
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Label
 from workbench.scenario.model import Case, Scenario
 from workbench.scenario.templates.values import as_vars
-from workbench.scenario.writing.files import written
 
 _FOLDERS = {"good": "pass", "bad": "fail"}
 

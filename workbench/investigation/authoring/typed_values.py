@@ -7,7 +7,6 @@ from typing import Any
 
 from workbench.common.errors import InputError
 from workbench.investigation.actions import parse_usd
-from workbench.scenario.settings import Price
 
 PRICE_EXAMPLE = "USD per million tokens in and out, such as 0.25, 2"
 
@@ -45,12 +44,6 @@ def parse_price(typed: str) -> dict[str, Decimal]:
     if len(amounts) != 2:
         raise InputError(f"A price is two amounts: {PRICE_EXAMPLE}.")
     return dict(zip(("input", "output"), map(parse_usd, amounts), strict=True))
-
-
-def price_as_typed(price: Price | None) -> str:
-    if not price or price.input is None or price.output is None:
-        return ""
-    return f"{price.input}, {price.output}"
 
 
 def parse_parameters(typed: str) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from decimal import Decimal
 from pathlib import Path
 
 from workbench.common import limits
+from workbench.common.atomic import written
 from workbench.common.errors import InputError
 from workbench.common.places import name_within
 from workbench.common.text import count, read_bytes, read_text, shown
@@ -22,7 +23,6 @@ from workbench.scenario.rows.reading import read_rows
 from workbench.scenario.templates.filling import names_in
 from workbench.scenario.templates.values import data_of
 from workbench.scenario.writing.editing import add_case
-from workbench.scenario.writing.files import written
 from workbench.scenario.writing.new_files import NewFiles, case_file, free_case_name, free_path
 from workbench.wire.model import Json
 

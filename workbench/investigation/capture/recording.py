@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from workbench.common import limits
+from workbench.common.atomic import written
 from workbench.common.errors import InputError
 from workbench.common.text import shown
 from workbench.importers.logs.conversation import Conversation, conversation_in
@@ -11,7 +12,6 @@ from workbench.investigation.capture.case import Captured, Wanted, escaper_for, 
 from workbench.investigation.capture.from_step import TOOLS_RUN_AGAIN
 from workbench.scenario.model import Scenario
 from workbench.scenario.writing.editing import add_case
-from workbench.scenario.writing.files import written
 from workbench.scenario.writing.new_files import NewFiles, case_file, free_case_name, free_path
 from workbench.steps.recording import SUFFIX, recording_text
 from workbench.steps.step import Step

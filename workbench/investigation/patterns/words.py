@@ -1,8 +1,14 @@
-"""Splits text into words and phrases."""
+"""The words and phrases of replies, and those that no prompt gave them."""
 
 import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
 
 import regex
+
+from workbench.investigation.patterns.samples import SampledRun
 
 LONGEST_PHRASE = 4
 # Scripts that are written without spaces are taken a character at a time.
@@ -31,6 +37,8 @@ try two under until up upon us use used using very want was wasn't way we we'll 
 were what what's when where whether which while who whose why will with within without won't work
 would yes yet you you'd you'll you're you've your yours yourself
 """
+
+_LEAST_REPLIES, _LEAST_SHARE, _LEAST_LETTERS = 3, 0.1, 3
 
 
 def folded(text: str) -> str:
@@ -66,3 +74,43 @@ def as_pattern(phrase: str) -> str:
 
 
 EVERYDAY_STEMS = frozenset(map(stem, _EVERYDAY.split()))
+
+
+@dataclass(frozen=True)
+class Unprompted:
+    word: str  # Its commonest form.
+    runs: list[int]  # One for each different reply that uses it.
+    bad: int
+    good: int
+
+
+def unprompted_words(samples: Sequence[SampledRun]) -> list[Unprompted]:
+    """The commonest first. Give it each different reply once."""
+    stem_of = cache(stem)
+    stems_in = cache(lambda text: frozenset(map(stem_of, words_in(text))))
+    users: dict[str, list[SampledRun]] = defaultdict(list)
+    forms: dict[str, Counter[str]] = defaultdict(Counter)
+    for sample in samples:
+        given = [EVERYDAY_STEMS, *map(stems_in, sample.shown_to_model)]
+        if sample.row and sample.row.expected:
+            given.append(stems_in(sample.row.expected))
+        own = set()
+        for word in words_in(sample.reply):
+            root = stem_of(word)
+            if len(word) >= _LEAST_LETTERS and not any(root in each for each in given):
+                forms[root][word] += 1
+                own.add(root)
+        for root in own:
+            users[root].append(sample)
+    least = max(_LEAST_REPLIES, _LEAST_SHARE * len(samples))
+    found = [
+        Unprompted(
+            min(forms[root], key=lambda word: (-forms[root][word], word)),
+            [each.run for each in using],
+            bad=sum(each.bad is True for each in using),
+            good=sum(each.bad is False for each in using),
+        )
+        for root, using in users.items()
+        if len(using) >= least
+    ]
+    return sorted(found, key=lambda each: (-len(each.runs), each.word))

@@ -20,7 +20,7 @@ from workbench.engine.setup import Setup
 from workbench.engine.specification import Options
 from workbench.evidence.design import CaseDesign, Design
 from workbench.investigation.planning.outlook import DatasetReach, DropTrade, Margin, Outlook, Reach
-from workbench.investigation.planning.rare_defects import RATES, with_defect_rate
+from workbench.investigation.planning.plan_settings import RATES, with_defect_rate
 from workbench.investigation.running.orders import Order, RunRace
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Notebook

@@ -1,22 +1,24 @@
-"""The keys that decide what a batch costs and can find, as the plan dialog changes them."""
+"""The keys that decide what a batch costs and can find, as the app's dialogs change them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from workbench.evidence.design import Design
 from workbench.investigation.actions import parse_usd
 from workbench.investigation.authoring.typed_values import (
     PRICE_EXAMPLE,
     parse_price,
     parse_share,
     parse_whole,
-    price_as_typed,
 )
-from workbench.scenario.gateway import GatewayKeys
 from workbench.scenario.loading.layers import read_layers
 from workbench.scenario.model import Case, Scenario
-from workbench.scenario.settings import InheritedPrice, Price
+from workbench.scenario.settings import GatewayKeys, InheritedPrice, Price
 from workbench.scenario.writing.editing import Place, edit, in_case
+
+# The rates that the app offers.
+RATES = (0.3, 0.1, 0.05, 0.02, 0.01, 0.002)
 
 
 @dataclass(frozen=True)
@@ -107,4 +109,24 @@ def _is_set_for_an_arm(scenario: Scenario, key: str) -> bool:
 def _as_typed(value: Any) -> str:
     if value is None or isinstance(value, InheritedPrice):
         return ""
-    return price_as_typed(value) if isinstance(value, Price) else str(value)
+    if isinstance(value, Price):
+        return "" if None in (value.input, value.output) else f"{value.input}, {value.output}"
+    return str(value)
+
+
+def with_defect_rate(scenario: Scenario, rate: float) -> Scenario:
+    """The scenario as `set_defect_rate` would leave it. It writes nothing."""
+    cases = tuple(replace(x, defect_rate=rate) if x.defect_rate else x for x in scenario.cases)
+    changes = {"defect_rate": rate, "runs": None}
+    return replace(scenario, cases=cases, experiment=scenario.experiment.model_copy(update=changes))
+
+
+def set_defect_rate(scenario: Scenario, rate: float, design: Design) -> None:
+    """Writes the rate in the scenario's files. If they set `runs`, that is raised to fit."""
+    own = [name for name, case in scenario.written_cases.items() if case.defect_rate]
+    places = [in_case(scenario, name, "defect_rate") for name in own]
+    edits = [(place, rate) for place in [Place(scenario.file, ("defect_rate",)), *places]]
+    if runs := scenario.experiment.runs:
+        fitting = max(case.runs or design.runs for case in design.cases)
+        edits.append((Place(scenario.file, ("runs",)), max(runs, fitting)))
+    edit(scenario, edits)

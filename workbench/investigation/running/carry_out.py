@@ -1,16 +1,195 @@
 """The one way to run batches: check them, hold them, run them, and deliver their results."""
 
 import asyncio
-from collections.abc import Sequence
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from pathlib import Path
 
 from workbench.common.doubts import Doubt
-from workbench.common.errors import LateError
+from workbench.common.errors import InputError, LateError
 from workbench.common.next_steps import NextStep
-from workbench.common.text import os_cause
-from workbench.investigation.running.job import TICK_S, Job, holding, run_in_turn
+from workbench.common.places import NOTEBOOK
+from workbench.common.text import one_line, os_cause, shown
+from workbench.engine.capacity import give_every_run_a_thread, runs_at_once
+from workbench.engine.scheduler import Scheduler
+from workbench.investigation.hypothesis_status import tested_by
+from workbench.investigation.running.exports import ExportWriter
 from workbench.investigation.running.pending import Pending
+from workbench.notebook import file as notebook
+from workbench.notebook.entries import Finding, Notebook
+from workbench.procedures.finding import finding_of
 from workbench.procedures.result import BatchResult
-from workbench.store.database import StoreError
+from workbench.store import batches
+from workbench.store.batches import Batch
+from workbench.store.database import Store, StoreError
+
+TICK_S = 0.1
+
+
+class Job:
+    """A batch that this process holds."""
+
+    def __init__(self, store: Store, pending: Pending, held: ExitStack) -> None:
+        """Takes hold of the batch until it ends, or else until `held` closes."""
+        self._doubts = pending.doubts  # Some rest on the ledger, as it is before this batch spends.
+        self._hold = held.enter_context(ExitStack())
+        batch = self._hold.enter_context(pending.hold(store))
+        self.store, self.batch, self.pending = store, batch, pending
+        self.has_begun = False
+        self._as_ended: Batch | None = None
+        self._exports = ExportWriter(pending.exports, store, pending.setup)
+        self._strategy = pending.procedure.strategy(store, batch.id, pending.setup)
+
+    @property
+    def has_ended(self) -> bool:
+        return self._as_ended is not None
+
+    @property
+    def now(self) -> Batch:
+        """The batch as the store has it, or as it ended here if another process has resumed it."""
+        batch = batches.get(self.store, self.batch.id)
+        return self._as_ended if self._as_ended and self._as_ended.ended != batch.ended else batch
+
+    @property
+    def result(self) -> BatchResult:
+        return self.pending.procedure.result(self.now, self._strategy.runs)
+
+    def stop(self) -> None:
+        """Asks the batch to stop now, as Ctrl-C does. `resume` continues it."""
+        if self.now.alive:  # Another process may have resumed one that ended here.
+            batches.update(self.store, self.batch.id, stop_requested="now")
+
+    async def run(self, my_turn: Callable[[], bool], seats: asyncio.Semaphore | None) -> None:
+        self.has_begun = True
+        pending, strategy = self.pending, self._strategy
+        scheduler = Scheduler(
+            self.store,
+            self.batch,
+            pending.setup,
+            strategy,
+            self._doubts,
+            new_runs=pending.starts_runs,
+        )
+        if seats:
+            scheduler.share_seats(seats)
+        stop = await scheduler.run(my_turn)
+        ended = self.now.ended_by(stop)
+        columns: dict[str, object] = {"seconds": self.now.seconds} if pending.starts_runs else {}
+        # The finding goes first: a kill between the two leaves a batch that `resume` completes.
+        try:
+            _record_finding(self.store, pending.procedure.result(ended, strategy.runs))
+            columns["recorded"] = True
+        except InputError as error:
+            step = NextStep("resume", "Then {doing} records it.", ended.name)
+            text = f"The finding is not yet in the notebook. {error}"
+            ended.result.doubts.append(Doubt("not_recorded", text, next_step=step))
+            columns["result"] = ended.result
+        with self.store.writing():
+            batches.update(self.store, ended.id, stop=stop, ended=time.time(), **columns)
+            self._as_ended = self.now
+        # Views now offer to resume it, so it must be free, though this process may go on a while.
+        self._hold.close()
+
+    def deliver(self) -> list[str]:
+        """Writes the files that were asked for, and returns what to tell the user."""
+        if self.store.moved:
+            return []  # Writing would make the old folder anew. `resume` writes them.
+        said = self._exports.write(self.result)
+        return said + self.pending.procedure.follow_up(self.store, self.now, self.pending.setup)
+
+
+@contextmanager
+def holding(pending: Sequence[Pending]) -> Iterator[list[Job]]:
+    """Makes every batch exist from the start, so that each can be stopped and resumed."""
+    with ExitStack() as held:
+        stores: dict[Path, Store] = {}
+        jobs = []
+        for each in pending:
+            root = each.setup.scenario.root
+            if root not in stores:
+                stores[root] = held.enter_context(closing(Store(root)))
+            jobs.append(Job(stores[root], each, held))
+        yield jobs
+
+
+async def run_in_turn(jobs: Sequence[Job], *, queue: bool = False) -> None:
+    """Runs one batch after another, but the batches of a race all at once.
+
+    With `queue`, each also waits for the earlier batches of other processes.
+    """
+    give_every_run_a_thread()
+    seats, stores = _seats_by_race(jobs), {job.store for job in jobs}
+    # A batch gets a task only at its turn, or to obey a stop: hundreds would each poll the store.
+    tasks: set[asyncio.Task[None]] = set()
+    for job in (job for job in jobs if not _goes_with(job.batch, jobs[0].batch)):
+        with job.store.writing(durable=False):
+            batches.update(job.store, job.batch.id, progress="Queued")
+
+    def is_next(job: Job) -> bool:
+        return _goes_with(job.batch, next(each for each in jobs if not each.has_ended).batch)
+
+    def my_turn(job: Job) -> bool:
+        ahead = (
+            (each for each in batches.running(job.store) if each.id < job.batch.id) if queue else ()
+        )
+        return is_next(job) and all(_goes_with(job.batch, each) for each in ahead)
+
+    while unended := [job for job in jobs if not job.has_ended]:
+        stopping = {store: batches.asked_to_stop(store) for store in stores}
+        for job in unended:
+            due = _goes_with(job.batch, unended[0].batch) or job.batch.id in stopping[job.store]
+            if due and not job.has_begun:
+                tasks.add(
+                    asyncio.create_task(job.run(partial(my_turn, job), seats.get(job.batch.race)))
+                )
+        done, tasks = await asyncio.wait(tasks, timeout=TICK_S, return_when="FIRST_COMPLETED")
+        for task in done:
+            task.result()
+
+
+def _goes_with(batch: Batch, other: Batch) -> bool:
+    """Whether two batches have their turn together."""
+    return batch.uid == other.uid or bool(batch.race and batch.race == other.race)
+
+
+def _seats_by_race(jobs: Sequence[Job]) -> dict[str | None, asyncio.Semaphore]:
+    """For each race, as many seats as its most cautious rival has calls in flight."""
+    limits: dict[str | None, list[int]] = defaultdict(list)
+    for job in (job for job in jobs if job.batch.race):
+        limits[job.batch.race].append(runs_at_once(job.pending.setup))
+    return {race: asyncio.Semaphore(min(each)) for race, each in limits.items()}
+
+
+def _record_finding(store: Store, result: BatchResult) -> None:
+    """Writes the finding in the notebook. Raises InputError if that must wait for `resume`."""
+    batch, root = result.batch, store.root
+    if store.moved:
+        raise InputError(f"{root} was moved to {store.folder.parent}. Change to that folder.")
+    if batch.own_budget or not (batch.spend.runs or batch.spend.cost):
+        return
+    if not (root / NOTEBOOK).exists():
+        if batch.in_notebook:
+            raise InputError(f"{shown(root / NOTEBOOK)} is gone. Put it back.")
+        return
+    book, finding = notebook.read(root), finding_of(result)
+    earlier = book.finding_of.get(batch.uid)
+    if not earlier or earlier.model_copy(update={"at": finding.at}) != finding:
+        notebook.append(root, lambda book: _under_its_hypothesis(finding, batch, book, root))
+
+
+def _under_its_hypothesis(finding: Finding, batch: Batch, book: Notebook, root: Path) -> Finding:
+    if not batch.hypothesis:
+        return finding
+    if not (hypothesis := tested_by(batch, book, root)):
+        claim = f" “{one_line(batch.claim, 80)}”" if batch.claim else ""
+        raise InputError(
+            f"The notebook no longer has the hypothesis that was tested, {batch.hypothesis}{claim} "
+            f"on {batch.file}. Switch back to its branch, or put it back as it was."
+        )
+    return finding.model_copy(update={"hypothesis": hypothesis.id})
 
 
 class Watcher:

@@ -12,17 +12,17 @@ from workbench.common.text import shown
 from workbench.engine.setup import Setup
 from workbench.engine.specification import Options
 from workbench.investigation.adopt.retests import checked_for_adoption
-from workbench.investigation.running.clean_runs import going_on_from_clean_runs
 from workbench.investigation.running.exports import Exports
-from workbench.investigation.running.pending import NewBatch, Pending
+from workbench.investigation.running.pending import NewBatch, Pending, going_on_from_clean_runs
 from workbench.notebook import file as notebook
-from workbench.notebook.entries import Hypothesis, Notebook
+from workbench.notebook.entries import Hypothesis
 from workbench.procedures.attempts import Attempts
 from workbench.procedures.base import Procedure
 from workbench.procedures.hypothesis_test import HypothesisTest
 from workbench.procedures.race.entry import refuse_unlike
 from workbench.procedures.race.procedure import Rival
 from workbench.scenario.loading.load import load_scenario
+from workbench.scenario.model import Scenario
 from workbench.store import batches
 from workbench.store.database import Store
 
@@ -60,33 +60,27 @@ class RunHypotheses:
         book = notebook.read(self.root)
         hypotheses = {each.id: each for each in map(book.find, self.names)}
         procedure = self._procedure(len(hypotheses))
+        prepared = []
         with closing(Store(self.root, create=False)) as store:
             attempts = Attempts(book, store)
-            return [
-                self._batch_for(x, procedure, book, store, attempts) for x in hypotheses.values()
-            ]
+            for each in hypotheses.values():
+                scenario = checked_for_adoption(self._scenario_of(each), each, book)
+                specification = attempts.carried_into(procedure.specify(scenario, self.options))
+                setup = Setup.of(going_on_from_clean_runs(store, each, specification))
+                prepared.append(NewBatch(procedure, setup, self.exports, each))
+        return prepared
 
     def _procedure(self, hypotheses: int) -> Procedure:
         return HypothesisTest()
 
-    def _batch_for(
-        self,
-        hypothesis: Hypothesis,
-        procedure: Procedure,
-        book: Notebook,
-        store: Store,
-        attempts: Attempts,
-    ) -> NewBatch:
+    def _scenario_of(self, hypothesis: Hypothesis) -> Scenario:
         scenario = load_scenario(self.root / hypothesis.scenario.replace("\\", "/"))
         if scenario.root != self.root:
             raise scenario.error(
                 "it lies outside this investigation, so its spend could be counted in two ledgers. "
                 f"Move it under {shown(self.root)}, or write a scenario there that `extends` it."
             )
-        scenario = checked_for_adoption(scenario, hypothesis, book)
-        specification = attempts.carried_into(procedure.specify(scenario, self.options))
-        specification = going_on_from_clean_runs(store, hypothesis, specification)
-        return NewBatch(procedure, Setup.of(specification), self.exports, hypothesis)
+        return scenario
 
 
 @dataclass(frozen=True)

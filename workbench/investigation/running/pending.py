@@ -1,9 +1,9 @@
-"""A batch that is set up and has spent nothing: a new one, or a stored one to go back to."""
+"""A batch that is set up and has spent nothing, and the earlier runs that a new one keeps."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
 
@@ -13,7 +13,8 @@ from workbench.engine import doubts
 from workbench.engine.budget import new_account_doubts
 from workbench.engine.examples import refuse_unsound_graders
 from workbench.engine.setup import Setup
-from workbench.investigation.running.clean_runs import inputs_to_keep
+from workbench.engine.specification import Options, Specification
+from workbench.evidence.design import Design
 from workbench.investigation.running.exports import Exports
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
@@ -71,7 +72,10 @@ class NewBatch(Pending):
             if self.setup.specification.options.reuse_baseline:
                 self._reuse_baseline(store, batch)
             if earlier := batch.design.kept_from:
-                _keep_clean_runs(store, batches.named(store, earlier), batch)
+                kept = batches.named(store, earlier)
+                with store.writing():
+                    for input_ in sorted(_inputs_to_keep(kept, batch.design)):
+                        runs.keep(store, batch.id, kept.id, input_)
             yield batch
 
     def _create(self, store: Store, uid: str) -> Batch:
@@ -107,7 +111,39 @@ class NewBatch(Pending):
                     runs.reuse(store, batch.id, slot.arm, slot.input, slot.digest, most)
 
 
-def _keep_clean_runs(store: Store, earlier: Batch, batch: Batch) -> None:
-    with store.writing():
-        for input_ in sorted(inputs_to_keep(earlier, batch.design)):
-            runs.keep(store, batch.id, earlier.id, input_)
+def going_on_from_clean_runs(
+    store: Store, hypothesis: Hypothesis, specification: Specification
+) -> Specification:
+    """Keeps the runs of the hypothesis's last test, if that saw no defect and this looks harder.
+
+    The two batches are then one longer series of runs, so the error rates hold for it.
+    """
+    tests = batches.select(store, "hypothesis = ?", hypothesis.id)
+    if not tests or specification.options.reuse_baseline:
+        return specification
+    last = max(tests, key=lambda batch: batch.id)
+    reused_baseline = last.read("options", Options).reuse_baseline
+    if reused_baseline or not _inputs_to_keep(last, specification.design):
+        return specification
+    design = replace(specification.design, seed=last.design.seed, kept_from=last.name)
+    return replace(specification, design=design)
+
+
+def _inputs_to_keep(earlier: Batch, design: Design) -> set[str]:
+    """The inputs on which `earlier` saw no defect, and `design` looks for a rarer one."""
+    if earlier.race or earlier.exploratory:
+        return set()
+    if not earlier.ran_to_its_end or design.fixed_size or design.rivals > 1:
+        return set()
+    before = {case.question: case for case in earlier.design.cases}
+    harder, other = set(), set()
+    for case in (case for case in design.cases if case.kind != "regression"):
+        old = before.get(case.question)
+        decision = old and earlier.result.decisions.get(old.name)
+        if old and decision and decision.verdict == "not_reproduced":
+            rate = old.defect_rate or earlier.design.for_case(old).min_effect
+            if case.defect_rate and case.defect_rate < rate:
+                harder.add(case.input)
+        else:
+            other.add(case.input)
+    return harder - other

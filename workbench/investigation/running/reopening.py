@@ -1,21 +1,275 @@
-"""What `resume` and `regrade` share: taking up a stored batch under today's graders."""
+"""Takes up a stored batch under today's graders.
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+`resume` continues it, as it was designed before its first run. `regrade` grades its runs again.
+"""
 
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError
 from workbench.common.fingerprints import Fingerprint
+from workbench.common.next_steps import NextStep
 from workbench.common.places import NOTEBOOK, name_within
 from workbench.common.text import shown
 from workbench.engine.setup import Setup
-from workbench.engine.specification import Specification
+from workbench.engine.specification import Options, Specification
 from workbench.engine.used_files import MISSING, Scripts
+from workbench.evidence.design import CaseDesign
+from workbench.investigation.hypothesis_status import changed_files
+from workbench.investigation.running.exports import Exports
+from workbench.investigation.running.pending import Pending
 from workbench.notebook import file as notebook
-from workbench.scenario.model import digest
+from workbench.procedures.base import Procedure
+from workbench.procedures.table import procedure_of
+from workbench.scenario.loading.load import load_scenario
+from workbench.scenario.model import Scenario, digest
 from workbench.store import batches, ledger, locks, runs
 from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import Batch
 from workbench.store.database import Store
+
+
+@dataclass(frozen=True)
+class Resumed(Pending):
+    batch: Batch
+
+    @contextmanager
+    def hold(self, store: Store) -> Iterator[Batch]:
+        # The scenario's file may have been renamed.
+        renamed = not (self.batch.own_budget or (store.root / self.batch.file).exists())
+        file = name_within(store.root, self.setup.scenario.file) if renamed else self.batch.file
+        with reopened(store, self.batch, self.setup, file=file) as batch:
+            runs.retry_failed(store, batch.id)
+            yield batch
+
+
+@dataclass(frozen=True)
+class Resume:
+    """An order to resume the named batch, or else the latest that is unfinished."""
+
+    root: Path
+    batch: str | None = None
+    runs: int | None = None
+    concurrency: int | None = None
+    budget_usd: str | None = None
+    fast: bool | None = None
+
+    def prepare(self) -> list[Pending]:
+        with closing(Store(self.root, create=False)) as store:
+            name = self.batch or _latest_unfinished(store, batches.select(store)).name
+            batch = ended_batch(store, name)
+            race = batches.of_race(store, batch.race) if batch.race else []
+        if batch.stop_before_regrade:
+            return [Regraded.of(batch, self._file_of(batch), self.concurrency, afresh=False)]
+        # A race goes on as a whole.
+        rivals = [each for each in race if each.unfinished and not each.stop_before_regrade]
+        return [self._resumed(each) for each in rivals or [batch]]
+
+    def _resumed(self, batch: Batch) -> Resumed:
+        file = self._file_of(batch)
+        procedure, options = procedure_of(batch), self._options(batch)
+        scenario = procedure.read_scenario(file, options)
+        procedure.check_resumable(batch, scenario)
+        specification = self._as_designed(batch, procedure, scenario, options)
+        setup = Setup.of(specification, own_budget=batch.own_budget)
+        if edited := changed_scripts(batch.read("scripts", Scripts).runs, setup.files.scripts.runs):
+            raise _changed(batch, edited)
+        refuse_missing_scripts(batch, setup)
+        return Resumed(procedure, setup, batch.read("exports", Exports).under(self.root), batch)
+
+    def _file_of(self, batch: Batch) -> Path:
+        """Its scenario's file or, if that is gone, a hypothesis's that has the same `id`."""
+        file = self.root / batch.file
+        if file.exists() or batch.own_budget:
+            return file
+        hypotheses = notebook.read(self.root).hypothesis
+        for hypothesis in sorted(hypotheses, key=lambda each: each.id != batch.hypothesis):
+            named = self.root / hypothesis.scenario.replace("\\", "/")
+            with suppress(InputError):
+                if load_scenario(named).id == batch.scenario:
+                    return named
+        if not batch.hypothesis:
+            return file  # Its procedure may not read it from the folder at all.
+        raise InputError(
+            f"{batch.name} cannot be resumed: {batch.file} is gone, and no hypothesis names a "
+            f'scenario that loads and has `id = "{batch.scenario}"`. If you renamed the file, give '
+            f"it that `id` and put its new name in {batch.hypothesis}'s `scenario`."
+        )
+
+    def _options(self, batch: Batch) -> Options:
+        if self.runs and batch.design.gives_verdicts:
+            raise InputError(
+                f"{batch.name}'s `runs` was fixed before its first run, and its error rates rest "
+                "on that. Start a new batch with more runs."
+            )
+        stored = batch.read("options", Options)
+        return replace(
+            stored,
+            runs=self.runs or stored.runs,
+            concurrency=self.concurrency or stored.concurrency,
+            budget_usd=self.budget_usd or stored.budget_usd,
+            fast=stored.fast if self.fast is None else self.fast,
+        )
+
+    def _as_designed(
+        self, batch: Batch, procedure: Procedure, scenario: Scenario, options: Options
+    ) -> Specification:
+        """The batch's own design. Of all that it rests on, only the graders may have changed."""
+        stored = batch.design
+        names = [case.name for case in stored.cases]
+        if not {*scenario.inputs_of, *(case.name for case in scenario.cases)} >= set(names):
+            raise _changed(batch, [])
+        today = procedure.specify(scenario, replace(options, cases=names))
+        now = {case.name: case for case in today.design.cases}
+        # Of the digests, only the fingerprint has the prices that a cost rests on.
+        repriced = any(case.metric == "cost" for case in stored.cases) and (
+            batch.fingerprint.runs != today.fingerprint.runs
+        )
+        if repriced or any(
+            c.name not in now or now[c.name].input != c.input or now[c.name].metric != c.metric
+            for c in stored.cases
+        ):
+            raise _changed(batch, changed_files(batch.files, today.digests.files()))
+        cases = tuple(replace(case, graders=now[case.name].graders) for case in stored.cases)
+        if self.runs:  # A measurement, whose cases' own numbers give way.
+            cases = tuple(replace(case, runs=now[case.name].runs) for case in cases)
+        design = replace(stored, cases=cases, runs=self.runs or stored.runs)
+        return procedure.specify(scenario, options).with_design(design)
+
+
+def unfinished_batch_of(scenario: Scenario) -> Batch:
+    """The scenario's latest batch that a top-up could help to finish."""
+    with closing(Store(scenario.root, create=False)) as store:
+        own = batches.of_scenario(store, scenario.id, name_within(scenario.root, scenario.file))
+        return _latest_unfinished(store, [batch for batch in own if not batch.own_budget])
+
+
+def _latest_unfinished(store: Store, candidates: Sequence[Batch]) -> Batch:
+    for batch in (each for each in candidates[::-1] if not each.alive):
+        # Only a fixed-size batch has failed runs to retry: the sequential rule replaced its own.
+        if batch.unfinished or (runs.any_failed(store, batch.id) and batch.design.fixed_size):
+            return batch
+    raise InputError("There is no unfinished batch to resume.")
+
+
+def _changed(batch: Batch, files: list[str]) -> InputError:
+    return InputError(
+        f"{batch.name} cannot be resumed: {', '.join(files) or batch.file} changed since it "
+        "began, so new runs would test something else. Undo that, or start a new batch."
+    )
+
+
+@dataclass(frozen=True)
+class Regraded(Pending):
+    starts_runs = False
+
+    batch: Batch
+    without_runs: list[str]  # Today's cases that the batch has no runs for.
+    afresh: bool  # False to finish a regrade that was cut off.
+
+    @classmethod
+    def of(cls, batch: Batch, file: Path, concurrency: int | None, *, afresh: bool) -> Self:
+        procedure, options = procedure_of(batch), batch.read("options", Options)
+        procedure.check_regradable(batch)
+        options = replace(options, concurrency=concurrency or options.concurrency)
+        today = procedure.specify(procedure.read_scenario(file, options), options)
+        specification, without_runs = _on_stored_runs(today, batch)
+        setup = Setup.of(specification, own_budget=batch.own_budget)
+        refuse_missing_scripts(batch, setup)
+        # No receipts: the prompt files may no longer be those that these runs had.
+        return cls(procedure, setup, Exports(), batch, without_runs, afresh)
+
+    @cached_property
+    def doubts(self) -> list[Doubt]:
+        return super().doubts + [
+            Doubt("case_without_runs", f"{self.batch.name} has no runs for the case `{x}`.", case=x)
+            for x in self.without_runs
+        ]
+
+    @contextmanager
+    def hold(self, store: Store) -> Iterator[Batch]:
+        columns = {"stop_before_regrade": self.batch.stop_before_regrade or self.batch.stop}
+        # Every run is graded again, since a command may depend on files that it does not list.
+        set_aside = {"grades_after": runs.last_grade(store)} if self.afresh else {}
+        with reopened(store, self.batch, self.setup, **columns, **set_aside) as batch:
+            yield batch
+
+
+@dataclass(frozen=True)
+class Regrade:
+    """An order to regrade the named batch, or else the scenario's latest."""
+
+    file: Path
+    batch: str | None = None
+    concurrency: int | None = None
+
+    def prepare(self) -> list[Pending]:
+        scenario = load_scenario(self.file)
+        with closing(Store(scenario.root, create=False)) as store:
+            batch = self._batch(store, scenario)
+        return [Regraded.of(batch, scenario.file, self.concurrency, afresh=True)]
+
+    def _batch(self, store: Store, scenario: Scenario) -> Batch:
+        own = batches.of_scenario(store, scenario.id, name_within(scenario.root, scenario.file))
+        if self.batch:
+            batch = ended_batch(store, self.batch)
+            if batch.uid not in {each.uid for each in own}:
+                raise scenario.error(f"{batch.name} is a batch of {batch.scenario}. Name another.")
+            return batch
+        for batch in own[::-1]:
+            if batch.spend.runs and procedure_of(batch).regraded_by_default:
+                return ended_batch(store, batch.name)
+        raise scenario.error(
+            "no runs of it are stored here.", NextStep("measure", "{Do}, or test it.")
+        )
+
+
+def _on_stored_runs(today: Specification, batch: Batch) -> tuple[Specification, list[str]]:
+    """Puts today's cases on the batch's runs, and names the cases that have no runs there."""
+    stored, design = batch.design, today.design
+    if design.arms != stored.arms:
+        raise today.scenario.error(f"its arms are not those of {batch.name}. Start a new batch.")
+    then = {case.name: case.input for case in stored.cases}
+    # A case keeps its stored runs even if the prompt has been edited since.
+    # A dataset does not, since its runs could no longer be matched with its rows.
+    alone = {case.name for case in stored.cases if not case.rows}
+    inputs = {c.input: then[c.name] for c in design.cases if c.name in alone and not c.rows}
+    inputs |= {key: key for key in then.values()}
+    cases = [replace(c, input=inputs[c.input]) for c in design.cases if c.input in inputs]
+    whole_groups = [g for g in design.groups if g.rows == sum(c.group == g.name for c in cases)]
+    cases, groups = _as_planned(cases, stored.cases), _as_planned(whole_groups, stored.groups)
+    skipped = [case for case in design.cases if case.input not in inputs]
+    if not cases:
+        raise today.scenario.error(
+            f"none of its cases has runs in {batch.name}. Start a new batch."
+        )
+    left_out = design.left_out
+    if stored.settles_claim:
+        left_out += tuple(case.kind for case in skipped)
+    regraded = replace(stored, cases=tuple(cases), groups=tuple(groups), left_out=left_out)
+    return today.with_design(regraded), [case.name for case in skipped]
+
+
+def _as_planned(today: list[CaseDesign], stored: Sequence[CaseDesign]) -> list[CaseDesign]:
+    """Gives today's cases what was fixed for them before the first run."""
+    planned = {case.name: case for case in stored}
+    return [
+        replace(
+            case,
+            runs=then.runs,
+            effect=then.effect,
+            defect_rate=then.defect_rate,
+            carried=then.carried,
+        )
+        if (then := planned.get(case.name)) and (then.kind, then.metric) == (case.kind, case.metric)
+        else case
+        for case in today
+    ]
 
 
 def ended_batch(store: Store, name: str) -> Batch:

@@ -4,7 +4,7 @@ from dataclasses import asdict, replace
 
 from workbench.common.places import name_within
 from workbench.notebook import file as notebook
-from workbench.notebook.hypotheses import add_hypothesis
+from workbench.notebook.file import add_hypothesis
 from workbench.procedures.blame.pieces import Draft, Pieces
 from workbench.procedures.blame.result import BlameResult
 from workbench.procedures.blame.scenario_file import written_scenario

@@ -10,7 +10,7 @@ from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.graders.examples import companions
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
-from workbench.notebook.hypotheses import add_hypothesis
+from workbench.notebook.file import add_hypothesis
 from workbench.procedures.gate.procedure import Gate
 from workbench.procedures.gate.prompts import as_template, system_first
 from workbench.procedures.gate.scenarios import refuse_moved_checkout, scenario_between

@@ -6,7 +6,7 @@ from decimal import Decimal
 from workbench.procedures.gate.prompts import rewordings
 from workbench.procedures.gate.sides import Side
 from workbench.runners.pricing.prices import listed
-from workbench.scenario.loading.inherited_price import is_priced_alike
+from workbench.scenario.loading.layers import is_priced_alike
 from workbench.scenario.model import Arm
 from workbench.scenario.runner_table import runner_class
 from workbench.scenario.settings import (

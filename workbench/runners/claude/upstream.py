@@ -9,8 +9,7 @@ from workbench.runners.claude.settings import ClaudeSettings
 from workbench.runners.gateway.upstream import Upstream
 from workbench.runners.pricing import prices
 from workbench.runners.pricing.billing import Billing
-from workbench.scenario.gateway import GatewayKeys
-from workbench.scenario.settings import HttpSettings, InheritedPrice
+from workbench.scenario.settings import GatewayKeys, HttpSettings, InheritedPrice
 from workbench.wire.model import Json
 from workbench.wire.providers import ANTHROPIC
 

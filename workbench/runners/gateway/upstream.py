@@ -9,8 +9,7 @@ from workbench.runners.api import http
 from workbench.runners.api.access import Access
 from workbench.runners.pricing import prices
 from workbench.runners.pricing.billing import Billing
-from workbench.scenario.gateway import GatewayKeys
-from workbench.scenario.settings import TAKEN_AS_FREE, HttpSettings, runner_settings
+from workbench.scenario.settings import TAKEN_AS_FREE, GatewayKeys, HttpSettings, runner_settings
 from workbench.wire.dialect import TIER_KEYS, Dialect, Refusal
 from workbench.wire.model import Json
 from workbench.wire.providers import OPENAI

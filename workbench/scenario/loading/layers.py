@@ -1,6 +1,6 @@
 """Follows `extends`, and merges the files into one experiment and its arms."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,9 +12,7 @@ from workbench.common.errors import InputError
 from workbench.common.text import parse_toml, read_text, shown
 from workbench.common.validation import Strict, checked, refuse_newer
 from workbench.evidence.design import ArmName
-from workbench.scenario.gateway import GatewayKeys
 from workbench.scenario.keys.fields import File, plain
-from workbench.scenario.loading.inherited_price import WrittenPrice, price_of
 from workbench.scenario.model import digest
 from workbench.scenario.runner_table import RUNNERS, runner_class
 from workbench.scenario.schema import (
@@ -25,9 +23,13 @@ from workbench.scenario.schema import (
     scenario_file_model,
 )
 from workbench.scenario.settings import (
+    STANDARD_TIER,
+    GatewayKeys,
+    InheritedPrice,
     ModelKeys,
     Price,
     Settings,
+    is_loopback,
     settings_model,
 )
 
@@ -42,6 +44,14 @@ class Layer:
     path: Path
     file: ScenarioFile
     digest: str
+
+
+@dataclass(frozen=True)
+class WrittenPrice:
+    """A `price` as one table gives it, and the arms that it was written for."""
+
+    price: Price
+    meant_for: Sequence[ModelKeys]
 
 
 class _Extends(Strict):
@@ -101,19 +111,20 @@ def arms_of(layers: list[Layer]) -> tuple[dict[ArmName, Settings], list[Doubt]]:
     for name in names:
         tables = _tables_of(name, layers)
         settings = _settings_of(tables)
-        settings = settings.model_copy(update={"folder": _folder_of_command(tables)})
         kept, withheld = _secrets_kept(tables, f"the {name} arm", "arm")
-        settings = settings.model_copy(update=kept)
+        settings = settings.model_copy(update={"folder": _folder_of_command(tables), **kept})
         doubts += withheld
         if settings.price:
-            price, price_doubts = price_of(name, settings, _written_prices(name, layers))
+            price, price_doubts = _price_of(name, settings, _written_prices(name, layers))
             settings = settings.model_copy(update={"price": price})
             doubts += price_doubts
         if settings.model_keys is not settings:
             gateway, gateway_doubts = _gateway_of(name, tables)
             settings = settings.model_copy(update={"gateway": gateway})
             doubts += gateway_doubts
-        arms[name] = _without(settings, _idle_keys(settings, layers))
+        # Inherited keys that have no effect are dropped, so that they enter no fingerprint.
+        idle = settings.model_fields_set & _idle_keys(settings, layers)
+        arms[name] = settings.model_copy(update=dict.fromkeys(idle))
     _refuse_unread(layers, arms)
     return arms, doubts
 
@@ -131,12 +142,6 @@ def _idle_keys(settings: Settings, layers: list[Layer]) -> set[str]:
     return {"max_turns", "max_run_usd"}
 
 
-def _without(settings: Settings, keys: set[str]) -> Settings:
-    """Drops inherited keys that have no effect, so that they enter no fingerprint."""
-    given = settings.model_fields_set & keys
-    return settings.model_copy(update=dict.fromkeys(given)) if given else settings
-
-
 def _gateway_of(name: str, arm: list[Settings]) -> tuple[GatewayKeys, list[Doubt]]:
     """An arm's merged gateway, and doubts. Its key and price are inherited as an arm's are."""
     tables: list[Any] = [each.model_keys for each in arm if each.model_keys is not each]
@@ -147,7 +152,7 @@ def _gateway_of(name: str, arm: list[Settings]) -> tuple[GatewayKeys, list[Doubt
         for count, table in enumerate(tables, 1)
         if table.price
     ]
-    price, price_doubts = price_of(name, gateway, written)
+    price, price_doubts = _price_of(name, gateway, written)
     return gateway.model_copy(update={"price": price}), doubts + price_doubts
 
 
@@ -272,3 +277,55 @@ def _refuse_unread(layers: list[Layer], arms: dict[ArmName, Settings]) -> None:
                 f"{shown(last.path)}: the {' and '.join(sorted(runners))} runner does not use "
                 f"`{unread[0]}`{unless}. Remove it, or set `runner` to one that does: {readers}."
             )
+
+
+def _price_of(
+    name: str, arm: ModelKeys, written: Sequence[WrittenPrice]
+) -> tuple[Price | None, list[Doubt]]:
+    """The price to use for an arm, and a doubt if it was meant for another model."""
+    source = {key: each for each in written for key in each.price.model_fields_set}
+    foreign = {key for key, each in source.items() if _is_for_another(each, arm)}
+    if not (arm.price and foreign):
+        return arm.price, []
+    values = {key: getattr(arm.price, key) for key in source}
+    needed = foreign & {"input", "output"}
+    if not needed:
+        # Left out, the prices of cached tokens follow this model's `input`.
+        return Price.model_construct(**{k: v for k, v in values.items() if k not in foreign}), []
+    other, this = _described(source[min(needed)].meant_for[0]), _described(arm)
+    fix = f"Give the {name} arm its own `price`, or you may be billed more than the cap."
+    if len(needed) == 1:
+        cause = f"The {name} arm runs {this}, but `price.{min(needed)}` was written for {other}."
+        return arm.price, [Doubt("inherited_price", f"{cause} {fix}")]
+    return InheritedPrice.model_construct(**values), [
+        Doubt(
+            "inherited_price",
+            f"The {name} arm runs {this}, but `price` was written for {other}. Its listed price is "
+            "used if it has one. Otherwise that `price` is used, and you may be billed more than "
+            f"the cap: give the {name} arm its own.",
+        )
+    ]
+
+
+def is_priced_alike(old: ModelKeys, new: ModelKeys) -> bool:
+    """Whether a price for `old` also holds for `new`."""
+    if (old.model, old.tier) != (new.model, new.tier):
+        return False
+    # A proxy or a mock on this machine stands in for the provider that the price is for.
+    return _host(old) == _host(new) or is_loopback(new.base_url or "")
+
+
+def _is_for_another(written: WrittenPrice, arm: ModelKeys) -> bool:
+    alike = (is_priced_alike(each, arm) for each in written.meant_for)
+    return bool(written.meant_for) and not any(alike)
+
+
+def _host(keys: ModelKeys) -> str:
+    return urlsplit(keys.base_url or "").netloc
+
+
+def _described(keys: ModelKeys) -> str:
+    words = f"`{keys.model}`" if keys.model else "the default model"
+    if keys.tier != STANDARD_TIER:
+        words += f" at the {keys.tier} tier"
+    return f"{words} on {_host(keys)}" if keys.base_url else words

@@ -11,11 +11,10 @@ from workbench.common.text import count, one_line, shown
 from workbench.evidence.design import ArmName
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.keys.chat import NotAChat, looks_like_a_chat, read_chat
-from workbench.scenario.model import Arm, Case, Scenario
+from workbench.scenario.model import Arm, Case, FormatWording, Scenario
 from workbench.scenario.rows.reading import column_name
 from workbench.scenario.templates.filling import OTHER_SYNTAX, braced, names_in
 from workbench.scenario.templates.values import as_json, data_of
-from workbench.scenario.wording import FormatWording
 
 _SINGLE_BRACES = re.compile(r"(?<!\{)\$?\{(\w+)\}(?!\})")
 _FILE_URL = "file://"

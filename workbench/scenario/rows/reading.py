@@ -1,6 +1,7 @@
 """Reads the rows of a CSV, TSV, JSON or JSON Lines file, as spreadsheets and scripts save them."""
 
 import csv
+import json
 import re
 import unicodedata
 from collections.abc import Collection, Iterator
@@ -8,13 +9,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from workbench.common import limits
 from workbench.common.errors import InputError, suggest
 from workbench.common.text import count, lines_of, one_line, shown, well_formed
-from workbench.scenario.rows.json_records import json_records
 from workbench.scenario.templates.filling import braced
-from workbench.scenario.templates.values import Value
+from workbench.scenario.templates.values import Number, Value
 
 _DELIMITERS = ",;\t|"
 _JSON = (".json", ".jsonl", ".ndjson")
@@ -22,6 +23,10 @@ _JSON = (".json", ".jsonl", ".ndjson")
 _HEADER_ROWS = 50
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum):?", re.IGNORECASE)
 _UNIT = re.compile(r"[$€£¥%]|\(\S{1,8}\)|\[[^\W\d]\S{0,7}\]")
+
+_DECODER = json.JSONDecoder(parse_float=Number)
+_BETWEEN = re.compile(r"[\s,]*")
+_UNREADABLE = (ValueError, ArithmeticError, RecursionError)
 
 
 @dataclass(frozen=True)
@@ -95,7 +100,7 @@ def _refuse_margins(file: Path, rows: list[Row]) -> None:
 
 
 def _json_rows(file: Path, text: str, needed: Collection[str]) -> Iterator[Row]:
-    for line, record in json_records(file, text):
+    for line, record in _json_records(file, text):
         if not isinstance(record, dict):
             raise _error(file, line, 'it should be an object, such as {"product": "mug"}.')
         try:
@@ -221,3 +226,53 @@ def _row(file: Path, line: int, names: list[str], cells: list[str], delimiter: s
 
 def _error(file: Path, line: int, message: str) -> InputError:
     return InputError(f"{shown(file)}, line {line}: {message}")
+
+
+def _json_records(file: Path, text: str) -> Iterator[tuple[int, Any]]:
+    """Each record with its line. The text decides the form, as file names often mislead."""
+    is_json_file = file.suffix.lower() == ".json"
+    if re.match(r"\s*\[" if is_json_file else r"\s*\[\s*\{", text):
+        return _of_array(file, text)
+    return _of_lines(file, text)
+
+
+def _of_lines(file: Path, text: str) -> Iterator[tuple[int, Any]]:
+    for number, line in enumerate(lines_of(text), 1):
+        if not line.strip():
+            continue
+        try:
+            yield number, _DECODER.decode(line)
+        except _UNREADABLE as error:
+            fix = "Put one whole object on each line, or all of them in one array."
+            if line.strip() == "{":
+                raise InputError(
+                    f"{shown(file)}, line {number}: an object runs over several lines. {fix}"
+                ) from None
+            raise _not_json(file, number, error, fix) from None
+
+
+def _of_array(file: Path, text: str) -> Iterator[tuple[int, Any]]:
+    """An array's records. It stops one past the limit on rows, so millions are never held."""
+    records = list(islice(_items(text), limits.CASES + 1))
+    try:
+        if len(records) <= limits.CASES:
+            _DECODER.decode(text)
+    except _UNREADABLE as error:
+        fix = "Write one array of objects."
+        raise _not_json(file, getattr(error, "lineno", 1), error, fix) from None
+    return iter(records)
+
+
+def _items(text: str) -> Iterator[tuple[int, Any]]:
+    """An array's items, up to its closing bracket or to one that cannot be read."""
+    line, counted, at = 1, 0, text.index("[") + 1
+    with suppress(*_UNREADABLE):
+        while gap := _BETWEEN.match(text, at):
+            line, counted = line + text.count("\n", counted, gap.end()), gap.end()
+            record, at = _DECODER.raw_decode(text, gap.end())
+            yield line, record
+
+
+def _not_json(file: Path, line: int, error: Exception, fix: str) -> InputError:
+    cause = getattr(error, "msg", "too deep or too large")
+    return InputError(f"{shown(file)}, line {line}: it is not JSON ({cause}). {fix}")

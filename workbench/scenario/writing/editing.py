@@ -1,6 +1,5 @@
 """Changes scenario files that a person wrote, and keeps their comments and layout."""
 
-import codecs
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,12 +8,12 @@ from typing import Any
 import tomlkit
 from tomlkit.items import AoT
 
+from workbench.common.atomic import Contents, written
 from workbench.common.errors import InputError
-from workbench.common.text import parse_toml, read_text, shown
+from workbench.common.text import parse_toml, read_text, saved_like, shown
 from workbench.common.toml_writer import toml_lines
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
-from workbench.scenario.writing.files import Contents, written
 from workbench.scenario.writing.new_files import Table, case_file, dump
 
 
@@ -65,15 +64,9 @@ def add_case(
 
 
 def _changed(scenario: Scenario, texts: Mapping[Path, str], new: Contents) -> Scenario:
-    with written({**new, **{file: _saved_like(file, text) for file, text in texts.items()}}):
+    saved = {file: saved_like(file.read_bytes(), text) for file, text in texts.items()}
+    with written({**new, **saved}):
         return load_scenario(scenario.file)
-
-
-def _saved_like(file: Path, text: str) -> str:
-    """The text with the byte-order mark and the line ends that the file has."""
-    before = file.read_bytes()
-    mark = "\ufeff" if before.startswith(codecs.BOM_UTF8) else ""
-    return mark + (text.replace("\n", "\r\n") if b"\r\n" in before else text)
 
 
 def _cases_in(file: Path) -> list[Table]:

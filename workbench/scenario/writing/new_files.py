@@ -11,6 +11,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from workbench.common.atomic import written
 from workbench.common.places import NOTEBOOK, name_within
 from workbench.common.text import shown
 from workbench.common.toml_writer import toml_lines
@@ -19,7 +20,6 @@ from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
 from workbench.scenario.scripts import scripts_named
 from workbench.scenario.templates.values import Value, as_vars
-from workbench.scenario.writing.files import written
 
 # Keys as a file has them. One whose value is None is left out.
 Table = dict[str, Any]

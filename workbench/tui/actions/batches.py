@@ -10,8 +10,7 @@ from workbench.common.text import count
 from workbench.investigation import actions
 from workbench.investigation.planning.plan import plan_order
 from workbench.investigation.running.orders import RunFile, RunHypotheses
-from workbench.investigation.running.regrade import Regrade
-from workbench.investigation.running.resume import Resume
+from workbench.investigation.running.reopening import Regrade, Resume
 from workbench.notebook.entries import Hypothesis
 from workbench.procedures.calibrate import Calibrate
 from workbench.procedures.measure import Measure

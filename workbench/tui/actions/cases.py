@@ -3,8 +3,13 @@
 from functools import partial
 
 from workbench.common.text import one_line, shown
-from workbench.investigation.authoring.first_scenario import NO_RULE, dataset_files
-from workbench.investigation.authoring.new_cases import GRADERS, add_grader_to, add_new_case
+from workbench.investigation.authoring.answers import (
+    GRADERS,
+    NO_RULE,
+    add_grader_to,
+    add_new_case,
+    dataset_files,
+)
 from workbench.scenario.model import Scenario
 from workbench.scenario.writing.new_files import case_file
 from workbench.tui.actions import selection

@@ -9,7 +9,7 @@ from pathlib import Path
 from workbench.common.errors import InputError
 from workbench.common.places import NOTEBOOK
 from workbench.common.text import shown
-from workbench.investigation.adopt.settings import files_to_edit
+from workbench.investigation.adopt.by_hand import files_to_edit
 from workbench.investigation.authoring.answers import scenario_files
 from workbench.procedures.gate.scenarios import scenario_between
 from workbench.report.export import Table

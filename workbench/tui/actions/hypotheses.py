@@ -9,7 +9,7 @@ from workbench.investigation.authoring import answers
 from workbench.investigation.authoring.branching import branches_from
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
-from workbench.notebook.hypotheses import add_hypothesis
+from workbench.notebook.file import add_hypothesis
 from workbench.report.adoption import outcome, proposal_lines
 from workbench.scenario.writing.new_files import load_within
 from workbench.tui.actions import files, selection, starting

@@ -6,7 +6,7 @@ from textual.content import Content
 
 from workbench.common.money import usd
 from workbench.investigation.planning.plan import Plan, plan_defect_rates
-from workbench.investigation.planning.rare_defects import set_defect_rate
+from workbench.investigation.planning.plan_settings import set_defect_rate
 from workbench.investigation.running.orders import RunHypotheses
 from workbench.notebook.entries import Hypothesis
 from workbench.report.plan import how_sure

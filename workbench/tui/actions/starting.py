@@ -6,22 +6,20 @@ from pathlib import Path
 
 from workbench.common.places import name_within
 from workbench.common.text import count, one_line
-from workbench.investigation.authoring.answers import RULES, newest_scenario
+from workbench.investigation.authoring.answers import NO_RULE, RULES, dataset_files, newest_scenario
 from workbench.investigation.authoring.first_scenario import (
     COLUMN_RULES,
-    NO_RULE,
     ArmAnswers,
     CaseAnswers,
     Columns,
     check_arm,
-    dataset_files,
     first_scenario,
 )
 from workbench.investigation.authoring.new_investigation import start_demo
 from workbench.investigation.running.orders import RunHypotheses
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
-from workbench.notebook.hypotheses import add_hypothesis
+from workbench.notebook.file import add_hypothesis
 from workbench.scenario.example_model import EXAMPLE_MODEL
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario

@@ -8,7 +8,7 @@ from decimal import Decimal
 from workbench.common.errors import InputError
 from workbench.common.money import ZERO
 from workbench.investigation import actions
-from workbench.investigation.running.resume import Resume
+from workbench.investigation.running.reopening import Resume
 from workbench.notebook.entries import TopUp
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario

@@ -23,7 +23,7 @@ from workbench.investigation.capture.dataset import (
 )
 from workbench.investigation.capture.recording import as_replayed_case
 from workbench.notebook import file as notebook
-from workbench.notebook.hypotheses import add_hypothesis
+from workbench.notebook.file import add_hypothesis
 from workbench.scenario.writing.new_files import free_path, load_within
 from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import PageDialog

@@ -18,7 +18,7 @@ from workbench.investigation.authoring import answers
 from workbench.investigation.patterns import follow_up
 from workbench.investigation.patterns.samples import Asked
 from workbench.investigation.patterns.search import Lead, Patterns, read_patterns
-from workbench.investigation.patterns.unprompted import Unprompted
+from workbench.investigation.patterns.words import Unprompted
 from workbench.report import patterns as wording
 from workbench.report.labels import labelled_lines
 from workbench.store.batches import Batch

@@ -14,7 +14,7 @@ from tests.support.project import NO_BAD, until
 from tests.support.server import PRICE, Server, refusal
 from workbench.procedures.gate.hypothesis import hypothesis_from
 from workbench.procedures.gate.scenarios import scenario_between
-from workbench.procedures.git.repository import Commits
+from workbench.procedures.git import Commits
 from workbench.store import batches
 from workbench.store.database import Store
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from workbench.procedures.presenting.spread import spread_lines
+from workbench.procedures.presenting.arms import spread_lines
 
 
 def test_the_arms_share_an_axis_and_a_single_run_shows():

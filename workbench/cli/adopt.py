@@ -13,21 +13,17 @@ from workbench.report.adoption import adoption_json, outcome, proposal_lines, qu
 def review_and_adopt(root: Path, name: str, yes: bool, as_json: bool) -> Exit:
     proposal = propose(root, name)
     if not proposal.standing.adopted:
-        _show(proposal, as_json)
+        lines = proposal_lines(proposal)
+        if as_json:
+            say("\n".join(line for line, _ in lines))
+        else:
+            print_parts(Toned(*line) for line in lines)
     if not (yes or proposal.noted or _agrees(proposal)):
         confirm("Not adopted. Nothing was changed.", adoption_json(proposal, None), as_json)
         return Exit.NO_ANSWER
     adoption = adopt(proposal)
     confirm(outcome(proposal, adoption), adoption_json(proposal, adoption), as_json)
     return Exit.DONE
-
-
-def _show(proposal: Proposal, as_json: bool) -> None:
-    lines = proposal_lines(proposal)
-    if as_json:
-        say("\n".join(line for line, _ in lines))
-    else:
-        print_parts(Toned(*line) for line in lines)
 
 
 def _agrees(proposal: Proposal) -> bool:

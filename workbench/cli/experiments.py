@@ -1,6 +1,5 @@
-"""What the commands that plan, start, stop, resume or regrade a batch do."""
+"""What the commands that run batches, or raise their cap, do."""
 
-import asyncio
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,19 +8,13 @@ from workbench.cli.output import confirm, say
 from workbench.cli.results import show_results
 from workbench.cli.watch import run_watched
 from workbench.common.errors import Exit
-from workbench.common.places import current_root
 from workbench.engine.specification import Options
-from workbench.evidence.design import ArmName, Rule
+from workbench.evidence.design import Rule
 from workbench.investigation import actions
-from workbench.investigation.authoring.label_examples import write_examples
-from workbench.investigation.running.exports import Exports, writable
-from workbench.investigation.running.orders import Order, RunFile, RunHypotheses, RunRace
-from workbench.investigation.running.reopening import Regrade, Resume, unfinished_batch_of
-from workbench.procedures.calibrate import Calibrate
-from workbench.procedures.compare import Compare
-from workbench.procedures.measure import Measure
-from workbench.procedures.presenting.breakdown.tables import USUAL_ROWS, RowsAsked
-from workbench.report.labels import examples_said
+from workbench.investigation.running.orders import Order, RunHypotheses
+from workbench.investigation.running.reopening import Resume, unfinished_batch_of
+from workbench.investigation.state import read_investigation
+from workbench.procedures.presenting.breakdown import USUAL_ROWS, RowsAsked
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
 
@@ -37,7 +30,7 @@ def options(
     fast: bool = False,
 ) -> Options:
     return Options(
-        runs, cases or [], concurrency, rule, _amount(budget_usd), reuse_baseline, fast=fast
+        runs, cases or [], concurrency, rule, amount_of(budget_usd), reuse_baseline, fast=fast
     )
 
 
@@ -50,54 +43,6 @@ def run(
     asked.check(column for scenario in scenarios for column in _columns_of(scenario))
     results = run_watched(pending, quiet, queue=queue)
     return show_results(pending[0], results, asked, as_json, quiet)
-
-
-def to_measure(file: Path, arm: ArmName, asked: Options, receipts: Path | None) -> Order:
-    return RunFile(Measure(arm), file, asked, Exports(writable(receipts)))
-
-
-def to_compare(file: Path, asked: Options, receipts: Path | None) -> Order:
-    return RunFile(Compare(), file, asked, Exports(writable(receipts)))
-
-
-def labels_as_examples(file: Path, judge: str) -> None:
-    say(examples_said(write_examples(load_scenario(file), judge)))
-
-
-def to_calibrate(file: Path, asked: Options) -> Order:
-    return RunFile(Calibrate(), file, asked)
-
-
-def to_test(names: list[str], asked: Options, receipts: Path | None) -> Order:
-    return RunHypotheses(current_root(), names, asked, Exports(writable(receipts)))
-
-
-def to_race(names: list[str], asked: Options) -> Order:
-    return RunRace(current_root(), names, asked)
-
-
-def to_resume(
-    batch: str | None,
-    runs: int | None,
-    concurrency: int | None,
-    budget_usd: str | None,
-    *,
-    fast: bool | None,
-) -> Order:
-    return Resume(current_root(), batch, runs, concurrency, _amount(budget_usd), fast)
-
-
-def to_regrade(file: Path, batch: str | None, concurrency: int | None) -> Order:
-    return Regrade(file, batch, concurrency)
-
-
-def stop(name: str | None, wait: bool, as_json: bool) -> None:
-    chosen = asyncio.run(actions.stop_batches(current_root(), name, "wait" if wait else "now"))
-    stopped = [each.name for each in chosen if each.alive]
-    message = f"{chosen[0].name} is not running." if chosen else "No batch is running."
-    if stopped:
-        message = f"Stopped {', '.join(stopped)}. `workbench resume` continues."
-    confirm(message, {"stopped": stopped}, as_json)
 
 
 def top_up(file: Path, amount: str, runs: int, as_json: bool) -> None:
@@ -131,5 +76,18 @@ def _columns_of(scenario: Scenario) -> Iterator[str]:
             yield from case.row.cells
 
 
-def _amount(usd: str | None) -> str | None:
+def amount_of(usd: str | None) -> str | None:
     return None if usd is None else str(actions.parse_usd(usd))
+
+
+def run_demo(root: Path, as_json: bool) -> Exit:
+    """The demo without the app."""
+    from workbench.cli.reading import show_ledger, show_notebook  # Only the demo needs Rich here.
+
+    names = [each.hypothesis.id for each in read_investigation(root).unsettled]
+    results = run_watched(RunHypotheses(root, names).prepare(), quiet=False)
+    show_notebook(root, as_json)
+    if not as_json:
+        print()
+        show_ledger(root, as_json)
+    return Exit.worst(result.exit for result in results)

@@ -20,7 +20,7 @@ from workbench.procedures.gate.github import Method
 from workbench.procedures.gate.prepare import prepare
 from workbench.procedures.gate.presenter import GatePrintout, write_report
 from workbench.procedures.gate.result import GatedFile, GateResult, gated_file
-from workbench.procedures.presenting.breakdown.tables import USUAL_ROWS
+from workbench.procedures.presenting.breakdown import USUAL_ROWS
 from workbench.store.database import Store
 
 

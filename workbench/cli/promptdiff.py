@@ -29,7 +29,7 @@ from workbench.procedures.base import Procedure
 from workbench.procedures.calibrate import Calibrate
 from workbench.procedures.compare import Compare
 from workbench.procedures.measure import Measure
-from workbench.procedures.presenting.breakdown.tables import USUAL_ROWS
+from workbench.procedures.presenting.breakdown import USUAL_ROWS
 from workbench.procedures.result import BatchResult
 from workbench.procedures.table import presenter_of
 from workbench.scenario.model import Flags

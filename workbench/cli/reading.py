@@ -13,9 +13,8 @@ from workbench.engine.specification import Options
 from workbench.investigation.planning.plan import Plan, plan_file
 from workbench.investigation.state import read_investigation
 from workbench.pages.terminal import text
-from workbench.report.as_json import ledger_json, notebook_json
+from workbench.report.notebook import ledger_json, ledger_lines, notebook_json, notebook_lines
 from workbench.report.plan import plan_json, plan_rows
-from workbench.report.terminal import ledger_lines, notebook_lines
 
 
 def show_plan(file: Path, options: Options, as_json: bool) -> None:

@@ -7,7 +7,7 @@ from workbench.cli.output import print_json, print_parts, say
 from workbench.common.errors import Exit, InputError
 from workbench.common.places import current_root
 from workbench.investigation.running.pending import Pending
-from workbench.procedures.presenting.breakdown.tables import RowsAsked
+from workbench.procedures.presenting.breakdown import RowsAsked
 from workbench.procedures.presenting.presenter import BatchByBatch, Printout
 from workbench.procedures.result import BatchResult
 from workbench.procedures.table import presenter_of, read_result

@@ -16,17 +16,13 @@ from workbench.store.database import Store
 def show(name: str | None, everything: bool, as_json: bool) -> None:
     with closing(Store(current_root(), create=False)) as store:
         if name and "R" in name.upper():
-            _show_run(store, name, everything, as_json)
+            record = read_run(store, run_named(store, name))
+            if as_json:
+                print_json(run_json(record))
+            else:
+                print_lines(run_lines(record, everything))
         else:
             _show_batch(store, name, as_json)
-
-
-def _show_run(store: Store, name: str, everything: bool, as_json: bool) -> None:
-    record = read_run(store, run_named(store, name))
-    if as_json:
-        print_json(run_json(record))
-    else:
-        print_lines(run_lines(record, everything))
 
 
 def _show_batch(store: Store, name: str | None, as_json: bool) -> None:

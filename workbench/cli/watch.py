@@ -43,6 +43,8 @@ def run_watched(
 
 @dataclass
 class _Terminal(Watcher):
+    """Prints warnings, what the jobs' runners and graders print, and a line of progress."""
+
     pending: Sequence[Pending]
     quiet: bool
     once_checked: Callable[[], None] | None
@@ -60,10 +62,35 @@ class _Terminal(Watcher):
 
     def started(self, jobs: Sequence[Job]) -> None:
         _stop_on_signals(jobs)
-        self._view = _View([] if self.quiet else jobs)
+        self._unended = [] if self.quiet else jobs
+        self._read = {x.batch.id: printed.last_id(x.store, x.batch.id) for x in self._unended}
+        self._status = ""
+        self._logged = time.monotonic() - _LOGGED_S + 1  # The first line is due in a second.
 
     def progress(self, jobs: Sequence[Job]) -> None:
-        self._view.draw(last=all(job.has_ended for job in jobs))
+        last = all(job.has_ended for job in jobs)
+        lines, status = [], ""
+        begun = [job for job in self._unended if job.has_begun]
+        self._unended = [job for job in self._unended if not job.has_ended]
+        for job in begun:
+            for piece in printed.since(job.store, job.batch.id, self._read[job.batch.id], -1):
+                self._read[job.batch.id] = piece.id
+                lines += [f"{piece.label}: {line}\n" for line in printable(piece.text).splitlines()]
+            batch = job.now
+            if batch.alive and not (status or last):
+                doing = batch.progress or f"{count(batch.spend.runs, 'run')}, {batch.spend}"
+                stopping = " (stopping)" if batch.stop_requested else ""
+                status = f"{batch.name} {batch.hypothesis or batch.file}: {doing}{stopping}"
+                if batch.race and not batch.progress:
+                    status = _race_status(jobs) + stopping
+        if sys.stderr.isatty() and (lines or status != self._status):
+            lines = ["\r\x1b[K", *lines, one_line(status, get_terminal_size().columns - 1)]
+            self._status = status
+        elif status not in ("", self._status) and time.monotonic() - self._logged > _LOGGED_S:
+            lines.append(one_line(status) + "\n")
+            self._status, self._logged = status, time.monotonic()
+        with suppress(OSError):  # A closed terminal must not end a paid batch.
+            print(*lines, sep="", end="", file=sys.stderr, flush=True)
 
     def delivered(self, message: str) -> None:
         say(message)
@@ -85,42 +112,8 @@ def _stop_on_signals(jobs: Sequence[Job]) -> None:
             loop.add_signal_handler(number, stop)
 
 
-class _View:
-    """Prints what the jobs' runners and graders print, and a line of progress."""
-
-    def __init__(self, jobs: Sequence[Job]) -> None:
-        self._jobs = self._unended = jobs
-        self._read = {job.batch.id: printed.last_id(job.store, job.batch.id) for job in jobs}
-        self._terminal = sys.stderr.isatty()
-        self._status = ""
-        self._logged = time.monotonic() - _LOGGED_S + 1  # The first line is due in a second.
-
-    def _race_status(self) -> str:
-        rivals = [job.now for job in self._jobs]
-        spend = sum((batch.spend for batch in rivals), Spend())
-        each = (f"{batch.hypothesis} {batch.status or 'open'}" for batch in rivals)
-        return f"Race: {count(spend.runs, 'run')}, {spend}; {', '.join(each)}"
-
-    def draw(self, *, last: bool) -> None:
-        lines, status = [], ""
-        begun = [job for job in self._unended if job.has_begun]
-        self._unended = [job for job in self._unended if not job.has_ended]
-        for job in begun:
-            for piece in printed.since(job.store, job.batch.id, self._read[job.batch.id], -1):
-                self._read[job.batch.id] = piece.id
-                lines += [f"{piece.label}: {line}\n" for line in printable(piece.text).splitlines()]
-            batch = job.now
-            if batch.alive and not (status or last):
-                doing = batch.progress or f"{count(batch.spend.runs, 'run')}, {batch.spend}"
-                stopping = " (stopping)" if batch.stop_requested else ""
-                status = f"{batch.name} {batch.hypothesis or batch.file}: {doing}{stopping}"
-                if batch.race and not batch.progress:
-                    status = self._race_status() + stopping
-        if self._terminal and (lines or status != self._status):
-            lines = ["\r\x1b[K", *lines, one_line(status, get_terminal_size().columns - 1)]
-            self._status = status
-        elif status not in ("", self._status) and time.monotonic() - self._logged > _LOGGED_S:
-            lines.append(one_line(status) + "\n")
-            self._status, self._logged = status, time.monotonic()
-        with suppress(OSError):  # A closed terminal must not end a paid batch.
-            print(*lines, sep="", end="", file=sys.stderr, flush=True)
+def _race_status(jobs: Sequence[Job]) -> str:
+    rivals = [job.now for job in jobs]
+    spend = sum((batch.spend for batch in rivals), Spend())
+    each = (f"{batch.hypothesis} {batch.status or 'open'}" for batch in rivals)
+    return f"Race: {count(spend.runs, 'run')}, {spend}; {', '.join(each)}"

@@ -19,7 +19,7 @@ from workbench.store.batches import Batch
 from workbench.store.database import Store
 
 if TYPE_CHECKING:  # Most batches need no git.
-    from workbench.procedures.git.repository import Commits
+    from workbench.procedures.git import Commits
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """One case's result in a batch: its verdict, and the counts of each arm."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from workbench.common.doubts import Doubt
@@ -175,3 +175,13 @@ def _with_figures(batch: Batch, case: CaseResult) -> CaseResult:
         defect_under=round(rate_ruled_out(graded, design.alpha), 5) if is_clean else None,
         means=decision.measured.means if decision.measured else means,
     )
+
+
+def showing(cases: Sequence[CaseResult], *verdicts: Verdict) -> list[CaseResult]:
+    """The cases with one of these verdicts, unless noise could explain it."""
+    return [case for case in cases if case.shows(*verdicts)]
+
+
+def added_up(counts: Iterable[Count]) -> Count:
+    every = list(counts)
+    return sum(passes for passes, _ in every), sum(graded for _, graded in every)

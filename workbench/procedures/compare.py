@@ -46,7 +46,7 @@ class ComparisonResult(BatchResult):
             return (
                 f"{case.name}: {words(case.verdict or 'open')}: {case_sentence(self.batch, case)}"
             )
-        rows = Counter(x.verdict or "open" for x in self.cases if x.design.group == case.name)
+        rows = Counter(x.verdict or "open" for x in self.conclusion.rows_of(case))
         verdicts = ", ".join(f"{times:,} {words(verdict)}" for verdict, times in rows.most_common())
         if case.design.metric:
             return f"{case.name}: {verdicts}"

@@ -7,9 +7,9 @@ from functools import cached_property
 from workbench.common.errors import Exit
 from workbench.common.text import count
 from workbench.engine.specification import Options, Specification, specify
-from workbench.evidence.design import Kind, Status, Verdict
+from workbench.evidence.design import Kind, Status
 from workbench.procedures.base import Procedure
-from workbench.procedures.cases import CaseResult
+from workbench.procedures.cases import CaseResult, showing
 from workbench.procedures.result import BatchResult, Ruling
 from workbench.procedures.sentences import STOPPED, case_sentence, points, some_cases
 from workbench.scenario.model import Scenario
@@ -72,7 +72,7 @@ class HypothesisResult(BatchResult):
         design, guards = self.batch.design, self._of_kind("regression")
         if design.claims_no_worse:
             return f"no worse, because {self._held(guards)}"
-        shown = self._told(_having(self._claims, "better", "reproduced"))
+        shown = self._told(showing(self._claims, "better", "reproduced"))
         return f"{shown}; {self._held(guards)}" if guards else shown
 
     def _held(self, guards: Sequence[CaseResult]) -> str:
@@ -87,12 +87,12 @@ class HypothesisResult(BatchResult):
     def _why_eliminated(self) -> str:
         if self.broad_drop:
             return f"{self.broad_drop}, so the change is not harmless"
-        if harmed := _having(self._claims + self._of_kind("regression"), "worse"):
+        if harmed := showing(self._claims + self._of_kind("regression"), "worse"):
             told = self._told(harmed)
             # A dataset's verdict ends in a sentence of its own.
             link = ". So" if any(case.design.rows for case in harmed) else ", so"
             return f"{told}{link} the change is not harmless"
-        return self._told(_having(self._claims, "no_gain") or self._claims)
+        return self._told(showing(self._claims, "no_gain") or self._claims)
 
     def _why_inconclusive(self) -> str:
         batch = self.batch
@@ -141,8 +141,3 @@ class HypothesisResult(BatchResult):
         if len(self._judged) == 1:
             return some_cases([case_sentence(self.batch, case) for case in cases])
         return some_cases([f"in `{c.name}`, {case_sentence(self.batch, c)}" for c in cases])
-
-
-def _having(cases: Sequence[CaseResult], *verdicts: Verdict) -> list[CaseResult]:
-    """The cases with one of these verdicts, unless noise could explain it."""
-    return [case for case in cases if case.shows(*verdicts)]

@@ -3,8 +3,8 @@
 import statistics
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from math import comb, inf
 
 from workbench.common.text import one_line
@@ -12,7 +12,7 @@ from workbench.evidence.design import ArmName, Metric, Observation, Outcome
 from workbench.evidence.figures import Count
 from workbench.evidence.order import RowOrder
 from workbench.evidence.scales import scale_of
-from workbench.procedures.cases import CaseResult
+from workbench.procedures.cases import CaseResult, added_up
 from workbench.procedures.result import BatchResult
 from workbench.store import input_rows
 from workbench.store.batch_runs import Run
@@ -132,7 +132,7 @@ class RowResults:
     def _unevenness(self, column: str) -> float:
         """How far the last arm's pass rate varies with the column, or 0 if chance explains it."""
         counts = [each.counts[self.arms[-1]] for each in self.by_column(column)]
-        overall = _share(_sum(counts))
+        overall = _share(added_up(counts))
         spread = sum(each[1] * (_share(each) - overall) ** 2 for each in counts)
         by_chance = overall * (1 - overall) * (len(counts) - 1)
         return spread / by_chance if spread > _CLEARLY_UNEVEN * by_chance else 0
@@ -146,7 +146,7 @@ class RowResults:
             Slice(
                 value,
                 len(rows),
-                {arm: _sum(x.count(arm) for x in rows) for arm in self.arms},
+                {arm: added_up(x.count(arm) for x in rows) for arm in self.arms},
                 {arm: _mean([v for x in rows for v in x.values(arm)]) for arm in self.arms},
             )
             for value, rows in having.items()
@@ -174,7 +174,7 @@ def value_in(row: InputRow, column: str) -> str:
 def read_rows(store: Store, result: BatchResult, case: CaseResult) -> RowResults:
     """The rows of a dataset, or of a `cases_file` whose total this is."""
     arms, metric = result.batch.design.arms, case.design.metric
-    members = [x for x in result.cases if x.design.group == case.name] if case.is_total else [case]
+    members = result.conclusion.rows_of(case) if case.is_total else [case]
     stored = {(row.case, row.number): row for row in input_rows.of_batch(store, result.batch.id)}
     found: dict[tuple[str, int], RowResult] = {}
     tried = result.runs.inputs
@@ -187,14 +187,10 @@ def read_rows(store: Store, result: BatchResult, case: CaseResult) -> RowResults
                         found[key] = RowResult(stored[key], {x: [] for x in arms}, metric=metric)
                     found[key].runs[arm].append((run, seen.outcome))
     if len(arms) > 1:
-        places = case.decision.seen + case.decision.skipped
-        reach: dict[str, int] = {} if case.is_total else {case.name: places}
-        if case.is_total and case.decision.rows and not case.decision.reason:
-            order = RowOrder(result.batch.design.seed, len(members))
-            turns = Counter(order.row_at(place) for place in range(places))
-            reach = {member.name: turns[number] for number, member in enumerate(members)}
+        every_pair = case.is_total and (case.decision.reason or not case.decision.rows)
+        reach = _reach(result, case)
         for each in found.values():
-            each.net = _net(each, reach.get(each.row.case))
+            each.net = _net(each, inf if every_pair else reach[each.row.case])
     return RowResults(arms, [found[key] for key in sorted(found)])
 
 
@@ -220,21 +216,18 @@ def each_answer(store: Store, rows: RowResults, arm: ArmName) -> Iterator[tuple[
             yield each, given
 
 
-def _net(row: RowResult, reach: int | None) -> float:
-    """The proposed arm's gain on a row, over all pairs or those before the place `reach`.
-
-    In a `cases_file`, a pair's place is its turn on that row.
-    """
+def _net(row: RowResult, reach: float) -> float:
+    """The proposed arm's gain on a row, over the pairs before the place `reach`."""
     scale = scale_of(row.metric)
     before, after = (
         {
-            turn if run.place is None else run.place: scale.level(seen)
+            _place(turn, run): scale.level(seen)
             for turn, (run, _) in enumerate(runs)
             if (seen := run.observation(row.row.case)) and not seen.dropped
         }
         for runs in row.runs.values()
     )
-    places = (place for place in before.keys() & after.keys() if reach is None or place < reach)
+    places = (place for place in before.keys() & after.keys() if place < reach)
     return round(sum(after[place] - before[place] for place in places), _DIGITS)
 
 
@@ -242,10 +235,65 @@ def _mean(values: list[float]) -> float | None:
     return statistics.fmean(values) if values else None
 
 
-def _sum(counts: Iterable[Count]) -> Count:
-    passes, graded = zip(*counts, strict=True)
-    return sum(passes), sum(graded)
-
-
 def _share(counted: Count) -> float:
     return counted[0] / counted[1] if counted[1] else 1.0
+
+
+def counted_rows(store: Store, result: BatchResult, case: CaseResult) -> RowResults:
+    """The rows alone, with the runs that a breakdown counts."""
+    rows = read_rows(store, result, case)
+    if not case.counted:
+        return rows
+    return paired(in_time(result, case, rows))
+
+
+def in_time(result: BatchResult, case: CaseResult, rows: RowResults) -> RowResults:
+    """The rows without the runs that the verdict did not wait for."""
+    reach = _reach(result, case)
+    return _only(rows, lambda row, turn, run: _place(turn, run) < reach[row.row.case])
+
+
+def _reach(result: BatchResult, case: CaseResult) -> Counter[str]:
+    """By case, how many places the verdict looked at."""
+    places = case.decision.seen + case.decision.skipped
+    if not case.is_total:
+        return Counter({case.name: places})
+    members = result.conclusion.rows_of(case)
+    order = RowOrder(result.batch.design.seed, len(members))
+    return Counter(members[order.row_at(place)].name for place in range(places))
+
+
+def _place(turn: int, run: Run) -> int:
+    """What the runs of a pair share: their place in a dataset, or else their turn on the row."""
+    return turn if run.place is None else run.place
+
+
+def paired(rows: RowResults) -> RowResults:
+    """The rows without the graded runs whose partner in the other arm has no grade."""
+    graded = Counter(
+        (row.row.case, _place(turn, run))
+        for row in rows.rows
+        for series in row.runs.values()
+        for turn, (run, outcome) in enumerate(series)
+        if outcome in ("pass", "fail")
+    )
+
+    def keep(row: RowResult, turn: int, run: Run) -> bool:
+        seen = run.observation(row.row.case)
+        whole = graded[row.row.case, _place(turn, run)] >= len(rows.arms)
+        return whole or bool(seen and seen.dropped)
+
+    return _only(rows, keep)
+
+
+def _only(rows: RowResults, keep: Callable[[RowResult, int, Run], bool]) -> RowResults:
+    """The rows with the runs to keep. `keep` also gets a run's turn among those of its arm."""
+    kept = []
+    for row in rows.rows:
+        series = {
+            arm: [each for turn, each in enumerate(its) if keep(row, turn, each[0])]
+            for arm, its in row.runs.items()
+        }
+        if any(series.values()):
+            kept.append(replace(row, runs=series))
+    return RowResults(rows.arms, kept)

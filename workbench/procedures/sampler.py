@@ -15,7 +15,7 @@ from workbench.evidence.design import CaseDesign, Decision, Status, Stop
 from workbench.evidence.figures import fisher_p
 from workbench.procedures.across_cases import GuardsTogether, RowsTogether
 from workbench.procedures.lanes import DatasetLane, InputLane, Lane
-from workbench.procedures.metric_sentences import disagreement
+from workbench.procedures.sentences import disagreement
 from workbench.scenario.model import Case
 from workbench.store.batch_runs import BatchRuns, Run
 from workbench.store.batches import StoredResult

@@ -2,11 +2,21 @@
 
 import math
 
+from workbench.common.doubts import Doubt
 from workbench.common.text import at_most, count, words
-from workbench.evidence.design import Design, Metric, RowChanges, Verdict
+from workbench.evidence.design import (
+    CaseDesign,
+    Decision,
+    Design,
+    Kind,
+    Metric,
+    RowChanges,
+    Verdict,
+)
 from workbench.evidence.figures import Count, clean_runs_needed, gain_interval, rate_ruled_out
+from workbench.evidence.numbers import totals_disagree
 from workbench.procedures.cases import CaseResult
-from workbench.procedures.metric_sentences import margin_in_words, what_was_measured
+from workbench.scenario.keys.metrics import METRICS
 from workbench.store.batch_runs import Tally
 from workbench.store.batches import Batch
 
@@ -20,8 +30,8 @@ REUSED = "Baseline runs came from earlier batches, so drift could explain a diff
 ONE_ARM = "only one arm was run, which proves no change"
 CHANGES = {"target": "gain", "regression": "drop", "compare": "difference"}
 NAMED = 3  # The most cases that a sentence names.
-_FIRST_PASS = "That holds for inputs like these"
-_REPEATED = "It took more than one pass, so it holds only for these rows"
+_SAVINGS = {"target": "a saving", "regression": "a rise", "compare": "a difference"}
+_SCORES = {"target": "a gain", "regression": "a drop", "compare": "a difference"}
 
 
 def rate(tally: Tally) -> str:
@@ -152,14 +162,10 @@ def _on_rows(design: Design, case: CaseResult, rows: RowChanges) -> str:
         return f"the baseline never failed on {seen}, so no fix can be tested on them"
     moved = {"better": "rose", "worse": "fell"}.get(verdict or "", "went")
     went = f"stayed at {after}" if before == after else f"{moved} from {before} to {after}"
-    said = f"passes {went} on {seen} ({change_between(*rows.interval)}): {row_changes(rows)}"
-    change, effect = CHANGES[kind], points(design.effect(kind))
-    if verdict == "unclear":
-        fix = "(add rows, or raise `runs`)"
-        return f"{said}. That neither shows a {change} nor rules out one of {effect} {fix}"
-    if verdict not in ("better", "worse"):
-        said += f", so a {change} of {effect} or more is ruled out"
-    return f"{said}. {_REPEATED if rows.repeated else _FIRST_PASS}"
+    changed = f"{count(rows.improved, 'row')} got better and {rows.worsened:,} worse"
+    said = f"passes {went} on {seen} ({change_between(*rows.interval)}): {changed}"
+    margin = f"a {CHANGES[kind]}", points(design.effect(kind))
+    return _with_bearing(said, case.decision, margin, "add rows, or raise `runs`")
 
 
 def _of_metric(design: Design, case: CaseResult, metric: Metric) -> str:
@@ -167,18 +173,22 @@ def _of_metric(design: Design, case: CaseResult, metric: Metric) -> str:
     if decision.verdict == "not_reproduced":
         return "the baseline always had the full score, so no fix can be tested on this case"
     said = what_was_measured(metric, case.design, decision)
-    change, size = margin_in_words(metric, kind, design.effect(kind))
+    margin = margin_in_words(metric, kind, design.effect(kind))
+    return _with_bearing(said, decision, margin, "raise `runs`")
+
+
+def _with_bearing(said: str, decision: Decision, margin: tuple[str, str], fix: str) -> str:
+    """Adds what the figures rule out, and for which inputs they hold."""
+    change, size = margin
     if decision.verdict == "unclear":
-        return f"{said}. That neither shows {change} nor rules out one of {size} (raise `runs`)"
+        return f"{said}. That neither shows {change} nor rules out one of {size} ({fix})"
     if decision.verdict not in ("better", "worse"):
         said += f", so {change} of {size} or more is ruled out"
     if not decision.rows:
         return said
-    return f"{said}. {_REPEATED if decision.rows.repeated else _FIRST_PASS}"
-
-
-def row_changes(rows: RowChanges) -> str:
-    return f"{count(rows.improved, 'row')} got better and {rows.worsened:,} worse"
+    if decision.rows.repeated:
+        return f"{said}. It took more than one pass, so it holds only for these rows"
+    return f"{said}. That holds for inputs like these"
 
 
 def change_between(low: float, high: float) -> str:
@@ -255,3 +265,71 @@ def some_cases(parts: list[str]) -> str:
     """Joins the first few parts, and says how many more there are."""
     more = [f"and {count(len(parts) - NAMED, 'more case')}"] if len(parts) > NAMED else []
     return "; ".join(parts[:NAMED] + more)
+
+
+def what_was_measured(metric: Metric, case: CaseDesign, decision: Decision) -> str:
+    """Such as "the typical cost was 51% lower over 9 pairs of runs (…), and the mean went …"."""
+    measured, words = decision.measured, METRICS[metric]
+    assert measured
+    before, after = map(words.written, measured.means.values())
+    where = f"over {count(measured.pairs, 'pair')} of runs"
+    if decision.rows:
+        where = f"on {decision.rows.rows_seen:,} of {count(case.rows or 0, 'row')}"
+    interval = interval_in_words(metric, measured.interval)
+    if metric == "score":
+        return f"the mean score went from {before} to {after} {where} ({interval})"
+    return (
+        f"the typical {words.noun} was {gain_in_words(metric, measured.gain)} {where} "
+        f"({interval}), and the mean went from {before} to {after}"
+    )
+
+
+def margin_in_words(metric: Metric, kind: Kind, effect: float) -> tuple[str, str]:
+    """The change that a case looks for and its size, such as "a saving" and "20%"."""
+    if metric == "score":
+        return _SCORES[kind], f"{effect:g}"
+    return _SAVINGS[kind], f"{effect * 100:g}%"
+
+
+def gain_in_words(metric: Metric, gain: float) -> str:
+    """Such as "+0.12" for a score, or "35% lower" for a cost."""
+    if metric == "score":
+        return f"{gain:+.2f}"
+    if gain <= -1:
+        return f"{1 - gain:,.1f} times as high"
+    percent = min(round(abs(gain) * 100), 99)
+    return f"{percent}% {'lower' if gain > 0 else 'higher'}" if percent else "the same"
+
+
+def interval_in_words(metric: Metric, interval: tuple[float, float], *, brief: bool = False) -> str:
+    """The interval of a gain in words. It is rounded outwards, but never across zero."""
+    low, high = math.floor(round(interval[0] * 100, 6)), math.ceil(round(interval[1] * 100, 6))
+    if interval[0] > 0:
+        low = max(low, 1)
+    if interval[1] < 0:
+        high = min(high, -1)
+    if metric == "score":
+        ends = f"{low / 100:+.2f} to {high / 100:+.2f}"
+        return ends if brief else f"a change of {ends}"
+    if low >= 99:
+        return "99% lower or more"
+    if low > 0:
+        return f"{low}% to {min(high, 99)}% lower"
+    return "between {} and {}".format(*(gain_in_words(metric, end / 100) for end in (high, low)))
+
+
+def disagreement(design: Design, case: CaseDesign, decision: Decision) -> Doubt | None:
+    """A doubt if the verdict, which is on the typical run, is not borne out by the totals."""
+    measured = decision.measured
+    if not (measured and case.metric) or case.metric == "score":
+        return None
+    if not totals_disagree(decision.verdict, measured, design.for_case(case).effect(case.kind)):
+        return None
+    words = METRICS[case.metric]
+    before, after = (words.written(mean * measured.pairs) for mean in measured.means.values())
+    return Doubt(
+        "totals_disagree",
+        f"The verdict on `{case.name}` is about the typical run, but the total {words.noun} went "
+        f"from {before} to {after}. A few unusual runs make the difference, so read them.",
+        case=case.name,
+    )

@@ -5,7 +5,7 @@ from pkgutil import resolve_name
 
 from workbench.evidence.design import ArmName
 from workbench.procedures.base import Procedure
-from workbench.procedures.presenting.breakdown.tables import USUAL_ROWS, RowsAsked
+from workbench.procedures.presenting.breakdown import USUAL_ROWS, RowsAsked
 from workbench.procedures.presenting.presenter import Presenter, Scoreboard
 from workbench.procedures.result import BatchResult
 from workbench.store import batches

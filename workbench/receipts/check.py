@@ -11,8 +11,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.alias_generators import to_camel
 
 from workbench.common.errors import InputError
-from workbench.common.text import read_bytes, read_text, shown
-from workbench.receipts.write import SUFFIX, skill_files, template_files
+from workbench.common.text import count, one_line, read_bytes, read_text, shown
+from workbench.receipts.write import SUFFIX, Json, skill_files, template_files
 from workbench.scenario.fingerprint import files_in
 from workbench.scenario.loading.load import load_scenario
 
@@ -150,3 +150,19 @@ def _is_named(file: Path, path: str) -> bool:
     """Whether a receipt's path, which starts at a scenario that may lie anywhere, is this file."""
     parts = tuple(part for part in Path(path).parts if part != "..")
     return file.parts[-len(parts) :] == parts
+
+
+def checked_text(checked: Sequence[CheckedPrompt]) -> str:
+    lines = [f"{'✓' if x.passed else '✗'} {shown(x.file)}: {one_line(x.why, 400)}" for x in checked]
+    ending = "Every prompt has a passing receipt."
+    if lacking := sum(not each.passed for each in checked):
+        ending = (
+            f"No passing receipt for {lacking} of {count(len(checked), 'prompt')}. "
+            "`workbench compare FILE --receipts DIR` earns one."
+        )
+    return "\n".join([*lines, ending])
+
+
+def checked_json(checked: Sequence[CheckedPrompt]) -> Json:
+    prompts = [{"path": shown(x.file), "status": x.status, "why": x.why} for x in checked]
+    return {"passed": all(each.passed for each in checked), "prompts": prompts}

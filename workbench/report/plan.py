@@ -10,8 +10,7 @@ from workbench.common.text import at_least, at_most, count
 from workbench.evidence.design import CaseDesign, Design
 from workbench.investigation.planning.outlook import DatasetReach, Margin, Reach
 from workbench.investigation.planning.plan import Plan
-from workbench.procedures.metric_sentences import margin_in_words
-from workbench.procedures.sentences import CHANGES, points
+from workbench.procedures.sentences import CHANGES, margin_in_words, points
 from workbench.scenario.keys.metrics import METRICS
 
 

@@ -1,4 +1,4 @@
-"""What `show` prints: a batch's runs, or one run with its steps."""
+"""A batch's runs, and one run with its steps, in words and as JSON."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -13,10 +13,11 @@ from workbench.investigation.run_record import RunRecord
 from workbench.pages.terminal import table, text
 from workbench.procedures.table import true_arm
 from workbench.report.labels import agreements_json, label_json, label_said, labelled_lines
-from workbench.report.steps import step_heading, step_parts
-from workbench.steps.exchanges import as_json
+from workbench.steps.exchanges import Exchange, as_json
+from workbench.steps.step import Step
 from workbench.store.batches import Batch
 from workbench.store.search import Found
+from workbench.wire.model import ToolCall
 
 _TONES = {"pass": "green", "fail": "red", "error": "red", "reply": "bold", "calls": "bold cyan"}
 _LABEL_WIDTH = 10
@@ -118,3 +119,41 @@ def _labelled(label: str, said: str, everything: bool) -> RenderableType:
     return Text.assemble(
         text(f"  {label:<{_LABEL_WIDTH - 1}} ", _TONES.get(label, "dim")), text(body)
     )
+
+
+def step_heading(step: Step, notional: bool) -> tuple[str, str]:
+    """Such as "Step 2" and "gpt-6-luna · 1.2 s · $0.004"."""
+    facts = [one_line(step.model or "", 40)]
+    if step.replayed:
+        facts.append("replayed, but it asked something else" if step.differs else "replayed")
+    elif step.seconds is None:
+        facts.append("not ended")
+    if step.seconds:
+        facts.append(f"{step.seconds:.1f} s")
+    if step.cost:
+        facts.append(usd(step.cost, notional))
+    if step.cut:
+        facts.append("cut short")
+    if step.refused:
+        facts.append("refusal")
+    return f"Step {step.number}", " · ".join(filter(None, facts))
+
+
+def step_parts(exchange: Exchange) -> Iterator[tuple[str, str]]:
+    """What the step was newly told, and what it said and called. Each has a label and a text."""
+    for message in exchange.new:
+        if message.text or not message.tool_calls:
+            yield "result" if message.role == "tool" else one_line(message.role, 20), message.text
+        yield from (("called", _call_text(call)) for call in message.tool_calls)
+    step = exchange.step
+    if step.thinking:
+        yield "thinking", step.thinking
+    if step.reply:
+        yield "reply", step.reply
+    yield from (("calls", _call_text(call)) for call in step.tool_calls)
+    if step.error:
+        yield "error", step.error
+
+
+def _call_text(call: ToolCall) -> str:
+    return f"{call.name} {call.arguments_text}"

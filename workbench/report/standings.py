@@ -13,7 +13,7 @@ from workbench.notebook.entries import Finding
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.conclusion import Conclusion
 from workbench.procedures.finding import conclusion_of
-from workbench.procedures.presenting.figures import rate_ends, rate_interval
+from workbench.procedures.presenting.arms import rate_ends, rate_interval
 from workbench.procedures.sentences import STOPPED
 from workbench.scenario.keys.metrics import METRICS
 from workbench.store.batches import Batch
@@ -68,25 +68,18 @@ def standing_lines(
     )
 
 
-def status_in_words(standing: Standing) -> str:
-    """Its status as a list of hypotheses gives it. A clean result carries its bound."""
-    if standing.defect_under:
-        return f"not seen: under {at_most(standing.defect_under)}"
-    return "reproduced" if standing.reproduced else words(standing.status)
-
-
-def conclusion_in_words(conclusion: Conclusion) -> str:
-    """The status that one batch gave, worded as `status_in_words` does."""
-    if bound := conclusion.defect_under:
+def status_in_words(found: Standing | Conclusion) -> str:
+    """A status as a list of hypotheses gives it. A clean result carries its bound."""
+    if bound := found.defect_under:
         return f"not seen: under {at_most(bound)}"
-    return "reproduced" if conclusion.reproduced else words(conclusion.status or "")
+    return "reproduced" if found.reproduced else words(found.status or "")
 
 
 def batch_in_words(investigation: Investigation, batch: Batch) -> str:
     """A stored batch's status, worded as `status_in_words` does. Empty if it gave none."""
     status, finding = batch.status, investigation.notebook.finding_of.get(batch.uid)
     if status and finding and finding.status == status:
-        return conclusion_in_words(conclusion_of(finding, batch.design.alpha))
+        return status_in_words(conclusion_of(finding, batch.design.alpha))
     if status in ("supported", "eliminated") and not batch.design.contrast:
         return "reproduced" if status == "supported" else "not seen"
     return status or ""
@@ -173,7 +166,7 @@ def _attempt(standing: Standing, attempt: Finding) -> str:
     rates = [f"{case.name} " + " → ".join(_figures(case)) for case in cases[:_CASES_SHOWN]]
     if len(cases) > _CASES_SHOWN:
         rates.append("…")
-    status = conclusion_in_words(conclusion)
+    status = status_in_words(conclusion)
     return f"{attempt.batch} {status} ({', '.join(facts)}): {'; '.join(rates)}"
 
 

@@ -6,10 +6,10 @@ from workbench.evidence.design import ArmName
 from workbench.procedures import sentences
 from workbench.procedures.cases import CaseResult, as_counted, counted_runs
 from workbench.procedures.conclusion import Conclusion
-from workbench.procedures.metric_sentences import margin_in_words
-from workbench.procedures.presenting.figures import fired, rate_ends
+from workbench.procedures.presenting.arms import fired, rate_ends
 from workbench.procedures.presenting.listing import FEW_ROWS, needing_a_look, urgency
 from workbench.procedures.result import BatchResult
+from workbench.procedures.sentences import margin_in_words
 from workbench.tui.snapshot import ArmRow, CaseRow, Dataset, Gain, Numbers
 from workbench.tui.theme import outcome_now
 

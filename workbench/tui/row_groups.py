@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 from workbench.common.text import count, one_line
 from workbench.evidence.design import ArmName, Outcome
 from workbench.evidence.figures import Count
-from workbench.procedures.presenting.breakdown.tables import counted_rows
-from workbench.procedures.presenting.figures import rate_ends
-from workbench.procedures.rows import RowResult, RowResults, each_answer, value_in
+from workbench.procedures.presenting.arms import rate_ends
+from workbench.procedures.rows import RowResult, RowResults, counted_rows, each_answer, value_in
 from workbench.procedures.sentences import percent
 from workbench.procedures.table import read_result
 from workbench.scenario.keys.metrics import METRICS

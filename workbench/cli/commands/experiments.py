@@ -1,8 +1,10 @@
 """Commands that run, plan, stop or regrade a batch."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
+from typer import Argument, Option
 
 from workbench.cli.commands.options import (
     BatchName,
@@ -21,7 +23,10 @@ from workbench.cli.commands.options import (
     Rule,
     Runs,
 )
+from workbench.cli.output import confirm, say
+from workbench.common import limits
 from workbench.common.errors import InputError
+from workbench.common.places import current_root
 
 app = typer.Typer()
 
@@ -44,11 +49,13 @@ def test(
 ) -> None:
     """Run hypotheses to a verdict, in turn, and record the findings."""
     from workbench.cli import experiments
+    from workbench.investigation.running.exports import Exports, writable
+    from workbench.investigation.running.orders import RunHypotheses
 
     options = experiments.options(
         runs, cases, concurrency, rule, budget_usd, reuse_baseline, fast=fast
     )
-    order = experiments.to_test(names, options, receipts)
+    order = RunHypotheses(current_root(), names, options, Exports(writable(receipts)))
     raise typer.Exit(experiments.run(order, as_json, quiet, queue=queue, by=by))
 
 
@@ -69,9 +76,10 @@ def race(
 ) -> None:
     """Test rival fixes on shared baseline runs, and name the best."""
     from workbench.cli import experiments
+    from workbench.investigation.running.orders import RunRace
 
     options = experiments.options(runs, cases, concurrency, budget_usd=budget_usd, fast=fast)
-    order = experiments.to_race(names, options)
+    order = RunRace(current_root(), names, options)
     raise typer.Exit(experiments.run(order, as_json, quiet, queue=queue))
 
 
@@ -90,9 +98,12 @@ def measure(
 ) -> None:
     """Run one arm a fixed number of times, with no verdict."""
     from workbench.cli import experiments
+    from workbench.investigation.running.exports import Exports, writable
+    from workbench.investigation.running.orders import RunFile
+    from workbench.procedures.measure import Measure
 
     options = experiments.options(runs, cases, concurrency, budget_usd=budget_usd)
-    order = experiments.to_measure(file, arm, options, receipts)
+    order = RunFile(Measure(arm), file, options, Exports(writable(receipts)))
     raise typer.Exit(experiments.run(order, as_json, quiet, by=by))
 
 
@@ -113,11 +124,14 @@ def compare(
 ) -> None:
     """Run two arms to a verdict on each case."""
     from workbench.cli import experiments
+    from workbench.investigation.running.exports import Exports, writable
+    from workbench.investigation.running.orders import RunFile
+    from workbench.procedures.compare import Compare
 
     options = experiments.options(
         runs, cases, concurrency, rule, budget_usd, reuse_baseline, fast=fast
     )
-    order = experiments.to_compare(file, options, receipts)
+    order = RunFile(Compare(), file, options, Exports(writable(receipts)))
     raise typer.Exit(experiments.run(order, as_json, quiet, by=by))
 
 
@@ -153,10 +167,13 @@ def resume(
 ) -> None:
     """Continue the latest unfinished batch. No stored run is paid for again."""
     from workbench.cli import experiments
+    from workbench.investigation.running.reopening import Resume
 
     if cases:
         raise InputError("A batch keeps the cases that it began with. Leave out `--case`.")
-    order = experiments.to_resume(batch, runs, concurrency, budget_usd, fast=fast)
+    order = Resume(
+        current_root(), batch, runs, concurrency, experiments.amount_of(budget_usd), fast
+    )
     raise typer.Exit(experiments.run(order, as_json, quiet, by=by))
 
 
@@ -167,9 +184,16 @@ def stop(
     as_json: Json = False,
 ) -> None:
     """Stop the running batches. `resume` continues them."""
-    from workbench.cli import experiments
+    import asyncio
 
-    experiments.stop(batch, wait, as_json)
+    from workbench.investigation.actions import stop_batches
+
+    chosen = asyncio.run(stop_batches(current_root(), batch, "wait" if wait else "now"))
+    stopped = [each.name for each in chosen if each.alive]
+    message = f"{chosen[0].name} is not running." if chosen else "No batch is running."
+    if stopped:
+        message = f"Stopped {', '.join(stopped)}. `workbench resume` continues."
+    confirm(message, {"stopped": stopped}, as_json)
 
 
 @app.command()
@@ -183,8 +207,9 @@ def regrade(
 ) -> None:
     """Grade the stored runs with today's graders. No new run is paid for."""
     from workbench.cli import experiments
+    from workbench.investigation.running.reopening import Regrade
 
-    order = experiments.to_regrade(file, batch, concurrency)
+    order = Regrade(file, batch, concurrency)
     raise typer.Exit(experiments.run(order, as_json, quiet, by=by))
 
 
@@ -204,8 +229,91 @@ def calibrate(
 ) -> None:
     """Check graders on examples, and cases for stability."""
     from workbench.cli import experiments
+    from workbench.investigation.authoring.label_examples import write_examples
+    from workbench.investigation.running.orders import RunFile
+    from workbench.procedures.calibrate import Calibrate
+    from workbench.report.labels import examples_said
+    from workbench.scenario.loading.load import load_scenario
 
     options = experiments.options(runs, cases, concurrency, budget_usd=budget_usd)
     if labels is not None:
-        experiments.labels_as_examples(file, labels)
-    raise typer.Exit(experiments.run(experiments.to_calibrate(file, options), as_json, quiet))
+        say(examples_said(write_examples(load_scenario(file), labels)))
+    raise typer.Exit(experiments.run(RunFile(Calibrate(), file, options), as_json, quiet))
+
+
+@app.command()
+def blame(
+    file: Annotated[Path | None, Argument(help="The scenario. `--run` needs none.")] = None,
+    case: Annotated[
+        str | None, Option(metavar="NAME", help="The case to search on, if there are several.")
+    ] = None,
+    in_input: Annotated[
+        bool, Option("--input", help="Find the part of the case's input that triggers the defect.")
+    ] = False,
+    arm: Annotated[
+        Literal["baseline", "proposed"] | None,
+        Option(help="The arm that `--input` runs, if not the baseline."),
+    ] = None,
+    base: Annotated[
+        str | None, Option(metavar="REF", help="Search the gate's arms: from REF to the change.")
+    ] = None,
+    head: Annotated[
+        str | None, Option(metavar="REF", help="The change, if it is not the working tree.")
+    ] = None,
+    commits: Annotated[
+        bool, Option("--commits", help="Find the commit since `--base` that brought it.")
+    ] = False,
+    run: Annotated[
+        str | None, Option("--run", metavar="RUN", help="Find the step at which a run went wrong.")
+    ] = None,
+    save: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Write the smallest prompt or input that keeps the effect."),
+    ] = None,
+    add: Annotated[
+        bool, Option("--add", help="Add the answer to the notebook as a hypothesis.")
+    ] = False,
+    runs: Annotated[
+        int | None, Option(min=1, max=limits.RUNS, help="The most runs per mix in each test.")
+    ] = None,
+    concurrency: Concurrency = None,
+    budget_usd: Budget = None,
+    as_json: Json = False,
+    quiet: Quiet = False,
+) -> None:
+    """Find the line, setting, commit or step that brings a defect."""
+    from workbench.cli import experiments
+    from workbench.investigation.running.blame_order import search_of_file, search_of_run
+
+    options = experiments.options(runs, [case] if case else [], concurrency, budget_usd=budget_usd)
+    if run is not None:
+        others = {"FILE": file, "--input": in_input, "--arm": arm, "--base": base, "--head": head}
+        _refuse_beside("--run", others | {"--commits": commits, "--save": save})
+        order = search_of_run(current_root(), run, options, add=add)
+    elif file:
+        if commits:
+            _refuse_beside("--commits", {"--input": in_input, "--save": save})
+        order = search_of_file(
+            file,
+            _kind(commits, in_input),
+            options,
+            base=base,
+            head=head,
+            arm=arm,
+            save=save,
+            add=add,
+        )
+    else:
+        raise InputError("Name a scenario's file, or a run as in `--run R12`.")
+    raise typer.Exit(experiments.run(order, as_json, quiet))
+
+
+def _kind(commits: bool, in_input: bool) -> Literal["commits", "input", "differences"]:
+    if commits:
+        return "commits"
+    return "input" if in_input else "differences"
+
+
+def _refuse_beside(flag: str, others: dict[str, object]) -> None:
+    if given := [name for name, value in others.items() if value]:
+        raise InputError(f"`{given[0]}` does not go with `{flag}`. Leave one out.")

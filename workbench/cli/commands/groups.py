@@ -5,31 +5,16 @@ from typing import Any
 from typer.core import TyperGroup
 
 from workbench.cli.commands import (
-    blame,
     capture,
     experiments,
     gate,
-    labelling,
     notes,
     promptdiff,
     reporting,
     starting,
 )
 
-GROUPS = [
-    each.app
-    for each in (
-        starting,
-        capture,
-        notes,
-        experiments,
-        labelling,
-        blame,
-        gate,
-        reporting,
-        promptdiff,
-    )
-]
+GROUPS = [x.app for x in (starting, capture, notes, experiments, gate, reporting, promptdiff)]
 TASKS = {
     "Start": ("demo", "init", "capture", "open"),
     "See what goes wrong": ("measure", "show", "rows", "label", "patterns", "blame"),

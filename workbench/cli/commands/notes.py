@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 
 from workbench.cli.commands.options import File, Json, Name, Quiet
+from workbench.cli.output import confirm
+from workbench.common.places import current_root
 
 app = typer.Typer()
 
@@ -17,7 +19,6 @@ def add(
     as_json: Json = False,
 ) -> None:
     """Add a hypothesis and print its id."""
-    from workbench.cli.output import confirm
     from workbench.investigation.actions import add_claim
 
     hypothesis = add_claim(claim, scenario)
@@ -31,8 +32,6 @@ def note(
     as_json: Json = False,
 ) -> None:
     """Add a note to a hypothesis."""
-    from workbench.cli.output import confirm
-    from workbench.common.places import current_root
     from workbench.investigation.actions import add_note
 
     added = add_note(current_root(), name, text)
@@ -46,8 +45,6 @@ def set_aside(
     as_json: Json = False,
 ) -> None:
     """Set a hypothesis aside, with a reason. Testing it takes it up again."""
-    from workbench.cli.output import confirm
-    from workbench.common.places import current_root
     from workbench.investigation import actions
 
     entry = actions.set_aside(current_root(), name, reason)
@@ -62,7 +59,6 @@ def adopt(
 ) -> None:
     """Write a supported hypothesis's prompt to the baseline's file."""
     from workbench.cli.adopt import review_and_adopt
-    from workbench.common.places import current_root
 
     raise typer.Exit(review_and_adopt(current_root(), name, yes, as_json))
 
@@ -88,7 +84,6 @@ def topup(
 def notebook(as_json: Json = False) -> None:
     """Print the hypotheses and their findings."""
     from workbench.cli.reading import show_notebook
-    from workbench.common.places import current_root
 
     show_notebook(current_root(), as_json)
 
@@ -97,6 +92,5 @@ def notebook(as_json: Json = False) -> None:
 def ledger(as_json: Json = False) -> None:
     """Print what has been spent, against each cap."""
     from workbench.cli.reading import show_ledger
-    from workbench.common.places import current_root
 
     show_ledger(current_root(), as_json)

@@ -1,12 +1,16 @@
-"""The `show`, `rows`, `report` and `receipts` commands."""
+"""Commands that read, label and report on stored runs, or check receipts."""
 
 import sys
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from workbench.cli.commands.options import BatchName, By, Everything, Json
+from workbench.cli.output import confirm, print_json, print_parts
+from workbench.common.errors import Exit, InputError
+from workbench.common.places import current_root
 
 app = typer.Typer()
 
@@ -57,11 +61,9 @@ def report(
     as_json: Json = False,
 ) -> None:
     """Write a report, or export the runs or the ledger."""
-    from workbench.cli.output import confirm, print_json
-    from workbench.common.places import current_root
     from workbench.investigation.state import read_investigation
     from workbench.report import files
-    from workbench.report.as_json import ledger_json, notebook_json
+    from workbench.report.notebook import ledger_json, notebook_json
 
     investigation = read_investigation(current_root())
     if output:
@@ -85,12 +87,61 @@ def receipts(
     as_json: Json = False,
 ) -> None:
     """Check that each prompt has a current, passing receipt."""
-    from workbench.cli.output import confirm
-    from workbench.common.errors import Exit
-    from workbench.receipts.check import check
-    from workbench.report.receipts import as_json as checked_json
-    from workbench.report.receipts import as_text
+    from workbench.receipts.check import check, checked_json, checked_text
 
     checked = check(paths, folder)
-    confirm(as_text(checked), checked_json(checked), as_json)
+    confirm(checked_text(checked), checked_json(checked), as_json)
     raise typer.Exit(Exit.DONE if all(each.passed for each in checked) else Exit.FAILED)
+
+
+@app.command()
+def label(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="Such as R12.")],
+    judgement: Annotated[Literal["good", "bad"], typer.Argument(metavar="good|bad")],
+    note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Label a run's reply as good or bad, in the notebook."""
+    from workbench.investigation.labels import add_label
+    from workbench.investigation.run_record import run_named
+    from workbench.store.database import Store
+
+    with closing(Store(current_root(), create=False)) as store:
+        added = add_label(store, run_named(store, run), judgement, note)
+    confirm(f"{added.run} is labelled {added.label}.", added.model_dump(), as_json)
+
+
+@app.command()
+def patterns(
+    batch: BatchName = None,
+    by: Annotated[
+        Literal["labels", "graders"] | None,
+        typer.Option(help="What tells bad from good. By default labels, if there are enough."),
+    ] = None,
+    arm: Annotated[
+        Literal["baseline", "proposed"] | None,
+        typer.Option(help="Whose runs to look at. By default the arm that fails most."),
+    ] = None,
+    case: Annotated[str | None, typer.Option(metavar="NAME", help="Only this case.")] = None,
+    everything: Everything = False,
+    as_json: Json = False,
+) -> None:
+    """Say what a batch's failing runs have in common. Spends nothing."""
+    from workbench.investigation.patterns.samples import Asked
+    from workbench.investigation.patterns.search import read_patterns
+    from workbench.report.patterns import patterns_json, patterns_parts
+    from workbench.store import batches
+    from workbench.store.database import Store
+
+    with closing(Store(current_root(), create=False)) as store:
+        if batch:
+            chosen = batches.named(store, batch)
+        elif with_runs := [each for each in batches.select(store) if each.spend.runs]:
+            chosen = with_runs[-1]
+        else:
+            raise InputError("Nothing has been run here. Start with `workbench measure`.")
+        found = read_patterns(store, chosen, Asked(by, arm, case))
+    if as_json:
+        print_json(patterns_json(found))
+    else:
+        print_parts(patterns_parts(found, everything))

@@ -8,7 +8,9 @@ from typing import Annotated
 import typer
 
 from workbench.cli.commands.options import Json
+from workbench.cli.output import confirm, print_json, say
 from workbench.common.errors import InputError
+from workbench.common.places import find_root
 
 app = typer.Typer()
 Folder = Annotated[Path, typer.Argument(metavar="[DIR]", file_okay=False, show_default=False)]
@@ -25,7 +27,7 @@ def demo(
 
     start_demo(folder)
     if headless or as_json or not sys.stdout.isatty():
-        from workbench.cli.demo import run_demo
+        from workbench.cli.experiments import run_demo
 
         raise typer.Exit(run_demo(folder.resolve(), as_json))
     from workbench.tui import run_app
@@ -40,7 +42,6 @@ def init(
     as_json: Json = False,
 ) -> None:
     """Start an investigation, with a commented scenario to edit."""
-    from workbench.cli.output import confirm, say
     from workbench.common.text import shown
     from workbench.investigation.authoring.new_investigation import start_empty
 
@@ -54,7 +55,6 @@ def init(
 @app.command()
 def schema(as_json: Json = True) -> None:
     """Print the JSON Schema of scenario files, for an editor."""
-    from workbench.cli.output import print_json
     from workbench.scenario.schema import scenario_schema
 
     print_json(scenario_schema())
@@ -63,8 +63,6 @@ def schema(as_json: Json = True) -> None:
 @app.command("open")
 def open_app(folder: Folder = Path()) -> None:
     """Open the app."""
-    from workbench.common.places import find_root
-
     if not folder.is_dir():
         raise InputError(f"The folder {folder} does not exist. `workbench init {folder}` makes it.")
     if not (sys.stdin.isatty() and sys.stdout.isatty()):

@@ -15,7 +15,7 @@ from workbench.notebook.entries import CaseFinding
 from workbench.procedures.blame.answer import KindName, Outcomes, Piece, SearchAnswer
 from workbench.procedures.blame.sentences import passed
 from workbench.procedures.gate.scenarios import scenario_between
-from workbench.procedures.git.repository import Commits
+from workbench.procedures.git import Commits
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Arm, Case, Scenario
 

@@ -22,7 +22,7 @@ from workbench.procedures.blame.presenter import BlamePresenter
 from workbench.procedures.blame.result import BlameResult
 from workbench.procedures.blame.strategy import Searcher, design_of_search
 from workbench.procedures.gate.scenarios import refuse_moved_checkout
-from workbench.procedures.git.repository import Commits
+from workbench.procedures.git import Commits
 from workbench.scenario.model import Scenario
 from workbench.store import batches
 from workbench.store.batch_runs import BatchRuns

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from workbench.procedures.git.repository import Commits
+from workbench.procedures.git import Commits
 from workbench.scenario.difference import Line
 
 

@@ -17,7 +17,7 @@ from workbench.common import network
 from workbench.common.errors import InputError
 from workbench.common.text import one_line
 from workbench.procedures.gate.origin import Origin
-from workbench.procedures.git.repository import Repository
+from workbench.procedures.git import Repository
 
 Method = Literal["merge", "squash", "rebase"]
 COMMENT_CHARS = 65_536

@@ -14,7 +14,7 @@ from workbench.notebook.file import add_hypothesis
 from workbench.procedures.gate.procedure import Gate
 from workbench.procedures.gate.prompts import as_template, system_first
 from workbench.procedures.gate.scenarios import refuse_moved_checkout, scenario_between
-from workbench.procedures.git.repository import Repository
+from workbench.procedures.git import Repository
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.model import Case, Scenario
 from workbench.scenario.rows.reading import column_name

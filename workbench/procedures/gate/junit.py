@@ -9,7 +9,7 @@ from workbench.pages.parts import as_text
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.gate.page import broad_drop_parts, case_parts
 from workbench.procedures.gate.result import UNCHANGED, GatedFile
-from workbench.procedures.presenting.breakdown.parts import PAGE
+from workbench.procedures.presenting.breakdown import PAGE
 
 # XML cannot hold these at all, even escaped.
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")

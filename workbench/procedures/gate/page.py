@@ -13,15 +13,20 @@ from workbench.procedures import sentences
 from workbench.procedures.cases import CaseResult, as_counted
 from workbench.procedures.gate.result import UNCHANGED, GatedFile, gate_exit, headline
 from workbench.procedures.presenting import listing
-from workbench.procedures.presenting.arms import arm_parts, mean_of, usage_parts
-from workbench.procedures.presenting.breakdown.parts import (
+from workbench.procedures.presenting.arms import (
+    arm_parts,
+    fired,
+    mean_of,
+    rate_on_rows,
+    usage_parts,
+)
+from workbench.procedures.presenting.breakdown import (
     PAGE,
     SCREEN,
     Room,
     breakdown_parts,
     not_counted,
 )
-from workbench.procedures.presenting.figures import fired, rate_on_rows
 from workbench.procedures.result import BatchResult, dropped_together
 from workbench.scenario.keys.metrics import METRICS
 from workbench.store.batch_runs import Tally

@@ -15,7 +15,7 @@ from workbench.procedures.gate.github import GitHub
 from workbench.procedures.gate.procedure import Gate
 from workbench.procedures.gate.scenarios import joined, sharing_alpha
 from workbench.procedures.gate.sides import read_sides
-from workbench.procedures.git.repository import Commits, Repository
+from workbench.procedures.git import Commits, Repository
 
 
 def prepare(

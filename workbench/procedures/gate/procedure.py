@@ -13,7 +13,7 @@ from workbench.procedures.gate.scenarios import (
     scenario_between,
     sharing_alpha,
 )
-from workbench.procedures.git.repository import Commits
+from workbench.procedures.git import Commits
 from workbench.scenario.model import Scenario
 from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import Batch

@@ -11,7 +11,7 @@ from workbench.evidence.figures import Count, fisher_p
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.compare import ComparisonResult
 from workbench.procedures.gate.change import Change
-from workbench.procedures.presenting.breakdown.tables import Breakdowns, RowsAsked, read_breakdowns
+from workbench.procedures.presenting.breakdown import Breakdowns, RowsAsked, read_breakdowns
 from workbench.procedures.result import Mark, Ruling
 from workbench.procedures.sentences import STOPPED
 from workbench.store import runs

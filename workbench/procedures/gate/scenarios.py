@@ -10,7 +10,7 @@ from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.procedures.gate.prompts import with_columns_for
 from workbench.procedures.gate.proposed import guarded_changes, proposed_arm
 from workbench.procedures.gate.sides import Side, read_sides
-from workbench.procedures.git.repository import Commits, Repository, existing_folder
+from workbench.procedures.git import Commits, Repository, existing_folder
 from workbench.scenario.fingerprint import Digests
 from workbench.scenario.loading.template_checks import check_names_are_bound
 from workbench.scenario.model import Arm, Scenario

@@ -6,8 +6,7 @@ from pathlib import Path
 from workbench.common.errors import InputError
 from workbench.common.text import LfsPointer, shown
 from workbench.graders.examples import example_files
-from workbench.procedures.git.copies import fetch_large_files
-from workbench.procedures.git.repository import Repository
+from workbench.procedures.git import Repository, fetch_large_files
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Arm, Scenario
 

@@ -1,22 +1,29 @@
-"""Each arm's figures side by side: its passes or its metric, and its cost, tokens and time."""
+"""Each arm's figures: its passes or its metric, the rules that fired, its cost, tokens and time."""
 
+import math
 import statistics
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 
 from workbench.common.money import usd
+from workbench.common.text import at_least, at_most, one_line
 from workbench.evidence.design import ArmName, Metric
+from workbench.evidence.figures import Count, interval
 from workbench.pages.parts import Part, Quoted, Rows
-from workbench.procedures import sentences
 from workbench.procedures.cases import CaseResult
-from workbench.procedures.presenting.figures import rate_interval, rate_on_rows
-from workbench.procedures.presenting.spread import spread_lines
 from workbench.procedures.result import BatchResult
+from workbench.procedures.sentences import irregular_runs, percent, rate
 from workbench.scenario.keys.metrics import METRICS, seconds
 from workbench.store.batch_runs import Tally
 
 Arms = Mapping[ArmName, Tally]
 Columns = dict[str, list[str]]  # By heading, a cell for each arm.
 _NOTHING, _PLOT_WIDTH = "–", 60
+_FIRED_SHOWN = 6
+_BARS, _EMPTY = "▁▂▃▄▅▆▇█", "·"
+_LEAST_COLUMNS = 8
+# Beyond this ratio of largest to smallest, one runaway run would squeeze the rest into a corner.
+_LOG_SCALE_FROM = 20
 
 
 def arm_parts(result: BatchResult, case: CaseResult, rows: int | None = None) -> Iterator[Part]:
@@ -49,7 +56,7 @@ def usage_parts(result: BatchResult) -> list[Part]:
 def mean_of(metric: Metric, tally: Tally) -> str:
     """Such as "$0.02", or "$0.02, 3 no signal"."""
     mean = _NOTHING if tally.mean_value is None else METRICS[metric].written(tally.mean_value)
-    return ", ".join([mean, *sentences.irregular_runs(tally)])
+    return ", ".join([mean, *irregular_runs(tally)])
 
 
 def _table(result: BatchResult, arms: Arms, columns: Columns) -> Rows:
@@ -58,9 +65,9 @@ def _table(result: BatchResult, arms: Arms, columns: Columns) -> Rows:
 
 
 def _of_passes(case: CaseResult, rows: int | None) -> Columns:
-    rate = rate_on_rows if case.design.rows else sentences.rate
+    written = rate_on_rows if case.design.rows else rate
     return {
-        "passed": [rate(tally) for tally in case.arms.values()],
+        "passed": [written(tally) for tally in case.arms.values()],
         "95% interval": [
             rate_interval(x.count, rows, case.defect_under) for x in case.arms.values()
         ],
@@ -98,3 +105,107 @@ def _tokens_and_time(arms: Arms) -> Columns:
     if any(times := [tally.mean_seconds for tally in arms.values()]):
         columns["time"] = [seconds(each) if each else _NOTHING for each in times]
     return columns
+
+
+def rate_ends(
+    counted: Count, rows: int | None = None, defect_under: float | None = None
+) -> tuple[float, float]:
+    """A pass rate's 95% interval. Repeats of a row are alike, so only `rows` are independent.
+
+    Where no defect was seen, it is the one-sided bound that the finding gives.
+    """
+    passes, graded = counted
+    if defect_under and passes == graded and not rows:
+        return 1 - defect_under, 1
+    if rows and rows < graded:
+        return interval(passes * rows / graded, rows)
+    return interval(passes, graded)
+
+
+def rate_interval(
+    counted: Count, rows: int | None = None, defect_under: float | None = None
+) -> str:
+    if not counted[1]:
+        return ""
+    low, high = rate_ends(counted, rows, defect_under)
+    return f"{at_least(low)}–{at_most(high)}"
+
+
+def rate_on_rows(tally: Tally) -> str:
+    """Such as "61% (51/83)"."""
+    return f"{percent(tally.count)} ({rate(tally)})" if tally.count[1] else rate(tally)
+
+
+def fired(tally: Tally) -> str:
+    """Each grader that failed, with the lines that it printed: `tells ×6 (em-dash ×6)`."""
+    graders: dict[str, int] = {}
+    lines: dict[str, list[str]] = defaultdict(list)
+    for rule, times in sorted(tally.fired.items(), key=lambda each: (-each[1], len(str(each[0])))):
+        if rule.line is None:
+            graders[rule.grader] = times
+        else:
+            lines[rule.grader].append(f"{one_line(rule.line, 70)} ×{times}")
+    return _some(
+        [
+            f"{one_line(name, 70)} ×{times}" + (f" ({_some(lines[name])})" if lines[name] else "")
+            for name, times in graders.items()
+        ]
+    )
+
+
+def _some(parts: list[str]) -> str:
+    shown = ", ".join(parts[:_FIRED_SHOWN])
+    return f"{shown}, and {len(parts) - _FIRED_SHOWN} more" if len(parts) > _FIRED_SHOWN else shown
+
+
+def spread_lines(
+    metric: Metric, values: Mapping[ArmName, Sequence[float]], width: int
+) -> list[str]:
+    """A histogram for each arm and then the axis, or no lines if there are no values.
+
+    baseline  ··········▂▅█▃▁·▁
+    proposed  ▃█▄▁·············
+              $0.02       $0.11
+
+    The lines fit in `width`, unless that leaves no room for the names and the axis's two ends.
+    """
+    every = [value for each in values.values() for value in each]
+    if not every:
+        return []
+    low, high = (0.0, 1.0) if metric == "score" else (min(every), max(every))
+    logarithmic = low > 0 and high > _LOG_SCALE_FROM * low
+    written, indent = METRICS[metric].written, max(map(len, values)) + 2
+    left, right = written(low), written(high)
+    columns = max(width - indent, _LEAST_COLUMNS, len(left) + len(right) + 1)
+    scaled = math.log if logarithmic else float
+
+    def column(value: float) -> int:
+        if low == high:
+            return columns // 2
+        share = (scaled(value) - scaled(low)) / (scaled(high) - scaled(low))
+        return round(share * (columns - 1))
+
+    lines = [
+        arm.ljust(indent) + _histogram(Counter(map(column, its)), columns)
+        for arm, its in values.items()
+    ]
+    axis = (
+        left.center(columns).rstrip() if low == high else _axis(left, right, columns, logarithmic)
+    )
+    return [*lines, " " * indent + axis]
+
+
+def _histogram(runs: Counter[int], columns: int) -> str:
+    """The fullest column has the tallest bar, and a single run still shows."""
+    most = max(runs.values(), default=1)
+    return "".join(
+        _BARS[math.ceil(runs[column] * len(_BARS) / most) - 1] if runs[column] else _EMPTY
+        for column in range(columns)
+    )
+
+
+def _axis(left: str, right: str, columns: int, logarithmic: bool) -> str:
+    room = columns - len(left) - len(right)
+    notes = ("log scale", "log") if logarithmic else ()
+    note = next((each for each in notes if len(each) + 2 <= room), "")
+    return left + note.center(room) + right

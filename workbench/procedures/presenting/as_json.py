@@ -5,11 +5,13 @@ from typing import Any
 from workbench.common.doubts import doubts_json
 from workbench.common.money import Spend
 from workbench.evidence.design import OUTCOMES
+from workbench.evidence.figures import Count
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.finding import counted_of, metric_figures, row_figures, significant
-from workbench.procedures.presenting.breakdown.as_json import breakdown_json, interval_json
-from workbench.procedures.presenting.breakdown.tables import Breakdown, Breakdowns
+from workbench.procedures.presenting.arms import rate_ends
+from workbench.procedures.presenting.breakdown import Breakdown, Breakdowns, Example
 from workbench.procedures.result import BatchResult
+from workbench.procedures.rows import RowResult, Slice
 from workbench.procedures.sentences import case_sentence
 from workbench.store.batch_runs import Tally
 
@@ -105,3 +107,55 @@ def _tally(tally: Tally, rows: int | None) -> Json:
         "cost_per_pass_usd": tally.cost_per_pass,
         **{name: mean and significant(mean) for name, mean in means.items()},
     }
+
+
+def breakdown_json(breakdown: Breakdown) -> Json:
+    rows, tested = breakdown.rows, breakdown.tested
+    found: Json = {
+        "slices": {name: list(map(_slice, slices)) for name, slices in breakdown.slices.items()},
+        "answers": breakdown.answers,
+        "all_pass": {
+            arm: {tries: round(chance, 4) for tries, chance in rows.all_pass(arm).items()}
+            for arm in rows.arms
+        },
+    }
+    if breakdown.case.is_total:  # Its rows are in `cases`.
+        return found
+    if rows.metric:
+        found["worst_rows"] = list(map(_example, breakdown.worst))
+    return found | {
+        "worsened_rows": list(map(_example, breakdown.worsened)),
+        "failing": len(rows.failing(tested)),
+        "failing_rows": list(map(_example, breakdown.failing)),
+        "flickering_rows": list(map(_row, rows.flickering(tested))),
+    }
+
+
+def interval_json(counted: Count, rows: int | None) -> list[float] | None:
+    return [round(end, 4) for end in rate_ends(counted, rows)] if counted[1] else None
+
+
+def _counts(counted: Count, mean: float | None) -> Json:
+    counts = {"pass": counted[0], "fail": counted[1] - counted[0]}
+    return counts if mean is None else counts | {"mean": significant(mean)}
+
+
+def _slice(part: Slice) -> Json:
+    arms = {
+        arm: _counts(counted, part.means[arm]) | {"interval": interval_json(counted, part.rows)}
+        for arm, counted in part.counts.items()
+    }
+    return {"value": part.value, "rows": part.rows, "arms": arms}
+
+
+def _row(result: RowResult) -> Json:
+    row = result.row
+    arms = {arm: _counts(result.count(arm), result.mean(arm)) for arm in result.runs}
+    return {"name": row.name, "input": row.text, "expected": row.expected, "arms": arms}
+
+
+def _example(example: Example) -> Json:
+    row = _row(example.result)
+    for arm, reply in example.replies.items():
+        row["arms"][arm] |= {"run": f"R{example.runs[arm]}", "reply": reply}
+    return row

@@ -7,15 +7,15 @@ from workbench.pages.parts import Heading, Paragraph, Part, Rows, Toned
 from workbench.procedures import sentences
 from workbench.procedures.cases import CaseResult, as_counted
 from workbench.procedures.presenting import listing
-from workbench.procedures.presenting.arms import arm_parts, mean_of
-from workbench.procedures.presenting.breakdown.parts import (
+from workbench.procedures.presenting.arms import arm_parts, fired, mean_of
+from workbench.procedures.presenting.breakdown import (
     EVERYTHING,
     SCREEN,
+    Breakdown,
+    Breakdowns,
     breakdown_parts,
     not_counted,
 )
-from workbench.procedures.presenting.breakdown.tables import Breakdown, Breakdowns
-from workbench.procedures.presenting.figures import fired
 from workbench.procedures.result import BatchResult
 
 

@@ -4,13 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from workbench.common.text import at_most, count, words
-from workbench.evidence.design import Verdict
 from workbench.evidence.figures import Count
-from workbench.procedures.cases import CaseResult
+from workbench.procedures.cases import CaseResult, added_up, showing
 from workbench.procedures.conclusion import Conclusion
-from workbench.procedures.metric_sentences import gain_in_words
 from workbench.procedures.presenting.listing import urgency
-from workbench.procedures.sentences import STOPPED, percent
+from workbench.procedures.sentences import STOPPED, gain_in_words, percent
 from workbench.scenario.keys.metrics import METRICS
 
 _BROAD_DROP = "The change does harm over all cases"
@@ -30,14 +28,14 @@ def lead(conclusion: Conclusion) -> str:
     if bound := conclusion.defect_under:
         return f"Defect not seen: under {at_most(bound)} of runs"
     if conclusion.reproduced:
-        passes, graded = _total(_having(conclusion.cases, "reproduced"))
+        passes, graded = _total(showing(conclusion.cases, "reproduced"))
         return f"Defect reproduced: {graded - passes:,} of {count(graded, 'run')} failed"
     if conclusion.status == "supported":
         return _supported(cases)
     if conclusion.status == "eliminated":
         return _eliminated(cases)
     if conclusion.status:
-        return _with_figures("No clear answer", _having(cases, "unclear"))
+        return _with_figures("No clear answer", showing(cases, "unclear"))
     return _compared(cases)
 
 
@@ -46,16 +44,16 @@ def _supported(cases: list[CaseResult]) -> str:
     if not claims:
         return _with_figures("No worse", cases)
     is_a_fix = any(case.design.kind == "target" for case in claims)
-    shown = [x for x in _having(claims, "better") if x.design.kind == "target" or not is_a_fix]
+    shown = [x for x in showing(claims, "better") if x.design.kind == "target" or not is_a_fix]
     return _with_figures("The fix works" if is_a_fix else "The change is better", shown)
 
 
 def _eliminated(cases: list[CaseResult]) -> str:
-    if harmed := _having(cases, "worse"):
+    if harmed := showing(cases, "worse"):
         return _with_figures("The change does harm", harmed)
-    if short := _having(cases, "no_gain"):
+    if short := showing(cases, "no_gain"):
         return _with_figures("The fix falls short", short)
-    if alike := _having(cases, "same"):
+    if alike := showing(cases, "same"):
         return _with_figures("No large difference", alike)
     return _BROAD_DROP
 
@@ -104,11 +102,6 @@ def _with_figures(opening: str, cases: Sequence[CaseResult]) -> str:
     return f"{opening}: {' → '.join(map(percent, counts))} pass"
 
 
-def _having(cases: Sequence[CaseResult], verdict: Verdict) -> list[CaseResult]:
-    return [case for case in cases if case.shows(verdict)]
-
-
 def _total(cases: Sequence[CaseResult]) -> Count:
     """The passes and graded runs of the arm under test, over all these cases."""
-    counts = [list(case.counts.values())[-1] for case in cases]
-    return sum(passes for passes, _ in counts), sum(graded for _, graded in counts)
+    return added_up(list(case.counts.values())[-1] for case in cases)

@@ -12,7 +12,7 @@ from workbench.pages.parts import Heading, Paragraph, Part, Rows, Toned
 from workbench.procedures import sentences
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.presenting.as_json import Json, batch_json, cases_json, one_or_all
-from workbench.procedures.presenting.breakdown.tables import Breakdowns, RowsAsked, read_breakdowns
+from workbench.procedures.presenting.breakdown import Breakdowns, RowsAsked, read_breakdowns
 from workbench.procedures.presenting.case_parts import case_paragraphs
 from workbench.procedures.presenting.lead import lead
 from workbench.procedures.presenting.listing import FEW_ROWS

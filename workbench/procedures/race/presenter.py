@@ -9,11 +9,11 @@ from workbench.common.money import usd
 from workbench.common.text import count
 from workbench.pages.parts import Heading, Paragraph, Part, Rows, Toned
 from workbench.procedures.hypothesis_test import HypothesisResult
-from workbench.procedures.metric_sentences import gain_in_words, interval_in_words
 from workbench.procedures.presenting.as_json import Json
 from workbench.procedures.presenting.presenter import Presenter, Printout, Scoreboard
 from workbench.procedures.race.result import RaceResult, RivalResult, read_race
 from workbench.procedures.result import BatchResult
+from workbench.procedures.sentences import gain_in_words, interval_in_words
 
 _COLUMNS = ("Rival", "Gain", "Interval", "Cost/run", "Runs", "Status")
 _NOTHING = "–"

@@ -4,47 +4,58 @@ from dataclasses import dataclass
 
 from workbench.common.text import count, words
 from workbench.evidence.design import BASELINE
+from workbench.evidence.figures import Count
 from workbench.pages.parts import Part, Rows
 from workbench.procedures.cases import CaseResult, as_counted
 from workbench.procedures.conclusion import Conclusion
-from workbench.procedures.metric_sentences import gain_in_words, interval_in_words
-from workbench.procedures.presenting.arms import arm_parts
-from workbench.procedures.presenting.breakdown.parts import PAGE, breakdown_parts, not_counted
-from workbench.procedures.presenting.breakdown.tables import RowsAsked, read_breakdowns
-from workbench.procedures.presenting.figures import fired, rate_ends, rate_interval
+from workbench.procedures.presenting.arms import arm_parts, fired, rate_ends, rate_interval
+from workbench.procedures.presenting.breakdown import (
+    PAGE,
+    RowsAsked,
+    breakdown_parts,
+    not_counted,
+    read_breakdowns,
+)
 from workbench.procedures.presenting.listing import urgency
 from workbench.procedures.result import BatchResult
-from workbench.procedures.sentences import change_between, percent
+from workbench.procedures.sentences import change_between, gain_in_words, interval_in_words, percent
 from workbench.scenario.keys.metrics import METRICS
 from workbench.store.database import Store
 
 
 @dataclass(frozen=True)
 class Rate:
-    case: str
-    kind: str
-    verdict: str
+    """One arm's passes on one case."""
+
+    case: CaseResult
     arm: str
-    passes: int
-    graded: int
+    count: Count
     dropped: int
     fired: str
-    rows: int | None = None  # For a dataset or a total: how many rows the runs were on.
-    defect_under: float | None = None
+
+    @property
+    def verdict(self) -> str:
+        return words(self.case.verdict or "")
+
+    @property
+    def rows(self) -> int | None:
+        """For a dataset or a total: how many rows the runs were on."""
+        compared = self.case.decision.rows
+        return compared.rows_seen if compared else self.case.design.rows
 
     @property
     def interval(self) -> tuple[float, float]:
-        return rate_ends((self.passes, self.graded), self.rows, self.defect_under)
+        return rate_ends(self.count, self.rows, self.case.defect_under)
 
     @property
     def interval_text(self) -> str:
-        return rate_interval((self.passes, self.graded), self.rows, self.defect_under)
+        return rate_interval(self.count, self.rows, self.case.defect_under)
 
     @property
     def passed(self) -> str:
-        passed = f"{self.passes}/{self.graded}"
-        if self.rows and self.graded:
-            passed = f"{percent((self.passes, self.graded))} ({passed})"
+        passed = "{}/{}".format(*self.count)
+        if self.rows and self.count[1]:
+            passed = f"{percent(self.count)} ({passed})"
         return f"{passed}, {self.dropped} not graded" if self.dropped else passed
 
 
@@ -135,24 +146,9 @@ def rates_of(case: CaseResult, stored: CaseResult | None, measured: str | None) 
     """A row per arm. The notebook has the counts, and the store the rules that fired."""
     if case.design.metric:
         return []
-    rates, verdict = [], words(case.verdict or "")
+    rates = []
     for arm, counts in case.counts.items():
-        dropped = case.arms[arm].dropped
         tally = stored.arms.get(arm) if stored else None
         rules = fired(tally) if tally and tally.count == counts else ""
-        rows = case.decision.rows.rows_seen if case.decision.rows else case.design.rows
-        name = measured or arm
-        rates.append(
-            Rate(
-                case.name,
-                case.design.kind,
-                verdict,
-                name,
-                *counts,
-                dropped,
-                rules,
-                rows,
-                case.defect_under,
-            )
-        )
+        rates.append(Rate(case, measured or arm, counts, case.arms[arm].dropped, rules))
     return rates

@@ -25,8 +25,13 @@ from workbench.report.write_up.cases import (
     rates_of,
     stored_cases,
 )
-from workbench.report.write_up.comparison import caption, comparison
-from workbench.report.write_up.spending import Curve, spend_curve, spending_lines
+from workbench.report.write_up.overview import (
+    Curve,
+    caption,
+    comparison,
+    spend_curve,
+    spending_lines,
+)
 from workbench.scenario.difference import Line, arm_difference, toned
 from workbench.store import batches, runs, search
 from workbench.store.database import Store
@@ -184,7 +189,7 @@ def _measured(store: Store, investigation: Investigation, finding: Finding) -> B
         finding,
         [*remarks, f"{finding.why_stopped} It cost {finding.spend}."],
         blocks_of(store, conclusion, result, [case for case in cases if case.design.metric]),
-        [rate for rate in rates if rate.graded or rate.verdict],
+        [rate for rate in rates if rate.count[1] or rate.verdict],
         usage_parts(result) if result else [],
     )
 

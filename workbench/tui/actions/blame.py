@@ -15,7 +15,7 @@ from workbench.investigation.running.blame_order import search_of_file
 from workbench.investigation.running.orders import RunFile
 from workbench.procedures.blame import procedure
 from workbench.procedures.blame.answer import KindName, SearchAnswer
-from workbench.procedures.git.repository import Repository
+from workbench.procedures.git import Repository
 from workbench.scenario.model import Scenario
 from workbench.scenario.writing.new_files import free_path
 from workbench.store import steps

@@ -12,8 +12,7 @@ from workbench.common.text import shown
 from workbench.investigation.adopt.by_hand import files_to_edit
 from workbench.investigation.authoring.answers import scenario_files
 from workbench.procedures.gate.scenarios import scenario_between
-from workbench.report.export import Table
-from workbench.report.files import save
+from workbench.report.files import Table, save
 from workbench.scenario.difference import arm_difference
 from workbench.scenario.loading.load import load_scenario
 from workbench.tui.actions import selection

@@ -4,7 +4,7 @@ import asyncio
 from pathlib import Path
 
 from workbench.investigation.hypothesis_status import Standing
-from workbench.procedures.git.repository import Commits
+from workbench.procedures.git import Commits
 from workbench.procedures.table import procedure_of
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario

@@ -10,8 +10,8 @@ from textual.widgets import DataTable, Static
 
 from workbench.common.text import one_line
 from workbench.pages.terminal import text
-from workbench.report.terminal import status_text
-from workbench.report.write_up.comparison import HEADINGS, caption, comparison
+from workbench.report.notebook import status_text
+from workbench.report.write_up.overview import HEADINGS, caption, comparison
 from workbench.tui.base_app import BaseApp
 from workbench.tui.widgets.keys import FittedTable, KeyBar
 

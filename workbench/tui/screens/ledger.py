@@ -18,8 +18,8 @@ from workbench.common.text import one_line
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.state import Account, Investigation
 from workbench.pages import terminal
-from workbench.report.terminal import status_text
-from workbench.report.write_up.spending import Curve, notional_remark, spend_curve, spending_lines
+from workbench.report.notebook import status_text
+from workbench.report.write_up.overview import Curve, notional_remark, spend_curve, spending_lines
 from workbench.store.database import Store
 from workbench.tui.base_app import BaseApp
 from workbench.tui.theme import paragraphs, text

@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from textual.content import Content
 
 from workbench.common.text import count, one_line
-from workbench.procedures.metric_sentences import gain_in_words, interval_in_words
-from workbench.procedures.presenting.spread import spread_lines
-from workbench.procedures.sentences import change_between, percent
+from workbench.procedures.presenting.arms import spread_lines
+from workbench.procedures.sentences import change_between, gain_in_words, interval_in_words, percent
 from workbench.scenario.keys.metrics import METRICS
 from workbench.tui.snapshot import ArmRow, ArmUsage, CaseRow, Dataset, Gain, Numbers
 from workbench.tui.theme import glyph, interval_text, text, word

@@ -17,7 +17,7 @@ from workbench.common.text import count, one_line, printable
 from workbench.investigation.run_record import RunRecord
 from workbench.procedures.table import true_arm
 from workbench.report.labels import label_said
-from workbench.report.steps import step_heading, step_parts
+from workbench.report.runs import step_heading, step_parts
 from workbench.store.input_rows import InputRow
 from workbench.store.runs import Grade
 from workbench.tui.theme import glyph, outcome_now, paragraphs, text, word

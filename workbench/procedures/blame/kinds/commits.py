@@ -19,7 +19,7 @@ from workbench.procedures.gate.prompts import with_columns_for
 from workbench.procedures.gate.proposed import guarded_changes, proposed_arm
 from workbench.procedures.gate.scenarios import scenario_between, with_weights
 from workbench.procedures.gate.sides import Side, read_side, refuse_outsiders
-from workbench.procedures.git.repository import Commit, Repository
+from workbench.procedures.git import Commit, Repository
 from workbench.scenario.fingerprint import Digests
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.loading.template_checks import check_names_are_bound

@@ -1,18 +1,23 @@
-"""The hypotheses side by side: pass rate, runs, cost and cost per pass."""
+"""The investigation at a glance: its hypotheses side by side, and where the money went."""
 
+from bisect import bisect_right
 from contextlib import closing
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import accumulate
 
-from workbench.common.money import usd
+from workbench.common.money import Spend, usd
+from workbench.common.text import count
 from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.evidence.figures import Count
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.state import Investigation
-from workbench.procedures.cases import CaseResult
+from workbench.procedures.cases import CaseResult, added_up
 from workbench.procedures.sentences import percent
 from workbench.procedures.table import read_result
-from workbench.report.standings import status_in_words
-from workbench.report.write_up.spending import notional_remark
+from workbench.report.standings import ledger_total, status_in_words
 from workbench.scenario.keys.metrics import METRICS
+from workbench.store import ledger
 from workbench.store.batch_runs import Tally
 from workbench.store.database import Store
 
@@ -66,16 +71,57 @@ def _row(store: Store, standing: Standing) -> tuple[str, ...]:
 
 
 def _rate(counts: list[Count]) -> str:
-    passes = sum(passed for passed, _ in counts)
-    runs = sum(graded for _, graded in counts)
+    passes, runs = added_up(counts)
     return f"{passes}/{runs} ({percent((passes, runs))})" if runs else "–"
 
 
 def _tested_arm(store: Store, standing: Standing, names: set[str]) -> Tally:
     """The counts and cost of the arm under test. Only a store has them, not the notebook."""
-    total, counted = Tally(), {attempt.uid for attempt in standing.counted}
-    for batch in (each for each in standing.batches if each.uid in counted):
-        cases = read_result(store, batch.id).as_written
-        for case in (case for case in cases if case.name in names):
-            total += case.tested
-    return total
+    counted = {attempt.uid for attempt in standing.counted}
+    results = (read_result(store, each.id) for each in standing.batches if each.uid in counted)
+    return Tally.of_all(case.tested for x in results for case in x.as_written if case.name in names)
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The running total after each charge."""
+
+    times: list[float]
+    totals: list[Decimal]
+
+    def sampled(self, points: int) -> list[float]:
+        """The total at evenly spaced moments, from the first charge to the last."""
+        first, span = self.times[0], self.times[-1] - self.times[0]
+        moments = [first + span * point / points for point in range(1, points)] + [self.times[-1]]
+        return [float(self.totals[bisect_right(self.times, at) - 1]) for at in moments]
+
+
+def spend_curve(store: Store, investigation: Investigation, account: str | None = None) -> Curve:
+    """Spending over time. A batch that only the notebook knows is one charge, at its end."""
+    stored = {batch.uid for batch in investigation.batches}
+    charges = [(call.at, call.cost) for call in ledger.calls(store, account) if call.cost]
+    charges += [
+        (finding.at.timestamp(), finding.cost_usd)
+        for finding in investigation.notebook.findings
+        if finding.uid not in stored and account in (None, finding.scenario) and finding.cost_usd
+    ]
+    charges.sort()
+    return Curve([at for at, _ in charges], list(accumulate(cost for _, cost in charges)))
+
+
+def notional_remark(spend: Spend) -> str:
+    """Says that dollars are notional, for a table or chart with no room to label each amount."""
+    if not spend.notional:
+        return ""
+    return f"{'Dollars' if spend.notional == spend.cost else 'Some dollars'} are notional."
+
+
+def spending_lines(investigation: Investigation) -> list[str]:
+    lines, spend = [ledger_total(investigation)], investigation.spend
+    if eliminated := investigation.ruled_out:
+        cost = sum((standing.spend for standing in eliminated), Spend())
+        ruled_out = count(len(eliminated), "hypothesis", "hypotheses")
+        lines.append(f"Eliminating {ruled_out} cost {cost} and {count(cost.runs, 'run')}.")
+    if spend.reserved:
+        lines.append(f"{usd(spend.reserved)} is reserved for calls in flight.")
+    return lines

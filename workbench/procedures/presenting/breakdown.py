@@ -1,21 +1,155 @@
-"""Where a dataset fails, as headings and tables that fit a screen, a page, or hold everything."""
+"""Where a dataset or a `cases_file` passes and fails, as tables for any view to show."""
 
 import sys
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
+from workbench.common.errors import InputError, suggest
 from workbench.common.text import count, one_line
 from workbench.evidence.design import ArmName, Metric
 from workbench.pages.parts import Heading, Part, Quoted, Rows, cut, quoted
-from workbench.procedures.presenting.breakdown.tables import Breakdown, Example
-from workbench.procedures.presenting.figures import rate_interval
-from workbench.procedures.rows import RowResult, Slice
+from workbench.procedures.cases import CaseResult
+from workbench.procedures.presenting.arms import rate_interval
+from workbench.procedures.result import BatchResult
+from workbench.procedures.rows import (
+    RowResult,
+    RowResults,
+    Slice,
+    answers_given,
+    in_time,
+    paired,
+    read_rows,
+)
 from workbench.procedures.sentences import percent
 from workbench.scenario.keys.metrics import METRICS
+from workbench.scenario.rows.reading import column_name
+from workbench.store import runs
+from workbench.store.batch_runs import Tally
+from workbench.store.database import Store
 
+_QUOTED_ROWS = 100
 _SHORT_REPLY, _CELL_CHARS, _ANSWERS = 20, 40, 4
 _TRIES = (2, 3, 5, 10)
+
+
+@dataclass(frozen=True)
+class RowsAsked:
+    """What a person asked to see of the rows."""
+
+    by: Sequence[str] = ()  # Columns to give pass rates by, in place of the categories.
+    everything: bool = False
+
+    def check(self, columns: Iterable[str]) -> None:
+        """Raises InputError if `by` names a column that is not among these."""
+        known = dict.fromkeys(columns)
+        for name in self.by:
+            if not known:
+                raise InputError(
+                    "`--by` needs a case with a `dataset` or a `cases_file`, run on more than one "
+                    "row. Leave it out."
+                )
+            if column_name(name) not in known:
+                hint = suggest(column_name(name), [one_line(x, 40) for x in known], "columns")
+                raise InputError(f"The rows have no column `{name}`, which `--by` names. {hint}")
+
+
+USUAL_ROWS = RowsAsked()
+
+
+@dataclass(frozen=True)
+class Example:
+    """A row, with a reply of each arm."""
+
+    result: RowResult
+    runs: dict[ArmName, int]
+    replies: dict[ArmName, str]
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    """Where one dataset or `cases_file` passes and fails.
+
+    Every figure here is of the runs that the verdict rests on, so that all of them agree.
+    """
+
+    batch: str
+    asked: RowsAsked
+    case: CaseResult
+    rows: RowResults
+    later: int  # Runs that are not counted because they came after the verdict.
+    unpaired: int  # Graded runs that are not counted because the other arm's was not graded.
+    slices: dict[str, list[Slice]]  # By column.
+    answers: dict[ArmName, dict[str, Counter[str]]]  # By the expected answer.
+    # The first few rows that got worse, and that failed in the arm under test.
+    worsened: list[Example]
+    failing: list[Example]
+    worst: list[Example]  # By the metric, in the arm under test.
+
+    @property
+    def tested(self) -> ArmName:
+        return self.rows.arms[-1]
+
+    @property
+    def rows_graded(self) -> int:
+        return sum(each.count(self.tested)[1] > 0 for each in self.rows.rows)
+
+    @property
+    def repeated(self) -> bool:
+        return any(each.count(self.tested)[1] > 1 for each in self.rows.rows)
+
+
+Breakdowns = dict[str, Breakdown]  # By the name of the case or total.
+
+
+def read_breakdowns(store: Store, result: BatchResult, asked: RowsAsked) -> Breakdowns:
+    with_rows = (case for case in result.as_written if case.design.rows)
+    return {case.name: _breakdown(store, result, case, asked) for case in with_rows}
+
+
+def _breakdown(store: Store, result: BatchResult, case: CaseResult, asked: RowsAsked) -> Breakdown:
+    rows, later, unpaired = read_rows(store, result, case), 0, 0
+    if case.counted:
+        timely = in_time(result, case, rows)
+        rows = paired(timely)
+        later = sum(tally.outcomes.total() for tally in case.arms.values()) - _runs_in(timely)
+        unpaired = _runs_in(timely) - _runs_in(rows)
+        case = replace(case, arms={arm: _tally(rows, arm) for arm in rows.arms})
+    columns = rows.categories
+    if asked.by:
+        columns = [each for each in map(column_name, asked.by) if each in rows.columns]
+    most = None if asked.everything else _QUOTED_ROWS
+    failing = sorted(rows.failing(rows.arms[-1]), key=lambda x: x.count(rows.arms[-1])[0])
+    return Breakdown(
+        result.batch.name,
+        asked,
+        case,
+        rows,
+        later,
+        unpaired,
+        {column: rows.by_column(column) for column in columns},
+        {arm: answers_given(store, rows, arm) for arm in rows.arms},
+        [_example(store, each) for each in rows.worsened[:most]],
+        [_example(store, each) for each in failing[:most]],
+        [_example(store, each) for each in rows.worst_by_metric(rows.arms[-1])[:most]],
+    )
+
+
+def _runs_in(rows: RowResults) -> int:
+    return sum(len(series) for row in rows.rows for series in row.runs.values())
+
+
+def _tally(rows: RowResults, arm: ArmName) -> Tally:
+    return Tally.of_runs((run, row.row.case) for row in rows.rows for run, _ in row.runs[arm])
+
+
+def _example(store: Store, row: RowResult) -> Example:
+    """A failure of the arm under test, and a pass of the other if it has one."""
+    *others, tested = row.runs
+    chosen = {arm: row.example(arm, "pass") for arm in others}
+    chosen[tested] = row.example(tested, "fail")
+    numbers = {arm: run.id for arm, run in chosen.items() if run}
+    return Example(row, numbers, {arm: runs.get(store, n).reply for arm, n in numbers.items()})
 
 
 @dataclass(frozen=True)

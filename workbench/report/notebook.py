@@ -1,10 +1,11 @@
-"""The notebook and the ledger for a terminal."""
+"""The notebook and the ledger, for a terminal and as JSON. No field is ever renamed or removed."""
 
 from collections.abc import Iterator
 
 from rich.console import RenderableType
 from rich.text import Text
 
+from workbench.common.doubts import doubts_json
 from workbench.common.money import Spend, usd
 from workbench.common.text import count, words
 from workbench.investigation.hypothesis_status import Standing
@@ -12,14 +13,27 @@ from workbench.investigation.labels import count_labels
 from workbench.investigation.state import Account, Investigation
 from workbench.pages.glyphs import GLYPHS
 from workbench.pages.terminal import indented, table, text, toned
+from workbench.procedures.presenting.as_json import Json, spend_json
 from workbench.report.labels import label_totals
 from workbench.report.standings import (
+    doubts_of,
     ledger_total,
     look_harder,
     mark_of,
     standing_lines,
     status_in_words,
 )
+
+_OF_AN_ATTEMPT = {
+    "batch",
+    "status",
+    "stop",
+    "summary",
+    "exploratory",
+    "runs",
+    "cost_usd",
+    "at",
+}
 
 
 def status_text(standing: Standing) -> Text:
@@ -91,3 +105,59 @@ def _standing_cells(standing: Standing) -> list[RenderableType]:
 
 def _cost(spend: Spend) -> str:
     return str(spend) + (f" + {usd(spend.reserved)} reserved" if spend.reserved else "")
+
+
+def ledger_json(investigation: Investigation) -> Json:
+    return {
+        **spend_json(investigation.spend),
+        "reserved_usd": investigation.spend.reserved,
+        "eliminated": len(investigation.having("eliminated")),
+        "set_aside": len(investigation.having("set_aside")),
+        "scenarios": [
+            {
+                "scenario": account.scenario,
+                "cap_usd": account.cap.usd,
+                "cap_runs": account.cap.runs,
+                **spend_json(account.spend),
+                "eliminated": account.eliminated,
+            }
+            for account in investigation.accounts
+        ],
+        "hypotheses": [
+            {"id": each.hypothesis.id, "status": each.status, **spend_json(each.spend)}
+            for each in investigation.standings
+        ],
+    }
+
+
+def notebook_json(investigation: Investigation) -> Json:
+    return {
+        "question": investigation.notebook.question,
+        "notes": [note.text for note in investigation.notebook.loose_notes],
+        "hypotheses": [_standing(standing) for standing in investigation.standings],
+        "labels": [each.model_dump() for each in investigation.notebook.labels.values()],
+    }
+
+
+def _standing(standing: Standing) -> Json:
+    return {
+        **standing.hypothesis.model_dump(),
+        "status": standing.status,
+        "defect_under": standing.defect_under,
+        "stale": standing.stale,
+        "changed": standing.changed,
+        "adopted": standing.adopted,
+        "to_adopt": standing.left_to_do,
+        "overtaken_by": standing.overtaken_by,
+        "summary": standing.summary,
+        **doubts_json(doubts_of(standing)),
+        "error": standing.current.error,
+        "running": standing.live and standing.live.name,
+        **spend_json(standing.spend),
+        "attempts": [
+            attempt.model_dump(include=_OF_AN_ATTEMPT) | doubts_json(attempt.doubts)
+            for attempt in standing.attempts
+        ],
+        "pooled": standing.pooled,
+        "notes": [note.text for note in standing.notes],
+    }

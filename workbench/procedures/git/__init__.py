@@ -1,1 +1,0 @@
-"""Reads commits and makes copies of them, for the gate and for `blame`."""

@@ -1,1 +1,0 @@
-"""Where a dataset passes and fails: read from the store, as parts of a page and as JSON."""

@@ -38,7 +38,7 @@ def written(files: Contents) -> Iterator[None]:
             if isinstance(content, Path):
                 _copy(content, path, undo)
             else:
-                data = content.encode(errors="replace") if isinstance(content, str) else content
+                data = content.encode() if isinstance(content, str) else content
                 _write(path.resolve(), data, undo)
         yield
         undo.pop_all()

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import json
 import os
 import re
 import tomllib
@@ -146,6 +147,11 @@ def well_formed(text: str) -> str:
     Call it where text enters: a command's arguments and JSON can both spell one.
     """
     return text.encode(errors="replace").decode()
+
+
+def well_formed_json(value: Any) -> Any:
+    """A copy of a JSON value whose keys and strings are `well_formed`."""
+    return json.loads(well_formed(json.dumps(value, ensure_ascii=False)))
 
 
 def printable(text: str) -> str:

@@ -6,7 +6,7 @@ from itertools import zip_longest
 
 from workbench.steps.step import Step
 from workbench.wire.model import Json
-from workbench.wire.reading import Message, messages_of
+from workbench.wire.reading import Message, meaning_of, messages_of
 
 # Every conversation so far, as a tree: from what a message says to what has followed it.
 _Tree = dict[object, "_Tree"]
@@ -37,13 +37,13 @@ def exchanges(steps: Sequence[Step]) -> list[Exchange]:
 def _add_reply(place: _Tree, step: Step) -> None:
     """Notes each form in which a later request may repeat the step's reply."""
     for text in (step.reply, step.reply.strip()):
-        place.setdefault(Message("assistant", text, step.tool_calls).meaning, {})
+        place.setdefault(meaning_of("assistant", text, step.tool_calls), {})
         # The Responses API has an item for the text, and one for each call.
-        items = [Message("assistant", text)] if text else []
-        items += [Message("assistant", tool_calls=(call,)) for call in step.tool_calls]
+        items = [meaning_of("assistant", text)] if text else []
+        items += [meaning_of("assistant", "", (call,)) for call in step.tool_calls]
         at = place
         for item in items:
-            at = at.setdefault(item.meaning, {})
+            at = at.setdefault(item, {})
 
 
 def as_json(conversation: Sequence[Exchange]) -> Iterator[Json]:
@@ -97,4 +97,4 @@ def parting_step(one: Sequence[Step], other: Sequence[Step]) -> int | None:
 def _instructions(step: Step | None) -> list[str] | None:
     if not step:
         return None
-    return [each.text for each in messages_of(step.request, {}) if each.role == "system"]
+    return [each.text for each in messages_of(step.request) if each.role == "system"]

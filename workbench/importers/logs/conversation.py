@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 
 from workbench.common.errors import InputError
 from workbench.common.secrets import MASK
+from workbench.common.text import well_formed_json
 from workbench.importers.logs import parameters
 from workbench.importers.logs.credentials import Credentials
 from workbench.importers.logs.endpoint import base_url_of, dialect_of
 from workbench.importers.logs.log import Log, LoggedCall
 from workbench.importers.logs.messages import TurnReader
-from workbench.importers.logs.record import CallRecord, Malformed, decoded, table
+from workbench.importers.logs.record import CallRecord, Loss, Malformed, decoded, table
 from workbench.importers.logs.replies import masked, reply_in, why_no_reply
 from workbench.wire.dialect import Dialect
 from workbench.wire.model import Answer, Json, Turn
@@ -33,14 +34,14 @@ class Conversation:
     images: list[tuple[str, bytes]] = field(default_factory=list)  # A suffix and the data each.
     # An arm's keys, such as `model` and `params`.
     settings: Json = field(default_factory=dict)
-    # A sentence for each thing that a replay will not send as it was logged.
-    lost: list[str] = field(default_factory=list)
-    gaps: list[str] = field(default_factory=list)  # Those of `lost` that the log is known to lack.
+    losses: list[Loss] = field(default_factory=list)
     answer: Answer | None = None  # The reply in its parts.
     dialect: Dialect = DIALECTS[USUAL_API]
     had_images: bool = False  # Also if they could not be kept.
-    # The sentences of `lost` about the logged address, which are moot if the user gives one.
-    about_the_address: list[str] = field(default_factory=list)
+
+    @property
+    def lost(self) -> list[str]:
+        return list(dict.fromkeys(loss.sentence() for loss in self.losses))
 
 
 def conversation_in(log: Log, call: LoggedCall) -> Conversation:
@@ -72,19 +73,20 @@ def _read(record: CallRecord, credentials: Credentials) -> Conversation:
     body = parameters.lifted(credentials.hide_in(record.body))
     dialect = dialect_of(record, body)
     gaps = record.gaps + parameters.held_by_the_provider(body, dialect)
-    lost = gaps + record.guesses
+    losses = [*(Loss(each, "gap") for each in gaps), *map(Loss, record.guesses)]
     if _SURROGATE.search(json.dumps(record.body, ensure_ascii=False)):
-        lost.append("Half of a character (a lone surrogate) became `?`.")
+        losses.append(Loss("Half of a character (a lone surrogate) became `?`."))
     if dialect.repeated_keys and not record.verbatim:  # What a trace lacks may be in the response.
         response = credentials.hide_in(table(record.response))
         body |= {x: response[x] for x in dialect.repeated_keys if x in response and not body.get(x)}
-    messages = TurnReader(body, lost, credentials.hide_in)
+    messages, lost = TurnReader(body, credentials.hide_in), list[str]()
     answer = _answer(record, messages, dialect, credentials, lost)
     if not isinstance(body.get("model"), str | None):
         raise Malformed("`model` should be text")
     about_the_address: list[str] = []
     base_url = base_url_of(record, body, about_the_address)
-    lost += about_the_address
+    losses += [*messages.losses, *map(Loss, lost), *(Loss(x, "address") for x in about_the_address)]
+    lost = []
     settings = {
         "runner": dialect.provider.name,
         "api": None if apis_of(dialect.provider.name)[0] == dialect.name else dialect.name,
@@ -95,15 +97,26 @@ def _read(record: CallRecord, credentials: Credentials) -> Conversation:
             body | {"tools": body.get("tools") or messages.tools}, dialect, lost
         ),
     }
-    turns = parameters.without_nulls(messages.turns, "turns", lost)
-    said = Conversation(turns, "", messages.system, messages.images, settings, lost, gaps, answer)
-    said.had_images, said.about_the_address = messages.had_images, about_the_address
-    said.dialect = dialect
-    said.reply = answer.as_graded if answer else ""
+    logged = (parameters.without_nulls(messages.turns, "turns", lost), messages.system, settings)
+    # Only now: JSON inside a string can spell half of a character, and a stream can split one.
+    turns, system, settings = well_formed_json(logged)
+    answer = answer and masked(answer, well_formed_json)
+    reply = answer.as_graded if answer else ""
+    said = Conversation(
+        turns,
+        reply,
+        system,
+        messages.images,
+        settings,
+        losses,
+        answer,
+        dialect,
+        messages.had_images,
+    )
     lost += _lacking(said, record)
-    if MASK in json.dumps([turns, said.reply, messages.system, settings]):
+    if MASK in json.dumps([turns, reply, system, settings]):
         lost.append(f"What looked like a credential now reads {MASK}.")
-    said.lost = list(dict.fromkeys(lost))
+    said.losses += map(Loss, lost)
     return said
 
 

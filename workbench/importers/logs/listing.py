@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from workbench.common.errors import InputError, suggest
-from workbench.common.text import one_line
+from workbench.common.text import one_line, well_formed
 from workbench.importers.logs.conversation import not_too_deep
 from workbench.importers.logs.credentials import Credentials
 from workbench.importers.logs.log import Log, LoggedCall
@@ -141,7 +141,7 @@ def summary_of(log: Log, call: LoggedCall) -> Summary:
             summary.credentials = Credentials([*record.wrappers, record.body], log.secrets)
             summary.scores = _scores(record, summary.credentials)
             body = lifted(record.body)
-            messages = TurnReader(body, [])
+            messages = TurnReader(body)
             reply = reply_in(record.response, may_be_parsed=not record.verbatim)
             ending = messages.take_ending()
             summary.model, summary.system = word(body, "model"), messages.system
@@ -177,7 +177,9 @@ def _scores(record: CallRecord, credentials: Credentials) -> Json:
     found = {}
     for name, value in record.scores.items():
         is_number = isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))
-        if (is_number or isinstance(value, str)) and (column := column_name(one_line(name))):
+        if (is_number or isinstance(value, str)) and (
+            column := column_name(one_line(well_formed(name)))
+        ):
             column = f"score_{column}" if column in _RESERVED else column
             found[column] = value if is_number else one_line(credentials.hide_in(value))
     return found

@@ -8,7 +8,7 @@ from typing import Any
 
 from workbench.common.text import one_line
 from workbench.importers.logs.messages import SYSTEM_KEYS
-from workbench.importers.logs.record import Malformed, decoded, first, table, tables
+from workbench.importers.logs.record import Malformed, decoded, first, non_null, table, tables
 from workbench.wire.dialect import Dialect, if_given
 from workbench.wire.model import Json
 from workbench.wire.table import DIALECTS
@@ -49,7 +49,7 @@ def lifted(body: Json) -> Json:
     """The body with the parameters that a library nests brought to the top, in snake case."""
     found = {key: value for key, value in body.items() if key not in _NESTED}
     for name in _NESTED:
-        found |= {key: x for key, x in table(body.get(name)).items() if x is not None}
+        found |= non_null(table(body.get(name)))
     for key in list(found):
         snake = re.sub("(?<=[a-z])([A-Z])", r"_\1", key).lower()
         if snake != key and (snake in _TOKEN_LIMITS or snake in _KNOWN):
@@ -116,7 +116,7 @@ def _for_api(body: Json, dialect: Dialect) -> Json:
     body = dialect.adapted(body)
     for key in ("reasoning", "text"):  # A null there is the same as no value.
         if isinstance(body.get(key), dict):
-            body[key] = _non_null(body[key])
+            body[key] = non_null(body[key])
     if tools := tables(body.get("tools")):
         body["tools"] = [_tool(each, dialect) for tool in tools for each in _declared_in(tool)]
     return body
@@ -129,7 +129,7 @@ def _declared_in(tool: Json) -> list[Json]:
 
 def _tool(tool: Json, dialect: Dialect) -> Json:
     """A function as the API declares one. Any other tool stays as it is."""
-    inner = _non_null(table(first(tool, "function", "toolSpec")) or tool)
+    inner = non_null(table(first(tool, "function", "toolSpec")) or tool)
     if tool.get("type") not in (None, "function") or "name" not in inner:
         return tool
     keys = ("parameters", "input_schema", "inputSchema", "parameters_json_schema")
@@ -147,13 +147,9 @@ def _json_schema(schema: Any) -> Any:
     """A schema with its types in lower case. Gemini writes them in capitals."""
     if not (isinstance(schema, dict) and str(schema.get("type")).isupper()):
         return schema
-    plain = _non_null(schema) | {"type": str(schema["type"]).lower()}
+    plain = non_null(schema) | {"type": str(schema["type"]).lower()}
     if "items" in plain:
         plain["items"] = _json_schema(plain["items"])
     if "properties" in plain:
         plain["properties"] = {k: _json_schema(x) for k, x in table(plain["properties"]).items()}
     return plain
-
-
-def _non_null(values: Json) -> Json:
-    return {key: value for key, value in values.items() if value is not None}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Literal
 
 from workbench.wire.dialect import Dialect
 from workbench.wire.model import Json
@@ -15,6 +15,26 @@ from workbench.wire.parts import objects_in
 
 class Malformed(Exception):
     """A logged call cannot be made again. The message gives the cause, in a phrase."""
+
+
+@dataclass(frozen=True)
+class Loss:
+    """Something that a replay will not send as it was logged."""
+
+    what: str  # A sentence. If it is about one `message`, "{place}" stands for that.
+    # A gap is what the log is known to lack. The address is moot if the user gives one.
+    kind: Literal["gap", "address", "other"] = "other"
+    message: int | None = None  # Its number, or 0 for the system prompt.
+
+    def sentence(self, *, in_general: bool = False) -> str:
+        if self.message is None:
+            return self.what
+        place = "a message" if in_general and self.message else place_of(self.message)
+        return self.what.replace("{place}", place, 1)
+
+
+def place_of(message: int) -> str:
+    return f"message {message}" if message else "the system prompt"
 
 
 @dataclass
@@ -99,6 +119,10 @@ def word(holder: Json, *keys: str) -> str:
     """As `first`, for a name or an id."""
     value = first(holder, *keys)
     return "" if value is None else str(value)
+
+
+def non_null(values: Json) -> Json:
+    return {key: value for key, value in values.items() if value is not None}
 
 
 def seconds(value: Any) -> float:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 from workbench.importers.logs.record import Malformed, decoded, word
@@ -11,6 +10,7 @@ from workbench.importers.logs.shapes import (
     kinds_of_blocks,
     messages_in,
     role_of,
+    texts_in,
 )
 from workbench.importers.logs.streams import (
     STREAM_KEYS,
@@ -28,8 +28,8 @@ _OF_A_RESPONSE = {"error", "choices", "usage", "status_code", "generations", "ca
 
 
 def masked(answer: Answer, hide: Callable[[Any], Any]) -> Answer:
-    """The answer with `hide` applied to its text, and to each call's arguments as JSON."""
-    calls = (replace(call, arguments=hide(call.arguments)) for call in answer.tool_calls)
+    """The answer with `hide` applied to its text, and to each call's parts as JSON."""
+    calls = (ToolCall(hide(x.name), hide(x.arguments), hide(x.id)) for x in answer.tool_calls)
     return Answer(hide(answer.text), tuple(calls))
 
 
@@ -60,11 +60,6 @@ def why_no_reply(response: Any) -> str:
     except UnreadableStream as error:
         return f"The reply was logged as a stream, and is left out: {error}."
     return "The logged response holds no reply that can be read."
-
-
-def as_reply(text: str, calls: list[Json]) -> Answer:
-    parsed = (ToolCall.parsed(str(x["name"]), x["arguments"], x["id"]) for x in calls)
-    return Answer(text, tuple(parsed))
 
 
 def _reply(value: Any) -> Answer | None:
@@ -126,6 +121,6 @@ def _said(items: list[Json]) -> Answer | None:
         return None
     if any(message.role != "assistant" for message in messages):
         return None
-    texts = [block["text"] for each in messages for block in each.blocks if block["type"] == "text"]
+    texts = [text for each in messages for text in texts_in(each)]
     texts += [word(item, "refusal") for item in items]
-    return as_reply("".join(texts), [call for each in messages for call in each.calls])
+    return Answer("".join(texts), tuple(call for each in messages for call in each.tool_calls))

@@ -1,12 +1,13 @@
-"""Reads chat messages in the shape that any provider or library gives them."""
+"""Puts messages that any provider or library has logged in a shape that `wire` reads."""
 
 import json
-from dataclasses import dataclass, field
 from typing import Any
 
-from workbench.importers.logs.record import Malformed, decoded, first, table, tables, word
+from workbench.importers.logs.record import Malformed, decoded, first, non_null, table, tables, word
+from workbench.wire.dialect import if_given
 from workbench.wire.model import Json
 from workbench.wire.provider_fields import known_in
+from workbench.wire.reading import Message, read_message
 
 _ROLES = {
     **dict.fromkeys(("system", "SystemMessage"), "system"),
@@ -35,23 +36,6 @@ _KIND_BY_KEY = {
     "reasoningContent": "reasoning",
 }
 _CALL_IDS = ("tool_call_id", "call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
-# The fields of a message that a provider reads, and a scenario cannot hold.
-_UNHELD = ("name", "cache_control", "audio", "refusal", "prefix", "partial")
-_ATTACHED = ("images", "files", "attachments", "experimental_attachments")
-
-
-@dataclass
-class LoggedMessage:
-    """A message whose tool calls and results are apart from its content."""
-
-    number: int  # Of the logged message that it came from.
-    role: str
-    blocks: list[Json] = field(default_factory=list)  # Text, images and kinds that are not read.
-    calls: list[Json] = field(default_factory=list)  # An id, a name, arguments and `extra` each.
-    answers: str = ""  # For a tool's result: the id of its call, if that was logged.
-    tool: str = ""  # For a tool's result: the tool's name, if that was logged.
-    extra: Json = field(default_factory=dict)  # A provider's own fields.
-    unheld: list[str] = field(default_factory=list)  # The names of fields that are left out.
 
 
 def conversation_key(body: Json) -> str:
@@ -87,23 +71,29 @@ def is_responses_item(item: Json) -> bool:
     return is_one and "role" not in item
 
 
-def messages_in(items: Any) -> list[LoggedMessage]:
+def messages_in(items: Any) -> list[Message]:
     """Reads a logged conversation, which may be one text. Raises Malformed."""
+    return [message for _, message in numbered_messages(items)]
+
+
+def numbered_messages(items: Any) -> list[tuple[int, Message]]:
+    """As `messages_in`, each with the number of the logged message that it came from."""
     if isinstance(items, str):
         items = [{"role": "user", "content": items}]
     items = _only_list_in(items) if isinstance(items, list) else [None]
     if not all(isinstance(each, dict) for each in items):
         raise Malformed('each of its messages should be an object with a "role"')
-    messages: list[LoggedMessage] = []
+    found: list[tuple[int, Message]] = []
     for number, item in enumerate(items, 1):
+        last = found[-1][1] if found else None
         if is_responses_item(item):
-            _add_responses_item(item, number, messages)
-            continue
-        read = _read(_unwrapped(item), number)
-        if messages and _is_only_reasoning(messages[-1]) and read[-1].role == "assistant":
-            read[-1].extra |= messages.pop().extra
-        messages += read
-    return messages
+            read = _read_responses_item(item, last)
+        else:
+            read = _read(_unwrapped(item), number)
+            if last and _is_only_reasoning(last) and read[-1].role == "assistant":
+                read[-1].fields |= known_in(found.pop()[1].fields)
+        found += [(number, message) for message in read]
+    return found
 
 
 def tool_in(message: Json) -> Json | None:
@@ -136,12 +126,16 @@ def kinds_of_blocks(value: Any) -> set[str]:
     return kinds - {""} if kinds <= {*_BLOCKS, ""} else set()
 
 
+def texts_in(message: Message) -> list[str]:
+    return [block["text"] for block in message.parts if block["type"] == "text"]
+
+
 def _only_key_of(part: Json) -> str:
     """Names a part of a kind that is not read, such as Bedrock's `cachePoint`."""
     return next((key for key, value in part.items() if value and key != "type"), "unknown")
 
 
-def _read(item: Json, number: int) -> list[LoggedMessage]:
+def _read(item: Json, number: int) -> list[Message]:
     """One logged message: any results that it holds, and then the rest of it."""
     role = role_of(item)
     if not role:
@@ -158,24 +152,18 @@ def _read(item: Json, number: int) -> list[LoggedMessage]:
         role, item, content = "assistant", {"tool_calls": content}, None
     blocks = blocks_in(content)
     if role == "tool" and not any(block["type"] in _RESULTS for block in blocks):
-        return [_result({**item, "content": content}, number)]
-    message = LoggedMessage(number, role, extra=known_in(item))
-    message.unheld = [key for key in (*_UNHELD, *_ATTACHED) if item.get(key)]
-    results = []
+        return read_message({"content": [_result({**item, "content": content})]})
+    parts, calls = [], []
     for block in blocks:
-        if block["type"] in _RESULTS:
-            results.append(_result(block, number))
-        elif block["type"] in _CALLS:
-            _add_call(message, block)
+        if block["type"] in _CALLS:
+            calls.append(block)
         elif block["type"] in _THINKING and first(block, "signature", "data"):
-            earlier = tables(message.extra.get("thinking_blocks"))
-            message.extra["thinking_blocks"] = [*earlier, block]
+            item["thinking_blocks"] = [*tables(item.get("thinking_blocks")), block]
         else:
-            message.blocks.append(block)
-    calls = tables(first(item, "tool_calls", "toolCalls")) or tables([item.get("function_call")])
-    for call in calls:
-        _add_call(message, call)
-    return results if results and not (message.blocks or message.calls) else [*results, message]
+            parts.append(_result(block) if block["type"] in _RESULTS else block)
+    calls += tables(first(item, "tool_calls", "toolCalls")) or tables([item.get("function_call")])
+    plain = {"role": role, "content": parts, "tool_calls": _calls(calls), "tool_call_id": ""}
+    return read_message(item | plain)
 
 
 def _are_calls(content: Any) -> bool:
@@ -191,42 +179,46 @@ def _content_of(item: Json) -> Any:
     return next(filter(None, given), given[0] if given else None)
 
 
-def _add_responses_item(item: Json, number: int, messages: list[LoggedMessage]) -> None:
+def _read_responses_item(item: Json, last: Message | None) -> list[Message]:
+    """The message that an item starts, or none if it is added to the `last` one."""
     if item["type"] == "function_call_output":
-        messages.append(_result(item, number))
-        return
-    is_reasoning = item["type"] == "reasoning"
-    last = messages[-1] if messages and messages[-1].role == "assistant" else None
-    if not last or (is_reasoning and not _is_only_reasoning(last)):
-        messages.append(last := LoggedMessage(number, "assistant"))
+        return read_message({"content": [_result(item)]})
+    is_reasoning, started = item["type"] == "reasoning", []
+    if not last or last.role != "assistant" or (is_reasoning and not _is_only_reasoning(last)):
+        started.append(last := Message("assistant"))
     if is_reasoning:
-        kept = {key: value for key, value in item.items() if value is not None}
-        last.extra["reasoning_items"] = [*last.extra.get("reasoning_items", []), kept]
+        earlier = last.fields.get("reasoning_items", [])
+        last.fields["reasoning_items"] = [*earlier, non_null(item)]
     elif item["type"] == "function_call":
-        _add_call(last, item)
+        last.calls = _calls([*last.calls, item])
     else:
-        last.blocks.append({"type": word(item, "type")})
+        last.parts.append({"type": word(item, "type")})
+    return started
 
 
-def _is_only_reasoning(message: LoggedMessage) -> bool:
-    is_listed = isinstance(message.extra.get("reasoning_items"), list)
-    return is_listed and not (message.blocks or message.calls)
+def _is_only_reasoning(message: Message) -> bool:
+    is_listed = isinstance(message.fields.get("reasoning_items"), list)
+    return is_listed and not (message.parts or message.calls)
 
 
-def _add_call(message: LoggedMessage, call: Json) -> None:
-    inner = table(first(call, "function", "custom")) or call
-    name = first(inner, "name", "toolName") or first(call, "name")
-    arguments = first(inner, "arguments", "args", "input") or {}
-    call_id = word(call, *_CALL_IDS)
-    # LangChain lists a call both in the content and beside it.
-    if same := next((x for x in message.calls if call_id and x["id"] == call_id), None):
-        same["arguments"] = same["arguments"] or arguments  # Empty in a block that was streamed.
-    else:
-        asked = {"id": call_id, "name": name, "arguments": arguments}
-        message.calls.append(asked | {"extra": known_in(call)})
+def _calls(logged: list[Json]) -> list[Json]:
+    """Tool calls that each have an `id`, a `name` and `arguments`, which may be empty."""
+    calls: list[Json] = []
+    for call in logged:
+        inner = table(first(call, "function", "custom")) or call
+        name = first(inner, "name", "toolName") or first(call, "name")
+        arguments = first(inner, "arguments", "args", "input") or {}
+        call_id = word(call, *_CALL_IDS)
+        # LangChain lists a call both in the content and beside it.
+        if same := next((x for x in calls if call_id and x["id"] == call_id), None):
+            same["arguments"] = same["arguments"] or arguments  # Empty in a streamed block.
+        else:
+            calls.append({"id": call_id, "name": name, "arguments": arguments} | known_in(call))
+    return calls
 
 
-def _result(result: Json, number: int) -> LoggedMessage:
+def _result(result: Json) -> Json:
+    """A tool's result as Anthropic's block, with the name of the `tool` if that was logged."""
     keys = ("content", "response", "output", "result")
     content = next((result[key] for key in keys if result.get(key) is not None), None)
     if result.get("type") == "tool-result" and table(content).keys() == {"type", "value"}:
@@ -238,12 +230,12 @@ def _result(result: Json, number: int) -> LoggedMessage:
     is_text = isinstance(content, str) or content is None
     if not is_text and not (tables(content) and all(x["type"] in _BLOCKS for x in blocks)):
         blocks = _as_text_blocks(content)
-    message = LoggedMessage(number, "tool", blocks, answers=word(result, *_CALL_IDS))
-    message.tool = word(result, "name", "toolName")
-    message.extra = {key: value for key, value in known_in(result).items() if value}
-    if result.get("cache_control"):
-        message.unheld = ["cache_control"]
-    return message
+    return if_given(**known_in(result), cache_control=result.get("cache_control")) | {
+        "type": "tool_result",
+        "tool_use_id": word(result, *_CALL_IDS),
+        "tool": word(result, "name", "toolName"),
+        "content": blocks,
+    }
 
 
 def _block(part: Any) -> Json:

@@ -47,9 +47,9 @@ def _with_the_question(record: CallRecord) -> CallRecord:
     question, messages = body[names[0]], messages_in(history)
     if messages and (messages[-1].role in ("user", "tool", "function") or messages[-1].calls):
         return record
-    asked = [as_text(each.blocks) for each in messages if each.role == "user"]
+    asked = [as_text(each) for each in messages if each.role == "user"]
     if reply := reply_in(record.response):
-        is_answered = bool(messages) and as_text(messages[-1].blocks) == reply.text
+        is_answered = bool(messages) and as_text(messages[-1]) == reply.text
         is_there = is_answered or any(question in each for each in asked[-1:])
     else:
         is_there = any(question in each for each in asked)
@@ -64,7 +64,7 @@ def _with_the_question(record: CallRecord) -> CallRecord:
 def _with_the_system_prompt(record: CallRecord) -> CallRecord:
     given = (holder.get("system_prompt") for holder in record.wrappers)
     system = next((each for each in given if each and isinstance(each, str)), None)
-    if not system or TurnReader(lifted(record.body), []).system:
+    if not system or TurnReader(lifted(record.body)).system:
         return record
     guess = "The `system_prompt` beside the request is taken for its system prompt."
     body = record.body | {"system_prompt": system}

@@ -14,6 +14,7 @@ from workbench.common.validation import checked
 from workbench.graders.text import TextSpec, check_text
 from workbench.importers.logs.conversation import Conversation
 from workbench.importers.logs.literal import TemplateEscaper
+from workbench.importers.logs.record import Loss
 from workbench.runners import make_runner
 from workbench.scenario.model import Case, Scenario
 from workbench.scenario.templates.values import as_vars
@@ -107,11 +108,13 @@ def sent_to(base_url: str | None, conversation: Conversation) -> Conversation:
     """The conversation, to be replayed at this address in place of the logged one."""
     if not base_url:
         return conversation
-    lost = [each for each in conversation.lost if each not in conversation.about_the_address]
+    losses = [each for each in conversation.losses if each.kind != "address"]
     if "api-version" in (conversation.settings["base_url"] or "") and "?" not in base_url:
-        lost.append("The logged URL has an `api-version`, and the one that you gave has none.")
+        losses.append(
+            Loss("The logged URL has an `api-version`, and the one that you gave has none.")
+        )
     settings = conversation.settings | {"base_url": base_url}
-    return replace(conversation, settings=settings, lost=lost)
+    return replace(conversation, settings=settings, losses=losses)
 
 
 def as_case(

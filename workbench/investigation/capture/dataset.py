@@ -1,7 +1,6 @@
 """Makes a dataset of a log's calls, or adds the new ones to a dataset that was made so."""
 
 import json
-import re
 from collections import Counter
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -161,9 +160,7 @@ class _NewRows:
                 self.known += 1
             else:
                 names.add(row["name"])
-                self.lines.append(
-                    json.dumps(row, ensure_ascii=False).encode(errors="replace") + b"\n"
-                )
+                self.lines.append(json.dumps(row, ensure_ascii=False).encode() + b"\n")
                 self._note(said, row)
                 if (size := size + len(self.lines[-1])) > limits.FILE_BYTES:
                     return  # It will be refused.
@@ -186,7 +183,7 @@ class _NewRows:
         }
 
     def _note(self, said: Conversation, row: Json) -> None:
-        self._lost.update({re.sub(r"message \d+", "a message", note) for note in said.lost})
+        self._lost.update({loss.sentence(in_general=True) for loss in said.losses})
         self._systems = self._systems or {row["system_id"]}
         if not self.has_systems and row["system_id"] not in self._systems:
             self._lost["It was logged with another system prompt, and gets the scenario's."] += 1

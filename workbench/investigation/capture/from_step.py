@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench.common.errors import InputError
-from workbench.common.text import count, shown
+from workbench.common.text import count, shown, well_formed
 from workbench.investigation.capture.case import Captured, Wanted
 from workbench.investigation.run_record import RunRecord
 from workbench.scenario.loading.load import load_scenario
@@ -43,7 +43,8 @@ def case_from_step(
         what = "a scenario whose cases lie" if target else "a new .toml file"
         raise InputError(f"{shown(file)} will not do. Name {what} in {shown(folder)}.")
     files = NewFiles(file)
-    recording = files.add("recordings", f"R{record.run.id}", SUFFIX, recording_text(record.steps))
+    text = well_formed(recording_text(record.steps))  # A step keeps what the program sent.
+    recording = files.add("recordings", f"R{record.run.id}", SUFFIX, text)
     case = _case_like(record, parent, wanted)
     case |= {"name": name, "recording": recording, "live_from": step}
     made = Captured(

@@ -75,9 +75,9 @@ def _whole_trace(log: Log, call: LoggedCall) -> list[Conversation]:
     trace = []
     for step in log.trace_of(call):
         said = conversation_in(log, step)
-        gaps = said.gaps
+        gaps = [loss.what for loss in said.losses if loss.kind == "gap"]
         if not said.answer and step.step < max(call.step, 2):
-            gaps = [*gaps, "It has no reply to replay."]
+            gaps.append("It has no reply to replay.")
         if gaps:
             raise InputError(
                 f"{log.where(step)} cannot be part of a recording. {gaps[0]} Capture one step as "
@@ -89,7 +89,7 @@ def _whole_trace(log: Log, call: LoggedCall) -> list[Conversation]:
 
 def _text_of(trace: list[Conversation], log: Log) -> str:
     text = recording_text([_step(number, said) for number, said in enumerate(trace, 1)])
-    if len(text.encode(errors="replace")) > limits.FILE_BYTES:
+    if len(text.encode()) > limits.FILE_BYTES:
         raise InputError(
             f"{log.name}: the recording would pass the limit of {limits.FILE_BYTES:,} bytes. "
             "Capture one step as a case instead."

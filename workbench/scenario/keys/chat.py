@@ -5,9 +5,11 @@ import re
 from itertools import pairwise
 from typing import Any
 
-from workbench.common.text import well_formed
-from workbench.wire.model import Turn
-from workbench.wire.provider_fields import KNOWN, checked_extra, known_in
+from workbench.common.text import well_formed_json
+from workbench.wire.model import Json, Turn
+from workbench.wire.parts import tool_call_in
+from workbench.wire.provider_fields import KNOWN
+from workbench.wire.reading import read_message
 
 _LOOKS_LIKE_ONE = re.compile(r"""\s*(?:\{\s*"messages"\s*:\s*)?\[\s*\{[^\]]*?["']role["']\s*:""")
 _ROLES = ("system", "user", "assistant", "tool")
@@ -40,7 +42,7 @@ def read_chat(text: str) -> tuple[Turn, ...]:
         if others := sorted(messages.keys() - {"messages"}):
             raise NotAChat(f"it has `{others[0]}` beside its messages")
         messages = messages["messages"]
-    turns = tuple(map(_turn, messages))
+    turns = tuple(well_formed_json(_turn(each)) for each in messages)
     roles = [turn["role"] for turn in turns]
     if any(earlier != "system" and later == "system" for earlier, later in pairwise(roles)):
         raise NotAChat("a system message comes after another kind")
@@ -59,19 +61,11 @@ def _turn(message: Any) -> Turn:
         raise NotAChat(f"a message has `{others[0]}`, which a turn cannot carry")
     if (role == "tool") != bool(message.get("tool_call_id")):
         raise NotAChat('the role "tool" and `tool_call_id` go together')
-    turn: Turn = {"role": role, "content": well_formed(_text(message.get("content")))}
-    if message.get("tool_calls"):
-        turn["tool_calls"] = _tool_calls(message["tool_calls"])
-    if role == "tool":
-        turn["tool_call_id"] = str(message["tool_call_id"])
-    if extra := _extra(message):
-        turn["extra"] = extra
-    return turn
-
-
-def _extra(message: dict[str, Any]) -> dict[str, Any]:
+    text, read = _text(message.get("content")), read_message(message)[-1]
+    if read.calls != (message.get("tool_calls") or []) or not all(map(_is_whole, read.calls)):
+        raise NotAChat("a tool call lacks its `id`, its name or JSON arguments")
     try:
-        return checked_extra(known_in(message))
+        return read.as_turn(text)
     except ValueError as error:
         raise NotAChat(f"a message's {error}") from None
 
@@ -85,18 +79,8 @@ def _text(content: Any) -> str:
         raise NotAChat("a message's `content` is not all text") from None
 
 
-def _tool_calls(calls: Any) -> list[dict[str, Any]]:
-    """Reads OpenAI's form, which nests a `function`, and the flat form of a case's `turns`."""
-    found = []
-    try:
-        for call in calls:
-            function = call.get("function", call)
-            arguments = function.get("arguments") or {}
-            if isinstance(arguments, str):
-                arguments = json.loads(arguments)
-            found.append({"id": call["id"], "name": function["name"], "arguments": {**arguments}})
-            if extra := _extra(call):
-                found[-1]["extra"] = extra
-    except (AttributeError, KeyError, TypeError, ValueError):
-        raise NotAChat("a tool call lacks its `id`, its name or JSON arguments") from None
-    return found
+def _is_whole(call: Json) -> bool:
+    """Checks OpenAI's form, which nests a `function`, and the flat form of a case's `turns`."""
+    function = call.get("function", call)
+    is_named = isinstance(function, dict) and "name" in function
+    return is_named and "id" in call and isinstance(tool_call_in(call).arguments, dict)

@@ -8,6 +8,7 @@ from workbench.importers.logs.record import (
     Malformed,
     Related,
     first,
+    non_null,
     seconds,
     table,
     word,
@@ -34,7 +35,7 @@ def _record(item: Json, related: Related) -> CallRecord:
     metadata = table(extra.get("metadata"))
     body = {"model": metadata.get("ls_model_name"), "temperature": metadata.get("ls_temperature")}
     given = table(extra.get("invocation_params")) | _request(inputs)
-    body |= {key: value for key, value in given.items() if value is not None}
+    body |= non_null(given)
     record = CallRecord(
         body, table(run.get("outputs")), [extra], provider=word(metadata, "ls_provider")
     )

@@ -142,3 +142,25 @@ def test_a_recording_needs_whole_requests_and_a_case_needs_an_agent(project):
     project.write("log.json", lines(traces.claude_code()))
     ran = project.run("capture", "log.json", "--recording", "--trace", 1)
     assert ran.code == 2 and "neither its system prompt" in ran.err
+
+
+def test_half_of_a_character_is_replaced_even_in_json_inside_a_string(project):
+    calls = json.dumps([{"id": "c\ud83d", "name": "find\ud83d", "arguments": '{"q": "\\ud83d"}'}])
+    entry = asked("A\ud83d", scores={"fit\ud83d": "so\ud83d"})
+    entry["request"]["messages"] += [
+        {"role": "assistant", "tool_calls": calls},
+        {"role": "tool", "content": "Found."},
+    ]
+    entry["response"] = {"role": "assistant", "tool_calls": calls}
+    grow(project, [entry])
+    (row,) = rows(project)
+    assert (row["input"][0]["content"], row["fit?"]) == ("A?", "so?")
+    assert row["input"][1]["tool_calls"] == [{"id": "c?", "name": "find?", "arguments": {"q": "?"}}]
+    assert json.loads(row["reply"]) == {"tool": "find?", "arguments": {"q": "?"}}
+
+
+def test_the_same_loss_in_different_messages_is_counted_as_one(project):
+    log = [asked("A"), asked("B")]
+    for place, entry in enumerate(log):
+        entry["request"]["messages"][place]["name"] = "n"
+    assert grow(project, log).json["not_carried"] == ["2 rows: In a message, `name` is left out."]

@@ -20,9 +20,9 @@ from benchmarks.verdicts import design_of
 from workbench.evidence.blame.among_differences import AmongDifferences
 from workbench.evidence.blame.confirmation import Confirmation, sequential_test
 from workbench.evidence.blame.in_order import InOrder
-from workbench.evidence.blame.lines import MOST_PIECES, Difference
 from workbench.evidence.blame.suspicion import NO_PIECES, Explanation
 from workbench.evidence.blame.within_input import WithinInput
+from workbench.procedures.blame.parts.texts import MOST_PIECES, Difference
 
 DESIGN = design_of("target")
 PROMPTS = st.lists(st.sampled_from(["", "a b c", "a b d", "- e", "  f", "g"])).map(

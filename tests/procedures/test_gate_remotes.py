@@ -9,7 +9,7 @@ from tests.support.github import CASES, KEYS, Repository
 from tests.support.project import Project
 from tests.support.server import json_answer
 from workbench.common.errors import InputError
-from workbench.procedures.gate.origin import Origin
+from workbench.procedures.gate.github import Origin
 
 POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\nsize 9\n"
 

@@ -15,11 +15,12 @@ from workbench.engine.specification import Options
 from workbench.investigation.running.exports import Exports, writable
 from workbench.investigation.running.pending import NewBatch
 from workbench.procedures.gate import merging
-from workbench.procedures.gate.change import Change
 from workbench.procedures.gate.github import Method
 from workbench.procedures.gate.prepare import prepare
-from workbench.procedures.gate.presenter import GatePrintout, write_report
+from workbench.procedures.gate.presenter import GatePrintout
+from workbench.procedures.gate.publishing import write_report
 from workbench.procedures.gate.result import GatedFile, GateResult, gated_file
+from workbench.procedures.gate.sides import Change
 from workbench.procedures.presenting.breakdown import USUAL_ROWS
 from workbench.store.database import Store
 

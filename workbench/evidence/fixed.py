@@ -35,7 +35,7 @@ class FixedRuns(StoppingRule):
         seen = min(map(len, planned.values()))
         if seen < runs:
             return Decision(seen=seen, soonest=runs - seen, room=runs - seen)
-        counts = {arm: _count(_graded(each)) for arm, each in planned.items()}
+        counts = {arm: _count(each) for arm, each in planned.items()}
         if not (arms := self.design.contrast):
             return Decision(_one_arm(self.design, *counts.values()), None, counts, seen)
         baseline, proposed = (
@@ -83,7 +83,7 @@ class _Arm:
 
     @property
     def graded(self) -> list[Observation]:
-        return _graded(self.runs)
+        return [run for run in self.runs if not run.dropped]
 
     @property
     def dropped(self) -> int:
@@ -104,10 +104,6 @@ class _Arm:
     def failing(self, more: int) -> list[Observation]:
         """Its graded runs, and that many more failures."""
         return self.graded + [Observation("fail") for _ in range(more)]
-
-
-def _graded(runs: Sequence[Observation]) -> list[Observation]:
-    return [run for run in runs if not run.dropped]
 
 
 def _p_of_rise(before: Count, after: Count) -> float:
@@ -168,5 +164,5 @@ def _one_arm(design: Design, count: Count) -> Verdict:
     return "not_reproduced" if enough else "unclear"
 
 
-def _count(graded: Sequence[Observation]) -> Count:
-    return sum(run.outcome == "pass" for run in graded), len(graded)
+def _count(runs: Sequence[Observation]) -> Count:
+    return sum(run.outcome == "pass" for run in runs), sum(not run.dropped for run in runs)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from workbench.evidence.boundary import Ints
-from workbench.evidence.comparison import PATIENCE
 from workbench.evidence.design import POWER, Design, Kind
 from workbench.evidence.figures import clean_runs_needed, fisher_p
+from workbench.evidence.gain_tests import PATIENCE
 from workbench.evidence.sequential import boundary_for
 
 

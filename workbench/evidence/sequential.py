@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from workbench.evidence.betting import Bettor
-from workbench.evidence.comparison import PATIENCE
 from workbench.evidence.design import (
     CaseDesign,
     Contrast,
@@ -16,7 +15,7 @@ from workbench.evidence.design import (
     StoppingRule,
 )
 from workbench.evidence.figures import clean_runs_needed
-from workbench.evidence.gain_tests import ExactTest, GainTest
+from workbench.evidence.gain_tests import PATIENCE, ExactTest, GainTest
 from workbench.evidence.scales import Scale
 from workbench.evidence.two_arms import TwoArms
 

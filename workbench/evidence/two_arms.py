@@ -1,11 +1,18 @@
-"""What the sequential rules for two arms share: the tests that each pair of runs feeds."""
+"""What the sequential rules for two arms share: the tests that each pair of runs feeds.
+
+A run that breaks, refuses or says nothing enters no pass rate. An arm that does so in place of
+failing would look better than it is. So a verdict must also hold with those runs as failures:
+
+- `better` stands if a second test, which counts every dropped run as a failure, shows a gain too.
+- Any other verdict that favours the arm with more dropped runs stands if it is the same with them
+  as failures, or if by the last pair both arms have dropped about as many.
+"""
 
 from abc import abstractmethod
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from workbench.evidence import retests
 from workbench.evidence.betting import Bettor
-from workbench.evidence.comparison import PATIENCE, PairedLevels
 from workbench.evidence.design import (
     CaseDesign,
     Contrast,
@@ -17,10 +24,44 @@ from workbench.evidence.design import (
     StoppingRule,
     Verdict,
 )
-from workbench.evidence.dropped import FOR_PROPOSED, Drops, is_outage
 from workbench.evidence.figures import clean_runs_needed
-from workbench.evidence.gain_tests import BettingTest, GainTest
+from workbench.evidence.gain_tests import PATIENCE, BettingTest, GainTest, PairedLevels
 from workbench.evidence.scales import Passes, Scale, scale_of
+
+FOR_PROPOSED: tuple[Verdict, ...] = ("better", "held", "same")
+_FOR_BASELINE: tuple[Verdict, ...] = ("worse", "no_gain", "not_reproduced", "same")
+
+
+def is_outage(baseline: Observation, proposed: Observation) -> bool:
+    """Whether a pair broke in both arms, which says nothing about either."""
+    return baseline.outcome == proposed.outcome == "error"
+
+
+@dataclass
+class Drops:
+    """How many runs each arm has dropped."""
+
+    baseline: int = 0
+    proposed: int = 0
+
+    def add(self, baseline: Observation, proposed: Observation) -> None:
+        self.baseline += int(baseline.dropped)
+        self.proposed += int(proposed.dropped)
+
+    def could_explain(self, verdict: Verdict) -> bool:
+        """Whether the verdict favours the arm that has dropped more runs."""
+        if self.proposed > self.baseline:
+            return verdict in FOR_PROPOSED
+        return self.baseline > self.proposed and verdict in _FOR_BASELINE
+
+    @property
+    def in_both_arms(self) -> bool:
+        return bool(self.baseline and self.proposed)
+
+    @property
+    def alike(self) -> bool:
+        """Whether the counts are within two standard deviations of each other."""
+        return (self.proposed - self.baseline) ** 2 <= 4 * (self.proposed + self.baseline)
 
 
 class TwoArms(StoppingRule):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import get_args
 
 from workbench.evidence import fixed, sequential
-from workbench.evidence.dataset import PairedRows
+from workbench.evidence.dataset import PairedNumbers, PairedRows
 from workbench.evidence.design import (
     CaseDesign,
     Decision,
@@ -16,7 +16,6 @@ from workbench.evidence.design import (
     StoppingRule,
     Verdict,
 )
-from workbench.evidence.numbers import PairedNumbers
 
 FAILED: tuple[Verdict, ...] = ("worse", "no_gain", "not_reproduced")
 # If the status is the same whichever of these the open cases end in, it is settled.

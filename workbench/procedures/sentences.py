@@ -4,6 +4,7 @@ import math
 
 from workbench.common.doubts import Doubt
 from workbench.common.text import at_most, count, words
+from workbench.evidence.dataset import totals_disagree
 from workbench.evidence.design import (
     CaseDesign,
     Decision,
@@ -14,7 +15,6 @@ from workbench.evidence.design import (
     Verdict,
 )
 from workbench.evidence.figures import Count, clean_runs_needed, gain_interval, rate_ruled_out
-from workbench.evidence.numbers import totals_disagree
 from workbench.procedures.cases import CaseResult
 from workbench.scenario.keys.metrics import METRICS
 from workbench.store.batch_runs import Tally

@@ -7,7 +7,7 @@ import pytest
 from tests.procedures.blame.test_lines import PAID, named
 from tests.support.project import NO_BAD
 from workbench.procedures.blame.answer import SearchAnswer, Suspect
-from workbench.procedures.blame.sentences import wording_of
+from workbench.procedures.blame.result import wording_of
 
 LINES = [f"Fact {number} is here. It is true." for number in range(1, 9)]
 

@@ -57,7 +57,7 @@ def gate(
     """Show what a change to the prompts made worse. It never merges."""
     from workbench.cli import experiments
     from workbench.cli.gate import run_gate
-    from workbench.procedures.gate.change import Change
+    from workbench.procedures.gate.sides import Change
 
     if bool(pr) == bool(base) or (pr and head):
         raise InputError("Give either `--base REF`, as in `--base main`, or `--pr N` alone.")

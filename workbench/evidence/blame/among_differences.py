@@ -1,17 +1,164 @@
-"""The search among pieces that can be mixed freely, such as the differences between two arms."""
+"""The search among pieces that mix freely, such as two arms' differences, and its posterior.
 
-from collections.abc import Sequence
+An explanation says which mixes have the effect, by one or two of their pieces. Each is weighed with
+every pair of pass rates, without the effect and with it.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from workbench.evidence.blame.search import Search
-from workbench.evidence.blame.suspicion import NO_PIECES, Explanation, Mix
-from workbench.evidence.blame.unordered import Prior, Unordered
+from workbench.evidence.blame.suspicion import (
+    NO_PIECES,
+    Explanation,
+    Flags,
+    Mix,
+    Suspicion,
+    entropy,
+    is_an_effect,
+    pass_rates,
+)
+from workbench.evidence.boundary import Floats
 from workbench.evidence.figures import fisher_p
 
+# With "unless", one piece has the effect, and so has the lack of another: an input without its
+# question fails too.
+Shape = Literal["alone", "together", "either", "unless"]
+
+# With flags a and b of 0 or 1, whether a mix has the effect: the factors of 1, a, b and ab.
+_FACTORS: dict[Shape, tuple[int, int, int, int]] = {
+    "alone": (0, 1, 0, 0),
+    "together": (0, 0, 0, 1),
+    "either": (0, 1, 1, -1),
+    "unless": (1, 0, -1, 1),
+}
+_PRIOR_OF_NO_DIFFERENCE = 0.3
+_RANDOM_MIXES = 64
 _TRIES = 50
 _WORKS_ALONE_P = 0.1
+
+
+@dataclass(frozen=True)
+class Prior:
+    """What is thought likely before the first run."""
+
+    shapes: Mapping[Shape, float]
+    # Pairs of pass rates, without the effect and with it, each with its weight.
+    rates: Mapping[tuple[float, float], float]
+
+    @classmethod
+    def of_differences(cls, min_effect: float) -> "Prior":
+        """The effect may go either way."""
+        rates = pass_rates(min_effect)
+        pairs = [(a, b) for a in rates for b in rates]
+        kept = [(a, b) for a, b in pairs if a == b or is_an_effect(abs(b - a), min_effect)]
+        return cls({"alone": 0.6, "together": 0.2, "either": 0.2}, dict.fromkeys(kept, 1.0))
+
+
+class Unordered(Suspicion):
+    def __init__(self, pieces: int, prior: Prior) -> None:
+        self._pieces = pieces
+        pairs = [_pieces_of(shape, pieces) for shape in prior.shapes]
+        sizes = [len(first) for first, _ in pairs]
+        # Each explanation's two pieces. One that is `alone` has the same piece twice.
+        self._first, self._second = (np.concatenate(each) for each in zip(*pairs, strict=True))
+        self._shapes = np.repeat(list(prior.shapes), sizes)
+        self._factors = np.repeat([_FACTORS[shape] for shape in prior.shapes], sizes, axis=0).T
+        self._names_two = np.isin(self._shapes, ("together", "either"))
+
+        self._rates = np.array(list(prior.rates)).T
+        self._equal = equal = self._rates[0] == self._rates[1]
+        rates = np.array(list(prior.rates.values()))
+        rates /= np.where(equal, rates[equal].sum(), rates[~equal].sum())
+        rates *= np.where(equal, _PRIOR_OF_NO_DIFFERENCE, 1 - _PRIOR_OF_NO_DIFFERENCE)
+        shares = np.repeat(list(prior.shapes.values()), sizes) / np.repeat(sizes, sizes)
+        # A row per explanation, and a column per pair of rates.
+        self._weights: Floats = np.outer(shares / shares.sum(), rates)
+
+    def add(self, mix: Mix, passed: bool) -> None:
+        has = np.isin(np.arange(self._pieces), list(mix))
+        a, b = has[self._first], has[self._second]
+        effect = (self._factors * [np.ones_like(a), a, b, a & b]).sum(axis=0)
+        self._weights *= (self._rates if passed else 1 - self._rates)[effect]
+        self._weights /= self._weights.sum()
+
+    @property
+    def no_difference(self) -> float:
+        return float(self._weights.sum(axis=0) @ self._equal)
+
+    def of_pieces(self) -> list[float]:
+        chances = self._weights @ ~self._equal
+        total = np.bincount(self._first, chances, self._pieces)
+        total += np.bincount(self._second, chances * self._names_two, self._pieces)
+        return [float(each) for each in total]
+
+    def likeliest(self) -> tuple[Explanation, float]:
+        without, with_ = self._rates
+        chances = self._weights @ np.array([with_ < without, with_ > without], float).T
+        # Explanations that name the same one piece count together. `alone` has the first rows.
+        unless = self._shapes == "unless"
+        np.add.at(chances, self._first[unless], chances[unless])
+        chances[unless] = 0
+        row, helps = np.unravel_index(chances.argmax(), chances.shape)
+        pieces = tuple(sorted({int(self._first[row]), int(self._second[row])}))
+        explanation = Explanation(self._shapes[row].item(), pieces, bool(helps))
+        return explanation, float(chances.max() / chances.sum())
+
+    def most_telling(self, random: np.random.Generator) -> Mix:
+        """The mix whose outcome would tell the most about the explanation.
+
+        It takes the best of some random mixes, and improves it a piece at a time.
+        """
+        chances = np.maximum(self._weights.sum(axis=1), 1e-300)
+        rates = self._rates @ self._weights.T / chances
+        passing, noise = (self._sum_by_mix(chances * each) for each in (rates, entropy(rates)))
+        one = np.eye(self._pieces, dtype=bool)
+        drawn = random.random((_RANDOM_MIXES, self._pieces)) < random.random((_RANDOM_MIXES, 1))
+        mixes, best, most = np.concatenate([drawn, one, ~one]), drawn[0], -1.0
+        while True:
+            # The mutual information between a run's outcome and the explanation.
+            information = entropy(passing.at(mixes)) - noise.at(mixes)
+            if information.max() < most + 1e-4:
+                return frozenset(np.flatnonzero(best).tolist())
+            best, most = mixes[information.argmax()], information.max()
+            mixes = best ^ one
+
+    def _sum_by_mix(self, terms: Floats) -> "_Quadratic":
+        """Sums one term per explanation, as a function of the mix.
+
+        An explanation adds its entry of `terms[1]` if it gives the mix the effect, and otherwise
+        that of `terms[0]`.
+        """
+        always, of_first, of_second, of_both = self._factors * (terms[1] - terms[0])
+        singles = np.bincount(self._first, of_first, self._pieces)
+        pairs = np.diag(singles + np.bincount(self._second, of_second, self._pieces)).astype(float)
+        np.add.at(pairs, (self._first, self._second), of_both)
+        return _Quadratic(terms[0].sum() + always.sum(), pairs)
+
+
+@dataclass(frozen=True)
+class _Quadratic:
+    """A function of a mix: a constant, plus a weight for each pair of pieces that it has."""
+
+    constant: float
+    pairs: Floats
+
+    def at(self, mixes: Flags) -> Floats:
+        return np.asarray(self.constant + np.where(mixes, mixes @ self.pairs, 0.0).sum(axis=1))
+
+
+def _pieces_of(shape: Shape, pieces: int) -> tuple[NDArray[np.intp], ...]:
+    """The first and the second piece of every explanation of this shape."""
+    if shape == "alone":
+        return np.diag_indices(pieces)
+    if shape == "unless":
+        return np.nonzero(~np.eye(pieces, dtype=bool))
+    return np.triu_indices(pieces, 1)
 
 
 class AmongDifferences(Search):

@@ -10,11 +10,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from workbench.evidence.betting import Bettor
-from workbench.evidence.blame.among_differences import AmongDifferences
+from workbench.evidence.blame.among_differences import AmongDifferences, Prior
 from workbench.evidence.blame.confirmation import OutcomesByMix, Test
 from workbench.evidence.blame.search import AHEAD, Smallest
 from workbench.evidence.blame.suspicion import Explanation, Mix
-from workbench.evidence.blame.unordered import Prior
 from workbench.evidence.design import Decision, Outcome
 from workbench.evidence.gain_tests import BettingTest
 from workbench.evidence.scales import Passes
@@ -130,10 +129,8 @@ class WithinInput(AmongDifferences):
         else:
             tested = self.confirmation.contrasts[0]
             outcomes = list(tested.outcomes[1].elements())
-            self.smallest, self.ending = (
-                Smallest(tested.with_, len(outcomes), outcomes),
-                "confirmed",
-            )
+            self.smallest = Smallest(tested.with_, len(outcomes), outcomes)
+            self.ending = "confirmed"
 
     def _small_inputs(self) -> list[Mix]:
         """The culprits with as little beside them as the runs so far allow, smallest first."""

@@ -14,7 +14,7 @@ from workbench.investigation.run_record import RunRecord, read_run, run_named
 from workbench.investigation.running.orders import RunFile
 from workbench.procedures.blame.answer import KindName
 from workbench.procedures.blame.procedure import Blame
-from workbench.procedures.blame.slots import MIX
+from workbench.procedures.blame.strategy import MIX
 from workbench.procedures.git import Commits, Repository
 from workbench.procedures.table import procedure_of
 from workbench.scenario.fingerprint import Digests

@@ -19,8 +19,7 @@ from workbench.notebook.entries import Hypothesis
 from workbench.procedures.attempts import Attempts
 from workbench.procedures.base import Procedure
 from workbench.procedures.hypothesis_test import HypothesisTest
-from workbench.procedures.race.entry import refuse_unlike
-from workbench.procedures.race.procedure import Rival
+from workbench.procedures.race.procedure import Rival, refuse_unlike
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
 from workbench.store import batches

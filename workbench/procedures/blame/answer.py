@@ -21,6 +21,13 @@ class Piece:
     part: Part = "system"
     commit: str | None = None
 
+    @staticmethod
+    def between(was: str | None, now: str | None, part: Part) -> "Piece":
+        """The change from one text to another. None stands for a side that has no such thing."""
+        if now is None:
+            return Piece(change="removed", text=was or "", part=part)
+        return Piece(change="added" if was is None else "changed", text=now, was=was, part=part)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Suspect(Piece):

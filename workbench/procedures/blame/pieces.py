@@ -1,19 +1,21 @@
 """What each kind of piece provides: its pieces, any mix of them, and a hypothesis at the end."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
 from workbench.common.doubts import Doubt
+from workbench.common.text import count
 from workbench.engine.specification import Options, Specification
 from workbench.evidence.blame.search import Search
 from workbench.evidence.blame.suspicion import Mix
 from workbench.evidence.design import BASELINE, OUTCOMES, PROPOSED, ArmName
 from workbench.notebook.entries import CaseFinding
 from workbench.procedures.blame.answer import KindName, Outcomes, Piece, SearchAnswer
-from workbench.procedures.blame.sentences import passed
+from workbench.procedures.blame.parts.texts import groups_of
+from workbench.procedures.blame.result import passed
 from workbench.procedures.gate.scenarios import scenario_between
 from workbench.procedures.git import Commits
 from workbench.scenario.loading.load import load_scenario
@@ -123,3 +125,29 @@ def numbers_of(mix: Mix) -> list[int]:
 def counts_of(outcomes: Outcomes) -> list[int]:
     """As a finding lists them."""
     return [outcomes.get(each, 0) for each in OUTCOMES]
+
+
+class Grouping:
+    """Lists the pieces of several parts as one series, short enough to search."""
+
+    def __init__(self, parts: Sequence[Sequence[Piece]]) -> None:
+        self._parts = len(parts)
+        places = [(part, number) for part, each in enumerate(parts) for number in range(len(each))]
+        self._groups = [places[each.start : each.stop] for each in groups_of(len(places))]
+        self.pieces = [_joined([parts[part][n] for part, n in group]) for group in self._groups]
+
+    def by_part(self, mix: Mix) -> list[Mix]:
+        """For each part, those of its own pieces that the mix has."""
+        places = [place for piece in mix for place in self._groups[piece]]
+        return [frozenset(n for at, n in places if at == part) for part in range(self._parts)]
+
+
+def _joined(pieces: list[Piece]) -> Piece:
+    if len(pieces) == 1:
+        return pieces[0]
+    texts = [piece.text for piece in pieces]
+    if len(texts) > 20:
+        texts[10:-1] = [f"… {count(len(texts) - 11, 'more piece')} …"]
+    changes = {piece.change for piece in pieces}
+    change = changes.pop() if len(changes) == 1 else "changed"
+    return replace(pieces[0], change=change, text="\n".join(texts), was=None)

@@ -4,7 +4,9 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from itertools import groupby
 
+from workbench.common.errors import InputError
 from workbench.common.text import count
 from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
@@ -12,17 +14,19 @@ from workbench.engine.strategy import Strategy
 from workbench.engine.worker import Worker
 from workbench.evidence.blame.confirmation import MixComparison
 from workbench.evidence.blame.search import Search
-from workbench.evidence.blame.suspicion import NO_PIECES, Mix
+from workbench.evidence.blame.suspicion import NO_PIECES, Mix, first
 from workbench.evidence.design import Design, Outcome, Stop
 from workbench.evidence.order import RowOrder
 from workbench.procedures.blame.answer import KindName, SearchAnswer, SmallestInput, Suspect, Trial
-from workbench.procedures.blame.pieces import Pieces, numbers_of
-from workbench.procedures.blame.sentences import wording_of
-from workbench.procedures.blame.slots import MixSlots
+from workbench.procedures.blame.pieces import Pieces, mix_of, numbers_of
+from workbench.procedures.blame.result import wording_of
 from workbench.scenario.model import Case
 from workbench.store.batch_runs import BatchRuns, Graded, Run
 from workbench.store.batches import StoredResult
 from workbench.store.database import Store
+
+# The arm of a run that is none of the scenario's own. Its input lists its pieces.
+MIX = "mix"
 
 
 def design_of_search(design: Design) -> Design:
@@ -110,7 +114,7 @@ class Searcher(Strategy):
         found = SearchAnswer(
             self._case.name,
             self._kind,
-            rule=_rule_of(self._defect) if self._defect else None,
+            rule=_rule_of(self._defect),
             stage=search.stage,
             ending=search.ending,
             suspects=[
@@ -159,12 +163,59 @@ class Searcher(Strategy):
         return "fail" if any(each.grader == rule for each in graded.fired) else "pass"
 
 
-def _rule_of(failure: Graded) -> str | None:
-    """The first rule that fired, or None for a run that gave no signal."""
-    return next((each.grader for each in failure.fired), None)
+def _rule_of(failure: Graded | None) -> str | None:
+    """The first rule that fired, or None if no run failed or it gave no signal."""
+    return failure.fired[0].grader if failure and failure.fired else None
 
 
 def _trial(contrast: MixComparison) -> Trial:
     without, with_ = contrast.outcomes
     mixes = numbers_of(contrast.without), numbers_of(contrast.with_)
     return Trial(*mixes, (dict(without), dict(with_)))
+
+
+class MixSlots:
+    """The slot that runs each mix, and the mix that each stored run had."""
+
+    def __init__(self, setup: Setup, pieces: Pieces) -> None:
+        self._setup, self._pieces = setup, pieces
+        (self._case,) = setup.design.cases
+        self._rows = setup.scenario.inputs_of[self._case.name]
+        ends = (NO_PIECES, first(len(pieces.listed)))
+        self._own = {pieces.own_arm(mix): mix for mix in ends}
+        self._made: dict[tuple[Mix, int | None], Slot] = {}
+
+    def slot(self, mix: Mix, row: int | None) -> Slot:
+        """Raises InputError if the mix cannot be run."""
+        if arm := self._pieces.own_arm(mix):
+            return self._setup.resources.row_slots[self._case.input, arm][row or 0]
+        if (mix, row) not in self._made:
+            self._made[mix, row] = self._new_slot(mix, row)
+        return self._made[mix, row]
+
+    def can_be_made(self, mix: Mix) -> bool:
+        try:
+            self.slot(mix, 0 if self._case.rows else None)
+        except InputError:
+            return False
+        return True
+
+    def mix_in(self, run: Run | Slot) -> Mix:
+        if run.arm != MIX:
+            return self._own[run.arm]
+        spans = ([int(end) for end in each.split("-")] for each in run.input.split())
+        return mix_of(number for span in spans for number in range(span[0], span[-1] + 1))
+
+    def _new_slot(self, mix: Mix, row: int | None) -> Slot:
+        arm, case = self._pieces.mixed(mix, self._rows[row or 0])
+        scenario = replace(self._setup.scenario, arms={MIX: arm})
+        slot = self._setup.resources.slot(MIX, _listed(mix), (case,), row, scenario)
+        self._setup.require_cap(slot.worst_graded)
+        return slot
+
+
+def _listed(mix: Mix) -> str:
+    """Such as "1-4 7"."""
+    spans = groupby(enumerate(numbers_of(mix)), key=lambda each: each[1] - each[0])
+    numbers = ([number for _, number in span] for _, span in spans)
+    return " ".join(f"{x[0]}-{x[-1]}" if len(x) > 1 else str(x[0]) for x in numbers)

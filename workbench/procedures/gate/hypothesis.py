@@ -12,8 +12,8 @@ from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
 from workbench.notebook.file import add_hypothesis
 from workbench.procedures.gate.procedure import Gate
-from workbench.procedures.gate.prompts import as_template, system_first
 from workbench.procedures.gate.scenarios import refuse_moved_checkout, scenario_between
+from workbench.procedures.gate.sides import as_template, system_first
 from workbench.procedures.git import Repository
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.model import Case, Scenario

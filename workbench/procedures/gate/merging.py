@@ -9,9 +9,9 @@ from workbench.common.errors import Exit, InputError, LateError
 from workbench.common.text import count
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Merge, now
-from workbench.procedures.gate.comment import published
 from workbench.procedures.gate.github import GitHub, Method, PullRequest
 from workbench.procedures.gate.procedure import Gate
+from workbench.procedures.gate.publishing import published
 from workbench.scenario.difference import Line
 from workbench.store import batches
 from workbench.store.batch_runs import BatchRuns

@@ -1,21 +1,15 @@
 """How the gate is told: one report on all its files, which is also published."""
 
-import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from pathlib import Path
 from typing import cast
 
-from workbench.common.errors import Exit, InputError
+from workbench.common.errors import Exit
 from workbench.common.money import Spend
 from workbench.common.next_steps import NextStep
-from workbench.common.text import explained
 from workbench.pages.parts import Part, Toned
-from workbench.procedures.gate import comment
-from workbench.procedures.gate.change import Change
-from workbench.procedures.gate.junit import gate_junit
-from workbench.procedures.gate.page import TONES, gate_markdown, gate_parts
+from workbench.procedures.gate.page import TONES, gate_parts
+from workbench.procedures.gate.publishing import publish
 from workbench.procedures.gate.result import (
     UNCHANGED,
     GatedFile,
@@ -24,6 +18,7 @@ from workbench.procedures.gate.result import (
     gated_file,
     headline,
 )
+from workbench.procedures.gate.sides import Change
 from workbench.procedures.presenting.as_json import (
     Json,
     batch_json,
@@ -33,9 +28,6 @@ from workbench.procedures.presenting.as_json import (
 )
 from workbench.procedures.presenting.panel import READ_THE_RUNS, Offers
 from workbench.procedures.presenting.presenter import Presenter, Printout
-
-# A step summary may have 1 MiB, and a character takes up to four bytes.
-_SUMMARY_CHARS = 250_000
 
 
 class GatePresenter(Presenter):
@@ -85,33 +77,7 @@ class GatePrintout(Printout):
         return gate_exit(self.files)
 
     def publish(self) -> list[str]:
-        """If one report cannot be written, the others and the exit code stay as they are."""
-        # After `resume`, one file's result must not take the place of a report on several.
-        if len(self.files) < self.files[0].change.files:
-            return []
-        failures = []
-        for what, write in self._reports():
-            try:
-                write()
-            except (InputError, OSError) as error:
-                failures.append(f"{what} was not written. {explained(error)}")
-        return failures
-
-    def _reports(self) -> Iterator[tuple[str, Callable[[], None]]]:
-        files, change = self.files, self.files[0].change
-        if change.junit:
-            yield "The JUnit file", partial(write_report, Path(change.junit), gate_junit(files))
-        if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
-            page = gate_markdown(files, _SUMMARY_CHARS)
-            yield "The step summary", partial(write_report, Path(summary), page, "a")
-        if change.pull_request:
-            yield "The comment", partial(comment.publish, files, partial(gate_markdown, files))
-
-
-def write_report(file: Path, text: str, mode: str = "w") -> None:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with file.open(mode, encoding="utf-8") as stream:
-        stream.write(text)
+        return publish(self.files)
 
 
 def _json(gate: GatedFile) -> Json:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from workbench.engine.specification import Options
 from workbench.procedures.compare import Compare
-from workbench.procedures.gate.change import Change
 from workbench.procedures.gate.presenter import GatePresenter
 from workbench.procedures.gate.result import GateResult
 from workbench.procedures.gate.scenarios import (
@@ -13,6 +12,7 @@ from workbench.procedures.gate.scenarios import (
     scenario_between,
     sharing_alpha,
 )
+from workbench.procedures.gate.sides import Change
 from workbench.procedures.git import Commits
 from workbench.scenario.model import Scenario
 from workbench.store.batch_runs import BatchRuns

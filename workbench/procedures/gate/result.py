@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from workbench.common.errors import Exit
 from workbench.common.money import Spend
 from workbench.common.text import count
-from workbench.evidence.design import ArmName, Verdict
+from workbench.evidence.design import ArmName
 from workbench.evidence.figures import Count, fisher_p
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.compare import ComparisonResult
-from workbench.procedures.gate.change import Change
+from workbench.procedures.gate.sides import Change
 from workbench.procedures.presenting.breakdown import Breakdowns, RowsAsked, read_breakdowns
 from workbench.procedures.result import Mark, Ruling
 from workbench.procedures.sentences import STOPPED
@@ -89,9 +89,6 @@ class GatedFile:
     @property
     def exit(self) -> Exit:
         return self.ruling.exit
-
-    def having(self, verdict: Verdict) -> list[CaseResult]:
-        return [case for case in self.cases if case.verdict == verdict]
 
 
 def gated_file(store: Store, result: GateResult, asked: RowsAsked) -> GatedFile:

@@ -101,7 +101,7 @@ def _table(race: RaceResult) -> Rows:
         (
             rival.hypothesis,
             *_gain(rival),
-            _NOTHING if rival.cost_per_run is None else usd(rival.cost_per_run),
+            _NOTHING if rival.proposed.cost_per_run is None else usd(rival.proposed.cost_per_run),
             f"{rival.proposed.outcomes.total():,}",
             ", ".join([rival.status or "running", *_marks_of(race, rival)]),
         )
@@ -137,7 +137,7 @@ def _rival_json(rival: RivalResult) -> Json:
         "beaten_by": rival.result.batch.result.beaten_by,
         "gain": gain and round(gain, 4),
         "gain_interval": interval,
-        "cost_per_run_usd": rival.cost_per_run,
+        "cost_per_run_usd": rival.proposed.cost_per_run,
     }
 
 

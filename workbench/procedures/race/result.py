@@ -60,10 +60,6 @@ class RivalResult:
         by_input = {case.design.input: case.tested for case in self.result.cases}
         return Tally.of_all(by_input.values())
 
-    @property
-    def cost_per_run(self) -> Decimal | None:
-        return self.proposed.cost_per_run
-
 
 @dataclass(frozen=True)
 class RaceResult:
@@ -85,25 +81,22 @@ class RaceResult:
         return [rival for rival in planned if rival.status == "supported"]
 
     @cached_property
-    def leaders(self) -> list[RivalResult]:
-        """The supported rivals that no other supported one was shown to beat."""
-        return [x for x in self.supported if not any(_beats(y, x) for y in self._others(x))]
-
-    @cached_property
     def best(self) -> RivalResult | None:
         """The only supported rival, or one shown to beat the others. None until the race ends."""
         return None if self.running else best_of(self.supported, _beats)
 
-    @property
+    @cached_property
     def tied(self) -> list[RivalResult]:
+        """With no best, the supported rivals that none was shown to beat, or else all of them."""
         if self.best or self.running:
             return []
-        return self.leaders if len(self.leaders) > 1 else self.supported
+        leaders = [x for x in self.supported if not any(_beats(y, x) for y in self._others(x))]
+        return leaders if len(leaders) > 1 else self.supported
 
     @property
     def cheapest(self) -> RivalResult | None:
         """Of those tied, the one whose runs cost least, if one does."""
-        costs = [rival.cost_per_run or Decimal(0) for rival in self.tied]
+        costs = [rival.proposed.cost_per_run or Decimal(0) for rival in self.tied]
         if costs.count(min(costs, default=Decimal(0))) != 1:
             return None
         return self.tied[costs.index(min(costs))]

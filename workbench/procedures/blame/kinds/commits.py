@@ -15,10 +15,13 @@ from workbench.evidence.blame.suspicion import Mix
 from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.procedures.blame.answer import Piece
 from workbench.procedures.blame.pieces import Pieces, Question
-from workbench.procedures.gate.prompts import with_columns_for
-from workbench.procedures.gate.proposed import guarded_changes, proposed_arm
-from workbench.procedures.gate.scenarios import scenario_between, with_weights
-from workbench.procedures.gate.sides import Side, read_side, refuse_outsiders
+from workbench.procedures.gate.scenarios import (
+    guarded_changes,
+    proposed_arm,
+    scenario_between,
+    with_weights,
+)
+from workbench.procedures.gate.sides import Side, read_side, refuse_outsiders, with_columns_for
 from workbench.procedures.git import Commit, Repository
 from workbench.scenario.fingerprint import Digests
 from workbench.scenario.loading.load import load_scenario
@@ -176,7 +179,7 @@ class _History:
     def _lend_tests(self, top: Path) -> None:
         """Gives a commit that is older than the scenario today's files, apart from the arm's."""
         tests = self._tests
-        for path in filter(tests.holds, tests.paths - {*tests.arm_files}):
+        for path in filter(tests.holds, tests.paths - {*tests.arm.settings.paths}):
             if not (target := top / tests.name_of(path)).exists():
                 target.parent.mkdir(parents=True, exist_ok=True)
                 (shutil.copytree if path.is_dir() else shutil.copy)(path, target)

@@ -5,20 +5,18 @@ from pathlib import Path
 
 from workbench.engine.specification import Specification
 from workbench.evidence.blame.among_differences import AmongDifferences
-from workbench.evidence.blame.lines import Difference
 from workbench.evidence.blame.suspicion import Mix
 from workbench.procedures.blame.answer import SearchAnswer
 from workbench.procedures.blame.parts.fixtures import FixtureDifference
-from workbench.procedures.blame.parts.grouping import Grouping
-from workbench.procedures.blame.parts.messages import (
+from workbench.procedures.blame.parts.settings import SettingsDifference
+from workbench.procedures.blame.parts.texts import (
+    Difference,
     MessagesDifference,
     Turns,
     has_jinja_code,
-    line_pieces,
     system_and_turns,
 )
-from workbench.procedures.blame.parts.settings import SettingsDifference
-from workbench.procedures.blame.pieces import Pieces, Question, mix_of
+from workbench.procedures.blame.pieces import Grouping, Pieces, Question, mix_of
 from workbench.scenario.model import Arm, Case
 from workbench.scenario.settings import Settings
 
@@ -47,21 +45,15 @@ class DifferencePieces(Pieces):
             parted = [system_and_turns(arm, case) for arm in arms]
             systems, turns = [system for system, _ in parted], [rest for _, rest in parted]
         self._refuse_jinja_code(systems, [each[-1]["content"] for each in turns])
-        self._system = Difference(*systems)
+        self._system = Difference(systems[0], systems[1])
         self._messages = MessagesDifference(*turns)
         before, after = map(self._comparable, arms)
         self._settings = SettingsDifference(before, after, digests)
         # A case's own fixture takes the place of both arms'.
         fixtures = [None if "fixture" in case.overrides else arm.settings.fixture for arm in arms]
         self._fixture = FixtureDifference(fixtures[0], fixtures[1], digests)
-        self._grouping = Grouping(
-            [
-                line_pieces(self._system, "system"),
-                self._messages.pieces,
-                self._settings.pieces,
-                self._fixture.pieces,
-            ]
-        )
+        parts = self._system, self._messages, self._settings, self._fixture
+        self._grouping = Grouping([part.pieces for part in parts])
         self.listed = self._grouping.pieces
 
     @property

@@ -13,10 +13,9 @@ from workbench.evidence.design import BASELINE, ArmName, Design
 from workbench.notebook.entries import CaseFinding
 from workbench.procedures.blame.answer import Outcomes, Piece, SearchAnswer
 from workbench.procedures.blame.parts.fixtures import FixtureDifference
-from workbench.procedures.blame.parts.grouping import Grouping
-from workbench.procedures.blame.parts.messages import exchanges, has_jinja_code, turn_piece
-from workbench.procedures.blame.pieces import Draft, Pieces, Question, counts_of, mix_of
-from workbench.procedures.blame.sentences import failed
+from workbench.procedures.blame.parts.texts import exchanges, has_jinja_code, turn_piece
+from workbench.procedures.blame.pieces import Draft, Grouping, Pieces, Question, counts_of, mix_of
+from workbench.procedures.blame.result import failed
 from workbench.scenario.keys.chat import turns_in
 from workbench.scenario.model import Arm, Case
 from workbench.scenario.templates.filling import PLACEHOLDER

@@ -11,7 +11,7 @@ from workbench.evidence.design import BASELINE, ArmName, Kind, Verdict
 from workbench.notebook.entries import CaseFinding
 from workbench.procedures.blame.answer import Outcomes, Piece, SearchAnswer
 from workbench.procedures.blame.pieces import Draft, Pieces, Question, counts_of, mix_of
-from workbench.procedures.blame.sentences import passed
+from workbench.procedures.blame.result import passed
 from workbench.scenario.model import Arm, Case
 from workbench.steps.replay import Replay
 from workbench.steps.step import Step

@@ -105,6 +105,7 @@ class SettingsDifference:
             ", ".join(
                 f"{prefix}{key} = {_shown(getattr(x, key))}" for key in differing if key in side
             )
+            or None
             for x, side in zip((old, new), sides, strict=True)
         )
         taken = {key: value for key, value in _values(new).items() if key in keys}
@@ -112,7 +113,7 @@ class SettingsDifference:
         def make(values: Values) -> Values:
             return {key: value for key, value in values.items() if key not in keys} | taken
 
-        yield _SettingChange(_piece(was, text), make)
+        yield _SettingChange(Piece.between(was, text, "setting"), make)
 
     def _items(
         self, key: str, old: BaseModel, new: BaseModel, prefix: str
@@ -128,10 +129,8 @@ class SettingsDifference:
             yield from self._as_one([key], old, new, prefix)  # Only the order, or a name twice.
             return
         for name in changed:
-            was, text = (
-                f"{prefix}{key} {_shown(x[name])}" if name in x else "" for x in (before, after)
-            )
-            yield _SettingChange(_piece(was, text), _with_item(key, name, after))
+            piece = _piece_for(prefix + key, name, before, after)
+            yield _SettingChange(piece, _with_item(key, name, after))
 
     def _content(self, value: Any) -> Any:
         """A value as it bears on a run: a file by what it holds, and a command with its scripts."""
@@ -155,11 +154,14 @@ def _values(table: BaseModel) -> Values:
 def _entries(key: str, old: Values, new: Values, prefix: str) -> Iterator[_SettingChange]:
     """A piece for each parameter or variable."""
     for name in old | new:
-        was, text = (
-            f"{prefix}{key}.{name} = {_shown(x[name])}" if name in x else "" for x in (old, new)
-        )
         if (name in old, old.get(name)) != (name in new, new.get(name)):
-            yield _SettingChange(_piece(was, text), _with_entry(key, name, new))
+            piece = _piece_for(f"{prefix}{key}.{name} =", name, old, new)
+            yield _SettingChange(piece, _with_entry(key, name, new))
+
+
+def _piece_for(label: str, name: str, old: Values, new: Values) -> Piece:
+    was, now = (f"{label} {_shown(x[name])}" if name in x else None for x in (old, new))
+    return Piece.between(was, now, "setting")
 
 
 def _with_entry(key: str, name: str, new: Values) -> Callable[[Values], Values]:
@@ -186,12 +188,6 @@ def _inside(key: str, change: _SettingChange) -> _SettingChange:
         return values | {key: type(table).model_construct(**change.make(_values(table)))}
 
     return _SettingChange(change.piece, make)
-
-
-def _piece(was: str, text: str) -> Piece:
-    if was and text:
-        return Piece(change="changed", text=text, was=was, part="setting")
-    return Piece(change="added" if text else "removed", text=text or was, part="setting")
 
 
 def _shown(value: Any) -> str:

@@ -83,15 +83,19 @@ def values_of(example: Path) -> dict[str, str]:
 class _ReadExample:
     """An example, read and ready to be graded."""
 
-    text: str
+    file: Path
+    expected: Outcome
+    values_from: str | None
     case: Case
     request: Request
-    has_own_values: bool
+    text: str
     steps: Sequence[Step]
 
 
-def _trial(file: Path, spec: GraderSpec, case: Case, arm: Arm) -> _ReadExample:
+def _trial(file: Path, want: Outcome, spec: GraderSpec, case: Case, arm: Arm) -> _ReadExample:
     own = values_of(file)
+    filled = any(name in case.values(arm.settings) for name in spec.names_used)
+    values_from = case.name if filled and not own else None
     columns = {column_name(name): value for name, value in own.items()}
     used = [
         name for name in (*arm.names_used(case), *spec.names_used) if column_name(name) in columns
@@ -107,19 +111,20 @@ def _trial(file: Path, spec: GraderSpec, case: Case, arm: Arm) -> _ReadExample:
         request = replace(request, turns=({"role": "user", "content": prompt},))
     text = read_text(file)
     if file.name.endswith(SUFFIX):
-        steps = read_recording(text, file)
-        return _ReadExample(steps[-1].reply if steps else "", case, request, bool(own), steps)
-    asked = {"system": request.system, "turns": list(request.turns)}
-    step = Step(1, "turns", asked, *split_tool_calls(text.rstrip()))
-    return _ReadExample(text, case, request, bool(own), [step])
+        steps: Sequence[Step] = read_recording(text, file)
+        text = steps[-1].reply if steps else ""
+    else:
+        asked = {"system": request.system, "turns": list(request.turns)}
+        steps = [Step(1, "turns", asked, *split_tool_calls(text.rstrip()))]
+    return _ReadExample(file, want, values_from, case, request, text, steps)
 
 
 async def try_examples(
     grader: Grader, case: Case, arm: Arm, ask: Ask, at_once: int = 1
 ) -> list[TriedExample]:
     """Grades each example as if it were the arm's reply to the case, or the case's artifact."""
-    files = [(file, want) for want, each in example_files(grader.spec).items() for file in each]
-    trials = [_trial(file, grader.spec, case, arm) for file, _ in files]
+    files = example_files(grader.spec)
+    trials = [_trial(file, want, grader.spec, case, arm) for want in files for file in files[want]]
     pending = enumerate(trials)  # The workers share it, so each trial is taken once.
     checks: dict[int, Check] = {}
 
@@ -131,12 +136,9 @@ async def try_examples(
     for failure in await asyncio.gather(*(work() for _ in range(at_once)), return_exceptions=True):
         if failure:
             raise failure
-    filled = any(name in case.values(arm.settings) for name in grader.spec.names_used)
-    examples = []
-    for index, (file, want) in enumerate(files):
-        values_from = case.name if filled and not trials[index].has_own_values else None
-        examples.append(TriedExample(file, want, checks[index], values_from))
-    return examples
+    return [
+        TriedExample(x.file, x.expected, checks[n], x.values_from) for n, x in enumerate(trials)
+    ]
 
 
 async def _check(grader: Grader, trial: _ReadExample, ask: Ask) -> Check:

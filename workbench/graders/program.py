@@ -7,10 +7,6 @@ from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Self
-
-from pydantic import ValidationInfo, model_validator
-from pydantic.json_schema import SkipJsonSchema
 
 from workbench.common.text import one_line
 from workbench.evidence.design import Outcome
@@ -50,18 +46,11 @@ class ProgramSpec(GraderSpec):
 
     files: fields.Globs = []
     timeout_s: fields.Seconds = 120.0
-    # Where the file that holds this table lies: the program's $WORKBENCH_SCENARIO_DIR.
-    folder: SkipJsonSchema[Path] = Path()
+    folder: fields.OwnFolder = Path()
 
     @property
     def files_read(self) -> list[Path]:
         return self.files
-
-    @model_validator(mode="after")
-    def _note_folder(self, info: ValidationInfo) -> Self:
-        if info.context:
-            self.__dict__["folder"] = fields.folder_of(info)
-        return self
 
 
 class ProgramGrader(Grader):

@@ -19,7 +19,6 @@ from pydantic import (
     field_validator,
     model_validator,
 )
-from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import PydanticKnownError
 
 from workbench.common.validation import Strict, one_of
@@ -134,8 +133,7 @@ class ModelKeys(Strict):
         "openai"
     )
     model: fields.Text | None = None
-    # Where the file that holds this table lies: a command's $WORKBENCH_SCENARIO_DIR.
-    folder: SkipJsonSchema[Path] = Path()
+    folder: fields.OwnFolder = Path()
     base_url: Annotated[str, AfterValidator(_url)] | None = None
     api_key_env: _Variable | None = None
     retries: fields.Whole = 4
@@ -147,16 +145,14 @@ class ModelKeys(Strict):
     params: Annotated[fields.Table, AfterValidator(_params)] = {}
 
     @model_validator(mode="after")
-    def _note_folder(self, info: ValidationInfo) -> Self:
+    def _find_model_file(self, info: ValidationInfo) -> Self:
         if "folder" in self.model_fields_set and info.context:
             raise ValueError("unknown key `folder`. Did you mean `fixture`?")
-        if info.context:
-            self.__dict__["folder"] = fields.folder_of(info)
-            if self.model_file:
-                # A name that is no file stays as it is: a server may call a model that.
-                with suppress(OSError, RuntimeError):
-                    file = self.folder / self.model_file.expanduser()
-                    self.__dict__["model"] = str(file.resolve(strict=True))
+        if info.context and self.model_file:
+            # A name that is no file stays as it is: a server may call a model that.
+            with suppress(OSError, RuntimeError):
+                file = self.folder / self.model_file.expanduser()
+                self.__dict__["model"] = str(file.resolve(strict=True))
         return self
 
     @classmethod

@@ -23,8 +23,8 @@ from workbench.importers.promptdiff.schema import (
     read_json,
     with_flags,
 )
-from workbench.scenario.loading.load import Sources, check_cases, with_templates_checked
-from workbench.scenario.loading.template_checks import check_names_are_bound
+from workbench.scenario.loading.load import Sources, check_cases
+from workbench.scenario.loading.template_checks import check_names_are_bound, with_templates_checked
 from workbench.scenario.model import Arm, Case, Flags, FormatWording, Scenario, digest, join_prompts
 from workbench.scenario.schema import Experiment
 from workbench.scenario.settings import TAKEN_AS_FREE, Settings, settings_model

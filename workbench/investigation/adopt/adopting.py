@@ -1,5 +1,6 @@
 """Adopts a supported hypothesis: makes its proposed arm the baseline, and notes that."""
 
+import os
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
@@ -11,7 +12,7 @@ from workbench.common.errors import InputError, LateError
 from workbench.common.fingerprints import Fingerprint
 from workbench.common.next_steps import NextStep
 from workbench.common.places import name_within
-from workbench.common.text import saved_like, shown
+from workbench.common.text import read_bytes, read_text, saved_like, shown
 from workbench.engine.specification import Options, specify
 from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.investigation.adopt.by_hand import (
@@ -19,7 +20,6 @@ from workbench.investigation.adopt.by_hand import (
     edits_by_hand,
     fingerprint_once_edited,
 )
-from workbench.investigation.adopt.prompts import CannotWrite, Rewrite, rewrites_for
 from workbench.investigation.authoring.answers import scenario_files
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.state import Investigation, read_investigation
@@ -29,11 +29,24 @@ from workbench.scenario.difference import Line, arm_difference, text_difference
 from workbench.scenario.fingerprint import Digests, fingerprint_of_arm
 from workbench.scenario.loading.layers import arms_of, read_layers
 from workbench.scenario.loading.load import load_scenario
-from workbench.scenario.model import Scenario
+from workbench.scenario.model import Scenario, join_prompts
+from workbench.scenario.templates.values import files_of
 from workbench.store import history
 from workbench.store.database import Store
 
 _KEPT_LINES, _KEPT_CHARS = 60, 500
+
+
+class _CannotWrite(Exception):
+    """No writing to the baseline's files would do. The message says why, as part of a sentence."""
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    path: Path
+    before: bytes
+    old_text: str
+    new_text: str
 
 
 @dataclass(frozen=True)
@@ -89,8 +102,8 @@ def propose(root: Path, name: str) -> Proposal:
     if _differs_in_settings(scenario, proposal.winner):
         return _left_to_a_person(proposal)
     try:
-        rewrites = rewrites_for(scenario)
-    except CannotWrite as why:
+        rewrites = _rewrites_for(scenario)
+    except _CannotWrite as why:
         raise _refusal(proposal, str(why)) from None
     doubts = [x for each in rewrites for x in _doubts(each.path, investigation, scenario)]
     return replace(proposal, rewrites=rewrites, doubts=doubts)
@@ -269,3 +282,74 @@ def _put_back(written: list[Rewrite]) -> None:
             f"The adoption failed, and the old text could not be put back in {', '.join(stuck)}. "
             "Restore it from version control, or adopt again."
         )
+
+
+def _rewrites_for(scenario: Scenario) -> list[Rewrite]:
+    """The files to write, if the arms differ only in their prompts. Raises _CannotWrite."""
+    baseline, winner = scenario.arms[BASELINE], scenario.arms[PROPOSED]
+    texts: dict[Path, str] = {}
+    if baseline.system != winner.system:
+        texts |= _system_texts(baseline.settings.system, winner.settings.system)
+    is_sent = not all(case.ends_in_an_input for case in scenario.cases)
+    if is_sent and baseline.template != winner.template:
+        assert baseline.settings.template and winner.template is not None
+        texts[baseline.settings.template] = winner.template
+    if not texts:
+        raise _CannotWrite("its prompt does not come from `system` files or a `template`")
+    for path in texts:
+        _refuse_unfit(path, scenario)
+    return [Rewrite(path, read_bytes(path), read_text(path), text) for path, text in texts.items()]
+
+
+def _system_texts(baseline: list[Path], winner: list[Path]) -> dict[Path, str]:
+    if not baseline:
+        raise _CannotWrite("the baseline has no `system` file to write to")
+    old, new = [_part(path) for path in baseline], [_part(path) for path in winner]
+    if len(old) == len(new):
+        swapped = {path: y for path, x, y in zip(baseline, old, new, strict=True) if x != y}
+        # A text that only changed places must not end up under another file's name.
+        if all(text and text not in old for text in swapped.values()):
+            return {path: text + "\n" for path, text in swapped.items()}
+    return _one_file_for(baseline, join_prompts([text for text in new if text]))
+
+
+def _one_file_for(baseline: list[Path], wanted: str) -> dict[Path, str]:
+    """Keeps the files that already begin and end the prompt, and gives one file the rest."""
+    files = [path for path in baseline if _part(path)] or baseline[:1]
+    while len(files) > 1 and wanted.startswith(start := _part(files[0]) + "\n\n"):
+        files, wanted = files[1:], wanted.removeprefix(start)
+    while len(files) > 1 and wanted.endswith(end := "\n\n" + _part(files[-1])):
+        files, wanted = files[:-1], wanted.removesuffix(end)
+    if len(files) > 1 or not wanted:
+        raise _CannotWrite("it drops, reorders or merges the baseline's `system` files")
+    return {files[0]: wanted + "\n"}
+
+
+def _part(path: Path) -> str:
+    """What a file adds to a system prompt."""
+    text = read_text(path)
+    return text.strip("\n") if text.strip() else ""
+
+
+def _refuse_unfit(path: Path, scenario: Scenario) -> None:
+    if not path.is_relative_to(_checkout_of(scenario.root)):
+        raise _CannotWrite(f"{shown(path)} lies outside the investigation and its git repository")
+    if not os.access(path, os.W_OK):
+        raise _CannotWrite(f"{shown(path)} is read-only")
+    if _uses(scenario).count(path) > 1:
+        raise _CannotWrite(f"the scenario uses {shown(path)} in another place too")
+
+
+def _checkout_of(root: Path) -> Path:
+    """The git checkout that holds the investigation, or else the investigation's own folder."""
+    return next((each for each in (root, *root.parents) if (each / ".git").exists()), root)
+
+
+def _uses(scenario: Scenario) -> list[Path | None]:
+    """Each file that the baseline or a case names, once for every place that names it."""
+    settings = scenario.arms[BASELINE].settings
+    paths: list[Path | None] = [*settings.paths, *files_of(settings.vars)]
+    for case in scenario.written_cases.values():
+        paths += [case.prompt_file, *case.turn_files.values(), *files_of(case.vars)]
+        paths += [path for grader in case.graders for path in grader.files_read]
+    return paths

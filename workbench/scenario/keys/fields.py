@@ -17,6 +17,7 @@ from pydantic import (
     WithJsonSchema,
     WrapValidator,
 )
+from pydantic.json_schema import SkipJsonSchema
 
 from workbench.common import limits
 from workbench.common.errors import suggest
@@ -166,6 +167,12 @@ File = Annotated[Path, _located("file", Path.is_file)]
 Files = Annotated[list[File], BeforeValidator(_listed), _STRINGS]
 Folder = Annotated[Path, _located("folder", Path.is_dir)]
 FileOrFolder = Annotated[Path, _located("file or folder", Path.exists)]
+# Where the file that holds a table lies: a command's $WORKBENCH_SCENARIO_DIR. No file sets it.
+OwnFolder = Annotated[
+    SkipJsonSchema[Path],
+    AfterValidator(lambda given, info: folder_of(info) if info.context else given),
+    Field(validate_default=True),
+]
 Globs = Annotated[list[Path], WrapValidator(_globbed), _STRINGS]
 RunPath = Annotated[Text, AfterValidator(_inside)]
 Dollars = Annotated[

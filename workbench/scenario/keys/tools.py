@@ -11,11 +11,9 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
-    ValidationInfo,
     WithJsonSchema,
     model_validator,
 )
-from pydantic.json_schema import SkipJsonSchema
 
 from workbench.common.validation import Strict
 from workbench.scenario.keys import fields
@@ -53,8 +51,7 @@ class Tool(Strict):
     result: Annotated[str | None, BeforeValidator(_as_text), WithJsonSchema({})] = None
     command: fields.Text | None = None
     files: fields.Globs = []
-    # Where the file that holds this table lies: the command's $WORKBENCH_SCENARIO_DIR.
-    folder: SkipJsonSchema[Path] = Field(Path(), exclude=True)
+    folder: fields.OwnFolder = Field(Path(), exclude=True)
 
     @property
     def templates(self) -> list[str]:
@@ -67,7 +64,7 @@ class Tool(Strict):
         return self.model_copy(update={"description": description, "result": result})
 
     @model_validator(mode="after")
-    def _complete(self, info: ValidationInfo) -> Self:
+    def _complete(self) -> Self:
         if (self.result is None) == (self.command is None):
             raise ValueError("needs either a `result` or a `command`, and not both")
         if names := names_in(self.command or ""):
@@ -75,8 +72,6 @@ class Tool(Strict):
                 f"{braced(names[0])} is not filled in a `command`, where a value could run as "
                 "code. Read the call's arguments, which come as JSON on stdin"
             )
-        if info.context:
-            self.__dict__["folder"] = fields.folder_of(info)
         return self
 
 

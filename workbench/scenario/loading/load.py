@@ -16,11 +16,7 @@ from workbench.common.places import NOTEBOOK, name_within, root_for
 from workbench.common.text import count, read_bytes, read_text, shown
 from workbench.evidence.design import ArmName
 from workbench.scenario.loading.layers import arms_of, cases_of, experiment_of, read_layers
-from workbench.scenario.loading.template_checks import (
-    check_names_are_bound,
-    check_rules_can_be_filled,
-    template_doubts,
-)
+from workbench.scenario.loading.template_checks import check_names_are_bound, with_templates_checked
 from workbench.scenario.model import Arm, Case, Flags, Image, Scenario, digest, join_prompts
 from workbench.scenario.rows.cases import cases_from, rows_where
 from workbench.scenario.rows.reading import refuse_other_formats
@@ -222,12 +218,6 @@ def _refuse_repeats(scenario: Scenario, names: list[str]) -> None:
     for name, times in Counter(names).items():
         if times > 1:
             raise scenario.error(f"{times} cases are named `{name}`. Give each its own name.")
-
-
-def with_templates_checked(scenario: Scenario) -> Scenario:
-    """Refuses rules that cannot be filled, and adds the doubts about its templates."""
-    check_rules_can_be_filled(scenario)
-    return replace(scenario, doubts=(*scenario.doubts, *template_doubts(scenario)))
 
 
 def _check_inputs(path: Path, cases: list[Case], arms: Mapping[ArmName, Arm]) -> None:

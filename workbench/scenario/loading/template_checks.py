@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from datetime import datetime
 
 from workbench.common.doubts import Doubt
@@ -35,16 +36,18 @@ def check_names_are_bound(scenario: Scenario) -> None:
                 scenario.request(arm_name, case)
 
 
-def check_rules_can_be_filled(scenario: Scenario) -> None:
+def with_templates_checked(scenario: Scenario) -> Scenario:
+    """Refuses rules that cannot be filled, and adds the doubts about its templates."""
     for arm in scenario.arms.values():
         for case in scenario.cases:
             values = case.values(arm.settings)
             for grader in case.graders:
                 with scenario.blaming(case, grader):
                     grader.check_values(values)
+    return replace(scenario, doubts=(*scenario.doubts, *_doubts(scenario)))
 
 
-def template_doubts(scenario: Scenario) -> list[Doubt]:
+def _doubts(scenario: Scenario) -> list[Doubt]:
     """Each doubt once, however many rows of a file raise it."""
     cases_by_doubt: dict[str, dict[str, None]] = defaultdict(dict)
     for written_name, rows in _by_written_name(scenario).items():

@@ -21,7 +21,7 @@ from benchmarks.chaos.folder import RUN_USD, RUNS, VERSIONED, Folder
 from benchmarks.chaos.process import Command
 from benchmarks.chaos.promises import Broken, require
 from tests.support.server import Server, chat
-from workbench.engine.used_files import Scripts
+from workbench.engine.file_watch import Scripts
 from workbench.notebook import file as notebook
 from workbench.scenario.model import digest
 from workbench.store import batches, ledger, runs

@@ -9,7 +9,7 @@ import pytest
 from tests.support.project import NO_BAD, finish
 from tests.support.server import PRICE, Raw, chat, refusal
 from workbench.common.errors import SetupError
-from workbench.runners.pricing.prices import pricing_for
+from workbench.runners.prices import pricing_for
 from workbench.scenario.settings import HttpSettings as Settings
 from workbench.wire.model import Usage
 from workbench.wire.providers import OPENAI

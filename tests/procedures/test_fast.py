@@ -12,7 +12,7 @@ from tests.procedures.test_verdicts import GUARD, hypothesis
 from tests.support.datasets import DATASET, answering, tickets
 from tests.support.project import NO_BAD, fixed_by_proposed, until
 from tests.support.server import PRICE, chat
-from workbench.engine import slow_runs
+from workbench.engine import health
 from workbench.evidence import verdicts
 from workbench.runners.api.http import Endpoint
 from workbench.runners.base import Runner
@@ -146,7 +146,7 @@ def test_a_dataset_goes_past_a_slow_pair_by_no_more_than_concurrency(project, se
 
 @pytest.mark.parametrize("concurrency", [1, 8])
 def test_a_slow_run_that_holds_up_a_verdict_is_named(project, server, monkeypatch, concurrency):
-    monkeypatch.setattr(slow_runs, "_LEAST_S", 0)
+    monkeypatch.setattr(health, "_LEAST_S", 0)
     said = []
 
     def wait_until_it_is_named():

@@ -12,7 +12,7 @@ from tests.support.agents import agent
 from tests.support.github import Repository
 from tests.support.provider import looks_up_then_answers, says, tool_results
 from tests.support.server import PRICE, chat, refusal
-from workbench.runners.api.access import Access
+from workbench.runners.api.http import Access
 from workbench.wire.providers import OPENAI
 
 TOKEN = "tok-0123456789abcdefghij"

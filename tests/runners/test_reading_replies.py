@@ -11,7 +11,7 @@ from tests.runners.test_openai import DONE, USAGE, delta
 from tests.support.messages import events, in_turn, message, thinking, tool_use
 from tests.support.server import PRICE, Raw, chat, json_answer, refusal, sse
 from workbench.common import limits
-from workbench.runners.api import body as answer_body
+from workbench.runners.api import reader
 from workbench.runners.inline_thinking import split
 
 ANTHROPIC = "runner = 'anthropic'"
@@ -240,7 +240,7 @@ def test_a_complete_reply_is_graded_whatever_follows(project, server, hang, keys
 
 @pytest.mark.parametrize(("keys", "answer"), COMPLETE.values(), ids=COMPLETE)
 def test_calls_in_a_row_share_one_connection(project, server, monkeypatch, keys, answer):
-    monkeypatch.setattr(answer_body, "WAIT_FOR_CLOSE_S", 30)
+    monkeypatch.setattr(reader, "_WAIT_FOR_CLOSE_S", 30)
     server.answer = lambda _: answer
     project.scenario(f"runs = 3\nconcurrency = 1\n{keys}")
     assert (project.json("measure", "s.toml").counts(), server.connections) == ([3, 0, 0, 0], 1)
@@ -287,9 +287,10 @@ def test_an_error_body_is_not_read_to_its_end(ask, hang):
 @pytest.mark.parametrize("printed", ["x" * 50_000, "thinking"], ids=["one line", "thinking"])
 def test_the_reply_limit_covers_claude_code(claude, project, monkeypatch, printed):  # noqa: F811
     monkeypatch.setattr(limits, "REPLY_CHARS", 1000)
-    event = {"type": "content_block_delta", "delta": {"thinking": LONG}}
-    line = json.dumps({"type": "stream_event", "event": event})
-    claude.prints(f"{line}\n" * 2 if printed == "thinking" else printed, 0)
+    start = {"type": "content_block_start", "index": 0, "content_block": {"type": "thinking"}}
+    delta = {"type": "content_block_delta", "index": 0, "delta": {"thinking": LONG}}
+    lines = [json.dumps({"type": "stream_event", "event": x}) + "\n" for x in (start, delta, delta)]
+    claude.prints("".join(lines) if printed == "thinking" else printed, 0)
     assert claude.measure().counts() == [0, 0, 0, 1]
     assert "passed the limit" in project.rows("SELECT error FROM run")[0][0]
 

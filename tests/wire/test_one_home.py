@@ -16,8 +16,6 @@ OF_THE_WIRE = re.compile(
     r"|response\.\w+(\.\w+)?|(message|content_block)_(start|delta|stop)|chat\.completion.*"
     r"|(prompt|completion|cache_\w+_input)_tokens"
 )
-# Claude Code prints these among its own events, in a format that is its own.
-EXEMPT = {"runners/claude/events.py"}
 CONSTANTS = {name.upper() for name in (*DIALECTS, *PROVIDERS)}
 
 
@@ -58,11 +56,11 @@ def faults_in(text):
 
 def test_no_code_outside_wire_branches_on_an_api():
     files = {file.relative_to(SOURCE).as_posix(): file for file in SOURCE.rglob("*.py")}
-    assert files.keys() > EXEMPT
+    assert "runners/claude/events.py" in files
     faults = [
         f"{name}, {fault}"
         for name, file in files.items()
-        if not name.startswith("wire/") and name not in EXEMPT
+        if not name.startswith("wire/")
         for fault in faults_in(file.read_text())
     ]
     assert faults == []

@@ -9,9 +9,8 @@ from typing import Any, NoReturn
 
 from workbench.common.doubts import Doubt
 from workbench.common.text import shown
-from workbench.engine.file_watch import FileWatch
+from workbench.engine.file_watch import FileSet, FileWatch
 from workbench.engine.setup import Setup
-from workbench.engine.used_files import FileSet
 from workbench.engine.worker import Worker
 from workbench.graders.base import Grader
 from workbench.graders.examples import TriedExample, try_examples
@@ -88,7 +87,7 @@ async def calibrate_judges(setup: Setup, worker: Worker) -> JudgesTried:
         if failures:
             raise failures[0]
         try:
-            return await worker.ask(None, *question)
+            return await worker.grading.ask(None, *question)
         except RunError as error:
             failures.append(error)
             raise

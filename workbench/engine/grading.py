@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from typing import TypeVar
 
@@ -9,17 +10,18 @@ from workbench.common.errors import InputError
 from workbench.engine.artifacts import Artifacts
 from workbench.engine.file_watch import FileWatch
 from workbench.engine.live import Live
-from workbench.engine.metrics import measured
 from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
 from workbench.engine.spender import Spender, Ticket
+from workbench.evidence.design import Metric
 from workbench.graders.base import Output
 from workbench.graders.case import check_all
 from workbench.runners.base import Reply, RunError, Runner
 from workbench.sandbox.workspace import Workspace
+from workbench.scenario.keys.metrics import METRICS
 from workbench.scenario.model import Case, Request
 from workbench.steps.step import Step
-from workbench.store import batches, runs
+from workbench.store import batches, ledger, runs
 from workbench.store.batches import Batch
 from workbench.store.database import Store
 from workbench.store.runs import Check, Grade, StoredRun
@@ -57,8 +59,8 @@ class Grading:
         wrote_files: bool,
         workspace: Workspace,
         refused: bool,
-    ) -> Check | None:
-        """Grades a run for each case and stores the grades. Returns a check that broke, if any."""
+    ) -> RunError | None:
+        """Grades a run for each case and stores the grades. Returns a grader's error, if any."""
         stderr_of = partial(self._live.stderr, run)
         reply = slot.runner.graded_text(reply)
         unused = [workspace]
@@ -80,7 +82,7 @@ class Grading:
             else:
                 unused.append(workspace)
             grade = Grade(case.verdict_name, self._graders[case.verdict_name], hidden)
-            return measured(self._store, run, reply, case.metric, grade) if case.metric else grade
+            return _measured(self._store, run, reply, case.metric, grade) if case.metric else grade
 
         grades = [await self.with_steady_graders(partial(grade_for, case)) for case in cases]
         with self._store.writing(durable=False):
@@ -93,9 +95,9 @@ class Grading:
         broken = [check for grade in grades for check in grade.checks if check.outcome == "error"]
         for check in broken:
             stderr_of(check.grader)(f"{check.detail}\n")
-        return broken[0] if broken else None
+        return GraderError(f"`{broken[0].grader}`: {broken[0].detail}") if broken else None
 
-    async def grade_stored(self, run: int, slot: Slot, cases: Sequence[Case]) -> Check | None:
+    async def grade_stored(self, run: int, slot: Slot, cases: Sequence[Case]) -> RunError | None:
         stored = runs.get(self._store, run)
         workspace = self._artifacts.as_left_by(stored, slot.request.settings.fixture)
         turns, wrote = stored.request["turns"], stored.wrote_files
@@ -106,6 +108,17 @@ class Grading:
         finally:
             self._live.end(run)
             workspace.discard()
+
+    def copy_grades(self, origin: int, copy: int, cases: Sequence[Case]) -> bool:
+        """Gives a copy its origin's grades, so no judge is paid twice. Returns whether it could."""
+        newest = {grade.case: grade for grade in runs.grades(self._store, origin)}
+        found = filter(None, (newest.get(case.verdict_name) for case in cases))
+        usable = [x for x in found if x.graders == self._graders[x.case] and x.outcome != "error"]
+        if len(usable) < len(cases):
+            return False
+        with self._store.writing(durable=False):
+            runs.add_grades(self._store, self._batch, copy, usable)
+        return True
 
     async def with_steady_graders(self, grade: Callable[[], Awaitable[_Result]]) -> _Result:
         """Grades again if a grader's file was rewritten meanwhile. Raises FileChanged."""
@@ -170,3 +183,35 @@ def _answer_in(run: StoredRun, slot: Slot) -> str:
     reply.text = run.reply
     reply.set_thinking_aside(slot.request)
     return reply.text
+
+
+def _measured(store: Store, run: int, reply: str, metric: Metric, grade: Grade) -> Grade:
+    """The grade with the metric's value. A run whose value is unknown gives no signal."""
+    if any(check.outcome in ("no_signal", "error") for check in grade.checks):
+        return grade
+    if metric == "score":
+        return replace(grade, value=grade.mean_score)
+    if (value := _value(store, run, reply, metric)) is None:
+        check = Check(metric, "no_signal", f"The run did not report its {METRICS[metric].noun}.")
+    else:
+        check = Check(metric, "pass", METRICS[metric].written(value))
+    return replace(grade, checks=[*grade.checks, check], value=value)
+
+
+def _value(store: Store, run: int, reply: str, metric: Metric) -> float | None:
+    if metric == "length":
+        return len(reply.strip())
+    stored = runs.get(store, run)
+    if metric == "cost":
+        bill = ledger.bill_for_reply(store, stored.origin or run)
+        return None if bill is None else float(bill)
+    values: dict[Metric, float | None] = {
+        "seconds": stored.seconds,
+        "output_tokens": stored.details.get("tokens", {}).get("output") or None,
+        "steps": stored.details.get("steps"),
+    }
+    return values[metric]
+
+
+class GraderError(RunError):
+    """A grader broke. The reply is stored, so mending it and regrading recovers the run."""

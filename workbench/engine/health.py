@@ -1,7 +1,11 @@
-"""Notices when runs keep breaking, so that a batch stops after a few instead of paying for all."""
+"""Notices runs that keep breaking, or that take far longer than the others."""
 
-from collections import Counter
+import asyncio
+import time
+from collections import Counter, deque
 from collections.abc import Iterable
+from statistics import median
+from typing import Any
 
 from workbench.engine.resources import Slot
 from workbench.runners.base import RunError
@@ -10,11 +14,16 @@ from workbench.runners.base import RunError
 _UNPROVEN, _PROVEN = 3, 8
 # Before an arm is given up, other inputs are tried: a few, or many if they are refused for free.
 _PROBES, _FREE_PROBES = 4, 30
+# A run is slow once it has taken this long, and this many times as long as most of the latest.
+_LEAST_S, _TIMES_THE_USUAL = 5.0, 3
+_LATEST = 50
 
 Key = tuple[str, str | None]  # An arm, and one of its inputs or all of them.
 
 
 class Health:
+    """Stops a batch after a few broken runs, instead of paying for all."""
+
     def __init__(self, inputs: Iterable[str]) -> None:
         """`inputs` are in the scenario's order."""
         self._places = {each: place for place, each in enumerate(dict.fromkeys(inputs))}
@@ -115,3 +124,40 @@ class Health:
 
 def _keys(slot: Slot) -> list[Key]:
     return [(slot.arm, None), (slot.arm, slot.input)]
+
+
+class SlowRuns:
+    def __init__(self) -> None:
+        self._in_flight: dict[int, tuple[Slot, float]] = {}  # By run, in starting order.
+        self._took: deque[float] = deque(maxlen=_LATEST)
+
+    def follow(self, run: int, slot: Slot, task: "asyncio.Task[Any]") -> None:
+        self._in_flight[run] = slot, time.monotonic()
+        task.add_done_callback(lambda _: self._ended(run))
+
+    def _ended(self, run: int) -> None:
+        self._took.append(self._seconds(run))
+        del self._in_flight[run]
+
+    def sentence(self, *, room_for_more: bool) -> str:
+        """Names the oldest run in flight, if slow runs hold the batch up. It is otherwise empty.
+
+        Unless there is `room_for_more` that goes unused, they do so only if all in flight are slow.
+        """
+        if not (self._in_flight and self._took):
+            return ""
+        oldest, newest = next(iter(self._in_flight)), next(reversed(self._in_flight))
+        if not self._is_slow(oldest if room_for_more else newest):
+            return ""
+        case = self._in_flight[oldest][0].cases[0].name
+        return (
+            f"Waiting for R{oldest} of `{case}`: {self._seconds(oldest):.0f} s so far, where most "
+            f"runs take {median(self._took):.1f} s."
+        )
+
+    def _is_slow(self, run: int) -> bool:
+        seconds = self._seconds(run)
+        return seconds >= _LEAST_S and seconds >= _TIMES_THE_USUAL * median(self._took)
+
+    def _seconds(self, run: int) -> float:
+        return time.monotonic() - self._in_flight[run][1]

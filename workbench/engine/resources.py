@@ -11,9 +11,8 @@ from workbench.common.errors import SetupError
 from workbench.common.money import ZERO
 from workbench.common.secrets import Secrets
 from workbench.common.variables import Variables
-from workbench.engine.metrics import refuse_unmeasurable
 from workbench.engine.specification import Specification
-from workbench.evidence.design import ArmName
+from workbench.evidence.design import ArmName, Metric
 from workbench.graders import make_grader
 from workbench.graders.base import Grader
 from workbench.runners import make_runner
@@ -115,7 +114,7 @@ class Resources:
         with self._refusing(f"case `{cases[0].name}`"):
             runner.check_request(request)
             for metric in (case.metric for case in cases if case.metric):
-                refuse_unmeasurable(metric, runner, request)
+                _refuse_unmeasurable(metric, runner, request)
             blind = [grader.spec.label for grader, _ in graders if grader.spec.needs_steps]
             if blind and not runner.has_steps:
                 raise SetupError(
@@ -222,3 +221,14 @@ class ExtraRunners:
             if runner in self._open and not self._users[runner]:
                 self._open.remove(runner)
                 await runner.close()
+
+
+def _refuse_unmeasurable(metric: Metric, runner: Runner, request: Request) -> None:
+    """Raises SetupError if this runner can never report the metric."""
+    name = request.settings.runner
+    if metric == "output_tokens" and not runner.counts_tokens:
+        raise SetupError(f'the {name} runner counts no tokens. Use metric = "length".')
+    if metric == "steps" and not runner.has_steps:
+        raise SetupError(f"the {name} runner counts no steps without a [gateway]. Add one.")
+    if metric == "steps" and not (runner.runs_program or runner.makes_steps(request)):
+        raise SetupError("every run is one step. Add a [[tool]], or use another `metric`.")

@@ -14,11 +14,10 @@ from workbench.common.text import count, explained, one_line
 from workbench.engine import doubts, stop_messages
 from workbench.engine.capacity import runs_at_once
 from workbench.engine.file_watch import FileChanged
-from workbench.engine.health import Health
+from workbench.engine.health import Health, SlowRuns
 from workbench.engine.resources import Slot
 from workbench.engine.run_steps import AtTheCap
 from workbench.engine.setup import Setup
-from workbench.engine.slow_runs import SlowRuns
 from workbench.engine.spender import Abandoned, NoRoom
 from workbench.engine.strategy import SENDING_S, Strategy
 from workbench.engine.worker import Worker
@@ -70,9 +69,7 @@ class Scheduler:
         try:
             await self._watch(work)
         finally:
-            for task in (work, *self._tasks):
-                task.cancel()
-            await asyncio.gather(work, *self._tasks, return_exceptions=True)
+            await self._cut_off(work)
         if not work.cancelled():
             work.result()
         self._worker.live.progress = ""
@@ -227,7 +224,9 @@ class Scheduler:
             if isinstance(error, AtTheCap):
                 self._no_room, error = error.no_room, None
             self._fatal = (
-                self._fatal or self._worker.fatal or (error if error and error.fatal else None)
+                self._fatal
+                or self._worker.grading.fatal
+                or (error if error and error.fatal else None)
             )
         self._fatal = self._fatal or self._worker.spender.halt
         self._worker.spender.stopping = self._halted
@@ -254,11 +253,11 @@ class Scheduler:
                     self._fatal = RunError(f"Workbench itself broke: {one_line(repr(raised))}")
                     say("".join(traceback.format_exception(raised)))
 
-    async def _cut_off(self) -> None:
+    async def _cut_off(self, *also: asyncio.Task[None]) -> None:
         """Runs end before their runners close."""
-        for task in self._tasks:
+        for task in (*also, *self._tasks):
             task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await asyncio.gather(*also, *self._tasks, return_exceptions=True)
 
     @property
     def _halted(self) -> bool:

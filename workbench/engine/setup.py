@@ -7,9 +7,9 @@ from typing import Self
 
 from workbench.common.money import ZERO, Cap, usd
 from workbench.engine.budget import Budget
+from workbench.engine.file_watch import UsedFiles, used_files
 from workbench.engine.resources import Resources
 from workbench.engine.specification import Specification
-from workbench.engine.used_files import UsedFiles, used_files
 from workbench.evidence.design import Design
 from workbench.scenario.model import Scenario
 

@@ -16,8 +16,15 @@ from workbench.common.money import ZERO, Cap, Spend, usd
 from workbench.common.text import one_line
 from workbench.engine.budget import AccountCap
 from workbench.engine.setup import Setup
-from workbench.runners.base import Call, Reply, RunError, Runner, Steps
-from workbench.runners.starting import before_sending, could_not_start
+from workbench.runners.base import (
+    Call,
+    Reply,
+    RunError,
+    Runner,
+    Steps,
+    before_sending,
+    could_not_start,
+)
 from workbench.sandbox.process import Sink
 from workbench.sandbox.workspace import Workspace
 from workbench.scenario.model import Request

@@ -9,9 +9,9 @@ from workbench.common.places import STORE, name_within
 from workbench.common.secrets import Secrets
 from workbench.common.text import count, one_line, shown
 from workbench.engine.file_watch import FileChanged
+from workbench.engine.grading import GraderError
 from workbench.engine.setup import Setup
 from workbench.engine.spender import NoRoom
-from workbench.engine.worker import GraderError
 from workbench.runners.base import RunError
 from workbench.store.batches import Batch
 

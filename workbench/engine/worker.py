@@ -1,5 +1,6 @@
 """One run from start to finish: send it, store the reply, and only then grade it."""
 
+import asyncio
 import json
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -11,7 +12,6 @@ from workbench.common.doubts import Doubt
 from workbench.common.money import ZERO
 from workbench.common.places import name_within
 from workbench.common.text import os_cause
-from workbench.engine import sharing
 from workbench.engine.artifacts import Artifacts
 from workbench.engine.file_watch import FileWatch
 from workbench.engine.grading import Grading
@@ -26,8 +26,12 @@ from workbench.scenario.model import Case
 from workbench.store import batches, input_rows, runs
 from workbench.store.batches import Batch
 from workbench.store.database import Store
-from workbench.store.runs import Check, State
+from workbench.store.runs import State
 from workbench.wire.reading import tools_offered
+
+_POLL_S = 0.01
+# A copy is graded, or retried, by its own batch.
+_STATE_OF_A_COPY: dict[State, State] = {"graded": "replied", "retried": "failed"}
 
 
 class Worker:
@@ -52,16 +56,9 @@ class Worker:
         self._extra_runners = ExtraRunners(setup.resources.all_runners)
         self.spender = Spender(store, batch, setup)
         self.live = Live(store, batch.id, self._secrets, batches.get(store, batch.id).progress)
-        self._grading = Grading(
+        self.grading = Grading(
             store, batch, setup, self.grading_files, self._artifacts, self.spender, self.live
         )
-        # A strategy uses these to try graders before the first run.
-        self.ask, self.with_steady_graders = self._grading.ask, self._grading.with_steady_graders
-
-    @property
-    def fatal(self) -> RunError | None:
-        """The error of a judge that can never succeed."""
-        return self._grading.fatal
 
     def start(self, slot: Slot) -> Ticket:
         """Reserves the run's worst case and gives it its place in the order.
@@ -91,13 +88,36 @@ class Worker:
             return self._add_run(slot)
 
     async def share(self, slot: Slot, copy: int) -> RunError | None:
-        """Completes a copy once its origin has ended."""
+        """Completes a copy once its origin has ended. Raises Abandoned if the origin was lost."""
         assert slot.origin
-        if await sharing.copy_when_ended(self._store, self.spender, copy, slot.origin) == "failed":
+        state: State = "lost"
+        try:
+            state = await self._state_for_a_copy(slot.origin)
+        finally:
+            with self._store.writing(durable=False):
+                if state == "lost":
+                    runs.update(self._store, copy, state=state)
+                else:
+                    runs.fill_in(self._store, copy, slot.origin, state)
+        if state == "lost":
+            raise Abandoned
+        if state == "failed":
             return RunError(runs.get(self._store, copy).error or "")
-        if sharing.copy_grades(self._store, self._batch, copy, slot, self._setup.design):
+        if self.grading.copy_grades(slot.origin, copy, slot.cases):
             return None
         return await self.grade_stored(copy, slot, slot.cases)
+
+    async def _state_for_a_copy(self, origin: int) -> State:
+        """Waits until the origin is graded or will get no further."""
+        while True:
+            batch, state = runs.state_of(self._store, origin)
+            if state not in ("running", "replied"):
+                return _STATE_OF_A_COPY.get(state, state)
+            # Two batches that are both stopping must not wait for each other's grades.
+            is_stopping = state == "replied" and self.spender.stopping
+            if is_stopping or not batches.is_alive(self._store, batch):
+                return "replied" if state == "replied" else "lost"
+            await asyncio.sleep(_POLL_S)
 
     def _add_run(self, slot: Slot) -> int:
         self._keep_rows(slot)
@@ -129,10 +149,9 @@ class Worker:
                 return error
             wrote = workspace.used and runs.get(self._store, run).wrote_files
             reply, turns = ticket.reply.text, slot.request.turns
-            broken = await self._grading.grade(
+            return await self.grading.grade(
                 run, slot, slot.cases, reply, turns, wrote, workspace, ticket.reply.refused
             )
-            return _error_of(broken)
         finally:
             self._grading_ahead -= slot.worst_grading
             self.live.end(run)
@@ -142,7 +161,7 @@ class Worker:
     async def grade_stored(self, run: int, slot: Slot, cases: Sequence[Case]) -> RunError | None:
         with self._store.writing(durable=False):
             self._keep_rows(slot)  # What a row expects may have been mended.
-        return _error_of(await self._grading.grade_stored(run, slot, cases))
+        return await self.grading.grade_stored(run, slot, cases)
 
     async def _send(self, run: int, ticket: Ticket, workspace: Workspace) -> RunError | None:
         stderr = self.live.stderr(run, "runner")
@@ -245,13 +264,5 @@ def _details(ticket: Ticket) -> dict[str, Any]:
     }
 
 
-def _error_of(broken: Check | None) -> RunError | None:
-    return GraderError(f"`{broken.grader}`: {broken.detail}") if broken else None
-
-
 class _InDoubt(RunError):
     """The run may have seen a file that the batch does not rest on. Its reply is kept, unused."""
-
-
-class GraderError(RunError):
-    """A grader broke. The reply is stored, so mending it and regrading recovers the run."""

@@ -29,7 +29,7 @@ from workbench.graders.base import Grader, Output
 from workbench.graders.json_text import NotJson, last_container, parse
 from workbench.runners import make_runner
 from workbench.runners.base import Reply, RunError, Runner
-from workbench.runners.pricing.prices import DEFAULT_MAX_TOKENS
+from workbench.runners.prices import DEFAULT_MAX_TOKENS
 from workbench.scenario.grader_table import SELECTED_BY
 from workbench.scenario.graders import Copier, GraderSpec, Weight
 from workbench.scenario.keys import fields

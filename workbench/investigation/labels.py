@@ -12,7 +12,7 @@ from workbench.investigation.run_record import read_run
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Label, now
 from workbench.scenario.keys.metrics import METRICS
-from workbench.store import replies, runs
+from workbench.store import runs, search
 from workbench.store.database import Store
 
 Judgement = Literal["good", "bad"]
@@ -58,7 +58,7 @@ def count_labels(labels: Iterable[Label]) -> Counter[str]:
 def add_label(store: Store, run: int, judgement: Judgement, note: str | None = None) -> Label:
     """Labels a run's reply in the notebook. With no `note`, an earlier one is kept."""
     record = read_run(store, run)
-    if not (digest := replies.digest_of(store, run)):
+    if not (digest := search.digest_of(store, run)):
         raise InputError(f"{record.name} has no whole reply. Label a run that has one.")
     if record.batch.in_notebook and not (store.root / NOTEBOOK).exists():
         raise InputError(f"{shown(store.root / NOTEBOOK)} is gone. Put it back first.")
@@ -85,7 +85,7 @@ def labels_of_runs(
 ) -> dict[int, Label]:
     """Each labelled run's label. The notebook is read, unless its `labels` are given."""
     labels = notebook.read_labels(store.root) if labels is None else labels
-    return {run: labels[each] for run, each in replies.runs_with(store, batch, labels).items()}
+    return {run: labels[each] for run, each in search.runs_with(store, batch, labels).items()}
 
 
 def read_labelled(

@@ -9,7 +9,7 @@ from workbench.notebook import file as notebook
 from workbench.notebook.entries import Label
 from workbench.steps.exchanges import Exchange, exchanges
 from workbench.steps.step import Step
-from workbench.store import batches, input_rows, printed, replies, runs, steps
+from workbench.store import batches, input_rows, printed, runs, search, steps
 from workbench.store.batches import Batch
 from workbench.store.database import Store
 from workbench.store.input_rows import InputRow
@@ -122,7 +122,7 @@ def run_named(store: Store, name: str) -> int:
 
 def _label_on(store: Store, run: int) -> Label | None:
     try:
-        return notebook.read_labels(store.root).get(replies.digest_of(store, run) or "")
+        return notebook.read_labels(store.root).get(search.digest_of(store, run) or "")
     except InputError:
         return None  # A broken notebook is reported elsewhere, and must not hide a paid run.
 

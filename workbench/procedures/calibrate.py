@@ -119,7 +119,7 @@ class _Calibrator(Sampler):
     async def prepare(self, worker: Worker) -> None:
         await super().prepare(worker)
         worker.live.progress = "Trying the graders on their examples"
-        examples = await worker.with_steady_graders(lambda: try_free_graders(self._setup))
+        examples = await worker.grading.with_steady_graders(lambda: try_free_graders(self._setup))
         self._examples = len(examples)
         self._unsound = [
             Problem("grader", each.check.grader, f"The {each}.")

@@ -1,6 +1,8 @@
 """What a runner is given, and what it gives back."""
 
-from collections.abc import Callable
+import errno
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, ClassVar, Protocol
@@ -8,7 +10,8 @@ from typing import Any, ClassVar, Protocol
 from workbench.common import limits
 from workbench.common.doubts import Doubt
 from workbench.common.errors import SetupError
-from workbench.common.text import one_line
+from workbench.common.money import ZERO
+from workbench.common.text import one_line, os_cause
 from workbench.common.variables import Variables
 from workbench.runners import inline_thinking
 from workbench.sandbox.process import Sink
@@ -25,6 +28,15 @@ DEFAULT_MAX_RUN_USD = Decimal(1)
 _LIVE_CHARS = 4000
 # One event may hold a whole reply, in UTF-8 and with JSON's escapes.
 _BYTES_PER_CHAR = 4
+_FREE_SPACE = "Free some space, or set $TMPDIR to a folder that has some."
+_NO_SPACE = {errno.ENOSPC: _FREE_SPACE, errno.EDQUOT: _FREE_SPACE}
+# These may pass as other runs end.
+_SHORTAGES = {
+    errno.EMFILE: "Lower `concurrency`, or raise the limit with `ulimit -n`.",
+    errno.ENFILE: "Lower `concurrency`.",
+    errno.EAGAIN: "Lower `concurrency`, or allow more processes with `ulimit -u`.",
+    errno.ENOMEM: "Lower `concurrency`.",
+}
 
 
 @dataclass
@@ -300,3 +312,28 @@ class Runner(Protocol):
 
     async def close(self) -> None:
         return None
+
+
+@contextmanager
+def before_sending(reply: Reply) -> Iterator[None]:
+    """Wraps work that comes before a call. The run is free until the runner unsets its cost."""
+    reply.cost = ZERO
+    try:
+        yield
+    except OSError as error:
+        raise could_not_start(error) from None
+
+
+def could_not_start(error: OSError) -> RunError:
+    advice = (_NO_SPACE | _SHORTAGES).get(error.errno or 0, "")
+    message = f"The run could not start: {os_cause(error)}. {advice}".rstrip()
+    return RunError(message, retry=error.errno in _SHORTAGES, fatal=True)
+
+
+def shortage_behind(error: BaseException | None) -> OSError | None:
+    """The lack of files or memory on this machine that a library reported as `error`, if any."""
+    if error is None or (isinstance(error, OSError) and error.errno in _SHORTAGES):
+        return error
+    causes = error.exceptions if isinstance(error, BaseExceptionGroup) else ()
+    found = map(shortage_behind, (*causes, error.__cause__ or error.__context__))
+    return next(filter(None, found), None)

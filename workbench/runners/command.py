@@ -10,10 +10,9 @@ from pathlib import Path
 from workbench.common.errors import InputError, SetupError
 from workbench.common.money import ZERO
 from workbench.common.text import read_text
-from workbench.runners.base import DEFAULT_MAX_RUN_USD, Call, RunError
+from workbench.runners.base import DEFAULT_MAX_RUN_USD, Call, RunError, before_sending
 from workbench.runners.gateway.runner import GatewayRunner
 from workbench.runners.gateway.upstream import Upstream
-from workbench.runners.starting import before_sending
 from workbench.sandbox.process import NOT_RUN, WHERE_IT_RUNS
 from workbench.scenario.keys import fields
 from workbench.scenario.model import Request

@@ -8,8 +8,7 @@ from functools import partial
 
 from workbench.common.money import ZERO
 from workbench.common.text import one_line
-from workbench.runners.base import Call, RunError, Runner
-from workbench.runners.starting import before_sending, could_not_start
+from workbench.runners.base import Call, RunError, Runner, before_sending, could_not_start
 from workbench.sandbox.isolation import NotIsolated, run_isolated
 from workbench.sandbox.process import Sink, run_process, signal_in
 

@@ -1,8 +1,9 @@
-"""Finds stored runs by outcome, rule, arm or the words of their reply or their row."""
+"""Finds stored runs by outcome, rule, arm, the words of their reply or row, or their reply."""
 
+import hashlib
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from sqlite3 import Row
@@ -10,16 +11,24 @@ from sqlite3 import Row
 from workbench.common.text import words
 from workbench.evidence.design import Outcome
 from workbench.store.database import Store
-from workbench.store.replies import DIGEST_COLUMNS, reply_digest
 from workbench.store.runs import IS_CURRENT, fired_in, worst_outcome
 
+# What `reply_digest` needs of a run, as columns of a query. A run that took several steps or wrote
+# files is more than its reply, so it is like no other run except its own copies.
+_DIGEST_COLUMNS = """run.request, run.reply, CASE
+    WHEN json_extract(run.details, '$.steps') > 1
+      OR json_array_length(run.details, '$.changed') > 0
+      OR json_array_length(run.details, '$.deleted') > 0
+      OR instr(run.details, '"tool_call"')
+    THEN run.started END AS acted_at"""
+_HAS_REPLY = "run.state IN ('replied', 'graded')"
 _NEWEST_GRADES = (
     f"SELECT max(id), case_name, outcome, fired FROM grade "
     f"WHERE run = ? AND {IS_CURRENT} GROUP BY case_name"
 )
 # Cases may share a row, and only some of them say what it expects.
 _RUNS_WITH_ROWS = f"""
-SELECT run.id, arm, state, cut, refused, {DIGEST_COLUMNS}, input_row.name, text, expected, cells
+SELECT run.id, arm, state, cut, refused, {_DIGEST_COLUMNS}, input_row.name, text, expected, cells
 FROM run LEFT JOIN input_row ON input_row.rowid = (
     SELECT rowid FROM input_row
     WHERE batch = run.batch AND input = run.input AND number = coalesce(run.row, 0)
@@ -171,3 +180,28 @@ def _mentions(run: Row, needle: str) -> bool:
         return False
     values = (run["name"], run["text"], run["expected"] or "", *json.loads(run["cells"]).values())
     return needle in "\0".join(values).casefold()
+
+
+def reply_digest(run: Row) -> str:
+    """The same for the same reply to the same request, in any batch and in any clone."""
+    said = json.dumps([run["reply"].strip(), run["acted_at"]]).encode()
+    return f"{run['request']}-{hashlib.sha256(said).hexdigest()[:12]}"
+
+
+def digest_of(store: Store, run: int) -> str | None:
+    """The run's `reply_digest`, or None if it has no whole reply."""
+    rows = store.rows(f"SELECT {_DIGEST_COLUMNS} FROM run WHERE id = ? AND {_HAS_REPLY}", run)
+    return reply_digest(rows[0]) if rows else None
+
+
+def runs_with(store: Store, batch: int | None, digests: Collection[str]) -> dict[int, str]:
+    """The runs that have one of these digests, each with its own, in starting order."""
+    requests = json.dumps(list({each.rpartition("-")[0] for each in digests}))
+    rows = store.each(
+        f"SELECT id, {_DIGEST_COLUMNS} FROM run INDEXED BY run_by_request "
+        "WHERE request IN (SELECT value FROM json_each(?)) "
+        f"AND batch = coalesce(?, batch) AND {_HAS_REPLY} ORDER BY id",
+        requests,
+        batch,
+    )
+    return {run["id"]: digest for run in rows if (digest := reply_digest(run)) in digests}

@@ -11,9 +11,9 @@ from workbench.wire.model import Answer, Json, Meter, ToolCall, mended
 
 # What reading someone else's JSON raises if it does not have the expected shape.
 WRONG_FORMAT = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
-# Is given each piece as it arrives: of the reply's text, of an aside such as thinking or a tool
+# Is given each piece as it arrives: of the reply's text, of an aside such as thinking, of a tool
 # call, or of what is only kept to be sent back.
-Hear = Callable[[Literal["text", "aside", "kept"], str], None]
+Hear = Callable[[Literal["text", "aside", "call", "kept"], str], None]
 
 
 class StreamError(Exception):

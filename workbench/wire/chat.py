@@ -113,7 +113,7 @@ class ChatAssembler(Assembler):
         )
         if not isinstance(arguments, str):
             arguments = json.dumps(arguments)
-        self.hear("aside", name + arguments)
+        self.hear("call", name + arguments)
         if own_fields := known_in(call):
             self.hear("kept", json.dumps(own_fields))
         self._pieces.add(index, call.get("id") or "", name, arguments).own_fields |= own_fields

@@ -24,6 +24,7 @@ from workbench.wire.providers import ANTHROPIC
 # The keys of a block that arrive in pieces of text.
 _STREAMED = ("text", "thinking", "signature")
 _COUNTED_KEYS = ("model", "system", "messages", "tools", "tool_choice", "thinking")
+_INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _TOOL_CHOICES = {"auto": "auto", "required": "any", "any": "any", "none": "none"}
 
 
@@ -60,6 +61,16 @@ class MessagesAssembler(Assembler):
                 self._note_finish_reason(event["stop_reason"])
                 self._update(event, event.get("usage"))
 
+    @staticmethod
+    def is_first_event(event: Json) -> bool:
+        """For a stream that holds one answer after another."""
+        return bool(event["type"] == "message_start")
+
+    @property
+    def input_tokens(self) -> int:
+        """With those of a cache. Unlike the meter, it needs no count of the output."""
+        return sum(self._usage.get(key, 0) for key in _INPUT_COUNTS)
+
     def answer(self) -> Answer:
         calls, thoughts, signed = [], [], []
         for block in self._content():
@@ -93,7 +104,7 @@ class MessagesAssembler(Assembler):
     def _start(self, index: int, block: Json) -> None:
         if "name" in block:
             given = json.dumps(block["input"]) if block.get("input") else ""
-            self.hear("aside", f"{block['name']} {given}")
+            self.hear("call", f"{block['name']} {given}")
         self.hear("kept", json.dumps({k: x for k, x in block.items() if k not in _STREAMED}))
         self._pieces_at[index] = defaultdict(list)
         self._blocks.append((block, self._pieces_at[index]))
@@ -103,6 +114,8 @@ class MessagesAssembler(Assembler):
         for key in filter(delta.get, (*_STREAMED, "partial_json")):
             if key == "text":
                 self._say(delta[key])
+            elif key == "partial_json":
+                self.hear("call", delta[key])
             else:
                 self.hear("kept" if key == "signature" else "aside", delta[key])
             self._pieces_at[index][key].append(delta[key])

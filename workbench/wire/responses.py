@@ -68,7 +68,7 @@ class ResponsesAssembler(Assembler):
         elif kind == "response.output_text.delta":
             self._say(event["delta"])
         elif kind.endswith(".delta") and isinstance(event.get("delta"), str):
-            self.hear("aside", event["delta"])
+            self.hear("call" if "call" in kind else "aside", event["delta"])
 
     def answer(self) -> Answer:
         output, answers = self._response["output"], self._answers()

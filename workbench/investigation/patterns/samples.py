@@ -7,7 +7,7 @@ from typing import Literal
 
 from workbench.common.errors import InputError, suggest
 from workbench.investigation.labels import Labelled
-from workbench.store import input_rows, replies, runs, steps
+from workbench.store import input_rows, runs, search, steps
 from workbench.store.batch_runs import BatchRuns, Run
 from workbench.store.batches import Batch
 from workbench.store.database import Store
@@ -102,7 +102,7 @@ def _at_most(every: list[Run], is_bad: dict[int, bool]) -> list[Run]:
 
 
 def _sample(store: Store, number: int, bad: bool | None, case: str) -> SampledRun:
-    run, digest = runs.get(store, number), replies.digest_of(store, number) or ""
+    run, digest = runs.get(store, number), search.digest_of(store, number) or ""
     taken = steps.of_run(store, run)
     asked = [str(turn["content"]) for turn in run.request["turns"]]
     shown = [run.request["system"] or "", *asked]

@@ -16,9 +16,9 @@ from workbench.common.fingerprints import Fingerprint
 from workbench.common.next_steps import NextStep
 from workbench.common.places import NOTEBOOK, name_within
 from workbench.common.text import shown
+from workbench.engine.file_watch import MISSING, Scripts
 from workbench.engine.setup import Setup
 from workbench.engine.specification import Options, Specification
-from workbench.engine.used_files import MISSING, Scripts
 from workbench.evidence.design import CaseDesign
 from workbench.investigation.hypothesis_status import changed_files
 from workbench.investigation.running.exports import Exports

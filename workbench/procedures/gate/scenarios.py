@@ -13,7 +13,7 @@ from workbench.common.places import name_within, root_for
 from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.procedures.gate.sides import Side, read_sides, rewordings, with_columns_for
 from workbench.procedures.git import Commits, Repository, existing_folder
-from workbench.runners.pricing.prices import listed
+from workbench.runners.prices import listed
 from workbench.scenario.fingerprint import Digests
 from workbench.scenario.loading.layers import is_priced_alike
 from workbench.scenario.loading.template_checks import check_names_are_bound

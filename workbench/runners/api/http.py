@@ -1,22 +1,24 @@
-"""Sends requests to one route of a provider's."""
+"""Sends requests to one route of a provider's, with its API key and further headers."""
 
 import json
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from urllib.request import getproxies
 
 import httpx
 from socksio import SOCKSError
 
 from workbench.common import network
+from workbench.common.errors import SetupError
 from workbench.common.money import ZERO
+from workbench.common.secrets import forms_of
 from workbench.common.text import one_line
-from workbench.runners.api.access import Access
-from workbench.runners.api.body import error_text, is_event_stream
+from workbench.common.variables import Variables
 from workbench.runners.api.errors import Rejected, in_mid_reply, rejection, status_of
-from workbench.runners.api.reader import Listener, Reader
-from workbench.runners.base import RunError
-from workbench.runners.starting import could_not_start, shortage_behind
-from workbench.scenario.settings import is_loopback
+from workbench.runners.api.reader import Listener, Reader, error_text, is_event_stream
+from workbench.runners.base import RunError, could_not_start, shortage_behind
+from workbench.scenario.keys.headers import is_credential
+from workbench.scenario.settings import ModelKeys, is_loopback
 from workbench.wire.assembler import WRONG_FORMAT, StreamError
 from workbench.wire.dialect import Dialect
 from workbench.wire.model import Json
@@ -33,9 +35,47 @@ _NOT_SENT = (
 )
 
 
+@dataclass(frozen=True, repr=False)
+class Access:
+    key: str = ""
+    is_bearer: bool = False
+    plain: dict[str, str] = field(default_factory=dict)
+    from_variables: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, keys: ModelKeys, provider: Provider, variables: Variables) -> "Access":
+        """Raises SetupError. The provider's usual variable is used only for its own endpoint."""
+        if twice := sorted(keys.headers.keys() & keys.headers_env.keys()):
+            raise SetupError(f"`{twice[0]}` is in both `headers` and `headers_env`. Keep one.")
+        needs_the_usual = not (keys.base_url or any(map(is_credential, keys.headers_env)))
+        name = keys.api_key_env or (provider.key_variable if needs_the_usual else None)
+        if keys.auth and not (name or keys.headers_env):
+            raise SetupError("`auth` has no token to send. Name its variable in `api_key_env`.")
+        return cls(
+            variables.secret(name) if name else "",
+            keys.auth == "bearer",
+            keys.headers,
+            {header: variables.secret(x, "header") for header, x in keys.headers_env.items()},
+        )
+
+    @property
+    def secrets(self) -> list[str]:
+        values = filter(None, [self.key, *self.from_variables.values()])
+        return [form for value in values for form in forms_of(value)]
+
+    def headers(self, provider: Provider, host: str) -> dict[str, str]:
+        """All the headers for a request to this host."""
+        key = provider.key_headers(self.key, host, is_bearer=self.is_bearer) if self.key else {}
+        return provider.headers | key | self.plain | self.from_variables
+
+
 class Endpoint:
-    def __init__(self, url: httpx.URL, headers: Mapping[str, str], limit_key: str) -> None:
-        self.limit_key = limit_key  # For the longest reply. The server may ask for another.
+    def __init__(
+        self, dialect: Dialect, provider: Provider, url: httpx.URL, access: Access
+    ) -> None:
+        # For the longest reply. The server may ask for another.
+        self.limit_key = dialect.limit_key(url.host)
+        headers = access.headers(provider, url.host)
         self._url, self._headers = url, {"content-type": "application/json", **headers}
         self._name = f"{url.scheme}://{url.netloc.decode()}"
         # A client per call in flight: one shared pool spends its time scanning its connections.
@@ -167,10 +207,6 @@ class Endpoint:
             timeout=_TIMEOUT,
             trust_env=not is_loopback(self._name),
         )
-
-
-def endpoint_for(dialect: Dialect, provider: Provider, url: httpx.URL, access: Access) -> Endpoint:
-    return Endpoint(url, access.headers(provider, url.host), dialect.limit_key(url.host))
 
 
 def url_under(provider: Provider, base: str | None, path: str = "") -> httpx.URL:

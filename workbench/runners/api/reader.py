@@ -1,21 +1,28 @@
-"""Fills in a reply, and its bill, as a provider's answer arrives."""
+"""Fills in a reply, and its bill, as a provider's answer arrives.
+
+It never holds more of the answer's body than a reply can need.
+"""
 
 import asyncio
+import json
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, suppress
 from typing import Protocol
 
 import httpx
+from httpx_sse import EventSource
 
-from workbench.runners.api import body
-from workbench.runners.base import Reply, RunError, check_reply_size
-from workbench.runners.pricing.billing import Bill, Billing
+from workbench.runners.base import Reply, RunError, check_event_size, check_reply_size
+from workbench.runners.billing import Bill, Billing
 from workbench.wire.assembler import WRONG_FORMAT, StreamError
 from workbench.wire.bounds import InputBound
 from workbench.wire.dialect import Dialect, Event
 
 # How long to go on reading after the finish reason: for the usage, and then for the last event.
 _WAIT_FOR_USAGE_S, _WAIT_FOR_LAST_EVENT_S = 10.0, 2.0
+_ERROR_BYTES = 100_000
+# How long a body has to end after its reply. Only then can its connection be used again.
+_WAIT_FOR_CLOSE_S = 0.25
 
 
 class Listener(Protocol):
@@ -63,18 +70,18 @@ class Reader:
     def _hear(self, kind: str, piece: str) -> None:
         if kind == "text":
             self.reply.write(piece)
-        elif kind == "aside":
+        elif kind == "kept":
+            self.reply.count_unseen(piece)
+        else:
             self.reply.count(piece)
             self.reply.show(piece)
-        else:
-            self.reply.count_unseen(piece)
 
     async def _read_after_the_reply(self, events: AsyncIterator[str]) -> None:
         assembler, clock = self.assembler, asyncio.get_running_loop().time
 
         def seconds_to_wait() -> float:
             if assembler.saw_last_event:
-                return body.WAIT_FOR_CLOSE_S
+                return _WAIT_FOR_CLOSE_S
             return _WAIT_FOR_LAST_EVENT_S if assembler.meter.is_final else _WAIT_FOR_USAGE_S
 
         began = clock()
@@ -104,8 +111,76 @@ async def _data_of(
 ) -> AsyncGenerator[str, None]:
     if listener:
         await listener.begin(response)
-    async with aclosing(body.events(response)) as events:
+    # A server that does not stream gives its body as the only event.
+    read = _streamed if is_event_stream(response) else _whole
+    async with aclosing(read(response)) as events:
         async for event in events:
             if listener:
                 await listener.hear(event)
             yield event.data
+
+
+def is_event_stream(response: httpx.Response) -> bool:
+    return "text/event-stream" in response.headers.get("content-type", "")
+
+
+async def error_text(response: httpx.Response) -> str:
+    """The start of an error's body, or as much of it as arrives."""
+    body = b""
+    with suppress(httpx.HTTPError):
+        async for chunk in response.aiter_bytes():
+            body += chunk
+            if len(body) > _ERROR_BYTES:
+                break
+    return body[:_ERROR_BYTES].decode(errors="replace")
+
+
+async def _streamed(response: httpx.Response) -> AsyncGenerator[Event, None]:
+    event_bytes = 0
+
+    async def limited() -> AsyncIterator[bytes]:
+        nonlocal event_bytes
+        async for chunk in response.aiter_bytes():
+            check_event_size(event_bytes)
+            event_bytes += len(chunk)
+            yield chunk
+        yield b"\n\n"  # Some servers leave out the blank line that ends the last event.
+
+    # httpx-sse reads from a response, and would buffer a line of any length.
+    headers = {"content-type": "text/event-stream"}
+    source = httpx.Response(200, headers=headers, content=limited())
+    source.encoding = "utf-8-sig"
+    async with aclosing(EventSource(source).aiter_sse()) as stream:
+        async for event in stream:
+            event_bytes = 0
+            if event.data.strip():
+                yield Event(event.data, event.event)
+
+
+async def _whole(response: httpx.Response) -> AsyncGenerator[Event, None]:
+    response.encoding = "utf-8-sig"
+    text, value, chunks = "", None, response.aiter_text()
+    try:
+        async for chunk in chunks:
+            text += chunk
+            check_event_size(len(text))
+            # The connection may hang after a whole reply, so do not wait for it to end.
+            if chunk.rstrip().endswith("}") and (value := _first_json(text)):
+                break
+    except httpx.HTTPError:
+        if not _first_json(text):
+            raise
+    yield Event(value or _first_json(text) or text)
+    with suppress(TimeoutError, httpx.HTTPError):
+        async with asyncio.timeout(_WAIT_FOR_CLOSE_S):
+            async for _ in chunks:
+                pass
+
+
+def _first_json(text: str) -> str | None:
+    """The JSON value that `text` starts with, without anything that follows it."""
+    text = text.lstrip()
+    try:
+        return text[: json.JSONDecoder().raw_decode(text)[1]]
+    except (ValueError, RecursionError):
+        return None

@@ -7,13 +7,13 @@ from decimal import Decimal
 from workbench.common.errors import SetupError
 from workbench.common.money import ZERO
 from workbench.runners.api import http
-from workbench.runners.api.access import Access
 from workbench.runners.api.conversation import converse, most_steps
 from workbench.runners.api.errors import Rejected
+from workbench.runners.api.http import Access
 from workbench.runners.api.reader import Reader
 from workbench.runners.base import DEFAULT_MAX_RUN_USD, Call, Reply, Runner
-from workbench.runners.pricing.billing import Billing
-from workbench.runners.pricing.prices import DEFAULT_MAX_TOKENS
+from workbench.runners.billing import Billing
+from workbench.runners.prices import DEFAULT_MAX_TOKENS
 from workbench.scenario.model import Request
 from workbench.scenario.settings import Settings
 from workbench.wire.bounds import InputBound, input_bound
@@ -56,7 +56,7 @@ class ModelRunner(Runner):
     def _connect(self, base_url: str | None, access: Access) -> None:
         dialect = self._dialect
         url = http.url_under(dialect.provider, base_url, dialect.path)
-        self._endpoint = http.endpoint_for(dialect, dialect.provider, url, access)
+        self._endpoint = http.Endpoint(dialect, dialect.provider, url, access)
 
     async def close(self) -> None:
         await self._endpoint.close()

@@ -11,13 +11,12 @@ from pathlib import Path
 from workbench.common.errors import SetupError
 from workbench.common.money import ZERO
 from workbench.runners.api.errors import Rejected
-from workbench.runners.base import Call, RunError
-from workbench.runners.claude import cost, environment, invocation, skills
+from workbench.runners.base import Call, RunError, before_sending
+from workbench.runners.claude import cost, invocation
+from workbench.runners.claude.cost import ClaudeUpstream, goes_through_gateway
 from workbench.runners.claude.events import Events
 from workbench.runners.claude.settings import ClaudeSettings, settings_of
-from workbench.runners.claude.upstream import ClaudeUpstream, goes_through_gateway
 from workbench.runners.gateway.runner import GatewayRunner
-from workbench.runners.starting import before_sending
 from workbench.scenario.model import Request
 from workbench.wire.providers import ANTHROPIC
 
@@ -45,7 +44,7 @@ class ClaudeRunner(GatewayRunner):
             )
         self._settings = settings
         self._pricing = cost.pricing_for(settings)
-        self.notional = environment.on_subscription(settings)
+        self.notional = invocation.on_subscription(settings)
         # A judge's call is reserved whole, and so has no steps.
         if goes_through_gateway(settings) and not settings.is_judge:
             self.upstream = ClaudeUpstream(settings)
@@ -66,7 +65,7 @@ class ClaudeRunner(GatewayRunner):
                 "`npm install -g @anthropic-ai/claude-code`."
             )
         self._program = str(Path(program).absolute())
-        self._environment = environment.inherited(self._settings, self.variables)
+        self._environment = invocation.inherited(self._settings, self.variables)
         super().check()
 
     @property
@@ -84,14 +83,14 @@ class ClaudeRunner(GatewayRunner):
     async def run_with(self, call: Call, variables: Mapping[str, str]) -> None:
         request, settings = call.request, settings_of(call.request)
         with before_sending(call.reply):
-            await asyncio.to_thread(skills.install, settings, call.workspace)
+            await asyncio.to_thread(invocation.install_skills, settings, call.workspace)
             arguments = invocation.arguments(request, call.workspace.scratch)
         events = Events(call)
         try:
             ended = await self.run_program(
                 call,
                 [self._program, *arguments],
-                {**variables, **environment.switches(settings)},
+                {**variables, **invocation.switches(settings)},
                 stdin=invocation.prompt(request),
                 stdout=events.feed,
                 grace_s=_GRACE_S,

@@ -1,17 +1,22 @@
 """What a run of Claude Code can cost, and what it did cost."""
 
+import os
 from decimal import Decimal
 from typing import Any
 
+from workbench.common.variables import Variables
+from workbench.runners import prices
+from workbench.runners.api.http import Access
 from workbench.runners.base import Call
+from workbench.runners.billing import Billing
 from workbench.runners.claude import invocation
 from workbench.runners.claude.events import Events
 from workbench.runners.claude.settings import ClaudeSettings, settings_of
-from workbench.runners.pricing import prices
-from workbench.runners.pricing.prices import Pricing
+from workbench.runners.gateway.upstream import Upstream
+from workbench.runners.prices import Pricing
 from workbench.scenario.model import Request
-from workbench.scenario.settings import InheritedPrice, Price
-from workbench.wire.model import Usage, dollars
+from workbench.scenario.settings import GatewayKeys, HttpSettings, InheritedPrice, Price
+from workbench.wire.model import Json, Usage, dollars
 from workbench.wire.providers import ANTHROPIC
 
 # Input and output prices to reserve at for an alias, or a model newer than the price list.
@@ -29,10 +34,10 @@ def pricing_for(settings: ClaudeSettings) -> Pricing:
     may_be_listed = model.startswith("claude-") and (not price or isinstance(price, InheritedPrice))
     if may_be_listed and (pricing := prices.listed(model, ANTHROPIC)):
         return pricing
-    return prices.declared(price or ceiling(model), cache_writes_cost_more=True)
+    return prices.declared(price or _ceiling(model), cache_writes_cost_more=True)
 
 
-def ceiling(model: str) -> Price:
+def _ceiling(model: str) -> Price:
     """The most that a model of this family is known to cost."""
     plain, output = next((each for name, each in _CEILINGS.items() if name in model), _DEAREST)
     return Price(input=Decimal(plain), output=Decimal(output))
@@ -81,3 +86,37 @@ def _tokens(models: list[dict[str, Any]]) -> Usage:
         cache_write=total("cacheCreationInputTokens") - for_an_hour,
         cache_write_1h=for_an_hour,
     )
+
+
+def goes_through_gateway(settings: ClaudeSettings) -> bool:
+    # The user's settings may name another endpoint, and a web search has a price of its own.
+    searches = "WebSearch" in invocation.tool_names(settings)
+    return invocation.has_plain_key(settings) and not (settings.user_settings or searches)
+
+
+class ClaudeUpstream(Upstream):
+    """Where the gateway passes its calls on to, when they are paid for with an API key."""
+
+    fits_calls = True
+    is_free = False
+
+    def __init__(self, settings: ClaudeSettings) -> None:
+        inherited = None if settings.api_key_env else os.environ.get("ANTHROPIC_BASE_URL")
+        url = settings.base_url or inherited or None
+        super().__init__(GatewayKeys.model_construct(runner="anthropic", base_url=url))
+        self._settings = settings
+
+    def check(self, variables: Variables) -> None:
+        self.access = Access(invocation.inherited(self._settings, variables)["ANTHROPIC_API_KEY"])
+
+    def new_billing(self, model: str | None, tier: Json) -> Billing:
+        """Prices a model at Anthropic's rates whatever the endpoint, as Claude Code does."""
+        price = self._settings.price
+        has_own_price = price and not isinstance(price, InheritedPrice)
+        if not has_own_price and prices.listed(model or "", ANTHROPIC):
+            price = None
+        elif not price:
+            price = _ceiling(model or "")
+        return Billing(
+            HttpSettings.model_construct(model=model, params=tier, price=price), ANTHROPIC
+        )

@@ -10,10 +10,10 @@ from workbench.runners.api.errors import INPUT_STATUSES
 from workbench.runners.base import Call, RunError, check_event_size, check_reply_size
 from workbench.runners.claude import invocation
 from workbench.runners.claude.settings import settings_of
-from workbench.wire.assembler import WRONG_FORMAT
+from workbench.wire.assembler import WRONG_FORMAT, StreamError
+from workbench.wire.messages import MessagesAssembler
 from workbench.wire.model import Json
 
-_INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _OVERLOADED = 529
 _UNREACHABLE = ("ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN")
 # Errors that every other run would meet too. A rate limit gets here only after its retries.
@@ -34,6 +34,7 @@ class Events:
         # The text of the latest message, and of those before it that `max_tokens` cut short.
         self._latest: list[str] = []
         self._continued = ""
+        self._message = MessagesAssembler(self._hear)
         self._api_error: str | None = None
         self.printed = False
         self.result: Json = {}
@@ -114,7 +115,8 @@ class Events:
                 case "system":
                     self._read_notice(event)
                 case "stream_event" if not event.get("parent_tool_use_id"):
-                    self._read_stream(event["event"])
+                    with suppress(StreamError):  # Claude Code reports it in its own words.
+                        self._read_stream(event["event"])
                 case "assistant" if event["message"].get("model") == "<synthetic>":
                     self._read_error(event)
                 case "assistant" | "user" if isinstance(event["message"]["content"], list):
@@ -154,24 +156,27 @@ class Events:
                 self._call.stderr(f"{event['tool_name']} was denied: {event['message']}\n")
 
     def _read_stream(self, event: Json) -> None:
-        match event["type"]:
-            case "message_start":
-                usage, self._answering = event["message"].get("usage", {}), True
-                self.input_tokens += sum(usage.get(key) or 0 for key in _INPUT_COUNTS)
-                # Work in the background can start another turn after a result.
-                self._latest, self._api_error, self.result = [], None, {}
-            case "content_block_delta":
-                delta = event["delta"]
-                self._reply.count(
-                    delta.get("text") or delta.get("thinking") or delta.get("partial_json") or ""
-                )
-                self._latest.append(delta.get("text", ""))
-                self._reply.show(delta.get("text") or delta.get("thinking") or "")
-            case "message_delta" if event["delta"].get("stop_reason") == "max_tokens":
-                self._continued += "".join(self._latest)
-                self._latest = []
-            case "message_delta" if event["delta"].get("stop_reason") in ("tool_use", "refusal"):
-                self._continued = ""
+        """Takes an event of the provider's, which Claude Code passes on."""
+        if is_first := MessagesAssembler.is_first_event(event):
+            self._message, self._answering = MessagesAssembler(self._hear), True
+            # Work in the background can start another turn after a result.
+            self._latest, self._api_error, self.result = [], None, {}
+        self._message.add(event)
+        if is_first:
+            self.input_tokens += self._message.input_tokens
+        if self._message.finish_reason == "max_tokens":
+            self._continued += "".join(self._latest)
+            self._latest = []
+        elif self._message.finish_reason in ("tool_use", "refusal"):
+            self._continued = ""
+
+    def _hear(self, kind: str, piece: str) -> None:
+        if kind != "kept":
+            self._reply.count(piece)
+        if kind == "text":
+            self._latest.append(piece)
+        if kind in ("text", "aside"):  # A tool call is shown once it is whole.
+            self._reply.show(piece)
 
     def _record(self, speaker: str, block: Json) -> None:
         match block["type"]:

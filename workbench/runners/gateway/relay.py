@@ -1,5 +1,6 @@
-"""One of a program's calls, as the engine sees it: a runner that is used once."""
+"""Passes one of a program's calls on to the provider, and the answer back to the program."""
 
+import json
 import math
 from bisect import bisect_right
 from collections.abc import Mapping
@@ -8,25 +9,122 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 
 import httpx
+from aiohttp import web
 
 from workbench.runners.api.http import Endpoint
-from workbench.runners.api.reader import Reader
+from workbench.runners.api.reader import Reader, is_event_stream
 from workbench.runners.base import Call, RunError, Runner
-from workbench.runners.gateway.delivery import Delivery
-from workbench.runners.pricing.billing import Billing
+from workbench.runners.billing import Billing
 from workbench.scenario.model import Request
+from workbench.steps.step import Step
+from workbench.wire.assembler import WRONG_FORMAT
 from workbench.wire.bounds import FOR_TOOLS, MeasuredRequest
-from workbench.wire.dialect import Dialect
+from workbench.wire.dialect import Dialect, Event
 from workbench.wire.model import Json
 
+_PASSED_HEADERS = ("retry-after", "retry-after-ms", "x-should-retry", "x-request-id", "request-id")
+_STREAM = {"content-type": "text/event-stream", "cache-control": "no-cache"}
+_ERROR_TYPES = {401: "authentication_error", 402: "billing_error", 404: "not_found_error"}
 # Anthropic's smallest budget for thinking, and as much again for the reply.
 _SHORTEST_REPLY = 2048
 # The provider calls its count an estimate.
 _COUNT_MARGIN = 1.05
 
 
+class Delivery:
+    """Passes a provider's answer on as it arrives.
+
+    A program that hangs up does not end the call: it is paid for, so it is read to its bill.
+    """
+
+    def __init__(self, request: web.BaseRequest, dialect: Dialect, body: Json) -> None:
+        """`body` is the request as the program wrote it."""
+        self._request, self._dialect, self._body = request, dialect, body
+        self.response: web.StreamResponse | None = None  # Once it has begun.
+        self._headers: dict[str, str] = {}
+        self._is_stream = False
+
+    async def begin(self, response: httpx.Response) -> None:
+        self._headers = passed_headers(response.headers)
+        self._is_stream = is_event_stream(response)
+
+    async def hear(self, event: Event) -> None:
+        wanted = True
+        with suppress(*WRONG_FORMAT):  # The reader reports it.
+            data = json.loads(event.data)
+            # An error that comes first is answered with a status code, which SDKs retry.
+            if self.response is None and data.get("error"):
+                return
+            wanted = self._dialect.is_expected(data, self._body)
+        if not self._is_stream:
+            await self._send_whole(event.data)
+            return
+        if self.response is None:
+            await self._begin_stream()
+        if wanted:
+            await self._send(event)
+
+    async def replay(self, step: Step) -> None:
+        dialect, body = self._dialect, self._body
+        recorded = step.response or dialect.response_for(step.answer, step.number)
+        response = dialect.as_replayed(recorded, body)
+        if not body.get("stream"):
+            await self._send_whole(json.dumps(response))
+            return
+        events = list(dialect.events(response, body))
+        await self._begin_stream()
+        for event in events:
+            await self._send(event)
+
+    async def finish(self) -> None:
+        if self.response is not None:
+            with suppress(ConnectionError):
+                await self.response.write_eof()
+
+    def break_off(self) -> None:
+        """Drops the connection, so that the program does not take half a reply for a whole one."""
+        if self._request.transport:
+            self._request.transport.close()
+
+    async def _begin_stream(self) -> None:
+        self.response = web.StreamResponse(headers=self._headers | _STREAM)
+        with suppress(ConnectionError):
+            await self.response.prepare(self._request)
+
+    async def _send(self, event: Event) -> None:
+        assert self.response is not None
+        lines = [] if event.name == "message" else [f"event: {event.name}"]
+        lines += [f"data: {line}" for line in event.data.split("\n")]
+        with suppress(ConnectionError):
+            await self.response.write(("\n".join(lines) + "\n\n").encode())
+
+    async def _send_whole(self, body: str) -> None:
+        self.response = json_answer(200, body, self._headers)
+        with suppress(ConnectionError):
+            await self.response.prepare(self._request)
+            await self.response.write_eof()
+
+
+def passed_headers(headers: httpx.Headers) -> dict[str, str]:
+    return {name: headers[name] for name in _PASSED_HEADERS if name in headers}
+
+
+def json_answer(status: int, body: str, headers: Mapping[str, str]) -> web.Response:
+    return web.Response(text=body, status=status, content_type="application/json", headers=headers)
+
+
+def error_answer(status: int, message: str, *, retry: bool = False) -> web.Response:
+    """An error in a shape that both providers' SDKs read. They obey `x-should-retry`."""
+    kind = _ERROR_TYPES.get(status, "api_error" if status >= 500 else "invalid_request_error")
+    error = {"type": kind, "code": "workbench_gateway", "message": f"Workbench: {message}"}
+    body = json.dumps({"type": "error", "error": error})
+    return json_answer(status, body, {"x-should-retry": str(retry).lower()})
+
+
 @dataclass
 class Relay(Runner):
+    """The call as the engine sees it: a runner that is used once."""
+
     dialect: Dialect
     body: Json
     headers: Mapping[str, str]

@@ -1,30 +1,245 @@
 """The gateway's server. Each run has a token of its own, which stands in for the API key."""
 
 import asyncio
+import json
 import secrets
 import traceback
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from typing import Any
 
+import httpx
 from aiohttp import web
 
 from workbench.common import limits
 from workbench.common.doubts import Doubt
+from workbench.common.errors import SetupError
+from workbench.common.secrets import MASK, SHORTEST_SECRET
 from workbench.common.text import one_line, os_cause
-from workbench.runners.base import Call, RunError
-from workbench.runners.gateway.delivery import error_answer
+from workbench.runners.api.errors import INPUT_STATUSES, Rejected
+from workbench.runners.api.http import Endpoint
+from workbench.runners.base import Call, LimitReached, RunError, StepRequest
+from workbench.runners.gateway.relay import (
+    Delivery,
+    Relay,
+    error_answer,
+    json_answer,
+    passed_headers,
+)
 from workbench.runners.gateway.upstream import Upstream
-from workbench.runners.gateway.visit import Visit
-from workbench.wire.table import KEY_HEADERS
+from workbench.wire.bounds import Bounds
+from workbench.wire.dialect import Dialect, Refusal
+from workbench.wire.model import Json, Usage
+from workbench.wire.table import DIALECTS, KEY_HEADERS
 
+_ROUTES = {each.path: each for each in DIALECTS.values()}
+_COUNTERS = {each.counting_path: each for each in DIALECTS.values()}
+_POLL_S = 0.05
 # How long a program that was refused has to end by itself, and a call that it left behind to end.
 _TO_END_S, _LEFT_BEHIND_S = 2.0, 10.0
+
+
+class Visit:
+    """One run's use of the gateway: its calls, and what ends it."""
+
+    def __init__(self, call: Call, upstream: Upstream, on_end: Callable[[], None]) -> None:
+        """`on_end` is called once the run can go no further."""
+        self._call, self._upstream, self._on_end = call, upstream, on_end
+        self._bounds = Bounds(upstream.provider.image_tokens)
+        self._ended_by: RunError | None = None
+        # Calls that the provider failed and has not answered since, by a hash of their request.
+        self._unanswered: dict[int, RunError] = {}
+        self.in_flight: set[asyncio.Task[Any]] = set()
+        self.calls = self._sending = 0
+        self._fitting = asyncio.Lock()
+
+    @property
+    def error(self) -> RunError | None:
+        """Why the run does not count. A program may catch an error, and end as if all was well."""
+        return self._ended_by or next(iter(self._unanswered.values()), None)
+
+    async def answer(self, request: web.BaseRequest) -> web.StreamResponse:
+        task = asyncio.current_task()
+        assert task
+        self.in_flight.add(task)
+        try:
+            return await self._route(request)
+        except Refusal as refusal:
+            return self.end(RunError(str(refusal), fatal=refusal.fatal), refusal.status)
+        except ConnectionError:  # The program hung up while it was sending.
+            return error_answer(400, "The request was cut short.")
+        except Exception as error:
+            self._call.stderr("".join(traceback.format_exception(error)))
+            broke = RunError(f"The gateway broke: {one_line(repr(error))}.", fatal=True)
+            return self.end(broke, 500)
+        finally:
+            self.in_flight.discard(task)
+
+    def end(self, error: RunError, status: int) -> web.Response:
+        """Ends the run with this error, and gives the answer that tells the program so."""
+        if not self._ended_by:
+            self._ended_by = error
+            self._on_end()
+        return error_answer(status, error.message)
+
+    async def _route(self, request: web.BaseRequest) -> web.StreamResponse:
+        path = request.path.removeprefix("/v1").removeprefix("/v1").rstrip("/")
+        dialect = _ROUTES.get(path) or _COUNTERS.get(path)
+        if request.method != "POST" or not dialect:
+            asked = one_line(f"{request.method} {request.path}", 80)
+            *others, last = (f"/v1{route}" for route in _ROUTES)
+            message = (
+                f"The gateway cannot price {asked}, so it was refused. It passes on only "
+                f"{', '.join(others)} and {last}."
+            )
+            if request.method == "POST":
+                raise Refusal(message, 404)
+            # Programs look for a list of models and the like, and do without.
+            self._call.stderr(f"{message}\n")
+            return error_answer(404, message)
+        if self._ended_by:
+            return error_answer(402, self._ended_by.message)
+        self._upstream.require_spoken(dialect)
+        body = await _body_of(request)
+        if path in _COUNTERS:
+            return await self._count_tokens(request, dialect, body)
+        self.calls += 1
+        return await self._make_step(request, dialect, body)
+
+    async def _make_step(
+        self, request: web.BaseRequest, dialect: Dialect, body: Json
+    ) -> web.StreamResponse:
+        assert self._call.steps
+        delivery, asked = Delivery(request, dialect, body), hash(await request.read())
+        rewritten = self._upstream.rewritten(body, self._upstream.keys.params)
+        relay = self._relay(request, dialect, rewritten, delivery)
+        if self._upstream.fits_calls:
+            relay = await self._fitted(relay, request)
+        question = StepRequest(dialect.name, relay.body, body)
+        self._sending += 1
+        try:
+            step = await self._call.steps.make(relay, self._call.request, question)
+        except LimitReached as error:
+            return self.end(error, 402)
+        except RunError as error:
+            # The server wants the limit that the gateway added under another key.
+            added = dialect.limits_in(relay.body).keys() - dialect.limits_in(rewritten).keys()
+            if isinstance(error, Rejected) and added - {relay.endpoint.limit_key}:
+                return await self._make_step(request, dialect, body)
+            return self._pass_on_failure(error, asked, delivery)
+        finally:
+            self._sending -= 1
+        self._unanswered.pop(asked, None)
+        if step.replayed:
+            await delivery.replay(step)
+        elif step.tokens:
+            response_id = (step.response or {}).get("id")
+            self._bounds.learn(relay.measured, Usage(**step.tokens), response_id)
+        assert delivery.response is not None
+        return delivery.response
+
+    async def _fitted(self, relay: Relay, request: web.BaseRequest) -> Relay:
+        steps = self._call.steps
+        assert steps
+        async with self._fitting:
+            # Calls in flight will settle far below their reservations, and so make room.
+            while self._sending and relay.worst_with(relay.most_output) > steps.room:
+                await asyncio.sleep(_POLL_S)
+            return await relay.fitted(steps.room, self._counter(request, relay.dialect))
+
+    def _counter(self, request: web.BaseRequest, dialect: Dialect) -> Endpoint:
+        assert dialect.counting_path
+        return self._upstream.endpoint(dialect, dialect.counting_path, beta=_is_beta(request))
+
+    def _relay(
+        self, request: web.BaseRequest, dialect: Dialect, body: Json, delivery: Delivery
+    ) -> Relay:
+        upstream = self._upstream
+        endpoint = upstream.endpoint(dialect, dialect.path, beta=_is_beta(request))
+        try:
+            billing = upstream.billing(body)
+        except SetupError as error:
+            raise Refusal(f"In [gateway], {error}", fatal=True) from None
+        if not upstream.is_free and (part := dialect.unpriced_part(body)):
+            raise Refusal(
+                f"The program's request uses {part}, whose cost the gateway cannot bound. Remove "
+                "it, or run without [gateway]."
+            )
+        limits_given, ours = dialect.limits_in(body), upstream.keys.max_tokens
+        if not limits_given and (limit := ours or upstream.usual_limit(billing)):
+            limits_given = {endpoint.limit_key: limit}
+        body = body | {key: min(each, ours or each) for key, each in limits_given.items()}
+        longest = max((body[key] for key in limits_given), default=0)
+        return Relay(
+            dialect,
+            body,
+            upstream.headers_to_pass(request.headers),
+            endpoint,
+            billing,
+            self._bounds.measure(body),
+            longest * dialect.replies(body),
+            delivery,
+            upstream.is_local,
+        )
+
+    def _pass_on_failure(
+        self, error: RunError, asked: int, delivery: Delivery
+    ) -> web.StreamResponse:
+        """Gives the program the provider's error, so that its SDK retries as it usually would."""
+        self._call.stderr(f"{error}\n")
+        if error.fatal:
+            self.end(error, 502)
+        elif not (isinstance(error, Rejected) and error.status in INPUT_STATUSES):
+            self._unanswered[asked] = error
+        if delivery.response is not None:
+            delivery.break_off()
+            return delivery.response
+        if not isinstance(error, Rejected):
+            return error_answer(502, error.message, retry=not error.fatal)
+        return json_answer(
+            error.status, self._without_key(error.body), passed_headers(error.headers)
+        )
+
+    async def _count_tokens(
+        self, request: web.BaseRequest, dialect: Dialect, body: Json
+    ) -> web.Response:
+        upstream, counter = self._upstream, self._counter(request, dialect)
+        try:
+            headers = upstream.headers_to_pass(request.headers)
+            got = await counter.post_unbilled(upstream.rewritten(body, {}), headers)
+        except httpx.HTTPError as error:
+            return error_answer(502, f"The tokens could not be counted: {error!r}.", retry=True)
+        return json_answer(
+            got.status_code, self._without_key(got.text), passed_headers(got.headers)
+        )
+
+    def _without_key(self, text: str) -> str:
+        for secret in self._upstream.access.secrets:
+            text = text.replace(secret, MASK) if len(secret) >= SHORTEST_SECRET else text
+        return text
+
+
+async def _body_of(request: web.BaseRequest) -> Json:
+    try:
+        body = json.loads(await request.read())
+    except web.HTTPRequestEntityTooLarge:
+        size = f"{limits.REQUEST_BYTES // 1_000_000} MB"
+        raise Refusal(f"A request of the program's passed the limit of {size}.", 413) from None
+    except (ValueError, RecursionError):
+        body = None
+    if not isinstance(body, dict):
+        raise Refusal("A request of the program's was not a JSON object.")
+    return body
+
+
+def _is_beta(request: web.BaseRequest) -> bool:
+    return request.query.get("beta") == "true"
 
 
 class Gateway:
     def __init__(self, upstream: Upstream) -> None:
         self.upstream = upstream
-        self._visits: dict[str, tuple[Call, Visit]] = {}
+        self._visits: dict[str, Visit] = {}
         self._runs_without_calls = 0
 
     @property
@@ -74,8 +289,7 @@ class Gateway:
             with suppress(RuntimeError):  # It has ended already.
                 deadline.reschedule(loop.time() + _TO_END_S)
 
-        visit = Visit(call, self.upstream, stop_the_program)
-        self._visits[token] = call, visit
+        visit = self._visits[token] = Visit(call, self.upstream, stop_the_program)
         failure = None
         try:
             try:
@@ -108,12 +322,4 @@ class Gateway:
             return error_answer(
                 401, "The gateway takes only the key that it gave to a running run."
             )
-        call, visit = known[0]
-        try:
-            return await visit.answer(request)
-        except ConnectionError:  # The program hung up while it was sending.
-            return error_answer(400, "The request was cut short.")
-        except Exception as error:
-            call.stderr("".join(traceback.format_exception(error)))
-            broke = RunError(f"The gateway broke: {one_line(repr(error))}.", fatal=True)
-            return visit.end(broke, 500)
+        return await known[0].answer(request)

@@ -4,11 +4,10 @@ from collections.abc import Callable, Mapping
 
 from workbench.common.errors import SetupError
 from workbench.common.variables import Variables
-from workbench.runners import local
+from workbench.runners import local, prices
 from workbench.runners.api import http
-from workbench.runners.api.access import Access
-from workbench.runners.pricing import prices
-from workbench.runners.pricing.billing import Billing
+from workbench.runners.api.http import Access
+from workbench.runners.billing import Billing
 from workbench.scenario.settings import TAKEN_AS_FREE, GatewayKeys, HttpSettings, runner_settings
 from workbench.wire.dialect import TIER_KEYS, Dialect, Refusal
 from workbench.wire.model import Json
@@ -130,5 +129,5 @@ class Upstream:
         if (name := f"{path} {beta}") not in self._endpoints:
             url = http.url_under(self.provider, self._url, path)
             url = url.copy_merge_params({"beta": "true"}) if beta else url
-            self._endpoints[name] = http.endpoint_for(dialect, self.provider, url, self.access)
+            self._endpoints[name] = http.Endpoint(dialect, self.provider, url, self.access)
         return self._endpoints[name]

@@ -11,12 +11,12 @@ from pathlib import Path
 
 from workbench.common.errors import SetupError, suggest
 from workbench.common.text import os_cause, shown
-from workbench.runners.api.access import Access
+from workbench.runners.api.http import Access
 from workbench.runners.api.runner import ModelRunner
 from workbench.runners.base import RunError
+from workbench.runners.billing import Billing
 from workbench.runners.extras import check_installed
 from workbench.runners.local.models import DEFAULT, MODELS, fetch
-from workbench.runners.pricing.billing import Billing
 from workbench.scenario.settings import (
     CHAT_KEYS,
     TAKEN_AS_FREE,

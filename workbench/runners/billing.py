@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from workbench.common.money import ZERO
+from workbench.runners import prices
 from workbench.runners.base import Reply
-from workbench.runners.pricing import prices
-from workbench.runners.pricing.tiers import Tiers
+from workbench.runners.prices import Tiers
 from workbench.scenario.settings import ModelKeys, tier_named
 from workbench.wire.bounds import InputBound
 from workbench.wire.model import Meter, Usage, dollars

@@ -1,1 +1,0 @@
-"""What a call may cost, and what it did cost."""

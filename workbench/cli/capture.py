@@ -26,8 +26,7 @@ from workbench.investigation.capture.dataset import (
     as_dataset,
     check_destination,
 )
-from workbench.investigation.capture.from_step import case_from_step
-from workbench.investigation.capture.recording import as_recording, as_replayed_case
+from workbench.investigation.capture.recording import as_recording, as_replayed_case, case_from_step
 from workbench.investigation.run_record import read_run, run_named
 from workbench.scenario.loading.load import load_scenario
 from workbench.store.database import Store

@@ -80,11 +80,11 @@ def compare(given: Given) -> Exit:
             f"{shown(path)} has no proposed arm. Add `proposedSkills` or `--proposed`, or use "
             "`measure`."
         )
-    return _show(*_run(Compare(), path, Flags({"proposed": {}} | keys), given), given)
+    return _show_run(Compare(), path, Flags({"proposed": {}} | keys), given)
 
 
 def measure(given: Given) -> Exit:
-    return _show(*_run(Measure(), given["scenario"], Flags(_as_keys(given)), given), given)
+    return _show_run(Measure(), given["scenario"], Flags(_as_keys(given)), given)
 
 
 def run_once(given: Given) -> Exit:
@@ -116,9 +116,7 @@ def calibrate(given: Given) -> Exit:
     judge |= {key: keys[key] for key in ("model", "runner", "baseUrl") if key in keys}
     # The judge sees this prompt beside any example that has no input of its own.
     flags = Flags(keys | {"prompt": "(not given)", "grader": judge}, without_file=True)
-    return _show(
-        *_run(Calibrate(judges_only=True), Path.cwd() / "promptdiff calibrate", flags, given), given
-    )
+    return _show_run(Calibrate(judges_only=True), Path.cwd() / "promptdiff calibrate", flags, given)
 
 
 def grade(file: Path, name: str) -> int:
@@ -159,7 +157,8 @@ def _run(
     return pending[0], run_watched(pending, given["quiet"])[0]
 
 
-def _show(ran: Pending, result: BatchResult, given: Given) -> Exit:
+def _show_run(procedure: Procedure, path: Path, flags: Flags, given: Given) -> Exit:
+    ran, result = _run(procedure, path, flags, given)
     return show_results(ran, [result], USUAL_ROWS, given["as_json"], given["quiet"])
 
 

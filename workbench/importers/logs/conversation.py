@@ -9,16 +9,15 @@ from dataclasses import dataclass, field
 from workbench.common.errors import InputError
 from workbench.common.secrets import MASK
 from workbench.common.text import well_formed_json
-from workbench.importers.logs import parameters
 from workbench.importers.logs.credentials import Credentials
-from workbench.importers.logs.endpoint import base_url_of, dialect_of
 from workbench.importers.logs.log import Log, LoggedCall
 from workbench.importers.logs.messages import TurnReader
+from workbench.importers.logs.parameters import dialect_of, lifted, settings_of, without_nulls
 from workbench.importers.logs.record import CallRecord, Loss, Malformed, decoded, table
 from workbench.importers.logs.replies import masked, reply_in, why_no_reply
 from workbench.wire.dialect import Dialect
 from workbench.wire.model import Answer, Json, Turn
-from workbench.wire.table import DIALECTS, USUAL_API, apis_of
+from workbench.wire.table import DIALECTS, USUAL_API
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _TRANSCRIPT = re.compile(r"\s*(system|user|human): ", re.IGNORECASE)
@@ -70,79 +69,52 @@ def not_too_deep() -> Iterator[None]:
 
 
 def _read(record: CallRecord, credentials: Credentials) -> Conversation:
-    body = parameters.lifted(credentials.hide_in(record.body))
+    body = lifted(credentials.hide_in(record.body))
     dialect = dialect_of(record, body)
-    gaps = record.gaps + parameters.held_by_the_provider(body, dialect)
-    losses = [*(Loss(each, "gap") for each in gaps), *map(Loss, record.guesses)]
+    held = "A part of its input was held by the provider, under `{}`, and is not in the log."
+    gaps = record.gaps + [held.format(key) for key in dialect.held_keys if body.get(key)]
+    lost = [*(Loss(each, "gap") for each in gaps), *map(Loss, record.guesses)]
     if _SURROGATE.search(json.dumps(record.body, ensure_ascii=False)):
-        losses.append(Loss("Half of a character (a lone surrogate) became `?`."))
+        lost.append(Loss("Half of a character (a lone surrogate) became `?`."))
     if dialect.repeated_keys and not record.verbatim:  # What a trace lacks may be in the response.
         response = credentials.hide_in(table(record.response))
         body |= {x: response[x] for x in dialect.repeated_keys if x in response and not body.get(x)}
-    messages, lost = TurnReader(body, credentials.hide_in), list[str]()
-    answer = _answer(record, messages, dialect, credentials, lost)
-    if not isinstance(body.get("model"), str | None):
-        raise Malformed("`model` should be text")
-    about_the_address: list[str] = []
-    base_url = base_url_of(record, body, about_the_address)
-    losses += [*messages.losses, *map(Loss, lost), *(Loss(x, "address") for x in about_the_address)]
-    lost = []
-    settings = {
-        "runner": dialect.provider.name,
-        "api": None if apis_of(dialect.provider.name)[0] == dialect.name else dialect.name,
-        "model": body.get("model") or None,
-        "base_url": credentials.hide_in(base_url),
-        "max_tokens": parameters.max_tokens_in(body),
-        "params": parameters.params_in(
-            body | {"tools": body.get("tools") or messages.tools}, dialect, lost
-        ),
-    }
-    logged = (parameters.without_nulls(messages.turns, "turns", lost), messages.system, settings)
-    # Only now: JSON inside a string can spell half of a character, and a stream can split one.
-    turns, system, settings = well_formed_json(logged)
-    answer = answer and masked(answer, well_formed_json)
-    reply = answer.as_graded if answer else ""
-    said = Conversation(
-        turns,
-        reply,
-        system,
-        messages.images,
-        settings,
-        losses,
-        answer,
-        dialect,
-        messages.had_images,
+    messages = TurnReader(body, credentials.hide_in)
+    answer, about_the_reply = _answer(record, messages, dialect, credentials)
+    lost += [*messages.losses, *map(Loss, about_the_reply)]
+    settings = settings_of(
+        record, body | {"tools": body.get("tools") or messages.tools}, dialect, lost
     )
-    lost += _lacking(said, record)
+    settings["base_url"] = credentials.hide_in(settings["base_url"])
+    turns = without_nulls(messages.turns, "turns", lost)
+    # Only now, since JSON inside a string can spell half of a character too.
+    turns, system, settings = well_formed_json([turns, messages.system, settings])
+    reply = answer.as_graded if answer else ""
+    said = Conversation(turns, reply, system, messages.images, settings, lost, answer, dialect)
+    said.had_images = messages.had_images
+    said.losses += map(Loss, _lacking(said, record))
     if MASK in json.dumps([turns, reply, system, settings]):
-        lost.append(f"What looked like a credential now reads {MASK}.")
-    said.losses += map(Loss, lost)
+        said.losses.append(Loss(f"What looked like a credential now reads {MASK}."))
     return said
 
 
 def _answer(
-    record: CallRecord,
-    messages: TurnReader,
-    dialect: Dialect,
-    credentials: Credentials,
-    lost: list[str],
-) -> Answer | None:
-    """The reply, which is in the response or else at the end of the messages."""
-    found = _masked_reply(record, credentials)
-    ending = messages.take_ending()
+    record: CallRecord, messages: TurnReader, dialect: Dialect, credentials: Credentials
+) -> tuple[Answer | None, list[str]]:
+    """The reply, from the response or else the end of the messages, and what is lost of it."""
+    found, ending, lost = _masked_reply(record, credentials), messages.take_ending(), []
     if ending.as_graded and not found and not (dialect.takes_prefill and record.verbatim):
+        found = ending
         lost.append("The last message is the assistant's, so it is taken for the reply.")
-        return ending
-    if ending.as_graded and ending != found:
+    elif ending.as_graded and ending != found:
+        found = found and Answer(ending.as_graded + found.text, found.tool_calls)
         lost.append(
             "The final assistant message (a prefill) is not sent, because a case ends with "
             "the user or a tool. The model now writes that part too."
         )
-        if found:
-            return Answer(ending.as_graded + found.text, found.tool_calls)
     if record.response and not found:
         lost.append(why_no_reply(record.response))
-    return found
+    return found and masked(found, well_formed_json), lost
 
 
 def _masked_reply(record: CallRecord, credentials: Credentials) -> Answer | None:

@@ -1,18 +1,42 @@
-"""Chooses the parameters that a replay sends: only those that its API is known to take."""
+"""Works out the settings of a replay: its API, its address, and the parameters that API takes."""
 
 import json
 import math
 import re
 from contextlib import suppress
 from typing import Any
+from urllib.parse import parse_qsl, urlencode
 
 from workbench.common.text import one_line
 from workbench.importers.logs.messages import SYSTEM_KEYS
-from workbench.importers.logs.record import Malformed, decoded, first, non_null, table, tables
+from workbench.importers.logs.record import (
+    CallRecord,
+    Loss,
+    Malformed,
+    decoded,
+    first,
+    non_null,
+    table,
+    tables,
+)
+from workbench.importers.logs.shapes import conversation_key, is_responses_item
+from workbench.wire.chat import CHAT
 from workbench.wire.dialect import Dialect, if_given
+from workbench.wire.messages import MESSAGES
 from workbench.wire.model import Json
-from workbench.wire.table import DIALECTS
+from workbench.wire.responses import RESPONSES
+from workbench.wire.table import DIALECTS, apis_of
 
+# Leaves out a password, and keeps the query apart: keys travel in both.
+_URL = re.compile(r"(https?://)(?:[^/?#]*@)?([^?#\s]*)(?:\?([^#]*))?")
+_PATHS = {each.path: each for each in DIALECTS.values()}
+_PROVIDERS = re.compile(r"https://api\.(openai|anthropic)\.com(:443)?(/v1)?")
+_KEPT_IN_QUERY = "api-version"
+_ANTHROPIC_KEYS = {"system", "anthropic_version", "stop_sequences"}
+_OF_ANTHROPIC = re.compile(r'"type": "(tool_use|tool_result|image)"|"(input_schema|stop_reason)":')
+_OPENAI_MODEL = re.compile(r"gpt-|o\d")
+_OTHER_MODELS = re.compile("gemini|gemma|llama|mistral|deepseek|qwen|grok", re.IGNORECASE)
+_OF_OPENAI = re.compile(r'"role": "(system|developer|tool)"|"(choices|function|image_url)":')
 _KNOWN = {key for each in DIALECTS.values() for key in each.params}
 _TOKEN_LIMITS = ("max_completion_tokens", "max_output_tokens", "max_tokens", "max_new_tokens")
 # Read elsewhere, or of no effect on a reply.
@@ -27,6 +51,112 @@ _NESTED = (
 )  # fmt: skip
 _ALWAYS_TEXT = ("model", "stop", "grammar", "guided_regex", *SYSTEM_KEYS)
 _NAMED = 12
+
+
+def dialect_of(record: CallRecord, body: Json) -> Dialect:
+    """Tells the API by the log's word, else the URL, else the shape, else the model's name.
+
+    Claude's name comes last, because it can be asked in OpenAI's format too.
+    """
+    path = record.url.partition("?")[0].rstrip("/")
+    if said := record.dialect or next((x for end, x in _PATHS.items() if path.endswith(end)), None):
+        return said
+    if _is_for_responses(record, body):
+        return RESPONSES
+    is_claude = str(body.get("model")).startswith("claude")
+    if not record.verbatim:  # A tracer gives every provider's calls the same shape.
+        provider = record.provider.lower()
+        is_anthropic = provider.startswith("anthropic") or (is_claude and provider != "openai")
+        return MESSAGES if is_anthropic else CHAT
+    if _OPENAI_MODEL.match(str(body.get("model"))):
+        return CHAT
+    shape = json.dumps([body.get("messages"), body.get("tools"), record.response])
+    if body.keys() & _ANTHROPIC_KEYS or _OF_ANTHROPIC.search(shape):
+        return MESSAGES
+    return MESSAGES if is_claude and not _OF_OPENAI.search(shape) else CHAT
+
+
+def settings_of(record: CallRecord, body: Json, dialect: Dialect, lost: list[Loss]) -> Json:
+    """An arm's keys, for the same request. What they leave out is noted in `lost`."""
+    if not isinstance(body.get("model"), str | None):
+        raise Malformed("`model` should be text")
+    return {
+        "runner": dialect.provider.name,
+        "api": None if apis_of(dialect.provider.name)[0] == dialect.name else dialect.name,
+        "model": body.get("model") or None,
+        "base_url": _base_url_of(record, body, lost),
+        "max_tokens": _max_tokens_in(body),
+        "params": _params_in(body, dialect, lost),
+    }
+
+
+def _base_url_of(record: CallRecord, body: Json, lost: list[Loss]) -> str | None:
+    """The logged endpoint, or None if that is the provider's own or is not known."""
+    if not (found := _URL.match(record.url)):
+        family = _OTHER_MODELS.match(model := str(body.get("model")))
+        provider = record.provider or (family[0] if family else "")
+        if not _default_address_serves(provider.lower(), model):
+            what = (
+                f"The log has no address for its provider, `{provider}`. Set `base_url` to "
+                "one that speaks OpenAI's API, or the replay goes to OpenAI."
+            )
+            lost.append(Loss(what, "address"))
+        return None
+    base = found[1] + found[2].rstrip("/")
+    ends = [end for end in _PATHS if base.endswith(end)]
+    base = base.removesuffix(ends[0]) if ends else base
+    if _PROVIDERS.fullmatch(base):
+        return None
+    if not ends and not _is_given_as_a_base(record):
+        lost.append(
+            Loss("The logged URL is not that of a known API, so it is left out.", "address")
+        )
+        return None
+    query = dict(parse_qsl(found[3] or ""))
+    version = query.pop(_KEPT_IN_QUERY, None) or _version_in([*record.wrappers, body])
+    if query:
+        lost.append(
+            Loss(
+                "A part of the URL's query is left out, because it may be a credential.", "address"
+            )
+        )
+    return f"{base}?{urlencode({_KEPT_IN_QUERY: version})}" if version else base
+
+
+def _is_for_responses(record: CallRecord, body: Json) -> bool:
+    key = conversation_key(body)
+    items, response = tables(body.get(key)), table(record.response)
+    if RESPONSES.is_whole_response(response) or any(map(is_responses_item, items)):
+        return True
+    if response.keys() & {"role", "choices"} or any(x.get("tool_calls") for x in items):
+        return False
+    return key == "input" or (isinstance(body.get("text"), dict) and "format" in body["text"])
+
+
+def _default_address_serves(provider: str, model: str) -> bool:
+    """Whether the call went to OpenAI or Anthropic, as far as the log says."""
+    if not provider or provider.startswith(("openai", "anthropic")):
+        return True
+    # An agent's library may give its own name as the provider, so the model decides.
+    is_their_model = re.match(r"gpt-(?!oss)|o\d|claude-", model)
+    return bool(is_their_model) and not re.search("azure|bedrock", provider)
+
+
+def _is_given_as_a_base(record: CallRecord) -> bool:
+    """Whether the log calls the URL a base. A bare `url` may be that of the user's own page."""
+    holders = [*record.wrappers, record.body]
+    is_base = any(x == record.url and "base" in key for each in holders for key, x in each.items())
+    return is_base and not re.search(
+        r":(stream)?generateContent|/(converse|invoke)", record.url, re.I
+    )
+
+
+def _version_in(holders: list[Json]) -> str | None:
+    for holder in holders:
+        version = first(holder | table(holder.get("extra_query")), _KEPT_IN_QUERY, "api_version")
+        if isinstance(version, str):
+            return version
+    return None
 
 
 def typed(parameters: Json) -> Json:
@@ -57,7 +187,7 @@ def lifted(body: Json) -> Json:
     return found
 
 
-def max_tokens_in(body: Json) -> int | None:
+def _max_tokens_in(body: Json) -> int | None:
     limit = next((body[key] for key in _TOKEN_LIMITS if body.get(key)), None)
     # A log that went through a data frame has 200.0.
     if limit and not (isinstance(limit, int | float) and limit % 1 == 0):
@@ -65,23 +195,14 @@ def max_tokens_in(body: Json) -> int | None:
     return int(limit) if limit and limit > 0 else None
 
 
-def held_by_the_provider(body: Json, dialect: Dialect) -> list[str]:
-    """A sentence for each part of a request that only the provider has."""
-    return [
-        f"A part of its input was held by the provider, under `{key}`, and is not in the log."
-        for key in dialect.held_keys
-        if body.get(key)
-    ]
-
-
-def params_in(body: Json, dialect: Dialect, lost: list[str]) -> Json:
+def _params_in(body: Json, dialect: Dialect, lost: list[Loss]) -> Json:
     """The request's model parameters. Each one that is left out is noted in `lost`."""
     params, unknown = {}, []
     for key, value in _for_api(body, dialect).items():
         if value in (None, [], {}) or key in _NOT_WORTH_NAMING or (key, value) == ("n", 1):
             continue
         if key == "n":
-            lost.append("`n` is left out, because a run is one reply. Raise `runs` instead.")
+            lost.append(Loss("`n` is left out, because a run is one reply. Raise `runs` instead."))
         elif key in dialect.params:
             params[key] = without_nulls(value, f"params.{key}", lost)
         elif value is not False:
@@ -91,11 +212,13 @@ def params_in(body: Json, dialect: Dialect, lost: list[str]) -> Json:
         if len(unknown) > _NAMED:
             names += f" and {len(unknown) - _NAMED} more"
         verb = "is" if len(unknown) == 1 else "are"
-        lost.append(f"{names} {verb} left out: only known parameters that shape a reply are sent.")
+        lost.append(
+            Loss(f"{names} {verb} left out: only known parameters that shape a reply are sent.")
+        )
     return params
 
 
-def without_nulls(value: Any, place: str, lost: list[str]) -> Any:
+def without_nulls(value: Any, place: str, lost: list[Loss]) -> Any:
     """Copies a JSON value without its nulls, which TOML lacks, and notes each in `lost`."""
     if isinstance(value, float) and not math.isfinite(value):
         raise Malformed(f"`{place}` should be a finite number")
@@ -105,7 +228,7 @@ def without_nulls(value: Any, place: str, lost: list[str]) -> Any:
     for key, each in value.items() if isinstance(value, dict) else enumerate(value, 1):
         inner = f"{place}.{key}" if isinstance(value, dict) else f"{place}[{key}]"
         if each is None:
-            lost.append(f"The null at `{inner}` is left out, because TOML has no null.")
+            lost.append(Loss(f"The null at `{inner}` is left out, because TOML has no null."))
         else:
             kept[key] = without_nulls(each, inner, lost)
     return kept if isinstance(value, dict) else list(kept.values())

@@ -1,10 +1,11 @@
-"""Finds the reply in a logged response, whichever provider or library wrote it."""
+"""Finds the reply in a logged response or stream, whichever provider or library wrote it."""
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
-from workbench.importers.logs.record import Malformed, decoded, word
+from workbench.importers.logs.record import Malformed, decoded, table, tables, word
 from workbench.importers.logs.shapes import (
     is_responses_item,
     kinds_of_blocks,
@@ -12,19 +13,18 @@ from workbench.importers.logs.shapes import (
     role_of,
     texts_in,
 )
-from workbench.importers.logs.streams import (
-    STREAM_KEYS,
-    UnreadableStream,
-    as_sent,
-    is_stream,
-    joined,
-)
+from workbench.wire.assembler import WRONG_FORMAT, StreamError
+from workbench.wire.dialect import Dialect
 from workbench.wire.model import Answer, Json, ToolCall
+from workbench.wire.table import DIALECTS
 
 _HOLDERS = ("body", "message", "output", "response", "kwargs")
 _TEXTS = ("completion", "text", "output_text")
 # A response with one of these is no reply that a tracer has parsed.
 _OF_A_RESPONSE = {"error", "choices", "usage", "status_code", "generations", "candidates"}
+# The keys under which a log may keep chunks. They often hold other things, such as documents.
+STREAM_KEYS = ("chunks", "response_chunks", "stream", "events")
+_EVENT_LINES = ("data:", "event:")
 
 
 def masked(answer: Answer, hide: Callable[[Any], Any]) -> Answer:
@@ -49,7 +49,7 @@ def reply_in(response: Any, *, may_be_parsed: bool = False) -> Answer | None:
     if is_a_response or value in (None, "", [], {}):
         return None
     if isinstance(response, str):
-        return None if response.startswith(("data:", "event:")) else Answer(response)
+        return None if response.startswith(_EVENT_LINES) else Answer(response)
     return Answer(json.dumps(value, ensure_ascii=False)) if may_be_parsed else None
 
 
@@ -65,8 +65,8 @@ def why_no_reply(response: Any) -> str:
 def _reply(value: Any) -> Answer | None:
     """Raises UnreadableStream."""
     if is_stream(value):
-        return joined(value)
-    if isinstance(value, dict) and (answer := as_sent(value)):
+        return _joined(value)
+    if isinstance(value, dict) and (answer := _as_sent(value)):
         return answer
     match value:
         case {"choices": [choice, *_]} | {"generations": [[choice, *_], *_] | [choice, *_]}:
@@ -124,3 +124,71 @@ def _said(items: list[Json]) -> Answer | None:
     texts = [text for each in messages for text in texts_in(each)]
     texts += [word(item, "refusal") for item in items]
     return Answer("".join(texts), tuple(call for each in messages for call in each.tool_calls))
+
+
+class UnreadableStream(Exception):
+    """The chunks give no whole reply. The message gives the cause, in a phrase."""
+
+
+def is_stream(value: Any) -> bool:
+    chunks = _chunks_in(value)
+    is_known = any(dialect.stream_in(chunks) for dialect in DIALECTS.values())
+    return is_known or any(map(_is_another_chunk, chunks))
+
+
+def _joined(stream: Any) -> Answer:
+    """Raises UnreadableStream."""
+    chunks = _chunks_in(stream)
+    for dialect in DIALECTS.values():
+        if events := dialect.stream_in(chunks):
+            return _assembled(dialect, events)
+    raise UnreadableStream("only OpenAI's and Anthropic's chunks can be joined")
+
+
+def _as_sent(response: Json) -> Answer | None:
+    """The answer in a response that is whole, and in the very shape of one of the APIs."""
+    for dialect in DIALECTS.values():
+        if dialect.is_whole_response(response):
+            with suppress(UnreadableStream):
+                return _assembled(dialect, [response])
+    return None
+
+
+def _assembled(dialect: Dialect, events: list[Json]) -> Answer:
+    assembler = dialect.assembler(lambda kind, piece: None)
+    try:
+        for event in events:
+            assembler.add(event)
+        answer = assembler.answer()
+    except StreamError:
+        raise UnreadableStream("it ends in the provider's error") from None
+    except WRONG_FORMAT:
+        raise UnreadableStream("one of its chunks is not in its API's format") from None
+    if not (assembler.finish_reason or assembler.saw_last_event):
+        raise UnreadableStream("it lacks the chunk that ends it, and may be cut short")
+    return Answer(answer.text, answer.tool_calls)
+
+
+def _chunks_in(value: Any) -> list[Json]:
+    """The objects in a list, or in the `data:` lines of server-sent events."""
+    if isinstance(value, str) and value.startswith(_EVENT_LINES):
+        value = [value]
+    if not isinstance(value, list):
+        return []
+    chunks = []
+    for item in value:
+        if isinstance(item, str) and item.startswith(_EVENT_LINES):
+            chunks += [decoded(line.removeprefix("data:")) for line in item.split("\n")]
+        else:
+            chunks.append(decoded(item))
+    return tables(chunks)
+
+
+def _is_another_chunk(chunk: Json) -> bool:
+    is_geminis = any("content" in each for each in tables(chunk.get("candidates")))
+    is_ollamas = chunk.get("done") is False and (
+        "role" in table(chunk.get("message")) or chunk.keys() >= {"model", "response"}
+    )
+    is_langchains = chunk.get("type") in ("ChatGenerationChunk", "GenerationChunk")
+    is_bedrocks = "contentBlockDelta" in chunk
+    return is_geminis or is_ollamas or is_langchains or is_bedrocks

@@ -1,19 +1,30 @@
 """The files that promptdiff's flags ask for: its report, raw runs, transcripts and folders."""
 
+import hashlib
 import json
 import shutil
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
-from workbench.common.text import shown
+from workbench.common.text import shown, words
 from workbench.engine.artifacts import Artifacts
 from workbench.engine.setup import Setup
-from workbench.importers.promptdiff.history import NdjsonReport
+from workbench.evidence.design import ArmName
+from workbench.procedures.cases import CaseResult
 from workbench.procedures.result import BatchResult
-from workbench.receipts.write import arm_name, file_name
+from workbench.procedures.sentences import EXPLORATORY, case_sentence
+from workbench.receipts.write import (
+    Json,
+    arm_json,
+    arm_name,
+    ended_at,
+    file_name,
+    sha256,
+    skill_files,
+)
 from workbench.sandbox.workspace import copy_folder
+from workbench.scenario.model import Case
 from workbench.store import runs
 from workbench.store.database import Store
 from workbench.store.runs import StoredRun
@@ -31,17 +42,23 @@ class PromptdiffExports:
 
 
 class PromptdiffWriter:
-    """Writes those files for one batch. Make it before the batch runs, and `write` after."""
+    """Writes those files for one batch. Make it before the runs, as it hashes the skills then."""
 
     def __init__(self, to: PromptdiffExports, store: Store, setup: Setup) -> None:
         self._to, self._store, self._setup = to, store, setup
-        self._history = NdjsonReport(setup.scenario, to.title)
+        self._scenario = setup.scenario
+        self._cases = {case.name: case for case in setup.scenario.cases}
+        self._installed = {
+            name: "".join(map(sha256, skill_files(arm.settings)))
+            for name, arm in setup.scenario.arms.items()
+            if arm.settings.installs_skills
+        }
 
     def write(self, result: BatchResult) -> list[str]:
         """Writes the files, and returns what to tell the user."""
         to = self._to
         if to.report_out:
-            self._history.append(result, to.report_out)
+            self._append_to_report(result, to.report_out)
         if not (to.raw_out or to.transcript_out or to.sandboxes):
             return []
         for case, arm, number, run in stored_runs(self._store, result):
@@ -60,7 +77,7 @@ class PromptdiffWriter:
             return [f"The runs' folders are in {shown(to.sandboxes / result.batch.name)}."]
         return []
 
-    def _raw(self, case: str, run: StoredRun) -> dict[str, Any]:
+    def _raw(self, case: str, run: StoredRun) -> Json:
         grades = [each for each in runs.grades(self._store, run.id) if each.case == case]
         return {
             "outcome": grades[-1].outcome if grades else "error" if run.error else None,
@@ -84,6 +101,43 @@ class PromptdiffWriter:
         copy_folder(workspace.folder, target)
         workspace.discard()
 
+    def _append_to_report(self, result: BatchResult, file: Path) -> None:
+        """The NDJSON report is a history of comparisons, with a line per case."""
+        lines = "".join(json.dumps(self._line(result, case)) + "\n" for case in result.cases)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        # An editor may have saved it without its last line end.
+        unended = file.is_file() and file.read_bytes()[-1:] not in (b"", b"\n")
+        with file.open("a") as stream:
+            stream.write(f"\n{lines}" if unended else lines)
+
+    def _line(self, result: BatchResult, case: CaseResult) -> Json:
+        batch = result.batch
+        arms = {arm: arm_json(case.arms[arm]) | self._model(arm) for arm in case.arms}
+        before, after = (each["passRate"] for each in arms.values())
+        faults = _faults(result, case)
+        return {
+            "ts": ended_at(batch),
+            "comparison": self._to.title or self._scenario.id,
+            "scenario": case.name,
+            "kind": case.design.kind,
+            **{str(arm): each for arm, each in arms.items()},
+            "deltaPassRate": None if None in (before, after) else round(after - before, 10),
+            "samplingP": case.fisher_p,
+            "failedAssertions": faults,
+            "passed": not faults,
+            "promptSha256": {arm: self._prompt(arm, self._cases[case.name]) for arm in arms},
+            "batch": batch.name,
+        }
+
+    def _model(self, arm: ArmName) -> Json:
+        settings = self._scenario.arms[arm].settings
+        runner = "claude-p" if settings.runner == "claude" else settings.runner
+        return {"model": settings.model, "runner": runner}
+
+    def _prompt(self, arm: ArmName, case: Case) -> str:
+        sent = self._scenario.request(arm, case).system + self._installed.get(arm, "")
+        return hashlib.sha256(sent.encode()).hexdigest()
+
 
 def stored_runs(store: Store, result: BatchResult) -> Iterator[tuple[str, str, int, StoredRun]]:
     """Each run that counts, with its case, its arm and its number from 1."""
@@ -94,7 +148,7 @@ def stored_runs(store: Store, result: BatchResult) -> Iterator[tuple[str, str, i
                 yield case.name, arm_name(case, arm), number, runs.get(store, run.id)
 
 
-def _transcript(run: StoredRun) -> list[dict[str, Any]]:
+def _transcript(run: StoredRun) -> list[Json]:
     return [
         {"type": "system", "text": run.request["system"]},
         *({"type": turn["role"], "text": turn["content"]} for turn in run.request["turns"]),
@@ -106,3 +160,13 @@ def _transcript(run: StoredRun) -> list[dict[str, Any]]:
 def _write(file: Path, text: str) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(text + "\n")
+
+
+def _faults(result: BatchResult, case: CaseResult) -> list[str]:
+    """Why the case did not pass. Having no answer is not passing."""
+    informs = case.design.kind == "compare" and case.decision.verdict
+    if informs or result.ruling.marks[case.name].state == "pass":
+        return []
+    if case.verdict in ("better", "held"):
+        return [EXPLORATORY]
+    return [f"{words(case.verdict or 'unclear')}: {case_sentence(result.batch, case)}"]

@@ -209,33 +209,19 @@ class Promptdiff:
             )
 
     def _doubts(self, tables: list[CaseTable], arms: list[Settings]) -> list[Doubt]:
-        file, found, runners = self.file, [], {each.runner for each in arms}
-        if any(each.price is TAKEN_AS_FREE for each in arms):
-            found.append(
-                Doubt(
-                    "taken_as_free",
-                    "The server on this machine is taken as free. If it bills, add `pricing`.",
-                )
-            )
+        file, runners = self.file, {each.runner for each in arms}
+        unused = []
         if "claude" not in runners and "max_budget_usd" in file.model_fields_set:
-            found.append(
-                Doubt(
-                    "unused_key",
-                    "`maxBudgetUsd` limits claude-p runs; `max_tokens` limits an openai run.",
-                )
-            )
+            unused.append("`maxBudgetUsd` limits claude-p runs; `max_tokens` limits an openai run.")
         if "openai" not in runners and file.request_params:
-            found.append(
-                Doubt("unused_key", "`requestParams` has no effect on the claude-p runner.")
-            )
+            unused.append("`requestParams` has no effect on the claude-p runner.")
         if any(table.grader and table.grader.min_accuracy < 0.9 for table in tables):
-            found.append(
-                Doubt(
-                    "unused_key",
-                    "A judge has to be right 90% of the time, whatever its `minAccuracy`.",
-                )
-            )
-        return found
+            unused.append("A judge has to be right 90% of the time, whatever its `minAccuracy`.")
+        found = []
+        if any(each.price is TAKEN_AS_FREE for each in arms):
+            free = "The server on this machine is taken as free. If it bills, add `pricing`."
+            found.append(Doubt("taken_as_free", free))
+        return found + [Doubt("unused_key", each) for each in unused]
 
     def _error(self, message: str) -> InputError:
         return InputError(f"{shown(self._path)}: {message}")

@@ -1,22 +1,30 @@
-"""Makes a recording of a logged trace, and a case that replays it up to one of its steps."""
+"""Makes a recording of a logged trace or a stored run, and a case that replays it up to a step."""
 
 from pathlib import Path
+from typing import Any
 
 from workbench.common import limits
 from workbench.common.atomic import written
 from workbench.common.errors import InputError
-from workbench.common.text import shown
+from workbench.common.text import count, shown, well_formed
 from workbench.importers.logs.conversation import Conversation, conversation_in
 from workbench.importers.logs.log import Log, LoggedCall
 from workbench.investigation.capture.case import Captured, Wanted, escaper_for, rule_to_write
-from workbench.investigation.capture.from_step import TOOLS_RUN_AGAIN
+from workbench.investigation.run_record import RunRecord
+from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
-from workbench.scenario.writing.editing import add_case
+from workbench.scenario.templates.values import as_vars
+from workbench.scenario.writing.editing import add_case, case_as_written
 from workbench.scenario.writing.new_files import NewFiles, case_file, free_case_name, free_path
 from workbench.steps.recording import SUFFIX, recording_text
 from workbench.steps.step import Step
 from workbench.wire.model import Turn
 from workbench.wire.table import TURNS
+
+TOOLS_RUN_AGAIN = (
+    "Each run starts the agent afresh, so its own tools really run again, even in replayed steps."
+)
+_OF_MANY_ROWS = ("dataset", "cases_file", "where", "min_effect", "max_drop")
 
 
 def as_recording(log: Log, call: LoggedCall, file: Path | None, folder: Path) -> Path:
@@ -119,3 +127,69 @@ def _inputs(trace: list[Conversation], where: str) -> tuple[list[Turn], list[str
     longest = max((x.turns for x in trace if x.turns[: len(opening)] == opening), key=len)
     said = [x["content"] for x in longest[len(opening) - 1 :] if x["role"] == "user"]
     return opening[:-1], said
+
+
+def case_from_step(
+    root: Path,
+    record: RunRecord,
+    step: int,
+    wanted: Wanted,
+    output: Path | None = None,
+    into: Path | None = None,
+) -> Captured:
+    """Writes the recording, and the case: `into` a scenario, or in a new one of its own.
+
+    A new one extends the run's scenario, whose findings a further case would make stale.
+    """
+    _check_step(record, step)
+    parent = load_scenario(root / record.batch.file)
+    target = load_scenario(into) if into else None
+    folder = case_file(parent).parent  # The paths in the case start from here.
+    words = f"R{record.run.id} from step {step}"
+    name = wanted.name or free_case_name(target or parent, words)
+    file = case_file(target) if target else (output or free_path(folder, name, ".toml")).resolve()
+    if file.parent != folder or not (target or (file.suffix == ".toml" and not file.exists())):
+        what = "a scenario whose cases lie" if target else "a new .toml file"
+        raise InputError(f"{shown(file)} will not do. Name {what} in {shown(folder)}.")
+    files = NewFiles(file)
+    text = well_formed(recording_text(record.steps))  # A step keeps what the program sent.
+    recording = files.add("recordings", f"R{record.run.id}", SUFFIX, text)
+    case = _case_like(record, parent, wanted)
+    case |= {"name": name, "recording": recording, "live_from": step}
+    new = [folder / recording, file]
+    made = Captured(target.file if target else file, name, None, new, [], [TOOLS_RUN_AGAIN])
+    if target:
+        add_case(target, case, files.planned)
+        return made
+    with files.saved({"extends": files.path(parent.file), "case": [case]}):
+        return made
+
+
+def _check_step(record: RunRecord, step: int) -> None:
+    if not record.progress[0] and not (record.run.origin and record.steps):
+        raise InputError(
+            f"{record.name} has no recorded steps. A run has them if it goes through a [gateway], "
+            "or has a [[tool]] or `follow_ups`."
+        )
+    if not 1 <= step <= len(record.steps) + 1:
+        raise InputError(
+            f"{record.name} has {count(len(record.steps), 'step')}. Choose the first that is to be "
+            f"live, from 1 to {len(record.steps)}."
+        )
+
+
+def _case_like(record: RunRecord, scenario: Scenario, wanted: Wanted) -> dict[str, Any]:
+    """The case that the run was made for, or else the first of them that it failed."""
+    failed = [grade.case for grade in record.grades if grade.outcome == "fail"]
+    name = (failed or record.cases)[0]
+    if record.row and record.run.row is not None:
+        name = f"{name}/{record.row.name}"
+    (case,) = scenario.only([name]).cases
+    table = case_as_written(scenario, case.written_name)
+    if case.row:
+        table |= dict.fromkeys(_OF_MANY_ROWS) | {"vars": as_vars(case.vars)}
+    if wanted.kind != table.get("kind", "regression"):  # Its margin is for the other kind.
+        table |= {"min_effect": None, "max_drop": None}
+    return (
+        table | {"kind": wanted.kind} | ({"graders": [dict(wanted.rules)]} if wanted.rules else {})
+    )

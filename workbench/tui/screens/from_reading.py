@@ -145,7 +145,7 @@ async def ask_for_case_from_run(app: BaseApp, record: RunRecord, selected: str) 
 
 async def ask_for_case_from_step(app: BaseApp, record: RunRecord, first: int) -> None:
     from workbench.investigation.capture.case import Wanted
-    from workbench.investigation.capture.from_step import TOOLS_RUN_AGAIN, case_from_step
+    from workbench.investigation.capture.recording import TOOLS_RUN_AGAIN, case_from_step
 
     fields = [Field("Live from step", str(first)), Field("Name")]
     intro = (

@@ -13,6 +13,7 @@ from workbench.importers.logs.record import (
     Related,
     decoded,
     first,
+    non_null,
     seconds,
     table,
     tables,
@@ -63,7 +64,7 @@ def _record(item: Json, related: Related) -> CallRecord:
     record.provider = record.provider or word(metadata, "ls_provider")
     given: Json = {key: metadata[key] for key in ("response_format", "tools") if key in metadata}
     given |= table(first(item, *_PARAMETERS))
-    logged = {key: value for key, value in record.body.items() if value is not None}
+    logged = non_null(record.body)
     record.body = {"model": first(item, "model", "provided_model_name")} | typed(given) | logged
     trace = word(item, *_TRACE) or word(item, "id")
     for holder in (*related(f"scores {trace}"), item):

@@ -14,8 +14,8 @@ from workbench.importers.logs.record import (
     table,
     word,
 )
+from workbench.importers.logs.replies import STREAM_KEYS, is_stream
 from workbench.importers.logs.shapes import conversation_key, is_conversation
-from workbench.importers.logs.streams import STREAM_KEYS, is_stream
 from workbench.wire.model import Json
 
 RESPONSE_KEYS = ("response", "response_body", "responseBody", "output", "result", "completion")

@@ -8,7 +8,7 @@ from tests.tui.conftest import PAID
 from workbench.common.next_steps import Advice, NextStep
 from workbench.investigation.running.orders import RunFile
 from workbench.procedures.compare import Compare
-from workbench.tui.background import Detached
+from workbench.tui.base_app import Detached
 from workbench.tui.commands import in_keys
 
 

@@ -1,32 +1,77 @@
 """The app's state, and what screens and actions can ask of it. It imports neither of them."""
 
 import asyncio
+import pickle
+import subprocess
+import sys
+import tempfile
 import threading
 import time
-from collections.abc import Coroutine, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from textual.events import Click
 from textual.message import Message
 from textual.notifications import SeverityLevel
 from textual.worker import get_current_worker
 
-from workbench.common.errors import InputError
+from workbench.common.errors import Exit, InputError
 from workbench.common.next_steps import Advice
 from workbench.common.text import explained, printable
-from workbench.tui.background import Detached
 from workbench.tui.commands import in_keys
 from workbench.tui.snapshot import Pick, Snapshot
 from workbench.tui.typeahead import TypeaheadApp
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # The first frame must not wait for the engine to load.
     from workbench.investigation.running.orders import Order
+    from workbench.investigation.state import Investigation
+    from workbench.store.database import Store
 
+Result = TypeVar("Result")
 _LOOK_S = 0.1
+
+
+class Detached:
+    """A batch in a process of its own, which outlives the app and its terminal."""
+
+    def __init__(self, root: Path, order: "Order", queue: bool) -> None:
+        self._messages = tempfile.TemporaryFile()  # noqa: SIM115 (open until the process ends)
+        self._refusal = tempfile.TemporaryFile()  # noqa: SIM115
+        with tempfile.TemporaryFile() as given:
+            pickle.dump((order, queue, self._refusal.fileno()), given)
+            given.seek(0)
+            self._process = subprocess.Popen(
+                # -P keeps a folder of the user's from being imported as Workbench.
+                [sys.executable, "-P", "-m", "workbench.cli.background"],
+                cwd=root,
+                stdin=given,
+                stdout=subprocess.DEVNULL,
+                stderr=self._messages,
+                pass_fds=[self._refusal.fileno()],
+                start_new_session=True,
+            )
+
+    @property
+    def ended(self) -> bool:
+        return self._process.poll() is not None
+
+    def interrupt(self) -> None:
+        self._process.terminate()
+
+    def complaint(self) -> Advice | None:
+        """Why the ended process refused or broke, if it did. Its results are in the store."""
+        with self._messages as messages, self._refusal as refusal:
+            refusal.seek(0)
+            if written := refusal.read():
+                advice: Advice = pickle.loads(written)
+                return advice
+            messages.seek(0)
+            said = messages.read().decode(errors="replace").strip()
+        return Advice(said[-2000:]) if said and self._process.returncode != Exit.DONE else None
 
 
 @dataclass
@@ -53,6 +98,22 @@ class BaseApp(TypeaheadApp):
     def on_mount(self) -> None:
         self.set_interval(0.3, self._check_started)
         self.call_after_refresh(self.open, self.root)
+
+    @property
+    def investigation(self) -> "Investigation":
+        """The investigation on show, for what runs only once it has been read."""
+        assert self.shown.investigation
+        return self.shown.investigation
+
+    async def in_store(self, use: "Callable[[Store], Result]") -> Result:
+        """Uses the store in a thread, so that keys are still answered."""
+        from workbench.store.database import Store
+
+        def in_thread() -> Result:
+            with closing(Store(self.root, create=False)) as store:
+                return use(store)
+
+        return await asyncio.to_thread(in_thread)
 
     def open(self, root: Path) -> None:
         """Starts following the investigation in this folder."""

@@ -1,13 +1,34 @@
-"""Every command of the main screen, with its key. The palette, help and footer read this."""
+"""Every command of the main screen, with its key, and which is the natural next step."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from workbench.common.doubts import Doubt
 from workbench.common.next_steps import Action, Advice, NextStep
 from workbench.common.text import count
-from workbench.tui.next_step import next_step
 from workbench.tui.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from workbench.investigation.hypothesis_status import Standing
+
+
+from typing import TYPE_CHECKING
+
+from workbench.procedures.presenting.panel import READ_THE_RUNS, TRY_A_FIX
+
+if TYPE_CHECKING:
+    from workbench.investigation.hypothesis_status import Standing
+
+
+# Each sentence must fit on a line of the smallest screen.
+_ANOTHER_FIX = NextStep.to("branch", "try another fix")
+_FRESH_RUNS = NextStep.to("test", "confirm it on fresh runs")
+_AFTER_A_STOP = {
+    "budget": NextStep.to("topup", "top up and go on"),
+    "errors": NextStep.to("resume", "resume once that is mended"),
+    "interrupted": NextStep.to("resume", "resume"),
+}
 
 
 @dataclass(frozen=True)
@@ -63,7 +84,8 @@ GROUPS = {
         Command("a", "hypotheses.add", "Add", "Add a hypothesis, tied to a scenario"),
         Command("b", "hypotheses.branch", "Branch", "Make the next hypothesis from this one",
                 _HYPOTHESIS),
-        Command("N", "cases.add", "New case", "Add a case or a grader to its scenario", _SCENARIO),
+        Command("N", "files.add_case", "New case", "Add a case or a grader to its scenario",
+                _SCENARIO),
         Command("n", "hypotheses.note", "Note", "Add a note to this hypothesis", _HYPOTHESIS),
         Command("x", "hypotheses.set_aside", "Set aside", "Set it aside, with a reason",
                 _HYPOTHESIS),
@@ -77,22 +99,23 @@ GROUPS = {
                 _SCENARIO),
     ),
     "Batch": (
-        Command("t", "batches.test", "Test", "See the plan, then test this hypothesis",
+        Command("t", "planning.test", "Test", "See the plan, then test this hypothesis",
                 _HYPOTHESIS),
-        Command("M", "batches.measure", "Measure", "Gather one arm's replies, with no verdict",
+        Command("M", "planning.measure", "Measure", "Gather one arm's replies, with no verdict",
                 _SCENARIO),
-        Command("C", "batches.calibrate", "Calibrate", "Check the graders on their examples",
+        Command("C", "planning.calibrate", "Calibrate", "Check the graders on their examples",
                 _SCENARIO),
-        Command("T", "batches.test_all", "Test all", "Queue every hypothesis that is not settled",
+        Command("T", "planning.test_all", "Test all", "Queue every hypothesis that is not settled",
                 _HYPOTHESES),
-        Command("L", "rare_defects.look_harder", "Look harder", "Say how rare the defect may be",
+        Command("L", "planning.look_harder", "Look harder", "Say how rare the defect may be",
                 _HYPOTHESIS),
-        Command("V", "race.start", "Race", "Test rival fixes at once, on one baseline", _RIVALS),
+        Command("V", "planning.race", "Race", "Test rival fixes at once, on one baseline",
+                _RIVALS),
         Command("s", "batches.stop", "Stop", "Stop this batch or race; again to cut runs in flight",
                 _LIVE),
         Command("S", "batches.stop_all", "Stop all", "Stop every running and queued batch", _LIVE),
         Command("r", "batches.resume", "Resume", "Continue this batch or race", _UNFINISHED),
-        Command("u", "top_up.ask", "Top up", "Raise the scenario's cap, and go on", _CAPPED),
+        Command("u", "batches.top_up", "Top up", "Raise the scenario's cap, and go on", _CAPPED),
         Command("g", "batches.regrade", "Regrade", "Grade the stored runs again", _ENDED),
         Command("B", "blame.start", "Blame", "Find the line, setting, commit or step to blame",
                 _SCENARIO),
@@ -126,8 +149,8 @@ _COMMAND_FOR: dict[Action, str] = {
     "blame": "blame.start",
     "branch": "hypotheses.branch",
     "edit": "files.edit",
-    "look_harder": "rare_defects.look_harder",
-    "measure": "batches.measure",
+    "look_harder": "planning.look_harder",
+    "measure": "planning.measure",
     "merge": "gate.approve",
     "patterns": "views.patterns",
     "read_runs": "views.runs",
@@ -137,8 +160,8 @@ _COMMAND_FOR: dict[Action, str] = {
     "rows": "views.rows",
     "save": "blame.save",
     "stop": "batches.stop_all",
-    "test": "batches.test",
-    "topup": "top_up.ask",
+    "test": "planning.test",
+    "topup": "batches.top_up",
 }
 
 
@@ -175,13 +198,13 @@ def _pressing(step: NextStep, where: str = "") -> tuple[str, str, str]:
 
 def offer(shown: Snapshot) -> str:
     """The next step in a line, such as "Press K to adopt it.", or nothing."""
-    step = next_step(shown)
+    step = _next_step(shown)
     return step.worded(*_pressing(step)) if step else ""
 
 
 def likely_next(shown: Snapshot) -> list[Command]:
     """The commands for the footer, the likeliest first."""
-    step = next_step(shown)
+    step = _next_step(shown)
     names = [_command(step).action] if step else []
     names.append("batches.stop")
     if shown.live and not any(batch.alive for batch in shown.together):
@@ -192,9 +215,9 @@ def likely_next(shown: Snapshot) -> list[Command]:
     names.append("views.rows")
     names += [_COMMAND_FOR[action] for action in shown.offers.likely]
     if not (shown.standing and shown.standing.live):
-        names.append("batches.test")
+        names.append("planning.test")
     if shown.investigation and len(shown.investigation.unsettled) > 1:
-        names.append("race.start")
+        names.append("planning.race")
     if shown.offers.worse:
         names.append("blame.start")
     names += ["gate.investigate", "gate.approve", "gate.reject", "views.runs"]
@@ -202,3 +225,68 @@ def likely_next(shown: Snapshot) -> list[Command]:
     names += ["hypotheses.set_aside", "views.compare", "views.ledger", "files.report"]
     names.append("logs.open_log")
     return [COMMANDS[name] for name in dict.fromkeys(names) if COMMANDS[name].needs.holds(shown)]
+
+
+def _next_step(shown: Snapshot) -> NextStep | None:
+    standing, batch = shown.standing, shown.batch
+    if any(each.alive for each in shown.together):
+        return None
+    if standing and standing.current.error:
+        return NextStep.to("edit", "edit it")
+    if step := _after_a_stop(shown):
+        return step
+    if shown.race and shown.race.winner:
+        return NextStep.to("adopt", f"adopt {shown.race.winner}")
+    if shown.offers.next_step:
+        return shown.offers.next_step
+    if standing:
+        return _for_a_hypothesis(shown, standing)
+    return shown.offers.without_hypothesis if batch else None
+
+
+def _after_a_stop(shown: Snapshot) -> NextStep | None:
+    stops = {batch.stop for batch in shown.together if batch.unfinished}
+    if shown.batch and shown.batch.own_budget:
+        stops.discard("budget")  # A batch's own cap has no top-up.
+    if step := next((step for stop, step in _AFTER_A_STOP.items() if stop in stops), None):
+        return step
+    return NextStep.to("resume", "record the finding") if stops else None
+
+
+def _for_a_hypothesis(shown: Snapshot, standing: "Standing") -> NextStep | None:
+    scenario = standing.current.scenario
+    if standing.live:
+        return None
+    if scenario and any(case.only_gathers for case in scenario.cases):
+        return NextStep.to("measure", "gather replies")
+    if standing.status == "open":
+        return NextStep.to("test", "test it")
+    if standing.status == "set_aside":
+        return NextStep.to("add", "add a hypothesis")
+    if standing.attempts[-1].exploratory:
+        return _FRESH_RUNS
+    if standing.stale:
+        return NextStep.to("test", "test it again")
+    return _after_a_finding(shown, standing)
+
+
+def _after_a_finding(shown: Snapshot, standing: "Standing") -> NextStep:
+    if standing.left_to_do:
+        return NextStep.to("edit", "make those edits")
+    if standing.adopted:
+        return NextStep.to("report", "write a report")
+    if standing.defect_under or shown.offers.rare:
+        return NextStep.to("look_harder", "look for a rarer defect")
+    if standing.reproduced:
+        return _after_reproducing(shown)
+    if standing.status == "supported":
+        return _FRESH_RUNS if standing.needs_confirming else NextStep.to("adopt", "adopt it")
+    if standing.status == "eliminated" or (shown.batch and shown.batch.result.beaten_by):
+        return _ANOTHER_FIX
+    return READ_THE_RUNS if shown.offers.ungraded else NextStep.to("test", "test it further")
+
+
+def _after_reproducing(shown: Snapshot) -> NextStep:
+    if shown.can_find_trigger:
+        return NextStep.to("blame", "find what triggers it")
+    return NextStep.to("rows", "see where it fails") if shown.offers.datasets else TRY_A_FIX

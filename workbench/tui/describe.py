@@ -26,15 +26,7 @@ from workbench.store.batches import Batch
 from workbench.store.database import Store
 from workbench.tui.case_rows import case_rows
 from workbench.tui.commands import in_keys
-from workbench.tui.snapshot import (
-    ArmUsage,
-    BudgetRow,
-    Evidence,
-    HypothesisRow,
-    Ledger,
-    Line,
-    ReplyRow,
-)
+from workbench.tui.snapshot import BudgetRow, Evidence, HypothesisRow, Ledger, Line, ReplyRow
 from workbench.tui.theme import outcome_now
 
 _DIFFERENCE_LINES = 20
@@ -287,9 +279,9 @@ def _minutes(seconds: float) -> str:
     return "{}:{:02}".format(*divmod(round(seconds), 60))
 
 
-def _arm_usage(result: BatchResult) -> tuple[ArmUsage, ...]:
-    ran = {result.true_arm(arm): x for arm, x in whole_arms(result).items() if x.outcomes.total()}
-    return tuple(ArmUsage(arm, _usage_figures(x)) for arm, x in ran.items())
+def _arm_usage(result: BatchResult) -> dict[str, tuple[str, ...]]:
+    arms = whole_arms(result).items()
+    return {result.true_arm(arm): _usage_figures(x) for arm, x in arms if x.outcomes.total()}
 
 
 def _usage_figures(tally: Tally) -> tuple[str, str, str]:

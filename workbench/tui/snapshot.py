@@ -68,12 +68,6 @@ class Numbers:
 
 
 @dataclass(frozen=True)
-class ArmUsage:
-    arm: str
-    figures: tuple[str, ...]  # The cost, tokens and time of its average run.
-
-
-@dataclass(frozen=True)
 class CaseRow:
     name: str
     kind: str
@@ -102,7 +96,7 @@ class Evidence:
     cases: tuple[CaseRow, ...] = ()
     remarks: tuple[Line, ...] = ()
     ranking: tuple[Ranked, ...] = ()  # In place of cases.
-    usage: tuple[ArmUsage, ...] = ()
+    usage: dict[str, tuple[str, ...]] = field(default_factory=dict)  # Of each arm's average run.
     caveats: tuple[Line, ...] = ()  # What changes the headline's meaning. They stay in sight.
     warnings: tuple[Line, ...] = ()  # If room is short, only their number stays in sight.
     details: tuple[Line, ...] = ()  # The full finding and its statistics, which `i` shows.
@@ -165,7 +159,7 @@ class Snapshot:
     hypotheses: tuple[HypothesisRow, ...] = ()
     difference: tuple[Line, ...] = ()  # Between the selected hypothesis's arms.
     can_find_trigger: bool = False  # Of the defect that it reproduced, by a search.
-    evidence: Evidence = Evidence()
+    evidence: Evidence = field(default_factory=Evidence)
     race: RaceTable | None = None
     rivals: "tuple[Batch, ...]" = ()  # The batches of that race.
     offers: Offers = field(default_factory=Offers)

@@ -10,8 +10,7 @@ from workbench.tui.snapshot import Snapshot
 
 async def arrive(app: BaseApp, test_all: bool) -> None:
     """Starts the tests that the app was opened for, or offers a set-up in an empty folder."""
-    investigation = app.shown.investigation
-    assert investigation
+    investigation = app.investigation
     if test_all and investigation.unsettled:
         app.start(RunHypotheses(app.root, [x.hypothesis.id for x in investigation.unsettled]))
     elif not (investigation.batches or (app.root / NOTEBOOK).exists()):
@@ -21,8 +20,8 @@ async def arrive(app: BaseApp, test_all: bool) -> None:
 
 
 def announce_endings(app: BaseApp, before: Snapshot) -> None:
-    now = app.shown.investigation
-    assert now and before.investigation
+    now = app.investigation
+    assert before.investigation
     known = {(batch.id, batch.ended) for batch in before.investigation.batches if not batch.alive}
     for batch in now.batches:
         if not batch.alive and (batch.id, batch.ended) not in known:

@@ -1,71 +1,27 @@
-"""Testing, measuring and calibrating, and stopping or continuing the batches that do it."""
+"""Stopping a batch, and continuing one: resuming, regrading, or raising its cap."""
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass
+from decimal import Decimal
 
-from textual.content import Content
-
+from workbench.common.errors import InputError
+from workbench.common.money import ZERO
 from workbench.common.text import count
 from workbench.investigation import actions
-from workbench.investigation.planning.plan import plan_order
-from workbench.investigation.running.orders import RunFile, RunHypotheses
 from workbench.investigation.running.reopening import Regrade, Resume
-from workbench.notebook.entries import Hypothesis
-from workbench.procedures.calibrate import Calibrate
-from workbench.procedures.measure import Measure
-from workbench.report.plan import fast_rows, short_cost
+from workbench.notebook.entries import TopUp
+from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
 from workbench.store.batches import Batch, StopRequest
 from workbench.store.database import Store
 from workbench.tui.actions import selection
-from workbench.tui.actions.planning import (
-    PACE_KEY,
-    at_the_other_pace,
-    confirm_start,
-    pace_hint,
-    plan_and_start,
-    retest_warning,
-)
 from workbench.tui.base_app import BaseApp
-from workbench.tui.screens.dialogs import PageDialog, pick_unless_alone
+from workbench.tui.screens.dialogs import Field, Form, PageDialog
 from workbench.tui.theme import text
 
-
-async def test(app: BaseApp) -> None:
-    standing = selection.standing(app)
-    name = standing.hypothesis.id
-    if standing.live:
-        return app.say(f"{name} is being tested already, as {standing.live.name}.")
-    opening = [text(standing.hypothesis.claim, "heading"), retest_warning(standing) or Content()]
-    order, file = RunHypotheses(app.root, [name]), selection.scenario_path(app)
-    return await plan_and_start(app, f"Test {name}", order, file, for_verdict=True, opening=opening)
-
-
-async def test_all(app: BaseApp) -> None:
-    assert app.shown.investigation
-    waiting = [each.hypothesis for each in app.shown.investigation.unsettled]
-    if not waiting:
-        return app.say("Every hypothesis is settled, set aside or being tested.")
-    title = f"Test {count(len(waiting), 'hypothesis', 'hypotheses')} in turn"
-    order = RunHypotheses(app.root, [each.id for each in waiting])
-    while True:
-        lines = await asyncio.to_thread(_short_plans, waiting, order)
-        if await confirm_start(app, title, lines, order, [pace_hint(order)]) != PACE_KEY:
-            return None
-        order = at_the_other_pace(order)
-
-
-def _short_plans(hypotheses: list[Hypothesis], order: RunHypotheses) -> list[Content]:
-    lines = []
-    for hypothesis in hypotheses:
-        plan = plan_order(replace(order, names=[hypothesis.id]))
-        cost = short_cost([plan], plan.expected_usd, plan.worst_usd)
-        lines.append(text(f"{hypothesis.id} {hypothesis.claim}"))
-        lines.append(text(f"   about {plan.expected_runs:.0f} runs, {cost}", "quiet"))
-        lines += [text(f"   {label}: {said}", "quiet") for label, said in fast_rows([plan])]
-        lines += [text(f"   Warning: {warning}", "unclear") for warning in plan.doubts]
-    return lines
+_USD, _RUNS = "USD to add", "Runs to add"
 
 
 async def stop(app: BaseApp) -> None:
@@ -118,23 +74,73 @@ def _request(app: BaseApp, batches: list[Batch], how: StopRequest) -> None:
             actions.request_stop(store, batch, how)
 
 
-async def measure(app: BaseApp) -> None:
-    await measure_scenario(app, await selection.scenario(app))
+@dataclass(frozen=True)
+class _Cap:
+    scenario: Scenario
+    account: str | None = None  # That of the batch, which may have run under an earlier `id`.
+
+    @property
+    def exists(self) -> bool:
+        experiment = self.scenario.experiment
+        return experiment.budget_usd is not None or experiment.budget_runs is not None
+
+    def share(self, usd: Decimal, runs: int) -> tuple[Decimal, int]:
+        """Of what was typed, the parts that this scenario has a cap on."""
+        experiment = self.scenario.experiment
+        return (
+            ZERO if experiment.budget_usd is None else usd,
+            0 if experiment.budget_runs is None else runs,
+        )
 
 
-async def measure_scenario(app: BaseApp, scenario: Scenario) -> None:
-    """Asks which arm if there are two, shows the plan, and starts the batch."""
-    choices = [(text(name), name) for name in scenario.arms]
-    if not (arm := await pick_unless_alone(app, "Measure which arm?", choices)):
-        return
-    order = RunFile(Measure(arm), scenario.file)
-    title = f"Measure {scenario.file.name}"
-    await plan_and_start(app, title, order, scenario.file, for_verdict=False)
+async def top_up(app: BaseApp) -> None:
+    stopped = [batch for batch in app.shown.together if batch.stop == "budget"]
+    if stopped:
+        rivals = [batch for batch in app.shown.rivals if batch in stopped]
+    else:  # Until a cap stops one of them, it is for all the rivals that are still in the race.
+        rivals = [batch for batch in app.shown.rivals if not batch.ran_to_its_end]
+    if rivals:
+        caps = await asyncio.to_thread(_caps_of, app, rivals)
+        title = f"Top up {', '.join(x.hypothesis or x.name for x in rivals)}"
+    else:
+        caps = [_Cap(await selection.scenario(app), stopped[0].account if stopped else None)]
+        title = f"Top up {caps[0].scenario.id}"
+    experiments = [cap.scenario.experiment for cap in caps]
+    fields = []
+    if any(each.budget_usd is not None for each in experiments):
+        fields.append(Field(_USD, example="1.00"))
+    if any(each.budget_runs is not None for each in experiments):
+        fields.append(Field(_RUNS, example="20"))
+    if not fields:
+        raise caps[0].scenario.error("it has no cap to top up.")
+
+    def submit(*values: str) -> list[TopUp]:
+        typed = {field.label: value.strip() for field, value in zip(fields, values, strict=True)}
+        dollars, runs = typed.get(_USD), typed.get(_RUNS) or "0"
+        if not (runs.isdecimal() and len(runs) < 10):
+            raise InputError(f"`{runs}` is not a number of runs. Write it like 20.")
+        return _add(caps, actions.parse_usd(dollars) if dollars else ZERO, int(runs))
+
+    if len(caps) > 1:
+        intro = f"Each of these {len(caps)} rivals has its own cap, and gets the whole amount."
+    elif stopped:
+        intro = app.advising_keys(stopped[0].result.stop_advice)
+    else:
+        intro = "It is recorded in the notebook."
+    if await app.push_screen_wait(Form(title, fields, submit, intro)) and stopped:
+        app.start(Resume(app.root, stopped[0].name))
 
 
-async def calibrate(app: BaseApp) -> None:
-    file = (await selection.scenario(app)).file
-    does = "Tries each grader on its examples, and each regression case on the baseline."
-    order, opening = RunFile(Calibrate(), file), [text(does), text("")]
-    title = f"Calibrate {file.name}"
-    await plan_and_start(app, title, order, file, for_verdict=False, opening=opening)
+def _caps_of(app: BaseApp, rivals: Sequence[Batch]) -> list[_Cap]:
+    """Rivals that spend from one account top it up once."""
+    files = {batch.account: batch.file for batch in rivals}
+    return [_Cap(load_scenario(app.root / file), account) for account, file in files.items()]
+
+
+def _add(caps: Sequence[_Cap], usd: Decimal, runs: int) -> list[TopUp]:
+    """Tops up all of them, or none if one that has a cap would get nothing."""
+    capped = [cap for cap in caps if cap.exists]
+    for cap in capped:
+        if (usd or runs) and not any(cap.share(usd, runs)):
+            raise cap.scenario.error("that adds nothing to its cap. Fill in both fields.")
+    return [actions.top_up(x.scenario, *x.share(usd, runs), x.account) for x in capped]

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -19,12 +19,10 @@ from workbench.procedures.git import Repository
 from workbench.scenario.model import Scenario
 from workbench.scenario.writing.new_files import free_path
 from workbench.store import steps
-from workbench.store.database import Store
 from workbench.tui.actions import selection
 from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.blame_forecast import offer_search, offer_search_of_run
-from workbench.tui.screens.dialogs import Picker, pick_unless_alone
-from workbench.tui.screens.form import Field, Form
+from workbench.tui.screens.dialogs import Field, Form, Picker, pick_unless_alone
 from workbench.tui.theme import text, word
 
 _LISTED = 500
@@ -52,7 +50,10 @@ async def start(app: BaseApp) -> None:
         add = file.suffix == ".toml"
         return search_of_file(file, kind, options, base=base, head=head, arm=arm, add=add)
 
-    failed = await asyncio.to_thread(_failed_runs_with_steps, app, case)
+    batch = app.shown.batch
+    failed = await app.in_store(
+        lambda s: steps.failed_runs(s, batch.id, case, _LISTED) if batch else []
+    )
     input_refusal = await asyncio.to_thread(_refusal_of, order_for("input"))
     applies: dict[KindName, bool] = {
         "differences": len(scenario.arms) > 1,
@@ -125,13 +126,6 @@ def _since_form(order_since: Callable[[str], RunFile]) -> Form[RunFile]:
 
     intro = "Name a commit that did not have the defect. The checkout is left alone."
     return Form("Blame a commit", [Field("Since", example="HEAD~20")], submit, intro)
-
-
-def _failed_runs_with_steps(app: BaseApp, case: str) -> list[tuple[int, str]]:
-    if not app.shown.batch:
-        return []
-    with closing(Store(app.root, create=False)) as store:
-        return steps.failed_runs(store, app.shown.batch.id, case, _LISTED)
 
 
 def _refusal_of(order: RunFile) -> InputError | None:

@@ -14,8 +14,7 @@ from workbench.report.adoption import outcome, proposal_lines
 from workbench.scenario.writing.new_files import load_within
 from workbench.tui.actions import files, selection, starting
 from workbench.tui.base_app import BaseApp
-from workbench.tui.screens.dialogs import PageDialog, Picker
-from workbench.tui.screens.form import Field, Form
+from workbench.tui.screens.dialogs import Field, Form, PageDialog, Picker
 from workbench.tui.snapshot import Pick
 from workbench.tui.theme import paragraphs, text
 
@@ -24,8 +23,7 @@ async def add(app: BaseApp) -> None:
     names = answers.scenario_files(app.root)
     if not names:
         return await starting.set_up(app)
-    assert app.shown.investigation
-    tied = {each.scenario for each in app.shown.investigation.notebook.hypothesis}
+    tied = {each.scenario for each in app.investigation.notebook.hypothesis}
     likely = max(names, key=lambda name: (name not in tied, (app.root / name).stat().st_mtime))
 
     def submit(claim: str, file: str) -> Hypothesis:

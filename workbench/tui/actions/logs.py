@@ -7,7 +7,7 @@ from pathlib import Path
 from workbench.common.errors import InputError
 from workbench.common.places import name_within
 from workbench.tui.base_app import BaseApp
-from workbench.tui.screens.form import Field, Form
+from workbench.tui.screens.dialogs import Field, Form
 from workbench.tui.screens.log import LogScreen
 
 _PATTERNS = ("*.json*", "*.ndjson", "logs/*.json*", "traces/*.json*")

@@ -25,11 +25,9 @@ from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
 from workbench.scenario.runner_table import model_runners
 from workbench.scenario.templates.filling import braced
-from workbench.tui.actions.batches import measure_scenario
-from workbench.tui.actions.rare_defects import ask_how_rare
+from workbench.tui.actions.planning import ask_how_rare, measure_scenario
 from workbench.tui.base_app import BaseApp
-from workbench.tui.screens.dialogs import PageDialog
-from workbench.tui.screens.form import Field, Form
+from workbench.tui.screens.dialogs import Field, Form, PageDialog
 from workbench.tui.theme import paragraphs
 
 _WELCOME = [

@@ -8,12 +8,11 @@ from workbench.report.standings import batch_in_words
 from workbench.tui.actions import selection
 from workbench.tui.base_app import BaseApp
 from workbench.tui.describe import history
-from workbench.tui.screens.compare import CompareScreen
 from workbench.tui.screens.dialogs import PageDialog, Picker, pick_unless_alone
-from workbench.tui.screens.ledger import LedgerScreen
 from workbench.tui.screens.patterns import PatternsScreen
 from workbench.tui.screens.rows import RowsScreen
 from workbench.tui.screens.runs import RunsScreen
+from workbench.tui.screens.tables import CompareScreen, LedgerScreen
 from workbench.tui.snapshot import Line, Pick
 from workbench.tui.theme import paragraphs, text
 
@@ -22,7 +21,6 @@ _LISTED = 500
 
 async def details(app: BaseApp) -> None:
     shown = app.shown
-    assert shown.investigation
     lines: list[Line] = []
     standing, evidence = shown.standing, shown.evidence
     if shown.race:
@@ -32,7 +30,7 @@ async def details(app: BaseApp) -> None:
     lines += [*evidence.details, *evidence.warnings]
     if standing:
         said = {line for line, _ in lines}
-        known = history(standing, shown.investigation.batches, shown.batch)
+        known = history(standing, app.investigation.batches, shown.batch)
         lines += [line for line in known if line[0] not in said]
     title = standing.hypothesis.id if standing else evidence.title
     await app.push_screen_wait(PageDialog(title, paragraphs(lines or evidence.headline)))
@@ -69,13 +67,12 @@ async def follow(app: BaseApp) -> None:
 
 
 async def pick_batch(app: BaseApp) -> None:
-    assert app.shown.investigation
     choices = []
-    for batch in reversed(app.shown.investigation.batches[-_LISTED:]):
+    for batch in reversed(app.investigation.batches[-_LISTED:]):
         when = datetime.fromtimestamp(batch.created).strftime("%b %d %H:%M")
         label = text(f"{batch.name:<5}{batch.command} {batch.hypothesis or batch.file}  ")
         state = batch.status or batch.stop or "running"
-        label += text(batch_in_words(app.shown.investigation, batch) or state, state)
+        label += text(batch_in_words(app.investigation, batch) or state, state)
         spent = f"  {count(batch.spend.runs, 'run')}, {batch.spend}, {when}"
         choices.append((label + text(spent, "quiet"), batch.id))
     if number := await app.push_screen_wait(Picker("Show a batch", choices)):

@@ -2,11 +2,10 @@
 
 import asyncio
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from workbench.common.errors import InputError
-from workbench.common.text import one_line, shown
+from workbench.common.text import shown
 from workbench.common.toml_writer import toml_lines
 from workbench.investigation.authoring import answers
 from workbench.investigation.run_record import RunRecord
@@ -19,9 +18,8 @@ from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
 from workbench.scenario.writing.new_files import case_file, free_case_name
 from workbench.store.batches import Batch
-from workbench.store.input_rows import InputRow
 from workbench.tui.base_app import BaseApp
-from workbench.tui.screens.form import Field, Form
+from workbench.tui.screens.dialogs import Field, Form
 
 
 async def ask_for_rule(app: BaseApp, batch: Batch, case: str, phrase: str, rule: str = "") -> bool:
@@ -73,22 +71,6 @@ async def _ask(
     return bool(added)
 
 
-async def row_as_case(app: BaseApp, batch: Batch, case: str, row: InputRow) -> Hypothesis | None:
-    scenario = await scenario_of(app, batch)
-    write = partial(answers.row_as_case, scenario, case, row.name)
-    return await ask_for_claim(app, scenario, "row", f"“{one_line(row.text, 50)}”", write)
-
-
-async def slice_as_case(
-    app: BaseApp, batch: Batch, case: str, column: str, value: str
-) -> Hypothesis | None:
-    scenario = await scenario_of(app, batch)
-    write = partial(answers.slice_as_case, scenario, case, column, value)
-    return await ask_for_claim(
-        app, scenario, "slice", f"rows whose {column} is {one_line(value, 40)}", write
-    )
-
-
 async def scenario_of(app: BaseApp, batch: Batch) -> Scenario:
     if procedure_of(batch).compared_commits:
         raise InputError(
@@ -113,6 +95,12 @@ async def ask_for_claim(
     return added
 
 
+def required_rule(rule: str, phrase: str) -> dict[str, str]:
+    if not phrase:
+        raise InputError("The phrase is empty. Type the words to look for.")
+    return {answers.RULES[rule]: phrase}
+
+
 async def ask_for_case_from_run(app: BaseApp, record: RunRecord, selected: str) -> None:
     from workbench.investigation.capture.case import Captured, Wanted, run_as_case
 
@@ -133,9 +121,7 @@ async def ask_for_case_from_run(app: BaseApp, record: RunRecord, selected: str) 
         intro += f" The finding on {record.batch.hypothesis} goes stale until it is tested again."
 
     def submit(phrase: str, rule: str, reply: str, name: str) -> Captured:
-        if not phrase:
-            raise InputError("The phrase is empty. Type the words to look for.")
-        wanted = Wanted(name.strip(), {answers.RULES[rule]: phrase}, reply == "good")
+        wanted = Wanted(name.strip(), required_rule(rule, phrase), reply == "good")
         return run_as_case(record.run, record.input_name, wanted, scenario)
 
     if made := await app.push_screen_wait(Form(f"Case from {record.name}", fields, submit, intro)):

@@ -26,8 +26,8 @@ from workbench.notebook import file as notebook
 from workbench.notebook.file import add_hypothesis
 from workbench.scenario.writing.new_files import free_path, load_within
 from workbench.tui.base_app import BaseApp
-from workbench.tui.screens.dialogs import PageDialog
-from workbench.tui.screens.form import Field, Form
+from workbench.tui.screens.dialogs import Field, Form, PageDialog
+from workbench.tui.screens.from_reading import required_rule
 from workbench.tui.theme import paragraphs
 
 _NEW = "a new scenario"
@@ -66,7 +66,7 @@ async def new_case(app: BaseApp, browsing: Browsing) -> None:
     def submit(
         phrase: str, rule: str, reply: str, name: str, into: str, url: str, cap: str
     ) -> Captured:
-        wanted = Wanted(name.strip(), _required(rule, phrase), reply == "good")
+        wanted = Wanted(name.strip(), required_rule(rule, phrase), reply == "good")
         if into != _NEW:
             _refuse_a_url(url)
             return as_case(said, wanted, load_within(app.root, into))
@@ -126,7 +126,7 @@ async def new_replay(app: BaseApp, browsing: Browsing) -> None:
     fields = [Field("Phrase", example="such as: sorry"), _RULE, Field("Agent", choices=scenarios)]
 
     def submit(phrase: str, rule: str, into: str) -> Captured:
-        wanted = Wanted(rules=_required(rule, phrase))
+        wanted = Wanted(rules=required_rule(rule, phrase))
         return as_replayed_case(browsing.log, call, wanted, load_within(app.root, into))
 
     intro = (
@@ -137,12 +137,6 @@ async def new_replay(app: BaseApp, browsing: Browsing) -> None:
         Form(f"Replay trace {call.trace}", fields, submit, intro)
     ):
         await _report(app, f"Captured the case {made.case}.", made)
-
-
-def _required(rule: str, phrase: str) -> dict[str, str]:
-    if not phrase:
-        raise InputError("The phrase is empty. Type the words to look for.")
-    return {answers.RULES[rule]: phrase}
 
 
 def _refuse_a_url(url: str) -> None:

@@ -19,11 +19,7 @@ from workbench.tui.commands import COMMANDS, GROUPS, likely_next
 from workbench.tui.snapshot import Pick, Snapshot
 from workbench.tui.theme import text
 from workbench.tui.widgets.keys import KeyBar
-from workbench.tui.widgets.ledger import LedgerPanel
-from workbench.tui.widgets.notebook import NotebookPanel
-from workbench.tui.widgets.panel import Panel
-from workbench.tui.widgets.runs import RunsPanel
-from workbench.tui.widgets.stderr import StderrPanel
+from workbench.tui.widgets.panels import LedgerPanel, NotebookPanel, Panel, RunsPanel, StderrPanel
 
 _WORKING, _PATIENCE_S = "Working…", 0.2
 _NAVIGATION_KEYS = [

@@ -24,13 +24,7 @@ from workbench.report.labels import labelled_lines
 from workbench.store.batches import Batch
 from workbench.store.search import Filter
 from workbench.tui.screens import from_reading
-from workbench.tui.screens.reading import (
-    ReadingScreen,
-    ScreenKey,
-    attempted,
-    key_bindings,
-    key_footer,
-)
+from workbench.tui.screens.reading import ReadingScreen, ScreenKey, attempted, key_bindings
 from workbench.tui.snapshot import Pick
 from workbench.tui.theme import paragraphs, text
 from workbench.tui.widgets.keys import Choices
@@ -56,10 +50,7 @@ class PatternsScreen(ReadingScreen[bool]):
     """Lists the leads and the unprompted words. It closes with whether it added a rule or case."""
 
     NAME, ABOUT, KEYS = "Patterns", _ABOUT, _KEYS
-    BINDINGS = [
-        *key_bindings(_KEYS),
-        Binding("c", "make", show=False),
-    ]
+    BINDINGS = [*key_bindings(_KEYS), Binding("c", "make", show=False)]
 
     def __init__(self, batch: Batch, runs_screen: Callable[[Filter], Screen[None]]) -> None:
         super().__init__()
@@ -72,8 +63,7 @@ class PatternsScreen(ReadingScreen[bool]):
     def compose(self) -> ComposeResult:
         with Vertical(self._summary, self._list, classes="box") as box:
             box.border_title = text(f"{self._batch.name} · patterns")
-        has_other_arm = len(self._batch.design.arms) > 1
-        yield key_footer(each for each in _KEYS if has_other_arm or each.action != "other_arm")
+        yield self.footer(without=None if len(self._batch.design.arms) > 1 else "other_arm")
 
     def on_mount(self) -> None:
         self.app.attempt(self._load())
@@ -104,7 +94,8 @@ class PatternsScreen(ReadingScreen[bool]):
     async def _load(self) -> None:
         self._batch = self.as_it_is_now(self._batch)
         try:
-            self._found = await self.read(lambda s: read_patterns(s, self._batch, self._asked))
+            batch, asked = self._batch, self._asked
+            self._found = await self.app.in_store(lambda store: read_patterns(store, batch, asked))
         finally:
             self._summary.update(text("There is nothing to look at.", "quiet"))
             self._draw()

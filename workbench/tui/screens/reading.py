@@ -1,8 +1,6 @@
-"""What the screens for reading have in common: a table of keys, and the way to the store."""
+"""What the screens for reading have in common: keys, footer and help from one table."""
 
-import asyncio
 from collections.abc import Callable, Coroutine, Iterable, Sequence
-from contextlib import closing
 from functools import wraps
 from typing import Any, ClassVar, Concatenate, NamedTuple, ParamSpec, TypeVar
 
@@ -10,13 +8,11 @@ from textual.binding import Binding
 from textual.screen import Screen
 
 from workbench.store.batches import Batch
-from workbench.store.database import Store
 from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import help_page
 from workbench.tui.widgets.keys import KeyBar
 
 Answer = TypeVar("Answer")
-Read = TypeVar("Read")
 Reader = TypeVar("Reader", bound="ReadingScreen[Any]")
 Arguments = ParamSpec("Arguments")
 
@@ -30,11 +26,6 @@ class ScreenKey(NamedTuple):
 
 def key_bindings(keys: Iterable[ScreenKey]) -> list[Binding]:
     return [Binding(each.key, each.action, show=False) for each in keys if each.action]
-
-
-def key_footer(keys: Iterable[ScreenKey]) -> KeyBar:
-    hints = [(each.key, each.title) for each in keys]
-    return KeyBar(hints, [("question_mark", "Help"), ("escape", "Back")])
 
 
 def attempted(
@@ -62,6 +53,11 @@ class ReadingScreen(Screen[Answer]):
         Binding("escape,q", "back", show=False),
     ]
 
+    def footer(self, without: str | None = None) -> KeyBar:
+        """The bar of keys, less that of the action `without`."""
+        hints = [(each.key, each.title) for each in self.KEYS if each.action != without]
+        return KeyBar(hints, [("question_mark", "Help"), ("escape", "Back")])
+
     def action_help(self) -> None:
         keys = {"Keys": [(each.key, each.help) for each in self.KEYS]}
         self.app.push_screen(help_page(self.NAME, self.ABOUT, keys))
@@ -69,16 +65,6 @@ class ReadingScreen(Screen[Answer]):
     def action_back(self) -> None:
         self.dismiss()
 
-    async def read(self, query: Callable[[Store], Read]) -> Read:
-        """Runs a query on the store in a thread, so that keys are still answered."""
-
-        def in_thread() -> Read:
-            with closing(Store(self.app.root, create=False)) as store:
-                return query(store)
-
-        return await asyncio.to_thread(in_thread)
-
     def as_it_is_now(self, batch: Batch) -> Batch:
         """The batch as the app last saw it."""
-        every = self.app.shown.investigation.batches if self.app.shown.investigation else []
-        return next((each for each in every if each.id == batch.id), batch)
+        return next((each for each in self.app.investigation.batches if each.id == batch.id), batch)

@@ -1,6 +1,7 @@
 """Where a dataset fails: its rows in groups above, and the rows of the selected group below."""
 
 import time
+from functools import partial
 
 from textual import work
 from textual.app import ComposeResult
@@ -11,6 +12,7 @@ from textual.widgets import OptionList, Static
 
 from workbench.common.text import count, one_line
 from workbench.evidence.design import ArmName
+from workbench.investigation.authoring import answers
 from workbench.procedures.rows import RowResult
 from workbench.scenario.keys.metrics import METRICS
 from workbench.store.batches import Batch
@@ -18,16 +20,10 @@ from workbench.store.search import Filter
 from workbench.tui.row_groups import Group, RowTabs, RunOfRow, Tab, read_examples, read_tabs
 from workbench.tui.screens import from_reading
 from workbench.tui.screens.dialogs import Picker
-from workbench.tui.screens.reading import (
-    ReadingScreen,
-    ScreenKey,
-    attempted,
-    key_bindings,
-    key_footer,
-)
+from workbench.tui.screens.reading import ReadingScreen, ScreenKey, attempted, key_bindings
 from workbench.tui.screens.runs import RunsScreen
 from workbench.tui.theme import glyph, paragraphs, text
-from workbench.tui.widgets.bars import rate_bar
+from workbench.tui.widgets.cases import rate_bar
 from workbench.tui.widgets.keys import Choices
 from workbench.tui.widgets.run_page import tab_bar
 
@@ -85,7 +81,7 @@ class RowsScreen(ReadingScreen[str | None]):
     def compose(self) -> ComposeResult:
         yield self._groups_box
         yield self._rows_box
-        yield key_footer(_KEYS)
+        yield self.footer()
 
     def on_mount(self) -> None:
         self.app.attempt(self._load())
@@ -127,23 +123,25 @@ class RowsScreen(ReadingScreen[str | None]):
     @attempted
     async def action_runs(self) -> None:
         if group := self._group:
-            wanted = await self.read(lambda _: self._runs_of(group.rows, group.label))
+            wanted = await self.app.in_store(lambda _: self._runs_of(group.rows, group.label))
             await self.app.push_screen(RunsScreen(self._batch, wanted))
 
     @attempted
     async def action_new_case(self) -> None:
         group, row = self._group, self._row
-        if group and group.where and not self._rows.has_focus:
-            added = await from_reading.slice_as_case(
-                self.app, self._batch, self._case, *group.where
-            )
+        where = group.where if group and not self._rows.has_focus else None
+        if not (where or row):
+            self.app.say("Select a row, or a slice under By column.")
+            return
+        scenario = await from_reading.scenario_of(self.app, self._batch)
+        if where:
+            what, subject = "slice", f"rows whose {where[0]} is {one_line(where[1], 40)}"
+            write = partial(answers.slice_as_case, scenario, self._case, *where)
         elif row:
-            added = await from_reading.row_as_case(self.app, self._batch, self._case, row.row)
-        else:
-            return self.app.say("Select a row, or a slice under By column.")
-        if added:
+            what, subject = "row", f"“{one_line(row.row.text, 50)}”"
+            write = partial(answers.row_as_case, scenario, self._case, row.row.name)
+        if added := await from_reading.ask_for_claim(self.app, scenario, what, subject, write):
             self.dismiss(added.id)
-        return None
 
     def action_back(self) -> None:
         if self._rows.has_focus:
@@ -188,7 +186,7 @@ class RowsScreen(ReadingScreen[str | None]):
         began, self._next_reading = time.monotonic(), float("inf")
         asked = (self._batch.id, self._case, self._column)
         with self.app.explaining():
-            tabs = await self.read(lambda store: read_tabs(store, *asked))
+            tabs = await self.app.in_store(lambda store: read_tabs(store, *asked))
             if asked[-1] == self._column:
                 self._shown = tabs
         self._next_reading = began + (time.monotonic() - began) / _READING_SHARE
@@ -243,7 +241,9 @@ class RowsScreen(ReadingScreen[str | None]):
     ) -> list[tuple[RowResult, dict[str, RunOfRow]]]:
         # Keys wait, so that j and then c makes a case of what j moved to.
         with self.app.holding_keys(), self.app.explaining():
-            return await self.read(lambda store: [(x, read_examples(store, x)) for x in rows])
+            return await self.app.in_store(
+                lambda store: [(x, read_examples(store, x)) for x in rows]
+            )
         return []
 
 

@@ -4,7 +4,6 @@ import asyncio
 from contextlib import closing, nullcontext
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from textual import work
 from textual.app import ComposeResult
@@ -32,20 +31,12 @@ from workbench.store.batches import Batch
 from workbench.store.database import Store
 from workbench.store.search import Filter, Found
 from workbench.tui.screens import from_reading
-from workbench.tui.screens.dialogs import PageDialog, Picker, pick_unless_alone
-from workbench.tui.screens.form import Field, Form
+from workbench.tui.screens.dialogs import Field, Form, PageDialog, Picker, pick_unless_alone
 from workbench.tui.screens.patterns import PatternsScreen
-from workbench.tui.screens.reading import (
-    ReadingScreen,
-    ScreenKey,
-    attempted,
-    key_bindings,
-    key_footer,
-)
+from workbench.tui.screens.reading import ReadingScreen, ScreenKey, attempted, key_bindings
 from workbench.tui.theme import glyph, paragraphs, text, word
 from workbench.tui.widgets.keys import Choices
-from workbench.tui.widgets.run_lines import labels_banner, run_line
-from workbench.tui.widgets.run_page import TABS, RunPage
+from workbench.tui.widgets.run_page import TABS, RunPage, labels_banner, run_line
 
 _RUNS_PER_PAGE = 200
 _ABOUT = (
@@ -130,7 +121,7 @@ class RunsScreen(ReadingScreen[None]):
             yield self._list_box
             yield self.page
             yield self._other
-        yield key_footer(_KEYS)
+        yield self.footer()
 
     def on_mount(self) -> None:
         if self._opened_paired:
@@ -144,7 +135,7 @@ class RunsScreen(ReadingScreen[None]):
 
     def _can_filter_by_arm(self, batch: int | None) -> bool:
         """Whether this batch, or every batch, stores its runs under their arms' true names."""
-        every = self.app.shown.investigation.batches if self.app.shown.investigation else []
+        every = self.app.investigation.batches
         return not any(measured_arm(each) for each in every if batch in (None, each.id))
 
     def on_input_changed(self, event: Input.Changed) -> None:
@@ -217,7 +208,7 @@ class RunsScreen(ReadingScreen[None]):
     @attempted
     async def action_filter(self) -> None:
         everything = Filter(self.filter.batch, self.filter.text)
-        rules = await self.read(lambda store: search.rules_fired(store, everything.batch))
+        rules = await self.app.in_store(lambda store: search.rules_fired(store, everything.batch))
         arms = (BASELINE, PROPOSED) if self._can_filter_by_arm(everything.batch) else ()
         choices = [
             (text("every run"), everything),
@@ -238,7 +229,7 @@ class RunsScreen(ReadingScreen[None]):
         if self.has_class("paired"):
             raise InputError("Two runs are on show. Press escape, and label one at a time.")
         if run := self.selected():
-            await asyncio.to_thread(_write_label, self.app.root, run, judgement)
+            await self.app.in_store(lambda store: add_label(store, run, judgement, None))
             await self._move_on()
 
     @attempted
@@ -248,7 +239,11 @@ class RunsScreen(ReadingScreen[None]):
         run = self.selected() if self.selected() in labels else self._just_labelled
         if not (run and (own := labels.get(run))):
             raise InputError("A note goes with a label. Press g or b first.")
-        submit = partial(_write_label, self.app.root, run, own.label)
+
+        def submit(note: str) -> Label:
+            with closing(Store(self.app.root, create=False)) as store:
+                return add_label(store, run, own.label, note)
+
         form = Form(
             f"Why R{run} is {own.label}", [Field("Note", own.note)], submit, one_line(own.reply)
         )
@@ -293,9 +288,10 @@ class RunsScreen(ReadingScreen[None]):
         if not self.record:
             return None
         run = self.record.run
-        if not (partner := await self.read(lambda store: search.partner(store, run.id))):
+        if not (partner := await self.app.in_store(lambda store: search.partner(store, run.id))):
             return self.app.say("There is no run of another arm to compare this with.")
-        pair = sorted([run, await self.read(lambda s: runs.get(s, partner))], key=lambda r: r.arm)
+        other = await self.app.in_store(lambda store: runs.get(store, partner))
+        pair = sorted([run, other], key=lambda each: each.arm)
         lines = request_difference(pair[0].request, pair[1].request)
         await self.app.push_screen_wait(PageDialog("From baseline to proposed", paragraphs(lines)))
         return None
@@ -358,7 +354,9 @@ class RunsScreen(ReadingScreen[None]):
     async def _move_on(self) -> None:
         """Reads the labels again, and selects the next reply that has none."""
         self._just_labelled = self.selected()
-        self.labelled = await self.read(lambda store: read_labelled(store, self.filter.batch))
+        self.labelled = await self.app.in_store(
+            lambda store: read_labelled(store, self.filter.batch)
+        )
         at, labels = self._list.highlighted or 0, self.labelled.of_run
         order = [*range(at + 1, len(self._found)), *range(at)]
         unread = (n for n in order if self._found[n].digest and self._found[n].id not in labels)
@@ -371,11 +369,9 @@ class RunsScreen(ReadingScreen[None]):
         self._load_list()
 
     def action_back(self) -> None:
-        if self.has_class("paired") and self._opened_paired:
-            self.dismiss()
-        elif self.has_class("paired"):
+        if self.has_class("paired") and not self._opened_paired:
             self.action_pair()
-        elif self._list.has_focus:
+        elif self.has_class("paired") or self._list.has_focus:
             self.dismiss()
         else:
             self._list.focus()
@@ -396,8 +392,10 @@ class RunsScreen(ReadingScreen[None]):
         # While a search is being typed, its keys must not wait for each query.
         holding = nullcontext() if wanted.text else self.app.holding_keys()
         with holding, self.app.explaining():
-            found, by_id = await self.read(lambda store: _listing(store, wanted, most))
-            self.labelled = await self.read(lambda store: read_labelled(store, wanted.batch))
+            found, by_id = await self.app.in_store(lambda store: _listing(store, wanted, most))
+            self.labelled = await self.app.in_store(
+                lambda store: read_labelled(store, wanted.batch)
+            )
         selected = self.selected() or self._first
         if any(run.input for run in found):
             self._search.placeholder = "/ to search replies, rows"
@@ -422,15 +420,14 @@ class RunsScreen(ReadingScreen[None]):
     @work(group="open", exclusive=True)
     async def _load_selected(self) -> None:
         """Shows the selected run, and in the side-by-side view its partner."""
-        run, other = self.selected(), None
-        record = None
+        run, record, other = self.selected(), None, None
         # Keys wait, so that j and then p pins the run that j moved to.
         with self.app.holding_keys(), self.app.explaining():
-            record = await self.read(lambda store: read_run(store, run)) if run else None
+            record = await self.app.in_store(lambda store: read_run(store, run)) if run else None
             if run and self.has_class("paired"):
                 find = search.opposite if self._contrasting else search.partner
-                partner = await self.read(lambda store: find(store, run))
-                other = await self.read(lambda store: read_run(store, partner)) if partner else None
+                if partner := await self.app.in_store(lambda store: find(store, run)):
+                    other = await self.app.in_store(lambda store: read_run(store, partner))
         pair = [each.run.id if each else None for each in (record, other)]
         is_new_pair, self._pair = pair != self._pair, pair
         self.record, records = record, [record, other]
@@ -461,11 +458,6 @@ def _listing(store: Store, wanted: Filter, most: int) -> tuple[list[Found], dict
     """The runs to list, and their batches by id."""
     found = search.find_different(store, wanted, most)
     return found, {number: batches.get(store, number) for number in {run.batch for run in found}}
-
-
-def _write_label(root: Path, run: int, judgement: Judgement, note: str | None = None) -> Label:
-    with closing(Store(root, create=False)) as store:
-        return add_label(store, run, judgement, note)
 
 
 def _first_line(selected: str) -> str:

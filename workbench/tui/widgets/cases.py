@@ -1,6 +1,6 @@
 """Draws a batch's cases in the runs panel: one input, a dataset or a metric."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from textual.content import Content
 
@@ -8,13 +8,13 @@ from workbench.common.text import count, one_line
 from workbench.procedures.presenting.arms import spread_lines
 from workbench.procedures.sentences import change_between, gain_in_words, interval_in_words, percent
 from workbench.scenario.keys.metrics import METRICS
-from workbench.tui.snapshot import ArmRow, ArmUsage, CaseRow, Dataset, Gain, Numbers
+from workbench.tui.snapshot import ArmRow, CaseRow, Dataset, Gain, Numbers
 from workbench.tui.theme import glyph, interval_text, text, word
-from workbench.tui.widgets.bars import ARM_WIDTH, rate_bar, share_bar
 
 _MOST_MARKS = 40
 # The axis stays the same from look to look, so that the interval is seen to narrow.
 _USUAL_REACH = 0.5
+_ARM_WIDTH = 9  # Of the arm's name, which stands before its bar.
 
 
 def case_lines(case: CaseRow, width: int, roomy: bool) -> Iterator[Content]:
@@ -40,29 +40,26 @@ def case_notes(case: CaseRow) -> Iterator[Content]:
         yield from (text(f"In {x.name}: {x.remark}", "quiet") for x in case.arms if x.remark)
 
 
-def usage_lines(usage: Sequence[ArmUsage], width: int) -> Iterator[Content]:
+def usage_lines(usage: dict[str, tuple[str, ...]], width: int) -> Iterator[Content]:
     """A line for each arm, with its figures under those of the other."""
-    widths = [max(map(len, column)) for column in zip(*(x.figures for x in usage), strict=True)]
-    gap = "  " if ARM_WIDTH + sum(widths) + 4 <= width else " "
-    for each in usage:
-        cells = (x.rjust(room) for x, room in zip(each.figures, widths, strict=True) if room)
-        yield text(each.arm.ljust(ARM_WIDTH) + gap.join(cells), "quiet")
+    widths = [max(map(len, column)) for column in zip(*usage.values(), strict=True)]
+    gap = "  " if _ARM_WIDTH + sum(widths) + 4 <= width else " "
+    for arm, figures in usage.items():
+        cells = (x.rjust(room) for x, room in zip(figures, widths, strict=True) if room)
+        yield text(arm.ljust(_ARM_WIDTH) + gap.join(cells), "quiet")
 
 
-def _heading(case: CaseRow, width: int) -> Iterator[Content]:
+def _heading(case: CaseRow, width: int) -> list[Content]:
     heading = text(one_line(case.name), "heading") + text(f" {case.kind}", "quiet")
     if case.verdict:
         heading += Content(" → ") + word(case.verdict)
+    if not case.dataset:
+        return [heading]
     room = width - heading.cell_length
-    if case.dataset:
-        rows = _rows_seen(case.dataset)
-        rows = rows if len(rows) < room else _rows_seen(case.dataset, "/")
+    for rows in (_rows_seen(case.dataset), _rows_seen(case.dataset, "/")):
         if len(rows) < room:
-            yield heading + text(rows.rjust(room))
-        else:
-            yield from (heading, text(_rows_seen(case.dataset)))
-    else:
-        yield heading
+            return [heading + text(rows.rjust(room))]
+    return [heading, text(_rows_seen(case.dataset))]
 
 
 def _arm_lines(case: CaseRow, width: int, roomy: bool) -> Iterator[Content]:
@@ -70,7 +67,7 @@ def _arm_lines(case: CaseRow, width: int, roomy: bool) -> Iterator[Content]:
     for arm in case.arms:
         yield _arm_line(arm, width, max(counts, 5))
         if arm.remark:
-            remark = " " * (ARM_WIDTH if roomy else 1) + one_line(arm.remark, 500)
+            remark = " " * (_ARM_WIDTH if roomy else 1) + one_line(arm.remark, 500)
             yield text(remark, "quiet").truncate(width, ellipsis=True)
 
 
@@ -80,7 +77,7 @@ def _arm_line(arm: ArmRow, width: int, counts: int) -> Content:
     if width >= 50:
         ends = interval_text(*arm.interval) if arm.interval else ""
         figures = f" {ends:>7}"
-    shared = width - ARM_WIDTH - counts - 2 - len(figures)
+    shared = width - _ARM_WIDTH - counts - 2 - len(figures)
     bar = max(width // 4, shared - _MOST_MARKS, 6)
     room = max(shared - bar, 3)
     if arm.runs > min(room, len(arm.marks)):  # The earliest marks give way to an ellipsis.
@@ -88,7 +85,7 @@ def _arm_line(arm: ArmRow, width: int, counts: int) -> Content:
     else:
         marks = [glyph(mark) for mark in arm.marks[-room:]]
     return Content.assemble(
-        arm.name.ljust(ARM_WIDTH),
+        arm.name.ljust(_ARM_WIDTH),
         *marks,
         " " * (room - len(marks)),
         " {}/{} ".format(*arm.count).rjust(counts + 2),
@@ -173,12 +170,12 @@ def _fraction(arm: ArmRow) -> str:
 
 def _rate_line(arm: ArmRow, width: int, counts: int, *, alone: bool) -> Content:
     """An arm's rate. Two arms get no intervals, which can overlap although the gain is sure."""
-    start = f"{arm.name:<{ARM_WIDTH}}{percent(arm.count):>4} "
+    start = f"{arm.name:<{_ARM_WIDTH}}{percent(arm.count):>4} "
     end = f" {_fraction(arm):>{counts}}"
     if alone and arm.interval:
         end += f" {interval_text(*arm.interval)}"
     room = max(width - len(start) - len(end), 4)
-    bar = rate_bar(arm.count, arm.interval, room) if alone else share_bar(arm.count, room)
+    bar = rate_bar(arm.count, arm.interval, room) if alone else _share_bar(arm.count, room)
     return Content.assemble(start, bar, text(end, "quiet"))
 
 
@@ -217,3 +214,23 @@ def _spread(numbers: Numbers, width: int) -> Iterator[Content]:
 def _means(numbers: Numbers) -> Iterator[Content]:
     written = METRICS[numbers.metric].written
     return (text(f"{arm} mean {written(mean)}") for arm, mean in numbers.means.items())
+
+
+def rate_bar(count: tuple[int, int], interval: tuple[float, float] | None, width: int) -> Content:
+    """Draws a pass rate as a dot between 0 and 100%, and its interval as a thick line."""
+    if not interval:
+        return text("┄" * width, "quiet")
+    low, rate, high = (
+        round(x * (width - 1)) for x in (interval[0], count[0] / count[1], interval[1])
+    )
+    return Content.assemble(
+        text("┄" * low, "quiet"),
+        text("━" * (rate - low) + "●" + "━" * (high - rate), "running"),
+        text("┄" * (width - 1 - high), "quiet"),
+    )
+
+
+def _share_bar(count: tuple[int, int], width: int) -> Content:
+    """Draws a pass rate as a bar that is filled from the left."""
+    filled = round(count[0] / count[1] * width) if count[1] else 0
+    return text("▆" * filled, "running") + text("┄" * (width - filled), "quiet")

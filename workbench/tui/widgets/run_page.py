@@ -1,4 +1,4 @@
-"""One run, whole: its reply and grades, request, transcript, files and stderr."""
+"""One run: its line in a list, and its page of reply, grades, request, steps, files and stderr."""
 
 import json
 import re
@@ -14,12 +14,16 @@ from textual.widgets import Static
 
 from workbench.common.money import usd
 from workbench.common.text import count, one_line, printable
+from workbench.investigation.labels import Labelled
 from workbench.investigation.run_record import RunRecord
+from workbench.notebook.entries import Label
 from workbench.procedures.table import true_arm
-from workbench.report.labels import label_said
+from workbench.report.labels import label_said, labelled_lines
 from workbench.report.runs import step_heading, step_parts
+from workbench.store.batches import Batch
 from workbench.store.input_rows import InputRow
 from workbench.store.runs import Grade
+from workbench.store.search import Found
 from workbench.tui.theme import glyph, outcome_now, paragraphs, text, word
 from workbench.tui.widgets.keys import Scroll
 
@@ -136,11 +140,8 @@ class RunPage(Vertical):
             "Stderr": record.stderr,
         }[self.tab]
         for heading, content in sections:
-            yield from (
-                text(one_line(heading), "running"),
-                self._highlighted(content, record),
-                Content(),
-            )
+            yield text(one_line(heading), "running")
+            yield from (self._highlighted(content, record), Content())
         if not sections:
             yield text(f"This run has no {self.tab.lower()}.", "quiet")
             if self.tab == "Steps" and "gateway" not in record.run.request["settings"]:
@@ -269,3 +270,38 @@ def _step_lines(
         if exchange.step.seconds is None and record.run.state == "running":
             yield text("reply  ", "heading") + marked(record.run.reply)
         yield Content()
+
+
+def run_line(run: Found, label: Label | None, batch: Batch, *, among_others: bool) -> Content:
+    """The line of one of the batch's runs. `among_others` is for a list of every batch's."""
+    marks = [f"{batch.name}/R{run.id}" if among_others else f"R{run.id}"]
+    gathered = not among_others and batch.design.only_gathers
+    if not gathered:  # With no outcomes to go by, the reply needs the room.
+        marks.append(true_arm(batch, run.arm))
+    if run.identical:
+        marks.append(f"×{len(run.identical) + 1:,}")
+    if run.refused:
+        marks.append("refusal")
+    if run.cut:
+        marks.append("cut short")
+    sign = glyph(outcome_now(run.outcome, batch.alive))
+    if gathered and run.outcome == "no_signal":
+        sign = text("·", "quiet")
+    own = text(f" {label.label}", label.label) if label else Content()
+    name = text(f" {' '.join(marks)} ", "quiet")
+    line = Content.assemble(sign, own, name, text(one_line(run.start)))
+    if run.input is None:
+        return line
+    expected = "" if run.expected is None else f"{one_line(run.expected, 14)} ← "
+    return Content.assemble(
+        line, "\n  ", text(expected, "running"), text(one_line(run.input), "quiet")
+    )
+
+
+def labels_banner(labelled: Labelled) -> Content:
+    if not labelled.of_run:
+        return text("Press g for good or b for bad, and then w to say why.", "running")
+    banner = text(" ".join(labelled_lines(labelled)))
+    if any(each.disagreed for each in labelled.agreements):
+        banner += text(" Press A to see where.", "running")
+    return banner

@@ -1,7 +1,8 @@
-"""The ledger as a screen: spend over time against the cap, by scenario and by hypothesis."""
+"""The investigation in tables: its hypotheses compared, and its spend against each cap."""
 
 import asyncio
-from contextlib import closing
+import math
+from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
 
@@ -11,22 +12,64 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.screen import Screen
 from textual.widget import Widget
-from textual.widgets import Static
+from textual.widgets import DataTable, Static
 
 from workbench.common.money import ZERO, Spend, usd
 from workbench.common.text import one_line
 from workbench.investigation.hypothesis_status import Standing
-from workbench.investigation.state import Account, Investigation
+from workbench.investigation.state import Account
 from workbench.pages import terminal
 from workbench.report.notebook import status_text
-from workbench.report.write_up.overview import Curve, notional_remark, spend_curve, spending_lines
-from workbench.store.database import Store
+from workbench.report.write_up.overview import (
+    HEADINGS,
+    Curve,
+    caption,
+    comparison,
+    notional_remark,
+    spend_curve,
+    spending_lines,
+)
 from workbench.tui.base_app import BaseApp
 from workbench.tui.theme import paragraphs, text
-from workbench.tui.widgets.bars import spend_chart
 from workbench.tui.widgets.keys import FittedTable, KeyBar
 
 _AMOUNTS = ("runs", "cost", "reserved", "unconfirmed")
+
+
+class CompareScreen(Screen[str | None]):
+    """A table of all hypotheses. It closes with the id of the chosen one, or None."""
+
+    app: BaseApp
+    BINDINGS = [Binding("escape,q,c", "dismiss(None)", show=False)]
+    _rows: Sequence[tuple[str, ...]] = ()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._table, self._claim = FittedTable(), Static(id="claim")
+
+    def compose(self) -> ComposeResult:
+        yield self._table
+        yield self._claim
+        yield KeyBar([("enter", "Show it")], [("escape", "Back")])
+
+    async def on_mount(self) -> None:
+        investigation, table = self.app.investigation, self._table
+        table.border_title, table.border_subtitle = "Hypotheses", caption(investigation)
+        with self.app.explaining():
+            self._rows = await asyncio.to_thread(comparison, investigation)
+        cells = [
+            [*_cells(name), status_text(standing), *_cells(*rest)]
+            for standing, (name, _, *rest) in zip(investigation.standings, self._rows, strict=False)
+        ]
+        table.fill(HEADINGS, cells, shrinks="claim")
+
+    def on_data_table_row_highlighted(self, event: DataTable.RowHighlighted) -> None:
+        if self._rows:  # The table has room for only the start of a claim.
+            self._claim.update(terminal.text(self._rows[event.cursor_row][-1]))
+
+    def on_data_table_row_selected(self, event: DataTable.RowSelected) -> None:
+        if self.is_active:
+            self.dismiss(self._rows[event.cursor_row][0])
 
 
 class SpendChart(Widget):
@@ -47,7 +90,7 @@ class SpendChart(Widget):
         total = curve.totals[-1]
         top = f"cap {usd(cap)} " if cap and cap >= total else f"{usd(total)} "
         width, height = max(self.size.width - len(top), 1), max(self.size.height - 1, 2)
-        rows = spend_chart(curve.sampled(width), float(cap) if cap else None, width, height)
+        rows = _spend_chart(curve.sampled(width), float(cap) if cap else None, width, height)
         labels = [top, *[""] * (height - 2), "$0 "]
         first, last = (
             f"{datetime.fromtimestamp(curve.times[at]):%b %d %H:%M:%S}" for at in (0, -1)
@@ -90,22 +133,15 @@ class LedgerScreen(Screen[None]):
     async def on_data_table_row_highlighted(self) -> None:
         if not self._accounts:
             return
-        account, investigation = self._accounts[self._scenarios.cursor_row], self._investigation
-
-        def read() -> Curve:
-            with closing(Store(investigation.root, create=False)) as store:
-                return spend_curve(store, investigation, account.scenario)
-
+        account, investigation = self._accounts[self._scenarios.cursor_row], self.app.investigation
         with self.app.explaining():
-            self._chart.show(account, await asyncio.to_thread(read))
-
-    @property
-    def _investigation(self) -> Investigation:
-        assert self.app.shown.investigation
-        return self.app.shown.investigation
+            curve = await self.app.in_store(
+                lambda s: spend_curve(s, investigation, account.scenario)
+            )
+            self._chart.show(account, curve)
 
     def _update(self) -> None:
-        investigation = self._investigation
+        investigation = self.app.investigation
         first, *rest = spending_lines(investigation)
         self._totals.update(paragraphs([(first, "heading"), *map(text, rest)]))
         if investigation.accounts == self._accounts:
@@ -148,3 +184,17 @@ def _amounts(spend: Spend) -> list[str]:
 
 def _cells(*texts: str) -> list[Text]:
     return [terminal.text(one_line(each)) for each in texts]
+
+
+def _spend_chart(totals: list[float], cap: float | None, width: int, height: int) -> list[Content]:
+    """Draws a bar chart, as rows from the top. `totals` is the running total at each column."""
+    top = max(cap or 0, *totals, 1e-12)
+    cap_row = None if cap is None else height - max(math.ceil(cap / top * height), 1)
+    rows = []
+    for row in range(height):
+        floor = height - 1 - row
+        eighths = [min(max(math.ceil((t / top * height - floor) * 8), 0), 8) for t in totals]
+        filled = "".join(" ▁▂▃▄▅▆▇█"[each] for each in eighths).ljust(width)
+        line = text(filled.replace(" ", "▔") if row == cap_row else filled, "running")
+        rows.append(line.highlight_regex("▔+", style="$text-warning"))
+    return rows

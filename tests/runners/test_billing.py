@@ -31,8 +31,8 @@ def measure(project, server, monkeypatch):
     """Measures a scenario that names the provider itself, with its calls sent to our server."""
 
     class OnLoopback(http.Endpoint):
-        def __init__(self, dialect, provider, url, access):
-            super().__init__(dialect, provider, http.httpx.URL(server.origin + url.path), access)
+        def __init__(self, url, *rest):
+            super().__init__(http.httpx.URL(server.origin + url.path), *rest)
 
     def run(keys, reply):
         server.answer = lambda _: reply

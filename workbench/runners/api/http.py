@@ -70,12 +70,8 @@ class Access:
 
 
 class Endpoint:
-    def __init__(
-        self, dialect: Dialect, provider: Provider, url: httpx.URL, access: Access
-    ) -> None:
-        # For the longest reply. The server may ask for another.
-        self.limit_key = dialect.limit_key(url.host)
-        headers = access.headers(provider, url.host)
+    def __init__(self, url: httpx.URL, headers: Mapping[str, str], limit_key: str) -> None:
+        self.limit_key = limit_key  # For the longest reply. The server may ask for another.
         self._url, self._headers = url, {"content-type": "application/json", **headers}
         self._name = f"{url.scheme}://{url.netloc.decode()}"
         # A client per call in flight: one shared pool spends its time scanning its connections.
@@ -207,6 +203,10 @@ class Endpoint:
             timeout=_TIMEOUT,
             trust_env=not is_loopback(self._name),
         )
+
+
+def endpoint_for(dialect: Dialect, provider: Provider, url: httpx.URL, access: Access) -> Endpoint:
+    return Endpoint(url, access.headers(provider, url.host), dialect.limit_key(url.host))
 
 
 def url_under(provider: Provider, base: str | None, path: str = "") -> httpx.URL:

@@ -56,7 +56,7 @@ class ModelRunner(Runner):
     def _connect(self, base_url: str | None, access: Access) -> None:
         dialect = self._dialect
         url = http.url_under(dialect.provider, base_url, dialect.path)
-        self._endpoint = http.Endpoint(dialect, dialect.provider, url, access)
+        self._endpoint = http.endpoint_for(dialect, dialect.provider, url, access)
 
     async def close(self) -> None:
         await self._endpoint.close()

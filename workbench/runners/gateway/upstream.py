@@ -129,5 +129,5 @@ class Upstream:
         if (name := f"{path} {beta}") not in self._endpoints:
             url = http.url_under(self.provider, self._url, path)
             url = url.copy_merge_params({"beta": "true"}) if beta else url
-            self._endpoints[name] = http.Endpoint(dialect, self.provider, url, self.access)
+            self._endpoints[name] = http.endpoint_for(dialect, self.provider, url, self.access)
         return self._endpoints[name]

@@ -95,5 +95,6 @@ def test_a_failure_to_make_a_runs_folder_keeps_the_reply(project, server, monkey
         patch.setattr("tempfile.tempdir", str(project.root / "gone"))
         ran = project.run("measure", "s.toml")
     assert ran.code == 3
-    assert "No such file or directory. Mend that, then run `workbench resume`." in ran.err
+    assert "No such file or directory." in ran.err
+    assert "mend it, then `workbench resume B1` grades them" in ran.out
     assert (project.json("resume").counts(), len(server.received)) == ([1, 0, 0, 0], 1)

@@ -53,12 +53,12 @@ CHANGES = (
 )
 
 
-def read_pass_rates(path: Path) -> dict[str, list[float]]:
+def read_pass_rates(path: Path, *more_arms: str) -> dict[str, list[float]]:
     """Each arm's pass rate on each item. Raises ValueError if the file is not as described."""
     with path.open(encoding="utf-8-sig", newline="") as file:
         items = list(csv.DictReader(file))
     rates = {}
-    for arm in (GPT_4, GPT_4 + COT, GPT_35, GPT_35 + COT):
+    for arm in (GPT_4, GPT_4 + COT, GPT_35, GPT_35 + COT, *more_arms):
         cells = [item.get(arm) or "" for item in items]
         if not cells or not all(cell and set(cell) <= {"0", "1"} for cell in cells):
             raise ValueError(f"it needs a column `{arm}` whose cells are digits, 1 for a pass")

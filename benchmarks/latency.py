@@ -105,7 +105,7 @@ def _seeds_for_300_runs() -> Iterator[int]:
         designed = specify(scenario, "compare", Options()).design
     rows = [case.row.cells for case in scenario.inputs_of["rows"] if case.row]
     for seed in itertools.count():
-        design, order = replace(designed, seed=seed), RowOrder(seed, len(rows))
+        design, order = replace(designed, seed=seed), RowOrder(seed, *designed.cases)
         in_order = [rows[order.row_at(place)] for place in range(len(rows))]
         observed = {
             arm: [Observation("pass" if int(row[arm]) else "fail") for row in in_order]

@@ -16,7 +16,7 @@ from benchmarks.simulated_rows import Rows, Runs, design_for, without_intervals
 from benchmarks.verdicts import Targets, report, table
 from workbench.evidence.design import BASELINE, PROPOSED, CaseDesign, Design, Observation
 from workbench.evidence.head_to_head import beats, best_of, grace
-from workbench.evidence.order import RowOrder
+from workbench.evidence.order import order_of
 from workbench.evidence.verdicts import decide
 
 RIVALS = 4
@@ -115,7 +115,7 @@ def _design(baseline: Sequence[float]) -> Design:
 
 
 def _runs(design: Design, chances: Sequence[float], arm: str) -> Runs:
-    order, draw = RowOrder(design.seed, len(chances)), luck(design.seed, arm)
+    order, draw = order_of(design, *design.cases), luck(design.seed, arm)
     most = design.runs_for(*design.cases)
     return Runs(most, lambda place: _RUNS[draw.random() < chances[order.row_at(place)]])
 

@@ -20,9 +20,10 @@ from workbench.evidence.design import (
     Kind,
     Observation,
     Outcome,
+    Units,
     Verdict,
 )
-from workbench.evidence.order import RowOrder
+from workbench.evidence.order import order_of
 from workbench.evidence.verdicts import decide
 
 _PASS, _FAIL = Observation("pass", 1.0), Observation("fail")
@@ -47,7 +48,7 @@ def design_for(rows: Rows, kind: Kind, effect: float = 0.1, passes: int | None =
     """A test of one dataset, by default with as many passes as a scenario gets."""
     count = len(rows.baseline)
     passes = passes or math.ceil(DATASET_PAIRS / count)
-    case = CaseDesign("rows", kind, "", runs=passes, rows=count, effect=effect)
+    case = CaseDesign("rows", kind, "", runs=passes, rows=count, effect=effect, units=Units())
     return Design("test", (BASELINE, PROPOSED), (case,), min_effect=effect, max_drop=effect)
 
 
@@ -69,7 +70,7 @@ class Runs(Sequence[Observation]):
 def replay(design: Design, rows: Rows, draw: random.Random) -> Decision:
     """One batch, in a new order of rows."""
     design, (case,) = replace(design, seed=draw.getrandbits(32)), design.cases
-    order, dropped = RowOrder(design.seed, len(rows.baseline)), Observation(rows.dropped_as)
+    order, dropped = order_of(design, case), Observation(rows.dropped_as)
 
     def baseline(place: int) -> Observation:
         return _PASS if draw.random() < rows.baseline[order.row_at(place)] else _FAIL

@@ -45,7 +45,15 @@ def test_a_released_investigation_keeps_its_finding_and_ledger_and_resumes(proje
 def test_every_kind_of_result_in_format_2_reads_as_it_did(project):
     restore(project, EVERY_KIND)
     now = {command: project.json(*command.split()).json for command in ANSWERS}
-    assert only_keys_of(ANSWERS, now) == ANSWERS
+    # That release took one pass over any rows to speak for new inputs. Their batch no longer does.
+    rows = json.dumps(ANSWERS["rows B1 --by channel"])
+    rows = rows.replace(
+        "holds for inputs like these",
+        "holds only for these rows. The baseline failed nearly every row, so harm to inputs that "
+        "pass today was not tested",
+    )
+    rows = rows.replace('"only_these_rows": false', '"only_these_rows": true')
+    assert only_keys_of(ANSWERS, now) == ANSWERS | {"rows B1 --by channel": json.loads(rows)}
 
 
 @pytest.mark.parametrize("folder", sorted(RELEASED.iterdir()), ids=lambda folder: folder.name)

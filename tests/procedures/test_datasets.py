@@ -68,16 +68,16 @@ def test_a_gain_is_found_on_a_part_of_the_rows_and_one_row_cannot_veto_it(projec
     assert case["worsened"] == sum(row % 40 == 0 for row in seen)
     assert 0 < case["gain_interval"][0] < case["gain"] < case["gain_interval"][1]
     assert f"on {len(seen)} of 200 rows (a gain of " in ran.json["summary"]
-    assert "holds for inputs like these" in ran.json["summary"] and not case["only_these_rows"]
+    assert "holds only for these rows" in ran.json["summary"] and case["only_these_rows"]
 
 
-def test_a_verdict_that_took_further_passes_holds_only_for_these_rows(project, server):
+def test_two_rows_that_got_better_show_no_gain_however_often_they_are_run(project, server):
     tickets(project, 10)
     server.answer = answering(lambda row: row > 1, always)
     project.scenario(cases=DATASET, fix=True)
     (case,) = project.json("compare", "s.toml").json["cases"]
-    assert (case["verdict"], case["improved"], case["only_these_rows"]) == ("better", 2, True)
-    assert "only for these rows" in case["summary"]
+    assert (case["verdict"], case["improved"], case["only_these_rows"]) == ("unclear", 2, True)
+    assert "With each row counted once" in case["summary"]
 
 
 @pytest.mark.parametrize(

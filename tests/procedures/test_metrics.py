@@ -69,7 +69,7 @@ def test_a_metric_on_a_dataset_is_paired_by_row(project, server):
     rows = case("length").replace('"Go."', '"{{ticket}}"\ndataset = "tickets.csv"')
     hypothesis(project, "concurrency = 1", rows, fix=True)
     ran = project.json("test", "H1")
-    assert "the typical length was 40% lower on 7 of 100 rows" in ran.json["summary"]
+    assert "the typical length was 40% lower on 9 of 100 rows" in ran.json["summary"]
 
 
 def test_a_score_is_the_graders_mean(project, server):

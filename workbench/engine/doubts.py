@@ -11,6 +11,7 @@ from workbench.common.text import count
 from workbench.engine.setup import Setup
 from workbench.engine.specification import DATASET_PAIRS
 from workbench.evidence.design import BASELINE, PROPOSED, Design
+from workbench.evidence.units import fewest_units
 from workbench.runners import inline_thinking
 from workbench.scenario.model import Scenario
 from workbench.scenario.settings import InheritedPrice
@@ -19,6 +20,7 @@ from workbench.store.batch_runs import BatchRuns
 from workbench.store.database import Store
 
 _MANY_ROWS = 10
+_ROWS_NAMED = 20
 
 
 def before(setup: Setup) -> Iterator[Doubt]:
@@ -56,6 +58,7 @@ def before(setup: Setup) -> Iterator[Doubt]:
             "test.",
         )
     yield from _many_rows(setup.design)
+    yield from _rows_that_count(scenario, setup.design)
     yield from _unexpected_claims(scenario, setup.design)
     yield from _priced_on_one_side(scenario)
     yield from _billed_apart(setup)
@@ -125,10 +128,41 @@ def _unexpected_claims(scenario: Scenario, design: Design) -> Iterator[Doubt]:
         )
 
 
+def _rows_that_count(scenario: Scenario, design: Design) -> Iterator[Doubt]:
+    """Names the rows that no verdict rests on, and warns if too few are left to show a gain."""
+    for case in (*design.cases, *design.groups):
+        if not (case.units and design.contrast and design.gives_verdicts):
+            continue
+        rows = scenario.inputs_of.get(case.name) or [
+            row for row in scenario.cases if row.group == case.name
+        ]
+        if case.left_out:
+            left_out = (rows[number].row for number in case.left_out)
+            names = [f"`{row.name}`" for row in left_out if row and not row.held_back]
+            more = len(case.left_out) - len(names[:_ROWS_NAMED])
+            named = ", ".join(names[:_ROWS_NAMED] + [f"{more:,} not named here"] * bool(more))
+            yield Doubt(
+                "rows_left_out",
+                f"The verdict on `{case.name}` leaves out {len(case.left_out):,} of its "
+                f"{len(rows):,} rows, because a prompt holds their input: {named}.",
+                case=case.name,
+            )
+        units = len(case.units_run)
+        needed = fewest_units(design.alpha_for(case.kind) / 2)
+        if case.kind != "regression" and rows[0].in_dataset and units < needed:
+            yield Doubt(
+                "few_rows",
+                f"`{case.name}` has {count(units, 'distinct input')}, and it takes {needed} to "
+                "show a gain on a dataset. Add rows, or write `cases_file` in place of `dataset` "
+                "for a verdict on each input.",
+                case=case.name,
+            )
+
+
 def _many_rows(design: Design) -> Iterator[Doubt]:
     """Points each long `cases_file` to `dataset`, with the runs that it would save."""
     for name, rows in Counter(case.group for case in design.cases if case.group).items():
-        if rows <= _MANY_ROWS:
+        if rows <= _MANY_ROWS or name in design.judged_only_together:
             continue
         if not design.gives_verdicts:
             now, then = f"{rows * design.runs:,} runs", f"one pass rate in {rows:,}"

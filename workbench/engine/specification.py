@@ -7,10 +7,20 @@ from dataclasses import dataclass, field, replace
 
 from workbench.common.fingerprints import Fingerprint
 from workbench.common.next_steps import NextStep
-from workbench.evidence.design import ArmName, CaseDesign, Design, Mode, Rule
+from workbench.evidence.design import (
+    ROWS_JUDGED_ALONE,
+    ArmName,
+    CaseDesign,
+    Design,
+    Mode,
+    Rule,
+    Units,
+)
 from workbench.evidence.figures import clean_runs_needed
 from workbench.scenario.fingerprint import Digests
 from workbench.scenario.model import Case, Flags, Scenario, digest
+from workbench.scenario.rows.given_away import answer_sent, pasted_rows
+from workbench.scenario.templates.filling import braced
 
 _RUNS_TO_MEASURE, _RUNS_TO_READ = 12, 30
 # By default a comparison passes over a dataset as often as it takes to make this many pairs.
@@ -54,7 +64,10 @@ class Specification:
 
     def with_design(self, design: Design) -> "Specification":
         """The same, under a stored batch's design. Its cases must all be in the scenario."""
-        as_written = replace(self.design, runs=design.runs) == design
+        as_written = replace(self.design, runs=design.runs) == design and all(
+            then.units in (None, now.units)
+            for then, now in zip(design.cases, self.design.cases, strict=True)
+        )
         return replace(self, design=design, as_written=as_written)
 
 
@@ -96,10 +109,8 @@ def _design(
     for rows in scenario.inputs_of.values():
         first = rows[0]
         if first.in_dataset:
-            wanted = DATASET_PAIRS if design.gives_verdicts else 1
-            wanted = max(wanted, _runs_to_fit(design, scenario.defect_rate(first)))
-            passes = asked or math.ceil(wanted / len(rows))
-            cases.append(_rows_together(scenario, rows, passes, digests))
+            passes = _passes(scenario, design, rows, asked)
+            cases.append(_rows_together(scenario, design, rows, passes, digests))
         else:
             cases.append(_one_input(scenario, first, digests))
             if first.group:
@@ -109,8 +120,18 @@ def _design(
         return design
     left_out = tuple(whole.inputs_of[name][0].kind for name in scenario.left_out)
     several = [rows for rows in groups.values() if len(rows) > 1 and design.contrast]
-    together = tuple(_rows_together(scenario, rows, design.runs, digests) for rows in several)
-    return replace(design, left_out=left_out, groups=together)
+    together = []
+    for rows in several:
+        as_dataset = len(rows) > ROWS_JUDGED_ALONE and not design.fixed_size
+        passes = _passes(scenario, design, rows, asked) if as_dataset else design.runs
+        together.append(_rows_together(scenario, design, rows, passes, digests))
+    return replace(design, left_out=left_out, groups=tuple(together))
+
+
+def _passes(scenario: Scenario, design: Design, rows: list[Case], asked: int | None) -> int:
+    wanted = DATASET_PAIRS if design.gives_verdicts else 1
+    wanted = max(wanted, _runs_to_fit(design, scenario.defect_rate(rows[0])))
+    return asked or math.ceil(wanted / len(rows))
 
 
 def _runs_to_fit(design: Design, defect_rate: float | None) -> int:
@@ -139,7 +160,7 @@ def _one_input(scenario: Scenario, case: Case, digests: Digests) -> CaseDesign:
 
 
 def _rows_together(
-    scenario: Scenario, rows: list[Case], passes: int, digests: Digests
+    scenario: Scenario, design: Design, rows: list[Case], passes: int, digests: Digests
 ) -> CaseDesign:
     return CaseDesign(
         rows[0].written_name,
@@ -152,11 +173,42 @@ def _rows_together(
         metric=rows[0].metric,
         defect_rate=scenario.defect_rate(rows[0]),
         only_gathers=rows[0].only_gathers,
+        units=_units(scenario, design, rows, digests),
     )
 
 
+def _units(scenario: Scenario, design: Design, rows: list[Case], digests: Digests) -> Units:
+    by_unit, held_back = defaultdict(list), []
+    for number, case in enumerate(rows):
+        by_unit[case.row.unit if case.row else case.name].append(number)
+        if case.row and case.row.held_back:
+            held_back.append(number)
+    pasted = set(pasted_rows(scenario, rows) if design.contrast and design.gives_verdicts else ())
+    left_out = sorted(x for unit in by_unit.values() if pasted.intersection(unit) for x in unit)
+    if len(left_out) == len(rows):
+        if rows[0].kind != "regression":
+            raise scenario.error(
+                f"the input of every row of `{rows[0].written_name}` stands in a prompt, so a gain "
+                "would show only that the model can copy. Add rows that neither prompt holds."
+            )
+        left_out = []  # They can still show that the prompt's own examples go on working.
+    copies, twins = [unit for unit in by_unit.values() if len(unit) > 1], []
+    for unit in () if rows[0].in_dataset else copies:
+        asked = [(digests.input(scenario, rows[row]), digests.graders(rows[row])) for row in unit]
+        twins += [row for at, row in enumerate(unit) if asked.index(asked[at]) < at]
+    return Units(copies, held_back, left_out, twins)
+
+
 def _refuse_unsupported(scenario: Scenario, design: Design, options: Options) -> None:
+    if design.contrast and design.gives_verdicts:
+        _refuse_answers_in_prompts(scenario)
+    first_on: dict[str, CaseDesign] = {}
     for case in design.cases:
+        if (first := first_on.setdefault(case.input, case)).units != case.units:
+            raise scenario.error(
+                f"`{first.name}` and `{case.name}` send the same rows, so they share their runs. "
+                "Give them the same `hold_back` and `cluster`."
+            )
         if case.only_gathers and design.gives_verdicts:
             raise scenario.error(
                 f"the case `{case.group or case.name}` has no graders, so it can get no verdict. "
@@ -167,6 +219,15 @@ def _refuse_unsupported(scenario: Scenario, design: Design, options: Options) ->
             _refuse_unsupported_metric(scenario, design, case, options)
         if case.rows:
             _refuse_unsupported_dataset(scenario, design, case, options)
+
+
+def _refuse_answers_in_prompts(scenario: Scenario) -> None:
+    for name, case in scenario.written_cases.items():
+        if case.kind != "regression" and (column := answer_sent(scenario, case)):
+            raise scenario.error(
+                f"the proposed prompt has {braced(column)}, which is the answer that `{name}` "
+                "expects, so a gain would show only that the model can copy. Take it out."
+            )
 
 
 def _refuse_unsupported_metric(

@@ -17,9 +17,10 @@ from workbench.evidence.design import (
     RowChanges,
     Verdict,
 )
-from workbench.evidence.order import RowOrder
-from workbench.evidence.scales import Scale
+from workbench.evidence.order import order_of
+from workbench.evidence.scales import Scale, scale_of
 from workbench.evidence.two_arms import TwoArms
+from workbench.evidence.units import GainOnUnits
 
 # An end of the interval that a verdict has ruled out is shown this much further in.
 _JUST = 0.001
@@ -30,15 +31,50 @@ class PairedRows(TwoArms):
     """Both arms run on each row, which takes the rows' own difficulty out of the comparison."""
 
     def __init__(self, design: Design, case: CaseDesign, arms: Contrast) -> None:
-        super().__init__(design, case, arms)
-        self._order = RowOrder(design.seed, case.rows or 1)
+        self._order = order_of(design, case)
+        # The second takes every dropped run as a failure.
+        self._gain, self._strict_gain = (self._gain_on_units(design, case) for _ in range(2))
+        super().__init__(design, case, arms, self._gain)
         self._gains: list[float] = []  # The proposed arm's, on each graded pair.
         self._losses: list[float] = []
-        self._net: dict[int, float] = {}  # By row.
+        self._net: dict[int, float] = {}  # By unit.
+        self._unit_of = {row: unit[0] for unit in case.units_run for row in unit}
+        self._rows_seen: set[int] = set()
         self._rows_by_sign = {-1: 0, 0: 0, 1: 0}
+        self._total = 0.0  # Of the gains.
         goal = 1 / design.alpha_for(case.kind)
         self._least_gain = LowerBound(self._scale, goal, self._up)
         self._least_loss = LowerBound(self._scale, goal, self._down)
+
+    def _gain_on_units(self, design: Design, case: CaseDesign) -> GainOnUnits | None:
+        """None where pairs count and not rows: a regression suite is its own population."""
+        if not case.units or case.kind == "regression" or case.carried is not None:
+            return None
+        scale, alpha = scale_of(case.metric), design.alpha_for(case.kind)
+        margin, rare = scale.gain(design.min_effect), bool(case.defect_rate)
+        return GainOnUnits(scale, margin, alpha, self._order, case.runs or 1, rare=rare)
+
+    def _add(self, baseline: Observation, proposed: Observation) -> None:
+        super()._add(baseline, proposed)
+        if self._gain and self._strict_gain:
+            self._strict_gain.add(self._scale.level(proposed) - self._scale.level(baseline))
+            self._strict_gain.pass_on()
+            self._gain.pass_on()
+            if self._gain.won and not self._rates.up.answer:
+                self._rates.up.answer = "gain"
+
+    def _stands(self, verdict: Verdict, out_of_pairs: bool) -> bool:
+        if verdict == "better" and self._strict_gain and self._drops.proposed:
+            return self._strict_gain.won and not self._silence.leans_to_gain
+        return super()._stands(verdict, out_of_pairs)
+
+    @property
+    def _needs_rows(self) -> bool:
+        """Whether further pairs could only add to a gain that they can no longer show."""
+        if not (self._gain and self._strict_gain and self._strict_gain.over):
+            return False
+        leans = self._gain.over and _sign(self._total) > 0
+        return leans and self._rates.up.answer != "no_gain"
 
     def _rate(self, baseline: Observation, proposed: Observation) -> None:
         if baseline.dropped or proposed.dropped:
@@ -48,20 +84,22 @@ class PairedRows(TwoArms):
         gain, row = after - before, self._order.row_at(self._seen + self._skipped)
         self._gains.append(gain)
         self._losses.append(-gain)
-        if row in self._net:
-            self._rows_by_sign[_sign(self._net[row])] -= 1
-        self._net[row] = self._net.get(row, 0) + gain
-        self._rows_by_sign[_sign(self._net[row])] += 1
+        self._total += gain
+        self._rows_seen.add(row)
+        if (unit := self._unit_of[row]) in self._net:
+            self._rows_by_sign[_sign(self._net[unit])] -= 1
+        self._net[unit] = self._net.get(unit, 0) + gain
+        self._rows_by_sign[_sign(self._net[unit])] += 1
 
     @property
     def _pairs_left(self) -> int:
-        return self._design.runs - self._seen - self._skipped
+        return 0 if self._needs_rows else self._design.runs - self._seen - self._skipped
 
     def _graded_verdict(self) -> tuple[Verdict, Reason | None]:
         verdict, reason = super()._graded_verdict()
         # A harmful change can be ruled out within a few rows, which the baseline may all have
         # passed. That does not show that it fails on none of the others.
-        cut_short = self._rows_by_sign[-1] and len(self._net) < self._order.rows
+        cut_short = self._rows_by_sign[-1] and len(self._rows_seen) < self._order.rows
         if verdict == "not_reproduced" and cut_short and self._rates.up.answer == "no_gain":
             return "no_gain", None
         return verdict, reason
@@ -69,12 +107,14 @@ class PairedRows(TwoArms):
     def _decision(self) -> Decision:
         typical = self._typical_gain()
         changes = RowChanges(
-            rows_seen=len(self._net),
+            rows_seen=len(self._rows_seen),
             improved=self._rows_by_sign[1],
             worsened=self._rows_by_sign[-1],
             gain=self._scale.share(typical),
             interval=self._interval(typical),
             repeated=self._seen + self._skipped > self._order.rows,
+            speaks_for=self._case.speaks_for,
+            needs_rows=self._needs_rows and not self._rates.up.answer,
         )
         return replace(super()._decision(), rows=changes)
 
@@ -86,6 +126,8 @@ class PairedRows(TwoArms):
         """Every gain that no bet has ruled out, those of the verdict included."""
         low, high = self._least_gain.of(self._gains), -self._least_loss.of(self._losses)
         up, down = self._rates.up.answer, self._rates.down.answer
+        if self._gain and up != "gain":  # These bets count a row each time that it is run.
+            low = min(low, 0)
         if up == "gain" or down == "no_gain":
             low = max(low, _JUST if up == "gain" else _JUST - self._down)
         if down == "gain" or up == "no_gain":

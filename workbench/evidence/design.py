@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, Self
 
 ArmName = str
 Kind = Literal["target", "regression", "compare"]
@@ -13,6 +13,9 @@ Metric = Literal["cost", "seconds", "output_tokens", "length", "steps", "score"]
 Rule = Literal["sequential", "contracts", "noise-floor"]
 # What the verdicts are for: there are none, each stands alone, or together they settle a claim.
 Mode = Literal["measure", "compare", "test"]
+# The rows of a dataset that a verdict is given on, and the inputs that it holds for.
+Side = Literal["all", "shown", "held_back"]
+SpeaksFor = Literal["these_rows", "new_inputs"]
 Stop = Literal["finished", "decided", "budget", "errors", "interrupted"]
 Status = Literal["open", "supported", "eliminated", "inconclusive", "set_aside"]
 Verdict = Literal[
@@ -37,6 +40,8 @@ BASELINE: ArmName = "baseline"
 PROPOSED: ArmName = "proposed"
 # The most pairs that the exact rule takes. The work to build it grows with the cube of this.
 EXACT_PAIRS = 200
+# Under `test`, the rows of a longer `cases_file` get no verdicts of their own, which cost far more.
+ROWS_JUDGED_ALONE = 20
 # A plan says that a test finds a change if it does so this often.
 POWER = 0.8
 
@@ -46,6 +51,16 @@ class Contrast(NamedTuple):
 
     baseline: ArmName
     proposed: ArmName
+
+
+@dataclass(frozen=True)
+class Units:
+    """Which rows of a dataset count as one, and which are set apart. All are row numbers."""
+
+    copies: Sequence[Sequence[int]] = ()  # Each set of rows with the same input or cluster.
+    held_back: Sequence[int] = ()
+    left_out: Sequence[int] = ()  # They stand in a prompt, so no verdict may rest on them.
+    twins: Sequence[int] = ()  # In a `cases_file`, their runs and grades are an earlier row's.
 
 
 @dataclass(frozen=True)
@@ -67,6 +82,47 @@ class CaseDesign:
     carried: float | None = field(default=None, compare=False)
     # It has no grader and no metric, so each of its runs gives no signal.
     only_gathers: bool = field(default=False, compare=False)
+    # Set for a dataset, unless an earlier release began it. Its rule then counts every pair.
+    units: Units | None = field(default=None, compare=False)
+    side: Side = "all"
+
+    def on(self, side: Side, passes: int | None = None) -> Self:
+        """The same dataset, run on only one side of its rows."""
+        return replace(self, side=side, runs=passes or self.runs)
+
+    @property
+    def held_back(self) -> list[int]:
+        """The held-back rows that a verdict may rest on."""
+        return self.on("held_back").rows_run
+
+    @property
+    def left_out(self) -> Sequence[int]:
+        return self.units.left_out if self.units else ()
+
+    @cached_property
+    def all_units(self) -> list[Sequence[int]]:
+        """Every row of the file, with those that count as one together."""
+        together = {row: rows for rows in (self.units or Units()).copies for row in rows}
+        units = (together.get(row, (row,)) for row in range(self.rows or 1))
+        return [rows for row, rows in enumerate(units) if rows[0] == row]
+
+    @cached_property
+    def units_run(self) -> list[Sequence[int]]:
+        """The units on its side, apart from those that are left out."""
+        units = self.units or Units()
+        held, skipped = set(units.held_back), {*units.left_out, *units.twins}
+        sides = {"all": (False, True), "shown": (False,), "held_back": (True,)}[self.side]
+        on_side = (unit for unit in self.all_units if (unit[0] in held) in sides)
+        return [rows for unit in on_side if (rows := [row for row in unit if row not in skipped])]
+
+    @cached_property
+    def rows_run(self) -> list[int]:
+        return [row for unit in self.units_run for row in unit]
+
+    @property
+    def speaks_for(self) -> SpeaksFor:
+        """Only one pass over rows that nobody was shown can speak for other inputs."""
+        return "new_inputs" if (self.side, self.runs) == ("held_back", 1) else "these_rows"
 
     @property
     def bets(self) -> bool:
@@ -137,7 +193,9 @@ class Design:
     def runs_for(self, case: CaseDesign) -> int:
         """The case's runs per arm: exact if the size is fixed, and otherwise the most."""
         if case.rows:
-            return case.rows * (case.runs or 1)
+            return len(case.rows_run) * (case.runs or 1)
+        if together := self.judged_only_together.get(case.group or ""):
+            return together.runs or 1
         return (self.fixed_size and case.runs) or self.runs
 
     @cached_property
@@ -168,7 +226,15 @@ class Design:
         """Whether two arms follow the exact rule, which is for short tests of common defects."""
         return not (case.bets or case.defect_rate) and self.runs_for(case) <= EXACT_PAIRS
 
+    @cached_property
+    def judged_only_together(self) -> dict[str, CaseDesign]:
+        """By name, each `cases_file` that is too long for a verdict on every row."""
+        long = (x for x in self.groups if x.units and (x.rows or 0) > ROWS_JUDGED_ALONE)
+        return {} if self.fixed_size else {group.name: group for group in long}
+
     def has_verdict(self, case: CaseDesign) -> bool:
+        if case.group in self.judged_only_together:
+            return False
         return self.gives_verdicts and (self.contrast is not None or case.kind == "target")
 
     def how_many(self, kind: Kind) -> int:
@@ -176,7 +242,9 @@ class Design:
 
     @cached_property
     def _kinds(self) -> Counter[Kind]:
-        return Counter([*(case.kind for case in self.cases), *self.left_out])
+        together = self.judged_only_together
+        judged = [*(case for case in self.cases if case.group not in together), *together.values()]
+        return Counter([*(case.kind for case in judged), *self.left_out])
 
     def effect(self, kind: Kind) -> float:
         """The change in pass rate that a case of this kind must find or rule out."""
@@ -201,7 +269,10 @@ class Design:
     def from_dict(cls, data: Mapping[str, Any]) -> "Design":
         tuples = {"arms": tuple(data["arms"]), "left_out": tuple(data["left_out"])}
         for key in ("cases", "groups"):
-            tuples[key] = tuple(CaseDesign(**case) for case in data.get(key, ()))
+            tuples[key] = tuple(
+                CaseDesign(**case | {"units": Units(**x) if (x := case.get("units")) else None})
+                for case in data.get(key, ())
+            )
         return cls(**{**data, **tuples})
 
 
@@ -230,12 +301,14 @@ class RowChanges:
     """What the pairs of runs so far say about a dataset. The figures hold at any stop."""
 
     rows_seen: int
-    improved: int  # Rows on which the proposed arm has done better.
+    improved: int  # Rows on which the proposed arm has done better. Copies count as one.
     worsened: int
     gain: float  # The mean over the graded pairs, from -1 to 1; or else as in `Measured`.
     interval: tuple[float, float]
-    # Whether some row was run twice. A verdict then holds for these rows, not for others like them.
-    repeated: bool
+    repeated: bool  # Whether some row was run twice.
+    speaks_for: SpeaksFor = "these_rows"
+    # The rows lean to a gain that they are too few to show, however often they are run.
+    needs_rows: bool = False
 
 
 @dataclass(frozen=True)

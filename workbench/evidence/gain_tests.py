@@ -1,7 +1,7 @@
 """Sequential tests of whether one series does better than another, and the verdict they give."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from workbench.evidence.betting import Bettor
 from workbench.evidence.design import Kind, Reason, Verdict
@@ -15,6 +15,18 @@ _WORTH_STARTING = 0.5
 # After this many runs per arm with nothing to grade, or with a guard whose baseline has not
 # passed, more of the same is a waste of money.
 PATIENCE = 10
+
+
+class GainEvidence(Protocol):
+    """What shows a gain: a `Bettor`, or the test that counts each row of a dataset once."""
+
+    @property
+    def won(self) -> bool: ...
+    @property
+    def soonest(self) -> int: ...
+    @property
+    def expected(self) -> float: ...
+    def add(self, value: float) -> None: ...
 
 
 class GainTest(ABC):
@@ -82,7 +94,7 @@ class BettingTest(GainTest):
     """For pairs on different inputs: one bet is on a gain, and one on its being too small."""
 
     def __init__(
-        self, most_pairs: int, scale: Scale, margin: float, gain: Bettor, beta: float
+        self, most_pairs: int, scale: Scale, margin: float, gain: GainEvidence, beta: float
     ) -> None:
         """`margin` is the gain to rule out, in the scale's levels."""
         super().__init__(most_pairs)

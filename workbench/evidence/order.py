@@ -1,22 +1,45 @@
 """The order in which a dataset's rows are run."""
 
 import random
+from collections.abc import Sequence
 from functools import lru_cache
+
+from workbench.evidence.design import CaseDesign, Design
 
 
 class RowOrder:
-    """Each pass takes every row once, in a new random order, since files are often sorted."""
+    """Each pass takes every row once, in a new random order, since files are often sorted.
 
-    def __init__(self, seed: int, rows: int) -> None:
-        self._seed, self.rows = seed, rows
+    A pass starts with one row of each unit. Their copies come after all of those.
+    """
+
+    def __init__(self, seed: int, case: CaseDesign) -> None:
+        self._seed, self._case = seed, case
+        self.in_units: Sequence[Sequence[int]] = case.units_run
+        self.rows, self.units = len(case.rows_run), len(case.units_run)
         self._passes: dict[int, list[int]] = {}
 
     def row_at(self, place: int) -> int:
         """The row of the pair of runs at this place. Both count from 0."""
         number, within = divmod(place, self.rows)
         if number not in self._passes:
-            self._passes[number] = _shuffled(f"{self._seed} {number}", self.rows)
+            self._passes[number] = self._pass(f"{self._seed} {number}")
         return self._passes[number][within]
+
+    def _pass(self, seed: str) -> list[int]:
+        # All rows are shuffled, so that leaving some out does not reorder the others.
+        units, shuffled = self._case.all_units, _shuffled(seed, self._case.rows or 1)
+        run = set(self._case.rows_run)
+        if len(units) < len(shuffled):
+            rank = {row: (row not in run, place) for place, row in enumerate(shuffled)}
+            in_turn = (units[number] for number in _shuffled(f"{seed} units", len(units)))
+            firsts = [min(unit, key=rank.__getitem__) for unit in in_turn]
+            shuffled = list(dict.fromkeys(firsts + shuffled))
+        return [row for row in shuffled if row in run]
+
+
+def order_of(design: Design, case: CaseDesign) -> RowOrder:
+    return RowOrder(design.seed, case)
 
 
 @lru_cache(maxsize=4)  # Whatever starts the runs and whatever decides on them ask for the same.

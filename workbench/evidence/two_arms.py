@@ -25,7 +25,13 @@ from workbench.evidence.design import (
     Verdict,
 )
 from workbench.evidence.figures import clean_runs_needed
-from workbench.evidence.gain_tests import PATIENCE, BettingTest, GainTest, PairedLevels
+from workbench.evidence.gain_tests import (
+    PATIENCE,
+    BettingTest,
+    GainEvidence,
+    GainTest,
+    PairedLevels,
+)
 from workbench.evidence.scales import Passes, Scale, scale_of
 
 FOR_PROPOSED: tuple[Verdict, ...] = ("better", "held", "same")
@@ -67,7 +73,10 @@ class Drops:
 class TwoArms(StoppingRule):
     """Walks one case's pairs of runs in order, and stops at its verdict."""
 
-    def __init__(self, design: Design, case: CaseDesign, arms: Contrast) -> None:
+    def __init__(
+        self, design: Design, case: CaseDesign, arms: Contrast, gain: GainEvidence | None = None
+    ) -> None:
+        """`gain` takes the place of the usual bet that the proposed arm is better."""
         self._design, self._case, self._arms = design, case, arms
         self._scale = scale = scale_of(case.metric)
         effect = design.effect(case.kind)
@@ -78,7 +87,9 @@ class TwoArms(StoppingRule):
         self._rates = PairedLevels(
             case.kind,
             scale,
-            self._test(scale, up, on_gain),
+            BettingTest(design.runs, scale, up, gain, design.beta_for(case.kind))
+            if gain
+            else self._test(scale, up, on_gain),
             self._test(scale, down),
             _clean_pairs(design, case),
         )

@@ -73,6 +73,11 @@ class TextSpec(GraderSpec):
     def names_searched_for(self) -> list[str]:
         return [name for rule in self.searched_for for name in names_in(rule)]
 
+    @property
+    def names_wanted(self) -> list[str]:
+        rules = (self.equals or "", *self.contains, *self.matches)
+        return [name for rule in rules for name in names_in(rule)]
+
     def empty_names(self, values: Mapping[str, str]) -> list[str]:
         lists = [name for name in self.names_searched_for if _has_no_items(values.get(name, ""))]
         return list(dict.fromkeys(super().empty_names(values) + lists))

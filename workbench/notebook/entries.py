@@ -12,7 +12,7 @@ from workbench.common.errors import InputError, suggest
 from workbench.common.fingerprints import Fingerprint
 from workbench.common.money import ZERO, Spend
 from workbench.common.validation import Strict
-from workbench.evidence.design import Kind, Metric, Status, Stop, Verdict
+from workbench.evidence.design import Kind, Metric, SpeaksFor, Status, Stop, Verdict
 from workbench.scenario.keys.fields import Dollars, Number, Text, Whole
 
 FORMAT = 1
@@ -97,6 +97,7 @@ class CaseFinding(Strict):
     # The rest is for a dataset or a total. A case with a metric also has a gain and its interval.
     rows: Whole | None = None
     rows_seen: Whole | None = None
+    speaks_for: SpeaksFor | None = None
     improved: Whole | None = None
     worsened: Whole | None = None
     gain: Number | None = None

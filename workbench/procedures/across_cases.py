@@ -1,46 +1,63 @@
 """Follows the tests that span several cases: a `cases_file` as a whole, and a broad drop."""
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Mapping
 
 from workbench.evidence import verdicts
 from workbench.evidence.broad_drop import BroadDrop
 from workbench.evidence.design import ArmName, CaseDesign, Decision, Design, Metric, Observation
-from workbench.evidence.order import RowOrder
+from workbench.evidence.order import order_of
 from workbench.store.batch_runs import BatchRuns, Run
 
 
 class RowsTogether:
     """Reads a `cases_file` as a dataset: its first pass is each row's first pair, and so on."""
 
-    def __init__(self, design: Design, group: CaseDesign, runs: BatchRuns) -> None:
-        self._design, self._runs = design, runs
-        self.rows = [case for case in design.cases if case.group == group.name]
-        self._order = RowOrder(design.seed, len(self.rows))
+    def __init__(self, design: Design, group: CaseDesign, runs: BatchRuns, spare: int) -> None:
+        """`spare` pairs may be started beyond those that the verdict will need."""
+        self._design, self._group, self._runs, self._spare = design, group, runs, spare
+        self._rows = [case for case in design.cases if case.group == group.name]
+        self._order = order_of(design, group)
         self._rule = verdicts.rule_for(design, group)
         self._observed: dict[ArmName, list[Observation]] = {arm: [] for arm in design.arms}
-        self._place = 0
+        # By input, which the copies of a row share: the pairs that were read, and those asked for.
+        self._read: Counter[str] = Counter()
+        self._owed: Counter[str] = Counter()
+        self._place = self._reach = 0
         self._together = self.decision = self._rule.decide(self._observed)
 
-    @property
-    def pairs_needed(self) -> int:
-        """How many pairs each row must have: the passes so far, with the one that it is in."""
-        passes = self._place // len(self.rows)
-        ended = self._together.verdict or self.decision.verdict
-        return passes if ended else passes + 1
-
     def update(self, decisions: Mapping[str, Decision]) -> None:
-        while not self._together.verdict and (pair := self._pair_at(self._place)):
+        while not self._together.verdict and (pair := self._next_pair()):
             for arm, observation in pair.items():
                 self._observed[arm].append(observation)
+            self._read[self._row_at(self._place).input] += 1
             self._place += 1
             self._together = self._rule.decide(self._observed)
-        if not self.decision.verdict:
-            alone = [decisions[row.name] for row in self.rows]
+        if self._group.name in self._design.judged_only_together:
+            self.decision = self._together
+        elif not self.decision.verdict:
+            alone = [decisions[self._rows[row].name] for row in self._group.rows_run]
             self.decision = verdicts.of_group(self._together, alone)
 
-    def _pair_at(self, place: int) -> dict[ArmName, Observation] | None:
-        row, turn = self.rows[self._order.row_at(place)], place // len(self.rows)
+    def newly_owed(self) -> dict[str, int]:
+        """The pairs that each input must have by now, where that has changed since last time."""
+        together, reach = self._together, self._place
+        if not (together.verdict or self.decision.verdict):
+            reach += min(together.likely + self._spare, together.room)
+        step = 1 if reach > self._reach else -1
+        between = range(min(reach, self._reach), max(reach, self._reach))
+        inputs = [self._row_at(place).input for place in between]
+        for input_ in inputs:
+            self._owed[input_] += step
+        self._reach = reach
+        return {input_: self._owed[input_] for input_ in inputs}
+
+    def _row_at(self, place: int) -> CaseDesign:
+        return self._rows[self._order.row_at(place)]
+
+    def _next_pair(self) -> dict[ArmName, Observation] | None:
+        row = self._row_at(self._place)
+        turn = self._read[row.input]
         observed = {arm: self._runs.observed(row, arm) for arm in self._design.arms}
         if all(len(each) > turn for each in observed.values()):
             return {arm: each[turn] for arm, each in observed.items()}

@@ -10,6 +10,8 @@ from workbench.store.batch_runs import NOT_RUN, BatchRuns, Run, Tally
 from workbench.store.batches import Batch
 
 _OPEN = Decision()
+# A baseline that passes no more than this share of runs was given a file of its failures.
+_HARDLY_EVER = 0.2
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +57,14 @@ class CaseResult:
         """For a metric or rows, the proposed arm's gain and its interval."""
         found = self.decision.measured or self.decision.rows
         return (round(found.gain, 4), found.interval) if found else None
+
+    @property
+    def only_failures(self) -> bool:
+        """Whether it shows a gain on rows that left the baseline next to no passes to lose."""
+        if self.verdict != "better" or self.design.metric or not self.decision.rows:
+            return False
+        passes, graded = next(iter(self.counts.values()))
+        return passes <= _HARDLY_EVER * graded
 
     def shows(self, *verdicts: Verdict) -> bool:
         """Whether it has one of these verdicts, and noise could not explain that."""

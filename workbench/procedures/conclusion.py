@@ -74,12 +74,10 @@ class Conclusion:
         return any(case.reused for case in self.cases)
 
     @property
-    def repeated_rows(self) -> bool:
-        """Whether a verdict took more than one pass over its rows, and so holds only for them."""
-        return any(
-            case.verdict and case.decision.rows and case.decision.rows.repeated
-            for case in self.as_written
-        )
+    def only_these_rows(self) -> bool:
+        """Whether a verdict on a dataset speaks for its rows, and not for new inputs."""
+        judged = (x.decision.rows for x in self.as_written if x.verdict not in (None, "unclear"))
+        return any(rows and rows.speaks_for == "these_rows" for rows in judged)
 
     @property
     def defect_under(self) -> float | None:

@@ -81,7 +81,7 @@ def row_figures(case: CaseResult) -> dict[str, Any]:
     if not (rows := case.decision.rows):
         return {}
     seen = {"rows_seen": rows.rows_seen, "improved": rows.improved, "worsened": rows.worsened}
-    return seen | _gain_figures(case)
+    return seen | {"speaks_for": rows.speaks_for} | _gain_figures(case)
 
 
 def metric_figures(case: CaseResult) -> dict[str, Any]:
@@ -154,7 +154,14 @@ def _decision(case: CaseFinding) -> Decision:
             measured = Measured(pairs, case.means or {}, case.gain, (low, high))
         if seen := case.rows_seen:
             changed = case.improved or 0, case.worsened or 0
-            rows = RowChanges(seen, *changed, case.gain, (low, high), repeated=pairs > seen)
+            rows = RowChanges(
+                seen,
+                *changed,
+                case.gain,
+                (low, high),
+                pairs > seen,
+                case.speaks_for or "these_rows",
+            )
     return Decision(
         case.verdict, counts=counts, justified=not case.within_noise, rows=rows, measured=measured
     )

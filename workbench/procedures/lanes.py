@@ -10,7 +10,7 @@ from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
 from workbench.evidence import verdicts
 from workbench.evidence.design import ArmName, CaseDesign, Decision, Observation, StoppingRule
-from workbench.evidence.order import RowOrder
+from workbench.evidence.order import order_of
 from workbench.store.batch_runs import BatchRuns, Run
 
 # Runs per arm that may be started beyond those that a verdict is sure to need. More would be
@@ -143,7 +143,7 @@ class DatasetLane(Lane):
     def __init__(self, setup: Setup, runs: BatchRuns, cases: Sequence[CaseDesign]) -> None:
         super().__init__(setup, runs, cases)
         design = self._design
-        self._order = RowOrder(design.seed, cases[0].rows or 1)
+        self._order = order_of(design, cases[0])
         self._rules = {case.name: verdicts.rule_for(design, case) for case in self.judged}
         self._observed: dict[str, dict[ArmName, list[Observation]]] = {
             case.name: {arm: [] for arm in design.arms} for case in self.judged

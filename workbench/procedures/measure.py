@@ -63,6 +63,8 @@ class Measurement(BatchResult):
         if not (case.design.rows and case.tested.count[1]):
             return f"{case.name} passed {rate(case.tested)}"
         (passes, graded), rows = case.tested.count, count(case.design.rows, "row")
+        if (seen := self.rows_seen(case)) < case.design.rows:
+            rows = f"{seen:,} of {rows}"
         said = f"{case.name} passed {percent(case.tested.count)} ({passes}/{graded} on {rows})"
         return said + with_irregular_runs(case.tested)
 

@@ -130,7 +130,9 @@ class BatchResult(ABC):
         return self.runs.rows_graded(case.design, self.batch.design.arms[-1])
 
     def marks_from_verdicts(self) -> dict[str, Mark]:
-        return {case.name: self._mark(case) for case in self.cases}
+        together = self.batch.design.judged_only_together
+        totals = {total.name: total for total in self.totals if total.name in together}
+        return {x.name: self._mark(totals.get(x.design.group or "", x)) for x in self.cases}
 
     def _mark(self, case: CaseResult) -> Mark:
         name, verdict = case.name, case.verdict

@@ -10,7 +10,7 @@ from math import comb, inf
 from workbench.common.text import one_line
 from workbench.evidence.design import ArmName, Metric, Observation, Outcome
 from workbench.evidence.figures import Count
-from workbench.evidence.order import RowOrder
+from workbench.evidence.order import order_of
 from workbench.evidence.scales import scale_of
 from workbench.procedures.cases import CaseResult, added_up
 from workbench.procedures.result import BatchResult
@@ -259,7 +259,7 @@ def _reach(result: BatchResult, case: CaseResult) -> Counter[str]:
     if not case.is_total:
         return Counter({case.name: places})
     members = result.conclusion.rows_of(case)
-    order = RowOrder(result.batch.design.seed, len(members))
+    order = order_of(result.batch.design, case.design)
     return Counter(members[order.row_at(place)].name for place in range(places))
 
 

@@ -14,7 +14,7 @@ from workbench.evidence import verdicts
 from workbench.evidence.design import CaseDesign, Decision, Status, Stop
 from workbench.evidence.figures import fisher_p
 from workbench.procedures.across_cases import GuardsTogether, RowsTogether
-from workbench.procedures.lanes import DatasetLane, InputLane, Lane
+from workbench.procedures.lanes import DatasetLane, InputLane, Lane, spare_pairs
 from workbench.procedures.sentences import disagreement
 from workbench.scenario.model import Case
 from workbench.store.batch_runs import BatchRuns, Run
@@ -42,11 +42,15 @@ class Sampler(Strategy):
             for input_, cases in sharing.items()
         }
         self._groups = {
-            g.name: RowsTogether(self._design, g, self.runs) for g in self._design.groups
+            group.name: RowsTogether(self._design, group, self.runs, spare_pairs(setup))
+            for group in self._design.groups
         }
         self._broad_drop = GuardsTogether(self._design)
         self._broad_drop.take_in(self.runs.runs.values())
-        self._turns = deque(self._lanes.values())
+        # Files are often sorted, and the cap may stop a batch before it has been through one.
+        draw = random.Random(self._design.seed).random
+        lanes = self._lanes.values()
+        self._turns = deque(sorted(lanes, key=lambda lane: draw() if lane.cases[0].group else 0))
         self._pair: deque[Slot] = deque()
         self._decisions = {case.name: Decision() for case in self._design.cases}
         self._status: Status | None = None
@@ -82,7 +86,7 @@ class Sampler(Strategy):
         for _ in range(len(self._turns)):
             lane = self._turns.popleft()
             wanted = lane.wanted() if self._matters(lane) else []
-            if wanted or self._is_open(lane):
+            if wanted or (self._matters(lane) and lane.open_decisions):
                 self._turns.append(lane)
             if wanted and all(map(allowed, wanted)):
                 self._pair.extend(random.sample(wanted, len(wanted)))
@@ -125,10 +129,14 @@ class Sampler(Strategy):
         if any(map(self._is_open, self._lanes.values())):
             return None
         spent = count(sum(not run.reused for run in self.runs.runs.values()), "run")
-        unclear = [case for case in design.cases if self._decisions[case.name].verdict == "unclear"]
+        together = design.judged_only_together.values()
+        decided = [(case, self._decisions[case.name]) for case in design.cases]
+        decided += [(group, self._groups[group.name].decision) for group in together]
+        unclear = [(case, decision) for case, decision in decided if decision.verdict == "unclear"]
         if unclear and self._status not in ("supported", "eliminated"):
             return "finished", f"Finished after {spent}, because {self._why_unclear(unclear)}."
         most = len(design.arms) * sum(x.most_runs for x in self._lanes.values() if x.judged)
+        most += len(design.arms) * sum(map(design.runs_for, together))
         sentence = f"Stopped after {spent} of at most {most:,}, because {_WHY[self._status]}."
         if earlier := design.kept_from:
             kept = count(sum(run.reused for run in self.runs.runs.values()), "run")
@@ -139,6 +147,8 @@ class Sampler(Strategy):
 
     def result(self, *, final: bool) -> StoredResult:
         left = [each for lane, each in self._runs_left.items() if self._matters(lane)]
+        together = (self._groups[name].decision for name in self._design.judged_only_together)
+        left += [(2 * each.soonest, 2 * each.room) for each in together if not self._status]
         tried = self.runs.inputs
         cases = [case for case in self._design.cases if case.input in tried or not case.group]
         result = StoredResult(
@@ -183,9 +193,12 @@ class Sampler(Strategy):
     def _update_groups(self) -> None:
         for name, group in self._groups.items():
             group.update(self._decisions)
-            if self._lanes[group.rows[0].input].pairs_owed.get(name) != group.pairs_needed:
-                for row in group.rows:
-                    self._lanes[row.input].pairs_owed[name] = group.pairs_needed
+            for input_, pairs in group.newly_owed().items():
+                (lane := self._lanes[input_]).pairs_owed[name] = pairs
+                if not lane.judged and lane in self._turns:  # It takes its turn in the order.
+                    self._turns.remove(lane)
+                if lane not in self._turns:
+                    self._turns.append(lane)
 
     def _what_the_status_rests_on(self, inputs: Iterable[str]) -> list[object]:
         """What could have changed the status since these inputs' runs were last read."""
@@ -194,8 +207,10 @@ class Sampler(Strategy):
         decisions += [group.decision for group in self._groups.values()]
         return [self._broad_drop.found, *((each.verdict, each.justified) for each in decisions)]
 
-    def _why_unclear(self, unclear: Sequence[CaseDesign]) -> str:
-        out_of_runs = [case for case in unclear if not self._decisions[case.name].reason]
+    def _why_unclear(self, unclear: Sequence[tuple[CaseDesign, Decision]]) -> str:
+        out_of_runs = [
+            case for case, x in unclear if not (x.reason or (x.rows and x.rows.needs_rows))
+        ]
         if not out_of_runs:
             return "more of the same would not give a clear answer"
         if (case := out_of_runs[0]).rows:

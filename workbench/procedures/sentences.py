@@ -1,6 +1,7 @@
 """Verdicts in plain words. The notebook stores them, so they are here and not among the views."""
 
 import math
+from collections.abc import Iterator
 
 from workbench.common.doubts import Doubt
 from workbench.common.text import at_most, count, words
@@ -27,6 +28,7 @@ EXPLORATORY = (
     "not hold. Confirm it with a fresh batch."
 )
 REUSED = "Baseline runs came from earlier batches, so drift could explain a difference."
+HARM_NOT_TESTED = "harm to inputs that pass today was not tested"
 ONE_ARM = "only one arm was run, which proves no change"
 CHANGES = {"target": "gain", "regression": "drop", "compare": "difference"}
 NAMED = 3  # The most cases that a sentence names.
@@ -164,8 +166,10 @@ def _on_rows(design: Design, case: CaseResult, rows: RowChanges) -> str:
     went = f"stayed at {after}" if before == after else f"{moved} from {before} to {after}"
     changed = f"{count(rows.improved, 'row')} got better and {rows.worsened:,} worse"
     said = f"passes {went} on {seen} ({change_between(*rows.interval)}): {changed}"
+    if len(case.design.units_run) == 1 and case.design.units:
+        said = f"passes {went}"
     margin = f"a {CHANGES[kind]}", points(design.effect(kind))
-    return _with_bearing(said, case.decision, margin, "add rows, or raise `runs`")
+    return _with_bearing(said, case, margin, "add rows, or raise `runs`")
 
 
 def _of_metric(design: Design, case: CaseResult, metric: Metric) -> str:
@@ -174,21 +178,38 @@ def _of_metric(design: Design, case: CaseResult, metric: Metric) -> str:
         return "the baseline always had the full score, so no fix can be tested on this case"
     said = what_was_measured(metric, case.design, decision)
     margin = margin_in_words(metric, kind, design.effect(kind))
-    return _with_bearing(said, decision, margin, "raise `runs`")
+    return _with_bearing(said, case, margin, "raise `runs`")
 
 
-def _with_bearing(said: str, decision: Decision, margin: tuple[str, str], fix: str) -> str:
+def _with_bearing(said: str, case: CaseResult, margin: tuple[str, str], fix: str) -> str:
     """Adds what the figures rule out, and for which inputs they hold."""
-    change, size = margin
-    if decision.verdict == "unclear":
-        return f"{said}. That neither shows {change} nor rules out one of {size} ({fix})"
-    if decision.verdict not in ("better", "worse"):
+    (change, size), verdict, rows = margin, case.decision.verdict, case.decision.rows
+    if rows and rows.needs_rows:
+        said += ". With each row counted once, chance could explain that (add rows)"
+    elif verdict == "unclear":
+        said += f". That neither shows {change} nor rules out one of {size} ({fix})"
+    elif verdict not in ("better", "worse"):
         said += f", so {change} of {size} or more is ruled out"
-    if not decision.rows:
-        return said
-    if decision.rows.repeated:
-        return f"{said}. It took more than one pass, so it holds only for these rows"
-    return f"{said}. That holds for inputs like these"
+    return ". ".join([said, *_whom_it_speaks_for(case, rows)]) if rows else said
+
+
+def _whom_it_speaks_for(case: CaseResult, rows: RowChanges) -> Iterator[str]:
+    design, units = case.design, len(case.design.units_run)
+    if design.left_out:
+        yield f"It leaves out {count(len(design.left_out), 'row')} that a prompt holds"
+    if units == 1 and design.units:
+        yield "Its rows count as one input, so it says nothing of any other"
+        return
+    if design.units and design.units.copies:
+        yield f"Rows with the same input or cluster count as one, which makes {units:,}"
+    if case.decision.verdict == "unclear":
+        return
+    if rows.speaks_for == "new_inputs":
+        yield "These rows were held back, so that holds for new inputs like them"
+    else:
+        yield "That holds only for these rows"
+    if case.only_failures:
+        yield f"The baseline failed nearly every row, so {HARM_NOT_TESTED}"
 
 
 def change_between(low: float, high: float) -> str:

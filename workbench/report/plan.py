@@ -161,12 +161,12 @@ def _reach(design: Design, reach: Reach) -> str:
 def _on_rows(reach: DatasetReach) -> str:
     case, change = reach.case, CHANGES[reach.case.kind]
     rows = f"in `{case.name}`, {count(case.rows or 0, 'row')}"
-    said = f"{rows} are too few to show a {change} for inputs like them"
+    said = f"{rows} are too few to show a {change}"
     if reach.in_one_pass:
         said = f"{rows} show a {change} of about {points(reach.in_one_pass)}, 80% of the time"
     if reach.in_all_passes and reach.in_all_passes != reach.in_one_pass:
         smallest = points(reach.in_all_passes)
-        said += f"; {case.runs} runs of each row show one of {smallest}, for these rows only"
+        said += f"; {case.runs} runs of each row show one of {smallest}"
     return said
 
 

@@ -69,6 +69,11 @@ class Digests:
             for name, case in scenario.written_cases.items()
             if (rate := scenario.defect_rate(case))
         }
+        rule |= {
+            f"units {name}": [(x.row.unit, x.row.held_back) for x in rows if x.row]
+            for name, rows in scenario.inputs_of.items()
+            if rows[0].hold_back or rows[0].cluster
+        }
         files = {
             name_within(scenario.root, scenario.in_checkout(path)): each
             for path, each in self._listed.items()

@@ -1,6 +1,6 @@
 """The keys that every grader has, and how a table in a file finds its kind of grader."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 from pkgutil import resolve_name
@@ -101,6 +101,11 @@ class GraderSpec(Strict):
     def names_searched_for(self) -> list[str]:
         """The names whose values it looks for in the reply, item by item if one is a list."""
         return []
+
+    @property
+    def names_wanted(self) -> Sequence[str]:
+        """The names whose values a reply must give in order to pass."""
+        return self.columns_needed
 
     def empty_names(self, values: Mapping[str, str]) -> list[str]:
         """The names whose values give it nothing to check against."""

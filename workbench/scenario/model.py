@@ -74,6 +74,9 @@ class RowValues:
     name: str
     cells: Mapping[str, str]  # Every column, by its plain name.
     text: str  # The cells that the prompts use, which is what a person would call its input.
+    input: tuple[str, ...]  # The cells that the baseline's prompt uses.
+    unit: str  # The same for rows that count as one.
+    held_back: bool
 
 
 @dataclass(frozen=True)
@@ -104,6 +107,8 @@ class Case:
     kind_given: bool = True  # False if its file left `kind` to the default.
     follow_ups: tuple[str, ...] = ()
     replay: Replay | None = None
+    hold_back: float | None = None
+    cluster: str | None = None
 
     @property
     def verdict_name(self) -> str:

@@ -65,6 +65,8 @@ class CaseSpec(Strict):
     cases_file: fields.File | None = None
     dataset: fields.File | None = None
     where: dict[str, fields.Cells] = {}
+    hold_back: fields.Share | None = None
+    cluster: fields.Text | None = None
     metric: Metric | None = None
     min_effect: fields.Share | None = None
     max_drop: fields.Share | None = None
@@ -89,6 +91,9 @@ class CaseSpec(Strict):
             )
         if self.where and not self.rows_file:
             raise ValueError("`where` chooses rows of a `dataset`. Add one, or remove `where`")
+        for key in ("hold_back", "cluster"):
+            if getattr(self, key) and not self.dataset:
+                raise ValueError(f"`{key}` is for the rows of a `dataset`. Add one, or remove it")
         if bool(self.recording) != bool(self.live_from):
             raise ValueError(
                 "`recording` and `live_from` go together: the file of steps, and the first step "

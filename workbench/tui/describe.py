@@ -33,7 +33,7 @@ _DIFFERENCE_LINES = 20
 _KILLED = "Its process ended before the batch did."
 _EXPLORATORY = "Exploratory: the graders changed after these replies could be read."
 _REUSED = "The baseline's runs are older, so drift could explain a difference."
-_REPEATED = "Rows were repeated, so it holds only for them."
+_THESE_ROWS = "It holds only for these rows."
 _CASES_IN_DETAIL = 40
 _NEWEST_RUNS = 300  # How far back to look for a run that is still streaming.
 _MOST_BUDGETS = 40
@@ -188,7 +188,7 @@ def _caveats(conclusion: Conclusion) -> list[Line]:
     caveats = {
         _EXPLORATORY: conclusion.exploratory,
         _REUSED: conclusion.reused,
-        _REPEATED: conclusion.repeated_rows,
+        _THESE_ROWS: conclusion.only_these_rows,
     }
     return [(caveat, "unclear") for caveat, applies in caveats.items() if applies]
 

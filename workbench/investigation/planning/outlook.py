@@ -69,7 +69,10 @@ class Outlook:
         self._fast = setup.specification.options.fast
         self._spare = spare_pairs(setup)
         self._judged = [case for case in setup.design.cases if setup.design.has_verdict(case)]
-        betting = [case for case in self._judged if case.bets and setup.design.contrast]
+        self._together = list(setup.design.judged_only_together.values())
+        betting = [
+            case for case in self._judged + self._together if case.bets and setup.design.contrast
+        ]
         self.metrics = [case for case in betting if case.metric]
         self._datasets = [case for case in betting if not case.metric]
         self._cases = [case for case in self._judged if case not in betting]
@@ -99,6 +102,10 @@ class Outlook:
         for case in self._judged:
             runs = self._expected(case) if case.name in self._rates else self._expected_bets(case)
             expected[case.input] = max(expected[case.input], min(runs, most[case.input]))
+        for group in self._together:
+            each_row = min(self._expected_bets(group) / (group.rows or 1), group.runs or 1)
+            for row in (case for case in self._design.cases if case.group == group.name):
+                expected[row.input] = max(expected[row.input], each_row)
         return expected
 
     def most_wasted(self) -> dict[str, int]:
@@ -134,12 +141,14 @@ class Outlook:
         reach = []
         for case in self._datasets:
             design = self._design.for_case(case)
-            once, in_all = (
-                betting_forecast.smallest_change(
-                    design, case.kind, pairs, betting_forecast.disagreement(case)
+            noise, units = betting_forecast.disagreement(case), len(case.units_run)
+            if case.kind == "regression":
+                once, in_all = (
+                    betting_forecast.smallest_change(design, case.kind, pairs, noise)
+                    for pairs in (len(case.rows_run), design.runs)
                 )
-                for pairs in (case.rows or 0, design.runs)
-            )
+            else:  # Repeats make up for the half of `alpha` that they take, and add little more.
+                once = in_all = betting_forecast.smallest_change(design, case.kind, units, noise)
             reach.append(DatasetReach(case, once, in_all))
         return reach
 
@@ -147,7 +156,7 @@ class Outlook:
         """For each regression case on passes. `affordable_runs` is over all arms and inputs."""
         guards = self._datasets + (self._cases + self._long if self._design.claims_no_worse else [])
         guards = [case for case in guards if case.kind == "regression" and not case.group]
-        guards += [group for group in self._design.groups if group.kind == "regression"]
+        guards += [x for x in self._design.groups if x.kind == "regression" and x not in guards]
         inputs = len({case.group or case.input for case in self._design.cases})
         margins = []
         for case in (case for case in guards if not case.metric):

@@ -265,9 +265,10 @@ def _as_planned(today: list[CaseDesign], stored: Sequence[CaseDesign]) -> list[C
             effect=then.effect,
             defect_rate=then.defect_rate,
             carried=then.carried,
+            units=then.units,
         )
         if (then := planned.get(case.name)) and (then.kind, then.metric) == (case.kind, case.metric)
-        else case
+        else replace(case, units=then.units if then else case.units)
         for case in today
     ]
 

@@ -16,7 +16,7 @@ from workbench.evidence.blame.confirmation import MixComparison
 from workbench.evidence.blame.search import Search
 from workbench.evidence.blame.suspicion import NO_PIECES, Mix, first
 from workbench.evidence.design import Design, Outcome, Stop
-from workbench.evidence.order import RowOrder
+from workbench.evidence.order import order_of
 from workbench.procedures.blame.answer import KindName, SearchAnswer, SmallestInput, Suspect, Trial
 from workbench.procedures.blame.pieces import Pieces, mix_of, numbers_of
 from workbench.procedures.blame.result import wording_of
@@ -46,7 +46,7 @@ class Searcher(Strategy):
         self._search = self._new_search()
         self._landed: list[tuple[Mix, Outcome]] = []
         self._pending: list[Mix] = []
-        self._order = RowOrder(setup.design.seed, self._case.rows or 1)
+        self._order = order_of(setup.design, self._case)
         self._defect: Graded | None = None  # The first failure, if only its rule counts.
 
     async def prepare(self, worker: Worker) -> None:

@@ -84,7 +84,9 @@ def _of_rows(case: CaseResult, seen: int | None, breakdown: Breakdown) -> Json:
         **dict.fromkeys(("gain", "gain_interval", "improved", "worsened")),
         **row_figures(case),
         "counted": counted_of(case),
-        "only_these_rows": compared.repeated if compared else None,
+        "only_these_rows": compared.speaks_for == "these_rows" if compared else None,
+        "speaks_for": compared.speaks_for if compared else "these_rows",
+        "rows_left_out": len(case.design.left_out),
         **breakdown_json(breakdown),
     }
 

@@ -147,7 +147,7 @@ def beats_runs(result: HypothesisResult, other: Design, its_runs: BatchRuns) -> 
     design = result.batch.design
     for claimed in result.claimed:
         ours, theirs = _runs_on(design, result.runs, claimed), _runs_on(other, its_runs, claimed)
-        pairs = [(theirs[key], ours[key]) for key in sorted(ours.keys() & theirs.keys())]
+        pairs = [(theirs[key], ours[key]) for key in ours if key in theirs]
         if not beats(design, claimed.design, pairs):
             return False
     return True
@@ -155,18 +155,22 @@ def beats_runs(result: HypothesisResult, other: Design, its_runs: BatchRuns) -> 
 
 def _runs_on(
     design: Design, runs: BatchRuns, case: CaseResult
-) -> dict[tuple[int, str], Observation]:
-    """The proposed arm's runs, by their place in the order and their case or row."""
-    found = {}
+) -> dict[tuple[int, str, int | None], Observation]:
+    """The proposed arm's runs in order, by their pass, case and row.
+
+    Rivals may leave out different rows, so the same place need not hold the same row.
+    """
+    found = []
     turns: dict[str, int] = defaultdict(int)
     for each in design.cases:
         if case.name == (each.group if case.is_total else each.name):
             for run in runs.series(each.input, design.arms[-1]):
                 if run.is_evidence and (observation := run.observation(each.name)):
                     place = turns[each.name] if run.place is None else run.place
-                    found[place, each.name] = observation
+                    key = place // len(each.rows_run), each.name, run.row
+                    found.append((place, key, observation))
                     turns[each.name] += 1
-    return found
+    return {key: observation for _, key, observation in sorted(found, key=lambda x: x[:2])}
 
 
 def _listed(rivals: list[RivalResult]) -> str:

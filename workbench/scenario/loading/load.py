@@ -158,6 +158,8 @@ def _case(spec: CaseSpec, sources: Sources) -> Case:
         kind_given="kind" in spec.model_fields_set,
         follow_ups=tuple(spec.follow_ups),
         replay=_replay(spec, sources),
+        hold_back=spec.hold_back,
+        cluster=spec.cluster,
     )
 
 

@@ -11,6 +11,7 @@ from workbench.common.errors import InputError, suggest
 from workbench.common.text import one_line, shown
 from workbench.scenario.model import Arm, Case, RowValues, digest
 from workbench.scenario.rows.reading import Row, column_name, read_rows, require_columns
+from workbench.scenario.rows.units import units_of
 
 _NAME_CHARS = 32
 
@@ -45,13 +46,24 @@ def cases_from(file: Path, text: str, written: Case, arms: Collection[Arm]) -> l
         if columns[name] in in_file and any(name not in written.values(x.settings) for x in arms)
     ]
     names = _names(file, rows, [columns[name] for name in prompted], "name" in columns.values())
+    # The baseline's alone, so that no proposed change can move a row to another unit or side.
+    of_baseline = {columns[name] for name in next(iter(arms)).names_used(written)}
+    own_input = [column for column in inputs if column in of_baseline] or inputs
+    cluster = written.cluster and column_name(written.cluster)
+    if cluster and cluster not in in_file:
+        hint = suggest(cluster, rows[0].cells, "columns")
+        raise InputError(
+            f"{shown(file)} has no column `{written.cluster}`, which `cluster` names. {hint}"
+        )
+    units = units_of([row.cells for row in rows], own_input, cluster, written.hold_back or 0)
     cases = []
-    for row, name in zip(rows, names, strict=True):
+    for row, name, unit in zip(rows, names, units, strict=True):
         require_columns(file, row.line, row.cells, from_rows)
         spelt = {each: row.cells[column] for each, column in columns.items() if column in row.cells}
         values = {**written.vars, **row.cells, **spelt}
         sent = (row.cells.get(columns[each], "") for each in prompted)
-        own = RowValues(file, name, row.cells, " · ".join(filter(None, sent)))
+        input_ = tuple(row.cells.get(column, "") for column in own_input)
+        own = RowValues(file, name, row.cells, " · ".join(filter(None, sent)), input_, *unit)
         full_name = f"{written.name}/{name}"
         cases.append(replace(written, name=full_name, vars=values, group=written.name, row=own))
     return cases

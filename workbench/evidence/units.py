@@ -1,0 +1,116 @@
+"""Tests for a gain on a dataset, and counts each row once however often it is run.
+
+A unit is a row together with its copies: the rows with the same input, or in the same cluster.
+Running a unit again says more about that unit, and nothing about other inputs.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from statistics import NormalDist, fmean
+
+from workbench.evidence.order import RowOrder
+from workbench.evidence.scales import Scale
+
+# Further passes would say little more about a row's own pass rate.
+MOST_PASSES = 4
+# Gains are rounded to this many steps of the largest, which keeps halves to sixths exact.
+_STEPS = 120
+# With more units than this, the normal distribution stands in for the exact one.
+_MOST_EXACT = 500
+
+
+class GainOnUnits:
+    """Shows a gain with a chance of at most `alpha`, if there is none on the rows' population.
+
+    It bets on one pair of each unit. If there are runs to spare for repeats, that bet has half of
+    `alpha`, and the other half goes to a single test of the units' mean gains after them.
+    """
+
+    def __init__(
+        self, scale: Scale, margin: float, alpha: float, order: RowOrder, passes: int, *, rare: bool
+    ) -> None:
+        """A `rare` defect may take all the passes to show, so it is tested only after the last."""
+        self._order, self._rare = order, rare
+        self._end = order.rows * (passes if rare else min(passes, MOST_PASSES))
+        self._repeats = self._end >= 2 * order.units
+        self._alpha = alpha / 2 if self._repeats else alpha
+        if not self._repeats:
+            self._end = order.units
+        if order.units < fewest_units(self._alpha):  # No repeat could be of use.
+            self._end = min(self._end, order.rows)
+        self._bettor = scale.bettor(1 / self._alpha, margin)
+        self._gains: dict[int, list[float]] = defaultdict(list)  # By row.
+        self._place = 0
+        self._shown_by_repeats = False
+
+    @property
+    def won(self) -> bool:
+        return self._bettor.won or self._shown_by_repeats
+
+    @property
+    def over(self) -> bool:
+        """Whether no further pair can change `won`."""
+        return self._place >= self._end
+
+    @property
+    def soonest(self) -> int:
+        """The fewest further pairs that could bring a win."""
+        return int(self._pairs_to_win(self._bettor.soonest))
+
+    @property
+    def expected(self) -> float:
+        """About how many further pairs a win will take."""
+        return self._pairs_to_win(self._bettor.expected)
+
+    def _pairs_to_win(self, by_betting: float) -> float:
+        if self._place + by_betting <= self._order.units:
+            return by_betting
+        second_pass = min(2 * self._order.rows, self._end)
+        return max((second_pass if self._place < second_pass else self._end) - self._place, 1)
+
+    def add(self, value: float) -> None:
+        """Takes the gain of the current pair. A pair without one is only passed."""
+        if self._place < self._order.units:
+            self._bettor.add(value)
+        if not self.over:
+            cut = min(max(value, -self._bettor.most_loss), self._bettor.most_win)
+            self._gains[self._order.row_at(self._place)].append(cut)
+
+    def pass_on(self) -> None:
+        """Goes on to the next place in the order."""
+        self._place += 1
+        # The choice to stop here is blind to which arm did better, so it spends no `alpha`.
+        if self._place == 2 * self._order.rows and not (self._rare or self._gains_vary()):
+            self._end = min(self._end, self._place)
+        if self._place == self._end and self._repeats:
+            self._shown_by_repeats = sign_flip_p(self._unit_means()) <= self._alpha
+
+    def _gains_vary(self) -> bool:
+        return any(len(set(gains)) > 1 for gains in self._gains.values())
+
+    def _unit_means(self) -> list[float]:
+        by_unit = ([x for row in unit for x in self._gains[row]] for unit in self._order.in_units)
+        return [fmean(gains) for gains in by_unit if gains]
+
+
+def fewest_units(alpha: float) -> int:
+    """With fewer, the chance that every one gets better by luck is above `alpha`."""
+    return math.ceil(-math.log2(alpha))
+
+
+def sign_flip_p(gains: Iterable[float]) -> float:
+    """The chance of so large a sum, if each gain were as likely to have the other sign."""
+    changed = [gain for gain in gains if round(gain, 9)]
+    largest = max(map(abs, changed), default=1)
+    steps = [round(gain / largest * _STEPS) for gain in changed]
+    if len(steps) > _MOST_EXACT:
+        return NormalDist().cdf(-(sum(steps) - _STEPS) / math.hypot(*steps))
+    import numpy as np  # It is slow to import.
+
+    # By the sum of the steps that have a plus sign.
+    chances = np.zeros(sum(map(abs, steps)) + 1)
+    chances[0] = 1
+    for step in steps:
+        chances = (chances + np.roll(chances, abs(step))) / 2
+    return float(chances[sum(step for step in steps if step > 0) :].sum())

@@ -1,0 +1,56 @@
+"""Finds the rows of a file that count as one, and which of them are held back."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from workbench.scenario.model import digest
+
+
+class RowUnit(NamedTuple):
+    name: str  # A digest, which the rows that count as one share.
+    held_back: bool
+
+
+def units_of(
+    rows: Sequence[Mapping[str, str]], inputs: Sequence[str], cluster: str | None, share: float
+) -> list[RowUnit]:
+    """Each row's unit, given the columns of its input and its cluster, and the share to hold back.
+
+    A row's side depends on that row alone, so it stays as the file grows. Only an input that is
+    in two clusters can move one: it joins them, and they are shown if either was.
+    """
+    links: dict[str, set[str]] = defaultdict(set)  # Between inputs and their clusters.
+    keys = []
+    for cells in rows:
+        input_ = digest(sorted(_plain(cells.get(column, "")) for column in inputs))
+        value = _plain(cells.get(cluster, "")) if cluster else ""
+        keys.append(key := digest({"cluster": value}) if value else input_)
+        links[input_].add(key)
+        links[key].add(input_)
+    deciding = set(keys)
+    units: dict[str, RowUnit] = {}
+    for key in keys:
+        if key not in units:
+            joined = deciding.intersection(_linked(key, links))
+            unit = RowUnit(min(joined), all(_draw(each) < share for each in joined))
+            units |= dict.fromkeys(joined, unit)
+    return [units[key] for key in keys]
+
+
+def _plain(cell: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", cell).casefold().split())
+
+
+def _draw(key: str) -> float:
+    """A digest as a number from 0 to 1."""
+    return int(key, 16) / (1 << 4 * len(key))
+
+
+def _linked(start: str, links: Mapping[str, set[str]]) -> Iterator[str]:
+    seen, waiting = {start}, [start]
+    while waiting:
+        yield (key := waiting.pop())
+        waiting += links[key] - seen
+        seen |= links[key]

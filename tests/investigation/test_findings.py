@@ -203,20 +203,3 @@ def test_a_regrade_keeps_the_defect_rate_that_the_batch_was_planned_with(support
     edit(supported, "s.toml", "concurrency = 1", "concurrency = 1\ndefect_rate = 0.05")
     ran = supported.json("regrade", "s.toml")
     assert (ran.code, ran.verdicts, ran.json["status"]) == (0, ["better"], "supported")
-
-
-def test_the_warning_of_luck_counts_every_rival_that_was_tried(supported, server):
-    def try_rival(name, prompt):
-        supported.write(f"{name}.md", prompt)
-        supported.write(f"{name}.toml", f'extends = "s.toml"\n[proposed]\nsystem = ["{name}.md"]')
-        supported.run("add", name, "--scenario", f"{name}.toml")
-        supported.run("test", name)
-        return supported.run("notebook").out
-
-    assert "one success" not in supported.run("notebook").out
-    assert try_rival("H2", "Another FIX").count("one success among 2 changes") == 2
-    assert try_rival("H3", "No help").count("one success among 3 changes") == 2
-    supported.run("adopt", "H1", "--yes")
-    server.answer = lambda got: f"{'good' if 'Another' in got.system else 'bad'} {got.number}"
-    supported.run("test", "H2")
-    assert supported.run("notebook").out.count("one success among 2 changes") == 1

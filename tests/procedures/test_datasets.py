@@ -233,7 +233,6 @@ def test_a_slice_and_a_row_can_each_be_a_case(project, server):
     ("case", "flags", "said"),
     [
         ("", ["--rule", "contracts"], "only from the sequential rule"),
-        ("", ["--reuse-baseline"], "cannot reuse a baseline"),
         ('cases_file = "tickets.csv"', [], "has both `dataset` and `cases_file`"),
         ('where = { chanel = "chat" }', [], "Did you mean `channel`?"),
         ('where = { channel = "Chat" }', [], "Did you mean `chat`?"),

@@ -193,14 +193,13 @@ def test_rivals_on_cost_must_price_their_baseline_alike(project, server):
     assert (ran.code, server.received) == (2, []) and "another `price`" in ran.err
 
 
-def test_the_report_has_the_race_and_doubts_a_winner_only_for_tries_outside_it(project, server):
+def test_the_report_has_the_race_and_its_rivals_count_as_tries(project, server):
     rivals(project, "abc", cases=ONE_INPUT)
     server.answer = right_on(a=always)
     assert "may spend up to $6.00" in project.run("race", "H1", "H2", "--budget-usd", 3).err
     for form in ("markdown", "html"):
         page = project.run("report", "--format", form).out
-        assert "Best: H1" in page and "supported, best" in page and "one success" not in page
-    project.run("test", "H3")
-    assert "one success among 3" in project.run("notebook").out
+        assert "Best: H1" in page and "supported, best" in page
+    assert project.json("test", "H3").json["cases"][0]["try_number"] == 3
     project.write("a.md", "<changed>\n")
     assert "Stale since then: H1." in project.run("report").out

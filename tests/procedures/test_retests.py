@@ -49,17 +49,3 @@ def test_an_edited_prompt_is_a_new_question(project, tried_once):
     project.write("fix.md", "FIX it better")
     ran = project.json("test", "H1")
     assert ran.json["status"] == "supported" and "tested before" not in ran.err
-
-
-def test_a_lone_success_among_failed_fixes_says_so_until_it_is_confirmed(project, server):
-    server.answer = in_turn("-")
-    hypothesis(project, fix=True)
-    for name in ("a", "b"):
-        project.write(f"{name}.md", name)
-        project.write(f"{name}.toml", f'extends = "s.toml"\n[proposed]\nsystem = ["{name}.md"]')
-        project.run("add", name, "--scenario", f"{name}.toml")
-    project.run("test", "H1", "H2", "H3")
-    said = "one success among 3 changes"
-    assert said in project.run("notebook").out and said in project.run("report").out
-    project.run("test", "H1")
-    assert said not in project.run("notebook").out

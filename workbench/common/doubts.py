@@ -48,7 +48,6 @@ DoubtKind = Literal[
     "identical_replies",
     "lopsided_errors",
     "nothing_reused",
-    "reused_baseline",
     "saved_by_cutting",
     "throttled",
     "tool_never_offered",

@@ -201,15 +201,8 @@ def after(store: Store, setup: Setup, batch_runs: BatchRuns) -> Iterator[Doubt]:
             f"All {replies} replies of the {arm} arm were identical for each input, so the repeats "
             "may not be independent: check for a cache, a seed or a temperature of 0.",
         )
-    # A race's copies are of runs made at the same time, which leaves no room for drift.
-    is_one_sided = setup.design.rivals == 1 and not setup.design.kept_from
-    if is_one_sided and (reused := sum(x.reused for x in batch_runs.runs.values())):
-        yield Doubt(
-            "reused_baseline",
-            f"{count(reused, 'baseline run')} came from earlier batches. If the model has "
-            "drifted since, that looks like a difference between the arms.",
-        )
-    elif setup.specification.options.reuse_baseline:
+    reused = (run.reused for run in batch_runs.runs.values())
+    if setup.specification.options.reuse_baseline and not any(reused):
         yield Doubt(
             "nothing_reused",
             "No run of this baseline was stored, so `--reuse-baseline` did nothing.",

@@ -37,7 +37,8 @@ class Slot:
     common_texts: tuple[str, ...] = ()  # Parts of the request that other rows send too.
     row: int | None = None  # In a dataset: the row's number, and the run's place in the order.
     place: int | None = None
-    origin: int | None = None  # In a race: another rival's run, to be copied in place of a new one.
+    origin: int | None = None  # A stored run or another rival's, to copy in place of a new one.
+    confirms: bool = False  # It is of its cases' second stage, which has places of its own.
 
     @property
     def worst_graded(self) -> Decimal:

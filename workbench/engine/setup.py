@@ -1,6 +1,6 @@
 """The three things that a batch needs before it starts, none of which changes as it runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 from typing import Self
@@ -23,7 +23,17 @@ class Setup:
     @classmethod
     def of(cls, specification: Specification, *, own_budget: bool = False) -> Self:
         """With `own_budget`, the batch has the whole of the scenario's budget to itself."""
-        resources = Resources(specification)
+        return cls._with_budget(specification, Resources(specification), own_budget)
+
+    def with_design(self, design: Design) -> Self:
+        """The same cases and arms, under other rules."""
+        specification = replace(self.specification, design=design)
+        return self._with_budget(specification, self.resources, not self.budget.shared)
+
+    @classmethod
+    def _with_budget(
+        cls, specification: Specification, resources: Resources, own_budget: bool
+    ) -> Self:
         scenario, given = specification.scenario, specification.options.budget_usd
         caps = [] if given is None else [Decimal(given)]
         if own_budget and scenario.experiment.budget_usd is not None:

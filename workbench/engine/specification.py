@@ -218,7 +218,7 @@ def _refuse_unsupported(scenario: Scenario, design: Design, options: Options) ->
         if case.metric and design.has_verdict(case):
             _refuse_unsupported_metric(scenario, design, case, options)
         if case.rows:
-            _refuse_unsupported_dataset(scenario, design, case, options)
+            _refuse_unsupported_dataset(scenario, design, case)
 
 
 def _refuse_answers_in_prompts(scenario: Scenario) -> None:
@@ -251,16 +251,9 @@ def _refuse_unsupported_metric(
         )
 
 
-def _refuse_unsupported_dataset(
-    scenario: Scenario, design: Design, case: CaseDesign, options: Options
-) -> None:
+def _refuse_unsupported_dataset(scenario: Scenario, design: Design, case: CaseDesign) -> None:
     if design.gives_verdicts and design.fixed_size:
         raise scenario.error(
             f"the dataset `{case.name}` gets its verdict only from the sequential rule, not "
             f"from `{design.rule}`. Remove `rule`, or use `cases_file`."
-        )
-    if options.reuse_baseline:
-        raise scenario.error(
-            f"the dataset `{case.name}` runs both arms on each row as it goes, so it cannot "
-            "reuse a baseline. Leave out `--reuse-baseline`."
         )

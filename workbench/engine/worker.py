@@ -83,7 +83,7 @@ class Worker:
         return ticket
 
     def start_copy(self, slot: Slot) -> int:
-        """Gives a copy of another rival's run its place in the order. It costs nothing."""
+        """Gives a copy of another batch's run its place in the order. It costs nothing."""
         with self._store.writing(durable=False):
             return self._add_run(slot)
 
@@ -133,6 +133,7 @@ class Worker:
             row=slot.row,
             place=slot.place,
             origin=slot.origin,
+            confirms=slot.confirms,
         )
 
     def sync(self) -> None:

@@ -27,6 +27,7 @@ Reason = Literal[
     "errors",
     "dropped",
     "retest",
+    "unconfirmed",
     "every_row",
     "rare_defect",
     "too_few_clean",
@@ -42,6 +43,9 @@ PROPOSED: ArmName = "proposed"
 EXACT_PAIRS = 200
 # Under `test`, the rows of a longer `cases_file` get no verdicts of their own, which cost far more.
 ROWS_JUDGED_ALONE = 20
+# A prompt's examples are often the rows that failed. Once they come to this share of the other
+# shown rows, those could hide a real gain, so there is no screening on them.
+_TOO_MANY_LEFT_OUT = 0.05
 # A plan says that a test finds a change if it does so this often.
 POWER = 0.8
 
@@ -85,6 +89,14 @@ class CaseDesign:
     # Set for a dataset, unless an earlier release began it. Its rule then counts every pair.
     units: Units | None = field(default=None, compare=False)
     side: Side = "all"
+    # The same for all tries to beat one baseline on this input. tries.py explains the rest.
+    contest: str = field(default="", compare=False)
+    try_number: int = field(default=1, compare=False)
+    held_back_use: int = field(default=0, compare=False)  # Counts from 1, if rows are held back.
+    on_stored: bool = field(default=False, compare=False)  # It may use stored baseline runs.
+    share: float = field(default=1.0, compare=False)  # Of `alpha`.
+    confirm_share: float | None = field(default=None, compare=False)  # None with only one stage.
+    confirming: bool = field(default=False, compare=False)  # It stands for its second stage.
 
     def on(self, side: Side, passes: int | None = None) -> Self:
         """The same dataset, run on only one side of its rows."""
@@ -124,6 +136,21 @@ class CaseDesign:
         """Only one pass over rows that nobody was shown can speak for other inputs."""
         return "new_inputs" if (self.side, self.runs) == ("held_back", 1) else "these_rows"
 
+    @cached_property
+    def stages(self) -> "tuple[CaseDesign, ...]":
+        """The case as each stage runs it: itself, or its screening and then its confirmation."""
+        if self.confirm_share is None:
+            return (self,)
+        screening = replace(self, confirm_share=None)
+        confirmation = replace(screening, share=self.confirm_share, carried=None, on_stored=False)
+        if self.held_back_use:
+            screening, confirmation = screening.on("shown"), confirmation.on("held_back", passes=1)
+            if len(self.left_out) >= _TOO_MANY_LEFT_OUT * len(screening.rows_run):
+                return (confirmation,)
+        if self.kind == "regression":
+            return (screening,)
+        return screening, replace(confirmation, confirming=True)
+
     @property
     def bets(self) -> bool:
         """Whether it is always compared by betting, as all but passes on one input are."""
@@ -151,6 +178,7 @@ class Design:
     # Cases that `--case` left out of a test. Its claim still rests on them.
     left_out: tuple[Kind, ...] = ()
     rivals: int = 1  # In a race, how many hypotheses share `alpha`.
+    share: float = 1.0  # Of `alpha`, for a gain. `for_case` sets it.
     # For each `cases_file` of a test, its rows taken together as if they were a dataset.
     groups: tuple[CaseDesign, ...] = field(default=(), compare=False)
     seed: int = field(default=0, compare=False)  # Decides the order of a dataset's rows.
@@ -203,23 +231,23 @@ class Design:
         """Per arm. Cases that share an input get as many runs as the one that wants most."""
         runs: dict[str, int] = {}
         for case in self.cases:
-            runs[case.input] = max(runs.get(case.input, 0), self.runs_for(case))
+            runs[case.input] = max(runs.get(case.input, 0), sum(map(self.runs_for, case.stages)))
         return runs
 
     def for_case(self, case: CaseDesign) -> "Design":
-        """The design with this case's own effect and number of runs in place of the batch's."""
-        own = case.effect, self.runs_for(case)
-        if own == (None, self.runs):
+        """The design with this case's own effect, number of runs and share of `alpha`."""
+        own = case.effect, self.runs_for(case), case.share
+        if own == (None, self.runs, self.share):
             return self
         if own not in self._for_cases:
             min_effect, max_drop = case.effect or self.min_effect, case.effect or self.max_drop
             self._for_cases[own] = replace(
-                self, runs=own[1], min_effect=min_effect, max_drop=max_drop
+                self, runs=own[1], share=case.share, min_effect=min_effect, max_drop=max_drop
             )
         return self._for_cases[own]
 
     @cached_property
-    def _for_cases(self) -> "dict[tuple[float | None, int], Design]":
+    def _for_cases(self) -> "dict[tuple[float | None, int, float], Design]":
         return {}
 
     def is_exact(self, case: CaseDesign) -> bool:
@@ -254,9 +282,10 @@ class Design:
         """The chance of a false alarm allowed to one case, in one direction."""
         if kind == "regression":
             return self.alpha / self.how_many(kind)
+        alpha = self.alpha * self.share / self.rivals
         if kind == "compare":
-            return self.alpha / 2 / self.rivals / (self.how_many(kind) if self.settles_claim else 1)
-        return self.alpha / self.rivals
+            return alpha / 2 / (self.how_many(kind) if self.settles_claim else 1)
+        return alpha
 
     def beta_for(self, kind: Kind) -> float:
         """The chance allowed to one case of ruling out a change that is real."""
@@ -344,6 +373,12 @@ class Decision:
     likely: int = 0
     rows: RowChanges | None = None
     measured: Measured | None = None
+    # How the first of two stages ended, once the second has begun. All else is then the second's.
+    screening: "Decision | None" = None
+
+    def stage_of(self, case: CaseDesign) -> CaseDesign:
+        """The case in the stage that this decision is about."""
+        return case.stages[-1 if self.screening else 0]
 
 
 class StoppingRule(Protocol):

@@ -14,7 +14,8 @@ class RowOrder:
     """
 
     def __init__(self, seed: int, case: CaseDesign) -> None:
-        self._seed, self._case = seed, case
+        # A fix may fit the rows that earlier tries began with, so a confirmation has its own order.
+        self._seed, self._case = f"{seed} {case.input}" if case.confirming else seed, case
         self.in_units: Sequence[Sequence[int]] = case.units_run
         self.rows, self.units = len(case.rows_run), len(case.units_run)
         self._passes: dict[int, list[int]] = {}

@@ -36,7 +36,7 @@ def rule_for(design: Design, case: CaseDesign) -> StoppingRule:
 
 def build_rules(design: Design) -> None:
     """Does the slow work that the rules need, so that a caller can do it in a thread."""
-    for case in design.cases:
+    for case in (stage for whole in design.cases for stage in whole.stages):
         if design.is_exact(case):
             sequential.boundary_for(design.for_case(case), case.kind)
 

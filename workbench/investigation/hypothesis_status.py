@@ -1,6 +1,5 @@
 """Where a hypothesis stands, given every attempt at it."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -38,9 +37,6 @@ class Standing:
     notes: list[Note]
     batches: list[Batch]
     spend: Spend
-    # If it is supported: every other hypothesis tried on the same baseline and cases. Those that
-    # did not fail are here too, since each try was one more chance for luck.
-    rivals: tuple[str, ...] = ()
     # The adoption of the finding that the status comes from, even if it has since been undone.
     adoption: Adoption | None = None
     # Other hypotheses whose adoption has changed its baseline since it was tested.
@@ -61,10 +57,8 @@ class Standing:
     @cached_property
     def finding(self) -> Finding | None:
         """The attempt that the status comes from, or else the latest."""
-        if self.status in _DECIDED:
-            for attempt in self.counted:
-                if conclusion_of(attempt).status == self.status:
-                    return attempt
+        if self.status in _DECIDED and (decided := _decided(self.counted)):
+            return decided[0]
         return self.attempts[-1] if self.attempts else None
 
     @cached_property
@@ -101,14 +95,6 @@ class Standing:
     @property
     def doubts(self) -> list[Doubt]:
         return list(self.conclusion.doubts) if self.conclusion else []
-
-    @property
-    def needs_confirming(self) -> bool:
-        """Whether it is one success among several tries, which luck could explain."""
-        if self.adopted:
-            return False
-        successes = sum(conclusion_of(each).status == "supported" for each in self.counted)
-        return self.status == "supported" and successes == 1 and bool(self.rivals)
 
     @property
     def stale(self) -> bool:
@@ -232,7 +218,7 @@ def changed_files(before: dict[str, str], now: dict[str, str]) -> list[str]:
 
 
 def _status(attempts: list[Finding]) -> tuple[Status, str]:
-    """The status and its sentence. The first decided attempt counts: later ones cannot fish."""
+    """The status and its sentence. The first decided attempt that still stands counts."""
     decided = _decided(attempts)
     if not decided:
         return ("inconclusive", attempts[-1].summary) if attempts else ("open", "")
@@ -243,6 +229,10 @@ def _status(attempts: list[Finding]) -> tuple[Status, str]:
                 f"Inconclusive: the batches disagree. {first.batch} {first.status} it, and "
                 f"{later.batch} {later.status} it, on the same inputs."
             )
+    earlier = attempts[: attempts.index(first)]
+    lost = [each.batch for each in earlier if conclusion_of(each).status == "eliminated"]
+    if lost and first.status == "supported" and not conclusion_of(first).reproduced:
+        return "supported", f"{first.summary} That outweighs {lost[-1]}, which had eliminated it."
     return first.status or "inconclusive", first.summary
 
 
@@ -250,28 +240,26 @@ def _decided(attempts: list[Finding]) -> list[Finding]:
     """Those that settled it. A defect that has shown exists, even if other batches missed it."""
     decided = [(each, shown) for each in attempts if (shown := conclusion_of(each)).is_settled]
     has_shown = any(shown.reproduced for _, shown in decided)
-    return [each for each, shown in decided if not (has_shown and shown.defect_under)]
+    decided = [(each, shown) for each, shown in decided if not (has_shown and shown.defect_under)]
+    return [each for each, _ in decided[_overturned([shown for _, shown in decided]) :]]
 
 
-def with_rivals(standings: list[Standing]) -> list[Standing]:
-    """Notes on each supported standing which others were tried on the same baseline and cases."""
-    tried: dict[str | None, list[Standing]] = defaultdict(list)
-    for each in standings:
-        # An adopted change is now part of the baseline, and so no rival of those tested on it.
-        if each.current.contest and each.attempts and not each.adopted:
-            tried[each.current.contest].append(each)
-    return [replace(x, rivals=_rivals_of(x, tried[x.current.contest])) for x in standings]
+def _overturned(decided: list[Conclusion]) -> int:
+    """How many of these are outweighed by the support that followed the last elimination.
 
-
-def _rivals_of(standing: Standing, tried: list[Standing]) -> tuple[str, ...]:
-    """The others' ids, or none if all ran only in its race, whose shared `alpha` covers them."""
-    if standing.status != "supported":
-        return ()
-    rivals = [each for each in tried if each is not standing]
-    race = standing.finding and standing.finding.race
-    if race and all(attempt.race == race for each in rivals for attempt in each.attempts):
-        return ()
-    return tuple(each.hypothesis.id for each in rivals)
+    A retest of a claim that was ruled out needs more evidence, so its support keeps the error
+    rate. A guard that was `worse` gets no such test, so support must then be two batches ahead.
+    """
+    against = [at for at, each in enumerate(decided) if each.status == "eliminated"]
+    if not against or not (since := decided[against[-1] + 1 :]):
+        return 0
+    was_harder = any(x.decision.wealth or x.design.try_number > 1 for x in since[0].as_written)
+    did_harm = any(
+        decided[at].broad_drop or any(x.verdict == "worse" for x in decided[at].cases)
+        for at in against
+    )
+    is_ahead = len(decided) - 2 * len(against) >= 2
+    return against[-1] + 1 if is_ahead or (was_harder and not did_harm) else 0
 
 
 def with_adoptions(standings: list[Standing]) -> list[Standing]:

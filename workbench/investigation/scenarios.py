@@ -1,7 +1,7 @@
 """Scenarios as they are on disk now, loaded again only when one of their files changes."""
 
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from workbench.common.fingerprints import Fingerprint
 from workbench.evidence.design import BASELINE
 from workbench.scenario.fingerprint import Digests, files_in, fingerprint_of_arm
 from workbench.scenario.loading.load import load_scenario
-from workbench.scenario.model import Scenario, digest
+from workbench.scenario.model import Scenario
 
 # A broken scenario does not say which files it needs, and a pattern may match a new file.
 _RETRY_BROKEN_S, _RETRY_SOUND_S = 1.0, 60.0
@@ -24,7 +24,6 @@ class Current:
     fingerprint: Fingerprint | None = None
     files: dict[str, str] = field(default_factory=dict)  # A digest of each that it covers.
     error: str | None = None
-    contest: str | None = None  # The same for scenarios that try to beat one baseline on one test.
 
     @cached_property
     def baseline_fingerprint(self) -> Fingerprint | None:
@@ -49,12 +48,7 @@ class Scenarios:
         try:
             scenario = load_scenario(self.root / file.replace("\\", "/"))
             digests = Digests(scenario)
-            current = Current(
-                scenario,
-                digests.fingerprint(),
-                digests.files(),
-                contest=contest_of(scenario, digests),
-            )
+            current = Current(scenario, digests.fingerprint(), digests.files())
         except InputError as error:
             current = Current(error=str(error))
         keep = _RETRY_BROKEN_S if current.error else _RETRY_SOUND_S
@@ -67,11 +61,3 @@ class Scenarios:
         except (OSError, InputError):
             return []
         return [(stat.st_mtime_ns, stat.st_size) for stat in stats]
-
-
-def contest_of(scenario: Scenario, digests: Digests) -> str | None:
-    """A digest of the baseline and the cases, or None if there is no arm to beat it."""
-    if len(scenario.arms) == 1:
-        return None
-    baseline = replace(scenario, arms={BASELINE: scenario.arms[BASELINE]})
-    return digest(sorted((digests.input(baseline, c), c.name, c.kind) for c in scenario.cases))

@@ -13,7 +13,6 @@ from workbench.investigation.hypothesis_status import (
     standing_of,
     tested_by,
     with_adoptions,
-    with_rivals,
 )
 from workbench.investigation.scenarios import Scenarios
 from workbench.notebook import file as notebook_file
@@ -86,7 +85,7 @@ def assemble(notebook: Notebook, batches: list[Batch], scenarios: Scenarios) -> 
         standing_of(each, notebook, scenarios.get(each.scenario), by_hypothesis[each.id])
         for each in notebook.hypothesis
     ]
-    standings = with_adoptions(with_rivals(standings))
+    standings = with_adoptions(standings)
     accounts = _accounts(notebook, standings, batches, scenarios)
     return Investigation(scenarios.root, notebook, standings, accounts, batches)
 

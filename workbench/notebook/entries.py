@@ -90,6 +90,11 @@ class CaseFinding(Strict):
     # A digest of its arms' requests and its graders, which tells a retest from a new question.
     question: str | None = None
     wealth: Annotated[Number, Field(gt=0)] | None = None  # What a retest adds to the next one.
+    contest: str | None = None  # The same for all tries to beat one baseline on this input.
+    try_number: Whole = 1
+    held_back_use: Whole = 0  # Its number among the batches that ran the held-back rows.
+    # If the counts are those of a confirmation: per arm, the screening's passes and graded runs.
+    screening: dict[str, Annotated[list[Whole], Field(min_length=2, max_length=2)]] | None = None
     margin: Number | None = None  # The change that it had to find or rule out.
     defect_under: Number | None = None  # If no defect was seen, the rate that is ruled out.
     metric: Metric | None = None

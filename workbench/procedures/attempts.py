@@ -1,89 +1,211 @@
-"""Finds the earlier tests of the same question, whose evidence a retest carries on from."""
+"""Finds what was tried before on a batch's baseline, which decides how much a win must show."""
 
 import math
+import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from workbench.common.fingerprints import Fingerprint
+from workbench.engine.setup import Setup
 from workbench.engine.specification import Specification
-from workbench.evidence.design import CaseDesign, Design, Verdict
+from workbench.evidence import tries
+from workbench.evidence.design import CaseDesign, Decision, Design, Verdict
 from workbench.notebook.earlier_releases import question_by_name
 from workbench.notebook.entries import Finding, Notebook
 from workbench.store import batches
 from workbench.store.batches import Batch
 from workbench.store.database import Store
+from workbench.store.runs import STORED_FOR_S, next_stored
 
 # Wealth is the evidence that a betting rule has gathered. It is never stored as 0, which no later
 # evidence could raise.
 _LEAST_WEALTH = 1e-300
+_RULED_OUT: tuple[Verdict, ...] = ("no_gain", "worse")
 
 
 @dataclass(frozen=True)
 class _Attempt:
+    """One batch's part in one question."""
+
     showed_claim: bool
+    ruled_it_out: bool
     wealth: float | None  # None for a first attempt.
 
 
+@dataclass(frozen=True)
+class _Try:
+    """One batch's part in one contest."""
+
+    arms: str  # A digest of what they sent.
+    held_back_use: int  # 0 unless it ran held-back rows, or may yet.
+    seed: int | None = None  # Of its order of rows, if its runs are stored and have not expired.
+
+
 class Attempts:
-    """Every test in the notebook or the store, under any hypothesis, by the questions it asked."""
+    """Every test, race and comparison in the notebook or the store, under any hypothesis."""
 
     def __init__(self, notebook: Notebook, store: Store) -> None:
+        self._store = store
+        # Both are then by the batch's uid, oldest first.
         self._by_question: dict[str, dict[str, _Attempt]] = defaultdict(dict)
+        self._by_contest: dict[str, dict[str, _Try]] = defaultdict(dict)
         # The store goes last: it also knows of batches that were killed, and is never behind.
         for finding in notebook.finding:
-            for question, attempt in _in_finding(finding):
+            for question, attempt in _attempts_in_finding(finding):
                 self._by_question[question][finding.uid] = attempt
-        for batch in batches.select(store, "hypothesis IS NOT NULL AND NOT exploratory"):
-            for question, attempt in _in_batch(batch):
+            for contest, tried in _tries_in_finding(finding):
+                self._by_contest[contest][finding.uid] = tried
+        for batch in batches.select(store, "hypothesis IS NOT NULL OR command = 'compare'"):
+            for question, attempt in _attempts_in_batch(batch):
                 self._by_question[question][batch.uid] = attempt
+            for contest, tried in _tries_in_batch(batch):
+                self._by_contest[contest][batch.uid] = tried
 
-    def carried_into(self, specification: Specification) -> Specification:
-        """Marks each case that was tested before, and did not show its claim, as a retest."""
-        design, fingerprint = specification.design, specification.fingerprint
-        if not design.contrast:
-            return specification
-        cases = tuple(
-            replace(case, carried=self._carried(design, case, fingerprint)) for case in design.cases
-        )
-        groups = tuple(
-            replace(each, carried=self._carried(design, each, fingerprint))
-            for each in design.groups
-        )
-        return replace(specification, design=replace(design, cases=cases, groups=groups))
+    def as_next_try(self, setup: Setup) -> Setup:
+        """Gives each case its number among the tries, its stages and its shares of `alpha`."""
+        design = setup.design
+        if not (design.contrast and design.gives_verdicts):
+            return setup
+        sharing: dict[str, list[CaseDesign]] = defaultdict(list)
+        for case in design.cases:
+            sharing[case.input].append(case)
+        planned = {x.name: x for cases in sharing.values() for x in self._planned(setup, cases)}
+        cases = tuple(planned[case.name] for case in design.cases)
+        groups = tuple(self._planned(setup, [group], is_group=True)[0] for group in design.groups)
+        # Stored runs are of use only if the rows come in the order in which those were made.
+        seeds = (self._seed(case.contest) for case in cases if case.on_stored and case.rows)
+        seed = next((each for each in seeds if each is not None), design.seed)
+        return setup.with_design(replace(design, cases=cases, groups=groups, seed=seed))
 
-    def _carried(self, design: Design, case: CaseDesign, fingerprint: Fingerprint) -> float | None:
-        """The wealth that a retest of this case starts from, or None if it is no retest."""
+    def add(self, design: Design) -> None:
+        """Counts a batch that is still to run, for those that will follow it."""
+        uid = batches.new_uid()
+        for case in (case for case in design.cases + design.groups if case.contest):
+            self._by_contest[case.contest][uid] = _Try(case.input, case.held_back_use, design.seed)
+
+    def _planned(
+        self, setup: Setup, cases: Sequence[CaseDesign], *, is_group: bool = False
+    ) -> list[CaseDesign]:
+        """The cases of one input. They share their runs, and so their stages."""
+        specification, design, first = setup.specification, setup.design, cases[0]
+        contest = _contest(specification, first, is_group=is_group)
+        cases = [replace(x, contest="" if x.kind == "regression" else contest) for x in cases]
+        if design.fixed_size and not design.settles_claim:  # It promises no error rate.
+            return [replace(x, on_stored=specification.options.reuse_baseline) for x in cases]
+        earlier = list(self._by_contest[contest].values())
+        unshown = {x.name: self._unshown(design, x, specification.fingerprint) for x in cases}
+        is_new = all(each.arms != first.input for each in earlier)
+        if specification.options.reuse_baseline:
+            on_stored = not is_group and self._has_stored_runs(setup, first)
+        else:  # A retest is to be fresh evidence, so it takes none.
+            recent = self._seed(contest) is not None
+            on_stored = is_new and recent and not is_group and _may_use_stored(setup, cases)
+        cases = [
+            replace(x, on_stored=on_stored, carried=_carried(x, unshown[x.name])) for x in cases
+        ]
+        claims = [case for case in cases if case.kind != "regression"]
+        if not claims or any(first.group == group.name for group in design.groups):
+            return cases
+        if first.rows and first.held_back:
+            use = max((each.held_back_use for each in earlier), default=0) + 1
+            cases = [replace(case, held_back_use=use) for case in cases]
+        if all(unshown[case.name] is None for case in claims):  # It only checks an earlier win.
+            return [replace(x, confirm_share=1.0) if x.held_back_use else x for x in cases]
+        # On one input a retest carries its wealth on. Rows cannot be counted twice in that way.
+        number = len(earlier) + 1 if first.rows else len({first.input, *(x.arms for x in earlier)})
+        one_stage = is_group or design.fixed_size
+        return [tries.as_try(design, case, number, one_stage=one_stage) for case in cases]
+
+    def _has_stored_runs(self, setup: Setup, case: CaseDesign) -> bool:
+        slots = setup.resources.row_slots[case.input, setup.design.arms[0]]
+        return any(next_stored(self._store, 0, x.arm, x.digest, of_any_age=True) for x in slots)
+
+    def _seed(self, contest: str) -> int | None:
+        return next(
+            (x.seed for x in self._by_contest[contest].values() if x.seed is not None), None
+        )
+
+    def _unshown(
+        self, design: Design, case: CaseDesign, fingerprint: Fingerprint
+    ) -> list[_Attempt] | None:
+        """The attempts at its question since its claim was last shown, or None if that stands."""
         if case.kind == "regression" and not design.claims_no_worse:
-            return None
+            return []
         questions = [design.question(case)]
         if not (design.claims_no_worse or case.metric):
             questions.insert(0, question_by_name(fingerprint, case.name))
         earlier = {uid: x for each in questions for uid, x in self._by_question[each].items()}
-        attempts = earlier.values()
-        if not attempts or any(x.showed_claim for x in attempts):
-            return None
-        return max(math.prod(each.wealth or 1 for each in attempts), _LEAST_WEALTH)
+        since: list[_Attempt] = []
+        for attempt in reversed(earlier.values()):
+            if attempt.showed_claim:
+                return since if any(each.ruled_it_out for each in since) else None
+            since.append(attempt)
+        return since
 
 
-def _in_finding(finding: Finding) -> Iterator[tuple[str, _Attempt]]:
-    if finding.status and not finding.exploratory:
-        shown = _showing(all(case.kind == "regression" for case in finding.cases))
-        for case in finding.cases + finding.totals:
-            if case.question and any(case.proposed or ()):
-                gained = case.verdict in shown and finding.status == "supported"
-                yield case.question, _Attempt(gained, case.wealth)
+def _carried(case: CaseDesign, unshown: list[_Attempt] | None) -> float | None:
+    """The wealth that a retest starts from, or None if the case is no such retest."""
+    if not unshown or (case.rows and case.kind != "regression"):
+        return None
+    return max(math.prod(each.wealth or 1 for each in unshown), _LEAST_WEALTH)
 
 
-def _in_batch(batch: Batch) -> Iterator[tuple[str, _Attempt]]:
-    if batch.design.settles_claim:
-        design, result = batch.design, batch.result
-        decided = [(case, result.decisions.get(case.name)) for case in design.cases]
-        decided += [(group, result.groups.get(group.name)) for group in design.groups]
-        for case, decision in decided:
-            if decision and decision.seen:
-                gained = decision.verdict in _showing(design.claims_no_worse) and decision.justified
-                yield design.question(case), _Attempt(gained, decision.wealth)
+def _contest(specification: Specification, case: CaseDesign, *, is_group: bool) -> str:
+    """What the baseline sends. Of a file, that is for its first row, so that the file can grow."""
+    scenario, design = specification.scenario, specification.design
+    name = next(x.name for x in design.cases if x.group == case.name) if is_group else case.name
+    return specification.digests.request_of(scenario, design.arms[0], scenario.inputs_of[name][0])
+
+
+def _may_use_stored(setup: Setup, cases: Sequence[CaseDesign]) -> bool:
+    """Whether stored runs may stand in for the baseline's, without being asked for."""
+    # A program may have changed in a file that no digest covers. A race shares its own runs.
+    if setup.resources.runners[setup.design.arms[0]].runs_program or setup.design.rivals > 1:
+        return False
+    return all(x.rows and x.kind == "target" and x.metric not in ("cost", "seconds") for x in cases)
+
+
+def _attempts_in_finding(finding: Finding) -> Iterator[tuple[str, _Attempt]]:
+    if finding.exploratory or not (finding.status or finding.command == "compare"):
+        return
+    shown = _showing(bool(finding.status) and all(x.kind == "regression" for x in finding.cases))
+    for case in finding.cases + finding.totals:
+        if case.question and (any(case.proposed or ()) or case.screening):
+            stands = finding.status in ("supported", None) and not case.within_noise
+            gained = case.verdict in shown and stands
+            yield case.question, _Attempt(gained, case.verdict in _RULED_OUT, case.wealth)
+
+
+def _attempts_in_batch(batch: Batch) -> Iterator[tuple[str, _Attempt]]:
+    if batch.exploratory:
+        return
+    design, result = batch.design, batch.result
+    decided = [(case, result.decisions.get(case.name)) for case in design.cases]
+    decided += [(group, result.groups.get(group.name)) for group in design.groups]
+    for case, decision in decided:
+        if decision and (decision.seen or decision.screening):
+            stands = decision.justified and not any(doubt.voids for doubt in result.doubts)
+            gained = decision.verdict in _showing(design.claims_no_worse) and stands
+            ruled_out = decision.verdict in _RULED_OUT
+            yield design.question(case), _Attempt(gained, ruled_out, decision.wealth)
+
+
+def _tries_in_finding(finding: Finding) -> Iterator[tuple[str, _Try]]:
+    for case in finding.cases + finding.totals:
+        if case.contest and case.question and (any(case.proposed or ()) or case.screening):
+            yield case.contest, _Try(case.question.partition("-")[0], case.held_back_use)
+
+
+def _tries_in_batch(batch: Batch) -> Iterator[tuple[str, _Try]]:
+    design, decisions = batch.design, batch.result.groups | batch.result.decisions
+    seed = design.seed if time.time() - batch.created < STORED_FOR_S else None
+    for case in (case for case in design.cases + design.groups if case.contest):
+        decision = decisions.get(case.name)
+        if batch.alive or (decision and (decision.seen or decision.screening)):
+            stage = (decision or Decision()).stage_of(case)
+            reached = stage.side == "held_back" or not batch.ran_to_its_end
+            yield case.contest, _Try(case.input, case.held_back_use if reached else 0, seed)
 
 
 def _showing(claims_no_worse: bool) -> tuple[Verdict, ...]:

@@ -35,6 +35,8 @@ class Procedure(ABC):
     own_section: ClassVar[bool] = False
     # Whether its batches are shown for a hypothesis on their scenario, until that is tested.
     stands_in_for_a_test: ClassVar[bool] = False
+    # Whether its batches count among the tries to beat a baseline, and have their wins confirmed.
+    is_a_try: ClassVar[bool] = False
     presenter: ClassVar[type[Presenter]] = Presenter
 
     @property

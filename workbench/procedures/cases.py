@@ -53,6 +53,11 @@ class CaseResult:
         return self.counted or {arm: tally.count for arm, tally in self.arms.items()}
 
     @property
+    def screening(self) -> dict[ArmName, Count] | None:
+        """Each arm's passes and graded runs in the screening, if all else is the confirmation's."""
+        return self.decision.screening.counts if self.decision.screening else None
+
+    @property
     def gain(self) -> tuple[float, tuple[float, float]] | None:
         """For a metric or rows, the proposed arm's gain and its interval."""
         found = self.decision.measured or self.decision.rows
@@ -109,7 +114,7 @@ def totals_of(batch: Batch, cases: Sequence[CaseResult]) -> list[CaseResult]:
 
 def counted_runs(runs: BatchRuns, case: CaseResult) -> dict[ArmName, list[Run]]:
     """Each arm's runs, without the graded ones that came too late. No error is ever left out."""
-    series = {arm: runs.series(case.design.input, arm) for arm in case.arms}
+    series = {arm: runs.series(case.design, arm) for arm in case.arms}
     if not _stopped_counting(case):
         return series
     evidence = [[run for run in its if run.is_evidence] for its in series.values()]
@@ -164,9 +169,10 @@ def _margin(batch: Batch, case: CaseDesign) -> float | None:
 
 def _case_result(batch: Batch, runs: BatchRuns, case: CaseDesign) -> CaseResult:
     decision = batch.result.decisions.get(case.name, _OPEN)
+    case = decision.stage_of(case)
     verdict = _verdict(batch, case, decision)
     arms = {arm: runs.tally(case, arm) for arm in batch.design.arms}
-    baseline = runs.series(case.input, batch.design.arms[0])
+    baseline = runs.series(case, batch.design.arms[0])
     # Runs that a race shares, or that are kept for every arm, leave no room for drift.
     reused = 0 if batch.race or batch.design.kept_from else sum(run.reused for run in baseline)
     fisher_p = batch.result.fisher_p.get(case.name)

@@ -20,6 +20,7 @@ from workbench.store.batches import Batch
 class Compare(Procedure):
     command = "compare"
     own_section = True
+    is_a_try = True
 
     def specify(self, scenario: Scenario, options: Options) -> Specification:
         specification = specify(scenario, "compare", options)

@@ -1,6 +1,7 @@
 """Writes a batch's conclusion as a finding, which carries it to every clone, and reads it back."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 from workbench.evidence.design import (
@@ -92,6 +93,12 @@ def metric_figures(case: CaseResult) -> dict[str, Any]:
     return {"metric": case.design.metric, **_gain_figures(case), "means": means}
 
 
+def try_figures(case: CaseResult) -> dict[str, Any]:
+    """Which try it was and how its screening went, as the notebook and JSON give them."""
+    screening = {arm: list(each) for arm, each in (case.screening or {}).items()}
+    return {"try_number": case.design.try_number, "screening": screening or None}
+
+
 def significant(number: float) -> float:
     return float(f"{number:.6g}")
 
@@ -114,10 +121,12 @@ def _written(design: Design, case: CaseResult) -> CaseFinding:
         reused=case.reused,
         question=design.question(case.design) if case.verdict else None,
         wealth=case.decision.wealth,
+        contest=case.design.contest or None,
+        held_back_use=case.design.held_back_use if case.design.side == "held_back" else 0,
         defect_under=case.defect_under,
         rows=case.design.rows,
         counted=counted_of(case),
-        **row_figures(case) | metric_figures(case),
+        **row_figures(case) | metric_figures(case) | try_figures(case),
         **arms,
     )
 
@@ -127,8 +136,11 @@ def _read(case: CaseFinding, alpha: float, *, is_total: bool = False) -> CaseRes
     defect_under = case.defect_under
     if case.verdict == "not_reproduced" and not defect_under:
         defect_under = rate_ruled_out(case.baseline[0] or 1, alpha)
+    design = CaseDesign(
+        case.name, case.kind, "", rows=case.rows, metric=case.metric, group=case.group
+    )
     return CaseResult(
-        CaseDesign(case.name, case.kind, "", rows=case.rows, metric=case.metric, group=case.group),
+        replace(design, try_number=case.try_number),
         _decision(case),
         case.verdict,
         {
@@ -154,14 +166,15 @@ def _decision(case: CaseFinding) -> Decision:
             measured = Measured(pairs, case.means or {}, case.gain, (low, high))
         if seen := case.rows_seen:
             changed = case.improved or 0, case.worsened or 0
-            rows = RowChanges(
-                seen,
-                *changed,
-                case.gain,
-                (low, high),
-                pairs > seen,
-                case.speaks_for or "these_rows",
-            )
+            speaks_for = case.speaks_for or "these_rows"
+            rows = RowChanges(seen, *changed, case.gain, (low, high), pairs > seen, speaks_for)
+    screened = {arm: (passes, graded) for arm, (passes, graded) in (case.screening or {}).items()}
     return Decision(
-        case.verdict, counts=counts, justified=not case.within_noise, rows=rows, measured=measured
+        case.verdict,
+        counts=counts,
+        justified=not case.within_noise,
+        wealth=case.wealth,
+        rows=rows,
+        measured=measured,
+        screening=Decision(counts=screened) if screened else None,
     )

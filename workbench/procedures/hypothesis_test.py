@@ -20,6 +20,7 @@ from workbench.store.batches import Batch
 @dataclass(frozen=True)
 class HypothesisTest(Procedure):
     command = "test"
+    is_a_try = True
 
     def specify(self, scenario: Scenario, options: Options) -> Specification:
         specification = specify(scenario, "test", options)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
-from workbench.evidence import verdicts
+from workbench.evidence import tries, verdicts
 from workbench.evidence.design import ArmName, CaseDesign, Decision, Observation, StoppingRule
 from workbench.evidence.order import order_of
 from workbench.store.batch_runs import BatchRuns, Run
@@ -27,13 +27,20 @@ def spare_pairs(setup: Setup) -> int:
     return math.ceil(setup.concurrency / len(setup.design.arms))
 
 
+def lane_of(setup: Setup, runs: BatchRuns, cases: Sequence[CaseDesign]) -> "Lane":
+    """The lane of the cases that share an input."""
+    if any(case.confirm_share is not None for case in cases):
+        return TwoStageLane(setup, runs, cases)
+    return (DatasetLane if cases[0].rows else InputLane)(setup, runs, cases)
+
+
 class Lane(ABC):
     def __init__(self, setup: Setup, runs: BatchRuns, cases: Sequence[CaseDesign]) -> None:
         self._setup, self._design, self._runs = setup, setup.design, runs
         self.input, self.cases = cases[0].input, cases
         self.judged = [case for case in cases if setup.design.has_verdict(case)]
         self.decisions = {case.name: Decision() for case in cases}
-        self.most_runs = setup.design.runs_by_input[self.input]  # Per arm.
+        self.most_runs = max(map(setup.design.runs_for, cases))  # Per arm.
         self._spare = spare_pairs(setup)
         if not setup.design.fixed_size:  # The spare runs can start before any rule is built.
             self.decisions |= {x.name: Decision(room=setup.design.runs_for(x)) for x in self.judged}
@@ -96,7 +103,7 @@ class InputLane(Lane):
         self._started: Counter[ArmName] = Counter()
         self._retried: Counter[ArmName] = Counter()
         for arm in self._design.arms:
-            evidence = [run for run in runs.series(self.input, arm) if run.is_evidence]
+            evidence = [run for run in runs.series(self.cases[0], arm) if run.is_evidence]
             self._started[arm] = sum(run.counts for run in evidence)
             self._retried[arm] = len(evidence) - self._started[arm]
 
@@ -131,7 +138,7 @@ class InputLane(Lane):
     def late_runs(self) -> int:
         late = 0
         for arm in self._design.arms:
-            shown = [run for run in self._runs.series(self.input, arm) if run.is_evidence]
+            shown = [run for run in self._runs.series(self.cases[0], arm) if run.is_evidence]
             unseen = shown[max([self._looked_at, *self.pairs_owed.values()]) :]
             late += sum(run.state == "graded" and not run.reused for run in unseen)
         return late
@@ -150,7 +157,7 @@ class DatasetLane(Lane):
         }
         self._placed: dict[tuple[int, ArmName], Run] = {}
         for arm in design.arms:
-            self._place(runs.series(self.input, arm))
+            self._place(runs.series(self.cases[0], arm))
         self._next_place = max((place + 1 for place, _ in self._placed), default=0)
         self._missing = {
             (place, arm) for place in range(self._next_place) for arm in design.arms
@@ -188,7 +195,8 @@ class DatasetLane(Lane):
 
     def late_runs(self) -> int:
         seen = self._looked_at
-        return sum(at >= seen and run.state == "graded" for (at, _), run in self._placed.items())
+        unseen = (run for (place, _), run in self._placed.items() if place >= seen)
+        return sum(run.state == "graded" and not run.reused for run in unseen)
 
     def _place(self, runs: Sequence[Run]) -> None:
         """Notes which run stands at each place. Only a measurement runs a retried error again."""
@@ -196,3 +204,47 @@ class DatasetLane(Lane):
             holds_its_place = run.counts if self._design.fixed_size else run.is_evidence
             if holds_its_place:
                 self._placed[run.place or 0, run.arm] = run
+
+
+class TwoStageLane(Lane):
+    """A lane that screens its cases, and then a second that confirms those that passed."""
+
+    def __init__(self, setup: Setup, runs: BatchRuns, cases: Sequence[CaseDesign]) -> None:
+        super().__init__(setup, runs, cases)
+        self.most_runs = setup.design.runs_by_input[self.input]
+        self._screening = lane_of(setup, runs, [case.stages[0] for case in cases])
+        self._confirmation: Lane | None = None
+
+    def take_in(self, changed: Sequence[Run]) -> None:
+        self._screening.take_in([run for run in changed if not run.confirms])
+        screened = self._screening.decisions
+        self.decisions = dict(screened)
+        passed = [
+            x for x in self.cases if tries.passed_screening(self._design, x, screened[x.name])
+        ]
+        if self._confirmation:
+            self._confirmation.take_in([run for run in changed if run.confirms])
+        elif passed and all(screened[x.name].verdict for x in self.cases if x.stages[1:]):
+            self._confirmation = lane_of(self._setup, self._runs, [x.stages[1] for x in passed])
+            self._confirmation.take_in([])
+        for case in passed:
+            confirmed = (
+                self._confirmation.decisions[case.name] if self._confirmation else Decision()
+            )
+            self.decisions[case.name] = tries.after_screening(case, screened[case.name], confirmed)
+
+    def wanted(self) -> list[Slot]:
+        if (slots := self._screening.wanted()) or not self._confirmation:
+            return slots
+        return [replace(slot, confirms=True) for slot in self._confirmation.wanted()]
+
+    def started(self, slot: Slot) -> None:
+        lane = self._confirmation if slot.confirms else self._screening
+        assert lane
+        lane.started(slot)
+
+    def not_started(self) -> int:
+        return self._screening.not_started()
+
+    def late_runs(self) -> int:
+        return sum(lane.late_runs() for lane in (self._screening, self._confirmation) if lane)

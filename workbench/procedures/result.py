@@ -12,7 +12,7 @@ from workbench.evidence.verdicts import FAILED
 from workbench.procedures.across_cases import guards_tested_together
 from workbench.procedures.cases import CaseResult, case_results, totals_of
 from workbench.procedures.conclusion import Conclusion
-from workbench.procedures.sentences import EXPLORATORY, ONE_ARM, REUSED, percent
+from workbench.procedures.sentences import EXPLORATORY, ONE_ARM, REUSED, among_tries, percent
 from workbench.scenario.keys.metrics import METRICS
 from workbench.store.batch_runs import BatchRuns, Tally
 from workbench.store.batches import Batch
@@ -113,6 +113,8 @@ class BatchResult(ABC):
     def summary(self) -> str:
         """The headline, and the caveats that must always go with it."""
         parts = [self.headline()]
+        if tried := among_tries(self.as_written):
+            parts.append(tried)
         if self.conclusion.reused:
             parts.append(REUSED)
         if self.batch.exploratory:

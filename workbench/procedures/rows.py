@@ -180,7 +180,7 @@ def read_rows(store: Store, result: BatchResult, case: CaseResult) -> RowResults
     tried = result.runs.inputs
     for member in (member for member in members if member.design.input in tried):
         for arm in arms:
-            for run in result.runs.series(member.design.input, arm):
+            for run in result.runs.series(member.design, arm):
                 key, seen = (member.name, run.row or 0), run.observation(member.name)
                 if run.counts and seen and key in stored:
                     if key not in found:

@@ -4,6 +4,7 @@ import asyncio
 import random
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 from workbench.common.text import count
 from workbench.engine.resources import Slot
@@ -14,12 +15,13 @@ from workbench.evidence import verdicts
 from workbench.evidence.design import CaseDesign, Decision, Status, Stop
 from workbench.evidence.figures import fisher_p
 from workbench.procedures.across_cases import GuardsTogether, RowsTogether
-from workbench.procedures.lanes import DatasetLane, InputLane, Lane, spare_pairs
+from workbench.procedures.lanes import Lane, lane_of, spare_pairs
 from workbench.procedures.sentences import disagreement
 from workbench.scenario.model import Case
 from workbench.store.batch_runs import BatchRuns, Run
 from workbench.store.batches import StoredResult
 from workbench.store.database import Store
+from workbench.store.runs import next_stored
 
 _WHY: dict[Status | None, str] = {
     None: "every case had its verdict",
@@ -37,10 +39,7 @@ class Sampler(Strategy):
         sharing: dict[str, list[CaseDesign]] = defaultdict(list)
         for case in self._design.cases:
             sharing[case.input].append(case)
-        self._lanes: dict[str, Lane] = {
-            input_: (DatasetLane if cases[0].rows else InputLane)(setup, self.runs, cases)
-            for input_, cases in sharing.items()
-        }
+        self._lanes = {key: lane_of(setup, self.runs, cases) for key, cases in sharing.items()}
         self._groups = {
             group.name: RowsTogether(self._design, group, self.runs, spare_pairs(setup))
             for group in self._design.groups
@@ -79,7 +78,17 @@ class Sampler(Strategy):
             self._pair.popleft()
         if not self._pair:
             self._choose_pair(allowed)
-        return self._pair[0] if self._pair else None
+        return self._or_a_stored_run(self._pair[0]) if self._pair else None
+
+    def _or_a_stored_run(self, slot: Slot) -> Slot:
+        """Has a baseline run copied from an earlier batch, if the case may and one is stored."""
+        any_age = self._setup.specification.options.reuse_baseline
+        may = self._lanes[slot.input].cases[0].on_stored if self._design.contrast else any_age
+        if not may or slot.confirms or slot.arm != self._design.arms[0]:
+            return slot
+        batch = self.runs.batch
+        origin = next_stored(self._store, batch, slot.arm, slot.digest, of_any_age=any_age)
+        return replace(slot, origin=origin)
 
     def _choose_pair(self, allowed: Callable[[Slot], bool]) -> None:
         """Takes the next lane that wants runs and may have them. Finished lanes lose their turn."""
@@ -162,7 +171,8 @@ class Sampler(Strategy):
         if final and self._design.contrast:
             # Fisher's test takes runs for independent, which those of a dataset's rows are not.
             for case in (x for x in cases if x.input in tried and not x.bets):
-                first, second = (self.runs.tally(case, arm).count for arm in self._design.arms)
+                stage = self._decisions[case.name].stage_of(case)
+                first, second = (self.runs.tally(stage, arm).count for arm in self._design.arms)
                 if first[1] and second[1]:
                     result.fisher_p[case.name] = fisher_p(first, second)
             decided = [(case, result.decisions[case.name]) for case in cases]
@@ -187,7 +197,8 @@ class Sampler(Strategy):
     def _still_wanted(self, slot: Slot) -> bool:
         lane = self._lanes[slot.input]
         return self._matters(lane) and any(
-            (each.arm, each.place) == (slot.arm, slot.place) for each in lane.wanted()
+            (each.arm, each.place, each.confirms) == (slot.arm, slot.place, slot.confirms)
+            for each in lane.wanted()
         )
 
     def _update_groups(self) -> None:

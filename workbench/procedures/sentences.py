@@ -1,7 +1,7 @@
 """Verdicts in plain words. The notebook stores them, so they are here and not among the views."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from workbench.common.doubts import Doubt
 from workbench.common.text import at_most, count, words
@@ -114,12 +114,30 @@ def _still_open(batch: Batch, design: Design, case: CaseResult) -> str:
     if not batch.stop and design.fixed_size:
         return f"the verdict comes after {count(design.runs_for(case.design), 'run')} per arm"
     if not batch.stop:
-        return (
-            f"a verdict needs at least {count(max(case.decision.soonest, 1), 'more run')} per arm"
-        )
+        what = "it passed its screening, and confirming that" if case.screening else "a verdict"
+        return f"{what} needs at least {count(max(case.decision.soonest, 1), 'more run')} per arm"
     if batch.result.status and not batch.result.beaten_by:
         return "the hypothesis's status was known before this case needed an answer"
+    if case.screening:
+        return "it passed its screening, but the batch stopped before that was confirmed"
     return "the batch stopped before a verdict"
+
+
+def among_tries(cases: Sequence[CaseResult]) -> str | None:
+    """What was asked of a gain because the baseline had been tried before, as a sentence."""
+    for case in (x for x in cases if x.screening and not x.design.held_back_use):
+        if case.verdict != "better":
+            return None
+        number = case.design.try_number
+        why = f"It was try {number} on this baseline, so it" if number > 1 else "It"
+        return f"{why} was screened first, and then confirmed on fresh runs."
+    for case in (x for x in cases if x.design.share < 1 and x.verdict in ("better", "unclear")):
+        if use := case.design.held_back_use:
+            return f"This was use {use} of the held-back rows, so a gain took more evidence."
+        return (
+            f"It was try {case.design.try_number} on this baseline, so a gain took more evidence."
+        )
+    return None
 
 
 def _two_arms(design: Design, case: CaseResult, verdict: Verdict) -> str:
@@ -248,6 +266,11 @@ def _reason(design: Design, case: CaseResult) -> str:
         "retest": (
             f"{found}, which is not enough on a retest of the same arms; what it "
             "showed is kept for the next one"
+        ),
+        "unconfirmed": (
+            "it passed its screening, but "
+            f"{'the held-back rows' if case.design.held_back_use else 'fresh runs'} did not "
+            f"confirm a gain ({rates})"
         ),
         "few_graded": f"too few runs could be graded ({rates})",
         "guards_nothing": "the baseline never passed, so this case guards nothing",

@@ -6,7 +6,6 @@ from workbench.common.doubts import Doubt, doubts_json
 from workbench.evidence.design import PROPOSED
 from workbench.investigation.adopt.adopting import Proposal
 from workbench.notebook.entries import Adoption
-from workbench.report.standings import doubts_of
 from workbench.scenario.difference import Line
 
 
@@ -65,7 +64,7 @@ def adoption_json(proposal: Proposal, adoption: Adoption | None) -> dict[str, An
 
 
 def _doubts(proposal: Proposal) -> list[Doubt]:
-    return [*doubts_of(proposal.standing), *proposal.doubts]
+    return [*proposal.standing.doubts, *proposal.doubts]
 
 
 def _winner_was_rewritten(proposal: Proposal) -> bool:

@@ -16,7 +16,6 @@ from workbench.pages.terminal import indented, table, text, toned
 from workbench.procedures.presenting.as_json import Json, spend_json
 from workbench.report.labels import label_totals
 from workbench.report.standings import (
-    doubts_of,
     ledger_total,
     look_harder,
     mark_of,
@@ -150,7 +149,7 @@ def _standing(standing: Standing) -> Json:
         "to_adopt": standing.left_to_do,
         "overtaken_by": standing.overtaken_by,
         "summary": standing.summary,
-        **doubts_json(doubts_of(standing)),
+        **doubts_json(standing.doubts),
         "error": standing.current.error,
         "running": standing.live and standing.live.name,
         **spend_json(standing.spend),

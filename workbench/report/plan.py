@@ -23,6 +23,7 @@ def plan_rows(plan: Plan) -> list[tuple[str, str]]:
     rows = [
         ("Design", f"{', '.join(shape)} on {count(plan.inputs, 'input')}, {rule}"),
         ("Runs", f"{plan.most_runs:,}" if design.fixed_size else runs),
+        *_tries(design),
         *_judge_calls(plan),
         ("Cost", _cost(plan)),
         ("Budget", budget_in_words(plan)),
@@ -36,6 +37,23 @@ def plan_rows(plan: Plan) -> list[tuple[str, str]]:
         odds = f"about {trade.runs:,.0f} runs, all held {held} of the time"
         rows.append(("" if index else "If unchanged", f"max_drop {trade.max_drop:g}: {odds}{now}"))
     return rows
+
+
+def _tries(design: Design) -> list[tuple[str, str]]:
+    """The row that says what earlier tries and held-back rows add to the batch, if anything."""
+    cases, number = design.cases + design.groups, _try_number(design)
+    said = [f"try {number} on this baseline"] if number > 1 else []
+    if staged := [case for case in cases if case.stages[1:]]:
+        stored = " on stored baseline runs" if staged[0].on_stored else ""
+        where = "the held-back rows" if staged[0].held_back_use else "fresh runs"
+        said.append(f"screened{stored}, and a win confirmed on {where} (both are counted above)")
+    if any(case.stages[-1].share < 1 for case in cases):
+        said.append("a gain takes more evidence than at first")
+    return [("Tries", "; ".join(said))] if said else []
+
+
+def _try_number(design: Design) -> int:
+    return max(case.try_number for case in design.cases + design.groups)
 
 
 def what_it_finds(plan: Plan) -> list[str]:
@@ -71,6 +89,7 @@ def plan_json(plan: Plan) -> dict[str, Any]:
     return {
         "scenario": plan.scenario,
         "rule": plan.design.rule,
+        "try_number": _try_number(plan.design),
         "expected_runs": round(plan.expected_runs, 1),
         "most_runs": plan.most_runs,
         "most_wasted_runs": plan.most_wasted_runs,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from workbench.common.doubts import Doubt
-from workbench.common.next_steps import Advice, NextStep
+from workbench.common.next_steps import Advice
 from workbench.common.text import at_most, count, words
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.state import Investigation
@@ -121,20 +121,7 @@ def adoption_lines(standing: Standing) -> list[str]:
 
 def warning_lines(standing: Standing, worded: Callable[[Doubt], str] = str) -> list[str]:
     """What may make its finding mislead."""
-    return [f"Warning: {worded(each)}" for each in doubts_of(standing)]
-
-
-def doubts_of(standing: Standing) -> list[Doubt]:
-    if not standing.needs_confirming:
-        return standing.doubts
-    tried, name = len(standing.rivals) + 1, standing.hypothesis.id
-    lucky = Doubt(
-        "many_tries",
-        f"This is one success among {tried} changes tried on the same cases, so luck is likelier "
-        "than for one alone.",
-        next_step=NextStep("test", "Confirm it on fresh runs: {how}.", name),
-    )
-    return [*standing.doubts, lucky]
+    return [f"Warning: {worded(each)}" for each in standing.doubts]
 
 
 def attempt_lines(standing: Standing) -> list[str]:

@@ -37,6 +37,7 @@ class Run:
     reused: bool
     row: int | None = None  # In a dataset: the row's number, and the run's place in the order.
     place: int | None = None
+    confirms: bool = False  # It is of the second stage.
     state: State = "running"
     cut: bool = False
     refused: bool = False
@@ -187,8 +188,8 @@ class BatchRuns:
     def __init__(self, batch: int) -> None:
         self.batch = batch
         self.runs: dict[int, Run] = {}
-        self._series: dict[tuple[str, str], list[Run]] = defaultdict(list)
-        self._sums: dict[tuple[str, str], _Sums] = {}  # By case and arm.
+        self._series: dict[tuple[str, str, bool], list[Run]] = defaultdict(list)
+        self._sums: dict[tuple[str, str, bool], _Sums] = {}  # By case, arm and stage.
         self._change = self._grade = self._grades_after = 0
 
     @classmethod
@@ -203,8 +204,8 @@ class BatchRuns:
             self._forget_regraded(store)
             rows = store.each(
                 "SELECT id, arm, input, origin, row, place, state, cut, refused, excused, cost, "
-                f"seconds, {_TOKENS_IN} AS tokens_in, {_TOKENS_OUT} AS tokens_out, changed, "
-                "(SELECT cost FROM run AS paid WHERE paid.id = run.origin) AS origin_cost "
+                f"confirms, seconds, {_TOKENS_IN} AS tokens_in, {_TOKENS_OUT} AS tokens_out, "
+                "changed, (SELECT cost FROM run AS paid WHERE paid.id = run.origin) AS origin_cost "
                 "FROM run INDEXED BY run_by_change WHERE batch = ? AND changed > ? ORDER BY id",
                 self.batch,
                 self._change,
@@ -226,8 +227,9 @@ class BatchRuns:
             arm, input_ = sys.intern(stored["arm"]), sys.intern(stored["input"])
             reused = stored["origin"] is not None
             run = Run(stored["id"], arm, input_, reused, stored["row"], stored["place"])
+            run.confirms = bool(stored["confirms"])
             self.runs[run.id] = run
-            self._series[input_, arm].append(run)
+            self._series[input_, arm, run.confirms].append(run)
         run.state, run.cost, run.seconds = stored["state"], stored["cost"], stored["seconds"]
         run.origin_cost = stored["origin_cost"] or 0
         if stored["tokens_out"] is not None:
@@ -250,19 +252,19 @@ class BatchRuns:
                 for run in self.runs.values():
                     run.grades.clear()
 
-    def series(self, input_: str, arm: str) -> list[Run]:
-        """One arm's runs on one input, in starting order."""
-        return self._series.get((input_, arm), [])
+    def series(self, case: CaseDesign, arm: str) -> list[Run]:
+        """One arm's runs on the case's input and in its stage, in starting order."""
+        return self._series.get((case.input, arm, case.confirming), [])
 
     @property
     def inputs(self) -> set[str]:
         """The inputs that have a run."""
-        return {input_ for input_, _ in self._series}
+        return {input_ for input_, _, _ in self._series}
 
     def observed(self, case: CaseDesign, arm: str) -> list[Observation]:
         """The runs before the first still in flight, so that fast failures cannot jump ahead."""
         observed = []
-        for run in self.series(case.input, arm):
+        for run in self.series(case, arm):
             if run.is_evidence:
                 if not (observation := run.observation(case.name)):
                     break
@@ -270,7 +272,7 @@ class BatchRuns:
         return observed
 
     def tally(self, case: CaseDesign, arm: str) -> Tally:
-        series = self.series(case.input, arm)
+        series = self.series(case, arm)
         if len(series) > _RECENT_RUNS:
             return self._sums_of(case, arm).tally
         return Tally.of_runs((run, case.name) for run in series) if series else NOT_RUN
@@ -281,9 +283,10 @@ class BatchRuns:
 
     def _sums_of(self, case: CaseDesign, arm: str) -> _Sums:
         """Adds up only the recent runs again, so that a long batch is cheap to follow."""
-        series, sums = self.series(case.input, arm), self._sums.get((case.name, arm), _NO_SUMS)
+        key = case.name, arm, case.confirming
+        series, sums = self.series(case, arm), self._sums.get(key, _NO_SUMS)
         if older := series[sums.runs : -_RECENT_RUNS]:
-            sums = self._sums[case.name, arm] = sums.with_runs(older, case.name)
+            sums = self._sums[key] = sums.with_runs(older, case.name)
         recent = series[sums.runs :]
         return sums.with_runs(recent, case.name) if recent else sums
 

@@ -15,6 +15,8 @@ from workbench.store.database import Store, dollars
 # running → replied → graded; or failed (the runner broke), which `resume` turns into retried;
 # or lost (stopped or killed before the reply was whole, or made while one of its files differed).
 State = Literal["running", "replied", "graded", "failed", "retried", "lost"]
+# A model can drift, so a stored run stands in for a new one only for this long.
+STORED_FOR_S = 24 * 3600
 _COPIED = "request, started, seconds, cut, refused, model, details, reply"
 # Counting a failure beside a broken grader, while a pass beside one is dropped, would bend the
 # pass rate.
@@ -254,23 +256,23 @@ def retry_failed(store: Store, batch: int) -> None:
     store.execute("UPDATE run SET state = 'retried' WHERE batch = ? AND state = 'failed'", batch)
 
 
-def reuse(store: Store, batch: int, arm: str, input_: str, digest: str, most: int) -> None:
-    """Copies the latest runs of this very request into the batch, as runs of that arm."""
-    earlier = store.rows(
-        "SELECT id FROM run WHERE request = ? AND origin IS NULL "
-        "AND state IN ('replied', 'graded') ORDER BY batch DESC, id LIMIT ?",
+def next_stored(store: Store, batch: int, arm: str, digest: str, *, of_any_age: bool) -> int | None:
+    """The latest batch's first run of this request of which this batch has no copy yet.
+
+    So a row's second pass gets another run than its first. How a run was graded plays no part.
+    """
+    rows = store.rows(
+        "SELECT id FROM run WHERE request = ? AND arm = ? AND batch != ? AND origin IS NULL "
+        "AND state IN ('replied', 'graded') AND started > ? AND NOT EXISTS (SELECT 1 FROM run AS "
+        "copy WHERE copy.origin = run.id AND copy.batch = ? AND copy.state != 'lost') "
+        "ORDER BY batch DESC, id LIMIT 1",
         digest,
-        most,
+        arm,
+        batch,
+        0 if of_any_age else time.time() - STORED_FOR_S,
+        batch,
     )
-    for (run,) in earlier:
-        store.execute(
-            f"INSERT INTO run (batch, arm, input, origin, state, {_COPIED}) "
-            f"SELECT ?, ?, ?, id, 'replied', {_COPIED} FROM run WHERE id = ?",
-            batch,
-            arm,
-            input_,
-            run,
-        )
+    return int(rows[0][0]) if rows else None
 
 
 def keep(store: Store, batch: int, earlier: int, input_: str) -> None:

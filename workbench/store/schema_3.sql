@@ -1,3 +1,5 @@
 -- What format 3 changes. formats.py rewrites the JSON in these columns:
 --   batch_record.result holds `doubts` and `stop_advice` as records, in place of sentences.
 --   grade.fired holds pairs of a grader and a line that it printed, or null for the grader itself.
+
+ALTER TABLE run ADD confirms INTEGER NOT NULL DEFAULT 0;  -- It is of its case's second stage.

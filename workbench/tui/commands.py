@@ -280,7 +280,7 @@ def _after_a_finding(shown: Snapshot, standing: "Standing") -> NextStep:
     if standing.reproduced:
         return _after_reproducing(shown)
     if standing.status == "supported":
-        return _FRESH_RUNS if standing.needs_confirming else NextStep.to("adopt", "adopt it")
+        return NextStep.to("adopt", "adopt it")
     if standing.status == "eliminated" or (shown.batch and shown.batch.result.beaten_by):
         return _ANOTHER_FIX
     return READ_THE_RUNS if shown.offers.ungraded else NextStep.to("test", "test it further")

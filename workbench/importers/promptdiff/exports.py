@@ -143,7 +143,7 @@ def stored_runs(store: Store, result: BatchResult) -> Iterator[tuple[str, str, i
     """Each run that counts, with its case, its arm and its number from 1."""
     for case in result.cases:
         for arm in case.arms:
-            counted = (run for run in result.runs.series(case.design.input, arm) if run.counts)
+            counted = (run for run in result.runs.series(case.design, arm) if run.counts)
             for number, run in enumerate(counted, 1):
                 yield case.name, arm_name(case, arm), number, runs.get(store, run.id)
 

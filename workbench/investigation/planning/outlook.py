@@ -100,7 +100,8 @@ class Outlook:
             return dict(most)
         expected = dict.fromkeys(most, 0.0)
         for case in self._judged:
-            runs = self._expected(case) if case.name in self._rates else self._expected_bets(case)
+            in_a_stage = self._expected if case.name in self._rates else self._expected_bets
+            runs = sum(map(in_a_stage, case.stages))
             expected[case.input] = max(expected[case.input], min(runs, most[case.input]))
         for group in self._together:
             each_row = min(self._expected_bets(group) / (group.rows or 1), group.runs or 1)
@@ -139,7 +140,7 @@ class Outlook:
 
     def reach_of_datasets(self) -> list[DatasetReach]:
         reach = []
-        for case in self._datasets:
+        for case in (whole.stages[-1] for whole in self._datasets):
             design = self._design.for_case(case)
             noise, units = betting_forecast.disagreement(case), len(case.units_run)
             if case.kind == "regression":

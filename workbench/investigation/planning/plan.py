@@ -21,7 +21,7 @@ from workbench.engine.specification import Options
 from workbench.evidence.design import CaseDesign, Design
 from workbench.investigation.planning.outlook import DatasetReach, DropTrade, Margin, Outlook, Reach
 from workbench.investigation.planning.plan_settings import RATES, with_defect_rate
-from workbench.investigation.running.orders import Order, RunRace
+from workbench.investigation.running.orders import Order, RunRace, set_up_in_turn
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Notebook
 from workbench.procedures.base import Procedure
@@ -103,7 +103,7 @@ class RacePlan:
 async def plan_file(file: Path, options: Options) -> Plan:
     """Plans a scenario as it will most likely be run, and checks its graders' examples."""
     scenario = load_scenario(file)
-    setup = _likely_procedure(scenario).set_up(scenario, options)
+    setup = set_up_in_turn(_likely_procedure(scenario), scenario, options)
     plan = await make_plan(setup)
     await refuse_wrong_examples(setup)
     return plan

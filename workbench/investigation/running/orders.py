@@ -31,6 +31,15 @@ class Order(Protocol):
         """Reads and checks all that is needed, and spends nothing. Raises InputError."""
 
 
+def set_up_in_turn(procedure: Procedure, scenario: Scenario, options: Options) -> Setup:
+    """Sets a batch up, as the next try on its baseline if it is one."""
+    setup = procedure.set_up(scenario, options)
+    if not procedure.is_a_try:
+        return setup
+    with closing(Store(scenario.root, create=False)) as store:
+        return Attempts(notebook.read(scenario.root), store).as_next_try(setup)
+
+
 @dataclass(frozen=True)
 class RunFile:
     """An order to run one scenario by a procedure."""
@@ -42,7 +51,7 @@ class RunFile:
 
     def prepare(self) -> list[NewBatch]:
         scenario = self.procedure.read_scenario(self.file, self.options)
-        setup = self.procedure.set_up(scenario, self.options)
+        setup = set_up_in_turn(self.procedure, scenario, self.options)
         return [NewBatch(self.procedure, setup, self.exports)]
 
 
@@ -64,8 +73,10 @@ class RunHypotheses:
             attempts = Attempts(book, store)
             for each in hypotheses.values():
                 scenario = checked_for_adoption(self._scenario_of(each), each, book)
-                specification = attempts.carried_into(procedure.specify(scenario, self.options))
-                setup = Setup.of(going_on_from_clean_runs(store, each, specification))
+                setup = attempts.as_next_try(procedure.set_up(scenario, self.options))
+                setup = going_on_from_clean_runs(store, each, setup)
+                if not procedure.race:  # Rivals split one try's share of `alpha` between them.
+                    attempts.add(setup.design)
                 prepared.append(NewBatch(procedure, setup, self.exports, each))
         return prepared
 

@@ -13,7 +13,6 @@ from workbench.engine import doubts
 from workbench.engine.budget import new_account_doubts
 from workbench.engine.examples import refuse_unsound_graders
 from workbench.engine.setup import Setup
-from workbench.engine.specification import Options, Specification
 from workbench.evidence.design import Design
 from workbench.investigation.running.exports import Exports
 from workbench.notebook import file as notebook
@@ -69,8 +68,6 @@ class NewBatch(Pending):
         uid = batches.new_uid()
         with locks.holding(store.folder, uid):
             batch = self._create(store, uid)
-            if self.setup.specification.options.reuse_baseline:
-                self._reuse_baseline(store, batch)
             if earlier := batch.design.kept_from:
                 kept = batches.named(store, earlier)
                 with store.writing():
@@ -103,30 +100,21 @@ class NewBatch(Pending):
             files=specification.digests.files(),
         )
 
-    def _reuse_baseline(self, store: Store, batch: Batch) -> None:
-        with store.writing():
-            for slot in self.setup.resources.slots.values():
-                if slot.arm == batch.design.arms[0]:
-                    most = batch.design.runs_by_input[slot.input]
-                    runs.reuse(store, batch.id, slot.arm, slot.input, slot.digest, most)
 
-
-def going_on_from_clean_runs(
-    store: Store, hypothesis: Hypothesis, specification: Specification
-) -> Specification:
+def going_on_from_clean_runs(store: Store, hypothesis: Hypothesis, setup: Setup) -> Setup:
     """Keeps the runs of the hypothesis's last test, if that saw no defect and this looks harder.
 
     The two batches are then one longer series of runs, so the error rates hold for it.
     """
+    specification = setup.specification
     tests = batches.select(store, "hypothesis = ?", hypothesis.id)
     if not tests or specification.options.reuse_baseline:
-        return specification
+        return setup
     last = max(tests, key=lambda batch: batch.id)
-    reused_baseline = last.read("options", Options).reuse_baseline
+    reused_baseline = any(case.on_stored for case in last.design.cases)
     if reused_baseline or not _inputs_to_keep(last, specification.design):
-        return specification
-    design = replace(specification.design, seed=last.design.seed, kept_from=last.name)
-    return replace(specification, design=design)
+        return setup
+    return setup.with_design(replace(setup.design, seed=last.design.seed, kept_from=last.name))
 
 
 def _inputs_to_keep(earlier: Batch, design: Design) -> set[str]:

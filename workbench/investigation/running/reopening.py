@@ -259,14 +259,7 @@ def _as_planned(today: list[CaseDesign], stored: Sequence[CaseDesign]) -> list[C
     """Gives today's cases what was fixed for them before the first run."""
     planned = {case.name: case for case in stored}
     return [
-        replace(
-            case,
-            runs=then.runs,
-            effect=then.effect,
-            defect_rate=then.defect_rate,
-            carried=then.carried,
-            units=then.units,
-        )
+        replace(then, input=case.input, graders=case.graders, only_gathers=case.only_gathers)
         if (then := planned.get(case.name)) and (then.kind, then.metric) == (case.kind, case.metric)
         else replace(case, units=then.units if then else case.units)
         for case in today

@@ -7,7 +7,13 @@ from workbench.common.money import Spend
 from workbench.evidence.design import OUTCOMES
 from workbench.evidence.figures import Count
 from workbench.procedures.cases import CaseResult
-from workbench.procedures.finding import counted_of, metric_figures, row_figures, significant
+from workbench.procedures.finding import (
+    counted_of,
+    metric_figures,
+    row_figures,
+    significant,
+    try_figures,
+)
 from workbench.procedures.presenting.arms import rate_ends
 from workbench.procedures.presenting.breakdown import Breakdown, Breakdowns, Example
 from workbench.procedures.result import BatchResult
@@ -67,6 +73,7 @@ def _case(result: BatchResult, case: CaseResult, breakdowns: Breakdowns) -> Json
         "arms": {arm: _tally(tally, rows) for arm, tally in case.arms.items()},
         **(_of_rows(case, rows, breakdowns[case.name]) if case.design.rows else {}),
         **_of_metric(case),
+        **try_figures(case),
     }
 
 

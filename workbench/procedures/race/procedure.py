@@ -103,7 +103,7 @@ class _SharingSampler(Sampler):
 
     def next(self, allowed: Callable[[Slot], bool]) -> Slot | None:
         slot = super().next(allowed)
-        if not slot or slot.arm != self._design.arms[0]:
+        if not slot or slot.confirms or slot.arm != self._design.arms[0]:
             return slot
         origin = runs.next_to_share(
             self._store, self._race, self.runs.batch, slot.arm, slot.digest, slot.place

@@ -164,7 +164,7 @@ def _runs_on(
     turns: dict[str, int] = defaultdict(int)
     for each in design.cases:
         if case.name == (each.group if case.is_total else each.name):
-            for run in runs.series(each.input, design.arms[-1]):
+            for run in runs.series(each, design.arms[-1]):
                 if run.is_evidence and (observation := run.observation(each.name)):
                     place = turns[each.name] if run.place is None else run.place
                     key = place // len(each.rows_run), each.name, run.row

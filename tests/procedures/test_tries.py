@@ -1,0 +1,252 @@
+"""One fix after another on the same baseline: later wins are confirmed, and screening is cheap."""
+
+import itertools
+import random
+import shutil
+import time
+from unittest.mock import patch
+
+import pytest
+
+from tests.procedures.test_race import ONE_INPUT, PAID, always, arm_of, right_on, rivals
+from tests.procedures.test_verdicts import hypothesis, in_turn
+from tests.support.datasets import DATASET, row_in
+from workbench.store.runs import STORED_FOR_S
+
+ONE_AT_A_TIME = "concurrency = 1"
+HELD_BACK = DATASET + "hold_back = 0.5\n"
+
+
+@pytest.fixture(autouse=True)
+def _seeded_order():
+    random.seed(1)
+
+
+def lucky_for(runs):
+    """An arm that is right in its first runs, and from then on no better than the baseline."""
+    made = itertools.count()
+    return lambda row: next(made) < runs or row % 2
+
+
+def sent_since(server, start, arm):
+    return [row_in(each.prompt) for each in server.received[start:] if arm_of(each) == arm]
+
+
+def case_of(ran):
+    return ran.json["cases"][0]
+
+
+def test_the_fifteenth_edit_that_does_nothing_is_not_supported_by_luck(project, server):
+    rivals(project, "a", ONE_AT_A_TIME, ONE_INPUT)
+    server.answer = right_on()
+    for edit in range(14):
+        project.write("a.md", f"<a> {edit}")
+        assert project.json("test", "H1").json["status"] == "eliminated"
+    project.write("a.md", "<a> the last")
+    server.answer = right_on(a=lucky_for(4))
+    ran = project.json("test", "H1")
+    assert (ran.code, ran.json["status"], ran.verdicts) == (3, "inconclusive", ["unclear"])
+    assert case_of(ran)["screening"] == {"baseline": [0, 4], "proposed": [4, 4]}
+    assert case_of(ran)["try_number"] == 15
+    assert "fresh runs did not confirm a gain" in ran.json["summary"]
+    assert project.run("adopt", "H1", "--yes").code == 2
+
+
+@pytest.fixture
+def second_try(project, server):
+    """H1 did nothing on one input. H2 always works."""
+    rivals(project, "ab", f"{PAID}{ONE_AT_A_TIME}", ONE_INPUT)
+    server.answer = right_on(b=always)
+    assert project.json("test", "H1").json["status"] == "eliminated"
+    return project
+
+
+@pytest.mark.parametrize("forgotten", [None, ".workbench", "finding"])
+def test_a_second_win_is_confirmed_on_fresh_runs(second_try, forgotten):
+    if forgotten == ".workbench":
+        shutil.rmtree(second_try.root / forgotten)
+    elif forgotten:
+        text = (second_try.root / "notebook.toml").read_text()
+        second_try.write("notebook.toml", text.partition("[[finding]]")[0])
+    ran = second_try.json("test", "H2")
+    assert (ran.json["status"], ran.json["runs"]) == ("supported", 16)
+    assert (ran.counts("baseline"), ran.counts("proposed")) == ([0, 4, 0, 0], [4, 0, 0, 0])
+    assert "try 2 on this baseline" in ran.json["summary"]
+    assert second_try.json("test", "H2").json["runs"] == 8  # A win that stands is only checked.
+
+
+def test_another_baseline_starts_the_count_again(second_try):
+    second_try.write("base.md", "You write well.")
+    assert second_try.json("test", "H2").json["runs"] == 8
+
+
+def test_compare_counts_as_a_try_and_is_confirmed_too(project, server):
+    rivals(project, "abc", ONE_AT_A_TIME, ONE_INPUT)
+    server.answer = right_on(b=lucky_for(4), c=always)
+    project.run("compare", "a.toml")
+    lucky = project.json("compare", "b.toml")
+    assert (lucky.code, lucky.verdicts) == (3, ["unclear"])
+    assert case_of(project.json("test", "H3"))["try_number"] == 3
+
+
+def test_hypotheses_named_in_one_command_count_each_other(project, server):
+    rivals(project, "abc", ONE_AT_A_TIME, ONE_INPUT)
+    server.answer = right_on(a=always, c=always)
+    each = project.json("test", "H1", "H2", "H3").json
+    assert [(x["cases"][0]["try_number"], x["status"]) for x in each] == [
+        (1, "supported"),
+        (2, "eliminated"),
+        (3, "supported"),
+    ]
+
+
+def test_a_later_race_confirms_its_winner(project, server):
+    rivals(project, "abc", ONE_AT_A_TIME, ONE_INPUT)
+    server.answer = right_on(b=always, c=lucky_for(5))
+    project.run("test", "H1")
+    project.run("race", "H2", "H3")
+    statuses = [each["status"] for each in project.json("notebook").json["hypotheses"]]
+    assert statuses == ["eliminated", "supported", "inconclusive"]
+
+
+@pytest.mark.parametrize("cap", ["0.06", "0.085", "0.12"])
+def test_the_cap_stops_either_stage_and_resume_and_regrade_come_to_the_same(second_try, cap):
+    stopped = second_try.json("test", "H2", "--budget-usd", cap)
+    assert (stopped.json["stop"], stopped.json["status"]) == ("budget", "inconclusive")
+    for command in (["resume", "--budget-usd", "5"], ["regrade", "b.toml"]):
+        ran = second_try.json(*command)
+        assert (ran.json["status"], ran.json["runs"]) == ("supported", 16)
+        assert case_of(ran)["screening"]["proposed"] == [4, 4]
+
+
+def test_fast_runs_of_the_screening_never_enter_the_confirmation(second_try, server):
+    server.answer = right_on(b=lucky_for(0))
+    assert second_try.json("test", "H2", "--fast", "--concurrency", 8).json["status"] != "supported"
+    second_try.write("b.md", "<c>")
+    server.answer = right_on(c=always)
+    assert second_try.json("test", "H2", "--fast", "--concurrency", 8).code == 0
+    stages = second_try.rows("SELECT confirms FROM run WHERE batch = 3 ORDER BY id")
+    assert stages == sorted(stages) and stages.count((1,)) >= 8
+
+
+def test_the_plan_has_the_cost_of_confirming(second_try):
+    second = second_try.json("plan", "b.toml").json
+    assert "try 2 on this baseline" in second_try.run("plan", "b.toml").out
+    second_try.write("base.md", "You write well.")
+    first = second_try.json("plan", "b.toml").json
+    assert (first["try_number"], second["try_number"]) == (1, 2)
+    assert all(second[runs] > 1.5 * first[runs] for runs in ("expected_runs", "most_runs"))
+
+
+def test_a_win_on_a_reused_baseline_is_confirmed_on_fresh_pairs(project, server):
+    rivals(project, "a", ONE_AT_A_TIME, ONE_INPUT)
+    server.answer = right_on()
+    project.run("measure", "base.toml")
+    server.answer = right_on(baseline=always, a=always)  # The model has drifted.
+    ran = project.json("test", "H1", "--reuse-baseline")
+    assert case_of(ran)["screening"] == {"baseline": [0, 4], "proposed": [4, 4]}
+    assert ran.json["status"] == "inconclusive"
+
+
+@pytest.fixture
+def on_rows(project, server):
+    """H1 did nothing on 200 rows, and left its baseline's runs in the store."""
+    rivals(project, "ab", ONE_AT_A_TIME)
+    server.answer = right_on()
+    assert project.json("test", "H1").json["status"] == "eliminated"
+    return len(server.received)
+
+
+def test_a_useless_second_fix_pays_only_for_its_own_arm(project, server, on_rows):
+    ran = project.json("test", "H2")
+    assert (ran.json["status"], ran.json["runs"]) == ("eliminated", on_rows / 2)
+    assert sent_since(server, on_rows, "b") == sent_since(server, 0, "a")
+    assert "came from earlier batches" in ran.json["summary"]
+    assert project.json("test", "H2").json["runs"] == on_rows  # A retest is all fresh.
+
+
+def test_stored_runs_expire(project, on_rows):
+    with patch("time.time", return_value=time.time() + STORED_FOR_S):
+        assert project.json("test", "H2").json["runs"] == on_rows
+
+
+def test_drift_since_the_stored_runs_is_no_win(project, server, on_rows):
+    server.answer = right_on(baseline=lambda row: row % 8, b=lambda row: row % 8)
+    ran = project.json("test", "H2")
+    assert (ran.json["status"], ran.verdicts) == ("inconclusive", ["unclear"])
+    assert case_of(ran)["screening"]
+
+
+def test_a_real_second_fix_on_rows_is_confirmed_with_no_stored_run(project, server, on_rows):
+    server.answer = right_on(b=always)
+    ran = project.json("test", "H2")
+    assert ran.json["status"] == "supported" and "earlier batches" not in ran.json["summary"]
+    copies = "SELECT DISTINCT confirms FROM run WHERE origin IS NOT NULL"
+    assert project.rows(copies) == [(0,)]
+
+
+def test_only_a_fix_that_passed_its_screening_meets_the_held_back_rows(project, server):
+    rivals(project, "abc", ONE_AT_A_TIME, HELD_BACK)
+    server.answer = right_on(b=always, c=always)
+    useless, real, another = (project.json("test", f"H{number}") for number in (1, 2, 3))
+    assert (useless.json["status"], case_of(useless)["speaks_for"]) == ("eliminated", "these_rows")
+    assert (real.json["status"], case_of(real)["speaks_for"]) == ("supported", "new_inputs")
+    shown, held = ({*project.rows("SELECT row FROM run WHERE confirms = ?", x)} for x in (0, 1))
+    assert shown and held and not shown & held
+    assert "use 2 of the held-back rows" in another.json["summary"]
+
+
+def test_a_fix_that_fits_only_the_shown_rows_is_not_supported(project, server):
+    rivals(project, "a", ONE_AT_A_TIME, HELD_BACK)
+    in_screening = "SELECT max(confirms) FROM run"
+    server.answer = right_on(a=lambda row: row % 2 or project.rows(in_screening) == [(0,)])
+    ran = project.json("test", "H1")
+    assert ran.json["status"] == "inconclusive"
+    assert "the held-back rows did not confirm a gain" in ran.json["summary"]
+
+
+def test_a_prompt_that_holds_many_shown_rows_goes_straight_to_the_held_back_ones(project, server):
+    rivals(project, "a", ONE_AT_A_TIME, HELD_BACK)
+    project.write("a.md", "<a>\n" + "".join(f"Ticket {row}.\n" for row in range(0, 60, 2)))
+    server.answer = right_on(a=always)
+    ran = project.json("test", "H1")
+    assert (ran.json["status"], case_of(ran)["speaks_for"]) == ("supported", "new_inputs")
+    assert case_of(ran)["screening"] is None
+
+
+def status_now(project):
+    return project.json("notebook").json["hypotheses"][0]
+
+
+@pytest.mark.parametrize("cases", [ONE_INPUT, DATASET], ids=["one input", "rows"])
+def test_a_retest_can_overturn_an_elimination(project, server, cases):
+    rivals(project, "a", ONE_AT_A_TIME, cases)
+    server.answer = right_on()
+    first = project.json("test", "H1")
+    server.answer = right_on(a=always)
+    assert (first.json["status"], project.json("test", "H1").code) == ("eliminated", 0)
+    assert status_now(project)["status"] == "supported"
+    assert "outweighs B1" in status_now(project)["summary"]
+    assert project.run("adopt", "H1", "--yes").code == 0
+
+
+def test_a_support_that_was_contradicted_needs_more_evidence_to_come_back(project, server):
+    hypothesis(project, ONE_AT_A_TIME, fix=True)
+    runs, statuses = [], []
+    for proposed in "+-+":
+        server.answer = in_turn("-", proposed)
+        runs.append(project.json("test", "H1").json["runs"])
+        statuses.append(status_now(project)["status"])
+    assert statuses == ["supported", "inconclusive", "supported"] and runs[2] > runs[0]
+
+
+def test_harm_to_a_guard_is_overturned_only_by_support_that_is_two_batches_ahead(project, server):
+    guard = '[[case]]\nname = "g"\nprompt = "Ticket 1."\ngraders = [{ equals = "shipping" }]\n'
+    rivals(project, "a", ONE_AT_A_TIME, ONE_INPUT + guard)
+    server.answer = right_on(a=lambda row: row == 0)
+    assert project.json("test", "H1").json["status"] == "eliminated"
+    server.answer, statuses = right_on(a=always), []
+    for _ in range(3):
+        assert project.json("test", "H1").json["status"] == "supported"
+        statuses.append(status_now(project)["status"])
+    assert statuses == ["inconclusive", "inconclusive", "supported"]

@@ -82,7 +82,7 @@ def test_runs_that_went_wrong_are_told_apart_from_the_rate(project, server):
     server.answer = lambda got: endings.get(row_in(got.prompt)) or KINDS[row_in(got.prompt) % 4]
     project.scenario("runs = 1", DATASET)
     assert project.json("measure", "s.toml").json["summary"] == (
-        "Measured: triage passed 71% (5/7 on 8 rows), with 1 error and 2 replies cut short."
+        "Measured: triage passed 71% (5/7 on 7 of 8 rows), with 1 error and 2 replies cut short."
     )
 
 

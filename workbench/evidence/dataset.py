@@ -48,7 +48,7 @@ class PairedRows(TwoArms):
 
     def _gain_on_units(self, design: Design, case: CaseDesign) -> GainOnUnits | None:
         """None where pairs count and not rows: a regression suite is its own population."""
-        if not case.units or case.kind == "regression" or case.carried is not None:
+        if not case.units or case.kind == "regression":
             return None
         scale, alpha = scale_of(case.metric), design.alpha_for(case.kind)
         margin, rare = scale.gain(design.min_effect), bool(case.defect_rate)

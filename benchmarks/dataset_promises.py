@@ -12,7 +12,7 @@ from statistics import mean
 
 from benchmarks.simulated_rows import Rows, design_for, replay, replays, share, without_intervals
 from benchmarks.verdicts import Targets, report, table
-from workbench.evidence import betting_forecast
+from workbench.evidence import betting_forecast, tries
 from workbench.evidence.design import Design, Kind, Outcome, Verdict
 
 EFFECT = 0.1
@@ -95,13 +95,12 @@ def ever_better(rows: Rows, passes: int | None, attempts: int, trials: int) -> f
     draw, first, wins = random.Random(1), design_for(rows, "target", EFFECT, passes), 0
     with without_intervals():
         for _ in range(trials):
-            (case,) = first.cases
-            for _ in range(attempts):
+            for number in range(1, attempts + 1):
+                case = tries.as_try(first, first.cases[0], number)
                 decision = replay(replace(first, cases=(case,)), rows, draw)
                 if decision.verdict == "better":
                     wins += 1
                     break
-                case = replace(case, carried=(case.carried or 1) * (decision.wealth or 1))
     return wins / trials
 
 

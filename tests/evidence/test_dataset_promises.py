@@ -47,11 +47,11 @@ def test_an_arm_that_drops_its_failures_is_not_better(part, dropped_as):
     assert promises.better_by_dropping(part, dropped_as, 150) <= ALPHA
 
 
-def test_twenty_retests_of_equal_arms_seldom_find_a_gain_but_those_of_a_real_gain_add_up():
+def test_twenty_retests_of_equal_arms_seldom_find_a_gain_but_those_of_a_real_gain_do():
     assert promises.ever_better(promises.coins(100)(0), 1, attempts=20, trials=120) < 1.5 * ALPHA
-    real = promises.coins(20)(0.25)
-    assert promises.ever_better(real, 1, attempts=1, trials=50) < 0.5
-    assert promises.ever_better(real, 1, attempts=20, trials=50) > 0.9
+    real = promises.coins(50)(0.25)
+    once, often = (promises.ever_better(real, 1, attempts, trials=50) for attempts in (1, 20))
+    assert once < 0.8 < often
 
 
 @pytest.mark.parametrize(

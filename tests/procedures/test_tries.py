@@ -2,15 +2,20 @@
 
 import itertools
 import random
+import re
 import shutil
+import sqlite3
 import time
+from contextlib import closing
 from unittest.mock import patch
 
 import pytest
 
+from benchmarks.tries import ever_supported
 from tests.procedures.test_race import ONE_INPUT, PAID, always, arm_of, right_on, rivals
 from tests.procedures.test_verdicts import hypothesis, in_turn
 from tests.support.datasets import DATASET, row_in
+from workbench.evidence import tries
 from workbench.store.runs import STORED_FOR_S
 
 ONE_AT_A_TIME = "concurrency = 1"
@@ -250,3 +255,46 @@ def test_harm_to_a_guard_is_overturned_only_by_support_that_is_two_batches_ahead
         assert project.json("test", "H1").json["status"] == "supported"
         statuses.append(status_now(project)["status"])
     assert statuses == ["inconclusive", "inconclusive", "supported"]
+
+
+def as_an_earlier_release_left_it(project):
+    text = (project.root / "notebook.toml").read_text()
+    project.write("notebook.toml", re.sub(r'contest = "\w+",? ?', "", text).encode())
+    with closing(sqlite3.connect(project.root / ".workbench/store.sqlite")) as store, store:
+        store.execute("UPDATE batch_record SET design = json_remove(design, '$.cases[0].contest')")
+
+
+def test_the_tries_of_an_earlier_release_count(second_try):
+    as_an_earlier_release_left_it(second_try)
+    assert case_of(second_try.json("test", "H2"))["try_number"] == 2
+
+
+def test_an_earlier_release_s_win_after_other_tries_is_doubted_until_it_is_repeated(second_try):
+    def doubted():
+        shown = second_try.json("notebook").json["hypotheses"][1]
+        return "many_tries" in [doubt["kind"] for doubt in shown["doubts"]]
+
+    second_try.run("test", "H2")
+    assert not doubted()
+    as_an_earlier_release_left_it(second_try)
+    assert doubted()
+    second_try.run("test", "H2")
+    assert not doubted()
+
+
+def test_adding_and_sorting_rows_does_not_start_the_count_again(project, on_rows):
+    head, *rows = (project.root / "tickets.csv").read_text().splitlines()
+    project.write("tickets.csv", "\n".join([head, "Ticket 200.,billing,chat", *rows[::-1]]))
+    assert project.json("plan", "b.toml").json["try_number"] == 2
+
+
+def test_ten_useless_edits_are_seldom_supported():
+    assert ever_supported(1, False, edits=10, trials=200) <= 0.1
+    assert ever_supported(20, False, edits=10, trials=40) <= 0.1
+
+
+def test_the_shares_of_all_tries_together_stay_within_their_bounds():
+    later = range(2, 10_000)
+    assert sum(map(tries.share_of_try, later)) < 0.5
+    for alpha in (0.01, 0.05, 0.2):
+        assert sum(alpha * tries.share_to_confirm(number, alpha) for number in later) < 1

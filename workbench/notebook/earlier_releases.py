@@ -13,6 +13,7 @@ def adapt(notebook: dict[str, Any]) -> None:
         _name_groups(cases, totals)
         _name_questions(finding, cases + totals)
         _reword_one_arm(finding, cases)
+    _doubt_unconfirmed_wins(_tables(notebook.get("finding")))
 
 
 def question_by_name(fingerprint: Fingerprint, case: str) -> str:
@@ -43,6 +44,39 @@ def _name_questions(finding: dict[str, Any], cases: list[dict[str, Any]]) -> Non
         if "proposed" in case and "question" not in case:
             fingerprint = Fingerprint.from_stored(str(finding.get("fingerprint")))
             case["question"] = question_by_name(fingerprint, str(case.get("name")))
+
+
+def _doubt_unconfirmed_wins(findings: list[dict[str, Any]]) -> None:
+    """A win after other tries was supported as it stood, where today it is confirmed first."""
+    tests = [(each, claims) for each in findings if (claims := _uncounted_claims(each))]
+    for at, (finding, claims) in enumerate(tests):
+        if finding.get("status") != "supported":
+            continue
+        arms, race = finding.get("fingerprint"), finding.get("race")
+        others = [
+            each
+            for each, its in tests[:at]
+            if its & claims
+            and each.get("fingerprint") != arms
+            and not (race and each.get("race") == race)
+        ]
+        again = (x for x in findings if x.get("uid") != finding.get("uid"))
+        confirmed = any(
+            (x.get("status"), x.get("fingerprint")) == ("supported", arms) for x in again
+        )
+        if others and not confirmed and isinstance(finding.setdefault("doubts", []), list):
+            text = (
+                "Other changes were tried on these cases first, so luck may explain this win. "
+                "Today's rules would have confirmed it on fresh runs. Test it again."
+            )
+            finding["doubts"].append({"kind": "many_tries", "text": text})
+
+
+def _uncounted_claims(finding: dict[str, Any]) -> set[str]:
+    """The cases on which a test looked for a gain, if it was made before tries were counted."""
+    cases = _tables(finding.get("cases")) if finding.get("status") else []
+    claims = [case for case in cases if "proposed" in case and case.get("kind") != "regression"]
+    return {str(case.get("name")) for case in claims if "contest" not in case}
 
 
 def _reword_one_arm(finding: dict[str, Any], cases: list[dict[str, Any]]) -> None:

@@ -3,17 +3,16 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from workbench.common.fingerprints import Fingerprint
 from workbench.engine.setup import Setup
-from workbench.engine.specification import Specification
 from workbench.evidence import tries
 from workbench.evidence.design import CaseDesign, Decision, Design, Verdict
 from workbench.notebook.earlier_releases import question_by_name
 from workbench.notebook.entries import Finding, Notebook
-from workbench.store import batches
+from workbench.store import batches, history
 from workbench.store.batches import Batch
 from workbench.store.database import Store
 from workbench.store.runs import STORED_FOR_S, next_stored
@@ -59,7 +58,7 @@ class Attempts:
         for batch in batches.select(store, "hypothesis IS NOT NULL OR command = 'compare'"):
             for question, attempt in _attempts_in_batch(batch):
                 self._by_question[question][batch.uid] = attempt
-            for contest, tried in _tries_in_batch(batch):
+            for contest, tried in _tries_in_batch(store, batch):
                 self._by_contest[contest][batch.uid] = tried
 
     def as_next_try(self, setup: Setup) -> Setup:
@@ -74,8 +73,8 @@ class Attempts:
         cases = tuple(planned[case.name] for case in design.cases)
         groups = tuple(self._planned(setup, [group], is_group=True)[0] for group in design.groups)
         # Stored runs are of use only if the rows come in the order in which those were made.
-        seeds = (self._seed(case.contest) for case in cases if case.on_stored and case.rows)
-        seed = next((each for each in seeds if each is not None), design.seed)
+        stored = (x for case in cases if case.on_stored for x in self._tried_on(setup, case))
+        seed = design.seed if (found := _seed_of(stored)) is None else found
         return setup.with_design(replace(design, cases=cases, groups=groups, seed=seed))
 
     def add(self, design: Design) -> None:
@@ -89,17 +88,17 @@ class Attempts:
     ) -> list[CaseDesign]:
         """The cases of one input. They share their runs, and so their stages."""
         specification, design, first = setup.specification, setup.design, cases[0]
-        contest = _contest(specification, first, is_group=is_group)
+        contest = _baseline_requests(setup, first, is_group=is_group)[0]
         cases = [replace(x, contest="" if x.kind == "regression" else contest) for x in cases]
         if design.fixed_size and not design.settles_claim:  # It promises no error rate.
             return [replace(x, on_stored=specification.options.reuse_baseline) for x in cases]
-        earlier = list(self._by_contest[contest].values())
+        earlier = self._tried_on(setup, first, is_group=is_group)
         unshown = {x.name: self._unshown(design, x, specification.fingerprint) for x in cases}
         is_new = all(each.arms != first.input for each in earlier)
         if specification.options.reuse_baseline:
             on_stored = not is_group and self._has_stored_runs(setup, first)
         else:  # A retest is to be fresh evidence, so it takes none.
-            recent = self._seed(contest) is not None
+            recent = _seed_of(earlier) is not None
             on_stored = is_new and recent and not is_group and _may_use_stored(setup, cases)
         cases = [
             replace(x, on_stored=on_stored, carried=_carried(x, unshown[x.name])) for x in cases
@@ -121,10 +120,11 @@ class Attempts:
         slots = setup.resources.row_slots[case.input, setup.design.arms[0]]
         return any(next_stored(self._store, 0, x.arm, x.digest, of_any_age=True) for x in slots)
 
-    def _seed(self, contest: str) -> int | None:
-        return next(
-            (x.seed for x in self._by_contest[contest].values() if x.seed is not None), None
-        )
+    def _tried_on(self, setup: Setup, case: CaseDesign, *, is_group: bool = False) -> list[_Try]:
+        """The earlier tries whose contest is one of the baseline's requests in this case."""
+        requests = _baseline_requests(setup, case, is_group=is_group)
+        tried = {uid: x for each in requests for uid, x in self._by_contest.get(each, {}).items()}
+        return list(tried.values())
 
     def _unshown(
         self, design: Design, case: CaseDesign, fingerprint: Fingerprint
@@ -151,11 +151,15 @@ def _carried(case: CaseDesign, unshown: list[_Attempt] | None) -> float | None:
     return max(math.prod(each.wealth or 1 for each in unshown), _LEAST_WEALTH)
 
 
-def _contest(specification: Specification, case: CaseDesign, *, is_group: bool) -> str:
-    """What the baseline sends. Of a file, that is for its first row, so that the file can grow."""
-    scenario, design = specification.scenario, specification.design
-    name = next(x.name for x in design.cases if x.group == case.name) if is_group else case.name
-    return specification.digests.request_of(scenario, design.arms[0], scenario.inputs_of[name][0])
+def _baseline_requests(setup: Setup, case: CaseDesign, *, is_group: bool) -> list[str]:
+    """The digest for each row. A try is filed under one, so that the file can grow or be sorted."""
+    design, slots = setup.design, setup.resources.row_slots
+    members = [each for each in design.cases if each.group == case.name] if is_group else [case]
+    return [slot.digest for each in members for slot in slots[each.input, design.arms[0]]]
+
+
+def _seed_of(tried: Iterable[_Try]) -> int | None:
+    return next((each.seed for each in tried if each.seed is not None), None)
 
 
 def _may_use_stored(setup: Setup, cases: Sequence[CaseDesign]) -> bool:
@@ -197,9 +201,14 @@ def _tries_in_finding(finding: Finding) -> Iterator[tuple[str, _Try]]:
             yield case.contest, _Try(case.question.partition("-")[0], case.held_back_use)
 
 
-def _tries_in_batch(batch: Batch) -> Iterator[tuple[str, _Try]]:
+def _tries_in_batch(store: Store, batch: Batch) -> Iterator[tuple[str, _Try]]:
     design, decisions = batch.design, batch.result.groups | batch.result.decisions
     seed = design.seed if time.time() - batch.created < STORED_FOR_S else None
+    if design.contrast and not any(case.contest for case in design.cases):
+        # An earlier release named no contest, but its runs show what the baseline sent.
+        claims = {case.input for case in design.cases if case.kind != "regression"}
+        sent = history.request_by_input(store, batch.id, design.arms[0]) if claims else {}
+        yield from ((sent[input_], _Try(input_, 0)) for input_ in claims & sent.keys())
     for case in (case for case in design.cases + design.groups if case.contest):
         decision = decisions.get(case.name)
         if batch.alive or (decision and (decision.seen or decision.screening)):

@@ -48,3 +48,11 @@ def requests_of(store: Store, batch: int, arm: str) -> set[str]:
     """The digests of the requests that one arm of a batch sent."""
     rows = store.rows("SELECT DISTINCT request FROM run WHERE batch = ? AND arm = ?", batch, arm)
     return {request for (request,) in rows}
+
+
+def request_by_input(store: Store, batch: int, arm: str) -> dict[str, str]:
+    """For each input, the digest of one request that an arm of a batch sent."""
+    rows = store.rows(
+        "SELECT input, min(request) FROM run WHERE batch = ? AND arm = ? GROUP BY input", batch, arm
+    )
+    return {row[0]: row[1] for row in rows}

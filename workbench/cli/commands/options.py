@@ -46,7 +46,7 @@ Budget = Annotated[
 ]
 Reuse = Annotated[
     bool,
-    Option("--reuse-baseline", help="Use stored baseline runs. Cheaper, but blind to drift."),
+    Option("--reuse-baseline", help="Screen on stored baseline runs of any age."),
 ]
 Receipts = Annotated[
     Path | None, Option(metavar="DIR", help="Write a receipt for each case in this folder.")

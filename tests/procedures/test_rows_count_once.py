@@ -3,11 +3,12 @@
 import itertools
 import random
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
 from benchmarks import rows as benchmark
-from benchmarks.simulated_rows import Rows, share
+from benchmarks.simulated_rows import Rows, design_for, replays, share
 from tests.procedures.test_datasets import AS_CASES, GUARD, PAID, always, half, rows_sent
 from tests.procedures.test_verdicts import hypothesis
 from tests.support.datasets import DATASET, KINDS, answering, row_in, tickets
@@ -232,3 +233,13 @@ def test_rows_from_a_population_with_no_gain_seldom_show_one(rows, copies):
     fixed_or_broken = benchmark.without_gain(Rows([0.1], [0.9]))
     assert share(benchmark.samples(fixed_or_broken, rows, 200, copies), "better") <= 0.05
     assert share(benchmark.samples(Rows([0.1], [0.9]), rows, 50, copies), "better") >= 0.9
+
+
+@pytest.mark.parametrize(("clusters", "most_pairs"), [(2, 10), (20, 400)])
+def test_a_few_large_clusters_are_not_run_to_their_end(clusters, most_pairs):
+    one_gains = Rows([0] * 100 * clusters, [1] * 100 + [0] * 100 * (clusters - 1))
+    units = Units([range(100 * n, 100 * (n + 1)) for n in range(clusters)])
+    design = design_for(one_gains, "target", effect=0.05)
+    design = replace(design, cases=(replace(*design.cases, units=units),))
+    (decision,) = replays(design, one_gains, 1)
+    assert (decision.verdict, decision.seen) == ("unclear", most_pairs)

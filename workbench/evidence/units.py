@@ -9,11 +9,14 @@ from collections import defaultdict
 from collections.abc import Iterable
 from statistics import NormalDist, fmean
 
+from workbench.evidence.gain_tests import PATIENCE
 from workbench.evidence.order import RowOrder
 from workbench.evidence.scales import Scale
 
 # Further passes would say little more about a row's own pass rate.
 MOST_PASSES = 4
+# A few large clusters are tested after this many pairs, though most of their rows were not run.
+_PAIRS_FOR_CLUSTERS = 400
 # Gains are rounded to this many steps of the largest, which keeps halves to sixths exact.
 _STEPS = 120
 # With more units than this, the normal distribution stands in for the exact one.
@@ -32,13 +35,16 @@ class GainOnUnits:
     ) -> None:
         """A `rare` defect may take all the passes to show, so it is tested only after the last."""
         self._order, self._rare = order, rare
-        self._end = order.rows * (passes if rare else min(passes, MOST_PASSES))
+        self._end = order.rows * passes
+        if not rare:
+            enough = max(MOST_PASSES * order.units, _PAIRS_FOR_CLUSTERS)
+            self._end = min(self._end, MOST_PASSES * order.rows, enough)
         self._repeats = self._end >= 2 * order.units
         self._alpha = alpha / 2 if self._repeats else alpha
         if not self._repeats:
             self._end = order.units
         if order.units < fewest_units(self._alpha):  # No repeat could be of use.
-            self._end = min(self._end, order.rows)
+            self._end = min(self._end, order.rows, PATIENCE)
         self._bettor = scale.bettor(1 / self._alpha, margin)
         self._gains: dict[int, list[float]] = defaultdict(list)  # By row.
         self._place = 0

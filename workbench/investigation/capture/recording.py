@@ -13,6 +13,7 @@ from workbench.investigation.capture.case import Captured, Wanted, escaper_for, 
 from workbench.investigation.run_record import RunRecord
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
+from workbench.scenario.rows.cases import ROW_KEYS
 from workbench.scenario.templates.values import as_vars
 from workbench.scenario.writing.editing import add_case, case_as_written
 from workbench.scenario.writing.new_files import NewFiles, case_file, free_case_name, free_path
@@ -24,7 +25,7 @@ from workbench.wire.table import TURNS
 TOOLS_RUN_AGAIN = (
     "Each run starts the agent afresh, so its own tools really run again, even in replayed steps."
 )
-_OF_MANY_ROWS = ("dataset", "cases_file", "where", "min_effect", "max_drop")
+_OF_MANY_ROWS = (*ROW_KEYS, "min_effect", "max_drop")
 
 
 def as_recording(log: Log, call: LoggedCall, file: Path | None, folder: Path) -> Path:

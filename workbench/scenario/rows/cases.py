@@ -13,6 +13,8 @@ from workbench.scenario.model import Arm, Case, RowValues, digest
 from workbench.scenario.rows.reading import Row, column_name, read_rows, require_columns
 from workbench.scenario.rows.units import units_of
 
+# A case's keys that are about its file of rows. A case that is made of one row has none of them.
+ROW_KEYS = ("dataset", "cases_file", "where", "hold_back", "cluster")
 _NAME_CHARS = 32
 
 

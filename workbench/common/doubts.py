@@ -42,6 +42,7 @@ DoubtKind = Literal[
     "commits_passed_over",
     "commits_skipped",
     "crashing_grader",
+    "equal_requests",
     "file_rewritten",
     "gateway_bypassed",
     "halted",
@@ -59,6 +60,7 @@ DoubtKind = Literal[
     "many_tries",
     "not_kept",
     "not_recorded",
+    "other_edits_kept",
     "outside_folder",
     "shared_prompt",
     # A warning that an earlier release stored as a bare sentence.

@@ -53,6 +53,8 @@ class Hypothesis(Strict):
     id: Text
     claim: Text
     scenario: Text  # A path from the notebook's folder.
+    # If `scenario` holds only copies of prompts, as blame's does: the one that has the real ones.
+    copied_from: Text | None = None
 
 
 class Note(Strict):

@@ -124,6 +124,8 @@ class Experiment(Strict):
     timeout_s: fields.Seconds = 600.0
     production_model: fields.Text | None = None
     isolate: bool = False
+    # For the gate: all that a program depends on, from the top of the repository. None is anything.
+    depends_on: fields.Texts | None = None
 
 
 class ScenarioFile(Settings, Experiment):

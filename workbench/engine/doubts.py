@@ -15,7 +15,7 @@ from workbench.evidence.units import fewest_units
 from workbench.runners import inline_thinking
 from workbench.scenario.model import Scenario
 from workbench.scenario.settings import InheritedPrice
-from workbench.store import runs
+from workbench.store import runs, steps
 from workbench.store.batch_runs import BatchRuns
 from workbench.store.database import Store
 
@@ -218,6 +218,30 @@ def after(store: Store, setup: Setup, batch_runs: BatchRuns) -> Iterator[Doubt]:
     yield from _tools_never_offered(store, setup.scenario, batch_runs.batch)
     yield from _crashing_graders(store, batch_runs.batch)
     yield from _lopsided_errors(batch_runs)
+    yield from _equal_requests(store, setup.scenario, batch_runs)
+
+
+def _equal_requests(store: Store, scenario: Scenario, batch_runs: BatchRuns) -> Iterator[Doubt]:
+    """Warns if a program began alike on both sides of a change, as it would if they shared code."""
+    if not (
+        scenario.copies and all(dict(x.settings).get("command") for x in scenario.arms.values())
+    ):
+        return
+    first: dict[tuple[str, int | None], dict[str, int]] = {}  # By input and row, a run of each arm.
+    for run in batch_runs.runs.values():
+        first.setdefault((run.input, run.row), {}).setdefault(run.arm, run.id)
+    compared = False
+    for pair in (each.values() for each in first.values() if each.keys() == {BASELINE, PROPOSED}):
+        old, new = ([x.request for x in steps.of_run(store, runs.get(store, n))[:1]] for n in pair)
+        if old != new:
+            return
+        compared = compared or bool(old)
+    if compared:
+        yield Doubt(
+            "equal_requests",
+            "The program's first request was the same on both sides of the change, for every "
+            "input. If the change should alter it, both sides may have run the same code.",
+        )
 
 
 def _saved_by_cutting(design: Design, batch_runs: BatchRuns) -> Iterator[Doubt]:

@@ -12,6 +12,7 @@ from workbench.engine.resources import Resources
 from workbench.engine.specification import Specification
 from workbench.evidence.design import Design
 from workbench.scenario.model import Scenario
+from workbench.scenario.scripts import programs_of
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,10 @@ class Setup:
     def arms_are_identical(self) -> bool:
         """Whether there are two arms, and they send the same request on every input."""
         if not (arms := self.design.contrast):
+            return False
+        # One command runs other code from another folder, as on the two sides of a change.
+        old, new = (programs_of(self.scenario.arms[arm].settings) for arm in arms)
+        if old != new:
             return False
         slots = self.resources.row_slots
         return all(

@@ -140,6 +140,7 @@ class Spender:
         Raises RunError, NoRoom or Abandoned.
         """
         attempt, isolate = 0, self._setup.scenario.experiment.isolate
+        checkout = next(iter(self._setup.scenario.copies.values()), None)
         while True:
             await self._wait_for_turn(ticket)
             try:
@@ -148,7 +149,13 @@ class Spender:
                         raise Abandoned
                     ticket.reply = Reply()
                     call = Call(
-                        ticket.request, ticket.reply, workspace, stderr, isolate, ticket.steps
+                        ticket.request,
+                        ticket.reply,
+                        workspace,
+                        stderr,
+                        isolate,
+                        ticket.steps,
+                        checkout,
                     )
                     return await _attempt(ticket.runner, call, seconds)
             except RunError as error:

@@ -145,8 +145,13 @@ def _locked(root: Path) -> Iterator[None]:
         os.close(folder)
 
 
-def add_hypothesis(claim: str, scenario: Scenario) -> Hypothesis:
+def add_hypothesis(
+    claim: str, scenario: Scenario, copied_from: Scenario | None = None
+) -> Hypothesis:
+    """`copied_from` has the real prompts, if those of `scenario` are copies."""
+    source = copied_from and name_within(scenario.root, copied_from.file)
     claim, file = typed_text(claim, "claim"), name_within(scenario.root, scenario.file)
     return notebook.append(
-        scenario.root, lambda book: Hypothesis(id=book.next_id(), claim=claim, scenario=file)
+        scenario.root,
+        lambda book: Hypothesis(id=book.next_id(), claim=claim, scenario=file, copied_from=source),
     )

@@ -4,14 +4,16 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Self
 
 from workbench.common.errors import InputError
 from workbench.common.text import lfs_object_of, one_line, shown
+from workbench.evidence.design import ArmName
+from workbench.sandbox.own_code import mark_as_copy
 from workbench.sandbox.workspace import temporary_folder
 
 # With these on, a copy would be partial, run the user's hooks, or leave files in .git.
@@ -133,6 +135,27 @@ class Repository:
             commits.append(Commit(sha, subject, [Path(name) for name in files]))
         return commits
 
+    def changed(self, commits: "Commits", patterns: Sequence[str] = ()) -> list[str]:
+        """The files that differ between two sides, or those of them that these patterns match.
+
+        In the working tree, that includes what is uncommitted or untracked, but not ignored.
+        """
+        only = ["--no-renames", "-z", "--", *_pathspecs(patterns)]
+        sides = commits.base, commits.head or "HEAD"
+        names = git(self.top, "diff-tree", "-r", "--name-only", *sides, *only).split("\0")
+        if not commits.head:
+            flags = ["--porcelain", "--untracked-files=all", "--ignore-submodules=none"]
+            status = git(self.top, "--no-optional-locks", "status", *flags, *only)
+            names += [entry[3:] for entry in status.split("\0")]
+        return sorted(set(filter(None, names)))
+
+    def has_files(self, commit: str, pattern: str) -> bool:
+        nothing = git(self.top, "hash-object", "-t", "tree", "--stdin")
+        return bool(self.changed(Commits(nothing, commit), [pattern]))
+
+    def tracked(self) -> set[str]:
+        return set(git(self.top, "ls-files", "-z").split("\0"))
+
     def copy_of(self, commit: str) -> Path:
         """The commit's files as a checkout would write them, until this process ends.
 
@@ -151,6 +174,15 @@ class Repository:
             return None
 
 
+def _pathspecs(patterns: Sequence[str]) -> Iterator[str]:
+    """Git reads `*` and `**` in two ways. A file counts if it matches in either."""
+    for pattern in patterns:
+        if pattern.startswith("!"):
+            yield f":(exclude){pattern[1:]}"
+        else:
+            yield from (f":(){pattern}", f":(glob){pattern}")
+
+
 def existing_folder(path: Path) -> Path:
     """The nearest at or above `path`, which may be in a commit only."""
     return next(each for each in (path.absolute(), *path.absolute().parents) if each.is_dir())
@@ -162,6 +194,10 @@ class Commits:
 
     base: str  # The merge base.
     head: str | None  # None is the working tree.
+    # Which arm each side supplies. With None, it is the proposed one if that side has two.
+    arm: ArmName | None = field(default=None, kw_only=True)
+    # Whether the head supplies the files that could be either a prompt or a test's input.
+    with_inputs: bool = field(default=False, kw_only=True)
 
     @classmethod
     def between(cls, file: Path, base: str, head: str | None = None) -> Self:
@@ -191,6 +227,7 @@ class _Copy:
         self._holder = temporary_folder()
         self.files = Path(self._holder.name).resolve() / "files"
         self.files.mkdir()
+        mark_as_copy(self.files)
         self._places = {
             "GIT_DIR": git(top, "rev-parse", "--absolute-git-dir"),
             "GIT_WORK_TREE": str(self.files),

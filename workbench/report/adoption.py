@@ -3,7 +3,6 @@
 from typing import Any
 
 from workbench.common.doubts import Doubt, doubts_json
-from workbench.evidence.design import PROPOSED
 from workbench.investigation.adopt.adopting import Proposal
 from workbench.notebook.entries import Adoption
 from workbench.scenario.difference import Line
@@ -22,7 +21,11 @@ def proposal_lines(proposal: Proposal) -> list[Line]:
         lines.append(("", ""))
     elif not proposal.rewrites:
         lines.append(("The baseline already sends what the winner sent.", ""))
-    return lines + proposal.difference
+    lines += proposal.difference
+    if proposal.removes_proposed:
+        file = standing.hypothesis.scenario
+        lines += [("", ""), (f"The [proposed] table, now done with, is removed from {file}.", "")]
+    return lines
 
 
 def question(proposal: Proposal) -> str:
@@ -42,11 +45,8 @@ def outcome(proposal: Proposal, adoption: Adoption) -> str:
     if not proposal.rewrites:
         return f"Noted that {name} is adopted."
     said = f"Adopted {name}: wrote {', '.join(adoption.wrote)}."
-    if _winner_was_rewritten(proposal):
-        said += (
-            " The proposed arm builds on that, so it no longer sends what won. Remove its "
-            "[proposed] table; the finding stays adopted."
-        )
+    if proposal.removes_proposed:
+        said += f" Removed [proposed] from {proposal.standing.hypothesis.scenario}."
     return said
 
 
@@ -65,8 +65,3 @@ def adoption_json(proposal: Proposal, adoption: Adoption | None) -> dict[str, An
 
 def _doubts(proposal: Proposal) -> list[Doubt]:
     return [*proposal.standing.doubts, *proposal.doubts]
-
-
-def _winner_was_rewritten(proposal: Proposal) -> bool:
-    winner = proposal.scenario.arms[PROPOSED].settings
-    return any(each.path in winner.paths for each in proposal.rewrites)

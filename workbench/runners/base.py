@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from decimal import Decimal
+from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
 from workbench.common import limits
@@ -214,6 +215,7 @@ class Call:
     stderr: Sink
     isolate: bool  # The scenario's `isolate`.
     steps: Steps | None = None  # Given if the runner `makes_steps`.
+    checkout: Path | None = None  # The repository, if the arms are sides of a change to it.
 
 
 class Runner(Protocol):

@@ -10,6 +10,7 @@ from workbench.common.money import ZERO
 from workbench.common.text import one_line
 from workbench.runners.base import Call, RunError, Runner, before_sending, could_not_start
 from workbench.sandbox.isolation import NotIsolated, run_isolated
+from workbench.sandbox.own_code import on_own_side
 from workbench.sandbox.process import Sink, run_process, signal_in
 
 _STDERR_KEPT = 2000
@@ -65,6 +66,8 @@ async def run_in_folder(
         folder = await asyncio.to_thread(lambda: call.workspace.folder)
         stdin_file = call.workspace.scratch / "prompt.txt"
         stdin_file.write_bytes(stdin.encode())
+    if call.checkout:
+        environment = on_own_side(environment, call.checkout)
     ended = Ended()
     errors: list[RunError] = []
 

@@ -27,6 +27,12 @@ def scripts_of(table: BaseModel) -> list[Path]:
     return scripts_named(keys["command"], keys["folder"]) if keys.get("command") else []
 
 
+def programs_of(arm: BaseModel) -> list[tuple[str, Path]]:
+    """The `command` of an arm and of each of its tools, with its $WORKBENCH_SCENARIO_DIR."""
+    tables = map(dict, [arm, *dict(arm).get("tool", ())])
+    return [(keys["command"], keys["folder"]) for keys in tables if keys.get("command")]
+
+
 def scripts_named(command: str, folder: Path) -> list[Path]:
     """The files that the command runs, even missing ones, apart from those that it writes."""
     uses = list(_uses(_FOLDER.sub(_MARK, command), folder, None))

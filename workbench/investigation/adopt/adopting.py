@@ -20,6 +20,7 @@ from workbench.investigation.adopt.by_hand import (
     edits_by_hand,
     fingerprint_once_edited,
 )
+from workbench.investigation.adopt.originals import original_of, with_edit
 from workbench.investigation.authoring.answers import scenario_files
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.state import Investigation, read_investigation
@@ -28,9 +29,11 @@ from workbench.notebook.entries import Adoption, Notebook, now
 from workbench.scenario.difference import Line, arm_difference, text_difference
 from workbench.scenario.fingerprint import Digests, fingerprint_of_arm
 from workbench.scenario.loading.layers import arms_of, read_layers
-from workbench.scenario.loading.load import load_scenario
-from workbench.scenario.model import Scenario, join_prompts
+from workbench.scenario.loading.load import Sources, load_scenario
+from workbench.scenario.model import Arm, Scenario, join_prompts
+from workbench.scenario.prompt_files import files_sent
 from workbench.scenario.templates.values import files_of
+from workbench.scenario.writing.editing import Place, edited_text
 from workbench.store import history
 from workbench.store.database import Store
 
@@ -47,6 +50,8 @@ class Rewrite:
     before: bytes
     old_text: str
     new_text: str
+    # False for a file that is only kept in step: a copy of the prompt, or the scenario.
+    is_prompt: bool = True
 
 
 @dataclass(frozen=True)
@@ -65,12 +70,17 @@ class Proposal:
     noted: Adoption | None = None
 
     @property
+    def removes_proposed(self) -> bool:
+        """Whether it takes the [proposed] table out of the scenario's file."""
+        return any(each.path == self.scenario.file for each in self.rewrites)
+
+    @property
     def difference(self) -> list[Line]:
         """The change to each file, or else to the request."""
         if self.by_hand:
             return arm_difference(self.scenario)
         lines: list[Line] = []
-        for each in self.rewrites:
+        for each in (each for each in self.rewrites if each.is_prompt):
             lines.append((name_within(self.scenario.root, each.path), "heading"))
             old, new = each.old_text, each.new_text
             if old.endswith("\n") and new.endswith("\n"):  # That is no empty last line.
@@ -99,14 +109,20 @@ def propose(root: Path, name: str) -> Proposal:
     proposal = Proposal(standing, scenario, finding, fingerprint_of_arm(scenario, PROPOSED))
     if proposal.winner == fingerprint_of_arm(scenario, BASELINE):
         raise scenario.error(f"its arms send the same, so {name} has no change to adopt.")
+    original = original_of(standing, scenario)
     if _differs_in_settings(scenario, proposal.winner):
-        return _left_to_a_person(proposal)
+        return _left_to_a_person(proposal, original)
+    doubts: list[Doubt] = []
     try:
         rewrites = _rewrites_for(scenario)
+        if original:
+            real, doubts = _rewrites_in(original, scenario)
+            rewrites = real + [replace(each, is_prompt=False) for each in rewrites]
     except _CannotWrite as why:
-        raise _refusal(proposal, str(why)) from None
-    doubts = [x for each in rewrites for x in _doubts(each.path, investigation, scenario)]
-    return replace(proposal, rewrites=rewrites, doubts=doubts)
+        raise _refusal(proposal, str(why), original) from None
+    for each in (each for each in rewrites if each.is_prompt):
+        doubts += _doubts(each.path, investigation, original or scenario)
+    return replace(proposal, rewrites=rewrites + _without_proposed(scenario), doubts=doubts)
 
 
 def adopt(proposal: Proposal) -> Adoption:
@@ -139,6 +155,11 @@ def _supported(standing: Standing) -> tuple[Scenario, str]:
         raise InputError(str(standing.current.error))
     if standing.live:
         raise InputError(f"{name} is being tested, as {standing.live.name}. Wait for its finding.")
+    if standing.conclusion and (voiding := standing.conclusion.voided_by):
+        raise InputError(
+            f"{name}'s test was void, so it cannot be adopted. {voiding[0].text}",
+            voiding[0].next_step,
+        )
     if standing.status != "supported" or not finding:
         step = None if standing.status == "eliminated" else NextStep("test", "{Do} first.", name)
         raise InputError(
@@ -149,11 +170,11 @@ def _supported(standing: Standing) -> tuple[Scenario, str]:
     return standing.current.scenario, finding.uid
 
 
-def _left_to_a_person(proposal: Proposal) -> Proposal:
+def _left_to_a_person(proposal: Proposal, original: Scenario | None) -> Proposal:
     """The proposal for a change of settings, or of a program's own prompt."""
     scenario, standing = proposal.scenario, proposal.standing
     noted = standing.adoption if standing.left_to_do else None
-    proposal = replace(proposal, by_hand=edits_by_hand(scenario), noted=noted)
+    proposal = replace(proposal, by_hand=_edits(scenario, original), noted=noted)
     if not added_replacements(scenario):
         return proposal
     if edited := fingerprint_once_edited(scenario):
@@ -166,6 +187,14 @@ def _left_to_a_person(proposal: Proposal) -> Proposal:
         next_step=NextStep("measure", "To check the edited program, {do}."),
     )
     return replace(proposal, doubts=[doubt], is_noticed=False)
+
+
+def _edits(scenario: Scenario, original: Scenario | None) -> list[str]:
+    edits = edits_by_hand(scenario)
+    if original:
+        real = name_within(scenario.root, original.file)
+        edits.append(f"That file is only a copy, so make the same change to {real} or its prompts.")
+    return edits
 
 
 def _differs_in_settings(scenario: Scenario, winner: Fingerprint) -> bool:
@@ -195,11 +224,11 @@ def _baseline_is_the_winner(standing: Standing, scenario: Scenario) -> bool:
     return bool(won) and won <= sent and tested == now_tested
 
 
-def _refusal(proposal: Proposal, why: str) -> InputError:
+def _refusal(proposal: Proposal, why: str, original: Scenario | None = None) -> InputError:
     name = proposal.standing.hypothesis.id
     lines = [
         f"{name}'s prompt cannot be written for you, because {why}. Nothing was changed.",
-        *edits_by_hand(proposal.scenario),
+        *_edits(proposal.scenario, original),
         f"Then adopt {name} again, to note that the baseline has it.",
     ]
     return InputError("\n".join(lines))
@@ -261,7 +290,9 @@ def _entry(proposal: Proposal, adopted: Scenario) -> Adoption:
     return Adoption(
         hypothesis=proposal.standing.hypothesis.id,
         finding=proposal.finding,
-        wrote=[name_within(adopted.root, each.path) for each in proposal.rewrites],
+        wrote=[
+            name_within(adopted.root, each.path) for each in proposal.rewrites if each.is_prompt
+        ],
         by_hand=proposal.by_hand,
         difference="\n".join(lines),
         at=now(),
@@ -298,7 +329,85 @@ def _rewrites_for(scenario: Scenario) -> list[Rewrite]:
         raise _CannotWrite("its prompt does not come from `system` files or a `template`")
     for path in texts:
         _refuse_unfit(path, scenario)
-    return [Rewrite(path, read_bytes(path), read_text(path), text) for path, text in texts.items()]
+        if _uses(scenario).count(path) > 1:
+            raise _CannotWrite(f"the scenario uses {shown(path)} in another place too")
+    return [_rewrite(path, text) for path, text in texts.items()]
+
+
+def _rewrite(path: Path, text: str) -> Rewrite:
+    return Rewrite(path, read_bytes(path), read_text(path), text)
+
+
+def _without_proposed(scenario: Scenario) -> list[Rewrite]:
+    """Takes out the [proposed] table, which has nothing left to propose and may repeat the fix."""
+    if scenario.file.suffix != ".toml":
+        return []
+    holders = [layer.path for layer in read_layers(scenario.file) if layer.file.proposed]
+    if holders != [scenario.file]:  # That of a file which it extends would show through.
+        return []
+    with suppress(InputError, _CannotWrite):  # It does no harm if it must stay.
+        _refuse_unfit(scenario.file, scenario)
+        text = edited_text(scenario.file, [(Place(scenario.file, ("proposed",)), None)])
+        return [replace(_rewrite(scenario.file, text), is_prompt=False)]
+    return []
+
+
+def _rewrites_in(original: Scenario, copy: Scenario) -> tuple[list[Rewrite], list[Doubt]]:
+    """Makes the edit that won on copies in the first arm of the original that needs it."""
+    old, new = copy.arms[BASELINE], copy.arms[PROPOSED]
+    name = name_within(copy.root, original.file)
+    for arm in original.arms.values():
+        if not (texts := _edited_prompts(original, arm, old, new)):
+            continue
+        for path in texts:
+            _refuse_unfit(path, copy)
+        doubt = Doubt(
+            "other_edits_kept",
+            f"The prompt of {name} differs in other lines from the copy that was tested. They are "
+            "kept, so the result is not exactly what won.",
+            next_step=NextStep("measure", "To check it, {do}.", name),
+        )
+        rewrites = [_rewrite(path, text) for path, text in texts.items()]
+        return rewrites, [] if arm.system == old.system else [doubt]
+    raise _CannotWrite(f"the prompt files of {name} have the fix already, or no place for it")
+
+
+def _edited_prompts(original: Scenario, arm: Arm, old: Arm, new: Arm) -> dict[Path, str]:
+    """The arm's files with the edit from `old` to `new`. Empty if that does not fit them."""
+    texts: dict[Path, str] = {}
+    if old.system != new.system:
+        files = arm.settings.system
+        if not arm.settings.installs_skills:
+            files = files + [x / "SKILL.md" if x.is_dir() else x for x in arm.settings.skills]
+        if not files or (wanted := with_edit(arm.system, old.system, new.system)) is None:
+            return {}
+        if wanted != arm.system:
+            texts |= _with_system(files, arm.system, wanted)
+    if old.template is not None and new.template is not None and old.template != new.template:
+        sent = (files_sent(arm, case).get(None) for case in original.written_cases.values())
+        edited = {x: with_edit(x.text, old.template, new.template) for x in filter(None, sent)}
+        fitting = {
+            x.path: text for x, text in edited.items() if text not in (None, x.text.strip("\n"))
+        }
+        if len(fitting) != 1:
+            return {}
+        ((path, text),) = fitting.items()
+        texts[path] = f"{text}\n" if read_text(path).endswith("\n") else f"{text}"
+    return texts
+
+
+def _with_system(files: list[Path], system: str, wanted: str) -> dict[Path, str]:
+    """The one file to edit for the system prompt to be `wanted`. A skill keeps its front matter."""
+    bodies = {file: Sources().body(file).strip("\n") for file in files}
+    for file in files:
+        body, text = bodies[file], read_text(file)
+        start, found, end = system.partition(body) if body else ("", "", "")
+        if found and wanted.startswith(start) and wanted[len(start) :].endswith(end):
+            head, _, tail = text.rpartition(body)
+            return {file: head + wanted[len(start) :].removesuffix(end) + tail}
+    if not system:
+        return {files[0]: wanted + "\n"}
+    raise _CannotWrite("the fix spans several of the real prompt's files")
 
 
 def _system_texts(baseline: list[Path], winner: list[Path]) -> dict[Path, str]:
@@ -336,8 +445,6 @@ def _refuse_unfit(path: Path, scenario: Scenario) -> None:
         raise _CannotWrite(f"{shown(path)} lies outside the investigation and its git repository")
     if not os.access(path, os.W_OK):
         raise _CannotWrite(f"{shown(path)} is read-only")
-    if _uses(scenario).count(path) > 1:
-        raise _CannotWrite(f"the scenario uses {shown(path)} in another place too")
 
 
 def _checkout_of(root: Path) -> Path:

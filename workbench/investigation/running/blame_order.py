@@ -1,7 +1,7 @@
 """Makes the order for a search, and refuses what was asked if it cannot be honoured."""
 
 import os
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from workbench.investigation.running.orders import RunFile
 from workbench.procedures.blame.answer import KindName
 from workbench.procedures.blame.procedure import Blame
 from workbench.procedures.blame.strategy import MIX
+from workbench.procedures.gate.prepare import with_changed_arm
 from workbench.procedures.git import Commits, Repository
 from workbench.procedures.table import procedure_of
 from workbench.scenario.fingerprint import Digests
@@ -43,9 +44,13 @@ def search_of_file(
     if arm and kind != "input":
         raise InputError("`--arm` goes only with `--input`. Leave it out.")
     _refuse_adding(file, add)
+    commits = Commits.between(file, base, head) if base else None
+    if commits and kind != "input":
+        with suppress(InputError):  # The search says what is wrong, if that matters to it.
+            commits = with_changed_arm(file, commits)
     search = Blame(
         kind=kind,
-        commits=Commits.between(file, base, head) if base else None,
+        commits=commits,
         tip=Repository.holding(file).commit(head or "HEAD") if kind == "commits" else None,
         arm=(arm or BASELINE) if kind == "input" else None,
         save=save.absolute() if save else None,

@@ -36,18 +36,20 @@ def keep_answer(store: Store, result: BlameResult, pieces: Pieces, *, as_hypothe
     draft = pieces.draft(found)
     with written_scenario(pieces, draft, f"blame {batch.name} {found.case}") as made:
         if as_hypothesis:
-            _add(store, result, draft, made)
+            _add(store, result, draft, made, pieces.scenario)
     if found.smallest:
         smallest = replace(found.smallest, file=name_within(store.root, made.file))
         batches.update(store, batch.id, details=asdict(replace(found, smallest=smallest)))
 
 
-def _add(store: Store, result: BlameResult, draft: Draft, made: Scenario) -> None:
+def _add(
+    store: Store, result: BlameResult, draft: Draft, made: Scenario, searched: Scenario
+) -> None:
     """Adds the hypothesis. Its finding replaces the batch's own, so the cost counts once."""
     found = result.answer
     tested = set(found.trials[0].with_) - set(found.trials[0].without)
     claim = result.wording.claim([each for each in found.culprits if each.number in tested])
-    hypothesis = add_hypothesis(claim[0].upper() + claim[1:], made)
+    hypothesis = add_hypothesis(claim[0].upper() + claim[1:], made, searched)
     digests = Digests(made)
     settled = {
         "hypothesis": hypothesis.id,

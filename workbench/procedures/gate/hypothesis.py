@@ -15,6 +15,7 @@ from workbench.procedures.gate.procedure import Gate
 from workbench.procedures.gate.scenarios import refuse_moved_checkout, scenario_between
 from workbench.procedures.gate.sides import as_template, system_first
 from workbench.procedures.git import Repository
+from workbench.scenario.fingerprint import Digests
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.model import Case, Scenario
 from workbench.scenario.rows.reading import column_name
@@ -34,7 +35,12 @@ def hypothesis_from(root: Path, batch: Batch, name: str) -> Hypothesis:
     change = batch.read("parameters", Gate).change
     scenario = scenario_between(root / batch.file, change)
     refuse_moved_checkout(batch, scenario)
-    case = scenario.inputs_of[name][0]
+    case, digests = scenario.inputs_of[name][0], Digests(scenario)
+    if len({digests.request_of(scenario, arm, case) for arm in scenario.arms}) == 1:
+        raise scenario.error(
+            "the change is in code that `files` does not list, so it cannot be copied into a "
+            "hypothesis. List the program's code there, and run the gate again."
+        )
     repository = Repository.holding(scenario.file)
     after = repository.copy_of(change.head) if change.head else repository.top
     folder = free_path(root, f"worse {name}", "")
@@ -49,7 +55,7 @@ def hypothesis_from(root: Path, batch: Batch, name: str) -> Hypothesis:
         # Loaded again, as only the notebook above it makes the folder a part of this investigation.
         loaded = load_within(root, name_within(root, files.file))
         _check_same_input(loaded, scenario, case)
-        return add_hypothesis(f"Undoing the change in {batch.name} mends {name}", loaded)
+        return add_hypothesis(f"Undoing the change in {batch.name} mends {name}", loaded, scenario)
 
 
 def _as_typed(case: Case) -> list[Turn]:

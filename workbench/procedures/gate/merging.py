@@ -108,6 +108,6 @@ def _stored(root: Path, repository: str, number: int) -> list[Judgement]:
                 continue
             result = gate.result(batch, BatchRuns.read(store, batch.id))
             among = f", one of {count(change.files, 'file')}" if change.files > 1 else ""
-            said = [f"{batch.name}, {change.file}{among}: {result.headline()}", *change.notes]
+            said = [f"{batch.name}, {change.title}{among}: {result.headline()}", *change.notes]
             verdicts.append(Judgement(change.head or "", result.exit == Exit.DONE, " ".join(said)))
     return verdicts

@@ -11,7 +11,7 @@ from workbench.pages import markdown
 from workbench.pages.parts import Heading, Paragraph, Part, Quoted, Rows, cut, quoted
 from workbench.procedures import sentences
 from workbench.procedures.cases import CaseResult, as_counted
-from workbench.procedures.gate.result import UNCHANGED, GatedFile, gate_exit, headline
+from workbench.procedures.gate.result import GatedFile, gate_exit, headline
 from workbench.procedures.presenting import listing
 from workbench.procedures.presenting.arms import (
     arm_parts,
@@ -110,12 +110,12 @@ def _parts(results: Sequence[GatedFile], size: _Size) -> Iterator[Part]:
     for gate in results:
         change = gate.change
         head = change.head[:7] if change.head else "the working tree"
-        yield Heading(f"{change.file}, from {change.base[:7]} to {head}")
+        yield Heading(f"{change.title}, from {change.base[:7]} to {head}")
         yield from change.notes
         if gate.result:
             yield from _batch_parts(gate, gate.result, size)
         elif len(results) > 1:
-            yield UNCHANGED
+            yield headline([gate])
     spend = sum((gate.spend for gate in results), Spend())
     yield Heading(f"Cost: {spend}, for {count(spend.runs, 'run')}")
     for gate in results:

@@ -1,23 +1,27 @@
 """From the files on the command line to what the change does to each, and a setup to test that.
 
-What it does to the arm is tested. What it does to the tests is only pointed out.
+What it does to an arm is tested, or else the gate cannot pass. What it does to the tests is only
+pointed out.
 """
 
 import glob
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from decimal import Decimal
 from pathlib import Path
+from typing import TypeVar
 
 from workbench.common.errors import InputError
 from workbench.common.places import NOTEBOOK
 from workbench.common.text import count, read_text
 from workbench.engine.setup import Setup
 from workbench.engine.specification import Options
-from workbench.evidence.design import BASELINE, PROPOSED
+from workbench.evidence.design import BASELINE, PROPOSED, ArmName
+from workbench.procedures.gate import reach
 from workbench.procedures.gate.github import GitHub
 from workbench.procedures.gate.procedure import Gate
-from workbench.procedures.gate.scenarios import joined, price_notes, sharing_alpha
+from workbench.procedures.gate.scenarios import joined, price_notes, with_its_share
 from workbench.procedures.gate.sides import Change, Side, read_sides, versions
 from workbench.procedures.git import Commits, Repository
 from workbench.scenario.difference import Line, text_difference
@@ -27,6 +31,8 @@ from workbench.scenario.model import Arm, Scenario, digest
 _SHOWN_AS_TEXT = {"system", "template", "skills", "files", "folder", "fixture", "add_dirs"}
 _NAMED = 5
 
+_Asked = TypeVar("_Asked", bound=Commits)
+
 
 def prepare(
     files: Sequence[Path], asked: Change, options: Options
@@ -34,16 +40,35 @@ def prepare(
     """Reads and checks every file before any is run. One that is unchanged gets no setup."""
     repository = Repository.holding(files[0])
     asked = _with_commits(asked, repository)
+    new = _new_scenarios(files, repository, asked)
     files = _scenario_files(files, repository, asked.base)
-    found = [_read(file, replace(asked, files=len(files)), options) for file in files]
+    asked = replace(
+        asked,
+        files=len(files),
+        left_out=[f"{_listed(new)}, which the base does not have"] if new else [],
+        is_empty=not repository.changed(asked),
+    )
+    found = [each for file in files for each in _read(file, asked, options)]
     batches = sum(setup is not None for _, setup in found)
     prepared = []
     for change, setup in found:
-        gate = Gate(replace(change, batches=batches))
+        gate = Gate(replace(change, batches=batches, parts=len(found)))
         if setup and batches > 1:
-            setup = gate.set_up(sharing_alpha(setup.specification.whole, batches), options)
+            cap = options.budget_usd and str(Decimal(options.budget_usd) / change.arms)
+            scenario = with_its_share(setup.specification.whole, gate.change)
+            setup = gate.set_up(scenario, replace(options, budget_usd=cap))
         prepared.append((gate, setup))
     return prepared
+
+
+def with_changed_arm(file: Path, commits: Commits) -> Commits:
+    """The same commits, set to compare the first arm to which the change makes a difference."""
+    sides = read_sides(file, commits.base, commits.head)
+    for arm in _arms_to_gate(*sides):
+        taken, scenario = _as_tested(file, replace(commits, arm=arm), *sides)
+        if _sends_something_else(scenario):
+            return taken
+    return commits
 
 
 def _with_commits(asked: Change, repository: Repository) -> Change:
@@ -58,21 +83,117 @@ def _with_commits(asked: Change, repository: Repository) -> Change:
     return replace(asked, base=base, head=pull.head, repository=github.repository)
 
 
-def _read(file: Path, asked: Change, options: Options) -> tuple[Change, Setup | None]:
-    """What the change does to one file, and its setup if there is anything to run."""
-    base, head = read_sides(file, asked.base, asked.head)
+def _read(file: Path, asked: Change, options: Options) -> list[tuple[Change, Setup | None]]:
+    """A setup for each arm of one file that the change may affect, or one entry with none."""
+    sides = read_sides(file, asked.base, asked.head)
+    found = [
+        _read_arm(file, replace(asked, arm=arm), sides, options) for arm in _arms_to_gate(*sides)
+    ]
+    # Two arms that send the same are tested once.
+    to_run = {setup.specification.fingerprint: (x, setup) for x, setup in found[::-1] if setup}
+    kept: list[tuple[Change, Setup | None]] = [*reversed(to_run.values())] or found[:1]
+    said = _once_each(change.notes for change, _ in found)
+    if len(kept) > 1:
+        said.append("This change affects both arms, so each is tested, with half of the cap.")
+    untested = _once_each(change.untested for change, _ in found)
+    left_out = _once_each(change.left_out for change, _ in found)
+    return [
+        (replace(change, arms=len(kept), notes=said, untested=untested, left_out=left_out), setup)
+        for change, setup in kept
+    ]
+
+
+def _once_each(lists: Iterable[list[str]]) -> list[str]:
+    return list(dict.fromkeys(item for each in lists for item in each))
+
+
+def _arms_to_gate(base: Side, head: Side) -> list[ArmName | None]:
+    """Either arm may be the one that ships."""
+    return [BASELINE, None] if PROPOSED in {*base.scenario.arms, *head.scenario.arms} else [None]
+
+
+def _as_tested(file: Path, commits: _Asked, base: Side, head: Side) -> tuple[_Asked, Scenario]:
+    """The scenario to run, and the commits that give it again.
+
+    A file such as a fixture may be a part of the prompt or of the test. The head's version is run
+    only if nothing else changes, so that an easier input cannot hide a worse prompt.
+    """
+    base, head = base.taken_as(commits), head.taken_as(commits)
     scenario = joined(file, base, head)
+    if not reach.inputs_not_run(scenario, base, head) or _sends_something_else(scenario):
+        return commits, scenario
+    code, _ = reach.program_changes(Repository.holding(file), commits, base, head)
+    if reach.beyond_the_scenario(code, base, head):
+        return commits, scenario
+    commits = replace(commits, with_inputs=True)
+    return commits, joined(file, base.taken_as(commits), head.taken_as(commits))
+
+
+def _sends_something_else(scenario: Scenario) -> bool:
+    digests = Digests(scenario)
+    return any(
+        digests.request_of(scenario, BASELINE, case) != digests.request_of(scenario, PROPOSED, case)
+        for case in scenario.cases
+    )
+
+
+def _read_arm(
+    file: Path, asked: Change, sides: tuple[Side, Side], options: Options
+) -> tuple[Change, Setup | None]:
+    """What the change does to one arm, and its setup if there is anything to run."""
+    repository = Repository.holding(file)
+    asked, scenario = _as_tested(file, asked, *sides)
+    base, head = (side.taken_as(asked) for side in sides)
+    code, outside = reach.program_changes(repository, asked, base, head)
     change = replace(
         asked,
-        file=Repository.holding(file).name_of(file).as_posix(),
+        file=repository.name_of(file).as_posix(),
         scenario=scenario.id,
+        untested=list(_untested(repository, asked, scenario, base, head, code)),
+        left_out=list(asked.left_out),
+        program_files=code,
+        program_digest=reach.digest_of_edits(repository, asked, code),
         notes=notes(scenario, base, head),
         difference=prompt_difference(scenario, base, head),
     )
+    if not change.untested and any(
+        [*_to_cases(scenario, base, head), *_to_keys(scenario, base, head)]
+    ):
+        change.left_out.append(f"its edits to the tests in {change.file}")
+    if outside:
+        change.left_out.append(f"{count(len(outside), 'changed file')} outside `depends_on`")
+    if other := reach.beyond_the_scenario(code, base, head):
+        change.difference.append(("Changed files that the program may read", "heading"))
+        change.difference.extend((name, "") for name in other)
     setup = Gate(change).set_up(scenario, options)
     if left_out := len(setup.scenario.left_out):
         change.notes.append(f"`--case` left out {left_out} of {len(scenario.inputs_of)} cases.")
-    return change, None if setup.arms_are_identical else setup
+        change.left_out.append(f"{count(left_out, 'case')} that `--case` left out")
+    return change, setup if code or _sends_something_else(setup.scenario) else None
+
+
+def _untested(
+    repository: Repository,
+    commits: Commits,
+    scenario: Scenario,
+    base: Side,
+    head: Side,
+    code: list[str],
+) -> Iterator[str]:
+    """A sentence for each part of the change that may alter behaviour, and that no run has."""
+    if inputs := reach.inputs_not_run(scenario, base, head):
+        yield (
+            f"The change to {_listed(inputs)} was not tested, since that may be a test's input. "
+            "The gate runs it if it is the only change, and not one case's image, fixture or value."
+        )
+    weights = scenario.arms[PROPOSED].settings.model_keys.model_file
+    if weights and weights.is_relative_to(repository.top):
+        name = weights.relative_to(repository.top).as_posix()
+        if (base.top / name).exists() and name in repository.changed(commits):
+            yield f"The change to {name} was not tested, since both sides use the checkout's model."
+    if other := reach.beyond_the_scenario(code, base, head):
+        for why in reach.shared_code(base, repository.top):
+            yield f"The change to {_listed(other)} was not tested: {why}."
 
 
 def _scenario_files(files: Sequence[Path], repository: Repository, base: str) -> list[Path]:
@@ -88,6 +209,15 @@ def _scenario_files(files: Sequence[Path], repository: Repository, base: str) ->
             raise InputError(f"`{file}` matches no file in the base, {base[:7]}.")
         names += [each.relative_to(before) for each in found]
     return [repository.top / name for name in dict.fromkeys(names)]
+
+
+def _new_scenarios(files: Sequence[Path], repository: Repository, commits: Commits) -> list[str]:
+    """The files that a pattern matches only in the head, and so have no tests to run yet."""
+    before = repository.copy_of(commits.base)
+    after = repository.copy_of(commits.head) if commits.head else repository.top
+    patterns = [name for file in files if glob.has_magic(name := str(repository.name_of(file)))]
+    found = {each.relative_to(after) for pattern in patterns for each in after.glob(pattern)}
+    return sorted(str(x) for x in found if x.name != NOTEBOOK and not (before / x).exists())
 
 
 def prompt_difference(scenario: Scenario, base: Side, head: Side) -> list[Line]:
@@ -114,9 +244,6 @@ def notes(scenario: Scenario, base: Side, head: Side) -> list[str]:
     if asked.model_keys.price != used.model_keys.price:
         found.append("The gate charged the highest `price` that either side gives or is listed.")
     found += price_notes(base, head)
-    settings = base.arm.settings
-    if "files" in settings.keys_read() and not settings.files:
-        found.append("The `command` lists no `files`, so the gate cannot see a change to its code.")
     written = base.scenario.written_cases
     if rare := [name for name, case in written.items() if base.scenario.defect_rate(case)]:
         found.append(
@@ -134,10 +261,13 @@ def _texts(arm: Arm, side: Side) -> dict[str, str]:
     installed = settings.skills if settings.installs_skills else []
     code = [*settings.files]
     code += [file for tool in settings.tool for file in tool.files]
+    if side.with_inputs and settings.fixture:
+        code.append(settings.fixture)
     files = [file for path in (*code, *installed) for file in files_in(path)]
     return {
         "Settings": "\n".join(listed).replace(f"{side.top}/", ""),
         "System prompt": arm.system,
+        **{f"vars.{name}": value for name, value in settings.vars.items()},
         **{side.name_of(file): _text(file) for file in files},
     }
 
@@ -165,9 +295,11 @@ def _to_cases(scenario: Scenario, base: Side, head: Side) -> Iterator[str]:
 
 def _named_cases(names: list[str]) -> str:
     """Such as "2 cases: `a`, `b`"."""
-    listed = ", ".join(f"`{name}`" for name in names[:_NAMED])
-    more = ", …" if len(names) > _NAMED else ""
-    return f"{count(len(names), 'case')}: {listed}{more}"
+    return f"{count(len(names), 'case')}: {_listed([f'`{name}`' for name in names])}"
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:_NAMED]) + (", …" if len(names) > _NAMED else "")
 
 
 def _cases(scenario: Scenario, arm: Arm) -> dict[str, tuple[object, object]]:

@@ -7,6 +7,7 @@ from typing import cast
 from workbench.common.errors import Exit
 from workbench.common.money import Spend
 from workbench.common.next_steps import NextStep
+from workbench.evidence.design import PROPOSED
 from workbench.pages.parts import Part, Toned
 from workbench.procedures.gate.page import TONES, gate_parts
 from workbench.procedures.gate.publishing import publish
@@ -70,7 +71,10 @@ class GatePrintout(Printout):
         return gate_parts(self.files)
 
     def json(self) -> Json | list[Json]:
-        return one_or_all(list(map(_json, self.files)))
+        by_file: dict[str, list[GatedFile]] = {}
+        for each in self.files:
+            by_file.setdefault(each.change.file, []).append(each)
+        return one_or_all(list(map(_json_of_file, by_file.values())))
 
     @property
     def exit(self) -> Exit:
@@ -78,6 +82,12 @@ class GatePrintout(Printout):
 
     def publish(self) -> list[str]:
         return publish(self.files)
+
+
+def _json_of_file(arms: list[GatedFile]) -> Json:
+    """The arm that did worst stands for its file, so that `passed` is true only if both passed."""
+    worst, *other = sorted(arms, key=lambda each: each.exit != gate_exit(arms))
+    return _json(worst) | {"other_arm": _json(other[0]) if other else None}
 
 
 def _json(gate: GatedFile) -> Json:
@@ -97,6 +107,8 @@ def _json(gate: GatedFile) -> Json:
         "changed": bool(gate.result),
         "passed": gate.exit == Exit.DONE,
         "notes": change.notes,
+        "untested": change.untested,
+        "arm": change.arm or (PROPOSED if change.arms > 1 else None),
         "diff": "\n".join(line for line, _ in change.difference),
     }
 

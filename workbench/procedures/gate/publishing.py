@@ -3,6 +3,7 @@
 The comment also carries the verdict to `merge`.
 """
 
+import html
 import os
 import re
 from collections.abc import Callable, Sequence
@@ -11,7 +12,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from workbench.common.errors import Exit, InputError
-from workbench.common.text import count, explained
+from workbench.common.text import count, explained, one_line
 from workbench.pages.parts import as_text
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.gate.github import COMMENT_CHARS, MARKER, GitHub
@@ -21,6 +22,7 @@ from workbench.procedures.presenting.breakdown import PAGE
 
 # A step summary may have 1 MiB, and a character takes up to four bytes.
 _SUMMARY_CHARS = 250_000
+_VERDICT_CHARS = 2000
 _VERDICT = re.compile(rf"{MARKER} head=(\w+) exit=(\d+) -->\r?\n<!-- (.*?) -->")
 # XML cannot hold these at all, even escaped.
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -31,7 +33,7 @@ def publish(files: Sequence[GatedFile]) -> list[str]:
     """Returns what failed. If one report cannot be written, the others and the exit code stand."""
     change = files[0].change
     # After `resume`, one file's result must not take the place of a report on several.
-    if len(files) < change.files:
+    if len(files) < max(change.files, change.parts):
         return []
     reports: dict[str, Callable[[], None]] = {}
     if junit := change.junit:
@@ -62,13 +64,13 @@ def _comment(results: Sequence[GatedFile], number: int) -> None:
     github = GitHub(change.repository, Path.cwd())
     if github.pull_request(number).head != change.head:
         raise InputError("The pull request has moved on, so this result is of an older commit.")
-    # Only our own words and numbers, which cannot end the HTML comment that hides them.
     notes = sum(len(each.change.notes) for each in results)
     verdict = headline(results)
     if notes:
         verdict += f" Read its {count(notes, 'note')} first."
     hidden = f"{MARKER} head={change.head} exit={gate_exit(results):d} -->\n"
-    hidden += f"<!-- {verdict} -->\n"
+    # A file's name must not end the HTML comment that hides it.
+    hidden += f"<!-- {html.escape(one_line(verdict, _VERDICT_CHARS), quote=False)} -->\n"
     body = hidden + gate_markdown(results, COMMENT_CHARS - len(hidden))
     github.keep_comment(number, body)
 
@@ -76,14 +78,14 @@ def _comment(results: Sequence[GatedFile], number: int) -> None:
 def published(github: GitHub, number: int) -> list[tuple[str, int, str]]:
     """The commit, exit code and headline in each of the gate's comments."""
     found = filter(None, map(_VERDICT.match, github.gate_comments(number)))
-    return [(each[1], int(each[2]), each[3]) for each in found]
+    return [(each[1], int(each[2]), html.unescape(each[3])) for each in found]
 
 
 def _junit(results: Sequence[GatedFile]) -> str:
     """A suite per file and a test per case."""
     suites = Element("testsuites", name="workbench gate")
     for gate in results:
-        file = gate.change.file
+        file = gate.change.title
         suite = SubElement(suites, "testsuite", name=file)
         for case in gate.cases:
             _explain(SubElement(suite, "testcase", classname=file, name=case.name), gate, case)
@@ -95,7 +97,10 @@ def _junit(results: Sequence[GatedFile]) -> str:
             else:
                 test = SubElement(suite, "testcase", classname=file, name="errors")
                 SubElement(test, "error", message=objection)
-        if not gate.result:
+        if untested := gate.change.untested:
+            test = SubElement(suite, "testcase", classname=file, name="untested")
+            SubElement(test, "error", message=" ".join(untested))
+        elif not gate.result:
             test = SubElement(suite, "testcase", classname=file, name="unchanged")
             SubElement(test, "skipped", message=UNCHANGED)
     for element in (suites, *suites):

@@ -32,6 +32,14 @@ class GateResult(ComparisonResult):
         return headline([GatedFile(self.change, self)])
 
     def rule(self) -> Ruling:
+        ruling = self._rule_on_runs()
+        if not self.change.untested:
+            return ruling
+        refused = Mark("none", "a part of the change was not tested")
+        marks = {n: refused if m.state == "pass" else m for n, m in ruling.marks.items()}
+        return replace(ruling, exit=Exit.worst([ruling.exit, Exit.NO_ANSWER]), marks=marks)
+
+    def _rule_on_runs(self) -> Ruling:
         compared, objection = super().rule(), self._rise_in_errors()
         if objection and not compared.objection:
             refused = Mark("none", "the change caused more errors than chance explains")
@@ -84,7 +92,9 @@ class GatedFile:
 
     @property
     def ruling(self) -> Ruling:
-        return self.result.ruling if self.result else Ruling(Exit.DONE)
+        if self.result:
+            return self.result.ruling
+        return Ruling(Exit.NO_ANSWER if self.change.untested else Exit.DONE)
 
     @property
     def exit(self) -> Exit:
@@ -106,8 +116,11 @@ def headline(files: Sequence[GatedFile]) -> str:
     worse = [case for case in cases if case.verdict == "worse"]
     unclear = sum(case.verdict == "unclear" for case in cases)
     open_ = f"{count(unclear, 'test')} of {len(cases):,} {'is' if unclear == 1 else 'are'} unclear"
+    untested = dict.fromkeys(why for each in files for why in each.change.untested)
     if not cases:
-        said = [UNCHANGED]
+        said = ["Nothing was run." if untested else UNCHANGED]
+        if all(each.change.is_empty for each in files):
+            said.append("The head is the same as the base: check `--base`.")
     elif worse:
         said = [f"This change made {count(len(worse), 'test')} worse."]
         if weak := sum(not case.decision.justified for case in worse):
@@ -121,6 +134,10 @@ def headline(files: Sequence[GatedFile]) -> str:
     else:
         said = [f"This change made no test worse: {count(len(cases), 'test')} held."]
     said += filter(None, (each.ruling.objection for each in files))
+    # Unless something got worse, this is what keeps the gate from passing, so it comes first.
+    said = [*said, *untested] if gate_exit(files) == Exit.FAILED else [*untested, *said]
+    if left_out := dict.fromkeys(what for each in files for what in each.change.left_out):
+        said.append(f"Not tested: {'; '.join(left_out)}.")
     stops = dict.fromkeys(each.result.batch.stop for each in files if each.result)
     said += [f"The gate was {STOPPED[stop]}." for stop in stops if stop in STOPPED]
     return " ".join(said)

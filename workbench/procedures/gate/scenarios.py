@@ -11,7 +11,7 @@ from pathlib import Path
 from workbench.common.errors import InputError
 from workbench.common.places import name_within, root_for
 from workbench.evidence.design import BASELINE, PROPOSED
-from workbench.procedures.gate.sides import Side, read_sides, rewordings, with_columns_for
+from workbench.procedures.gate.sides import Change, Side, read_sides, rewordings, with_columns_for
 from workbench.procedures.git import Commits, Repository, existing_folder
 from workbench.runners.prices import listed
 from workbench.scenario.fingerprint import Digests
@@ -27,16 +27,21 @@ _SAMPLE_TOKENS = 1000
 
 
 def scenario_between(file: Path, commits: Commits) -> Scenario:
-    return joined(file, *read_sides(file, commits.base, commits.head))
+    sides = read_sides(file, commits.base, commits.head)
+    return joined(file, *(side.taken_as(commits) for side in sides))
 
 
 def refuse_moved_checkout(batch: Batch, scenario: Scenario) -> None:
     """Refuses to go on if the working tree no longer holds the change that the batch tested."""
     if batch.fingerprint.runs != Digests(scenario).fingerprint().runs:
-        raise InputError(
-            f"The prompts or settings changed since {batch.name} began, so new runs would test "
-            "something else. Undo that, or run the gate again."
-        )
+        raise moved_checkout(batch, "prompts or settings")
+
+
+def moved_checkout(batch: Batch, what: str) -> InputError:
+    return InputError(
+        f"The {what} changed since {batch.name} began, so new runs would test something else. "
+        "Undo that, or run the gate again."
+    )
 
 
 def joined(file: Path, base: Side, head: Side) -> Scenario:
@@ -78,10 +83,19 @@ def joined(file: Path, base: Side, head: Side) -> Scenario:
     return scenario
 
 
-def sharing_alpha(scenario: Scenario, batches: int) -> Scenario:
-    """Divides `alpha` among a gate's batches, so that a false alarm stays as rare as with one."""
-    shared = {"alpha": scenario.experiment.alpha / batches}
-    return replace(scenario, experiment=scenario.experiment.model_copy(update=shared))
+def with_its_share(scenario: Scenario, change: Change) -> Scenario:
+    """Divides `alpha` among a gate's batches, and a scenario's cap among its arms.
+
+    So a false alarm stays as rare as with one batch, and the cap holds.
+    """
+    whole = scenario.experiment
+    shared = {
+        "alpha": whole.alpha / change.batches,
+        "budget_usd": whole.budget_usd and whole.budget_usd / change.arms,
+        "budget_runs": whole.budget_runs and whole.budget_runs // change.arms,
+    }
+    changed = {key: value for key, value in shared.items() if value is not None}
+    return replace(scenario, experiment=whole.model_copy(update=changed))
 
 
 def with_weights(arm: Arm, folder: Path) -> Arm:
@@ -130,7 +144,7 @@ def proposed_arm(base: Side, head: Side) -> Arm:
     arm = replace(head.arm, rewordings=rewordings(base, head))
     old, new = base.arm.settings, arm.settings
     held: dict[str, object] = {
-        "fixture": old.fixture,
+        "fixture": new.fixture if head.with_inputs else old.fixture,
         "vars": _vars(base, head, arm),
         "price": _price(old, new),
         "max_run_usd": old.max_run_usd,
@@ -151,8 +165,8 @@ def _vars(base: Side, head: Side, proposed: Arm) -> dict[str, str]:
     of_the_test = {
         name
         for case in cases
-        for name in (*without_system.names_used(case), *case.names_in_graders)
-    }
+        for name in (() if head.with_inputs else without_system.names_used(case))
+    } | {name for case in cases for name in case.names_in_graders}
     own = {name for case in cases for name in proposed.names_used(case)} - of_the_test
     return base.arm.settings.vars | {k: v for k, v in head.arm.settings.vars.items() if k in own}
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from workbench.common.errors import InputError
 from workbench.common.text import LfsPointer, read_text, shown
+from workbench.evidence.design import PROPOSED, ArmName
 from workbench.graders.examples import example_files
 from workbench.procedures.git import Commits, Repository, fetch_large_files
 from workbench.scenario.difference import Line
@@ -29,19 +30,38 @@ class Change(Commits):
     scenario: str = ""
     files: int = 1  # How many were gated together.
     batches: int = 1  # How many of them had a change to run.
+    parts: int = 1  # How many results the whole report has.
+    arms: int = 1  # How many of this file's arms had a change to run. They share its cap.
+    # Sentences on what may alter behaviour and was not run. With any, the gate cannot pass.
+    untested: list[str] = field(default_factory=list)
+    # What was not run and alters no behaviour, each as part of a sentence.
+    left_out: list[str] = field(default_factory=list)
+    is_empty: bool = False  # The two sides have the very same files.
+    program_files: list[str] = field(default_factory=list)  # Changed ones that a program may read.
+    program_digest: str = ""
     notes: list[str] = field(default_factory=list)
     difference: list[Line] = field(default_factory=list)
+
+    @property
+    def title(self) -> str:
+        """The file, with the arm if both of its arms are tested."""
+        return f"{self.file} ({self.arm or PROPOSED} arm)" if self.arms > 1 else self.file
 
 
 @dataclass(frozen=True)
 class Side:
     top: Path  # The checkout, or a copy of a commit.
     scenario: Scenario
+    arm_name: ArmName | None = None  # These two are as in `Commits`.
+    with_inputs: bool = False
 
     @property
     def arm(self) -> Arm:
-        """The proposed arm, if there are two."""
-        return list(self.scenario.arms.values())[-1]
+        arms = self.scenario.arms
+        return arms[self.arm_name or list(arms)[-1]]
+
+    def taken_as(self, commits: Commits) -> "Side":
+        return replace(self, arm_name=commits.arm, with_inputs=commits.with_inputs)
 
     @property
     def paths(self) -> set[Path]:
@@ -51,8 +71,9 @@ class Side:
             for grader in case.graders
             for path in grader.files_read
         ]
-        settings = self.arm.settings
-        named = [*self.scenario.sources, *settings.paths, settings.fixture, *graded_by]
+        arms = [arm.settings for arm in self.scenario.arms.values()]
+        of_arms = [path for arm in arms for path in (*arm.paths, arm.fixture)]
+        named = [*self.scenario.sources, *of_arms, *graded_by]
         return set(filter(None, named))
 
     def holds(self, path: Path) -> bool:
@@ -137,7 +158,8 @@ def rewordings(base: Side, head: Side) -> dict[str, Case]:
         named = files_sent(head.arm, at_head[name]) if name in at_head else {}
         if not case.ends_in_an_input and (template := files_sent(head.arm, case).get(None)):
             named[None] = template
-        for place, old in prompt_files(base.arm, case).items():
+        taken = files_sent if head.with_inputs else prompt_files
+        for place, old in taken(base.arm, case).items():
             new = named.get(place) or _same_file(old, base, head)
             reworded[name] = _with_file(reworded.get(name, case), place, new)
     return reworded
@@ -147,7 +169,7 @@ def versions(scenario: Scenario, old: Arm, new: Arm) -> Iterator[tuple[PromptFil
     """Each prompt file that the cases use, as the base has it and as the head has it."""
     for case in scenario.written_cases.values():
         after = files_sent(new, case)
-        for place, before in prompt_files(old, case).items():
+        for place, before in files_sent(old, case).items():
             yield before, after[place]
 
 

@@ -50,7 +50,9 @@ def in_case(scenario: Scenario, name: str, *path: str | int) -> Place:
 def edit(scenario: Scenario, edits: Edits) -> Scenario:
     """Makes all of the edits, or none if the scenario would then not load. Returns it as edited."""
     files = {place.file.resolve() for place, _ in edits}
-    texts = {x: _edited(x, [each for each in edits if each[0].file.resolve() == x]) for x in files}
+    texts = {
+        x: edited_text(x, [each for each in edits if each[0].file.resolve() == x]) for x in files
+    }
     return _changed(scenario, texts, {})
 
 
@@ -73,7 +75,8 @@ def _cases_in(file: Path) -> list[Table]:
     return list(parse_toml(read_text(file), file)["case"])
 
 
-def _edited(file: Path, edits: Edits) -> str:
+def edited_text(file: Path, edits: Edits) -> str:
+    """The file's text with these edits. Nothing is written."""
     if file.suffix != ".toml":
         raise InputError(f"Only a TOML scenario can be changed here. Edit {shown(file)} by hand.")
     text = read_text(file)

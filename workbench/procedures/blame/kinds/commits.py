@@ -45,6 +45,7 @@ class CommitPieces(Pieces):
         repository = Repository.holding(scenario.file)
         top = repository.copy_of(commits.base) if commits.head else repository.top
         tests = Side(top, replace(scenario, arms={BASELINE: base if commits.head else head}))
+        tests = tests.taken_as(commits)
         self._history = history = _History(repository, scenario.file, tests)
         history.arm_at(commits.base)
         self._arms: list[Arm | None] = [base]  # None for a commit that does not load.
@@ -74,11 +75,11 @@ class CommitPieces(Pieces):
         if head:
             scenario = scenario_between(file, question.commits)
             old = scenario.arms[BASELINE]
-            tests = Side(before, replace(scenario, arms={BASELINE: old}))
+            tests = Side(before, replace(scenario, arms={BASELINE: old})).taken_as(question.commits)
             new = _History(repository, scenario.file, tests).arm_at(head)
             return replace(scenario, arms={BASELINE: old, PROPOSED: new})
         scenario = load_scenario(file)
-        tests = Side(repository.top, scenario)
+        tests = Side(repository.top, scenario).taken_as(question.commits)
         old = _History(repository, scenario.file, tests).arm_at(base)
         arms = {BASELINE: old, PROPOSED: tests.arm}
         return replace(scenario, arms=arms, copies={before: repository.top})
@@ -153,7 +154,7 @@ class _History:
         self.copies[top], where = commit[:7], f"At {commit[:7]}: "
         if not (top / name).exists():
             self._lend_tests(top)
-        side = read_side(top, name, where)
+        side = replace(tests, top=top, scenario=read_side(top, name, where).scenario)
         self._read |= _names_read(side)
         if tests.top == repository.top:
             refuse_outsiders(side, tests, repository.top)

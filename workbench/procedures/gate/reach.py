@@ -1,0 +1,153 @@
+"""What a change may alter beyond an arm's own keys: the files of its inputs, and its program."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from workbench.common.errors import InputError
+from workbench.common.places import NOTEBOOK, STORE
+from workbench.evidence.design import PROPOSED
+from workbench.procedures.gate.sides import Side, rewordings
+from workbench.procedures.git import Commits, Repository
+from workbench.sandbox.own_code import moved_paths
+from workbench.scenario.fingerprint import Digests, content_digest
+from workbench.scenario.model import Arm, Case, Scenario, digest
+from workbench.scenario.prompt_files import files_sent
+from workbench.scenario.runner_table import runner_class
+from workbench.scenario.scripts import programs_of, scripts_named
+from workbench.scenario.templates.values import files_of
+
+_PATH = re.compile(r"""(?:(?<![\w}/.-])/|~/|\$\{?HOME\}?"?/)[^\s"';|&<>()]*""")
+_VARIABLE = re.compile(r"\$\{?(\w+)")
+_WORD = re.compile(r"""[^\s"';|&<>()]+""")
+_PYTHON = re.compile(r"python[\d.]*|uv|poetry|pdm|hatch|pipenv")
+# With -I, -E or -S, or a PYTHONPATH of its own, Python does not run our start-up file.
+_WITHOUT_STARTUP = re.compile(r"""python[\d.]*["']?(\s+-\w+)*?\s+-[a-zA-Z]*[IES]\b|\benv\s+-i\b""")
+
+
+def inputs_not_run(scenario: Scenario, base: Side, head: Side) -> list[str]:
+    """Names each file or value that the head would send in another version than the gate does."""
+    arm, at_head = scenario.arms[PROPOSED], head.scenario.written_cases
+    reworded = replace(arm, rewordings=rewordings(base, replace(head, with_inputs=True)))
+    digests, found = Digests(scenario), []
+    for name, case in base.scenario.written_cases.items():
+        sent = files_sent(arm, case)
+        for place, file in files_sent(reworded, case).items():
+            if place not in sent or sent[place].text != file.text:
+                found.append(head.name_of(file.path))
+        for value in set(arm.names_used(case)) - case.vars.keys():
+            used = arm.settings.vars.get(value)
+            if (asked := head.arm.settings.vars.get(value, used)) and asked != used:
+                found += map(head.name_of, files_of({value: asked}) or [Path(f"`vars.{value}`")])
+        old = _input_files(arm, case)
+        new = _input_files(head.arm, at_head.get(name, case))
+        for key in old | new:
+            before = old.get(key)
+            # If its case is gone, the file may still be in use.
+            after = head.top / base.name_of(new.get(key) or old[key])
+            if after.exists() and not (before and digests.path(before) == digests.path(after)):
+                found.append(head.name_of(after))
+    return sorted(set(found))
+
+
+def _input_files(arm: Arm, case: Case) -> dict[str, Path]:
+    """The fixture, images and files of values that a case's runs are given, by their keys."""
+    files = {f"image {number}": image.path for number, image in enumerate(case.images)}
+    for name in case.vars.keys() & arm.names_used(case):
+        files |= {f"vars.{name}": file for file in files_of({name: case.vars[name]})}
+    fixture = case.overrides.get("fixture", arm.settings.fixture)
+    if fixture and (programs_of(arm.settings) or runner_class(arm.settings.runner).runs_program):
+        files["fixture"] = fixture
+    return files
+
+
+def program_changes(
+    repository: Repository, commits: Commits, base: Side, head: Side
+) -> tuple[list[str], list[str]]:
+    """The changed files that the arm's program may read, and those that `depends_on` rules out."""
+    if not any(programs_of(side.arm.settings) for side in (base, head)):
+        return [], []
+    changed = [name for name in repository.changed(commits) if not _is_a_record(Path(name))]
+    if (patterns := base.scenario.experiment.depends_on) is None:
+        return changed, []
+    for pattern in patterns:
+        if not (pattern.startswith("!") or repository.has_files(commits.base, pattern)):
+            raise InputError(
+                f"{base.name_of(base.scenario.file)}: `{pattern}` in `depends_on` matches no file "
+                "in the base. Write it as a path from the top of the repository, and merge that."
+            )
+    read = set(repository.changed(commits, patterns) if patterns else ())
+    for side in (base, head):
+        scripts = (x for program in programs_of(side.arm.settings) for x in scripts_named(*program))
+        read.update(map(side.name_of, (*scripts, *side.arm.settings.paths)))
+    outside = beyond_the_scenario([x for x in changed if x not in read], base, head)
+    return [name for name in changed if name in read], outside
+
+
+def _is_a_record(file: Path) -> bool:
+    """Whether Workbench or Python wrote it by running."""
+    return file.name == NOTEBOOK or not {STORE, "__pycache__"}.isdisjoint(file.parts)
+
+
+def beyond_the_scenario(names: list[str], *sides: Side) -> list[str]:
+    """Those of these files that are no scenario, prompt, rows or fixture on any side."""
+    own = set()
+    for side in sides:
+        fixtures = [case.overrides.get("fixture") for case in side.scenario.written_cases.values()]
+        paths = filter(None, [*side.scenario.sources, side.arm.settings.fixture, *fixtures])
+        own |= {Path(side.name_of(path)) for path in paths}
+    return [name for name in names if own.isdisjoint([Path(name), *Path(name).parents])]
+
+
+def digest_of_edits(repository: Repository, commits: Commits, names: list[str]) -> str:
+    """A digest of these files in the working tree. Untracked ones may be a program's own logs."""
+    if commits.head or not names:
+        return ""
+    files = {name: repository.top / name for name in repository.tracked().intersection(names)}
+    return digest({name: file.is_file() and content_digest(file) for name, file in files.items()})
+
+
+def shared_code(base: Side, checkout: Path) -> Iterator[str]:
+    """Says why the base's program might run the same code as the head's."""
+    for command, _ in programs_of(base.arm.settings):
+        for written in _PATH.findall(command):
+            path = os.path.expandvars(os.path.expanduser(written.replace('"', "")))  # noqa: PTH111
+            if (moved := moved_paths(path, checkout, base.top)) != path:
+                yield (
+                    f"both sides run the checkout's {base.name_of(Path(moved))}, which a `command` "
+                    "names by its full path. Reach it through $WORKBENCH_SCENARIO_DIR"
+                )
+    command = dict(base.arm.settings).get("command")
+    if command and not _leads_to_its_side(command, base, checkout):
+        yield (
+            "the `command` names nothing of the repository, so both sides may run one installed "
+            "program. Start it from $WORKBENCH_SCENARIO_DIR, or set `depends_on = []` if it uses "
+            "no file here"
+        )
+
+
+def _leads_to_its_side(command: str, base: Side, checkout: Path) -> bool:
+    """Whether it names its scenario's folder, or anything else that `on_own_side` redirects."""
+    variables = _VARIABLE.findall(command)
+    if "WORKBENCH_SCENARIO_DIR" in variables:
+        return True
+    words = _WORD.findall(command)
+    programs = list(filter(None, map(shutil.which, words)))
+    paths = [*programs, *(os.environ.get(name, "") for name in variables)]
+    if any(moved_paths(path, checkout, base.top) != path for path in paths):
+        return True
+    if _WITHOUT_STARTUP.search(command) or "PYTHONPATH=" in command:
+        return False
+    names = (Path(word).name for word in words)
+    return any(map(_PYTHON.fullmatch, names)) or any(map(_is_a_python_script, programs))
+
+
+def _is_a_python_script(program: str) -> bool:
+    if not os.access(program, os.R_OK):
+        return False
+    with Path(program).open("rb") as file:
+        start = file.read(300)
+    return start.startswith(b"#!") and b"python" in start

@@ -95,6 +95,7 @@ class Resources:
                 with self._refusing(f"case `{case.name}`, grader `{spec.label}`"):
                     self._graders[id(spec)] = grader = make_grader(spec)
                 grader.isolated = self._scenario.experiment.isolate and spec.runs_program
+                grader.checkout = self._scenario.checkout
                 if grader.runner:
                     grader.runner.variables = self._variables
         return [self._graders[id(spec)] for spec in case.graders]

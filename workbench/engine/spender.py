@@ -140,7 +140,7 @@ class Spender:
         Raises RunError, NoRoom or Abandoned.
         """
         attempt, isolate = 0, self._setup.scenario.experiment.isolate
-        checkout = next(iter(self._setup.scenario.copies.values()), None)
+        checkout = self._setup.scenario.checkout
         while True:
             await self._wait_for_turn(ticket)
             try:

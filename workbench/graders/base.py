@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from pathlib import Path
 from typing import ClassVar, Protocol
 
 from workbench.common.money import ZERO
@@ -51,6 +52,7 @@ class Grader(Protocol):
     reads_steps: bool = False
     # Any program that it runs goes under bubblewrap. The engine sets this.
     isolated: bool = False
+    checkout: Path | None = None  # The repository, if the arms are sides of a change to it.
     # The model that it asks, which the engine checks, opens and closes.
     runner: Runner | None = None
 

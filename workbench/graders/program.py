@@ -12,6 +12,7 @@ from workbench.common.text import one_line
 from workbench.evidence.design import Outcome
 from workbench.graders.base import Grader, Output
 from workbench.sandbox.isolation import NotIsolated, run_isolated, without_keys
+from workbench.sandbox.own_code import on_own_side
 from workbench.sandbox.process import run_process
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.keys import fields
@@ -91,6 +92,8 @@ class ProgramGrader(Grader):
             inherited = without_keys(inherited)
         # Python holds back what it prints to a pipe, which would delay the panel.
         env = {**inherited, "PYTHONUNBUFFERED": "1", **self.environment(output, text_file)}
+        if self.checkout:
+            env = on_own_side(env, self.checkout)
         try:
             async with asyncio.timeout(self.spec.timeout_s):
                 code = await run(

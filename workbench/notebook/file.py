@@ -149,7 +149,7 @@ def add_hypothesis(
     claim: str, scenario: Scenario, copied_from: Scenario | None = None
 ) -> Hypothesis:
     """`copied_from` has the real prompts, if those of `scenario` are copies."""
-    source = copied_from and name_within(scenario.root, copied_from.file)
+    source = name_within(scenario.root, copied_from.file) if copied_from else None
     claim, file = typed_text(claim, "claim"), name_within(scenario.root, scenario.file)
     return notebook.append(
         scenario.root,

@@ -361,6 +361,11 @@ class Scenario:
         dropped = tuple(name for name in self.inputs_of if name not in kept)
         return replace(self, cases=chosen, left_out=self.left_out + dropped)
 
+    @property
+    def checkout(self) -> Path | None:
+        """The repository, if the arms are the two sides of a change to it."""
+        return next(iter(self.copies.values()), None)
+
     def in_checkout(self, path: Path) -> Path:
         moved = (to / path.relative_to(at) for at, to in self.copies.items() if at in path.parents)
         return next(moved, path)

@@ -24,8 +24,11 @@ _PATH = re.compile(r"""(?:(?<![\w}/.-])/|~/|\$\{?HOME\}?"?/)[^\s"';|&<>()]*""")
 _VARIABLE = re.compile(r"\$\{?(\w+)")
 _WORD = re.compile(r"""[^\s"';|&<>()]+""")
 _PYTHON = re.compile(r"python[\d.]*|uv|poetry|pdm|hatch|pipenv")
-# With -I, -E or -S, or a PYTHONPATH of its own, Python does not run our start-up file.
-_WITHOUT_STARTUP = re.compile(r"""python[\d.]*["']?(\s+-\w+)*?\s+-[a-zA-Z]*[IES]\b|\benv\s+-i\b""")
+# With -I or -E, or a PYTHONPATH that drops ours, Python does not run `sandbox/python_startup`.
+_WITHOUT_STARTUP = re.compile(
+    r"""python[\d.]*["']?(\s+-\w+)*?\s+-[a-zA-Z]*[IE][a-zA-Z]*\b"""
+    r"|\bPYTHONPATH=(?!\S*\$\{?(PYTHONPATH|WORKBENCH_SCENARIO_DIR))"
+)
 
 
 def inputs_not_run(scenario: Scenario, base: Side, head: Side) -> list[str]:
@@ -120,8 +123,13 @@ def shared_code(base: Side, checkout: Path) -> Iterator[str]:
                     f"both sides run the checkout's {base.name_of(Path(moved))}, which a `command` "
                     "names by its full path. Reach it through $WORKBENCH_SCENARIO_DIR"
                 )
-    command = dict(base.arm.settings).get("command")
-    if command and not _leads_to_its_side(command, base, checkout):
+        if found := _WITHOUT_STARTUP.search(command):
+            yield (
+                f"with `{found[0]}` in a `command`, both sides may import one installed package. "
+                "Remove that"
+            )
+    own = dict(base.arm.settings).get("command")
+    if own and not _leads_to_its_side(own, base, checkout):
         yield (
             "the `command` names nothing of the repository, so both sides may run one installed "
             "program. Start it from $WORKBENCH_SCENARIO_DIR, or set `depends_on = []` if it uses "
@@ -139,8 +147,6 @@ def _leads_to_its_side(command: str, base: Side, checkout: Path) -> bool:
     paths = [*programs, *(os.environ.get(name, "") for name in variables)]
     if any(moved_paths(path, checkout, base.top) != path for path in paths):
         return True
-    if _WITHOUT_STARTUP.search(command) or "PYTHONPATH=" in command:
-        return False
     names = (Path(word).name for word in words)
     return any(map(_PYTHON.fullmatch, names)) or any(map(_is_a_python_script, programs))
 

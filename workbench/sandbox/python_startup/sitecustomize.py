@@ -1,7 +1,7 @@
 """Makes a Python program import one side of a change, wherever its package was installed from.
 
-Python runs this file as it starts, because `sandbox/own_code.py` puts its folder on PYTHONPATH. That
-is the user's own Python, so this imports nothing of Workbench and asks for no recent version.
+Python runs this file as it starts, because `sandbox/own_code.py` puts its folder on PYTHONPATH.
+That is the user's own Python, so this imports nothing of Workbench and needs no recent version.
 """
 
 from __future__ import annotations
@@ -39,12 +39,12 @@ class SideFinder:
         found = (each.find_spec(name, None) for each in sys.meta_path if each is not self)
         if not (usual := next(filter(None, found), None)):
             return None
-        places = usual.submodule_search_locations or [usual.origin if usual.has_location else None]
-        for place in filter(None, places):
+        file = usual.origin if usual.has_location else None
+        for place in usual.submodule_search_locations or ([file] if file else []):
             folder = Path(place).parent
             if project := self._projects.get(folder / name):
                 folders = [project / "src", project]
-            elif self.on_side(place):
+            elif self._side != self._checkout and self.on_side(place):
                 folders = [self.on_side(str(folder)) or folder]
             else:
                 continue

@@ -1,0 +1,86 @@
+"""What is adopted reaches the real prompt, and the gate then guards it."""
+
+import pytest
+
+from tests.support.github import KEYS, Repository
+from workbench.investigation.adopt.originals import with_edit
+from workbench.procedures.gate.hypothesis import hypothesis_from
+from workbench.store import batches
+from workbench.store.database import Store
+
+NOTEBOOK = {"notebook.toml": "format = 1\n"}
+
+
+@pytest.mark.parametrize("winner", ['["base.md", "fix.md"]', '["fix.md"]'])
+@pytest.mark.parametrize("file", ["s.toml", "branch.toml"])
+def test_a_wrecked_prompt_fails_the_gate_after_an_adoption(project, server, file, winner):
+    proposed = f"[proposed]\nsystem = {winner}\n"
+    files = NOTEBOOK | {"fix.md": "FIX\n", "branch.toml": f'extends = "s.toml"\n{proposed}'}
+    keys = f"# Mine.\n{KEYS}{proposed if file == 's.toml' else ''}"
+    repository = Repository(project, keys, files=files)
+    server.answer = lambda got: f"{'good' if 'FIX' in got.system else 'bad'} {got.number}"
+    project.run("add", "The fix helps", "--scenario", file)
+    assert project.json("test", "H1").json["status"] == "supported"
+    assert project.run("adopt", "H1", "--yes").code == 0
+    assert "[proposed]" not in (project.root / file).read_text()
+    assert "# Mine." in (project.root / "s.toml").read_text()
+    repository.commit()
+    project.write("base.md", "Wrecked.\n")
+    for gated in dict.fromkeys(["s.toml", file]):
+        assert project.run("gate", gated, "--base", "HEAD").code == 1
+
+
+@pytest.mark.parametrize(
+    ("head", "mended", "doubted"),
+    [
+        ("You write.\nBROKEN\n", "You write.\n", False),
+        ("Hello.\nYou write.\nBROKEN\nBye.\n", "Hello.\nYou write.\nBye.\n", True),
+    ],
+)
+def test_what_blame_found_is_adopted_in_the_real_prompt(project, head, mended, doubted):
+    Repository(project, KEYS.replace("usd = 1", "usd = 9"), files=NOTEBOOK)
+    project.write("base.md", head)
+    assert project.run("blame", "s.toml", "--base", "main", "--add").code == 0
+    ran = project.json("adopt", "H1", "--yes")
+    assert (ran.json["wrote"], (project.root / "base.md").read_text()) == (["base.md"], mended)
+    assert ("other_edits_kept" in [each["kind"] for each in ran.json["doubts"]]) == doubted
+    assert project.json("notebook").json["hypotheses"][0]["adopted"]
+
+
+def test_nothing_is_adopted_if_the_real_prompt_has_no_place_for_it(project):
+    Repository(project, KEYS.replace("usd = 1", "usd = 9"), files=NOTEBOOK).break_prompt()
+    project.run("blame", "s.toml", "--base", "main", "--add")
+    project.write("base.md", "All new.\n")
+    ran = project.run("adopt", "H1", "--yes")
+    assert (ran.code, "s.toml" in ran.err) == (2, True)
+    assert not project.json("notebook").json["hypotheses"][0]["adopted"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "text"),
+    [("", "You write.\n"), ("skills = ['k.md']", "---\nname: k\n---\nBe kind.\n")],
+)
+def test_undoing_what_the_gate_found_is_adopted_in_the_real_prompt(project, keys, text):
+    file = "k.md" if keys else "base.md"
+    repository = Repository(project, KEYS + keys, files=NOTEBOOK | {file: text})
+    project.write(file, text + "BROKEN\n")
+    assert repository.gate().code == 1
+    hypothesis_from(project.root, batches.get(Store(project.root), 1), "kind")
+    project.run("test", "H1")
+    assert project.json("adopt", "H1", "--yes").json["wrote"] == [file]
+    assert (project.root / file).read_text() == text
+
+
+@pytest.mark.parametrize(
+    ("text", "old", "new", "edited"),
+    [
+        ("xabcy", "abc", "ac", "xacy"),
+        ("xacy", "ac", "abc", "xabcy"),
+        ("xabcy", "ac", "abc", "xabcy"),
+        ("xabcy", "abc", "zbw", "xzbwy"),
+        ("xacy", "abc", "ac", None),
+        ("xy", "ac", "abc", None),
+    ],
+)
+def test_an_edit_is_carried_over_line_by_line(text, old, new, edited):
+    assert with_edit(*map("\n".join, (text, old, new))) == (edited and "\n".join(edited))

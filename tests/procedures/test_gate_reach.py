@@ -1,0 +1,295 @@
+"""The gate is green only on what it ran: any other change exits 3, or is said to be left out."""
+
+import json
+import subprocess
+import sys
+import sysconfig
+
+import pytest
+
+from tests.support.agents import agent
+from tests.support.github import CASES, KEYS, GitHub, Repository
+from tests.support.provider import says
+from workbench.procedures.gate.hypothesis import hypothesis_from
+from workbench.store import batches
+from workbench.store.database import Store
+
+DIR = "$WORKBENCH_SCENARIO_DIR"
+RUN = f'sh "{DIR}/run.sh"'
+SCRIPTS = {"run.sh": f'cat "{DIR}/lib/word"; echo " $$"', "lib/word": "good"}
+BOTH = KEYS + '[proposed]\nsystem = ["base.md", "fix.md"]\n'
+
+
+def bad_if_broken_anywhere(got):
+    return f"{'bad' if 'BROKEN' in json.dumps(got.body) else 'good'} {got.number}"
+
+
+def program(project, command=RUN, keys="", files=SCRIPTS, cases=CASES):
+    text = f"runner = 'command'\ncommand = '{command}'\nmax_run_usd = 0\nruns = 12\n{keys}\n{cases}"
+    return Repository(project, files={"s.toml": text, **files})
+
+
+def test_the_baseline_is_gated_though_a_proposed_arm_is_left_in_the_file(project):
+    repository = Repository(project, KEYS + '[proposed]\nsystem = ["fix.md"]\n')
+    repository.break_prompt()
+    ran = repository.gate()
+    assert (ran.code, ran.json["arm"], ran.json["other_arm"]) == (1, "baseline", None)
+    blamed = project.run("blame", "s.toml", "--base", "main")
+    assert (blamed.code, "BROKEN" in blamed.out) == (0, True)
+
+
+@pytest.mark.parametrize("hurt", ["baseline", "proposed"])
+def test_two_changed_arms_are_both_gated_and_the_worse_stands_for_the_file(project, server, hurt):
+    repository = Repository(project, BOTH, files={"fix.md": "FIX"})
+    repository.break_prompt()
+    server.answer = lambda got: (
+        bad_if_broken_anywhere(got) if ("FIX" in got.system) == (hurt == "proposed") else "good"
+    )
+    ran = repository.gate()
+    assert (ran.code, ran.json["passed"], ran.json["arm"]) == (1, False, hurt)
+    assert ran.json["other_arm"]["passed"]
+
+
+@pytest.mark.parametrize(("cap", "flags"), [("0.1", []), ("1", ["--budget-usd", "0.1"])])
+def test_two_arms_share_the_cap(project, server, cap, flags):
+    repository = Repository(project, BOTH.replace("budget_usd = 1", f"budget_usd = {cap}"))
+    project.write("base.md", "You write well.\n")
+    assert repository.gate(*flags).code == 3
+    assert 0.05 < server.billed <= 0.1
+
+
+INPUTS = {
+    "prompt_file": ("", "prompt_file = 'in.md'"),
+    "turn": ("", "turns = [{ role = 'user', content_file = 'in.md' }]"),
+    "vars": ("vars.rules = { file = 'in.md' }", "prompt = 'Greet. {{rules}}'"),
+    "skill": ("skills = ['in.md']", "prompt = 'Greet.'"),
+}
+
+
+def with_input(project, keys, case):
+    cases = CASES.replace('prompt = "Greet."', case)
+    repository = Repository(project, KEYS + keys, cases, {"in.md": "Be kind."})
+    project.server.answer = bad_if_broken_anywhere
+    return repository
+
+
+@pytest.mark.parametrize("setup", INPUTS.values(), ids=INPUTS)
+def test_a_file_that_is_sent_is_tested(project, setup):
+    repository = with_input(project, *setup)
+    project.write("in.md", "BROKEN")
+    ran = repository.gate()
+    assert (ran.code, "+ BROKEN" in ran.json["diff"]) == (1, True)
+    added = hypothesis_from(project.root, batches.get(Store(project.root), 1), "kind")
+    assert project.json("test", added.id).json["status"] == "supported"
+
+
+def test_a_value_that_is_written_in_an_extended_file_is_tested(project, server):
+    files = {"t.toml": "extends = 's.toml'"}
+    cases = CASES.replace("Greet.", "Greet {{how}}.")
+    repository = Repository(project, KEYS + "vars.how = 'kindly'", cases, files)
+    server.answer = bad_if_broken_anywhere
+    repository.edit("kindly", "BROKEN")
+    assert repository.gate(files=["t.toml"]).code == 1
+
+
+@pytest.mark.parametrize("setup", ["prompt_file", "vars"])
+def test_an_input_that_changes_along_with_the_prompt_cannot_pass(project, server, setup):
+    repository = with_input(project, *INPUTS[setup])
+    project.write("in.md", "BROKEN")
+    project.write("base.md", "You write well.\n")
+    ran = repository.gate("--allow-unclear", "--junit", "out.xml", "--receipts", "receipts")
+    assert (ran.code, ran.json["passed"]) == (3, False)
+    assert ran.json["summary"].startswith("The change to in.md was not tested")
+    assert 'errors="1"' in (project.root / "out.xml").read_text()
+    assert project.run("receipts", "base.md").code != 0
+
+
+@pytest.mark.parametrize(
+    ("case", "file"),
+    [
+        ("prompt = '{{rules}}'\nvars.rules = { file = 'in.md' }", "in.md"),
+        ("prompt = 'Look.'\nimages = ['in.png']", "in.png"),
+    ],
+)
+def test_a_file_of_one_case_is_named_as_untested(project, server, case, file):
+    project.write("in.png", b"old")
+    repository = with_input(project, "", case)
+    project.write(file, b"new")
+    ran = repository.gate("--allow-unclear")
+    assert (ran.code, server.received, file in ran.json["summary"]) == (3, [], True)
+
+
+def test_a_files_name_cannot_end_the_hidden_verdict_of_a_comment(project, monkeypatch):
+    project.write("a-->b.png", b"old")
+    repository = with_input(project, "", "prompt = 'Look.'\nimages = ['a-->b.png']")
+    project.write("a-->b.png", b"new")
+    github = GitHub(repository, monkeypatch)
+    assert project.run("gate", "s.toml", "--pr", 7).code == 3
+    assert github.comments[0]["body"].splitlines()[1].count("-->") == 1
+
+
+@pytest.mark.parametrize(("where", "code"), [("arm", 1), ("case", 3)])
+def test_a_changed_fixture_does_not_pass(project, where, code):
+    keys = {"keys": "fixture = 'lib'"} if where == "arm" else {"cases": CASES + "fixture = 'lib'"}
+    repository = program(project, "cat word", **keys)
+    project.write("lib/word", "bad")
+    assert repository.gate().code == code
+
+
+def test_edits_to_the_tests_and_new_scenarios_are_said_to_be_left_out(project, server):
+    repository = Repository(project)
+    assert "the same as the base" in repository.gate().json["summary"]
+    repository.edit('"kind"', '"renamed"')
+    project.write("new.toml", "extends = 's.toml'")
+    ran = repository.gate(files=["*.toml"])
+    assert (ran.code, server.received) == (0, [])
+    assert ran.json["summary"].endswith(
+        "Not tested: new.toml, which the base does not have; its edits to the tests in s.toml."
+    )
+
+
+@pytest.mark.parametrize("keys", ["", "files = ['run.sh']", "depends_on = ['lib']"])
+@pytest.mark.parametrize("committed", [False, True])
+def test_a_program_runs_when_a_file_that_it_does_not_list_changes(project, keys, committed):
+    repository = program(project, keys=keys)
+    assert repository.gate().json["changed"] is False
+    project.write("lib/word", "bad")
+    if committed:
+        repository.commit()
+    ran = repository.gate(*(["--head", "HEAD"] if committed else []))
+    assert (ran.code, "lib/word" in ran.json["diff"]) == (1, True)
+    assert "identical_arms" not in [each["kind"] for each in ran.json["doubts"]]
+
+
+def test_an_untracked_file_is_a_change(project):
+    repository = program(project, files={"run.sh": f'echo good; cat "{DIR}"/*.txt; true'})
+    project.write("new.txt", "bad")
+    assert repository.gate().code == 1
+
+
+@pytest.mark.parametrize(
+    ("patterns", "file", "runs"),
+    [
+        (["lib"], "README.md", False),
+        (["!*.md"], "README.md", False),
+        (["!*.md"], "lib/new", True),
+        (["lib/**/*"], "lib/new", True),
+        (["lib/*"], "lib/deep/new", True),
+        ([], "lib/new", False),
+        ([], "run.sh", True),
+    ],
+)
+def test_depends_on_narrows_what_starts_a_program(project, patterns, file, runs):
+    repository = program(project, keys=f"depends_on = {patterns}")
+    project.write(file, "echo good")
+    summary = (ran := repository.gate("--runs", 1)).json["summary"]
+    assert (ran.json["changed"], "1 changed file outside `depends_on`" in summary) == (
+        runs,
+        not runs,
+    )
+
+
+def test_a_change_cannot_narrow_its_own_gate_and_a_typo_is_refused(project):
+    repository = program(project)
+    repository.edit("runs = 12", "runs = 12\ndepends_on = ['lbi']")
+    project.write("lib/word", "bad")
+    assert repository.gate().code == 1
+    repository.commit()
+    ran = project.run("gate", "s.toml", "--base", "HEAD")
+    assert (ran.code, "`lbi` in `depends_on` matches no file" in ran.err) == (2, True)
+
+
+def test_a_tools_script_is_a_program_too(project):
+    tool = f"max_run_usd = 0.1\n[[tool]]\nname = 'look'\ncommand = '{RUN}'\n"
+    repository = Repository(project, KEYS + tool, files=SCRIPTS)
+    project.write("lib/word", "bad")
+    assert repository.gate("--runs", 1).json["changed"]
+
+
+def test_a_gate_is_not_resumed_on_other_code(project):
+    repository = program(project, keys="budget_runs = 2")
+    project.write("lib/word", "bad")
+    assert repository.gate().code == 3
+    project.write("lib/word", "good again")
+    assert "program's files changed since B1" in project.run("resume", "B1").err
+
+
+FINDER = """
+import importlib.util, sys
+class Finder:
+    def find_spec(self, name, path=None, target=None):
+        if name == "shop":
+            return importlib.util.spec_from_file_location(name, {!r})
+sys.meta_path.append(Finder())
+"""
+
+
+def python_with_the_package(project, how, monkeypatch):
+    """A Python in the checkout that finds `shop` as each way of installing it would."""
+    root, venv = project.root, project.root / ".venv"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
+    site = sysconfig.get_path("purelib", vars={"base": ".venv"})
+    if how == "PYTHONPATH":
+        monkeypatch.setenv("PYTHONPATH", str(root / "src"))
+    elif how == "editable path":
+        project.write(f"{site}/shop.pth", str(root / "src"))
+    elif how == "editable finder":
+        project.write(f"{site}/shop.pth", "import shop_finder")
+        project.write(f"{site}/shop_finder.py", FINDER.format(f"{root}/src/shop/__init__.py"))
+    else:
+        project.write(f"{site}/shop/__init__.py", "WORD = 'good, as installed'")
+        project.write(f"{site}/shop-1.dist-info/RECORD", "shop/__init__.py,,\n")
+        origin = json.dumps({"url": root.as_uri(), "dir_info": {}})
+        project.write(f"{site}/shop-1.dist-info/direct_url.json", origin)
+    return venv / "bin/python"
+
+
+PACKAGE = {
+    ".gitignore": ".venv",
+    "src/shop/__init__.py": "from shop.words import WORD",
+    "src/shop/words.py": "WORD = 'good'",
+}
+
+
+@pytest.mark.parametrize("how", ["PYTHONPATH", "editable path", "editable finder", "copied"])
+def test_each_side_imports_its_own_package(project, monkeypatch, how):
+    python = python_with_the_package(project, how, monkeypatch)
+    repository = program(project, f'{python} -c "import shop; print(shop.WORD)"', files=PACKAGE)
+    project.write("src/shop/words.py", "WORD = 'bad one'")
+    assert repository.gate().verdicts == ["worse"]
+
+
+def test_a_grader_imports_the_bases_package(project, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(project.root / "src"))
+    check = f'{sys.executable} -c "import shop; exit(shop.WORD not in input())"'
+    cases = CASES.replace('not_contains = "bad"', f"command = '{check}'")
+    repository = Repository(project, cases=cases, files=PACKAGE)
+    repository.break_prompt()
+    project.write("src/shop/words.py", "WORD = ''")
+    assert repository.gate().verdicts == ["worse"]
+
+
+@pytest.mark.parametrize(
+    ("command", "why"),
+    [
+        ("cat {root}/lib/word", "by its full path"),
+        ("echo good", "names nothing of the repository"),
+        (f'{sys.executable} -I -c "print(1)"', "one installed package"),
+    ],
+)
+def test_a_program_that_may_be_the_same_on_both_sides_cannot_pass(project, command, why):
+    repository = program(project, command.format(root=project.root))
+    project.write("lib/word", "good, perhaps")
+    ran = repository.gate("--allow-unclear", "--runs", 2)
+    assert (ran.code, why in ran.json["summary"], "lib/word" in ran.json["summary"]) == (3, 1, 1)
+
+
+@pytest.mark.parametrize(("edit", "doubted"), [("'a' ", True), ("'b'", False)])
+def test_equal_requests_from_a_changed_program_are_a_doubt(project, server, edit, doubted):
+    repository = Repository(project)
+    server.answer = lambda got: says(got, "good")
+    agent(project, "print(ask('a'))")
+    repository.commit()
+    repository.edit("'a'", edit, "agent.py")
+    doubts = project.json("gate", "s.toml", "--base", "HEAD").json["doubts"]
+    assert ("equal_requests" in [each["kind"] for each in doubts]) == doubted

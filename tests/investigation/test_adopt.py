@@ -85,7 +85,7 @@ def test_the_baseline_sends_what_the_winner_sent(project, server, won, baseline,
     assert (ran.code, ran.json["adopted"], ran.json["wrote"]) == (0, True, list(written))
     changed = {x: text.decode() for x, text in contents(project).items() if text != before[x]}
     assert "[[adoption]]" in changed.pop("notebook.toml")
-    assert changed == written
+    assert changed == written | {"s.toml": 'extends = "base.toml"\n'}
     project.run("measure", "s.toml", "--runs", 1)
     assert server.received[-1].system == sent
     assert reads(project) == ADOPTED
@@ -159,7 +159,8 @@ def test_a_setting_reads_as_adopted_once_the_baseline_has_it(project, won):
 
 def test_an_adopted_finding_stays_so_until_the_prompt_is_edited(project, server, won):
     won()
-    assert "Remove its [proposed] table" in project.run("adopt", "H1", "--yes").out
+    tested = (project.root / "s.toml").read_text()
+    assert "Removed [proposed] from s.toml" in project.run("adopt", "H1", "--yes").out
     shutil.rmtree(project.root / ".workbench")
     assert "supported (adopted)" in project.run("notebook").out
     for name in ("report.md", "report.html"):
@@ -176,6 +177,7 @@ def test_an_adopted_finding_stays_so_until_the_prompt_is_edited(project, server,
     assert "a.md changed since it was adopted" in project.run("notebook").out
     assert project.run("adopt", "H1", "--yes").code == 2
     project.write("a.md", "A\n")
+    project.write("s.toml", tested)
     assert reads(project) == CURRENT
     assert project.run("adopt", "H1", "--yes").code == 0
     project.write("s.toml", 'extends = "base.toml"\n')
@@ -183,10 +185,14 @@ def test_an_adopted_finding_stays_so_until_the_prompt_is_edited(project, server,
     assert reads(project) == ADOPTED
 
 
-def test_testing_it_after_a_later_edit_is_warned_of(project, won):
+def test_testing_it_after_a_later_edit_is_refused_or_warned_of(project, won):
     won()
+    tested = (project.root / "s.toml").read_text()
     project.run("adopt", "H1", "--yes")
     project.write("a.md", "A, edited\n\nFIX\n")
+    ran = project.run("test", "H1")
+    assert (ran.code, "no longer has a proposed arm" in ran.err) == (2, True)
+    project.write("s.toml", tested)
     assert "H1 was adopted" in project.run("test", "H1", "--runs", 8).err
 
 

@@ -60,11 +60,11 @@ def test_dropping_the_case_does_not_hide_an_edit_of_its_file(project):
     assert repository.gate().code == 1
 
 
-def test_a_file_without_placeholders_is_still_the_tests_input(project, server):
+def test_a_file_without_placeholders_is_tested_too(project, server):
     repository = repository_with(project, text="Greet Ann.")
     project.write("prompt.md", "Greet {{content}} twice.")
-    ran = repository.gate()
-    assert (ran.code, server.received, "edits the input" in ran.json["notes"][0]) == (0, [], True)
+    assert repository.gate().verdicts == ["held"]
+    assert {got.prompt for got in server.received} == {"Greet Ann.", "Greet Ann twice."}
 
 
 def test_a_change_cannot_set_a_value_that_a_rule_uses(project):

@@ -31,6 +31,11 @@ def checked_for_adoption(scenario: Scenario, hypothesis: Hypothesis, book: Noteb
         )
     if Digests(scenario).fingerprint() == book.finding_of[adoption.finding].fingerprint:
         return scenario  # The adoption was undone, or is still to be made.
+    if PROPOSED not in scenario.arms:
+        raise InputError(
+            f"{name} was adopted, and {hypothesis.scenario} no longer has a proposed arm to test.",
+            NextStep("measure", "To check the baseline, {do}.", hypothesis.scenario),
+        )
     doubt = Doubt(
         "already_adopted",
         f"{name} was adopted, so its baseline may have the change already, and its proposed arm "

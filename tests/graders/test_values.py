@@ -98,15 +98,6 @@ def test_a_rule_means_what_it_says(project, server, rule, reply, expected):
 @pytest.mark.parametrize(
     ("rule", "expected", "warning"),
     [
-        (
-            "contains = '{{rivl}}'",
-            "pass",
-            "no value for {{rivl}}, so it takes the braces literally",
-        ),
-        ("matches = '{{rivl}}'", "pass", "Did you mean `rival`?"),
-        ("contains = '{{ rival | upper }}'", "fail", "takes `{{ rival | upper }}` literally"),
-        ("command = 'grep -qF {{rival}}'", "fail", 'Use "$WORKBENCH_VAR_RIVAL"'),
-        ("json_schema = { const = '{{rival}}' }", "fail", "does not fill in {{rival}} in its"),
         ("not_contains = '{{blank}}'", "no_signal", "{{blank}} is empty"),
         ("contains = '{{none}}'", "no_signal", "{{none}} is empty"),
         ("json = 'a > {{blank}}'", "no_signal", "{{blank}} is empty"),
@@ -129,9 +120,13 @@ def test_a_doubtful_rule_is_warned_of_before_spending(project, server, rule, exp
         ("command = 'echo $WORKBENCH_VAR_MOS'", "ticket,most\na,1", "`WORKBENCH_VAR_MOST`?"),
         ("command = 'echo $WORKBENCH_VAR_X'", "ticket,x\na," + "x" * 40_000, "too long"),
         ("contains = '{{x}}'", '{"ticket": "a", "x": "b"}\n{"ticket": "c"}', "line 2: no column"),
+        ("contains = '{{rivl}}'", "ticket,rival\na,b", "Did you mean `rival`?"),
+        ("contains = '{{ x | upper }}'", "ticket,x\na,b", "takes `{{ x | upper }}` literally"),
+        ("command = 'grep -qF {{x}}'", "ticket,x\na,b", 'Use "$WORKBENCH_VAR_X"'),
+        ("json_schema = { const = '{{x}}' }", "ticket,x\na,b", "does not fill in {{x}} in its"),
         ("equals = ['a', 'b']", "ticket\na", "should be one text"),
     ],
-    ids=range(7),
+    ids=range(11),
 )
 def test_a_rule_that_cannot_be_filled_is_refused(project, server, rule, rows, cause):
     on_rows(project, rule, rows, "rows.jsonl" if rows.startswith("{") else "rows.csv")
@@ -163,7 +158,7 @@ def test_each_row_is_graded_with_its_own_values_by_shared_graders(project, serve
 
 def test_a_value_never_runs_as_a_command(project):
     rows = f"ticket,x\na,$(touch {project.root}/ran)\n"
-    on_rows(project, """command = 'echo {{x}} "$WORKBENCH_VAR_X" $WORKBENCH_VAR_X'""", rows)
+    on_rows(project, """command = 'echo "$WORKBENCH_VAR_X" $WORKBENCH_VAR_X'""", rows)
     assert project.json("measure", "s.toml").counts() == [1, 0, 0, 0]
     assert not (project.root / "ran").exists()
 

@@ -38,7 +38,7 @@ def test_a_thread_gets_a_verdict_and_nothing_is_printed(project, server, capfd):
 
 def test_a_watcher_hears_each_doubt_once_and_as_early_as_it_is_known(project, server):
     server.answer, heard = lambda _: "good", Heard(server)
-    file = project.scenario("runs = 6\nparams = { seed = 1 }", fix=True)
+    file = project.scenario("runs = 6\nparams = { seed = 1, temperature = 0 }", fix=True)
     carry_out(RunFile(Compare(), file).prepare(), heard)
     in_each_arm = [("identical_replies", True)] * 2
     assert heard.doubts == [("fixed_seed", False), *in_each_arm]

@@ -138,7 +138,7 @@ def test_a_broken_stream_is_an_error_whose_text_is_kept_ungraded(
 
 def test_a_reply_cut_at_max_tokens_is_graded_and_marked(project, one_run):
     assert one_run(recorded("cut.json")).arm()["cut"] == 1
-    assert "1/1, 1 cut short" in project.run("measure", "s.toml").out
+    assert "1 no signal, 1 cut short" in project.run("measure", "s.toml").out
 
 
 @pytest.mark.parametrize(

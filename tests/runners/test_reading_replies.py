@@ -108,9 +108,10 @@ def test_inline_thinking_is_kept_and_not_graded(project, server, keys, answer):
     assert json.loads(details)["transcript"] == [{"type": "thinking", "text": "It is bad? No."}]
 
 
-def test_a_rule_that_looks_for_a_thinking_tag_is_warned_of(project):
+def test_a_rule_that_looks_for_a_thinking_tag_is_refused(project):
     project.graded_by("not_contains = '<think>'")
-    assert "the rule cannot see it" in project.json("measure", "s.toml").json["warnings"][0]
+    ran = project.run("measure", "s.toml")
+    assert ran.code == 2 and "the rule cannot see it" in ran.err
 
 
 def command(project, output, grader):

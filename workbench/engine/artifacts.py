@@ -8,11 +8,21 @@ from pathlib import Path
 from typing import Any
 
 from workbench.common import limits
-from workbench.common.secrets import Secrets
+from workbench.common.secrets import MASK, Secrets
 from workbench.sandbox.workspace import Workspace, copy_files, listing
 from workbench.scenario.model import digest
 from workbench.store.database import Store
 from workbench.store.runs import StoredRun, artifacts_folder
+
+
+def has_masked_files(run: StoredRun) -> bool:
+    """Whether a secret was masked in the stored copy of a file that the run wrote."""
+    files = (run.artifacts / name for name in run.files_written)
+    return any(MASK.encode() in file.read_bytes() for file in files if _is_searched(file))
+
+
+def _is_searched(file: Path) -> bool:
+    return file.is_file() and not file.is_symlink() and file.stat().st_size < limits.FILE_BYTES
 
 
 class Artifacts:
@@ -46,7 +56,7 @@ class Artifacts:
         shutil.rmtree(target, ignore_errors=True)  # Left by a store that was since deleted.
         copy_files(workspace.folder, target, written)
         for file in (target / name for name in written):
-            if file.is_file() and not file.is_symlink() and file.stat().st_size < limits.FILE_BYTES:
+            if _is_searched(file):
                 content = file.read_bytes()
                 if (hidden := self._secrets.hide_bytes(content)) != content:
                     file.unlink()

@@ -1,22 +1,22 @@
 """What may make a result mislead, said before a batch and after it."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from workbench.common.doubts import Doubt
-from workbench.common.errors import suggest
-from workbench.common.next_steps import NextStep
 from workbench.common.text import count
+from workbench.engine import void_tests
 from workbench.engine.setup import Setup
 from workbench.engine.specification import DATASET_PAIRS
 from workbench.evidence.design import BASELINE, PROPOSED, Design
+from workbench.evidence.figures import fisher_p
 from workbench.evidence.units import fewest_units
-from workbench.runners import inline_thinking
 from workbench.scenario.model import Scenario
 from workbench.scenario.settings import InheritedPrice
 from workbench.store import runs, steps
-from workbench.store.batch_runs import BatchRuns
+from workbench.store.batch_runs import BatchRuns, Tally
+from workbench.store.batches import StoredResult
 from workbench.store.database import Store
 
 _MANY_ROWS = 10
@@ -26,18 +26,7 @@ _ROWS_NAMED = 20
 def before(setup: Setup) -> Iterator[Doubt]:
     scenario = setup.scenario
     yield from scenario.doubts
-    yield from _rules_on_thinking(scenario)
-    if setup.arms_are_identical:
-        yield Doubt(
-            "identical_arms",
-            "The two arms are identical, so any difference between them is noise.",
-        )
-    if any("seed" in arm.settings.model_keys.params for arm in scenario.arms.values()):
-        yield Doubt(
-            "fixed_seed",
-            "`params` fixes a `seed`, so the repeats are not independent and the error rates "
-            "do not hold. Remove it.",
-        )
+    yield from void_tests.before(setup)
     unconfined = {
         arm.settings.runner
         for name, arm in scenario.arms.items()
@@ -179,22 +168,9 @@ def _many_rows(design: Design) -> Iterator[Doubt]:
         )
 
 
-def _rules_on_thinking(scenario: Scenario) -> Iterator[Doubt]:
-    """Warns of each rule that looks for a thinking tag, which is taken out before grading."""
-    systems = "".join(arm.system for arm in scenario.arms.values())
-    # The cases made from one file's rows share their graders.
-    graders = {id(spec): (spec, case) for case in scenario.cases for spec in case.graders}
-    for spec, case in graders.values():
-        if tag := inline_thinking.tag_in(repr(spec), systems + (case.prompt or "")):
-            yield Doubt(
-                "rule_on_thinking",
-                f"The rule `{spec.label}` names {tag}, but a block of thinking at the start of a "
-                "reply is taken out before grading, so the rule cannot see it. It is in the run's "
-                "transcript.",
-            )
-
-
-def after(store: Store, setup: Setup, batch_runs: BatchRuns) -> Iterator[Doubt]:
+def after(
+    store: Store, setup: Setup, batch_runs: BatchRuns, result: StoredResult
+) -> Iterator[Doubt]:
     for arm, replies in runs.identical_replies(store, batch_runs.batch):
         yield Doubt(
             "identical_replies",
@@ -207,7 +183,7 @@ def after(store: Store, setup: Setup, batch_runs: BatchRuns) -> Iterator[Doubt]:
             "nothing_reused",
             "No run of this baseline was stored, so `--reuse-baseline` did nothing.",
         )
-    yield from _saved_by_cutting(setup.design, batch_runs)
+    yield from _saved_by_cutting(setup.design, batch_runs, result)
     if unlike := runs.unlike_their_recording(store, batch_runs.batch):
         yield Doubt(
             "unlike_recording",
@@ -215,8 +191,7 @@ def after(store: Store, setup: Setup, batch_runs: BatchRuns) -> Iterator[Doubt]:
             "recorded answers all the same. That is expected if an arm changes the prompt of "
             "an earlier step. Otherwise the recording may no longer fit the program.",
         )
-    yield from _tools_never_offered(store, setup.scenario, batch_runs.batch)
-    yield from _crashing_graders(store, batch_runs.batch)
+    yield from void_tests.in_runs(store, setup, batch_runs.batch)
     yield from _lopsided_errors(batch_runs)
     yield from _equal_requests(store, setup.scenario, batch_runs)
 
@@ -244,30 +219,29 @@ def _equal_requests(store: Store, scenario: Scenario, batch_runs: BatchRuns) -> 
         )
 
 
-def _saved_by_cutting(design: Design, batch_runs: BatchRuns) -> Iterator[Doubt]:
-    """Warns where an arm may use less only because more of its replies were cut short."""
-    measured = {case.input for case in design.cases if case.metric not in (None, "score")}
-    cut = Counter(run.arm for run in batch_runs.runs.values() if run.cut and run.input in measured)
-    if cut[PROPOSED] <= cut[BASELINE]:
-        return
-    yield Doubt(
-        "saved_by_cutting",
-        f"The proposed arm had {count(cut[PROPOSED], 'reply', 'replies')} cut short, and the "
-        f"baseline {cut[BASELINE]:,}. A cut reply counts as a saving, so read them.",
-    )
-
-
-def _tools_never_offered(store: Store, scenario: Scenario, batch: int) -> Iterator[Doubt]:
-    """Warns of a tool's name that may be misspelt, since `not_calls` would then pass every run."""
-    specs = (spec for case in scenario.written_cases.values() for spec in case.graders)
-    named = dict.fromkeys(name for spec in specs for name in spec.tools_named)
-    if not named or (offered := runs.tools_offered(store, batch)) is None:
-        return
-    for name in (name for name in named if name not in offered):
-        hint = suggest(name, sorted(offered), "tools") if offered else "They were offered none."
+def _saved_by_cutting(
+    design: Design, batch_runs: BatchRuns, result: StoredResult
+) -> Iterator[Doubt]:
+    """Voids a saving that may be due to cut replies, if chance does not explain their number."""
+    measured = defaultdict(list)
+    for case in (case for case in design.cases if case.metric not in (None, "score")):
+        measured[case.group or case.name].append(case)
+    for name, cases in measured.items() if design.contrast else ():
+        before, after = (
+            Tally.of_all(batch_runs.tally(case, arm) for case in cases) for arm in design.arms
+        )
+        if after.cut <= before.cut:
+            continue
+        counts = [(each.cut, each.outcomes.total()) for each in (before, after)]
+        decisions = [result.groups.get(name), *(result.decisions.get(x.name) for x in cases)]
+        favoured = any(x and x.verdict in ("better", "held", "same") for x in decisions)
         yield Doubt(
-            "tool_never_offered",
-            f"A grader looks for calls of `{name}`, but no run was offered that tool. {hint}",
+            "saved_by_cutting",
+            f"The proposed arm had {count(after.cut, 'reply', 'replies')} cut short in `{name}`, "
+            f"and the baseline {before.cut:,}. A cut reply counts as a saving, so raise "
+            "`max_tokens`.",
+            favoured and fisher_p(counts[0], counts[1], "less") <= design.alpha,
+            name,
         )
 
 
@@ -283,18 +257,3 @@ def _lopsided_errors(batch_runs: BatchRuns) -> Iterator[Doubt]:
         f"The proposed arm had {errors[PROPOSED]} errors, and the baseline {errors[BASELINE]}. "
         "Errors enter no pass rate, so read them: they may hide its failures.",
     )
-
-
-def _crashing_graders(store: Store, batch: int) -> Iterator[Doubt]:
-    """Warns of a grader whose every failure is a traceback, since it may be what is broken."""
-    crashes: dict[str, list[str | None]] = {}
-    for check in runs.failed_checks(store, batch):
-        crashes.setdefault(check.grader, []).append(check.crash)
-    for grader, errors in crashes.items():
-        if all(errors):
-            yield Doubt(
-                "crashing_grader",
-                f"Every failure of the grader `{grader}` ends in a traceback, such as "
-                f"`{errors[0]}`. The grader may be broken, and not the replies.",
-                next_step=NextStep("regrade", "If it is, mend it and {do}."),
-            )

@@ -2,19 +2,20 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import TypeVar
 
 from workbench.common.errors import InputError
-from workbench.engine.artifacts import Artifacts
+from workbench.common.secrets import MASK
+from workbench.engine.artifacts import Artifacts, has_masked_files
 from workbench.engine.file_watch import FileWatch
 from workbench.engine.live import Live
 from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
 from workbench.engine.spender import Spender, Ticket
 from workbench.evidence.design import Metric
-from workbench.graders.base import Output
+from workbench.graders.base import MASKED, Output
 from workbench.graders.case import check_all
 from workbench.runners.base import Reply, RunError, Runner
 from workbench.sandbox.workspace import Workspace
@@ -29,6 +30,17 @@ from workbench.store.steps import of_run
 from workbench.wire.model import Turn
 
 _Result = TypeVar("_Result")
+
+
+@dataclass(frozen=True)
+class Made:
+    """What a run made, as it has just arrived or as it was stored."""
+
+    reply: str
+    turns: Sequence[Turn]
+    files_written: Sequence[str]
+    refused: bool
+    cut: bool
 
 
 class Grading:
@@ -54,15 +66,12 @@ class Grading:
         run: int,
         slot: Slot,
         cases: Sequence[Case],
-        reply: str,
-        turns: Sequence[Turn],
-        wrote_files: bool,
+        made: Made,
         workspace: Workspace,
-        refused: bool,
     ) -> RunError | None:
         """Grades a run for each case and stores the grades. Returns a grader's error, if any."""
         stderr_of = partial(self._live.stderr, run)
-        reply = slot.runner.graded_text(reply)
+        reply, turns = slot.runner.graded_text(made.reply), made.turns
         unused = [workspace]
         steps = cache(lambda: of_run(self._store, runs.get(self._store, run)))
         if slot.request.follow_ups:
@@ -70,12 +79,16 @@ class Grading:
 
         async def grade_for(case: Case) -> Grade:
             graders = self._setup.resources.graders(case)
+            if not unused and self._reads_masked_files(run, case):
+                return self._without_signal(case)
             # A grader may write in the folder, which no later grading may see.
             workspace = unused.pop() if unused else self._as_left_by(run, slot)
             values = case.values(slot.request.settings)
             ask = partial(self.ask, run)
-            output = Output(reply, turns, values, workspace, stderr_of(""), ask, refused, steps)
-            checks = await check_all(graders, output, case, wrote_files, stderr_of)
+            output = Output(
+                reply, turns, values, workspace, stderr_of(""), ask, made.refused, steps, made.cut
+            )
+            checks = await check_all(graders, output, case, made.files_written, stderr_of)
             hidden = [Check(**self._secrets.hide_in(vars(check))) for check in checks]
             if any(grader.reads_folder for grader in graders):
                 await asyncio.to_thread(workspace.discard)
@@ -100,11 +113,16 @@ class Grading:
     async def grade_stored(self, run: int, slot: Slot, cases: Sequence[Case]) -> RunError | None:
         stored = runs.get(self._store, run)
         workspace = self._artifacts.as_left_by(stored, slot.request.settings.fixture)
-        turns, wrote = stored.request["turns"], stored.wrote_files
+        reply, turns = _answer_in(stored, slot), stored.request["turns"]
+        made = Made(reply, turns, stored.files_written, stored.refused, stored.cut)
+        masked = [case for case in cases if self._reads_masked_text(stored, case)]
         try:
-            return await self.grade(
-                run, slot, cases, _answer_in(stored, slot), turns, wrote, workspace, stored.refused
-            )
+            if masked:
+                grades = [self._of_the_original(stored, case) for case in masked]
+                with self._store.writing(durable=False):
+                    runs.add_grades(self._store, self._batch, run, grades)
+            rest = [case for case in cases if case not in masked]
+            return await self.grade(run, slot, rest, made, workspace)
         finally:
             self._live.end(run)
             workspace.discard()
@@ -162,6 +180,34 @@ class Grading:
                     runs.keep_answer(self._store, question, reply)
             workspace.discard()
         return ticket.reply
+
+    def _reads_masked_text(self, run: StoredRun, case: Case) -> bool:
+        """Whether the case's graders would get a stored text in which a secret was masked."""
+        if case.only_gathers:
+            return False
+        sees_turns = any(spec.runs_program or spec.asks_model for spec in case.graders)
+        return (
+            (MASK in run.reply and not case.artifact)
+            or (sees_turns and MASK in str(run.request["turns"]))
+            or self._reads_masked_files(run.id, case)
+        )
+
+    def _reads_masked_files(self, run: int, case: Case) -> bool:
+        reads_files = case.artifact or any(spec.runs_program for spec in case.graders)
+        return bool(reads_files) and has_masked_files(runs.get(self._store, run))
+
+    def _of_the_original(self, run: StoredRun, case: Case) -> Grade:
+        """The grade that these same graders gave a run before it was masked, if they gave one."""
+        paid, name = run.origin or run.id, case.verdict_name
+        earlier = runs.grades(self._store, paid, set_aside=True) + runs.grades(self._store, paid)
+        first = next((grade for grade in earlier if grade.case == name), None)
+        if first and first.graders == self._graders[name] and first.outcome != "error":
+            return first
+        return self._without_signal(case)
+
+    def _without_signal(self, case: Case) -> Grade:
+        checks = [Check("reply", "no_signal", MASKED)]
+        return Grade(case.verdict_name, self._graders[case.verdict_name], checks)
 
     def _as_left_by(self, run: int, slot: Slot) -> Workspace:
         return self._artifacts.as_left_by(runs.get(self._store, run), slot.request.settings.fixture)

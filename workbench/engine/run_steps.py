@@ -42,7 +42,9 @@ class RunSteps:
         self._replaying = Replaying(slot.request.replay) if slot.request.replay else None
         self._common = slot.common_texts
         self._asked = 0
-        self._made = self._differing = 0
+        self._made = self._differing = self.replayed = 0
+        self._ends_cut = False
+        self.tools_called: set[str] = set()
         self._usage: Usage | None = None
         self._model: str | None = None
         self._tools: set[str] = set()
@@ -70,6 +72,7 @@ class RunSteps:
         reply.steps, reply.usage = self._made or reply.steps or 0, self._usage or reply.usage
         reply.model = self._model or reply.model
         reply.tools_offered |= self._tools
+        reply.cut |= self._ends_cut  # A program passes on a cut reply as if it were whole.
 
     async def make(self, runner: Runner, request: Request, asked: StepRequest) -> Step:
         self._asked += 1
@@ -80,11 +83,16 @@ class RunSteps:
         self._tools.update(tools_offered(asked.body))
         wordings = filter(None, (asked.body, asked.as_written))
         if self._replaying and (recorded := self._replaying.answer(*wordings)):
-            return self._replay(recorded, asked)
-        return await self._send(runner, request, asked)
+            step = self._replay(recorded, asked)
+        else:
+            step = await self._send(runner, request, asked)
+        self._ends_cut = step.cut
+        self.tools_called.update(call.name for call in step.tool_calls)
+        return step
 
     def _replay(self, recorded: Step, asked: StepRequest) -> Step:
         self._made += 1
+        self.replayed += 1
         step = replace(
             recorded,
             number=self._made,

@@ -20,6 +20,7 @@ from workbench.engine.run_steps import AtTheCap
 from workbench.engine.setup import Setup
 from workbench.engine.spender import Abandoned, NoRoom
 from workbench.engine.strategy import SENDING_S, Strategy
+from workbench.engine.void_tests import VoidWatch
 from workbench.engine.worker import Worker
 from workbench.evidence.design import Stop
 from workbench.runners.base import RunError
@@ -51,6 +52,7 @@ class Scheduler:
         self._concurrency = runs_at_once(setup)
         self._worker = Worker(store, batch, setup)
         self._health = Health(slot.input for slot in setup.resources.slots.values())
+        self._void = VoidWatch(store, setup, batch.id)
         self._tasks: dict[asyncio.Task[RunError | None], Slot] = {}
         self._slow_runs = SlowRuns()
         self._doubts_before = doubts_before
@@ -85,7 +87,7 @@ class Scheduler:
             *self._worker.spender.doubts.values(),
             *self._throttled(),
             *dict.fromkeys(x for each in self._setup.resources.all_runners for x in each.doubts),
-            *doubts.after(self._store, self._setup, self._strategy.runs),
+            *doubts.after(self._store, self._setup, self._strategy.runs, result),
         ]
         self._store_result(result, final=True)
         if not self._new_runs and not self._halted:
@@ -174,12 +176,14 @@ class Scheduler:
                 await self._collect()
             elif waiting:
                 await asyncio.sleep(_TICK_S / 2)
-            elif self._halted or not self._health.probe():
+            elif self._halted or self._void.is_void or not self._health.probe():
                 return
 
     def _fill(self) -> bool:
         """Starts what it can. Returns whether a run is waiting for room or for a pause to end."""
         self._look_for_a_stop()  # Quick runs would otherwise go on starting until the next tick.
+        if self._void.is_void:  # A run in flight may yet show that it is not.
+            return False
         while len(self._tasks) < self._concurrency and not self._halted:
             if not (slot := self._strategy.next(self._health.allows)):
                 break
@@ -221,6 +225,8 @@ class Scheduler:
                 self._health.abandoned(slot)
             else:
                 self._health.ended(slot, error)
+                if not error:
+                    self._void.graded(slot)
             if isinstance(error, AtTheCap):
                 self._no_room, error = error.no_room, None
             self._fatal = (
@@ -306,6 +312,8 @@ class Scheduler:
             return "errors", stop_messages.on_a_changed_file(batch, self._setup, self._changed)
         if self._store_deleted:
             return "errors", stop_messages.on_a_deleted_store(batch)
+        if self._void.is_void and self._new_runs and not self._fatal:
+            return "errors", stop_messages.on_a_void_test(batch)
         if self._no_room and not self._fatal:
             return "budget", stop_messages.at_the_cap(
                 batch, self._setup, self._no_room, result.runs_left

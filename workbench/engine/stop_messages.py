@@ -37,6 +37,11 @@ def on_errors(batch: Batch, error: RunError, secrets: Secrets) -> Advice:
     return _resume(batch, said, then)
 
 
+def on_a_void_test(batch: Batch) -> Advice:
+    said = f"{_because(batch)} the test is void, for the reason that the warning gives."
+    return _resume(batch, said, "Mend that. If later runs may differ, {doing} tries a few more.")
+
+
 def on_a_changed_file(batch: Batch, setup: Setup, changed: FileChanged) -> Advice:
     file = name_within(setup.scenario.root, setup.scenario.in_checkout(changed.path))
     if changed.restless:

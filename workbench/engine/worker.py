@@ -14,7 +14,7 @@ from workbench.common.places import name_within
 from workbench.common.text import os_cause
 from workbench.engine.artifacts import Artifacts
 from workbench.engine.file_watch import FileWatch
-from workbench.engine.grading import Grading
+from workbench.engine.grading import Grading, Made
 from workbench.engine.live import Live
 from workbench.engine.resources import ExtraRunners, Slot
 from workbench.engine.run_steps import Allowances, RunSteps
@@ -148,11 +148,10 @@ class Worker:
         try:
             if error := await self._send(run, ticket, workspace):
                 return error
-            wrote = workspace.used and runs.get(self._store, run).wrote_files
-            reply, turns = ticket.reply.text, slot.request.turns
-            return await self.grading.grade(
-                run, slot, slot.cases, reply, turns, wrote, workspace, ticket.reply.refused
-            )
+            written = runs.get(self._store, run).files_written if workspace.used else []
+            reply = ticket.reply
+            made = Made(reply.text, slot.request.turns, written, reply.refused, reply.cut)
+            return await self.grading.grade(run, slot, slot.cases, made, workspace)
         finally:
             self._grading_ahead -= slot.worst_grading
             self.live.end(run)
@@ -249,10 +248,13 @@ class Worker:
 
 def _details(ticket: Ticket) -> dict[str, Any]:
     """What is stored beside a run's reply."""
-    reply, details = ticket.reply, {}
+    reply, called = ticket.reply, {call.name for call in ticket.reply.tool_calls}
+    details: dict[str, Any] = {"not_replaced": reply.not_replaced}
     if isinstance(ticket.steps, RunSteps):
         ticket.steps.add_up(reply)
         details["unlike_recording"] = ticket.steps.unlike_recording
+        details["replayed"] = ticket.steps.replayed
+        called |= ticket.steps.tools_called
     elif not ticket.runner.runs_program:
         reply.steps = 1
         reply.tools_offered.update(tools_offered(ticket.request.settings.params))
@@ -261,6 +263,7 @@ def _details(ticket: Ticket) -> dict[str, Any]:
         "tokens": reply.usage and vars(reply.usage),
         "tool_calls": [asdict(call) for call in reply.tool_calls],
         "tools_offered": sorted(reply.tools_offered),
+        "tools_called": sorted(called - reply.tools_offered),
         "transcript": reply.transcript,
     }
 

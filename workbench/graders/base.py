@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import ClassVar, Protocol
 
 from workbench.common.money import ZERO
+from workbench.common.secrets import MASK
 from workbench.runners.base import Reply, Runner
 from workbench.sandbox.process import Sink
 from workbench.sandbox.workspace import Workspace
@@ -19,6 +20,11 @@ from workbench.wire.model import Turn
 # Sends a request through the ledger, within so many seconds. Raises RunError. A reply that the last
 # argument accepts is stored, and given again whenever the same is asked about the same run.
 Ask = Callable[[Runner, Request, float, Callable[[Reply], bool]], Awaitable[Reply]]
+
+MASKED = (
+    "It holds the value of a secret variable, which was masked when it was stored, so the "
+    "original cannot be graded."
+)
 
 
 class GraderBroke(Exception):
@@ -38,6 +44,14 @@ class Output:
     refused: bool = False  # The provider marked the reply as a refusal.
     # Reads the run's model calls. It gives none for a program that Workbench cannot see into.
     steps: Callable[[], Sequence[Step]] = tuple
+    cut: bool = False  # The reply ended at `max_tokens`.
+    only_acted: bool = False  # It called tools, but left no text and no file to grade.
+
+    @property
+    def has_masked_calls(self) -> bool:
+        """Whether a secret was masked in a tool call. Steps are always read from the store."""
+        calls = (call for step in self.steps() for call in step.tool_calls)
+        return any(MASK in call.name + call.arguments_text for call in calls)
 
 
 class Grader(Protocol):
@@ -57,6 +71,11 @@ class Grader(Protocol):
     runner: Runner | None = None
 
     async def grade(self, output: Output) -> Check: ...
+
+    @property
+    def needs_whole_reply(self) -> bool:
+        """Whether the missing end of a cut reply could have turned its pass into a failure."""
+        return True
 
     def worst_case(self, request: Request, values: Mapping[str, str]) -> Decimal:
         """The most that grading one reply to this request should cost."""

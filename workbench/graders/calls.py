@@ -7,7 +7,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, model_validator
 
 from workbench.common.text import count, one_line
-from workbench.graders.base import Grader, Output
+from workbench.graders.base import MASKED, Grader, Output
 from workbench.graders.json import checked_assertions, in_normal_form
 from workbench.graders.normal_form import normal_json
 from workbench.scenario.grader_table import SELECTED_BY
@@ -88,10 +88,16 @@ class CallsGrader(Grader):
     def __init__(self, spec: CallsSpec) -> None:
         self.spec = spec
 
+    @property
+    def needs_whole_reply(self) -> bool:
+        return bool(self.spec.not_calls or self.spec.arguments) or self.spec.at_most is not None
+
     async def grade(self, output: Output) -> Check:
         spec, steps = self.spec, output.steps()
         if not steps:
             return Check(spec.label, "no_signal", "The run made no model call that Workbench saw.")
+        if output.has_masked_calls:
+            return Check(spec.label, "no_signal", MASKED)
         made = [(step.number, call) for step in steps for call in step.tool_calls]
         names = [call.name for _, call in made]
         wanted = [fill(name, output.vars).strip() for name in spec.calls]

@@ -21,6 +21,7 @@ from workbench.store.runs import NO_GRADER, Check
 
 _REFUSAL = "refusal"
 _NOT_WANTED = "The model refused. To grade refusals, set `wants_refusal = true` on the case."
+_CUT = "The reply was cut short, so the rest might have broken this rule. Raise `max_tokens`."
 
 
 class _EngineStopped(Exception):
@@ -31,7 +32,7 @@ async def check_all(
     graders: Sequence[Grader],
     output: Output,
     case: Case,
-    wrote_files: bool,
+    files_written: Sequence[str],
     stderr_of: Callable[[str], Sink],
 ) -> list[Check]:
     """Each grader's check of the reply in `output`, or of the case's artifact in its place."""
@@ -42,7 +43,7 @@ async def check_all(
     if output.refused and not output.text.strip():
         return [Check(_REFUSAL, "pass", "The model refused, as this case wants.")]
     artifact = None if output.refused else case.artifact
-    absent = "The reply is empty."
+    absent, wrote_files = "The reply is empty.", bool(files_written)
     if artifact:
         try:
             text = await asyncio.to_thread(_read_artifact, output.workspace, artifact)
@@ -50,14 +51,18 @@ async def check_all(
             return [Check("artifact", "fail", str(error))]
         except OSError as error:
             return [Check("artifact", "error", f"It could not be read: {os_cause(error)}.")]
+        if text.strip() and not _was_written(output.workspace, artifact, files_written):
+            detail = f"The run never wrote {artifact}, which is as the fixture has it."
+            return [Check("artifact", "no_signal", detail)]
         absent = f"The run left no {artifact}, or an empty one."
-        output, wrote_files = replace(output, text=text), False
+        output, wrote_files = replace(output, text=text, cut=False), False
     # An agent may do its work in files or with tools, and say nothing.
     files_to_grade = wrote_files and (not graders or any(each.reads_folder for each in graders))
     acted = not (output.text.strip() or artifact) and _called_tools(output)
     calls_to_grade = acted and any(map(_sees_steps, graders))
     if not (output.text.strip() or files_to_grade or calls_to_grade):
         return [Check("artifact" if artifact else "reply", "no_signal", absent)]
+    output = replace(output, only_acted=acted and not files_to_grade)
     checks = []
     for grader in graders:
         has_other_work = (files_to_grade and grader.reads_folder) or (acted and _sees_steps(grader))
@@ -66,7 +71,24 @@ async def check_all(
         else:
             made = Check(grader.spec.label, "no_signal", absent)
         checks.append(replace(made, weight=grader.spec.weight))
+    # A rule that is broken already stays broken, however the reply would have gone on.
+    if output.cut and all(each.outcome == "pass" for each in checks):
+        return [
+            Check(each.grader, "no_signal", _CUT) if _misses_the_end(grader) else each
+            for grader, each in zip(graders, checks, strict=True)
+        ]
     return checks
+
+
+def _misses_the_end(grader: Grader) -> bool:
+    # A `field` comes from JSON that parsed, and so is whole.
+    return grader.needs_whole_reply and not grader.spec.field
+
+
+def _was_written(workspace: Workspace, name: str, files_written: Sequence[str]) -> bool:
+    """Whether the run wrote the file, or the one that it is a link to."""
+    paths = (workspace.folder / name, (workspace.folder / name).resolve())
+    return any(path.relative_to(workspace.folder).as_posix() in files_written for path in paths)
 
 
 def _called_tools(output: Output) -> bool:

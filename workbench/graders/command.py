@@ -12,7 +12,7 @@ from workbench.common.errors import suggest
 from workbench.common.text import one_line
 from workbench.evidence.design import Outcome
 from workbench.graders.base import Output
-from workbench.graders.crashes import uncaught_error, why_it_could_not_run
+from workbench.graders.crashes import uncaught_error, why_it_broke, why_it_could_not_run
 from workbench.graders.program import Ending, ProgramGrader, ProgramSpec
 from workbench.sandbox.process import NOT_RUN, WHERE_IT_RUNS, signal_in
 from workbench.scenario.grader_table import SELECTED_BY
@@ -72,12 +72,14 @@ class CommandSpec(ProgramSpec):
                 f"${variable} has no value. {suggest(variable, given, 'variables')}"
             )
 
-    def doubts(self, values: Mapping[str, str]) -> list[str]:
-        return [
-            f"does not fill in {braced(name)}, because a value could then run as a command. Use "
-            f'"${_variable_for(name)}", or read the JSON file $WORKBENCH_VARS.'
-            for name in names_in(self.command)
-        ]
+    def unfilled(self, values: Mapping[str, str]) -> list[tuple[str, str]]:
+        def said(name: str) -> str:
+            return (
+                f"does not fill in {braced(name)}, because a value could then run as a command. "
+                f'Use "${_variable_for(name)}", or read the JSON file $WORKBENCH_VARS.'
+            )
+
+        return [(name, said(name)) for name in names_in(self.command)]
 
     def as_table(self, to: Copier) -> dict[str, Any]:
         return super().as_table(to) | {"name": self.label}
@@ -118,7 +120,12 @@ class CommandGrader(ProgramGrader):
             if str(output.workspace.folder) in cause:
                 detail += f". {WHERE_IT_RUNS}"
             return replace(check, outcome="error", detail=detail)
-        return replace(check, crash=uncaught_error(printed)) if check.outcome == "fail" else check
+        if check.outcome != "fail":
+            return check
+        if cause := why_it_broke(command, printed, output, ending.began_ns):
+            detail = f"The command broke: {one_line(cause, 300)}"
+            return replace(check, outcome="error", detail=detail)
+        return replace(check, crash=uncaught_error(printed))
 
     def meaning(self, code: int) -> tuple[Outcome, str]:
         if signal := signal_in(code):

@@ -1,8 +1,9 @@
 """Reads a command's stderr, to tell a grader that broke from a reply that failed.
 
-Python, Node and the shell exit with 1 or 2 when they cannot load a program, just as a grader does
-when it fails a reply. A grader may also run code that the model wrote, whose crash is a true
-failure. So a crash is the grader's only if every file that it names is the grader's own.
+Python, Node and the shell exit with 1 or 2 when a program crashes or cannot be loaded, just as a
+grader does when it fails a reply. A grader may also run code that the model wrote, whose crash is a
+true failure. So a crash is the grader's only if every file that it names is the grader's own, and
+it is not the kind of error that a malformed reply causes.
 """
 
 import re
@@ -34,6 +35,21 @@ _PYTHON_ERROR = _lines_like(
     r"ModuleNotFoundError: (?:No module named '([\w.]+)')?",
     r"(?:Import|Syntax|Indentation|Tab)Error: ",
 )
+# What a client prints when its server is down.
+_UNREACHABLE = _lines_like(
+    r".*(?:ECONNREFUSED|ENOTFOUND|EAI_AGAIN)",
+    r".*(?i:connection refused|(?:could not|couldn't|can't|cannot|failed to) connect to)",
+    r".*(?i:could not (?:resolve|translate) host|unable to open database|database is locked)",
+)
+# What reading a malformed reply raises, or running it as code or SQL, or missing its files.
+_OF_A_BAD_REPLY = re.compile(
+    r"[\w.]*(?:Assertion|Attribute|Index|Key|Type|Value|ZeroDivision|Overflow|Recursion|Decode"
+    r"|Pars(?:e|er|ing)|Scanner|Composer|Constructor|Expat|Validation|Syntax|Indentation|Tab|EOF"
+    r"|Import|ModuleNotFound"
+    r"|CalledProcess|FileNotFound|Directory|Programming|Integrity|Data)Error\b"
+    r"|[\w.]*(?:StopIteration|TimeoutExpired|InvalidOperation|BadZipFile)\b"
+    r"|(?:re|_csv|binascii)\.(?:Pattern)?[Ee]rror|sqlite3\.\w+: (?!no such table)"
+)
 _PYTHON_FRAME = re.compile(r'^  File "(?!<frozen )(.+)", line \d+', re.MULTILINE)
 _IMPORTED_FROM = re.compile(r" from '[\w.]+' \((/.+)\)")
 _PYTHON_TRACEBACK = "Traceback (most recent call last):"
@@ -49,6 +65,7 @@ _SHELL_ERROR = re.compile(
     re.MULTILINE,
 )
 _NODE_FRAME = re.compile(r"^    at .+:\d+:\d+\)?", re.MULTILINE)
+_NODE_FILE = re.compile(r"^    at (?:.* \()?(?:file://)?(/.+):\d+:\d+\)?", re.MULTILINE)
 _NODE_ERROR = _lines_like(r"\w*Error\b")
 # What interpreters call code that came from an argument or from stdin.
 _NOT_A_FILE = re.compile(r"<string>|<stdin>|.*\[(?:eval|stdin)\d*\]|.*: -c")
@@ -72,6 +89,24 @@ def why_it_could_not_run(command: str, stderr: str, output: Output, began_ns: in
         if all(_is_own(file, crash, command, output, began_ns) for file in crash.files):
             return crash.line
     return None
+
+
+def why_it_broke(command: str, stderr: str, output: Output, began_ns: int) -> str | None:
+    """For a command that failed: the line of stderr that shows that the reply is not the cause."""
+    error, down = uncaught_error(stderr), _UNREACHABLE.search(stderr)
+    traceback = stderr.rpartition(_PYTHON_TRACEBACK)[2]
+    if not (files := _PYTHON_FRAME.findall(traceback)):
+        files = [unquote(file) for file in _NODE_FILE.findall(stderr)]
+        error = None  # Node's errors do not say whether the reply caused them.
+    elif not error:
+        return None  # A failed assertion.
+    elif _OF_A_BAD_REPLY.match(error) and "<frozen os>" not in traceback:  # As os.environ["X"].
+        error = None
+    line = down[0] if down else error
+    if not line or line.strip() in output.text:
+        return None
+    crash = _Crash(line, files)
+    return line if all(_is_own(file, crash, command, output, began_ns) for file in files) else None
 
 
 def uncaught_error(stderr: str) -> str | None:

@@ -154,7 +154,9 @@ async def _check(grader: Grader, trial: _ReadExample, ask: Ask) -> Check:
         output = Output(
             text, request.turns, values, workspace, _unseen, ask, steps=lambda: trial.steps
         )
-        (check,) = await check_all([grader], output, case, False, lambda _: _unseen)
+        (check,) = await check_all(
+            [grader], output, case, [case.artifact] if case.artifact else [], lambda _: _unseen
+        )
         if grader.spec.asks_model and check.outcome == "fail" and check.judged is None:
             check = replace(check, outcome="error", detail=f"{check.detail}, so it was not judged")
         return replace(check, grader=grader.spec.label)

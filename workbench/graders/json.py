@@ -68,13 +68,13 @@ class JsonSpec(GraderSpec):
             for assertion in self.parsed_assertions:
                 assertion.filled(values)
 
-    def doubts(self, values: Mapping[str, str]) -> list[str]:
+    def unfilled(self, values: Mapping[str, str]) -> list[tuple[str, str]]:
         schema = self.json_schema
         text = read_text(schema) if isinstance(schema, Path) else as_json(schema)
         return [
-            f"does not fill in {braced(name)} in its schema. Use a `json` assertion for that."
-            for name in names_in(text)
-            if name in values
+            (x, f"does not fill in {braced(x)} in its schema. Use a `json` assertion for that.")
+            for x in names_in(text)
+            if x in values
         ]
 
 
@@ -91,6 +91,10 @@ class JsonGrader(Grader):
             from workbench.graders.json_schema import Schema
 
             self._schema = Schema(spec.json_schema)
+
+    @property
+    def needs_whole_reply(self) -> bool:
+        return False  # JSON that was cut does not parse.
 
     async def grade(self, output: Output) -> Check:
         label = self.spec.label

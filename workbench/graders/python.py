@@ -3,7 +3,6 @@
 import ast
 import json
 import marshal
-import re
 import symtable
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -17,7 +16,7 @@ from pydantic import Field
 from workbench.common.errors import SetupError, suggest
 from workbench.common.text import one_line, read_text, shown
 from workbench.evidence.design import Outcome
-from workbench.graders.base import Output
+from workbench.graders.base import MASKED, Output
 from workbench.graders.program import ProgramGrader, ProgramSpec
 from workbench.sandbox.forking import PYTHON, run_forked
 from workbench.scenario.grader_table import SELECTED_BY
@@ -53,13 +52,13 @@ class PythonSpec(ProgramSpec):
 class PythonGrader(ProgramGrader):
     settings_model = PythonSpec
     spec: PythonSpec
+    reads_steps = True
     run_unconfined = staticmethod(run_forked)
 
     def __init__(self, spec: PythonSpec) -> None:
         self.spec = spec
         self._file, self._function = spec.python, spec.function or "grade"
         _check_source(self._file, self._function)
-        self.reads_steps = bool(re.search(r"\.(steps|tool_calls)\b", read_text(self._file)))
 
     def argv(self, output: Output) -> Sequence[str]:
         files = [str(output.workspace.scratch / _GIVEN), str(output.workspace.outbox / _RESULT)]
@@ -88,7 +87,11 @@ class PythonGrader(ProgramGrader):
             return ran
         if not result.is_file():
             return replace(ran, outcome="error", detail=f"`{self._function}` never returned.")
-        outcome, message, place = json.loads(result.read_text())
+        outcome, message, place, read_steps = json.loads(result.read_text())
+        if output.only_acted and not read_steps:
+            return Check(ran.grader, "no_signal", "The reply is empty.")
+        if read_steps and output.has_masked_calls:
+            return Check(ran.grader, "no_signal", MASKED)
         if isinstance(outcome, float):
             return self._scored(ran, outcome)
         detail = f"{one_line(message, 2000)}{f' ({place})' if place else ''}\n{ran.detail}".strip()

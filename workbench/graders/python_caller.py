@@ -135,7 +135,8 @@ def main() -> None:
         code, arguments = marshal.loads(file.read())
     sys.argv[0] = code.co_filename
     sys.path.insert(0, os.path.dirname(code.co_filename))
-    outcome = call(code, name, PythonOutput(**arguments))
+    output = PythonOutput(**arguments)
+    outcome = (*call(code, name, output), "steps" in vars(output))  # Cached once it is read.
     with open(result, "wb") as written:
         written.write(json.dumps(outcome).encode())
     os._exit(0)  # A thread that the grader left running must not hold up the run.

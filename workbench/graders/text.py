@@ -104,6 +104,14 @@ class TextGrader(Grader):
         self.spec = spec
         self._patterns = PatternRunner()
 
+    @property
+    def needs_whole_reply(self) -> bool:
+        spec = self.spec
+        has_ceiling = spec.at_most is not None or spec.max_length is not None
+        # More text cannot undo a match, unless its pattern looks at what follows it.
+        looks_ahead = any("(?!" in pattern for pattern in spec.matches)
+        return bool(spec.not_contains or spec.not_matches or has_ceiling or looks_ahead)
+
     async def grade(self, output: Output) -> Check:
         check = partial(check_text, self.spec, output.text, output.vars)
         if not (self.spec.matches or self.spec.not_matches):

@@ -114,8 +114,8 @@ class GraderSpec(Strict):
     def check_values(self, values: Mapping[str, str]) -> None:
         """Raises TemplateError if it cannot work with these values."""
 
-    def doubts(self, values: Mapping[str, str]) -> list[str]:
-        """Warnings of its own, each the rest of a sentence that starts with its name."""
+    def unfilled(self, values: Mapping[str, str]) -> list[tuple[str, str]]:
+        """Each {{name}} that it leaves as typed, and the rest of a sentence about the grader."""
         return []
 
     @property

@@ -146,13 +146,14 @@ class StoredRun:
     reply: str
     request: dict[str, Any]
     # "tokens", "steps" (how many), "tool_calls" (of a run of one step), "transcript",
-    # "unlike_recording" (how many steps), "fixture" (a snapshot), "changed" and "deleted" (files).
+    # "unlike_recording" (how many steps), "fixture" (a snapshot), "changed" and "deleted" (files),
+    # "replayed" (how many steps), "not_replaced", "tools_offered" and "tools_called".
     details: dict[str, Any]
     artifacts: Path
 
     @property
-    def wrote_files(self) -> bool:
-        return bool(self.details.get("changed"))
+    def files_written(self) -> list[str]:
+        return list(self.details.get("changed", ()))
 
 
 def worst_outcome(state: State, outcomes: Iterable[Outcome]) -> str:
@@ -227,6 +228,19 @@ def failed_checks(store: Store, batch: int) -> Iterator[Check]:
         batch,
     ):
         yield from (Check(**each) for each in json.loads(checks) if each["outcome"] == "fail")
+
+
+def ever_passed(store: Store, batch: int, grader: str) -> bool:
+    """Whether the grader has passed any of the batch's runs, since the last regrade."""
+    return bool(
+        store.rows(
+            f"SELECT 1 FROM grade, json_each(checks) AS made WHERE batch = ? AND {IS_CURRENT} "
+            "AND json_extract(made.value, '$.grader') = ? "
+            "AND json_extract(made.value, '$.outcome') = 'pass' LIMIT 1",
+            batch,
+            grader,
+        )
+    )
 
 
 def answer_to(store: Store, question: str) -> str | None:
@@ -341,14 +355,33 @@ def unlike_their_recording(store: Store, batch: int) -> int:
     return int(number)
 
 
-def tools_offered(store: Store, batch: int) -> set[str] | None:
-    """The tools that any of the batch's graded runs could call. None if no run says."""
+def tools_known(store: Store, batch: int) -> set[str] | None:
+    """The tools that any of the batch's graded runs was offered or called. None if no run says."""
     rows = store.rows(
-        "SELECT DISTINCT json_extract(details, '$.tools_offered') FROM run "
+        "SELECT DISTINCT json_extract(details, '$.tools_offered'), "
+        "json_extract(details, '$.tools_called') FROM run "
         "WHERE batch = ? AND state = 'graded' AND json_extract(details, '$.steps')",
         batch,
     )
-    return {name for (names,) in rows for name in json.loads(names or "[]")} if rows else None
+    lists = (json.loads(names or "[]") for row in rows for names in row)
+    return {name for names in lists for name in names} if rows else None
+
+
+class GatewayUse(NamedTuple):
+    calls_sent: bool  # Whether any went to the model, and was not answered from a recording.
+    not_replaced: list[str]  # The texts of `replace` that stood in none of those.
+
+
+def through_the_gateway(store: Store, batch: int, arm: str) -> list[GatewayUse]:
+    """Each different way in which an arm's graded runs used the gateway."""
+    rows = store.rows(
+        "SELECT DISTINCT json_extract(details, '$.steps') > "
+        "coalesce(json_extract(details, '$.replayed'), 0), json_extract(details, '$.not_replaced') "
+        "FROM run WHERE batch = ? AND arm = ? AND state = 'graded'",
+        batch,
+        arm,
+    )
+    return [GatewayUse(bool(sent), json.loads(missed or "[]")) for sent, missed in rows]
 
 
 def identical_replies(store: Store, batch: int) -> list[tuple[str, int]]:

@@ -98,7 +98,7 @@ class Promptdiff:
             c for c, table in zip(cases, tables, strict=True) if file.render or table.render
         ]
         check_names_are_bound(replace(scenario, cases=tuple(rendered)))
-        return with_templates_checked(scenario)
+        return with_templates_checked(scenario, lenient=True)
 
     def _arm_names(self) -> list[ArmName]:
         file = self.file

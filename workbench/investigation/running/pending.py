@@ -36,7 +36,11 @@ class Pending(ABC):
         """Creates or reopens the batch, and marks it as this process's until the context ends."""
 
     async def check(self) -> None:
-        """Makes the last refusals: no cap, no key, or a grader that gets its examples wrong."""
+        """Makes the last refusals: a void test, no cap, no key, or an unsound grader."""
+        if self.starts_runs and (void := next((x for x in self.doubts if x.voids), None)):
+            raise self.setup.scenario.error(
+                f"the test would be void, so nothing was run. {void.text}", void.next_step
+            )
         resources = self.setup.resources
         self.setup.require_cap()
         await resources.check_access(

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from workbench.common.errors import Exit
@@ -265,7 +265,8 @@ def wording_of(found: SearchAnswer) -> Wording:
 class BlameResult(BatchResult):
     @cached_property
     def answer(self) -> SearchAnswer:
-        return self.batch.read("details", SearchAnswer)
+        found = self.batch.read("details", SearchAnswer)
+        return replace(found, ending=None) if self.conclusion.voided_by else found
 
     @property
     def wording(self) -> Wording:
@@ -276,6 +277,8 @@ class BlameResult(BatchResult):
         return []
 
     def headline(self) -> str:
+        if voiding := self.conclusion.voided_by:
+            return f"No culprit is named: the search is void. {voiding[0].text}"
         return self.wording.summary
 
     def rule(self) -> Ruling:

@@ -67,7 +67,12 @@ def joined(file: Path, base: Side, head: Side) -> Scenario:
         sources=head.scenario.sources,
         copies={base.top: repository.top, head.top: repository.top},
         doubts=tuple(
-            replace(each, text=each.text.replace(f"{head.top}{os.sep}", ""))
+            # A template that the change itself broke is the very thing to test.
+            replace(
+                each,
+                text=each.text.replace(f"{head.top}{os.sep}", ""),
+                voids=each.voids and any(earlier.voids for earlier in old.doubts),
+            )
             for each in head.scenario.doubts
         ),
     )

@@ -51,12 +51,18 @@ class Visit:
         self._unanswered: dict[int, RunError] = {}
         self.in_flight: set[asyncio.Task[Any]] = set()
         self.calls = self._sending = 0
+        self._replaced: set[str] = set()
         self._fitting = asyncio.Lock()
 
     @property
     def error(self) -> RunError | None:
         """Why the run does not count. A program may catch an error, and end as if all was well."""
         return self._ended_by or next(iter(self._unanswered.values()), None)
+
+    @property
+    def not_replaced(self) -> list[str]:
+        """The texts of `replace` that stood in no call that the model answered."""
+        return [x.old for x in self._upstream.keys.replace if x.old not in self._replaced]
 
     async def answer(self, request: web.BaseRequest) -> web.StreamResponse:
         task = asyncio.current_task()
@@ -111,7 +117,7 @@ class Visit:
     ) -> web.StreamResponse:
         assert self._call.steps
         delivery, asked = Delivery(request, dialect, body), hash(await request.read())
-        rewritten = self._upstream.rewritten(body, self._upstream.keys.params)
+        rewritten, found = self._upstream.rewritten(body, self._upstream.keys.params)
         relay = self._relay(request, dialect, rewritten, delivery)
         if self._upstream.fits_calls:
             relay = await self._fitted(relay, request)
@@ -132,9 +138,11 @@ class Visit:
         self._unanswered.pop(asked, None)
         if step.replayed:
             await delivery.replay(step)
-        elif step.tokens:
-            response_id = (step.response or {}).get("id")
-            self._bounds.learn(relay.measured, Usage(**step.tokens), response_id)
+        else:
+            self._replaced |= found
+            if step.tokens:
+                response_id = (step.response or {}).get("id")
+                self._bounds.learn(relay.measured, Usage(**step.tokens), response_id)
         assert delivery.response is not None
         return delivery.response
 
@@ -206,7 +214,7 @@ class Visit:
         upstream, counter = self._upstream, self._counter(request, dialect)
         try:
             headers = upstream.headers_to_pass(request.headers)
-            got = await counter.post_unbilled(upstream.rewritten(body, {}), headers)
+            got = await counter.post_unbilled(upstream.rewritten(body, {})[0], headers)
         except httpx.HTTPError as error:
             return error_answer(502, f"The tokens could not be counted: {error!r}.", retry=True)
         return json_answer(
@@ -244,25 +252,16 @@ class Gateway:
 
     @property
     def doubts(self) -> list[Doubt]:
-        doubts = [
+        if not self._runs_without_calls:
+            return []
+        return [
             Doubt(
-                "change_not_applied",
-                f"The gateway's `replace` never found “{one_line(old, 60)}” in a system prompt, so "
-                "that change was not tested. Copy the text from a step, as `workbench show` prints "
-                "it.",
+                "gateway_bypassed",
+                "Some runs made no call through the gateway. If the program sets its own "
+                "address and key, its calls are neither counted nor capped: let it read them "
+                "from the environment.",
             )
-            for old in self.upstream.never_replaced
         ]
-        if self._runs_without_calls:
-            doubts.append(
-                Doubt(
-                    "gateway_bypassed",
-                    "Some runs made no call through the gateway. If the program sets its own "
-                    "address and key, its calls are neither counted nor capped: let it read them "
-                    "from the environment.",
-                )
-            )
-        return doubts
 
     async def open(self, progress: Callable[[str], None]) -> None:
         await self.upstream.open(progress)
@@ -308,6 +307,7 @@ class Gateway:
             for task in left:
                 task.cancel()
             await asyncio.gather(*left, return_exceptions=True)
+        call.reply.not_replaced = visit.not_replaced
         if error_of_run := visit.error or failure:
             raise error_of_run
         if not visit.calls:

@@ -28,7 +28,6 @@ class Upstream:
         self.keys, self.access = keys, Access()
         self.is_local = keys.runner == "local"
         self.provider = OPENAI if self.is_local else PROVIDERS[keys.runner]
-        self._found: set[str] | None = None  # The texts of `replace`, once a request has come.
         self._local: local.LocalRunner | None = None
         self._url = keys.base_url or ""
         self._billings: dict[str, Billing] = {}
@@ -48,16 +47,12 @@ class Upstream:
             return not (keys.price.input or keys.price.output)
         return self.is_local or keys.is_keyless_and_local
 
-    @property
-    def never_replaced(self) -> list[str]:
-        """The texts that `replace` has looked for in vain."""
-        if self._found is None:
-            return []
-        return [each.old for each in self.keys.replace if each.old not in self._found]
+    def rewritten(self, body: Json, params: Json) -> tuple[Json, set[str]]:
+        """A program's request with `replace` applied, these `params` added, and `model` set.
 
-    def rewritten(self, body: Json, params: Json) -> Json:
-        """A program's request with `replace` applied, these `params` added, and `model` set."""
-        found = self._found = self._found or set()
+        Also returns the texts of `replace` that were found.
+        """
+        found: set[str] = set()
 
         def replaced(text: str) -> str:
             for each in self.keys.replace:
@@ -67,7 +62,7 @@ class Upstream:
             return text
 
         model = {"model": self.keys.model} if self.keys.model and not self.is_local else {}
-        return (with_system(body, replaced) if self.keys.replace else body) | params | model
+        return (with_system(body, replaced) if self.keys.replace else body) | params | model, found
 
     def usual_limit(self, billing: Billing) -> int | None:
         """The longest reply to a call that sets no limit."""

@@ -1,9 +1,9 @@
-"""Refuses templates that cannot be filled, and warns of text that would go through unfilled."""
+"""Refuses templates that cannot be filled, and finds text that would go through unfilled."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from workbench.common.doubts import Doubt
@@ -14,13 +14,23 @@ from workbench.scenario.graders import GraderSpec
 from workbench.scenario.keys.chat import NotAChat, looks_like_a_chat, read_chat
 from workbench.scenario.model import Arm, Case, FormatWording, Scenario
 from workbench.scenario.rows.reading import column_name
-from workbench.scenario.templates.filling import OTHER_SYNTAX, braced, names_in
+from workbench.scenario.templates.filling import OTHER_SYNTAX, TemplateError, braced, names_in
 from workbench.scenario.templates.values import as_json, data_of
 
 _SINGLE_BRACES = re.compile(r"(?<!\{)\$?\{(\w+)\}(?!\})")
 _FILE_URL = "file://"
+_RELATIVE_FILE = re.compile(r"file://[\w.][\w./-]*\.\w+")
 # As pandas writes a list of texts into a CSV cell.
 _PYTHON_LIST = re.compile(r"""\[\s*('.*['"]|".*')\s*\]""", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class _Unfilled:
+    """A doubt, as the rest of a sentence that starts with its case."""
+
+    text: str
+    # It is plainly a mistake, and then the runs would test another prompt or rule than was meant.
+    voids: bool = False
 
 
 def check_names_are_bound(scenario: Scenario) -> None:
@@ -36,20 +46,36 @@ def check_names_are_bound(scenario: Scenario) -> None:
                 scenario.request(arm_name, case)
 
 
-def with_templates_checked(scenario: Scenario) -> Scenario:
-    """Refuses rules that cannot be filled, and adds the doubts about its templates."""
+def with_templates_checked(scenario: Scenario, *, lenient: bool = False) -> Scenario:
+    """Refuses rules that cannot be filled, and adds the doubts about its templates.
+
+    `lenient` is for another tool's format, in which unfilled text is meant to stay as typed.
+    """
     for arm in scenario.arms.values():
         for case in scenario.cases:
             values = case.values(arm.settings)
             for grader in case.graders:
                 with scenario.blaming(case, grader):
                     grader.check_values(values)
-    return replace(scenario, doubts=(*scenario.doubts, *_doubts(scenario)))
+                    if not lenient:
+                        _check_rule_is_bound(grader, values, scenario.wording)
+    found = [replace(x, voids=False) if lenient else x for x in _doubts(scenario)]
+    return replace(scenario, doubts=(*scenario.doubts, *found))
+
+
+def _check_rule_is_bound(
+    grader: GraderSpec, values: Mapping[str, str], wording: FormatWording
+) -> None:
+    for name in (name for name in grader.names_used if name not in values):
+        raise TemplateError(
+            f"there is no value for {braced(name)}. {suggest(name, values, 'variables')} Add it to "
+            f'{wording.vars}; to mean the braces themselves, give it the value "{braced(name)}".'
+        )
 
 
 def _doubts(scenario: Scenario) -> list[Doubt]:
     """Each doubt once, however many rows of a file raise it."""
-    cases_by_doubt: dict[str, dict[str, None]] = defaultdict(dict)
+    cases_by_doubt: dict[_Unfilled, dict[str, None]] = defaultdict(dict)
     for written_name, rows in _by_written_name(scenario).items():
         for arm_name, arm in scenario.arms.items():
             for doubt in (
@@ -63,7 +89,7 @@ def _doubts(scenario: Scenario) -> list[Doubt]:
                 for doubt in _about_the_values(scenario, arm_name, case, names):
                     cases_by_doubt[doubt][case.name] = None
     return [
-        Doubt("template", f"In {_listed(list(names))}, {doubt}")
+        Doubt("template", f"In {_listed(list(names))}, {doubt.text}", doubt.voids)
         for doubt, names in cases_by_doubt.items()
     ]
 
@@ -89,27 +115,38 @@ def _listed(names: list[str]) -> str:
     return f"{first} and {count(len(names) - 1, 'other')}" if len(names) > 1 else first
 
 
-def _about_the_text(scenario: Scenario, arm: Arm, case: Case) -> Iterator[str]:
+def _uses_a_value(tag: str, values: Mapping[str, str]) -> bool:
+    return any(word in values for word in re.findall(r"\w+", tag))
+
+
+def _about_the_text(scenario: Scenario, arm: Arm, case: Case) -> Iterator[_Unfilled]:
     """Doubts about what was typed, which is the same for every row of a file."""
     values, wording = case.values(arm.settings), scenario.wording
     used = {*arm.names_used(case), *case.names_in_graders}
+    # A prompt may well show a template to the model, but then not for a value that goes unused.
+    unused = {name: value for name, value in values.items() if name not in used}
     for text in arm.texts(case):
-        if arm.settings.templates == "plain" and (found := OTHER_SYNTAX.search(text)):
-            yield f"`{one_line(found[0], 60)}` is sent as typed. To render it, {wording.use_jinja}."
+        tags = [found[0] for found in OTHER_SYNTAX.finditer(text)]
+        if tags and arm.settings.templates == "plain":
+            yield _Unfilled(
+                f"`{one_line(tags[0], 60)}` is sent as typed. To render it, {wording.use_jinja}.",
+                any(_uses_a_value(tag, unused) for tag in tags),
+            )
         for found in _SINGLE_BRACES.finditer(text):
-            if found[1] in values and found[1] not in used:
-                yield f"`{found[0]}` is sent as typed. To fill it in, write {braced(found[1])}."
+            if found[1] in unused:
+                fix = f"To fill it in, write {braced(found[1])}."
+                yield _Unfilled(f"`{found[0]}` is sent as typed. {fix}", voids=True)
     if case.prompt and case.prompt.startswith(_FILE_URL):
-        prompt = one_line(case.prompt, 60)
-        yield f"`{prompt}` is sent as typed. To send that file's text, use {wording.prompt_file}."
+        fix = f"To send that file's text, use {wording.prompt_file}."
+        yield _Unfilled(f"`{one_line(case.prompt, 60)}` is sent as typed. {fix}", voids=True)
     for grader in case.graders:
         for doubt in _about_a_grader(grader, values, wording):
-            yield f"the grader `{grader.label}` {doubt}"
+            yield replace(doubt, text=f"the grader `{grader.label}` {doubt.text}")
         if case.metric == "score" and grader.doubt_as_a_score:
-            yield f"the grader `{grader.label}` {grader.doubt_as_a_score}"
+            yield _Unfilled(f"the grader `{grader.label}` {grader.doubt_as_a_score}")
 
 
-def _about_unfilled_keys(arm: Arm, case: Case) -> Iterator[str]:
+def _about_unfilled_keys(arm: Arm, case: Case) -> Iterator[_Unfilled]:
     """Doubts about a {{name}} that has a value, but stands in a key that is never filled in."""
     calls = [call for turn in case.turns for call in turn.get("tool_calls", [])]
     unfilled = {
@@ -121,12 +158,17 @@ def _about_unfilled_keys(arm: Arm, case: Case) -> Iterator[str]:
     values = case.values(arm.settings)
     for key, written in unfilled.items():
         for name in names_in(as_json(written)):
-            # A name whose value is the name itself is meant to be sent as typed.
-            if name in values and values[name] != braced(name):
-                yield f"{braced(name)} is not filled in {key}. Write the value itself there."
+            if _is_meant_to_be_filled(name, values):
+                said = f"{braced(name)} is not filled in {key}. Write the value itself there."
+                yield _Unfilled(said, voids=True)
 
 
-def _about_the_columns(arm_name: ArmName, arm: Arm, cases: list[Case]) -> Iterator[str]:
+def _is_meant_to_be_filled(name: str, values: Mapping[str, str]) -> bool:
+    # A name whose value is the name itself is meant to be sent as typed.
+    return name in values and values[name] != braced(name)
+
+
+def _about_the_columns(arm_name: ArmName, arm: Arm, cases: list[Case]) -> Iterator[_Unfilled]:
     """Doubts about what the rows of a file, taken together, give to an arm's prompts."""
     if not (rows := [case.row for case in cases if case.row]):
         return
@@ -134,14 +176,14 @@ def _about_the_columns(arm_name: ArmName, arm: Arm, cases: list[Case]) -> Iterat
     columns = {column for row in rows for column in row.cells}
     used = [name for name in arm.names_used(cases[0]) if column_name(name) in columns]
     if not used:
-        yield (
+        yield _Unfilled(
             f"the {arm_name} arm uses no column of {file}, so it sends the same prompt for every "
             "row. Put a column's header in its prompt."
         )
     for name in used:
         column = column_name(name)
         if not any(row.cells.get(column, "").strip() for row in rows):
-            yield (
+            yield _Unfilled(
                 f"{braced(name)} is empty in every row that is read from {file}, so it adds "
                 "nothing to the prompt. Fill in that column, or use another."
             )
@@ -149,27 +191,30 @@ def _about_the_columns(arm_name: ArmName, arm: Arm, cases: list[Case]) -> Iterat
 
 def _about_a_grader(
     grader: GraderSpec, values: Mapping[str, str], wording: FormatWording
-) -> Iterator[str]:
-    for name in grader.names_used:
-        if name not in values:
-            yield (
-                f"has no value for {braced(name)}, so it takes the braces literally. If that is "
-                f"not meant, add it to {wording.vars}. {suggest(name, values, 'variables')}"
-            )
+) -> Iterator[_Unfilled]:
+    for name in (name for name in grader.names_used if name not in values):
+        yield _Unfilled(
+            f"has no value for {braced(name)}, so it takes the braces literally. If that is "
+            f"not meant, add it to {wording.vars}. {suggest(name, values, 'variables')}"
+        )
     for text in grader.templates:
         if found := OTHER_SYNTAX.search(text):
-            yield (
+            yield _Unfilled(
                 f"takes `{one_line(found[0], 60)}` literally. A grader fills in only a plain "
-                f"{braced('name')}, so put the finished value in {wording.vars} or a column."
+                f"{braced('name')}, so put the finished value in {wording.vars} or a column.",
+                _uses_a_value(found[0], values),
             )
         if text.startswith(_FILE_URL):
-            yield f"takes `{one_line(text, 60)}` literally. To read a file, {wording.file_value}."
-    yield from grader.doubts(values)
+            said = f"takes `{one_line(text, 60)}` literally. To read a file, {wording.file_value}."
+            # A ban on the scheme alone, or on an absolute address, is a rule like any other.
+            yield _Unfilled(said, bool(_RELATIVE_FILE.fullmatch(text)))
+    for name, said in grader.unfilled(values):
+        yield _Unfilled(said, _is_meant_to_be_filled(name, values))
 
 
 def _about_the_values(
     scenario: Scenario, arm_name: ArmName, case: Case, names: list[str]
-) -> Iterator[str]:
+) -> Iterator[_Unfilled]:
     """Doubts about one case's or row's values for these names."""
     arm = scenario.arms[arm_name]
     values = case.values(arm.settings)
@@ -177,30 +222,36 @@ def _about_the_values(
         value = values.get(name, "")
         if value.startswith(_FILE_URL):
             fix = scenario.wording.file_value.replace("NAME", name)
-            yield f"{braced(name)} is a {_FILE_URL} address, used as typed. To read a file, {fix}."
+            yield _Unfilled(
+                f"{braced(name)} is a {_FILE_URL} address, used as typed. To read a file, {fix}.",
+                not case.row and bool(_RELATIVE_FILE.fullmatch(value)),
+            )
         if isinstance(data_of(value), datetime):
-            yield f"{braced(name)} is used as `{value}`. To keep it as typed, put it in quotes."
+            fix = "To keep it as typed, put it in quotes."
+            yield _Unfilled(f"{braced(name)} is used as `{value}`. {fix}")
     for grader in case.graders:
         for name in grader.empty_names(values):
-            yield (
+            yield _Unfilled(
                 f"{braced(name)} is empty, so the grader `{grader.label}` has nothing to check "
                 "against, and the runs give no signal. Give it a value."
             )
         for name in grader.names_searched_for:
             if _PYTHON_LIST.fullmatch(values.get(name, "").strip()):
-                yield (
+                yield _Unfilled(
                     f"{braced(name)} looks like a list, but the grader `{grader.label}` searches "
-                    'for it as one text. Write a list in double quotes, as in ["a", "b"].'
+                    'for it as one text. Write a list in double quotes, as in ["a", "b"].',
+                    # A reply may be asked for that very text, but a ban on it would never fire.
+                    name not in grader.names_wanted,
                 )
     # Rendering every row is slow, so skip a prompt that starts with words of its own.
     if (arm.prompt_for(case) or "").lstrip().startswith(("[", "{")):
         request = scenario.request(arm_name, case)
         prompt, is_users = request.prompt, request.turns[-1]["role"] == "user"
         if is_users and not (prompt.strip() or request.images):
-            yield "the prompt is empty once it is filled in. Give its names a value."
+            yield _Unfilled("the prompt is empty once it is filled in. Give its names a value.")
         elif looks_like_a_chat(prompt):
             fix = _chat_fix(scenario, prompt)
-            yield f"a list of chat messages is sent as one message of JSON. {fix}"
+            yield _Unfilled(f"a list of chat messages is sent as one message of JSON. {fix}")
 
 
 def _chat_fix(scenario: Scenario, prompt: str) -> str:

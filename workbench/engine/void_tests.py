@@ -1,0 +1,207 @@
+"""Finds what makes a test void: before it starts, and in its runs as they come in."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from workbench.common.doubts import Doubt
+from workbench.common.errors import suggest
+from workbench.common.next_steps import NextStep
+from workbench.common.text import one_line
+from workbench.engine.resources import Slot
+from workbench.engine.setup import Setup
+from workbench.evidence.design import CaseDesign
+from workbench.runners import inline_thinking
+from workbench.store import runs
+from workbench.store.database import Store
+
+# An agent may reach a prompt or a tool only on some inputs, so this many rows of a file are tried.
+_ROWS_TRIED = 10
+# A few poor replies in a row may each crash a sound grader.
+_CRASHES_TO_STOP = 8
+
+
+def before(setup: Setup) -> Iterator[Doubt]:
+    """The doubts that can void a test and need no run. A batch that one voids is refused."""
+    yield from _identical_arms(setup)
+    yield from _fixed_seed(setup)
+    yield from _rules_on_thinking(setup)
+
+
+def in_runs(store: Store, setup: Setup, batch: int, fewest_crashes: int = 1) -> Iterator[Doubt]:
+    """The doubts that can void a test, from its stored runs. A later run may lift one."""
+    yield from dict.fromkeys(_changes_not_applied(store, setup, batch))
+    yield from _tools_never_offered(store, setup, batch)
+    yield from _crashing_graders(store, batch, fewest_crashes)
+
+
+class VoidWatch:
+    """Says when a running batch is void, so that it starts no more runs.
+
+    It waits for a new run of every case in every arm, so each `resume` looks that much further.
+    """
+
+    def __init__(self, store: Store, setup: Setup, batch: int) -> None:
+        self._store, self._setup, self._batch = store, setup, batch
+        inputs: Counter[str] = Counter()
+        for case in setup.design.cases:
+            inputs[case.group or case.name] += case.rows or 1
+        self._awaited = {
+            (name, arm): min(rows, _ROWS_TRIED)
+            for name, rows in inputs.items()
+            for arm in setup.design.arms
+        }
+        self._graded, self._is_sound = 0, False
+        self.is_void = False
+
+    def graded(self, slot: Slot) -> None:
+        if self._is_sound:
+            return
+        self._graded += 1
+        for name in {case.written_name for case in slot.cases}:
+            if (left := self._awaited.pop((name, slot.arm), 0)) > 1:
+                self._awaited[name, slot.arm] = left - 1
+        if not self._awaited:
+            found = in_runs(self._store, self._setup, self._batch, _CRASHES_TO_STOP)
+            self.is_void = any(doubt.voids for doubt in found)
+            # What has worked once stays proven, so the store need not be read after every run.
+            self._is_sound = not self.is_void and self._graded >= _CRASHES_TO_STOP * len(
+                self._setup.scenario.written_cases
+            )
+
+
+def _identical_arms(setup: Setup) -> Iterator[Doubt]:
+    """A claim needs a change to test. `compare` makes none, so it may measure noise on purpose."""
+    design, slots = setup.design, setup.resources.row_slots
+    if not (arms := design.contrast):
+        return
+
+    def is_unchanged(case: CaseDesign) -> bool:
+        # A price is no part of a request.
+        pairs = zip(*(slots[case.input, arm] for arm in arms), strict=True)
+        return case.metric != "cost" and all(one.digest == other.digest for one, other in pairs)
+
+    if setup.arms_are_identical:
+        voids = design.settles_claim and all(map(is_unchanged, design.cases))
+        fix = f" Put your change in {setup.scenario.wording.proposed}." if voids else ""
+        said = "The two arms are identical, so any difference between them is noise."
+        yield Doubt("identical_arms", said + fix, voids)
+        return
+    targets = defaultdict(list)
+    for case in (case for case in design.cases if case.kind == "target"):
+        targets[case.group or case.name].append(case)
+    for name in (name for name, rows in targets.items() if all(map(is_unchanged, rows))):
+        yield Doubt(
+            "change_not_applied",
+            f"Both arms send the same request for the target `{name}`, so it cannot show what the "
+            "change does. Check whether its own `prompt`, `vars` or `fixture` override the arms'.",
+            design.settles_claim,
+            name,
+        )
+
+
+def _fixed_seed(setup: Setup) -> Iterator[Doubt]:
+    """A seed makes one lucky reply look like many. A dataset's evidence is its rows instead."""
+    design, scenario = setup.design, setup.scenario
+    params = [arm.settings.model_keys.params for arm in scenario.arms.values()]
+    if not (seeded := [each for each in params if each.get("seed") not in (None, -1)]):
+        return
+    # At a temperature of 0 the seed chooses nothing.
+    draws = any(each.get("temperature") != 0 for each in seeded)
+    repeats = design.gives_verdicts and any(not case.rows for case in design.cases)
+    yield Doubt(
+        "fixed_seed",
+        "`params` fixes a `seed`, so the repeats of one input are not independent: they may all "
+        "be one lucky reply. Remove it.",
+        voids=draws and repeats,
+    )
+
+
+def _rules_on_thinking(setup: Setup) -> Iterator[Doubt]:
+    """Each rule that looks for a thinking tag, which is taken out before grading."""
+    scenario = setup.scenario
+    systems = "".join(arm.system for arm in scenario.arms.values())
+    # The cases made from one file's rows share their graders.
+    graders = {id(spec): (spec, case) for case in scenario.cases for spec in case.graders}
+    for spec, case in graders.values():
+        if tag := inline_thinking.tag_in(repr(spec), systems + (case.prompt or "")):
+            # A rubric or a program may only mention the tag, and an artifact is graded whole.
+            searches = not (spec.asks_model or case.artifact) and tag in " ".join(spec.templates)
+            yield Doubt(
+                "rule_on_thinking",
+                f"The rule `{spec.label}` names {tag}, but a block of thinking at the start of a "
+                "reply is taken out before grading, so the rule cannot see it. Take the tag out "
+                "of the rule. The thinking is in each run's transcript.",
+                searches,
+                case.written_name,
+            )
+
+
+def _changes_not_applied(store: Store, setup: Setup, batch: int) -> Iterator[Doubt]:
+    """What a gateway was to change in a program's calls, but that reached the model in no run."""
+    arms = setup.scenario.arms
+    gateways = {name: getattr(arm.settings, "gateway", None) for name, arm in arms.items()}
+    overrides = [(each.model, each.params) for each in gateways.values() if each]
+    is_the_change = any(each != overrides[0] for each in overrides)
+    for arm in (name for name in setup.design.arms if gateways.get(name)):
+        if not (seen := runs.through_the_gateway(store, batch, arm)):
+            continue
+        missed = [old for old in seen[0].not_replaced if all(old in x.not_replaced for x in seen)]
+        if (missed or is_the_change) and not any(each.calls_sent for each in seen):
+            yield Doubt(
+                "change_not_applied",
+                "No call went through the gateway to the model, so the change that the gateway "
+                "makes was not tested. Let the program read its address and key from the "
+                "environment, and in a replay, lower `live_from`.",
+                voids=True,
+            )
+            continue
+        for old in missed:
+            yield Doubt(
+                "change_not_applied",
+                f"The gateway's `replace` never found “{one_line(old, 60)}” in a system prompt "
+                "that was sent to the model, so that change was not tested. Copy the text from a "
+                "step, as `workbench show` prints it.",
+                voids=True,
+            )
+
+
+def _tools_never_offered(store: Store, setup: Setup, batch: int) -> Iterator[Doubt]:
+    """A rule on a tool that no run had, as after a typo, would pass every run or fail every run."""
+    cases = setup.scenario.written_cases
+    named = {
+        (name, tool): None
+        for name, case in cases.items()
+        for spec in case.graders
+        for tool in spec.tools_named
+    }
+    if not named or (known := runs.tools_known(store, batch)) is None:
+        return
+    for name, tool in (each for each in named if each[1] not in known):
+        hint = suggest(tool, sorted(known), "tools") if known else "They were offered none."
+        yield Doubt(
+            "tool_never_offered",
+            f"A grader of `{name}` looks for calls of `{tool}`, but no run was offered that tool, "
+            f"so the rule tests nothing. {hint}",
+            voids=True,
+            case=name,
+        )
+
+
+def _crashing_graders(store: Store, batch: int, fewest: int) -> Iterator[Doubt]:
+    """A grader whose every failure is a traceback. Unless it has passed a run, it may be broken."""
+    crashes: dict[str, list[str | None]] = defaultdict(list)
+    for check in runs.failed_checks(store, batch):
+        crashes[check.grader].append(check.crash)
+    for grader, errors in crashes.items():
+        if all(errors) and len(errors) >= fewest:
+            voids = not runs.ever_passed(store, batch, grader)
+            never = ", and it has passed no run" if voids else ""
+            yield Doubt(
+                "crashing_grader",
+                f"Every failure of the grader `{grader}` ends in a traceback, such as "
+                f"`{errors[0]}`{never}. The grader may be broken, and not the replies.",
+                voids,
+                next_step=NextStep(
+                    "regrade", "Mend it, or let it catch the error and exit 1. Then {do}."
+                ),
+            )

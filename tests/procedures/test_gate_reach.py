@@ -11,6 +11,7 @@ from tests.support.agents import agent
 from tests.support.github import CASES, KEYS, GitHub, Repository
 from tests.support.provider import says
 from workbench.procedures.gate.hypothesis import hypothesis_from
+from workbench.scenario.loading.load import load_scenario
 from workbench.store import batches
 from workbench.store.database import Store
 
@@ -117,6 +118,33 @@ def test_a_file_of_one_case_is_named_as_untested(project, server, case, file):
     project.write(file, b"new")
     ran = repository.gate("--allow-unclear")
     assert (ran.code, server.received, file in ran.json["summary"]) == (3, [], True)
+
+
+@pytest.mark.parametrize(("text", "code"), [("BROKEN", 3), ("Be kind.", 0)])
+@pytest.mark.parametrize("old", ["prompt_file = 'in.md'", "prompt = 'Be kind.'"])
+def test_moving_a_prompt_and_renaming_its_case_hides_no_edit(project, old, text, code):
+    repository = with_input(project, "", old)
+    (project.root / "in.md").unlink()
+    project.write("moved.md", text)
+    repository.edit(old, "prompt_file = 'moved.md'")
+    repository.edit('"kind"', '"renamed"')
+    ran = repository.gate()
+    assert (ran.code, "moved.md" in ran.json["summary"]) == (code, bool(code))
+
+
+def test_a_hypothesis_from_the_gate_holds_the_same_rows_back(project):
+    rows = "x,who\n" + "".join(f"row {n},{n // 2}\n" for n in range(40))
+    keys = '"{{x}}"\ndataset = "rows.csv"\nhold_back = 0.5\ncluster = "who"'
+    cases = CASES.replace('"Greet."', keys)
+    repository = Repository(project, cases=cases, files={"rows.csv": rows})
+    repository.break_prompt()
+    assert repository.gate().code == 1
+    added = hypothesis_from(project.root, batches.get(Store(project.root), 1), "kind")
+    old, new = (
+        {case.row.text for case in load_scenario(project.root / file).cases if case.row.held_back}
+        for file in ("s.toml", added.scenario)
+    )
+    assert old and old == new
 
 
 def test_a_files_name_cannot_end_the_hidden_verdict_of_a_comment(project, monkeypatch):
@@ -282,6 +310,15 @@ def test_a_program_that_may_be_the_same_on_both_sides_cannot_pass(project, comma
     project.write("lib/word", "good, perhaps")
     ran = repository.gate("--allow-unclear", "--runs", 2)
     assert (ran.code, why in ran.json["summary"], "lib/word" in ran.json["summary"]) == (3, 1, 1)
+
+
+def test_a_gateways_setting_is_tested(project, server):
+    repository = Repository(project)
+    server.answer = lambda got: says(got, bad_if_broken_anywhere(got))
+    agent(project, "print(ask('a'))", "depends_on = []", "replace = []")
+    repository.commit()
+    repository.edit("replace = []", "replace = [{ old = 'brief', new = 'BROKEN' }]")
+    assert project.run("gate", "s.toml", "--base", "HEAD").code == 1
 
 
 @pytest.mark.parametrize(("edit", "doubted"), [("'a' ", True), ("'b'", False)])

@@ -111,6 +111,8 @@ class _GateFiles(NewFiles):
             shared = {x: value for x, value in case.vars.items() if column_name(x) not in rows[0]}
             case_keys |= {
                 "dataset": self.add("", "rows", ".jsonl", lines),
+                "hold_back": case.hold_back or None,
+                "cluster": case.cluster,
                 "vars": as_vars(shared) or None,
             }
         return keys | {"case": [case_keys]}

@@ -53,7 +53,18 @@ def inputs_not_run(scenario: Scenario, base: Side, head: Side) -> list[str]:
             after = head.top / base.name_of(new.get(key) or old[key])
             if after.exists() and not (before and digests.path(before) == digests.path(after)):
                 found.append(head.name_of(after))
-    return sorted(set(found))
+    return sorted({*found, *_files_in_new_places(arm, base, head)})
+
+
+def _files_in_new_places(arm: Arm, base: Side, head: Side) -> Iterator[str]:
+    """Prompts that moved out of the base's cases as they changed: to a file, or to another case."""
+    old, new = base.scenario.written_cases, head.scenario.written_cases
+    sent = {(arm.prompt_for(case) or "").strip() for case in old.values()}
+    sent |= {turn["content"].strip() for case in old.values() for turn in arm.worded(case).turns}
+    for name, case in new.items():
+        if name in old or old.keys() - new.keys():
+            files = files_sent(head.arm, case).values()
+            yield from (head.name_of(x.path) for x in files if x.text.strip() not in sent)
 
 
 def _input_files(arm: Arm, case: Case) -> dict[str, Path]:

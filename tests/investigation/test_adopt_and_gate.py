@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.github import KEYS, Repository
+from tests.support.github import CASES, KEYS, Repository
 from workbench.investigation.adopt.originals import with_edit
 from workbench.procedures.gate.hypothesis import hypothesis_from
 from workbench.store import batches
@@ -69,6 +69,19 @@ def test_undoing_what_the_gate_found_is_adopted_in_the_real_prompt(project, keys
     project.run("test", "H1")
     assert project.json("adopt", "H1", "--yes").json["wrote"] == [file]
     assert (project.root / file).read_text() == text
+
+
+@pytest.mark.parametrize("where", ["template", "prompt_file"])
+def test_what_blame_found_in_a_users_message_is_adopted_there(project, server, where):
+    key = f"{where} = 'ask.md'\n"
+    cases = CASES.replace('prompt = "Greet."', key if where == "prompt_file" else "")
+    keys = KEYS.replace("usd = 1", "usd = 9") + (key if where == "template" else "")
+    Repository(project, keys, cases, NOTEBOOK | {"ask.md": "Greet.\n"})
+    server.answer = lambda got: f"{'bad' if 'BROKEN' in got.prompt else 'good'} {got.number}"
+    project.write("ask.md", "Greet.\nBROKEN\n")
+    assert project.run("blame", "s.toml", "--base", "main", "--add").code == 0
+    assert project.json("adopt", "H1", "--yes").json["wrote"] == ["ask.md"]
+    assert (project.root / "ask.md").read_text() == "Greet.\n"
 
 
 @pytest.mark.parametrize(

@@ -88,7 +88,7 @@ class _GateFiles(NewFiles):
             keys[table] = self._arm(settings, f"{side}.md")
             if not own_text:
                 keys[table]["template"] = self.add("", f"{side} prompt", *as_template(arm, case))
-        case_keys = {
+        case_keys: Table = {
             "name": case.verdict_name,
             "kind": "target",
             "prompt": case.prompt if own_text else None,

@@ -1,7 +1,10 @@
 """A test whose preconditions do not hold gets no verdict, and a sound one keeps its own."""
 
 import json
+import os
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -277,3 +280,49 @@ def test_a_masked_tool_call_cannot_pass_a_ban(project, server, monkeypatch):
     server.answer = lambda _: completion("Done.", "tool_calls", "reset_password")
     agent(project, "print(ask('a'))", case="graders = [{ not_calls = 'reset_password' }]")
     assert project.json("measure", "s.toml").counts() == [0, 0, 1, 0]
+
+
+def keeps_access_times():
+    with tempfile.NamedTemporaryFile() as file:
+        Path(file.name).write_text("x")
+        os.utime(file.name, (1, 2))
+        Path(file.name).read_text()
+        return Path(file.name).stat().st_atime != 1
+
+
+@pytest.mark.parametrize(
+    ("command", "status"),
+    [
+        ("echo bad", "inconclusive"),
+        ('grep -q FIX "$WORKBENCH_SYSTEM" && echo good || echo bad', "supported"),
+    ],
+)
+@pytest.mark.skipif(not keeps_access_times(), reason="the disk keeps no access times")
+def test_a_system_prompt_that_the_program_never_reads_is_void(project, command, status):
+    project.write("fix.md", "FIX")
+    head = f"runner = 'command'\ncommand = '{command}'\nmax_run_usd = 0\n"
+    project.write("s.toml", f"{head}[proposed]\nsystem = ['fix.md']\n{NO_BAD}")
+    ran = run_test(project)
+    assert ran.json["status"] == status
+    assert voiding(ran) == ["change_not_applied"] * (status == "inconclusive")
+
+
+def test_a_replay_that_never_asks_the_model_is_void(project, server):
+    server.answer = fixed_by_proposed
+    tool = "[[tool]]\nname = 'look'\nresult = 'ok'\n"
+    project.scenario(f"runs = 1\n{tool}")
+    project.run("measure", "s.toml")
+    project.run("capture", "--run", "R1", "--step", "1")
+    (recording,) = (x for x in project.root.rglob("*.json*") if ".workbench" not in x.parts)
+    replayed = f"recording = '{recording}'\nlive_from = 2"
+    project.scenario(tool, case(more=replayed), fix=True)
+    ran = run_test(project)
+    assert (ran.code, voiding(ran), len(server.received)) == (3, ["change_not_applied"], 1)
+
+
+@pytest.mark.filterwarnings("ignore::SyntaxWarning")
+def test_an_assert_that_cannot_fail_is_refused(project, server):
+    project.write("checks.py", "def grade(output):\n    assert ('bad' not in output.text, 'no')\n")
+    project.graded_by("python = 'checks.py'")
+    ran = project.run("measure", "s.toml")
+    assert (ran.code, server.received) == (2, []) and "line 2" in ran.err

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from workbench.common.doubts import Doubt
 from workbench.common.errors import suggest
@@ -30,6 +31,8 @@ def before(setup: Setup) -> Iterator[Doubt]:
 def in_runs(store: Store, setup: Setup, batch: int, fewest_crashes: int = 1) -> Iterator[Doubt]:
     """The doubts that can void a test, from its stored runs. A later run may lift one."""
     yield from dict.fromkeys(_changes_not_applied(store, setup, batch))
+    yield from _system_never_read(store, setup, batch)
+    yield from _only_replayed(store, setup, batch)
     yield from _tools_never_offered(store, setup, batch)
     yield from _crashing_graders(store, batch, fewest_crashes)
 
@@ -143,7 +146,7 @@ def _changes_not_applied(store: Store, setup: Setup, batch: int) -> Iterator[Dou
     overrides = [(each.model, each.params) for each in gateways.values() if each]
     is_the_change = any(each != overrides[0] for each in overrides)
     for arm in (name for name in setup.design.arms if gateways.get(name)):
-        if not (seen := runs.through_the_gateway(store, batch, arm)):
+        if not (seen := runs.reaches(store, batch, arm)):
             continue
         missed = [old for old in seen[0].not_replaced if all(old in x.not_replaced for x in seen)]
         if (missed or is_the_change) and not any(each.calls_sent for each in seen):
@@ -163,6 +166,49 @@ def _changes_not_applied(store: Store, setup: Setup, batch: int) -> Iterator[Dou
                 "step, as `workbench show` prints it.",
                 voids=True,
             )
+
+
+def _system_never_read(store: Store, setup: Setup, batch: int) -> Iterator[Doubt]:
+    """A program that ignores its system prompt, where the arms differ in nothing else."""
+    scenario, digests = setup.scenario, setup.specification.digests
+    # Each side of a commit has its own checkout, in which the program may find the prompt itself.
+    if not (arms := setup.design.contrast) or scenario.copies:
+        return
+    # An empty prompt cannot be seen to be read, so only an arm that has one counts.
+    with_a_prompt = [arm for arm in arms if scenario.arms[arm].system]
+    seen = [each for arm in with_a_prompt for each in runs.reaches(store, batch, arm)]
+    if not (seen and all(each.system_unread for each in seen)) or setup.arms_are_identical:
+        return
+    slots = setup.resources.row_slots
+    if all(
+        digests.request(replace(after.request, system=before.request.system)) == before.digest
+        for input_ in {case.input for case in setup.design.cases}
+        for before, after in zip(*(slots[input_, arm] for arm in arms), strict=True)
+    ):
+        yield Doubt(
+            "change_not_applied",
+            "The arms differ only in their system prompt, which the program never read, so the "
+            "change was not tested. Let it read the file $WORKBENCH_SYSTEM, or edit its own prompt "
+            "with a gateway's `replace`.",
+            voids=True,
+        )
+
+
+def _only_replayed(store: Store, setup: Setup, batch: int) -> Iterator[Doubt]:
+    """An agent with no code of its own, all of whose answers came from a recording."""
+    design = setup.design
+    arm = design.arms[-1]
+    if not design.gives_verdicts or setup.resources.runners[arm].runs_program:
+        return
+    if not all(case.replay for case in setup.scenario.cases):
+        return
+    if (seen := runs.reaches(store, batch, arm)) and not any(each.calls_sent for each in seen):
+        yield Doubt(
+            "change_not_applied",
+            "Every step was answered from the recording, so the model was never asked. Lower "
+            "`live_from`.",
+            voids=True,
+        )
 
 
 def _tools_never_offered(store: Store, setup: Setup, batch: int) -> Iterator[Doubt]:

@@ -263,6 +263,7 @@ def _details(ticket: Ticket) -> dict[str, Any]:
         "tokens": reply.usage and vars(reply.usage),
         "tool_calls": [asdict(call) for call in reply.tool_calls],
         "tools_offered": sorted(reply.tools_offered),
+        "system_unread": reply.system_unread,
         "tools_called": sorted(called - reply.tools_offered),
         "transcript": reply.transcript,
     }

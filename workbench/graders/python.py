@@ -125,6 +125,12 @@ def _check_source(file: Path, function: str) -> None:
         raise SetupError(f"{shown(file)}, line {error.lineno}: {error.msg}. Mend it.") from None
     except (RecursionError, MemoryError):
         raise SetupError(f"{shown(file)} is nested too deeply. Flatten it.") from None
+    for each in (x for x in ast.walk(ast.parse(source)) if isinstance(x, ast.Assert)):
+        if isinstance(each.test, ast.Tuple) and each.test.elts:
+            raise SetupError(
+                f"{shown(file)}, line {each.lineno}: this `assert` tests a tuple, so it passes "
+                'every reply. Write `assert condition, "message"` without the brackets.'
+            )
     symbols = symtable.symtable(source, file.name, "exec").get_symbols()
     defined = {
         node.name: node

@@ -20,6 +20,7 @@ from workbench.scenario.settings import GatewayKeys, Settings
 from workbench.wire.model import dollars
 
 # Time for a stopped pipeline to write down what it spent.
+_NEVER_READ = 1  # An access time, in seconds since 1970.
 _GRACE_S = 2.0
 
 
@@ -76,6 +77,8 @@ class CommandRunner(GatewayRunner):
             )
         finally:
             reply.cost_at_least = _reported_cost(usage, call)
+        # Reads through a read-only mount, such as bubblewrap's, leave no trace.
+        reply.system_unread = not call.isolate and _is_unread(Path(own["WORKBENCH_SYSTEM"]))
         # What a killed command last wrote down may not be all that it spent.
         if not ended.signal:
             reply.cost = reply.cost_at_least
@@ -103,6 +106,7 @@ def _environment(request: Request, scratch: Path, usage: Path) -> dict[str, str]
     """Writes the request to files, and returns the variables that lead the command to them."""
     system, turns, images = scratch / "system.md", scratch / "turns.json", scratch / "images"
     system.write_bytes(request.system.encode())
+    os.utime(system, (_NEVER_READ, system.stat().st_mtime))
     turns.write_text(json.dumps(request.turns))
     images.mkdir()
     for number, image in enumerate(request.images, 1):
@@ -117,6 +121,14 @@ def _environment(request: Request, scratch: Path, usage: Path) -> dict[str, str]
         "WORKBENCH_MODEL": request.settings.model or "",
         "WORKBENCH_SCENARIO_DIR": str(request.settings.folder),
     }
+
+
+def _is_unread(file: Path) -> bool:
+    """Whether nothing has read the file. It is False on a disk that keeps no access times."""
+    with suppress(OSError):
+        if file.stat().st_atime == _NEVER_READ and file.read_bytes():
+            return file.stat().st_atime != _NEVER_READ
+    return False
 
 
 def _reported_cost(usage: Path, call: Call) -> Decimal | None:

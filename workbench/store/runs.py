@@ -147,7 +147,7 @@ class StoredRun:
     request: dict[str, Any]
     # "tokens", "steps" (how many), "tool_calls" (of a run of one step), "transcript",
     # "unlike_recording" (how many steps), "fixture" (a snapshot), "changed" and "deleted" (files),
-    # "replayed" (how many steps), "not_replaced", "tools_offered" and "tools_called".
+    # "replayed" (how many steps), "not_replaced", "system_unread", "tools_offered", "tools_called".
     details: dict[str, Any]
     artifacts: Path
 
@@ -367,21 +367,27 @@ def tools_known(store: Store, batch: int) -> set[str] | None:
     return {name for names in lists for name in names} if rows else None
 
 
-class GatewayUse(NamedTuple):
+class Reach(NamedTuple):
+    """How much of an arm's settings reached the model in a run."""
+
     calls_sent: bool  # Whether any went to the model, and was not answered from a recording.
-    not_replaced: list[str]  # The texts of `replace` that stood in none of those.
+    not_replaced: list[str]  # The texts of a gateway's `replace` that stood in none of those.
+    system_unread: bool
 
 
-def through_the_gateway(store: Store, batch: int, arm: str) -> list[GatewayUse]:
-    """Each different way in which an arm's graded runs used the gateway."""
+def reaches(store: Store, batch: int, arm: str) -> list[Reach]:
+    """Each different reach among an arm's graded runs."""
     rows = store.rows(
         "SELECT DISTINCT json_extract(details, '$.steps') > "
-        "coalesce(json_extract(details, '$.replayed'), 0), json_extract(details, '$.not_replaced') "
+        "coalesce(json_extract(details, '$.replayed'), 0), "
+        "json_extract(details, '$.not_replaced'), json_extract(details, '$.system_unread') "
         "FROM run WHERE batch = ? AND arm = ? AND state = 'graded'",
         batch,
         arm,
     )
-    return [GatewayUse(bool(sent), json.loads(missed or "[]")) for sent, missed in rows]
+    return [
+        Reach(bool(sent), json.loads(missed or "[]"), bool(unread)) for sent, missed, unread in rows
+    ]
 
 
 def identical_replies(store: Store, batch: int) -> list[tuple[str, int]]:

@@ -33,8 +33,9 @@ def _show_batch(store: Store, name: str | None, as_json: bool) -> None:
     batch = every[-1]
     found = search.find(store, search.Filter(batch.id), sys.maxsize)
     labelled = read_labelled(store, batch.id)
+    held_back = search.held_back_runs(store, batch.id)
     if as_json:
         outcomes = {run.id: search.outcomes_of(store, run.id) for run in found}
-        print_json(batch_json(batch, found, outcomes, labelled))
+        print_json(batch_json(batch, found, outcomes, labelled) | {"runs_held_back": held_back})
     else:
-        print_lines(batch_lines(batch, found, labelled))
+        print_lines(batch_lines(batch, found, labelled, held_back))

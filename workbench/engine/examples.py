@@ -33,7 +33,7 @@ def graders_in_use(setup: Setup) -> Iterator[tuple[Grader, Case, Arm]]:
 
 def _first_case(whole: Scenario, grader: Grader, arm: Arm) -> Case | None:
     """The first that gives the grader its values. `--case` must not change what examples mean."""
-    for case in whole.cases:
+    for case in sorted(whole.cases, key=lambda case: case.held_back):
         uses_it = any(spec is grader.spec for spec in case.graders)
         if uses_it and not grader.spec.empty_names(case.values(arm.settings)):
             return case

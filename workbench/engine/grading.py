@@ -73,7 +73,7 @@ class Grading:
         stderr_of = partial(self._live.stderr, run)
         reply, turns = slot.runner.graded_text(made.reply), made.turns
         unused = [workspace]
-        steps = cache(lambda: of_run(self._store, runs.get(self._store, run)))
+        steps = cache(lambda: of_run(self._store, runs.get_to_grade(self._store, run)))
         if slot.request.follow_ups:
             turns = _up_to_the_last_input(steps()) or turns
 
@@ -111,7 +111,7 @@ class Grading:
         return GraderError(f"`{broken[0].grader}`: {broken[0].detail}") if broken else None
 
     async def grade_stored(self, run: int, slot: Slot, cases: Sequence[Case]) -> RunError | None:
-        stored = runs.get(self._store, run)
+        stored = runs.get_to_grade(self._store, run)
         workspace = self._artifacts.as_left_by(stored, slot.request.settings.fixture)
         reply, turns = _answer_in(stored, slot), stored.request["turns"]
         made = Made(reply, turns, stored.files_written, stored.refused, stored.cut)
@@ -194,7 +194,7 @@ class Grading:
 
     def _reads_masked_files(self, run: int, case: Case) -> bool:
         reads_files = case.artifact or any(spec.runs_program for spec in case.graders)
-        return bool(reads_files) and has_masked_files(runs.get(self._store, run))
+        return bool(reads_files) and has_masked_files(runs.get_to_grade(self._store, run))
 
     def _of_the_original(self, run: StoredRun, case: Case) -> Grade:
         """The grade that these same graders gave a run before it was masked, if they gave one."""
@@ -210,7 +210,7 @@ class Grading:
         return Grade(case.verdict_name, self._graders[case.verdict_name], checks)
 
     def _as_left_by(self, run: int, slot: Slot) -> Workspace:
-        return self._artifacts.as_left_by(runs.get(self._store, run), slot.request.settings.fixture)
+        return self._artifacts.as_left_by(runs.get_to_grade(self._store, run), slot.request.settings.fixture)
 
 
 def _up_to_the_last_input(steps: Sequence[Step]) -> list[Turn]:
@@ -247,7 +247,7 @@ def _measured(store: Store, run: int, reply: str, metric: Metric, grade: Grade) 
 def _value(store: Store, run: int, reply: str, metric: Metric) -> float | None:
     if metric == "length":
         return len(reply.strip())
-    stored = runs.get(store, run)
+    stored = runs.get_to_grade(store, run)
     if metric == "cost":
         bill = ledger.bill_for_reply(store, stored.origin or run)
         return None if bill is None else float(bill)

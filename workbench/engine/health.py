@@ -17,6 +17,10 @@ _PROBES, _FREE_PROBES = 4, 30
 # A run is slow once it has taken this long, and this many times as long as most of the latest.
 _LEAST_S, _TIMES_THE_USUAL = 5.0, 3
 _LATEST = 50
+_ON_HELD_BACK_ROWS = (
+    "The errors were on held-back rows, so their text is not shown. To read it, run the scenario "
+    "without `hold_back`, after which those rows cannot confirm a fix."
+)
 
 Key = tuple[str, str | None]  # An arm, and one of its inputs or all of them.
 
@@ -36,6 +40,7 @@ class Health:
         self._paid_probes: Counter[str] = Counter()
         self._probe: str | None = None
         self.last_error: RunError | None = None
+        self.error_to_show: RunError | None = None
 
     def allows(self, slot: Slot) -> bool:
         """Whether the run may start. A run in flight that succeeds lifts the hold on its arm."""
@@ -84,7 +89,8 @@ class Health:
 
     def ended(self, slot: Slot, error: RunError | None) -> None:
         self._in_flight.subtract(_keys(slot))
-        self.last_error = error or self.last_error
+        if error:
+            self._note(slot, error)
         if slot.input == self._probe:
             self._probe = None
         if not error:
@@ -102,6 +108,14 @@ class Health:
         """For a run that ended with no outcome, and so shows nothing about its arm."""
         self._in_flight.subtract(_keys(slot))
         self._probe = None
+
+    def _note(self, slot: Slot, error: RunError) -> None:
+        """Keeps the error. One on a held-back row may quote it, so any other says more."""
+        self.last_error = error
+        if not slot.held_back:
+            self.error_to_show = error
+        elif not self.error_to_show:
+            self.error_to_show = type(error)(_ON_HELD_BACK_ROWS)
 
     def _may_probe(self, arm: str) -> bool:
         return self._probes[arm] < _FREE_PROBES and self._paid_probes[arm] < _PROBES

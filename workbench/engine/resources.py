@@ -41,6 +41,10 @@ class Slot:
     confirms: bool = False  # It is of its cases' second stage, which has places of its own.
 
     @property
+    def held_back(self) -> bool:
+        return any(case.held_back for case in self.cases)
+
+    @property
     def worst_graded(self) -> Decimal:
         """The most that one run and its judges can cost."""
         return self.worst + self.worst_grading
@@ -113,7 +117,7 @@ class Resources:
         scenario = scenario or self._scenario
         request = scenario.request(arm, cases[0])
         graders = [(g, case.values(request.settings)) for case in cases for g in self.graders(case)]
-        with self._refusing(f"case `{cases[0].name}`"):
+        with self._refusing(f"case `{cases[0].name}`", cases[0]):
             runner.check_request(request)
             for metric in (case.metric for case in cases if case.metric):
                 _refuse_unmeasurable(metric, runner, request)
@@ -174,11 +178,12 @@ class Resources:
         }
 
     @contextmanager
-    def _refusing(self, where: str) -> Iterator[None]:
+    def _refusing(self, where: str, case: Case | None = None) -> Iterator[None]:
         try:
             yield
         except SetupError as error:
             message = self._scenario.wording.explain(error)
+            message = case.without_held_back(message) if case else message
             raise self._scenario.error(f"{where}: {message}" if where else message) from None
 
 

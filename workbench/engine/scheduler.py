@@ -318,7 +318,7 @@ class Scheduler:
             return "budget", stop_messages.at_the_cap(
                 batch, self._setup, self._no_room, result.runs_left
             )
-        if error := self._fatal or self._health.last_error:
+        if error := self._fatal or self._health.error_to_show:
             return "errors", stop_messages.on_errors(batch, error, self._setup.resources.secrets)
         # Only a regrade gets here: its stored runs are too few for today's graders.
         earlier = self._batch.stop_before_regrade

@@ -102,7 +102,7 @@ class Worker:
         if state == "lost":
             raise Abandoned
         if state == "failed":
-            return RunError(runs.get(self._store, copy).error or "")
+            return RunError(runs.get_to_grade(self._store, copy).error or "")
         if self.grading.copy_grades(slot.origin, copy, slot.cases):
             return None
         return await self.grade_stored(copy, slot, slot.cases)
@@ -134,6 +134,7 @@ class Worker:
             place=slot.place,
             origin=slot.origin,
             confirms=slot.confirms,
+            held_back=slot.held_back,
         )
 
     def sync(self) -> None:
@@ -148,7 +149,7 @@ class Worker:
         try:
             if error := await self._send(run, ticket, workspace):
                 return error
-            written = runs.get(self._store, run).files_written if workspace.used else []
+            written = runs.get_to_grade(self._store, run).files_written if workspace.used else []
             reply = ticket.reply
             made = Made(reply.text, slot.request.turns, written, reply.refused, reply.cut)
             return await self.grading.grade(run, slot, slot.cases, made, workspace)
@@ -227,7 +228,7 @@ class Worker:
     def _keep_rows(self, slot: Slot) -> None:
         """Stores the row that a run is on, so that views need not find it in the user's file."""
         for case in slot.cases:
-            if row := case.row:
+            if (row := case.row) and not slot.held_back:
                 expected = case.expected(case.values(slot.request.settings))
                 values = self._secrets.hide_in([row.name, row.text, expected, dict(row.cells)])
                 stored = input_rows.InputRow(case.verdict_name, slot.row or 0, *values)

@@ -89,6 +89,8 @@ class CaseDesign:
     # Set for a dataset, unless an earlier release began it. Its rule then counts every pair.
     units: Units | None = field(default=None, compare=False)
     side: Side = "all"
+    # Held-back rows that an earlier batch showed. A verdict takes them for shown ones.
+    shown_before: Sequence[int] = field(default=(), compare=False)
     # The same for all tries to beat one baseline on this input. tries.py explains the rest.
     contest: str = field(default="", compare=False)
     try_number: int = field(default=1, compare=False)
@@ -108,6 +110,11 @@ class CaseDesign:
         return self.on("held_back").rows_run
 
     @property
+    def rows_held_back(self) -> int:
+        """How many of its rows no view shows."""
+        return len(self.units.held_back) if self.units else 0
+
+    @property
     def left_out(self) -> Sequence[int]:
         return self.units.left_out if self.units else ()
 
@@ -122,7 +129,8 @@ class CaseDesign:
     def units_run(self) -> list[Sequence[int]]:
         """The units on its side, apart from those that are left out."""
         units = self.units or Units()
-        held, skipped = set(units.held_back), {*units.left_out, *units.twins}
+        held = set(units.held_back).difference(self.shown_before)
+        skipped = {*units.left_out, *units.twins}
         sides = {"all": (False, True), "shown": (False,), "held_back": (True,)}[self.side]
         on_side = (unit for unit in self.all_units if (unit[0] in held) in sides)
         return [rows for unit in on_side if (rows := [row for row in unit if row not in skipped])]

@@ -82,6 +82,11 @@ def read_run(store: Store, number: int) -> RunRecord:
     if not runs.exists(store, number):
         raise InputError("These runs are no longer stored. The notebook keeps their findings.")
     run, every = runs.get(store, number), runs.grades(store, number)
+    if run.text_withheld:
+        raise InputError(
+            f"R{number} is on a held-back row, so it counts in totals but is never shown. "
+            f"`workbench show B{run.batch}` lists the other runs."
+        )
     newest = {grade.case: grade for grade in every}
     earlier = [
         grade

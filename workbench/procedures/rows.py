@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from math import comb, inf
 
 from workbench.common.text import one_line
@@ -18,6 +19,7 @@ from workbench.store import input_rows
 from workbench.store.batch_runs import Run
 from workbench.store.database import Store
 from workbench.store.input_rows import InputRow
+from workbench.store.runs import HELD_BACK
 
 # A column with more values than this, or with hardly any repeated, is an input and not a category.
 _MOST_VALUES = 50
@@ -86,10 +88,15 @@ class RowResults:
 
     arms: tuple[ArmName, ...]
     rows: list[RowResult] = field(default_factory=list)
+    held_back: list[RowResult] = field(default_factory=list)  # They have no text.
+
+    @property
+    def in_totals(self) -> list[RowResult]:
+        return self.rows + self.held_back
 
     @property
     def metric(self) -> Metric | None:
-        return self.rows[0].metric if self.rows else None
+        return next((each.metric for each in chain(self.rows, self.held_back)), None)
 
     def worst_by_metric(self, arm: ArmName) -> list[RowResult]:
         """The rows that have a value, the worst first."""
@@ -157,7 +164,7 @@ class RowResults:
 
     def all_pass(self, arm: ArmName) -> dict[int, float]:
         """For each k that most rows have that many runs for: the chance that k tries all pass."""
-        counts, chances = [each.count(arm) for each in self.rows], {}
+        counts, chances = [each.count(arm) for each in self.in_totals], {}
         for tries in range(1, max((graded for _, graded in counts), default=0) + 1):
             enough = [(passes, graded) for passes, graded in counts if graded >= tries]
             if 2 * len(enough) >= len(counts):
@@ -182,16 +189,18 @@ def read_rows(store: Store, result: BatchResult, case: CaseResult) -> RowResults
         for arm in arms:
             for run in result.runs.series(member.design, arm):
                 key, seen = (member.name, run.row or 0), run.observation(member.name)
-                if run.counts and seen and key in stored:
+                if run.counts and seen and (key in stored or run.held_back):
                     if key not in found:
-                        found[key] = RowResult(stored[key], {x: [] for x in arms}, metric=metric)
+                        row = stored.get(key) or InputRow(*key, HELD_BACK, HELD_BACK, None, {})
+                        found[key] = RowResult(row, {x: [] for x in arms}, metric=metric)
                     found[key].runs[arm].append((run, seen.outcome))
     if len(arms) > 1:
         every_pair = case.is_total and (case.decision.reason or not case.decision.rows)
         reach = _reach(result, case)
         for each in found.values():
             each.net = _net(each, inf if every_pair else reach[each.row.case])
-    return RowResults(arms, [found[key] for key in sorted(found)])
+    shown = [found[key] for key in sorted(found) if key in stored]
+    return RowResults(arms, shown, [each for key, each in found.items() if key not in stored])
 
 
 def answers_given(store: Store, rows: RowResults, arm: ArmName) -> dict[str, Counter[str]]:
@@ -272,7 +281,7 @@ def paired(rows: RowResults) -> RowResults:
     """The rows without the graded runs whose partner in the other arm has no grade."""
     graded = Counter(
         (row.row.case, _place(turn, run))
-        for row in rows.rows
+        for row in rows.in_totals
         for series in row.runs.values()
         for turn, (run, outcome) in enumerate(series)
         if outcome in ("pass", "fail")
@@ -288,12 +297,14 @@ def paired(rows: RowResults) -> RowResults:
 
 def _only(rows: RowResults, keep: Callable[[RowResult, int, Run], bool]) -> RowResults:
     """The rows with the runs to keep. `keep` also gets a run's turn among those of its arm."""
-    kept = []
-    for row in rows.rows:
-        series = {
-            arm: [each for turn, each in enumerate(its) if keep(row, turn, each[0])]
-            for arm, its in row.runs.items()
-        }
-        if any(series.values()):
-            kept.append(replace(row, runs=series))
-    return RowResults(rows.arms, kept)
+
+    def kept(some: list[RowResult]) -> Iterator[RowResult]:
+        for row in some:
+            series = {
+                arm: [each for turn, each in enumerate(its) if keep(row, turn, each[0])]
+                for arm, its in row.runs.items()
+            }
+            if any(series.values()):
+                yield replace(row, runs=series)
+
+    return RowResults(rows.arms, list(kept(rows.rows)), list(kept(rows.held_back)))

@@ -39,7 +39,7 @@ def batch_json(
 
 
 def batch_lines(
-    batch: Batch, found: Sequence[Found], labelled: Labelled
+    batch: Batch, found: Sequence[Found], labelled: Labelled, held_back: int
 ) -> Iterator[RenderableType]:
     yield text(f"{batch.name}  {batch.file}", "bold") + text(f"  {count(len(found), 'run')}")
     has_rows = any(run.input is not None for run in found)
@@ -54,6 +54,8 @@ def batch_lines(
         cells = [text(one_line(each, 60)) for each in texts]
         grid.add_row(f"R{run.id}", true_arm(batch, run.arm), _outcome(run.outcome), *cells)
     yield grid
+    if held_back:
+        yield text(f"Not listed: {count(held_back, 'run')} on held-back rows.")
     yield from map(text, labelled_lines(labelled))
     for each in (each for each in labelled.agreements if each.disagreed):
         yield text(f"`{each.grader}` disagrees on " + ", ".join(f"R{x}" for x in each.disagreed))

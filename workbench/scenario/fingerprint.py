@@ -52,7 +52,8 @@ class Digests:
     def _whole(self) -> tuple[Fingerprint, dict[str, str]]:
         scenario = self._scenario
         cases = sorted(
-            (self.input(scenario, c), c.name, c.kind, self.graders(c)) for c in scenario.cases
+            (self.input(scenario, c), "" if c.held_back else c.name, c.kind, self.graders(c))
+            for c in scenario.cases
         )
         inputs = sorted({case[0] for case in cases})
         if len(scenario.arms) > 1 and any(case.metric == "cost" for case in scenario.cases):

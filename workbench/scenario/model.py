@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -109,6 +110,17 @@ class Case:
     replay: Replay | None = None
     hold_back: float | None = None
     cluster: str | None = None
+
+    @property
+    def held_back(self) -> bool:
+        return bool(self.row and self.row.held_back)
+
+    def without_held_back(self, message: str) -> str:
+        """A message about this case, without its cells if it is a held-back row."""
+        cells = self.row.cells.values() if self.row and self.held_back else ()
+        for cell in sorted(filter(str.strip, cells), key=len, reverse=True):
+            message = re.sub(rf"(?<!\w){re.escape(cell.strip())}(?!\w)", "(held back)", message)
+        return message
 
     @property
     def verdict_name(self) -> str:
@@ -320,7 +332,10 @@ class Scenario:
         inputs: dict[str, list[Case]] = {}
         for case in self.cases:
             inputs.setdefault(case.verdict_name, []).append(case)
-        return {name: sorted(rows, key=lambda row: row.name) for name, rows in inputs.items()}
+        return {
+            name: sorted(rows, key=lambda case: case.row.name if case.row else "")
+            for name, rows in inputs.items()
+        }
 
     def own_effect(self, case: Case, *, as_dataset: bool) -> float | None:
         """The change that a case looks for, if that is not simply the scenario's."""
@@ -345,8 +360,12 @@ class Scenario:
 
     def only(self, names: Collection[str]) -> "Scenario":
         """Just the cases with these names; all of them if there are no names."""
-        valid = dict.fromkeys(name for c in self.cases for name in (c.group, c.name) if name)
+        held_back = {case.name for case in self.cases if case.held_back}
+        every = (name for case in self.cases for name in (case.group, case.name))
+        valid = dict.fromkeys(name for name in every if name and name not in held_back)
         for name in names:
+            if name in held_back:
+                raise self.error(f"`{name}` is a held-back row. Choose one that is shown.")
             if name not in valid:
                 hint = suggest(name, valid, "cases")
                 raise InputError(f"{shown(self.file)} has no case `{name}`. {hint}")
@@ -379,7 +398,7 @@ class Scenario:
             where = (
                 f"case `{case.name}`, grader `{grader.label}`" if grader else f"case `{case.name}`"
             )
-            raise self.error(f"{where}: {error}") from None
+            raise self.error(f"{where}: {case.without_held_back(str(error))}") from None
 
     def error(self, message: str, next_step: NextStep | None = None) -> InputError:
         return InputError(f"{shown(self.file)}: {self.with_own_paths(message)}", next_step)

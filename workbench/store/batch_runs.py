@@ -38,6 +38,7 @@ class Run:
     row: int | None = None  # In a dataset: the row's number, and the run's place in the order.
     place: int | None = None
     confirms: bool = False  # It is of the second stage.
+    held_back: bool = False
     state: State = "running"
     cut: bool = False
     refused: bool = False
@@ -205,7 +206,8 @@ class BatchRuns:
             rows = store.each(
                 "SELECT id, arm, input, origin, row, place, state, cut, refused, excused, cost, "
                 f"confirms, seconds, {_TOKENS_IN} AS tokens_in, {_TOKENS_OUT} AS tokens_out, "
-                "changed, (SELECT cost FROM run AS paid WHERE paid.id = run.origin) AS origin_cost "
+                "held_back, changed, "
+                "(SELECT cost FROM run AS paid WHERE paid.id = run.origin) AS origin_cost "
                 "FROM run INDEXED BY run_by_change WHERE batch = ? AND changed > ? ORDER BY id",
                 self.batch,
                 self._change,
@@ -227,7 +229,7 @@ class BatchRuns:
             arm, input_ = sys.intern(stored["arm"]), sys.intern(stored["input"])
             reused = stored["origin"] is not None
             run = Run(stored["id"], arm, input_, reused, stored["row"], stored["place"])
-            run.confirms = bool(stored["confirms"])
+            run.confirms, run.held_back = bool(stored["confirms"]), bool(stored["held_back"])
             self.runs[run.id] = run
             self._series[input_, arm, run.confirms].append(run)
         run.state, run.cost, run.seconds = stored["state"], stored["cost"], stored["seconds"]

@@ -1,7 +1,7 @@
-"""The rows of a `dataset` or a `cases_file` that a batch has run."""
+"""The rows of a `dataset` or a `cases_file` that a batch has run, unless they are held back."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,6 +42,11 @@ def of_run(store: Store, batch: int, input_: str, number: int | None) -> list[In
 
 def of_batch(store: Store, batch: int) -> list[InputRow]:
     return [_decoded(each) for each in store.each(_SELECT, batch)]
+
+
+def ever_shown(store: Store) -> Iterator[dict[str, str]]:
+    """The cells of each row that any batch has run and not held back."""
+    return (json.loads(cells) for (cells,) in store.each("SELECT DISTINCT cells FROM input_row"))
 
 
 def _decoded(columns: Sequence[Any]) -> InputRow:

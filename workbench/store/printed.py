@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from workbench.common.text import one_line
 from workbench.store.database import Store
+from workbench.store.runs import HELD_BACK, is_held_back
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Streaming:
 
 
 def add(store: Store, batch: int, run: int | None, source: str, text: str) -> None:
+    if is_held_back(store, run):
+        return
     store.execute(
         "INSERT INTO printed (batch, run, source, text) VALUES (?, ?, ?, ?)",
         batch,
@@ -62,4 +65,5 @@ def reply_end(store: Store, run: int, characters: int = 2000) -> Streaming:
     ((arm, text, cut, refused),) = store.rows(
         "SELECT arm, substr(reply, ?), cut, refused FROM run WHERE id = ?", -characters, run
     )
+    text = HELD_BACK if is_held_back(store, run) else text
     return Streaming(run, arm, text or "", bool(cut), bool(refused))

@@ -1,9 +1,14 @@
-"""Writes runs and their grades, and reads one run whole."""
+"""Writes runs and their grades, and reads one run whole.
+
+The store gives out no text of a run on a held-back row, so that no view has to check. What only a
+person would read is never stored: the row, and what graders and programs say of it. What a regrade
+needs is stored, and only `get_to_grade` returns it.
+"""
 
 import json
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -17,6 +22,8 @@ from workbench.store.database import Store, dollars
 State = Literal["running", "replied", "graded", "failed", "retried", "lost"]
 # A model can drift, so a stored run stands in for a new one only for this long.
 STORED_FOR_S = 24 * 3600
+# Stands in for each text of a run on a held-back row.
+HELD_BACK = "(held back)"
 _COPIED = "request, started, seconds, cut, refused, model, details, reply"
 # Counting a failure beside a broken grader, while a pass beside one is dropped, would bend the
 # pass rate.
@@ -46,6 +53,18 @@ class Check:
     score: float | None = None
     # How much it counts in the run's score, beside the case's other graders.
     weight: float = 1.0
+
+    def without_text(self) -> "Check":
+        """Just its outcome and its scores."""
+        return Check(
+            self.grader,
+            self.outcome,
+            HELD_BACK,
+            judged=self.judged,
+            crash=self.crash and HELD_BACK,
+            score=self.score,
+            weight=self.weight,
+        )
 
     @property
     def earned(self) -> float:
@@ -150,6 +169,7 @@ class StoredRun:
     # "replayed" (how many steps), "not_replaced", "system_unread", "tools_offered", "tools_called".
     details: dict[str, Any]
     artifacts: Path
+    text_withheld: bool = False  # Because its row is held back.
 
     @property
     def files_written(self) -> list[str]:
@@ -196,6 +216,8 @@ def update(store: Store, run: int, **columns: object) -> None:
 
 
 def add_grades(store: Store, batch: int, run: int, grades: Iterable[Grade]) -> None:
+    if is_held_back(store, run):
+        grades = map(_without_text, grades)
     for grade in grades:
         store.execute(
             "INSERT INTO grade (batch, run, case_name, graders, at, outcome, score, judged, "
@@ -212,6 +234,15 @@ def add_grades(store: Store, batch: int, run: int, grades: Iterable[Grade]) -> N
             json.dumps(grade.checks, default=vars),
         )
     update(store, run, state="graded")
+
+
+def _without_text(grade: Grade) -> Grade:
+    checks = [check if check == NO_GRADER else check.without_text() for check in grade.checks]
+    return replace(grade, checks=checks)
+
+
+def is_held_back(store: Store, run: int | None) -> bool:
+    return bool(store.rows("SELECT 1 FROM run WHERE id = ? AND held_back", run))
 
 
 def overturns(store: Store, run: int, grade: Grade) -> bool:
@@ -291,7 +322,7 @@ def next_stored(store: Store, batch: int, arm: str, digest: str, *, of_any_age: 
 
 def keep(store: Store, batch: int, earlier: int, input_: str) -> None:
     """Copies an earlier batch's runs of one input into the batch, in order and errors included."""
-    copied = f"arm, input, row, place, error, {_COPIED}"
+    copied = f"arm, input, row, place, held_back, error, {_COPIED}"
     store.execute(
         f"INSERT INTO run (batch, origin, state, {copied}) SELECT ?, coalesce(origin, id), "
         f"iif(state = 'graded', 'replied', state), {copied} FROM run WHERE batch = ? AND input = ? "
@@ -311,6 +342,24 @@ def request_digest(store: Store, run: int) -> str:
 
 
 def get(store: Store, run: int) -> StoredRun:
+    """A run as it may be shown. On a held-back row it has its figures, but no text or files."""
+    whole = get_to_grade(store, run)
+    if not is_held_back(store, run):
+        return whole
+    turns = [{"role": "user", "content": HELD_BACK}]
+    return replace(
+        whole,
+        request={"settings": {}, "system": HELD_BACK, "turns": turns, "images": []},
+        reply=HELD_BACK,
+        error=whole.error and HELD_BACK,
+        details={key: whole.details[key] for key in ("tokens", "steps") if key in whole.details},
+        artifacts=artifacts_folder(store, 0),  # No run has this id.
+        text_withheld=True,
+    )
+
+
+def get_to_grade(store: Store, run: int) -> StoredRun:
+    """A run with all of its text, even if it is held back. Only the engine may call this."""
     (row,) = store.rows(
         "SELECT run.*, body, system, cuts FROM run "
         "JOIN request ON request.digest = run.request WHERE id = ?",
@@ -319,7 +368,7 @@ def get(store: Store, run: int) -> StoredRun:
     request = json.loads(texts.put_back(store, row["body"], row["cuts"]))
     if row["system"]:  # A request of format 1 holds its own system prompt.
         request = {"system": json.loads(texts.read(store, row["system"])), **request}
-    values = {key: row[key] for key in StoredRun.__dataclass_fields__ if key != "artifacts"}
+    values = {key: row[key] for key in StoredRun.__dataclass_fields__.keys() & row.keys()}
     decoded = {
         "cost": dollars(row["cost"]),
         "cut": bool(row["cut"]),

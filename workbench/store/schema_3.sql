@@ -3,3 +3,4 @@
 --   grade.fired holds pairs of a grader and a line that it printed, or null for the grader itself.
 
 ALTER TABLE run ADD confirms INTEGER NOT NULL DEFAULT 0;  -- It is of its case's second stage.
+ALTER TABLE run ADD held_back INTEGER NOT NULL DEFAULT 0; -- Its row is: see runs.py.

@@ -34,7 +34,7 @@ FROM run LEFT JOIN input_row ON input_row.rowid = (
     WHERE batch = run.batch AND input = run.input AND number = coalesce(run.row, 0)
     ORDER BY expected IS NULL LIMIT 1
 )
-WHERE run.id IN (SELECT id FROM run WHERE batch = ?) ORDER BY run.id
+WHERE run.id IN (SELECT id FROM run WHERE batch = ? AND NOT held_back) ORDER BY run.id
 """
 _START_CHARS = 200
 
@@ -123,6 +123,12 @@ def opposite(store: Store, run: int) -> int | None:
     return next((int(other) for (other,) in others if outcome(other) == wanted), None)
 
 
+def held_back_runs(store: Store, batch: int | None) -> int:
+    """How many runs of a batch, or of all, cannot be found because their rows are held back."""
+    query = "SELECT count(*) FROM run WHERE batch = coalesce(?, batch) AND held_back"
+    return int(store.rows(query, batch)[0][0])
+
+
 def outcomes_of(store: Store, run: int) -> dict[str, Outcome]:
     """By case."""
     return {grade["case_name"]: grade["outcome"] for grade in store.rows(_NEWEST_GRADES, run)}
@@ -130,7 +136,10 @@ def outcomes_of(store: Store, run: int) -> dict[str, Outcome]:
 
 def start_of_reply(store: Store, run: int) -> str:
     """Enough of a run's reply for one line, or of its error if it has no reply."""
-    query = "SELECT substr(coalesce(nullif(reply, ''), error, ''), 1, ?) FROM run WHERE id = ?"
+    query = (
+        "SELECT substr(coalesce(nullif(reply, ''), error, ''), 1, ?) FROM run "
+        "WHERE id = ? AND NOT held_back"
+    )
     return next((str(start) for (start,) in store.rows(query, _START_CHARS, run)), "")
 
 

@@ -59,6 +59,8 @@ class StepWriter:
 
 def of_run(store: Store, run: StoredRun) -> list[Step]:
     """A run's steps, in the order in which they started. A copy has those of its origin."""
+    if run.text_withheld:
+        return []
     shared, steps = SharedReader(store), []
     rows = store.rows(
         "SELECT step.*, call.cost FROM step LEFT JOIN call ON call.id = step.call "
@@ -97,6 +99,7 @@ def failed_runs(store: Store, batch: int, case: str, most: int) -> list[tuple[in
         "FROM grade JOIN run ON run.id = grade.run "
         f"WHERE grade.batch = ? AND case_name = ? AND outcome = 'fail' AND {IS_CURRENT} "
         "AND EXISTS (SELECT 1 FROM step WHERE step.run = coalesce(run.origin, run.id)) "
+        "AND NOT held_back "
         "ORDER BY run.id LIMIT ?",
         batch,
         case,

@@ -70,8 +70,10 @@ def read_tabs(store: Store, batch: int, name: str, column: str | None) -> RowTab
     tabs = [_outcomes(rows), _slices(rows, [column] if column else rows.categories)]
     if any(each.row.expected for each in rows.rows):
         tabs.append(_answers(store, rows))
-    seen = sum(each.count(rows.arms[-1])[1] > 0 for each in rows.rows)
+    seen = sum(each.count(rows.arms[-1])[1] > 0 for each in rows.in_totals)
     of_all = f"{seen:,} of {count(case.design.rows or 0, 'row')}"
+    if held_back := case.design.rows_held_back:
+        of_all += f", {held_back:,} held back"
     return RowTabs(rows.arms, of_all, rows.columns, tabs)
 
 

@@ -71,7 +71,7 @@ class PromptdiffWriter:
             if to.transcript_out:
                 lines = map(json.dumps, _transcript(run))
                 _write(to.transcript_out / f"{name}.jsonl", "\n".join(lines))
-            if to.sandboxes:
+            if to.sandboxes and not run.text_withheld:
                 self._keep(run, to.sandboxes / result.batch.name / name)
         if to.sandboxes and result.batch.spend.runs:
             return [f"The runs' folders are in {shown(to.sandboxes / result.batch.name)}."]

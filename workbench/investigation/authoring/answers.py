@@ -7,6 +7,7 @@ from typing import Any
 
 from workbench.common.errors import InputError, SetupError, suggest
 from workbench.common.places import NOTEBOOK, name_within
+from workbench.common.text import read_text
 from workbench.evidence.design import BASELINE, Design
 from workbench.investigation.authoring.typed_values import parse_whole
 from workbench.notebook import file as notebook
@@ -14,7 +15,7 @@ from workbench.notebook.entries import Hypothesis
 from workbench.notebook.file import add_hypothesis
 from workbench.runners import make_runner
 from workbench.scenario.model import Scenario
-from workbench.scenario.rows.reading import column_name
+from workbench.scenario.rows.reading import column_name, preview_rows, refuse_other_formats
 from workbench.scenario.templates.values import as_vars
 from workbench.scenario.writing.editing import add_case, case_as_written, edit, in_case
 from workbench.scenario.writing.new_files import (
@@ -33,6 +34,7 @@ RULES = {
     "matches the pattern": "matches",
 }
 NO_RULE = "no rule yet: read the replies first"
+ROWS_TO_HOLD_BACK = 200
 _DATASETS = (".csv", ".tsv", ".jsonl")
 _MARGINS = ("min_effect", "max_drop", "defect_rate")
 _OTHER_FILES = {NOTEBOOK, "pyproject.toml", "Cargo.toml", "ruff.toml"}
@@ -95,7 +97,7 @@ def row_as_case(parent: Scenario, case: str, row: str, claim: str) -> Hypothesis
     """A hypothesis on one row of a `dataset` or a `cases_file`, which is run again and again."""
     (chosen,) = parent.only([f"{case}/{row}"]).cases
     table = case_as_written(parent, case)
-    table |= dict.fromkeys(("dataset", "cases_file", "where", *_MARGINS))
+    table |= dict.fromkeys(("dataset", "cases_file", "where", "hold_back", "cluster", *_MARGINS))
     table |= {"name": row, "vars": as_vars(chosen.vars)}
     # For a dataset `runs` counts passes, and so few runs could settle nothing on one row.
     runs = Design.runs if case in parent.inputs_of and parent.experiment.runs else None
@@ -175,11 +177,22 @@ def add_new_case(
         "name": name,
         "kind": kind,
         "dataset": _dataset(scenario, dataset) if dataset else None,
+        "hold_back": _usual_for(scenario.root / dataset) if dataset else None,
         "prompt": prompt or None,
         "graders": None if choice == NO_RULE else [_grader(scenario, choice, text)],
     }
     add_case(scenario, case)
     return name
+
+
+def usual_hold_back(rows: int) -> float | None:
+    """The `hold_back` of a new case on so many rows. Half of fewer would seldom confirm a fix."""
+    return 0.5 if rows >= ROWS_TO_HOLD_BACK else None
+
+
+def _usual_for(file: Path) -> float | None:
+    refuse_other_formats(file)
+    return usual_hold_back(len(preview_rows(file, read_text(file))))
 
 
 def _dataset(scenario: Scenario, typed: str) -> str:

@@ -17,6 +17,7 @@ from workbench.investigation.authoring.answers import (
     check_runnable,
     dataset_files,
     text_grader,
+    usual_hold_back,
 )
 from workbench.investigation.authoring.typed_values import parse_price, parse_whole
 from workbench.notebook import file as notebook
@@ -103,6 +104,7 @@ def first_scenario(root: Path, arm: ArmAnswers, answers: CaseAnswers) -> Hypothe
         "name": Path(arm.dataset).stem if columns else "defect" if grader else "replies",
         "kind": "target",
         "dataset": name_within(root, _dataset_path(root, arm.dataset)) if columns else None,
+        "hold_back": usual_hold_back(columns.rows) if columns else None,
         "prompt_file" if in_a_file else "prompt": answers.prompt,
         "graders": [grader] if grader else None,
     }

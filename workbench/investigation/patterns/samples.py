@@ -65,7 +65,7 @@ def read_samples(store: Store, batch: Batch, labelled: Labelled, asked: Asked) -
     whole = [
         run
         for run in BatchRuns.read(store, batch.id).runs.values()
-        if run.state in ("replied", "graded") and run.input in case_of
+        if run.state in ("replied", "graded") and run.input in case_of and not run.held_back
     ]
     if not whole:
         raise InputError(f"{batch.name} has no replies to look at. Name another batch.")

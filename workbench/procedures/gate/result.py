@@ -160,7 +160,7 @@ def _replies(store: Store, result: GateResult, case: CaseResult) -> dict[str, Qu
     failing = "no_signal" if case.decision.reason == "silent" else "fail"
 
     def having(arm: ArmName, outcome: str) -> list[Run]:
-        series = result.runs.series(case.design, arm)
+        series = (run for run in result.runs.series(case.design, arm) if not run.held_back)
         return [run for run in series if (x := run.observation(case.name)) and x.outcome == outcome]
 
     def from_the_median(arm: ArmName) -> list[Run]:

@@ -93,6 +93,7 @@ def _of_rows(case: CaseResult, seen: int | None, breakdown: Breakdown) -> Json:
         "counted": counted_of(case),
         "only_these_rows": compared.speaks_for == "these_rows" if compared else None,
         "speaks_for": compared.speaks_for if compared else "these_rows",
+        "rows_held_back": case.design.rows_held_back,
         "rows_left_out": len(case.design.left_out),
         **breakdown_json(breakdown),
     }

@@ -92,11 +92,11 @@ class Breakdown:
 
     @property
     def rows_graded(self) -> int:
-        return sum(each.count(self.tested)[1] > 0 for each in self.rows.rows)
+        return sum(each.count(self.tested)[1] > 0 for each in self.rows.in_totals)
 
     @property
     def repeated(self) -> bool:
-        return any(each.count(self.tested)[1] > 1 for each in self.rows.rows)
+        return any(each.count(self.tested)[1] > 1 for each in self.rows.in_totals)
 
 
 Breakdowns = dict[str, Breakdown]  # By the name of the case or total.
@@ -136,11 +136,11 @@ def _breakdown(store: Store, result: BatchResult, case: CaseResult, asked: RowsA
 
 
 def _runs_in(rows: RowResults) -> int:
-    return sum(len(series) for row in rows.rows for series in row.runs.values())
+    return sum(len(series) for row in rows.in_totals for series in row.runs.values())
 
 
 def _tally(rows: RowResults, arm: ArmName) -> Tally:
-    return Tally.of_runs((run, row.row.case) for row in rows.rows for run, _ in row.runs[arm])
+    return Tally.of_runs((run, x.row.case) for x in rows.in_totals for run, _ in x.runs[arm])
 
 
 def _example(store: Store, row: RowResult) -> Example:
@@ -180,10 +180,17 @@ def not_counted(breakdown: Breakdown) -> list[str]:
     return [f"Stored, but not counted here: {' and '.join(causes)}."] if causes else []
 
 
+def held_back_in_words(rows: int) -> str:
+    are = "row is" if rows == 1 else "rows are"
+    return f"{rows:,} {are} held back: counted in totals, but never shown."
+
+
 def breakdown_parts(breakdown: Breakdown, room: Room) -> list[Part]:
     """The tables, and then what was left out of them."""
     page = _Page(breakdown, room)
     parts = list(page.parts())
+    if held_back := breakdown.case.design.rows_held_back:
+        parts.insert(0, held_back_in_words(held_back))
     if page.left_out:
         command = f"workbench rows {breakdown.batch} --all"
         if breakdown.asked.by:

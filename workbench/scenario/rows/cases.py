@@ -66,7 +66,8 @@ def cases_from(file: Path, text: str, written: Case, arms: Collection[Arm]) -> l
         sent = (row.cells.get(columns[each], "") for each in prompted)
         input_ = tuple(row.cells.get(column, "") for column in own_input)
         own = RowValues(file, name, row.cells, " · ".join(filter(None, sent)), input_, *unit)
-        full_name = f"{written.name}/{name}"
+        # A row's name is made of its words, and every message about a case gives its name.
+        full_name = f"{written.name}/{f'(held back, line {row.line})' if own.held_back else name}"
         cases.append(replace(written, name=full_name, vars=values, group=written.name, row=own))
     return cases
 

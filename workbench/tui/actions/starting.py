@@ -6,7 +6,7 @@ from pathlib import Path
 
 from workbench.common.places import name_within
 from workbench.common.text import count, one_line
-from workbench.investigation.authoring.answers import NO_RULE, RULES, dataset_files, newest_scenario
+from workbench.investigation.authoring.answers import NO_RULE, RULES, dataset_files, newest_scenario, usual_hold_back
 from workbench.investigation.authoring.first_scenario import (
     COLUMN_RULES,
     ArmAnswers,
@@ -30,6 +30,10 @@ from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import Field, Form, PageDialog
 from workbench.tui.theme import paragraphs
 
+_HALF_HELD_BACK = (
+    "Half of the rows will be held back. They count in totals but you never see them, so they can "
+    "show whether a fix works on new inputs. To see all, delete `hold_back` from the scenario."
+)
 _WELCOME = [
     ("The demo tests three hypotheses on a small model, on this machine.", ""),
     ("It is free, and downloads 724 MB once.", "quiet"),
@@ -130,6 +134,8 @@ def _case_form(root: Path, arm: ArmAnswers, columns: Columns | None) -> Form[Hyp
                 f"\nTo use {one_line(', '.join(columns.unusable), 100)}, rename it in the file: "
                 "start with a letter, and leave out brackets and symbols."
             )
+        if usual_hold_back(columns.rows):
+            intro = f"{_HALF_HELD_BACK}\n{intro}"
         intro = f"{arm.dataset} has {count(columns.rows, 'row')}. A prompt can use {names}\n{intro}"
         expected = columns.likely_expected
         rules = [NO_RULE, *COLUMN_RULES, *RULES]

@@ -1,13 +1,16 @@
 """Races four rivals, and tests each by itself, to compare the runs and the winners that they name.
 
 Run it with `python -m benchmarks.race`. It exits 1 if a target is missed. The first table plays
-many races through the shipped rules. The second plays the first few again through the whole
+many races through the shipped rules. The second has several good rivals. The third plays the
+first few again through the whole
 engine, with a fake model, which adds the runs in flight at a verdict.
 """
 
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
+from itertools import combinations
 from statistics import mean
 
 from benchmarks.dataset_promises import coins, usual_rows
@@ -15,12 +18,13 @@ from benchmarks.race_in_engine import by_engine, luck
 from benchmarks.simulated_rows import Rows, Runs, design_for, without_intervals
 from benchmarks.verdicts import Targets, report, table
 from workbench.evidence.design import BASELINE, PROPOSED, CaseDesign, Design, Observation
-from workbench.evidence.head_to_head import beats, best_of, grace
+from workbench.evidence.head_to_head import ROUND, Duel, duel, grace, leaders, most_to_play
 from workbench.evidence.order import order_of
 from workbench.evidence.verdicts import decide
 
 RIVALS = 4
 MOST_RUNS, LEAST_FOUND, MOST_FALSE = 0.8, 0.9, 0.05
+LEAST_BETTER = 0.81
 _TRIALS, _ENGINE_TRIALS = 3000, 20
 _RUNS = {True: Observation("pass", 1.0), False: Observation("fail")}
 
@@ -69,7 +73,19 @@ class Tried:
 def by_rules(
     baseline: Sequence[float], rivals: Sequence[Sequence[float]], seed: int
 ) -> tuple[int, int | None]:
-    """The baseline runs for as long as any rival does."""
+    ended = race_by_rules(baseline, rivals, seed)
+    return ended.runs, ended.leaders[0] if len(ended.leaders) == 1 else None
+
+
+@dataclass(frozen=True)
+class Ended:
+    runs: int
+    leaders: list[int]
+    tied: bool
+
+
+def race_by_rules(baseline: Sequence[float], rivals: Sequence[Sequence[float]], seed: int) -> Ended:
+    """The baseline runs until every rival is settled. The supported ones then play on."""
     design = replace(_design(baseline), rivals=len(rivals), seed=seed)
     (case,), shared = design.cases, _runs(design, baseline, BASELINE)
     own = [_runs(design, chances, f"rival-{n}") for n, chances in enumerate(rivals)]
@@ -77,9 +93,15 @@ def by_rules(
         decisions = [decide(design, case, {BASELINE: shared, PROPOSED: runs}) for runs in own]
     seen = [decision.seen for decision in decisions]
 
+    @cache
+    def after(rival: int, other: int, pairs: int) -> Duel:
+        return duel(design, case, [(own[other][at], own[rival][at]) for at in range(pairs)])
+
+    def against(rival: int, other: int) -> Duel:
+        return after(rival, other, min(seen[rival], seen[other]))
+
     def beat(rival: int, other: int) -> bool:
-        places = range(min(seen[rival], seen[other]))
-        return beats(design, case, ((own[other][at], own[rival][at]) for at in places))
+        return against(rival, other) == "won"
 
     supported: list[int] = []
     for rival in sorted(range(len(rivals)), key=seen.__getitem__):
@@ -87,7 +109,18 @@ def by_rules(
         seen[rival] = min([seen[rival], *limits])
         if decisions[rival].verdict == "better" and seen[rival] == decisions[rival].seen:
             supported.append(rival)
-    return max(seen) + sum(seen), best_of(supported, beat)
+    baseline_runs, most = max(seen), most_to_play(design, case)
+    while playing := [
+        rival
+        for rival in (unbeaten := leaders(supported, beat))
+        if seen[rival] < most
+        and any(against(rival, other) == "open" for other in unbeaten if other != rival)
+    ]:
+        reach = min((min(seen[rival] for rival in playing) // ROUND + 1) * ROUND, most)
+        for rival in playing:
+            seen[rival] = max(seen[rival], reach)
+    tied = [against(*two) == "tied" for two in combinations(unbeaten, 2)]
+    return Ended(baseline_runs + sum(seen), unbeaten, bool(tied) and all(tied))
 
 
 def races(contest: Contest, field: Field, trials: int) -> Tried:
@@ -116,7 +149,7 @@ def _design(baseline: Sequence[float]) -> Design:
 
 def _runs(design: Design, chances: Sequence[float], arm: str) -> Runs:
     order, draw = order_of(design, *design.cases), luck(design.seed, arm)
-    most = design.runs_for(*design.cases)
+    most = most_to_play(design, *design.cases)
     return Runs(most, lambda place: _RUNS[draw.random() < chances[order.row_at(place)]])
 
 
@@ -138,6 +171,33 @@ def against_separate_tests(fields: Sequence[Field], trials: int) -> Targets:
     return targets
 
 
+def among_good_rivals(trials: int) -> Targets:
+    """Prints how races end when several rivals are truly better than a baseline of 20%."""
+    fields = {
+        "70% and 95%": (0.7, 0.95),
+        "70% and 70%": (0.7, 0.7),
+        "95% and 95%": (0.95, 0.95),
+        "80% and 90%": (0.8, 0.9),
+        "Eleven, 65% to 97%": tuple(0.65 + 0.032 * step for step in range(11)),
+    }
+    lines, targets = [], {}
+    for name, rates in fields.items():
+        rivals, times = [[rate] for rate in rates], 2 * trials // len(rates)
+        ended = [race_by_rules([0.2], rivals, seed) for seed in range(times)]
+        named = [rates[each.leaders[0]] for each in ended if len(each.leaders) == 1]
+        right = named.count(max(rates)) / times if len(set(rates)) > 1 else 0
+        wrong, tied = len(named) / times - right, mean(each.tied for each in ended)
+        runs = mean(each.runs for each in ended)
+        lines.append([name, f"{right:.1%}", f"{wrong:.1%}", f"{tied:.1%}", f"{runs:,.0f}"])
+        targets[f"{name}: a false best at most {MOST_FALSE:.0%}"] = wrong <= MOST_FALSE
+        if len(set(rates)) > 1:
+            targets[f"{name}: a false tie at most {Design.beta:.0%}"] = tied <= Design.beta
+        if rates == (0.7, 0.95):
+            targets[f"{name}: named at least {LEAST_BETTER:.0%}"] = right >= LEAST_BETTER
+    table(["Rivals on one input", "The best is named", "Another is", "Tied", "Runs"], lines)
+    return targets
+
+
 def against_the_engine(fields: Sequence[Field], trials: int) -> Targets:
     """Prints how many more runs the engine takes, given the very same luck as the rules."""
     lines, targets = [], {}
@@ -154,7 +214,7 @@ def against_the_engine(fields: Sequence[Field], trials: int) -> Targets:
 
 
 def main() -> int:
-    targets = against_separate_tests(FIELDS + SLIGHT, _TRIALS)
+    targets = against_separate_tests(FIELDS + SLIGHT, _TRIALS) | among_good_rivals(_TRIALS)
     good = [field for field in FIELDS if field.rows.gain]
     return report(targets | against_the_engine(good, _ENGINE_TRIALS))
 

@@ -102,6 +102,44 @@ def test_equal_winners_are_tied_and_the_cheapest_is_named(project, server):
     assert ran.json["hypotheses"][1]["cost_per_run_usd"] == 0.004
 
 
+def at_rates(**rates):
+    """Each arm is right with its own chance, on any row."""
+    draws = {arm: random.Random(arm) for arm in rates}
+    return right_on(**{x: lambda _, x=x: draws[x].random() < rates[x] for x in rates})
+
+
+@pytest.mark.parametrize("cases", [ONE_INPUT, DATASET, DATASET.replace("dataset", "cases_file")])
+def test_supported_rivals_play_on_until_the_better_is_named(project, server, cases):
+    rivals(project, "ab", PAID + "concurrency = 1", cases)
+    server.answer = at_rates(baseline=0.1, a=0.7, b=1)
+    ran = project.json("race", "H1", "H2")
+    assert (statuses(ran), ran.json["best"]) == (["supported", "supported"], "H2")
+    arms = Counter(arm_of(each) for each in server.received)
+    assert arms["baseline"] < arms["b"] <= 60
+    before = len(server.received)
+    assert project.json("regrade", "b.toml").json["stop"] == "decided"
+    assert len(server.received) == before
+
+
+def test_of_eleven_unequal_rivals_none_is_called_tied_or_recommended(project, server):
+    rates = {arm: 0.65 + 0.032 * step for step, arm in enumerate("abcdefghijk")}
+    rivals(project, rates, PAID + "concurrency = 1", ONE_INPUT)
+    server.answer = at_rates(baseline=0.1, **rates)
+    ran = project.json("race", *(f"H{n}" for n in range(1, 12))).json
+    assert [ran[key] for key in ("best", "tied", "cheapest")] == [None, [], None]
+    assert "H11" in ran["not_separated"] and "H1" not in ran["not_separated"]
+    assert "not yet separated, so none is recommended" in project.run("report").out
+
+
+def test_a_race_that_met_its_cap_while_playing_on_still_has_its_findings(project, server):
+    rivals(project, "ab", PAID.replace("= 50", "= 0.4") + "concurrency = 1", ONE_INPUT)
+    server.answer = right_on(a=always, b=always)
+    ran = project.json("race", "H1", "H2")
+    assert (statuses(ran), ran.json["not_separated"]) == (["supported"] * 2, ["H1", "H2"])
+    assert ran.code == 0 and ran.json["cost_usd"] <= 0.8
+    assert project.json("topup", "a.toml", "5", "--resume").json["tied"] == ["H1", "H2"]
+
+
 def test_a_rival_that_beats_the_other_supported_one_is_best(project, server):
     rivals(project, "ab", "concurrency = 1", DATASET + 'metric = "output_tokens"')
     server.answer = right_on({"baseline": 100, "a": 50, "b": 10})

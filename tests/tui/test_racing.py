@@ -84,7 +84,7 @@ async def test_a_race_is_stopped_and_resumed_and_its_winner_adopted(three, proje
 @pytest.fixture
 def tied(project, server):
     """Both help, and H2's runs cost half as much."""
-    rivals(project, "ab", PAID, ONE_INPUT)
+    rivals(project, "ab", PAID.replace("runs = 12", "runs = 30"), ONE_INPUT)
     server.answer = right_on({"b": 5}, a=always, b=always)
     project.run("race", "H1", "H2")
 
@@ -96,6 +96,20 @@ async def test_tied_rivals_have_no_best_and_either_can_be_adopted(tied, opened):
         await user.sees("Press K to adopt H1")
         await user.press("K")
         await user.sees("Adopt H1", "+ <a>")
+
+
+@pytest.fixture
+def not_separated(project, server):
+    """Both help, but `runs` allows too few runs to rule out a difference."""
+    rivals(project, "ab", PAID, ONE_INPUT)
+    server.answer = right_on({"b": 5}, a=always, b=always)
+    project.run("race", "H1", "H2")
+
+
+async def test_no_rival_is_recommended_before_they_are_separated(not_separated, opened):
+    async with opened(SMALL) as user:
+        await user.sees("not yet separated", "to compare their replies")
+        assert "Press K" not in user.screen and "cheapest" not in user.screen
 
 
 @pytest.fixture

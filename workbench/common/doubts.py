@@ -33,6 +33,7 @@ DoubtKind = Literal[
     "rows_left_out",
     "rule_on_thinking",
     "short_of_budget",
+    "shown_before",
     "too_few_runs",
     "unbounded_cost",
     "uncalibrated_judge",

@@ -136,6 +136,14 @@ def _rows_that_count(scenario: Scenario, design: Design) -> Iterator[Doubt]:
                 f"{len(rows):,} rows, because a prompt holds their input: {named}.",
                 case=case.name,
             )
+        if shown := len(case.shown_before):
+            yield Doubt(
+                "shown_before",
+                f"Earlier batches show {shown:,} of the {case.rows_held_back:,} rows that "
+                f"`{case.name}` holds back. Those cannot show that a fix works on new inputs, so "
+                "they count as shown rows. Add new rows to have more to confirm on.",
+                case=case.name,
+            )
         units = len(case.units_run)
         needed = fewest_units(design.alpha_for(case.kind) / 2)
         if case.kind != "regression" and rows[0].in_dataset and units < needed:

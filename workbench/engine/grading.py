@@ -210,7 +210,9 @@ class Grading:
         return Grade(case.verdict_name, self._graders[case.verdict_name], checks)
 
     def _as_left_by(self, run: int, slot: Slot) -> Workspace:
-        return self._artifacts.as_left_by(runs.get_to_grade(self._store, run), slot.request.settings.fixture)
+        return self._artifacts.as_left_by(
+            runs.get_to_grade(self._store, run), slot.request.settings.fixture
+        )
 
 
 def _up_to_the_last_input(steps: Sequence[Step]) -> list[Turn]:

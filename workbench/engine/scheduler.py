@@ -180,13 +180,13 @@ class Scheduler:
                 return
 
     def _fill(self) -> bool:
-        """Starts what it can. Returns whether a run is waiting for room or for a pause to end."""
+        """Starts what it can. Returns whether a run waits for room, a pause or a rival."""
         self._look_for_a_stop()  # Quick runs would otherwise go on starting until the next tick.
         if self._void.is_void:  # A run in flight may yet show that it is not.
             return False
         while len(self._tasks) < self._concurrency and not self._halted:
             if not (slot := self._strategy.next(self._health.allows)):
-                break
+                return self._strategy.waits
             if slot.origin:
                 self._strategy.started(slot)
                 copy = self._worker.start_copy(slot)

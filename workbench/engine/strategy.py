@@ -33,6 +33,11 @@ class Strategy(Protocol):
     def next(self, allowed: Callable[[Slot], bool]) -> Slot | None:
         """The run to start now. It is offered again until `started` is called."""
 
+    @property
+    def waits(self) -> bool:
+        """Whether it has no run to start now, but may have once another batch has got further."""
+        return False
+
     def started(self, slot: Slot) -> None: ...
 
     def update(self) -> None:

@@ -132,7 +132,7 @@ class CaseDesign:
         held = set(units.held_back).difference(self.shown_before)
         skipped = {*units.left_out, *units.twins}
         sides = {"all": (False, True), "shown": (False,), "held_back": (True,)}[self.side]
-        on_side = (unit for unit in self.all_units if (unit[0] in held) in sides)
+        on_side = (unit for unit in self.all_units if held.issuperset(unit) in sides)
         return [rows for unit in on_side if (rows := [row for row in unit if row not in skipped])]
 
     @cached_property

@@ -12,7 +12,8 @@ from workbench.evidence import tries
 from workbench.evidence.design import CaseDesign, Decision, Design, Verdict
 from workbench.notebook.earlier_releases import question_by_name
 from workbench.notebook.entries import Finding, Notebook
-from workbench.store import batches, history
+from workbench.scenario.model import Case
+from workbench.store import batches, history, input_rows
 from workbench.store.batches import Batch
 from workbench.store.database import Store
 from workbench.store.runs import STORED_FOR_S, next_stored
@@ -89,6 +90,10 @@ class Attempts:
         """The cases of one input. They share their runs, and so their stages."""
         specification, design, first = setup.specification, setup.design, cases[0]
         contest = _baseline_requests(setup, first, is_group=is_group)[0]
+        if first.rows_held_back:
+            shown = self._shown_before(specification.scenario.inputs_of[first.name])
+            cases = [replace(case, shown_before=shown) for case in cases]
+            first = cases[0]
         cases = [replace(x, contest="" if x.kind == "regression" else contest) for x in cases]
         if design.fixed_size and not design.settles_claim:  # It promises no error rate.
             return [replace(x, on_stored=specification.options.reuse_baseline) for x in cases]
@@ -115,6 +120,19 @@ class Attempts:
         number = len(earlier) + 1 if first.rows else len({first.input, *(x.arms for x in earlier)})
         one_stage = is_group or design.fixed_size
         return [tries.as_try(design, case, number, one_stage=one_stage) for case in cases]
+
+    def _shown_before(self, rows: Sequence[Case]) -> list[int]:
+        """The held-back rows whose input stands in a row that some batch has shown."""
+        shown_with: dict[str, set[int]] = defaultdict(set)
+        for number, cells in enumerate(input_rows.ever_shown(self._store)):
+            for cell in cells.values():
+                shown_with[cell].add(number)
+        return [
+            number
+            for number, case in enumerate(rows)
+            if case.row and case.held_back
+            if set.intersection(*(shown_with[cell] for cell in case.row.input or ("",)))
+        ]
 
     def _has_stored_runs(self, setup: Setup, case: CaseDesign) -> bool:
         slots = setup.resources.row_slots[case.input, setup.design.arms[0]]

@@ -1,4 +1,7 @@
-"""Finds stored runs by outcome, rule, arm, the words of their reply or row, or their reply."""
+"""Finds stored runs by outcome, rule, arm, the words of their reply or row, or their reply.
+
+It never finds a run on a held-back row.
+"""
 
 import hashlib
 import json
@@ -21,7 +24,7 @@ _DIGEST_COLUMNS = """run.request, run.reply, CASE
       OR json_array_length(run.details, '$.deleted') > 0
       OR instr(run.details, '"tool_call"')
     THEN run.started END AS acted_at"""
-_HAS_REPLY = "run.state IN ('replied', 'graded')"
+_HAS_REPLY = "run.state IN ('replied', 'graded') AND NOT run.held_back"
 _NEWEST_GRADES = (
     f"SELECT max(id), case_name, outcome, fired FROM grade "
     f"WHERE run = ? AND {IS_CURRENT} GROUP BY case_name"

@@ -237,6 +237,8 @@ def _next_step(shown: Snapshot) -> NextStep | None:
         return step
     if shown.race and shown.race.winner:
         return NextStep.to("adopt", f"adopt {shown.race.winner}")
+    if shown.race and shown.race.next_step:
+        return shown.race.next_step
     if shown.offers.next_step:
         return shown.offers.next_step
     if standing:

@@ -79,6 +79,7 @@ class RaceWatch:
             tuple(rows),
             ((board.summary, ""), *_in_full(table), (board.footing, "quiet")),
             _winner(board, standings, selected),
+            board.next_step,
         )
 
 
@@ -310,8 +311,8 @@ def _progress(entered: Sequence[Batch]) -> object:
 
 
 def _winner(board: Scoreboard, standings: Mapping[int, Standing], selected: Batch) -> str | None:
-    """The selected rival if it is supported, or else the best, unless it cannot be adopted."""
-    batch = next((each for each in board.sound if each.id == selected.id), board.best)
+    """The selected rival if it is as good as the leader, or else that, if it can be adopted."""
+    batch = next((each for each in board.sound if each.id == selected.id), board.leader)
     standing = standings.get(batch.id) if batch else None
     if not standing or standing.status != "supported" or standing.live or mark_of(standing):
         return None

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from workbench.common.next_steps import NextStep
 from workbench.procedures.presenting.panel import Offers, Ranked
 
 if TYPE_CHECKING:
@@ -121,6 +122,7 @@ class RaceTable:
     rivals: tuple[RivalRow, ...]
     details: tuple[Line, ...]
     winner: str | None = None  # The hypothesis that is ready to be adopted.
+    next_step: NextStep | None = None  # In place of adopting one.
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
 from workbench.engine.specification import Options
 from workbench.evidence.design import CaseDesign, Design
+from workbench.evidence.head_to_head import PLAY_ON
 from workbench.investigation.planning.outlook import DatasetReach, DropTrade, Margin, Outlook, Reach
 from workbench.investigation.planning.plan_settings import RATES, with_defect_rate
 from workbench.investigation.running.orders import Order, RunRace, set_up_in_turn
@@ -84,7 +85,7 @@ class RacePlan:
     @property
     def expected_runs(self) -> float:
         pairs = [plan.expected_runs / 2 for plan in self.rivals.values()]
-        return sum(pairs) + max(pairs)
+        return PLAY_ON * sum(pairs) + max(pairs)
 
     @property
     def most_runs(self) -> int:
@@ -97,7 +98,9 @@ class RacePlan:
 
     @property
     def worst_usd(self) -> Decimal:
-        return _shared([(x.worst_usd, x.baseline_worst_usd) for x in self.rivals.values()])
+        """With every rival supported, and playing on for as long as it may."""
+        costs = [(x.worst_usd, x.baseline_worst_usd) for x in self.rivals.values()]
+        return _shared(costs) + (PLAY_ON - 1) * sum(whole - shared for whole, shared in costs)
 
 
 async def plan_file(file: Path, options: Options) -> Plan:

@@ -84,6 +84,11 @@ class Blame(Question, Procedure):
         runs = options.runs or (None if as_written else Design.runs)
         options = replace(options, cases=list(chosen), rule="sequential", runs=runs)
         plain = specify(scenario, "compare", options)
+        if (case := plain.design.cases[0]).rows_held_back:
+            # Its answer becomes a fix, which must not be fitted to the rows that will confirm it.
+            if not (shown := case.on("shown")).rows_run:
+                raise scenario.error(f"all rows of `{case.name}` are held back. Lower `hold_back`.")
+            plain = replace(plain, design=replace(plain.design, cases=(shown,)))
         pieces = KINDS[self.kind](self, plain)
         specification = SearchSpecification(
             plain.whole, plain.scenario, plain.options, plain.design, plain.digests, pieces=pieces

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
+from workbench.common.next_steps import NextStep
 from workbench.common.errors import Exit
 from workbench.common.text import count
 from workbench.pages.parts import Heading, Paragraph, Part, Rows, Toned
@@ -35,10 +36,10 @@ class Scoreboard:
     headline: Toned  # In a few words.
     summary: str
     footing: str
-    # Once all have ended: the one to look at first, the best, and all that could be chosen.
+    # Once all have ended: the one to recommend, and all that are as good.
     leader: Batch | None
-    best: Batch | None
     sound: Sequence[Batch]
+    next_step: NextStep | None  # If several are supported, and yet none can be recommended.
 
 
 @dataclass(frozen=True)

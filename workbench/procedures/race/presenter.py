@@ -6,6 +6,7 @@ from typing import cast
 
 from workbench.common.errors import Exit
 from workbench.common.money import usd
+from workbench.common.next_steps import NextStep
 from workbench.common.text import count
 from workbench.pages.parts import Heading, Paragraph, Part, Rows, Toned
 from workbench.procedures.hypothesis_test import HypothesisResult
@@ -40,8 +41,8 @@ class RivalPresenter(Presenter):
             race.headline(),
             _footing(race),
             leader.result.batch if leader else None,
-            race.best.result.batch if race.best else None,
-            [] if race.running else [rival.result.batch for rival in race.supported],
+            [] if race.not_separated else [rival.result.batch for rival in race.leaders],
+            NextStep.to("read_runs", "compare their replies") if race.not_separated else None,
         )
 
     def headline(self) -> Toned:
@@ -71,6 +72,7 @@ class RacePrintout(Printout):
             "cost_usd": race.spend.cost,
             "best": race.best and race.best.hypothesis,
             "tied": [rival.hypothesis for rival in race.tied],
+            "not_separated": [rival.hypothesis for rival in race.not_separated],
             "cheapest": race.cheapest and race.cheapest.hypothesis,
             "summary": race.headline(),
             "hypotheses": [_rival_json(rival) | presenter.json() for rival, presenter in rivals],
@@ -90,10 +92,10 @@ def _headline(race: RaceResult) -> Toned:
         return Toned("The race is running.", "running")
     if race.best:
         return Toned(f"Best: {race.best.hypothesis}", "supported")
-    tied = ", ".join(rival.hypothesis for rival in race.tied)
-    return Toned(
-        f"No best: {tied} are tied" if tied else "No best: no rival is supported", "unclear"
-    )
+    if not race.leaders:
+        return Toned("No best: no rival is supported", "unclear")
+    names = ", ".join(rival.hypothesis for rival in race.leaders)
+    return Toned(f"No best: {names} are {'tied' if race.tied else 'not yet separated'}", "unclear")
 
 
 def _table(race: RaceResult) -> Rows:
@@ -112,11 +114,14 @@ def _table(race: RaceResult) -> Rows:
 
 def _marks_of(race: RaceResult, rival: RivalResult) -> list[str]:
     """What is said of a rival after its status."""
+    is_supported = any(rival is each for each in race.supported)
+    leads = any(rival is each for each in race.leaders)
     marks = {
         "exploratory": rival.result.batch.exploratory,
-        "beaten": rival.left_beaten,
+        "beaten": rival.left_beaten or bool(race.leaders and is_supported and not leads),
         "best": rival is race.best,
-        "tied": any(rival is each for each in race.tied),
+        "tied": leads and bool(race.tied),
+        "not separated": leads and bool(race.not_separated),
         "cheapest": rival is race.cheapest,
     }
     return [mark for mark, has in marks.items() if has]

@@ -1,19 +1,20 @@
 """One rival's part in a race: a test whose baseline runs are shared, at its share of `alpha`."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from workbench.common.errors import InputError
 from workbench.common.next_steps import NextStep
-from workbench.common.text import shown
+from workbench.common.text import count, shown
 from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
 from workbench.engine.specification import Options, Specification
 from workbench.evidence.design import Stop
 from workbench.evidence.head_to_head import grace
-from workbench.procedures.hypothesis_test import HypothesisResult, HypothesisTest
+from workbench.procedures.hypothesis_test import HypothesisTest
+from workbench.procedures.race.playing_on import Entrant, PlayingOn
 from workbench.procedures.race.presenter import RivalPresenter
-from workbench.procedures.race.result import beats_runs
 from workbench.procedures.sampler import Sampler
 from workbench.scenario.fingerprint import price_digest
 from workbench.scenario.model import Case, Scenario
@@ -63,16 +64,20 @@ class _SharingSampler(Sampler):
     """Takes each baseline run from another rival if one has started it, and else pays for it.
 
     It leaves the race unsettled if a supported rival has beaten it, and its grace has run out.
+    Once it is supported, it plays on against the others that are.
     """
 
     def __init__(self, store: Store, batch: int, setup: Setup, race: str) -> None:
         super().__init__(store, batch, setup)
         self._race = race
         self._beaten_by: str | None = None
-        self._not_beaten_by: set[int] = set()
+        self._not_beaten_by: dict[int, int] = {}  # By batch, its `changes` when that was found.
+        self._playing_on = PlayingOn(store, race, setup, self.runs)
+        self._is_behind_the_store = False  # It has started a run that `runs` does not hold yet.
 
     def update(self) -> None:
         super().update()
+        self._is_behind_the_store = False
         # A rival that is only "no worse" may be beaten and still be the one to ship.
         if not (self._status or self._design.claims_no_worse):
             self._beaten_by = self._winner_to_leave_to()
@@ -82,7 +87,41 @@ class _SharingSampler(Sampler):
     def ending(self) -> tuple[Stop, str] | None:
         if self._beaten_by:
             return "decided", f"Left the race, because {self._beaten_by} is supported and beat it."
-        return super().ending
+        if not self._plays_on:
+            return super().ending
+        if self._next_in_play() or self._playing_on.waits:
+            return None
+        by_arm = Counter(run.arm for run in self.runs.runs.values() if run.counts)
+        if by_arm[self._design.arms[1]] <= by_arm[self._design.arms[0]]:
+            return super().ending
+        spent = count(sum(not run.reused for run in self.runs.runs.values()), "run")
+        return "decided", f"Stopped after {spent}: it was supported, and compared with its rivals."
+
+    @property
+    def waits(self) -> bool:
+        return self._plays_on and self._playing_on.waits and not self._playing_on.round
+
+    @property
+    def _plays_on(self) -> bool:
+        """Whether its own test has ended in support of a gain."""
+        is_gain = self._status == "supported" and not self._design.claims_no_worse
+        return is_gain and super().ending is not None
+
+    def _next_in_play(self) -> Slot | None:
+        playing = self._playing_on
+        if not (playing.round or self._is_behind_the_store or self._has_runs_in_flight()):
+            playing.look()
+        return playing.round[0] if playing.round else None
+
+    def _has_runs_in_flight(self) -> bool:
+        return any(run.state in ("running", "replied") for run in reversed(self.runs.runs.values()))
+
+    def started(self, slot: Slot) -> None:
+        self._is_behind_the_store = True
+        if self._playing_on.round:
+            self._playing_on.round.popleft()
+        else:
+            super().started(slot)
 
     def result(self, *, final: bool) -> StoredResult:
         return replace(super().result(final=final), beaten_by=self._beaten_by)
@@ -91,17 +130,20 @@ class _SharingSampler(Sampler):
         claims = (self._decisions[x.name] for x in self._design.cases if x.kind != "regression")
         pairs = max((each.seen for each in claims if not each.verdict), default=0)
         for other in batches.of_race(self._store, self._race):
-            if other.id in self._not_beaten_by or other.exploratory or not other.ran_to_its_end:
+            if self._not_beaten_by.get(other.id) == other.changes or other.exploratory:
                 continue
             took = max((each.seen for each in other.result.decisions.values()), default=0)
             if other.status == "supported" and pairs >= grace(took):
-                winner = HypothesisResult(other, BatchRuns.read(self._store, other.id))
-                if beats_runs(winner, self._design, self.runs):
+                winner = Entrant(other.design, BatchRuns.read(self._store, other.id))
+                if winner.against(Entrant(self._design, self.runs)) == "won":
                     return other.hypothesis
-                self._not_beaten_by.add(other.id)
+                self._not_beaten_by[other.id] = other.changes
         return None
 
     def next(self, allowed: Callable[[Slot], bool]) -> Slot | None:
+        if self._playing_on.round or self._plays_on:
+            slot = self._next_in_play()
+            return slot if slot and allowed(slot) else None
         slot = super().next(allowed)
         if not slot or slot.confirms or slot.arm != self._design.arms[0]:
             return slot

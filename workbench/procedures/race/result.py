@@ -1,17 +1,18 @@
 """Where a race stands: each rival's gain and status, and which is best."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
+from itertools import combinations
 
 from workbench.common.errors import Exit
 from workbench.common.money import Spend
-from workbench.evidence.design import Design, Observation, Status
+from workbench.evidence.design import Status
 from workbench.evidence.figures import gain_interval
-from workbench.evidence.head_to_head import beats, best_of
+from workbench.evidence.head_to_head import leaders, tie_margin
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.hypothesis_test import HypothesisResult
+from workbench.procedures.race.playing_on import Entrant
 from workbench.store import batches
 from workbench.store.batch_runs import BatchRuns, Tally
 from workbench.store.database import Store
@@ -30,6 +31,10 @@ class RivalResult:
         """None while it is running and unsettled."""
         batch = self.result.batch
         return batch.status if batch.alive else self.result.status
+
+    @property
+    def entrant(self) -> Entrant:
+        return Entrant(self.result.batch.design, self.result.runs)
 
     @property
     def left_beaten(self) -> bool:
@@ -81,17 +86,24 @@ class RaceResult:
         return [rival for rival in planned if rival.status == "supported"]
 
     @cached_property
+    def leaders(self) -> list[RivalResult]:
+        """The supported rivals that no other has beaten. There are none until the race ends."""
+        return [] if self.running else leaders(self.supported, _beats)
+
+    @property
     def best(self) -> RivalResult | None:
-        """The only supported rival, or one shown to beat the others. None until the race ends."""
-        return None if self.running else best_of(self.supported, _beats)
+        return self.leaders[0] if len(self.leaders) == 1 else None
 
     @cached_property
     def tied(self) -> list[RivalResult]:
-        """With no best, the supported rivals that none was shown to beat, or else all of them."""
-        if self.best or self.running:
-            return []
-        leaders = [x for x in self.supported if not any(_beats(y, x) for y in self._others(x))]
-        return leaders if len(leaders) > 1 else self.supported
+        """The leaders, if there are several and a difference was ruled out between each two."""
+        duels = (x.entrant.against(y.entrant) for x, y in combinations(self.leaders, 2))
+        return self.leaders if not self.best and all(each == "tied" for each in duels) else []
+
+    @property
+    def not_separated(self) -> list[RivalResult]:
+        """The leaders, if one of them may be clearly better, and the runs do not say which."""
+        return [] if self.best or self.tied else self.leaders
 
     @property
     def cheapest(self) -> RivalResult | None:
@@ -115,20 +127,31 @@ class RaceResult:
         caveat = f" {_listed(unsettled)} could not be settled." if unsettled else ""
         if beaten:
             caveat += f" {_listed(beaten)} left early, beaten by a supported rival."
-        if self.best:
-            others = self._others(self.best)
-            why = f"it beat {_listed(others)}, also supported" if others else "only it is supported"
-            return f"Best: {self.best.hypothesis}, because {why}.{caveat}"
-        if not self.tied:
+        if not self.leaders:
             return f"No best: no rival is supported.{caveat}"
+        behind = [x for x in self.supported if not any(x is each for each in self.leaders)]
+        first = self.leaders[0]
+        where = " on these rows" if first.case.design.rows else ""
+        if self.best:
+            why = "only it is supported"
+            if behind:
+                why = f"{_listed(behind)}, also supported, did worse{where}"
+            return f"Best: {self.best.hypothesis}, because {why}.{caveat}"
+        if behind:
+            caveat = f" {_listed(behind)}, also supported, did worse.{caveat}"
+        if not self.tied:
+            return (
+                f"No best: {_listed(self.leaders)} are supported but not yet separated, so none is "
+                f"recommended. To tell them apart, raise `runs` and race just those.{caveat}"
+            )
+        margin = max(tie_margin(first.entrant.design, case) for case in first.entrant.claims)
+        is_relative = first.case.design.metric not in (None, "score")
+        size = f"{margin * 100:g}{'%' if is_relative else ' points'}"
         cheapest = f"{self.cheapest.hypothesis} is" if self.cheapest else "None is"
         return (
-            f"No best: {_listed(self.tied)} are supported and tied, since none was shown to beat "
-            f"the rest. {cheapest} the cheapest per run.{caveat}"
+            f"No best: {_listed(self.tied)} are supported and tied, since a difference of {size}"
+            f"{where} was ruled out. {cheapest} the cheapest per run.{caveat}"
         )
-
-    def _others(self, rival: RivalResult) -> list[RivalResult]:
-        return [each for each in self.supported if each is not rival]
 
 
 def read_race(store: Store, race: str) -> RaceResult:
@@ -139,38 +162,7 @@ def read_race(store: Store, race: str) -> RaceResult:
 
 
 def _beats(rival: RivalResult, other: RivalResult) -> bool:
-    return beats_runs(rival.result, other.result.batch.design, other.result.runs)
-
-
-def beats_runs(result: HypothesisResult, other: Design, its_runs: BatchRuns) -> bool:
-    """Whether a rival did better than another's runs on every case that the claim is about."""
-    design = result.batch.design
-    for claimed in result.claimed:
-        ours, theirs = _runs_on(design, result.runs, claimed), _runs_on(other, its_runs, claimed)
-        pairs = [(theirs[key], ours[key]) for key in ours if key in theirs]
-        if not beats(design, claimed.design, pairs):
-            return False
-    return True
-
-
-def _runs_on(
-    design: Design, runs: BatchRuns, case: CaseResult
-) -> dict[tuple[int, str, int | None], Observation]:
-    """The proposed arm's runs in order, by their pass, case and row.
-
-    Rivals may leave out different rows, so the same place need not hold the same row.
-    """
-    found = []
-    turns: dict[str, int] = defaultdict(int)
-    for each in design.cases:
-        if case.name == (each.group if case.is_total else each.name):
-            for run in runs.series(each, design.arms[-1]):
-                if run.is_evidence and (observation := run.observation(each.name)):
-                    place = turns[each.name] if run.place is None else run.place
-                    key = place // len(each.rows_run), each.name, run.row
-                    found.append((place, key, observation))
-                    turns[each.name] += 1
-    return {key: observation for _, key, observation in sorted(found, key=lambda x: x[:2])}
+    return rival.entrant.against(other.entrant) == "won"
 
 
 def _listed(rivals: list[RivalResult]) -> str:

@@ -14,6 +14,7 @@ from workbench.investigation.adopt.by_hand import files_to_edit
 from workbench.investigation.authoring.answers import (
     GRADERS,
     NO_RULE,
+    ROWS_TO_HOLD_BACK,
     add_grader_to,
     add_new_case,
     dataset_files,
@@ -121,4 +122,7 @@ def _case_form(scenario: Scenario, intro: str) -> Form[str]:
     def submit(*answers: str) -> str:
         return add_new_case(scenario, *map(str.strip, answers))
 
-    return Form("New case", fields, submit, f"{kinds} {intro}")
+    held_back = (
+        f"Of {ROWS_TO_HOLD_BACK} rows or more, half are held back unseen, to confirm a fix on."
+    )
+    return Form("New case", fields, submit, f"{kinds} {held_back} {intro}")

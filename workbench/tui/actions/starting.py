@@ -6,7 +6,13 @@ from pathlib import Path
 
 from workbench.common.places import name_within
 from workbench.common.text import count, one_line
-from workbench.investigation.authoring.answers import NO_RULE, RULES, dataset_files, newest_scenario, usual_hold_back
+from workbench.investigation.authoring.answers import (
+    NO_RULE,
+    RULES,
+    dataset_files,
+    newest_scenario,
+    usual_hold_back,
+)
 from workbench.investigation.authoring.first_scenario import (
     COLUMN_RULES,
     ArmAnswers,

@@ -388,11 +388,12 @@ class RunsScreen(ReadingScreen[None]):
     async def _load_list(self) -> None:
         """Lists the runs that match the filter, keeping the selection."""
         wanted, most = self.filter, self._pages * _RUNS_PER_PAGE
-        found = self._found
+        found, held_back = self._found, 0
         # While a search is being typed, its keys must not wait for each query.
         holding = nullcontext() if wanted.text else self.app.holding_keys()
         with holding, self.app.explaining():
             found, by_id = await self.app.in_store(lambda store: _listing(store, wanted, most))
+            held_back = await self.app.in_store(partial(search.held_back_runs, batch=wanted.batch))
             self.labelled = await self.app.in_store(
                 lambda store: read_labelled(store, wanted.batch)
             )
@@ -414,7 +415,8 @@ class RunsScreen(ReadingScreen[None]):
         scope = self._batch.name if wanted.batch else "All batches"
         box.border_title = text(one_line(" · ".join(filter(None, [scope, wanted.label]))))
         listed = count(sum(1 + len(run.identical) for run in found), "run")
-        box.border_subtitle = f"{listed} so far" if len(found) == most else listed
+        listed += " so far" if len(found) == most else ""
+        box.border_subtitle = f"{listed}, {held_back:,} held back" if held_back else listed
         self._load_selected()
 
     @work(group="open", exclusive=True)

@@ -35,9 +35,10 @@ class InputPieces(Pieces):
     def __init__(self, question: Question, specification: Specification) -> None:
         super().__init__(question, specification)
         if self.case.in_dataset:
+            example = min(self.scenario.cases, key=lambda case: case.held_back)
             raise self.scenario.error(
                 f"`--input` searches one input, but `{self.case.written_name}` is a dataset. Name "
-                f"a row that fails, as in `--case {self.case.name}`."
+                f"a row that fails, as in `--case {example.name}`."
             )
         ((self._arm_name, self._arm),) = self.scenario.arms.items()
         self._whole = case = _with_chat_as_turns(self._arm, self.case)

@@ -1,0 +1,221 @@
+"""Held-back rows count in totals, and nothing else of them comes out."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import workbench
+from tests.support.server import refusal
+from tests.tui.conftest import opened  # noqa: F401 (a fixture)
+from workbench.investigation.authoring import answers
+from workbench.investigation.authoring.first_scenario import ArmAnswers, CaseAnswers, first_scenario
+from workbench.scenario.loading.load import load_scenario
+from workbench.scenario.rows.units import units_of
+
+MARKER = "zebra"
+CASE = """
+[[case]]
+name = "triage"
+kind = "target"
+dataset = "rows.csv"
+hold_back = 0.5
+prompt = "{{ticket}}"
+graders = [{ equals = "{{expected}}" }]
+"""
+# Both print the reply, and the program keeps it in a file too.
+PROGRAM = """
+import sys
+asked = sys.stdin.read()
+print("thinking about", asked, file=sys.stderr)
+open("notes.txt", "w").write(asked)
+print("wrong", asked)
+"""
+GRADER = """
+def grade(reply):
+    print("reading", reply)
+    assert "wrong" not in reply, reply
+    return True
+"""
+
+
+def write_rows(project, rows=24):
+    """Every cell of a held-back row has the marker, and no other row has it."""
+    lines = ["ticket,expected,kind"]
+    for number in range(rows):
+        word = MARKER if number % 2 else "plain"
+        tickets = (f"{word} ticket {number} take {take}" for take in range(99))
+        ticket = next(x for x in tickets if is_held_back(x) == (word == MARKER))
+        lines.append(f"{ticket},{word}-{number},{word}")
+    project.write("rows.csv", "\n".join(lines) + "\n")
+
+
+def is_held_back(ticket):
+    return units_of([{"ticket": ticket}], ["ticket"], None, 0.5)[0].held_back
+
+
+def right_with_the_fix(received):
+    word, _, number, *_ = received.prompt.split()
+    return f"{word}-{number}" if "FIX" in received.system else f"wrong {received.prompt}"
+
+
+def everything_written(project):
+    """All that lies in the user's folder, but for the store and the dataset itself."""
+    files = (x for x in project.root.rglob("*") if x.is_file() and x.name != "rows.csv")
+    own = (x for x in files if not {".workbench", ".git"} & set(x.parts))
+    return "\n".join(f"{x}\n{x.read_text()}" for x in own)
+
+
+def said(project, *arguments):
+    ran = project.run(*arguments)
+    assert "Traceback" not in ran.err and "No such option" not in ran.err, ran.err
+    assert MARKER not in (ran.out + ran.err).lower(), arguments
+    return ran.out + ran.err
+
+
+@pytest.fixture
+def tested(project, server):
+    write_rows(project)
+    server.answer = right_with_the_fix
+    project.scenario("", CASE, fix=True)
+    project.run("init", "--question", "Why?")
+    project.run("add", "The fix helps", "--scenario", "s.toml")
+    said(project, "plan", "s.toml")
+    assert "12 rows are held back" in said(project, "measure", "s.toml")
+    assert "Supported" in said(project, "test", "H1", "--receipts", "receipts")
+    assert any(MARKER in reply for reply in project.replies())
+
+
+def test_no_command_or_file_shows_a_held_back_row(tested, project):
+    ((held,),) = project.rows("SELECT min(id) FROM run WHERE held_back")
+    for batch in ("B1", "B2"):
+        for command in (["show"], ["rows", "--all"], ["rows", "--by", "kind"], ["patterns"]):
+            said(project, *command, batch)
+            said(project, *command, batch, "--json")
+    assert "plain ticket" in said(project, "rows", "B1", "--all")
+    assert "Not listed: 12 runs on held-back rows" in said(project, "show", "B1")
+    for refused in (
+        ["show", f"R{held}"],
+        ["label", f"R{held}", "bad"],
+        ["blame", "--run", f"R{held}"],
+        ["capture", f"R{held}"],
+        ["blame", "s.toml", "--input", "--case", "triage/(held back, line 3)"],
+    ):
+        assert "held-back row" in said(project, *refused)
+    said(project, "measure", "s.toml", "--case", "triage/ticket")
+    said(project, "blame", "s.toml", "--input")
+    for command in (["regrade"], ["compare"], ["calibrate"], ["blame"]):
+        said(project, *command, "s.toml", "--json")
+    assert not project.rows(
+        "SELECT 1 FROM run JOIN batch ON batch.id = batch WHERE command = 'blame' AND held_back"
+    )
+    for command in (["notebook"], ["notebook", "--json"], ["ledger"], ["receipts", "s.toml"]):
+        said(project, *command)
+    for name in ("report.md", "report.html", "runs.csv", "runs.jsonl"):
+        said(project, "report", "-o", name)
+        assert "plain ticket" in (project.root / name).read_text()
+    assert MARKER not in everything_written(project)
+
+
+def test_held_back_rows_count_in_the_totals(tested, project):
+    case = project.json("rows", "B1").json["cases"][0]
+    assert (case["rows_seen"], case["rows_held_back"], case["failing"]) == (24, 12, 12)
+    assert case["arms"]["baseline"]["fail"] == 24
+    assert project.json("rows", "B2").json["cases"][0]["speaks_for"] == "new_inputs"
+
+
+async def test_no_screen_shows_a_held_back_row(tested, project, opened):  # noqa: F811
+    async def look(*keys):
+        for key in keys:
+            await user.press(key)
+            await user.sees_no("Loading")
+            await user.pilot.pause()
+            assert MARKER not in user.screen.lower(), user.screen
+
+    async with opened((160, 50)) as user:
+        await user.sees("(held back)")  # The latest replies.
+        await look("i", "escape", "l", "escape", "c", "escape", "P", "escape", "v")
+        await user.sees("12 held back")
+        await look("j", "j", "j", "l", "j", "l", "escape", "o")
+        await user.sees("plain ticket", "held back")
+        await look("l", "l", "l", "G", "f", "escape", "slash")
+        await user.type(MARKER)
+        await user.sees("0 runs")
+
+
+def test_what_programs_and_graders_print_and_write_stays_hidden(project):
+    write_rows(project, 4)
+    project.write("agent.py", PROGRAM)
+    project.write("grader.py", GRADER)
+    case = CASE.replace('equals = "{{expected}}"', 'python = "grader.py"')
+    agent = f'"{sys.executable} {project.root}/agent.py"'
+    project.write("s.toml", f'runner = "command"\ncommand = {agent}\n{case}')
+    assert "plain ticket" in said(project, "measure", "s.toml")
+    assert project.rows("SELECT 1 FROM printed WHERE text LIKE '%plain%'")
+    for column in ("text FROM printed", "checks FROM grade", "cells FROM input_row"):
+        assert MARKER not in str(project.rows(f"SELECT {column}"))
+    said(project, "report", "--format", "jsonl")
+    assert project.json("regrade", "s.toml").counts() == [0, 4, 0, 0]
+
+
+def test_a_gate_quotes_no_held_back_row(project, server):
+    def git(*words):
+        who = ("-c", "user.name=t", "-c", "user.email=t@example.com")
+        subprocess.run(["git", *who, *words], cwd=project.root, check=True, capture_output=True)
+
+    write_rows(project)
+    server.answer = right_with_the_fix
+    project.scenario("", CASE.replace("target", "regression"))
+    project.write("base.md", "FIX\n")
+    git("init", "-b", "main")
+    git("add", ".")
+    git("commit", "-m", "Start")
+    project.write("base.md", "You write.\n")
+    assert "plain ticket" in said(project, "gate", "s.toml", "--base", "main", "--junit", "j.xml")
+    assert "plain ticket" in said(project, "gate", "s.toml", "--base", "main", "--json")
+    assert "triage" in (project.root / "j.xml").read_text()
+    assert MARKER not in everything_written(project)
+
+
+def test_an_error_that_quotes_a_held_back_row_is_not_shown(project, server):
+    write_rows(project, 40)
+    project.scenario("", CASE.replace("0.5", "0.999"))
+    server.answer = lambda received: refusal(400, message=f"Not allowed: {received.prompt}")
+    assert "errors were on held-back rows" in said(project, "measure", "s.toml")
+    said(project, "report", "--format", "csv")
+
+
+def test_rows_that_were_shown_before_confirm_nothing(project, server):
+    write_rows(project)
+    server.answer = right_with_the_fix
+    project.scenario("", CASE.replace("hold_back = 0.5", ""), fix=True)
+    project.run("measure", "s.toml")
+    project.scenario("", CASE, fix=True)
+    ran = project.json("compare", "s.toml").json
+    assert ran["cases"][0]["speaks_for"] == "these_rows"
+    (doubt,) = (each for each in ran["doubts"] if each["kind"] == "shown_before")
+    assert "show 12 of the 12 rows" in doubt["text"]
+    assert MARKER in project.run("show", "B1").out
+
+
+def test_only_the_engine_reads_a_held_back_run():
+    source = Path(workbench.__file__).parent
+    reading = re.compile(r"get_to_grade|\bFROM (run|step|request)\b")
+    readers = (x for x in source.rglob("*.py") if reading.search(x.read_text()))
+    assert {x.relative_to(source).parts[0] for x in readers} == {"engine", "store"}
+
+
+@pytest.mark.parametrize(("rows", "share"), [(199, None), (200, 0.5)])
+def test_a_new_case_on_a_long_dataset_holds_half_back(project, server, rows, share):
+    write_rows(project, rows)
+    arm = ArmAnswers(runner="openai", model="m", base_url=server.url, dataset="rows.csv")
+    case = CaseAnswers("{{ticket}}", "equals the column", "expected")
+    file = project.root / first_scenario(project.root, arm, case).scenario
+    keys = ("second", "regression", "rows.csv", "{{ticket}}", "contains", "a")
+    answers.add_new_case(load_scenario(file), *keys)
+    scenario = load_scenario(file)
+    assert {each.hold_back for each in scenario.cases} == {share}
+    shown = next(each.row for each in scenario.cases if not each.held_back)
+    assert answers.row_as_case(scenario, "rows", shown.name, "It fails")

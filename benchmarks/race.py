@@ -110,12 +110,11 @@ def race_by_rules(baseline: Sequence[float], rivals: Sequence[Sequence[float]], 
         if decisions[rival].verdict == "better" and seen[rival] == decisions[rival].seen:
             supported.append(rival)
     baseline_runs, most = max(seen), most_to_play(design, case)
-    while playing := [
-        rival
-        for rival in (unbeaten := leaders(supported, beat))
-        if seen[rival] < most
-        and any(against(rival, other) == "open" for other in unbeaten if other != rival)
-    ]:
+    while True:
+        unbeaten = leaders(supported, beat)
+        unsettled = (two for two in combinations(unbeaten, 2) if against(*two) == "open")
+        if not (playing := {rival for two in unsettled for rival in two if seen[rival] < most}):
+            break
         reach = min((min(seen[rival] for rival in playing) // ROUND + 1) * ROUND, most)
         for rival in playing:
             seen[rival] = max(seen[rival], reach)

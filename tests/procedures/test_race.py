@@ -132,11 +132,11 @@ def test_of_eleven_unequal_rivals_none_is_called_tied_or_recommended(project, se
 
 
 def test_a_race_that_met_its_cap_while_playing_on_still_has_its_findings(project, server):
-    rivals(project, "ab", PAID.replace("= 50", "= 0.4") + "concurrency = 1", ONE_INPUT)
+    rivals(project, "ab", PAID.replace("= 50", "= 0.25") + "concurrency = 1", ONE_INPUT)
     server.answer = right_on(a=always, b=always)
     ran = project.json("race", "H1", "H2")
     assert (statuses(ran), ran.json["not_separated"]) == (["supported"] * 2, ["H1", "H2"])
-    assert ran.code == 0 and ran.json["cost_usd"] <= 0.8
+    assert ran.code == 0 and ran.json["cost_usd"] <= 0.5
     assert project.json("topup", "a.toml", "5", "--resume").json["tied"] == ["H1", "H2"]
 
 

@@ -34,7 +34,8 @@ open("notes.txt", "w").write(asked)
 print("wrong", asked)
 """
 GRADER = """
-def grade(reply):
+def grade(output):
+    reply = output.text
     print("reading", reply)
     assert "wrong" not in reply, reply
     return True
@@ -100,7 +101,7 @@ def test_no_command_or_file_shows_a_held_back_row(tested, project):
         ["show", f"R{held}"],
         ["label", f"R{held}", "bad"],
         ["blame", "--run", f"R{held}"],
-        ["capture", f"R{held}"],
+        ["capture", "--run", f"R{held}", "--step", "1"],
         ["blame", "s.toml", "--input", "--case", "triage/(held back, line 3)"],
     ):
         assert "held-back row" in said(project, *refused)
@@ -124,6 +125,8 @@ def test_held_back_rows_count_in_the_totals(tested, project):
     assert (case["rows_seen"], case["rows_held_back"], case["failing"]) == (24, 12, 12)
     assert case["arms"]["baseline"]["fail"] == 24
     assert project.json("rows", "B2").json["cases"][0]["speaks_for"] == "new_inputs"
+    screened = project.json("rows", "B2", "--by", "kind").json["cases"][0]["slices"]["kind"]
+    assert [each["value"] for each in screened] == ["plain"]
 
 
 async def test_no_screen_shows_a_held_back_row(tested, project, opened):  # noqa: F811
@@ -151,7 +154,7 @@ def test_what_programs_and_graders_print_and_write_stays_hidden(project):
     project.write("grader.py", GRADER)
     case = CASE.replace('equals = "{{expected}}"', 'python = "grader.py"')
     agent = f'"{sys.executable} {project.root}/agent.py"'
-    project.write("s.toml", f'runner = "command"\ncommand = {agent}\n{case}')
+    project.write("s.toml", f'runner = "command"\nmax_run_usd = 0\ncommand = {agent}\n{case}')
     assert "plain ticket" in said(project, "measure", "s.toml")
     assert project.rows("SELECT 1 FROM printed WHERE text LIKE '%plain%'")
     for column in ("text FROM printed", "checks FROM grade", "cells FROM input_row"):

@@ -253,7 +253,19 @@ def counted_rows(store: Store, result: BatchResult, case: CaseResult) -> RowResu
     rows = read_rows(store, result, case)
     if not case.counted:
         return rows
-    return paired(in_time(result, case, rows))
+    return with_screened_rows(store, result, case, paired(in_time(result, case, rows)))
+
+
+def with_screened_rows(
+    store: Store, result: BatchResult, case: CaseResult, rows: RowResults
+) -> RowResults:
+    """Adds the shown rows of the screening, if the verdict is that of the held-back ones."""
+    screening = case.decision.screening
+    if not (screening and case.design.side == "held_back"):
+        return rows
+    planned = next(each for each in result.batch.design.cases if each.name == case.name)
+    first = counted_rows(store, result, replace(case, design=planned.stages[0], decision=screening))
+    return replace(rows, rows=first.rows)
 
 
 def in_time(result: BatchResult, case: CaseResult, rows: RowResults) -> RowResults:

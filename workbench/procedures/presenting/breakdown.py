@@ -20,6 +20,7 @@ from workbench.procedures.rows import (
     in_time,
     paired,
     read_rows,
+    with_screened_rows,
 )
 from workbench.procedures.sentences import percent
 from workbench.scenario.keys.metrics import METRICS
@@ -70,13 +71,15 @@ class Example:
 class Breakdown:
     """Where one dataset or `cases_file` passes and fails.
 
-    Every figure here is of the runs that the verdict rests on, so that all of them agree.
+    Every figure here is of the runs that the verdict rests on, so that all of them agree. Only
+    after a confirmation on held-back rows are the tables of the screening's rows.
     """
 
     batch: str
     asked: RowsAsked
     case: CaseResult
     rows: RowResults
+    rows_graded: int
     later: int  # Runs that are not counted because they came after the verdict.
     unpaired: int  # Graded runs that are not counted because the other arm's was not graded.
     slices: dict[str, list[Slice]]  # By column.
@@ -89,10 +92,6 @@ class Breakdown:
     @property
     def tested(self) -> ArmName:
         return self.rows.arms[-1]
-
-    @property
-    def rows_graded(self) -> int:
-        return sum(each.count(self.tested)[1] > 0 for each in self.rows.in_totals)
 
     @property
     def repeated(self) -> bool:
@@ -115,6 +114,8 @@ def _breakdown(store: Store, result: BatchResult, case: CaseResult, asked: RowsA
         later = sum(tally.outcomes.total() for tally in case.arms.values()) - _runs_in(timely)
         unpaired = _runs_in(timely) - _runs_in(rows)
         case = replace(case, arms={arm: _tally(rows, arm) for arm in rows.arms})
+    graded = sum(each.count(rows.arms[-1])[1] > 0 for each in rows.in_totals)
+    rows = with_screened_rows(store, result, case, rows)
     columns = rows.categories
     if asked.by:
         columns = [each for each in map(column_name, asked.by) if each in rows.columns]
@@ -125,6 +126,7 @@ def _breakdown(store: Store, result: BatchResult, case: CaseResult, asked: RowsA
         asked,
         case,
         rows,
+        graded,
         later,
         unpaired,
         {column: rows.by_column(column) for column in columns},

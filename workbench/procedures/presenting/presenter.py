@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
-from workbench.common.next_steps import NextStep
 from workbench.common.errors import Exit
+from workbench.common.next_steps import NextStep
 from workbench.common.text import count
 from workbench.pages.parts import Heading, Paragraph, Part, Rows, Toned
 from workbench.procedures import sentences

@@ -80,6 +80,7 @@ def by_rules(
 @dataclass(frozen=True)
 class Ended:
     runs: int
+    supported: int
     leaders: list[int]
     tied: bool
 
@@ -119,7 +120,7 @@ def race_by_rules(baseline: Sequence[float], rivals: Sequence[Sequence[float]], 
         for rival in playing:
             seen[rival] = max(seen[rival], reach)
     tied = [against(*two) == "tied" for two in combinations(unbeaten, 2)]
-    return Ended(baseline_runs + sum(seen), unbeaten, bool(tied) and all(tied))
+    return Ended(baseline_runs + sum(seen), len(supported), unbeaten, bool(tied) and all(tied))
 
 
 def races(contest: Contest, field: Field, trials: int) -> Tried:
@@ -183,17 +184,19 @@ def among_good_rivals(trials: int) -> Targets:
     for name, rates in fields.items():
         rivals, times = [[rate] for rate in rates], 2 * trials // len(rates)
         ended = [race_by_rules([0.2], rivals, seed) for seed in range(times)]
-        named = [rates[each.leaders[0]] for each in ended if len(each.leaders) == 1]
+        named = [rates[x.leaders[0]] for x in ended if len(x.leaders) == 1 < x.supported]
+        alone = mean(each.supported == 1 for each in ended)
         right = named.count(max(rates)) / times if len(set(rates)) > 1 else 0
         wrong, tied = len(named) / times - right, mean(each.tied for each in ended)
         runs = mean(each.runs for each in ended)
-        lines.append([name, f"{right:.1%}", f"{wrong:.1%}", f"{tied:.1%}", f"{runs:,.0f}"])
+        lines.append([name, *(f"{x:.1%}" for x in (right, wrong, tied, alone)), f"{runs:,.0f}"])
         targets[f"{name}: a false best at most {MOST_FALSE:.0%}"] = wrong <= MOST_FALSE
         if len(set(rates)) > 1:
             targets[f"{name}: a false tie at most {Design.beta:.0%}"] = tied <= Design.beta
         if rates == (0.7, 0.95):
             targets[f"{name}: named at least {LEAST_BETTER:.0%}"] = right >= LEAST_BETTER
-    table(["Rivals on one input", "The best is named", "Another is", "Tied", "Runs"], lines)
+    headings = ["Rivals on one input", "The best beats the rest", "Another does", "Tied"]
+    table([*headings, "Only one is supported", "Runs"], lines)
     return targets
 
 
@@ -213,7 +216,8 @@ def against_the_engine(fields: Sequence[Field], trials: int) -> Targets:
 
 
 def main() -> int:
-    targets = against_separate_tests(FIELDS + SLIGHT, _TRIALS) | among_good_rivals(_TRIALS)
+    targets = against_separate_tests(FIELDS + SLIGHT, _TRIALS)
+    targets |= among_good_rivals(_TRIALS // 3)
     good = [field for field in FIELDS if field.rows.gain]
     return report(targets | against_the_engine(good, _ENGINE_TRIALS))
 

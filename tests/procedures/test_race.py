@@ -137,7 +137,10 @@ def test_a_race_that_met_its_cap_while_playing_on_still_has_its_findings(project
     ran = project.json("race", "H1", "H2")
     assert (statuses(ran), ran.json["not_separated"]) == (["supported"] * 2, ["H1", "H2"])
     assert ran.code == 0 and ran.json["cost_usd"] <= 0.5
-    assert project.json("topup", "a.toml", "5", "--resume").json["tied"] == ["H1", "H2"]
+    project.run("topup", "b.toml", "5")
+    again = project.json("topup", "a.toml", "5", "--resume")
+    assert [each["stop"] for each in again.json["hypotheses"]] == ["decided"] * 2
+    assert statuses(again) == ["supported"] * 2 and again.json["runs"] > ran.json["runs"]
 
 
 def test_a_rival_that_beats_the_other_supported_one_is_best(project, server):

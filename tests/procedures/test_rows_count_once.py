@@ -243,3 +243,14 @@ def test_a_few_large_clusters_are_not_run_to_their_end(clusters, most_pairs):
     design = replace(design, cases=(replace(*design.cases, units=units),))
     (decision,) = replays(design, one_gains, 1)
     assert (decision.verdict, decision.seen) == ("unclear", most_pairs)
+
+
+def test_blame_on_one_row_of_a_clustered_dataset_adds_a_case_that_loads(project, server):
+    tickets(project, 8)
+    server.answer = answering(never, always, marker="Cite")
+    project.write("notebook.toml", "")
+    project.scenario(cases=DATASET + 'cluster = "channel"', fix=True)
+    project.write("fix.md", "Be kind.\nCite it.")
+    assert project.run("blame", "s.toml", "--case", "triage/ticket-3", "--add").code == 0
+    (added,) = project.json("notebook").json["hypotheses"]
+    assert (added["status"], added["stale"]) == ("supported", False)

@@ -21,6 +21,7 @@ from workbench.procedures.gate.scenarios import listed_price
 from workbench.procedures.gate.sides import as_template
 from workbench.scenario.fingerprint import Digests
 from workbench.scenario.model import Arm, Case, Scenario
+from workbench.scenario.rows.cases import ROW_KEYS
 from workbench.scenario.settings import InheritedPrice, ModelKeys
 from workbench.scenario.writing.editing import cases_as_written
 from workbench.scenario.writing.new_files import NewFiles, Table, case_file, free_path
@@ -142,7 +143,7 @@ class _BlameFiles(NewFiles):
             table = table | {"defect_rate": case.defect_rate}
         table = table | {"name": case.verdict_name, "kind": case.kind}
         if not case.in_dataset and (case.row or case.vars != old.vars):
-            table |= dict.fromkeys(("cases_file", "dataset", "where"))
+            table |= dict.fromkeys(ROW_KEYS)
             table["vars"] = self.vars(case.vars) or None
         if self._by_template:
             table |= dict.fromkeys(("prompt", "prompt_file", "turns"))

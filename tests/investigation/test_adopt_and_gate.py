@@ -2,7 +2,9 @@
 
 import pytest
 
+from tests.support.agents import agent
 from tests.support.github import CASES, KEYS, Repository
+from tests.support.provider import says
 from workbench.investigation.adopt.originals import with_edit
 from workbench.procedures.gate.hypothesis import hypothesis_from
 from workbench.store import batches
@@ -97,3 +99,28 @@ def test_what_blame_found_in_a_users_message_is_adopted_there(project, server, w
 )
 def test_an_edit_is_carried_over_line_by_line(text, old, new, edited):
     assert with_edit(*map("\n".join, (text, old, new))) == (edited and "\n".join(edited))
+
+
+def test_adopt_shows_the_findings_doubts(project, server):
+    keys = f"{KEYS}production_model = 'other'\n[proposed]\nsystem = ['fix.md']\n"
+    Repository(project, keys, files=NOTEBOOK | {"fix.md": "FIX"})
+    server.answer = lambda got: f"{'good' if 'FIX' in got.system else 'bad'} {got.number}"
+    project.run("add", "The fix helps", "--scenario", "s.toml")
+    doubts = project.json("test", "H1").json["doubts"]
+    shown = project.json("adopt", "H1", "--yes").json["doubts"]
+    assert doubts and shown[: len(doubts)] == doubts
+
+
+def test_a_void_test_is_neither_adopted_nor_let_through_the_gate(project, server):
+    repository = Repository(project, files=NOTEBOOK)
+    server.answer = lambda got: says(got, f"good {got.number}")
+    agent(project, "print(ask('a'))", "runs = 8")
+    repository.commit()
+    missing = "[proposed.gateway]\nreplace = [{ old = 'Not there', new = 'x' }]"
+    agent(project, "print(ask('a'))", "runs = 8", missing)
+    project.run("add", "The fix helps", "--scenario", "s.toml")
+    assert project.run("test", "H1").code == 3
+    ran = project.run("adopt", "H1", "--yes")
+    assert (ran.code, "void" in ran.err, "never found" in ran.err) == (2, True, True)
+    gated = project.json("gate", "s.toml", "--base", "HEAD", "--allow-unclear")
+    assert (gated.code, gated.json["passed"]) == (3, False)

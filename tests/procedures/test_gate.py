@@ -10,7 +10,7 @@ import pytest
 
 from tests.support import promptdiff
 from tests.support.github import CASES, KEYS, Repository, bad_if_broken
-from tests.support.project import NO_BAD, until
+from tests.support.project import until
 from tests.support.server import PRICE, Server, refusal
 from workbench.procedures.gate.hypothesis import hypothesis_from
 from workbench.procedures.gate.scenarios import scenario_between
@@ -377,17 +377,3 @@ def test_a_stopped_gate_stores_nothing_for_rows_it_never_reached_but_reports_the
     assert repository.gate().verdicts == ["unclear"] * 40
     ((result,),) = project.rows("SELECT result FROM batch_record")
     assert len(json.loads(result)["decisions"]) == 15
-
-
-@pytest.mark.parametrize(
-    ("keys", "own", "noted"),
-    [("defect_rate = 0.02\n", "", True), ("", "defect_rate = 0.02\n", True), ("", "", False)],
-)
-def test_the_gate_says_that_it_does_not_look_for_a_rare_defect(project, keys, own, noted):
-    repository = Repository(project, KEYS + keys, NO_BAD + own)
-    project.write("base.md", "You write well.\n")
-    ran = repository.gate()
-    assert (ran.code, ran.verdicts) == (0, ["held"])
-    assert ["`defect_rate` of 1 case: `clean`" in x for x in ran.json["notes"]] == (
-        [True] if noted else []
-    )

@@ -37,12 +37,12 @@ def sized(before, after):
         ("length", "the mean went from 100 characters to 50 characters"),
     ],
 )
-def test_a_halved_metric_is_better_within_twelve_pairs(project, server, metric, said):
+def test_a_halved_metric_is_better_as_soon_as_it_may_be(project, server, metric, said):
     server.answer = sized(100, 50)
     hypothesis(project, PAID, case(metric), fix=True)
     ran = project.json("test", "H1")
     assert (ran.code, ran.json["status"]) == (0, "supported")
-    assert len(server.received) <= 24
+    assert len(server.received) <= (2 * 61 if metric == "cost" else 24)
     assert "was 50% lower" in ran.json["summary"] and said in ran.json["summary"]
     assert said in project.run("notebook").out
 
@@ -103,24 +103,23 @@ def test_a_run_whose_bill_is_unknown_gives_no_signal(project, server):
     assert project.json("measure", "s.toml").counts() == [0, 0, 2, 0]
 
 
-def test_totals_that_disagree_with_the_typical_run_are_warned_of(project, server):
+def test_totals_that_disagree_with_the_typical_run_give_no_verdict(project, server):
     sizes = iter([900] + [10] * 99)
     server.answer = lambda x: "x" * (next(sizes) if "FIX" in x.system else 20)
     hypothesis(project, "concurrency = 1", case("length"), fix=True)
     ran = project.json("test", "H1")
-    assert ran.json["status"] == "supported"
-    assert any("about the typical run, but the total length" in x for x in ran.json["warnings"])
+    assert (ran.code, ran.verdicts) == (3, ["unclear"])
+    assert "a few unusual runs keep the total" in ran.json["summary"]
 
 
 def test_stored_runs_can_be_regraded_by_a_metric(project, server):
     server.answer = sized(100, 40)
-    project.scenario(PAID, fix=True)
+    project.scenario(PAID, case("length", ""), fix=True)
     name = project.json("compare", "s.toml", "--rule", "sequential").json["cases"][0]["name"]
-    text = (project.root / "s.toml").read_text()
-    project.write("s.toml", text + '\nmetric = "cost"\n')
+    project.scenario(PAID, case("output_tokens", ""), fix=True)
     ran = project.json("regrade", "s.toml")
     assert ran.json["exploratory"]
-    assert f"{name}: " in ran.json["summary"] and "cost was 60% lower" in ran.json["summary"]
+    assert f"{name}: " in ran.json["summary"] and " was 60% lower" in ran.json["summary"]
 
 
 @pytest.mark.parametrize(
@@ -138,11 +137,6 @@ def test_what_cannot_be_measured_is_refused(project, server, command, keys, case
     ran = project.run(command, "s.toml")
     assert (ran.code, server.received) == (2, [])
     assert said in ran.err
-
-
-def test_graders_beside_a_metric_are_said_to_have_no_say(project, server):
-    project.scenario("", case("length", 'graders = [{ contains = "a" }]'), fix=True)
-    assert "its graders cannot change it" in project.run("plan", "s.toml").out
 
 
 @pytest.mark.parametrize(
@@ -200,7 +194,7 @@ def test_a_stopped_test_of_a_metric_resumes_to_the_same_finding(project, server)
     hypothesis(project, PAID, case("cost"), fix=True)
     whole = project.json("test", "H1").json
     assert project.json("test", "H1", "--budget-usd", "1.3").json["stop"] == "budget"
-    resumed = project.json("resume", "--budget-usd", "9").json
+    resumed = project.json("resume", "--budget-usd", "12").json
     assert (resumed["summary"], resumed["runs"]) == (whole["summary"], whole["runs"])
     assert project.json("regrade", "s.toml").json["summary"] == whole["summary"]
 

@@ -190,7 +190,7 @@ def test_a_test_stops_once_settled_but_a_comparison_decides_every_case(project, 
 @pytest.mark.parametrize(
     ("kind", "arms", "verdict", "code", "says"),
     [
-        ("regression", "++", "held", 0, "a drop of 50 points or more is ruled out"),
+        ("regression", "++", "held", 0, "a drop of 15 points or more is ruled out"),
         ("regression", "--", "unclear", 3, "guards nothing"),
         ("target", "++", "not_reproduced", 1, "no fix can be tested"),
         ("compare", "+-", "worse", 0, "passes fell"),

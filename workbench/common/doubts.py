@@ -23,7 +23,6 @@ DoubtKind = Literal[
     "fixed_seed",
     "identical_arms",
     "many_rows",
-    "metric_alone",
     "new_account",
     "no_access",
     "not_isolated",
@@ -53,7 +52,6 @@ DoubtKind = Literal[
     "saved_by_cutting",
     "throttled",
     "tool_never_offered",
-    "totals_disagree",
     "unlike_recording",
     # About what is done with its result.
     "adoption_unnoticed",

@@ -92,14 +92,6 @@ def _priced_on_one_side(scenario: Scenario) -> Iterator[Doubt]:
 def _unexpected_claims(scenario: Scenario, design: Design) -> Iterator[Doubt]:
     """Warns where a verdict will be about less than the file seems to ask."""
     cases = scenario.written_cases
-    for name, case in cases.items():
-        if case.graders and case.metric not in (None, "score") and design.gives_verdicts:
-            yield Doubt(
-                "metric_alone",
-                f"The verdict on `{name}` is about its `metric` alone, so its graders cannot "
-                "change it. To guard what they check, give them a regression case of their own.",
-                case=name,
-            )
     prices = (arm.settings.price for arm in scenario.arms.values())
     on_cost = any(case.metric == "cost" for case in design.cases)
     if on_cost and any(isinstance(price, InheritedPrice) for price in prices):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from workbench.common.fingerprints import Fingerprint
 from workbench.common.next_steps import NextStep
+from workbench.engine.safeguards import with_safeguards
 from workbench.evidence.design import (
     ROWS_JUDGED_ALONE,
     ArmName,
@@ -82,6 +83,7 @@ def specify(
         scenario = replace(scenario, arms={next(iter(whole.arms)): whole.arms[only_arm]})
     digests = Digests(whole)
     design = _design(whole, scenario, mode, options, digests)
+    design = with_safeguards(scenario, design, options.runs or scenario.experiment.runs)
     _refuse_unsupported(scenario, design, options)
     return Specification(whole, scenario, options, design, digests)
 

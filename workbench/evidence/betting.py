@@ -28,6 +28,7 @@ class Bettor:
     most_loss: float = 1.0
     most_win: float = 1.0
     wealth: float = 1.0
+    usual_square: float = _IMAGINED_SQUARE
     _count: int = 0
     _sum: float = 0.0
     _squares: float = 0.0
@@ -72,7 +73,7 @@ class Bettor:
 
     @property
     def _mean_square(self) -> float:
-        return (self._squares + _IMAGINED * _IMAGINED_SQUARE) / (self._count + _IMAGINED)
+        return (self._squares + _IMAGINED * self.usual_square) / (self._count + _IMAGINED)
 
     def _bet(self) -> float:
         best = max(self._mean, self.effect) / self._mean_square

@@ -50,6 +50,19 @@ def smallest_margin(design: Design, pairs: int) -> float | None:
     return next((each for each in margins if _reaches(goal, pairs, *_growth(each, 0))), None)
 
 
+def pairs_to_hold(design: Design, margin: float, rate: float) -> float:
+    """About how many pairs rule out a drop of `margin`, if both arms pass at this rate."""
+    growth, _ = _growth(margin, 0, 2 * rate * (1 - rate))
+    return math.log(1 / design.beta_for("regression")) / growth
+
+
+def pairs_to_rule_out_halving(design: Design, rate: float) -> float:
+    """About how many pairs show that failures were not halved, if both arms pass at this rate."""
+    excess, variance = (1 - rate) / 2, 1.25 * rate * (1 - rate)
+    growth = excess**2 / (variance + excess**2) / 2
+    return math.log(1 / design.beta_for("target")) / growth if growth else math.inf
+
+
 def _reaches(goal: float, pairs: int, growth: float, spread: float) -> bool:
     useful, sure = pairs / _LEARNING, NormalDist().inv_cdf(POWER)
     return useful * growth - sure * spread * math.sqrt(useful) >= math.log(goal)

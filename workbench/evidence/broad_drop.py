@@ -1,23 +1,29 @@
-"""Finds a drop that is too small to show in any one regression case, but is there in many."""
+"""Finds, or rules out, a drop that is too small for any regression case's own test."""
 
 from workbench.evidence.betting import Bettor
 from workbench.evidence.design import Design, Metric, Observation
-from workbench.evidence.scales import scale_of
+from workbench.evidence.scales import Passes, scale_of
+from workbench.evidence.two_arms import Drops, is_outage
 
 # Of `alpha`, besides what the cases have for themselves.
 _SHARE_OF_ALPHA = 0.25
 _USUAL_DROP = 0.1
 
 
+def bettor_on_a_drop(design: Design, tests: int) -> Bettor:
+    """One of so many bets that share the extra chance of a false alarm."""
+    return Bettor(tests / (design.alpha * _SHARE_OF_ALPHA), _USUAL_DROP)
+
+
 class BroadDrop:
-    """Bets on the pairs that the cases make anyway, so it can only add a `worse`.
+    """Bets on every pair that the cases make, and can only add a `worse`.
 
     If no case is worse, no pair is expected to show a drop, whichever cases are still running.
     """
 
     def __init__(self, design: Design, metric: Metric | None = None, tests: int = 1) -> None:
         """Passes and each metric get a test of their own, so a saving cannot hide failures."""
-        self._bettor = Bettor(tests / (design.alpha * _SHARE_OF_ALPHA), _USUAL_DROP)
+        self._bettor = bettor_on_a_drop(design, tests)
         self._level = scale_of(metric).level
         self.pairs = 0
 
@@ -36,3 +42,39 @@ class BroadDrop:
         if drops and not self.found:
             self._bettor.add(sum(drops) / len(drops))
             self.pairs += 1
+
+
+class NoMeanDrop:
+    """Bets that the regression cases' passes fell by less than a margin, on average.
+
+    The cases must take turns, so that each counts alike.
+    """
+
+    def __init__(self, design: Design, margin: float) -> None:
+        self._margin, self._scale, self._drops = margin, Passes(), Drops()
+        # The second takes every dropped run as a failure.
+        self._graded, self._strict = (
+            self._scale.bettor(1 / design.beta_for("regression"), margin, above=-margin)
+            for _ in range(2)
+        )
+        self.won = False
+
+    @property
+    def likely(self) -> int:
+        """Further pairs that a win will very likely need."""
+        return max(self._graded.soonest, 1)
+
+    def add(self, pairs: list[tuple[Observation, Observation]]) -> None:
+        """Takes one pair of runs, as each of the cases that share them graded it."""
+        pairs = [pair for pair in pairs if not is_outage(*pair)]
+        for pair in pairs:
+            self._drops.add(*pair)
+        self._bet(self._graded, [(x, y) for x, y in pairs if not (x.dropped or y.dropped)])
+        self._bet(self._strict, pairs)
+        stands = self._strict.won or not self._drops.could_explain("held")
+        self.won = self.won or (self._graded.won and stands)
+
+    def _bet(self, bettor: Bettor, pairs: list[tuple[Observation, Observation]]) -> None:
+        if pairs:
+            level = self._scale.level
+            bettor.add(sum(level(y) - level(x) for x, y in pairs) / len(pairs) + self._margin)

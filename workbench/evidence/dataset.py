@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from workbench.evidence.betting import Bettor
+from workbench.evidence.broad_drop import bettor_on_a_drop
 from workbench.evidence.design import (
     CaseDesign,
     Contrast,
@@ -17,9 +18,10 @@ from workbench.evidence.design import (
     RowChanges,
     Verdict,
 )
+from workbench.evidence.gain_tests import BettingTest
 from workbench.evidence.order import order_of
-from workbench.evidence.scales import Scale, scale_of
-from workbench.evidence.two_arms import TwoArms
+from workbench.evidence.scales import Passes, Scale, scale_of
+from workbench.evidence.two_arms import FOR_PROPOSED, TwoArms
 from workbench.evidence.units import GainOnUnits
 
 # An end of the interval that a verdict has ruled out is shown this much further in.
@@ -102,6 +104,8 @@ class PairedRows(TwoArms):
         cut_short = self._rows_by_sign[-1] and len(self._rows_seen) < self._order.rows
         if verdict == "not_reproduced" and cut_short and self._rates.up.answer == "no_gain":
             return "no_gain", None
+        if reason in ("rare_defect", "near_ceiling") and self._needs_rows:
+            return verdict, None
         return verdict, reason
 
     def _decision(self) -> Decision:
@@ -171,11 +175,19 @@ def _sign(number: float) -> int:
 
 
 class PairedNumbers(PairedRows):
-    """Makes the same bets as on a dataset's passes, with the metric's scale."""
+    """Makes the same bets as on a dataset's passes, with the metric's scale.
+
+    Those are about the typical run. So the totals must agree, and the graders must go on passing.
+    """
 
     def __init__(self, design: Design, case: CaseDesign, arms: Contrast) -> None:
         super().__init__(design, case, arms)
         self._totals, self._passes = dict.fromkeys(arms, 0.0), dict.fromkeys(arms, 0)
+        self._graders: BettingTest | None = None  # Its "gain" is a drop in passes.
+        if drop := case.drop_in_passes:
+            most, fell = design.most_pairs(case), bettor_on_a_drop(design, len(design.cases))
+            beta = design.beta_for("regression")
+            self._graders = BettingTest(most - case.warms_up, Passes(), drop, fell, beta)
 
     def _rate(self, baseline: Observation, proposed: Observation) -> None:
         super()._rate(baseline, proposed)
@@ -183,12 +195,53 @@ class PairedNumbers(PairedRows):
             for arm, run in zip(self._arms, (baseline, proposed), strict=True):
                 self._totals[arm] += run.value or 0.0
                 self._passes[arm] += int(run.outcome == "pass")
+            if self._graders:
+                self._graders.add(proposed.outcome == "pass", baseline.outcome == "pass")
+
+    def _end(self) -> tuple[Verdict, Reason | None] | None:
+        graders = self._graders
+        if graders and graders.answer == "gain":
+            return "worse", "graders"
+        ending = super()._end()
+        if not ending or ending[0] == "unclear" or ending[1]:
+            return ending
+        agree, favourable = self._totals_agree(ending[0]), ending[0] in FOR_PROPOSED
+        if (favourable or not agree) and self._pairs_short and self._pairs_left:
+            return None
+        if not agree:
+            return "unclear", "totals"
+        if favourable and graders and not graders.answer:
+            return None if graders.open and self._pairs_left else ("unclear", "graders")
+        return ending
+
+    @property
+    def _pairs_short(self) -> int:
+        return max(self._case.least_pairs - len(self._gains), 0)
+
+    def _totals_agree(self, verdict: Verdict) -> bool:
+        """Whether the arms' totals bear out a verdict on the typical run of a saving."""
+        before, after = self._totals.values()
+        if self._scale.best is not None or after == before:
+            return True
+        effect = self._design.effect(self._case.kind)
+        saved, lost = after <= before * (1 - effect), after >= before * (1 + effect)
+        # A total that is only just lower is most often one dear run away from being higher.
+        least_saving = max(min(effect, self._scale.share(self._typical_gain())) / 2, 0)
+        agrees: dict[Verdict, bool] = {
+            "better": after < before * (1 - least_saving),
+            "worse": after > before,
+            "no_gain": not saved,
+            "held": not lost,
+            "same": not (saved or lost),
+        }
+        return agrees[verdict]
 
     @property
     def _pairs_left(self) -> int:
         if self._case.rows:
             return super()._pairs_left
-        return 2 * self._design.runs - self._seen  # On one input, a dropped run is replaced.
+        # On one input, a dropped run is replaced.
+        return max(2 * self._design.runs, self._case.guard_pairs + self._design.runs) - self._seen
 
     def _typical_gain(self) -> float:
         if self._scale.best is None and self._gains:
@@ -200,23 +253,24 @@ class PairedNumbers(PairedRows):
         assert decision.rows
         means = {arm: total / max(pairs, 1) for arm, total in self._totals.items()}
         measured = Measured(pairs, means, decision.rows.gain, decision.rows.interval)
+        guarded = self._graders and self._graders.answer == "no_gain"
         return replace(
-            decision,
+            decision if self._ending or self._rates.open else self._waiting(decision),
+            drop_ruled_out=self._case.drop_in_passes if guarded else None,
             counts={arm: (passes, pairs) for arm, passes in self._passes.items()},
             rows=decision.rows if self._case.rows else None,
             measured=measured if pairs else None,
         )
 
-
-def totals_disagree(verdict: Verdict | None, measured: Measured, effect: float) -> bool:
-    """Whether the arms' totals point away from a verdict on the typical run of a saving."""
-    before, after = measured.means.values()
-    saved, lost = after <= before * (1 - effect), after >= before * (1 + effect)
-    disagrees: dict[Verdict | None, bool] = {
-        "better": after >= before,
-        "worse": after <= before,
-        "no_gain": saved,
-        "held": lost,
-        "same": saved or lost,
-    }
-    return after != before and disagrees.get(verdict, False)
+    def _waiting(self, decision: Decision) -> Decision:
+        """The decision with the pairs that its safeguards still need, once the bets are settled."""
+        graders = self._graders if self._graders and self._graders.open else None
+        if not (graders or self._pairs_short):
+            return decision
+        most = graders.most_pairs - graders.pairs if graders else 0
+        return replace(
+            decision,
+            soonest=max(self._pairs_short, graders.soonest if graders else 1),
+            likely=max(self._pairs_short, graders.likely if graders else 1),
+            room=min(decision.room, max(self._pairs_short, most)),
+        )

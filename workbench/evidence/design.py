@@ -33,6 +33,11 @@ Reason = Literal[
     "too_few_clean",
     "guards_nothing",
     "few_graded",
+    "near_ceiling",
+    "mean_drop",
+    "fell_together",
+    "graders",
+    "totals",
 ]
 
 OUTCOMES: tuple[Outcome, ...] = ("pass", "fail", "no_signal", "error")
@@ -79,7 +84,16 @@ class CaseDesign:
     rows: int | None = None  # Set for a dataset.
     effect: float | None = None  # Its own `min_effect` or `max_drop`, whichever its kind uses.
     metric: Metric | None = None  # What its verdict is about, if not passes.
-    defect_rate: float | None = None  # How rare a target's defect may be.
+    defect_rate: float | None = None  # How rare its defect may be.
+    # A drop to rule out besides its own margin: with a metric by its graders, and otherwise as a
+    # mean over all regression cases. On one input, that may take up to `guard_pairs`.
+    drop_in_passes: float | None = field(default=None, compare=False)
+    guard_pairs: int = field(default=0, compare=False)
+    # `no_gain` must also rule out that failures were halved.
+    rules_out_halving: bool = field(default=False, compare=False)
+    # For cost and time: the pairs that the totals need, and whether an uncounted one goes first.
+    least_pairs: int = field(default=0, compare=False)
+    warms_up: bool = field(default=False, compare=False)
     # The name of the `cases_file` whose row it is.
     group: str | None = field(default=None, compare=False)
     # On a retest, the wealth that earlier retests of these very arms and graders ended with.
@@ -160,6 +174,11 @@ class CaseDesign:
         return screening, replace(confirmation, confirming=True)
 
     @property
+    def joins_guards(self) -> bool:
+        """Whether it holds only once the regression cases together rule out a mean drop."""
+        return bool(self.drop_in_passes) and not self.metric
+
+    @property
     def bets(self) -> bool:
         """Whether it is always compared by betting, as all but passes on one input are."""
         return bool(self.rows or self.metric)
@@ -232,14 +251,20 @@ class Design:
             return len(case.rows_run) * (case.runs or 1)
         if together := self.judged_only_together.get(case.group or ""):
             return together.runs or 1
-        return (self.fixed_size and case.runs) or self.runs
+        return (self.fixed_size and case.runs) or max(self.runs, case.least_pairs)
+
+    def most_pairs(self, case: CaseDesign) -> int:
+        """The same, with the further pairs that its safeguards may take."""
+        if case.rows:
+            return self.runs_for(case)
+        return max(self.runs_for(case), case.guard_pairs) + case.warms_up
 
     @cached_property
     def runs_by_input(self) -> dict[str, int]:
         """Per arm. Cases that share an input get as many runs as the one that wants most."""
         runs: dict[str, int] = {}
         for case in self.cases:
-            runs[case.input] = max(runs.get(case.input, 0), sum(map(self.runs_for, case.stages)))
+            runs[case.input] = max(runs.get(case.input, 0), sum(map(self.most_pairs, case.stages)))
         return runs
 
     def for_case(self, case: CaseDesign) -> "Design":
@@ -281,6 +306,10 @@ class Design:
         together = self.judged_only_together
         judged = [*(case for case in self.cases if case.group not in together), *together.values()]
         return Counter([*(case.kind for case in judged), *self.left_out])
+
+    @cached_property
+    def guards_joined(self) -> int:
+        return sum(case.joins_guards for case in self.cases)
 
     def effect(self, kind: Kind) -> float:
         """The change in pass rate that a case of this kind must find or rule out."""
@@ -373,7 +402,7 @@ class Decision:
     room: int = 0
     # False when a fixed rule gave a verdict that noise could explain.
     justified: bool = True
-    # Runs per arm that were passed over as an outage, and are not among those seen.
+    # Runs per arm that were passed over as an outage or a warm-up, and are not among those seen.
     skipped: int = 0
     # On a retest, what this attempt has multiplied the carried wealth by.
     wealth: float | None = None
@@ -381,6 +410,8 @@ class Decision:
     likely: int = 0
     rows: RowChanges | None = None
     measured: Measured | None = None
+    # The case's `drop_in_passes`, once that is ruled out.
+    drop_ruled_out: float | None = None
     # How the first of two stages ended, once the second has begun. All else is then the second's.
     screening: "Decision | None" = None
 

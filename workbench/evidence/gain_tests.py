@@ -1,5 +1,6 @@
 """Sequential tests of whether one series does better than another, and the verdict they give."""
 
+import math
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Protocol
 
@@ -37,6 +38,22 @@ class GainTest(ABC):
         self.pairs = 0
         self.first = self.second = 0.0  # The sums of each series' levels.
         self.answer: Answer | None = None
+        self.below_margin = False  # Whether a gain as large as its margin is ruled out.
+        self._not_halved: Bettor | None = None
+
+    def rule_out_halving(self, beta: float) -> None:
+        """Has "no_gain" wait for a bet that the second series fails over half as often.
+
+        Near a pass rate of 100% a gain of the margin is impossible, so ruling it out says nothing.
+        """
+        # The bet is sized for about the least excess over half that its pairs can show.
+        # The rarer failures are, the smaller the values' squares.
+        excess = math.sqrt(math.log(1 / beta) / 3 / self.most_pairs)
+        self._not_halved = Bettor(1 / beta, excess, most_loss=0.5, usual_square=1.5 * excess)
+
+    @property
+    def _soonest_not_halved(self) -> int:
+        return self._not_halved.soonest if self._not_halved else 0
 
     @property
     def open(self) -> bool:
@@ -61,7 +78,12 @@ class GainTest(ABC):
             self.pairs += 1
             self.first += first
             self.second += second
-            self.answer = self._answer(second - first)
+            answer = self._answer(second - first)
+            self.below_margin = self.below_margin or answer == "no_gain"
+            if self._not_halved:
+                self._not_halved.add((1 - second) - (1 - first) / 2)
+            if answer != "no_gain" or not self._not_halved or self._not_halved.won:
+                self.answer = answer
 
     @abstractmethod
     def _answer(self, difference: float) -> "Answer | None":
@@ -78,10 +100,14 @@ class ExactTest(GainTest):
 
     @property
     def soonest(self) -> int:
+        if self.below_margin:
+            return min(self._soonest_not_halved, self.most_pairs - self.pairs)
         return self._boundary.soonest(self.pairs, int(self.first), int(self.second))
 
     def _answer(self, difference: float) -> "Answer | None":
-        answer = self._boundary.answer(self.pairs, int(self.first), int(self.second))
+        counts = self.pairs, int(self.first), int(self.second)
+        # The boundary's promises end at its first answer.
+        answer = "no_gain" if self.below_margin else self._boundary.answer(*counts)
         if not self._retest:
             return answer
         self._retest.add(difference)
@@ -103,7 +129,8 @@ class BettingTest(GainTest):
 
     @property
     def soonest(self) -> int:
-        return min(self._gain.soonest, self._no_gain.soonest, self.most_pairs - self.pairs)
+        no_gain = max(self._no_gain.soonest, self._soonest_not_halved)
+        return min(self._gain.soonest, no_gain, self.most_pairs - self.pairs)
 
     @property
     def likely(self) -> int:
@@ -120,18 +147,25 @@ class PairedLevels:
     """The levels of two arms, pair by pair."""
 
     def __init__(
-        self, kind: Kind, scale: Scale, up: GainTest, down: GainTest, clean_pairs: int = 0
+        self,
+        kind: Kind,
+        scale: Scale,
+        up: GainTest,
+        down: GainTest,
+        clean_pairs: int = 0,
+        one_pass: int = 0,
     ) -> None:
         """`up` asks whether the proposed arm does better, and `down` whether the baseline does.
 
-        A target's baseline is not called clean before it has passed `clean_pairs` runs.
+        A target's baseline is not called clean before it has passed `clean_pairs` runs, nor before
+        `one_pass` over a dataset's rows.
         """
         self.kind, self.up, self.down = kind, up, down
         self.tests = {"target": [up], "regression": [down], "compare": [up, down]}[kind]
         self.pairs = 0
         self.baseline = self.proposed = 0.0  # The sums of their levels, such as their passes.
         self._best = scale.best
-        self._clean_pairs = clean_pairs
+        self._clean_pairs, self._one_pass = clean_pairs, one_pass
         self._patience = min(PATIENCE, up.most_pairs)
 
     @property
@@ -146,7 +180,7 @@ class PairedLevels:
     def open(self) -> bool:
         if self.up.answer == "gain" or self.down.answer == "gain":
             return False
-        if any(test.open for test in self.tests):
+        if any(test.open for test in self.tests) and not self._nothing_to_halve:
             return True
         # A baseline that merely began badly must not be taken for one that never passes.
         unproven = self.kind == "regression" and self._never_passed and self.pairs < self._patience
@@ -154,9 +188,17 @@ class PairedLevels:
         return unproven or may_yet_fail
 
     @property
+    def _nothing_to_halve(self) -> bool:
+        """Whether the margin is ruled out, and the baseline has had its chance to fail."""
+        clean = self.kind == "target" and self._is_perfect(self.baseline)
+        return clean and self.up.below_margin and not self._clean_too_briefly
+
+    @property
     def _clean_too_briefly(self) -> bool:
         clean = self.kind == "target" and self._is_perfect(self.baseline)
-        return clean and self.pairs < self._clean_pairs
+        # A change that only does harm needs no search for the rows on which the baseline fails.
+        harmful = self.up.answer == "no_gain" and self.proposed < self.baseline
+        return clean and self.pairs < max(self._clean_pairs, 0 if harmful else self._one_pass)
 
     @property
     def _never_passed(self) -> bool:
@@ -190,6 +232,8 @@ class PairedLevels:
             return "unclear", "too_few_clean"
         if self._is_perfect(self.baseline):
             return "not_reproduced", None
-        if ruled_out and self._is_perfect(self.proposed):
+        if self.up.below_margin and self._is_perfect(self.proposed):
             return "unclear", "rare_defect"
+        if self.up.below_margin and not ruled_out:
+            return "unclear", "near_ceiling"
         return "no_gain" if ruled_out else "unclear", None

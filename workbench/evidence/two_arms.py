@@ -79,6 +79,10 @@ class TwoArms(StoppingRule):
         """`gain` takes the place of the usual bet that the proposed arm is better."""
         self._design, self._case, self._arms = design, case, arms
         self._scale = scale = scale_of(case.metric)
+        self._beta = design.beta_for(case.kind)
+        if case.kind == "regression" and case.defect_rate:
+            # To call a defect still fixed takes as much as to say that it was never there.
+            self._beta = min(self._beta, design.alpha)
         effect = design.effect(case.kind)
         # The changes to rule out, in levels: the proposed arm's gain, and the baseline's.
         self._up, self._down = up, down = scale.gain(effect), -scale.gain(-effect)
@@ -87,12 +91,15 @@ class TwoArms(StoppingRule):
         self._rates = PairedLevels(
             case.kind,
             scale,
-            BettingTest(design.runs, scale, up, gain, design.beta_for(case.kind))
+            BettingTest(design.runs, scale, up, gain, self._beta)
             if gain
             else self._test(scale, up, on_gain),
             self._test(scale, down),
             _clean_pairs(design, case),
+            len(case.rows_run) - case.warms_up if case.units else 0,
         )
+        if case.rules_out_halving:
+            self._rates.up.rule_out_halving(self._beta)
         # These take every dropped run as a failure. The first checks that a change was ruled
         # out, and the others that one was shown.
         self._strict = PairedLevels(
@@ -106,12 +113,13 @@ class TwoArms(StoppingRule):
         self._drops = Drops()
         self._unchecked: list[tuple[Observation, Observation]] = []
         self._seen = self._skipped = 0
+        self._cold = case.warms_up
         self._ending: tuple[Verdict, Reason | None] | None = None
 
     def _test(self, scale: Scale, margin: float, retest: Bettor | None = None) -> GainTest:
         """A new test at the case's error rates."""
-        gain, beta = retest or self._bettor(scale, margin), self._design.beta_for(self._case.kind)
-        return BettingTest(self._design.runs, scale, margin, gain, beta)
+        gain = retest or self._bettor(scale, margin)
+        return BettingTest(self._design.runs, scale, margin, gain, self._beta)
 
     @abstractmethod
     def _rate(self, baseline: Observation, proposed: Observation) -> None:
@@ -144,7 +152,7 @@ class TwoArms(StoppingRule):
         )
         if self._ending:
             return replace(decision, verdict=self._ending[0], reason=self._ending[1])
-        room = self._pairs_left
+        room = 1 if self._cold else self._pairs_left  # No run may start beside the warm-up.
         if rates.open:
             room = min(room, self._design.runs - rates.pairs)
         return replace(decision, soonest=rates.soonest, likely=rates.likely, room=room)
@@ -153,7 +161,8 @@ class TwoArms(StoppingRule):
         return scale.bettor(1 / self._design.alpha_for(self._case.kind), margin)
 
     def _add(self, baseline: Observation, proposed: Observation) -> None:
-        if is_outage(baseline, proposed):
+        if is_outage(baseline, proposed) or self._cold:
+            self._cold = self._cold and is_outage(baseline, proposed)
             self._skipped += 1
             return
         self._rate(baseline, proposed)

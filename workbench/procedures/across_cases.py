@@ -1,13 +1,24 @@
-"""Follows the tests that span several cases: a `cases_file` as a whole, and a broad drop."""
+"""Follows the tests that span several cases: a `cases_file` as a whole, and the guards together."""
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from workbench.evidence import verdicts
-from workbench.evidence.broad_drop import BroadDrop
-from workbench.evidence.design import ArmName, CaseDesign, Decision, Design, Metric, Observation
-from workbench.evidence.order import order_of
+from workbench.evidence.broad_drop import BroadDrop, NoMeanDrop
+from workbench.evidence.design import (
+    ArmName,
+    CaseDesign,
+    Decision,
+    Design,
+    Metric,
+    Observation,
+    Reason,
+)
+from workbench.evidence.order import RowOrder, order_of
 from workbench.store.batch_runs import BatchRuns, Run
+
+_OPEN = Decision()
 
 
 class RowsTogether:
@@ -109,8 +120,128 @@ class GuardsTogether:
                 test.add([(old, new) for old, new in graded if old and new])
 
 
+class HeldTogether:
+    """Keeps regression cases from holding until their pairs together rule out a mean drop.
+
+    It reads their inputs in turn, and has them run on once a case has held by itself.
+    """
+
+    def __init__(self, design: Design, runs: BatchRuns, spare: int) -> None:
+        self._arms, self._runs, self._spare = design.arms, runs, spare
+        self._cases = {x.name: x for x in design.cases if x.joins_guards}
+        self._sharing: dict[str, list[CaseDesign]] = defaultdict(list)  # By input.
+        for case in self._cases.values():
+            self._sharing[case.input].append(case)
+        self._inputs = list(self._sharing)
+        self._order = RowOrder(
+            design.seed, CaseDesign("", "regression", "", rows=len(self._inputs))
+        )
+        self._margin = max((x.drop_in_passes or 0 for x in self._cases.values()), default=0)
+        self._most = len(self._inputs) * max(
+            (x.guard_pairs for x in self._cases.values()), default=0
+        )
+        self._test = NoMeanDrop(design, self._margin)
+        self._alone: dict[str, Decision] = {}
+        self._owed: Counter[str] = Counter()
+        self._read: Counter[str] = Counter()
+        self._place = self._reach = 0
+        self._fell = self._one_held = self._one_is_worse = False
+
+    @property
+    def state(self) -> tuple[bool, ...]:
+        """Changes whenever the verdict of any case may, apart from by its own runs."""
+        return self._test.won, self._fell, self._one_is_worse, self._place >= self._most
+
+    @property
+    def _waits(self) -> bool:
+        return self._one_held and not any(self.state)
+
+    def waits_for(self, input_: str) -> bool:
+        return self._waits and input_ in self._sharing
+
+    @property
+    def runs_left(self) -> tuple[int, int]:
+        """The fewest and the most further runs, in both arms."""
+        left = 2 * (self._most - self._place) if self._waits else 0
+        return min(2 * self._test.likely, left), left
+
+    def update(self, alone: Mapping[str, Decision], *, fell: bool) -> dict[str, Decision]:
+        """Takes the decisions that changed, each by its own rule, and gives those that now stand.
+
+        `fell` is whether a broad drop in passes was found.
+        """
+        before, changed = self.state, {x: alone[x] for x in alone if x in self._cases}
+        self._alone |= changed
+        self._fell = fell
+        self._one_held |= any(each.verdict == "held" for each in changed.values())
+        self._one_is_worse |= any(each.verdict == "worse" for each in changed.values())
+        while not self._test.won and self._place < self._most and self._read_next():
+            self._place += 1
+        names = changed if self.state == before else self._alone
+        return {**alone, **{name: self._standing(self._cases[name]) for name in names}}
+
+    def newly_owed(self) -> dict[str, int]:
+        """The pairs that each input must have by now, where that has changed since last time."""
+        reach = self._place
+        if self._waits:
+            reach = min(reach + self._test.likely + self._spare, self._most)
+        between = range(min(reach, self._reach), max(reach, self._reach))
+        inputs = [self._input_at(place) for place in between]
+        for input_ in inputs:
+            self._owed[input_] += 1 if reach > self._reach else -1
+        self._reach = reach
+        return {input_: self._owed[input_] for input_ in inputs if self._guards_on(input_)}
+
+    def _input_at(self, place: int) -> str:
+        return self._inputs[self._order.row_at(place)]
+
+    def _guards_on(self, input_: str) -> list[CaseDesign]:
+        """Its cases, but for any that cannot hold, such as one whose runs all break."""
+        return [x for x in self._sharing[input_] if not self._alone.get(x.name, _OPEN).reason]
+
+    def _read_next(self) -> bool:
+        input_ = self._input_at(self._place)
+        turn, pairs = self._read[input_], []
+        for case in self._guards_on(input_):
+            before, after = (self._runs.observed(case, arm) for arm in self._arms)
+            if min(len(before), len(after)) <= turn:
+                return False
+            pairs.append((before[turn], after[turn]))
+        self._test.add(pairs)
+        self._read[input_] += 1
+        return True
+
+    def _standing(self, case: CaseDesign) -> Decision:
+        decision = self._alone[case.name]
+        # Once one case is worse the change has failed, and more runs of the others are a waste.
+        if decision.verdict != "held" or self._one_is_worse:
+            return decision
+        if not any(self.state):
+            return replace(decision, verdict=None, soonest=1, room=case.guard_pairs - decision.seen)
+        decision = self._with_later_pairs(case, decision)
+        if self._fell and len(self._cases) == 1:
+            return replace(decision, verdict="worse")
+        if self._fell or not self._test.won:
+            reason: Reason = "fell_together" if self._fell else "mean_drop"
+            return replace(decision, verdict="unclear", reason=reason)
+        return replace(decision, drop_ruled_out=self._margin)
+
+    def _with_later_pairs(self, case: CaseDesign, decision: Decision) -> Decision:
+        """The decision with the counts of all the pairs that it now rests on."""
+        observed = {arm: self._runs.observed(case, arm) for arm in self._arms}
+        pairs = min(map(len, observed.values())) if self._fell else self._read[case.input]
+        if pairs <= decision.seen + decision.skipped:
+            return decision
+        outcomes = {arm: Counter(x.outcome for x in its[:pairs]) for arm, its in observed.items()}
+        counts = {arm: (x["pass"], x["pass"] + x["fail"]) for arm, x in outcomes.items()}
+        return replace(decision, counts=counts, seen=pairs - decision.skipped)
+
+
 def guards_tested_together(design: Design) -> dict[Metric | None, list[CaseDesign]]:
-    """By metric, the regression cases that no test of their rows covers, if there are several."""
+    """By metric, the regression cases that no test of their rows covers.
+
+    One input alone is tested only if it runs on past its own verdict.
+    """
     if not design.contrast or design.fixed_size:
         return {}
     grouped = {group.name for group in design.groups}
@@ -118,4 +249,8 @@ def guards_tested_together(design: Design) -> dict[Metric | None, list[CaseDesig
     for case in design.cases:
         if case.kind == "regression" and not case.rows and case.group not in grouped:
             guards[case.metric].append(case)
-    return {metric: cases for metric, cases in guards.items() if len({x.input for x in cases}) > 1}
+    return {
+        metric: cases
+        for metric, cases in guards.items()
+        if len({x.input for x in cases}) > 1 or any(x.joins_guards for x in cases)
+    }

@@ -120,7 +120,7 @@ def counted_runs(runs: BatchRuns, case: CaseResult) -> dict[ArmName, list[Run]]:
     evidence = [[run for run in its if run.is_evidence] for its in series.values()]
     if measured := case.decision.measured:  # A metric takes only pairs in which both are graded.
         pairs = [x for x in zip(*evidence, strict=False) if all(_graded(run, case) for run in x)]
-        used = {run.id for pair in pairs[: measured.pairs] for run in pair}
+        used = {run.id for pair in pairs[case.design.warms_up :][: measured.pairs] for run in pair}
     else:
         used = set()
         for arm, its in zip(series, evidence, strict=True):
@@ -167,6 +167,12 @@ def _margin(batch: Batch, case: CaseDesign) -> float | None:
     return design.for_case(case).effect(case.kind)
 
 
+def _ruled_out_alone(batch: Batch, case: CaseResult) -> float | None:
+    """The mean drop that was ruled out, if this case is the only one in that mean."""
+    alone = batch.design.guards_joined == 1 and case.design.joins_guards
+    return case.decision.drop_ruled_out if alone else None
+
+
 def _case_result(batch: Batch, runs: BatchRuns, case: CaseDesign) -> CaseResult:
     decision = batch.result.decisions.get(case.name, _OPEN)
     case = decision.stage_of(case)
@@ -187,7 +193,7 @@ def _with_figures(batch: Batch, case: CaseResult) -> CaseResult:
     means = {arm: mean for arm, x in case.arms.items() if (mean := x.mean_value) is not None}
     return replace(
         case,
-        margin=_margin(batch, case.design),
+        margin=_ruled_out_alone(batch, case) or _margin(batch, case.design),
         defect_under=round(rate_ruled_out(graded, design.alpha), 5) if is_clean else None,
         means=decision.measured.means if decision.measured else means,
     )

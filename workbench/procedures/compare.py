@@ -10,7 +10,7 @@ from workbench.engine.specification import Options, Specification, specify
 from workbench.procedures.base import Procedure
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.result import BatchResult, Ruling
-from workbench.procedures.sentences import case_sentence, percent, sentence, some_cases
+from workbench.procedures.sentences import case_sentence, percent, ruled_out, sentence, some_cases
 from workbench.scenario.model import Scenario
 from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import Batch
@@ -38,7 +38,11 @@ class Compare(Procedure):
 class ComparisonResult(BatchResult):
     def headline(self) -> str:
         said = f"Compared: {some_cases([self._told(case) for case in self.as_written])}."
-        return f"{sentence(self.broad_drop)} {said}" if self.broad_drop else said
+        if self.broad_drop:
+            return f"{sentence(self.broad_drop)} {said}"
+        # The sentence of a dataset or a metric names its own margin.
+        held = ruled_out([case for case in self.cases if not case.design.bets])
+        return f"{said} What held rules out {held}." if held else said
 
     def _told(self, case: CaseResult) -> str:
         if not case.design.bets:

@@ -11,7 +11,7 @@ from workbench.evidence.design import Kind, Status
 from workbench.procedures.base import Procedure
 from workbench.procedures.cases import CaseResult, showing
 from workbench.procedures.result import BatchResult, Ruling
-from workbench.procedures.sentences import STOPPED, case_sentence, points, some_cases
+from workbench.procedures.sentences import STOPPED, case_sentence, ruled_out, some_cases
 from workbench.scenario.model import Scenario
 from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import Batch
@@ -77,13 +77,9 @@ class HypothesisResult(BatchResult):
         return f"{shown}; {self._held(guards)}" if guards else shown
 
     def _held(self, guards: Sequence[CaseResult]) -> str:
-        design = self.batch.design
-        effects = {design.for_case(case.design).max_drop for case in guards}
-        alike = len(effects) == 1 and not any(case.design.metric for case in guards)
-        if len(guards) == 1 or design.fixed_size or not alike:
+        if len(guards) == 1 or self.batch.design.fixed_size:
             return self._told(guards)
-        drop = f"so a drop of {points(*effects)} or more is ruled out"
-        return f"{len(guards)} regression cases held, {drop}"
+        return f"{len(guards)} regression cases held, which rules out {ruled_out(guards)}"
 
     def _why_eliminated(self) -> str:
         if self.broad_drop:

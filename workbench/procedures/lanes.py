@@ -40,10 +40,13 @@ class Lane(ABC):
         self.input, self.cases = cases[0].input, cases
         self.judged = [case for case in cases if setup.design.has_verdict(case)]
         self.decisions = {case.name: Decision() for case in cases}
-        self.most_runs = max(map(setup.design.runs_for, cases))  # Per arm.
+        self.most_runs = max(map(setup.design.most_pairs, cases))  # Per arm.
         self._spare = spare_pairs(setup)
         if not setup.design.fixed_size:  # The spare runs can start before any rule is built.
-            self.decisions |= {x.name: Decision(room=setup.design.runs_for(x)) for x in self.judged}
+            self.decisions |= {
+                x.name: Decision(room=1 if x.warms_up else setup.design.runs_for(x))
+                for x in self.judged
+            }
         # The pairs that this input owes to the verdict on each `cases_file` that it is a row of.
         self.pairs_owed: dict[str, int] = {}
 
@@ -213,6 +216,7 @@ class TwoStageLane(Lane):
         super().__init__(setup, runs, cases)
         self.most_runs = setup.design.runs_by_input[self.input]
         self._screening = lane_of(setup, runs, [case.stages[0] for case in cases])
+        self._screening.pairs_owed = self.pairs_owed
         self._confirmation: Lane | None = None
 
     def take_in(self, changed: Sequence[Run]) -> None:

@@ -14,9 +14,8 @@ from workbench.engine.worker import Worker
 from workbench.evidence import verdicts
 from workbench.evidence.design import CaseDesign, Decision, Status, Stop
 from workbench.evidence.figures import fisher_p
-from workbench.procedures.across_cases import GuardsTogether, RowsTogether
+from workbench.procedures.across_cases import GuardsTogether, HeldTogether, RowsTogether
 from workbench.procedures.lanes import Lane, lane_of, spare_pairs
-from workbench.procedures.sentences import disagreement
 from workbench.scenario.model import Case
 from workbench.store.batch_runs import BatchRuns, Run
 from workbench.store.batches import StoredResult
@@ -29,6 +28,8 @@ _WHY: dict[Status | None, str] = {
     "eliminated": "the hypothesis was settled",
     "inconclusive": "more runs could not settle the hypothesis",
 }
+
+_GUARDS = ""  # Among what a lane owes pairs to, a name that no `cases_file` can have.
 
 
 class Sampler(Strategy):
@@ -46,6 +47,7 @@ class Sampler(Strategy):
         }
         self._broad_drop = GuardsTogether(self._design)
         self._broad_drop.take_in(self.runs.runs.values())
+        self._held = HeldTogether(self._design, self.runs, spare_pairs(setup))
         # Files are often sorted, and the cap may stop a batch before it has been through one.
         draw = random.Random(self._design.seed).random
         lanes = self._lanes.values()
@@ -112,15 +114,19 @@ class Sampler(Strategy):
         for run in (run for run in changed if run.input in self._lanes):
             by_lane.setdefault(run.input, []).append(run)
         before = self._what_the_status_rests_on(by_lane)
+        alone: dict[str, Decision] = {}
         for input_, runs in by_lane.items():
             lane = self._lanes[input_]
             if not runs or any(run.state not in ("running", "replied") for run in runs):
                 lane.take_in(runs)
-                self._decisions |= lane.decisions
+                alone |= lane.decisions
             self._runs_left[lane] = lane.runs_left()
             if any(run.state == "lost" for run in runs) and lane not in self._turns:
                 self._turns.append(lane)
         self._broad_drop.take_in(changed)
+        fell = self._broad_drop.found and not self._broad_drop.metric
+        self._decisions |= self._held.update(alone, fell=fell)
+        self._owe(_GUARDS, self._held.newly_owed())
         self._update_groups()
         if self._design.settles_claim and self._what_the_status_rests_on(by_lane) != before:
             groups = {name: group.decision for name, group in self._groups.items()}
@@ -158,6 +164,7 @@ class Sampler(Strategy):
         left = [each for lane, each in self._runs_left.items() if self._matters(lane)]
         together = (self._groups[name].decision for name in self._design.judged_only_together)
         left += [(2 * each.soonest, 2 * each.room) for each in together if not self._status]
+        left += [] if self._status else [self._held.runs_left]
         tried = self.runs.inputs
         cases = [case for case in self._design.cases if case.input in tried or not case.group]
         result = StoredResult(
@@ -175,11 +182,6 @@ class Sampler(Strategy):
                 first, second = (self.runs.tally(stage, arm).count for arm in self._design.arms)
                 if first[1] and second[1]:
                     result.fisher_p[case.name] = fisher_p(first, second)
-            decided = [(case, result.decisions[case.name]) for case in cases]
-            decided += [(group, result.groups[group.name]) for group in self._design.groups]
-            for case, decision in decided:
-                if not case.group and (doubt := disagreement(self._design, case, decision)):
-                    result.doubts.append(doubt)
         return result
 
     def _matters(self, lane: Lane) -> bool:
@@ -191,6 +193,8 @@ class Sampler(Strategy):
     def _is_open(self, lane: Lane) -> bool:
         if not self._matters(lane) or self._design.fixed_size:
             return False
+        if self._held.waits_for(lane.input):
+            return True
         groups = (self._groups[c.group] for c in lane.cases if c.group in self._groups)
         return bool(lane.open_decisions) or any(not group.decision.verdict for group in groups)
 
@@ -204,30 +208,38 @@ class Sampler(Strategy):
     def _update_groups(self) -> None:
         for name, group in self._groups.items():
             group.update(self._decisions)
-            for input_, pairs in group.newly_owed().items():
-                (lane := self._lanes[input_]).pairs_owed[name] = pairs
-                if not lane.judged and lane in self._turns:  # It takes its turn in the order.
-                    self._turns.remove(lane)
-                if lane not in self._turns:
-                    self._turns.append(lane)
+            self._owe(name, group.newly_owed())
+
+    def _owe(self, name: str, by_input: dict[str, int]) -> None:
+        for input_, pairs in by_input.items():
+            (lane := self._lanes[input_]).pairs_owed[name] = pairs
+            if not lane.judged and lane in self._turns:  # It takes its turn in the order.
+                self._turns.remove(lane)
+            if lane not in self._turns:
+                self._turns.append(lane)
 
     def _what_the_status_rests_on(self, inputs: Iterable[str]) -> list[object]:
         """What could have changed the status since these inputs' runs were last read."""
         cases = (case for input_ in inputs for case in self._lanes[input_].cases)
         decisions = [self._decisions[case.name] for case in cases]
         decisions += [group.decision for group in self._groups.values()]
-        return [self._broad_drop.found, *((each.verdict, each.justified) for each in decisions)]
+        found = self._broad_drop.found, self._held.state
+        return [found, *((each.verdict, each.justified) for each in decisions)]
 
     def _why_unclear(self, unclear: Sequence[tuple[CaseDesign, Decision]]) -> str:
+        if any(x.reason in ("mean_drop", "graders") for _, x in unclear):
+            return "no more pairs of runs are allowed for ruling out a drop in passes"
         out_of_runs = [
-            case for case, x in unclear if not (x.reason or (x.rows and x.rows.needs_rows))
+            case
+            for case, x in unclear
+            if x.reason in (None, "near_ceiling") and not (x.rows and x.rows.needs_rows)
         ]
         if not out_of_runs:
             return "more of the same would not give a clear answer"
         if (case := out_of_runs[0]).rows:
             passes = count(case.runs or 1, "pass", "passes")
             return f"`runs` allows no more than {passes} over the rows"
-        return f"`runs` allows no more than {self._design.runs} per arm"
+        return f"`runs` allows no more than {self._design.runs_for(case)} per arm"
 
     def _fixed_ending(self, cases: Sequence[CaseDesign]) -> tuple[Stop, str] | None:
         """The ending once all planned runs are in, unless most of a case's runs are errors."""

@@ -3,9 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from workbench.common.doubts import Doubt
 from workbench.common.text import at_most, count, words
-from workbench.evidence.dataset import totals_disagree
 from workbench.evidence.design import (
     CaseDesign,
     Decision,
@@ -170,6 +168,7 @@ def _two_arms(design: Design, case: CaseResult, verdict: Verdict) -> str:
     if design.fixed_size:
         low, high = gain_interval(baseline, proposed)
         effect = {"gain": high, "drop": -low, "difference": max(high, -low)}[change]
+    effect = case.margin or effect
     only = "only " if effect > design.effect(case.design.kind) else ""
     return f"{went}, so {only}a {change} of {points(effect)} or more is ruled out"
 
@@ -195,6 +194,10 @@ def _of_metric(design: Design, case: CaseResult, metric: Metric) -> str:
     if decision.verdict == "not_reproduced":
         return "the baseline always had the full score, so no fix can be tested on this case"
     said = what_was_measured(metric, case.design, decision)
+    if metric != "score" and decision.drop_ruled_out:
+        said += (
+            f", with a drop of {points(decision.drop_ruled_out)} in its graders' passes ruled out"
+        )
     margin = margin_in_words(metric, kind, design.effect(kind))
     return _with_bearing(said, case, margin, "raise `runs`")
 
@@ -259,7 +262,26 @@ def _reason(design: Design, case: CaseResult) -> str:
     found = f"passes were {rates}"
     if case.design.metric and case.decision.measured:
         found = what_was_measured(case.design.metric, case.design, case.decision)
+    drop = points(case.design.drop_in_passes or 0)
+    more = "; add rows, or raise `runs`" if case.design.rows else ""
+    if case.decision.reason == "graders" and case.verdict == "worse":
+        return f"its graders passed less often ({rates}), more than chance explains"
+    if case.decision.reason == "too_few_clean" and not case.design.defect_rate:
+        return f"the baseline never failed ({rates}), but not every row could be graded"
     return {
+        "near_ceiling": (
+            f"{found}, which rules out a gain of {points(design.min_effect)}, but not that "
+            "failures were halved (set `min_effect` to the smallest gain worth finding)"
+        ),
+        "mean_drop": (
+            f"{found}, which rules out a drop of {points(design.max_drop)}, but not a mean drop "
+            f"of {drop} (set `max_drop` to the drop that you accept)"
+        ),
+        "fell_together": f"{found}, and the regression cases together passed less often",
+        "graders": (
+            f"{found}, but a drop of {drop} in its graders' passes is not ruled out ({rates}{more})"
+        ),
+        "totals": f"{found}: a few unusual runs keep the total from following the typical run",
         "silent": f"the proposed arm more often gave nothing to grade ({rates})",
         "errors": f"the proposed arm breaks more often, which its pass rate hides ({rates})",
         "dropped": f"the runs that gave no grade could explain the result ({rates}), so read them",
@@ -284,6 +306,27 @@ def _reason(design: Design, case: CaseResult) -> str:
             "defect as rare as `defect_rate`"
         ),
     }[case.decision.reason or ""]
+
+
+def ruled_out(cases: Sequence[CaseResult]) -> str:
+    """What the cases that held rule out, such as "a drop of 10 points". The widest counts."""
+    held = [case for case in cases if case.verdict == "held"]
+    widest: dict[Metric | None, float] = {}
+    for case in held:
+        margin = case.margin or -gain_interval(*case.counts.values())[0]
+        widest[case.design.metric] = max(widest.get(case.design.metric, 0), margin)
+    each = " in any one" if len(held) > 1 else ""
+    said = [
+        "{} of {} in {}".format(*margin_in_words(metric, "regression", x), METRICS[metric].noun)
+        if metric
+        else f"a drop of {points(x)}{each}"
+        for metric, x in widest.items()
+    ]
+    together = [case for case in held if case.design.joins_guards and case.decision.drop_ruled_out]
+    if len(together) > 1:
+        over = "" if len(together) == len(held) else f" over {len(together):,} of them"
+        said.insert(0, f"a mean drop of {points(together[0].decision.drop_ruled_out or 0)}{over}")
+    return ", and ".join(said)
 
 
 def percent(counted: Count) -> str:
@@ -360,20 +403,3 @@ def interval_in_words(metric: Metric, interval: tuple[float, float], *, brief: b
     if low > 0:
         return f"{low}% to {min(high, 99)}% lower"
     return "between {} and {}".format(*(gain_in_words(metric, end / 100) for end in (high, low)))
-
-
-def disagreement(design: Design, case: CaseDesign, decision: Decision) -> Doubt | None:
-    """A doubt if the verdict, which is on the typical run, is not borne out by the totals."""
-    measured = decision.measured
-    if not (measured and case.metric) or case.metric == "score":
-        return None
-    if not totals_disagree(decision.verdict, measured, design.for_case(case).effect(case.kind)):
-        return None
-    words = METRICS[case.metric]
-    before, after = (words.written(mean * measured.pairs) for mean in measured.means.values())
-    return Doubt(
-        "totals_disagree",
-        f"The verdict on `{case.name}` is about the typical run, but the total {words.noun} went "
-        f"from {before} to {after}. A few unusual runs make the difference, so read them.",
-        case=case.name,
-    )

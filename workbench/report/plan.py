@@ -8,7 +8,7 @@ from workbench.common.doubts import doubts_json
 from workbench.common.money import ZERO, usd
 from workbench.common.text import at_least, at_most, count
 from workbench.evidence.design import CaseDesign, Design
-from workbench.investigation.planning.outlook import DatasetReach, Margin, Reach
+from workbench.investigation.planning.outlook import DatasetReach, Margin, MeanDrop, Reach
 from workbench.investigation.planning.plan import Plan
 from workbench.procedures.sentences import CHANGES, margin_in_words, points
 from workbench.scenario.keys.metrics import METRICS
@@ -31,8 +31,9 @@ def plan_rows(plan: Plan) -> list[tuple[str, str]]:
     ]
     rows += [("" if number else "Finds", said) for number, said in enumerate(what_it_finds(plan))]
     rows += [("" if n else "No worse", _margin(plan, x)) for n, x in enumerate(plan.margins)]
+    rows += [("Guards", _mean_drop(plan.mean_drop))] if plan.mean_drop else []
     for index, trade in enumerate(plan.drops):
-        now = " (as set)" if trade.max_drop == design.max_drop else ""
+        now = " (as set)" if trade.max_drop == design.max_drop and not plan.mean_drop else ""
         held = "over 99%" if trade.all_held > 0.99 else f"{trade.all_held:.0%}"
         odds = f"about {trade.runs:,.0f} runs, all held {held} of the time"
         rows.append(("" if index else "If unchanged", f"max_drop {trade.max_drop:g}: {odds}{now}"))
@@ -119,6 +120,7 @@ def plan_json(plan: Plan) -> dict[str, Any]:
             {"name": each.case.name, "pairs": each.pairs, "max_drop": each.max_drop}
             for each in plan.margins
         ],
+        "mean_drop": vars(plan.mean_drop) if plan.mean_drop else None,
         "max_drop": [vars(trade) for trade in plan.drops],
         **doubts_json(plan.doubts),
     }
@@ -169,7 +171,8 @@ def _reach(design: Design, reach: Reach) -> str:
         return f"probably nothing: `runs` is too low to show a {change}{start}"
     if reach.of_rare_defect:
         rate = at_most(reach.effect)
-        return f"a fix that removes a defect in {rate} of runs, at least 80% of the time"
+        found = "a fix that removes" if reach.kind == "target" else "the return of"
+        return f"{found} a defect in {rate} of runs, at least 80% of the time"
     if not design.contrast:
         often = at_least(1 - design.alpha)
         return f"a defect in {at_most(reach.effect)} of runs or more, {often} of the time"
@@ -193,9 +196,27 @@ def _of_metric(design: Design, case: CaseDesign) -> str:
     assert case.metric
     own = design.for_case(case)
     change, size = margin_in_words(case.metric, case.kind, own.effect(case.kind))
-    return (
+    said = (
         f"in `{case.name}`, {change} of {size} in {METRICS[case.metric].noun}, within "
-        f"{count(own.runs, 'pair')}; the less it varies, the fewer that takes"
+        f"{count(own.runs, 'pair')}; "
+    )
+    if case.least_pairs:
+        said += (
+            f"to pass, its totals must agree over {count(min(case.least_pairs, own.runs), 'pair')}"
+        )
+    else:
+        said += "the less it varies, the fewer that takes"
+    if case.drop_in_passes:
+        said += f". Its graders must rule out a drop of {points(case.drop_in_passes)}"
+    return said
+
+
+def _mean_drop(together: MeanDrop) -> str:
+    return (
+        f"a mean drop of {points(together.drop)} must be ruled out over "
+        f"{count(together.cases, 'regression case')}. At a pass rate of {together.rate:.0%} that "
+        f"takes about {2 * together.pairs:,.0f} runs, and at most {2 * together.most_pairs:,}. "
+        "Set `max_drop` to use only that margin"
     )
 
 

@@ -353,10 +353,14 @@ class Scenario:
         return float(getattr(self.experiment, key)) if set_at_the_top else DATASET_EFFECT
 
     def defect_rate(self, case: Case) -> float | None:
-        """How rare the defect of a target case may be, if the scenario says."""
-        if case.kind != "target" or case.metric:
+        """How rare a case's defect may be. The scenario's own rate is only for its targets."""
+        if case.kind == "compare" or case.metric:
             return None
-        return case.defect_rate or self.experiment.defect_rate
+        return case.defect_rate or (self.experiment.defect_rate if case.kind == "target" else None)
+
+    def as_guard(self, case: Case) -> Case:
+        """The case as a regression case, which looks as hard for its defect as before."""
+        return replace(case, kind="regression", defect_rate=self.defect_rate(case))
 
     def only(self, names: Collection[str]) -> "Scenario":
         """Just the cases with these names; all of them if there are no names."""

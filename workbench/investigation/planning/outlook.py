@@ -1,6 +1,7 @@
 """How many runs a batch's verdicts will take, and the smallest changes that it can find."""
 
 from dataclasses import dataclass, replace
+from statistics import fmean
 
 from workbench.common.doubts import Doubt
 from workbench.engine.setup import Setup
@@ -62,6 +63,17 @@ class Margin:
     max_drop: float | None
 
 
+@dataclass(frozen=True)
+class MeanDrop:
+    """What it takes to rule out a drop over all the regression cases that set no `max_drop`."""
+
+    drop: float
+    cases: int
+    rate: float  # Their mean pass rate, as estimated.
+    pairs: float  # Over all their inputs, if the arms are equal.
+    most_pairs: int
+
+
 class Outlook:
     def __init__(self, store: Store, setup: Setup) -> None:
         self._store, self._design, self._slots = store, setup.design, setup.resources.slots
@@ -103,11 +115,24 @@ class Outlook:
             in_a_stage = self._expected if case.name in self._rates else self._expected_bets
             runs = sum(map(in_a_stage, case.stages))
             expected[case.input] = max(expected[case.input], min(runs, most[case.input]))
+        if together := self.mean_drop():
+            inputs = {case.input for case in self._judged if case.joins_guards}
+            for input_ in inputs:
+                expected[input_] = max(expected[input_], together.pairs / len(inputs))
         for group in self._together:
             each_row = min(self._expected_bets(group) / (group.rows or 1), group.runs or 1)
             for row in (case for case in self._design.cases if case.group == group.name):
                 expected[row.input] = max(expected[row.input], each_row)
         return expected
+
+    def mean_drop(self) -> MeanDrop | None:
+        if not (guards := [case for case in self._judged if case.joins_guards]):
+            return None
+        rates = (self._rates.get(case.name) or self._rates_of(case) for case in guards)
+        rate, drop = fmean(each.baseline for each in rates), guards[0].drop_in_passes or 0
+        most = guards[0].guard_pairs * len({case.input for case in guards})
+        pairs = betting_forecast.pairs_to_hold(self._design, drop, rate)
+        return MeanDrop(drop, len(guards), rate, min(pairs, most), most)
 
     def most_wasted(self) -> dict[str, int]:
         """Per arm, for each input: the most runs that `--fast` adds after its last verdict."""
@@ -157,6 +182,7 @@ class Outlook:
         """For each regression case on passes. `affordable_runs` is over all arms and inputs."""
         guards = self._datasets + (self._cases + self._long if self._design.claims_no_worse else [])
         guards = [case for case in guards if case.kind == "regression" and not case.group]
+        guards = [case for case in guards if not case.joins_guards]
         guards += [x for x in self._design.groups if x.kind == "regression" and x not in guards]
         inputs = len({case.group or case.input for case in self._design.cases})
         margins = []
@@ -236,20 +262,27 @@ class Outlook:
         design, rates = self._design.for_case(case), self._rates[case.name]
         # Runs in flight at a verdict are paid for too.
         in_flight = min(self._in_flight(len(self._slots)), self._spare)
-        return forecast.expected_runs(design, case.kind, rates.baseline, rates.proposed) + in_flight
+        runs = forecast.expected_runs(design, case.kind, rates.baseline, rates.proposed)
+        if case.rules_out_halving:
+            no_gain = forecast.forecast(design, case.kind, rates.baseline, rates.proposed).no_gain
+            halving = betting_forecast.pairs_to_rule_out_halving(design, rates.baseline)
+            runs += no_gain * max(min(halving, design.runs) - runs, 0)
+        return runs + in_flight
 
     def _expected_bets(self, case: CaseDesign) -> float:
         """The slower of no change at all and, unless it is a regression case, a clear gain."""
         design = self._design.for_case(case)
         # A metric's spread is unknown, so it is taken to be as wide as that of passes.
         change = 0 if case.kind == "regression" else min(2 * design.min_effect, 1)
-        if case.defect_rate:
+        if case.defect_rate and case.kind == "target":
             change = design.min_effect
         noise = betting_forecast.disagreement(case)
         slower = max(
             betting_forecast.pairs_to_answer(design, case.kind, x, noise) for x in (0, change)
         )
-        return slower + self._in_flight(2)
+        if case.metric and (drop := case.drop_in_passes):
+            slower = max(slower, betting_forecast.pairs_to_hold(design, drop, _USUAL_GUARD_RATE))
+        return max(slower, case.least_pairs) + case.warms_up + self._in_flight(2)
 
     def _in_flight(self, series: int) -> float:
         """The runs in flight at a verdict in each series, which is one arm on one input."""

@@ -20,7 +20,14 @@ from workbench.engine.setup import Setup
 from workbench.engine.specification import Options
 from workbench.evidence.design import CaseDesign, Design
 from workbench.evidence.head_to_head import PLAY_ON
-from workbench.investigation.planning.outlook import DatasetReach, DropTrade, Margin, Outlook, Reach
+from workbench.investigation.planning.outlook import (
+    DatasetReach,
+    DropTrade,
+    Margin,
+    MeanDrop,
+    Outlook,
+    Reach,
+)
 from workbench.investigation.planning.plan_settings import RATES, with_defect_rate
 from workbench.investigation.running.orders import Order, RunRace, set_up_in_turn
 from workbench.notebook import file as notebook
@@ -60,6 +67,7 @@ class Plan:
     datasets: list[DatasetReach]
     metrics: list[CaseDesign]
     margins: list[Margin]
+    mean_drop: MeanDrop | None
     drops: list[DropTrade]
     doubts: list[Doubt]
 
@@ -214,6 +222,7 @@ class _Planner:
             datasets=outlook.reach_of_datasets(),
             metrics=outlook.metrics,
             margins=outlook.margins(_affordable_runs(cap, used, expected_usd, expected_runs)),
+            mean_drop=outlook.mean_drop(),
             drops=outlook.drop_trade(),
             doubts=[*doubts.before(setup), *uncalibrated_judges(setup), *outlook.too_few_runs()],
         )

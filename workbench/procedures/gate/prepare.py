@@ -244,12 +244,6 @@ def notes(scenario: Scenario, base: Side, head: Side) -> list[str]:
     if asked.model_keys.price != used.model_keys.price:
         found.append("The gate charged the highest `price` that either side gives or is listed.")
     found += price_notes(base, head)
-    written = base.scenario.written_cases
-    if rare := [name for name, case in written.items() if base.scenario.defect_rate(case)]:
-        found.append(
-            f"The gate does not use the `defect_rate` of {_named_cases(rare)}. It looks only for "
-            "a drop of `max_drop`, so a rarer defect can come back unseen."
-        )
     return found
 
 

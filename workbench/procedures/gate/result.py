@@ -13,7 +13,7 @@ from workbench.procedures.compare import ComparisonResult
 from workbench.procedures.gate.sides import Change
 from workbench.procedures.presenting.breakdown import Breakdowns, RowsAsked, read_breakdowns
 from workbench.procedures.result import Mark, Ruling
-from workbench.procedures.sentences import STOPPED
+from workbench.procedures.sentences import STOPPED, ruled_out
 from workbench.store import runs
 from workbench.store.batch_runs import Run
 from workbench.store.database import Store
@@ -133,6 +133,8 @@ def headline(files: Sequence[GatedFile]) -> str:
         said = [f"No test was shown to be worse, but {open_}."]
     else:
         said = [f"This change made no test worse: {count(len(cases), 'test')} held."]
+    if gate_exit(files) == Exit.DONE and (held := ruled_out(cases)):
+        said.append(f"{'What held' if unclear else 'That'} rules out {held}.")
     said += filter(None, (each.ruling.objection for each in files))
     # Unless something got worse, this is what keeps the gate from passing, so it comes first.
     said = [*said, *untested] if gate_exit(files) == Exit.FAILED else [*untested, *said]
@@ -169,7 +171,7 @@ def _replies(store: Store, result: GateResult, case: CaseResult) -> dict[str, Qu
         return runs[len(runs) // 2 :]
 
     passed, failed = having(before, "pass"), having(after, failing)
-    if case.design.metric and failing == "fail":
+    if case.design.metric and not case.decision.reason:
         passed, failed = from_the_median(before), from_the_median(after)
     if case.design.rows:  # Replies to different rows would show nothing.
         both = {run.place or 0 for run in passed} & {run.place or 0 for run in failed}

@@ -61,9 +61,7 @@ def joined(file: Path, base: Side, head: Side) -> Scenario:
             BASELINE: with_weights(base.arm, file.parent),
             PROPOSED: with_weights(proposed, file.parent),
         },
-        cases=tuple(
-            replace(with_columns_for(proposed, case), kind="regression") for case in old.cases
-        ),
+        cases=tuple(old.as_guard(with_columns_for(proposed, case)) for case in old.cases),
         sources=head.scenario.sources,
         copies={base.top: repository.top, head.top: repository.top},
         doubts=tuple(

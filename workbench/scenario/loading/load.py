@@ -247,15 +247,15 @@ def _unused_templates(cases: list[Case], arms: Collection[Settings]) -> list[Dou
 
 
 def _unused_defect_rates(experiment: Experiment, cases: list[CaseSpec]) -> list[Doubt]:
-    others = [case for case in cases if case.kind != "target" or case.metric]
-    why = '`defect_rate` is only for a case with kind = "target" and no `metric`, so'
+    why = "`defect_rate` is only for a target or regression case with no `metric`, so"
     doubts = [
         Doubt("unused_key", f"{why} `{case.name}` does not use it.", case=case.name)
-        for case in others
-        if case.defect_rate
+        for case in cases
+        if case.defect_rate and (case.kind == "compare" or case.metric)
     ]
-    if experiment.defect_rate and len(others) == len(cases):
-        doubts.append(Doubt("unused_key", f"{why} no case here uses it."))
+    if experiment.defect_rate and all(case.kind != "target" or case.metric for case in cases):
+        why = 'The scenario\'s `defect_rate` is only for cases with kind = "target" and no `metric`'
+        doubts.append(Doubt("unused_key", f"{why}, so no case here uses it."))
     return doubts
 
 

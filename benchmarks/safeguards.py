@@ -1,0 +1,225 @@
+"""Simulates the safeguards of a default scenario: on guards, near the ceiling, and on cost.
+
+Run it with `python -m benchmarks.safeguards`. It exits 1 if a target is missed. The figures are
+the rules' own, with no runs in flight. The references come from a separate implementation.
+"""
+
+import random
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.simulated_rows import Runs, without_intervals
+from benchmarks.verdicts import Targets, design_of, report, suite_under, table
+from workbench.engine.specification import Options, specify
+from workbench.evidence.broad_drop import BroadDrop
+from workbench.evidence.design import CaseDesign, Decision, Design, Mode, Observation
+from workbench.evidence.verdicts import decide, rule_for
+from workbench.procedures.across_cases import HeldTogether
+from workbench.scenario.loading.load import load_scenario
+
+_RUNS = {True: Observation("pass", 1.0), False: Observation("fail")}
+_GRADED = 'graders = [{ contains = "x" }]'
+# How alike a dataset's rows are. With this, the margin alone takes about the reference's runs.
+_ALIKE = 2
+Pair = tuple[Observation, Observation]
+# The two pass rates, and the reference's chance that the cases hold and its mean runs.
+GUARDS = ((1, 1, 1, 36), (0.95, 0.95, 0.998, 61), (0.7, 0.7, 0.96, 244))
+FALLS = ((0.95, 0.75, 0.035, 116), (0.99, 0.7, 0.003, 58))
+# The two pass rates, and the reference's chances of `no_gain` and of `better`.
+CEILINGS = ((0.95, 0.99, 0.01, 0.88), (0.85, 0.925, 0.06, 0.86), (0.85, 0.85, 0.95, 0.04))
+
+
+@dataclass(frozen=True)
+class Endings:
+    """The share of the trials that ended in each way, and the mean runs."""
+
+    share: dict[str | None, float]
+    runs: float
+
+
+def endings(trial: Callable[[random.Random], tuple[str | None, int]], trials: int) -> Endings:
+    draw = random.Random(1)
+    with without_intervals():
+        verdicts, runs = zip(*(trial(draw) for _ in range(trials)), strict=True)
+    shares = {verdict: times / trials for verdict, times in Counter(verdicts).items()}
+    return Endings(defaultdict(float, shares), sum(runs) / trials)
+
+
+@cache
+def shipped_design(mode: Mode, *cases: str, keys: str = "") -> Design:
+    """What the command makes of a scenario whose cases have these keys."""
+    tables = (
+        f'[[case]]\nname = "c{n}"\nprompt = "{n} {{{{q}}}}"\n{x}\n' for n, x in enumerate(cases)
+    )
+    with TemporaryDirectory() as folder:
+        file = Path(folder, "s.toml")
+        file.with_name("rows.csv").write_text("\n".join(["q", *(f"Row {n}" for n in range(400))]))
+        head = f'model = "m"\nvars = {{ q = "" }}\n{keys}\n[proposed]\nmodel = "n"\n'
+        file.write_text(head + "".join(tables))
+        return specify(load_scenario(file), mode, Options()).design
+
+
+class _Pairs:
+    """Stands in for a batch's runs."""
+
+    def __init__(self) -> None:
+        self.series: dict[tuple[str, str], list[Observation]] = defaultdict(list)
+
+    def observed(self, case: CaseDesign, arm: str) -> list[Observation]:
+        return self.series[case.name, arm]
+
+
+def guards(cases: int, before: float, after: float, trials: int) -> Endings:
+    """How a gate on so many like cases ends. They take turns, one pair at a time."""
+    design = shipped_design("compare", *[_GRADED] * cases)
+
+    def trial(draw: random.Random) -> tuple[str, int]:
+        pairs, fell, made = _Pairs(), BroadDrop(design), 0
+        held = HeldTogether(replace(design, seed=draw.getrandbits(32)), pairs, spare=0)
+        rules = {case.name: rule_for(design, case) for case in design.cases}
+        alone = dict.fromkeys(rules, Decision())
+        standing, owed = dict(alone), Counter()
+        while not all(each.verdict for each in standing.values()):
+            for case in design.cases:
+                observed = {arm: pairs.observed(case, arm) for arm in design.arms}
+                old, new = observed.values()
+                if alone[case.name].verdict and len(old) >= owed[case.input]:
+                    continue
+                old.append(_RUNS[draw.random() < before])
+                new.append(_RUNS[draw.random() < after])
+                made += 2
+                fell.add([(old[-1], new[-1])])
+                alone[case.name] = rules[case.name].decide(observed)
+                standing |= held.update({case.name: alone[case.name]}, fell=fell.found)
+                dict.update(owed, held.newly_owed())
+        verdicts = {each.verdict for each in standing.values()}
+        if fell.found or "worse" in verdicts:
+            return "worse", made
+        return "held" if verdicts == {"held"} else "unclear", made
+
+    return endings(trial, trials)
+
+
+def one_case(design: Design, pair: Callable[[random.Random], Pair], trials: int) -> Endings:
+    """How the design's only case ends on such pairs of runs."""
+    (case,) = design.cases
+
+    def trial(draw: random.Random) -> tuple[str | None, int]:
+        pair_at = cache(lambda _: pair(draw))
+        observed = {
+            arm: Runs(design.most_pairs(case), lambda place, side=side: pair_at(place)[side])
+            for side, arm in enumerate(design.arms)
+        }
+        decision = decide(design, case, observed)
+        return decision.verdict, 2 * (decision.seen + decision.skipped)
+
+    return endings(trial, trials)
+
+
+def target(before: float, after: float, trials: int, *, on_rows: bool, keys: str = "") -> Endings:
+    """Rows differ in difficulty. The proposed arm removes the same share of each one's failures."""
+    rows = 'dataset = "rows.csv"' if on_rows else ""
+    design = shipped_design("test", f'kind = "target"\n{_GRADED}\n{rows}', keys=keys)
+    kept = (1 - after) / (1 - before)
+
+    def pair(draw: random.Random) -> Pair:
+        fails = draw.betavariate(_ALIKE * (1 - before), _ALIKE * before) if on_rows else 1 - before
+        return _RUNS[draw.random() >= fails], _RUNS[draw.random() >= fails * kept]
+
+    return one_case(design, pair, trials)
+
+
+def half_price(dear_share: float, trials: int) -> Endings:
+    """The proposed arm costs half as much, but 20 times as much on this share of its runs."""
+
+    def pair(draw: random.Random) -> Pair:
+        prices = 1, 20 if draw.random() < dear_share else 0.5
+        old, new = (Observation("pass", value=x * draw.lognormvariate(0, 0.25)) for x in prices)
+        return old, new
+
+    return one_case(shipped_design("test", 'kind = "target"\nmetric = "cost"'), pair, trials)
+
+
+def _rates(before: float, after: float) -> str:
+    return (
+        f"{before:.0%}, unchanged"
+        if before == after
+        else f"{before:.1%} → {after:.1%}".replace(".0", "")
+    )
+
+
+def passing_guards() -> Targets:
+    lines, targets = [], {}
+    for before, after, their_held, their_runs in GUARDS + FALLS:
+        one, three, five = (guards(cases, before, after, 500) for cases in (1, 3, 5))
+        held = [each.share["held"] for each in (one, three, five)]
+        name = _rates(before, after)
+        if before == after:
+            alarms = max(each.share["worse"] for each in (one, three, five))
+            # The reference is for the test of the mean. Each case must first hold by itself.
+            alone = suite_under(design_of("regression", 5), [before] * 5).exits_0
+            targets[f"{name}: five that hold alone hold together"] = (
+                held[-1] / alone >= their_held - 0.03
+            )
+            targets[f"{name}: false alarms at most 1.25 alpha"] = alarms <= 1.25 * Design.alpha
+        else:
+            targets[f"{name}: holds at most beta of the time"] = max(held) <= Design.beta
+        targets[f"{name}: one case takes at most 15% more runs"] = one.runs <= 1.15 * their_runs
+        cells = [f"{x.share['held']:.1%}, {x.runs:.0f} runs" for x in (one, three, five)]
+        lines.append([name, *cells, f"{their_held:.1%}, {their_runs} runs"])
+    table(["True pass rates", "One case holds", "Three hold", "Five hold", "Reference"], lines)
+    return targets
+
+
+def near_the_ceiling() -> Targets:
+    lines, targets = [], {}
+    for before, after, their_no_gain, their_better in CEILINGS:
+        alone = target(before, after, 500, on_rows=True, keys="min_effect = 0.1")
+        both, name = target(before, after, 1000, on_rows=True), _rates(before, after)
+        no_gain, better = both.share["no_gain"], both.share["better"]
+        if before == after:
+            targets[f"{name}: as often `no_gain`"] = no_gain >= their_no_gain - 0.03
+            targets[f"{name}: at most 15% over 194 runs"] = both.runs <= 1.15 * 194
+            targets[f"{name}: false `better` at most alpha"] = better <= Design.alpha
+        else:
+            targets[f"{name}: false `no_gain` at most beta"] = no_gain <= Design.beta
+            targets[f"{name}: as often `better`"] = better >= their_better - 0.03
+        lines.append([f"400 rows, {name}", *_both_ways(alone, both)])
+    for before, after in ((0.7, 0.85), (0.9, 0.95), (0.25, 0.25), (0.5, 0.5), (0.9, 0.9)):
+        alone = target(before, after, 1000, on_rows=False, keys="min_effect = 0.3")
+        both, name = target(before, after, 1000, on_rows=False), _rates(before, after)
+        if before != after:
+            sound = both.share["no_gain"] <= Design.beta
+            targets[f"One input, {name}: false `no_gain` at most beta"] = sound
+        lines.append([f"One input, {name}", *_both_ways(alone, both)])
+    table(["True pass rates", "`no_gain` by the margin alone", "By both bets", "`better`"], lines)
+    return targets
+
+
+def _both_ways(alone: Endings, both: Endings) -> list[str]:
+    no_gain = [f"{each.share['no_gain']:.0%}, {each.runs:.0f} runs" for each in (alone, both)]
+    return [*no_gain, f"{both.share['better']:.0%}"]
+
+
+def totals() -> Targets:
+    cheap, dear = half_price(0, 1000), half_price(0.05, 2000)
+    arms = {"Half price": cheap, "The same, but 20 times the price on 5% of runs": dear}
+    lines = [[name, f"{x.share['better']:.1%}", f"{x.runs:.0f}"] for name, x in arms.items()]
+    table(["Proposed arm", "`better`", "Mean runs"], lines)
+    return {
+        "Half price is `better` at least 97% of the time": cheap.share["better"] >= 0.97,
+        "An arm that is dearer in all is `better` at most 16%": dear.share["better"] <= 0.16,
+    }
+
+
+def main() -> int:
+    return report(passing_guards() | near_the_ceiling() | totals())
+
+
+if __name__ == "__main__":
+    sys.exit(main())

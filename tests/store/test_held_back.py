@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,8 @@ from workbench.investigation.authoring import answers
 from workbench.investigation.authoring.first_scenario import ArmAnswers, CaseAnswers, first_scenario
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.rows.units import units_of
+from workbench.store import printed, runs, steps
+from workbench.store.database import Store
 
 MARKER = "zebra"
 CASE = """
@@ -97,6 +100,7 @@ def test_no_command_or_file_shows_a_held_back_row(tested, project):
             said(project, *command, batch, "--json")
     assert "plain ticket" in said(project, "rows", "B1", "--all")
     assert "Not listed: 12 runs on held-back rows" in said(project, "show", "B1")
+    assert "12 runs on held-back rows" in said(project, "patterns", "B1")
     for refused in (
         ["show", f"R{held}"],
         ["label", f"R{held}", "bad"],
@@ -161,6 +165,22 @@ def test_what_programs_and_graders_print_and_write_stays_hidden(project):
         assert MARKER not in str(project.rows(f"SELECT {column}"))
     said(project, "report", "--format", "jsonl")
     assert project.json("regrade", "s.toml").counts() == [0, 4, 0, 0]
+
+
+def test_a_held_back_runs_steps_are_stored_but_not_given_out(project, server):
+    write_rows(project, 2)
+    server.answer = lambda received: f"About {received.prompt}"
+    case = (
+        CASE.replace('equals = "{{expected}}"', 'not_contains = "More"') + 'follow_ups = ["More."]'
+    )
+    project.scenario("", case)
+    assert project.json("measure", "s.toml").counts() == [0, 2, 0, 0]
+    ((held,),) = project.rows("SELECT id FROM run WHERE held_back")
+    with closing(Store(project.root)) as store:
+        assert MARKER in str(steps.of_run(store, runs.get_to_grade(store, held)))
+        run = runs.get(store, held)
+        assert MARKER not in str([run, steps.of_run(store, run), printed.reply_end(store, held)])
+        assert held not in dict(steps.failed_runs(store, 1, "triage", 9))
 
 
 def test_a_gate_quotes_no_held_back_row(project, server):

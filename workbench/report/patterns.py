@@ -30,6 +30,8 @@ def scope_said(found: Patterns) -> str:
     sentences = [f"{said}."]
     if repeats := len(samples.runs) - found.replies:
         sentences.append(f"Left out: {count(repeats, 'identical repeat')}.")
+    if samples.held_back:
+        sentences.append(f"Not read: {count(samples.held_back, 'run')} on held-back rows.")
     if samples.left_out:
         sentences.append(f"Not read: {count(samples.left_out, 'more run')}.")
     return " ".join(sentences)

@@ -50,6 +50,7 @@ class Samples:
     arm: str
     runs: list[SampledRun]
     left_out: int  # Past `MOST_RUNS`.
+    held_back: int  # The batch's runs on such rows, in any arm.
 
 
 def read_samples(store: Store, batch: Batch, labelled: Labelled, asked: Asked) -> Samples:
@@ -81,7 +82,8 @@ def read_samples(store: Store, batch: Batch, labelled: Labelled, asked: Asked) -
     of_arm = [run for run in whole if run.arm == arm]
     chosen = _at_most(of_arm, is_bad)
     samples = [_sample(store, run.id, is_bad.get(run.id), case_of[run.input]) for run in chosen]
-    return Samples(basis, arm, samples, len(of_arm) - len(chosen))
+    held_back = search.held_back_runs(store, batch.id)
+    return Samples(basis, arm, samples, len(of_arm) - len(chosen), held_back)
 
 
 def _failed(run: Run, cases: set[str]) -> bool | None:

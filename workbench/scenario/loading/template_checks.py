@@ -87,7 +87,8 @@ def _doubts(scenario: Scenario) -> list[Doubt]:
             names = [*arm.names_used(rows[0]), *rows[0].names_in_graders]
             for case in rows:
                 for doubt in _about_the_values(scenario, arm_name, case, names):
-                    cases_by_doubt[doubt][case.name] = None
+                    said = replace(doubt, text=case.without_held_back(doubt.text))
+                    cases_by_doubt[said][case.name] = None
     return [
         Doubt("template", f"In {_listed(list(names))}, {doubt.text}", doubt.voids)
         for doubt, names in cases_by_doubt.items()

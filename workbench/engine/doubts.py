@@ -137,11 +137,12 @@ def _rows_that_count(scenario: Scenario, design: Design) -> Iterator[Doubt]:
                 case=case.name,
             )
         units = len(case.units_run)
+        noun = "cluster" if rows[0].cluster else "distinct input"
         needed = fewest_units(design.alpha_for(case.kind) / 2)
         if case.kind != "regression" and rows[0].in_dataset and units < needed:
             yield Doubt(
                 "few_rows",
-                f"`{case.name}` has {count(units, 'distinct input')}, and it takes {needed} to "
+                f"`{case.name}` has {count(units, noun)}, and it takes {needed} to "
                 "show a gain on a dataset. Add rows, or write `cases_file` in place of `dataset` "
                 "for a verdict on each input.",
                 case=case.name,

@@ -44,6 +44,7 @@ class NextStep:
     subject: str | None = None  # A batch, hypothesis or file. None for whichever is at hand.
     usd: str | None = None  # The money of a top-up, or the higher cap to resume under.
     runs: int | None = None  # The runs of a top-up.
+    arm: str | None = None  # What to measure.
 
     @classmethod
     def to(cls, action: Action, purpose: str) -> Self:
@@ -58,7 +59,7 @@ class NextStep:
             words.append("--resume")
         elif self.usd:
             words += ["--budget-usd", self.usd]
-        return shlex.join(words)
+        return shlex.join(words + (["--arm", self.arm] if self.arm else []))
 
     def worded(self, do: str, doing: str, how: str) -> str:
         """The sentence, with these words in the action's place."""

@@ -185,7 +185,7 @@ def _units(scenario: Scenario, design: Design, rows: list[Case], digests: Digest
         by_unit[case.row.unit if case.row else case.name].append(number)
         if case.row and case.row.held_back:
             held_back.append(number)
-    pasted = set(pasted_rows(scenario, rows) if design.contrast and design.gives_verdicts else ())
+    pasted = set(pasted_rows(scenario, rows) if design.contrast else ())
     left_out = sorted(x for unit in by_unit.values() if pasted.intersection(unit) for x in unit)
     if len(left_out) == len(rows):
         if rows[0].kind != "regression":

@@ -29,6 +29,51 @@ def gain_interval(first: Count, second: Count) -> tuple[float, float]:
 
 
 @lru_cache(maxsize=4096)
+def gain_at_any_stop(first: Count, second: Count) -> tuple[float, float]:
+    """A 95% interval of the second rate minus the first, which holds whenever the runs stop.
+
+    It keeps each pair of rates under which the runs are at least a twentieth as likely as they
+    are on average over all rates. The true pair ever fails that with a chance of at most 5%
+    (Ville's inequality).
+    """
+    floor = _log_mean_chance(*first) + _log_mean_chance(*second) + math.log(0.05)
+
+    def furthest(sign: int) -> float:
+        # Pulling the rates apart ever harder leads along the likeliest pair for each gain.
+        kept, lost = -20.0, 20.0
+        for _ in range(40):
+            middle = (kept + lost) / 2
+            pull = sign * math.exp(middle)
+            before, after = _pulled(*first, -pull), _pulled(*second, pull)
+            if _log_chance(*first, before) + _log_chance(*second, after) >= floor:
+                kept = middle
+            else:
+                lost = middle
+        return round(after - before, 4)
+
+    return furthest(-1), furthest(1)
+
+
+def _log_mean_chance(passes: int, graded: int) -> float:
+    """Of these runs, over all rates as Jeffreys's prior weighs them."""
+    ways = math.lgamma(passes + 0.5) + math.lgamma(graded - passes + 0.5)
+    return ways - math.lgamma(graded + 1) - math.log(math.pi)
+
+
+def _log_chance(passes: int, graded: int, rate: float) -> float:
+    rate = min(max(rate, 1e-12), 1 - 1e-12)
+    return passes * math.log(rate) + (graded - passes) * math.log1p(-rate)
+
+
+def _pulled(passes: int, graded: int, pull: float) -> float:
+    """The rate with the highest `_log_chance(rate) + pull * rate`."""
+    root = math.sqrt(max((graded - pull) ** 2 + 4 * pull * passes, 0))
+    return (
+        2 * passes / (graded - pull + root) if pull < graded else (pull - graded + root) / 2 / pull
+    )
+
+
+@lru_cache(maxsize=4096)
 def fisher_p(
     first: Count, second: Count, alternative: Literal["two-sided", "less"] = "two-sided"
 ) -> float:

@@ -1,20 +1,23 @@
 """Where a hypothesis stands, given every attempt at it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
 from workbench.common.doubts import Doubt
 from workbench.common.money import Spend
+from workbench.common.next_steps import NextStep
 from workbench.evidence.design import BASELINE, Design, Status
 from workbench.evidence.figures import Count
 from workbench.investigation.scenarios import Current
+from workbench.investigation.sizes import Size, sizes_of
 from workbench.notebook.entries import Adoption, Finding, Hypothesis, Note, Notebook
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.conclusion import Conclusion
 from workbench.procedures.finding import conclusion_of
+from workbench.procedures.sentences import SIZE_UNKNOWN, size_in_words, some_cases, to_find_the_size
 from workbench.store.batches import Batch
 
 _DECIDED = ("supported", "eliminated")
@@ -41,6 +44,7 @@ class Standing:
     adoption: Adoption | None = None
     # Other hypotheses whose adoption has changed its baseline since it was tested.
     overtaken_by: tuple[str, ...] = ()
+    sizes: dict[str, Size] = field(default_factory=dict)  # By case.
 
     @property
     def adopted(self) -> bool:
@@ -64,7 +68,18 @@ class Standing:
     @cached_property
     def conclusion(self) -> Conclusion | None:
         """What that attempt showed."""
-        return conclusion_of(self.finding, self.alpha) if self.finding else None
+        if not self.finding:
+            return None
+        measured = {name: size.case for name, size in self.sizes.items()}
+        return replace(conclusion_of(self.finding, self.alpha), measured=measured)
+
+    @property
+    def to_find_the_size(self) -> NextStep | None:
+        """The offer to measure its arms in full, while its files still have them."""
+        if self.status not in _DECIDED or self.stale or self.adoption or not self.conclusion:
+            return None
+        unsized = self.conclusion.unsized
+        return to_find_the_size(self.hypothesis.scenario, unsized) if unsized else None
 
     @cached_property
     def cases(self) -> list[CaseResult]:
@@ -181,6 +196,9 @@ def standing_of(
         edited = changed_files(files, current.files) if current.fingerprint else []
         changed = edited or [hypothesis.scenario]
     status, summary = _status(counted)
+    sizes = sizes_of(counted[-1], notebook) if counted and not attempts[-1].exploratory else {}
+    if sizes:
+        summary = _with_sizes(summary, sizes, conclusion_of(counted[-1]))
     if not counted or counted[0].fingerprint != won:
         adoption = None
     if attempts and not planned:
@@ -206,7 +224,18 @@ def standing_of(
         batches,
         spend,
         adoption=adoption,
+        sizes=sizes,
     )
+
+
+def _with_sizes(summary: str, sizes: dict[str, Size], tested: Conclusion) -> str:
+    """Puts what was measured in full in place of the word that the size is not known."""
+    if all(case.name in sizes for case in tested.unsized):
+        summary = summary.replace(f" {SIZE_UNKNOWN}", "")
+    batches = " and ".join(dict.fromkeys(x for size in sizes.values() for x in size.batches))
+    named = len(tested.as_written) > 1
+    told = [f"in `{name}`, " * named + size_in_words(size.case) for name, size in sizes.items()]
+    return f"{summary} Measured in full by {batches}, {some_cases(told)}."
 
 
 def _is_in_force(adoption: Adoption | None, current: Current) -> bool:

@@ -97,6 +97,7 @@ class CaseFinding(Strict):
     held_back_use: Whole = 0  # Its number among the batches that ran the held-back rows.
     # If the counts are those of a confirmation: per arm, the screening's passes and graded runs.
     screening: dict[str, Annotated[list[Whole], Field(min_length=2, max_length=2)]] | None = None
+    ran_in_full: bool = False  # Its number of runs was fixed in advance.
     margin: Number | None = None  # The change that it had to find or rule out.
     defect_under: Number | None = None  # If no defect was seen, the rate that is ruled out.
     metric: Metric | None = None

@@ -5,11 +5,13 @@ from dataclasses import dataclass, field, replace
 
 from workbench.common.doubts import Doubt
 from workbench.evidence.design import ArmName, CaseDesign, Decision, Verdict
-from workbench.evidence.figures import Count, rate_ruled_out
+from workbench.evidence.figures import Count, gain_at_any_stop, gain_interval, rate_ruled_out
 from workbench.store.batch_runs import NOT_RUN, BatchRuns, Run, Tally
 from workbench.store.batches import Batch
 
 _OPEN = Decision()
+# An end of an interval that the verdict has ruled out is shown this much further in.
+_JUST = 0.001
 # A baseline that passes no more than this share of runs was given a file of its failures.
 _HARDLY_EVER = 0.2
 
@@ -28,6 +30,8 @@ class CaseResult:
     defect_under: float | None = None  # If no defect was seen, the rate that is ruled out.
     means: Mapping[ArmName, float] = field(default_factory=dict)  # Of its metric.
     voided_by: Doubt | None = None
+    # Whether its number of runs was fixed in advance. A stop at a verdict exaggerates the change.
+    ran_in_full: bool = False
 
     @property
     def name(self) -> str:
@@ -62,6 +66,35 @@ class CaseResult:
         """For a metric or rows, the proposed arm's gain and its interval."""
         found = self.decision.measured or self.decision.rows
         return (round(found.gain, 4), found.interval) if found else None
+
+    @property
+    def size_known(self) -> bool:
+        """Whether its rates and its mean gain may be shown, and not just counts and an interval."""
+        return self.ran_in_full or len(self.arms) == 1
+
+    @property
+    def gain_range(self) -> tuple[float, float] | None:
+        """An interval for the proposed arm's gain, which holds wherever its runs stopped."""
+        if self.gain:
+            return self.gain[1]
+        counts = list(self.counts.values())
+        if self.design.metric or len(counts) != 2 or not all(graded for _, graded in counts):
+            return None
+        if self.ran_in_full:
+            return gain_interval(*counts)
+        if self.design.rows:  # Each of its rows stopped by itself, so they do not add up.
+            return None
+        low, high = gain_at_any_stop(*counts)
+        verdict = None if self.decision.reason else self.verdict
+        if verdict == "better":
+            low = max(low, _JUST)
+        if verdict == "worse":
+            high = min(high, -_JUST)
+        if verdict in ("no_gain", "same") and self.margin:
+            high = min(high, self.margin - _JUST)
+        if verdict in ("held", "same") and self.margin:
+            low = max(low, _JUST - self.margin)
+        return min(low, high), max(low, high)
 
     @property
     def only_failures(self) -> bool:
@@ -162,7 +195,7 @@ def _verdict(batch: Batch, case: CaseDesign, decision: Decision) -> Verdict | No
 
 def _margin(batch: Batch, case: CaseDesign) -> float | None:
     design = batch.design
-    if not design.contrast or (design.fixed_size and not case.rows):
+    if not (design.contrast and design.gives_verdicts) or (design.fixed_size and not case.rows):
         return None
     return design.for_case(case).effect(case.kind)
 
@@ -191,8 +224,10 @@ def _with_figures(batch: Batch, case: CaseResult) -> CaseResult:
     _, graded = decision.counts.get(design.arms[0], (0, 0))
     is_clean = case.verdict == "not_reproduced" and graded
     means = {arm: mean for arm, x in case.arms.items() if (mean := x.mean_value) is not None}
+    planned = design.runs_for(case.design) if case.design.rows else None
     return replace(
         case,
+        ran_in_full=design.fixed_size or decision.seen + decision.skipped == planned,
         margin=_ruled_out_alone(batch, case) or _margin(batch, case.design),
         defect_under=round(rate_ruled_out(graded, design.alpha), 5) if is_clean else None,
         means=decision.measured.means if decision.measured else means,

@@ -10,7 +10,7 @@ from workbench.engine.specification import Options, Specification, specify
 from workbench.procedures.base import Procedure
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.result import BatchResult, Ruling
-from workbench.procedures.sentences import case_sentence, percent, ruled_out, sentence, some_cases
+from workbench.procedures.sentences import case_sentence, ruled_out, sentence, some_cases
 from workbench.scenario.model import Scenario
 from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import Batch
@@ -55,8 +55,8 @@ class ComparisonResult(BatchResult):
         verdicts = ", ".join(f"{times:,} {words(verdict)}" for verdict, times in rows.most_common())
         if case.design.metric:
             return f"{case.name}: {verdicts}"
-        before, after = (percent(tally.count) for tally in case.arms.values())
-        return f"{case.name}: passes went from {before} to {after} (rows: {verdicts})"
+        before, after = ("{}/{}".format(*tally.count) for tally in case.arms.values())
+        return f"{case.name}: {verdicts} ({after} runs passed, against the baseline's {before})"
 
     def rule(self) -> Ruling:
         marks = self.marks_from_verdicts()

@@ -1,7 +1,7 @@
 """What a batch showed. Every view reads this, whether of a live batch or of a stored finding."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from workbench.common.doubts import Doubt
@@ -22,6 +22,8 @@ class Conclusion:
     # What the regression cases show together, if that is a drop that none shows alone.
     broad_drop: str | None = None
     doubts: Sequence[Doubt] = ()
+    # By case, what other batches found that measured the same arms in full.
+    measured: Mapping[str, CaseResult] = field(default_factory=dict)
 
     def doubted(self, doubts: Sequence[Doubt]) -> "Conclusion":
         """With these doubts too. A verdict that one voids is `unclear`, and settles nothing."""
@@ -58,6 +60,13 @@ class Conclusion:
 
     def rows_of(self, total: CaseResult) -> list[CaseResult]:
         return [case for case in self.cases if case.design.group == total.name]
+
+    @property
+    def unsized(self) -> list[CaseResult]:
+        """The cases whose verdict is about a change of which the size is not known."""
+        claims = (x for x in self.as_written if x.design.kind != "regression")
+        decided = (x for x in claims if x.shows("better", "no_gain", "same", "worse"))
+        return [x for x in decided if not (x.size_known or x.name in self.measured)]
 
     @property
     def is_settled(self) -> bool:

@@ -93,6 +93,12 @@ def metric_figures(case: CaseResult) -> dict[str, Any]:
     return {"metric": case.design.metric, **_gain_figures(case), "means": means}
 
 
+def size_figures(case: CaseResult) -> dict[str, Any]:
+    """Whether the size of the change is known, and its interval, as JSON and receipts give them."""
+    interval = case.gain_range and [round(end, 4) for end in case.gain_range]
+    return {"size_known": case.size_known, "gain_interval": interval}
+
+
 def try_figures(case: CaseResult) -> dict[str, Any]:
     """Which try it was and how its screening went, as the notebook and JSON give them."""
     screening = {arm: list(each) for arm, each in (case.screening or {}).items()}
@@ -117,6 +123,7 @@ def _written(design: Design, case: CaseResult) -> CaseFinding:
         group=case.design.group,
         verdict=case.verdict,
         within_noise=None if case.decision.justified else True,
+        ran_in_full=case.ran_in_full and len(case.arms) > 1,
         margin=case.margin,
         reused=case.reused,
         question=design.question(case.design) if case.verdict else None,
@@ -153,6 +160,7 @@ def _read(case: CaseFinding, alpha: float, *, is_total: bool = False) -> CaseRes
         margin=case.margin,
         defect_under=defect_under,
         means=case.means or {},
+        ran_in_full=case.ran_in_full,
     )
 
 

@@ -82,14 +82,17 @@ class HypothesisResult(BatchResult):
         return f"{len(guards)} regression cases held, which rules out {ruled_out(guards)}"
 
     def _why_eliminated(self) -> str:
-        if self.broad_drop:
-            return f"{self.broad_drop}, so the change is not harmless"
-        if harmed := showing(self._claims + self._of_kind("regression"), "worse"):
-            told = self._told(harmed)
-            # A dataset's verdict ends in a sentence of its own.
-            link = ". So" if any(case.design.rows for case in harmed) else ", so"
-            return f"{told}{link} the change is not harmless"
-        return self._told(showing(self._claims, "no_gain") or self._claims)
+        design = self.batch.design
+        harmed = showing(self._claims + self._of_kind("regression"), "worse")
+        if self.broad_drop or harmed:
+            said = f"{self.broad_drop or self._told(harmed)}, so the change is not harmless"
+            wrongly = f"harm is reported by mistake at most {design.alpha * 100:g}% of the time"
+        else:
+            said = self._told(showing(self._claims, "no_gain") or self._claims)
+            missed, risk = ("change", design.beta) if design.contrast else ("rate", design.alpha)
+            wrongly = f"a real {missed} that large is missed at most {risk * 100:g}% of the time"
+        # The fixed rules for two arms promise no such error rate.
+        return said if design.fixed_size and design.contrast else f"{said}; {wrongly}"
 
     def _why_inconclusive(self) -> str:
         batch = self.batch

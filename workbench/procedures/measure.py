@@ -1,5 +1,7 @@
-"""`measure`: runs one arm a fixed number of times, with no verdict."""
+"""`measure`: runs one arm or both a fixed number of times, with no verdict."""
 
+import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -7,7 +9,7 @@ from workbench.common.errors import Exit
 from workbench.common.next_steps import NextStep
 from workbench.common.text import count
 from workbench.engine.specification import Options, Specification, specify
-from workbench.evidence.design import BASELINE, ArmName
+from workbench.evidence.design import BASELINE, PROPOSED, ArmName, CaseDesign
 from workbench.pages.parts import Part
 from workbench.procedures.base import Procedure
 from workbench.procedures.cases import CaseResult
@@ -17,11 +19,13 @@ from workbench.procedures.presenting.panel import READ_THE_RUNS, Offers
 from workbench.procedures.presenting.presenter import Presenter
 from workbench.procedures.result import BatchResult, Mark, Ruling
 from workbench.procedures.sentences import (
+    BOTH_ARMS,
     NAMED,
     ONE_ARM,
     gathered,
     percent,
     rate,
+    size_in_words,
     some_cases,
     with_irregular_runs,
 )
@@ -29,6 +33,9 @@ from workbench.scenario.keys.metrics import METRICS
 from workbench.scenario.model import Scenario
 from workbench.store.batch_runs import BatchRuns, Tally
 from workbench.store.batches import Batch
+
+# On one input, so many pairs give the size of a change to within about 13 points.
+PAIRS_TO_MEASURE = 100
 
 
 class Measurement(BatchResult):
@@ -38,6 +45,10 @@ class Measurement(BatchResult):
     def headline(self) -> str:
         if self.batch.design.only_gathers:
             return f"Gathered {gathered(Tally.of_all(case.tested for case in self.cases))}."
+        if self.batch.design.contrast:
+            cases = [case for case in self.as_written if not case.design.only_gathers]
+            told = (f"in `{x.name}`, " * (len(cases) > 1) + size_in_words(x) for x in cases)
+            return f"Measured both arms: {some_cases(list(told))}."
         arm = self.conclusion.arm
         return f"Measured{f' the {arm} arm' if arm else ''}: {self._all_told()}."
 
@@ -70,7 +81,8 @@ class Measurement(BatchResult):
 
     def rule(self) -> Ruling:
         finished = self.batch.ran_to_its_end
-        mark = Mark("measured" if finished else "none", ONE_ARM)
+        why = "a measurement gives no verdict" if self.batch.design.contrast else ONE_ARM
+        mark = Mark("measured" if finished else "none", why)
         unread = Mark("none", "it has no graders")
         marks = {case.name: unread if case.design.only_gathers else mark for case in self.cases}
         return Ruling(Exit.DONE if finished else Exit.NO_ANSWER, marks)
@@ -80,8 +92,9 @@ class MeasurementPresenter(Presenter):
     rows_listed = 5  # Its tables of where it fails say more than its rows, and need the screen.
 
     def opens_with_summary(self) -> bool:
-        several = len(self.result.as_written) > 1 and not self.batch.design.only_gathers
-        return several or super().opens_with_summary()
+        design = self.batch.design
+        several = len(self.result.as_written) > 1 or design.contrast is not None
+        return (several and not design.only_gathers) or super().opens_with_summary()
 
     def case_parts(self, cases: Sequence[CaseResult]) -> Iterator[Part]:
         singles = [x for x in cases if not (x.design.rows or x.design.only_gathers)]
@@ -113,14 +126,37 @@ class Measure(Procedure):
     arm: ArmName = BASELINE
 
     def specify(self, scenario: Scenario, options: Options) -> Specification:
-        if self.arm not in scenario.arms:
+        if (PROPOSED if self.arm == BOTH_ARMS else self.arm) not in scenario.arms:
             raise scenario.error(f"there is no {scenario.wording.proposed} arm. Leave out `--arm`.")
+        if self.arm == BOTH_ARMS:
+            return _of_both_arms(scenario, options)
         return specify(scenario, "measure", options, only_arm=self.arm)
 
     @classmethod
     def measured_arm(cls, batch: Batch) -> ArmName | None:
         arm = batch.read("parameters", cls).arm
-        return None if arm == BASELINE else arm
+        return None if arm in (BASELINE, BOTH_ARMS) else arm
 
     def result(self, batch: Batch, runs: BatchRuns) -> Measurement:
         return Measurement(batch, runs)
+
+
+def _of_both_arms(scenario: Scenario, options: Options) -> Specification:
+    """Finds the size of a change: on each row once, or on 100 pairs of runs.
+
+    All runs are new. Those that brought a verdict were lucky, and would exaggerate the change.
+    """
+    claims = [name for name, case in scenario.written_cases.items() if case.kind != "regression"]
+    specification = specify(scenario, "measure", replace(options, cases=options.cases or claims))
+    if options.runs:
+        return specification
+    design = specification.design
+    rows_in = Counter(case.group for case in design.cases if case.group)
+
+    def runs_of(case: CaseDesign) -> int:
+        if case.defect_rate:  # It needs more, and has them already.
+            return case.runs or max(design.runs, PAIRS_TO_MEASURE)
+        return 1 if case.rows else math.ceil(PAIRS_TO_MEASURE / rows_in.get(case.group or "", 1))
+
+    cases = tuple(replace(case, runs=runs_of(case)) for case in design.cases)
+    return replace(specification, design=replace(design, cases=cases))

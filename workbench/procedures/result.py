@@ -12,7 +12,7 @@ from workbench.evidence.verdicts import FAILED
 from workbench.procedures.across_cases import guards_tested_together
 from workbench.procedures.cases import CaseResult, case_results, totals_of
 from workbench.procedures.conclusion import Conclusion
-from workbench.procedures.sentences import EXPLORATORY, ONE_ARM, REUSED, among_tries, percent
+from workbench.procedures.sentences import EXPLORATORY, ONE_ARM, REUSED, SIZE_UNKNOWN, among_tries
 from workbench.scenario.keys.metrics import METRICS
 from workbench.store.batch_runs import BatchRuns, Tally
 from workbench.store.batches import Batch
@@ -113,6 +113,8 @@ class BatchResult(ABC):
     def summary(self) -> str:
         """The headline, and the caveats that must always go with it."""
         parts = [self.headline()]
+        if self.conclusion.unsized:
+            parts.append(SIZE_UNKNOWN)
         if tried := among_tries(self.as_written):
             parts.append(tried)
         if self.conclusion.reused:
@@ -169,9 +171,7 @@ def _broad_drop(batch: Batch, cases: Sequence[CaseResult]) -> str | None:
     if any(case.verdict == "worse" for case in guards):
         return None
     before, after = (Tally.of_all(c.arms[arm] for c in guards) for arm in guards[0].arms)
-    moved = f"passes fell from {percent(before.count)} to {percent(after.count)}"
+    moved = "passes fell ({}/{} against the baseline's {}/{})".format(*after.count, *before.count)
     if metric:
-        old, new = (METRICS[metric].written(each.mean_value or 0) for each in (before, after))
-        typical = "" if metric == "score" else "the typical run got worse, and "
-        moved = f"{typical}the mean {METRICS[metric].noun} went from {old} to {new}"
+        moved = f"the {'mean' if metric == 'score' else 'typical'} {METRICS[metric].noun} got worse"
     return f"over all {len(guards):,} regression cases together, {moved}, more than chance explains"

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from workbench.common.next_steps import NextStep
 from workbench.common.text import at_most, count, words
 from workbench.evidence.design import (
     CaseDesign,
@@ -26,9 +27,12 @@ EXPLORATORY = (
     "not hold. Confirm it with a fresh batch."
 )
 REUSED = "Baseline runs came from earlier batches, so drift could explain a difference."
+SIZE_UNKNOWN = "It stopped at the verdict, so the exact size of the change is not known."
+BOTH_ARMS = "both"  # As `measure --arm` names them.
 HARM_NOT_TESTED = "harm to inputs that pass today was not tested"
 ONE_ARM = "only one arm was run, which proves no change"
 CHANGES = {"target": "gain", "regression": "drop", "compare": "difference"}
+_MOVED = {"better": "rose", "worse": "fell"}
 NAMED = 3  # The most cases that a sentence names.
 _SAVINGS = {"target": "a saving", "regression": "a rise", "compare": "a difference"}
 _SCORES = {"target": "a gain", "regression": "a drop", "compare": "a difference"}
@@ -140,97 +144,151 @@ def among_tries(cases: Sequence[CaseResult]) -> str | None:
 
 def _two_arms(design: Design, case: CaseResult, verdict: Verdict) -> str:
     baseline, proposed = (case.decision.counts[arm] for arm in design.arms)
-    before, after = "{}/{}".format(*baseline), "{}/{}".format(*proposed)
-    # Its runs went on, for another case or with `--fast`, by more than the usual spare pair.
-    pairs_run = min(tally.count[1] for tally in case.arms.values())
-    went_on = pairs_run > max(baseline[1], proposed[1]) + 1
-    when = f" over the first {count(baseline[1], 'pair')} of runs" if went_on else ""
-    went = f"passes went from {before} to {after}{when}"
-    went = f"passes stayed at {after}{when}" if before == after else went
     if verdict == "not_reproduced":
         bound = at_most(rate_ruled_out(max(baseline[1], 1), design.alpha))
         return (
             f"the baseline never failed in {count(baseline[1], 'run')}, so its defect rate is "
             f"under {bound} and no fix can be tested on this input"
         )
+    # Its runs went on, for another case or with `--fast`, by more than the usual spare pair.
+    pairs_run = min(tally.count[1] for tally in case.arms.values())
+    went_on = pairs_run > max(baseline[1], proposed[1]) + 1
+    when = f" over the first {count(baseline[1], 'pair')} of runs" if went_on else ""
+    seen = "{}/{} against the baseline's {}/{}{}".format(*proposed, *baseline, when)
     if design.rule == "noise-floor" and verdict in ("better", "worse", "unclear"):
         reach = "within" if verdict == "unclear" else "beyond"
-        return f"the median score moved {reach} the baseline's own range, and {went}"
+        return f"the median score moved {reach} the baseline's own range on this input ({seen})"
     if verdict in ("better", "worse"):
-        moved = f"passes {'rose' if verdict == 'better' else 'fell'} from {before} to {after}"
-        return moved + when + (", more than chance explains" if case.decision.justified else "")
+        by = "" if design.fixed_size else f" by {_span(case)}"
+        sure = ", more than chance explains" if case.decision.justified else ""
+        return f"passes {_MOVED[verdict]}{by} on this input{sure} ({seen})"
     change, effect = CHANGES[case.design.kind], design.effect(case.design.kind)
     if verdict == "unclear":
-        return (
-            f"{went}, which neither shows a {change} nor rules out one of {points(effect)} "
-            "(raise `runs`)"
-        )
+        return f"{_neither(f'a {change}', points(effect), 'on this input')} ({seen}; raise `runs`)"
     if design.fixed_size:
         low, high = gain_interval(baseline, proposed)
         effect = {"gain": high, "drop": -low, "difference": max(high, -low)}[change]
     effect = case.margin or effect
     only = "only " if effect > design.effect(case.design.kind) else ""
-    return f"{went}, so {only}a {change} of {points(effect)} or more is ruled out"
+    return f"{only}a {change} of {points(effect)} or more is ruled out on this input ({seen})"
+
+
+def _span(case: CaseResult) -> str:
+    """How far passes rose or fell, such as "4 to 27 points"."""
+    assert case.gain_range
+    least, most = sorted(round(abs(end) * 100, 6) for end in case.gain_range)
+    if case.gain_range[0] <= 0 <= case.gain_range[1]:
+        least = 0
+    return f"{max(math.floor(least), 1)} to {math.ceil(most)} points"
+
+
+def _neither(change: str, size: str, where: str) -> str:
+    return f"the runs neither show {change} {where} nor rule out one of {size}"
 
 
 def _on_rows(design: Design, case: CaseResult, rows: RowChanges) -> str:
     verdict, kind = case.decision.verdict, case.design.kind
-    before, after = (percent(case.decision.counts[arm]) for arm in design.arms)
-    seen = f"{rows.rows_seen:,} of {count(case.design.rows or 0, 'row')}"
     if verdict == "not_reproduced":
+        seen = f"{rows.rows_seen:,} of {count(case.design.rows or 0, 'row')}"
         return f"the baseline never failed on {seen}, so no fix can be tested on them"
-    moved = {"better": "rose", "worse": "fell"}.get(verdict or "", "went")
-    went = f"stayed at {after}" if before == after else f"{moved} from {before} to {after}"
-    changed = f"{count(rows.improved, 'row')} got better and {rows.worsened:,} worse"
-    said = f"passes {went} on {seen} ({change_between(*rows.interval)}): {changed}"
-    if len(case.design.units_run) == 1 and case.design.units:
-        said = f"passes {went}"
-    margin = f"a {CHANGES[kind]}", points(design.effect(kind))
-    return _with_bearing(said, case, margin, "add rows, or raise `runs`")
+    facts = []
+    if not _is_one_input(case.design):
+        facts.append(
+            f"of {count(rows.rows_seen, 'row')} run, {rows.improved:,} got better and "
+            f"{rows.worsened:,} worse"
+        )
+    if verdict in _MOVED:
+        shown = f"passes {_MOVED[verdict]} by {_span(case)}"
+    else:
+        shown = ""
+        facts.insert(0, change_between(*rows.interval))
+    if case.size_known:
+        facts.insert(0, "from {} to {}".format(*map(percent, case.decision.counts.values())))
+    return _told(case, shown, (f"a {CHANGES[kind]}", points(design.effect(kind))), facts)
 
 
 def _of_metric(design: Design, case: CaseResult, metric: Metric) -> str:
     decision, kind = case.decision, case.design.kind
     if decision.verdict == "not_reproduced":
         return "the baseline always had the full score, so no fix can be tested on this case"
-    said = what_was_measured(metric, case.design, decision)
-    if metric != "score" and decision.drop_ruled_out:
-        said += (
-            f", with a drop of {points(decision.drop_ruled_out)} in its graders' passes ruled out"
-        )
-    margin = margin_in_words(metric, kind, design.effect(kind))
-    return _with_bearing(said, case, margin, "raise `runs`")
-
-
-def _with_bearing(said: str, case: CaseResult, margin: tuple[str, str], fix: str) -> str:
-    """Adds what the figures rule out, and for which inputs they hold."""
-    (change, size), verdict, rows = margin, case.decision.verdict, case.decision.rows
-    if rows and rows.needs_rows:
-        said += ". With each row counted once, chance could explain that (add rows)"
-    elif verdict == "unclear":
-        said += f". That neither shows {change} nor rules out one of {size} ({fix})"
-    elif verdict not in ("better", "worse"):
-        said += f", so {change} of {size} or more is ruled out"
-    return ". ".join([said, *_whom_it_speaks_for(case, rows)]) if rows else said
-
-
-def _whom_it_speaks_for(case: CaseResult, rows: RowChanges) -> Iterator[str]:
-    design, units = case.design, len(case.design.units_run)
-    if design.left_out:
-        yield f"It leaves out {count(len(design.left_out), 'row')} that a prompt holds"
-    if units == 1 and design.units:
-        yield "Its rows count as one input, so it says nothing of any other"
-        return
-    if design.units and design.units.copies:
-        yield f"Rows with the same input or cluster count as one, which makes {units:,}"
-    if case.decision.verdict == "unclear":
-        return
-    if rows.speaks_for == "new_inputs":
-        yield "These rows were held back, so that holds for new inputs like them"
+    found, shown = what_was_measured(metric, case), ""
+    facts = [_measured_over(decision)]
+    if decision.verdict in _MOVED:
+        shown = found
     else:
-        yield "That holds only for these rows"
-    if case.only_failures:
-        yield f"The baseline failed nearly every row, so {HARM_NOT_TESTED}"
+        facts.insert(0, found)
+    if metric != "score" and (drop := decision.drop_ruled_out):
+        facts.append(f"a drop of {points(drop)} in its graders' passes is ruled out")
+    return _told(case, shown, margin_in_words(metric, kind, design.effect(kind)), facts)
+
+
+def _told(case: CaseResult, shown: str, margin: tuple[str, str], facts: list[str]) -> str:
+    """One sentence: what was shown or else ruled out, for which inputs, and on what evidence."""
+    (change, size), rows, where = margin, case.decision.rows, _where(case)
+    if rows and rows.needs_rows:
+        said = f"chance could explain the lead {where}, with each row counted once"
+        facts = [*facts, "add rows"]
+    elif case.decision.verdict == "unclear":
+        said = _neither(change, size, where)
+        facts = [*facts, "add rows, or raise `runs`" if rows else "raise `runs`"]
+    elif not shown:
+        said = f"{change} of {size} or more is ruled out {where}"
+    elif rows and rows.speaks_for == "new_inputs":
+        unseen = count(len(case.design.rows_run), "row")
+        said = f"{shown} {where}, confirmed on {unseen} that you were never shown"
+    else:
+        said = f"{shown} {where}, more than chance explains"
+    if facts := [*facts, *_rows_set_apart(case.design)]:
+        said += f" ({'; '.join(facts)})"
+    if case.only_failures and not _is_one_input(case.design):
+        said += f", but the baseline failed nearly every row, so {HARM_NOT_TESTED}"
+    return said
+
+
+def _where(case: CaseResult) -> str:
+    """The inputs that its verdict holds for."""
+    design, rows = case.design, case.decision.rows
+    if not rows or _is_one_input(design):
+        return "on this input"
+    if rows.speaks_for == "new_inputs":
+        return "on new inputs like these"
+    return f"on these {count(len(design.rows_run), 'row')}"
+
+
+def _is_one_input(design: CaseDesign) -> bool:
+    return bool(design.units) and len(design.units_run) == 1
+
+
+def _rows_set_apart(design: CaseDesign) -> Iterator[str]:
+    if design.left_out:
+        yield f"it leaves out {count(len(design.left_out), 'row')} that a prompt holds"
+    if _is_one_input(design):
+        yield "its rows count as one input"
+    elif design.units and design.units.copies:
+        units = len(design.units_run)
+        yield f"rows with the same input or cluster count as one, which makes {units:,}"
+
+
+def size_in_words(case: CaseResult) -> str:
+    """What a full measurement of two arms found, such as "passes went from 46% to 74% on …"."""
+    rows, graded = case.design.rows, min(graded for _, graded in case.counts.values())
+    where = f"on {count(graded, 'pair')} of runs"
+    if rows and graded == rows:
+        where = f"on all {count(rows, 'row')}"
+    if (metric := case.design.metric) and len(case.means) == 2:
+        before, after = map(METRICS[metric].written, case.means.values())
+        return f"the mean {METRICS[metric].noun} went from {before} to {after} {where}"
+    if not case.gain_range:
+        return "an arm had no run that could be graded"
+    before, after = map(percent, case.counts.values())
+    said = f"passes went from {before} to {after} {where} ({change_between(*case.gain_range)})"
+    return said + with_irregular_runs(Tally.of_all(case.arms.values()))
+
+
+def to_find_the_size(file: str, cases: Sequence[CaseResult]) -> NextStep:
+    """The offer to measure both arms of these cases in full."""
+    on = "every row" if all(case.design.rows for case in cases) else "further runs"
+    return NextStep("measure", f"{{Do}} to measure the size on {on}.", file, arm=BOTH_ARMS)
 
 
 def change_between(low: float, high: float) -> str:
@@ -261,7 +319,8 @@ def _reason(design: Design, case: CaseResult) -> str:
     rates = " against ".join(rate(case.arms[arm]) for arm in design.arms[::-1])
     found = f"passes were {rates}"
     if case.design.metric and case.decision.measured:
-        found = what_was_measured(case.design.metric, case.design, case.decision)
+        found = what_was_measured(case.design.metric, case)
+        found += f" ({_measured_over(case.decision)})"
     drop = points(case.design.drop_in_passes or 0)
     more = "; add rows, or raise `runs`" if case.design.rows else ""
     if case.decision.reason == "graders" and case.verdict == "worse":
@@ -354,21 +413,20 @@ def some_cases(parts: list[str]) -> str:
     return "; ".join(parts[:NAMED] + more)
 
 
-def what_was_measured(metric: Metric, case: CaseDesign, decision: Decision) -> str:
-    """Such as "the typical cost was 51% lower over 9 pairs of runs (…), and the mean went …"."""
-    measured, words = decision.measured, METRICS[metric]
-    assert measured
-    before, after = map(words.written, measured.means.values())
-    where = f"over {count(measured.pairs, 'pair')} of runs"
-    if decision.rows:
-        where = f"on {decision.rows.rows_seen:,} of {count(case.rows or 0, 'row')}"
-    interval = interval_in_words(metric, measured.interval)
+def what_was_measured(metric: Metric, case: CaseResult) -> str:
+    """Such as "the typical cost was 2% to 53% lower"."""
+    assert case.decision.measured
+    interval = interval_in_words(metric, case.decision.measured.interval, brief=True)
     if metric == "score":
-        return f"the mean score went from {before} to {after} {where} ({interval})"
-    return (
-        f"the typical {words.noun} was {gain_in_words(metric, measured.gain)} {where} "
-        f"({interval}), and the mean went from {before} to {after}"
-    )
+        return f"the mean score changed by {interval}"
+    return f"the typical {METRICS[metric].noun} was {interval}"
+
+
+def _measured_over(decision: Decision) -> str:
+    assert decision.measured
+    if decision.rows:
+        return f"{count(decision.rows.rows_seen, 'row')} run"
+    return f"{count(decision.measured.pairs, 'pair')} of runs"
 
 
 def margin_in_words(metric: Metric, kind: Kind, effect: float) -> tuple[str, str]:

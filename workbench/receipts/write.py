@@ -8,12 +8,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from workbench.common.doubts import doubts_json
 from workbench.common.places import name_within
 from workbench.common.text import count
 from workbench.evidence.design import ArmName
 from workbench.procedures.cases import CaseResult
-from workbench.procedures.finding import metric_figures
+from workbench.procedures.finding import metric_figures, size_figures
 from workbench.procedures.result import BatchResult, Mark
+from workbench.procedures.sentences import case_sentence
 from workbench.scenario.fingerprint import files_in
 from workbench.scenario.model import Scenario, digest
 from workbench.scenario.prompt_files import prompt_files
@@ -40,14 +42,18 @@ class Receipts:
             # Scenarios that extend one file have the same cases.
             folder /= f"{file_name(self._title.removesuffix('.toml'))}.receipts"
         folder.mkdir(parents=True, exist_ok=True)
-        ran = {case.name for case in result.cases}
+        ran, doubts = {case.name for case in result.cases}, result.conclusion.doubts
         left_out = [name for name in self._cases if name not in ran]
         for case in result.cases:
             mark = self._earned(result.ruling.marks[case.name], case, left_out)
             receipt = self._receipt(result.batch, case, mark)
             if not self._as_promptdiff:
                 receipt |= {"reason": mark.reason, "cases": len(self._cases)}
-                receipt |= metric_figures(case)
+                receipt |= metric_figures(case) | size_figures(case)
+                receipt |= {"summary": case_sentence(result.batch, case)}
+                receipt |= doubts_json(
+                    [x for x in doubts if x.case in (None, case.name, case.design.group)]
+                )
             text = json.dumps(receipt, indent=2)
             (folder / f"{file_name(case.name)}{SUFFIX}").write_text(text + "\n")
 

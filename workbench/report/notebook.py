@@ -10,6 +10,7 @@ from workbench.common.money import Spend, usd
 from workbench.common.text import count, words
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.labels import count_labels
+from workbench.investigation.sizes import Size
 from workbench.investigation.state import Account, Investigation
 from workbench.pages.glyphs import GLYPHS
 from workbench.pages.terminal import indented, table, text, toned
@@ -138,6 +139,18 @@ def notebook_json(investigation: Investigation) -> Json:
     }
 
 
+def _size_known(standing: Standing) -> bool:
+    """Whether each case that its claim is about was run in full."""
+    claims = [case for case in standing.cases if case.design.kind != "regression"] or standing.cases
+    return bool(claims) and all(x.size_known or x.name in standing.sizes for x in claims)
+
+
+def _size(size: Size) -> Json:
+    case = size.case
+    figures = {"counted": case.counts, "means": case.means, "gain_interval": case.gain_range}
+    return {"batches": size.batches, **figures}
+
+
 def _standing(standing: Standing) -> Json:
     return {
         **standing.hypothesis.model_dump(),
@@ -149,6 +162,8 @@ def _standing(standing: Standing) -> Json:
         "to_adopt": standing.left_to_do,
         "overtaken_by": standing.overtaken_by,
         "summary": standing.summary,
+        "size_known": _size_known(standing),
+        "sizes": {name: _size(size) for name, size in standing.sizes.items()},
         **doubts_json(standing.doubts),
         "error": standing.current.error,
         "running": standing.live and standing.live.name,

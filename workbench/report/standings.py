@@ -13,8 +13,8 @@ from workbench.notebook.entries import Finding
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.conclusion import Conclusion
 from workbench.procedures.finding import conclusion_of
-from workbench.procedures.presenting.arms import rate_ends, rate_interval
-from workbench.procedures.sentences import STOPPED
+from workbench.procedures.presenting.arms import rate_ends
+from workbench.procedures.sentences import STOPPED, interval_in_words
 from workbench.scenario.keys.metrics import METRICS
 from workbench.store.batches import Batch
 
@@ -58,8 +58,11 @@ def standing_lines(
     if live := standing.live:
         history.append(f"{live.name} is running.")
     notes = [f"Note: {x.text}" + (f" (run {x.run})" if x.run else "") for x in standing.notes]
+    finding = [standing.summary] if standing.summary else []
+    if offer := standing.to_find_the_size:
+        finding.append(worded(Advice("", offer)).strip())
     return StandingLines(
-        [standing.summary] if standing.summary else [],
+        finding,
         problems,
         warning_lines(standing, worded),
         history,
@@ -130,10 +133,7 @@ def attempt_lines(standing: Standing) -> list[str]:
         metrics = {case.name for case in standing.cases if case.design.metric}
         pooled = [each for each in standing.pooled_as_written.items() if each[0] not in metrics]
         for case, arms in pooled[:_CASES_SHOWN]:
-            rows = _rows_of(standing, case)
-            rates = [
-                f"{arm} {n[0]}/{n[1]} ({rate_interval(n, rows)})" for arm, n in arms.items() if n[1]
-            ]
+            rates = [f"{arm} {n[0]}/{n[1]}" for arm, n in arms.items() if n[1]]
             if rates:
                 lines.append(f"Pooled, as a description only: {case}: {', '.join(rates)}")
         lines += islice(disagreements(standing), _CASES_SHOWN)
@@ -158,6 +158,8 @@ def _attempt(standing: Standing, attempt: Finding) -> str:
 
 
 def _figures(case: CaseResult) -> list[str]:
+    if case.design.metric and case.gain_range and not case.size_known:
+        return [interval_in_words(case.design.metric, case.gain_range)]
     if case.design.metric and case.means:
         return [METRICS[case.design.metric].written(mean) for mean in case.means.values()]
     return [f"{passes}/{graded}" for passes, graded in case.counts.values()]

@@ -58,6 +58,9 @@ def _case_row(case: CaseResult, measured: ArmName | None, result: BatchResult | 
         arms,
         numbers=_numbers(case, measured),
         margin=_margin(case),
+        change=case.gain_range
+        if case.design.kind != "regression" and not case.design.group
+        else None,
     )
     if not case.design.rows:
         return row
@@ -88,7 +91,7 @@ def _arm_row(case: CaseResult, arm: ArmName, measured: ArmName | None, marks: li
         tuple(marks[-_MOST_MARKS:]),
         len(marks),
         counted,
-        rate_ends(counted, rows, case.defect_under) if counted[1] else None,
+        rate_ends(counted, rows, case.defect_under) if counted[1] and case.size_known else None,
         "; ".join(filter(None, remarks)),
     )
 
@@ -100,7 +103,10 @@ def _gain(case: CaseResult) -> Gain | None:
         return None
     signs = {"target": (1,), "regression": (-1,), "compare": (-1, 1)}[kind]
     margins = tuple(sign * case.margin for sign in signs) if case.margin else ()
-    return Gain(*case.gain, margins, changes.improved, changes.worsened)
+    mean, interval = case.gain
+    return Gain(
+        mean if case.size_known else None, interval, margins, changes.improved, changes.worsened
+    )
 
 
 def _numbers(case: CaseResult, measured: ArmName | None) -> Numbers | None:
@@ -109,7 +115,7 @@ def _numbers(case: CaseResult, measured: ArmName | None) -> Numbers | None:
         return None
     values = {measured or arm: tuple(tally.values) for arm, tally in case.arms.items()}
     means = {measured or arm: mean for arm, mean in case.means.items()}
-    return Numbers(metric, values if any(values.values()) else {}, means, case.gain)
+    return Numbers(metric, values if any(values.values()) else {}, means, case.gain_range)
 
 
 def _margin(case: CaseResult) -> str:

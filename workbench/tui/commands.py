@@ -101,7 +101,7 @@ GROUPS = {
     "Batch": (
         Command("t", "planning.test", "Test", "See the plan, then test this hypothesis",
                 _HYPOTHESIS),
-        Command("M", "planning.measure", "Measure", "Gather one arm's replies, with no verdict",
+        Command("M", "planning.measure", "Measure", "Run one arm or both, with no verdict",
                 _SCENARIO),
         Command("C", "planning.calibrate", "Calibrate", "Check the graders on their examples",
                 _SCENARIO),

@@ -6,6 +6,7 @@ from itertools import islice
 
 from workbench.common.doubts import Doubt
 from workbench.common.money import Spend, usd
+from workbench.common.next_steps import Advice, NextStep
 from workbench.common.text import count
 from workbench.investigation.hypothesis_status import Standing, changed_files
 from workbench.investigation.state import Account, Investigation
@@ -34,6 +35,7 @@ _KILLED = "Its process ended before the batch did."
 _EXPLORATORY = "Exploratory: the graders changed after these replies could be read."
 _REUSED = "The baseline's runs are older, so drift could explain a difference."
 _THESE_ROWS = "It holds only for these rows."
+_SIZE_UNKNOWN = in_keys(Advice("Size not known.", NextStep.to("measure", "measure it")))
 _CASES_IN_DETAIL = 40
 _NEWEST_RUNS = 300  # How far back to look for a run that is still streaming.
 _MOST_BUDGETS = 40
@@ -83,7 +85,8 @@ def hypothesis_row(standing: Standing, batches: Sequence[Batch]) -> HypothesisRo
 
 def history(standing: Standing, batches: Sequence[Batch], on_show: Batch | None) -> list[Line]:
     """All that is known of a hypothesis, for the page of details."""
-    names = [standing.hypothesis.id, on_show.name] if on_show else [standing.hypothesis.id]
+    names = [standing.hypothesis.id, standing.hypothesis.scenario]
+    names += [on_show.name] if on_show else []
     lines = standing_lines(standing, partial(in_keys, on_show=names))
     return [
         *((line, "") for line in lines.finding),
@@ -125,6 +128,8 @@ def batch_evidence(presenter: Presenter) -> Evidence:
     if result.broad_drop and batch.alive:  # Once it has ended, its headline says so.
         caveats.append((sentences.sentence(result.broad_drop), "worse"))
     caveats += _caveats(result.conclusion)
+    if result.conclusion.unsized and not (batch.hypothesis or batch.alive or batch.own_budget):
+        caveats.append((_SIZE_UNKNOWN, "quiet"))
     remarks = [(f"{count(more, 'more case')}. Press o for every run.", "quiet")] if more else []
     return Evidence(
         f"{batch.name} {batch.command} {presenter.subject}",
@@ -156,7 +161,18 @@ def file_caveats(standing: Standing | None, batch: Batch | None) -> tuple[Line, 
         if changed:
             return ((f"Stale: {', '.join(changed)} changed since.", "unclear"),)
     lines = standing_lines(standing)
-    return tuple((line, _flag(standing)) for line in lines.problems + lines.adoption)
+    changes = [(line, _flag(standing)) for line in lines.problems + lines.adoption]
+    is_its_test = not batch or (standing.finding and batch.uid == standing.finding.uid)
+    return (*changes, *(_size_lines(standing) if is_its_test else ()))
+
+
+def _size_lines(standing: Standing) -> Iterator[Line]:
+    """What a full measurement of its arms found, or else the offer of one."""
+    for name, size in islice(standing.sizes.items(), sentences.NAMED):
+        where = f" in {name}" if len(standing.sizes) > 1 else ""
+        yield f"{', '.join(size.batches)}{where}: {sentences.size_in_words(size.case)}.", ""
+    if standing.to_find_the_size:
+        yield _SIZE_UNKNOWN, "quiet"
 
 
 def notebook_evidence(standing: Standing | None) -> Evidence:
@@ -172,6 +188,8 @@ def notebook_evidence(standing: Standing | None) -> Evidence:
         return Evidence(name, ((f"{name} is not tested yet.", "quiet"),))
     finding = standing.attempts[-1]
     conclusion = conclusion_of(finding, standing.alpha)
+    if standing.conclusion and finding is standing.finding:
+        conclusion = standing.conclusion
     return Evidence(
         f"{finding.batch} {finding.command} {name}",
         ((lead(conclusion), conclusion.status or ""),),

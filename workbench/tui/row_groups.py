@@ -67,7 +67,10 @@ def read_tabs(store: Store, batch: int, name: str, column: str | None) -> RowTab
     if not case:  # A regrade has dropped it.
         return RowTabs()
     rows = counted_rows(store, result, case)
-    tabs = [_outcomes(rows), _slices(rows, [column] if column else rows.categories)]
+    tabs = [
+        _outcomes(rows),
+        _slices(rows, [column] if column else rows.categories, case.size_known),
+    ]
     if any(each.row.expected for each in rows.rows):
         tabs.append(_answers(store, rows))
     seen = sum(each.count(rows.arms[-1])[1] > 0 for each in rows.in_totals)
@@ -116,13 +119,13 @@ def _all_pass(arm: ArmName, chances: dict[int, float]) -> str:
     return f"All of k tries pass in {arm}  {'  '.join(said)}"
 
 
-def _slices(rows: RowResults, columns: list[str]) -> Tab:
-    groups = [group for column in columns for group in _slices_by(rows, column)]
+def _slices(rows: RowResults, columns: list[str], as_rates: bool) -> Tab:
+    groups = [group for column in columns for group in _slices_by(rows, column, as_rates)]
     note = _LEADS if groups else "No column has only a few values. Press b to choose one."
     return Tab("By column", *_cut(note, groups))
 
 
-def _slices_by(rows: RowResults, column: str) -> Iterator[Group]:
+def _slices_by(rows: RowResults, column: str, as_rates: bool) -> Iterator[Group]:
     having = defaultdict(list)
     for row in rows.rows:
         having[value_in(row.row, column)].append(row)
@@ -137,9 +140,12 @@ def _slices_by(rows: RowResults, column: str) -> Iterator[Group]:
         yield Group(
             label,
             sorted(having[each.value], key=lambda x: x.count(tested)[0] - x.count(tested)[1]),
-            tuple(_rate(n, each.rows) for n in each.counts.values()),
+            tuple(
+                _rate(n, each.rows) if as_rates else "{}/{}".format(*n)
+                for n in each.counts.values()
+            ),
             where=(column, each.value),
-            rate=(counted, rate_ends(counted, each.rows)) if counted[1] else None,
+            rate=(counted, rate_ends(counted, each.rows)) if counted[1] and as_rates else None,
         )
 
 

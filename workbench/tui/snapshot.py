@@ -34,7 +34,7 @@ class ArmRow:
     marks: tuple[str, ...]  # The outcomes of its latest runs, with "running" for those in flight.
     runs: int
     count: tuple[int, int]
-    interval: tuple[float, float] | None
+    interval: tuple[float, float] | None  # None after an early stop, where only counts are shown.
     remark: str  # Runs that gave no grade, and the rules that fired.
 
 
@@ -42,7 +42,7 @@ class ArmRow:
 class Gain:
     """How much more often the proposed arm passes a dataset's rows, from -1 to 1."""
 
-    mean: float
+    mean: float | None  # None unless its size is known.
     interval: tuple[float, float]
     margins: tuple[float, ...]  # The changes that the case must find or rule out.
     improved: int
@@ -65,7 +65,7 @@ class Numbers:
     metric: "Metric"
     values: "dict[ArmName, tuple[float, ...]]"
     means: dict[str, float]
-    change: tuple[float, tuple[float, float]] | None  # The gain and interval of `Measured`.
+    change: tuple[float, float] | None  # The interval of `Measured`.
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,9 @@ class CaseRow:
     dataset: Dataset | None = None
     numbers: Numbers | None = None
     margin: str = ""  # The change that "no worse" must rule out, unless an axis shows it.
+    change: tuple[float, float] | None = (
+        None  # The interval of the gain in passes, if no axis has it.
+    )
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,10 @@ def race(
 @app.command()
 def measure(
     file: File,
-    arm: Annotated[Literal["baseline", "proposed"], typer.Option(help="Which arm.")] = "baseline",
+    arm: Annotated[
+        Literal["baseline", "proposed", "both"],
+        typer.Option(help="Which arm. With both, it finds the size of a change."),
+    ] = "baseline",
     runs: Runs = None,
     cases: Cases = None,
     concurrency: Concurrency = None,
@@ -96,7 +99,7 @@ def measure(
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
-    """Run one arm a fixed number of times, with no verdict."""
+    """Run one arm or both a fixed number of times, with no verdict."""
     from workbench.cli import experiments
     from workbench.investigation.running.exports import Exports, writable
     from workbench.investigation.running.orders import RunFile

@@ -17,7 +17,6 @@ from workbench.procedures.presenting.arms import (
     arm_parts,
     fired,
     mean_of,
-    rate_on_rows,
     usage_parts,
 )
 from workbench.procedures.presenting.breakdown import (
@@ -230,5 +229,4 @@ def _row(case: CaseResult) -> tuple[str, ...]:
     if metric := case.design.metric:
         means = (mean_of(metric, tally) for tally in case.arms.values())
         return f"{name} (mean {METRICS[metric].noun})", case.verdict or "", *means
-    rate = rate_on_rows if case.design.rows else sentences.rate
-    return name, case.verdict or "", *map(rate, case.arms.values())
+    return name, case.verdict or "", *map(sentences.rate, case.arms.values())

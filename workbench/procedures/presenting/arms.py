@@ -65,6 +65,8 @@ def _table(result: BatchResult, arms: Arms, columns: Columns) -> Rows:
 
 
 def _of_passes(case: CaseResult, rows: int | None) -> Columns:
+    if not case.size_known:
+        return {"passed": [rate(tally) for tally in case.arms.values()]}
     written = rate_on_rows if case.design.rows else rate
     return {
         "passed": [written(tally) for tally in case.arms.values()],

@@ -12,6 +12,7 @@ from workbench.procedures.finding import (
     metric_figures,
     row_figures,
     significant,
+    size_figures,
     try_figures,
 )
 from workbench.procedures.presenting.arms import rate_ends
@@ -74,6 +75,7 @@ def _case(result: BatchResult, case: CaseResult, breakdowns: Breakdowns) -> Json
         **(_of_rows(case, rows, breakdowns[case.name]) if case.design.rows else {}),
         **_of_metric(case),
         **try_figures(case),
+        **size_figures(case),
     }
 
 

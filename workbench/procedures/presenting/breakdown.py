@@ -288,9 +288,11 @@ class _Page:
     def _slices(self) -> Iterator[Part]:
         slices = list(self._breakdown.slices.items())
         shown = slices if self._breakdown.asked.by else slices[: self._room.columns]
-        metric = self._metric
+        metric, as_rates = self._metric, self._breakdown.case.size_known
         if shown and metric:
             yield Heading(f"Mean {METRICS[metric].noun} by column", "leads, not verdicts")
+        elif shown and not as_rates:
+            yield Heading("Passes by column", "leads, not verdicts")
         elif shown:
             yield Heading("Pass rates by column", "95% intervals; leads, not verdicts")
         most = self._room.values
@@ -299,7 +301,10 @@ class _Page:
         arms = self._rows.arms if len(self._rows.arms) > 1 else ("mean" if metric else "passed",)
         for column, values in shown:
             name = one_line(column, _CELL_CHARS)
-            yield Rows((name, "rows", *arms), [_slice_row(each, metric) for each in values[:most]])
+            yield Rows(
+                (name, "rows", *arms),
+                [_slice_row(each, metric, as_rates) for each in values[:most]],
+            )
             self._leave_out(len(values) - most, "more value", f"of {name}")
         self._leave_out(len(slices) - len(shown), "more column")
 
@@ -356,9 +361,11 @@ def _figure(row: RowResult, arm: ArmName) -> str:
     return " (passed {}/{})".format(*counted) if counted[1] > 1 else ""
 
 
-def _slice_row(part: Slice, metric: Metric | None) -> tuple[str, ...]:
+def _slice_row(part: Slice, metric: Metric | None, as_rates: bool) -> tuple[str, ...]:
     if metric:
         cells = ["–" if x is None else METRICS[metric].written(x) for x in part.means.values()]
+    elif not as_rates:
+        cells = ["{}/{}".format(*counted) for counted in part.counts.values()]
     else:
         cells = [
             f"{percent(counted)} ({rate_interval(counted, part.rows)})" if counted[1] else "–"

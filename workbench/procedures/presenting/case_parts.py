@@ -71,7 +71,12 @@ def _figures(result: BatchResult, stored: CaseResult, rows: int | None) -> Itera
         said = f"Stored, but not counted here: {count(later, 'run')} that the verdict did not use."
         yield Toned(said, "quiet")
     # Only a fixed number of runs is judged by it. After an early stop it would mislead.
-    if case.fisher_p is not None and result.batch.design.fixed_size and not case.design.bets:
+    if (
+        case.fisher_p is not None
+        and result.batch.design.fixed_size
+        and case.verdict
+        and not case.design.bets
+    ):
         yield Toned(f"Fisher's {sentences.p_value(case.fisher_p)}", "quiet")
 
 

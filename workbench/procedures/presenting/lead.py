@@ -2,21 +2,22 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from workbench.common.text import at_most, count, words
 from workbench.evidence.figures import Count
 from workbench.procedures.cases import CaseResult, added_up, showing
 from workbench.procedures.conclusion import Conclusion
 from workbench.procedures.presenting.listing import urgency
-from workbench.procedures.sentences import STOPPED, gain_in_words, percent
+from workbench.procedures.sentences import STOPPED, change_between, interval_in_words, percent
 from workbench.scenario.keys.metrics import METRICS
 
 _BROAD_DROP = "The change does harm over all cases"
 
 
 def lead(conclusion: Conclusion) -> str:
-    """Such as "The fix works: 40% → 87% pass"."""
-    cases = conclusion.as_written
+    """Such as "The fix works: a gain of 12 to 68 points"."""
+    cases = [_with_its_size(conclusion, case) for case in conclusion.as_written]
     if all(len(case.arms) == 1 for case in cases) and not conclusion.status:
         return _measured(conclusion)
     if conclusion.voided_by:
@@ -36,7 +37,15 @@ def lead(conclusion: Conclusion) -> str:
         return _eliminated(cases)
     if conclusion.status:
         return _with_figures("No clear answer", showing(cases, "unclear"))
+    if not any(case.verdict for case in cases) and all(case.size_known for case in cases):
+        return _with_figures("Measured", cases)
     return _compared(cases)
+
+
+def _with_its_size(conclusion: Conclusion, case: CaseResult) -> CaseResult:
+    """The case's verdict, with the figures of a full measurement if there is one."""
+    measured = conclusion.measured.get(case.name)
+    return replace(measured, verdict=case.verdict) if measured and case.decision.justified else case
 
 
 def _supported(cases: list[CaseResult]) -> str:
@@ -86,20 +95,23 @@ def _with_figures(opening: str, cases: Sequence[CaseResult]) -> str:
     if len(cases) != 1:
         return f"{opening} in {count(len(cases), 'case')}" if cases else opening
     (case,) = cases
-    metric, counts = case.design.metric, case.counts.values()
-    if metric and case.gain and case.means and case.verdict != "unclear":
-        gain, _ = case.gain
-        if metric == "score":
-            scores = map(METRICS["score"].written, case.means.values())
-            return f"{opening}: score {' → '.join(scores)}"
-        if case.verdict == "worse" and gain >= 0:  # It gave too many empty replies.
+    metric, counts, interval = case.design.metric, case.counts.values(), case.gain_range
+    if metric and case.size_known and len(case.means) == 2:
+        means = map(METRICS[metric].written, case.means.values())
+        return f"{opening}: {METRICS[metric].noun} {' → '.join(means)}"
+    if metric and interval and case.verdict != "unclear":
+        if case.verdict == "worse" and interval[1] >= 0:  # Something else than its metric fell.
             return opening
-        return f"{opening}: {METRICS[metric].noun} {gain_in_words(metric, gain)}"
+        return (
+            f"{opening}: {METRICS[metric].noun} {interval_in_words(metric, interval, brief=True)}"
+        )
     # Without `counted`, ungraded runs may be what decided.
     all_graded = not any(tally.dropped for tally in case.arms.values())
-    if metric or not (case.counted or all_graded) or not all(n for _, n in counts):
+    if metric or not interval or not (case.counted or all_graded or case.size_known):
         return opening
-    return f"{opening}: {' → '.join(map(percent, counts))} pass"
+    if case.size_known:
+        return f"{opening}: {' → '.join(map(percent, counts))} pass"
+    return f"{opening}: {change_between(*interval)}"
 
 
 def _total(cases: Sequence[CaseResult]) -> Count:

@@ -90,7 +90,12 @@ class Presenter:
 
     def closing(self) -> Sequence[Part]:
         """What is said after the cases."""
-        return self.notes()
+        unsized = self.result.conclusion.unsized
+        if not unsized or self.batch.own_budget:
+            return self.notes()
+        said = "" if self.opens_with_summary() else f"{sentences.SIZE_UNKNOWN} "
+        offer = sentences.to_find_the_size(self.batch.file, unsized)
+        return [*self.notes(), Toned(f"{said}{offer}", "quiet")]
 
     def footing(self) -> list[Part]:
         spend = self.batch.spend

@@ -18,7 +18,7 @@ from workbench.procedures.presenting.breakdown import (
 )
 from workbench.procedures.presenting.listing import urgency
 from workbench.procedures.result import BatchResult
-from workbench.procedures.sentences import change_between, gain_in_words, interval_in_words, percent
+from workbench.procedures.sentences import change_between, interval_in_words, percent, sentence
 from workbench.scenario.keys.metrics import METRICS
 from workbench.store.database import Store
 
@@ -49,12 +49,16 @@ class Rate:
 
     @property
     def interval_text(self) -> str:
+        """Of its rate or, after an early stop on one input, of the proposed arm's gain."""
+        if not self.case.size_known:
+            gain = self.case.gain_range
+            return change_between(*gain) if gain and self.arm != BASELINE and not self.rows else ""
         return rate_interval(self.count, self.rows, self.case.defect_under)
 
     @property
     def passed(self) -> str:
         passed = "{}/{}".format(*self.count)
-        if self.rows and self.count[1]:
+        if self.rows and self.count[1] and self.case.size_known:
             passed = f"{percent(self.count)} ({passed})"
         return f"{passed}, {self.dropped} not graded" if self.dropped else passed
 
@@ -82,12 +86,11 @@ class Block:
     def change(self) -> str:
         """The gain and the rows better and worse, as far as the arms were compared."""
         case = self.case
-        if not case.gain:
+        if not (interval := case.gain_range):
             return ""
-        gain, (low, high) = case.gain
-        said = f"{round(gain * 100):+} points ({change_between(low, high)})."
+        said = sentence(change_between(*interval))
         if metric := case.design.metric:
-            change = f"{gain_in_words(metric, gain)} ({interval_in_words(metric, (low, high))})"
+            change = interval_in_words(metric, interval)
             said = f"{'Mean' if metric == 'score' else 'Typical'} {METRICS[metric].noun}: {change}."
         if not (rows := case.decision.rows):
             return said
@@ -130,7 +133,7 @@ def blocks_of(
         parts: list[Part] = []
         if case.design.metric and result and case.name in stored:
             parts += arm_parts(result, stored[case.name])
-        elif case.design.metric and case.means:
+        elif case.design.metric and case.means and case.size_known:
             metric = METRICS[case.design.metric]
             means = [
                 (conclusion.arm or arm, metric.written(mean)) for arm, mean in case.means.items()

@@ -13,7 +13,7 @@ from workbench.evidence.figures import Count
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.state import Investigation
 from workbench.procedures.cases import CaseResult, added_up
-from workbench.procedures.sentences import percent
+from workbench.procedures.sentences import interval_in_words, percent
 from workbench.procedures.table import read_result
 from workbench.report.standings import ledger_total, status_in_words
 from workbench.scenario.keys.metrics import METRICS
@@ -26,9 +26,9 @@ HEADINGS = ("", "status", "baseline", "proposed", "runs", "cost", "per pass", "c
 
 def caption(investigation: Investigation) -> str:
     claimed = [case for standing in investigation.standings for case in _claimed(standing)]
-    said = "Pass rates are over all targets."
+    said = "Passes are over all targets. A rate is given only where both arms ran in full."
     if any(case.design.metric for case in claimed):
-        said += " A mean is of the first."
+        said += " A metric is that of the first."
     return f"{said} {notional_remark(investigation.spend)}".strip()
 
 
@@ -52,11 +52,17 @@ def _row(store: Store, standing: Standing) -> tuple[str, ...]:
     claimed = _claimed(standing)
     first, names = next(iter(claimed), None), {case.name for case in claimed}
     pooled = [arms for name, arms in standing.pooled_as_written.items() if name in names]
-    figures = [_rate([x[arm] for x in pooled if arm in x]) for arm in (BASELINE, PROPOSED)]
+    if claimed and names <= standing.sizes.keys():
+        claimed = [standing.sizes[case.name].case for case in claimed]
+        first, pooled = claimed[0], [case.counts for case in claimed]
+    known = all(case.size_known for case in claimed)
+    figures = [_rate([x[arm] for x in pooled if arm in x], known) for arm in (BASELINE, PROPOSED)]
     per_pass = _tested_arm(store, standing, names).cost_per_pass
-    if first and first.design.metric:
+    if first and (metric := first.design.metric):
         means = [first.means.get(arm) for arm in (BASELINE, PROPOSED)]
-        figures = ["–" if x is None else METRICS[first.design.metric].written(x) for x in means]
+        figures = ["–" if x is None else METRICS[metric].written(x) for x in means]
+        if first.gain_range and not known:
+            figures = ["–", interval_in_words(metric, first.gain_range, brief=True)]
         per_pass = None
     claim = standing.hypothesis.claim
     return (
@@ -70,8 +76,10 @@ def _row(store: Store, standing: Standing) -> tuple[str, ...]:
     )
 
 
-def _rate(counts: list[Count]) -> str:
+def _rate(counts: list[Count], size_known: bool) -> str:
     passes, runs = added_up(counts)
+    if runs and not size_known:
+        return f"{passes}/{runs}"
     return f"{passes}/{runs} ({percent((passes, runs))})" if runs else "–"
 
 

@@ -26,6 +26,7 @@ from workbench.investigation.running.orders import Order, RunFile, RunHypotheses
 from workbench.notebook.entries import Hypothesis
 from workbench.procedures.calibrate import Calibrate
 from workbench.procedures.measure import Measure
+from workbench.procedures.sentences import BOTH_ARMS
 from workbench.report.plan import (
     budget_in_words,
     fast_rows,
@@ -96,6 +97,10 @@ async def measure(app: BaseApp) -> None:
 async def measure_scenario(app: BaseApp, scenario: Scenario) -> None:
     """Asks which arm if there are two, shows the plan, and starts the batch."""
     choices = [(text(name), name) for name in scenario.arms]
+    if len(choices) > 1:
+        standing = app.shown.standing
+        at = 0 if standing and standing.to_find_the_size else len(choices)
+        choices.insert(at, (text("both, to find the size of the change"), BOTH_ARMS))
     if not (arm := await pick_unless_alone(app, "Measure which arm?", choices)):
         return
     order = RunFile(Measure(arm), scenario.file)

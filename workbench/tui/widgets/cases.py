@@ -6,7 +6,7 @@ from textual.content import Content
 
 from workbench.common.text import count, one_line
 from workbench.procedures.presenting.arms import spread_lines
-from workbench.procedures.sentences import change_between, gain_in_words, interval_in_words, percent
+from workbench.procedures.sentences import change_between, interval_in_words, percent
 from workbench.scenario.keys.metrics import METRICS
 from workbench.tui.snapshot import ArmRow, CaseRow, Dataset, Gain, Numbers
 from workbench.tui.theme import glyph, interval_text, text, word
@@ -36,6 +36,8 @@ def case_notes(case: CaseRow) -> Iterator[Content]:
     """What follows the figures of a dataset or a metric, or can wait if there is little room."""
     if case.dataset and (gain := case.dataset.gain):
         yield text(f"{count(gain.improved, 'row')} got better and {gain.worsened:,} worse")
+    elif case.change and not case.numbers:
+        yield text(change_between(*case.change).capitalize(), case.verdict or "quiet")
     if case.dataset or case.numbers:
         yield from (text(f"In {x.name}: {x.remark}", "quiet") for x in case.arms if x.remark)
 
@@ -73,13 +75,10 @@ def _arm_lines(case: CaseRow, width: int, roomy: bool) -> Iterator[Content]:
 
 def _arm_line(arm: ArmRow, width: int, counts: int) -> Content:
     """An arm's name, marks, pass count and rate bar. `counts` is the width of the count."""
-    figures = ""
-    if width >= 50:
-        ends = interval_text(*arm.interval) if arm.interval else ""
-        figures = f" {ends:>7}"
+    figures = f" {interval_text(*arm.interval):>7}" if arm.interval and width >= 50 else ""
     shared = width - _ARM_WIDTH - counts - 2 - len(figures)
-    bar = max(width // 4, shared - _MOST_MARKS, 6)
-    room = max(shared - bar, 3)
+    bar = max(width // 4, shared - _MOST_MARKS, 6) if arm.interval else 0
+    room = max(min(shared - bar, _MOST_MARKS), 3)
     if arm.runs > min(room, len(arm.marks)):  # The earliest marks give way to an ellipsis.
         marks = [text("…", "quiet"), *map(glyph, arm.marks[1 - room :])]
     else:
@@ -89,7 +88,7 @@ def _arm_line(arm: ArmRow, width: int, counts: int) -> Content:
         *marks,
         " " * (room - len(marks)),
         " {}/{} ".format(*arm.count).rjust(counts + 2),
-        rate_bar(arm.count, arm.interval, bar),
+        rate_bar(arm.count, arm.interval, bar) if arm.interval else "",
         text(figures, "quiet"),
     )
 
@@ -105,14 +104,15 @@ def _dataset_lines(case: CaseRow, dataset: Dataset, width: int) -> Iterator[Cont
         yield _rate_line(arm, width, counts, alone=len(case.arms) == 1)
     if gain := dataset.gain:
         between = change_between(*gain.interval).capitalize()
-        yield text(between, case.verdict) + text(f", mean {gain.mean * 100:+.1f}", "quiet")
+        mean = "" if gain.mean is None else f", mean {gain.mean * 100:+.1f}"
+        yield text(between, case.verdict) + text(mean, "quiet")
         yield from gain_axis(gain, width, case.verdict or "running")
 
 
 def gain_axis(gain: Gain, width: int, tone: str) -> tuple[Content, Content]:
     """The interval as a thick line that crosses zero and the margin or not, and a scale for it."""
     reach = _USUAL_REACH
-    if max(map(abs, (gain.mean, *gain.margins))) >= reach:
+    if max(map(abs, (sum(gain.interval) / 2, gain.mean or 0, *gain.margins))) >= reach:
         reach = 1.0
     half = max((width - 1) // 2, 8)
 
@@ -136,7 +136,8 @@ def gain_axis(gain: Gain, width: int, tone: str) -> tuple[Content, Content]:
         cells[-1] = "▶"
     for at in marks.values():
         cells[at] = "┿" if at in crossed else "│"
-    cells[max(min(cell(gain.mean), last), first)] = "●"
+    if gain.mean is not None:
+        cells[max(min(cell(gain.mean), last), first)] = "●"
     line = "".join(cells)
     bar = Content.assemble(
         text(line[:first], "quiet"),
@@ -170,6 +171,8 @@ def _fraction(arm: ArmRow) -> str:
 
 def _rate_line(arm: ArmRow, width: int, counts: int, *, alone: bool) -> Content:
     """An arm's rate. Two arms get no intervals, which can overlap although the gain is sure."""
+    if not arm.interval:
+        return text(f"{arm.name:<{_ARM_WIDTH}}{_fraction(arm):>{counts}} passed")
     start = f"{arm.name:<{_ARM_WIDTH}}{percent(arm.count):>4} "
     end = f" {_fraction(arm):>{counts}}"
     if alone and arm.interval:
@@ -187,11 +190,8 @@ def metric_lines(numbers: Numbers, width: int, tone: str) -> Iterator[Content]:
     else:
         yield text(f"No run has given its {METRICS[numbers.metric].noun}.", "quiet")
     if numbers.change:
-        gain, interval = numbers.change
-        said = gain_in_words(numbers.metric, gain)
-        said = f"Score {said}" if numbers.metric == "score" else f"Typically {said}"
-        between = interval_in_words(numbers.metric, interval, brief=True)
-        yield text(said, tone) + text(f" ({between})", "quiet")
+        between = interval_in_words(numbers.metric, numbers.change, brief=True)
+        yield text(f"{'Score' if numbers.metric == 'score' else 'Typically'} {between}", tone)
 
 
 def _spread(numbers: Numbers, width: int) -> Iterator[Content]:

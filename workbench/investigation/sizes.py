@@ -1,0 +1,52 @@
+"""Finds the full measurements that give the size of a change that a test only showed to exist."""
+
+from dataclasses import dataclass, replace
+
+from workbench.evidence.design import BASELINE, PROPOSED
+from workbench.notebook.entries import Finding, Notebook
+from workbench.procedures.cases import CaseResult
+from workbench.procedures.finding import conclusion_of
+
+
+@dataclass(frozen=True)
+class Size:
+    """One case, with both arms measured in full."""
+
+    batches: tuple[str, ...]
+    case: CaseResult
+
+
+def sizes_of(tested: Finding, notebook: Notebook) -> dict[str, Size]:
+    """By case, the newest measurement of the arms and graders that this finding tested."""
+    together: dict[str, Size] = {}
+    alone: dict[tuple[str, str], Size] = {}
+    for finding in notebook.findings:
+        if finding.command != "measure" or finding.fingerprint != tested.fingerprint:
+            continue
+        conclusion = conclusion_of(finding)
+        if finding.stop != "finished" or finding.exploratory or conclusion.voided_by:
+            continue
+        for case in conclusion.as_written:
+            if not all(graded for _, graded in case.counts.values()):
+                continue
+            if len(case.arms) == 2:
+                together[case.name] = Size((finding.batch,), case)
+            elif case.design.rows:
+                alone[case.name, finding.arm or BASELINE] = Size((finding.batch,), case)
+    # A measurement of one arm also runs the rows that a prompt holds.
+    if any(doubt.kind == "rows_left_out" for doubt in tested.doubts):
+        return together
+    both = (name for name, arm in alone if arm == PROPOSED and (name, BASELINE) in alone)
+    return {name: _joined(alone[name, BASELINE], alone[name, PROPOSED]) for name in both} | together
+
+
+def _joined(baseline: Size, proposed: Size) -> Size:
+    """Two measurements of one arm each, as one of both."""
+    cases = {BASELINE: baseline.case, PROPOSED: proposed.case}
+    case = replace(
+        baseline.case,
+        arms={arm: each.tested for arm, each in cases.items()},
+        means={arm: mean for arm, each in cases.items() for mean in each.means.values()},
+        ran_in_full=True,
+    )
+    return Size(baseline.batches + proposed.batches, case)

@@ -64,6 +64,8 @@ DoubtKind = Literal[
     "shared_prompt",
     # A warning that an earlier release stored as a bare sentence.
     "earlier_release",
+    # Today's rules would have asked more of a finding than an earlier release's did.
+    "earlier_rules",
 ]
 
 

@@ -51,6 +51,8 @@ ROWS_JUDGED_ALONE = 20
 # A prompt's examples are often the rows that failed. Once they come to this share of the other
 # shown rows, those could hide a real gain, so there is no screening on them.
 _TOO_MANY_LEFT_OUT = 0.05
+# Numbers the rules that give verdicts. Raise it when one that they gave would no longer be given.
+RULES = 2
 # A plan says that a test finds a change if it does so this often.
 POWER = 0.8
 
@@ -211,6 +213,7 @@ class Design:
     seed: int = field(default=0, compare=False)  # Decides the order of a dataset's rows.
     # A batch that saw no defect, and whose runs this one goes on from.
     kept_from: str | None = field(default=None, compare=False)
+    rules: int = field(default=RULES, compare=False)  # Those that it began under.
 
     @cached_property
     def contrast(self) -> Contrast | None:
@@ -339,7 +342,7 @@ class Design:
                 CaseDesign(**case | {"units": Units(**x) if (x := case.get("units")) else None})
                 for case in data.get(key, ())
             )
-        return cls(**{**data, **tuples})
+        return cls(**{"rules": 1, **data, **tuples})
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from workbench.evidence.design import BASELINE, Design, Status
 from workbench.evidence.figures import Count
 from workbench.investigation.scenarios import Current
 from workbench.investigation.sizes import Size, sizes_of
+from workbench.notebook import earlier_rules
 from workbench.notebook.entries import Adoption, Finding, Hypothesis, Note, Notebook
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.conclusion import Conclusion
@@ -109,7 +110,13 @@ class Standing:
 
     @property
     def doubts(self) -> list[Doubt]:
-        return list(self.conclusion.doubts) if self.conclusion else []
+        if not (self.finding and self.conclusion):
+            return []
+        cases = self.current.scenario.written_cases.values() if self.current.scenario else ()
+        judged = any(grader.asks_model for case in cases for grader in case.graders)
+        if judged and earlier_rules.is_by_earlier_rules(self.finding):
+            return [*self.conclusion.doubts, earlier_rules.of_a_judge(self.finding)]
+        return list(self.conclusion.doubts)
 
     @property
     def stale(self) -> bool:

@@ -13,6 +13,7 @@ def adapt(notebook: dict[str, Any]) -> None:
         _name_groups(cases, totals)
         _name_questions(finding, cases + totals)
         _reword_one_arm(finding, cases)
+        _mark_full_runs(finding, cases + totals)
     _doubt_unconfirmed_wins(_tables(notebook.get("finding")))
 
 
@@ -77,6 +78,13 @@ def _uncounted_claims(finding: dict[str, Any]) -> set[str]:
     cases = _tables(finding.get("cases")) if finding.get("status") else []
     claims = [case for case in cases if "proposed" in case and case.get("kind") != "regression"]
     return {str(case.get("name")) for case in claims if "contest" not in case}
+
+
+def _mark_full_runs(finding: dict[str, Any], cases: list[dict[str, Any]]) -> None:
+    """Only its last words showed that a comparison had a fixed number of runs."""
+    if "rules" not in finding and str(finding.get("why_stopped")).endswith("as planned."):
+        for case in (case for case in cases if "proposed" in case):
+            case.setdefault("ran_in_full", True)
 
 
 def _reword_one_arm(finding: dict[str, Any], cases: list[dict[str, Any]]) -> None:

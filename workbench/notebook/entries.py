@@ -127,6 +127,7 @@ class Finding(Strict):
     stop: Stop
     why_stopped: str = ""
     exploratory: bool = False
+    rules: Whole = 1  # Which release's rules gave its verdicts.
     broad_drop: str | None = None  # What the regression cases showed together, and none alone.
     doubts: list[Doubt] = []
     runs: Whole

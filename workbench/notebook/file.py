@@ -18,7 +18,7 @@ from workbench.common.places import NOTEBOOK, name_within
 from workbench.common.text import parse_toml, read_text, shown, well_formed
 from workbench.common.toml_writer import toml_lines
 from workbench.common.validation import checked, refuse_newer
-from workbench.notebook import earlier_releases
+from workbench.notebook import earlier_releases, earlier_rules
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import (
     FORMAT,
@@ -126,7 +126,7 @@ def _parsed(text: str, path: Path) -> Notebook:
     data = parse_toml(text, path)
     refuse_newer(data, FORMAT, path)
     earlier_releases.adapt(data)
-    return checked(Notebook, data, path)
+    return earlier_rules.doubted(checked(Notebook, data, path))
 
 
 @contextmanager

@@ -43,6 +43,7 @@ def finding_of(result: BatchResult) -> Finding:
         stop=batch.stop or "interrupted",
         why_stopped=batch.result.why_stopped,
         exploratory=batch.exploratory,
+        rules=batch.design.rules,
         doubts=list(conclusion.doubts),
         runs=spend.runs,
         cost_usd=spend.cost,

@@ -46,14 +46,21 @@ def test_every_kind_of_result_in_format_2_reads_as_it_did(project):
     restore(project, EVERY_KIND)
     now = {command: project.json(*command.split()).json for command in ANSWERS}
     # That release took one pass over any rows to speak for new inputs. Their batch no longer does.
-    rows = json.dumps(ANSWERS["rows B1 --by channel"])
-    rows = rows.replace(
-        "holds for inputs like these",
-        "holds only for these rows. The baseline failed nearly every row, so harm to inputs that "
-        "pass today was not tested",
-    )
-    rows = rows.replace('"only_these_rows": false', '"only_these_rows": true')
-    assert only_keys_of(ANSWERS, now) == ANSWERS | {"rows B1 --by channel": json.loads(rows)}
+    then = json.dumps(ANSWERS).replace('"only_these_rows": false', '"only_these_rows": true')
+    then = json.loads(then, object_hook=without_its_wording)
+    assert only_keys_of(then, json.loads(json.dumps(now), object_hook=without_its_wording)) == then
+    assert [each["summary"] for each in now["notebook"]["hypotheses"][::2]] == [
+        "Supported: passes rose on 7 of 20 rows (a gain of 7 to 100 points): 7 rows got better and "
+        "0 worse. That holds only for these rows.",
+        "Supported: the typical length was 2% to 53% lower over 9 pairs of runs.",
+    ]
+
+
+def without_its_wording(table):
+    """Without the summary, and the doubt that today's rules add."""
+    if "warnings" in table:
+        table["warnings"] = [x for x in table["warnings"] if not x.startswith("Today's rules")]
+    return {key: value for key, value in table.items() if key != "summary"}
 
 
 @pytest.mark.parametrize("folder", sorted(RELEASED.iterdir()), ids=lambda folder: folder.name)

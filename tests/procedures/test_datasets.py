@@ -67,8 +67,8 @@ def test_a_gain_is_found_on_a_part_of_the_rows_and_one_row_cannot_veto_it(projec
     assert case["improved"] == sum(row % 2 for row in seen)
     assert case["worsened"] == sum(row % 40 == 0 for row in seen)
     assert 0 < case["gain_interval"][0] < case["gain"] < case["gain_interval"][1]
-    assert f"on {len(seen)} of 200 rows (a gain of " in ran.json["summary"]
-    assert "holds only for these rows" in ran.json["summary"] and case["only_these_rows"]
+    assert f"(of {len(seen)} rows run, " in ran.json["summary"]
+    assert "on these 200 rows" in ran.json["summary"] and case["only_these_rows"]
 
 
 def test_two_rows_that_got_better_show_no_gain_however_often_they_are_run(project, server):
@@ -77,7 +77,7 @@ def test_two_rows_that_got_better_show_no_gain_however_often_they_are_run(projec
     project.scenario(cases=DATASET, fix=True)
     (case,) = project.json("compare", "s.toml").json["cases"]
     assert (case["verdict"], case["improved"], case["only_these_rows"]) == ("unclear", 2, True)
-    assert "With each row counted once" in case["summary"]
+    assert "with each row counted once" in case["summary"]
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ def test_it_starts_as_many_runs_as_concurrency_and_reaches_the_same_verdict(proj
     (fast,) = ran.json["cases"]
     assert server.most_in_flight == 24
     assert fast["verdict"] == usual["verdict"] == "better"
-    assert all(each["summary"].startswith("passes rose from 0/4 to 4/4") for each in (fast, usual))
+    assert all("4/4 against the baseline's 0/4" in each["summary"] for each in (fast, usual))
     assert f"{ran.json['runs'] - 8} runs already in flight" in ran.json["why_stopped"]
 
 
@@ -140,7 +140,7 @@ def test_a_dataset_goes_past_a_slow_pair_by_no_more_than_concurrency(project, se
     server.answer = answer
     project.scenario("concurrency = 12", DATASET, fix=True)
     ran = project.json("compare", "s.toml", "--fast")
-    assert "on 30 of 100 rows" in ran.json["summary"]
+    assert "of 30 rows run" in ran.json["summary"]
     assert ran.json["runs"] == 72
 
 

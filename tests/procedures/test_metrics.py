@@ -32,9 +32,9 @@ def sized(before, after):
 @pytest.mark.parametrize(
     ("metric", "said"),
     [
-        ("cost", "the mean went from $0.10 to $0.05"),
-        ("output_tokens", "the mean went from 100 tokens to 50 tokens"),
-        ("length", "the mean went from 100 characters to 50 characters"),
+        ("cost", "% lower on this input"),
+        ("output_tokens", "the typical output was 9% to 74% lower"),
+        ("length", "the typical length was 9% to 74% lower"),
     ],
 )
 def test_a_halved_metric_is_better_as_soon_as_it_may_be(project, server, metric, said):
@@ -43,7 +43,7 @@ def test_a_halved_metric_is_better_as_soon_as_it_may_be(project, server, metric,
     ran = project.json("test", "H1")
     assert (ran.code, ran.json["status"]) == (0, "supported")
     assert len(server.received) <= (2 * 61 if metric == "cost" else 24)
-    assert "was 50% lower" in ran.json["summary"] and said in ran.json["summary"]
+    assert ran.json["cases"][0]["gain"] == 0.5 and said in ran.json["summary"]
     assert said in project.run("notebook").out
 
 
@@ -69,7 +69,8 @@ def test_a_metric_on_a_dataset_is_paired_by_row(project, server):
     rows = case("length").replace('"Go."', '"{{ticket}}"\ndataset = "tickets.csv"')
     hypothesis(project, "concurrency = 1", rows, fix=True)
     ran = project.json("test", "H1")
-    assert "the typical length was 40% lower on 9 of 100 rows" in ran.json["summary"]
+    assert "the typical length was 14% to 59% lower on these 100 rows" in ran.json["summary"]
+    assert (ran.json["cases"][0]["gain"], ran.json["cases"][0]["rows_seen"]) == (0.4, 9)
 
 
 def test_a_score_is_the_graders_mean(project, server):
@@ -77,7 +78,8 @@ def test_a_score_is_the_graders_mean(project, server):
     server.answer = lambda received: "a b" if "FIX" in received.system else "a"
     hypothesis(project, "concurrency = 1", case("score", f"min_effect = 0.2\n{graders}"), fix=True)
     ran = project.json("test", "H1")
-    assert ran.json["summary"].startswith("Supported: the mean score went from 0.33 to 0.67")
+    assert ran.json["summary"].startswith("Supported: the mean score changed by +0.")
+    assert ran.json["cases"][0]["gain"] == pytest.approx(1 / 3, abs=0.001)
 
 
 def test_time_leaves_out_failed_attempts_and_the_wait_after_them(project, server):
@@ -119,7 +121,7 @@ def test_stored_runs_can_be_regraded_by_a_metric(project, server):
     project.scenario(PAID, case("output_tokens", ""), fix=True)
     ran = project.json("regrade", "s.toml")
     assert ran.json["exploratory"]
-    assert f"{name}: " in ran.json["summary"] and " was 60% lower" in ran.json["summary"]
+    assert f"{name}: " in ran.json["summary"] and " was 29% to 78% lower" in ran.json["summary"]
 
 
 @pytest.mark.parametrize(
@@ -149,7 +151,7 @@ def test_no_worse_is_a_claim(project, server, proposed, status):
     ran = project.json("test", "H1")
     assert (ran.code, ran.json["status"]) == (0, status)
     if status == "supported":
-        assert ran.json["summary"].startswith("Supported: no worse, because passes stayed at 100%")
+        assert ran.json["summary"].startswith("Supported: no worse, because a drop of")
         assert "a drop of 10 points or more is ruled out" in ran.json["summary"]
 
 
@@ -214,8 +216,8 @@ def test_stored_runs_are_no_baseline_for_cost_or_time(project, server, metric):
 @pytest.mark.parametrize(
     ("metric", "after", "said"),
     [
-        ("score", "abc", "the mean score went from 1.00 to 0.75"),
-        ("length", "abcde", "the mean length went from 4 characters to 5 characters"),
+        ("score", "abc", "the mean score got worse"),
+        ("length", "abcde", "the typical length got worse"),
     ],
 )
 def test_a_metric_that_gets_a_little_worse_in_many_cases_fails(

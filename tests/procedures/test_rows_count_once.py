@@ -113,7 +113,7 @@ def test_sixty_fixed_pairs_with_nine_better_and_four_worse_show_no_gain(project,
     hypothesis(project, cases=DATASET + metric, fix=True)
     ran = project.json("test", "H1")
     assert (ran.code, ran.verdicts) == (3, ["unclear"]) and ran.json["runs"] <= 244
-    assert "(add rows)" in ran.json["summary"] and ran.json["cases"][0]["gain_interval"][0] <= 0
+    assert "add rows)" in ran.json["summary"] and ran.json["cases"][0]["gain_interval"][0] <= 0
 
 
 @pytest.mark.parametrize(("key", "verdict"), [("", "better"), ('cluster = "channel"', "unclear")])

@@ -99,8 +99,20 @@ def test_the_arms_take_turns_in_random_order(project, server):
 @pytest.mark.parametrize(
     ("keys", "arms", "code", "says", "why"),
     [
-        ("", ["-", "+"], 0, "Supported: passes rose from 0/4 to 4/4", "was settled"),
-        ("", ["-", "-"], 0, "so a gain of 30 points or more is ruled out.", "was settled"),
+        (
+            "",
+            ["-", "+"],
+            0,
+            "Supported: passes rose by 1 to 100 points on this input",
+            "was settled",
+        ),
+        (
+            "",
+            ["-", "-"],
+            0,
+            "a gain of 30 points or more is ruled out on this input",
+            "was settled",
+        ),
         ("", ["-", "0"], 0, "Eliminated: the proposed arm more often gave nothing", "was settled"),
         (
             "",
@@ -110,13 +122,13 @@ def test_the_arms_take_turns_in_random_order(project, server):
             "more runs could not settle",
         ),
         ("", ["-" + "+" * 30, "+"], 3, "set `defect_rate`", "more of the same"),
-        ("runs = 4", ["+-", "-++"], 3, "neither shows a gain", "`runs` allows no more than 4"),
+        ("runs = 4", ["+-", "-++"], 3, "neither show a gain", "`runs` allows no more than 4"),
         ("", ["++-"], 0, "Reproduced: 1 defect in 3 runs", "after 3 runs"),
         (
             "",
             ["+"],
             0,
-            "Not seen: 0 defects in 9 runs, so a rate above 28% is ruled out.",
+            "Not seen: 0 defects in 9 runs, so a rate above 28% is ruled out; a real rate",
             "after 9 runs",
         ),
         ("runs = 4", ["+"], 3, "only a rate above 53% is ruled out", "allows no more than 4"),
@@ -162,7 +174,7 @@ def test_a_verdict_says_which_runs_it_rests_on_when_another_case_needed_more(pro
     project.scenario("concurrency = 1\nmax_drop = 0.2", NO_BAD + slower, fix=True)
     target, guard = project.json("compare", "s.toml").json["cases"]
     assert target["arms"]["proposed"]["pass"] > 5
-    assert "from 0/4 to 4/4 over the first 4 pairs of runs" in target["summary"]
+    assert "4/4 against the baseline's 0/4 over the first 4 pairs of runs" in target["summary"]
     assert "over the first" not in guard["summary"]
 
 

@@ -73,16 +73,12 @@ def test_every_view_gives_the_counts_of_the_finding(project, server, cases):
     ran = project.json("test", "H1")
     (case,) = ran.json["totals"] or ran.json["cases"]
     assert (case["verdict"], case["fisher_p"]) == ("better", None)
-    before, after = re.search(r"from (\d+%) to (\d+%)", case["summary"]).groups()
-    rates = [
-        "{} ({}/{}".format(share, *case["counted"][arm])
-        for share, arm in ((before, "baseline"), (after, "proposed"))
-    ]
+    rates = ["{}/{}".format(*counted) for counted in case["counted"].values()]
     out = project.run("rows").out
     assert all(rate in out for rate in rates) and "Fisher" not in out
     told = "".join(line for line in out.splitlines() if "not counted here" in line)
     left_out = sum(map(int, re.findall(r"(\d+) runs? ", told.replace(",", ""))))
-    errors = sum(map(int, re.findall(r"(\d+) errors?\)", out)))
+    errors = sum(map(int, re.findall(r"graded of \d+, (\d+) errors?", out)))
     assert left_out + errors + 2 * case["counted"]["proposed"][1] == ran.json["runs"]
     for arm, (passes, graded) in case["counted"].items():
         sliced = [each["arms"][arm] for each in case["slices"]["channel"]]
@@ -91,11 +87,10 @@ def test_every_view_gives_the_counts_of_the_finding(project, server, cases):
             graded - passes,
         ]
     report = project.run("report").out
-    assert "Pass rates by column" in report
+    assert "Passes by column" in report
     shutil.rmtree(project.root / ".workbench")
     for page in (report, project.run("report").out, project.run("report", "--format", "html").out):
         assert all(rate in page for rate in rates)
-        assert "{}/{} ({})".format(*case["counted"]["proposed"], after) in page
         assert f"{case['improved']} got better and {case['worsened']} worse" in page
     assert 'aria-label="The gain and its interval"' in page
 

@@ -57,7 +57,7 @@ def test_a_metric_is_shown_by_its_means_and_spread_and_never_as_a_pass_rate(proj
         ("proposed", "length", "50.0", "50"),
     }
     shutil.rmtree(project.root / ".workbench")
-    assert "| proposed | 50 characters |" in project.run("report").out
+    assert "Typical length: 9% to 74% lower" in project.run("report").out
 
 
 def test_the_rows_of_a_metric_are_sorted_and_sliced_by_it(project, server):
@@ -81,7 +81,7 @@ def test_the_rows_that_got_worse_by_a_metric_are_those_that_the_finding_counts(p
     assert len(found["worsened_rows"]) == found["worsened"] > 0
     assert all(row_in(row["input"]) % 3 == 0 for row in found["worsened_rows"])
     page = project.run("report").out
-    assert "Typical length: 50% lower" in page and " points" not in page
+    assert re.search(r"Typical length: \d+% to \d+% lower", page) and " points" not in page
 
 
 def test_the_gate_gives_a_metrics_means_and_a_typical_reply_of_each_arm(project, server):

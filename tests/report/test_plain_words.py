@@ -60,7 +60,11 @@ def test_a_verdict_has_one_set_of_counts_though_later_runs_are_stored(project, s
     server.answer = answer
     hypothesis(project, "concurrency = 16", fix=True)
     out = said(project.run("test", "H1"))
-    assert len(project.replies()) > 8 and "from 0/4 to 4/4" in out and "Fisher" not in out
+    assert (
+        len(project.replies()) > 8
+        and "4/4 against the baseline's 0/4" in out
+        and "Fisher" not in out
+    )
     for page in (out, markdown(project).partition("## H1")[2]):
         counts = set(re.findall(r"\b\d+/\d+\b", page)) - {"5/10"}  # Those are its tokens.
         assert counts == {"0/4", "4/4"}

@@ -19,11 +19,17 @@ SMALL = (80, 24)
 @pytest.mark.parametrize(
     ("keys", "arms", "lead", "key", "purpose"),
     [
-        ("", "-+", "The fix works: 0% → 100% pass", "K", "adopt it"),
-        ("", "--", "The fix falls short: 0% → 0% pass", "b", "try another fix"),
+        ("", "-+", "The fix works: a gain of 1 to 100 points", "K", "adopt it"),
+        ("", "--", "The fix falls short: any gain is under 30 points", "b", "try another fix"),
         ("", "-", "Defect reproduced: 1 of 1 run failed", "b", "try a fix"),
         ("", "+", "Defect not seen: under 28% of runs", "L", "look for a rarer defect"),
-        ("runs = 2", "-+", "No clear answer: 0% → 100% pass", "t", "test it further"),
+        (
+            "runs = 2",
+            "-+",
+            "No clear answer: a change of -43 to +100 points",
+            "t",
+            "test it further",
+        ),
         ("budget_runs = 2", "-+", "Stopped at its cap after 2 runs", "u", "top up and go on"),
     ],
 )

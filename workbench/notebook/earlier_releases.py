@@ -1,8 +1,19 @@
 """Brings the findings that earlier releases wrote to today's form, as the notebook is read."""
 
+import re
 from typing import Any
 
 from workbench.common.fingerprints import Fingerprint
+
+# What a summary said beyond what was shown: the size of a change, and the inputs that it holds for.
+_SAID_TOO_MUCH = {
+    r"passes (rose|fell) from \d+% to \d+% on": r"passes \1 on",
+    r"passes went from \d+% to \d+% on": "passes were compared on",
+    r"(the typical \w+ was) [^(;]+? ((?:over|on) [^(]+) \(([^)]+)\), and the mean went from "
+    r"[^,;]+?(?=[,;]|\.(?: |$))": r"\1 \3 \2",
+    r"(the mean score) went from \S+ to \S+ ": r"\1 was compared ",
+    r"That holds for inputs like these": "That holds only for these rows",
+}
 
 
 def adapt(notebook: dict[str, Any]) -> None:
@@ -13,6 +24,7 @@ def adapt(notebook: dict[str, Any]) -> None:
         _name_groups(cases, totals)
         _name_questions(finding, cases + totals)
         _reword_one_arm(finding, cases)
+        _say_no_more_than_was_shown(finding)
         _mark_full_runs(finding, cases + totals)
     _doubt_unconfirmed_wins(_tables(notebook.get("finding")))
 
@@ -78,6 +90,12 @@ def _uncounted_claims(finding: dict[str, Any]) -> set[str]:
     cases = _tables(finding.get("cases")) if finding.get("status") else []
     claims = [case for case in cases if "proposed" in case and case.get("kind") != "regression"]
     return {str(case.get("name")) for case in claims if "contest" not in case}
+
+
+def _say_no_more_than_was_shown(finding: dict[str, Any]) -> None:
+    if "rules" not in finding and isinstance(finding.get("summary"), str):
+        for said, shown in _SAID_TOO_MUCH.items():
+            finding["summary"] = re.sub(said, shown, finding["summary"])
 
 
 def _mark_full_runs(finding: dict[str, Any], cases: list[dict[str, Any]]) -> None:

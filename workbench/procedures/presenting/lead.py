@@ -9,7 +9,13 @@ from workbench.evidence.figures import Count
 from workbench.procedures.cases import CaseResult, added_up, showing
 from workbench.procedures.conclusion import Conclusion
 from workbench.procedures.presenting.listing import urgency
-from workbench.procedures.sentences import STOPPED, change_between, interval_in_words, percent
+from workbench.procedures.sentences import (
+    STOPPED,
+    change_between,
+    interval_in_words,
+    percent,
+    points,
+)
 from workbench.scenario.keys.metrics import METRICS
 
 _BROAD_DROP = "The change does harm over all cases"
@@ -111,6 +117,8 @@ def _with_figures(opening: str, cases: Sequence[CaseResult]) -> str:
         return opening
     if case.size_known:
         return f"{opening}: {' → '.join(map(percent, counts))} pass"
+    if case.verdict == "no_gain" and case.margin:
+        return f"{opening}: any gain is under {points(case.margin)}"
     return f"{opening}: {change_between(*interval)}"
 
 

@@ -89,7 +89,7 @@ def test_rivals_on_one_input_share_its_runs(project, server):
     server.answer = right_on(a=always)
     ran = project.run("race", "H1", "H2")
     assert ran.out.startswith("Best: H1, because only it is supported.")
-    assert "+100 points" in ran.out and "supported, best" in ran.out
+    assert " to +100 " in ran.out and "supported, best" in ran.out
     runs = sent(server)
     assert runs["baseline", 0] == max(runs["a", 0], runs["b", 0])
 

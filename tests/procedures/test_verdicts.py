@@ -74,18 +74,18 @@ def test_failures_that_answer_first_do_not_jump_the_queue(project, server):
     project.scenario("alpha = 0.2\nconcurrency = 2", fix=True)
     threading.Thread(target=release, daemon=True).start()
     ran = project.json("compare", "s.toml")
-    assert ran.json["cases"][0]["summary"] == summary_in_order(project, "run.id", alpha=0.2)
-    assert ran.json["cases"][0]["summary"] != summary_in_order(project, "grade.id", alpha=0.2)
+    assert counts_in_order(project, "run.id", alpha=0.2) in ran.json["cases"][0]["summary"]
+    assert counts_in_order(project, "grade.id", alpha=0.2) not in ran.json["cases"][0]["summary"]
 
 
-def summary_in_order(project, order, **keys):
+def counts_in_order(project, order, **keys):
     rows = project.rows(f"SELECT arm, outcome FROM run JOIN grade ON run = run.id ORDER BY {order}")
     design = Design("compare", ("baseline", "proposed"), (CaseDesign("", "target", ""),), **keys)
     observed = {arm: [Observation(o) for a, o in rows if a == arm] for arm in design.arms}
     decision = decide(design, design.cases[0], observed)
     assert decision.verdict == "better"
     before, after = ("{}/{}".format(*decision.counts[arm]) for arm in design.arms)
-    return f"passes rose from {before} to {after}, more than chance explains"
+    return f"more than chance explains ({after} against the baseline's {before})"
 
 
 def test_the_arms_take_turns_in_random_order(project, server):

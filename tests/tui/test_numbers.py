@@ -51,11 +51,11 @@ async def test_a_shorter_reply_and_its_guard_fit_with_each_arms_cost(shorter, pr
         assert re.search(
             r"baseline +·+█ +50\nproposed +█·+ +10\n10 characters +50 characters mean", panel(user)
         )
-        assert re.search(r"Typically 80% lower \(\d+% to \d+% lower\)", panel(user))
+        assert re.search(r"Typically \d+% to \d+% lower", panel(user))
         assert re.search(r"baseline +\$0\.01/run +\d+→10 tokens +[\d.]+ s", panel(user))
         assert re.search(r"proposed +\$0\.002/run +\d+→2 tokens +[\d.]+ s", panel(user))
         await user.press("i")
-        await user.sees("Supported:", "like these.")
+        await user.sees("Supported:", "these 60 rows")
         await user.press("escape", "v")
         await user.sees("shorter", "still-right", "esc Cancel")
         await user.press("enter")
@@ -66,7 +66,7 @@ async def test_a_shorter_reply_and_its_guard_fit_with_each_arms_cost(shorter, pr
         await user.until(lambda: re.search(r"= e-mail +\d+ +50 characters +10 char", user.screen))
     shutil.rmtree(project.root / ".workbench")
     async with opened(SMALL) as user:
-        await user.sees("baseline mean 50 characters", "Typically 80% lower", "margin -30")
+        await user.sees("baseline mean 50 characters", "% lower", "margin -30")
 
 
 @pytest.fixture

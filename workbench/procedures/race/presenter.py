@@ -14,9 +14,9 @@ from workbench.procedures.presenting.as_json import Json
 from workbench.procedures.presenting.presenter import Presenter, Printout, Scoreboard
 from workbench.procedures.race.result import RaceResult, RivalResult, read_race
 from workbench.procedures.result import BatchResult
-from workbench.procedures.sentences import gain_in_words, interval_in_words
+from workbench.procedures.sentences import interval_in_words
 
-_COLUMNS = ("Rival", "Gain", "Interval", "Cost/run", "Runs", "Status")
+_COLUMNS = ("Rival", "Gain", "Cost/run", "Runs", "Status")
 _NOTHING = "–"
 
 
@@ -102,14 +102,14 @@ def _table(race: RaceResult) -> Rows:
     rows = [
         (
             rival.hypothesis,
-            *_gain(rival),
+            _gain(rival),
             _NOTHING if rival.proposed.cost_per_run is None else usd(rival.proposed.cost_per_run),
             f"{rival.proposed.outcomes.total():,}",
             ", ".join([rival.status or "running", *_marks_of(race, rival)]),
         )
         for rival in race.rivals
     ]
-    return Rows(_COLUMNS, rows, right=(1, 3, 4), tones=[x.status or "running" for x in race.rivals])
+    return Rows(_COLUMNS, rows, right=(2, 3), tones=[x.status or "running" for x in race.rivals])
 
 
 def _marks_of(race: RaceResult, rival: RivalResult) -> list[str]:
@@ -131,7 +131,8 @@ def _footing(race: RaceResult) -> str:
     """What the gains are measured on, and what the whole race has spent."""
     spend, shared = race.spend, "each baseline run is shared and charged once"
     case = race.rivals[0].case.name
-    return f"Gains are in `{case}`. {count(spend.runs, 'run')} cost {spend}; {shared}."
+    unit = "" if race.rivals[0].case.design.metric else ", in points"
+    return f"Gains are in `{case}`{unit}. {count(spend.runs, 'run')} cost {spend}; {shared}."
 
 
 def _rival_json(rival: RivalResult) -> Json:
@@ -142,19 +143,21 @@ def _rival_json(rival: RivalResult) -> Json:
         "beaten_by": rival.result.batch.result.beaten_by,
         "gain": gain and round(gain, 4),
         "gain_interval": interval,
+        "size_known": rival.case.size_known,
         "cost_per_run_usd": rival.proposed.cost_per_run,
     }
 
 
-def _gain(rival: RivalResult) -> tuple[str, str]:
+def _gain(rival: RivalResult) -> str:
+    """Its interval alone, since the rival that looks best is likely to have been lucky."""
     if not rival.gain:
-        return _NOTHING, _NOTHING
-    gain, (low, high) = rival.gain
+        return _NOTHING
+    _, (low, high) = rival.gain
     if metric := rival.case.design.metric:
-        return gain_in_words(metric, gain), interval_in_words(metric, (low, high), brief=True)
+        return interval_in_words(metric, (low, high), brief=True)
     # Rounding must not take an interval that has cleared zero back to it.
     if low > 0:
         low = max(low, 0.01)
     if high < 0:
         high = min(high, -0.01)
-    return f"{gain * 100:+.0f} points", f"{low * 100:+.0f} to {high * 100:+.0f}"
+    return f"{low * 100:+.0f} to {high * 100:+.0f}"

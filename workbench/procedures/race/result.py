@@ -8,7 +8,6 @@ from itertools import combinations
 from workbench.common.errors import Exit
 from workbench.common.money import Spend
 from workbench.evidence.design import Status
-from workbench.evidence.figures import gain_interval
 from workbench.evidence.head_to_head import leaders, tie_margin
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.hypothesis_test import HypothesisResult
@@ -49,15 +48,11 @@ class RivalResult:
     @property
     def gain(self) -> tuple[float, tuple[float, float]] | None:
         """Its gain over the baseline, and an interval. On a metric, it is as in `Measured`."""
-        decision = self.case.decision
-        counts = list(decision.counts.values())
-        if not (counts and all(graded for _, graded in counts)):
+        case = self.case
+        if not (case.gain_range and all(graded for _, graded in case.counts.values())):
             return None
-        if self.case.gain:
-            return self.case.gain
-        before, after = counts
-        low, high = gain_interval(before, after)
-        return after[0] / after[1] - before[0] / before[1], (round(low, 4), round(high, 4))
+        before, after = (passes / graded for passes, graded in case.counts.values())
+        return case.gain or (after - before, case.gain_range)
 
     @cached_property
     def proposed(self) -> Tally:

@@ -11,7 +11,7 @@ from workbench.tui.theme import glyph, text
 from workbench.tui.widgets.cases import case_lines, case_notes, usage_lines
 
 _GAP, _MARGIN = "  ", "  "  # Between the columns, and before the first, where a glyph stands.
-_LEAST_NEEDED_FIRST = ("Runs", "Interval", "Cost/run")
+_LEAST_NEEDED_FIRST = ("Runs", "Cost/run")
 _FEWEST_ROWS = 4
 # From these chances on, a piece is no longer dimmed, and then stands out.
 _POSSIBLE, _LIKELY = 0.05, 0.5

@@ -106,7 +106,7 @@ def test_a_judge_of_an_earlier_release_is_doubted(project):
     stated = '[[hypothesis]]\nid = "H1"\nclaim = "It helps"\nscenario = "s.toml"\n'
     project.write("notebook.toml", stated + finding(GAIN))
     (standing,) = project.json("notebook").json["hypotheses"]
-    assert "a judge graded it" in standing["warnings"][0]
+    assert standing["error"] is None and "a judge graded it" in standing["warnings"][0]
 
 
 def test_a_released_gain_on_rows_keeps_its_status_and_is_doubted(project):

@@ -78,7 +78,9 @@ def test_every_view_gives_the_counts_of_the_finding(project, server, cases):
     assert all(rate in out for rate in rates) and "Fisher" not in out
     told = "".join(line for line in out.splitlines() if "not counted here" in line)
     left_out = sum(map(int, re.findall(r"(\d+) runs? ", told.replace(",", ""))))
-    errors = sum(map(int, re.findall(r"graded of \d+, (\d+) errors?", out)))
+    errors = sum(
+        map(int, re.findall(r"(?:baseline|proposed) +\S+ graded of \d+, (\d+) error", out))
+    )
     assert left_out + errors + 2 * case["counted"]["proposed"][1] == ran.json["runs"]
     for arm, (passes, graded) in case["counted"].items():
         sliced = [each["arms"][arm] for each in case["slices"]["channel"]]

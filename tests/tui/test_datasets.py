@@ -61,13 +61,13 @@ def figures(user):
 async def test_the_panel_has_the_findings_own_figures_here_and_in_a_clone(project, triaged, opened):
     summary = notebook.read(project.root).finding[-1].summary
     between = re.search(r"rose by (.*? points)", summary)[1]
-    before, after = ("{}/{} passed".format(*counted) for counted in triaged["counted"].values())
+    before, after = ("{}/{}".format(*counted) for counted in triaged["counted"].values())
     seen = f"{triaged['rows_seen']} of 200 rows"
     async with opened(SMALL) as user:
         await user.sees("triage target → better", "+10 margin", "v Rows")
         drawn, cases = figures(user), user.app.shown.evidence.cases
     assert re.search(
-        rf"{seen}\nbaseline +{before}\nproposed +{after}\nA gain of {between}\n", drawn
+        rf"{seen}\nPassed: baseline {before}, proposed {after}\nA gain of {between}\n", drawn
     )
     assert f"{triaged['improved']} rows got better and {triaged['worsened']} worse" in drawn
     shutil.rmtree(project.root / ".workbench")

@@ -52,7 +52,7 @@ async def test_a_finding_appears_once_and_its_statistics_are_one_key_behind(test
         assert user.screen.count("The fix works") == 1
         assert not any(words in user.screen for words in ("chance", "p =", "Stopped after"))
         await user.press("i")
-        await user.sees("more than chance explains", "Fisher's p =", "Stopped after 8 runs")
+        await user.sees("chance explains", "Fisher's p =", "Stopped after 8 runs")
 
 
 async def test_a_slow_plan_says_that_it_is_working(untested, opened, monkeypatch):

@@ -100,8 +100,10 @@ def _rows_seen(dataset: Dataset, of: str = " of ") -> str:
 
 def _dataset_lines(case: CaseRow, dataset: Dataset, width: int) -> Iterator[Content]:
     counts = max(len(_fraction(arm)) for arm in case.arms)
-    for arm in case.arms:
-        yield _rate_line(arm, width, counts, alone=len(case.arms) == 1)
+    if len(case.arms) == 1 or all(arm.interval for arm in case.arms):
+        yield from (_rate_line(x, width, counts, alone=len(case.arms) == 1) for x in case.arms)
+    else:
+        yield text("Passed: " + ", ".join(f"{arm.name} {_fraction(arm)}" for arm in case.arms))
     if gain := dataset.gain:
         between = change_between(*gain.interval).capitalize()
         mean = "" if gain.mean is None else f", mean {gain.mean * 100:+.1f}"
@@ -171,8 +173,6 @@ def _fraction(arm: ArmRow) -> str:
 
 def _rate_line(arm: ArmRow, width: int, counts: int, *, alone: bool) -> Content:
     """An arm's rate. Two arms get no intervals, which can overlap although the gain is sure."""
-    if not arm.interval:
-        return text(f"{arm.name:<{_ARM_WIDTH}}{_fraction(arm):>{counts}} passed")
     start = f"{arm.name:<{_ARM_WIDTH}}{percent(arm.count):>4} "
     end = f" {_fraction(arm):>{counts}}"
     if alone and arm.interval:

@@ -40,9 +40,15 @@ class Judged:
             f"runs = 1\n{top}", f"{case}graders = [{', '.join(listed)}]", **options
         )
 
+    def ten_of_each(self):
+        for number in range(1, 11):
+            self.project.write(f"tone.fixtures/pass/{number}.md", f"Thanks {'!' * number}")
+            self.project.write(f"tone.fixtures/fail/{number}.md", f"RUDE   {'!' * number}")
+
     def calibrate(self):
         ran = self.project.json("calibrate", "s.toml")
-        assert ran.code == 0, ran.out + ran.err
+        assert {each["kind"] for each in ran.json["problems"]} <= {"too_few_examples"}
+        assert ran.json["stop"] == "finished"
         self.project.server.received.clear()
 
     def measure(self, *arguments):
@@ -97,7 +103,7 @@ def test_a_calibration_that_the_cap_cuts_short_is_no_calibration(judged, project
     ran = project.json("calibrate", "s.toml")
     assert (ran.code, ran.json["stop"], server.billed) == (3, "budget", Decimal("0.01"))
     assert not (project.root / RECORD).exists()
-    assert project.run("topup", "s.toml", 1, "--resume").code == 0
+    assert project.run("topup", "s.toml", 1, "--resume", "--json").json["stop"] == "finished"
     assert (server.billed, judged.record["accuracy"]) == (Decimal("0.02"), {"pass": 1, "fail": 1})
 
 
@@ -151,7 +157,7 @@ def test_resuming_a_calibration_does_not_pay_for_the_examples_again(judged, proj
     file.write_text("budget_runs = 0\n" + file.read_text().replace('kind = "target"', ""))
     assert project.json("calibrate", "s.toml").json["stop"] == "budget"
     file.write_text(file.read_text().replace("budget_runs = 0", ""))
-    assert project.run("resume").code == 0
+    assert project.json("resume").json["stop"] == "finished"
     assert [is_judge(got) for got in server.received] == [True, True, False, True]
 
 
@@ -168,7 +174,7 @@ def test_a_judge_that_passes_everything_fails_on_the_bad_class(judged, project):
 
 def test_nine_in_ten_is_enough_unless_min_accuracy_asks_for_more(judged, project):
     for number in range(2, 11):
-        project.write(f"tone.fixtures/fail/{number}.md", "RUDE" if number > 2 else "Meh.")
+        project.write(f"tone.fixtures/fail/{number}.md", f"RUDE {number}" if number > 2 else "Meh.")
     judged.calibrate()
     assert judged.measure().code == 0
     judged.write(", min_accuracy = 0.95")
@@ -232,6 +238,7 @@ def test_our_record_and_promptdiffs_serve_a_rubric_saved_on_windows(judged, proj
 
 def test_the_judge_cannot_tell_the_arms_apart(judged, project, server):
     judged.write(top='rule = "contracts"', fix=True)
+    judged.ten_of_each()
     judged.calibrate()
     project.run("compare", "s.toml")
     one, other = (got for got in server.received if is_judge(got))
@@ -359,7 +366,7 @@ def test_a_judge_asks_for_structured_output_unless_the_server_refuses(judged, se
 
     judged.judge = answer
     judged.write(keys, top="concurrency = 1")
-    assert judged.project.run("calibrate", "s.toml").code == 0
+    assert judged.project.json("calibrate", "s.toml").json["failed"] is False
     first, *later = (got.body for got in server.received if is_judge(got))
     assert first[place[0]][place[1]]["schema"]["required"] == ["reason", "verdict"]
     assert [place[0] in body for body in later] == [False, False]

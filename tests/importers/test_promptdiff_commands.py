@@ -217,6 +217,11 @@ def test_a_judge_grades_only_after_it_passes_calibration(project, server, strict
     record = read(project, "tone.md.calibration.json")
     assert (record["model"], record["accuracy"]) == ("j", {"pass": 1, "fail": int(strict)})
     assert project.json("ledger").json["cost_usd"] == float(server.billed) == 0.02
+    assert "a verdict needs 10 of each" in project.run(*COMPARE).err
+    for number in range(9):
+        project.write(f"tone.fixtures/pass/{number}.md", f"good {number}")
+        project.write(f"tone.fixtures/fail/{number}.md", f"bad  {number}")
+    assert project.run("promptdiff", "calibrate", "--rubric", "tone.md", *flags).code == code
     assert project.run(*COMPARE).code == 2 * code
 
 

@@ -112,7 +112,7 @@ def test_labels_become_a_judges_examples_and_move_when_they_change(project, serv
     book = project.root / "notebook.toml"
     book.write_text('"bad"'.join(book.read_text().rsplit('"good"', 1)))
     ran = project.run("calibrate", "s.toml", "--labels", "true")
-    assert ran.code == 0 and "2 good and 1 bad" in ran.err
+    assert ran.code == 3 and "2 good and 1 bad" in ran.err
     (bad,) = project.root.glob("true.fixtures/fail/*.md")
     assert bad.read_text() == "Toy number 3, cute plushies."
     assert len(list(project.root.glob("true.fixtures/pass/*.md"))) == 2

@@ -128,7 +128,7 @@ def test_a_judge_can_use_it(project, server):
     project.write("tone.fixtures/pass/a.md", "kind")
     project.write("tone.fixtures/fail/a.md", "rude")
     project.graded_by(f'judge = "tone.md", model = "j", base_url = "{server.url}", {API.strip()}')
-    assert project.json("calibrate", "s.toml").code == 0
+    assert project.json("calibrate", "s.toml").json["failed"] is False
     assert project.json("measure", "s.toml").counts() == [1, 0, 0, 0]
     check_responses_request(server.received[0].body)
 

@@ -21,6 +21,7 @@ DoubtKind = Literal[
     "case_without_runs",
     "few_rows",
     "fixed_seed",
+    "graded_by_judge",
     "identical_arms",
     "many_rows",
     "new_account",
@@ -36,6 +37,7 @@ DoubtKind = Literal[
     "too_few_runs",
     "unbounded_cost",
     "uncalibrated_judge",
+    "unchecked_judge",
     # Shown by its runs.
     "billed_above_worst_case",
     "change_not_applied",

@@ -4,21 +4,26 @@ import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, NoReturn
 
 from workbench.common.doubts import Doubt
+from workbench.common.next_steps import NextStep
 from workbench.common.text import shown
 from workbench.engine.file_watch import FileSet, FileWatch
 from workbench.engine.setup import Setup
 from workbench.engine.worker import Worker
 from workbench.graders.base import Grader
-from workbench.graders.examples import TriedExample, try_examples
-from workbench.graders.judge_record import JudgeRecord
+from workbench.graders.examples import TriedExample, try_examples, worst_calls
+from workbench.graders.judge_record import JudgeRecord, sharpness_of
+from workbench.graders.report_card import ReportCard, report_card
 from workbench.runners.base import Reply, RunError
+from workbench.scenario.graders import GraderSpec
 from workbench.scenario.model import Arm, Case, Scenario
 
 _LISTED = 5
+_LABEL = NextStep("label", "Measure first, and label replies with {doing}.")
 
 
 def graders_in_use(setup: Setup) -> Iterator[tuple[Grader, Case, Arm]]:
@@ -57,26 +62,91 @@ async def refuse_wrong_examples(setup: Setup) -> None:
 
 async def refuse_unsound_graders(setup: Setup) -> None:
     if unfit := uncalibrated_judges(setup):
-        raise setup.scenario.error("\n".join(map(str, unfit)))
+        steps = (each.next_step for each in unfit if each.next_step)
+        raise setup.scenario.error("\n".join(each.text for each in unfit), next(steps, None))
     await refuse_wrong_examples(setup)
 
 
 def uncalibrated_judges(setup: Setup) -> list[Doubt]:
-    command = f"workbench calibrate {shlex.quote(shown(setup.scenario.file))}"
+    """Why the batch may not start, for each judge that stands in its way."""
+    command, found = _calibrate_command(setup), []
     until = "passes, and its record is in the base" if setup.scenario.copies else "passes"
-    faults = [
-        f"The judge `{grader.spec.label}` {fault}. It cannot grade until `{command}` {until}."
-        for grader, _, _, record, clash in _judges(setup)
-        if (fault := clash or record.fault())
-    ]
-    return [Doubt("uncalibrated_judge", text) for text in dict.fromkeys(faults)]
+    for grader, _, _, record, clash in _judges(setup):
+        judge = f"The judge `{grader.spec.label}`"
+        # With no examples to be tried on, a judge may still grade a measurement.
+        fault = clash or (None if record.lacking and record.too_few else record.fault())
+        if setup.design.gives_verdicts and not clash and record.too_few:
+            text = f"{judge} {record.too_few}. {_how_to_add(setup, grader.spec)}"
+            step = None if _lists_its_examples(grader.spec) else _LABEL
+            found.append(Doubt("uncalibrated_judge", text, next_step=step))
+        elif fault:
+            text = f"{judge} {fault}. It cannot grade until `{command}` {until}."
+            found.append(Doubt("uncalibrated_judge", text))
+    return list(dict.fromkeys(found))
+
+
+def judge_doubts(setup: Setup) -> list[Doubt]:
+    """What a result must say about each judge that grades it."""
+    found = []
+    for grader, _, _, record, _ in _judges(setup):
+        label = grader.spec.label
+        if not setup.design.gives_verdicts:
+            if record.too_few:
+                text = f"The judge `{label}` is unchecked, so its grades may be wrong. It"
+                found.append(Doubt("unchecked_judge", f"{text} {record.too_few}."))
+        elif not (record.too_few or record.fault()):
+            found.append(Doubt("graded_by_judge", _graded_by(grader.spec, record)))
+    return list(dict.fromkeys(found))
+
+
+def _graded_by(judge: GraderSpec, record: JudgeRecord) -> str:
+    said = f"Graded by the judge `{judge.label}`, a model that may favour one arm's style."
+    if (sharpness := sharpness_of(judge)) < 1:
+        said += (
+            f" By its calibration it shows {sharpness:.0%} of a real difference, so the margins "
+            "are narrowed to match."
+        )
+    if record.longer_kind:
+        said += " Length alone sorts its examples, so it may be grading only length."
+    return said
+
+
+def _calibrate_command(setup: Setup) -> str:
+    return f"workbench calibrate {shlex.quote(shown(setup.scenario.file))}"
+
+
+def _lists_its_examples(judge: GraderSpec) -> bool:
+    return bool(judge.should_pass or judge.should_fail)
+
+
+def _how_to_add(setup: Setup, judge: GraderSpec) -> str:
+    if _lists_its_examples(judge):
+        return "List more under `should_pass` and `should_fail`, and calibrate it again."
+    command = f"{_calibrate_command(setup)} --labels {shlex.quote(judge.label)}"
+    if setup.specification.options.flags:
+        return "Add .md files to its .fixtures/pass/ and .fixtures/fail/, and calibrate it again."
+    return f"`{command}` adds the replies that you have labelled."
+
+
+def worst_example_calls(setup: Setup) -> list[Decimal]:
+    """The most that each of a calibration's calls to its judges can cost."""
+    calls = {
+        record.file: worst_calls(grader, case, arm)
+        for grader, case, arm, record, clash in _judges(setup)
+        if not (clash or record.lacking)
+    }
+    return [cost for costs in calls.values() for cost in costs]
 
 
 @dataclass
 class JudgesTried:
     examples: int = 0
-    # From a judge's name to why it may not grade.
+    cards: list[ReportCard] = field(default_factory=list)
+    # From a judge's name to why it may not grade, why it may give no verdict, and why its
+    # examples prove little.
     unfit: dict[str, str] = field(default_factory=dict)
+    unchecked: dict[str, str] = field(default_factory=dict)
+    by_length: dict[str, str] = field(default_factory=dict)
 
 
 async def calibrate_judges(setup: Setup, worker: Worker) -> JudgesTried:
@@ -94,7 +164,7 @@ async def calibrate_judges(setup: Setup, worker: Worker) -> JudgesTried:
 
     tried, measured = JudgesTried(), set()
     for grader, case, arm, record, clash in _judges(setup):
-        label, examples = grader.spec.label, []
+        label = grader.spec.label
         fault = clash or record.lacking
         if not (fault or record.file in measured):
             worker.live.progress = f"Calibrating the judge {label}"
@@ -106,12 +176,24 @@ async def calibrate_judges(setup: Setup, worker: Worker) -> JudgesTried:
             if failures:
                 raise RunError(f"The judge `{label}` did not answer. {failures[0]}")
             worker.grading_files.look()  # The record must not vouch for an edited rubric.
-            _write(record, examples)
+            hide = setup.resources.secrets.hide
+            tried.cards.append(report_card(label, record.basis["model"], examples, hide))
+            _write(record, tried.cards[-1])
             measured.add(record.file)
             tried.examples += len(examples)
         if fault := fault or record.fault():
-            wrong = [f" The {each}." for each in examples if not each.right][:_LISTED]
-            tried.unfit.setdefault(label, f"The judge `{label}` {fault}.{''.join(wrong)}")
+            advice = f" {_how_to_add(setup, grader.spec)}" if record.lacking else ""
+            tried.unfit.setdefault(label, f"The judge `{label}` {fault}.{advice}")
+        elif record.too_few:
+            advice = _how_to_add(setup, grader.spec)
+            tried.unchecked[label] = f"The judge `{label}` {record.too_few}. {advice}"
+        if longer := record.longer_kind:
+            other = "fail" if longer == "pass" else "pass"
+            tried.by_length[label] = (
+                f"Length alone sorts the examples of the judge `{label}`, so it may be grading "
+                f"only that. Add short ones that should {longer}, and long ones that should "
+                f"{other}."
+            )
     return tried
 
 
@@ -127,9 +209,9 @@ def _unedited_examples(setup: Setup, grader: Grader) -> Iterator[None]:
         raise RunError(f"{shown(watch.culprit)} was written while the judge was tried on it.")
 
 
-def _write(record: JudgeRecord, examples: list[TriedExample]) -> None:
+def _write(record: JudgeRecord, card: ReportCard) -> None:
     try:
-        record.write(examples)
+        record.write(card)
     except OSError as error:
         raise RunError(f"{shown(record.file)} cannot be written: {error.strerror}.") from None
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from workbench.common.fingerprints import Fingerprint
 from workbench.common.next_steps import NextStep
 from workbench.engine.safeguards import with_safeguards
+from workbench.engine.judge_margins import with_judges_margins
 from workbench.evidence.design import (
     ROWS_JUDGED_ALONE,
     ArmName,
@@ -84,6 +85,7 @@ def specify(
     digests = Digests(whole)
     design = _design(whole, scenario, mode, options, digests)
     design = with_safeguards(scenario, design, options.runs or scenario.experiment.runs)
+    design = with_judges_margins(design, scenario)
     _refuse_unsupported(scenario, design, options)
     return Specification(whole, scenario, options, design, digests)
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from pathlib import Path
 
 from workbench.common.errors import InputError
@@ -11,10 +12,11 @@ from workbench.common.validation import Strict, checked
 from workbench.evidence.design import Outcome
 from workbench.graders.base import Ask, Grader, Output
 from workbench.graders.case import check_all
+from workbench.graders.judge import JudgeGrader
 from workbench.sandbox.workspace import Workspace
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.keys import fields
-from workbench.scenario.model import Arm, Case, Request
+from workbench.scenario.model import Arm, Case, Request, digest
 from workbench.scenario.rows.reading import column_name
 from workbench.scenario.templates.filling import TemplateError
 from workbench.steps.recording import SUFFIX, read_recording
@@ -34,6 +36,7 @@ class TriedExample:
     file: Path
     expected: Outcome
     check: Check
+    reply: str
     # The case whose values filled the grader's {{names}}, if the example has none of its own.
     values_from: str | None = None
 
@@ -79,6 +82,17 @@ def values_of(example: Path) -> dict[str, str]:
     return checked(_OwnValues, {"vars": parse_toml(read_text(file), file)}, file).vars
 
 
+def reply_key(reply: str) -> str:
+    """The same for replies that differ only in case or spacing."""
+    return digest(reply.casefold().split())
+
+
+def likeness(example: Path) -> str:
+    """The same for an example and its copies."""
+    values = sorted(values_of(example).items())
+    return digest([reply_key(read_text(example)), reply_key(input_of(example) or ""), values])
+
+
 @dataclass(frozen=True)
 class _ReadExample:
     """An example, read and ready to be graded."""
@@ -119,12 +133,25 @@ def _trial(file: Path, want: Outcome, spec: GraderSpec, case: Case, arm: Arm) ->
     return _ReadExample(file, want, values_from, case, request, text, steps)
 
 
+def _trials(spec: GraderSpec, case: Case, arm: Arm) -> list[_ReadExample]:
+    files = example_files(spec)
+    return [_trial(file, want, spec, case, arm) for want in files for file in files[want]]
+
+
+def worst_calls(judge: Grader, case: Case, arm: Arm) -> list[Decimal]:
+    """The most that a judge's call on each of its examples can cost."""
+    assert isinstance(judge, JudgeGrader)
+    return [
+        judge.worst_call(x.request.turns, x.text, x.case.values(x.request.settings))
+        for x in _trials(judge.spec, case, arm)
+    ]
+
+
 async def try_examples(
     grader: Grader, case: Case, arm: Arm, ask: Ask, at_once: int = 1
 ) -> list[TriedExample]:
     """Grades each example as if it were the arm's reply to the case, or the case's artifact."""
-    files = example_files(grader.spec)
-    trials = [_trial(file, want, grader.spec, case, arm) for want in files for file in files[want]]
+    trials = _trials(grader.spec, case, arm)
     pending = enumerate(trials)  # The workers share it, so each trial is taken once.
     checks: dict[int, Check] = {}
 
@@ -137,7 +164,8 @@ async def try_examples(
         if failure:
             raise failure
     return [
-        TriedExample(x.file, x.expected, checks[n], x.values_from) for n, x in enumerate(trials)
+        TriedExample(x.file, x.expected, checks[n], x.text, x.values_from)
+        for n, x in enumerate(trials)
     ]
 
 

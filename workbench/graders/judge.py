@@ -261,7 +261,11 @@ class JudgeGrader(Grader):
     def worst_case(self, request: Request, values: Mapping[str, str]) -> Decimal:
         tokens = request.settings.max_tokens or DEFAULT_MAX_TOKENS
         longest_reply = "x" * min(tokens * _BYTES_PER_TOKEN, 10**6)
-        return self.runner.worst_case(self._request(request.turns, longest_reply, values))
+        return self.worst_call(request.turns, longest_reply, values)
+
+    def worst_call(self, turns: Sequence[Turn], reply: str, values: Mapping[str, str]) -> Decimal:
+        """The most that grading this reply can cost."""
+        return self.runner.worst_case(self._request(turns, reply, values))
 
     async def grade(self, output: Output) -> Check:
         def is_verdict(reply: Reply) -> bool:

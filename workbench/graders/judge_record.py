@@ -2,8 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,8 +12,10 @@ from pydantic import BaseModel, Field, ValidationError
 
 from workbench.common.errors import InputError
 from workbench.common.text import read_bytes, read_text, shown
-from workbench.graders.examples import CLASSES, TriedExample, example_files, input_of, values_of
+from workbench.evidence.design import Outcome
+from workbench.graders.examples import CLASSES, example_files, input_of, likeness, values_of
 from workbench.graders.judge import JudgeSpec
+from workbench.graders.report_card import EXAMPLES_NEEDED, ReportCard, sorted_by_length
 from workbench.scenario.graders import GraderSpec
 from workbench.wire.table import USUAL_API
 
@@ -37,8 +40,28 @@ class _Accuracy(BaseModel):
     fail: _Share
 
 
-class _StoredAccuracy(BaseModel):
+class _Measured(BaseModel):
     accuracy: _Accuracy
+    fixtures: dict[str, int] = {}
+
+
+def _read(file: Path) -> _Measured | None:
+    try:
+        return _Measured.model_validate_json(read_text(file)) if file.exists() else None
+    except (InputError, ValidationError):
+        return None
+
+
+def sharpness_of(judge: GraderSpec) -> float:
+    """The share of a real difference that a judge shows: sensitivity + specificity - 1.
+
+    It is 1 if its record is missing or falls short, since such a judge gives no verdict.
+    """
+    assert isinstance(judge, JudgeSpec)
+    if not (measured := _read(judge.record_file)):
+        return 1
+    shares = measured.accuracy.pass_, measured.accuracy.fail
+    return sum(shares) - 1 if min(shares) >= judge.min_accuracy else 1
 
 
 class JudgeRecord:
@@ -48,7 +71,7 @@ class JudgeRecord:
         assert isinstance(spec, JudgeSpec) and spec.model
         self._spec = spec
         self.file = spec.record_file
-        files = example_files(spec)
+        self._files = files = example_files(spec)
         texts = [sorted(map(_content, files[each])) for each in CLASSES]
         rubric = read_text(spec.judge) if spec.judge else spec.rubric_text
         self.basis: dict[str, Any] = {
@@ -78,6 +101,38 @@ class JudgeRecord:
                 )
         return None
 
+    @cached_property
+    def _different(self) -> dict[Outcome, list[Path]]:
+        """Its examples of each kind, without their copies."""
+        return {kind: [*{likeness(x): x for x in self._files[kind]}.values()] for kind in CLASSES}
+
+    @property
+    def counts(self) -> list[int]:
+        """How many different examples should pass, and how many fail."""
+        # A record from another tool holds without its examples, and says how many there were.
+        if not any(self._files.values()) and not self.fault() and (measured := _read(self.file)):
+            return [measured.fixtures.get(kind, 0) for kind in CLASSES]
+        return [len(self._different[kind]) for kind in CLASSES]
+
+    @property
+    def too_few(self) -> str | None:
+        """Why it may give no verdict, as the rest of a sentence that starts with its name."""
+        good, bad = self.counts
+        if min(good, bad) >= EXAMPLES_NEEDED:
+            return None
+        return (
+            f"has too few different examples: {good:,} that should pass and {bad:,} that should "
+            f"fail, and a verdict needs {EXAMPLES_NEEDED} of each"
+        )
+
+    @property
+    def longer_kind(self) -> Outcome | None:
+        """The kind whose examples are the longer, if length alone sorts them."""
+        good, bad = ([len(read_text(x).strip()) for x in self._different[k]] for k in CLASSES)
+        if min(len(good), len(bad)) < EXAMPLES_NEEDED:
+            return None
+        return sorted_by_length(good, bad, self._spec.min_accuracy)
+
     @property
     def clash(self) -> str:
         """What to say if a judge that differs from this one needs the same file."""
@@ -96,12 +151,9 @@ class JudgeRecord:
         if not self.file.exists():
             where = "" if self._spec.judge else f", so there is no {shown(self.file)}"
             return self.lacking or f"has not been calibrated{where}"
-        try:
-            text = read_text(self.file)
-            measured = _StoredAccuracy.model_validate_json(text)
-        except (InputError, ValidationError):
+        if not (measured := _read(self.file)):
             return f"has a record that cannot be read, {shown(self.file)}"
-        if changed := self._changed(json.loads(text)):
+        if changed := self._changed(json.loads(read_text(self.file))):
             where = "" if self._spec.judge else f" {shown(self.file)} was written"
             return f"has a stale calibration, as {' and '.join(changed)} changed since{where}"
         least = self._spec.min_accuracy
@@ -112,12 +164,11 @@ class JudgeRecord:
         ]
         return f"is right on {' and '.join(weak)}, and needs {least:.0%}" if weak else None
 
-    def write(self, examples: Sequence[TriedExample]) -> None:
-        right = {c: sum(each.right for each in examples if each.expected == c) for c in CLASSES}
+    def write(self, card: ReportCard) -> None:
         record = {
             **{key: value for key, value in self.basis.items() if value is not None},
             "ranAt": datetime.now(UTC).isoformat(timespec="seconds").replace("+00:00", "Z"),
-            "accuracy": {each: right[each] / self.basis["fixtures"][each] for each in CLASSES},
+            "accuracy": {kind: right / tried for kind, (right, tried) in card.counts.items()},
         }
         self.file.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
 

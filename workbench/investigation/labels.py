@@ -1,6 +1,6 @@
 """Labels: a person's own good or bad on a reply, and how often each grader agrees."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -8,11 +8,13 @@ from typing import Literal
 from workbench.common.errors import InputError
 from workbench.common.places import NOTEBOOK
 from workbench.common.text import shown
+from workbench.graders.examples import reply_key
 from workbench.investigation.run_record import read_run
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Label, now
+from workbench.procedures.calibrate import Calibrate, CalibrationDetails
 from workbench.scenario.keys.metrics import METRICS
-from workbench.store import runs, search
+from workbench.store import batches, runs, search
 from workbench.store.database import Store
 
 Judgement = Literal["good", "bad"]
@@ -28,6 +30,8 @@ class Agreement:
     agreed: list[int] = field(default_factory=list)
     passed_bad: list[int] = field(default_factory=list)
     failed_good: list[int] = field(default_factory=list)
+    # Not counted, since a judge that was tuned on its examples agrees with them anyway.
+    examples: list[int] = field(default_factory=list)
 
     @property
     def disagreed(self) -> list[int]:
@@ -95,6 +99,7 @@ def read_labelled(
     of_run = labels_of_runs(store, batch, labels)
     agreements: dict[str, Agreement] = {}
     counted: set[tuple[str, str]] = set()
+    examples = _calibrated_on(store) if of_run else {}
     for run, label in of_run.items():
         for grade in {grade.case: grade for grade in runs.grades(store, run)}.values():
             for check in grade.checks:
@@ -105,10 +110,21 @@ def read_labelled(
                     continue
                 counted.add((check.grader, label.digest))
                 agreement = agreements.setdefault(check.grader, Agreement(check.grader))
-                if (check.outcome == "pass") == (label.label == "good"):
+                if reply_key(label.reply) in examples.get(check.grader, ()):
+                    agreement.examples.append(run)
+                elif (check.outcome == "pass") == (label.label == "good"):
                     agreement.agreed.append(run)
                 elif check.outcome == "pass":
                     agreement.passed_bad.append(run)
                 else:
                     agreement.failed_good.append(run)
     return Labelled(of_run, tuple(agreements.values()))
+
+
+def _calibrated_on(store: Store) -> dict[str, set[str]]:
+    """For each judge, the `reply_key` of every example that it has been calibrated on."""
+    replies = defaultdict(set)
+    for batch in batches.select(store, "command = ?", Calibrate.command):
+        for card in batch.read("details", CalibrationDetails).cards:
+            replies[card.judge].update(card.replies)
+    return replies

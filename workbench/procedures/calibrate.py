@@ -1,6 +1,6 @@
 """`calibrate`: tries the graders on their examples, and the regression cases on the baseline."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -13,12 +13,19 @@ from workbench.engine.setup import Setup
 from workbench.engine.specification import Options, Specification
 from workbench.engine.worker import Worker
 from workbench.evidence.design import CaseDesign, Design, Stop
-from workbench.pages.parts import Toned
+from workbench.graders.report_card import ReportCard
+from workbench.pages.parts import Part, Toned
 from workbench.procedures.base import Procedure
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.measure import Measure
 from workbench.procedures.presenting.as_json import Json
 from workbench.procedures.presenting.presenter import Presenter
+from workbench.procedures.presenting.report_cards import (
+    accuracy_lines,
+    card_json,
+    card_parts,
+    mistake_lines,
+)
 from workbench.procedures.result import BatchResult, Ruling
 from workbench.procedures.sampler import Sampler
 from workbench.procedures.sentences import rate
@@ -30,17 +37,18 @@ from workbench.store.database import Store
 
 @dataclass(frozen=True)
 class Problem:
-    kind: Literal["grader", "flickers", "always_fails"]
+    kind: Literal["grader", "too_few_examples", "sorted_by_length", "flickers", "always_fails"]
     name: str  # Of the grader or the case.
     message: str
 
 
 @dataclass(frozen=True)
 class CalibrationDetails:
-    """What a calibration stores: how many examples it tried, and all that it found wrong."""
+    """What a calibration stores: how many examples it tried, its problems and its report cards."""
 
     examples: int = 0
     problems: list[Problem] = field(default_factory=list)
+    cards: list[ReportCard] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -56,13 +64,16 @@ class Calibration(BatchResult):
 
     def headline(self) -> str:
         examples = count(self.checked.examples, "example")
-        guards = count(len(_guards(self.batch.design)), "regression case")
+        guards = count(len(guards_of(self.batch.design)), "regression case")
         return f"Calibrated {examples}, {guards}: {count(len(self.checked.problems), 'problem')}."
 
     def rule(self) -> Ruling:
-        if self.checked.problems:
+        kinds = {each.kind for each in self.checked.problems}
+        if self.judges_only:  # promptdiff's command exits by the judge's accuracy alone.
+            kinds &= {"grader"}
+        if kinds - {"too_few_examples"}:
             return Ruling(Exit.FAILED)
-        return Ruling(Exit.DONE if self.batch.ran_to_its_end else Exit.NO_ANSWER)
+        return Ruling(Exit.DONE if self.batch.ran_to_its_end and not kinds else Exit.NO_ANSWER)
 
 
 class CalibrationPresenter(Presenter):
@@ -71,17 +82,32 @@ class CalibrationPresenter(Presenter):
     def opens_with_summary(self) -> bool:
         return not self.result.as_written  # It had no scenario.
 
+    def case_parts(self, cases: Sequence[CaseResult]) -> Iterator[Part]:
+        for card in self.result.checked.cards:
+            yield from card_parts(card)
+        yield from super().case_parts(cases)
+
     def closing(self) -> list[Toned]:
-        return [*self.notes(), Toned(self.result.headline(), "heading")]
+        return [*self._problems(), Toned(self.result.headline(), "heading")]
 
     def findings(self) -> Json:
-        problems = [vars(each) for each in self.result.checked.problems]
-        return super().findings() | {"failed": bool(problems), "problems": problems}
+        return super().findings() | {
+            "failed": self.result.exit == Exit.FAILED,
+            "problems": [vars(each) for each in self.result.checked.problems],
+            "judges": [card_json(card) for card in self.result.checked.cards],
+        }
 
     def headline(self) -> Toned:
         return Toned(self.result.headline(), self.tone)
 
     def notes(self) -> list[Toned]:
+        cards = self.result.checked.cards
+        return [*(line for card in cards for line in accuracy_lines(card)), *self._problems()]
+
+    def remarks(self) -> list[Toned]:
+        return [line for card in self.result.checked.cards for line in mistake_lines(card)]
+
+    def _problems(self) -> list[Toned]:
         return [Toned(each.message, "worse") for each in self.result.checked.problems]
 
 
@@ -104,15 +130,18 @@ class Calibrate(Procedure):
         return Calibration(batch, runs, self.judges_only)
 
 
-def _guards(design: Design) -> list[CaseDesign]:
+def guards_of(design: Design) -> list[CaseDesign]:
+    """The cases that a calibration runs."""
     return [case for case in design.cases if case.kind == "regression" and not case.only_gathers]
 
 
 class _Calibrator(Sampler):
     def __init__(self, store: Store, batch: int, setup: Setup) -> None:
         super().__init__(store, batch, setup)
-        self._guards = _guards(setup.design)
+        self._guards = guards_of(setup.design)
         self._unsound: list[Problem] = []
+        self._objections: list[Problem] = []  # Unlike those, they let the cases run.
+        self._cards: list[ReportCard] = []
         self._examples = 0
         self._prepared = False
 
@@ -129,7 +158,11 @@ class _Calibrator(Sampler):
         judges = await calibrate_judges(self._setup, worker)
         self._examples += judges.examples
         self._unsound += [Problem("grader", *each) for each in judges.unfit.items()]
-        self._prepared = True
+        self._objections = [
+            *(Problem("too_few_examples", *each) for each in judges.unchecked.items()),
+            *(Problem("sorted_by_length", *each) for each in judges.by_length.items()),
+        ]
+        self._cards, self._prepared = judges.cards, True
 
     def next(self, allowed: Callable[[Slot], bool]) -> Slot | None:
         if self._unsound:
@@ -148,10 +181,10 @@ class _Calibrator(Sampler):
         return self._fixed_ending(self._guards)
 
     def details(self, *, final: bool) -> CalibrationDetails:
-        problems = self._unsound + (self._unstable_cases() if final else [])
+        problems = self._unsound + self._objections + (self._unstable_cases() if final else [])
         hide = self._setup.resources.secrets.hide
         hidden = [Problem(each.kind, hide(each.name), hide(each.message)) for each in problems]
-        return CalibrationDetails(self._examples, hidden)
+        return CalibrationDetails(self._examples, hidden, self._cards)
 
     def _unstable_cases(self) -> list[Problem]:
         problems = []

@@ -19,13 +19,18 @@ def label_said(label: Label) -> str:
 
 def agreement_said(agreement: Agreement) -> str:
     """The rest of a sentence that starts with the grader's name."""
+    examples = f"{len(agreement.examples):,} that it was calibrated on"
+    if not agreement.compared:
+        return f"has no label to agree with, besides {examples}"
     said = f"agrees with {len(agreement.agreed):,} of {count(agreement.compared, 'label')}"
     misses = []
     if agreement.passed_bad:
         misses.append(f"passed {len(agreement.passed_bad):,} bad")
     if agreement.failed_good:
         misses.append(f"failed {len(agreement.failed_good):,} good")
-    return f"{said} (it {' and '.join(misses)})" if misses else said
+    if misses:
+        said += f" (it {' and '.join(misses)})"
+    return f"{said}, not counting {examples}" if agreement.examples else said
 
 
 def labelled_lines(labelled: Labelled) -> list[str]:
@@ -59,6 +64,7 @@ def agreements_json(labelled: Labelled) -> list[dict[str, Any]]:
             "agreed": len(each.agreed),
             "passed_bad": [f"R{run}" for run in each.passed_bad],
             "failed_good": [f"R{run}" for run in each.failed_good],
+            "examples_left_out": len(each.examples),
         }
         for each in labelled.agreements
     ]

@@ -29,6 +29,8 @@ def plan_rows(plan: Plan) -> list[tuple[str, str]]:
         ("Budget", budget_in_words(plan)),
         *fast_rows([plan]),
     ]
+    if not plan.inputs:  # A calibration with no regression case.
+        rows[:2] = [("Runs", "none")]
     rows += [("" if number else "Finds", said) for number, said in enumerate(what_it_finds(plan))]
     rows += [("" if n else "No worse", _margin(plan, x)) for n, x in enumerate(plan.margins)]
     rows += [("Guards", _mean_drop(plan.mean_drop))] if plan.mean_drop else []

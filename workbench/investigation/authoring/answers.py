@@ -9,7 +9,7 @@ from workbench.common.errors import InputError, SetupError, suggest
 from workbench.common.places import NOTEBOOK, name_within
 from workbench.common.text import read_text
 from workbench.evidence.design import BASELINE, Design
-from workbench.investigation.authoring.typed_values import parse_whole
+from workbench.investigation.authoring.typed_values import parse_price, parse_whole
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
 from workbench.notebook.file import add_hypothesis
@@ -40,9 +40,8 @@ _MARGINS = ("min_effect", "max_drop", "defect_rate")
 _OTHER_FILES = {NOTEBOOK, "pyproject.toml", "Cargo.toml", "ruff.toml"}
 
 _EQUALS, _LENGTH, _JSON = "equals", "is at most this many characters", "is JSON"
-_RUBRIC = "meets this rubric, judged by the baseline's model"
-_OF_A_JUDGE = {"runner", "model", "base_url", "api_key_env", "price", "api"}
-GRADERS = (*RULES, _EQUALS, _LENGTH, _JSON, _RUBRIC)
+_OF_A_SERVER = {"api_key_env", "api"}
+GRADERS = (*RULES, _EQUALS, _LENGTH, _JSON)
 
 
 def scenario_files(root: Path) -> list[str]:
@@ -158,8 +157,32 @@ def check_runnable(scenario: Scenario) -> None:
 
 def add_grader_to(scenario: Scenario, case: str, choice: str, text: str) -> str:
     """Gives a case one more grader, which its runs must pass as well. Returns the case's name."""
-    grader, had = _grader(scenario, choice, text), case_as_written(scenario, case).get("graders")
-    if had:
+    return _append_grader(scenario, case, _grader(choice, text))
+
+
+def add_judge_to(
+    scenario: Scenario, case: str, rubric: str, runner: str, model: str, base_url: str, price: str
+) -> str:
+    """The same for a judge. It has the baseline's key only on the baseline's server."""
+    if not rubric.strip():
+        raise InputError("The rubric is empty. Say what passes and what fails.")
+    if not model:
+        raise InputError("A judge needs a model. Type its name.")
+    baseline = scenario.arms[BASELINE].settings.model_keys
+    keys: dict[str, Any] = {"runner": runner, "model": model}
+    if (runner, base_url) == (baseline.runner, baseline.base_url or ""):
+        shared = _OF_A_SERVER | ({"price"} if model == baseline.model else set())
+        keys |= baseline.model_dump(include=shared, exclude_defaults=True)
+    if base_url:
+        keys["base_url"] = base_url
+    if price:
+        keys["price"] = parse_price(price)
+    judge = {"name": free_case_name(scenario, rubric), "rubric": rubric, **keys}
+    return _append_grader(scenario, case, judge)
+
+
+def _append_grader(scenario: Scenario, case: str, grader: dict[str, Any]) -> str:
+    if had := case_as_written(scenario, case).get("graders"):
         edit(scenario, [(in_case(scenario, case, "graders", len(had)), grader)])
     else:
         edit(scenario, [(in_case(scenario, case, "graders"), [grader])])
@@ -179,7 +202,7 @@ def add_new_case(
         "dataset": _dataset(scenario, dataset) if dataset else None,
         "hold_back": _usual_for(scenario.root / dataset) if dataset else None,
         "prompt": prompt or None,
-        "graders": None if choice == NO_RULE else [_grader(scenario, choice, text)],
+        "graders": None if choice == NO_RULE else [_grader(choice, text)],
     }
     add_case(scenario, case)
     return name
@@ -202,7 +225,7 @@ def _dataset(scenario: Scenario, typed: str) -> str:
     return name_within(case_file(scenario).parent, scenario.root / typed)
 
 
-def _grader(scenario: Scenario, choice: str, text: str) -> dict[str, Any]:
+def _grader(choice: str, text: str) -> dict[str, Any]:
     if choice == _JSON:
         if text:
             raise InputError(f"“{_JSON}” takes no text. Clear it.")
@@ -213,8 +236,4 @@ def _grader(scenario: Scenario, choice: str, text: str) -> dict[str, Any]:
         return {"equals": text, "ignore_case": True}
     if choice == _LENGTH:
         return {"max_length": parse_whole(text)}
-    if choice == _RUBRIC:
-        model = scenario.arms[BASELINE].settings.model_keys
-        keys = model.model_dump(include=_OF_A_JUDGE, exclude_defaults=True)
-        return {"name": free_case_name(scenario, text), "rubric": text, **keys}
     return text_grader(choice, text)

@@ -11,6 +11,7 @@ from workbench.common.text import shown
 from workbench.common.toml_writer import toml_lines
 from workbench.graders.examples import companions
 from workbench.graders.judge import JudgeSpec
+from workbench.graders.report_card import FROM_A_LABEL
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Label
 from workbench.scenario.model import Case, Scenario
@@ -53,7 +54,7 @@ def write_examples(scenario: Scenario, judge: str) -> WrittenExamples:
     files: dict[Path, str] = {}
     outdated = []
     for label, case in usable:
-        name = f"label-{label.digest}.md".replace("/", "")
+        name = f"{FROM_A_LABEL}{label.digest}.md".replace("/", "")
         places = {each: spec.examples_folder / folder / name for each, folder in _FOLDERS.items()}
         example = places.pop(label.label)
         outdated += [path for other in places.values() for path in (other, *companions(other))]

@@ -14,7 +14,7 @@ from workbench.common.places import name_within
 from workbench.common.text import count
 from workbench.engine import doubts
 from workbench.engine.budget import cap_of, new_account_doubts, spent
-from workbench.engine.examples import refuse_wrong_examples, uncalibrated_judges
+from workbench.engine.examples import judge_doubts, refuse_wrong_examples, uncalibrated_judges
 from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
 from workbench.engine.specification import Options
@@ -226,6 +226,7 @@ class _Planner:
             drops=outlook.drop_trade(),
             doubts=[*doubts.before(setup), *uncalibrated_judges(setup), *outlook.too_few_runs()],
         )
+        plan.doubts.extend(judge_doubts(setup))
         plan.doubts.extend(new_account_doubts(self._store, book, setup.scenario))
         plan.doubts.extend(Doubt("short_of_budget", x) for x in self._short_of_budget(plan))
         return plan

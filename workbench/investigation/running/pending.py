@@ -11,7 +11,7 @@ from workbench.common.doubts import Doubt
 from workbench.common.places import NOTEBOOK, name_within
 from workbench.engine import doubts
 from workbench.engine.budget import new_account_doubts
-from workbench.engine.examples import refuse_unsound_graders
+from workbench.engine.examples import judge_doubts, refuse_unsound_graders
 from workbench.engine.setup import Setup
 from workbench.evidence.design import Design
 from workbench.investigation.running.exports import Exports
@@ -52,7 +52,8 @@ class Pending(ABC):
     @cached_property
     def doubts(self) -> list[Doubt]:
         """Those that are known before it starts. They are said then, and stored at its end."""
-        return list(doubts.before(self.setup))
+        of_judges = judge_doubts(self.setup) if self.procedure.needs_sound_graders else []
+        return [*doubts.before(self.setup), *of_judges]
 
 
 @dataclass(frozen=True)

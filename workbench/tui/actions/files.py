@@ -10,12 +10,14 @@ from pathlib import Path
 from workbench.common.errors import InputError
 from workbench.common.places import NOTEBOOK
 from workbench.common.text import one_line, shown
+from workbench.evidence.design import BASELINE
 from workbench.investigation.adopt.by_hand import files_to_edit
 from workbench.investigation.authoring.answers import (
     GRADERS,
     NO_RULE,
     ROWS_TO_HOLD_BACK,
     add_grader_to,
+    add_judge_to,
     add_new_case,
     dataset_files,
     scenario_files,
@@ -25,6 +27,7 @@ from workbench.report.files import Table, save
 from workbench.scenario.difference import arm_difference
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
+from workbench.scenario.runner_table import model_runners
 from workbench.scenario.writing.new_files import case_file
 from workbench.tui.actions import selection
 from workbench.tui.base_app import BaseApp
@@ -100,12 +103,31 @@ async def add_case(app: BaseApp) -> None:
         fields = [Field("A good reply", choices=GRADERS), _TEXT]
         form = Form(f"Grader for {name}", fields, partial(add_grader_to, scenario, name), intro)
         choices.append((text(f"a grader for {one_line(name)}"), form))
+    for name in scenario.written_cases:
+        choices.append((text(f"a judge for {one_line(name)}"), _judge_form(scenario, name, intro)))
     if not (chosen := await app.push_screen_wait(Picker("Add what?", choices))):
         return
     if case := await app.push_screen_wait(chosen):
         app.reload()
         regrade = "g regrades the stored runs, and " if case in scenario.written_cases else ""
         app.say(f"Saved the case {case}. Now {regrade}t tests it.")
+
+
+def _judge_form(scenario: Scenario, case: str, intro: str) -> Form[str]:
+    baseline, runners = scenario.arms[BASELINE].settings.model_keys, model_runners()
+    fields = [
+        Field("Rubric", example="what passes, and what fails"),
+        Field("Runner", baseline.runner if baseline.runner in runners else "", choices=runners),
+        Field("Model", baseline.model or "", example="the judge's own"),
+        Field("Base URL", baseline.base_url or "", example="empty for the provider's own"),
+        Field("Price", example="USD per million tokens in and out; empty if it is listed"),
+    ]
+
+    def submit(*answers: str) -> str:
+        return add_judge_to(scenario, case, *map(str.strip, answers))
+
+    what = "A judge is a model that grades each reply. It may favour its own replies."
+    return Form(f"Judge for {case}", fields, submit, f"{what} {intro}")
 
 
 def _case_form(scenario: Scenario, intro: str) -> Form[str]:

@@ -15,6 +15,7 @@ from workbench.common.money import usd
 from workbench.common.text import count, one_line, shown
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.planning import plan_settings
+from workbench.investigation.planning.calibration import plan_calibration
 from workbench.investigation.planning.plan import (
     Plan,
     plan_defect_rates,
@@ -113,7 +114,9 @@ async def calibrate(app: BaseApp) -> None:
     does = "Tries each grader on its examples, and each regression case on the baseline."
     order, opening = RunFile(Calibrate(), file), [text(does), text("")]
     title = f"Calibrate {file.name}"
-    await _plan_and_start(app, title, order, file, for_verdict=False, opening=opening)
+    await _plan_and_start(
+        app, title, order, file, for_verdict=False, opening=opening, planner=plan_calibration
+    )
 
 
 async def _plan_and_start(
@@ -124,12 +127,13 @@ async def _plan_and_start(
     *,
     for_verdict: bool,
     opening: Sequence[Content] = (),
+    planner: Callable[[Order], Plan] = plan_order,
 ) -> None:
     """Shows the plan of one scenario's batch, again after each change to its settings."""
     while True:
         await asyncio.to_thread(load_scenario, file)  # A broken file has no settings to offer.
         try:
-            plan = await asyncio.to_thread(plan_order, order)
+            plan = await asyncio.to_thread(planner, order)
         except InputError as refusal:  # It may only lack a price or a cap.
             page = text(app.advising_keys(refusal.advice), "error")
             answer = await app.push_screen_wait(PageDialog(title, page, [_SETTINGS]))

@@ -36,7 +36,10 @@ def judged(baseline: float, proposed: float, sharpness: float) -> Forecast:
 def false_no_gain(sharpnesses: dict[float, float]) -> float:
     """At its worst baseline, for a real gain of `min_effect`. Each sharpness has its chance."""
     return max(
-        sum(chance * judged(x, x + DESIGN.min_effect, s).no_gain for s, chance in sharpnesses.items())
+        sum(
+            chance * judged(x, x + DESIGN.min_effect, s).no_gain
+            for s, chance in sharpnesses.items()
+        )
         for x in BASELINES
     )
 

@@ -12,7 +12,7 @@ from scipy.stats import binom
 from benchmarks.verdicts import design_of
 from workbench.engine.judge_margins import narrowed
 from workbench.evidence.forecast import Forecast, forecast
-from workbench.graders.report_card import EXAMPLES_NEEDED, sorted_by_length
+from workbench.graders.report_card import EXAMPLES_NEEDED, sharpness, sorted_by_length
 
 ACCURACY = 0.9
 TRIALS = 20_000
@@ -26,9 +26,9 @@ def coin_passes(examples: int) -> float:
     return float(sum(binom.pmf(enough, examples, 0.5)) ** 2)
 
 
-def judged(baseline: float, proposed: float, sharpness: float) -> Forecast:
+def judged(baseline: float, proposed: float, sharp: float) -> Forecast:
     """How a target ends at these true rates, if calibration found the judge to be so sharp."""
-    case = narrowed(DESIGN, DESIGN.cases[0], sharpness)
+    case = narrowed(DESIGN, DESIGN.cases[0], sharp)
     before, after = (x * ACCURACY + (1 - x) * (1 - ACCURACY) for x in (baseline, proposed))
     return forecast(DESIGN.for_case(case), "target", before, after)
 
@@ -50,9 +50,9 @@ def as_calibrated(examples: int) -> dict[float, float]:
     weights = {right: binom.pmf(right, examples, ACCURACY) for right in shares}
     found: dict[float, float] = {}
     for good, bad in product(shares, repeat=2):
-        sharpness = round((good + bad) / examples - 1, 6)
+        sharp = sharpness([(good, examples), (bad, examples)])
         chance = weights[good] * weights[bad] / sum(weights.values()) ** 2
-        found[sharpness] = found.get(sharpness, 0) + chance
+        found[sharp] = found.get(sharp, 0) + chance
     return found
 
 
@@ -68,19 +68,21 @@ def objections(times_as_long: float) -> float:
 
 
 def main() -> int:
-    sharpness = 2 * ACCURACY - 1
+    sharp = 2 * ACCURACY - 1
     figures = [  # Each with the least and the most that it may be.
         ("A coin passes on one example of each kind", coin_passes(1), 0.25, 0.25),
         ("A coin passes on enough for a verdict", coin_passes(EXAMPLES_NEEDED), 0, 0.001),
         ("False no_gain, margin as written", false_no_gain({1: 1}), DESIGN.beta, 1),
-        ("False no_gain, margin narrowed", false_no_gain({sharpness: 1}), 0, DESIGN.beta),
-        (
-            "False no_gain, narrowed by ten examples of each kind",
-            false_no_gain(as_calibrated(EXAMPLES_NEEDED)),
-            0,
-            DESIGN.beta,
+        *(
+            (
+                f"False no_gain, calibrated on {n} of each",
+                false_no_gain(as_calibrated(n)),
+                0,
+                DESIGN.beta,
+            )
+            for n in (EXAMPLES_NEEDED, 20, 50)
         ),
-        ("False better", max(judged(x, x, sharpness).gain for x in BASELINES), 0, DESIGN.alpha),
+        ("False better", max(judged(x, x, sharp).gain for x in BASELINES), 0, DESIGN.alpha),
         ("Objects to examples of like length", objections(1), 0, 0.01),
         ("Objects when good ones are four times as long", objections(4), 0.9, 1),
     ]

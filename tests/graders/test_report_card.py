@@ -7,14 +7,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks import judges
 from tests.graders.test_judge import PASS, RECORD, Judged, fair, is_judge
+from tests.support.github import Repository
 from tests.support.server import PRICE
 from workbench.engine.specification import Options
-from workbench.graders.report_card import sorted_by_length
+from workbench.graders.report_card import sharpness, sorted_by_length
 from workbench.investigation.authoring.answers import add_judge_to
 from workbench.investigation.planning.calibration import plan_calibration
 from workbench.investigation.running.orders import RunFile
 from workbench.procedures.blame.procedure import Blame
+from workbench.procedures.blame.strategy import design_of_search
 from workbench.procedures.calibrate import Calibrate
 from workbench.procedures.compare import Compare
 from workbench.scenario.loading.load import load_scenario
@@ -59,6 +62,15 @@ def test_too_few_examples_refuse_a_verdict_before_spending(judged, project, serv
     assert "a verdict needs 10 of each" in said and "--labels" in said
 
 
+def test_too_few_examples_refuse_a_gate_before_spending(judged, project, server):
+    judged.calibrate()
+    cases = "".join((project.root / "s.toml").read_text().partition("[[case]]")[1:])
+    repository = Repository(project, cases=cases)
+    repository.break_prompt()
+    ran = repository.gate()
+    assert (ran.code, server.received) == (2, []) and "a verdict needs 10 of each" in ran.err
+
+
 def test_copies_of_an_example_count_once(judged, project):
     for number in range(2, 13):
         project.write(f"tone.fixtures/pass/{number}.md", "thank  YOU." + "\n" * number)
@@ -88,7 +100,7 @@ def test_the_card_gives_each_kind_and_the_replies_that_it_got_wrong(judged, proj
         assert card[kind]["interval"] == pytest.approx([0.555, 0.9975], abs=0.001)
     wrong = [(each["expected"], each["reply"], each["reason"]) for each in card["wrong"]]
     assert wrong == [("pass", "Thanks !", "Too [b]curt[/b]."), ("fail", "RUDE   !", "so")]
-    page = project.run("show", "B1").out
+    page = project.run("calibrate", "s.toml").out
     assert all(each in page for each in ("9/10", "55% to 100%", "Thanks !", "Too [b]curt[/b]."))
     assert "0a1b2c" not in page
 
@@ -104,7 +116,7 @@ def test_a_verdict_names_its_judge_and_narrows_its_margins(judged, project, serv
     assert (doubt["kind"], doubt["voids"], ran.verdicts) == ("graded_by_judge", False, ["no_gain"])
     assert "24 points" in ran.out
     searched = Blame().specify(load_scenario(project.root / "s.toml"), Options(runs=30))
-    assert searched.design.min_effect == pytest.approx(0.24)
+    assert design_of_search(searched.design).min_effect == pytest.approx(0.24)
 
 
 @pytest.mark.parametrize(
@@ -119,13 +131,22 @@ def test_a_verdict_names_its_judge_and_narrows_its_margins(judged, project, serv
     ],
 )
 def test_every_margin_that_the_judge_grades_is_narrowed(judged, project, keys, margin):
+    prompt = "{{q}}" if "rows.csv" in keys else "Greet."
     project.write("rows.csv", "name,q\na,1\nb,2\n")
     project.write(RECORD, json.dumps({"accuracy": {"pass": 0.9, "fail": 0.9}}))
     judged.write(fix=True)
     file = project.root / "s.toml"
-    file.write_text(file.read_text().replace('kind = "target"', keys))
+    file.write_text(file.read_text().replace('kind = "target"', keys).replace("Greet.", prompt))
     design = Compare().specify(load_scenario(file), Options()).design
     assert {design.for_case(x).max_drop for x in (*design.cases, *design.groups)} == {margin}
+
+
+def test_a_clean_sheet_counts_for_as_much_as_its_size_shows():
+    assert [sharpness([(n, n)] * 2) for n in (10, 100, 1000)] == [0.8, 0.93, 0.99]
+
+
+def test_narrowed_margins_keep_a_real_gain_from_being_ruled_out():
+    assert judges.false_no_gain(judges.as_calibrated(10)) <= 0.1 < judges.false_no_gain({1: 1})
 
 
 def test_calibration_objects_when_length_alone_sorts_the_examples(judged, project):
@@ -162,7 +183,7 @@ def test_agreement_leaves_out_the_labels_that_were_examples(judged, project, ser
     judged.measure("--runs", 3)
     for run in ("R1", "R2"):
         project.run("label", run, "good")
-    project.run("calibrate", "s.toml", "--labels", "tone")
+    assert project.run("calibrate", "s.toml", "--labels", "judge tone.md").code == 3
     project.run("label", "R3", "bad")
     (agreement,) = project.json("patterns", "B2").json["agreement"]
     assert (agreement["labels"], agreement["agreed"], agreement["examples_left_out"]) == (1, 0, 2)
@@ -179,7 +200,7 @@ def test_a_calibration_does_what_its_plan_says(judged, project, server, kind, ru
     ran = project.json("calibrate", "s.toml")
     assert plan.most_runs == ran.json["runs"] == runs
     assert plan.most_judge_calls == sum(map(is_judge, server.received)) == runs + 2
-    assert plan.worst_usd == server.billed and plan.doubts == []
+    assert float(plan.worst_usd) == ran.json["cost_usd"] and plan.doubts == []
 
 
 @pytest.mark.parametrize(("runner", "key"), [("openai", "OUR_KEY"), ("anthropic", None)])

@@ -106,8 +106,9 @@ class Inline:
 
     def calibrated(self, keys):
         self.write(keys)
-        ran = self.project.run("calibrate", "s.toml")
-        assert ran.code == 0, ran.out + ran.err
+        ran = self.project.json("calibrate", "s.toml")
+        assert {each["kind"] for each in ran.json["problems"]} <= {"too_few_examples"}
+        assert ran.json["stop"] == "finished"
         self.project.server.received.clear()
 
 
@@ -171,6 +172,9 @@ def test_reweighing_a_criterion_makes_the_record_stale(inline, project):
 
 
 def test_the_gate_and_its_hypothesis_find_the_record(inline, project, server):
+    for number in range(9):
+        project.write(f"tone.fixtures/pass/more-{number}.md", f"Thank you, {number}")
+        project.write(f"tone.fixtures/fail/more-{number}.md", f"RUDE VAGUE {number}")
     inline.calibrated(CRITERIA)
     cases = (project.root / "s.toml").read_text().partition("[[case]]")
     repository = Repository(project, cases="".join(cases[1:]), files={"notebook.toml": ""})

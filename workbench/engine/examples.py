@@ -40,7 +40,8 @@ def _first_case(whole: Scenario, grader: Grader, arm: Arm) -> Case | None:
     """The first that gives the grader its values. `--case` must not change what examples mean."""
     for case in sorted(whole.cases, key=lambda case: case.held_back):
         uses_it = any(spec is grader.spec for spec in case.graders)
-        if uses_it and not grader.spec.empty_names(case.values(arm.settings)):
+        held_back = case.row and case.row.held_back  # The judge's reason may quote its text.
+        if uses_it and not held_back and not grader.spec.empty_names(case.values(arm.settings)):
             return case
     return None
 
@@ -100,12 +101,10 @@ def judge_doubts(setup: Setup) -> list[Doubt]:
 
 
 def _graded_by(judge: GraderSpec, record: JudgeRecord) -> str:
-    said = f"Graded by the judge `{judge.label}`, a model that may favour one arm's style."
-    if (sharpness := sharpness_of(judge)) < 1:
-        said += (
-            f" By its calibration it shows {sharpness:.0%} of a real difference, so the margins "
-            "are narrowed to match."
-        )
+    said = (
+        f"Graded by the judge `{judge.label}`, a model that may favour one arm's style. Its "
+        f"mistakes shrink a difference, so margins are multiplied by {sharpness_of(judge):g}."
+    )
     if record.longer_kind:
         said += " Length alone sorts its examples, so it may be grading only length."
     return said

@@ -12,19 +12,23 @@ from workbench.scenario.model import Scenario
 
 def with_judges_margins(design: Design, scenario: Scenario) -> Design:
     """The design, with the margins of each judged case narrowed."""
-    judges: dict[str, dict[int, GraderSpec]] = defaultdict(dict)
-    for case in scenario.cases if design.gives_verdicts else ():
-        for spec in (spec for spec in case.graders if spec.asks_model):
-            judges[case.written_name][id(spec)] = spec
-    if not judges:
+    if not (design.gives_verdicts and (sharpness := sharpness_by_case(scenario))):
         return design
-    sharpness = {name: math.prod(map(sharpness_of, x.values())) for name, x in judges.items()}
 
     def as_judged(case: CaseDesign) -> CaseDesign:
         return narrowed(design, case, sharpness.get(case.group or case.name, 1))
 
     cases, groups = tuple(map(as_judged, design.cases)), tuple(map(as_judged, design.groups))
     return replace(design, cases=cases, groups=groups)
+
+
+def sharpness_by_case(scenario: Scenario) -> dict[str, float]:
+    """For each written case that has judges, the share of a real difference that they show."""
+    judges: dict[str, dict[int, GraderSpec]] = defaultdict(dict)
+    for case in scenario.cases:
+        for spec in (spec for spec in case.graders if spec.asks_model):
+            judges[case.written_name][id(spec)] = spec
+    return {name: math.prod(map(sharpness_of, each.values())) for name, each in judges.items()}
 
 
 def narrowed(design: Design, case: CaseDesign, sharpness: float) -> CaseDesign:

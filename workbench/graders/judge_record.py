@@ -15,7 +15,7 @@ from workbench.common.text import read_bytes, read_text, shown
 from workbench.evidence.design import Outcome
 from workbench.graders.examples import CLASSES, example_files, input_of, likeness, values_of
 from workbench.graders.judge import JudgeSpec
-from workbench.graders.report_card import EXAMPLES_NEEDED, ReportCard, sorted_by_length
+from workbench.graders.report_card import EXAMPLES_NEEDED, ReportCard, sharpness, sorted_by_length
 from workbench.scenario.graders import GraderSpec
 from workbench.wire.table import USUAL_API
 
@@ -43,6 +43,7 @@ class _Accuracy(BaseModel):
 class _Measured(BaseModel):
     accuracy: _Accuracy
     fixtures: dict[str, int] = {}
+    different: dict[str, int] = {}  # The examples without their copies, if it says.
 
 
 def _read(file: Path) -> _Measured | None:
@@ -53,15 +54,16 @@ def _read(file: Path) -> _Measured | None:
 
 
 def sharpness_of(judge: GraderSpec) -> float:
-    """The share of a real difference that a judge shows: sensitivity + specificity - 1.
-
-    It is 1 if its record is missing or falls short, since such a judge gives no verdict.
-    """
+    """The `sharpness` that a judge's record shows. It is 1 with no record, as no verdict is due."""
     assert isinstance(judge, JudgeSpec)
     if not (measured := _read(judge.record_file)):
         return 1
-    shares = measured.accuracy.pass_, measured.accuracy.fail
-    return sum(shares) - 1 if min(shares) >= judge.min_accuracy else 1
+    examples, shares = (
+        measured.fixtures | measured.different,
+        measured.accuracy.model_dump(by_alias=True),
+    )
+    tried = {kind: max(examples.get(kind, 0), 1) for kind in CLASSES}
+    return sharpness((round(shares[kind] * tried[kind]), tried[kind]) for kind in CLASSES)
 
 
 class JudgeRecord:
@@ -110,8 +112,9 @@ class JudgeRecord:
     def counts(self) -> list[int]:
         """How many different examples should pass, and how many fail."""
         # A record from another tool holds without its examples, and says how many there were.
-        if not any(self._files.values()) and not self.fault() and (measured := _read(self.file)):
-            return [measured.fixtures.get(kind, 0) for kind in CLASSES]
+        if not any(self._files.values()) and (measured := _read(self.file)):
+            stale = self._changed(json.loads(read_text(self.file)))
+            return [0 if stale else measured.fixtures.get(kind, 0) for kind in CLASSES]
         return [len(self._different[kind]) for kind in CLASSES]
 
     @property
@@ -168,6 +171,7 @@ class JudgeRecord:
         record = {
             **{key: value for key, value in self.basis.items() if value is not None},
             "ranAt": datetime.now(UTC).isoformat(timespec="seconds").replace("+00:00", "Z"),
+            "different": {kind: tried for kind, (_, tried) in card.counts.items()},
             "accuracy": {kind: right / tried for kind, (right, tried) in card.counts.items()},
         }
         self.file.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")

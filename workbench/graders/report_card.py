@@ -1,10 +1,11 @@
 """A judge's report card: how it did on each kind of example, and what it got wrong."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from workbench.common.text import shown
 from workbench.evidence.design import Outcome
+from workbench.evidence.figures import interval
 from workbench.graders.examples import CLASSES, TriedExample, likeness, reply_key
 
 # A coin passes one example of each kind one time in four, and ten of each one time in 8,700.
@@ -12,6 +13,7 @@ EXAMPLES_NEEDED = 10
 # Starts the name of an example that was made from a label. The rest of it is a digest.
 FROM_A_LABEL = "label-"
 _KEPT_CHARS = 2000
+_LEAST_ACCURACY = 0.9  # That any judge must reach to grade.
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,15 @@ def report_card(
     counts = {kind: (sum(right), len(right)) for kind, right in results.items()}
     replies = sorted({reply_key(each.reply) for each in examples})
     return ReportCard(hide(judge), hide(model), counts, mistakes, replies)
+
+
+def sharpness(counts: Iterable[tuple[int, int]]) -> float:
+    """The share of a real difference that a judge shows: sensitivity + specificity - 1.
+
+    A judge that is right 90% of the time often gets ten of ten. So each accuracy counts as more
+    than the least allowed only as far as its interval shows that.
+    """
+    return round(sum(max(interval(*each)[0], _LEAST_ACCURACY) for each in counts) - 1, 2)
 
 
 def sorted_by_length(good: Sequence[int], bad: Sequence[int], accuracy: float) -> Outcome | None:

@@ -17,6 +17,7 @@ from workbench.graders.report_card import ReportCard
 from workbench.pages.parts import Part, Toned
 from workbench.procedures.base import Procedure
 from workbench.procedures.cases import CaseResult
+from workbench.procedures.lanes import Lane
 from workbench.procedures.measure import Measure
 from workbench.procedures.presenting.as_json import Json
 from workbench.procedures.presenting.presenter import Presenter
@@ -56,7 +57,9 @@ class Calibration(BatchResult):
     judges_only: bool
 
     def case_results(self) -> list[CaseResult]:
-        return [] if self.judges_only else super().case_results()
+        guarded = {case.input for case in guards_of(self.batch.design)}
+        cases = [] if self.judges_only else super().case_results()
+        return [case for case in cases if case.design.input in guarded]
 
     @cached_property
     def checked(self) -> CalibrationDetails:
@@ -86,6 +89,9 @@ class CalibrationPresenter(Presenter):
         for card in self.result.checked.cards:
             yield from card_parts(card)
         yield from super().case_parts(cases)
+
+    def doing(self) -> str:
+        return super().doing() if guards_of(self.batch.design) else "Trying the graders."
 
     def closing(self) -> list[Toned]:
         return [*self._problems(), Toned(self.result.headline(), "heading")]
@@ -169,6 +175,9 @@ class _Calibrator(Sampler):
             return None
         guarded = {case.input for case in self._guards}
         return super().next(lambda slot: slot.input in guarded and allowed(slot))
+
+    def _matters(self, lane: Lane) -> bool:
+        return any(case.input == lane.input for case in self._guards)
 
     @property
     def ending(self) -> tuple[Stop, str] | None:

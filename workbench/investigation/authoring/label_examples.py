@@ -87,6 +87,7 @@ def _labels_for(scenario: Scenario, judge: str) -> list[tuple[Label, Case]]:
     found = []
     for label in notebook.read(scenario.root).labels.values():
         named = by_name.get(label.case) if label.scenario in files else None
-        if case := named or by_input.get(label.input):
+        case = named or by_input.get(label.input)
+        if case and not (case.row and case.row.held_back):
             found.append((label, case))
     return found

@@ -18,7 +18,9 @@ _REPLY_CHARS = 400
 def card_parts(card: ReportCard) -> Iterator[Part]:
     rows = [(f"should {kind}", *_figures(card, kind)) for kind in card.counts]
     table = Rows(("examples", "right", "accuracy", "95% interval"), rows)
-    yield Paragraph([Heading(f"The judge {one_line(card.judge)}", one_line(card.model))], [table])
+    yield Paragraph(
+        [Heading(f"Report card: {one_line(card.judge)}", one_line(card.model))], [table]
+    )
     for each in card.mistakes[:_MISTAKES_SHOWN]:
         under: list[Part] = [quoted(each.reply, _REPLY_CHARS), _why(each)]
         yield Paragraph([Toned(_what(each), "worse")], under)
@@ -27,10 +29,10 @@ def card_parts(card: ReportCard) -> Iterator[Part]:
 
 
 def accuracy_lines(card: ReportCard) -> Iterator[Toned]:
-    yield Toned(f"The judge {one_line(card.judge)} ({one_line(card.model)})", "heading")
+    yield Toned(f"Report card: {one_line(card.judge)} ({one_line(card.model)})", "heading")
     for kind in card.counts:
-        right, share, between = _figures(card, kind)
-        yield Toned(f"  should {kind}: {right} right, {share} ({between})")
+        right, _, between = _figures(card, kind)
+        yield Toned(f"should {kind}: {right} right ({between})")
 
 
 def mistake_lines(card: ReportCard) -> Iterator[Toned]:

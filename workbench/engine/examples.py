@@ -119,12 +119,15 @@ def _lists_its_examples(judge: GraderSpec) -> bool:
 
 
 def _how_to_add(setup: Setup, judge: GraderSpec) -> str:
+    then = f"then run `{_calibrate_command(setup)}`"
+    if setup.scenario.copies:
+        then += " and commit its record to the base"
     if _lists_its_examples(judge):
-        return "List more under `should_pass` and `should_fail`, and calibrate it again."
-    command = f"{_calibrate_command(setup)} --labels {shlex.quote(judge.label)}"
-    if setup.specification.options.flags:
+        return f"List more under `should_pass` and `should_fail`, {then}."
+    if setup.specification.options.flags:  # One of promptdiff's commands, which take no labels.
         return "Add .md files to its .fixtures/pass/ and .fixtures/fail/, and calibrate it again."
-    return f"`{command}` adds the replies that you have labelled."
+    labels = f"--labels {shlex.quote(judge.label)}"
+    return f"Add examples, {then}. With `{labels}`, that adds the replies that you have labelled."
 
 
 def worst_example_calls(setup: Setup) -> list[Decimal]:

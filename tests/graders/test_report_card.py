@@ -139,6 +139,7 @@ def test_every_margin_that_the_judge_grades_is_narrowed(judged, project, keys, m
     file.write_text(file.read_text().replace('kind = "target"', keys).replace("Greet.", prompt))
     design = Compare().specify(load_scenario(file), Options()).design
     assert {design.for_case(x).max_drop for x in (*design.cases, *design.groups)} == {margin}
+    assert design.cases[0].drop_in_passes == (None if keys and "length" not in keys else 0.12)
 
 
 def test_a_clean_sheet_counts_for_as_much_as_its_size_shows():

@@ -33,7 +33,11 @@ def sharpness_by_case(scenario: Scenario) -> dict[str, float]:
 
 def narrowed(design: Design, case: CaseDesign, sharpness: float) -> CaseDesign:
     """The case, if its graders show only this share of a real difference in passes or scores."""
-    if sharpness == 1 or case.metric not in (None, "score"):
+    if sharpness == 1:
+        return case
+    if case.drop_in_passes:
+        case = replace(case, drop_in_passes=round(case.drop_in_passes * sharpness, 6))
+    if case.metric not in (None, "score"):
         return case
     effect = round((case.effect or design.effect(case.kind)) * sharpness, 6)
     rate = case.defect_rate and round(case.defect_rate * sharpness, 6)

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 
 from workbench.common.fingerprints import Fingerprint
 from workbench.common.next_steps import NextStep
-from workbench.engine.safeguards import with_safeguards
 from workbench.engine.judge_margins import with_judges_margins
+from workbench.engine.safeguards import with_safeguards
 from workbench.evidence.design import (
     ROWS_JUDGED_ALONE,
     ArmName,

@@ -136,7 +136,9 @@ class HeldTogether:
         self._order = RowOrder(
             design.seed, CaseDesign("", "regression", "", rows=len(self._inputs))
         )
-        self._margin = max((x.drop_in_passes or 0 for x in self._cases.values()), default=0)
+        # A judged case has a narrower margin, which the mean must then meet.
+        margins = [x.drop_in_passes for x in self._cases.values() if x.drop_in_passes]
+        self._margin = min(margins, default=0)
         self._most = len(self._inputs) * max(
             (x.guard_pairs for x in self._cases.values()), default=0
         )

@@ -84,6 +84,7 @@ def test_a_measurement_is_marked_as_unchecked_until_there_are_ten_of_each(judged
     shutil.rmtree(project.root / "tone.fixtures")
     ran = judged.measure()
     assert (ran.code, ran.counts(), kinds(ran)) == (0, [1, 0, 0, 0], ["unchecked_judge"])
+    assert "An unchecked judge graded it." in project.run("measure", "s.toml", "--quiet").out
     judged.ten_of_each()
     assert project.run("calibrate", "s.toml").code == 0
     assert kinds(judged.measure()) == []
@@ -114,7 +115,7 @@ def test_a_verdict_names_its_judge_and_narrows_its_margins(judged, project, serv
     ran = project.json("compare", "s.toml", "--runs", 30)
     (doubt,) = ran.json["doubts"]
     assert (doubt["kind"], doubt["voids"], ran.verdicts) == ("graded_by_judge", False, ["no_gain"])
-    assert "24 points" in ran.out
+    assert "24 points" in ran.out and "A judge graded it." in ran.out
     searched = Blame().specify(load_scenario(project.root / "s.toml"), Options(runs=30))
     assert design_of_search(searched.design).min_effect == pytest.approx(0.24)
 

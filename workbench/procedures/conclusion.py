@@ -43,6 +43,14 @@ class Conclusion:
         return [doubt for doubt in self.doubts if doubt.voids]
 
     @property
+    def of_its_judges(self) -> str | None:
+        """What must be read with the headline, if a judge graded it."""
+        kinds = {doubt.kind for doubt in self.doubts}
+        if "unchecked_judge" in kinds:
+            return "An unchecked judge graded it."
+        return "A judge graded it." if "graded_by_judge" in kinds else None
+
+    @property
     def next_steps(self) -> list[NextStep]:
         """What would settle its doubts, starting with those that void a verdict."""
         doubts = sorted(self.doubts, key=lambda doubt: not doubt.voids)

@@ -117,6 +117,8 @@ class BatchResult(ABC):
             parts.append(SIZE_UNKNOWN)
         if tried := among_tries(self.as_written):
             parts.append(tried)
+        if judged := self.conclusion.of_its_judges:
+            parts.append(judged)
         if self.conclusion.reused:
             parts.append(REUSED)
         if self.batch.exploratory:

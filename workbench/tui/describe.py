@@ -208,6 +208,8 @@ def _caveats(conclusion: Conclusion) -> list[Line]:
         _REUSED: conclusion.reused,
         _THESE_ROWS: conclusion.only_these_rows,
     }
+    if judged := conclusion.of_its_judges:
+        caveats[judged] = True
     return [(caveat, "unclear") for caveat, applies in caveats.items() if applies]
 
 

@@ -127,6 +127,8 @@ class Presenter:
             return
         if result.broad_drop:
             yield Toned(sentences.sentence(result.broad_drop), "worse")
+        if judged := result.conclusion.of_its_judges:
+            yield Toned(judged, "unclear")
         if self.batch.exploratory:
             yield Toned(sentences.EXPLORATORY, "unclear")
 

@@ -173,10 +173,8 @@ def not_counted(breakdown: Breakdown) -> list[str]:
     """Explains why the batch paid for more runs than the counts hold."""
     causes = []
     if breakdown.later:
-        why = "that the verdict did not wait for"
-        if breakdown.case.is_total:
-            why = "that only the rows' own verdicts use"
-        causes.append(f"{count(breakdown.later, 'run')} {why}")
+        whose = " on the whole file" if breakdown.case.is_total else ""
+        causes.append(f"{count(breakdown.later, 'run')} that the verdict{whose} did not wait for")
     if breakdown.unpaired:
         causes.append(f"{count(breakdown.unpaired, 'run')} paired with one that has no grade")
     return [f"Stored, but not counted here: {' and '.join(causes)}."] if causes else []

@@ -22,6 +22,8 @@ from workbench.investigation.authoring.new_investigation import start_demo
 from workbench.investigation.running.orders import RunFile, RunHypotheses
 from workbench.investigation.state import read_investigation
 from workbench.procedures.blame.procedure import Blame
+from workbench.procedures.measure import Measure
+from workbench.procedures.sentences import BOTH_ARMS
 from workbench.report.files import save
 from workbench.scenario.loading.load import load_scenario
 from workbench.tui.app import Workbench
@@ -94,18 +96,24 @@ async def photograph(root: Path) -> None:
 
 
 async def photograph_dataset(root: Path) -> None:
-    """Tests the triage sample's fix in `root`, and takes its verdict and its rows."""
+    """Tests the triage sample's fix in `root`, measures its size, and takes both and the rows."""
     app = Workbench(root)
     async with app.run_test(size=(120, 36)) as pilot:
         camera = Camera(app, pilot)
         await camera.until(lambda shown: shown.investigation)
-        app.start(RunHypotheses(root, ["H3"]))
-        await camera.until(lambda shown: shown.live)
-        await camera.until(lambda shown: not shown.live)
-        await camera.press("2")
-        await camera.take("dataset")
-        await camera.press("v", "l")
-        await camera.take("rows")
+        measure = RunFile(Measure(BOTH_ARMS), root / "examples.toml")
+        for order in (RunHypotheses(root, ["H3"]), measure):
+            app.start(order)
+            await camera.until(lambda shown: shown.live)
+            await camera.until(lambda shown: not shown.live)
+        await take_dataset(camera)
+
+
+async def take_dataset(camera: Camera) -> None:
+    await camera.press("2", "v", "l")
+    await camera.take("rows")
+    await camera.press("escape", "1", "j", "j", "2")
+    await camera.take("dataset")
 
 
 def draw_demo(scratch: Path) -> None:

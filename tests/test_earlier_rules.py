@@ -102,7 +102,9 @@ def test_adopt_and_the_report_carry_the_doubt(project, server):
 
 
 def test_a_judge_of_an_earlier_release_is_doubted(project):
-    project.graded_by(f'rubric = "It is polite.", model = "j", base_url = "{project.server.url}"')
+    project.graded_by(
+        f'name = "tone", rubric = "It is polite.", model = "j", base_url = "{project.server.url}"'
+    )
     stated = '[[hypothesis]]\nid = "H1"\nclaim = "It helps"\nscenario = "s.toml"\n'
     project.write("notebook.toml", stated + finding(GAIN))
     (standing,) = project.json("notebook").json["hypotheses"]

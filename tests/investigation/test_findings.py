@@ -56,7 +56,7 @@ def test_every_attempt_is_shown_and_only_the_rate_is_pooled(supported):
     shown = supported.run("notebook").out
     assert "B1 supported (8 runs, $0.00): clean 0/4 → 4/4" in shown
     assert "B2 inconclusive (4 runs, $0.00): clean 0/2 → 2/2" in shown
-    assert "baseline 0/6 (0%–46%), proposed 6/6 (54%–100%)" in shown
+    assert "clean: baseline 0/6, proposed 6/6" in shown
     assert "disagree" not in shown
 
 

@@ -35,15 +35,18 @@ def _layouts(
     evidence: Evidence, race: RaceTable | None, offer: str, width: int, height: int, roomy: bool
 ) -> Iterator[tuple[list[Content], list[Content]]]:
     """The lines that should be in sight, and those that follow, from roomy to tight."""
-    headline, caveats, warnings, remarks = (
+    headline, warnings, remarks = (
         [text(*line) for line in part]
-        for part in (evidence.headline, evidence.caveats, evidence.warnings, evidence.remarks)
+        for part in (evidence.headline, evidence.warnings, evidence.remarks)
     )
+    caveats = [text(line, tone) for line, tone in evidence.caveats if tone != "quiet"]
     offered = [text(offer, "running")] if offer else []
     table: list[Content] = []
     if race:
         table = [*(text(*x) for x in race.headline), *offered, *_race_lines(race, width)]
         table, offered = [*table, Content(), text(evidence.title, "heading")], []
+    # A quiet caveat is a further offer, and gives way to the figures as the first one does.
+    offered += [text(line, tone) for line, tone in evidence.caveats if tone == "quiet"]
     top = [*table, *headline, *caveats, *warnings, *offered]
     if evidence.ranking and width:
         room = height - _rows([*top, *remarks], width)

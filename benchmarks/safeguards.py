@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.simulated_rows import Runs, without_intervals
-from benchmarks.verdicts import Targets, design_of, report, suite_under, table
+from benchmarks.verdicts import SUITE, Targets, design_of, report, suite_under, table
 from workbench.engine.specification import Options, specify
 from workbench.evidence.broad_drop import BroadDrop
 from workbench.evidence.design import CaseDesign, Decision, Design, Mode, Observation
@@ -75,8 +75,13 @@ class _Pairs:
 
 
 def guards(cases: int, before: float, after: float, trials: int) -> Endings:
-    """How a gate on so many like cases ends. They take turns, one pair at a time."""
-    design = shipped_design("compare", *[_GRADED] * cases)
+    """How a gate on so many like cases ends."""
+    return suite([(before, after)] * cases, trials)
+
+
+def suite(rates: list[tuple[float, float]], trials: int) -> Endings:
+    """How a gate on cases with these two pass rates ends. They take turns, a pair at a time."""
+    design = shipped_design("compare", *[_GRADED] * len(rates))
 
     def trial(draw: random.Random) -> tuple[str, int]:
         pairs, fell, made = _Pairs(), BroadDrop(design), 0
@@ -85,7 +90,7 @@ def guards(cases: int, before: float, after: float, trials: int) -> Endings:
         alone = dict.fromkeys(rules, Decision())
         standing, owed = dict(alone), Counter()
         while not all(each.verdict for each in standing.values()):
-            for case in design.cases:
+            for case, (before, after) in zip(design.cases, rates, strict=True):
                 observed = {arm: pairs.observed(case, arm) for arm in design.arms}
                 old, new = observed.values()
                 if alone[case.name].verdict and len(old) >= owed[case.input]:
@@ -176,6 +181,13 @@ def passing_guards() -> Targets:
     return targets
 
 
+def ten_cases() -> Targets:
+    ended = suite([(rate, rate) for rate in SUITE], 1000)
+    held, worse = ended.share["held"], ended.share["worse"]
+    print(f"Ten unchanged cases: {held:.1%} held, {worse:.1%} worse, in {ended.runs:.0f} runs.\n")
+    return {"Ten unchanged cases hold 97%, and alarm at most 2%": held >= 0.97 and worse <= 0.02}
+
+
 def near_the_ceiling() -> Targets:
     lines, targets = [], {}
     for before, after, their_no_gain, their_better in CEILINGS:
@@ -218,7 +230,7 @@ def totals() -> Targets:
 
 
 def main() -> int:
-    return report(passing_guards() | near_the_ceiling() | totals())
+    return report(passing_guards() | ten_cases() | near_the_ceiling() | totals())
 
 
 if __name__ == "__main__":

@@ -190,7 +190,7 @@ def test_a_broad_drop_in_the_runs_that_land_last_takes_back_the_support(
 
     server.answer = answer
     guards = "".join(GUARD.replace("uard", f"uard{number}") for number in range(2))
-    hypothesis(project, "concurrency = 64", guards, fix=True)
+    hypothesis(project, "concurrency = 64\nmax_drop = 0.5", guards, fix=True)
     ran = project.json("test", "H1", "--fast")
     assert (ran.json["broad_drop"], ran.json["status"]) == (True, "eliminated")
     assert ran.verdicts == ["held", "held"]

@@ -12,6 +12,7 @@ from workbench.evidence.head_to_head import leaders, tie_margin
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.hypothesis_test import HypothesisResult
 from workbench.procedures.race.playing_on import Entrant
+from workbench.procedures.sentences import ruled_out
 from workbench.store import batches
 from workbench.store.batch_runs import BatchRuns, Tally
 from workbench.store.database import Store
@@ -127,6 +128,8 @@ class RaceResult:
         behind = [x for x in self.supported if not any(x is each for each in self.leaders)]
         first = self.leaders[0]
         where = " on these rows" if first.case.design.rows else ""
+        if held := ruled_out(first.result.as_written):
+            caveat = f" For {first.hypothesis}, the regression cases rule out {held}.{caveat}"
         if self.best:
             why = "only it is supported"
             if behind:

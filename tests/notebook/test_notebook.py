@@ -161,7 +161,6 @@ def test_writers_at_once_lose_nothing_and_share_no_id(investigation):
         (f"<<<<<<< HEAD\n{BY_HAND}\n=======\n>>>>>>> b\n", "Line 1 starts a merge conflict"),
         (f"format = 2\n{BY_HAND}", "from a newer Workbench"),
         (BY_HAND.replace("claim", "clam"), "Did you mean `claim`?"),
-        (BY_HAND + BY_HAND[BY_HAND.index("\n[[") :], "2 hypotheses have the id `H7`"),
     ],
 )
 @pytest.mark.parametrize("command", ["notebook", "note H7 x", "measure s.toml"])
@@ -241,4 +240,4 @@ def test_a_doubt_is_read_back_whole_with_its_next_step(project):
     doubt = Doubt("change_not_applied", 'It said "no".', voids=True, case="c", next_step=step)
     finding = notebook.read(project.root).finding[0].model_copy(update={"doubts": [doubt]})
     notebook.append(project.root, finding)
-    assert notebook.read(project.root).finding[-1] == finding
+    assert notebook.read(project.root).finding[-1].model_dump() == finding.model_dump()

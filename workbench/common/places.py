@@ -7,6 +7,7 @@ from workbench.common.errors import InputError
 from workbench.common.text import shown
 
 NOTEBOOK = "notebook.toml"
+ATTRIBUTES = ".gitattributes"  # Beside the notebook, it tells git how to merge it.
 STORE = ".workbench"
 KEEP_ELSEWHERE = (
     f"Keep the store on a local disk: `mv {STORE} /LOCAL/FOLDER && ln -s /LOCAL/FOLDER {STORE}`."

@@ -63,12 +63,13 @@ def explained(error: InputError | OSError) -> str:
     return f"{os_cause(error)}." if isinstance(error, OSError) else str(error)
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path, most_bytes: int | None = None) -> bytes:
     """Reads a user's file. Raises InputError if it is unreadable or too large."""
+    limit = most_bytes or limits.FILE_BYTES
     try:
-        if path.stat().st_size > limits.FILE_BYTES:
+        if path.stat().st_size > limit:
             raise InputError(
-                f"{shown(path)} is larger than the limit of {limits.FILE_BYTES:,} bytes. Split it."
+                f"{shown(path)} is larger than the limit of {limit:,} bytes. Split it."
             )
         data = path.read_bytes()
     except OSError as error:
@@ -78,9 +79,9 @@ def read_bytes(path: Path) -> bytes:
     return data
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, most_bytes: int | None = None) -> str:
     """Reads a user's UTF-8 file, dropping any byte-order mark and ending lines with LF."""
-    data = read_bytes(path)
+    data = read_bytes(path, most_bytes)
     # UTF-16 with no byte-order mark is valid UTF-8, but for its zero bytes.
     if b"\0" not in data:
         with suppress(UnicodeDecodeError):

@@ -14,14 +14,17 @@ import tomli_w
 _WIDTH = 100
 
 
-def toml_lines(table: Mapping[str, Any]) -> str:
-    """The table as `key = value` lines. Keys whose value is None are left out."""
-    return "".join(_entry(key, value) for key, value in table.items() if value is not None)
+def toml_lines(table: Mapping[str, Any], *, multiline: bool = True) -> str:
+    """The table as `key = value` lines. Keys whose value is None are left out.
+
+    Without `multiline`, a text's line breaks are written as \\n.
+    """
+    return "".join(_entry(key, x, multiline) for key, x in table.items() if x is not None)
 
 
-def _entry(key: str, value: Any) -> str:
+def _entry(key: str, value: Any, multiline: bool) -> str:
     """One key and its value. A text with line breaks, or a long list, takes several lines."""
-    if isinstance(value, str) and "\n" in value and "\r" not in value:
+    if multiline and isinstance(value, str) and "\n" in value and "\r" not in value:
         return tomli_w.dumps({key: value}, multiline_strings=True)
     line = f"{_key(key)} = {_inline(value)}\n"
     if isinstance(value, list) and len(line) > _WIDTH:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from workbench.common.errors import InputError
-from workbench.common.places import NOTEBOOK, STORE, name_within
+from workbench.common.places import ATTRIBUTES, NOTEBOOK, STORE, name_within
 from workbench.engine.resources import Resources
 from workbench.engine.specification import Specification
 from workbench.scenario.fingerprint import Digests, content_digest, files_in
@@ -256,4 +256,5 @@ class FileWatch:
 
     def _is_ours(self, file: Path) -> bool:
         """A listed folder may hold the investigation, whose store and notebook we write."""
-        return STORE in file.parts or (NOTEBOOK in file.name and file.parent == self._root)
+        is_ours = NOTEBOOK in file.name or file.name == ATTRIBUTES
+        return STORE in file.parts or (is_ours and file.parent == self._root)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from workbench.evidence.figures import Count
 from workbench.investigation.scenarios import Current
 from workbench.investigation.sizes import Size, sizes_of
 from workbench.notebook import earlier_rules
-from workbench.notebook.entries import Adoption, Finding, Hypothesis, Note, Notebook
+from workbench.notebook.entries import Adoption, Finding, Hypothesis, Note, Notebook, SetAside
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.conclusion import Conclusion
 from workbench.procedures.finding import conclusion_of
@@ -212,8 +211,7 @@ def standing_of(
         status, summary = "inconclusive", attempts[-1].summary
 
     for aside in (each for each in notebook.set_aside if each.hypothesis == hypothesis.id):
-        # Testing it again takes it back up.
-        if all(attempt.at <= (aside.at or datetime.now(UTC)) for attempt in planned):
+        if not _is_taken_up(aside, planned):
             status, summary = "set_aside", f"Set aside: {aside.reason}"
 
     spends = {each.uid: each.spend for each in attempts} | {b.uid: b.spend for b in batches}
@@ -233,6 +231,15 @@ def standing_of(
         adoption=adoption,
         sizes=sizes,
     )
+
+
+def _is_taken_up(aside: SetAside, attempts: list[Finding]) -> bool:
+    """Whether it was tested after it was set aside. The file's order says so: clocks disagree."""
+    below = [each for each in attempts if each.place > aside.place]
+    if aside.entry:
+        return bool(below)
+    # A person may have written it anywhere in the file, so it also takes a later date.
+    return any(aside.at and each.at > aside.at for each in below)
 
 
 def _with_sizes(summary: str, sizes: dict[str, Size], tested: Conclusion) -> str:
@@ -308,7 +315,7 @@ def with_adoptions(standings: list[Standing]) -> list[Standing]:
 
 
 def _overtook(winner: Standing, other: Standing) -> bool:
-    if not (winner.adoption and other.stale) or other.counted[-1].at > winner.adoption.at:
+    if not (winner.adoption and other.stale) or other.counted[-1].place > winner.adoption.place:
         return False
     if set(winner.adoption.wrote) & set(other.changed):
         return True

@@ -1,16 +1,18 @@
 """The tables of notebook.toml."""
 
-from collections import Counter
+import hashlib
+import re
 from datetime import UTC, date, datetime
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
+from pydantic import BeforeValidator, Field, PlainSerializer
 
 from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError, suggest
 from workbench.common.fingerprints import Fingerprint
 from workbench.common.money import ZERO, Spend
+from workbench.common.text import one_line
 from workbench.common.validation import Strict
 from workbench.evidence.design import Kind, Metric, SpeaksFor, Status, Stop, Verdict
 from workbench.scenario.keys.fields import Dollars, Number, Text, Whole
@@ -49,23 +51,50 @@ StoredFingerprint = Annotated[Fingerprint, BeforeValidator(_fingerprint), PlainS
 Outcomes = Annotated[list[Whole], Field(min_length=4, max_length=4)]
 
 
-class Hypothesis(Strict):
+class Written(Strict):
+    """What every entry has. JSON gives neither key."""
+
+    # Its lasting mark. One that a person or an earlier release wrote has none.
+    entry: Text | None = Field(default=None, exclude=True)
+    place: int = Field(default=-1, exclude=True)  # Where it stands in the file, set on reading.
+
+
+class OnHypothesis(Written):
+    """An entry that may be about a hypothesis."""
+
+    hypothesis: Text | None = None
+    # That hypothesis's `identity`, which counts for more than its id.
+    hypothesis_entry: Text | None = Field(default=None, exclude=True)
+
+
+class Hypothesis(Written):
     id: Text
     claim: Text
     scenario: Text  # A path from the notebook's folder.
     # If `scenario` holds only copies of prompts, as blame's does: the one that has the real ones.
     copied_from: Text | None = None
+    # The id in the file, if another hypothesis has it too. It is set on reading.
+    shared_id: Text | None = Field(default=None, exclude=True)
+
+    @property
+    def digest(self) -> str:
+        words = repr((self.claim, self.scenario, self.copied_from))
+        return hashlib.sha256(words.encode()).hexdigest()[:8]
+
+    @property
+    def identity(self) -> str:
+        """What it is known by in every clone, whatever its id."""
+        return self.entry or self.digest
 
 
-class Note(Strict):
-    hypothesis: Text | None = None
+class Note(OnHypothesis):
     text: Text
     run: Text | None = None  # A run pinned as evidence, such as "B3/R17".
     quote: str | None = None  # The start of its reply, for clones that have no store.
     at: Moment | None = None
 
 
-class Label(Strict):
+class Label(Written):
     """A person's own good or bad on a run. A later entry with the same `digest` replaces it."""
 
     run: Text  # Such as "B3/R17", in the store where it was made.
@@ -114,10 +143,9 @@ class CaseFinding(Strict):
     counted: dict[str, Annotated[list[Whole], Field(min_length=2, max_length=2)]] | None = None
 
 
-class Finding(Strict):
+class Finding(OnHypothesis):
     """What one batch showed and cost. A later entry with the same `uid` replaces it."""
 
-    hypothesis: Text | None = None
     status: Status | None = None
     summary: str
     batch: Text
@@ -147,20 +175,20 @@ class Finding(Strict):
         return Spend(self.cost_usd, self.unconfirmed_usd, self.notional_usd, runs=self.runs)
 
 
-class TopUp(Strict):
+class TopUp(Written):
     scenario: Text
     usd: Dollars = ZERO
     runs: Whole = 0
     at: Moment | None = None
 
 
-class SetAside(Strict):
+class SetAside(OnHypothesis):
     hypothesis: Text
     reason: Text
     at: Moment | None = None
 
 
-class Merge(Strict):
+class Merge(Written):
     """What a person decided about a pull request, with the gate's verdict before them."""
 
     repository: Text
@@ -173,7 +201,7 @@ class Merge(Strict):
     at: Moment | None = None
 
 
-class Adoption(Strict):
+class Adoption(OnHypothesis):
     """A decision to make a hypothesis's proposed arm the baseline."""
 
     hypothesis: Text
@@ -198,21 +226,6 @@ class Notebook(Strict):
     set_aside: list[SetAside] = []
     merge: list[Merge] = []
     adoption: list[Adoption] = []
-
-    @model_validator(mode="after")
-    def _ids_are_unique(self) -> Self:
-        for name, times in Counter(each.id.upper() for each in self.hypothesis).items():
-            if times > 1:
-                raise ValueError(f"{times} hypotheses have the id `{name}`. Give each its own")
-        return self
-
-    @model_validator(mode="after")
-    def _ids_match_in_any_case(self) -> Self:
-        ids = {each.id.upper(): each.id for each in self.hypothesis}
-        for entry in self._on_hypotheses:
-            if name := entry.hypothesis:
-                entry.__dict__["hypothesis"] = ids.get(name.upper(), name)
-        return self
 
     @property
     def _on_hypotheses(self) -> list[Finding | Note | SetAside | Adoption]:
@@ -260,6 +273,11 @@ class Notebook(Strict):
         for hypothesis in self.hypothesis:
             if hypothesis.id.upper() == name.upper():
                 return hypothesis
+        if shared := [
+            x for x in self.hypothesis if (x.shared_id or "").upper() == name.upper() != ""
+        ]:
+            choices = "; ".join(f"{each.id} “{one_line(each.claim, 60)}”" for each in shared)
+            raise InputError(f"Several hypotheses were added as {name}. Name one: {choices}.")
         hint = suggest(name, (each.id for each in self.hypothesis), "hypotheses")
         raise InputError(f"The notebook has no hypothesis `{name}`. {hint}")
 
@@ -273,7 +291,8 @@ class Notebook(Strict):
 
 
 def _highest(names: list[str]) -> int:
-    return max((int(name[1:]) for name in names if name[1:].isdecimal()), default=0)
+    numbered = (re.fullmatch(r".(\d+)(-\w+)?", name) for name in names)
+    return max((int(each[1]) for each in numbered if each), default=0)
 
 
 Entry = Hypothesis | Note | Label | Finding | TopUp | SetAside | Merge | Adoption

@@ -7,18 +7,20 @@ comments too, but it parses a notebook ten times more slowly than tomllib.
 import fcntl
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
+from workbench.common import limits
 from workbench.common.atomic import write_atomically
 from workbench.common.errors import InputError
 from workbench.common.places import NOTEBOOK, name_within
 from workbench.common.text import parse_toml, read_text, shown, well_formed
 from workbench.common.toml_writer import toml_lines
 from workbench.common.validation import checked, refuse_newer
-from workbench.notebook import earlier_releases, earlier_rules
+from workbench.notebook import earlier_releases, earlier_rules, layout, merging
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import (
     FORMAT,
@@ -27,6 +29,7 @@ from workbench.notebook.entries import (
     Hypothesis,
     Label,
     Notebook,
+    OnHypothesis,
     typed_text,
 )
 from workbench.scenario.model import Scenario
@@ -34,13 +37,20 @@ from workbench.scenario.model import Scenario
 Added = TypeVar("Added", bound=Entry)
 
 _HEADER = "# Edit and commit this file freely. Workbench only ever adds to its end.\n"
+_MOST_WRITTEN = 2 * limits.FILE_BYTES
+# A merge adds up what several clones wrote, and must still open.
+_MOST_READ = 10 * limits.FILE_BYTES
 
 
 @dataclass(frozen=True)
 class _Parsed:
     text: str
-    notebook: Notebook
+    written: Notebook
     appended_to: str | None = None  # A table that the text is known to take more entries of.
+
+    @cached_property
+    def notebook(self) -> Notebook:
+        return earlier_rules.doubted(merging.settled(self.written))
 
 
 # The latest parse of one notebook. A command may run hundreds of batches, which each read it.
@@ -56,7 +66,7 @@ def read(root: Path) -> Notebook:
 def read_labels(root: Path) -> Mapping[str, Label]:
     """The notebook's labels. A notebook with none is not parsed, which may be slow."""
     path = root / NOTEBOOK
-    text = read_text(path) if path.exists() else ""
+    text = _text_of(path) if path.exists() else ""
     return _parsed_once(text, path).notebook.labels if "label" in text else {}
 
 
@@ -66,10 +76,12 @@ def create(root: Path, question: str = "") -> None:
         if not (root / NOTEBOOK).exists():
             start = _HEADER + toml_lines({"format": FORMAT, "question": question})
             write_atomically(root / NOTEBOOK, start.encode())
+        with suppress(OSError):  # An entry must not be lost for want of it.
+            layout.ask_git_to_keep_both_sides(root)
 
 
 def append(root: Path, entry: Added | Callable[[Notebook], Added]) -> Added:
-    """Adds an entry to the end of the notebook, and returns it.
+    """Adds an entry to the end of the notebook, and returns it as it is read back.
 
     For an entry that depends on what is there, such as the next free id, pass a function. It is
     called while the notebook is locked.
@@ -81,12 +93,13 @@ def append(root: Path, entry: Added | Callable[[Notebook], Added]) -> Added:
         added = entry(current.notebook) if callable(entry) else entry
         table = TABLES[type(added)]
         # The name of a file, as a finding lists it, need not be UTF-8.
-        text = well_formed(f"\n[[{table}]]\n{toml_lines(added.model_dump(exclude_defaults=True))}")
+        text = well_formed(layout.entry_text(_tied(added, current.notebook)))
         before = path.read_bytes()
         line_end = b"\r\n" if b"\r\n" in before else b"\n"
         if not before.endswith(b"\n"):
             text = "\n" + text
         after = before + text.encode().replace(b"\n", line_end)
+        _refuse_if_full(len(after), added, path)
         try:
             extended = _extended(current, table, text, path)
         except InputError:
@@ -96,11 +109,31 @@ def append(root: Path, entry: Added | Callable[[Notebook], Added]) -> Added:
             ) from None
         write_atomically(path, after)
         _latest[root / NOTEBOOK] = extended
-    return added
+    return cast(Added, getattr(extended.notebook, table)[-1])
+
+
+def _tied(entry: Entry, book: Notebook) -> Entry:
+    """The entry, naming its hypothesis in a way that no merge can confuse."""
+    if isinstance(entry, OnHypothesis) and (about := book.by_id.get(entry.hypothesis or "")):
+        return entry.model_copy(update={"hypothesis_entry": about.identity})
+    return entry
+
+
+def _refuse_if_full(size: int, entry: Entry, path: Path) -> None:
+    """Labels are the bulk of a large notebook, so they stop early and leave room for findings."""
+    if size > (limits.FILE_BYTES if isinstance(entry, Label) else _MOST_WRITTEN):
+        raise InputError(
+            f"{shown(path)} is full, so nothing was added. Make room by deleting [[label]] "
+            "entries that you no longer need."
+        )
 
 
 def _read(path: Path) -> _Parsed:
-    return _parsed_once(read_text(path), path)
+    return _parsed_once(_text_of(path), path)
+
+
+def _text_of(path: Path) -> str:
+    return read_text(path, _MOST_READ)
 
 
 def _parsed_once(text: str, path: Path) -> _Parsed:
@@ -117,16 +150,20 @@ def _extended(before: _Parsed, table: str, entry: str, path: Path) -> _Parsed:
     text = before.text + entry
     if before.appended_to != table:
         return _Parsed(text, _parsed(text, path), table)
-    fields = {name: getattr(before.notebook, name) for name in Notebook.model_fields}
-    fields[table] = fields[table] + getattr(_parsed(entry, path), table)
+    fields = {name: getattr(before.written, name) for name in Notebook.model_fields}
+    fields[table] = fields[table] + getattr(_parsed(entry, path, len(before.text)), table)
     return _Parsed(text, checked(Notebook, fields, path), table)
 
 
-def _parsed(text: str, path: Path) -> Notebook:
+def _parsed(text: str, path: Path, start: int = 0) -> Notebook:
+    """The entries as they are written in a text that begins at `start` in the file."""
     data = parse_toml(text, path)
     refuse_newer(data, FORMAT, path)
     earlier_releases.adapt(data)
-    return earlier_rules.doubted(checked(Notebook, data, path))
+    for table, places in layout.places_in(text).items():
+        for keys, place in zip(data.get(table, ()), places, strict=False):
+            keys["place"] = start + place
+    return checked(Notebook, data, path)
 
 
 @contextmanager

@@ -49,6 +49,9 @@ def standing_lines(
     elif standing.stale:
         problems.append(f"{why_stale(standing)} Test it again.")
     history = attempt_lines(standing) if len(standing.attempts) > 1 else []
+    if shared := standing.hypothesis.shared_id:
+        name = standing.hypothesis.id
+        history.append(f"Another hypothesis was also added as {shared}, so this one is {name}.")
     if standing.attempts:
         latest = standing.attempts[-1]
         stored = (

@@ -189,7 +189,11 @@ def get(store: Store, number: int) -> Batch:
 
 
 def named(store: Store, name: str) -> Batch:
-    found = select(store, "'B' || id = ?", "B" + name.upper().removeprefix("B"))
+    """The batch with a name such as B1, or B1-3fa where the notebook has several B1s."""
+    number, _, mark = name.upper().removeprefix("B").partition("-")
+    found = [
+        x for x in select(store, "'B' || id = ?", f"B{number}") if x.uid.startswith(mark.lower())
+    ]
     if not found:
         known = [batch.name for batch in select(store)[::-1]]
         raise InputError(f"There is no batch `{name}` here. {suggest(name, known, 'batches')}")

@@ -176,7 +176,9 @@ def _record_finding(store: Store, result: BatchResult) -> None:
         return
     book, finding = notebook.read(root), finding_of(result)
     earlier = book.finding_of.get(batch.uid)
-    if not earlier or earlier.model_copy(update={"at": finding.at}) != finding:
+    # A merge may have changed the names of its batch and its hypothesis.
+    aside = {"at", "batch", "hypothesis"}
+    if not earlier or earlier.model_dump(exclude=aside) != finding.model_dump(exclude=aside):
         notebook.append(root, lambda book: _under_its_hypothesis(finding, batch, book, root))
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from workbench.common.errors import InputError
-from workbench.common.places import NOTEBOOK, STORE
+from workbench.common.places import ATTRIBUTES, NOTEBOOK, STORE
 from workbench.evidence.design import PROPOSED
 from workbench.procedures.gate.sides import Side, rewordings
 from workbench.procedures.git import Commits, Repository
@@ -103,7 +103,7 @@ def program_changes(
 
 def _is_a_record(file: Path) -> bool:
     """Whether Workbench or Python wrote it by running."""
-    return file.name == NOTEBOOK or not {STORE, "__pycache__"}.isdisjoint(file.parts)
+    return file.name in (NOTEBOOK, ATTRIBUTES) or not {STORE, "__pycache__"}.isdisjoint(file.parts)
 
 
 def beyond_the_scenario(names: list[str], *sides: Side) -> list[str]:

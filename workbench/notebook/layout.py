@@ -1,0 +1,59 @@
+"""Lays entries out so that git cannot fuse them, and finds their order in the file.
+
+When two clones add to the end of a file, git keeps one copy of the lines that both additions
+begin or end with, and of any four lines in a row that they share. That would splice two entries.
+So an entry has a random mark on its first line, on its last, and on every fourth between.
+"""
+
+import re
+import secrets
+from collections import defaultdict
+from pathlib import Path
+
+from workbench.common.places import ATTRIBUTES, NOTEBOOK
+from workbench.common.toml_writer import toml_lines
+from workbench.notebook.entries import TABLES, Entry
+
+_KEEP_BOTH = f"# Git keeps the entries of both sides.\n/{NOTEBOOK} merge=union\n"
+_HAS_A_RULE = re.compile(rb"^[^#\s]*" + re.escape(NOTEBOOK).encode() + rb"\s.*\bmerge\b", re.M)
+# Strings and comments are matched only to pass over them: a reply may quote a header.
+_HEADER = re.compile(
+    r'"""(?:[^"\\]++|\\.|"(?!""))*+"{3,5}'
+    r"|'''.*?'{3,5}"
+    r'|"(?:[^"\\\n]++|\\.)*+"'
+    r"|'[^'\n]*'"
+    r"|#[^\n]*"
+    r"""|^[ \t]*\[\[[ \t]*["']?(\w+)["']?[ \t]*\]\]""",
+    re.M | re.S,
+)
+
+
+def entry_text(entry: Entry) -> str:
+    """The entry as it is added to the file, under a new mark."""
+    mark = secrets.token_hex(4)
+    keys = entry.model_dump(exclude_defaults=True)
+    if identity := getattr(entry, "hypothesis_entry", None):
+        keys["hypothesis_entry"] = identity
+    # A text takes one line, since the lines of a longer one could carry no mark.
+    body = toml_lines(keys, multiline=False).split("\n")[:-1]
+    lines = [f"[[{TABLES[type(entry)]}]]", *body]
+    marked = (line if at % 4 else f"{line}  # {mark}" for at, line in enumerate(lines))
+    return "\n" + "\n".join(marked) + f'\nentry = "{mark}"\n'
+
+
+def places_in(text: str) -> dict[str, list[int]]:
+    """For each table, where each of its headers stands in the text."""
+    places = defaultdict(list)
+    for found in _HEADER.finditer(text):
+        if found[1] in TABLES.values():
+            places[found[1]].append(found.start())
+    return places
+
+
+def ask_git_to_keep_both_sides(root: Path) -> None:
+    """Adds the notebook to the folder's .gitattributes, unless that says how to merge it."""
+    file = root / ATTRIBUTES
+    before = file.read_bytes() if file.exists() else b""
+    if not _HAS_A_RULE.search(before):
+        with file.open("a") as attributes:
+            attributes.write("\n" * (before[-1:] not in (b"", b"\n")) + _KEEP_BOTH)

@@ -78,6 +78,18 @@ def test_measuring_every_row_gives_the_size_everywhere(project, supported_on_row
     assert said in words(project.run("adopt", "H1", "--yes").out)
 
 
+def test_a_gain_on_held_back_rows_speaks_for_new_inputs(project, server):
+    tickets(project, 80)
+    server.answer = answering(lambda row: row % 3 == 0, lambda row: True)
+    hypothesis(project, "", f"{DATASET}hold_back = 0.5", fix=True)
+    ran = project.json("test", "H1").json
+    seen = ran["cases"][0]["rows_seen"]
+    said = f"on new inputs like these, confirmed on {seen} rows that you were never shown"
+    assert said in ran["summary"]
+    assert project.json(*BOTH).json["runs"] == 160
+    assert "on all 80 rows" in standing(project)["summary"]
+
+
 def test_a_measurement_of_each_arm_serves_too(project, supported_on_rows):
     project.run("measure", "s.toml")
     assert not standing(project)["size_known"]

@@ -192,11 +192,11 @@ def _on_rows(design: Design, case: CaseResult, rows: RowChanges) -> str:
         seen = f"{rows.rows_seen:,} of {count(case.design.rows or 0, 'row')}"
         return f"the baseline never failed on {seen}, so no fix can be tested on them"
     facts = []
-    if not _is_one_input(case.design):
-        facts.append(
-            f"of {count(rows.rows_seen, 'row')} run, {rows.improved:,} got better and "
-            f"{rows.worsened:,} worse"
-        )
+    changed = f"{rows.improved:,} got better and {rows.worsened:,} worse"
+    if verdict in _MOVED and rows.speaks_for == "new_inputs":  # It has said how many were run.
+        facts.append(changed)
+    elif not _is_one_input(case.design):
+        facts.append(f"of {count(rows.rows_seen, 'row')} run, {changed}")
     if verdict in _MOVED:
         shown = f"passes {_MOVED[verdict]} by {_span(case)}"
     else:
@@ -234,7 +234,7 @@ def _told(case: CaseResult, shown: str, margin: tuple[str, str], facts: list[str
     elif not shown:
         said = f"{change} of {size} or more is ruled out {where}"
     elif rows and rows.speaks_for == "new_inputs":
-        unseen = count(len(case.design.rows_run), "row")
+        unseen = count(rows.rows_seen, "row")
         said = f"{shown} {where}, confirmed on {unseen} that you were never shown"
     else:
         said = f"{shown} {where}, more than chance explains"

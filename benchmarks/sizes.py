@@ -91,7 +91,7 @@ def check(name: str, rates: Rows, trials: int) -> tuple[list[str], Targets]:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=500)
+    parser.add_argument("--trials", type=int, default=400)
     trials = parser.parse_args(arguments).trials
     checked = [check(name, rates, trials) for name, rates in changes()]
     gains = ["True gain", "Counts at a `better`", "Measured after it"]

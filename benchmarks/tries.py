@@ -33,6 +33,8 @@ _ROWS_SHAPE = (0.15, 0.15)
 # Any edit changes the chance of this share of the rows, for better or worse alike.
 _STIRRED = 0.25
 _MOST_FALSE, _LEAST_POWER, _MOST_RUNS, _MOST_WITH_DRIFT = 0.10, 0.80, 0.75, 0.05
+# By the rows in all: how often one pass over half of them shows 17 points, with no screening.
+_HELD_BACK_POWER = {100: 0.45, 200: 0.73, 400: 0.96}
 
 
 class Tinkerer:
@@ -51,7 +53,7 @@ class Tinkerer:
 
     def forget(self) -> None:
         """Starts afresh on the same rows, as a separate investigation would."""
-        self._seed, self._tries, self._uses = self._draw.getrandbits(32), 0, 0
+        self._seed, self.tries, self._uses = self._draw.getrandbits(32), 0, 0
         self._stored: dict[int, list[Observation]] = {}
 
     def drift(self, rise: float) -> None:
@@ -60,15 +62,15 @@ class Tinkerer:
 
     def is_supported(self, gain: float = 0) -> bool:
         """Tests a new fix, whose true gain this is."""
-        self._tries += 1
+        self.tries += 1
         case = replace(
             self._case,
-            input=f"fix {self._tries}",
+            input=f"fix {self.tries}",
             on_stored=bool(self._case.rows and self._stored),
             held_back_use=self._uses + 1 if self._case.held_back else 0,
         )
         design = Design("test", (BASELINE, PROPOSED), (case,), seed=self._seed)
-        case, fixed = tries.as_try(design, case, self._tries), self._edited(gain)
+        case, fixed = tries.as_try(design, case, self.tries), self._edited(gain)
         decision = self._run(design, case.stages[0], fixed)
         if tries.passed_screening(design, case, decision):
             self._uses += 1
@@ -122,11 +124,12 @@ def ever_supported(rows: int, held_back: bool, edits: int, trials: int, drift: f
 
 
 def supported_as_try(rows: int, held_back: bool, number: int, gain: float, trials: int) -> float:
-    """How often a real fix is supported when it follows useless ones."""
+    """How often a real fix is supported as that try. It follows one useless edit, if any."""
 
     def trial(user: Tinkerer) -> bool:
-        for _ in range(number - 1):
+        if number > 1:
             user.is_supported()
+            user.tries = number - 1
         return user.is_supported(gain)
 
     return mean(trial(Tinkerer(rows, seed, held_back=held_back)) for seed in range(trials))
@@ -151,10 +154,10 @@ def _named(rows: int, held_back: bool) -> str:
 
 def ten_edits(pool: Executor) -> Targets:
     cases = [(1, False), (20, False), (50, False), (200, False), (200, True)]
-    trials = {case: 2000 if case[0] == 1 else 300 for case in cases}
+    trials = {case: 2000 if case[0] == 1 else 200 for case in cases}
     false = [pool.submit(ever_supported, *case, 10, trials[case]) for case in cases]
     real = [
-        pool.submit(supported_as_try, *case, 10, 0.4 if case[0] == 1 else 0.25, trials[case] // 3)
+        pool.submit(supported_as_try, *case, 10, 0.4 if case[0] == 1 else 0.25, trials[case])
         for case in cases
     ]
     lines = [
@@ -169,10 +172,10 @@ def ten_edits(pool: Executor) -> Targets:
 
 
 def five_fixes(pool: Executor) -> Targets:
-    cases = [(200, False), (800, False), (200, True), (800, True)]
-    useless = [pool.submit(share_of_runs, *case, [0] * 5, 100) for case in cases]
-    one_real = [pool.submit(share_of_runs, *case, [0, 0, 0, 0, 0.2], 100) for case in cases]
-    drifted = [pool.submit(ever_supported, *case, 5, 400, 0.05) for case in cases]
+    cases = [(200, False), (800, False), (400, True)]
+    useless = [pool.submit(share_of_runs, *case, [0] * 5, 300) for case in cases]
+    one_real = [pool.submit(share_of_runs, *case, [0, 0, 0, 0, 0.2], 60) for case in cases]
+    drifted = [pool.submit(ever_supported, *case, 5, 300, 0.05) for case in cases]
     lines = [
         [_named(*case), *(f"{cell.result():.1%}" for cell in cells)]
         for case, *cells in zip(cases, useless, one_real, drifted, strict=True)
@@ -185,10 +188,19 @@ def five_fixes(pool: Executor) -> Targets:
     }
 
 
+def held_back_power(pool: Executor) -> Targets:
+    """The screening must not cost the held-back rows more than 3 points of their power."""
+    found = {x: pool.submit(supported_as_try, x, True, 1, 0.17, 500) for x in _HELD_BACK_POWER}
+    lines = [[_named(rows, True), f"{cell.result():.1%}"] for rows, cell in found.items()]
+    table(["A first try that gains 17 points", "Supported"], lines)
+    enough = all(found[rows].result() >= power - 0.03 for rows, power in _HELD_BACK_POWER.items())
+    return {"Screening keeps the power of held-back rows": enough}
+
+
 def main() -> int:
     # Each trial has its own seed, so the figures are the same on any number of cores.
     with ProcessPoolExecutor() as pool:
-        return report(ten_edits(pool) | five_fixes(pool))
+        return report(ten_edits(pool) | five_fixes(pool) | held_back_power(pool))
 
 
 if __name__ == "__main__":

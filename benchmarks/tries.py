@@ -112,13 +112,19 @@ class Tinkerer:
             return decide(design, stage, runs)
 
 
-def ever_supported(rows: int, held_back: bool, edits: int, trials: int, drift: float = 0) -> float:
-    """How often any of so many useless edits is supported. The model may drift after the first."""
+def ever_supported(rows: int, held_back: bool, edits: int, trials: int) -> float:
+    """How often any of so many useless edits is supported."""
+    users = (Tinkerer(rows, seed, held_back=held_back) for seed in range(trials))
+    return mean(any(user.is_supported() for _ in range(edits)) for user in users)
+
+
+def supported_after_drift(rows: int, held_back: bool, trials: int) -> float:
+    """How often any of four useless edits is supported, once the model has risen 5 points."""
 
     def trial(user: Tinkerer) -> bool:
-        first = user.is_supported()
-        user.drift(drift)
-        return first or any(user.is_supported() for _ in range(edits - 1))
+        user.is_supported()
+        user.drift(0.05)
+        return any(user.is_supported() for _ in range(4))
 
     return mean(trial(Tinkerer(rows, seed, held_back=held_back)) for seed in range(trials))
 
@@ -175,12 +181,12 @@ def five_fixes(pool: Executor) -> Targets:
     cases = [(200, False), (800, False), (400, True)]
     useless = [pool.submit(share_of_runs, *case, [0] * 5, 300) for case in cases]
     one_real = [pool.submit(share_of_runs, *case, [0, 0, 0, 0, 0.2], 60) for case in cases]
-    drifted = [pool.submit(ever_supported, *case, 5, 300, 0.05) for case in cases]
+    drifted = [pool.submit(supported_after_drift, *case, 300) for case in cases]
     lines = [
         [_named(*case), *(f"{cell.result():.1%}" for cell in cells)]
         for case, *cells in zip(cases, useless, one_real, drifted, strict=True)
     ]
-    headings = ["Runs, all useless", "Runs, the last real", "Drift of 5 points: any supported"]
+    headings = ["Runs, all useless", "Runs, the last real", "Any supported after a drift"]
     table(["Five fixes in turn", *headings], lines)
     return {
         "Stored runs save a quarter": max(cell.result() for cell in useless) <= _MOST_RUNS,

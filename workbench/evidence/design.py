@@ -53,6 +53,9 @@ ROWS_JUDGED_ALONE = 20
 _TOO_MANY_LEFT_OUT = 0.05
 # Numbers the rules that give verdicts. Raise it when one that they gave would no longer be given.
 RULES = 2
+# The most pairs of a confirmation on one input, in place of the default `runs`. A real fix has to
+# win twice, and with only that many it would run out too often.
+_PAIRS_TO_CONFIRM = 60
 # A plan says that a test finds a change if it does so this often.
 POWER = 0.8
 
@@ -254,6 +257,8 @@ class Design:
             return len(case.rows_run) * (case.runs or 1)
         if together := self.judged_only_together.get(case.group or ""):
             return together.runs or 1
+        if case.confirming and self.runs == Design.runs:
+            return max(_PAIRS_TO_CONFIRM, case.least_pairs)
         return (self.fixed_size and case.runs) or max(self.runs, case.least_pairs)
 
     def most_pairs(self, case: CaseDesign) -> int:

@@ -51,6 +51,10 @@ class Camera:
             await self._pilot.press(key)
             await self._pilot.pause(1.5)
 
+    async def select(self, hypothesis: str) -> None:
+        while not (shown := self._app.shown.standing) or shown.hypothesis.id != hypothesis:
+            await self.press("j")
+
     async def take(self, name: str) -> None:
         await self._pilot.pause()
         svg = self._app.export_screenshot(title="workbench")
@@ -112,7 +116,9 @@ async def photograph_dataset(root: Path) -> None:
 async def take_dataset(camera: Camera) -> None:
     await camera.press("2", "v", "l")
     await camera.take("rows")
-    await camera.press("escape", "1", "j", "j", "2")
+    await camera.press("escape", "1")
+    await camera.select("H3")
+    await camera.press("2")
     await camera.take("dataset")
 
 

@@ -170,7 +170,8 @@ def _size_lines(standing: Standing) -> Iterator[Line]:
     """What a full measurement of its arms found, or else the offer of one."""
     for name, size in islice(standing.sizes.items(), sentences.NAMED):
         where = f" in {name}" if len(standing.sizes) > 1 else ""
-        yield f"{', '.join(size.batches)}{where}: {sentences.size_in_words(size.case)}.", ""
+        said = sentences.size_in_words(size.case)
+        yield f"Measured in full by {' and '.join(size.batches)}{where}: {said}.", ""
     if standing.to_find_the_size:
         yield _SIZE_UNKNOWN, "quiet"
 

@@ -176,7 +176,7 @@ class Finding(OnHypothesis):
 
 
 class TopUp(Written):
-    scenario: Text
+    scenario: Text  # Or "notebook.toml", for the investigation's cap.
     usd: Dollars = ZERO
     runs: Whole = 0
     at: Moment | None = None
@@ -218,6 +218,7 @@ class Adoption(OnHypothesis):
 class Notebook(Strict):
     format: Literal[1] = 1
     question: str = ""
+    budget_usd: Dollars | None = None  # The cap on the whole investigation.
     hypothesis: list[Hypothesis] = []
     note: list[Note] = []
     label: list[Label] = []

@@ -9,6 +9,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar, cast
@@ -70,11 +71,13 @@ def read_labels(root: Path) -> Mapping[str, Label]:
     return _parsed_once(text, path).notebook.labels if "label" in text else {}
 
 
-def create(root: Path, question: str = "") -> None:
+def create(root: Path, question: str = "", budget_usd: Decimal | None = None) -> None:
     """Starts a notebook, unless there is one already."""
     with _locked(root):
         if not (root / NOTEBOOK).exists():
-            start = _HEADER + toml_lines({"format": FORMAT, "question": question})
+            start = _HEADER + toml_lines(
+                {"format": FORMAT, "question": question, "budget_usd": budget_usd}
+            )
             write_atomically(root / NOTEBOOK, start.encode())
         with suppress(OSError):  # An entry must not be lost for want of it.
             layout.ask_git_to_keep_both_sides(root)

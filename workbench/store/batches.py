@@ -82,6 +82,7 @@ class Batch:
         self.in_notebook = bool(row["in_notebook"])
         self.claim: str | None = row["claim"]
         self.race: str | None = row["race"]
+        self.together: str | None = row["together"]
         self.stop_before_regrade: Stop | None = row["stop_before_regrade"]
         self.changes: int = row["changes"]
 

@@ -106,6 +106,13 @@ def _stop_on_signals(jobs: Sequence[Job]) -> None:
         loop.remove_signal_handler(signal.SIGINT)
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
+    def suspend() -> None:
+        loop.remove_signal_handler(signal.SIGTSTP)
+        signal.raise_signal(signal.SIGTSTP)
+        loop.add_signal_handler(signal.SIGTSTP, suspend)
+
+    # The loop runs this between transactions, so Ctrl-Z never leaves the store locked.
+    loop.add_signal_handler(signal.SIGTSTP, suspend)
     for number in _SIGNALS:
         # Under nohup, a hangup is meant to be ignored.
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:

@@ -1,7 +1,9 @@
 """Writes one file or several as one step: all of it stays, or everything is as it was."""
 
+import fcntl
 import os
 import shutil
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -18,6 +20,9 @@ def write_atomically(path: Path, content: bytes) -> None:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
+            if sys.platform == "darwin":  # Its fsync stops at the disk's own cache.
+                with suppress(OSError):  # Not every kind of disk can do more.
+                    fcntl.fcntl(file, fcntl.F_FULLFSYNC)
         if path.exists():
             shutil.copymode(path, draft)
         draft.replace(path)

@@ -1,12 +1,13 @@
 """Opens the database, and turns its failures into advice."""
 
 import fcntl
+import logging
 import os
 import sqlite3
 import sys
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from decimal import ROUND_CEILING, Decimal
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,7 @@ _DAMAGED = (
     f"{STORE} aside: the notebook keeps every finding and its cost."
 )
 _LONGEST_PATH = 1024
+_LOCK_WAIT_S = 30
 
 
 class StoreError(InputError):
@@ -47,17 +49,22 @@ class Store:
     """One connection, for one thread."""
 
     def __init__(self, root: Path, *, create: bool = True) -> None:
-        """Without `create`, a store that does not exist is empty, and nothing is written."""
+        """Without `create`, a store that does not exist is empty, and nothing is written.
+
+        With it, the store is to hold paid replies, so a write waits for as long as it is locked.
+        """
         self.root = root
+        self._waits = create
         self.on_disk = create or self.exists(root)
         self._folder = None
         self._durable: bool | None = None  # What the connection was last set to.
         if self.on_disk:
             self._folder = _OpenFolder(store_folder(root) if create else root / STORE)
         with self._explained():
-            target = self.folder / _FILE if self.on_disk else ":memory:"
-            self._db = sqlite3.connect(target, timeout=30, isolation_level=None)
-            self._db.row_factory = sqlite3.Row
+            if self.on_disk and not create and not os.access(self.folder, os.W_OK):
+                self._db = _opened_to_read(self.folder / _FILE)
+            else:
+                self._db = _connected(self.folder / _FILE if self.on_disk else ":memory:")
             if self._format() < FORMAT:
                 self._upgrade()
         if self._format() > FORMAT:
@@ -98,10 +105,18 @@ class Store:
 
     def execute(self, sql: str, *values: object) -> int:
         """Returns the id of the row that was inserted, if any."""
-        try:
-            return self._db.execute(sql, values).lastrowid or 0
-        except sqlite3.DatabaseError as error:
-            raise self._with_advice(error) from None
+        while True:
+            try:
+                return self._db.execute(sql, values).lastrowid or 0
+            except sqlite3.DatabaseError as error:
+                is_busy = getattr(error, "sqlite_errorname", "") == "SQLITE_BUSY"
+                if not (is_busy and self._waits) or self._db.in_transaction:
+                    raise self._with_advice(error) from None
+            logging.getLogger(__name__).warning(
+                "Waiting for %s, which another program has locked. If that one is suspended, "
+                "continue it or end it. No reply is lost meanwhile.",
+                shown(self.folder / _FILE),
+            )
 
     @contextmanager
     def writing(self, *, durable: bool = True) -> Iterator[None]:
@@ -110,7 +125,7 @@ class Store:
             self.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             self._durable = durable
         with self._explained(), self._db:
-            self._db.execute("BEGIN IMMEDIATE")
+            self.execute("BEGIN IMMEDIATE")
             yield
 
     def sync(self) -> None:
@@ -169,6 +184,34 @@ class Store:
         if advice:
             return StoreError(f"{cause} {advice}")
         return StoreError(cause, _NEXT_STEPS[code]) if code in _NEXT_STEPS else error
+
+
+def _connected(target: Path | str, *, uri: bool = False) -> sqlite3.Connection:
+    db = sqlite3.connect(target, timeout=_LOCK_WAIT_S, isolation_level=None, uri=uri)
+    db.row_factory = sqlite3.Row
+    db.execute("PRAGMA fullfsync = ON")  # On macOS a plain flush stops at the disk's own cache.
+    return db
+
+
+def _opened_to_read(file: Path) -> sqlite3.Connection:
+    """Opens a store in a folder where SQLite cannot make its log, or the index of its log."""
+    uri = f"{file.resolve().as_uri()}?mode=ro"
+    if not Path(f"{file}-wal").exists():
+        db = _connected(f"{uri}&immutable=1", uri=True)
+    elif Path(f"{file}-shm").exists():
+        db = _connected(uri, uri=True)
+    else:  # With no locks to share, SQLite keeps the index in memory.
+        db = _connected(f"{uri}&vfs=unix-none", uri=True)
+        db.execute("PRAGMA locking_mode = EXCLUSIVE")
+    if (found := db.execute("PRAGMA user_version").fetchone()[0]) >= FORMAT:
+        return db
+    # An earlier release's store is upgraded in a temporary copy.
+    copy = _connected("")
+    with closing(db):
+        db.backup(copy)
+    upgrade(copy, found)
+    copy.execute("PRAGMA query_only = ON")
+    return copy
 
 
 def picodollars(amount: Decimal) -> int:

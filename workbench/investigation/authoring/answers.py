@@ -24,6 +24,7 @@ from workbench.scenario.writing.new_files import (
     free_case_name,
     free_path,
     load_within,
+    mark_for,
     require_within,
 )
 
@@ -135,7 +136,8 @@ def _with_only(
     case |= {"defect_rate": None} if case["kind"] == "compare" else {}
     case |= {"min_effect": case.get("min_effect") or case.get("max_drop"), "max_drop": None}
     # Beside the file of cases, as the paths in the case start from there.
-    files = NewFiles(free_path(case_file(parent).parent, case["name"], ".toml"))
+    mark = mark_for(parent.root)
+    files = NewFiles(free_path(case_file(parent).parent, case["name"], ".toml", mark), mark=mark)
     with files.saved({"extends": files.path(parent.file), **keys, "case": [case]}) as scenario:
         require_within(parent.root, scenario)
         notebook.create(parent.root)

@@ -14,6 +14,7 @@ from workbench.engine.budget import new_account_doubts
 from workbench.engine.examples import judge_doubts, refuse_unsound_graders
 from workbench.engine.setup import Setup
 from workbench.evidence.design import Design
+from workbench.investigation.hypothesis_status import tested_by
 from workbench.investigation.running.exports import Exports
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
@@ -112,7 +113,10 @@ def going_on_from_clean_runs(store: Store, hypothesis: Hypothesis, setup: Setup)
     The two batches are then one longer series of runs, so the error rates hold for it.
     """
     specification = setup.specification
-    tests = batches.select(store, "hypothesis = ?", hypothesis.id)
+    tests = batches.select(store, "hypothesis IN (?, ?)", hypothesis.id, hypothesis.shared_id)
+    if hypothesis.shared_id:
+        book = notebook.read(store.root)
+        tests = [each for each in tests if tested_by(each, book, store.root) == hypothesis]
     if not tests or specification.options.reuse_baseline:
         return setup
     last = max(tests, key=lambda batch: batch.id)

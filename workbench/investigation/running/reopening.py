@@ -20,7 +20,7 @@ from workbench.engine.file_watch import MISSING, Scripts
 from workbench.engine.setup import Setup
 from workbench.engine.specification import Options, Specification
 from workbench.evidence.design import CaseDesign
-from workbench.investigation.hypothesis_status import changed_files
+from workbench.investigation.hypothesis_status import changed_files, tested_by
 from workbench.investigation.running.exports import Exports
 from workbench.investigation.running.pending import Pending
 from workbench.notebook import file as notebook
@@ -73,7 +73,7 @@ class Resume:
     def _resumed(self, batch: Batch) -> Resumed:
         file = self._file_of(batch)
         procedure, options = procedure_of(batch), self._options(batch)
-        scenario = procedure.read_scenario(file, options)
+        scenario = _with_its_own_rows(procedure.read_scenario(file, options), batch)
         procedure.check_resumable(batch, scenario)
         specification = self._as_designed(batch, procedure, scenario, options)
         setup = Setup.of(specification, own_budget=batch.own_budget)
@@ -142,6 +142,22 @@ class Resume:
         return procedure.specify(scenario, options).with_design(design)
 
 
+def _with_its_own_rows(scenario: Scenario, batch: Batch) -> Scenario:
+    """Leaves out the rows that were added to the end of a dataset since the batch began."""
+    sizes = {case.name: case.rows for case in batch.design.cases if case.rows}
+    later = [row for name, size in sizes.items() for row in scenario.inputs_of.get(name, [])[size:]]
+    if not later:
+        return scenario
+    # Its finding is then about the file as it was, and so reads as stale.
+    sources = dict(scenario.sources)
+    for file in {case.row.file for case in later if case.row} & sources.keys():
+        name = name_within(scenario.root, scenario.in_checkout(file))
+        sources[file] = batch.files.get(name, sources[file])
+    added = set(map(id, later))
+    cases = tuple(case for case in scenario.cases if id(case) not in added)
+    return replace(scenario, cases=cases, sources=sources)
+
+
 def unfinished_batch_of(scenario: Scenario) -> Batch:
     """The scenario's latest batch that a top-up could help to finish."""
     with closing(Store(scenario.root, create=False)) as store:
@@ -177,7 +193,8 @@ class Regraded(Pending):
         procedure, options = procedure_of(batch), batch.read("options", Options)
         procedure.check_regradable(batch)
         options = replace(options, concurrency=concurrency or options.concurrency)
-        today = procedure.specify(procedure.read_scenario(file, options), options)
+        scenario = _with_its_own_rows(procedure.read_scenario(file, options), batch)
+        today = procedure.specify(scenario, options)
         specification, without_runs = _on_stored_runs(today, batch)
         setup = Setup.of(specification, own_budget=batch.own_budget)
         refuse_missing_scripts(batch, setup)
@@ -281,7 +298,9 @@ def ended_batch(store: Store, name: str) -> Batch:
 @contextmanager
 def reopened(store: Store, batch: Batch, setup: Setup, **columns: object) -> Iterator[Batch]:
     """Holds the batch again. `columns` are what else changes about it."""
-    notebook.read(store.root)  # One that could not take the finding is refused first.
+    book = notebook.read(store.root)  # One that could not take the finding is refused first.
+    if hypothesis := tested_by(batch, book, store.root):
+        columns["hypothesis"] = hypothesis.id  # A merge may have changed it.
     specification = setup.specification
     with locks.holding(store.folder, batch.uid):
         fingerprint, files = _fingerprint_from_now_on(batch, specification)

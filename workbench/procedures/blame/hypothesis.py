@@ -24,7 +24,7 @@ from workbench.scenario.model import Arm, Case, Scenario
 from workbench.scenario.rows.cases import ROW_KEYS
 from workbench.scenario.settings import InheritedPrice, ModelKeys
 from workbench.scenario.writing.editing import cases_as_written
-from workbench.scenario.writing.new_files import NewFiles, Table, case_file, free_path
+from workbench.scenario.writing.new_files import NewFiles, Table, case_file, free_path, mark_for
 from workbench.steps.recording import SUFFIX, recording_text
 from workbench.store import batches
 from workbench.store.database import Store
@@ -71,7 +71,8 @@ def written_scenario(pieces: Pieces, draft: Draft, name: str) -> Iterator[Scenar
     holder = case_file(scenario)
     if not holder.is_relative_to(scenario.root):
         raise scenario.error("its cases lie outside this investigation, where nothing is written.")
-    files = _BlameFiles(pieces, draft, free_path(holder.parent, name, ".toml"))
+    mark = mark_for(scenario.root)
+    files = _BlameFiles(pieces, draft, free_path(holder.parent, name, ".toml", mark), mark)
     with files.saved(files.keys(), draft.header) as made:
         if _test_in(made) != _test_in(_as_drafted(scenario, draft)):
             raise scenario.error("it does not hold the case and settings that were searched.")
@@ -94,10 +95,10 @@ def _test_in(scenario: Scenario) -> list[object]:
 
 
 class _BlameFiles(NewFiles):
-    def __init__(self, pieces: Pieces, draft: Draft, file: Path) -> None:
-        copies = free_path(file.parent, file.stem, "")
+    def __init__(self, pieces: Pieces, draft: Draft, file: Path, mark: str) -> None:
+        copies = free_path(file.parent, file.stem, "", mark)
         super().__init__(file, {folder: copies / name for folder, name in pieces.temporary.items()})
-        self._pieces, self._draft = pieces, draft
+        self.mark, self._pieces, self._draft = mark, pieces, draft
         case, arms = pieces.case, draft.arms.values()
         from_git = pieces.scenario.copies and (case.prompt_file or case.turn_files)
         sent = [(x.worded(case).prompt, x.worded(case).turns) for x in arms]

@@ -21,7 +21,7 @@ from workbench.scenario.model import Case, Scenario
 from workbench.scenario.rows.reading import column_name
 from workbench.scenario.settings import Settings
 from workbench.scenario.templates.values import as_vars
-from workbench.scenario.writing.new_files import NewFiles, Table, free_path, load_within
+from workbench.scenario.writing.new_files import NewFiles, Table, free_path, load_within, mark_for
 from workbench.store.batches import Batch
 from workbench.wire.model import Turn
 
@@ -43,7 +43,7 @@ def hypothesis_from(root: Path, batch: Batch, name: str) -> Hypothesis:
         )
     repository = Repository.holding(scenario.file)
     after = repository.copy_of(change.head) if change.head else repository.top
-    folder = free_path(root, f"worse {name}", "")
+    folder = free_path(root, f"worse {name}", "", mark_for(root))
     moved = {repository.copy_of(change.base): folder / "before", after: folder / "after"}
     files = _GateFiles(folder / "scenario.toml", moved)
     try:

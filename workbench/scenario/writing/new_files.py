@@ -1,9 +1,11 @@
 """Writes a new scenario, with the files that it names. Nothing stays unless it loads."""
 
 import re
+import secrets
 import shlex
+import subprocess
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
@@ -47,6 +49,7 @@ class NewFiles:
     # Folders that will not last, each with the place for a copy of whatever is named in it.
     moved: Mapping[Path, Path] = field(default_factory=dict)
     planned: dict[Path, str | bytes | Path] = field(default_factory=dict)
+    mark: str = ""  # Ends the name of each file that is added. See `mark_for`.
 
     @property
     def folder(self) -> Path:
@@ -61,7 +64,7 @@ class NewFiles:
 
     def add(self, within: str, words: str, suffix: str, content: str | bytes) -> str:
         """Plans a file in the subfolder `within`, named after `words`. Returns its spelling."""
-        path = free_path(self.folder / within, words, suffix)
+        path = free_path(self.folder / within, words, suffix, self.mark)
         self.planned[path] = content
         return name_within(self.folder, path)
 
@@ -136,9 +139,21 @@ def free_case_name(scenario: Scenario, words: str) -> str:
     return next(name for name in _names(words) if name not in taken)
 
 
-def free_path(folder: Path, words: str, suffix: str) -> Path:
-    paths = (folder / f"{name}{suffix}" for name in _names(words))
+def free_path(folder: Path, words: str, suffix: str, mark: str = "") -> Path:
+    """A path that nothing has, named after `words` and ending in `mark`."""
+    paths = (folder / f"{name}{mark}{suffix}" for name in _names(words.removesuffix(mark)))
     return next(path for path in paths if not path.exists() and path.name != NOTEBOOK)
+
+
+def mark_for(root: Path) -> str:
+    """A random ending for new files' names, if another clone could be choosing the same name.
+
+    Two files of one name would conflict in git, and would share a cap.
+    """
+    with suppress(OSError):  # Git is not installed.
+        if subprocess.run(["git", "remote"], cwd=root, capture_output=True, check=False).stdout:
+            return f"-{secrets.token_hex(2)}"
+    return ""
 
 
 def _names(words: str) -> Iterator[str]:

@@ -18,6 +18,7 @@ from workbench.engine.specification import Options
 from workbench.evidence.design import BASELINE, OUTCOMES, PROPOSED
 from workbench.investigation import actions
 from workbench.investigation.authoring.label_examples import judges_of, write_examples
+from workbench.investigation.hypothesis_status import tested_by
 from workbench.investigation.labels import Judgement, Labelled, add_label, read_labelled
 from workbench.investigation.run_record import RunRecord, read_run
 from workbench.notebook.entries import Label
@@ -308,10 +309,13 @@ class RunsScreen(ReadingScreen[None]):
             return
         root, quote = self.app.root, one_line(self.get_selected_text() or record.run.reply, 300)
 
-        def submit(note: str) -> object:
-            return actions.add_note(root, record.batch.hypothesis, note, record.name, quote)
+        tested = tested_by(record.batch, self.app.investigation.notebook, root)
+        name = tested.id if tested else None
 
-        title = f"Pin {record.name} to {record.batch.hypothesis or 'the notebook'}"
+        def submit(note: str) -> object:
+            return actions.add_note(root, name, note, record.name, quote)
+
+        title = f"Pin {record.name} to {name or 'the notebook'}"
         if await self.app.push_screen_wait(Form(title, [Field("Note")], submit, quote)):
             self.app.say(f"{record.name} is pinned.")
 

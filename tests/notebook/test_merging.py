@@ -119,12 +119,15 @@ def test_random_work_in_several_clones_is_neither_lost_nor_doubled_nor_moved(pro
             for _ in range(work.random.randint(1, 4)):
                 work.one_step(clone)
             commit(clone)
-        for clone in work.random.sample(clones, 2):
-            if seed < 4:
+        from_each_other = seed >= 3  # Then the same entries arrive in different orders.
+        pulling = work.random.sample(clones, 2)
+        for clone in pulling * from_each_other:
+            git(clone, "fetch", work.random.choice([x for x in clones if x != clone]), "main")
+        for clone in pulling:
+            if from_each_other:
+                git(clone, "merge", "FETCH_HEAD")
+            else:
                 share(clone, work.random.choice(["--rebase", "--no-rebase"]))
-            else:  # Straight from each other, so that the same entries arrive in different orders.
-                other = work.random.choice([each for each in clones if each != clone])
-                git(clone, "pull", "--no-rebase", other, "main")
             for each in notebook.read(clone).hypothesis:
                 if each.shared_id:
                     assert claim_named.setdefault(each.id, each.claim) == each.claim

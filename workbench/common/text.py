@@ -134,6 +134,8 @@ def _toml_hint(text: str, error: ValueError) -> str:
     if mark := re.search(r"^<{7} ", text, re.MULTILINE):
         line = text.count("\n", 0, mark.start()) + 1
         return f" Line {line} starts a merge conflict: resolve it and delete the marks."
+    if "Cannot overwrite a value" in str(error):
+        return " That key is set twice: delete one, or give the second table its own header."
     if "Unescaped" in str(error) or "hex value" in str(error):
         return " Put text with backslashes in 'single quotes'."
     if at := re.search(r"line (\d+), column (\d+)", str(error)):

@@ -1,8 +1,8 @@
 """Lays entries out so that git cannot fuse them, and finds their order in the file.
 
-When two clones add to the end of a file, git keeps one copy of the lines that both additions
-begin or end with, and of any four lines in a row that they share. That would splice two entries.
-So an entry has a random mark on its first line, on its last, and on every fourth between.
+Git merges lines, and keeps one copy of those that both sides share. Two entries with lines in
+common, such as their header, would be spliced into one. So every line of an entry carries the
+entry's random mark, and no two entries have a line in common.
 """
 
 import re
@@ -14,6 +14,7 @@ from workbench.common.places import ATTRIBUTES, NOTEBOOK
 from workbench.common.toml_writer import toml_lines
 from workbench.notebook.entries import TABLES, Entry
 
+_MARGIN = 58  # The marks stand in a column, out of a reader's way.
 _KEEP_BOTH = f"# Git keeps the entries of both sides.\n/{NOTEBOOK} merge=union\n"
 _HAS_A_RULE = re.compile(rb"^[^#\s]*" + re.escape(NOTEBOOK).encode() + rb"\s.*\bmerge\b", re.M)
 # Strings and comments are matched only to pass over them: a reply may quote a header.
@@ -37,7 +38,7 @@ def entry_text(entry: Entry) -> str:
     # A text takes one line, since the lines of a longer one could carry no mark.
     body = toml_lines(keys, multiline=False).split("\n")[:-1]
     lines = [f"[[{TABLES[type(entry)]}]]", *body]
-    marked = (line if at % 4 else f"{line}  # {mark}" for at, line in enumerate(lines))
+    marked = (f"{line:<{_MARGIN}}  # {mark}" for line in lines)
     return "\n" + "\n".join(marked) + f'\nentry = "{mark}"\n'
 
 

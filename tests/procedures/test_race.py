@@ -237,7 +237,7 @@ def test_rivals_on_cost_must_price_their_baseline_alike(project, server):
 def test_the_report_has_the_race_and_its_rivals_count_as_tries(project, server):
     rivals(project, "abc", cases=ONE_INPUT)
     server.answer = right_on(a=always)
-    assert "may spend up to $6.00" in project.run("race", "H1", "H2", "--budget-usd", 3).err
+    project.run("race", "H1", "H2")
     for form in ("markdown", "html"):
         page = project.run("report", "--format", form).out
         assert "Best: H1" in page and "supported, best" in page

@@ -47,7 +47,7 @@ def test_the_ledger_is_the_exact_sum_of_its_calls_in_any_order(made, random):
                 once_dead += charged
         assert ledger.committed(store, "a") == now
         assert sum((batches.get(store, each).spend for each in ids[:2]), Spend()) == once_dead
-        ledger.write_off_dead(store, "a")
+        ledger.write_off_dead(store)
         assert ledger.committed(store, "a") == once_dead
         assert sum(call.cost for call in ledger.calls(store, "a")) == once_dead.cost
 

@@ -1,10 +1,9 @@
-"""What the commands that run batches, or raise their cap, do."""
+"""What the commands that run batches do."""
 
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from workbench.cli.output import confirm, say
 from workbench.cli.results import show_results
 from workbench.cli.watch import run_watched
 from workbench.common.errors import Exit
@@ -12,10 +11,8 @@ from workbench.engine.specification import Options
 from workbench.evidence.design import Rule
 from workbench.investigation import actions
 from workbench.investigation.running.orders import Order, RunHypotheses
-from workbench.investigation.running.reopening import Resume, unfinished_batch_of
 from workbench.investigation.state import read_investigation
-from workbench.procedures.presenting.breakdown import USUAL_ROWS, RowsAsked
-from workbench.scenario.loading.load import load_scenario
+from workbench.procedures.presenting.breakdown import RowsAsked
 from workbench.scenario.model import Scenario
 
 
@@ -43,29 +40,6 @@ def run(
     asked.check(column for scenario in scenarios for column in _columns_of(scenario))
     results = run_watched(pending, quiet, queue=queue)
     return show_results(pending[0], results, asked, as_json, quiet)
-
-
-def top_up(file: Path, amount: str, runs: int, as_json: bool) -> None:
-    scenario = load_scenario(file)
-    entry = actions.top_up(scenario, actions.parse_usd(amount), runs)
-    cap = actions.cap_after(entry, scenario)
-    data = {**entry.model_dump(), "cap_usd": cap.usd, "cap_runs": cap.runs}
-    confirm(f"The cap of {entry.scenario} is now {cap}.", data, as_json)
-
-
-def top_up_and_resume(file: Path, amount: str, runs: int, as_json: bool, quiet: bool) -> Exit:
-    scenario = load_scenario(file)
-    batch = unfinished_batch_of(scenario)
-    pending = Resume(scenario.root, batch.name).prepare()
-
-    def raise_cap() -> None:
-        entry = actions.top_up(scenario, actions.parse_usd(amount), runs, batch.account)
-        if not quiet:
-            say(f"The cap of {entry.scenario} is now {actions.cap_after(entry, scenario)}.")
-
-    # Every refusal comes before the top-up, so that the command can safely be run again.
-    results = run_watched(pending, quiet, once_checked=raise_cap)
-    return show_results(pending[0], results, USUAL_ROWS, as_json, quiet)
 
 
 def _columns_of(scenario: Scenario) -> Iterator[str]:

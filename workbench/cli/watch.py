@@ -12,11 +12,12 @@ from shutil import get_terminal_size
 
 from workbench.cli.output import say, warn
 from workbench.common.doubts import Doubt
-from workbench.common.money import ZERO, Spend, usd
+from workbench.common.money import Spend
 from workbench.common.places import find_root
 from workbench.common.text import count, one_line, printable, shown
+from workbench.engine.budget import NO_CAP
 from workbench.investigation.running.carry_out import Job, Watcher, carry_out
-from workbench.investigation.running.pending import Pending
+from workbench.investigation.running.pending import Pending, lacks_a_cap
 from workbench.procedures.result import BatchResult
 from workbench.store import printed
 
@@ -53,12 +54,10 @@ class _Terminal(Watcher):
         warn(str(doubt), self.quiet)
 
     def checked(self) -> None:
-        caps = [each.setup.budget.own_cap.usd for each in self.pending if each.procedure.race]
-        if most := sum(filter(None, caps), ZERO):
-            note = f"`--budget-usd` caps each rival, so the race may spend up to {usd(most)}."
-            warn(note, self.quiet)
         if self.once_checked:
             self.once_checked()
+        if not self.quiet and lacks_a_cap(self.pending):
+            say(NO_CAP)
 
     def started(self, jobs: Sequence[Job]) -> None:
         _stop_on_signals(jobs)

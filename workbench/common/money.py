@@ -1,6 +1,6 @@
 """Amounts spent, caps, and how dollars are written. Dollars are Decimal, so sums are exact."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from workbench.common.text import count
@@ -31,6 +31,11 @@ class Spend:
             self.runs + other.runs,
         )
 
+    def or_larger(self, other: "Spend") -> "Spend":
+        """Of two records of one batch, the one that knows of more."""
+        larger = other if other.cost > self.cost + self.reserved else self
+        return replace(larger, runs=max(self.runs, other.runs))
+
     def __str__(self) -> str:
         notes = [
             f"{usd(part)} {word}" if part < self.cost else f"all {word}"
@@ -44,7 +49,7 @@ class Spend:
 
 @dataclass(frozen=True)
 class Cap:
-    """What a scenario may ever spend. None is no limit."""
+    """What a scenario or an investigation may ever spend. None is no limit."""
 
     usd: Decimal | None = None
     runs: int | None = None

@@ -45,6 +45,7 @@ class NextStep:
     usd: str | None = None  # The money of a top-up, or the higher cap to resume under.
     runs: int | None = None  # The runs of a top-up.
     arm: str | None = None  # What to measure.
+    also: str | None = None  # A scenario to top up along with the investigation.
 
     @classmethod
     def to(cls, action: Action, purpose: str) -> Self:
@@ -56,7 +57,7 @@ class NextStep:
         words = ["workbench", self.action, *([self.subject] if self.subject else [])]
         if self.action == "topup":
             words += [self.usd or "0", *(["--runs", str(self.runs)] if self.runs else [])]
-            words.append("--resume")
+            words += [*(["--also", self.also] if self.also else []), "--resume"]
         elif self.usd:
             words += ["--budget-usd", self.usd]
         return shlex.join(words + (["--arm", self.arm] if self.arm else []))

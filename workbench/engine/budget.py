@@ -1,39 +1,61 @@
-"""The caps that a batch spends under, and the spend that only the notebook knows about."""
+"""The caps that a batch spends under: the investigation's, its scenario's and its own."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError
 from workbench.common.money import ZERO, Cap, Spend
-from workbench.common.places import NOTEBOOK, name_within
-from workbench.common.text import count, parse_toml, read_text
+from workbench.common.places import NOTEBOOK
+from workbench.common.text import parse_toml, read_text
 from workbench.common.validation import checked
+from workbench.engine.accounts import Spending, recorded
 from workbench.engine.file_watch import Stamp, stamp_of
+from workbench.engine.specification import Specification
 from workbench.notebook import file as notebook
-from workbench.notebook.entries import Finding, Notebook
-from workbench.scenario.model import Scenario
+from workbench.notebook.entries import Notebook, TopUp
 from workbench.scenario.schema import Experiment
-from workbench.store import batches, ledger
+from workbench.store import ledger
+from workbench.store.batches import Batch
 from workbench.store.database import Store
 
 _KEYS = ("budget_usd", "budget_runs")
+
+NO_CAP = (
+    f"Only its scenarios' caps limit this investigation. `workbench topup {NOTEBOOK} 5` caps all "
+    "of them together at $5."
+)
+
+Whose = Literal["investigation", "scenario", "batch", "run"]  # Whose cap it is.
 
 
 @dataclass(frozen=True)
 class Budget:
     """What a batch may spend. The stored batch says from which account."""
 
-    own_cap: Cap  # On this batch alone.
-    shared: bool  # Whether the account's cap holds too, over all of its batches.
+    own_cap: Cap  # On this batch alone, or on all that one command with `--budget-usd` started.
+    shared: bool  # Whether the account's and the investigation's caps hold too.
 
 
-def cap_of(account: str, experiment: Experiment, notebook: Notebook) -> Cap:
-    """The cap in a scenario's file, with the account's top-ups."""
-    topups = [each for each in notebook.topup if _as_path(each.scenario) == _as_path(account)]
+@dataclass(frozen=True)
+class Limit:
+    """A cap, and what is spent or reserved under it."""
+
+    whose: Whose
+    cap: Cap
+    spend: Spend
+
+    @property
+    def left(self) -> Decimal:
+        return self.cap.left(self.spend)
+
+
+def cap_of(names: Collection[str], experiment: Experiment, book: Notebook) -> Cap:
+    """The cap in a scenario's file, with the top-ups under any of its names."""
+    topups = _topups(names, book)
     usd, runs = experiment.budget_usd, experiment.budget_runs
     return Cap(
         None if usd is None else usd + sum((topup.usd for topup in topups), ZERO),
@@ -41,43 +63,16 @@ def cap_of(account: str, experiment: Experiment, notebook: Notebook) -> Cap:
     )
 
 
-def findings_from_elsewhere(store: Store, notebook: Notebook, account: str) -> list[Finding]:
-    """Those of batches that ran in another clone, or before the store was deleted."""
-    known = batches.uids(store)
-    return [f for f in notebook.findings if f.scenario == account and f.uid not in known]
+def investigation_cap(book: Notebook) -> Cap:
+    """The notebook's `budget_usd` and its top-ups. If it has no such key, they are the cap."""
+    amounts = [topup.usd for topup in _topups([NOTEBOOK], book)]
+    amounts += [] if book.budget_usd is None else [book.budget_usd]
+    return Cap(sum(amounts, ZERO) if amounts else None)
 
 
-def spent(store: Store, notebook: Notebook, account: str) -> Spend:
-    elsewhere = (finding.spend for finding in findings_from_elsewhere(store, notebook, account))
-    return sum(elsewhere, ledger.committed(store, account))
-
-
-def new_account_doubts(store: Store, notebook: Notebook, scenario: Scenario) -> list[Doubt]:
-    """Warns of a first batch under a new `id`, whose cap leaves out what the file has spent."""
-    if scenario.capped_per_batch or spent(store, notebook, scenario.id) != Spend():
-        return []
-    file = name_within(scenario.root, scenario.file)
-    accounts = {
-        batch.account for batch in batches.select(store, "file = ? AND NOT own_budget", file)
-    }
-    for finding in notebook.findings:
-        if finding.command == "blame" and finding.hypothesis:
-            continue  # It lists the file that the search wrote, which has spent nothing.
-        # A finding also lists the files that its scenario extends, which have their own spend.
-        scenarios = [name for name in finding.files if name.endswith(".toml")]
-        if finding.scenario == file or scenarios == [file]:
-            accounts.add(finding.scenario)
-    return [
-        Doubt(
-            "new_account",
-            f"{file} has already spent {spend} on {count(spend.runs, 'run')} under the id "
-            f"`{account}`. Its id is now `{scenario.id}`, whose cap starts afresh. To count that "
-            "spend, set "
-            f'id = "{account}".',
-        )
-        for account in sorted(accounts)
-        if (spend := spent(store, notebook, account)) != Spend()
-    ]
+def _topups(names: Collection[str], book: Notebook) -> list[TopUp]:
+    paths = set(map(_as_path, names))
+    return [each for each in book.topup if _as_path(each.scenario) in paths]
 
 
 def _as_path(account: str) -> Path:
@@ -85,27 +80,48 @@ def _as_path(account: str) -> Path:
     return Path(account.replace("\\", "/"))
 
 
-class AccountCap:
-    """The account's cap as a running batch must obey it, while its files may be edited or vanish.
+class Caps:
+    """The caps as a running batch must obey them, while their files may be edited or vanish.
 
-    A lower budget in the scenario is obeyed at once, and a higher one by the next batch.
-    A file that is missing or half edited changes nothing: what it last said stands.
+    A lower budget in the scenario or the notebook is obeyed at once, and a higher one by the next
+    batch. A file that is missing or half edited changes nothing: what it last said stands.
     """
 
-    def __init__(self, store: Store, account: str, scenario: Scenario, holds: bool) -> None:
-        """If it does not hold, as for a batch with a budget of its own, there is no cap."""
-        self._holds = holds
-        self._store, self._account, self._scenario = store, account, scenario
-        self._experiment, self._notebook = scenario.experiment, Notebook()
-        self._spent_elsewhere: dict[str, Spend] = {}
+    def __init__(
+        self, store: Store, batch: Batch, specification: Specification, budget: Budget
+    ) -> None:
+        self._store, self._batch, self._budget = store, batch, budget
+        self._scenario, self._digests = specification.scenario, specification.digests
+        self._together = batch.together if specification.options.budget_usd else None
+        self._experiment, self._notebook = self._scenario.experiment, Notebook()
         self._stamps: dict[Path, Stamp | None] = {}
-        self.cap, self.elsewhere = Cap(), Spend()
-        if holds:
+        self._names = {batch.account}
+        self._spent_elsewhere: dict[str, tuple[str, Spend]] = {}
+        self._of_scenario = Limit("scenario", Cap(), Spend())  # With only the spend elsewhere.
+        self._of_investigation = Limit("investigation", Cap(), Spend())
+        if budget.shared:
             self._take_in(notebook.read(store.root))
+
+    @property
+    def any_in_dollars(self) -> bool:
+        caps = (self._of_investigation.cap, self._of_scenario.cap, self._budget.own_cap)
+        return any(cap.usd is not None for cap in caps)
+
+    def limits(self) -> list[Limit]:
+        """Each cap that there is. Call it in the transaction that reserves under them."""
+        store, found = self._store, []
+        if (whole := self._of_investigation).cap != Cap():
+            found.append(replace(whole, spend=whole.spend + ledger.committed_in_all(store)))
+        if (own := self._of_scenario).cap != Cap():
+            found.append(replace(own, spend=own.spend + ledger.committed(store, *self._names)))
+        if self._budget.own_cap != Cap():
+            spend = ledger.committed_by(store, self._batch.id, self._together)
+            found.append(Limit("batch", self._budget.own_cap, spend))
+        return found
 
     def refresh(self) -> None:
         """Reads the files again if any has been written, which takes one `stat` of each to see."""
-        if not self._holds:
+        if not self._budget.shared:
             return
         if self._stamps and all(_stamp(file) == then for file, then in self._stamps.items()):
             return
@@ -142,14 +158,23 @@ class AccountCap:
 
     def _take_in(self, book: Notebook) -> None:
         """Money stays spent when its finding vanishes, as it does on another branch."""
-        self._notebook = book
-        for finding in findings_from_elsewhere(self._store, book, self._account):
-            known = self._spent_elsewhere.get(finding.uid, Spend())
-            self._spent_elsewhere[finding.uid] = max(
-                known, finding.spend, key=lambda spend: (spend.cost, spend.runs)
-            )
-        self.elsewhere = sum(self._spent_elsewhere.values(), Spend())
-        self.cap = cap_of(self._account, self._experiment, book)
+        lowest = _lowest([book.budget_usd, self._notebook.budget_usd])
+        self._notebook = book = book.model_copy(update={"budget_usd": lowest})
+        ledger.catch_up(self._store, recorded(book))
+        spending = Spending(self._store, book, self._scenario, self._digests)
+        self._names |= spending.names
+        for uid, (account, spend) in spending.elsewhere.items():
+            _, known = self._spent_elsewhere.get(uid, (account, spend))
+            self._spent_elsewhere[uid] = account, spend.or_larger(known)
+        elsewhere = self._spent_elsewhere.values()
+        own = sum((spend for account, spend in elsewhere if account in self._names), Spend())
+        self._of_scenario = Limit("scenario", cap_of(self._names, self._experiment, book), own)
+        cap = investigation_cap(book)
+        self._of_investigation = Limit(
+            "investigation",
+            self._of_investigation.cap if cap.usd is None else cap,
+            sum((spend for _, spend in elsewhere), Spend()),
+        )
 
 
 def _lowest(limits: Iterable[Any]) -> Any:

@@ -176,9 +176,9 @@ class RunSteps:
 
 
 def _limit_reached(no_room: NoRoom, number: int, notional: bool) -> LimitReached:
-    cap, left = no_room.cap.usd or ZERO, no_room.cap.left(no_room.spend)
+    cap, left = no_room.limit.cap.usd or ZERO, no_room.limit.left
     refused = f"Step {number} was refused: it may cost {usd(no_room.needed, notional)}, and"
-    if no_room.whose == "run":
+    if no_room.limit.whose == "run":
         return LimitReached(
             f"{refused} {usd(left)} of the run's `max_run_usd` of {usd(cap)} is left. Raise "
             "`max_run_usd`, or lower `max_tokens`."

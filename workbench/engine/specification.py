@@ -40,7 +40,7 @@ class Options:
     cases: list[str] = field(default_factory=list)
     concurrency: int | None = None
     rule: Rule | None = None
-    budget_usd: str | None = None  # A cap for this batch alone.
+    budget_usd: str | None = None  # A cap on all the batches of the command.
     reuse_baseline: bool = False
     flags: Flags | None = None
     fast: bool = False  # Keeps `concurrency` runs in flight, though a verdict may need fewer.

@@ -5,16 +5,15 @@ import random
 import time
 import traceback
 from collections import Counter
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Literal
 
 from workbench.common.doubts import Doubt, DoubtKind
 from workbench.common.money import ZERO, Cap, Spend, usd
 from workbench.common.text import one_line
-from workbench.engine.budget import AccountCap
+from workbench.engine.budget import Caps, Limit
 from workbench.engine.setup import Setup
 from workbench.runners.base import (
     Call,
@@ -36,7 +35,6 @@ _POLL_S = 0.05
 # Being told to slow down is no failure, so it is borne for longer.
 _THROTTLED_RETRIES = 3
 
-Whose = Literal["scenario", "batch", "run"]  # Whose cap it is.
 _TICKS = 20
 
 
@@ -44,17 +42,16 @@ _TICKS = 20
 class NoRoom(Exception):
     """A call does not fit under a cap."""
 
-    cap: Cap
-    spend: Spend
+    limit: Limit
     needed: Decimal
     in_runs: bool  # It is the cap in runs, not the one in dollars.
-    whose: Whose
+    others: Sequence[Limit] = ()  # The other caps that the call comes under.
 
     @property
     def may_pass(self) -> bool:
         """Whether calls in flight could settle below their reservations and make room."""
-        settled = Spend(cost=self.spend.cost)
-        return not self.in_runs and self.needed <= self.cap.left(settled)
+        settled = Spend(cost=self.limit.spend.cost)
+        return not self.in_runs and self.needed <= self.limit.cap.left(settled)
 
 
 class Abandoned(Exception):
@@ -97,8 +94,7 @@ class StepTerms:
 class Spender:
     def __init__(self, store: Store, batch: Batch, setup: Setup) -> None:
         self._store, self._batch, self._setup = store, batch, setup
-        self._own_cap = setup.budget.own_cap
-        self._account = AccountCap(store, batch.account, setup.scenario, setup.budget.shared)
+        self._caps = Caps(store, batch, setup.specification, setup.budget)
         self._highest_bill: dict[tuple[int, str], Decimal] = {}
         self._paused_until = 0.0
         self._unsettled: Counter[int] = Counter()  # Calls, by the id of their payer.
@@ -116,20 +112,19 @@ class Spender:
 
     def must_wait(self, runner: Runner) -> bool:
         """Whether a new call must wait: for a pause to end, or for a call to show its price."""
-        capped = self._account.cap.usd is not None or self._own_cap.usd is not None
         in_doubt = runner.price_in_doubt and self._unsettled[id(runner.payer)] > 0
-        return self.paused or (capped and in_doubt)
+        return self.paused or (in_doubt and self._caps.any_in_dollars)
 
     def reserve(
         self, ticket: Ticket, start_run: Callable[[], int] | None = None, headroom: Decimal = ZERO
     ) -> None:
         """Reserves the call's worst case, or raises NoRoom. `headroom` must fit too, unreserved."""
-        self._account.refresh()
+        self._caps.refresh()
         try:
             self._reserve(ticket, start_run, headroom)
         except NoRoom:
             # A dead process's reservations will never settle, so nothing should wait for them.
-            ledger.write_off_dead(self._store, self._batch.account)
+            ledger.write_off_dead(self._store)
             self._reserve(ticket, start_run, headroom)
 
     async def send(
@@ -231,12 +226,8 @@ class Spender:
         with store.writing(durable=not start_run):
             if ticket.step and ticket.run:
                 in_run = ledger.committed_in_run(store, ticket.run)
-                _check(ticket.step.run_limit, in_run, amount, False, "run")
-            shared = ledger.committed(store, self._batch.account) + self._account.elsewhere
-            _check(self._account.cap, shared, amount + headroom, bool(start_run), "scenario")
-            if self._own_cap != Cap():
-                own = ledger.committed_by(store, self._batch.id)
-                _check(self._own_cap, own, amount + headroom, bool(start_run), "batch")
+                _check([Limit("run", ticket.step.run_limit, in_run)], amount, False)
+            _check(self._caps.limits(), amount + headroom, bool(start_run))
             run = start_run() if start_run else ticket.run
             notional = ticket.runner.notional
             call = ledger.reserve(store, self._batch.id, run, ticket.purpose, amount, notional)
@@ -283,10 +274,13 @@ async def _attempt(runner: Runner, call: Call, seconds: float) -> None:
             call.reply.set_thinking_aside(call.request)
 
 
-def _check(cap: Cap, spend: Spend, needed: Decimal, new_run: bool, whose: Whose) -> None:
-    in_runs = new_run and cap.runs is not None and spend.runs >= cap.runs
-    if in_runs or needed > cap.left(spend):
-        raise NoRoom(cap, spend, needed, in_runs, whose)
+def _check(limits: Sequence[Limit], needed: Decimal, new_run: bool) -> None:
+    """Raises NoRoom for the tightest of the caps that a call does not fit under."""
+    for limit in sorted(limits, key=lambda each: each.left):
+        cap = limit.cap
+        in_runs = new_run and cap.runs is not None and limit.spend.runs >= cap.runs
+        if in_runs or needed > limit.left:
+            raise NoRoom(limit, needed, in_runs, [each for each in limits if each is not limit])
 
 
 @asynccontextmanager

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from workbench.common.money import usd
 from workbench.common.next_steps import Advice, NextStep
-from workbench.common.places import STORE, name_within
+from workbench.common.places import NOTEBOOK, STORE, name_within
 from workbench.common.secrets import Secrets
 from workbench.common.text import count, one_line, shown
 from workbench.engine.file_watch import FileChanged
@@ -72,32 +72,43 @@ def on_a_deleted_store(batch: Batch) -> Advice:
 def at_the_cap(batch: Batch, setup: Setup, no_room: NoRoom, runs_left: tuple[int, int]) -> Advice:
     fewest, most = (max(runs, 1) for runs in runs_left)
     more = count(most, "more run") if fewest == most else f"{fewest} to {most} more runs"
-    file, cap = shown(setup.scenario.file), no_room.cap
+    file, cap = shown(setup.scenario.file), no_room.limit.cap
+    whose = no_room.limit.whose
     if no_room.in_runs or cap.usd is None:
         said = f"Stopped at the cap of {count(cap.runs or 0, 'run')}. Finishing takes {more}:"
-        if no_room.whose == "batch":
+        if whose == "batch":
             return Advice(f"{said} a higher `budget_runs`.")
         return Advice(said, NextStep("topup", "{how}.", file, runs=most))
 
     notional = setup.resources.notional
-    left, spend = cap.left(no_room.spend), batch.spend
+    left, spend = no_room.limit.left, batch.spend
     each = spend.cost / spend.runs if spend.runs else no_room.needed
     # The last run needs room for its worst case, whatever it then costs.
-    short = each * (most - 1) + no_room.needed - left
-    top_up = max(short, _CENT).quantize(_CENT, ROUND_CEILING)
+    to_finish = each * (most - 1) + no_room.needed
+    top_up = max(to_finish - left, _CENT).quantize(_CENT, ROUND_CEILING)
     cost = usd(each * most, notional)
     if fewest != most:
         cost = f"{usd(each * fewest)} to {cost}"
+    which = "the investigation's cap" if whose == "investigation" else "the cap"
     said = (
-        f"Stopped at the cap: {usd(left)} of {usd(cap.usd, notional)} is left, and the next "
+        f"Stopped at {which}: {usd(left)} of {usd(cap.usd, notional)} is left, and the next "
         f"call may cost {usd(no_room.needed, notional)}. Finishing takes {more}, about {cost}."
     )
     if batch.own_budget:
         return Advice(f"{said} Raise `budget_usd`.")
-    if no_room.whose == "batch":
+    if whose == "batch":
         higher = (cap.usd + top_up).quantize(_CENT, ROUND_CEILING)
         return Advice(said, NextStep("resume", "To go on: {how}.", batch.name, str(higher)))
-    return Advice(said, NextStep("topup", "To go on: {how}.", file, str(top_up)))
+    # A scenario and its investigation often have the same cap, and so run out together.
+    short = {whose, *(other.whose for other in no_room.others if other.left < to_finish)}
+    if "investigation" not in short:
+        return Advice(said, NextStep("topup", "To go on: {how}.", file, str(top_up)))
+    also = file if "scenario" in short else None
+    if also:
+        other = "scenario" if whose == "investigation" else "investigation"
+        said += f" The {other}'s cap is too low for that as well."
+    book = shown(setup.scenario.root / NOTEBOOK)
+    return Advice(said, NextStep("topup", "To go on: {how}.", book, str(top_up), also=also))
 
 
 def _resume(batch: Batch, said: str, then: str) -> Advice:

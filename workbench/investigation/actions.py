@@ -11,6 +11,7 @@ from workbench.common.errors import InputError
 from workbench.common.money import Cap
 from workbench.common.places import NOTEBOOK
 from workbench.common.text import shown
+from workbench.engine.accounts import Spending
 from workbench.engine.budget import cap_of
 from workbench.engine.specification import Options
 from workbench.investigation.state import Investigation
@@ -18,6 +19,7 @@ from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis, Note, SetAside, TopUp, now, typed_text
 from workbench.notebook.file import add_hypothesis
 from workbench.procedures.measure import Measure
+from workbench.scenario.fingerprint import Digests
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
 from workbench.store import batches
@@ -55,8 +57,18 @@ def top_up(scenario: Scenario, usd: Decimal, runs: int = 0, account: str | None 
     )
 
 
+def top_up_investigation(root: Path, usd: Decimal) -> TopUp:
+    """Raises the investigation's cap. One that has none gets this amount as its cap."""
+    if not usd:
+        raise InputError("That top-up adds nothing. Give an amount above zero.")
+    return notebook.append(root, TopUp(scenario=NOTEBOOK, usd=usd, at=now()))
+
+
 def cap_after(topup: TopUp, scenario: Scenario) -> Cap:
-    return cap_of(topup.scenario, scenario.experiment, notebook.read(scenario.root))
+    book = notebook.read(scenario.root)
+    with closing(Store(scenario.root, create=False)) as store:
+        names = Spending(store, book, scenario, Digests(scenario)).names
+    return cap_of({topup.scenario, *names}, scenario.experiment, book)
 
 
 def request_stop(store: Store, batch: Batch, how: StopRequest) -> None:

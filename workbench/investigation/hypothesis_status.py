@@ -214,7 +214,8 @@ def standing_of(
         if not _is_taken_up(aside, planned):
             status, summary = "set_aside", f"Set aside: {aside.reason}"
 
-    spends = {each.uid: each.spend for each in attempts} | {b.uid: b.spend for b in batches}
+    spends = {each.uid: each.spend for each in attempts}
+    spends |= {b.uid: b.spend.or_larger(spends.get(b.uid, Spend())) for b in batches}
     notes = [note for note in notebook.note if note.hypothesis == hypothesis.id]
     spend = sum(spends.values(), Spend())
     return Standing(

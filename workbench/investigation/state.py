@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from workbench.common.money import Cap, Spend
-from workbench.engine.budget import cap_of
+from workbench.engine.accounts import Trace, names_of, recorded, trace_of
+from workbench.engine.budget import Limit, cap_of, investigation_cap
 from workbench.evidence.design import Status
 from workbench.investigation.hypothesis_status import (
     Standing,
@@ -34,6 +35,7 @@ class Account:
     not_seen: int = 0  # Those of them whose defect was not seen.
     read: bool = False  # Whether its scenario could be read, and so its cap is known.
     per_batch: bool = False  # Each of its batches has a whole cap to itself.
+    earlier_names: tuple[str, ...] = ()  # Those that it spent under before it was renamed.
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,12 @@ class Investigation:
     @property
     def spend(self) -> Spend:
         return sum((account.spend for account in self.accounts), Spend())
+
+    @property
+    def limit(self) -> Limit:
+        """Its own cap, and all that is spent but by the gate, which has its own each time."""
+        spend = sum((each.spend for each in self.accounts if not each.per_batch), Spend())
+        return Limit("investigation", investigation_cap(self.notebook), spend)
 
     @property
     def unsettled(self) -> list[Standing]:
@@ -102,11 +110,14 @@ def _accounts(
         files[name].append(file)
         if standing.status == "eliminated":
             eliminated[name].append(standing)
+    most = recorded(notebook)
     spends = {
-        f.uid: (f.scenario, [f.scenario, *(x for x in f.files if x.endswith(".toml"))], f.spend)
+        f.uid: (f.scenario, [f.scenario, *(x for x in f.files if x.endswith(".toml"))], most[f.uid])
         for f in notebook.findings
     }
-    spends |= {batch.uid: (batch.account, [batch.file], batch.spend) for batch in batches}
+    spends |= {
+        x.uid: (x.account, [x.file], x.spend.or_larger(most.get(x.uid, Spend()))) for x in batches
+    }
     totals: dict[str, Spend] = defaultdict(Spend)
     for name, named_files, spend in spends.values():
         totals[name] += spend
@@ -126,8 +137,41 @@ def _accounts(
         for file in dict.fromkeys(candidates):
             if (scenario := scenarios.get(file).scenario) and scenario.id == name:
                 account = replace(
-                    account, file=file, cap=cap_of(name, scenario.experiment, notebook), read=True
+                    account, file=file, cap=cap_of([name], scenario.experiment, notebook), read=True
                 )
                 break
         accounts.append(account)
-    return accounts
+    return _joined(accounts, notebook, batches, scenarios)
+
+
+def _joined(
+    accounts: list[Account], notebook: Notebook, batches: list[Batch], scenarios: Scenarios
+) -> list[Account]:
+    """Gives a renamed scenario one line, with what it spent under its earlier names."""
+    unread = {each.scenario: each for each in accounts if not (each.read or each.per_batch)}
+    if not unread:
+        return accounts
+    traces: dict[str, list[Trace]] = defaultdict(list)
+    for trace in (
+        *(Trace.of_finding(finding, notebook) for finding in notebook.findings),
+        *map(Trace.of_batch, batches),
+    ):
+        traces[trace.account].append(trace)
+    joined = {each.scenario: each for each in accounts}
+    for account in (each for each in accounts if each.read):
+        current = scenarios.get(account.file)
+        if not current.scenario:
+            continue
+        today = trace_of(current.scenario, current.files, current.fingerprint)
+        near = [trace for name in (account.scenario, *unread) for trace in traces[name]]
+        names = names_of(today, near, scenarios.root)
+        earlier = sorted(names & unread.keys())
+        joined[account.scenario] = replace(
+            account,
+            cap=cap_of(names, current.scenario.experiment, notebook),
+            spend=sum((unread.pop(name).spend for name in earlier), account.spend),
+            earlier_names=tuple(earlier),
+        )
+        for name in earlier:
+            del joined[name]
+    return list(joined.values())

@@ -8,6 +8,7 @@ from rich.text import Text
 from workbench.common.doubts import doubts_json
 from workbench.common.money import Spend, usd
 from workbench.common.text import count, words
+from workbench.engine.budget import NO_CAP
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.labels import count_labels
 from workbench.investigation.sizes import Size
@@ -17,7 +18,9 @@ from workbench.pages.terminal import indented, table, text, toned
 from workbench.procedures.presenting.as_json import Json, spend_json
 from workbench.report.labels import label_totals
 from workbench.report.standings import (
+    cap_in_words,
     ledger_total,
+    limit_json,
     look_harder,
     mark_of,
     standing_lines,
@@ -67,6 +70,8 @@ def notebook_lines(investigation: Investigation) -> Iterator[RenderableType]:
 
 
 def ledger_lines(investigation: Investigation) -> Iterator[RenderableType]:
+    if cap := cap_in_words(investigation):
+        yield from (text(cap, "bold"), "")
     if not investigation.accounts:
         yield "Nothing has been spent yet."
         return
@@ -82,6 +87,8 @@ def ledger_lines(investigation: Investigation) -> Iterator[RenderableType]:
         yield hypotheses
     yield ""
     yield text(ledger_total(investigation), "bold")
+    if not cap:
+        yield text(NO_CAP)
 
 
 def _eliminated(account: Account) -> str:
@@ -109,6 +116,7 @@ def _cost(spend: Spend) -> str:
 
 def ledger_json(investigation: Investigation) -> Json:
     return {
+        **limit_json(investigation.limit),
         **spend_json(investigation.spend),
         "reserved_usd": investigation.spend.reserved,
         "eliminated": len(investigation.having("eliminated")),

@@ -11,6 +11,7 @@ from workbench.evidence.design import CaseDesign, Design
 from workbench.investigation.planning.outlook import DatasetReach, Margin, MeanDrop, Reach
 from workbench.investigation.planning.plan import Plan
 from workbench.procedures.sentences import CHANGES, margin_in_words, points
+from workbench.report.standings import limit_json
 from workbench.scenario.keys.metrics import METRICS
 
 
@@ -106,6 +107,7 @@ def plan_json(plan: Plan) -> dict[str, Any]:
         "cap_usd": plan.cap.usd,
         "left_usd": None if plan.cap.usd is None else plan.cap.left(plan.spent),
         "left_runs": plan.left_runs,
+        "investigation": limit_json(plan.investigation),
         "smallest_effect": {x.case.kind: x.in_all_passes for x in plan.datasets}
         | {x.kind: x.effect for x in plan.reach},
         "datasets": [
@@ -153,12 +155,15 @@ def _judge_calls(plan: Plan) -> list[tuple[str, str]]:
 
 
 def budget_in_words(plan: Plan) -> str:
-    cap, parts = plan.cap, []
-    if cap.usd is not None:
-        parts.append(f"{usd(cap.left(plan.spent))} left of {usd(cap.usd, plan.notional)}")
-    if cap.runs is not None:
-        parts.append(f"{plan.left_runs:,} left of {count(cap.runs, 'run')}")
-    return ", ".join(parts) or "no cap"
+    own, whole, parts = plan.scenario_limit, plan.investigation, []
+    if own.cap.usd is not None:
+        parts.append(f"{usd(own.left)} left of {usd(own.cap.usd, plan.notional)}")
+    if own.cap.runs is not None:
+        parts.append(f"{plan.left_runs:,} left of {count(own.cap.runs, 'run')}")
+    if whole.cap.usd is None:
+        return ", ".join(parts) or "no cap"
+    first = f"{usd(whole.left)} left of the investigation's {usd(whole.cap.usd, plan.notional)}"
+    return f"{first}; its own: {', '.join(parts)}" if parts else first
 
 
 def _reach(design: Design, reach: Reach) -> str:

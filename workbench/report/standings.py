@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import islice
 
 from workbench.common.doubts import Doubt
+from workbench.common.money import usd
 from workbench.common.next_steps import Advice
 from workbench.common.text import at_most, count, words
+from workbench.engine.budget import Limit
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.state import Investigation
 from workbench.notebook.entries import Finding
@@ -197,3 +200,22 @@ def ledger_total(investigation: Investigation) -> str:
     if aside := investigation.having("set_aside"):
         parts.append(f"{len(aside)} set aside")
     return " · ".join(parts)
+
+
+def cap_in_words(investigation: Investigation) -> str | None:
+    """What is left of the investigation's own cap, if it has one."""
+    limit = investigation.limit
+    if limit.cap.usd is None:
+        return None
+    notional = 0 < limit.spend.notional == limit.spend.cost
+    said = (
+        f"{usd(limit.left)} is left of the investigation's cap of {usd(limit.cap.usd, notional)}."
+    )
+    if by_the_gate := investigation.spend.cost - limit.spend.cost:
+        said += f" The gate's {usd(by_the_gate)} does not count towards it."
+    return said
+
+
+def limit_json(limit: Limit) -> dict[str, Decimal | None]:
+    left = None if limit.cap.usd is None else limit.left
+    return {"cap_usd": limit.cap.usd, "left_usd": left}

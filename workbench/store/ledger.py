@@ -1,7 +1,7 @@
 """Calls and their cost: reserve the worst case, send, then settle at the real cost."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal
@@ -11,15 +11,32 @@ from workbench.store import batches
 from workbench.store.database import Store, dollars, picodollars
 
 Purpose = Literal["run", "judge"]
+_AMOUNTS = "sum(cost), sum(unconfirmed), sum(notional), sum(reserved), sum(runs)"
 
 
-def committed(store: Store, account: str) -> Spend:
-    """All that an account has spent or reserved, in every process."""
-    return _committed(store, "account", account)
+def committed(store: Store, *accounts: str) -> Spend:
+    """All that these accounts have spent or reserved, in every process."""
+    return _committed(store, f"account IN ({', '.join('?' * len(accounts))})", *accounts)
 
 
-def committed_by(store: Store, batch: int) -> Spend:
-    return _committed(store, "id", batch)
+def committed_in_all(store: Store) -> Spend:
+    """The same for the investigation. A batch with a budget of its own is no part of that."""
+    return _committed(store, "NOT own_budget")
+
+
+def committed_by(store: Store, batch: int, together: str | None = None) -> Spend:
+    """The same for a batch, and for those that one command started `together` with it."""
+    if together:
+        return _committed(store, "together = ?", together)
+    return _committed(store, "id = ?", batch)
+
+
+def by_batch(store: Store) -> dict[str, tuple[str, Spend]]:
+    """The account and spend of each of the investigation's batches, by its uid."""
+    rows = store.rows(
+        f"SELECT uid, account, {_AMOUNTS} FROM batch WHERE NOT own_budget GROUP BY id"
+    )
+    return {uid: (account, _spend(*amounts)) for uid, account, *amounts in rows}
 
 
 def committed_in_run(store: Store, run: int) -> Spend:
@@ -34,14 +51,14 @@ def committed_in_run(store: Store, run: int) -> Spend:
     return Spend(dollars(cost), reserved=dollars(reserved))
 
 
-def _committed(store: Store, column: str, value: object) -> Spend:
-    ((*amounts, runs),) = store.rows(
-        "SELECT sum(cost), sum(unconfirmed), sum(notional), sum(reserved), sum(runs) FROM batch "
-        f"WHERE {column} = ?",
-        value,
+def _committed(store: Store, where: str, *values: object) -> Spend:
+    return _spend(*store.rows(f"SELECT {_AMOUNTS} FROM batch WHERE {where}", *values)[0])
+
+
+def _spend(cost: int, unconfirmed: int, notional: int, reserved: int, runs: int | None) -> Spend:
+    return Spend(
+        dollars(cost), dollars(unconfirmed), dollars(notional), dollars(reserved), runs or 0
     )
-    cost, unconfirmed, notional, reserved = map(dollars, amounts)
-    return Spend(cost, unconfirmed, notional, reserved, runs or 0)
 
 
 def highest_unreserved_bill(store: Store, account: str) -> Decimal:
@@ -93,11 +110,32 @@ def write_off(store: Store, batch: int) -> None:
     store.execute("UPDATE run SET state = 'lost' WHERE batch = ? AND state = 'running'", batch)
 
 
-def write_off_dead(store: Store, account: str) -> None:
+def write_off_dead(store: Store) -> None:
     with store.writing():
-        for batch in batches.select(store, "account = ? AND reserved > 0", account):
+        for batch in batches.select(store, "reserved > 0"):
             if not batch.alive:
                 write_off(store, batch.id)
+
+
+def catch_up(store: Store, recorded: Mapping[str, Spend]) -> None:
+    """Charges each batch what the notebook knows of and the store does not, as after a restore.
+
+    Were the larger figure only compared, a resumed batch could spend the difference again.
+    """
+
+    def behind() -> list[str]:
+        stored = by_batch(store).items()
+        return [x for x, (_, own) in stored if own.or_larger(recorded.get(x, own)) != own]
+
+    if not behind():
+        return
+    with store.writing():
+        for uid in behind():
+            (batch,), known = batches.select(store, "uid = ?", uid), recorded[uid]
+            if (missing := known.cost - batch.spend.cost - batch.spend.reserved) > 0:
+                call = reserve(store, batch.id, None, "run", missing, known.notional == known.cost)
+                settle(store, call, missing)
+            batches.update(store, batch.id, runs=max(batch.spend.runs, known.runs))
 
 
 @dataclass(frozen=True)

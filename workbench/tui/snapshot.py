@@ -142,7 +142,8 @@ class BudgetRow:
 class Ledger:
     cost: str = ""
     counts: str = ""
-    budgets: tuple[BudgetRow, ...] = ()
+    budgets: tuple[BudgetRow, ...] = ()  # The investigation's comes first, if it has a cap.
+    offer: str = ""  # How to give it one.
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from workbench.cli.commands.options import File, Json, Name, Quiet
+from workbench.cli.commands.options import Json, Name, Quiet
 from workbench.cli.output import confirm
 from workbench.common.places import current_root
 
@@ -65,19 +65,27 @@ def adopt(
 
 @app.command()
 def topup(
-    file: File,
+    file: Annotated[
+        Path,
+        typer.Argument(metavar="FILE", help="A scenario, or notebook.toml for the investigation."),
+    ],
     amount: Annotated[str, typer.Argument(metavar="USD", help="Dollars to add to its cap.")],
     runs: Annotated[int, typer.Option(min=0, max=10**9, help="Runs to add to `budget_runs`.")] = 0,
+    also: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A scenario to top up along with the investigation."),
+    ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Then resume its batch.")] = False,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
-    """Raise a scenario's cap, and record that in the notebook."""
-    from workbench.cli import experiments
+    """Raise the cap of a scenario or of the investigation, and record that in the notebook."""
+    from workbench.cli.topup import Raise, top_up, top_up_and_resume
 
+    asked = Raise.of(file, also, amount, runs)
     if resume:
-        raise typer.Exit(experiments.top_up_and_resume(file, amount, runs, as_json, quiet))
-    experiments.top_up(file, amount, runs, as_json)
+        raise typer.Exit(top_up_and_resume(asked, as_json, quiet))
+    top_up(asked, as_json)
 
 
 @app.command()

@@ -42,7 +42,7 @@ Rule = Annotated[
 ]
 Budget = Annotated[
     str | None,
-    Option(metavar="USD", help="A cap on this batch alone. The scenario's cap still holds."),
+    Option(metavar="USD", help="A cap on all that this command runs. The other caps still hold."),
 ]
 Reuse = Annotated[
     bool,

@@ -39,13 +39,17 @@ def demo(
 def init(
     folder: Folder = Path(),
     question: Annotated[str, typer.Option(help="What you want to find out.")] = "",
+    budget_usd: Annotated[
+        str, typer.Option(metavar="USD", help="The most that the whole investigation may spend.")
+    ] = "5.00",
     as_json: Json = False,
 ) -> None:
     """Start an investigation, with a commented scenario to edit."""
     from workbench.common.text import shown
+    from workbench.investigation.actions import parse_usd
     from workbench.investigation.authoring.new_investigation import start_empty
 
-    files = [shown(file) for file in start_empty(folder, question)]
+    files = [shown(file) for file in start_empty(folder, question, parse_usd(budget_usd))]
     confirm(f"Wrote {', '.join(files)}.", {"folder": folder, "files": files}, as_json)
     enter = "" if shown(folder) == "." else f"cd {shlex.quote(shown(folder))} && "
     add = 'workbench add "YOUR CLAIM" --scenario scenario.toml'

@@ -10,7 +10,8 @@ from typing import Any
 from workbench.common.errors import InputError, suggest
 from workbench.common.places import name_within
 from workbench.common.text import read_text, shown
-from workbench.investigation.actions import parse_usd
+from workbench.engine.budget import investigation_cap
+from workbench.investigation.actions import parse_usd, top_up_investigation
 from workbench.investigation.authoring.answers import (
     NO_RULE,
     RULES,
@@ -110,7 +111,10 @@ def first_scenario(root: Path, arm: ArmAnswers, answers: CaseAnswers) -> Hypothe
     }
     with files.saved({**_arm_keys(arm), "system": system, "case": [case]}) as scenario:
         check_runnable(scenario)
-        notebook.create(root, arm.question)
+        cap = parse_usd(arm.cap)
+        notebook.create(root, arm.question, cap)
+        if cap and investigation_cap(notebook.read(root)).usd is None:  # It had a notebook.
+            top_up_investigation(root, cap)
         return add_hypothesis(claim, scenario)
 
 

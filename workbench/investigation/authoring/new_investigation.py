@@ -1,23 +1,28 @@
 """Starts an investigation: an empty one, or the demo."""
 
 import shutil
+from contextlib import closing
+from decimal import Decimal
 from pathlib import Path
 
 from workbench.common.errors import InputError, SetupError
-from workbench.common.places import NOTEBOOK
+from workbench.common.places import NOTEBOOK, root_for
 from workbench.common.text import shown
 from workbench.notebook import file as notebook
 from workbench.runners.extras import check_installed
+from workbench.store import batches
+from workbench.store.database import Store
 
 SAMPLES = Path(__file__).parents[2] / "samples"
 
 
-def start_empty(folder: Path, question: str) -> list[Path]:
+def start_empty(folder: Path, question: str, cap: Decimal) -> list[Path]:
     """Returns the files written. It never replaces one."""
     if (folder / NOTEBOOK).exists():
         raise InputError(f"{shown(folder / NOTEBOOK)} exists already. Run `workbench` to open it.")
+    _refuse_to_split_off(folder)
     written = _copy_missing(SAMPLES / "starter", folder)
-    notebook.create(folder, question)
+    notebook.create(folder, question, cap)
     return [folder / NOTEBOOK, *written]
 
 
@@ -33,6 +38,22 @@ def start_demo(folder: Path) -> None:
     if clash := next((f.name for f in source.iterdir() if (folder / f.name).exists()), None):
         raise InputError(f"{shown(folder)} already has its own {clash}. Name another folder.")
     _copy_missing(source, folder)
+
+
+def _refuse_to_split_off(folder: Path) -> None:
+    """A notebook between a scenario and its investigation would start that scenario's cap anew."""
+    root, folder = root_for(folder), folder.resolve()
+    if root == folder:
+        return
+    with closing(Store(root, create=False)) as store:
+        files = {batch.file for batch in batches.select(store, "cost > 0")}
+    files |= {finding.scenario for finding in notebook.read(root).findings if finding.cost_usd}
+    for file in sorted(root / name for name in files):
+        if folder in file.parents and file.exists():
+            raise InputError(
+                f"{shown(file)} has spent money in the investigation in {root}, and a notebook "
+                "here would start its cap afresh. Work in that one, or name another folder."
+            )
 
 
 def _copy_missing(source: Path, folder: Path) -> list[Path]:

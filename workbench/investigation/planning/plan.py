@@ -3,7 +3,7 @@
 import asyncio
 import math
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from pathlib import Path
 
@@ -13,7 +13,8 @@ from workbench.common.money import ZERO, Cap, Spend, usd
 from workbench.common.places import name_within
 from workbench.common.text import count
 from workbench.engine import doubts
-from workbench.engine.budget import cap_of, new_account_doubts, spent
+from workbench.engine.accounts import Spending
+from workbench.engine.budget import Limit, cap_of, investigation_cap
 from workbench.engine.examples import judge_doubts, refuse_wrong_examples, uncalibrated_judges
 from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
@@ -61,8 +62,11 @@ class Plan:
     expected_judge_calls: float
     most_judge_calls: int
     notional: bool
+    # The cap that leaves the least, and what is spent under it.
     cap: Cap
     spent: Spend
+    investigation: Limit
+    scenario_limit: Limit  # Or the command's own, if that leaves less.
     reach: list[Reach]
     datasets: list[DatasetReach]
     metrics: list[CaseDesign]
@@ -198,7 +202,10 @@ class _Planner:
             most_judged += judges * most[input_]
         expected_usd = sum(expected_by_arm.values(), ZERO)
         book = notebook.read(self._store.root)
-        cap, used = self._nearest_cap(book)
+        spending = Spending(self._store, book, setup.scenario, setup.specification.digests)
+        whole = Limit("investigation", investigation_cap(book), spending.in_all)
+        of_scenario = self._own_limit(book, spending)
+        cap, used = _nearest(of_scenario, whole)
         expected_runs = arms * sum(expected.values())
         plan = Plan(
             scenario=setup.scenario.id,
@@ -218,6 +225,8 @@ class _Planner:
             notional=setup.resources.notional,
             cap=cap,
             spent=used,
+            investigation=whole,
+            scenario_limit=of_scenario,
             reach=outlook.reach(),
             datasets=outlook.reach_of_datasets(),
             metrics=outlook.metrics,
@@ -227,16 +236,16 @@ class _Planner:
             doubts=[*doubts.before(setup), *uncalibrated_judges(setup), *outlook.too_few_runs()],
         )
         plan.doubts.extend(judge_doubts(setup))
-        plan.doubts.extend(new_account_doubts(self._store, book, setup.scenario))
+        plan.doubts.extend(spending.renaming_doubts(setup.scenario))
         plan.doubts.extend(Doubt("short_of_budget", x) for x in self._short_of_budget(plan))
         return plan
 
-    def _nearest_cap(self, book: Notebook) -> tuple[Cap, Spend]:
+    def _own_limit(self, book: Notebook, spending: Spending) -> Limit:
         """The scenario's cap and its spend, unless the batch's own cap leaves less."""
-        scenario = self._setup.scenario
-        cap = cap_of(scenario.id, scenario.experiment, book)
-        used, own = spent(self._store, book, scenario.id), self._setup.budget.own_cap
-        return (own, Spend()) if own.left(Spend()) < cap.left(used) else (cap, used)
+        cap = cap_of(spending.names, self._setup.scenario.experiment, book)
+        of_scenario = Limit("scenario", cap, spending.under(spending.names))
+        of_batch = Limit("batch", self._setup.budget.own_cap, Spend())
+        return of_batch if of_batch.left < of_scenario.left else of_scenario
 
     def _cost_of(self, rows: list[Slot], purpose: Purpose) -> _Cost:
         reservations = [x.worst if purpose == "run" else x.worst_grading for x in rows]
@@ -272,6 +281,13 @@ class _Planner:
             will = "may" if plan.by_reservations else "will probably"
             return [f"The budget {will} run out: {money}."]
         return []
+
+
+def _nearest(own: Limit, whole: Limit) -> tuple[Cap, Spend]:
+    """The dollars of whichever leaves less. Only a scenario has a cap in runs."""
+    if own.left <= whole.left:
+        return own.cap, own.spend
+    return Cap(whole.cap.usd, own.cap.runs), replace(whole.spend, runs=own.spend.runs)
 
 
 def _affordable_runs(cap: Cap, used: Spend, expected_usd: Decimal, expected_runs: float) -> float:

@@ -11,16 +11,13 @@ from pathlib import Path
 from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError, LateError
 from workbench.common.next_steps import NextStep
-from workbench.common.places import NOTEBOOK
-from workbench.common.text import one_line, os_cause, shown
+from workbench.common.text import os_cause
 from workbench.engine.capacity import give_every_run_a_thread, runs_at_once
 from workbench.engine.scheduler import Scheduler
-from workbench.investigation.hypothesis_status import tested_by
 from workbench.investigation.running.exports import ExportWriter
 from workbench.investigation.running.pending import Pending
-from workbench.notebook import file as notebook
-from workbench.notebook.entries import Finding, Notebook
-from workbench.procedures.finding import finding_of
+from workbench.investigation.running.recording import record_finding, record_missing_costs
+from workbench.investigation.running.reopening import Resumed
 from workbench.procedures.result import BatchResult
 from workbench.store import batches
 from workbench.store.batches import Batch
@@ -80,7 +77,7 @@ class Job:
         columns: dict[str, object] = {"seconds": self.now.seconds} if pending.starts_runs else {}
         # The finding goes first: a kill between the two leaves a batch that `resume` completes.
         try:
-            _record_finding(self.store, pending.procedure.result(ended, strategy.runs))
+            record_finding(self.store, pending.procedure.result(ended, strategy.runs))
             columns["recorded"] = True
         except InputError as error:
             step = NextStep("resume", "Then {doing} records it.", ended.name)
@@ -106,13 +103,13 @@ def holding(pending: Sequence[Pending]) -> Iterator[list[Job]]:
     """Makes every batch exist from the start, so that each can be stopped and resumed."""
     with ExitStack() as held:
         stores: dict[Path, Store] = {}
-        jobs = []
-        for each in pending:
-            root = each.setup.scenario.root
-            if root not in stores:
-                stores[root] = held.enter_context(closing(Store(root)))
-            jobs.append(Job(stores[root], each, held))
-        yield jobs
+        for root in dict.fromkeys(each.setup.scenario.root for each in pending):
+            stores[root] = held.enter_context(closing(Store(root)))
+            here = [x for x in pending if x.setup.scenario.root == root and x.setup.budget.shared]
+            if here:
+                resumed = {each.batch.uid for each in here if isinstance(each, Resumed)}
+                record_missing_costs(stores[root], (x.setup.scenario for x in here), resumed)
+        yield [Job(stores[each.setup.scenario.root], each, held) for each in pending]
 
 
 async def run_in_turn(jobs: Sequence[Job], *, queue: bool = False) -> None:
@@ -161,37 +158,6 @@ def _seats_by_race(jobs: Sequence[Job]) -> dict[str | None, asyncio.Semaphore]:
     for job in (job for job in jobs if job.batch.race):
         limits[job.batch.race].append(runs_at_once(job.pending.setup))
     return {race: asyncio.Semaphore(min(each)) for race, each in limits.items()}
-
-
-def _record_finding(store: Store, result: BatchResult) -> None:
-    """Writes the finding in the notebook. Raises InputError if that must wait for `resume`."""
-    batch, root = result.batch, store.root
-    if store.moved:
-        raise InputError(f"{root} was moved to {store.folder.parent}. Change to that folder.")
-    if batch.own_budget or not (batch.spend.runs or batch.spend.cost):
-        return
-    if not (root / NOTEBOOK).exists():
-        if batch.in_notebook:
-            raise InputError(f"{shown(root / NOTEBOOK)} is gone. Put it back.")
-        return
-    book, finding = notebook.read(root), finding_of(result)
-    earlier = book.finding_of.get(batch.uid)
-    # A merge may have changed the names of its batch and its hypothesis.
-    aside = {"at", "batch", "hypothesis"}
-    if not earlier or earlier.model_dump(exclude=aside) != finding.model_dump(exclude=aside):
-        notebook.append(root, lambda book: _under_its_hypothesis(finding, batch, book, root))
-
-
-def _under_its_hypothesis(finding: Finding, batch: Batch, book: Notebook, root: Path) -> Finding:
-    if not batch.hypothesis:
-        return finding
-    if not (hypothesis := tested_by(batch, book, root)):
-        claim = f" “{one_line(batch.claim, 80)}”" if batch.claim else ""
-        raise InputError(
-            f"The notebook no longer has the hypothesis that was tested, {batch.hypothesis}{claim} "
-            f"on {batch.file}. Switch back to its branch, or put it back as it was."
-        )
-    return finding.model_copy(update={"hypothesis": hypothesis.id})
 
 
 class Watcher:

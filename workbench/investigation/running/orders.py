@@ -68,7 +68,7 @@ class RunHypotheses:
         book = notebook.read(self.root)
         hypotheses = {each.id: each for each in map(book.find, self.names)}
         procedure = self._procedure(len(hypotheses))
-        prepared = []
+        prepared, together = [], batches.new_uid()
         with closing(Store(self.root, create=False)) as store:
             attempts = Attempts(book, store)
             for each in hypotheses.values():
@@ -77,7 +77,7 @@ class RunHypotheses:
                 setup = going_on_from_clean_runs(store, each, setup)
                 if not procedure.race:  # Rivals split one try's share of `alpha` between them.
                     attempts.add(setup.design)
-                prepared.append(NewBatch(procedure, setup, self.exports, each))
+                prepared.append(NewBatch(procedure, setup, self.exports, each, together))
         return prepared
 
     def _procedure(self, hypotheses: int) -> Procedure:

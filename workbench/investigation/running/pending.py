@@ -1,7 +1,7 @@
 """A batch that is set up and has spent nothing, and the earlier runs that a new one keeps."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,7 +10,8 @@ from typing import ClassVar
 from workbench.common.doubts import Doubt
 from workbench.common.places import NOTEBOOK, name_within
 from workbench.engine import doubts
-from workbench.engine.budget import new_account_doubts
+from workbench.engine.accounts import Spending
+from workbench.engine.budget import investigation_cap
 from workbench.engine.examples import judge_doubts, refuse_unsound_graders
 from workbench.engine.setup import Setup
 from workbench.evidence.design import Design
@@ -60,6 +61,7 @@ class Pending(ABC):
 @dataclass(frozen=True)
 class NewBatch(Pending):
     hypothesis: Hypothesis | None = None
+    together: str | None = None  # The same for all the batches that one `--budget-usd` caps.
 
     @cached_property
     def doubts(self) -> list[Doubt]:
@@ -67,7 +69,8 @@ class NewBatch(Pending):
         if self.procedure.own_budget:
             return found
         with closing(Store(scenario.root, create=False)) as store:
-            return found + new_account_doubts(store, notebook.read(scenario.root), scenario)
+            book, digests = notebook.read(scenario.root), self.setup.specification.digests
+            return found + Spending(store, book, scenario, digests).renaming_doubts(scenario)
 
     @contextmanager
     def hold(self, store: Store) -> Iterator[Batch]:
@@ -91,6 +94,7 @@ class NewBatch(Pending):
             command=procedure.command,
             parameters=procedure,
             race=procedure.race,
+            together=self.together,
             scenario=scenario.id,
             account=f"{scenario.id} ({procedure.command})" if own_budget else scenario.id,
             own_budget=own_budget,
@@ -144,3 +148,13 @@ def _inputs_to_keep(earlier: Batch, design: Design) -> set[str]:
         else:
             other.add(case.input)
     return harder - other
+
+
+def lacks_a_cap(pending: Sequence[Pending]) -> bool:
+    """Whether these batches spend real money in an investigation that has no cap of its own."""
+    paying = (x.setup for x in pending if x.setup.budget.shared and x.setup.resources.worst_run)
+    roots = {setup.scenario.root for setup in paying if not setup.resources.notional}
+    return any(
+        (root / NOTEBOOK).exists() and investigation_cap(notebook.read(root)).usd is None
+        for root in roots
+    )

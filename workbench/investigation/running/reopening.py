@@ -158,11 +158,22 @@ def _with_its_own_rows(scenario: Scenario, batch: Batch) -> Scenario:
     return replace(scenario, cases=cases, sources=sources)
 
 
-def unfinished_batch_of(scenario: Scenario) -> Batch:
-    """The scenario's latest batch that a top-up could help to finish."""
-    with closing(Store(scenario.root, create=False)) as store:
-        own = batches.of_scenario(store, scenario.id, name_within(scenario.root, scenario.file))
-        return _latest_unfinished(store, [batch for batch in own if not batch.own_budget])
+def resume_after_top_up(root: Path, scenario: Scenario | None) -> tuple[Batch, list[Pending]]:
+    """The latest batch that a top-up could help to finish, and what resuming it runs.
+
+    With no scenario, it is the investigation's cap, which stops all the batches of a command.
+    """
+    with closing(Store(root, create=False)) as store:
+        if scenario:
+            own = batches.of_scenario(store, scenario.id, name_within(root, scenario.file))
+        else:
+            own = batches.select(store)
+        own = [batch for batch in own if not batch.own_budget]
+        at_the_cap = [] if scenario else [batch for batch in own if batch.stop == "budget"]
+        batch = _latest_unfinished(store, at_the_cap or own)
+    along = [x for x in at_the_cap if batch.together and x.together == batch.together]
+    chosen = along if along and not batch.race else [batch]
+    return batch, [pending for each in chosen for pending in Resume(root, each.name).prepare()]
 
 
 def _latest_unfinished(store: Store, candidates: Sequence[Batch]) -> Batch:

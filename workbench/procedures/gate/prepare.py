@@ -54,7 +54,7 @@ def prepare(
     for change, setup in found:
         gate = Gate(replace(change, batches=batches, parts=len(found)))
         if setup and batches > 1:
-            cap = options.budget_usd and str(Decimal(options.budget_usd) / change.arms)
+            cap = options.budget_usd and str(Decimal(options.budget_usd) / batches)
             scenario = with_its_share(setup.specification.whole, gate.change)
             setup = gate.set_up(scenario, replace(options, budget_usd=cap))
         prepared.append((gate, setup))

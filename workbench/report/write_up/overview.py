@@ -15,7 +15,7 @@ from workbench.investigation.state import Investigation
 from workbench.procedures.cases import CaseResult, added_up
 from workbench.procedures.sentences import interval_in_words, percent
 from workbench.procedures.table import read_result
-from workbench.report.standings import ledger_total, status_in_words
+from workbench.report.standings import cap_in_words, ledger_total, status_in_words
 from workbench.scenario.keys.metrics import METRICS
 from workbench.store import ledger
 from workbench.store.batch_runs import Tally
@@ -104,14 +104,15 @@ class Curve:
         return [float(self.totals[bisect_right(self.times, at) - 1]) for at in moments]
 
 
-def spend_curve(store: Store, investigation: Investigation, account: str | None = None) -> Curve:
+def spend_curve(store: Store, investigation: Investigation, *accounts: str) -> Curve:
     """Spending over time. A batch that only the notebook knows is one charge, at its end."""
-    stored = {batch.uid for batch in investigation.batches}
-    charges = [(call.at, call.cost) for call in ledger.calls(store, account) if call.cost]
+    stored, names = {batch.uid for batch in investigation.batches}, accounts or (None,)
+    charges = [(x.at, x.cost) for name in names for x in ledger.calls(store, name) if x.cost]
     charges += [
         (finding.at.timestamp(), finding.cost_usd)
         for finding in investigation.notebook.findings
-        if finding.uid not in stored and account in (None, finding.scenario) and finding.cost_usd
+        if finding.uid not in stored and finding.cost_usd
+        if not accounts or finding.scenario in accounts
     ]
     charges.sort()
     return Curve([at for at, _ in charges], list(accumulate(cost for _, cost in charges)))
@@ -126,6 +127,8 @@ def notional_remark(spend: Spend) -> str:
 
 def spending_lines(investigation: Investigation) -> list[str]:
     lines, spend = [ledger_total(investigation)], investigation.spend
+    if cap := cap_in_words(investigation):
+        lines.append(cap)
     if eliminated := investigation.ruled_out:
         cost = sum((standing.spend for standing in eliminated), Spend())
         ruled_out = count(len(eliminated), "hypothesis", "hypotheses")

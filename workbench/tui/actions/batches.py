@@ -5,13 +5,17 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from decimal import Decimal
+from pathlib import Path
 
 from workbench.common.errors import InputError
 from workbench.common.money import ZERO
+from workbench.common.next_steps import NextStep
+from workbench.common.places import NOTEBOOK
 from workbench.common.text import count
 from workbench.investigation import actions
 from workbench.investigation.running.reopening import Regrade, Resume
 from workbench.notebook.entries import TopUp
+from workbench.report.standings import cap_in_words
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
 from workbench.store.batches import Batch, StopRequest
@@ -95,6 +99,8 @@ class _Cap:
 
 async def top_up(app: BaseApp) -> None:
     stopped = [batch for batch in app.shown.together if batch.stop == "budget"]
+    if any(map(_short_of_the_investigation, stopped)):
+        return await _top_up_investigation(app, stopped)
     if stopped:
         rivals = [batch for batch in app.shown.rivals if batch in stopped]
     else:  # Until a cap stops one of them, it is for all the rivals that are still in the race.
@@ -129,6 +135,52 @@ async def top_up(app: BaseApp) -> None:
         intro = "It is recorded in the notebook."
     if await app.push_screen_wait(Form(title, fields, submit, intro)) and stopped:
         app.start(Resume(app.root, stopped[0].name))
+    return None
+
+
+async def top_up_investigation(app: BaseApp) -> None:
+    stopped = [x for x in app.shown.together if x.stop == "budget"]
+    await _top_up_investigation(
+        app, stopped if any(map(_short_of_the_investigation, stopped)) else []
+    )
+
+
+async def _top_up_investigation(app: BaseApp, stopped: Sequence[Batch]) -> None:
+    """Also tops up the scenarios of those stopped batches that need both."""
+    own = [
+        x
+        for x in stopped
+        if (step := _top_up_step(x)) and (step.also or not _short_of_the_investigation(x))
+    ]
+    caps = await asyncio.to_thread(_caps_of, app, own)
+    names = " and ".join(["the investigation", *(cap.scenario.id for cap in caps)])
+    title, label = f"Top up {names}", _USD
+    if stopped:
+        intro = app.advising_keys(
+            next(filter(_short_of_the_investigation, stopped)).result.stop_advice
+        )
+    elif not (intro := cap_in_words(app.investigation) or ""):
+        title, label = "Cap the investigation", "Cap in USD"
+        spent = app.investigation.limit.spend
+        intro = f"It covers all scenarios together, and counts the {spent} spent so far."
+
+    def submit(typed: str) -> list[TopUp]:
+        dollars = actions.parse_usd(typed)
+        return [*_add(caps, dollars, 0), actions.top_up_investigation(app.root, dollars)]
+
+    form = Form(title, [Field(label, example="5.00")], submit, intro)
+    if await app.push_screen_wait(form) and stopped:
+        app.start(Resume(app.root, stopped[0].name))
+
+
+def _top_up_step(batch: Batch) -> NextStep | None:
+    step = batch.result.stop_advice.next_step
+    return step if step and step.action == "topup" else None
+
+
+def _short_of_the_investigation(batch: Batch) -> bool:
+    step = _top_up_step(batch)
+    return bool(step and Path(step.subject or "").name == NOTEBOOK)
 
 
 def _caps_of(app: BaseApp, rivals: Sequence[Batch]) -> list[_Cap]:

@@ -136,13 +136,15 @@ class LedgerScreen(Screen[None]):
         account, investigation = self._accounts[self._scenarios.cursor_row], self.app.investigation
         with self.app.explaining():
             curve = await self.app.in_store(
-                lambda s: spend_curve(s, investigation, account.scenario)
+                lambda s: spend_curve(s, investigation, account.scenario, *account.earlier_names)
             )
             self._chart.show(account, curve)
 
     def _update(self) -> None:
         investigation = self.app.investigation
         first, *rest = spending_lines(investigation)
+        if investigation.limit.cap.usd is None:
+            rest.append("The investigation has no cap of its own. U on the main screen sets one.")
         self._totals.update(paragraphs([(first, "heading"), *map(text, rest)]))
         if investigation.accounts == self._accounts:
             return

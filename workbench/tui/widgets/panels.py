@@ -262,7 +262,7 @@ class ReplyView(Widget):
 class LedgerPanel(Panel):
     TITLE = "3 Ledger"
     HELP = (
-        "All that this investigation has spent, and each scenario against its cap: █ is spent, and "
+        "What the investigation and each scenario have spent, against their caps: █ is spent, and "
         "▒ reserved for runs in flight. Notional dollars are not really paid. Unconfirmed ones had "
         "no bill, and are charged at their worst case."
     )
@@ -294,7 +294,10 @@ class LedgerPanel(Panel):
         rows = [
             _budget_line(row, names, width - names - amounts - 2, amounts) for row in ledger.budgets
         ]
-        self._body.update(paragraphs([text(ledger.cost, "heading"), *rows]))
+        cost = text(ledger.cost, "heading")
+        if ledger.offer:
+            cost += text(f" · {ledger.offer}", "quiet")
+        self._body.update(paragraphs([cost, *rows]))
 
 
 def _budget_line(row: BudgetRow, names: int, bar: int, amounts: int) -> Content:

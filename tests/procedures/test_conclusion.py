@@ -64,4 +64,4 @@ def test_a_voided_verdict_is_unclear_everywhere(project, server, monkeypatch):
     assert [doubt["voids"] for doubt in ran.json["doubts"]] == [True]
     assert project.json("notebook").json["hypotheses"][0]["status"] == "inconclusive"
     assert project.run("receipts", "fix.md", "--receipts", "out").code == 1
-    assert "is inconclusive" in project.run("adopt", "H1", "--yes").err
+    assert "cannot be adopted" in project.run("adopt", "H1", "--yes").err

@@ -61,12 +61,12 @@ async def test_a_race_is_stopped_and_resumed_and_its_winner_adopted(three, proje
         await user.sees("Best: H2", "Press K to adopt H2")
         await user.press("escape")
         await user.sees("best", "eliminated")
-        rival = r"[✓✗] (H\d) +\+\d+ points +\$0\.01 +(\w+) *.?│\n"
+        rival = r"[✓✗] (H\d) +[+-]\d+ to \+\d+ +\$0\.01 +(?:\d+ +)?(?:supported, )?(\w+) *.?│\n"
         lines = re.search(".*?".join([rival] * 3), user.screen)
         assert lines.groups()[2:4] == ("H2", "best"), "each rival has one line"
         await user.press("i")
         await user.sees("supported, best", "charged once")
-        assert re.search(r"H2 +\+100 points +\+\d+ to \+100 +\$0\.01 ", user.screen)
+        assert re.search(r"H2 +\+\d+ to \+100 +\$0\.01 ", user.screen)
         await user.press("escape")
         paid = sum(batch.spend.cost for batch in user.app.shown.rivals)
         assert paid == server.billed

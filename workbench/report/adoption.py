@@ -13,8 +13,6 @@ def proposal_lines(proposal: Proposal) -> list[Line]:
     standing = proposal.standing
     lines: list[Line] = [(f"{standing.hypothesis.id}: {standing.hypothesis.claim}", "heading")]
     lines.append((standing.summary, "quiet"))
-    if offer := standing.to_find_the_size:
-        lines.append((f"{offer} Once it is adopted, its arms no longer differ.", "quiet"))
     lines += [(f"Warning: {each}", "unclear") for each in _doubts(proposal)]
     lines.append(("", ""))
     if proposal.by_hand:

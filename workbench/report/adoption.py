@@ -25,6 +25,8 @@ def proposal_lines(proposal: Proposal) -> list[Line]:
     if proposal.removes_proposed:
         file = standing.hypothesis.scenario
         lines += [("", ""), (f"The [proposed] table, now done with, is removed from {file}.", "")]
+    if offer := standing.to_find_the_size:
+        lines += [("", ""), (f"{offer} Once it is adopted, its arms no longer differ.", "quiet")]
     return lines
 
 

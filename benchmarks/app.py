@@ -8,6 +8,7 @@ import fcntl
 import os
 import pty
 import random
+import re
 import select
 import sqlite3
 import statistics
@@ -189,6 +190,7 @@ def _copy_first_batch(folder: Path, copies: int, runs: int) -> None:
     """Copies the first batch, its runs and its finding for each further hypothesis."""
     notebook = (folder / "notebook.toml").read_text()
     finding = notebook[notebook.index("[[finding]]") :]
+    finding = re.sub(r"(?m)^(hypothesis_)?entry = .*\n", "", finding)  # Each copy is its own.
     with closing(sqlite3.connect(folder / ".workbench/store.sqlite")) as store, store:
         ((uid,),) = store.execute("SELECT uid FROM batch")
         for n in range(2, copies + 1):

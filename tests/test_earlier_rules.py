@@ -1,5 +1,6 @@
 """A finding of an earlier release says so where today's rules would have asked for more."""
 
+import re
 import shutil
 import tomllib
 
@@ -72,7 +73,8 @@ def test_a_later_try_was_not_confirmed(project):
 def as_an_earlier_release_wrote_it(project, more=""):
     path = project.root / "notebook.toml"
     assert tomllib.loads(path.read_text())["finding"][0]["rules"] == RULES
-    path.write_text(path.read_text().replace(f"rules = {RULES}\n", more))
+    unmarked = re.sub(r"(?m) +# \w{8}$|^(hypothesis_)?entry = .*\n", "", path.read_text())
+    path.write_text(unmarked.replace(f"rules = {RULES}\n", more))
     shutil.rmtree(project.root / ".workbench")
 
 

@@ -66,7 +66,8 @@ def contents(database):
 
 def files_of(project):
     names = {file.relative_to(project.root) for file in project.root.rglob("*") if file.is_file()}
-    return {str(name) for name in names if name.parts[0] not in (".git", ".workbench")}
+    beside_the_answer = (".git", ".gitattributes", ".workbench")
+    return {str(name) for name in names if name.parts[0] not in beside_the_answer}
 
 
 @pytest.mark.parametrize(("command", "then"), ANSWERS.items(), ids=ANSWERS)

@@ -60,7 +60,9 @@ def test_the_worst_case_covers_a_prompt_of_one_token_a_byte(project, server):
         return chat("fine", usage={"prompt_tokens": tokens, "completion_tokens": 1})
 
     server.answer = answer
-    keys = "budget_usd = 1\nmax_tokens = 1\nprice = { input = 1000, output = 0 }"
+    keys = (
+        "budget_usd = 1\nmax_tokens = 1\nprice = { input = 1000, output = 0, cache_write = 1000 }"
+    )
     project.scenario(keys, NO_BAD.replace("Write.", "😀" * 100))
     ran = project.json("measure", "s.toml")
     assert (ran.json["runs"], ran.json["cost_usd"], ran.json["warnings"]) == (2, 0.82, [])

@@ -135,8 +135,8 @@ def test_an_arm_that_is_free_only_for_want_of_a_price_is_warned_of(project, own,
     ],
     ids=["chat", "responses", "messages", "its own tool", "a free server"],
 )
-def test_params_that_are_billed_apart_from_tokens_are_warned_of(project, keys, named):
+def test_params_that_are_billed_apart_from_tokens_are_refused(project, keys, named):
     project.scenario(f"budget_usd = 3\n{keys}")
-    warnings = project.json("plan", "s.toml").json["warnings"]
-    about_the_bill = [each for each in warnings if "billed more than" in each]
-    assert [named in each for each in about_the_bill] == ([True] if named else [])
+    ran = project.run("plan", "s.toml")
+    assert ran.code == (2 if named else 0)
+    assert not named or named in ran.err

@@ -18,7 +18,7 @@ from workbench.scenario.loading.load import load_scenario
 
 TOKENS = {"prompt_tokens": 1000, "completion_tokens": 1000}
 # The list's prices for gpt-5, at which TOKENS cost $0.01125. Priority is twice that, flex half.
-GPT_5 = "price = { input = 1.25, output = 10 }"
+GPT_5 = "price = { input = 1.25, output = 10, cache_write = 1.25 }"
 
 
 def answer(usage=TOKENS, headers=None, **fields):

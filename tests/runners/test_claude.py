@@ -190,7 +190,7 @@ def test_the_login_is_inherited_and_habits_are_not(claude, server, monkeypatch):
     given = dict(line.partition("=")[::2] for line in claude.noted("env"))
     assert given["ANTHROPIC_API_KEY"] not in ("", "no-key", "dummy-token")
     assert given["ANTHROPIC_BASE_URL"] != server.origin
-    monkeypatch.setenv("NODE_EXTRA_CA_CERTS", os.devnull)  # This keeps the gateway out.
+    monkeypatch.setenv("CLAUDE_CODE_CLIENT_CERT", os.devnull)  # This keeps the gateway out.
     claude.measure(f'base_url = "{server.url}"')
     assert _inherited(claude) == {"CLAUDE_CONFIG_DIR"}
     assert "ANTHROPIC_API_KEY=no-key" in claude.noted("env")

@@ -35,7 +35,6 @@ DoubtKind = Literal[
     "short_of_budget",
     "shown_before",
     "too_few_runs",
-    "unbounded_cost",
     "uncalibrated_judge",
     "unchecked_judge",
     # Shown by its runs.
@@ -48,6 +47,7 @@ DoubtKind = Literal[
     "file_rewritten",
     "gateway_bypassed",
     "halted",
+    "unknown_usage",
     "identical_replies",
     "lopsided_errors",
     "nothing_reused",

@@ -25,10 +25,15 @@ class BadNetworkSettings(httpx.TransportError):
     """A variable for proxies or certificates cannot work. The message names it, and the fix."""
 
 
-def new_client(kind: type[Client], *, tls: bool = True, **options: Any) -> Client:
-    """Without `tls` it is for plain HTTP, and loads no certificates. Raises BadNetworkSettings."""
+def new_client(
+    kind: type[Client], *, tls: bool = True, also_trusted: str | None = None, **options: Any
+) -> Client:
+    """Without `tls` it is for plain HTTP, and loads no certificates. Raises BadNetworkSettings.
+
+    `also_trusted` is a file of further certificates.
+    """
     file, folder = os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")
-    verify = _trusted(file or None, folder or None) if tls else False
+    verify = _trusted(file or None, folder or None, also_trusted) if tls else False
     try:
         return kind(verify=verify, **options)
     except (ValueError, httpx.InvalidURL):
@@ -51,7 +56,15 @@ def certificate_fault(error: BaseException | None) -> str | None:
 
 
 @cache
-def _trusted(file: str | None, folder: str | None) -> ssl.SSLContext:
+def _trusted(file: str | None, folder: str | None, further: str | None) -> ssl.SSLContext:
+    context = _usually_trusted(file, folder)
+    if further:
+        with suppress(OSError):  # Node.js, whose setting this is, does without it too.
+            context.load_verify_locations(further)
+    return context
+
+
+def _usually_trusted(file: str | None, folder: str | None) -> ssl.SSLContext:
     """The certificates that the variables name, or else the system's and the usual public ones."""
     if file or folder:
         try:

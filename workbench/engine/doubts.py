@@ -50,7 +50,6 @@ def before(setup: Setup) -> Iterator[Doubt]:
     yield from _rows_that_count(scenario, setup.design)
     yield from _unexpected_claims(scenario, setup.design)
     yield from _priced_on_one_side(scenario)
-    yield from _billed_apart(setup)
     production = scenario.experiment.production_model
     for name, arm in scenario.arms.items():
         model = arm.settings.model_keys.model or arm.settings.model
@@ -60,19 +59,6 @@ def before(setup: Setup) -> Iterator[Doubt]:
                 "not_production",
                 f"The {name} arm tests {tested}, but production uses {production}. "
                 "The result may not carry over.",
-            )
-
-
-def _billed_apart(setup: Setup) -> Iterator[Doubt]:
-    """Warns of each thing in `params` that may take the provider's bill past the cap."""
-    parts = dict.fromkeys(runner.unpriced for runner in setup.resources.all_runners)
-    for part in parts:
-        if part:
-            yield Doubt(
-                "unbounded_cost",
-                f"`params` uses {part}, whose cost Workbench cannot bound, so you may be billed "
-                "more than the ledger shows and the cap allows. Remove it, or set a limit with the "
-                "provider too.",
             )
 
 

@@ -143,6 +143,12 @@ class Resources:
             if self._scenario.experiment.isolate and any(programs):
                 await check_isolation()
 
+    def require_prices(self) -> None:
+        """Refuses a model that counts as free, though its calls may be paid for."""
+        with self._refusing(""):
+            for runner in (*self.all_runners, *self._by_settings.values()):
+                runner.require_price()
+
     def _make_runner(self, settings: Settings) -> Runner:
         runner = make_runner(settings)
         runner.variables = self._variables

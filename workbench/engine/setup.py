@@ -82,7 +82,9 @@ class Setup:
     def require_cap(self, worst: Decimal | None = None) -> None:
         """Refuses a batch that has no cap, if its runs, or one that costs `worst`, are not free."""
         worst, scenario = self.resources.worst_run if worst is None else worst, self.scenario
-        if worst and scenario.experiment.budget_usd is None and not scenario.capped_per_batch:
+        if scenario.experiment.budget_usd is not None or scenario.capped_per_batch:
+            self.resources.require_prices()
+        elif worst:
             raise scenario.error(
                 f"a run can cost {usd(worst, self.resources.notional)}, so a cap is required. Add "
                 "`budget_usd = 5.00` at the top of the file, with the most it may ever spend."

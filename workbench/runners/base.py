@@ -247,8 +247,6 @@ class Runner(Protocol):
 
     # Its costs count against the cap, but nobody pays them.
     notional: bool = False
-    # What its `params` ask the provider for, if that is billed apart from tokens.
-    unpriced: str | None = None
     # Whether Workbench learns how many tokens its runs take, and what their steps are.
     counts_tokens: bool = True
     has_steps: bool = True
@@ -273,6 +271,10 @@ class Runner(Protocol):
                 "a `recording` answers the first calls of a run that makes several. Add a "
                 "[gateway] to a `command`, or [[tool]] or `follow_ups` to a model's arm."
             )
+
+    def require_price(self) -> None:
+        """Is called under a cap. Raises SetupError if calls that may be paid for count as free."""
+        return
 
     def makes_steps(self, request: Request) -> bool:
         """Whether a run makes its calls through `call.steps`, which reserves each by itself.

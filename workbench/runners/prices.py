@@ -1,7 +1,7 @@
 """What tokens cost, also at a service tier such as `priority`. An unknown price is never zero."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
@@ -14,10 +14,10 @@ from workbench.scenario.settings import (
     ModelKeys,
     Price,
 )
-from workbench.wire.bounds import InputBound
+from workbench.wire.bounds import RequestBound
 from workbench.wire.dialect import TIER_KEYS
 from workbench.wire.model import Usage
-from workbench.wire.providers import Provider
+from workbench.wire.providers import Provider, is_only_sold
 
 # A reservation needs a bound on the reply, so a priced request always carries one.
 DEFAULT_MAX_TOKENS = 4096
@@ -25,6 +25,8 @@ _DEARER = ("priority", "fast", "ultrafast")
 # For a dearer tier that is not listed for a model. It is the highest that is listed for any.
 _GUESSED_FACTOR = 3
 _SAMPLE = Usage(1000, 1000)
+# What OpenAI and Anthropic bill to cache input for minutes and for hours, as times its price.
+_TO_CACHE, _TO_CACHE_FOR_HOURS = Decimal("1.25"), 2
 
 
 Pricing = Callable[[Usage], Decimal]
@@ -41,7 +43,7 @@ def pricing_for(settings: ModelKeys, provider: Provider) -> Pricing:
     if pricing := listed_instead(settings, provider):
         return pricing
     if settings.price:
-        return declared(settings.price, provider.cache_writes_cost_more)
+        return declared(settings.price)
     if settings.is_keyless_and_local:
         return free
     if pricing := listed(settings.model or "", provider, settings.base_url):
@@ -62,19 +64,17 @@ def listed_instead(settings: ModelKeys, provider: Provider) -> Pricing | None:
     return None
 
 
-def declared(price: Price, cache_writes_cost_more: bool = False) -> Pricing:
+def declared(price: Price) -> Pricing:
     """Prices tokens as the scenario says. Raises SetupError if `price` is incomplete."""
     plain, output = price.input, price.output
     if plain is None or output is None:
         raise SetupError("`price` needs both `input` and `output`, in USD per million tokens.")
     read = plain if price.cache_read is None else price.cache_read
-    # Anthropic bills 1.25 times the input price to cache for five minutes, and twice for an hour.
-    write = plain * Decimal("1.25") if cache_writes_cost_more else plain
-    write = write if price.cache_write is None else price.cache_write
+    write = plain * _TO_CACHE if price.cache_write is None else price.cache_write
 
     def cost(usage: Usage) -> Decimal:
         cached = usage.cache_read * read + usage.cache_write * write
-        cached += usage.cache_write_1h * max(write, 2 * plain)
+        cached += usage.cache_write_1h * max(write, _TO_CACHE_FOR_HOURS * plain)
         return (usage.input * plain + cached + usage.output * output) / 1_000_000
 
     return cost
@@ -89,7 +89,7 @@ def listed(
     where: dict[str, Any] = {"provider_api_url": url} if url else {"provider_id": provider.name}
     context = None if tier == STANDARD_TIER else dict.fromkeys(TIER_KEYS, tier)
 
-    def cost(usage: Usage) -> Decimal:
+    def as_listed(usage: Usage) -> Decimal:
         written = usage.cache_write + usage.cache_write_1h
         tokens = genai_prices.Usage(
             input_tokens=usage.input + usage.cache_read + written,
@@ -103,6 +103,15 @@ def listed(
         ).total_price
         return price
 
+    def cost(usage: Usage) -> Decimal:
+        if not (for_hours := usage.cache_write_1h):
+            return as_listed(usage)
+        # The list has no price for OpenAI's longer cache, and would take that of the shorter one.
+        as_input = replace(usage, input=usage.input + for_hours, cache_write_1h=0)
+        rate = as_listed(Usage(usage.all_input)) / usage.all_input
+        extra = (_TO_CACHE_FOR_HOURS - 1) * rate * for_hours
+        return max(as_listed(usage), as_listed(as_input) + extra)
+
     try:
         # Some entries name a model but hold no prices.
         return cost if cost(Usage(1, 1)) else None
@@ -110,12 +119,14 @@ def listed(
         return None
 
 
-def worst_case(pricing: Pricing, bound: InputBound, max_tokens: int) -> Decimal:
+def worst_case(pricing: Pricing, bound: RequestBound, max_tokens: int) -> Decimal:
     """The most that a request can cost, whether or not its input is written to a cache."""
-    ways = [Usage(bound.tokens, max_tokens), Usage(output=max_tokens, cache_write=bound.tokens)]
-    if bound.cached_for_an_hour:
-        ways.append(Usage(output=max_tokens, cache_write_1h=bound.tokens))
-    return max(map(pricing, ways))
+    output = max_tokens + bound.extra_output
+    sent = bound.tokens + (bound.passes - 1) * output  # A pass reads what those before it wrote.
+    ways = [Usage(sent, output), Usage(output=output, cache_write=sent)]
+    if bound.cached_for_hours:
+        ways.append(Usage(output=output, cache_write_1h=sent))
+    return max(map(pricing, ways)) * bound.passes * max(bound.surcharges)
 
 
 @dataclass(frozen=True)
@@ -139,6 +150,22 @@ class Tiers:
     @property
     def is_taken_as_free(self) -> bool:
         return self._pricing is free
+
+    @property
+    def is_free(self) -> bool:
+        """Whether it is taken as free, or has a `price` of zero."""
+        return not self._pricing(_SAMPLE)
+
+    def require_price(self) -> None:
+        """Raises SetupError if a server that is taken as free may pass calls to a paid model."""
+        if self.is_taken_as_free and is_only_sold(model := self._settings.model or ""):
+            raise SetupError(
+                f"`{model}` is a paid model, so the server at {self._settings.base_url} may be "
+                "paying for its calls, and the cap could not hold.",
+                key="price",
+                fix="Add `price = { input = 2.50, output = 10 }` with its real prices in USD per "
+                "million tokens, or with zeros if it is free.",
+            )
 
     def at(self, tier: str) -> TierPrice:
         if tier not in self._known:

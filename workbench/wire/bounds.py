@@ -1,55 +1,45 @@
-"""The most input tokens that a request can have."""
+"""The most that a request can be billed for, whether a runner or a program wrote it."""
 
 import json
+import re
 from collections import Counter, deque
 from dataclasses import dataclass
-from typing import Any
+from decimal import Decimal
 
-from workbench.wire.model import Json, ModelRequest, Usage
-from workbench.wire.reading import CONVERSATION_KEYS
-from workbench.wire.table import DIALECTS
+from workbench.wire.bounded import WHOLE_CONTEXT, parts_in, tool_kind, tools_in, values_at
+from workbench.wire.dialect import TIER_KEYS, Dialect
+from workbench.wire.model import Json, Usage
 
 # Tokens that a chat template or a provider's own preamble can add.
-_PER_MESSAGE, _PER_REQUEST, FOR_TOOLS = 8, 40, 1000
-_READ_BY_THE_MODEL = ("tools", "functions", "response_format", "output_config", "text")
-# Input that the gateway cannot count, such as a PDF or a stored conversation, may fill a context.
-_WHOLE_CONTEXT = 1_100_000
-_IMAGES = ("image", "image_url", "input_image", "computer_screenshot")
-_UNCOUNTABLE = ("document", "file", "input_file", "input_audio", "item_reference")
-_HELD_KEYS = {key for each in DIALECTS.values() for key in each.held_keys}
+_PER_REQUEST, FOR_TOOLS = 40, 1000
+# Keys that only say how a call is served, which the model never reads.
+_UNREAD = {"model", "stream", "stream_options", "store", "metadata", "inference_geo", *TIER_KEYS}
+# A cache that lasts for hours, not minutes.
+_LONG_CACHE = re.compile(r'"ttl": "\d+h"')
 # A program in a loop needs only its latest conversations remembered.
 _REMEMBERED = 8
 
 
 @dataclass(frozen=True)
-class InputBound:
-    """The most input tokens that a request can have. No tokenizer makes two tokens of one byte."""
+class RequestBound:
+    """What a request can be billed for, besides a reply of the length that it allows."""
 
-    tokens: int
-    cached_for_an_hour: bool = False
-
-
-def input_bound(request: ModelRequest, per_image: int) -> InputBound:
-    params = request.params
-    texts = [request.system, *(turn["content"] for turn in request.turns)]
-    extras = [params.get(key) for key in _READ_BY_THE_MODEL]
-    extras += [turn.get(key) for turn in request.turns for key in ("tool_calls", "extra", "echo")]
-    extras.append(request.reply_schema)
-    tokens = sum(_bytes_in(text) + _PER_MESSAGE for text in texts)
-    tokens += sum(len(json.dumps(extra)) for extra in extras if extra)
-    tokens += _PER_REQUEST + per_image * len(request.images)
-    if "tools" in params or request.reply_schema:
-        tokens += FOR_TOOLS
-    return InputBound(tokens, '"1h"' in json.dumps([params, extras]))
+    tokens: int  # Of input. No tokenizer makes two tokens of one byte.
+    cached_for_hours: bool = False
+    passes: int = 1  # How often the model may read the input, and write.
+    extra_output: int = 0  # Tokens of each pass that the limit on the reply does not cover.
+    # What its price may be multiplied by. The first applies if the answer does not say.
+    surcharges: tuple[Decimal, ...] = (Decimal(1),)
+    uncounted: str | None = None  # What is taken to fill the context window, if anything is.
 
 
 @dataclass(frozen=True)
 class MeasuredRequest:
-    """A request as parts, each with the most tokens that it can have."""
+    """A request as pieces, each with the most tokens that it can have."""
 
     model: str
-    parts: Counter[tuple[int, int]]  # A hash of each, and its tokens.
-    bound: InputBound
+    pieces: Counter[tuple[int, int]]  # A hash of each, and its tokens.
+    bound: RequestBound
 
 
 class Bounds:
@@ -59,68 +49,90 @@ class Bounds:
     an earlier one is taken at the provider's own count of that one.
     """
 
-    def __init__(self, image_tokens: int) -> None:
-        self._image_tokens = image_tokens
+    def __init__(self) -> None:
         self._counted: deque[tuple[MeasuredRequest, int]] = deque(maxlen=_REMEMBERED)
-        self._responses: dict[str, int] = {}  # The tokens that continuing each brings in.
+        # The tokens that each of this run's responses, and each item in one, brings in by its id.
+        self._held: dict[str, int] = {}
 
-    def measure(self, body: Json) -> MeasuredRequest:
-        parts: Counter[tuple[int, int]] = Counter()
-        for_an_hour = False
+    def measure(self, dialect: Dialect, body: Json) -> MeasuredRequest:
+        pieces: Counter[tuple[int, int]] = Counter()
+        uncounted: list[str] = []
+        for_hours = False
         for key, value in body.items():
-            listed = key in CONVERSATION_KEYS and isinstance(value, list)
-            for part in value if listed else [{key: value}]:
-                text = json.dumps(part, ensure_ascii=False)
-                for_an_hour = for_an_hour or '"ttl": "1h"' in text
-                parts[hash(text), self._tokens(part, text)] += 1
+            if key in _UNREAD:
+                continue
+            has_parts = key in (dialect.conversation_key, dialect.system_key)
+            has_parts = has_parts and isinstance(value, list)
+            for piece in value if has_parts else [{key: value}]:
+                text = json.dumps(piece, ensure_ascii=False)
+                for_hours = for_hours or bool(_LONG_CACHE.search(text))
+                tokens = _bytes_in(text)
+                for part in parts_in(piece) if has_parts else ():
+                    if (added := self._added_by(part, dialect)) == WHOLE_CONTEXT:
+                        uncounted.append(f"a part of the kind `{_kind_of(part)}`")
+                    tokens += added
+                pieces[hash(text), tokens] += 1
         model = str(body.get("model"))
-        known = [_tokens_in(parts)]
+        known = [_tokens_in(pieces)]
         known += [
-            counted + _tokens_in(parts - earlier.parts)
+            counted + _tokens_in(pieces - earlier.pieces)
             for earlier, counted in self._counted
             if earlier.model == model
         ]
-        tokens = min(known) + self._unseen(body) + _PER_REQUEST
-        if body.get("tools"):
-            tokens += FOR_TOOLS
-        return MeasuredRequest(model, parts, InputBound(tokens, for_an_hour))
-
-    def learn(self, request: MeasuredRequest, usage: Usage, response_id: object) -> None:
-        self._counted.append((request, usage.all_input))
-        self._responses[str(response_id)] = usage.all_input + usage.output
-
-    def _tokens(self, part: Any, text: str) -> int:
-        size = _bytes_in(text)
-        return size + self._attached(part) if '"type"' in text else size
-
-    def _attached(self, value: Any) -> int:
-        """What pictures and files add, less the bytes of their data, which are not tokens."""
-        if isinstance(value, list):
-            return sum(map(self._attached, value))
-        if not isinstance(value, dict):
-            return 0
-        if value.get("type") in _IMAGES:
-            return self._image_tokens - len(json.dumps(value, ensure_ascii=False))
-        if value.get("type") in _UNCOUNTABLE and not _is_plain_text(value):
-            return _WHOLE_CONTEXT
-        return sum(self._attached(value.get(key)) for key in ("content", "output"))
-
-    def _unseen(self, body: Json) -> int:
-        """What the input that the provider holds adds. Only this run's responses are known."""
-        held = (
-            self._responses.get(str(body[x]), _WHOLE_CONTEXT) for x in _HELD_KEYS if body.get(x)
+        unseen = self._unseen(dialect, body)
+        uncounted += [name for name, tokens in unseen if tokens == WHOLE_CONTEXT]
+        tokens = min(known) + sum(tokens for _, tokens in unseen) + _PER_REQUEST
+        fills_context = bool(uncounted) and tokens >= WHOLE_CONTEXT
+        bound = RequestBound(
+            WHOLE_CONTEXT if fills_context else tokens,
+            for_hours,
+            dialect.passes(body),
+            dialect.extra_output(body),
+            dialect.surcharges(body),
+            uncounted[0] if fills_context else None,
         )
-        return max(held, default=0)
+        return MeasuredRequest(model, pieces, bound)
+
+    def learn(self, request: MeasuredRequest, usage: Usage, response: Json) -> None:
+        if request.bound.passes == 1:  # Or else the count is not that of the request.
+            self._counted.append((request, usage.all_input))
+        self._held |= dict.fromkeys(map(str, values_at(response, "output.id")), usage.output)
+        self._held[str(response.get("id"))] = usage.all_input + usage.output
+
+    def _added_by(self, part: Json, dialect: Dialect) -> int:
+        """The tokens of a message or a content part, beyond one for each of its bytes."""
+        kind = _kind_of(part)
+        if kind in dialect.bounded.images:  # The bytes of its data are not tokens.
+            return dialect.provider.image_tokens - len(json.dumps(part, ensure_ascii=False))
+        if kind == "item_reference":
+            return self._held.get(str(part.get("id")), WHOLE_CONTEXT)
+        if kind == "reasoning" and not part.get("encrypted_content"):
+            return self._held.get(str(part.get("id")), 0)
+        is_plain_text = next(values_at(part, "source.type"), None) in ("text", "content")
+        return 0 if kind in dialect.bounded.texts or is_plain_text else WHOLE_CONTEXT
+
+    def _unseen(self, dialect: Dialect, body: Json) -> list[tuple[str, int]]:
+        """The input that the provider adds to a request: a name for each piece, and its tokens."""
+        unseen = [
+            (f"`{key}`", self._held.get(str(body[key]), WHOLE_CONTEXT))
+            for key in dialect.held_keys
+            if body.get(key)
+        ]
+        kinds = list(map(tool_kind, tools_in(body)))
+        unseen += [(f"the tool `{kind}`", dialect.bounded.tools.get(kind, 0)) for kind in kinds]
+        if kinds or dialect.has_schema(body):
+            unseen.append(("instructions on tools and schemas", FOR_TOOLS))
+        return unseen
+
+
+def _kind_of(part: Json) -> str:
+    untyped = "item_reference" if part.keys() - {"type"} == {"id"} else "message"
+    return str(part.get("type") or untyped)
 
 
 def _bytes_in(text: str) -> int:
     return len(text.encode(errors="surrogatepass"))  # JSON can spell half of a character.
 
 
-def _tokens_in(parts: Counter[tuple[int, int]]) -> int:
-    return sum(tokens * times for (_, tokens), times in parts.items())
-
-
-def _is_plain_text(document: Json) -> bool:
-    source = document.get("source")
-    return isinstance(source, dict) and source.get("type") == "text"
+def _tokens_in(pieces: Counter[tuple[int, int]]) -> int:
+    return sum(tokens * times for (_, tokens), times in pieces.items())

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from workbench.wire import endings
 from workbench.wire.assembler import Assembler, CallPieces, Hear, StreamError
+from workbench.wire.bounded import IN_CHAT, values_at
 from workbench.wire.dialect import Dialect, Event, Refusal, if_given
 from workbench.wire.model import Answer, Json, ModelRequest, Turn, Usage, dollars, is_count
 from workbench.wire.parts import objects_in
@@ -18,8 +19,17 @@ OPENAI_PARAMS = {
     "top_logprobs", "store", "prompt_cache_retention", "reasoning_effort", "verbosity",
     "response_format", "reasoning",
 }  # fmt: skip
-# OpenRouter's: other models to fall back on, and paid extras.
-OPENROUTER_UNPRICED = ("models", "plugins")
+# Where servers count the input that was read from a cache, and that was written to one.
+_READ = (
+    "{}_details.cached_tokens", "prompt_cache_hit_tokens", "cached_tokens", "num_cached_tokens",
+    "cache_read_input_tokens",
+)  # fmt: skip
+_WRITTEN = (
+    "{}_details.cache_write_tokens",
+    "{}_details.cache_creation_tokens",
+    "cache_creation_input_tokens",
+)
+_WRITTEN_FOR_HOURS = ("{}_details.cache_write_tokens_details.ttl_12h_tokens",)
 _THINKING = ("reasoning", "reasoning_content")
 
 
@@ -126,6 +136,7 @@ class ChatAssembler(Assembler):
     def _read_usage(self, usage: Json) -> None:
         meter, tokens = self.meter, openai_usage(usage, "prompt_tokens", "completion_tokens")
         meter.read_usage(tokens, usage.get("cost"), final=bool(self.finish_reason))
+        meter.unknown_counts = IN_CHAT.unknown_counts(usage)
         # OpenRouter's `cost` is only its fee if the user's own key paid the provider.
         if usage.get("is_byok") and "cost" in usage:
             upstream = dollars((usage.get("cost_details") or {}).get("upstream_inference_cost"))
@@ -148,8 +159,7 @@ class ChatDialect(Dialect):
         "grammar", "json_schema", "thinking", "enable_thinking", "thinking_budget", "think",
         "provider", "transforms", "include_reasoning", "random_seed", "safe_prompt",
     }  # fmt: skip
-    unpriced_keys = ("web_search_options", "audio", *OPENROUTER_UNPRICED)
-    own_tools = ("function", "custom")
+    bounded, schema_paths = IN_CHAT, ("response_format.json_schema", "functions")
     mark = ("object", "chat.completion")
     advice: ClassVar[dict[str, str]] = {
         r"/responses\b|responses api": 'Set `api = "responses"`, to use the Responses API.'
@@ -183,6 +193,9 @@ class ChatDialect(Dialect):
 
     def limit_key_wanted(self, error: str) -> str | None:
         return "max_completion_tokens" if "'max_completion_tokens' instead" in error else None
+
+    def extra_output(self, body: Json) -> int:
+        return len(json.dumps(body["prediction"])) if body.get("prediction") else 0
 
     def replies(self, body: Json) -> int:
         wanted = body.get("n") or 1
@@ -257,11 +270,16 @@ def openai_usage(usage: Json, input_key: str, output_key: str) -> Usage | None:
     # A usage of all zeros is a server that does not count, not a free reply.
     if not (is_count(sent) and is_count(output) and sent + output > 0):
         return None
-    details = usage.get(f"{input_key}_details") or {}
-    counts = (details.get("cached_tokens"), details.get("cache_write_tokens"))
-    read, written, total = (x if is_count(x) else 0 for x in (*counts, usage.get("total_tokens")))
+
+    def count(*paths: str) -> int:
+        found = (each for path in paths for each in values_at(usage, path.format(input_key)))
+        return max(filter(is_count, found), default=0)
+
+    read, for_hours = count(*_READ), count(*_WRITTEN_FOR_HOURS)
+    written = max(count(*_WRITTEN), for_hours)
     # Some providers count reasoning only in the total.
-    return Usage(max(sent - read - written, 0), max(output, total - sent), read, written)
+    output = max(output, count("total_tokens") - sent)
+    return Usage(max(sent - read - written, 0), output, read, written - for_hours, for_hours)
 
 
 def _written_usage(usage: Usage) -> Json:

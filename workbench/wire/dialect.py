@@ -3,9 +3,11 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import Any, ClassVar, NamedTuple
 
 from workbench.wire.assembler import Assembler
+from workbench.wire.bounded import Bounded, values_at
 from workbench.wire.model import Answer, Json, ModelRequest, Turn
 from workbench.wire.providers import Provider
 
@@ -48,10 +50,8 @@ class Dialect(ABC):
     # Those that are left out if false, or once a server's error has matched their pattern.
     dispensable: ClassVar[dict[str, str]] = {"stream_options": "stream_options|include_usage"}
 
-    # Keys that make the provider do work which is not billed by the token, or not in this call.
-    unpriced_keys: ClassVar[tuple[str, ...]]
-    # Prefixes of the types of tool that the caller runs itself, which cost only tokens.
-    own_tools: ClassVar[tuple[str, ...]]
+    bounded: ClassVar[Bounded]
+    schema_paths: ClassVar[tuple[str, ...]]  # Where a request may give a schema for its reply.
 
     # The `type` of a tool that is a function, and the key of its schema.
     tool_type: ClassVar[str | None] = "function"
@@ -86,16 +86,22 @@ class Dialect(ABC):
         """The key for the longest reply that a server's error asks for."""
         return None
 
-    def unpriced_part(self, body: Json) -> str | None:
-        """The first thing in a request whose cost cannot be bounded, as part of a sentence."""
-        if keys := [key for key in self.unpriced_keys if body.get(key) not in (None, False, [])]:
-            return f"`{keys[0]}`"
-        tools = body.get("tools")
-        for tool in tools if isinstance(tools, list) else ():
-            kind = str(tool.get("type") or "custom") if isinstance(tool, dict) else "custom"
-            if not kind.startswith(self.own_tools):
-                return f"the provider's own tool `{kind}`"
-        return None
+    # Bounding what a request, `body`, is billed for
+
+    def passes(self, body: Json) -> int:
+        """How often the model may read the input, and write."""
+        return 1
+
+    def extra_output(self, body: Json) -> int:
+        """The tokens of output in each pass that the limit on the reply does not cover."""
+        return 0
+
+    def surcharges(self, body: Json) -> tuple[Decimal, ...]:
+        """What its price may be multiplied by. The first applies if the answer does not say."""
+        return (Decimal(1),)
+
+    def has_schema(self, body: Json) -> bool:
+        return any(any(values_at(body, path)) for path in self.schema_paths)
 
     # Passing on a program's request, `body`
 

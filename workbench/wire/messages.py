@@ -3,9 +3,12 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import astuple
+from decimal import Decimal
 from typing import Any, ClassVar
 
 from workbench.wire.assembler import Assembler, Hear, StreamError
+from workbench.wire.bounded import COMPACTION, IN_MESSAGES, values_at
 from workbench.wire.dialect import Dialect, Event, if_given, with_stop_under
 from workbench.wire.model import (
     Answer,
@@ -26,6 +29,10 @@ _STREAMED = ("text", "thinking", "signature")
 _COUNTED_KEYS = ("model", "system", "messages", "tools", "tool_choice", "thinking")
 _INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _TOOL_CHOICES = {"auto": "auto", "required": "any", "any": "any", "none": "none"}
+# What a call costs more if it is kept within one region, as by `inference_geo = "us"`.
+_REGIONAL, _NO_REGION = Decimal("1.1"), ("global", "not_available")
+# The API gives no limit for the summary that compaction writes. This allows for a long one.
+_SUMMARY_TOKENS = 8000
 
 
 class MessagesAssembler(Assembler):
@@ -128,7 +135,10 @@ class MessagesAssembler(Assembler):
             self._usage |= {key: value for key, value in usage.items() if value is not None}
             self.meter.read_tier(usage.get("speed"))
             final = bool(self.finish_reason) and usage.get("output_tokens") is not None
-            self.meter.read_usage(_tokens(self._usage), usage.get("cost"), final=final)
+            self.meter.read_usage(_billed(self._usage), usage.get("cost"), final=final)
+            self.meter.unknown_counts = IN_MESSAGES.unknown_counts(self._usage)
+            if region := usage.get("inference_geo"):
+                self.meter.surcharge = _surcharge(region)
 
 
 class MessagesDialect(Dialect):
@@ -139,8 +149,7 @@ class MessagesDialect(Dialect):
         "thinking", "output_config", "output_format", "speed", "context_management",
         "cache_control", "inference_geo",
     }  # fmt: skip
-    unpriced_keys = ("container", "mcp_servers", "inference_geo")
-    own_tools = ("custom", "bash_", "text_editor_", "memory_", "computer_")
+    bounded, schema_paths = IN_MESSAGES, ("output_config.format", "output_format")
     tool_type, schema_key = None, "input_schema"
     counting_path = "/messages/count_tokens"
     needs_limit = takes_prefill = True
@@ -164,6 +173,17 @@ class MessagesDialect(Dialect):
         named = {key: each for key, each in function.items() if key != "parameters"}
         schema = function.get("parameters") or {"type": "object", "properties": {}}
         return named | {"input_schema": schema}
+
+    def passes(self, body: Json) -> int:
+        return 2 if _may_compact(body) else 1
+
+    def extra_output(self, body: Json) -> int:
+        return _SUMMARY_TOKENS if _may_compact(body) else 0
+
+    def surcharges(self, body: Json) -> tuple[Decimal, ...]:
+        # If the request names no region, the workspace's default may.
+        region = body.get("inference_geo")
+        return (_surcharge(region),) if region else (Decimal(1), _REGIONAL)
 
     def shortened(self, body: Json, longest: int) -> Json:
         thinking = body.get("thinking")
@@ -227,12 +247,28 @@ class MessagesDialect(Dialect):
 MESSAGES = MessagesDialect()
 
 
+def _may_compact(body: Json) -> bool:
+    edits = values_at(body, "context_management.edits.type")
+    return COMPACTION in edits or body.get("compaction") is not None
+
+
+def _surcharge(region: object) -> Decimal:
+    return Decimal(1) if region in _NO_REGION else _REGIONAL
+
+
+def _billed(usage: Json) -> Usage | None:
+    """The tokens of all of a call's passes. The totals in `usage` leave out a compaction."""
+    passes = [each for each in values_at(usage, "iterations") if each.get("type") == "compaction"]
+    counted = [astuple(tokens) for tokens in map(_tokens, [usage, *passes]) if tokens]
+    return Usage(*map(sum, zip(*counted, strict=True))) if counted else None
+
+
 def _tokens(usage: Json) -> Usage | None:
     """The tokens in a `usage`, or None if the server did not count them."""
-    written = usage.get("cache_creation_input_tokens", 0)
-    for_an_hour = usage.get("cache_creation", {}).get("ephemeral_1h_input_tokens") or 0
+    written = usage.get("cache_creation_input_tokens") or 0
+    for_an_hour = (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0
     counts: list[Any] = [usage.get("input_tokens"), usage.get("output_tokens")]
-    counts += [usage.get("cache_read_input_tokens", 0), written - for_an_hour, for_an_hour]
+    counts += [usage.get("cache_read_input_tokens") or 0, written - for_an_hour, for_an_hour]
     return Usage(*counts) if all(map(is_count, counts)) and any(counts) else None
 
 

@@ -99,7 +99,7 @@ class Usage:
     output: int = 0
     cache_read: int = 0
     cache_write: int = 0
-    cache_write_1h: int = 0
+    cache_write_1h: int = 0  # For an hour or longer, which costs twice the price of input.
 
     @property
     def all_input(self) -> int:
@@ -114,6 +114,8 @@ class Meter:
     cost: Decimal | None = None  # If the provider gives one.
     cost_is_partial: bool = False
     tier: str | None = None
+    surcharge: Decimal | None = None  # What the region that served it multiplies its price by.
+    unknown_counts: list[str] = field(default_factory=list)  # In its `usage`, by their paths.
     is_final: bool = False  # The usage that came with or after the finish reason has been read.
 
     def read_usage(self, tokens: Usage | None, cost: object, *, final: bool) -> None:

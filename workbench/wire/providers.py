@@ -6,6 +6,10 @@ from dataclasses import dataclass, field
 # Microsoft Entra ID gives these, and Azure's own keys never look like one.
 _WEB_TOKEN = re.compile(r"eyJ[\w-]+\.[\w-]+\.[\w-]*")
 
+# Models that only their makers run, so that a local server with one is a proxy, or an alias.
+_OF_OPENAI_OR_ANTHROPIC = re.compile(r"(.*[/.])?(gpt-[3-9]|chatgpt-|o[1-9]($|-)|claude-)")
+_OF_OTHER_MAKERS = re.compile(r"(.*/)?(gemini-|grok-|deepseek-(chat|reasoner)$)")
+
 
 @dataclass(frozen=True, eq=False)
 class Provider:
@@ -25,7 +29,6 @@ class Provider:
     # Its SDKs' headers that the gateway passes on. A scenario adds to a list, and replaces others.
     passed_headers: tuple[str, ...] = ()
     list_headers: tuple[str, ...] = ()
-    cache_writes_cost_more: bool = False
     may_choose_tier: bool = False  # An account's settings may choose a dearer tier.
 
     def root(self, path: str) -> str:
@@ -43,6 +46,16 @@ class Provider:
 
 def is_azure(host: str) -> bool:
     return host.endswith(".azure.com")
+
+
+def is_only_sold(model: str) -> bool:
+    """Whether this is the name of a model that nobody can run on a machine of their own."""
+    return bool(_OF_OPENAI_OR_ANTHROPIC.match(model) or _OF_OTHER_MAKERS.match(model))
+
+
+def keeps_to_its_limit(model: str, *, is_local: bool) -> bool:
+    """Whether the limit on a reply is known to cover all output. xAI's leaves out reasoning."""
+    return bool(_OF_OPENAI_OR_ANTHROPIC.match(model)) or (is_local and not is_only_sold(model))
 
 
 OPENAI = Provider(
@@ -73,5 +86,4 @@ ANTHROPIC = Provider(
     headers={"anthropic-version": "2023-06-01"},
     passed_headers=("anthropic-version", "anthropic-beta"),
     list_headers=("anthropic-beta",),
-    cache_writes_cost_more=True,
 )

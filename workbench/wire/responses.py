@@ -6,7 +6,8 @@ from typing import ClassVar
 
 from workbench.common.errors import SetupError
 from workbench.wire.assembler import Assembler, Hear, StreamError
-from workbench.wire.chat import OPENAI_PARAMS, OPENROUTER_UNPRICED, openai_usage, schema_param
+from workbench.wire.bounded import IN_RESPONSES
+from workbench.wire.chat import OPENAI_PARAMS, openai_usage, schema_param
 from workbench.wire.dialect import Dialect, Event, if_given
 from workbench.wire.model import Answer, Json, ModelRequest, Turn
 from workbench.wire.parts import text_of, tool_call_in
@@ -94,6 +95,7 @@ class ResponsesAssembler(Assembler):
         if usage := response.get("usage"):
             tokens = openai_usage(usage, "input_tokens", "output_tokens")
             self.meter.read_usage(tokens, usage.get("cost"), final=True)
+            self.meter.unknown_counts = IN_RESPONSES.unknown_counts(usage)
         if response.get("error"):
             raise StreamError(response["error"])
         contents = [item["content"] for item in self._answers()]
@@ -121,8 +123,7 @@ class ResponsesDialect(Dialect):
     params: ClassVar[set[str]] = {*OPENAI_PARAMS, "text", "include", "truncation", "max_tool_calls"}
     held_keys = ("previous_response_id", "conversation", "prompt")
     repeated_keys = ("instructions", "tools", "reasoning", "text", "max_output_tokens")
-    unpriced_keys = ("background", "context_management", *OPENROUTER_UNPRICED)
-    own_tools = ("function", "custom", "namespace", "local_shell", "apply_patch", "computer")
+    bounded, schema_paths = IN_RESPONSES, ("text.format.schema",)
     counting_path = "/responses/input_tokens"
     mark = ("object", "response")
 

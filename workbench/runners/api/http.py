@@ -41,6 +41,7 @@ class Access:
     is_bearer: bool = False
     plain: dict[str, str] = field(default_factory=dict)
     from_variables: dict[str, str] = field(default_factory=dict)
+    certificates: str | None = None  # A file of those to trust, beside the usual ones.
 
     @classmethod
     def read(cls, keys: ModelKeys, provider: Provider, variables: Variables) -> "Access":
@@ -70,7 +71,10 @@ class Access:
 
 
 class Endpoint:
-    def __init__(self, url: httpx.URL, headers: Mapping[str, str], limit_key: str) -> None:
+    def __init__(
+        self, url: httpx.URL, headers: Mapping[str, str], limit_key: str, certificates: str | None
+    ) -> None:
+        self._certificates = certificates
         self.limit_key = limit_key  # For the longest reply. The server may ask for another.
         self._url, self._headers = url, {"content-type": "application/json", **headers}
         self._name = f"{url.scheme}://{url.netloc.decode()}"
@@ -199,6 +203,7 @@ class Endpoint:
         return network.new_client(
             httpx.AsyncClient,
             tls=self._url.scheme == "https",
+            also_trusted=self._certificates,
             headers=self._headers,
             timeout=_TIMEOUT,
             trust_env=not is_loopback(self._name),
@@ -206,7 +211,8 @@ class Endpoint:
 
 
 def endpoint_for(dialect: Dialect, provider: Provider, url: httpx.URL, access: Access) -> Endpoint:
-    return Endpoint(url, access.headers(provider, url.host), dialect.limit_key(url.host))
+    headers = access.headers(provider, url.host)
+    return Endpoint(url, headers, dialect.limit_key(url.host), access.certificates)
 
 
 def url_under(provider: Provider, base: str | None, path: str = "") -> httpx.URL:

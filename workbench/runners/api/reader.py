@@ -15,7 +15,7 @@ from httpx_sse import EventSource
 from workbench.runners.base import Reply, RunError, check_event_size, check_reply_size
 from workbench.runners.billing import Bill, Billing
 from workbench.wire.assembler import WRONG_FORMAT, StreamError
-from workbench.wire.bounds import InputBound
+from workbench.wire.bounds import RequestBound
 from workbench.wire.dialect import Dialect, Event
 
 # How long to go on reading after the finish reason: for the usage, and then for the last event.
@@ -34,10 +34,12 @@ class Listener(Protocol):
 
 
 class Reader:
-    def __init__(self, dialect: Dialect, reply: Reply, billing: Billing, bound: InputBound) -> None:
+    def __init__(
+        self, dialect: Dialect, reply: Reply, billing: Billing, bound: RequestBound, max_tokens: int
+    ) -> None:
         self.dialect, self.reply = dialect, reply
         self.assembler = dialect.assembler(self._hear)
-        self.bill = Bill(billing, bound, reply, self.assembler.meter)
+        self.bill = Bill(billing, bound, max_tokens, reply, self.assembler.meter)
 
     async def read_all(self, response: httpx.Response, listener: Listener | None) -> None:
         """Reads to the end. Once the reply is whole, nothing that the connection does can lose it.

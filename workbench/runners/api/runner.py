@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from decimal import Decimal
 
+from workbench.common.doubts import Doubt
 from workbench.common.errors import SetupError
 from workbench.common.money import ZERO
 from workbench.runners.api import http
@@ -16,11 +17,17 @@ from workbench.runners.billing import Billing
 from workbench.runners.prices import DEFAULT_MAX_TOKENS
 from workbench.scenario.model import Request
 from workbench.scenario.settings import Settings
-from workbench.wire.bounds import InputBound, input_bound
+from workbench.wire.bounds import Bounds, RequestBound
 from workbench.wire.dialect import Dialect
 from workbench.wire.model import ModelRequest
 
 _SCHEMA_WORDS = "response_format|json_schema|output_config"
+
+
+class _Blank:
+    """Stands in for an image while a request is measured, so that no file is read."""
+
+    data_url = "data:image/png;base64,"
 
 
 class ModelRunner(Runner):
@@ -41,7 +48,21 @@ class ModelRunner(Runner):
         # With no price the worst case follows past bills, which a default limit would inflate.
         is_priced = settings.price or not self._billing.tiers.is_taken_as_free
         self._longest = settings.max_tokens or (DEFAULT_MAX_TOKENS if is_priced else 0)
-        self.unpriced = dialect.unpriced_part(settings.params) if is_priced else None
+        is_paid = not (self._billing.tiers.is_free or self.notional)
+        if is_paid and (part := dialect.bounded.unbounded_in(settings.params)):
+            raise SetupError(
+                f"`params` uses {part}, whose cost Workbench cannot bound, so the cap could not "
+                "hold.",
+                key="params",
+                fix="Remove it.",
+            )
+
+    @property
+    def doubts(self) -> list[Doubt]:
+        return self._billing.doubts
+
+    def require_price(self) -> None:
+        self._billing.tiers.require_price()
 
     @property
     def price_in_doubt(self) -> bool:
@@ -108,7 +129,7 @@ class ModelRunner(Runner):
 
     async def _ask(self, request: Request, reply: Reply) -> None:
         dialect, asked = self._dialect, _as_asked(request)
-        reader = Reader(dialect, reply, self._billing, self._bound(asked))
+        reader = Reader(dialect, reply, self._billing, self._bound(asked), self._longest)
         if longest := self._longest or (dialect.needs_limit and DEFAULT_MAX_TOKENS):
             asked = replace(asked, limit={self._endpoint.limit_key: longest})
         await self._endpoint.post(dialect.body(asked), reader)
@@ -117,8 +138,9 @@ class ModelRunner(Runner):
         """The most that asking the model once can cost."""
         return self._billing.worst_case(self._bound(_as_asked(request)), self._longest)
 
-    def _bound(self, asked: ModelRequest) -> InputBound:
-        return input_bound(asked, self._dialect.provider.image_tokens)
+    def _bound(self, asked: ModelRequest) -> RequestBound:
+        body = self._dialect.body(replace(asked, images=[_Blank()] * len(asked.images)))
+        return Bounds().measure(self._dialect, body).bound
 
     def _as_one_call(self, request: Request) -> Request:
         """The request for the first step, which declares its tools as any other parameter."""

@@ -34,7 +34,7 @@ def pricing_for(settings: ClaudeSettings) -> Pricing:
     may_be_listed = model.startswith("claude-") and (not price or isinstance(price, InheritedPrice))
     if may_be_listed and (pricing := prices.listed(model, ANTHROPIC)):
         return pricing
-    return prices.declared(price or _ceiling(model), cache_writes_cost_more=True)
+    return prices.declared(price or _ceiling(model))
 
 
 def _ceiling(model: str) -> Price:
@@ -107,7 +107,10 @@ class ClaudeUpstream(Upstream):
         self._settings = settings
 
     def check(self, variables: Variables) -> None:
-        self.access = Access(invocation.inherited(self._settings, variables)["ANTHROPIC_API_KEY"])
+        its_own = invocation.inherited(self._settings, variables)
+        self.access = Access(
+            its_own["ANTHROPIC_API_KEY"], certificates=its_own.get("NODE_EXTRA_CA_CERTS")
+        )
 
     def new_billing(self, model: str | None, tier: Json) -> Billing:
         """Prices a model at Anthropic's rates whatever the endpoint, as Claude Code does."""

@@ -45,7 +45,6 @@ _TOKENS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_FEDERATION_RU
 # Only Claude Code itself reads these, so the gateway could not reach the provider as it does.
 _OWN_CONNECTION = (
     "CLAUDE_CODE_CLIENT_CERT",
-    "NODE_EXTRA_CA_CERTS",
     "CLAUDE_CODE_HTTP_PROXY",
     "CLAUDE_CODE_HTTPS_PROXY",
 )

@@ -150,7 +150,9 @@ class Relay(Runner):
         return self.billing
 
     async def run(self, call: Call) -> None:
-        reader = Reader(self.dialect, call.reply, self.billing, self.measured.bound)
+        reader = Reader(
+            self.dialect, call.reply, self.billing, self.measured.bound, self.most_output
+        )
         body = self.dialect.metered(self.body)
         try:
             await self.endpoint.post(body, reader, self.headers, self.delivery)
@@ -183,6 +185,7 @@ class Relay(Runner):
         with suppress(httpx.HTTPError, ValueError, LookupError, TypeError):
             got = await counter.post_unbilled(self.dialect.to_count(self.body), self.headers)
             tokens = math.ceil(got.json()["input_tokens"] * _COUNT_MARGIN) + FOR_TOOLS
-            bound = replace(self.measured.bound, tokens=min(tokens, self.measured.bound.tokens))
+            tokens = min(tokens, self.measured.bound.tokens)
+            bound = replace(self.measured.bound, tokens=tokens, uncounted=None)
             return replace(self, measured=replace(self.measured, bound=bound))
         return self

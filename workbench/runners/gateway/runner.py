@@ -34,7 +34,11 @@ class GatewayRunner(ProgramRunner):
 
     @property
     def doubts(self) -> list[Doubt]:
-        return self._gateway.doubts if self._gateway else []
+        return [*self._gateway.doubts, *self._gateway.upstream.doubts] if self._gateway else []
+
+    def require_price(self) -> None:
+        if self.upstream:
+            self.upstream.require_price()
 
     def check(self) -> None:
         if self.upstream:

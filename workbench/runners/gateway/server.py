@@ -45,7 +45,7 @@ class Visit:
     def __init__(self, call: Call, upstream: Upstream, on_end: Callable[[], None]) -> None:
         """`on_end` is called once the run can go no further."""
         self._call, self._upstream, self._on_end = call, upstream, on_end
-        self._bounds = Bounds(upstream.provider.image_tokens)
+        self._bounds = Bounds()
         self._ended_by: RunError | None = None
         # Calls that the provider failed and has not answered since, by a hash of their request.
         self._unanswered: dict[int, RunError] = {}
@@ -126,6 +126,11 @@ class Visit:
         try:
             step = await self._call.steps.make(relay, self._call.request, question)
         except LimitReached as error:
+            if (part := relay.measured.bound.uncounted) and relay.worst_with(0):
+                error.message += (
+                    f" Its request has {part}, whose tokens cannot be counted beforehand, so it is "
+                    "taken to fill the model's context window."
+                )
             return self.end(error, 402)
         except RunError as error:
             # The server wants the limit that the gateway added under another key.
@@ -141,8 +146,7 @@ class Visit:
         else:
             self._replaced |= found
             if step.tokens:
-                response_id = (step.response or {}).get("id")
-                self._bounds.learn(relay.measured, Usage(**step.tokens), response_id)
+                self._bounds.learn(relay.measured, Usage(**step.tokens), step.response or {})
         assert delivery.response is not None
         return delivery.response
 
@@ -168,7 +172,7 @@ class Visit:
             billing = upstream.billing(body)
         except SetupError as error:
             raise Refusal(f"In [gateway], {error}", fatal=True) from None
-        if not upstream.is_free and (part := dialect.unpriced_part(body)):
+        if part := upstream.unbounded_in(dialect, body):
             raise Refusal(
                 f"The program's request uses {part}, whose cost the gateway cannot bound. Remove "
                 "it, or run without [gateway]."
@@ -184,7 +188,7 @@ class Visit:
             upstream.headers_to_pass(request.headers),
             endpoint,
             billing,
-            self._bounds.measure(body),
+            self._bounds.measure(dialect, body),
             longest * dialect.replies(body),
             delivery,
             upstream.is_local,

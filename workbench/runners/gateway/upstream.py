@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
+from workbench.common.doubts import Doubt
 from workbench.common.errors import SetupError
 from workbench.common.variables import Variables
 from workbench.runners import local, prices
@@ -13,7 +14,7 @@ from workbench.wire.dialect import TIER_KEYS, Dialect, Refusal
 from workbench.wire.model import Json
 from workbench.wire.providers import OPENAI
 from workbench.wire.reading import with_system
-from workbench.wire.table import PROVIDERS
+from workbench.wire.table import DIALECTS, PROVIDERS, apis_of
 
 _OF_AN_ENDPOINT = {"base_url", "api_key_env", "auth", "headers", "headers_env"}
 
@@ -31,6 +32,7 @@ class Upstream:
         self._local: local.LocalRunner | None = None
         self._url = keys.base_url or ""
         self._billings: dict[str, Billing] = {}
+        self._needs_prices = False
         self._endpoints: dict[str, http.Endpoint] = {}
         if self.is_local:
             if unread := sorted(keys.model_fields_set & _OF_AN_ENDPOINT):
@@ -38,6 +40,26 @@ class Upstream:
             self._local = local.LocalRunner(runner_settings(keys))
         if keys.model or keys.price:
             self.billing({"model": keys.model, **keys.params})  # Refuses a model with no price.
+        # Which of the provider's APIs the program speaks shows only when it calls.
+        parts = [self.unbounded_in(DIALECTS[x], keys.params) for x in apis_of(self.provider.name)]
+        if all(parts):
+            raise SetupError(
+                f"the gateway's `params` use {parts[0]}, whose cost it cannot bound. Remove it."
+            )
+
+    def unbounded_in(self, dialect: Dialect, body: Json) -> str | None:
+        """The first thing in a request that could take a real bill past the cap."""
+        return None if self.is_free or self.is_local else dialect.bounded.unbounded_in(body)
+
+    def require_price(self) -> None:
+        """From now on, refuses a paid model that would count as free. Raises SetupError."""
+        self._needs_prices = True
+        for billing in self._billings.values():
+            billing.tiers.require_price()
+
+    @property
+    def doubts(self) -> list[Doubt]:
+        return [doubt for billing in self._billings.values() for doubt in billing.doubts]
 
     @property
     def is_free(self) -> bool:
@@ -100,6 +122,8 @@ class Upstream:
         model = None if self.is_local or not body.get("model") else str(body["model"])
         if (name := f"{model} {tier}") not in self._billings:
             self._billings[name] = self.new_billing(model, tier)
+        if self._needs_prices:
+            self._billings[name].tiers.require_price()
         return self._billings[name]
 
     def new_billing(self, model: str | None, tier: Json) -> Billing:

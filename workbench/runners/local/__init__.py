@@ -53,7 +53,7 @@ class LocalRunner(ModelRunner):
         # Only the price counts: the embedded server has no tiers and is in no price list.
         priced = HttpSettings.model_construct(price=settings.price or TAKEN_AS_FREE)
         super().__init__(settings, CHAT, Billing(priced, CHAT.provider))
-        self._longest, self.unpriced = settings.max_tokens or DEFAULT_MAX_TOKENS, None
+        self._longest = settings.max_tokens or DEFAULT_MAX_TOKENS
 
     def check(self) -> None:
         check_installed()

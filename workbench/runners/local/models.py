@@ -91,7 +91,9 @@ async def download(model: Model, folder: Path, progress: Callable[[str], None]) 
     }
     for attempt in range(1, _ATTEMPTS + 1):
         try:
-            async with network.new_client(httpx.AsyncClient, tls=True, **options) as client:
+            async with network.new_client(
+                httpx.AsyncClient, tls=True, also_trusted=None, **options
+            ) as client:
                 for name in _SMALL_FILES:
                     (folder / name).write_bytes((await client.get(name)).raise_for_status().content)
                 await _download_weights(client, model, folder / _WEIGHTS, progress)

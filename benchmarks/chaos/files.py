@@ -2,7 +2,7 @@
 
 Every run and grade that counts must have seen the version of each file that its batch names. The
 bill must not pass a lowered cap, beyond calls already reserved, and no finding may be lost or go to
-another branch's hypothesis. `--unwatched` turns off the watch on files, to show that this can fail.
+another branch's hypothesis. `--without watch` shows that these checks can fail.
 """
 
 import random
@@ -141,8 +141,8 @@ class Trial:
         # A batch remembers its concurrency, so the usual one has to be given again.
         concurrency = [] if "--concurrency" in arguments else ["--concurrency", "3"]
         descriptors = _FEW_DESCRIPTORS if few_descriptors else None
-        given = [*arguments, *concurrency]
-        return Command(self._folder.path, self._log, given, descriptors, self._watched)
+        given, without = [*arguments, *concurrency], None if self._watched else "watch"
+        return Command(self._folder.path, self._log, given, descriptors, without)
 
     def _wait_for_calls(self, more: int) -> None:
         target = self.billed + more * RUN_USD

@@ -7,23 +7,40 @@ import resource
 import signal
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from benchmarks.chaos.promises import require
 from workbench.cli import main
+from workbench.common.money import Cap
+from workbench.engine import accounts, budget
 from workbench.engine.file_watch import FileWatch
+from workbench.investigation.running import carry_out
+from workbench.store import ledger
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(
     [
         __name__,
+        "anyio",
+        "httpcore",
         "workbench.cli.experiments",
+        "workbench.cli.commands.experiments",
         "workbench.graders.command",
         "workbench.runners.command",
         "workbench.runners.gateway.server",
         "workbench.runners.openai",
     ]
 )
+# Each can be turned off, to show that the checks can fail: where it is, and what replaces it.
+SAFEGUARDS: dict[str, tuple[object, str, object]] = {
+    "watch": (FileWatch, "look", lambda self: 0),
+    "cap": (budget, "investigation_cap", lambda book: Cap()),
+    "restores": (ledger, "catch_up", lambda store, recorded: None),
+    "renames": (accounts, "names_of", lambda today, traces, root: {today.account}),
+    "kills": (carry_out, "record_missing_costs", lambda *given: None),
+}
 _HUNG_S = 120
 # A program under test may well crash when its server drops a call.
 _OWN_TRACEBACK = re.compile(r"(?<!runner: )Traceback")
@@ -36,12 +53,12 @@ class Command:
         log: Path,
         arguments: list[str],
         descriptors: int | None = None,
-        watched: bool = True,
+        without: str | None = None,
     ) -> None:
         """Returns once the process is in `folder`, which may then be renamed."""
         self._log = log
         log.unlink(missing_ok=True)
-        given = (folder, log, arguments, descriptors, watched)
+        given = (folder, log, arguments, descriptors, without)
         self._process = _FORKS.Process(target=_run, args=given)
         self._process.start()
         while self.alive and not log.exists():
@@ -62,6 +79,19 @@ class Command:
     def kill(self) -> None:
         self._process.kill()
 
+    @contextmanager
+    def suspended(self) -> Iterator[None]:
+        self._signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._signal(signal.SIGCONT)
+
+    def _signal(self, number: int) -> None:
+        if self._process.pid and self.alive:
+            with suppress(ProcessLookupError):
+                os.kill(self._process.pid, number)
+
     def interrupt(self) -> None:
         self._process.terminate()
 
@@ -78,7 +108,7 @@ class Command:
 
 
 def _run(
-    folder: Path, log: Path, arguments: list[str], descriptors: int | None, watched: bool
+    folder: Path, log: Path, arguments: list[str], descriptors: int | None, without: str | None
 ) -> None:
     os.chdir(folder)
     with log.with_suffix(".out").open("w") as out, log.open("w") as err:
@@ -86,7 +116,7 @@ def _run(
         os.dup2(err.fileno(), 2)
     if descriptors:
         resource.setrlimit(resource.RLIMIT_NOFILE, (descriptors, descriptors))
-    if not watched:
-        FileWatch.look = lambda self: 0  # type: ignore[method-assign]
+    if without:
+        setattr(*SAFEGUARDS[without])
     sys.argv = ["workbench", *arguments, "--json"]
     main()

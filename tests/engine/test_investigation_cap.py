@@ -7,6 +7,7 @@ from decimal import Decimal
 
 import pytest
 
+from tests.support.agents import agent
 from tests.support.project import finish, until
 from tests.support.server import PRICE, chat
 from workbench.investigation.authoring.answers import NO_RULE
@@ -245,3 +246,28 @@ def test_init_does_not_take_a_scenario_out_of_the_investigation_that_it_spent_in
     ran = project.run("init", "evals")
     assert (ran.code, "would start its cap afresh" in ran.err) == (2, True)
     assert project.run("init", "another").code == 0
+
+
+def test_a_program_that_calls_its_own_address_is_stopped_at_its_first_run(project, server):
+    code = f"os.environ['OPENAI_BASE_URL'] = '{server.url}'\npost({{'messages': []}}).read()"
+    agent(project, code, "runs = 12\nconcurrency = 4")
+    ran = project.json("measure", "s.toml")
+    assert (ran.code, ran.json["stop"], len(server.received)) == (3, "errors", 1)
+    assert "spending outside the cap" in ran.err
+
+
+def test_a_program_that_says_that_a_run_was_free_goes_on(project):
+    code = """open(os.environ["WORKBENCH_USAGE"], "w").write('{"cost_usd": 0}'); print("Cached.")"""
+    agent(project, code, "runs = 2")
+    assert project.json("measure", "s.toml").counts() == [2, 0, 0, 0]
+
+
+def test_a_running_batch_counts_what_its_scenario_spends_under_a_new_name(project, server):
+    file = capped(project, 1, "0.05", "concurrency = 1")
+    go_on = threading.Event()
+    server.answer = lambda got: chat("fine", wait_for=go_on if got.number == 1 else None)
+    first = project.start("measure", file)
+    until(lambda: server.received)
+    project.run("measure", file.rename(project.root / "t.toml"), "--runs", 3)
+    go_on.set()
+    assert (finish(first).code, server.billed) == (3, Decimal("0.05"))

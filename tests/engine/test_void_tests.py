@@ -62,7 +62,9 @@ def test_a_later_run_that_reaches_the_replaced_prompt_lifts_the_doubt(project, s
 
 
 def test_a_change_of_model_that_the_program_bypasses_is_void(project):
-    agent(project, "print('bad')", "concurrency = 1", '[proposed.gateway]\nmodel = "other"')
+    agent(
+        project, "print('bad')", "concurrency = 1", '[proposed.gateway]\nmodel = "other"', price=""
+    )
     ran = run_test(project)
     assert (ran.code, voiding(ran), len(project.replies())) == (3, ["change_not_applied"], 2)
 

@@ -18,7 +18,7 @@ from workbench.engine.specification import Specification
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Notebook, TopUp
 from workbench.scenario.schema import Experiment
-from workbench.store import ledger
+from workbench.store import batches, ledger
 from workbench.store.batches import Batch
 from workbench.store.database import Store
 
@@ -95,7 +95,7 @@ class Caps:
         self._together = batch.together if specification.options.budget_usd else None
         self._experiment, self._notebook = self._scenario.experiment, Notebook()
         self._stamps: dict[Path, Stamp | None] = {}
-        self._names = {batch.account}
+        self._names, self._file_is_gone = {batch.account}, False
         self._spent_elsewhere: dict[str, tuple[str, Spend]] = {}
         self._of_scenario = Limit("scenario", Cap(), Spend())  # With only the spend elsewhere.
         self._of_investigation = Limit("investigation", Cap(), Spend())
@@ -113,6 +113,8 @@ class Caps:
         if (whole := self._of_investigation).cap != Cap():
             found.append(replace(whole, spend=whole.spend + ledger.committed_in_all(store)))
         if (own := self._of_scenario).cap != Cap():
+            if self._file_is_gone:  # It may have been renamed, and be running under that name too.
+                self._names |= batches.accounts_like(store, self._batch)
             found.append(replace(own, spend=own.spend + ledger.committed(store, *self._names)))
         if self._budget.own_cap != Cap():
             spend = ledger.committed_by(store, self._batch.id, self._together)
@@ -129,8 +131,10 @@ class Caps:
         # The folder may have been renamed, and the store knows where it went.
         root, scenario = self._store.folder.parent, self._scenario
         if not scenario.capped_per_batch:
+            file = root / scenario.file.relative_to(scenario.root)
             with suppress(InputError):
-                self._lower_to(self._budget_in(root / scenario.file.relative_to(scenario.root)))
+                self._lower_to(self._budget_in(file))
+            self._file_is_gone = not file.exists()
         self._stamps[root / NOTEBOOK] = stamp = _stamp(root / NOTEBOOK)
         book = self._notebook
         with suppress(InputError):

@@ -194,6 +194,8 @@ class Scheduler:
                 continue
             if self._worker.spender.must_wait(slot.runner):
                 return True
+            if slot.runner.runs_alone and any(x.runner.runs_alone for x in self._tasks.values()):
+                return True
             try:
                 ticket = self._worker.start(slot)
             except NoRoom as no_room:

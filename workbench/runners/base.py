@@ -276,6 +276,11 @@ class Runner(Protocol):
         """Is called under a cap. Raises SetupError if calls that may be paid for count as free."""
         return
 
+    @property
+    def runs_alone(self) -> bool:
+        """Whether nothing has yet shown that the cap sees its calls, so one run goes at a time."""
+        return False
+
     def makes_steps(self, request: Request) -> bool:
         """Whether a run makes its calls through `call.steps`, which reserves each by itself.
 

@@ -213,13 +213,19 @@ def select(store: Store, where: str = "1", *values: object) -> list[Batch]:
     return batches
 
 
-def uids(store: Store) -> set[str]:
-    return {uid for (uid,) in store.rows("SELECT uid FROM batch")}
-
-
 def of_scenario(store: Store, scenario: str, file: str) -> list[Batch]:
     """The batches of the scenario with this id, and those that its file ran under another."""
     return select(store, "scenario = ? OR file = ?", scenario, file)
+
+
+def accounts_like(store: Store, batch: Batch) -> set[str]:
+    """The accounts of later batches that send what this one does."""
+    rows = store.rows(
+        "SELECT account FROM batch WHERE id > ? AND fingerprint LIKE ? AND NOT own_budget",
+        batch.id,
+        f"{batch.fingerprint.runs}-%",
+    )
+    return {account for (account,) in rows}
 
 
 def of_race(store: Store, race: str) -> list[Batch]:

@@ -38,7 +38,7 @@ def test_a_token_is_good_for_its_own_run_alone(project, server):
         print(post({"messages": []}, key=kept.read_text() if kept.exists() else "guess").status)
         kept.write_text(os.environ["OPENAI_API_KEY"])
     """
-    agent(project, code, "runs = 2\nconcurrency = 1")
+    agent(project, code, "runs = 2\nconcurrency = 1", price="")
     ran = project.json("measure", "s.toml")
     assert (project.replies(), server.received) == (["401\n", "401\n"], [])
     assert "made no call through the gateway" in " ".join(ran.json["warnings"])

@@ -40,6 +40,11 @@ class GatewayRunner(ProgramRunner):
         if self.upstream:
             self.upstream.require_price()
 
+    @property
+    def runs_alone(self) -> bool:
+        gateway = self._gateway
+        return bool(gateway and not (gateway.was_called or gateway.upstream.is_free))
+
     def check(self) -> None:
         if self.upstream:
             self.upstream.check(self.variables)

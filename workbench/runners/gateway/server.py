@@ -37,6 +37,11 @@ _COUNTERS = {each.counting_path: each for each in DIALECTS.values()}
 _POLL_S = 0.05
 # How long a program that was refused has to end by itself, and a call that it left behind to end.
 _TO_END_S, _LEFT_BEHIND_S = 2.0, 10.0
+_NO_CALL = (
+    "A run made no call through the gateway, so the program may be spending outside the cap. Let "
+    "it read its address and key from the environment. If a run may need no call, let it write "
+    '{"cost_usd": 0} to the file $WORKBENCH_USAGE.'
+)
 
 
 class Visit:
@@ -253,6 +258,7 @@ class Gateway:
         self.upstream = upstream
         self._visits: dict[str, Visit] = {}
         self._runs_without_calls = 0
+        self.was_called = False
 
     @property
     def doubts(self) -> list[Doubt]:
@@ -316,6 +322,8 @@ class Gateway:
             raise error_of_run
         if not visit.calls:
             self._runs_without_calls += 1
+            if not self.upstream.is_free and call.reply.cost_at_least is None:
+                call.reply.halt = _NO_CALL
 
     async def _answer(self, request: web.Request) -> web.StreamResponse:
         headers = request.headers
@@ -326,4 +334,5 @@ class Gateway:
             return error_answer(
                 401, "The gateway takes only the key that it gave to a running run."
             )
+        self.was_called = True
         return await known[0].answer(request)

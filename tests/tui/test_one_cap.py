@@ -1,6 +1,7 @@
 """The investigation's cap in the app."""
 
 from tests.support.server import PRICE
+from tests.tui.test_datasets import ran
 from workbench.engine.budget import investigation_cap
 from workbench.notebook import file as notebook
 

@@ -82,6 +82,8 @@ class Doubt:
     voids: bool = False
     case: str | None = None  # None if it is about the whole batch.
     next_step: NextStep | None = None
+    # What the notebook and receipts say in place of a `text` that quotes a row or a program.
+    to_commit: str | None = None
 
     def __str__(self) -> str:
         return f"{self.text} {self.next_step}" if self.next_step else self.text

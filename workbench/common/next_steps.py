@@ -78,6 +78,7 @@ class Advice:
 
     text: str = ""
     next_step: NextStep | None = None
+    to_commit: str | None = None  # As for a `Doubt`.
 
     def __str__(self) -> str:
         return f"{self.text} {self.next_step}" if self.next_step else self.text

@@ -1,17 +1,53 @@
-"""Keeps API keys out of everything that is stored."""
+"""Keeps keys, tokens and passwords out of everything that is stored."""
 
+import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
+from urllib.parse import quote, unquote
 
 from workbench.common.text import well_formed
 from workbench.common.variables import Variables
 
-_SECRET_NAME = re.compile(r"(API_KEY|_TOKEN|_SECRET)$")
 # Shorter values are placeholders such as "ollama", and hiding them would garble replies.
 SHORTEST_SECRET = 8
 MASK = "[hidden key]"
+
+_SECRET_NAME = re.compile(
+    r"(^|_)(KEYS?|PASS|PAT|AUTH|AUTHORIZATION|CREDS|COOKIE|SALT|DSN|WEBHOOK|HEADERS)(_|\d*$)|_PWD$"
+    r"|((API|ACCESS|SECRET)KEY|TOKEN|SECRETS?|PASS(WORD|WD|PHRASE)|CREDENTIALS?)(_|\d*$)"
+    r"|CONN(ECTION)?_?STR",
+    re.IGNORECASE,
+)
+# These say where a secret is or how it is used, or they are keys of another sort.
+_ABOUT_A_SECRET = re.compile(
+    r"_(FILE|PATH|DIR|SOCK|NAME|USER|USERNAME|TYPE|METHOD|MODE|HEADER|PREFIX|HOST|DOMAIN|ENDPOINT"
+    r"|LIMIT|TTL)$|(AUTH|TOKEN)_UR[IL]$|^GIT_CONFIG_KEY"
+    r"|(PUBLIC|PARTITION|SORT|PRIMARY|FOREIGN|CACHE|PROJECT)_KEY$",
+    re.IGNORECASE,
+)
+# A value such as "postgres" or "password", which ordinary text holds too.
+_WORD = re.compile(r"[A-Z]?[a-z]{1,12}|[A-Z]{1,12}")
+# Within any variable: a URL's password, a token as its user, or a part of a connection string.
+_PART_OF_A_VALUE = re.compile(
+    r"://[^\s:/@]*:(?P<password>[^\s]+)@|://([^\s:/@]{16,})@"
+    r"|(?:password|pwd|secret|token|sig|(?:api|access|account)[-_]?key)=([^\s;&]+)",
+    re.IGNORECASE,
+)
+_URL_LOGIN = re.compile(rb"""(://[^\s:/@"'<>]{0,128}:)([^\s/"'<>`,?\\]{1,256})(?=@)""")
+_UNFINISHED_LOGIN = re.compile(r""":(/(/[^\s/"'<>]{0,400})?)?\Z""")
+# What a manual or a program's source has in a password's place.
+_PLACEHOLDER = re.compile(
+    rb"[$%{\[*].*|x+|\.+|((my|your|db)[-_]?)?(pass(word|wd)?|pwd?|secret)", re.IGNORECASE
+)
+
+
+def is_secret_name(name: str) -> bool:
+    """Whether a variable is named like a key, token, password or connection string."""
+    return bool(_SECRET_NAME.search(name)) and not _ABOUT_A_SECRET.search(name)
 
 
 def forms_of(secret: str) -> list[str]:
@@ -20,21 +56,61 @@ def forms_of(secret: str) -> list[str]:
     return [secret, scheme_and_token[1]] if scheme_and_token else [secret]
 
 
+def is_distinctive(value: str) -> bool:
+    """Whether a text that holds this value can be taken to hold the secret."""
+    return len(value) >= SHORTEST_SECRET and not _WORD.fullmatch(value)
+
+
+def _is_a_file(value: str) -> bool:
+    """Whether a variable only says where its secret is kept."""
+    with suppress(OSError):
+        return value.startswith("/") and Path(value).exists()
+    return False
+
+
+def _masks_for(name: str, value: str, *, is_secret: bool) -> Iterator[tuple[str, str]]:
+    """Each text that would give away a secret in this variable, with what to store in its place."""
+    secrets = []
+    for found in _PART_OF_A_VALUE.finditer(value):
+        part = found[found.lastindex or 0]
+        secrets += [part, unquote(part)]
+        if found["password"]:
+            yield f":{part}@", f":{MASK}@"
+    if is_secret and not _is_a_file(value):
+        # A key of several lines is seldom printed with its line ends as they are.
+        secrets += [*forms_of(value), *re.findall(r"(?m)^\S{16,}$", value)]
+        if len(value) > 1 and not is_distinctive(value):
+            yield f"{name}={value}", f"{name}={MASK}"
+    for secret in filter(is_distinctive, secrets):
+        for written in (secret, json.dumps(secret)[1:-1], quote(os.fsencode(secret), safe="")):
+            yield written, MASK
+
+
+def _without_password(login: re.Match[bytes]) -> bytes:
+    return login[0] if _PLACEHOLDER.fullmatch(login[2]) else login[1] + MASK.encode()
+
+
 class Secrets:
-    """Masks the values of the given environment variables, and of any named like a key."""
+    """Masks the given variables, any that is named like a secret, and passwords in URLs.
+
+    A short value or a plain word is masked only after its name, or in a URL.
+    """
 
     def __init__(self, names: Iterable[str] = (), variables: Variables | None = None) -> None:
-        known = (variables or Variables()).values
-        named = {*names, *filter(_SECRET_NAME.search, known)}
-        values = {form for name in named for form in forms_of(known.get(name, "").strip())}
-        self._values = sorted(
-            (v for v in values if len(v) >= SHORTEST_SECRET), key=len, reverse=True
-        )
+        named = set(names)
+        masks = {
+            text: mask
+            for name, value in (variables or Variables()).every_value
+            for text, mask in _masks_for(
+                name, value.strip(), is_secret=name in named or is_secret_name(name)
+            )
+        }
+        self._masks = dict(sorted(masks.items(), key=lambda each: -len(each[0])))
 
     def hide(self, text: str) -> str:
-        """Replaces each key in the text with MASK."""
-        for value in self._values:
-            if value[:SHORTEST_SECRET] not in text:
+        """Replaces each secret in the text with MASK."""
+        for value, mask in self._masks.items():
+            if mask != MASK or "…" not in text or value[:SHORTEST_SECRET] not in text:
                 continue
             # A message may have been shortened in the middle of a key.
             for length in range(SHORTEST_SECRET, len(value)):
@@ -45,23 +121,24 @@ class Secrets:
     def split(self, text: str) -> tuple[str, str]:
         """Splits streamed text into what can be stored now, and an ending that may start a key."""
         text = self.hide(text)
-        held_back = 0
-        for value in self._values:
-            for length in range(1, len(value)):
-                if text.endswith(value[:length]):
-                    held_back = max(held_back, length)
-        cut = len(text) - held_back
+        login = _UNFINISHED_LOGIN.search(text)
+        cut = login.start() if login else len(text)
+        for value in self._masks:
+            start = text.find(value[0], max(len(text) - len(value), 0))
+            while start >= 0 and not value.startswith(text[start:]):
+                start = text.find(value[0], start + 1)
+            cut = min(cut, start) if start >= 0 else cut
         return text[:cut], text[cut:]
 
     def hide_in(self, value: Any) -> Any:
-        """Masks the keys in every string of a JSON value."""
+        """Masks the secrets in every string of a JSON value, its keys included."""
         if isinstance(value, dict):
-            return {key: self.hide_in(each) for key, each in value.items()}
+            return {self.hide_in(key): self.hide_in(each) for key, each in value.items()}
         if isinstance(value, list):
             return [self.hide_in(each) for each in value]
         return self.hide(value) if isinstance(value, str) else value
 
     def hide_bytes(self, data: bytes) -> bytes:
-        for value in self._values:
-            data = data.replace(os.fsencode(value), MASK.encode())
-        return data
+        for value, mask in self._masks.items():
+            data = data.replace(os.fsencode(value), os.fsencode(mask))
+        return _URL_LOGIN.sub(_without_password, data)

@@ -1,10 +1,11 @@
 """Where keys are looked up: in the environment, and then in `.env` files.
 
-Nothing in such a file enters the environment, so it can give a key but cannot steer a program.
+A program gets nothing from such a file unless `pass_env` names it, so it cannot steer one.
 """
 
 import io
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -15,22 +16,27 @@ ENV_FILE = ".env"
 
 
 class Variables:
-    def __init__(self, env_files: Iterable[Path] = ()) -> None:
+    def __init__(self, env_files: Iterable[Path] = (), key_names: Iterable[str] = ()) -> None:
         """An earlier file beats a later one. One that is missing is passed over."""
-        self._from_files: dict[str, str] = {}
+        self.key_names = frozenset(key_names)  # Those that a scenario sends to an endpoint.
+        self._from_files: list[tuple[str, str]] = []
         # A file that cannot be read matters only once a key is missing.
         self._unreadable = ""
         # A virtual environment may be a folder with that name.
         for file in filter(os.path.isfile, env_files):
             try:
-                self._from_files = _read(file) | self._from_files
+                self._from_files[:0] = _read(file).items()
             except InputError as error:
                 self._unreadable = f" {error}"
 
     @property
     def values(self) -> dict[str, str]:
-        exported = {name: value for name, value in os.environ.items() if value.strip()}
-        return self._from_files | exported
+        return dict(self.every_value)
+
+    @property
+    def every_value(self) -> list[tuple[str, str]]:
+        """Each name and value, even one that a later one in the list beats."""
+        return self._from_files + [each for each in os.environ.items() if each[1].strip()]
 
     def secret(self, name: str, what: str = "API key") -> str:
         """The value of a variable that is to go in a header. Raises SetupError."""
@@ -43,6 +49,15 @@ class Variables:
         if not (value.isascii() and value.isprintable()):
             raise SetupError(f"${name} holds characters that no {what} has. Set it again.")
         return value
+
+
+def ask_git_to_ignore_keys(root: Path) -> None:
+    """Adds `.env` to the folder's .gitignore, unless that has a line on it."""
+    file = root / ".gitignore"
+    before = file.read_bytes() if file.exists() else b""
+    if not re.search(rb"(?m)^!?(\*\*/|\*)?\.env\*?\s*$", before):
+        with file.open("a") as ignored:
+            ignored.write("\n" * (before[-1:] not in (b"", b"\n")) + f"{ENV_FILE}\n")
 
 
 def _read(file: Path) -> dict[str, str]:

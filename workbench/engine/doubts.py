@@ -108,12 +108,11 @@ def _rows_that_count(scenario: Scenario, design: Design) -> Iterator[Doubt]:
             names = [f"`{row.name}`" for row in left_out if row and not row.held_back]
             more = len(case.left_out) - len(names[:_ROWS_NAMED])
             named = ", ".join(names[:_ROWS_NAMED] + [f"{more:,} not named here"] * bool(more))
-            yield Doubt(
-                "rows_left_out",
+            said = (
                 f"The verdict on `{case.name}` leaves out {len(case.left_out):,} of its "
-                f"{len(rows):,} rows, because a prompt holds their input: {named}.",
-                case=case.name,
+                f"{len(rows):,} rows, because a prompt holds their input"
             )
+            yield Doubt("rows_left_out", f"{said}: {named}.", case=case.name, to_commit=f"{said}.")
         if shown := len(case.shown_before):
             yield Doubt(
                 "shown_before",

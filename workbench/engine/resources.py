@@ -17,6 +17,7 @@ from workbench.graders import make_grader
 from workbench.graders.base import Grader
 from workbench.runners import make_runner
 from workbench.runners.base import RunError, Runner
+from workbench.runners.environment import passed
 from workbench.sandbox.isolation import check_isolation
 from workbench.scenario.model import Case, Request, Scenario
 from workbench.scenario.settings import Settings
@@ -56,7 +57,11 @@ class Resources:
     def __init__(self, specification: Specification) -> None:
         self._specification = specification
         self._scenario = scenario = specification.scenario
-        self._variables = Variables(scenario.env_files)
+        settings = [arm.settings for arm in specification.whole.arms.values()]
+        specs = [x for case in specification.whole.written_cases.values() for x in case.graders]
+        keys = [name for each in settings for name in each.model_keys.secret_variables]
+        keys += [name for spec in specs for name in spec.key_variables]
+        self._variables = Variables(scenario.env_files, keys)
         self.runners: dict[ArmName, Runner] = {}
         for name, arm in scenario.arms.items():
             with self._refusing(f"{name} arm" if len(scenario.arms) > 1 else ""):
@@ -69,11 +74,9 @@ class Resources:
         self.row_slots = self._slots()
         self.slots = {key: rows[0] for key, rows in self.row_slots.items()}
         self._refuse_free_cost()
-        arms = specification.whole.arms.values()
-        tables = (arm.settings.model_keys for arm in arms)
-        keys = [name for table in tables for name in table.secret_variables]
-        keys += [name for grader in self._graders.values() for name in grader.spec.key_variables]
-        self.secrets = Secrets(keys, self._variables)
+        handed = [name for each in settings for name in each.pass_env]
+        handed += [name for spec in specs for name in spec.passed_variables]
+        self.secrets = Secrets([*keys, *handed], self._variables)
 
     @property
     def judges(self) -> list[Runner]:
@@ -99,7 +102,7 @@ class Resources:
                 with self._refusing(f"case `{case.name}`, grader `{spec.label}`"):
                     self._graders[id(spec)] = grader = make_grader(spec)
                 grader.isolated = self._scenario.experiment.isolate and spec.runs_program
-                grader.checkout = self._scenario.checkout
+                grader.checkout, grader.variables = self._scenario.checkout, self._variables
                 if grader.runner:
                     grader.runner.variables = self._variables
         return [self._graders[id(spec)] for spec in case.graders]
@@ -138,6 +141,10 @@ class Resources:
         with self._refusing(""):
             for runner in runners:
                 runner.check()
+            for name in (name for name, runner in self.runners.items() if runner in runners):
+                passed(self._scenario.arms[name].settings.pass_env, self._variables)
+            for grader in self._graders.values():
+                passed(grader.spec.passed_variables, self._variables)
             programs = [each.runs_program and not each.ignores_isolate for each in runners]
             programs += [grader.spec.runs_program for grader in self._graders.values()]
             if self._scenario.experiment.isolate and any(programs):

@@ -159,6 +159,7 @@ def _one_input(scenario: Scenario, case: Case, digests: Digests) -> CaseDesign:
         metric=case.metric,
         defect_rate=scenario.defect_rate(case),
         group=case.group,
+        named_after_its_text=case.named_after_its_text,
         only_gathers=case.only_gathers,
     )
 

@@ -29,12 +29,13 @@ def too_few_stored(batch: Batch) -> Advice:
 def on_errors(batch: Batch, error: RunError, secrets: Secrets) -> Advice:
     cause = one_line(secrets.hide(error.message), 600)
     if isinstance(error, GraderError):
-        said = f"{_because(batch)} a grader keeps breaking. {cause}"
+        said = f"{_because(batch)} a grader keeps breaking."
         then = "The replies are stored: mend it, then {doing} grades them and goes on."
     else:
-        said = f"Stopped on errors after {_runs(batch)}. {cause.rstrip('.')}."
+        said, cause = f"Stopped on errors after {_runs(batch)}.", f"{cause.rstrip('.')}."
         then = "{Doing} tries again; if the fix changes what is sent, or where, start a new batch."
-    return _resume(batch, said, then)
+    step = NextStep("resume", then, batch.name)
+    return Advice(f"{said} {cause}", step, f"{said} The error is kept with the runs.")
 
 
 def on_a_void_test(batch: Batch) -> Advice:

@@ -242,12 +242,14 @@ def _crashing_graders(store: Store, batch: int, fewest: int) -> Iterator[Doubt]:
         if all(errors) and len(errors) >= fewest:
             voids = not runs.ever_passed(store, batch, grader)
             never = ", and it has passed no run" if voids else ""
+            said = f"Every failure of the grader `{grader}` ends in a traceback"
+            meaning = f"{never}. The grader may be broken, and not the replies."
             yield Doubt(
                 "crashing_grader",
-                f"Every failure of the grader `{grader}` ends in a traceback, such as "
-                f"`{errors[0]}`{never}. The grader may be broken, and not the replies.",
+                f"{said}, such as `{errors[0]}`{meaning}",
                 voids,
                 next_step=NextStep(
                     "regrade", "Mend it, or let it catch the error and exit 1. Then {do}."
                 ),
+                to_commit=said + meaning,
             )

@@ -101,6 +101,7 @@ class CaseDesign:
     warms_up: bool = field(default=False, compare=False)
     # The name of the `cases_file` whose row it is.
     group: str | None = field(default=None, compare=False)
+    named_after_its_text: bool = field(default=False, compare=False)  # A row with no `name`.
     # On a retest, the wealth that earlier retests of these very arms and graders ended with.
     carried: float | None = field(default=None, compare=False)
     # It has no grader and no metric, so each of its runs gives no signal.

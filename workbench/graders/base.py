@@ -8,6 +8,7 @@ from typing import ClassVar, Protocol
 
 from workbench.common.money import ZERO
 from workbench.common.secrets import MASK
+from workbench.common.variables import Variables
 from workbench.runners.base import Reply, Runner
 from workbench.sandbox.process import Sink
 from workbench.sandbox.workspace import Workspace
@@ -67,6 +68,7 @@ class Grader(Protocol):
     # Any program that it runs goes under bubblewrap. The engine sets this.
     isolated: bool = False
     checkout: Path | None = None  # The repository, if the arms are sides of a change to it.
+    variables: Variables = Variables()  # The engine sets these too.
     # The model that it asks, which the engine checks, opens and closes.
     runner: Runner | None = None
 

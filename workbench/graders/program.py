@@ -11,11 +11,13 @@ from pathlib import Path
 from workbench.common.text import one_line
 from workbench.evidence.design import Outcome
 from workbench.graders.base import Grader, Output
+from workbench.runners.environment import passed, without_provider_keys
 from workbench.sandbox.isolation import NotIsolated, run_isolated, without_keys
 from workbench.sandbox.own_code import on_own_side
 from workbench.sandbox.process import run_process
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.keys import fields
+from workbench.scenario.settings import VariableName
 from workbench.store.runs import Check
 
 _KEPT_CHARS = 20_000
@@ -48,6 +50,11 @@ class ProgramSpec(GraderSpec):
     files: fields.Globs = []
     timeout_s: fields.Seconds = 120.0
     folder: fields.OwnFolder = Path()
+    pass_env: list[VariableName] = []
+
+    @property
+    def passed_variables(self) -> list[str]:
+        return self.pass_env
 
     @property
     def files_read(self) -> list[Path]:
@@ -72,7 +79,9 @@ class ProgramGrader(Grader):
 
     @cached_property
     def _inherited(self) -> Mapping[str, str]:
-        return {k: v for k, v in os.environ.items() if not k.startswith("WORKBENCH_VAR")}
+        kept = without_keys(os.environ) if self.isolated else without_provider_keys(self.variables)
+        kept = {name: value for name, value in kept.items() if not name.startswith("WORKBENCH_VAR")}
+        return kept | passed(self.spec.pass_env, self.variables)
 
     async def grade(self, output: Output) -> Check:
         folder = await asyncio.to_thread(lambda: output.workspace.folder)
@@ -86,12 +95,10 @@ class ProgramGrader(Grader):
             output.stderr(text)
 
         run = partial(self.run_unconfined, cwd=folder)
-        inherited = self._inherited
         if self.isolated:
             run = partial(run_isolated, workspace=output.workspace, network=False)
-            inherited = without_keys(inherited)
         # Python holds back what it prints to a pipe, which would delay the panel.
-        env = {**inherited, "PYTHONUNBUFFERED": "1", **self.environment(output, text_file)}
+        env = {**self._inherited, "PYTHONUNBUFFERED": "1", **self.environment(output, text_file)}
         if self.checkout:
             env = on_own_side(env, self.checkout)
         try:

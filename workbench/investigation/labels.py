@@ -20,6 +20,7 @@ from workbench.store.database import Store
 Judgement = Literal["good", "bad"]
 # The notebook is committed and read often, so it keeps no more than this of an input or a reply.
 KEPT_CHARS = 20_000
+COPIED = f"A label copies the run's input and reply into {NOTEBOOK}, which you may commit."
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from workbench.investigation.hypothesis_status import (
 from workbench.investigation.scenarios import Scenarios
 from workbench.notebook import file as notebook_file
 from workbench.notebook.entries import Notebook
+from workbench.procedures.private_text import with_private_text
 from workbench.store import batches as stored
 from workbench.store.batches import Batch
 from workbench.store.database import Store
@@ -85,6 +86,7 @@ def read_investigation(root: Path) -> Investigation:
 
 
 def assemble(notebook: Notebook, batches: list[Batch], scenarios: Scenarios) -> Investigation:
+    notebook = with_private_text(notebook, batches)
     by_hypothesis: dict[str, list[Batch]] = defaultdict(list)
     for batch in batches:
         if hypothesis := tested_by(batch, notebook, scenarios.root):

@@ -21,6 +21,7 @@ from workbench.common.places import NOTEBOOK, name_within
 from workbench.common.text import parse_toml, read_text, shown, well_formed
 from workbench.common.toml_writer import toml_lines
 from workbench.common.validation import checked, refuse_newer
+from workbench.common.variables import ask_git_to_ignore_keys
 from workbench.notebook import earlier_releases, earlier_rules, layout, merging
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import (
@@ -79,6 +80,8 @@ def create(root: Path, question: str = "", budget_usd: Decimal | None = None) ->
                 {"format": FORMAT, "question": question, "budget_usd": budget_usd}
             )
             write_atomically(root / NOTEBOOK, start.encode())
+            with suppress(OSError):
+                ask_git_to_ignore_keys(root)
         with suppress(OSError):  # An entry must not be lost for want of it.
             layout.ask_git_to_keep_both_sides(root)
 

@@ -18,6 +18,7 @@ from workbench.evidence.figures import rate_ruled_out
 from workbench.notebook.entries import CaseFinding, Finding, now
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.conclusion import Conclusion
+from workbench.procedures.private_text import PrivateText
 from workbench.procedures.result import BatchResult
 from workbench.store.batch_runs import Tally
 
@@ -31,17 +32,16 @@ def finding_of(result: BatchResult) -> Finding:
     cases = conclusion.cases
     if len(cases) > CASES_LISTED:
         cases = sorted(cases, key=lambda x: (x.verdict == "held", bool(x.design.group)))
-    return Finding(
+    finding = Finding(
         hypothesis=batch.hypothesis,
         status=conclusion.status,
-        summary=result.summary,
+        summary=result.summary_to_commit,
         batch=batch.name,
         command=batch.command,
         arm=conclusion.arm,
         broad_drop=conclusion.broad_drop,
         scenario=batch.account,
         stop=batch.stop or "interrupted",
-        why_stopped=batch.result.why_stopped,
         exploratory=batch.exploratory,
         rules=batch.design.rules,
         doubts=list(conclusion.doubts),
@@ -57,6 +57,7 @@ def finding_of(result: BatchResult) -> Finding:
         totals=[_written(batch.design, total) for total in conclusion.totals],
         files=batch.files,
     )
+    return PrivateText(batch).left_out_of(finding)
 
 
 def conclusion_of(finding: Finding, alpha: float = Design.alpha) -> Conclusion:

@@ -12,6 +12,7 @@ from workbench.evidence.verdicts import FAILED
 from workbench.procedures.across_cases import guards_tested_together
 from workbench.procedures.cases import CaseResult, case_results, totals_of
 from workbench.procedures.conclusion import Conclusion
+from workbench.procedures.private_text import PrivateText
 from workbench.procedures.sentences import EXPLORATORY, ONE_ARM, REUSED, SIZE_UNKNOWN, among_tries
 from workbench.scenario.keys.metrics import METRICS
 from workbench.store.batch_runs import BatchRuns, Tally
@@ -108,6 +109,11 @@ class BatchResult(ABC):
     @property
     def exit(self) -> Exit:
         return self.ruling.exit
+
+    @property
+    def summary_to_commit(self) -> str:
+        """The summary as the notebook has it, with no row's text and nothing that was printed."""
+        return PrivateText(self.batch).text(self.summary)
 
     @property
     def summary(self) -> str:

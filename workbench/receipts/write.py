@@ -14,6 +14,7 @@ from workbench.common.text import count
 from workbench.evidence.design import ArmName
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.finding import metric_figures, size_figures
+from workbench.procedures.private_text import PrivateText
 from workbench.procedures.result import BatchResult, Mark
 from workbench.procedures.sentences import case_sentence
 from workbench.scenario.fingerprint import files_in
@@ -44,32 +45,38 @@ class Receipts:
         folder.mkdir(parents=True, exist_ok=True)
         ran, doubts = {case.name for case in result.cases}, result.conclusion.doubts
         left_out = [name for name in self._cases if name not in ran]
+        private = PrivateText(result.batch)
         for case in result.cases:
             mark = self._earned(result.ruling.marks[case.name], case, left_out)
-            receipt = self._receipt(result.batch, case, mark)
+            name = private.name(case.name)
+            receipt = self._receipt(result.batch, name, case, mark)
             if not self._as_promptdiff:
-                receipt |= {"reason": mark.reason, "cases": len(self._cases)}
+                receipt |= {
+                    "reason": mark.reason and private.text(mark.reason),
+                    "cases": len(self._cases),
+                }
                 receipt |= metric_figures(case) | size_figures(case)
-                receipt |= {"summary": case_sentence(result.batch, case)}
-                receipt |= doubts_json(
-                    [x for x in doubts if x.case in (None, case.name, case.design.group)]
-                )
+                receipt |= {"summary": private.text(case_sentence(result.batch, case))}
+                own = (x for x in doubts if x.case in (None, case.name, case.design.group))
+                receipt |= doubts_json([private.doubt(x) for x in own])
             text = json.dumps(receipt, indent=2)
-            (folder / f"{file_name(case.name)}{SUFFIX}").write_text(text + "\n")
+            (folder / f"{file_name(name)}{SUFFIX}").write_text(text + "\n")
 
     def _earned(self, mark: Mark, case: CaseResult, left_out: list[str]) -> Mark:
         """Withholds a pass that covers only some of the cases, or that could be noise."""
         if mark.state == "pass" and left_out:
             cases = count(len(left_out), "case")
-            return Mark("none", f"the batch left out {cases}, such as `{left_out[0]}`")
+            # Of a row, only the case is named, since the rest may be the row's text.
+            example = left_out[0].partition("/")[0]
+            return Mark("none", f"the batch left out {cases}, such as `{example}`")
         if mark.state == "pass" and not (mark.beyond_noise or self._as_promptdiff):
             return Mark("none", f"noise could explain the verdict on `{case.name}`")
         return mark
 
-    def _receipt(self, batch: Batch, case: CaseResult, mark: Mark) -> Json:
+    def _receipt(self, batch: Batch, name: str, case: CaseResult, mark: Mark) -> Json:
         return {
             "comparison": self._title,
-            "scenario": case.name,
+            "scenario": name,
             "kind": case.design.kind,
             "command": batch.command,
             "ranAt": ended_at(batch),

@@ -11,6 +11,7 @@ from workbench.common.errors import InputError, SetupError
 from workbench.common.money import ZERO
 from workbench.common.text import read_text
 from workbench.runners.base import DEFAULT_MAX_RUN_USD, Call, RunError, before_sending
+from workbench.runners.environment import passed, without_github_token
 from workbench.runners.gateway.runner import GatewayRunner
 from workbench.runners.gateway.upstream import Upstream
 from workbench.sandbox.process import NOT_RUN, WHERE_IT_RUNS
@@ -25,7 +26,7 @@ _GRACE_S = 2.0
 
 
 class CommandSettings(Settings):
-    shared_keys = ("files", "max_run_usd")
+    shared_keys = ("files", "max_run_usd", "pass_env")
 
     command: fields.Text | None = None
     gateway: GatewayKeys | None = None
@@ -43,7 +44,7 @@ class CommandRunner(GatewayRunner):
                 "`command` is missing. Add one, such as "
                 """command = 'python "$WORKBENCH_SCENARIO_DIR/pipeline.py"'."""
             )
-        self._command = settings.command
+        self._command, self._pass_env = settings.command, settings.pass_env
         self.upstream = Upstream(settings.gateway) if settings.gateway else None
         self._max_run_usd = _run_limit(settings, self.upstream)
         self.counts_tokens = self.has_steps = bool(self.upstream)
@@ -58,7 +59,7 @@ class CommandRunner(GatewayRunner):
 
     @property
     def inherited(self) -> Mapping[str, str]:
-        return os.environ
+        return without_github_token(os.environ) | passed(self._pass_env, self.variables)
 
     async def run_with(self, call: Call, variables: Mapping[str, str]) -> None:
         reply = call.reply

@@ -138,6 +138,11 @@ class GraderSpec(Strict):
         return []
 
     @property
+    def passed_variables(self) -> list[str]:
+        """The variables that its program must be given."""
+        return []
+
+    @property
     def wants_field_as_json(self) -> bool:
         """Whether a `field` that holds a string reaches it as JSON, with its quotes."""
         return False

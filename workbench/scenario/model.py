@@ -33,6 +33,7 @@ from workbench.wire.model import Turn
 
 # The default of both `min_effect` and `max_drop` for a dataset, whose many rows can find less.
 DATASET_EFFECT = 0.1
+ALIAS_MARK = "/row-"
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,7 @@ class RowValues:
     input: tuple[str, ...]  # The cells that the baseline's prompt uses.
     unit: str  # The same for rows that count as one.
     held_back: bool
+    named_after_its_text: bool = False  # It has no `name`, or that column is data.
 
 
 @dataclass(frozen=True)
@@ -114,6 +116,15 @@ class Case:
     @property
     def held_back(self) -> bool:
         return bool(self.row and self.row.held_back)
+
+    @property
+    def named_after_its_text(self) -> bool:
+        return bool(self.row and self.row.named_after_its_text) and not self.held_back
+
+    @property
+    def alias(self) -> str:
+        """Its name in the notebook and in receipts, which hold no row's text."""
+        return alias_of(self.written_name, self.name) if self.named_after_its_text else self.name
 
     def without_held_back(self, message: str) -> str:
         """A message about this case, without its cells if it is a held-back row."""
@@ -367,6 +378,9 @@ class Scenario:
         held_back = {case.name for case in self.cases if case.held_back}
         every = (name for case in self.cases for name in (case.group, case.name))
         valid = dict.fromkeys(name for name in every if name and name not in held_back)
+        if any(name not in valid for name in names):
+            by_alias = {case.alias: case.name for case in self.cases}
+            names = [name if name in valid else by_alias.get(name, name) for name in names]
         for name in names:
             if name in held_back:
                 raise self.error(f"`{name}` is a held-back row. Choose one that is shown.")
@@ -414,6 +428,11 @@ class Scenario:
                 own = f"{shown(checkout)}/".removeprefix("./")
                 message = message.replace(f"{shown(copy)}/", own).replace(f"{copy}/", own)
         return message
+
+
+def alias_of(group: str, name: str) -> str:
+    """A name for a row that tells nothing of its text, such as "triage/row-3fa2b1c4"."""
+    return f"{group}{ALIAS_MARK}{digest(name)[:8]}"
 
 
 def join_prompts(parts: list[str]) -> str:

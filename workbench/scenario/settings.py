@@ -32,7 +32,7 @@ from workbench.wire.table import PROVIDERS, USUAL_API, apis_of
 STANDARD_TIER = "standard"
 
 # The keys of a runner that writes the requests of a conversation itself.
-CHAT_KEYS = ("max_tokens", "price", "params", "tool", "max_turns", "max_run_usd")
+CHAT_KEYS = ("max_tokens", "price", "params", "tool", "max_turns", "max_run_usd", "pass_env")
 _HEADER_KEYS = ("auth", "headers", "headers_env")
 _READ_BY_ALL = (
     "runner",
@@ -99,7 +99,7 @@ def _variable(value: str) -> str:
     return value
 
 
-_Variable = Annotated[str, AfterValidator(_variable)]
+VariableName = Annotated[str, AfterValidator(_variable)]
 
 
 def _params(params: dict[str, object]) -> dict[str, object]:
@@ -135,11 +135,11 @@ class ModelKeys(Strict):
     model: fields.Text | None = None
     folder: fields.OwnFolder = Path()
     base_url: Annotated[str, AfterValidator(_url)] | None = None
-    api_key_env: _Variable | None = None
+    api_key_env: VariableName | None = None
     retries: fields.Whole = 4
     auth: Literal["bearer"] | None = None
     headers: Annotated[dict[str, str], AfterValidator(plain_headers)] = {}
-    headers_env: Annotated[dict[str, _Variable], AfterValidator(by_header)] = {}
+    headers_env: Annotated[dict[str, VariableName], AfterValidator(by_header)] = {}
     max_tokens: fields.Positive | None = None
     price: Price | None = None
     params: Annotated[fields.Table, AfterValidator(_params)] = {}
@@ -220,6 +220,8 @@ class Settings(RunnerKeys):
     skills: list[fields.FileOrFolder] = []
     # The code that a program runs. Editing one of these makes a finding stale.
     files: fields.Globs = []
+    # Variables that its program or its tools would otherwise not get.
+    pass_env: list[VariableName] = []
 
     @classmethod
     @cache

@@ -101,14 +101,14 @@ def label(
     note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Label a run's reply as good or bad, in the notebook."""
-    from workbench.investigation.labels import add_label
+    """Label a run's reply as good or bad. It copies the input and reply into the notebook."""
+    from workbench.investigation.labels import COPIED, add_label
     from workbench.investigation.run_record import run_named
     from workbench.store.database import Store
 
     with closing(Store(current_root(), create=False)) as store:
         added = add_label(store, run_named(store, run), judgement, note)
-    confirm(f"{added.run} is labelled {added.label}.", added.model_dump(), as_json)
+    confirm(f"{added.run} is labelled {added.label}. {COPIED}", added.model_dump(), as_json)
 
 
 @app.command()

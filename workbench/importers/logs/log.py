@@ -14,8 +14,10 @@ from pathlib import Path
 from typing import Any, Self
 
 from workbench.common.errors import InputError
+from workbench.common.places import root_for
 from workbench.common.secrets import Secrets
 from workbench.common.text import count, shown, well_formed
+from workbench.common.variables import ENV_FILE, Variables
 from workbench.importers.logs.formats import FORMATS, Item, items_in
 from workbench.importers.logs.json_values import JsonFile
 from workbench.importers.logs.record import CallRecord, Entry
@@ -79,7 +81,8 @@ class Log:
     def __init__(self, files: Sequence[Path], check: Callable[[], None] = lambda: None) -> None:
         """Reads the files through once, calling `check` as it goes. Raises InputError."""
         self.name = ", ".join(map(shown, files))
-        self.secrets = Secrets()  # Those of our own environment.
+        folders = Path.cwd(), root_for(Path.cwd())
+        self.secrets = Secrets(variables=Variables(each / ENV_FILE for each in folders))  # Our own.
         self.skipped = 0  # Items in no known format.
         self._lock = threading.RLock()
         self._cache: OrderedDict[tuple[int, ...], list[Item]] = OrderedDict()

@@ -8,6 +8,7 @@ from pathlib import Path
 from workbench.common.errors import InputError, SetupError
 from workbench.common.places import NOTEBOOK, root_for
 from workbench.common.text import shown
+from workbench.common.variables import ask_git_to_ignore_keys
 from workbench.notebook import file as notebook
 from workbench.runners.extras import check_installed
 from workbench.store import batches
@@ -38,6 +39,7 @@ def start_demo(folder: Path) -> None:
     if clash := next((f.name for f in source.iterdir() if (folder / f.name).exists()), None):
         raise InputError(f"{shown(folder)} already has its own {clash}. Name another folder.")
     _copy_missing(source, folder)
+    ask_git_to_ignore_keys(folder)
 
 
 def _refuse_to_split_off(folder: Path) -> None:

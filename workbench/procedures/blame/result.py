@@ -10,6 +10,7 @@ from workbench.common.text import at_most, count, one_line
 from workbench.evidence.figures import rate_ruled_out
 from workbench.procedures.blame.answer import KindName, Outcomes, SearchAnswer, Suspect, Trial
 from workbench.procedures.cases import CaseResult
+from workbench.procedures.private_text import PrivateText
 from workbench.procedures.result import BatchResult, Ruling
 from workbench.procedures.sentences import points, rate
 from workbench.store.batch_runs import Tally
@@ -280,6 +281,16 @@ class BlameResult(BatchResult):
         if voiding := self.conclusion.voided_by:
             return f"No culprit is named: the search is void. {voiding[0].text}"
         return self.wording.summary
+
+    @property
+    def summary_to_commit(self) -> str:
+        found = self.answer
+        if found.kind != "input" or not any(case.group for case in self.batch.design.cases):
+            return super().summary_to_commit
+        # Its pieces are a row's text.
+        outcome = "a culprit" if found.confirmed else "no culprit"
+        said = f"A search of the input of `{found.case}` found {outcome}."
+        return PrivateText(self.batch).text(said)
 
     def rule(self) -> Ruling:
         return Ruling(Exit.DONE if self.answer.confirmed else Exit.NO_ANSWER)

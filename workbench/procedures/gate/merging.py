@@ -12,6 +12,7 @@ from workbench.notebook.entries import Merge, now
 from workbench.procedures.gate.github import GitHub, Method, PullRequest
 from workbench.procedures.gate.procedure import Gate
 from workbench.procedures.gate.publishing import published
+from workbench.procedures.private_text import PrivateText
 from workbench.scenario.difference import Line
 from workbench.store import batches
 from workbench.store.batch_runs import BatchRuns
@@ -25,6 +26,7 @@ class Judgement:
     head: str
     passed: bool
     summary: str
+    summary_to_commit: str  # As the notebook has it, with no row's text.
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ class Review:
             head=self.pull.head,
             commit=commit,
             passed=self.passed,
-            summary=" ".join(each.summary for each in self.verdicts),
+            summary=" ".join(each.summary_to_commit for each in self.verdicts),
             at=now(),
         )
         return notebook.append(self.root, entry)
@@ -82,7 +84,12 @@ def review(root: Path, repository: str | None, number: int, head: str | None = N
         state = "a draft" if pull.state == "draft" else f"already {pull.state}"
         raise InputError(f"Pull request {number} is {state}, so there is nothing to decide.")
     verdicts = _stored(root, github.repository, number) + [
-        Judgement(commit, code == Exit.DONE, f"The gate's comment: {said}")
+        Judgement(
+            commit,
+            code == Exit.DONE,
+            f"The gate's comment: {said}",
+            f"The gate's comment: it {'passed' if code == Exit.DONE else 'did not pass'}.",
+        )
         for commit, code, said in published(github, number)
     ]
     again = f"Run `workbench gate FILE --pr {number}`"
@@ -109,5 +116,7 @@ def _stored(root: Path, repository: str, number: int) -> list[Judgement]:
             result = gate.result(batch, BatchRuns.read(store, batch.id))
             among = f", one of {count(change.files, 'file')}" if change.files > 1 else ""
             said = [f"{batch.name}, {change.title}{among}: {result.headline()}", *change.notes]
-            verdicts.append(Judgement(change.head or "", result.exit == Exit.DONE, " ".join(said)))
+            summary, passed = " ".join(said), result.exit == Exit.DONE
+            to_commit = PrivateText(batch).text(summary)
+            verdicts.append(Judgement(change.head or "", passed, summary, to_commit))
     return verdicts

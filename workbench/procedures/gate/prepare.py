@@ -21,7 +21,7 @@ from workbench.evidence.design import BASELINE, PROPOSED, ArmName
 from workbench.procedures.gate import reach
 from workbench.procedures.gate.github import GitHub
 from workbench.procedures.gate.procedure import Gate
-from workbench.procedures.gate.scenarios import joined, price_notes, with_its_share
+from workbench.procedures.gate.scenarios import held_to_the_base, joined, with_its_share
 from workbench.procedures.gate.sides import Change, Side, read_sides, versions
 from workbench.procedures.git import Commits, Repository
 from workbench.scenario.difference import Line, text_difference
@@ -243,7 +243,7 @@ def notes(scenario: Scenario, base: Side, head: Side) -> list[str]:
     asked, used = head.arm.settings, scenario.arms[PROPOSED].settings
     if asked.model_keys.price != used.model_keys.price:
         found.append("The gate charged the highest `price` that either side gives or is listed.")
-    found += price_notes(base, head)
+    found += held_to_the_base(base, head)
     return found
 
 

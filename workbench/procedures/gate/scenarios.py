@@ -1,6 +1,6 @@
 """The scenario that the gate runs: the base's tests, on the arm of each side.
 
-The head's arm is held to what the base allows: its endpoint, its prices and its inputs.
+The head's arm is held to what the base allows: its endpoint, secrets, prices and inputs.
 """
 
 import os
@@ -151,6 +151,7 @@ def proposed_arm(base: Side, head: Side) -> Arm:
         "vars": _vars(base, head, arm),
         "price": _price(old, new),
         "max_run_usd": old.max_run_usd,
+        "pass_env": old.pass_env,
     }
     if old.max_run_usd is not None and new.max_run_usd is not None:
         held["max_run_usd"] = max(old.max_run_usd, new.max_run_usd)
@@ -174,10 +175,14 @@ def _vars(base: Side, head: Side, proposed: Arm) -> dict[str, str]:
     return base.arm.settings.vars | {k: v for k, v in head.arm.settings.vars.items() if k in own}
 
 
-def price_notes(base: Side, head: Side) -> list[str]:
-    """Notes if a `price` moves to another model, or if a verdict on cost uses another price."""
+def held_to_the_base(base: Side, head: Side) -> list[str]:
+    """Notes on a `price` or a `pass_env` that is not taken as the change has it."""
     old, new = (side.arm.settings.model_keys for side in (base, head))
     notes = []
+    if base.arm.settings.pass_env != head.arm.settings.pass_env:
+        notes.append(
+            "A change cannot set `pass_env` in its own gate, so both sides got the base's."
+        )
     if old.price and old.price == new.price and not is_priced_alike(old, new):
         notes.append(
             "This change runs another model or tier at the same `price`. Check that price: if it "

@@ -14,6 +14,7 @@ from workbench.procedures.conclusion import Conclusion
 from workbench.procedures.finding import CASES_LISTED, conclusion_of, finding_of
 from workbench.procedures.presenting.arms import usage_parts
 from workbench.procedures.presenting.listing import DOUBTFUL, FEW_ROWS
+from workbench.procedures.private_text import PrivateText
 from workbench.procedures.table import PROCEDURES, procedure_named, read_result, scoreboard_of
 from workbench.report.labels import label_totals, labelled_lines
 from workbench.report.standings import adoption_lines, attempt_lines, warning_lines, why_stale
@@ -165,7 +166,8 @@ def _measurements(store: Store, investigation: Investigation) -> list[Finding]:
     for batch in investigation.batches:
         unrecorded = batch.uid not in book.finding_of and batch.spend.runs and not batch.alive
         if unrecorded and _has_own_section(batch.command):
-            findings.append(finding_of(read_result(store, batch.id)))
+            finding = finding_of(read_result(store, batch.id))
+            findings.append(PrivateText(batch).put_back_in(finding))
     return findings[::-1]
 
 

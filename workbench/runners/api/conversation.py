@@ -1,19 +1,20 @@
 """Carries a run on after a reply: with the results of the scenario's tools, and follow-ups."""
 
 import json
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 
 from workbench.common import limits
+from workbench.common.variables import Variables
 from workbench.runners.base import Call, RunError, Runner, StepRequest, Steps
+from workbench.runners.environment import passed, without_provider_keys
 from workbench.runners.program import run_in_folder
 from workbench.sandbox.process import NOT_RUN, WHERE_IT_RUNS
 from workbench.scenario.keys.tools import Tool
 from workbench.scenario.model import Request
 from workbench.steps.step import Step
 from workbench.wire.model import ToolCall, Turn
-from workbench.wire.table import PROVIDERS, TURNS
+from workbench.wire.table import TURNS
 
 _STEPS_PER_INPUT = 10
 
@@ -32,7 +33,7 @@ async def converse(runner: Runner, request: Request, call: Call, steps: Steps) -
         turns = [_as_turn(step, number)]
         if step.tool_calls and tools:
             for asked, sent in zip(step.tool_calls, turns[0]["tool_calls"], strict=True):
-                result = await _result_of(asked, tools, call)
+                result = await _result_of(asked, tools, call, runner.variables)
                 turns.append({"role": "tool", "content": result, "tool_call_id": sent["id"]})
         elif not follow_ups:
             return step
@@ -70,7 +71,9 @@ def _as_turn(step: Step, number: int) -> Turn:
     return turn
 
 
-async def _result_of(asked: ToolCall, tools: Sequence[Tool], call: Call) -> str:
+async def _result_of(
+    asked: ToolCall, tools: Sequence[Tool], call: Call, variables: Variables
+) -> str:
     """The tool's answer, or a message that tells the model of its mistake. Raises RunError."""
     tool = next((each for each in tools if each.name == asked.name), None)
     if not tool:
@@ -78,11 +81,11 @@ async def _result_of(asked: ToolCall, tools: Sequence[Tool], call: Call) -> str:
     if not isinstance(asked.arguments, dict):
         return "Error: the arguments are not a JSON object."
     if tool.command:
-        return await _run(tool, tool.command, json.dumps(asked.arguments), call)
+        return await _run(tool, tool.command, json.dumps(asked.arguments), call, variables)
     return tool.result or ""
 
 
-async def _run(tool: Tool, command: str, arguments: str, call: Call) -> str:
+async def _run(tool: Tool, command: str, arguments: str, call: Call, variables: Variables) -> str:
     printed = ""
 
     def keep(text: str) -> None:
@@ -93,9 +96,8 @@ async def _run(tool: Tool, command: str, arguments: str, call: Call) -> str:
                 f"The tool `{tool.name}` printed more than {limits.TOOL_RESULT_CHARS:,} characters."
             )
 
-    keys = [each.key_variable for each in PROVIDERS.values()]
-    keys += call.request.settings.secret_variables
-    environment = {name: value for name, value in os.environ.items() if name not in keys}
+    environment = without_provider_keys(variables)
+    environment |= passed(call.request.settings.pass_env, variables)
     environment["WORKBENCH_SCENARIO_DIR"] = str(tool.folder)
     argv = ["/bin/sh", "-c", command]
     ended = await run_in_folder(call, argv, environment, stdin=arguments, stdout=keep, grace_s=0)

@@ -16,6 +16,7 @@ from workbench.runners.claude import cost, invocation
 from workbench.runners.claude.cost import ClaudeUpstream, goes_through_gateway
 from workbench.runners.claude.events import Events
 from workbench.runners.claude.settings import ClaudeSettings, settings_of
+from workbench.runners.environment import passed, without_github_token
 from workbench.runners.gateway.runner import GatewayRunner
 from workbench.scenario.model import Request
 from workbench.wire.providers import ANTHROPIC
@@ -65,7 +66,8 @@ class ClaudeRunner(GatewayRunner):
                 "`npm install -g @anthropic-ai/claude-code`."
             )
         self._program = str(Path(program).absolute())
-        self._environment = invocation.inherited(self._settings, self.variables)
+        inherited = without_github_token(invocation.inherited(self._settings, self.variables))
+        self._environment = passed(self._settings.pass_env, self.variables) | inherited
         super().check()
 
     @property

@@ -16,6 +16,7 @@ class ClaudeSettings(Settings):
         "price",
         "max_turns",
         "max_run_usd",
+        "pass_env",
     )
     guarded_keys = (*Settings.guarded_keys, "tools", "user_settings")
 

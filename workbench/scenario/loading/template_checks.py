@@ -89,10 +89,18 @@ def _doubts(scenario: Scenario) -> list[Doubt]:
                 for doubt in _about_the_values(scenario, arm_name, case, names):
                     said = replace(doubt, text=case.without_held_back(doubt.text))
                     cases_by_doubt[said][case.name] = None
-    return [
-        Doubt("template", f"In {_listed(list(names))}, {doubt.text}", doubt.voids)
-        for doubt, names in cases_by_doubt.items()
-    ]
+    file_of = {case.name: case.written_name for case in scenario.cases if case.row}
+    doubts = []
+    for doubt, cases in cases_by_doubt.items():
+        names = list(cases)
+        text, to_commit = f"In {_listed(names)}, {doubt.text}", None
+        if files := list(dict.fromkeys(file_of[name] for name in names if name in file_of)):
+            to_commit = (
+                f"In {_listed(files)}, the values of {count(len(names), 'row')} may not be filled "
+                "in as was meant. `workbench plan` says which, and why."
+            )
+        doubts.append(Doubt("template", text, doubt.voids, to_commit=to_commit))
+    return doubts
 
 
 def _no_value(scenario: Scenario, arm: Arm, case: Case, name: str) -> str:

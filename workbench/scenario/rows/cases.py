@@ -47,7 +47,8 @@ def cases_from(file: Path, text: str, written: Case, arms: Collection[Arm]) -> l
         for name in graded
         if columns[name] in in_file and any(name not in written.values(x.settings) for x in arms)
     ]
-    names = _names(file, rows, [columns[name] for name in prompted], "name" in columns.values())
+    name_is_data = "name" in columns.values()
+    names = _names(file, rows, [columns[name] for name in prompted], name_is_data)
     # The baseline's alone, so that no proposed change can move a row to another unit or side.
     of_baseline = {columns[name] for name in next(iter(arms)).names_used(written)}
     own_input = [column for column in inputs if column in of_baseline] or inputs
@@ -65,7 +66,9 @@ def cases_from(file: Path, text: str, written: Case, arms: Collection[Arm]) -> l
         values = {**written.vars, **row.cells, **spelt}
         sent = (row.cells.get(columns[each], "") for each in prompted)
         input_ = tuple(row.cells.get(column, "") for column in own_input)
-        own = RowValues(file, name, row.cells, " · ".join(filter(None, sent)), input_, *unit)
+        unnamed = name_is_data or not one_line(row.cells.get("name", ""))
+        joined = " · ".join(filter(None, sent))
+        own = RowValues(file, name, row.cells, joined, input_, *unit, unnamed)
         # A row's name is made of its words, and every message about a case gives its name.
         full_name = f"{written.name}/{f'(held back, line {row.line})' if own.held_back else name}"
         cases.append(replace(written, name=full_name, vars=values, group=written.name, row=own))

@@ -19,7 +19,7 @@ from workbench.evidence.design import BASELINE, OUTCOMES, PROPOSED
 from workbench.investigation import actions
 from workbench.investigation.authoring.label_examples import judges_of, write_examples
 from workbench.investigation.hypothesis_status import tested_by
-from workbench.investigation.labels import Judgement, Labelled, add_label, read_labelled
+from workbench.investigation.labels import COPIED, Judgement, Labelled, add_label, read_labelled
 from workbench.investigation.run_record import RunRecord, read_run
 from workbench.notebook.entries import Label
 from workbench.procedures.table import measured_arm
@@ -231,6 +231,8 @@ class RunsScreen(ReadingScreen[None]):
             raise InputError("Two runs are on show. Press escape, and label one at a time.")
         if run := self.selected():
             await self.app.in_store(lambda store: add_label(store, run, judgement, None))
+            if self._just_labelled is None:
+                self.app.say(COPIED)
             await self._move_on()
 
     @attempted

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import pytest
 
-from tests.support.agents import agent
+from tests.support.agents import agent, errors
 from tests.support.github import KEYS, Repository
 from tests.support.project import fixed_by_proposed
 from tests.support.server import PRICE, Raw, refusal, sse
@@ -86,24 +86,32 @@ def test_no_planted_secret_is_in_any_file_that_workbench_wrote(project, server, 
 
     server.answer = answer
     api = f'base_url = "{server.url}"\nbudget_usd = 5\n'
-    breaks = 'graders = [{ python = "check.py", function = "breaks" }]'
+    broken = 'graders = [{ python = "check.py", function = "breaks" }]'
     scenarios = {
         "command": f"{FREE}command = '{PRINT}; cp ~/all out.txt'\n{CASE}{graders}",
         "fails": f"{FREE}command = '{PRINT}; exit 1'\n{CASE}",
         "tools": f"{api}model = 'm'\n[[tool]]\nname = 'look'\ncommand = '{PRINT}'\n{CASE}{graders}",
         "refused": f"{api}model = 'broken'\n{CASE}",
         "anthropic": f"{api}runner = 'anthropic'\nmodel = 'broken'\n{CASE}",
-        "breaks": f"{api}model = 'm'\n{CASE}{breaks}",
+        "breaks": f"{api}model = 'm'\n{CASE}{broken}",
         "claude": f"runner = 'claude'\nbudget_usd = 50\n{CASE}{graders}",
     }
     for name, text in scenarios.items():
         project.write(f"{name}.toml", text)
-    code = 'text = open(os.environ["HOME"] + "/all").read()\nask(text)\nprint(ask("Again.", text))'
-    agent(project, f"import os\n{code}")
+    code = """
+        text = open(os.environ["HOME"] + "/all").read()
+        body = {"model": "m", "max_tokens": 10, "stream": True}
+        for said in ("First. ", "Again. "):
+            print(post({**body, "messages": [{"role": "user", "content": said + text}]}).status)
+        print(text)
+        """
+    agent(project, code)
 
     for name in ["s", *scenarios]:
         ran = project.json("measure", f"{name}.toml", "--runs", 1, "--receipts", "receipts")
         assert ran.json["runs"] and MARK not in ran.out + ran.err, name
+        breaks = name in ("fails", "refused", "anthropic", "breaks")
+        assert ran.counts()[3] == breaks, (name, errors(project))
         assert MASK in project.run("show", f"R{project.rows('SELECT max(id) FROM run')[0][0]}").out
     for command in (
         "label R1 bad",
@@ -300,7 +308,8 @@ def test_a_row_is_committed_under_an_alias_that_case_accepts(project, server, co
     rows(project, "cases_file", column, prompt=f"{{{{{column}}}}}")
     names = [case["name"] for case in project.json("test", "H1", "--receipts", "r").json["cases"]]
     assert all("lee" in name.lower() for name in names) and "lee" not in committed(project)
-    assert names[0] in project.run("report").out
+    report = project.run("report").out
+    assert "c/ann" in report and "/row-" not in report
     (finding,) = tomllib.loads((project.root / "notebook.toml").read_text())["finding"]
     for name, case in zip(names, finding["cases"], strict=True):
         ran = project.json(

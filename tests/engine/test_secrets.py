@@ -52,7 +52,10 @@ def test_no_planted_secret_is_in_any_file_that_workbench_wrote(project, server, 
     monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", f"{MARK}-login")
     assert project.run("init").code == 0
     result = {"type": "result", "subtype": "success", "result": ALL, "total_cost_usd": 0}
-    log = {"model": "m", "messages": [{"role": "user", "content": ALL}]}
+    log = {
+        "request": {"model": "m", "messages": [{"role": "user", "content": ALL}]},
+        "response": {"choices": [{"message": {"role": "assistant", "content": ALL}}]},
+    }
     planted = {
         project.write("all", ALL),
         project.write(".env", "".join(f"{k}={v}\n" for k, v in IN_ENV_FILE.items())),
@@ -116,8 +119,8 @@ def test_no_planted_secret_is_in_any_file_that_workbench_wrote(project, server, 
     for command in (
         "label R1 bad",
         "capture --run R1 --step 2",
-        "capture --run R1 --recording",
-        "capture log.json --not-contains sorry",
+        "capture log.json --recording",
+        "capture log.json --not-contains postgres",
         "report --output report.html",
         "report --output report.md",
         "report --output runs.csv",
@@ -140,6 +143,15 @@ def test_no_planted_secret_is_in_any_file_that_workbench_wrote(project, server, 
     assert masked >= {"store.sqlite", "out.txt", "notebook.toml", "report.html", "runs.csv"}
     assert "store.sqlite-wal" in masked and (project.root / "junit.xml").exists()
     reader.close()
+
+
+def test_a_file_too_large_to_read_at_once_is_masked(project, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", f"{MARK}-x9")
+    monkeypatch.setattr("workbench.engine.artifacts._BLOCK_BYTES", 1000)
+    project.write("s.toml", f"{FREE}command = 'yes $DB_PASSWORD | head -999 > log'\n{CASE}")
+    project.run("measure", "s.toml", "--runs", 1)
+    (kept,) = project.root.rglob("log")
+    assert kept.read_text() == f"{MASK}\n" * 999
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,10 @@ def other():
         (chat(KEY, delay=0.3), "not_matches = 'sk-.*'"),
         (refusal(401, message=f"Wrong key {KEY}"), "contains = 'x'"),
         (refusal(401, message="x" * 380 + KEY), "contains = 'x'"),
-        ("ok", "command = 'echo $MY_KEY; echo $MY_KEY >&2; echo $MY_KEY > file; false'"),
+        (
+            "ok",
+            "command = 'echo $MY_KEY | tee file; echo $MY_KEY >&2; false', pass_env = ['MY_KEY']",
+        ),
     ],
     ids=["in a reply", "in a refusal", "in a shortened refusal", "from a grader"],
 )
@@ -43,7 +46,8 @@ def test_a_key_is_never_stored_or_shown(project, server, answer, grader):
 
 def test_a_key_that_a_grader_prints_on_an_example_is_not_stored(project):
     project.write("good.txt", "Fine.")
-    project.graded_by("command = 'echo $MY_KEY; false', should_pass = ['good.txt']", keys=KEYED)
+    grader = "command = 'echo $MY_KEY; false', pass_env = ['MY_KEY'], should_pass = ['good.txt']"
+    project.graded_by(grader, keys=KEYED)
     ran = project.json("calibrate", "s.toml")
     assert ran.code == 1 and "[hidden key]" in ran.out
     assert KEY not in ran.out + str(project.rows("SELECT result FROM batch_record"))

@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +14,21 @@ from workbench.scenario.model import digest
 from workbench.store.database import Store
 from workbench.store.runs import StoredRun, artifacts_folder
 
+_BLOCK_BYTES = limits.FILE_BYTES
+
 
 def has_masked_files(run: StoredRun) -> bool:
     """Whether a secret was masked in the stored copy of a file that the run wrote."""
     files = (run.artifacts / name for name in run.files_written)
-    return any(MASK.encode() in file.read_bytes() for file in files if _is_searched(file))
+    return any(MASK.encode() in block for file in files for block in _blocks_of(file))
 
 
-def _is_searched(file: Path) -> bool:
-    return file.is_file() and not file.is_symlink() and file.stat().st_size < limits.FILE_BYTES
+def _blocks_of(file: Path) -> Iterator[bytes]:
+    """A plain file's bytes, cut at the ends of lines so that no secret is cut in two."""
+    if file.is_file() and not file.is_symlink():
+        with file.open("rb") as stream:
+            while block := stream.read(_BLOCK_BYTES):
+                yield block + stream.readline(_BLOCK_BYTES)
 
 
 class Artifacts:
@@ -55,12 +61,13 @@ class Artifacts:
         target.parent.mkdir(exist_ok=True)  # Fails, as it should, if the store has been deleted.
         shutil.rmtree(target, ignore_errors=True)  # Left by a store that was since deleted.
         copy_files(workspace.folder, target, written)
-        for file in (target / name for name in written):
-            if _is_searched(file):
-                content = file.read_bytes()
-                if (hidden := self._secrets.hide_bytes(content)) != content:
-                    file.unlink()
-                    file.write_bytes(hidden)
+        hide = self._secrets.hide_bytes
+        for name in written:
+            original, kept = workspace.folder / name, target / name
+            if any(hide(block) != block for block in _blocks_of(original)):
+                kept.unlink()
+                with kept.open("wb") as stream:
+                    stream.writelines(map(hide, _blocks_of(original)))
         snapshot = self._snapshot(fixture)
         return {"fixture": snapshot and snapshot.name, "changed": written, "deleted": deleted}
 

@@ -79,7 +79,7 @@ def topup(
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
-    """Raise the cap of a scenario or of the investigation, and record that in the notebook."""
+    """Raise a scenario's cap, or the investigation's."""
     from workbench.cli.topup import Raise, top_up, top_up_and_resume
 
     asked = Raise.of(file, also, amount, runs)

@@ -258,19 +258,19 @@ def test_steps_are_graded_however_a_function_reaches_them(project, server, body,
 
 
 def test_a_masked_reply_is_never_graded_as_the_original(project, server, monkeypatch):
-    monkeypatch.setenv("JWT_SECRET", "password")
-    server.answer = lambda _: "Reset your password."
-    project.graded_by("contains = 'password'", keys="runs = 3")
+    monkeypatch.setenv("JWT_SECRET", "password7")
+    server.answer = lambda _: "Reset your password7."
+    project.graded_by("contains = 'password7'", keys="runs = 3")
     assert project.json("measure", "s.toml").counts() == [3, 0, 0, 0]
     for _ in range(2):
         assert project.json("regrade", "s.toml").counts() == [3, 0, 0, 0]
-    project.graded_by("not_contains = 'password'", keys="runs = 3")
+    project.graded_by("not_contains = 'password7'", keys="runs = 3")
     assert project.json("regrade", "s.toml").counts() == [0, 0, 3, 0]
 
 
 def test_a_masked_file_is_never_graded_as_the_original(project, monkeypatch):
-    monkeypatch.setenv("JWT_SECRET", "password")
-    head = "runner = 'command'\ncommand = 'echo password >out.md'\nmax_run_usd = 0\nruns = 1\n"
+    monkeypatch.setenv("JWT_SECRET", "password7")
+    head = "runner = 'command'\ncommand = 'echo password7 >out.md'\nmax_run_usd = 0\nruns = 1\n"
     project.write("s.toml", head + case(more="artifact = 'out.md'"))
     assert project.json("measure", "s.toml").counts() == [1, 0, 0, 0]
     project.write("s.toml", head + case(rule="not_contains = 'pass'", more="artifact = 'out.md'"))
@@ -278,9 +278,9 @@ def test_a_masked_file_is_never_graded_as_the_original(project, monkeypatch):
 
 
 def test_a_masked_tool_call_cannot_pass_a_ban(project, server, monkeypatch):
-    monkeypatch.setenv("JWT_SECRET", "password")
-    server.answer = lambda _: completion("Done.", "tool_calls", "reset_password")
-    agent(project, "print(ask('a'))", case="graders = [{ not_calls = 'reset_password' }]")
+    monkeypatch.setenv("JWT_SECRET", "password7")
+    server.answer = lambda _: completion("Done.", "tool_calls", "reset_password7")
+    agent(project, "print(ask('a'))", case="graders = [{ not_calls = 'reset_password7' }]")
     assert project.json("measure", "s.toml").counts() == [0, 0, 1, 0]
 
 

@@ -153,7 +153,16 @@ def test_a_paid_model_on_loopback_needs_a_price_under_a_cap(project, server, key
     assert (len(server.received), "with zeros if it is free" in ran.err) == (runs, not runs)
 
 
-def test_so_does_one_that_a_program_asks_for(project, server):
+def test_the_investigations_cap_asks_for_it_too_and_stored_runs_can_be_regraded(project, server):
+    project.write("s.toml", f"base_url = '{server.url}'\nruns = 1\nmodel = 'gpt-4o'\n{NO_BAD}")
+    assert project.json("measure", "s.toml").counts() == [1, 0, 0, 0]
+    project.write("notebook.toml", "budget_usd = 1\n")
+    assert "`gpt-4o` is a paid model" in project.run("measure", "s.toml").err
+    assert project.json("regrade", "s.toml").counts() == [1, 0, 0, 0]
+    assert len(server.received) == 1
+
+
+def test_a_paid_model_that_a_program_asks_for_needs_a_price(project, server):
     agent(project, "ask('a', model='gpt-4o')", price="")
     project.json("measure", "s.toml")
     assert "`gpt-4o` is a paid model" in errors(project)[0] and not server.received

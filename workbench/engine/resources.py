@@ -62,6 +62,7 @@ class Resources:
         keys = [name for each in settings for name in each.model_keys.secret_variables]
         keys += [name for spec in specs for name in spec.key_variables]
         self._variables = Variables(scenario.env_files, keys)
+        self._is_capped = False
         self.runners: dict[ArmName, Runner] = {}
         for name, arm in scenario.arms.items():
             with self._refusing(f"{name} arm" if len(scenario.arms) > 1 else ""):
@@ -150,15 +151,18 @@ class Resources:
             if self._scenario.experiment.isolate and any(programs):
                 await check_isolation()
 
-    def require_prices(self) -> None:
-        """Refuses a model that counts as free, though its calls may be paid for."""
+    def require_known_costs(self, runners: Sequence[Runner]) -> None:
+        """Refuses those of these runners, and of any made later, that could pass a cap."""
+        self._is_capped = True
         with self._refusing(""):
-            for runner in (*self.all_runners, *self._by_settings.values()):
-                runner.require_price()
+            for runner in runners:
+                runner.require_known_costs()
 
     def _make_runner(self, settings: Settings) -> Runner:
         runner = make_runner(settings)
         runner.variables = self._variables
+        if self._is_capped:
+            runner.require_known_costs()
         return runner
 
     def _runner_for(self, settings: Settings) -> Runner:

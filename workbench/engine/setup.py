@@ -1,16 +1,19 @@
 """The three things that a batch needs before it starts, none of which changes as it runs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 from typing import Self
 
 from workbench.common.money import ZERO, Cap, usd
-from workbench.engine.budget import Budget
+from workbench.engine.budget import Budget, investigation_cap
 from workbench.engine.file_watch import UsedFiles, used_files
 from workbench.engine.resources import Resources
 from workbench.engine.specification import Specification
 from workbench.evidence.design import Design
+from workbench.notebook import file as notebook
+from workbench.runners.base import Runner
 from workbench.scenario.model import Scenario
 from workbench.scenario.scripts import programs_of
 
@@ -82,13 +85,19 @@ class Setup:
     def require_cap(self, worst: Decimal | None = None) -> None:
         """Refuses a batch that has no cap, if its runs, or one that costs `worst`, are not free."""
         worst, scenario = self.resources.worst_run if worst is None else worst, self.scenario
-        if scenario.experiment.budget_usd is not None or scenario.capped_per_batch:
-            self.resources.require_prices()
-        elif worst:
+        if worst and scenario.experiment.budget_usd is None and not scenario.capped_per_batch:
             raise scenario.error(
                 f"a run can cost {usd(worst, self.resources.notional)}, so a cap is required. Add "
                 "`budget_usd = 5.00` at the top of the file, with the most it may ever spend."
             )
+
+    def require_known_costs(self, runners: Sequence[Runner]) -> None:
+        """Under any cap, refuses a runner whose calls could be billed past it."""
+        scenario = self.scenario
+        is_capped = scenario.experiment.budget_usd is not None or scenario.capped_per_batch
+        is_capped = is_capped or self.specification.options.budget_usd is not None
+        if is_capped or investigation_cap(notebook.read(scenario.root)).usd is not None:
+            self.resources.require_known_costs(runners)
 
 
 def _worst_total(specification: Specification, resources: Resources) -> Decimal:

@@ -272,8 +272,8 @@ class Runner(Protocol):
                 "[gateway] to a `command`, or [[tool]] or `follow_ups` to a model's arm."
             )
 
-    def require_price(self) -> None:
-        """Is called under a cap. Raises SetupError if calls that may be paid for count as free."""
+    def require_known_costs(self) -> None:
+        """Is called under a cap. Raises SetupError if its calls could be billed past it."""
         return
 
     @property

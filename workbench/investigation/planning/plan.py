@@ -161,6 +161,7 @@ def _likely_procedure(scenario: Scenario) -> Procedure:
 
 async def make_plan(setup: Setup) -> Plan:
     setup.require_cap()
+    setup.require_known_costs(setup.resources.all_runners)
     with closing(Store(setup.scenario.root, create=False)) as store:
         plan = _Planner(store, setup).plan()
     try:

@@ -45,9 +45,9 @@ class Pending(ABC):
             )
         resources = self.setup.resources
         self.setup.require_cap()
-        await resources.check_access(
-            resources.all_runners if self.starts_runs else resources.judges
-        )
+        runners = resources.all_runners if self.starts_runs else resources.judges
+        self.setup.require_known_costs(runners)
+        await resources.check_access(runners)
         if self.procedure.needs_sound_graders:
             await refuse_unsound_graders(self.setup)
 

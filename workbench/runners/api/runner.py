@@ -48,21 +48,21 @@ class ModelRunner(Runner):
         # With no price the worst case follows past bills, which a default limit would inflate.
         is_priced = settings.price or not self._billing.tiers.is_taken_as_free
         self._longest = settings.max_tokens or (DEFAULT_MAX_TOKENS if is_priced else 0)
+
+    @property
+    def doubts(self) -> list[Doubt]:
+        return self._billing.doubts
+
+    def require_known_costs(self) -> None:
+        self._billing.tiers.require_price()
         is_paid = not (self._billing.tiers.is_free or self.notional)
-        if is_paid and (part := dialect.bounded.unbounded_in(settings.params)):
+        if is_paid and (part := self._dialect.bounded.unbounded_in(self._settings.params)):
             raise SetupError(
                 f"`params` uses {part}, whose cost Workbench cannot bound, so the cap could not "
                 "hold.",
                 key="params",
                 fix="Remove it.",
             )
-
-    @property
-    def doubts(self) -> list[Doubt]:
-        return self._billing.doubts
-
-    def require_price(self) -> None:
-        self._billing.tiers.require_price()
 
     @property
     def price_in_doubt(self) -> bool:

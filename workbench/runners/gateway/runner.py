@@ -36,9 +36,9 @@ class GatewayRunner(ProgramRunner):
     def doubts(self) -> list[Doubt]:
         return [*self._gateway.doubts, *self._gateway.upstream.doubts] if self._gateway else []
 
-    def require_price(self) -> None:
+    def require_known_costs(self) -> None:
         if self.upstream:
-            self.upstream.require_price()
+            self.upstream.require_known_costs()
 
     @property
     def runs_alone(self) -> bool:

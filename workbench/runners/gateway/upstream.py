@@ -40,19 +40,19 @@ class Upstream:
             self._local = local.LocalRunner(runner_settings(keys))
         if keys.model or keys.price:
             self.billing({"model": keys.model, **keys.params})  # Refuses a model with no price.
-        # Which of the provider's APIs the program speaks shows only when it calls.
-        parts = [self.unbounded_in(DIALECTS[x], keys.params) for x in apis_of(self.provider.name)]
-        if all(parts):
-            raise SetupError(
-                f"the gateway's `params` use {parts[0]}, whose cost it cannot bound. Remove it."
-            )
 
     def unbounded_in(self, dialect: Dialect, body: Json) -> str | None:
         """The first thing in a request that could take a real bill past the cap."""
         return None if self.is_free or self.is_local else dialect.bounded.unbounded_in(body)
 
-    def require_price(self) -> None:
-        """From now on, refuses a paid model that would count as free. Raises SetupError."""
+    def require_known_costs(self) -> None:
+        """Raises SetupError for its own keys. From now on, `billing` does for a program's model."""
+        # Which of the provider's APIs the program speaks shows only when it calls.
+        dialects = [DIALECTS[name] for name in apis_of(self.provider.name)]
+        if all(parts := [self.unbounded_in(each, self.keys.params) for each in dialects]):
+            raise SetupError(
+                f"the gateway's `params` use {parts[0]}, whose cost it cannot bound. Remove it."
+            )
         self._needs_prices = True
         for billing in self._billings.values():
             billing.tiers.require_price()

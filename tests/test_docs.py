@@ -84,9 +84,8 @@ def test_the_starter_scenario_runs_from_init_to_report(project, server):
     ):
         assert project.run(*shlex.split(line)).code == 0, line
         scenario = project.root / "scenario.toml"
-        scenario.write_text(
-            re.sub("# base_url.*", f'base_url = "{server.url}"', scenario.read_text())
-        )
+        free_server = f'base_url = "{server.url}"\nprice = {{ input = 0, output = 0 }}'
+        scenario.write_text(re.sub("# base_url.*", free_server, scenario.read_text()))
     assert "Supported" in (project.root / "report.html").read_text()
 
 

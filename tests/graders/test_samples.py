@@ -25,7 +25,8 @@ def copy(project, sample, file, replacements):
 
 
 def test_the_judge_sample_calibrates_and_then_finds_the_gain(project, server):
-    copy(project, "judge", "scenario.toml", {"\nmodel =": f'\nbase_url = "{server.url}"\nmodel ='})
+    free_server = f'base_url = "{server.url}"\nprice = {{ input = 0, output = 0 }}'
+    copy(project, "judge", "scenario.toml", {"\nmodel =": f"\n{free_server}\nmodel ="})
     promises = [file.read_text() for file in project.root.glob("promises.fixtures/fail/*")]
 
     def answer(received):

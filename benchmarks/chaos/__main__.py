@@ -16,7 +16,7 @@ if __name__ == "__main__":
     parser.add_argument("--gateway", type=int, default=100, help="The same, of a program's runs.")
     parser.add_argument("--faults", type=int, default=1000, help="Changes to a batch's files.")
     parser.add_argument(
-        "--caps", type=int, default=1000, help="Faults among batches at their caps."
+        "--caps", type=int, default=1040, help="Faults among batches at their caps."
     )
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument(

@@ -15,7 +15,7 @@ async def test_an_investigation_with_no_cap_is_offered_one(project, opened):
     async with opened(SMALL) as user:
         await user.sees("U sets a cap")
         await user.fills("U", "Cap the investigation", "3")
-        await user.sees("In all", "$0.00/$3.00")
+        await user.sees("$0.00 of $3.00")
 
 
 async def test_the_top_up_raises_the_caps_that_stopped_the_batch(project, server, opened):
@@ -25,5 +25,5 @@ async def test_the_top_up_raises_the_caps_that_stopped_the_batch(project, server
     async with opened(SMALL) as user:
         await user.sees("Press u to top up")
         await user.fills("u", "Top up the investigation and s.toml", "0.50")
-        await user.sees("$0.04/$0.52")
+        await user.sees("$0.04 of $0.52", "$0.04/$0.52")
     assert str(investigation_cap(notebook.read(project.root))) == "$0.52"

@@ -331,11 +331,11 @@ def ledger(investigation: Investigation, batch: Batch | None, standing: Standing
             f"{clean}/{total} not seen" if clean > ruled_out else f"{ruled_out}/{total} eliminated"
         )
         counts += f" · {told}"
-    limit, rows = investigation.limit, accounts[:_MOST_BUDGETS]
-    if limit.cap.usd is None:
-        return Ledger(str(spend), counts, tuple(map(_budget_row, rows)), "U sets a cap")
-    whole = Account("In all", "", limit.cap, limit.spend)
-    return Ledger(str(spend), counts, tuple(map(_budget_row, [whole, *rows])))
+    limit, rows = investigation.limit, tuple(map(_budget_row, accounts[:_MOST_BUDGETS]))
+    if limit.cap.usd is not None:
+        return Ledger(f"{limit.spend} of {limit.cap}", counts, rows)
+    may_spend = any(account.cap.usd for account in accounts)
+    return Ledger(str(spend), counts, rows, "U sets a cap" if may_spend else "")
 
 
 def _budget_row(account: Account) -> BudgetRow:

@@ -142,8 +142,8 @@ class BudgetRow:
 class Ledger:
     cost: str = ""
     counts: str = ""
-    budgets: tuple[BudgetRow, ...] = ()  # The investigation's comes first, if it has a cap.
-    offer: str = ""  # How to give it one.
+    budgets: tuple[BudgetRow, ...] = ()
+    offer: str = ""  # How to give the investigation a cap, if it has none.
 
 
 @dataclass(frozen=True)

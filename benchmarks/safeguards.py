@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.simulated_rows import Runs, without_intervals
-from benchmarks.verdicts import SUITE, Targets, design_of, report, suite_under, table
+from benchmarks.verdicts import SUITE, Targets, report, table
 from workbench.engine.specification import Options, specify
 from workbench.evidence.broad_drop import BroadDrop
 from workbench.evidence.design import CaseDesign, Decision, Design, Mode, Observation
@@ -161,20 +161,17 @@ def _rates(before: float, after: float) -> str:
 def passing_guards() -> Targets:
     lines, targets = [], {}
     for before, after, their_held, their_runs in GUARDS + FALLS:
-        one, three, five = (guards(cases, before, after, 500) for cases in (1, 3, 5))
+        one, three, five = (guards(cases, before, after, 1000) for cases in (1, 3, 5))
         held = [each.share["held"] for each in (one, three, five)]
         name = _rates(before, after)
         if before == after:
             alarms = max(each.share["worse"] for each in (one, three, five))
-            # The reference is for the test of the mean. Each case must first hold by itself.
-            alone = suite_under(design_of("regression", 5), [before] * 5).exits_0
-            targets[f"{name}: five that hold alone hold together"] = (
-                held[-1] / alone >= their_held - 0.03
-            )
+            targets[f"{name}: holds at most 0.03 less often"] = min(held) >= their_held - 0.03
             targets[f"{name}: false alarms at most 1.25 alpha"] = alarms <= 1.25 * Design.alpha
         else:
             targets[f"{name}: holds at most beta of the time"] = max(held) <= Design.beta
-        targets[f"{name}: one case takes at most 15% more runs"] = one.runs <= 1.15 * their_runs
+        for cases, ended in (("one case takes", one), ("five take", five)):
+            targets[f"{name}: {cases} at most 15% more runs"] = ended.runs <= 1.15 * their_runs
         cells = [f"{x.share['held']:.1%}, {x.runs:.0f} runs" for x in (one, three, five)]
         lines.append([name, *cells, f"{their_held:.1%}, {their_runs} runs"])
     table(["True pass rates", "One case holds", "Three hold", "Five hold", "Reference"], lines)

@@ -328,5 +328,6 @@ def test_equal_requests_from_a_changed_program_are_a_doubt(project, server, edit
     agent(project, "print(ask('a'))")
     repository.commit()
     repository.edit("'a'", edit, "agent.py")
-    doubts = project.json("gate", "s.toml", "--base", "HEAD").json["doubts"]
-    assert ("equal_requests" in [each["kind"] for each in doubts]) == doubted
+    ran = project.json("gate", "s.toml", "--base", "HEAD").json
+    assert ("equal_requests" in [each["kind"] for each in ran["doubts"]]) == doubted
+    assert ("may have run the same code" in ran["summary"]) == doubted

@@ -88,8 +88,8 @@ def test_rivals_on_one_input_share_its_runs(project, server):
     rivals(project, "ab", cases=ONE_INPUT)
     server.answer = right_on(a=always)
     ran = project.run("race", "H1", "H2")
-    assert ran.out.startswith("Best: H1, because only it is supported.")
-    assert " to +100 " in ran.out and "supported, best" in ran.out
+    assert ran.out.startswith("Only H1 is supported. It was not shown to be better than H2.")
+    assert " to +100 " in ran.out and "best" not in ran.out.lower()
     runs = sent(server)
     assert runs["baseline", 0] == max(runs["a", 0], runs["b", 0])
 
@@ -240,7 +240,7 @@ def test_the_report_has_the_race_and_its_rivals_count_as_tries(project, server):
     project.run("race", "H1", "H2")
     for form in ("markdown", "html"):
         page = project.run("report", "--format", form).out
-        assert "Best: H1" in page and "supported, best" in page
+        assert "Only H1 is supported" in page and "Cost/run" in page
     assert project.json("test", "H3").json["cases"][0]["try_number"] == 3
     project.write("a.md", "<changed>\n")
     assert "Stale since then: H1." in project.run("report").out

@@ -9,10 +9,12 @@ from pathlib import Path
 import pytest
 
 import workbench
+from tests.support.github import GitHub, Repository
 from tests.support.server import refusal
 from tests.tui.conftest import opened  # noqa: F401 (a fixture)
 from workbench.investigation.authoring import answers
 from workbench.investigation.authoring.first_scenario import ArmAnswers, CaseAnswers, first_scenario
+from workbench.investigation.authoring.label_examples import judges_of, write_examples
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.rows.units import units_of
 from workbench.store import printed, runs, steps
@@ -210,6 +212,16 @@ def test_an_error_that_quotes_a_held_back_row_is_not_shown(project, server):
     said(project, "report", "--format", "csv")
 
 
+@pytest.mark.parametrize(("status", "advice"), [(403, "Check the API key"), (402, "out of credit")])
+def test_an_error_that_stops_the_batch_keeps_its_advice_alone(project, server, status, advice):
+    write_rows(project, 40)
+    project.scenario("", CASE.replace("0.5", "0.999"))
+    server.answer = lambda received: refusal(status, message=f"Not allowed: {received.prompt}")
+    printed = " ".join(said(project, "measure", "s.toml").split())
+    assert advice in printed and " ticket " not in printed
+    assert " ticket " not in everything_written(project)
+
+
 def test_rows_that_were_shown_before_confirm_nothing(project, server):
     write_rows(project)
     server.answer = right_with_the_fix
@@ -242,3 +254,51 @@ def test_a_new_case_on_a_long_dataset_holds_half_back(project, server, rows, sha
     assert {each.hold_back for each in scenario.cases} == {share}
     shown = next(each.row for each in scenario.cases if not each.held_back)
     assert answers.row_as_case(scenario, "rows", shown.name, "It fails")
+
+
+def test_a_posted_comment_quotes_no_held_back_row(project, server, monkeypatch):
+    write_rows(project)
+    repository = Repository(project, cases=CASE.replace("target", "regression"))
+    server.answer = lambda x: (
+        f"wrong {x.prompt}" if "BROKEN" in x.system else "{0}-{2}".format(*x.prompt.split())
+    )
+    repository.break_prompt()
+    github = GitHub(repository, monkeypatch)
+    with closing(github.server):
+        said(project, "gate", "s.toml", "--pr", "7")
+    (comment,) = github.comments
+    assert "plain ticket" in comment["body"] and MARKER not in comment["body"]
+    assert any(MARKER in reply for reply in project.replies())
+
+
+def test_a_race_shows_no_held_back_row(project, server):
+    write_rows(project, 40)
+    server.answer = right_with_the_fix
+    project.scenario("", CASE)
+    project.run("init", "--question", "Which?")
+    for name in ("FIX", "other"):
+        project.write(f"{name}.md", name)
+        project.write(f"{name}.toml", f'extends = "s.toml"\n[proposed]\nsystem = "{name}.md"\n')
+        project.run("add", f"{name} helps", "--scenario", f"{name}.toml")
+    assert '"best": "H1"' in said(project, "race", "H1", "H2", "--json")
+    assert any(MARKER in reply for reply in project.replies())
+    for command in (["show", "B1"], ["rows", "B1", "--all"], ["report", "-o", "report.html"]):
+        said(project, *command)
+    assert MARKER not in everything_written(project)
+
+
+def test_a_label_on_a_row_that_is_now_held_back_is_no_judges_example(project, server):
+    write_rows(project, 4)
+    project.write("tone.md", "Pass a polite reply.\n")
+    server.answer = lambda x: f"About {x.prompt}"
+    project.scenario("", CASE.replace("hold_back = 0.5", ""))
+    project.run("init", "--question", "Why?")
+    project.run("measure", "s.toml")
+    for run in range(1, 5):
+        assert project.run("label", f"R{run}", "bad").code == 0
+    judge = f'judge = "tone.md", model = "judge", base_url = "{server.url}"'
+    file = project.scenario("", CASE.replace('equals = "{{expected}}"', judge))
+    scenario = load_scenario(file)
+    written = write_examples(scenario, *judges_of(scenario))
+    examples = "".join(x.read_text() for x in written.folder.rglob("*") if x.is_file())
+    assert (written.bad, "plain ticket" in examples, MARKER in examples) == (2, True, False)

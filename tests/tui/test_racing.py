@@ -58,14 +58,14 @@ async def test_a_race_is_stopped_and_resumed_and_its_winner_adopted(three, proje
         assert [batch.stop for batch in user.app.shown.rivals] == ["interrupted"] * 3
         await user.sees("Press r to resume")
         await user.press("r")
-        await user.sees("Best: H2", "Press K to adopt H2")
+        await user.sees("Only H2 is supported", "Press K to adopt H2")
         await user.press("escape")
-        await user.sees("best", "eliminated")
+        await user.sees("supported", "eliminated")
         rival = r"[✓✗] (H\d) +[+-]\d+ to \+\d+ +\$0\.01 +(?:\d+ +)?(?:supported, )?(\w+) *.?│\n"
         lines = re.search(".*?".join([rival] * 3), user.screen)
-        assert lines.groups()[2:4] == ("H2", "best"), "each rival has one line"
+        assert lines.groups()[2:4] == ("H2", "supported"), "each rival has one line"
         await user.press("i")
-        await user.sees("supported, best", "charged once")
+        await user.sees("supported", "charged once")
         assert re.search(r"H2 +\+\d+ to \+100 +\$0\.01 ", user.screen)
         await user.press("escape")
         paid = sum(batch.spend.cost for batch in user.app.shown.rivals)
@@ -76,7 +76,7 @@ async def test_a_race_is_stopped_and_resumed_and_its_winner_adopted(three, proje
         await user.sees("Adopt H2", "+ <b>", "Write it")
         assert "<b>" not in (project.root / "base.md").read_text()
         await user.press("y")
-        await user.sees("best, adopted")
+        await user.sees("adopted")
         assert "<b>" in (project.root / "base.md").read_text()
         assert "Press K" not in user.screen
 
@@ -137,7 +137,7 @@ async def test_a_top_up_raises_each_stopped_rivals_cap_and_the_race_goes_on(capp
     async with opened(SMALL) as user:
         await user.sees("Press u to top up")
         await user.fills("u", "Top up H1, H2", "1")
-        await user.sees("Best: H2")
+        await user.sees("Only H2 is supported")
         await user.press("escape")
         await user.until(lambda: user.screen.count("/$1.03") == 2)
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from workbench.common.doubts import Doubt
 from workbench.common.text import count
 from workbench.engine import void_tests
+from workbench.engine.identical_replies import doubts_on_verdicts
 from workbench.engine.setup import Setup
 from workbench.engine.specification import DATASET_PAIRS
 from workbench.evidence.design import BASELINE, PROPOSED, Design
@@ -157,7 +158,9 @@ def _many_rows(design: Design) -> Iterator[Doubt]:
 def after(
     store: Store, setup: Setup, batch_runs: BatchRuns, result: StoredResult
 ) -> Iterator[Doubt]:
-    for arm, replies in runs.identical_replies(store, batch_runs.batch):
+    on_verdicts = list(doubts_on_verdicts(store, setup, batch_runs.batch, result))
+    yield from on_verdicts
+    for arm, replies in [] if on_verdicts else runs.identical_replies(store, batch_runs.batch):
         yield Doubt(
             "identical_replies",
             f"All {replies} replies of the {arm} arm were identical for each input, so the repeats "

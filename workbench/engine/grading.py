@@ -10,6 +10,7 @@ from workbench.common.errors import InputError
 from workbench.common.secrets import MASK
 from workbench.engine.artifacts import Artifacts, has_masked_files
 from workbench.engine.file_watch import FileWatch
+from workbench.engine.health import without_its_quote
 from workbench.engine.live import Live
 from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
@@ -170,7 +171,9 @@ class Grading:
             await self._spender.send(ticket, workspace, self._live.stderr(run, "judge"), seconds)
             answered = is_verdict(ticket.reply)
         except RunError as error:
-            self.fatal = error if error.fatal else self.fatal
+            if error.fatal:
+                held_back = runs.is_held_back(self._store, run)
+                self.fatal = without_its_quote(error) if held_back else error
             raise
         finally:
             with self._store.writing():

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import Counter, deque
 from collections.abc import Iterable
+from dataclasses import replace
 from statistics import median
 from typing import Any
 
@@ -23,6 +24,14 @@ _ON_HELD_BACK_ROWS = (
 )
 
 Key = tuple[str, str | None]  # An arm, and one of its inputs or all of them.
+
+
+def without_its_quote(error: RunError) -> RunError:
+    """An error that stops the batch on a held-back row, with only Workbench's own words."""
+    if not error.quoted:
+        return error
+    hidden = "(hidden, since it may quote a held-back row)"
+    return replace(error, message=error.message.replace(error.quoted, hidden, 1), quoted="")
 
 
 class Health:

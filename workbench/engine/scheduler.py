@@ -14,7 +14,7 @@ from workbench.common.text import count, explained, one_line
 from workbench.engine import doubts, stop_messages
 from workbench.engine.capacity import runs_at_once
 from workbench.engine.file_watch import FileChanged
-from workbench.engine.health import Health, SlowRuns
+from workbench.engine.health import Health, SlowRuns, without_its_quote
 from workbench.engine.resources import Slot
 from workbench.engine.run_steps import AtTheCap
 from workbench.engine.setup import Setup
@@ -223,7 +223,7 @@ class Scheduler:
             try:
                 error = task.result()
             except Exception as raised:
-                self._halt_on(raised)
+                self._halt_on(raised, held_back=slot.held_back)
                 self._health.abandoned(slot)
             else:
                 self._health.ended(slot, error)
@@ -231,6 +231,8 @@ class Scheduler:
                     self._void.graded(slot)
             if isinstance(error, AtTheCap):
                 self._no_room, error = error.no_room, None
+            if error and slot.held_back:
+                error = without_its_quote(error)
             self._fatal = (
                 self._fatal
                 or self._worker.grading.fatal
@@ -241,7 +243,7 @@ class Scheduler:
         if done:
             self._strategy.update()
 
-    def _halt_on(self, raised: Exception) -> None:
+    def _halt_on(self, raised: Exception, *, held_back: bool = False) -> None:
         """Notes why a piece of work had no outcome. Runs in flight are paid for, so they go on."""
         match raised:
             case StoreError():
@@ -251,12 +253,15 @@ class Scheduler:
             case NoRoom():
                 self._no_room = raised
             case RunError():
-                self._fatal = self._fatal or raised
+                self._fatal = self._fatal or (without_its_quote(raised) if held_back else raised)
             case _ if not self._fatal:
                 say = self._worker.live.stderr(None, "workbench")
                 if isinstance(raised, OSError | InputError):
                     self._fatal = RunError(explained(raised))
                     say(f"{self._fatal} Mend that, then run `workbench resume`.\n")
+                elif held_back:  # An exception's text may quote the row, and its frames cannot.
+                    self._fatal = RunError(f"Workbench itself broke: {type(raised).__name__}")
+                    say("".join(traceback.format_tb(raised.__traceback__)))
                 else:
                     self._fatal = RunError(f"Workbench itself broke: {one_line(repr(raised))}")
                     say("".join(traceback.format_exception(raised)))

@@ -29,6 +29,7 @@ class Bettor:
     most_win: float = 1.0
     wealth: float = 1.0
     usual_square: float = _IMAGINED_SQUARE
+    most_values: int | None = None  # Set if it is known, and the bets are to make the most of it.
     _count: int = 0
     _sum: float = 0.0
     _squares: float = 0.0
@@ -75,6 +76,14 @@ class Bettor:
     def _mean_square(self) -> float:
         return (self._squares + _IMAGINED * self.usual_square) / (self._count + _IMAGINED)
 
+    @property
+    def _least_mean(self) -> float:
+        """The mean to bet on while the values look poor: the least that could still win in time."""
+        if self.most_values is None:
+            return self.effect
+        left = max(self.most_values - self._count, 1)
+        return math.sqrt(2 * max(self._distance, 0) * self._mean_square / left)
+
     def _bet(self) -> float:
-        best = max(self._mean, self.effect) / self._mean_square
+        best = max(self._mean, self._least_mean) / self._mean_square
         return min(best, MOST_AT_STAKE / self.most_loss)

@@ -1,5 +1,7 @@
 """Finds, or rules out, a drop that is too small for any regression case's own test."""
 
+from dataclasses import replace
+
 from workbench.evidence.betting import Bettor
 from workbench.evidence.design import Design, Metric, Observation
 from workbench.evidence.scales import Passes, scale_of
@@ -50,13 +52,11 @@ class NoMeanDrop:
     The cases must take turns, so that each counts alike.
     """
 
-    def __init__(self, design: Design, margin: float) -> None:
+    def __init__(self, margin: float, beta: float, most_pairs: int) -> None:
         self._margin, self._scale, self._drops = margin, Passes(), Drops()
+        bettor = self._scale.bettor(1 / beta, margin, above=-margin)
         # The second takes every dropped run as a failure.
-        self._graded, self._strict = (
-            self._scale.bettor(1 / design.beta_for("regression"), margin, above=-margin)
-            for _ in range(2)
-        )
+        self._graded, self._strict = (replace(bettor, most_values=most_pairs) for _ in range(2))
         self.won = False
 
     @property

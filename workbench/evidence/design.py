@@ -56,6 +56,8 @@ RULES = 2
 # The most pairs of a confirmation on one input, in place of the default `runs`. A real fix has to
 # win twice, and with only that many it would run out too often.
 _PAIRS_TO_CONFIRM = 60
+# The same for a guard's own test. With several noisy guards, one would too often be left unclear.
+_PAIRS_TO_GUARD = 45
 # A plan says that a test finds a change if it does so this often.
 POWER = 0.8
 
@@ -260,6 +262,8 @@ class Design:
             return together.runs or 1
         if case.confirming and self.runs == Design.runs:
             return max(_PAIRS_TO_CONFIRM, case.least_pairs)
+        if case.joins_guards and self.runs == Design.runs:
+            return max(self.runs, min(case.guard_pairs, _PAIRS_TO_GUARD))
         return (self.fixed_size and case.runs) or max(self.runs, case.least_pairs)
 
     def most_pairs(self, case: CaseDesign) -> int:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from workbench.evidence import verdicts
+from workbench.evidence import retests, verdicts
 from workbench.evidence.broad_drop import BroadDrop, NoMeanDrop
 from workbench.evidence.design import (
     ArmName,
@@ -142,17 +142,19 @@ class HeldTogether:
         self._most = len(self._inputs) * max(
             (x.guard_pairs for x in self._cases.values()), default=0
         )
-        self._test = NoMeanDrop(design, self._margin)
+        self._beta = retests.beta_for_mean_drop(design, self._cases.values())
+        self._test = NoMeanDrop(self._margin, self._beta, self._most)
+        self._worse: set[str] = set()
         self._alone: dict[str, Decision] = {}
         self._owed: Counter[str] = Counter()
         self._read: Counter[str] = Counter()
         self._place = self._reach = 0
-        self._fell = self._one_held = self._one_is_worse = False
+        self._fell = self._one_held = False
 
     @property
-    def state(self) -> tuple[bool, ...]:
+    def state(self) -> tuple[int, ...]:
         """Changes whenever the verdict of any case may, apart from by its own runs."""
-        return self._test.won, self._fell, self._one_is_worse, self._place >= self._most
+        return self._test.won, self._fell, len(self._worse), self._place >= self._most
 
     @property
     def _waits(self) -> bool:
@@ -176,7 +178,11 @@ class HeldTogether:
         self._alone |= changed
         self._fell = fell
         self._one_held |= any(each.verdict == "held" for each in changed.values())
-        self._one_is_worse |= any(each.verdict == "worse" for each in changed.values())
+        if worse := {x for x in changed if changed[x].verdict == "worse"} - self._worse:
+            # The rest may still hold together, on the pairs that they have.
+            self._worse |= worse
+            self._test, self._place = NoMeanDrop(self._margin, self._beta, self._most), 0
+            self._read.clear()
         while not self._test.won and self._place < self._most and self._read_next():
             self._place += 1
         names = changed if self.state == before else self._alone
@@ -192,14 +198,15 @@ class HeldTogether:
         for input_ in inputs:
             self._owed[input_] += 1 if reach > self._reach else -1
         self._reach = reach
-        return {input_: self._owed[input_] for input_ in inputs if self._guards_on(input_)}
+        return {input_: self._owed[input_] if self._guards_on(input_) else 0 for input_ in inputs}
 
     def _input_at(self, place: int) -> str:
         return self._inputs[self._order.row_at(place)]
 
     def _guards_on(self, input_: str) -> list[CaseDesign]:
         """Its cases, but for any that cannot hold, such as one whose runs all break."""
-        return [x for x in self._sharing[input_] if not self._alone.get(x.name, _OPEN).reason]
+        not_worse = (x for x in self._sharing[input_] if x.name not in self._worse)
+        return [x for x in not_worse if not self._alone.get(x.name, _OPEN).reason]
 
     def _read_next(self) -> bool:
         input_ = self._input_at(self._place)
@@ -215,15 +222,17 @@ class HeldTogether:
 
     def _standing(self, case: CaseDesign) -> Decision:
         decision = self._alone[case.name]
-        # Once one case is worse the change has failed, and more runs of the others are a waste.
-        if decision.verdict != "held" or self._one_is_worse:
+        if decision.verdict != "held":
             return decision
+        # Once one case is worse the change has failed, and more runs of the others are a waste.
+        if self._worse and not self._test.won:
+            return replace(decision, verdict="unclear", reason="mean_drop")
         if not any(self.state):
             return replace(decision, verdict=None, soonest=1, room=case.guard_pairs - decision.seen)
         decision = self._with_later_pairs(case, decision)
         if self._fell and len(self._cases) == 1:
             return replace(decision, verdict="worse")
-        if self._fell or not self._test.won:
+        if (self._fell and not self._worse) or not self._test.won:
             reason: Reason = "fell_together" if self._fell else "mean_drop"
             return replace(decision, verdict="unclear", reason=reason)
         return replace(decision, drop_ruled_out=self._margin)

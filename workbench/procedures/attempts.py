@@ -108,6 +108,10 @@ class Attempts:
         cases = [
             replace(x, on_stored=on_stored, carried=_carried(x, unshown[x.name])) for x in cases
         ]
+        cases = [
+            replace(x, try_number=len(unshown[x.name] or ()) + 1) if x.joins_guards else x
+            for x in cases
+        ]
         claims = [case for case in cases if case.kind != "regression"]
         if not claims or any(first.group == group.name for group in design.groups):
             return cases

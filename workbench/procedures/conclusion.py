@@ -8,6 +8,7 @@ from workbench.common.doubts import Doubt
 from workbench.common.next_steps import NextStep
 from workbench.evidence.design import ArmName, Status, Stop
 from workbench.procedures.cases import CaseResult
+from workbench.procedures.sentences import MAY_BE_ONE_RUN, is_about_repeats, sentence
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,11 @@ class Conclusion:
         if "unchecked_judge" in kinds:
             return "An unchecked judge graded it."
         return "A judge graded it." if "graded_by_judge" in kinds else None
+
+    @property
+    def of_its_repeats(self) -> str | None:
+        """What must be read with the headline, if a verdict may rest on one run."""
+        return sentence(MAY_BE_ONE_RUN) if any(map(is_about_repeats, self.doubts)) else None
 
     @property
     def next_steps(self) -> list[NextStep]:

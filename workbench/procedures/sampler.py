@@ -227,6 +227,10 @@ class Sampler(Strategy):
         return [found, *((each.verdict, each.justified) for each in decisions)]
 
     def _why_unclear(self, unclear: Sequence[tuple[CaseDesign, Decision]]) -> str:
+        if any(x.verdict == "worse" for x in self._decisions.values()) and all(
+            x.reason == "mean_drop" for _, x in unclear
+        ):
+            return "a case is worse, whatever more runs of the others would show"
         if any(x.reason in ("mean_drop", "graders") for _, x in unclear):
             return "no more pairs of runs are allowed for ruling out a drop in passes"
         out_of_runs = [

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from workbench.common.doubts import Doubt
 from workbench.common.next_steps import NextStep
 from workbench.common.text import at_most, count, words
 from workbench.evidence.design import (
@@ -30,6 +31,7 @@ REUSED = "Baseline runs came from earlier batches, so drift could explain a diff
 SIZE_UNKNOWN = "It stopped at the verdict, so the exact size of the change is not known."
 BOTH_ARMS = "both"  # As `measure --arm` names them.
 HARM_NOT_TESTED = "harm to inputs that pass today was not tested"
+MAY_BE_ONE_RUN = "an arm's replies were all identical, as a cache would make them"
 ONE_ARM = "only one arm was run, which proves no change"
 CHANGES = {"target": "gain", "regression": "drop", "compare": "difference"}
 _MOVED = {"better": "rose", "worse": "fell"}
@@ -88,6 +90,17 @@ def p_value(p: float) -> str:
 
 def case_sentence(batch: Batch, case: CaseResult) -> str:
     """What the verdict means, to follow the verdict's name."""
+    said, names = _of_its_verdict(batch, case), (case.name, case.design.group)
+    alike = any(x.case in names for x in batch.result.doubts if is_about_repeats(x))
+    return f"{said}, but {MAY_BE_ONE_RUN}" if said and alike else said
+
+
+def is_about_repeats(doubt: Doubt) -> bool:
+    """Whether it says that a verdict which stands may rest on one run."""
+    return doubt.kind == "identical_replies" and bool(doubt.case) and not doubt.voids
+
+
+def _of_its_verdict(batch: Batch, case: CaseResult) -> str:
     design, decision = batch.design.for_case(case.design), case.decision
     if not design.has_verdict(case.design) or (case.is_total and not design.groups):
         return ""
@@ -97,6 +110,11 @@ def case_sentence(batch: Batch, case: CaseResult) -> str:
         return _still_open(batch, design, case)
     if decision.reason == "every_row":
         return f"each of the {case.design.rows:,} rows is `{words(decision.verdict)}` by itself"
+    if left_beside_worse(batch, case):
+        return (
+            f"a drop of {points(design.max_drop)} or more is ruled out on this input, and its "
+            "runs stopped there, since another case is worse"
+        )
     if decision.reason:
         return _reason(design, case)
     if not design.contrast:
@@ -104,12 +122,22 @@ def case_sentence(batch: Batch, case: CaseResult) -> str:
     if decision.measured and case.design.metric:
         return _of_metric(design, case, case.design.metric)
     if decision.rows:
-        return _on_rows(design, case, decision.rows)
+        said = _on_rows(design, case, decision.rows)
+        if case.only_failures and not (_is_one_input(case.design) or _is_guarded(batch, case)):
+            said += f", but the baseline failed nearly every row, so {HARM_NOT_TESTED}"
+        return said
     said = _two_arms(design, case, decision.verdict)
     if not decision.justified:
         p = f" ({p_value(case.fisher_p)})" if case.fisher_p is not None else ""
         said += f", but noise could explain this{p}"
     return said
+
+
+def left_beside_worse(batch: Batch, case: CaseResult) -> bool:
+    """Whether it is unclear only because its runs stopped when another case was found worse."""
+    decisions = batch.result.decisions
+    guards = (decisions.get(each.name) for each in batch.design.cases if each.joins_guards)
+    return case.decision.reason == "mean_drop" and any(x and x.verdict == "worse" for x in guards)
 
 
 def _still_open(batch: Batch, design: Design, case: CaseResult) -> str:
@@ -240,9 +268,17 @@ def _told(case: CaseResult, shown: str, margin: tuple[str, str], facts: list[str
         said = f"{shown} {where}, more than chance explains"
     if facts := [*facts, *_rows_set_apart(case.design)]:
         said += f" ({'; '.join(facts)})"
-    if case.only_failures and not _is_one_input(case.design):
-        said += f", but the baseline failed nearly every row, so {HARM_NOT_TESTED}"
     return said
+
+
+def _is_guarded(batch: Batch, case: CaseResult) -> bool:
+    """Whether a regression case on other inputs got an answer."""
+    decisions = batch.result.decisions | batch.result.groups
+    return any(
+        each.kind == "regression" and each.input != case.design.input
+        for each in batch.design.cases + batch.design.groups
+        if (decision := decisions.get(each.name)) and decision.verdict not in (None, "unclear")
+    )
 
 
 def _where(case: CaseResult) -> str:

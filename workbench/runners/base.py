@@ -52,6 +52,8 @@ class RunError(Exception):
     pause_s: float | None = None
     # The provider may have objected to this one input, so other inputs are still worth sending.
     about_input: bool = False
+    # The part of a fatal message that a provider or a program wrote. It may hold the input.
+    quoted: str = ""
 
     def __str__(self) -> str:
         return self.message

@@ -84,7 +84,9 @@ class CommandRunner(GatewayRunner):
         if not ended.signal:
             reply.cost = reply.cost_at_least
         if ended.code in NOT_RUN:
-            raise RunError(f"The command {ended} {WHERE_IT_RUNS}", fatal=True)
+            raise RunError(
+                f"The command {ended} {WHERE_IT_RUNS}", fatal=True, quoted=ended.last_line
+            )
         if ended.code:
             raise RunError(f"The command {ended}")
 

@@ -28,8 +28,11 @@ class Ended:
     def __str__(self) -> str:
         """How the program ended, worded to follow its name."""
         how = f"was ended by signal {self.signal}" if self.signal else f"exited with {self.code}"
-        last_line = one_line(self.stderr.strip().rpartition("\n")[2]).rstrip(".")
-        return f"{how}: {last_line}." if last_line else f"{how}."
+        return f"{how}: {self.last_line}." if self.last_line else f"{how}."
+
+    @property
+    def last_line(self) -> str:
+        return one_line(self.stderr.strip().rpartition("\n")[2]).rstrip(".")
 
 
 class ProgramRunner(Runner):

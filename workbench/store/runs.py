@@ -439,6 +439,27 @@ def reaches(store: Store, batch: int, arm: str) -> list[Reach]:
     ]
 
 
+@dataclass(frozen=True)
+class RepeatedInput:
+    """The replies of one arm to an input that is no row of a dataset."""
+
+    arm: str
+    input: str
+    replies: int
+    identical: bool
+    longest: int  # In characters. A refusal is often a set text, so it counts as 0.
+
+
+def repeats(store: Store, batch: int) -> list[RepeatedInput]:
+    rows = store.rows(
+        "SELECT arm, input, count(*), min(reply) = max(reply), "
+        "max(CASE WHEN refused THEN 0 ELSE length(reply) END) FROM run WHERE batch = ? "
+        "AND state = 'graded' AND reply != '' AND row IS NULL GROUP BY arm, input",
+        batch,
+    )
+    return [RepeatedInput(*row) for row in rows]
+
+
 def identical_replies(store: Store, batch: int) -> list[tuple[str, int]]:
     """Arms in which every input had three or more replies, all the same; and how many."""
     rows = store.rows(

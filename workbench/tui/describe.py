@@ -209,8 +209,8 @@ def _caveats(conclusion: Conclusion) -> list[Line]:
         _REUSED: conclusion.reused,
         _THESE_ROWS: conclusion.only_these_rows,
     }
-    if judged := conclusion.of_its_judges:
-        caveats[judged] = True
+    for said in filter(None, [conclusion.of_its_judges, conclusion.of_its_repeats]):
+        caveats[said] = True
     return [(caveat, "unclear") for caveat, applies in caveats.items() if applies]
 
 

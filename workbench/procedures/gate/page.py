@@ -135,6 +135,7 @@ def _batch_parts(gate: GatedFile, result: BatchResult, size: _Size) -> Iterator[
         yield from broad_drop_parts(result)
     # A mean can hide harm, so a dataset is explained even if it held.
     explained = [x for x in listed if x.verdict in _EXPLAINED or x.design.rows]
+    explained = [x for x in explained if not sentences.left_beside_worse(batch, x)]
     skipped = _rows_not_to_explain(result, explained) if size.few_rows else set()
     for case in [x for x in explained if x.name not in skipped][:most]:
         yield Heading(f"{words(case.verdict or '').capitalize()}: {one_line(case.name)}")

@@ -20,6 +20,10 @@ from workbench.store.database import Store
 from workbench.store.runs import Check
 
 UNCHANGED = "No prompt, model or parameter changed, so nothing was run."
+SAME_CODE = (
+    "But the program began with the same requests on both sides, though its files changed, so both "
+    "may have run the same code."
+)
 # Reasons for being unclear that `--allow-unclear` does not excuse.
 _UNTESTED = ("few_graded", "silent", "errors", "dropped")
 
@@ -30,6 +34,12 @@ class GateResult(ComparisonResult):
 
     def headline(self) -> str:
         return headline([GatedFile(self.change, self)])
+
+    @property
+    def may_have_run_the_same_code(self) -> bool:
+        """As it would if its script called a running server, or a program built beforehand."""
+        equal = any(doubt.kind == "equal_requests" for doubt in self.conclusion.doubts)
+        return equal and bool(self.change.program_files)
 
     def rule(self) -> Ruling:
         ruling = self._rule_on_runs()
@@ -135,6 +145,10 @@ def headline(files: Sequence[GatedFile]) -> str:
         said = [f"This change made no test worse: {count(len(cases), 'test')} held."]
     if gate_exit(files) == Exit.DONE and (held := ruled_out(cases)):
         said.append(f"{'What held' if unclear else 'That'} rules out {held}.")
+    results = [each.result for each in files if each.result]
+    if not worse and any(each.may_have_run_the_same_code for each in results):
+        said.append(SAME_CODE)
+    said += filter(None, dict.fromkeys(each.conclusion.of_its_repeats for each in results))
     said += filter(None, (each.ruling.objection for each in files))
     # Unless something got worse, this is what keeps the gate from passing, so it comes first.
     said = [*said, *untested] if gate_exit(files) == Exit.FAILED else [*untested, *said]

@@ -90,6 +90,8 @@ class RacePrintout(Printout):
 def _headline(race: RaceResult) -> Toned:
     if race.running:
         return Toned("The race is running.", "running")
+    if race.best and race.wins_by_default:
+        return Toned(f"Only {race.best.hypothesis} is supported", "supported")
     if race.best:
         return Toned(f"Best: {race.best.hypothesis}", "supported")
     if not race.leaders:
@@ -119,7 +121,7 @@ def _marks_of(race: RaceResult, rival: RivalResult) -> list[str]:
     marks = {
         "exploratory": rival.result.batch.exploratory,
         "beaten": rival.left_beaten or bool(race.leaders and is_supported and not leads),
-        "best": rival is race.best,
+        "best": rival is race.best and not race.wins_by_default,
         "tied": leads and bool(race.tied),
         "not separated": leads and bool(race.not_separated),
         "cheapest": rival is race.cheapest,

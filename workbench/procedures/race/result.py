@@ -88,7 +88,15 @@ class RaceResult:
 
     @property
     def best(self) -> RivalResult | None:
+        """The one to adopt: the only supported rival that is unbeaten."""
         return self.leaders[0] if len(self.leaders) == 1 else None
+
+    @cached_property
+    def wins_by_default(self) -> bool:
+        """Whether just one rival is supported, and it was not shown to beat all the others."""
+        if not (best := self.best) or len(self.supported) > 1:
+            return False
+        return not all(_beats(best, other) for other in self.rivals if other is not best)
 
     @cached_property
     def tied(self) -> list[RivalResult]:
@@ -130,8 +138,14 @@ class RaceResult:
         where = " on these rows" if first.case.design.rows else ""
         if held := ruled_out(first.result.as_written):
             caveat = f" For {first.hypothesis}, the regression cases rule out {held}.{caveat}"
+        if self.wins_by_default:
+            others = [x for x in self.rivals if x is not first and not _beats(first, x)]
+            return (
+                f"Only {first.hypothesis} is supported. It was not shown to be better than "
+                f"{_listed(others)}.{caveat}"
+            )
         if self.best:
-            why = "only it is supported"
+            why = f"only it is supported, and every other rival did worse{where}"
             if behind:
                 why = f"{_listed(behind)}, also supported, did worse{where}"
             return f"Best: {self.best.hypothesis}, because {why}.{caveat}"

@@ -102,7 +102,9 @@ async def _run(tool: Tool, command: str, arguments: str, call: Call, variables: 
     argv = ["/bin/sh", "-c", command]
     ended = await run_in_folder(call, argv, environment, stdin=arguments, stdout=keep, grace_s=0)
     if ended.code in NOT_RUN:
-        raise RunError(f"The tool `{tool.name}` {ended} {WHERE_IT_RUNS}", fatal=True)
+        raise RunError(
+            f"The tool `{tool.name}` {ended} {WHERE_IT_RUNS}", fatal=True, quoted=ended.last_line
+        )
     if ended.code:
         raise RunError(
             f"The tool `{tool.name}` {ended} To tell the model of a failure, print it and exit 0."

@@ -73,6 +73,7 @@ def in_mid_reply(error: object) -> RunError:
     return RunError(
         f"The provider failed in mid-reply: {_message(error)}",
         fatal=_is_out_of_money(body),
+        quoted=_message(error),
         about_input=status_of(error) in INPUT_STATUSES or bool(_FILTERED.search(body)),
     )
 
@@ -84,7 +85,8 @@ def rejection(
     error: Any = body
     with suppress(ValueError, LookupError, TypeError, RecursionError):
         error = json.loads(body)["error"]
-    rejected = Rejected(f"{server} answered {status}: {_message(error).rstrip('.')}.")
+    said = _message(error).rstrip(".")
+    rejected = Rejected(f"{server} answered {status}: {said}.", quoted=said)
     rejected.body, rejected.status, rejected.headers = body, status, headers
     wait = _wait(headers)
     should_retry = headers.get("x-should-retry")

@@ -99,9 +99,10 @@ class Events:
         cause = result.get("result") or "; ".join(
             map(str, result.get("errors") or ["no cause given"])
         )
-        message = f"Claude Code failed: {one_line(str(cause), 400).rstrip('.')}."
+        said = one_line(str(cause), 400).rstrip(".")
+        message = f"Claude Code failed: {said}."
         if advice := _FATAL.get(self._api_error or ""):
-            return RunError(f"{message} {advice}", fatal=True)
+            return RunError(f"{message} {advice}", fatal=True, quoted=said)
         status = result.get("api_error_status")
         # Claude Code retries a busy API by itself, but not when the error comes as an event.
         was_busy = status == _OVERLOADED and not (self.input_tokens or self._retried)

@@ -81,7 +81,8 @@ class Visit:
             return error_answer(400, "The request was cut short.")
         except Exception as error:
             self._call.stderr("".join(traceback.format_exception(error)))
-            broke = RunError(f"The gateway broke: {one_line(repr(error))}.", fatal=True)
+            said = one_line(repr(error))
+            broke = RunError(f"The gateway broke: {said}.", fatal=True, quoted=said)
             return self.end(broke, 500)
         finally:
             self.in_flight.discard(task)

@@ -34,7 +34,7 @@ IS_CURRENT = "grade.id > (SELECT grades_after FROM batch WHERE batch.id = grade.
 
 @dataclass(frozen=True)
 class Check:
-    """One grader's result on one run."""
+    """The result on one run of one grader, or of one of its fields."""
 
     grader: str
     outcome: Outcome
@@ -47,12 +47,23 @@ class Check:
     judged: float | None = None
     # The error that the grader's program ended in, if it failed with a traceback.
     crash: str | None = None
-    # For `equals`: the start of the answer that it was given, spelt as expected if that was right.
+    # What it compared the reply with, if it expects one value.
+    expected: str | None = None
+    # The start of what it read in the reply, spelt as expected if that was right. Beside an
+    # `expected`, None means that the reply had no clear answer, or no such field.
     given: str | None = None
-    # The score from 0 to 1 that a Python grader returned.
+    # A literal rule failed a reply that `answer` would pass.
+    only_in_form: bool = False
+    # The score from 0 to 1 that a Python grader returned, or the share of its fields that passed.
     score: float | None = None
     # How much it counts in the run's score, beside the case's other graders.
     weight: float = 1.0
+    # For `fields`: a check of each field, with the field's name as its `grader`.
+    parts: list["Check"] = field(default_factory=list)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Check":
+        return cls(**stored | {"parts": list(map(cls.from_json, stored.get("parts", ())))})
 
     def without_text(self) -> "Check":
         """Just its outcome and its scores."""
@@ -64,6 +75,7 @@ class Check:
             crash=self.crash and HELD_BACK,
             score=self.score,
             weight=self.weight,
+            parts=[part.without_text() for part in self.parts],
         )
 
     @property
@@ -111,6 +123,11 @@ class Grade:
     @property
     def outcome(self) -> Outcome:
         return min((check.outcome for check in self.checks), key=_WORST_FIRST.index)
+
+    @property
+    def each_check(self) -> list[Check]:
+        """Its checks, with each field in place of the grader that has it."""
+        return [part for check in self.checks for part in check.parts or [check]]
 
     @property
     def had_no_grader(self) -> bool:
@@ -258,7 +275,7 @@ def failed_checks(store: Store, batch: int) -> Iterator[Check]:
         "(SELECT max(id) FROM grade WHERE batch = ? GROUP BY run, case_name)",
         batch,
     ):
-        yield from (Check(**each) for each in json.loads(checks) if each["outcome"] == "fail")
+        yield from (Check.from_json(x) for x in json.loads(checks) if x["outcome"] == "fail")
 
 
 def ever_passed(store: Store, batch: int, grader: str) -> bool:
@@ -389,7 +406,7 @@ def grades(store: Store, run: int, *, set_aside: bool = False) -> list[Grade]:
         run,
     )
     return [
-        Grade(case, graders, [Check(**check) for check in json.loads(checks)], at, value)
+        Grade(case, graders, list(map(Check.from_json, json.loads(checks))), at, value)
         for case, graders, checks, at, value in rows
     ]
 

@@ -132,7 +132,7 @@ def refusal(bench: Bench) -> Iterator[Figure]:
     folder = projects.rows(bench.new_folder(), bench.url, "dataset", 0)
     with (folder / "tickets.csv").open("w") as file:
         file.writelines(["ticket\n", *["a\n" * 1000] * 9000])
-    megabytes = meters.megabytes_to_refuse(folder, _COMMANDS["measure"], "more than 10,000 rows")
+    megabytes = meters.megabytes_to_refuse(folder, _COMMANDS["measure"], "more than 100,000 rows")
     yield Figure("Refusing a CSV of 9 million rows", "", megabytes, 150, " MB")
 
 

@@ -83,7 +83,7 @@ def test_jinja_sees_lists_and_booleans_in_prompts_and_rows(project):
         (JINJA, "prompt = '{{ x.append(1) }}'\nvars.x = []", "unsafe"),
         (JINJA, "prompt = '{% include \"base.md\" %}'", "cannot read other templates"),
         (JINJA, "prompt = '{{ 1 / 0 }}'", "division by zero"),
-        ("", "prompt = '{{user.name}}'\nvars.user.name = 'A'", 'set `templates = "jinja"`'),
+        ("vars.user.name = 'A'", "prompt = '{{user.name}}'", 'set `templates = "jinja"`'),
         ("", "prompt = ''\nvars.x = { file = 'bas.md' }", "Did you mean `base.md`"),
         ("[proposed]\ntemplate = 'fix.md'", "", "give the baseline arm a `template`"),
     ],
@@ -104,7 +104,7 @@ def test_a_template_that_cannot_be_filled_is_refused(project, keys, case, cause)
         ("", "prompt = 'file://notes.md'", "use `prompt_file`"),
         ("", "prompt = '{{x}}'\nvars.x = 2024-01-02T03:04:05Z", "put it in quotes"),
         ("", f"prompt = '{json.dumps(CHAT[1:2])}'", "put it in a `prompt_file`"),
-        ("", f"prompt = '{{{{x}}}}'\nvars.x = '{json.dumps(CHAT[:3])}'", "its last message"),
+        ("", f"prompt = '{{{{x}}}}'\nvars.x = '{json.dumps(CHAT[2:3])}'", "its last message"),
         ("", "prompt = '{{x}}'\nvars.x = ' '", "the prompt is empty"),
         (
             "params.stop = ['{{x}}']",

@@ -3,6 +3,12 @@
 FILE_BYTES = 20_000_000
 NESTING = 20
 CASES = 10_000
+# A file of rows, and all the images that its rows name.
+ROWS = 100_000
+ROWS_BYTES = 100_000_000
+IMAGES_BYTES = 2_000_000_000
+# The turns of all the loops, and the calls, in filling one Jinja template once.
+TEMPLATE_STEPS = 1_000_000
 RUNS = 100_000
 CONCURRENCY = 256
 USD = 1_000_000

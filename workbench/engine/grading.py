@@ -87,7 +87,16 @@ class Grading:
             values = case.values(slot.request.settings)
             ask = partial(self.ask, run)
             output = Output(
-                reply, turns, values, workspace, stderr_of(""), ask, made.refused, steps, made.cut
+                reply,
+                turns,
+                values,
+                workspace,
+                stderr_of(""),
+                ask,
+                made.refused,
+                steps,
+                made.cut,
+                images=slot.request.images,
             )
             checks = await check_all(graders, output, case, made.files_written, stderr_of)
             hidden = [Check(**self._secrets.hide_in(vars(check))) for check in checks]

@@ -13,7 +13,7 @@ from workbench.runners.base import Reply, Runner
 from workbench.sandbox.process import Sink
 from workbench.sandbox.workspace import Workspace
 from workbench.scenario.graders import GraderSpec
-from workbench.scenario.model import Request
+from workbench.scenario.model import Image, Request
 from workbench.steps.step import Step
 from workbench.store.runs import Check
 from workbench.wire.model import Turn
@@ -47,6 +47,7 @@ class Output:
     steps: Callable[[], Sequence[Step]] = tuple
     cut: bool = False  # The reply ended at `max_tokens`.
     only_acted: bool = False  # It called tools, but left no text and no file to grade.
+    images: tuple[Image, ...] = ()  # Those that went with the input.
 
     @property
     def has_masked_calls(self) -> bool:

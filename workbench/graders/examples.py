@@ -1,7 +1,7 @@
 """Tries a grader on the files that it lists under `should_pass` and `should_fail`."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from pathlib import Path
@@ -16,15 +16,18 @@ from workbench.graders.judge import JudgeGrader
 from workbench.sandbox.workspace import Workspace
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.keys import fields
-from workbench.scenario.model import Arm, Case, Request, digest
+from workbench.scenario.model import Arm, Case, Image, Request, digest
+from workbench.scenario.rows.images import CaseImages, read_image
 from workbench.scenario.rows.reading import column_name
-from workbench.scenario.templates.filling import TemplateError
+from workbench.scenario.templates.filling import TemplateError, braced
 from workbench.steps.recording import SUFFIX, read_recording
 from workbench.steps.step import Step, split_tool_calls
 from workbench.store.runs import Check
 
 CLASSES: tuple[Outcome, ...] = ("pass", "fail")
 _INPUT, _VARS = ".input.txt", ".vars.toml"
+# The value that gives an example images of its own.
+IMAGES = "images"
 
 
 class _OwnValues(Strict):
@@ -123,6 +126,10 @@ def _trial(file: Path, want: Outcome, spec: GraderSpec, case: Case, arm: Arm) ->
         raise InputError(f"{shown(file.with_suffix(_VARS))}: {error}") from None
     if prompt := input_of(file):
         request = replace(request, turns=({"role": "user", "content": prompt},))
+    if IMAGES in own:
+        request = replace(request, images=_images_of(file, own))
+    elif own or prompt:  # It is of another input than this row, whose image would mislead a judge.
+        request = replace(request, images=tuple(x for x in request.images if not x.from_value))
     text = read_text(file)
     if file.name.endswith(SUFFIX):
         steps: Sequence[Step] = read_recording(text, file)
@@ -131,6 +138,13 @@ def _trial(file: Path, want: Outcome, spec: GraderSpec, case: Case, arm: Arm) ->
         asked = {"system": request.system, "turns": list(request.turns)}
         steps = [Step(1, "turns", asked, *split_tool_calls(text.rstrip()))]
     return _ReadExample(file, want, values_from, case, request, text, steps)
+
+
+def _images_of(example: Path, own: Mapping[str, str]) -> tuple[Image, ...]:
+    try:
+        return CaseImages([fields.ImageText(example.parent, braced(IMAGES))], read_image).of(own)
+    except TemplateError as error:
+        raise InputError(f"{shown(example.with_suffix(_VARS))}: {error}") from None
 
 
 def _trials(spec: GraderSpec, case: Case, arm: Arm) -> list[_ReadExample]:
@@ -142,7 +156,7 @@ def worst_calls(judge: Grader, case: Case, arm: Arm) -> list[Decimal]:
     """The most that a judge's call on each of its examples can cost."""
     assert isinstance(judge, JudgeGrader)
     return [
-        judge.worst_call(x.request.turns, x.text, x.case.values(x.request.settings))
+        judge.worst_call(x.request, x.text, x.case.values(x.request.settings))
         for x in _trials(judge.spec, case, arm)
     ]
 
@@ -180,7 +194,14 @@ async def _check(grader: Grader, trial: _ReadExample, ask: Ask) -> Check:
             path.write_text(text, encoding="utf-8")
         values = case.values(request.settings)
         output = Output(
-            text, request.turns, values, workspace, _unseen, ask, steps=lambda: trial.steps
+            text,
+            request.turns,
+            values,
+            workspace,
+            _unseen,
+            ask,
+            steps=lambda: trial.steps,
+            images=request.images,
         )
         (check,) = await check_all(
             [grader], output, case, [case.artifact] if case.artifact else [], lambda _: _unseen

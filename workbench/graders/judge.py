@@ -33,7 +33,7 @@ from workbench.runners.prices import DEFAULT_MAX_TOKENS
 from workbench.scenario.grader_table import SELECTED_BY
 from workbench.scenario.graders import Copier, GraderSpec, Weight
 from workbench.scenario.keys import fields
-from workbench.scenario.model import Request, digest
+from workbench.scenario.model import Image, Request, digest
 from workbench.scenario.runner_table import runner_class
 from workbench.scenario.settings import RunnerKeys, runner_settings, settings_model
 from workbench.scenario.templates.filling import fill
@@ -261,17 +261,22 @@ class JudgeGrader(Grader):
     def worst_case(self, request: Request, values: Mapping[str, str]) -> Decimal:
         tokens = request.settings.max_tokens or DEFAULT_MAX_TOKENS
         longest_reply = "x" * min(tokens * _BYTES_PER_TOKEN, 10**6)
-        return self.worst_call(request.turns, longest_reply, values)
+        return self.worst_call(request, longest_reply, values)
 
-    def worst_call(self, turns: Sequence[Turn], reply: str, values: Mapping[str, str]) -> Decimal:
+    def worst_call(self, request: Request, reply: str, values: Mapping[str, str]) -> Decimal:
         """The most that grading this reply can cost."""
-        return self.runner.worst_case(self._request(turns, reply, values))
+        if request.images and not self.runner.sends_images:
+            raise SetupError(
+                f"the judge `{self.spec.label}` must see the case's `images`, and its "
+                f"{self.spec.runner} runner cannot. Give it the openai or anthropic runner."
+            )
+        return self.runner.worst_case(self._request(request.turns, request.images, reply, values))
 
     async def grade(self, output: Output) -> Check:
         def is_verdict(reply: Reply) -> bool:
             return self._check(reply, output.text).outcome != "error"
 
-        request = self._request(output.turns, output.text, output.vars)
+        request = self._request(output.turns, output.images, output.text, output.vars)
         try:
             reply = await output.ask(self.runner, request, self.spec.timeout_s, is_verdict)
         except RunError as error:
@@ -335,7 +340,9 @@ class JudgeGrader(Grader):
         rubric = "\n".join([rubric, "", _CRITERIA, *listed]).strip()
         return _SYSTEM.format(rubric=rubric, answer=_EACH)
 
-    def _request(self, turns: Sequence[Turn], text: str, values: Mapping[str, str]) -> Request:
+    def _request(
+        self, turns: Sequence[Turn], images: tuple[Image, ...], text: str, values: Mapping[str, str]
+    ) -> Request:
         system = self._system(values)
         alone = len(turns) == 1
         given = turns[0]["content"] if alone else "\n\n".join(map(_quoted, turns))
@@ -344,8 +351,10 @@ class JudgeGrader(Grader):
         content = (
             f"<input {code}>\n{given}\n</input {code}>\n\n<output {code}>\n{text}\n</output {code}>"
         )
+        if images:
+            content += "\n\nThe images are a part of the input."
         asked: Turn = {"role": "user", "content": content}
-        return Request(self._settings, system, (asked,), reply_schema=self._schema())
+        return Request(self._settings, system, (asked,), images, reply_schema=self._schema())
 
     def _schema(self) -> dict[str, Any]:
         """The answer that the system prompt asks for. Its reason comes before its ruling."""

@@ -77,9 +77,24 @@ class Digests:
         }
         files = {
             name_within(scenario.root, scenario.in_checkout(path)): each
-            for path, each in self._listed.items()
+            for path, each in self._with_images_by_folder().items()
         }
         return Fingerprint(digest(inputs), digest([cases, rule])), dict(sorted(files.items()))
+
+    def _with_images_by_folder(self) -> dict[Path, str]:
+        """The files to list. Rows' images count as their folder, since a name may be an answer."""
+        listed = dict(self._listed)
+        found: dict[Path, str] = {}
+        for case in self._scenario.cases:
+            found |= {x.path: x.digest for x in case.images if x.from_value and x.is_a_file}
+        if found:
+            # A gate lists the head's files, which lie in another copy than the base's rows.
+            in_checkout = self._scenario.in_checkout
+            images = set(map(in_checkout, found))
+            listed = {path: x for path, x in listed.items() if in_checkout(path) not in images}
+            folder = Path(os.path.commonpath([path.parent for path in images]))
+            listed[folder] = digest([listed.get(folder), sorted(found.values())])
+        return listed
 
     def input(self, scenario: Scenario, case: Case) -> str:
         """The digest of what a case sends. Cases with the same one share their runs."""
@@ -93,7 +108,7 @@ class Digests:
         return self._requests[key][2]
 
     def request(self, request: Request) -> str:
-        images = [digest(image.data) for image in request.images]
+        images = [image.digest for image in request.images]
         sent: list[Any] = [self._table(request.settings), request.system, request.turns, images]
         # Each part is added only where it applies, so that other requests keep their digests.
         if request.follow_ups:
@@ -112,6 +127,8 @@ class Digests:
             graded_by += values
         if any(used):
             graded_by.append({"filled": used})
+        if case.images and any(grader.asks_model for grader in case.graders):
+            graded_by.append("judged with its images")
         if case.wants_refusal:
             graded_by.append("wants_refusal")
         if case.metric:

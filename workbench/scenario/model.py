@@ -59,9 +59,18 @@ class FormatWording:
 
 @dataclass(frozen=True)
 class Image:
-    path: Path
+    path: Path  # Only a name, if the image was given as data.
     media_type: str
     data: bytes = field(repr=False)
+    from_value: bool = False  # A row or a variable gave it, or it was written out as data.
+
+    @property
+    def is_a_file(self) -> bool:
+        return self.path.is_absolute()
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(self.data)
 
     @property
     def data_url(self) -> str:
@@ -242,6 +251,11 @@ class Arm:
             return ()
         chat = turns_in(prompt) if self._may_be_a_chat(case) else None
         return chat or ({"role": "user", "content": prompt},)
+
+    def chat_name(self, case: Case) -> str | None:
+        """The name that is its whole prompt. A list of messages under it is sent as turns."""
+        found = PLACEHOLDER.fullmatch((self.prompt_for(case) or "").strip())
+        return found[1] if found and self.reads_chats else None
 
     def _may_be_a_chat(self, case: Case) -> bool:
         """Whether the prompt is a whole file or a whole value, and not text typed in the case."""

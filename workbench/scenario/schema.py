@@ -59,11 +59,14 @@ class CaseSpec(Strict):
     vars: fields.Vars = {}
     turns: list[TurnSpec] = []
     follow_ups: fields.Texts = []
-    images: fields.Files = []
+    images: fields.Images = []
     fixture: fields.Folder | None = None
     artifact: fields.RunPath | None = None
     cases_file: fields.File | None = None
     dataset: fields.File | None = None
+    sheet: fields.Text | None = None
+    rows_key: fields.Text | None = None
+    columns: list[str] = []
     where: dict[str, fields.Cells] = {}
     hold_back: fields.Share | None = None
     cluster: fields.Text | None = None
@@ -89,8 +92,10 @@ class CaseSpec(Strict):
                 "has both `dataset` and `cases_file`. Keep `dataset` for one verdict on all the "
                 "rows, or `cases_file` for a verdict on each"
             )
-        if self.where and not self.rows_file:
-            raise ValueError("`where` chooses rows of a `dataset`. Add one, or remove `where`")
+        of_rows = [key for key in ("where", "sheet", "rows_key", "columns") if getattr(self, key)]
+        if of_rows and not self.rows_file:
+            key = of_rows[0]
+            raise ValueError(f"`{key}` chooses rows of a `dataset`. Add one, or remove `{key}`")
         for key in ("hold_back", "cluster"):
             if getattr(self, key) and not self.dataset:
                 raise ValueError(f"`{key}` is for the rows of a `dataset`. Add one, or remove it")

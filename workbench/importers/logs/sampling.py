@@ -59,9 +59,9 @@ def sample_of(log: Log, found: Iterable[Summary], size: int | None, seed: int) -
         heapq.heappush(best, (rank, call.number, Chosen(call, summary.scores)))
         if size and len(best) > size:
             heapq.heappop(best)
-        if len(best) > limits.CASES:
+        if len(best) > limits.ROWS:
             raise InputError(
-                f"{log.name} has more inputs than the {limits.CASES:,} rows that a dataset may "
+                f"{log.name} has more inputs than the {limits.ROWS:,} rows that a dataset may "
                 "hold. Narrow it with `--where`, or take a `--sample`."
             )
     sample.calls = [chosen for *_, chosen in sorted(best, key=lambda each: each[1])]

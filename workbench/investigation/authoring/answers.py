@@ -7,7 +7,6 @@ from typing import Any
 
 from workbench.common.errors import InputError, SetupError, suggest
 from workbench.common.places import NOTEBOOK, name_within
-from workbench.common.text import read_text
 from workbench.evidence.design import BASELINE, Design
 from workbench.investigation.authoring.typed_values import parse_price, parse_whole
 from workbench.notebook import file as notebook
@@ -15,9 +14,14 @@ from workbench.notebook.entries import Hypothesis
 from workbench.notebook.file import add_hypothesis
 from workbench.runners import make_runner
 from workbench.scenario.model import Scenario
-from workbench.scenario.rows.reading import column_name, preview_rows, refuse_other_formats
-from workbench.scenario.templates.values import as_vars
-from workbench.scenario.writing.editing import add_case, case_as_written, edit, in_case
+from workbench.scenario.rows.reading import column_name, preview_rows
+from workbench.scenario.writing.editing import (
+    add_case,
+    case_as_written,
+    edit,
+    in_case,
+    row_as_written,
+)
 from workbench.scenario.writing.new_files import (
     NewFiles,
     case_file,
@@ -36,7 +40,7 @@ RULES = {
 }
 NO_RULE = "no rule yet: read the replies first"
 ROWS_TO_HOLD_BACK = 200
-_DATASETS = (".csv", ".tsv", ".jsonl")
+_DATASETS = (".csv", ".tsv", ".jsonl", ".xlsx")
 _MARGINS = ("min_effect", "max_drop", "defect_rate")
 _OTHER_FILES = {NOTEBOOK, "pyproject.toml", "Cargo.toml", "ruff.toml"}
 
@@ -96,9 +100,7 @@ def add_grader(scenario: Scenario, like: str, grader: dict[str, Any], words: str
 def row_as_case(parent: Scenario, case: str, row: str, claim: str) -> Hypothesis:
     """A hypothesis on one row of a `dataset` or a `cases_file`, which is run again and again."""
     (chosen,) = parent.only([f"{case}/{row}"]).cases
-    table = case_as_written(parent, case)
-    table |= dict.fromkeys(("dataset", "cases_file", "where", "hold_back", "cluster", *_MARGINS))
-    table |= {"name": row, "vars": as_vars(chosen.vars)}
+    table = row_as_written(parent, chosen) | dict.fromkeys(_MARGINS) | {"name": row}
     # For a dataset `runs` counts passes, and so few runs could settle nothing on one row.
     runs = Design.runs if case in parent.inputs_of and parent.experiment.runs else None
     return _with_only(parent, table, claim, {"runs": runs})
@@ -216,8 +218,7 @@ def usual_hold_back(rows: int) -> float | None:
 
 
 def _usual_for(file: Path) -> float | None:
-    refuse_other_formats(file)
-    return usual_hold_back(len(preview_rows(file, read_text(file))))
+    return usual_hold_back(len(preview_rows(file)))
 
 
 def _dataset(scenario: Scenario, typed: str) -> str:

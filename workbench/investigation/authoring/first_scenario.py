@@ -24,7 +24,7 @@ from workbench.investigation.authoring.typed_values import parse_price, parse_wh
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
 from workbench.notebook.file import add_hypothesis
-from workbench.scenario.rows.reading import column_name, preview_rows, refuse_other_formats
+from workbench.scenario.rows.reading import column_name, preview_rows
 from workbench.scenario.templates.filling import braced, names_in
 from workbench.scenario.writing.new_files import NewFiles, free_path
 
@@ -154,8 +154,7 @@ def _read_columns(root: Path, name: str) -> Columns:
     file = _dataset_path(root, name)
     if not file.is_file():
         raise InputError(f"There is no file {name}. {suggest(name, dataset_files(root), 'files')}")
-    refuse_other_formats(file)
-    rows = preview_rows(file, read_text(file))
+    rows = preview_rows(file)
     every = dict.fromkeys(column for row in rows for column in row.cells)
     if not (names := [each for each in every if names_in(braced(each)) == (each,)]):
         raise InputError(f"{shown(file)} has no header. Name its columns in its first line.")

@@ -9,13 +9,14 @@ from workbench.common.next_steps import NextStep
 from workbench.common.places import name_within
 from workbench.common.text import shown
 from workbench.common.toml_writer import toml_lines
-from workbench.graders.examples import companions
+from workbench.graders.examples import IMAGES, companions
 from workbench.graders.judge import JudgeSpec
 from workbench.graders.report_card import FROM_A_LABEL
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Label
 from workbench.scenario.model import Case, Scenario
 from workbench.scenario.templates.values import as_vars
+from workbench.scenario.writing.new_files import NewFiles
 
 _FOLDERS = {"good": "pass", "bad": "fail"}
 
@@ -62,8 +63,11 @@ def write_examples(scenario: Scenario, judge: str) -> WrittenExamples:
             continue
         input_file, values_file = companions(example)
         files |= {example: label.reply.replace("\0", "\ufffd"), input_file: label.input}
-        if values := {name: x for name, x in case.vars.items() if name in spec.names_used}:
-            files[values_file] = toml_lines(as_vars(values))
+        values = as_vars({name: x for name, x in case.vars.items() if name in spec.names_used})
+        if case.images:
+            values[IMAGES] = NewFiles(example).images(case.images)
+        if values:
+            files[values_file] = toml_lines(values)
     with written(files):
         for path in outdated:
             path.unlink(missing_ok=True)
@@ -88,6 +92,11 @@ def _labels_for(scenario: Scenario, judge: str) -> list[tuple[Label, Case]]:
     for label in notebook.read(scenario.root).labels.values():
         named = by_name.get(label.case) if label.scenario in files else None
         case = named or by_input.get(label.input)
+        if case and case.images and not named:
+            raise scenario.error(
+                f"a label on `{label.case}` keeps only text, so the judge `{judge}` would not know "
+                f"its image. Write the examples yourself, each with `{IMAGES}` in its .vars.toml."
+            )
         if case and not (case.row and case.row.held_back):
             found.append((label, case))
     return found

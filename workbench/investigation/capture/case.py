@@ -153,7 +153,15 @@ def run_as_case(run: StoredRun, like: str, wanted: Wanted, scenario: Scenario) -
     `like` names the case that it was run for, which gives its variables and its fixture.
     """
     folder = case_file(scenario).parent
-    keys: Json = {"images": [name_within(folder, Path(x)) for x in run.request["images"]] or None}
+    # An image that was given as data has no file, so it is taken from its case.
+    data = {
+        str(x.path): x.data_url
+        for case in scenario.cases
+        for x in case.images
+        if not x.is_a_file and str(x.path) in run.request["images"]
+    }
+    images = [data.get(x) or name_within(folder, Path(x)) for x in run.request["images"]]
+    keys: Json = {"images": images or None}
     for case in scenario.cases:
         if case.name == like:
             fixture = case.overrides.get("fixture")

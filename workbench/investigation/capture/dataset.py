@@ -99,7 +99,7 @@ def as_dataset(log: Log, sample: LogSample, wanted: Wanted, to: DatasetPlace) ->
     made.not_carried += rows.notes()
     old = read_bytes(to.file) if to.file.exists() else b""
     content = old + (b"\n" if old and not old.endswith(b"\n") else b"") + b"".join(rows.lines)
-    if made.rows > limits.CASES or len(content) > limits.FILE_BYTES:
+    if made.rows > limits.ROWS or len(content) > limits.ROWS_BYTES:
         raise _too_large(to.file)
     _note_existing_case(to, made)
     made.files += [to.file] if rows.lines else []
@@ -162,7 +162,7 @@ class _NewRows:
                 names.add(row["name"])
                 self.lines.append(json.dumps(row, ensure_ascii=False).encode() + b"\n")
                 self._note(said, row)
-                if (size := size + len(self.lines[-1])) > limits.FILE_BYTES:
+                if (size := size + len(self.lines[-1])) > limits.ROWS_BYTES:
                     return  # It will be refused.
             setup = digest(said.settings)
             self._setups[setup] += 1
@@ -190,7 +190,7 @@ class _NewRows:
 
 
 def _rows_in(file: Path) -> list[Json]:
-    if not (file.exists() and (text := read_text(file)).strip()):
+    if not (file.exists() and (text := read_text(file, limits.ROWS_BYTES)).strip()):
         return []
     rows = [
         {key: data_of(x) for key, x in row.cells.items()} for row in read_rows(file, text, (), ())
@@ -253,6 +253,6 @@ def _write_case(rows: _NewRows, wanted: Wanted, to: DatasetPlace, made: Captured
 
 def _too_large(file: Path) -> InputError:
     return InputError(
-        f"{shown(file)} would pass a dataset's limit of {limits.CASES:,} rows or "
-        f"{limits.FILE_BYTES:,} bytes, so nothing was written. Take a smaller `--sample`."
+        f"{shown(file)} would pass a dataset's limit of {limits.ROWS:,} rows or "
+        f"{limits.ROWS_BYTES:,} bytes, so nothing was written. Take a smaller `--sample`."
     )

@@ -13,9 +13,7 @@ from workbench.investigation.capture.case import Captured, Wanted, escaper_for, 
 from workbench.investigation.run_record import RunRecord
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
-from workbench.scenario.rows.cases import ROW_KEYS
-from workbench.scenario.templates.values import as_vars
-from workbench.scenario.writing.editing import add_case, case_as_written
+from workbench.scenario.writing.editing import add_case, case_as_written, row_as_written
 from workbench.scenario.writing.new_files import NewFiles, case_file, free_case_name, free_path
 from workbench.steps.recording import SUFFIX, recording_text
 from workbench.steps.step import Step
@@ -25,7 +23,6 @@ from workbench.wire.table import TURNS
 TOOLS_RUN_AGAIN = (
     "Each run starts the agent afresh, so its own tools really run again, even in replayed steps."
 )
-_OF_MANY_ROWS = (*ROW_KEYS, "min_effect", "max_drop")
 
 
 def as_recording(log: Log, call: LoggedCall, file: Path | None, folder: Path) -> Path:
@@ -188,7 +185,7 @@ def _case_like(record: RunRecord, scenario: Scenario, wanted: Wanted) -> dict[st
     (case,) = scenario.only([name]).cases
     table = case_as_written(scenario, case.written_name)
     if case.row:
-        table |= dict.fromkeys(_OF_MANY_ROWS) | {"vars": as_vars(case.vars)}
+        table = row_as_written(scenario, case) | {"min_effect": None, "max_drop": None}
     if wanted.kind != table.get("kind", "regression"):  # Its margin is for the other kind.
         table |= {"min_effect": None, "max_drop": None}
     return (

@@ -146,6 +146,8 @@ class _BlameFiles(NewFiles):
         if not case.in_dataset and (case.row or case.vars != old.vars):
             table |= dict.fromkeys(ROW_KEYS)
             table["vars"] = self.vars(case.vars) or None
+            if any(image.from_value for image in case.images):
+                table["images"] = self.images(case.images)
         if self._by_template:
             table |= dict.fromkeys(("prompt", "prompt_file", "turns"))
         elif (case.prompt, case.turns) != (old.prompt, old.turns):

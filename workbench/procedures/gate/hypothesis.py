@@ -20,11 +20,13 @@ from workbench.scenario.graders import GraderSpec
 from workbench.scenario.model import Case, Scenario
 from workbench.scenario.rows.reading import column_name
 from workbench.scenario.settings import Settings
+from workbench.scenario.templates.filling import braced
 from workbench.scenario.templates.values import as_vars
 from workbench.scenario.writing.new_files import NewFiles, Table, free_path, load_within, mark_for
 from workbench.store.batches import Batch
 from workbench.wire.model import Turn
 
+_IMAGES = "row_images"
 _KEPT = {"budget_usd", "budget_runs", "concurrency", "timeout_s", "isolate"}
 # For a promptdiff file, which has no cap to hand on.
 _CAP_USD = Decimal("1.00")
@@ -98,16 +100,21 @@ class _GateFiles(NewFiles):
             "live_from": case.replay and case.replay.live_from,
             "vars": as_vars(case.vars) or None,
             "wants_refusal": case.wants_refusal or None,
-            "images": [self.path(image.path) for image in case.images] or None,
+            "images": self.images(case.images),
             "artifact": case.artifact,
             "metric": case.metric,
             "graders": [self._grader(grader) for grader in case.graders],
         }
         if case.in_dataset:
-            rows = [
-                each.row.cells for each in scenario.cases if each.row and each.group == case.group
-            ]
-            lines = "".join(json.dumps(dict(row)) + "\n" for row in rows)
+            cases = [each for each in scenario.cases if each.group == case.group]
+            rows: list[Table] = [dict(each.row.cells) for each in cases if each.row]
+            if any(image.from_value for each in cases for image in each.images):
+                # The copy of the rows lies elsewhere, so their paths are spelt anew.
+                fixed = [image for image in case.images if not image.from_value]
+                case_keys["images"] = [*(self.images(fixed) or ()), braced(_IMAGES)]
+                for row, each in zip(rows, cases, strict=True):
+                    row[_IMAGES] = self.images([x for x in each.images if x.from_value])
+            lines = "".join(json.dumps(row) + "\n" for row in rows)
             shared = {x: value for x, value in case.vars.items() if column_name(x) not in rows[0]}
             case_keys |= {
                 "dataset": self.add("", "rows", ".jsonl", lines),

@@ -69,7 +69,10 @@ def _files_in_new_places(arm: Arm, base: Side, head: Side) -> Iterator[str]:
 
 def _input_files(arm: Arm, case: Case) -> dict[str, Path]:
     """The fixture, images and files of values that a case's runs are given, by their keys."""
-    files = {f"image {number}": image.path for number, image in enumerate(case.images)}
+    # An image that a row names is a part of that row, and edits to rows are pointed out as such.
+    files = {
+        f"image {n}": image.path for n, image in enumerate(case.images) if not image.from_value
+    }
     for name in case.vars.keys() & arm.names_used(case):
         files |= {f"vars.{name}": file for file in files_of({name: case.vars[name]})}
     fixture = case.overrides.get("fixture", arm.settings.fixture)

@@ -14,6 +14,7 @@ from workbench.scenario.difference import Line
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Arm, Case, Scenario
 from workbench.scenario.prompt_files import Place, PromptFile, files_sent, prompt_files
+from workbench.scenario.rows.inside_cells import nested_values
 from workbench.scenario.rows.reading import column_name
 from workbench.wire.model import Turn
 
@@ -178,7 +179,8 @@ def with_columns_for(arm: Arm, case: Case) -> Case:
     if not case.group:
         return case
     columns = {name: column_name(name) for name in arm.names_used(case)}
-    spelt = {name: case.vars[column] for name, column in columns.items() if column in case.vars}
+    cells = {**case.vars, **nested_values(case.vars, columns.values())}
+    spelt = {name: cells[column] for name, column in columns.items() if column in cells}
     return replace(case, vars={**spelt, **case.vars})
 
 

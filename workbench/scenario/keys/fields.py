@@ -42,6 +42,14 @@ class FilePattern:
         return sorted(f.resolve() for f in files if "__pycache__" not in f.parts)
 
 
+@dataclass(frozen=True)
+class ImageText:
+    """An entry of `images` that is no plain path: it has {{names}} to fill, or is a data URL."""
+
+    folder: Path
+    text: str
+
+
 class MatchedFiles(list[Path]):
     """A list of files that remembers its patterns, so that a batch can notice a new match."""
 
@@ -80,6 +88,12 @@ def _locate(value: object, info: ValidationInfo, what: str, test: Callable[[Path
     beside = sorted(each.name for each in path.parent.glob("*") if test(each))
     hint = suggest(path.name, beside, f"{what}s there")
     raise ValueError(f"the {what} {shown(path)} does not exist. {hint}{_not_the_text(value)}")
+
+
+def _image(value: object, info: ValidationInfo) -> Path | ImageText:
+    if isinstance(value, str) and (PLACEHOLDER.search(value) or value.startswith("data:")):
+        return ImageText(folder_of(info), value)
+    return _locate(value, info, "file", Path.is_file)
 
 
 def _not_the_text(value: object) -> str:
@@ -165,6 +179,9 @@ Patterns = Annotated[
 ]
 File = Annotated[Path, _located("file", Path.is_file)]
 Files = Annotated[list[File], BeforeValidator(_listed), _STRINGS]
+Images = Annotated[
+    list[Annotated[Path | ImageText, PlainValidator(_image)]], BeforeValidator(_listed), _STRINGS
+]
 Folder = Annotated[Path, _located("folder", Path.is_dir)]
 FileOrFolder = Annotated[Path, _located("file or folder", Path.exists)]
 # Where the file that holds a table lies: a command's $WORKBENCH_SCENARIO_DIR. No file sets it.

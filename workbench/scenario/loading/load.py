@@ -1,6 +1,5 @@
 """Loads a scenario, and refuses every mistake that its files can show."""
 
-import mimetypes
 import os
 import re
 from collections import Counter
@@ -13,13 +12,14 @@ from workbench.common import limits
 from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError, suggest
 from workbench.common.places import NOTEBOOK, name_within, root_for
-from workbench.common.text import count, read_bytes, read_text, shown
+from workbench.common.text import count, read_text, shown
 from workbench.evidence.design import ArmName
 from workbench.scenario.loading.layers import arms_of, cases_of, experiment_of, read_layers
 from workbench.scenario.loading.template_checks import check_names_are_bound, with_templates_checked
 from workbench.scenario.model import Arm, Case, Flags, Image, Scenario, digest, join_prompts
-from workbench.scenario.rows.cases import cases_from, rows_where
-from workbench.scenario.rows.reading import refuse_other_formats
+from workbench.scenario.rows.cases import cases_from, read_for, rows_where, with_own_values
+from workbench.scenario.rows.images import CaseImages, read_image
+from workbench.scenario.rows.reading import Layout, content_of
 from workbench.scenario.schema import CaseSpec, Experiment, TurnSpec
 from workbench.scenario.settings import Settings
 from workbench.scenario.templates.values import files_of
@@ -32,7 +32,6 @@ _FORMATS = {".json": "workbench.importers.promptdiff.load:load_promptdiff"}
 # The format whose keys `Flags` hold. With flags, a file of any name is read in this format.
 _FORMAT_OF_FLAGS = ".json"
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n.*?\n---[ \t]*(\n|\Z)", re.DOTALL)
-_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
 class Sources(dict[Path, str]):
@@ -53,13 +52,8 @@ class Sources(dict[Path, str]):
         return _FRONT_MATTER.sub("", self.text(path / "SKILL.md" if path.is_dir() else path))
 
     def image(self, path: Path) -> Image:
-        media_type = (
-            "image/webp" if path.suffix.lower() == ".webp" else mimetypes.guess_type(path)[0]
-        )
-        if media_type not in _IMAGE_TYPES:
-            raise InputError(f"{shown(path)} is not a PNG, JPEG, GIF or WebP image. Convert it.")
-        image = Image(path, media_type, read_bytes(path))
-        self[path] = digest(image.data)
+        image = read_image(path)
+        self[path] = image.digest
         return image
 
 
@@ -67,6 +61,8 @@ def load_scenario(path: Path, flags: Flags | None = None) -> Scenario:
     """Reads and checks a scenario of any format. Raises InputError."""
     path = Path(os.path.realpath(path))  # Path.resolve raises on a loop of links.
     suffix = _FORMAT_OF_FLAGS if flags else path.suffix.lower()
+    if not flags and path.is_file():
+        _refuse_other_tools(path)
     if suffix in _FORMATS and (flags or path.is_file()):
         imported: Scenario = resolve_name(_FORMATS[suffix])(path, flags or Flags())
         return imported
@@ -114,6 +110,18 @@ def load_scenario(path: Path, flags: Flags | None = None) -> Scenario:
     return with_templates_checked(scenario)
 
 
+def _refuse_other_tools(path: Path) -> None:
+    if path.name.startswith("promptfooconfig.") and path.suffix != ".toml":
+        raise InputError(
+            f"{shown(path)} is promptfoo's configuration, which Workbench does not read. Start "
+            "with `workbench init`, and give it your prompt and your tests as a CSV or .xlsx file."
+        )
+    if path.suffix.lower() in (".yaml", ".yml"):
+        raise InputError(
+            f"{shown(path)} is YAML, but a scenario is TOML. `workbench init` writes one for you."
+        )
+
+
 def _arm(settings: Settings, cases: list[CaseSpec], sources: Sources) -> Arm:
     if any(case.artifact for case in cases):
         settings = settings.for_artifacts()
@@ -144,7 +152,6 @@ def _case(spec: CaseSpec, sources: Sources) -> Case:
         graders=tuple(spec.graders),
         vars=spec.vars,
         turns=tuple(_turn(turn, sources) for turn in spec.turns),
-        images=tuple(map(sources.image, spec.images)),
         artifact=spec.artifact,
         overrides={"fixture": spec.fixture} if spec.fixture else {},
         prompt_file=spec.prompt_file,
@@ -177,12 +184,16 @@ def _replay(spec: CaseSpec, sources: Sources) -> Replay | None:
 
 def _with_rows(scenario: Scenario, case: Case, spec: CaseSpec, sources: Sources) -> list[Case]:
     """The case itself, or a case for each row of its file."""
-    if not (file := spec.rows_file):
-        return [case]
-    refuse_other_formats(file)
+    arms, file = scenario.arms.values(), spec.rows_file
+    images = CaseImages(spec.images, sources.image, file)
     with scenario.blaming(case):
-        rows = cases_from(file, sources.text(file), case, scenario.arms.values())
-    return rows_where(file, rows, spec.where)
+        if not file:
+            return [with_own_values(case, arms, images, scenario.file.parent)]
+        layout = Layout(spec.sheet, spec.rows_key, spec.columns)
+        content = content_of(file, layout)
+        sources[file] = digest(content)
+        rows = read_for(file, content, layout, case, arms, images, spec.where)
+        return rows_where(file, cases_from(file, rows, case, arms, images), spec.where)
 
 
 def _turn(spec: TurnSpec, sources: Sources) -> Turn:

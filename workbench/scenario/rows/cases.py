@@ -3,76 +3,199 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from workbench.common.errors import InputError, suggest
 from workbench.common.text import one_line, shown
-from workbench.scenario.model import Arm, Case, RowValues, digest
-from workbench.scenario.rows.reading import Row, column_name, read_rows, require_columns
-from workbench.scenario.rows.units import units_of
+from workbench.scenario.model import Arm, Case, Image, RowValues, digest
+from workbench.scenario.rows.images import CaseImages, is_an_image, names_an_image
+from workbench.scenario.rows.inside_cells import EXPECTED, nested_values, split_chat
+from workbench.scenario.rows.reading import (
+    Content,
+    Layout,
+    Row,
+    column_name,
+    read_rows,
+    require_columns,
+    row_error,
+)
+from workbench.scenario.rows.units import RowUnit, units_of
+from workbench.scenario.runner_table import runner_class
+from workbench.scenario.templates.filling import TemplateError, braced
 
 # A case's keys that are about its file of rows. A case that is made of one row has none of them.
-ROW_KEYS = ("dataset", "cases_file", "where", "hold_back", "cluster")
+ROW_KEYS = (
+    "dataset", "cases_file", "sheet", "rows_key", "columns", "where", "hold_back", "cluster"
+)  # fmt: skip
 _NAME_CHARS = 32
+# No column has this name. It stands for the content of a row's images, whatever they are called.
+_IMAGES = " images"
 
 
-def cases_from(file: Path, text: str, written: Case, arms: Collection[Arm]) -> list[Case]:
+def with_own_values(written: Case, arms: Collection[Arm], images: CaseImages, folder: Path) -> Case:
+    """A case with no file of rows, whose `vars` are read as a row's cells would be."""
+    values = dict(written.vars)
+    values |= nested_values(
+        values, [*_prompted(written, arms), *images.names, *written.names_in_graders]
+    )
+    for name in filter(None, {arm.chat_name(written) for arm in arms}):
+        values |= split_chat(values, name)
+    for name in _read_as_text(written, arms, images):
+        if is_an_image(values.get(name, ""), folder):
+            raise TemplateError(_sent_as_text(name))
+    return replace(written, vars=values, images=images.of(values))
+
+
+def read_for(
+    file: Path,
+    content: Content,
+    layout: Layout,
+    written: Case,
+    arms: Collection[Arm],
+    images: CaseImages,
+    where: Collection[str] = (),
+) -> list[Row]:
+    """The file's rows, with a column for each value that the case takes from inside a cell."""
+    used, graded = [*_prompted(written, arms), *images.names], written.names_in_graders
+    if not used:
+        return []
+    needed = list(
+        dict.fromkeys(
+            name
+            for arm in arms
+            for name in (*arm.names_needed(written), *images.names, *_needed_by_graders(written))
+            if name not in written.values(arm.settings)
+        )
+    )
+    chats = {column_name(name) for arm in arms if (name := arm.chat_name(written))}
+    may_be_inside = [x for x in needed if "." in x or (chats and column_name(x) == EXPECTED)]
+    at_once = [name for name in needed if "." in name or name not in may_be_inside]
+    rows = read_rows(file, content, at_once, used, graded, layout)
+    nested = [column_name(x) for x in (*used, *graded, *where, written.cluster or "") if "." in x]
+    for row in rows:
+        row.cells.update(nested_values(row.cells, nested))
+        for name in chats:
+            row.cells.update(split_chat(row.cells, name))
+        require_columns(file, row.place, row.cells, may_be_inside)
+    return rows
+
+
+def cases_from(
+    file: Path, rows: list[Row], written: Case, arms: Collection[Arm], images: CaseImages
+) -> list[Case]:
     """A copy of the written case for each row, with the row's values. They share its graders."""
-    prompted = list(dict.fromkeys(name for arm in arms for name in arm.names_used(written)))
-    graded = written.names_in_graders
-    needed = [
-        name
-        for arm in arms
-        for name in (*arm.names_needed(written), *_needed_by_graders(written))
-        if name not in written.values(arm.settings)
-    ]
-    rows = read_rows(file, text, needed, prompted, graded) if prompted else []
-    columns = {name: column_name(name) for name in (*prompted, *graded)}
+    prompted, graded = _prompted(written, arms), written.names_in_graders
+    columns = {name: column_name(name) for name in (*prompted, *images.names, *graded)}
     in_file = {column for row in rows for column in row.cells}
     inputs = list(dict.fromkeys(columns[name] for name in prompted if columns[name] in in_file))
-    if not inputs:
+    pictured = [columns[name] for name in images.names if columns[name] in in_file]
+    if not (inputs or pictured):
         for name in prompted:
             if any(name not in written.values(arm.settings) for arm in arms):
-                require_columns(file, rows[0].line, rows[0].cells, [name])
+                require_columns(file, rows[0].place, rows[0].cells, [name])
         raise InputError(
             f"{shown(file)}: the case `{written.name}` uses none of its columns, so every row "
             "would send the same prompt. Put a column's header in the prompt, as in {{product}}."
         )
-    _refuse_empty_inputs(file, rows, inputs)
+    _refuse_empty_inputs(file, rows, inputs + pictured)
+    for name in _read_as_text(written, arms, images):
+        _refuse_images(file, rows, name)
     # A name in a rule may be meant literally, but not if some rows give it a value.
     from_rows = [
         name
         for name in graded
         if columns[name] in in_file and any(name not in written.values(x.settings) for x in arms)
     ]
+    values = []
+    for row in rows:
+        require_columns(file, row.place, row.cells, from_rows)
+        spelt = {each: row.cells[column] for each, column in columns.items() if column in row.cells}
+        values.append({**written.vars, **row.cells, **spelt})
+    sent_images = [_images_of(file, *each, images) for each in zip(rows, values, strict=True)]
+    own_images = [[x for x in each if x.from_value] if pictured else () for each in sent_images]
+    texts = [
+        [*(row.cells.get(columns[name], "") for name in prompted), *(x.path.name for x in own)]
+        for row, own in zip(rows, own_images, strict=True)
+    ]
     name_is_data = "name" in columns.values()
-    names = _names(file, rows, [columns[name] for name in prompted], name_is_data)
+    names = _names(file, rows, texts, name_is_data)
     # The baseline's alone, so that no proposed change can move a row to another unit or side.
     of_baseline = {columns[name] for name in next(iter(arms)).names_used(written)}
-    own_input = [column for column in inputs if column in of_baseline] or inputs
+    own_input = [column for column in inputs if column in of_baseline]
+    own_input = own_input if own_input or pictured else inputs
+    units = _units(file, rows, written, own_input, own_images if pictured else ())
+    cases, of_rows = [], replace(written, group=written.name)
+    for at, (row, name) in enumerate(zip(rows, names, strict=True)):
+        input_ = tuple(row.cells.get(column, "") for column in own_input + pictured)
+        unnamed = name_is_data or not one_line(row.cells.get("name", ""))
+        joined = " · ".join(filter(None, texts[at]))
+        own = RowValues(file, name, row.cells, joined, input_, *units[at], unnamed)
+        # A row's name is made of its words, and every message about a case gives its name.
+        full_name = f"{written.name}/{f'(held back, {row.place})' if own.held_back else name}"
+        cases.append(
+            replace(of_rows, name=full_name, vars=values[at], images=sent_images[at], row=own)
+        )
+    return cases
+
+
+def _prompted(written: Case, arms: Collection[Arm]) -> list[str]:
+    return list(dict.fromkeys(name for arm in arms for name in arm.names_used(written)))
+
+
+def _units(
+    file: Path, rows: list[Row], written: Case, inputs: list[str], images: Sequence[Sequence[Image]]
+) -> list[RowUnit]:
     cluster = written.cluster and column_name(written.cluster)
-    if cluster and cluster not in in_file:
+    if cluster and not any(cluster in row.cells for row in rows):
         hint = suggest(cluster, rows[0].cells, "columns")
         raise InputError(
             f"{shown(file)} has no column `{written.cluster}`, which `cluster` names. {hint}"
         )
-    units = units_of([row.cells for row in rows], own_input, cluster, written.hold_back or 0)
-    cases = []
-    for row, name, unit in zip(rows, names, units, strict=True):
-        require_columns(file, row.line, row.cells, from_rows)
-        spelt = {each: row.cells[column] for each, column in columns.items() if column in row.cells}
-        values = {**written.vars, **row.cells, **spelt}
-        sent = (row.cells.get(columns[each], "") for each in prompted)
-        input_ = tuple(row.cells.get(column, "") for column in own_input)
-        unnamed = name_is_data or not one_line(row.cells.get("name", ""))
-        joined = " · ".join(filter(None, sent))
-        own = RowValues(file, name, row.cells, joined, input_, *unit, unnamed)
-        # A row's name is made of its words, and every message about a case gives its name.
-        full_name = f"{written.name}/{f'(held back, line {row.line})' if own.held_back else name}"
-        cases.append(replace(written, name=full_name, vars=values, group=written.name, row=own))
-    return cases
+    cells = [row.cells for row in rows]
+    if images:
+        digests = (" ".join(image.digest for image in own) for own in images)
+        cells = [{**each, _IMAGES: own} for each, own in zip(cells, digests, strict=True)]
+        inputs = [*inputs, _IMAGES]
+    return units_of(cells, inputs, cluster, written.hold_back or 0)
+
+
+def _images_of(
+    file: Path, row: Row, values: Mapping[str, str], images: CaseImages
+) -> tuple[Image, ...]:
+    try:
+        return images.of(values)
+    except TemplateError as error:
+        raise row_error(file, row.place, str(error)) from None
+
+
+def _read_as_text(written: Case, arms: Collection[Arm], images: CaseImages) -> list[str]:
+    """The names that a model gets only as text. A program or a tool may well want a path."""
+    models = [
+        arm
+        for arm in arms
+        if not (arm.settings.tool or runner_class(arm.settings.runner).runs_program)
+    ]
+    as_images = set(map(column_name, images.names))
+    return [name for name in _prompted(written, models) if column_name(name) not in as_images]
+
+
+def _refuse_images(file: Path, rows: list[Row], name: str) -> None:
+    """Refuses a column of images that a prompt would send as text."""
+    column, folder = column_name(name), file.parent
+    filled = [row for row in rows if row.cells.get(column)]
+    all_named = all(names_an_image(row.cells[column]) for row in filled)
+    for row in filled:
+        if all_named or is_an_image(row.cells[column], folder):
+            raise row_error(file, row.place, _sent_as_text(name))
+
+
+def _sent_as_text(name: str) -> str:
+    return (
+        f"{braced(name)} is an image, but the prompt would send it as text. Take it out of the "
+        f'prompt, and add `images = ["{braced(name)}"]` to the case.'
+    )
 
 
 def rows_where(file: Path, cases: list[Case], where: Mapping[str, list[str]]) -> list[Case]:
@@ -109,24 +232,22 @@ def _needed_by_graders(case: Case) -> list[str]:
     return [name for grader in case.graders for name in grader.columns_needed]
 
 
-def _names(file: Path, rows: list[Row], used: list[str], name_is_data: bool) -> list[str]:
+def _names(file: Path, rows: list[Row], texts: list[list[str]], name_is_data: bool) -> list[str]:
     """Names each row from its own cells, so that sorting the file or adding rows renames none."""
-    lines: dict[str, int] = {}
+    places: dict[str, str] = {}
     times: Counter[str] = Counter()
-    for row in rows:
+    for row, sent in zip(rows, texts, strict=True):
         given = one_line(row.cells.get("name", ""))
         # Where a prompt or a rule uses {{name}}, the column is data, which may repeat.
-        if given in lines and not name_is_data:
-            raise InputError(
-                f"{shown(file)}, line {row.line}: line {lines[given]} is also named `{given}`. "
-                "Give each row its own name."
-            )
-        name = base = given or _slug([row.cells.get(column, "") for column in used])
-        while name in lines:
+        if given in places and not name_is_data:
+            cause = f"{places[given]} is also named `{given}`."
+            raise row_error(file, row.place, f"{cause} Give each row its own name.")
+        name = base = given or _slug(sent)
+        while name in places:
             times[base] += 1
             name = f"{base}-{times[base] + 1}"
-        lines[name] = row.line
-    return list(lines)
+        places[name] = row.place
+    return list(places)
 
 
 def _slug(values: list[str]) -> str:

@@ -13,8 +13,10 @@ from workbench.common.errors import InputError
 from workbench.common.text import parse_toml, read_text, saved_like, shown
 from workbench.common.toml_writer import toml_lines
 from workbench.scenario.loading.load import load_scenario
-from workbench.scenario.model import Scenario
-from workbench.scenario.writing.new_files import Table, case_file, dump
+from workbench.scenario.model import Case, Scenario
+from workbench.scenario.rows.cases import ROW_KEYS
+from workbench.scenario.templates.values import as_vars
+from workbench.scenario.writing.new_files import NewFiles, Table, case_file, dump
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,12 @@ def case_as_written(scenario: Scenario, name: str) -> Table:
     if table := cases_as_written(scenario).get(name):
         return table
     raise scenario.error(f"it no longer has the case `{name}`. Put it back, or run it again.")
+
+
+def row_as_written(scenario: Scenario, row: Case) -> Table:
+    """The table of a case that has only this row's input, for a file beside `case_file`."""
+    own = {"vars": as_vars(row.vars), "images": NewFiles(case_file(scenario)).images(row.images)}
+    return case_as_written(scenario, row.written_name) | dict.fromkeys(ROW_KEYS) | own
 
 
 def in_case(scenario: Scenario, name: str, *path: str | int) -> Place:

@@ -19,7 +19,7 @@ from workbench.common.text import shown
 from workbench.common.toml_writer import toml_lines
 from workbench.scenario.loading.layers import read_layers
 from workbench.scenario.loading.load import load_scenario
-from workbench.scenario.model import Scenario
+from workbench.scenario.model import Image, Scenario
 from workbench.scenario.scripts import scripts_named
 from workbench.scenario.templates.values import Value, as_vars
 
@@ -73,6 +73,10 @@ class NewFiles:
         if (target := self._place(source)) != source:
             self.planned[target] = source
         return name_within(self.folder, target)
+
+    def images(self, images: Collection[Image]) -> list[str] | None:
+        """Spells a case's `images`: each as its file, or as data if it has none."""
+        return [self.path(x.path) if x.is_a_file else x.data_url for x in images] or None
 
     def copy_beside(self, source: Path) -> None:
         """Plans a copy that lies beside the scenario, under the same name."""

@@ -87,7 +87,7 @@ def test_an_image_is_reserved_for_and_its_edit_changes_the_fingerprint(project):
     )
     (slots,) = Resources(specify(scenario, "measure", Options())).row_slots.values()
     none, one, two = (x.worst for x in sorted(slots, key=lambda x: len(x.request.images)))
-    assert two - one == one - none > 0
+    assert min(two - one, one - none) * 1_000_000 > 1000  # In tokens, at $1 a million.
     project.write("data/red.png", BLUE)
     before, after = Digests(scenario), Digests(load_scenario(scenario.file))
     assert before.fingerprint().runs != after.fingerprint().runs

@@ -65,6 +65,24 @@ def rows(key: str, bench: Bench) -> Iterator[Figure]:
             yield Figure(work, f"{large:.2f} and {small:.2f} ms a run", large / small, 1.5)
 
 
+def early_stop(bench: Bench) -> Iterator[Figure]:
+    """What the rows that are never run cost a comparison that stops early."""
+
+    def used(number: int) -> tuple[float, float]:
+        folder = projects.rows(bench.new_folder(), bench.url, "dataset", number, every_row=False)
+        return meters.seconds_and_megabytes(folder, "compare pair.toml")
+
+    few, many, most = (used(number) for number in (200, bench.rows, 10 * bench.rows))
+    for at, (what, unit) in enumerate((("Processor time", "s"), ("Peak memory", "MB"))):
+        # What any batch takes is left out, as it would hide growth that is faster than the rows.
+        added, ten_times = many[at] - few[at], most[at] - few[at]
+        work = f"{what} that {10 * bench.rows:,} rows add, over what {bench.rows:,} add"
+        yield Figure(work, f"{ten_times:.1f} and {added:.1f} {unit}", ten_times / added, 12)
+    for number, (seconds, _) in ((bench.rows, many), (10 * bench.rows, most)):
+        work = f"Processor time of an early stop, {number:,} rows over 200"
+        yield Figure(work, f"{seconds:.1f} and {few[0]:.1f} s", seconds / few[0], 2)
+
+
 def grader(bench: Bench) -> Iterator[Figure]:
     """Processor time of a run with a Python grader, over one with a text rule."""
     with meters.processor_meter() as meter:
@@ -139,6 +157,7 @@ def refusal(bench: Bench) -> Iterator[Figure]:
 _PARTS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "dataset": partial(rows, "dataset"),
     "cases-file": partial(rows, "cases_file"),
+    "early-stop": early_stop,
     "grader": grader,
     "hypotheses": hypotheses,
     "store": store,

@@ -58,7 +58,20 @@ def megabytes_to_refuse(folder: Path, command: str, refusal: str) -> float:
         usage = os.wait4(process.pid, 0)[2]
     if refusal not in (folder / _OUTPUT).read_text():
         raise _failure(folder)
-    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return _megabytes(usage.ru_maxrss)
+
+
+def seconds_and_megabytes(folder: Path, command: str) -> tuple[float, float]:
+    """The processor time and the peak memory of a command, in a process of its own."""
+    with _started(folder, command) as process:
+        usage = os.wait4(process.pid, 0)[2]
+    if not runs_in(folder):
+        raise _failure(folder)
+    return usage.ru_utime + usage.ru_stime, _megabytes(usage.ru_maxrss)
+
+
+def _megabytes(peak: int) -> float:
+    return peak * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
 def seconds_to_interrupt(folder: Path, command: str) -> float:

@@ -46,6 +46,7 @@ def rows(
     latency_ms: int = 0,
     system: str = "Sort the ticket.",
     prompt: str = "{{ticket}}",
+    every_row: bool = True,
 ) -> Path:
     """Writes s.toml, which reads so many rows as its `key`: a `dataset` or a `cases_file`."""
     settings = _SETTINGS.format(url=url, latency_ms=latency_ms)
@@ -54,7 +55,7 @@ def rows(
     return _write(
         folder,
         {
-            "s.toml": settings + (_EVERY_ROW if key == "dataset" else "") + case,
+            "s.toml": settings + (_EVERY_ROW if key == "dataset" and every_row else "") + case,
             "pair.toml": 'extends = "s.toml"\n[proposed]\nparams = { temperature = 0.2 }\n',
             "system.md": system,
             "tickets.csv": "ticket,team\n" + tickets,

@@ -88,6 +88,7 @@ def test_every_layout_gives_the_same_rows(project, key, file, content, keys):
         ("in.csv", BARE, "", "seems to have no header.*`columns = "),
         ("in.csv", "cat,animal\nfern,plant", "", "If the file has no header.*`columns = "),
         ("in.csv", "q,a\n" + BARE, 'columns = ["q", "a"]', "line 1: it is a header"),
+        ("in.csv", f"```csv\nq,a\n{BARE}```", "", "inside a Markdown fence"),
         ("in.csv", BARE, 'columns = ["q", "a", "b"]', "2 cells, but `columns` has 3"),
         ("in.csv", "q,a\n" + BARE, 'sheet = "A"', "not a workbook"),
         ("in.csv", "q,a\n" + BARE, 'rows_key = "a"', "not JSON"),

@@ -137,3 +137,19 @@ def test_the_gate_sends_the_bases_images_and_points_out_an_edit(project, server)
     assert "edits the input of 1 case" in ran.out
     added = hypothesis_from(project.root, batches.get(Store(project.root), 1), "c")
     assert images_of(load_scenario(project.root / added.scenario)) == [[RED], [BLUE]]
+
+
+@pytest.mark.parametrize(
+    ("odd", "keys", "cause"),
+    [
+        ({"photo": URL}, 'images = "{{photo}}"', "cannot send `images`"),
+        ({"text": [{"role": "user", "content": "A"}] * 2}, "", "cannot replay `turns`"),
+    ],
+)
+def test_one_row_that_the_runner_cannot_send_is_refused_before_any_run(project, odd, keys, cause):
+    rows = [{"text": f"{n} " + "long " * 50, "photo": ""} for n in range(30)]
+    rows[15] |= {"name": "15"} | odd
+    project.write("data/in.jsonl", "\n".join(map(json.dumps, rows)))
+    file = project.write("s.toml", 'runner = "claude"\nmodel = "sonnet"\n' + case(keys, "{{text}}"))
+    with pytest.raises(InputError, match=cause):
+        Resources(specify(load_scenario(file), "measure", Options()))

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
@@ -19,7 +19,8 @@ from workbench.runners import make_runner
 from workbench.runners.base import RunError, Runner
 from workbench.runners.environment import passed
 from workbench.sandbox.isolation import check_isolation
-from workbench.scenario.model import Case, Request, Scenario
+from workbench.scenario.keys.chat import looks_like_a_chat
+from workbench.scenario.model import Arm, Case, Request, Scenario
 from workbench.scenario.settings import Settings
 
 
@@ -51,6 +52,31 @@ class Slot:
         return self.worst + self.worst_grading
 
 
+class RowSlots:
+    """One arm's slots for an input, by row. A dataset has many rows, and any other input one.
+
+    A slot is made when it is first asked for, because most batches stop after a few rows.
+    """
+
+    def __init__(self, make: Callable[[int], Slot], digests: list[str], extremes: list[int]):
+        self._make = make
+        self._made: dict[int, Slot] = {}
+        self.digests = digests  # Of each row's request.
+        # If a runner would refuse any row, it refuses one of these, and so before a run is paid.
+        self.extremes = [self[row] for row in extremes]
+
+    def __len__(self) -> int:
+        return len(self.digests)
+
+    def __getitem__(self, row: int) -> Slot:
+        if row not in self._made:
+            self._made[row] = self._make(row)
+        return self._made[row]
+
+    def __iter__(self) -> Iterator[Slot]:
+        return map(self.__getitem__, range(len(self)))
+
+
 class Resources:
     """Making them refuses settings that cannot work, and spends and starts nothing."""
 
@@ -71,8 +97,7 @@ class Resources:
             _runner_key(scenario.arms[name].settings): each for name, each in self.runners.items()
         }
         self._graders: dict[int, Grader] = {}
-        # By input and arm. A dataset has a slot for each row, and any other input just one.
-        self.row_slots = self._slots()
+        self.row_slots = self._slots()  # By input and arm.
         self.slots = {key: rows[0] for key, rows in self.row_slots.items()}
         self._refuse_free_cost()
         handed = [name for each in settings for name in each.pass_env]
@@ -94,7 +119,7 @@ class Resources:
 
     @property
     def worst_run(self) -> Decimal:
-        return max(slot.worst_graded for rows in self.row_slots.values() for slot in rows)
+        return max(slot.worst_graded for rows in self.row_slots.values() for slot in rows.extremes)
 
     def graders(self, case: Case) -> list[Grader]:
         for spec in case.graders:
@@ -181,18 +206,26 @@ class Resources:
                     "nothing. Give the arms a `price`, or use another `metric`."
                 )
 
-    def _slots(self) -> dict[tuple[str, ArmName], list[Slot]]:
+    def _slots(self) -> dict[tuple[str, ArmName], RowSlots]:
         sharing: dict[str, list[list[Case]]] = {}
         for case in self._specification.design.cases:
             sharing.setdefault(case.input, []).append(self._scenario.inputs_of[case.name])
         return {
-            (input_, arm): [
-                self.slot(arm, input_, cases, number if cases[0].in_dataset else None)
-                for number, cases in enumerate(zip(*inputs, strict=True))
-            ]
+            (input_, arm): self._row_slots(arm, input_, inputs)
             for input_, inputs in sharing.items()
             for arm in self._scenario.arms
         }
+
+    def _row_slots(self, arm: ArmName, input_: str, inputs: list[list[Case]]) -> RowSlots:
+        """`inputs` has the rows of each case that shares these runs."""
+        scenario, rows = self._scenario, inputs[0]
+
+        def make(row: int) -> Slot:
+            cases = tuple(each[row] for each in inputs)
+            return self.slot(arm, input_, cases, row if cases[0].in_dataset else None)
+
+        digests = [self._specification.digests.request_of(scenario, arm, case) for case in rows]
+        return RowSlots(make, digests, _extremes(scenario.arms[arm], rows))
 
     @contextmanager
     def _refusing(self, where: str, case: Case | None = None) -> Iterator[None]:
@@ -202,6 +235,22 @@ class Resources:
             message = self._scenario.wording.explain(error)
             message = case.without_held_back(message) if case else message
             raise self._scenario.error(f"{where}: {message}" if where else message) from None
+
+
+def _extremes(arm: Arm, rows: list[Case]) -> list[int]:
+    """The first row, and the longest of each form that the arm's requests take."""
+    if len(rows) == 1 or arm.settings.templates != "plain":  # Jinja can make anything of any row.
+        return list(range(len(rows)))
+    names = arm.names_used(rows[0])
+    chat = arm.chat_name(rows[0])
+    longest: dict[object, tuple[int, int]] = {}
+    for number, case in enumerate(rows):
+        is_a_chat = chat and looks_like_a_chat(case.vars.get(chat, ""))
+        roles = [turn["role"] for turn in arm.request(case).turns[:2]] if is_a_chat else ()
+        size = sum(len(case.vars.get(name, "").encode()) for name in names)
+        form = (len(case.images), *roles)
+        longest[form] = max(longest.get(form, (0, 0)), (size, number))
+    return [0, *(number for _, number in longest.values())]
 
 
 def _runner_key(settings: Settings) -> str:

@@ -77,9 +77,8 @@ class Setup:
             return False
         slots = self.resources.row_slots
         return all(
-            before.digest == after.digest
-            for input_ in {case.input for case in self.design.cases}
-            for before, after in zip(*(slots[input_, arm] for arm in arms), strict=True)
+            slots[case.input, arms[0]].digests == slots[case.input, arms[1]].digests
+            for case in self.design.cases
         )
 
     def require_cap(self, worst: Decimal | None = None) -> None:

@@ -139,8 +139,9 @@ class Attempts:
         ]
 
     def _has_stored_runs(self, setup: Setup, case: CaseDesign) -> bool:
-        slots = setup.resources.row_slots[case.input, setup.design.arms[0]]
-        return any(next_stored(self._store, 0, x.arm, x.digest, of_any_age=True) for x in slots)
+        arm = setup.design.arms[0]
+        digests = setup.resources.row_slots[case.input, arm].digests
+        return any(next_stored(self._store, 0, arm, each, of_any_age=True) for each in digests)
 
     def _tried_on(self, setup: Setup, case: CaseDesign, *, is_group: bool = False) -> list[_Try]:
         """The earlier tries whose contest is one of the baseline's requests in this case."""
@@ -177,7 +178,7 @@ def _baseline_requests(setup: Setup, case: CaseDesign, *, is_group: bool) -> lis
     """The digest for each row. A try is filed under one, so that the file can grow or be sorted."""
     design, slots = setup.design, setup.resources.row_slots
     members = [each for each in design.cases if each.group == case.name] if is_group else [case]
-    return [slot.digest for each in members for slot in slots[each.input, design.arms[0]]]
+    return [x for each in members for x in slots[each.input, design.arms[0]].digests]
 
 
 def _seed_of(tried: Iterable[_Try]) -> int | None:

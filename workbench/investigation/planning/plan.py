@@ -16,7 +16,7 @@ from workbench.engine import doubts
 from workbench.engine.accounts import Spending
 from workbench.engine.budget import Limit, cap_of, investigation_cap
 from workbench.engine.examples import judge_doubts, refuse_wrong_examples, uncalibrated_judges
-from workbench.engine.resources import Slot
+from workbench.engine.resources import RowSlots
 from workbench.engine.setup import Setup
 from workbench.engine.specification import Options
 from workbench.evidence.design import CaseDesign, Design
@@ -248,7 +248,7 @@ class _Planner:
         of_batch = Limit("batch", self._setup.budget.own_cap, Spend())
         return of_batch if of_batch.left < of_scenario.left else of_scenario
 
-    def _cost_of(self, rows: list[Slot], purpose: Purpose) -> _Cost:
+    def _cost_of(self, rows: RowSlots, purpose: Purpose) -> _Cost:
         reservations = [x.worst if purpose == "run" else x.worst_grading for x in rows]
         worst = sum(reservations, ZERO) / len(rows)
         if purpose == "judge" and not worst:
@@ -272,7 +272,7 @@ class _Planner:
         known_cost = ZERO if plan.by_reservations else each
         before_the_last = known_cost * (fewest - 1)
         # A run of several steps starts with less than its limit, and reserves each as it comes.
-        slots = (slot for rows in setup.resources.row_slots.values() for slot in rows)
+        slots = (slot for rows in setup.resources.row_slots.values() for slot in rows.extremes)
         whole = [slot.worst_graded for slot in slots if not slot.runner.makes_steps(slot.request)]
         if left < before_the_last + max(whole, default=known_cost):
             return [f"The budget cannot {goal}: {money}. Raise the cap."]

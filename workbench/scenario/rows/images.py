@@ -50,6 +50,8 @@ class CaseImages:
 
     def of(self, values: Mapping[str, str]) -> tuple[Image, ...]:
         """Raises TemplateError."""
+        if not self._written:
+            return ()
         return tuple(image for each in self._written for image in self._images(each, values))
 
     def _images(self, written: Image | ImageText, values: Mapping[str, str]) -> Iterator[Image]:

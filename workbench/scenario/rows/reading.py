@@ -85,7 +85,10 @@ def content_of(file: Path, layout: Layout = _PLAIN) -> Content:
     if layout.rows_key and suffix not in _JSON:
         raise InputError(f"{shown(file)} is not JSON, so it has no `rows_key`. Remove that key.")
     if suffix not in WORKBOOKS:
-        return read_text(file, limits.ROWS_BYTES)
+        text = read_text(file, limits.ROWS_BYTES)
+        if re.match(r"\s*```\w*\s*\n", text):
+            raise InputError(f"{shown(file)} is inside a Markdown fence. Remove the ``` lines.")
+        return text
     from workbench.scenario.rows.workbook import read_sheet  # Its library is slow to import.
 
     return read_sheet(file, layout.sheet)

@@ -21,11 +21,14 @@ def units_of(
     A row's side depends on that row alone, so it stays as the file grows. Only an input that is
     in two clusters can move one: it joins them, and they are shown if either was.
     """
+    if not cluster:
+        keys = [_input_key(cells, inputs) for cells in rows]
+        return [RowUnit(key, _draw(key) < share) for key in keys]
     links: dict[str, set[str]] = defaultdict(set)  # Between inputs and their clusters.
     keys = []
     for cells in rows:
-        input_ = digest(sorted(_plain(cells.get(column, "")) for column in inputs))
-        value = _plain(cells.get(cluster, "")) if cluster else ""
+        input_ = _input_key(cells, inputs)
+        value = _plain(cells.get(cluster, ""))
         keys.append(key := digest({"cluster": value}) if value else input_)
         links[input_].add(key)
         links[key].add(input_)
@@ -37,6 +40,10 @@ def units_of(
             unit = RowUnit(min(joined), all(_draw(each) < share for each in joined))
             units |= dict.fromkeys(joined, unit)
     return [units[key] for key in keys]
+
+
+def _input_key(cells: Mapping[str, str], inputs: Sequence[str]) -> str:
+    return digest(sorted([_plain(cells.get(column, "")) for column in inputs]))
 
 
 def _plain(cell: str) -> str:

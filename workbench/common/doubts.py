@@ -49,6 +49,7 @@ DoubtKind = Literal[
     "halted",
     "unknown_usage",
     "identical_replies",
+    "literal_rule",
     "lopsided_errors",
     "nothing_reused",
     "saved_by_cutting",

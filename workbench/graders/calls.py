@@ -1,6 +1,7 @@
 """Rules on the tools that a run called, in any of its steps: `calls` and `not_calls`."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Self
 
@@ -9,7 +10,7 @@ from pydantic import AfterValidator, model_validator
 from workbench.common.text import count, one_line
 from workbench.graders.base import MASKED, Grader, Output
 from workbench.graders.json import checked_assertions, in_normal_form
-from workbench.graders.normal_form import normal_json
+from workbench.graders.normal_form import normal_json, plain_spelling
 from workbench.scenario.grader_table import SELECTED_BY
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.keys import fields
@@ -50,6 +51,13 @@ class CallsSpec(GraderSpec):
         if self.at_least is not None:
             return self.at_least
         return 1 if self.at_most is None else 0
+
+    @property
+    def names_compared(self) -> list[str]:
+        return [name for each in self.assertions for name in each.names_compared]
+
+    def grades_otherwise_now(self, values: Mapping[str, str]) -> bool:
+        return bool(self.not_calls and self.arguments) or super().grades_otherwise_now(values)
 
     def check_values(self, values: Mapping[str, str]) -> None:
         for name in (name for tool in self.calls + self.not_calls for name in names_in(tool)):
@@ -131,9 +139,19 @@ class CallsGrader(Grader):
             said = f"Step {number} called {call.name} {one_line(call.arguments_text, 120)}"
             if call.name in forbidden and not broken:
                 yield said
+            elif call.name in forbidden and all(_may_hold(rule, call) for rule in rules):
+                yield f"{said}, which cannot be cleared of `{broken[0]}`"
             elif call.name in wanted and broken:
                 yield f"{said}, which breaks `{broken[0]}`"
 
 
 def _holds(rule: Assertion, call: ToolCall) -> bool:
     return any(map(rule.holds_for, select(normal_json(call.arguments), rule.path)))
+
+
+def _may_hold(rule: Assertion, call: ToolCall) -> bool:
+    """Whether a tool might act on the call as if the rule held, as it would on "500" for 500."""
+    if not isinstance(call.arguments, dict):
+        return True
+    rule = replace(rule, literal=normal_json(rule.literal, plain_spelling))
+    return any(map(rule.may_hold_for, select(normal_json(call.arguments, plain_spelling), rule.path)))

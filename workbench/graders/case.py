@@ -16,7 +16,7 @@ from workbench.scenario.graders import GraderSpec
 from workbench.scenario.keys.json_paths import filled_path, parse_path, select
 from workbench.scenario.model import Case
 from workbench.scenario.templates.filling import braced, fill
-from workbench.scenario.templates.values import as_json, as_text
+from workbench.scenario.templates.values import Value, as_json, is_null
 from workbench.store.runs import NO_GRADER, Check
 
 _REFUSAL = "refusal"
@@ -128,6 +128,7 @@ def _marking_stops(ask: Ask) -> Ask:
 
 async def _check(grader: Grader, output: Output) -> Check:
     spec = grader.spec
+    output = replace(output, vars=spec.own_values(output.vars))
     if empty := spec.empty_names(output.vars):
         detail = f"{braced(empty[0])} is empty, so there is nothing to check against."
         return Check(spec.label, "no_signal", detail)
@@ -136,10 +137,10 @@ async def _check(grader: Grader, output: Output) -> Check:
     try:
         text = await asyncio.to_thread(_narrowed, spec, output.text, output.vars)
     except NotJson as error:
-        return Check(spec.label, "fail", str(error))
+        return Check(spec.label, "fail", str(error), expected=spec.expected(output.vars))
     graded = await grader.grade(replace(output, text=text))
     # An empty field can break a rule, but that it breaks none shows nothing.
-    if graded.outcome == "pass" and not text.strip():
+    if graded.outcome == "pass" and graded.expected is None and not text.strip():
         return Check(spec.label, "no_signal", f"`{spec.field}` is empty.")
     return graded
 
@@ -151,10 +152,14 @@ def _narrowed(spec: GraderSpec, text: str, values: Mapping[str, str]) -> str:
     if not spec.field:
         return text
     path = filled_path(parse_path(spec.field), values)
-    if not (found := select(parse(text, numbers_as_written=True), path)):
+    whole = parse(text, numbers_as_written=True)
+    if not (found := select(whole, path)):
+        if isinstance(whole, dict) and any(is_null(values.get(x, "")) for x in spec.columns_needed):
+            return Value.of(None)
         raise NotJson(f"no `{fill(spec.field, values)}` in the JSON")
     value = found if None in path else found[0]
-    return well_formed(as_json(value) if spec.wants_field_as_json else as_text(value))
+    # A Value keeps its type, so that a rule can tell the number 44.0 from a text.
+    return well_formed(as_json(value)) if spec.wants_field_as_json else Value.of(value)
 
 
 def _read_artifact(workspace: Workspace, name: str) -> str:

@@ -121,7 +121,7 @@ def _trial(file: Path, want: Outcome, spec: GraderSpec, case: Case, arm: Arm) ->
     case = replace(case, vars={**case.vars, **spelt, **own})
     try:
         request = arm.request(case)
-        spec.check_values(case.values(arm.settings))
+        spec.check_values(spec.own_values(case.values(arm.settings)))
     except TemplateError as error:
         raise InputError(f"{shown(file.with_suffix(_VARS))}: {error}") from None
     if prompt := input_of(file):

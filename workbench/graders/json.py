@@ -63,6 +63,10 @@ class JsonSpec(GraderSpec):
     def templates(self) -> list[str]:
         return [*super().templates, *self.assertions]
 
+    @property
+    def names_compared(self) -> list[str]:
+        return [name for each in self.parsed_assertions for name in each.names_compared]
+
     def check_values(self, values: Mapping[str, str]) -> None:
         if not self.empty_names(values):
             for assertion in self.parsed_assertions:

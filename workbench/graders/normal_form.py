@@ -1,8 +1,12 @@
 """Gives text that reads the same one spelling, such as é as one character or as e and an accent."""
 
+import re
 import unicodedata
 from collections.abc import Callable
 from typing import Any
+
+_APOSTROPHE = re.compile(r"(?<=\w)[’‘ʼ](?=\w)")
+_UNBREAKABLE = str.maketrans("\u00a0\u202f\u2010\u2011", "  --")
 
 
 def normal(text: str) -> str:
@@ -21,3 +25,12 @@ def normal_json(value: Any, spelling: Callable[[str], str] = normal) -> Any:
     if isinstance(value, list):
         return [normal_json(each, spelling) for each in value]
     return spelling(value) if isinstance(value, str) else value
+
+
+def plain_marks(text: str) -> str:
+    """The text with the apostrophes, spaces and hyphens that a keyboard types, in their places."""
+    return _APOSTROPHE.sub("'", text).translate(_UNBREAKABLE)
+
+
+def plain_spelling(text: str) -> str:
+    return plain_marks(normal(text))

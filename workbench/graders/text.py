@@ -1,38 +1,50 @@
 """The text rules: equals, contains, matches and length."""
 
+import asyncio
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 
 import regex
-from pydantic import BeforeValidator, WithJsonSchema, model_validator
+from pydantic import BeforeValidator, PrivateAttr, WithJsonSchema, model_validator
 
 from workbench.common import limits
 from workbench.common.text import count, one_line
+from workbench.graders.answer import accepted_in, labels_of, question_in
+from workbench.graders.answer_text import mark
 from workbench.graders.base import Grader, Output
 from workbench.graders.json_text import NotJson, parse
-from workbench.graders.normal_form import caseless, normal, normal_json
+from workbench.graders.normal_form import caseless, normal, normal_json, plain_marks
+from workbench.graders.numbers import as_number
 from workbench.graders.patterns import PatternRunner
 from workbench.scenario.grader_table import SELECTED_BY
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.keys import fields
 from workbench.scenario.keys.json_paths import same_value
-from workbench.scenario.templates.filling import PLACEHOLDER, fill, names_in
-from workbench.scenario.templates.values import Value, items_of
+from workbench.scenario.templates.filling import PLACEHOLDER, fill, fill_whole, names_in
+from workbench.scenario.templates.values import NULL, Value, data_of, is_null, items_of
 from workbench.store.runs import Check
 
 _KEPT_MATCHES = 20
 # A text or a pattern, and each of its matches.
 _Search = tuple[str, list[str]]
 _QUANTIFIER = re.compile(r"[?*+]|\{[\d,]+\}")
+_APOSTROPHE = re.compile(r"\w['’]\w")
+# A letter or digit of a script that puts spaces around its words.
+_IN_A_WORD = (
+    r"(?![\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}])"
+    r"[\p{L}\p{N}\p{M}]"
+)
+_NUMBER_STARTS = rf"(?<!{_IN_A_WORD}|\d[./:]|(?<![\w.])\.|(?<![\w)])[-−][$€£]?)(?!(?<=\d,)\d{{3}}(?!\d))"
+_NUMBER_ENDS = r"(?!\d|\.0*[1-9]|[/:]\d|,\d{3}(?!\d))"
 
 
 def _answer(value: object) -> str:
     if isinstance(value, list | dict):
-        raise ValueError("should be one text. To accept any of several, use `matches = '^(a|b)$'`")
+        raise ValueError("should be one text. To accept any of several, use `answer`")
     if not (text := str(Value.of(value))).strip():
         raise ValueError("should not be empty")
     return text
@@ -45,6 +57,8 @@ _Answer = Annotated[
 
 class TextSpec(GraderSpec):
     selected_by = SELECTED_BY["text"]
+    # It searches as a reader would: for a value as a whole word, and with any kind of apostrophe.
+    reads_words: ClassVar[bool] = True
 
     equals: _Answer | None = None
     contains: fields.Texts = []
@@ -56,6 +70,8 @@ class TextSpec(GraderSpec):
     at_least: fields.Whole | None = None
     at_most: fields.Whole | None = None
     ignore_case: bool = False
+    # Of the column that it expects. They change no grade, so no fingerprint covers them.
+    _labels: list[str] = PrivateAttr(default_factory=list)
 
     @property
     def searched_for(self) -> list[str]:
@@ -77,6 +93,44 @@ class TextSpec(GraderSpec):
     def names_wanted(self) -> list[str]:
         rules = (self.equals or "", *self.contains, *self.matches)
         return [name for rule in rules for name in names_in(rule)]
+
+    @property
+    def empty_means_null(self) -> bool:
+        return bool(self.field)
+
+    @property
+    def rule_for_the_answer(self) -> str | None:
+        """Its `equals`, or a `contains` of just one {{name}}, which `answer` could stand in for."""
+        if not self.reads_words:
+            return None
+        if self.equals is None and len(self.contains) == 1 and self.at_least is self.at_most:
+            return self.contains[0] if PLACEHOLDER.fullmatch(self.contains[0]) else None
+        return self.equals
+
+    def among(self, rows: Iterable[Mapping[str, str]]) -> Self:
+        if not (rule := self.rule_for_the_answer):
+            return self
+        copy = self.model_copy()
+        copy._labels = labels_of(accepted_in(fill_whole(rule, each)) for each in rows)
+        return copy
+
+    def answer_would_pass(self, output: Output) -> bool:
+        """Whether `answer` would pass the reply in place of `rule_for_the_answer`."""
+        accepted = accepted_in(fill_whole(self.rule_for_the_answer or "", output.vars))
+        # `contains` wants every item of a list, and `answer` only one.
+        if not accepted or (self.equals is None and len(accepted) > 1):
+            return False
+        question = question_in(output.turns)
+        return mark(output.text, accepted, question=question, labels=self._labels, cut=output.cut).right
+
+    def grades_otherwise_now(self, values: Mapping[str, str]) -> bool:
+        texts = (*self.contains, *self.not_contains)
+        return self.reads_words and (
+            any(name in values for rule in texts for name in names_in(rule))
+            or any(_APOSTROPHE.search(fill(rule, values)) for rule in self.templates)
+            or bool(self.field and self.equals)
+            or super().grades_otherwise_now(values)
+        )
 
     def empty_names(self, values: Mapping[str, str]) -> list[str]:
         lists = [name for name in self.names_searched_for if _has_no_items(values.get(name, ""))]
@@ -113,6 +167,13 @@ class TextGrader(Grader):
         return bool(spec.not_contains or spec.not_matches or has_ceiling or looks_ahead)
 
     async def grade(self, output: Output) -> Check:
+        check = await self._literally(output)
+        if check.only_in_form:
+            right = await asyncio.to_thread(self.spec.answer_would_pass, output)
+            return replace(check, only_in_form=right)
+        return check
+
+    async def _literally(self, output: Output) -> Check:
         check = partial(check_text, self.spec, output.text, output.vars)
         if not (self.spec.matches or self.spec.not_matches):
             return check(None)
@@ -136,20 +197,24 @@ def check_text(
     text = normal(reply)
     wanted = _searches(spec, spec.contains, spec.matches, text, values, seconds)
     banned = _searches(spec, spec.not_contains, spec.not_matches, text, values, seconds)
-    unequal = list(_inequality(spec, text, values))
+    unequal = list(_inequality(spec, reply, values))
+    missing = list(_miscounts(spec, wanted))
     faults = [
         *unequal,
-        *_miscounts(spec, wanted),
+        *missing,
         *(_Fault(f"found `{_joined(found)}`", found) for _, found in banned if found),
         *_wrong_length(spec, len(text)),
     ]
+    answered = unequal if spec.equals is not None else [] if spec.matches else missing
     matched = list(dict.fromkeys(each for fault in faults for each in fault.matched if each))
     return Check(
         spec.label,
         "fail" if faults else "pass",
         "; ".join(fault.detail for fault in faults),
         matched=[each[:200] for each in matched[:_KEPT_MATCHES]],
-        given=text.strip()[:200] if unequal else spec.expected(values),
+        expected=spec.expected(values),
+        only_in_form=bool(faults and faults == answered and spec.rule_for_the_answer),
+        given=_as_given(reply)[:200] if unequal else spec.expected(values),
     )
 
 
@@ -166,28 +231,69 @@ def _searches(
     flags = regex.FULLCASE | regex.IGNORECASE if spec.ignore_case else regex.FULLCASE
 
     def find(pattern: str, limit: float | None) -> list[str]:
-        # Keeping the GIL stops other threads from spending this pattern's time.
-        matches = regex.finditer(normal(pattern), reply, flags, timeout=limit, concurrent=False)
-        return [match[0] for match in matches]
+        def search(pattern: str, text: str) -> list[str]:
+            # Keeping the GIL stops other threads from spending this pattern's time.
+            matches = regex.finditer(pattern, text, flags, timeout=limit, concurrent=False)
+            return [reply[match.start() : match.end()] for match in matches]
+
+        written = normal(pattern), reply
+        plain = plain_marks(written[0]), plain_marks(reply)
+        # Both are searched, so that a ban on a curly apostrophe itself still finds one.
+        if spec.reads_words and plain != written and any(x in plain[0] for x in "' -"):
+            return max(search(*written), search(*plain), key=len)
+        return search(*written)
 
     searches = []
-    for text in dict.fromkeys(each for rule in texts for each in _filled_texts(rule, values)):
-        found = find(regex.escape(normal(text)), None)
+    for text, rule in {each: rule for rule in texts for each in _filled_texts(rule, values)}.items():
+        start, end = _edges(rule, text, values) if spec.reads_words else ("", "")
+        found = find(start + regex.escape(normal(text)) + end, None)
         if spec.ignore_case and not found:
             # A few letters change their accents with their case, which `regex` does not follow.
-            found = [text for _ in range(caseless(reply).count(caseless(text)))]
+            folded = regex.finditer(start + regex.escape(caseless(text)) + end, caseless(reply))
+            found = [text for _ in folded]
         searches.append((text, found))
     filled = dict.fromkeys(each for rule in patterns for each in filled_patterns(rule, values))
     return searches + [(pattern, find(pattern, seconds)) for pattern in filled]
 
 
-def _inequality(spec: TextSpec, text: str, values: Mapping[str, str]) -> Iterator[_Fault]:
+def _edges(rule: str, text: str, values: Mapping[str, str]) -> tuple[str, str]:
+    """Patterns to put around a filled rule, so that a value at its edge is found only whole."""
+    names = [found for found in PLACEHOLDER.finditer(rule) if found[1] in values]
+    start = end = ""
+    if names and names[0].start() == 0:
+        if text[0].isdecimal():
+            start = _NUMBER_STARTS
+        elif regex.match(rf"{_IN_A_WORD}|[-−.]\d", text):
+            start = f"(?<!{_IN_A_WORD})"
+    if names and names[-1].end() == len(rule):
+        if text[-1].isdecimal():
+            # 4.5 is also in 4.50.
+            end = rf"(?=0*{_NUMBER_ENDS})" if re.fullmatch(r"-?\d*\.\d+", text) else _NUMBER_ENDS
+        elif regex.match(_IN_A_WORD, text[-1]):
+            end = f"(?!{_IN_A_WORD})"
+    return start, end
+
+
+def _as_given(reply: str) -> str:
+    return NULL if is_null(reply) else normal(reply).strip()
+
+
+def _inequality(spec: TextSpec, reply: str, values: Mapping[str, str]) -> Iterator[_Fault]:
     if (expected := spec.expected(values)) is None:
         return
-    spelling = caseless if spec.ignore_case else normal
-    one, other = (spelling(each.strip().replace("\r\n", "\n")) for each in (text, expected))
-    if one != other and not _same_json(one, other, spelling):
+    text, spelling = _as_given(reply), caseless if spec.ignore_case else normal
+    one, other = (plain_marks(spelling(each.replace("\r\n", "\n"))) for each in (text, expected))
+    if not (one == other or _same_json(one, other, spelling) or _same_scalar(reply, expected)):
         yield _Fault(f"expected `{one_line(expected, 120)}`, not `{one_line(text, 120)}`")
+
+
+def _same_scalar(field: str, expected: str) -> bool:
+    """Whether a JSON field is the expected number or truth value, however that is written."""
+    data = data_of(field)
+    if isinstance(data, bool):
+        return field == expected.lower()  # Spreadsheets write TRUE.
+    number = as_number(expected)
+    return isinstance(data, int | float) and number is not None and number == as_number(field)
 
 
 def _same_json(one: str, other: str, spelling: Callable[[str], str]) -> bool:

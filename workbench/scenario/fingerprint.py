@@ -129,6 +129,8 @@ class Digests:
             graded_by.append({"filled": used})
         if case.images and any(grader.asks_model for grader in case.graders):
             graded_by.append("judged with its images")
+        if any(x.grades_otherwise_now(each) for x in case.graders for each in values):
+            graded_by.append("mended rules")
         if case.wants_refusal:
             graded_by.append("wants_refusal")
         if case.metric:

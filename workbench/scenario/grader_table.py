@@ -4,6 +4,8 @@ The classes are named as text, so that each is imported only when a scenario nee
 """
 
 GRADERS = {
+    "answer": "workbench.graders.answer:AnswerGrader",
+    "fields": "workbench.graders.json_fields:FieldsGrader",
     "text": "workbench.graders.text:TextGrader",
     "json": "workbench.graders.json:JsonGrader",
     "calls": "workbench.graders.calls:CallsGrader",
@@ -15,6 +17,8 @@ GRADERS = {
 # The keys that make a table a grader of each kind. A kind that is not listed here is imported to
 # ask for its `selected_by`.
 SELECTED_BY: dict[str, tuple[str, ...]] = {
+    "answer": ("answer",),
+    "fields": ("fields",),
     "text": (
         "equals",
         "contains",

@@ -1,6 +1,6 @@
 """The keys that every grader has, and how a table in a file finds its kind of grader."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 from pkgutil import resolve_name
@@ -23,10 +23,12 @@ from pydantic_core import CoreSchema, ValidationError
 from workbench.common.text import one_line
 from workbench.common.validation import Strict
 from workbench.evidence.design import Outcome
+from workbench.scenario.expected import as_expected, part_of, split_up
 from workbench.scenario.grader_table import GRADERS, SELECTED_BY
 from workbench.scenario.keys import fields
 from workbench.scenario.keys.json_paths import parse_path
 from workbench.scenario.templates.filling import names_in
+from workbench.scenario.templates.values import is_null
 
 Weight = Annotated[fields.Number, Field(gt=0, le=10**6)]
 
@@ -59,6 +61,8 @@ class GraderSpec(Strict):
     name: fields.Text | None = None
     field: Annotated[fields.Text, AfterValidator(_path)] | None = None
     extract_json: bool = False
+    split: fields.Text | None = None
+    expected_pattern: fields.Pattern | None = None
     weight: Weight = 1.0
     should_pass: fields.Globs = []
     should_fail: fields.Globs = []
@@ -107,6 +111,51 @@ class GraderSpec(Strict):
         """The names whose values a reply must give in order to pass."""
         return self.columns_needed
 
+    @property
+    def names_compared(self) -> Collection[str]:
+        """The names whose values it compares with what the reply has. These may be null."""
+        return self.columns_needed
+
+    @property
+    def empty_means_null(self) -> bool:
+        """Whether an empty value expects null, as a CSV file has no other way to say it."""
+        return False
+
+    def own_values(self, values: Mapping[str, str]) -> Mapping[str, str]:
+        """A case's values as its rules read them, which all that follows takes.
+
+        Raises TemplateError if `expected_pattern` finds nothing.
+        """
+        own, compared = dict(values), self.names_compared
+        for name in (name for name in self._names_in_rules if name in values):
+            value = as_expected(
+                values[name], compared=name in compared, empty_is_null=self.empty_means_null
+            )
+            if value.strip() and not is_null(value):
+                if self.expected_pattern:
+                    value = part_of(name, value, self.expected_pattern)
+                if self.split:
+                    value = split_up(value, self.split)
+            own[name] = value
+        return own
+
+    @cached_property
+    def _names_in_rules(self) -> list[str]:
+        return [name for name in self.names_used if name not in names_in(self.field or "")]
+
+    def among(self, rows: Iterable[Mapping[str, str]]) -> Self:
+        """Itself, with whatever it learns from the values of all the rows that it will grade."""
+        return self
+
+    def grades_otherwise_now(self, values: Mapping[str, str]) -> bool:
+        """Whether earlier releases may have graded these values wrongly, so findings are stale."""
+        read = (
+            (values[x], as_expected(values[x], compared=x in self.names_compared, empty_is_null=self.empty_means_null))
+            for x in self._names_in_rules
+            if x in values
+        )
+        return any(written != expected for written, expected in read)
+
     def empty_names(self, values: Mapping[str, str]) -> list[str]:
         """The names whose values give it nothing to check against."""
         return [name for name in self.names_used if name in values and not values[name].strip()]
@@ -124,7 +173,7 @@ class GraderSpec(Strict):
         return None
 
     def expected(self, values: Mapping[str, str]) -> str | None:
-        """The one answer that it accepts with these values, if there is just one."""
+        """The answer that it expects with these values, if it compares the reply with one."""
         return None
 
     @property
@@ -215,6 +264,11 @@ class GraderSpec(Strict):
         for key, value in self._rules():
             if value == []:
                 raise ValueError(f"`{key}` is empty, so it checks nothing. Fill it or remove it")
+        for key in (key for key in ("split", "expected_pattern") if getattr(self, key)):
+            if self.asks_model or self.runs_program:
+                raise ValueError(f"`{key}` is for rules. A judge or a program reads the whole value")
+            if not self._names_in_rules:
+                raise ValueError(f"`{key}` acts on a {{{{name}}}}, and this grader's rules have none")
         return self
 
 

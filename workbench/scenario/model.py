@@ -171,8 +171,8 @@ class Case:
         return {**arm.vars, **self.vars}
 
     def expected(self, values: Mapping[str, str]) -> str | None:
-        """The answer that its first `equals` rule expects with these values, if it has one."""
-        answers = (grader.expected(values) for grader in self.graders)
+        """The answer that its first `answer` or `equals` rule expects with these values, if it has one."""
+        answers = (grader.expected(grader.own_values(values)) for grader in self.graders)
         return next((answer for answer in answers if answer is not None), None)
 
 

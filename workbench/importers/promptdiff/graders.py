@@ -51,6 +51,8 @@ def _escaped(text: str) -> str:
 class PromptdiffTextSpec(TextSpec):
     """A text grader whose patterns are JavaScript's."""
 
+    reads_words = False
+
     regex: list[str] = []
 
     @property

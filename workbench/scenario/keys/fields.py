@@ -174,9 +174,8 @@ _STRINGS = WithJsonSchema({"type": ["string", "array"], "items": {"type": "strin
 Text = Annotated[str, Field(min_length=1)]
 Texts = Annotated[list[Text], BeforeValidator(_listed), _STRINGS]
 Cells = Annotated[list[str], Field(min_length=1), BeforeValidator(_as_cells), WithJsonSchema({})]
-Patterns = Annotated[
-    list[Annotated[Text, AfterValidator(_pattern)]], BeforeValidator(_listed), _STRINGS
-]
+Pattern = Annotated[Text, AfterValidator(_pattern)]
+Patterns = Annotated[list[Pattern], BeforeValidator(_listed), _STRINGS]
 File = Annotated[Path, _located("file", Path.is_file)]
 Files = Annotated[list[File], BeforeValidator(_listed), _STRINGS]
 Images = Annotated[

@@ -9,7 +9,8 @@ from typing import Any
 
 from workbench.common.errors import suggest
 from workbench.common.text import one_line
-from workbench.scenario.templates.filling import PLACEHOLDER, TemplateError, braced, fill
+from workbench.scenario.templates.filling import PLACEHOLDER, TemplateError, braced, fill, fill_whole
+from workbench.scenario.templates.values import as_text, is_null
 
 # A key, an index, or None for every element.
 Step = str | int | None
@@ -82,7 +83,8 @@ class Assertion:
         if self.name:
             literal = self._value_of(self.name, values)
         elif isinstance(literal, str):
-            literal = fill(literal, values)
+            filled = fill_whole(literal, values)
+            literal = None if is_null(filled) else fill(literal, values)
         return replace(self, path=filled_path(self.path, values), literal=literal, name=None)
 
     def _value_of(self, name: str, values: Mapping[str, str]) -> Any:
@@ -109,6 +111,35 @@ class Assertion:
         if isinstance(value, list):
             return any(same_value(each, literal) for each in value)
         return isinstance(value, str) and isinstance(literal, str) and literal in value
+
+    @property
+    def names_compared(self) -> tuple[str, ...]:
+        """The name, if any, whose whole value it tests for equality."""
+        found = PLACEHOLDER.fullmatch(self.literal) if isinstance(self.literal, str) else None
+        name = found[1] if found else self.name
+        return (name,) if name and self.operator in ("==", "!=") else ()
+
+    def may_hold_for(self, value: Any) -> bool:
+        """For a ban: whether it holds once types are set aside, or cannot be decided."""
+        if value is None:
+            return self.holds_for(value)
+        if self.operator == "contains":
+            if isinstance(value, list):
+                return any(map(replace(self, operator="==").may_hold_for, value))
+            return not isinstance(value, str) or as_text(self.literal) in value
+        if isinstance(value, list | dict) and not isinstance(self.literal, type(value)):
+            return True
+        if self.holds_for(value) and self.operator != "!=":
+            return True
+        one, other = (_json_or_text(x.strip()) if isinstance(x, str) else x for x in (value, self.literal))
+        # "$500" is neither above 50 nor below it, and "yes" is neither true nor false.
+        if isinstance(self.literal, int | float) and _is_number(other) != _is_number(one):
+            return True
+        if isinstance(self.literal, bool) and not isinstance(one, bool):
+            return True
+        if isinstance(value, str) and isinstance(self.literal, str):
+            return self.holds_for(value)
+        return replace(self, literal=other).holds_for(one)
 
 
 def parse_assertion(source: str) -> Assertion:

@@ -56,7 +56,7 @@ def with_templates_checked(scenario: Scenario, *, lenient: bool = False) -> Scen
             values = case.values(arm.settings)
             for grader in case.graders:
                 with scenario.blaming(case, grader):
-                    grader.check_values(values)
+                    grader.check_values(grader.own_values(values))
                     if not lenient:
                         _check_rule_is_bound(grader, values, scenario.wording)
     found = [replace(x, voids=False) if lenient else x for x in _doubts(scenario)]

@@ -55,5 +55,11 @@ def fill(text: str, values: Mapping[str, str]) -> str:
     return PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), text)
 
 
+def fill_whole(text: str, values: Mapping[str, str]) -> str:
+    """As `fill`, but a text that is one {{name}} gives the value itself, such as a list."""
+    found = PLACEHOLDER.fullmatch(text.strip())
+    return values.get(found[1], text) if found else fill(text, values)
+
+
 def braced(name: str) -> str:
     return "{{" + name + "}}"

@@ -7,6 +7,8 @@ from typing import Any, Self
 
 from workbench.common.text import WrittenDecimal, well_formed
 
+NULL = "null"
+
 
 class Number(float):
     """A number that prints as it was written, so that 4.50 is not sent as 4.5."""
@@ -57,6 +59,17 @@ def as_json(data: Any) -> str:
 
 def data_of(value: str) -> Any:
     return value.data if isinstance(value, Value) else value
+
+
+def is_null(value: str) -> bool:
+    return data_of(value) is None
+
+
+def spelt_null() -> Value:
+    """Null as a rule expects it. In a prompt it is empty."""
+    value = Value(NULL)
+    value.data = value.file = None
+    return value
 
 
 def items_of(value: str) -> list[str] | None:

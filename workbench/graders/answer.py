@@ -1,0 +1,131 @@
+"""The `answer` grader: it passes a reply whose one answer is the expected one."""
+
+import asyncio
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, Field, WithJsonSchema
+
+from workbench.common.text import one_line
+from workbench.graders.answer_text import labels_among, mark
+from workbench.graders.base import Grader, Output
+from workbench.scenario.grader_table import SELECTED_BY
+from workbench.scenario.graders import GraderSpec
+from workbench.scenario.keys import fields
+from workbench.scenario.templates.filling import fill_whole, names_in
+from workbench.scenario.templates.values import NULL, Value, is_null, items_of
+from workbench.store.runs import Check
+from workbench.wire.model import Turn
+
+Tolerance = Annotated[fields.Number, Field(ge=0)]
+
+NO_CLEAR_ANSWER = "no clear answer"
+
+_WORKED_SOLUTION = re.compile(r"^#### (.+)\s*\Z", re.MULTILINE)
+_KEPT_CHARS = 200
+
+
+def _as_texts(value: object) -> list[str]:
+    items = value if isinstance(value, list) else [value]
+    if any(isinstance(each, list | dict) for each in items):
+        raise ValueError("should be one answer or a list of them. For JSON, use `fields`")
+    texts = [str(Value.of(each)) for each in items]
+    if not all(map(str.strip, texts)):
+        raise ValueError("should not be empty")
+    return texts
+
+
+_Answers = Annotated[
+    list[str],
+    BeforeValidator(_as_texts),
+    WithJsonSchema({"type": ["string", "number", "boolean", "array"]}),
+]
+
+
+class AnswerSpec(GraderSpec):
+    selected_by = SELECTED_BY["answer"]
+
+    answer: _Answers
+    choices: fields.Texts = []
+    tolerance: Tolerance = 0
+
+    @property
+    def templates(self) -> list[str]:
+        return [*super().templates, *self.answer]
+
+    @property
+    def columns_needed(self) -> tuple[str, ...]:
+        return tuple(name for each in self.answer for name in names_in(each))
+
+    @property
+    def names_searched_for(self) -> list[str]:
+        return list(self.columns_needed)
+
+    def empty_names(self, values: Mapping[str, str]) -> list[str]:
+        return [x for x in self.names_used if x in values and not accepted_in(values[x])]
+
+    def accepted(self, values: Mapping[str, str]) -> list[str]:
+        return [x for each in self.answer for x in accepted_in(fill_whole(each, values))]
+
+    def expected(self, values: Mapping[str, str]) -> str:
+        return " or ".join(self.accepted(values))
+
+    def among(self, rows: Iterable[Mapping[str, str]]) -> Self:
+        if self.choices or not (labels := labels_of(map(self.accepted, rows))):
+            return self
+        return self.model_copy(update={"choices": labels})
+
+
+def accepted_in(value: str) -> list[str]:
+    """The answers that a value accepts: itself, its items, or what a worked solution ends in."""
+    if is_null(value):
+        return [NULL, "none"]
+    if solution := _WORKED_SOLUTION.search(value):
+        return [solution[1].strip()]
+    items = items_of(value)
+    return [each.strip() for each in ([value] if items is None else items) if each.strip()]
+
+
+def labels_of(rows: Iterable[list[str]]) -> list[str]:
+    """The labels that a file's rows choose among, given the answers that each row accepts."""
+    return labels_among([accepted[0] for accepted in rows if len(accepted) == 1])
+
+
+def question_in(turns: Sequence[Turn]) -> str:
+    return next((str(x["content"]) for x in reversed(turns) if x["role"] == "user"), "")
+
+
+class AnswerGrader(Grader):
+    settings_model = AnswerSpec
+    spec: AnswerSpec
+
+    def __init__(self, spec: AnswerSpec) -> None:
+        self.spec = spec
+
+    @property
+    def needs_whole_reply(self) -> bool:
+        return False  # It marks what the user would have been given.
+
+    async def grade(self, output: Output) -> Check:
+        spec, expected = self.spec, self.spec.expected(output.vars)
+        marking = partial(
+            mark,
+            NULL if is_null(output.text) else output.text,
+            spec.accepted(output.vars),
+            question=question_in(output.turns),
+            labels=spec.choices,
+            tolerance=spec.tolerance,
+            cut=output.cut,
+        )
+        marked = await asyncio.to_thread(marking)
+        wanted = f"expected `{one_line(expected, 120)}`"
+        if marked.read is None:
+            detail = f"{wanted}, but there is {NO_CLEAR_ANSWER}"
+            return Check(spec.label, "fail", detail, [NO_CLEAR_ANSWER], expected=expected)
+        read = f"read `{one_line(marked.read, 120)}`"
+        if marked.right:
+            return Check(spec.label, "pass", read, expected=expected, given=expected)
+        given = marked.read[:_KEPT_CHARS]
+        return Check(spec.label, "fail", f"{wanted}, but {read}", expected=expected, given=given)

@@ -1,0 +1,333 @@
+"""Reads the one answer that a reply gives. docs/reference/graders.md lists the rules.
+
+The expected answer decides only what to look for: a number, a letter, a label or other text. It
+never decides between two things that were found.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import lru_cache
+
+from workbench.graders.normal_form import caseless, plain_spelling
+from workbench.graders.numbers import as_number, is_near, numbers_in
+
+_PAIRS = (("yes", "no"), ("true", "false"))
+_MOST_LABELS = 100
+_FEW_LABELS = 10
+_LABEL_WORDS = 5
+# How far before and after an answer its context is read, which keeps the time linear.
+_NEAR = 120
+
+_BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}|<answer>([^<]*)</answer>|^#### (.+)\s*\Z", re.M)
+_FRACTION = re.compile(r"\\[dt]?frac\{(\d+)\}\{(\d+)\}")
+_DECORATION = re.compile(
+    r"""\*\*+|__+|[`"“”«»]|\\[()\[\]!,]|\\(?=[$%])|\\text\b|(?<=\d)\{(?=,\})|(?<=\{,)\}|<<[^<>\n]*>>"""
+    r"|(?<![\w)])[*_'‘](?=\S)|(?<=\S)[*_'’](?![\w($.]|\s\d)|(?<=\S)[*_'’](?=\.(?!\d))"
+)
+_STEP = re.compile(r"\bstep \d+[:.]?", re.I)
+_LIST_ITEM = re.compile(r"^ ?\d{1,2}[.)] ", re.M)
+_SENTENCE_END = re.compile(r"[.!?]+(?=\s|\Z)|\n")
+_REASON = re.compile(r"(?<=[\w,)]) because\b(?:[^.!?\n]|\.\d)*", re.I)
+
+_STATES = (
+    r"(?:\b(?:the|my|final|correct|right|best) answer\b[^.!?:\n]{0,60}?\b(?:is|be)\b:?|\banswer ?[:=]"
+    r"|\b(?:correct|right|best) (?:option|choice)(?: is\b:?|:))"
+)
+_FILLER = r"(?:[\s(\[{$]|\b(?:an?|the|option|letter|about|approximately|therefore|indeed)\b)*"
+_STATED = re.compile(rf"{_STATES}{_FILLER}\Z", re.I)
+_STATED_TEXT = re.compile(rf"{_STATES}\s*(.+)", re.I)
+_STATED_AFTER = re.compile(r"\)? is (?:correct\b|the (?:correct |right |best )?answer\b)", re.I)
+_SECOND_THOUGHT = re.compile(
+    r"(?:[.!?;\n,]) ?(?:or|actually|wait|maybe|perhaps|sorry|correction|no,)[^\w][^.!?\n]*\Z", re.I
+)
+_OPENS = re.compile(r"[\W_]*(?:(?:option|[\w ]{1,20}:)\W*)?", re.I)
+_STANDS_ALONE = re.compile(r" ?(?:[.,:;!)\]\n]|[-–—] |\Z)")
+_DENIED = re.compile(
+    r"(?:\bnot|n't|\bcannot|\bnever|\bneither|\bnor|\bnon|\bthan|\binstead of)"
+    r"(?:[ (-]+(?:an?|the|about|be|is|it|it's|this|think|really|related|equal|to|for|option)\b)*"
+    r"[ (-]*\Z",
+    re.I,
+)
+_DENIED_AFTER = re.compile(r"\)? (?:is|was|would be) (?:wrong|incorrect|not\b)|\)? isn't", re.I)
+_JOINS = re.compile(r"[^.!?\n]{0,20}\bor\b[^.!?\n]{0,20}|\)?(?:,? ?(?:and|&|to|/|,) ?|[-–])\(?", re.I)
+
+_SIGN = r"(?:[+*×÷^/]|\\times|\\div|\\cdot| [-−–x] |\b(?:plus|minus|times|(?:divided|multiplied) by)\b)"
+_SIGN_BEFORE = re.compile(rf"[\w)%] ?{_SIGN}[ (]*\Z")
+_SIGN_AFTER = re.compile(rf"\)? ?(?:{_SIGN}[ ($]*\.?\d|[-−]\d[^=\n]*=|[²³])")
+_RESULT = re.compile(rf"(?:[=≈]|\b(?:is|are|be|equals?(?: to)?|get|gives(?: us)?)\b:?){_FILLER}\Z", re.I)
+
+_LETTER = re.compile(
+    r"(?<![\w'°-])(?!A (?!is\b|or\b|and\b|because\b)[a-z]|I(?:'| (?!is\b|or\b)[a-z]))"
+    r"(?:[A-J]|[a-j](?=\)|\.?\Z))(?![\w'+#]|\.\w|-\w\w)"
+)
+_OPTION = re.compile(r"(?:^|(?<=\s))\(?([A-J])[.):] +(.+?)(?=,? +\(?[A-J][.):] |$)", re.M)
+_OWN_OPTION = re.compile(r"[.):]? ?\(?")
+
+
+@dataclass(frozen=True)
+class Marked:
+    right: bool
+    read: str | None  # None if the reply gives no single answer.
+
+
+@dataclass(frozen=True)
+class _Mention:
+    """A place where the reply names an answer, or several at once, as in `A or B`."""
+
+    start: int
+    end: int
+    values: frozenset[Fraction | str]
+    written: str
+
+
+def mark(
+    reply: str,
+    accepted: Sequence[str],
+    *,
+    question: str = "",
+    labels: Sequence[str] = (),
+    tolerance: float = 0,
+    cut: bool = False,
+) -> Marked:
+    """Whether the reply's answer is one of those accepted, and what that answer is."""
+    text, question = _undecorated(reply), _undecorated(question)
+    marks = []
+    for expected in accepted:
+        if plain_text(expected) == plain_text(reply):
+            return Marked(True, expected)
+        bare = _undecorated(expected).removesuffix(".")
+        if (number := as_number(bare)) is not None:
+            read = _number_given(text, question, cut)
+            right = any(is_near(Fraction(x), number, tolerance) for x in _values(read))
+        elif letter := re.fullmatch(r"\(?([A-Ja-j])\)?", bare):
+            read = _choice_given(text, _letters(text, question))
+            right = letter[1].upper() in _values(read)
+        elif known := _labels_beside(expected, labels):
+            read = _choice_given(text, list(_labels(text, known)))
+            right = any(plain_text(str(x)) == plain_text(expected) for x in _values(read))
+        else:
+            read = _text_given(text)
+            right = plain_text(expected) in _values(read)
+        marks.append(Marked(right, read.written if read else None))
+    return max(marks, key=lambda each: (each.right, each.read is not None))
+
+
+def plain_text(text: str) -> str:
+    """The same for texts that differ in case, spacing, emphasis, quotes and a last full stop."""
+    return " ".join(caseless(_undecorated(text)).split()).removesuffix(".") or text.strip()
+
+
+def labels_among(answers: Sequence[str]) -> list[str]:
+    """The labels of a column of expected answers. It has none unless they are short and recur."""
+    distinct = set(answers)
+    needed = len(distinct) + 1 if len(distinct) <= _FEW_LABELS else 2 * len(distinct)
+    if len(answers) < needed or not 2 <= len(distinct) <= _MOST_LABELS:
+        return []
+    if any(len(each.split()) > _LABEL_WORDS for each in distinct):
+        return []
+    return sorted(each for each in distinct if as_number(each) is None)
+
+
+def _undecorated(text: str) -> str:
+    text = _FRACTION.sub(r"\1/\2", plain_spelling(text))
+    text = _BOXED.sub(lambda x: f"\nFinal answer: {x[1] or x[2] or x[3] or ''}\n", text)
+    return re.sub(r"[^\S\n]+", " ", _DECORATION.sub("", text)).strip()
+
+
+def _values(mention: _Mention | None) -> frozenset[Fraction | str]:
+    return mention.values if mention else frozenset()
+
+
+def _only(mentions: Sequence[_Mention]) -> _Mention | None:
+    """The answer that they all name, if they name just one."""
+    values = {value for each in mentions for value in each.values}
+    return mentions[-1] if len(values) == 1 else None
+
+
+def _before(text: str, mention: _Mention) -> str:
+    return text[max(mention.start - _NEAR, 0) : mention.start]
+
+
+def _asserted(text: str, mentions: Iterable[_Mention]) -> list[_Mention]:
+    """The mentions that the reply does not deny, with alternatives made into one mention."""
+    kept: list[_Mention] = []
+    denied_at: dict[frozenset[Fraction | str], int] = {}
+    for each in mentions:
+        if _DENIED.search(_before(text, each)) or _DENIED_AFTER.match(text, each.end):
+            denied_at[each.values] = each.start
+        elif kept and _JOINS.fullmatch(text, kept[-1].end, each.start):
+            # Two values are enough to make it unclear.
+            values = kept[-1].values if len(kept[-1].values) > 1 else kept[-1].values | each.values
+            kept[-1] = replace(kept[-1], end=each.end, values=values)
+        else:
+            kept.append(each)
+    return [each for each in kept if each.start > denied_at.get(each.values, -1)]
+
+
+def _stated(text: str, mentions: Sequence[_Mention]) -> list[_Mention]:
+    """Those that the reply calls its answer, and its second thoughts. A final answer wins."""
+    stated: list[_Mention] = []
+    final: list[_Mention] = []
+    for each in mentions:
+        before = _before(text, each)
+        says = _STATED.search(before)
+        if says and "final" in before[max(says.start() - 6, 0) :].lower():
+            final.append(each)
+        elif says or _STATED_AFTER.match(text, each.end):
+            stated.append(each)
+        elif _SECOND_THOUGHT.search(before) and (final or stated):
+            (final or stated).append(each)
+    return final or stated
+
+
+def _opens(text: str, mention: _Mention) -> bool:
+    """Whether the reply starts with it, alone or after a heading such as `Queue:`."""
+    starts = _OPENS.fullmatch(text, 0, mention.start)
+    return bool(starts and _STANDS_ALONE.match(text, mention.end))
+
+
+def _without_reasons(text: str, mentions: list[_Mention]) -> list[_Mention]:
+    """Leaves out what follows `because`, unless that leaves nothing."""
+    blanked = _REASON.sub(lambda found: " " * len(found[0]), text)
+    return [each for each in mentions if blanked[each.start] != " "] or mentions
+
+
+def _text_given(text: str) -> _Mention | None:
+    mentions = [
+        _Mention(*x.span(1), frozenset([plain_text(x[1])]), x[1].removesuffix("."))
+        for x in _STATED_TEXT.finditer(text)
+    ]
+    whole = _Mention(0, len(text), frozenset([plain_text(text)]), text)
+    return _only(_stated(text, mentions) or [whole])
+
+
+def _choice_given(text: str, found: list[_Mention]) -> _Mention | None:
+    mentions = _asserted(text, found)
+    if stated := _stated(text, mentions):
+        return _only(stated)
+    if mentions and _opens(text, mentions[0]):
+        return _only([mentions[0], *(x for x in mentions[1:] if _is_a_rival(text, x))])
+    return _only(_without_reasons(text, mentions))
+
+
+def _is_a_rival(text: str, mention: _Mention) -> bool:
+    """Whether it is offered as an answer too: as a second thought, or as an item of a list."""
+    before = _before(text, mention)
+    is_item = re.search(r"(?:[\n.:;]\W*|\()\Z", before) or text.startswith(")", mention.end)
+    stands_alone = is_item and _STANDS_ALONE.match(text, mention.end)
+    return bool(stands_alone or _SECOND_THOUGHT.search(before))
+
+
+def _labels_beside(expected: str, labels: Sequence[str]) -> tuple[str, ...]:
+    """All the labels that a reply may choose from. None if the expected answer is no label."""
+    pair = next((pair for pair in _PAIRS if plain_text(expected) in pair), ())
+    return (expected, *labels, *pair) if labels or pair else ()
+
+
+@lru_cache(maxsize=256)
+def _label_pattern(labels: tuple[str, ...]) -> tuple[re.Pattern[str], list[str]]:
+    """A pattern with a group for each label, and the labels in that order: the longest first."""
+    spelt = {plain_text(each): each for each in reversed(labels)}
+    ordered = sorted(spelt, key=len, reverse=True)
+
+    def pattern(label: str) -> str:
+        if label == "no":  # Not as in "no doubt".
+            return r"no(?! (?!or\b|and\b|because\b)\w)"
+        words = "[ _-]?".join(map(re.escape, re.split("[ _-]", label)))
+        has_twin = label.removesuffix("s") in spelt and label.removesuffix("s") + "s" in spelt
+        return words if len(label) < 5 or has_twin else words.removesuffix("s") + "s?"
+
+    groups = "|".join(f"({pattern(each)})" for each in ordered)
+    return re.compile(rf"(?<!\w)(?:{groups})(?!\w)", re.I), [spelt[each] for each in ordered]
+
+
+def _labels(text: str, labels: tuple[str, ...]) -> Iterator[_Mention]:
+    pattern, ordered = _label_pattern(labels)
+    for found in pattern.finditer(text):
+        label = ordered[(found.lastindex or 1) - 1]
+        yield _Mention(*found.span(), frozenset([label]), label)
+
+
+def _letters(text: str, question: str) -> list[_Mention]:
+    """Each letter in the reply, and each option's own words, as the question lists them."""
+    options = {letter: words.rstrip("?.") for letter, words in _OPTION.findall(question)}
+    letter_of = {words: letter for letter, words in options.items() if len(options) > 1 and not re.fullmatch("[A-Ja-j]?", words)}
+    named = [
+        replace(each, values=frozenset([letter_of[each.written]]), written=letter_of[each.written])
+        for each in (_labels(text, tuple(letter_of)) if letter_of else ())
+    ]
+    inside = {at for each in named for at in range(each.start, each.end)}
+    letters = [
+        _Mention(*found.span(), frozenset([found[0].upper()]), found[0].upper())
+        for found in _LETTER.finditer(text)
+        if found.start() not in inside
+    ]
+    mentions: list[_Mention] = []
+    for each in sorted(letters + named, key=lambda each: each.start):
+        # "B. Rome" is one mention, and names two answers if Rome is not B.
+        is_words = each.start in inside
+        if is_words and mentions and _OWN_OPTION.fullmatch(text, mentions[-1].end, each.start):
+            last = mentions.pop()
+            mentions.append(replace(last, end=each.end, values=last.values | each.values))
+        else:
+            mentions.append(each)
+    return mentions
+
+
+def _number_given(text: str, question: str, cut: bool) -> _Mention | None:
+    text = _STEP.sub("", text)
+    if len(_LIST_ITEM.findall(text)) > 1:
+        text = _LIST_ITEM.sub("", text)
+    mentions = _asserted(text, _numbers(text, cut))
+    if stated := _stated(text, mentions):
+        return _only(stated)
+    sentences = _by_sentence(text, _without_reasons(text, mentions), cut)
+    results = [each for each in mentions if _RESULT.search(_before(text, each))]
+    asked = {value for _, value in numbers_in(question)}
+    closing = _closing(sentences, results, asked)
+    if mentions and _opens(text, mentions[0]) and ":" not in text[: mentions[0].end + 1]:
+        rivals = [x for x in mentions[1:] if _is_a_rival(text, x)]
+        return _only([mentions[0], *rivals, *(x for x in closing if x in results)])
+    return _only(closing)
+
+
+def _numbers(text: str, cut: bool) -> Iterator[_Mention]:
+    """Each number that could be an answer: not a term of a sum, and not one that was cut."""
+    for found, value in numbers_in(text):
+        mention = _Mention(*found.span(), frozenset([value]), found[0])
+        is_division = "/" in found[0] and value.denominator == 1
+        is_term = _SIGN_BEFORE.search(_before(text, mention)) or _SIGN_AFTER.match(
+            text, mention.end, mention.end + _NEAR
+        )
+        if not (is_division or is_term or (cut and mention.end == len(text))):
+            yield mention
+
+
+def _by_sentence(text: str, mentions: list[_Mention], cut: bool) -> list[list[_Mention]]:
+    """The mentions of each sentence that has some. An unfinished one counts only if alone."""
+    sentences: list[list[_Mention]] = []
+    for each in mentions:
+        if sentences and not _SENTENCE_END.search(text, sentences[-1][-1].end, each.start + 1):
+            sentences[-1].append(each)
+        else:
+            sentences.append([each])
+    unfinished = cut and len(sentences) > 1 and not _SENTENCE_END.search(text, mentions[-1].end)
+    return sentences[:-1] if unfinished else sentences
+
+
+def _closing(
+    sentences: list[list[_Mention]], results: list[_Mention], asked: set[Fraction]
+) -> list[_Mention]:
+    """What the working ends in. A sentence that only repeats the question's numbers is skipped."""
+    are_results = set(results)
+    for sentence in reversed(sentences):
+        if own := [each for each in sentence if each in are_results]:
+            return own[-1:]
+        if _only(sentence):
+            return sentence
+        if new := [each for each in sentence if not each.values <= asked]:
+            # As in "9 × 2 = 18. So she makes $18 from the 9 eggs."
+            return [x for x in new if results and x.values == results[-1].values] or new
+    return []

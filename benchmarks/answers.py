@@ -62,7 +62,9 @@ def on_gsm8k(file: Path) -> bool:
     """Each published solution is the reply, with its last line rewritten. The cell is unchanged."""
     rows, met = records(file), True
 
-    def passes(row: dict[str, Any], ending: Callable[[int], str], change: Callable[[int], int]) -> bool:
+    def passes(
+        row: dict[str, Any], ending: Callable[[int], str], change: Callable[[int], int]
+    ) -> bool:
         working, _, final = row["answer"].rpartition("#### ")
         reply = working + ending(change(int(final.replace(",", ""))))
         return mark(reply, accepted_in(row["answer"]), question=row["question"]).right
@@ -75,7 +77,9 @@ def on_gsm8k(file: Path) -> bool:
         met = met and right == len(rows) and not any(wrong)
     # This has no target, since some solutions never come to their final number in words.
     bare = sum(passes(row, lambda _: "", int) for row in rows)
-    print(f"With no last line, the working alone is read as the right number in {bare}/{len(rows)}.")
+    print(
+        f"With no last line, the working alone is read as the right number in {bare}/{len(rows)}."
+    )
     return met
 
 

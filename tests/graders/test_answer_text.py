@@ -42,7 +42,14 @@ RIGHT = {
     "can't": ["can’t"],
 }
 WRONG = {
-    "1000": ["21000", "-1000", "1000 is wrong; it is 900", "1000.5", "1000 + 5 = 1005", "1,000,000"],
+    "1000": [
+        "21000",
+        "-1000",
+        "1000 is wrong; it is 900",
+        "1000.5",
+        "1000 + 5 = 1005",
+        "1,000,000",
+    ],
     "5": ["25", "5 million", "5.5", "She had 5. Now she has 12.", "twenty-five"],
     "B": ["Because it is C", "The answer is A. B is a city.", "Paris"],
     "spam": ["not spam"],

@@ -41,7 +41,11 @@ def _first_case(whole: Scenario, grader: Grader, arm: Arm) -> Case | None:
     for case in sorted(whole.cases, key=lambda case: case.held_back):
         uses_it = any(spec is grader.spec for spec in case.graders)
         held_back = case.row and case.row.held_back  # The judge's reason may quote its text.
-        if uses_it and not held_back and not grader.spec.empty_names(grader.spec.own_values(case.values(arm.settings))):
+        if (
+            uses_it
+            and not held_back
+            and not grader.spec.empty_names(grader.spec.own_values(case.values(arm.settings)))
+        ):
             return case
     return None
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cache, partial
 from typing import TypeVar
 
@@ -99,7 +99,7 @@ class Grading:
                 images=slot.request.images,
             )
             checks = await check_all(graders, output, case, made.files_written, stderr_of)
-            hidden = [Check(**self._secrets.hide_in(vars(check))) for check in checks]
+            hidden = [Check.from_json(self._secrets.hide_in(asdict(check))) for check in checks]
             if any(grader.reads_folder for grader in graders):
                 await asyncio.to_thread(workspace.discard)
             else:

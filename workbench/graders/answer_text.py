@@ -20,7 +20,9 @@ _LABEL_WORDS = 5
 # How far before and after an answer its context is read, which keeps the time linear.
 _NEAR = 120
 
-_BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}|<answer>([^<]*)</answer>|^#### (.+)\s*\Z", re.M)
+_BOXED = re.compile(
+    r"\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}|<answer>([^<]*)</answer>|^#### (.+)\s*\Z", re.M
+)
 _FRACTION = re.compile(r"\\[dt]?frac\{(\d+)\}\{(\d+)\}")
 _DECORATION = re.compile(
     r"""\*\*+|__+|[`"“”«»]|\\[()\[\]!,]|\\(?=[$%])|\\text\b|(?<=\d)\{(?=,\})|(?<=\{,)\}|<<[^<>\n]*>>"""
@@ -32,8 +34,8 @@ _SENTENCE_END = re.compile(r"[.!?]+(?=\s|\Z)|\n")
 _REASON = re.compile(r"(?<=[\w,)]) because\b(?:[^.!?\n]|\.\d)*", re.I)
 
 _STATES = (
-    r"(?:\b(?:the|my|final|correct|right|best) answer\b[^.!?:\n]{0,60}?\b(?:is|be)\b:?|\banswer ?[:=]"
-    r"|\b(?:correct|right|best) (?:option|choice)(?: is\b:?|:))"
+    r"(?:\b(?:the|my|final|correct|right|best) answer\b[^.!?:\n]{0,60}?\b(?:is|be)\b:?"
+    r"|\banswer ?[:=]|\b(?:correct|right|best) (?:option|choice)(?: is\b:?|:))"
 )
 _FILLER = r"(?:[\s(\[{$]|\b(?:an?|the|option|letter|about|approximately|therefore|indeed)\b)*"
 _STATED = re.compile(rf"{_STATES}{_FILLER}\Z", re.I)
@@ -51,12 +53,18 @@ _DENIED = re.compile(
     re.I,
 )
 _DENIED_AFTER = re.compile(r"\)? (?:is|was|would be) (?:wrong|incorrect|not\b)|\)? isn't", re.I)
-_JOINS = re.compile(r"[^.!?\n]{0,20}\bor\b[^.!?\n]{0,20}|\)?(?:,? ?(?:and|&|to|/|,) ?|[-–])\(?", re.I)
+_JOINS = re.compile(
+    r"[^.!?\n]{0,20}\bor\b[^.!?\n]{0,20}|\)?(?:,? ?(?:and|&|to|/|,) ?|[-–])\(?", re.I
+)
 
-_SIGN = r"(?:[+*×÷^/]|\\times|\\div|\\cdot| [-−–x] |\b(?:plus|minus|times|(?:divided|multiplied) by)\b)"
+_SIGN = (
+    r"(?:[+*×÷^/]|\\times|\\div|\\cdot| [-−–x] |\b(?:plus|minus|times|(?:divided|multiplied) by)\b)"
+)
 _SIGN_BEFORE = re.compile(rf"[\w)%] ?{_SIGN}[ (]*\Z")
 _SIGN_AFTER = re.compile(rf"\)? ?(?:{_SIGN}[ ($]*\.?\d|[-−]\d[^=\n]*=|[²³])")
-_RESULT = re.compile(rf"(?:[=≈]|\b(?:is|are|be|equals?(?: to)?|get|gives(?: us)?)\b:?){_FILLER}\Z", re.I)
+_RESULT = re.compile(
+    rf"(?:[=≈]|\b(?:is|are|be|equals?(?: to)?|get|gives(?: us)?)\b:?){_FILLER}\Z", re.I
+)
 
 _LETTER = re.compile(
     r"(?<![\w'°-])(?!A (?!is\b|or\b|and\b|because\b)[a-z]|I(?:'| (?!is\b|or\b)[a-z]))"
@@ -253,7 +261,11 @@ def _labels(text: str, labels: tuple[str, ...]) -> Iterator[_Mention]:
 def _letters(text: str, question: str) -> list[_Mention]:
     """Each letter in the reply, and each option's own words, as the question lists them."""
     options = {letter: words.rstrip("?.") for letter, words in _OPTION.findall(question)}
-    letter_of = {words: letter for letter, words in options.items() if len(options) > 1 and not re.fullmatch("[A-Ja-j]?", words)}
+    letter_of = {
+        words: letter
+        for letter, words in options.items()
+        if len(options) > 1 and not re.fullmatch("[A-Ja-j]?", words)
+    }
     named = [
         replace(each, values=frozenset([letter_of[each.written]]), written=letter_of[each.written])
         for each in (_labels(text, tuple(letter_of)) if letter_of else ())

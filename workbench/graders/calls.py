@@ -154,4 +154,6 @@ def _may_hold(rule: Assertion, call: ToolCall) -> bool:
     if not isinstance(call.arguments, dict):
         return True
     rule = replace(rule, literal=normal_json(rule.literal, plain_spelling))
-    return any(map(rule.may_hold_for, select(normal_json(call.arguments, plain_spelling), rule.path)))
+    return any(
+        map(rule.may_hold_for, select(normal_json(call.arguments, plain_spelling), rule.path))
+    )

@@ -24,7 +24,8 @@ _IN_DIGITS = re.compile(
     re.IGNORECASE,
 )
 _IN_WORDS = re.compile(
-    rf"\b(?P<minus>minus |negative )?(?P<words>(?:{'|'.join(_TENS)})[- ](?:{'|'.join(_SMALL[1:10])})"
+    r"\b(?P<minus>minus |negative )?"
+    rf"(?P<words>(?:{'|'.join(_TENS)})[- ](?:{'|'.join(_SMALL[1:10])})"
     rf"|{'|'.join(_WORDS)})\b(?!-| of\b){_SCALE}",
     re.IGNORECASE | re.ASCII,
 )

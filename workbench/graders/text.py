@@ -38,7 +38,9 @@ _IN_A_WORD = (
     r"(?![\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}])"
     r"[\p{L}\p{N}\p{M}]"
 )
-_NUMBER_STARTS = rf"(?<!{_IN_A_WORD}|\d[./:]|(?<![\w.])\.|(?<![\w)])[-−][$€£]?)(?!(?<=\d,)\d{{3}}(?!\d))"
+_NUMBER_STARTS = (
+    rf"(?<!{_IN_A_WORD}|\d[./:]|(?<![\w.])\.|(?<![\w)])[-−][$€£]?)(?!(?<=\d,)\d{{3}}(?!\d))"
+)
 _NUMBER_ENDS = r"(?!\d|\.0*[1-9]|[/:]\d|,\d{3}(?!\d))"
 
 
@@ -110,8 +112,10 @@ class TextSpec(GraderSpec):
     def among(self, rows: Iterable[Mapping[str, str]]) -> Self:
         if not (rule := self.rule_for_the_answer):
             return self
+        if not (labels := labels_of(accepted_in(fill_whole(rule, each)) for each in rows)):
+            return self
         copy = self.model_copy()
-        copy._labels = labels_of(accepted_in(fill_whole(rule, each)) for each in rows)
+        copy._labels = labels
         return copy
 
     def answer_would_pass(self, output: Output) -> bool:
@@ -121,7 +125,9 @@ class TextSpec(GraderSpec):
         if not accepted or (self.equals is None and len(accepted) > 1):
             return False
         question = question_in(output.turns)
-        return mark(output.text, accepted, question=question, labels=self._labels, cut=output.cut).right
+        return mark(
+            output.text, accepted, question=question, labels=self._labels, cut=output.cut
+        ).right
 
     def grades_otherwise_now(self, values: Mapping[str, str]) -> bool:
         texts = (*self.contains, *self.not_contains)
@@ -244,7 +250,8 @@ def _searches(
         return search(*written)
 
     searches = []
-    for text, rule in {each: rule for rule in texts for each in _filled_texts(rule, values)}.items():
+    rule_of = {text: rule for rule in texts for text in _filled_texts(rule, values)}
+    for text, rule in rule_of.items():
         start, end = _edges(rule, text, values) if spec.reads_words else ("", "")
         found = find(start + regex.escape(normal(text)) + end, None)
         if spec.ignore_case and not found:

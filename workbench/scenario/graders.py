@@ -150,7 +150,14 @@ class GraderSpec(Strict):
     def grades_otherwise_now(self, values: Mapping[str, str]) -> bool:
         """Whether earlier releases may have graded these values wrongly, so findings are stale."""
         read = (
-            (values[x], as_expected(values[x], compared=x in self.names_compared, empty_is_null=self.empty_means_null))
+            (
+                values[x],
+                as_expected(
+                    values[x],
+                    compared=x in self.names_compared,
+                    empty_is_null=self.empty_means_null,
+                ),
+            )
             for x in self._names_in_rules
             if x in values
         )
@@ -266,9 +273,13 @@ class GraderSpec(Strict):
                 raise ValueError(f"`{key}` is empty, so it checks nothing. Fill it or remove it")
         for key in (key for key in ("split", "expected_pattern") if getattr(self, key)):
             if self.asks_model or self.runs_program:
-                raise ValueError(f"`{key}` is for rules. A judge or a program reads the whole value")
+                raise ValueError(
+                    f"`{key}` is for rules. A judge or a program reads the whole value"
+                )
             if not self._names_in_rules:
-                raise ValueError(f"`{key}` acts on a {{{{name}}}}, and this grader's rules have none")
+                raise ValueError(
+                    f"`{key}` acts on a {{{{name}}}}, and this grader's rules have none"
+                )
         return self
 
 

@@ -171,7 +171,7 @@ class Case:
         return {**arm.vars, **self.vars}
 
     def expected(self, values: Mapping[str, str]) -> str | None:
-        """The answer that its first `answer` or `equals` rule expects with these values, if it has one."""
+        """What its first `answer` or `equals` expects with these values, if it has such a rule."""
         answers = (grader.expected(grader.own_values(values)) for grader in self.graders)
         return next((answer for answer in answers if answer is not None), None)
 

@@ -63,7 +63,8 @@ class Check:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Check":
-        return cls(**stored | {"parts": list(map(cls.from_json, stored.get("parts", ())))})
+        keys: dict[str, Any] = {**stored, "parts": [*map(cls.from_json, stored.get("parts", ()))]}
+        return cls(**keys)
 
     def without_text(self) -> "Check":
         """Just its outcome and its scores."""

@@ -9,7 +9,13 @@ from typing import Any
 
 from workbench.common.errors import suggest
 from workbench.common.text import one_line
-from workbench.scenario.templates.filling import PLACEHOLDER, TemplateError, braced, fill, fill_whole
+from workbench.scenario.templates.filling import (
+    PLACEHOLDER,
+    TemplateError,
+    braced,
+    fill,
+    fill_whole,
+)
 from workbench.scenario.templates.values import as_text, is_null
 
 # A key, an index, or None for every element.
@@ -131,7 +137,9 @@ class Assertion:
             return True
         if self.holds_for(value) and self.operator != "!=":
             return True
-        one, other = (_json_or_text(x.strip()) if isinstance(x, str) else x for x in (value, self.literal))
+        one, other = (
+            _json_or_text(x.strip()) if isinstance(x, str) else x for x in (value, self.literal)
+        )
         # "$500" is neither above 50 nor below it, and "yes" is neither true nor false.
         if isinstance(self.literal, int | float) and _is_number(other) != _is_number(one):
             return True

@@ -1,4 +1,4 @@
-"""Finds cells that a rule would take as one plain text, though they were meant as something else."""
+"""Finds cells that a rule would take as one plain text, though they mean something else."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -29,10 +29,15 @@ def about_the_cells(grader: GraderSpec, values: Mapping[str, str]) -> Iterator[t
             )
             # A cell may well start with a plain word and a colon, as in `cost: 5`.
             yield said, is_promptfoos or not rule[2]
-        elif name in grader.names_searched_for and not grader.split and items_of(value) is None:
-            if found := _SEPARATOR.search(value):
-                said = (
-                    f"{braced(name)} looks like a list, but the grader `{grader.label}` takes it "
-                    f'as one text. To take each item by itself, add `split = "{found[1]}"`.'
-                )
-                yield said, False
+        elif (found := _SEPARATOR.search(value)) and _could_be_split(grader, name, value):
+            said = (
+                f"{braced(name)} looks like a list, but the grader `{grader.label}` takes it as "
+                f'one text. To take each item by itself, add `split = "{found[1]}"`.'
+            )
+            yield said, False
+
+
+def _could_be_split(grader: GraderSpec, name: str, value: str) -> bool:
+    is_one_line = "\n" not in value  # A worked solution or a document is no list.
+    is_text = is_one_line and items_of(value) is None
+    return is_text and name in grader.names_searched_for and not grader.split

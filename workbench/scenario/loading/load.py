@@ -17,7 +17,13 @@ from workbench.evidence.design import ArmName
 from workbench.scenario.loading.layers import arms_of, cases_of, experiment_of, read_layers
 from workbench.scenario.loading.template_checks import check_names_are_bound, with_templates_checked
 from workbench.scenario.model import Arm, Case, Flags, Image, Scenario, digest, join_prompts
-from workbench.scenario.rows.cases import cases_from, read_for, rows_where, with_own_values
+from workbench.scenario.rows.cases import (
+    cases_from,
+    read_for,
+    rows_where,
+    with_labels,
+    with_own_values,
+)
 from workbench.scenario.rows.images import CaseImages, read_image
 from workbench.scenario.rows.reading import Layout, content_of
 from workbench.scenario.schema import CaseSpec, Experiment, TurnSpec
@@ -193,7 +199,7 @@ def _with_rows(scenario: Scenario, case: Case, spec: CaseSpec, sources: Sources)
         content = content_of(file, layout)
         sources[file] = digest(content)
         rows = read_for(file, content, layout, case, arms, images, spec.where)
-        return rows_where(file, cases_from(file, rows, case, arms, images), spec.where)
+        return rows_where(file, with_labels(cases_from(file, rows, case, arms, images)), spec.where)
 
 
 def _turn(spec: TurnSpec, sources: Sources) -> Turn:

@@ -12,6 +12,7 @@ from workbench.common.text import count, one_line, shown
 from workbench.evidence.design import ArmName
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.keys.chat import NotAChat, looks_like_a_chat, read_chat
+from workbench.scenario.loading.cell_doubts import about_the_cells
 from workbench.scenario.model import Arm, Case, FormatWording, Scenario
 from workbench.scenario.rows.reading import column_name
 from workbench.scenario.templates.filling import OTHER_SYNTAX, TemplateError, braced, names_in
@@ -239,13 +240,16 @@ def _about_the_values(
             fix = "To keep it as typed, put it in quotes."
             yield _Unfilled(f"{braced(name)} is used as `{value}`. {fix}")
     for grader in case.graders:
-        for name in grader.empty_names(values):
+        own = grader.own_values(values)
+        if case.row:
+            yield from (_Unfilled(*each) for each in about_the_cells(grader, own))
+        for name in grader.empty_names(own):
             yield _Unfilled(
                 f"{braced(name)} is empty, so the grader `{grader.label}` has nothing to check "
                 "against, and the runs give no signal. Give it a value."
             )
         for name in grader.names_searched_for:
-            if _PYTHON_LIST.fullmatch(values.get(name, "").strip()):
+            if _PYTHON_LIST.fullmatch(own.get(name, "").strip()):
                 yield _Unfilled(
                     f"{braced(name)} looks like a list, but the grader `{grader.label}` searches "
                     'for it as one text. Write a list in double quotes, as in ["a", "b"].',

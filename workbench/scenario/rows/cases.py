@@ -3,12 +3,14 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from workbench.common.errors import InputError, suggest
 from workbench.common.text import one_line, shown
+from workbench.scenario.graders import GraderSpec
 from workbench.scenario.model import Arm, Case, Image, RowValues, digest
 from workbench.scenario.rows.images import CaseImages, is_an_image, names_an_image
 from workbench.scenario.rows.inside_cells import EXPECTED, nested_values, split_chat
@@ -196,6 +198,21 @@ def _sent_as_text(name: str) -> str:
         f"{braced(name)} is an image, but the prompt would send it as text. Take it out of the "
         f'prompt, and add `images = ["{braced(name)}"]` to the case.'
     )
+
+
+def with_labels(cases: list[Case]) -> list[Case]:
+    """Lets the graders of one file's rows learn its labels. Held-back rows teach them nothing."""
+
+    def values_for(grader: GraderSpec) -> Iterator[Mapping[str, str]]:
+        for case in (case for case in cases if not case.held_back):
+            with suppress(TemplateError):  # It is refused later, unless `where` drops its row.
+                yield grader.own_values(case.vars)
+
+    written = cases[0].graders if cases else ()
+    graders = tuple(grader.among(values_for(grader)) for grader in written)
+    if all(new is old for new, old in zip(graders, written, strict=True)):
+        return cases
+    return [replace(case, graders=graders) for case in cases]
 
 
 def rows_where(file: Path, cases: list[Case], where: Mapping[str, list[str]]) -> list[Case]:

@@ -13,8 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from workbench.graders.answer import accepted_in
-from workbench.graders.answer_text import labels_among, mark
+from workbench.graders.answer_text import accepted_in, labels_among, mark
 
 LABELLED = Path(__file__).with_name("answers.jsonl")
 LEAST_AGREEMENT = 0.97

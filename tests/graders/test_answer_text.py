@@ -68,6 +68,7 @@ UNCLEAR = {
         *("billing or delivery", "Billing/delivery", "This isn't about billing.", "rebilling"),
         *("Billing, delivery, login", "- billing\n- delivery", "Billing. Wait, it is delivery."),
     ],
+    "delivery": ["Shipping or delivery", "I can't sort tickets. Ask the delivery team how to."],
     "no": ["There is no way to tell."],
 }
 
@@ -104,7 +105,8 @@ def test_a_number_may_be_within_a_tolerance():
     assert not read("3.151", "3.14", tolerance=0.01).right
 
 
-def test_a_number_that_was_cut_is_not_read():
+def test_what_was_cut_is_not_read():
+    assert not read("Hello. If it is about billing", "billing", cut=True).right
     assert not read("9 x 20 = 18", "18", cut=True).right
     assert read("9 x 2 = 18. Next, take 7 and", "18", cut=True).right
 

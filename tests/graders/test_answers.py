@@ -160,10 +160,10 @@ def test_a_literal_rule_points_to_answer_and_the_regrade_is_free(project, server
     (doubt,) = [x for x in before.json["doubts"] if x["kind"] == "literal_rule"]
     assert before.arm()["pass"] == 0
     assert "failed 2 replies that `answer` would pass" in doubt["text"]
-    assert "workbench regrade" in doubt["text"]
+    assert "workbench regrade s.toml" in doubt["text"]
 
     on_rows(project, 'answer = "{{x}}"', rows)
-    after = project.json("regrade", "B1")
+    after = project.json("regrade", "s.toml")
     assert after.arm()["pass"] == 2
     assert len(project.replies()) == 4
     assert "literal_rule" not in [x["kind"] for x in after.json["doubts"]]

@@ -92,7 +92,8 @@ def test_a_rule_means_what_it_says(project, server, rule, reply, expected):
     project.write("policy.txt", "No refunds\n")
     project.graded_by(rule, case=VALUES)
     ran = project.json("measure", "s.toml")
-    assert (outcome(ran), ran.json["warnings"]) == (expected, [])
+    doubts = [each for each in ran.json["doubts"] if each["kind"] != "literal_rule"]
+    assert (outcome(ran), doubts) == (expected, [])
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from workbench.common.doubts import Doubt
 from workbench.common.next_steps import NextStep
+from workbench.common.places import name_within
 from workbench.common.text import count
 from workbench.engine import void_tests
 from workbench.engine.identical_replies import doubts_on_verdicts
@@ -183,11 +184,11 @@ def after(
         )
     yield from void_tests.in_runs(store, setup, batch_runs.batch)
     yield from _lopsided_errors(batch_runs)
-    yield from _literal_rules(store, batch_runs.batch)
+    yield from _literal_rules(store, setup.scenario, batch_runs.batch)
     yield from _equal_requests(store, setup.scenario, batch_runs)
 
 
-def _literal_rules(store: Store, batch: int) -> Iterator[Doubt]:
+def _literal_rules(store: Store, scenario: Scenario, batch: int) -> Iterator[Doubt]:
     """Warns of each rule that failed right answers for the way that they were written."""
     failed = Counter(x.grader for x in runs.failed_checks(store, batch) if x.only_in_form)
     for grader, replies in failed.items():
@@ -199,6 +200,7 @@ def _literal_rules(store: Store, batch: int) -> Iterator[Doubt]:
                 "regrade",
                 "If the wording does not matter, write `answer` for that rule. Then {do}, which "
                 "is free.",
+                name_within(store.root, scenario.in_checkout(scenario.file)),
             ),
         )
 

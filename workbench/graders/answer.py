@@ -1,29 +1,24 @@
 """The `answer` grader: it passes a reply whose one answer is the expected one."""
 
 import asyncio
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, WithJsonSchema
+from pydantic import BeforeValidator, WithJsonSchema
 
 from workbench.common.text import one_line
-from workbench.graders.answer_text import labels_among, mark
+from workbench.graders.answer_text import accepted_in, labels_of, mark, question_in
 from workbench.graders.base import Grader, Output
 from workbench.scenario.grader_table import SELECTED_BY
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.keys import fields
 from workbench.scenario.templates.filling import fill_whole, names_in
-from workbench.scenario.templates.values import NULL, Value, is_null, items_of
+from workbench.scenario.templates.values import NULL, Value, is_null
 from workbench.store.runs import Check
-from workbench.wire.model import Turn
-
-Tolerance = Annotated[fields.Number, Field(ge=0)]
 
 NO_CLEAR_ANSWER = "no clear answer"
 
-_WORKED_SOLUTION = re.compile(r"^#### (.+)\s*\Z", re.MULTILINE)
 _KEPT_CHARS = 200
 
 
@@ -49,7 +44,7 @@ class AnswerSpec(GraderSpec):
 
     answer: _Answers
     choices: fields.Texts = []
-    tolerance: Tolerance = 0
+    tolerance: fields.Tolerance = 0
 
     @property
     def templates(self) -> list[str]:
@@ -76,25 +71,6 @@ class AnswerSpec(GraderSpec):
         if self.choices or not (labels := labels_of(map(self.accepted, rows))):
             return self
         return self.model_copy(update={"choices": labels})
-
-
-def accepted_in(value: str) -> list[str]:
-    """The answers that a value accepts: itself, its items, or what a worked solution ends in."""
-    if is_null(value):
-        return [NULL, "none"]
-    if solution := _WORKED_SOLUTION.search(value):
-        return [solution[1].strip()]
-    items = items_of(value)
-    return [each.strip() for each in ([value] if items is None else items) if each.strip()]
-
-
-def labels_of(rows: Iterable[list[str]]) -> list[str]:
-    """The labels that a file's rows choose among, given the answers that each row accepts."""
-    return labels_among([accepted[0] for accepted in rows if len(accepted) == 1])
-
-
-def question_in(turns: Sequence[Turn]) -> str:
-    return next((str(x["content"]) for x in reversed(turns) if x["role"] == "user"), "")
 
 
 class AnswerGrader(Grader):

@@ -12,6 +12,8 @@ from functools import lru_cache
 
 from workbench.graders.normal_form import caseless, plain_spelling
 from workbench.graders.numbers import as_number, is_near, numbers_in
+from workbench.scenario.templates.values import NULL, is_null, items_of
+from workbench.wire.model import Turn
 
 _PAIRS = (("yes", "no"), ("true", "false"))
 _MOST_LABELS = 100
@@ -23,6 +25,7 @@ _NEAR = 120
 _BOXED = re.compile(
     r"\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}|<answer>([^<]*)</answer>|^#### (.+)\s*\Z", re.M
 )
+_WORKED_SOLUTION = re.compile(r"^#### (.+)\s*\Z", re.MULTILINE)
 _FRACTION = re.compile(r"\\[dt]?frac\{(\d+)\}\{(\d+)\}")
 _DECORATION = re.compile(
     r"""\*\*+|__+|[`"“”«»]|\\[()\[\]!,]|\\(?=[$%])|\\text\b|(?<=\d)\{(?=,\})|(?<=\{,)\}|<<[^<>\n]*>>"""
@@ -55,6 +58,11 @@ _DENIED = re.compile(
 _DENIED_AFTER = re.compile(r"\)? (?:is|was|would be) (?:wrong|incorrect|not\b)|\)? isn't", re.I)
 _JOINS = re.compile(
     r"[^.!?\n]{0,20}\bor\b[^.!?\n]{0,20}|\)?(?:,? ?(?:and|&|to|/|,) ?|[-–])\(?", re.I
+)
+_OR_BEFORE = re.compile(r"\bor \Z")
+_DECLINES = re.compile(
+    r"\bI(?: (?:don't|do not) (?:have|know)| (?:can't|cannot) (?!be\b)"
+    r"|(?:'m| am) (?:unable|not able))"
 )
 
 _SIGN = (
@@ -110,10 +118,10 @@ def mark(
             read = _number_given(text, question, cut)
             right = any(is_near(Fraction(x), number, tolerance) for x in _values(read))
         elif letter := re.fullmatch(r"\(?([A-Ja-j])\)?", bare):
-            read = _choice_given(text, _letters(text, question))
+            read = _choice_given(text, _letters(text, question), cut)
             right = letter[1].upper() in _values(read)
         elif known := _labels_beside(expected, labels):
-            read = _choice_given(text, list(_labels(text, known)))
+            read = _choice_given(text, list(_labels(text, known)), cut)
             right = any(plain_text(str(x)) == plain_text(expected) for x in _values(read))
         else:
             read = _text_given(text)
@@ -125,6 +133,25 @@ def mark(
 def plain_text(text: str) -> str:
     """The same for texts that differ in case, spacing, emphasis, quotes and a last full stop."""
     return " ".join(caseless(_undecorated(text)).split()).removesuffix(".") or text.strip()
+
+
+def accepted_in(value: str) -> list[str]:
+    """The answers that a value accepts: itself, its items, or what a worked solution ends in."""
+    if is_null(value):
+        return [NULL, "none"]
+    if solution := _WORKED_SOLUTION.search(value):
+        return [solution[1].strip()]
+    items = items_of(value)
+    return [each.strip() for each in ([value] if items is None else items) if each.strip()]
+
+
+def labels_of(rows: Iterable[list[str]]) -> list[str]:
+    """The labels that a file's rows choose among, given the answers that each row accepts."""
+    return labels_among([accepted[0] for accepted in rows if len(accepted) == 1])
+
+
+def question_in(turns: Sequence[Turn]) -> str:
+    return next((str(x["content"]) for x in reversed(turns) if x["role"] == "user"), "")
 
 
 def labels_among(answers: Sequence[str]) -> list[str]:
@@ -211,13 +238,19 @@ def _text_given(text: str) -> _Mention | None:
     return _only(_stated(text, mentions) or [whole])
 
 
-def _choice_given(text: str, found: list[_Mention]) -> _Mention | None:
+def _choice_given(text: str, found: list[_Mention], cut: bool) -> _Mention | None:
     mentions = _asserted(text, found)
     if stated := _stated(text, mentions):
         return _only(stated)
     if mentions and _opens(text, mentions[0]):
         return _only([mentions[0], *(x for x in mentions[1:] if _is_a_rival(text, x))])
-    return _only(_without_reasons(text, mentions))
+    if not (named := _only(_without_reasons(text, mentions))) or _DECLINES.search(text):
+        return None
+    if _OR_BEFORE.search(_before(text, named)) or text.startswith(" or ", named.end):
+        return None  # The alternative is none of the labels, as in "brown or green".
+    in_first_sentence = not _SENTENCE_END.search(text, 0, mentions[0].start)
+    is_unfinished = cut and not _SENTENCE_END.search(text, mentions[0].end)
+    return None if is_unfinished and not in_first_sentence else named
 
 
 def _is_a_rival(text: str, mention: _Mention) -> bool:

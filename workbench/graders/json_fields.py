@@ -8,13 +8,13 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, WithJsonSchema
 
 from workbench.common.text import one_line
-from workbench.graders.answer import Tolerance
 from workbench.graders.answer_text import plain_text
 from workbench.graders.base import Grader, Output
 from workbench.graders.json_text import NotJson, extract, parse
 from workbench.graders.numbers import as_number, is_near
 from workbench.scenario.grader_table import SELECTED_BY
 from workbench.scenario.graders import GraderSpec
+from workbench.scenario.keys.fields import Tolerance
 from workbench.scenario.keys.json_paths import parse_path, select
 from workbench.scenario.templates.filling import PLACEHOLDER, braced, fill_whole, names_in
 from workbench.scenario.templates.values import NULL, Value, as_text, data_of

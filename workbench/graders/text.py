@@ -13,8 +13,7 @@ from pydantic import BeforeValidator, PrivateAttr, WithJsonSchema, model_validat
 
 from workbench.common import limits
 from workbench.common.text import count, one_line
-from workbench.graders.answer import accepted_in, labels_of, question_in
-from workbench.graders.answer_text import mark
+from workbench.graders.answer_text import accepted_in, labels_of, mark, question_in
 from workbench.graders.base import Grader, Output
 from workbench.graders.json_text import NotJson, parse
 from workbench.graders.normal_form import caseless, normal, normal_json, plain_marks

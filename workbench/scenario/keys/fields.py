@@ -198,6 +198,7 @@ Dollars = Annotated[
     WithJsonSchema({"type": "number", "minimum": 0}),
 ]
 Number = Annotated[float, Field(allow_inf_nan=False)]
+Tolerance = Annotated[Number, Field(ge=0)]
 Share = Annotated[Number, Field(gt=0, lt=1)]
 DefectRate = Annotated[Number, Field(ge=0.001, lt=1)]
 Seconds = Annotated[Number, Field(gt=0)]

@@ -10,13 +10,9 @@ import pytest
 from tests.support.agents import agent
 from tests.support.project import finish, until
 from tests.support.server import PRICE, chat
-from workbench.investigation.authoring.answers import NO_RULE
+from workbench.investigation.authoring.answers import NO_RULE, CaseAnswers
 from workbench.investigation.authoring.branching import branches_from
-from workbench.investigation.authoring.first_scenario import (
-    ArmAnswers,
-    CaseAnswers,
-    first_scenario,
-)
+from workbench.investigation.authoring.first_scenario import ArmAnswers, first_scenario
 from workbench.notebook import file as notebook
 from workbench.scenario.loading.load import load_scenario
 

@@ -7,9 +7,9 @@ import pytest
 from tests.support.project import NO_BAD
 from tests.support.server import PRICE
 from workbench.common.errors import InputError
-from workbench.investigation.authoring.answers import GRADERS, NO_RULE, add_grader_to
+from workbench.investigation.authoring.answers import GRADERS, NO_RULE, CaseAnswers, add_grader_to
 from workbench.investigation.authoring.branching import branches_from
-from workbench.investigation.authoring.first_scenario import ArmAnswers, CaseAnswers, first_scenario
+from workbench.investigation.authoring.first_scenario import ArmAnswers, first_scenario
 from workbench.investigation.planning import plan_settings
 from workbench.scenario.loading.load import load_scenario
 

@@ -9,13 +9,9 @@ from tests.support.datasets import DATASET, answering, tickets
 from tests.support.provider import says, tool_results
 from workbench.common.errors import InputError
 from workbench.investigation.authoring import answers
-from workbench.investigation.authoring.answers import NO_RULE
-from workbench.investigation.authoring.first_scenario import (
-    ArmAnswers,
-    CaseAnswers,
-    check_arm,
-    first_scenario,
-)
+from workbench.investigation.authoring.answers import ANSWER, NO_RULE, CaseAnswers
+from workbench.investigation.authoring.first_scenario import ArmAnswers, check_arm, first_scenario
+from workbench.investigation.authoring.offers import offer_case
 from workbench.investigation.patterns.words import phrases_in
 from workbench.notebook import file as notebook
 from workbench.scenario.loading.load import load_scenario
@@ -172,15 +168,15 @@ def test_the_set_up_reads_a_datasets_columns(project, content, columns):
     project.write("t.csv", content.encode())
     arm = ArmAnswers(runner="local", dataset="t.csv")
     found = check_arm(project.root, arm)
-    assert (found.names, found.likely_input) == (columns, columns[0])
+    assert (found.names, offer_case(found, "").prompt) == (columns, "{{" + columns[0] + "}}")
     assert [path.name for path in project.root.iterdir()] == ["t.csv"]
 
 
 @pytest.mark.parametrize(
     ("answers", "said"),
     [
-        (("{{ticket}} {{Expected}}", "equals the column", "expected"), "gives the answer away"),
-        (("{{ticket}}", "equals the column", "expcted"), "Did you mean"),
+        (("{{ticket}} {{Expected}}", ANSWER, "expected"), "gives the answer away"),
+        (("{{ticket}}", ANSWER, "expcted"), "Did you mean"),
         (("{{ticket}}", NO_RULE, "sorry"), "No rule is chosen"),
         (("Sort it.", NO_RULE, ""), "uses none of its columns"),
     ],

@@ -13,7 +13,8 @@ from tests.support.github import GitHub, Repository
 from tests.support.server import refusal
 from tests.tui.conftest import opened  # noqa: F401 (a fixture)
 from workbench.investigation.authoring import answers
-from workbench.investigation.authoring.first_scenario import ArmAnswers, CaseAnswers, first_scenario
+from workbench.investigation.authoring.columns import read_columns
+from workbench.investigation.authoring.first_scenario import ArmAnswers, first_scenario
 from workbench.investigation.authoring.label_examples import judges_of, write_examples
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.rows.units import units_of
@@ -246,9 +247,9 @@ def test_only_the_engine_reads_a_held_back_run():
 def test_a_new_case_on_a_long_dataset_holds_half_back(project, server, rows, share):
     write_rows(project, rows)
     arm = ArmAnswers(runner="openai", model="m", base_url=server.url, dataset="rows.csv")
-    case = CaseAnswers("{{ticket}}", "equals the column", "expected")
+    case = answers.CaseAnswers("{{ticket}}", answers.ANSWER, "expected")
     file = project.root / first_scenario(project.root, arm, case).scenario
-    keys = ("second", "regression", "rows.csv", "{{ticket}}", "contains", "a")
+    keys = ("second", "regression", read_columns(project.root, "rows.csv"), case)
     answers.add_new_case(load_scenario(file), *keys)
     scenario = load_scenario(file)
     assert {each.hold_back for each in scenario.cases} == {share}

@@ -84,7 +84,7 @@ GROUPS = {
         Command("a", "hypotheses.add", "Add", "Add a hypothesis, tied to a scenario"),
         Command("b", "hypotheses.branch", "Branch", "Make the next hypothesis from this one",
                 _HYPOTHESIS),
-        Command("N", "files.add_case", "New case", "Add a case or a grader to its scenario",
+        Command("N", "adding.add_case", "New case", "Add a case or a grader to its scenario",
                 _SCENARIO),
         Command("n", "hypotheses.note", "Note", "Add a note to this hypothesis", _HYPOTHESIS),
         Command("x", "hypotheses.set_aside", "Set aside", "Set it aside, with a reason",

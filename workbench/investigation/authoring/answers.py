@@ -2,19 +2,22 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from workbench.common.errors import InputError, SetupError, suggest
+from workbench.common.errors import InputError, SetupError
 from workbench.common.places import NOTEBOOK, name_within
 from workbench.evidence.design import BASELINE, Design
+from workbench.investigation.authoring.columns import Columns
 from workbench.investigation.authoring.typed_values import parse_price, parse_whole
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
 from workbench.notebook.file import add_hypothesis
 from workbench.runners import make_runner
 from workbench.scenario.model import Scenario
-from workbench.scenario.rows.reading import column_name, preview_rows
+from workbench.scenario.rows.reading import column_name
+from workbench.scenario.templates.filling import PLACEHOLDER, braced, names_in
 from workbench.scenario.writing.editing import (
     add_case,
     case_as_written,
@@ -39,24 +42,27 @@ RULES = {
     "matches the pattern": "matches",
 }
 NO_RULE = "no rule yet: read the replies first"
-ROWS_TO_HOLD_BACK = 200
-_DATASETS = (".csv", ".tsv", ".jsonl", ".xlsx")
+ANSWER, FIELDS = "gives the answer", "is JSON with the fields"
 _MARGINS = ("min_effect", "max_drop", "defect_rate")
 _OTHER_FILES = {NOTEBOOK, "pyproject.toml", "Cargo.toml", "ruff.toml"}
 
 _EQUALS, _LENGTH, _JSON = "equals", "is at most this many characters", "is JSON"
 _OF_A_SERVER = {"api_key_env", "api"}
-GRADERS = (*RULES, _EQUALS, _LENGTH, _JSON)
+GRADERS = (*RULES, ANSWER, _EQUALS, _LENGTH, _JSON)
+
+
+@dataclass(frozen=True)
+class CaseAnswers:
+    """The input, and what tells a good reply from a bad one."""
+
+    prompt: str
+    rule: str  # `NO_RULE`, `FIELDS` or one of `GRADERS`.
+    text: str  # The rule's phrase, pattern, answer or columns.
 
 
 def scenario_files(root: Path) -> list[str]:
     files = [*root.glob("*.toml"), *root.glob("[!.]*/*.toml")]
     return sorted(name_within(root, file) for file in files if file.name not in _OTHER_FILES)
-
-
-def dataset_files(root: Path) -> list[str]:
-    files = [*root.glob("*.*"), *root.glob("[!.]*/*.*")]
-    return sorted(name_within(root, x) for x in files if x.suffix.lower() in _DATASETS)
 
 
 def newest_scenario(root: Path) -> Scenario | None:
@@ -159,9 +165,11 @@ def check_runnable(scenario: Scenario) -> None:
         raise scenario.error(str(error)) from None
 
 
-def add_grader_to(scenario: Scenario, case: str, choice: str, text: str) -> str:
+def add_grader_to(
+    scenario: Scenario, case: str, choice: str, text: str, columns: Columns | None = None
+) -> str:
     """Gives a case one more grader, which its runs must pass as well. Returns the case's name."""
-    return _append_grader(scenario, case, _grader(choice, text))
+    return _append_grader(scenario, case, _grader(choice, text, columns))
 
 
 def add_judge_to(
@@ -194,47 +202,65 @@ def _append_grader(scenario: Scenario, case: str, grader: dict[str, Any]) -> str
 
 
 def add_new_case(
-    scenario: Scenario, name: str, kind: str, dataset: str, prompt: str, choice: str, text: str
+    scenario: Scenario, name: str, kind: str, columns: Columns | None, answers: CaseAnswers
 ) -> str:
     """Adds a case on an input or a dataset of its own. Returns its name."""
-    if choice == NO_RULE and text:
-        raise InputError(f"No rule is chosen for “{text}”. Choose one, or clear it.")
-    name = name or free_case_name(scenario, Path(dataset).stem or prompt)
+    grader = grader_of(answers, columns, answers.prompt)
+    name = name or free_case_name(scenario, columns.file.stem if columns else answers.prompt)
     case = {
         "name": name,
         "kind": kind,
-        "dataset": _dataset(scenario, dataset) if dataset else None,
-        "hold_back": _usual_for(scenario.root / dataset) if dataset else None,
-        "prompt": prompt or None,
-        "graders": None if choice == NO_RULE else [_grader(choice, text)],
+        **(columns.keys(case_file(scenario).parent) if columns else {}),
+        "prompt": answers.prompt or None,
+        "graders": [grader] if grader else None,
     }
     add_case(scenario, case)
     return name
 
 
-def usual_hold_back(rows: int) -> float | None:
-    """The `hold_back` of a new case on so many rows. Half of fewer would seldom confirm a fix."""
-    return 0.5 if rows >= ROWS_TO_HOLD_BACK else None
+def grader_of(answers: CaseAnswers, columns: Columns | None, sent: str) -> dict[str, Any] | None:
+    """The grader of a new case, whose prompts have the text `sent`. None for no rule yet."""
+    if answers.rule == NO_RULE:
+        if answers.text:
+            raise InputError(f"No rule is chosen for “{answers.text}”. Choose one, or clear it.")
+        return None
+    grader = _grader(answers.rule, answers.text, columns)
+    if columns and answers.rule in (ANSWER, FIELDS):
+        for name in map(column_name, names_in(sent)):
+            if {name, *columns.inside(name)} & set(fields_in(answers.text, columns).values()):
+                raise InputError(
+                    f"The prompt gives the answer away. Take {braced(name)} out of it."
+                )
+    return grader
 
 
-def _usual_for(file: Path) -> float | None:
-    return usual_hold_back(len(preview_rows(file)))
+def fields_in(text: str, columns: Columns) -> dict[str, str]:
+    """Reads "vendor, total=amount" as each key of a reply, with the column that it must match."""
+    pairs = (each.partition("=") for each in text.split(",") if each.strip())
+    return {key.strip("{ }"): columns.named(column or key) for key, _, column in pairs}
 
 
-def _dataset(scenario: Scenario, typed: str) -> str:
-    if not (scenario.root / typed).is_file():
-        hint = suggest(typed, dataset_files(scenario.root), "files")
-        raise InputError(f"There is no file {typed}. {hint}")
-    return name_within(case_file(scenario).parent, scenario.root / typed)
-
-
-def _grader(choice: str, text: str) -> dict[str, Any]:
+def _grader(choice: str, text: str, columns: Columns | None) -> dict[str, Any]:
     if choice == _JSON:
         if text:
             raise InputError(f"“{_JSON}” takes no text. Clear it.")
         return {"is_json": True}
     if not text:
         raise InputError("The rule has nothing to look for. Type it.")
+    if choice == FIELDS and columns:
+        fields = fields_in(text, columns)
+        if all(key == column and "." not in key for key, column in fields.items()):
+            return {"fields": list(fields)}
+        return {"fields": {key: braced(column) for key, column in fields.items()}}
+    if choice == ANSWER:
+        if not columns:
+            return {"answer": text}
+        return {"name": columns.named(text), "answer": braced(columns.named(text))}
+    if columns and choice in (_EQUALS, "contains") and PLACEHOLDER.fullmatch(text):
+        raise InputError(
+            f"“{choice}” would mark many replies wrongly against a column. Choose “{ANSWER}”, "
+            "which reads a reply as a person would."
+        )
     if choice == _EQUALS:
         return {"equals": text, "ignore_case": True}
     if choice == _LENGTH:

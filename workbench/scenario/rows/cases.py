@@ -73,13 +73,15 @@ def read_for(
     )
     chats = {column_name(name) for arm in arms if (name := arm.chat_name(written))}
     may_be_inside = [x for x in needed if "." in x or (chats and column_name(x) == EXPECTED)]
-    at_once = [name for name in needed if "." in name or name not in may_be_inside]
+    of_the_reply = [x for x in may_be_inside if chats and column_name(x.split(".")[0]) == EXPECTED]
+    at_once = [name for name in needed if name not in of_the_reply]
     rows = read_rows(file, content, at_once, used, graded, layout)
     nested = [column_name(x) for x in (*used, *graded, *where, written.cluster or "") if "." in x]
     for row in rows:
         row.cells.update(nested_values(row.cells, nested))
         for name in chats:
             row.cells.update(split_chat(row.cells, name))
+            row.cells.update(nested_values(row.cells, nested))  # Its last reply may be JSON.
         require_columns(file, row.place, row.cells, may_be_inside)
     return rows
 

@@ -20,7 +20,7 @@ def nested_values(values: Mapping[str, str], names: Iterable[str]) -> dict[str, 
         if "." in name and name not in values:
             root, *steps = name.split(".")
             value = _within(dict(values), root)
-            data = _parsed(value) if isinstance(value, str) else _MISSING
+            data = data_in(value) if isinstance(value, str) else _MISSING
             for step in steps:
                 data = _within(data, step)
             if data is not _MISSING:
@@ -33,7 +33,7 @@ def split_chat(values: Mapping[str, str], name: str) -> dict[str, str]:
 
     An `expected` that is already there stays.
     """
-    data = _parsed(values.get(name, ""))
+    data = data_in(values.get(name, ""))
     written = data.get("messages") if isinstance(data, dict) and len(data) == 1 else data
     if not (written and isinstance(written, list) and all(isinstance(x, dict) for x in written)):
         return {}
@@ -46,6 +46,15 @@ def split_chat(values: Mapping[str, str], name: str) -> dict[str, str]:
     return {} if messages == written else {name: Value.of(messages), **changed}
 
 
+def is_a_chat(cell: str) -> bool:
+    """Whether a cell holds a list of messages."""
+    data = data_in(cell)
+    written = data.get("messages") if isinstance(data, dict) and len(data) == 1 else data
+    if not (written and isinstance(written, list)):
+        return False
+    return all(isinstance(each, dict) and "role" in _as_sent(each) for each in written)
+
+
 def _as_sent(message: dict[str, Any]) -> dict[str, Any]:
     """A message of a file for fine-tuning, in the form that chat APIs take."""
     if {"from", "value"} <= message.keys():
@@ -55,7 +64,7 @@ def _as_sent(message: dict[str, Any]) -> dict[str, Any]:
     return {key: x for key, x in message.items() if key != "weight"} if is_weighted else message
 
 
-def _parsed(cell: str) -> Any:
+def data_in(cell: str) -> Any:
     """A cell's data. In a table it is written as JSON."""
     data = data_of(cell)
     if not isinstance(data, str) or not data.lstrip().startswith(("{", "[")):

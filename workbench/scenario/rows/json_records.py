@@ -11,6 +11,7 @@ from typing import Any
 from workbench.common import limits
 from workbench.common.errors import InputError, suggest
 from workbench.common.text import lines_of, one_line, shown
+from workbench.scenario.rows.layout_errors import SeveralTables
 from workbench.scenario.templates.values import Number
 
 DECODER = json.JSONDecoder(parse_float=Number)
@@ -72,9 +73,10 @@ def _list_within(file: Path, whole: dict[str, Any], rows_key: str | None) -> lis
     names = [name for name, each in lists.items() if isinstance(each[0], dict)] or list(lists)
     if len(names) > 1:
         listed = ", ".join(f"`{one_line(name, 40)}`" for name in names[:10])
-        raise InputError(
+        raise SeveralTables(
             f"{shown(file)} has several lists: {listed}. Name the one that holds the rows, as in "
-            f'`rows_key = "{one_line(names[0], 40)}"`.'
+            f'`rows_key = "{one_line(names[0], 40)}"`.',
+            names,
         )
     if not names:
         raise InputError(

@@ -13,6 +13,7 @@ from workbench.common import limits
 from workbench.common.errors import InputError, suggest
 from workbench.common.text import count, lines_of, one_line, read_text, shown, well_formed
 from workbench.scenario.rows.json_records import UNREADABLE, json_records
+from workbench.scenario.rows.layout_errors import NoHeader
 from workbench.scenario.templates.filling import braced
 from workbench.scenario.templates.values import Value
 
@@ -129,17 +130,23 @@ def _columns_for(names: Iterable[str]) -> frozenset[str]:
     return frozenset(column_name(x) for name in names for x in (name, name.partition(".")[0]))
 
 
-def preview_rows(file: Path) -> list[Row]:
+def preview_rows(file: Path, layout: Layout = _PLAIN) -> list[Row]:
     """Reads the rows before any prompt names a column, which is what usually finds the header."""
-    content = content_of(file)
-    if file.suffix.lower() in _JSON:
-        return read_rows(file, content, (), ())
+    content = content_of(file, layout)
+    if file.suffix.lower() in _JSON or layout.columns:
+        return read_rows(file, content, (), (), layout=layout)
     rows = _with_any_header(file, content)
-    # A label that comes again further down is a cell, as a figure is.
-    recurs = (column_name(cell) == name for row in rows[:200] for name, cell in row.cells.items())
-    if any(map(_FIGURE.fullmatch, rows[0].cells)) or any(recurs):
-        raise InputError(f"{shown(file)} seems to have no header. Name its columns in a first row.")
+    if any(_is_a_value(name, [x.cells[name] for x in rows[:200]]) for name in rows[0].cells):
+        cause = f"{shown(file)} seems to have no header. Name its columns in a first row."
+        raise NoHeader(cause, len(rows[0].cells))
     return rows
+
+
+def _is_a_value(name: str, cells: list[str]) -> bool:
+    """Whether a column's name is one of its cells: a figure, a label or a sentence like theirs."""
+    ends_alike = sum(cell.rstrip()[-1:] == name[-1] for cell in cells) > len(cells) / 2
+    is_a_sentence = "_" in name and name[-1] in ".?!" and ends_alike
+    return bool(_FIGURE.fullmatch(name)) or is_a_sentence or name in map(column_name, cells)
 
 
 def _with_any_header(file: Path, content: Content) -> list[Row]:
@@ -186,10 +193,10 @@ def _json_rows(file: Path, text: str, names: _Names, layout: Layout) -> Iterator
                 raise row_error(file, place, f"with `columns`, it should be a list of {size}.")
             record = dict(zip(layout.columns, record, strict=True))
         if not isinstance(record, dict):
-            fix = f" For lists, {_NAME_THE_COLUMNS}." if isinstance(record, list) else ""
-            raise row_error(
-                file, place, f'it should be an object, such as {{"product": "mug"}}.{fix}'
-            )
+            cause = f'{shown(file)}, {place}: it should be an object, such as {{"product": "mug"}}.'
+            if isinstance(record, list) and record:
+                raise NoHeader(f"{cause} For lists, {_NAME_THE_COLUMNS}.", len(record))
+            raise InputError(cause)
         try:
             values = [
                 well_formed(x) if isinstance(x, str) else Value.of(x) for x in record.values()

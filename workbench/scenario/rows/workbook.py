@@ -16,6 +16,7 @@ from workbench.common import limits
 from workbench.common.errors import InputError, suggest
 from workbench.common.text import one_line, read_bytes, shown, well_formed
 from workbench.scenario.rows.cell_formats import UnknownFormat, as_shown
+from workbench.scenario.rows.layout_errors import SeveralTables
 
 _MERGED = re.compile(rb'<(?:\w+:)?mergeCell\s+ref="([A-Z]+\d+:[A-Z]+\d+)"')
 # Room for a header, and for a title and notes above it.
@@ -85,9 +86,10 @@ class _Workbook:
         ]
         if len(filled) > 1:
             listed = ", ".join(f"`{one_line(each)}`" for each in filled)
-            raise InputError(
+            raise SeveralTables(
                 f"{shown(self._file)} has several sheets: {listed}. Choose one in the case, as in "
-                f'`sheet = "{one_line(filled[0])}"`, or save it as a file of its own.'
+                f'`sheet = "{one_line(filled[0])}"`, or save it as a file of its own.',
+                filled,
             )
         return (filled or titles)[0]
 

@@ -1,25 +1,25 @@
 """The first minutes in an empty folder: the demo, or a guided set-up."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from workbench.common.places import name_within
-from workbench.common.text import count, one_line
 from workbench.investigation.authoring.answers import (
+    ANSWER,
     NO_RULE,
     RULES,
-    dataset_files,
-    newest_scenario,
-    usual_hold_back,
-)
-from workbench.investigation.authoring.first_scenario import (
-    COLUMN_RULES,
-    ArmAnswers,
     CaseAnswers,
-    Columns,
+    newest_scenario,
+)
+from workbench.investigation.authoring.columns import Columns, dataset_files, only_dataset
+from workbench.investigation.authoring.first_scenario import (
+    ArmAnswers,
     check_arm,
     first_scenario,
+    text_of,
 )
 from workbench.investigation.authoring.new_investigation import start_demo
 from workbench.investigation.running.orders import RunHypotheses
@@ -30,16 +30,13 @@ from workbench.scenario.example_model import EXAMPLE_MODEL
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
 from workbench.scenario.runner_table import model_runners
-from workbench.scenario.templates.filling import braced
+from workbench.tui.actions.case_forms import ask_about_rows
 from workbench.tui.actions.planning import ask_how_rare, measure_scenario
 from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import Field, Form, PageDialog
 from workbench.tui.theme import paragraphs
 
-_HALF_HELD_BACK = (
-    "Half of the rows will be held back. They count in totals but you never see them, so they can "
-    "show whether a fix works on new inputs. To see all, delete `hold_back` from the scenario."
-)
+_SECOND_PAGE = "Set up the input (2 of 2)"
 _WELCOME = [
     ("The demo tests three hypotheses on a small model, on this machine.", ""),
     ("It is free, and downloads 724 MB once.", "quiet"),
@@ -87,14 +84,20 @@ async def _start_from(app: BaseApp, scenario: Scenario) -> None:
 
 async def set_up(app: BaseApp) -> None:
     """Asks two pages of questions. Leaving the second goes back to the first."""
-    arm, added = ArmAnswers(), None
+    root = app.root
+    arm, added = ArmAnswers(dataset=only_dataset(root)), None
     while not added:
-        if not (first := await app.push_screen_wait(_arm_form(app.root, arm))):
+        if not (first := await app.push_screen_wait(_arm_form(root, arm))):
             return
         arm, columns = first
-        added = await app.push_screen_wait(_case_form(app.root, arm, columns))
+        save, read = partial(first_scenario, root, arm), partial(text_of, root)
+        if columns:
+            system = read(arm.system)
+            added = await ask_about_rows(app, _SECOND_PAGE, columns, system, [*RULES], save, read)
+        else:
+            added = await app.push_screen_wait(_one_input_form(save))
     app.reload()
-    scenario = await asyncio.to_thread(load_scenario, app.root / added.scenario)
+    scenario = await asyncio.to_thread(load_scenario, root / added.scenario)
     if columns or scenario.cases[0].only_gathers:
         await measure_scenario(app, scenario)
     else:
@@ -103,7 +106,7 @@ async def set_up(app: BaseApp) -> None:
 
 def _arm_form(root: Path, so_far: ArmAnswers) -> Form[tuple[ArmAnswers, Columns | None]]:
     datasets = dataset_files(root)
-    such_as = datasets[0] if datasets else "a CSV file"
+    such_as = datasets[0] if datasets else "a CSV, JSON or .xlsx file"
     fields = {
         "question": Field("Question", example="Why does the bot keep apologising?"),
         "runner": Field("Runner", choices=model_runners()),
@@ -126,32 +129,11 @@ def _arm_form(root: Path, so_far: ArmAnswers) -> Form[tuple[ArmAnswers, Columns 
     return Form("Set up an investigation (1 of 2)", filled, submit)
 
 
-def _case_form(root: Path, arm: ArmAnswers, columns: Columns | None) -> Form[Hypothesis]:
+def _one_input_form(save: Callable[[CaseAnswers], Hypothesis]) -> Form[Hypothesis]:
     intro = "You need no rule yet. You can read and label replies first, and make one from them."
     fields = [
         Field("User prompt", example="the message to send, or the path of a file"),
-        Field("A good reply", choices=[NO_RULE, *RULES]),
+        Field("A good reply", choices=[NO_RULE, *RULES, ANSWER]),
         Field("this text", example="only for a rule, such as: sorry"),
     ]
-    if columns:
-        names = one_line(" ".join(map(braced, columns.names)), 300)
-        if columns.unusable:
-            intro += (
-                f"\nTo use {one_line(', '.join(columns.unusable), 100)}, rename it in the file: "
-                "start with a letter, and leave out brackets and symbols."
-            )
-        if usual_hold_back(columns.rows):
-            intro = f"{_HALF_HELD_BACK}\n{intro}"
-        intro = f"{arm.dataset} has {count(columns.rows, 'row')}. A prompt can use {names}\n{intro}"
-        expected = columns.likely_expected
-        rules = [NO_RULE, *COLUMN_RULES, *RULES]
-        fields = [
-            replace(fields[0], value=braced(columns.likely_input)),
-            Field("A good reply", rules[1] if expected else NO_RULE, choices=rules),
-            Field("column or text", expected or "", "only for a rule", suggestions=columns.names),
-        ]
-
-    def submit(*values: str) -> Hypothesis:
-        return first_scenario(root, arm, CaseAnswers(*map(str.strip, values)))
-
-    return Form("Set up the input (2 of 2)", fields, submit, intro)
+    return Form(_SECOND_PAGE, fields, lambda *x: save(CaseAnswers(*map(str.strip, x))), intro)

@@ -37,6 +37,8 @@ class Digests:
         self._scenario = scenario
         self._listed = dict(scenario.sources)
         self._requests: dict[tuple[int, int], tuple[Arm, Case, str]] = {}
+        self._inputs: dict[tuple[str, ...], str] = {}
+        self._graded: dict[int, tuple[Case, str]] = {}
         self._paths: dict[Path, str] = {}
         self._contents: dict[Path, dict[Path, str]] = {}
         self._tables: dict[int, tuple[BaseModel, str]] = {}
@@ -98,7 +100,10 @@ class Digests:
 
     def input(self, scenario: Scenario, case: Case) -> str:
         """The digest of what a case sends. Cases with the same one share their runs."""
-        return digest([self.request_of(scenario, arm, case) for arm in scenario.arms])
+        requests = tuple([self.request_of(scenario, arm, case) for arm in scenario.arms])
+        if requests not in self._inputs:
+            self._inputs[requests] = digest(requests)
+        return self._inputs[requests]
 
     def request_of(self, scenario: Scenario, arm_name: ArmName, case: Case) -> str:
         """The digest of what an arm sends for a case, worked out once."""
@@ -119,9 +124,15 @@ class Digests:
 
     def graders(self, case: Case) -> str:
         """The digest of all that turns a reply into this case's outcome."""
+        if id(case) not in self._graded:
+            self._graded[id(case)] = (case, self._graders(case))
+        return self._graded[id(case)][1]
+
+    def _graders(self, case: Case) -> str:
         graded_by: list[Any] = [case.artifact, [self.grader(grader) for grader in case.graders]]
         values = [case.values(arm.settings) for arm in self._scenario.arms.values()]
-        used = [{n: each[n] for n in case.names_in_graders if n in each} for each in values]
+        names = case.names_in_graders
+        used = [{name: each[name] for name in names if name in each} for each in values]
         # Each part is added only where it applies, so that other cases keep their digests.
         if any(grader.reads_all_values for grader in case.graders):
             graded_by += values

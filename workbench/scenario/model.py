@@ -18,7 +18,7 @@ from workbench.common.text import shown
 from workbench.common.variables import ENV_FILE
 from workbench.evidence.design import ArmName, Kind, Metric
 from workbench.scenario.graders import GraderSpec
-from workbench.scenario.keys.chat import turns_in
+from workbench.scenario.keys.chat import looks_like_a_chat, turns_in
 from workbench.scenario.schema import Experiment
 from workbench.scenario.settings import Settings
 from workbench.scenario.templates.filling import (
@@ -33,6 +33,8 @@ from workbench.wire.model import Turn
 
 # The default of both `min_effect` and `max_drop` for a dataset, whose many rows can find less.
 DATASET_EFFECT = 0.1
+# Made once, since `json.dumps` would make one for each of a dataset's many digests.
+_SORTED = json.JSONEncoder(sort_keys=True)
 ALIAS_MARK = "/row-"
 
 
@@ -225,20 +227,19 @@ class Arm:
 
     def request(self, case: Case) -> "Request":
         """What this arm sends for the case, with its values filled in. Raises TemplateError."""
-        values = case.values(self.settings)
+        fill = partial(self.templates.fill, values=case.values(self.settings))
 
         def filled(turn: Turn) -> Turn:
-            return {**turn, "content": self.templates.fill(turn["content"], values)}
+            return {**turn, "content": fill(turn["content"])}
 
         asked = tuple(map(filled, self.prompt_turns(case)))
-        if len(asked) == 1 and self._may_be_a_chat(case):
-            asked = turns_in(asked[0]["content"]) or asked
-        system = self.templates.fill(self.system, values)
+        if len(asked) == 1:
+            asked = self._chat_in(asked[0]["content"], case) or asked
+        system = fill(self.system)
         if added := [turn["content"] for turn in asked if turn["role"] == "system"]:
             system = join_prompts([system, *added] if system else added)
         turns = (*map(filled, self.worded(case).turns), *asked[len(added) :])
         settings = self.settings.with_overrides(case.overrides)
-        fill = partial(self.templates.fill, values=values)
         if (tools := [x.filled(fill) for x in settings.tool]) != settings.tool:
             settings = settings.model_copy(update={"tool": tools})
         follow_ups = tuple(map(fill, case.follow_ups))
@@ -249,13 +250,15 @@ class Arm:
         # A file of messages is read before it is filled, so a quote in a value cannot break it.
         if (prompt := self.prompt_for(case)) is None:
             return ()
-        chat = turns_in(prompt) if self._may_be_a_chat(case) else None
-        return chat or ({"role": "user", "content": prompt},)
+        return self._chat_in(prompt, case) or ({"role": "user", "content": prompt},)
 
     def chat_name(self, case: Case) -> str | None:
         """The name that is its whole prompt. A list of messages under it is sent as turns."""
         found = PLACEHOLDER.fullmatch((self.prompt_for(case) or "").strip())
         return found[1] if found and self.reads_chats else None
+
+    def _chat_in(self, text: str, case: Case) -> tuple[Turn, ...] | None:
+        return turns_in(text) if looks_like_a_chat(text) and self._may_be_a_chat(case) else None
 
     def _may_be_a_chat(self, case: Case) -> bool:
         """Whether the prompt is a whole file or a whole value, and not text typed in the case."""
@@ -454,5 +457,5 @@ def join_prompts(parts: list[str]) -> str:
 
 
 def digest(value: object) -> str:
-    data = value if isinstance(value, bytes) else json.dumps(value, sort_keys=True).encode()
+    data = value if isinstance(value, bytes) else _SORTED.encode(value).encode()
     return hashlib.sha256(data).hexdigest()[:12]

@@ -37,14 +37,16 @@ class _Unfilled:
 def check_names_are_bound(scenario: Scenario) -> None:
     """Refuses a prompt that uses a name with no value, or that Jinja cannot render."""
     for arm_name, arm in scenario.arms.items():
-        for case in scenario.cases:
-            values = case.values(arm.settings)
-            with scenario.blaming(case):
-                needed = arm.names_needed(case)
-            if unbound := [name for name in needed if name not in values]:
-                raise scenario.error(_no_value(scenario, arm, case, unbound[0]))
-            if arm.settings.templates == "jinja":
-                scenario.request(arm_name, case)
+        for rows in _by_written_name(scenario).values():
+            with scenario.blaming(rows[0]):
+                needed = [
+                    name for name in arm.names_needed(rows[0]) if name not in arm.settings.vars
+                ]
+            for case in rows:
+                if unbound := [name for name in needed if name not in case.vars]:
+                    raise scenario.error(_no_value(scenario, arm, case, unbound[0]))
+                if arm.settings.templates == "jinja":
+                    scenario.request(arm_name, case)
 
 
 def with_templates_checked(scenario: Scenario, *, lenient: bool = False) -> Scenario:
@@ -52,7 +54,7 @@ def with_templates_checked(scenario: Scenario, *, lenient: bool = False) -> Scen
 
     `lenient` is for another tool's format, in which unfilled text is meant to stay as typed.
     """
-    for arm in scenario.arms.values():
+    for arm in _with_other_values(scenario):
         for case in scenario.cases:
             values = case.values(arm.settings)
             for grader in case.graders:
@@ -62,6 +64,12 @@ def with_templates_checked(scenario: Scenario, *, lenient: bool = False) -> Scen
                         _check_rule_is_bound(grader, values, scenario.wording)
     found = [replace(x, voids=False) if lenient else x for x in _doubts(scenario)]
     return replace(scenario, doubts=(*scenario.doubts, *found))
+
+
+def _with_other_values(scenario: Scenario) -> list[Arm]:
+    """The arms, but only the first of those that give the same `vars`."""
+    first, *others = scenario.arms.values()
+    return [first, *(arm for arm in others if arm.settings.vars != first.settings.vars)]
 
 
 def _check_rule_is_bound(
@@ -78,6 +86,7 @@ def _doubts(scenario: Scenario) -> list[Doubt]:
     """Each doubt once, however many rows of a file raise it."""
     cases_by_doubt: dict[_Unfilled, dict[str, None]] = defaultdict(dict)
     for written_name, rows in _by_written_name(scenario).items():
+        checked = []
         for arm_name, arm in scenario.arms.items():
             for doubt in (
                 *_about_the_text(scenario, arm, rows[0]),
@@ -86,6 +95,11 @@ def _doubts(scenario: Scenario) -> list[Doubt]:
             ):
                 cases_by_doubt[doubt][written_name] = None
             names = [*arm.names_used(rows[0]), *rows[0].names_in_graders]
+            # Arms mostly differ in their system prompts, and then a row raises the same in both.
+            given = (names, arm.settings.vars, arm.prompt_for(rows[0]), arm.settings.templates)
+            if given in checked:
+                continue
+            checked.append(given)
             for case in rows:
                 for doubt in _about_the_values(scenario, arm_name, case, names):
                     said = replace(doubt, text=case.without_held_back(doubt.text))
@@ -257,7 +271,10 @@ def _about_the_values(
                     name not in grader.names_wanted,
                 )
     # Rendering every row is slow, so skip a prompt that starts with words of its own.
-    if (arm.prompt_for(case) or "").lstrip().startswith(("[", "{")):
+    prompt = (arm.prompt_for(case) or "").lstrip()
+    if prompt.startswith("{{") and arm.settings.templates == "plain":
+        prompt = arm.templates.fill(prompt, values).lstrip() or prompt
+    if prompt.startswith(("[", "{")):
         request = scenario.request(arm_name, case)
         prompt, is_users = request.prompt, request.turns[-1]["role"] == "user"
         if is_users and not (prompt.strip() or request.images):

@@ -270,10 +270,16 @@ def _about_the_values(
                     # A reply may be asked for that very text, but a ban on it would never fire.
                     name not in grader.names_wanted,
                 )
+    yield from _about_the_prompt(scenario, arm_name, case)
+
+
+def _about_the_prompt(scenario: Scenario, arm_name: ArmName, case: Case) -> Iterator[_Unfilled]:
+    """Doubts about the prompt once it is filled in."""
+    arm = scenario.arms[arm_name]
     # Rendering every row is slow, so skip a prompt that starts with words of its own.
     prompt = (arm.prompt_for(case) or "").lstrip()
     if prompt.startswith("{{") and arm.settings.templates == "plain":
-        prompt = arm.templates.fill(prompt, values).lstrip() or prompt
+        prompt = arm.templates.fill(prompt, case.values(arm.settings)).lstrip() or prompt
     if prompt.startswith(("[", "{")):
         request = scenario.request(arm_name, case)
         prompt, is_users = request.prompt, request.turns[-1]["role"] == "user"

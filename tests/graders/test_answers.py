@@ -105,6 +105,13 @@ def test_each_field_is_a_check_with_expected_beside_given():
     assert "44" not in repr(hidden)
 
 
+@pytest.mark.parametrize("narrowing", [{}, {"extract_json": True}, {"field": "receipt"}])
+def test_a_reply_with_no_json_fails_every_field(narrowing):
+    made = graded({"fields": ["a", "b"], **narrowing}, '{"a": 1, ', a="1", b="")
+    assert [(x.outcome, x.expected) for x in made.parts] == [("fail", "1"), ("fail", "null")]
+    assert made.earned == 0
+
+
 @pytest.mark.parametrize(
     ("ban", "arguments", "outcome"),
     [

@@ -56,6 +56,13 @@ class Output:
         return any(MASK in call.name + call.arguments_text for call in calls)
 
 
+def unreadable(spec: GraderSpec, values: Mapping[str, str], why: str) -> Check:
+    """The check of a reply that lacks the JSON to grade. Each of the grader's fields fails too."""
+    fields = spec.expected_fields(values)
+    parts = [Check(name, "fail", why, expected=expected) for name, expected in fields.items()]
+    return Check(spec.label, "fail", why, expected=spec.expected(values), parts=parts)
+
+
 class Grader(Protocol):
     """Grades one run. Its constructor takes its settings. Subclass it to inherit the defaults."""
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from workbench.common.errors import InputError
 from workbench.common.text import one_line, os_cause, read_text, well_formed
-from workbench.graders.base import Ask, Grader, GraderBroke, Output
+from workbench.graders.base import Ask, Grader, GraderBroke, Output, unreadable
 from workbench.graders.json_text import NotJson, extract, parse
 from workbench.runners.base import Reply, RunError
 from workbench.sandbox.process import Sink
@@ -137,7 +137,7 @@ async def _check(grader: Grader, output: Output) -> Check:
     try:
         text = await asyncio.to_thread(_narrowed, spec, output.text, output.vars)
     except NotJson as error:
-        return Check(spec.label, "fail", str(error), expected=spec.expected(output.vars))
+        return unreadable(spec, output.vars, str(error))
     graded = await grader.grade(replace(output, text=text))
     # An empty field can break a rule, but that it breaks none shows nothing.
     if graded.outcome == "pass" and graded.expected is None and not text.strip():

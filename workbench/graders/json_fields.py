@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, WithJsonSchema
 
 from workbench.common.text import one_line
 from workbench.graders.answer_text import plain_text
-from workbench.graders.base import Grader, Output
+from workbench.graders.base import Grader, Output, unreadable
 from workbench.graders.json_text import NotJson, extract, parse
 from workbench.graders.numbers import as_number, is_near
 from workbench.scenario.grader_table import SELECTED_BY
@@ -68,6 +68,9 @@ class FieldsSpec(GraderSpec):
     def wants_field_as_json(self) -> bool:
         return True
 
+    def expected_fields(self, values: Mapping[str, str]) -> dict[str, str]:
+        return {name: _shown(fill_whole(each, values)) for name, each in self.fields.items()}
+
 
 class FieldsGrader(Grader):
     settings_model = FieldsSpec
@@ -92,10 +95,11 @@ def check_fields(spec: FieldsSpec, reply: str, values: Mapping[str, str]) -> Che
         if not isinstance(found, dict):
             raise NotJson("the JSON is not an object")
         parts = [_check_field(spec, name, each, found) for name, each in wanted.items()]
-        detail = "; ".join(f"{x.grader}: {x.detail}" for x in parts if x.outcome == "fail")
-    except (NotJson, RecursionError) as error:
-        detail = str(error) if isinstance(error, NotJson) else "JSON nested too deeply to read"
-        parts = [Check(name, "fail", detail, expected=_shown(x)) for name, x in wanted.items()]
+    except NotJson as error:
+        return unreadable(spec, values, str(error))
+    except RecursionError:
+        return unreadable(spec, values, "JSON nested too deeply to read")
+    detail = "; ".join(f"{x.grader}: {x.detail}" for x in parts if x.outcome == "fail")
     share = sum(each.outcome == "pass" for each in parts) / len(parts)
     return Check(spec.label, "pass" if share == 1 else "fail", detail, score=share, parts=parts)
 

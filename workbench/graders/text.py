@@ -96,10 +96,6 @@ class TextSpec(GraderSpec):
         return [name for rule in rules for name in names_in(rule)]
 
     @property
-    def empty_means_null(self) -> bool:
-        return bool(self.field)
-
-    @property
     def rule_for_the_answer(self) -> str | None:
         """Its `equals`, or a `contains` of just one {{name}}, which `answer` could stand in for."""
         if not self.reads_words:

@@ -119,7 +119,7 @@ class GraderSpec(Strict):
     @property
     def empty_means_null(self) -> bool:
         """Whether an empty value expects null, as a CSV file has no other way to say it."""
-        return False
+        return bool(self.field)
 
     def own_values(self, values: Mapping[str, str]) -> Mapping[str, str]:
         """A case's values as its rules read them, which all that follows takes.
@@ -182,6 +182,10 @@ class GraderSpec(Strict):
     def expected(self, values: Mapping[str, str]) -> str | None:
         """The answer that it expects with these values, if it compares the reply with one."""
         return None
+
+    def expected_fields(self, values: Mapping[str, str]) -> dict[str, str]:
+        """Each field that is a check of its own, and the value that it expects."""
+        return {}
 
     @property
     def tools_named(self) -> list[str]:

@@ -40,6 +40,8 @@ DoubtKind = Literal[
     # Shown by its runs.
     "billed_above_worst_case",
     "change_not_applied",
+    "check_worse",
+    "checks_open",
     "commits_passed_over",
     "commits_skipped",
     "crashing_grader",
@@ -88,6 +90,11 @@ class Doubt:
 
     def __str__(self) -> str:
         return f"{self.text} {self.next_step}" if self.next_step else self.text
+
+
+def of_checks(doubts: Sequence[Doubt]) -> list[Doubt]:
+    """Those about harm to single checks, which every headline carries."""
+    return [each for each in doubts if each.kind in ("check_worse", "checks_open")]
 
 
 def doubts_json(doubts: Sequence[Doubt]) -> dict[str, Any]:

@@ -113,9 +113,13 @@ class Standing:
             return []
         cases = self.current.scenario.written_cases.values() if self.current.scenario else ()
         judged = any(grader.asks_model for case in cases for grader in case.graders)
+        doubts = list(self.conclusion.doubts)
+        # A full measurement can show harm to a check that the test stopped too soon to see.
+        for size in self.sizes.values():
+            doubts += [replace(x, text=f"{size.batches[0]}: {x.text}") for x in size.harm]
         if judged and earlier_rules.is_by_earlier_rules(self.finding):
-            return [*self.conclusion.doubts, earlier_rules.of_a_judge(self.finding)]
-        return list(self.conclusion.doubts)
+            doubts.append(earlier_rules.of_a_judge(self.finding))
+        return doubts
 
     @property
     def stale(self) -> bool:

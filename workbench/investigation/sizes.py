@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from workbench.common.doubts import Doubt
 from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.notebook.entries import Finding, Notebook
 from workbench.procedures.cases import CaseResult
@@ -14,6 +15,7 @@ class Size:
 
     batches: tuple[str, ...]
     case: CaseResult
+    harm: tuple[Doubt, ...] = ()  # The checks of it that got worse.
 
 
 def sizes_of(tested: Finding, notebook: Notebook) -> dict[str, Size]:
@@ -30,7 +32,8 @@ def sizes_of(tested: Finding, notebook: Notebook) -> dict[str, Size]:
             if not all(graded for _, graded in case.counts.values()):
                 continue
             if len(case.arms) == 2:
-                together[case.name] = Size((finding.batch,), case)
+                harm = (x for x in finding.doubts if (x.kind, x.case) == ("check_worse", case.name))
+                together[case.name] = Size((finding.batch,), case, tuple(harm))
             elif case.design.rows:
                 alone[case.name, finding.arm or BASELINE] = Size((finding.batch,), case)
     # A measurement of one arm also runs the rows that a prompt holds.

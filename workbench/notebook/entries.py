@@ -49,6 +49,8 @@ Moment = Annotated[datetime, BeforeValidator(_moment)]
 StoredFingerprint = Annotated[Fingerprint, BeforeValidator(_fingerprint), PlainSerializer(str)]
 # Pass, fail, no signal, error.
 Outcomes = Annotated[list[Whole], Field(min_length=4, max_length=4)]
+# Passes, and graded runs.
+Passed = Annotated[list[Whole], Field(min_length=2, max_length=2)]
 
 
 class Written(Strict):
@@ -125,12 +127,14 @@ class CaseFinding(Strict):
     try_number: Whole = 1
     held_back_use: Whole = 0  # Its number among the batches that ran the held-back rows.
     # If the counts are those of a confirmation: per arm, the screening's passes and graded runs.
-    screening: dict[str, Annotated[list[Whole], Field(min_length=2, max_length=2)]] | None = None
+    screening: dict[str, Passed] | None = None
     ran_in_full: bool = False  # Its number of runs was fixed in advance.
     margin: Number | None = None  # The change that it had to find or rule out.
     defect_under: Number | None = None  # If no defect was seen, the rate that is ruled out.
     metric: Metric | None = None
     means: dict[str, Number] | None = None  # Of the metric, by arm.
+    # By check and arm, the passes and graded runs. The worst check is first.
+    checks: dict[str, dict[str, Passed]] | None = None
     # The rest is for a dataset or a total. A case with a metric also has a gain and its interval.
     rows: Whole | None = None
     rows_seen: Whole | None = None
@@ -140,7 +144,7 @@ class CaseFinding(Strict):
     gain: Number | None = None
     gain_interval: Annotated[list[Number], Field(min_length=2, max_length=2)] | None = None
     # Per arm, the passes and graded runs that the verdict rests on.
-    counted: dict[str, Annotated[list[Whole], Field(min_length=2, max_length=2)]] | None = None
+    counted: dict[str, Passed] | None = None
 
 
 class Finding(OnHypothesis):

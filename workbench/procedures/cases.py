@@ -57,6 +57,11 @@ class CaseResult:
         return self.counted or {arm: tally.count for arm, tally in self.arms.items()}
 
     @property
+    def checks(self) -> dict[str, dict[ArmName, Count]]:
+        """Each check's passes and graded runs by arm. It is empty with only one grader."""
+        return checks_in(self.arms)
+
+    @property
     def screening(self) -> dict[ArmName, Count] | None:
         """Each arm's passes and graded runs in the screening, if all else is the confirmation's."""
         return self.decision.screening.counts if self.decision.screening else None
@@ -107,6 +112,18 @@ class CaseResult:
     def shows(self, *verdicts: Verdict) -> bool:
         """Whether it has one of these verdicts, and noise could not explain that."""
         return self.verdict in verdicts and self.decision.justified
+
+
+def checks_in(arms: Mapping[ArmName, Tally]) -> dict[str, dict[ArmName, Count]]:
+    """The worst check first: the one that lost most passes, or else that fails most often."""
+    names = dict.fromkeys(name for tally in arms.values() for name, _ in tally.checks)
+    checks = {name: {arm: x.count_of(name) for arm, x in arms.items()} for name in names}
+
+    def standing(name: str) -> tuple[float, float, str]:
+        rates = [passes / graded if graded else 1 for passes, graded in checks[name].values()]
+        return min(rates[-1] - rates[0], 0), rates[-1], name
+
+    return {name: checks[name] for name in sorted(checks, key=standing)}
 
 
 def case_results(batch: Batch, runs: BatchRuns) -> list[CaseResult]:

@@ -20,6 +20,7 @@ from workbench.procedures.cases import CaseResult
 from workbench.procedures.conclusion import Conclusion
 from workbench.procedures.private_text import PrivateText
 from workbench.procedures.result import BatchResult
+from workbench.procedures.rows import with_counted_checks
 from workbench.store.batch_runs import Tally
 
 # Keeps the notebook readable. The cases that did not hold are listed first.
@@ -53,8 +54,8 @@ def finding_of(result: BatchResult) -> Finding:
         uid=batch.uid,
         race=batch.race,
         fingerprint=batch.fingerprint,
-        cases=[_written(batch.design, case) for case in cases[:CASES_LISTED]],
-        totals=[_written(batch.design, total) for total in conclusion.totals],
+        cases=[_written(result, case) for case in cases[:CASES_LISTED]],
+        totals=[_written(result, total) for total in conclusion.totals],
         files=batch.files,
     )
     return PrivateText(batch).left_out_of(finding)
@@ -77,6 +78,12 @@ def conclusion_of(finding: Finding, alpha: float = Design.alpha) -> Conclusion:
 def counted_of(case: CaseResult) -> dict[str, list[int]] | None:
     """`CaseResult.counted`, as the notebook and JSON give it."""
     return {arm: list(counted) for arm, counted in case.counted.items()} if case.counted else None
+
+
+def checks_of(result: BatchResult, case: CaseResult) -> dict[str, dict[str, list[int]]] | None:
+    """`CaseResult.checks`, as the notebook and JSON give it."""
+    checks = with_counted_checks(result, case).checks
+    return {name: {arm: list(x) for arm, x in its.items()} for name, its in checks.items()} or None
 
 
 def row_figures(case: CaseResult) -> dict[str, Any]:
@@ -115,7 +122,8 @@ def _gain_figures(case: CaseResult) -> dict[str, Any]:
     return {"gain": case.gain[0], "gain_interval": list(case.gain[1])} if case.gain else {}
 
 
-def _written(design: Design, case: CaseResult) -> CaseFinding:
+def _written(result: BatchResult, case: CaseResult) -> CaseFinding:
+    design = result.batch.design
     arms: dict[str, Any] = {
         arm: [tally.outcomes[each] for each in OUTCOMES] for arm, tally in case.arms.items()
     }
@@ -135,6 +143,8 @@ def _written(design: Design, case: CaseResult) -> CaseFinding:
         defect_under=case.defect_under,
         rows=case.design.rows,
         counted=counted_of(case),
+        # The rows of a `cases_file` leave theirs to its total.
+        checks=None if case.design.group and result.totals else checks_of(result, case),
         **row_figures(case) | metric_figures(case) | try_figures(case),
         **arms,
     )
@@ -153,7 +163,7 @@ def _read(case: CaseFinding, alpha: float, *, is_total: bool = False) -> CaseRes
         _decision(case),
         case.verdict,
         {
-            arm: Tally(Counter(dict(zip(OUTCOMES, each, strict=True))))
+            arm: Tally(Counter(dict(zip(OUTCOMES, each, strict=True))), checks=_checks(case, arm))
             for arm, each in outcomes.items()
             if each
         },
@@ -164,6 +174,14 @@ def _read(case: CaseFinding, alpha: float, *, is_total: bool = False) -> CaseRes
         means=case.means or {},
         ran_in_full=case.ran_in_full,
     )
+
+
+def _checks(case: CaseFinding, arm: str) -> Counter[tuple[str, bool]]:
+    checks: Counter[tuple[str, bool]] = Counter()
+    for name, its in (case.checks or {}).items():
+        passes, graded = its.get(arm, (0, 0))
+        checks[name, True], checks[name, False] = passes, graded - passes
+    return checks
 
 
 def _decision(case: CaseFinding) -> Decision:

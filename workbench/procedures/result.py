@@ -6,11 +6,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
+from workbench.common.doubts import of_checks
 from workbench.common.errors import Exit
 from workbench.evidence.design import ArmName, Status
 from workbench.evidence.verdicts import FAILED
 from workbench.procedures.across_cases import guards_tested_together
 from workbench.procedures.cases import CaseResult, case_results, totals_of
+from workbench.procedures.checks import check_doubts
 from workbench.procedures.conclusion import Conclusion
 from workbench.procedures.private_text import PrivateText
 from workbench.procedures.sentences import EXPLORATORY, ONE_ARM, REUSED, SIZE_UNKNOWN, among_tries
@@ -66,7 +68,7 @@ class BatchResult(ABC):
     @cached_property
     def conclusion(self) -> Conclusion:
         batch, cases = self.batch, self.case_results()
-        return Conclusion(
+        found = Conclusion(
             cases,
             totals_of(batch, cases),
             self.status_found(),
@@ -76,6 +78,10 @@ class BatchResult(ABC):
             self.arm_measured(),
             _broad_drop(batch, cases),
         ).doubted(batch.result.doubts)
+        # A batch of an earlier release keeps the summary that it was given.
+        if batch.stop and batch.design.contrast and batch.design.rules > 1:
+            return found.doubted(list(check_doubts(batch.design, self.runs, found)))
+        return found
 
     @property
     def cases(self) -> list[CaseResult]:
@@ -119,6 +125,8 @@ class BatchResult(ABC):
     def summary(self) -> str:
         """The headline, and the caveats that must always go with it."""
         parts = [self.headline()]
+        # The gate's headline, which may cover several batches, has them already.
+        parts += [x.text for x in of_checks(self.conclusion.doubts) if x.text not in parts[0]]
         if self.conclusion.unsized:
             parts.append(SIZE_UNKNOWN)
         if tried := among_tries(self.as_written):

@@ -3,7 +3,7 @@
 import statistics
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from math import comb, inf
@@ -13,19 +13,19 @@ from workbench.evidence.design import ArmName, Metric, Observation, Outcome
 from workbench.evidence.figures import Count
 from workbench.evidence.order import order_of
 from workbench.evidence.scales import scale_of
-from workbench.procedures.cases import CaseResult, added_up
+from workbench.procedures.cases import CaseResult, added_up, as_counted
 from workbench.procedures.result import BatchResult
 from workbench.store import input_rows
-from workbench.store.batch_runs import Run
+from workbench.store.batch_runs import Run, Tally
 from workbench.store.database import Store
 from workbench.store.input_rows import InputRow
-from workbench.store.runs import HELD_BACK
+from workbench.store.runs import HELD_BACK, Check, checks_of
 
 # A column with more values than this, or with hardly any repeated, is an input and not a category.
 _MOST_VALUES = 50
 # Chi-squared per degree of freedom, above which a column is moved ahead of the file's order.
 _CLEARLY_UNEVEN = 4
-NO_ANSWER = "(none)"
+NO_ANSWER = "(no clear answer)"
 _DIGITS = 9  # A smaller gain is a rounding error.
 
 
@@ -50,6 +50,10 @@ class RowResult:
     def count(self, arm: ArmName) -> Count:
         outcomes = [outcome for _, outcome in self.runs[arm]]
         return outcomes.count("pass"), outcomes.count("pass") + outcomes.count("fail")
+
+    def fails(self, arm: ArmName, check: str) -> list[Run]:
+        """The arm's runs that failed this check."""
+        return [run for run, _ in self.runs[arm] if (check, False) in run.passes(self.row.case)]
 
     def flickers(self, arm: ArmName) -> bool:
         """Whether the same request both passed and failed."""
@@ -118,6 +122,9 @@ class RowResults:
     def failing(self, arm: ArmName) -> list[RowResult]:
         return [x for x in self.rows if any(outcome == "fail" for _, outcome in x.runs[arm])]
 
+    def tally(self, arm: ArmName) -> Tally:
+        return Tally.of_runs((run, x.row.case) for x in self.in_totals for run, _ in x.runs[arm])
+
     def flickering(self, arm: ArmName) -> list[RowResult]:
         return [each for each in self.rows if each.flickers(arm)]
 
@@ -180,16 +187,35 @@ def value_in(row: InputRow, column: str) -> str:
 
 def read_rows(store: Store, result: BatchResult, case: CaseResult) -> RowResults:
     """The rows of a dataset, or of a `cases_file` whose total this is."""
-    arms, metric = result.batch.design.arms, case.design.metric
-    members = result.conclusion.rows_of(case) if case.is_total else [case]
     stored = {(row.case, row.number): row for row in input_rows.of_batch(store, result.batch.id)}
+    return _rows(result, case, stored)
+
+
+def with_counted_checks(result: BatchResult, case: CaseResult) -> CaseResult:
+    """The case, with its checks counted over the same runs as its sentence."""
+    if not (case.tested.checks and case.counted):
+        return case
+    counted = as_counted(result.runs, case).arms
+    if case.design.rows:
+        rows = paired(in_time(result, case, _rows(result, case, None)))
+        counted = {arm: rows.tally(arm) for arm in rows.arms}
+    arms = {arm: replace(x, checks=counted[arm].checks) for arm, x in case.arms.items()}
+    return replace(case, arms=arms)
+
+
+def _rows(
+    result: BatchResult, case: CaseResult, texts: Mapping[tuple[str, int], InputRow] | None
+) -> RowResults:
+    """Without `texts`, every row is as one that is held back."""
+    arms, metric, stored = result.batch.design.arms, case.design.metric, texts or {}
+    members = result.conclusion.rows_of(case) if case.is_total else [case]
     found: dict[tuple[str, int], RowResult] = {}
     tried = result.runs.inputs
     for member in (member for member in members if member.design.input in tried):
         for arm in arms:
             for run in result.runs.series(member.design, arm):
                 key, seen = (member.name, run.row or 0), run.observation(member.name)
-                if run.counts and seen and (key in stored or run.held_back):
+                if run.counts and seen and (key in stored or run.held_back or texts is None):
                     if key not in found:
                         row = stored.get(key) or InputRow(*key, HELD_BACK, HELD_BACK, None, {})
                         found[key] = RowResult(row, {x: [] for x in arms}, metric=metric)
@@ -203,26 +229,57 @@ def read_rows(store: Store, result: BatchResult, case: CaseResult) -> RowResults
     return RowResults(arms, shown, [each for key, each in found.items() if key not in stored])
 
 
-def answers_given(store: Store, rows: RowResults, arm: ArmName) -> dict[str, Counter[str]]:
-    """For each expected answer, how often each answer was given. Empty without `equals`."""
+def failed_checks(store: Store, row: RowResult, run: Run) -> dict[str, Check]:
+    """The checks that a run on this row failed, by name."""
+    made = checks_of(store, run.id, row.row.case)
+    return {name: check for name, check in made.items() if check.outcome == "fail"}
+
+
+def check_with_answers(store: Store, rows: RowResults, case: CaseResult) -> str | None:
+    """The worst of the case's checks that expects one value, if it has several checks."""
+    for row in rows.rows:
+        for run in (run for run, _ in row.runs[rows.arms[-1]] if run.passes(row.row.case)):
+            made = checks_of(store, run.id, row.row.case)
+            expecting = (x for x in case.checks if x in made and made[x].expected is not None)
+            return next(expecting, None)
+    return None
+
+
+def answers_given(
+    store: Store, rows: RowResults, arm: ArmName, check: str | None = None
+) -> dict[str, Counter[str]]:
+    """For each expected answer, how often each answer was given. Empty if none is expected."""
     table: dict[str, Counter[str]] = defaultdict(Counter)
-    for each, given in each_answer(store, rows, arm):
-        table[each.row.expected or ""][given] += 1
+    for _, expected, given in each_answer(store, rows, arm, check):
+        table[expected][given] += 1
     return dict(sorted(table.items()))
 
 
-def each_answer(store: Store, rows: RowResults, arm: ArmName) -> Iterator[tuple[RowResult, str]]:
-    """The row and the answer of each graded run, on the rows that expect one."""
-    # A wrong answer that is another row's right one goes under that, whatever its letter case.
-    spellings = {x.row.expected.casefold(): x.row.expected for x in rows.rows if x.row.expected}
-    for each in rows.rows:
-        if not (expected := each.row.expected):
-            continue
+def each_answer(
+    store: Store, rows: RowResults, arm: ArmName, check: str | None
+) -> Iterator[tuple[RowResult, str, str]]:
+    """The row, the expected answer and the given one, for each graded run that expects one.
+
+    Without a `check`, they are the row's own answer and the first that any grader read.
+    """
+    found = []
+    for each in (each for each in rows.rows if check or each.row.expected):
         for run in (run for run, outcome in each.runs[arm] if outcome in ("pass", "fail")):
-            given = input_rows.answer_given(store, run.id, each.row.case) or NO_ANSWER
-            if given.casefold() != expected.casefold():
-                given = spellings.get(given.casefold()) or one_line(given, 60)
-            yield each, given
+            made = checks_of(store, run.id, each.row.case)
+            if not check:
+                read = next((x for x in made.values() if x.given is not None), None)
+                found.append((each, each.row.expected or "", read))
+            elif (read := made.get(check)) and read.expected is not None:
+                found.append((each, read.expected, read))
+    # A wrong answer that is another row's right one goes under that, whatever its letter case.
+    spellings = {expected.casefold(): expected for _, expected, _ in found}
+    for each, expected, read in found:
+        given = (read and read.given) or NO_ANSWER
+        if read and read.outcome == "pass":  # Such as 1,000 for 1000, which is no mistake.
+            given = expected
+        elif given.casefold() != expected.casefold():
+            given = spellings.get(given.casefold()) or one_line(given, 60)
+        yield each, expected, given
 
 
 def _net(row: RowResult, reach: float) -> float:

@@ -5,13 +5,21 @@ from typing import Any
 
 from workbench.common.text import count, one_line
 from workbench.evidence.leads import ALPHA
+from workbench.investigation.patterns.relations import Relation
 from workbench.investigation.patterns.search import Lead, Patterns
 from workbench.investigation.patterns.words import Unprompted
 from workbench.pages.parts import Heading, Part, Rows
 from workbench.report.labels import agreements_json, labelled_lines
 
 UNPROMPTED = "Words that the prompt and input never use"
+RELATED = "How the wrong values differ"
 _SHOWN_WORDS = 20
+_RELATIONS = {
+    "power_of_ten": "off by a power of ten",
+    "day_and_month": "day and month swapped",
+    "unexpected_value": "a value where none was expected",
+    "missing_value": "no value where one was expected",
+}
 
 
 def sides(found: Patterns) -> tuple[str, str]:
@@ -26,6 +34,8 @@ def scope_said(found: Patterns) -> str:
     said = f"{count(found.replies, 'reply', 'replies')}{arm}"
     if found.bad or found.good:
         by = "your labels" if samples.basis == "labels" else "the graders"
+        if samples.check:
+            by = f"the check `{one_line(samples.check, 40)}`"
         said += f": {found.bad:,} {bad} and {found.good:,} {good}, by {by}"
     sentences = [f"{said}."]
     if repeats := len(samples.runs) - found.replies:
@@ -49,7 +59,8 @@ def leads_said(found: Patterns) -> str:
         return "No reply has a label yet. Label some good and some bad, to get leads."
     if not (found.bad and found.good):
         return f"No reply is {good if found.bad else bad}, so there is nothing to compare."
-    return f"No lead. Of the {looked_at} looked at, none stands out from chance."
+    lead = "other lead" if found.relations else "lead"
+    return f"No {lead}. Of the {looked_at} looked at, none stands out from chance."
 
 
 def lead_said(lead: Lead) -> str:
@@ -65,6 +76,15 @@ def lead_said(lead: Lead) -> str:
         "above": f"{subject} is {'above' if yes else 'at most'} {value}",
         "longer": f"{subject} has {'over' if yes else 'at most'} {value} characters",
     }[trait.kind]
+
+
+def relation_said(relation: Relation) -> str:
+    given = "nothing" if relation.given is None else one_line(relation.given, 20)
+    return f"{_RELATIONS[relation.kind]} ({one_line(relation.expected, 20)} → {given})"
+
+
+def relation_count(relation: Relation) -> str:
+    return f"{len(relation.runs):,}/{relation.of:,}"
 
 
 def lead_counts(found: Patterns, lead: Lead) -> tuple[str, str]:
@@ -88,7 +108,12 @@ def patterns_parts(found: Patterns, everything: bool) -> Iterator[Part]:
     yield Heading(f"{found.batch.name}  {found.batch.file}")
     yield scope_said(found)
     yield from labelled_lines(found.labelled)
+    if others := [f"`{one_line(x, 40)}`" for x in found.samples.checks if x != found.samples.check]:
+        yield f"`--check` looks at one check: {', '.join(others[:_SHOWN_WORDS])}."
     yield ""
+    if found.relations:
+        related = [(relation_said(x), relation_count(x), f"R{x.runs[0]}") for x in found.relations]
+        yield from (Rows((RELATED.lower(), "failing", "example"), related), "")
     if found.leads:
         rows = [(lead_said(x), *lead_counts(found, x), f"R{x.bad[0]}") for x in found.leads]
         yield Rows(("lead", *sides(found), "example"), rows)
@@ -109,6 +134,8 @@ def patterns_json(found: Patterns) -> dict[str, Any]:
         "batch": found.batch.name,
         "arm": found.samples.arm,
         "by": found.samples.basis,
+        "check": found.samples.check,
+        "checks": list(found.samples.checks),
         "replies": found.replies,
         "bad": found.bad,
         "good": found.good,
@@ -129,6 +156,15 @@ def patterns_json(found: Patterns) -> dict[str, Any]:
                 "runs": [f"R{run}" for run in lead.bad],
             }
             for lead in found.leads
+        ],
+        "relations": [
+            {
+                "kind": x.kind,
+                "text": relation_said(x),
+                "of": x.of,
+                "runs": [f"R{n}" for n in x.runs],
+            }
+            for x in found.relations
         ],
         "unprompted": [
             {"word": x.word, "replies": len(x.runs), "bad": x.bad, "good": x.good}

@@ -11,11 +11,13 @@ from workbench.common.text import count, one_line, words
 from workbench.investigation.labels import Labelled
 from workbench.investigation.run_record import RunRecord
 from workbench.pages.terminal import table, text
+from workbench.procedures.presenting.checks import failure_said
 from workbench.procedures.table import true_arm
 from workbench.report.labels import agreements_json, label_json, label_said, labelled_lines
 from workbench.steps.exchanges import Exchange, as_json
 from workbench.steps.step import Step
 from workbench.store.batches import Batch
+from workbench.store.runs import Check
 from workbench.store.search import Found
 from workbench.wire.model import ToolCall
 
@@ -39,11 +41,16 @@ def batch_json(
 
 
 def batch_lines(
-    batch: Batch, found: Sequence[Found], labelled: Labelled, held_back: int
+    batch: Batch,
+    found: Sequence[Found],
+    labelled: Labelled,
+    held_back: int,
+    failures: Mapping[int, Mapping[str, Check]],
 ) -> Iterator[RenderableType]:
     yield text(f"{batch.name}  {batch.file}", "bold") + text(f"  {count(len(found), 'run')}")
     has_rows = any(run.input is not None for run in found)
-    headings = ["input", "reply"] if has_rows else ["reply"]
+    last = "reply, or the checks that failed" if failures else "reply"
+    headings = ["input", last] if has_rows else [last]
     if labelled.of_run:
         headings.insert(0, "label")
     grid = table("run", "arm", "outcome", *headings)
@@ -52,6 +59,9 @@ def batch_lines(
         if labelled.of_run:
             texts.insert(0, label_said(x) if (x := labelled.of_run.get(run.id)) else "")
         cells = [text(one_line(each, 60)) for each in texts]
+        if failed := failures.get(run.id):
+            said = (f"{one_line(name, 40)}: {failure_said(x)}" for name, x in failed.items())
+            cells[-1] = text("\n".join(said))
         grid.add_row(f"R{run.id}", true_arm(batch, run.arm), _outcome(run.outcome), *cells)
     yield grid
     if held_back:
@@ -73,7 +83,7 @@ def run_json(record: RunRecord) -> dict[str, Any]:
         "outcome": record.outcome,
         "outcomes": {grade.case: grade.outcome for grade in record.grades},
         "checks": [
-            {"case": grade.case, "grader": x.grader, "outcome": x.outcome, "detail": x.detail}
+            {"case": grade.case, **_check_json(x), "fields": list(map(_check_json, x.parts))}
             for grade in record.grades
             for x in grade.checks
         ],
@@ -82,6 +92,11 @@ def run_json(record: RunRecord) -> dict[str, Any]:
         "seconds": run.seconds,
         "steps": list(as_json(record.conversation)),
     }
+
+
+def _check_json(check: Check) -> dict[str, Any]:
+    names = ("grader", "outcome", "detail", "expected", "given")
+    return {name: getattr(check, name) for name in names}
 
 
 def run_lines(record: RunRecord, everything: bool) -> Iterator[RenderableType]:
@@ -106,8 +121,15 @@ def run_lines(record: RunRecord, everything: bool) -> Iterator[RenderableType]:
     for grade in record.grades:
         yield text(f"{grade.case}  ", "bold") + _outcome(grade.outcome)
         for check in grade.checks:
-            detail = text(f"  {one_line(check.detail, 300)}".rstrip(), "dim")
+            said = "" if check.parts and check.parts[0].detail != check.detail else check.detail
+            detail = text(f"  {one_line(said, 300)}".rstrip(), "dim")
             yield text(f"  {check.grader}  ") + _outcome(check.outcome) + detail
+            for part in check.parts:
+                said = (
+                    failure_said(part) if part.outcome == "fail" else one_line(part.given or "", 60)
+                )
+                field = text(f"    {one_line(part.grader)}  ")
+                yield field + _outcome(part.outcome) + text(f"  {said}", "dim")
 
 
 def _outcome(outcome: str) -> Text:

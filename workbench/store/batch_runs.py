@@ -1,5 +1,6 @@
 """Follows a batch's runs, reading only what changed since the last look."""
 
+import json
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -11,6 +12,7 @@ from sqlite3 import Row
 from typing import Self
 
 from workbench.evidence.design import CaseDesign, Observation, Outcome
+from workbench.store.checks import Passes
 from workbench.store.database import Store, dollars
 from workbench.store.runs import Fired, State, fired_in, worst_outcome
 
@@ -25,6 +27,7 @@ class Graded:
     observation: Observation
     graders: str
     fired: tuple[Fired, ...]
+    passes: Passes = ()
 
 
 @dataclass(slots=True)
@@ -70,6 +73,11 @@ class Run:
             return _RETRIED
         return graded.observation if (graded := self.grades.get(case)) else None
 
+    def passes(self, case: str) -> Passes:
+        """How each of the case's checks went, if it has several and the run passed or failed."""
+        seen = self.observation(case)
+        return self.grades[case].passes if seen and not seen.dropped else ()
+
 
 @dataclass
 class Tally:
@@ -85,6 +93,7 @@ class Tally:
     seconds: list[float] = field(default_factory=list)
     tokens: list[tuple[int, int]] = field(default_factory=list)
     values: list[float] = field(default_factory=list)  # Of the case's `metric`.
+    checks: Counter[tuple[str, bool]] = field(default_factory=Counter)  # By name, and if it passed.
 
     @classmethod
     def of_runs(cls, runs: Iterable[tuple[Run, str]]) -> Self:
@@ -105,6 +114,8 @@ class Tally:
                     tally.values.append(observation.value)
                 if observation.outcome == "fail":
                     tally.fired.update(run.grades[case].fired)
+                if passes := run.passes(case):
+                    tally.checks.update(passes)
         tally.cost, tally.paid_elsewhere = dollars(cost), dollars(elsewhere)
         return tally
 
@@ -125,6 +136,10 @@ class Tally:
     def count(self) -> tuple[int, int]:
         """The passes, and the graded runs."""
         return self.outcomes["pass"], self.outcomes["pass"] + self.outcomes["fail"]
+
+    def count_of(self, check: str) -> tuple[int, int]:
+        """One check's passes, and the runs that it graded."""
+        return self.checks[check, True], self.checks[check, True] + self.checks[check, False]
 
     @property
     def dropped(self) -> int:
@@ -214,7 +229,7 @@ class BatchRuns:
             )
             changed = [self._updated(row) for row in rows]
             for grade_id, number, case, *grade in store.each(
-                "SELECT id, run, case_name, outcome, score, judged, value, graders, fired "
+                "SELECT id, run, case_name, outcome, score, judged, value, graders, fired, passes "
                 "FROM grade WHERE batch = ? AND id > ? ORDER BY id",
                 self.batch,
                 self._grade,
@@ -301,8 +316,10 @@ def _graded(
     value: float | None,
     graders: str,
     fired: str,
+    passes: str,
 ) -> Graded:
-    return Graded(Observation(outcome, score, judged, value), graders, fired_in(fired))
+    seen = Observation(outcome, score, judged, value)
+    return Graded(seen, graders, fired_in(fired), tuple(json.loads(passes).items()))
 
 
 def _mean(numbers: list[float]) -> float | None:

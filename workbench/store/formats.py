@@ -5,6 +5,8 @@ import sqlite3
 from pathlib import Path
 from typing import Any
 
+from workbench.store.checks import passes_column
+
 FORMAT = 3
 
 
@@ -30,6 +32,8 @@ def upgrade(db: sqlite3.Connection, found: int) -> None:
             db.execute("UPDATE batch_record SET result = ? WHERE batch = ?", [result, number])
         db.create_function("fired_of_format_3", 1, _fired_of_format_3)
         db.execute("UPDATE grade SET fired = fired_of_format_3(checks) WHERE fired != '[]'")
+        db.create_function("passes_of", 2, passes_column)
+        db.execute("UPDATE grade SET passes = passes_of(checks, value)")
         db.execute(f"PRAGMA user_version = {FORMAT}")
 
 

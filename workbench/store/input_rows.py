@@ -52,13 +52,3 @@ def ever_shown(store: Store) -> Iterator[dict[str, str]]:
 def _decoded(columns: Sequence[Any]) -> InputRow:
     case, number, name, text, expected, cells = columns
     return InputRow(case, number, name, text, expected, json.loads(cells))
-
-
-def answer_given(store: Store, run: int, case: str) -> str | None:
-    """The answer that `equals` found in a run, or None if there was none, as in broken JSON."""
-    newest = "SELECT checks FROM grade WHERE run = ? AND case_name = ? ORDER BY id DESC LIMIT 1"
-    for (checks,) in store.rows(newest, run, case):
-        for check in json.loads(checks):
-            if check.get("given") is not None:
-                return str(check["given"])
-    return None

@@ -15,6 +15,7 @@ from typing import Any, Literal, NamedTuple
 
 from workbench.evidence.design import Outcome
 from workbench.store import texts
+from workbench.store.checks import by_name, passes_column
 from workbench.store.database import Store, dollars
 
 # running → replied → graded; or failed (the runner broke), which `resume` turns into retried;
@@ -237,9 +238,10 @@ def add_grades(store: Store, batch: int, run: int, grades: Iterable[Grade]) -> N
     if is_held_back(store, run):
         grades = map(_without_text, grades)
     for grade in grades:
+        checks = json.dumps(grade.checks, default=vars)
         store.execute(
             "INSERT INTO grade (batch, run, case_name, graders, at, outcome, score, judged, "
-            "value, fired, checks) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "value, fired, checks, passes) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             batch,
             run,
             grade.case,
@@ -249,7 +251,8 @@ def add_grades(store: Store, batch: int, run: int, grades: Iterable[Grade]) -> N
             *grade.scores,
             grade.value,
             json.dumps(grade.fired),
-            json.dumps(grade.checks, default=vars),
+            checks,
+            passes_column(checks, grade.value),
         )
     update(store, run, state="graded")
 
@@ -410,6 +413,29 @@ def grades(store: Store, run: int, *, set_aside: bool = False) -> list[Grade]:
         Grade(case, graders, list(map(Check.from_json, json.loads(checks))), at, value)
         for case, graders, checks, at, value in rows
     ]
+
+
+def checks_of(store: Store, run: int, case: str) -> dict[str, Check]:
+    """The checks of the run's newest grade in this case, by name."""
+    newest = "SELECT checks, value FROM grade WHERE run = ? AND case_name = ? ORDER BY id DESC"
+    for stored in store.rows(f"{newest} LIMIT 1", run, case):
+        return {name: Check.from_json(each) for name, each in by_name(*stored).items()}
+    return {}
+
+
+def failures_among_several(store: Store, batch: int) -> dict[int, dict[str, Check]]:
+    """By run, the checks that failed in the cases that have several."""
+    failures: dict[int, dict[str, Check]] = {}
+    for run, *stored in store.each(
+        "SELECT run, checks, value FROM grade WHERE outcome = 'fail' AND passes != '{}' AND id IN "
+        f"(SELECT max(id) FROM grade WHERE batch = ? AND {IS_CURRENT} GROUP BY run, case_name)",
+        batch,
+    ):
+        failed = {name: x for name, x in by_name(*stored).items() if x["outcome"] == "fail"}
+        failures.setdefault(run, {}).update(
+            {name: Check.from_json(x) for name, x in failed.items()}
+        )
+    return failures
 
 
 def unlike_their_recording(store: Store, batch: int) -> int:

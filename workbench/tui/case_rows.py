@@ -7,8 +7,10 @@ from workbench.procedures import sentences
 from workbench.procedures.cases import CaseResult, as_counted, counted_runs
 from workbench.procedures.conclusion import Conclusion
 from workbench.procedures.presenting.arms import fired, rate_ends
+from workbench.procedures.presenting.checks import check_figure
 from workbench.procedures.presenting.listing import FEW_ROWS, needing_a_look, urgency
 from workbench.procedures.result import BatchResult
+from workbench.procedures.rows import with_counted_checks
 from workbench.procedures.sentences import margin_in_words
 from workbench.tui.snapshot import ArmRow, CaseRow, Dataset, Gain, Numbers
 from workbench.tui.theme import outcome_now
@@ -46,7 +48,10 @@ def case_rows(
 def _case_row(case: CaseResult, measured: ArmName | None, result: BatchResult | None) -> CaseRow:
     marks = _marks(result, case) if result and not case.design.rows else {}
     if result:
-        case = as_counted(result.runs, case)
+        # While it runs, counting again at every look would take too long.
+        case = as_counted(
+            result.runs, case if result.batch.alive else with_counted_checks(result, case)
+        )
     arms = tuple(_arm_row(case, arm, measured, marks.get(arm, [])) for arm in case.arms)
     # The figures say the rest, and `i` has the sentence.
     surprising = case.decision.reason not in (None, "every_row") or not case.decision.justified
@@ -61,6 +66,11 @@ def _case_row(case: CaseResult, measured: ArmName | None, result: BatchResult | 
         change=case.gain_range
         if case.design.kind != "regression" and not case.design.group
         else None,
+        checks=tuple(
+            (name, *(check_figure(x, len(its) == 1) for x in its.values()))
+            for name, its in case.checks.items()
+            if not case.design.group
+        ),
     )
     if not case.design.rows:
         return row
@@ -85,7 +95,8 @@ def _marks(result: BatchResult, case: CaseResult) -> dict[ArmName, list[str]]:
 
 def _arm_row(case: CaseResult, arm: ArmName, measured: ArmName | None, marks: list[str]) -> ArmRow:
     counted, tally, rows = case.counts[arm], case.arms[arm], case.design.rows
-    remarks = [", ".join(sentences.irregular_runs(tally)), "" if rows else fired(tally)]
+    told = rows or (tally.checks and not case.design.group and not any(x.line for x in tally.fired))
+    remarks = [", ".join(sentences.irregular_runs(tally)), "" if told else fired(tally)]
     return ArmRow(
         measured or arm,
         tuple(marks[-_MOST_MARKS:]),

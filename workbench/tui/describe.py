@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
 
-from workbench.common.doubts import Doubt
+from workbench.common.doubts import Doubt, of_checks
 from workbench.common.money import Spend, usd
 from workbench.common.next_steps import Advice, NextStep
 from workbench.common.text import count
@@ -127,13 +127,15 @@ def batch_evidence(presenter: Presenter) -> Evidence:
     caveats: list[Line] = []
     if result.broad_drop and batch.alive:  # Once it has ended, its headline says so.
         caveats.append((sentences.sentence(result.broad_drop), "worse"))
-    caveats += _caveats(result.conclusion)
+    headline = tuple(_headline(presenter))
+    said = " ".join(line for line, _ in headline)  # The gate's is its whole sentence.
+    caveats += [each for each in _caveats(result.conclusion) if each[0] not in said]
     if result.conclusion.unsized and not (batch.hypothesis or batch.alive or batch.own_budget):
         caveats.append((_SIZE_UNKNOWN, "quiet"))
     remarks = [(f"{count(more, 'more case')}. Press o for every run.", "quiet")] if more else []
     return Evidence(
         f"{batch.name} {batch.command} {presenter.subject}",
-        tuple(_headline(presenter)),
+        headline,
         cases,
         (*presenter.remarks(), *remarks),
         tuple(presenter.ranking()),
@@ -172,6 +174,7 @@ def _size_lines(standing: Standing) -> Iterator[Line]:
         where = f" in {name}" if len(standing.sizes) > 1 else ""
         said = sentences.size_in_words(size.case)
         yield f"Measured in full by {' and '.join(size.batches)}{where}: {said}.", ""
+        yield from ((each.text, "worse") for each in size.harm)
     if standing.to_find_the_size:
         yield _SIZE_UNKNOWN, "quiet"
 
@@ -211,11 +214,16 @@ def _caveats(conclusion: Conclusion) -> list[Line]:
     }
     for said in filter(None, [conclusion.of_its_judges, conclusion.of_its_repeats]):
         caveats[said] = True
-    return [(caveat, "unclear") for caveat, applies in caveats.items() if applies]
+    harm = [
+        (x.text, "worse" if x.kind == "check_worse" else "unclear")
+        for x in of_checks(conclusion.doubts)
+    ]
+    return harm + [(caveat, "unclear") for caveat, applies in caveats.items() if applies]
 
 
 def _warnings(doubts: Sequence[Doubt], on_show: Sequence[str]) -> tuple[Line, ...]:
-    return tuple((f"Warning: {in_keys(each, on_show)}", "unclear") for each in doubts)
+    others = (each for each in doubts if each not in of_checks(doubts))  # Those are caveats.
+    return tuple((f"Warning: {in_keys(each, on_show)}", "unclear") for each in others)
 
 
 def _why_stopped(batch: Batch) -> str:

@@ -7,8 +7,19 @@ from dataclasses import dataclass, field
 from workbench.common.text import count, one_line
 from workbench.evidence.design import ArmName, Outcome
 from workbench.evidence.figures import Count
+from workbench.procedures.cases import CaseResult
 from workbench.procedures.presenting.arms import rate_ends
-from workbench.procedures.rows import RowResult, RowResults, counted_rows, each_answer, value_in
+from workbench.procedures.presenting.checks import check_figure, failure_said
+from workbench.procedures.rows import (
+    RowResult,
+    RowResults,
+    check_with_answers,
+    counted_rows,
+    each_answer,
+    failed_checks,
+    value_in,
+    with_counted_checks,
+)
 from workbench.procedures.sentences import percent
 from workbench.procedures.table import read_result
 from workbench.scenario.keys.metrics import METRICS
@@ -32,6 +43,7 @@ class Group:
     tone: str = ""
     where: tuple[str, str] | None = None  # For a slice: its column and its value.
     rate: tuple[Count, tuple[float, float]] | None = None  # For a slice: the tested arm's.
+    check: str | None = None  # The one that its rows fail.
 
 
 @dataclass(frozen=True)
@@ -58,6 +70,7 @@ class RunOfRow:
     run: int
     outcome: str
     reply: str
+    failed: dict[str, str]  # If its case has several checks: how each went wrong.
 
 
 def read_tabs(store: Store, batch: int, name: str, column: str | None) -> RowTabs:
@@ -71,8 +84,11 @@ def read_tabs(store: Store, batch: int, name: str, column: str | None) -> RowTab
         _outcomes(rows),
         _slices(rows, [column] if column else rows.categories, case.size_known),
     ]
-    if any(each.row.expected for each in rows.rows):
-        tabs.append(_answers(store, rows))
+    if (case := with_counted_checks(result, case)).checks:
+        tabs.insert(0, _checks(rows, case))
+    check = check_with_answers(store, rows, case)
+    if check or any(each.row.expected for each in rows.rows):
+        tabs.append(_answers(store, rows, check))
     seen = sum(each.count(rows.arms[-1])[1] > 0 for each in rows.in_totals)
     of_all = f"{seen:,} of {count(case.design.rows or 0, 'row')}"
     if held_back := case.design.rows_held_back:
@@ -80,18 +96,35 @@ def read_tabs(store: Store, batch: int, name: str, column: str | None) -> RowTab
     return RowTabs(rows.arms, of_all, rows.columns, tabs)
 
 
-def read_examples(store: Store, row: RowResult) -> dict[ArmName, RunOfRow]:
-    """Picks a run for each arm: a pass from the arm that did better, and otherwise a failure."""
+def read_examples(store: Store, row: RowResult, check: str | None) -> dict[ArmName, RunOfRow]:
+    """Picks a run for each arm: a pass from the arm that did better, and otherwise a failure.
+
+    With a `check`, it is a run that failed that, wherever there is one.
+    """
     examples, arms = {}, list(row.runs)
     better = None
     if row.net:
         better = arms[-1] if row.net > 0 else arms[0]
     for arm in arms:
         wanted: Outcome = "pass" if arm == better else "fail"
-        if run := row.example(arm, wanted):
+        failing = row.fails(arm, check) if check else []
+        if run := failing[0] if failing else row.example(arm, wanted):
             outcome = next(outcome for each, outcome in row.runs[arm] if each is run)
-            examples[arm] = RunOfRow(run.id, outcome, search.start_of_reply(store, run.id))
+            failed = failed_checks(store, row, run) if run.passes(row.row.case) else {}
+            said = {x: failure_said(failed[x]) for x in sorted(failed, key=lambda x: x != check)}
+            examples[arm] = RunOfRow(run.id, outcome, search.start_of_reply(store, run.id), said)
     return examples
+
+
+def _checks(rows: RowResults, case: CaseResult) -> Tab:
+    """A group for each check, of the rows that fail it. Those that the change broke come first."""
+    first, tested, groups = rows.arms[0], rows.arms[-1], []
+    for name, counts in case.checks.items():
+        failing = [row for row in rows.rows if row.fails(tested, name)]
+        failing.sort(key=lambda row: len(row.fails(first, name)) - len(row.fails(tested, name)))
+        figures = tuple(check_figure(each, case.size_known) for each in counts.values())
+        groups.append(Group(one_line(name, 60), failing, figures, check=name))
+    return Tab("Checks", "The rows that fail each check, the worst check first.", groups)
 
 
 def _outcomes(rows: RowResults) -> Tab:
@@ -156,12 +189,12 @@ def _rate(counted: Count, rows: int) -> str:
     return f"{percent(counted):>4} ({interval_text(*rate_ends(counted, rows))})"
 
 
-def _answers(store: Store, rows: RowResults) -> Tab:
+def _answers(store: Store, rows: RowResults, check: str | None) -> Tab:
     """A group for each expected answer and each answer given to it, the commonest mistake first."""
     given: dict[tuple[str, str], dict[ArmName, list[RowResult]]] = {}
     for arm in rows.arms:
-        for row, answer in each_answer(store, rows, arm):
-            key = (row.row.expected or "", answer)
+        for row, expected, answer in each_answer(store, rows, arm, check):
+            key = (expected, answer)
             given.setdefault(key, {each: [] for each in rows.arms})[arm].append(row)
 
     def is_right(key: tuple[str, str]) -> bool:
@@ -174,8 +207,9 @@ def _answers(store: Store, rows: RowResults) -> Tab:
         tone = "pass" if is_right(key) else "fail"
         label = f"{one_line(key[0], 30)} → {one_line(key[1], 60)}"
         figures = tuple(f"{len(each):>6,}×" if each else "" for each in by_arm.values())
-        groups.append(Group(label, list(distinct.values()), figures, tone))
-    return Tab("Answers", *_cut("Expected → given, the commonest mistake first.", groups))
+        groups.append(Group(label, list(distinct.values()), figures, tone, check=check))
+    of = f" for {one_line(check, 30)}" if check else ""
+    return Tab("Answers", *_cut(f"Expected → given{of}, the commonest mistake first.", groups))
 
 
 def _cut(note: str, groups: list[Group]) -> tuple[str, list[Group]]:

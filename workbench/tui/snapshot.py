@@ -81,6 +81,7 @@ class CaseRow:
     change: tuple[float, float] | None = (
         None  # The interval of the gain in passes, if no axis has it.
     )
+    checks: tuple[tuple[str, ...], ...] = ()  # The worst first: its name, and each arm's figure.
 
 
 @dataclass(frozen=True)

@@ -123,6 +123,10 @@ def patterns(
         typer.Option(help="Whose runs to look at. By default the arm that fails most."),
     ] = None,
     case: Annotated[str | None, typer.Option(metavar="NAME", help="Only this case.")] = None,
+    check: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="A field or grader, or `any`. By default the worst."),
+    ] = None,
     everything: Everything = False,
     as_json: Json = False,
 ) -> None:
@@ -140,7 +144,7 @@ def patterns(
             chosen = with_runs[-1]
         else:
             raise InputError("Nothing has been run here. Start with `workbench measure`.")
-        found = read_patterns(store, chosen, Asked(by, arm, case))
+        found = read_patterns(store, chosen, Asked(by, arm, case, check))
     if as_json:
         print_json(patterns_json(found))
     else:

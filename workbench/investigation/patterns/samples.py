@@ -2,19 +2,23 @@
 
 import random
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from workbench.common.errors import InputError, suggest
 from workbench.investigation.labels import Labelled
+from workbench.procedures.cases import checks_in
 from workbench.store import input_rows, runs, search, steps
-from workbench.store.batch_runs import BatchRuns, Run
+from workbench.store.batch_runs import BatchRuns, Run, Tally
 from workbench.store.batches import Batch
 from workbench.store.database import Store
 from workbench.store.input_rows import InputRow
+from workbench.store.runs import Check
 
 Basis = Literal["labels", "graders"]
 MOST_RUNS, MOST_CHARS = 2000, 4000
+ANY_CHECK = "any"  # Asks for whole runs, which are bad if any check failed.
 # With fewer labels than this, the graders' outcomes are used unless labels are asked for.
 _ENOUGH_LABELS = 10
 
@@ -26,6 +30,7 @@ class Asked:
     basis: Basis | None = None
     arm: str | None = None
     case: str | None = None
+    check: str | None = None
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,7 @@ class SampledRun:
     tools: frozenset[str]
     cut: bool
     length: int
+    check: Check | None = None  # The one that is looked at, or its only one.
 
 
 @dataclass(frozen=True)
@@ -51,13 +57,15 @@ class Samples:
     runs: list[SampledRun]
     left_out: int  # Past `MOST_RUNS`.
     held_back: int  # The batch's runs on such rows, in any arm.
+    check: str | None = None  # The one that tells bad from good, if there are several.
+    checks: tuple[str, ...] = ()  # All of those, the worst first.
 
 
 def read_samples(store: Store, batch: Batch, labelled: Labelled, asked: Asked) -> Samples:
     cases = [c for c in batch.design.cases if asked.case in (None, c.name, c.group)]
     if not cases:
-        names = dict.fromkeys(each.group or each.name for each in batch.design.cases)
-        hint = suggest(asked.case or "", names, "cases")
+        known = dict.fromkeys(each.group or each.name for each in batch.design.cases)
+        hint = suggest(asked.case or "", known, "cases")
         raise InputError(f"{batch.name} has no case `{asked.case}`. {hint}")
     if asked.arm not in (None, *batch.design.arms):
         hint = suggest(asked.arm or "", batch.design.arms, "arms")
@@ -74,16 +82,57 @@ def read_samples(store: Store, batch: Batch, labelled: Labelled, asked: Asked) -
     by_graders = {run.id: bad for run in whole if (bad := _failed(run, counted)) is not None}
     by_labels = {r.id: x.label == "bad" for r in whole if (x := labelled.of_run.get(r.id))}
     enough = len(by_labels) >= _ENOUGH_LABELS and len(set(by_labels.values())) == 2
-    basis = asked.basis or ("labels" if enough or not by_graders else "graders")
+    by_default: Basis = "labels" if (enough or not by_graders) and not asked.check else "graders"
+    basis = asked.basis or by_default
+    names = _checks_in(whole, counted, [asked.arm] if asked.arm else batch.design.arms)
+    check = _chosen(batch, names, asked.check, basis)
     is_bad = by_labels if basis == "labels" else by_graders
+    if check:
+        is_bad = {run.id: bad for run in whole if (bad := _fails(run, counted, check)) is not None}
     # Mixed together, any difference between the arms would look like a cause of failure.
     failures = Counter(run.arm for run in whole if is_bad.get(run.id))
     arm = asked.arm or max(batch.design.arms[::-1], key=lambda each: failures[each])
     of_arm = [run for run in whole if run.arm == arm]
     chosen = _at_most(of_arm, is_bad)
     samples = [_sample(store, run.id, is_bad.get(run.id), case_of[run.input]) for run in chosen]
+    if basis == "graders" and (check or not names):
+        samples = [
+            replace(sample, check=_check_of(store, run, counted, check))
+            for sample, run in zip(samples, chosen, strict=True)
+        ]
     held_back = search.held_back_runs(store, batch.id)
-    return Samples(basis, arm, samples, len(of_arm) - len(chosen), held_back)
+    return Samples(basis, arm, samples, len(of_arm) - len(chosen), held_back, check, names)
+
+
+def _checks_in(every: list[Run], cases: set[str], arms: Sequence[str]) -> tuple[str, ...]:
+    graded = [(run, case) for run in every for case in run.grades if case in cases]
+    return tuple(
+        checks_in({arm: Tally.of_runs(x for x in graded if x[0].arm == arm) for arm in arms})
+    )
+
+
+def _chosen(batch: Batch, names: Sequence[str], asked: str | None, basis: Basis) -> str | None:
+    """The check that was asked for, or else the worst. It is None for whole runs."""
+    if asked == ANY_CHECK and asked not in names:
+        return None
+    if asked and basis == "labels":
+        raise InputError("A label is of a whole run. Leave out `--check`, or `--by labels`.")
+    if asked and asked not in names:
+        hint = suggest(asked, names, "checks") if names else "It has only one: leave out `--check`."
+        raise InputError(f"{batch.name} has no check `{asked}`. {hint}")
+    return asked or (names[0] if names and basis == "graders" else None)
+
+
+def _fails(run: Run, cases: set[str], check: str) -> bool | None:
+    passes = (run.passes(case) for case in run.grades if case in cases)
+    passed = [did for each in passes for name, did in each if name == check]
+    return not all(passed) if passed else None
+
+
+def _check_of(store: Store, run: Run, cases: set[str], name: str | None) -> Check | None:
+    made = (runs.checks_of(store, run.id, case) for case in run.grades if case in cases)
+    found = [check for each in made for its, check in each.items() if name in (None, its)]
+    return min(found, key=lambda check: check.outcome != "fail", default=None)
 
 
 def _failed(run: Run, cases: set[str]) -> bool | None:

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, get_args
 
 from workbench.evidence.leads import Tested, Unit, find_leads
 from workbench.investigation.labels import Labelled, read_labelled
+from workbench.investigation.patterns.relations import Relation, relations_in
 from workbench.investigation.patterns.samples import (
     MOST_CHARS,
     Asked,
@@ -124,6 +125,7 @@ class Patterns:
     leads: list[Lead]
     unprompted: list[Unprompted]
     repeated: list[SampledRun]  # The bad runs that gave the commonest bad reply, if it is common.
+    relations: list[Relation]
 
 
 def read_patterns(store: Store, batch: Batch, asked: Asked) -> Patterns:
@@ -145,6 +147,7 @@ def read_patterns(store: Store, batch: Batch, asked: Asked) -> Patterns:
         leads=leads,
         unprompted=unprompted_words(different),
         repeated=_repeated(judged),
+        relations=relations_in(judged),
     )
 
 
@@ -220,7 +223,7 @@ def _one_for_each_input(samples: Sequence[SampledRun]) -> list[SampledRun]:
 
 
 def _wording(sample: SampledRun) -> object:
-    if sample.row and sample.row.expected is not None:
+    if sample.row and (sample.row.expected is not None or (sample.check and sample.check.expected)):
         return sample.run
     return sample.reply, sample.tools, sample.bad
 

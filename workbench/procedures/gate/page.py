@@ -26,6 +26,7 @@ from workbench.procedures.presenting.breakdown import (
     breakdown_parts,
     not_counted,
 )
+from workbench.procedures.presenting.checks import check_parts
 from workbench.procedures.result import BatchResult, dropped_together
 from workbench.scenario.keys.metrics import METRICS
 from workbench.store.batch_runs import Tally
@@ -76,7 +77,8 @@ def case_parts(gate: GatedFile, case: CaseResult, room: Room) -> Iterator[Part]:
     yield sentences.sentence(sentences.case_sentence(gate.result.batch, case))
     if case.design.metric:
         yield from arm_parts(gate.result, case)
-    if case.tested.fired:
+    yield from check_parts(case)
+    if case.tested.fired and (not case.checks or any(each.line for each in case.tested.fired)):
         yield f"Failed on: {fired(case.tested)}"
     if case.design.rows:
         yield from not_counted(gate.breakdowns[case.name])
@@ -134,7 +136,11 @@ def _batch_parts(gate: GatedFile, result: BatchResult, size: _Size) -> Iterator[
         yield Heading("Worse as a whole")
         yield from broad_drop_parts(result)
     # A mean can hide harm, so a dataset is explained even if it held.
-    explained = [x for x in listed if x.verdict in _EXPLAINED or x.design.rows]
+    harmed = {each.case for each in result.conclusion.doubts if each.kind == "check_worse"}
+    explained = [x for x in listed if x.verdict in _EXPLAINED or x.design.rows or x.name in harmed]
+    for total in (each for each in result.totals if each.checks):
+        yield Heading(f"Checks: {one_line(total.name)}")
+        yield from check_parts(_as_counted(gate, total))
     explained = [x for x in explained if not sentences.left_beside_worse(batch, x)]
     skipped = _rows_not_to_explain(result, explained) if size.few_rows else set()
     for case in [x for x in explained if x.name not in skipped][:most]:

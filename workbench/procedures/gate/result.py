@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from workbench.common.doubts import of_checks
 from workbench.common.errors import Exit
 from workbench.common.money import Spend
 from workbench.common.text import count
@@ -149,6 +150,8 @@ def headline(files: Sequence[GatedFile]) -> str:
     if not worse and any(each.may_have_run_the_same_code for each in results):
         said.append(SAME_CODE)
     said += filter(None, dict.fromkeys(each.conclusion.of_its_repeats for each in results))
+    doubts = [x for each in files if each.result for x in each.result.conclusion.doubts]
+    said += dict.fromkeys(each.text for each in of_checks(doubts))
     said += filter(None, (each.ruling.objection for each in files))
     # Unless something got worse, this is what keeps the gate from passing, so it comes first.
     said = [*said, *untested] if gate_exit(files) == Exit.FAILED else [*untested, *said]

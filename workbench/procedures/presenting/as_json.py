@@ -8,6 +8,7 @@ from workbench.evidence.design import OUTCOMES
 from workbench.evidence.figures import Count
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.finding import (
+    checks_of,
     counted_of,
     metric_figures,
     row_figures,
@@ -73,6 +74,7 @@ def _case(result: BatchResult, case: CaseResult, breakdowns: Breakdowns) -> Json
         "fisher_p": None if case.design.bets else case.fisher_p,
         "arms": {arm: _tally(tally, rows) for arm, tally in case.arms.items()},
         **(_of_rows(case, rows, breakdowns[case.name]) if case.design.rows else {}),
+        "checks": checks_of(result, case) or {},
         **_of_metric(case),
         **try_figures(case),
         **size_figures(case),
@@ -126,6 +128,7 @@ def breakdown_json(breakdown: Breakdown) -> Json:
     found: Json = {
         "slices": {name: list(map(_slice, slices)) for name, slices in breakdown.slices.items()},
         "answers": breakdown.answers,
+        "answers_of": breakdown.answers_of,
         "all_pass": {
             arm: {tries: round(chance, 4) for tries, chance in rows.all_pass(arm).items()}
             for arm in rows.arms
@@ -170,4 +173,8 @@ def _example(example: Example) -> Json:
     row = _row(example.result)
     for arm, reply in example.replies.items():
         row["arms"][arm] |= {"run": f"R{example.runs[arm]}", "reply": reply}
-    return row
+    failed = [
+        {"check": name, "expected": x.expected, "given": x.given, "detail": x.detail}
+        for name, x in example.failed.items()
+    ]
+    return row | {"failed_checks": failed}

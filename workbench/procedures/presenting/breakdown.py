@@ -11,12 +11,15 @@ from workbench.evidence.design import ArmName, Metric
 from workbench.pages.parts import Heading, Part, Quoted, Rows, cut, quoted
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.presenting.arms import rate_interval
+from workbench.procedures.presenting.checks import failure_said
 from workbench.procedures.result import BatchResult
 from workbench.procedures.rows import (
     RowResult,
     RowResults,
     Slice,
     answers_given,
+    check_with_answers,
+    failed_checks,
     in_time,
     paired,
     read_rows,
@@ -26,8 +29,8 @@ from workbench.procedures.sentences import percent
 from workbench.scenario.keys.metrics import METRICS
 from workbench.scenario.rows.reading import column_name
 from workbench.store import runs
-from workbench.store.batch_runs import Tally
 from workbench.store.database import Store
+from workbench.store.runs import Check
 
 _QUOTED_ROWS = 100
 _SHORT_REPLY, _CELL_CHARS, _ANSWERS = 20, 40, 4
@@ -65,6 +68,7 @@ class Example:
     result: RowResult
     runs: dict[ArmName, int]
     replies: dict[ArmName, str]
+    failed: dict[str, Check]  # By name, in the run of the arm under test.
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,7 @@ class Breakdown:
     unpaired: int  # Graded runs that are not counted because the other arm's was not graded.
     slices: dict[str, list[Slice]]  # By column.
     answers: dict[ArmName, dict[str, Counter[str]]]  # By the expected answer.
+    answers_of: str | None  # The check that those are of, if there are several.
     # The first few rows that got worse, and that failed in the arm under test.
     worsened: list[Example]
     failing: list[Example]
@@ -113,7 +118,7 @@ def _breakdown(store: Store, result: BatchResult, case: CaseResult, asked: RowsA
         rows = paired(timely)
         later = sum(tally.outcomes.total() for tally in case.arms.values()) - _runs_in(timely)
         unpaired = _runs_in(timely) - _runs_in(rows)
-        case = replace(case, arms={arm: _tally(rows, arm) for arm in rows.arms})
+        case = replace(case, arms={arm: rows.tally(arm) for arm in rows.arms})
     graded = sum(each.count(rows.arms[-1])[1] > 0 for each in rows.in_totals)
     rows = with_screened_rows(store, result, case, rows)
     columns = rows.categories
@@ -121,6 +126,9 @@ def _breakdown(store: Store, result: BatchResult, case: CaseResult, asked: RowsA
         columns = [each for each in map(column_name, asked.by) if each in rows.columns]
     most = None if asked.everything else _QUOTED_ROWS
     failing = sorted(rows.failing(rows.arms[-1]), key=lambda x: x.count(rows.arms[-1])[0])
+    if worst := next(iter(case.checks), None):
+        failing.sort(key=lambda x: not x.fails(rows.arms[-1], worst))
+    answers_of = check_with_answers(store, rows, case)
     return Breakdown(
         result.batch.name,
         asked,
@@ -130,7 +138,8 @@ def _breakdown(store: Store, result: BatchResult, case: CaseResult, asked: RowsA
         later,
         unpaired,
         {column: rows.by_column(column) for column in columns},
-        {arm: answers_given(store, rows, arm) for arm in rows.arms},
+        {arm: answers_given(store, rows, arm, answers_of) for arm in rows.arms},
+        answers_of,
         [_example(store, each) for each in rows.worsened[:most]],
         [_example(store, each) for each in failing[:most]],
         [_example(store, each) for each in rows.worst_by_metric(rows.arms[-1])[:most]],
@@ -141,17 +150,15 @@ def _runs_in(rows: RowResults) -> int:
     return sum(len(series) for row in rows.in_totals for series in row.runs.values())
 
 
-def _tally(rows: RowResults, arm: ArmName) -> Tally:
-    return Tally.of_runs((run, x.row.case) for x in rows.in_totals for run, _ in x.runs[arm])
-
-
 def _example(store: Store, row: RowResult) -> Example:
     """A failure of the arm under test, and a pass of the other if it has one."""
     *others, tested = row.runs
     chosen = {arm: row.example(arm, "pass") for arm in others}
     chosen[tested] = row.example(tested, "fail")
     numbers = {arm: run.id for arm, run in chosen.items() if run}
-    return Example(row, numbers, {arm: runs.get(store, n).reply for arm, n in numbers.items()})
+    replies = {arm: runs.get(store, number).reply for arm, number in numbers.items()}
+    failed = failed_checks(store, row, run) if (run := chosen[tested]) else {}
+    return Example(row, numbers, replies, failed)
 
 
 @dataclass(frozen=True)
@@ -205,6 +212,7 @@ class _Page:
         self._rows, self._tested = breakdown.rows, breakdown.tested
         self._of_arm = f" in the {self._tested} arm" if len(self._rows.arms) > 1 else ""
         self._metric = breakdown.case.design.metric
+        self._checks = list(breakdown.case.checks)
         self.left_out: list[str] = []
 
     def parts(self) -> Iterator[Part]:
@@ -244,7 +252,7 @@ class _Page:
         yield Heading(f"{count(total, 'row')} {what}", order)
         replies = [reply.strip() for each in shown for reply in each.replies.values()]
         short = all(len(reply) <= _SHORT_REPLY and reply.isprintable() for reply in replies)
-        if short and not self._breakdown.asked.everything:
+        if short and not (self._checks or self._breakdown.asked.everything):
             yield self._example_table(shown)
         else:
             yield from map(self._example_block, shown)
@@ -268,9 +276,15 @@ class _Page:
 
     def _example_block(self, example: Example) -> Quoted:
         row = example.result.row
-        texts = {"input": row.text}
-        if row.expected:
+        texts, failed = {"input": row.text}, example.failed
+        if self._checks:
+            for name in sorted(failed, key=lambda x: x not in self._checks[:1]):
+                texts[f"failed {one_line(name, _CELL_CHARS)}"] = failure_said(failed[name])
+        elif row.expected:
             texts["expected"] = row.expected
+            reply = example.replies.get(self._tested, "").strip()
+            for check in (x for x in failed.values() if x.expected and x.given != reply):
+                texts["read as"] = "no clear answer" if check.given is None else check.given
         for arm, reply in example.replies.items():
             name = arm if len(self._rows.arms) > 1 else "reply"
             texts[f"{name} R{example.runs[arm]}{_figure(example.result, arm)}"] = reply
@@ -312,8 +326,11 @@ class _Page:
         wrong.sort(key=lambda each: -_mistakes(*each))
         if not (wrong and self._breakdown.case.tested.outcomes["fail"]):
             return
-        most = self._room.values
-        yield Heading(f"Expected against given{self._of_arm}", "most mistakes first")
+        most, check = self._room.values, self._breakdown.answers_of
+        if check and _mistakes(*wrong[0]) == 1:
+            return  # No mistake recurs, so the failing rows say as much.
+        of = f" for {one_line(check, _CELL_CHARS)}" if check else ""
+        yield Heading(f"Expected against given{of}{self._of_arm}", "most mistakes first")
         rows = [(one_line(name, _CELL_CHARS), self._given(given)) for name, given in wrong[:most]]
         yield Rows(("expected", "given"), rows)
         self._leave_out(len(wrong) - most, "more expected answer")

@@ -16,6 +16,7 @@ from workbench.procedures.presenting.breakdown import (
     breakdown_parts,
     not_counted,
 )
+from workbench.procedures.presenting.checks import MOST_CHECKS, check_parts
 from workbench.procedures.result import BatchResult
 
 
@@ -44,7 +45,9 @@ def worst_cases(result: BatchResult, cases: list[CaseResult]) -> Part:
     return Paragraph([_row_lines(result, shown, "case"), rest]) if shown else rest
 
 
-def _paragraph(result: BatchResult, case: CaseResult, rows: int | None = None) -> Paragraph:
+def _paragraph(
+    result: BatchResult, case: CaseResult, rows: int | None = None, checks: int = MOST_CHECKS
+) -> Paragraph:
     said = []
     if case.verdict:
         said.append(Toned(words(case.verdict), case.verdict))
@@ -55,14 +58,19 @@ def _paragraph(result: BatchResult, case: CaseResult, rows: int | None = None) -
         said.append(Toned(count(rows, "row")))
     if not (was_run := any(tally.outcomes for tally in case.arms.values())):
         said.append(Toned("  not run" if case.verdict else "not run", "quiet"))
-    figures = list(_figures(result, case, rows)) if was_run else []
+    figures = list(_figures(result, case, rows, checks)) if was_run else []
     return Paragraph([Heading(case.name, case.design.kind, said)], figures)
 
 
-def _figures(result: BatchResult, stored: CaseResult, rows: int | None) -> Iterator[Part]:
+def _figures(
+    result: BatchResult, stored: CaseResult, rows: int | None, checks: int
+) -> Iterator[Part]:
     case = as_counted(result.runs, stored)
     yield from arm_parts(result, case, rows)
+    yield from check_parts(case, checks)
     for arm, tally in case.arms.items():
+        if tally.checks and not any(each.line for each in tally.fired):
+            continue  # The table has said it all.
         # Where one rule fails every failing row, naming it adds nothing to the counts.
         if len(tally.fired) > (1 if case.design.rows else 0):
             yield f"{result.true_arm(arm)} failed on: {fired(tally)}"
@@ -82,7 +90,8 @@ def _figures(result: BatchResult, stored: CaseResult, rows: int | None) -> Itera
 
 def _dataset(result: BatchResult, breakdown: Breakdown, most_rows: int) -> Iterator[Paragraph]:
     case, everything = breakdown.case, breakdown.asked.everything
-    opening = _paragraph(result, case, breakdown.rows_graded)
+    checks = len(case.checks) if everything else MOST_CHECKS
+    opening = _paragraph(result, case, breakdown.rows_graded, checks)
     under = [*opening.under, *(Toned(line, "quiet") for line in not_counted(breakdown))]
     members = result.conclusion.rows_of(case) if case.is_total else []
     if is_long := len(members) > listing.FEW_ROWS:

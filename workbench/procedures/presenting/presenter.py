@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
+from workbench.common.doubts import of_checks
 from workbench.common.errors import Exit
 from workbench.common.next_steps import NextStep
 from workbench.common.text import count
@@ -127,10 +128,15 @@ class Presenter:
             return
         if result.broad_drop:
             yield Toned(sentences.sentence(result.broad_drop), "worse")
+        yield from self._of_checks()
         if judged := result.conclusion.of_its_judges:
             yield Toned(judged, "unclear")
         if self.batch.exploratory:
             yield Toned(sentences.EXPLORATORY, "unclear")
+
+    def _of_checks(self) -> Iterator[Toned]:
+        for doubt in of_checks(self.result.conclusion.doubts):
+            yield Toned(doubt.text, "worse" if doubt.kind == "check_worse" else "unclear")
 
     # In the app.
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from workbench.common.text import count, words
+from workbench.common.text import count, one_line, words
 from workbench.evidence.design import BASELINE
 from workbench.evidence.figures import Count
 from workbench.pages.parts import Part, Rows
@@ -16,6 +16,7 @@ from workbench.procedures.presenting.breakdown import (
     not_counted,
     read_breakdowns,
 )
+from workbench.procedures.presenting.checks import MOST_CHECKS, check_parts
 from workbench.procedures.presenting.listing import urgency
 from workbench.procedures.result import BatchResult
 from workbench.procedures.sentences import change_between, interval_in_words, percent, sentence
@@ -139,6 +140,7 @@ def blocks_of(
                 (conclusion.arm or arm, metric.written(mean)) for arm, mean in case.means.items()
             ]
             parts.append(Rows(("", f"mean {metric.noun}"), means))
+        parts += check_parts(case)
         if breakdown := breakdowns.get(case.name):
             parts += [*not_counted(breakdown), *breakdown_parts(breakdown, PAGE)]
         blocks.append(Block(case, rates_of(case, stored.get(case.name), conclusion.arm), parts))
@@ -152,6 +154,16 @@ def rates_of(case: CaseResult, stored: CaseResult | None, measured: str | None) 
     rates = []
     for arm, counts in case.counts.items():
         tally = stored.arms.get(arm) if stored else None
+        fired_rules = tally.fired if tally else ()
         rules = fired(tally) if tally and tally.count == counts else ""
+        if case.checks and not case.design.rows and not any(x.line for x in fired_rules):
+            rules = _failed_checks(case, arm)
         rates.append(Rate(case, measured or arm, counts, case.arms[arm].dropped, rules))
     return rates
+
+
+def _failed_checks(case: CaseResult, arm: str) -> str:
+    """How often each check failed on one input, which has no table of its own."""
+    failures = {name: its[arm][1] - its[arm][0] for name, its in case.checks.items()}
+    said = [f"{one_line(name, 70)} ×{times}" for name, times in failures.items() if times]
+    return ", ".join(said[:MOST_CHECKS])

@@ -16,7 +16,8 @@ from textual.widgets.option_list import Option
 from workbench.common.text import one_line
 from workbench.investigation.authoring import answers
 from workbench.investigation.patterns import follow_up
-from workbench.investigation.patterns.samples import Asked
+from workbench.investigation.patterns.relations import Relation
+from workbench.investigation.patterns.samples import ANY_CHECK, Asked
 from workbench.investigation.patterns.search import Lead, Patterns, read_patterns
 from workbench.investigation.patterns.words import Unprompted
 from workbench.report import patterns as wording
@@ -29,6 +30,7 @@ from workbench.tui.snapshot import Pick
 from workbench.tui.theme import paragraphs, text
 from workbench.tui.widgets.keys import Choices
 
+_Entry = Relation | Lead | Unprompted
 _COUNT_WIDTH, _WIDEST, _MOST_WORDS = 9, 100, 100
 _ABOUT = (
     "A lead is something that the bad runs have, or lack, more often than chance explains: a "
@@ -40,6 +42,7 @@ _KEYS = [
     ScreenKey("enter", "", "Read", "Read the runs that it is true of"),
     ScreenKey("r", "make", "Rule or case",
               "Make a rule of a lead on replies, or a case of one on rows"),
+    ScreenKey("n", "next_check", "Next check", "Look at the next field or grader, or at all"),
     ScreenKey("b", "other_basis", "Labels/graders", "Go by your labels, or by the graders"),
     ScreenKey("a", "other_arm", "Arm", "Look at the other arm"),
 ]
@@ -52,12 +55,17 @@ class PatternsScreen(ReadingScreen[bool]):
     NAME, ABOUT, KEYS = "Patterns", _ABOUT, _KEYS
     BINDINGS = [*key_bindings(_KEYS), Binding("c", "make", show=False)]
 
-    def __init__(self, batch: Batch, runs_screen: Callable[[Filter], Screen[None]]) -> None:
+    def __init__(
+        self,
+        batch: Batch,
+        runs_screen: Callable[[Filter], Screen[None]],
+        asked: Asked | None = None,
+    ) -> None:
         super().__init__()
         self._batch, self._runs_screen = batch, runs_screen
-        self._asked = Asked()
+        self._asked = asked or Asked()
         self._found: Patterns | None = None
-        self._listed: list[Lead | Unprompted | None] = []  # None stands for a heading.
+        self._listed: list[_Entry | None] = []  # None stands for a heading.
         self._summary, self._list = Static(text("Reading the runs…", "quiet")), Choices()
 
     def compose(self) -> ComposeResult:
@@ -78,17 +86,32 @@ class PatternsScreen(ReadingScreen[bool]):
     def action_other_basis(self) -> None:
         if self._found:
             by_labels = self._found.samples.basis == "labels"
-            self._asked = replace(self._asked, basis="graders" if by_labels else "labels")
+            self._asked = replace(
+                self._asked, basis="graders" if by_labels else "labels", check=None
+            )
             self.app.attempt(self._load())
+
+    def action_next_check(self) -> None:
+        if not (self._found and self._found.samples.checks):
+            self.app.say("There is only one check.")
+            return
+        names = [*self._found.samples.checks, ANY_CHECK]
+        check = names[(names.index(self._found.samples.check or ANY_CHECK) + 1) % len(names)]
+        self._asked = replace(self._asked, basis="graders", check=check)
+        self.app.attempt(self._load())
 
     def action_other_arm(self) -> None:
         if self._found:
             others = (arm for arm in self._batch.design.arms if arm != self._found.samples.arm)
-            self._asked = replace(self._asked, arm=next(others, None))
+            self._asked = replace(
+                self._asked,
+                arm=next(others, None),
+                check=self._asked.check or self._found.samples.check,
+            )
             self.app.attempt(self._load())
 
     @property
-    def _chosen(self) -> Lead | Unprompted | None:
+    def _chosen(self) -> _Entry | None:
         return None if (at := self._list.highlighted) is None else self._listed[at]
 
     async def _load(self) -> None:
@@ -106,12 +129,19 @@ class PatternsScreen(ReadingScreen[bool]):
         lines = [(wording.scope_said(found), "heading")]
         if found.labelled.of_run:
             lines.append((" ".join(labelled_lines(found.labelled)), ""))
-        lines.append((wording.leads_said(found), "quiet" if found.leads else "unclear"))
+        lines.append(
+            (wording.leads_said(found), "quiet" if found.leads or found.relations else "unclear")
+        )
         if found.repeated:
             lines.append((wording.repeated_said(found), ""))
         self._summary.update(paragraphs(lines))
         sides = wording.sides(found) if found.bad or found.good else ()
-        entries: list[tuple[str, Sequence[str], Lead | Unprompted | None]] = []
+        entries: list[tuple[str, Sequence[str], _Entry | None]] = []
+        if related := found.relations:
+            entries += [("", (), None), (wording.RELATED, ("failing",), None)]
+            entries += [
+                (wording.relation_said(x), (wording.relation_count(x),), x) for x in related
+            ]
         if found.leads:
             entries += [("", (), None), ("Leads", sides, None)]
             entries += [
@@ -143,6 +173,8 @@ class PatternsScreen(ReadingScreen[bool]):
             return
         if isinstance(chosen, Unprompted):
             ids, said = chosen.runs, chosen.word
+        elif isinstance(chosen, Relation):
+            ids, said = chosen.runs, wording.relation_said(chosen)
         else:
             ids, said = chosen.bad + chosen.good, wording.lead_said(chosen)
         wanted = Filter(self._batch.id, runs=frozenset(ids), runs_label=said)
@@ -152,6 +184,9 @@ class PatternsScreen(ReadingScreen[bool]):
     @attempted
     async def action_make(self) -> None:
         if not ((found := self._found) and (chosen := self._chosen)):
+            return
+        if isinstance(chosen, Relation):
+            self.app.say("A check already fails these. Go back, and press b to try a fix.")
             return
         if isinstance(chosen, Lead) and chosen.trait.of_input:
             added = await self._make_case(found, chosen)

@@ -13,6 +13,7 @@ from textual.widgets import OptionList, Static
 from workbench.common.text import count, one_line
 from workbench.evidence.design import ArmName
 from workbench.investigation.authoring import answers
+from workbench.investigation.patterns.samples import Asked
 from workbench.procedures.rows import RowResult
 from workbench.scenario.keys.metrics import METRICS
 from workbench.store.batches import Batch
@@ -20,6 +21,7 @@ from workbench.store.search import Filter
 from workbench.tui.row_groups import Group, RowTabs, RunOfRow, Tab, read_examples, read_tabs
 from workbench.tui.screens import from_reading
 from workbench.tui.screens.dialogs import Picker
+from workbench.tui.screens.patterns import PatternsScreen
 from workbench.tui.screens.reading import ReadingScreen, ScreenKey, attempted, key_bindings
 from workbench.tui.screens.runs import RunsScreen
 from workbench.tui.theme import glyph, paragraphs, text
@@ -40,7 +42,8 @@ _ABOUT = (
 _KEYS = [
     ScreenKey("enter", "", "Open", "Go to the group's rows, or open the row's runs side by side"),
     ScreenKey("l", "tab(1)", "Tab",
-              "Next tab: outcomes, pass rates by column, expected against given"),
+              "Next tab: checks, outcomes, pass rates by column, expected against given"),
+    ScreenKey("P", "patterns", "Patterns", "See what the rows that fail this check share"),
     ScreenKey("c", "new_case", "Case", "Make a case of this row or slice, to test on fresh runs"),
     ScreenKey("b", "column", "By column", "Slice by any column"),
     ScreenKey("o", "runs", "Runs", "Read and search the runs of this group"),
@@ -118,13 +121,22 @@ class RowsScreen(ReadingScreen[str | None]):
         if choices and (column := await self.app.push_screen_wait(Picker("Slice by", choices))):
             self._column = column
             await self._load()
-            self._turn_to(1)
+            if self._shown.tabs:
+                self._turn_to([tab.title for tab in self._shown.tabs].index("By column"))
 
     @attempted
     async def action_runs(self) -> None:
         if group := self._group:
             wanted = await self.app.in_store(lambda _: self._runs_of(group.rows, group.label))
             await self.app.push_screen(RunsScreen(self._batch, wanted))
+
+    @attempted
+    async def action_patterns(self) -> None:
+        check = self._group.check if self._group else None
+        asked = Asked("graders", self._shown.arms[-1] if check else None, self._case, check)
+        screen = PatternsScreen(self._batch, partial(RunsScreen, self._batch), asked)
+        if await self.app.push_screen_wait(screen):
+            self.dismiss(None)
 
     @attempted
     async def action_new_case(self) -> None:
@@ -239,10 +251,11 @@ class RowsScreen(ReadingScreen[str | None]):
     async def _with_replies(
         self, rows: list[RowResult]
     ) -> list[tuple[RowResult, dict[str, RunOfRow]]]:
+        check = self._group.check if self._group else None
         # Keys wait, so that j and then c makes a case of what j moved to.
         with self.app.holding_keys(), self.app.explaining():
             return await self.app.in_store(
-                lambda store: [(x, read_examples(store, x)) for x in rows]
+                lambda store: [(x, read_examples(store, x, check)) for x in rows]
             )
         return []
 
@@ -250,7 +263,7 @@ class RowsScreen(ReadingScreen[str | None]):
 def _row_entry(row: RowResult, examples: dict[ArmName, RunOfRow]) -> Content:
     """A row's input, what it expects, and each arm's reply."""
     lines = [text(one_line(row.row.text, 300), "heading")]
-    if row.row.expected is not None:
+    if row.row.expected is not None and not any(x.failed for x in examples.values()):
         lines.append(text("    expected ", "quiet") + text(one_line(row.row.expected)))
     for arm, example in examples.items():
         line = Content.assemble("  ", glyph(example.outcome), text(f" {arm} ", "quiet"))
@@ -259,28 +272,31 @@ def _row_entry(row: RowResult, examples: dict[ArmName, RunOfRow]) -> Content:
         elif len(row.runs[arm]) > 1:
             line += text("({}/{} pass) ".format(*row.count(arm)), "quiet")
         lines.append(line + text(one_line(example.reply) or "(empty)"))
+        for name, said in example.failed.items():
+            lines.append(text(f"    {one_line(name, 40)}: ", "fail") + text(said))
     return paragraphs(lines)
 
 
 def _group_lines(tab: Tab, arms: tuple[ArmName, ...], width: int) -> tuple[Content, list[Content]]:
     """The headings of the columns, and a line for each group."""
     headings = arms if any(group.figures for group in tab.groups) else ()
-    room = width - _ROWS - 2 - _FIGURE * len(headings)
+    figure = max([_FIGURE, *(len(x) + 1 for group in tab.groups for x in group.figures)])
+    room = width - _ROWS - 2 - figure * len(headings)
     longest = max((text(group.label).cell_length + 2 for group in tab.groups), default=0)
     has_bars = any(group.rate for group in tab.groups)
     label = min(max(longest, _LEAST_LABEL), room - _LEAST_BAR if has_bars else room)
     bar = min(room - label, _MOST_BAR)
-    heading = f"{'rows':>{label + _ROWS}}  " + "".join(f"{arm:<{_FIGURE}}" for arm in headings)
-    return text(heading, "quiet"), [_group_line(group, label, bar) for group in tab.groups]
+    heading = f"{'rows':>{label + _ROWS}}  " + "".join(f"{arm:<{figure}}" for arm in headings)
+    return text(heading, "quiet"), [_group_line(group, label, figure, bar) for group in tab.groups]
 
 
-def _group_line(group: Group, label: int, bar: int) -> Content:
+def _group_line(group: Group, label: int, figure: int, bar: int) -> Content:
     name = text(group.label, group.tone)
     if group.tone in ("pass", "fail"):
         name = glyph(group.tone) + text(f" {group.label}")
     return Content.assemble(
         name.truncate(label, ellipsis=True, pad=True),
         f"{len(group.rows):>{_ROWS},}  ",
-        *(figure.ljust(_FIGURE) for figure in group.figures),
+        *(each.ljust(figure) for each in group.figures),
         rate_bar(*group.rate, bar) if group.rate else "",
     )

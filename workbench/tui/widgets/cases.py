@@ -12,6 +12,7 @@ from workbench.tui.snapshot import ArmRow, CaseRow, Dataset, Gain, Numbers
 from workbench.tui.theme import glyph, interval_text, text, word
 
 _MOST_MARKS = 40
+_FEW_CHECKS, _MOST_CHECKS = 4, 12
 # The axis stays the same from look to look, so that the interval is seen to narrow.
 _USUAL_REACH = 0.5
 _ARM_WIDTH = 9  # Of the arm's name, which stands before its bar.
@@ -28,8 +29,22 @@ def case_lines(case: CaseRow, width: int, roomy: bool) -> Iterator[Content]:
         yield from _dataset_lines(case, case.dataset, width)
     else:
         yield from _arm_lines(case, width, roomy)
+    yield from _check_lines(case, width, _MOST_CHECKS if roomy else _FEW_CHECKS)
     if case.margin:
         yield text(f"Margin: {case.margin}", "quiet")
+
+
+def _check_lines(case: CaseRow, width: int, most: int) -> Iterator[Content]:
+    """A line for each of the worst checks. With two arms it goes from baseline to proposed."""
+    shown = case.checks if len(case.checks) <= most else case.checks[: most - 1]
+    figures = [" → ".join(its) for _, *its in shown]
+    room = max(map(len, figures), default=0)
+    names = [text(f"  {one_line(name)}") for name, *_ in shown]
+    longest = min(max((x.cell_length for x in names), default=0), max(width - room - 1, 8))
+    for name, figure in zip(names, figures, strict=True):
+        yield name.truncate(longest, ellipsis=True, pad=True) + text(f" {figure:>{room}}")
+    if more := len(case.checks) - len(shown):
+        yield text(f"  and {count(more, 'more check')}", "quiet")
 
 
 def case_notes(case: CaseRow) -> Iterator[Content]:

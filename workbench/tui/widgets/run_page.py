@@ -17,6 +17,7 @@ from workbench.common.text import count, one_line, printable
 from workbench.investigation.labels import Labelled
 from workbench.investigation.run_record import RunRecord
 from workbench.notebook.entries import Label
+from workbench.procedures.presenting.checks import failure_said
 from workbench.procedures.table import true_arm
 from workbench.report.labels import label_said, labelled_lines
 from workbench.report.runs import step_heading, step_parts
@@ -232,10 +233,16 @@ def _grade_lines(grade: Grade) -> Iterator[Content]:
         said = " ".join(check.detail[:2000].split())
         more = [line for line in check.lines if line.removesuffix("…") not in said]
         detail = "; ".join(filter(None, [check.detail[:2000], *more]))
+        if check.parts and check.parts[0].detail != check.detail:
+            detail = ""  # Its fields say it.
         weight = "" if check.weight == 1 else f" ×{check.weight:g}"
         yield Content.assemble(
             " ", glyph(check.outcome), text(f" {check.grader}{weight}  "), text(detail, "quiet")
         )
+        for part in sorted(check.parts, key=lambda each: each.outcome == "pass"):
+            said = failure_said(part) if part.outcome == "fail" else part.given or ""
+            name = text(f" {part.grader}  ")
+            yield Content.assemble("   ", glyph(part.outcome), name, text(said, "quiet"))
 
 
 def _turn_text(turn: dict[str, object]) -> str:

@@ -1,0 +1,187 @@
+"""Each field or grader has its own results, and harm to one of them is never passed over."""
+
+import json
+import random
+import re
+import shutil
+from functools import partial
+from types import SimpleNamespace
+
+import pytest
+
+from tests.procedures.test_verdicts import hypothesis
+from tests.support.github import Repository
+from tests.support.models import skip_http
+from tests.support.receipts import FIELDS, in_cents, mostly_totals, swapped, write_receipts
+from workbench.evidence.checks import drop_ruled_out, got_worse
+from workbench.investigation.patterns.relations import relations_in
+from workbench.store.checks import passes_column
+from workbench.store.runs import Check
+
+SIX = """[
+  { name = "vendor", field = "vendor", equals = "{{vendor}}" },
+  { name = "date", field = "date", equals = "{{date}}" },
+  { name = "total", field = "total", equals = "{{total}}" },
+  { not_contains = "sorry" }, { not_contains = "cannot" }, { not_contains = "maybe" },
+]"""
+OPEN = "Harm to single checks was not ruled out."
+
+
+@pytest.fixture
+def receipts(project, server, monkeypatch):
+    random.seed(1)
+    skip_http(monkeypatch, server)
+    return partial(write_receipts, project)
+
+
+@pytest.mark.parametrize("graders", [FIELDS, SIX], ids=["fields", "six graders"])
+def test_a_failing_row_shows_the_check_that_failed(project, receipts, graders):
+    hypothesis(project, cases=receipts(24, mostly_totals, graders=graders))
+    case = project.json("measure", "s.toml").json["cases"][0]
+    assert list(case["checks"].items())[:2] == [
+        ("total", {"baseline": [12, 24]}),
+        ("date", {"baseline": [20, 24]}),
+    ]
+    assert case["checks"]["vendor"] == {"baseline": [24, 24]}
+    first = case["failing_rows"][0]
+    assert [(x["check"], x["expected"], x["given"]) for x in first["failed_checks"]] == [
+        ("total", "12.37", "1237")
+    ]
+    report = project.run("report").out.replace("\\", "")
+    for out in (project.run("rows").out, project.run("show", "B1").out, report):
+        assert "total: expected 12.37, given 1237" in out and "expected: Shop" not in out
+    assert "1237" in project.run("show", first["arms"]["baseline"]["run"]).out
+
+    worst, dates = project.json("patterns").json, project.json("patterns", "--check", "date").json
+    assert (worst["check"], worst["bad"], dates["bad"]) == ("total", 12, 4)
+    assert [(x["kind"], len(x["runs"])) for x in worst["relations"]] == [("power_of_ten", 12)]
+    assert [x["kind"] for x in dates["relations"]] == ["day_and_month"]
+    assert project.json("patterns", "--check", "any").json["bad"] == 16
+    assert "`total`" in project.run("patterns", "--check", "totl").err
+
+    shutil.rmtree(project.root / ".workbench")  # As in a clone.
+    assert "50% (12/24)" in project.run("report").out.replace("\\", "")
+
+
+def test_a_fix_that_lifts_the_total_and_harms_a_field_does_not_pass_in_silence(project, receipts):
+    def baseline(row):  # The date fails on 5 rows of 150, and then on 36.
+        return (in_cents(row) if row % 5 < 3 else {}) | (swapped(row) if row % 30 == 0 else {})
+
+    def proposed(row):
+        return swapped(row) if row % 25 < 6 else None
+
+    hypothesis(project, cases=receipts(150, baseline, proposed), fix=True)
+    tested = project.json("test", "H1").json
+    assert tested["status"] == "supported"
+    assert OPEN in tested["summary"] or "`date` got worse" in tested["summary"]
+    case = tested["cases"][0]
+    assert next(iter(case["checks"])) == "date"
+    assert case["checks"]["date"]["proposed"] == case["counted"]["proposed"]
+    assert not re.search(r"date .*%", project.run("rows").out)
+
+    measured = project.json("measure", "s.toml", "--arm", "both").json
+    assert measured["cases"][0]["checks"]["date"] == {
+        "baseline": [145, 150],
+        "proposed": [114, 150],
+    }
+    assert "The check `date` got worse" in measured["summary"]
+    doubts = project.json("adopt", "H1", "--yes").json["doubts"]
+    assert any(x["kind"] == "check_worse" and x["text"].startswith("B2") for x in doubts)
+
+
+def test_the_gate_names_a_check_that_broke_on_rows_that_failed_already(project, server, receipts):
+    def proposed(row):
+        return swapped(row) if row % 4 else None
+
+    def baseline(row):
+        return in_cents(row) if row % 4 else None
+
+    cases = receipts(60, baseline, proposed, kind="regression")
+    answer, repository = server.answer, Repository(project, "", cases)
+    server.answer = answer
+    repository.break_prompt()
+    headline, *page = project.run("gate", "s.toml", "--base", "main").out.splitlines()
+    assert "made no test worse" in headline and headline.count("`date` got worse") == 1
+    assert any(re.match(r"\s*date +(\d+)/\1 ", line) for line in page)
+
+
+def test_repeats_of_a_few_rows_are_no_evidence_of_harm(project, receipts):
+    cases = receipts(4, in_cents, swapped)
+    project.scenario(cases=cases, fix=True)
+    measured = project.json("measure", "s.toml", "--arm", "both", "--runs", "5").json
+    assert measured["cases"][0]["checks"]["date"] == {"baseline": [20, 20], "proposed": [0, 20]}
+    assert "check_worse" not in [each["kind"] for each in measured["doubts"]]
+
+
+def gains(draw, before, after, pairs):
+    return [(draw() > after) - (draw() > before) for _ in range(pairs)]
+
+
+def test_false_alarms_stay_under_alpha_wherever_the_runs_stop():
+    """A win stands for good, so this counts an alarm at any of the 400 stops."""
+    draw = random.Random(1).random
+    alarms = sum(
+        any(got_worse(gains(draw, rate, rate, 400), 0.05 / 3) for rate in (0.1, 0.3, 0.5))
+        for _ in range(400)
+    )
+    assert 0 < alarms <= 0.05 * 400
+
+
+def test_failures_that_rise_from_5_to_36_of_150_are_named_or_left_open():
+    draw = random.Random(2).random
+    trials = [gains(draw, 5 / 150, 36 / 150, 150) for _ in range(200)]
+    assert sum(got_worse(each, 0.05 / 6) for each in trials) >= 0.95 * 200
+    assert sum(drop_ruled_out(each, 0.1, 0.05) for each in trials) <= 0.05 * 200
+    assert drop_ruled_out([0] * 40, 0.1, 0.05)
+
+
+def test_checks_of_one_name_are_told_apart_and_a_metric_is_none():
+    def column(*checks, value=None):
+        return json.loads(passes_column(json.dumps(checks, default=vars), value))
+
+    judged = Check("judge", "pass"), Check("judge", "fail")
+    assert column(*judged) == {"judge": True, "judge (2)": False}
+    assert column(judged[0], Check("cost", "pass"), value=0.1) == {}
+
+
+def related(pairs, same_input=False):
+    samples = [
+        SimpleNamespace(
+            run=n,
+            request=0 if same_input else n,
+            bad=expected != given,
+            check=Check("x", "fail", expected=expected, given=given),
+        )
+        for n, (expected, given) in enumerate(pairs)
+    ]
+    return [each.kind for each in relations_in(samples)]
+
+
+@pytest.mark.parametrize(
+    ("pairs", "kinds"),
+    [
+        ([("12.5", "1,250"), ("$3", "0.03"), ("-7.1", "-71"), ("9", "8")], ["power_of_ten"]),
+        ([("12.5", "-125"), ("3", "-30"), ("71", "-7.1"), ("0", "0.0")], []),
+        ([(f"0{n}/11/2026", f"11/0{n}/2026") for n in range(1, 5)], ["day_and_month"]),
+        ([("null", "7")] * 6 + [("3", "3")] * 9 + [("null", "null")], ["unexpected_value"]),
+        ([("a", None), ("b", "null"), ("c", ""), ("d", "e")], ["missing_value"]),
+    ],
+)
+def test_the_plain_relations(pairs, kinds):
+    assert related(pairs) == kinds
+    assert related(pairs, same_input=True) == []
+
+
+def test_unrelated_wrong_values_seldom_give_a_relation():
+    chance = random.Random(3)
+    kinds = [
+        lambda: chance.choice(["1", "2", "5", "10", "20", "50", "100"]),
+        lambda: f"2026-{chance.randint(1, 3):02}-{chance.randint(1, 3):02}",
+        lambda: f"{chance.randint(1, 9999) / 100}",
+    ]
+
+    def noise(value):
+        expected = [value() if chance.random() < 0.7 else "null" for _ in range(100)]
+        return [(each, value() if chance.random() < 0.4 else each) for each in expected]
+
+    assert sum(bool(related(noise(value))) for value in kinds for _ in range(40)) <= 0.05 * 120

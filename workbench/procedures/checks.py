@@ -1,0 +1,124 @@
+"""What a comparison did to each check of its cases, as doubts about the verdicts."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import count as counting
+
+from workbench.common.doubts import Doubt
+from workbench.common.text import count, one_line
+from workbench.evidence.checks import drop_ruled_out, got_worse
+from workbench.evidence.design import CaseDesign, Design
+from workbench.evidence.order import order_of
+from workbench.procedures.cases import CaseResult
+from workbench.procedures.conclusion import Conclusion
+from workbench.store.batch_runs import BatchRuns, Run
+
+# On rows, the drop in one check that has to be ruled out beside a gain.
+_MARGIN_ON_ROWS = 0.1
+_NAMED = 3
+_Pair = tuple[str, Sequence[Run]]  # The case that graded it, and each arm's run.
+
+
+def check_doubts(design: Design, runs: BatchRuns, conclusion: Conclusion) -> Iterator[Doubt]:
+    """Names the checks that got worse, and says where a verdict leaves that open."""
+    cases = [case for case in conclusion.as_written if len(case.checks) > 1 and not case.voided_by]
+    tests = sum(len(case.checks) for case in cases)
+    several, unsure = len(conclusion.as_written) > 1, []
+    for case in cases:
+        gains = _gains(_pairs(design, runs, conclusion, case))
+        worse = {name: its for name, its in gains.items() if got_worse(its, design.alpha / tests)}
+        if worse:
+            yield Doubt("check_worse", _worse_said(case, worse, several), case=case.name)
+        elif _may_hide_harm(design, case, list(gains.values())):
+            unsure.append(case.name)
+    if unsure:
+        where = f" in {_listed(unsure)}" if several else ""
+        said = f"Harm to single checks was not ruled out{where}."
+        yield Doubt("checks_open", said, case=unsure[0] if len(unsure) == 1 else None)
+
+
+def _worse_said(case: CaseResult, worse: dict[str, list[int]], names_case: bool) -> str:
+    first, *others = sorted(worse, key=lambda name: sum(worse[name]))
+    gains, where = worse[first], f" in `{case.name}`" if names_case else ""
+    of = count(len(gains), "row" if case.design.rows else "pair")
+    said = (
+        f"The check `{one_line(first, 60)}` got worse{where}, more than chance explains: "
+        f"it broke on {gains.count(-1):,} of {of}, and was mended on {gains.count(1):,}."
+    )
+    return f"{said} So did {_listed(others)}." if others else said
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
+    return ", ".join(f"`{one_line(name, 60)}`" for name in names[:_NAMED]) + more
+
+
+def _may_hide_harm(design: Design, case: CaseResult, gains: Sequence[list[int]]) -> bool:
+    """Whether its verdict speaks for the change, though one check may have fallen far."""
+    if case.verdict not in ("better", "held", "same"):
+        return False
+    if not (case.design.rows or case.tested.outcomes["fail"]):
+        return False  # On one input, no check failed at all.
+    margin = _MARGIN_ON_ROWS if case.design.rows else design.max_drop
+    if case.verdict != "better":
+        margin = max(margin, case.margin or 0) if not case.design.metric else margin
+        passes, graded = next(iter(case.counts.values()))
+        # A check that breaks fails its run, so only runs that failed already can hide it.
+        if graded - passes <= margin * graded:
+            return False
+    # Every check has to be cleared, so this needs no correction for their number.
+    return not (gains and all(drop_ruled_out(each, margin, design.alpha) for each in gains))
+
+
+def _gains(pairs: Iterator[_Pair]) -> dict[str, list[int]]:
+    """Each check's gain on each pair in which both runs passed or failed."""
+    gains = defaultdict(list)
+    for case, pair in pairs:
+        before, after = (dict(run.passes(case)) for run in pair)
+        for name in (name for name in before if name in after):
+            gains[name].append(after[name] - before[name])
+    return gains
+
+
+def _pairs(
+    design: Design, runs: BatchRuns, conclusion: Conclusion, case: CaseResult
+) -> Iterator[_Pair]:
+    """Pairs that are independent of each other, in an order that was fixed before they ran."""
+    planned = {each.name: each for each in design.cases}
+    if not case.design.rows:
+        yield from _of_input(design, runs, planned[case.name])
+        return
+    unit_of = {row: unit for unit, rows in enumerate(case.design.all_units) for row in rows}
+    if case.is_total:
+        members, order = conclusion.rows_of(case), order_of(design, case.design)
+        rows = (order.row_at(place) for place in range(order.rows))
+        on_rows = (
+            (row, pair)
+            for row in rows
+            for pair in list(_of_input(design, runs, planned[members[row].name]))[:1]
+        )
+    else:
+        pairs = _of_input(design, runs, planned[case.name])
+        on_rows = ((pair[1][0].row or 0, pair) for pair in pairs)
+    seen = set()
+    for row, pair in on_rows:
+        if unit_of[row] not in seen:
+            seen.add(unit_of[row])
+            yield pair
+
+
+def _of_input(design: Design, runs: BatchRuns, case: CaseDesign) -> Iterator[_Pair]:
+    """Each stage's pairs, up to the first that has not ended, so that fast runs have no edge."""
+    for stage in case.stages:
+        arms = [
+            {
+                turn if run.place is None else run.place: run
+                for turn, run in enumerate(x for x in runs.series(stage, arm) if x.counts)
+                if run.observation(case.name)
+            }
+            for arm in design.arms
+        ]
+        for place in counting():
+            if not all(place in arm for arm in arms):
+                break
+            yield case.name, [arm[place] for arm in arms]

@@ -55,6 +55,7 @@ def check_arm(root: Path, arm: ArmAnswers) -> Columns | None:
     """Refuses a first page that cannot work, and reads its dataset's columns. It leaves no file."""
     columns = read_columns(root, arm.dataset) if arm.dataset else None
     _refuse_missing_file(root, arm.system)
+    text_of(root, arm.system)  # The second page reads it.
     # The system prompt may use a column, so it is checked with the second page.
     trial = {"name": "trial", "prompt": "Hello."}
     files = NewFiles(free_path(root, "scenario", ".toml"))

@@ -25,6 +25,7 @@ from workbench.investigation.authoring.columns import (
 )
 from workbench.investigation.authoring.offers import offer_grader, tokens_for_json
 from workbench.scenario.model import Scenario
+from workbench.scenario.rows.reading import column_name
 from workbench.scenario.runner_table import model_runners
 from workbench.scenario.writing.new_files import case_file
 from workbench.store import runs, search
@@ -110,6 +111,9 @@ async def _add_grader(app: BaseApp, scenario: Scenario, case: str, intro: str) -
         replies = await app.in_store(partial(_some_replies, batch.id)) if batch else []
         wording = "\n".join(scenario.arms[BASELINE].texts(rows[0]))
         offered = offer_grader(columns, wording, "", replies)
+        graded = set(map(column_name, rows[0].names_in_graders))
+        if graded.issuperset(fields_in(offered.text, columns).values()):
+            offered = CaseAnswers(wording, NO_RULE, "")
         fields = rule_fields(columns, offered, GRADERS)
         intro = f"{intro} {_lack_of_room(scenario, columns, offered)}"
 

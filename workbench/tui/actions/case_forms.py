@@ -13,6 +13,7 @@ from workbench.tui.screens.dialogs import Field, Form
 
 Saved = TypeVar("Saved")
 
+_PROMPT_LINES = 7
 _HALF_HELD_BACK = (
     "Half of the rows will be held back. They count in totals but you never see them, so they can "
     "show whether a fix works on new inputs. To see all, delete `hold_back` from the scenario."
@@ -28,7 +29,7 @@ def rule_fields(columns: Columns, offered: CaseAnswers, others: Sequence[str]) -
     """The two fields that say what a good reply to a row is. `others` are more kinds of rule."""
     rules = list(dict.fromkeys([ANSWER, FIELDS, *others]))
     return [
-        Field("A good reply", offered.rule if offered.rule in rules else "", choices=rules),
+        Field("A good reply", offered.rule if offered.rule in rules else others[0], choices=rules),
         Field("column or text", offered.text, "only for a rule", suggestions=columns.names),
     ]
 
@@ -59,7 +60,8 @@ async def ask_about_rows(
 
     note = ""
     while True:
-        prompt = Field("User prompt", offered.prompt, long="\n" in offered.prompt)
+        lines = min(offered.prompt.count("\n") + 1, _PROMPT_LINES)
+        prompt = Field("User prompt", offered.prompt, long=lines > 1, lines=lines)
         fields = [prompt, *rule_fields(columns, offered, [NO_RULE, *others])]
         intro = "\n".join([*_about(columns), note + _ABOUT_THE_OFFER[offered.rule]])
         answer = await app.push_screen_wait(Form(title, fields, submit, intro))
@@ -73,7 +75,7 @@ def _about(columns: Columns) -> list[str]:
     names = one_line(" ".join(map(braced, usable)), 200)
     header = " and no header" if columns.layout.columns else ""
     lines = [f"{columns.file.name} has {count(columns.rows, 'row')}{header}."]
-    lines[0] += f" A prompt can use {names}" if names else ""
+    lines[0] += f" Its columns are {names}" if names else ""
     if columns.images:
         lines.append(f"The image under {' and '.join(columns.images)} is sent with each prompt.")
     if columns.chat:

@@ -188,6 +188,7 @@ class Field:
     choices: Sequence[str] = ()  # The only values allowed.
     suggestions: Sequence[str] = ()
     long: bool = False
+    lines: int | None = None  # The height of a long field, if the usual would hide other fields.
 
     def widget(self) -> Input | Choice | TextArea:
         if self.choices:
@@ -196,7 +197,9 @@ class Field:
                 options, value=self.value or self.choices[0], allow_blank=False, compact=True
             )
         if self.long:
-            return TextArea(self.value, compact=True)
+            area = TextArea(self.value, compact=True)
+            area.styles.height = self.lines
+            return area
         suggester = SuggestFromList(self.suggestions) if self.suggestions else None
         return Input(self.value, self.example, suggester=suggester, compact=True)
 

@@ -8,6 +8,7 @@ import pytest
 from openpyxl import Workbook
 
 from workbench.common.errors import InputError
+from workbench.graders.json_fields import check_fields
 from workbench.investigation.authoring.answers import (
     ANSWER,
     FIELDS,
@@ -108,6 +109,15 @@ def test_fields_are_offered_for_the_keys_of_stored_replies(project):
             "{{input}}",
             answer("expected"),
         ),
+        ("a.csv", "5,5\n6,6\n", "{{input}}", answer("expected")),
+        ("a.csv", '"Kiln; buns\n4.10",4.10\nOwl,2\n', "{{input}}", answer("expected")),
+        (
+            "a.jsonl",
+            lines({"question": "Who barks?", "choices": ["dog", "cat"], "answer": 0}),
+            "{{question}}\nOptions: {{choices}}\n"
+            "Reply with the option's place in the list, where the first is 0.",
+            answer("answer"),
+        ),
         ("a.jsonl", chat("Kiln"), "{{messages}}", answer("expected")),
         ("a.jsonl", chat('{"sum": 4.1}'), "{{messages}}", {"fields": {"sum": "{{expected.sum}}"}}),
         (
@@ -123,6 +133,19 @@ def test_a_file_is_taken_as_it_stands(project, name, content, prompt, grader):
     case, scenario = set_up(project, name)
     assert (case["prompt"], case["graders"]) == (prompt, [grader])
     assert len(scenario.cases) == (2 if prompt == "{{input}}" else 1)
+
+
+@pytest.mark.parametrize("nest", [dict, lambda fields: {"expected": fields}])
+def test_a_field_that_a_json_row_leaves_out_expects_null(project, nest):
+    rows = [{"total": 4}, {"total": 5, "tip": 1}]
+    project.write("a.jsonl", lines(*({"text": f"Paid {x['total']}", **nest(x)} for x in rows)))
+    _, scenario = set_up(project, "a.jsonl", "Give total and tip as JSON.")
+    spec = scenario.cases[0].graders[0]
+    marks = (check_fields(spec, '{"tip": null}', spec.own_values(x.vars)) for x in scenario.cases)
+    assert [each.parts[1].outcome for each in marks] == ["pass", "fail"]
+    project.write("a.jsonl", lines({"text": "Paid 5", **nest(rows[1])}, {"text": "Not marked"}))
+    with pytest.raises(InputError, match="line 2: no column gives"):
+        load_scenario(scenario.file)
 
 
 @pytest.mark.parametrize("cell", ["cat.png", base64.b64encode(PNG).decode()])

@@ -9,7 +9,7 @@ from workbench.common.errors import InputError, suggest
 from workbench.common.places import name_within
 from workbench.common.text import one_line, shown
 from workbench.scenario.model import Case
-from workbench.scenario.rows.images import is_an_image
+from workbench.scenario.rows.images import is_an_image, names_an_image
 from workbench.scenario.rows.inside_cells import EXPECTED, data_in, is_a_chat, split_chat
 from workbench.scenario.rows.layout_errors import NoHeader, SeveralTables
 from workbench.scenario.rows.reading import Layout, Row, column_name, preview_rows
@@ -155,6 +155,6 @@ def _columns(file: Path, rows: Sequence[Mapping[str, str]], folders: Sequence[Pa
 
 
 def _are_images(cells: Sequence[str], folders: Sequence[Path]) -> bool:
-    """Whether a column gives images. One that only names files that are not here does not."""
     filled = [cell for cell in cells if cell.strip()][:5]
-    return bool(filled) and all(any(is_an_image(x, folder) for folder in folders) for x in filled)
+    found = (names_an_image(x) or any(is_an_image(x, y) for y in folders) for x in filled)
+    return bool(filled) and all(found)

@@ -85,7 +85,7 @@ def _prompt(columns: Columns, expected: str | None, system: str) -> str:
     names = [name for name in columns.cells if not _overlaps(name, taken)]
     plain = [name for name in names if name in columns.names]
     if question := _first_of(_QUESTION, plain):
-        return _with_its_context(question, plain)
+        return _with_its_context(question, plain, columns.cells.get(expected or "", ()))
     if columns.images:
         return "Here is the image." if system else "What does the image show?"
     if not (inputs := [x for x in plain if x not in _ROW_LABELS] or plain):
@@ -94,11 +94,15 @@ def _prompt(columns: Columns, expected: str | None, system: str) -> str:
     return braced(longest)
 
 
-def _with_its_context(question: str, names: Sequence[str]) -> str:
+def _with_its_context(question: str, names: Sequence[str], answers: Sequence[str]) -> str:
     letters = [x for x in ascii_lowercase if all(y in names for y in ascii_lowercase if y <= x)]
     lines = [f"{x.upper()}. {braced(x)}" for x in letters] if len(letters) > 1 else []
     if options := _first_of(_OPTIONS, names):
         lines.append(f"Options: {braced(options)}")
+        # A list's items have no labels, so the model cannot know that it is to give their place.
+        if answers and all(re.fullmatch("[0-9A-J]", each) for each in answers):
+            first = "A" if min(answers).isalpha() else min("1", *answers)
+            lines.append(f"Reply with the option's place in the list, where the first is {first}.")
     asked = "\n".join([braced(question), *lines])
     context = _first_of(_CONTEXT, [name for name in names if name not in (question, options)])
     return f"{braced(context)}\n\n{asked}" if context else asked

@@ -26,6 +26,7 @@ from workbench.scenario.rows.reading import (
 from workbench.scenario.rows.units import RowUnit, units_of
 from workbench.scenario.runner_table import runner_class
 from workbench.scenario.templates.filling import TemplateError, braced
+from workbench.scenario.templates.values import Value
 
 # A case's keys that are about its file of rows. A case that is made of one row has none of them.
 ROW_KEYS = (
@@ -74,7 +75,8 @@ def read_for(
     chats = {column_name(name) for arm in arms if (name := arm.chat_name(written))}
     may_be_inside = [x for x in needed if "." in x or (chats and column_name(x) == EXPECTED)]
     of_the_reply = [x for x in may_be_inside if chats and column_name(x.split(".")[0]) == EXPECTED]
-    at_once = [name for name in needed if name not in of_the_reply]
+    of_fields = _may_be_left_out(written, needed, used)
+    at_once = [name for name in needed if name not in (*of_the_reply, *of_fields)]
     rows = read_rows(file, content, at_once, used, graded, layout)
     nested = [column_name(x) for x in (*used, *graded, *where, written.cluster or "") if "." in x]
     for row in rows:
@@ -82,8 +84,25 @@ def read_for(
         for name in chats:
             row.cells.update(split_chat(row.cells, name))
             row.cells.update(nested_values(row.cells, nested))  # Its last reply may be JSON.
-        require_columns(file, row.place, row.cells, may_be_inside)
+    _fill_with_nulls(rows, list(map(column_name, of_fields)))
+    for row in rows:
+        require_columns(file, row.place, row.cells, (*may_be_inside, *of_fields))
     return rows
+
+
+def _may_be_left_out(written: Case, needed: list[str], prompted: list[str]) -> list[str]:
+    """The names that only graders of fields need. JSON often has no key for an absent field."""
+    strict = {x for each in written.graders if not each.empty_means_null for x in each.names_used}
+    of_fields = [x for x in _needed_by_graders(written) if x in needed and x not in strict]
+    return [name for name in of_fields if name not in prompted]
+
+
+def _fill_with_nulls(rows: list[Row], columns: list[str]) -> None:
+    """A key that other rows have is null where it is missing, unless the row has none of them."""
+    known = [column for column in columns if any(column in row.cells for row in rows)]
+    for row in rows:
+        if any(column in row.cells for column in known):
+            row.cells.update({x: Value.of(None) for x in known if x not in row.cells})
 
 
 def cases_from(

@@ -135,11 +135,27 @@ def preview_rows(file: Path, layout: Layout = _PLAIN) -> list[Row]:
     content = content_of(file, layout)
     if file.suffix.lower() in _JSON or layout.columns:
         return read_rows(file, content, (), (), layout=layout)
-    rows = _with_any_header(file, content)
+    first, width = _first_cells(content)
+    cause = f"{shown(file)} seems to have no header. Name its columns in a first row."
+    if len(first) > 1 and any(map(_FIGURE.fullmatch, first)):
+        raise NoHeader(cause, width)
+    rows = _with_any_header(file, content, first)
     if any(_is_a_value(name, [x.cells[name] for x in rows[:200]]) for name in rows[0].cells):
-        cause = f"{shown(file)} seems to have no header. Name its columns in a first row."
-        raise NoHeader(cause, len(rows[0].cells))
+        raise NoHeader(cause, max(width, len(rows[0].cells)))
     return rows
+
+
+def _first_cells(content: Content) -> tuple[list[str], int]:
+    """The first row's cells that are not blank, and the table's width."""
+    if isinstance(content, str):
+        tops = (_top_rows(content.lstrip(), each) for each in _DELIMITERS)
+        # A wrong delimiter may split the first row, but seldom the others into as many cells.
+        top = max(tops, key=lambda x: sum(1 < len(row) == len(x[0][1]) for _, row in x))
+        first = top[0][1] if top else []
+        return [cell.strip(' "') for cell in first if cell.strip()], len(first)
+    margin = min((next(at for at, x in enumerate(y) if x) for y in content.values()), default=0)
+    width = max(map(len, content.values()), default=0) - margin
+    return list(filter(None, next(iter(content.values()), []))), width
 
 
 def _is_a_value(name: str, cells: list[str]) -> bool:
@@ -149,21 +165,15 @@ def _is_a_value(name: str, cells: list[str]) -> bool:
     return bool(_FIGURE.fullmatch(name)) or is_a_sentence or name in map(column_name, cells)
 
 
-def _with_any_header(file: Path, content: Content) -> list[Row]:
-    """The header is the first row if that has several cells.
+def _with_any_header(file: Path, content: Content, first: list[str]) -> list[Row]:
+    """The header is the `first` row if that has several cells.
 
     If not, that row is a title, or else the header of the only column.
     """
-    if isinstance(content, str):
-        first = content.lstrip().partition("\n")[0]
-        splits = ([x.strip(' "') for x in first.split(each) if x.strip()] for each in _DELIMITERS)
-        names = max(splits, key=len)
-    else:
-        names = list(filter(None, next(iter(content.values()), [])))
-    if len(names) <= 1:
+    if len(first) <= 1:
         with suppress(InputError):
             return read_rows(file, content, (), ())
-    return read_rows(file, content, (), names)
+    return read_rows(file, content, (), first)
 
 
 def _refuse_margins(file: Path, rows: list[Row]) -> None:

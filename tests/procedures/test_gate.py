@@ -88,7 +88,7 @@ def test_with_no_input_changed_nothing_is_spent(project, server, repository):
     [
         ('"bad"', '"never"', "edits the graders"),
         ('"kind"\nkind', '"other"\nkind', "removes 1 case"),
-        ("Greet {{who}}", "Sleep", "edits the input"),
+        ("prompt =", "vars.who = 'Bob'\nfollow_ups = ['Sleep.']\nprompt =", "edits the input"),
         ('"Ann"', '"nobody"', "`vars`"),
         ("runs = 12", "runs = 1\nmax_drop = 0.99", "`runs`, `max_drop`"),
         ("output = 1000", "output = 0", "`price`"),

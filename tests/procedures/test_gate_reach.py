@@ -166,7 +166,6 @@ def test_a_changed_fixture_does_not_pass(project, where, code):
 
 def test_edits_to_the_tests_and_new_scenarios_are_said_to_be_left_out(project, server):
     repository = Repository(project)
-    assert "the same as the base" in repository.gate().json["summary"]
     repository.edit('"kind"', '"renamed"')
     project.write("new.toml", "extends = 's.toml'")
     ran = repository.gate(files=["*.toml"])

@@ -49,7 +49,9 @@ def test_each_side_fills_its_own_file_with_the_bases_values(project, server):
     repository.edit('"Ann"', '"Bob"')
     ran = repository.gate("--receipts", "receipts")
     assert {got.prompt for got in server.received} == {"Greet Ann.", "Welcome Ann."}
-    assert (ran.code, "edits the input" in ran.json["notes"][0]) == (0, True)
+    assert (ran.code, "edits the input" in ran.json["notes"][0]) == (3, True)
+    repository.edit('"Bob"', '"Ann"')
+    assert repository.gate("--receipts", "receipts").code == 0
     assert project.run("receipts", "second.md").code == 0
 
 

@@ -12,6 +12,7 @@ from tests.procedures.test_verdicts import hypothesis
 from tests.support.datasets import DATASET, answering, tickets
 from tests.support.project import NO_BAD, fixed_by_proposed
 from workbench.evidence.figures import gain_at_any_stop
+from workbench.scenario.loading.load import load_scenario
 from workbench.tui.follower import Follower
 from workbench.tui.snapshot import Pick
 
@@ -50,7 +51,9 @@ def supported_on_rows(project, server):
 
 def test_no_view_of_an_early_stop_has_a_pass_rate(project, supported_on_rows):
     printed = words(supported_on_rows.out)
-    assert re.search(r"Supported: passes rose by \d+ to \d+ points on these 40 rows", printed)
+    assert re.search(
+        r"Supported: passes rose by between \d+ and \d+ points on these 40 rows", printed
+    )
     assert "size of the change is not known" in printed and OFFER in printed
     views = [printed, project.run("notebook").out, project.run("rows", "B1").out, report(project)]
     for view in views:
@@ -166,3 +169,24 @@ def test_the_interval_holds_at_every_look(rates):
 def test_the_measured_gain_is_right_where_the_early_one_is_not():
     (_, true, early, *_), targets = sizes.check("One input", Rows([0.5], [0.7]), 200)
     assert all(targets.values()) and float(early) > float(true) + 10
+
+
+@pytest.mark.parametrize("keys", ["", "hold_back = 0.5"])
+def test_pasted_failures_give_a_size_only_on_held_back_rows(project, server, keys):
+    tickets(project, 80)
+    server.answer = answering(lambda row: row % 2, lambda row: True)
+    hypothesis(project, "", f"{DATASET}\n{keys}", fix=True)
+    rows = [case.row for case in load_scenario(project.root / "s.toml").cases]
+    pasted = [row.text for row in rows[::2] if not row.held_back][:15]
+    project.write("fix.md", "FIX\n" + "\n".join(pasted))
+    assert project.json("test", "H1").json["status"] == "supported"
+    measured, held_back = project.json(*BOTH).json, sum(row.held_back for row in rows)
+    now = standing(project)
+    assert measured["cases"][0]["size_known"] == now["size_known"] == bool(keys)
+    assert ("Measured in full" in now["summary"]) == bool(keys)
+    if keys:
+        assert f"on {held_back} pairs of runs on the held-back rows" in now["summary"]
+        assert measured["runs"] == 2 * held_back
+    else:
+        assert "overstates the baseline and understates a gain" in measured["summary"]
+        assert OFFER not in words(project.run("notebook").out)

@@ -198,7 +198,7 @@ def test_only_a_fix_that_passed_its_screening_meets_the_held_back_rows(project, 
     assert (real.json["status"], case_of(real)["speaks_for"]) == ("supported", "new_inputs")
     shown, held = ({*project.rows("SELECT row FROM run WHERE confirms = ?", x)} for x in (0, 1))
     assert shown and held and not shown & held
-    assert "use 2 of the held-back rows" in another.json["summary"]
+    assert "held-back rows were already used by 1 earlier test" in another.json["summary"]
 
 
 def test_a_fix_that_fits_only_the_shown_rows_is_not_supported(project, server):

@@ -103,7 +103,7 @@ def test_the_arms_take_turns_in_random_order(project, server):
             "",
             ["-", "+"],
             0,
-            "Supported: passes rose by 1 to 100 points on this input",
+            "Supported: passes rose by between 1 and 100 points on this input",
             "was settled",
         ),
         (

@@ -60,7 +60,7 @@ def figures(user):
 
 async def test_the_panel_has_the_findings_own_figures_here_and_in_a_clone(project, triaged, opened):
     summary = notebook.read(project.root).finding[-1].summary
-    between = re.search(r"rose by (.*? points)", summary)[1]
+    between = re.search(r"rose by between (.*? points)", summary)[1].replace("and", "to")
     before, after = ("{}/{}".format(*counted) for counted in triaged["counted"].values())
     seen = f"{triaged['rows_seen']} of 200 rows"
     async with opened(SMALL) as user:

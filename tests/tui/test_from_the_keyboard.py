@@ -23,13 +23,13 @@ async def test_the_plan_follows_its_settings(untested, project, opened):
     file.write_text("# Mine.\n" + file.read_text())
     async with opened(SMALL) as user:
         await user.press("t")
-        await user.sees("at most 60 that give a grade")
+        await user.sees("at most 60 (ungraded runs are extra)")
         await user.fills("e", "Settings", "10", "5")
         await user.sees("`5` is not a share")
         await user.press("escape")
         await user.sees("e Change settings")
         await user.fills("e", "Settings", "10", "50%", None, "5")
-        await user.sees("at most 20 that give a grade")
+        await user.sees("at most 20 (ungraded runs are extra)")
     scenario = load_scenario(file)
     assert (scenario.experiment.min_effect, file.read_text()[:8]) == (0.5, "# Mine.\n")
     assert scenario.arms["proposed"].settings.max_tokens == 5

@@ -185,7 +185,8 @@ def after(
     yield from void_tests.in_runs(store, setup, batch_runs.batch)
     yield from _lopsided_errors(batch_runs)
     yield from _literal_rules(store, setup.scenario, batch_runs.batch)
-    yield from _equal_requests(store, setup.scenario, batch_runs)
+    overridden = list(void_tests.overridden_changes(store, setup, batch_runs.batch, result))
+    yield from overridden or _equal_requests(store, setup.scenario, batch_runs)
 
 
 def _literal_rules(store: Store, scenario: Scenario, batch: int) -> Iterator[Doubt]:

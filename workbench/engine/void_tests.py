@@ -13,12 +13,14 @@ from workbench.engine.setup import Setup
 from workbench.evidence.design import CaseDesign
 from workbench.runners import inline_thinking
 from workbench.store import runs
+from workbench.store.batches import StoredResult
 from workbench.store.database import Store
 
 # An agent may reach a prompt or a tool only on some inputs, so this many rows of a file are tried.
 _ROWS_TRIED = 10
 # A few poor replies in a row may each crash a sound grader.
 _CRASHES_TO_STOP = 8
+_OF_A_PROGRAM = ("command", "files", "fixture", "model")
 
 
 def before(setup: Setup) -> Iterator[Doubt]:
@@ -166,6 +168,35 @@ def _changes_not_applied(store: Store, setup: Setup, batch: int) -> Iterator[Dou
                 "step, as `workbench show` prints it.",
                 voids=True,
             )
+
+
+def overridden_changes(
+    store: Store, setup: Setup, batch: int, result: StoredResult
+) -> Iterator[Doubt]:
+    """What two programs ask differently of the model, but both arms' gateways make the same.
+
+    An agent may ask for a second model only now and then, so this waits for the batch's end.
+    """
+    scenario, arms = setup.scenario, setup.design.contrast
+    own = [[dict(x.settings).get(key) for key in _OF_A_PROGRAM] for x in scenario.arms.values()]
+    if not arms or (own[0] == own[-1] and not scenario.copies):
+        return
+    before, after = (runs.overridden(store, batch, arm) for arm in arms)
+    decisions = [*result.decisions.values(), *result.groups.values()]
+    # The rest of the change did that harm.
+    harmed = result.broad_drop or any(each.verdict == "worse" for each in decisions)
+    for key in (key for key in before if key in after and before[key] != after[key]):
+        new = after[key] - before[key] - {"null"} if key == "model" else set()
+        what = f"the model {one_line(min(new), 60)}" if new else f"another `{key}`"
+        fix = f"Take `{key}` out of [gateway]."
+        if key == "model" and scenario.arms[arms.proposed].settings.model_keys.runner == "local":
+            fix = "Give [gateway] that model's provider as its `runner`, and no `model`."
+        yield Doubt(
+            "change_not_applied",
+            f"The program now asks for {what}, but [gateway] overrides that in both arms, so that "
+            f"change was not tested. {fix}",
+            voids=not harmed,
+        )
 
 
 def _system_never_read(store: Store, setup: Setup, batch: int) -> Iterator[Doubt]:

@@ -250,7 +250,7 @@ class Worker:
 def _details(ticket: Ticket) -> dict[str, Any]:
     """What is stored beside a run's reply."""
     reply, called = ticket.reply, {call.name for call in ticket.reply.tool_calls}
-    details: dict[str, Any] = {"not_replaced": reply.not_replaced}
+    details: dict[str, Any] = {"not_replaced": reply.not_replaced, "overridden": reply.overridden}
     if isinstance(ticket.steps, RunSteps):
         ticket.steps.add_up(reply)
         details["unlike_recording"] = ticket.steps.unlike_recording

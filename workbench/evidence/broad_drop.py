@@ -60,6 +60,10 @@ class NoMeanDrop:
         self.won = False
 
     @property
+    def won_on_graded_runs(self) -> bool:
+        return self._graded.won
+
+    @property
     def likely(self) -> int:
         """Further pairs that a win will very likely need."""
         return max(self._graded.soonest, 1)

@@ -140,6 +140,10 @@ class CaseDesign:
     def left_out(self) -> Sequence[int]:
         return self.units.left_out if self.units else ()
 
+    @property
+    def holds_back_no_pasted_row(self) -> bool:
+        return set(self.left_out).isdisjoint((self.units or Units()).held_back)
+
     @cached_property
     def all_units(self) -> list[Sequence[int]]:
         """Every row of the file, with those that count as one together."""

@@ -154,11 +154,13 @@ class PairedLevels:
         down: GainTest,
         clean_pairs: int = 0,
         one_pass: int = 0,
+        least_drop: float = 0,
     ) -> None:
         """`up` asks whether the proposed arm does better, and `down` whether the baseline does.
 
         A target's baseline is not called clean before it has passed `clean_pairs` runs, nor before
-        `one_pass` over a dataset's rows.
+        `one_pass` over a dataset's rows. A regression case guards nothing while its baseline's pass
+        rate is under `least_drop`, the smallest drop that it is to rule out.
         """
         self.kind, self.up, self.down = kind, up, down
         self.tests = {"target": [up], "regression": [down], "compare": [up, down]}[kind]
@@ -166,7 +168,7 @@ class PairedLevels:
         self.baseline = self.proposed = 0.0  # The sums of their levels, such as their passes.
         self._best = scale.best
         self._clean_pairs, self._one_pass = clean_pairs, one_pass
-        self._patience = min(PATIENCE, up.most_pairs)
+        self._least_drop = least_drop
 
     @property
     def soonest(self) -> int:
@@ -183,7 +185,8 @@ class PairedLevels:
         if any(test.open for test in self.tests) and not self._nothing_to_halve:
             return True
         # A baseline that merely began badly must not be taken for one that never passes.
-        unproven = self.kind == "regression" and self._never_passed and self.pairs < self._patience
+        patience = min(3 * PATIENCE if self.baseline else PATIENCE, self.up.most_pairs)
+        unproven = self.kind == "regression" and self._cannot_drop and self.pairs < patience
         may_yet_fail = self._clean_too_briefly and self.pairs < self.up.most_pairs
         return unproven or may_yet_fail
 
@@ -201,8 +204,10 @@ class PairedLevels:
         return clean and self.pairs < max(self._clean_pairs, 0 if harmful else self._one_pass)
 
     @property
-    def _never_passed(self) -> bool:
-        return self._best is not None and not self.baseline
+    def _cannot_drop(self) -> bool:
+        """Whether the baseline passes so seldom that even a fall to zero would be let through."""
+        too_seldom = not self.baseline or self.baseline < self._least_drop * self.pairs
+        return self._best is not None and too_seldom
 
     def _is_perfect(self, levels: float) -> bool:
         return self._best is not None and levels == self.pairs * self._best
@@ -225,7 +230,7 @@ class PairedLevels:
         if self.kind == "compare":
             return "same" if ruled_out else "unclear", None
         if self.kind == "regression":
-            if self._never_passed:
+            if self._cannot_drop and (ruled_out or not self.baseline):
                 return "unclear", "guards_nothing"
             return "held" if ruled_out else "unclear", None
         if self._clean_too_briefly:

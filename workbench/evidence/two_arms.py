@@ -33,6 +33,7 @@ from workbench.evidence.gain_tests import (
     PairedLevels,
 )
 from workbench.evidence.scales import Passes, Scale, scale_of
+from workbench.evidence.ungraded import MoreUngraded
 
 FOR_PROPOSED: tuple[Verdict, ...] = ("better", "held", "same")
 _FOR_BASELINE: tuple[Verdict, ...] = ("worse", "no_gain", "not_reproduced", "same")
@@ -97,6 +98,7 @@ class TwoArms(StoppingRule):
             self._test(scale, down),
             _clean_pairs(design, case),
             len(case.rows_run) - case.warms_up if case.units else 0,
+            0 if case.metric else min(effect, case.drop_in_passes or effect),
         )
         if case.rules_out_halving:
             self._rates.up.rule_out_halving(self._beta)
@@ -110,6 +112,7 @@ class TwoArms(StoppingRule):
             "worse": self._bettor(scale, down),
         }
         self._silence, self._errors = self._test(Passes(), effect), self._test(Passes(), effect)
+        self._more_silent = MoreUngraded(design, "no_signal")
         self._drops = Drops()
         self._unchecked: list[tuple[Observation, Observation]] = []
         self._seen = self._skipped = 0
@@ -137,6 +140,8 @@ class TwoArms(StoppingRule):
                 break
             self._add(baseline[place], proposed[place])
             self._ending = self._end()
+            if self._more_silent.found_in(baseline, proposed, place + 1):
+                self._ending = "worse", "silent"
         return self._decision()
 
     def _decision(self) -> Decision:

@@ -29,7 +29,7 @@ def sizes_of(tested: Finding, notebook: Notebook) -> dict[str, Size]:
         if finding.stop != "finished" or finding.exploratory or conclusion.voided_by:
             continue
         for case in conclusion.as_written:
-            if not all(graded for _, graded in case.counts.values()):
+            if case.is_biased or not all(graded for _, graded in case.counts.values()):
                 continue
             if len(case.arms) == 2:
                 harm = (x for x in finding.doubts if (x.kind, x.case) == ("check_worse", case.name))

@@ -16,6 +16,8 @@ from workbench.evidence.design import (
     Reason,
 )
 from workbench.evidence.order import RowOrder, order_of
+from workbench.evidence.two_arms import Drops
+from workbench.evidence.ungraded import MoreUngraded
 from workbench.store.batch_runs import BatchRuns, Run
 
 _OPEN = Decision()
@@ -144,6 +146,10 @@ class HeldTogether:
         )
         self._beta = retests.beta_for_mean_drop(design, self._cases.values())
         self._test = NoMeanDrop(self._margin, self._beta, self._most)
+        self._ungraded = {
+            name: (MoreUngraded(design, "no_signal"), MoreUngraded(design, "error"))
+            for name in self._cases
+        }
         self._worse: set[str] = set()
         self._alone: dict[str, Decision] = {}
         self._owed: Counter[str] = Counter()
@@ -174,7 +180,8 @@ class HeldTogether:
 
         `fell` is whether a broad drop in passes was found.
         """
-        before, changed = self.state, {x: alone[x] for x in alone if x in self._cases}
+        before = self.state
+        changed = {x: self._with_ungraded_runs(x, alone[x]) for x in alone if x in self._cases}
         self._alone |= changed
         self._fell = fell
         self._one_held |= any(each.verdict == "held" for each in changed.values())
@@ -199,6 +206,26 @@ class HeldTogether:
             self._owed[input_] += 1 if reach > self._reach else -1
         self._reach = reach
         return {input_: self._owed[input_] if self._guards_on(input_) else 0 for input_ in inputs}
+
+    def _with_ungraded_runs(self, name: str, decision: Decision) -> Decision:
+        """The decision, unless the pairs run since then show more empty replies or errors."""
+        if decision.verdict in (None, "worse"):
+            return decision
+        before, after = (self._runs.observed(self._cases[name], arm) for arm in self._arms)
+        (silent, broken), pairs = self._ungraded[name], min(len(before), len(after))
+        if silent.found_in(before, after, pairs):
+            return replace(decision, verdict="worse", reason="silent")
+        if broken.found_in(before, after, pairs):
+            return replace(decision, verdict="unclear", reason="errors")
+        return decision
+
+    def _why_not_ruled_out(self, case: CaseDesign) -> Reason:
+        """Blames the runs with no grade, if they keep a mean drop from being ruled out."""
+        drops = Drops()
+        for pair in zip(*(self._runs.observed(case, arm) for arm in self._arms), strict=False):
+            drops.add(*pair)
+        in_the_way = self._test.won_on_graded_runs or not drops.alike
+        return "dropped" if in_the_way and drops.could_explain("held") else "mean_drop"
 
     def _input_at(self, place: int) -> str:
         return self._inputs[self._order.row_at(place)]
@@ -233,7 +260,7 @@ class HeldTogether:
         if self._fell and len(self._cases) == 1:
             return replace(decision, verdict="worse")
         if (self._fell and not self._worse) or not self._test.won:
-            reason: Reason = "fell_together" if self._fell else "mean_drop"
+            reason: Reason = "fell_together" if self._fell else self._why_not_ruled_out(case)
             return replace(decision, verdict="unclear", reason=reason)
         return replace(decision, drop_ruled_out=self._margin)
 

@@ -32,6 +32,8 @@ class CaseResult:
     voided_by: Doubt | None = None
     # Whether its number of runs was fixed in advance. A stop at a verdict exaggerates the change.
     ran_in_full: bool = False
+    pasted: int = 0  # Rows that were left out because a prompt holds them.
+    only_held_back: bool = False  # It ran held-back rows alone, and no prompt holds any of those.
 
     @property
     def name(self) -> str:
@@ -75,7 +77,12 @@ class CaseResult:
     @property
     def size_known(self) -> bool:
         """Whether its rates and its mean gain may be shown, and not just counts and an interval."""
-        return self.ran_in_full or len(self.arms) == 1
+        return (self.ran_in_full and not self.is_biased) or len(self.arms) == 1
+
+    @property
+    def is_biased(self) -> bool:
+        """Whether its rows are what pasting left over. People paste the baseline's failures."""
+        return bool(self.pasted) and not self.only_held_back
 
     @property
     def gain_range(self) -> tuple[float, float] | None:
@@ -245,6 +252,8 @@ def _with_figures(batch: Batch, case: CaseResult) -> CaseResult:
     return replace(
         case,
         ran_in_full=design.fixed_size or decision.seen + decision.skipped == planned,
+        pasted=len(case.design.left_out),
+        only_held_back=case.design.side == "held_back" and case.design.holds_back_no_pasted_row,
         margin=_ruled_out_alone(batch, case) or _margin(batch, case.design),
         defect_under=round(rate_ruled_out(graded, design.alpha), 5) if is_clean else None,
         means=decision.measured.means if decision.measured else means,

@@ -77,8 +77,8 @@ class Conclusion:
 
     @property
     def unsized(self) -> list[CaseResult]:
-        """The cases whose verdict is about a change of which the size is not known."""
-        claims = (x for x in self.as_written if x.design.kind != "regression")
+        """The cases whose verdict is about a change whose size a measurement could find."""
+        claims = (x for x in self.as_written if x.design.kind != "regression" and not x.is_biased)
         decided = (x for x in claims if x.shows("better", "no_gain", "same", "worse"))
         return [x for x in decided if not (x.size_known or x.name in self.measured)]
 

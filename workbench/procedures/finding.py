@@ -142,6 +142,8 @@ def _written(result: BatchResult, case: CaseResult) -> CaseFinding:
         held_back_use=case.design.held_back_use if case.design.side == "held_back" else 0,
         defect_under=case.defect_under,
         rows=case.design.rows,
+        pasted=case.pasted,
+        only_held_back=case.only_held_back,
         counted=counted_of(case),
         # The rows of a `cases_file` leave theirs to its total.
         checks=None if case.design.group and result.totals else checks_of(result, case),
@@ -173,6 +175,8 @@ def _read(case: CaseFinding, alpha: float, *, is_total: bool = False) -> CaseRes
         defect_under=defect_under,
         means=case.means or {},
         ran_in_full=case.ran_in_full,
+        pasted=case.pasted,
+        only_held_back=case.only_held_back,
     )
 
 

@@ -85,8 +85,10 @@ class HypothesisResult(BatchResult):
         design = self.batch.design
         harmed = showing(self._claims + self._of_kind("regression"), "worse")
         if self.broad_drop or harmed:
-            said = f"{self.broad_drop or self._told(harmed)}, so the change is not harmless"
-            wrongly = f"harm is reported by mistake at most {design.alpha * 100:g}% of the time"
+            said = f"{self.broad_drop or self._told(harmed)}, so the change does harm"
+            wrongly = (
+                f"a harmless change gets this result at most {design.alpha * 100:g}% of the time"
+            )
         else:
             said = self._told(showing(self._claims, "no_gain") or self._claims)
             missed, risk = ("change", design.beta) if design.contrast else ("rate", design.alpha)

@@ -145,12 +145,14 @@ def _of_both_arms(scenario: Scenario, options: Options) -> Specification:
     """Finds the size of a change: on each row once, or on 100 pairs of runs.
 
     All runs are new. Those that brought a verdict were lucky, and would exaggerate the change.
+    If a prompt holds some rows, only held-back ones are a fair sample of the rest.
     """
     claims = [name for name, case in scenario.written_cases.items() if case.kind != "regression"]
     specification = specify(scenario, "measure", replace(options, cases=options.cases or claims))
-    if options.runs:
-        return specification
     design = specification.design
+    design = replace(design, cases=tuple(map(_on_fair_rows, design.cases)))
+    if options.runs:
+        return replace(specification, design=design)
     rows_in = Counter(case.group for case in design.cases if case.group)
 
     def runs_of(case: CaseDesign) -> int:
@@ -160,3 +162,8 @@ def _of_both_arms(scenario: Scenario, options: Options) -> Specification:
 
     cases = tuple(replace(case, runs=runs_of(case)) for case in design.cases)
     return replace(specification, design=replace(design, cases=cases))
+
+
+def _on_fair_rows(case: CaseDesign) -> CaseDesign:
+    is_fair = case.held_back and case.holds_back_no_pasted_row
+    return case.on("held_back") if case.left_out and is_fair else case

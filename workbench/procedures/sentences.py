@@ -163,7 +163,9 @@ def among_tries(cases: Sequence[CaseResult]) -> str | None:
         return f"{why} was screened first, and then confirmed on fresh runs."
     for case in (x for x in cases if x.design.share < 1 and x.verdict in ("better", "unclear")):
         if use := case.design.held_back_use:
-            return f"This was use {use} of the held-back rows, so a gain took more evidence."
+            before = f"by {count(use - 1, 'earlier test')}" if use > 1 else "by later tests too"
+            used = "were already used" if use > 1 else "may be used"
+            return f"The held-back rows {used} {before}, so a gain took more evidence."
         return (
             f"It was try {case.design.try_number} on this baseline, so a gain took more evidence."
         )
@@ -202,12 +204,12 @@ def _two_arms(design: Design, case: CaseResult, verdict: Verdict) -> str:
 
 
 def _span(case: CaseResult) -> str:
-    """How far passes rose or fell, such as "4 to 27 points"."""
+    """How far passes rose or fell, such as "between 4 and 27 points"."""
     assert case.gain_range
     least, most = sorted(round(abs(end) * 100, 6) for end in case.gain_range)
     if case.gain_range[0] <= 0 <= case.gain_range[1]:
         least = 0
-    return f"{max(math.floor(least), 1)} to {math.ceil(most)} points"
+    return f"between {max(math.floor(least), 1)} and {math.ceil(most)} points"
 
 
 def _neither(change: str, size: str, where: str) -> str:
@@ -254,7 +256,7 @@ def _told(case: CaseResult, shown: str, margin: tuple[str, str], facts: list[str
     """One sentence: what was shown or else ruled out, for which inputs, and on what evidence."""
     (change, size), rows, where = margin, case.decision.rows, _where(case)
     if rows and rows.needs_rows:
-        said = f"chance could explain the lead {where}, with each row counted once"
+        said = f"the proposed arm did better {where}, but on so few that it could be chance"
         facts = [*facts, "add rows"]
     elif case.decision.verdict == "unclear":
         said = _neither(change, size, where)
@@ -266,7 +268,7 @@ def _told(case: CaseResult, shown: str, margin: tuple[str, str], facts: list[str
         said = f"{shown} {where}, confirmed on {unseen} that you were never shown"
     else:
         said = f"{shown} {where}, more than chance explains"
-    if facts := [*facts, *_rows_set_apart(case.design)]:
+    if facts := [*facts, *_rows_set_apart(case)]:
         said += f" ({'; '.join(facts)})"
     return said
 
@@ -295,9 +297,12 @@ def _is_one_input(design: CaseDesign) -> bool:
     return bool(design.units) and len(design.units_run) == 1
 
 
-def _rows_set_apart(design: CaseDesign) -> Iterator[str]:
+def _rows_set_apart(case: CaseResult) -> Iterator[str]:
+    design = case.design
     if design.left_out:
-        yield f"it leaves out {count(len(design.left_out), 'row')} that a prompt holds"
+        hides = case.is_biased and design.kind != "regression"
+        bias = ", which understates a gain if they were the baseline's failures" if hides else ""
+        yield f"it leaves out {count(len(design.left_out), 'row')} that a prompt holds{bias}"
     if _is_one_input(design):
         yield "its rows count as one input"
     elif design.units and design.units.copies:
@@ -306,11 +311,23 @@ def _rows_set_apart(design: CaseDesign) -> Iterator[str]:
 
 
 def size_in_words(case: CaseResult) -> str:
-    """What a full measurement of two arms found, such as "passes went from 46% to 74% on …"."""
+    """What a measurement of two arms found, such as "passes went from 46% to 74% on …"."""
+    if not case.is_biased:
+        return _both_arms_measured(case)
+    return (
+        f"{_both_arms_measured(case)}, but that is not the size of the change: it leaves out "
+        f"{count(case.pasted, 'row')} that a prompt holds, and if those were the baseline's "
+        "failures, it overstates the baseline and understates a gain (measure on new rows)"
+    )
+
+
+def _both_arms_measured(case: CaseResult) -> str:
     rows, graded = case.design.rows, min(graded for _, graded in case.counts.values())
     where = f"on {count(graded, 'pair')} of runs"
     if rows and graded == rows:
         where = f"on all {count(rows, 'row')}"
+    if case.only_held_back:
+        where += " on the held-back rows"
     if (metric := case.design.metric) and len(case.means) == 2:
         before, after = map(METRICS[metric].written, case.means.values())
         return f"the mean {METRICS[metric].noun} went from {before} to {after} {where}"
@@ -324,6 +341,8 @@ def size_in_words(case: CaseResult) -> str:
 def to_find_the_size(file: str, cases: Sequence[CaseResult]) -> NextStep:
     """The offer to measure both arms of these cases in full."""
     on = "every row" if all(case.design.rows for case in cases) else "further runs"
+    if any(case.pasted for case in cases):
+        on = "the held-back rows"
     return NextStep("measure", f"{{Do}} to measure the size on {on}.", file, arm=BOTH_ARMS)
 
 
@@ -361,6 +380,13 @@ def _reason(design: Design, case: CaseResult) -> str:
     more = "; add rows, or raise `runs`" if case.design.rows else ""
     if case.decision.reason == "graders" and case.verdict == "worse":
         return f"its graders passed less often ({rates}), more than chance explains"
+    passed = case.decision.counts.get(design.arms[0], (0, 0))
+    if case.decision.reason == "guards_nothing" and passed[0]:
+        least = min(design.max_drop, case.design.drop_in_passes or 1)
+        return (
+            f"the baseline passed only {passed[0]}/{passed[1]}, too seldom to drop by "
+            f"{points(least)}, so this case guards nothing (lower `max_drop`)"
+        )
     if case.decision.reason == "too_few_clean" and not case.design.defect_rate:
         return f"the baseline never failed ({rates}), but not every row could be graded"
     return {
@@ -369,8 +395,8 @@ def _reason(design: Design, case: CaseResult) -> str:
             "failures were halved (set `min_effect` to the smallest gain worth finding)"
         ),
         "mean_drop": (
-            f"{found}, which rules out a drop of {points(design.max_drop)}, but not a mean drop "
-            f"of {drop} (set `max_drop` to the drop that you accept)"
+            f"{found}, which rules out a drop of {points(design.max_drop)}, but not "
+            f"{mean_drop(design)} of {drop} (set `max_drop` to the drop that you accept)"
         ),
         "fell_together": f"{found}, and the regression cases together passed less often",
         "graders": (
@@ -401,6 +427,11 @@ def _reason(design: Design, case: CaseResult) -> str:
             "defect as rare as `defect_rate`"
         ),
     }[case.decision.reason or ""]
+
+
+def mean_drop(design: Design) -> str:
+    """What the regression cases rule out together. One case alone has no mean."""
+    return "a mean drop" if design.guards_joined > 1 else "a drop"
 
 
 def ruled_out(cases: Sequence[CaseResult]) -> str:

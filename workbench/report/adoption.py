@@ -16,7 +16,7 @@ def proposal_lines(proposal: Proposal) -> list[Line]:
     lines += [(f"Warning: {each}", "unclear") for each in _doubts(proposal)]
     lines.append(("", ""))
     if proposal.by_hand:
-        lines.append(("Workbench cannot make this change, so make it by hand:", "heading"))
+        lines.append(("`adopt` writes only prompt files, so make this change by hand:", "heading"))
         lines += [(each, "") for each in proposal.by_hand]
         lines.append(("", ""))
     elif not proposal.rewrites:

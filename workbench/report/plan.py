@@ -20,7 +20,7 @@ def plan_rows(plan: Plan) -> list[tuple[str, str]]:
     design = plan.design
     rule = f"the {design.rule} rule" if design.gives_verdicts else "no verdict"
     shape = [count(len(design.arms), "arm"), count(len(design.cases), "case")]
-    runs = f"about {plan.expected_runs:,.0f}, at most {plan.most_runs:,} that give a grade"
+    runs = f"about {plan.expected_runs:,.0f}, at most {plan.most_runs:,} (ungraded runs are extra)"
     rows = [
         ("Design", f"{', '.join(shape)} on {count(plan.inputs, 'input')}, {rule}"),
         ("Runs", f"{plan.most_runs:,}" if design.fixed_size else runs),
@@ -220,7 +220,7 @@ def _of_metric(design: Design, case: CaseDesign) -> str:
 
 def _mean_drop(together: MeanDrop) -> str:
     return (
-        f"a mean drop of {points(together.drop)} must be ruled out over "
+        f"a {'mean ' * (together.cases > 1)}drop of {points(together.drop)} must be ruled out over "
         f"{count(together.cases, 'regression case')}. At a pass rate of {together.rate:.0%} that "
         f"takes about {2 * together.pairs:,.0f} runs, and at most {2 * together.most_pairs:,}. "
         "Set `max_drop` to use only that margin"

@@ -82,6 +82,8 @@ class Reply:
     tool_calls: list[ToolCall] = field(default_factory=list)
     tools_offered: set[str] = field(default_factory=set)  # By name.
     not_replaced: list[str] = field(default_factory=list)  # What a gateway looked for in vain.
+    # For each key that a gateway sets, the other values that the program asked for, as JSON.
+    overridden: dict[str, list[str]] = field(default_factory=dict)
     system_unread: bool = False  # A program was seen not to read its system prompt.
     # For a step that a replay may have to give again: the provider's whole answer.
     response: Json | None = None

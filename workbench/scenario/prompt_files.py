@@ -1,6 +1,6 @@
-"""Which of the files that a case sends are prompts, and not the input of a test.
+"""Which of the messages that a case sends are prompts, and not the input of a test.
 
-An arm's `template` is a prompt, and so is any file that the case's values are filled into.
+An arm's `template` is a prompt, and so is any text that the case's values are filled into.
 """
 
 from dataclasses import dataclass
@@ -33,10 +33,22 @@ def files_sent(arm: Arm, case: Case) -> dict[Place, PromptFile]:
 
 
 def prompt_files(arm: Arm, case: Case) -> dict[Place, PromptFile]:
-    values = case.values(arm.settings)
+    return {
+        place: file
+        for place, file in files_sent(arm, case).items()
+        if is_filled(arm, case, file.text) or file.path == arm.settings.template
+    }
 
-    def is_a_prompt(file: PromptFile) -> bool:
-        is_filled = any(name in values for name in arm.templates.names_in(file.text))
-        return is_filled or file.path == arm.settings.template
 
-    return {place: file for place, file in files_sent(arm, case).items() if is_a_prompt(file)}
+def messages(arm: Arm, case: Case) -> dict[Place, str]:
+    """The case's messages as the arm has them, unfilled, whether typed or read from a file."""
+    turns = enumerate(arm.worded(case).turns)
+    texts: dict[Place, str] = {index: turn["content"].strip() for index, turn in turns}
+    if (prompt := arm.prompt_for(case)) is not None:
+        texts[None] = prompt.strip()
+    return texts
+
+
+def is_filled(arm: Arm, case: Case, text: str) -> bool:
+    """Whether any of the case's values goes into this text."""
+    return not case.values(arm.settings).keys().isdisjoint(arm.templates.names_in(text))

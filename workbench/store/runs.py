@@ -185,7 +185,8 @@ class StoredRun:
     request: dict[str, Any]
     # "tokens", "steps" (how many), "tool_calls" (of a run of one step), "transcript",
     # "unlike_recording" (how many steps), "fixture" (a snapshot), "changed" and "deleted" (files),
-    # "replayed" (how many steps), "not_replaced", "system_unread", "tools_offered", "tools_called".
+    # "replayed" (how many steps), "not_replaced", "overridden", "system_unread", "tools_offered",
+    # "tools_called".
     details: dict[str, Any]
     artifacts: Path
     text_withheld: bool = False  # Because its row is held back.
@@ -481,6 +482,21 @@ def reaches(store: Store, batch: int, arm: str) -> list[Reach]:
     return [
         Reach(bool(sent), json.loads(missed or "[]"), bool(unread)) for sent, missed, unread in rows
     ]
+
+
+def overridden(store: Store, batch: int, arm: str) -> dict[str, set[str]]:
+    """For each key that the arm's gateway sets, the other values that its program asked for."""
+    rows = store.rows(
+        "SELECT DISTINCT json_extract(details, '$.overridden') FROM run "
+        "WHERE batch = ? AND arm = ? AND state = 'graded'",
+        batch,
+        arm,
+    )
+    asked: dict[str, set[str]] = {}
+    for (found,) in rows:
+        for key, values in json.loads(found or "{}").items():
+            asked.setdefault(key, set()).update(values)
+    return asked
 
 
 @dataclass(frozen=True)

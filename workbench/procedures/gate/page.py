@@ -36,6 +36,8 @@ _COLUMNS = ("test", "verdict", "passed before", "passed after")
 _WITH_METRICS = ("test", "verdict", "before", "after")
 TONES = {Exit.DONE: "held", Exit.FAILED: "worse"}
 _EXPLAINED = ("worse", "unclear")
+# Reasons for a verdict that the pass rates beside it would seem to contradict.
+_UNGRADED = {"silent": "more replies with nothing to grade", "errors": "more errors"}
 
 
 @dataclass(frozen=True)
@@ -176,6 +178,8 @@ def _table(
     rows = [_row(_as_counted(gate, case)) for case in (*result.totals, *cases[:most])]
     metrics = any(case.design.metric for case in result.cases)
     yield Rows(_WITH_METRICS if metrics else _COLUMNS, rows, verdict_column=1)
+    if gate.exit != Exit.DONE and (held := sentences.ruled_out(result.cases)):
+        yield f"Here `held` rules out only {held}."
     if len(cases) > most:
         yield f"… and {count(len(cases) - most, 'more test')}, in the command's JSON output."
     shown = {case.name for case in cases[:most]}
@@ -236,4 +240,6 @@ def _row(case: CaseResult) -> tuple[str, ...]:
     if metric := case.design.metric:
         means = (mean_of(metric, tally) for tally in case.arms.values())
         return f"{name} (mean {METRICS[metric].noun})", case.verdict or "", *means
+    if case.decision.reason in _UNGRADED:
+        name += f" ({_UNGRADED[case.decision.reason]})"
     return name, case.verdict or "", *map(sentences.rate, case.arms.values())

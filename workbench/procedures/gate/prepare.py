@@ -19,6 +19,7 @@ from workbench.engine.setup import Setup
 from workbench.engine.specification import Options
 from workbench.evidence.design import BASELINE, PROPOSED, ArmName
 from workbench.procedures.gate import reach
+from workbench.procedures.gate.case_edits import case_edits, listed, named_cases
 from workbench.procedures.gate.github import GitHub
 from workbench.procedures.gate.procedure import Gate
 from workbench.procedures.gate.scenarios import held_to_the_base, joined, with_its_share
@@ -26,10 +27,15 @@ from workbench.procedures.gate.sides import Change, Side, read_sides, versions
 from workbench.procedures.git import Commits, Repository
 from workbench.scenario.difference import Line, text_difference
 from workbench.scenario.fingerprint import Digests, files_in
-from workbench.scenario.model import Arm, Scenario, digest
+from workbench.scenario.model import Arm, Scenario
+from workbench.scenario.prompt_files import files_sent, messages
 
 _SHOWN_AS_TEXT = {"system", "template", "skills", "files", "folder", "fixture", "add_dirs"}
-_NAMED = 5
+_NO_CHANGE = (
+    "There is no change to test: the head is the base's own commit, and no tracked file differs. "
+    "After a push to that branch, give the commit before the push as `--base`. For new files, "
+    "run `git add`."
+)
 
 _Asked = TypeVar("_Asked", bound=Commits)
 
@@ -45,8 +51,8 @@ def prepare(
     asked = replace(
         asked,
         files=len(files),
-        left_out=[f"{_listed(new)}, which the base does not have"] if new else [],
-        is_empty=not repository.changed(asked),
+        left_out=[f"{listed(new)}, which the base does not have"] if new else [],
+        untested=[_NO_CHANGE] if _is_no_change(repository, asked) else [],
     )
     found = [each for file in files for each in _read(file, asked, options)]
     batches = sum(setup is not None for _, setup in found)
@@ -81,6 +87,14 @@ def _with_commits(asked: Change, repository: Repository) -> Change:
     base = github.merge_base(pull)
     repository.fetch(base, pull.head)
     return replace(asked, base=base, head=pull.head, repository=github.repository)
+
+
+def _is_no_change(repository: Repository, commits: Commits) -> bool:
+    """Whether the sides are one commit, as after a push to the base. CI leaves untracked files."""
+    if repository.commit(commits.head or "HEAD") != commits.base:
+        return False
+    tracked, edits = repository.tracked(), reach.changed_files(repository, commits)
+    return not any(name in tracked or not (repository.top / name).exists() for name in edits)
 
 
 def _read(file: Path, asked: Change, options: Options) -> list[tuple[Change, Setup | None]]:
@@ -120,7 +134,7 @@ def _as_tested(file: Path, commits: _Asked, base: Side, head: Side) -> tuple[_As
     """
     base, head = base.taken_as(commits), head.taken_as(commits)
     scenario = joined(file, base, head)
-    if not reach.inputs_not_run(scenario, base, head) or _sends_something_else(scenario):
+    if _sends_something_else(scenario) or not any(_inputs_not_run(scenario, base, head)):
         return commits, scenario
     code, _ = reach.program_changes(Repository.holding(file), commits, base, head)
     if reach.beyond_the_scenario(code, base, head):
@@ -149,16 +163,14 @@ def _read_arm(
         asked,
         file=repository.name_of(file).as_posix(),
         scenario=scenario.id,
-        untested=list(_untested(repository, asked, scenario, base, head, code)),
+        untested=[*asked.untested, *_untested(repository, asked, scenario, base, head, code)],
         left_out=list(asked.left_out),
         program_files=code,
         program_digest=reach.digest_of_edits(repository, asked, code),
         notes=notes(scenario, base, head),
         difference=prompt_difference(scenario, base, head),
     )
-    if not change.untested and any(
-        [*_to_cases(scenario, base, head), *_to_keys(scenario, base, head)]
-    ):
+    if not change.untested and _edits_to_tests(scenario, base, head):
         change.left_out.append(f"its edits to the tests in {change.file}")
     if outside:
         change.left_out.append(f"{count(len(outside), 'changed file')} outside `depends_on`")
@@ -181,11 +193,7 @@ def _untested(
     code: list[str],
 ) -> Iterator[str]:
     """A sentence for each part of the change that may alter behaviour, and that no run has."""
-    if inputs := reach.inputs_not_run(scenario, base, head):
-        yield (
-            f"The change to {_listed(inputs)} was not tested, since that may be a test's input. "
-            "The gate runs it if it is the only change, and not one case's image, fixture or value."
-        )
+    yield from _inputs_not_run(scenario, base, head)
     weights = scenario.arms[PROPOSED].settings.model_keys.model_file
     if weights and weights.is_relative_to(repository.top):
         name = weights.relative_to(repository.top).as_posix()
@@ -193,7 +201,21 @@ def _untested(
             yield f"The change to {name} was not tested, since both sides use the checkout's model."
     if other := reach.beyond_the_scenario(code, base, head):
         for why in reach.shared_code(base, repository.top):
-            yield f"The change to {_listed(other)} was not tested: {why}."
+            yield f"The change to {listed(other)} was not tested: {why}."
+
+
+def _inputs_not_run(scenario: Scenario, base: Side, head: Side) -> Iterator[str]:
+    if files := reach.inputs_not_run(scenario, base, head):
+        yield (
+            f"The change to {listed(files)} was not tested, since that may be a test's input. "
+            "The gate runs it if it is the only change, and not one case's image, fixture or value."
+        )
+    elif cases := case_edits(scenario, base, head).with_other_input:
+        yield (
+            f"The change to what is sent for {named_cases(cases)} was not tested, since it may be "
+            "an edit of the test. The gate runs a new `prompt` or `turns` if that is the only "
+            "change. Review any other such edit yourself, and merge it by itself."
+        )
 
 
 def _scenario_files(files: Sequence[Path], repository: Repository, base: str) -> list[Path]:
@@ -231,14 +253,22 @@ def prompt_difference(scenario: Scenario, base: Side, head: Side) -> list[Line]:
         if changed := text_difference(before.text, after.text):
             names = dict.fromkeys([base.name_of(before.path), head.name_of(after.path)])
             lines += [(" → ".join(names), "heading"), *changed]
+    for name, case in scenario.written_cases.items():
+        in_files = files_sent(arms[0], case).keys() & files_sent(arms[1], case).keys()
+        typed = (
+            "\n".join(text for place, text in messages(arm, case).items() if place not in in_files)
+            for arm in arms
+        )
+        if changed := text_difference(*typed):
+            lines += [(f"The prompt of {name}", "heading"), *changed]
     return lines
 
 
 def notes(scenario: Scenario, base: Side, head: Side) -> list[str]:
     """What a reviewer should know that the gate does not test."""
     found = [
-        f"This change {did}. The gate ran with the base's, so review that yourself."
-        for did in (*_to_cases(scenario, base, head), *_to_keys(scenario, base, head))
+        f"This change {did}. The gate takes that from the base, so review it yourself."
+        for did in _edits_to_tests(scenario, base, head)
     ]
     asked, used = head.arm.settings, scenario.arms[PROPOSED].settings
     if asked.model_keys.price != used.model_keys.price:
@@ -251,7 +281,7 @@ def _texts(arm: Arm, side: Side) -> dict[str, str]:
     settings = arm.settings
     values = settings.model_dump(mode="json", exclude_defaults=True, exclude=_SHOWN_AS_TEXT)
     values.get("gateway", {}).pop("folder", None)
-    listed = [f"{key} = {json.dumps(values[key], ensure_ascii=False)}" for key in sorted(values)]
+    keys = [f"{key} = {json.dumps(values[key], ensure_ascii=False)}" for key in sorted(values)]
     installed = settings.skills if settings.installs_skills else []
     code = [*settings.files]
     code += [file for tool in settings.tool for file in tool.files]
@@ -259,7 +289,7 @@ def _texts(arm: Arm, side: Side) -> dict[str, str]:
         code.append(settings.fixture)
     files = [file for path in (*code, *installed) for file in files_in(path)]
     return {
-        "Settings": "\n".join(listed).replace(f"{side.top}/", ""),
+        "Settings": "\n".join(keys).replace(f"{side.top}/", ""),
         "System prompt": arm.system,
         **{f"vars.{name}": value for name, value in settings.vars.items()},
         **{side.name_of(file): _text(file) for file in files},
@@ -273,41 +303,8 @@ def _text(file: Path) -> str:
         return f"(not text; {file.stat().st_size:,} bytes)"
 
 
-def _to_cases(scenario: Scenario, base: Side, head: Side) -> Iterator[str]:
-    # The proposed arm already has the head's prompt files, so an edit of those is not listed.
-    old, new = _cases(base.scenario, scenario.arms[PROPOSED]), _cases(head.scenario, head.arm)
-    kept = [name for name in old if name in new]
-    for did, names in {
-        "removes": [name for name in old if name not in new],
-        "adds": [name for name in new if name not in old],
-        "edits the input of": [name for name in kept if old[name][0] != new[name][0]],
-        "edits the graders of": [name for name in kept if old[name][1] != new[name][1]],
-    }.items():
-        if names:
-            yield f"{did} {_named_cases(names)}"
-
-
-def _named_cases(names: list[str]) -> str:
-    """Such as "2 cases: `a`, `b`"."""
-    return f"{count(len(names), 'case')}: {_listed([f'`{name}`' for name in names])}"
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(names[:_NAMED]) + (", …" if len(names) > _NAMED else "")
-
-
-def _cases(scenario: Scenario, arm: Arm) -> dict[str, tuple[object, object]]:
-    """By case, what the arm sends for it and how that is graded."""
-    digests = Digests(scenario)
-    found: dict[str, tuple[object, object]] = {}
-    for case in scenario.cases:
-        fixture = case.overrides.get("fixture")
-        files = [fixture and digests.path(fixture), *(digest(each.data) for each in case.images)]
-        files.append(case.replay and case.replay.digest)
-        graded_by = [case.artifact, case.wants_refusal, *map(digests.grader, case.graders)]
-        sent = (arm.prompt_for(case), arm.worded(case).turns, case.follow_ups, case.vars, files)
-        found[case.name] = (sent, graded_by)
-    return found
+def _edits_to_tests(scenario: Scenario, base: Side, head: Side) -> list[str]:
+    return [*case_edits(scenario, base, head).said, *_to_keys(scenario, base, head)]
 
 
 def _to_keys(scenario: Scenario, base: Side, head: Side) -> Iterator[str]:

@@ -12,6 +12,7 @@ from workbench.pages.parts import Part, Toned
 from workbench.procedures.gate.page import TONES, gate_parts
 from workbench.procedures.gate.publishing import publish
 from workbench.procedures.gate.result import (
+    NOT_RUN,
     UNCHANGED,
     GatedFile,
     GateResult,
@@ -119,7 +120,7 @@ def _no_batch(change: Change) -> Json:
         "scenario": change.scenario,
         "stop": "finished",
         **spend_json(Spend()),
-        "why_stopped": UNCHANGED,
+        "why_stopped": NOT_RUN if change.untested else UNCHANGED,
         "exploratory": False,
         "doubts": [],
         "warnings": [],

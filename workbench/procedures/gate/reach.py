@@ -87,7 +87,7 @@ def program_changes(
     """The changed files that the arm's program may read, and those that `depends_on` rules out."""
     if not any(programs_of(side.arm.settings) for side in (base, head)):
         return [], []
-    changed = [name for name in repository.changed(commits) if not _is_a_record(Path(name))]
+    changed = changed_files(repository, commits)
     if (patterns := base.scenario.experiment.depends_on) is None:
         return changed, []
     for pattern in patterns:
@@ -102,6 +102,10 @@ def program_changes(
         read.update(map(side.name_of, (*scripts, *side.arm.settings.paths)))
     outside = beyond_the_scenario([x for x in changed if x not in read], base, head)
     return [name for name in changed if name in read], outside
+
+
+def changed_files(repository: Repository, commits: Commits) -> list[str]:
+    return [name for name in repository.changed(commits) if not _is_a_record(Path(name))]
 
 
 def _is_a_record(file: Path) -> bool:

@@ -7,7 +7,7 @@ from workbench.common.doubts import of_checks
 from workbench.common.errors import Exit
 from workbench.common.money import Spend
 from workbench.common.text import count
-from workbench.evidence.design import ArmName
+from workbench.evidence.design import ArmName, Outcome
 from workbench.evidence.figures import Count, fisher_p
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.compare import ComparisonResult
@@ -20,7 +20,8 @@ from workbench.store.batch_runs import Run
 from workbench.store.database import Store
 from workbench.store.runs import Check
 
-UNCHANGED = "No prompt, model or parameter changed, so nothing was run."
+UNCHANGED = "The gate found no change in what these tests send or run, so nothing was run."
+NOT_RUN = "Nothing was run."
 SAME_CODE = (
     "But the program began with the same requests on both sides, though its files changed, so both "
     "may have run the same code."
@@ -51,12 +52,16 @@ class GateResult(ComparisonResult):
         return replace(ruling, exit=Exit.worst([ruling.exit, Exit.NO_ANSWER]), marks=marks)
 
     def _rule_on_runs(self) -> Ruling:
-        compared, objection = super().rule(), self._rise_in_errors()
+        compared, objection = super().rule(), self._rise_in("error", "Errors")
         if objection and not compared.objection:
             refused = Mark("none", "the change caused more errors than chance explains")
             marks = {n: refused if m.state == "pass" else m for n, m in compared.marks.items()}
             return Ruling(Exit.worst([compared.exit, Exit.NO_ANSWER]), marks, objection)
-        if compared.exit == Exit.NO_ANSWER and self.change.allow_unclear and self._was_tested():
+        if compared.exit != Exit.NO_ANSWER:
+            return compared
+        if objection := self._rise_in("no_signal", "Replies that gave nothing to grade"):
+            return replace(compared, objection=objection)
+        if self.change.allow_unclear and self._was_tested():
             return replace(compared, exit=Exit.DONE)
         return compared
 
@@ -65,13 +70,13 @@ class GateResult(ComparisonResult):
         graded = all(case.decision.reason not in _UNTESTED for case in self.cases)
         return self.batch.ran_to_its_end and graded
 
-    def _rise_in_errors(self) -> str | None:
-        """Objects to a change that causes errors, which enter no case's pass rate."""
-        before, after = (_errors(self.cases, arm) for arm in self.batch.design.arms)
+    def _rise_in(self, outcome: Outcome, what: str) -> str | None:
+        """Objects to a change that causes more runs of a kind that enters no case's pass rate."""
+        before, after = (_runs_with(outcome, self.cases, arm) for arm in self.batch.design.arms)
         if not after[0] or fisher_p(before, after, "less") > self.batch.design.alpha:
             return None
         return (
-            f"Errors rose from {before[0]} of {before[1]} runs to {after[0]} of {after[1]}, more "
+            f"{what} rose from {before[0]} of {before[1]} runs to {after[0]} of {after[1]}, more "
             "than chance explains, so the gate does not pass it."
         )
 
@@ -128,12 +133,14 @@ def headline(files: Sequence[GatedFile]) -> str:
     unclear = sum(case.verdict == "unclear" for case in cases)
     open_ = f"{count(unclear, 'test')} of {len(cases):,} {'is' if unclear == 1 else 'are'} unclear"
     untested = dict.fromkeys(why for each in files for why in each.change.untested)
+    results = [each.result for each in files if each.result]
+    untested |= dict.fromkeys(x.text for each in results for x in each.conclusion.voided_by)
     if not cases:
-        said = ["Nothing was run." if untested else UNCHANGED]
-        if all(each.change.is_empty for each in files):
-            said.append("The head is the same as the base: check `--base`.")
+        said = [NOT_RUN if untested else UNCHANGED]
     elif worse:
         said = [f"This change made {count(len(worse), 'test')} worse."]
+        if any(x.verdict != "worse" and _fell(x) for x in cases):
+            said.append("Others passed less often too, and may be worse by less than their margin.")
         if weak := sum(not case.decision.justified for case in worse):
             said.append(f"Noise could explain {'that' if weak == len(worse) else weak}.")
         if unclear:
@@ -146,7 +153,6 @@ def headline(files: Sequence[GatedFile]) -> str:
         said = [f"This change made no test worse: {count(len(cases), 'test')} held."]
     if gate_exit(files) == Exit.DONE and (held := ruled_out(cases)):
         said.append(f"{'What held' if unclear else 'That'} rules out {held}.")
-    results = [each.result for each in files if each.result]
     if not worse and any(each.may_have_run_the_same_code for each in results):
         said.append(SAME_CODE)
     said += filter(None, dict.fromkeys(each.conclusion.of_its_repeats for each in results))
@@ -162,12 +168,18 @@ def headline(files: Sequence[GatedFile]) -> str:
     return " ".join(said)
 
 
-def _errors(cases: Sequence[CaseResult], arm: ArmName) -> Count:
-    """Counts the runs that ended in an error, and all runs. Cases with one input share theirs."""
+def _fell(case: CaseResult) -> bool:
+    """Whether its pass rate was lower after the change, be that noise or not."""
+    (before, of_before), (after, of_after) = case.counts.values()
+    return after * of_before < before * of_after
+
+
+def _runs_with(outcome: Outcome, cases: Sequence[CaseResult], arm: ArmName) -> Count:
+    """Counts the runs with this outcome, and all runs. Cases with one input share theirs."""
     tallies = [(case.design.input, case.arms[arm].outcomes) for case in cases]
     tallies = [each for each in tallies if each[1]]
-    worst = dict(sorted(tallies, key=lambda each: each[1]["error"])).values()
-    return sum(each["error"] for each in worst), sum(each.total() for each in worst)
+    worst = dict(sorted(tallies, key=lambda each: each[1][outcome])).values()
+    return sum(each[outcome] for each in worst), sum(each.total() for each in worst)
 
 
 def _replies(store: Store, result: GateResult, case: CaseResult) -> dict[str, QuotedReply]:

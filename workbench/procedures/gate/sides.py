@@ -11,9 +11,17 @@ from workbench.evidence.design import PROPOSED, ArmName
 from workbench.graders.examples import example_files
 from workbench.procedures.git import Commits, Repository, fetch_large_files
 from workbench.scenario.difference import Line
+from workbench.scenario.fingerprint import Digests
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Arm, Case, Scenario
-from workbench.scenario.prompt_files import Place, PromptFile, files_sent, prompt_files
+from workbench.scenario.prompt_files import (
+    Place,
+    PromptFile,
+    files_sent,
+    is_filled,
+    messages,
+    prompt_files,
+)
 from workbench.scenario.rows.inside_cells import nested_values
 from workbench.scenario.rows.reading import column_name
 from workbench.wire.model import Turn
@@ -37,7 +45,6 @@ class Change(Commits):
     untested: list[str] = field(default_factory=list)
     # What was not run and alters no behaviour, each as part of a sentence.
     left_out: list[str] = field(default_factory=list)
-    is_empty: bool = False  # The two sides have the very same files.
     program_files: list[str] = field(default_factory=list)  # Changed ones that a program may read.
     program_digest: str = ""
     notes: list[str] = field(default_factory=list)
@@ -152,7 +159,7 @@ def refuse_outsiders(base: Side, head: Side, checkout: Path) -> None:
 
 
 def rewordings(base: Side, head: Side) -> dict[str, Case]:
-    """The base's cases that use prompt files, each with the head's version of those files."""
+    """The base's cases that hold prompts, each with the head's version of those."""
     at_head = head.scenario.written_cases
     reworded: dict[str, Case] = {}
     for name, case in base.scenario.written_cases.items():
@@ -163,6 +170,10 @@ def rewordings(base: Side, head: Side) -> dict[str, Case]:
         for place, old in taken(base.arm, case).items():
             new = named.get(place) or _same_file(old, base, head)
             reworded[name] = _with_file(reworded.get(name, case), place, new)
+        if name in at_head:
+            so_far = reworded.get(name, case)
+            if (worded := _with_messages_of(at_head[name], so_far, base, head)) != so_far:
+                reworded[name] = worded
     return reworded
 
 
@@ -170,8 +181,8 @@ def versions(scenario: Scenario, old: Arm, new: Arm) -> Iterator[tuple[PromptFil
     """Each prompt file that the cases use, as the base has it and as the head has it."""
     for case in scenario.written_cases.values():
         after = files_sent(new, case)
-        for place, before in files_sent(old, case).items():
-            yield before, after[place]
+        before = files_sent(old, case)
+        yield from ((before[place], after[place]) for place in before if place in after)
 
 
 def with_columns_for(arm: Arm, case: Case) -> Case:
@@ -204,6 +215,35 @@ def _same_file(old: PromptFile, base: Side, head: Side) -> PromptFile:
     if head.holds(path) and path.is_file():
         return PromptFile(path, read_text(path))
     return old
+
+
+def _with_messages_of(new: Case, case: Case, base: Side, head: Side) -> Case:
+    """The case with the head's version of each message that its values are filled into.
+
+    With its inputs it gets all the head's messages, unless they were written for other graders.
+    """
+    was, now = messages(head.arm, case), messages(head.arm, new)
+    if was == now:
+        return case
+    if head.with_inputs and _graded_by(base, case) == _graded_by(head, new):
+        case = replace(case, prompt=new.prompt, prompt_file=new.prompt_file)
+        return replace(case, turns=new.turns, turn_files=new.turn_files)
+    if was.keys() != now.keys():
+        return case
+    turns, files = list(case.turns), dict(case.turn_files)
+    for place in (x for x in was if was[x] != now[x] and is_filled(base.arm, case, was[x])):
+        if place is None:
+            case = replace(case, prompt=new.prompt, prompt_file=new.prompt_file)
+            continue
+        turns[place] = new.turns[place]
+        files.pop(place, None)
+        if place in new.turn_files:
+            files[place] = new.turn_files[place]
+    return replace(case, turns=tuple(turns), turn_files=files)
+
+
+def _graded_by(side: Side, case: Case) -> list[object]:
+    return list(map(Digests(side.scenario).grader, case.graders))
 
 
 def _with_file(case: Case, place: Place, file: PromptFile) -> Case:

@@ -189,7 +189,7 @@ def not_counted(breakdown: Breakdown) -> list[str]:
 
 def held_back_in_words(rows: int) -> str:
     are = "row is" if rows == 1 else "rows are"
-    return f"{rows:,} {are} held back: counted in totals, but never shown."
+    return f"{rows:,} {are} held back, and not shown here. Totals count any that were run."
 
 
 def breakdown_parts(breakdown: Breakdown, room: Room) -> list[Part]:

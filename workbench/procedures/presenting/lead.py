@@ -43,6 +43,8 @@ def lead(conclusion: Conclusion) -> str:
         return _eliminated(cases)
     if conclusion.status:
         return _with_figures("No clear answer", showing(cases, "unclear"))
+    if not any(case.verdict for case in cases) and any(case.is_biased for case in cases):
+        return "Measured, but pasted rows hide the size"
     if not any(case.verdict for case in cases) and all(case.size_known for case in cases):
         return _with_figures("Measured", cases)
     return _compared(cases)

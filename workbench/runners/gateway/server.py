@@ -57,6 +57,7 @@ class Visit:
         self.in_flight: set[asyncio.Task[Any]] = set()
         self.calls = self._sending = 0
         self._replaced: set[str] = set()
+        self.overridden: dict[str, list[str]] = {}
         self._fitting = asyncio.Lock()
 
     @property
@@ -151,6 +152,8 @@ class Visit:
             await delivery.replay(step)
         else:
             self._replaced |= found
+            for key, values in self._upstream.overridden(dialect, body).items():
+                self.overridden[key] = sorted({*self.overridden.get(key, ()), *values})
             if step.tokens:
                 self._bounds.learn(relay.measured, Usage(**step.tokens), step.response or {})
         assert delivery.response is not None
@@ -318,7 +321,7 @@ class Gateway:
             for task in left:
                 task.cancel()
             await asyncio.gather(*left, return_exceptions=True)
-        call.reply.not_replaced = visit.not_replaced
+        call.reply.not_replaced, call.reply.overridden = visit.not_replaced, visit.overridden
         if error_of_run := visit.error or failure:
             raise error_of_run
         if not visit.calls:

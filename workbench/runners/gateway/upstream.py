@@ -1,5 +1,6 @@
 """The one endpoint that a gateway passes calls on to, and its prices."""
 
+import json
 from collections.abc import Callable, Mapping
 
 from workbench.common.doubts import Doubt
@@ -85,6 +86,16 @@ class Upstream:
 
         model = {"model": self.keys.model} if self.keys.model and not self.is_local else {}
         return (with_system(body, replaced) if self.keys.replace else body) | params | model, found
+
+    def overridden(self, dialect: Dialect, body: Json) -> dict[str, list[str]]:
+        """For each key that the gateway sets, any other value that the request has, as JSON."""
+        keys = self.keys
+        ours = keys.params | ({"model": keys.model} if keys.model or self.is_local else {})
+        asked = {key: [body.get(key)] * (body.get(key) != ours[key]) for key in ours}
+        if most := keys.max_tokens:
+            limits = dialect.limits_in(body).values()
+            asked["max_tokens"] = [each for each in limits if each > most] if limits else [None]
+        return {key: [json.dumps(x, sort_keys=True) for x in each] for key, each in asked.items()}
 
     def usual_limit(self, billing: Billing) -> int | None:
         """The longest reply to a call that sets no limit."""

@@ -242,7 +242,7 @@ def _refuse_unready(app: BaseApp, names: list[str]) -> None:
 
 def _race_plan(app: BaseApp, order: RunRace) -> Iterator[Content]:
     race = plan_race(order)
-    runs = f"about {race.expected_runs:,.0f}, at most {race.most_runs:,} that give a grade"
+    runs = f"about {race.expected_runs:,.0f}, at most {race.most_runs:,} (ungraded runs are extra)"
     cost = short_cost(race.rivals.values(), race.expected_usd, race.worst_usd)
     yield text("The rivals share the baseline's runs, and each leaves once it is settled.")
     yield Content()

@@ -139,7 +139,7 @@ def test_a_file_outside_is_written_only_within_the_repository(project, won):
 
 def test_a_setting_reads_as_adopted_once_the_baseline_has_it(project, won):
     keys = 'model = "big"\nparams = { top_p = 0.9 }\nsystem = ["new.md"]'
-    won('system = ["a.md"]\n[baseline]\nparams = { seed = 1 }', keys)
+    won('system = ["a.md"]\n[baseline]\nparams = { presence_penalty = 1 }', keys)
     ran = project.json("adopt", "H1", "--yes").json
     assert (ran["noted"], ran["adopted"], ran["wrote"]) == (True, False, [])
     assert sorted(ran["by_hand"]) == [
@@ -151,7 +151,7 @@ def test_a_setting_reads_as_adopted_once_the_baseline_has_it(project, won):
     assert project.run("adopt", "H1").code == 0
     assert contents(project)["notebook.toml"].count(b"[[adoption]]") == 1
     shutil.rmtree(project.root / ".workbench")
-    for old, new in (('"m"', '"big"'), ("a.md", "new.md"), ("seed = 1", "top_p = 0.9")):
+    for old, new in (('"m"', '"big"'), ("a.md", "new.md"), ("presence_penalty = 1", "top_p = 0.9")):
         assert not reads(project)[1]
         edit(project, "base.toml", old, new)
     assert reads(project) == ADOPTED
@@ -266,7 +266,10 @@ def test_a_write_that_would_change_more_than_the_prompt_is_undone(project, won):
 
 
 def test_a_key_that_is_written_as_a_table_is_named_by_its_header(project, won):
-    won('system = ["a.md"]\n[params]\nseed = 1', 'system = ["new.md"]\nparams = { top_p = 0.9 }')
+    won(
+        'system = ["a.md"]\n[params]\npresence_penalty = 1',
+        'system = ["new.md"]\nparams = { top_p = 0.9 }',
+    )
     by_hand = "\n".join(project.json("adopt", "H1", "--yes").json["by_hand"])
     assert "above the first table and in place of [params], set: params = {" in by_hand
 

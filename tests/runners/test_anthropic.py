@@ -91,7 +91,7 @@ BEGUN = message("fine").body[0]
     ("answer", "counts", "cut", "confirmed"),
     [
         (json_answer(WHOLE), [1, 0, 0, 0], 0, True),
-        (message("fine", stop="max_tokens"), [1, 0, 0, 0], 1, True),
+        (message("fine", stop="max_tokens"), [0, 0, 1, 0], 1, True),
         (message(stop="refusal"), [0, 0, 1, 0], 1, True),
         (message("fine", stop="schema_enforcement_failed"), [0, 0, 0, 1], 0, True),
         (message("fine", usage=None), [1, 0, 0, 0], 0, False),

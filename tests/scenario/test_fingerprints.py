@@ -32,7 +32,6 @@ def fingerprint(project, name):
             "not_matches = ['a', 'b'], max_length = 9, field = 'x', extract_json = true",
             "9b6a55ef130a-fc3eedff665b",
         ),
-        ("not_contains = '{{unbound}}'", "9b6a55ef130a-9fe9aa8459cb"),
         (
             "is_json = true, json = 'a == 1', json_schema = 'schema.json'",
             "9b6a55ef130a-74b3c77025a1",

@@ -205,10 +205,13 @@ def test_each_run_and_case_gets_a_fresh_fixture_outside_the_project(project):
 
 
 def test_an_artifact_is_graded_in_place_of_the_reply_and_a_missing_one_has_no_signal(project):
-    project.write("job/out/plan.txt", "the plan")
+    project.write("job/draft.txt", "the plan")
     keys = "prompt = ''\nartifact = 'out/plan.txt'"
     cases = case("has", f"{keys}\nfixture = 'job'", "contains = 'plan'") + case("lacks", keys)
-    project.scenario("runs = 1", cases)
+    command = "mkdir out; cp draft.txt out/plan.txt; echo done"
+    project.write(
+        "s.toml", f"runner = 'command'\ncommand = '{command}'\nmax_run_usd = 0\nruns = 1\n{cases}"
+    )
     ran = project.json("measure", "s.toml")
     assert (ran.counts(case=0), ran.counts(case=1)) == ([1, 0, 0, 0], [0, 0, 1, 0])
 

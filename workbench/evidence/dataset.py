@@ -209,7 +209,10 @@ class PairedNumbers(PairedRows):
         if (favourable or not agree) and self._pairs_short and self._pairs_left:
             return None
         if not agree:
-            return "unclear", "totals"
+            before, after = self._totals.values()
+            # Without a set number of pairs for the totals, a saving that is still small may grow.
+            may_yet_agree = ending[0] == "better" and after < before and not self._case.least_pairs
+            return None if may_yet_agree and self._pairs_left else ("unclear", "totals")
         if favourable and graders and not graders.answer:
             return None if graders.open and self._pairs_left else ("unclear", "graders")
         return ending

@@ -37,6 +37,10 @@ class Procedure(ABC):
     stands_in_for_a_test: ClassVar[bool] = False
     # Whether its batches count among the tries to beat a baseline, and have their wins confirmed.
     is_a_try: ClassVar[bool] = False
+    # Whether it makes all its runs whatever they show, so that its figures give a change's size.
+    gives_sizes: ClassVar[bool] = False
+    # Whether a hypothesis that it adds is tested on copies of the scenario's prompts.
+    copies_prompts: ClassVar[bool] = False
     presenter: ClassVar[type[Presenter]] = Presenter
 
     @property

@@ -8,7 +8,7 @@ from workbench.common.doubts import doubts_json
 from workbench.common.money import ZERO, usd
 from workbench.common.text import at_least, at_most, count
 from workbench.evidence.design import CaseDesign, Design
-from workbench.investigation.planning.outlook import DatasetReach, Margin, MeanDrop, Reach
+from workbench.investigation.planning.outlook import DatasetReach, Margin, MeanDrop, Sensitivity
 from workbench.investigation.planning.plan import Plan
 from workbench.procedures.sentences import CHANGES, margin_in_words, points
 from workbench.report.standings import limit_json
@@ -166,7 +166,7 @@ def budget_in_words(plan: Plan) -> str:
     return f"{first}; its own: {', '.join(parts)}" if parts else first
 
 
-def _reach(design: Design, reach: Reach) -> str:
+def _reach(design: Design, reach: Sensitivity) -> str:
     change = CHANGES[reach.kind]
     start = "" if reach.baseline is None else f" from a rate of about {reach.baseline:.0%}"
     if reach.effect is None:

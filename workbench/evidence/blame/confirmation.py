@@ -109,5 +109,8 @@ def sequential_test(design: Design, kind: Kind) -> Test:
 
 
 def case_in(design: Design) -> CaseDesign:
-    """The case that is searched on, with no effect of its own: the design has that."""
-    return replace(design.cases[0], effect=None)
+    """The case that is searched on, with no effect of its own: the design has that.
+
+    A search says which difference it ruled out, so it needs none of a hypothesis's safeguards.
+    """
+    return replace(design.cases[0], effect=None, rules_out_halving=False, drop_in_passes=None)

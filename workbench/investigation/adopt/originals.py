@@ -4,14 +4,14 @@ from difflib import SequenceMatcher
 
 from workbench.common.errors import InputError
 from workbench.investigation.hypothesis_status import Standing
-from workbench.procedures.blame.procedure import Blame
+from workbench.procedures.table import procedure_named
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
 
 
 def original_of(standing: Standing, scenario: Scenario) -> Scenario | None:
     """The scenario whose prompts this one's were copied from, if they were."""
-    searched = (batch.file for batch in standing.batches if batch.command == Blame.command)
+    searched = (x.file for x in standing.batches if procedure_named(x.command).copies_prompts)
     # An earlier release did not note it, but its search knows.
     name = standing.hypothesis.copied_from or next(searched, None)
     if not name or scenario.root / name == scenario.file:

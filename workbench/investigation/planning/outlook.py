@@ -27,7 +27,7 @@ class _Rates:
 
 
 @dataclass(frozen=True)
-class Reach:
+class Sensitivity:
     """The smallest effect that cases of one kind can find."""
 
     kind: Kind
@@ -154,13 +154,15 @@ class Outlook:
         soonest += [self._soonest(case) for case in self._datasets + self.metrics + self._long]
         return min(soonest, default=design.runs) * len(design.arms)
 
-    def reach(self) -> list[Reach]:
+    def reach(self) -> list[Sensitivity]:
         reach = [self._reach(design, kind, x) for (design, kind), x in self._alike().items()]
         alike = {(case.kind, case.effect, case.defect_rate): case for case in self._long}
         for case in alike.values():
             design, noise = self._design.for_case(case), betting_forecast.disagreement(case)
             effect = betting_forecast.smallest_change(design, case.kind, design.runs, noise)
-            reach.append(Reach(case.kind, effect, None, of_rare_defect=bool(case.defect_rate)))
+            reach.append(
+                Sensitivity(case.kind, effect, None, of_rare_defect=bool(case.defect_rate))
+            )
         return reach
 
     def reach_of_datasets(self) -> list[DatasetReach]:
@@ -293,15 +295,15 @@ class Outlook:
         no_runs = dict.fromkeys(self._design.arms, ())
         return verdicts.decide(self._design, case, no_runs).soonest
 
-    def _reach(self, design: Design, kind: Kind, cases: list[CaseDesign]) -> Reach:
+    def _reach(self, design: Design, kind: Kind, cases: list[CaseDesign]) -> Sensitivity:
         known = [rates.baseline for case in cases if (rates := self._rates[case.name]).measured]
         baseline = sum(known) / len(known) if known else None
         if not design.contrast:
             runs = _runs_of_one_arm(design) if self._sequential else design.runs
-            return Reach(kind, rate_ruled_out(runs, design.alpha), None)
+            return Sensitivity(kind, rate_ruled_out(runs, design.alpha), None)
         if self._sequential:
-            return Reach(kind, forecast.smallest_effect(design, kind, baseline), baseline)
-        return Reach(kind, forecast.smallest_significant(design.runs, design.alpha), None)
+            return Sensitivity(kind, forecast.smallest_effect(design, kind, baseline), baseline)
+        return Sensitivity(kind, forecast.smallest_significant(design.runs, design.alpha), None)
 
 
 def _runs_of_one_arm(design: Design) -> int:

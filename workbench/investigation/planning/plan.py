@@ -27,7 +27,7 @@ from workbench.investigation.planning.outlook import (
     Margin,
     MeanDrop,
     Outlook,
-    Reach,
+    Sensitivity,
 )
 from workbench.investigation.planning.plan_settings import RATES, with_defect_rate
 from workbench.investigation.running.orders import Order, RunRace, set_up_in_turn
@@ -67,7 +67,7 @@ class Plan:
     spent: Spend
     investigation: Limit
     scenario_limit: Limit  # Or the command's own, if that leaves less.
-    reach: list[Reach]
+    reach: list[Sensitivity]
     datasets: list[DatasetReach]
     metrics: list[CaseDesign]
     margins: list[Margin]

@@ -55,6 +55,7 @@ def searched(setup: Setup) -> SearchSpecification:
 @dataclass(frozen=True, kw_only=True)
 class Blame(Question, Procedure):
     command = "blame"
+    copies_prompts = True
     regraded_by_default = False
     presenter = BlamePresenter
 

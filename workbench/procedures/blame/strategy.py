@@ -31,7 +31,7 @@ MIX = "mix"
 
 def design_of_search(design: Design) -> Design:
     """A batch's design with its one case's own effect and number of runs."""
-    return design.for_case(design.cases[0])
+    return design.for_case(replace(design.cases[0], drop_in_passes=None))
 
 
 class Searcher(Strategy):

@@ -168,7 +168,9 @@ def _rows_not_to_explain(result: BatchResult, cases: Sequence[CaseResult]) -> se
     long_files = _long_files(result)
     rows = [case for case in cases if case.design.group in long_files]
     worse = [row for row in rows if row.verdict == "worse"]
-    kept = worse[: SCREEN.rows] or rows[: listing.FEW_ROWS]
+    # The section on the broad drop explains the rows that only fell together.
+    unexplained = [row for row in rows if row.decision.reason != "fell_together"]
+    kept = worse[: SCREEN.rows] or unexplained[: listing.FEW_ROWS]
     return {row.name for row in rows} - {row.name for row in kept}
 
 

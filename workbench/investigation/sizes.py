@@ -7,6 +7,7 @@ from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.notebook.entries import Finding, Notebook
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.finding import conclusion_of
+from workbench.procedures.table import gives_sizes
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ def sizes_of(tested: Finding, notebook: Notebook) -> dict[str, Size]:
     together: dict[str, Size] = {}
     alone: dict[tuple[str, str], Size] = {}
     for finding in notebook.findings:
-        if finding.command != "measure" or finding.fingerprint != tested.fingerprint:
+        if not gives_sizes(finding.command) or finding.fingerprint != tested.fingerprint:
             continue
         conclusion = conclusion_of(finding)
         if finding.stop != "finished" or finding.exploratory or conclusion.voided_by:

@@ -120,6 +120,7 @@ class MeasurementPresenter(Presenter):
 @dataclass(frozen=True)
 class Measure(Procedure):
     command = "measure"
+    gives_sizes = True
     own_section = stands_in_for_a_test = True
     presenter = MeasurementPresenter
 

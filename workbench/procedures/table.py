@@ -25,6 +25,11 @@ PROCEDURES = {
 }
 
 
+def gives_sizes(command: str) -> bool:
+    """Whether a finding of this command has a change's size. A notebook may name any command."""
+    return command in PROCEDURES and procedure_named(command).gives_sizes
+
+
 def procedure_named(command: str) -> type[Procedure]:
     kind: type[Procedure] = resolve_name(PROCEDURES[command])
     return kind

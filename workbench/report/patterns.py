@@ -17,6 +17,7 @@ _SHOWN_WORDS = 20
 _RELATIONS = {
     "power_of_ten": "off by a power of ten",
     "day_and_month": "day and month swapped",
+    "date_format": "the date in another format",
     "unexpected_value": "a value where none was expected",
     "missing_value": "no value where one was expected",
 }

@@ -14,13 +14,17 @@ from typing import Literal
 from workbench.evidence.figures import fisher_p
 from workbench.investigation.patterns.samples import SampledRun
 
-RelationKind = Literal["power_of_ten", "day_and_month", "unexpected_value", "missing_value"]
+RelationKind = Literal[
+    "power_of_ten", "day_and_month", "date_format", "unexpected_value", "missing_value"
+]
 _ALPHA = 0.01  # For each kind.
 # A relation is told only if it is true of this many inputs, and this share of the failing ones.
 _FEWEST, _LEAST_SHARE = 3, 0.1
 _NUMBER = re.compile(r"[^\w\s-]?\s*(-?\d[\d,]{0,40}(?:\.\d{1,40})?)\s*[^\w\s]?")
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)")
 _YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = re.compile(rf"\b({'|'.join(_MONTHS)})[a-z]*", re.IGNORECASE)
 _NONE = (None, "", "null")
 
 
@@ -52,6 +56,7 @@ def relations_in(samples: Sequence[SampledRun]) -> list[Relation]:
     found: dict[RelationKind, list[_Values]] = {
         "power_of_ten": _alike(wrong, _digits),
         "day_and_month": _alike(wrong, _date),
+        "date_format": _alike(wrong, _date_and_format),
         "unexpected_value": _unexpected(wrong, right),
         "missing_value": [x for x in wrong if x.given in _NONE and x.expected not in _NONE],
     }
@@ -104,6 +109,17 @@ def _date(text: str) -> _Reading:
     else:
         return None
     return (form, year, frozenset((one, other))), (one, other)
+
+
+def _date_and_format(text: str) -> _Reading:
+    """A date's three numbers in any order, and the way in which it is written."""
+    numbers = [int(each) for each in re.findall(r"\d{1,4}", text)]
+    if month := _MONTH.search(text):
+        numbers.append(_MONTHS.index(month[1].lower()) + 1)
+    if len(numbers) != 3 or not (month or _date(text)):
+        return None
+    way = re.sub(r"\d\d?", "d", re.sub(r"\d{4}", "y", _MONTH.sub("m", text.strip())))
+    return tuple(sorted(each % 100 for each in numbers)), way
 
 
 def _unexpected(wrong: Sequence[_Values], right: Sequence[_Values]) -> list[_Values]:

@@ -129,9 +129,9 @@ class PatternsScreen(ReadingScreen[bool]):
         lines = [(wording.scope_said(found), "heading")]
         if found.labelled.of_run:
             lines.append((" ".join(labelled_lines(found.labelled)), ""))
-        lines.append(
-            (wording.leads_said(found), "quiet" if found.leads or found.relations else "unclear")
-        )
+        # Above a relation, "no other lead" would read as if nothing had been found.
+        if found.leads or not found.relations:
+            lines.append((wording.leads_said(found), "quiet" if found.leads else "unclear"))
         if found.repeated:
             lines.append((wording.repeated_said(found), ""))
         self._summary.update(paragraphs(lines))

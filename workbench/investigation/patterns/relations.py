@@ -74,8 +74,6 @@ _Reading = tuple[Hashable, Hashable] | None
 
 def _alike(wrong: Sequence[_Values], reading: Callable[[str], _Reading]) -> list[_Values]:
     """Those whose values are related, unless another row's wrong value is related as often."""
-    from scipy.stats import binom  # It is slow to import.
-
     read = [(x, reading(x.expected), reading(x.given or "")) for x in wrong]
     both = [(x, expected, given) for x, expected, given in read if expected and given]
     related = [x for x, one, other in both if one[0] == other[0] and one[1] != other[1]]
@@ -83,6 +81,8 @@ def _alike(wrong: Sequence[_Values], reading: Callable[[str], _Reading]) -> list
         return []
     if len(related) == len(both) and len({one for _, one, _ in both}) == 1:
         return related  # With one expected value there are no other rows to go by.
+    from scipy.stats import binom  # It is slow to import.
+
     shared, whole = Counter(given[0] for *_, given in both), Counter(given for *_, given in both)
     any_pair = sum(shared[expected[0]] - whole[expected] for _, expected, _ in both)
     # Among wrong values only: an equal one would have passed.

@@ -2,13 +2,14 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from workbench.evidence.boundary import Ints
 from workbench.evidence.design import POWER, Design, Kind
 from workbench.evidence.figures import clean_runs_needed, fisher_p
-from workbench.evidence.gain_tests import PATIENCE
+from workbench.evidence.gain_tests import pairs_to_prove_a_guard, too_seldom
 from workbench.evidence.sequential import boundary_for
 
 
@@ -29,13 +30,29 @@ def forecast(design: Design, kind: Kind, baseline: float, proposed: float) -> Fo
     """Works out how a case will end if the arms' true pass rates are these."""
     rates = (proposed, baseline) if kind == "regression" else (baseline, proposed)
     chance, runs = dict.fromkeys(("gain", "no_gain", "unclear"), 0.0), 0.0
+    in_the_mean = (case.drop_in_passes or 1 for case in design.cases if case.joins_guards)
+    drop = min([design.max_drop, *in_the_mean])
+
+    @cache
+    def wait(passes: int, pairs: int) -> tuple[float, float]:
+        """The chance that a guard's baseline is never proven, and the mean pairs of waiting."""
+        if not too_seldom(passes, pairs, drop):
+            return 0.0, 0.0
+        if pairs >= pairs_to_prove_a_guard(passes, design.runs):
+            return 1.0, 0.0
+        passed, failed = wait(passes + 1, pairs + 1), wait(passes, pairs + 1)
+        never, more = (
+            baseline * x + (1 - baseline) * y for x, y in zip(passed, failed, strict=True)
+        )
+        return never, 1 + more
+
     for answer, states in boundary_for(design, kind).endings.items():
         chances = states.chances(np.array(rates[:1]), np.array(rates[1:]))[0]
-        # A guard whose baseline has not passed goes on until it does, or ends unclear.
-        unproven = (states.second == 0) & (kind == "regression")
-        more = np.where(unproven, np.maximum(min(PATIENCE, design.runs) - states.pairs, 0), 0)
-        never = np.where(unproven, (1 - baseline) ** more, 0.0)
-        waits = (1 - (1 - baseline) ** more) / baseline if baseline else more
+        never, waits = np.zeros((2, len(chances)))
+        if kind == "regression" and answer != "gain" and len(chances):
+            never, waits = np.array(
+                list(map(wait, states.second.tolist(), states.pairs.tolist()))
+            ).T
         chance[answer] += float(chances @ (1 - never))
         chance["unclear"] += float(chances @ never)
         runs += float(chances @ (states.pairs + waits))

@@ -143,6 +143,16 @@ class BettingTest(GainTest):
         return "gain" if self._gain.won else "no_gain" if self._no_gain.won else None
 
 
+def too_seldom(passes: float, pairs: int, drop: float) -> bool:
+    """Whether a baseline with these passes has no room to fall by `drop`."""
+    return not passes or passes < drop * pairs
+
+
+def pairs_to_prove_a_guard(passes: float, most_pairs: int) -> int:
+    """How long a regression case waits for a baseline that passes too seldom."""
+    return min(3 * PATIENCE if passes else PATIENCE, most_pairs)
+
+
 class PairedLevels:
     """The levels of two arms, pair by pair."""
 
@@ -185,7 +195,7 @@ class PairedLevels:
         if any(test.open for test in self.tests) and not self._nothing_to_halve:
             return True
         # A baseline that merely began badly must not be taken for one that never passes.
-        patience = min(3 * PATIENCE if self.baseline else PATIENCE, self.up.most_pairs)
+        patience = pairs_to_prove_a_guard(self.baseline, self.up.most_pairs)
         unproven = self.kind == "regression" and self._cannot_drop and self.pairs < patience
         may_yet_fail = self._clean_too_briefly and self.pairs < self.up.most_pairs
         return unproven or may_yet_fail
@@ -206,8 +216,7 @@ class PairedLevels:
     @property
     def _cannot_drop(self) -> bool:
         """Whether the baseline passes so seldom that even a fall to zero would be let through."""
-        too_seldom = not self.baseline or self.baseline < self._least_drop * self.pairs
-        return self._best is not None and too_seldom
+        return self._best is not None and too_seldom(self.baseline, self.pairs, self._least_drop)
 
     def _is_perfect(self, levels: float) -> bool:
         return self._best is not None and levels == self.pairs * self._best

@@ -40,7 +40,7 @@ class Bettor:
 
     def add(self, value: float) -> None:
         """Settles a bet that was chosen from the earlier values alone. A win stands for good."""
-        if self.won:
+        if self.wealth >= self.goal - _HAIR:  # As `won`, whose call would slow every rule.
             return
         if value < -self.most_loss:
             value = -self.most_loss
@@ -76,14 +76,15 @@ class Bettor:
     def _mean_square(self) -> float:
         return (self._squares + _IMAGINED * self.usual_square) / (self._count + _IMAGINED)
 
-    @property
-    def _least_mean(self) -> float:
-        """The mean to bet on while the values look poor: the least that could still win in time."""
-        if self.most_values is None:
-            return self.effect
-        left = max(self.most_values - self._count, 1)
-        return math.sqrt(2 * max(self._distance, 0) * self._mean_square / left)
-
     def _bet(self) -> float:
-        best = max(self._mean, self._least_mean) / self._mean_square
-        return min(best, MOST_AT_STAKE / self.most_loss)
+        # This is the innermost loop of every rule, so it calls neither properties nor `min`.
+        count = self._count + _IMAGINED
+        mean = (self._sum + _IMAGINED * _IMAGINED_MEAN * self.effect) / count
+        square = (self._squares + _IMAGINED * self.usual_square) / count
+        # While the values look poor, it bets on the least mean that could still win in time.
+        least = self.effect
+        if self.most_values is not None:
+            left = max(self.most_values - self._count, 1)
+            least = math.sqrt(2 * max(self._distance, 0) * square / left)
+        best, most = (mean if mean > least else least) / square, MOST_AT_STAKE / self.most_loss
+        return best if best < most else most

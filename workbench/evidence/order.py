@@ -30,6 +30,8 @@ class RowOrder:
     def _pass(self, seed: str) -> list[int]:
         # All rows are shuffled, so that leaving some out does not reorder the others.
         units, shuffled = self._case.all_units, _shuffled(seed, self._case.rows or 1)
+        if self.units == len(shuffled):  # Every row is run, and none has a copy.
+            return shuffled
         run = set(self._case.rows_run)
         if len(units) < len(shuffled):
             rank = {row: (row not in run, place) for place, row in enumerate(shuffled)}

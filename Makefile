@@ -8,7 +8,7 @@ demo: $(READY)
 	@$(BIN)/workbench demo
 
 test: lint
-	$(BIN)/pytest -n 3
+	$(BIN)/pytest -n 3 --dist worksteal
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -63,7 +63,9 @@ def _a_home_for_shared_fixtures(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _a_new_home(monkeypatch, tmp_path_factory):
-    monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+    # `mktemp` would list the folders of all earlier tests, to find the next number.
+    (homes := tmp_path_factory.getbasetemp() / "homes").mkdir(exist_ok=True)
+    monkeypatch.setenv("HOME", tempfile.mkdtemp(dir=homes))
 
 
 @pytest.fixture

@@ -55,7 +55,11 @@ class User:
         return any(widget._layout_required for widget in widgets)
 
     async def sees(self, *texts):
-        await self.until(lambda: all(text in self.screen for text in texts))
+        def are_shown():
+            screen = self.screen
+            return all(text in screen for text in texts)
+
+        await self.until(are_shown)
 
     async def sees_no(self, text):
         await self.until(lambda: text not in self.screen)

@@ -5,6 +5,7 @@ SciPy is imported only when a figure is asked for, since that takes longer than 
 
 import math
 from functools import lru_cache
+from importlib import import_module
 from typing import Literal
 
 Count = tuple[int, int]  # Passes, and graded runs.
@@ -84,6 +85,11 @@ def fisher_p(
     p = fisher_exact(table, alternative).pvalue
     # Rounded, so that a p of exactly alpha does not land a hair above it.
     return float(f"{p:.10g}")
+
+
+def load_fishers_test() -> None:
+    """Imports it now. That takes a second, which would count toward any run in flight."""
+    import_module("scipy.stats")
 
 
 def rate_ruled_out(clean_runs: int, alpha: float) -> float:

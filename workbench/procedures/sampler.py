@@ -13,7 +13,7 @@ from workbench.engine.strategy import Strategy
 from workbench.engine.worker import Worker
 from workbench.evidence import verdicts
 from workbench.evidence.design import CaseDesign, Decision, Status, Stop
-from workbench.evidence.figures import fisher_p
+from workbench.evidence.figures import fisher_p, load_fishers_test
 from workbench.procedures.across_cases import GuardsTogether, HeldTogether, RowsTogether
 from workbench.procedures.lanes import Lane, lane_of, spare_pairs
 from workbench.scenario.model import Case
@@ -69,6 +69,9 @@ class Sampler(Strategy):
         if design.contrast and not design.fixed_size:
             worker.live.progress = "Building the stopping rule"
             await asyncio.to_thread(verdicts.build_rules, design)
+        early = design.fixed_size or design.rivals > 1  # Some results come before the last run.
+        if design.contrast and early and not all(case.bets for case in design.cases):
+            await asyncio.to_thread(load_fishers_test)
         self.update()
 
     def to_grade(self) -> list[tuple[Run, Slot, list[Case]]]:

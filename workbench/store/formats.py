@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,21 @@ FORMAT = 3
 
 def upgrade(db: sqlite3.Connection, found: int) -> None:
     """Upgrades from the format that was found, in one transaction: a kill leaves it as it was."""
+    if found or db.execute("SELECT 1 FROM sqlite_master").fetchall():
+        _take_steps(db, found)
+    else:
+        _empty_store().backup(db)
+
+
+@cache
+def _empty_store() -> sqlite3.Connection:
+    """A store to copy. The steps are slow, since each reads the whole schema again."""
+    db = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+    _take_steps(db, 0)
+    return db
+
+
+def _take_steps(db: sqlite3.Connection, found: int) -> None:
     steps = [Path(__file__).with_name(f"schema_{n}.sql") for n in range(found + 1, FORMAT + 1)]
     with db:
         db.executescript("BEGIN IMMEDIATE;" + "".join(step.read_text() for step in steps))

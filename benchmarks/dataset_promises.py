@@ -93,14 +93,11 @@ def better_by_dropping(dropping: float, dropped_as: Outcome, trials: int) -> flo
 def ever_better(rows: Rows, passes: int | None, attempts: int, trials: int) -> float:
     """How often any of so many attempts says `better`. A user goes on even after `no_gain`."""
     draw, first, wins = random.Random(1), design_for(rows, "target", EFFECT, passes), 0
+    cases = [tries.as_try(first, first.cases[0], number) for number in range(1, attempts + 1)]
+    designs = [replace(first, cases=(case,)) for case in cases]
     with without_intervals():
         for _ in range(trials):
-            for number in range(1, attempts + 1):
-                case = tries.as_try(first, first.cases[0], number)
-                decision = replay(replace(first, cases=(case,)), rows, draw)
-                if decision.verdict == "better":
-                    wins += 1
-                    break
+            wins += any(replay(design, rows, draw).verdict == "better" for design in designs)
     return wins / trials
 
 

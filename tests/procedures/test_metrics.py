@@ -6,6 +6,7 @@ import pytest
 
 from tests.procedures.test_verdicts import hypothesis
 from tests.support.datasets import DATASET, answering, row_in, tickets
+from tests.support.models import skip_http
 from tests.support.server import PRICE, chat, refusal
 
 PAID = f"max_tokens = 1000\n{PRICE}\nbudget_usd = 500\nconcurrency = 1\n"
@@ -221,8 +222,9 @@ def test_stored_runs_are_no_baseline_for_cost_or_time(project, server, metric):
     ],
 )
 def test_a_metric_that_gets_a_little_worse_in_many_cases_fails(
-    project, server, metric, after, said
+    project, server, monkeypatch, metric, after, said
 ):
+    skip_http(monkeypatch, server)
     tickets(project, 20)
     graders = ", ".join(f'{{ contains = "{letter}" }}' for letter in "abcd")
     keys = f"max_drop = 0.9\ngraders = [{graders}]"

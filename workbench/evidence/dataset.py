@@ -40,7 +40,7 @@ class PairedRows(TwoArms):
         self._gains: list[float] = []  # The proposed arm's, on each graded pair.
         self._losses: list[float] = []
         self._net: dict[int, float] = {}  # By unit.
-        self._unit_of = {row: unit[0] for unit in case.units_run for row in unit}
+        self._unit_of = case.first_of_copies
         self._rows_seen: set[int] = set()
         self._rows_by_sign = {-1: 0, 0: 0, 1: 0}
         self._total = 0.0  # Of the gains.
@@ -88,10 +88,15 @@ class PairedRows(TwoArms):
         self._losses.append(-gain)
         self._total += gain
         self._rows_seen.add(row)
-        if (unit := self._unit_of[row]) in self._net:
-            self._rows_by_sign[_sign(self._net[unit])] -= 1
-        self._net[unit] = self._net.get(unit, 0) + gain
-        self._rows_by_sign[_sign(self._net[unit])] += 1
+        unit = self._unit_of.get(row, row)
+        if (net := self._net.get(unit)) is None:
+            net = 0
+        elif gain:
+            self._rows_by_sign[_sign(net)] -= 1
+        else:
+            return
+        self._net[unit] = net + gain
+        self._rows_by_sign[_sign(net + gain)] += 1
 
     @property
     def _pairs_left(self) -> int:

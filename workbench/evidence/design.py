@@ -148,6 +148,8 @@ class CaseDesign:
     def all_units(self) -> list[Sequence[int]]:
         """Every row of the file, with those that count as one together."""
         together = {row: rows for rows in (self.units or Units()).copies for row in rows}
+        if not together:
+            return [(row,) for row in range(self.rows or 1)]
         units = (together.get(row, (row,)) for row in range(self.rows or 1))
         return [rows for row, rows in enumerate(units) if rows[0] == row]
 
@@ -157,9 +159,16 @@ class CaseDesign:
         units = self.units or Units()
         held = set(units.held_back).difference(self.shown_before)
         skipped = {*units.left_out, *units.twins}
+        if self.side == "all" and not skipped:
+            return [list(unit) for unit in self.all_units]
         sides = {"all": (False, True), "shown": (False,), "held_back": (True,)}[self.side]
         on_side = (unit for unit in self.all_units if held.issuperset(unit) in sides)
         return [rows for unit in on_side if (rows := [row for row in unit if row not in skipped])]
+
+    @cached_property
+    def first_of_copies(self) -> dict[int, int]:
+        """For each row that is run with copies, the row that stands for them all."""
+        return {row: unit[0] for unit in self.units_run if len(unit) > 1 for row in unit}
 
     @cached_property
     def rows_run(self) -> list[int]:
@@ -369,7 +378,7 @@ class Observation:
     value: float | None = None  # Of the case's `metric`.
     retried: bool = False  # It was an error, and `resume` made another run in its place.
 
-    @property
+    @cached_property
     def dropped(self) -> bool:
         """Whether it stays out of the pass rate."""
         return self.outcome in ("no_signal", "error")

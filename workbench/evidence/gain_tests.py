@@ -192,7 +192,8 @@ class PairedLevels:
     def open(self) -> bool:
         if self.up.answer == "gain" or self.down.answer == "gain":
             return False
-        if any(test.open for test in self.tests) and not self._nothing_to_halve:
+        # There are at most two tests, and `any` would be slow for what every pair asks.
+        if (self.tests[0].open or self.tests[-1].open) and not self._nothing_to_halve:
             return True
         # A baseline that merely began badly must not be taken for one that never passes.
         patience = pairs_to_prove_a_guard(self.baseline, self.up.most_pairs)
@@ -203,8 +204,9 @@ class PairedLevels:
     @property
     def _nothing_to_halve(self) -> bool:
         """Whether the margin is ruled out, and the baseline has had its chance to fail."""
-        clean = self.kind == "target" and self._is_perfect(self.baseline)
-        return clean and self.up.below_margin and not self._clean_too_briefly
+        if self.kind != "target" or not self.up.below_margin:
+            return False
+        return self._is_perfect(self.baseline) and not self._clean_too_briefly
 
     @property
     def _clean_too_briefly(self) -> bool:

@@ -172,7 +172,8 @@ class TwoArms(StoppingRule):
             return
         self._rate(baseline, proposed)
         self._seen += 1
-        self._drops.add(baseline, proposed)
+        if baseline.dropped or proposed.dropped:
+            self._drops.add(baseline, proposed)
         if self._retest and self._case.kind == "regression" and not baseline.dropped:
             self._retest.add(self._scale.level(proposed) - self._scale.level(baseline) + self._down)
         # The checks are most of the work, and can change no verdict until a run is dropped.
@@ -199,6 +200,8 @@ class TwoArms(StoppingRule):
             return "worse", "silent"
         out_of_pairs = not self._pairs_left
         if self._rates.open:
+            if self._rates.pairs and not out_of_pairs:
+                return None
             rising = self._silence.leans_to_gain or self._errors.leans_to_gain
             nothing_graded = self._seen >= PATIENCE and not self._rates.pairs and not rising
             if not (out_of_pairs or nothing_graded):

@@ -27,7 +27,8 @@ class MoreUngraded:
     ) -> bool:
         """Whether the first `pairs` show it. A later call must start with the same runs."""
         while not self._bettor.won and self._pairs < pairs:
-            before, after = (x[self._pairs].outcome == self._outcome for x in (baseline, proposed))
+            before = baseline[self._pairs].outcome == self._outcome
+            after = proposed[self._pairs].outcome == self._outcome
             if before != after:
                 self._bettor.add(int(after) - int(before))
             self._pairs += 1

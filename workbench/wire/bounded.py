@@ -70,7 +70,8 @@ def parts_in(value: Any) -> Iterator[Json]:
         if isinstance(part, dict):
             yield part
             for path in ("content", "output", "source.content", "tool_changes"):
-                yield from parts_in(list(values_at(part, path)))
+                if not isinstance(part.get(path.partition(".")[0], ""), str):
+                    yield from parts_in(list(values_at(part, path)))
 
 
 def tools_in(body: Json) -> Iterator[Json]:

@@ -29,7 +29,10 @@ _LABEL = NextStep("label", "Measure first, and label replies with {doing}.")
 def graders_in_use(setup: Setup) -> Iterator[tuple[Grader, Case, Arm]]:
     """Each grader once, with the case and the arm that its examples are tried on."""
     arm, seen = next(iter(setup.scenario.arms.values())), set()
+    firsts: dict[int, Case] = {}  # The rows of a file share their graders.
     for case in setup.scenario.cases:
+        firsts.setdefault(id(case.graders), case)
+    for case in firsts.values():
         for grader in setup.resources.graders(case):
             if id(grader) not in seen:
                 seen.add(id(grader))
@@ -38,7 +41,7 @@ def graders_in_use(setup: Setup) -> Iterator[tuple[Grader, Case, Arm]]:
 
 def _first_case(whole: Scenario, grader: Grader, arm: Arm) -> Case | None:
     """The first that gives the grader its values. `--case` must not change what examples mean."""
-    for case in sorted(whole.cases, key=lambda case: case.held_back):
+    for case in whole.cases:
         uses_it = any(spec is grader.spec for spec in case.graders)
         held_back = case.row and case.row.held_back  # The judge's reason may quote its text.
         if (

@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 
 from workbench.common.errors import SetupError
 from workbench.common.money import ZERO
 from workbench.common.secrets import Secrets
 from workbench.common.variables import Variables
+from workbench.engine import row_sizes
 from workbench.engine.specification import Specification
 from workbench.evidence.design import ArmName, Metric
 from workbench.graders import make_grader
@@ -19,7 +21,6 @@ from workbench.runners import make_runner
 from workbench.runners.base import RunError, Runner
 from workbench.runners.environment import passed
 from workbench.sandbox.isolation import check_isolation
-from workbench.scenario.keys.chat import looks_like_a_chat
 from workbench.scenario.model import Arm, Case, Request, Scenario
 from workbench.scenario.settings import Settings
 
@@ -58,12 +59,20 @@ class RowSlots:
     A slot is made when it is first asked for, because most batches stop after a few rows.
     """
 
-    def __init__(self, make: Callable[[int], Slot], digests: list[str], extremes: list[int]):
-        self._make = make
+    def __init__(
+        self, make: Callable[[int], Slot], digests: list[str], arm: Arm, inputs: list[list[Case]]
+    ) -> None:
+        self._make, self._arm, self._inputs = make, arm, inputs
         self._made: dict[int, Slot] = {}
         self.digests = digests  # Of each row's request.
         # If a runner would refuse any row, it refuses one of these, and so before a run is paid.
-        self.extremes = [self[row] for row in extremes]
+        self.extremes = [self[row] for row in row_sizes.extremes(arm, inputs[0])]
+
+    @cached_property
+    def by_size(self) -> list[tuple[Slot, int]]:
+        """A few slots to price in place of all, each with the number of rows that it stands for."""
+        bands = row_sizes.size_bands(self._arm, self._inputs)
+        return [(self[row], rows) for row, rows in bands.items()]
 
     def __len__(self) -> int:
         return len(self.digests)
@@ -225,7 +234,7 @@ class Resources:
             return self.slot(arm, input_, cases, row if cases[0].in_dataset else None)
 
         digests = [self._specification.digests.request_of(scenario, arm, case) for case in rows]
-        return RowSlots(make, digests, _extremes(scenario.arms[arm], rows))
+        return RowSlots(make, digests, scenario.arms[arm], inputs)
 
     @contextmanager
     def _refusing(self, where: str, case: Case | None = None) -> Iterator[None]:
@@ -235,22 +244,6 @@ class Resources:
             message = self._scenario.wording.explain(error)
             message = case.without_held_back(message) if case else message
             raise self._scenario.error(f"{where}: {message}" if where else message) from None
-
-
-def _extremes(arm: Arm, rows: list[Case]) -> list[int]:
-    """The first row, and the longest of each form that the arm's requests take."""
-    if len(rows) == 1 or arm.settings.templates != "plain":  # Jinja can make anything of any row.
-        return list(range(len(rows)))
-    names = arm.names_used(rows[0])
-    chat = arm.chat_name(rows[0])
-    longest: dict[object, tuple[int, int]] = {}
-    for number, case in enumerate(rows):
-        is_a_chat = chat and looks_like_a_chat(case.vars.get(chat, ""))
-        roles = [turn["role"] for turn in arm.request(case).turns[:2]] if is_a_chat else ()
-        size = sum(len(case.vars.get(name, "").encode()) for name in names)
-        form = (len(case.images), *roles)
-        longest[form] = max(longest.get(form, (0, 0)), (size, number))
-    return [0, *(number for _, number in longest.values())]
 
 
 def _runner_key(settings: Settings) -> str:

@@ -189,7 +189,7 @@ def _units(scenario: Scenario, design: Design, rows: list[Case], digests: Digest
         if case.row and case.row.held_back:
             held_back.append(number)
     pasted = set(pasted_rows(scenario, rows) if design.contrast else ())
-    left_out = sorted(x for unit in by_unit.values() if pasted.intersection(unit) for x in unit)
+    left_out = sorted(x for unit in by_unit.values() if not pasted.isdisjoint(unit) for x in unit)
     if len(left_out) == len(rows):
         if rows[0].kind != "regression":
             raise scenario.error(

@@ -82,8 +82,8 @@ def _identical_arms(setup: Setup) -> Iterator[Doubt]:
 
     def is_unchanged(case: CaseDesign) -> bool:
         # A price is no part of a request.
-        pairs = zip(*(slots[case.input, arm] for arm in arms), strict=True)
-        return case.metric != "cost" and all(one.digest == other.digest for one, other in pairs)
+        one, other = (slots[case.input, arm].digests for arm in arms)
+        return case.metric != "cost" and one == other
 
     if setup.arms_are_identical:
         voids = design.settles_claim and all(map(is_unchanged, design.cases))

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Hashable
 from dataclasses import replace
 from decimal import Decimal
 from functools import cached_property
@@ -17,7 +18,17 @@ from workbench.common.places import name_within
 from workbench.common.text import shown
 from workbench.evidence.design import ArmName
 from workbench.scenario.graders import GraderSpec
-from workbench.scenario.model import Arm, Case, Request, Scenario, digest
+from workbench.scenario.model import (
+    Arm,
+    Case,
+    Request,
+    Scenario,
+    as_digested,
+    digest,
+    digest_of_texts,
+)
+from workbench.scenario.rows.graded_alike import GradingKeys
+from workbench.scenario.rows.request_form import RequestForm, form_key
 
 # Keys that no digest covers. They decide what a run costs or how it is fetched, not what it says.
 _NO_BEARING = {"price", "api_key_env", "auth", "headers_env", "retries", "folder", "timeout_s"}
@@ -37,7 +48,10 @@ class Digests:
         self._scenario = scenario
         self._listed = dict(scenario.sources)
         self._requests: dict[tuple[int, int], tuple[Arm, Case, str]] = {}
+        self._forms: dict[Hashable, RequestForm] = {}
         self._inputs: dict[tuple[str, ...], str] = {}
+        self._grading_keys = GradingKeys()
+        self._graded_alike: dict[Hashable, str] = {}
         self._graded: dict[int, tuple[Case, str]] = {}
         self._paths: dict[Path, str] = {}
         self._contents: dict[Path, dict[Path, str]] = {}
@@ -87,7 +101,7 @@ class Digests:
         """The files to list. Rows' images count as their folder, since a name may be an answer."""
         listed = dict(self._listed)
         found: dict[Path, str] = {}
-        for case in self._scenario.cases:
+        for case in (case for case in self._scenario.cases if case.images):
             found |= {x.path: x.digest for x in case.images if x.from_value and x.is_a_file}
         if found:
             # A gate lists the head's files, which lie in another copy than the base's rows.
@@ -102,17 +116,28 @@ class Digests:
         """The digest of what a case sends. Cases with the same one share their runs."""
         requests = tuple([self.request_of(scenario, arm, case) for arm in scenario.arms])
         if requests not in self._inputs:
-            self._inputs[requests] = digest(requests)
+            self._inputs[requests] = digest_of_texts(requests)
         return self._inputs[requests]
 
     def request_of(self, scenario: Scenario, arm_name: ArmName, case: Case) -> str:
         """The digest of what an arm sends for a case, worked out once."""
         arm = scenario.arms[arm_name]
         if (key := (id(arm), id(case))) not in self._requests:
-            self._requests[key] = (arm, case, self.request(scenario.request(arm_name, case)))
+            sent = self._from_its_form(arm, case) or self._as_json(scenario.request(arm_name, case))
+            self._requests[key] = (arm, case, digest(sent.encode()))
         return self._requests[key][2]
 
+    def _from_its_form(self, arm: Arm, case: Case) -> str | None:
+        if not case.row:
+            return None
+        if not (form := self._forms.get(key := form_key(arm, case))):
+            form = self._forms[key] = RequestForm(arm, case, self._as_json)
+        return form.filled(case)
+
     def request(self, request: Request) -> str:
+        return digest(self._as_json(request).encode())
+
+    def _as_json(self, request: Request) -> str:
         images = [image.digest for image in request.images]
         sent: list[Any] = [self._table(request.settings), request.system, request.turns, images]
         # Each part is added only where it applies, so that other requests keep their digests.
@@ -120,12 +145,15 @@ class Digests:
             sent.append({"follow_ups": request.follow_ups})
         if request.replay:
             sent.append({"replay": request.replay.digest})
-        return digest(sent)
+        return as_digested(sent)
 
     def graders(self, case: Case) -> str:
         """The digest of all that turns a reply into this case's outcome."""
         if id(case) not in self._graded:
-            self._graded[id(case)] = (case, self._graders(case))
+            about = case.artifact, bool(case.images), case.wants_refusal, case.metric
+            if (key := (self._grading_keys.of(case), about)) not in self._graded_alike:
+                self._graded_alike[key] = self._graders(case)
+            self._graded[id(case)] = (case, self._graded_alike[key])
         return self._graded[id(case)][1]
 
     def _graders(self, case: Case) -> str:

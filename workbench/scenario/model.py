@@ -4,7 +4,7 @@ import base64
 import hashlib
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -123,6 +123,12 @@ class Case:
     replay: Replay | None = None
     hold_back: float | None = None
     cluster: str | None = None
+
+    def copy_with(self, **changes: Any) -> "Case":
+        """As `dataclasses.replace`, which is too slow to call for each row of a large file."""
+        copy = object.__new__(Case)
+        vars(copy).update(vars(self), **changes)
+        return copy
 
     @property
     def held_back(self) -> bool:
@@ -346,7 +352,7 @@ class Scenario:
         with self.blaming(case):
             return self.arms[arm_name].request(case)
 
-    @property
+    @cached_property
     def written_cases(self) -> dict[str, Case]:
         """A case for each name in the file. One row stands for all those of a `cases_file`."""
         return {case.written_name: case for case in self.cases}
@@ -392,6 +398,8 @@ class Scenario:
 
     def only(self, names: Collection[str]) -> "Scenario":
         """Just the cases with these names; all of them if there are no names."""
+        if not names:
+            return self
         held_back = {case.name for case in self.cases if case.held_back}
         every = (name for case in self.cases for name in (case.group, case.name))
         valid = dict.fromkeys(name for name in every if name and name not in held_back)
@@ -407,9 +415,9 @@ class Scenario:
         wanted = set(names)
         chosen = tuple(
             # A row that is named by itself is tested by itself.
-            case if not wanted or case.group in wanted else replace(case, in_dataset=False)
+            case if case.group in wanted else replace(case, in_dataset=False)
             for case in self.cases
-            if not wanted or wanted & {case.name, case.group}
+            if wanted & {case.name, case.group}
         )
         kept = {case.verdict_name for case in chosen}
         dropped = tuple(name for name in self.inputs_of if name not in kept)
@@ -456,6 +464,16 @@ def join_prompts(parts: list[str]) -> str:
     return "\n\n".join(part.strip("\n") for part in parts)
 
 
+def as_digested(value: object) -> str:
+    """The JSON whose bytes have the same digest as the value."""
+    return _SORTED.encode(value)
+
+
+def digest_of_texts(texts: Iterable[str]) -> str:
+    """The `digest` of a list of them. Encoding each by itself takes a fraction of the time."""
+    return digest(f"[{', '.join(map(_SORTED.encode, texts))}]".encode())
+
+
 def digest(value: object) -> str:
-    data = value if isinstance(value, bytes) else _SORTED.encode(value).encode()
+    data = value if isinstance(value, bytes) else as_digested(value).encode()
     return hashlib.sha256(data).hexdigest()[:12]

@@ -249,7 +249,9 @@ class _Planner:
         return of_batch if of_batch.left < of_scenario.left else of_scenario
 
     def _cost_of(self, rows: RowSlots, purpose: Purpose) -> _Cost:
-        reservations = [x.worst if purpose == "run" else x.worst_grading for x in rows]
+        reservations = [
+            times * (x.worst if purpose == "run" else x.worst_grading) for x, times in rows.by_size
+        ]
         worst = sum(reservations, ZERO) / len(rows)
         if purpose == "judge" and not worst:
             return _Cost(ZERO, ZERO, 0)

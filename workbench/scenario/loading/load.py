@@ -223,9 +223,10 @@ def check_cases(scenario: Scenario) -> None:
     if len(scenario.inputs_of) > limits.CASES:
         raise scenario.error(f"there are more than {limits.CASES:,} cases. Split the scenario.")
     _refuse_repeats(scenario, [case.name for case in scenario.cases])
-    for case in scenario.cases:
+    # The rows of a file share their overrides.
+    for overrides in {id(case.overrides): case.overrides for case in scenario.cases}.values():
         for arm in scenario.arms.values():
-            fixture = case.overrides.get("fixture", arm.settings.fixture)
+            fixture = overrides.get("fixture", arm.settings.fixture)
             if fixture and scenario.root.is_relative_to(fixture):
                 raise scenario.error(
                     f"the fixture {shown(fixture)} holds the investigation itself, which every run "

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -14,8 +14,9 @@ from workbench.scenario.graders import GraderSpec
 from workbench.scenario.keys.chat import NotAChat, looks_like_a_chat, read_chat
 from workbench.scenario.loading.cell_doubts import about_the_cells
 from workbench.scenario.model import Arm, Case, FormatWording, Scenario
+from workbench.scenario.rows.graded_alike import GradingKeys
 from workbench.scenario.rows.reading import column_name
-from workbench.scenario.templates.filling import OTHER_SYNTAX, TemplateError, braced, names_in
+from workbench.scenario.templates.filling import OTHER_SYNTAX, TemplateError, braced, fill, names_in
 from workbench.scenario.templates.values import as_json, data_of
 
 _SINGLE_BRACES = re.compile(r"(?<!\{)\$?\{(\w+)\}(?!\})")
@@ -36,16 +37,19 @@ class _Unfilled:
 
 def check_names_are_bound(scenario: Scenario) -> None:
     """Refuses a prompt that uses a name with no value, or that Jinja cannot render."""
+    by_written_name = _by_written_name(scenario)
     for arm_name, arm in scenario.arms.items():
-        for rows in _by_written_name(scenario).values():
+        for rows in by_written_name.values():
             with scenario.blaming(rows[0]):
                 needed = [
                     name for name in arm.names_needed(rows[0]) if name not in arm.settings.vars
                 ]
+            is_jinja = arm.settings.templates == "jinja"
             for case in rows:
-                if unbound := [name for name in needed if name not in case.vars]:
-                    raise scenario.error(_no_value(scenario, arm, case, unbound[0]))
-                if arm.settings.templates == "jinja":
+                for name in needed:
+                    if name not in case.vars:
+                        raise scenario.error(_no_value(scenario, arm, case, name))
+                if is_jinja:
                     scenario.request(arm_name, case)
 
 
@@ -54,8 +58,12 @@ def with_templates_checked(scenario: Scenario, *, lenient: bool = False) -> Scen
 
     `lenient` is for another tool's format, in which unfilled text is meant to stay as typed.
     """
+    keys = GradingKeys()
+    unlike: dict[Hashable, Case] = {}
+    for case in scenario.cases:
+        unlike.setdefault(keys.of(case), case)
     for arm in _with_other_values(scenario):
-        for case in scenario.cases:
+        for case in unlike.values():
             values = case.values(arm.settings)
             for grader in case.graders:
                 with scenario.blaming(case, grader):
@@ -100,10 +108,11 @@ def _doubts(scenario: Scenario) -> list[Doubt]:
             if given in checked:
                 continue
             checked.append(given)
-            for case in rows:
-                for doubt in _about_the_values(scenario, arm_name, case, names):
-                    said = replace(doubt, text=case.without_held_back(doubt.text))
-                    cases_by_doubt[said][case.name] = None
+            for case, doubt in _about_each_row(scenario, arm_name, rows, names):
+                said = replace(doubt, text=case.without_held_back(doubt.text))
+                cases_by_doubt[said][case.name] = None
+    if not cases_by_doubt:
+        return []
     file_of = {case.name: case.written_name for case in scenario.cases if case.row}
     doubts = []
     for doubt, cases in cases_by_doubt.items():
@@ -236,12 +245,27 @@ def _about_a_grader(
         yield _Unfilled(said, _is_meant_to_be_filled(name, values))
 
 
+def _about_each_row(
+    scenario: Scenario, arm_name: ArmName, rows: list[Case], names: list[str]
+) -> Iterator[tuple[Case, _Unfilled]]:
+    """Doubts about each case's or row's values for these names."""
+    settings, keys = scenario.arms[arm_name].settings, GradingKeys()
+    of_graders: dict[Hashable, list[_Unfilled]] = {}
+    for case in rows:
+        values = case.values(settings)
+        if (key := keys.of(case)) not in of_graders:
+            of_graders[key] = list(_about_the_graded_values(case, values))
+        for doubt in (
+            *_about_the_values(scenario, case, values, names),
+            *of_graders[key],
+            *_about_the_prompt(scenario, arm_name, case, values),
+        ):
+            yield case, doubt
+
+
 def _about_the_values(
-    scenario: Scenario, arm_name: ArmName, case: Case, names: list[str]
+    scenario: Scenario, case: Case, values: Mapping[str, str], names: list[str]
 ) -> Iterator[_Unfilled]:
-    """Doubts about one case's or row's values for these names."""
-    arm = scenario.arms[arm_name]
-    values = case.values(arm.settings)
     for name in names:
         value = values.get(name, "")
         if value.startswith(_FILE_URL):
@@ -253,6 +277,9 @@ def _about_the_values(
         if isinstance(data_of(value), datetime):
             fix = "To keep it as typed, put it in quotes."
             yield _Unfilled(f"{braced(name)} is used as `{value}`. {fix}")
+
+
+def _about_the_graded_values(case: Case, values: Mapping[str, str]) -> Iterator[_Unfilled]:
     for grader in case.graders:
         own = grader.own_values(values)
         if case.row:
@@ -270,16 +297,17 @@ def _about_the_values(
                     # A reply may be asked for that very text, but a ban on it would never fire.
                     name not in grader.names_wanted,
                 )
-    yield from _about_the_prompt(scenario, arm_name, case)
 
 
-def _about_the_prompt(scenario: Scenario, arm_name: ArmName, case: Case) -> Iterator[_Unfilled]:
+def _about_the_prompt(
+    scenario: Scenario, arm_name: ArmName, case: Case, values: Mapping[str, str]
+) -> Iterator[_Unfilled]:
     """Doubts about the prompt once it is filled in."""
     arm = scenario.arms[arm_name]
     # Rendering every row is slow, so skip a prompt that starts with words of its own.
     prompt = (arm.prompt_for(case) or "").lstrip()
     if prompt.startswith("{{") and arm.settings.templates == "plain":
-        prompt = arm.templates.fill(prompt, case.values(arm.settings)).lstrip() or prompt
+        prompt = fill(prompt, values).lstrip() or prompt
     if prompt.startswith(("[", "{")):
         request = scenario.request(arm_name, case)
         prompt, is_users = request.prompt, request.turns[-1]["role"] == "user"

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +11,8 @@ from pathlib import Path
 from workbench.common.errors import InputError, suggest
 from workbench.common.text import one_line, shown
 from workbench.scenario.graders import GraderSpec
-from workbench.scenario.model import Arm, Case, Image, RowValues, digest
+from workbench.scenario.model import Arm, Case, Image, RowValues, digest_of_texts
+from workbench.scenario.rows.graded_alike import GradingKeys
 from workbench.scenario.rows.images import CaseImages, is_an_image, names_an_image
 from workbench.scenario.rows.inside_cells import EXPECTED, nested_values, split_chat
 from workbench.scenario.rows.reading import (
@@ -33,6 +34,7 @@ ROW_KEYS = (
     "dataset", "cases_file", "sheet", "rows_key", "columns", "where", "hold_back", "cluster"
 )  # fmt: skip
 _NAME_CHARS = 32
+_WORD = re.compile(r"\w+")
 # No column has this name. It stands for the content of a row's images, whatever they are called.
 _IMAGES = " images"
 
@@ -80,14 +82,22 @@ def read_for(
     rows = read_rows(file, content, at_once, used, graded, layout)
     nested = [column_name(x) for x in (*used, *graded, *where, written.cluster or "") if "." in x]
     for row in rows:
-        row.cells.update(nested_values(row.cells, nested))
+        if nested:
+            row.cells.update(nested_values(row.cells, nested))
         for name in chats:
-            row.cells.update(split_chat(row.cells, name))
-            row.cells.update(nested_values(row.cells, nested))  # Its last reply may be JSON.
+            if changed := split_chat(row.cells, name):
+                row.cells.update(changed)
+                row.cells.update(nested_values(row.cells, nested))  # Its last reply may be JSON.
     _fill_with_nulls(rows, list(map(column_name, of_fields)))
-    for row in rows:
-        require_columns(file, row.place, row.cells, (*may_be_inside, *of_fields))
+    _require_in_every_row(file, rows, [*may_be_inside, *of_fields])
     return rows
+
+
+def _require_in_every_row(file: Path, rows: list[Row], names: list[str]) -> None:
+    columns = set(map(column_name, names))
+    for row in rows if columns else ():
+        if not row.cells.keys() >= columns:
+            require_columns(file, row.place, row.cells, names)
 
 
 def _may_be_left_out(written: Case, needed: list[str], prompted: list[str]) -> list[str]:
@@ -100,7 +110,7 @@ def _may_be_left_out(written: Case, needed: list[str], prompted: list[str]) -> l
 def _fill_with_nulls(rows: list[Row], columns: list[str]) -> None:
     """A key that other rows have is null where it is missing, unless the row has none of them."""
     known = [column for column in columns if any(column in row.cells for row in rows)]
-    for row in rows:
+    for row in rows if known else ():
         if any(column in row.cells for column in known):
             row.cells.update({x: Value.of(None) for x in known if x not in row.cells})
 
@@ -131,36 +141,46 @@ def cases_from(
         for name in graded
         if columns[name] in in_file and any(name not in written.values(x.settings) for x in arms)
     ]
-    values = []
-    for row in rows:
-        require_columns(file, row.place, row.cells, from_rows)
-        spelt = {each: row.cells[column] for each, column in columns.items() if column in row.cells}
-        values.append({**written.vars, **row.cells, **spelt})
-    sent_images = [_images_of(file, *each, images) for each in zip(rows, values, strict=True)]
+    _require_in_every_row(file, rows, from_rows)
+    values = [{**written.vars, **row.cells} for row in rows]
+    for name, column in columns.items():
+        for row, each in zip(rows, values, strict=True):
+            if column in row.cells:
+                each[name] = row.cells[column]
+    sent_images = [_images_of(file, row, x, images) for row, x in zip(rows, values, strict=True)]
     own_images = [[x for x in each if x.from_value] if pictured else () for each in sent_images]
-    texts = [
-        [*(row.cells.get(columns[name], "") for name in prompted), *(x.path.name for x in own)]
-        for row, own in zip(rows, own_images, strict=True)
-    ]
+    texts = _cells_under(rows, [columns[name] for name in prompted])
+    if pictured:
+        texts = [
+            (*cells, *(x.path.name for x in own))
+            for cells, own in zip(texts, own_images, strict=True)
+        ]
     name_is_data = "name" in columns.values()
-    names = _names(file, rows, texts, name_is_data)
+    given_names = [one_line(row.cells["name"]) if "name" in row.cells else "" for row in rows]
+    names = _names(file, rows, given_names, texts, name_is_data)
     # The baseline's alone, so that no proposed change can move a row to another unit or side.
     of_baseline = {columns[name] for name in next(iter(arms)).names_used(written)}
     own_input = [column for column in inputs if column in of_baseline]
     own_input = own_input if own_input or pictured else inputs
     units = _units(file, rows, written, own_input, own_images if pictured else ())
     cases, of_rows = [], replace(written, group=written.name)
+    row_inputs = _cells_under(rows, own_input + pictured)
     for at, (row, name) in enumerate(zip(rows, names, strict=True)):
-        input_ = tuple(row.cells.get(column, "") for column in own_input + pictured)
-        unnamed = name_is_data or not one_line(row.cells.get("name", ""))
+        unnamed = name_is_data or not given_names[at]
         joined = " · ".join(filter(None, texts[at]))
-        own = RowValues(file, name, row.cells, joined, input_, *units[at], unnamed)
+        own = RowValues(file, name, row.cells, joined, row_inputs[at], *units[at], unnamed)
         # A row's name is made of its words, and every message about a case gives its name.
         full_name = f"{written.name}/{f'(held back, {row.place})' if own.held_back else name}"
         cases.append(
-            replace(of_rows, name=full_name, vars=values[at], images=sent_images[at], row=own)
+            of_rows.copy_with(name=full_name, vars=values[at], images=sent_images[at], row=own)
         )
     return cases
+
+
+def _cells_under(rows: list[Row], columns: list[str]) -> list[tuple[str, ...]]:
+    """Each row's cells under these columns. One that it lacks is empty."""
+    by_column = [[row.cells.get(column, "") for row in rows] for column in columns]
+    return list(zip(*by_column, strict=True)) if columns else [()] * len(rows)
 
 
 def _prompted(written: Case, arms: Collection[Arm]) -> list[str]:
@@ -225,15 +245,20 @@ def with_labels(cases: list[Case]) -> list[Case]:
     """Lets the graders of one file's rows learn its labels. Held-back rows teach them nothing."""
 
     def values_for(grader: GraderSpec) -> Iterator[Mapping[str, str]]:
+        keys = GradingKeys()
+        own: dict[Hashable, Mapping[str, str]] = {}
         for case in (case for case in cases if not case.held_back):
-            with suppress(TemplateError):  # It is refused later, unless `where` drops its row.
-                yield grader.own_values(case.vars)
+            if (key := keys.of(case)) not in own:
+                with suppress(TemplateError):  # It is refused later, unless `where` drops its row.
+                    own[key] = grader.own_values(case.vars)
+            if key in own:
+                yield own[key]
 
     written = cases[0].graders if cases else ()
     graders = tuple(grader.among(values_for(grader)) for grader in written)
     if all(new is old for new, old in zip(graders, written, strict=True)):
         return cases
-    return [replace(case, graders=graders) for case in cases]
+    return [case.copy_with(graders=graders) for case in cases]
 
 
 def rows_where(file: Path, cases: list[Case], where: Mapping[str, list[str]]) -> list[Case]:
@@ -270,12 +295,17 @@ def _needed_by_graders(case: Case) -> list[str]:
     return [name for grader in case.graders for name in grader.columns_needed]
 
 
-def _names(file: Path, rows: list[Row], texts: list[list[str]], name_is_data: bool) -> list[str]:
+def _names(
+    file: Path,
+    rows: list[Row],
+    given_names: list[str],
+    texts: list[tuple[str, ...]],
+    name_is_data: bool,
+) -> list[str]:
     """Names each row from its own cells, so that sorting the file or adding rows renames none."""
     places: dict[str, str] = {}
     times: Counter[str] = Counter()
-    for row, sent in zip(rows, texts, strict=True):
-        given = one_line(row.cells.get("name", ""))
+    for row, given, sent in zip(rows, given_names, texts, strict=True):
         # Where a prompt or a rule uses {{name}}, the column is data, which may repeat.
         if given in places and not name_is_data:
             cause = f"{places[given]} is also named `{given}`."
@@ -288,9 +318,9 @@ def _names(file: Path, rows: list[Row], texts: list[list[str]], name_is_data: bo
     return list(places)
 
 
-def _slug(values: list[str]) -> str:
+def _slug(values: Sequence[str]) -> str:
     start = unicodedata.normalize("NFC", " ".join(values)[: 10 * _NAME_CHARS]).casefold()
-    words = "-".join(re.findall(r"\w+", start))
+    words = "-".join(_WORD.findall(start))
     if 0 < len(words) <= _NAME_CHARS:
         return words
-    return f"{words[:_NAME_CHARS].rsplit('-', 1)[0]}-{digest(values)[:6]}".lstrip("-")
+    return f"{words[:_NAME_CHARS].rsplit('-', 1)[0]}-{digest_of_texts(values)[:6]}".lstrip("-")

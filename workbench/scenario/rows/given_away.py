@@ -25,11 +25,20 @@ def pasted_rows(scenario: Scenario, rows: Sequence[Case]) -> list[int]:
     texts = [_words(x) for arm in scenario.arms.values() for x in _wording(arm, rows[0])]
     vocabulary = {word for text in texts for word in text}
     prompts = "\n".join(f" {' '.join(text)} " for text in texts)
-    inputs = [[x for cell in case.row.input if (x := _words(cell))] for case in rows if case.row]
+    cells_of = [case.row.input for case in rows if case.row]
+    words = {cell: _words(cell) for cell in {cell for cells in cells_of for cell in cells}}
+    in_prompts = {
+        x
+        for x in words.values()
+        if x and vocabulary.issuperset(x) and f" {' '.join(x)} " in prompts
+    }
+    if not in_prompts:
+        return []
+    inputs = [[words[cell] for cell in cells if words[cell]] for cells in cells_of]
     rows_with = Counter(cell for cells in set(map(tuple, inputs)) for cell in set(cells))
     pasted = []
     for number, cells in enumerate(inputs):
-        found = [x for x in cells if vocabulary.issuperset(x) and f" {' '.join(x)} " in prompts]
+        found = [x for x in cells if x in in_prompts]
         telling = any(len(cell) >= _TELLING_WORDS and rows_with[cell] == 1 for cell in found)
         if telling or (found and found == cells):
             pasted.append(number)

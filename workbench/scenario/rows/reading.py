@@ -375,12 +375,13 @@ def _row(
             sign = "a tab" if delimiter == "\t" else f"`{delimiter}`"
             quote = f' Put a cell that holds {sign} in "double quotes".' if delimiter else ""
             raise row_error(file, place, f"{sizes}{quote} Give each column a name.")
-    pairs = list(zip(names, cells, strict=False))
-    if (given or len(names) > 1) and all(_spells(cell, name) for name, cell in pairs):
+    if (given or len(names) > 1) and all(map(_spells, cells, names)):
         if given:
             raise row_error(file, place, "it is a header. Remove it, or the case's `columns`.")
         raise row_error(file, place, "it repeats the header. Remove the line.")
-    return Row(place, {name: cell for name, cell in pairs if name})
+    by_name = dict(zip(names, cells, strict=False))
+    by_name.pop("", None)
+    return Row(place, by_name)
 
 
 def _spells(cell: str, column: str) -> bool:

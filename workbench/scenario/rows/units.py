@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from workbench.scenario.model import digest
+from workbench.scenario.model import digest, digest_of_texts
 
 
 class RowUnit(NamedTuple):
@@ -43,7 +43,7 @@ def units_of(
 
 
 def _input_key(cells: Mapping[str, str], inputs: Sequence[str]) -> str:
-    return digest(sorted([_plain(cells.get(column, "")) for column in inputs]))
+    return digest_of_texts(sorted([_plain(cells.get(column, "")) for column in inputs]))
 
 
 def _plain(cell: str) -> str:

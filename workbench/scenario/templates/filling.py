@@ -52,7 +52,19 @@ def literal_parts(text: str) -> tuple[str, ...]:
 
 def fill(text: str, values: Mapping[str, str]) -> str:
     """Fills in each {{name}} that has a value. A value is never filled in again."""
-    return PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), text)
+    start, gaps = _gaps_in(text)
+    parts = [start]
+    for name, as_typed, after in gaps:
+        parts += (values.get(name, as_typed), after)
+    return "".join(parts) if gaps else text
+
+
+@lru_cache(maxsize=256)
+def _gaps_in(text: str) -> tuple[str, list[tuple[str, str, str]]]:
+    """The text before any {{name}}, and then each one's name, its spelling and what follows it."""
+    start, *between = PLACEHOLDER.split(text)[::2]
+    found = zip(PLACEHOLDER.finditer(text), between, strict=True)
+    return start, [(each[1], each[0], after) for each, after in found]
 
 
 def fill_whole(text: str, values: Mapping[str, str]) -> str:

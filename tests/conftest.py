@@ -1,5 +1,6 @@
 import asyncio
 import compileall
+import gc
 import os
 import re
 import sys
@@ -54,6 +55,12 @@ def pytest_collection():
     os.environ["GIT_CONFIG_NOSYSTEM"] = "1"
     # The workers already fill the cores, so more threads for NumPy would only spin.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    gc.disable()  # What is imported now lives for good, so looking for garbage in it is a waste.
+
+
+def pytest_collection_finish():
+    gc.freeze()
+    gc.enable()
 
 
 @pytest.fixture(scope="session", autouse=True)

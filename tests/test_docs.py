@@ -31,6 +31,7 @@ from workbench.tui.snapshot import Pick
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 SCHEMA = json.loads((ROOT / "scenario.schema.json").read_text())
+VALIDATOR = jsonschema.Draft202012Validator(SCHEMA)
 CASE = {"name": "c", "prompt": "Go.", "graders": [{"contains": "a"}]}
 
 
@@ -68,7 +69,7 @@ def test_every_toml_example_loads(project, page, block):
         shutil.copytree(ROOT / "workbench/samples/demo", project.root, dirs_exist_ok=True)
     data = as_scenario(block)
     assert load_scenario(project.write("example.toml", tomli_w.dumps(data))).cases
-    jsonschema.validate(data, SCHEMA)
+    VALIDATOR.validate(data)
 
 
 def test_the_starter_scenario_runs_from_init_to_report(project, server):
@@ -134,11 +135,12 @@ def test_every_page_that_the_code_names_exists():
 
 def test_the_published_schema_is_current_and_tells_good_from_bad(project):
     assert project.run("schema").json == SCHEMA, "run: workbench schema > scenario.schema.json"
+    VALIDATOR.check_schema(SCHEMA)
     samples = [*ROOT.glob("sample_scenarios/*/*.toml"), *ROOT.glob("workbench/samples/*/*.toml")]
     for sample in (each for each in samples if each.name != "notebook.toml"):
-        jsonschema.validate(tomllib.loads(sample.read_text()), SCHEMA)
+        VALIDATOR.validate(tomllib.loads(sample.read_text()))
     for bad in ({"budget": 1}, {"alpha": 0.9}, {"case": [CASE | {"graders": [{"contain": "a"}]}]}):
-        assert not jsonschema.Draft202012Validator(SCHEMA).is_valid(bad)
+        assert not VALIDATOR.is_valid(bad)
 
 
 def test_the_shell_completes_commands(project, monkeypatch):

@@ -69,14 +69,14 @@ class _Terminal(Watcher):
     def progress(self, jobs: Sequence[Job]) -> None:
         last = all(job.has_ended for job in jobs)
         lines, status = [], ""
+        is_due = sys.stderr.isatty() or time.monotonic() - self._logged > _LOGGED_S
         begun = [job for job in self._unended if job.has_begun]
         self._unended = [job for job in self._unended if not job.has_ended]
         for job in begun:
             for piece in printed.since(job.store, job.batch.id, self._read[job.batch.id], -1):
                 self._read[job.batch.id] = piece.id
                 lines += [f"{piece.label}: {line}\n" for line in printable(piece.text).splitlines()]
-            batch = job.now
-            if batch.alive and not (status or last):
+            if is_due and not (status or last) and (batch := job.now).alive:
                 doing = batch.progress or f"{count(batch.spend.runs, 'run')}, {batch.spend}"
                 stopping = " (stopping)" if batch.stop_requested else ""
                 status = f"{batch.name} {batch.hypothesis or batch.file}: {doing}{stopping}"
@@ -85,7 +85,7 @@ class _Terminal(Watcher):
         if sys.stderr.isatty() and (lines or status != self._status):
             lines = ["\r\x1b[K", *lines, one_line(status, get_terminal_size().columns - 1)]
             self._status = status
-        elif status not in ("", self._status) and time.monotonic() - self._logged > _LOGGED_S:
+        elif status not in ("", self._status):
             lines.append(one_line(status) + "\n")
             self._status, self._logged = status, time.monotonic()
         with suppress(OSError):  # A closed terminal must not end a paid batch.

@@ -176,7 +176,7 @@ class LowerBound:
 
 
 def _sign(number: float) -> int:
-    return int(number > _ROUNDING) - int(number < -_ROUNDING)
+    return 1 if number > _ROUNDING else -1 if number < -_ROUNDING else 0
 
 
 class PairedNumbers(PairedRows):

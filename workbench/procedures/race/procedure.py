@@ -129,6 +129,8 @@ class _SharingSampler(Sampler):
     def _winner_to_leave_to(self) -> str | None:
         claims = (self._decisions[x.name] for x in self._design.cases if x.kind != "regression")
         pairs = max((each.seen for each in claims if not each.verdict), default=0)
+        if pairs < grace(0):  # Reading every rival after every run would be slow.
+            return None
         for other in batches.of_race(self._store, self._race):
             if self._not_beaten_by.get(other.id) == other.changes or other.exploratory:
                 continue

@@ -49,7 +49,7 @@ class Digests:
         self._listed = dict(scenario.sources)
         self._requests: dict[tuple[int, int], tuple[Arm, Case, str]] = {}
         self._forms: dict[Hashable, RequestForm] = {}
-        self._inputs: dict[tuple[str, ...], str] = {}
+        self._inputs: dict[tuple[int, int], tuple[Scenario, Case, str]] = {}
         self._grading_keys = GradingKeys()
         self._graded_alike: dict[Hashable, str] = {}
         self._graded: dict[int, tuple[Case, str]] = {}
@@ -114,10 +114,10 @@ class Digests:
 
     def input(self, scenario: Scenario, case: Case) -> str:
         """The digest of what a case sends. Cases with the same one share their runs."""
-        requests = tuple([self.request_of(scenario, arm, case) for arm in scenario.arms])
-        if requests not in self._inputs:
-            self._inputs[requests] = digest_of_texts(requests)
-        return self._inputs[requests]
+        if (key := (id(scenario), id(case))) not in self._inputs:
+            requests = [self.request_of(scenario, arm, case) for arm in scenario.arms]
+            self._inputs[key] = (scenario, case, digest_of_texts(requests))
+        return self._inputs[key][2]
 
     def request_of(self, scenario: Scenario, arm_name: ArmName, case: Case) -> str:
         """The digest of what an arm sends for a case, worked out once."""

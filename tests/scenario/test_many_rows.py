@@ -77,14 +77,19 @@ def test_a_doubt_counts_every_row_that_raises_it(project):
     assert doubt.text.startswith("In case `rows/row-2` and 9 others, {{b}} is empty")
 
 
-def test_a_few_rows_bound_the_price_of_all_closely(project):
+@pytest.mark.parametrize(
+    ("templates", "prompt"),
+    [("plain", "{{a}} {{b}} {{a}}"), ("jinja", "{{ a }} {{ b * 3 if a < 'b' else '' }}")],
+)
+def test_a_few_rows_bound_the_price_of_all_closely(project, templates, prompt):
     draw = random.Random(1)
     rows = [
         {column: draw.choice('a"é') * int(draw.lognormvariate(6, 0.5)) for column in "ab"}
         for _ in range(600)
     ]
     rows.append({"a": "a" * 200_000, "b": ""})
-    on_rows(project, rows, 'prompt = "{{a}} {{b}} {{a}}"', "price = { input = 9, output = 0 }")
+    keys = f'templates = "{templates}"\nprice = {{ input = 9, output = 0 }}'
+    on_rows(project, rows, f'prompt = "{prompt}"', keys)
     (slots,) = Measure().set_up(loaded(project), Options()).resources.row_slots.values()
     exact = sum(slot.worst for slot in slots)
     assert len(slots.by_size) < 200

@@ -48,6 +48,14 @@ def test_a_halved_metric_is_better_as_soon_as_it_may_be(project, server, metric,
     assert said in project.run("notebook").out
 
 
+def test_an_early_stop_gives_no_mean_of_a_metric(project, server):
+    server.answer = sized(100, 50)
+    project.scenario(PAID, case("length"), fix=True)
+    stopped = project.run("compare", "s.toml").out
+    assert "range of length" in stopped and "mean" not in stopped
+    assert "mean length" in project.run("measure", "s.toml", "--arm", "both").out
+
+
 @pytest.mark.parametrize(
     ("kind", "after", "verdict"),
     [

@@ -39,13 +39,13 @@ def test_a_comparison_of_passes_gives_each_arms_cost_tokens_and_time(project, se
     assert all("5/20" in page and "5/30" in page for page in pages(project))
 
 
-def test_a_metric_is_shown_by_its_means_and_spread_and_never_as_a_pass_rate(project, server):
+def test_a_metric_is_shown_by_its_range_and_spread_and_never_as_a_pass_rate(project, server):
     server.answer = sized(100, 50)
     hypothesis(project, PAID, case("length"), fix=True)
     shown = project.run("test", "H1", "--receipts", "out").out
     for page in (shown, *pages(project)):
         assert re.search("baseline  ·+█\\W*proposed  █·+", re.sub("<.*?>", "", page))
-        assert "mean length" in page and "95% interval" not in page and "(100%)" not in page
+        assert "range of length" in page and "95% interval" not in page and "(100%)" not in page
     (found,) = project.json("regrade", "s.toml").json["cases"]
     receipt = json.loads(next(project.root.glob("out/*/*.json")).read_text())
     for each in (found, receipt):

@@ -49,7 +49,7 @@ async def test_a_shorter_reply_and_its_guard_fit_with_each_arms_cost(shorter, pr
             "The fix works", "shorter target → better", "regression → held", "margin -30"
         )
         assert re.search(
-            r"baseline +·+█ +50\nproposed +█·+ +10\n10 characters +50 characters mean", panel(user)
+            r"baseline +·+█\nproposed +█·+\n10 characters +50 characters\n", panel(user)
         )
         assert re.search(r"Typically \d+% to \d+% lower", panel(user))
         assert re.search(r"baseline +\$0\.01/run +\d+→10 tokens +[\d.]+ s", panel(user))
@@ -66,12 +66,13 @@ async def test_a_shorter_reply_and_its_guard_fit_with_each_arms_cost(shorter, pr
         await user.until(lambda: re.search(r"= e-mail +\d+ +50 characters +10 char", user.screen))
     shutil.rmtree(project.root / ".workbench")
     async with opened(SMALL) as user:
-        await user.sees("baseline mean 50 characters", "% lower", "margin -30")
+        await user.sees("% lower", "margin -30")
+        assert "mean 50" not in user.screen and "No run has given" not in user.screen
 
 
 @pytest.fixture
 def no_worse(project, server):
-    server.answer = sized(100, 100)
+    server.answer = lambda received: chat(f"x{received.number}", tokens=100)
     passing = '[[case]]\nname = "p"\nkind = "regression"\nprompt = "Go."\nmax_drop = 0.4\n'
     cases = case("cost", "max_drop = 0.25", "regression") + passing
     hypothesis(project, PAID, cases + 'graders = [{ contains = "x" }]', fix=True)

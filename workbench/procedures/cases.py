@@ -80,6 +80,11 @@ class CaseResult:
         return (self.ran_in_full and not self.is_biased) or len(self.arms) == 1
 
     @property
+    def means_known(self) -> bool:
+        """The same for its metric's means. Cost and time run on past their bets, for the totals."""
+        return self.size_known or self.design.metric in ("cost", "seconds")
+
+    @property
     def is_biased(self) -> bool:
         """Whether its rows are what pasting left over. People paste the baseline's failures."""
         return bool(self.pasted) and not self.only_held_back

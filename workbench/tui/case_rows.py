@@ -125,7 +125,7 @@ def _numbers(case: CaseResult, measured: ArmName | None) -> Numbers | None:
     if not (metric := case.design.metric):
         return None
     values = {measured or arm: tuple(tally.values) for arm, tally in case.arms.items()}
-    means = {measured or arm: mean for arm, mean in case.means.items()}
+    means = {measured or arm: x for arm, x in case.means.items() if case.means_known}
     return Numbers(metric, values if any(values.values()) else {}, means, case.gain_range)
 
 

@@ -29,7 +29,7 @@ _LOG_SCALE_FROM = 20
 def arm_parts(result: BatchResult, case: CaseResult, rows: int | None = None) -> Iterator[Part]:
     """One case's table, and its plot if it has a metric. `rows` is how many the runs were on."""
     arms, metric, notional = case.arms, case.design.metric, bool(result.batch.spend.notional)
-    columns = _of_metric(metric, arms) if metric else _of_passes(case, rows)
+    columns = _of_metric(metric, case) if metric else _of_passes(case, rows)
     if metric != "cost" or notional:  # Else it would only repeat the mean.
         columns |= _costs(arms, notional, per_pass=not metric)
     yield _table(result, arms, columns | _tokens_and_time(arms))
@@ -76,14 +76,23 @@ def _of_passes(case: CaseResult, rows: int | None) -> Columns:
     }
 
 
-def _of_metric(metric: Metric, arms: Arms) -> Columns:
-    words, tallies = METRICS[metric], arms.values()
-    columns = {
-        f"mean {words.noun}": [mean_of(metric, tally) for tally in tallies],
-        "median": [
-            words.written(statistics.median(x.values)) if x.values else _NOTHING for x in tallies
-        ],
-    }
+def _range_of(metric: Metric, tally: Tally) -> str:
+    """Such as "0.2 to 0.9", or "0.5, 3 no signal"."""
+    ends = (min(tally.values), max(tally.values)) if tally.values else ()
+    span = " to ".join(dict.fromkeys(map(METRICS[metric].written, ends)))
+    return ", ".join([span or _NOTHING, *irregular_runs(tally)])
+
+
+def _of_metric(metric: Metric, case: CaseResult) -> Columns:
+    words, tallies = METRICS[metric], case.arms.values()
+    if case.means_known:
+        medians = (statistics.median(x.values) if x.values else None for x in tallies)
+        columns = {
+            f"mean {words.noun}": [mean_of(metric, tally) for tally in tallies],
+            "median": [_NOTHING if x is None else words.written(x) for x in medians],
+        }
+    else:
+        columns = {f"range of {words.noun}": [_range_of(metric, tally) for tally in tallies]}
     if any(tally.outcomes["fail"] for tally in tallies):
         return columns | {"passed": ["{}/{}".format(*tally.count) for tally in tallies]}
     return columns | {"runs": [f"{len(tally.values):,}" for tally in tallies]}

@@ -202,7 +202,7 @@ def metric_lines(numbers: Numbers, width: int, tone: str) -> Iterator[Content]:
         yield from _spread(numbers, width)
     elif numbers.means:  # The notebook keeps the means, but not each run's value.
         yield from _means(numbers)
-    else:
+    elif not numbers.change:
         yield text(f"No run has given its {METRICS[numbers.metric].noun}.", "quiet")
     if numbers.change:
         between = interval_in_words(numbers.metric, numbers.change, brief=True)
@@ -215,7 +215,7 @@ def _spread(numbers: Numbers, width: int) -> Iterator[Content]:
     means = {arm: figure(mean) for arm, mean in numbers.means.items()}
     column = 1 + max(map(len, [*means.values(), "mean"]))
     plot = spread_lines(numbers.metric, numbers.values, width - column)
-    if not (beside := len(plot[0]) + column <= width):
+    if not (beside := bool(means) and len(plot[0]) + column <= width):
         plot = spread_lines(numbers.metric, numbers.values, width)
     *histograms, axis = plot
     for arm, line in zip(numbers.values, histograms, strict=True):

@@ -125,3 +125,12 @@ def test_a_released_batch_keeps_its_rules_when_it_is_regraded(project):
     project.run("regrade", "guard.toml", "--batch", "B1")
     findings = notebook.read(project.root).finding
     assert len(findings) == 3 and findings[-1].rules < RULES
+
+
+def test_rows_and_regrade_give_a_released_batch_its_doubt(project):
+    restore(project, EVERY_KIND)
+    adopted = (project.root / "base.md").read_text()
+    project.write("base.md", adopted.splitlines(keepends=True)[0])  # As B1 had it.
+    for command in (["rows", "B1"], ["regrade", "guard.toml", "--batch", "B1"]):
+        assert project.run(*command).err.count("Today's rules might not give this finding") == 1
+        assert "earlier_rules" in [each["kind"] for each in project.json(*command).json["doubts"]]

@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
 
 from workbench.cli.output import print_json, print_parts, say
 from workbench.common.errors import Exit, InputError
 from workbench.common.places import current_root
+from workbench.evidence.design import RULES
 from workbench.investigation.running.pending import Pending
+from workbench.notebook import file as notebook
 from workbench.procedures.presenting.breakdown import RowsAsked
 from workbench.procedures.presenting.presenter import BatchByBatch, Printout
 from workbench.procedures.result import BatchResult
@@ -34,8 +38,9 @@ def show_results(
     first: Pending, results: Sequence[BatchResult], asked: RowsAsked, as_json: bool, quiet: bool
 ) -> Exit:
     """Prints the results of the batches that one command ran, and returns its exit code."""
-    with closing(Store(first.setup.scenario.root, create=False)) as store:
-        presenters = [presenter_of(result, store, asked) for result in results]
+    root = first.setup.scenario.root
+    with closing(Store(root, create=False)) as store:
+        presenters = [presenter_of(_as_doubted_today(root, x), store, asked) for x in results]
         return show(
             presenters[0].printout(presenters, regraded=not first.starts_runs), as_json, quiet
         )
@@ -46,8 +51,21 @@ def show_rows(name: str | None, by: list[str], everything: bool, as_json: bool) 
     with closing(Store(current_root(), create=False)) as store:
         batch, asked = _chosen(store, name), RowsAsked(by, everything)
         asked.check(column for row in input_rows.of_batch(store, batch.id) for column in row.cells)
-        presenter = presenter_of(read_result(store, batch.id), store, asked)
-        show(BatchByBatch([presenter]), as_json, quiet=True)
+        result = _as_doubted_today(current_root(), read_result(store, batch.id))
+        show(BatchByBatch([presenter_of(result, store, asked)]), as_json, quiet=True)
+
+
+def _as_doubted_today(root: Path, result: BatchResult) -> BatchResult:
+    """Prints and adds the notebook's doubts on a batch that earlier rules decided."""
+    batch = result.batch
+    if batch.design.rules == RULES:
+        return result
+    latest = [each for each in notebook.read(root).finding if each.uid == batch.uid][-1:]
+    doubts = [x for finding in latest for x in finding.doubts if x.kind == "earlier_rules"]
+    for doubt in doubts:
+        say(f"Warning: {doubt}")
+    batch.result.doubts.extend(doubts)
+    return replace(result)  # A copy draws its conclusion afresh.
 
 
 def _chosen(store: Store, name: str | None) -> Batch:

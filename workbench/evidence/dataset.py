@@ -16,6 +16,7 @@ from workbench.evidence.design import (
     Observation,
     Reason,
     RowChanges,
+    SpeaksFor,
     Verdict,
 )
 from workbench.evidence.gain_tests import BettingTest
@@ -122,10 +123,21 @@ class PairedRows(TwoArms):
             gain=self._scale.share(typical),
             interval=self._interval(typical),
             repeated=self._seen + self._skipped > self._order.rows,
-            speaks_for=self._case.speaks_for,
+            speaks_for=self._speaks_for,
             needs_rows=self._needs_rows and not self._rates.up.answer,
         )
         return replace(super()._decision(), rows=changes)
+
+    @property
+    def _counted_copies(self) -> bool:
+        """Whether the bets have taken several rows of one cluster for independent."""
+        return self._seen + self._skipped > self._order.units
+
+    @property
+    def _speaks_for(self) -> SpeaksFor:
+        """Only the test for a gain counts a cluster once."""
+        only_these = self._counted_copies and self._rates.up.answer != "gain"
+        return "these_rows" if only_these else self._case.speaks_for
 
     def _typical_gain(self) -> float:
         rates = self._rates
@@ -135,6 +147,8 @@ class PairedRows(TwoArms):
         """Every gain that no bet has ruled out, those of the verdict included."""
         low, high = self._least_gain.of(self._gains), -self._least_loss.of(self._losses)
         up, down = self._rates.up.answer, self._rates.down.answer
+        if self._counted_copies and self._speaks_for == "new_inputs":
+            low = 0  # How far the gain is above it was shown only for these clusters.
         if self._gain and up != "gain":  # These bets count a row each time that it is run.
             low = min(low, 0)
         if up == "gain" or down == "no_gain":

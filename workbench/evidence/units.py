@@ -9,9 +9,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from statistics import NormalDist, fmean
 
+from workbench.evidence.betting import Bettor
 from workbench.evidence.gain_tests import PATIENCE
 from workbench.evidence.order import RowOrder
-from workbench.evidence.scales import Scale
+from workbench.evidence.scales import Scale, Scores
 
 # Further passes would say little more about a row's own pass rate.
 MOST_PASSES = 4
@@ -46,22 +47,33 @@ class GainOnUnits:
         if order.units < fewest_units(self._alpha):  # No repeat could be of use.
             self._end = min(self._end, order.rows, PATIENCE)
         self._bettor = scale.bettor(1 / self._alpha, margin)
+        # The test of the means takes a loss to be as large as a gain. A score may instead rise a
+        # little in most runs and collapse in a few, so it must also win a bet that allows for that.
+        self._on_all_pairs = scale.bettor(1 / alpha, margin) if isinstance(scale, Scores) else None
         self._gains: dict[int, list[float]] = defaultdict(list)  # By row.
         self._place = 0
         self._shown_by_repeats = False
 
     @property
     def won(self) -> bool:
-        return self._bettor.won or self._shown_by_repeats
+        return self._bettor.won or (self._shown_by_repeats and not self._awaited)
+
+    @property
+    def _awaited(self) -> Bettor | None:
+        """The bet on all pairs, if a win lacks only that."""
+        bettor = self._on_all_pairs
+        return bettor if bettor and self._shown_by_repeats and not bettor.won else None
 
     @property
     def over(self) -> bool:
         """Whether no further pair can change `won`."""
-        return self._place >= self._end
+        return self._place >= self._end and not self._awaited
 
     @property
     def soonest(self) -> int:
         """The fewest further pairs that could bring a win."""
+        if awaited := self._awaited:
+            return awaited.soonest
         return int(self._pairs_to_win(self._bettor.soonest))
 
     @property
@@ -79,7 +91,9 @@ class GainOnUnits:
         """Takes the gain of the current pair. A pair without one is only passed."""
         if self._place < self._order.units:
             self._bettor.add(value)
-        if not self.over:
+        if self._on_all_pairs:
+            self._on_all_pairs.add(value)
+        if self._place < self._end:
             cut = min(max(value, -self._bettor.most_loss), self._bettor.most_win)
             self._gains[self._order.row_at(self._place)].append(cut)
 

@@ -79,11 +79,14 @@ def guards(cases: int, before: float, after: float, trials: int) -> Endings:
     return suite([(before, after)] * cases, trials)
 
 
-def suite(rates: list[tuple[float, float]], trials: int) -> Endings:
-    """How a gate on cases with these two pass rates ends. They take turns, a pair at a time."""
+def suite(rates: list[tuple[float, float]], trials: int, *, of_first: bool = False) -> Endings:
+    """How a gate on cases with these two pass rates ends, or else how the first of them does.
+
+    They take turns, a pair at a time.
+    """
     design = shipped_design("compare", *[_GRADED] * len(rates))
 
-    def trial(draw: random.Random) -> tuple[str, int]:
+    def trial(draw: random.Random) -> tuple[str | None, int]:
         pairs, fell, made = _Pairs(), BroadDrop(design), 0
         held = HeldTogether(replace(design, seed=draw.getrandbits(32)), pairs, spare=0)
         rules = {case.name: rule_for(design, case) for case in design.cases}
@@ -93,7 +96,8 @@ def suite(rates: list[tuple[float, float]], trials: int) -> Endings:
             for case, (before, after) in zip(design.cases, rates, strict=True):
                 observed = {arm: pairs.observed(case, arm) for arm in design.arms}
                 old, new = observed.values()
-                if alone[case.name].verdict and len(old) >= owed[case.input]:
+                ended = alone[case.name].verdict or held.have_stopped([case.name])
+                if ended and len(old) >= owed[case.input]:
                     continue
                 old.append(_RUNS[draw.random() < before])
                 new.append(_RUNS[draw.random() < after])
@@ -102,6 +106,8 @@ def suite(rates: list[tuple[float, float]], trials: int) -> Endings:
                 alone[case.name] = rules[case.name].decide(observed)
                 standing |= held.update({case.name: alone[case.name]}, fell=fell.found)
                 dict.update(owed, held.newly_owed())
+        if of_first:
+            return standing[design.cases[0].name].verdict, made
         verdicts = {each.verdict for each in standing.values()}
         if fell.found or "worse" in verdicts:
             return "worse", made
@@ -178,6 +184,19 @@ def passing_guards() -> Targets:
     return targets
 
 
+def broken_cases() -> Targets:
+    """Stopping at a broad drop must not keep a case that is plainly broken from being named."""
+    lines, targets = [], {}
+    for own in ((0.95, 0), (0.95, 0.1), (0.98, 0.4)):
+        beside = ((0.95, 0.95), (0.99, 0.7), own)
+        named = [suite([own, *[x] * 4], 300, of_first=True).share["worse"] for x in beside]
+        lines.append([_rates(*own), *(f"{share:.0%}" for share in named)])
+        if own[1] <= 0.1:
+            targets[f"{_rates(*own)}: named at least 90% of the time"] = min(named) >= 0.9
+    table(["One of five is `worse`", "The rest unchanged", "99% → 70%", "The same"], lines)
+    return targets
+
+
 def ten_cases() -> Targets:
     ended = suite([(rate, rate) for rate in SUITE], 1000)
     held, worse = ended.share["held"], ended.share["worse"]
@@ -227,7 +246,7 @@ def totals() -> Targets:
 
 
 def main() -> int:
-    return report(passing_guards() | ten_cases() | near_the_ceiling() | totals())
+    return report(passing_guards() | broken_cases() | ten_cases() | near_the_ceiling() | totals())
 
 
 if __name__ == "__main__":

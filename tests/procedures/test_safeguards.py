@@ -61,6 +61,16 @@ def test_a_drop_that_no_case_shows_alone_fails_the_gate(project, server, cases, 
     assert (ran.code, ran.verdicts) == (1, verdicts)
 
 
+def test_the_gate_stops_at_a_broad_drop_but_names_a_broken_case(project, server):
+    repository = Repository(project, ONE_AT_A_TIME, guards(6))
+    slightly = failing(2, "BROKEN")
+    server.answer = lambda x: "bad" if "BROKEN" in x.system and "0" in x.prompt else slightly(x)
+    repository.break_prompt()
+    ran = repository.gate()
+    assert (ran.code, ran.verdicts) == (1, ["worse", *["unclear"] * 5])
+    assert len(server.received) <= 70
+
+
 def test_the_same_drop_eliminates_a_hypothesis_unless_max_drop_allows_it(project, server):
     for keys, status in (("", "eliminated"), ("max_drop = 0.5", "supported")):
         server.answer = failing(7, "FIX") if keys else failing(5, "FIX")

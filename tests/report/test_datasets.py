@@ -219,7 +219,7 @@ def test_a_gate_on_a_long_cases_file_stays_short_and_says_where_the_rest_is(
     out = project.run("resume", "B1").out
     assert len(out.splitlines()) < 60 and out.count("Worse: triage/") == 3
     assert sum(row[1:2] == ["worse"] for row in cells(out)) == 10
-    assert "leaves out 50, 20 of them worse or unclear: `workbench rows B1 --all`" in out
+    assert "leaves out 50, 50 of them worse or unclear: `workbench rows B1 --all`" in out
     assert "the details of 7 more rows" in out and "`workbench show B1`" in out
     assert project.run("rows", "B1", "--all").out.count("triage/ticket-") == 60
 

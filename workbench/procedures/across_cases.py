@@ -1,7 +1,7 @@
 """Follows the tests that span several cases: a `cases_file` as a whole, and the guards together."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from workbench.evidence import retests, verdicts
@@ -150,7 +150,11 @@ class HeldTogether:
             name: (MoreUngraded(design, "no_signal"), MoreUngraded(design, "error"))
             for name in self._cases
         }
+        self._is_only_guard = len(guards_tested_together(design).get(None, ())) == 1
         self._worse: set[str] = set()
+        self._stopped: set[str] = (
+            set()
+        )  # Since a broad drop was found, they are not worth more runs.
         self._alone: dict[str, Decision] = {}
         self._owed: Counter[str] = Counter()
         self._read: Counter[str] = Counter()
@@ -168,6 +172,10 @@ class HeldTogether:
 
     def waits_for(self, input_: str) -> bool:
         return self._waits and input_ in self._sharing
+
+    def have_stopped(self, names: Sequence[str]) -> bool:
+        """Whether these cases get no more runs, though their own rules would go on."""
+        return bool(names) and self._stopped.issuperset(names)
 
     @property
     def runs_left(self) -> tuple[int, int]:
@@ -193,6 +201,8 @@ class HeldTogether:
         while not self._test.won and self._place < self._most and self._read_next():
             self._place += 1
         names = changed if self.state == before else self._alone
+        if fell:
+            self._stopped.update(x for x in names if not _worth_naming(self._alone[x]))
         return {**alone, **{name: self._standing(self._cases[name]) for name in names}}
 
     def newly_owed(self) -> dict[str, int]:
@@ -249,6 +259,8 @@ class HeldTogether:
 
     def _standing(self, case: CaseDesign) -> Decision:
         decision = self._alone[case.name]
+        if case.name in self._stopped and not decision.verdict:
+            return self._after_a_fall(decision)
         if decision.verdict != "held":
             return decision
         # Once one case is worse the change has failed, and more runs of the others are a waste.
@@ -257,12 +269,17 @@ class HeldTogether:
         if not any(self.state):
             return replace(decision, verdict=None, soonest=1, room=case.guard_pairs - decision.seen)
         decision = self._with_later_pairs(case, decision)
-        if self._fell and len(self._cases) == 1:
-            return replace(decision, verdict="worse")
-        if (self._fell and not self._worse) or not self._test.won:
-            reason: Reason = "fell_together" if self._fell else self._why_not_ruled_out(case)
-            return replace(decision, verdict="unclear", reason=reason)
+        if self._fell and not self._worse:
+            return self._after_a_fall(decision)
+        if not self._test.won:
+            return replace(decision, verdict="unclear", reason=self._why_not_ruled_out(case))
         return replace(decision, drop_ruled_out=self._margin)
+
+    def _after_a_fall(self, decision: Decision) -> Decision:
+        """A broad drop is a case's own only if no other case entered that test."""
+        if self._is_only_guard:
+            return replace(decision, verdict="worse")
+        return replace(decision, verdict="unclear", reason="fell_together")
 
     def _with_later_pairs(self, case: CaseDesign, decision: Decision) -> Decision:
         """The decision with the counts of all the pairs that it now rests on."""
@@ -273,6 +290,12 @@ class HeldTogether:
         outcomes = {arm: Counter(x.outcome for x in its[:pairs]) for arm, its in observed.items()}
         counts = {arm: (x["pass"], x["pass"] + x["fail"]) for arm, x in outcomes.items()}
         return replace(decision, counts=counts, seen=pairs - decision.skipped)
+
+
+def _worth_naming(decision: Decision) -> bool:
+    """Whether a case looks so broken that it should run on, once the change has failed anyway."""
+    before, after = [passes for passes, _ in decision.counts.values()] or (0, 0)
+    return 2 * after < before or not after
 
 
 def guards_tested_together(design: Design) -> dict[Metric | None, list[CaseDesign]]:

@@ -71,7 +71,12 @@ class Lane(ABC):
 
     @property
     def open_decisions(self) -> list[Decision]:
-        return [each for case in self.judged if not (each := self.decisions[case.name]).verdict]
+        return [self.decisions[name] for name in self.undecided]
+
+    @property
+    def undecided(self) -> list[str]:
+        """The names of the cases that their own rules have not yet decided."""
+        return [case.name for case in self.judged if not self.decisions[case.name].verdict]
 
     def runs_left(self) -> tuple[int, int]:
         """The fewest and the most further runs, in all arms."""

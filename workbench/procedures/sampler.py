@@ -189,6 +189,8 @@ class Sampler(Strategy):
 
     def _matters(self, lane: Lane) -> bool:
         """Whether its runs are still of use. The rows of a supported claim each get a verdict."""
+        if self._held.have_stopped(lane.undecided):
+            return False
         if not self._status or self._design.fixed_size:
             return True
         return self._status == "supported" and any(c.group in self._groups for c in lane.cases)
@@ -230,8 +232,10 @@ class Sampler(Strategy):
         return [found, *((each.verdict, each.justified) for each in decisions)]
 
     def _why_unclear(self, unclear: Sequence[tuple[CaseDesign, Decision]]) -> str:
+        if all(x.reason == "fell_together" for _, x in unclear):
+            return "the regression cases are worse as a whole, whatever more runs would show"
         if any(x.verdict == "worse" for x in self._decisions.values()) and all(
-            x.reason == "mean_drop" for _, x in unclear
+            x.reason in ("mean_drop", "fell_together") for _, x in unclear
         ):
             return "a case is worse, whatever more runs of the others would show"
         if any(x.reason in ("mean_drop", "graders") for _, x in unclear):

@@ -180,7 +180,7 @@ def ten_edits(pool: Executor) -> Targets:
 def five_fixes(pool: Executor) -> Targets:
     cases = [(200, False), (800, False), (400, True)]
     useless = [pool.submit(share_of_runs, *case, [0] * 5, 300) for case in cases]
-    one_real = [pool.submit(share_of_runs, *case, [0, 0, 0, 0, 0.2], 60) for case in cases]
+    one_real = [pool.submit(share_of_runs, *case, [0, 0, 0, 0, 0.2], 300) for case in cases]
     drifted = [pool.submit(supported_after_drift, *case, 300) for case in cases]
     lines = [
         [_named(*case), *(f"{cell.result():.1%}" for cell in cells)]
@@ -189,7 +189,11 @@ def five_fixes(pool: Executor) -> Targets:
     headings = ["Runs, all useless", "Runs, the last real", "Any supported after a drift"]
     table(["Five fixes in turn", *headings], lines)
     return {
-        "Stored runs save a quarter": max(cell.result() for cell in useless) <= _MOST_RUNS,
+        **{
+            f"{_named(*case)}, {fixes}: stored runs save a quarter": cell.result() <= _MOST_RUNS
+            for fixes, cells in (("all useless", useless), ("the last real", one_real))
+            for case, cell in zip(cases, cells, strict=True)
+        },
         "Drift seldom wins": max(cell.result() for cell in drifted) <= _MOST_WITH_DRIFT,
     }
 

@@ -14,7 +14,7 @@ import pytest
 from benchmarks.tries import ever_supported
 from tests.procedures.test_race import ONE_INPUT, PAID, always, arm_of, right_on, rivals
 from tests.procedures.test_verdicts import hypothesis, in_turn
-from tests.support.datasets import DATASET, row_in
+from tests.support.datasets import DATASET, row_in, tickets
 from workbench.evidence import tries
 from workbench.store.runs import STORED_FOR_S
 
@@ -286,6 +286,35 @@ def test_adding_and_sorting_rows_does_not_start_the_count_again(project, on_rows
     head, *rows = (project.root / "tickets.csv").read_text().splitlines()
     project.write("tickets.csv", "\n".join([head, "Ticket 200.,billing,chat", *rows[::-1]]))
     assert project.json("plan", "b.toml").json["try_number"] == 2
+
+
+def test_each_further_claim_of_no_worse_takes_more_evidence(project, server):
+    rivals(project, "abcd", ONE_AT_A_TIME, ONE_INPUT.replace("target", "regression"))
+    server.answer = right_on(baseline=always, a=always, b=always, c=always, d=always)
+    each = [project.json("test", name).json for name in ("H1", "H2", "H3", "H1")]
+    assert {x["status"] for x in each} == {"supported"}
+    first, second, third, again = (x["runs"] for x in each)
+    assert again == first < second < third
+    assert "“no worse” took more evidence" in each[2]["summary"]
+    shutil.rmtree(project.root / ".workbench")
+    assert project.json("test", "H4").json["runs"] > third
+    project.scenario(ONE_AT_A_TIME, ONE_INPUT, name="base.toml")
+    assert project.json("plan", "a.toml").json["try_number"] == 1
+
+
+@pytest.mark.parametrize(
+    "cases",
+    [DATASET.replace("dataset", "cases_file"), DATASET.replace("target", "regression")],
+    ids=["cases_file", "guard"],
+)
+def test_a_claim_that_has_no_confirmation_takes_no_stored_run(project, server, cases):
+    rivals(project, "a", "", cases)
+    tickets(project, 30)
+    server.answer = right_on(baseline=lambda row: row % 3 == 0)
+    project.run("measure", "base.toml", "--runs", 4)
+    # The model has drifted, and the change does harm.
+    server.answer = right_on(baseline=always, a=lambda row: row % 3 < 2)
+    assert project.json("test", "H1", "--reuse-baseline").json["status"] == "eliminated"
 
 
 def test_ten_useless_edits_are_seldom_supported():

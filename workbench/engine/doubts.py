@@ -172,7 +172,7 @@ def after(
     if setup.specification.options.reuse_baseline and not any(reused):
         yield Doubt(
             "nothing_reused",
-            "No run of this baseline was stored, so `--reuse-baseline` did nothing.",
+            "No stored run of this baseline could be used, so `--reuse-baseline` did nothing.",
         )
     yield from _saved_by_cutting(setup.design, batch_runs, result)
     if unlike := runs.unlike_their_recording(store, batch_runs.batch):

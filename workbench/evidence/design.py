@@ -226,7 +226,7 @@ class Design:
     # Cases that `--case` left out of a test. Its claim still rests on them.
     left_out: tuple[Kind, ...] = ()
     rivals: int = 1  # In a race, how many hypotheses share `alpha`.
-    share: float = 1.0  # Of `alpha`, for a gain. `for_case` sets it.
+    share: float = 1.0  # Of `alpha`, for a gain or for "no worse". `for_case` sets it.
     # For each `cases_file` of a test, its rows taken together as if they were a dataset.
     groups: tuple[CaseDesign, ...] = field(default=(), compare=False)
     seed: int = field(default=0, compare=False)  # Decides the order of a dataset's rows.
@@ -353,7 +353,7 @@ class Design:
     def beta_for(self, kind: Kind) -> float:
         """The chance allowed to one case of ruling out a change that is real."""
         if self.claims_no_worse:  # That mistake would support a false claim.
-            return min(self.alpha / self.rivals, self.beta)
+            return min(self.alpha * self.share / self.rivals, self.beta)
         shared = kind == "target" and self.settles_claim
         return self.beta / self.how_many(kind) if shared else self.beta
 

@@ -5,7 +5,7 @@ So however many there are, the chance of a false gain stays under 4/3 of alpha, 
 of small attempts adds up.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import replace
 
 from workbench.evidence.betting import Bettor
@@ -31,11 +31,12 @@ def bettor_for_claim(design: Design, case: CaseDesign, scale: Scale) -> Bettor |
     return replace(bettor, wealth=case.carried)
 
 
-def beta_for_mean_drop(design: Design, cases: Iterable[CaseDesign]) -> float:
+def beta_for_mean_drop(design: Design, cases: Collection[CaseDesign]) -> float:
     """The bet on the guards' mean starts afresh, so retest k gets 1/(k(k+1)) of their share."""
     retest = max((case.try_number for case in cases), default=1) - 1
     share = _SHARE_OF_ALPHA / (retest * (retest + 1)) if retest else 1
-    return design.beta_for("regression") * share
+    strictest = min(cases, key=lambda case: case.share, default=None)
+    return (design.for_case(strictest) if strictest else design).beta_for("regression") * share
 
 
 def own_wealth(case: CaseDesign, bettor: Bettor | None) -> float | None:

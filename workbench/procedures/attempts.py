@@ -21,6 +21,8 @@ from workbench.store.runs import STORED_FOR_S, next_stored
 # Wealth is the evidence that a betting rule has gathered. It is never stored as 0, which no later
 # evidence could raise.
 _LEAST_WEALTH = 1e-300
+# Tries to match a baseline are counted apart from tries to beat it.
+_NO_WORSE = "_no_worse"
 _RULED_OUT: tuple[Verdict, ...] = ("no_gain", "worse")
 
 
@@ -94,14 +96,18 @@ class Attempts:
             shown = self._shown_before(specification.scenario.inputs_of[first.name])
             cases = [replace(case, shown_before=shown) for case in cases]
             first = cases[0]
-        cases = [replace(x, contest="" if x.kind == "regression" else contest) for x in cases]
+        cases = [
+            replace(x, contest=contest if x.kind != "regression" or design.claims_no_worse else "")
+            for x in cases
+        ]
         if design.fixed_size and not design.settles_claim:  # It promises no error rate.
             return [replace(x, on_stored=specification.options.reuse_baseline) for x in cases]
         earlier = self._tried_on(setup, first, is_group=is_group)
         unshown = {x.name: self._unshown(design, x, specification.fingerprint) for x in cases}
         is_new = all(each.arms != first.input for each in earlier)
         if specification.options.reuse_baseline:
-            on_stored = not is_group and self._has_stored_runs(setup, first)
+            may = not (is_group or _would_go_unconfirmed(design, cases))
+            on_stored = may and self._has_stored_runs(setup, first)
         else:  # A retest is to be fresh evidence, so it takes none.
             recent = _seed_of(earlier) is not None
             on_stored = is_new and recent and not is_group and _may_use_stored(setup, cases)
@@ -112,6 +118,9 @@ class Attempts:
             replace(x, try_number=len(unshown[x.name] or ()) + 1) if x.joins_guards else x
             for x in cases
         ]
+        arms_tried = len({first.input, *(each.arms for each in earlier)})
+        if design.claims_no_worse and any(each is not None for each in unshown.values()):
+            return [replace(x, share=tries.share_of_try(arms_tried)) for x in cases]
         claims = [case for case in cases if case.kind != "regression"]
         if not claims or any(first.group == group.name for group in design.groups):
             return cases
@@ -121,7 +130,7 @@ class Attempts:
         if all(unshown[case.name] is None for case in claims):  # It only checks an earlier win.
             return [replace(x, confirm_share=1.0) if x.held_back_use else x for x in cases]
         # On one input a retest carries its wealth on. Rows cannot be counted twice in that way.
-        number = len(earlier) + 1 if first.rows else len({first.input, *(x.arms for x in earlier)})
+        number = len(earlier) + 1 if first.rows else arms_tried
         one_stage = is_group or design.fixed_size
         return [tries.as_try(design, case, number, one_stage=one_stage) for case in cases]
 
@@ -178,11 +187,19 @@ def _baseline_requests(setup: Setup, case: CaseDesign, *, is_group: bool) -> lis
     """The digest for each row. A try is filed under one, so that the file can grow or be sorted."""
     design, slots = setup.design, setup.resources.row_slots
     members = [each for each in design.cases if each.group == case.name] if is_group else [case]
-    return [x for each in members for x in slots[each.input, design.arms[0]].digests]
+    claim = _NO_WORSE if design.claims_no_worse else ""
+    return [x + claim for each in members for x in slots[each.input, design.arms[0]].digests]
 
 
 def _seed_of(tried: Iterable[_Try]) -> int | None:
     return next((each.seed for each in tried if each.seed is not None), None)
+
+
+def _would_go_unconfirmed(design: Design, cases: Sequence[CaseDesign]) -> bool:
+    """Whether a claim would rest on stored runs. Guards and a `cases_file` have only one stage."""
+    groups = {group.name for group in design.groups}
+    one_stage = any(case.kind == "regression" or case.group in groups for case in cases)
+    return one_stage and design.settles_claim and not design.fixed_size
 
 
 def _may_use_stored(setup: Setup, cases: Sequence[CaseDesign]) -> bool:

@@ -154,7 +154,11 @@ def _still_open(batch: Batch, design: Design, case: CaseResult) -> str:
 
 
 def among_tries(cases: Sequence[CaseResult]) -> str | None:
-    """What was asked of a gain because the baseline had been tried before, as a sentence."""
+    """What was asked of a claim because the baseline had been tried before, as a sentence."""
+    if any(
+        x.design.kind == "regression" and x.design.contest and x.design.share < 1 for x in cases
+    ):
+        return "Other changes were tested against this baseline, so “no worse” took more evidence."
     for case in (x for x in cases if x.screening and not x.design.held_back_use):
         if case.verdict != "better":
             return None

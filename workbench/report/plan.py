@@ -52,7 +52,8 @@ def _tries(design: Design) -> list[tuple[str, str]]:
         where = "the held-back rows" if staged[0].held_back_use else "fresh runs"
         said.append(f"screened{stored}, and a win confirmed on {where} (both are counted above)")
     if any(case.stages[-1].share < 1 for case in cases):
-        said.append("a gain takes more evidence than at first")
+        claim = "“no worse”" if design.claims_no_worse else "a gain"
+        said.append(f"{claim} takes more evidence than at first")
     return [("Tries", "; ".join(said))] if said else []
 
 

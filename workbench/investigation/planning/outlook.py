@@ -131,7 +131,7 @@ class Outlook:
         rates = (self._rates.get(case.name) or self._rates_of(case) for case in guards)
         rate, drop = fmean(each.baseline for each in rates), guards[0].drop_in_passes or 0
         most = guards[0].guard_pairs * len({case.input for case in guards})
-        pairs = betting_forecast.pairs_to_hold(self._design, drop, rate)
+        pairs = betting_forecast.pairs_to_hold(self._design.for_case(guards[0]), drop, rate)
         return MeanDrop(drop, len(guards), rate, min(pairs, most), most)
 
     def most_wasted(self) -> dict[str, int]:

@@ -250,6 +250,8 @@ def test_a_program_that_calls_its_own_address_is_stopped_at_its_first_run(projec
     ran = project.json("measure", "s.toml")
     assert (ran.code, ran.json["stop"], len(server.received)) == (3, "errors", 1)
     assert "spending outside the cap" in ran.err
+    assert ran.json["cost_usd"] == ran.json["unconfirmed_usd"] > 0
+    assert "billed_above_worst_case" not in ran.out
 
 
 def test_a_program_that_says_that_a_run_was_free_goes_on(project):

@@ -10,13 +10,17 @@ from itertools import pairwise
 
 import pytest
 
+from tests.support import promptdiff
 from tests.support.agents import agent, errors
 from tests.support.github import KEYS, Repository
 from tests.support.project import fixed_by_proposed
 from tests.support.server import PRICE, Raw, refusal, sse
 from workbench.common.secrets import MASK, Secrets
 from workbench.common.variables import Variables
+from workbench.investigation.authoring.answers import NO_RULE, CaseAnswers
+from workbench.investigation.authoring.first_scenario import ArmAnswers, first_scenario
 from workbench.investigation.authoring.new_investigation import start_demo
+from workbench.runners import local
 
 NAMES = """OPENAI_API_KEY AZURE_OPENAI_KEY AWS_SECRET_ACCESS_KEY DB_PASSWORD PGPASSWORD MYSQL_PWD
 SMTP_PASS GITHUB_TOKEN SECRET_KEY_BASE client_secret SERVICE_CREDENTIALS SENTRY_DSN
@@ -56,7 +60,11 @@ def test_no_planted_secret_is_in_any_file_that_workbench_wrote(project, server, 
         "request": {"model": "m", "messages": [{"role": "user", "content": ALL}]},
         "response": {"choices": [{"message": {"role": "assistant", "content": ALL}}]},
     }
+    # The embedded model is too small to echo a text, so the test's server stands in for it.
+    monkeypatch.setattr(local, "serve", lambda _: local.EmbeddedServer(server.url, "k", None))
+    project.write("echo.gguf", b"GGUF")
     planted = {
+        project.write("all.md", ALL),
         project.write("all", ALL),
         project.write(".env", "".join(f"{k}={v}\n" for k, v in IN_ENV_FILE.items())),
         project.write("result.json", json.dumps(result) + "\n"),
@@ -97,6 +105,7 @@ def test_no_planted_secret_is_in_any_file_that_workbench_wrote(project, server, 
         "refused": f"{api}model = 'broken'\n{CASE}",
         "anthropic": f"{api}runner = 'anthropic'\nmodel = 'broken'\n{CASE}",
         "breaks": f"{api}model = 'm'\n{CASE}{broken}",
+        "local": f"runner = 'local'\nmodel = 'echo.gguf'\nsystem = 'all.md'\n{CASE}{graders}",
         "claude": f"runner = 'claude'\nbudget_usd = 50\n{CASE}{graders}",
     }
     for name, text in scenarios.items():
@@ -181,6 +190,47 @@ def test_a_plain_word_is_masked_where_it_stands_as_the_password(monkeypatch):
     assert hidden == f"A secret tiger. DB_PASSWORD={MASK} postgres://app:{MASK}@db/app"
 
 
+def stored(project):
+    return b"".join(x.read_bytes() for x in project.root.glob(".workbench/store.sqlite*"))
+
+
+@pytest.mark.parametrize("prints", ["program", "provider", "command", "python"])
+def test_a_plain_word_is_masked_in_errors_and_stderr(project, server, monkeypatch, prints):
+    monkeypatch.setenv("DB_PASSWORD", "swordfish")
+    echo = "echo no login with $DB_PASSWORD"
+    project.write("g.py", "import os\ndef grade(output):\n    int(os.environ['DB_PASSWORD'])")
+    command = f"command = '{echo}; {echo} >&2; exit 1'"
+    project.graded_by(command if prints == "command" else "python = 'g.py'")
+    if prints == "program":
+        project.write("s.toml", f"{FREE}runs = 4\ncommand = '{echo} >&2; exit 1'\n{CASE}")
+    elif prints == "provider":
+        server.answer = lambda _: refusal(400, message="swordfish is wrong")
+    ran = project.run("measure", "s.toml")
+    assert MASK.encode() in stored(project) and b"swordfish" not in stored(project)
+    assert "swordfish" not in ran.out + ran.err
+
+
+def test_errors_keep_stand_ins_and_longer_words(monkeypatch):
+    for name, value in {"A_KEY": "test", "USE_AUTH": "true", "B_PASS": "hidden"}.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("DATABASE_URL", "postgres://app:tiger@db/app")
+    secrets = Secrets().in_errors
+    hidden = secrets.hide("A true test of tigers: 'tiger', hidden.")
+    assert hidden == secrets.hide(hidden) == f"A true test of tigers: '{MASK}', {MASK}."
+    assert secrets.split("Login as tig") == ("Login as ", "tig")
+
+
+@pytest.mark.parametrize("rule", ["equals = 'x'", "answer = 'x'", "fields = { a = 'x' }"])
+def test_a_check_keeps_no_part_of_a_secret_in_the_value_that_it_read(
+    project, server, monkeypatch, rule
+):
+    monkeypatch.setenv("DB_PASSWORD", secret := f"{MARK}-{'Ab' * 120}")
+    server.answer = lambda _: json.dumps({"a": secret}) if "fields" in rule else secret
+    project.graded_by(rule)
+    assert project.json("measure", "s.toml").counts() == [0, 1, 0, 0]
+    assert MARK.lower().encode() not in stored(project).lower()
+
+
 def test_a_stream_is_masked_however_it_is_cut(project):
     file = project.write(".env", f"A_KEY={MARK}-a\nB_URL=amqp://me:{MARK}-b@host\nPGPASSWORD=tiger")
     secrets = Secrets(variables=Variables([file]))
@@ -242,6 +292,13 @@ def test_a_program_gets_a_token_or_a_key_only_by_pass_env(project, keys, monkeyp
     assert seen(project) == {"saw:github:openai:mine:plain" if asks else unasked}, ran.err
 
 
+@pytest.mark.parametrize("asks", [False, True])
+def test_a_grader_in_a_promptdiff_file_gets_a_key_only_by_pass_env(project, keys, asks):
+    grader = {"type": "command", "command": f"{SEEN} >&2", "passEnv": ["OPENAI_API_KEY"] * asks}
+    project.run("measure", promptdiff.scenario(project, runs=1, grader=grader))
+    assert seen(project) == {f"saw::{'openai' * asks}:mine:plain"}
+
+
 def test_pass_env_reads_the_env_file_and_refuses_a_missing_name(project, server):
     project.graded_by(f"command = '{SEEN} >&2', pass_env = ['MINE']")
     ran = project.run("measure", "s.toml")
@@ -278,6 +335,12 @@ def test_init_makes_git_ignore_the_env_file(project, before):
     assert (project.root / ".gitignore").read_text().split() == ["build"] * (before == "build") + [
         ".env"
     ]
+
+
+def test_the_set_up_makes_git_ignore_the_env_file(project, server):
+    arm = ArmAnswers("", "openai", "m", server.url, "0, 1000", cap="3", max_tokens="10")
+    first_scenario(project.root, arm, CaseAnswers("Write.", NO_RULE, ""))
+    assert (project.root / ".gitignore").read_text() == ".env\n"
 
 
 def test_the_demo_makes_git_ignore_the_env_file(project):

@@ -172,6 +172,21 @@ def test_two_clones_branch_and_test_and_each_claim_keeps_its_own_verdict_and_cos
     assert ours.run("add", "Next", "--scenario", "s.toml").out == "H3\n"
 
 
+def test_one_clone_edits_a_new_notebooks_cap_while_another_adds_an_entry(project):
+    one, other = clones_of(project, 2)
+    file = one / "notebook.toml"
+    file.unlink()
+    notebook.create(one, "Why?", Decimal(5))
+    share(one)
+    share(other)
+    file.write_text(file.read_text().replace("budget_usd = 5", "budget_usd = 7"))
+    notebook.append(other, Note(text="Seen."))
+    share(one)
+    share(other)
+    book = notebook.read(other)
+    assert (book.budget_usd, len(book.note)) == (7, 1)
+
+
 def test_keeping_both_sides_of_a_conflict_by_hand_is_right_too(project):
     clones, work = clones_of(project, 2), Work(1)
     for clone in clones:

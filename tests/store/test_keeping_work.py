@@ -1,10 +1,12 @@
 """Paid work survives a locked store, a read-only disk and a dataset that grows."""
 
 import os
+import select
 import shutil
 import signal
 import sqlite3
 import threading
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -20,7 +22,8 @@ RELEASED = Path(__file__).parent.parent / "released"
 
 
 def test_a_batch_keeps_its_replies_until_a_lock_is_free(project, server, monkeypatch, caplog):
-    monkeypatch.setattr(database, "_LOCK_WAIT_S", 0.02)
+    monkeypatch.setattr(database, "_TURN_S", 0.02)
+    monkeypatch.setattr(database, "_WARN_EVERY_S", 0.02)
     project.scenario("runs = 8\nconcurrency = 8")
     locked = threading.Event()
 
@@ -43,6 +46,28 @@ def test_a_batch_keeps_its_replies_until_a_lock_is_free(project, server, monkeyp
     holder.join()
     assert "another program has locked" in caplog.text
     assert (ran.code, ran.counts(), len(server.received)) == (0, [8, 0, 0, 0], 8)
+
+
+@pytest.mark.parametrize("presses", [1, 2])
+def test_ctrl_c_is_heard_while_the_store_is_locked(project, server, presses):
+    project.scenario("runs = 5000\nconcurrency = 1")
+    process = project.start("measure", "s.toml", "--quiet")
+    until(lambda: server.received)
+    with closing(sqlite3.connect(project.root / ".workbench/store.sqlite", timeout=60)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        time.sleep(0.5)  # For it to reach its next write.
+        process.send_signal(signal.SIGINT)
+        assert select.select([process.stderr], [], [], 30)[0]
+        assert "Press Ctrl-C again" in process.stderr.readline()
+        if presses == 2:
+            process.send_signal(signal.SIGINT)
+            assert process.wait(30) == -signal.SIGINT
+            return
+    finish(process)
+    assert project.rows("SELECT stop FROM batch") == [("interrupted",)]
+    assert project.rows("SELECT count(*) FROM run WHERE state = 'graded'") == [
+        (len(server.received),)
+    ]
 
 
 def test_ctrl_z_never_leaves_the_store_locked(project, server):

@@ -24,6 +24,10 @@ from workbench.store import printed
 # A log file gets a line of progress this often; a terminal has one line that is rewritten.
 _LOGGED_S = 5.0
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_WHILE_LOCKED = (
+    "Stopping once the store is free: another program has locked it. Press Ctrl-C again to end "
+    "now, which loses the replies that are not yet stored."
+)
 
 
 def run_watched(
@@ -105,6 +109,16 @@ def _stop_on_signals(jobs: Sequence[Job]) -> None:
         loop.remove_signal_handler(signal.SIGINT)
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
+    def note_ctrl_c(*_: object) -> None:
+        for job in jobs:
+            job.store.while_locked = offer_to_end
+
+    def offer_to_end() -> None:
+        for job in jobs:
+            job.store.while_locked = lambda: None
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        say(_WHILE_LOCKED)
+
     def suspend() -> None:
         loop.remove_signal_handler(signal.SIGTSTP)
         signal.raise_signal(signal.SIGTSTP)
@@ -116,6 +130,8 @@ def _stop_on_signals(jobs: Sequence[Job]) -> None:
         # Under nohup, a hangup is meant to be ignored.
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
             loop.add_signal_handler(number, stop)
+    # A locked store holds up the loop. The signal still reaches it, to be obeyed afterwards.
+    signal.signal(signal.SIGINT, note_ctrl_c)
 
 
 def _race_status(jobs: Sequence[Job]) -> str:

@@ -1,12 +1,14 @@
 """Keeps keys, tokens and passwords out of everything that is stored."""
 
+import copy
 import json
 import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from urllib.parse import quote, unquote
 
 from workbench.common.text import well_formed
@@ -43,6 +45,11 @@ _UNFINISHED_LOGIN = re.compile(r""":(/(/[^\s/"'<>]{0,400})?)?\Z""")
 _PLACEHOLDER = re.compile(
     rb"[$%{\[*].*|x+|\.+|((my|your|db)[-_]?)?(pass(word|wd)?|pwd?|secret)", re.IGNORECASE
 )
+# What a variable holds to switch something on, or where a server asks for no key.
+_NO_SECRET = re.compile(
+    r".{,3}|true|false|none|null|empty|unused|dummy|fake|test|local|ollama|(en|dis)abled|required",
+    re.IGNORECASE,
+)
 
 
 def is_secret_name(name: str) -> bool:
@@ -68,22 +75,32 @@ def _is_a_file(value: str) -> bool:
     return False
 
 
-def _masks_for(name: str, value: str, *, is_secret: bool) -> Iterator[tuple[str, str]]:
-    """Each text that would give away a secret in this variable, with what to store in its place."""
-    secrets = []
+def _secrets_in(value: str, *, is_secret: bool) -> Iterator[str]:
     for found in _PART_OF_A_VALUE.finditer(value):
         part = found[found.lastindex or 0]
-        secrets += [part, unquote(part)]
-        if found["password"]:
-            yield f":{part}@", f":{MASK}@"
-    if is_secret and not _is_a_file(value):
+        yield from (part, unquote(part))
+    if is_secret:
         # A key of several lines is seldom printed with its line ends as they are.
-        secrets += [*forms_of(value), *re.findall(r"(?m)^\S{16,}$", value)]
-        if len(value) > 1 and not is_distinctive(value):
-            yield f"{name}={value}", f"{name}={MASK}"
-    for secret in filter(is_distinctive, secrets):
+        yield from (*forms_of(value), *re.findall(r"(?m)^\S{16,}$", value))
+
+
+def _masks_for(name: str, value: str, *, is_secret: bool) -> Iterator[tuple[str, str]]:
+    """Each text that would give away a secret in this variable, with what to store in its place."""
+    for found in _PART_OF_A_VALUE.finditer(value):
+        if found["password"]:
+            yield f":{found['password']}@", f":{MASK}@"
+    if is_secret and len(value) > 1 and not is_distinctive(value):
+        yield f"{name}={value}", f"{name}={MASK}"
+    for secret in filter(is_distinctive, _secrets_in(value, is_secret=is_secret)):
         for written in (secret, json.dumps(secret)[1:-1], quote(os.fsencode(secret), safe="")):
             yield written, MASK
+        if is_distinctive(secret.lower()):  # As a grader gives the answer that it read.
+            yield secret.lower(), MASK
+
+
+def _is_a_plain_secret(secret: str) -> bool:
+    is_a_stand_in = _NO_SECRET.fullmatch(secret) or _PLACEHOLDER.fullmatch(os.fsencode(secret))
+    return not (is_distinctive(secret) or is_a_stand_in)
 
 
 def _without_password(login: re.Match[bytes]) -> bytes:
@@ -93,19 +110,31 @@ def _without_password(login: re.Match[bytes]) -> bytes:
 class Secrets:
     """Masks the given variables, any that is named like a secret, and passwords in URLs.
 
-    A short value or a plain word is masked only after its name, or in a URL.
+    A short value or a plain word is masked only after its name or in a URL, except `in_errors`.
     """
 
     def __init__(self, names: Iterable[str] = (), variables: Variables | None = None) -> None:
         named = set(names)
-        masks = {
-            text: mask
-            for name, value in (variables or Variables()).every_value
-            for text, mask in _masks_for(
-                name, value.strip(), is_secret=name in named or is_secret_name(name)
-            )
-        }
+        masks: dict[str, str] = {}
+        plain: set[str] = set()
+        for name, written in (variables or Variables()).every_value:
+            value = written.strip()
+            is_secret = (name in named or is_secret_name(name)) and not _is_a_file(value)
+            masks.update(_masks_for(name, value, is_secret=is_secret))
+            plain.update(filter(_is_a_plain_secret, _secrets_in(value, is_secret=is_secret)))
         self._masks = dict(sorted(masks.items(), key=lambda each: -len(each[0])))
+        self._plain = sorted(plain, key=len, reverse=True)
+        self._words: list[str] = []  # Those that are masked wherever they stand as a whole word.
+
+    @cached_property
+    def in_errors(self) -> Self:
+        """For errors and what programs print beside a reply. It masks plain words too.
+
+        Nothing grades such a text, so it does no harm if an ordinary word is lost from it.
+        """
+        stricter = copy.copy(self)
+        stricter._words = self._plain
+        return stricter
 
     def hide(self, text: str) -> str:
         """Replaces each secret in the text with MASK."""
@@ -116,14 +145,18 @@ class Secrets:
             for length in range(SHORTEST_SECRET, len(value)):
                 text = text.replace(f"{value[:length]}…", MASK)
         # A lone surrogate is legal in JSON, but SQLite would refuse the paid reply that holds it.
-        return self.hide_bytes(well_formed(text).encode()).decode()
+        text = self.hide_bytes(well_formed(text).encode()).decode()
+        for word in (word for word in self._words if word in text):
+            alone = rf"{re.escape(MASK)}|(?<![^\W_]){re.escape(word)}(?![^\W_])"
+            text = re.sub(alone, MASK, text)
+        return text
 
     def split(self, text: str) -> tuple[str, str]:
         """Splits streamed text into what can be stored now, and an ending that may start a key."""
         text = self.hide(text)
         login = _UNFINISHED_LOGIN.search(text)
         cut = login.start() if login else len(text)
-        for value in self._masks:
+        for value in (*self._masks, *self._words):
             start = text.find(value[0], max(len(text) - len(value), 0))
             while start >= 0 and not value.startswith(text[start:]):
                 start = text.find(value[0], start + 1)

@@ -167,7 +167,12 @@ def printable(text: str) -> str:
 def one_line(text: str, width: int = 200) -> str:
     """The text as one printable line, cut with an ellipsis to fit `width`."""
     line = " ".join(printable(text[: width * 8]).split())
-    return line if len(line) <= width else line[: width - 1] + "…"
+    return shortened(line, width)
+
+
+def shortened(text: str, length: int) -> str:
+    """The text, or its start and an ellipsis, by which a secret that was cut is still masked."""
+    return text if len(text) <= length else text[: length - 1] + "…"
 
 
 def words(term: str) -> str:

@@ -99,7 +99,7 @@ class Grading:
                 images=slot.request.images,
             )
             checks = await check_all(graders, output, case, made.files_written, stderr_of)
-            hidden = [Check.from_json(self._secrets.hide_in(asdict(check))) for check in checks]
+            hidden = [self._hidden(check, case) for check in checks]
             if any(grader.reads_folder for grader in graders):
                 await asyncio.to_thread(workspace.discard)
             else:
@@ -119,6 +119,15 @@ class Grading:
         for check in broken:
             stderr_of(check.grader)(f"{check.detail}\n")
         return GraderError(f"`{broken[0].grader}`: {broken[0].detail}") if broken else None
+
+    def _hidden(self, check: Check, case: Case) -> Check:
+        check = Check.from_json(self._secrets.hide_in(asdict(check)))
+        programs = {spec.label for spec in case.graders if spec.runs_program}
+        if check.outcome != "error" and check.grader not in programs:
+            return check
+        hide = self._secrets.in_errors.hide
+        lines, crash = [*map(hide, check.lines)], check.crash and hide(check.crash)
+        return replace(check, detail=hide(check.detail), lines=lines, crash=crash)
 
     async def grade_stored(self, run: int, slot: Slot, cases: Sequence[Case]) -> RunError | None:
         stored = runs.get_to_grade(self._store, run)

@@ -54,7 +54,7 @@ class Live:
             if room >= len(text):
                 stream.pending.append(text)
             elif room >= 0:
-                cut = f"\n… cut here: only the first {limits.PRINTED_CHARS:,} characters are kept\n"
+                cut = f"… cut here: only the first {limits.PRINTED_CHARS:,} characters are kept\n"
                 stream.pending.append(text[:room] + cut)
 
         return sink
@@ -73,7 +73,7 @@ class Live:
             for run, text in changed.items():
                 runs.update(self._store, run, reply=self._secrets.split(text)[0])
             for key, stream in list(self._streams.items()):
-                ready, held = self._secrets.split("".join(stream.pending))
+                ready, held = self._secrets.in_errors.split("".join(stream.pending))
                 stream.pending = [held]
                 if stream.ended:
                     ready += held

@@ -131,7 +131,7 @@ class RunSteps:
         except NoRoom as no_room:
             raise _limit_reached(no_room, self._made + 1, runner.notional) from None
         except RunError as failure:
-            error = failure.message
+            error = self._secrets.in_errors.hide(failure.message)
             # Making the whole run again would pay for its earlier steps twice.
             failure.retry = False
             raise

@@ -178,7 +178,8 @@ class Spender:
         reply = ticket.reply
         # A runner may learn only from a call that its dollars are real.
         notional = ticket.runner.notional
-        ledger.settle(self._store, ticket.call, reply.cost, reply.cost_at_least, notional)
+        if_unknown = reply.cost_at_most or reply.cost_at_least
+        ledger.settle(self._store, ticket.call, reply.cost, if_unknown, notional)
         ticket.call = None
         if not ticket.steps:
             self._unsettled[id(ticket.runner.payer)] -= 1

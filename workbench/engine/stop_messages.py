@@ -27,7 +27,7 @@ def too_few_stored(batch: Batch) -> Advice:
 
 
 def on_errors(batch: Batch, error: RunError, secrets: Secrets) -> Advice:
-    cause = one_line(secrets.hide(error.message), 600)
+    cause = one_line(secrets.in_errors.hide(error.message), 600)
     if isinstance(error, GraderError):
         said = f"{_because(batch)} a grader keeps breaking."
         then = "The replies are stored: mend it, then {doing} grades them and goes on."

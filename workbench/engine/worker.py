@@ -216,7 +216,7 @@ class Worker:
                 cut=reply.cut,
                 refused=reply.refused,
                 excused=bool(error and error.fatal),
-                error=error and secrets.hide(error.message),
+                error=error and secrets.in_errors.hide(error.message),
                 model=reply.model and secrets.hide(str(reply.model)),
                 seconds=reply.seconds,
                 details=json.dumps(

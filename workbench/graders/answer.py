@@ -7,7 +7,7 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, WithJsonSchema
 
-from workbench.common.text import one_line
+from workbench.common.text import one_line, shortened
 from workbench.graders.answer_text import accepted_in, labels_of, mark, question_in
 from workbench.graders.base import Grader, Output
 from workbench.scenario.grader_table import SELECTED_BY
@@ -103,5 +103,5 @@ class AnswerGrader(Grader):
         read = f"read `{one_line(marked.read, 120)}`"
         if marked.right:
             return Check(spec.label, "pass", read, expected=expected, given=expected)
-        given = marked.read[:_KEPT_CHARS]
+        given = shortened(marked.read, _KEPT_CHARS)
         return Check(spec.label, "fail", f"{wanted}, but {read}", expected=expected, given=given)

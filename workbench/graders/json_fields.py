@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, WithJsonSchema
 
-from workbench.common.text import one_line
+from workbench.common.text import one_line, shortened
 from workbench.graders.answer_text import plain_text
 from workbench.graders.base import Grader, Output, unreadable
 from workbench.graders.json_text import NotJson, extract, parse
@@ -113,14 +113,16 @@ def _check_field(spec: FieldsSpec, name: str, cell: str, reply: dict[str, Any]) 
         wanted = wanted[0]
     if _same(wanted, value, spec.tolerance):
         return Check(name, "pass", expected=expected, given=expected)
-    given = None if not found else NULL if value is None else Value.of(value)[:_KEPT_CHARS]
+    given = (
+        None if not found else NULL if value is None else shortened(Value.of(value), _KEPT_CHARS)
+    )
     said = "there is no such field" if given is None else f"got `{one_line(given, 60)}`"
     detail = f"expected `{one_line(expected, 60)}`, but {said}"
     return Check(name, "fail", detail, expected=expected, given=given)
 
 
 def _shown(cell: str) -> str:
-    return cell.strip()[:_KEPT_CHARS] or NULL
+    return shortened(cell.strip(), _KEPT_CHARS) or NULL
 
 
 def _found(name: str, reply: dict[str, Any]) -> list[Any]:

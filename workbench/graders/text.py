@@ -12,7 +12,7 @@ import regex
 from pydantic import BeforeValidator, PrivateAttr, WithJsonSchema, model_validator
 
 from workbench.common import limits
-from workbench.common.text import count, one_line
+from workbench.common.text import count, one_line, shortened
 from workbench.graders.answer_text import accepted_in, labels_of, mark, question_in
 from workbench.graders.base import Grader, Output
 from workbench.graders.json_text import NotJson, parse
@@ -215,7 +215,7 @@ def check_text(
         matched=[each[:200] for each in matched[:_KEPT_MATCHES]],
         expected=spec.expected(values),
         only_in_form=bool(faults and faults == answered and spec.rule_for_the_answer),
-        given=_as_given(reply)[:200] if unequal else spec.expected(values),
+        given=shortened(_as_given(reply), 200) if unequal else spec.expected(values),
     )
 
 

@@ -39,6 +39,9 @@ from workbench.scenario.model import Scenario
 Added = TypeVar("Added", bound=Entry)
 
 _HEADER = "# Edit and commit this file freely. Workbench only ever adds to its end.\n"
+# Without a line between them, git would take an edit of the last key and a new entry as one change,
+# and keep both versions of that key.
+_END_OF_KEYS = "\n# Hypotheses, findings and other entries follow.\n"
 _MOST_WRITTEN = 2 * limits.FILE_BYTES
 # A merge adds up what several clones wrote, and must still open.
 _MOST_READ = 10 * limits.FILE_BYTES
@@ -79,7 +82,7 @@ def create(root: Path, question: str = "", budget_usd: Decimal | None = None) ->
             start = _HEADER + toml_lines(
                 {"format": FORMAT, "question": question, "budget_usd": budget_usd}
             )
-            write_atomically(root / NOTEBOOK, start.encode())
+            write_atomically(root / NOTEBOOK, (start + _END_OF_KEYS).encode())
             with suppress(OSError):
                 ask_git_to_ignore_keys(root)
         with suppress(OSError):  # An entry must not be lost for want of it.

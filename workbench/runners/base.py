@@ -66,6 +66,7 @@ class Reply:
     # None is an unknown bill, which is charged at the reservation or at `cost_at_least`.
     cost: Decimal | None = None
     cost_at_least: Decimal | None = None
+    cost_at_most: Decimal | None = None  # For an unknown bill that nothing was reserved for.
     usage: Usage | None = None
     steps: int | None = None  # The model calls that an agent made.
     seconds: float = 0.0  # Of this attempt alone, without any wait for its turn.

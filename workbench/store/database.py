@@ -5,8 +5,9 @@ import logging
 import os
 import sqlite3
 import sys
+import time
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from decimal import ROUND_CEILING, Decimal
 from pathlib import Path
@@ -39,6 +40,8 @@ _DAMAGED = (
 )
 _LONGEST_PATH = 1024
 _LOCK_WAIT_S = 30
+# A store that waits without end does so in short turns, since no signal is heard within one.
+_TURN_S, _WARN_EVERY_S = 1, 10
 
 
 class StoreError(InputError):
@@ -55,6 +58,7 @@ class Store:
         """
         self.root = root
         self._waits = create
+        self.while_locked: Callable[[], None] = lambda: None  # Called after each turn of a wait.
         self.on_disk = create or self.exists(root)
         self._folder = None
         self._durable: bool | None = None  # What the connection was last set to.
@@ -72,6 +76,8 @@ class Store:
                 f"{shown(self.folder / _FILE)} has format {self._format()}, from a newer "
                 "Workbench, and was left as it is. Upgrade Workbench to open it."
             )
+        if self._waits:
+            self.rows(f"PRAGMA busy_timeout = {_TURN_S * 1000:.0f}")
 
     @staticmethod
     def exists(root: Path) -> bool:
@@ -93,7 +99,7 @@ class Store:
     def rows(self, sql: str, *values: object) -> list[Any]:
         # Here and in `execute`, `_explained` would take longer than most statements do.
         try:
-            return self._db.execute(sql, values).fetchall()
+            return self._when_free(sql, values).fetchall()
         except sqlite3.DatabaseError as error:
             raise self._with_advice(error) from None
 
@@ -105,18 +111,25 @@ class Store:
 
     def execute(self, sql: str, *values: object) -> int:
         """Returns the id of the row that was inserted, if any."""
+        return self._when_free(sql, values).lastrowid or 0
+
+    def _when_free(self, sql: str, values: tuple[object, ...]) -> sqlite3.Cursor:
+        warned = time.monotonic()
         while True:
             try:
-                return self._db.execute(sql, values).lastrowid or 0
+                return self._db.execute(sql, values)
             except sqlite3.DatabaseError as error:
                 is_busy = getattr(error, "sqlite_errorname", "") == "SQLITE_BUSY"
                 if not (is_busy and self._waits) or self._db.in_transaction:
                     raise self._with_advice(error) from None
-            logging.getLogger(__name__).warning(
-                "Waiting for %s, which another program has locked. If that one is suspended, "
-                "continue it or end it. No reply is lost meanwhile.",
-                shown(self.folder / _FILE),
-            )
+            self.while_locked()
+            if time.monotonic() - warned >= _WARN_EVERY_S:
+                warned = time.monotonic()
+                logging.getLogger(__name__).warning(
+                    "Waiting for %s, which another program has locked. If that one is suspended, "
+                    "continue it or end it. No reply is lost meanwhile.",
+                    shown(self.folder / _FILE),
+                )
 
     @contextmanager
     def writing(self, *, durable: bool = True) -> Iterator[None]:

@@ -184,6 +184,7 @@ def _command(table: GraderTable, folder: Path) -> PromptdiffCommandSpec:
         expect_exit_code=table.expect_exit_code,
         timeout_s=table.timeout_ms / 1000,
         folder=folder,
+        pass_env=table.pass_env,
         **keys,
     )
 

@@ -18,16 +18,16 @@ from workbench.common.text import WrittenDecimal, read_text, shown
 from workbench.common.validation import Strict
 from workbench.evidence.design import Kind
 from workbench.scenario.keys import fields
-from workbench.scenario.settings import TAKEN_AS_FREE, Price, is_loopback
+from workbench.scenario.settings import TAKEN_AS_FREE, Price, VariableName, is_loopback
 
 ARMS = ("baseline", "proposed")
 # Per type of grader: the keys of which it needs one, and its other keys.
 _GRADER_KEYS = {
     "text": (("contains", "notContains", "regex"), ()),
     "json": (("assert",), ()),
-    "command": (("command",), ("cwd", "timeoutMs", "expectExitCode")),
+    "command": (("command",), ("cwd", "timeoutMs", "expectExitCode", "passEnv")),
     "judge": (("rubric",), ("model", "runner", "baseUrl", "minAccuracy")),
-    "file": (("file",), ("name", "cwd", "timeoutMs")),
+    "file": (("file",), ("name", "cwd", "timeoutMs", "passEnv")),
 }
 _KEY_VARIABLE = "OPENAI_API_KEY"
 
@@ -92,6 +92,7 @@ class GraderTable(ModelTable):
     cwd: fields.Text | None = None
     timeout_ms: fields.Seconds = 120_000
     expect_exit_code: Annotated[int, Field(ge=0, le=255)] = 0
+    pass_env: list[VariableName] = []  # Workbench's own.
     rubric: fields.File | None = None
     min_accuracy: Annotated[fields.Number, Field(ge=0, le=1)] = 0.9
     file: fields.File | None = None

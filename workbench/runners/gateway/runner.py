@@ -75,6 +75,8 @@ class GatewayRunner(ProgramRunner):
             # Its steps are charged already. This is what it says that it spent beyond them.
             reply.cost = max((reply.cost_at_least or ZERO) - call.steps.spent, ZERO)
             reply.cost_at_least = None
+        if reply.halt:  # It made no call here, so what it spent is not known.
+            reply.cost, reply.cost_at_most = None, self.worst_case(call.request)
 
 
 def _through_gateway(

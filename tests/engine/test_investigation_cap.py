@@ -160,6 +160,13 @@ def test_the_flag_caps_the_whole_command_and_its_resume(project, server, command
     assert server.billed == Decimal("0.13")
 
 
+def test_resume_continues_every_batch_of_a_command_in_order(project, server):
+    five_fixes(project)
+    project.run("test", *NAMES[:3], "--budget-usd", "0.02")
+    project.run("resume", "--budget-usd", "0.04")
+    assert project.rows("SELECT runs FROM batch ORDER BY id") == [(4,), (0,), (0,)]
+
+
 def test_the_next_command_records_what_a_dead_batch_cost(project, server):
     five_fixes(project, "0.10")
     never = threading.Event()

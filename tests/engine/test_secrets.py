@@ -6,7 +6,9 @@ import sqlite3
 import subprocess
 import sys
 import tomllib
+from contextlib import closing
 from itertools import pairwise
+from urllib.parse import quote, quote_plus
 
 import pytest
 
@@ -17,10 +19,13 @@ from tests.support.project import fixed_by_proposed
 from tests.support.server import PRICE, Raw, refusal, sse
 from workbench.common.secrets import MASK, Secrets
 from workbench.common.variables import Variables
+from workbench.investigation import actions
 from workbench.investigation.authoring.answers import NO_RULE, CaseAnswers
 from workbench.investigation.authoring.first_scenario import ArmAnswers, first_scenario
 from workbench.investigation.authoring.new_investigation import start_demo
+from workbench.investigation.labels import add_label
 from workbench.runners import local
+from workbench.store.database import Store
 
 NAMES = """OPENAI_API_KEY AZURE_OPENAI_KEY AWS_SECRET_ACCESS_KEY DB_PASSWORD PGPASSWORD MYSQL_PWD
 SMTP_PASS GITHUB_TOKEN SECRET_KEY_BASE client_secret SERVICE_CREDENTIALS SENTRY_DSN
@@ -39,6 +44,7 @@ ALL = " ".join([*EXPORTED.values(), *IN_ENV_FILE.values(), UNKNOWN_URL, f"{MARK}
 PRINT = 'cat "$HOME/all"; cat "$HOME/all" >&2; env'
 CASE = '[[case]]\nname = "c"\nprompt = "Go."\n'
 FREE = 'runner = "command"\nmax_run_usd = 0\n'
+IGNORED = [".env", ".env.*", "!.env.example"]
 ADDRESS = "ann.lee@example.com"
 
 
@@ -190,6 +196,31 @@ def test_a_plain_word_is_masked_where_it_stands_as_the_password(monkeypatch):
     assert hidden == f"A secret tiger. DB_PASSWORD={MASK} postgres://app:{MASK}@db/app"
 
 
+@pytest.mark.parametrize("written", [repr, quote, quote_plus, json.dumps])
+def test_a_secret_is_masked_as_programs_escape_it(monkeypatch, written):
+    monkeypatch.setenv("DB_PASSWORD", secret := f'{MARK}& "w\\ord/é9')
+    monkeypatch.setenv("REPO_URL", url := f"http://{MARK}12@git.invalid/r.git")
+    assert MARK not in Secrets().hide(f"{written(secret)} {url}")
+
+
+def test_secrets_are_masked_from_every_env_file_and_in_what_a_person_types(project):
+    subprocess.run(["git", "init", "--quiet"], cwd=project.root, check=True)
+    project.write(".env", f"ROOT_KEY={MARK}-root\n")
+    project.write("inner/.env.local", f"LOCAL_KEY={MARK}-local\n")
+    command = 'cd "$WORKBENCH_SCENARIO_DIR"; cat .env.local ../.env'
+    project.write("inner/s.toml", f"{FREE}runs = 1\ncommand = '{command}'\n{CASE}")
+    root = project.write("inner/notebook.toml", "").parent
+    project.run("measure", "inner/s.toml")
+    pasted = f"It says {MARK}-root"
+    actions.add_claim(pasted, root / "s.toml")
+    actions.add_note(root, "H1", pasted)
+    actions.set_aside(root, "H1", pasted)
+    with closing(Store(root)) as store:
+        label = add_label(store, 1, "bad", pasted)
+    assert label.reply.split("\n")[:2] == [f"LOCAL_KEY={MASK}", f"ROOT_KEY={MASK}"]
+    assert MARK not in (root / "notebook.toml").read_text()
+
+
 def stored(project):
     return b"".join(x.read_bytes() for x in project.root.glob(".workbench/store.sqlite*"))
 
@@ -332,20 +363,19 @@ def test_init_makes_git_ignore_the_env_file(project, before):
     project.run("init")
     subprocess.run(["git", "init", "--quiet"], cwd=project.root, check=True)
     subprocess.run(["git", "check-ignore", "-q", ".env"], cwd=project.root, check=True)
-    assert (project.root / ".gitignore").read_text().split() == ["build"] * (before == "build") + [
-        ".env"
-    ]
+    lines = {None: IGNORED, "build": ["build", *IGNORED], ".env\n": [".env"]}[before]
+    assert (project.root / ".gitignore").read_text().split() == lines
 
 
 def test_the_set_up_makes_git_ignore_the_env_file(project, server):
     arm = ArmAnswers("", "openai", "m", server.url, "0, 1000", cap="3", max_tokens="10")
     first_scenario(project.root, arm, CaseAnswers("Write.", NO_RULE, ""))
-    assert (project.root / ".gitignore").read_text() == ".env\n"
+    assert (project.root / ".gitignore").read_text().split() == IGNORED
 
 
 def test_the_demo_makes_git_ignore_the_env_file(project):
     start_demo(project.root)
-    assert (project.root / ".gitignore").read_text() == ".env\n"
+    assert (project.root / ".gitignore").read_text().split() == IGNORED
 
 
 def committed(project):

@@ -33,3 +33,20 @@ def test_one_that_lost_its_id_is_refused_with_the_fix(project, server):
     (line,) = [each for each in ran.err.split("`") if each.startswith("id = ")]
     project.write("new.toml", f"{line}\n{(project.root / 'new.toml').read_text()}")
     assert project.json("resume").json["status"] == "supported"
+
+
+def test_a_measurement_is_found_by_its_id_too(project, server):
+    file = project.scenario("runs = 3\nbudget_runs = 2")
+    project.run("measure", file)
+    text = file.read_text().replace("budget_runs = 2", "")
+    file.rename(project.root / "new.toml")
+    ran = project.run("resume")
+    (line,) = [each for each in ran.err.split("`") if each.startswith("id = ")]
+    project.write("new.toml", f"{line}\n{text}")
+    assert project.json("resume").json["runs"] == len(server.received) == 3
+
+
+def test_a_new_hypothesis_cannot_take_the_old_name_and_its_spending(project, server):
+    stopped_and_renamed(project, server, "")
+    ran = project.run("add", "Another idea", "--scenario", project.scenario(fix=True))
+    assert ran.code == 2 and "new.toml was tested under this name" in ran.err

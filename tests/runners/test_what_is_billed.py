@@ -14,7 +14,7 @@ from tests.support.agents import agent, errors
 from tests.support.messages import message
 from tests.support.project import NO_BAD
 from tests.support.provider import says
-from tests.support.server import PRICE, Server, chat, json_answer
+from tests.support.server import PRICE, Raw, Server, chat, json_answer, sse
 
 SONNET = "runner = 'anthropic'\nmodel = 'claude-sonnet-5'\nmax_tokens = 100\n"
 # A prompt that has as many tokens as bytes, so that a reservation has nothing to spare.
@@ -209,3 +209,14 @@ def test_the_gateway_trusts_the_certificates_that_claude_code_does(claude, proje
         secure.close()
     assert (ran.counts(), len(secure.received)) == ([1, 0, 0, 0], 1)
     assert f"ANTHROPIC_BASE_URL={secure.origin}" not in claude.noted("env")
+
+
+def test_groqs_own_place_for_usage_is_read(project, server):
+    choice = {"delta": {"content": "fine"}, "finish_reason": "stop"}
+    usage = {"prompt_tokens": 5, "completion_tokens": 2, "queue_time": 0}
+    server.answer = lambda _: Raw(
+        sse({"choices": [choice], "x_groq": {"usage": usage}}) + b"data: [DONE]\n\n"
+    )
+    project.scenario("runs = 1\nbudget_usd = 1\nprice = { input = 0, output = 100 }")
+    ran = project.json("measure", "s.toml")
+    assert (ran.json["cost_usd"], ran.json["unconfirmed_usd"]) == (0.0002, 0)

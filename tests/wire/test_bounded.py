@@ -18,7 +18,7 @@ from openai.types.responses import ResponseUsage, response_create_params
 from pydantic import BaseModel
 from typing_extensions import get_type_hints, is_typeddict
 
-from workbench.wire.bounded import WHOLE_CONTEXT
+from workbench.wire.bounded import IN_CHAT, WHOLE_CONTEXT
 from workbench.wire.bounds import Bounds
 from workbench.wire.model import Usage
 from workbench.wire.table import DIALECTS
@@ -197,3 +197,12 @@ def test_what_a_run_was_sent_itself_is_bounded_by_its_count():
     whole = bounds.measure(api, {"previous_response_id": "r"}).bound
     assert 500 < item.tokens < 700 and 3500 < whole.tokens < 3700
     assert item.uncounted is whole.uncounted is None
+
+
+def test_timings_and_geminis_thinking_budget_are_harmless():
+    usage = {"latency_checkpoint": {"engine_ttft_ms": 30}, "request_count": 1, "acceptance_rate": 4}
+    assert IN_CHAT.unknown_counts(usage | {"num_sources_used": 2}) == ["num_sources_used"]
+    google = {"thinking_config": {"thinking_budget": 10}}
+    assert IN_CHAT.unbounded_in({"extra_body": {"google": google}}) is None
+    cached = {"extra_body": {"google": google | {"cached_content": "c"}}}
+    assert IN_CHAT.unbounded_in(cached) == "`extra_body`"

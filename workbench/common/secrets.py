@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
-from urllib.parse import quote, unquote
+from urllib.parse import quote, quote_plus, unquote
 
 from workbench.common.text import well_formed
 from workbench.common.variables import Variables
@@ -35,7 +35,7 @@ _ABOUT_A_SECRET = re.compile(
 _WORD = re.compile(r"[A-Z]?[a-z]{1,12}|[A-Z]{1,12}")
 # Within any variable: a URL's password, a token as its user, or a part of a connection string.
 _PART_OF_A_VALUE = re.compile(
-    r"://[^\s:/@]*:(?P<password>[^\s]+)@|://([^\s:/@]{16,})@"
+    r"://[^\s:/@]*:(?P<password>[^\s]+)@|://([^\s:/@]{16,}|(?=[^\s:/@]*\d)[^\s:/@]{12,})@"
     r"|(?:password|pwd|secret|token|sig|(?:api|access|account)[-_]?key)=([^\s;&]+)",
     re.IGNORECASE,
 )
@@ -92,7 +92,10 @@ def _masks_for(name: str, value: str, *, is_secret: bool) -> Iterator[tuple[str,
     if is_secret and len(value) > 1 and not is_distinctive(value):
         yield f"{name}={value}", f"{name}={MASK}"
     for secret in filter(is_distinctive, _secrets_in(value, is_secret=is_secret)):
-        for written in (secret, json.dumps(secret)[1:-1], quote(os.fsencode(secret), safe="")):
+        raw = os.fsencode(secret)
+        quoted = (json.dumps(secret), json.dumps(secret, ensure_ascii=False), repr(secret))
+        in_urls = (quote(raw), quote(raw, safe=""), quote_plus(raw))
+        for written in (secret, *(each[1:-1] for each in quoted), *in_urls):
             yield written, MASK
         if is_distinctive(secret.lower()):  # As a grader gives the answer that it read.
             yield secret.lower(), MASK

@@ -13,6 +13,9 @@ from workbench.common.errors import InputError, SetupError
 from workbench.common.text import read_text
 
 ENV_FILE = ".env"
+_IGNORED = f"{ENV_FILE}\n{ENV_FILE}.*\n!{ENV_FILE}.example\n"
+# The endings of files that hold placeholders, or no plain text.
+_WITHOUT_SECRETS = (".example", ".sample", ".template", ".dist", ".enc", ".gpg", ".swp")
 
 
 class Variables:
@@ -51,13 +54,25 @@ class Variables:
         return value
 
 
+def env_files_around(folder: Path) -> list[Path]:
+    """The files from which a program here may load secrets: `.env*`, up to the repository's top.
+
+    They are read only so that their secrets can be masked.
+    """
+    folders = [folder, *folder.parents]
+    top = next((n for n, each in enumerate(folders) if os.path.lexists(each / ".git")), 0)
+    found = (file for each in folders[: top + 1] for file in each.glob(f"{ENV_FILE}.*"))
+    kin = sorted(file for file in found if file.suffix not in _WITHOUT_SECRETS)
+    return [each / ENV_FILE for each in folders[: top + 1]] + kin
+
+
 def ask_git_to_ignore_keys(root: Path) -> None:
-    """Adds `.env` to the folder's .gitignore, unless that has a line on it."""
+    """Adds `.env` and its kin to the folder's .gitignore, unless that has a line on it."""
     file = root / ".gitignore"
     before = file.read_bytes() if file.exists() else b""
     if not re.search(rb"(?m)^!?(\*\*/|\*)?\.env\*?\s*$", before):
         with file.open("a") as ignored:
-            ignored.write("\n" * (before[-1:] not in (b"", b"\n")) + f"{ENV_FILE}\n")
+            ignored.write("\n" * (before[-1:] not in (b"", b"\n")) + _IGNORED)
 
 
 def _read(file: Path) -> dict[str, str]:

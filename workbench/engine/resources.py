@@ -11,7 +11,7 @@ from functools import cached_property
 from workbench.common.errors import SetupError
 from workbench.common.money import ZERO
 from workbench.common.secrets import Secrets
-from workbench.common.variables import Variables
+from workbench.common.variables import Variables, env_files_around
 from workbench.engine import row_sizes
 from workbench.engine.specification import Specification
 from workbench.evidence.design import ArmName, Metric
@@ -111,7 +111,9 @@ class Resources:
         self._refuse_free_cost()
         handed = [name for each in settings for name in each.pass_env]
         handed += [name for spec in specs for name in spec.passed_variables]
-        self.secrets = Secrets([*keys, *handed], self._variables)
+        around = env_files_around(scenario.in_checkout(scenario.file).parent)
+        env_files = dict.fromkeys([*scenario.env_files, *around, *env_files_around(scenario.root)])
+        self.secrets = Secrets([*keys, *handed], Variables(env_files))
 
     @property
     def judges(self) -> list[Runner]:

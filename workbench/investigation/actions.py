@@ -9,9 +9,9 @@ from typing import TextIO
 from workbench.common import limits
 from workbench.common.errors import InputError
 from workbench.common.money import Cap
-from workbench.common.places import NOTEBOOK
+from workbench.common.places import NOTEBOOK, name_within
 from workbench.common.text import shown
-from workbench.engine.accounts import Spending
+from workbench.engine.accounts import Spending, Trace
 from workbench.engine.budget import cap_of
 from workbench.engine.specification import Options
 from workbench.investigation.state import Investigation
@@ -91,7 +91,21 @@ def add_claim(claim: str, file: Path) -> Hypothesis:
     """Adds a hypothesis, unless its scenario's runners or graders cannot work."""
     scenario = load_scenario(file)
     Measure().set_up(scenario, Options())
+    _refuse_a_name_that_moved(scenario)
     return add_hypothesis(claim, scenario)
+
+
+def _refuse_a_name_that_moved(scenario: Scenario) -> None:
+    """A new file under a renamed scenario's old name would take its spending, and reset its cap."""
+    book, file = notebook.read(scenario.root), name_within(scenario.root, scenario.file)
+    if any(Path(each.scenario) == Path(file) for each in book.hypothesis):
+        return
+    for trace in (Trace.of_finding(finding, book) for finding in book.findings):
+        if trace.account == file and trace.named_now not in (None, file):
+            raise scenario.error(
+                f"{trace.named_now} was tested under this name, so this file would take its "
+                "spending and top-ups. Give this one another name."
+            )
 
 
 def open_report(investigation: Investigation, path: Path, encoding: str) -> TextIO:

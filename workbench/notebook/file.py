@@ -18,10 +18,11 @@ from workbench.common import limits
 from workbench.common.atomic import write_atomically
 from workbench.common.errors import InputError
 from workbench.common.places import NOTEBOOK, name_within
+from workbench.common.secrets import Secrets
 from workbench.common.text import parse_toml, read_text, shown, well_formed
 from workbench.common.toml_writer import toml_lines
 from workbench.common.validation import checked, refuse_newer
-from workbench.common.variables import ask_git_to_ignore_keys
+from workbench.common.variables import Variables, ask_git_to_ignore_keys, env_files_around
 from workbench.notebook import earlier_releases, earlier_rules, layout, merging
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import (
@@ -42,6 +43,7 @@ _HEADER = "# Edit and commit this file freely. Workbench only ever adds to its e
 # Without a line between them, git would take an edit of the last key and a new entry as one change,
 # and keep both versions of that key.
 _END_OF_KEYS = "\n# Hypotheses, findings and other entries follow.\n"
+_TYPED = ("claim", "text", "reason", "note")  # The keys that hold what a person typed or pasted.
 _MOST_WRITTEN = 2 * limits.FILE_BYTES
 # A merge adds up what several clones wrote, and must still open.
 _MOST_READ = 10 * limits.FILE_BYTES
@@ -100,7 +102,7 @@ def append(root: Path, entry: Added | Callable[[Notebook], Added]) -> Added:
     with _locked(root):
         current = _read(root / NOTEBOOK)
         added = entry(current.notebook) if callable(entry) else entry
-        table = TABLES[type(added)]
+        added, table = _without_secrets(added, root), TABLES[type(added)]
         # The name of a file, as a finding lists it, need not be UTF-8.
         text = well_formed(layout.entry_text(_tied(added, current.notebook)))
         before = path.read_bytes()
@@ -119,6 +121,13 @@ def append(root: Path, entry: Added | Callable[[Notebook], Added]) -> Added:
         write_atomically(path, after)
         _latest[root / NOTEBOOK] = extended
     return cast(Added, getattr(extended.notebook, table)[-1])
+
+
+def _without_secrets(entry: Added, root: Path) -> Added:
+    if not (typed := {key: text for key in _TYPED if (text := getattr(entry, key, ""))}):
+        return entry
+    secrets = Secrets(variables=Variables(env_files_around(root)))
+    return cast(Added, entry.model_copy(update=secrets.hide_in(typed)))
 
 
 def _tied(entry: Entry, book: Notebook) -> Entry:

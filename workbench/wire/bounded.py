@@ -7,6 +7,7 @@ These are lists of what is safe, so a feature that a provider adds later is neve
 - A count in `usage` that is not listed leaves the call's cost unconfirmed.
 """
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -18,6 +19,8 @@ WHOLE_CONTEXT = 1_100_000  # Tokens. No model of OpenAI's or Anthropic's reads m
 _BUILT_IN = 2500
 # Parts that are billed at rates of their own, in any API.
 _DEARER_PARTS = ("input_audio", "audio_url")
+# Numbers in a `usage` that count nothing that is billed: times, speeds and the call itself.
+_NO_COUNT = re.compile(r".*(_ms|_time|_latency|_duration|_rate|_per_sec\w*)|request_count")
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,8 @@ class Bounded:
     def unbounded_in(self, body: Json) -> str | None:
         """The first thing in a request whose cost cannot be bounded, as part of a sentence."""
         for key, value in body.items():
-            if key not in self.fields and value not in (None, False, [], ""):
+            is_known = key in self.fields or (key == "extra_body" and _sets_only_thinking(value))
+            if not is_known and value not in (None, False, [], ""):
                 return f"`{key}`"
         for path, allowed in self.choices.items():
             for value in values_at(body, path):
@@ -48,7 +52,11 @@ class Bounded:
 
     def unknown_counts(self, usage: Json) -> list[str]:
         """The paths of the counts in a `usage` that are above zero, and that no price covers."""
-        return [path for path in _counts_in(usage) if path not in self.counts]
+        return [
+            path
+            for path in _counts_in(usage)
+            if path not in self.counts and not _NO_COUNT.fullmatch(path)
+        ]
 
 
 def values_at(value: Any, path: str) -> Iterator[Any]:
@@ -90,6 +98,12 @@ def tool_kind(tool: Json) -> str:
     environment = next(values_at(tool, "environment.type"), None)
     is_callers = tool.get("execution") == "client" or environment == "local"
     return str(tool.get("type") or "custom") + (" (client)" if is_callers else "")
+
+
+def _sets_only_thinking(extra_body: Any) -> bool:
+    """Whether it holds just Gemini's settings for thinking, which is billed as output."""
+    config = next(values_at(extra_body, "google.thinking_config"), None)
+    return bool(extra_body == {"google": {"thinking_config": config}})
 
 
 def _content_of(body: Json) -> list[Any]:

@@ -51,7 +51,7 @@ class ChatAssembler(Assembler):
         # OpenRouter passes on the provider's own reason beside the one that it maps it to.
         self.refused |= endings.is_refusal(choice.get("native_finish_reason") or "")
         self._note_finish_reason(choice.get("finish_reason"))
-        if usage := event.get("usage"):
+        if usage := event.get("usage") or next(values_at(event, "x_groq.usage"), None):
             self._read_usage(usage)
         if error := event.get("error") or choice.get("error"):
             raise StreamError(error)

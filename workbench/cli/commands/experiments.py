@@ -168,7 +168,7 @@ def resume(
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
-    """Continue the latest unfinished batch. No stored run is paid for again."""
+    """Continue what the latest command left. No stored run is paid for again."""
     from workbench.cli import experiments
     from workbench.investigation.running.reopening import Resume
 

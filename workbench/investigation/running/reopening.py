@@ -50,7 +50,7 @@ class Resumed(Pending):
 
 @dataclass(frozen=True)
 class Resume:
-    """An order to resume the named batch, or else the latest that is unfinished."""
+    """An order to resume the named batch, or else all that the latest command left unfinished."""
 
     root: Path
     batch: str | None = None
@@ -64,11 +64,12 @@ class Resume:
             name = self.batch or _latest_unfinished(store, batches.select(store)).name
             batch = ended_batch(store, name)
             race = batches.of_race(store, batch.race) if batch.race else []
+            along = [] if self.batch or race else _unfinished_with(store, batch)
         if batch.stop_before_regrade:
             return [Regraded.of(batch, self._file_of(batch), self.concurrency, afresh=False)]
         # A race goes on as a whole.
         rivals = [each for each in race if each.unfinished and not each.stop_before_regrade]
-        return [self._resumed(each) for each in rivals or [batch]]
+        return [self._resumed(each) for each in rivals or along or [batch]]
 
     def _resumed(self, batch: Batch) -> Resumed:
         file = self._file_of(batch)
@@ -83,16 +84,23 @@ class Resume:
         return Resumed(procedure, setup, batch.read("exports", Exports).under(self.root), batch)
 
     def _file_of(self, batch: Batch) -> Path:
-        """Its scenario's file or, if that is gone, a hypothesis's that has the same `id`."""
+        """Its scenario's file or, if that is gone, a hypothesis's or one nearby with its `id`."""
         file = self.root / batch.file
         if file.exists() or batch.own_budget:
             return file
         hypotheses = notebook.read(self.root).hypothesis
-        for hypothesis in sorted(hypotheses, key=lambda each: each.id != batch.hypothesis):
-            named = self.root / hypothesis.scenario.replace("\\", "/")
+        hypotheses = sorted(hypotheses, key=lambda each: each.id != batch.hypothesis)
+        files = [self.root / each.scenario.replace("\\", "/") for each in hypotheses]
+        runs_a_file = not batch.hypothesis and batch.command in ("measure", "compare")
+        for named in files + (sorted(file.parent.glob("*.toml")) if runs_a_file else []):
             with suppress(InputError):
                 if load_scenario(named).id == batch.scenario:
                     return named
+        if runs_a_file:
+            raise InputError(
+                f"{batch.name} cannot be resumed: {batch.file} is gone. If you renamed the file, "
+                f'keep it in the same folder and write `id = "{batch.scenario}"` at its top.'
+            )
         if not batch.hypothesis:
             return file  # Its procedure may not read it from the folder at all.
         raise InputError(
@@ -174,6 +182,12 @@ def resume_after_top_up(root: Path, scenario: Scenario | None) -> tuple[Batch, l
     along = [x for x in at_the_cap if batch.together and x.together == batch.together]
     chosen = along if along and not batch.race else [batch]
     return batch, [pending for each in chosen for pending in Resume(root, each.name).prepare()]
+
+
+def _unfinished_with(store: Store, batch: Batch) -> list[Batch]:
+    """In their order, the unfinished batches of the command that started an unfinished one."""
+    along = batches.select(store, "together = ?", batch.together) if batch.unfinished else []
+    return [x for x in along if x.unfinished and not (x.alive or x.stop_before_regrade)]
 
 
 def _latest_unfinished(store: Store, candidates: Sequence[Batch]) -> Batch:

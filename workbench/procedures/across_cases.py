@@ -295,7 +295,7 @@ class HeldTogether:
 def _worth_naming(decision: Decision) -> bool:
     """Whether a case looks so broken that it should run on, once the change has failed anyway."""
     before, after = [passes for passes, _ in decision.counts.values()] or (0, 0)
-    return 2 * after < before or not after
+    return after < max(before / 2, 2)  # One lucky pass must not clear it.
 
 
 def guards_tested_together(design: Design) -> dict[Metric | None, list[CaseDesign]]:

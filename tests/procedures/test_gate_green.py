@@ -138,3 +138,46 @@ def test_a_baseline_under_the_margin_guards_nothing(project, server):
     ran = project.run("gate", "s.toml", "--base", "main")
     said = " ".join(ran.out.split())
     assert (ran.code, "guards nothing" in said, "rules out" in said) == (3, True, False)
+
+
+NEW_NAME = [("budget_usd", "vars.style = 'Kindly'\nbudget_usd"), ("Greet", "{{style}} greet")]
+OWN_VALUE = ("prompt =", "vars.style = 'BROKEN'\nprompt =")
+
+
+@pytest.mark.parametrize(
+    ("case", "edits"),
+    [
+        ("values", [*NEW_NAME, OWN_VALUE]),
+        ("rows", [*NEW_NAME, OWN_VALUE]),
+        ("rows", [NEW_NAME[0], ("write", "write {{style}}", "base.md"), OWN_VALUE]),
+        ("rows", NEW_NAME),
+    ],
+    ids=["a case", "rows", "the system prompt", "a column"],
+)
+def test_a_new_name_cannot_pass_on_a_value_that_the_head_does_not_send(project, case, edits):
+    repository = with_case(project, TEMPLATES[case])
+    for edit in edits:
+        repository.edit(*edit)
+    if OWN_VALUE not in edits:
+        rows = ROWS["rows.csv"].replace("\n", ",BROKEN\n").replace("BROKEN", "style", 1)
+        project.write("rows.csv", rows)
+    ran = repository.gate("--allow-unclear")
+    assert ran.code == 3
+    assert ran.json["summary"].startswith("The change to what is sent for 1 case: `kind`")
+    assert [note.split(":")[0] for note in ran.json["notes"]] == [
+        "This change edits the input of 1 case"
+    ]
+
+
+def test_a_new_name_with_one_value_for_all_rows_edits_no_test(project):
+    repository = with_case(project, TEMPLATES["rows"])
+    for edit in NEW_NAME:
+        repository.edit(*edit)
+    ran = repository.gate()
+    assert (ran.code, ran.json["changed"], ran.json["notes"]) == (0, True, [])
+
+
+def test_a_change_that_was_left_out_is_not_called_no_change(project):
+    repository = with_case(project, TEMPLATES["rows"])
+    project.write("rows.csv", ROWS["rows.csv"] + "BROKEN\n")
+    assert repository.gate().json["summary"].startswith("The gate tests no part of this change")

@@ -1,22 +1,24 @@
 """What a change does to the cases themselves, beyond the prompts that the gate takes from it."""
 
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import NamedTuple
 
 from workbench.common.text import count
-from workbench.evidence.design import PROPOSED
+from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.procedures.gate.sides import Side
 from workbench.scenario.fingerprint import Digests
-from workbench.scenario.model import Arm, Case, Scenario, digest
-from workbench.scenario.prompt_files import messages
+from workbench.scenario.model import Case, Scenario
 
 _NAMED = 5
 
 
 class _Read(NamedTuple):
     case: Case
-    sent: str  # A digest of its input.
+    keys: list[Hashable]  # What the other side may know it by, the surest first.
+    sent: str  # A digest of its whole request.
     graded_by: object
 
 
@@ -41,19 +43,33 @@ class CaseEdits:
 
 
 def case_edits(scenario: Scenario, base: Side, head: Side) -> CaseEdits:
-    """Compares the cases as the gate's proposed arm sends them with the head's own."""
-    known = {name for case in base.scenario.cases for name in case.vars}
-    old = _read(scenario, scenario.arms[PROPOSED], known)
-    new = _read(head.scenario, head.arm, known)
-    kept = [(old[name], new[name]) for name in old if name in new]
-    removed = [old[name] for name in old if name not in new]
-    added = [new[name] for name in new if name not in old]
-    edited = [before.case for before, after in kept if before.sent != after.sent]
+    """Compares the requests that the gate runs with those that the head would really send.
+
+    Whole requests are compared, so it does not matter by which key or file a text got into one.
+    """
+    columns = _shared_columns(base.scenario, head.scenario)
+    old, new = _read(scenario, columns), _read(_as_shipped(scenario, head), columns)
+    by_key = defaultdict(list)
+    for each in old:
+        for key in each.keys:
+            by_key[key].append(each)
+    digests, kept = Digests(scenario), set[str]()
+    added, edited, regraded = [], [], []
+    for after in new:
+        if not (same := next((by_key[key] for key in after.keys if key in by_key), None)):
+            added.append(after)
+            continue
+        kept.update(each.case.name for each in same)
+        at_base = (digests.request_of(scenario, BASELINE, each.case) for each in same)
+        if after.sent not in chain((each.sent for each in same), at_base):
+            edited.append(after.case)
+        if all(each.graded_by != after.graded_by for each in same):
+            regraded.append(after.case)
+    removed = [each for each in old if each.case.name not in kept]
     # A case that is renamed as it is edited, as a row with no `name` is, looks like two cases.
-    sent_before, sent_after = ({each.sent for each in side.values()} for side in (old, new))
+    sent_before, sent_after = ({each.sent for each in side} for side in (old, new))
     if any(each.sent not in sent_before for each in added):
         edited += [each.case for each in removed if each.sent not in sent_after]
-    regraded = [before.case for before, after in kept if before.graded_by != after.graded_by]
     return CaseEdits([x.case for x in removed], [x.case for x in added], regraded, edited)
 
 
@@ -70,17 +86,32 @@ def listed(names: list[str]) -> str:
     return ", ".join(names[:_NAMED]) + (", …" if len(names) > _NAMED else "")
 
 
-def _read(scenario: Scenario, arm: Arm, known: Collection[str]) -> dict[str, _Read]:
-    """Each case by its name. Only `known` values count, since the base has no other to edit."""
-    digests, found = Digests(scenario), {}
+def _as_shipped(scenario: Scenario, head: Side) -> Scenario:
+    """The head's own cases, prompts and values. Prices and the like stay as the gate holds them."""
+    values = {"vars": head.arm.settings.vars}
+    settings = scenario.arms[PROPOSED].settings.model_copy(update=values)
+    arm = replace(head.arm, settings=settings)
+    return replace(scenario, arms={**scenario.arms, PROPOSED: arm}, cases=head.scenario.cases)
+
+
+def _shared_columns(base: Scenario, head: Scenario) -> dict[str, list[str]]:
+    """For each case with rows, the columns that its file has on both sides."""
+    old, new = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
+    for columns, scenario in ((old, base), (new, head)):
+        for case in scenario.cases:
+            columns[case.written_name].update(case.row.cells if case.row else ())
+    return {name: sorted(columns & new[name]) for name, columns in old.items()}
+
+
+def _read(scenario: Scenario, columns: dict[str, list[str]]) -> list[_Read]:
+    digests, found = Digests(scenario), []
     for case in scenario.cases:
-        fixture = case.overrides.get("fixture")
-        files = [fixture and digests.path(fixture), *(digest(each.data) for each in case.images)]
-        files.append(case.replay and case.replay.digest)
-        roles = [turn["role"] for turn in arm.worded(case).turns]
-        values = {name: case.vars.get(name) for name in arm.names_used(case) if name in known}
-        sent = [list(messages(arm, case).values()), roles, case.follow_ups, values, files]
+        sent, name = digests.request_of(scenario, PROPOSED, case), case.written_name
+        keys: list[Hashable] = [case.name]
+        if case.row:
+            cells = tuple(case.row.cells.get(column) for column in columns.get(name, ()))
+            keys = [(name, cells), (name, sent), case.name]
         graded_by = [case.artifact, case.wants_refusal, *map(digests.grader, case.graders)]
         graded_by += [case.vars.get(name) for name in case.names_in_graders]
-        found[case.name] = _Read(case, digest(sent), graded_by)
+        found.append(_Read(case, keys, sent, graded_by))
     return found

@@ -208,13 +208,15 @@ def _inputs_not_run(scenario: Scenario, base: Side, head: Side) -> Iterator[str]
     if files := reach.inputs_not_run(scenario, base, head):
         yield (
             f"The change to {listed(files)} was not tested, since that may be a test's input. "
-            "The gate runs it if it is the only change, and not one case's image, fixture or value."
+            "The gate never runs a new version of one case's image, fixture or value, so review "
+            "that yourself. It runs any other such file if nothing else changes."
         )
     elif cases := case_edits(scenario, base, head).with_other_input:
         yield (
             f"The change to what is sent for {named_cases(cases)} was not tested, since it may be "
             "an edit of the test. The gate runs a new `prompt` or `turns` if that is the only "
-            "change. Review any other such edit yourself, and merge it by itself."
+            "change. Merge a new value or column before the prompt that uses it. Review any other "
+            "such edit yourself, and merge it by itself."
         )
 
 
@@ -304,7 +306,7 @@ def _text(file: Path) -> str:
 
 
 def _edits_to_tests(scenario: Scenario, base: Side, head: Side) -> list[str]:
-    return [*case_edits(scenario, base, head).said, *_to_keys(scenario, base, head)]
+    return [*_to_keys(scenario, base, head), *case_edits(scenario, base, head).said]
 
 
 def _to_keys(scenario: Scenario, base: Side, head: Side) -> Iterator[str]:

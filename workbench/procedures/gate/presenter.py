@@ -12,13 +12,12 @@ from workbench.pages.parts import Part, Toned
 from workbench.procedures.gate.page import TONES, gate_parts
 from workbench.procedures.gate.publishing import publish
 from workbench.procedures.gate.result import (
-    NOT_RUN,
-    UNCHANGED,
     GatedFile,
     GateResult,
     gate_exit,
     gated_file,
     headline,
+    why_nothing_ran,
 )
 from workbench.procedures.gate.sides import Change
 from workbench.procedures.presenting.as_json import (
@@ -120,7 +119,7 @@ def _no_batch(change: Change) -> Json:
         "scenario": change.scenario,
         "stop": "finished",
         **spend_json(Spend()),
-        "why_stopped": NOT_RUN if change.untested else UNCHANGED,
+        "why_stopped": why_nothing_ran([change]),
         "exploratory": False,
         "doubts": [],
         "warnings": [],

@@ -17,7 +17,7 @@ from workbench.pages.parts import as_text
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.gate.github import COMMENT_CHARS, MARKER, GitHub
 from workbench.procedures.gate.page import broad_drop_parts, case_parts, gate_markdown
-from workbench.procedures.gate.result import UNCHANGED, GatedFile, gate_exit, headline
+from workbench.procedures.gate.result import GatedFile, gate_exit, headline, why_nothing_ran
 from workbench.procedures.presenting.breakdown import PAGE
 
 # A step summary may have 1 MiB, and a character takes up to four bytes.
@@ -102,7 +102,7 @@ def _junit(results: Sequence[GatedFile]) -> str:
             SubElement(test, "error", message=" ".join(untested))
         elif not gate.result:
             test = SubElement(suite, "testcase", classname=file, name="unchanged")
-            SubElement(test, "skipped", message=UNCHANGED)
+            SubElement(test, "skipped", message=why_nothing_ran([gate.change]))
     for element in (suites, *suites):
         for name, tag in _COUNTED.items():
             element.set(name, str(len(element.findall(f".//{tag}"))))

@@ -20,8 +20,8 @@ from workbench.store.batch_runs import Run
 from workbench.store.database import Store
 from workbench.store.runs import Check
 
-UNCHANGED = "The gate found no change in what these tests send or run, so nothing was run."
-NOT_RUN = "Nothing was run."
+_UNCHANGED = "The gate found no change in what these tests send or run, so nothing was run."
+_ALL_LEFT_OUT = "The gate tests no part of this change, so nothing was run."
 SAME_CODE = (
     "But the program began with the same requests on both sides, though its files changed, so both "
     "may have run the same code."
@@ -136,7 +136,7 @@ def headline(files: Sequence[GatedFile]) -> str:
     results = [each.result for each in files if each.result]
     untested |= dict.fromkeys(x.text for each in results for x in each.conclusion.voided_by)
     if not cases:
-        said = [NOT_RUN if untested else UNCHANGED]
+        said = [why_nothing_ran([each.change for each in files])]
     elif worse:
         said = [f"This change made {count(len(worse), 'test')} worse."]
         if any(x.verdict != "worse" and _fell(x) for x in cases):
@@ -166,6 +166,13 @@ def headline(files: Sequence[GatedFile]) -> str:
     stops = dict.fromkeys(each.result.batch.stop for each in files if each.result)
     said += [f"The gate was {STOPPED[stop]}." for stop in stops if stop in STOPPED]
     return " ".join(said)
+
+
+def why_nothing_ran(changes: Sequence[Change]) -> str:
+    """Says that nothing changed only if the gate left nothing out."""
+    if any(each.untested for each in changes):
+        return "Nothing was run."
+    return _ALL_LEFT_OUT if any(each.left_out for each in changes) else _UNCHANGED
 
 
 def _fell(case: CaseResult) -> bool:

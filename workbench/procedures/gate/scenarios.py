@@ -118,7 +118,7 @@ def _check_names(scenario: Scenario, head: Side) -> None:
     except InputError as error:
         raise InputError(
             f"{error} The gate runs the base's cases, so give a new name a value for every case, "
-            "at the top of the file."
+            "at the top of the file. If cases or rows have their own values, merge those first."
         ) from None
 
 

@@ -13,7 +13,7 @@ from workbench.report.adoption import adoption_json, outcome, proposal_lines, qu
 def review_and_adopt(root: Path, name: str, yes: bool, as_json: bool) -> Exit:
     proposal = propose(root, name)
     if not proposal.standing.adopted:
-        lines = proposal_lines(proposal)
+        lines = proposal_lines(proposal, agreed=yes)
         if as_json:
             say("\n".join(line for line, _ in lines))
         else:

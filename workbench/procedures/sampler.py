@@ -67,7 +67,7 @@ class Sampler(Strategy):
     async def prepare(self, worker: Worker) -> None:
         design = self._design
         if design.contrast and not design.fixed_size:
-            worker.live.progress = "Building the stopping rule"
+            worker.live.progress = "Working out when to stop"
             await asyncio.to_thread(verdicts.build_rules, design)
         early = design.fixed_size or design.rivals > 1  # Some results come before the last run.
         if design.contrast and early and not all(case.bets for case in design.cases):

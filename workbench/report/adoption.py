@@ -8,8 +8,8 @@ from workbench.notebook.entries import Adoption
 from workbench.scenario.difference import Line
 
 
-def proposal_lines(proposal: Proposal) -> list[Line]:
-    """What a person reads before saying yes."""
+def proposal_lines(proposal: Proposal, *, agreed: bool = False) -> list[Line]:
+    """What a person reads before saying yes. If they have `agreed`, it is too late for advice."""
     standing = proposal.standing
     lines: list[Line] = [(f"{standing.hypothesis.id}: {standing.hypothesis.claim}", "heading")]
     lines.append((standing.summary, "quiet"))
@@ -25,7 +25,7 @@ def proposal_lines(proposal: Proposal) -> list[Line]:
     if proposal.removes_proposed:
         file = standing.hypothesis.scenario
         lines += [("", ""), (f"The [proposed] table, now done with, is removed from {file}.", "")]
-    if offer := standing.to_find_the_size:
+    if not agreed and (offer := standing.to_find_the_size):
         lines += [("", ""), (f"{offer} Once it is adopted, its arms no longer differ.", "quiet")]
     return lines
 

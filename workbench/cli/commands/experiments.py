@@ -163,7 +163,10 @@ def resume(
     cases: Cases = None,
     concurrency: Concurrency = None,
     fast: FastOrAsBefore = None,
-    budget_usd: Budget = None,
+    budget_usd: Annotated[
+        str | None,
+        typer.Option(metavar="USD", help="A new total for the command, with what it has spent."),
+    ] = None,
     by: By = None,
     as_json: Json = False,
     quiet: Quiet = False,

@@ -50,7 +50,7 @@ class Searcher(Strategy):
         self._defect: Graded | None = None  # The first failure, if only its rule counts.
 
     async def prepare(self, worker: Worker) -> None:
-        worker.live.progress = "Building the stopping rule"
+        worker.live.progress = "Working out when to stop"
         await asyncio.to_thread(lambda: self._search.fewest_to_confirm)
         self.update()
 

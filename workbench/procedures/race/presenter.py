@@ -1,5 +1,6 @@
 """How a race is told: one table of its rivals, in place of a page for each."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import cast
@@ -163,4 +164,5 @@ def _gain(rival: RivalResult) -> str:
         low = max(low, 0.01)
     if high < 0:
         high = min(high, -0.01)
-    return f"{low * 100:+.0f} to {high * 100:+.0f}"
+    # Outwards, as in the rival's verdict.
+    return f"{math.floor(round(low * 100, 6)):+d} to {math.ceil(round(high * 100, 6)):+d}"

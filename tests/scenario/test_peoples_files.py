@@ -16,7 +16,7 @@ from openpyxl import Workbook
 from tests.support.github import Repository
 from workbench.common.errors import InputError
 from workbench.scenario.loading.load import load_scenario
-from workbench.scenario.rows.cell_formats import UnknownFormat, as_shown
+from workbench.scenario.rows.cell_values import as_written
 from workbench.scenario.rows.reading import preview_rows
 from workbench.scenario.templates import jinja
 from workbench.scenario.templates.filling import TemplateError
@@ -116,7 +116,7 @@ def test_the_set_up_reads_the_same_files_and_takes_no_row_for_a_header(project):
             preview_rows(project.write("a.csv", content))
 
 
-def test_a_sheet_gives_what_its_cells_show(project):
+def test_a_sheet_gives_what_its_cells_hold(project):
     def change(sheet):
         sheet["B2"].number_format = "0.0%"
         sheet.merge_cells("B4:B5")
@@ -133,35 +133,30 @@ def test_a_sheet_gives_what_its_cells_show(project):
         (0.1 + 0.2, "General", "0.3"),
         (1e-7, "General", "0.0000001"),
         (True, "General", "TRUE"),
-        (2.675, "0.00", "2.68"),
-        (-1200, '"$"#,##0.00', "-$1,200.00"),
-        (-1200, "#,##0_);[Red](#,##0)", "(1,200)"),
-        (1200.5, "#,##0.00\\ [$€-407]", "1,200.50 €"),
-        (44, '_("$"* #,##0.00_);_("$"* \\(#,##0.00\\);_("$"* "-"??_);_(@_)', "$44.00"),
+        (1065.3, '"$"#,##0', "1065.3"),
+        (-750.88, '"$"#,##0.00_);[Red]\\("$"#,##0.00\\)', "-750.88"),
+        (1200.5, "#,##0.00\\ [$€-407]", "1200.5"),
+        (1_250_000, '0.0,,"M"', "1250000"),
+        (1.5, "# ?/?", "1.5"),
+        (0.0725, "0%", "7.25%"),
+        (1, "0.0%", "100%"),
+        (7, '0"%"', "7"),
         (501, "00000", "00501"),
-        (5551234567, "(000) 000-0000", "(555) 123-4567"),
-        (1_250_000, '0.0,,"M"', "1.3M"),
-        (12345, "0.00E+00", "1.23E+04"),
-        (datetime(2025, 3, 4), "mm-dd-yy", "2025-03-04"),
-        (datetime(2025, 3, 4), "dd/mm/yyyy", "04/03/2025"),
-        (datetime(2025, 3, 4), "[$-409]ddd, mmmm d, yy;@", "Tue, March 4, 25"),
+        (5551234567, "\\(000\\)\\ 000\\-0000", "(555) 123-4567"),
+        (datetime(2025, 3, 4), "dd/mm/yyyy", "2025-03-04"),
+        (datetime(2025, 3, 4, 9), "[$-409]d-mmm-yy;@", "2025-03-04"),
         (datetime(2025, 3, 4, 15, 7, 8, 999_900), "yyyy\\-mm\\-dd h:mm:ss", "2025-03-04 15:07:09"),
-        (time(15, 7), "h:mm AM/PM", "3:07 PM"),
+        (time(15, 7), "h:mm AM/PM", "15:07"),
         (timedelta(hours=30, minutes=5), "[h]:mm", "30:05"),
     ],
 )
-def test_a_value_follows_its_number_format(value, number_format, shown):
-    assert as_shown(value, number_format) == shown
-
-
-def test_a_rare_number_format_is_not_guessed_at():
-    with pytest.raises(UnknownFormat):
-        as_shown(1.5, "# ?/?")
+def test_a_cell_is_its_value_whatever_its_format(value, number_format, shown):
+    assert as_written(value, number_format) == shown
 
 
 @given(st.integers(-(10**13), 10**13))
-def test_any_amount_is_shown_to_the_cent(cents):
-    assert as_shown(cents / 100, "#,##0.00") == f"{Decimal(cents) / 100:,.2f}"
+def test_any_amount_is_read_to_the_cent(cents):
+    assert Decimal(as_written(cents / 100, "#,##0")) == Decimal(cents) / 100
 
 
 def test_a_dotted_name_reaches_into_json_in_a_row_or_a_cell(project):

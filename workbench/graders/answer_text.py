@@ -12,6 +12,7 @@ from functools import lru_cache
 
 from workbench.graders.normal_form import caseless, plain_spelling
 from workbench.graders.numbers import as_number, is_near, numbers_in
+from workbench.graders.written_values import as_amount, same_value
 from workbench.scenario.templates.values import NULL, is_null, items_of
 from workbench.wire.model import Turn
 
@@ -35,6 +36,22 @@ _STEP = re.compile(r"\bstep \d+[:.]?", re.I)
 _LIST_ITEM = re.compile(r"^ ?\d{1,2}[.)] ", re.M)
 _SENTENCE_END = re.compile(r"[.!?]+(?=\s|\Z)|\n")
 _REASON = re.compile(r"(?<=[\w,)]) because\b(?:[^.!?\n]|\.\d)*", re.I)
+_BOLD = re.compile(r"\*\*([^*\n]+)\*\*")
+# A note, an offer of more help, or a remark in brackets after a number.
+_ASIDE = re.compile(
+    r"(?:^\W{0,3}(?:please )?note that\b|\b(?:note|n\.?b\.?|p\.?s\.?):).*"
+    r"|(?:^|(?<=[^\w,;:] ))(?:(?:want|would you|do you|shall i|should i|can i|need|any)\b"
+    r"(?:[^.!?\n]|\.\d){0,200}\?|(?:let me know|feel free|if you(?:'d)? (?:want|need|like|would))\b.*)"
+    r"|(?<=\d)%?(?: [a-z]+){0,3} (?P<remark>\([a-z≈~][^()\n]*\))",
+    re.I | re.M,
+)
+_NO_ASIDE = re.compile(
+    r"=|\b(?:or|actually|wait|maybe|perhaps|sorry|correct\w*|wrong|mistake|instead|should be"
+    r"|answer|total)\b",
+    re.I,
+)
+_EXPLANATION = re.compile(r"\n\s*(?:explanation|reason(?:ing)?|working|why):", re.I)
+_GOES_ON = re.compile(r"[ a-z]{0,20}(?:, (?:and|before|which we)| then|, then)\b")
 
 _STATES = (
     r"(?:\b(?:the|my|final|correct|right|best) answer\b[^.!?:\n]{0,60}?\b(?:is|be)\b:?"
@@ -115,7 +132,7 @@ def mark(
             return Marked(True, expected)
         bare = _undecorated(expected).removesuffix(".")
         if (number := as_number(bare)) is not None:
-            read = _number_given(text, question, cut)
+            read = _number_given(text, question, cut, _bold_numbers(reply))
             right = any(is_near(Fraction(x), number, tolerance) for x in _values(read))
         elif letter := re.fullmatch(r"\(?([A-Ja-j])\)?", bare):
             read = _choice_given(text, _letters(text, question), cut)
@@ -127,6 +144,11 @@ def mark(
             read = _text_given(text)
             right = plain_text(expected) in _values(read)
         marks.append(Marked(right, read.written if read else None))
+        # The file may write an amount or a date in its own way, such as `7,03 €`.
+        if not right and number is None and as_amount(bare) is not None:
+            read = _number_given(text, question, cut, _bold_numbers(reply))
+        if read and "percent" not in text and same_value(bare, read.written, tolerance, None):
+            marks.append(Marked(True, read.written))
     return max(marks, key=lambda each: (each.right, each.read is not None))
 
 
@@ -229,12 +251,32 @@ def _without_reasons(text: str, mentions: list[_Mention]) -> list[_Mention]:
     return [each for each in mentions if blanked[each.start] != " "] or mentions
 
 
+def _asides_blanked(text: str) -> str:
+    """The text with spaces for its asides. One that could change the answer is no aside."""
+
+    def blank(found: re.Match[str]) -> str:
+        aside = found["remark"] or found[0]
+        return found[0] if _NO_ASIDE.search(aside) else found[0].replace(aside, " " * len(aside))
+
+    return _ASIDE.sub(blank, text)
+
+
+def _without_asides(text: str, mentions: list[_Mention]) -> list[_Mention]:
+    """Leaves out what notes, offers and remarks name, unless that leaves nothing."""
+    blanked = _asides_blanked(text)
+    return [each for each in mentions if blanked[each.start] != " "] or mentions
+
+
 def _text_given(text: str) -> _Mention | None:
     mentions = [
         _Mention(*x.span(1), frozenset([plain_text(x[1])]), x[1].removesuffix("."))
         for x in _STATED_TEXT.finditer(text)
     ]
-    whole = _Mention(0, len(text), frozenset([plain_text(text)]), text)
+    said = _asides_blanked(text)
+    if (explained := _EXPLANATION.search(said)) and not _NO_ASIDE.search(said, explained.end()):
+        said = said[: explained.start()]
+    said = said.strip() or text
+    whole = _Mention(0, len(text), frozenset([plain_text(said)]), said)
     return _only(_stated(text, mentions) or [whole])
 
 
@@ -242,6 +284,7 @@ def _choice_given(text: str, found: list[_Mention], cut: bool) -> _Mention | Non
     mentions = _asserted(text, found)
     if stated := _stated(text, mentions):
         return _only(stated)
+    mentions = _without_asides(text, mentions)
     if mentions and _opens(text, mentions[0]):
         return _only([mentions[0], *(x for x in mentions[1:] if _is_a_rival(text, x))])
     if not (named := _only(_without_reasons(text, mentions))) or _DECLINES.search(text):
@@ -321,21 +364,50 @@ def _letters(text: str, question: str) -> list[_Mention]:
     return mentions
 
 
-def _number_given(text: str, question: str, cut: bool) -> _Mention | None:
+def _number_given(text: str, question: str, cut: bool, bold: set[Fraction]) -> _Mention | None:
     text = _STEP.sub("", text)
     if len(_LIST_ITEM.findall(text)) > 1:
         text = _LIST_ITEM.sub("", text)
     mentions = _asserted(text, _numbers(text, cut))
     if stated := _stated(text, mentions):
         return _only(stated)
+    mentions = _without_asides(text, mentions)
     sentences = _by_sentence(text, _without_reasons(text, mentions), cut)
     results = [each for each in mentions if _RESULT.search(_before(text, each))]
     asked = {value for _, value in numbers_in(question)}
     closing = _closing(sentences, results, asked)
     if mentions and _opens(text, mentions[0]) and ":" not in text[: mentions[0].end + 1]:
         rivals = [x for x in mentions[1:] if _is_a_rival(text, x)]
-        return _only([mentions[0], *rivals, *(x for x in closing if x in results)])
-    return _only(closing)
+        ends = [x for x in closing if x in results and not _is_a_step(text, x)]
+        return _only([mentions[0], *rivals, *ends])
+    return _emphasised(text, sentences, bold, asked) or _only(closing)
+
+
+def _is_a_step(text: str, result: _Mention) -> bool:
+    """Whether an explanation under the first line only passes through this result."""
+    is_explained = _EXPLANATION.search(text, 0, result.start)
+    return bool(is_explained and _GOES_ON.match(text, result.end))
+
+
+def _bold_numbers(reply: str) -> set[Fraction]:
+    spans = (_STEP.sub("", _undecorated(each)) for each in _BOLD.findall(reply))
+    return {value for each in spans for _, value in numbers_in(each)}
+
+
+def _emphasised(
+    text: str, sentences: list[list[_Mention]], bold: set[Fraction], asked: set[Fraction]
+) -> _Mention | None:
+    """The only bold number, unless it is the question's or the reply goes on to another."""
+    if len(bold) != 1 or bold <= asked:
+        return None
+    for sentence in reversed(sentences):
+        if own := [each for each in sentence if each.values == bold]:
+            later = sentence[sentence.index(own[-1]) + 1 :]
+            goes_on = any(_RESULT.search(_before(text, x)) or _is_a_rival(text, x) for x in later)
+            return None if goes_on else own[-1]
+        if any(not x.values <= asked or _RESULT.search(_before(text, x)) for x in sentence):
+            break
+    return None
 
 
 def _numbers(text: str, cut: bool) -> Iterator[_Mention]:

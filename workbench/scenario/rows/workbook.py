@@ -1,4 +1,4 @@
-"""Reads one sheet of an .xlsx workbook as the text that its cells show."""
+"""Reads one sheet of an .xlsx workbook as the values that its cells hold."""
 
 import io
 import re
@@ -15,7 +15,7 @@ from openpyxl.utils.escape import unescape
 from workbench.common import limits
 from workbench.common.errors import InputError, suggest
 from workbench.common.text import one_line, read_bytes, shown, well_formed
-from workbench.scenario.rows.cell_formats import UnknownFormat, as_shown
+from workbench.scenario.rows.cell_values import as_written
 from workbench.scenario.rows.layout_errors import SeveralTables
 
 _MERGED = re.compile(rb'<(?:\w+:)?mergeCell\s+ref="([A-Z]+\d+:[A-Z]+\d+)"')
@@ -122,12 +122,7 @@ class _Workbook:
     def _text(self, cell: Any) -> str:
         if isinstance(cell.value, str):
             return re.sub(r"\r\n?", "\n", well_formed(unescape(cell.value)))
-        try:
-            return as_shown(cell.value, cell.number_format)
-        except UnknownFormat:
-            cause = f"its number format, `{one_line(cell.number_format, 40)}`, is not supported."
-            fix = "Give it another, or save the sheet as CSV UTF-8."
-            raise self._error(cell, f"{cause} {fix}") from None
+        return as_written(cell.value, cell.number_format)
 
     def _error(self, cell: Any, message: str) -> InputError:
         return InputError(f"{shown(self._file)}, cell {cell.coordinate}: {message}")

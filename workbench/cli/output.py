@@ -1,6 +1,7 @@
 """Results go to stdout; progress and messages go to stderr."""
 
 import json
+import re
 import sys
 from collections.abc import Iterable
 from datetime import datetime
@@ -26,7 +27,10 @@ def print_lines(lines: Iterable["RenderableType"]) -> None:
     width = None if sys.stdout.isatty() else 10_000
     console = Console(markup=False, emoji=False, highlight=False, width=width)
     for line in lines:
-        console.print(line)
+        with console.capture() as drawn:
+            console.print(line)
+        # Rich pads each line of a block to the length of its longest.
+        print(re.sub(r"(?<! ) +$", "", drawn.get(), flags=re.M), end="", flush=True)
 
 
 def print_parts(parts: Iterable["Part"]) -> None:

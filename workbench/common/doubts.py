@@ -54,6 +54,7 @@ DoubtKind = Literal[
     "literal_rule",
     "lopsided_errors",
     "nothing_reused",
+    "other_form",
     "saved_by_cutting",
     "throttled",
     "tool_never_offered",

@@ -185,6 +185,7 @@ def after(
     yield from void_tests.in_runs(store, setup, batch_runs.batch)
     yield from _lopsided_errors(batch_runs)
     yield from _literal_rules(store, setup.scenario, batch_runs.batch)
+    yield from _other_forms(store, batch_runs.batch)
     overridden = list(void_tests.overridden_changes(store, setup, batch_runs.batch, result))
     yield from overridden or _equal_requests(store, setup.scenario, batch_runs)
 
@@ -204,6 +205,23 @@ def _literal_rules(store: Store, scenario: Scenario, batch: int) -> Iterator[Dou
                 name_within(store.root, scenario.in_checkout(scenario.file)),
             ),
         )
+
+
+def _other_forms(store: Store, batch: int) -> Iterator[Doubt]:
+    """Warns of each check whose failures are mostly the expected value, written another way."""
+    alike = defaultdict(list)
+    for check in runs.failed_checks(store, batch):
+        for each in check.parts or [check]:
+            if each.outcome == "fail" and each.expected:
+                alike[each.grader].append(each.in_other_form)
+    for name, its in alike.items():
+        if 2 * sum(its) > len(its):
+            yield Doubt(
+                "other_form",
+                f"In {sum(its):,} of {count(len(its), 'failure')} of `{name}`, the reply seems to "
+                "give the expected value in another form, so the model may be right. Use one "
+                "form in the prompt and in the expected values, such as 2025-03-31 or 1234.5.",
+            )
 
 
 def _equal_requests(store: Store, scenario: Scenario, batch_runs: BatchRuns) -> Iterator[Doubt]:

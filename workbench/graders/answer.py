@@ -10,14 +10,13 @@ from pydantic import BeforeValidator, WithJsonSchema
 from workbench.common.text import one_line, shortened
 from workbench.graders.answer_text import accepted_in, labels_of, mark, question_in
 from workbench.graders.base import Grader, Output
+from workbench.graders.written_values import may_be_same_value, puts_day_first
 from workbench.scenario.grader_table import SELECTED_BY
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.keys import fields
 from workbench.scenario.templates.filling import fill_whole, names_in
 from workbench.scenario.templates.values import NULL, Value, is_null
-from workbench.store.runs import Check
-
-NO_CLEAR_ANSWER = "no clear answer"
+from workbench.store.runs import NO_CLEAR_ANSWER, Check
 
 _KEPT_CHARS = 200
 
@@ -45,6 +44,7 @@ class AnswerSpec(GraderSpec):
     answer: _Answers
     choices: fields.Texts = []
     tolerance: fields.Tolerance = 0
+    day_first: bool | None = None
 
     @property
     def templates(self) -> list[str]:
@@ -68,9 +68,16 @@ class AnswerSpec(GraderSpec):
         return " or ".join(self.accepted(values))
 
     def among(self, rows: Iterable[Mapping[str, str]]) -> Self:
-        if self.choices or not (labels := labels_of(map(self.accepted, rows))):
+        if self.choices:
             return self
-        return self.model_copy(update={"choices": labels})
+        accepted = list(map(self.accepted, rows))
+        order = puts_day_first(each for its in accepted for each in its)
+        found = {
+            "choices": labels_of(accepted),
+            "day_first": order if self.day_first is None else None,
+        }
+        update = {key: value for key, value in found.items() if value not in ([], None)}
+        return self.model_copy(update=update) if update else self
 
 
 class AnswerGrader(Grader):
@@ -93,6 +100,7 @@ class AnswerGrader(Grader):
             question=question_in(output.turns),
             labels=spec.choices,
             tolerance=spec.tolerance,
+            day_first=spec.day_first,
             cut=output.cut,
         )
         marked = await asyncio.to_thread(marking)
@@ -104,4 +112,7 @@ class AnswerGrader(Grader):
         if marked.right:
             return Check(spec.label, "pass", read, expected=expected, given=expected)
         given = shortened(marked.read, _KEPT_CHARS)
-        return Check(spec.label, "fail", f"{wanted}, but {read}", expected=expected, given=given)
+        detail, alike = f"{wanted}, but {read}", may_be_same_value(expected, given, spec.day_first)
+        return Check(
+            spec.label, "fail", detail, expected=expected, given=given, in_other_form=alike
+        )

@@ -41,7 +41,8 @@ _BOLD = re.compile(r"\*\*([^*\n]+)\*\*")
 _ASIDE = re.compile(
     r"(?:^\W{0,3}(?:please )?note that\b|\b(?:note|n\.?b\.?|p\.?s\.?):).*"
     r"|(?:^|(?<=[^\w,;:] ))(?:(?:want|would you|do you|shall i|should i|can i|need|any)\b"
-    r"(?:[^.!?\n]|\.\d){0,200}\?|(?:let me know|feel free|if you(?:'d)? (?:want|need|like|would))\b.*)"
+    r"(?:[^.!?\n]|\.\d){0,200}\?"
+    r"|(?:let me know|feel free|if you(?:'d)? (?:want|need|like|would))\b.*)"
     r"|(?<=\d)%?(?: [a-z]+){0,3} (?P<remark>\([a-z≈~][^()\n]*\))",
     re.I | re.M,
 )
@@ -122,17 +123,18 @@ def mark(
     question: str = "",
     labels: Sequence[str] = (),
     tolerance: float = 0,
+    day_first: bool | None = None,
     cut: bool = False,
 ) -> Marked:
     """Whether the reply's answer is one of those accepted, and what that answer is."""
     text, question = _undecorated(reply), _undecorated(question)
-    marks = []
+    marks, bold = [], _bold_numbers(reply)
     for expected in accepted:
         if plain_text(expected) == plain_text(reply):
             return Marked(True, expected)
         bare = _undecorated(expected).removesuffix(".")
         if (number := as_number(bare)) is not None:
-            read = _number_given(text, question, cut, _bold_numbers(reply))
+            read = _number_given(text, question, cut, bold)
             right = any(is_near(Fraction(x), number, tolerance) for x in _values(read))
         elif letter := re.fullmatch(r"\(?([A-Ja-j])\)?", bare):
             read = _choice_given(text, _letters(text, question), cut)
@@ -144,10 +146,13 @@ def mark(
             read = _text_given(text)
             right = plain_text(expected) in _values(read)
         marks.append(Marked(right, read.written if read else None))
+        if right:
+            break
         # The file may write an amount or a date in its own way, such as `7,03 €`.
-        if not right and number is None and as_amount(bare) is not None:
-            read = _number_given(text, question, cut, _bold_numbers(reply))
-        if read and "percent" not in text and same_value(bare, read.written, tolerance, None):
+        if number is None:
+            is_amount = as_amount(bare) is not None
+            read = _number_given(text, question, cut, bold) if is_amount else _text_given(text)
+        if read and "percent" not in text and same_value(bare, read.written, tolerance, day_first):
             marks.append(Marked(True, read.written))
     return max(marks, key=lambda each: (each.right, each.read is not None))
 

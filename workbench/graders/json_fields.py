@@ -1,9 +1,9 @@
 """The `fields` grader: it compares each field of a JSON reply with its own expected value."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, WithJsonSchema
 
@@ -11,7 +11,7 @@ from workbench.common.text import one_line, shortened
 from workbench.graders.answer_text import plain_text
 from workbench.graders.base import Grader, Output, unreadable
 from workbench.graders.json_text import NotJson, extract, parse
-from workbench.graders.numbers import as_number, is_near
+from workbench.graders.written_values import may_be_same_value, puts_day_first, same_value
 from workbench.scenario.grader_table import SELECTED_BY
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.keys.fields import Tolerance
@@ -51,6 +51,7 @@ class FieldsSpec(GraderSpec):
         WithJsonSchema({"type": ["string", "array", "object"], "items": {"type": "string"}}),
     ]
     tolerance: Tolerance = 0
+    day_first: bool | None = None
 
     @property
     def templates(self) -> list[str]:
@@ -70,6 +71,12 @@ class FieldsSpec(GraderSpec):
 
     def expected_fields(self, values: Mapping[str, str]) -> dict[str, str]:
         return {name: _shown(fill_whole(each, values)) for name, each in self.fields.items()}
+
+    def among(self, rows: Iterable[Mapping[str, str]]) -> Self:
+        cells = (row.get(name, "") for row in rows for name in self.columns_needed)
+        if self.day_first is not None or (order := puts_day_first(cells)) is None:
+            return self
+        return self.model_copy(update={"day_first": order})
 
 
 class FieldsGrader(Grader):
@@ -111,14 +118,15 @@ def _check_field(spec: FieldsSpec, name: str, cell: str, reply: dict[str, Any]) 
     # `split` makes a list of every cell, even of one whose field holds a single value.
     if spec.split and isinstance(wanted, list) and len(wanted) == 1 and not isinstance(value, list):
         wanted = wanted[0]
-    if _same(wanted, value, spec.tolerance):
+    if _same(wanted, value, spec):
         return Check(name, "pass", expected=expected, given=expected)
     given = (
         None if not found else NULL if value is None else shortened(Value.of(value), _KEPT_CHARS)
     )
     said = "there is no such field" if given is None else f"got `{one_line(given, 60)}`"
     detail = f"expected `{one_line(expected, 60)}`, but {said}"
-    return Check(name, "fail", detail, expected=expected, given=given)
+    alike = may_be_same_value(expected, given or "", spec.day_first)
+    return Check(name, "fail", detail, expected=expected, given=given, in_other_form=alike)
 
 
 def _shown(cell: str) -> str:
@@ -149,16 +157,16 @@ def _expected_in(cell: str) -> Any:
     return data
 
 
-def _same(wanted: Any, value: Any, tolerance: float) -> bool:
-    """Compares numbers by value, and texts apart from case, spacing and a last full stop."""
+def _same(wanted: Any, value: Any, spec: FieldsSpec) -> bool:
+    """Compares amounts and dates by value, and other texts as `answer` does."""
     if isinstance(wanted, dict) and isinstance(value, dict):
-        return all(_same(wanted.get(key), value.get(key), tolerance) for key in wanted | value)
+        return all(_same(wanted.get(key), value.get(key), spec) for key in wanted | value)
     if isinstance(wanted, list) and isinstance(value, list):
         pairs = zip(wanted, value, strict=False)
-        return len(wanted) == len(value) and all(_same(*pair, tolerance) for pair in pairs)
+        return len(wanted) == len(value) and all(_same(*pair, spec) for pair in pairs)
     if any(each is None or isinstance(each, list | dict) for each in (wanted, value)):
         return wanted is value
     one, other = as_text(wanted), as_text(value)
-    if (first := as_number(one)) is not None and (second := as_number(other)) is not None:
-        return is_near(first, second, tolerance)
+    if same_value(one, other, spec.tolerance, spec.day_first):
+        return True
     return plain_text(one) == plain_text(other)

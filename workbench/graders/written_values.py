@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
 from fractions import Fraction
+from itertools import islice
 
 from workbench.graders.normal_form import plain_marks
 from workbench.graders.numbers import as_number, is_near
@@ -22,6 +23,7 @@ _NAMED = [
     re.compile(rf"{start},?[ -](?P<year>\d{{4}}|\d\d)")
     for start in (f"{_DAY}[ -]{_MONTH}", f"{_MONTH} {_DAY}")
 ]
+_TEXTS_READ = 2000  # Enough to show the order of day and month, without reading a large file.
 
 
 def as_amount(text: str) -> Fraction | None:
@@ -51,17 +53,17 @@ def same_value(expected: str, given: str, tolerance: float, day_first: bool | No
     return len(meant) == 1 and meant == _dates(given)
 
 
-def may_be_same_value(expected: str, given: str) -> bool:
+def may_be_same_value(expected: str, given: str, day_first: bool | None) -> bool:
     """Whether some reading makes them one value, as for 04/03/2025 and 2025-03-04, or 007 and 7."""
     one, other = expected.strip(), given.strip()
     if _YEAR_LAST.fullmatch(one) and _YEAR_LAST.fullmatch(other):
         return bool(_dates(one, True) & _dates(other, True))  # Else a swap would count.
-    return bool(_dates(one) & _dates(other) or _amounts(one) & _amounts(other))
+    return bool(_dates(one, day_first) & _dates(other) or _amounts(one) & _amounts(other))
 
 
 def puts_day_first(texts: Iterable[str]) -> bool | None:
     """The order of day and month in these dates, if those that show it all agree."""
-    written = [each for each in texts if _YEAR_LAST.fullmatch(each.strip())]
+    written = [each for each in islice(texts, _TEXTS_READ) if _YEAR_LAST.fullmatch(each.strip())]
     orders = [x for x in (True, False) if all(_dates(each, x) for each in written)]
     return orders[0] if len(orders) == 1 else None
 

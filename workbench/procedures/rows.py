@@ -15,6 +15,7 @@ from workbench.evidence.order import order_of
 from workbench.evidence.scales import scale_of
 from workbench.procedures.cases import CaseResult, added_up, as_counted
 from workbench.procedures.result import BatchResult
+from workbench.scenario.templates.values import NULL
 from workbench.store import input_rows
 from workbench.store.batch_runs import Run, Tally
 from workbench.store.database import Store
@@ -25,6 +26,7 @@ from workbench.store.runs import HELD_BACK, Check, checks_of
 _MOST_VALUES = 50
 # Chi-squared per degree of freedom, above which a column is moved ahead of the file's order.
 _CLEARLY_UNEVEN = 4
+_ROWS_TO_A_VALUE, _ROWS_SAMPLED = 3, 40
 NO_ANSWER = "(no clear answer)"
 _DIGITS = 9  # A smaller gain is a rounding error.
 
@@ -233,6 +235,25 @@ def failed_checks(store: Store, row: RowResult, run: Run) -> dict[str, Check]:
     """The checks that a run on this row failed, by name."""
     made = checks_of(store, run.id, row.row.case)
     return {name: check for name, check in made.items() if check.outcome == "fail"}
+
+
+def telling_columns(store: Store, rows: RowResults) -> list[str]:
+    """The categories worth showing unasked: with several rows to a value, and no expected value."""
+    expected: dict[str, list[tuple[InputRow, str]]] = defaultdict(list)  # By check.
+    for each in rows.rows[:_ROWS_SAMPLED]:
+        for run, _ in each.runs[rows.arms[-1]][:1]:
+            for name, check in checks_of(store, run.id, each.row.case).items():
+                if check.expected not in (None, NULL):
+                    expected[name].append((each.row, check.expected or ""))
+
+    def is_telling(column: str) -> bool:
+        sizes = Counter(value_in(each.row, column) for each in rows.rows).values()
+        return statistics.median(sizes) >= _ROWS_TO_A_VALUE and not any(
+            all(row.cells.get(column, "").strip() == value for row, value in its)
+            for its in expected.values()
+        )
+
+    return list(filter(is_telling, rows.categories))
 
 
 def check_with_answers(store: Store, rows: RowResults, case: CaseResult) -> str | None:

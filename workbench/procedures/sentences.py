@@ -20,6 +20,7 @@ from workbench.procedures.cases import CaseResult
 from workbench.scenario.keys.metrics import METRICS
 from workbench.store.batch_runs import Tally
 from workbench.store.batches import Batch
+from workbench.store.runs import NO_CLEAR_ANSWER
 
 # A killed batch is "interrupted" too, so nothing here says who stopped it.
 STOPPED = {"budget": "stopped at its cap", "errors": "stopped on errors", "interrupted": "cut off"}
@@ -35,6 +36,7 @@ MAY_BE_ONE_RUN = "an arm's replies were all identical, as a cache would make the
 ONE_ARM = "only one arm was run, which proves no change"
 CHANGES = {"target": "gain", "regression": "drop", "compare": "difference"}
 _MOVED = {"better": "rose", "worse": "fell"}
+_MANY_UNCLEAR = 3
 NAMED = 3  # The most cases that a sentence names.
 _SAVINGS = {"target": "a saving", "regression": "a rise", "compare": "a difference"}
 _SCORES = {"target": "a gain", "regression": "a drop", "compare": "a difference"}
@@ -63,7 +65,10 @@ def irregular_runs(tally: Tally) -> list[str]:
 def with_irregular_runs(tally: Tally) -> str:
     """The same to end a sentence, such as ", with 2 errors and 26 replies cut short"."""
     silent, errors = tally.outcomes["no_signal"], tally.outcomes["error"]
+    unclear = sum(runs for fired, runs in tally.fired.items() if fired.line == NO_CLEAR_ANSWER)
+    is_many = unclear >= max(_MANY_UNCLEAR, tally.outcomes["fail"] / 5)
     phrases = {
+        f"{unclear:,} failed for giving {NO_CLEAR_ANSWER}": unclear * is_many,
         f"{count(silent, 'run')} that gave nothing to grade": silent,
         count(errors, "error"): errors,
         count(tally.refused, "refusal"): tally.refused,

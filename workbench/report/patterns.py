@@ -18,6 +18,9 @@ _RELATIONS = {
     "power_of_ten": "off by a power of ten",
     "day_and_month": "day and month swapped",
     "date_format": "the date in another format",
+    "number_format": "the number in another format",
+    "sign": "the opposite sign",
+    "rounded": "the same once rounded",
     "unexpected_value": "a value where none was expected",
     "missing_value": "no value where one was expected",
 }
@@ -53,7 +56,9 @@ def leads_said(found: Patterns) -> str:
     bad, good = sides(found)
     looked_at = count(found.looked_at, "thing")
     if found.leads:
-        return f"Corrected for the {looked_at} looked at. Test a lead on fresh runs."
+        return (
+            f"These stand out from chance among {looked_at} looked at. Test a lead on fresh runs."
+        )
     if not (found.bad or found.good):
         if found.samples.basis == "graders":
             return "No reply has passed or failed. Add a grader, or go by labels."
@@ -74,6 +79,7 @@ def lead_said(lead: Lead) -> str:
         "tool": f"{'calls' if yes else 'never calls'} {value}",
         "cut": "reply is cut short" if yes else "reply is not cut short",
         "phrase": f"{subject} {'has' if yes else 'lacks'} “{value}”",
+        "date": f"{subject} {'has' if yes else 'lacks'} a date written {value}",
         "above": f"{subject} is {'above' if yes else 'at most'} {value}",
         "longer": f"{subject} has {'over' if yes else 'at most'} {value} characters",
     }[trait.kind]

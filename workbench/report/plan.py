@@ -50,7 +50,7 @@ def _tries(design: Design) -> list[tuple[str, str]]:
     if staged := [case for case in cases if case.stages[1:]]:
         stored = " on stored baseline runs" if staged[0].on_stored else ""
         where = "the held-back rows" if staged[0].held_back_use else "fresh runs"
-        said.append(f"screened{stored}, and a win confirmed on {where} (both are counted above)")
+        said.append(f"a first test{stored}; a win is tested again on {where} (the runs cover both)")
     if any(case.stages[-1].share < 1 for case in cases):
         claim = "“no worse”" if design.claims_no_worse else "a gain"
         said.append(f"{claim} takes more evidence than at first")

@@ -24,6 +24,7 @@ State = Literal["running", "replied", "graded", "failed", "retried", "lost"]
 # A model can drift, so a stored run stands in for a new one only for this long.
 STORED_FOR_S = 24 * 3600
 # Stands in for each text of a run on a held-back row.
+NO_CLEAR_ANSWER = "no clear answer"  # The line that `answer` counts such a failure under.
 HELD_BACK = "(held back)"
 _COPIED = "request, started, seconds, cut, refused, model, details, reply"
 # Counting a failure beside a broken grader, while a pass beside one is dropped, would bend the
@@ -61,6 +62,8 @@ class Check:
     weight: float = 1.0
     # For `fields`: a check of each field, with the field's name as its `grader`.
     parts: list["Check"] = field(default_factory=list)
+    # What it read may be the expected value, written another way.
+    in_other_form: bool = False
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Check":

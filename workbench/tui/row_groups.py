@@ -17,6 +17,7 @@ from workbench.procedures.rows import (
     counted_rows,
     each_answer,
     failed_checks,
+    telling_columns,
     value_in,
     with_counted_checks,
 )
@@ -82,7 +83,7 @@ def read_tabs(store: Store, batch: int, name: str, column: str | None) -> RowTab
     rows = counted_rows(store, result, case)
     tabs = [
         _outcomes(rows),
-        _slices(rows, [column] if column else rows.categories, case.size_known),
+        _slices(rows, [column] if column else telling_columns(store, rows), case.size_known),
     ]
     if (case := with_counted_checks(result, case)).checks:
         tabs.insert(0, _checks(rows, case))
@@ -124,7 +125,10 @@ def _checks(rows: RowResults, case: CaseResult) -> Tab:
         failing.sort(key=lambda row: len(row.fails(first, name)) - len(row.fails(tested, name)))
         figures = tuple(check_figure(each, case.size_known) for each in counts.values())
         groups.append(Group(one_line(name, 60), failing, figures, check=name))
-    return Tab("Checks", "The rows that fail each check, the worst check first.", groups)
+    note = "The rows that fail each check, the worst check first."
+    if rows.held_back:
+        note += " Held-back rows count in the figures, but are not listed."
+    return Tab("Checks", note, groups)
 
 
 def _outcomes(rows: RowResults) -> Tab:

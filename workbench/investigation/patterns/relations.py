@@ -12,10 +12,18 @@ from decimal import Decimal
 from typing import Literal
 
 from workbench.evidence.figures import fisher_p
+from workbench.graders.written_values import as_amount
 from workbench.investigation.patterns.samples import SampledRun
 
 RelationKind = Literal[
-    "power_of_ten", "day_and_month", "date_format", "unexpected_value", "missing_value"
+    "power_of_ten",
+    "day_and_month",
+    "date_format",
+    "number_format",
+    "sign",
+    "rounded",
+    "unexpected_value",
+    "missing_value",
 ]
 _ALPHA = 0.01  # For each kind.
 # A relation is told only if it is true of this many inputs, and this share of the failing ones.
@@ -57,6 +65,9 @@ def relations_in(samples: Sequence[SampledRun]) -> list[Relation]:
         "power_of_ten": _alike(wrong, _digits),
         "day_and_month": _alike(wrong, _date),
         "date_format": _alike(wrong, _date_and_format),
+        "number_format": _alike(wrong, _amount_and_format),
+        "sign": _alike(wrong, _size_and_sign),
+        "rounded": _alike(wrong, _whole_and_exact),
         "unexpected_value": _unexpected(wrong, right),
         "missing_value": [x for x in wrong if x.given in _NONE and x.expected not in _NONE],
     }
@@ -98,6 +109,19 @@ def _digits(text: str) -> _Reading:
     number = Decimal(found[1].replace(",", "")).normalize()
     sign, digits, point = number.as_tuple()
     return ((sign, digits), point) if number else None
+
+
+def _amount_and_format(text: str) -> _Reading:
+    amount = as_amount(text.lstrip("0") or text)
+    return None if amount is None else (amount, text)
+
+
+def _size_and_sign(text: str) -> _Reading:
+    return (abs(amount), amount > 0) if (amount := as_amount(text)) else None
+
+
+def _whole_and_exact(text: str) -> _Reading:
+    return (round(amount), amount) if (amount := as_amount(text)) and abs(amount) >= 1 else None
 
 
 def _date(text: str) -> _Reading:

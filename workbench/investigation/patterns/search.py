@@ -16,12 +16,17 @@ from workbench.investigation.patterns.samples import (
     Samples,
     read_samples,
 )
-from workbench.investigation.patterns.words import Unprompted, phrases_in, unprompted_words
+from workbench.investigation.patterns.words import (
+    Unprompted,
+    date_forms_in,
+    phrases_in,
+    unprompted_words,
+)
 from workbench.store.batches import Batch
 from workbench.store.database import Store
 
 # In this order, the first is preferred among traits that mark the very same runs.
-Kind = Literal["case", "value", "tool", "cut", "phrase", "above", "longer"]
+Kind = Literal["case", "value", "tool", "cut", "date", "phrase", "above", "longer"]
 _CUTS = (0.1, 0.25, 0.5, 0.75, 0.9)
 _SHORT_VALUE = 60
 
@@ -74,6 +79,7 @@ class Traits:
         cell = cell.strip()
         if column and len(cell) <= _SHORT_VALUE:
             yield Trait("value", cell, True, column)
+        yield from (Trait("date", x, True, column) for x in date_forms_in(cell[:MOST_CHARS]))
         if column in self._lengths:
             yield from (Trait("phrase", x, True, column) for x in phrases_in(cell[:MOST_CHARS]))
             longer = (limit for limit in self._lengths[column] if len(cell) > limit)

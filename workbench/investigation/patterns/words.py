@@ -1,5 +1,6 @@
 """The words and phrases of replies, and those that no prompt gave them."""
 
+import json
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from functools import cache
 
 import regex
 
+from workbench.common.text import well_formed
 from workbench.investigation.patterns.samples import SampledRun
 
 LONGEST_PHRASE = 4
@@ -16,6 +18,9 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 _LETTER = rf"[^\W{_UNSPACED}]"
 _WORD = regex.compile(rf"[{_UNSPACED}]|{_LETTER}+(?:['’]{_LETTER}+)*")
 _SIGN = regex.compile(r"```|[\p{So}\p{Sc}!?#*%—]")
+_ESCAPES = regex.compile(r"(?:\\u[0-9a-fA-F]{4}|\\n)+")
+# A date is known by its form, since its numbers differ from row to row.
+_DATES = regex.compile(r"\b\d{1,4}([-/.])\d\d?\1\d{1,4}\b")
 _ENDING = regex.compile(r"(?<=\w{3})(?:['’]s|ies|ie|ied|ing|ed|es|ly|[esy])$")
 
 # Words that English needs on any subject. A reply that uses one has brought nothing of its own.
@@ -42,6 +47,9 @@ _LEAST_REPLIES, _LEAST_SHARE, _LEAST_LETTERS = 3, 0.1, 3
 
 
 def folded(text: str) -> str:
+    """The text in lower case, with the letters that JSON's escapes stand for."""
+    if "\\" in text:
+        text = _ESCAPES.sub(lambda found: well_formed(json.loads(f'"{found[0]}"')), text)
     return unicodedata.normalize("NFC", text).lower()
 
 
@@ -61,6 +69,11 @@ def phrases_in(text: str) -> set[str]:
         end = word.end()
         phrases.update([text[start:end] for start in starts])
     return phrases
+
+
+def date_forms_in(text: str) -> set[str]:
+    """How its dates are written, such as `##/##/####`."""
+    return {regex.sub(r"\d\d?", "##", found[0]) for found in _DATES.finditer(text)}
 
 
 def stem(word: str) -> str:

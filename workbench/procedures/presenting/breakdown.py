@@ -1,5 +1,6 @@
 """Where a dataset or a `cases_file` passes and fails, as tables for any view to show."""
 
+import statistics
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -23,6 +24,7 @@ from workbench.procedures.rows import (
     in_time,
     paired,
     read_rows,
+    telling_columns,
     with_screened_rows,
 )
 from workbench.procedures.sentences import percent
@@ -87,6 +89,7 @@ class Breakdown:
     later: int  # Runs that are not counted because they came after the verdict.
     unpaired: int  # Graded runs that are not counted because the other arm's was not graded.
     slices: dict[str, list[Slice]]  # By column.
+    telling: list[str]  # The columns among those that are shown unasked.
     answers: dict[ArmName, dict[str, Counter[str]]]  # By the expected answer.
     answers_of: str | None  # The check that those are of, if there are several.
     # The first few rows that got worse, and that failed in the arm under test.
@@ -138,6 +141,7 @@ def _breakdown(store: Store, result: BatchResult, case: CaseResult, asked: RowsA
         later,
         unpaired,
         {column: rows.by_column(column) for column in columns},
+        columns if asked.by or asked.everything else telling_columns(store, rows),
         {arm: answers_given(store, rows, arm, answers_of) for arm in rows.arms},
         answers_of,
         [_example(store, each) for each in rows.worsened[:most]],
@@ -298,7 +302,7 @@ class _Page:
         return Quoted(lines)
 
     def _slices(self) -> Iterator[Part]:
-        slices = list(self._breakdown.slices.items())
+        slices = [(x, self._breakdown.slices[x]) for x in self._breakdown.telling]
         shown = slices if self._breakdown.asked.by else slices[: self._room.columns]
         metric, as_rates = self._metric, self._breakdown.case.size_known
         if shown and metric:
@@ -323,6 +327,11 @@ class _Page:
     def _answers(self) -> Iterator[Part]:
         answers = self._breakdown.answers[self._tested]
         wrong = [each for each in answers.items() if set(each[1]) != {each[0]}]
+        if len(answers) > max(PAGE.values, len(self._rows.rows) / 2):
+            # Nearly every row has its own answer, and the failing rows show those.
+            usual = statistics.median(given.total() for given in answers.values())
+            shared = [each for each in wrong if each[1].total() > 2 * usual]
+            wrong = wrong if self._breakdown.asked.everything else shared
         wrong.sort(key=lambda each: -_mistakes(*each))
         if not (wrong and self._breakdown.case.tested.outcomes["fail"]):
             return

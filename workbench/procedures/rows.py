@@ -13,6 +13,7 @@ from workbench.evidence.design import ArmName, Metric, Observation, Outcome
 from workbench.evidence.figures import Count
 from workbench.evidence.order import order_of
 from workbench.evidence.scales import scale_of
+from workbench.graders.written_values import as_amount
 from workbench.procedures.cases import CaseResult, added_up, as_counted
 from workbench.procedures.result import BatchResult
 from workbench.scenario.templates.values import NULL
@@ -238,13 +239,19 @@ def failed_checks(store: Store, row: RowResult, run: Run) -> dict[str, Check]:
 
 
 def telling_columns(store: Store, rows: RowResults) -> list[str]:
-    """The categories worth showing unasked: with several rows to a value, and no expected value."""
+    """The categories worth showing unasked: with several rows to a value, and no expected value.
+
+    The labels of a case's only check do count, since their rates say which label is missed.
+    """
     expected: dict[str, list[tuple[InputRow, str]]] = defaultdict(list)  # By check.
     for each in rows.rows[:_ROWS_SAMPLED]:
         for run, _ in each.runs[rows.arms[-1]][:1]:
             for name, check in checks_of(store, run.id, each.row.case).items():
                 if check.expected not in (None, NULL):
                     expected[name].append((each.row, check.expected or ""))
+
+    if len(expected) == 1 and all(as_amount(x) is None for _, x in chain(*expected.values())):
+        expected.clear()
 
     def is_telling(column: str) -> bool:
         sizes = Counter(value_in(each.row, column) for each in rows.rows).values()

@@ -52,6 +52,7 @@ _NO_ASIDE = re.compile(
     re.I,
 )
 _EXPLANATION = re.compile(r"\n\s*(?:explanation|reason(?:ing)?|working|why):", re.I)
+_CIRCUMSTANCE = re.compile(r"\b(?:after|for|from|in|of|over|with|the|all) \Z", re.I)
 _GOES_ON = re.compile(r"[ a-z]{0,20}(?:, (?:and|before|which we)| then|, then)\b")
 
 _STATES = (
@@ -402,14 +403,15 @@ def _bold_numbers(reply: str) -> set[Fraction]:
 def _emphasised(
     text: str, sentences: list[list[_Mention]], bold: set[Fraction], asked: set[Fraction]
 ) -> _Mention | None:
-    """The only bold number, unless it is the question's or the reply goes on to another."""
-    if len(bold) != 1 or bold <= asked:
+    """The only bold number, unless it restates the question or the reply goes on to another."""
+    if len(bold) != 1:
         return None
     for sentence in reversed(sentences):
         if own := [each for each in sentence if each.values == bold]:
             later = sentence[sentence.index(own[-1]) + 1 :]
             goes_on = any(_RESULT.search(_before(text, x)) or _is_a_rival(text, x) for x in later)
-            return None if goes_on else own[-1]
+            restates = bold <= asked and _CIRCUMSTANCE.search(_before(text, own[-1]))
+            return None if goes_on or restates else own[-1]
         if any(not x.values <= asked or _RESULT.search(_before(text, x)) for x in sentence):
             break
     return None

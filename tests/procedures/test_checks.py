@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.procedures.test_sizes import in_the_app
 from tests.procedures.test_verdicts import hypothesis
 from tests.support.github import Repository
 from tests.support.models import skip_http
@@ -17,6 +18,8 @@ from workbench.evidence.checks import drop_ruled_out, got_worse
 from workbench.investigation.patterns.relations import relations_in
 from workbench.store.checks import passes_column
 from workbench.store.runs import Check
+from workbench.tui.follower import Follower
+from workbench.tui.snapshot import Pick
 
 SIX = """[
   { name = "vendor", field = "vendor", equals = "{{vendor}}" },
@@ -24,7 +27,7 @@ SIX = """[
   { name = "total", field = "total", equals = "{{total}}" },
   { not_contains = "sorry" }, { not_contains = "cannot" }, { not_contains = "maybe" },
 ]"""
-OPEN = "Harm to single checks was not ruled out."
+OPEN = "Harm to single fields was not ruled out."
 
 
 @pytest.fixture
@@ -84,12 +87,22 @@ def test_a_fix_that_lifts_the_total_and_harms_a_field_does_not_pass_in_silence(p
         "baseline": [145, 150],
         "proposed": [114, 150],
     }
-    assert "The check `date` got worse" in measured["summary"]
+    assert "The field `date` got worse" in measured["summary"]
+    assert "not ruled out" not in project.run("notebook").out
+    shown = in_the_app(project)
+    assert shown.hypotheses[0].lead.endswith("gains overall, but does harm too")
+    assert shown.evidence.headline[0][0] == "The change gains overall, but does harm too"
+    (caveat,) = (line for line, _ in shown.evidence.caveats if line.startswith("B2: "))
+    assert "`date` got worse" in caveat and OPEN not in dict(shown.evidence.caveats)
+    following = Follower(project.root)
+    newest, _ = following.look(Pick())
+    following.close()
+    assert (newest.batch.name, newest.standing.hypothesis.id) == ("B2", "H1")
     doubts = project.json("adopt", "H1", "--yes").json["doubts"]
     assert any(x["kind"] == "check_worse" and x["text"].startswith("B2") for x in doubts)
 
 
-def test_the_gate_names_a_check_that_broke_on_rows_that_failed_already(project, server, receipts):
+def test_the_gate_fails_a_check_that_broke_on_rows_that_failed_already(project, server, receipts):
     def proposed(row):
         return swapped(row) if row % 4 else None
 
@@ -100,9 +113,48 @@ def test_the_gate_names_a_check_that_broke_on_rows_that_failed_already(project, 
     answer, repository = server.answer, Repository(project, "", cases)
     server.answer = answer
     repository.break_prompt()
-    headline, *page = project.run("gate", "s.toml", "--base", "main").out.splitlines()
-    assert "made no test worse" in headline and headline.count("`date` got worse") == 1
+    ran = project.run("gate", "s.toml", "--base", "main", "--allow-unclear", "--junit", "j.xml")
+    headline, *page = ran.out.splitlines()
+    assert ran.code == 1 and "<failure" in (project.root / "j.xml").read_text()
+    assert headline.startswith("This change made a part of a test worse. The field `date` got")
+    assert headline.count("`date` got worse") == 1
     assert any(re.match(r"\s*date +(\d+)/\1 ", line) for line in page)
+
+
+def in_cents_mostly(row):
+    return in_cents(row) if row % 4 else None
+
+
+@pytest.mark.parametrize(("graders", "noun"), [(FIELDS, "field"), (SIX, "check")])
+def test_a_check_that_got_worse_fails_a_regression_case(project, receipts, graders, noun):
+    def proposed(row):
+        return in_cents(row) | swapped(row) if row % 4 else None
+
+    project.scenario(cases=receipts(60, in_cents_mostly, proposed, graders, "regression"), fix=True)
+    ran = project.json("compare", "s.toml")
+    assert (ran.code, ran.json["cases"][0]["verdict"]) == (1, "held")
+    assert ran.json["summary"].startswith(f"The {noun} `date` got worse")
+
+
+def test_harm_is_not_left_open_if_no_check_changed(project, receipts):
+    cases = receipts(60, in_cents_mostly, in_cents_mostly, kind="regression")
+    project.scenario(cases=cases, fix=True)
+    ran = project.json("compare", "s.toml")
+    assert (ran.code, "not ruled out" in ran.json["summary"]) == (0, False)
+
+
+def test_the_gate_says_in_which_file_a_check_got_worse(project, server, receipts):
+    def proposed(row):
+        return swapped(row) if row % 4 else None
+
+    cases = receipts(60, in_cents_mostly, proposed, kind="regression")
+    answer, repository = server.answer, Repository(project, "", cases)
+    server.answer = answer
+    project.write("t.toml", (project.root / "s.toml").read_text())
+    repository.git("branch", "--force", "main", repository.commit())
+    repository.break_prompt()
+    headline = project.run("gate", "*.toml", "--base", "main").out.splitlines()[0]
+    assert "In s.toml" in headline and "t.toml, the field `date` got worse" in headline
 
 
 def test_repeats_of_a_few_rows_are_no_evidence_of_harm(project, receipts):

@@ -71,6 +71,15 @@ def test_a_gain_is_found_on_a_part_of_the_rows_and_one_row_cannot_veto_it(projec
     assert "on these 200 rows" in ran.json["summary"] and case["only_these_rows"]
 
 
+def test_rows_that_went_both_ways_are_not_said_to_have_done_better(project, server):
+    tickets(project, 20)
+    server.answer = answering(lambda row: row > 3, lambda row: row < 17)
+    project.scenario(cases=DATASET, fix=True)
+    (case,) = project.json("compare", "s.toml").json["cases"]
+    assert (case["verdict"], case["improved"], case["worsened"]) == ("unclear", 4, 3)
+    assert "neither show" in case["summary"] and case["summary"].endswith("add rows)")
+
+
 def test_two_rows_that_got_better_show_no_gain_however_often_they_are_run(project, server):
     tickets(project, 10)
     server.answer = answering(lambda row: row > 1, always)

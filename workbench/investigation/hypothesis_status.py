@@ -11,7 +11,7 @@ from workbench.common.next_steps import NextStep
 from workbench.evidence.design import BASELINE, Design, Status
 from workbench.evidence.figures import Count
 from workbench.investigation.scenarios import Current
-from workbench.investigation.sizes import Size, sizes_of
+from workbench.investigation.sizes import Size, answered, harm_measured, sizes_of
 from workbench.notebook import earlier_rules
 from workbench.notebook.entries import Adoption, Finding, Hypothesis, Note, Notebook, SetAside
 from workbench.procedures.cases import CaseResult
@@ -71,7 +71,9 @@ class Standing:
         if not self.finding:
             return None
         measured = {name: size.case for name, size in self.sizes.items()}
-        return replace(conclusion_of(self.finding, self.alpha), measured=measured)
+        tested = conclusion_of(self.finding, self.alpha)
+        doubts = [each for each in tested.doubts if each not in answered(tested, self.sizes)]
+        return replace(tested, measured=measured, doubts=[*doubts, *harm_measured(self.sizes)])
 
     @property
     def to_find_the_size(self) -> NextStep | None:
@@ -114,9 +116,6 @@ class Standing:
         cases = self.current.scenario.written_cases.values() if self.current.scenario else ()
         judged = any(grader.asks_model for case in cases for grader in case.graders)
         doubts = list(self.conclusion.doubts)
-        # A full measurement can show harm to a check that the test stopped too soon to see.
-        for size in self.sizes.values():
-            doubts += [replace(x, text=f"{size.batches[0]}: {x.text}") for x in size.harm]
         if judged and earlier_rules.is_by_earlier_rules(self.finding):
             doubts.append(earlier_rules.of_a_judge(self.finding))
         return doubts
@@ -251,6 +250,8 @@ def _with_sizes(summary: str, sizes: dict[str, Size], tested: Conclusion) -> str
     """Puts what was measured in full in place of the word that the size is not known."""
     if all(case.name in sizes for case in tested.unsized):
         summary = summary.replace(f" {SIZE_UNKNOWN}", "")
+    for doubt in answered(tested, sizes):
+        summary = summary.replace(f" {doubt.text}", "")
     batches = " and ".join(dict.fromkeys(x for size in sizes.values() for x in size.batches))
     named = len(tested.as_written) > 1
     told = [f"in `{name}`, " * named + size_in_words(size.case) for name, size in sizes.items()]

@@ -6,6 +6,7 @@ from workbench.common.doubts import Doubt
 from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.notebook.entries import Finding, Notebook
 from workbench.procedures.cases import CaseResult
+from workbench.procedures.conclusion import Conclusion
 from workbench.procedures.finding import conclusion_of
 from workbench.procedures.table import gives_sizes
 
@@ -42,6 +43,23 @@ def sizes_of(tested: Finding, notebook: Notebook) -> dict[str, Size]:
         return together
     both = (name for name, arm in alone if arm == PROPOSED and (name, BASELINE) in alone)
     return {name: _joined(alone[name, BASELINE], alone[name, PROPOSED]) for name in both} | together
+
+
+def answered(tested: Conclusion, sizes: dict[str, Size]) -> list[Doubt]:
+    """The doubts about harm to single checks that a measurement of both arms has looked into."""
+    paired = {name for name, size in sizes.items() if len(size.batches) == 1}
+    with_checks = {case.name for case in tested.as_written if len(case.checks) > 1}
+    still_open = (each for each in tested.doubts if each.kind == "checks_open")
+    return [x for x in still_open if paired and paired >= ({x.case} if x.case else with_checks)]
+
+
+def harm_measured(sizes: dict[str, Size]) -> list[Doubt]:
+    """Harm to a check, which the test may have stopped too soon to see."""
+    return [
+        replace(each, text=f"{size.batches[0]}: {each.text}")
+        for size in sizes.values()
+        for each in size.harm
+    ]
 
 
 def _joined(baseline: Size, proposed: Size) -> Size:

@@ -1,7 +1,7 @@
 """What a comparison did to each check of its cases, as doubts about the verdicts."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import count as counting
 
 from workbench.common.doubts import Doubt
@@ -23,26 +23,34 @@ def check_doubts(design: Design, runs: BatchRuns, conclusion: Conclusion) -> Ite
     """Names the checks that got worse, and says where a verdict leaves that open."""
     cases = [case for case in conclusion.as_written if len(case.checks) > 1 and not case.voided_by]
     tests = sum(len(case.checks) for case in cases)
-    several, unsure = len(conclusion.as_written) > 1, []
+    several, unsure = len(conclusion.as_written) > 1, {}
     for case in cases:
-        gains = _gains(_pairs(design, runs, conclusion, case))
+        pairs = list(_pairs(design, runs, conclusion, case))
+        gains, noun = _gains(pairs), _noun(pairs)
         worse = {name: its for name, its in gains.items() if got_worse(its, design.alpha / tests)}
         if worse:
-            yield Doubt("check_worse", _worse_said(case, worse, several), case=case.name)
+            yield Doubt("check_worse", _worse_said(case, noun, worse, several), case=case.name)
         elif _may_hide_harm(design, case, list(gains.values())):
-            unsure.append(case.name)
+            unsure[case.name] = noun
     if unsure:
-        where = f" in {_listed(unsure)}" if several else ""
-        said = f"Harm to single checks was not ruled out{where}."
-        yield Doubt("checks_open", said, case=unsure[0] if len(unsure) == 1 else None)
+        names, noun = list(unsure), "check" if "check" in unsure.values() else "field"
+        where = f" in {_listed(names)}" if several else ""
+        said = f"Harm to single {noun}s was not ruled out{where}."
+        yield Doubt("checks_open", said, case=names[0] if len(names) == 1 else None)
 
 
-def _worse_said(case: CaseResult, worse: dict[str, list[int]], names_case: bool) -> str:
+def _noun(pairs: Iterable[_Pair]) -> str:
+    """What to call the checks of these runs."""
+    grades = (run.grades[case] for case, pair in pairs for run in pair if run.passes(case))
+    return "field" if all(each.of_fields for each in grades) else "check"
+
+
+def _worse_said(case: CaseResult, noun: str, worse: dict[str, list[int]], names_case: bool) -> str:
     first, *others = sorted(worse, key=lambda name: sum(worse[name]))
     gains, where = worse[first], f" in `{case.name}`" if names_case else ""
     of = count(len(gains), "row" if case.design.rows else "pair")
     said = (
-        f"The check `{one_line(first, 60)}` got worse{where}, more than chance explains: "
+        f"The {noun} `{one_line(first, 60)}` got worse{where}, more than chance explains: "
         f"it broke on {gains.count(-1):,} of {of}, and was mended on {gains.count(1):,}."
     )
     return f"{said} So did {_listed(others)}." if others else said
@@ -66,11 +74,19 @@ def _may_hide_harm(design: Design, case: CaseResult, gains: Sequence[list[int]])
         # A check that breaks fails its run, so only runs that failed already can hide it.
         if graded - passes <= margin * graded:
             return False
+        # If no check changed, the runs that ruled out a drop in the total did so for each check.
+        if gains and not (case.design.metric or any(map(any, gains))):
+            return False
+
+    def is_cleared(its: list[int]) -> bool:
+        whole_pass = case.design.rows and len(its) >= len(case.design.all_units)
+        return bool(whole_pass and -1 not in its) or drop_ruled_out(its, margin, design.alpha)
+
     # Every check has to be cleared, so this needs no correction for their number.
-    return not (gains and all(drop_ruled_out(each, margin, design.alpha) for each in gains))
+    return not (gains and all(map(is_cleared, gains)))
 
 
-def _gains(pairs: Iterator[_Pair]) -> dict[str, list[int]]:
+def _gains(pairs: Iterable[_Pair]) -> dict[str, list[int]]:
     """Each check's gain on each pair in which both runs passed or failed."""
     gains = defaultdict(list)
     for case, pair in pairs:

@@ -40,6 +40,8 @@ class ComparisonResult(BatchResult):
         said = f"Compared: {some_cases([self._told(case) for case in self.as_written])}."
         if self.broad_drop:
             return f"{sentence(self.broad_drop)} {said}"
+        if harm := self.conclusion.harm:
+            return " ".join([*(each.text for each in harm), said])
         # The sentence of a dataset or a metric names its own margin.
         held = ruled_out([case for case in self.cases if not case.design.bets])
         return f"{said} What held rules out {held}." if held else said

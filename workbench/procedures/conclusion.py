@@ -44,6 +44,11 @@ class Conclusion:
         return [doubt for doubt in self.doubts if doubt.voids]
 
     @property
+    def harm(self) -> list[Doubt]:
+        """For each case in which a check got worse, the doubt that names it."""
+        return [doubt for doubt in self.doubts if doubt.kind == "check_worse"]
+
+    @property
     def of_its_judges(self) -> str | None:
         """What must be read with the headline, if a judge graded it."""
         kinds = {doubt.kind for doubt in self.doubts}

@@ -167,6 +167,9 @@ class BatchResult(ABC):
             return Mark(state, f"the verdict on `{name}` was {verdict}")
         if case.design.kind == "regression" and self.broad_drop:
             return Mark("none", self.broad_drop)
+        for harm in self.conclusion.harm if case.design.kind == "regression" else ():
+            if harm.case in (name, case.design.group):
+                return Mark("fail", f"a check of `{harm.case}` got worse")
         if self.batch.exploratory:
             why = "its graders were changed after the replies were seen, so it is exploratory"
             return Mark("none", why)

@@ -265,7 +265,9 @@ def _told(case: CaseResult, shown: str, margin: tuple[str, str], facts: list[str
     """One sentence: what was shown or else ruled out, for which inputs, and on what evidence."""
     (change, size), rows, where = margin, case.decision.rows, _where(case)
     if rows and rows.needs_rows:
-        said = f"the proposed arm did better {where}, but on so few that it could be chance"
+        said = _neither(change, size, where)
+        if rows.improved and not rows.worsened:
+            said = f"the proposed arm did better {where}, but on so few that it could be chance"
         facts = [*facts, "add rows"]
     elif case.decision.verdict == "unclear":
         said = _neither(change, size, where)

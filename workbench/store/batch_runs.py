@@ -28,6 +28,7 @@ class Graded:
     graders: str
     fired: tuple[Fired, ...]
     passes: Passes = ()
+    of_fields: bool = False  # Whether its checks are all fields of one grader.
 
 
 @dataclass(slots=True)
@@ -229,7 +230,8 @@ class BatchRuns:
             )
             changed = [self._updated(row) for row in rows]
             for grade_id, number, case, *grade in store.each(
-                "SELECT id, run, case_name, outcome, score, judged, value, graders, fired, passes "
+                "SELECT id, run, case_name, outcome, score, judged, value, graders, fired, passes, "
+                "CASE passes WHEN '{}' THEN 0 ELSE json_array_length(checks) = 1 END "
                 "FROM grade WHERE batch = ? AND id > ? ORDER BY id",
                 self.batch,
                 self._grade,
@@ -317,9 +319,12 @@ def _graded(
     graders: str,
     fired: str,
     passes: str,
+    of_fields: int,
 ) -> Graded:
     seen = Observation(outcome, score, judged, value)
-    return Graded(seen, graders, fired_in(fired), tuple(json.loads(passes).items()))
+    return Graded(
+        seen, graders, fired_in(fired), tuple(json.loads(passes).items()), bool(of_fields)
+    )
 
 
 def _mean(numbers: list[float]) -> float | None:

@@ -17,7 +17,7 @@ from workbench.procedures.presenting.arms import whole_arms
 from workbench.procedures.presenting.lead import lead
 from workbench.procedures.presenting.presenter import Presenter
 from workbench.procedures.result import BatchResult
-from workbench.procedures.table import procedure_named, true_arm
+from workbench.procedures.table import gives_sizes, procedure_named, true_arm
 from workbench.report.standings import disagreements, mark_of, standing_lines, status_in_words
 from workbench.scenario.difference import arm_difference
 from workbench.scenario.keys.metrics import seconds
@@ -47,6 +47,12 @@ def measurements(standing: Standing, batches: Sequence[Batch]) -> list[Batch]:
     if standing.attempts or standing.batches:
         return []
     return [x for x in batches if x.file == standing.hypothesis.scenario and _stands_in(x)]
+
+
+def measures_its_change(standing: Standing, batch: Batch) -> bool:
+    """Whether the batch measures both arms of a hypothesis that has been tested."""
+    of_both = gives_sizes(batch.command) and len(batch.design.arms) == 2
+    return of_both and bool(standing.attempts) and batch.file == standing.hypothesis.scenario
 
 
 def _stands_in(batch: Batch) -> bool:
@@ -121,15 +127,20 @@ def difference(standing: Standing | None) -> tuple[Line, ...]:
     return (*((line[:500], tone) for line, tone in lines[:_DIFFERENCE_LINES]), *more)
 
 
-def batch_evidence(presenter: Presenter) -> Evidence:
+def batch_evidence(presenter: Presenter, standing: Standing | None) -> Evidence:
     result = presenter.result
     batch, (cases, more) = result.batch, case_rows(result.conclusion, result)
     caveats: list[Line] = []
     if result.broad_drop and batch.alive:  # Once it has ended, its headline says so.
         caveats.append((sentences.sentence(result.broad_drop), "worse"))
-    headline = tuple(_headline(presenter))
+    headline, known = tuple(_headline(presenter)), result.conclusion
+    is_its_test = standing and standing.finding and standing.finding.uid == batch.uid
+    if standing and is_its_test and standing.sizes and standing.conclusion and not batch.alive:
+        known = standing.conclusion  # It has what a later measurement found.
+        if known.harm:
+            headline = ((lead(known), "worse"), *headline[1:])
     said = " ".join(line for line, _ in headline)  # The gate's is its whole sentence.
-    caveats += [each for each in _caveats(result.conclusion) if each[0] not in said]
+    caveats += [each for each in _caveats(known) if each[0] not in said]
     if result.conclusion.unsized and not (batch.hypothesis or batch.alive or batch.own_budget):
         caveats.append((_SIZE_UNKNOWN, "quiet"))
     remarks = [(f"{count(more, 'more case')}. Press o for every run.", "quiet")] if more else []
@@ -174,7 +185,6 @@ def _size_lines(standing: Standing) -> Iterator[Line]:
         where = f" in {name}" if len(standing.sizes) > 1 else ""
         said = sentences.size_in_words(size.case)
         yield f"Measured in full by {' and '.join(size.batches)}{where}: {said}.", ""
-        yield from ((each.text, "worse") for each in size.harm)
     if standing.to_find_the_size:
         yield _SIZE_UNKNOWN, "quiet"
 

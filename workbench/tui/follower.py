@@ -224,7 +224,7 @@ class Follower:
         self._runs.refresh(store)  # So that they are no older than the batch.
         began = time.thread_time()
         presenter = presenter_of(procedure_of(batch).result(batch, self._runs), store)
-        evidence = describe.batch_evidence(presenter)
+        evidence = describe.batch_evidence(presenter, standing)
         labels = [(x, "") for x in labelled_lines(read_labelled(store, batch.id, book.labels))]
         evidence = replace(
             evidence, caveats=(*caveats, *evidence.caveats), remarks=(*labels, *evidence.remarks)
@@ -264,7 +264,11 @@ def _chosen(investigation: Investigation, pick: Pick) -> tuple[Standing | None, 
     picked = [batch for batch in investigation.batches if batch.id == pick.batch]
     if batch := _newest(picked or investigation.batches):
         tested = tested_by(batch, investigation.notebook, investigation.root)
-        measured_for = (x for x in standings.values() if describe.measurements(x, [batch]))
+        measured_for = (
+            each
+            for each in standings.values()
+            if describe.measurements(each, [batch]) or describe.measures_its_change(each, batch)
+        )
         return standings[tested.id] if tested else next(measured_for, None), batch
     return next(iter(standings.values()), None), None
 

@@ -137,9 +137,11 @@ def _batch_parts(gate: GatedFile, result: BatchResult, size: _Size) -> Iterator[
     if result.broad_drop:
         yield Heading("Worse as a whole")
         yield from broad_drop_parts(result)
-    # A mean can hide harm, so a dataset is explained even if it held.
-    harmed = {each.case for each in result.conclusion.doubts if each.kind == "check_worse"}
-    explained = [x for x in listed if x.verdict in _EXPLAINED or x.design.rows or x.name in harmed]
+    # A mean can hide harm, so a dataset is explained even if it held, unless others need the room.
+    named = {each.case for each in result.conclusion.harm}
+    if gate.change.batches == 1:
+        named |= {each.name for each in listed if each.design.rows}
+    explained = [x for x in listed if x.verdict in _EXPLAINED or x.name in named]
     for total in (each for each in result.totals if each.checks):
         yield Heading(f"Checks: {one_line(total.name)}")
         yield from check_parts(_as_counted(gate, total))

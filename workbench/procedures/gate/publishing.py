@@ -111,10 +111,11 @@ def _junit(results: Sequence[GatedFile]) -> str:
 
 
 def _explain(test: Element, gate: GatedFile, case: CaseResult) -> None:
-    state = gate.ruling.marks[case.name].state
-    if state not in ("fail", "unanswered"):
+    mark = gate.ruling.marks[case.name]
+    if (state := mark.state) not in ("fail", "unanswered"):
         return
     unclear = "skipped" if gate.exit == Exit.DONE else "error"
     lines = [as_text(part) for part in case_parts(gate, case, PAGE)]
     tag = "failure" if state == "fail" else unclear
-    SubElement(test, tag, message=f"{case.verdict}: {lines[0]}").text = "\n".join(lines)
+    message = mark.reason if case.verdict == "held" else f"{case.verdict}: {lines[0]}"
+    SubElement(test, tag, message=message or "").text = "\n".join(lines)

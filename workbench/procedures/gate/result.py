@@ -11,6 +11,7 @@ from workbench.evidence.design import ArmName, Outcome
 from workbench.evidence.figures import Count, fisher_p
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.compare import ComparisonResult
+from workbench.procedures.gate.case_edits import listed
 from workbench.procedures.gate.sides import Change
 from workbench.procedures.presenting.breakdown import Breakdowns, RowsAsked, read_breakdowns
 from workbench.procedures.result import Mark, Ruling
@@ -147,6 +148,8 @@ def headline(files: Sequence[GatedFile]) -> str:
             said.append(f"{open_}.")
     elif any(each.result and each.result.broad_drop for each in files):
         said = ["This change made the tests worse as a whole."]
+    elif any(each.conclusion.harm for each in results):
+        said = ["This change made a part of a test worse.", *([f"{open_}."] if unclear else [])]
     elif unclear:
         said = [f"No test was shown to be worse, but {open_}."]
     else:
@@ -156,8 +159,7 @@ def headline(files: Sequence[GatedFile]) -> str:
     if not worse and any(each.may_have_run_the_same_code for each in results):
         said.append(SAME_CODE)
     said += filter(None, dict.fromkeys(each.conclusion.of_its_repeats for each in results))
-    doubts = [x for each in files if each.result for x in each.result.conclusion.doubts]
-    said += dict.fromkeys(each.text for each in of_checks(doubts))
+    said += _said_of_checks(results, names_files=len(files) > 1)
     said += filter(None, (each.ruling.objection for each in files))
     # Unless something got worse, this is what keeps the gate from passing, so it comes first.
     said = [*said, *untested] if gate_exit(files) == Exit.FAILED else [*untested, *said]
@@ -166,6 +168,17 @@ def headline(files: Sequence[GatedFile]) -> str:
     stops = dict.fromkeys(each.result.batch.stop for each in files if each.result)
     said += [f"The gate was {STOPPED[stop]}." for stop in stops if stop in STOPPED]
     return " ".join(said)
+
+
+def _said_of_checks(results: Sequence[GateResult], *, names_files: bool) -> list[str]:
+    """Each sentence on single checks once, after the files that it is true of."""
+    files: dict[str, list[str]] = {}
+    for result in results:
+        for doubt in of_checks(result.conclusion.doubts):
+            files.setdefault(doubt.text, []).append(result.change.title)
+    if not names_files:
+        return list(files)
+    return [f"In {listed(its)}, {said[0].lower()}{said[1:]}" for said, its in files.items()]
 
 
 def why_nothing_ran(changes: Sequence[Change]) -> str:

@@ -37,6 +37,19 @@ def lead(conclusion: Conclusion) -> str:
     if conclusion.reproduced:
         passes, graded = _total(showing(conclusion.cases, "reproduced"))
         return f"Defect reproduced: {graded - passes:,} of {count(graded, 'run')} failed"
+    return _hidden_harm(conclusion, cases) or _of_verdicts(conclusion, cases)
+
+
+def _hidden_harm(conclusion: Conclusion, cases: list[CaseResult]) -> str | None:
+    """The lead if a check got worse, and no verdict says so."""
+    if not conclusion.harm or showing(cases, "worse") or not any(x.verdict for x in cases):
+        return None
+    if showing(cases, "better"):
+        return "The change gains overall, but does harm too"
+    return "The change does harm that its total hides"
+
+
+def _of_verdicts(conclusion: Conclusion, cases: list[CaseResult]) -> str:
     if conclusion.status == "supported":
         return _supported(cases)
     if conclusion.status == "eliminated":

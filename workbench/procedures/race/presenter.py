@@ -126,7 +126,7 @@ def _marks_of(race: RaceResult, rival: RivalResult) -> list[str]:
         "tied": leads and bool(race.tied),
         "not separated": leads and bool(race.not_separated),
         "cheapest": rival is race.cheapest,
-        "harms a check": any(x.kind == "check_worse" for x in rival.result.conclusion.doubts),
+        "harms a check": bool(rival.result.conclusion.harm),
     }
     return [mark for mark, has in marks.items() if has]
 

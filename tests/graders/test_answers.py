@@ -183,7 +183,7 @@ def test_an_invented_value_counts_against_an_expected_null(project, server):
     on_rows(project, 'fields = ["tip"]', rows)
     arm = project.json("measure", "s.toml").arm()
     assert (arm["pass"], arm["fail"], arm["no_signal"]) == (1, 2, 0)
-    assert "expected `null`, but got" in "".join(project.run("show", f"R{n}").out for n in (1, 2))
+    assert "expected null, given" in "".join(project.run("show", f"R{n}").out for n in (1, 2))
 
 
 @pytest.mark.parametrize(

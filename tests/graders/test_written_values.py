@@ -5,6 +5,7 @@ import json
 import pytest
 
 from workbench.graders.written_values import may_be_same_value, puts_day_first, same_value
+from workbench.investigation.patterns.words import words_in
 
 SAME = [
     *(("7.03 €", "7.03"), ("7,03 €", "7.03"), ("($750.88)", "-750.88"), ("1.234,50", "1234.5")),
@@ -76,3 +77,11 @@ def test_a_result_counts_unclear_answers_and_leaves_out_tables_that_say_nothing(
     assert not [line for line in said.splitlines() if line.endswith(" ")]
     said = measured(project, 'answer = "{{x}}"', [(f"It is {n}", str(n % 2)) for n in range(8)])
     assert "Expected against given" in said and "by column" not in said
+
+
+def test_patterns_names_the_form_of_date_that_fails_and_reads_escaped_letters(project):
+    days = [f"{n}/04/2025" if n % 2 else f"{n} April 2025" for n in range(1, 29)]
+    replies = [json.dumps({"x": "/" not in day, "shop": "Café", "on": day}) for day in days]
+    measured(project, 'fields = ["x"]', [(reply, True) for reply in replies])
+    assert "q has a date written ##/##/####" in project.run("patterns").out
+    assert words_in(replies[0]) >= {"café"} and "u00e9" not in words_in(replies[0])

@@ -97,7 +97,7 @@ def test_a_crash_never_exits_as_if_something_got_worse(project, monkeypatch, rai
     def broken(*_):
         raise raised
 
-    monkeypatch.setattr("workbench.investigation.running.carry_out._record_finding", broken)
+    monkeypatch.setattr("workbench.investigation.running.carry_out.record_finding", broken)
     assert project.run("measure", project.scenario("runs = 1")).code == 3
 
 

@@ -4,6 +4,7 @@ import random
 import re
 import shutil
 import subprocess
+import tomllib
 from collections import Counter
 from decimal import Decimal
 from pathlib import Path
@@ -17,6 +18,7 @@ from workbench.common.errors import InputError
 from workbench.investigation import actions
 from workbench.investigation.authoring.branching import branches_from
 from workbench.notebook import file as notebook
+from workbench.notebook import layout
 from workbench.notebook.entries import Adoption, Hypothesis, Label, Note, TopUp, now
 from workbench.scenario.loading.load import load_scenario
 
@@ -140,6 +142,30 @@ def test_random_work_in_several_clones_is_neither_lost_nor_doubled_nor_moved(pro
         assert len({each.batch for each in book.findings}) == len(book.findings)
         assert book.by_id == books[0].by_id
     assert (clones[0] / "notebook.toml").read_text().startswith(START)
+
+
+def test_an_entry_that_a_merge_dropped_is_read_and_written_back_unless_a_person_deleted_it(project):
+    ours, theirs = clones_of(project, 2)
+    file = ours / "notebook.toml"
+    lost, deleted = (layout.entry_text(Note(text=text)) for text in ("Dropped", "Deleted"))
+    file.write_text(START + lost + deleted)
+    share(ours)
+    share(theirs)
+    (theirs / "notebook.toml").write_text(START + lost)
+    for clone in (theirs, ours):
+        actions.add_note(clone, None, f"In {clone.name}")
+    share(theirs)
+    commit(ours)
+    git(ours, "pull", "--no-rebase", "origin", "main")
+    # The merge that git makes of a ring of pulls depends on the commits' times, so it is imitated.
+    kept = "".join(layout.entry_text(Note(text=text)).lstrip() for text in ("One", "Two"))
+    file.write_text(f"{START}\n{kept}")
+    git(ours, "commit", "--all", "--amend", "--no-edit")
+    assert [note.text for note in notebook.read(ours).note] == ["One", "Two", "Dropped"]
+    actions.add_note(ours, None, "Later")
+    written = tomllib.loads(file.read_text())["note"]
+    assert [note["text"] for note in written] == ["One", "Two", "Dropped", "Later"]
+    assert len(notebook.read(ours).note) == 4
 
 
 def test_two_clones_branch_and_test_and_each_claim_keeps_its_own_verdict_and_cost(project, server):

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.project import NO_BAD, fixed_by_proposed
 from workbench.common.doubts import Doubt
-from workbench.notebook import file as notebook
+from workbench.investigation.state import read_investigation
 from workbench.procedures.finding import conclusion_of
 from workbench.procedures.sampler import Sampler
 from workbench.procedures.table import read_result
@@ -46,7 +46,9 @@ def test_a_finding_reads_back_as_the_conclusion_of_its_batch(project, server, ca
     assert run_test(project, server, cases).json["status"] == "supported"
     with closing(Store(project.root, create=False)) as store:
         live = read_result(store, 1).conclusion
-    assert shown(conclusion_of(notebook.read(project.root).finding[-1])) == shown(live)
+    assert shown(conclusion_of(read_investigation(project.root).notebook.finding[-1])) == shown(
+        live
+    )
 
 
 def test_a_voided_verdict_is_unclear_everywhere(project, server, monkeypatch):

@@ -86,7 +86,7 @@ def test_two_rows_that_got_better_show_no_gain_however_often_they_are_run(projec
     project.scenario(cases=DATASET, fix=True)
     (case,) = project.json("compare", "s.toml").json["cases"]
     assert (case["verdict"], case["improved"], case["only_these_rows"]) == ("unclear", 2, True)
-    assert "with each row counted once" in case["summary"]
+    assert "on so few that it could be chance" in case["summary"]
 
 
 @pytest.mark.parametrize(
@@ -202,7 +202,7 @@ def test_mending_an_expected_value_is_stale_and_regrades_for_free(project, serve
     ran = project.json("regrade", "s.toml")
     assert ran.json["exploratory"] and ran.counts("proposed")[1] > 0
     assert len(server.received) == paid
-    project.write("tickets.csv", text + "Ticket 8.,billing,chat\n")
+    project.write("tickets.csv", text.replace("Ticket 7.", "Another ticket."))
     assert "tickets.csv changed" in project.run("resume", "B1").err
     assert "none of its cases has runs" in project.run("regrade", "s.toml").err
 

@@ -20,6 +20,7 @@ from workbench.notebook import file as notebook
 from workbench.procedures.rows import read_rows
 from workbench.procedures.table import read_result
 from workbench.scenario.loading.load import load_scenario
+from workbench.scenario.model import alias_of
 from workbench.store import runs, search
 from workbench.store.database import Store
 from workbench.tui import describe
@@ -188,10 +189,11 @@ async def test_a_cases_file_shows_its_total_and_then_the_row_that_needs_a_look(
     result = read_result(store, 1)
     assert len(read_rows(store, result, *result.totals).improved) == total["improved"]
     store.close()
-    for _ in ("here", "in a clone"):
+    # A clone has only the notebook, which holds no row's text.
+    for row in ("triage/ticket-5", alias_of("triage", "triage/ticket-5")):
         async with opened() as user:
-            await user.sees("triage target → better", "triage/ticket-5 target → no gain")
-            assert [x.name for x in user.app.shown.evidence.cases] == ["triage", "triage/ticket-5"]
+            await user.sees("triage target → better", f"{row} target → no gain")
+            assert [x.name for x in user.app.shown.evidence.cases] == ["triage", row]
         shutil.rmtree(project.root / ".workbench", ignore_errors=True)
 
 

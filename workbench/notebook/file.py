@@ -25,6 +25,7 @@ from workbench.common.validation import checked, refuse_newer
 from workbench.common.variables import Variables, ask_git_to_ignore_keys, env_files_around
 from workbench.notebook import earlier_releases, earlier_rules, layout, merging
 from workbench.notebook import file as notebook
+from workbench.notebook.dropped import dropped_entries
 from workbench.notebook.entries import (
     FORMAT,
     TABLES,
@@ -54,6 +55,7 @@ class _Parsed:
     text: str
     written: Notebook
     appended_to: str | None = None  # A table that the text is known to take more entries of.
+    dropped: str = ""  # Entries that a merge dropped from the text. `written` has them.
 
     @cached_property
     def notebook(self) -> Notebook:
@@ -105,7 +107,7 @@ def append(root: Path, entry: Added | Callable[[Notebook], Added]) -> Added:
         added, table = _without_secrets(added, root), TABLES[type(added)]
         # The name of a file, as a finding lists it, need not be UTF-8.
         text = well_formed(layout.entry_text(_tied(added, current.notebook)))
-        before = path.read_bytes()
+        before, text = path.read_bytes(), current.dropped + text
         line_end = b"\r\n" if b"\r\n" in before else b"\n"
         if not before.endswith(b"\n"):
             text = "\n" + text
@@ -157,7 +159,8 @@ def _text_of(path: Path) -> str:
 def _parsed_once(text: str, path: Path) -> _Parsed:
     parsed = _latest.get(path)
     if not parsed or parsed.text != text:
-        parsed = _Parsed(text, _parsed(text, path))
+        dropped = dropped_entries(path, text)
+        parsed = _Parsed(text, _parsed(f"{text}\n{dropped}", path), dropped=dropped)
         _latest.clear()
         _latest[path] = parsed
     return parsed

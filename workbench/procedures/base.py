@@ -41,6 +41,8 @@ class Procedure(ABC):
     gives_sizes: ClassVar[bool] = False
     # Whether a hypothesis that it adds is tested on copies of the scenario's prompts.
     copies_prompts: ClassVar[bool] = False
+    # Whether it runs a file as it is, so that a renamed file with the same `id` can stand in.
+    runs_the_file_as_written: ClassVar[bool] = False
     presenter: ClassVar[type[Presenter]] = Presenter
 
     @property

@@ -19,6 +19,7 @@ from workbench.store.batches import Batch
 @dataclass(frozen=True)
 class Compare(Procedure):
     command = "compare"
+    runs_the_file_as_written = True
     own_section = True
     is_a_try = True
 

@@ -120,6 +120,7 @@ class MeasurementPresenter(Presenter):
 @dataclass(frozen=True)
 class Measure(Procedure):
     command = "measure"
+    runs_the_file_as_written = True
     gives_sizes = True
     own_section = stands_in_for_a_test = True
     presenter = MeasurementPresenter

@@ -91,7 +91,7 @@ class Resume:
         hypotheses = notebook.read(self.root).hypothesis
         hypotheses = sorted(hypotheses, key=lambda each: each.id != batch.hypothesis)
         files = [self.root / each.scenario.replace("\\", "/") for each in hypotheses]
-        runs_a_file = not batch.hypothesis and batch.command in ("measure", "compare")
+        runs_a_file = not batch.hypothesis and procedure_of(batch).runs_the_file_as_written
         for named in files + (sorted(file.parent.glob("*.toml")) if runs_a_file else []):
             with suppress(InputError):
                 if load_scenario(named).id == batch.scenario:

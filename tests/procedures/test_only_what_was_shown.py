@@ -66,7 +66,7 @@ def test_a_retest_of_no_worse_takes_more_to_rule_out_a_mean_drop(project, server
     assert project.json("test", "H1").json["status"] == "eliminated"
     server.answer = lambda received: f"good {received.number}"
     retest = project.json("test", "H1")
-    project.write("fix.md", "FIX it another way")
+    project.write("base.md", "Another baseline, on which nothing was tried.")
     first_try = project.json("test", "H1")
     assert retest.verdicts == first_try.verdicts == ["held"] * 2
     assert retest.json["runs"] >= 1.4 * first_try.json["runs"]

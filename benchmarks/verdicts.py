@@ -23,18 +23,18 @@ from workbench.evidence.figures import fisher_p, rate_ruled_out
 from workbench.evidence.forecast import forecast
 from workbench.evidence.verdicts import decide
 
-# Baseline rate, proposed rate, and the reference rule's chance of a right verdict and mean runs.
+# Baseline rate, proposed rate, and the reference rule's chance of a right verdict.
 ROWS = (
-    (0.02, 0.98, 1.00, 8.4),
-    (0.25, 0.98, 1.00, 11.7),
-    (0.25, 0.83, 1.00, 17.5),
-    (0.50, 0.95, 0.97, 24.3),
-    (0.50, 0.83, 0.73, 35.7),
-    (0.30, 0.70, 0.87, 30.3),
-    (0.50, 0.50, 0.79, 32.8),
-    (0.25, 0.25, 0.84, 30.4),
-    (0.90, 0.90, 0.95, 25.8),
-    (0.02, 0.02, 0.99, 22.1),
+    (0.02, 0.98, 1.00),
+    (0.25, 0.98, 1.00),
+    (0.25, 0.83, 1.00),
+    (0.50, 0.95, 0.97),
+    (0.50, 0.83, 0.73),
+    (0.30, 0.70, 0.87),
+    (0.50, 0.50, 0.79),
+    (0.25, 0.25, 0.84),
+    (0.90, 0.90, 0.95),
+    (0.02, 0.02, 0.99),
 )
 SUITE = (1, 1, 1, 1, 0.98, 0.98, 0.95, 0.9, 0.75, 0.67)
 Targets = dict[str, bool]
@@ -133,9 +133,9 @@ def usual_rules() -> None:
 
 
 def one_target() -> Targets:
-    """Prints the sequential rule's accuracy and runs on one target case, beside the reference."""
+    """Prints the sequential rule's accuracy and runs on one target case."""
     rows, runs, shortfalls = [], [], []
-    for baseline, proposed, their_right, their_runs in ROWS:
+    for baseline, proposed, their_right in ROWS:
         ahead = forecast(design_of("target"), "target", baseline, proposed)
         gained = proposed > baseline
         right = ahead.gain if gained else ahead.no_gain
@@ -143,14 +143,9 @@ def one_target() -> Targets:
         shortfalls.append(their_right - right)
         rates = f"{baseline:.2f} → {proposed:.2f}" if gained else f"{baseline:.2f}, no change"
         fixed = f"{fisher_power(30, baseline, proposed):.2f}" if gained else ""
-        rows.append(
-            [rates, f"{right:.2f}", f"{their_right:.2f}", f"{runs[-1]:.1f}", their_runs, fixed]
-        )
-    rows.append(
-        ["**Mean**", "", "", f"**{mean(runs):.1f}**", f"{mean(r[3] for r in ROWS):.1f}", ""]
-    )
-    headings = ["True pass rates", "Right verdict", "Reference", "Mean runs", "Reference"]
-    table([*headings, "Right with Fisher, 60 runs"], rows)
+        rows.append([rates, f"{right:.2f}", f"{runs[-1]:.1f}", fixed])
+    rows.append(["**Mean**", "", f"**{mean(runs):.1f}**", ""])
+    table(["True pass rates", "Right verdict", "Mean runs", "Right with Fisher, 60 runs"], rows)
     return {
         "The mean is at most 25 runs": mean(runs) <= 25,
         "No row is more than 0.03 below the reference": max(shortfalls) <= 0.03,

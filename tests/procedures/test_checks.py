@@ -5,6 +5,7 @@ import random
 import re
 import shutil
 from functools import partial
+from itertools import cycle
 from types import SimpleNamespace
 
 import pytest
@@ -14,7 +15,9 @@ from tests.procedures.test_verdicts import hypothesis
 from tests.support.github import Repository
 from tests.support.models import skip_http
 from tests.support.receipts import FIELDS, in_cents, mostly_totals, swapped, write_receipts
-from workbench.evidence.checks import drop_ruled_out, got_worse
+from workbench.evidence.checks import SHARE_BESIDE_A_VERDICT, CheckTest, drop_ruled_out, got_worse
+from workbench.evidence.design import CaseDesign, Design, Observation, Units
+from workbench.evidence.verdicts import rule_for
 from workbench.investigation.patterns.relations import relations_in
 from workbench.store.checks import passes_column
 from workbench.store.runs import Check
@@ -41,6 +44,7 @@ def receipts(project, server, monkeypatch):
 def test_a_failing_row_shows_the_check_that_failed(project, receipts, graders):
     hypothesis(project, cases=receipts(24, mostly_totals, graders=graders))
     case = project.json("measure", "s.toml").json["cases"][0]
+    assert "s.toml, 24 runs measured" in project.run("notebook").out
     assert list(case["checks"].items())[:2] == [
         ("total", {"baseline": [12, 24]}),
         ("date", {"baseline": [20, 24]}),
@@ -157,6 +161,95 @@ def test_the_gate_says_in_which_file_a_check_got_worse(project, server, receipts
     assert "In s.toml" in headline and "t.toml, the field `date` got worse" in headline
 
 
+def dates_mostly(row):
+    return swapped(row) if row % 3 == 0 else None
+
+
+def a_trade(row):
+    """It mends every date, and breaks the total on one row in five."""
+    return in_cents(row) if row % 5 == 0 else None
+
+
+def a_hidden_break(row):
+    return (swapped(row) | (in_cents(row) if row % 2 else {})) if row % 3 == 0 else None
+
+
+@pytest.mark.parametrize("proposed", [a_trade, a_hidden_break])
+def test_the_gate_runs_on_until_a_field_is_shown_worse(project, server, receipts, proposed):
+    """In this order of the rows, a break comes before the total holds. In some, none does."""
+    cases = receipts(220, dates_mostly, proposed, kind="regression")
+    answer, repository = server.answer, Repository(project, "", cases)
+    server.answer = answer
+    repository.break_prompt()
+    random.seed(2)
+    ran = project.run("gate", "s.toml", "--base", "main")
+    assert ran.code == 1 and "The field `total` got worse" in ran.out
+    assert "It ran on past a verdict" in " ".join(ran.out.split()) and len(server.received) < 220
+
+
+@pytest.mark.parametrize("form", ["dataset", "hold_back = 0.5\ndataset", "cases_file"])
+def test_a_test_runs_on_past_its_verdict(project, receipts, form):
+    cases = receipts(220, in_cents, lambda row: swapped(row) if row % 4 == 0 else None)
+    hypothesis(project, cases=cases.replace("dataset", form), fix=True)
+    tested = project.json("test", "H1").json
+    assert tested["status"] == "supported" and "`date` got worse" in tested["summary"]
+
+
+def test_running_on_stops_at_the_cap_and_resumes(project, receipts):
+    cases = receipts(220, in_cents_mostly, a_trade_of_dates, kind="regression")
+    project.scenario("budget_runs = 44", cases, fix=True)
+    ran = project.json("compare", "s.toml")
+    assert (ran.code, ran.json["cases"][0]["verdict"]) == (3, "held")
+    project.scenario("budget_runs = 440", cases, fix=True)
+    resumed = project.json("resume")
+    assert resumed.code == 1 and "`date` got worse" in resumed.json["summary"]
+    assert resumed.json["cases"][0]["counted"] == ran.json["cases"][0]["counted"]
+
+
+def test_a_supported_test_that_the_cap_stopped_resumes_too(project, receipts):
+    cases = receipts(220, in_cents, lambda row: swapped(row) if row % 5 == 0 else None)
+    hypothesis(project, "budget_runs = 44", cases, fix=True)
+    assert project.json("test", "H1").json["stop"] == "budget"
+    resumed = project.json("topup", "s.toml", 0, "--runs", 400, "--resume").json
+    assert resumed["status"] == "supported" and "`date` got worse" in resumed["summary"]
+
+
+def test_one_input_runs_on_within_its_runs(project, server, receipts):
+    turns = cycle(["b", "a b", "a b"])
+    server.answer = lambda received: next(turns) if "FIX" in received.system else "a"
+    graders = 'graders = [{ contains = "a" }, { contains = "b" }]'
+    case = f'[[case]]\nname = "c"\nkind = "target"\nprompt = "Write."\n{graders}'
+    project.scenario("runs = 20\nmax_drop = 0.1", case, fix=True)
+    ran = project.json("compare", "s.toml").json
+    assert (ran["cases"][0]["verdict"], ran["runs"]) == ("better", 40)
+    assert "it broke on 7 of 20 pairs" in ran["summary"]
+
+
+def a_trade_of_dates(row):
+    return swapped(row) if row % 4 == 1 else None
+
+
+def test_a_case_whose_checks_do_not_lean_worse_stops_at_its_verdict(project, server, receipts):
+    project.scenario(cases=receipts(220, in_cents, lambda row: None), fix=True)
+    (case,) = project.json("compare", "s.toml").json["cases"]
+    assert case["verdict"] == "better"
+    assert len(server.received) <= 2 * (case["counted"]["proposed"][1] + 2)
+
+
+def test_the_gate_names_a_field_that_still_leans_when_the_rows_run_out(project, server, receipts):
+    def proposed(row):
+        return in_cents(row) | (swapped(row) if row < 8 else {}) if row % 2 else None
+
+    cases = receipts(24, lambda row: row % 2 and in_cents(row), proposed, kind="regression")
+    answer, repository = server.answer, Repository(project, "", cases)
+    server.answer = answer
+    repository.break_prompt()
+    ran = project.run("gate", "s.toml", "--base", "main")
+    headline = ran.out.splitlines()[0]
+    assert ran.code == 0 and headline.startswith("No test was shown to be worse")
+    assert "`date` may have got worse" in headline and "broke on 4 of 24 rows" in headline
+
+
 def test_repeats_of_a_few_rows_are_no_evidence_of_harm(project, receipts):
     cases = receipts(4, in_cents, swapped)
     project.scenario(cases=cases, fix=True)
@@ -177,6 +270,28 @@ def test_false_alarms_stay_under_alpha_wherever_the_runs_stop():
         for _ in range(400)
     )
     assert 0 < alarms <= 0.05 * 400
+
+
+def unchanged_case_alarms(draw, rows, rate):
+    """Whether the total, and whether one of four checks that fail at this rate, is called worse."""
+    case = CaseDesign("c", "regression", "i", runs=1, rows=rows, effect=0.1, units=Units())
+    design = Design("compare", ("baseline", "proposed"), (case,))
+    runs = {x: [[draw() > rate for _ in range(4)] for _ in range(rows)] for x in design.arms}
+    seen = {False: Observation("fail"), True: Observation("pass")}
+    total = rule_for(design, case).decide({x: [seen[all(y)] for y in runs[x]] for x in runs})
+    checks = [CheckTest(0.1, design.alpha, SHARE_BESIDE_A_VERDICT / 4) for _ in range(4)]
+    for place, pair in enumerate(zip(*runs.values(), strict=True), 1):
+        for check, before, after in zip(checks, *pair, strict=True):
+            check.add(after - before)
+        runs_on = total.verdict == "held" and any(check.leans_worse for check in checks)
+        if place >= total.seen and not runs_on:
+            break
+    return total.verdict == "worse", any(check.got_worse for check in checks)
+
+
+def test_the_total_and_its_checks_together_raise_no_more_false_alarms_than_alpha():
+    draw = random.Random(3).random
+    assert 0 < sum(any(unchanged_case_alarms(draw, 220, 0.1)) for _ in range(200)) <= 0.05 * 200
 
 
 def test_failures_that_rise_from_5_to_36_of_150_are_named_or_left_open():

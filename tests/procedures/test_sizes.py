@@ -115,6 +115,18 @@ def test_a_measurement_leaves_out_the_rows_that_a_prompt_holds(project, server):
     assert project.json(*BOTH).json["runs"] == 20
 
 
+def test_a_cases_file_with_pasted_rows_is_given_no_size(project, server):
+    tickets(project, 40)
+    server.answer = answering(lambda row: row % 2, lambda row: True)
+    hypothesis(project, "", DATASET.replace("dataset", "cases_file"), fix=True)
+    rows = [case.row.text for case in load_scenario(project.root / "s.toml").cases]
+    project.write("fix.md", "FIX\n" + "\n".join(rows[:6:2]))
+    assert project.json("test", "H1").json["status"] == "supported"
+    assert project.json(*BOTH).code == 0
+    assert not standing(project)["sizes"]
+    assert OFFER not in words(project.run("notebook").out)
+
+
 def test_one_input_gets_100_new_pairs_under_the_cap_and_resumes(project, server):
     server.answer = fixed_by_proposed
     hypothesis(project, "budget_runs = 60", NO_BAD, fix=True)

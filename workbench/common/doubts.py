@@ -40,6 +40,7 @@ DoubtKind = Literal[
     # Shown by its runs.
     "billed_above_worst_case",
     "change_not_applied",
+    "check_leans",
     "check_worse",
     "checks_open",
     "commits_passed_over",
@@ -95,7 +96,7 @@ class Doubt:
 
 def of_checks(doubts: Sequence[Doubt]) -> list[Doubt]:
     """Those about harm to single checks, which every headline carries."""
-    return [each for each in doubts if each.kind in ("check_worse", "checks_open")]
+    return [each for each in doubts if each.kind in ("check_worse", "check_leans", "checks_open")]
 
 
 def doubts_json(doubts: Sequence[Doubt]) -> dict[str, Any]:

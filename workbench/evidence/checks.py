@@ -11,20 +11,67 @@ from workbench.evidence.betting import Bettor
 # The first bets are those that suit a check which breaks four times for each time it is mended.
 _EFFECT = 0.4
 _WIDEST_MARGIN = 0.99
+# A lean is clear from this many standard deviations, squared: three breaks if none was mended.
+_CLEAR = 3
+# Beside a verdict, all checks together get this part of `alpha`. The verdict's test stops early,
+# and so leaves about that much of its own unused.
+SHARE_BESIDE_A_VERDICT = 0.2
+
+
+class CheckTest:
+    """Both tests of one check, a pair at a time."""
+
+    def __init__(self, margin: float, alpha: float, share: float = 1) -> None:
+        """`share` is its part of `alpha` for a false alarm."""
+        self._margin = margin = min(margin, _WIDEST_MARGIN)
+        self._worse = Bettor(1 / (alpha * share), _EFFECT, usual_square=1)
+        self._held = Bettor(1 / alpha, margin, most_loss=1 - margin, most_win=1 + margin)
+        self.pairs = self.broke = self.mended = 0
+
+    def add(self, gain: int) -> None:
+        self.pairs += 1
+        self.broke += gain < 0
+        self.mended += gain > 0
+        self._held.add(gain + self._margin)
+        if gain:
+            self._worse.add(-gain)
+
+    def fed(self, gains: Iterable[int]) -> "CheckTest":
+        for gain in gains:
+            self.add(gain)
+        return self
+
+    @property
+    def got_worse(self) -> bool:
+        """Whether the check broke more often than it was mended, beyond chance."""
+        return self._worse.won
+
+    @property
+    def drop_ruled_out(self) -> bool:
+        """Whether its pass rate is shown to have fallen by less than the margin."""
+        return self._held.won
+
+    @property
+    def leans_worse(self) -> bool:
+        """Whether it broke more often than it was mended, and neither test has an answer."""
+        return self.broke > self.mended and not (self.got_worse or self.drop_ruled_out)
+
+    @property
+    def leans_clearly(self) -> bool:
+        lead, changes = self.broke - self.mended, self.broke + self.mended
+        return self.leans_worse and lead * lead >= _CLEAR * changes
+
+    @property
+    def soonest(self) -> int:
+        """The fewest further pairs that could end its lean."""
+        return min(self.broke - self.mended, self._worse.soonest, self._held.soonest)
 
 
 def got_worse(gains: Iterable[int], alpha: float) -> bool:
     """Whether the check broke more often than it was mended. By chance, at most `alpha` does."""
-    bettor = Bettor(1 / alpha, _EFFECT, usual_square=1)
-    for gain in filter(None, gains):
-        bettor.add(-gain)
-    return bettor.won
+    return CheckTest(_WIDEST_MARGIN, alpha).fed(gains).got_worse
 
 
 def drop_ruled_out(gains: Iterable[int], margin: float, alpha: float) -> bool:
     """Whether the check's pass rate is shown to have fallen by less than `margin`."""
-    margin = min(margin, _WIDEST_MARGIN)
-    bettor = Bettor(1 / alpha, margin, most_loss=1 - margin, most_win=1 + margin)
-    for gain in gains:
-        bettor.add(gain + margin)
-    return bettor.won
+    return CheckTest(margin, alpha).fed(gains).drop_ruled_out

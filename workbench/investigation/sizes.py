@@ -24,6 +24,7 @@ def sizes_of(tested: Finding, notebook: Notebook) -> dict[str, Size]:
     """By case, the newest measurement of the arms and graders that this finding tested."""
     together: dict[str, Size] = {}
     alone: dict[tuple[str, str], Size] = {}
+    pasted = {doubt.case for doubt in tested.doubts if doubt.kind == "rows_left_out"}
     for finding in notebook.findings:
         if not gives_sizes(finding.command) or finding.fingerprint != tested.fingerprint:
             continue
@@ -33,13 +34,15 @@ def sizes_of(tested: Finding, notebook: Notebook) -> dict[str, Size]:
         for case in conclusion.as_written:
             if case.is_biased or not all(graded for _, graded in case.counts.values()):
                 continue
+            if case.is_total and case.name in pasted:  # Each of its rows is run, as a case.
+                continue
             if len(case.arms) == 2:
                 harm = (x for x in finding.doubts if (x.kind, x.case) == ("check_worse", case.name))
                 together[case.name] = Size((finding.batch,), case, tuple(harm))
             elif case.design.rows:
                 alone[case.name, finding.arm or BASELINE] = Size((finding.batch,), case)
     # A measurement of one arm also runs the rows that a prompt holds.
-    if any(doubt.kind == "rows_left_out" for doubt in tested.doubts):
+    if pasted:
         return together
     both = (name for name, arm in alone if arm == PROPOSED and (name, BASELINE) in alone)
     return {name: _joined(alone[name, BASELINE], alone[name, PROPOSED]) for name in both} | together
@@ -49,7 +52,7 @@ def answered(tested: Conclusion, sizes: dict[str, Size]) -> list[Doubt]:
     """The doubts about harm to single checks that a measurement of both arms has looked into."""
     paired = {name for name, size in sizes.items() if len(size.batches) == 1}
     with_checks = {case.name for case in tested.as_written if len(case.checks) > 1}
-    still_open = (each for each in tested.doubts if each.kind == "checks_open")
+    still_open = (each for each in tested.doubts if each.kind in ("check_leans", "checks_open"))
     return [x for x in still_open if paired and paired >= ({x.case} if x.case else with_checks)]
 
 

@@ -6,9 +6,10 @@ from itertools import count as counting
 
 from workbench.common.doubts import Doubt
 from workbench.common.text import count, one_line
-from workbench.evidence.checks import drop_ruled_out, got_worse
+from workbench.evidence.checks import SHARE_BESIDE_A_VERDICT, CheckTest, drop_ruled_out
 from workbench.evidence.design import CaseDesign, Design
 from workbench.evidence.order import order_of
+from workbench.evidence.verdicts import FAILED
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.conclusion import Conclusion
 from workbench.store.batch_runs import BatchRuns, Run
@@ -16,7 +17,7 @@ from workbench.store.batch_runs import BatchRuns, Run
 # On rows, the drop in one check that has to be ruled out beside a gain.
 _MARGIN_ON_ROWS = 0.1
 _NAMED = 3
-_Pair = tuple[str, Sequence[Run]]  # The case that graded it, and each arm's run.
+Pair = tuple[str, Sequence[Run]]  # The case that graded it, and each arm's run.
 
 
 def check_doubts(design: Design, runs: BatchRuns, conclusion: Conclusion) -> Iterator[Doubt]:
@@ -27,9 +28,14 @@ def check_doubts(design: Design, runs: BatchRuns, conclusion: Conclusion) -> Ite
     for case in cases:
         pairs = list(_pairs(design, runs, conclusion, case))
         gains, noun = _gains(pairs), _noun(pairs)
-        worse = {name: its for name, its in gains.items() if got_worse(its, design.alpha / tests)}
-        if worse:
+        margin = margin_for_checks(design, case.design)
+        share = (SHARE_BESIDE_A_VERDICT if design.gives_verdicts else 1) / tests
+        tested = {x: CheckTest(margin, design.alpha, share).fed(its) for x, its in gains.items()}
+        leaning = {name: test for name, test in tested.items() if test.leans_clearly}
+        if worse := {name: test for name, test in tested.items() if test.got_worse}:
             yield Doubt("check_worse", _worse_said(case, noun, worse, several), case=case.name)
+        elif leaning and design.gives_verdicts and case.verdict not in FAILED:
+            yield Doubt("check_leans", _worse_said(case, noun, leaning, several), case=case.name)
         elif _may_hide_harm(design, case, list(gains.values())):
             unsure[case.name] = noun
     if unsure:
@@ -39,21 +45,31 @@ def check_doubts(design: Design, runs: BatchRuns, conclusion: Conclusion) -> Ite
         yield Doubt("checks_open", said, case=names[0] if len(names) == 1 else None)
 
 
-def _noun(pairs: Iterable[_Pair]) -> str:
+def margin_for_checks(design: Design, case: CaseDesign) -> float:
+    """The drop in one check that must be ruled out, once it leans worse."""
+    own = case.effect if case.kind == "regression" and not case.metric else None
+    return own or (_MARGIN_ON_ROWS if case.rows else design.max_drop)
+
+
+def _noun(pairs: Iterable[Pair]) -> str:
     """What to call the checks of these runs."""
     grades = (run.grades[case] for case, pair in pairs for run in pair if run.passes(case))
     return "field" if all(each.of_fields for each in grades) else "check"
 
 
-def _worse_said(case: CaseResult, noun: str, worse: dict[str, list[int]], names_case: bool) -> str:
-    first, *others = sorted(worse, key=lambda name: sum(worse[name]))
-    gains, where = worse[first], f" in `{case.name}`" if names_case else ""
-    of = count(len(gains), "row" if case.design.rows else "pair")
+def _worse_said(case: CaseResult, noun: str, worse: dict[str, CheckTest], names_case: bool) -> str:
+    """Tells of checks that all got worse, or that all lean that way."""
+    first, *others = sorted(worse, key=lambda name: worse[name].mended - worse[name].broke)
+    test, where = worse[first], f" in `{case.name}`" if names_case else ""
+    of = count(test.pairs, "row" if case.design.rows else "pair")
+    how, also = f"got worse{where}, more than chance explains", "did"
+    if not test.got_worse:
+        how, also = f"may have got worse{where}, though chance could explain it", "may"
     said = (
-        f"The {noun} `{one_line(first, 60)}` got worse{where}, more than chance explains: "
-        f"it broke on {gains.count(-1):,} of {of}, and was mended on {gains.count(1):,}."
+        f"The {noun} `{one_line(first, 60)}` {how}: "
+        f"it broke on {test.broke:,} of {of}, and was mended on {test.mended:,}."
     )
-    return f"{said} So did {_listed(others)}." if others else said
+    return f"{said} So {also} {_listed(others)}." if others else said
 
 
 def _listed(names: Sequence[str]) -> str:
@@ -86,19 +102,24 @@ def _may_hide_harm(design: Design, case: CaseResult, gains: Sequence[list[int]])
     return not (gains and all(map(is_cleared, gains)))
 
 
-def _gains(pairs: Iterable[_Pair]) -> dict[str, list[int]]:
+def _gains(pairs: Iterable[Pair]) -> dict[str, list[int]]:
     """Each check's gain on each pair in which both runs passed or failed."""
     gains = defaultdict(list)
-    for case, pair in pairs:
-        before, after = (dict(run.passes(case)) for run in pair)
-        for name in (name for name in before if name in after):
-            gains[name].append(after[name] - before[name])
+    for pair in pairs:
+        for name, gain in gains_in(pair).items():
+            gains[name].append(gain)
     return gains
+
+
+def gains_in(pair: Pair) -> dict[str, int]:
+    case, runs = pair
+    before, after = (dict(run.passes(case)) for run in runs)
+    return {name: after[name] - before[name] for name in before if name in after}
 
 
 def _pairs(
     design: Design, runs: BatchRuns, conclusion: Conclusion, case: CaseResult
-) -> Iterator[_Pair]:
+) -> Iterator[Pair]:
     """Pairs that are independent of each other, in an order that was fixed before they ran."""
     planned = {each.name: each for each in design.cases}
     if not case.design.rows:
@@ -123,18 +144,26 @@ def _pairs(
             yield pair
 
 
-def _of_input(design: Design, runs: BatchRuns, case: CaseDesign) -> Iterator[_Pair]:
-    """Each stage's pairs, up to the first that has not ended, so that fast runs have no edge."""
+def _of_input(design: Design, runs: BatchRuns, case: CaseDesign) -> Iterator[Pair]:
     for stage in case.stages:
-        arms = [
-            {
-                turn if run.place is None else run.place: run
-                for turn, run in enumerate(x for x in runs.series(stage, arm) if x.counts)
-                if run.observation(case.name)
-            }
-            for arm in design.arms
-        ]
-        for place in counting():
-            if not all(place in arm for arm in arms):
-                break
-            yield case.name, [arm[place] for arm in arms]
+        yield from pairs_of_stage(design, runs, stage)
+
+
+def pairs_of_stage(design: Design, runs: BatchRuns, stage: CaseDesign) -> Iterator[Pair]:
+    """Its pairs up to the first that has not ended, so that fast runs have no edge."""
+
+    def holds_its_place(run: Run) -> bool:
+        return run.counts if design.fixed_size else run.is_evidence
+
+    arms = [
+        {
+            turn if run.place is None else run.place: run
+            for turn, run in enumerate(filter(holds_its_place, runs.series(stage, arm)))
+            if run.observation(stage.name)
+        }
+        for arm in design.arms
+    ]
+    for place in counting():
+        if not all(place in arm for arm in arms):
+            break
+        yield stage.name, [arm[place] for arm in arms]

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from workbench.engine.resources import Slot
@@ -47,8 +47,9 @@ class Lane(ABC):
                 x.name: Decision(room=1 if x.warms_up else setup.design.runs_for(x))
                 for x in self.judged
             }
-        # The pairs that this input owes to the verdict on each `cases_file` that it is a row of.
-        self.pairs_owed: dict[str, int] = {}
+        # The pairs that this input owes to each test besides its cases' own, in either stage.
+        self.pairs_owed: dict[Hashable, int] = {}
+        self.confirming_pairs_owed: dict[Hashable, int] = {}
 
     @abstractmethod
     def take_in(self, changed: Sequence[Run]) -> None:
@@ -202,7 +203,7 @@ class DatasetLane(Lane):
         return len(self._missing) + fresh * len(self._design.arms)
 
     def late_runs(self) -> int:
-        seen = self._looked_at
+        seen = max([self._looked_at, *self.pairs_owed.values()])
         unseen = (run for (place, _), run in self._placed.items() if place >= seen)
         return sum(run.state == "graded" and not run.reused for run in unseen)
 
@@ -235,6 +236,7 @@ class TwoStageLane(Lane):
             self._confirmation.take_in([run for run in changed if run.confirms])
         elif passed and all(screened[x.name].verdict for x in self.cases if x.stages[1:]):
             self._confirmation = lane_of(self._setup, self._runs, [x.stages[1] for x in passed])
+            self._confirmation.pairs_owed = self.confirming_pairs_owed
             self._confirmation.take_in([])
         for case in passed:
             confirmed = (

@@ -3,7 +3,7 @@
 import asyncio
 import random
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
 from workbench.common.text import count
@@ -16,6 +16,7 @@ from workbench.evidence.design import CaseDesign, Decision, Status, Stop
 from workbench.evidence.figures import fisher_p, load_fishers_test
 from workbench.procedures.across_cases import GuardsTogether, HeldTogether, RowsTogether
 from workbench.procedures.lanes import Lane, lane_of, spare_pairs
+from workbench.procedures.running_on import RunningOn
 from workbench.scenario.model import Case
 from workbench.store.batch_runs import BatchRuns, Run
 from workbench.store.batches import StoredResult
@@ -57,6 +58,7 @@ class Sampler(Strategy):
         self._status: Status | None = None
         self._runs_left: dict[Lane, tuple[int, int]] = {}
         self._unread = list(self._lanes)  # Lanes whose stored runs are not yet weighed.
+        self._running_on: RunningOn | None = None  # Set once the verdicts need no more runs.
 
     @property
     def starts_unprepared(self) -> bool:
@@ -138,6 +140,33 @@ class Sampler(Strategy):
             )
             if self._broad_drop.found:  # It can show in runs that land after every verdict.
                 self._status = "eliminated"
+        self._run_on(by_lane)
+
+    def _run_on(self, changed: Collection[str]) -> None:
+        """Asks for the pairs that single checks need, unless the change has failed anyway."""
+        design = self._design
+        # The rivals of a race play on against each other instead.
+        if design.fixed_size or not design.contrast or design.rivals > 1 or design.rules < 2:
+            return
+        if not self._running_on:
+            if any(map(self._is_open, self._lanes.values())):
+                return
+            groups = {name: group.decision for name, group in self._groups.items()}
+            spare = spare_pairs(self._setup)
+            self._running_on = RunningOn(design, self.runs, self._decisions, groups, spare)
+        guards = (self._decisions[x.name] for x in design.cases if x.kind == "regression")
+        wanted = self._status == "supported" or not (
+            self._status or self._broad_drop.found or any(x.verdict == "worse" for x in guards)
+        )
+        for name, owed in self._running_on.update(changed, wanted=wanted):
+            lane = self._lanes[owed.input]
+            debts = lane.confirming_pairs_owed if owed.confirms else lane.pairs_owed
+            debts["checks", name] = owed.pairs
+            if lane not in self._turns:
+                self._turns.append(lane)
+
+    def _runs_on(self, lane: Lane) -> bool:
+        return bool(self._running_on and lane.input in self._running_on.inputs)
 
     @property
     def ending(self) -> tuple[Stop, str] | None:
@@ -159,6 +188,8 @@ class Sampler(Strategy):
         if earlier := design.kept_from:
             kept = count(sum(run.reused for run in self.runs.runs.values()), "run")
             sentence += f" It also counts {kept} of {earlier}."
+        if self._running_on and self._running_on.ran_on:
+            sentence += " It ran on past a verdict, while a check leaned worse."
         if late := sum(lane.late_runs() for lane in self._lanes.values()):
             sentence += f" {count(late, 'run')} already in flight did not enter a verdict."
         return "decided", sentence
@@ -168,6 +199,9 @@ class Sampler(Strategy):
         together = (self._groups[name].decision for name in self._design.judged_only_together)
         left += [(2 * each.soonest, 2 * each.room) for each in together if not self._status]
         left += [] if self._status else [self._held.runs_left]
+        if self._running_on:
+            fewest, most = self._running_on.pairs_left
+            left.append((2 * fewest, 2 * most))
         tried = self.runs.inputs
         cases = [case for case in self._design.cases if case.input in tried or not case.group]
         result = StoredResult(
@@ -189,6 +223,8 @@ class Sampler(Strategy):
 
     def _matters(self, lane: Lane) -> bool:
         """Whether its runs are still of use. The rows of a supported claim each get a verdict."""
+        if self._runs_on(lane):
+            return True
         if self._held.have_stopped(lane.undecided):
             return False
         if not self._status or self._design.fixed_size:
@@ -198,7 +234,7 @@ class Sampler(Strategy):
     def _is_open(self, lane: Lane) -> bool:
         if not self._matters(lane) or self._design.fixed_size:
             return False
-        if self._held.waits_for(lane.input):
+        if self._held.waits_for(lane.input) or self._runs_on(lane):
             return True
         groups = (self._groups[c.group] for c in lane.cases if c.group in self._groups)
         return bool(lane.open_decisions) or any(not group.decision.verdict for group in groups)

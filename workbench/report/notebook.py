@@ -7,7 +7,7 @@ from rich.text import Text
 
 from workbench.common.doubts import doubts_json
 from workbench.common.money import Spend, usd
-from workbench.common.text import count, words
+from workbench.common.text import words
 from workbench.engine.budget import NO_CAP
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.labels import count_labels
@@ -23,6 +23,7 @@ from workbench.report.standings import (
     limit_json,
     look_harder,
     mark_of,
+    spent_on,
     standing_lines,
     status_in_words,
 )
@@ -62,7 +63,7 @@ def notebook_lines(investigation: Investigation) -> Iterator[RenderableType]:
             (f" ({words(mark)})" if mark else "", "green" if standing.adopted else "yellow"),
             text(f"  {hypothesis.claim}"),
         )
-        spent = f"{hypothesis.scenario}, {count(standing.spend.runs, 'run')}, {standing.spend}"
+        spent = ", ".join(spent_on(standing, investigation.batches))
         yield from (indented(text(line)) for line in standing_lines(standing).in_order)
         if standing.defect_under and not standing.stale:
             yield indented(text(look_harder(standing)))

@@ -1,12 +1,12 @@
 """A hypothesis's history, and the ledger's total, in plain words."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import islice
 
 from workbench.common.doubts import Doubt
-from workbench.common.money import usd
+from workbench.common.money import Spend, usd
 from workbench.common.next_steps import Advice
 from workbench.common.text import at_most, count, words
 from workbench.engine.budget import Limit
@@ -18,6 +18,7 @@ from workbench.procedures.conclusion import Conclusion
 from workbench.procedures.finding import conclusion_of
 from workbench.procedures.presenting.arms import rate_ends
 from workbench.procedures.sentences import STOPPED, interval_in_words
+from workbench.procedures.table import procedure_named
 from workbench.scenario.keys.metrics import METRICS
 from workbench.store.batches import Batch
 
@@ -187,6 +188,23 @@ def disagreements(standing: Standing) -> Iterator[str]:
                 f"The batches disagree on {case}: the {arm} arm passed {first} but {second}. "
                 "The model may have drifted."
             )
+
+
+def measurements(standing: Standing, batches: Sequence[Batch]) -> list[Batch]:
+    """The batches that measured its scenario. They stand in for tests until it has had one."""
+    if standing.attempts or standing.batches:
+        return []
+    own = (batch for batch in batches if batch.file == standing.hypothesis.scenario)
+    return [batch for batch in own if procedure_named(batch.command).stands_in_for_a_test]
+
+
+def spent_on(standing: Standing, batches: Sequence[Batch]) -> tuple[str, str, str]:
+    """A hypothesis's scenario, its runs and their cost."""
+    file, spend = standing.hypothesis.scenario, standing.spend
+    if measured := measurements(standing, batches):
+        spend = sum((batch.spend for batch in measured), Spend())
+        return file, f"{count(spend.runs, 'run')} measured", str(spend)
+    return file, count(spend.runs, "run"), str(spend)
 
 
 def ledger_total(investigation: Investigation) -> str:

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import islice
 
 from workbench.common.doubts import Doubt, of_checks
-from workbench.common.money import Spend, usd
+from workbench.common.money import usd
 from workbench.common.next_steps import Advice, NextStep
 from workbench.common.text import count
 from workbench.investigation.hypothesis_status import Standing, changed_files
@@ -18,7 +18,13 @@ from workbench.procedures.presenting.lead import lead
 from workbench.procedures.presenting.presenter import Presenter
 from workbench.procedures.result import BatchResult
 from workbench.procedures.table import gives_sizes, procedure_named, true_arm
-from workbench.report.standings import disagreements, mark_of, standing_lines, status_in_words
+from workbench.report.standings import (
+    disagreements,
+    mark_of,
+    spent_on,
+    standing_lines,
+    status_in_words,
+)
 from workbench.scenario.difference import arm_difference
 from workbench.scenario.keys.metrics import seconds
 from workbench.store import printed
@@ -42,21 +48,10 @@ _MOST_BUDGETS = 40
 _BUDGETS_IN_VIEW = 3  # With more, the one on show moves to the top.
 
 
-def measurements(standing: Standing, batches: Sequence[Batch]) -> list[Batch]:
-    """The batches that measured its scenario. They stand in for tests until it has had one."""
-    if standing.attempts or standing.batches:
-        return []
-    return [x for x in batches if x.file == standing.hypothesis.scenario and _stands_in(x)]
-
-
 def measures_its_change(standing: Standing, batch: Batch) -> bool:
     """Whether the batch measures both arms of a hypothesis that has been tested."""
     of_both = gives_sizes(batch.command) and len(batch.design.arms) == 2
     return of_both and bool(standing.attempts) and batch.file == standing.hypothesis.scenario
-
-
-def _stands_in(batch: Batch) -> bool:
-    return procedure_named(batch.command).stands_in_for_a_test
 
 
 def hypothesis_row(standing: Standing, batches: Sequence[Batch]) -> HypothesisRow:
@@ -73,7 +68,7 @@ def hypothesis_row(standing: Standing, batches: Sequence[Batch]) -> HypothesisRo
         *((line, "unclear") for line in lines.warnings),
         *([(standing.summary, "")] if standing.status == "set_aside" else []),
         *((line, "") for line in lines.notes[::-1]),
-        (_spent(standing, batches), "quiet"),
+        (" · ".join(spent_on(standing, batches)), "quiet"),
     ]
     if len(standing.attempts) > 1:
         details.append((f"{len(standing.attempts)} attempts; i lists them.", "quiet"))
@@ -100,20 +95,12 @@ def history(standing: Standing, batches: Sequence[Batch], on_show: Batch | None)
         *((line, "unclear") for line in lines.warnings),
         *((line, "") for line in lines.history),
         *((line, "") for line in lines.notes),
-        (_spent(standing, batches), "quiet"),
+        (" · ".join(spent_on(standing, batches)), "quiet"),
     ]
 
 
 def _flag(standing: Standing) -> str:
     return "broken" if standing.current.error else mark_of(standing)
-
-
-def _spent(standing: Standing, batches: Sequence[Batch]) -> str:
-    file, spend = standing.hypothesis.scenario, standing.spend
-    if measured := measurements(standing, batches):
-        spend = sum((batch.spend for batch in measured), Spend())
-        return f"{file} · {count(spend.runs, 'run')} measured · {spend}"
-    return f"{file} · {count(spend.runs, 'run')} · {spend}"
 
 
 def difference(standing: Standing | None) -> tuple[Line, ...]:
@@ -164,7 +151,8 @@ def file_caveats(standing: Standing | None, batch: Batch | None) -> tuple[Line, 
         return ()
     if batch and batch.exploratory and not standing.current.error:
         return ()  # Its own caveat says what has changed.
-    if batch and _stands_in(batch) and (now := standing.current.fingerprint):
+    measured = batch and procedure_named(batch.command).stands_in_for_a_test
+    if measured and batch and (now := standing.current.fingerprint):
         changed = [
             x for x in changed_files(batch.files, standing.current.files) if x in batch.files
         ]

@@ -21,7 +21,7 @@ from workbench.procedures.presenting.panel import Offers
 from workbench.procedures.presenting.presenter import Scoreboard
 from workbench.procedures.table import presenter_of, procedure_of, scoreboard_of
 from workbench.report.labels import labelled_lines
-from workbench.report.standings import mark_of
+from workbench.report.standings import mark_of, measurements
 from workbench.scenario.model import Scenario
 from workbench.store import batches, printed, steps
 from workbench.store.batch_runs import BatchRuns
@@ -259,7 +259,7 @@ def _same_arms(one: Standing | None, other: Standing | None) -> bool:
 def _chosen(investigation: Investigation, pick: Pick) -> tuple[Standing | None, Batch | None]:
     standings = {each.hypothesis.id: each for each in investigation.standings}
     if pick.batch is None and (standing := standings.get(pick.hypothesis or "")):
-        measured = describe.measurements(standing, investigation.batches)
+        measured = measurements(standing, investigation.batches)
         return standing, _newest(standing.batches or measured)
     picked = [batch for batch in investigation.batches if batch.id == pick.batch]
     if batch := _newest(picked or investigation.batches):
@@ -267,7 +267,7 @@ def _chosen(investigation: Investigation, pick: Pick) -> tuple[Standing | None, 
         measured_for = (
             each
             for each in standings.values()
-            if describe.measurements(each, [batch]) or describe.measures_its_change(each, batch)
+            if measurements(each, [batch]) or describe.measures_its_change(each, batch)
         )
         return standings[tested.id] if tested else next(measured_for, None), batch
     return next(iter(standings.values()), None), None

@@ -153,7 +153,7 @@ def headline(files: Sequence[GatedFile]) -> str:
     elif unclear:
         said = [f"No test was shown to be worse, but {open_}."]
     else:
-        said = [f"This change made no test worse: {count(len(cases), 'test')} held."]
+        said = [_all_held(results, len(cases))]
     if gate_exit(files) == Exit.DONE and (held := ruled_out(cases)):
         said.append(f"{'What held' if unclear else 'That'} rules out {held}.")
     if not worse and any(each.may_have_run_the_same_code for each in results):
@@ -168,6 +168,12 @@ def headline(files: Sequence[GatedFile]) -> str:
     stops = dict.fromkeys(each.result.batch.stop for each in files if each.result)
     said += [f"The gate was {STOPPED[stop]}." for stop in stops if stop in STOPPED]
     return " ".join(said)
+
+
+def _all_held(results: Sequence[GateResult], tests: int) -> str:
+    leans = any(x.kind == "check_leans" for each in results for x in each.conclusion.doubts)
+    said = "No test was shown to be worse" if leans else "This change made no test worse"
+    return f"{said}: {count(tests, 'test')} held."
 
 
 def _said_of_checks(results: Sequence[GateResult], *, names_files: bool) -> list[str]:

@@ -1,0 +1,146 @@
+"""Has a case run on past a favourable verdict, while one of its checks leans worse.
+
+The verdict stays as it was given, so its error rates do too.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from itertools import islice
+from typing import NamedTuple
+
+from workbench.evidence.checks import SHARE_BESIDE_A_VERDICT, CheckTest
+from workbench.evidence.design import CaseDesign, Decision, Design
+from workbench.evidence.order import order_of
+from workbench.evidence.two_arms import FOR_PROPOSED
+from workbench.procedures.checks import Pair, gains_in, margin_for_checks, pairs_of_stage
+from workbench.store.batch_runs import BatchRuns
+
+
+class Owed(NamedTuple):
+    """The pairs that an input must have by now, in one of its stages."""
+
+    input: str
+    confirms: bool
+    pairs: int
+
+
+class RunningOn:
+    """Follows the checks of every case whose verdict favours the change."""
+
+    def __init__(
+        self,
+        design: Design,
+        runs: BatchRuns,
+        decisions: Mapping[str, Decision],
+        groups: Mapping[str, Decision],
+        spare: int,
+    ) -> None:
+        """`spare` pairs may be started beyond those that a check will need."""
+        checks: dict[str, set[str]] = defaultdict(set)  # By case, as the file has them.
+        for case in design.cases:
+            tallies = (runs.tally(stage, arm) for stage in case.stages for arm in design.arms)
+            checks[case.group or case.name].update(x for each in tallies for x, _ in each.checks)
+        checks = {name: its for name, its in checks.items() if len(its) > 1}
+        # The rows of any other `cases_file` have all been run, and each counts once.
+        decided = [(case, decisions[case.name]) for case in design.cases if not case.group]
+        decided += [(group, groups[name]) for name, group in design.judged_only_together.items()]
+        self._cases = [
+            _Checks(design, runs, case, decision, sum(map(len, checks.values())), spare)
+            for case, decision in decided
+            if case.name in checks and decision.verdict in FOR_PROPOSED
+        ]
+        self.inputs: set[str] = set()  # Those that are owed pairs now.
+
+    def update(self, changed: Collection[str], *, wanted: bool) -> list[tuple[str, Owed]]:
+        """Reads these inputs' new runs, and gives what each case is owed: none unless `wanted`."""
+        due = (case for case in self._cases if case.is_due(changed))
+        owed = [(case.name, each) for case in due for each in case.update(wanted=wanted)]
+        self.inputs = {input_ for case in self._cases for input_ in case.waits_for}
+        return owed
+
+    @property
+    def ran_on(self) -> bool:
+        """Whether a case has asked for further pairs."""
+        return any(case.ran_on for case in self._cases)
+
+    @property
+    def pairs_left(self) -> tuple[int, int]:
+        """The fewest and the most further pairs."""
+        open_ = [case for case in self._cases if case.waits_for]
+        return len(open_), sum(case.room for case in open_)
+
+
+class _Checks:
+    """The checks of one case, or of a `cases_file` that is run as a dataset."""
+
+    def __init__(
+        self,
+        design: Design,
+        runs: BatchRuns,
+        case: CaseDesign,
+        decision: Decision,
+        checks: int,
+        spare: int,
+    ) -> None:
+        self.name, self._design, self._runs, self._spare = case.name, design, runs, spare
+        self._stage = stage = decision.stage_of(case)
+        margin = margin_for_checks(design, case)
+        self._tests: dict[str, CheckTest] = defaultdict(
+            lambda: CheckTest(margin, design.alpha, SHARE_BESIDE_A_VERDICT / checks)
+        )
+        is_file = case.name in design.judged_only_together
+        self._rows = [row for row in design.cases if row.group == case.name] if is_file else []
+        self._order = order_of(design, stage)
+        # A row counts once, so a second pass would add nothing.
+        self._most = self._order.units if case.rows else design.most_pairs(stage)
+        self._read = self._reach = 0
+        self.waits_for: set[str] = set()
+        self.ran_on = False
+        if decision.screening:
+            first = case.stages[0]
+            screened = pairs_of_stage(design, runs, first)
+            for pair in islice(screened, len(first.units_run) if case.rows else None):
+                self._add(pair)
+
+    @property
+    def room(self) -> int:
+        return self._most - self._read
+
+    def is_due(self, changed: Collection[str]) -> bool:
+        """Whether an update could change what it is owed."""
+        return bool(not self._read or self._rows or self.waits_for or self._stage.input in changed)
+
+    def update(self, *, wanted: bool) -> list[Owed]:
+        for pair in self._new_pairs():
+            self._add(pair)
+            self._read += 1
+        reach, tests = self._read, self._tests.values()
+        leaning = [test.soonest for test in tests if test.leans_worse]
+        if wanted and leaning and not any(test.got_worse for test in tests):
+            reach = min(reach + min(leaning) + self._spare, self._most)
+        self.ran_on |= reach > self._read
+        self.waits_for = {self._case_at(place).input for place in range(self._read, reach)}
+        before, self._reach = self._reach, reach
+        if not self.ran_on or reach == before:
+            return []
+        if not self._rows:
+            return [Owed(self._stage.input, self._stage.confirming, reach)]
+        places = range(min(before, self._read), max(before, reach))
+        return [Owed(self._case_at(place).input, False, int(place < reach)) for place in places]
+
+    def _add(self, pair: Pair) -> None:
+        for name, gain in gains_in(pair).items():
+            self._tests[name].add(gain)
+
+    def _case_at(self, place: int) -> CaseDesign:
+        return self._rows[self._order.row_at(place)] if self._rows else self._stage
+
+    def _new_pairs(self) -> Iterator[Pair]:
+        design, runs = self._design, self._runs
+        if not self._rows:
+            yield from islice(pairs_of_stage(design, runs, self._stage), self._read, self._most)
+            return
+        for place in range(self._read, self._most):
+            if not (pair := next(pairs_of_stage(design, runs, self._case_at(place)), None)):
+                return
+            yield pair

@@ -16,7 +16,7 @@ RATES = {
     "cooler.toml": (0.01, 1.0),
     "examples.toml": (0.97, 1.0),
 }
-# As many pairs as the demo's cap pays for, with room for those in flight.
+# The pairs of a screening or a confirmation that keep the demo short. Its cap pays for more.
 PAIRS = 17
 
 
@@ -32,7 +32,8 @@ def test_each_hypothesis_settles_as_intended_at_least_98_times_in_100(file):
     before, after = RATES["base.toml"], RATES[file]
     if file == "examples.toml":
         better = chance(design, "target", "gain", before[0], after[0])
-        settled = better + chance(design, "regression", "no_gain", after[1], before[1]) - 1
+        # As the third try, it has to win twice.
+        settled = better**2 + chance(design, "regression", "no_gain", after[1], before[1]) - 1
     else:
         settled = chance(design, "target", "no_gain", before[0], after[0])
     print(file, settled)

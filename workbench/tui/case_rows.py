@@ -55,6 +55,8 @@ def _case_row(case: CaseResult, measured: ArmName | None, result: BatchResult | 
     arms = tuple(_arm_row(case, arm, measured, marks.get(arm, [])) for arm in case.arms)
     # The figures say the rest, and `i` has the sentence.
     surprising = case.decision.reason not in (None, "every_row") or not case.decision.justified
+    # The counts of a confirmation start again from nothing.
+    surprising |= bool(case.screening and not case.decision.verdict)
     row = CaseRow(
         case.name,
         case.design.kind,
@@ -135,4 +137,8 @@ def _margin(case: CaseResult) -> str:
         return ""
     if metric := case.design.metric:
         return " of ".join(margin_in_words(metric, "regression", case.margin))
-    return f"a drop of {sentences.points(case.margin)}"
+    alone = f"a drop of {sentences.points(case.margin)}"
+    together = case.design.drop_in_passes
+    if together and together < case.margin:
+        return f"{alone}, and of {together * 100:.0f} on average"
+    return alone

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from workbench.common.doubts import Doubt
-from workbench.common.next_steps import NextStep
 from workbench.evidence.design import ArmName, Status, Stop
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.sentences import MAY_BE_ONE_RUN, is_about_repeats, sentence
@@ -60,12 +59,6 @@ class Conclusion:
     def of_its_repeats(self) -> str | None:
         """What must be read with the headline, if a verdict may rest on one run."""
         return sentence(MAY_BE_ONE_RUN) if any(map(is_about_repeats, self.doubts)) else None
-
-    @property
-    def next_steps(self) -> list[NextStep]:
-        """What would settle its doubts, starting with those that void a verdict."""
-        doubts = sorted(self.doubts, key=lambda doubt: not doubt.voids)
-        return [doubt.next_step for doubt in doubts if doubt.next_step]
 
     @cached_property
     def as_written(self) -> list[CaseResult]:

@@ -84,6 +84,8 @@ def specify(
         scenario = replace(scenario, arms={next(iter(whole.arms)): whole.arms[only_arm]})
     digests = Digests(whole)
     design = _design(whole, scenario, mode, options, digests)
+    if only_arm not in (None, *design.arms):
+        design = replace(design, only_arm=only_arm)
     design = with_safeguards(scenario, design, options.runs or scenario.experiment.runs)
     design = with_judges_margins(design, scenario)
     _refuse_unsupported(scenario, design, options)

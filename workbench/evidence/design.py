@@ -233,6 +233,12 @@ class Design:
     # A batch that saw no defect, and whose runs this one goes on from.
     kept_from: str | None = field(default=None, compare=False)
     rules: int = field(default=RULES, compare=False)  # Those that it began under.
+    # The arm that it runs alone and stores under the baseline's name, if that is another.
+    only_arm: ArmName | None = field(default=None, compare=False)
+
+    def true_arm(self, stored: ArmName) -> ArmName:
+        """The scenario's name for the arm whose runs are stored under this name."""
+        return self.only_arm or stored
 
     @cached_property
     def contrast(self) -> Contrast | None:

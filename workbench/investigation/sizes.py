@@ -8,7 +8,7 @@ from workbench.notebook.entries import Finding, Notebook
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.conclusion import Conclusion
 from workbench.procedures.finding import conclusion_of
-from workbench.procedures.table import gives_sizes
+from workbench.procedures.table import runs_as_written
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ def sizes_of(tested: Finding, notebook: Notebook) -> dict[str, Size]:
     alone: dict[tuple[str, str], Size] = {}
     pasted = {doubt.case for doubt in tested.doubts if doubt.kind == "rows_left_out"}
     for finding in notebook.findings:
-        if not gives_sizes(finding.command) or finding.fingerprint != tested.fingerprint:
+        if finding.fingerprint != tested.fingerprint or not _is_of_a_measurement(finding):
             continue
         conclusion = conclusion_of(finding)
         if finding.stop != "finished" or finding.exploratory or conclusion.voided_by:
@@ -63,6 +63,14 @@ def harm_measured(sizes: dict[str, Size]) -> list[Doubt]:
         for size in sizes.values()
         for each in size.harm
     ]
+
+
+def _is_of_a_measurement(finding: Finding) -> bool:
+    """Whether it made its runs whatever they showed. Those that brought a verdict were lucky."""
+    if finding.status or any(case.verdict for case in finding.cases):
+        return False
+    in_full = any(case.ran_in_full or not case.proposed for case in finding.cases)
+    return in_full and runs_as_written(finding.command)
 
 
 def _joined(baseline: Size, proposed: Size) -> Size:

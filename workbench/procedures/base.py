@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
+from workbench.common.doubts import Doubt
+from workbench.engine.doubts import before
+from workbench.engine.examples import judge_doubts, refuse_unsound_graders
 from workbench.engine.setup import Setup
 from workbench.engine.specification import Options, Specification
 from workbench.engine.strategy import Strategy
-from workbench.evidence.design import ArmName
 from workbench.procedures.presenting.presenter import Presenter
 from workbench.procedures.result import BatchResult
 from workbench.procedures.sampler import Sampler
@@ -25,24 +27,11 @@ if TYPE_CHECKING:  # Most batches need no git.
 @dataclass(frozen=True)
 class Procedure(ABC):
     command: ClassVar[str]  # Its name in the store, in the notebook and on the command line.
-    # Whether a grader that gets one of its examples wrong refuses the batch.
-    needs_sound_graders: ClassVar[bool] = True
-    # Whether `regrade` picks its batches when none is named.
-    regraded_by_default: ClassVar[bool] = True
+    # Whether its runs are those of a file's own arms and cases, and not of variants or a selection
+    # that it makes. Only then is its batch a result about that file, to report and to regrade.
+    runs_as_written: ClassVar[bool] = True
     # Whether each batch has the scenario's whole budget to itself, and leaves the notebook alone.
     own_budget: ClassVar[bool] = False
-    # Whether the report gives each of its batches a section, as it does a hypothesis.
-    own_section: ClassVar[bool] = False
-    # Whether its batches are shown for a hypothesis on their scenario, until that is tested.
-    stands_in_for_a_test: ClassVar[bool] = False
-    # Whether its batches count among the tries to beat a baseline, and have their wins confirmed.
-    is_a_try: ClassVar[bool] = False
-    # Whether it makes all its runs whatever they show, so that its figures give a change's size.
-    gives_sizes: ClassVar[bool] = False
-    # Whether a hypothesis that it adds is tested on copies of the scenario's prompts.
-    copies_prompts: ClassVar[bool] = False
-    # Whether it runs a file as it is, so that a renamed file with the same `id` can stand in.
-    runs_the_file_as_written: ClassVar[bool] = False
     presenter: ClassVar[type[Presenter]] = Presenter
 
     @property
@@ -53,11 +42,6 @@ class Procedure(ABC):
     @property
     def compared_commits(self) -> "Commits | None":
         """The change whose two sides are its arms, if they come from git."""
-        return None
-
-    @classmethod
-    def measured_arm(cls, batch: Batch) -> ArmName | None:
-        """The arm whose runs its batch stores under the baseline's name, if that is another."""
         return None
 
     @abstractmethod
@@ -74,6 +58,14 @@ class Procedure(ABC):
     def read_scenario(self, file: Path, options: Options) -> Scenario:
         """Reads the scenario as it is today, for a new batch or to go on with a stored one."""
         return load_scenario(file, options.flags)
+
+    def doubts(self, setup: Setup) -> list[Doubt]:
+        """Those that are known before its batch starts."""
+        return [*before(setup), *judge_doubts(setup)]
+
+    async def check(self, setup: Setup) -> None:
+        """Raises InputError if its batch may not start or go on, as with an unsound grader."""
+        await refuse_unsound_graders(setup)
 
     def strategy(self, store: Store, batch: int, setup: Setup) -> Strategy:
         """What chooses the batch's runs."""

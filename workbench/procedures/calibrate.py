@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+from workbench.common.doubts import Doubt
 from workbench.common.errors import Exit
 from workbench.common.text import count
+from workbench.engine.doubts import before
 from workbench.engine.examples import calibrate_judges, try_free_graders
 from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
@@ -120,14 +122,19 @@ class CalibrationPresenter(Presenter):
 @dataclass(frozen=True)
 class Calibrate(Procedure):
     command = "calibrate"
-    needs_sound_graders = False  # Finding those that are not is its job.
-    regraded_by_default = False
+    runs_as_written = False
     presenter = CalibrationPresenter
 
     judges_only: bool = False  # The cases are there only to carry a judge, and are not shown.
 
     def specify(self, scenario: Scenario, options: Options) -> Specification:
         return Measure().specify(scenario, options)
+
+    def doubts(self, setup: Setup) -> list[Doubt]:
+        return list(before(setup))
+
+    async def check(self, setup: Setup) -> None:
+        """Refuses no grader, since finding the unsound ones is its job."""
 
     def strategy(self, store: Store, batch: int, setup: Setup) -> Sampler:
         return _Calibrator(store, batch, setup)

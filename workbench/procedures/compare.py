@@ -19,9 +19,6 @@ from workbench.store.batches import Batch
 @dataclass(frozen=True)
 class Compare(Procedure):
     command = "compare"
-    runs_the_file_as_written = True
-    own_section = True
-    is_a_try = True
 
     def specify(self, scenario: Scenario, options: Options) -> Specification:
         specification = specify(scenario, "compare", options)

@@ -20,7 +20,6 @@ from workbench.store.batches import Batch
 @dataclass(frozen=True)
 class HypothesisTest(Procedure):
     command = "test"
-    is_a_try = True
 
     def specify(self, scenario: Scenario, options: Options) -> Specification:
         specification = specify(scenario, "test", options)

@@ -39,9 +39,6 @@ PAIRS_TO_MEASURE = 100
 
 
 class Measurement(BatchResult):
-    def arm_measured(self) -> ArmName | None:
-        return Measure.measured_arm(self.batch)
-
     def headline(self) -> str:
         if self.batch.design.only_gathers:
             return f"Gathered {gathered(Tally.of_all(case.tested for case in self.cases))}."
@@ -120,9 +117,6 @@ class MeasurementPresenter(Presenter):
 @dataclass(frozen=True)
 class Measure(Procedure):
     command = "measure"
-    runs_the_file_as_written = True
-    gives_sizes = True
-    own_section = stands_in_for_a_test = True
     presenter = MeasurementPresenter
 
     arm: ArmName = BASELINE
@@ -133,11 +127,6 @@ class Measure(Procedure):
         if self.arm == BOTH_ARMS:
             return _of_both_arms(scenario, options)
         return specify(scenario, "measure", options, only_arm=self.arm)
-
-    @classmethod
-    def measured_arm(cls, batch: Batch) -> ArmName | None:
-        arm = batch.read("parameters", cls).arm
-        return None if arm in (BASELINE, BOTH_ARMS) else arm
 
     def result(self, batch: Batch, runs: BatchRuns) -> Measurement:
         return Measurement(batch, runs)

@@ -8,7 +8,7 @@ from typing import Literal
 
 from workbench.common.doubts import of_checks
 from workbench.common.errors import Exit
-from workbench.evidence.design import ArmName, Status
+from workbench.evidence.design import Status
 from workbench.evidence.verdicts import FAILED
 from workbench.procedures.across_cases import guards_tested_together
 from workbench.procedures.cases import CaseResult, case_results, totals_of
@@ -61,10 +61,6 @@ class BatchResult(ABC):
         """The status that its rule gave a hypothesis, if it tests one."""
         return None
 
-    def arm_measured(self) -> ArmName | None:
-        """The only arm that it ran, unless that is the baseline."""
-        return None
-
     @cached_property
     def conclusion(self) -> Conclusion:
         batch, cases = self.batch, self.case_results()
@@ -75,7 +71,7 @@ class BatchResult(ABC):
             batch.stop,
             batch.spend.runs,
             batch.exploratory,
-            self.arm_measured(),
+            batch.design.only_arm,
             _broad_drop(batch, cases),
         ).doubted(batch.result.doubts)
         # A batch of an earlier release keeps the summary that it was given.
@@ -138,10 +134,6 @@ class BatchResult(ABC):
         if self.batch.exploratory:
             parts.append(EXPLORATORY)
         return " ".join(parts)
-
-    def true_arm(self, stored: ArmName) -> ArmName:
-        """The scenario's name for an arm. A batch of one arm stores it as the baseline."""
-        return self.conclusion.arm or stored
 
     def rows_seen(self, case: CaseResult) -> int:
         """How many rows of a dataset or a total have a run with a pass or a failure."""

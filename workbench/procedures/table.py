@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from pkgutil import resolve_name
 
-from workbench.evidence.design import ArmName
 from workbench.procedures.base import Procedure
 from workbench.procedures.presenting.breakdown import USUAL_ROWS, RowsAsked
 from workbench.procedures.presenting.presenter import Presenter, Scoreboard
@@ -25,11 +24,6 @@ PROCEDURES = {
 }
 
 
-def gives_sizes(command: str) -> bool:
-    """Whether a finding of this command has a change's size. A notebook may name any command."""
-    return command in PROCEDURES and procedure_named(command).gives_sizes
-
-
 def procedure_named(command: str) -> type[Procedure]:
     kind: type[Procedure] = resolve_name(PROCEDURES[command])
     return kind
@@ -39,14 +33,14 @@ def procedure_of(batch: Batch) -> Procedure:
     return batch.read("parameters", procedure_named(batch.command))
 
 
-def measured_arm(batch: Batch) -> ArmName | None:
-    """The only arm that a batch ran, unless that was the baseline."""
-    return procedure_named(batch.command).measured_arm(batch)
+def runs_as_written(command: str) -> bool:
+    """Whether its procedure does. A later release's notebook may name one that this one lacks."""
+    return command in PROCEDURES and procedure_named(command).runs_as_written
 
 
-def true_arm(batch: Batch, stored: ArmName) -> ArmName:
-    """The scenario's name for an arm. A batch of one arm stores it as the baseline."""
-    return measured_arm(batch) or stored
+def is_measurement(batch: Batch) -> bool:
+    """Whether it runs a file's cases a fixed number of times, for their figures and no verdict."""
+    return runs_as_written(batch.command) and not batch.design.gives_verdicts
 
 
 def read_result(store: Store, number: int) -> BatchResult:

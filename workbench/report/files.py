@@ -15,7 +15,6 @@ from workbench.evidence.design import Metric
 from workbench.investigation.actions import open_report
 from workbench.investigation.labels import labels_of_runs
 from workbench.investigation.state import Investigation
-from workbench.procedures.table import measured_arm
 from workbench.report.labels import label_json
 from workbench.report.write_up.contents import write_up
 from workbench.report.write_up.layout import as_html, as_markdown
@@ -100,7 +99,6 @@ def _runs(store: Store, investigation: Investigation) -> Iterator[Row]:
     """A row per run and case. Cost and tokens stand on a run's first row, so that they add up."""
     for batch in investigation.batches:
         metrics = {case.name: case.metric for case in batch.design.cases}
-        measured = measured_arm(batch)
         labels = labels_of_runs(store, batch.id, investigation.notebook.labels)
         for number in runs.ids_in(store, batch.id):
             run = runs.get(store, number)
@@ -108,7 +106,7 @@ def _runs(store: Store, investigation: Investigation) -> Iterator[Row]:
                 **vars(run),
                 **_origin(batch.name, batch.hypothesis, batch.scenario, run.id, run.started),
                 "outcome": runs.worst_outcome(run.state, ()),
-                "scenario_arm": measured or run.arm,
+                "scenario_arm": batch.design.true_arm(run.arm),
                 "cost_usd": run.cost,
                 "notional": bool(batch.spend.notional),
                 "prompt": run.request["turns"][-1]["content"],

@@ -12,7 +12,6 @@ from workbench.investigation.labels import Labelled
 from workbench.investigation.run_record import RunRecord
 from workbench.pages.terminal import table, text
 from workbench.procedures.presenting.checks import failure_said
-from workbench.procedures.table import true_arm
 from workbench.report.labels import agreements_json, label_json, label_said, labelled_lines
 from workbench.steps.exchanges import Exchange, as_json
 from workbench.steps.step import Step
@@ -62,7 +61,7 @@ def batch_lines(
         if failed := failures.get(run.id):
             said = (f"{one_line(name, 40)}: {failure_said(x)}" for name, x in failed.items())
             cells[-1] = text("\n".join(said))
-        grid.add_row(f"R{run.id}", true_arm(batch, run.arm), _outcome(run.outcome), *cells)
+        grid.add_row(f"R{run.id}", batch.design.true_arm(run.arm), _outcome(run.outcome), *cells)
     yield grid
     if held_back:
         yield text(f"Not listed: {count(held_back, 'run')} on held-back rows.")
@@ -102,7 +101,7 @@ def _check_json(check: Check) -> dict[str, Any]:
 def run_lines(record: RunRecord, everything: bool) -> Iterator[RenderableType]:
     run = record.run
     facts = [count(len(record.conversation), "step"), usd(run.cost, record.notional)]
-    heading = text(f"{record.name} {true_arm(record.batch, run.arm)}  ", "bold")
+    heading = text(f"{record.name} {record.batch.design.true_arm(run.arm)}  ", "bold")
     yield heading + _outcome(record.outcome) + text(f"  {' · '.join(facts)}", "not bold dim")
     for exchange in record.conversation:
         name, about = step_heading(exchange.step, record.notional)

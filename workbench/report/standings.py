@@ -18,7 +18,7 @@ from workbench.procedures.conclusion import Conclusion
 from workbench.procedures.finding import conclusion_of
 from workbench.procedures.presenting.arms import rate_ends
 from workbench.procedures.sentences import STOPPED, interval_in_words
-from workbench.procedures.table import procedure_named
+from workbench.procedures.table import is_measurement
 from workbench.scenario.keys.metrics import METRICS
 from workbench.store.batches import Batch
 
@@ -195,7 +195,7 @@ def measurements(standing: Standing, batches: Sequence[Batch]) -> list[Batch]:
     if standing.attempts or standing.batches:
         return []
     own = (batch for batch in batches if batch.file == standing.hypothesis.scenario)
-    return [batch for batch in own if procedure_named(batch.command).stands_in_for_a_test]
+    return [batch for batch in own if is_measurement(batch)]
 
 
 def spent_on(standing: Standing, batches: Sequence[Batch]) -> tuple[str, str, str]:

@@ -10,6 +10,10 @@ from workbench.store.checks import passes_column
 
 FORMAT = 3
 
+# Only a measurement's parameters said that it ran the proposed arm.
+_NAME_ONLY_ARMS = """UPDATE batch_record SET design = json_set(design, '$.only_arm', 'proposed')
+WHERE batch IN (SELECT id FROM batch WHERE json_extract(parameters, '$.arm') = 'proposed')"""
+
 
 def upgrade(db: sqlite3.Connection, found: int) -> None:
     """Upgrades from the format that was found, in one transaction: a kill leaves it as it was."""
@@ -46,6 +50,7 @@ def _take_steps(db: sqlite3.Connection, found: int) -> None:
         for number, stored in db.execute("SELECT batch, result FROM batch_record").fetchall():
             result = json.dumps(_result_of_format_3(json.loads(stored)))
             db.execute("UPDATE batch_record SET result = ? WHERE batch = ?", [result, number])
+        db.execute(_NAME_ONLY_ARMS)
         db.create_function("fired_of_format_3", 1, _fired_of_format_3)
         db.execute("UPDATE grade SET fired = fired_of_format_3(checks) WHERE fired != '[]'")
         db.create_function("passes_of", 2, passes_column)

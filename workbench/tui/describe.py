@@ -17,7 +17,7 @@ from workbench.procedures.presenting.arms import whole_arms
 from workbench.procedures.presenting.lead import lead
 from workbench.procedures.presenting.presenter import Presenter
 from workbench.procedures.result import BatchResult
-from workbench.procedures.table import gives_sizes, procedure_named, true_arm
+from workbench.procedures.table import is_measurement
 from workbench.report.standings import (
     disagreements,
     mark_of,
@@ -50,8 +50,8 @@ _BUDGETS_IN_VIEW = 3  # With more, the one on show moves to the top.
 
 def measures_its_change(standing: Standing, batch: Batch) -> bool:
     """Whether the batch measures both arms of a hypothesis that has been tested."""
-    of_both = gives_sizes(batch.command) and len(batch.design.arms) == 2
-    return of_both and bool(standing.attempts) and batch.file == standing.hypothesis.scenario
+    is_own = bool(standing.attempts) and batch.file == standing.hypothesis.scenario
+    return is_own and is_measurement(batch) and len(batch.design.arms) == 2
 
 
 def hypothesis_row(standing: Standing, batches: Sequence[Batch]) -> HypothesisRow:
@@ -151,8 +151,7 @@ def file_caveats(standing: Standing | None, batch: Batch | None) -> tuple[Line, 
         return ()
     if batch and batch.exploratory and not standing.current.error:
         return ()  # Its own caveat says what has changed.
-    measured = batch and procedure_named(batch.command).stands_in_for_a_test
-    if measured and batch and (now := standing.current.fingerprint):
+    if batch and is_measurement(batch) and (now := standing.current.fingerprint):
         changed = [
             x for x in changed_files(batch.files, standing.current.files) if x in batch.files
         ]
@@ -275,7 +274,9 @@ def reply_rows(store: Store, batch: Batch, runs: BatchRuns) -> tuple[ReplyRow, .
         reply = printed.reply_end(store, run.id)
         outcome = outcome_now(run.outcome, batch.alive)
         rows.append(
-            ReplyRow(run.id, true_arm(batch, arm), outcome, reply.cut, reply.text, reply.refused)
+            ReplyRow(
+                run.id, batch.design.true_arm(arm), outcome, reply.cut, reply.text, reply.refused
+            )
         )
     return tuple(rows)
 
@@ -308,7 +309,11 @@ def _minutes(seconds: float) -> str:
 
 def _arm_usage(result: BatchResult) -> dict[str, tuple[str, ...]]:
     arms = whole_arms(result).items()
-    return {result.true_arm(arm): _usage_figures(x) for arm, x in arms if x.outcomes.total()}
+    return {
+        result.batch.design.true_arm(arm): _usage_figures(x)
+        for arm, x in arms
+        if x.outcomes.total()
+    }
 
 
 def _usage_figures(tally: Tally) -> tuple[str, str, str]:

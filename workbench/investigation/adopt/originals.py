@@ -4,14 +4,14 @@ from difflib import SequenceMatcher
 
 from workbench.common.errors import InputError
 from workbench.investigation.hypothesis_status import Standing
-from workbench.procedures.table import procedure_named
+from workbench.procedures.table import runs_as_written
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
 
 
 def original_of(standing: Standing, scenario: Scenario) -> Scenario | None:
     """The scenario whose prompts this one's were copied from, if they were."""
-    searched = (x.file for x in standing.batches if procedure_named(x.command).copies_prompts)
+    searched = (x.file for x in standing.batches if not runs_as_written(x.command))
     # An earlier release did not note it, but its search knows.
     name = standing.hypothesis.copied_from or next(searched, None)
     if not name or scenario.root / name == scenario.file:

@@ -34,7 +34,7 @@ class Order(Protocol):
 def set_up_in_turn(procedure: Procedure, scenario: Scenario, options: Options) -> Setup:
     """Sets a batch up, as the next try on its baseline if it is one."""
     setup = procedure.set_up(scenario, options)
-    if not procedure.is_a_try:
+    if not (procedure.runs_as_written and setup.design.contrast and setup.design.gives_verdicts):
         return setup
     with closing(Store(scenario.root, create=False)) as store:
         return Attempts(notebook.read(scenario.root), store).as_next_try(setup)

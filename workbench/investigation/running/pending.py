@@ -9,10 +9,8 @@ from typing import ClassVar
 
 from workbench.common.doubts import Doubt
 from workbench.common.places import NOTEBOOK, name_within
-from workbench.engine import doubts
 from workbench.engine.accounts import Spending
 from workbench.engine.budget import investigation_cap
-from workbench.engine.examples import judge_doubts, refuse_unsound_graders
 from workbench.engine.setup import Setup
 from workbench.evidence.design import Design
 from workbench.investigation.hypothesis_status import tested_by
@@ -48,14 +46,12 @@ class Pending(ABC):
         runners = resources.all_runners if self.starts_runs else resources.judges
         self.setup.require_known_costs(runners)
         await resources.check_access(runners)
-        if self.procedure.needs_sound_graders:
-            await refuse_unsound_graders(self.setup)
+        await self.procedure.check(self.setup)
 
     @cached_property
     def doubts(self) -> list[Doubt]:
         """Those that are known before it starts. They are said then, and stored at its end."""
-        of_judges = judge_doubts(self.setup) if self.procedure.needs_sound_graders else []
-        return [*doubts.before(self.setup), *of_judges]
+        return self.procedure.doubts(self.setup)
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ from workbench.investigation.running.exports import Exports
 from workbench.investigation.running.pending import Pending
 from workbench.notebook import file as notebook
 from workbench.procedures.base import Procedure
-from workbench.procedures.table import procedure_of
+from workbench.procedures.table import procedure_of, runs_as_written
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario, digest
 from workbench.store import batches, ledger, locks, runs
@@ -91,7 +91,7 @@ class Resume:
         hypotheses = notebook.read(self.root).hypothesis
         hypotheses = sorted(hypotheses, key=lambda each: each.id != batch.hypothesis)
         files = [self.root / each.scenario.replace("\\", "/") for each in hypotheses]
-        runs_a_file = not batch.hypothesis and procedure_of(batch).runs_the_file_as_written
+        runs_a_file = not batch.hypothesis and runs_as_written(batch.command)
         for named in files + (sorted(file.parent.glob("*.toml")) if runs_a_file else []):
             with suppress(InputError):
                 if load_scenario(named).id == batch.scenario:
@@ -264,7 +264,7 @@ class Regrade:
                 raise scenario.error(f"{batch.name} is a batch of {batch.scenario}. Name another.")
             return batch
         for batch in own[::-1]:
-            if batch.spend.runs and procedure_of(batch).regraded_by_default:
+            if batch.spend.runs and runs_as_written(batch.command):
                 return ended_batch(store, batch.name)
         raise scenario.error(
             "no runs of it are stored here.", NextStep("measure", "{Do}, or test it.")

@@ -55,8 +55,7 @@ def searched(setup: Setup) -> SearchSpecification:
 @dataclass(frozen=True, kw_only=True)
 class Blame(Question, Procedure):
     command = "blame"
-    copies_prompts = True
-    regraded_by_default = False
+    runs_as_written = False
     presenter = BlamePresenter
 
     save: Path | None = None  # Where to write the smallest prompt or input that keeps the effect.

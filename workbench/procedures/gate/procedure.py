@@ -24,9 +24,8 @@ from workbench.store.batches import Batch
 @dataclass(frozen=True)
 class Gate(Compare):
     command = "gate"
-    regraded_by_default = False
+    runs_as_written = False
     own_budget = True  # It runs on pull requests, and must leave the checkout as it found it.
-    own_section = False
     presenter = GatePresenter
 
     change: Change

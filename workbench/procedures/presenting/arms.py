@@ -34,7 +34,7 @@ def arm_parts(result: BatchResult, case: CaseResult, rows: int | None = None) ->
         columns |= _costs(arms, notional, per_pass=not metric)
     yield _table(result, arms, columns | _tokens_and_time(arms))
     if metric:
-        values = {result.true_arm(arm): tally.values for arm, tally in arms.items()}
+        values = {result.batch.design.true_arm(arm): tally.values for arm, tally in arms.items()}
         if lines := spread_lines(metric, values, _PLOT_WIDTH):
             yield Quoted([(line, "") for line in lines])
 
@@ -60,7 +60,7 @@ def mean_of(metric: Metric, tally: Tally) -> str:
 
 
 def _table(result: BatchResult, arms: Arms, columns: Columns) -> Rows:
-    names = [result.true_arm(arm) for arm in arms]
+    names = [result.batch.design.true_arm(arm) for arm in arms]
     return Rows(("", *columns), list(zip(names, *columns.values(), strict=True)))
 
 

@@ -73,7 +73,7 @@ def _figures(
             continue  # The table has said it all.
         # Where one rule fails every failing row, naming it adds nothing to the counts.
         if len(tally.fired) > (1 if case.design.rows else 0):
-            yield f"{result.true_arm(arm)} failed on: {fired(tally)}"
+            yield f"{result.batch.design.true_arm(arm)} failed on: {fired(tally)}"
     later = sum(stored.arms[arm].count[1] - x.count[1] for arm, x in case.arms.items())
     if later and len(result.cases) > 1:  # With one case, why the batch stopped says the same.
         said = f"Stored, but not counted here: {count(later, 'run')} that the verdict did not use."
@@ -127,7 +127,7 @@ def _row_lines(result: BatchResult, rows: list[CaseResult], noun: str = "row") -
         columns["verdict"] = [row.verdict or "" for row in rows]
     metric = rows[0].design.metric
     for arm in rows[0].arms:
-        columns[result.true_arm(arm)] = [
+        columns[result.batch.design.true_arm(arm)] = [
             mean_of(metric, row.arms[arm]) if metric else sentences.rate(row.arms[arm])
             for row in rows
         ]

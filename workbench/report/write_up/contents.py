@@ -15,7 +15,7 @@ from workbench.procedures.finding import CASES_LISTED, conclusion_of, finding_of
 from workbench.procedures.presenting.arms import usage_parts
 from workbench.procedures.presenting.listing import DOUBTFUL, FEW_ROWS
 from workbench.procedures.private_text import PrivateText
-from workbench.procedures.table import PROCEDURES, procedure_named, read_result, scoreboard_of
+from workbench.procedures.table import read_result, runs_as_written, scoreboard_of
 from workbench.report.labels import label_totals, labelled_lines
 from workbench.report.standings import adoption_lines, attempt_lines, warning_lines, why_stale
 from workbench.report.write_up.cases import (
@@ -162,18 +162,13 @@ def _section(store: Store, standing: Standing) -> Section:
 def _measurements(store: Store, investigation: Investigation) -> list[Finding]:
     """Measurements and comparisons, newest first. With no notebook, only the store has them."""
     book = investigation.notebook
-    findings = [each for each in book.findings if _has_own_section(each.command)]
+    findings = [x for x in book.findings if not x.status and runs_as_written(x.command)]
     for batch in investigation.batches:
         unrecorded = batch.uid not in book.finding_of and batch.spend.runs and not batch.alive
-        if unrecorded and _has_own_section(batch.command):
+        if unrecorded and not batch.hypothesis and runs_as_written(batch.command):
             finding = finding_of(read_result(store, batch.id))
             findings.append(PrivateText(batch).put_back_in(finding))
     return findings[::-1]
-
-
-def _has_own_section(command: str) -> bool:
-    # A notebook may come from a later release, with procedures that this one lacks.
-    return command in PROCEDURES and procedure_named(command).own_section
 
 
 def _measured(store: Store, investigation: Investigation, finding: Finding) -> BatchSection:

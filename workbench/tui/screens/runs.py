@@ -22,7 +22,6 @@ from workbench.investigation.hypothesis_status import tested_by
 from workbench.investigation.labels import COPIED, Judgement, Labelled, add_label, read_labelled
 from workbench.investigation.run_record import RunRecord, read_run
 from workbench.notebook.entries import Label
-from workbench.procedures.table import measured_arm
 from workbench.report.labels import agreement_said, examples_said
 from workbench.scenario.difference import request_difference
 from workbench.scenario.loading.load import load_scenario
@@ -137,7 +136,7 @@ class RunsScreen(ReadingScreen[None]):
     def _can_filter_by_arm(self, batch: int | None) -> bool:
         """Whether this batch, or every batch, stores its runs under their arms' true names."""
         every = self.app.investigation.batches
-        return not any(measured_arm(each) for each in every if batch in (None, each.id))
+        return not any(each.design.only_arm for each in every if batch in (None, each.id))
 
     def on_input_changed(self, event: Input.Changed) -> None:
         self._narrow(replace(self.filter, text=event.value))

@@ -18,7 +18,6 @@ from workbench.investigation.labels import Labelled
 from workbench.investigation.run_record import RunRecord
 from workbench.notebook.entries import Label
 from workbench.procedures.presenting.checks import failure_said
-from workbench.procedures.table import true_arm
 from workbench.report.labels import label_said, labelled_lines
 from workbench.report.runs import step_heading, step_parts
 from workbench.store.batches import Batch
@@ -115,7 +114,9 @@ class RunPage(Vertical):
         if record:
             run, outcome = record.run, outcome_now(record.outcome, record.batch.alive)
             graded = text("no grader", "quiet") if record.only_gathered else word(outcome)
-            self.border_title = text(f"{record.name} {true_arm(record.batch, run.arm)} · ") + graded
+            self.border_title = (
+                text(f"{record.name} {record.batch.design.true_arm(run.arm)} · ") + graded
+            )
             facts = []
             if run.seconds:
                 facts.append(f"{run.seconds:.1f} s")
@@ -284,7 +285,7 @@ def run_line(run: Found, label: Label | None, batch: Batch, *, among_others: boo
     marks = [f"{batch.name}/R{run.id}" if among_others else f"R{run.id}"]
     gathered = not among_others and batch.design.only_gathers
     if not gathered:  # With no outcomes to go by, the reply needs the room.
-        marks.append(true_arm(batch, run.arm))
+        marks.append(batch.design.true_arm(run.arm))
     if run.identical:
         marks.append(f"×{len(run.identical) + 1:,}")
     if run.refused:

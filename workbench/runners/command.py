@@ -13,7 +13,7 @@ from workbench.common.text import read_text
 from workbench.runners.base import DEFAULT_MAX_RUN_USD, Call, RunError, before_sending
 from workbench.runners.environment import passed, without_github_token
 from workbench.runners.gateway.runner import GatewayRunner
-from workbench.runners.gateway.upstream import Upstream
+from workbench.runners.gateway.upstreams import Upstreams
 from workbench.sandbox.process import NOT_RUN, WHERE_IT_RUNS
 from workbench.scenario.keys import fields
 from workbench.scenario.model import Request
@@ -45,10 +45,10 @@ class CommandRunner(GatewayRunner):
                 """command = 'python "$WORKBENCH_SCENARIO_DIR/pipeline.py"'."""
             )
         self._command, self._pass_env = settings.command, settings.pass_env
-        self.upstream = Upstream(settings.gateway) if settings.gateway else None
-        self._max_run_usd = _run_limit(settings, self.upstream)
-        self.counts_tokens = self.has_steps = bool(self.upstream)
-        self.notional = bool(self.upstream and self.upstream.is_local)
+        self.upstreams = Upstreams(settings.gateway) if settings.gateway else None
+        self._max_run_usd = _run_limit(settings, self.upstreams)
+        self.counts_tokens = self.has_steps = bool(self.upstreams)
+        self.notional = bool(self.upstreams and self.upstreams.is_notional)
 
     def worst_case(self, request: Request) -> Decimal:
         return self._max_run_usd
@@ -91,16 +91,16 @@ class CommandRunner(GatewayRunner):
             raise RunError(f"The command {ended}")
 
 
-def _run_limit(settings: CommandSettings, upstream: Upstream | None) -> Decimal:
+def _run_limit(settings: CommandSettings, upstreams: Upstreams | None) -> Decimal:
     limit = settings.max_run_usd
-    if upstream and limit is None:
-        return ZERO if upstream.is_free else DEFAULT_MAX_RUN_USD
+    if upstreams and limit is None:
+        return ZERO if upstreams.is_free else DEFAULT_MAX_RUN_USD
     if limit is None:
         raise SetupError(
             "`max_run_usd` is missing, so the cap could not hold. Add the most that one run of "
             "the command can cost, or `max_run_usd = 0` if it is free."
         )
-    if upstream and not (limit or upstream.is_free):
+    if upstreams and not (limit or upstreams.is_free):
         raise SetupError("`max_run_usd` is 0, but the gateway's calls have a price. Raise it.")
     return limit
 

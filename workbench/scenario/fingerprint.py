@@ -31,7 +31,16 @@ from workbench.scenario.rows.graded_alike import GradingKeys
 from workbench.scenario.rows.request_form import RequestForm, form_key
 
 # Keys that no digest covers. They decide what a run costs or how it is fetched, not what it says.
-_NO_BEARING = {"price", "api_key_env", "auth", "headers_env", "retries", "folder", "timeout_s"}
+_NO_BEARING = {
+    "price",
+    "embedding_price",
+    "api_key_env",
+    "auth",
+    "headers_env",
+    "retries",
+    "folder",
+    "timeout_s",
+}
 # These are covered by the request that they are rendered into.
 _RENDERED = {"system", "template", "templates", "vars"}
 _EXAMPLES = {"should_pass", "should_fail", "min_accuracy"}
@@ -209,6 +218,8 @@ class Digests:
             values["model"] = [Path(model).name, Path(model).stat().st_size]
         if "gateway" in values:
             values["gateway"] = self._values(dict(table)["gateway"])
+        if "providers" in values:
+            values["providers"] = {n: self._values(x) for n, x in dict(table)["providers"].items()}
         if "tool" in values:
             values["tool"] = [self._values(tool) for tool in dict(table)["tool"]]
         return {key: self._value(value) for key, value in values.items()}

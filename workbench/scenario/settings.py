@@ -1,6 +1,7 @@
 """The keys of an arm, and those that it shares with judges and gateways."""
 
 import ipaddress
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from decimal import Decimal
@@ -327,13 +328,38 @@ class Replacement(Strict):
     new: str
 
 
-class GatewayKeys(ModelKeys):
-    """Passes a program's calls on to one endpoint, so that each is capped and recorded."""
+class ProviderKeys(ModelKeys):
+    """One endpoint that a gateway passes a program's calls on to."""
 
     runner: Annotated[str, one_of([*PROVIDERS, "local"])] = "openai"
+    base_url_env: VariableName | None = None
+    embedding_price: fields.Dollars | None = None
     replace: list[Replacement] = []
 
     @field_validator("retries")
     @classmethod
     def _no_retries(cls, value: int) -> int:
         raise ValueError("is not used: the program's own SDK retries a call. Remove it")
+
+
+def _provider_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
+        raise ValueError("should be a name of letters, digits, `-` and `_`")
+    return name
+
+
+class GatewayKeys(ProviderKeys):
+    """Passes a program's calls on to its providers, so that each is capped and recorded."""
+
+    providers: dict[Annotated[str, AfterValidator(_provider_name)], ProviderKeys] = {}
+
+    @property
+    def tables(self) -> dict[str, ProviderKeys]:
+        """Its own keys and each further provider's, by the name of their table."""
+        named = {f"gateway.providers.{name}": each for name, each in self.providers.items()}
+        return {"gateway": self, **named}
+
+    @property
+    def secret_variables(self) -> list[str]:
+        further = (name for each in self.providers.values() for name in each.secret_variables)
+        return [*super().secret_variables, *further]

@@ -18,7 +18,9 @@ from workbench.runners.claude.events import Events
 from workbench.runners.claude.settings import ClaudeSettings, settings_of
 from workbench.runners.environment import passed, without_github_token
 from workbench.runners.gateway.runner import GatewayRunner
+from workbench.runners.gateway.upstreams import Upstreams
 from workbench.scenario.model import Request
+from workbench.scenario.settings import GatewayKeys
 from workbench.wire.providers import ANTHROPIC
 
 # After SIGINT it reports its cost within a fraction of a second. After SIGTERM it never does.
@@ -48,14 +50,14 @@ class ClaudeRunner(GatewayRunner):
         self.notional = invocation.on_subscription(settings)
         # A judge's call is reserved whole, and so has no steps.
         if goes_through_gateway(settings) and not settings.is_judge:
-            self.upstream = ClaudeUpstream(settings)
+            self.upstreams = Upstreams(GatewayKeys(), only=ClaudeUpstream(settings))
 
     def check_request(self, request: Request) -> None:
         super().check_request(request)
         invocation.check(request)
 
     def worst_case(self, request: Request) -> Decimal:
-        if self.upstream:
+        if self.upstreams:
             return invocation.max_run_usd(self._settings)
         return cost.worst_case(self._pricing, request)
 

@@ -15,7 +15,7 @@ from workbench.runners.claude.settings import ClaudeSettings, settings_of
 from workbench.runners.gateway.upstream import Upstream
 from workbench.runners.prices import Pricing
 from workbench.scenario.model import Request
-from workbench.scenario.settings import GatewayKeys, HttpSettings, InheritedPrice, Price
+from workbench.scenario.settings import HttpSettings, InheritedPrice, Price, ProviderKeys
 from workbench.wire.model import Json, Usage, dollars
 from workbench.wire.providers import ANTHROPIC
 
@@ -103,7 +103,7 @@ class ClaudeUpstream(Upstream):
     def __init__(self, settings: ClaudeSettings) -> None:
         inherited = None if settings.api_key_env else os.environ.get("ANTHROPIC_BASE_URL")
         url = settings.base_url or inherited or None
-        super().__init__(GatewayKeys.model_construct(runner="anthropic", base_url=url))
+        super().__init__(ProviderKeys.model_construct(runner="anthropic", base_url=url))
         self._settings = settings
 
     def check(self, variables: Variables) -> None:

@@ -2,9 +2,10 @@
 
 import asyncio
 import json
+import re
 import secrets
 import traceback
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
@@ -19,6 +20,7 @@ from workbench.common.text import one_line, os_cause
 from workbench.runners.api.errors import INPUT_STATUSES, Rejected
 from workbench.runners.api.http import Endpoint
 from workbench.runners.base import Call, LimitReached, RunError, StepRequest
+from workbench.runners.environment import behind_gateway, is_providers_key
 from workbench.runners.gateway.relay import (
     Delivery,
     Relay,
@@ -27,6 +29,7 @@ from workbench.runners.gateway.relay import (
     passed_headers,
 )
 from workbench.runners.gateway.upstream import Upstream
+from workbench.runners.gateway.upstreams import Upstreams
 from workbench.wire.bounds import Bounds
 from workbench.wire.dialect import Dialect, Refusal
 from workbench.wire.model import Json, Usage
@@ -34,6 +37,8 @@ from workbench.wire.table import DIALECTS, KEY_HEADERS
 
 _ROUTES = {each.path: each for each in DIALECTS.values()}
 _COUNTERS = {each.counting_path: each for each in DIALECTS.values()}
+# SDKs differ in which of these they add to an address, and Groq's adds "/openai/v1".
+_PATH = re.compile(r"(?:/(?P<table>gateway[\w.-]*))?(?:/v1|/openai)*(?P<route>.*?)/*", re.DOTALL)
 _POLL_S = 0.05
 # How long a program that was refused has to end by itself, and a call that it left behind to end.
 _TO_END_S, _LEFT_BEHIND_S = 2.0, 10.0
@@ -47,9 +52,9 @@ _NO_CALL = (
 class Visit:
     """One run's use of the gateway: its calls, and what ends it."""
 
-    def __init__(self, call: Call, upstream: Upstream, on_end: Callable[[], None]) -> None:
+    def __init__(self, call: Call, upstreams: Upstreams, on_end: Callable[[], None]) -> None:
         """`on_end` is called once the run can go no further."""
-        self._call, self._upstream, self._on_end = call, upstream, on_end
+        self._call, self._upstreams, self._on_end = call, upstreams, on_end
         self._bounds = Bounds()
         self._ended_by: RunError | None = None
         # Calls that the provider failed and has not answered since, by a hash of their request.
@@ -68,7 +73,8 @@ class Visit:
     @property
     def not_replaced(self) -> list[str]:
         """The texts of `replace` that stood in no call that the model answered."""
-        return [x.old for x in self._upstream.keys.replace if x.old not in self._replaced]
+        wanted = dict.fromkeys(x.old for each in self._upstreams.all for x in each.keys.replace)
+        return [old for old in wanted if old not in self._replaced]
 
     async def answer(self, request: web.BaseRequest) -> web.StreamResponse:
         task = asyncio.current_task()
@@ -96,7 +102,9 @@ class Visit:
         return error_answer(status, error.message)
 
     async def _route(self, request: web.BaseRequest) -> web.StreamResponse:
-        path = request.path.removeprefix("/v1").removeprefix("/v1").rstrip("/")
+        parts = _PATH.fullmatch(request.path)
+        assert parts
+        path = parts["route"]
         dialect = _ROUTES.get(path) or _COUNTERS.get(path)
         if request.method != "POST" or not dialect:
             asked = one_line(f"{request.method} {request.path}", 80)
@@ -112,22 +120,22 @@ class Visit:
             return error_answer(404, message)
         if self._ended_by:
             return error_answer(402, self._ended_by.message)
-        self._upstream.require_spoken(dialect)
+        upstream = self._upstreams.for_call(parts["table"], dialect)
         body = await _body_of(request)
         if path in _COUNTERS:
-            return await self._count_tokens(request, dialect, body)
+            return await self._count_tokens(request, upstream, dialect, body)
         self.calls += 1
-        return await self._make_step(request, dialect, body)
+        return await self._make_step(request, upstream, dialect, body)
 
     async def _make_step(
-        self, request: web.BaseRequest, dialect: Dialect, body: Json
+        self, request: web.BaseRequest, upstream: Upstream, dialect: Dialect, body: Json
     ) -> web.StreamResponse:
         assert self._call.steps
         delivery, asked = Delivery(request, dialect, body), hash(await request.read())
-        rewritten, found = self._upstream.rewritten(body, self._upstream.keys.params)
-        relay = self._relay(request, dialect, rewritten, delivery)
-        if self._upstream.fits_calls:
-            relay = await self._fitted(relay, request)
+        rewritten, found = upstream.rewritten(body, upstream.keys.params)
+        relay = self._relay(request, upstream, dialect, rewritten, delivery)
+        if upstream.fits_calls:
+            relay = await self._fitted(relay, _counter(request, upstream, dialect))
         question = StepRequest(dialect.name, relay.body, body)
         self._sending += 1
         try:
@@ -143,7 +151,7 @@ class Visit:
             # The server wants the limit that the gateway added under another key.
             added = dialect.limits_in(relay.body).keys() - dialect.limits_in(rewritten).keys()
             if isinstance(error, Rejected) and added - {relay.endpoint.limit_key}:
-                return await self._make_step(request, dialect, body)
+                return await self._make_step(request, upstream, dialect, body)
             return self._pass_on_failure(error, asked, delivery)
         finally:
             self._sending -= 1
@@ -152,35 +160,35 @@ class Visit:
             await delivery.replay(step)
         else:
             self._replaced |= found
-            for key, values in self._upstream.overridden(dialect, body).items():
+            for key, values in upstream.overridden(dialect, body).items():
                 self.overridden[key] = sorted({*self.overridden.get(key, ()), *values})
             if step.tokens:
                 self._bounds.learn(relay.measured, Usage(**step.tokens), step.response or {})
         assert delivery.response is not None
         return delivery.response
 
-    async def _fitted(self, relay: Relay, request: web.BaseRequest) -> Relay:
+    async def _fitted(self, relay: Relay, counter: Endpoint) -> Relay:
         steps = self._call.steps
         assert steps
         async with self._fitting:
             # Calls in flight will settle far below their reservations, and so make room.
             while self._sending and relay.worst_with(relay.most_output) > steps.room:
                 await asyncio.sleep(_POLL_S)
-            return await relay.fitted(steps.room, self._counter(request, relay.dialect))
-
-    def _counter(self, request: web.BaseRequest, dialect: Dialect) -> Endpoint:
-        assert dialect.counting_path
-        return self._upstream.endpoint(dialect, dialect.counting_path, beta=_is_beta(request))
+            return await relay.fitted(steps.room, counter)
 
     def _relay(
-        self, request: web.BaseRequest, dialect: Dialect, body: Json, delivery: Delivery
+        self,
+        request: web.BaseRequest,
+        upstream: Upstream,
+        dialect: Dialect,
+        body: Json,
+        delivery: Delivery,
     ) -> Relay:
-        upstream = self._upstream
         endpoint = upstream.endpoint(dialect, dialect.path, beta=_is_beta(request))
         try:
             billing = upstream.billing(body)
         except SetupError as error:
-            raise Refusal(f"In [gateway], {error}", fatal=True) from None
+            raise Refusal(f"In [{upstream.table}], {error}", fatal=True) from None
         if part := upstream.unbounded_in(dialect, body):
             raise Refusal(
                 f"The program's request uses {part}, whose cost the gateway cannot bound. Remove "
@@ -222,9 +230,9 @@ class Visit:
         )
 
     async def _count_tokens(
-        self, request: web.BaseRequest, dialect: Dialect, body: Json
+        self, request: web.BaseRequest, upstream: Upstream, dialect: Dialect, body: Json
     ) -> web.Response:
-        upstream, counter = self._upstream, self._counter(request, dialect)
+        counter = _counter(request, upstream, dialect)
         try:
             headers = upstream.headers_to_pass(request.headers)
             got = await counter.post_unbilled(upstream.rewritten(body, {})[0], headers)
@@ -235,7 +243,7 @@ class Visit:
         )
 
     def _without_key(self, text: str) -> str:
-        for secret in self._upstream.access.secrets:
+        for secret in self._upstreams.secrets:
             text = text.replace(secret, MASK) if len(secret) >= SHORTEST_SECRET else text
         return text
 
@@ -253,13 +261,33 @@ async def _body_of(request: web.BaseRequest) -> Json:
     return body
 
 
+def _counter(request: web.BaseRequest, upstream: Upstream, dialect: Dialect) -> Endpoint:
+    assert dialect.counting_path
+    return upstream.endpoint(dialect, dialect.counting_path, beta=_is_beta(request))
+
+
 def _is_beta(request: web.BaseRequest) -> bool:
     return request.query.get("beta") == "true"
 
 
+def _tell_of_withheld(names: list[str], call: Call, error: RunError) -> None:
+    """Says which keys a program that failed did not get, in the error if that names one."""
+    named = [name for name in names if name in error.message]
+    note = (
+        f"The program did not get ${', $'.join(named or names)}, as calls with such a key would "
+        "pass the cap. Add its provider under [gateway.providers], or name it in `pass_env`."
+    )
+    if named:
+        error.message += f" {note}"
+    else:
+        call.stderr(f"{note}\n")
+
+
 class Gateway:
-    def __init__(self, upstream: Upstream) -> None:
-        self.upstream = upstream
+    """Is opened once, and then serves any number of runs, each inside `serving`."""
+
+    def __init__(self, upstreams: Upstreams) -> None:
+        self.upstreams = upstreams
         self._visits: dict[str, Visit] = {}
         self._runs_without_calls = 0
         self.was_called = False
@@ -278,7 +306,8 @@ class Gateway:
         ]
 
     async def open(self, progress: Callable[[str], None]) -> None:
-        await self.upstream.open(progress)
+        for upstream in self.upstreams.all:
+            await upstream.open(progress)
         app = web.Application(client_max_size=limits.REQUEST_BYTES)
         app.router.add_route("*", "/{path:.*}", self._answer)
         self._server = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
@@ -291,25 +320,39 @@ class Gateway:
 
     async def close(self) -> None:
         await self._server.cleanup()
-        await self.upstream.close()
+        for upstream in self.upstreams.all:
+            await upstream.close()
 
     @asynccontextmanager
-    async def serving(self, call: Call) -> AsyncIterator[str]:
-        """Gives the token for one run. Raises RunError if the run met a limit or an outage."""
+    async def serving(
+        self, call: Call, inherited: Mapping[str, str]
+    ) -> AsyncIterator[dict[str, str]]:
+        """Serves one run of a program, whose calls are made through `call.steps`.
+
+        Gives the program's environment: `inherited`, with the gateway's addresses and the run's
+        token in place of providers' keys. Raises RunError if the run met a limit or an outage.
+        """
         token, loop = f"sk-workbench-{secrets.token_hex(16)}", asyncio.get_running_loop()
 
         def stop_the_program() -> None:
             with suppress(RuntimeError):  # It has ended already.
                 deadline.reschedule(loop.time() + _TO_END_S)
 
-        visit = self._visits[token] = Visit(call, self.upstream, stop_the_program)
+        passed = {x: inherited[x] for x in call.request.settings.pass_env if x in inherited}
+        leads = self.upstreams.leads(self.address, token, passed)
+        variables = behind_gateway(inherited, passed, leads, self.upstreams.secrets)
+        visit = self._visits[token] = Visit(call, self.upstreams, stop_the_program)
         failure = None
         try:
             try:
                 async with asyncio.timeout(None) as deadline:
-                    yield token
+                    yield variables
             except RunError as error:
                 failure = error
+                if withheld := sorted(
+                    filter(is_providers_key, inherited.keys() - variables.keys())
+                ):
+                    _tell_of_withheld(withheld, call, error)
             except TimeoutError:
                 if not deadline.expired():
                     raise
@@ -326,7 +369,7 @@ class Gateway:
             raise error_of_run
         if not visit.calls:
             self._runs_without_calls += 1
-            if not self.upstream.is_free and call.reply.cost_at_least is None:
+            if not self.upstreams.is_free and call.reply.cost_at_least is None:
                 call.reply.halt = _NO_CALL
 
     async def _answer(self, request: web.Request) -> web.StreamResponse:

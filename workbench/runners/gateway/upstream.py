@@ -1,4 +1,4 @@
-"""The one endpoint that a gateway passes calls on to, and its prices."""
+"""One endpoint that a gateway passes calls on to, and its prices."""
 
 import json
 from collections.abc import Callable, Mapping
@@ -10,8 +10,8 @@ from workbench.runners import local, prices
 from workbench.runners.api import http
 from workbench.runners.api.http import Access
 from workbench.runners.billing import Billing
-from workbench.scenario.settings import TAKEN_AS_FREE, GatewayKeys, HttpSettings, runner_settings
-from workbench.wire.dialect import TIER_KEYS, Dialect, Refusal
+from workbench.scenario.settings import TAKEN_AS_FREE, HttpSettings, ProviderKeys, runner_settings
+from workbench.wire.dialect import TIER_KEYS, Dialect
 from workbench.wire.model import Json
 from workbench.wire.providers import OPENAI
 from workbench.wire.reading import with_system
@@ -26,8 +26,8 @@ class Upstream:
     # A call that would pass its run's limit gets a shorter reply, if that is enough.
     fits_calls = False
 
-    def __init__(self, keys: GatewayKeys) -> None:
-        self.keys, self.access = keys, Access()
+    def __init__(self, keys: ProviderKeys, table: str = "gateway") -> None:
+        self.keys, self.table, self.access = keys, table, Access()
         self.is_local = keys.runner == "local"
         self.provider = OPENAI if self.is_local else PROVIDERS[keys.runner]
         self._local: local.LocalRunner | None = None
@@ -118,14 +118,8 @@ class Upstream:
         while self._endpoints:
             await self._endpoints.popitem()[1].close()
 
-    def require_spoken(self, dialect: Dialect) -> None:
-        """Raises Refusal unless the endpoint speaks this API. The embedded model speaks all."""
-        if not self.is_local and dialect.provider is not self.provider:
-            raise Refusal(
-                f"The program called /v1{dialect.path}, but the gateway passes calls on to "
-                f'{self.keys.runner}. Set runner = "{dialect.provider.name}" under [gateway].',
-                404,
-            )
+    def speaks(self, dialect: Dialect) -> bool:
+        return self.is_local or dialect.provider is self.provider
 
     def billing(self, body: Json) -> Billing:
         """The prices of the model and tier that a request asks for. Raises SetupError."""

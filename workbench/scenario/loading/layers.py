@@ -28,6 +28,7 @@ from workbench.scenario.settings import (
     InheritedPrice,
     ModelKeys,
     Price,
+    ProviderKeys,
     Settings,
     is_loopback,
     settings_model,
@@ -37,6 +38,7 @@ from workbench.scenario.settings import (
 _HOUSEKEEPING = {"format", "id", "budget_usd", "budget_runs", "runs", "concurrency", "timeout_s"}
 
 Table = TypeVar("Table", bound=Strict)
+OfAProvider = TypeVar("OfAProvider", bound=ProviderKeys)
 
 
 @dataclass(frozen=True)
@@ -143,17 +145,30 @@ def _idle_keys(settings: Settings, layers: list[Layer]) -> set[str]:
 
 
 def _gateway_of(name: str, arm: list[Settings]) -> tuple[GatewayKeys, list[Doubt]]:
-    """An arm's merged gateway, and doubts. Its key and price are inherited as an arm's are."""
+    """An arm's merged gateway, and doubts. A further provider is merged with its namesakes."""
     tables: list[Any] = [each.model_keys for each in arm if each.model_keys is not each]
-    kept, doubts = _secrets_kept(tables, f"the {name} arm's gateway", "gateway")
-    gateway = _merged(GatewayKeys, tables).model_copy(update=kept)
+    gateway, doubts = _provider_of(name, GatewayKeys, tables, "gateway")
+    providers = {}
+    for key in gateway.providers:
+        own = [table.providers[key] for table in tables if key in table.providers]
+        providers[key], more = _provider_of(name, ProviderKeys, own, f"provider `{key}`")
+        doubts += more
+    return gateway.model_copy(update={"providers": providers} if providers else {}), doubts
+
+
+def _provider_of(
+    name: str, model: type[OfAProvider], tables: list[Any], kind: str
+) -> tuple[OfAProvider, list[Doubt]]:
+    """A gateway's keys for one provider. Its key and price are inherited as an arm's are."""
+    kept, doubts = _secrets_kept(tables, f"the {name} arm's {kind}", kind)
+    keys = _merged(model, tables).model_copy(update=kept)
     written = [
         WrittenPrice(table.price, [_merged(ModelKeys, tables[:count])])
         for count, table in enumerate(tables, 1)
         if table.price
     ]
-    price, price_doubts = _price_of(name, gateway, written)
-    return gateway.model_copy(update={"price": price}), doubts + price_doubts
+    price, price_doubts = _price_of(name, keys, written)
+    return keys.model_copy(update={"price": price}), doubts + price_doubts
 
 
 def _tables_of(name: str, layers: list[Layer]) -> list[Settings]:

@@ -298,7 +298,6 @@ class Request:
         """The request as it is stored and shown."""
         unsent = {"system", "template", "vars", "folder"}
         settings = self.settings.model_dump(mode="json", exclude_defaults=True, exclude=unsent)
-        settings.get("gateway", {}).pop("folder", None)
         record: dict[str, Any] = {
             "settings": {"runner": self.settings.runner, **settings},
             "system": self.system,

@@ -332,6 +332,7 @@ class ProviderKeys(ModelKeys):
     """One endpoint that a gateway passes a program's calls on to."""
 
     runner: Annotated[str, one_of([*PROVIDERS, "local"])] = "openai"
+    folder: Annotated[fields.OwnFolder, Field(exclude=True)] = Path()
     base_url_env: VariableName | None = None
     embedding_price: fields.Dollars | None = None
     replace: list[Replacement] = []

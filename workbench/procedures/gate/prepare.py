@@ -282,7 +282,6 @@ def notes(scenario: Scenario, base: Side, head: Side) -> list[str]:
 def _texts(arm: Arm, side: Side) -> dict[str, str]:
     settings = arm.settings
     values = settings.model_dump(mode="json", exclude_defaults=True, exclude=_SHOWN_AS_TEXT)
-    values.get("gateway", {}).pop("folder", None)
     keys = [f"{key} = {json.dumps(values[key], ensure_ascii=False)}" for key in sorted(values)]
     installed = settings.skills if settings.installs_skills else []
     code = [*settings.files]

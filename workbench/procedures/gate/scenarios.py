@@ -19,7 +19,14 @@ from workbench.scenario.loading.layers import is_priced_alike
 from workbench.scenario.loading.template_checks import check_names_are_bound
 from workbench.scenario.model import Arm, Scenario
 from workbench.scenario.runner_table import runner_class
-from workbench.scenario.settings import InheritedPrice, ModelKeys, Price, Settings
+from workbench.scenario.settings import (
+    GatewayKeys,
+    InheritedPrice,
+    ModelKeys,
+    Price,
+    ProviderKeys,
+    Settings,
+)
 from workbench.store.batches import Batch
 from workbench.wire.model import Usage
 
@@ -130,13 +137,20 @@ def guarded_changes(base: Side, head: Side) -> list[str]:
     changed = [key for key in guarded if was.get(key) != now.get(key)]
     if not _tool_commands(new) <= _tool_commands(old):
         changed.append("tool.command")
-    # `model_keys` is the settings themselves, unless they have a gateway.
-    if old.model_keys is old and new.model_keys is new:
-        return changed
-    if old.model_keys is old or new.model_keys is new:
-        return [*changed, "gateway"]
-    before, after = dict(old.model_keys), dict(new.model_keys)
-    return changed + [f"gateway.{x}" for x in Settings.guarded_keys if before[x] != after[x]]
+    before, after = _gateway_tables(old), _gateway_tables(new)
+    for table in before | after:
+        if not (table in before and table in after):
+            changed.append(table)
+            continue
+        was, now = dict(before[table]), dict(after[table])
+        keys = (*Settings.guarded_keys, "base_url_env")
+        changed += [f"{table}.{key}" for key in keys if was[key] != now[key]]
+    return changed
+
+
+def _gateway_tables(settings: Settings) -> dict[str, ProviderKeys]:
+    keys = settings.model_keys
+    return keys.tables if isinstance(keys, GatewayKeys) else {}
 
 
 def _tool_commands(settings: Settings) -> set[str]:
@@ -155,11 +169,24 @@ def proposed_arm(base: Side, head: Side) -> Arm:
     }
     if old.max_run_usd is not None and new.max_run_usd is not None:
         held["max_run_usd"] = max(old.max_run_usd, new.max_run_usd)
-    if new.model_keys is not new:
-        price = _price(old.model_keys, new.model_keys)
-        held["gateway"] = new.model_keys.model_copy(update={"price": price})
+    if isinstance(was := old.model_keys, GatewayKeys) and isinstance(
+        now := new.model_keys, GatewayKeys
+    ):
+        providers = {
+            name: _at_held_prices(was.providers.get(name, each), each)
+            for name, each in now.providers.items()
+        }
+        held["gateway"] = _at_held_prices(was, now.model_copy(update={"providers": providers}))
     read = {key: value for key, value in held.items() if key in new.keys_read()}
     return replace(arm, settings=new.model_copy(update=read))
+
+
+def _at_held_prices(old: ProviderKeys, new: ProviderKeys) -> ProviderKeys:
+    # Where the base gives no price for embeddings, the listed one holds.
+    embedding = old.embedding_price
+    if embedding is not None:
+        embedding = max(embedding, new.embedding_price or embedding)
+    return new.model_copy(update={"price": _price(old, new), "embedding_price": embedding})
 
 
 def _vars(base: Side, head: Side, proposed: Arm) -> dict[str, str]:

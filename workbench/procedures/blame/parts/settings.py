@@ -24,6 +24,8 @@ MODEL_KEYS = (
     "base_url",
     "api_key_env",
     "price",
+    "embedding_price",
+    "base_url_env",
     "retries",
     "api",
     "auth",
@@ -33,7 +35,15 @@ MODEL_KEYS = (
 _PROGRAM_KEYS = ("command", "files", "folder")
 _TIER_PARAMS = ("service_tier", "speed")
 # No reply depends on these.
-_NO_BEARING = ("price", "api_key_env", "auth", "headers_env", "retries", "folder")
+_NO_BEARING = (
+    "price",
+    "embedding_price",
+    "api_key_env",
+    "auth",
+    "headers_env",
+    "retries",
+    "folder",
+)
 # These are cut as texts or files, and not here.
 _ELSEWHERE = ("system", "template", "fixture")
 # The lists whose items are pieces, each with what tells one item from another.
@@ -84,7 +94,11 @@ class SettingsDifference:
         for group in groups:
             yield from self._as_one(group, old, new, prefix)
         for key in (key for key in keys if not any(key in group for group in groups)):
-            if isinstance(before[key], dict):
+            if key == "providers" and before[key].keys() == after[key].keys():
+                for name, table in before[key].items():
+                    inner = self._between(table, after[key][name], f"{prefix}{key}.{name}.")
+                    yield from (_under(key, _inside(name, change)) for change in inner)
+            elif isinstance(before[key], dict):
                 yield from _entries(key, before[key], after[key], prefix)
             elif key in _LISTS and None not in (before[key], after[key]):
                 yield from self._items(key, old, new, prefix)
@@ -188,6 +202,11 @@ def _inside(key: str, change: _SettingChange) -> _SettingChange:
         return values | {key: type(table).model_construct(**change.make(_values(table)))}
 
     return _SettingChange(change.piece, make)
+
+
+def _under(key: str, change: _SettingChange) -> _SettingChange:
+    """As `_inside`, for a key that holds tables by their names."""
+    return _SettingChange(change.piece, lambda values: values | {key: change.make(values[key])})
 
 
 def _shown(value: Any) -> str:

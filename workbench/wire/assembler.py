@@ -89,6 +89,7 @@ class CallSoFar:
     id: str
     name: str = ""
     arguments: list[str] = field(default_factory=list)
+    is_custom: bool = False  # Its arguments are free text, which an API writes apart from JSON.
     own_fields: dict[str, Any] = field(default_factory=dict)  # The provider's, such as a signature.
 
     def whole(self) -> ToolCall:

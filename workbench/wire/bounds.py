@@ -3,11 +3,14 @@
 import json
 import re
 from collections import Counter, deque
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 
+from workbench.wire.assembler import WRONG_FORMAT, StreamError
 from workbench.wire.bounded import WHOLE_CONTEXT, parts_in, tool_kind, tools_in, values_at
 from workbench.wire.dialect import TIER_KEYS, Dialect
+from workbench.wire.files import tokens_of_file
 from workbench.wire.model import Json, Usage
 
 # Tokens that a chat template or a provider's own preamble can add.
@@ -96,6 +99,17 @@ class Bounds:
     def learn(self, request: MeasuredRequest, usage: Usage, response: Json) -> None:
         if request.bound.passes == 1:  # Or else the count is not that of the request.
             self._counted.append((request, usage.all_input))
+        self._hold(response, usage)
+
+    def recall(self, dialect: Dialect, response: Json) -> None:
+        """Takes a replayed response, which the provider may still hold as it was recorded."""
+        assembler = dialect.assembler(lambda kind, piece: None)
+        with suppress(StreamError, *WRONG_FORMAT):
+            assembler.add(response)
+        if assembler.meter.usage:
+            self._hold(response, assembler.meter.usage)
+
+    def _hold(self, response: Json, usage: Usage) -> None:
         self._held |= dict.fromkeys(map(str, values_at(response, "output.id")), usage.output)
         self._held[str(response.get("id"))] = usage.all_input + usage.output
 
@@ -108,8 +122,9 @@ class Bounds:
             return self._held.get(str(part.get("id")), WHOLE_CONTEXT)
         if kind == "reasoning" and not part.get("encrypted_content"):
             return self._held.get(str(part.get("id")), 0)
-        is_plain_text = next(values_at(part, "source.type"), None) in ("text", "content")
-        return 0 if kind in dialect.bounded.texts or is_plain_text else WHOLE_CONTEXT
+        if kind in dialect.bounded.texts:
+            return 0
+        return tokens_of_file(part, dialect.provider.image_tokens)
 
     def _unseen(self, dialect: Dialect, body: Json) -> list[tuple[str, int]]:
         """The input that the provider adds to a request: a name for each piece, and its tokens."""

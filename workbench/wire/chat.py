@@ -8,7 +8,7 @@ from workbench.wire import endings
 from workbench.wire.assembler import Assembler, CallPieces, Hear, StreamError
 from workbench.wire.bounded import IN_CHAT, values_at
 from workbench.wire.dialect import Dialect, Event, Refusal, if_given
-from workbench.wire.model import Answer, Json, ModelRequest, Turn, Usage, dollars, is_count
+from workbench.wire.model import Answer, Json, ModelRequest, Turn, Usage, dollars, is_count, mended
 from workbench.wire.parts import objects_in
 from workbench.wire.provider_fields import extra_for, known_in
 from workbench.wire.providers import OPENAI, is_azure
@@ -77,11 +77,15 @@ class ChatAssembler(Assembler):
             return self._unstreamed
         answer = self.answer()
         response = CHAT.response_for(answer, 0)
+        message = response["choices"][0]["message"]
         if answer.echo:  # After a replay, the program must still have these for its live steps.
-            message = response["choices"][0]["message"]
             message |= answer.echo["chat"]["message"]
-            for call, read in zip(message.get("tool_calls", ()), self._pieces.calls, strict=True):
-                call |= read.own_fields
+        for call, read in zip(message.get("tool_calls", ()), self._pieces.calls, strict=True):
+            call |= read.own_fields
+            if read.is_custom:
+                text = mended("".join(read.arguments))
+                call["custom"] = {"name": call.pop("function")["name"], "input": text}
+                call["type"] = "custom"
         return response | {"usage": _written_usage(self.meter.usage or Usage())}
 
     def _read_delta(self, delta: Json) -> None:
@@ -126,7 +130,9 @@ class ChatAssembler(Assembler):
         self.hear("call", name + arguments)
         if own_fields := known_in(call):
             self.hear("kept", json.dumps(own_fields))
-        self._pieces.add(index, call.get("id") or "", name, arguments).own_fields |= own_fields
+        so_far = self._pieces.add(index, call.get("id") or "", name, arguments)
+        so_far.own_fields |= own_fields
+        so_far.is_custom |= bool(call.get("custom"))
 
     def _think(self, text: str | None) -> None:
         if text:

@@ -57,8 +57,11 @@ class Dialect(ABC):
     tool_type: ClassVar[str | None] = "function"
     schema_key: ClassVar[str] = "parameters"
 
-    # Where a request's tokens are counted free of charge.
+    # Where a request's tokens are counted free of charge, and the keys that are taken there.
     counting_path: ClassVar[str | None] = None
+    counted_keys: ClassVar[tuple[str, ...]] = ()
+    # Where a stored response, or a `part` of one, is read by its `id` free of charge. A pattern.
+    stored_path: ClassVar[str | None] = None
     needs_limit: ClassVar[bool] = False
     takes_prefill: ClassVar[bool] = False  # A request may end with the start of the reply.
     mark: ClassVar[tuple[str, str]]  # A key and its value, which a whole response has.
@@ -117,9 +120,12 @@ class Dialect(ABC):
         """The request with a lower limit on its reply."""
         return body | dict.fromkeys(self.limits_in(body), longest)
 
-    def to_count(self, body: Json) -> Json:
-        """The request as `counting_path` takes it."""
-        return body
+    def to_count(self, body: Json) -> Json | None:
+        """The request as `counting_path` takes it, or None if some of its input would be missed."""
+        left_out = (key for key in self.held_keys if body.get(key) and key not in self.counted_keys)
+        if not self.counting_path or any(left_out):
+            return None
+        return {key: body[key] for key in self.counted_keys if key in body}
 
     def replies(self, body: Json) -> int:
         """How many replies it asks for. Raises Refusal."""

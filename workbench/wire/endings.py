@@ -2,11 +2,12 @@
 
 _NORMAL = {
     "stop", "end_turn", "stop_sequence", "eos", "eos_token", "end", "complete", "completed",
-    "tool_calls", "tool_call", "tool_use", "function_call",
+    "tool_calls", "tool_call", "tool_use", "function_call", "compaction",
 }  # fmt: skip
+_AT_ITS_LIMIT = {"length", "max_tokens", "max_output_tokens", "incomplete"}
 _CUT = {
-    "length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded",
-    "pause_turn", "incomplete", "max_messages", "reasoning_deadline_exceeded",
+    *_AT_ITS_LIMIT, "model_length", "model_context_window_exceeded", "pause_turn", "max_messages",
+    "reasoning_deadline_exceeded", "server_timeout",
 }  # fmt: skip
 _REFUSED = {
     "refusal", "content_filter", "content_filtered", "guardrail_intervened", "sensitive", "safety",
@@ -20,6 +21,11 @@ def is_normal(reason: str) -> bool:
 
 def is_refusal(reason: str) -> bool:
     return _word(reason) in _REFUSED
+
+
+def is_at_its_limit(reason: str) -> bool:
+    """Whether the reply was cut by the limit that its request set."""
+    return _word(reason) in _AT_ITS_LIMIT
 
 
 def can_be_graded(reason: str | None) -> bool:

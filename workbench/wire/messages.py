@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import astuple
 from decimal import Decimal
 from typing import Any, ClassVar
@@ -26,7 +26,11 @@ from workbench.wire.providers import ANTHROPIC
 
 # The keys of a block that arrive in pieces of text.
 _STREAMED = ("text", "thinking", "signature")
-_COUNTED_KEYS = ("model", "system", "messages", "tools", "tool_choice", "thinking")
+# The keys of a compaction block that arrive whole, in a delta of their own.
+_SUMMARY = ("content", "encrypted_content")
+# The keys of a message that the last event brings: in its `delta`, and beside it.
+_IN_ENDING = ("stop_details", "container")
+_BESIDE_ENDING = ("context_management", "input_transformations")
 _INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _TOOL_CHOICES = {"auto": "auto", "required": "any", "any": "any", "none": "none"}
 # What a call costs more if it is kept within one region, as by `inference_geo = "us"`.
@@ -43,7 +47,7 @@ class MessagesAssembler(Assembler):
         # Each block as it started, and the pieces of each of its keys.
         self._blocks: list[tuple[Json, dict[str, list[str]]]] = []
         # A gateway may give several blocks one index, so this is only the latest at each.
-        self._pieces_at: dict[int, dict[str, list[str]]] = {}
+        self._block_at: dict[int, tuple[Json, dict[str, list[str]]]] = {}
 
     def add(self, event: Json) -> None:
         if error := event.get("error"):
@@ -54,12 +58,13 @@ class MessagesAssembler(Assembler):
             case "content_block_start":
                 self._start(event["index"], event["content_block"])
             case "content_block_delta":
-                if event["index"] not in self._pieces_at and event["delta"].get("text"):
+                if event["index"] not in self._block_at and event["delta"].get("text"):
                     self._start(event["index"], {"type": "text"})
                 self._extend(event["index"], event["delta"])
             case "message_delta":
                 self._note_finish_reason(event["delta"].get("stop_reason"))
-                self._update(event["delta"], event.get("usage"))
+                beside = if_given(**{key: event.get(key) for key in _BESIDE_ENDING})
+                self._update(event["delta"] | beside, event.get("usage"))
             case "message_stop":
                 self.end()
             case "message":
@@ -79,22 +84,18 @@ class MessagesAssembler(Assembler):
         return sum(self._usage.get(key, 0) for key in _INPUT_COUNTS)
 
     def answer(self) -> Answer:
-        calls, thoughts, signed = [], [], []
-        for block in self._content():
+        calls, thoughts, blocks = [], [], self._content()
+        for block in blocks:
             match block["type"]:
                 case "tool_use":
                     name, call_id = mended(block.get("name") or ""), str(block.get("id") or "")
                     calls.append(ToolCall(name, block.get("input", {}), call_id))
                 case "thinking":
                     thoughts.append(block.get("thinking") or "")
-                    signature = block.get("signature") or ""
-                    signed.append(
-                        {"type": "thinking", "thinking": thoughts[-1], "signature": signature}
-                    )
-                case "redacted_thinking":
-                    signed.append(block)
-        # The API refuses a tool's result unless the thinking that led to the call comes back too.
-        return self._answer_with(calls, thoughts, if_given(anthropic=signed) or None)
+                    block |= {"thinking": thoughts[-1], "signature": block.get("signature") or ""}
+        # The API refuses a tool's result unless the thinking comes back, each block in its place.
+        is_plain = all(block["type"] in ("text", "tool_use") for block in blocks)
+        return self._answer_with(calls, thoughts, None if is_plain else {"anthropic": blocks})
 
     def response(self) -> Json:
         return self._message | {"content": self._content(), "usage": self._usage}
@@ -113,11 +114,18 @@ class MessagesAssembler(Assembler):
             given = json.dumps(block["input"]) if block.get("input") else ""
             self.hear("call", f"{block['name']} {given}")
         self.hear("kept", json.dumps({k: x for k, x in block.items() if k not in _STREAMED}))
-        self._pieces_at[index] = defaultdict(list)
-        self._blocks.append((block, self._pieces_at[index]))
+        self._block_at[index] = dict(block), defaultdict(list)
+        self._blocks.append(self._block_at[index])
         self._extend(index, block)
 
     def _extend(self, index: int, delta: Json) -> None:
+        if delta.get("type") == "citations_delta":
+            self.hear("kept", json.dumps(delta))
+            block, _ = self._block_at[index]
+            block["citations"] = [*(block.get("citations") or ()), delta["citation"]]
+        elif delta.get("type") == "compaction_delta":
+            self.hear("kept", json.dumps(delta))
+            self._block_at[index][0].update({key: delta[key] for key in _SUMMARY if key in delta})
         for key in filter(delta.get, (*_STREAMED, "partial_json")):
             if key == "text":
                 self._say(delta[key])
@@ -125,7 +133,7 @@ class MessagesAssembler(Assembler):
                 self.hear("call", delta[key])
             else:
                 self.hear("kept" if key == "signature" else "aside", delta[key])
-            self._pieces_at[index][key].append(delta[key])
+            self._block_at[index][1][key].append(delta[key])
 
     def _update(self, fields: Json, usage: Json | None) -> None:
         """Takes running totals too, which are the bill only once the reply has ended."""
@@ -152,6 +160,15 @@ class MessagesDialect(Dialect):
     bounded, schema_paths = IN_MESSAGES, ("output_config.format", "output_format")
     tool_type, schema_key = None, "input_schema"
     counting_path = "/messages/count_tokens"
+    counted_keys = (
+        "model",
+        "system",
+        "messages",
+        "tools",
+        "tool_choice",
+        "thinking",
+        "output_config",
+    )
     needs_limit = takes_prefill = True
     mark = ("type", "message")
 
@@ -191,9 +208,6 @@ class MessagesDialect(Dialect):
             body = body | {"thinking": thinking | {"budget_tokens": longest - 1}}
         return body | {"max_tokens": longest}
 
-    def to_count(self, body: Json) -> Json:
-        return {key: body[key] for key in _COUNTED_KEYS if key in body}
-
     def response_for(self, answer: Answer, step: int) -> Json:
         content: list[Json] = [{"type": "text", "text": answer.text}] if answer.text else []
         for place, call in enumerate(answer.tool_calls):
@@ -217,17 +231,15 @@ class MessagesDialect(Dialect):
     def events(self, response: Json, body: Json) -> Iterator[Event]:
         yield Event.typed("message_start", message=response | {"content": [], "stop_reason": None})
         for index, block in enumerate(response["content"]):
-            deltas = [{"type": f"{x}_delta", x: block[x]} for x in _STREAMED if block.get(x)]
-            start = block | dict.fromkeys(block.keys() & _STREAMED, "")
-            if "input" in block:
-                start["input"] = {}
-                deltas = [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}]
+            start, deltas = _in_pieces(block)
             yield Event.typed("content_block_start", index=index, content_block=start)
             for delta in deltas:
                 yield Event.typed("content_block_delta", index=index, delta=delta)
             yield Event.typed("content_block_stop", index=index)
         ending = {key: response.get(key) for key in ("stop_reason", "stop_sequence")}
-        yield Event.typed("message_delta", delta=ending, usage=response.get("usage"))
+        ending |= {key: response[key] for key in _IN_ENDING if key in response}
+        beside = {key: response[key] for key in _BESIDE_ENDING if key in response}
+        yield Event.typed("message_delta", delta=ending, usage=response.get("usage"), **beside)
         yield Event.typed("message_stop")
 
     def stream_in(self, chunks: list[Json]) -> list[Json]:
@@ -245,6 +257,22 @@ class MessagesDialect(Dialect):
 
 
 MESSAGES = MessagesDialect()
+
+
+def _in_pieces(block: Json) -> tuple[Json, list[Json]]:
+    """A block as it starts in a stream, and the deltas that complete it."""
+    if "input" in block:
+        arguments = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+        return block | {"input": {}}, [arguments]
+    if block["type"] == "compaction":
+        summary = {key: block[key] for key in _SUMMARY if key in block}
+        return block | dict.fromkeys(summary), [{"type": "compaction_delta", **summary}]
+    start = block | dict.fromkeys(block.keys() & _STREAMED, "")
+    deltas = [{"type": f"{key}_delta", key: block[key]} for key in _STREAMED if block.get(key)]
+    if citations := block.get("citations"):
+        start["citations"] = []
+        deltas += [{"type": "citations_delta", "citation": each} for each in citations]
+    return start, deltas
 
 
 def _may_compact(body: Json) -> bool:
@@ -279,13 +307,28 @@ def _messages(request: ModelRequest) -> list[Json]:
         # The results of one turn's tool calls must all come in a single message.
         if not messages or messages[-1]["role"] != role:
             messages.append({"role": role, "content": []})
-        messages[-1]["content"] += [*turn.get("echo", {}).get("anthropic", ()), *_blocks(turn)]
+        messages[-1]["content"] += _as_received(
+            _blocks(turn), turn.get("echo", {}).get("anthropic", ())
+        )
         if place == request.input_turns:
             messages[-1]["content"] += map(_image, request.images)
     for message in messages:
         if all(block.keys() == {"type", "text"} for block in message["content"]):
             message["content"] = "\n\n".join(block["text"] for block in message["content"])
     return messages
+
+
+def _as_received(blocks: list[Json], received: Sequence[Json]) -> list[Json]:
+    """A turn's blocks in the order in which the model sent them, with its thinking between them."""
+    calls = (block for block in blocks if block["type"] == "tool_use")
+    # A call is the turn's own, which always has an id, and an object for its arguments.
+    sent = [
+        block | next(calls, {}) if block["type"] == "tool_use" else block
+        for block in received
+        if block["type"] != "text" or (block.get("text") or "").strip()
+    ]
+    kinds = {block["type"] for block in received}
+    return sent + [block for block in blocks if block["type"] not in kinds]
 
 
 def _image(image: Picture) -> Json:

@@ -5,6 +5,8 @@ from typing import Any
 from workbench.wire.model import Json, ToolCall
 
 THINKING = ("thinking", "redacted_thinking", "reasoning")
+# The kinds of call that name their tool. Any other kind, such as `shell_call`, is its own name.
+_NAMED = ("function", "custom", "custom_tool", "tool_use")
 
 
 def text_of(content: Any) -> str:
@@ -20,10 +22,11 @@ def text_of(content: Any) -> str:
 
 
 def tool_call_in(item: Json) -> ToolCall:
-    """Reads a tool call as any of the APIs writes one."""
+    """Reads a tool call as any of the APIs writes one. Its name is empty if it lacks one."""
     nested = item.get("function") or item.get("custom")
     call = nested if isinstance(nested, dict) else item
-    name = call.get("name") or str(item.get("type")).removesuffix("_call")
+    kind = str(item.get("type") or "").removesuffix("_call")
+    name = call.get("name") or ("" if kind in _NAMED else kind)
     keys = ("arguments", "input", "action", "operation")
     arguments: Any = next((call[key] for key in keys if call.get(key) is not None), {})
     return ToolCall.parsed(str(name), arguments, str(item.get("call_id") or item.get("id") or ""))

@@ -10,6 +10,12 @@ _WEB_TOKEN = re.compile(r"eyJ[\w-]+\.[\w-]+\.[\w-]*")
 _OF_OPENAI_OR_ANTHROPIC = re.compile(r"(.*[/.])?(gpt-[3-9]|chatgpt-|o[1-9]($|-)|claude-)")
 _OF_OTHER_MAKERS = re.compile(r"(.*/)?(gemini-|grok-|deepseek-(chat|reasoner)$)")
 
+# The headers of an answer that a program may act on: when to retry, what its rate limits leave,
+# and which request, account and workspace this was.
+ANSWER_HEADERS = re.compile(
+    r"retry-after(-ms)?|x-should-retry|(x-)?request-id|(x-)?ratelimit.*|(anthropic|openai)-.+"
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Provider:
@@ -84,6 +90,11 @@ ANTHROPIC = Provider(
     azure_key_header="x-api-key",
     # The later version refuses every sampling parameter, even on models that have them.
     headers={"anthropic-version": "2023-06-01"},
-    passed_headers=("anthropic-version", "anthropic-beta"),
+    passed_headers=(
+        "anthropic-version",
+        "anthropic-beta",
+        "anthropic-workspace-id",
+        "anthropic-user-profile-id",
+    ),
     list_headers=("anthropic-beta",),
 )

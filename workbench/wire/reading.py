@@ -125,8 +125,9 @@ def _read(item: Json) -> list[Message]:
     kind = str(item.get("type"))
     if kind.endswith("_call"):
         return [Message("assistant", calls=[item])]
-    if kind.endswith("_call_output"):
-        return [Message("tool", [item.get("output")], answers=str(item.get("call_id")))]
+    if kind.endswith("_call_output") or kind == "tool_search_output":
+        result = item.get("output", tools_offered(item))
+        return [Message("tool", [result], answers=str(item.get("call_id") or item.get("id")))]
     return [] if kind in THINKING else read_message(item)
 
 

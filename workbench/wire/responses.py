@@ -38,6 +38,8 @@ _ECHOED: Json = {
     "tool_choice": "auto",
     "parallel_tool_calls": True,
 }
+# For each kind of call, the key that arrives in pieces.
+_STREAMED_CALLS = {"function_call": "arguments", "custom_tool_call": "input"}
 _NO_USAGE = {
     "input_tokens": 0,
     "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
@@ -75,13 +77,7 @@ class ResponsesAssembler(Assembler):
         output, answers = self._response["output"], self._answers()
         thoughts = [item.get("content") or item.get("summary") for item in self._items("reasoning")]
         thoughts += [item["content"] for item in self._items("message") if item not in answers]
-        calls = [
-            tool_call_in(item)
-            for item in output
-            # A call with no `call_id`, such as a web search, was the provider's own to answer.
-            if item["type"] == "function_call"
-            or (item["type"].endswith("_call") and "call_id" in item)
-        ]
+        calls = [tool_call_in(item) for item in output if _is_for_the_caller(item)]
         return self._answer_with(calls, list(map(text_of, thoughts)), {"responses": output})
 
     def response(self) -> Json:
@@ -125,6 +121,11 @@ class ResponsesDialect(Dialect):
     repeated_keys = ("instructions", "tools", "reasoning", "text", "max_output_tokens")
     bounded, schema_paths = IN_RESPONSES, ("text.format.schema",)
     counting_path = "/responses/input_tokens"
+    counted_keys = (
+        "model", "instructions", "input", "previous_response_id", "conversation", "tools",
+        "tool_choice", "parallel_tool_calls", "reasoning", "text", "truncation",
+    )  # fmt: skip
+    stored_path = r"/responses/(?P<id>[\w-]+)(?P<part>/input_items)?"
     mark = ("object", "response")
 
     def body(self, request: ModelRequest) -> Json:
@@ -211,6 +212,14 @@ class ResponsesDialect(Dialect):
 RESPONSES = ResponsesDialect()
 
 
+def _is_for_the_caller(item: Json) -> bool:
+    """Whether it is a tool call, and not one that the provider answered, such as a web search."""
+    if item["type"] in _STREAMED_CALLS:
+        return True
+    is_call = item["type"].endswith("_call") and item.get("call_id")
+    return bool(is_call) and item.get("execution") != "server"
+
+
 def _translated(params: Json) -> Json:
     """Moves what is written as for chat completions, so that `api` is the only key to change."""
     sent = dict(params)
@@ -277,14 +286,16 @@ def _sendable(items: list[Json], is_stored: bool) -> list[Json]:
 
 
 def _item_events(item: Json) -> Iterator[Json]:
-    empty: dict[str, Json] = {"message": {"content": []}, "function_call": {"arguments": ""}}
-    yield {"type": "response.output_item.added", "item": item | empty.get(item["type"], {})}
+    streamed = _STREAMED_CALLS.get(item["type"])
+    empty: Json = (
+        {streamed: ""} if streamed else {"content": []} if item["type"] == "message" else {}
+    )
+    yield {"type": "response.output_item.added", "item": item | empty}
     where = {"item_id": item.get("id") or item.get("call_id")}
-    if item["type"] == "function_call":
-        kind = "response.function_call_arguments"
-        yield {"type": f"{kind}.delta", "delta": item["arguments"], **where}
-        whole = {"arguments": item["arguments"], "name": item["name"]}
-        yield {"type": f"{kind}.done", **whole, **where}
+    if streamed:
+        kind = f"response.{item['type']}_{streamed}"
+        yield {"type": f"{kind}.delta", "delta": item[streamed], **where}
+        yield {"type": f"{kind}.done", streamed: item[streamed], "name": item["name"], **where}
     for place, part in enumerate(item["content"] if item["type"] == "message" else ()):
         key = "refusal" if part["type"] == "refusal" else "text"
         at = {"content_index": place, **where}

@@ -21,8 +21,8 @@ from workbench.wire.assembler import WRONG_FORMAT
 from workbench.wire.bounds import FOR_TOOLS, MeasuredRequest
 from workbench.wire.dialect import Dialect, Event
 from workbench.wire.model import Json
+from workbench.wire.providers import ANSWER_HEADERS
 
-_PASSED_HEADERS = ("retry-after", "retry-after-ms", "x-should-retry", "x-request-id", "request-id")
 _STREAM = {"content-type": "text/event-stream", "cache-control": "no-cache"}
 _ERROR_TYPES = {401: "authentication_error", 402: "billing_error", 404: "not_found_error"}
 # Anthropic's smallest budget for thinking, and as much again for the reply.
@@ -106,7 +106,7 @@ class Delivery:
 
 
 def passed_headers(headers: httpx.Headers) -> dict[str, str]:
-    return {name: headers[name] for name in _PASSED_HEADERS if name in headers}
+    return {name: value for name, value in headers.items() if ANSWER_HEADERS.fullmatch(name)}
 
 
 def json_answer(status: int, body: str, headers: Mapping[str, str]) -> web.Response:
@@ -182,8 +182,10 @@ class Relay(Runner):
 
     async def _with_input_counted(self, counter: Endpoint) -> "Relay":
         """Asks the provider, which counts tokens for free. Not every endpoint can."""
+        if not (to_count := self.dialect.to_count(self.body)):
+            return self
         with suppress(httpx.HTTPError, ValueError, LookupError, TypeError):
-            got = await counter.post_unbilled(self.dialect.to_count(self.body), self.headers)
+            got = await counter.post_unbilled(to_count, self.headers)
             tokens = math.ceil(got.json()["input_tokens"] * _COUNT_MARGIN) + FOR_TOOLS
             tokens = min(tokens, self.measured.bound.tokens)
             bound = replace(self.measured.bound, tokens=tokens, uncounted=None)

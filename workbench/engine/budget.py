@@ -88,12 +88,15 @@ class Caps:
     """
 
     def __init__(
-        self, store: Store, batch: Batch, specification: Specification, budget: Budget
+        self, store: Store, batch: Batch, specification: Specification | None, budget: Budget
     ) -> None:
+        """With no specification there is no scenario, and so no cap of a scenario's."""
         self._store, self._batch, self._budget = store, batch, budget
-        self._scenario, self._digests = specification.scenario, specification.digests
-        self._together = batch.together if specification.options.budget_usd else None
-        self._experiment, self._notebook = self._scenario.experiment, Notebook()
+        self._specification, self._notebook = specification, Notebook()
+        self._scenario = specification.scenario if specification else None
+        self._experiment = self._scenario.experiment if self._scenario else Experiment()
+        is_joint = specification and specification.options.budget_usd
+        self._together = batch.together if is_joint else None
         self._stamps: dict[Path, Stamp | None] = {}
         self._names, self._file_is_gone = {batch.account}, False
         self._spent_elsewhere: dict[str, tuple[str, Spend]] = {}
@@ -130,7 +133,7 @@ class Caps:
         self._stamps = {}
         # The folder may have been renamed, and the store knows where it went.
         root, scenario = self._store.folder.parent, self._scenario
-        if not scenario.capped_per_batch:
+        if scenario and not scenario.capped_per_batch:
             file = root / scenario.file.relative_to(scenario.root)
             with suppress(InputError):
                 self._lower_to(self._budget_in(file))
@@ -165,9 +168,14 @@ class Caps:
         lowest = _lowest([book.budget_usd, self._notebook.budget_usd])
         self._notebook = book = book.model_copy(update={"budget_usd": lowest})
         ledger.catch_up(self._store, recorded(book))
-        spending = Spending(self._store, book, self._scenario, self._digests)
-        self._names |= spending.names
-        for uid, (account, spend) in spending.elsewhere.items():
+        if run := self._specification:
+            spending = Spending(self._store, book, run.scenario, run.digests)
+            self._names |= spending.names
+            found = spending.elsewhere
+        else:
+            stored = ledger.by_batch(self._store)
+            found = {uid: ("", x) for uid, x in recorded(book).items() if uid not in stored}
+        for uid, (account, spend) in found.items():
             _, known = self._spent_elsewhere.get(uid, (account, spend))
             self._spent_elsewhere[uid] = account, spend.or_larger(known)
         elsewhere = self._spent_elsewhere.values()

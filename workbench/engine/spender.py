@@ -14,7 +14,6 @@ from workbench.common.doubts import Doubt, DoubtKind
 from workbench.common.money import ZERO, Cap, Spend, usd
 from workbench.common.text import one_line
 from workbench.engine.budget import Caps, Limit
-from workbench.engine.setup import Setup
 from workbench.runners.base import (
     Call,
     Reply,
@@ -26,7 +25,7 @@ from workbench.runners.base import (
 )
 from workbench.sandbox.process import Sink
 from workbench.sandbox.workspace import Workspace
-from workbench.scenario.model import Request
+from workbench.scenario.model import Request, Scenario
 from workbench.store import ledger
 from workbench.store.batches import Batch
 from workbench.store.database import Store
@@ -92,9 +91,11 @@ class StepTerms:
 
 
 class Spender:
-    def __init__(self, store: Store, batch: Batch, setup: Setup) -> None:
-        self._store, self._batch, self._setup = store, batch, setup
-        self._caps = Caps(store, batch, setup.specification, setup.budget)
+    def __init__(self, store: Store, batch: Batch, caps: Caps, scenario: Scenario | None) -> None:
+        """With no scenario, it makes only calls that start no program."""
+        self._store, self._batch, self._caps = store, batch, caps
+        self._isolate = bool(scenario and scenario.experiment.isolate)
+        self._checkout = scenario.checkout if scenario else None
         self._highest_bill: dict[tuple[int, str], Decimal] = {}
         self._paused_until = 0.0
         self._unsettled: Counter[int] = Counter()  # Calls, by the id of their payer.
@@ -134,8 +135,7 @@ class Spender:
 
         Raises RunError, NoRoom or Abandoned.
         """
-        attempt, isolate = 0, self._setup.scenario.experiment.isolate
-        checkout = self._setup.scenario.checkout
+        attempt = 0
         while True:
             await self._wait_for_turn(ticket)
             try:
@@ -148,9 +148,9 @@ class Spender:
                         ticket.reply,
                         workspace,
                         stderr,
-                        isolate,
+                        self._isolate,
                         ticket.steps,
-                        checkout,
+                        self._checkout,
                     )
                     return await _attempt(ticket.runner, call, seconds)
             except RunError as error:

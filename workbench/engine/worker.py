@@ -13,6 +13,7 @@ from workbench.common.money import ZERO
 from workbench.common.places import name_within
 from workbench.common.text import os_cause
 from workbench.engine.artifacts import Artifacts
+from workbench.engine.budget import Caps
 from workbench.engine.file_watch import FileWatch
 from workbench.engine.grading import Grading, Made
 from workbench.engine.live import Live
@@ -54,7 +55,8 @@ class Worker:
         self._allowances = Allowances(store, batch.id)
         self._unsynced = False
         self._extra_runners = ExtraRunners(setup.resources.all_runners)
-        self.spender = Spender(store, batch, setup)
+        caps = Caps(store, batch, setup.specification, setup.budget)
+        self.spender = Spender(store, batch, caps, setup.scenario)
         self.live = Live(store, batch.id, self._secrets, batches.get(store, batch.id).progress)
         self.grading = Grading(
             store, batch, setup, self.grading_files, self._artifacts, self.spender, self.live

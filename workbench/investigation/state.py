@@ -46,6 +46,7 @@ class Investigation:
     standings: list[Standing]
     accounts: list[Account]
     batches: list[Batch]
+    recorders: list[Batch]  # The uses of `workbench record`, newest first.
 
     @property
     def spend(self) -> Spend:
@@ -82,10 +83,13 @@ class Investigation:
 
 def read_investigation(root: Path) -> Investigation:
     with closing(Store(root, create=False)) as store:
-        return assemble(notebook_file.read(root), stored.select(store), Scenarios(root))
+        book = notebook_file.read(root)
+        return assemble(book, stored.select(store), stored.recorders(store), Scenarios(root))
 
 
-def assemble(notebook: Notebook, batches: list[Batch], scenarios: Scenarios) -> Investigation:
+def assemble(
+    notebook: Notebook, batches: list[Batch], recorders: list[Batch], scenarios: Scenarios
+) -> Investigation:
     notebook = with_private_text(notebook, batches)
     by_hypothesis: dict[str, list[Batch]] = defaultdict(list)
     for batch in batches:
@@ -96,12 +100,16 @@ def assemble(notebook: Notebook, batches: list[Batch], scenarios: Scenarios) -> 
         for each in notebook.hypothesis
     ]
     standings = with_adoptions(standings)
-    accounts = _accounts(notebook, standings, batches, scenarios)
-    return Investigation(scenarios.root, notebook, standings, accounts, batches)
+    accounts = _accounts(notebook, standings, batches, recorders, scenarios)
+    return Investigation(scenarios.root, notebook, standings, accounts, batches, recorders)
 
 
 def _accounts(
-    notebook: Notebook, standings: list[Standing], batches: list[Batch], scenarios: Scenarios
+    notebook: Notebook,
+    standings: list[Standing],
+    batches: list[Batch],
+    recorders: list[Batch],
+    scenarios: Scenarios,
 ) -> list[Account]:
     # Per account, the files that may hold its cap: a scenario with an `id` can have been moved.
     files: dict[str, list[str]] = defaultdict(list)
@@ -120,6 +128,10 @@ def _accounts(
     spends |= {
         x.uid: (x.account, [x.file], x.spend.or_larger(most.get(x.uid, Spend()))) for x in batches
     }
+    spends |= {
+        x.uid: (x.account, [x.account], x.spend.or_larger(most.get(x.uid, Spend())))
+        for x in recorders
+    }
     totals: dict[str, Spend] = defaultdict(Spend)
     for name, named_files, spend in spends.values():
         totals[name] += spend
@@ -135,6 +147,7 @@ def _accounts(
             eliminated=len(eliminated[name]),
             not_seen=sum(bool(each.defect_under) for each in eliminated[name]),
             per_batch=name in per_batch,
+            read=name == stored.RECORD,  # It has no file, and each use has its own cap.
         )
         for file in dict.fromkeys(candidates):
             if (scenario := scenarios.get(file).scenario) and scenario.id == name:

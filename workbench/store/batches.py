@@ -1,4 +1,8 @@
-"""Writes and reads batches."""
+"""Writes and reads batches.
+
+A use of `workbench record` has a row here too, for the ledger and the caps. It has no design and no
+runs, and its id is negative, so that it takes no batch's number. `select` leaves those rows out.
+"""
 
 import json
 import time
@@ -26,12 +30,14 @@ StopRequest = Literal["wait", "now"]
 RecordColumn = Literal["result", "options", "parameters", "details", "exports", "scripts"]
 _Stored = TypeVar("_Stored")
 
+RECORD = "record"  # The command, and the one account that all its uses spend from.
+
 _JSON = ("design", "files", *get_args(RecordColumn))
 _IN_RECORD = ("design", "files", "result", "details")
 _SELECT = """SELECT *, (
     SELECT coalesce(sum(call.reserved), 0) FROM call
     WHERE call.batch = batch.id AND call.cost IS NULL AND call.notional
-) AS notional_in_flight FROM batch JOIN batch_record ON batch_record.batch = batch.id"""
+) AS notional_in_flight FROM batch LEFT JOIN batch_record ON batch_record.batch = batch.id"""
 
 
 @dataclass
@@ -62,7 +68,7 @@ class Batch:
         self._row = row
         self.alive = alive
         self.id: int = row["id"]
-        self.name = f"B{self.id}"
+        self.name = f"B{self.id}" if self.id > 0 else RECORD
         self.uid: str = row["uid"]
         self.command: str = row["command"]
         self.scenario: str = row["scenario"]
@@ -176,6 +182,22 @@ def create(store: Store, uid: str, *, after: int = 0, **columns: Any) -> Batch:
     return get(store, number)
 
 
+def create_recorder(store: Store, uid: str, log: str, parameters: object) -> Batch:
+    """Adds the row under which `workbench record` spends, as it writes this log."""
+    number = store.execute(
+        "INSERT INTO batch (id, uid, command, scenario, account, file, parameters, created, "
+        "options, fingerprint, unused_design, unused_files) "
+        "SELECT min(coalesce(min(id), 0), 0) - 1, ?1, ?2, ?2, ?2, ?3, ?4, ?5, '{}', '', '', '' "
+        "FROM batch",
+        uid,
+        RECORD,
+        log,
+        json.dumps(parameters, default=_plain),
+        time.time(),
+    )
+    return spenders(store, "id = ?", number)[0]
+
+
 def update(store: Store, batch: int, **columns: Any) -> None:
     """Sets columns of `batch` or of `batch_record`. To set some of each, use a transaction."""
     own = _encoded(columns)
@@ -203,6 +225,16 @@ def named(store: Store, name: str) -> Batch:
 
 def select(store: Store, where: str = "1", *values: object) -> list[Batch]:
     """Oldest first."""
+    return spenders(store, f"id > 0 AND ({where})", *values)
+
+
+def recorders(store: Store) -> list[Batch]:
+    """The uses of `workbench record`, newest first. The `file` of each is its log."""
+    return spenders(store, "id < 0")
+
+
+def spenders(store: Store, where: str, *values: object) -> list[Batch]:
+    """Both batches and recorders."""
     batches = []
     for row in store.rows(f"{_SELECT} WHERE {where} ORDER BY id", *values):
         alive = row["stop"] is None and locks.is_held(store.folder, row["uid"])

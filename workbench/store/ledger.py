@@ -112,7 +112,7 @@ def write_off(store: Store, batch: int) -> None:
 
 def write_off_dead(store: Store) -> None:
     with store.writing():
-        for batch in batches.select(store, "reserved > 0"):
+        for batch in batches.spenders(store, "reserved > 0"):
             if not batch.alive:
                 write_off(store, batch.id)
 
@@ -131,7 +131,7 @@ def catch_up(store: Store, recorded: Mapping[str, Spend]) -> None:
         return
     with store.writing():
         for uid in behind():
-            (batch,), known = batches.select(store, "uid = ?", uid), recorded[uid]
+            (batch,), known = batches.spenders(store, "uid = ?", uid), recorded[uid]
             if (missing := known.cost - batch.spend.cost - batch.spend.reserved) > 0:
                 call = reserve(store, batch.id, None, "run", missing, known.notional == known.cost)
                 settle(store, call, missing)

@@ -128,12 +128,12 @@ class Follower:
         """Reads the notebook and the list of batches again."""
         began, error = time.monotonic(), ""
         # Batches first: one that has ended has already written its finding.
-        every = batches.select(store)
+        every, recorders = batches.select(store), batches.recorders(store)
         try:
             self._read_notebook()
         except InputError as broken:
             error = str(broken)
-        investigation = assemble(self._notebook[1], every, self._scenarios)
+        investigation = assemble(self._notebook[1], every, recorders, self._scenarios)
         rows = tuple(describe.hypothesis_row(each, every) for each in investigation.standings)
         self._last = replace(self._last, investigation=investigation, hypotheses=rows, error=error)
         now = time.monotonic()

@@ -66,10 +66,38 @@ def record_missing_costs(
     for batch in batches.select(store, "NOT own_budget AND NOT (recorded AND in_notebook)"):
         if batch.uid not in resumed:
             _record_cost(store.root, store, batch)
+    record_costs_of_recorders(store)
     for scenario in scenarios:
         for lower, folder in left_below(scenario):
             for batch in batches.select(lower, "NOT own_budget"):
                 _record_cost(store.root, lower, batch, folder)
+
+
+def record_costs_of_recorders(store: Store) -> None:
+    """Writes what `workbench record` has spent in the notebook, if there is one."""
+    if not (store.root / NOTEBOOK).exists():
+        return
+    # The cap holds in this clone either way, and a later command tries again.
+    with suppress(InputError):
+        for each in (x for x in batches.recorders(store) if x.spend.cost):
+            if each.alive or each.recorded:
+                continue
+            finding = Finding(
+                summary="Recorded a program's calls.",
+                batch=each.name,
+                command=each.command,
+                scenario=each.account,
+                stop=each.stop or "interrupted",
+                runs=0,
+                cost_usd=each.spend.cost,
+                unconfirmed_usd=each.spend.unconfirmed,
+                notional_usd=each.spend.notional,
+                at=now(),
+                uid=each.uid,
+                fingerprint=each.fingerprint,
+            )
+            notebook.append(store.root, finding)
+            batches.update(store, each.id, recorded=True)
 
 
 def _record_cost(root: Path, store: Store, batch: Batch, folder: str = "") -> None:

@@ -106,7 +106,8 @@ class Curve:
 
 def spend_curve(store: Store, investigation: Investigation, *accounts: str) -> Curve:
     """Spending over time. A batch that only the notebook knows is one charge, at its end."""
-    stored, names = {batch.uid for batch in investigation.batches}, accounts or (None,)
+    stored = {x.uid for x in (*investigation.batches, *investigation.recorders)}
+    names = accounts or (None,)
     charges = [(x.at, x.cost) for name in names for x in ledger.calls(store, name) if x.cost]
     charges += [
         (finding.at.timestamp(), finding.cost_usd)

@@ -36,7 +36,11 @@ runs:
         arguments=(--pr "${PULL_REQUEST:?The gate runs on pull_request events.}")
         if [[ $ALLOW_UNCLEAR == true ]]; then arguments+=(--allow-unclear); fi
         if [[ -n $JUNIT ]]; then arguments+=(--junit "$JUNIT"); fi
-        mapfile -t files < <(grep . <<<"$FILES")
+        # This must run on macOS, whose Bash is 3.2.
+        files=()
+        while IFS= read -r file; do
+          if [[ -n $file ]]; then files+=("$file"); fi
+        done <<<"$FILES"
         # A model's reply is printed, and must not be taken for a workflow command.
         pause=$(python3 -I -c 'import secrets; print(secrets.token_hex())')
         echo "::stop-commands::$pause"

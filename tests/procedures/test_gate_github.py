@@ -152,6 +152,57 @@ def test_a_merge_whose_answer_was_lost_is_still_recorded(project, github, types)
     assert notebook.read(project.root).merge[0].decision == "merged"
 
 
+def test_a_stack_is_merged_from_the_bottom_and_only_a_finished_merge_is_noted(
+    project, github, types, monkeypatch
+):
+    project.run(*PR)
+    monkeypatch.setattr("workbench.procedures.gate.github._POLL_S", 0)
+    pending = {"status": "pending", "details": {"uuid": "u1"}}
+    asked = []
+
+    def merge(base, ending):
+        answers = iter([pending, pending, ending])
+
+        def as_a_stack(got):
+            if got.path.endswith("/pulls/7"):
+                sides = {"base": {"sha": github.base, "ref": base}, "head": {"sha": github.head}}
+                state = {"state": "open", "draft": False, "merged": False, "title": "Tidy"}
+                return json_answer(sides | state | {"stack": {"base": {"ref": "main"}}})
+            if got.path.endswith("/merge-async" if got.method == "PUT" else "/merge-async/u1"):
+                asked.append(got.body)
+                return json_answer(next(answers))
+            return None
+
+        github.before = as_a_stack
+        types("yes\n")
+        return project.run("merge", "--pr", "7")
+
+    upper = merge("lower", None)
+    assert (upper.code, asked) == (2, []) and "stacked on `lower`" in upper.err
+    failed = merge("main", {"status": "failed", "details": {"message": "A check is red."}})
+    assert failed.code == 2 and "A check is red" in failed.err
+    queued = merge("main", {"status": "enqueued"})
+    assert queued.code and "still enqueued" in queued.err
+    assert notebook.read(project.root).merge == []
+    assert merge("main", {"status": "merged", "details": {"sha": "e" * 40}}).code == 0
+    assert (asked[0]["sha"], github.merges) == (github.head, [])
+    assert notebook.read(project.root).merge[0].commit == "e" * 40
+
+
+def test_the_action_needs_only_the_bash_and_the_tools_of_macos():
+    newer_bash = (
+        r"\b(mapfile|readarray|coproc|globstar|lastpipe|inherit_errexit|EPOCH\w+|BASHPID)\b",
+        r"\b(declare|local|typeset) -\w*[Aglnu]|\bwait -n|\[\[ -v|\|&|&>>|;;?&|\[-\d+\]",
+        r"\$\{\w+(\[.\])?(,|\^|@\w)",
+    )
+    differ_on_bsd = (
+        r"\b(sed|grep|awk|date|stat|readlink|realpath|timeout|xargs|find|mktemp|\w+sum)\b"
+    )
+    scripts = re.findall(r"run: \|\n((?: {8}.*\n)+)", (TOP / "action.yml").read_text())
+    assert len(scripts) == 2
+    assert not re.search("|".join((*newer_bash, differ_on_bsd)), "".join(scripts))
+
+
 def test_the_actions_script_runs_the_gate(project, github, monkeypatch):
     script = (TOP / "action.yml").read_text().rpartition("run: |\n")[2]
     program = f'#!/bin/sh\nexec "{sys.executable}" -P -m workbench "$@"'

@@ -14,7 +14,7 @@ import httpx
 from socksio import SOCKSError
 
 from workbench.common import network
-from workbench.common.errors import InputError
+from workbench.common.errors import InputError, LateError
 from workbench.common.text import one_line
 from workbench.procedures.git import Repository
 
@@ -30,11 +30,16 @@ COMMENT_CHARS = 65_536
 MARKER = "<!-- workbench gate"
 _ACTIONS = "github-actions[bot]"
 _LONGEST_WAIT_S = 60
+_POLL_S, _POLLS = 1, 120
 _ADVICE = {
     401: "Set GITHUB_TOKEN or GH_TOKEN to a valid token.",
     403: "The token needs `pull-requests: write` to comment, and `contents: write` to merge.",
     404: "Check the number and `--repo`, and that GITHUB_TOKEN or GH_TOKEN can see the repository.",
+    405: "Check its conflicts and required checks. Merge queues are not supported.",
     409: "A commit was pushed after the one that was tested. Run the gate again.",
+}
+_ADVICE_ON_STACKS = _ADVICE | {
+    409: "Another merge of it is under way, or a commit was pushed after the one that was tested."
 }
 
 
@@ -83,6 +88,8 @@ class PullRequest:
     base: str
     head: str
     state: str  # "open", "draft", "closed" or "merged".
+    is_stacked: bool = False
+    stacked_on: str = ""  # The branch of the pull request below it in its stack, if there is one.
 
 
 class GitHub:
@@ -108,7 +115,11 @@ class GitHub:
     def pull_request(self, number: int) -> PullRequest:
         data = self._send("GET", f"{self._url}/pulls/{number}").json()
         state = "merged" if data["merged"] else "draft" if data["draft"] else data["state"]
-        return PullRequest(number, data["title"], data["base"]["sha"], data["head"]["sha"], state)
+        base, head, stack = data["base"], data["head"], data.get("stack")
+        below = base["ref"] if stack and base["ref"] != stack["base"]["ref"] else ""
+        return PullRequest(
+            number, data["title"], base["sha"], head["sha"], state, bool(stack), below
+        )
 
     def merge_base(self, pull: PullRequest) -> str:
         """Asks GitHub for the merge base, because a shallow clone cannot tell."""
@@ -132,14 +143,43 @@ class GitHub:
 
     def merge(self, pull: PullRequest, method: Method) -> str | None:
         """Merges it, but only at `pull.head`. Returns the new commit, if GitHub's answer came."""
+        if pull.stacked_on:
+            raise InputError(
+                f"Pull request {pull.number} is stacked on `{one_line(pull.stacked_on)}`. GitHub "
+                "would merge those below it too, which this verdict does not cover. Merge them "
+                "first."
+            )
         url = f"{self._url}/pulls/{pull.number}/merge"
         try:
+            if pull.is_stacked:
+                return self._merge_and_wait(pull, method)
             return str(self._send("PUT", url, sha=pull.head, merge_method=method).json()["sha"])
         except GitHubError as error:
             unanswered = not error.status or error.status >= 500
             if unanswered and self.pull_request(pull.number).state == "merged":
                 return None
             raise
+
+    def _merge_and_wait(self, pull: PullRequest, method: Method) -> str | None:
+        """Uses the asynchronous merge, the only one that takes a pull request in a stack."""
+        url = f"{self._url}/pulls/{pull.number}/merge-async"
+        fields = {"sha": pull.head, "merge_method": method, "merge_action": "direct_merge"}
+        answer = self._send("PUT", url, _ADVICE_ON_STACKS, **fields).json()
+        progress = f"{url}/{_details(answer).get('uuid')}"
+        for _ in range(_POLLS):
+            if answer["status"] != "pending":
+                break
+            time.sleep(_POLL_S)
+            answer = self._send("GET", progress).json()
+        if answer["status"] == "merged":
+            return _details(answer).get("sha")
+        if answer["status"] == "failed":
+            cause = one_line(_details(answer).get("message", "it gave no cause")).rstrip(".")
+            raise InputError(f"GitHub did not merge pull request {pull.number}: {cause}.")
+        raise LateError(
+            f"GitHub has accepted the merge of pull request {pull.number}, but it is still "
+            f"{one_line(answer['status'])}, so it is not in the notebook. Follow it on GitHub."
+        )
 
     @cached_property
     def _login(self) -> str | None:
@@ -158,7 +198,9 @@ class GitHub:
             yield from (each for each in page.json() if each["body"].startswith(MARKER))
             url = page.links.get("next", {}).get("url", "")
 
-    def _send(self, method: str, url: str, **fields: str) -> httpx.Response:
+    def _send(
+        self, method: str, url: str, hints: dict[int, str] = _ADVICE, /, **fields: str
+    ) -> httpx.Response:
         try:
             with network.new_client(
                 httpx.Client, headers=self._headers, follow_redirects=True, timeout=30
@@ -173,8 +215,9 @@ class GitHub:
         is_json = "json" in response.headers.get("content-type", "")
         if response.is_success and is_json:
             return response
-        said = response.json().get("message", "") if is_json else "that is not its API"
-        advice = _ADVICE.get(response.status_code, "")
+        answer = response.json() if is_json else {"message": "that is not its API"}
+        said = answer.get("message") or _details(answer).get("message", "")
+        advice = hints.get(response.status_code, "")
         if _wait_asked(response) is not None:
             advice = "That is its rate limit. Try again later."
         raise GitHubError(
@@ -182,6 +225,10 @@ class GitHub:
             f"{one_line(said).rstrip('.')}. {advice}".strip(),
             response.status_code,
         )
+
+
+def _details(answer: dict[str, Any]) -> dict[str, str]:
+    return answer.get("details") or {}
 
 
 def _author(comment: dict[str, Any]) -> str:

@@ -82,6 +82,8 @@ def capture(
     with Log(flags.logs) as log:
         if log.skipped:
             say(f"Warning: {count(log.skipped, 'entry', 'entries')} of {log.name} held no request.")
+        if log.copies:
+            say(f"Left out {count(log.copies, 'call')} that another library logged too.")
         found = summaries(log, _calls(log, flags), where)
         if flags.list:
             return _print_json_list(found) if as_json else _print_list(found, log)

@@ -7,9 +7,10 @@ import sqlite3
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,9 +19,10 @@ from workbench.common.places import root_for
 from workbench.common.secrets import Secrets
 from workbench.common.text import count, shown, well_formed
 from workbench.common.variables import ENV_FILE, Variables
+from workbench.importers.logs.copies import Sighting, copies_among
 from workbench.importers.logs.formats import FORMATS, Item, items_in
 from workbench.importers.logs.json_values import JsonFile
-from workbench.importers.logs.record import CallRecord, Entry
+from workbench.importers.logs.record import CallRecord, Entry, Malformed
 from workbench.importers.logs.surroundings import completed
 from workbench.wire.model import Json
 
@@ -29,11 +31,11 @@ _FETCHED = 500
 _SCHEMA = """
 CREATE TABLE entry (
     id INTEGER PRIMARY KEY, file, offset, length, item,
-    format, is_call, key, parent, trace, started
+    format, is_call, key, parent, trace, started, library, response_id
 );
 CREATE TABLE call (number INTEGER PRIMARY KEY, entry, trace, step, steps, trace_id);
 """
-_NUMBERING = """
+_ONE_ENTRY_A_CALL = """
 CREATE INDEX by_key ON entry (key, format) WHERE key IS NOT NULL;
 
 -- Of several calls with one key, the first stands for them all.
@@ -48,7 +50,16 @@ WITH RECURSIVE above (key) AS (
     UNION SELECT parent FROM entry JOIN above USING (key) WHERE parent IS NOT NULL
 )
 UPDATE entry SET is_call = 0 WHERE key IN above;
-
+"""
+# The calls in each trace, or with each response's id, that several libraries have logged.
+_OF_SEVERAL_LIBRARIES = """
+SELECT {column}, id, library, format, file, offset, length, item FROM entry
+WHERE is_call AND {column} IN (
+    SELECT {column} FROM entry WHERE is_call AND {column} IS NOT NULL
+    GROUP BY {column} HAVING min(library) < max(library)
+) ORDER BY {column}, id
+"""
+_NUMBERING = """
 -- Traces are numbered in the order of the log, and their steps in the order of time.
 WITH placed AS (
     SELECT id, trace, started, min(id) OVER (PARTITION BY coalesce(trace, id)) AS head
@@ -84,6 +95,7 @@ class Log:
         folders = Path.cwd(), root_for(Path.cwd())
         self.secrets = Secrets(variables=Variables(each / ENV_FILE for each in folders))  # Our own.
         self.skipped = 0  # Items in no known format.
+        self.copies = 0  # Calls that are left out, because another library logged them too.
         self._lock = threading.RLock()
         self._cache: OrderedDict[tuple[int, ...], list[Item]] = OrderedDict()
         self._cached_bytes = 0
@@ -144,17 +156,22 @@ class Log:
 
     def record(self, call: LoggedCall, *, only_its_ending: bool = False) -> CallRecord:
         """Reads a call. Raises Malformed."""
-        format_ = FORMATS[call.format]
-        read = format_.ending if only_its_ending and format_.ending else format_.record
-        return completed(read(self._item(call.place), partial(self._related, call.format)))
+        return self._record(call.format, call.place, only_its_ending=only_its_ending)
 
     def where(self, call: LoggedCall) -> str:
         """Names a call in a message."""
         return f"{shown(self._files[call.place[0]].path)}, record {call.number}"
 
+    def _record(
+        self, number: int, place: tuple[int, ...], *, only_its_ending: bool = False
+    ) -> CallRecord:
+        format_ = FORMATS[number]
+        read = format_.ending if only_its_ending and format_.ending else format_.record
+        return completed(read(self._item(place), partial(self._related, number)))
+
     def _build_index(self, check: Callable[[], None]) -> None:
         self._index.executescript(_SCHEMA)
-        insert = f"INSERT INTO entry VALUES (NULL{', ?' * 10})"
+        insert = f"INSERT INTO entry VALUES (NULL{', ?' * 12})"
         for number, file in enumerate(self._files):
             for value, offset, length in file.values():
                 check()
@@ -162,12 +179,30 @@ class Log:
                     if not item.entries:
                         self.skipped += 1
                     at = (number, offset, length, place, item.format)
-                    self._index.executemany(insert, [(*at, *_columns(x)) for x in item.entries])
+                    rows = [(*at, *_columns(x, item.format)) for x in item.entries]
+                    self._index.executemany(insert, rows)
+        self._index.executescript(_ONE_ENTRY_A_CALL)
+        for column in ("trace", "response_id"):
+            self._leave_out_copies(column, check)
         self._index.executescript(_NUMBERING)
+
+    def _leave_out_copies(self, column: str, check: Callable[[], None]) -> None:
+        copies: list[int] = []
+        rows = self._index.execute(_OF_SEVERAL_LIBRARIES.format(column=column))
+        for _, group in groupby(rows, lambda row: row[0]):
+            sightings = []
+            for _, entry, library, format_, *place in group:
+                check()
+                with suppress(Malformed, RecursionError):  # Its listing will say what is wrong.
+                    record = self._record(format_, tuple(place))
+                    sightings.append(Sighting.of(entry, library, record))
+            copies += copies_among(sightings)
+        self._index.executemany("UPDATE entry SET is_call = 0 WHERE id = ?", zip(copies))
+        self.copies += len(copies)
 
     def _items_in(self, value: Any, file: JsonFile) -> list[Item]:
         try:
-            return list(items_in(value))
+            return list(items_in(value, file.path))
         except RecursionError:
             raise InputError(f"{shown(file.path)} is nested too deeply to be a log.") from None
 
@@ -203,9 +238,10 @@ class Log:
         return InputError(f"{self.name} holds no request. {advice}")
 
 
-def _columns(entry: Entry) -> tuple[object, ...]:
+def _columns(entry: Entry, format_: int) -> tuple[object, ...]:
     names = (_storable(name) for name in (entry.key, entry.parent, entry.trace))
-    return entry.is_call, *names, entry.started
+    library = _storable(f"{format_} {entry.library}")
+    return entry.is_call, *names, entry.started, library, _storable(entry.response_id)
 
 
 def _storable(name: str) -> str | None:

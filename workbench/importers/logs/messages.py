@@ -8,6 +8,7 @@ from typing import Any
 from workbench.importers.logs.record import Loss, Malformed, decoded, first, place_of, table, word
 from workbench.importers.logs.shapes import (
     IMAGE_BLOCKS,
+    SIGNATURES,
     blocks_in,
     conversation_key,
     numbered_messages,
@@ -21,7 +22,7 @@ from workbench.wire.reading import Message
 SYSTEM_KEYS = ("system", "instructions", "system_instruction", "systemInstruction", "system_prompt")
 _DATA_URL = re.compile(r"data:image/(png|jpeg|gif|webp);base64,([A-Za-z0-9+/=\s]+)", re.ASCII)
 # The fields of a block and of a message that a provider reads, and a scenario cannot hold.
-_UNHELD = ("cache_control", "citations")
+_UNHELD = ("cache_control", "citations", *SIGNATURES)
 _UNHELD_BY_A_TURN = (
     "name", "cache_control", "audio", "refusal", "prefix", "partial",
     "images", "files", "attachments", "experimental_attachments",

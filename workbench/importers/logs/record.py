@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, Literal
 
 from workbench.wire.dialect import Dialect
@@ -70,6 +71,9 @@ class Entry:
     parent: str = ""
     trace: str = ""
     started: float = 0.0
+    # What tells apart the libraries that write this format. Two may log the same call.
+    library: str = ""
+    response_id: str = ""  # The provider's, which two logs of one call share.
 
 
 # The items of the same format that have a key, in the order of the log.
@@ -87,6 +91,8 @@ class Format:
     advice: str = ""  # What to do about a log in this format that holds no call.
     # A quicker `record` for a listing, which needs only the end of the conversation.
     ending: Callable[[Json, Related], CallRecord] | None = None
+    # The items of an object in this file, if each needs what lies around it there. Else none.
+    unpacked: Callable[[Json, Path], list[Json]] = lambda data, file: []
 
 
 def decoded(value: Any, starts: str = "{") -> Any:

@@ -35,6 +35,7 @@ _KIND_BY_KEY = {
     **dict.fromkeys(("file_data", "fileData"), "file"),
     "reasoningContent": "reasoning",
 }
+SIGNATURES = ("signature", "thought_signature", "thoughtSignature")
 _CALL_IDS = ("tool_call_id", "call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
 
 
@@ -162,6 +163,8 @@ def _read(item: Json, number: int) -> list[Message]:
         else:
             parts.append(_result(block) if block["type"] in _RESULTS else block)
     calls += tables(first(item, "tool_calls", "toolCalls")) or tables([item.get("function_call")])
+    if name := item.get("function_call_name"):  # OpenInference's, for the older form of a call.
+        calls = calls or [{"name": name, "arguments": item.get("function_call_arguments_json")}]
     plain = {"role": role, "content": parts, "tool_calls": _calls(calls), "tool_call_id": ""}
     return read_message(item | plain)
 
@@ -212,9 +215,17 @@ def _calls(logged: list[Json]) -> list[Json]:
         # LangChain lists a call both in the content and beside it.
         if same := next((x for x in calls if call_id and x["id"] == call_id), None):
             same["arguments"] = same["arguments"] or arguments  # Empty in a streamed block.
+            same |= _own_fields(call)
         else:
-            calls.append({"id": call_id, "name": name, "arguments": arguments} | known_in(call))
+            calls.append({"id": call_id, "name": name, "arguments": arguments} | _own_fields(call))
     return calls
+
+
+def _own_fields(call: Json) -> Json:
+    """A call's fields that its provider wants back. Gemini's signature goes where chat has it."""
+    signature = first(call, "reasoning_signature")
+    gemini = {"extra_content": {"google": {"thought_signature": signature}}} if signature else {}
+    return gemini | known_in(call)
 
 
 def _result(result: Json) -> Json:
@@ -245,7 +256,8 @@ def _block(part: Any) -> Json:
         return {"type": ""}
     for key, kind in _KIND_BY_KEY.items():
         if isinstance(part.get(key), dict):
-            return {**part[key], "type": kind}
+            signature = if_given(reasoning_signature=first(part, *SIGNATURES))
+            return {**part[key], **signature, "type": kind}
     match part:
         case {"image": {"format": str(suffix), "source": dict(source)}}:  # Bedrock's.
             return {"type": "image", "media_type": f"image/{suffix}", "data": source.get("bytes")}

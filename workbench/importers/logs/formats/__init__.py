@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from workbench.importers.logs.formats import (
     claude_code,
+    inspect_ai,
     langfuse,
     langsmith,
     litellm,
+    our_steps,
     requests,
     spans,
 )
@@ -18,6 +21,8 @@ from workbench.wire.model import Json
 
 # The first that knows an item reads it.
 FORMATS = (
+    our_steps.FORMAT,
+    inspect_ai.FORMAT,
     spans.FORMAT,
     langfuse.FORMAT,
     langsmith.FORMAT,
@@ -42,17 +47,22 @@ class Item:
     entries: list[Entry]  # Empty if no format knows it.
 
 
-def items_in(value: Any) -> Iterator[Item]:
-    """The items in a JSON value, out of any lists and envelopes."""
+def items_in(value: Any, file: Path) -> Iterator[Item]:
+    """The items in a JSON value of this file, out of any lists and envelopes."""
     value = decoded(value)
     if isinstance(value, list) and not is_conversation(value):
         for each in value:
-            yield from items_in(each)
+            yield from items_in(each, file)
         return
     data = {"conversation": value} if isinstance(value, list) else value
     if not isinstance(data, dict):
         yield Item({}, 0, [])
         return
+    for format_ in FORMATS:
+        if unpacked := format_.unpacked(data, file):
+            for each in unpacked:
+                yield from items_in(each, file)
+            return
     lists = [data[key] for key in _LISTS if _is_list_of_items(data.get(key))]
     inner = [data[key] for key in _ENVELOPES if _is_envelope(data.get(key))]
     for number, format_ in enumerate(FORMATS):
@@ -66,7 +76,7 @@ def items_in(value: Any) -> Iterator[Item]:
     else:
         yield Item(data, 0, [])
     for each in (*inner, *lists):
-        yield from items_in(each)
+        yield from items_in(each, file)
 
 
 def _is_list_of_items(value: Any) -> bool:

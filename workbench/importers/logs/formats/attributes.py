@@ -31,15 +31,17 @@ _VERTEX_REQUEST = "gcp.vertex.agent.llm_request"
 _INPUTS_ELSEWHERE = ("ai.prompt.messages", _VERTEX_REQUEST)
 _OUTPUTS = ("gen_ai.output.messages", "llm.output_messages", "gen_ai.completion", "llm.completions")
 _TOOLS = ("gen_ai.tool.definitions", "llm.tools", "llm.request.functions", "ai.prompt.tools")
-_PARAMETERS = (
-    "llm.",
-    "llm.request.",
-    "gen_ai.openai.request.",
-    "openai.request.",
-    "gen_ai.request.",
-)
+_REQUEST = "gen_ai.request."
+_PARAMETERS = ("llm.", "llm.request.", "gen_ai.openai.request.", "openai.request.", _REQUEST)
+_DOTTED = {
+    "reasoning.level": "reasoning_effort",
+    "previous_response.id": "previous_response_id",
+    "choice.count": "n",
+}
 _URLS = ("url.full", "gen_ai.openai.api_base", "openai.api_base")
-_GROUPS = re.compile(r"(llm|gen_ai|input|output|openinference)(\.(request|span|input|output))?")
+_GROUPS = re.compile(
+    r"(llm|gen_ai|input|output|openinference)(\.(request|response|span|input|output))?"
+)
 _WRAPPERS = {"message", "message_content", "tool_call", "tool", "json_schema"}
 
 
@@ -47,7 +49,10 @@ def flattened(attributes: Json, prefix: str = "") -> Json:
     """Gives attributes that an export has nested, as in {"llm": {"tools": …}}, whole names."""
     found: Json = {}
     for key, value in attributes.items():
-        if isinstance(value, dict) and _GROUPS.fullmatch(prefix + key):
+        if isinstance(value, dict) and (
+            _GROUPS.fullmatch(prefix + key)
+            or (prefix == _REQUEST and any(f"{key}.{inner}" in _DOTTED for inner in value))
+        ):
             found |= flattened(value, f"{prefix}{key}.")
         else:
             found[prefix + key] = value
@@ -56,11 +61,22 @@ def flattened(attributes: Json, prefix: str = "") -> Json:
 
 def is_tool(attributes: Json) -> bool:
     kind = word(attributes, "openinference.span.kind", "gen_ai.operation.name")
-    return kind in ("TOOL", "execute_tool")
+    return kind.lower() in ("tool", "execute_tool")
+
+
+def convention_of(attributes: Json) -> str:
+    """The name under which a span has its messages."""
+    names = (*_INPUTS, *_INPUTS_ELSEWHERE)
+    return next((x for x in names if any(key.startswith(x) for key in attributes)), "")
+
+
+def response_id(attributes: Json) -> str:
+    named = word(attributes, "gen_ai.response.id", "ai.response.id")
+    return named or word(table(attributes.get("output.value")), "id")
 
 
 def holds_a_request(attributes: Json) -> bool:
-    kind = word(attributes, "openinference.span.kind")
+    kind = word(attributes, "openinference.span.kind").upper()
     operation = word(attributes, "gen_ai.operation.name", "llm.request.type")
     if kind not in ("", "LLM") or operation in ("execute_tool", "embeddings", "embedding"):
         return False
@@ -82,6 +98,8 @@ def record_from(attributes: Json, sent: Any = None, received: Any = None) -> Cal
     wholes = (sent, attributes.get("input.value"), attributes.get(_VERTEX_REQUEST))
     whole = next(filter(None, map(request_in, wholes)), {})
     body = record.body = _parameters(attributes) | whole
+    if "model" not in whole:
+        body |= _dotted_parameters(attributes)
     if not whole:
         body["messages"] = _input(attributes, record)
     if not body.get("tools") and (tools := _tools(attributes)):
@@ -91,9 +109,12 @@ def record_from(attributes: Json, sent: Any = None, received: Any = None) -> Cal
     if not _is_one_of_the_apis(output := received or attributes.get("output.value")):
         output = received or _output(attributes) or output
     record.response = output
-    is_named_so = word(attributes, "gen_ai.response.id").startswith("resp_")
+    ids = word(attributes, "gen_ai.response.id"), word(body, "previous_response_id")
+    is_named_so = any(each.startswith("resp_") for each in ids)
     if is_named_so or word(attributes, "openai.api.type") == "responses":
         record.dialect = RESPONSES
+    elif ids[1]:
+        record.gaps.append("It goes on from an earlier response, whose turns the provider held.")
     return record
 
 
@@ -190,6 +211,12 @@ def _parameters(attributes: Json) -> Json:
     if attributes.get("gen_ai.output.type") == "json" and not first(found, "response_format"):
         found["gen_ai.output.type"] = "json"  # Not known as a parameter, so its loss is named.
     return found
+
+
+def _dotted_parameters(attributes: Json) -> Json:
+    """Those such as `reasoning.level`. An unknown one keeps its name, so that its loss is named."""
+    names = (x.removeprefix(_REQUEST) for x in attributes if x.startswith(_REQUEST))
+    return typed({_DOTTED.get(x, x): attributes[_REQUEST + x] for x in names if "." in x})
 
 
 def _tools(attributes: Json) -> list[Any]:

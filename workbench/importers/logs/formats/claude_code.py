@@ -24,6 +24,8 @@ from workbench.wire.model import Json
 _OTHER_EVENTS = {"summary", "file-history-snapshot", "queue-operation"}
 _NEVER_LOGGED = "Claude Code logs neither its system prompt nor the definitions of its tools."
 _ATTACHED = "What Claude Code attached to the messages, such as reminders and files, is left out."
+_CLEARED = "Claude Code had cleared some of the older tool results, which are sent in full here."
+_KEPT_IS_MISSING = "Some of the turns that Claude Code kept when it compacted are not in the log."
 
 
 def _entries(line: Json) -> list[Entry] | None:
@@ -32,6 +34,8 @@ def _entries(line: Json) -> list[Entry] | None:
         return [Entry()] if is_ours and "messages" not in line else None
     entries = [Entry(key=f"line {word(line, 'uuid')}"), Entry(key=f"thread {_thread(line)}")]
     entries += [Entry(key=f"result {word(x, 'tool_use_id')}") for x in _blocks(line, "tool_result")]
+    if kept := _kept_by(line):
+        entries += [Entry(key=f"compaction {word(kept, x)}") for x in ("anchorUuid", "tailUuid")]
     if _role(line) == "assistant":
         started = seconds(line.get("timestamp"))
         entries.append(Entry(True, _reply_key(line), "", _thread(line), started))
@@ -51,6 +55,8 @@ def _record(line: Json, related: Related, *, only_its_ending: bool = False) -> C
                 content = [block for block in tables(content) if block not in results]
             if content:
                 messages.append({"role": "user", "content": content})
+        elif earlier.get("subtype") == "microcompact_boundary":
+            record.gaps.append(_CLEARED)
         elif attached := table(earlier.get("attachment")):
             if attached.get("type") == "queued_command":  # Typed while the agent was working.
                 messages.append({"role": "user", "content": attached.get("prompt")})
@@ -74,12 +80,50 @@ def _lines_before(line: Json, related: Related, gaps: list[str]) -> Iterator[Jso
         thread = related(f"thread {_thread(line)}")
         yield from list(takewhile(lambda x: x.get("uuid") != line.get("uuid"), thread))[::-1]
         return
-    visited = set()
+    yield from _ancestors(line, related, gaps, set())
+
+
+def _ancestors(line: Json, related: Related, gaps: list[str], visited: set[str]) -> Iterator[Json]:
     while (parent := word(line, "parentUuid")) and parent not in visited:
+        # Turns that a compaction keeps still name their old parents, but now follow its anchor.
+        for boundary in related(f"compaction {parent}"):
+            kept = _kept_by(boundary)
+            is_later = seconds(line.get("timestamp")) > seconds(boundary.get("timestamp"))
+            if parent == word(kept, "anchorUuid") or is_later:
+                visited.add(parent)
+                yield from _kept_lines(kept, related, gaps, visited)
+                parent = word(kept, "anchorUuid")
+                break
         visited.add(parent)
         if not (line := next(related(f"line {parent}"), {})):
             gaps.append("The start of the conversation is missing from the log.")
         yield line
+
+
+def _kept_by(line: Json) -> Json:
+    """Which turns this line says that a compaction kept, in either of the two ways to say so."""
+    about = table(line.get("compactMetadata"))
+    kept = table(about.get("preservedSegment")) | table(about.get("preservedMessages"))
+    match kept.get("uuids"):
+        case [*_, last]:
+            return kept | {"tailUuid": last}
+    return (
+        {key: value for key, value in kept.items() if key != "uuids"} if "tailUuid" in kept else {}
+    )
+
+
+def _kept_lines(kept: Json, related: Related, gaps: list[str], visited: set[str]) -> list[Json]:
+    """The lines that a compaction kept, the latest first."""
+    names = kept.get("uuids") or [kept["tailUuid"]]
+    lines = [next(related(f"line {name}"), {}) for name in reversed(names)]
+    if "uuids" not in kept:
+        earlier = _ancestors(lines[0], related, [], visited)
+        while lines[-1] and lines[-1].get("uuid") != kept.get("headUuid"):
+            lines.append(next(earlier, {}))
+    if all(lines):
+        return lines
+    gaps.append(_KEPT_IS_MISSING)
+    return lines if "uuids" in kept else []
 
 
 def _reply(line: Json, related: Related) -> Json:

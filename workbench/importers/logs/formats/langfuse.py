@@ -30,6 +30,8 @@ _CUT = re.compile(r"""[\s\[]*\{\s*["']|<truncated due to size""")
 
 def _entries(item: Json) -> list[Entry] | None:
     kind, trace, name = word(item, "type"), word(item, *_TRACE), word(item, "id")
+    if trace and item.keys() & {"startTime", "start_time"}:
+        kind = kind.upper()  # Its SDKs write the type in lower case.
     if kind == "GENERATION" or (kind in _KINDS and trace) or "modelParameters" in item:
         is_call = kind in ("GENERATION", "") and bool(
             item.get("input") or conventions.holds_a_request(_attributes(item))
@@ -37,7 +39,10 @@ def _entries(item: Json) -> list[Entry] | None:
         parent = word(item, "parentObservationId", "parent_observation_id")
         parent = "" if kind == "TOOL" or not parent else f"{trace} {parent}"
         started = seconds(first(item, "startTime", "start_time"))
-        return [Entry(is_call, name and f"{trace} {name}", parent, trace, started)]
+        library = word(table(table(item.get("metadata")).get("scope")), "name")
+        response = conventions.response_id(_attributes(item)) if is_call else ""
+        key = name and f"{trace} {name}"
+        return [Entry(is_call, key, parent, trace, started, library, response)]
     if trace and "name" in item and item.keys() & {"dataType", "data_type"}:
         return [Entry(key=f"scores {trace}")]
     is_trace = name and "scores" in item and item.keys() & {"observations", "projectId", "htmlPath"}

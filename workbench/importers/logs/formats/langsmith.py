@@ -20,11 +20,13 @@ from workbench.wire.responses import RESPONSES
 def _entries(item: Json) -> list[Entry] | None:
     if not item.keys() & {"run_type", "dotted_order"}:
         return None
-    kind = word(item, "run_type")
+    kind = word(item, "run_type").lower()
     is_call = kind == "llm" and bool(item.get("inputs"))
     parent = "" if kind == "tool" else word(item, "parent_run_id")
     started = seconds(item.get("start_time"))
-    return [Entry(is_call, word(item, "id"), parent, word(item, "trace_id"), started)]
+    name, trace = word(item, "id"), word(item, "trace_id")
+    response = word(table(item.get("outputs")), "id")
+    return [Entry(is_call, name, parent, trace, started, response_id=response)]
 
 
 def _record(item: Json, related: Related) -> CallRecord:

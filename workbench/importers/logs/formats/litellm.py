@@ -25,7 +25,11 @@ def _entries(item: Json) -> list[Entry] | None:
         return None
     is_call = not any(kind in word(payload, "call_type") for kind in _NO_CHATS)
     trace = word(payload, "trace_id", "session_id")
-    return [Entry(is_call, trace=trace, started=seconds(payload.get("startTime")))]
+    started, response = (
+        seconds(payload.get("startTime")),
+        word(table(payload.get("response")), "id"),
+    )
+    return [Entry(is_call, trace=trace, started=started, response_id=response)]
 
 
 def _record(item: Json, _: Related) -> CallRecord:

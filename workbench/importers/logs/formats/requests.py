@@ -30,7 +30,7 @@ _WRAPPERS_DEEP = 4
 def _entries(item: Json) -> list[Entry] | None:
     name = word(item, "custom_id")
     if _path_to_request(item):
-        call = Entry(is_call=True)
+        call = Entry(is_call=True, response_id=word(table(first(item, *RESPONSE_KEYS)), "id"))
         return [call, Entry(key=f"request {name}")] if name else [call]
     if name and item.keys() & {"response", "result", "error"}:
         return [Entry(key=f"reply {name}")]

@@ -1,6 +1,7 @@
 """OpenTelemetry spans, as OTLP, Tempo, Jaeger, Phoenix and the SDK's console write them."""
 
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from workbench.importers.logs.formats import attributes as conventions
@@ -21,6 +22,7 @@ from workbench.wire.responses import RESPONSES
 _SPAN_ID = ("spanId", "spanID", "span_id", "context.span_id")
 _TRACE_ID = ("traceId", "traceID", "trace_id", "context.trace_id")
 _START = ("startTimeUnixNano", "start_time_unix_nano", "startTime", "start_time")
+_SCOPE = "scope.name"
 _OF_A_LOG_EVENT = {"timeUnixNano", "observedTimeUnixNano", "eventName"}
 
 
@@ -43,7 +45,16 @@ def _entries(item: Json) -> list[Entry] | None:
         parent = ""  # A call that a tool makes is not the call that asked for the tool.
     parent = parent and f"{_trace(item)} {parent}"
     is_call = conventions.holds_a_request(attributes)
-    return [Entry(is_call, key, parent, _trace(item), _start(item))]
+    library = word(item, _SCOPE) or word(attributes, "otel.scope.name", "otel.library.name")
+    library = library or conventions.convention_of(attributes)
+    response = conventions.response_id(attributes) if is_call else ""
+    return [Entry(is_call, key, parent, _trace(item), _start(item), library, response)]
+
+
+def _unpacked(data: Json, _: Path) -> list[Json]:
+    """Gives each span the name of the library that wrote it."""
+    name = word(table(first(data, "scope", "instrumentationLibrary")), "name")
+    return [span | {_SCOPE: name} for span in tables(data.get("spans"))] if name else []
 
 
 def _record(item: Json, related: Related) -> CallRecord:
@@ -124,4 +135,5 @@ FORMAT = Format(
     _record,
     advice="None of its spans has the messages of a model call. Most libraries record them only "
     "when told to, as with OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT.",
+    unpacked=_unpacked,
 )

@@ -1,4 +1,4 @@
-"""Answers a run's first calls from the steps of an earlier run."""
+"""Answers a run's first calls from the steps of an earlier run, and keeps their tools' results."""
 
 import hashlib
 import json
@@ -6,9 +6,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from workbench.steps.matching import Gist, Likeness, closest
+from workbench.steps.results import ResultKey, Returned, key_of, returned_in
 from workbench.steps.step import Step
-from workbench.wire.model import Json
-from workbench.wire.reading import messages_of
+from workbench.wire.model import Json, ToolCall
+from workbench.wire.results import ToolResult
 
 
 @dataclass(frozen=True)
@@ -25,48 +27,94 @@ class Replay:
         return [step for step in self.steps if step.number < self.live_from and step.is_whole]
 
     @cached_property
-    def digest(self) -> str:
-        """Of all that a run gets from it."""
-        answers = [
-            [x.reply, [call.line for call in x.tool_calls], x.response] for x in self.answered
-        ]
-        return hashlib.sha256(json.dumps(answers, sort_keys=True).encode()).hexdigest()[:12]
+    def results(self) -> list[Returned]:
+        """What the tools of the answered steps returned."""
+        return [each for each in returned_in(self.steps) if each.step < self.live_from]
 
     @cached_property
-    def questions(self) -> dict[int, int]:
-        """What each step asked, by its number."""
-        return {step.number: _question(step.request) for step in self.steps}
+    def digest(self) -> str:
+        """Of all that a run gets from it."""
+        given: list[object] = [
+            [x.reply, [call.line for call in x.tool_calls], x.response] for x in self.answered
+        ]
+        given += [[x.step, x.result.content, x.result.is_error] for x in self.results]
+        return hashlib.sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()[:12]
+
+    @cached_property
+    def gists(self) -> list[tuple[Step, Gist]]:
+        """What each step asked that a run may ask again, live ones included."""
+        live = [step for step in self.steps if step.number >= self.live_from]
+        return [(step, Gist.of(step.api, step.request)) for step in (*self.answered, *live)]
 
 
 class Replaying:
     """One run's place in a replay."""
 
     def __init__(self, replay: Replay) -> None:
-        self._questions = replay.questions
-        self._unused = list(replay.answered)
-        self._live = {asked for n, asked in self._questions.items() if n >= replay.live_from}
+        self._replay = replay
+        self._unused = {step.number for step in replay.answered}
+        # The steps that have been given out, with how like each its call was.
+        self._given: dict[int, Likeness] = {}
+        self._confusion: str | None = None
+        self._results: dict[ResultKey, Returned] = {key_of(x.result): x for x in replay.results}
+        self._put_back: dict[ResultKey, ToolResult | None] = {}
+        self._live_calls: set[str] = set()
 
     @property
-    def unused(self) -> int:
-        return len(self._unused)
+    def unmatched(self) -> str | None:
+        """Why the run, once it has ended, is no faithful replay. It quotes nothing."""
+        if self._confusion or not self._unused:
+            return self._confusion
+        return f"no call asked what step {min(self._unused)} of the recording asked"
 
-    def answer(self, *wordings: Json) -> Step | None:
+    def answer(self, api: str, *wordings: Json) -> Step | None:
         """The recorded step that answers a call, or None if the call is live.
 
-        Calls made in parallel arrive in any order, so a call first looks for its own question. One
-        that finds none gets the next answer all the same, since the difference may be only a date
-        or the very fix that is being tested, and is marked as differing.
+        Each call is weighed against the whole recording, so the order of arrival decides nothing.
         """
-        if not self._unused:
+        if not (self._unused or any(each.differs for each in self._given.values())):
             return None
-        asked = set(map(_question, wordings))
-        for place, step in enumerate(self._unused):
-            if self._questions[step.number] in asked:
-                return replace(self._unused.pop(place), differs=False)
-        if asked & self._live:
+        steps, likeness = closest([Gist.of(api, x) for x in wordings], self._replay.gists)
+        if not likeness:
             return None
-        return replace(self._unused.pop(0), differs=True)
+        if not (step := next((x for x in steps if x.number in self._unused), None)):
+            for each in steps:
+                if self._given.get(each.number, likeness) < likeness:
+                    self._confusion = f"two calls could each be step {each.number} of the recording"
+            return None
+        if rival := next((x for x in steps if not self._are_alike(x, step)), None):
+            low, high = sorted((step.number, rival.number))
+            self._confusion = f"a call could be step {low} or step {high} of the recording"
+            return None
+        self._unused.remove(step.number)
+        self._given[step.number] = likeness
+        return replace(step, differs=likeness.differs)
 
+    def made_live(self, calls: tuple[ToolCall, ...]) -> None:
+        """Notes the calls of a live step, whose results are never the recorded ones."""
+        self._live_calls.update(call.id for call in calls)
 
-def _question(request: Json) -> int:
-    return hash(tuple(message.meaning for message in messages_of(request)))
+    def recorded(self, result: ToolResult) -> ToolResult | None:
+        """What the tool returned in the recording, if a replayed step called it."""
+        if (key := key_of(result)) not in self._put_back:
+            self._put_back[key] = self._take_result(result)
+        return self._put_back[key]
+
+    def _take_result(self, result: ToolResult) -> ToolResult | None:
+        due = {key: x.result for key, x in self._results.items() if x.step in self._given}
+        if (key := key_of(result)) not in due:
+            # A program may give calls ids of its own, and a log may have had none.
+            alike = [other for other, x in due.items() if x.call.line == result.call.line]
+            if not alike or result.call.id in self._live_calls:
+                return None
+            if len({due[other].text for other in alike}) > 1:
+                self._confusion = f"a tool's result could be one of {len(alike)} in the recording"
+            key = alike[0]
+        return self._results.pop(key).result
+
+    def _are_alike(self, one: Step, other: Step) -> bool:
+        """Whether it cannot matter which of the two a call is taken for."""
+        if one.request == other.request:  # Several samples of one question.
+            return True
+        are_replayed = max(one.number, other.number) < self._replay.live_from
+        return are_replayed and one.answer == other.answer

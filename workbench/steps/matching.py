@@ -1,0 +1,142 @@
+"""Finds the recorded step that a call repeats, by what it asks and never by when it arrives."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from typing import NamedTuple
+
+from workbench.steps.step import Step
+from workbench.wire.model import Json
+from workbench.wire.reading import messages_of
+from workbench.wire.table import DIALECTS, TURNS
+
+_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}\.?"
+_DAY = r"\d\d?(?:st|nd|rd|th)?"
+_TIME = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm]\b)?(?:Z|[+-]\d\d:?\d\d)?"
+# What differs between two runs that ask the same.
+_PASSING = re.compile(
+    "|".join(
+        [
+            r"\b[\da-fA-F]{8}(?:-[\da-fA-F]{4}){3}-[\da-fA-F]{12}\b",
+            rf"\b\d{{4}}[-/]\d\d[-/]\d\d(?:T{_TIME})?|\b\d\d?[/.]\d\d?[/.]\d{{4}}\b|\b{_TIME}",
+            rf"\b(?:{_MONTH} +{_DAY}(?:,? \d{{4}})?|{_DAY} {_MONTH}(?:,? \d{{4}})?)\b(?!:\d)",
+            r"\b(?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs)?|Fri|Sat(?:ur)?|Sun)(?:day)?\b",
+            r"\b\d{8,}(?:\.\d+)?\b",  # Such as seconds since 1970.
+            r"(?<![^\W_])[\da-f]{8,}\b|(?<![^\W_])(?=[A-Za-z]*\d)[A-Za-z\d]{12,}\b",
+            r"(?:/private)?/(?:tmp|var/folders)/[\w./-]+",  # Each run has a folder of its own.
+        ]
+    )
+)
+# The share of their words that two system prompts have in common, if one is an edit of the other.
+_AN_EDIT = 0.5
+_PARAMS = {key for each in DIALECTS.values() for key in each.params}
+
+
+class Likeness(NamedTuple):
+    """How alike two calls are. An earlier field outweighs all later ones."""
+
+    same_conversation: bool
+    same_system: bool
+    same_model: bool
+    system_is_an_edit: bool
+    same_details: int
+
+    @property
+    def differs(self) -> bool:
+        return not (self.same_conversation and self.same_system and self.same_model)
+
+
+@dataclass(frozen=True)
+class Gist:
+    """What a call asks, with its timestamps, ids and tool results set aside as details."""
+
+    api: str
+    model: str | None
+    system: str
+    conversation: tuple[tuple[str, str], ...]  # Each message's role and text.
+    details: frozenset[tuple[object, ...]]  # Each with its place.
+
+    @classmethod
+    def of(cls, api: str, request: Json) -> "Gist":
+        system: list[str] = []
+        conversation: list[tuple[str, str]] = []
+        details: set[tuple[object, ...]] = set()
+        for message in messages_of(request):
+            place = (len(system),) if message.role == "system" else (None, len(conversation))
+            if message.role == "tool":
+                details |= {(place, "answers", message.answers), (place, "result", message.text)}
+                conversation.append(("tool", ""))
+                continue
+            calls = message.tool_calls
+            text = " ".join(" ".join([message.text, *(call.line for call in calls)]).split())
+            details.update((place, *each) for each in enumerate(_PASSING.findall(text)))
+            details.update((place, "calls", call.id) for call in calls)
+            # A picture is only named in the text.
+            others = [x for x in message.parts if isinstance(x, dict) and "text" not in x]
+            details.update((place, "part", hash(repr(each))) for each in others)
+            if message.role == "system":
+                system.append(_PASSING.sub("#", text))
+            else:
+                conversation.append((message.role, _PASSING.sub("#", text)))
+        # Two calls may differ only in a schema, their tools or a temperature.
+        details.update((key, hash(repr(x))) for key, x in request.items() if key in _PARAMS)
+        model = str(request["model"]) if request.get("model") else None
+        return cls(api, model, " ".join(system), tuple(conversation), frozenset(details))
+
+    def like(self, recorded: "Gist") -> Likeness | None:
+        """None if this cannot be that call, even after a fix."""
+        same = self.conversation == recorded.conversation
+        if not (same or self._rewords(recorded)):
+            return None
+        providers = {DIALECTS[x.api].provider.name for x in (self, recorded) if x.api != TURNS}
+        models = {self.model, recorded.model} - {None}
+        shared, every = self._words & recorded._words, self._words | recorded._words
+        return Likeness(
+            same,
+            self.system == recorded.system,
+            len(providers) < 2 and len(models) < 2,
+            len(shared) >= _AN_EDIT * len(every),
+            len(self.details & recorded.details),
+        )
+
+    @cached_property
+    def _words(self) -> set[str]:
+        return _words_in(self.system)
+
+    def _rewords(self, recorded: "Gist") -> bool:
+        """Whether it differs only by words that were added to the user's messages, or cut."""
+        if self.api == TURNS:  # Workbench holds this conversation, and a run has no other.
+            return self._rounds == recorded._rounds
+        if len(self.conversation) != len(recorded.conversation):
+            return False
+        for now, was in zip(self.conversation, recorded.conversation, strict=True):
+            if now != was:
+                fewer, more = sorted((_words_in(now[1]), _words_in(was[1])), key=len)
+                if not (now[0] == was[0] == "user" and fewer and fewer < more):
+                    return False
+        return True
+
+    @property
+    def _rounds(self) -> int:
+        """How often the model has had its turn."""
+        turns = groupby(role for role, _ in self.conversation)
+        return sum(role == "assistant" for role, _ in turns)
+
+
+def _words_in(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.lower()))
+
+
+def closest(
+    wordings: Iterable[Gist], recorded: Sequence[tuple[Step, Gist]]
+) -> tuple[list[Step], Likeness | None]:
+    """The steps that are most like any wording of a call, and how like it they are."""
+    found: dict[int, Likeness] = {}
+    for wording in wordings:
+        for step, gist in recorded:
+            if likeness := wording.like(gist):
+                found[step.number] = max(likeness, found.get(step.number, likeness))
+    best = max(found.values(), default=None)
+    return [step for step, _ in recorded if best and found.get(step.number) == best], best

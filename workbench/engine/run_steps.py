@@ -1,5 +1,6 @@
 """The steps of one run: each is answered from the recording, or reserved, sent and stored."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, astuple, replace
 from decimal import Decimal
 
@@ -17,8 +18,10 @@ from workbench.steps.step import Step
 from workbench.store import ledger, steps
 from workbench.store.database import Store
 from workbench.store.steps import StepWriter
-from workbench.wire.model import Usage
+from workbench.wire.model import Json, ToolCall, Usage
 from workbench.wire.reading import tools_offered
+from workbench.wire.results import ToolResult, with_results
+from workbench.wire.signed_thinking import without_signed_thinking
 
 
 class AtTheCap(LimitReached):
@@ -45,6 +48,8 @@ class RunSteps:
         self._made = self._differing = self.replayed = 0
         self._ends_cut = False
         self.tools_called: set[str] = set()
+        self._calls: dict[str, ToolCall] = {}  # By their ids.
+        self.dropped_thinking = False
         self._usage: Usage | None = None
         self._model: str | None = None
         self._tools: set[str] = set()
@@ -64,8 +69,27 @@ class RunSteps:
 
     @property
     def unlike_recording(self) -> int:
-        """The recorded steps that were asked for in other words, or never."""
-        return self._differing + (self._replaying.unused if self._replaying else 0)
+        """The recorded steps that were asked for in other words."""
+        return self._differing
+
+    @property
+    def unmatched(self) -> str | None:
+        """Why the run is no faithful replay of its recording, if it has one."""
+        return self._replaying.unmatched if self._replaying else None
+
+    def with_results(self, body: Json, results: Mapping[str, str]) -> tuple[Json, set[str]]:
+        replaced: set[str] = set()
+
+        def told(result: ToolResult) -> ToolResult | None:
+            recorded = self._replaying.recorded(result) if self._replaying else None
+            if result.call.name not in results:
+                return recorded
+            replaced.add(result.call.name)
+            return result.saying(results[result.call.name])
+
+        if self._replaying or results:
+            body = with_results(body, told, self._calls)
+        return body, replaced
 
     def add_up(self, reply: Reply) -> None:
         """Gives the run's own reply the totals of its steps."""
@@ -82,10 +106,13 @@ class RunSteps:
             )
         self._tools.update(tools_offered(asked.body))
         wordings = filter(None, (asked.body, asked.as_written))
-        if self._replaying and (recorded := self._replaying.answer(*wordings)):
+        if self._replaying and (recorded := self._replaying.answer(asked.api, *wordings)):
             step = self._replay(recorded, asked)
         else:
             step = await self._send(runner, request, asked)
+            if self._replaying:
+                self._replaying.made_live(step.tool_calls)
+        self._calls |= {call.id: call for call in step.tool_calls}
         self._ends_cut = step.cut
         self.tools_called.update(call.name for call in step.tool_calls)
         return step
@@ -93,12 +120,15 @@ class RunSteps:
     def _replay(self, recorded: Step, asked: StepRequest) -> Step:
         self._made += 1
         self.replayed += 1
+        # A fix would break the signature. It goes from every arm, so that all are treated alike.
+        response = without_signed_thinking(recorded.response)
+        self.dropped_thinking |= response != recorded.response
         step = replace(
             recorded,
             number=self._made,
             api=asked.api,
             request=asked.body,
-            response=recorded.response if recorded.api == asked.api else None,
+            response=response if recorded.api == asked.api else None,
             tokens={},
             cost=ZERO,
             seconds=0.0,

@@ -253,8 +253,11 @@ def _details(ticket: Ticket) -> dict[str, Any]:
     """What is stored beside a run's reply."""
     reply, called = ticket.reply, {call.name for call in ticket.reply.tool_calls}
     details: dict[str, Any] = {"not_replaced": reply.not_replaced, "overridden": reply.overridden}
+    details["results_not_replaced"] = reply.results_not_replaced
     if isinstance(ticket.steps, RunSteps):
         ticket.steps.add_up(reply)
+        details["unmatched"] = ticket.steps.unmatched
+        details["dropped_thinking"] = ticket.steps.dropped_thinking
         details["unlike_recording"] = ticket.steps.unlike_recording
         details["replayed"] = ticket.steps.replayed
         called |= ticket.steps.tools_called

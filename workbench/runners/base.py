@@ -1,7 +1,7 @@
 """What a runner is given, and what it gives back."""
 
 import errno
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -83,6 +83,7 @@ class Reply:
     tool_calls: list[ToolCall] = field(default_factory=list)
     tools_offered: set[str] = field(default_factory=set)  # By name.
     not_replaced: list[str] = field(default_factory=list)  # What a gateway looked for in vain.
+    results_not_replaced: list[str] = field(default_factory=list)  # The same, by tool.
     # For each key that a gateway sets, the other values that the program asked for, as JSON.
     overridden: dict[str, list[str]] = field(default_factory=dict)
     system_unread: bool = False  # A program was seen not to read its system prompt.
@@ -199,6 +200,12 @@ class Steps(Protocol):
         """Has `runner` make one call, which is reserved, settled and stored as a step.
 
         If the case's recording answers it, `runner` is not asked. Raises RunError.
+        """
+
+    def with_results(self, body: Json, results: Mapping[str, str]) -> tuple[Json, set[str]]:
+        """A request with the recorded results of replayed steps, and these results by tool.
+
+        Also returns the tools whose results it replaced by the latter.
         """
 
     @property

@@ -71,6 +71,8 @@ async def run_in_folder(
         stdin_file.write_bytes(stdin.encode())
     if call.checkout:
         environment = on_own_side(environment, call.checkout)
+    if call.request.replay:
+        environment = {**environment, "WORKBENCH_REPLAY": "1"}
     ended = Ended()
     errors: list[RunError] = []
 

@@ -328,6 +328,11 @@ class Replacement(Strict):
     new: str
 
 
+class ResultReplacement(Strict):
+    tool: fields.Text
+    result: str
+
+
 class ProviderKeys(ModelKeys):
     """One endpoint that a gateway passes a program's calls on to."""
 
@@ -353,6 +358,14 @@ class GatewayKeys(ProviderKeys):
     """Passes a program's calls on to its providers, so that each is capped and recorded."""
 
     providers: dict[Annotated[str, AfterValidator(_provider_name)], ProviderKeys] = {}
+    tool_results: list[ResultReplacement] = []
+
+    @field_validator("tool_results")
+    @classmethod
+    def _one_for_each_tool(cls, given: list[ResultReplacement]) -> list[ResultReplacement]:
+        if len({each.tool for each in given}) < len(given):
+            raise ValueError("names a tool twice. Give each tool one result")
+        return given
 
     @property
     def tables(self) -> dict[str, ProviderKeys]:

@@ -1,13 +1,12 @@
 """Finds the recorded step that a call repeats, by what it asks and never by when it arrives."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
-from workbench.steps.step import Step
 from workbench.wire.model import Json
 from workbench.wire.reading import messages_of
 from workbench.wire.table import DIALECTS, TURNS
@@ -62,7 +61,7 @@ class Gist:
     def of(cls, api: str, request: Json) -> "Gist":
         system: list[str] = []
         conversation: list[tuple[str, str]] = []
-        details: set[tuple[object, ...]] = set()
+        details: set[tuple[object, ...]] = {(api, bool(request.get("stream")))}
         for message in messages_of(request):
             place = (len(system),) if message.role == "system" else (None, len(conversation))
             if message.role == "tool":
@@ -130,13 +129,13 @@ def _words_in(text: str) -> set[str]:
 
 
 def closest(
-    wordings: Iterable[Gist], recorded: Sequence[tuple[Step, Gist]]
-) -> tuple[list[Step], Likeness | None]:
-    """The steps that are most like any wording of a call, and how like it they are."""
+    wordings: Iterable[Gist], recorded: Mapping[int, Gist]
+) -> tuple[list[int], Likeness | None]:
+    """The numbers of the steps that are most like any wording of a call, and how like it they are."""
     found: dict[int, Likeness] = {}
     for wording in wordings:
-        for step, gist in recorded:
+        for number, gist in recorded.items():
             if likeness := wording.like(gist):
-                found[step.number] = max(likeness, found.get(step.number, likeness))
+                found[number] = max(likeness, found.get(number, likeness))
     best = max(found.values(), default=None)
-    return [step for step, _ in recorded if best and found.get(step.number) == best], best
+    return sorted(number for number in found if found[number] == best), best

@@ -41,10 +41,10 @@ class Replay:
         return hashlib.sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()[:12]
 
     @cached_property
-    def gists(self) -> list[tuple[Step, Gist]]:
+    def gists(self) -> dict[int, Gist]:
         """What each step asked that a run may ask again, live ones included."""
         live = [step for step in self.steps if step.number >= self.live_from]
-        return [(step, Gist.of(step.api, step.request)) for step in (*self.answered, *live)]
+        return {x.number: Gist.of(x.api, x.request) for x in (*self.answered, *live)}
 
 
 class Replaying:
@@ -52,7 +52,7 @@ class Replaying:
 
     def __init__(self, replay: Replay) -> None:
         self._replay = replay
-        self._unused = {step.number for step in replay.answered}
+        self._unused = {step.number: step for step in replay.answered}
         # The steps that have been given out, with how like each its call was.
         self._given: dict[int, Likeness] = {}
         self._confusion: str | None = None
@@ -77,18 +77,16 @@ class Replaying:
         steps, likeness = closest([Gist.of(api, x) for x in wordings], self._replay.gists)
         if not likeness:
             return None
-        if not (step := next((x for x in steps if x.number in self._unused), None)):
-            for each in steps:
-                if self._given.get(each.number, likeness) < likeness:
-                    self._confusion = f"two calls could each be step {each.number} of the recording"
+        if not (number := next((x for x in steps if x in self._unused), None)):
+            for taken in (x for x in steps if self._given.get(x, likeness) < likeness):
+                self._confusion = f"two calls could each be step {taken} of the recording"
             return None
-        if rival := next((x for x in steps if not self._are_alike(x, step)), None):
-            low, high = sorted((step.number, rival.number))
+        if rival := next((x for x in steps if not self._are_alike(x, number)), None):
+            low, high = sorted((number, rival))
             self._confusion = f"a call could be step {low} or step {high} of the recording"
             return None
-        self._unused.remove(step.number)
-        self._given[step.number] = likeness
-        return replace(step, differs=likeness.differs)
+        self._given[number] = likeness
+        return replace(self._unused.pop(number), differs=likeness.differs)
 
     def made_live(self, calls: tuple[ToolCall, ...]) -> None:
         """Notes the calls of a live step, whose results are never the recorded ones."""
@@ -112,9 +110,10 @@ class Replaying:
             key = alike[0]
         return self._results.pop(key).result
 
-    def _are_alike(self, one: Step, other: Step) -> bool:
-        """Whether it cannot matter which of the two a call is taken for."""
-        if one.request == other.request:  # Several samples of one question.
+    def _are_alike(self, one: int, other: int) -> bool:
+        """Whether it cannot matter which of two steps a call is taken for."""
+        replay = self._replay
+        if replay.gists[one] == replay.gists[other]:  # Several samples of one question.
             return True
-        are_replayed = max(one.number, other.number) < self._replay.live_from
-        return are_replayed and one.answer == other.answer
+        answers = [step.answer for step in replay.answered if step.number in (one, other)]
+        return len(answers) == 2 and answers[0] == answers[1]

@@ -43,7 +43,8 @@ async def converse(runner: Runner, request: Request, call: Call, steps: Steps) -
         else:
             turns.append({"role": "user", "content": follow_ups.pop(0)})
         added = request.turns_since_input + len(turns)
-        request = replace(request, turns=(*request.turns, *turns), turns_since_input=added)
+        told, _ = steps.with_results({TURNS: [*request.turns, *turns]}, {})
+        request = replace(request, turns=tuple(told[TURNS]), turns_since_input=added)
     raise RunError(
         f"The run reached its limit of {most_steps(call.request)} steps. Raise `max_turns`."
     )

@@ -62,6 +62,8 @@ class Visit:
         self.in_flight: set[asyncio.Task[Any]] = set()
         self.calls = self._sending = 0
         self._replaced: set[str] = set()
+        self._results = {each.tool: each.result for each in upstreams.keys.tool_results}
+        self.results_not_replaced = set(self._results)
         self.overridden: dict[str, list[str]] = {}
         self._fitting = asyncio.Lock()
 
@@ -132,7 +134,8 @@ class Visit:
     ) -> web.StreamResponse:
         assert self._call.steps
         delivery, asked = Delivery(request, dialect, body), hash(await request.read())
-        rewritten, found = upstream.rewritten(body, upstream.keys.params)
+        told, tools = self._call.steps.with_results(body, self._results)
+        rewritten, found = upstream.rewritten(told, upstream.keys.params)
         relay = self._relay(request, upstream, dialect, rewritten, delivery)
         if upstream.fits_calls:
             relay = await self._fitted(relay, _counter(request, upstream, dialect))
@@ -160,6 +163,7 @@ class Visit:
             await delivery.replay(step)
         else:
             self._replaced |= found
+            self.results_not_replaced -= tools
             for key, values in upstream.overridden(dialect, body).items():
                 self.overridden[key] = sorted({*self.overridden.get(key, ()), *values})
             if step.tokens:
@@ -365,6 +369,7 @@ class Gateway:
                 task.cancel()
             await asyncio.gather(*left, return_exceptions=True)
         call.reply.not_replaced, call.reply.overridden = visit.not_replaced, visit.overridden
+        call.reply.results_not_replaced = sorted(visit.results_not_replaced)
         if error_of_run := visit.error or failure:
             raise error_of_run
         if not visit.calls:

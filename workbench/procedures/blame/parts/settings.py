@@ -50,6 +50,7 @@ _ELSEWHERE = ("system", "template", "fixture")
 _LISTS: dict[str, Callable[[Any], str]] = {
     "tool": lambda tool: str(tool.name),
     "replace": lambda replacement: str(replacement.old),
+    "tool_results": lambda replacement: str(replacement.tool),
     "skills": lambda path: str(path.name),
     "add_dirs": lambda path: str(path.name),
     "tools": str,

@@ -131,7 +131,7 @@ def _words_in(text: str) -> set[str]:
 def closest(
     wordings: Iterable[Gist], recorded: Mapping[int, Gist]
 ) -> tuple[list[int], Likeness | None]:
-    """The numbers of the steps that are most like any wording of a call, and how like it they are."""
+    """The numbers of the steps that are most like any wording of a call, and their likeness."""
     found: dict[int, Likeness] = {}
     for wording in wordings:
         for number, gist in recorded.items():

@@ -109,6 +109,7 @@ def test_every_field_of_a_request_is_bounded_or_refused(api):
     bounded = DIALECTS[api].bounded
     refused = {name for name in fields if bounded.unbounded_in({name: "text"})}
     assert refused == set(REFUSED_FIELDS[api].split())
+    assert all(bounded.unbounded_in({name: "text"}, free_params=[name]) for name in refused)
 
 
 @each_api
@@ -167,7 +168,7 @@ INLINE = {"type": "tool_addition", "tool": {"type": "tool_definition", "definiti
 )
 def test_what_is_unbounded_is_named_wherever_it_stands(api, body, named):
     found = DIALECTS[api].bounded.unbounded_in(body)
-    assert named in found if named else found is None
+    assert named in found.cause if named else found is None
 
 
 @pytest.mark.parametrize(
@@ -205,4 +206,4 @@ def test_timings_and_geminis_thinking_budget_are_harmless():
     google = {"thinking_config": {"thinking_budget": 10}}
     assert IN_CHAT.unbounded_in({"extra_body": {"google": google}}) is None
     cached = {"extra_body": {"google": google | {"cached_content": "c"}}}
-    assert IN_CHAT.unbounded_in(cached) == "`extra_body`"
+    assert IN_CHAT.unbounded_in(cached).cause.startswith("`extra_body`")

@@ -64,10 +64,6 @@ class RunSteps:
         return ledger.committed_in_run(self._store, self._run).cost
 
     @property
-    def room(self) -> Decimal:
-        return self._limit.left(ledger.committed_in_run(self._store, self._run))
-
-    @property
     def unlike_recording(self) -> int:
         """The recorded steps that were asked for in other words."""
         return self._differing
@@ -159,7 +155,10 @@ class RunSteps:
             with self._live.showing(self._run, ticket):
                 await self._spender.send(ticket, Workspace(), self._stderr, self._seconds)
         except NoRoom as no_room:
-            raise _limit_reached(no_room, self._made + 1, runner.notional) from None
+            self._asked -= 1  # It may be asked again, with a shorter reply.
+            refusal = _limit_reached(no_room, self._made + 1, runner.notional)
+            refusal.room = no_room.room
+            raise refusal from None
         except RunError as failure:
             error = self._secrets.in_errors.hide(failure.message)
             # Making the whole run again would pay for its earlier steps twice.
@@ -211,7 +210,7 @@ def _limit_reached(no_room: NoRoom, number: int, notional: bool) -> LimitReached
     if no_room.limit.whose == "run":
         return LimitReached(
             f"{refused} {usd(left)} of the run's `max_run_usd` of {usd(cap)} is left. Raise "
-            "`max_run_usd`, or lower `max_tokens`."
+            "`max_run_usd`."
         )
     error = AtTheCap(f"{refused} {usd(left)} of the cap of {usd(cap)} (`budget_usd`) is left.")
     error.no_room, error.fatal = no_room, True

@@ -47,10 +47,14 @@ class NoRoom(Exception):
     others: Sequence[Limit] = ()  # The other caps that the call comes under.
 
     @property
+    def room(self) -> Decimal:
+        """What the cap leaves if the calls in flight cost nothing."""
+        return self.limit.cap.left(Spend(cost=self.limit.spend.cost))
+
+    @property
     def may_pass(self) -> bool:
         """Whether calls in flight could settle below their reservations and make room."""
-        settled = Spend(cost=self.limit.spend.cost)
-        return not self.in_runs and self.needed <= self.limit.cap.left(settled)
+        return not self.in_runs and self.needed <= self.room
 
 
 class Abandoned(Exception):

@@ -212,13 +212,12 @@ class Steps(Protocol):
     def spent(self) -> Decimal:
         """What the run's steps have been charged so far."""
 
-    @property
-    def room(self) -> Decimal:
-        """What a further step may cost under the run's limit, beside those in flight."""
-
 
 class LimitReached(RunError):
     """A step would have passed a limit, so the run can go no further."""
+
+    # If it was refused for its worst case: the most that a cheaper step may cost in its place.
+    room: Decimal | None = None
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,7 @@ _NO_BEARING = {
     "embedding_price",
     "api_key_env",
     "auth",
+    "free_params",
     "headers_env",
     "retries",
     "folder",

@@ -144,6 +144,7 @@ class ModelKeys(Strict):
     max_tokens: fields.Positive | None = None
     price: Price | None = None
     params: Annotated[fields.Table, AfterValidator(_params)] = {}
+    free_params: list[fields.Text] = []
 
     @model_validator(mode="after")
     def _find_model_file(self, info: ValidationInfo) -> Self:
@@ -201,7 +202,8 @@ class Settings(RunnerKeys):
     # so they keep their defaults.
     shared_keys: ClassVar[tuple[str, ...]] = ()
     # A change under the gate may not edit these: they decide who gets the API key, or what may
-    # run beside it. A header can tell a proxy where to pass the key on to.
+    # run beside it. A header can tell a proxy where to pass the key on to. `free_params` is taken
+    # on trust by the cap.
     guarded_keys: ClassVar[tuple[str, ...]] = (
         "runner",
         "base_url",
@@ -209,6 +211,7 @@ class Settings(RunnerKeys):
         "auth",
         "headers",
         "headers_env",
+        "free_params",
     )
 
     tool: Tools = []
@@ -276,6 +279,7 @@ class HttpSettings(Settings):
         "base_url",
         "api_key_env",
         "retries",
+        "free_params",
         *_HEADER_KEYS,
     )
 

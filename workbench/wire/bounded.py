@@ -2,15 +2,16 @@
 
 These are lists of what is safe, so a feature that a provider adds later is never taken to be free:
 
-- A field or a kind of tool that is not listed is refused, unless the server is free.
+- A field or a kind of tool that is not listed is refused, unless the server is free. A
+  scenario may vouch for a field in `free_params`.
 - A kind of content part that is not listed is taken to fill the model's context window.
 - A count in `usage` that is not listed leaves the call's cost unconfirmed.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from workbench.wire.model import Json
 
@@ -21,6 +22,19 @@ _BUILT_IN = 2500
 _DEARER_PARTS = ("input_audio", "audio_url")
 # Numbers in a `usage` that count nothing that is billed: times, speeds and the call itself.
 _NO_COUNT = re.compile(r".*(_ms|_time|_latency|_duration|_rate|_per_sec\w*)|request_count")
+# Fields that are known to cost more than a request's limits allow for, in any API.
+_DEARER_FIELDS = {
+    "audio", "web_search_options", "background", "background_options", "context_management",
+    "multi_agent", "container", "fallbacks", "mcp_servers", "thread", "models", "plugins",
+    "best_of",
+}  # fmt: skip
+
+
+class Unbounded(NamedTuple):
+    """Why a request cannot go to a paid model."""
+
+    cause: str  # As the end of a sentence: "It uses ...".
+    fix: str = "Remove it."
 
 
 @dataclass(frozen=True)
@@ -34,21 +48,28 @@ class Bounded:
     # Settings that are bounded only with these values, by their path in a request.
     choices: Mapping[str, set[str]] = field(default_factory=dict)
 
-    def unbounded_in(self, body: Json) -> str | None:
-        """The first thing in a request whose cost cannot be bounded, as part of a sentence."""
+    def unbounded_in(self, body: Json, free_params: Collection[str] = ()) -> Unbounded | None:
+        """The first thing in a request whose cost cannot be bounded."""
         for key, value in body.items():
             is_known = key in self.fields or (key == "extra_body" and _sets_only_thinking(value))
-            if not is_known and value not in (None, False, [], ""):
-                return f"`{key}`"
+            if is_known or value in (None, False, [], ""):
+                continue
+            if key in _DEARER_FIELDS:
+                return _dearer(f"`{key}`")
+            if key not in free_params:
+                return Unbounded(
+                    f"`{key}`, which Workbench does not know, so it may be billed past the cap",
+                    f'If it adds nothing to the bill, set free_params = ["{key}"]. Or remove it.',
+                )
         for path, allowed in self.choices.items():
             for value in values_at(body, path):
                 if str(value) not in allowed:
-                    return f"`{value}` in `{path}`"
+                    return _dearer(f"`{value}` in `{path}`")
         for tool in tools_in(body):
             if (kind := tool_kind(tool)) not in self.tools:
-                return f"the provider's own tool `{kind}`"
+                return _dearer(f"the provider's own tool `{kind}`")
         kinds = (part.get("type") for part in parts_in(_content_of(body)))
-        return next((f"`{kind}`" for kind in kinds if kind in _DEARER_PARTS), None)
+        return next((_dearer(f"`{kind}`") for kind in kinds if kind in _DEARER_PARTS), None)
 
     def unknown_counts(self, usage: Json) -> list[str]:
         """The paths of the counts in a `usage` that are above zero, and that no price covers."""
@@ -98,6 +119,10 @@ def tool_kind(tool: Json) -> str:
     environment = next(values_at(tool, "environment.type"), None)
     is_callers = tool.get("execution") == "client" or environment == "local"
     return str(tool.get("type") or "custom") + (" (client)" if is_callers else "")
+
+
+def _dearer(what: str) -> Unbounded:
+    return Unbounded(f"{what}, whose cost cannot be bounded, so the cap could not hold")
 
 
 def _sets_only_thinking(extra_body: Any) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from workbench.common import limits
 from workbench.common.variables import Variables
-from workbench.runners.base import Call, RunError, Runner, StepRequest, Steps
+from workbench.runners.base import Call, LimitReached, RunError, Runner, StepRequest, Steps
 from workbench.runners.environment import passed, without_provider_keys
 from workbench.runners.program import run_in_folder
 from workbench.sandbox.process import NOT_RUN, WHERE_IT_RUNS
@@ -25,7 +25,12 @@ async def converse(runner: Runner, request: Request, call: Call, steps: Steps) -
     follow_ups = list(call.request.follow_ups)
     for number in range(1, most_steps(call.request) + 1):
         body = {"system": request.system, "turns": list(request.turns), **request.settings.params}
-        step = await steps.make(runner, request, StepRequest(TURNS, body))
+        try:
+            step = await steps.make(runner, request, StepRequest(TURNS, body))
+        except LimitReached as refusal:
+            if refusal.room is not None:
+                refusal.message += " A lower `max_tokens` would reserve less."
+            raise
         is_silent = not (step.reply.strip() or step.tool_calls)
         # The calls of a reply that was cut short may lack their arguments.
         if step.refused or is_silent or (step.cut and step.tool_calls):

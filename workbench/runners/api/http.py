@@ -195,6 +195,14 @@ class Endpoint:
         async with self._connect() as client:
             return await client.post(self._url, content=json.dumps(body), headers=headers)
 
+    async def get_unbilled(
+        self, path: str, query: str, headers: Mapping[str, str]
+    ) -> httpx.Response:
+        """Reads what lies at a path under this route. Raises httpx.HTTPError."""
+        url = self._url.copy_with(path=self._url.path + path).copy_merge_params(query)
+        async with self._connect() as client:
+            return await client.get(url, headers=headers)
+
     async def close(self) -> None:
         while self._idle:
             await self._idle.pop().aclose()

@@ -56,13 +56,9 @@ class ModelRunner(Runner):
     def require_known_costs(self) -> None:
         self._billing.tiers.require_price()
         is_paid = not (self._billing.tiers.is_free or self.notional)
-        if is_paid and (part := self._dialect.bounded.unbounded_in(self._settings.params)):
-            raise SetupError(
-                f"`params` uses {part}, whose cost Workbench cannot bound, so the cap could not "
-                "hold.",
-                key="params",
-                fix="Remove it.",
-            )
+        keys = self._settings
+        if is_paid and (found := self._dialect.bounded.unbounded_in(keys.params, keys.free_params)):
+            raise SetupError(f"`params` uses {found.cause}.", key="params", fix=found.fix)
 
     @property
     def price_in_doubt(self) -> bool:

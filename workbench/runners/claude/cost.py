@@ -97,7 +97,6 @@ def goes_through_gateway(settings: ClaudeSettings) -> bool:
 class ClaudeUpstream(Upstream):
     """Where the gateway passes its calls on to, when they are paid for with an API key."""
 
-    fits_calls = True
     is_free = False
 
     def __init__(self, settings: ClaudeSettings) -> None:

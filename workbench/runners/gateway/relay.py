@@ -13,14 +13,14 @@ from aiohttp import web
 
 from workbench.runners.api.http import Endpoint
 from workbench.runners.api.reader import Reader, is_event_stream
-from workbench.runners.base import Call, RunError, Runner
+from workbench.runners.base import Call, LimitReached, Reply, RunError, Runner
 from workbench.runners.billing import Billing
 from workbench.scenario.model import Request
-from workbench.steps.step import Step
+from workbench.wire import endings
 from workbench.wire.assembler import WRONG_FORMAT
 from workbench.wire.bounds import FOR_TOOLS, MeasuredRequest
 from workbench.wire.dialect import Dialect, Event
-from workbench.wire.model import Json
+from workbench.wire.model import Json, is_count
 from workbench.wire.providers import ANSWER_HEADERS
 
 _STREAM = {"content-type": "text/event-stream", "cache-control": "no-cache"}
@@ -64,9 +64,8 @@ class Delivery:
         if wanted:
             await self._send(event)
 
-    async def replay(self, step: Step) -> None:
+    async def replay(self, recorded: Json) -> None:
         dialect, body = self._dialect, self._body
-        recorded = step.response or dialect.response_for(step.answer, step.number)
         response = dialect.as_replayed(recorded, body)
         if not body.get("stream"):
             await self._send_whole(json.dumps(response))
@@ -134,6 +133,8 @@ class Relay(Runner):
     most_output: int  # Tokens, over all the replies that it asks for.
     delivery: Delivery
     notional: bool = False
+    _shortened_for: LimitReached | None = None  # The refusal that lowered its limit on the reply.
+    _was_counted: bool = False
 
     def worst_case(self, request: Request) -> Decimal:
         return self.worst_with(self.most_output)
@@ -163,31 +164,62 @@ class Relay(Runner):
             if call.reply.whole:
                 call.reply.response = reader.assembler.response()
         await self.delivery.finish()
+        self._reject_if_cut_to_fit(call.reply, reader.assembler.finish_reason)
 
-    async def fitted(self, room: Decimal, counter: Endpoint) -> "Relay":
-        """The call with a shorter reply, if that is needed to fit into `room`.
+    async def fit(self, refusal: LimitReached, counter: Endpoint | None) -> bool:
+        """Lowers the worst case of a call that was refused. Returns whether to ask again.
 
-        Claude Code asks for a very long reply each time, and its first request has far fewer tokens
-        than bytes. Refusing it at that worst case would end runs that cost a tenth of their limit.
+        Frameworks ask for the longest reply that a model can give, and a request has far fewer
+        tokens than bytes. Refusing those would end runs that cost a hundredth of their limit.
         """
-        if self.worst_with(self.most_output) <= room:
-            return self
-        shortest = min(_SHORTEST_REPLY, self.most_output)
-        relay = (
-            await self._with_input_counted(counter) if self.worst_with(shortest) > room else self
-        )
-        lengths = range(shortest, relay.most_output + 1)
-        longest = lengths[max(bisect_right(lengths, room, key=relay.worst_with) - 1, 0)]
-        return replace(relay, body=self.dialect.shortened(self.body, longest), most_output=longest)
+        room, before = refusal.room, self.worst_with(self.most_output)
+        if room is None or before <= room:
+            return False
+        replies = self.dialect.replies(self.body)
+        asked = self.most_output // replies
+        shortest = min(_SHORTEST_REPLY, asked)
+        without_input = self.billing.worst_case(replace(self.measured.bound, tokens=0), shortest)
+        if counter and without_input <= room < 2 * self.worst_with(0):
+            await self._count_input(counter)
+        lengths = range(shortest, asked + 1)
+        fitting = bisect_right(lengths, room, key=lambda each: self.worst_with(each * replies))
+        if (longest := lengths[max(fitting - 1, 0)]) < asked:
+            self.body = self.dialect.shortened(self.body, longest)
+            self.most_output, self._shortened_for = longest * replies, refusal
+        return self.worst_with(self.most_output) < before
 
-    async def _with_input_counted(self, counter: Endpoint) -> "Relay":
+    @property
+    def why_so_dear(self) -> str:
+        """What most of its worst case is for, as a sentence."""
+        bound, for_input = self.measured.bound, self.worst_with(0)
+        if bound.uncounted and for_input:
+            return (
+                f"Its request has {bound.uncounted}, whose tokens cannot be counted beforehand, so "
+                "it is taken to fill the model's context window."
+            )
+        if 2 * for_input > self.worst_with(self.most_output):
+            return f"Most of that is for its input, of up to {bound.tokens:,} tokens."
+        return f"Most of that is for a reply of up to {self.most_output:,} tokens."
+
+    async def _count_input(self, counter: Endpoint) -> None:
         """Asks the provider, which counts tokens for free. Not every endpoint can."""
-        if not (to_count := self.dialect.to_count(self.body)):
-            return self
-        with suppress(httpx.HTTPError, ValueError, LookupError, TypeError):
-            got = await counter.post_unbilled(to_count, self.headers)
-            tokens = math.ceil(got.json()["input_tokens"] * _COUNT_MARGIN) + FOR_TOOLS
-            tokens = min(tokens, self.measured.bound.tokens)
-            bound = replace(self.measured.bound, tokens=tokens, uncounted=None)
-            return replace(self, measured=replace(self.measured, bound=bound))
-        return self
+        if self._was_counted or not (to_count := self.dialect.to_count(self.body)):
+            return
+        self._was_counted = True
+        with suppress(httpx.HTTPError, *WRONG_FORMAT):
+            counted = (await counter.post_unbilled(to_count, self.headers)).json()["input_tokens"]
+            if is_count(counted) and counted:
+                tokens = math.ceil(counted * _COUNT_MARGIN) + FOR_TOOLS
+                tokens = min(tokens, self.measured.bound.tokens)
+                bound = replace(self.measured.bound, tokens=tokens, uncounted=None)
+                self.measured = replace(self.measured, bound=bound)
+
+    def _reject_if_cut_to_fit(self, reply: Reply, reason: str | None) -> None:
+        """Raises LimitReached for a reply that our limit cut, which is not the model's own."""
+        if (refusal := self._shortened_for) and reason and endings.is_at_its_limit(reason):
+            reply.whole, refusal.room = False, None
+            refusal.message = (
+                f"A reply was cut at the {self.most_output:,} tokens that there was money for. "
+                f"At its full length: {refusal.message}"
+            )
+            raise refusal

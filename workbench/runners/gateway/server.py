@@ -30,6 +30,7 @@ from workbench.runners.gateway.relay import (
 )
 from workbench.runners.gateway.upstream import Upstream
 from workbench.runners.gateway.upstreams import Upstreams
+from workbench.steps.step import Step
 from workbench.wire.bounds import Bounds
 from workbench.wire.dialect import Dialect, Refusal
 from workbench.wire.model import Json, Usage
@@ -39,7 +40,6 @@ _ROUTES = {each.path: each for each in DIALECTS.values()}
 _COUNTERS = {each.counting_path: each for each in DIALECTS.values()}
 # SDKs differ in which of these they add to an address, and Groq's adds "/openai/v1".
 _PATH = re.compile(r"(?:/(?P<table>gateway[\w.-]*))?(?:/v1|/openai)*(?P<route>.*?)/*", re.DOTALL)
-_POLL_S = 0.05
 # How long a program that was refused has to end by itself, and a call that it left behind to end.
 _TO_END_S, _LEFT_BEHIND_S = 2.0, 10.0
 _NO_CALL = (
@@ -60,12 +60,13 @@ class Visit:
         # Calls that the provider failed and has not answered since, by a hash of their request.
         self._unanswered: dict[int, RunError] = {}
         self.in_flight: set[asyncio.Task[Any]] = set()
-        self.calls = self._sending = 0
+        self.calls = 0
         self._replaced: set[str] = set()
         self._results = {each.tool: each.result for each in upstreams.keys.tool_results}
         self.results_not_replaced = set(self._results)
         self.overridden: dict[str, list[str]] = {}
-        self._fitting = asyncio.Lock()
+        self._deliveries: dict[asyncio.Task[Any], Delivery] = {}  # Of the calls in flight.
+        self._replayed: dict[str, tuple[Json, Json]] = {}  # Requests and responses, by their id.
 
     @property
     def error(self) -> RunError | None:
@@ -95,6 +96,7 @@ class Visit:
             return self.end(broke, 500)
         finally:
             self.in_flight.discard(task)
+            self._deliveries.pop(task, None)
 
     def end(self, error: RunError, status: int) -> web.Response:
         """Ends the run with this error, and gives the answer that tells the program so."""
@@ -107,6 +109,10 @@ class Visit:
         parts = _PATH.fullmatch(request.path)
         assert parts
         path = parts["route"]
+        for each in DIALECTS.values() if request.method == "GET" else ():
+            if each.stored_path and (stored := re.fullmatch(each.stored_path, path)):
+                upstream = self._upstreams.for_call(parts["table"], each)
+                return await self._read_stored(request, upstream, each, stored)
         dialect = _ROUTES.get(path) or _COUNTERS.get(path)
         if request.method != "POST" or not dialect:
             asked = one_line(f"{request.method} {request.path}", 80)
@@ -132,35 +138,35 @@ class Visit:
     async def _make_step(
         self, request: web.BaseRequest, upstream: Upstream, dialect: Dialect, body: Json
     ) -> web.StreamResponse:
-        assert self._call.steps
         delivery, asked = Delivery(request, dialect, body), hash(await request.read())
         told, tools = self._call.steps.with_results(body, self._results)
         rewritten, found = upstream.rewritten(told, upstream.keys.params)
         relay = self._relay(request, upstream, dialect, rewritten, delivery)
-        if upstream.fits_calls:
-            relay = await self._fitted(relay, _counter(request, upstream, dialect))
-        question = StepRequest(dialect.name, relay.body, body)
-        self._sending += 1
+        if relay.measured.bound.uncounted:
+            # It may name an answer that has reached the program, and whose bill is still arriving.
+            if begun := [task for task, x in self._deliveries.items() if x.response is not None]:
+                await asyncio.wait(begun)
+            relay.measured = self._bounds.measure(dialect, relay.body)
+        task = asyncio.current_task()
+        assert task
+        self._deliveries[task] = delivery
         try:
-            step = await self._call.steps.make(relay, self._call.request, question)
+            step = await self._step_that_fits(relay, body, _counter(request, upstream, dialect))
         except LimitReached as error:
-            if (part := relay.measured.bound.uncounted) and relay.worst_with(0):
-                error.message += (
-                    f" Its request has {part}, whose tokens cannot be counted beforehand, so it is "
-                    "taken to fill the model's context window."
-                )
-            return self.end(error, 402)
+            refused = self.end(error, 402)
+            return refused if delivery.response is None else delivery.response
         except RunError as error:
             # The server wants the limit that the gateway added under another key.
             added = dialect.limits_in(relay.body).keys() - dialect.limits_in(rewritten).keys()
             if isinstance(error, Rejected) and added - {relay.endpoint.limit_key}:
                 return await self._make_step(request, upstream, dialect, body)
             return self._pass_on_failure(error, asked, delivery)
-        finally:
-            self._sending -= 1
         self._unanswered.pop(asked, None)
         if step.replayed:
-            await delivery.replay(step)
+            recorded = step.response or dialect.response_for(step.answer, step.number)
+            self._bounds.recall(dialect, recorded)
+            self._replayed[str(recorded.get("id"))] = body, recorded
+            await delivery.replay(recorded)
         else:
             self._replaced |= found
             self.results_not_replaced -= tools
@@ -171,14 +177,20 @@ class Visit:
         assert delivery.response is not None
         return delivery.response
 
-    async def _fitted(self, relay: Relay, counter: Endpoint) -> Relay:
-        steps = self._call.steps
-        assert steps
-        async with self._fitting:
-            # Calls in flight will settle far below their reservations, and so make room.
-            while self._sending and relay.worst_with(relay.most_output) > steps.room:
-                await asyncio.sleep(_POLL_S)
-            return await relay.fitted(steps.room, counter)
+    async def _step_that_fits(
+        self, relay: Relay, as_written: Json, counter: Endpoint | None
+    ) -> Step:
+        """Makes the call as it is, or else lowered to what a limit leaves. Raises RunError."""
+        assert self._call.steps
+        while True:
+            question = StepRequest(relay.dialect.name, relay.body, as_written)
+            try:
+                return await self._call.steps.make(relay, self._call.request, question)
+            except LimitReached as refusal:
+                if not await relay.fit(refusal, counter):
+                    if refusal.room is not None:
+                        refusal.message += f" {relay.why_so_dear}"
+                    raise
 
     def _relay(
         self,
@@ -193,10 +205,9 @@ class Visit:
             billing = upstream.billing(body)
         except SetupError as error:
             raise Refusal(f"In [{upstream.table}], {error}", fatal=True) from None
-        if part := upstream.unbounded_in(dialect, body):
+        if found := upstream.unbounded_in(dialect, body):
             raise Refusal(
-                f"The program's request uses {part}, whose cost the gateway cannot bound. Remove "
-                "it, or run without [gateway]."
+                f"The program's request to [{upstream.table}] uses {found.cause}. {found.fix}"
             )
         limits_given, ours = dialect.limits_in(body), upstream.keys.max_tokens
         if not limits_given and (limit := ours or upstream.usual_limit(billing)):
@@ -237,6 +248,7 @@ class Visit:
         self, request: web.BaseRequest, upstream: Upstream, dialect: Dialect, body: Json
     ) -> web.Response:
         counter = _counter(request, upstream, dialect)
+        assert counter
         try:
             headers = upstream.headers_to_pass(request.headers)
             got = await counter.post_unbilled(upstream.rewritten(body, {})[0], headers)
@@ -245,6 +257,32 @@ class Visit:
         return json_answer(
             got.status_code, self._without_key(got.text), passed_headers(got.headers)
         )
+
+    async def _read_stored(
+        self, request: web.BaseRequest, upstream: Upstream, dialect: Dialect, stored: re.Match[str]
+    ) -> web.StreamResponse:
+        """Gives the program an earlier response again. That is free, and so no step."""
+        if stored["id"] in self._replayed and not stored["part"]:
+            body, recorded = self._replayed[stored["id"]]
+            streamed = {"stream": request.query.get("stream") == "true"}
+            delivery = Delivery(request, dialect, body | streamed)
+            await delivery.replay(recorded)
+            assert delivery.response is not None
+            return delivery.response
+        endpoint = upstream.endpoint(dialect, dialect.path, beta=False)
+        try:
+            got = await endpoint.get_unbilled(
+                stored[0].removeprefix(dialect.path),
+                request.query_string,
+                upstream.headers_to_pass(request.headers),
+            )
+        except httpx.HTTPError as error:
+            return error_answer(502, f"The response could not be read: {error!r}.", retry=True)
+        answer = json_answer(
+            got.status_code, self._without_key(got.text), passed_headers(got.headers)
+        )
+        answer.content_type = got.headers.get("content-type", answer.content_type).partition(";")[0]
+        return answer
 
     def _without_key(self, text: str) -> str:
         for secret in self._upstreams.secrets:
@@ -265,8 +303,9 @@ async def _body_of(request: web.BaseRequest) -> Json:
     return body
 
 
-def _counter(request: web.BaseRequest, upstream: Upstream, dialect: Dialect) -> Endpoint:
-    assert dialect.counting_path
+def _counter(request: web.BaseRequest, upstream: Upstream, dialect: Dialect) -> Endpoint | None:
+    if not dialect.counting_path:
+        return None
     return upstream.endpoint(dialect, dialect.counting_path, beta=_is_beta(request))
 
 

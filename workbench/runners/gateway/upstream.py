@@ -11,6 +11,7 @@ from workbench.runners.api import http
 from workbench.runners.api.http import Access
 from workbench.runners.billing import Billing
 from workbench.scenario.settings import TAKEN_AS_FREE, HttpSettings, ProviderKeys, runner_settings
+from workbench.wire.bounded import Unbounded
 from workbench.wire.dialect import TIER_KEYS, Dialect
 from workbench.wire.model import Json
 from workbench.wire.providers import OPENAI
@@ -22,9 +23,6 @@ _OF_AN_ENDPOINT = {"base_url", "api_key_env", "auth", "headers", "headers_env"}
 
 class Upstream:
     """Where a gateway sends calls. Raises SetupError for keys that cannot work."""
-
-    # A call that would pass its run's limit gets a shorter reply, if that is enough.
-    fits_calls = False
 
     def __init__(self, keys: ProviderKeys, table: str = "gateway") -> None:
         self.keys, self.table, self.access = keys, table, Access()
@@ -42,18 +40,19 @@ class Upstream:
         if keys.model or keys.price:
             self.billing({"model": keys.model, **keys.params})  # Refuses a model with no price.
 
-    def unbounded_in(self, dialect: Dialect, body: Json) -> str | None:
+    def unbounded_in(self, dialect: Dialect, body: Json) -> Unbounded | None:
         """The first thing in a request that could take a real bill past the cap."""
-        return None if self.is_free or self.is_local else dialect.bounded.unbounded_in(body)
+        if self.is_free or self.is_local:
+            return None
+        return dialect.bounded.unbounded_in(body, self.keys.free_params)
 
     def require_known_costs(self) -> None:
         """Raises SetupError for its own keys. From now on, `billing` does for a program's model."""
         # Which of the provider's APIs the program speaks shows only when it calls.
         dialects = [DIALECTS[name] for name in apis_of(self.provider.name)]
-        if all(parts := [self.unbounded_in(each, self.keys.params) for each in dialects]):
-            raise SetupError(
-                f"the gateway's `params` use {parts[0]}, whose cost it cannot bound. Remove it."
-            )
+        found = [self.unbounded_in(each, self.keys.params) for each in dialects]
+        if all(found) and (first := found[0]):
+            raise SetupError(f"the gateway's `params` use {first.cause}. {first.fix}")
         self._needs_prices = True
         for billing in self._billings.values():
             billing.tiers.require_price()

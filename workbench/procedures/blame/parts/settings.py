@@ -31,6 +31,7 @@ MODEL_KEYS = (
     "auth",
     "headers",
     "headers_env",
+    "free_params",
 )
 _PROGRAM_KEYS = ("command", "files", "folder")
 _TIER_PARAMS = ("service_tier", "speed")
@@ -41,6 +42,7 @@ _NO_BEARING = (
     "api_key_env",
     "auth",
     "headers_env",
+    "free_params",
     "retries",
     "folder",
 )

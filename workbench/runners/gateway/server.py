@@ -138,6 +138,7 @@ class Visit:
     async def _make_step(
         self, request: web.BaseRequest, upstream: Upstream, dialect: Dialect, body: Json
     ) -> web.StreamResponse:
+        assert self._call.steps
         delivery, asked = Delivery(request, dialect, body), hash(await request.read())
         told, tools = self._call.steps.with_results(body, self._results)
         rewritten, found = upstream.rewritten(told, upstream.keys.params)

@@ -48,7 +48,7 @@ def test_cases_that_fall_from_95_to_75_percent_seldom_hold(cases):
 
 
 def test_unchanged_cases_hold_within_the_reference_runs():
-    assert safeguards.guards(1, 1, 1, trials=1).runs == 36
+    assert safeguards.guards(1, 1, 1, trials=1).runs == 38
     assert safeguards.guards(5, 0.95, 0.95, trials=60).share["held"] >= 0.95
 
 

@@ -29,6 +29,7 @@ class Bettor:
     most_win: float = 1.0
     wealth: float = 1.0
     usual_square: float = _IMAGINED_SQUARE
+    most_at_stake: float = MOST_AT_STAKE
     most_values: int | None = None  # Set if it is known, and the bets are to make the most of it.
     _count: int = 0
     _sum: float = 0.0
@@ -54,7 +55,7 @@ class Bettor:
     @property
     def soonest(self) -> int:
         """The fewest further values that could bring a win."""
-        best = math.log1p(MOST_AT_STAKE / self.most_loss * self.most_win)
+        best = math.log1p(self.most_at_stake / self.most_loss * self.most_win)
         return max(math.ceil(self._distance / best - _HAIR), 0)
 
     @property
@@ -86,5 +87,5 @@ class Bettor:
         if self.most_values is not None:
             left = max(self.most_values - self._count, 1)
             least = math.sqrt(2 * max(self._distance, 0) * square / left)
-        best, most = (mean if mean > least else least) / square, MOST_AT_STAKE / self.most_loss
+        best, most = (mean if mean > least else least) / square, self.most_at_stake / self.most_loss
         return best if best < most else most

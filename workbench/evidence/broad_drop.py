@@ -10,6 +10,8 @@ from workbench.evidence.two_arms import Drops, is_outage
 # Of `alpha`, besides what the cases have for themselves.
 _SHARE_OF_ALPHA = 0.25
 _USUAL_DROP = 0.1
+# Guards that sometimes fail are the costly ones, and a smaller stake recovers sooner from a loss.
+_MOST_AT_STAKE_ON_NO_DROP = 0.75
 
 
 def bettor_on_a_drop(design: Design, tests: int) -> Bettor:
@@ -55,8 +57,9 @@ class NoMeanDrop:
     def __init__(self, margin: float, beta: float, most_pairs: int) -> None:
         self._margin, self._scale, self._drops = margin, Passes(), Drops()
         bettor = self._scale.bettor(1 / beta, margin, above=-margin)
+        bettor = replace(bettor, most_values=most_pairs, most_at_stake=_MOST_AT_STAKE_ON_NO_DROP)
         # The second takes every dropped run as a failure.
-        self._graded, self._strict = (replace(bettor, most_values=most_pairs) for _ in range(2))
+        self._graded, self._strict = bettor, replace(bettor)
         self.won = False
 
     @property

@@ -7,9 +7,10 @@ the rules' own, with no runs in flight. The references come from a separate impl
 import random
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from operator import ge
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,6 +18,7 @@ from benchmarks.simulated_rows import Runs, without_intervals
 from benchmarks.verdicts import SUITE, Targets, report, table
 from workbench.engine.specification import Options, specify
 from workbench.evidence.broad_drop import BroadDrop
+from workbench.evidence.checks import SHARE_BESIDE_A_VERDICT, ChecksOfGuard
 from workbench.evidence.design import CaseDesign, Decision, Design, Mode, Observation
 from workbench.evidence.verdicts import decide, rule_for
 from workbench.procedures.across_cases import HeldTogether
@@ -32,6 +34,15 @@ GUARDS = ((1, 1, 1, 36), (0.95, 0.95, 0.998, 61), (0.7, 0.7, 0.96, 244))
 FALLS = ((0.95, 0.75, 0.035, 116), (0.99, 0.7, 0.003, 58))
 # The two pass rates, and the reference's chances of `no_gain` and of `better`.
 CEILINGS = ((0.95, 0.99, 0.01, 0.88), (0.85, 0.925, 0.06, 0.86), (0.85, 0.85, 0.95, 0.04))
+# The share of rows on which each field is wrong, before and after, and whether that is by chance.
+FIELDS = (
+    ("Unchanged, the same mistakes each time", (0.1,) * 4, (0.1,) * 4, False),
+    ("Unchanged, each wrong in 2% of runs", (0.02,) * 4, (0.02,) * 4, True),
+    ("Unchanged, each wrong in 10% of runs", (0.1,) * 4, (0.1,) * 4, True),
+    ("One is mended on 30%, one breaks on 10%", (0.3, 0, 0, 0), (0, 0.1, 0, 0), False),
+    ("The same, with 5% of noise", (0.35, 0.05, 0.05, 0.05), (0.05, 0.15, 0.05, 0.05), True),
+    ("One is mended on 30%, one breaks on 20%", (0.3, 0, 0, 0), (0, 0.2, 0, 0), False),
+)
 
 
 @dataclass(frozen=True)
@@ -145,6 +156,42 @@ def target(before: float, after: float, trials: int, *, on_rows: bool, keys: str
     return one_case(design, pair, trials)
 
 
+def fields(
+    before: Sequence[float], after: Sequence[float], trials: int, *, noisy: bool = False
+) -> Endings:
+    """How a gate on 400 rows ends, if each field is wrong on these shares of them.
+
+    With `noisy`, a field's mistakes fall afresh in each run. Otherwise they belong to the row.
+    """
+    design = shipped_design("compare", f'{_GRADED}\ndataset = "rows.csv"')
+    (case,) = design.cases
+    own, most = design.for_case(case), design.most_pairs(case)
+
+    def trial(draw: random.Random) -> tuple[str | None, int]:
+        @cache
+        def passes_at(_: int) -> tuple[list[bool], list[bool]]:
+            luck = [draw.random() for _ in before]
+            again = [draw.random() for _ in before] if noisy else luck
+            return list(map(ge, luck, before)), list(map(ge, again, after))
+
+        observed = {
+            arm: Runs(most, lambda place, side=side: _RUNS[all(passes_at(place)[side])])
+            for side, arm in enumerate(design.arms)
+        }
+        total = decide(design, case, observed)
+        if total.verdict != "held":
+            return total.verdict, 2 * total.seen
+        alpha = design.alpha * SHARE_BESIDE_A_VERDICT / len(before)
+        checks = ChecksOfGuard(own.max_drop, alpha, own.beta_for(case.kind), total.seen)
+        while checks.pairs < total.seen or (checks.soonest and checks.pairs < most):
+            old, new = passes_at(checks.pairs)
+            gains = {str(n): y - x for n, (x, y) in enumerate(zip(old, new, strict=True))}
+            checks.add(gains, all(new) - all(old))
+        return "worse" if checks.worse else "unclear" if checks.open else "held", 2 * checks.pairs
+
+    return endings(trial, trials)
+
+
 def half_price(dear_share: float, trials: int) -> Endings:
     """The proposed arm costs half as much, but 20 times as much on this share of its runs."""
 
@@ -197,6 +244,22 @@ def broken_cases() -> Targets:
     return targets
 
 
+def single_fields() -> Targets:
+    """A field that broke must not pass behind one that was mended."""
+    lines, targets = [], {}
+    for name, before, after, noisy in FIELDS:
+        ended = fields(before, after, 2000, noisy=noisy)
+        held, worse = ended.share["held"], ended.share["worse"]
+        if before == after:
+            targets[f"{name}: passes at least 90% of the time"] = held >= 0.9
+            targets[f"{name}: false alarms at most alpha"] = worse <= Design.alpha
+        else:
+            targets[f"{name}: passes at most beta of the time"] = held <= Design.beta
+        lines.append([name, f"{held:.1%}", f"{worse:.1%}", f"{ended.runs:.0f}"])
+    table(["Four fields on 400 rows", "Passes", "Fails", "Mean runs"], lines)
+    return targets
+
+
 def ten_cases() -> Targets:
     ended = suite([(rate, rate) for rate in SUITE], 1000)
     held, worse = ended.share["held"], ended.share["worse"]
@@ -246,7 +309,8 @@ def totals() -> Targets:
 
 
 def main() -> int:
-    return report(passing_guards() | broken_cases() | ten_cases() | near_the_ceiling() | totals())
+    of_guards = passing_guards() | broken_cases() | single_fields() | ten_cases()
+    return report(of_guards | near_the_ceiling() | totals())
 
 
 if __name__ == "__main__":

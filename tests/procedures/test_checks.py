@@ -10,6 +10,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from benchmarks.safeguards import fields
+from tests.procedures.test_race import rivals
 from tests.procedures.test_sizes import in_the_app
 from tests.procedures.test_verdicts import hypothesis
 from tests.support.github import Repository
@@ -176,7 +178,6 @@ def a_hidden_break(row):
 
 @pytest.mark.parametrize("proposed", [a_trade, a_hidden_break])
 def test_the_gate_runs_on_until_a_field_is_shown_worse(project, server, receipts, proposed):
-    """In this order of the rows, a break comes before the total holds. In some, none does."""
     cases = receipts(220, dates_mostly, proposed, kind="regression")
     answer, repository = server.answer, Repository(project, "", cases)
     server.answer = answer
@@ -236,18 +237,70 @@ def test_a_case_whose_checks_do_not_lean_worse_stops_at_its_verdict(project, ser
     assert len(server.received) <= 2 * (case["counted"]["proposed"][1] + 2)
 
 
-def test_the_gate_names_a_field_that_still_leans_when_the_rows_run_out(project, server, receipts):
+def gate_on(project, cases, keys=""):
+    answer, repository = project.server.answer, Repository(project, keys, cases)
+    project.server.answer = answer
+    repository.break_prompt()
+    return repository
+
+
+def test_the_gate_repeats_a_few_rows_until_a_field_has_its_answer(project, receipts):
     def proposed(row):
         return in_cents(row) | (swapped(row) if row < 8 else {}) if row % 2 else None
 
     cases = receipts(24, lambda row: row % 2 and in_cents(row), proposed, kind="regression")
-    answer, repository = server.answer, Repository(project, "", cases)
-    server.answer = answer
-    repository.break_prompt()
-    ran = project.run("gate", "s.toml", "--base", "main")
-    headline = ran.out.splitlines()[0]
-    assert ran.code == 0 and headline.startswith("No test was shown to be worse")
-    assert "`date` may have got worse" in headline and "broke on 4 of 24 rows" in headline
+    ran = gate_on(project, cases).gate()
+    assert ran.code == 1 and re.search(r"`date` got worse.* of \d+ pairs", ran.json["summary"])
+
+
+@pytest.mark.parametrize("form", ["dataset", "cases_file"])
+def test_a_quick_gain_does_not_pass_the_gate_until_each_field_has_held(project, receipts, form):
+    """The total holds within a few rows, which say little of a field that breaks on one in 5."""
+    cases = receipts(10, lambda row: row % 5 > 1 and swapped(row), a_trade, kind="regression")
+    if form == "cases_file":  # Each row must hold by itself, so the break hides in failing rows.
+        cases = receipts(
+            9, dates_mostly, lambda row: row % 3 == 0 and in_cents(row), kind="regression"
+        )
+    ran = gate_on(project, cases.replace("dataset", form)).gate()
+    assert ran.code == 1 and "`total` got worse" in ran.json["summary"]
+
+
+def test_the_gate_is_unclear_if_the_runs_end_before_a_field_has_held(project, receipts):
+    def baseline(row):
+        return swapped(row) if row % 4 else None
+
+    repository = gate_on(project, receipts(16, baseline, lambda row: None, kind="regression"))
+    ran = repository.gate("--runs", 1, "--junit", "j.xml")
+    assert (ran.code, ran.verdicts, ran.json["passed"]) == (3, ["held"], False)
+    assert ran.json["summary"].startswith(
+        "No test was shown to be worse, but a part of one is unclear. A drop of 10 points in the "
+    )
+    assert "<error" in (project.root / "j.xml").read_text()
+    assert repository.gate("--runs", 1, "--allow-unclear").code == 0
+    passed = repository.gate()
+    assert passed.code == 0 and "not ruled out" not in passed.json["summary"]
+    assert 2 * 20 < passed.json["runs"] < 2 * 32
+
+
+def test_a_broken_field_seldom_passes_behind_a_mended_one_and_unchanged_ones_do():
+    assert fields((0.3, 0), (0, 0.1), 200).share["held"] <= 0.1
+    assert fields((0.02,) * 4, (0.02,) * 4, 100, noisy=True).share["held"] >= 0.95
+
+
+def test_a_race_runs_on_for_a_check_and_every_view_names_the_harm(project, server, receipts):
+    cases = receipts(220, in_cents, lambda row: swapped(row) if row % 4 == 0 else None)
+    answer = server.answer
+    rivals(project, "ab", "", cases)
+    project.write("a.md", "FIX\n")
+    server.answer, harm = answer, "field `date` got worse"
+    raced = project.json("race", "H1", "H2")
+    assert (raced.code, raced.json["best"]) == (0, "H1")
+    assert f"With H1, the {harm}" in raced.json["summary"]
+    for command in ("notebook", "report"):
+        assert harm in " ".join(project.run(command).out.replace("\\", "").split())
+    assert "does harm too" in in_the_app(project).hypotheses[0].lead
+    adopted = project.json("adopt", "H1", "--yes").json
+    assert any(harm in each["text"] for each in adopted["doubts"])
 
 
 def test_repeats_of_a_few_rows_are_no_evidence_of_harm(project, receipts):

@@ -8,6 +8,7 @@ import sysconfig
 import pytest
 
 from tests.support.agents import agent
+from tests.support.datasets import DATASET, answering, tickets
 from tests.support.github import CASES, KEYS, GitHub, Repository
 from tests.support.provider import says
 from workbench.procedures.gate.hypothesis import hypothesis_from
@@ -330,3 +331,35 @@ def test_equal_requests_from_a_changed_program_are_a_doubt(project, server, edit
     ran = project.json("gate", "s.toml", "--base", "HEAD").json
     assert ("equal_requests" in [each["kind"] for each in ran["doubts"]]) == doubted
     assert ("may have run the same code" in ran["summary"]) == doubted
+
+
+CALLS_A_SERVER = {"run.sh": "echo good", "server.py": "WORD = 'good'", "base.md": "You write."}
+
+
+def test_a_gate_whose_sides_cannot_be_told_apart_does_not_vouch_for_the_change(project):
+    repository = program(project, files=CALLS_A_SERVER)
+    project.write("server.py", "WORD = 'bad'")
+    ran = repository.gate()
+    assert ran.code == 0  # A refactoring gives the very same runs.
+    assert " held, but nothing shows that the change was run. " in ran.json["summary"]
+    assert "a server which was already running" in ran.json["summary"]
+
+
+@pytest.mark.parametrize(
+    ("script", "code"), [("echo good", 3), ('cat "$WORKBENCH_SYSTEM" >&2; echo good', 0)]
+)
+def test_a_new_prompt_that_was_never_read_and_changed_no_reply_cannot_pass(project, script, code):
+    files = CALLS_A_SERVER | {"run.sh": script}
+    repository = program(project, keys="system = ['base.md']", files=files)
+    repository.break_prompt()
+    ran = repository.gate("--allow-unclear")
+    assert (ran.code, "never read $WORKBENCH_SYSTEM" in ran.json["summary"]) == (code, bool(code))
+
+
+def test_the_gate_says_that_a_cache_may_have_answered_both_sides(project, server):
+    tickets(project, 40)
+    repository = Repository(project, "", DATASET)
+    server.answer = answering(lambda row: True, lambda row: True)
+    repository.break_prompt()
+    ran = repository.gate()
+    assert ran.code == 0 and "so does a cache that ignores the change" in ran.json["summary"]

@@ -167,7 +167,18 @@ def test_a_useless_second_fix_pays_only_for_its_own_arm(project, server, on_rows
     assert (ran.json["status"], ran.json["runs"]) == ("eliminated", on_rows / 2)
     assert sent_since(server, on_rows, "b") == sent_since(server, 0, "a")
     assert "came from earlier batches" in ran.json["summary"]
+    assert "if the model has not changed since the baseline ran, a real" in ran.json["summary"]
     assert project.json("test", "H2").json["runs"] == on_rows  # A retest is all fresh.
+
+
+@pytest.mark.parametrize("form", ["dataset", "cases_file"])
+def test_other_arms_that_were_measured_on_the_rows_count_as_tries(project, server, form):
+    rivals(project, "abc", "", DATASET.replace("dataset", form))
+    tickets(project, 24)
+    server.answer = right_on(c=always)
+    for name, arm in (("a", "proposed"), ("a", "both"), ("b", "both"), ("c", "proposed")):
+        assert project.run("measure", f"{name}.toml", "--arm", arm, "--runs", 1).code == 0
+    assert "It was try 3 on this baseline" in project.json("test", "H3").json["summary"]
 
 
 def test_stored_runs_expire(project, on_rows):

@@ -41,6 +41,7 @@ DoubtKind = Literal[
     "billed_above_worst_case",
     "change_not_applied",
     "check_leans",
+    "check_not_held",
     "check_worse",
     "checks_open",
     "commits_passed_over",
@@ -56,6 +57,7 @@ DoubtKind = Literal[
     "lopsided_errors",
     "nothing_reused",
     "other_form",
+    "same_replies",
     "saved_by_cutting",
     "throttled",
     "tool_never_offered",
@@ -96,7 +98,8 @@ class Doubt:
 
 def of_checks(doubts: Sequence[Doubt]) -> list[Doubt]:
     """Those about harm to single checks, which every headline carries."""
-    return [each for each in doubts if each.kind in ("check_worse", "check_leans", "checks_open")]
+    kinds = ("check_worse", "check_not_held", "check_leans", "checks_open")
+    return [each for each in doubts if each.kind in kinds]
 
 
 def doubts_json(doubts: Sequence[Doubt]) -> dict[str, Any]:

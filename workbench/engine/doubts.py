@@ -9,7 +9,7 @@ from workbench.common.next_steps import NextStep
 from workbench.common.places import name_within
 from workbench.common.text import count
 from workbench.engine import void_tests
-from workbench.engine.identical_replies import doubts_on_verdicts
+from workbench.engine.identical_replies import doubts_on_sides, doubts_on_verdicts
 from workbench.engine.setup import Setup
 from workbench.engine.specification import DATASET_PAIRS
 from workbench.evidence.design import BASELINE, PROPOSED, Design
@@ -17,7 +17,7 @@ from workbench.evidence.figures import fisher_p
 from workbench.evidence.units import fewest_units
 from workbench.scenario.model import Scenario
 from workbench.scenario.settings import InheritedPrice
-from workbench.store import runs, steps
+from workbench.store import runs
 from workbench.store.batch_runs import BatchRuns, Tally
 from workbench.store.batches import StoredResult
 from workbench.store.database import Store
@@ -187,7 +187,7 @@ def after(
     yield from _literal_rules(store, setup.scenario, batch_runs.batch)
     yield from _other_forms(store, batch_runs.batch)
     overridden = list(void_tests.overridden_changes(store, setup, batch_runs.batch, result))
-    yield from overridden or _equal_requests(store, setup.scenario, batch_runs)
+    yield from overridden or doubts_on_sides(store, setup, batch_runs)
 
 
 def _literal_rules(store: Store, scenario: Scenario, batch: int) -> Iterator[Doubt]:
@@ -222,29 +222,6 @@ def _other_forms(store: Store, batch: int) -> Iterator[Doubt]:
                 "give the expected value in another form, so the model may be right. Use one "
                 "form in the prompt and in the expected values, such as 2025-03-31 or 1234.5.",
             )
-
-
-def _equal_requests(store: Store, scenario: Scenario, batch_runs: BatchRuns) -> Iterator[Doubt]:
-    """Warns if a program began alike on both sides of a change, as it would if they shared code."""
-    if not (
-        scenario.copies and all(dict(x.settings).get("command") for x in scenario.arms.values())
-    ):
-        return
-    first: dict[tuple[str, int | None], dict[str, int]] = {}  # By input and row, a run of each arm.
-    for run in batch_runs.runs.values():
-        first.setdefault((run.input, run.row), {}).setdefault(run.arm, run.id)
-    compared = False
-    for pair in (each.values() for each in first.values() if each.keys() == {BASELINE, PROPOSED}):
-        old, new = ([x.request for x in steps.of_run(store, runs.get(store, n))[:1]] for n in pair)
-        if old != new:
-            return
-        compared = compared or bool(old)
-    if compared:
-        yield Doubt(
-            "equal_requests",
-            "The program's first request was the same on both sides of the change, for every "
-            "input. If the change should alter it, both sides may have run the same code.",
-        )
 
 
 def _saved_by_cutting(

@@ -1,10 +1,12 @@
-"""Finds verdicts on one input whose repeats may all be one run, as they are behind a cache."""
+"""Finds runs that are too alike: repeats behind a cache, or two sides that run the same code."""
 
 from collections.abc import Iterator
 
 from workbench.common.doubts import Doubt
 from workbench.engine.setup import Setup
-from workbench.store import runs
+from workbench.evidence.design import BASELINE, PROPOSED
+from workbench.store import runs, steps
+from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import StoredResult
 from workbench.store.database import Store
 
@@ -49,3 +51,73 @@ def doubts_on_verdicts(
                 "answer, but if a cache gave it, the verdict rests on one run."
             )
         yield Doubt("identical_replies", said, cached, name)
+
+
+def doubts_on_sides(store: Store, setup: Setup, batch_runs: BatchRuns) -> Iterator[Doubt]:
+    """Says so if nothing tells the runs before a change from those after it.
+
+    A refactoring looks just the same, so that voids the test only if a changed prompt went unread.
+    """
+    scenario, design = setup.scenario, setup.design
+    if not scenario.copies:
+        return
+    is_command = all(dict(x.settings).get("command") for x in scenario.arms.values())
+    began_alike = _began_alike(store, batch_runs) if is_command else None
+    if began_alike:
+        yield Doubt(
+            "equal_requests",
+            "The program's first request was the same on both sides of the change, for every "
+            "input. If the change should alter it, both sides may have run the same code.",
+        )
+    if (
+        began_alike is False
+        or design.mode != "compare"
+        or not _ended_alike(store, setup, batch_runs)
+    ):
+        return
+    same = "Both sides gave the same reply on every pair of runs"
+    if is_command and began_alike is None and _new_prompt_unread(store, setup, batch_runs.batch):
+        yield Doubt(
+            "same_replies",
+            f"{same}, and the program never read $WORKBENCH_SYSTEM, so nothing shows that the new "
+            "system prompt was tested. Let it read that file.",
+            voids=True,
+        )
+    elif is_command:
+        yield Doubt(
+            "same_replies",
+            f"{same}. A harmless change does that, but so does a `command` that calls a server "
+            "which was already running.",
+        )
+    elif any(case.rows for case in design.cases):  # Repeats of one input have their own doubt.
+        yield Doubt(
+            "same_replies",
+            f"{same}. A harmless change does that, but so does a cache that ignores the change.",
+        )
+
+
+def _began_alike(store: Store, batch_runs: BatchRuns) -> bool | None:
+    """Whether both sides made the same first request for every input. None if none was seen."""
+    first: dict[tuple[str, int | None], dict[str, int]] = {}  # By input and row, a run of each arm.
+    for run in batch_runs.runs.values():
+        first.setdefault((run.input, run.row), {}).setdefault(run.arm, run.id)
+    compared = False
+    for pair in (each.values() for each in first.values() if each.keys() == {BASELINE, PROPOSED}):
+        old, new = ([x.request for x in steps.of_run(store, runs.get(store, n))[:1]] for n in pair)
+        if old != new:
+            return False
+        compared = compared or bool(old)
+    return compared or None
+
+
+def _ended_alike(store: Store, setup: Setup, batch_runs: BatchRuns) -> bool:
+    """Whether each input always got one reply. A file that a run leaves may still differ."""
+    if not setup.design.contrast or any(case.artifact for case in setup.scenario.cases):
+        return False
+    return runs.arms_replied_alike(store, batch_runs.batch)
+
+
+def _new_prompt_unread(store: Store, setup: Setup, batch: int) -> bool:
+    before, after = (setup.scenario.arms[arm].system for arm in setup.design.arms)
+    seen = runs.reaches(store, batch, setup.design.arms[-1])
+    return bool(after and after != before and seen) and all(x.system_unread for x in seen)

@@ -4,7 +4,7 @@ Both tests are bets, so they hold wherever the runs stopped. Each takes a check'
 independent pairs of runs: 1 if only the proposed arm passed it, -1 if only the baseline did.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from workbench.evidence.betting import Bettor
 
@@ -64,7 +64,57 @@ class CheckTest:
     @property
     def soonest(self) -> int:
         """The fewest further pairs that could end its lean."""
-        return min(self.broke - self.mended, self._worse.soonest, self._held.soonest)
+        return min(self.broke - self.mended, self.soonest_to_fail, self.soonest_to_hold)
+
+    @property
+    def soonest_to_fail(self) -> int:
+        return self._worse.soonest
+
+    @property
+    def soonest_to_hold(self) -> int:
+        return self._held.soonest
+
+
+class ChecksOfGuard:
+    """The tests of every check of a regression case, which passes only if all of them hold.
+
+    So a real drop in any one slips through at most `beta` of the time, however many there are.
+    """
+
+    def __init__(self, margin: float, alpha: float, beta: float, held_after: int) -> None:
+        """`alpha` is for each check. The total's verdict rests on the first `held_after` pairs."""
+        self.margin, self._alpha, self._beta, self._held_after = margin, alpha, beta, held_after
+        self._tests: dict[str, CheckTest] = {}
+        # A check that never did worse than the total would have held by the total's own test.
+        self._below_the_total: set[str] = set()
+        self.pairs = 0
+
+    def add(self, gains: Mapping[str, int], of_total: int) -> None:
+        self.pairs += 1
+        for name, gain in gains.items():
+            if name not in self._tests:
+                self._tests[name] = CheckTest(self.margin, self._beta, self._alpha / self._beta)
+            self._tests[name].add(gain)
+            if gain < of_total and self.pairs <= self._held_after:
+                self._below_the_total.add(name)
+
+    @property
+    def worse(self) -> dict[str, CheckTest]:
+        return {name: test for name, test in self._tests.items() if test.got_worse}
+
+    @property
+    def open(self) -> dict[str, CheckTest]:
+        """Those in which a drop is not ruled out, though the total has held."""
+        unsure = (name for name in self._tests if name in self._below_the_total)
+        return {name: self._tests[name] for name in unsure if not self._tests[name].drop_ruled_out}
+
+    @property
+    def soonest(self) -> int:
+        """The fewest further pairs that could bring an answer, or 0 if it has one."""
+        if self.worse or not (tests := self.open.values()):
+            return 0
+        to_hold = max(test.soonest_to_hold for test in tests)
+        return max(min(to_hold, *(test.soonest_to_fail for test in tests)), 1)
 
 
 def got_worse(gains: Iterable[int], alpha: float) -> bool:

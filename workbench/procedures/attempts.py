@@ -63,6 +63,10 @@ class Attempts:
                 self._by_question[question][batch.uid] = attempt
             for contest, tried in _tries_in_batch(store, batch):
                 self._by_contest[contest][batch.uid] = tried
+        self._measured: dict[str, list[tuple[Batch, CaseDesign]]] = defaultdict(list)  # By contest.
+        for batch in batches.select(store, "command = 'measure'"):
+            for case in (case for case in batch.design.cases if case.contest):
+                self._measured[case.contest].append((batch, case))
 
     def as_next_try(self, setup: Setup) -> Setup:
         """Gives each case its number among the tries, its stages and its shares of `alpha`."""
@@ -124,13 +128,14 @@ class Attempts:
         claims = [case for case in cases if case.kind != "regression"]
         if not claims or any(first.group == group.name for group in design.groups):
             return cases
+        measured = self._only_measured(setup, first, is_group=is_group) if first.rows else 0
         if first.rows and first.held_back:
-            use = max((each.held_back_use for each in earlier), default=0) + 1
+            use = max([measured, *(each.held_back_use for each in earlier)]) + 1
             cases = [replace(case, held_back_use=use) for case in cases]
         if all(unshown[case.name] is None for case in claims):  # It only checks an earlier win.
             return [replace(x, confirm_share=1.0) if x.held_back_use else x for x in cases]
         # On one input a retest carries its wealth on. Rows cannot be counted twice in that way.
-        number = len(earlier) + 1 if first.rows else arms_tried
+        number = len(earlier) + measured + 1 if first.rows else arms_tried
         one_stage = is_group or design.fixed_size
         return [tries.as_try(design, case, number, one_stage=one_stage) for case in cases]
 
@@ -157,6 +162,18 @@ class Attempts:
         requests = _baseline_requests(setup, case, is_group=is_group)
         tried = {uid: x for each in requests for uid, x in self._by_contest.get(each, {}).items()}
         return list(tried.values())
+
+    def _only_measured(self, setup: Setup, case: CaseDesign, *, is_group: bool) -> int:
+        """How many other proposed arms were measured on these rows, and never tested."""
+        design, slots = setup.design, setup.resources.row_slots
+        members = [x for x in design.cases if x.group == case.name] if is_group else [case]
+        own = {x for each in members for x in slots[each.input, design.arms[-1]].digests}
+        sent = {
+            history.request_never_tested(self._store, batch.id, batch.design.arms[-1], x.input)
+            for request in _baseline_requests(setup, case, is_group=is_group)
+            for batch, x in self._measured.get(request, ())
+        }
+        return len(sent - own - {None})
 
     def _unshown(
         self, design: Design, case: CaseDesign, fingerprint: Fingerprint
@@ -236,7 +253,7 @@ def _attempts_in_batch(batch: Batch) -> Iterator[tuple[str, _Attempt]]:
 
 
 def _tries_in_finding(finding: Finding) -> Iterator[tuple[str, _Try]]:
-    for case in finding.cases + finding.totals:
+    for case in finding.cases + finding.totals if finding.command != "measure" else ():
         if case.contest and case.question and (any(case.proposed or ()) or case.screening):
             yield case.contest, _Try(case.question.partition("-")[0], case.held_back_use)
 

@@ -2,22 +2,27 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import count as counting
 
 from workbench.common.doubts import Doubt
 from workbench.common.text import count, one_line
-from workbench.evidence.checks import SHARE_BESIDE_A_VERDICT, CheckTest, drop_ruled_out
+from workbench.evidence.checks import (
+    SHARE_BESIDE_A_VERDICT,
+    ChecksOfGuard,
+    CheckTest,
+    drop_ruled_out,
+)
 from workbench.evidence.design import CaseDesign, Design
 from workbench.evidence.order import order_of
 from workbench.evidence.verdicts import FAILED
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.conclusion import Conclusion
-from workbench.store.batch_runs import BatchRuns, Run
+from workbench.procedures.guarded_checks import Pair, gains_in, guarded_checks, pairs_of_stage
+from workbench.procedures.sentences import points
+from workbench.store.batch_runs import BatchRuns
 
 # On rows, the drop in one check that has to be ruled out beside a gain.
 _MARGIN_ON_ROWS = 0.1
 _NAMED = 3
-Pair = tuple[str, Sequence[Run]]  # The case that graded it, and each arm's run.
 
 
 def check_doubts(design: Design, runs: BatchRuns, conclusion: Conclusion) -> Iterator[Doubt]:
@@ -25,7 +30,24 @@ def check_doubts(design: Design, runs: BatchRuns, conclusion: Conclusion) -> Ite
     cases = [case for case in conclusion.as_written if len(case.checks) > 1 and not case.voided_by]
     tests = sum(len(case.checks) for case in cases)
     several, unsure = len(conclusion.as_written) > 1, {}
+    guards = guarded_checks(
+        design,
+        runs,
+        {case.name: case.decision for case in conclusion.cases},
+        {total.name: total.decision for total in conclusion.totals},
+        {case.name: len(case.checks) for case in cases},
+    )
+    has_failed = conclusion.broad_drop or conclusion.status == "eliminated"
+    has_failed = has_failed or any(case.verdict == "worse" for case in conclusion.cases)
     for case in cases:
+        if guard := guards.get(case.name):
+            noun = _noun(guard.read_on())
+            if worse := guard.tests.worse:
+                yield Doubt("check_worse", _worse_said(case, noun, worse, several), case=case.name)
+            elif guard.held and guard.tests.open and not has_failed:
+                said = _not_held_said(case, noun, guard.tests, several)
+                yield Doubt("check_not_held", said, case=case.name)
+            continue
         pairs = list(_pairs(design, runs, conclusion, case))
         gains, noun = _gains(pairs), _noun(pairs)
         margin = margin_for_checks(design, case.design)
@@ -61,15 +83,27 @@ def _worse_said(case: CaseResult, noun: str, worse: dict[str, CheckTest], names_
     """Tells of checks that all got worse, or that all lean that way."""
     first, *others = sorted(worse, key=lambda name: worse[name].mended - worse[name].broke)
     test, where = worse[first], f" in `{case.name}`" if names_case else ""
-    of = count(test.pairs, "row" if case.design.rows else "pair")
     how, also = f"got worse{where}, more than chance explains", "did"
     if not test.got_worse:
         how, also = f"may have got worse{where}, though chance could explain it", "may"
-    said = (
-        f"The {noun} `{one_line(first, 60)}` {how}: "
-        f"it broke on {test.broke:,} of {of}, and was mended on {test.mended:,}."
-    )
+    said = f"The {noun} `{one_line(first, 60)}` {how}: {_changes(case, test)}."
     return f"{said} So {also} {_listed(others)}." if others else said
+
+
+def _not_held_said(case: CaseResult, noun: str, tests: ChecksOfGuard, names_case: bool) -> str:
+    first, *others = sorted(tests.open, key=lambda x: tests.open[x].mended - tests.open[x].broke)
+    where = f" of `{case.name}`" if names_case else ""
+    said = (
+        f"A drop of {points(tests.margin)} in the {noun} `{one_line(first, 60)}`{where} was not "
+        f"ruled out: {_changes(case, tests.open[first])}."
+    )
+    return f"{said} Nor was one in {_listed(others)}." if others else said
+
+
+def _changes(case: CaseResult, test: CheckTest) -> str:
+    each_row_once = case.design.rows and test.pairs <= len(case.design.rows_run)
+    of = count(test.pairs, "row" if each_row_once else "pair")
+    return f"it broke on {test.broke:,} of {of}, and was mended on {test.mended:,}"
 
 
 def _listed(names: Sequence[str]) -> str:
@@ -111,12 +145,6 @@ def _gains(pairs: Iterable[Pair]) -> dict[str, list[int]]:
     return gains
 
 
-def gains_in(pair: Pair) -> dict[str, int]:
-    case, runs = pair
-    before, after = (dict(run.passes(case)) for run in runs)
-    return {name: after[name] - before[name] for name in before if name in after}
-
-
 def _pairs(
     design: Design, runs: BatchRuns, conclusion: Conclusion, case: CaseResult
 ) -> Iterator[Pair]:
@@ -147,23 +175,3 @@ def _pairs(
 def _of_input(design: Design, runs: BatchRuns, case: CaseDesign) -> Iterator[Pair]:
     for stage in case.stages:
         yield from pairs_of_stage(design, runs, stage)
-
-
-def pairs_of_stage(design: Design, runs: BatchRuns, stage: CaseDesign) -> Iterator[Pair]:
-    """Its pairs up to the first that has not ended, so that fast runs have no edge."""
-
-    def holds_its_place(run: Run) -> bool:
-        return run.counts if design.fixed_size else run.is_evidence
-
-    arms = [
-        {
-            turn if run.place is None else run.place: run
-            for turn, run in enumerate(filter(holds_its_place, runs.series(stage, arm)))
-            if run.observation(stage.name)
-        }
-        for arm in design.arms
-    ]
-    for place in counting():
-        if not all(place in arm for arm in arms):
-            break
-        yield stage.name, [arm[place] for arm in arms]

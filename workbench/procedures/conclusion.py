@@ -48,6 +48,11 @@ class Conclusion:
         return [doubt for doubt in self.doubts if doubt.kind == "check_worse"]
 
     @property
+    def checks_not_held(self) -> list[Doubt]:
+        """The same for each regression case that held, while a drop in a check is still open."""
+        return [doubt for doubt in self.doubts if doubt.kind == "check_not_held"]
+
+    @property
     def of_its_judges(self) -> str | None:
         """What must be read with the headline, if a judge graded it."""
         kinds = {doubt.kind for doubt in self.doubts}

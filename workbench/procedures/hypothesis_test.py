@@ -92,6 +92,8 @@ class HypothesisResult(BatchResult):
             said = self._told(showing(self._claims, "no_gain") or self._claims)
             missed, risk = ("change", design.beta) if design.contrast else ("rate", design.alpha)
             wrongly = f"a real {missed} that large is missed at most {risk * 100:g}% of the time"
+        if self.conclusion.reused:
+            wrongly = f"if the model has not changed since the baseline ran, {wrongly}"
         # The fixed rules for two arms promise no such error rate.
         return said if design.fixed_size and design.contrast else f"{said}; {wrongly}"
 

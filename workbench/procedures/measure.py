@@ -125,8 +125,9 @@ class Measure(Procedure):
         if (PROPOSED if self.arm == BOTH_ARMS else self.arm) not in scenario.arms:
             raise scenario.error(f"there is no {scenario.wording.proposed} arm. Leave out `--arm`.")
         if self.arm == BOTH_ARMS:
-            return _of_both_arms(scenario, options)
-        return specify(scenario, "measure", options, only_arm=self.arm)
+            return _with_contests(_of_both_arms(scenario, options), scenario)
+        specification = specify(scenario, "measure", options, only_arm=self.arm)
+        return _with_contests(specification, scenario) if self.arm == PROPOSED else specification
 
     def result(self, batch: Batch, runs: BatchRuns) -> Measurement:
         return Measurement(batch, runs)
@@ -153,6 +154,23 @@ def _of_both_arms(scenario: Scenario, options: Options) -> Specification:
 
     cases = tuple(replace(case, runs=runs_of(case)) for case in design.cases)
     return replace(specification, design=replace(design, cases=cases))
+
+
+def _with_contests(specification: Specification, scenario: Scenario) -> Specification:
+    """Files each set of rows under its baseline, so that a later test counts this arm as a try.
+
+    The test's runs are fresh, but an arm that was picked for its luck with the rows keeps that.
+    """
+    design, seen = specification.design, set()
+
+    def filed(case: CaseDesign) -> CaseDesign:
+        if not (case.rows or case.group) or (case.group or case.name) in seen:
+            return case
+        seen.add(case.group or case.name)
+        row = scenario.inputs_of[case.name][0]
+        return replace(case, contest=specification.digests.request_of(scenario, BASELINE, row))
+
+    return replace(specification, design=replace(design, cases=tuple(map(filed, design.cases))))
 
 
 def _on_fair_rows(case: CaseDesign) -> CaseDesign:

@@ -162,6 +162,9 @@ class BatchResult(ABC):
         for harm in self.conclusion.harm if case.design.kind == "regression" else ():
             if harm.case in (name, case.design.group):
                 return Mark("fail", f"a check of `{harm.case}` got worse")
+        for doubt in self.conclusion.checks_not_held:
+            if doubt.case in (name, case.design.group):
+                return Mark("unanswered", f"a drop in a check of `{doubt.case}` was not ruled out")
         if self.batch.exploratory:
             why = "its graders were changed after the replies were seen, so it is exploratory"
             return Mark("none", why)

@@ -1,6 +1,7 @@
-"""Has a case run on past a favourable verdict, while one of its checks leans worse.
+"""Has a case run on past a favourable verdict, for the sake of its checks.
 
-The verdict stays as it was given, so its error rates do too.
+A regression case runs on until each has held, and any other while one leans worse. The verdict
+stays as it was given, so its error rates do too.
 """
 
 from collections import defaultdict
@@ -12,7 +13,14 @@ from workbench.evidence.checks import SHARE_BESIDE_A_VERDICT, CheckTest
 from workbench.evidence.design import CaseDesign, Decision, Design
 from workbench.evidence.order import order_of
 from workbench.evidence.two_arms import FOR_PROPOSED
-from workbench.procedures.checks import Pair, gains_in, margin_for_checks, pairs_of_stage
+from workbench.procedures.checks import margin_for_checks
+from workbench.procedures.guarded_checks import (
+    GuardedChecks,
+    Pair,
+    gains_in,
+    guarded_checks,
+    pairs_of_stage,
+)
 from workbench.store.batch_runs import BatchRuns
 
 
@@ -44,11 +52,14 @@ class RunningOn:
         # The rows of any other `cases_file` have all been run, and each counts once.
         decided = [(case, decisions[case.name]) for case in design.cases if not case.group]
         decided += [(group, groups[name]) for name, group in design.judged_only_together.items()]
-        self._cases = [
-            _Checks(design, runs, case, decision, sum(map(len, checks.values())), spare)
+        counts = {name: len(its) for name, its in checks.items()}
+        guards = guarded_checks(design, runs, decisions, groups, counts)
+        self._cases: list[_Checks | _Guard] = [
+            _Checks(design, runs, case, decision, sum(counts.values()), spare)
             for case, decision in decided
-            if case.name in checks and decision.verdict in FOR_PROPOSED
+            if case.name in checks and decision.verdict in FOR_PROPOSED and case.name not in guards
         ]
+        self._cases += [_Guard(guard, spare) for guard in guards.values() if guard.held]
         self.inputs: set[str] = set()  # Those that are owed pairs now.
 
     def update(self, changed: Collection[str], *, wanted: bool) -> list[tuple[str, Owed]]:
@@ -70,8 +81,39 @@ class RunningOn:
         return len(open_), sum(case.room for case in open_)
 
 
+class _Guard:
+    """Asks for the pairs that a regression case needs until each of its checks has held."""
+
+    def __init__(self, checks: GuardedChecks, spare: int) -> None:
+        self.name, self._checks, self._spare = checks.name, checks, spare
+        self._is_settled = self.ran_on = False
+        self._owed: dict[str, int] = {}
+        self.waits_for: set[str] = set()
+
+    @property
+    def room(self) -> int:
+        return len(self._checks.schedule) - self._checks.tests.pairs
+
+    def is_due(self, changed: Collection[str]) -> bool:
+        return not self._is_settled
+
+    def update(self, *, wanted: bool) -> list[Owed]:
+        self._checks.read_on()
+        read, soonest = self._checks.tests.pairs, self._checks.tests.soonest
+        self._is_settled = not soonest
+        more = soonest + self._spare if wanted and soonest else 0
+        owed = {case.input: turn + 1 for case, turn in self._checks.schedule[read : read + more]}
+        self.waits_for = set(owed)
+        self.ran_on |= bool(owed)
+        # What is no longer needed is called off, but for the pairs that were read.
+        read_of = {case.input: turn + 1 for case, turn in self._checks.schedule[:read]}
+        changed = {input_: read_of.get(input_, 0) for input_ in self._owed} | owed
+        self._owed = owed
+        return [Owed(input_, False, pairs) for input_, pairs in changed.items()]
+
+
 class _Checks:
-    """The checks of one case, or of a `cases_file` that is run as a dataset."""
+    """The checks of one case that is no guard, or of a `cases_file` that is run as a dataset."""
 
     def __init__(
         self,

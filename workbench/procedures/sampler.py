@@ -145,8 +145,7 @@ class Sampler(Strategy):
     def _run_on(self, changed: Collection[str]) -> None:
         """Asks for the pairs that single checks need, unless the change has failed anyway."""
         design = self._design
-        # The rivals of a race play on against each other instead.
-        if design.fixed_size or not design.contrast or design.rivals > 1 or design.rules < 2:
+        if design.fixed_size or not design.contrast or design.rules < 2:
             return
         if not self._running_on:
             if any(map(self._is_open, self._lanes.values())):
@@ -189,7 +188,7 @@ class Sampler(Strategy):
             kept = count(sum(run.reused for run in self.runs.runs.values()), "run")
             sentence += f" It also counts {kept} of {earlier}."
         if self._running_on and self._running_on.ran_on:
-            sentence += " It ran on past a verdict, while a check leaned worse."
+            sentence += " It ran on past a verdict, to look for harm to single checks."
         if late := sum(lane.late_runs() for lane in self._lanes.values()):
             sentence += f" {count(late, 'run')} already in flight did not enter a verdict."
         return "decided", sentence

@@ -56,3 +56,16 @@ def request_by_input(store: Store, batch: int, arm: str) -> dict[str, str]:
         "SELECT input, min(request) FROM run WHERE batch = ? AND arm = ? GROUP BY input", batch, arm
     )
     return {row[0]: row[1] for row in rows}
+
+
+def request_never_tested(store: Store, batch: int, arm: str, input_: str) -> str | None:
+    """One request of a measured arm, unless a batch that gives verdicts has proposed that arm."""
+    ((request, tested),) = store.rows(
+        "SELECT min(request), max(EXISTS (SELECT 1 FROM run AS other JOIN batch "
+        "ON batch.id = other.batch WHERE other.request = run.request AND other.arm = 'proposed' "
+        "AND batch.command != 'measure')) FROM run WHERE batch = ? AND arm = ? AND input = ?",
+        batch,
+        arm,
+        input_,
+    )
+    return None if tested else request

@@ -534,6 +534,16 @@ def identical_replies(store: Store, batch: int) -> list[tuple[str, int]]:
     return [(arm, replies) for arm, replies in rows]
 
 
+def arms_replied_alike(store: Store, batch: int) -> bool:
+    """Whether two arms were run, and every input that both met always got the same reply."""
+    ((alike,),) = store.rows(
+        "SELECT min(same) FROM (SELECT min(reply) = max(reply) AND max(reply) != '' same FROM run "
+        "WHERE batch = ? AND state = 'graded' GROUP BY input, row HAVING min(arm) != max(arm))",
+        batch,
+    )
+    return bool(alike)
+
+
 def next_to_share(
     store: Store, race: str, batch: int, arm: str, digest: str, place: int | None
 ) -> int | None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from workbench.common.doubts import of_checks
+from workbench.common.doubts import Doubt, of_checks
 from workbench.common.errors import Exit
 from workbench.common.money import Spend
 from workbench.common.text import count
@@ -24,7 +24,7 @@ from workbench.store.runs import Check
 _UNCHANGED = "The gate found no change in what these tests send or run, so nothing was run."
 _ALL_LEFT_OUT = "The gate tests no part of this change, so nothing was run."
 SAME_CODE = (
-    "But the program began with the same requests on both sides, though its files changed, so both "
+    "The program began with the same requests on both sides, though its files changed, so both "
     "may have run the same code."
 )
 # Reasons for being unclear that `--allow-unclear` does not excuse.
@@ -43,6 +43,16 @@ class GateResult(ComparisonResult):
         """As it would if its script called a running server, or a program built beforehand."""
         equal = any(doubt.kind == "equal_requests" for doubt in self.conclusion.doubts)
         return equal and bool(self.change.program_files)
+
+    @property
+    def same_replies(self) -> list[Doubt]:
+        return [x for x in self.conclusion.doubts if x.kind == "same_replies" and not x.voids]
+
+    @property
+    def may_not_have_run(self) -> bool:
+        """Whether a program's files changed, and its two sides could not be told apart."""
+        alike = self.same_replies and self.change.program_files
+        return bool(alike or self.may_have_run_the_same_code)
 
     def rule(self) -> Ruling:
         ruling = self._rule_on_runs()
@@ -155,9 +165,11 @@ def headline(files: Sequence[GatedFile]) -> str:
     else:
         said = [_all_held(results, len(cases))]
     if gate_exit(files) == Exit.DONE and (held := ruled_out(cases)):
-        said.append(f"{'What held' if unclear else 'That'} rules out {held}.")
-    if not worse and any(each.may_have_run_the_same_code for each in results):
-        said.append(SAME_CODE)
+        in_part = unclear or any(
+            x.conclusion.checks_not_held or x.may_not_have_run for x in results
+        )
+        said.append(f"{'What held' if in_part else 'That'} rules out {held}.")
+    said += [] if worse else _said_of_sameness(results)
     said += filter(None, dict.fromkeys(each.conclusion.of_its_repeats for each in results))
     said += _said_of_checks(results, names_files=len(files) > 1)
     said += filter(None, (each.ruling.objection for each in files))
@@ -171,9 +183,19 @@ def headline(files: Sequence[GatedFile]) -> str:
 
 
 def _all_held(results: Sequence[GateResult], tests: int) -> str:
+    if any(each.conclusion.checks_not_held for each in results):
+        return "No test was shown to be worse, but a part of one is unclear."
+    if any(each.may_not_have_run for each in results):
+        return f"{count(tests, 'test')} held, but nothing shows that the change was run."
     leans = any(x.kind == "check_leans" for each in results for x in each.conclusion.doubts)
     said = "No test was shown to be worse" if leans else "This change made no test worse"
     return f"{said}: {count(tests, 'test')} held."
+
+
+def _said_of_sameness(results: Sequence[GateResult]) -> list[str]:
+    if any(each.may_have_run_the_same_code for each in results):
+        return [SAME_CODE]
+    return list(dict.fromkeys(x.text for each in results for x in each.same_replies))
 
 
 def _said_of_checks(results: Sequence[GateResult], *, names_files: bool) -> list[str]:

@@ -151,7 +151,7 @@ class Presenter:
         """What it found, in a few words, once it has ended."""
         result = self.result
         said = result.headline() if self.batch.design.only_gathers else lead(result.conclusion)
-        return Toned(said, self.tone)
+        return Toned(said, "worse" if result.conclusion.harm else self.tone)
 
     @property
     def tone(self) -> str:

@@ -91,10 +91,12 @@ class RacePrintout(Printout):
 def _headline(race: RaceResult) -> Toned:
     if race.running:
         return Toned("The race is running.", "running")
-    if race.best and race.wins_by_default:
-        return Toned(f"Only {race.best.hypothesis} is supported", "supported")
     if race.best:
-        return Toned(f"Best: {race.best.hypothesis}", "supported")
+        name = race.best.hypothesis
+        said = f"Only {name} is supported" if race.wins_by_default else f"Best: {name}"
+        if race.best.result.conclusion.harm:
+            return Toned(f"{said}, but it does harm too", "worse")
+        return Toned(said, "supported")
     if not race.leaders:
         return Toned("No best: no rival is supported", "unclear")
     names = ", ".join(rival.hypothesis for rival in race.leaders)

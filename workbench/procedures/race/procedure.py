@@ -1,7 +1,7 @@
 """One rival's part in a race: a test whose baseline runs are shared, at its share of `alpha`."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 
 from workbench.common.errors import InputError
@@ -74,6 +74,7 @@ class _SharingSampler(Sampler):
         self._not_beaten_by: dict[int, int] = {}  # By batch, its `changes` when that was found.
         self._playing_on = PlayingOn(store, race, setup, self.runs)
         self._is_behind_the_store = False  # It has started a run that `runs` does not hold yet.
+        self._has_played_on = False
 
     def update(self) -> None:
         super().update()
@@ -120,8 +121,14 @@ class _SharingSampler(Sampler):
         self._is_behind_the_store = True
         if self._playing_on.round:
             self._playing_on.round.popleft()
+            self._has_played_on = True
         else:
             super().started(slot)
+
+    def _run_on(self, changed: Collection[str]) -> None:
+        # Its lanes know nothing of the runs that it played on with, and would make them again.
+        if not self._has_played_on:
+            super()._run_on(changed)
 
     def result(self, *, final: bool) -> StoredResult:
         return replace(super().result(final=final), beaten_by=self._beaten_by)

@@ -5,6 +5,7 @@ from decimal import Decimal
 from functools import cached_property
 from itertools import combinations
 
+from workbench.common.doubts import of_checks
 from workbench.common.errors import Exit
 from workbench.common.money import Spend
 from workbench.evidence.design import Status
@@ -138,6 +139,9 @@ class RaceResult:
         where = " on these rows" if first.case.design.rows else ""
         if held := ruled_out(first.result.as_written):
             caveat = f" For {first.hypothesis}, the regression cases rule out {held}.{caveat}"
+        of_leaders = ((x, y) for x in self.leaders for y in of_checks(x.result.conclusion.doubts))
+        harm = (f" With {x.hypothesis}, {y.text[0].lower()}{y.text[1:]}" for x, y in of_leaders)
+        caveat = "".join(harm) + caveat
         if self.wins_by_default:
             others = [x for x in self.rivals if x is not first and not _beats(first, x)]
             return (

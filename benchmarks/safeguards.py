@@ -4,6 +4,7 @@ Run it with `python -m benchmarks.safeguards`. It exits 1 if a target is missed.
 the rules' own, with no runs in flight. The references come from a separate implementation.
 """
 
+import math
 import random
 import sys
 from collections import Counter, defaultdict
@@ -157,7 +158,12 @@ def target(before: float, after: float, trials: int, *, on_rows: bool, keys: str
 
 
 def fields(
-    before: Sequence[float], after: Sequence[float], trials: int, *, noisy: bool = False
+    before: Sequence[float],
+    after: Sequence[float],
+    trials: int,
+    *,
+    noisy: bool = False,
+    total_only: bool = False,
 ) -> Endings:
     """How a gate on 400 rows ends, if each field is wrong on these shares of them.
 
@@ -179,7 +185,7 @@ def fields(
             for side, arm in enumerate(design.arms)
         }
         total = decide(design, case, observed)
-        if total.verdict != "held":
+        if total_only or total.verdict != "held":
             return total.verdict, 2 * total.seen
         alpha = design.alpha * SHARE_BESIDE_A_VERDICT / len(before)
         checks = ChecksOfGuard(own.max_drop, alpha, own.beta_for(case.kind), total.seen)
@@ -246,17 +252,21 @@ def broken_cases() -> Targets:
 
 def single_fields() -> Targets:
     """A field that broke must not pass behind one that was mended."""
-    lines, targets = [], {}
+    lines, targets, trials = [], {}, 2000
+    # A drop of just the margin passes nearly `beta` of the time, so chance must be allowed for.
+    most = Design.beta + 2 * math.sqrt(Design.beta * (1 - Design.beta) / trials)
     for name, before, after, noisy in FIELDS:
-        ended = fields(before, after, 2000, noisy=noisy)
+        alone, ended = (
+            fields(before, after, trials, noisy=noisy, total_only=x) for x in (True, False)
+        )
         held, worse = ended.share["held"], ended.share["worse"]
         if before == after:
-            targets[f"{name}: passes at least 90% of the time"] = held >= 0.9
+            targets[f"{name}: passes at most 0.05 less often"] = held >= alone.share["held"] - 0.05
             targets[f"{name}: false alarms at most alpha"] = worse <= Design.alpha
         else:
-            targets[f"{name}: passes at most beta of the time"] = held <= Design.beta
-        lines.append([name, f"{held:.1%}", f"{worse:.1%}", f"{ended.runs:.0f}"])
-    table(["Four fields on 400 rows", "Passes", "Fails", "Mean runs"], lines)
+            targets[f"{name}: passes at most beta of the time"] = held <= most
+        lines.append([name, *(f"{x.share['held']:.1%}, {x.runs:.0f} runs" for x in (alone, ended))])
+    table(["Four fields on 400 rows", "The total holds", "Every field holds too"], lines)
     return targets
 
 

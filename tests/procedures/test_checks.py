@@ -283,7 +283,7 @@ def test_the_gate_is_unclear_if_the_runs_end_before_a_field_has_held(project, re
 
 
 def test_a_broken_field_seldom_passes_behind_a_mended_one_and_unchanged_ones_do():
-    assert fields((0.3, 0), (0, 0.1), 200).share["held"] <= 0.1
+    assert fields((0.3, 0), (0, 0.1), 200).share["held"] <= 0.14  # `beta`, and two errors.
     assert fields((0.02,) * 4, (0.02,) * 4, 100, noisy=True).share["held"] >= 0.95
 
 

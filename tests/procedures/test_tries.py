@@ -14,7 +14,8 @@ import pytest
 from benchmarks.tries import ever_supported
 from tests.procedures.test_race import ONE_INPUT, PAID, always, arm_of, right_on, rivals
 from tests.procedures.test_verdicts import hypothesis, in_turn
-from tests.support.datasets import DATASET, row_in, tickets
+from tests.support.datasets import DATASET, answering, row_in, tickets
+from tests.support.models import skip_http
 from workbench.evidence import tries
 from workbench.store.runs import STORED_FOR_S
 
@@ -172,10 +173,14 @@ def test_a_useless_second_fix_pays_only_for_its_own_arm(project, server, on_rows
 
 
 @pytest.mark.parametrize("form", ["dataset", "cases_file"])
-def test_other_arms_that_were_measured_on_the_rows_count_as_tries(project, server, form):
+def test_other_arms_that_were_measured_on_the_rows_count_as_tries(
+    project, server, monkeypatch, form
+):
     rivals(project, "abc", "", DATASET.replace("dataset", form))
     tickets(project, 24)
-    server.answer = right_on(c=always)
+    project.write("c.md", "FIX")
+    server.answer = answering(lambda row: row < 2, always)
+    skip_http(monkeypatch, server)
     for name, arm in (("a", "proposed"), ("a", "both"), ("b", "both"), ("c", "proposed")):
         assert project.run("measure", f"{name}.toml", "--arm", arm, "--runs", 1).code == 0
     assert "It was try 3 on this baseline" in project.json("test", "H3").json["summary"]

@@ -17,6 +17,8 @@ from workbench.tui.theme import outcome_now
 
 _MOST_MARKS, _MOST_CASES = 150, 40
 _SHORT_SUITE = 4  # More cases than this are sorted, the most urgent first.
+# The counts of a confirmation start again from nothing, which looks as if runs were lost.
+_BEING_CONFIRMED = "It passed its screening. These are the fresh runs to confirm that."
 
 
 def case_rows(
@@ -55,13 +57,14 @@ def _case_row(case: CaseResult, measured: ArmName | None, result: BatchResult | 
     arms = tuple(_arm_row(case, arm, measured, marks.get(arm, [])) for arm in case.arms)
     # The figures say the rest, and `i` has the sentence.
     surprising = case.decision.reason not in (None, "every_row") or not case.decision.justified
-    # The counts of a confirmation start again from nothing.
-    surprising |= bool(case.screening and not case.decision.verdict)
+    said = sentences.case_sentence(result.batch, case) if result and surprising else ""
+    if case.screening and not case.decision.verdict:
+        said = _BEING_CONFIRMED
     row = CaseRow(
         case.name,
         case.design.kind,
         case.verdict or "",
-        sentences.case_sentence(result.batch, case) if result and surprising else "",
+        said,
         arms,
         numbers=_numbers(case, measured),
         margin=_margin(case),

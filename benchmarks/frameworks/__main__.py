@@ -5,6 +5,7 @@ under .tools/. The programs keep every default, and know nothing of Workbench. I
 each passes, is charged exactly what the mock billed, and asks for no other host.
 """
 
+import argparse
 import json
 import os
 import shlex
@@ -43,20 +44,21 @@ _TASKS = {
     "retrieval": ("30 days", {_GPT, _EMBEDDER}),
     "two_providers": ("sunny in Oslo", {_CLAUDE, _GPT}),
 }
-_RUNS, _BAD_INPUT = 2, 2
+_BAD_INPUT = 2
 # The mock has no listed prices, and gets a key only if one is named. A real provider needs neither.
 _SCENARIO = """
 runner = "command"
 command = {command}
 max_run_usd = 0.25
 budget_usd = 2
-runs = {runs}
+runs = 1
 
 [gateway]
 runner = "openai"
 base_url = "{origin}/v1"
 api_key_env = "OPENAI_API_KEY"
 price = {{ input = {gpt[0]}, output = {gpt[1]} }}
+embedding_price = {embedder[0]}
 
 [gateway.providers.claude]
 runner = "anthropic"
@@ -90,8 +92,7 @@ def environment(home: Path, mock: Providers) -> dict[str, str]:
         "HOME": str(home),
         **{f"{name.upper()}_API_KEY": key for name, key in KEYS.items()},
         "TIKTOKEN_CACHE_DIR": str(vocabularies),
-        "LITELLM_LOCAL_MODEL_COST_MAP": "True",
-        "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
+        "LITELLM_OFFLINE_MODE": "true",
         "LITELLM_MODE": "PRODUCTION",  # Or else it looks for a .env above its own folder.
         "LANGSMITH_TRACING": "false",
         # Whatever else a program tries to send ends at the mock.
@@ -103,14 +104,13 @@ def environment(home: Path, mock: Providers) -> dict[str, str]:
 
 
 def try_out(program: str, task: str, home: Path, mock: Providers) -> tuple[Decimal, list[str]]:
-    """Measures one program, and returns what the ledger holds and all that went wrong."""
+    """Runs a program, and again with its first step replayed. Returns the ledger and any faults."""
     expected, models = _TASKS[task]
     shutil.copy(Path(__file__).with_name("programs") / program, home)
     (home / "node_modules").symlink_to(_MODULES)
     interpreter = str(_VENV / "bin/python") if program.endswith(".py") else "node"
     scenario = _SCENARIO.format(
         command=json.dumps(shlex.join([interpreter, str(home / program), task])),
-        runs=_RUNS,
         origin=mock.origin,
         gpt=PRICES[_GPT],
         claude=PRICES[_CLAUDE],
@@ -130,11 +130,15 @@ def try_out(program: str, task: str, home: Path, mock: Providers) -> tuple[Decim
         printed: Json = json.loads(ran.stdout, parse_float=Decimal)
         return printed
 
-    batch = workbench("measure", "s.toml")
-    runs = [workbench("show", f"R{number}") for number in range(1, _RUNS + 1)]
+    warnings = workbench("measure", "s.toml")["warnings"]
+    runs = [workbench("show", "R1")]
+    if runs[0]["outcome"] == "pass":
+        workbench("capture", "--run", "R1", "--step", "2", "--name", "again")
+        warnings += workbench("measure", "again.toml")["warnings"]
+        runs.append(workbench("show", "R2"))
     charged = Decimal(workbench("ledger")["cost_usd"])
     faults = [f"{x['outcome']}: {x['error'] or x['reply']}" for x in runs if x["outcome"] != "pass"]
-    faults += [f"warned: {warning}" for warning in batch["warnings"]]
+    faults += [f"warned: {warning}" for warning in warnings]
     faults += [f"asked for {stray}" for stray in mock.strays]
     if (called := {model for model, _ in mock.bills}) != models:
         faults.append(f"called {sorted(called)}, not {sorted(models)}")
@@ -144,19 +148,22 @@ def try_out(program: str, task: str, home: Path, mock: Providers) -> tuple[Decim
 
 
 def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=_PROGRAMS, help="try this framework alone")
+    only = parser.parse_args().only
     install()
     all_faults = []
     print("| Framework | Task | Calls | Ledger | Bill |\n|---|---|---|---|---|")
-    for name, program in _PROGRAMS.items():
+    for name in [only] if only else _PROGRAMS:
         for task in _TASKS:
             with tempfile.TemporaryDirectory() as home, Providers() as mock:
                 Thread(target=mock.serve_forever, daemon=True).start()
                 try:
-                    charged, faults = try_out(program, task, Path(home), mock)
+                    charged, faults = try_out(_PROGRAMS[name], task, Path(home), mock)
                 finally:
                     mock.shutdown()
             print(
-                f"| {name} | {task} | {len(mock.bills)} | ${charged:f} | ${mock.billed:f} |",
+                f"| {name} | {task} | {len(mock.bills)} | ${charged:.8f} | ${mock.billed:.8f} |",
                 flush=True,
             )
             all_faults += [f"{name}, {task}: {fault}" for fault in faults]

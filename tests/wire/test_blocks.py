@@ -15,6 +15,7 @@ from tests.runners.test_openai import delta
 from tests.runners.test_responses import answer
 from tests.support.messages import in_turn, message, tool_use
 from tests.support.server import Raw, json_answer, sse
+from workbench.importers.logs.shapes import messages_in
 from workbench.wire import endings
 from workbench.wire.bounded import WHOLE_CONTEXT
 from workbench.wire.bounds import Bounds
@@ -55,6 +56,13 @@ def test_thinking_between_calls_is_sent_back_as_it_was_received(project, server)
     project.scenario("runner = 'anthropic'\nruns = 1\ntool = [{ name = 'look', result = 'ok' }]")
     assert project.json("measure", "s.toml").counts() == [1, 0, 0, 0]
     assert server.received[1].body["messages"][1] == {"role": "assistant", "content": blocks}
+
+
+def test_thinking_between_logged_calls_keeps_its_place_in_a_case():
+    blocks = [signed("One"), tool_use("look"), signed("Two"), tool_use("send")]
+    (logged,) = messages_in([{"role": "assistant", "content": blocks}])
+    (sent,) = MESSAGES.body(ModelRequest("m", "", (logged.as_turn(""),), {}, 0))["messages"]
+    assert sent["content"] == blocks
 
 
 def test_an_older_recording_that_kept_only_the_thinking_still_sends_its_calls():

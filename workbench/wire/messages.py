@@ -345,9 +345,9 @@ def _blocks(turn: Turn) -> list[Json]:
     if text:  # The API refuses a block of no text.
         blocks.append({"type": "text", "text": text, **extra})
     for call in turn.get("tool_calls", []):
-        blocks.append(
-            _call(call["id"], call["name"], call["arguments"]) | extra_for("messages", call)
-        )
+        extra = extra_for("messages", call)
+        blocks += extra.pop("thinking_blocks", ())
+        blocks.append(_call(call["id"], call["name"], call["arguments"]) | extra)
     return blocks
 
 

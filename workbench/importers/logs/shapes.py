@@ -155,13 +155,18 @@ def _read(item: Json, number: int) -> list[Message]:
     if role == "tool" and not any(block["type"] in _RESULTS for block in blocks):
         return read_message({"content": [_result({**item, "content": content})]})
     parts, calls = [], []
+    opening = list(tables(item.get("thinking_blocks")))
+    thinking: list[Json] = []  # Since the last call.
     for block in blocks:
         if block["type"] in _CALLS:
-            calls.append(block)
+            # Thinking between two calls must go back in its place, so the later call keeps it.
+            calls.append(block | if_given(thinking_blocks=thinking))
+            thinking = []
         elif block["type"] in _THINKING and first(block, "signature", "data"):
-            item["thinking_blocks"] = [*tables(item.get("thinking_blocks")), block]
+            (thinking if calls else opening).append(block)
         else:
             parts.append(_result(block) if block["type"] in _RESULTS else block)
+    item |= if_given(thinking_blocks=opening + thinking)
     calls += tables(first(item, "tool_calls", "toolCalls")) or tables([item.get("function_call")])
     if name := item.get("function_call_name"):  # OpenInference's, for the older form of a call.
         calls = calls or [{"name": name, "arguments": item.get("function_call_arguments_json")}]

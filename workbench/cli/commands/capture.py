@@ -1,4 +1,4 @@
-"""The `capture` command."""
+"""The commands for real traffic: `record` and `capture`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +10,28 @@ from workbench.cli.commands.options import Json
 
 app = typer.Typer()
 Texts = list[str] | None
+
+
+@app.command(context_settings={"allow_interspersed_args": False})
+def record(
+    command: Annotated[
+        list[str], typer.Argument(metavar="-- COMMAND...", help="Such as: python app.py")
+    ],
+    budget_usd: Annotated[
+        str, Option(metavar="USD", help="The most that it may spend. The investigation's cap holds too.")
+    ] = "1.00",
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="The log. An earlier one is added to."),
+    ] = None,
+    scenario: Annotated[
+        Path | None, Option(metavar="FILE", help="Take the [gateway] from this scenario.")
+    ] = None,
+) -> None:
+    """Run your program under a cap, and log its model calls."""
+    from workbench.cli.record import record
+
+    raise typer.Exit(record(command, budget_usd, output, scenario))
 
 
 @app.command()

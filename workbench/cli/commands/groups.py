@@ -16,7 +16,7 @@ from workbench.cli.commands import (
 
 GROUPS = [x.app for x in (starting, capture, notes, experiments, gate, reporting, promptdiff)]
 TASKS = {
-    "Start": ("demo", "init", "capture", "open"),
+    "Start": ("demo", "init", "record", "capture", "open"),
     "See what goes wrong": ("measure", "show", "rows", "label", "patterns", "blame"),
     "Test a fix": ("add", "plan", "test", "race", "compare", "adopt"),
     "Stop and go on": ("stop", "resume", "topup"),

@@ -14,6 +14,7 @@ from typing import IO, Any
 from workbench.common import limits
 from workbench.common.errors import InputError
 from workbench.common.text import shown
+from workbench.importers.logs.formats.recorded import is_torn
 
 _BETWEEN_VALUES = re.compile(r"[\s\ufeff]*")
 _CHUNK_BYTES = 1 << 20
@@ -62,6 +63,8 @@ class JsonFile:
                 try:
                     value, end = decoder.raw_decode(text, at)
                 except (ValueError, RecursionError) as error:
+                    if is_torn(text[at:], follows_a_line=line > 1):
+                        return
                     text, at = self._with_the_rest(text, at, line, error), 0
                     continue
                 yield value, offset, _size(text[at:end])

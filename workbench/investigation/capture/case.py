@@ -8,13 +8,14 @@ from typing import Any
 
 from workbench.common import limits
 from workbench.common.errors import InputError, SetupError
-from workbench.common.places import name_within
+from workbench.common.places import name_within, root_for
 from workbench.common.text import one_line, shown
 from workbench.common.validation import checked
 from workbench.graders.text import TextSpec, check_text
 from workbench.importers.logs.conversation import Conversation
 from workbench.importers.logs.literal import TemplateEscaper
 from workbench.importers.logs.record import Loss
+from workbench.investigation.record.providers import keys_to_reach
 from workbench.runners import make_runner
 from workbench.scenario.model import Case, Scenario
 from workbench.scenario.templates.values import as_vars
@@ -93,7 +94,8 @@ def write_scenario(files: NewFiles, head: Json, system: str, case: Json) -> list
 
     The keys of `head` stand at the top, so that a case added later has them too.
     """
-    keys = head | {"params": head["params"] or None, "case": [case]}
+    access = keys_to_reach(root_for(files.file.parent), head["runner"], head["base_url"])
+    keys = head | access | {"params": head["params"] or None, "case": [case]}
     if system:
         keys["system"] = [files.add("prompts", files.file.stem, ".md", system + "\n")]
     with files.saved(keys) as scenario:

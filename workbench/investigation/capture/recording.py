@@ -34,11 +34,18 @@ def as_recording(log: Log, call: LoggedCall, file: Path | None, folder: Path) ->
         return file
 
 
+def runs_an_agent(scenario: Scenario) -> bool:
+    """Whether its runs make several calls, which a recording can answer."""
+    return _has_programs(scenario) or all(arm.settings.tool for arm in scenario.arms.values())
+
+
+def _has_programs(scenario: Scenario) -> bool:
+    return all(getattr(arm.settings, "gateway", None) for arm in scenario.arms.values())
+
+
 def as_replayed_case(log: Log, live: LoggedCall, wanted: Wanted, scenario: Scenario) -> Captured:
     """Adds a case that gives the scenario's agent the trace's input, and is live from a step."""
-    arms = scenario.arms.values()
-    has_programs = all(getattr(arm.settings, "gateway", None) for arm in arms)
-    if not (has_programs or all(arm.settings.tool for arm in arms)):
+    if not runs_an_agent(scenario):
         raise scenario.error(
             "a recording answers an agent's calls, and this scenario runs no agent. Give its "
             "`command` a [gateway], or add a [[tool]]."
@@ -50,7 +57,7 @@ def as_replayed_case(log: Log, live: LoggedCall, wanted: Wanted, scenario: Scena
     escaper = escaper_for(scenario)
     earlier, (prompt, *follow_ups) = _inputs(trace, log.where(live))
     lost = []
-    if has_programs and (earlier or follow_ups):
+    if _has_programs(scenario) and (earlier or follow_ups):
         earlier, follow_ups = [], []
         lost.append("A program is given one prompt, so the user's other messages are left out.")
     if trace[0].images:

@@ -76,7 +76,7 @@ class Endpoint:
     ) -> None:
         self._certificates = certificates
         self.limit_key = limit_key  # For the longest reply. The server may ask for another.
-        self._url, self._headers = url, {"content-type": "application/json", **headers}
+        self.url, self._headers = url, {"content-type": "application/json", **headers}
         self._name = f"{url.scheme}://{url.netloc.decode()}"
         # A client per call in flight: one shared pool spends its time scanning its connections.
         self._idle: list[httpx.AsyncClient] = []
@@ -128,7 +128,7 @@ class Endpoint:
             client = self._idle.pop() if self._idle else self._connect()
             async with client.stream(
                 "POST",
-                self._url,
+                self.url,
                 content=json.dumps(body),
                 headers=headers,
                 extensions={"trace": note_sending},
@@ -156,7 +156,7 @@ class Endpoint:
         if fault := network.certificate_fault(error):
             return RunError(f"Cannot reach {self._name}: {fault}.", fatal=True)
         advice = "Check `base_url`, and that the server is running."
-        if not is_loopback(self._name) and getproxies().keys() & {"all", self._url.scheme}:
+        if not is_loopback(self._name) and getproxies().keys() & {"all", self.url.scheme}:
             advice += " Check the proxy that your environment names, too."
         return RunError(f"Cannot reach {self._name}: {_cause(error)}. {advice}", retry=True)
 
@@ -193,7 +193,7 @@ class Endpoint:
     async def post_unbilled(self, body: Json, headers: Mapping[str, str]) -> httpx.Response:
         """Sends a request that is free of charge, and reads its answer. Raises httpx.HTTPError."""
         async with self._connect() as client:
-            return await client.post(self._url, content=json.dumps(body), headers=headers)
+            return await client.post(self.url, content=json.dumps(body), headers=headers)
 
     async def get_unbilled(
         self, path: str, query: str, headers: Mapping[str, str]
@@ -210,7 +210,7 @@ class Endpoint:
     def _connect(self) -> httpx.AsyncClient:
         return network.new_client(
             httpx.AsyncClient,
-            tls=self._url.scheme == "https",
+            tls=self.url.scheme == "https",
             also_trusted=self._certificates,
             headers=self._headers,
             timeout=_TIMEOUT,

@@ -13,6 +13,10 @@ async def arrive(app: BaseApp, test_all: bool) -> None:
     investigation = app.investigation
     if test_all and investigation.unsettled:
         app.start(RunHypotheses(app.root, [x.hypothesis.id for x in investigation.unsettled]))
+    elif any(each.alive for each in investigation.recorders) and not app.shown.live:
+        from workbench.tui.actions.logs import open_log  # Slow, and seldom needed.
+
+        await open_log(app)
     elif not (investigation.batches or (app.root / NOTEBOOK).exists()):
         from workbench.tui.actions.starting import welcome
 
@@ -22,6 +26,9 @@ async def arrive(app: BaseApp, test_all: bool) -> None:
 def announce_endings(app: BaseApp, before: Snapshot) -> None:
     now = app.investigation
     assert before.investigation
+    seen = {each.id for each in before.investigation.recorders}
+    if any(each.alive and each.id not in seen for each in now.recorders):
+        app.say("A program is being recorded. Press O on the main screen to watch its calls.")
     known = {(batch.id, batch.ended) for batch in before.investigation.batches if not batch.alive}
     for batch in now.batches:
         if not batch.alive and (batch.id, batch.ended) not in known:

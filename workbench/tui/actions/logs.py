@@ -18,8 +18,16 @@ _INTRO = (
 
 
 async def open_log(app: BaseApp) -> None:
+    """Opens the log that is being recorded, or else asks for one and offers the newest."""
+    recorders = app.shown.investigation.recorders if app.shown.investigation else []
+    recorders = [each for each in recorders if (app.root / each.file).is_file()]
+    if live := [app.root / each.file for each in recorders if each.alive]:
+        await app.push_screen(LogScreen(live[::-1]))
+        return
+    recorded = [each.file for each in recorders]
     near = [name_within(app.root, file) for each in _PATTERNS for file in app.root.glob(each)]
-    field = Field("File", example=f"such as {min(near, default='log.jsonl')}", suggestions=near)
+    example = f"such as {min(near, default='log.jsonl')}"
+    field = Field("File", next(iter(recorded), ""), example, suggestions=[*recorded, *near])
 
     def submit(typed: str) -> list[Path]:
         path = app.root / expanduser(typed.strip())  # noqa: PTH111 (it never raises)

@@ -2,7 +2,9 @@
 
 import asyncio
 import threading
+import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -27,6 +29,8 @@ from workbench.tui.widgets.keys import Choices, Scroll
 from workbench.wire.model import ToolCall, Turn
 
 _CALLS_PER_PAGE = 200
+_LOOK_S = 0.25
+_WAITING = "Waiting for the first call. Use your program, and its calls appear here."
 _ABOUT = (
     "The model calls in a log. T2 1/3 is the first of three steps in the second trace. Search for "
     "words, or for conditions such as `reply~sorry & step=1` or `toxicity>0.5`. Nothing is spent."
@@ -39,7 +43,7 @@ _KEYS = [
     ScreenKey("d", "do('new_dataset')", "Dataset",
               "Add every call that the search keeps to a dataset"),
     ScreenKey("r", "do('new_replay')", "Replay",
-              "Replay this trace to an agent, live from this step"),
+              "Save this trace for an agent to replay, live from this step"),
     ScreenKey("tab", "app.focus_next", "Read", "Move between the list and the call"),
 ]
 # Laying out more than this would hold up the keys.
@@ -50,7 +54,10 @@ _LAST_CHARS, _EARLIER_CHARS, _EARLIER_TURNS = 6000, 500, 30
 
 
 class LogScreen(ReadingScreen[None]):
-    """Reads the log in threads, so that a large one holds up no key and can be left at once."""
+    """Reads the log in threads, so that a large one holds up no key and can be left at once.
+
+    A log that is being recorded is read again as it grows.
+    """
 
     NAME, ABOUT, KEYS = "Log", _ABOUT, _KEYS
     BINDINGS = [*key_bindings(_KEYS)]
@@ -59,6 +66,8 @@ class LogScreen(ReadingScreen[None]):
         super().__init__()
         self._files = files
         self._opened: Log | None = None
+        self._on_page: object = None  # The place of the call that is shown.
+        self._acting = 0  # Actions that are using `_opened`, which must stay open for them.
         self._found: list[Summary] = []
         self._rest: Iterator[Summary] | None = None  # None while a page is read, and at the end.
         self._left, self._superseded = threading.Event(), threading.Event()
@@ -73,9 +82,8 @@ class LogScreen(ReadingScreen[None]):
         yield self.footer()
 
     def on_mount(self) -> None:
-        self._list_box.border_title = text(one_line(", ".join(x.name for x in self._files), 50))
         self._say("Reading the log…")
-        self._open()
+        self._follow()
 
     def on_unmount(self) -> None:
         self._left.set()
@@ -112,23 +120,97 @@ class LogScreen(ReadingScreen[None]):
             self.app.say("No call is selected.")
             return
         browsing = log_actions.Browsing(self._opened, selected.call, self._search.value)
-        self.app.attempt(getattr(log_actions, name)(self.app, browsing))
+        self._acting += 1
+
+        async def act() -> None:
+            try:
+                await getattr(log_actions, name)(self.app, browsing)
+            finally:
+                self._acting -= 1
+
+        self.app.attempt(act())
+
+    @property
+    def _is_recorded(self) -> bool:
+        """Whether a recorder is writing one of the files now."""
+        investigation = self.app.shown.investigation
+        recorders = investigation.recorders if investigation else []
+        return any(x.alive and self.app.root / x.file in self._files for x in recorders)
 
     @work(group="open")
-    async def _open(self) -> None:
+    async def _follow(self) -> None:
+        """Reads the log, and again whenever a recorder has added to it."""
+        name, read, was_recorded = one_line(", ".join(x.name for x in self._files), 50), None, True
+        while True:
+            began, is_recorded = time.monotonic(), self._is_recorded
+            self._list_box.border_title = text(name + (" · recording" if is_recorded else ""))
+            if is_recorded or was_recorded:
+                sizes = [file.stat().st_size for file in self._files if file.exists()]
+                if sizes == read or await self._open(is_recorded):
+                    read, was_recorded = sizes, is_recorded
+            # A long log is read less often, to leave the interpreter to the keys.
+            await asyncio.sleep(max(_LOOK_S, 3 * (time.monotonic() - began)))
+
+    async def _open(self, is_recorded: bool) -> bool:
+        """Reads the files afresh. Returns False if that has to wait for an action to end."""
+        if self._acting:
+            return False
         try:
-            self._opened = await asyncio.to_thread(Log, self._files, partial(stop_if, self._left))
+            log = await asyncio.to_thread(Log, self._files, partial(stop_if, self._left))
         except (InputError, OSError) as error:
-            self._say(explained(error), "error")
-        else:
+            if is_recorded and not self._opened:
+                self._say(_WAITING)
+            else:
+                self._say(explained(error), "error")
+            return True
+        if self._acting:
+            log.close()
+            return False
+        if not (self._opened or is_recorded):
+            self._opened = log
             self._start_search()
+            return True
+        return await self._catch_up(log)
+
+    async def _catch_up(self, log: Log) -> bool:
+        """Lists a log that has grown. The cursor stays on its call, or follows the newest."""
+        typed, width = self._search.value, self.size.width - 5
+
+        def read() -> list[tuple[Summary, Option]]:
+            with suppress(InputError):  # The search has said what is wrong with it.
+                where = conditions_typed(typed)
+                found = summaries(log, log.calls(), where, partial(stop_if, self._left))
+                return [(x, Option(call_line(x, width))) for x in found]
+            return []
+
+        page = await asyncio.to_thread(read)
+        if self._acting or typed != self._search.value:
+            log.close()
+            return False
+        self._end_search()
+        selected, earlier, self._opened = self._selected(), self._opened, log
+        place = selected.call.place if selected else None
+        follows = place == max((x.call.place for x in self._found), default=None)
+        self._found, self._rest = [], None
+        self._list.clear_options()
+        self._add(page)
+        if places := [summary.call.place for summary, _ in page]:
+            stays = place if place in places and not follows else None
+            self._list.highlighted = places.index(stays or max(places))
+        if earlier:
+            earlier.close()
+        return True
+
+    def _end_search(self) -> None:
+        self._superseded.set()
+        self._superseded = threading.Event()
+        self.workers.cancel_group(self, "list")
+        self.workers.cancel_group(self, "page")
 
     def _start_search(self) -> None:
         if not (log := self._opened):
             return
-        self._superseded.set()
-        self._superseded = threading.Event()
-        self.workers.cancel_group(self, "list")
+        self._end_search()
         self._found, self._rest = [], None
         self._list.clear_options()
         self._list_box.border_subtitle = ""
@@ -143,7 +225,6 @@ class LogScreen(ReadingScreen[None]):
     @work(group="list")
     async def _read_on(self, found: Iterator[Summary]) -> None:
         """Adds the next page of calls to the list."""
-        assert self._opened
         width = self.size.width - 5
 
         def read() -> list[tuple[Summary, Option]]:
@@ -154,9 +235,15 @@ class LogScreen(ReadingScreen[None]):
         except (InputError, OSError) as error:
             self._say(explained(error), "error")
             return
+        self._rest = found if len(page) == _CALLS_PER_PAGE else None
+        self._add(page)
+        if self._found and self._list.highlighted is None:
+            self._list.highlighted = 0
+
+    def _add(self, page: list[tuple[Summary, Option]]) -> None:
+        assert self._opened
         self._found += [summary for summary, _ in page]
         self._list.add_options([option for _, option in page])
-        self._rest = found if len(page) == _CALLS_PER_PAGE else None
         listed = f"{len(self._found):,}{'+' if self._rest else ''}"
         status = f"{listed} of {count(self._opened.size, 'call')}"
         if self._opened.skipped:
@@ -164,8 +251,6 @@ class LogScreen(ReadingScreen[None]):
         self._list_box.border_subtitle = text(status)
         if not self._found:
             self._say("No call matches the search.")
-        elif self._list.highlighted is None:
-            self._list.highlighted = 0
 
     @work(group="page", exclusive=True)
     async def _show_selected(self) -> None:
@@ -181,7 +266,9 @@ class LogScreen(ReadingScreen[None]):
         step = f" · step {call.step} of {call.steps}" if call.steps > 1 else ""
         self._page_box.border_title = text(f"Record {call.number}{step}")
         self._page.update(paragraphs(call_page(summary, said)))
-        self._page_box.scroll_home(animate=False)
+        if call.place != self._on_page:
+            self._page_box.scroll_home(animate=False)
+        self._on_page = call.place
 
     def _selected(self) -> Summary | None:
         at = self._list.highlighted

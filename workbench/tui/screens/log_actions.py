@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -21,7 +22,7 @@ from workbench.investigation.capture.dataset import (
     as_dataset,
     check_destination,
 )
-from workbench.investigation.capture.recording import as_replayed_case
+from workbench.investigation.capture.recording import as_recording, as_replayed_case, runs_an_agent
 from workbench.notebook import file as notebook
 from workbench.notebook.file import add_hypothesis
 from workbench.scenario.writing.new_files import free_path, load_within
@@ -31,6 +32,10 @@ from workbench.tui.screens.from_reading import required_rule
 from workbench.tui.theme import paragraphs
 
 _NEW = "a new scenario"
+_TO_REPLAY = (
+    "No scenario here runs an agent yet. Once one has your `command` and a [gateway], this key "
+    "also adds a case that replays the recording."
+)
 _RULE = Field("A good reply", choices=list(answers.RULES))
 _FOR_A_NEW_SCENARIO = [
     Field("Base URL", example="optional: where to send it, if not where it was logged"),
@@ -121,8 +126,11 @@ async def new_dataset(app: BaseApp, browsing: Browsing) -> None:
 
 async def new_replay(app: BaseApp, browsing: Browsing) -> None:
     call = browsing.selected
-    if not (scenarios := answers.scenario_files(app.root)):
-        raise InputError("A replay needs your agent's scenario, and this folder has none.")
+    if not (scenarios := await asyncio.to_thread(_agents_in, app.root)):
+        file = await asyncio.to_thread(as_recording, browsing.log, call, None, app.root)
+        lines = [(f"Wrote {shown(file)}.", "heading"), (_TO_REPLAY, "")]
+        await app.push_screen_wait(PageDialog("Captured", paragraphs(lines)))
+        return
     fields = [Field("Phrase", example="such as: sorry"), _RULE, Field("Agent", choices=scenarios)]
 
     def submit(phrase: str, rule: str, into: str) -> Captured:
@@ -137,6 +145,14 @@ async def new_replay(app: BaseApp, browsing: Browsing) -> None:
         Form(f"Replay trace {call.trace}", fields, submit, intro)
     ):
         await _report(app, f"Captured the case {made.case}.", made)
+
+
+def _agents_in(root: Path) -> list[str]:
+    found = []
+    for file in answers.scenario_files(root):
+        with suppress(InputError):
+            found += [file] if runs_an_agent(load_within(root, file)) else []
+    return found
 
 
 def _refuse_a_url(url: str) -> None:

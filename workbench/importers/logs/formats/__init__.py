@@ -12,6 +12,7 @@ from workbench.importers.logs.formats import (
     langsmith,
     litellm,
     our_steps,
+    recorded,
     requests,
     spans,
 )
@@ -21,6 +22,7 @@ from workbench.wire.model import Json
 
 # The first that knows an item reads it.
 FORMATS = (
+    recorded.FORMAT,
     our_steps.FORMAT,
     inspect_ai.FORMAT,
     spans.FORMAT,

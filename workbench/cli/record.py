@@ -1,0 +1,35 @@
+"""Records a program. Its stdout is its own, so all that Workbench says goes to stderr."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from workbench.cli.output import say
+from workbench.common.text import count, shown
+from workbench.investigation.actions import parse_usd
+from workbench.investigation.record.recorder import Recorder
+
+_NO_CALL = (
+    "No call reached the gateway. If the program sets its own address and key, its calls are "
+    "neither logged nor capped: let it read them from the environment."
+)
+
+
+def record(command: Sequence[str], cap: str, output: Path | None, scenario: Path | None) -> int:
+    """Returns the program's exit code."""
+    usd = parse_usd(cap)
+    ended = Recorder(command, scenario, _tell).record(usd, output)
+    for doubt in ended.doubts:
+        _tell(doubt.text)
+    refused = f" Refused {ended.refused:,}." if ended.refused else ""
+    _tell(f"Recorded {count(ended.calls, 'call')} for {ended.spend}.{refused}")
+    if ended.calls:
+        listing = shlex.join(["workbench", "capture", shown(ended.log), "--list"])
+        _tell(f"To make a case of one, press O in the app, or start with `{listing}`.")
+    elif not ended.refused:
+        _tell(_NO_CALL)
+    return ended.exit_code
+
+
+def _tell(message: str) -> None:
+    say(f"workbench: {message}")

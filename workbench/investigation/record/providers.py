@@ -1,0 +1,81 @@
+"""Which providers a recorded program is given, and how a case reaches the same one afterwards."""
+
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from workbench.common.errors import InputError
+from workbench.common.validation import checked
+from workbench.common.variables import ENV_FILE, Variables
+from workbench.runners.api.http import url_under
+from workbench.runners.gateway.upstreams import Upstreams
+from workbench.scenario.settings import GatewayKeys, ProviderKeys
+from workbench.store import batches
+from workbench.store.database import Store
+from workbench.wire.model import Json
+from workbench.wire.table import PROVIDERS
+
+_OF_ACCESS = {"api_key_env", "auth", "headers", "headers_env", "price"}
+
+
+def named_by(variables: Variables) -> GatewayKeys:
+    """Each provider whose key is set, at the address that its SDK would use. Raises InputError."""
+    values, providers = variables.values, {}
+    for name, provider in PROVIDERS.items():
+        if provider.key_variable not in values:
+            continue
+        providers[name] = {"runner": name}
+        if variable := next(filter(values.get, provider.url_variables), None):
+            url = values[variable].strip()
+            checked(GatewayKeys, {"base_url": url}, Path(f"${variable}"))
+            providers[name] |= {"base_url": url, "api_key_env": provider.key_variable}
+    if not providers:
+        keys = " or ".join(f"${each.key_variable}" for each in PROVIDERS.values())
+        raise InputError(
+            f"No provider has a key. Export {keys}, or put it in a {ENV_FILE} file here. For "
+            "another provider, give `--scenario` a file with a [gateway]."
+        )
+    return GatewayKeys.model_validate({"providers": providers})
+
+
+@dataclass(frozen=True)
+class Reached:
+    """How a recorder reached its providers. The store keeps it, and it holds no secret.
+
+    It is not in the log, or a log from elsewhere could have a case send a key to any address.
+    """
+
+    providers: list[Json]  # Of each, the `runner`, the `url`, and the `keys` that an arm needs.
+
+    @classmethod
+    def through(cls, upstreams: Upstreams) -> "Reached":
+        return cls(
+            [
+                {
+                    "runner": each.keys.runner,
+                    "url": str(url_under(each.provider, each.keys.base_url)),
+                    "keys": _access_keys(each.keys),
+                }
+                for each in upstreams.all
+            ]
+        )
+
+
+def _access_keys(keys: ProviderKeys) -> Json:
+    found = keys.model_dump(include=_OF_ACCESS, exclude_defaults=True)
+    if "price" in found:
+        found["price"] = {name: float(usd) for name, usd in found["price"].items()}
+    return found
+
+
+def keys_to_reach(root: Path, runner: str, base_url: str | None) -> Json:
+    """The key's variable, headers and price with which this address was last recorded here."""
+    if runner not in PROVIDERS:
+        return {}
+    url = str(url_under(PROVIDERS[runner], base_url))
+    with closing(Store(root, create=False)) as store:
+        for recorder in batches.recorders(store):
+            for each in recorder.read("parameters", Reached).providers:
+                if (each["runner"], each["url"]) == (runner, url):
+                    return dict(each["keys"])
+    return {}

@@ -1,6 +1,12 @@
 """Turning a stored run, or a log, into a case."""
 
+import subprocess
+import sys
+
 from tests.support import traces
+from tests.support.agents import agent
+from tests.support.project import finish
+from tests.support.provider import says
 from workbench.notebook import file as notebook
 from workbench.scenario.loading.load import load_scenario
 
@@ -60,3 +66,23 @@ async def test_after_capture_in_an_empty_folder_the_app_offers_that_scenario(pro
         await user.fills("O", "Open a log", "other.toml", verb="Open")
         await user.sees("other.toml: the record that starts on line 1 is not JSON")
     assert notebook.read(project.root).hypothesis[0].scenario == "captured.toml"
+
+
+async def test_a_running_recording_opens_by_itself_and_its_calls_appear(project, server, opened):
+    server.answer = lambda got: says(got, f"So sorry, {got.prompt}")
+    agent(project, "print(flush=True)\nfor line in sys.stdin: ask(line.strip())")
+    command = ("record", "--scenario", "s.toml", "--", sys.executable, "-S", "agent.py")
+    program = project.start(*command, stdin=subprocess.PIPE)
+    program.stdout.readline()
+    async with opened(size=(80, 24)) as user:
+        await user.sees("· recording", "Waiting for the first call")
+        for name in ("Ann", "Bo"):
+            print(name, file=program.stdin, flush=True)
+            await user.sees(f"reply  So sorry, {name}")
+        await user.press("up")
+        print("Cy", file=program.stdin, flush=True)
+        await user.sees("3 of 3 calls", "reply  So sorry, Ann")
+        await user.fills("c", "Case from record 1", "sorry")
+        await user.sees("Captured the case captured", "Added H1")
+    assert finish(program).code == 0
+    assert load_scenario(project.root / "captured.toml").arms["baseline"].settings.price

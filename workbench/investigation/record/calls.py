@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -13,7 +13,6 @@ from workbench.common.money import ZERO, usd
 from workbench.common.places import NOTEBOOK
 from workbench.common.secrets import Secrets
 from workbench.common.text import os_cause, shown
-from workbench.engine.run_steps import as_step
 from workbench.engine.spender import NoRoom, Spender, Ticket
 from workbench.importers.logs.credentials import Credentials
 from workbench.investigation.record.conversations import Conversations
@@ -111,7 +110,19 @@ class LoggedCalls:
             error = self._secrets.in_errors.hide(failure.message)
             raise
         finally:
-            step = as_step(self.logged + 1, asked, ticket.reply, error)
+            reply = ticket.reply
+            step = Step(
+                self.logged + 1,
+                asked.api,
+                asked.body,
+                reply.said,
+                tuple(reply.tool_calls),
+                response=reply.response,
+                error=None if reply.whole else error,
+                tokens=asdict(reply.usage) if reply.usage else {},
+                cost=reply.cost,
+                seconds=reply.seconds,
+            )
             if ticket.call is not None:
                 try:
                     self._write(line, step, credentials)

@@ -1,0 +1,192 @@
+"""`workbench record`: a program in real use, behind the gateway."""
+
+import json
+import random
+import signal
+import subprocess
+import sys
+import threading
+from textwrap import dedent
+
+import pytest
+
+from tests.support.agents import CLIENT, agent
+from tests.support.project import finish, until
+from tests.support.provider import says
+from tests.support.server import chat, refusal
+from workbench.common.errors import InputError
+from workbench.importers.logs.log import Log
+from workbench.investigation.record.conversations import Conversations
+from workbench.investigation.record.log_file import LogFile
+from workbench.notebook import file as notebook
+from workbench.steps.step import Step
+from workbench.wire.model import ToolCall
+
+KEY = "the-real-key-0123456789"
+PROGRAM = ("--", sys.executable, "-S", "agent.py")
+
+
+def lines_of(file):
+    return [json.loads(line) for line in file.read_text().splitlines()]
+
+
+def test_with_no_scenario_a_program_is_recorded_and_a_call_becomes_a_failing_case(
+    project, server, monkeypatch
+):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    subprocess.run(["git", "init", "-q"], cwd=project.root, check=True)
+    server.answer = lambda got: refusal(400) if got.prompt == "Break." else says(got, "So sorry.")
+    code = """
+        assert os.environ["OPENAI_API_KEY"].startswith("sk-workbench")
+        def on_disk():
+            return len(open("my calls.jsonl").readlines())
+        def user(text):
+            return {"role": "user", "content": text}
+        def chat(*messages, **more):
+            return post({"model": "gpt-4o-mini", "max_tokens": 10, "messages": messages, **more})
+        assert post({}, "/images/generations").status == 404
+        said = json.load(chat(user("Hi.")))["choices"][0]["message"]
+        assert on_disk() == 1
+        assert chat(user("Break.")).status == 400
+        for line in chat(user("Is " + "the-real-key-0123456789 mine?"), stream=True):
+            assert b'"stop"' not in line or on_disk() == 3
+        chat(user("Hi."), said, user("Where is it?")).read()
+        sys.exit(7)
+    """
+    project.write("agent.py", CLIENT + dedent(code))
+    ran = project.run("record", "-o", "my calls.jsonl", *PROGRAM)
+    assert (ran.code, ran.out) == (7, ""), ran.err
+    assert "Recorded 4 calls" in ran.err
+    assert {got.headers["authorization"] for got in server.received} == {f"Bearer {KEY}"}
+    log = project.root / "my calls.jsonl"
+    assert KEY not in log.read_text()
+    assert log.stat().st_mode & 0o777 == 0o600
+    assert subprocess.run(["git", "check-ignore", "-q", log], cwd=project.root).returncode == 0
+
+    listed = project.json("capture", log, "--list").json
+    assert [(x["trace"], x["step"], x["input"][:5]) for x in listed] == [
+        (1, 1, "Hi."),
+        (1, 2, "Where"),
+        (2, 1, "Break"),
+        (3, 1, "Is [s"),
+    ]
+    (account,) = project.json("ledger").json["scenarios"]
+    assert account["scenario"] == "record"
+    assert account["cost_usd"] == pytest.approx(sum(x["cost_usd"] for x in lines_of(log))) != 0
+    assert project.run("report", "--format", "csv", "--table", "ledger").out.count("\n") == 5
+
+    assert project.run("capture", log, "--record", 2, "--not-contains", "sorry").code == 0
+    measured = project.json("measure", "captured.toml", "--runs", 1)
+    assert (measured.json["batch"], measured.arm()["fail"]) == ("B1", 1)
+    assert server.received[-1].headers["authorization"] == f"Bearer {KEY}"
+
+
+def test_both_caps_hold_with_parallel_calls_and_the_notebook_keeps_the_cost(project, server):
+    server.answer = lambda got: says(got, "fine")
+    agent(
+        project,
+        """
+        from concurrent.futures import ThreadPoolExecutor
+        answers = list(ThreadPoolExecutor(8).map(ask, "abcdefgh"))
+        sys.exit(answers.count("fine"))
+        """,
+    )
+    notebook.create(project.root)
+    project.run("topup", "notebook.toml", "0.055")
+    record = ("record", "--scenario", "s.toml", "-o", "calls.jsonl", "--budget-usd", "0.035")
+    first, second = (project.run(*record, *PROGRAM) for _ in range(2))
+    assert (first.code, second.code, len(server.received)) == (3, 2, 5)
+    assert "`--budget-usd`" in first.err
+    assert "the investigation's cap" in second.err
+    assert len(lines_of(project.root / "calls.jsonl")) == 5
+    assert "cap" in project.run("measure", "s.toml").err
+    assert project.run("report").code == 0
+
+    (project.root / ".workbench").rename(project.root / "lost")
+    assert project.run(*record, *PROGRAM).code == 0
+    assert len(server.received) == 5
+
+
+def test_a_kill_loses_no_finished_call_and_charges_the_one_in_flight(project, server):
+    gate = threading.Event()
+    server.answer = lambda got: says(got, "fine") if got.number == 1 else chat("x", wait_for=gate)
+    agent(project, 'print(ask(input()), flush=True)\nask("Two.", stream=True)')
+    record = ("record", "--scenario", "s.toml", *PROGRAM)
+    process = project.start(*record, stdin=subprocess.PIPE)
+    print("One.", file=process.stdin, flush=True)
+    until(lambda: len(server.received) == 2)
+    process.send_signal(signal.SIGKILL)
+    assert finish(process).out == "fine\n"
+    gate.set()
+    (log,) = (project.root / ".workbench/logs").iterdir()
+    assert [x["input"] for x in project.json("capture", log, "--list").json] == ["One."]
+    ledger = project.json("ledger").json
+    assert (ledger["cost_usd"], ledger["unconfirmed_usd"]) == (0.02, 0.01)
+
+
+def test_a_signal_is_the_programs_to_act_on(project):
+    agent(project, "os.kill(os.getppid(), 15)\nimport time\ntime.sleep(60)")
+    ran = project.run("record", "--scenario", "s.toml", *PROGRAM)
+    assert ran.code == 128 + signal.SIGTERM
+    assert "No call reached the gateway" in ran.err
+
+
+def test_what_cannot_work_is_refused_before_anything_is_written(project, monkeypatch):
+    project.scenario()
+    kept = project.write("kept.jsonl", '{"messages": []}\n')
+    assert "No provider has a key" in project.run("record", "true").err
+    assert "no [gateway]" in project.run("record", "--scenario", "s.toml", "true").err
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("OPENAI_BASE_URL", "nonsense")
+    assert "$OPENAI_BASE_URL" in project.run("record", "true").err
+    assert "no program" in project.run("record", "./absent").err
+    assert not (project.root / ".workbench").exists()
+    monkeypatch.setenv("OPENAI_BASE_URL", project.server.url)
+    assert "left as it is" in project.run("record", "-o", kept, "true").err
+    assert kept.read_text() == '{"messages": []}\n'
+
+
+def test_a_log_torn_at_any_byte_is_read_and_added_to(tmp_path):
+    call = {"api": "chat", "request": {"messages": [{"role": "user", "content": "é"}]}}
+    path = tmp_path / "calls.jsonl"
+    log = LogFile(path)
+    log.add(call)
+    with pytest.raises(InputError, match="Another"):
+        LogFile(path)
+    log.close()
+    line = path.read_bytes()
+    for kept in range(len(line)):
+        path.write_bytes(line + line[:kept])
+        whole = 1 + (kept == len(line) - 1)
+        with Log([path]) as read:
+            assert read.size == whole
+        LogFile(path).close()
+        assert path.read_bytes() == line * whole
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_interleaved_conversations_are_told_apart(seed):
+    """All open alike, and keep a short history under a system prompt that changes."""
+    dice, conversations = random.Random(seed), Conversations()
+    histories = [[] for _ in range(6)]
+    found = [set() for _ in histories]
+    for number in range(60):
+        history = histories[who := dice.randrange(6)]
+        if not history or history[-1]["role"] == "assistant":
+            history.append({"role": "user", "content": f"{who} asks" if history else "Hi."})
+        system = {"role": "system", "content": f"It is {number} o'clock."}
+        calls = ()
+        if len(history) == 1 or (history[-1]["role"] == "user" and dice.random() < 0.5):
+            calls = (ToolCall("look", {}, f"call{number}"),)
+        text = "" if calls else "Done."
+        step = Step(1, "chat", {"messages": [system, *history[-7:]]}, text, calls)
+        if history[-1]["role"] == "tool" and len(history) == 3:
+            text = f"Hello {who}."
+            step = Step(1, "chat", step.request, text)
+        found[who].add(conversations.place(step))
+        written = [{"id": x.id, "function": {"name": x.name, "arguments": "{}"}} for x in calls]
+        history.append({"role": "assistant", "content": text, "tool_calls": written})
+        history += [{"role": "tool", "tool_call_id": x.id, "content": "ok"} for x in calls]
+    assert [len(each) for each in found] == [1] * 6
+    assert len(set().union(*found)) == 6

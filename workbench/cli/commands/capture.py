@@ -18,7 +18,10 @@ def record(
         list[str], typer.Argument(metavar="-- COMMAND...", help="Such as: python app.py")
     ],
     budget_usd: Annotated[
-        str, Option(metavar="USD", help="The most that it may spend. The investigation's cap holds too.")
+        str,
+        Option(
+            metavar="USD", help="The most that it may spend. The investigation's cap holds too."
+        ),
     ] = "1.00",
     output: Annotated[
         Path | None,

@@ -129,7 +129,7 @@ def test_a_signal_is_the_programs_to_act_on(project):
     agent(project, "os.kill(os.getppid(), 15)\nimport time\ntime.sleep(60)")
     ran = project.run("record", "--scenario", "s.toml", *PROGRAM)
     assert ran.code == 128 + signal.SIGTERM
-    assert "No call reached the gateway" in ran.err
+    assert "neither logged nor capped" in ran.err
 
 
 def test_what_cannot_work_is_refused_before_anything_is_written(project, monkeypatch):

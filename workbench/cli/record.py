@@ -10,8 +10,8 @@ from workbench.investigation.actions import parse_usd
 from workbench.investigation.record.recorder import Recorder
 
 _NO_CALL = (
-    "No call reached the gateway. If the program sets its own address and key, its calls are "
-    "neither logged nor capped: let it read them from the environment."
+    "If the program sets its own address and key, its calls are neither logged nor capped: let it "
+    "read them from the environment."
 )
 
 
@@ -21,12 +21,11 @@ def record(command: Sequence[str], cap: str, output: Path | None, scenario: Path
     ended = Recorder(command, scenario, _tell).record(usd, output)
     for doubt in ended.doubts:
         _tell(doubt.text)
-    refused = f" Refused {ended.refused:,}." if ended.refused else ""
-    _tell(f"Recorded {count(ended.calls, 'call')} for {ended.spend}.{refused}")
+    _tell(f"Recorded {count(ended.calls, 'call')} for {ended.spend}.")
     if ended.calls:
         listing = shlex.join(["workbench", "capture", shown(ended.log), "--list"])
         _tell(f"To make a case of one, press O in the app, or start with `{listing}`.")
-    elif not ended.refused:
+    elif not ended.was_called:
         _tell(_NO_CALL)
     return ended.exit_code
 

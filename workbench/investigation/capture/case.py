@@ -94,7 +94,7 @@ def write_scenario(files: NewFiles, head: Json, system: str, case: Json) -> list
 
     The keys of `head` stand at the top, so that a case added later has them too.
     """
-    access = keys_to_reach(root_for(files.file.parent), head["runner"], head["base_url"])
+    access = keys_to_reach(root_for(files.file.parent), head)
     keys = head | access | {"params": head["params"] or None, "case": [case]}
     if system:
         keys["system"] = [files.add("prompts", files.file.stem, ".md", system + "\n")]

@@ -84,12 +84,11 @@ class LoggedCalls:
         self._store, self._spender, self._log, self._secrets = store, spender, log, secrets
         self._seconds, self._say = seconds, say
         self._conversations = Conversations()
-        self.logged = self.refused = 0
+        self.logged = 0
 
     async def make(self, runner: Runner, request: Request, asked: StepRequest) -> Step:
         assert isinstance(runner, Relay)
         if halt := self._spender.halt:
-            self.refused += 1
             raise LimitReached(halt.message)
         credentials = Credentials(asked.body, self._secrets)
         line = {
@@ -104,7 +103,6 @@ class LoggedCalls:
         try:
             await self._spender.send(ticket, Workspace(), self._say, self._seconds)
         except NoRoom as no_room:
-            self.refused += 1
             raise LimitReached(_refusal(no_room)) from None
         except RunError as failure:
             error = self._secrets.in_errors.hide(failure.message)

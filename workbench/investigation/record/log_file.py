@@ -10,7 +10,7 @@ from datetime import datetime
 from pathlib import Path
 
 from workbench.common.errors import InputError
-from workbench.common.places import store_folder
+from workbench.common.places import STORE, store_folder
 from workbench.common.text import shown
 from workbench.importers.logs.formats.recorded import HEAD, LINE_START
 from workbench.wire.model import Json
@@ -81,6 +81,8 @@ def _ask_git_to_ignore(file: Path) -> None:
     """Names the file in the .gitignore beside it, if it is in a repository or under this folder."""
     is_in_repository = any(os.path.lexists(each / ".git") for each in file.parents)
     if not (is_in_repository or Path.cwd() in file.parents):
+        return
+    if STORE in file.parts:  # It is ignored as a whole.
         return
     ignore = file.parent / ".gitignore"
     line = b"/" + re.sub(rb"([\\*?\[ ])", rb"\\\1", os.fsencode(file.name))

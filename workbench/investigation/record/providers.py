@@ -9,13 +9,22 @@ from workbench.common.validation import checked
 from workbench.common.variables import ENV_FILE, Variables
 from workbench.runners.api.http import url_under
 from workbench.runners.gateway.upstreams import Upstreams
+from workbench.runners.prices import listed
 from workbench.scenario.settings import GatewayKeys, ProviderKeys
 from workbench.store import batches
 from workbench.store.database import Store
-from workbench.wire.model import Json
+from workbench.wire.model import Json, Usage
 from workbench.wire.table import PROVIDERS
 
 _OF_ACCESS = {"api_key_env", "auth", "headers", "headers_env", "price"}
+
+
+class _FromTheEnvironment(ProviderKeys):
+    """A provider that nobody could give a `price`. A proxy is taken to charge its listed ones."""
+
+    def priced_at(self, model: str | None) -> str | None:
+        is_listed = listed(model or "", PROVIDERS[self.runner], self.base_url)
+        return self.base_url if is_listed else None
 
 
 def named_by(variables: Variables) -> GatewayKeys:
@@ -24,18 +33,17 @@ def named_by(variables: Variables) -> GatewayKeys:
     for name, provider in PROVIDERS.items():
         if provider.key_variable not in values:
             continue
-        providers[name] = {"runner": name}
-        if variable := next(filter(values.get, provider.url_variables), None):
-            url = values[variable].strip()
-            checked(GatewayKeys, {"base_url": url}, Path(f"${variable}"))
-            providers[name] |= {"base_url": url, "api_key_env": provider.key_variable}
+        keys, variable = {"runner": name}, next(filter(values.get, provider.url_variables), None)
+        if variable:
+            keys |= {"base_url": values[variable].strip(), "api_key_env": provider.key_variable}
+        providers[name] = checked(_FromTheEnvironment, keys, Path(f"${variable}"))
     if not providers:
-        keys = " or ".join(f"${each.key_variable}" for each in PROVIDERS.values())
+        names = " or ".join(f"${each.key_variable}" for each in PROVIDERS.values())
         raise InputError(
-            f"No provider has a key. Export {keys}, or put it in a {ENV_FILE} file here. For "
+            f"No provider has a key. Export {names}, or put it in a {ENV_FILE} file here. For "
             "another provider, give `--scenario` a file with a [gateway]."
         )
-    return GatewayKeys.model_validate({"providers": providers})
+    return GatewayKeys(providers=dict(providers))
 
 
 @dataclass(frozen=True)
@@ -68,8 +76,9 @@ def _access_keys(keys: ProviderKeys) -> Json:
     return found
 
 
-def keys_to_reach(root: Path, runner: str, base_url: str | None) -> Json:
-    """The key's variable, headers and price with which this address was last recorded here."""
+def keys_to_reach(root: Path, arm: Json) -> Json:
+    """The key's variable, headers and price with which this arm's address was last recorded."""
+    runner, base_url = arm["runner"], arm["base_url"]
     if runner not in PROVIDERS:
         return {}
     url = str(url_under(PROVIDERS[runner], base_url))
@@ -77,5 +86,14 @@ def keys_to_reach(root: Path, runner: str, base_url: str | None) -> Json:
         for recorder in batches.recorders(store):
             for each in recorder.read("parameters", Reached).providers:
                 if (each["runner"], each["url"]) == (runner, url):
-                    return dict(each["keys"])
+                    return _makers_price(arm) | dict(each["keys"])
     return {}
+
+
+def _makers_price(arm: Json) -> Json:
+    """The `price` that the provider lists for the model, if the arm's own address lists none."""
+    model, provider = arm["model"] or "", PROVIDERS[arm["runner"]]
+    if listed(model, provider, arm["base_url"]) or not (pricing := listed(model, provider)):
+        return {}
+    kinds = ("input", "output", "cache_read", "cache_write")
+    return {"price": {x: float(pricing(Usage(**{x: 1000})) * 1000) for x in kinds}}

@@ -48,7 +48,7 @@ class Recorded:
     exit_code: int
     log: Path
     calls: int
-    refused: int
+    was_called: bool  # Whether any call reached the gateway, even one that it refused.
     spend: Spend
     doubts: list[Doubt]
 
@@ -106,15 +106,16 @@ class Recorder:
                 f"Recording to {shown(log.path)}, under a cap of {Cap(cap)}. To watch the calls, "
                 "run `workbench` here in another terminal."
             )
-            code = asyncio.run(self._serve(calls))
+            gateway = Gateway(self._upstreams)
+            code = asyncio.run(self._serve(gateway, calls))
             batches.update(store, row.id, stop="finished", ended=time.time())
             record_costs_of_recorders(store)
             spend = batches.spenders(store, "id = ?", row.id)[0].spend
         doubts = [*spender.doubts.values(), *self._upstreams.doubts]
-        return Recorded(code, log.path, calls.logged, calls.refused, spend, doubts)
+        return Recorded(code, log.path, calls.logged, gateway.was_called, spend, doubts)
 
-    async def _serve(self, calls: LoggedCalls) -> int:
-        gateway, code = Gateway(self._upstreams), None
+    async def _serve(self, gateway: Gateway, calls: LoggedCalls) -> int:
+        code = None
         call = Call(self._request, Reply(), Workspace(), self._say, False, calls)
         try:
             await gateway.open(self._say)

@@ -15,6 +15,7 @@ from tests.support.project import finish, until
 from tests.support.provider import says
 from tests.support.server import chat, refusal
 from workbench.common.errors import InputError
+from workbench.importers.logs.conversation import conversation_in
 from workbench.importers.logs.log import Log
 from workbench.investigation.record.conversations import Conversations
 from workbench.investigation.record.log_file import LogFile
@@ -64,12 +65,12 @@ def test_with_no_scenario_a_program_is_recorded_and_a_call_becomes_a_failing_cas
     assert log.stat().st_mode & 0o777 == 0o600
     assert subprocess.run(["git", "check-ignore", "-q", log], cwd=project.root).returncode == 0
 
-    listed = project.json("capture", log, "--list").json
+    listed = project.json("capture", log, "--list").json["records"]
     assert [(x["trace"], x["step"], x["input"][:5]) for x in listed] == [
         (1, 1, "Hi."),
         (1, 2, "Where"),
         (2, 1, "Break"),
-        (3, 1, "Is [s"),
+        (3, 1, "Is [h"),
     ]
     (account,) = project.json("ledger").json["scenarios"]
     assert account["scenario"] == "record"
@@ -120,7 +121,8 @@ def test_a_kill_loses_no_finished_call_and_charges_the_one_in_flight(project, se
     assert finish(process).out == "fine\n"
     gate.set()
     (log,) = (project.root / ".workbench/logs").iterdir()
-    assert [x["input"] for x in project.json("capture", log, "--list").json] == ["One."]
+    (listed,) = project.json("capture", log, "--list").json["records"]
+    assert listed["input"] == "One."
     ledger = project.json("ledger").json
     assert (ledger["cost_usd"], ledger["unconfirmed_usd"]) == (0.02, 0.01)
 
@@ -163,6 +165,23 @@ def test_a_log_torn_at_any_byte_is_read_and_added_to(tmp_path):
             assert read.size == whole
         LogFile(path).close()
         assert path.read_bytes() == line * whole
+
+
+def test_what_the_provider_held_is_put_back_from_the_earlier_calls(project, server):
+    server.answer = lambda got: says(got, f"Reply {got.number}.")
+    code = """
+        held = {}
+        for text in "One.", "Two.", "Three.":
+            body = {"model": "m", "max_output_tokens": 10, "input": text, **held}
+            held = {"previous_response_id": json.load(post(body, "/responses"))["id"]}
+    """
+    agent(project, code)
+    assert project.run("record", "--scenario", "s.toml", "-o", "calls.jsonl", *PROGRAM).code == 0
+    with Log([project.root / "calls.jsonl"]) as log:
+        *_, last = log.calls()
+        said = conversation_in(log, last)
+    assert (last.step, said.lost) == (3, [])
+    assert [x["content"] for x in said.turns] == ["One.", "Reply 1.", "Two.", "Reply 2.", "Three."]
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -27,6 +27,8 @@ def record(command: Sequence[str], cap: str, output: Path | None, scenario: Path
         _tell(f"To make a case of one, press O in the app, or start with `{listing}`.")
     elif not ended.was_called:
         _tell(_NO_CALL)
+    elif not scenario:
+        _tell("To set a provider's address or price, give `--scenario` a file with a [gateway].")
     return ended.exit_code
 
 

@@ -1,10 +1,9 @@
 """Makes a recorded program's calls: each is reserved, sent, logged, and only then answered."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
-from decimal import Decimal
 
 import httpx
 from aiohttp import web
@@ -27,6 +26,7 @@ from workbench.store.database import Store
 from workbench.wire.assembler import WRONG_FORMAT, StreamError
 from workbench.wire.dialect import Dialect, Event
 from workbench.wire.model import Json
+from workbench.wire.results import ToolResult, with_results
 from workbench.wire.table import DIALECTS
 
 
@@ -70,7 +70,7 @@ class _WithheldEnding(Delivery):
 class LoggedCalls:
     """The `Steps` of a program that is recorded."""
 
-    spent, room = ZERO, Decimal("Infinity")  # It is no run, so only the caps limit it.
+    spent = ZERO  # It is no run, so it has no cost of its own to report.
 
     def __init__(
         self,
@@ -85,6 +85,13 @@ class LoggedCalls:
         self._seconds, self._say = seconds, say
         self._conversations = Conversations()
         self.logged = 0
+
+    def with_results(self, body: Json, results: Mapping[str, str]) -> tuple[Json, set[str]]:
+        def told(result: ToolResult) -> ToolResult | None:
+            name = result.call.name
+            return result.saying(results[name]) if name in results else None
+
+        return with_results(body, told, {}) if results else body, set()
 
     async def make(self, runner: Runner, request: Request, asked: StepRequest) -> Step:
         assert isinstance(runner, Relay)
@@ -103,7 +110,9 @@ class LoggedCalls:
         try:
             await self._spender.send(ticket, Workspace(), self._say, self._seconds)
         except NoRoom as no_room:
-            raise LimitReached(_refusal(no_room)) from None
+            refusal = LimitReached(_refusal(no_room))
+            refusal.room = no_room.room
+            raise refusal from None
         except RunError as failure:
             error = self._secrets.in_errors.hide(failure.message)
             raise

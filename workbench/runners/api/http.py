@@ -199,7 +199,7 @@ class Endpoint:
         self, path: str, query: str, headers: Mapping[str, str]
     ) -> httpx.Response:
         """Reads what lies at a path under this route. Raises httpx.HTTPError."""
-        url = self._url.copy_with(path=self._url.path + path).copy_merge_params(query)
+        url = self.url.copy_with(path=self.url.path + path).copy_merge_params(query)
         async with self._connect() as client:
             return await client.get(url, headers=headers)
 

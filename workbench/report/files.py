@@ -142,7 +142,7 @@ def _of_row(row: InputRow) -> Row:
 
 def _calls(store: Store, investigation: Investigation) -> Iterator[Row]:
     """A row per call; and one per batch that only the notebook knows."""
-    stored = {batch.id: batch for batch in investigation.batches}
+    stored = {x.id: x for x in (*investigation.batches, *investigation.recorders)}
     uids = {batch.uid for batch in stored.values()}
     for finding in (each for each in investigation.notebook.findings if each.uid not in uids):
         ended = finding.at.timestamp()

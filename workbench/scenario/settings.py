@@ -351,6 +351,10 @@ class ProviderKeys(ModelKeys):
     def _no_retries(cls, value: int) -> int:
         raise ValueError("is not used: the program's own SDK retries a call. Remove it")
 
+    def priced_at(self, model: str | None) -> str | None:
+        """The address whose listed prices hold for this model, or None for the provider's own."""
+        return self.base_url
+
 
 def _provider_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9_-]+", name):

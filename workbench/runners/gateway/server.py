@@ -369,7 +369,7 @@ class Gateway:
 
     @asynccontextmanager
     async def serving(
-        self, call: Call, inherited: Mapping[str, str]
+        self, call: Call, inherited: Mapping[str, str], visit_class: type[Visit] = Visit
     ) -> AsyncIterator[dict[str, str]]:
         """Serves one run of a program, whose calls are made through `call.steps`.
 
@@ -385,7 +385,7 @@ class Gateway:
         passed = {x: inherited[x] for x in call.request.settings.pass_env if x in inherited}
         leads = self.upstreams.leads(self.address, token, passed)
         variables = behind_gateway(inherited, passed, leads, self.upstreams.secrets)
-        visit = self._visits[token] = Visit(call, self.upstreams, stop_the_program)
+        visit = self._visits[token] = visit_class(call, self.upstreams, stop_the_program)
         failure = None
         try:
             try:

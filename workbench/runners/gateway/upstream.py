@@ -134,6 +134,7 @@ class Upstream:
         keys = self.keys
         price = keys.price or (TAKEN_AS_FREE if self.is_local else None)
         own: Json = {"model": model, "params": tier, "price": price}
+        own["base_url"] = keys.priced_at(model)
         settings = HttpSettings.model_construct(**dict(keys) | own)
         return Billing(settings, self.provider)
 

@@ -21,6 +21,7 @@ PRINTED_CHARS = 1_000_000
 PATTERN_SECONDS = 2.0
 # The model calls in one run, and the size of one that a program sends through the gateway.
 STEPS = 1_000
+EMBEDDINGS = 10_000
 REQUEST_BYTES = 64_000_000
 TOOL_RESULT_CHARS = 1_000_000
 # A log that `capture` reads, and one JSON value in it, which is held whole.

@@ -37,6 +37,10 @@ class Variables:
         return dict(self.every_value)
 
     @property
+    def names_in_files(self) -> set[str]:
+        return {name for name, _ in self._from_files}
+
+    @property
     def every_value(self) -> list[tuple[str, str]]:
         """Each name and value, even one that a later one in the list beats."""
         return self._from_files + [each for each in os.environ.items() if each[1].strip()]

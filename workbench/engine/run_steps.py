@@ -13,6 +13,7 @@ from workbench.engine.spender import NoRoom, Spender, StepTerms, Ticket
 from workbench.runners.base import LimitReached, Reply, RunError, Runner, StepRequest
 from workbench.sandbox.workspace import Workspace
 from workbench.scenario.model import Request
+from workbench.steps.embeddings import RecordedVectors
 from workbench.steps.replay import Replaying
 from workbench.steps.step import Step
 from workbench.store import ledger, steps
@@ -22,6 +23,7 @@ from workbench.wire.model import Json, ToolCall, Usage
 from workbench.wire.reading import tools_offered
 from workbench.wire.results import ToolResult, with_results
 from workbench.wire.signed_thinking import without_signed_thinking
+from workbench.wire.table import is_conversation
 
 
 class AtTheCap(LimitReached):
@@ -43,8 +45,10 @@ class RunSteps:
         self._store, self._spender, self._live, self._secrets = store, spender, live, secrets
         self._limit, self._seconds = Cap(slot.worst or None), seconds
         self._replaying = Replaying(slot.request.replay) if slot.request.replay else None
+        replay = slot.request.replay
+        self._vectors = replay and RecordedVectors(replay.steps, replay.live_from)
         self._common = slot.common_texts
-        self._asked = 0
+        self._asked = self._embedded = 0
         self._made = self._differing = self.replayed = 0
         self._ends_cut = False
         self.tools_called: set[str] = set()
@@ -95,6 +99,8 @@ class RunSteps:
         reply.cut |= self._ends_cut  # A program passes on a cut reply as if it were whole.
 
     async def make(self, runner: Runner, request: Request, asked: StepRequest) -> Step:
+        if not is_conversation(asked.api):
+            return await self._embed(runner, request, asked)
         self._asked += 1
         if self._asked > limits.STEPS:
             raise LimitReached(
@@ -111,6 +117,20 @@ class RunSteps:
         self._calls |= {call.id: call for call in step.tool_calls}
         self._ends_cut = step.cut
         self.tools_called.update(call.name for call in step.tool_calls)
+        return step
+
+    async def _embed(self, runner: Runner, request: Request, asked: StepRequest) -> Step:
+        self._embedded += 1
+        if self._embedded > limits.EMBEDDINGS:
+            raise LimitReached(
+                f"The run passed the limit of {limits.EMBEDDINGS:,} calls for embeddings. Send "
+                "many texts in one call."
+            )
+        if not (self._vectors and (recorded := self._vectors.answer(asked.body))):
+            return await self._send(runner, request, asked)
+        step = replace(recorded, tokens={}, cost=ZERO, seconds=0.0, replayed=True)
+        with self._store.writing(durable=False):
+            self._writer.end(self._writer.start(step.api, asked.body), step)
         return step
 
     def _replay(self, recorded: Step, asked: StepRequest) -> Step:
@@ -156,7 +176,8 @@ class RunSteps:
                 await self._spender.send(ticket, Workspace(), self._stderr, self._seconds)
         except NoRoom as no_room:
             self._asked -= 1  # It may be asked again, with a shorter reply.
-            refusal = _limit_reached(no_room, self._made + 1, runner.notional)
+            name = f"Step {self._made + 1}" if is_conversation(asked.api) else "An embedding"
+            refusal = _limit_reached(no_room, name, runner.notional)
             refusal.room = no_room.room
             raise refusal from None
         except RunError as failure:
@@ -179,8 +200,9 @@ class RunSteps:
                 self._writer.drop(step_id)
                 return
             self._writer.end(step_id, step)
-        self._made += 1
-        self._model = reply.model or self._model
+        if is_conversation(step.api):
+            self._made += 1
+            self._model = reply.model or self._model
         if reply.usage:
             counts = zip(astuple(self._usage or Usage()), astuple(reply.usage), strict=True)
             self._usage = Usage(*map(sum, counts))
@@ -204,9 +226,9 @@ class RunSteps:
         )
 
 
-def _limit_reached(no_room: NoRoom, number: int, notional: bool) -> LimitReached:
+def _limit_reached(no_room: NoRoom, name: str, notional: bool) -> LimitReached:
     cap, left = no_room.limit.cap.usd or ZERO, no_room.limit.left
-    refused = f"Step {number} was refused: it may cost {usd(no_room.needed, notional)}, and"
+    refused = f"{name} was refused: it may cost {usd(no_room.needed, notional)}, and"
     if no_room.limit.whose == "run":
         return LimitReached(
             f"{refused} {usd(left)} of the run's `max_run_usd` of {usd(cap)} is left. Raise "

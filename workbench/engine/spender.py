@@ -259,7 +259,7 @@ async def _attempt(runner: Runner, call: Call, seconds: float) -> None:
             async with own_timeout(seconds):
                 await runner.run(call)
         finally:
-            call.reply.seconds = time.monotonic() - began
+            call.reply.seconds = time.monotonic() - began - call.reply.waited
         call.reply.whole = True
     except TimeoutError:
         if not call.reply.whole:

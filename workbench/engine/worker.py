@@ -266,6 +266,7 @@ def _details(ticket: Ticket) -> dict[str, Any]:
         reply.tools_offered.update(tools_offered(ticket.request.settings.params))
     return details | {
         "steps": reply.steps,
+        "waited": reply.waited,
         "tokens": reply.usage and vars(reply.usage),
         "tool_calls": [asdict(call) for call in reply.tool_calls],
         "tools_offered": sorted(reply.tools_offered),

@@ -70,6 +70,7 @@ class Reply:
     usage: Usage | None = None
     steps: int | None = None  # The model calls that an agent made.
     seconds: float = 0.0  # Of this attempt alone, without any wait for its turn.
+    waited: float = 0.0  # What a program's calls waited for their turn, which `seconds` leaves out.
     model: str | None = None
     cut: bool = False
     # The model or the provider's filter declined to answer. The text is whatever it said.

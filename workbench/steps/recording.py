@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -12,6 +13,7 @@ from workbench.common.errors import InputError
 from workbench.common.text import shown
 from workbench.common.validation import Strict, checked, one_of, refuse_newer
 from workbench.steps.step import Step
+from workbench.wire.embeddings import EMBEDDINGS
 from workbench.wire.model import Json, ToolCall
 from workbench.wire.table import DIALECTS, TURNS, USUAL_API
 
@@ -35,6 +37,13 @@ class _Repeat(Strict):
     first: Annotated[int, Field(ge=0)] | None = None
 
 
+class _Embedding(Strict):
+    after_step: Annotated[int, Field(ge=0)]
+    request: Json
+    response: Json
+    model: str | None = None
+
+
 class _Step(Strict):
     api: Annotated[str, one_of([*DIALECTS, TURNS])] = USUAL_API
     repeats: dict[str, _Repeat] = {}
@@ -47,6 +56,7 @@ class _Step(Strict):
     refused: bool = False
     error: str | None = None
     response: Json | None = None
+    embeddings: list[_Embedding] = []
 
 
 class _Recording(Strict):
@@ -76,6 +86,7 @@ def read_recording(text: str, file: Path) -> tuple[Step, ...]:
         del values["repeats"]
         values["request"] = _whole_request(each, steps, file)
         values["tool_calls"] = tuple(ToolCall(**dict(call)) for call in each.tool_calls)
+        values["embeddings"] = tuple(map(_read_embedding, each.embeddings))
         steps.append(Step(number, **values, seconds=0.0))
     return tuple(steps)
 
@@ -97,7 +108,17 @@ def _written(step: Step, earlier: Sequence[Step]) -> _Step:
     calls = [_RecordedCall(**vars(call)) for call in step.tool_calls]
     error = step.error or (None if step.is_whole else "It did not end.")
     own |= {"request": request, "repeats": repeats, "tool_calls": calls, "error": error}
+    own["embeddings"] = [
+        _Embedding(after_step=x.number, request=x.request, response=x.response, model=x.model)
+        for x in step.embeddings
+        if x.is_whole and x.response
+    ]
     return _Step(**own)
+
+
+def _read_embedding(written: _Embedding) -> Step:
+    step = Step(written.after_step, EMBEDDINGS.name, written.request, seconds=0.0)
+    return replace(step, response=written.response, model=written.model)
 
 
 def _shared(items: list[Any], other: Any) -> int:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from workbench.steps import embeddings
 from workbench.steps.matching import Gist, Likeness, closest
 from workbench.steps.results import ResultKey, Returned, key_of, returned_in
 from workbench.steps.step import Step
@@ -38,6 +39,7 @@ class Replay:
             [x.reply, [call.line for call in x.tool_calls], x.response] for x in self.answered
         ]
         given += [[x.step, x.result.content, x.result.is_error] for x in self.results]
+        given += [x.response for x in embeddings.answered(self.steps, self.live_from)]
         return hashlib.sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()[:12]
 
     @cached_property

@@ -10,7 +10,7 @@ from workbench.wire.model import Answer, Json, ToolCall
 
 @dataclass(frozen=True)
 class Step:
-    number: int
+    number: int  # From 1. An embedding has the number of the step before it, or 0.
     api: str  # The name of a dialect, or `TURNS`.
     request: Json  # As it was sent.
     reply: str = ""  # Without its thinking and its tool calls.
@@ -27,6 +27,8 @@ class Step:
     seconds: float | None = None  # None if it has not ended.
     replayed: bool = False  # It was answered from a recording, at no cost.
     differs: bool = False  # It was replayed, although the recorded request was another.
+    # Those made since the step before. A run's last step also has those that came after it.
+    embeddings: tuple["Step", ...] = ()
 
     @property
     def answer(self) -> Answer:

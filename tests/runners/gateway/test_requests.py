@@ -47,7 +47,7 @@ def test_a_token_is_good_for_its_own_run_alone(project, server):
 @pytest.mark.parametrize(
     ("call", "said"),
     [
-        ("post({}, '/embeddings')", "cannot price POST /v1/embeddings"),
+        ("post({}, '/images/generations')", "cannot price POST /v1/images/generations"),
         ("post({}, '/messages')", 'Set runner = "anthropic"'),
         ("post([])", "not a JSON object"),
         ("ask('a', max_tokens='many')", "no positive whole number"),

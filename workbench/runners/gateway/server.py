@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 import secrets
+import time
 import traceback
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
@@ -30,18 +31,24 @@ from workbench.runners.gateway.relay import (
 )
 from workbench.runners.gateway.upstream import Upstream
 from workbench.runners.gateway.upstreams import Upstreams
+from workbench.runners.gateway.waiting import Span, time_waited
 from workbench.steps.step import Step
 from workbench.wire.bounds import Bounds
 from workbench.wire.dialect import Dialect, Refusal
 from workbench.wire.model import Json, Usage
-from workbench.wire.table import DIALECTS, KEY_HEADERS
+from workbench.wire.table import DIALECTS, KEY_HEADERS, PASSED_ON, as_stored, is_conversation
 
-_ROUTES = {each.path: each for each in DIALECTS.values()}
+_ROUTES = {each.path: each for each in PASSED_ON}
 _COUNTERS = {each.counting_path: each for each in DIALECTS.values()}
 # SDKs differ in which of these they add to an address, and Groq's adds "/openai/v1".
 _PATH = re.compile(r"(?:/(?P<table>gateway[\w.-]*))?(?:/v1|/openai)*(?P<route>.*?)/*", re.DOTALL)
 # How long a program that was refused has to end by itself, and a call that it left behind to end.
 _TO_END_S, _LEFT_BEHIND_S = 2.0, 10.0
+_OWN_WORK_S = 0.05  # A call that takes less to be sent has not waited.
+_REAL_KEY = (
+    "The program sent its provider's own key in place of the token that it was given. If it loads "
+    "a .env file, let that not override the environment."
+)
 _NO_CALL = (
     "A run made no call through the gateway, so the program may be spending outside the cap. Let "
     "it read its address and key from the environment. If a run may need no call, let it write "
@@ -61,6 +68,10 @@ class Visit:
         self._unanswered: dict[int, RunError] = {}
         self.in_flight: set[asyncio.Task[Any]] = set()
         self.calls = 0
+        # When each call that has yet to be answered was first told to slow down.
+        self._throttled: dict[int, float] = {}
+        self.held: list[Span] = []
+        self.answered: list[Span] = []
         self._replaced: set[str] = set()
         self._results = {each.tool: each.result for each in upstreams.keys.tool_results}
         self.results_not_replaced = set(self._results)
@@ -140,7 +151,10 @@ class Visit:
     ) -> web.StreamResponse:
         assert self._call.steps
         delivery, asked = Delivery(request, dialect, body), hash(await request.read())
-        told, tools = self._call.steps.with_results(body, self._results)
+        came = self._throttled.get(asked, time.monotonic())
+        told, tools = body, set[str]()
+        if is_conversation(dialect.name):
+            told, tools = self._call.steps.with_results(body, self._results)
         rewritten, found = upstream.rewritten(told, upstream.keys.params)
         relay = self._relay(request, upstream, dialect, rewritten, delivery)
         if relay.measured.bound.uncounted:
@@ -161,22 +175,34 @@ class Visit:
             added = dialect.limits_in(relay.body).keys() - dialect.limits_in(rewritten).keys()
             if isinstance(error, Rejected) and added - {relay.endpoint.limit_key}:
                 return await self._make_step(request, upstream, dialect, body)
+            if error.pause_s is not None:
+                self._throttled[asked] = came
             return self._pass_on_failure(error, asked, delivery)
         self._unanswered.pop(asked, None)
+        self._throttled.pop(asked, None)
+        self._note_times(came, step)
         if step.replayed:
             recorded = step.response or dialect.response_for(step.answer, step.number)
-            self._bounds.recall(dialect, recorded)
-            self._replayed[str(recorded.get("id"))] = body, recorded
+            if is_conversation(dialect.name):
+                self._bounds.recall(dialect, recorded)
+                self._replayed[str(recorded.get("id"))] = body, recorded
             await delivery.replay(recorded)
         else:
             self._replaced |= found
             self.results_not_replaced -= tools
             for key, values in upstream.overridden(dialect, body).items():
                 self.overridden[key] = sorted({*self.overridden.get(key, ()), *values})
-            if step.tokens:
+            if step.tokens and is_conversation(dialect.name):
                 self._bounds.learn(relay.measured, Usage(**step.tokens), step.response or {})
         assert delivery.response is not None
         return delivery.response
+
+    def _note_times(self, came: float, step: Step) -> None:
+        """Takes a step that has just ended, and when the program first asked for it."""
+        sent = (now := time.monotonic()) - (step.seconds or 0.0)
+        self.answered.append((sent, now))
+        if sent - came >= _OWN_WORK_S:
+            self.held.append((came, sent))
 
     async def _step_that_fits(
         self, relay: Relay, as_written: Json, counter: Endpoint | None
@@ -184,7 +210,9 @@ class Visit:
         """Makes the call as it is, or else lowered to what a limit leaves. Raises RunError."""
         assert self._call.steps
         while True:
-            question = StepRequest(relay.dialect.name, relay.body, as_written)
+            question = StepRequest(
+                relay.dialect.name, as_stored(relay.dialect, relay.body), as_written
+            )
             try:
                 return await self._call.steps.make(relay, self._call.request, question)
             except LimitReached as refusal:
@@ -314,17 +342,15 @@ def _is_beta(request: web.BaseRequest) -> bool:
     return request.query.get("beta") == "true"
 
 
-def _tell_of_withheld(names: list[str], call: Call, error: RunError) -> None:
-    """Says which keys a program that failed did not get, in the error if that names one."""
+def _tell_of_withheld(names: list[str], error: RunError) -> None:
+    """Adds the keys that a program did not get to an error that may be about one of them."""
     named = [name for name in names if name in error.message]
-    note = (
-        f"The program did not get ${', $'.join(named or names)}, as calls with such a key would "
-        "pass the cap. Add its provider under [gateway.providers], or name it in `pass_env`."
-    )
-    if named:
-        error.message += f" {note}"
-    else:
-        call.stderr(f"{note}\n")
+    if named or re.search(r"(?i)api.?key|auth|\b401\b", error.message):
+        error.message += (
+            f" The program did not get ${', $'.join(named or names)}, as calls with such a key "
+            "would pass the cap. Add its provider under [gateway.providers], or name it in "
+            "`pass_env`."
+        )
 
 
 class Gateway:
@@ -396,7 +422,7 @@ class Gateway:
                 if withheld := sorted(
                     filter(is_providers_key, inherited.keys() - variables.keys())
                 ):
-                    _tell_of_withheld(withheld, call, error)
+                    _tell_of_withheld(withheld, error)
             except TimeoutError:
                 if not deadline.expired():
                     raise
@@ -410,6 +436,12 @@ class Gateway:
             await asyncio.gather(*left, return_exceptions=True)
         call.reply.not_replaced, call.reply.overridden = visit.not_replaced, visit.overridden
         call.reply.results_not_replaced = sorted(visit.results_not_replaced)
+        if waited := time_waited(visit.held, visit.answered):
+            call.reply.waited = waited
+            call.stderr(
+                f"Its calls waited {waited:.1f} s for a rate limit or for their turn, which is "
+                "left out of the run's time.\n"
+            )
         if error_of_run := visit.error or failure:
             raise error_of_run
         if not visit.calls:
@@ -422,6 +454,8 @@ class Gateway:
         bearer = headers.get("authorization", "").removeprefix("Bearer ")
         given = [bearer, *map(headers.get, KEY_HEADERS)]
         known = [self._visits[token] for token in given if token in self._visits]
+        if not known and any(key in self.upstreams.secrets for key in given):
+            return error_answer(401, _REAL_KEY)
         if not known:
             return error_answer(
                 401, "The gateway takes only the key that it gave to a running run."

@@ -5,19 +5,33 @@ from collections.abc import Callable, Mapping
 
 from workbench.common.doubts import Doubt
 from workbench.common.errors import SetupError
+from workbench.common.money import ZERO
 from workbench.common.variables import Variables
 from workbench.runners import local, prices
 from workbench.runners.api import http
 from workbench.runners.api.http import Access
 from workbench.runners.billing import Billing
-from workbench.scenario.settings import TAKEN_AS_FREE, HttpSettings, ProviderKeys, runner_settings
+from workbench.scenario.settings import (
+    TAKEN_AS_FREE,
+    HttpSettings,
+    Price,
+    ProviderKeys,
+    runner_settings,
+)
 from workbench.wire.bounded import Unbounded
-from workbench.wire.dialect import TIER_KEYS, Dialect
+from workbench.wire.dialect import TIER_KEYS, Dialect, Refusal
 from workbench.wire.model import Json
 from workbench.wire.providers import OPENAI
 from workbench.wire.reading import with_system
 from workbench.wire.table import DIALECTS, PROVIDERS, apis_of
 
+_OF_A_CHAT_MODEL: Json = {
+    "model": None,
+    "price": None,
+    "max_tokens": None,
+    "params": {},
+    "replace": [],
+}
 _OF_AN_ENDPOINT = {"base_url", "api_key_env", "auth", "headers", "headers_env"}
 
 
@@ -30,6 +44,7 @@ class Upstream:
         self.provider = OPENAI if self.is_local else PROVIDERS[keys.runner]
         self._local: local.LocalRunner | None = None
         self._url = keys.base_url or ""
+        self._embedder: Upstream | None = None
         self._billings: dict[str, Billing] = {}
         self._needs_prices = False
         self._endpoints: dict[str, http.Endpoint] = {}
@@ -114,8 +129,21 @@ class Upstream:
             self._url, self.access = server.url, Access(server.key)
 
     async def close(self) -> None:
+        if self._embedder:
+            await self._embedder.close()
         while self._endpoints:
             await self._endpoints.popitem()[1].close()
+
+    def for_embeddings(self) -> "Upstream":
+        """Raises Refusal."""
+        if self.is_local:
+            raise Refusal(
+                "The program asked for embeddings, which the embedded model does not make. Add a "
+                "provider that does under [gateway.providers], with a `base_url_env`.",
+                404,
+            )
+        self._embedder = self._embedder or EmbeddingsUpstream(self)
+        return self._embedder
 
     def speaks(self, dialect: Dialect) -> bool:
         return self.is_local or dialect.provider is self.provider
@@ -155,3 +183,31 @@ class Upstream:
             url = url.copy_merge_params({"beta": "true"}) if beta else url
             self._endpoints[name] = http.endpoint_for(dialect, self.provider, url, self.access)
         return self._endpoints[name]
+
+
+class EmbeddingsUpstream(Upstream):
+    """An endpoint as it gets embeddings, to which nothing applies that was set for a chat model."""
+
+    def __init__(self, chat: Upstream) -> None:
+        super().__init__(chat.keys.model_copy(update=_OF_A_CHAT_MODEL), chat.table)
+        self.access = chat.access
+
+    def usual_limit(self, billing: Billing) -> None:
+        return None
+
+    def new_billing(self, model: str | None, tier: Json) -> Billing:
+        keys, name = self.keys, model or ""
+        if (rate := keys.embedding_price) is not None:
+            price = Price(input=rate, output=ZERO, cache_write=rate)
+            return Billing(HttpSettings.model_construct(model=name, price=price), self.provider)
+        # A proxy passes the model on to its maker, whose price is then the best that is known.
+        for listed, url in ((name, keys.base_url), (name.rpartition("/")[2], None)):
+            if prices.listed(listed, self.provider, url):
+                settings = HttpSettings.model_construct(model=listed, base_url=url)
+                return Billing(settings, self.provider)
+        if keys.is_keyless_and_local:
+            return super().new_billing(model, tier)
+        raise SetupError(
+            f"no price is known for the embedding model `{name}`, so the cap could not hold. Add "
+            "`embedding_price = 0.02` with its real price, in USD per million tokens."
+        )

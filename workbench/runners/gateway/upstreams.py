@@ -9,7 +9,7 @@ from workbench.common.variables import Variables
 from workbench.runners.gateway.upstream import Upstream
 from workbench.scenario.settings import GatewayKeys, ProviderKeys
 from workbench.wire.dialect import Dialect, Refusal
-from workbench.wire.table import PROVIDERS
+from workbench.wire.table import PROVIDERS, is_conversation
 
 
 class Upstreams:
@@ -54,6 +54,13 @@ class Upstreams:
 
     def check(self, variables: Variables) -> None:
         """Reads each provider's key. Raises SetupError."""
+        keys, first = self.keys, self.all[0]
+        is_implied = "runner" not in keys.model_fields_set and _has_only_defaults(keys)
+        has_key = first.provider.key_variable in variables.values
+        # A file that names only further providers needs no key for the default one.
+        if keys.providers and first.table == "gateway" and is_implied and not has_key:
+            self.all.remove(first)
+            del self._by_variable[first.provider.url_variables[0]]
         for each in self.all:
             with _about(each.table):
                 each.check(variables)
@@ -69,7 +76,7 @@ class Upstreams:
         named = (each for each in self.all if each.table == (table or "gateway"))
         upstream = usual if usual and not table else next(named, None)
         if upstream and upstream.speaks(dialect):
-            return upstream
+            return upstream if is_conversation(dialect.name) else upstream.for_embeddings()
         name = dialect.provider.name
         fix = f'Set runner = "{name}" under [{table or "gateway"}]'
         if not table:
@@ -103,7 +110,11 @@ class Upstreams:
 
 def _named_in(keys: GatewayKeys) -> Iterator[Upstream]:
     for table, own in keys.tables.items():
-        if own is keys and keys.providers and not _names_a_provider(keys):
+        if (
+            own is keys
+            and _has_only_defaults(keys)
+            and any(map(_is_usual, keys.providers.values()))
+        ):
             continue
         # The program's system prompts are edited whichever provider they go to.
         replace = keys.replace if own is keys else [*keys.replace, *own.replace]
@@ -112,10 +123,15 @@ def _named_in(keys: GatewayKeys) -> Iterator[Upstream]:
         yield upstream
 
 
-def _names_a_provider(keys: GatewayKeys) -> bool:
-    """Whether [gateway] says anything of a provider, besides listing further ones."""
-    own = ProviderKeys.model_fields.keys() - {"folder", "replace"}
-    return any(getattr(keys, key) for key in keys.model_fields_set & own)
+def _has_only_defaults(keys: GatewayKeys) -> bool:
+    """Whether [gateway] leaves all that it could say of its own provider as it is by default."""
+    own = ProviderKeys.model_fields.keys() - {"replace"}
+    return not keys.model_dump(include=own, exclude_defaults=True)
+
+
+def _is_usual(keys: ProviderKeys) -> bool:
+    """Whether a further provider takes the place of the one that [gateway] has by default."""
+    return keys.runner in (ProviderKeys().runner, "local") and not keys.base_url_env
 
 
 @contextmanager

@@ -71,8 +71,8 @@ def _wording(arm: Arm, case: Case) -> Iterator[str]:
     """All the text that an arm gives the model on every row."""
     yield from arm.common_texts(case)
     if gateway := getattr(arm.settings, "gateway", None):
-        yield from (replacement.new for replacement in gateway.replace)
         yield from (replacement.result for replacement in gateway.tool_results)
+        yield from (each.new for table in gateway.tables.values() for each in table.replace)
     if arm.settings.installs_skills:
         for skill in arm.settings.skills:
             yield from map(read_text, skill.rglob("*.md") if skill.is_dir() else [skill])

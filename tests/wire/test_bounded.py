@@ -4,17 +4,10 @@ If an upgrade fails a test here, find out how the new thing is billed. Then add 
 `wire/bounded.py` if a request bounds its cost, and otherwise to the names below.
 """
 
+from importlib import import_module
 from typing import Annotated, get_args, get_origin
 
 import pytest
-from anthropic.types import Usage as AnthropicUsage
-from anthropic.types import message_create_params
-from anthropic.types.beta import BetaMessageDeltaUsage, BetaUsage
-from anthropic.types.beta import message_create_params as beta_messages
-from openai.types import CompletionUsage
-from openai.types.beta import response_create_params as beta_responses
-from openai.types.chat import completion_create_params
-from openai.types.responses import ResponseUsage, response_create_params
 from pydantic import BaseModel
 from typing_extensions import get_type_hints, is_typeddict
 
@@ -23,16 +16,6 @@ from workbench.wire.bounds import Bounds
 from workbench.wire.model import Usage
 from workbench.wire.table import DIALECTS
 
-REQUESTS = {
-    "chat": [completion_create_params.CompletionCreateParamsBase],
-    "responses": [x.ResponseCreateParamsBase for x in (response_create_params, beta_responses)],
-    "messages": [x.MessageCreateParamsBase for x in (message_create_params, beta_messages)],
-}
-USAGES = {
-    "chat": [CompletionUsage],
-    "responses": [ResponseUsage],
-    "messages": [AnthropicUsage, BetaUsage, BetaMessageDeltaUsage],
-}
 SENT_AS_HEADERS = {"betas", "user_profile_id", "workspace_id"}
 REFUSED_FIELDS = {
     "chat": "audio web_search_options",
@@ -76,6 +59,12 @@ LABELS = {"type", "model", "speed", "service_tier", "inference_geo", "reason", "
 each_api = pytest.mark.parametrize("api", DIALECTS)
 
 
+@pytest.fixture
+def sdk():
+    """Its import takes seconds, which every worker would pay if it came at the top."""
+    return import_module("tests.wire.sdk_types")
+
+
 def leaves(hint):
     """The classes and literal values in a type, through its unions and lists."""
     inner = get_args(hint)[: 1 if get_origin(hint) is Annotated else None]
@@ -104,8 +93,8 @@ def paths_in(model, path=""):
 
 
 @each_api
-def test_every_field_of_a_request_is_bounded_or_refused(api):
-    fields = {name for each in REQUESTS[api] for name in get_type_hints(each)} - SENT_AS_HEADERS
+def test_every_field_of_a_request_is_bounded_or_refused(sdk, api):
+    fields = {name for each in sdk.REQUESTS[api] for name in get_type_hints(each)} - SENT_AS_HEADERS
     bounded = DIALECTS[api].bounded
     refused = {name for name in fields if bounded.unbounded_in({name: "text"})}
     assert refused == set(REFUSED_FIELDS[api].split())
@@ -113,27 +102,27 @@ def test_every_field_of_a_request_is_bounded_or_refused(api):
 
 
 @each_api
-def test_every_kind_of_tool_is_bounded_or_refused(api):
-    tools, bounded = kinds(under(REQUESTS[api], "tools")), DIALECTS[api].bounded
+def test_every_kind_of_tool_is_bounded_or_refused(sdk, api):
+    tools, bounded = kinds(under(sdk.REQUESTS[api], "tools")), DIALECTS[api].bounded
     refused = {kind for kind in tools if bounded.unbounded_in({"tools": [{"type": kind}]})}
     assert tools and refused == set(REFUSED_TOOLS[api].split())
 
 
 @each_api
-def test_every_kind_of_part_is_counted_or_fills_the_context(api):
-    items, bounded = under(REQUESTS[api], "messages", "input", "system"), DIALECTS[api].bounded
+def test_every_kind_of_part_is_counted_or_fills_the_context(sdk, api):
+    items, bounded = under(sdk.REQUESTS[api], "messages", "input", "system"), DIALECTS[api].bounded
     parts = kinds([*items, *under(items, "content", "output")])
     assert parts - bounded.texts - bounded.images == set(UNCOUNTED_PARTS[api].split())
 
 
-def test_every_edit_of_a_context_is_bounded():
-    edits = kinds(under(under(REQUESTS["messages"], "context_management"), "edits"))
+def test_every_edit_of_a_context_is_bounded(sdk):
+    edits = kinds(under(under(sdk.REQUESTS["messages"], "context_management"), "edits"))
     assert edits == DIALECTS["messages"].bounded.choices["context_management.edits.type"]
 
 
 @each_api
-def test_everything_in_a_usage_is_priced_or_known_not_to_be(api):
-    paths = {each for model in USAGES[api] for each in paths_in(model)}
+def test_everything_in_a_usage_is_priced_or_known_not_to_be(sdk, api):
+    paths = {each for model in sdk.USAGES[api] for each in paths_in(model)}
     counts = {path for path, is_count in paths if is_count}
     unpriced = {path for path in counts if path.startswith(UNPRICED_COUNTS[api])}
     assert counts and counts - DIALECTS[api].bounded.counts == unpriced

@@ -1,6 +1,5 @@
 """Runs `workbench` in a process of its own, forked from one that has done the slow imports."""
 
-import multiprocessing
 import os
 import re
 import resource
@@ -12,6 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from benchmarks.chaos.promises import require
+from tests.support.forked import fork
 from workbench.cli import main
 from workbench.common.money import Cap
 from workbench.engine import accounts, budget
@@ -19,22 +19,6 @@ from workbench.engine.file_watch import FileWatch
 from workbench.investigation.running import carry_out
 from workbench.store import ledger
 
-_FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(
-    [
-        __name__,
-        "anyio",
-        "httpcore",
-        "scipy.stats",
-        "workbench.cli.experiments",
-        "workbench.cli.commands.experiments",
-        "workbench.evidence.boundary",
-        "workbench.graders.command",
-        "workbench.runners.command",
-        "workbench.runners.gateway.server",
-        "workbench.runners.openai",
-    ]
-)
 # Each can be turned off, to show that the checks can fail: where it is, and what replaces it.
 SAFEGUARDS: dict[str, tuple[object, str, object]] = {
     "watch": (FileWatch, "look", lambda self: 0),
@@ -60,9 +44,7 @@ class Command:
         """Returns once the process is in `folder`, which may then be renamed."""
         self._log = log
         log.unlink(missing_ok=True)
-        given = (folder, log, arguments, descriptors, without)
-        self._process = _FORKS.Process(target=_run, args=given)
-        self._process.start()
+        self._process = fork(_run, folder, log, arguments, descriptors, without)
         while self.alive and not log.exists():
             time.sleep(0.002)
 

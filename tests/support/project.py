@@ -9,10 +9,12 @@ import sys
 import time
 from contextlib import chdir, closing, redirect_stderr, redirect_stdout, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from textwrap import dedent
 from unittest.mock import patch
 
+from tests.support.forked import Forked
 from workbench.cli import main
 
 NO_BAD = """
@@ -91,14 +93,15 @@ class Project:
         return self.run(*arguments, "--json")
 
     def start(self, *arguments, **options):
-        """In a process of its own, for tests of signals and of two commands at once."""
-        process = subprocess.Popen(
+        """In a process of its own, for tests of signals and of two commands at once.
+
+        With any of Popen's options it is a new Python, and otherwise a fork, which is much faster.
+        """
+        process = (partial(subprocess.Popen, text=True, **options) if options else Forked)(
             [sys.executable, "-P", "-m", "workbench", *map(str, arguments)],
             cwd=self.root,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            text=True,
-            **options,
         )
         self._processes.append(process)
         return process

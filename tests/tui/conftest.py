@@ -1,11 +1,14 @@
 import asyncio
 import random
+import subprocess
 import time
 from contextlib import asynccontextmanager
+from types import SimpleNamespace
 
 import pytest
 from textual.events import Key
 
+from tests.support.forked import Forked
 from tests.support.project import fixed_by_proposed
 from tests.support.server import PRICE
 from workbench.store import batches
@@ -80,8 +83,11 @@ class User:
 
 
 @pytest.fixture
-def opened(project, monkeypatch):
+def opened(request, project, monkeypatch):
     monkeypatch.chdir(project.root)
+    if not request.node.get_closest_marker("new_python"):
+        forking = SimpleNamespace(Popen=Forked, DEVNULL=subprocess.DEVNULL)
+        monkeypatch.setattr("workbench.tui.base_app.subprocess", forking)
 
     @asynccontextmanager
     async def open_app(size=(120, 36), **options):

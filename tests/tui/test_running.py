@@ -2,6 +2,8 @@
 
 import threading
 
+import pytest
+
 from tests.support.project import finish, fixed_by_proposed
 from tests.support.server import chat
 from tests.tui.conftest import PAID
@@ -88,6 +90,7 @@ async def test_a_top_up_goes_to_the_id_that_the_batch_began_under(
         assert (user.app.shown.batch.stop, len(server.received)) == ("budget", 5)
 
 
+@pytest.mark.new_python
 async def test_a_batch_outlives_the_app_and_is_there_on_reopening(
     untested, project, server, opened
 ):

@@ -6,7 +6,7 @@ from itertools import zip_longest
 
 from workbench.steps.step import Step
 from workbench.wire.model import Json
-from workbench.wire.reading import Message, meaning_of, messages_of
+from workbench.wire.reading import CONVERSATION_KEYS, SYSTEM_KEYS, Message, meaning_of, messages_of
 
 # Every conversation so far, as a tree: from what a message says to what has followed it.
 _Tree = dict[object, "_Tree"]
@@ -23,15 +23,31 @@ def exchanges(steps: Sequence[Step]) -> list[Exchange]:
     seen: _Tree = {}
     known: dict[int, list[Message]] = {}
     found = []
+    before: Json = {}
+    place = seen
     for step in steps:
-        place, new = seen, []
-        for message in messages_of(step.request, known):
+        # Most requests go on from the one before, whose messages need not be read again.
+        rest, before, new = _added_to(before, step.request), step.request, []
+        if rest is None:
+            place, rest = seen, step.request
+        for message in messages_of(rest, known):
             if message.meaning not in place:
                 new.append(message)
             place = place.setdefault(message.meaning, {})
         _add_reply(place, step)
         found.append(Exchange(step, new))
     return found
+
+
+def _added_to(before: Json, request: Json) -> Json | None:
+    """A request of only the messages that follow all of those before, or None if they differ."""
+    keys = [key for key in CONVERSATION_KEYS if key in before or key in request]
+    if len(keys) != 1 or any(before.get(key) != request.get(key) for key in SYSTEM_KEYS):
+        return None
+    old, new = before.get(keys[0]), request.get(keys[0])
+    if isinstance(old, list) and isinstance(new, list) and new[: len(old)] == old:
+        return {keys[0]: new[len(old) :]}
+    return None
 
 
 def _add_reply(place: _Tree, step: Step) -> None:

@@ -1,6 +1,7 @@
 """A recording: a file of a run's steps, which can be committed and replayed."""
 
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from workbench.common import limits
 from workbench.common.errors import InputError
 from workbench.common.text import shown
 from workbench.common.validation import Strict, checked, one_of, refuse_newer
+from workbench.steps.repeats import EarlierValues
 from workbench.steps.step import Step
 from workbench.wire.embeddings import EMBEDDINGS
 from workbench.wire.model import Json, ToolCall
@@ -19,8 +21,6 @@ from workbench.wire.table import DIALECTS, TURNS, USUAL_API
 
 FORMAT = 1
 SUFFIX = ".steps.json"
-# Shorter values are written out again, which is easier to read.
-_WORTH_SHARING = 200
 
 
 class _RecordedCall(Strict):
@@ -66,7 +66,8 @@ class _Recording(Strict):
 
 def recording_text(steps: Sequence[Step]) -> str:
     """The steps as a file. What a request repeats of an earlier one is not written again."""
-    written = [_written(step, steps[:place]) for place, step in enumerate(steps)]
+    earlier = defaultdict[str, EarlierValues](EarlierValues)
+    written = [_written(number, step, earlier) for number, step in enumerate(steps, 1)]
     listed = [each.model_dump(exclude_defaults=True) for each in written]
     return json.dumps({"format": FORMAT, "steps": listed}, ensure_ascii=False, indent=1) + "\n"
 
@@ -91,19 +92,16 @@ def read_recording(text: str, file: Path) -> tuple[Step, ...]:
     return tuple(steps)
 
 
-def _written(step: Step, earlier: Sequence[Step]) -> _Step:
+def _written(number: int, step: Step, earlier: defaultdict[str, EarlierValues]) -> _Step:
     request, repeats = dict(step.request), {}
     for key, value in step.request.items():
-        if not earlier or len(json.dumps(value)) < _WORTH_SHARING:
-            continue
-        before = [each.request.get(key) for each in earlier]
-        if value in before:
-            repeats[key] = _Repeat(step=before.index(value) + 1)
-            del request[key]
-        elif isinstance(value, list):
-            first, number = max((_shared(value, x), n) for n, x in enumerate(before, 1))
+        if found := earlier[key].add(number, value):
+            source, first = found
+            repeats[key] = _Repeat(step=source, first=first)
             if first:
-                repeats[key], request[key] = _Repeat(step=number, first=first), value[first:]
+                request[key] = value[first:]
+            else:
+                del request[key]
     own = {key: getattr(step, key) for key in _Step.model_fields if hasattr(step, key)}
     calls = [_RecordedCall(**vars(call)) for call in step.tool_calls]
     error = step.error or (None if step.is_whole else "It did not end.")
@@ -119,12 +117,6 @@ def _written(step: Step, earlier: Sequence[Step]) -> _Step:
 def _read_embedding(written: _Embedding) -> Step:
     step = Step(written.after_step, EMBEDDINGS.name, written.request, seconds=0.0)
     return replace(step, response=written.response, model=written.model)
-
-
-def _shared(items: list[Any], other: Any) -> int:
-    """How many items the two lists begin with alike."""
-    pairs = list(zip(items, other if isinstance(other, list) else [], strict=False))
-    return next((place for place, (a, b) in enumerate(pairs) if a != b), len(pairs))
 
 
 def _whole_request(step: _Step, earlier: Sequence[Step], file: Path) -> Json:

@@ -101,6 +101,7 @@ class SharedReader:
         self._store = store
         self._values: dict[str, Any] = {}
         self._links: dict[str, list[str]] = {}
+        self._lists: dict[str, list[Any]] = {"": []}  # Those read so far, by their last link.
 
     def read(self, packed: str) -> Json:
         return {key: self._unpacked(each) for key, each in json.loads(packed).items()}
@@ -109,12 +110,13 @@ class SharedReader:
         if "last" not in packed:
             return self._value(packed["text"]) if "text" in packed else packed["value"]
         items, link = [], packed["last"]
-        while link:
+        while link not in self._lists:
             if link not in self._links:
                 self._links[link] = read(self._store, link).split(" ")
             link, item = self._links[link]
             items.append(self._value(item))
-        return items[::-1]
+        whole = self._lists[packed["last"]] = self._lists[link] + items[::-1]
+        return whole
 
     def _value(self, digest: str) -> Any:
         if digest not in self._values:

@@ -15,7 +15,7 @@ Texts = list[str] | None
 @app.command(context_settings={"allow_interspersed_args": False})
 def record(
     command: Annotated[
-        list[str], typer.Argument(metavar="-- COMMAND...", help="Such as: python app.py")
+        list[str], typer.Argument(metavar="COMMAND", help="After --, as in: -- python app.py")
     ],
     budget_usd: Annotated[
         str,

@@ -175,12 +175,17 @@ class LogScreen(ReadingScreen[None]):
     async def _catch_up(self, log: Log) -> bool:
         """Lists a log that has grown. The cursor stays on its call, or follows the newest."""
         typed, width = self._search.value, self.size.width - 5
+        # A recorder only adds lines, so a call that has kept its numbers need not be read again.
+        known = {summary.call: summary for summary in self._found}
 
         def read() -> list[tuple[Summary, Option]]:
             with suppress(InputError):  # The search has said what is wrong with it.
                 where = conditions_typed(typed)
-                found = summaries(log, log.calls(), where, partial(stop_if, self._left))
-                return [(x, Option(call_line(x, width))) for x in found]
+                new = (call for call in log.calls() if call not in known)
+                found = summaries(log, new, where, partial(stop_if, self._left))
+                every = known | {summary.call: summary for summary in found}
+                kept = filter(None, map(every.get, log.calls()))
+                return [(x, Option(call_line(x, width))) for x in kept]
             return []
 
         page = await asyncio.to_thread(read)

@@ -13,7 +13,7 @@ import pytest
 from tests.support.agents import CLIENT, agent
 from tests.support.project import finish, until
 from tests.support.provider import says
-from tests.support.server import chat, refusal
+from tests.support.server import chat, json_answer, refusal
 from workbench.common.errors import InputError
 from workbench.importers.logs.conversation import conversation_in
 from workbench.importers.logs.log import Log
@@ -168,18 +168,21 @@ def test_a_log_torn_at_any_byte_is_read_and_added_to(tmp_path):
 
 
 def test_what_the_provider_held_is_put_back_from_the_earlier_calls(project, server):
-    server.answer = lambda got: says(got, f"Reply {got.number}.")
+    vectors = json_answer({"data": [{"embedding": [1.0]}], "usage": {"prompt_tokens": 1}})
+    server.answer = lambda got: says(got, f"Reply {got.number - 1}.") if got.number > 1 else vectors
     code = """
         held = {}
+        assert json.load(post({"model": "e", "input": "Find."}, "/embeddings"))["data"]
         for text in "One.", "Two.", "Three.":
             body = {"model": "m", "max_output_tokens": 10, "input": text, **held}
             held = {"previous_response_id": json.load(post(body, "/responses"))["id"]}
     """
-    agent(project, code)
+    agent(project, code, gateway="embedding_price = 1")
     assert project.run("record", "--scenario", "s.toml", "-o", "calls.jsonl", *PROGRAM).code == 0
     with Log([project.root / "calls.jsonl"]) as log:
-        *_, last = log.calls()
+        _, _, last = log.calls()
         said = conversation_in(log, last)
+    assert lines_of(project.root / "calls.jsonl")[0]["cost_usd"] == 1e-6
     assert (last.step, said.lost) == (3, [])
     assert [x["content"] for x in said.turns] == ["One.", "Reply 1.", "Two.", "Reply 2.", "Three."]
 

@@ -13,7 +13,7 @@ from tests.support.released import only_keys_of
 from workbench.common.doubts import Doubt
 from workbench.store import batches
 from workbench.store.database import Store
-from workbench.store.runs import fired_in
+from workbench.store.grades import fired_in
 
 RELEASED = Path(__file__).parent / "released"
 # A race on a dataset, a metric, a conversation's steps, a label and an adoption, in format 2.

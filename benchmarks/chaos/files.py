@@ -24,7 +24,7 @@ from tests.support.server import Server, chat
 from workbench.engine.file_watch import Scripts
 from workbench.notebook import file as notebook
 from workbench.scenario.model import digest
-from workbench.store import batches, ledger, runs
+from workbench.store import batches, grades, ledger, runs
 from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import Batch
 from workbench.store.database import Store
@@ -201,7 +201,7 @@ def _check_what_it_rests_on(store: Store, batch: Batch) -> None:
             continue
         seen = dict(_VERSION.findall(runs.get(store, run.id).reply))
         used = ["prompt.md"] if run.arm == "baseline" else ["prompt.md", "reply.sh", "job/word"]
-        for grade in runs.grades(store, run.id)[-1:]:
+        for grade in grades.of_run(store, run.id)[-1:]:
             seen |= dict(_VERSION.findall(" ".join(check.detail for check in grade.checks)))
             used += ["check.sh", "unlisted.sh"]
         for name in used:

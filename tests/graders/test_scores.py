@@ -10,9 +10,10 @@ from workbench.graders.python_caller import PythonOutput, call
 from workbench.procedures.gate.hypothesis import hypothesis_from
 from workbench.scenario.fingerprint import Digests
 from workbench.scenario.loading.load import load_scenario
-from workbench.store import batches, runs
+from workbench.store import batches, grades
 from workbench.store.database import Store
-from workbench.store.runs import Check, Grade
+from workbench.store.grades import Grade
+from workbench.store.runs import Check
 
 CRITERIA = 'criteria = ["Is polite.", { text = "Names {{who}}.", weight = 3 }]'
 VARS = 'vars = { who = "the order" }'
@@ -21,7 +22,7 @@ VARS = 'vars = { who = "the order" }'
 def last_grade(project):
     ((run,),) = project.rows("SELECT max(run) FROM grade")
     with closing(Store(project.root, create=False)) as store:
-        return runs.grades(store, run)[-1]
+        return grades.of_run(store, run)[-1]
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from workbench.common.places import current_root
 from workbench.investigation.labels import read_labelled
 from workbench.investigation.run_record import read_run, run_named
 from workbench.report.runs import batch_json, batch_lines, run_json, run_lines
-from workbench.store import batches, runs, search
+from workbench.store import batches, grades, search
 from workbench.store.database import Store
 
 
@@ -38,5 +38,5 @@ def _show_batch(store: Store, name: str | None, as_json: bool) -> None:
         outcomes = {run.id: search.outcomes_of(store, run.id) for run in found}
         print_json(batch_json(batch, found, outcomes, labelled) | {"runs_held_back": held_back})
     else:
-        failures = runs.failures_among_several(store, batch.id)
+        failures = grades.failures_among_several(store, batch.id)
         print_lines(batch_lines(batch, found, labelled, held_back, failures))

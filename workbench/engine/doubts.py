@@ -17,7 +17,7 @@ from workbench.evidence.figures import fisher_p
 from workbench.evidence.units import fewest_units
 from workbench.scenario.model import Scenario
 from workbench.scenario.settings import InheritedPrice
-from workbench.store import runs
+from workbench.store import symptoms
 from workbench.store.batch_runs import BatchRuns, Tally
 from workbench.store.batches import StoredResult
 from workbench.store.database import Store
@@ -162,7 +162,7 @@ def after(
 ) -> Iterator[Doubt]:
     on_verdicts = list(doubts_on_verdicts(store, setup, batch_runs.batch, result))
     yield from on_verdicts
-    for arm, replies in [] if on_verdicts else runs.identical_replies(store, batch_runs.batch):
+    for arm, replies in [] if on_verdicts else symptoms.identical_replies(store, batch_runs.batch):
         yield Doubt(
             "identical_replies",
             f"All {replies} replies of the {arm} arm were identical for each input, so the repeats "
@@ -175,7 +175,7 @@ def after(
             "No stored run of this baseline could be used, so `--reuse-baseline` did nothing.",
         )
     yield from _saved_by_cutting(setup.design, batch_runs, result)
-    if unlike := runs.unlike_their_recording(store, batch_runs.batch):
+    if unlike := symptoms.unlike_their_recording(store, batch_runs.batch):
         yield Doubt(
             "unlike_recording",
             f"{count(unlike, 'run')} asked something else than was recorded, and got the "
@@ -192,7 +192,7 @@ def after(
 
 def _literal_rules(store: Store, scenario: Scenario, batch: int) -> Iterator[Doubt]:
     """Warns of each rule that failed right answers for the way that they were written."""
-    failed = Counter(x.grader for x in runs.failed_checks(store, batch) if x.only_in_form)
+    failed = Counter(x.grader for x in symptoms.failed_checks(store, batch) if x.only_in_form)
     for grader, replies in failed.items():
         yield Doubt(
             "literal_rule",
@@ -210,7 +210,7 @@ def _literal_rules(store: Store, scenario: Scenario, batch: int) -> Iterator[Dou
 def _other_forms(store: Store, batch: int) -> Iterator[Doubt]:
     """Warns of each check whose failures are mostly the expected value, written another way."""
     alike = defaultdict(list)
-    for check in runs.failed_checks(store, batch):
+    for check in symptoms.failed_checks(store, batch):
         for each in check.parts or [check]:
             if each.outcome == "fail" and each.expected:
                 alike[each.grader].append(each.in_other_form)

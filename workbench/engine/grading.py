@@ -23,10 +23,11 @@ from workbench.sandbox.workspace import Workspace
 from workbench.scenario.keys.metrics import METRICS
 from workbench.scenario.model import Case, Request
 from workbench.steps.step import Step
-from workbench.store import batches, ledger, runs
+from workbench.store import batches, grades, ledger, runs
 from workbench.store.batches import Batch
 from workbench.store.database import Store
-from workbench.store.runs import Check, Grade, StoredRun
+from workbench.store.grades import Grade
+from workbench.store.runs import Check, StoredRun
 from workbench.store.steps import of_run
 from workbench.wire.model import Turn
 
@@ -107,15 +108,15 @@ class Grading:
             grade = Grade(case.verdict_name, self._graders[case.verdict_name], hidden)
             return _measured(self._store, run, reply, case.metric, grade) if case.metric else grade
 
-        grades = [await self.with_steady_graders(partial(grade_for, case)) for case in cases]
+        given = [await self.with_steady_graders(partial(grade_for, case)) for case in cases]
         with self._store.writing(durable=False):
             # A grader may have been edited in a file that it does not list.
-            if any(runs.overturns(self._store, run, grade) for grade in grades):
+            if any(grades.overturns(self._store, run, grade) for grade in given):
                 batches.update(self._store, self._batch, exploratory=True)
-            runs.add_grades(self._store, self._batch, run, grades)
+            grades.add(self._store, self._batch, run, given)
         for each in unused:
             each.discard()
-        broken = [check for grade in grades for check in grade.checks if check.outcome == "error"]
+        broken = [check for grade in given for check in grade.checks if check.outcome == "error"]
         for check in broken:
             stderr_of(check.grader)(f"{check.detail}\n")
         return GraderError(f"`{broken[0].grader}`: {broken[0].detail}") if broken else None
@@ -137,9 +138,9 @@ class Grading:
         masked = [case for case in cases if self._reads_masked_text(stored, case)]
         try:
             if masked:
-                grades = [self._of_the_original(stored, case) for case in masked]
+                given = [self._of_the_original(stored, case) for case in masked]
                 with self._store.writing(durable=False):
-                    runs.add_grades(self._store, self._batch, run, grades)
+                    grades.add(self._store, self._batch, run, given)
             rest = [case for case in cases if case not in masked]
             return await self.grade(run, slot, rest, made, workspace)
         finally:
@@ -148,13 +149,13 @@ class Grading:
 
     def copy_grades(self, origin: int, copy: int, cases: Sequence[Case]) -> bool:
         """Gives a copy its origin's grades, so no judge is paid twice. Returns whether it could."""
-        newest = {grade.case: grade for grade in runs.grades(self._store, origin)}
+        newest = {grade.case: grade for grade in grades.of_run(self._store, origin)}
         found = filter(None, (newest.get(case.verdict_name) for case in cases))
         usable = [x for x in found if x.graders == self._graders[x.case] and x.outcome != "error"]
         if len(usable) < len(cases):
             return False
         with self._store.writing(durable=False):
-            runs.add_grades(self._store, self._batch, copy, usable)
+            grades.add(self._store, self._batch, copy, usable)
         return True
 
     async def with_steady_graders(self, grade: Callable[[], Awaitable[_Result]]) -> _Result:
@@ -220,7 +221,8 @@ class Grading:
     def _of_the_original(self, run: StoredRun, case: Case) -> Grade:
         """The grade that these same graders gave a run before it was masked, if they gave one."""
         paid, name = run.origin or run.id, case.verdict_name
-        earlier = runs.grades(self._store, paid, set_aside=True) + runs.grades(self._store, paid)
+        earlier = grades.of_run(self._store, paid, set_aside=True)
+        earlier += grades.of_run(self._store, paid)
         first = next((grade for grade in earlier if grade.case == name), None)
         if first and first.graders == self._graders[name] and first.outcome != "error":
             return first

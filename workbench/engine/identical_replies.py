@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from workbench.common.doubts import Doubt
 from workbench.engine.setup import Setup
 from workbench.evidence.design import BASELINE, PROPOSED
-from workbench.store import runs, steps
+from workbench.store import runs, steps, symptoms
 from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import StoredResult
 from workbench.store.database import Store
@@ -30,7 +30,7 @@ def doubts_on_verdicts(
         return
     arms = setup.scenario.arms
     drawing = [x for x in design.arms if arms[x].settings.model_keys.params.get("temperature") != 0]
-    repeats = [each for each in runs.repeats(store, batch) if each.arm in drawing]
+    repeats = [each for each in symptoms.repeats(store, batch) if each.arm in drawing]
     alike = [each for each in repeats if each.identical and each.replies >= _FEWEST_REPLIES]
     # A program sets its own temperature, and may call no model at all.
     cached = all(each.identical for each in repeats) and any(
@@ -114,10 +114,10 @@ def _ended_alike(store: Store, setup: Setup, batch_runs: BatchRuns) -> bool:
     """Whether each input always got one reply. A file that a run leaves may still differ."""
     if not setup.design.contrast or any(case.artifact for case in setup.scenario.cases):
         return False
-    return runs.arms_replied_alike(store, batch_runs.batch)
+    return symptoms.arms_replied_alike(store, batch_runs.batch)
 
 
 def _new_prompt_unread(store: Store, setup: Setup, batch: int) -> bool:
     before, after = (setup.scenario.arms[arm].system for arm in setup.design.arms)
-    seen = runs.reaches(store, batch, setup.design.arms[-1])
+    seen = symptoms.reaches(store, batch, setup.design.arms[-1])
     return bool(after and after != before and seen) and all(x.system_unread for x in seen)

@@ -12,7 +12,7 @@ from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
 from workbench.evidence.design import CaseDesign
 from workbench.runners import inline_thinking
-from workbench.store import runs
+from workbench.store import symptoms
 from workbench.store.batches import StoredResult
 from workbench.store.database import Store
 
@@ -148,7 +148,7 @@ def _changes_not_applied(store: Store, setup: Setup, batch: int) -> Iterator[Dou
     overrides = [(each.model, each.params) for each in gateways.values() if each]
     is_the_change = any(each != overrides[0] for each in overrides)
     for arm in (name for name in setup.design.arms if gateways.get(name)):
-        if not (seen := runs.reaches(store, batch, arm)):
+        if not (seen := symptoms.reaches(store, batch, arm)):
             continue
         missed = [old for old in seen[0].not_replaced if all(old in x.not_replaced for x in seen)]
         if (missed or is_the_change) and not any(each.calls_sent for each in seen):
@@ -181,7 +181,7 @@ def overridden_changes(
     own = [[dict(x.settings).get(key) for key in _OF_A_PROGRAM] for x in scenario.arms.values()]
     if not arms or (own[0] == own[-1] and not scenario.copies):
         return
-    before, after = (runs.overridden(store, batch, arm) for arm in arms)
+    before, after = (symptoms.overridden(store, batch, arm) for arm in arms)
     decisions = [*result.decisions.values(), *result.groups.values()]
     # The rest of the change did that harm.
     harmed = result.broad_drop or any(each.verdict == "worse" for each in decisions)
@@ -207,7 +207,7 @@ def _system_never_read(store: Store, setup: Setup, batch: int) -> Iterator[Doubt
         return
     # An empty prompt cannot be seen to be read, so only an arm that has one counts.
     with_a_prompt = [arm for arm in arms if scenario.arms[arm].system]
-    seen = [each for arm in with_a_prompt for each in runs.reaches(store, batch, arm)]
+    seen = [each for arm in with_a_prompt for each in symptoms.reaches(store, batch, arm)]
     if not (seen and all(each.system_unread for each in seen)) or setup.arms_are_identical:
         return
     slots = setup.resources.row_slots
@@ -233,7 +233,7 @@ def _only_replayed(store: Store, setup: Setup, batch: int) -> Iterator[Doubt]:
         return
     if not all(case.replay for case in setup.scenario.cases):
         return
-    if (seen := runs.reaches(store, batch, arm)) and not any(each.calls_sent for each in seen):
+    if (seen := symptoms.reaches(store, batch, arm)) and not any(each.calls_sent for each in seen):
         yield Doubt(
             "change_not_applied",
             "Every step was answered from the recording, so the model was never asked. Lower "
@@ -251,7 +251,7 @@ def _tools_never_offered(store: Store, setup: Setup, batch: int) -> Iterator[Dou
         for spec in case.graders
         for tool in spec.tools_named
     }
-    if not named or (known := runs.tools_known(store, batch)) is None:
+    if not named or (known := symptoms.tools_known(store, batch)) is None:
         return
     for name, tool in (each for each in named if each[1] not in known):
         hint = suggest(tool, sorted(known), "tools") if known else "They were offered none."
@@ -267,11 +267,11 @@ def _tools_never_offered(store: Store, setup: Setup, batch: int) -> Iterator[Dou
 def _crashing_graders(store: Store, batch: int, fewest: int) -> Iterator[Doubt]:
     """A grader whose every failure is a traceback. Unless it has passed a run, it may be broken."""
     crashes: dict[str, list[str | None]] = defaultdict(list)
-    for check in runs.failed_checks(store, batch):
+    for check in symptoms.failed_checks(store, batch):
         crashes[check.grader].append(check.crash)
     for grader, errors in crashes.items():
         if all(errors) and len(errors) >= fewest:
-            voids = not runs.ever_passed(store, batch, grader)
+            voids = not symptoms.ever_passed(store, batch, grader)
             never = ", and it has passed no run" if voids else ""
             said = f"Every failure of the grader `{grader}` ends in a traceback"
             meaning = f"{never}. The grader may be broken, and not the replies."

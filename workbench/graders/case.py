@@ -17,7 +17,8 @@ from workbench.scenario.keys.json_paths import filled_path, parse_path, select
 from workbench.scenario.model import Case
 from workbench.scenario.templates.filling import braced, fill
 from workbench.scenario.templates.values import Value, as_json, is_null
-from workbench.store.runs import NO_GRADER, Check
+from workbench.store.grades import NO_GRADER
+from workbench.store.runs import Check
 
 _REFUSAL = "refusal"
 _NOT_WANTED = "The model refused. To grade refusals, set `wants_refusal = true` on the case."

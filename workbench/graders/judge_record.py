@@ -14,7 +14,7 @@ from workbench.common.errors import InputError
 from workbench.common.text import read_bytes, read_text, shown
 from workbench.evidence.design import Outcome
 from workbench.graders.examples import CLASSES, example_files, input_of, likeness, values_of
-from workbench.graders.judge import JudgeSpec
+from workbench.graders.judge_keys import JudgeSpec
 from workbench.graders.report_card import EXAMPLES_NEEDED, ReportCard, sharpness, sorted_by_length
 from workbench.scenario.graders import GraderSpec
 from workbench.wire.table import USUAL_API

@@ -14,7 +14,7 @@ from workbench.notebook import file as notebook
 from workbench.notebook.entries import Label, now
 from workbench.procedures.calibrate import Calibrate, CalibrationDetails
 from workbench.scenario.keys.metrics import METRICS
-from workbench.store import batches, runs, search
+from workbench.store import batches, grades, search
 from workbench.store.database import Store
 
 Judgement = Literal["good", "bad"]
@@ -102,7 +102,7 @@ def read_labelled(
     counted: set[tuple[str, str]] = set()
     examples = _calibrated_on(store) if of_run else {}
     for run, label in of_run.items():
-        for grade in {grade.case: grade for grade in runs.grades(store, run)}.values():
+        for grade in {grade.case: grade for grade in grades.of_run(store, run)}.values():
             for check in grade.checks:
                 is_a_metric = grade.value is not None and check.grader in METRICS
                 if check.outcome not in ("pass", "fail") or is_a_metric:

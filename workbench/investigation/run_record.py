@@ -9,11 +9,12 @@ from workbench.notebook import file as notebook
 from workbench.notebook.entries import Label
 from workbench.steps.exchanges import Exchange, exchanges
 from workbench.steps.step import Step
-from workbench.store import batches, input_rows, printed, runs, search, steps
+from workbench.store import batches, grades, input_rows, printed, runs, search, steps
 from workbench.store.batches import Batch
 from workbench.store.database import Store
+from workbench.store.grades import Grade, worst_outcome
 from workbench.store.input_rows import InputRow
-from workbench.store.runs import Grade, StoredRun, worst_outcome
+from workbench.store.runs import StoredRun
 
 _QUOTED = re.compile(r'"([^"]+)"')
 _RUN_NAME = re.compile(r"(?:B(?P<batch>[0-9]+)/)?R?(?P<run>[0-9]{1,15})", re.IGNORECASE)
@@ -81,7 +82,7 @@ class RunRecord:
 def read_run(store: Store, number: int) -> RunRecord:
     if not runs.exists(store, number):
         raise InputError("These runs are no longer stored. The notebook keeps their findings.")
-    run, every = runs.get(store, number), runs.grades(store, number)
+    run, every = runs.get(store, number), grades.of_run(store, number)
     if run.text_withheld:
         raise InputError(
             f"R{number} is on a held-back row, so it counts in totals but is never shown. "
@@ -90,7 +91,7 @@ def read_run(store: Store, number: int) -> RunRecord:
     newest = {grade.case: grade for grade in every}
     earlier = [
         grade
-        for grade in runs.grades(store, number, set_aside=True) + every
+        for grade in grades.of_run(store, number, set_aside=True) + every
         if grade.case not in newest or grade.checks != newest[grade.case].checks
     ]
     stderr: dict[str, str] = {}
@@ -106,9 +107,9 @@ def read_run(store: Store, number: int) -> RunRecord:
     # Cases may share a row, and only some of them say what it expects.
     row = min(rows, key=lambda each: each.expected is None, default=None)
     progress, conversation = steps.ended_in(store, number), exchanges(steps.of_run(store, run))
-    grades, said = list(newest.values()), list(stderr.items())
+    current, said = list(newest.values()), list(stderr.items())
     label = _label_on(store, number)
-    return RunRecord(run, batch, grades, earlier, files, said, row, conversation, progress, label)
+    return RunRecord(run, batch, current, earlier, files, said, row, conversation, progress, label)
 
 
 def run_named(store: Store, name: str) -> int:

@@ -4,10 +4,12 @@ That takes clones that pull from each other in a ring. Git then builds a common 
 hold an entry twice, sees each side as deleting another of the two copies, and keeps neither.
 """
 
+import os
 import re
-import subprocess
 from collections import defaultdict
 from pathlib import Path
+
+from workbench.common.git import git_or_nothing
 
 _MARK = re.compile(r'(?:  # |^entry = ")([0-9a-f]{8})"?$')
 # Git leaves no empty line where it has joined the entries of two sides.
@@ -46,11 +48,6 @@ def _removed(diff: list[str], side: int) -> dict[str, list[str]]:
 
 
 def _git(path: Path, *arguments: str) -> str:
-    """What git prints about this file: nothing if it is in no repository, or git is missing."""
-    command = ["git", *arguments, "--", path.name]
-    try:
-        return subprocess.run(
-            command, cwd=path.parent, capture_output=True, encoding="utf-8", errors="replace"
-        ).stdout
-    except FileNotFoundError:
-        return ""
+    """What git prints about this file, read as UTF-8 whatever the locale."""
+    printed = git_or_nothing(path.parent, *arguments, "--", path.name)
+    return os.fsencode(printed).decode(errors="replace")

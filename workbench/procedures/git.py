@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import subprocess
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -11,15 +10,12 @@ from pathlib import Path
 from typing import Self
 
 from workbench.common.errors import InputError
-from workbench.common.text import lfs_object_of, one_line, shown
+from workbench.common.git import GitError, git
+from workbench.common.text import lfs_object_of, shown
 from workbench.evidence.design import ArmName
 from workbench.sandbox.own_code import mark_as_copy
 from workbench.sandbox.workspace import temporary_folder
 
-# With these on, a copy would be partial, run the user's hooks, or leave files in .git.
-_PLAIN = ("sparseCheckout=false", "splitIndex=false", "fsmonitor=false", "hooksPath=/dev/null")
-# A hook is given these, and they would point every command here at its own files.
-_OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 _DEEPEN = "Run `git fetch --unshallow`, or give actions/checkout `fetch-depth: 0`."
 _WITHOUT_LFS = (
     "-c", "filter.lfs.process=",
@@ -35,24 +31,6 @@ _WITH_LFS = (
 )  # fmt: skip
 _POINTER_BYTES = 1024
 _NAMES_AT_ONCE = 200
-
-
-class GitError(InputError):
-    pass
-
-
-def git(folder: Path, *arguments: str, **variables: str) -> str:
-    inherited = {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK}
-    done = subprocess.run(
-        ["git", *(part for each in _PLAIN for part in ("-c", f"core.{each}")), *arguments],
-        cwd=folder,
-        env={**inherited, "GIT_TERMINAL_PROMPT": "0", **variables},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-    )
-    if done.returncode:
-        raise GitError(f"git said: {one_line(done.stderr.decode(errors='replace'), 400)}")
-    return os.fsdecode(done.stdout).removesuffix("\n")
 
 
 @dataclass(frozen=True)

@@ -20,8 +20,9 @@ from workbench.scenario.templates.values import NULL
 from workbench.store import input_rows
 from workbench.store.batch_runs import Run, Tally
 from workbench.store.database import Store
+from workbench.store.grades import checks_of
 from workbench.store.input_rows import InputRow
-from workbench.store.runs import HELD_BACK, Check, checks_of
+from workbench.store.runs import HELD_BACK, Check
 
 # A column with more values than this, or with hardly any repeated, is an input and not a category.
 _MOST_VALUES = 50

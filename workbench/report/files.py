@@ -18,11 +18,12 @@ from workbench.investigation.state import Investigation
 from workbench.report.labels import label_json
 from workbench.report.write_up.contents import write_up
 from workbench.report.write_up.layout import as_html, as_markdown
-from workbench.store import input_rows, ledger, runs
+from workbench.store import grades, input_rows, ledger, runs
 from workbench.store.batch_runs import INPUT_TOKENS
 from workbench.store.database import Store
+from workbench.store.grades import Grade
 from workbench.store.input_rows import InputRow
-from workbench.store.runs import Grade, StoredRun
+from workbench.store.runs import StoredRun
 
 Format = Literal["markdown", "html", "csv", "jsonl"]
 
@@ -105,15 +106,15 @@ def _runs(store: Store, investigation: Investigation) -> Iterator[Row]:
             row = {
                 **vars(run),
                 **_origin(batch.name, batch.hypothesis, batch.scenario, run.id, run.started),
-                "outcome": runs.worst_outcome(run.state, ()),
+                "outcome": grades.worst_outcome(run.state, ()),
                 "scenario_arm": batch.design.true_arm(run.arm),
                 "cost_usd": run.cost,
                 "notional": bool(batch.spend.notional),
                 "prompt": run.request["turns"][-1]["content"],
                 **label_json(labels.get(number)),
             }
-            grades = {grade.case: grade for grade in runs.grades(store, number)}.values()
-            graded = [_of_grade(grade, metrics.get(grade.case)) for grade in grades]
+            newest = {grade.case: grade for grade in grades.of_run(store, number)}.values()
+            graded = [_of_grade(grade, metrics.get(grade.case)) for grade in newest]
             inputs = input_rows.of_run(store, batch.id, run.input, run.row)
             for index, cells in enumerate(graded or [{}]):
                 # A run that no case graded takes the row as the first case has it.

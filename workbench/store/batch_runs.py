@@ -14,7 +14,8 @@ from typing import Self
 from workbench.evidence.design import CaseDesign, Observation, Outcome
 from workbench.store.checks import Passes
 from workbench.store.database import Store, dollars
-from workbench.store.runs import Fired, State, fired_in, worst_outcome
+from workbench.store.grades import Fired, fired_in, worst_outcome
+from workbench.store.runs import State
 
 _BROKEN, _RETRIED = Observation("error"), Observation("error", retried=True)
 _TOKENS_OUT = "json_extract(details, '$.tokens.output')"

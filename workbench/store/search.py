@@ -14,7 +14,7 @@ from sqlite3 import Row
 from workbench.common.text import words
 from workbench.evidence.design import Outcome
 from workbench.store.database import Store
-from workbench.store.runs import IS_CURRENT, fired_in, worst_outcome
+from workbench.store.grades import IS_CURRENT, fired_in, worst_outcome
 
 # What `reply_digest` needs of a run, as columns of a query. A run that took several steps or wrote
 # files is more than its reply, so it is like no other run except its own copies.

@@ -9,7 +9,8 @@ from typing import Any
 
 from workbench.steps.step import Step, split_tool_calls
 from workbench.store.database import Store, dollars
-from workbench.store.runs import IS_CURRENT, StoredRun
+from workbench.store.grades import IS_CURRENT
+from workbench.store.runs import StoredRun
 from workbench.store.texts import SharedReader, SharedWriter
 from workbench.wire.model import Json, ToolCall
 from workbench.wire.table import TURNS

@@ -25,7 +25,7 @@ from workbench.receipts.write import (
 )
 from workbench.sandbox.workspace import copy_folder
 from workbench.scenario.model import Case
-from workbench.store import runs
+from workbench.store import grades, runs
 from workbench.store.database import Store
 from workbench.store.runs import StoredRun
 
@@ -78,9 +78,9 @@ class PromptdiffWriter:
         return []
 
     def _raw(self, case: str, run: StoredRun) -> Json:
-        grades = [each for each in runs.grades(self._store, run.id) if each.case == case]
+        own = [each for each in grades.of_run(self._store, run.id) if each.case == case]
         return {
-            "outcome": grades[-1].outcome if grades else "error" if run.error else None,
+            "outcome": own[-1].outcome if own else "error" if run.error else None,
             "output": run.reply,
             "error": run.error,
             "cut": run.cut,
@@ -89,7 +89,7 @@ class PromptdiffWriter:
             "costUsd": float(run.cost),
             "tokens": run.details.get("tokens"),
             "seconds": run.seconds,
-            "checks": [asdict(check) for grade in grades[-1:] for check in grade.checks],
+            "checks": [asdict(check) for grade in own[-1:] for check in grade.checks],
         }
 
     def _keep(self, run: StoredRun, target: Path) -> None:

@@ -22,7 +22,7 @@ from workbench.evidence.design import Outcome
 from workbench.graders.base import Output
 from workbench.graders.command import NO_SIGNAL, CommandGrader, CommandSpec
 from workbench.graders.json import JsonSpec
-from workbench.graders.judge import JudgeSpec
+from workbench.graders.judge_keys import JudgeSpec
 from workbench.graders.normal_form import normal
 from workbench.graders.text import TextGrader, TextSpec, filled_patterns
 from workbench.importers.promptdiff.schema import GraderTable, PromptdiffFile, model_keys

@@ -1,6 +1,5 @@
 """Adopts a supported hypothesis: makes its proposed arm the baseline, and notes that."""
 
-import os
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
@@ -12,7 +11,7 @@ from workbench.common.errors import InputError, LateError
 from workbench.common.fingerprints import Fingerprint
 from workbench.common.next_steps import NextStep
 from workbench.common.places import name_within
-from workbench.common.text import read_bytes, read_text, saved_like, shown
+from workbench.common.text import saved_like, shown
 from workbench.engine.specification import Options, specify
 from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.investigation.adopt.by_hand import (
@@ -20,7 +19,14 @@ from workbench.investigation.adopt.by_hand import (
     edits_by_hand,
     fingerprint_once_edited,
 )
-from workbench.investigation.adopt.originals import original_of, with_edit
+from workbench.investigation.adopt.originals import original_of
+from workbench.investigation.adopt.rewrites import (
+    CannotWrite,
+    Rewrite,
+    rewrites_for,
+    rewrites_in,
+    without_proposed,
+)
 from workbench.investigation.authoring.answers import scenario_files
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.state import Investigation, read_investigation
@@ -29,29 +35,12 @@ from workbench.notebook.entries import Adoption, Notebook, now
 from workbench.scenario.difference import Line, arm_difference, text_difference
 from workbench.scenario.fingerprint import Digests, fingerprint_of_arm
 from workbench.scenario.loading.layers import arms_of, read_layers
-from workbench.scenario.loading.load import Sources, load_scenario
-from workbench.scenario.model import Arm, Scenario, join_prompts
-from workbench.scenario.prompt_files import files_sent
-from workbench.scenario.templates.values import files_of
-from workbench.scenario.writing.editing import Place, edited_text
+from workbench.scenario.loading.load import load_scenario
+from workbench.scenario.model import Scenario
 from workbench.store import history
 from workbench.store.database import Store
 
 _KEPT_LINES, _KEPT_CHARS = 60, 500
-
-
-class _CannotWrite(Exception):
-    """No writing to the baseline's files would do. The message says why, as part of a sentence."""
-
-
-@dataclass(frozen=True)
-class Rewrite:
-    path: Path
-    before: bytes
-    old_text: str
-    new_text: str
-    # False for a file that is only kept in step: a copy of the prompt, or the scenario.
-    is_prompt: bool = True
 
 
 @dataclass(frozen=True)
@@ -114,15 +103,15 @@ def propose(root: Path, name: str) -> Proposal:
         return _left_to_a_person(proposal, original)
     doubts: list[Doubt] = []
     try:
-        rewrites = _rewrites_for(scenario)
+        rewrites = rewrites_for(scenario)
         if original:
-            real, doubts = _rewrites_in(original, scenario)
+            real, doubts = rewrites_in(original, scenario)
             rewrites = real + [replace(each, is_prompt=False) for each in rewrites]
-    except _CannotWrite as why:
+    except CannotWrite as why:
         raise _refusal(proposal, str(why), original) from None
     for each in (each for each in rewrites if each.is_prompt):
         doubts += _doubts(each.path, investigation, original or scenario)
-    return replace(proposal, rewrites=rewrites + _without_proposed(scenario), doubts=doubts)
+    return replace(proposal, rewrites=rewrites + without_proposed(scenario), doubts=doubts)
 
 
 def adopt(proposal: Proposal) -> Adoption:
@@ -313,150 +302,3 @@ def _put_back(written: list[Rewrite]) -> None:
             f"The adoption failed, and the old text could not be put back in {', '.join(stuck)}. "
             "Restore it from version control, or adopt again."
         )
-
-
-def _rewrites_for(scenario: Scenario) -> list[Rewrite]:
-    """The files to write, if the arms differ only in their prompts. Raises _CannotWrite."""
-    baseline, winner = scenario.arms[BASELINE], scenario.arms[PROPOSED]
-    texts: dict[Path, str] = {}
-    if baseline.system != winner.system:
-        texts |= _system_texts(baseline.settings.system, winner.settings.system)
-    is_sent = not all(case.ends_in_an_input for case in scenario.cases)
-    if is_sent and baseline.template != winner.template:
-        assert baseline.settings.template and winner.template is not None
-        texts[baseline.settings.template] = winner.template
-    if not texts:
-        raise _CannotWrite("its prompt does not come from `system` files or a `template`")
-    for path in texts:
-        _refuse_unfit(path, scenario)
-        if _uses(scenario).count(path) > 1:
-            raise _CannotWrite(f"the scenario uses {shown(path)} in another place too")
-    return [_rewrite(path, text) for path, text in texts.items()]
-
-
-def _rewrite(path: Path, text: str) -> Rewrite:
-    return Rewrite(path, read_bytes(path), read_text(path), text)
-
-
-def _without_proposed(scenario: Scenario) -> list[Rewrite]:
-    """Takes out the [proposed] table, which has nothing left to propose and may repeat the fix."""
-    if scenario.file.suffix != ".toml":
-        return []
-    holders = [layer.path for layer in read_layers(scenario.file) if layer.file.proposed]
-    if holders != [scenario.file]:  # That of a file which it extends would show through.
-        return []
-    with suppress(InputError, _CannotWrite):  # It does no harm if it must stay.
-        _refuse_unfit(scenario.file, scenario)
-        text = edited_text(scenario.file, [(Place(scenario.file, ("proposed",)), None)])
-        return [replace(_rewrite(scenario.file, text), is_prompt=False)]
-    return []
-
-
-def _rewrites_in(original: Scenario, copy: Scenario) -> tuple[list[Rewrite], list[Doubt]]:
-    """Makes the edit that won on copies in the first arm of the original that needs it."""
-    old, new = copy.arms[BASELINE], copy.arms[PROPOSED]
-    name = name_within(copy.root, original.file)
-    for arm in original.arms.values():
-        if not (texts := _edited_prompts(original, arm, old, new)):
-            continue
-        for path in texts:
-            _refuse_unfit(path, copy)
-        doubt = Doubt(
-            "other_edits_kept",
-            f"The prompt of {name} differs in other lines from the copy that was tested. They are "
-            "kept, so the result is not exactly what won.",
-            next_step=NextStep("measure", "To check it, {do}.", name),
-        )
-        rewrites = [_rewrite(path, text) for path, text in texts.items()]
-        return rewrites, [] if arm.system == old.system else [doubt]
-    raise _CannotWrite(f"the prompt files of {name} have the fix already, or no place for it")
-
-
-def _edited_prompts(original: Scenario, arm: Arm, old: Arm, new: Arm) -> dict[Path, str]:
-    """The arm's files with the edit from `old` to `new`. Empty if that does not fit them."""
-    texts: dict[Path, str] = {}
-    if old.system != new.system:
-        files = arm.settings.system
-        if not arm.settings.installs_skills:
-            files = files + [x / "SKILL.md" if x.is_dir() else x for x in arm.settings.skills]
-        if not files or (wanted := with_edit(arm.system, old.system, new.system)) is None:
-            return {}
-        if wanted != arm.system:
-            texts |= _with_system(files, arm.system, wanted)
-    if old.template is not None and new.template is not None and old.template != new.template:
-        sent = (files_sent(arm, case).get(None) for case in original.written_cases.values())
-        edited = {x: with_edit(x.text, old.template, new.template) for x in filter(None, sent)}
-        fitting = {
-            x.path: text for x, text in edited.items() if text not in (None, x.text.strip("\n"))
-        }
-        if len(fitting) != 1:
-            return {}
-        ((path, text),) = fitting.items()
-        texts[path] = f"{text}\n" if read_text(path).endswith("\n") else f"{text}"
-    return texts
-
-
-def _with_system(files: list[Path], system: str, wanted: str) -> dict[Path, str]:
-    """The one file to edit for the system prompt to be `wanted`. A skill keeps its front matter."""
-    bodies = {file: Sources().body(file).strip("\n") for file in files}
-    for file in files:
-        body, text = bodies[file], read_text(file)
-        start, found, end = system.partition(body) if body else ("", "", "")
-        if found and wanted.startswith(start) and wanted[len(start) :].endswith(end):
-            head, _, tail = text.rpartition(body)
-            return {file: head + wanted[len(start) :].removesuffix(end) + tail}
-    if not system:
-        return {files[0]: wanted + "\n"}
-    raise _CannotWrite("the fix spans several of the real prompt's files")
-
-
-def _system_texts(baseline: list[Path], winner: list[Path]) -> dict[Path, str]:
-    if not baseline:
-        raise _CannotWrite("the baseline has no `system` file to write to")
-    old, new = [_part(path) for path in baseline], [_part(path) for path in winner]
-    if len(old) == len(new):
-        swapped = {path: y for path, x, y in zip(baseline, old, new, strict=True) if x != y}
-        # A text that only changed places must not end up under another file's name.
-        if all(text and text not in old for text in swapped.values()):
-            return {path: text + "\n" for path, text in swapped.items()}
-    return _one_file_for(baseline, join_prompts([text for text in new if text]))
-
-
-def _one_file_for(baseline: list[Path], wanted: str) -> dict[Path, str]:
-    """Keeps the files that already begin and end the prompt, and gives one file the rest."""
-    files = [path for path in baseline if _part(path)] or baseline[:1]
-    while len(files) > 1 and wanted.startswith(start := _part(files[0]) + "\n\n"):
-        files, wanted = files[1:], wanted.removeprefix(start)
-    while len(files) > 1 and wanted.endswith(end := "\n\n" + _part(files[-1])):
-        files, wanted = files[:-1], wanted.removesuffix(end)
-    if len(files) > 1 or not wanted:
-        raise _CannotWrite("it drops, reorders or merges the baseline's `system` files")
-    return {files[0]: wanted + "\n"}
-
-
-def _part(path: Path) -> str:
-    """What a file adds to a system prompt."""
-    text = read_text(path)
-    return text.strip("\n") if text.strip() else ""
-
-
-def _refuse_unfit(path: Path, scenario: Scenario) -> None:
-    if not path.is_relative_to(_checkout_of(scenario.root)):
-        raise _CannotWrite(f"{shown(path)} lies outside the investigation and its git repository")
-    if not os.access(path, os.W_OK):
-        raise _CannotWrite(f"{shown(path)} is read-only")
-
-
-def _checkout_of(root: Path) -> Path:
-    """The git checkout that holds the investigation, or else the investigation's own folder."""
-    return next((each for each in (root, *root.parents) if (each / ".git").exists()), root)
-
-
-def _uses(scenario: Scenario) -> list[Path | None]:
-    """Each file that the baseline or a case names, once for every place that names it."""
-    settings = scenario.arms[BASELINE].settings
-    paths: list[Path | None] = [*settings.paths, *files_of(settings.vars)]
-    for case in scenario.written_cases.values():
-        paths += [case.prompt_file, *case.turn_files.values(), *files_of(case.vars)]
-        paths += [path for grader in case.graders for path in grader.files_read]
-    return paths

@@ -10,7 +10,7 @@ from workbench.common.places import name_within
 from workbench.common.text import shown
 from workbench.common.toml_writer import toml_lines
 from workbench.graders.examples import IMAGES, companions
-from workbench.graders.judge import JudgeSpec
+from workbench.graders.judge_keys import JudgeSpec
 from workbench.graders.report_card import FROM_A_LABEL
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Label

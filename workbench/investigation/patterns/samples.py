@@ -9,7 +9,7 @@ from typing import Literal
 from workbench.common.errors import InputError, suggest
 from workbench.investigation.labels import Labelled
 from workbench.procedures.cases import checks_in
-from workbench.store import input_rows, runs, search, steps
+from workbench.store import grades, input_rows, runs, search, steps
 from workbench.store.batch_runs import BatchRuns, Run, Tally
 from workbench.store.batches import Batch
 from workbench.store.database import Store
@@ -130,7 +130,7 @@ def _fails(run: Run, cases: set[str], check: str) -> bool | None:
 
 
 def _check_of(store: Store, run: Run, cases: set[str], name: str | None) -> Check | None:
-    made = (runs.checks_of(store, run.id, case) for case in run.grades if case in cases)
+    made = (grades.checks_of(store, run.id, case) for case in run.grades if case in cases)
     found = [check for each in made for its, check in each.items() if name in (None, its)]
     return min(found, key=lambda check: check.outcome != "fail", default=None)
 

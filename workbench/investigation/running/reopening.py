@@ -28,7 +28,7 @@ from workbench.procedures.base import Procedure
 from workbench.procedures.table import procedure_of, runs_as_written
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario, digest
-from workbench.store import batches, ledger, locks, runs
+from workbench.store import batches, grades, ledger, locks, runs
 from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import Batch
 from workbench.store.database import Store
@@ -237,7 +237,7 @@ class Regraded(Pending):
     def hold(self, store: Store) -> Iterator[Batch]:
         columns = {"stop_before_regrade": self.batch.stop_before_regrade or self.batch.stop}
         # Every run is graded again, since a command may depend on files that it does not list.
-        set_aside = {"grades_after": runs.last_grade(store)} if self.afresh else {}
+        set_aside = {"grades_after": grades.last_id(store)} if self.afresh else {}
         with reopened(store, self.batch, self.setup, **columns, **set_aside) as batch:
             yield batch
 
@@ -333,7 +333,7 @@ def reopened(store: Store, batch: Batch, setup: Setup, **columns: object) -> Ite
         changed_late = _graders_changed_late(store, batch, specification)
         if changed_late or changed_scripts(then.grading, now.grading):
             # Old and new grades must not mix, even if the batch stops again half way.
-            columns["grades_after"] = runs.last_grade(store)
+            columns["grades_after"] = grades.last_id(store)
         with store.writing():
             ledger.write_off(store, batch.id)
             batches.update(

@@ -16,7 +16,7 @@ from workbench.procedures.gate.sides import Change
 from workbench.procedures.presenting.breakdown import Breakdowns, RowsAsked, read_breakdowns
 from workbench.procedures.result import Mark, Ruling
 from workbench.procedures.sentences import STOPPED, ruled_out
-from workbench.store import runs
+from workbench.store import grades, runs
 from workbench.store.batch_runs import Run
 from workbench.store.database import Store
 from workbench.store.runs import Check
@@ -261,6 +261,6 @@ def _replies(store: Store, result: GateResult, case: CaseResult) -> dict[str, Qu
 
 def _quoted(store: Store, run: Run, case: CaseResult) -> QuotedReply:
     whole = runs.get(store, run.id)
-    grades = [each for each in runs.grades(store, run.id) if each.case == case.name]
-    fired = [check for check in grades[-1].checks if check.outcome != "pass"]
+    own = [each for each in grades.of_run(store, run.id) if each.case == case.name]
+    fired = [check for check in own[-1].checks if check.outcome != "pass"]
     return QuotedReply(whole.reply, whole.cut, fired)

@@ -3,9 +3,8 @@
 import re
 import secrets
 import shlex
-import subprocess
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
@@ -14,6 +13,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from workbench.common.atomic import written
+from workbench.common.git import git_or_nothing
 from workbench.common.places import NOTEBOOK, name_within
 from workbench.common.text import shown
 from workbench.common.toml_writer import toml_lines
@@ -154,10 +154,7 @@ def mark_for(root: Path) -> str:
 
     Two files of one name would conflict in git, and would share a cap.
     """
-    with suppress(OSError):  # Git is not installed.
-        if subprocess.run(["git", "remote"], cwd=root, capture_output=True, check=False).stdout:
-            return f"-{secrets.token_hex(2)}"
-    return ""
+    return f"-{secrets.token_hex(2)}" if git_or_nothing(root, "remote") else ""
 
 
 def _names(words: str) -> Iterator[str]:

@@ -21,8 +21,8 @@ from workbench.procedures.presenting.checks import failure_said
 from workbench.report.labels import label_said, labelled_lines
 from workbench.report.runs import step_heading, step_parts
 from workbench.store.batches import Batch
+from workbench.store.grades import Grade
 from workbench.store.input_rows import InputRow
-from workbench.store.runs import Grade
 from workbench.store.search import Found
 from workbench.tui.theme import glyph, outcome_now, paragraphs, text, word
 from workbench.tui.widgets.keys import Scroll

@@ -101,7 +101,8 @@ def test_a_receipt_names_the_text_that_was_tested_even_if_edited_since(project, 
 
 def test_receipts_need_no_promptdiff_file(project, server):
     server.answer = fixed_by_proposed
-    receipts = Receipts(load_scenario(project.scenario(fix=True)))
+    scenario = load_scenario(project.scenario(fix=True))
+    receipts = Receipts(scenario, scenario)
     project.run("compare", "s.toml")
     receipts.write(read_result(Store(project.root), 1), project.root)
     receipt = read(project, "s.receipts/clean.receipt.json")

@@ -124,6 +124,7 @@ class CaseFinding(Strict):
     question: str | None = None
     wealth: Annotated[Number, Field(gt=0)] | None = None  # What a retest adds to the next one.
     contest: str | None = None  # The same for all tries to beat one baseline on this input.
+    sent: str | None = None  # In a contest: a digest of what its arms sent.
     try_number: Whole = 1
     held_back_use: Whole = 0  # Its number among the batches that ran the held-back rows.
     # If the counts are those of a confirmation: per arm, the screening's passes and graded runs.
@@ -172,6 +173,7 @@ class Finding(OnHypothesis):
     uid: Text
     race: Text | None = None  # The same for the findings of one race.
     fingerprint: StoredFingerprint
+    has_aliases: bool = False  # Rows that are named after their text go by aliases in it.
     cases: list[CaseFinding] = []
     totals: list[CaseFinding] = []  # The rows of each `cases_file`, added up.
     files: dict[str, str] = {}

@@ -254,8 +254,8 @@ def _attempts_in_batch(batch: Batch) -> Iterator[tuple[str, _Attempt]]:
 
 def _tries_in_finding(finding: Finding) -> Iterator[tuple[str, _Try]]:
     for case in finding.cases + finding.totals if finding.command != "measure" else ():
-        if case.contest and case.question and (any(case.proposed or ()) or case.screening):
-            yield case.contest, _Try(case.question.partition("-")[0], case.held_back_use)
+        if case.contest and case.sent and (any(case.proposed or ()) or case.screening):
+            yield case.contest, _Try(case.sent, case.held_back_use)
 
 
 def _tries_in_batch(store: Store, batch: Batch) -> Iterator[tuple[str, _Try]]:

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from workbench.common.doubts import Doubt
 from workbench.common.errors import Exit
 from workbench.common.next_steps import NextStep
 from workbench.common.text import words
@@ -43,6 +44,9 @@ class ComparisonResult(BatchResult):
         # The sentence of a dataset or a metric names its own margin.
         held = ruled_out([case for case in self.cases if not case.design.bets])
         return f"{said} What held rules out {held}." if held else said
+
+    def doubts_in_headline(self) -> list[Doubt]:
+        return [] if self.broad_drop else self.conclusion.harm
 
     def _told(self, case: CaseResult) -> str:
         if not case.design.bets:

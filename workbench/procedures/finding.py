@@ -139,6 +139,7 @@ def _written(result: BatchResult, case: CaseResult) -> CaseFinding:
         question=design.question(case.design) if case.verdict else None,
         wealth=case.decision.wealth,
         contest=case.design.contest or None,
+        sent=case.design.input if case.design.contest and case.verdict else None,
         held_back_use=case.design.held_back_use if case.design.side == "held_back" else 0,
         defect_under=case.defect_under,
         rows=case.design.rows,

@@ -11,7 +11,7 @@ from functools import cached_property
 
 from workbench.common.doubts import Doubt
 from workbench.notebook.entries import CaseFinding, Finding, Notebook
-from workbench.scenario.model import ALIAS_MARK, alias_of
+from workbench.scenario.model import alias_of
 from workbench.store.batches import Batch
 
 
@@ -30,10 +30,10 @@ class PrivateText:
         return self._aliases.get(case, case)
 
     def text(self, text: str) -> str:
-        """A sentence about the batch, which may name its rows and quote its doubts."""
-        for doubt in self._batch.result.doubts:
-            if doubt.to_commit:
-                text = text.replace(doubt.text, doubt.to_commit)
+        """A sentence about the batch, with an alias for each row that it names.
+
+        Names are masked here, where text leaves the store, so that no sentence can forget to.
+        """
         return _renamed(text, self._aliases)
 
     def doubt(self, doubt: Doubt) -> Doubt:
@@ -51,12 +51,12 @@ class PrivateText:
             "broad_drop": finding.broad_drop and self.text(finding.broad_drop),
             "doubts": [self.doubt(each) for each in finding.doubts],
             "cases": _cases_renamed(finding.cases, self._aliases),
+            "has_aliases": bool(self._aliases),
         }
         return finding.model_copy(update=shared)
 
     def put_back_in(self, finding: Finding) -> Finding:
-        said = finding.summary + "".join(case.name for case in finding.cases)
-        if not (ALIAS_MARK in said or finding.doubts or finding.stop == "errors"):
+        if not (finding.has_aliases or finding.doubts or finding.stop == "errors"):
             return finding  # The app asks of every finding, and a large design is slow to read.
         names, result = {alias: name for name, alias in self._aliases.items()}, self._batch.result
         own = {self.doubt(each): each for each in result.doubts}

@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
-from workbench.common.doubts import of_checks
+from workbench.common.doubts import Doubt, of_checks
 from workbench.common.errors import Exit
 from workbench.evidence.design import Status
 from workbench.evidence.verdicts import FAILED
@@ -56,6 +56,10 @@ class BatchResult(ABC):
     def case_results(self) -> list[CaseResult]:
         """The cases that it has something to say of."""
         return case_results(self.batch, self.runs)
+
+    def doubts_in_headline(self) -> list[Doubt]:
+        """Those that its headline tells of, which need not be said again beside it."""
+        return []
 
     def status_found(self) -> Status | None:
         """The status that its rule gave a hypothesis, if it tests one."""
@@ -113,16 +117,22 @@ class BatchResult(ABC):
         return self.ruling.exit
 
     @property
+    def without_quotes(self) -> Self:
+        """The same result, with doubts that quote no row and no program."""
+        if not any(doubt.to_commit for doubt in self.batch.result.doubts):
+            return self
+        return replace(self, batch=self.batch.without_quotes())
+
+    @property
     def summary_to_commit(self) -> str:
         """The summary as the notebook has it, with no row's text and nothing that was printed."""
-        return PrivateText(self.batch).text(self.summary)
+        return PrivateText(self.batch).text(self.without_quotes.summary)
 
     @property
     def summary(self) -> str:
         """The headline, and the caveats that must always go with it."""
-        parts = [self.headline()]
-        # The gate's headline, which may cover several batches, has them already.
-        parts += [x.text for x in of_checks(self.conclusion.doubts) if x.text not in parts[0]]
+        parts, told = [self.headline()], self.doubts_in_headline()
+        parts += [x.text for x in of_checks(self.conclusion.doubts) if x not in told]
         if self.conclusion.unsized:
             parts.append(SIZE_UNKNOWN)
         if tried := among_tries(self.as_written):

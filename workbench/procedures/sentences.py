@@ -364,7 +364,7 @@ def change_between(low: float, high: float) -> str:
         return f"a gain of {max(math.floor(low * 100), 1)} to {most} points"
     if high < 0:
         return f"a drop of {max(math.floor(-high * 100), 1)} to {least} points"
-    return f"a change of {-least:+} to {most:+} points".replace("+0 ", "0 ")
+    return f"a change of {-least} to {'+' * (most > 0)}{most} points"
 
 
 def _one_arm(design: Design, case: CaseResult) -> str:

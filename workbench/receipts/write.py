@@ -32,10 +32,12 @@ _NAME_BYTES = 180
 class Receipts:
     """Hashes the prompts when it is made, so that a file edited during the runs gets no credit."""
 
-    def __init__(self, scenario: Scenario, title: str | None = None) -> None:
-        """`scenario` has just the arms that are run. A `title` asks for promptdiff's format."""
+    def __init__(self, scenario: Scenario, whole: Scenario, title: str | None = None) -> None:
+        """`scenario` is the part of `whole` that is run. A `title` asks for promptdiff's format."""
         self._title, self._as_promptdiff = title or scenario.id, bool(title)
-        self._cases = [*scenario.inputs_of, *scenario.left_out]
+        cases = scenario.inputs_of | {name: whole.inputs_of[name] for name in scenario.left_out}
+        # Each with the name that its file gives it, since a row's own may be the row's text.
+        self._cases = {name: rows[0].written_name for name, rows in cases.items()}
         self._prompts = _prompts(scenario, with_templates=not self._as_promptdiff)
 
     def write(self, result: BatchResult, folder: Path) -> None:
@@ -44,7 +46,7 @@ class Receipts:
             folder /= f"{file_name(self._title.removesuffix('.toml'))}.receipts"
         folder.mkdir(parents=True, exist_ok=True)
         ran, doubts = {case.name for case in result.cases}, result.conclusion.doubts
-        left_out = [name for name in self._cases if name not in ran]
+        left_out = [written for name, written in self._cases.items() if name not in ran]
         private = PrivateText(result.batch)
         for case in result.cases:
             mark = self._earned(result.ruling.marks[case.name], case, left_out)
@@ -66,9 +68,7 @@ class Receipts:
         """Withholds a pass that covers only some of the cases, or that could be noise."""
         if mark.state == "pass" and left_out:
             cases = count(len(left_out), "case")
-            # Of a row, only the case is named, since the rest may be the row's text.
-            example = left_out[0].partition("/")[0]
-            return Mark("none", f"the batch left out {cases}, such as `{example}`")
+            return Mark("none", f"the batch left out {cases}, such as `{left_out[0]}`")
         if mark.state == "pass" and not (mark.beyond_noise or self._as_promptdiff):
             return Mark("none", f"noise could explain the verdict on `{case.name}`")
         return mark

@@ -8,7 +8,7 @@ import json
 import time
 import uuid
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal, TypeVar, cast, get_args
@@ -128,6 +128,13 @@ class Batch:
     def ended_by(self, stop: Stop) -> "Batch":
         """As it will be once that stop is stored."""
         return Batch({**self._row, "stop": stop}, alive=False)
+
+    def without_quotes(self) -> "Batch":
+        """The same, with each doubt in the words that may be committed."""
+        batch = Batch(self._row, self.alive)
+        doubts = [replace(x, text=x.to_commit or x.text) for x in self.result.doubts]
+        batch.result = replace(self.result, doubts=doubts)
+        return batch
 
     @cached_property
     def spend(self) -> Spend:

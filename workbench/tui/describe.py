@@ -1,6 +1,7 @@
 """Turns hypotheses, a batch and the accounts into the rows that the panels draw."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 
@@ -126,8 +127,8 @@ def batch_evidence(presenter: Presenter, standing: Standing | None) -> Evidence:
         known = standing.conclusion  # It has what a later measurement found.
         if known.harm:
             headline = ((lead(known), "worse"), *headline[1:])
-    said = " ".join(line for line, _ in headline)  # The gate's is its whole sentence.
-    caveats += [each for each in _caveats(known) if each[0] not in said]
+    told = [] if batch.alive else presenter.doubts_in_headline()
+    caveats += _caveats(replace(known, doubts=[x for x in known.doubts if x not in told]))
     if result.conclusion.unsized and not (batch.hypothesis or batch.alive or batch.own_budget):
         caveats.append((_SIZE_UNKNOWN, "quiet"))
     remarks = [(f"{count(more, 'more case')}. Press o for every run.", "quiet")] if more else []

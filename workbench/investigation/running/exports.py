@@ -59,7 +59,7 @@ class ExportWriter:
         theirs = exports.promptdiff
         self._folder = exports.receipts
         self._receipts = exports.receipts and Receipts(
-            setup.scenario, theirs.title if theirs else None
+            setup.scenario, setup.specification.whole, theirs.title if theirs else None
         )
         self._promptdiff = theirs and PromptdiffWriter(theirs, store, setup)
 

@@ -36,6 +36,7 @@ class Wording:
     found: SearchAnswer
 
     noun = "piece"
+    ends = "the arms"
     end_names = ("baseline", "proposed")
     question = "Do the arms differ?"
     searching = "Running mixes of the two arms."
@@ -48,7 +49,7 @@ class Wording:
             return f"Confirming {self._numbered(numbers)} on fresh runs."
         if self.found.stage == "searching":
             return self.searching
-        return f"{self.question} So far: {self._ends}."
+        return f"{self.question} So far: {self._passes}."
 
     @property
     def confirmation(self) -> str:
@@ -91,7 +92,7 @@ class Wording:
         return f"`{self.found.case}` {'pass' if self.found.helps else 'fail'} more often"
 
     @property
-    def _ends(self) -> str:
+    def _passes(self) -> str:
         counts = map(passed, self.found.arms)
         return ", ".join(f"{name} {x}" for name, x in zip(self.end_names, counts, strict=True))
 
@@ -124,11 +125,11 @@ class Wording:
             return "the arms do not differ, for their requests are the same"
         if found.ending == "same":
             return (
-                f"the arms do not differ by {points(found.min_effect)} or more ({self._ends})"
+                f"{self.ends} do not differ by {points(found.min_effect)} or more ({self._passes})"
                 + self._all_together()
             )
         if found.ending == "unclear":
-            return f"the arms do not clearly differ ({self._ends}). {_LOOK_HARDER}"
+            return f"{self.ends} do not clearly differ ({self._passes}). {_LOOK_HARDER}"
         return (
             f"no {self.noun} was confirmed. The effect may be small, or spread over many "
             f"{self.noun}s. {self._leads()}{_LOOK_HARDER}"
@@ -197,6 +198,7 @@ class OfInput(Wording):
 
 class OfCommits(Wording):
     noun = "commit"
+    ends = "the base and the head"
     end_names = ("base", "head")
     question = "Do the base and the head differ?"
     searching = "Running the commits between them."
@@ -213,7 +215,7 @@ class OfCommits(Wording):
     def _why_none(self) -> str:
         if self.found.ending == "identical":
             return "the base and the head send the same requests"
-        return super()._why_none().replace("the arms", "the base and the head")
+        return super()._why_none()
 
 
 class OfSteps(Wording):
@@ -241,14 +243,14 @@ class OfSteps(Wording):
         if afresh < 0.5:
             return (
                 "no step is to blame, for the run usually fails when started afresh too "
-                f"(passes: {self._ends}). The prompt or the input is to blame"
+                f"(passes: {self._passes}). The prompt or the input is to blame"
             )
         if replayed > 0.5:
             return (
-                f"replaying every step does not bring the failure back (passes: {self._ends}). "
+                f"replaying every step does not bring the failure back (passes: {self._passes}). "
                 "Look at what a replay does not repeat, such as the tools and the graders"
             )
-        return f"replaying makes no clear difference (passes: {self._ends}). {_LOOK_HARDER}"
+        return f"replaying makes no clear difference (passes: {self._passes}). {_LOOK_HARDER}"
 
 
 _WORDINGS: dict[KindName, type[Wording]] = {

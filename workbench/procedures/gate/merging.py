@@ -115,8 +115,10 @@ def _stored(root: Path, repository: str, number: int) -> list[Judgement]:
                 continue
             result = gate.result(batch, BatchRuns.read(store, batch.id))
             among = f", one of {count(change.files, 'file')}" if change.files > 1 else ""
-            said = [f"{batch.name}, {change.title}{among}: {result.headline()}", *change.notes]
-            summary, passed = " ".join(said), result.exit == Exit.DONE
-            to_commit = PrivateText(batch).text(summary)
+            summary, unquoted = (
+                " ".join([f"{batch.name}, {change.title}{among}: {x.headline()}", *change.notes])
+                for x in (result, result.without_quotes)
+            )
+            passed, to_commit = result.exit == Exit.DONE, PrivateText(batch).text(unquoted)
             verdicts.append(Judgement(change.head or "", passed, summary, to_commit))
     return verdicts

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import cast
 
+from workbench.common.doubts import Doubt
 from workbench.common.errors import Exit
 from workbench.common.money import Spend
 from workbench.common.next_steps import NextStep
@@ -44,6 +45,9 @@ class GatePresenter(Presenter):
 
     def headline(self) -> Toned:
         return Toned(self.result.headline(), TONES.get(self.result.exit, "unclear"))
+
+    def doubts_in_headline(self) -> list[Doubt]:
+        return self.result.doubts_in_headline()
 
     def notes(self) -> list[Toned]:
         return [Toned(note, "unclear") for note in self.result.change.notes]

@@ -15,7 +15,7 @@ from workbench.procedures.gate.case_edits import listed
 from workbench.procedures.gate.sides import Change
 from workbench.procedures.presenting.breakdown import Breakdowns, RowsAsked, read_breakdowns
 from workbench.procedures.result import Mark, Ruling
-from workbench.procedures.sentences import STOPPED, ruled_out
+from workbench.procedures.sentences import STOPPED, is_about_repeats, ruled_out
 from workbench.store import grades, runs
 from workbench.store.batch_runs import Run
 from workbench.store.database import Store
@@ -37,6 +37,10 @@ class GateResult(ComparisonResult):
 
     def headline(self) -> str:
         return headline([GatedFile(self.change, self)])
+
+    def doubts_in_headline(self) -> list[Doubt]:
+        doubts = self.conclusion.doubts
+        return [*of_checks(doubts), *filter(is_about_repeats, doubts)]
 
     @property
     def may_have_run_the_same_code(self) -> bool:

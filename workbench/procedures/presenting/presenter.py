@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
-from workbench.common.doubts import of_checks
+from workbench.common.doubts import Doubt, of_checks
 from workbench.common.errors import Exit
 from workbench.common.next_steps import NextStep
 from workbench.common.text import count
@@ -152,6 +152,10 @@ class Presenter:
         result = self.result
         said = result.headline() if self.batch.design.only_gathers else lead(result.conclusion)
         return Toned(said, "worse" if result.conclusion.harm else self.tone)
+
+    def doubts_in_headline(self) -> list[Doubt]:
+        """Those that these words tell of, which the app need not say again."""
+        return []
 
     @property
     def tone(self) -> str:

@@ -42,6 +42,13 @@ def test_a_released_investigation_keeps_its_finding_and_ledger_and_resumes(proje
     assert project.json("ledger").json["runs"] == 10 + hypothesis["runs"]
 
 
+def test_a_released_measurement_of_the_proposed_arm_keeps_its_true_name(project):
+    restore(project, RELEASED / "every-kind-1")
+    with closing(Store(project.root)) as store:
+        arms = [batches.get(store, number).design.true_arm("baseline") for number in (1, 2, 8)]
+    assert arms == ["proposed", "baseline", "baseline"]
+
+
 def test_every_kind_of_result_in_format_2_reads_as_it_did(project):
     restore(project, EVERY_KIND)
     now = {command: project.json(*command.split()).json for command in ANSWERS}

@@ -399,6 +399,19 @@ def test_nothing_that_was_printed_goes_into_the_notebook(project, server, broken
     assert "whisper" in project.run("report").out
 
 
+def test_the_summary_of_a_void_test_is_committed_without_what_its_doubt_quotes(project, server):
+    project.run("init")
+    project.write("c.py", "import sys\nint(sys.stdin.read())")
+    server.answer = lambda _: "whisper"
+    grader = f"""command = '{sys.executable} "$WORKBENCH_SCENARIO_DIR/c.py"'"""
+    case = f'[[case]]\nname = "c"\nkind = "target"\nprompt = "Hi"\ngraders = [{{ {grader} }}]\n'
+    project.scenario("runs = 9", case, fix=True)
+    project.run("add", "It helps", "--scenario", "s.toml")
+    assert "whisper" in project.json("test", "H1").json["summary"]
+    assert "the test is void. every failure" in committed(project)
+    assert "whisper" not in committed(project)
+
+
 def rows(project, key, header="text", lines=(ADDRESS, "Ann Lee {{typo}} wrote"), prompt="{{text}}"):
     project.run("init")
     project.write("rows.csv", "\n".join([header, *lines]))

@@ -30,7 +30,7 @@ from workbench.scenario.difference import arm_difference
 from workbench.scenario.keys.metrics import seconds
 from workbench.store import printed
 from workbench.store.batch_runs import BatchRuns, Run, Tally
-from workbench.store.batches import Batch
+from workbench.store.batches import RECORD, Batch
 from workbench.store.database import Store
 from workbench.tui.case_rows import case_rows
 from workbench.tui.commands import in_keys
@@ -356,6 +356,8 @@ def _budget_row(account: Account) -> BudgetRow:
     why = "no cap" if account.read else "cap ?"
     if account.per_batch:
         why = "per batch"
+    elif account.scenario == RECORD:
+        why = "per use"
     rows = [BudgetRow(account.scenario, usd(spend.cost), None, 0, why)]
     if cap.usd is not None:
         used, reserved = (

@@ -13,7 +13,7 @@ import sys
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, chdir, suppress
+from contextlib import ExitStack, chdir, redirect_stderr, suppress
 from multiprocessing import forkserver
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -27,8 +27,12 @@ _ROOT, _TEMPORARY = Path(__file__).parents[2], tempfile.gettempdir()
 
 def fork(function, *arguments):
     """Calls the function in a new process, and returns that `multiprocessing.Process`."""
-    # The server imports from the folder that it starts in, and its socket outlives the test.
-    with _ONE_THREAD, chdir(_ROOT), patch.object(tempfile, "tempdir", _TEMPORARY):
+    with (
+        _ONE_THREAD,
+        chdir(_ROOT),  # The server imports from the folder that it starts in.
+        patch.object(tempfile, "tempdir", _TEMPORARY),  # Its socket outlives the test.
+        redirect_stderr(sys.__stderr__),  # It is handed stderr, and Textual's has no descriptor.
+    ):
         forkserver.ensure_running()
     process = _FORKS.Process(target=function, args=arguments, daemon=True)
     process.start()

@@ -33,7 +33,7 @@ def new_client(
     `also_trusted` is a file of further certificates.
     """
     file, folder = os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")
-    verify = _trusted(file or None, folder or None, also_trusted) if tls else False
+    verify = _trusted(file or None, folder or None, also_trusted) if tls else _trusts_nobody()
     try:
         return kind(verify=verify, **options)
     except (ValueError, httpx.InvalidURL):
@@ -53,6 +53,12 @@ def certificate_fault(error: BaseException | None) -> str | None:
             "system's certificates, or name its file in $SSL_CERT_FILE"
         )
     return certificate_fault(error.__cause__ or error.__context__) if error else None
+
+
+@cache
+def _trusts_nobody() -> ssl.SSLContext:
+    """For plain HTTP. Given none, httpx would make a context for each client."""
+    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 @cache

@@ -141,6 +141,10 @@ class Secrets:
 
     def hide(self, text: str) -> str:
         """Replaces each secret in the text with MASK."""
+        # Most texts are keys and short values, in which nothing below would find anything.
+        is_plain = text.isascii() and "@" not in text
+        if is_plain and not any(map(text.__contains__, (*self._masks, *self._words))):
+            return text
         for value, mask in self._masks.items():
             if mask != MASK or "…" not in text or value[:SHORTEST_SECRET] not in text:
                 continue

@@ -1,5 +1,6 @@
 """The base of runners that ask a model themselves: once, or again after tools and follow-ups."""
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 from decimal import Decimal
@@ -22,6 +23,7 @@ from workbench.wire.dialect import Dialect
 from workbench.wire.model import ModelRequest
 
 _SCHEMA_WORDS = "response_format|json_schema|output_config"
+_BOUNDS_KEPT = 32
 
 
 class _Blank:
@@ -44,6 +46,7 @@ class ModelRunner(Runner):
         self._settings, self._dialect = settings, dialect
         self._billing = billing or Billing(settings, dialect.provider)
         self._takes_schemas = True
+        self._bounds: deque[tuple[Request, RequestBound]] = deque(maxlen=_BOUNDS_KEPT)
         self.runs_program = any(tool.command for tool in settings.tool)
         # With no price the worst case follows past bills, which a default limit would inflate.
         is_priced = settings.price or not self._billing.tiers.is_taken_as_free
@@ -119,24 +122,33 @@ class ModelRunner(Runner):
                 may_be_why = rejected.status in (400, 422) or rejected.is_about(_SCHEMA_WORDS)
                 if reply.cost != 0 or not may_be_why:
                     raise
-        await self._ask(replace(request, reply_schema=None), reply)
         if request.reply_schema:
+            await self._ask(replace(request, reply_schema=None), reply)
             self._takes_schemas = False
+        else:
+            await self._ask(request, reply)
 
     async def _ask(self, request: Request, reply: Reply) -> None:
         dialect, asked = self._dialect, _as_asked(request)
-        reader = Reader(dialect, reply, self._billing, self._bound(asked), self._longest)
+        reader = Reader(dialect, reply, self._billing, self._bound(request), self._longest)
         if longest := self._longest or (dialect.needs_limit and DEFAULT_MAX_TOKENS):
             asked = replace(asked, limit={self._endpoint.limit_key: longest})
         await self._endpoint.post(dialect.body(asked), reader)
 
     def _worst_call(self, request: Request) -> Decimal:
         """The most that asking the model once can cost."""
-        return self._billing.worst_case(self._bound(_as_asked(request)), self._longest)
+        return self._billing.worst_case(self._bound(request), self._longest)
 
-    def _bound(self, asked: ModelRequest) -> RequestBound:
+    def _bound(self, request: Request) -> RequestBound:
+        """The latest are kept, since every run of a request asks as it is reserved and sent."""
+        for measured, bound in tuple(self._bounds):  # A copy, as another thread may add one.
+            if measured is request:
+                return bound
+        asked = _as_asked(request)
         body = self._dialect.body(replace(asked, images=[_Blank()] * len(asked.images)))
-        return Bounds().measure(self._dialect, body).bound
+        bound = Bounds().measure(self._dialect, body).bound
+        self._bounds.appendleft((request, bound))
+        return bound
 
     def _as_one_call(self, request: Request) -> Request:
         """The request for the first step, which declares its tools as any other parameter."""

@@ -98,7 +98,10 @@ def test_two_rows_that_got_better_show_no_gain_however_often_they_are_run(projec
         (DATASET.replace("target", "compare"), half, "same", 0),
     ],
 )
-def test_each_kind_of_case_gets_its_verdict(project, server, cases, proposed, verdict, code):
+def test_each_kind_of_case_gets_its_verdict(
+    project, server, monkeypatch, cases, proposed, verdict, code
+):
+    skip_http(monkeypatch, server)
     tickets(project, 200)
     server.answer = answering(half, proposed)
     project.scenario(cases=cases, fix=True)
@@ -359,8 +362,9 @@ def test_a_cases_file_keeps_its_verdicts_but_its_rows_give_the_status_together(p
 @pytest.mark.parametrize("rule", ["sequential", "contracts"])
 @pytest.mark.parametrize(("proposed", "status"), [(half, "eliminated"), (always, "supported")])
 def test_rows_that_never_failed_do_not_keep_the_rest_from_a_status(
-    project, server, rule, proposed, status
+    project, server, monkeypatch, rule, proposed, status
 ):
+    skip_http(monkeypatch, server)
     tickets(project, 12)
     server.answer = answering(half, proposed)
     hypothesis(project, f'rule = "{rule}"\nruns = 8', AS_CASES, fix=True)

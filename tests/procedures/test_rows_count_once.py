@@ -12,6 +12,7 @@ from benchmarks.simulated_rows import Rows, design_for, replays, share
 from tests.procedures.test_datasets import AS_CASES, GUARD, PAID, always, half, rows_sent
 from tests.procedures.test_verdicts import hypothesis
 from tests.support.datasets import DATASET, KINDS, answering, row_in, tickets
+from tests.support.models import skip_http
 from workbench.engine.specification import Options, specify
 from workbench.evidence.design import CaseDesign, Units
 from workbench.evidence.order import RowOrder
@@ -107,7 +108,10 @@ def test_one_question_thirty_times_is_one_input(project, server, cases):
 
 
 @pytest.mark.parametrize("metric", ["", 'metric = "score"'])
-def test_sixty_fixed_pairs_with_nine_better_and_four_worse_show_no_gain(project, server, metric):
+def test_sixty_fixed_pairs_with_nine_better_and_four_worse_show_no_gain(
+    project, server, monkeypatch, metric
+):
+    skip_http(monkeypatch, server)
     tickets(project, 60)
     server.answer = answering(lambda row: row >= 9, lambda row: not 9 <= row < 13)
     hypothesis(project, cases=DATASET + metric, fix=True)

@@ -10,6 +10,7 @@ from benchmarks import sizes
 from benchmarks.simulated_rows import Rows
 from tests.procedures.test_verdicts import hypothesis
 from tests.support.datasets import DATASET, answering, tickets
+from tests.support.models import skip_http
 from tests.support.project import NO_BAD, fixed_by_proposed
 from workbench.evidence.figures import gain_at_any_stop
 from workbench.scenario.loading.load import load_scenario
@@ -115,7 +116,8 @@ def test_a_measurement_leaves_out_the_rows_that_a_prompt_holds(project, server):
     assert project.json(*BOTH).json["runs"] == 20
 
 
-def test_a_cases_file_with_pasted_rows_is_given_no_size(project, server):
+def test_a_cases_file_with_pasted_rows_is_given_no_size(project, server, monkeypatch):
+    skip_http(monkeypatch, server)
     tickets(project, 40)
     server.answer = answering(lambda row: row % 2, lambda row: True)
     hypothesis(project, "", DATASET.replace("dataset", "cases_file"), fix=True)

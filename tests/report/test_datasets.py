@@ -170,7 +170,10 @@ def test_a_long_cases_file_lists_only_the_rows_that_need_a_look(project, server)
     assert len(project.json("rows").json["cases"]) == 40
 
 
-def test_attempts_and_the_report_use_the_total_and_put_deciding_rows_first(project, server):
+def test_attempts_and_the_report_use_the_total_and_put_deciding_rows_first(
+    project, server, monkeypatch
+):
+    skip_http(monkeypatch, server)
     tickets(project, 12)
     server.answer = answering(lambda row: False, lambda row: row != 7)
     hypothesis(project, cases=AS_CASES, fix=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 from workbench.common.errors import InputError
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Label
+from workbench.steps.embeddings import as_steps
 from workbench.steps.exchanges import Exchange, exchanges
 from workbench.steps.step import Step
 from workbench.store import batches, grades, input_rows, printed, runs, search, steps
@@ -15,6 +16,7 @@ from workbench.store.database import Store
 from workbench.store.grades import Grade, worst_outcome
 from workbench.store.input_rows import InputRow
 from workbench.store.runs import StoredRun
+from workbench.wire.table import is_conversation
 
 _QUOTED = re.compile(r'"([^"]+)"')
 _RUN_NAME = re.compile(r"(?:B(?P<batch>[0-9]+)/)?R?(?P<run>[0-9]{1,15})", re.IGNORECASE)
@@ -35,6 +37,7 @@ class RunRecord:
     # It changes whenever the steps do, which are too large to compare.
     progress: tuple[int, int] = (0, 0)
     label: Label | None = None
+    embeddings: list[Step] = field(default_factory=list, compare=False)
 
     @property
     def name(self) -> str:
@@ -74,6 +77,9 @@ class RunRecord:
     def steps(self) -> list[Step]:
         return [exchange.step for exchange in self.conversation]
 
+    def embeddings_after(self, step: int) -> list[Step]:
+        return [each for each in self.embeddings if each.number == step]
+
     @property
     def notional(self) -> bool:
         return bool(self.batch.spend.notional)
@@ -106,10 +112,14 @@ def read_run(store: Store, number: int) -> RunRecord:
     rows = input_rows.of_run(store, run.batch, run.input, run.row)
     # Cases may share a row, and only some of them say what it expects.
     row = min(rows, key=lambda each: each.expected is None, default=None)
-    progress, conversation = steps.ended_in(store, number), exchanges(steps.of_run(store, run))
+    progress, calls = steps.ended_in(store, number), steps.calls_of(store, run)
+    conversation = exchanges(as_steps(calls))
+    embeddings = [call for call in calls if not is_conversation(call.api)]
     current, said = list(newest.values()), list(stderr.items())
     label = _label_on(store, number)
-    return RunRecord(run, batch, current, earlier, files, said, row, conversation, progress, label)
+    return RunRecord(
+        run, batch, current, earlier, files, said, row, conversation, progress, label, embeddings
+    )
 
 
 def run_named(store: Store, name: str) -> int:

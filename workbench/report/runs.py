@@ -6,7 +6,7 @@ from typing import Any
 from rich.console import RenderableType
 from rich.text import Text
 
-from workbench.common.money import usd
+from workbench.common.money import ZERO, usd
 from workbench.common.text import count, one_line, words
 from workbench.investigation.labels import Labelled
 from workbench.investigation.run_record import RunRecord
@@ -18,6 +18,7 @@ from workbench.steps.step import Step
 from workbench.store.batches import Batch
 from workbench.store.runs import Check
 from workbench.store.search import Found
+from workbench.wire.embeddings import inputs_of
 from workbench.wire.model import ToolCall
 
 _TONES = {"pass": "green", "fail": "red", "error": "red", "reply": "bold", "calls": "bold cyan"}
@@ -89,8 +90,16 @@ def run_json(record: RunRecord) -> dict[str, Any]:
         **label_json(record.label),
         "cost_usd": run.cost,
         "seconds": run.seconds,
+        "seconds_waited": run.details.get("waited", 0.0),
         "steps": list(as_json(record.conversation)),
+        "embeddings": list(map(_embedding_json, record.embeddings)),
     }
+
+
+def _embedding_json(call: Step) -> dict[str, Any]:
+    names = ("model", "request", "error", "tokens", "seconds", "replayed")
+    own = {name: getattr(call, name) for name in names}
+    return {"after_step": call.number, **own, "cost_usd": call.cost}
 
 
 def _check_json(check: Check) -> dict[str, Any]:
@@ -101,13 +110,17 @@ def _check_json(check: Check) -> dict[str, Any]:
 def run_lines(record: RunRecord, everything: bool) -> Iterator[RenderableType]:
     run = record.run
     facts = [count(len(record.conversation), "step"), usd(run.cost, record.notional)]
+    if waited := run.details.get("waited"):
+        facts.append(f"waited {waited:.1f} s")
     heading = text(f"{record.name} {record.batch.design.true_arm(run.arm)}  ", "bold")
     yield heading + _outcome(record.outcome) + text(f"  {' · '.join(facts)}", "not bold dim")
+    yield from _embedding_lines(record, 0, everything)
     for exchange in record.conversation:
         name, about = step_heading(exchange.step, record.notional)
         yield text(f"\n{name}", "bold") + text(f"  {about}", "not bold dim")
         for label, said in step_parts(exchange):
             yield _labelled(label, said, everything)
+        yield from _embedding_lines(record, exchange.step.number, everything)
     yield ""
     if not record.conversation:
         yield _labelled("input", run.request["turns"][-1]["content"], everything)
@@ -129,6 +142,29 @@ def run_lines(record: RunRecord, everything: bool) -> Iterator[RenderableType]:
                 )
                 field = text(f"    {one_line(part.grader)}  ")
                 yield field + _outcome(part.outcome) + text(f"  {said}", "dim")
+
+
+def _embedding_lines(record: RunRecord, step: int, everything: bool) -> Iterator[RenderableType]:
+    if calls := record.embeddings_after(step):
+        more = "" if everything else " (--all lists them)"
+        yield text(f"\n{embeddings_said(calls, record.notional)}{more}", "dim")
+    for call in calls if everything else ():
+        yield from (_labelled("embedded", x, everything) for x in inputs_of(call.request))
+        if call.error:
+            yield _labelled("error", call.error, everything)
+
+
+def embeddings_said(calls: Sequence[Step], notional: bool) -> str:
+    """Such as "Embedded 40 texts in 2 calls · $0.0004"."""
+    texts = sum(len(list(inputs_of(call.request))) for call in calls)
+    facts = [f"Embedded {count(texts, 'text')} in {count(len(calls), 'call')}"]
+    if cost := sum((call.cost or ZERO for call in calls), ZERO):
+        facts.append(usd(cost, notional))
+    if replayed := sum(call.replayed for call in calls):
+        facts.append(f"{replayed:,} replayed")
+    if failed := sum(bool(call.error) for call in calls):
+        facts.append(f"{failed:,} failed")
+    return " · ".join(facts)
 
 
 def _outcome(outcome: str) -> Text:

@@ -7,13 +7,14 @@ from decimal import Decimal
 from itertools import groupby
 from typing import Any
 
+from workbench.steps.embeddings import as_steps
 from workbench.steps.step import Step, split_tool_calls
 from workbench.store.database import Store, dollars
 from workbench.store.grades import IS_CURRENT
 from workbench.store.runs import StoredRun
 from workbench.store.texts import SharedReader, SharedWriter
 from workbench.wire.model import Json, ToolCall
-from workbench.wire.table import TURNS
+from workbench.wire.table import TURNS, is_conversation
 
 _DETAILS = (
     *("thinking", "model", "cut", "refused", "error", "tokens"),
@@ -60,6 +61,11 @@ class StepWriter:
 
 def of_run(store: Store, run: StoredRun) -> list[Step]:
     """A run's steps, in the order in which they started. A copy has those of its origin."""
+    return as_steps(calls_of(store, run))
+
+
+def calls_of(store: Store, run: StoredRun) -> list[Step]:
+    """As `of_run`, with the run's embeddings between its steps."""
     if run.text_withheld:
         return []
     shared, steps = SharedReader(store), []
@@ -68,7 +74,9 @@ def of_run(store: Store, run: StoredRun) -> list[Step]:
         "WHERE step.run = ? ORDER BY step.id",
         run.origin or run.id,
     )
-    for number, row in enumerate(rows, 1):
+    number = 0
+    for row in rows:
+        number += is_conversation(row["api"])
         details = json.loads(row["details"])
         details["tool_calls"] = _tool_calls_in(details)
         in_flight = row["call"] is not None and row["cost"] is None

@@ -94,6 +94,8 @@ class NewFiles:
     def value(self, value: Any) -> Any:
         if isinstance(value, list):
             return [self.value(each) for each in value]
+        if isinstance(value, dict):
+            return {name: self.value(each) for name, each in value.items()}
         if isinstance(value, BaseModel):
             return self.table(value)
         return self.path(value) if isinstance(value, Path) else value

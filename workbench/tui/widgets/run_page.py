@@ -19,14 +19,16 @@ from workbench.investigation.run_record import RunRecord
 from workbench.notebook.entries import Label
 from workbench.procedures.presenting.checks import failure_said
 from workbench.report.labels import label_said, labelled_lines
-from workbench.report.runs import step_heading, step_parts
+from workbench.report.runs import embeddings_said, step_heading, step_parts
 from workbench.store.batches import Batch
 from workbench.store.grades import Grade
 from workbench.store.input_rows import InputRow
 from workbench.store.search import Found
 from workbench.tui.theme import glyph, outcome_now, paragraphs, text, word
 from workbench.tui.widgets.keys import Scroll
+from workbench.wire.embeddings import inputs_of
 
+_SHOWN_EMBEDDED = 20
 TABS = ("Reply", "Request", "Steps", "Files", "Stderr")
 # Laying out more than this would hold up the keys.
 _SHOWN_CHARS, _SHOWN_LINES = 30_000, 600
@@ -120,6 +122,8 @@ class RunPage(Vertical):
             facts = []
             if run.seconds:
                 facts.append(f"{run.seconds:.1f} s")
+            if waited := run.details.get("waited"):
+                facts.append(f"waited {waited:.1f} s")
             if run.cost:
                 facts.append(usd(run.cost, record.notional))
             self.border_subtitle = " · ".join(facts)
@@ -131,12 +135,12 @@ class RunPage(Vertical):
         if self.tab == "Reply":
             yield from self._reply_lines(record)
             return
-        if self.tab == "Steps" and record.conversation:
+        if self.tab == "Steps" and (record.conversation or record.embeddings):
             marked = partial(self._highlighted, record=record)
             yield from _step_lines(record, self.step, marked, brief=self.screen.has_class("paired"))
             return
         sections: list[tuple[str, str]] = {
-            "Request": _request_sections(record),
+            "Request": [*_request_sections(record), *_embedding_sections(record)],
             "Steps": [(e["type"], e["text"]) for e in record.run.details.get("transcript", ())],
             "Files": record.files,
             "Stderr": record.stderr,
@@ -259,6 +263,8 @@ def _step_lines(
     With `brief`, a prompt takes one line, which leaves the room to what the model did.
     """
     steps, used = record.conversation, 0
+    if first == 1:
+        yield from _embedding_lines(record, 0)
     if first > len(steps):
         yield text(f"This run ended after {count(len(steps), 'step')}.", "quiet")
     for shown, exchange in enumerate(steps[first - 1 :]):
@@ -278,6 +284,23 @@ def _step_lines(
         if exchange.step.seconds is None and record.run.state == "running":
             yield text("reply  ", "heading") + marked(record.run.reply)
         yield Content()
+        yield from _embedding_lines(record, exchange.step.number)
+
+
+def _embedding_lines(record: RunRecord, step: int) -> Iterator[Content]:
+    """One line for all the embeddings that came after a step."""
+    if calls := record.embeddings_after(step):
+        yield text(f"{embeddings_said(calls, record.notional)} (see Request)", "quiet")
+        yield Content()
+
+
+def _embedding_sections(record: RunRecord) -> Iterator[tuple[str, str]]:
+    for step in dict.fromkeys(call.number for call in record.embeddings):
+        texts = [x for call in record.embeddings_after(step) for x in inputs_of(call.request)]
+        lines = [one_line(each, _START_CHARS) for each in texts[:_SHOWN_EMBEDDED]]
+        if more := len(texts) - len(lines):
+            lines.append(f"… {more:,} more, which `workbench show --all` lists")
+        yield f"embedded after step {step}" if step else "embedded first", "\n".join(lines)
 
 
 def run_line(run: Found, label: Label | None, batch: Batch, *, among_others: bool) -> Content:

@@ -1,4 +1,4 @@
-"""Imported by the process that `forked.py` forks from, so that no fork has to import these."""
+"""Imported by the process that `forked.py` forks from, so that no fork repeats this work."""
 
 import gc
 import pkgutil
@@ -6,7 +6,10 @@ from importlib import import_module
 
 import tests.support.forked  # noqa: F401
 import workbench
+from workbench.cli import _parser
 from workbench.common.validation import Strict
+from workbench.evidence.design import BASELINE, PROPOSED, CaseDesign, Design
+from workbench.evidence.verdicts import build_rules
 
 _LIBRARIES = ("anyio._backends._asyncio", "httpcore", "scipy.stats", "aiohttp.web")
 # The first three are programs, and no fork needs the others.
@@ -31,5 +34,7 @@ for library in _LIBRARIES:
 _import_all_of(workbench)
 for model in _all_kinds_of(Strict):  # Each builds its validator when it is first used.
     model.model_rebuild()
+_parser()
+build_rules(Design("test", (BASELINE, PROPOSED), (CaseDesign("usual", "target", ""),)))
 gc.freeze()  # A collection in a fork would copy every page.
 gc.enable()

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from workbench.cli.output import confirm, print_parts, say
+from workbench.cli.output import agrees, confirm, print_parts, say
 from workbench.common.errors import Exit, InputError
 from workbench.investigation.adopt.adopting import Proposal, adopt, propose
 from workbench.pages.parts import Toned
@@ -29,5 +29,4 @@ def review_and_adopt(root: Path, name: str, yes: bool, as_json: bool) -> Exit:
 def _agrees(proposal: Proposal) -> bool:
     if not sys.stdin.isatty():
         raise InputError("Nothing was changed. Run this at a terminal, or add `--yes`.")
-    say(f"{question(proposal)} [y/N]")
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
+    return agrees(question(proposal))

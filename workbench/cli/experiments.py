@@ -1,16 +1,21 @@
 """What the commands that run batches do."""
 
+import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
+from workbench.cli.output import agrees, say
 from workbench.cli.results import show_results
 from workbench.cli.watch import run_watched
-from workbench.common.errors import Exit
+from workbench.common.errors import Exit, InputError
 from workbench.engine.specification import Options
 from workbench.evidence.design import Rule
 from workbench.investigation import actions
+from workbench.investigation.planning.replayed_tools import tools_run_again
 from workbench.investigation.running.orders import Order, RunHypotheses
+from workbench.investigation.running.pending import Pending
 from workbench.investigation.state import read_investigation
 from workbench.procedures.presenting.breakdown import RowsAsked
 from workbench.scenario.model import Scenario
@@ -32,14 +37,41 @@ def options(
 
 
 def run(
-    order: Order, as_json: bool, quiet: bool, *, queue: bool = False, by: list[str] | None = None
+    order: Order,
+    as_json: bool,
+    quiet: bool,
+    *,
+    queue: bool = False,
+    by: list[str] | None = None,
+    ask: bool = False,
 ) -> Exit:
-    """Carries out any order, and prints its results as the command that began them would."""
+    """Carries out any order, and prints its results as the command that began them would.
+
+    With `ask`, the person must first agree to any replays that run an agent's tools.
+    """
     pending, asked = order.prepare(), RowsAsked(by or [])
     scenarios = [each.setup.scenario for each in pending]
     asked.check(column for scenario in scenarios for column in _columns_of(scenario))
-    results = run_watched(pending, quiet, queue=queue)
+    agreement = partial(_ask_before_replays, pending) if ask else None
+    results = run_watched(pending, quiet, queue=queue, once_checked=agreement)
     return show_results(pending[0], results, asked, as_json, quiet)
+
+
+def _ask_before_replays(pending: Sequence[Pending]) -> None:
+    """Raises InputError unless the replays may go ahead.
+
+    A script may run a case with a recording, which somebody wrote down knowingly. A search makes
+    its own replays, and several hundred of them.
+    """
+    if not (said := "\n".join(filter(None, (tools_run_again(each.setup) for each in pending)))):
+        return
+    if sys.stdin.isatty():
+        if not agrees(f"{said}\nGo on?"):
+            raise InputError("Nothing was run.")
+    elif all(each.procedure.runs_as_written for each in pending):
+        say(said)
+    else:
+        raise InputError(f"{said} Nothing was run. Run this at a terminal, or add `--yes`.")
 
 
 def _columns_of(scenario: Scenario) -> Iterator[str]:

@@ -52,6 +52,12 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
 
 
+def agrees(question: str) -> bool:
+    """Asks the person at the terminal."""
+    say(f"{question} [y/N]")
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
 def warn(message: str, quiet: bool) -> None:
     if not quiet:
         say(f"Warning: {message}")

@@ -77,6 +77,7 @@ def lead_said(lead: Lead) -> str:
         "case": f"case is {value}",
         "value": f"{subject} {'is' if yes else 'is not'} {value or 'empty'}",
         "tool": f"{'calls' if yes else 'never calls'} {value}",
+        "result": f"the result of {subject} {'has' if yes else 'lacks'} “{value}”",
         "cut": "reply is cut short" if yes else "reply is not cut short",
         "phrase": f"{subject} {'has' if yes else 'lacks'} “{value}”",
         "date": f"{subject} {'has' if yes else 'lacks'} a date written {value}",
@@ -94,8 +95,8 @@ def relation_count(relation: Relation) -> str:
     return f"{len(relation.runs):,}/{relation.of:,}"
 
 
-def lead_counts(found: Patterns, lead: Lead) -> tuple[str, str]:
-    return f"{len(lead.bad):,}/{found.bad:,}", f"{len(lead.good):,}/{found.good:,}"
+def lead_counts(lead: Lead) -> tuple[str, str]:
+    return f"{len(lead.bad):,}/{lead.among[0]:,}", f"{len(lead.good):,}/{lead.among[1]:,}"
 
 
 def word_counts(found: Patterns, word: Unprompted) -> tuple[str, ...]:
@@ -122,7 +123,7 @@ def patterns_parts(found: Patterns, everything: bool) -> Iterator[Part]:
         related = [(relation_said(x), relation_count(x), f"R{x.runs[0]}") for x in found.relations]
         yield from (Rows((RELATED.lower(), "failing", "example"), related), "")
     if found.leads:
-        rows = [(lead_said(x), *lead_counts(found, x), f"R{x.bad[0]}") for x in found.leads]
+        rows = [(lead_said(x), *lead_counts(x), f"R{x.bad[0]}") for x in found.leads]
         yield Rows(("lead", *sides(found), "example"), rows)
     yield leads_said(found)
     if found.repeated:
@@ -153,12 +154,13 @@ def patterns_json(found: Patterns) -> dict[str, Any]:
             {
                 "text": lead_said(lead),
                 "kind": lead.trait.kind,
-                "in": "input" if lead.trait.of_input else "reply",
+                "in": lead.trait.place,
                 "column": lead.trait.column,
                 "value": lead.trait.value,
                 "present": lead.present,
                 "bad": len(lead.bad),
                 "good": len(lead.good),
+                "of": dict(zip(("bad", "good"), lead.among, strict=True)),
                 "corrected_p": lead.corrected_p,
                 "runs": [f"R{run}" for run in lead.bad],
             }

@@ -22,6 +22,7 @@ from workbench.cli.commands.options import (
     Reuse,
     Rule,
     Runs,
+    Yes,
 )
 from workbench.cli.output import confirm, say
 from workbench.common import limits
@@ -44,6 +45,7 @@ def test(
     receipts: Receipts = None,
     queue: Queue = False,
     by: By = None,
+    yes: Yes = False,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
@@ -56,7 +58,7 @@ def test(
         runs, cases, concurrency, rule, budget_usd, reuse_baseline, fast=fast
     )
     order = RunHypotheses(current_root(), names, options, Exports(writable(receipts)))
-    raise typer.Exit(experiments.run(order, as_json, quiet, queue=queue, by=by))
+    raise typer.Exit(experiments.run(order, as_json, quiet, queue=queue, by=by, ask=not yes))
 
 
 @app.command()
@@ -71,6 +73,7 @@ def race(
         typer.Option(metavar="USD", help="A cap on each rival. Its scenario's cap still holds."),
     ] = None,
     queue: Queue = False,
+    yes: Yes = False,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
@@ -80,7 +83,7 @@ def race(
 
     options = experiments.options(runs, cases, concurrency, budget_usd=budget_usd, fast=fast)
     order = RunRace(current_root(), names, options)
-    raise typer.Exit(experiments.run(order, as_json, quiet, queue=queue))
+    raise typer.Exit(experiments.run(order, as_json, quiet, queue=queue, ask=not yes))
 
 
 @app.command()
@@ -96,6 +99,7 @@ def measure(
     budget_usd: Budget = None,
     receipts: Receipts = None,
     by: By = None,
+    yes: Yes = False,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
@@ -107,7 +111,7 @@ def measure(
 
     options = experiments.options(runs, cases, concurrency, budget_usd=budget_usd)
     order = RunFile(Measure(arm), file, options, Exports(writable(receipts)))
-    raise typer.Exit(experiments.run(order, as_json, quiet, by=by))
+    raise typer.Exit(experiments.run(order, as_json, quiet, by=by, ask=not yes))
 
 
 @app.command()
@@ -122,6 +126,7 @@ def compare(
     reuse_baseline: Reuse = False,
     receipts: Receipts = None,
     by: By = None,
+    yes: Yes = False,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
@@ -135,7 +140,7 @@ def compare(
         runs, cases, concurrency, rule, budget_usd, reuse_baseline, fast=fast
     )
     order = RunFile(Compare(), file, options, Exports(writable(receipts)))
-    raise typer.Exit(experiments.run(order, as_json, quiet, by=by))
+    raise typer.Exit(experiments.run(order, as_json, quiet, by=by, ask=not yes))
 
 
 @app.command()
@@ -230,6 +235,7 @@ def calibrate(
         str | None,
         typer.Option(metavar="JUDGE", help="First add the labelled replies to its examples."),
     ] = None,
+    yes: Yes = False,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
@@ -244,7 +250,7 @@ def calibrate(
     options = experiments.options(runs, cases, concurrency, budget_usd=budget_usd)
     if labels is not None:
         say(examples_said(write_examples(load_scenario(file), labels)))
-    raise typer.Exit(experiments.run(RunFile(Calibrate(), file, options), as_json, quiet))
+    raise typer.Exit(experiments.run(RunFile(Calibrate(), file, options), as_json, quiet, ask=not yes))
 
 
 @app.command()
@@ -284,6 +290,7 @@ def blame(
     ] = None,
     concurrency: Concurrency = None,
     budget_usd: Budget = None,
+    yes: Yes = False,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
@@ -311,7 +318,7 @@ def blame(
         )
     else:
         raise InputError("Name a scenario's file, or a run as in `--run R12`.")
-    raise typer.Exit(experiments.run(order, as_json, quiet))
+    raise typer.Exit(experiments.run(order, as_json, quiet, ask=not yes))
 
 
 def _kind(commits: bool, in_input: bool) -> Literal["commits", "input", "differences"]:

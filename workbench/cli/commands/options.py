@@ -15,6 +15,7 @@ BatchName = Annotated[
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress, stderr or warnings.")]
 Queue = Annotated[bool, Option("--queue", help="Wait for running batches.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask before replays run an agent's tools.")]
 Everything = Annotated[bool, Option("--all", help="Leave nothing out.")]
 Runs = Annotated[
     int | None,

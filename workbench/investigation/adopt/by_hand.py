@@ -18,7 +18,7 @@ from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.scenario.fingerprint import Digests, files_in
 from workbench.scenario.loading.layers import Layer, read_layers
 from workbench.scenario.model import Scenario, digest
-from workbench.scenario.settings import GatewayKeys, InheritedPrice, Replacement, Settings
+from workbench.scenario.settings import GatewayKeys, InheritedPrice, Replacement, ResultReplacement, Settings
 from workbench.scenario.writing.new_files import NewFiles
 
 
@@ -33,6 +33,9 @@ def edits_by_hand(scenario: Scenario) -> list[str]:
                 f"In the program's own system prompt, replace “{each.old}” with “{each.new}”."
                 for each in replacements
             ]
+            continue
+        if key == "gateway" and (results := _added_results(scenario)):
+            edits += [f"In the program, let `{x.tool}` return “{x.result}”." for x in results]
             continue
         file, table = _place_of(key, layers) if layers else (scenario.file, "for the baseline")
         where = f"In {name_within(scenario.root, file)}, {table}"
@@ -96,13 +99,26 @@ def _place_of(key: str, layers: list[Layer]) -> tuple[Path, str]:
 
 def added_replacements(scenario: Scenario) -> list[Replacement]:
     """The winner's further replacements, if the arms' gateways differ in nothing else."""
+    if not (gateways := _gateways_differing_in("replace", scenario)):
+        return []
+    old, new = (each.replace for each in gateways)
+    return new[len(old) :] if new[: len(old)] == old else []
+
+
+def _added_results(scenario: Scenario) -> list[ResultReplacement]:
+    """The winner's own `tool_results`, if the arms' gateways differ in nothing else."""
+    if not (gateways := _gateways_differing_in("tool_results", scenario)):
+        return []
+    old, new = (each.tool_results for each in gateways)
+    return [each for each in new if each not in old]
+
+
+def _gateways_differing_in(key: str, scenario: Scenario) -> tuple[GatewayKeys, GatewayKeys] | None:
+    """The baseline's gateway and the winner's, if all their other keys are alike."""
     old, new = (scenario.arms[arm].settings.model_keys for arm in (BASELINE, PROPOSED))
     if not (isinstance(old, GatewayKeys) and isinstance(new, GatewayKeys)):
-        return []
-    if new.model_dump(exclude={"replace"}) != old.model_dump(exclude={"replace"}):
-        return []
-    shared = len(old.replace)
-    return new.replace[shared:] if new.replace[:shared] == old.replace else []
+        return None
+    return (old, new) if new.model_dump(exclude={key}) == old.model_dump(exclude={key}) else None
 
 
 def fingerprint_once_edited(scenario: Scenario) -> Fingerprint | None:

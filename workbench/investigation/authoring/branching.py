@@ -149,7 +149,7 @@ def _cheaper_model(parent: Scenario, draft: _Draft, model: str, price: str, marg
 
 def _all_but_the_model(arm: Arm) -> str:
     keys = arm.settings.model_keys
-    replaced = keys.replace if isinstance(keys, GatewayKeys) else None
+    replaced = (keys.replace, keys.tool_results) if isinstance(keys, GatewayKeys) else None
     return repr((arm.system, arm.template, keys.params, replaced))
 
 

@@ -26,7 +26,7 @@ from workbench.store.batches import Batch
 from workbench.store.database import Store
 
 # In this order, the first is preferred among traits that mark the very same runs.
-Kind = Literal["case", "value", "tool", "cut", "date", "phrase", "above", "longer"]
+Kind = Literal["case", "value", "tool", "result", "cut", "date", "phrase", "above", "longer"]
 _CUTS = (0.1, 0.25, 0.5, 0.75, 0.9)
 _SHORT_VALUE = 60
 
@@ -39,8 +39,12 @@ _OFTEN = 3
 class Trait(NamedTuple):
     kind: Kind
     value: str | float = ""
-    of_input: bool = False  # Or else of the reply.
-    column: str | None = None
+    of_input: bool = False
+    column: str | None = None  # Of a result: the tool.
+
+    @property
+    def place(self) -> Literal["input", "result", "reply"]:
+        return "input" if self.of_input else "result" if self.kind == "result" else "reply"
 
 
 class Traits:
@@ -69,6 +73,13 @@ class Traits:
         if sample.cut:
             traits.add(Trait("cut"))
         return traits
+
+    def of_results(self, sample: SampledRun) -> set[Trait]:
+        return {
+            Trait("result", phrase, column=tool)
+            for tool, text in sample.results
+            for phrase in phrases_in(text)
+        }
 
     def of_input(self, sample: SampledRun) -> set[Trait]:
         cells = _cells(sample).items()
@@ -115,6 +126,7 @@ class Lead:
     corrected_p: float
     bad: list[int]  # The runs that it is true of, one for each different reply.
     good: list[int]
+    among: tuple[int, int]  # How many bad and good runs it could have been true of.
 
 
 @dataclass(frozen=True)
@@ -161,7 +173,8 @@ def leads_among(samples: Sequence[SampledRun], traits: Traits) -> tuple[list[Lea
     """The leads, the surest first, and how many traits were looked at.
 
     Runs of one input share much besides their outcome. So they are compared with each other, and
-    only one of them stands for its input when inputs are compared.
+    only one of them stands for its input when inputs are compared. Identical replies count once,
+    but not for what their tools returned, which each run found out afresh.
     """
     different = _different(samples)
     of_reply = {each.run: traits.of_reply(each) for each in different}
@@ -180,24 +193,34 @@ def leads_among(samples: Sequence[SampledRun], traits: Traits) -> tuple[list[Lea
     def by_reply(group: Sequence[SampledRun]) -> list[Unit[Trait]]:
         return [Unit(bool(each.bad), of_reply[each.run]) for each in group]
 
+    of_results = {each.run: traits.of_results(each) for each in samples}
+    by_result: list[list[Unit[Trait]]] = []
+    if any(of_results.values()):
+        groups = [group for request, group in _by_request(samples).items() if request in mixed]
+        groups.append([each for each in one_each if each.request not in mixed])
+        by_result = [[Unit(bool(x.bad), of_results[x.run]) for x in group] for group in groups]
+
     tested, looked_at = find_leads(
         [
             [[Unit(bool(each.bad), of_input[each.request]) for each in one_each]],
             [by_reply(unlike)],
             [by_reply(group) for group in (*mixed.values(), steady)] if mixed else [],
+            by_result,
         ]
     )
     leads: list[Lead] = []
     for each in sorted(filter(_is_worth_telling, tested), key=_rank):
         trait = each.feature
+        among, of_run = (samples, of_results) if trait.kind == "result" else (different, of_reply)
         true_of = [
             x
-            for x in different
-            if (trait in (of_input[x.request] if trait.of_input else of_reply[x.run]))
-            == each.present
+            for x in among
+            if (trait in (of_input[x.request] if trait.of_input else of_run[x.run])) == each.present
         ]
         bad, good = [x.run for x in true_of if x.bad], [x.run for x in true_of if not x.bad]
-        lead = Lead(trait, each.present, each.corrected, bad, good)
+        failures = sum(bool(x.bad) for x in among)
+        sizes = failures, len(among) - failures
+        lead = Lead(trait, each.present, each.corrected, bad, good, sizes)
         if not any(_says_the_same(lead, surer) for surer in leads):
             leads.append(lead)
         if len(leads) == MOST_LEADS:
@@ -248,7 +271,7 @@ def _rank(tested: Tested[Trait]) -> tuple[object, ...]:
 
 
 def _says_the_same(lead: Lead, surer: Lead) -> bool:
-    if lead.trait.of_input != surer.trait.of_input:
+    if lead.trait.place != surer.trait.place:
         return False
     # Once the bad rows have one value in a column, that they lack the others is no news.
     kind, same_column = lead.trait.kind, lead.trait.column == surer.trait.column

@@ -7,7 +7,7 @@ from workbench.evidence.design import Outcome
 
 KindName = Literal["differences", "input", "commits", "steps"]
 # Where a piece lies. "prompt" is the last message, and "turn" an earlier one.
-Part = Literal["system", "prompt", "turn", "setting", "fixture", "commit", "step"]
+Part = Literal["system", "prompt", "turn", "setting", "fixture", "commit", "step", "result"]
 Outcomes = dict[Outcome, int]
 
 
@@ -20,6 +20,8 @@ class Piece:
     was: str | None = None  # What a changed piece replaces.
     part: Part = "system"
     commit: str | None = None
+    step: int | None = None  # Of a run's pieces, a step's reply is one and each result another.
+    tool: str | None = None  # Whose result it is.
 
     @staticmethod
     def between(was: str | None, now: str | None, part: Part) -> "Piece":
@@ -35,6 +37,11 @@ class Suspect(Piece):
 
     number: int  # From 1.
     suspicion: float
+
+    @property
+    def at_step(self) -> int:
+        """A search whose pieces were all whole steps stored no `step`."""
+        return self.step or self.number
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from workbench.common.next_steps import NextStep
+from workbench.common.text import one_line
 from workbench.evidence.design import BASELINE, OUTCOMES, PROPOSED
 from workbench.pages.parts import Heading, Paragraph, Part, Toned
 from workbench.procedures.blame.answer import Outcomes, SearchAnswer, Suspect
@@ -99,7 +100,8 @@ class BlamePresenter(Presenter):
 
     def ranking(self) -> list[Ranked]:
         suspects = self.result.answer.suspects
-        return [Ranked(x.number, x.suspicion, _sign(x), x.change, x.text) for x in suspects]
+        # A result stands under the number of its step.
+        return [Ranked(x.at_step, x.suspicion, _sign(x), x.change, x.text) for x in suspects]
 
     def offers(self) -> Offers:
         found = self.result.answer
@@ -112,11 +114,17 @@ class BlamePresenter(Presenter):
 def _sign(piece: Suspect) -> str:
     if piece.part == "commit":
         return f"{(piece.commit or '')[:7]:7} "
+    if piece.part == "result":
+        return f"{one_line(piece.tool or '', 30)} → "
     return "" if piece.part == "step" else f"{_SIGNS[piece.change]} "
 
 
 def _piece_lines(found: SearchAnswer, piece: Suspect, noun: str) -> list[Toned]:
     heading = [f"{noun} {piece.number} of {len(found.suspects)}"]
+    if found.kind == "steps":
+        heading = [f"step {piece.at_step} of {found.suspects[-1].at_step}"]
+    if piece.tool:
+        heading.append(f"the result of `{one_line(piece.tool, 40)}`")
     if found.kind == "differences":
         heading.append(piece.change)
     if place := _PLACES.get(piece.part, piece.commit):
@@ -132,9 +140,8 @@ def _piece_lines(found: SearchAnswer, piece: Suspect, noun: str) -> list[Toned]:
 
 def _piece(piece: Suspect) -> Json:
     values = {"number": piece.number, **vars(piece)}
-    if piece.part != "commit":
-        del values["commit"]
-    return values
+    own = {"commit": ["commit"], "step": ["step"], "result": ["step", "tool"]}.get(piece.part, [])
+    return {k: v for k, v in values.items() if k in own or k not in ("commit", "step", "tool")}
 
 
 def _counts(outcomes: Outcomes) -> dict[str, int]:

@@ -6,8 +6,10 @@ from collections.abc import Callable
 from dataclasses import asdict, replace
 from itertools import groupby
 
+from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError
 from workbench.common.text import count
+from workbench.engine.replay_doubts import unmatched_replays
 from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
 from workbench.engine.strategy import Strategy
@@ -48,6 +50,7 @@ class Searcher(Strategy):
         self._pending: list[Mix] = []
         self._order = order_of(setup.design, self._case)
         self._defect: Graded | None = None  # The first failure, if only its rule counts.
+        self._unmatched: Doubt | None = None
 
     async def prepare(self, worker: Worker) -> None:
         worker.live.progress = "Working out when to stop"
@@ -63,7 +66,7 @@ class Searcher(Strategy):
         ]
 
     def next(self, allowed: Callable[[Slot], bool]) -> Slot | None:
-        if (mix := self._search.next(self._pending)) is None:
+        if self._unmatched or (mix := self._search.next(self._pending)) is None:
             return None
         place = self._search.place_for(mix, self._pending)
         slot = self._slots.slot(mix, self._order.row_at(place) if self._case.rows else None)
@@ -76,6 +79,9 @@ class Searcher(Strategy):
         """Takes in runs up to the first still in flight, so fast failures cannot jump the queue."""
         self.runs.refresh(self._store)
         runs = [run for run in self.runs.runs.values() if run.is_evidence]
+        if any(x.observation.outcome == "no_signal" for run in runs for x in run.grades.values()):
+            # No signal counts as a failure here, so such a replay would get its step blamed.
+            self._unmatched = unmatched_replays(self._store, self.runs.batch, voids=True)
         landed: list[tuple[Mix, Outcome]] = []
         self._defect = None
         for run in runs:
@@ -91,15 +97,19 @@ class Searcher(Strategy):
 
     @property
     def ending(self) -> tuple[Stop, str] | None:
+        if self._unmatched:
+            return "finished", "A replay could not be matched to the recording."
         if not (ending := self._search.ending):
             return None
-        pieces = count(self._search.pieces, wording_of(SearchAnswer(kind=self._kind)).noun)
+        steps_and_others = sum(piece.part != "result" for piece in self._pieces.listed)
+        pieces = count(steps_and_others, wording_of(SearchAnswer(kind=self._kind)).noun)
         stop: Stop = "finished" if ending in ("unclear", "not_found") else "decided"
         return stop, f"Searched {pieces} in {count(len(self.runs.runs), 'run')}."
 
     def result(self, *, final: bool) -> StoredResult:
         search, doubts = self._search, list(self._pieces.doubts)
-        if search.ending:
+        doubts += [self._unmatched] if self._unmatched else []
+        if search.ending or self._unmatched:
             return StoredResult(doubts=doubts)
         fewest = 1 if search.confirmation else search.fewest_to_confirm or 1
         return StoredResult(runs_left=(fewest, search.most_runs - search.seen), doubts=doubts)

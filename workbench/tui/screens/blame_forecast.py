@@ -8,6 +8,7 @@ from workbench.common.money import usd
 from workbench.common.text import count
 from workbench.engine.specification import Options
 from workbench.investigation.planning.plan import make_plan
+from workbench.investigation.planning.replayed_tools import tools_run_again
 from workbench.investigation.running.blame_order import search_of_run
 from workbench.investigation.running.orders import RunFile
 from workbench.procedures.blame import procedure
@@ -26,11 +27,7 @@ _FORECASTS: dict[KindName, tuple[str, str, str]] = {
     "differences": ("The arms differ in {}.", "piece", "It runs mixes of the two"),
     "input": ("The input has {}.", "piece", "It runs the input with parts cut out"),
     "commits": ("{} changed what the scenario reads.", "commit", "It runs copies of those commits"),
-    "steps": (
-        "The run has {}.",
-        "step",
-        "The agent's own tools really run again in every replay. It replays from different steps",
-    ),
+    "steps": ("The run has {}.", "step", "It replays from different steps"),
 }
 
 
@@ -57,7 +54,7 @@ def _forecast(order: RunFile, kind: KindName) -> tuple[list[Line], int]:
     """What the search will do and cost, for the person to confirm, and the `runs` that size it."""
     setup = order.prepare()[0].setup
     searched = procedure.searched(setup)
-    if not (pieces := len(searched.pieces.listed)):
+    if not (pieces := sum(piece.part != "result" for piece in searched.pieces.listed)):
         raise setup.scenario.error("the arms do not differ, for their requests are the same.")
     # A measurement's plan gives the cost of a run, whatever the arms and the kind of case.
     measuring = searched.with_design(replace(setup.design, mode="measure"))
@@ -76,6 +73,8 @@ def _forecast(order: RunFile, kind: KindName) -> tuple[list[Line], int]:
         (f"At worst it takes {most} runs, {usd(worst, plan.notional)}.", ""),
         (f"A rare defect may need more: {_LONGER[0]} triples that limit.", ""),
     ]
+    if tools := tools_run_again(setup):
+        lines.append((tools, "unclear"))
     if plan.cap.usd is not None:
         lines.append((f"It stops at the cap: {usd(left)} is left of {usd(plan.cap.usd)}.", ""))
     if left < usual or (runs_left is not None and runs_left < _USUAL_RUNS):

@@ -2,10 +2,11 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from workbench.common.errors import InputError
-from workbench.common.text import shown
+from workbench.common.text import one_line, shown
 from workbench.common.toml_writer import toml_lines
 from workbench.investigation.authoring import answers
 from workbench.investigation.run_record import RunRecord
@@ -19,7 +20,8 @@ from workbench.scenario.model import Scenario
 from workbench.scenario.writing.new_files import case_file, free_case_name
 from workbench.store.batches import Batch
 from workbench.tui.base_app import BaseApp
-from workbench.tui.screens.dialogs import Field, Form
+from workbench.tui.screens.dialogs import Field, Form, pick_unless_alone
+from workbench.tui.theme import text
 
 
 async def ask_for_rule(app: BaseApp, batch: Batch, case: str, phrase: str, rule: str = "") -> bool:
@@ -151,3 +153,30 @@ async def ask_for_case_from_step(app: BaseApp, record: RunRecord, first: int) ->
     if made := await app.push_screen_wait(Form(f"Replay {record.name}", fields, submit, intro)):
         app.select_added(made.id)
         app.say(f"Added {made.id}. Go back to run it, or to branch a fix from it.")
+
+
+async def ask_for_edited_result(app: BaseApp, record: RunRecord, step: int | None) -> None:
+    """Offers the results of the tools that `step` called, or all of the run's if it called none."""
+    from workbench.investigation.authoring.edited_result import results_to_edit, with_edited_result
+
+    results = await asyncio.to_thread(results_to_edit, record)
+    choices = [
+        (text(f"Step {x.step}  {one_line(x.tool, 24)}  {one_line(x.result.text, 36)}"), x)
+        for x in [each for each in results if each.step == step] or results
+    ]
+    if not (chosen := await pick_unless_alone(app, "Edit which result?", choices)):
+        return
+    tool, run = one_line(chosen.tool, 24), f"R{record.run.id}"
+    fields = [
+        Field("Result", chosen.result.text, long=True, lines=8),
+        Field("Claim", f"{run} would have passed with another result of {tool}"),
+    ]
+    intro = (
+        f"Adds a hypothesis that replays this run up to step {chosen.step}. Its proposed arm "
+        f"tells the model that every call of {tool} returned this. Nothing is run."
+    )
+    submit = partial(with_edited_result, app.root, record, chosen)
+    title = f"The result of {tool} at step {chosen.step}"
+    if made := await app.push_screen_wait(Form(title, fields, submit, intro)):
+        app.select_added(made.id)
+        app.say(f"Added {made.id}. Go back, and press t to test it.")

@@ -145,7 +145,7 @@ class PatternsScreen(ReadingScreen[bool]):
         if found.leads:
             entries += [("", (), None), ("Leads", sides, None)]
             entries += [
-                (wording.lead_said(x), wording.lead_counts(found, x), x) for x in found.leads
+                (wording.lead_said(x), wording.lead_counts(x), x) for x in found.leads
             ]
         if words := found.unprompted[:_MOST_WORDS]:
             entries += [("", (), None), (wording.UNPROMPTED, ("replies", *sides), None)]
@@ -187,6 +187,9 @@ class PatternsScreen(ReadingScreen[bool]):
             return
         if isinstance(chosen, Relation):
             self.app.say("A check already fails these. Go back, and press b to try a fix.")
+            return
+        if isinstance(chosen, Lead) and chosen.trait.place == "result":
+            self.app.say("Press enter to read these runs, and there e to edit the result.")
             return
         if isinstance(chosen, Lead) and chosen.trait.of_input:
             added = await self._make_case(found, chosen)

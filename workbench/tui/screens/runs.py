@@ -67,6 +67,8 @@ _KEYS = [
     ScreenKey("c", "new_case", "Case",
               "Make a case of this run; on Steps, one live from that step"),
     ScreenKey("B", "blame", "Blame", "Find the step at which this run went wrong"),
+    ScreenKey("e", "edit_result", "Edit result",
+              "Edit a tool's result: would the run have gone wrong with this?"),
     ScreenKey("y", "copy", "Copy", "Copy the selection, or else the tab"),
     ScreenKey("a", "all_batches", "All batches", "List the runs of every batch, or of this one"),
     ScreenKey("right_square_bracket", "step(1)", "Step", "The next step of an agent's run"),
@@ -335,6 +337,12 @@ class RunsScreen(ReadingScreen[None]):
         elif self.record:
             phrase = _first_line(self.get_selected_text() or "")
             await from_reading.ask_for_case_from_run(self.app, self.record, phrase)
+
+    @attempted
+    async def action_edit_result(self) -> None:
+        if self.record:
+            step = self.page.step if self.page.tab == "Steps" else None
+            await from_reading.ask_for_edited_result(self.app, self.record, step)
 
     @attempted
     async def action_blame(self) -> None:

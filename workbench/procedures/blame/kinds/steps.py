@@ -14,13 +14,19 @@ from workbench.procedures.blame.pieces import Draft, Pieces, Question, counts_of
 from workbench.procedures.blame.result import passed
 from workbench.scenario.model import Arm, Case
 from workbench.steps.replay import Replay
+from workbench.steps.results import Returned, returned_in, without_results
 from workbench.steps.step import Step
 from workbench.store import runs, steps
 from workbench.store.database import Store
 
+_SHOWN = 2000  # Characters of a piece.
+
 
 class StepPieces(Pieces):
-    """A mix is a run whose first steps are answered from the stored one, and the rest live."""
+    """A mix is a run whose first steps are answered from the stored one, and the rest live.
+
+    Each result of a step's tools is a piece of its own, which follows the step's.
+    """
 
     search = AmongSteps
 
@@ -28,7 +34,7 @@ class StepPieces(Pieces):
         super().__init__(question, specification)
         assert question.run
         self._run = question.run
-        ((self._arm_name, self._arm),) = self.scenario.arms.items()
+        (self._arm,) = self.scenario.arms.values()
         with closing(Store(self.scenario.root, create=False)) as store:
             run = runs.get(store, self._run)
             self._steps = tuple(steps.of_run(store, run))
@@ -38,32 +44,50 @@ class StepPieces(Pieces):
                 f"R{self._run} has no recorded steps to replay. A run has them if it goes through "
                 "a [gateway], or has a [[tool]] or `follow_ups`. `--input` searches its input."
             )
-        self.listed = [Piece(text=_said(step), part="step") for step in self._steps]
+        self.case = replace(self.case, replay=Replay(self._steps, 1))
+        self.listed, results = [], returned_in(self._steps)
+        self._results: dict[int, Returned] = {}  # By their place among the pieces.
+        for step in self._steps:
+            self.listed.append(Piece(text=_said(step), part="step", step=step.number))
+            for each in (each for each in results if each.step == step.number):
+                self._results[len(self.listed)] = each
+                text = each.result.text[:_SHOWN].strip() or "(nothing)"
+                self.listed.append(Piece(text=text, part="result", step=each.step, tool=each.tool))
 
     def own_arm(self, mix: Mix) -> ArmName | None:
-        return None if mix or self.case.replay else self._arm_name
+        """None: even a run that is live from its first step is told that it is a replay."""
+        return None
 
     def mixed(self, mix: Mix, case: Case) -> tuple[Arm, Case]:
-        return self._arm, replace(case, replay=Replay(self._steps, len(mix) + 1))
+        last = self._last_step(len(mix))
+        afresh = [x for place, x in self._results.items() if place >= len(mix) and x.step == last]
+        replay = Replay(without_results(self._steps, afresh), last + 1)
+        return self._arm, replace(case, replay=replay)
+
+    def _last_step(self, pieces: int) -> int:
+        """The last step that is replayed, in a mix of so many pieces."""
+        return sum(piece.part == "step" for piece in self.listed[:pieces])
 
     def described(self, found: SearchAnswer) -> SearchAnswer:
         return replace(found, run=self._run)
 
     def draft(self, found: SearchAnswer) -> Draft:
-        """Two cases: one that goes on after the culprit, and one that makes that step afresh."""
+        """Two cases: one that goes on after the culprit, and one that has it afresh."""
         (trial,) = found.trials
         before, after = trial.outcomes
-        last, first = len(trial.with_), len(trial.without) + 1
+        last, first = (self._last_step(x) for x in (len(trial.with_), len(trial.without) + 1))
+        what = self.listed[len(trial.without)].part
+        fresh = f"from-{'result-of-' * (what == 'result')}step-{first}"
         drafted = [
             self._case(f"after-step-{last}", trial.with_, "target", "reproduced", after),
-            self._case(f"from-step-{first}", trial.without, "regression", None, before),
+            self._case(fresh, trial.without, "regression", None, before),
         ]
         return Draft(
-            f"R{self._run} replayed with the step that `workbench blame` named, and without it.",
+            f"R{self._run} replayed with the {what} that `workbench blame` named, and without it.",
             {BASELINE: self._arm},
             [case for case, _ in drafted],
             [finding for _, finding in drafted],
-            f"{passed(after)} passed with that step replayed and {passed(before)} with it live",
+            f"{passed(after)} passed with that {what} replayed and {passed(before)} with it live",
         )
 
     def _case(
@@ -76,4 +100,4 @@ class StepPieces(Pieces):
 
 def _said(step: Step) -> str:
     calls = [f"{call.name}({one_line(call.arguments_text)})" for call in step.tool_calls]
-    return "\n".join(filter(None, [step.reply[:2000].strip(), *calls])) or step.error or "(nothing)"
+    return "\n".join(filter(None, [step.reply[:_SHOWN].strip(), *calls])) or step.error or "(nothing)"

@@ -1,0 +1,42 @@
+"""Says where a batch's replays were not faithful, or a tool's result was never replaced."""
+
+from collections.abc import Iterator
+
+from workbench.common.doubts import Doubt
+from workbench.common.text import count, one_line
+from workbench.engine.setup import Setup
+from workbench.store import replays
+from workbench.store.database import Store
+
+
+def in_runs(store: Store, setup: Setup, batch: int) -> Iterator[Doubt]:
+    if doubt := unmatched_replays(store, batch):
+        yield doubt
+    if replays.dropped_thinking(store, batch):
+        yield Doubt(
+            "thinking_dropped",
+            "The replayed steps were given without their thinking, in every arm. The provider "
+            "signs it, and would refuse it after any change to the prompt.",
+        )
+    for arm in setup.design.arms:
+        for tool in replays.results_never_replaced(store, batch, arm):
+            yield Doubt(
+                "change_not_applied",
+                f"The gateway's `tool_results` never found a result of `{one_line(tool, 60)}` in "
+                "a request that was sent to the model, so that change was not tested. Copy the "
+                "tool's name from a step, as `workbench show` prints it.",
+                voids=True,
+            )
+
+
+def unmatched_replays(store: Store, batch: int, *, voids: bool = False) -> Doubt | None:
+    """It also voids the test if an arm has no other runs."""
+    if not (reasons := replays.unmatched(store, batch)):
+        return None
+    ((commonest, _),) = reasons.most_common(1)
+    return Doubt(
+        "replay_unmatched",
+        f"{count(reasons.total(), 'replay')} could not be matched to the recording, and gave no "
+        f"signal: {commonest}. Go live from an earlier step, or record the program anew.",
+        voids or replays.has_arm_never_matched(store, batch),
+    )

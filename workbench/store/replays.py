@@ -1,0 +1,45 @@
+"""How faithful a batch's replays were, and which tools' results its gateways replaced."""
+
+import json
+from collections import Counter
+
+from workbench.store.database import Store
+
+_GRADED = "FROM run WHERE batch = ? AND state = 'graded'"
+
+
+def unmatched(store: Store, batch: int) -> Counter[str]:
+    """How many runs could not be matched to their recording, by the reason."""
+    rows = store.rows(
+        f"SELECT json_extract(details, '$.unmatched') AS why, count(*) {_GRADED} "
+        "AND why IS NOT NULL GROUP BY why",
+        batch,
+    )
+    return Counter({why: runs for why, runs in rows})
+
+
+def has_arm_never_matched(store: Store, batch: int) -> bool:
+    """Whether every graded run of some arm could not be matched."""
+    return bool(
+        store.rows(
+            f"SELECT 1 {_GRADED} GROUP BY arm "
+            "HAVING count(*) = count(json_extract(details, '$.unmatched'))",
+            batch,
+        )
+    )
+
+
+def dropped_thinking(store: Store, batch: int) -> bool:
+    asked = f"SELECT 1 {_GRADED} AND json_extract(details, '$.dropped_thinking') LIMIT 1"
+    return bool(store.rows(asked, batch))
+
+
+def results_never_replaced(store: Store, batch: int, arm: str) -> list[str]:
+    """The tools in the arm's `tool_results` whose result the model was sent in none of its runs."""
+    rows = store.rows(
+        f"SELECT DISTINCT json_extract(details, '$.results_not_replaced') {_GRADED} AND arm = ?",
+        batch,
+        arm,
+    )
+    missed = [set(json.loads(tools or "[]")) for (tools,) in rows]
+    return sorted(set.intersection(*missed)) if missed else []

@@ -24,10 +24,11 @@ def bad_if_broken(received):
 class Repository:
     """`main` holds s.toml, and the branch `change` is checked out."""
 
-    def __init__(self, project, keys=KEYS, cases=CASES, files=()):
+    def __init__(self, project, keys=KEYS, cases=CASES, files=(), *, as_it_is=False):
         self.project = project
-        project.server.answer = bad_if_broken
-        project.scenario(keys, cases)
+        if not as_it_is:
+            project.server.answer = bad_if_broken
+            project.scenario(keys, cases)
         for name, content in dict(files).items():
             project.write(name, content)
         self.git("init", "--quiet", "--initial-branch=main")

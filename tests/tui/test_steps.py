@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.agents import agent
+from tests.support.agents import agent, shop
 from tests.support.provider import says
 from workbench.scenario.loading.load import load_scenario
 
@@ -37,3 +37,19 @@ async def test_a_failing_run_is_laid_beside_a_passing_one_and_replayed(reviewed,
         await user.sees("H1 is not tested yet")
     (case,) = load_scenario(project.root / "r1-from-step-3.toml").cases
     assert case.replay.live_from == 3
+
+
+async def test_a_tools_result_is_edited_into_a_hypothesis(project, opened, tmp_path_factory):
+    shop(project, tmp_path_factory.mktemp("outside") / "calls", tools=["policy"])
+    project.run("measure", "s.toml", "--runs", 1)
+    async with opened((80, 24)) as user:
+        await user.press("o")
+        await user.sees("B1/R1")
+        await user.press("B")
+        await user.sees("The run has 2 steps", "Up to 316 replays", "`policy`, `mail`")
+        await user.press("escape", "e")
+        await user.sees("The result of policy at step 1", "Archived: no returns.")
+        await user.press("ctrl+k", *"Yes", "ctrl+s")
+        await user.is_told("Added H1")
+    assert project.json("test", "H1").json["status"] == "supported"
+    assert "let `policy` return “Yes”" in project.run("adopt", "H1", "--yes").out

@@ -182,7 +182,9 @@ def after(
             "recorded answers all the same. That is expected if an arm changes the prompt of "
             "an earlier step. Otherwise the recording may no longer fit the program.",
         )
-    yield from void_tests.in_runs(store, setup, batch_runs.batch)
+    said = [each.text for each in result.doubts]  # Its procedure may take one more seriously.
+    in_runs = void_tests.in_runs(store, setup, batch_runs.batch)
+    yield from (each for each in in_runs if each.text not in said)
     yield from _lopsided_errors(batch_runs)
     yield from _literal_rules(store, setup.scenario, batch_runs.batch)
     yield from _other_forms(store, batch_runs.batch)

@@ -32,6 +32,7 @@ from workbench.store.steps import of_run
 from workbench.wire.model import Turn
 
 _Result = TypeVar("_Result")
+_MASKED = Check("reply", "no_signal", MASKED)
 
 
 @dataclass(frozen=True)
@@ -79,8 +80,15 @@ class Grading:
         if slot.request.follow_ups:
             turns = _up_to_the_last_input(steps()) or turns
 
+        unmatched = slot.request.replay and runs.get_to_grade(self._store, run).details.get(
+            "unmatched"
+        )
+
         async def grade_for(case: Case) -> Grade:
             graders = self._setup.resources.graders(case)
+            if unmatched:
+                said = f"The replay could not be matched to the recording: {unmatched}."
+                return self._without_signal(case, Check("replay", "no_signal", said))
             if not unused and self._reads_masked_files(run, case):
                 return self._without_signal(case)
             # A grader may write in the folder, which no later grading may see.
@@ -228,9 +236,8 @@ class Grading:
             return first
         return self._without_signal(case)
 
-    def _without_signal(self, case: Case) -> Grade:
-        checks = [Check("reply", "no_signal", MASKED)]
-        return Grade(case.verdict_name, self._graders[case.verdict_name], checks)
+    def _without_signal(self, case: Case, why: Check = _MASKED) -> Grade:
+        return Grade(case.verdict_name, self._graders[case.verdict_name], [why])
 
     def _as_left_by(self, run: int, slot: Slot) -> Workspace:
         return self._artifacts.as_left_by(

@@ -8,6 +8,7 @@ from workbench.common.doubts import Doubt
 from workbench.common.errors import suggest
 from workbench.common.next_steps import NextStep
 from workbench.common.text import one_line
+from workbench.engine import replay_doubts
 from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
 from workbench.evidence.design import CaseDesign
@@ -35,6 +36,7 @@ def in_runs(store: Store, setup: Setup, batch: int, fewest_crashes: int = 1) -> 
     yield from dict.fromkeys(_changes_not_applied(store, setup, batch))
     yield from _system_never_read(store, setup, batch)
     yield from _only_replayed(store, setup, batch)
+    yield from replay_doubts.in_runs(store, setup, batch)
     yield from _tools_never_offered(store, setup, batch)
     yield from _crashing_graders(store, batch, fewest_crashes)
 

@@ -29,6 +29,7 @@ def plan_rows(plan: Plan) -> list[tuple[str, str]]:
         ("Cost", _cost(plan)),
         ("Budget", budget_in_words(plan)),
         *fast_rows([plan]),
+        *([("Tools", plan.tools_run_again)] if plan.tools_run_again else []),
     ]
     if not plan.inputs:  # A calibration with no regression case.
         rows[:2] = [("Runs", "none")]

@@ -27,6 +27,8 @@ class Returned:
 
 def returned_in(steps: Sequence[Step]) -> list[Returned]:
     """In the order of the steps. It leaves out the results that were part of the run's input."""
+    if not any(step.tool_calls for step in steps):
+        return []
     found: list[Returned] = []
     seen: set[ResultKey] = set()
     calls: dict[str, ToolCall] = {}

@@ -11,11 +11,11 @@ _GRADED = "FROM run WHERE batch = ? AND state = 'graded'"
 def unmatched(store: Store, batch: int) -> Counter[str]:
     """How many runs could not be matched to their recording, by the reason."""
     rows = store.rows(
-        f"SELECT json_extract(details, '$.unmatched') AS why, count(*) {_GRADED} "
+        f"SELECT json_extract(details, '$.unmatched') AS why, count(*) AS runs {_GRADED} "
         "AND why IS NOT NULL GROUP BY why",
         batch,
     )
-    return Counter({why: runs for why, runs in rows})
+    return Counter({row["why"]: row["runs"] for row in rows})
 
 
 def has_arm_never_matched(store: Store, batch: int) -> bool:

@@ -250,7 +250,9 @@ def calibrate(
     options = experiments.options(runs, cases, concurrency, budget_usd=budget_usd)
     if labels is not None:
         say(examples_said(write_examples(load_scenario(file), labels)))
-    raise typer.Exit(experiments.run(RunFile(Calibrate(), file, options), as_json, quiet, ask=not yes))
+    raise typer.Exit(
+        experiments.run(RunFile(Calibrate(), file, options), as_json, quiet, ask=not yes)
+    )
 
 
 @app.command()

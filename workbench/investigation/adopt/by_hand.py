@@ -18,7 +18,13 @@ from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.scenario.fingerprint import Digests, files_in
 from workbench.scenario.loading.layers import Layer, read_layers
 from workbench.scenario.model import Scenario, digest
-from workbench.scenario.settings import GatewayKeys, InheritedPrice, Replacement, ResultReplacement, Settings
+from workbench.scenario.settings import (
+    GatewayKeys,
+    InheritedPrice,
+    Replacement,
+    ResultReplacement,
+    Settings,
+)
 from workbench.scenario.writing.new_files import NewFiles
 
 

@@ -9,6 +9,7 @@ from typing import Literal
 from workbench.common.errors import InputError, suggest
 from workbench.investigation.labels import Labelled
 from workbench.procedures.cases import checks_in
+from workbench.steps.results import returned_in
 from workbench.store import grades, input_rows, runs, search, steps
 from workbench.store.batch_runs import BatchRuns, Run, Tally
 from workbench.store.batches import Batch
@@ -48,6 +49,9 @@ class SampledRun:
     cut: bool
     length: int
     check: Check | None = None  # The one that is looked at, or its only one.
+    results: tuple[
+        tuple[str, str], ...
+    ] = ()  # Each tool's name, and the start of what it returned.
 
 
 @dataclass(frozen=True)
@@ -173,6 +177,7 @@ def _sample(store: Store, number: int, bad: bool | None, case: str) -> SampledRu
         frozenset(call.name for step in taken for call in step.tool_calls),
         run.cut,
         len(run.reply),
+        results=tuple((x.tool, x.result.text[:MOST_CHARS]) for x in returned_in(taken)),
     )
 
 

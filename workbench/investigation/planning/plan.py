@@ -30,6 +30,7 @@ from workbench.investigation.planning.outlook import (
     Sensitivity,
 )
 from workbench.investigation.planning.plan_settings import RATES, with_defect_rate
+from workbench.investigation.planning.replayed_tools import tools_run_again
 from workbench.investigation.running.orders import Order, RunRace, set_up_in_turn
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Notebook
@@ -74,6 +75,7 @@ class Plan:
     mean_drop: MeanDrop | None
     drops: list[DropTrade]
     doubts: list[Doubt]
+    tools_run_again: str | None = None  # What its replays may do outside the run.
 
     @property
     def most_usd(self) -> Decimal:
@@ -233,6 +235,7 @@ class _Planner:
             metrics=outlook.metrics,
             margins=outlook.margins(_affordable_runs(cap, used, expected_usd, expected_runs)),
             mean_drop=outlook.mean_drop(),
+            tools_run_again=tools_run_again(setup),
             drops=outlook.drop_trade(),
             doubts=[*doubts.before(setup), *uncalibrated_judges(setup), *outlook.too_few_runs()],
         )

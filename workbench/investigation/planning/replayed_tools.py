@@ -4,18 +4,22 @@ from collections.abc import Sequence
 
 from workbench.common.text import count, one_line
 from workbench.engine.setup import Setup
-from workbench.procedures.blame.procedure import SearchSpecification
+from workbench.procedures.blame.procedure import SearchSpecification, searched
 from workbench.scenario.model import Case
 from workbench.wire.reading import tools_offered
 
 _MOST_NAMED = 12
 
 
+def is_a_search(setup: Setup) -> bool:
+    return isinstance(setup.specification, SearchSpecification)
+
+
 def tools_run_again(setup: Setup) -> str | None:
     """How many replays may run which tools, or None if none can."""
-    specification, design = setup.specification, setup.design
-    if isinstance(specification, SearchSpecification):
-        cases, most = [specification.pieces.case], specification.search.most_runs
+    design = setup.design
+    if is_a_search(setup):
+        cases, most = [searched(setup).pieces.case], searched(setup).search.most_runs
     else:
         cases = [case for case in setup.scenario.cases if case.replay]
         names = {case.verdict_name for case in cases}

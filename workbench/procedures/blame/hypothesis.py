@@ -99,7 +99,6 @@ class _BlameFiles(NewFiles):
         copies = free_path(file.parent, file.stem, "", mark)
         super().__init__(file, {folder: copies / name for folder, name in pieces.temporary.items()})
         self.mark, self._pieces, self._draft = mark, pieces, draft
-        self._recordings: dict[str, str] = {}  # Each one's file, by its text.
         case, arms = pieces.case, draft.arms.values()
         from_git = pieces.scenario.copies and (case.prompt_file or case.turn_files)
         sent = [(x.worded(case).prompt, x.worded(case).turns) for x in arms]
@@ -160,11 +159,7 @@ class _BlameFiles(NewFiles):
             table["graders"] = [written for written, spec in graders if spec in case.graders]
         if case.replay and not case.replay.file:
             text = recording_text(case.replay.steps)
-            # The cases share one recording, unless one of them has a tool's result afresh.
-            words = f"afresh {self.file.stem}" if self._recordings else self.file.stem
-            if text not in self._recordings:
-                self._recordings[text] = self.add("recordings", words, SUFFIX, text)
-            table["recording"] = self._recordings[text]
+            table["recording"] = self.add("recordings", self.file.stem, SUFFIX, text)
             table["live_from"] = case.replay.live_from
         return table
 

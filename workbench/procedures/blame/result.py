@@ -225,13 +225,20 @@ class OfSteps(Wording):
     searching = "Replaying from different steps."
 
     def _named(self, piece: Suspect) -> str:
-        return f"step {piece.number} of R{self.found.run}"
+        result = f"the result of `{one_line(piece.tool, 40)}` at " if piece.tool else ""
+        return f"{result}step {piece.at_step} of R{self.found.run}"
+
+    def _numbered(self, numbers: list[int]) -> str:
+        return " and ".join(self._named(self.found.suspects[number - 1]) for number in numbers)
 
     def _trial(self, trial: Trial) -> str:
         before, after = map(passed, trial.outcomes)
+        last, first = (self.found.suspects[x] for x in (len(trial.with_) - 1, len(trial.without)))
+        if last.tool:
+            return f"{after} passed with that result replayed, {before} with a fresh one"
         return (
-            f"{after} passed with step {len(trial.with_)} replayed, {before} when live from step "
-            f"{len(trial.without) + 1}"
+            f"{after} passed with step {last.at_step} replayed, {before} when live from step "
+            f"{first.at_step}"
         )
 
     def _why_none(self) -> str:
@@ -248,7 +255,7 @@ class OfSteps(Wording):
         if replayed > 0.5:
             return (
                 f"replaying every step does not bring the failure back (passes: {self._passes}). "
-                "Look at what a replay does not repeat, such as the tools and the graders"
+                "Look at what a replay does not repeat, such as what the tools do and the graders"
             )
         return f"replaying makes no clear difference (passes: {self._passes}). {_LOOK_HARDER}"
 

@@ -144,9 +144,7 @@ class PatternsScreen(ReadingScreen[bool]):
             ]
         if found.leads:
             entries += [("", (), None), ("Leads", sides, None)]
-            entries += [
-                (wording.lead_said(x), wording.lead_counts(x), x) for x in found.leads
-            ]
+            entries += [(wording.lead_said(x), wording.lead_counts(x), x) for x in found.leads]
         if words := found.unprompted[:_MOST_WORDS]:
             entries += [("", (), None), (wording.UNPROMPTED, ("replies", *sides), None)]
             entries += [(x.word, wording.word_counts(found, x), x) for x in words]

@@ -10,7 +10,7 @@ from workbench.evidence.blame.suspicion import Mix
 from workbench.evidence.design import BASELINE, ArmName, Kind, Verdict
 from workbench.notebook.entries import CaseFinding
 from workbench.procedures.blame.answer import Outcomes, Piece, SearchAnswer
-from workbench.procedures.blame.pieces import Draft, Pieces, Question, counts_of, mix_of
+from workbench.procedures.blame.pieces import Draft, Pieces, Question, counts_of
 from workbench.procedures.blame.result import passed
 from workbench.scenario.model import Arm, Case
 from workbench.steps.replay import Replay
@@ -59,31 +59,33 @@ class StepPieces(Pieces):
         return None
 
     def mixed(self, mix: Mix, case: Case) -> tuple[Arm, Case]:
-        last = self._last_step(len(mix))
-        afresh = [x for place, x in self._results.items() if place >= len(mix) and x.step == last]
-        replay = Replay(without_results(self._steps, afresh), last + 1)
-        return self._arm, replace(case, replay=replay)
+        return self._arm, replace(case, replay=self._replay(len(mix)))
 
-    def _last_step(self, pieces: int) -> int:
-        """The last step that is replayed, in a mix of so many pieces."""
-        return sum(piece.part == "step" for piece in self.listed[:pieces])
+    def _replay(self, pieces: int) -> Replay:
+        """Of the first so many pieces."""
+        last = sum(piece.part == "step" for piece in self.listed[:pieces])
+        afresh = [x for place, x in self._results.items() if place >= pieces and x.step == last]
+        return Replay(without_results(self._steps, afresh), last + 1)
 
     def described(self, found: SearchAnswer) -> SearchAnswer:
         return replace(found, run=self._run)
 
     def draft(self, found: SearchAnswer) -> Draft:
-        """Two cases: one that goes on after the culprit, and one that has it afresh."""
+        """A case that goes on after the culprit, and for a step one that makes it afresh.
+
+        With a result afresh, the run is much like those of the scenario that was searched.
+        """
         (trial,) = found.trials
         before, after = trial.outcomes
-        last, first = (self._last_step(x) for x in (len(trial.with_), len(trial.without) + 1))
-        what = self.listed[len(trial.without)].part
-        fresh = f"from-{'result-of-' * (what == 'result')}step-{first}"
-        drafted = [
-            self._case(f"after-step-{last}", trial.with_, "target", "reproduced", after),
-            self._case(fresh, trial.without, "regression", None, before),
-        ]
+        replay = self._replay(len(trial.with_))
+        last, what = replay.live_from - 1, self.listed[len(trial.with_) - 1].part
+        drafted = [self._case(f"after-step-{last}", replay, "target", "reproduced", after)]
+        if what == "step":
+            first = self._replay(len(trial.without)).live_from
+            earlier = replace(replay, live_from=first)
+            drafted.append(self._case(f"from-step-{first}", earlier, "regression", None, before))
         return Draft(
-            f"R{self._run} replayed with the {what} that `workbench blame` named, and without it.",
+            f"R{self._run} replayed with the {what} that `workbench blame` named.",
             {BASELINE: self._arm},
             [case for case, _ in drafted],
             [finding for _, finding in drafted],
@@ -91,13 +93,15 @@ class StepPieces(Pieces):
         )
 
     def _case(
-        self, suffix: str, replayed: list[int], kind: Kind, verdict: Verdict | None, runs: Outcomes
+        self, suffix: str, replay: Replay, kind: Kind, verdict: Verdict | None, runs: Outcomes
     ) -> tuple[Case, CaseFinding]:
         name = f"{self.case.name}-{suffix}".replace("/", "-")
-        case = replace(self.mixed(mix_of(replayed), self.case)[1], name=name, kind=kind)
+        case = replace(self.case, name=name, kind=kind, replay=replay)
         return case, CaseFinding(name=name, kind=kind, verdict=verdict, baseline=counts_of(runs))
 
 
 def _said(step: Step) -> str:
     calls = [f"{call.name}({one_line(call.arguments_text)})" for call in step.tool_calls]
-    return "\n".join(filter(None, [step.reply[:_SHOWN].strip(), *calls])) or step.error or "(nothing)"
+    return (
+        "\n".join(filter(None, [step.reply[:_SHOWN].strip(), *calls])) or step.error or "(nothing)"
+    )

@@ -44,16 +44,17 @@ def answers(run, *requests):
 def test_eight_parallel_calls_with_timestamps_each_get_their_own_answer(stamp):
     chance = random.Random(0)
 
-    def call(topic):
-        now = stamp(datetime.fromtimestamp(chance.uniform(1.7e9, 1.9e9), UTC), chance)
+    def call(topic, start):
+        now = stamp(datetime.fromtimestamp(start + chance.uniform(0, 3), UTC), chance)
         return asking(f"[{now}] Tell me of {topic}.", f"It is {now}.")
 
     for _ in range(12):
         # Some differ only in a number, or in what looks like a stamp but is the same in each run.
         topics = chance.choice([range(8), [f"2020-01-0{n + 1}" for n in range(8)]])
         live_from, order = chance.randint(2, 9), chance.sample(range(8), 8)
-        run = replaying(*map(call, topics), live_from=live_from)
-        given = answers(run, *(call(topics[n]) for n in order))
+        then, now = chance.uniform(1.7e9, 1.8e9), chance.uniform(1.8e9, 1.9e9)
+        run = replaying(*(call(topic, then) for topic in topics), live_from=live_from)
+        given = answers(run, *(call(topics[n], now) for n in order))
         assert given == [n + 1 if n + 1 < live_from else None for n in order]
         assert run.unmatched is None
 
@@ -77,6 +78,8 @@ def test_a_fix_to_an_earlier_step_is_marked_and_samples_of_one_question_are_give
     [
         ([asking("Apples?")], [asking("Pears?")], "no call asked what step 1"),
         ([asking("At 10:00"), asking("At 10:01")], [asking("At 11:00")], "step 1 or step 2"),
+        # Each of the two agrees in one detail, and either may do so by chance.
+        ([asking("Mon 10:00"), asking("Tue 11:00")], [asking("Mon 11:00")], "step 1 or step 2"),
         ([asking("Go.")], [asking("Go.", "Other."), asking("Go.")], "two calls could each be"),
     ],
 )

@@ -45,7 +45,6 @@ def test_from_one_failing_run_to_blame_a_fix_and_a_gate_that_catches_its_revert(
     repository = Repository(project, as_it_is=True)
     project.write("base.md", "You help.\n")
     gated = repository.gate(files=[found["scenario"]])
-    print("RUNS", blamed["runs"], tested.json["runs"], gated.json)
     assert (gated.code, '"worse"' in gated.out) == (1, True)
 
 
@@ -105,7 +104,7 @@ def test_a_replay_that_cannot_be_matched_gives_no_signal_and_blames_nothing(proj
     ran = project.json("measure", "late.toml")
     assert ran.counts()[:2] == [0, 0] and ran.counts()[2] > 0
     assert "could be step 1 or step 2" in ran.json["warnings"][0]
-    blamed = project.json("blame", "--run", "R1", "--concurrency", 1)
+    blamed = project.json("blame", "--run", "R1", "--runs", 30, "--concurrency", 1)
     assert (blamed.code, blamed.json["pieces"], blamed.json["runs"] <= 2) == (3, [], True)
     assert [(x["kind"], x["voids"]) for x in blamed.json["doubts"]] == [("replay_unmatched", True)]
 

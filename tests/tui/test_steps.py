@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.agents import agent, shop
 from tests.support.provider import says
+from workbench.investigation.adopt.by_hand import edits_by_hand
 from workbench.scenario.loading.load import load_scenario
 
 MAKER_AND_CRITIC = """
@@ -39,9 +40,13 @@ async def test_a_failing_run_is_laid_beside_a_passing_one_and_replayed(reviewed,
     assert case.replay.live_from == 3
 
 
-async def test_a_tools_result_is_edited_into_a_hypothesis(project, opened, tmp_path_factory):
+@pytest.fixture
+def misled(project, tmp_path_factory):
     shop(project, tmp_path_factory.mktemp("outside") / "calls", tools=["policy"])
     project.run("measure", "s.toml", "--runs", 1)
+
+
+async def test_a_tools_result_is_edited_into_a_hypothesis(misled, project, opened):
     async with opened((80, 24)) as user:
         await user.press("o")
         await user.sees("B1/R1")
@@ -51,5 +56,8 @@ async def test_a_tools_result_is_edited_into_a_hypothesis(project, opened, tmp_p
         await user.sees("The result of policy at step 1", "Archived: no returns.")
         await user.press("ctrl+k", *"Yes", "ctrl+s")
         await user.is_told("Added H1")
-    assert project.json("test", "H1").json["status"] == "supported"
-    assert "let `policy` return “Yes”" in project.run("adopt", "H1", "--yes").out
+    made = load_scenario(project.root / "r1-policy-result.toml")
+    before, after = (arm.settings.gateway.tool_results for arm in made.arms.values())
+    assert (before, [(x.tool, x.result) for x in after]) == ([], [("policy", "Yes")])
+    assert made.cases[0].replay.live_from == 2
+    assert edits_by_hand(made) == ["In the program, let `policy` return “Yes”."]

@@ -1,7 +1,7 @@
 """Finds the recorded step that a call repeats, by what it asks and never by when it arrives."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
@@ -19,7 +19,8 @@ _PASSING = re.compile(
     "|".join(
         [
             r"\b[\da-fA-F]{8}(?:-[\da-fA-F]{4}){3}-[\da-fA-F]{12}\b",
-            rf"\b\d{{4}}[-/]\d\d[-/]\d\d(?:T{_TIME})?|\b\d\d?[/.]\d\d?[/.]\d{{4}}\b|\b{_TIME}",
+            rf"\b\d{{4}}[-/]\d\d[-/]\d\d(?:T{_TIME})?|\b\d\d?[/.]\d\d?[/.]\d{{4}}\b",
+            rf"\b{_TIME}(?: 20\d\d\b)?",
             rf"\b(?:{_MONTH} +{_DAY}(?:,? \d{{4}})?|{_DAY} {_MONTH}(?:,? \d{{4}})?)\b(?!:\d)",
             r"\b(?:Mon|Tues?|Wed(?:nes)?|Thu(?:rs)?|Fri|Sat(?:ur)?|Sun)(?:day)?\b",
             r"\b\d{8,}(?:\.\d+)?\b",  # Such as seconds since 1970.
@@ -40,7 +41,13 @@ class Likeness(NamedTuple):
     same_system: bool
     same_model: bool
     system_is_an_edit: bool
-    same_details: int
+    same_details: frozenset[tuple[object, ...]]
+
+    def beats(self, other: "Likeness") -> bool:
+        """A timestamp may agree by chance, so details win only by including all of the other's."""
+        if self[:-1] != other[:-1]:
+            return self[:-1] > other[:-1]
+        return self.same_details > other.same_details
 
     @property
     def differs(self) -> bool:
@@ -97,7 +104,7 @@ class Gist:
             self.system == recorded.system,
             len(providers) < 2 and len(models) < 2,
             len(shared) >= _AN_EDIT * len(every),
-            len(self.details & recorded.details),
+            self.details & recorded.details,
         )
 
     @cached_property
@@ -128,14 +135,14 @@ def _words_in(text: str) -> set[str]:
     return set(re.findall(r"\w+", text.lower()))
 
 
-def closest(
-    wordings: Iterable[Gist], recorded: Mapping[int, Gist]
-) -> tuple[list[int], Likeness | None]:
-    """The numbers of the steps that are most like any wording of a call, and their likeness."""
-    found: dict[int, Likeness] = {}
-    for wording in wordings:
-        for number, gist in recorded.items():
-            if likeness := wording.like(gist):
-                found[number] = max(likeness, found.get(number, likeness))
-    best = max(found.values(), default=None)
-    return sorted(number for number in found if found[number] == best), best
+def closest(wordings: Sequence[Gist], recorded: Mapping[int, Gist]) -> dict[int, Likeness]:
+    """The steps, by number, than which no other is more like any wording of a call."""
+    found = [
+        (number, likeness)
+        for number, gist in recorded.items()
+        for wording in wordings
+        if (likeness := wording.like(gist))
+    ]
+    kinds = {likeness for _, likeness in found}
+    best = {each for each in kinds if not any(other.beats(each) for other in kinds)}
+    return {number: likeness for number, likeness in found if likeness in best}

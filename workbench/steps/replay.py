@@ -76,18 +76,16 @@ class Replaying:
         """
         if not (self._unused or any(each.differs for each in self._given.values())):
             return None
-        steps, likeness = closest([Gist.of(api, x) for x in wordings], self._replay.gists)
-        if not likeness:
-            return None
+        steps = closest([Gist.of(api, x) for x in wordings], self._replay.gists)
         if not (number := next((x for x in steps if x in self._unused), None)):
-            for taken in (x for x in steps if self._given.get(x, likeness) < likeness):
+            for taken in (x for x in steps if x in self._given and steps[x].beats(self._given[x])):
                 self._confusion = f"two calls could each be step {taken} of the recording"
             return None
         if rival := next((x for x in steps if not self._are_alike(x, number)), None):
             low, high = sorted((number, rival))
             self._confusion = f"a call could be step {low} or step {high} of the recording"
             return None
-        self._given[number] = likeness
+        self._given[number] = likeness = steps[number]
         return replace(self._unused.pop(number), differs=likeness.differs)
 
     def made_live(self, calls: tuple[ToolCall, ...]) -> None:

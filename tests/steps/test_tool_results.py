@@ -65,7 +65,7 @@ def test_a_replaced_result_is_a_change_and_one_that_never_applies_is_void(
 
     monkeypatch.setattr(sys, "stdin", Terminal("n\ny\n"))
     declined = project.run("measure", "edit.toml")
-    assert (declined.code, "Go on? [y/N]" in declined.err, calls.read_text()) == (2, True, "0")
+    assert (declined.code, "Go on? [y/N]" in declined.err, calls.read_text()) == (3, True, "0")
     ran = project.json("measure", "edit.toml", "--arm", "both", "--runs", 1)
     assert [ran.counts(arm)[:2] for arm in ("baseline", "proposed")] == [[0, 1], [1, 0]]
     told = sorted(tool_results(got) for got in project.server.received[2:])
@@ -94,6 +94,10 @@ def test_an_agent_with_no_code_keeps_its_results_and_patterns_names_them(project
     assert lead["of"] == {"bad": 4, "good": 10}
     project.run("capture", "--run", "R1", "--step", 2, "--name", "late")
     assert project.json("measure", "late.toml", "--runs", 1).counts() == [0, 1, 0, 0]
+    mended = "[[proposed.tool]]\nname = 'policy'\nresult = 'fresh'"
+    project.write("mended.toml", f'extends = "late.toml"\n{mended}')
+    refused = project.run("compare", "mended.toml")
+    assert (refused.code, "Lower `live_from` to 1" in refused.err) == (2, True), refused.err
 
 
 def test_a_replay_that_cannot_be_matched_gives_no_signal_and_blames_nothing(project, server):

@@ -51,7 +51,7 @@ async def test_a_tools_result_is_edited_into_a_hypothesis(misled, project, opene
         await user.press("o")
         await user.sees("B1/R1")
         await user.press("B")
-        await user.sees("The run has 2 steps", "Up to 316 replays", "`policy`, `mail`")
+        await user.sees("The run has 2 steps", "Up to 316 replays", "`policy`", "`mail`")
         await user.press("escape", "e")
         await user.sees("The result of policy at step 1", "Archived: no returns.")
         await user.press("ctrl+k", *"Yes", "ctrl+s")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from workbench.cli.output import agrees, say
+from workbench.cli.output import agrees, confirm, say
 from workbench.cli.results import show_results
 from workbench.cli.watch import run_watched
 from workbench.common.errors import Exit, InputError
@@ -53,12 +53,20 @@ def run(
     scenarios = [each.setup.scenario for each in pending]
     asked.check(column for scenario in scenarios for column in _columns_of(scenario))
     agreement = partial(_ask_before_replays, pending) if ask else None
-    results = run_watched(pending, quiet, queue=queue, once_checked=agreement)
+    try:
+        results = run_watched(pending, quiet, queue=queue, once_checked=agreement)
+    except _Declined:
+        confirm("Nothing was run.", {"runs": 0}, as_json)
+        return Exit.NO_ANSWER
     return show_results(pending[0], results, asked, as_json, quiet)
 
 
+class _Declined(Exception):
+    """The person said no."""
+
+
 def _ask_before_replays(pending: Sequence[Pending]) -> None:
-    """Raises InputError unless the replays may go ahead.
+    """Raises unless the replays may go ahead.
 
     A script may run a case with a recording, which somebody wrote down knowingly. A search makes
     its own replays, and several hundred of them.
@@ -67,7 +75,7 @@ def _ask_before_replays(pending: Sequence[Pending]) -> None:
         return
     if sys.stdin.isatty():
         if not agrees(f"{said}\nGo on?"):
-            raise InputError("Nothing was run.")
+            raise _Declined
     elif not any(is_a_search(each.setup) for each in pending):
         say(said)
     else:

@@ -9,6 +9,28 @@ from workbench.store import replays
 from workbench.store.database import Store
 
 
+def before(setup: Setup) -> Iterator[Doubt]:
+    """A [[tool]] that the arms answer differently, where the recording answers for both."""
+    scenario = setup.scenario
+    if not setup.design.contrast:
+        return
+    old, new = (
+        {tool.name: (tool.result, tool.command) for tool in scenario.arms[arm].settings.tool}
+        for arm in setup.design.contrast
+    )
+    changed = {name for name in old.keys() & new.keys() if old[name] != new[name]}
+    for name, case in scenario.written_cases.items() if changed else ():
+        kept = case.replay.results if case.replay else []
+        if first := next((each for each in kept if each.tool in changed), None):
+            yield Doubt(
+                "change_not_applied",
+                f"`{name}` replays what `{first.tool}` returned at step {first.step}, so the "
+                f"change to that tool is not tested there. Lower `live_from` to {first.step}.",
+                case.kind == "target",
+                name,
+            )
+
+
 def in_runs(store: Store, setup: Setup, batch: int) -> Iterator[Doubt]:
     if doubt := unmatched_replays(store, batch):
         yield doubt

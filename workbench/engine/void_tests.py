@@ -29,6 +29,7 @@ def before(setup: Setup) -> Iterator[Doubt]:
     yield from _identical_arms(setup)
     yield from _fixed_seed(setup)
     yield from _rules_on_thinking(setup)
+    yield from replay_doubts.before(setup)
 
 
 def in_runs(store: Store, setup: Setup, batch: int, fewest_crashes: int = 1) -> Iterator[Doubt]:

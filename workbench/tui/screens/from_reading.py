@@ -157,7 +157,7 @@ async def ask_for_case_from_step(app: BaseApp, record: RunRecord, first: int) ->
 
 async def ask_for_edited_result(app: BaseApp, record: RunRecord, step: int | None) -> None:
     """Offers the results of the tools that `step` called, or all of the run's if it called none."""
-    from workbench.investigation.authoring.edited_result import results_to_edit, with_edited_result
+    from workbench.investigation.running.edited_result import results_to_edit, with_edited_result
 
     results = await asyncio.to_thread(results_to_edit, record)
     choices = [

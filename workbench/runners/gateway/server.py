@@ -152,6 +152,8 @@ class Visit:
         assert self._call.steps
         delivery, asked = Delivery(request, dialect, body), hash(await request.read())
         came = self._throttled.get(asked, time.monotonic())
+        if self._results and any(map(body.get, dialect.held_keys)):
+            await self._answers_stored()  # Only they say which tool a result is of.
         told, tools = body, set[str]()
         if is_conversation(dialect.name):
             told, tools = self._call.steps.with_results(body, self._results)
@@ -159,8 +161,7 @@ class Visit:
         relay = self._relay(request, upstream, dialect, rewritten, delivery)
         if relay.measured.bound.uncounted:
             # It may name an answer that has reached the program, and whose bill is still arriving.
-            if begun := [task for task, x in self._deliveries.items() if x.response is not None]:
-                await asyncio.wait(begun)
+            await self._answers_stored()
             relay.measured = self._bounds.measure(dialect, relay.body)
         task = asyncio.current_task()
         assert task
@@ -203,6 +204,11 @@ class Visit:
         self.answered.append((sent, now))
         if sent - came >= _OWN_WORK_S:
             self.held.append((came, sent))
+
+    async def _answers_stored(self) -> None:
+        """Waits for the end of the calls whose answers have begun to reach the program."""
+        if begun := [task for task, x in self._deliveries.items() if x.response is not None]:
+            await asyncio.wait(begun)
 
     async def _step_that_fits(
         self, relay: Relay, as_written: Json, counter: Endpoint | None

@@ -99,6 +99,21 @@ def grader(bench: Bench) -> Iterator[Figure]:
     yield Figure(work, f"{python:.2f} and {text:.2f} ms a run", python / text, 4)
 
 
+def function(bench: Bench) -> Iterator[Figure]:
+    """Processor time of a run of a trivial function, over one that the mock answers."""
+    with meters.processor_meter() as meter:
+
+        def per_run(file: str, runs: int = 2000) -> float:
+            folder = projects.with_a_function(bench.new_folder(), bench.url)
+            return 1000 * meter(folder, f"measure {file} --runs {runs}") / runs
+
+        per_run("function.toml", 10)
+        tries = [[per_run(x) for x in ("function.toml", "s.toml")] for _ in range(_REPEATS)]
+    called, sent = map(median, zip(*tries, strict=True))
+    work = "A trivial function over a mock, both with a text rule"
+    yield Figure(work, f"{called:.2f} and {sent:.2f} ms a run", called / sent, 4)
+
+
 def hypotheses(bench: Bench) -> Iterator[Figure]:
     """Processor time of `test` on 500 hypotheses, over 50."""
     with meters.processor_meter() as meter:
@@ -159,6 +174,7 @@ _PARTS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "cases-file": partial(rows, "cases_file"),
     "early-stop": early_stop,
     "grader": grader,
+    "function": function,
     "hypotheses": hypotheses,
     "store": store,
     "interrupt": interrupt,

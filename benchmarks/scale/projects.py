@@ -83,6 +83,16 @@ def one_input(folder: Path, url: str, grader: str) -> Path:
     )
 
 
+def with_a_function(folder: Path, url: str) -> Path:
+    """Writes s.toml, and function.toml, in which a function takes the place of the mock."""
+    files = {
+        "function.toml": 'extends = "s.toml"\nrunner = "python"\nfunction = "app:answer"\n'
+        "max_run_usd = 0\n",
+        "app.py": 'def answer(prompt):\n    return "fine"\n',
+    }
+    return _write(one_input(folder, url, TEXT_RULE), files)
+
+
 def hypotheses(folder: Path, url: str, number: int) -> Path:
     """Writes a notebook of so many hypotheses, each a small change to one scenario."""
     numbers = range(1, number + 1)

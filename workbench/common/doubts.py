@@ -64,6 +64,7 @@ DoubtKind = Literal[
     "throttled",
     "tool_never_offered",
     "unlike_recording",
+    "unlisted_code",
     # About what is done with its result.
     "adoption_unnoticed",
     "blocks_resume",

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from workbench.common.doubts import Doubt
 from workbench.engine.setup import Setup
 from workbench.evidence.design import BASELINE, PROPOSED
+from workbench.scenario.scripts import own_program
 from workbench.store import runs, steps, symptoms
 from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import StoredResult
@@ -61,7 +62,7 @@ def doubts_on_sides(store: Store, setup: Setup, batch_runs: BatchRuns) -> Iterat
     scenario, design = setup.scenario, setup.design
     if not scenario.copies:
         return
-    is_command = all(dict(x.settings).get("command") for x in scenario.arms.values())
+    is_command = all(own_program(dict(x.settings)) for x in scenario.arms.values())
     began_alike = _began_alike(store, batch_runs) if is_command else None
     if began_alike:
         yield Doubt(

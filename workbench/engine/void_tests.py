@@ -21,7 +21,7 @@ from workbench.store.database import Store
 _ROWS_TRIED = 10
 # A few poor replies in a row may each crash a sound grader.
 _CRASHES_TO_STOP = 8
-_OF_A_PROGRAM = ("command", "files", "fixture", "model")
+_OF_A_PROGRAM = ("command", "function", "files", "fixture", "model")
 
 
 def before(setup: Setup) -> Iterator[Doubt]:

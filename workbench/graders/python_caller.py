@@ -7,6 +7,7 @@ import json
 import marshal
 import os
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -15,8 +16,6 @@ from typing import Any, NoReturn
 
 # A score is rounded, so that a float32 0.7 reaches a threshold of 0.7, and a cosine stays within 1.
 _DIGITS = 6
-# A fork server imports these once, where each call would otherwise do so as it needed them.
-IMPORTED_LATER = ("ast", "linecache", "traceback")
 
 
 class _NoSignal(BaseException):
@@ -127,6 +126,13 @@ def _statement(file: str, line: int) -> str:
         if isinstance(node, ast.Assert) and node.lineno <= line <= (node.end_lineno or 0):
             return ast.unparse(node)
     return linecache.getline(file, line).strip() or "AssertionError"
+
+
+def prepare() -> Callable[[], bool]:
+    """A fork server imports these once, where each call would otherwise do so as it needed them."""
+    for module in ("ast", "linecache", "traceback"):
+        __import__(module)
+    return lambda: True
 
 
 def main() -> None:

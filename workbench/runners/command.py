@@ -2,8 +2,8 @@
 
 import json
 import os
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from decimal import Decimal
 from pathlib import Path
 
@@ -14,37 +14,38 @@ from workbench.runners.base import DEFAULT_MAX_RUN_USD, Call, RunError, before_s
 from workbench.runners.environment import passed, without_github_token
 from workbench.runners.gateway.runner import GatewayRunner
 from workbench.runners.gateway.upstreams import Upstreams
+from workbench.runners.program import Ended
 from workbench.sandbox.process import NOT_RUN, WHERE_IT_RUNS
 from workbench.scenario.keys import fields
 from workbench.scenario.model import Request
 from workbench.scenario.settings import GatewayKeys, Settings
 from workbench.wire.model import dollars
 
-# Time for a stopped pipeline to write down what it spent.
 _NEVER_READ = 1  # An access time, in seconds since 1970.
-_GRACE_S = 2.0
+GRACE_S = 2.0  # Time for a stopped pipeline to write down what it spent.
+# The variables that name a run's own files.
+PER_RUN = frozenset(f"WORKBENCH_{x}" for x in ("SYSTEM", "TURNS", "IMAGES", "USAGE"))
 
 
-class CommandSettings(Settings):
+class OwnProgramSettings(Settings):
     shared_keys = ("files", "max_run_usd", "pass_env")
 
-    command: fields.Text | None = None
     gateway: GatewayKeys | None = None
 
 
-class CommandRunner(GatewayRunner):
-    settings_model = CommandSettings
+class CommandSettings(OwnProgramSettings):
+    command: fields.Text | None = None
+
+
+class OwnProgramRunner(GatewayRunner):
+    """What a command and a function share: their variables, and how their cost is known."""
+
     sends_images = True
     replays_turns = True
     can_judge = False
 
-    def __init__(self, settings: CommandSettings) -> None:
-        if not settings.command:
-            raise SetupError(
-                "`command` is missing. Add one, such as "
-                """command = 'python "$WORKBENCH_SCENARIO_DIR/pipeline.py"'."""
-            )
-        self._command, self._pass_env = settings.command, settings.pass_env
+    def __init__(self, settings: OwnProgramSettings) -> None:
+        self._pass_env = settings.pass_env
         self.upstreams = Upstreams(settings.gateway) if settings.gateway else None
         self._max_run_usd = _run_limit(settings, self.upstreams)
         self.counts_tokens = self.has_steps = bool(self.upstreams)
@@ -53,36 +54,57 @@ class CommandRunner(GatewayRunner):
     def worst_case(self, request: Request) -> Decimal:
         return self._max_run_usd
 
-    def graded_text(self, reply: str) -> str:
-        # As in the shell's $(…): nearly every program ends its output with a newline.
-        return reply.rstrip("\r\n")
-
     @property
     def inherited(self) -> Mapping[str, str]:
         return without_github_token(os.environ) | passed(self._pass_env, self.variables)
 
-    async def run_with(self, call: Call, variables: Mapping[str, str]) -> None:
-        reply = call.reply
-        reply.model = call.request.settings.model
-        with before_sending(reply):
+    @contextmanager
+    def reporting_cost(self, call: Call) -> Iterator[dict[str, str]]:
+        """Gives the run's own variables, and then reads what the program says that it spent."""
+        call.reply.model = call.request.settings.model
+        with before_sending(call.reply):
             usage = call.workspace.outbox / "usage.json"
             own = _environment(call.request, call.workspace.scratch, usage)
         try:
+            yield {**own, "WORKBENCH_MAX_RUN_USD": f"{self._max_run_usd:f}"}
+        finally:
+            call.reply.cost_at_least = _reported_cost(usage, call)
+
+    def note_ending(self, call: Call, ended: Ended, own: Mapping[str, str]) -> None:
+        # Reads through a read-only mount, such as bubblewrap's, leave no trace.
+        call.reply.system_unread = not call.isolate and _is_unread(Path(own["WORKBENCH_SYSTEM"]))
+        # What a killed program last wrote down may not be all that it spent.
+        if not ended.signal:
+            call.reply.cost = call.reply.cost_at_least
+
+
+class CommandRunner(OwnProgramRunner):
+    settings_model = CommandSettings
+
+    def __init__(self, settings: CommandSettings) -> None:
+        if not settings.command:
+            raise SetupError(
+                "`command` is missing. Add one, such as "
+                """command = 'python "$WORKBENCH_SCENARIO_DIR/pipeline.py"'."""
+            )
+        super().__init__(settings)
+        self._command = settings.command
+
+    def graded_text(self, reply: str) -> str:
+        # As in the shell's $(…): nearly every program ends its output with a newline.
+        return reply.rstrip("\r\n")
+
+    async def run_with(self, call: Call, variables: Mapping[str, str]) -> None:
+        with self.reporting_cost(call) as own:
             ended = await self.run_program(
                 call,
                 ["/bin/sh", "-c", self._command],
-                {**variables, **own, "WORKBENCH_MAX_RUN_USD": f"{self._max_run_usd:f}"},
+                {**variables, **own},
                 stdin=call.request.prompt,
-                stdout=reply.write,
-                grace_s=_GRACE_S,
+                stdout=call.reply.write,
+                grace_s=GRACE_S,
             )
-        finally:
-            reply.cost_at_least = _reported_cost(usage, call)
-        # Reads through a read-only mount, such as bubblewrap's, leave no trace.
-        reply.system_unread = not call.isolate and _is_unread(Path(own["WORKBENCH_SYSTEM"]))
-        # What a killed command last wrote down may not be all that it spent.
-        if not ended.signal:
-            reply.cost = reply.cost_at_least
+        self.note_ending(call, ended, own)
         if ended.code in NOT_RUN:
             raise RunError(
                 f"The command {ended} {WHERE_IT_RUNS}", fatal=True, quoted=ended.last_line
@@ -91,14 +113,14 @@ class CommandRunner(GatewayRunner):
             raise RunError(f"The command {ended}")
 
 
-def _run_limit(settings: CommandSettings, upstreams: Upstreams | None) -> Decimal:
+def _run_limit(settings: Settings, upstreams: Upstreams | None) -> Decimal:
     limit = settings.max_run_usd
     if upstreams and limit is None:
         return ZERO if upstreams.is_free else DEFAULT_MAX_RUN_USD
     if limit is None:
         raise SetupError(
             "`max_run_usd` is missing, so the cap could not hold. Add the most that one run of "
-            "the command can cost, or `max_run_usd = 0` if it is free."
+            "your code can cost, or `max_run_usd = 0` if it is free."
         )
     if upstreams and not (limit or upstreams.is_free):
         raise SetupError("`max_run_usd` is 0, but the gateway's calls have a price. Raise it.")

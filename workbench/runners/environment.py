@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from secrets import token_hex
 
 from workbench.common.errors import SetupError
 from workbench.common.secrets import is_distinctive, is_secret_name
@@ -47,6 +48,11 @@ def without_provider_keys(variables: Variables) -> dict[str, str]:
     keys = {x for name, x in variables.every_value if is_key(name) and is_distinctive(x)}
     inherited = without_github_token(os.environ)
     return {name: x for name, x in inherited.items() if not (is_key(name) or x in keys)}
+
+
+def new_token() -> str:
+    """What a program behind a gateway gets in place of a key."""
+    return f"sk-workbench-{token_hex(16)}"
 
 
 def behind_gateway(

@@ -1,7 +1,7 @@
 """The base of runners that start a program in the run's folder."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -63,6 +63,7 @@ async def run_in_folder(
     stdin: str,
     stdout: Sink,
     grace_s: float,
+    unconfined: Callable[..., Coroutine[None, None, int]] = run_process,
 ) -> Ended:
     """Runs a program in the run's folder, and under bubblewrap if `call.isolate`."""
     with before_sending(call.reply):
@@ -89,7 +90,7 @@ async def run_in_folder(
         ended.stderr = (ended.stderr + text)[-_STDERR_KEPT:]
         call.stderr(text)
 
-    run = partial(run_process, cwd=folder)
+    run = partial(unconfined, cwd=folder)
     if call.isolate:
         run = partial(run_isolated, workspace=call.workspace, network=True)
     call.reply.cost = None

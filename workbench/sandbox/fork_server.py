@@ -1,7 +1,10 @@
 """A script that loads another once, and calls its `main` in a new process for each request.
 
-It imports nothing of ours, and runs nothing of a user's but in those processes. So each starts from
-the same state, whatever the last one did. `forking.py` is the other end.
+It imports nothing of ours, and a user's Python may run it. Each process starts from the same state,
+whatever the last one did. `forking.py` is the other end.
+
+The script's `prepare` does the imports. It returns a function that is asked before each fork
+whether that is still safe. If it is not, or there is no such function, the server ends.
 
 A request comes on a socket. It is marshalled, with descriptors for stdout, stderr and a
 line back. The line is sent the process's id and then its exit code. Closing it kills the process.
@@ -25,8 +28,10 @@ _FORGOTTEN = ("select", "selectors", "signal", "socket")
 
 
 class ForkServer:
-    def __init__(self, main: Callable[[], None], requests: int) -> None:
-        self._main = main
+    def __init__(
+        self, main: Callable[[], None], requests: int, is_ready: Callable[[], bool]
+    ) -> None:
+        self._main, self._is_ready = main, is_ready
         self._requests = socket.socket(fileno=requests)
         self._lines: dict[int, int] = {}  # By process id.
         self._woken, self._wake = os.pipe()
@@ -48,7 +53,7 @@ class ForkServer:
                     self._end_those_that_exited()
                 if self._requests.fileno() in ready:
                     request, descriptors, *_ = socket.recv_fds(self._requests, _REQUEST_BYTES, 3)
-                    if not request:
+                    if not (request and self._is_ready()):
                         return
                     self._start(request, *descriptors)
         finally:
@@ -118,11 +123,20 @@ def _run(main: Callable[[], None], request: bytes, stdout: int, stderr: int, lin
         os._exit(code)
 
 
-if __name__ == "__main__":
-    script = runpy.run_path(sys.argv[1])
-    for module in script["IMPORTED_LATER"]:
-        __import__(module)
+def _serve(requests: int, file: str, arguments: list[str]) -> None:
+    os.set_inheritable(requests, False)
+    with suppress(ValueError):  # This file's neighbours must not hide a user's modules.
+        sys.path.remove(os.path.dirname(os.path.realpath(__file__)))  # noqa: PTH120
+    script = runpy.run_path(file)
     for module in _FORGOTTEN:
         sys.modules.pop(module, None)
-    gc.freeze()  # A collection in a child would copy every page.
-    ForkServer(script["main"], int(sys.argv[2])).serve()
+    if is_ready := script["prepare"](*arguments):
+        gc.freeze()  # A collection in a child would copy every page.
+        ForkServer(script["main"], requests, is_ready).serve()
+
+
+if __name__ == "__main__":
+    try:
+        _serve(int(sys.argv[1]), sys.argv[2], sys.argv[3:])
+    finally:
+        os.killpg(0, signal.SIGKILL)  # With any thread or process that an import started.

@@ -11,6 +11,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import Any, Self
 
 from workbench.sandbox.process import DRAIN_SECONDS, Sink, run_process, signal_group
 
@@ -19,7 +20,7 @@ PYTHON = (sys.executable, "-P", "-B")
 _SERVER = Path(__file__).with_name("fork_server.py")
 # These variables differ from run to run. Python may read any other as it starts.
 _PER_RUN = "WORKBENCH_"
-_servers: dict[object, "_Server"] = {}
+_servers: dict[object, "ForkingPython"] = {}
 
 
 async def run_forked(
@@ -31,16 +32,20 @@ async def run_forked(
     stderr: Sink,
     stdin: Path,
 ) -> int:
-    """As `run_process`, for `PYTHON` and a script that has a `main` and an `IMPORTED_LATER`."""
+    """As `run_process`, for `PYTHON` and a script that has a `main` and a `prepare`."""
     code, arguments = None, argv[len(PYTHON) :]
     if _can_fork(env):
         own = {name: value for name, value in env.items() if name.startswith(_PER_RUN)}
         server = _server_for(arguments[0], {k: v for k, v in env.items() if k not in own})
-        request = marshal.dumps([[*map(str, arguments)], str(cwd), str(stdin), own])
-        code = await server.run(request, stdout, stderr)
+        code = await server.run(request_for(arguments, cwd, stdin, own), stdout, stderr)
     if code is None:
         return await run_process(argv, cwd=cwd, env=env, stdout=stdout, stderr=stderr, stdin=stdin)
     return code
+
+
+def request_for(argv: Sequence[str], cwd: Path, stdin: Path, own: Mapping[str, str]) -> bytes:
+    """What a fork needs for a run. `own` has the variables that its server lacks."""
+    return marshal.dumps([[*map(str, argv)], str(cwd), str(stdin), dict(own)])
 
 
 def _can_fork(env: Mapping[str, str]) -> bool:
@@ -49,23 +54,31 @@ def _can_fork(env: Mapping[str, str]) -> bool:
     return sys.platform == "linux" and all(Path(each).is_absolute() for each in folders)
 
 
-def _server_for(script: str, env: Mapping[str, str]) -> "_Server":
+def _server_for(script: str, env: Mapping[str, str]) -> "ForkingPython":
     key = asyncio.get_running_loop(), script, tuple(env.items())
     if key not in _servers or not _servers[key].alive:
-        _servers[key] = _Server(script, env)
+        _servers[key] = ForkingPython.start(PYTHON, [script], env)
         _servers[key].life.add_done_callback(lambda _: _servers.pop(key, None))
     return _servers[key]
 
 
-class _Server:
-    """A process of `fork_server.py`, which ends with the event loop."""
+class ForkingPython:
+    """A process that serves as `fork_server.py` does. It ends with the event loop, or sooner."""
 
-    def __init__(self, script: str, env: Mapping[str, str]) -> None:
-        self._requests, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        self._requests.setblocking(False)  # If it falls far behind, a fresh Python takes the run.
+    life: asyncio.Task[Any]
+
+    def __init__(self, requests: socket.socket, process: subprocess.Popen[bytes] | None) -> None:
+        """Without a `process`, whoever started it also ends it."""
+        self._requests, self._process = requests, process
+        requests.setblocking(False)  # If it falls far behind, a fresh Python takes the run.
+
+    @classmethod
+    def start(cls, python: Sequence[str], script: Sequence[str], env: Mapping[str, str]) -> Self:
+        """`script` is a file, and then the arguments of its `prepare`."""
+        requests, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs:
-            self._process = subprocess.Popen(
-                [*PYTHON, str(_SERVER), script, str(theirs.fileno())],
+            process = subprocess.Popen(
+                [*python, str(_SERVER), str(theirs.fileno()), *script],
                 cwd="/",
                 env=env,
                 pass_fds=[theirs.fileno()],
@@ -74,12 +87,14 @@ class _Server:
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,
             )
-        self.life = asyncio.create_task(asyncio.Event().wait())  # The loop's end cancels it.
-        self.life.add_done_callback(self._close)
+        started = cls(requests, process)
+        started.life = asyncio.create_task(asyncio.Event().wait())  # The loop's end cancels it.
+        started.life.add_done_callback(lambda _: started.close())
+        return started
 
     @property
     def alive(self) -> bool:
-        return self._process.poll() is None
+        return not self._process or self._process.poll() is None
 
     async def run(self, request: bytes, stdout: Sink, stderr: Sink) -> int | None:
         """The exit code of a process for this request, or None if none could be started."""
@@ -114,13 +129,14 @@ class _Server:
                     await asyncio.wait(waiting, timeout=DRAIN_SECONDS)
         return numbers[-1] if numbers else None
 
-    def _close(self, _: object) -> None:
+    def close(self) -> None:
         self._requests.close()
-        try:
-            self._process.wait(DRAIN_SECONDS)
-        except subprocess.TimeoutExpired:
-            self._process.kill()
-            self._process.wait()
+        if process := self._process:
+            try:
+                process.wait(DRAIN_SECONDS)
+            except subprocess.TimeoutExpired:
+                signal_group(process.pid, signal.SIGKILL)
+                process.wait()
 
 
 def _pipe(closes_reading_end: ExitStack, closes_writing_end: ExitStack) -> tuple[int, int]:

@@ -15,6 +15,11 @@ def mark_as_copy(folder: Path) -> None:
     (folder.parent / _MARK).touch()
 
 
+def copy_holding(folder: Path) -> Path | None:
+    """The top of the copy of a commit in which this folder lies, if it lies in one."""
+    return next((x for x in (folder, *folder.parents) if (x.parent / _MARK).exists()), None)
+
+
 def on_own_side(environment: Mapping[str, str], checkout: Path) -> dict[str, str]:
     """The environment, with each path into the checkout leading to the program's side instead.
 
@@ -22,7 +27,7 @@ def on_own_side(environment: Mapping[str, str], checkout: Path) -> dict[str, str
     .venv, is still taken from the checkout.
     """
     folder = Path(environment.get("WORKBENCH_SCENARIO_DIR", checkout))
-    side = next((x for x in (folder, *folder.parents) if (x.parent / _MARK).exists()), checkout)
+    side = copy_holding(folder) or checkout
     own = {
         name: value if name in _LEFT_ALONE else moved_paths(value, checkout, side)
         for name, value in environment.items()

@@ -155,6 +155,8 @@ class Digests:
             sent.append({"follow_ups": request.follow_ups})
         if request.replay:
             sent.append({"replay": request.replay.digest})
+        if request.vars:
+            sent.append({"vars": dict(request.vars)})
         return as_digested(sent)
 
     def graders(self, case: Case) -> str:

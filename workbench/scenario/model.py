@@ -249,7 +249,8 @@ class Arm:
         if (tools := [x.filled(fill) for x in settings.tool]) != settings.tool:
             settings = settings.model_copy(update={"tool": tools})
         follow_ups = tuple(map(fill, case.follow_ups))
-        return Request(settings, system, turns, case.images, case.replay, follow_ups)
+        given = settings.values_given(case.values(self.settings))
+        return Request(settings, system, turns, case.images, case.replay, follow_ups, given)
 
     def prompt_turns(self, case: Case) -> tuple[Turn, ...]:
         """The prompt as turns, unfilled: one user message, or those that its file lists."""
@@ -284,6 +285,7 @@ class Request:
     images: tuple[Image, ...] = ()
     replay: Replay | None = None
     follow_ups: tuple[str, ...] = ()  # User messages, each to send after a reply.
+    vars: Mapping[str, str] = field(default_factory=dict)  # See `Settings.values_given`.
     # In a later step of a conversation: how many turns it has gained since the input.
     turns_since_input: int = 0
     # The JSON that the prompt asks for. A provider that can is asked to hold the reply to it.

@@ -8,6 +8,7 @@ RUNNERS = {
     "openai": "workbench.runners.openai:OpenAIRunner",
     "anthropic": "workbench.runners.anthropic:AnthropicRunner",
     "claude": "workbench.runners.claude:ClaudeRunner",
+    "python": "workbench.runners.python:PythonRunner",
     "command": "workbench.runners.command:CommandRunner",
     "local": "workbench.runners.local:LocalRunner",
 }

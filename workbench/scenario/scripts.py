@@ -3,9 +3,9 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -28,9 +28,14 @@ def scripts_of(table: BaseModel) -> list[Path]:
 
 
 def programs_of(arm: BaseModel) -> list[tuple[str, Path]]:
-    """The `command` of an arm and of each of its tools, with its $WORKBENCH_SCENARIO_DIR."""
+    """The `command` or `function` of an arm and of each tool, with its $WORKBENCH_SCENARIO_DIR."""
     tables = map(dict, [arm, *dict(arm).get("tool", ())])
-    return [(keys["command"], keys["folder"]) for keys in tables if keys.get("command")]
+    return [(program, keys["folder"]) for keys in tables if (program := own_program(keys))]
+
+
+def own_program(keys: Mapping[str, Any]) -> str | None:
+    """The `command` or `function` that an arm's keys name."""
+    return keys.get("command") or keys.get("function")
 
 
 def scripts_named(command: str, folder: Path) -> list[Path]:

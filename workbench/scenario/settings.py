@@ -253,6 +253,18 @@ class Settings(RunnerKeys):
         items += [file for tool in self.tool for file in tool.files]
         return [item for item in items if isinstance(item, Path)]
 
+    def with_its_code(self) -> Self:
+        """With the files that its program is found to use added to `files`."""
+        return self
+
+    def values_given(self, values: Mapping[str, str]) -> Mapping[str, str]:
+        """Those of a case's values that its runner takes as they are, beside the prompts."""
+        return {}
+
+    def keys_from(self, folder: Path) -> dict[str, str]:
+        """Those of its keys that are text and yet name a file, as `folder` would spell them."""
+        return {}
+
     def for_artifacts(self) -> Self:
         """The settings to use when a case grades a file that the run must write."""
         return self

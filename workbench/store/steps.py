@@ -7,6 +7,7 @@ from decimal import Decimal
 from itertools import groupby
 from typing import Any
 
+from workbench.scenario.scripts import own_program
 from workbench.steps.embeddings import as_steps
 from workbench.steps.step import Step, split_tool_calls
 from workbench.store.database import Store, dollars
@@ -133,7 +134,7 @@ def most_needed(store: Store, batch: int, arm: str, run: int | None = None) -> D
 def _implied_steps(run: StoredRun) -> list[Step]:
     """The steps of a run that stored none, worked out from its reply or its transcript."""
     settings, details = run.request["settings"], run.details
-    if details.get("steps") == 0 or settings.get("command") or run.state in ("running", "lost"):
+    if details.get("steps") == 0 or own_program(settings) or run.state in ("running", "lost"):
         return []
     transcript = details.get("transcript", [])
     if any(entry["type"] == "tool_call" for entry in transcript):

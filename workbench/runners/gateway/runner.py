@@ -28,6 +28,10 @@ class GatewayRunner(ProgramRunner):
     async def run_with(self, call: Call, variables: Mapping[str, str]) -> None:
         """Runs the program, and sets the reply's cost to what the program says that it spent."""
 
+    def token_for(self, call: Call) -> str | None:
+        """The token by which the gateway is to know this run, or None for a new one."""
+        return None
+
     def makes_steps(self, request: Request) -> bool:
         return bool(self.upstreams)
 
@@ -65,7 +69,9 @@ class GatewayRunner(ProgramRunner):
             return
         gateway, reply = self._gateway, call.reply
         try:
-            async with gateway.serving(call, self.inherited) as variables:
+            async with gateway.serving(
+                call, self.inherited, token=self.token_for(call)
+            ) as variables:
                 await self.run_with(call, variables)
         finally:
             # Its steps are charged already. This is what it says that it spent beyond them.

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import re
-import secrets
 import time
 import traceback
 from collections.abc import AsyncIterator, Callable, Mapping
@@ -21,7 +20,7 @@ from workbench.common.text import one_line, os_cause
 from workbench.runners.api.errors import INPUT_STATUSES, Rejected
 from workbench.runners.api.http import Endpoint
 from workbench.runners.base import Call, LimitReached, RunError, StepRequest
-from workbench.runners.environment import behind_gateway, is_providers_key
+from workbench.runners.environment import behind_gateway, is_providers_key, new_token
 from workbench.runners.gateway.relay import (
     Delivery,
     Relay,
@@ -401,14 +400,18 @@ class Gateway:
 
     @asynccontextmanager
     async def serving(
-        self, call: Call, inherited: Mapping[str, str], visit_class: type[Visit] = Visit
+        self,
+        call: Call,
+        inherited: Mapping[str, str],
+        visit_class: type[Visit] = Visit,
+        token: str | None = None,
     ) -> AsyncIterator[dict[str, str]]:
         """Serves one run of a program, whose calls are made through `call.steps`.
 
         Gives the program's environment: `inherited`, with the gateway's addresses and the run's
         token in place of providers' keys. Raises RunError if the run met a limit or an outage.
         """
-        token, loop = f"sk-workbench-{secrets.token_hex(16)}", asyncio.get_running_loop()
+        token, loop = token or new_token(), asyncio.get_running_loop()
 
         def stop_the_program() -> None:
             with suppress(RuntimeError):  # It has ended already.
@@ -443,7 +446,7 @@ class Gateway:
         call.reply.not_replaced, call.reply.overridden = visit.not_replaced, visit.overridden
         call.reply.results_not_replaced = sorted(visit.results_not_replaced)
         if waited := time_waited(visit.held, visit.answered):
-            call.reply.waited = waited
+            call.reply.waited += waited
             call.stderr(
                 f"Its calls waited {waited:.1f} s for a rate limit or for their turn, which is "
                 "left out of the run's time.\n"

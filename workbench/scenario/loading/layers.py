@@ -201,8 +201,8 @@ def _settings_of(tables: list[Settings]) -> Settings:
 
 
 def _folder_of_command(tables: list[Settings]) -> Path:
-    """The folder of the file that set `command`, or else of the last file."""
-    holders = [table for table in tables if "command" in table.model_fields_set]
+    """The folder of the file that set `command` or `function`, or else of the last file."""
+    holders = [table for table in tables if {"command", "function"} & table.model_fields_set]
     return (holders or tables)[-1].folder
 
 

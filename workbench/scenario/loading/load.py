@@ -129,6 +129,7 @@ def _refuse_other_tools(path: Path) -> None:
 
 
 def _arm(settings: Settings, cases: list[CaseSpec], sources: Sources) -> Arm:
+    settings = settings.with_its_code()
     if any(case.artifact for case in cases):
         settings = settings.for_artifacts()
     parts = [text for text in map(sources.text, settings.system) if text.strip()]

@@ -208,7 +208,8 @@ def _about_the_columns(arm_name: ArmName, arm: Arm, cases: list[Case]) -> Iterat
     file = shown(rows[0].file)
     columns = {column for row in rows for column in row.cells}
     used = [name for name in arm.names_used(cases[0]) if column_name(name) in columns]
-    if not (used or any(image.from_value for case in cases for image in case.images)):
+    given = columns & arm.settings.values_given(cases[0].values(arm.settings)).keys()
+    if not (used or given or any(image.from_value for case in cases for image in case.images)):
         yield _Unfilled(
             f"the {arm_name} arm uses no column of {file}, so it sends the same prompt for every "
             "row. Put a column's header in its prompt."

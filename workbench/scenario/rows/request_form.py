@@ -27,7 +27,9 @@ class RequestForm:
         self._start = ""
         self._gaps: list[tuple[str, str]] = []  # Each one's name, and the JSON that follows it.
         self._may_be_a_chat: str | None = None
-        if arm.settings.templates != "plain":
+        if arm.settings.templates != "plain" or arm.settings.values_given(
+            case.values(arm.settings)
+        ):
             return
         turns = arm.prompt_turns(case)
         of_tools = (text for tool in arm.settings.tool for text in tool.templates)

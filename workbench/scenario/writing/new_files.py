@@ -21,6 +21,7 @@ from workbench.scenario.loading.layers import read_layers
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Image, Scenario
 from workbench.scenario.scripts import scripts_named
+from workbench.scenario.settings import Settings
 from workbench.scenario.templates.values import Value, as_vars
 
 # Keys as a file has them. One whose value is None is left out.
@@ -89,6 +90,9 @@ class NewFiles:
         keys = {fields[key].alias or key: self.value(values[key]) for key in given}
         if keys.get("command"):
             keys["command"] = self._command(keys["command"], values["folder"])
+        if isinstance(table, Settings):
+            placed = table.model_copy(update={"folder": self._place(table.folder)})
+            keys |= {key: x for key, x in placed.keys_from(self.folder).items() if key in keys}
         return keys
 
     def value(self, value: Any) -> Any:

@@ -27,7 +27,7 @@ from workbench.scenario.fingerprint import Digests
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.loading.template_checks import check_names_are_bound
 from workbench.scenario.model import Arm, Case, Scenario
-from workbench.scenario.scripts import scripts_of
+from workbench.scenario.scripts import own_program, scripts_of
 
 
 class CommitPieces(Pieces):
@@ -125,7 +125,7 @@ class CommitPieces(Pieces):
                     f"or sets another endpoint: {', '.join(broken[:10])}.",
                 )
             )
-        if passed_over and dict(self.scenario.arms[PROPOSED].settings).get("command"):
+        if passed_over and own_program(dict(self.scenario.arms[PROPOSED].settings)):
             self.doubts.append(
                 Doubt(
                     "commits_passed_over",

@@ -33,7 +33,7 @@ MODEL_KEYS = (
     "headers_env",
     "free_params",
 )
-_PROGRAM_KEYS = ("command", "files", "folder")
+_PROGRAM_KEYS = ("command", "function", "files", "folder")
 _TIER_PARAMS = ("service_tier", "speed")
 # No reply depends on these.
 _NO_BEARING = (

@@ -15,6 +15,7 @@ from workbench.engine.specification import DATASET_PAIRS
 from workbench.evidence.design import BASELINE, PROPOSED, Design
 from workbench.evidence.figures import fisher_p
 from workbench.evidence.units import fewest_units
+from workbench.runners.gateway.env_files import doubts_on_env_files
 from workbench.scenario.model import Scenario
 from workbench.scenario.settings import InheritedPrice
 from workbench.store import symptoms
@@ -30,6 +31,9 @@ def before(setup: Setup) -> Iterator[Doubt]:
     scenario = setup.scenario
     yield from scenario.doubts
     yield from void_tests.before(setup)
+    yield from dict.fromkeys(
+        each for arm in scenario.arms.values() for each in doubts_on_env_files(arm.settings)
+    )
     unconfined = {
         arm.settings.runner
         for name, arm in scenario.arms.items()

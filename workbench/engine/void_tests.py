@@ -148,7 +148,9 @@ def _changes_not_applied(store: Store, setup: Setup, batch: int) -> Iterator[Dou
     """What a gateway was to change in a program's calls, but that reached the model in no run."""
     arms = setup.scenario.arms
     gateways = {name: getattr(arm.settings, "gateway", None) for name, arm in arms.items()}
-    overrides = [(each.model, each.params) for each in gateways.values() if each]
+    overrides = [
+        [(x.model, x.params) for x in each.tables.values()] for each in gateways.values() if each
+    ]
     is_the_change = any(each != overrides[0] for each in overrides)
     for arm in (name for name in setup.design.arms if gateways.get(name)):
         if not (seen := symptoms.reaches(store, batch, arm)):

@@ -7,7 +7,7 @@ import re
 import shutil
 import sys
 import time
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -132,10 +132,10 @@ class PythonRunner(OwnProgramRunner):
             python = self._python(call.checkout)
         except SetupError as error:
             raise RunError(str(error), fatal=True) from None
-        argv = [python, "-B", str(CALLER), json.dumps(self.place(call)), str(given), str(result)]
+        argv = [python, "-B", str(CALLER), json.dumps(self._place), str(given), str(result)]
         began = time.monotonic()
         with self.reporting_cost(call) as own:
-            env, prompt, run = {**variables, **own}, call.request.prompt, self.unconfined(call)
+            env, prompt, run = {**variables, **own}, call.request.prompt, self._seats.of(call).run
             ended = await run_in_folder(call, argv, env, prompt, call.stderr, GRACE_S, run)
         self.note_ending(call, ended, own)
         outcome = _outcome_in(result, ended, self._named)
@@ -145,14 +145,6 @@ class PythonRunner(OwnProgramRunner):
         if "error" in outcome:
             raise self._error(outcome, call)
         call.reply.write(outcome["reply"])
-
-    def place(self, call: Call) -> dict[str, Any]:
-        """Where the caller finds the function."""
-        return self._place
-
-    def unconfined(self, call: Call) -> Callable[..., Coroutine[None, None, int]]:
-        """What starts the caller, unless the scenario says `isolate`."""
-        return self._seats.of(call).run
 
     @cached_property
     def _place(self) -> dict[str, Any]:

@@ -89,6 +89,7 @@ class Server:
             return True
         self._learnt.seek(0)
         modules, self._learnt[0] = json.loads(self._learnt.readline()), 0
+        self._opened = _open_files()  # The server has its own by now.
         for name in modules:
             with suppress(Exception):
                 importlib.import_module(name)
@@ -202,8 +203,7 @@ def _told(error: BaseException) -> str:
     return f"raised {' '.join(''.join(said).split())}"
 
 
-def main(function: Function | None = None) -> None:
-    """Makes one run. With a `function`, there is nothing to import."""
+def main() -> None:
     place_as_json, given, result = sys.argv[1:]
     place, folder, known = json.loads(place_as_json), os.getcwd(), len(sys.modules)
     variables, server = dict(os.environ), next(iter(_servers), None)
@@ -214,8 +214,8 @@ def main(function: Function | None = None) -> None:
         values = json.load(file)
     began = None
     try:
-        function = function or (server.function if server else _imported(place))
-        os.chdir(place.get("works_in", folder))
+        function = server.function if server else _imported(place)
+        os.chdir(folder)
         began = time.monotonic()
         outcome["reply"] = _reply(function, values)
     except BaseException as error:  # Whatever the user's code raises, even SystemExit, is a result.

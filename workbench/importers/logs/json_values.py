@@ -52,6 +52,7 @@ class JsonFile:
         """Each value, with the place of its first byte and its length in bytes."""
         decoder, text, at = json.JSONDecoder(), "", 0
         offset, line = 0, 1  # Of `text[at]`.
+        value: Any = None
         while True:
             if at == len(text):
                 text, at = self._more(0, line), 0
@@ -63,7 +64,7 @@ class JsonFile:
                 try:
                     value, end = decoder.raw_decode(text, at)
                 except (ValueError, RecursionError) as error:
-                    if is_torn(text[at:], follows_a_line=line > 1):
+                    if is_torn(text[at:], after=value):
                         return
                     text, at = self._with_the_rest(text, at, line, error), 0
                     continue

@@ -19,9 +19,13 @@ LINE_START = '{"recorded_by": "workbench"'
 _GOES_ON_FROM = "previous_response_id"
 
 
-def is_torn(rest: str, *, follows_a_line: bool) -> bool:
-    """Whether the text that ends a file, and is no JSON, is a line that was being written."""
-    is_ours = rest.startswith(LINE_START) or (follows_a_line and LINE_START.startswith(rest))
+def is_torn(rest: str, *, after: object) -> bool:
+    """Whether the text that ends a file, and is no JSON, is a line that was being written.
+
+    `after` is the value before it, which tells whose line it is when too little was written.
+    """
+    follows_ours = isinstance(after, dict) and HEAD.items() <= after.items()
+    is_ours = rest.startswith(LINE_START) or (follows_ours and LINE_START.startswith(rest))
     return is_ours and "\n" not in rest
 
 

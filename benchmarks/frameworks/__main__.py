@@ -27,6 +27,7 @@ PYTHON_PACKAGES = (
     "langchain-anthropic==1.9.3",
     "pydantic-ai-slim[openai,anthropic]==2.85.0",
     "litellm==1.115.1",
+    "numpy==2.4.6",  # For LangChain's vector store.
 )
 NODE_PACKAGES = ("ai@7.1.5", "@ai-sdk/openai@4.0.133", "@ai-sdk/anthropic@4.0.119", "zod@4.6.7")
 _TOOLS = Path(__file__).parents[2] / ".tools/frameworks"
@@ -125,7 +126,7 @@ def try_out(program: str, task: str, home: Path, mock: Providers) -> tuple[Decim
         ran = subprocess.run(
             command, cwd=home, env=env, capture_output=True, text=True, check=False
         )
-        if ran.returncode == _BAD_INPUT:
+        if ran.returncode == _BAD_INPUT or not ran.stdout:
             raise SystemExit(f"`workbench {' '.join(arguments)}` failed:\n{ran.stderr}")
         printed: Json = json.loads(ran.stdout, parse_float=Decimal)
         return printed

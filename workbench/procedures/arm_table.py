@@ -55,7 +55,7 @@ class ArmLine:
     def of(cls, name: str, tally: Tally, **more: Any) -> Self:
         """The line of an arm with these runs. `more` adds fields, or replaces them."""
         passes, graded = tally.count
-        counted = {
+        counted: dict[str, Any] = {
             "passes": passes,
             "graded": graded,
             "interval": figures.interval(passes, graded) if graded else None,
@@ -144,7 +144,7 @@ class ArmTable:
 
 def in_words(settings: Mapping[str, Any]) -> dict[str, str]:
     """An arm's keys as a table shows them. Those of an inner table get dotted names."""
-    said = {}
+    said: dict[str, str] = {}
     for key, value in settings.items():
         if isinstance(value, Mapping):
             said |= {f"{key}.{inner}": each for inner, each in in_words(value).items()}

@@ -53,6 +53,12 @@ def before(setup: Setup) -> Iterator[Doubt]:
             "cannot pass off luck as a result, this retest needs more evidence than a first "
             "test.",
         )
+    asked = setup.specification.options.runs or scenario.experiment.runs or 1
+    if asked > 1 and scenario.has_stored_replies:
+        said = (
+            "A stored reply is the same every time, so each row is run once whatever `runs` says."
+        )
+        yield Doubt("unused_key", said)
     yield from _many_rows(setup.design)
     yield from _rows_that_count(scenario, setup.design)
     yield from _unexpected_claims(scenario, setup.design)
@@ -60,7 +66,7 @@ def before(setup: Setup) -> Iterator[Doubt]:
     production = scenario.experiment.production_model
     for name, arm in scenario.arms.items():
         model = arm.settings.model_keys.model or arm.settings.model
-        if production and model != production:
+        if production and model != production and "model" in arm.settings.keys_read():
             tested = model or f"the {arm.settings.runner} runner's default model"
             yield Doubt(
                 "not_production",

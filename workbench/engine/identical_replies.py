@@ -33,10 +33,11 @@ def doubts_on_verdicts(
     drawing = [x for x in design.arms if arms[x].settings.model_keys.params.get("temperature") != 0]
     repeats = [each for each in symptoms.repeats(store, batch) if each.arm in drawing]
     alike = [each for each in repeats if each.identical and each.replies >= _FEWEST_REPLIES]
-    # A program sets its own temperature, and may call no model at all.
+    # A program or a service sets its own temperature, and may call no model at all.
+    runners = setup.resources.runners
+    models = [arm for arm, x in runners.items() if x.has_steps and not x.runs_program]
     cached = all(each.identical for each in repeats) and any(
-        each.longest >= _LONG_CHARS and not setup.resources.runners[each.arm].runs_program
-        for each in alike
+        each.longest >= _LONG_CHARS and each.arm in models for each in alike
     )
     inputs = {each.input for each in alike}
     for name in dict.fromkeys(x.group or x.name for x in decided if x.input in inputs):

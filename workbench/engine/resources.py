@@ -165,7 +165,7 @@ class Resources:
             if blind and not runner.has_steps:
                 raise SetupError(
                     f"`{blind[0]}` checks tool calls, but the {request.settings.runner} runner "
-                    "sees none without a [gateway]. Add one."
+                    f"sees none{_unless_by_gateway(request)}"
                 )
             worst = runner.worst_case(request)
             grading = sum((grader.worst_case(request, values) for grader, values in graders), ZERO)
@@ -291,12 +291,19 @@ class ExtraRunners:
                 await runner.close()
 
 
+def _unless_by_gateway(request: Request) -> str:
+    """Ends a sentence about the steps that a runner cannot see."""
+    if "gateway" in request.settings.keys_read():
+        return " without a [gateway]. Add one."
+    return ". Go by the reply alone."
+
+
 def _refuse_unmeasurable(metric: Metric, runner: Runner, request: Request) -> None:
     """Raises SetupError if this runner can never report the metric."""
     name = request.settings.runner
     if metric == "output_tokens" and not runner.counts_tokens:
         raise SetupError(f'the {name} runner counts no tokens. Use metric = "length".')
     if metric == "steps" and not runner.has_steps:
-        raise SetupError(f"the {name} runner counts no steps without a [gateway]. Add one.")
+        raise SetupError(f"the {name} runner counts no steps{_unless_by_gateway(request)}")
     if metric == "steps" and not (runner.runs_program or runner.makes_steps(request)):
         raise SetupError("every run is one step. Add a [[tool]], or use another `metric`.")

@@ -111,6 +111,9 @@ def _design(
     alone = (rows[0] for rows in scenario.inputs_of.values() if not rows[0].in_dataset)
     fitting = max((_runs_to_fit(design, scenario.defect_rate(case)) for case in alone), default=0)
     design = replace(design, runs=asked or max(usual, fitting))
+    if scenario.has_stored_replies:
+        # In one fixed order, so that asking again cannot draw a luckier one.
+        design = replace(design, runs=1, seed=0)
     cases, groups = [], defaultdict(list)
     for rows in scenario.inputs_of.values():
         first = rows[0]
@@ -135,6 +138,8 @@ def _design(
 
 
 def _passes(scenario: Scenario, design: Design, rows: list[Case], asked: int | None) -> int:
+    if scenario.has_stored_replies:
+        return 1
     wanted = DATASET_PAIRS if design.gives_verdicts else 1
     wanted = max(wanted, _runs_to_fit(design, scenario.defect_rate(rows[0])))
     return asked or math.ceil(wanted / len(rows))
@@ -221,6 +226,11 @@ def _refuse_unsupported(scenario: Scenario, design: Design, options: Options) ->
                 f"the case `{case.group or case.name}` has no graders, so it can get no verdict. "
                 'Add one, such as { not_contains = "sorry" }, or `measure` it to read its replies '
                 "first."
+            )
+        if scenario.has_stored_replies and design.gives_verdicts and not case.rows:
+            raise scenario.error(
+                f"`{case.name}` has one stored reply, which is too few for a verdict. Give "
+                "`--case` the whole dataset."
             )
         if case.metric and design.has_verdict(case):
             _refuse_unsupported_metric(scenario, design, case, options)

@@ -261,7 +261,7 @@ def _details(ticket: Ticket) -> dict[str, Any]:
         details["unlike_recording"] = ticket.steps.unlike_recording
         details["replayed"] = ticket.steps.replayed
         called |= ticket.steps.tools_called
-    elif not ticket.runner.runs_program:
+    elif ticket.runner.has_steps and not ticket.runner.runs_program:
         reply.steps = 1
         reply.tools_offered.update(tools_offered(ticket.request.settings.params))
     return details | {

@@ -109,7 +109,9 @@ class Attempts:
         earlier = self._tried_on(setup, first, is_group=is_group)
         unshown = {x.name: self._unshown(design, x, specification.fingerprint) for x in cases}
         is_new = all(each.arms != first.input for each in earlier)
-        if specification.options.reuse_baseline:
+        if specification.scenario.has_stored_replies:
+            on_stored = False  # That would take a confirmation, on the very same replies.
+        elif specification.options.reuse_baseline:
             may = not (is_group or _would_go_unconfirmed(design, cases))
             on_stored = may and self._has_stored_runs(setup, first)
         else:  # A retest is to be fresh evidence, so it takes none.
@@ -118,6 +120,8 @@ class Attempts:
         cases = [
             replace(x, on_stored=on_stored, carried=_carried(x, unshown[x.name])) for x in cases
         ]
+        if specification.scenario.has_stored_replies:  # What they showed must not count twice.
+            cases = [replace(x, carried=x.carried and min(x.carried, 1)) for x in cases]
         cases = [
             replace(x, try_number=len(unshown[x.name] or ()) + 1) if x.joins_guards else x
             for x in cases
@@ -221,8 +225,9 @@ def _would_go_unconfirmed(design: Design, cases: Sequence[CaseDesign]) -> bool:
 
 def _may_use_stored(setup: Setup, cases: Sequence[CaseDesign]) -> bool:
     """Whether stored runs may stand in for the baseline's, without being asked for."""
-    # A program may have changed in a file that no digest covers. A race shares its own runs.
-    if setup.resources.runners[setup.design.arms[0]].runs_program or setup.design.rivals > 1:
+    # A program or a service may have changed where no digest sees it. A race shares its own runs.
+    runner = setup.resources.runners[setup.design.arms[0]]
+    if runner.runs_program or not runner.has_steps or setup.design.rivals > 1:
         return False
     return all(x.rows and x.kind == "target" and x.metric not in ("cost", "seconds") for x in cases)
 

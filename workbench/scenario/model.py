@@ -36,6 +36,7 @@ DATASET_EFFECT = 0.1
 # Made once, since `json.dumps` would make one for each of a dataset's many digests.
 _SORTED = json.JSONEncoder(sort_keys=True)
 ALIAS_MARK = "/row-"
+STORED_REPLY = "reply"  # In the `vars` of a request to the stored runner.
 
 
 @dataclass(frozen=True)
@@ -161,6 +162,11 @@ class Case:
         return self.group or self.name
 
     @property
+    def row_key(self) -> tuple[str, str]:
+        """Names its row wherever that stands in the file, even if it is held back."""
+        return self.written_name, self.row.name if self.row else ""
+
+    @property
     def only_gathers(self) -> bool:
         """Whether it has no grader and no metric, so that its replies are only there to be read."""
         return not (self.graders or self.metric)
@@ -196,6 +202,9 @@ class Arm:
     rewordings: Mapping[str, Case] = field(default_factory=dict)
     # A prompt that is a list of chat messages is sent as turns. Not so in every file format.
     reads_chats: bool = True
+    # For a runner that needs no prompt: what stands for one, if there is no `template` either.
+    usual_prompt: str | None = None
+    replies: Mapping[tuple[str, str], str] = field(default_factory=dict)  # If stored, by `row_key`.
 
     @property
     def templates(self) -> Templates:
@@ -207,13 +216,15 @@ class Arm:
 
     def prompt_for(self, case: Case) -> str | None:
         case = self.worded(case)
-        return case.prompt if case.ends_in_an_input else self.template
+        if case.ends_in_an_input:
+            return case.prompt
+        return self.usual_prompt if self.template is None else self.template
 
     def texts(self, case: Case) -> list[str]:
         """Every text that it fills in for this case."""
         turns = (*self.prompt_turns(case), *self.worded(case).turns)
-        of_tools = (text for tool in self.settings.tool for text in tool.templates)
-        return [*(turn["content"] for turn in turns), *case.follow_ups, self.system, *of_tools]
+        of_keys = self.settings.texts
+        return [*(turn["content"] for turn in turns), *case.follow_ups, self.system, *of_keys]
 
     def common_texts(self, case: Case) -> tuple[str, ...]:
         """What it would send for this case whatever the row: its wording, and its own values."""
@@ -250,6 +261,8 @@ class Arm:
             settings = settings.model_copy(update={"tool": tools})
         follow_ups = tuple(map(fill, case.follow_ups))
         given = settings.values_given(case.values(self.settings))
+        if self.replies:
+            given = {STORED_REPLY: self.replies.get(case.row_key, "")}
         return Request(settings, system, turns, case.images, case.replay, follow_ups, given)
 
     def prompt_turns(self, case: Case) -> tuple[Turn, ...]:
@@ -348,6 +361,11 @@ class Scenario:
         if self.trusted_env_files is not None:
             return self.trusted_env_files
         return tuple(dict.fromkeys(folder / ENV_FILE for folder in (self.file.parent, self.root)))
+
+    @property
+    def has_stored_replies(self) -> bool:
+        """Whether an arm's replies come from a file, so that each row can be run only once."""
+        return any(arm.replies for arm in self.arms.values())
 
     def request(self, arm_name: ArmName, case: Case) -> Request:
         with self.blaming(case):

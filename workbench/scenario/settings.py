@@ -201,6 +201,8 @@ class Settings(RunnerKeys):
     # Which of these keys the runner reads, besides `_READ_BY_ALL`. The loader refuses the others,
     # so they keep their defaults.
     shared_keys: ClassVar[tuple[str, ...]] = ()
+    # Those of `_READ_BY_ALL` that could have no effect on its replies.
+    unread_keys: ClassVar[tuple[str, ...]] = ()
     # A change under the gate may not edit these: they decide who gets the API key, or what may
     # run beside it. A header can tell a proxy where to pass the key on to. `free_params` is taken
     # on trust by the cap.
@@ -232,7 +234,18 @@ class Settings(RunnerKeys):
     def keys_read(cls) -> frozenset[str]:
         subclasses = cls.__mro__[: cls.__mro__.index(Settings)]
         own = {key for each in subclasses for key in get_annotations(each)}
-        return frozenset({*_READ_BY_ALL, *cls.shared_keys, *own} & cls.model_fields.keys())
+        read = {*_READ_BY_ALL, *cls.shared_keys, *own}.difference(cls.unread_keys)
+        return frozenset(read & cls.model_fields.keys())
+
+    @property
+    def texts(self) -> list[str]:
+        """The texts in its keys that a case's values are filled into."""
+        return [text for tool in self.tool for text in tool.templates]
+
+    @property
+    def usual_prompt(self) -> str | None:
+        """What stands for the prompt of a case that has none, if its keys say what to send."""
+        return None
 
     @property
     def installs_skills(self) -> bool:
@@ -302,6 +315,19 @@ class OpenAISettings(HttpSettings):
     shared_keys = (*HttpSettings.shared_keys, "api")
 
 
+class StoredSettings(Settings):
+    """An arm whose replies a file already holds."""
+
+    unread_keys = ("model", "system", "skills", "fixture")
+
+    column: fields.Text | None = Field(None, description="The column that holds the replies.")
+    file: fields.File | None = Field(
+        None,
+        description="The file with that column, if it is not the dataset. Its rows are matched "
+        "to the dataset's by `name`, or else by their input.",
+    )
+
+
 def settings_model(runner: str) -> type[Settings]:
     """The model of this runner's settings. It imports the runner."""
     model: type[Settings] = runner_class(runner).settings_model
@@ -330,6 +356,7 @@ def _combined(models: tuple[type[Settings], ...]) -> type[Settings]:
     bases = tuple(model for model in reversed(models) if model not in parents)
     combined = create_model("Settings", __base__=bases, __doc__="One arm's setup.")
     combined.shared_keys = tuple(key for model in models for key in model.shared_keys)
+    combined.unread_keys = ()
     for model in models:
         for key, field in model.model_fields.items():
             if field.is_required():

@@ -42,7 +42,8 @@ def rewrites_for(scenario: Scenario) -> list[Rewrite]:
         texts |= _system_texts(baseline.settings.system, winner.settings.system)
     is_sent = not all(case.ends_in_an_input for case in scenario.cases)
     if is_sent and baseline.template != winner.template:
-        assert baseline.settings.template and winner.template is not None
+        if not baseline.settings.template or winner.template is None:
+            raise CannotWrite("only one of its arms has a `template`")
         texts[baseline.settings.template] = winner.template
     if not texts:
         raise CannotWrite("its prompt does not come from `system` files or a `template`")

@@ -69,6 +69,11 @@ class Blame(Question, Procedure):
         return KINDS[self.kind].read_scenario(self, file, options)
 
     def specify(self, scenario: Scenario, options: Options) -> SearchSpecification:
+        if scenario.has_stored_replies:
+            raise scenario.error(
+                "blame needs new replies to the variants that it makes, and stored ones cannot "
+                "change. Give each arm a runner that calls something, or look for `patterns`."
+            )
         chosen = scenario.only(options.cases).inputs_of
         if len(chosen) > 1:
             hint = suggest("", chosen, "cases")

@@ -172,6 +172,16 @@ def _read_arm(
     )
     if not change.untested and _edits_to_tests(scenario, base, head):
         change.left_out.append(f"its edits to the tests in {change.file}")
+    if dict(head.arm.settings).get("url"):
+        served, outside = reach.changes_depended_on(repository, asked, base, head)
+        if other := reach.beyond_the_scenario(served, base, head):
+            change.untested.append(
+                f"The change to {listed(other)} was not tested, since both sides call the service "
+                "that is already running at `url`. Test its code with the python or command "
+                "runner, or set `depends_on = []` if it uses no file here."
+            )
+    if head.arm.replies and reach.changed_files(repository, asked):
+        change.left_out.append(f"new replies, since those of {change.file} are stored")
     if outside:
         change.left_out.append(f"{count(len(outside), 'changed file')} outside `depends_on`")
     if other := reach.beyond_the_scenario(code, base, head):

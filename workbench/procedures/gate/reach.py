@@ -87,6 +87,13 @@ def program_changes(
     """The changed files that the arm's program may read, and those that `depends_on` rules out."""
     if not any(programs_of(side.arm.settings) for side in (base, head)):
         return [], []
+    return changes_depended_on(repository, commits, base, head)
+
+
+def changes_depended_on(
+    repository: Repository, commits: Commits, base: Side, head: Side
+) -> tuple[list[str], list[str]]:
+    """The changed files that `depends_on` or an arm names, and the others."""
     changed = changed_files(repository, commits)
     if (patterns := base.scenario.experiment.depends_on) is None:
         return changed, []

@@ -166,6 +166,7 @@ def proposed_arm(base: Side, head: Side) -> Arm:
         "price": _price(old, new),
         "max_run_usd": old.max_run_usd,
         "pass_env": old.pass_env,
+        "cost": dict(old).get("cost"),
     }
     if old.max_run_usd is not None and new.max_run_usd is not None:
         held["max_run_usd"] = max(old.max_run_usd, new.max_run_usd)

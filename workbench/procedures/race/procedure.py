@@ -50,6 +50,11 @@ class Rival(HypothesisTest):
                 f"{scenario.wording.second_arm},",
                 NextStep("test", "or {do}."),
             )
+        if scenario.has_stored_replies:
+            raise scenario.error(
+                "a race may run a row again, and a stored reply cannot change.",
+                NextStep("test", "{Do} by itself."),
+            )
         if design.fixed_size:
             raise scenario.error(
                 f"a race needs the sequential rule, not `{design.rule}`. Remove `rule`."

@@ -17,7 +17,7 @@ from workbench.wire.model import Json
 # The request may be at fault, so another input may well be accepted.
 INPUT_STATUSES = (400, 413, 422)
 
-_LONGEST_WAIT = 120
+LONGEST_WAIT = 120
 _FILTERED = re.compile(r"moderation|guardrail|content[ _](filter|policy)", re.IGNORECASE)
 # The status that goes with each type or code of error, for one that arrives under status 200.
 _STATUSES = {
@@ -88,7 +88,7 @@ def rejection(
     said = _message(error).rstrip(".")
     rejected = Rejected(f"{server} answered {status}: {said}.", quoted=said)
     rejected.body, rejected.status, rejected.headers = body, status, headers
-    wait = _wait(headers)
+    wait = wait_asked(headers)
     should_retry = headers.get("x-should-retry")
     may_pass = status in (408, 409, 429) or status >= 500 or (status == 402 and wait is not None)
     filtered = not may_pass and bool(_FILTERED.search(body))
@@ -100,7 +100,7 @@ def rejection(
             advice += ' For a bearer token, set `auth = "bearer"`.'
     elif status in (404, 405) or status < 400:
         advice = "Check `model` and `base_url`, which usually ends in /v1."
-    elif may_pass and wait is not None and wait > _LONGEST_WAIT:
+    elif may_pass and wait is not None and wait > LONGEST_WAIT:
         advice = f"It asks to wait {wait:,.0f} seconds."
     else:
         rejected.retry = should_retry == "true" or (may_pass and should_retry != "false")
@@ -128,7 +128,7 @@ def _advice_on_request(dialect: Dialect, sent: Json, message: str) -> str:
     return f" The request's `params` held `{'`, `'.join(sorted(params))}`." if params else ""
 
 
-def _wait(headers: httpx.Headers) -> float | None:
+def wait_asked(headers: httpx.Headers) -> float | None:
     """The seconds that the provider asks us to wait, if it says."""
     with suppress(KeyError, ValueError):
         return max(0, float(headers["retry-after-ms"]) / 1000)

@@ -1,8 +1,10 @@
-"""Sends requests to one route of a provider's, with its API key and further headers."""
+"""Sends requests to a server, such as a provider's, with its API key and further headers."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from http.cookiejar import CookieJar
 from urllib.request import getproxies
 
 import httpx
@@ -16,7 +18,7 @@ from workbench.common.text import one_line
 from workbench.common.variables import Variables
 from workbench.runners.api.errors import Rejected, in_mid_reply, rejection, status_of
 from workbench.runners.api.reader import Listener, Reader, error_text, is_event_stream
-from workbench.runners.base import RunError, could_not_start, shortage_behind
+from workbench.runners.base import Reply, RunError, could_not_start, shortage_behind
 from workbench.scenario.keys.headers import is_credential
 from workbench.scenario.settings import ModelKeys, is_loopback
 from workbench.wire.assembler import WRONG_FORMAT, StreamError
@@ -46,8 +48,6 @@ class Access:
     @classmethod
     def read(cls, keys: ModelKeys, provider: Provider, variables: Variables) -> "Access":
         """Raises SetupError. The provider's usual variable is used only for its own endpoint."""
-        if twice := sorted(keys.headers.keys() & keys.headers_env.keys()):
-            raise SetupError(f"`{twice[0]}` is in both `headers` and `headers_env`. Keep one.")
         needs_the_usual = not (keys.base_url or any(map(is_credential, keys.headers_env)))
         name = keys.api_key_env or (provider.key_variable if needs_the_usual else None)
         if keys.auth and not (name or keys.headers_env):
@@ -56,7 +56,7 @@ class Access:
             variables.secret(name) if name else "",
             keys.auth == "bearer",
             keys.headers,
-            {header: variables.secret(x, "header") for header, x in keys.headers_env.items()},
+            header_secrets(keys, variables),
         )
 
     @property
@@ -70,16 +70,108 @@ class Access:
         return provider.headers | key | self.plain | self.from_variables
 
 
-class Endpoint:
+def header_secrets(keys: ModelKeys, variables: Variables) -> dict[str, str]:
+    """The headers of `headers_env`, with their variables' values. Raises SetupError."""
+    if twice := sorted(keys.headers.keys() & keys.headers_env.keys()):
+        raise SetupError(f"`{twice[0]}` is in both `headers` and `headers_env`. Keep one.")
+    return {header: variables.secret(name, "header") for header, name in keys.headers_env.items()}
+
+
+class Connections:
+    """Sends requests to one server. It follows no redirect, so its headers go nowhere else."""
+
+    def __init__(
+        self,
+        url: httpx.URL,
+        headers: Mapping[str, str],
+        certificates: str | None = None,
+        url_key: str = "base_url",
+        cookies: CookieJar | None = None,
+    ) -> None:
+        """`url_key` is the scenario's key for the address, for messages."""
+        self._certificates, self._url_key, self._cookies = certificates, url_key, cookies
+        self.url, self._headers = url, {"content-type": "application/json", **headers}
+        self.name = f"{url.scheme}://{url.netloc.decode()}"
+        # A client per call in flight: one shared pool spends its time scanning its connections.
+        self._idle: list[httpx.AsyncClient] = []
+
+    @asynccontextmanager
+    async def response(
+        self,
+        reply: Reply,
+        url: httpx.URL,
+        content: str | None,
+        headers: Mapping[str, str] | None = None,
+    ) -> AsyncIterator[httpx.Response]:
+        """Posts `content`, or else sends a GET. It is free until it is sent. Raises RunError."""
+        sent, answered = False, False
+        reply.cost = ZERO
+
+        async def note_sending(step: str, details: object) -> None:
+            nonlocal sent
+            if step.endswith("send_request_headers.started"):
+                reply.cost, sent = None, True
+
+        client = None
+        try:
+            client = self._idle.pop() if self._idle else self._connect()
+            async with client.stream(
+                "GET" if content is None else "POST",
+                url,
+                content=content,
+                headers=headers,
+                extensions={"trace": note_sending},
+            ) as response:
+                answered = True
+                yield response
+        except _NOT_SENT as error:
+            reply.cost = ZERO
+            raise self._unreachable(error) from None
+        except (httpx.HTTPError, OSError) as error:
+            if isinstance(error, OSError) and not sent:
+                raise could_not_start(error) from None
+            message = f"The connection to {self.name} broke: {_cause(error)}."
+            raise RunError(message, retry=not answered) from None
+        finally:
+            if client:
+                self._idle.append(client)
+
+    def _unreachable(self, error: Exception) -> RunError:
+        if shortage := shortage_behind(error):
+            return could_not_start(shortage)
+        if isinstance(error, network.BadNetworkSettings):
+            return RunError(f"Cannot reach {self.name}: {error}.", fatal=True)
+        if fault := network.certificate_fault(error):
+            return RunError(f"Cannot reach {self.name}: {fault}.", fatal=True)
+        advice = f"Check `{self._url_key}`, and that the server is running."
+        if not is_loopback(self.name) and getproxies().keys() & {"all", self.url.scheme}:
+            advice += " Check the proxy that your environment names, too."
+        return RunError(f"Cannot reach {self.name}: {_cause(error)}. {advice}", retry=True)
+
+    async def close(self) -> None:
+        while self._idle:
+            await self._idle.pop().aclose()
+
+    def _connect(self) -> httpx.AsyncClient:
+        return network.new_client(
+            httpx.AsyncClient,
+            tls=self.url.scheme == "https",
+            also_trusted=self._certificates,
+            headers=self._headers,
+            cookies=self._cookies,
+            timeout=_TIMEOUT,
+            trust_env=not is_loopback(self.name),
+        )
+
+
+class Endpoint(Connections):
+    """One route of a provider's."""
+
     def __init__(
         self, url: httpx.URL, headers: Mapping[str, str], limit_key: str, certificates: str | None
     ) -> None:
-        self._certificates = certificates
+        super().__init__(url, headers, certificates)
         self.limit_key = limit_key  # For the longest reply. The server may ask for another.
-        self.url, self._headers = url, {"content-type": "application/json", **headers}
-        self._name = f"{url.scheme}://{url.netloc.decode()}"
-        # A client per call in flight: one shared pool spends its time scanning its connections.
-        self._idle: list[httpx.AsyncClient] = []
         self._refused: set[str] = set()  # Keys that a request can do without.
 
     async def post(
@@ -115,50 +207,11 @@ class Endpoint:
         headers: Mapping[str, str] | None,
         listener: Listener | None,
     ) -> None:
-        reply, sent, answered = reader.reply, False, False
-        reply.cost = ZERO
-
-        async def note_sending(step: str, details: object) -> None:
-            nonlocal sent
-            if step.endswith("send_request_headers.started"):
-                reply.cost, sent = None, True
-
-        client = None
         try:
-            client = self._idle.pop() if self._idle else self._connect()
-            async with client.stream(
-                "POST",
-                self.url,
-                content=json.dumps(body),
-                headers=headers,
-                extensions={"trace": note_sending},
-            ) as response:
-                answered = True
+            async with self.response(reader.reply, self.url, json.dumps(body), headers) as response:
                 await self._read(response, body, reader, listener)
-        except _NOT_SENT as error:
-            reply.cost = ZERO
-            raise self._unreachable(error) from None
-        except (httpx.HTTPError, OSError) as error:
-            if isinstance(error, OSError) and not sent:
-                raise could_not_start(error) from None
-            message = f"The connection to {self._name} broke: {_cause(error)}."
-            raise RunError(message, retry=not answered) from None
         finally:
-            if client:
-                self._idle.append(client)
             reader.bill.close()
-
-    def _unreachable(self, error: Exception) -> RunError:
-        if shortage := shortage_behind(error):
-            return could_not_start(shortage)
-        if isinstance(error, network.BadNetworkSettings):
-            return RunError(f"Cannot reach {self._name}: {error}.", fatal=True)
-        if fault := network.certificate_fault(error):
-            return RunError(f"Cannot reach {self._name}: {fault}.", fatal=True)
-        advice = "Check `base_url`, and that the server is running."
-        if not is_loopback(self._name) and getproxies().keys() & {"all", self.url.scheme}:
-            advice += " Check the proxy that your environment names, too."
-        return RunError(f"Cannot reach {self._name}: {_cause(error)}. {advice}", retry=True)
 
     async def _read(
         self,
@@ -171,7 +224,7 @@ class Endpoint:
         if not response.is_success:
             reply.cost = ZERO
             text = await error_text(response)
-            raise rejection(self._name, response.status_code, text, headers, reader.dialect, body)
+            raise rejection(self.name, response.status_code, text, headers, reader.dialect, body)
         reply.cost = None
         reader.bill.read_headers(headers, streamed=is_event_stream(response))
         try:
@@ -183,10 +236,10 @@ class Endpoint:
             if not reply.usage:  # Or else the provider has counted the input, and may bill it.
                 reply.cost = ZERO
             text = json.dumps({"error": failure.error})
-            raise rejection(self._name, status, text, headers, reader.dialect, body) from None
+            raise rejection(self.name, status, text, headers, reader.dialect, body) from None
         except WRONG_FORMAT as error:
             raise RunError(
-                f"{self._name} did not answer in the runner's format ({_cause(error)}). "
+                f"{self.name} did not answer in the runner's format ({_cause(error)}). "
                 "Check `base_url` and `runner`."
             ) from None
 
@@ -202,20 +255,6 @@ class Endpoint:
         url = self.url.copy_with(path=self.url.path + path).copy_merge_params(query)
         async with self._connect() as client:
             return await client.get(url, headers=headers)
-
-    async def close(self) -> None:
-        while self._idle:
-            await self._idle.pop().aclose()
-
-    def _connect(self) -> httpx.AsyncClient:
-        return network.new_client(
-            httpx.AsyncClient,
-            tls=self.url.scheme == "https",
-            also_trusted=self._certificates,
-            headers=self._headers,
-            timeout=_TIMEOUT,
-            trust_env=not is_loopback(self._name),
-        )
 
 
 def endpoint_for(dialect: Dialect, provider: Provider, url: httpx.URL, access: Access) -> Endpoint:

@@ -244,11 +244,12 @@ def _secrets_kept(
             kept.setdefault("headers_env", dict(headers))
             del kept["headers_env"][header]
             withheld.append(("headers_env", variable))
+    address = "url" if "url" in read else "base_url"
     return kept, [
         Doubt(
             "withheld_secret",
             f"${variable} was set for another endpoint, so {whose} does not send it. To send it, "
-            f"repeat `{key}` beside that {kind}'s `base_url`.",
+            f"repeat `{key}` beside that {kind}'s `{address}`.",
         )
         for key, variable in withheld
     ]
@@ -258,7 +259,16 @@ def _has_moved(tables: list[Settings], names_it: list[bool]) -> bool:
     """Whether the endpoint changed after the last table that names a secret."""
     last = max(place for place, each in enumerate(names_it) if each)
     then, now = _merged(ModelKeys, tables[: last + 1]), _merged(ModelKeys, tables)
-    return bool(then.base_url or then.model) and _endpoint(then) != _endpoint(now)
+    was, is_now = _service(tables[: last + 1]), _service(tables)
+    has_moved = (_endpoint(then), was) != (_endpoint(now), is_now)
+    return bool(then.base_url or then.model or was) and has_moved
+
+
+def _service(tables: list[Settings]) -> object:
+    """The scheme and host of the `url` that these tables give to their runner, if they give one."""
+    urls = [url for table in tables if (url := getattr(table, "url", None))]
+    is_read = "url" in _keys_of(_merged(ModelKeys, tables).runner)
+    return urlsplit(urls[-1])[:2] if urls and is_read else None
 
 
 def _endpoint(keys: ModelKeys) -> object:

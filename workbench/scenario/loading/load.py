@@ -26,8 +26,13 @@ from workbench.scenario.rows.cases import (
 )
 from workbench.scenario.rows.images import CaseImages, read_image
 from workbench.scenario.rows.reading import Layout, content_of
+from workbench.scenario.rows.stored_replies import (
+    check_stored,
+    input_as_prompt,
+    with_stored_replies,
+)
 from workbench.scenario.schema import CaseSpec, Experiment, TurnSpec
-from workbench.scenario.settings import Settings
+from workbench.scenario.settings import Settings, StoredSettings
 from workbench.scenario.templates.values import files_of
 from workbench.steps.recording import read_recording
 from workbench.steps.replay import Replay
@@ -87,6 +92,9 @@ def load_scenario(path: Path, flags: Flags | None = None) -> Scenario:
     root = root_for(path.parent)
     arms = {name: _arm(each, specs, sources) for name, each in settings.items()}
     written = [_case(spec, sources) for spec in specs]
+    check_stored(path, settings.values(), specs)
+    if lacking := [x for x, case in zip(specs, written, strict=True) if not case.ends_in_an_input]:
+        arms = {name: _with_usual_prompt(arm, settings, lacking) for name, arm in arms.items()}
     _check_inputs(path, written, arms)
     doubts += _empty_prompts(settings.values(), written)
     doubts += _unused_templates(written, settings.values())
@@ -113,7 +121,7 @@ def load_scenario(path: Path, flags: Flags | None = None) -> Scenario:
     scenario = replace(scenario, cases=tuple(cases))
     check_cases(scenario)
     check_names_are_bound(scenario)
-    return with_templates_checked(scenario)
+    return with_templates_checked(with_stored_replies(scenario))
 
 
 def _refuse_other_tools(path: Path) -> None:
@@ -138,6 +146,13 @@ def _arm(settings: Settings, cases: list[CaseSpec], sources: Sources) -> Arm:
     sources.note(settings.vars)
     template = sources.text(settings.template) if settings.template else None
     return Arm(settings, join_prompts(parts), template)
+
+
+def _with_usual_prompt(arm: Arm, arms: Mapping[ArmName, Settings], cases: list[CaseSpec]) -> Arm:
+    """Spares these cases a prompt, if the arm's runner needs none."""
+    if isinstance(arm.settings, StoredSettings) and arm.template is None:
+        return replace(arm, usual_prompt=input_as_prompt(arms.values(), cases))
+    return replace(arm, usual_prompt=arm.settings.usual_prompt)
 
 
 def _empty_prompts(arms: Collection[Settings], cases: list[Case]) -> list[Doubt]:
@@ -242,7 +257,7 @@ def _refuse_repeats(scenario: Scenario, names: list[str]) -> None:
 
 
 def _check_inputs(path: Path, cases: list[Case], arms: Mapping[ArmName, Arm]) -> None:
-    without = [name for name, arm in arms.items() if arm.template is None]
+    without = [name for name, arm in arms.items() if arm.template is None and not arm.usual_prompt]
     for case in cases:
         if without and not case.ends_in_an_input:
             whom = "the arms" if len(without) == len(arms) else f"the {without[0]} arm"

@@ -25,7 +25,7 @@ from workbench.scenario.rows.reading import (
     row_error,
 )
 from workbench.scenario.rows.units import RowUnit, units_of
-from workbench.scenario.runner_table import runner_class
+from workbench.scenario.runner_table import is_only_a_model
 from workbench.scenario.templates.filling import TemplateError, braced
 from workbench.scenario.templates.values import Value
 
@@ -215,11 +215,7 @@ def _images_of(
 
 def _read_as_text(written: Case, arms: Collection[Arm], images: CaseImages) -> list[str]:
     """The names that a model gets only as text. A program or a tool may well want a path."""
-    models = [
-        arm
-        for arm in arms
-        if not (arm.settings.tool or runner_class(arm.settings.runner).runs_program)
-    ]
+    models = [x for x in arms if not x.settings.tool and is_only_a_model(x.settings.runner)]
     as_images = set(map(column_name, images.names))
     return [name for name in _prompted(written, models) if column_name(name) not in as_images]
 

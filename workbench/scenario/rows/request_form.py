@@ -27,9 +27,8 @@ class RequestForm:
         self._start = ""
         self._gaps: list[tuple[str, str]] = []  # Each one's name, and the JSON that follows it.
         self._may_be_a_chat: str | None = None
-        if arm.settings.templates != "plain" or arm.settings.values_given(
-            case.values(arm.settings)
-        ):
+        takes_values = arm.replies or arm.settings.values_given(case.values(arm.settings))
+        if arm.settings.templates != "plain" or takes_values:
             return
         turns = arm.prompt_turns(case)
         of_tools = (text for tool in arm.settings.tool for text in tool.templates)

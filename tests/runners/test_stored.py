@@ -1,0 +1,106 @@
+"""Replies that a file already holds as the thing under test."""
+
+import pytest
+
+from workbench.common.errors import InputError
+from workbench.scenario.fingerprint import Digests
+from workbench.scenario.loading.load import load_scenario
+
+CASE = """
+[[case]]
+name = "c"
+kind = "target"
+dataset = "rows.csv"
+graders = [{ not_contains = "bad" }]
+"""
+STORED = 'runner = "stored"\ncolumn = "a"\n'
+TWO_COLUMNS = STORED + '[proposed]\ncolumn = "b"\n'
+
+
+def write(project, keys, rows=30, case=""):
+    lines = (f"ticket {n},{'bad' if n else ''},good {n}\n" for n in range(rows))
+    project.write("rows.csv", "ticket,a,b\n" + "".join(lines))
+    return project.write("s.toml", keys + CASE + case)
+
+
+def replies_of(file):
+    scenario = load_scenario(file)
+    return [scenario.request("baseline", case).vars["reply"] for case in scenario.cases]
+
+
+def test_each_reply_is_graded_once_for_nothing_and_can_be_graded_again(project):
+    write(project, STORED, rows=6)
+    ran = project.json("measure", "s.toml", "--runs", 5)
+    assert (ran.counts(), ran.json["cost_usd"]) == ([0, 5, 1, 0], 0)
+    assert [doubt["kind"] for doubt in ran.json["doubts"]] == ["unused_key"]
+    assert project.json("resume", "B1", "--runs", 3).counts() == [0, 5, 1, 0]
+    project.write("s.toml", STORED + CASE.replace("not_contains", "contains"))
+    assert project.json("regrade", "s.toml").counts() == [5, 0, 1, 0]
+    assert project.rows("SELECT count(*) FROM run") == [(6,)]
+
+
+def test_two_columns_are_compared_and_asking_again_adds_no_evidence(project):
+    write(project, "runs = 9\n" + TWO_COLUMNS, rows=4)
+    assert [project.json("compare", "s.toml").verdicts for _ in range(3)] == [["unclear"]] * 3
+    write(project, TWO_COLUMNS, rows=80, case="hold_back = 0.5\n")
+    assert project.json("compare", "s.toml").verdicts == ["better"]
+    assert project.rows("SELECT 1 FROM run GROUP BY batch, arm, row HAVING count(*) > 1") == []
+    ran = project.run("blame", "s.toml")
+    assert ran.code == 2 and "blame needs new replies" in ran.err
+
+
+def test_a_live_arm_is_tested_against_a_stored_baseline(project, server):
+    project.write("t.md", "Answer {{ticket}}")
+    live = f'runner = "openai"\nmodel = "m"\nbase_url = "{server.url}"\ntemplate = "t.md"\n'
+    write(project, f"{STORED}[proposed]\n{live}")
+    assert project.json("compare", "s.toml").verdicts == ["better"]
+    prompts = [got.prompt for got in server.received]
+    assert len(set(prompts)) == len(prompts) and prompts[0].startswith("Answer ticket")
+
+
+def test_a_file_is_joined_by_name_or_input_and_an_edit_changes_the_fingerprint(project):
+    def joined(rows, old):
+        project.write("rows.csv", rows)
+        project.write("old.csv", old)
+        return project.write("s.toml", STORED + 'file = "old.csv"\n' + CASE)
+
+    rows = "ticket\nWhere?\nWhen?\n"
+    assert replies_of(joined(rows, "a,ticket\nsoon, When?\nhere,Where?\nx,Why?\n")) == [
+        "here",
+        "soon",
+    ]
+    file = joined(rows, "input,a\nWhen?,\nWhere?,here\n")
+    assert replies_of(file) == ["here", ""]
+    before = Digests(load_scenario(file)).fingerprint()
+    assert (
+        Digests(load_scenario(joined(rows, "input,a\nWhen?,x\nWhere?,here\n"))).fingerprint()
+        != before
+    )
+    assert replies_of(joined("name,ticket\np,Hi\nq,Hi\n", "name,a\nq,two\np,one\n")) == [
+        "one",
+        "two",
+    ]
+    for dataset, old, said in [
+        (rows, "ticket,a\nWhere?,here\n", "no reply for 1 row of .*rows.csv, such as `c/when`"),
+        (rows, "ticket,a\nWhere?,x\nWhen?,y\nWhere?,z\n", "line 2 and line 4 have the same"),
+        ("ticket\nHi\nHi\n", "ticket,a\nHi,x\n", "could be either's"),
+        (rows, "other,a\nWhere?,x\n", "cannot be matched"),
+        (rows, "ticket,b\nWhere?,x\nWhen?,y\n", "has no column `a`"),
+    ]:
+        with pytest.raises(InputError, match=said):
+            load_scenario(joined(dataset, old))
+
+
+@pytest.mark.parametrize(
+    ("keys", "case", "said"),
+    [
+        ('runner = "stored"\n', "", "`column` is missing"),
+        (STORED + '[proposed]\nvars = { x = "1" }\n', "", "both arms read the same"),
+        (STORED + '[proposed]\nsystem = ["rows.csv"]\n', "", "does not use `system`"),
+        (TWO_COLUMNS, 'metric = "seconds"\n', "no seconds to measure"),
+        (STORED, '[[case]]\nname = "one"\nprompt = "Hi"\n', "`one` has no `dataset`"),
+    ],
+)
+def test_what_stored_replies_cannot_show_is_refused(project, keys, case, said):
+    with pytest.raises(InputError, match=said):
+        load_scenario(write(project, keys, case=case))

@@ -1,0 +1,28 @@
+"""The `stored` runner: gives the replies that a file already holds, and calls nothing."""
+
+from decimal import Decimal
+
+from workbench.common.money import ZERO
+from workbench.runners.base import Call, Runner
+from workbench.scenario.model import STORED_REPLY, Request
+from workbench.scenario.settings import StoredSettings
+
+
+class StoredRunner(Runner):
+    """The loader finds each row's reply, and puts it in the request."""
+
+    settings_model = StoredSettings
+    # Only judges see these.
+    sends_images = replays_turns = True
+    can_judge = False
+    counts_tokens = has_steps = False
+
+    def __init__(self, settings: StoredSettings) -> None:
+        """The loader has checked them."""
+
+    def worst_case(self, request: Request) -> Decimal:
+        return ZERO
+
+    async def run(self, call: Call) -> None:
+        call.reply.cost, call.reply.steps = ZERO, 0
+        call.reply.write(call.request.vars[STORED_REPLY])

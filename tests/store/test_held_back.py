@@ -146,7 +146,17 @@ async def test_no_screen_shows_a_held_back_row(tested, project, opened):  # noqa
 
     async with opened((160, 50)) as user:
         await user.sees("(held back)")  # The latest replies.
-        await look("i", "escape", "l", "escape", "c", "escape", "P", "escape", "v")
+        await look(
+            "i",
+            "escape",
+            "ctrl+p Ledger",
+            "escape",
+            "c",
+            "escape",
+            "ctrl+p Patterns",
+            "escape",
+            "v",
+        )
         await user.sees("12 held back")
         await look("j", "j", "j", "l", "j", "l", "escape", "o")
         await user.sees("plain ticket", "held back")

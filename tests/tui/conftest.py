@@ -3,6 +3,7 @@ import random
 import subprocess
 import time
 from contextlib import asynccontextmanager
+from itertools import chain
 from types import SimpleNamespace
 
 import pytest
@@ -18,6 +19,12 @@ from workbench.tui.app import Workbench
 PAID = f"budget_usd = 1\nmax_tokens = 20\nconcurrency = 1\n{PRICE}\n"
 
 
+def _keystrokes(key):
+    key, _, title = key.partition(" ")
+    typed = ["space" if letter == " " else letter for letter in title]
+    return [key, *typed, "enter"] if title else [key]
+
+
 class User:
     """Presses keys and reads the screen."""
 
@@ -31,8 +38,8 @@ class User:
         )
 
     async def press(self, *keys):
-        """In one burst, as the fastest typist would."""
-        for key in keys:
+        """In one burst, as the fastest typist would. "ctrl+p Regrade" goes through the palette."""
+        for key in chain.from_iterable(map(_keystrokes, keys)):
             self.app.post_message(Key(key, " " if key == "space" else None))
         self.app.call_later((arrived := asyncio.Event()).set)
         await arrived.wait()

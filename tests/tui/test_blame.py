@@ -20,15 +20,15 @@ async def test_a_search_is_watched_to_a_hypothesis_and_a_saved_prompt(project, s
     answer, go_on = server.answer, threading.Event()
     server.answer = lambda got: chat(answer(got), wait_for=go_on if got.number == 2 else None)
     async with opened(size=(80, 24)) as user:
-        await user.press("W")
+        await user.press("ctrl+p Save")
         await user.is_told("No culprit is on show")
-        await user.press("B")
+        await user.press("ctrl+p Blame")
         await user.sees("differ in 6 pieces", "At worst", "$1.00 is left")
         await user.press("enter")
         await user.sees("B1 blame clean", "Do the arms differ?", "% 2 + Use [/tags].", "▍")
         go_on.set()
         await user.sees("H2 supported", "It is H2", "███  99% 2 + Use [/tags].", "···   0% 1 +")
-        await user.fills("W", "Save the smallest prompt", "base.md")
+        await user.fills("greater_than_sign", "Save the smallest prompt", "base.md")
         await user.sees("File exists")
         await user.press("home", "shift+end")
         await user.fills(None, "Save the smallest prompt", "least.md")
@@ -45,14 +45,14 @@ async def test_b_offers_the_kinds_that_apply(project, server, opened):
     commit(project, "Start")
     add_line(project, "Rhyme.")
     async with opened(size=(80, 24)) as user:
-        await user.press("B")
+        await user.press("ctrl+p Blame")
         await user.sees("Which difference", "Which part of the input", "Which commit")
         assert "At which step" not in user.screen
         await user.press("down", "enter")
         await user.sees("The input has 2 pieces", "At worst it takes 706 runs")
         await user.press("L")
         await user.sees("At worst it takes 2086 runs")
-        await user.press("escape", "B")
+        await user.press("escape", "ctrl+p Blame")
         await user.sees("Which commit")
         await user.press("down", "down", "enter")
         await user.fills(None, "Blame a commit", "HEAD~")
@@ -85,8 +85,8 @@ def reproduced_on_one_sentence(project, server):
 async def test_an_input_that_cannot_be_cut_leads_on_to_a_fix(reproduced_on_one_sentence, opened):
     async with opened() as user:
         await user.sees("reproduced", "Press b to try a fix.")
-        assert "B Blame" not in user.screen
-        await user.press("B")
+        assert "> Blame" not in user.screen
+        await user.press("ctrl+p Blame")
         await user.is_told("fixture files. Press b to try a fix instead.")
 
 
@@ -99,8 +99,8 @@ def reproduced_on_two_sentences(project, server):
 
 async def test_an_input_that_can_be_cut_leads_on_to_a_search(reproduced_on_two_sentences, opened):
     async with opened() as user:
-        await user.sees("Press B to find what triggers it.")
-        await user.press("B")
+        await user.sees("Press > to find what triggers it.")
+        await user.press("greater_than_sign")
         await user.sees("The input has 2 pieces")
 
 
@@ -113,7 +113,7 @@ def reproduced_in_steps(slipped, project, server):
 
 async def test_a_defect_with_steps_leads_on_to_a_search(reproduced_in_steps, opened):
     async with opened() as user:
-        await user.sees("Press B to find what triggers it.")
+        await user.sees("Press > to find what triggers it.")
 
 
 @pytest.fixture
@@ -127,5 +127,5 @@ def reproduced_on_a_dataset(project, server):
 async def test_a_defect_in_a_dataset_leads_on_to_its_rows(reproduced_on_a_dataset, opened):
     async with opened() as user:
         await user.sees("H1 reproduced", "Press v to see where it fails.")
-        await user.press("B")
+        await user.press("ctrl+p Blame")
         await user.is_told("`triage` is a dataset. Press v for its rows")

@@ -21,11 +21,11 @@ async def test_a_stored_run_becomes_a_case_with_its_reply_as_the_example(
         await user.press("n")
         await user.sees("baseline · fail")
         reply = user.app.screen.record.run.reply
-        await user.fills("c", "Case from B1/", "absent")
+        await user.fills("N", "Case from B1/", "absent")
         await user.sees("passes the bad reply")
         assert (project.root / "s.toml").read_text() == before
         await user.press("escape")
-        await user.fills("c", "Case from B1/", "bad", None, None, "again")
+        await user.fills("N", "Case from B1/", "bad", None, None, "again")
         await user.is_told("Added the case again")
     case = load_scenario(project.root / "s.toml").cases[-1]
     assert (case.name, case.kind, case.prompt) == ("again", "target", "Write.")
@@ -44,10 +44,10 @@ async def test_a_log_is_browsed_and_gives_a_case_and_a_dataset(project, server, 
         await user.type("sorry & right=0")
         await user.sees("1 of 4 calls", "reply  So sorry.", "system  Be brief.")
         await user.press("enter")
-        await user.fills("c", "Case from record 2", "sorry", None, None, "lost", None, server.url)
+        await user.fills("N", "Case from record 2", "sorry", None, None, "lost", None, server.url)
         await user.sees("Captured the case lost", "Added H1")
         await user.press("escape")
-        await user.fills("d", "Dataset from the log", None, None, None, None, None, server.url)
+        await user.fills("D", "Dataset from the log", None, None, None, None, None, server.url)
         await user.sees("Added 1 row to production.jsonl")
     scenario = load_scenario(project.root / "lost.toml")
     assert scenario.request("baseline", scenario.cases[0]).prompt == '{"status": "lost"}'
@@ -63,7 +63,7 @@ async def test_after_capture_in_an_empty_folder_the_app_offers_that_scenario(pro
         await user.sees("This folder has a scenario, captured.toml")
         await user.fills("enter", "A hypothesis on captured.toml")
         await user.sees("H1")
-        await user.fills("O", "Open a log", "other.toml", verb="Open")
+        await user.fills("ctrl+p Open a log", "Open a log", "other.toml", verb="Open")
         await user.sees("other.toml: the record that starts on line 1 is not JSON")
     assert notebook.read(project.root).hypothesis[0].scenario == "captured.toml"
 
@@ -82,7 +82,7 @@ async def test_a_running_recording_opens_by_itself_and_its_calls_appear(project,
         await user.press("up")
         print("Cy", file=program.stdin, flush=True)
         await user.sees("3 of 3 calls", "reply  So sorry, Ann")
-        await user.fills("c", "Case from record 1", "sorry")
+        await user.fills("N", "Case from record 1", "sorry")
         await user.sees("Captured the case captured", "Added H1")
     assert finish(program).code == 0
     assert load_scenario(project.root / "captured.toml").arms["baseline"].settings.price

@@ -20,5 +20,5 @@ async def test_two_keys_lead_to_why_the_worst_field_fails(measured, opened):
         await user.sees("total: expected 12.37, given 1237")
         await user.press("P")
         await user.sees("by the check `total`", "off by a power of ten")
-        await user.press("n")
+        await user.press("X")
         await user.sees("by the check `date`", "day and month swapped")

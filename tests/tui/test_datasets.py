@@ -135,14 +135,14 @@ async def test_a_slice_or_a_row_becomes_a_hypothesis_and_nothing_goes_stale(
 ):
     async with opened(SMALL) as user:
         await user.sees("v Rows")
-        await user.press("v", "l", "c")
+        await user.press("v", "l", "N")
         await user.sees("Case from this slice", "fresh runs", "whose expected is billing")
         await user.press("enter")
         await user.sees("H2 open")
         await user.press("1", "k", "v", "enter")
         await user.sees("Got worse", "expected billing")
         row = row_in(user.screen)
-        await user.press("c")
+        await user.press("N")
         await user.sees("Case from this row")
         await user.press("enter")
         await user.sees("H3 open")
@@ -174,7 +174,7 @@ async def test_a_measurement_with_repeats_shows_what_flickers(project, server, o
         await user.sees("8 of 8 rows", "83%", "20/24 43–99%")
         await user.press("v", "j")
         await user.sees("1: 83%  2: 79%  3: 75%", "─ Flicker in baseline", "Ticket 5.", "2/3 pass")
-        await user.press("b", "enter")
+        await user.press("C", "enter")
         await user.sees("ticket = Ticket 2.")
 
 
@@ -209,13 +209,13 @@ def test_search_covers_a_rows_cells_and_a_partner_is_on_the_same_row(project, tr
 async def test_the_keys_of_the_runs_screen_work_on_a_dataset(project, triaged, opened):
     async with opened(SMALL) as user:
         await user.sees("v Rows")
-        await user.press("B")
+        await user.press("ctrl+p Blame")
         await user.sees("Blame triage", "1 piece")
         await user.press("escape", "o")
         await user.sees("← Ticket")
         await user.fills("p", "Pin B1/R1", "Look")
         await user.is_told("pinned")
-        await user.fills("r", "New rule", "zebra")
+        await user.fills("R", "New rule", "zebra")
         await user.until(lambda: len(notebook.read(project.root).finding) == 2)
         await user.sees("Exploratory")
     found = notebook.read(project.root).finding[-1].cases
@@ -229,13 +229,13 @@ async def test_a_dataset_is_topped_up_searched_and_branched_from(project, server
     project.write("notebook.toml", '[[hypothesis]]\nid = "H1"\nclaim = "C"\nscenario = "s.toml"\n')
     await ran(project, "test", "H1")
     async with opened(SMALL) as user:
-        await user.sees("3 of 200 rows", "u Top up")
-        await user.fills("u", "Top up", "500")
+        await user.sees("3 of 200 rows", "> Top up")
+        await user.fills("greater_than_sign", "Top up", "500")
         await user.sees("triage target → better")
-        await user.press("B")
+        await user.press("ctrl+p Blame")
         await user.sees("Blame triage")
         await user.press("enter")
-        await user.sees("Press W")
+        await user.sees("Press >")
         await user.press("o")
         await user.sees("← Ticket", "input  Ticket")
         await user.press("escape", "b", "j", "enter")
@@ -253,7 +253,7 @@ async def test_a_case_from_a_run_keeps_the_values_of_its_row(project, server, op
         await user.sees("v Rows")
         await user.press("o")
         await user.sees("← Ticket")
-        await user.fills("c", "Case from B1/R1", "zebra")
+        await user.fills("N", "Case from B1/R1", "zebra")
         await user.is_told("Added the case")
     scenario = load_scenario(project.root / "s.toml")
     assert scenario.request("baseline", scenario.cases[-1]).system == server.received[0].system
@@ -290,9 +290,9 @@ def gated(project, server):
 async def test_the_gates_rows_are_shown_and_lead_to_a_hypothesis(gated, opened):
     async with opened(SMALL) as user:
         await user.sees("→ worse", "margin -10")
-        await user.press("v", "c")
+        await user.press("v", "N")
         await user.is_told("two commits")
-        await user.press("escape", "h")
+        await user.press("escape", "ctrl+p Investigate")
         await user.sees("H1 open")
 
 

@@ -48,7 +48,7 @@ async def test_brackets_and_escapes_stay_text_in_every_widget(odd, project, open
         for keys, title in [
             ("i", "esc Close"),
             ("c", "per pass"),
-            ("l", "By hypothesis"),
+            ("ctrl+p Ledger", "By hypothesis"),
             ("t", "Design"),
             ("o", "B1/R1"),
         ]:

@@ -18,10 +18,10 @@ async def test_fields_are_offered_by_the_set_up_and_for_stored_replies(project, 
         await user.sees("Measure scenario.toml")
         await user.press("enter")
         await user.sees("Measured")
-        await user.press("N")
+        await user.press("ctrl+p New case")
         await user.sees("a grader for receipts")
         await user.press("j", "j", "enter")
         await user.fills(None, "vendor, total")
-        await user.is_told("g regrades")
+        await user.is_told("Regrade (ctrl+p) regrades")
     graders = load_scenario(project.root / "scenario.toml").cases[0].graders
     assert [list(each.fields) for each in graders] == [["Total"], ["vendor", "total"]]

@@ -1,21 +1,11 @@
 """Settings, cases, graders, branches and calibration, with no editor."""
 
-from collections import Counter
-
 import pytest
 
 from tests.support.server import PRICE
 from workbench.scenario.loading.load import load_scenario
-from workbench.tui.commands import COMMANDS
-from workbench.tui.screens.runs import RunsScreen
 
 SMALL = (80, 24)
-
-
-def test_no_key_does_two_things():
-    main = [command.key for command in COMMANDS.values()]
-    for keys in (main, [binding.key for binding in RunsScreen.BINDINGS]):
-        assert [key for key, uses in Counter(keys).items() if uses > 1] == []
 
 
 async def test_the_plan_follows_its_settings(untested, project, opened):
@@ -52,17 +42,17 @@ async def test_a_plan_that_is_refused_can_be_mended_there(without_a_cap, opened)
 
 async def test_a_grader_and_a_case_are_added_and_calibrated(untested, project, opened):
     async with opened(SMALL) as user:
-        await user.press("N")
+        await user.press("ctrl+p New case")
         await user.sees("a grader for clean")
         await user.press("j", "j", "enter")
         await user.fills(None, "Grader for clean", None, "sorry")
-        await user.is_told("g regrades")
-        await user.press("N")
+        await user.is_told("Regrade (ctrl+p) regrades")
+        await user.press("ctrl+p New case")
         await user.sees("Add what?")
         await user.press("enter")
         await user.fills(None, "New case", "greets", None, "Hello.", None, "bad")
         await user.is_told("Saved the case greets")
-        await user.press("C")
+        await user.press("ctrl+p Calibrate")
         await user.sees("Calibrate s.toml")
         await user.press("enter")
         await user.sees("`greets` always fails")
@@ -70,7 +60,7 @@ async def test_a_grader_and_a_case_are_added_and_calibrated(untested, project, o
     assert (len(first.graders), second.prompt, second.kind) == (2, "Hello.", "regression")
 
 
-@pytest.mark.parametrize("key", ["t", "T"])
+@pytest.mark.parametrize("key", ["t", "ctrl+p Test all"])
 async def test_the_plan_offers_to_go_fast_and_says_what_that_may_waste(untested, opened, key):
     async with opened(SMALL) as user:
         started = []

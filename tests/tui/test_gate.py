@@ -17,12 +17,12 @@ def github(project, monkeypatch):
     github.server.close()
 
 
-async def test_one_key_makes_a_worse_case_a_hypothesis(project, github, opened):
+async def test_one_command_makes_a_worse_case_a_hypothesis(project, github, opened):
     async with opened((80, 24)) as user:
         await user.sees("This change made 1 test worse.", "per batch")
         await user.press("d")
         await user.sees("+ BROKEN")
-        await user.press("escape", "h")
+        await user.press("escape", "ctrl+p Investigate")
         await user.sees("H1 open")
         await user.press("t")
         await user.sees("Test H1", "Undoing the change in B1 mends kind", "2 arms")
@@ -30,11 +30,11 @@ async def test_one_key_makes_a_worse_case_a_hypothesis(project, github, opened):
 
 async def test_approve_and_reject_show_the_verdict_and_wait_for_a_key(project, github, opened):
     async with opened((80, 24)) as user:
-        await user.press("R")
+        await user.press("ctrl+p Reject")
         await user.sees("Tidy [the] prompt", "It stays open")
         await user.press("y")
         await user.is_told("rejected")
-        await user.press("A")
+        await user.press("ctrl+p Approve")
         await user.sees("The gate did not pass it.", "Squash")
         await user.press("enter")
         assert not github.merges

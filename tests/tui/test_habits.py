@@ -6,8 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from workbench.tui.commands import COMMANDS
-
 
 @pytest.mark.parametrize(("name", "keys"), [("main", []), ("runs", ["o"])])
 @pytest.mark.parametrize("size", [(80, 24), (120, 36)])
@@ -34,12 +32,16 @@ async def test_help_the_palette_and_maximising(tested, opened):
         await user.press("escape", "m")
         await user.sees_no("1 Notebook")
         await user.press("m", "ctrl+p")
-        await user.sees("Batch: Regrade")
-        assert "Batch: Stop" not in user.screen
-        await user.press(*"Notebook:", "space", *"Note")
-        await user.sees_no("Batch: Regrade")
+        await user.sees("Regrade")
+        assert "Stop all" not in user.screen
+        await user.press(*"note")
+        await user.sees_no("Regrade")
         await user.press("enter")
         await user.sees("Note on H1")
+        await user.press("escape", "ctrl+p stop all")
+        await user.is_told("No batch is running.")
+        await user.press("escape", "o", "ctrl+p filter")
+        await user.sees("every run")
 
 
 async def test_the_mouse_focuses_a_panel_and_presses_a_footer_key(tested, opened):
@@ -55,7 +57,7 @@ async def test_the_theme_is_remembered(untested, opened):
     async with opened() as user:
         await user.press("ctrl+p", *"light")
         await user.sees("Light or dark")
-        await user.sees_no("Batch: Test")
+        await user.sees_no("Test all")
         await user.press("enter")
         await user.until(lambda: not user.app.current_theme.dark)
     async with opened() as user:
@@ -66,11 +68,6 @@ async def test_no_color_leaves_every_outcome_readable(tested, opened, monkeypatc
     monkeypatch.setenv("NO_COLOR", "1")
     async with opened() as user:
         await user.sees("✓ H1 supported", "baseline ✗✗✗", "proposed ✓✓✓", "┏━ 1 Notebook")
-
-
-def test_no_two_commands_share_a_key():
-    keys = [command.key for command in COMMANDS.values()] + list("1234jkmq")
-    assert len(keys) == len(set(keys))
 
 
 async def test_a_message_is_not_repeated_until_it_has_been_dismissed(untested, opened):

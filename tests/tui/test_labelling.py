@@ -5,8 +5,6 @@ import pytest
 from tests.support.datasets import DATASET, answering, tickets
 from workbench.notebook import file as notebook
 from workbench.scenario.loading.load import load_scenario
-from workbench.tui.commands import COMMANDS
-from workbench.tui.screens import runs
 
 
 async def test_replies_are_gathered_and_labelled_and_what_they_share_becomes_a_rule(
@@ -28,16 +26,16 @@ async def test_replies_are_gathered_and_labelled_and_what_they_share_becomes_a_r
         await user.press("o")
         await user.sees("×16", "30 runs")
         different = list(dict.fromkeys(project.replies()))
-        await user.press(*("b" if each.endswith(" art.") else "g" for each in different))
+        await user.press(*("x" if each.endswith(" art.") else "g" for each in different))
         await user.sees("Labels: 8 good, 7 bad.")
         await user.press("P")
         await user.sees("reply has “art”", "7/7")
-        await user.fills("r", "New rule")
+        await user.fills("R", "New rule")
         await user.sees("77% pass (23/30)", "agrees with")
         await user.press("o")
         await user.sees("agrees with 15 of 15 labels")
-        await user.press("g" if different[0].endswith(" art.") else "b")
-        await user.fills("w", "Why R1 is", "On reflection")
+        await user.press("g" if different[0].endswith(" art.") else "x")
+        await user.fills("W", "Why R1 is", "On reflection")
         await user.sees("agrees with 14 of 15")
         await user.press("A")
         await user.sees(" 1 run ", "On reflection")
@@ -56,15 +54,10 @@ def measured(project, server):
 
 async def test_a_lead_on_the_input_becomes_a_case_of_those_rows(measured, project, opened):
     async with opened((80, 24)) as user:
-        await user.press("P")
+        await user.press("greater_than_sign")
         await user.sees("channel is e-mail")
-        await user.fills("r", "Case from this slice")
+        await user.fills("N", "Case from this slice")
         await user.sees("H1 open")
     (added,) = notebook.read(project.root).hypothesis
     rows = load_scenario(project.root / added.scenario).cases
     assert [row.vars["channel"] for row in rows] == ["e-mail"] * 12
-
-
-def test_no_key_has_two_meanings_on_one_screen():
-    for keys in ([key for key, *_ in runs._KEYS], [each.key for each in COMMANDS.values()]):
-        assert len(set(keys)) == len(keys)

@@ -25,7 +25,11 @@ from workbench.tui.commands import in_keys
             "Mend it, then `workbench resume B1` goes on.",
             "Mend it, then pressing r goes on.",
         ),
-        (NextStep("regrade", "Then {do}."), "Then run `workbench regrade`.", "Then press g."),
+        (
+            NextStep("regrade", "Then {do}."),
+            "Then run `workbench regrade`.",
+            "Then choose Regrade (ctrl+p).",
+        ),
         (
             NextStep("test", "Confirm: {how}.", "H1"),
             "Confirm: `workbench test H1`.",
@@ -39,12 +43,12 @@ from workbench.tui.commands import in_keys
         (
             NextStep("topup", "To go on: {how}.", "a b.toml", "0.22"),
             "To go on: `workbench topup 'a b.toml' 0.22 --resume`.",
-            "To go on: a top-up of $0.22 (u).",
+            "To go on: a top-up of $0.22 (ctrl+p).",
         ),
         (
             NextStep("topup", "{how}", "s.toml", runs=12),
             "`workbench topup s.toml 0 --runs 12 --resume`",
-            "a top-up of 12 runs (u)",
+            "a top-up of 12 runs (ctrl+p)",
         ),
     ],
 )
@@ -88,14 +92,14 @@ def capped(untested, project):
 
 async def test_stored_advice_and_refusals_name_keys_but_a_note_is_left_alone(capped, opened):
     async with opened() as user:
-        await user.sees("Press u to top up", "Note: Run `workbench test H1`.")
+        await user.sees("Press > to top up", "Note: Run `workbench test H1`.")
         said = [line for line, _ in user.app.shown.evidence.details]
         assert any("To go on: a top-up of $" in line for line in said)
         await user.press("i")
-        await user.sees("Close", "(u)")
+        await user.sees("Close", "(ctrl+p)")
         assert user.screen.count("Stopped at the cap") == 1 and "topup" not in user.screen
-        await user.press("escape", "u")
-        await user.sees("Top up s.toml", "(u)")
+        await user.press("escape", "greater_than_sign")
+        await user.sees("Top up s.toml", "(ctrl+p)")
         await user.press("escape", "K")
         await user.is_told("can be adopted. Press t first.")
 

@@ -79,7 +79,7 @@ def gated(project):
 
 async def test_the_ledger_keeps_its_words_whole(gated, opened):
     async with opened(SMALL) as user:
-        await user.sees("per batch", "Press B to find the line to blame.")
+        await user.sees("per batch", "Press > to find the line to blame.")
 
 
 @pytest.fixture

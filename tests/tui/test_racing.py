@@ -26,7 +26,7 @@ def three(project, server):
 
 
 async def tick(user, how_many):
-    await user.press("V")
+    await user.press("ctrl+p Race")
     await user.sees("Race which hypotheses?")
     await user.press(*["space", "j"] * how_many, "enter")
 
@@ -47,7 +47,7 @@ async def test_a_race_is_stopped_and_resumed_and_its_winner_adopted(three, proje
     go_on, answer = threading.Event(), server.answer
     server.answer = lambda got: go_on.wait(60) and answer(got)
     async with opened(SMALL) as user:
-        await user.sees("V Race")
+        await user.sees("^p Race")
         await race(user, 3)
         await user.sees("race H1 H2 H3", "The race is running", "Gain", "Cost/run")
         await user.until(lambda: server.received)
@@ -135,8 +135,8 @@ def capped(project, server):
 
 async def test_a_top_up_raises_each_stopped_rivals_cap_and_the_race_goes_on(capped, opened):
     async with opened(SMALL) as user:
-        await user.sees("Press u to top up")
-        await user.fills("u", "Top up H1, H2", "1")
+        await user.sees("Press > to top up")
+        await user.fills("greater_than_sign", "Top up H1, H2", "1")
         await user.sees("Only H2 is supported")
         await user.press("escape")
         await user.until(lambda: user.screen.count("/$1.03") == 2)

@@ -16,8 +16,8 @@ def file(project, server):
 
 async def test_a_clean_result_shows_its_bound_and_offers_to_look_harder(file, server, opened):
     async with opened((80, 24)) as user:
-        await user.sees("H1 not seen: under 28%", "L Look harder")
-        await user.press("L")
+        await user.sees("H1 not seen: under 28%", "> Look harder")
+        await user.press("greater_than_sign")
         await user.sees("How rare may the defect be?", "1 reply in 20   up to 59 runs, about $")
         assert "past the cap" in user.screen
         await user.press("down", "enter")

@@ -28,7 +28,7 @@ async def test_runs_are_filtered_searched_and_paired(tested, opened):
         ]
         await user.press("y")
         await user.until(lambda: user.app.clipboard.startswith("bad "))
-        await user.press("v", "l")
+        await user.press("equals_sign", "l")
         await user.sees("baseline · fail", "proposed · pass", "FIX", "Write.")
         await user.press("d")
         await user.sees("+ FIX")
@@ -64,7 +64,7 @@ async def test_a_phrase_becomes_a_rule_and_the_stored_runs_are_regraded(
         await user.sees("B1/R1")
         await user.fills("p", "Pin B1/R1 to H1", "A typical one")
         await user.is_told("pinned")
-        await user.fills("r", "New rule", "good")
+        await user.fills("R", "New rule", "good")
         await user.sees("no-good regression", "Exploratory", "A typical one (run B1/R1)")
     assert len(server.received) == paid
     assert (project.root / "s.toml").read_text().startswith(before)
@@ -75,14 +75,14 @@ async def test_the_ledger_the_comparison_and_the_report(tested, project, server,
     project.write("other.toml", 'extends = "s.toml"')
     project.run("add", "A claim too long for a table, to its last word", "--scenario", "other.toml")
     async with opened((80, 24)) as user:
-        await user.press("l")
+        await user.press("ctrl+p Ledger")
         await user.sees("Spend over time · s.toml", "cap $1.00", f"${server.billed:.2f}")
         await user.sees("unconfirmed", "left", "A claim too", "…")
         await user.press("escape", "c")
         await user.sees("per pass", "4/4", "$0.01", "The fix helps")
         await user.press("j")
         await user.sees("to its last word")
-        await user.press("enter", "l")
+        await user.press("enter", "ctrl+p Ledger")
         await user.sees("Spend over time · other.toml")
         await user.press("escape", "w")
         await user.sees("report.html")
@@ -105,7 +105,7 @@ async def test_the_finding_stays_when_the_store_is_deleted_under_a_reader(tested
 
 @pytest.mark.parametrize(
     ("key", "title", "late"),
-    [("l", "By hypothesis", "_update"), ("o", "B1/R1", "_load_list")],
+    [("ctrl+p Ledger", "By hypothesis", "_update"), ("o", "B1/R1", "_load_list")],
 )
 async def test_a_timer_or_worker_that_outlives_its_widgets_does_no_harm(
     tested, opened, key, title, late
@@ -132,7 +132,7 @@ async def test_a_measurement_of_the_proposed_arm_is_never_called_the_baseline(
     async with opened() as user:
         await user.press("o")
         await user.sees("✓ R1 proposed")
-        await user.press("a")
+        await user.press("asterisk")
         await user.sees("✓ B1/R1 proposed")
         await user.press("f")
         await user.sees("every run")

@@ -64,11 +64,11 @@ async def test_a_batch_is_stopped_and_resumed_without_paying_twice(untested, ser
 async def test_a_top_up_is_recorded_and_the_batch_goes_on(untested, project, opened):
     project.scenario(PAID.replace("budget_usd = 1", "budget_usd = 0.04"), fix=True)
     async with opened() as user:
-        await user.press("T")
+        await user.press("ctrl+p Test all")
         await user.sees("Test 1 hypothesis", "Warning")
         await user.press("enter")
-        await user.sees("Stopped at its cap", "Press u to top up")
-        await user.fills("u", "Top up s.toml", "lots")
+        await user.sees("Stopped at its cap", "Press > to top up")
+        await user.fills("greater_than_sign", "Top up s.toml", "lots")
         await user.sees("`lots` is not an amount")
         await user.press("home", "shift+end")
         await user.fills(None, "Top up", "0.50")
@@ -84,8 +84,8 @@ async def test_a_top_up_goes_to_the_id_that_the_batch_began_under(
     finish(project.start("test", "H1"))
     project.scenario(f'id = "x"\n{keys}', fix=True)
     async with opened() as user:
-        await user.sees("Press u to top up")
-        await user.fills("u", "Top up", "0.02")
+        await user.sees("Press > to top up")
+        await user.fills("ctrl+p Top up", "Top up", "0.02")
         await user.until(lambda: user.app.shown.batch.spend.runs == 5 and user.app.shown.batch.stop)
         assert (user.app.shown.batch.stop, len(server.received)) == ("budget", 5)
 
@@ -124,11 +124,11 @@ async def test_a_queued_hypothesis_waits_for_a_batch_from_another_terminal(
         assert len(server.received) == 1
         go_on.set()
         await user.sees("H1 supported", "B2 test H1")
-        await user.press("p")
+        await user.press("ctrl+p Pick")
         await user.sees("Show a batch")
         await user.press("j", "enter")
         await user.sees("B1 measure", "B1 tests no hypothesis")
-        await user.press("f")
+        await user.press("ctrl+p Follow")
         await user.sees("B2 test H1")
 
 

@@ -74,9 +74,9 @@ async def test_branching_writes_a_small_file_and_shows_the_difference(
 
 async def test_a_note_and_setting_aside_reach_the_notebook(untested, project, opened):
     async with opened((80, 24)) as user:
-        await user.fills("n", "Note on H1", "Seen on Tuesday")
+        await user.fills("ctrl+p Note", "Note on H1", "Seen on Tuesday")
         await user.sees("Note: Seen on Tuesday")
-        await user.fills("x", "Set H1 aside", "")
+        await user.fills("ctrl+p Set aside", "Set H1 aside", "")
         await user.sees("The reason is empty")
         await user.fills(None, "Set H1 aside", "Too dear")
         await user.sees("H1 set aside")
@@ -86,9 +86,9 @@ async def test_a_note_and_setting_aside_reach_the_notebook(untested, project, op
 async def test_a_burst_of_keys_acts_in_order_and_saves_once(untested, project, opened):
     project.run("add", "Another", "--scenario", "s.toml")
     async with opened((80, 24)) as user:
-        await user.press(*"jntest", "ctrl+s", "ctrl+s", *"ktt")
+        await user.press("j", "ctrl+p Note", *"test", "ctrl+s", "ctrl+s", *"ktt")
         await user.sees("Test H1")
-        await user.press("ctrl+c", "n")
+        await user.press("ctrl+c", "ctrl+p Note")
         await user.type("long " * 30)
         await user.press(*"ending")
         await user.sees("long ending")
@@ -125,7 +125,7 @@ async def test_an_edit_shows_at_once_and_a_broken_file_in_place(
 async def test_two_apps_on_one_notebook_keep_both_notes(untested, opened):
     async with opened() as first:
         async with opened() as second:
-            await second.fills("n", "Note on H1", "From the second")
+            await second.fills("ctrl+p Note", "Note on H1", "From the second")
             await second.sees("Note: From the second")
-        await first.fills("n", "Note on H1", "From the first")
+        await first.fills("ctrl+p Note", "Note on H1", "From the first")
         await first.sees("Note: From the first", "Note: From the second")

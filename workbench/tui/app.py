@@ -4,19 +4,22 @@ Actions are imported when they are first needed, because loading them would dela
 """
 
 import gc
-from collections.abc import Iterable
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-from textual.app import SystemCommand
+from textual.binding import Binding
 from textual.screen import Screen
 
 from workbench.tui import theme as themes
 from workbench.tui.base_app import BaseApp
-from workbench.tui.commands import GROUPS
+from workbench.tui.commands import COMMANDS, likely_next
 from workbench.tui.screens.main import MainScreen
 from workbench.tui.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from workbench.tui.screens.palette import PaletteEntry
 
 
 class Workbench(BaseApp):
@@ -24,6 +27,8 @@ class Workbench(BaseApp):
 
     TITLE = "Workbench"
     CSS_PATH = "app.tcss"
+    ENABLE_COMMAND_PALETTE = False  # Textual's own.
+    BINDINGS = [Binding("ctrl+p", "palette", "More", priority=True)]
 
     def __init__(self, root: Path, *, test_all: bool = False) -> None:
         super().__init__(root)
@@ -70,17 +75,34 @@ class Workbench(BaseApp):
         """Quits on Ctrl-C, when there is no selection to copy."""
         self.call_later(self.action_quit)
 
-    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        """Lists what the command palette offers: only commands that can run now."""
-        if screen is self._main:
-            for group, commands in GROUPS.items():
-                for each in commands:
-                    if not each.needs.holds(self.shown):
-                        continue
-                    do = partial(self._main.action_do, each.action)
-                    yield SystemCommand(f"{group}: {each.title}", f"{each.help} ({each.key})", do)
+    def action_palette(self) -> None:
+        from workbench.tui.screens.palette import Palette
+
+        async def ask() -> None:
+            await self.caught_up()
+            if chosen := await self.push_screen_wait(Palette([*self._palette_entries()])):
+                chosen.run()
+
+        if not self.screen.is_modal:
+            self.attempt(ask())
+
+    def _palette_entries(self) -> "Iterator[PaletteEntry]":
+        """The commands of the screen on top. Those that have no key lead, likeliest first."""
+        from workbench.tui.screens.palette import PaletteEntry
+        from workbench.tui.screens.reading import ReadingScreen
+
+        if self.screen is self._main:
+            commands = dict.fromkeys([*likely_next(self.shown), *COMMANDS.values()])
+            for each in sorted(commands, key=lambda each: bool(each.key)):
+                do, possible = partial(self._main.action_do, each.action), each.needs.holds
+                yield PaletteEntry(each.title, each.help, do, each.key, bool(possible(self.shown)))
+        elif isinstance(screen := self.screen, ReadingScreen):
+            for key in (key for key in screen.KEYS if key.action):
+                act = partial(screen.call_later, screen.run_action, key.action)
+                yield PaletteEntry(key.title, key.help, act, key.key)
         other = themes.LIGHT if self.current_theme.dark else themes.DARK
         switch = partial(setattr, self, "theme", other.name)
-        yield SystemCommand("Theme: Light or dark", "Switch, and remember it", switch)
-        yield SystemCommand("Theme: More", "Choose among all themes", self.action_change_theme)
-        yield SystemCommand("Quit", "A batch can go on without the app (q)", self.action_quit)
+        yield PaletteEntry("Light or dark", "Switch the theme, and remember it", switch)
+        yield PaletteEntry("Themes", "Choose among all themes", self.action_change_theme)
+        leave = partial(self.call_later, self.action_quit)
+        yield PaletteEntry("Quit", "A batch can go on without the app", leave)

@@ -1,4 +1,8 @@
-"""Every command of the main screen, with its key, and which is the natural next step."""
+"""Every command of the main screen, and which is the natural next step.
+
+Only the commands that most jobs need have a key. The palette has all, and one more key does
+whichever is offered as the next step.
+"""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -7,20 +11,13 @@ from typing import TYPE_CHECKING
 from workbench.common.doubts import Doubt
 from workbench.common.next_steps import Action, Advice, NextStep
 from workbench.common.text import count
+from workbench.procedures.presenting.panel import READ_THE_RUNS, TRY_A_FIX
 from workbench.tui.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from workbench.investigation.hypothesis_status import Standing
 
-
-from typing import TYPE_CHECKING
-
-from workbench.procedures.presenting.panel import READ_THE_RUNS, TRY_A_FIX
-
-if TYPE_CHECKING:
-    from workbench.investigation.hypothesis_status import Standing
-
-
+NEXT_STEP_KEY = "greater_than_sign"
 # Each sentence must fit on a line of the smallest screen.
 _ANOTHER_FIX = NextStep.to("branch", "try another fix")
 _FRESH_RUNS = NextStep.to("test", "confirm it on fresh runs")
@@ -41,7 +38,7 @@ class Needs:
 
 @dataclass(frozen=True)
 class Command:
-    key: str
+    key: str  # Empty if it has none.
     action: str  # A module under tui/actions, and a coroutine function in it.
     title: str
     help: str
@@ -75,76 +72,68 @@ _ROWS = Needs(
 )
 _CULPRIT = Needs(
     lambda s: s.offers.savable,
-    "No culprit is on show with a prompt or input to save. Press B to search for one.",
+    "No culprit is on show with a prompt or input to save. Choose Blame (ctrl+p) first.",
 )
 
 # fmt: off
-GROUPS = {
-    "Notebook": (
-        Command("a", "hypotheses.add", "Add", "Add a hypothesis, tied to a scenario"),
-        Command("b", "hypotheses.branch", "Branch", "Make the next hypothesis from this one",
-                _HYPOTHESIS),
-        Command("N", "adding.add_case", "New case", "Add a case or a grader to its scenario",
-                _SCENARIO),
-        Command("n", "hypotheses.note", "Note", "Add a note to this hypothesis", _HYPOTHESIS),
-        Command("x", "hypotheses.set_aside", "Set aside", "Set it aside, with a reason",
-                _HYPOTHESIS),
-        Command("K", "hypotheses.adopt", "Adopt", "Keep its change: write it to the baseline",
-                _HYPOTHESIS),
-        Command("e", "files.edit", "Edit", "Open a scenario, prompt or grader in $EDITOR",
-                _NOTHING),
-        Command("O", "logs.open_log", "Open a log", "Browse a log or trace, and make cases of it"),
-        Command("d", "files.difference", "Difference", "See how the two arms differ", _SCENARIO),
-        Command("i", "views.details", "Details", "Read the full finding, attempts and notes",
-                _SCENARIO),
-    ),
-    "Batch": (
-        Command("t", "planning.test", "Test", "See the plan, then test this hypothesis",
-                _HYPOTHESIS),
-        Command("M", "planning.measure", "Measure", "Run one arm or both, with no verdict",
-                _SCENARIO),
-        Command("C", "planning.calibrate", "Calibrate", "Check the graders on their examples",
-                _SCENARIO),
-        Command("T", "planning.test_all", "Test all", "Queue every hypothesis that is not settled",
-                _HYPOTHESES),
-        Command("L", "planning.look_harder", "Look harder", "Say how rare the defect may be",
-                _HYPOTHESIS),
-        Command("V", "planning.race", "Race", "Test rival fixes at once, on one baseline",
-                _RIVALS),
-        Command("s", "batches.stop", "Stop", "Stop this batch or race; again to cut runs in flight",
-                _LIVE),
-        Command("S", "batches.stop_all", "Stop all", "Stop every running and queued batch", _LIVE),
-        Command("r", "batches.resume", "Resume", "Continue this batch or race", _UNFINISHED),
-        Command("u", "batches.top_up", "Top up", "Raise the cap that stopped it, and go on",
-                _CAPPED),
-        Command("U", "batches.top_up_investigation", "Cap", "Set or raise the investigation's cap"),
-        Command("g", "batches.regrade", "Regrade", "Grade the stored runs again", _ENDED),
-        Command("B", "blame.start", "Blame", "Find the line, setting, commit or step to blame",
-                _SCENARIO),
-        Command("W", "blame.save", "Save", "Save the smallest prompt or input that it found",
-                _CULPRIT),
-    ),
-    "Gate": (
-        Command("h", "gate.investigate", "Investigate", "Make a hypothesis of a worse case",
-                _WORSE),
-        Command("A", "gate.approve", "Approve", "See the verdict, then merge the pull request",
-                _PULL_REQUEST),
-        Command("R", "gate.reject", "Reject", "Note that it is not to be merged", _PULL_REQUEST),
-    ),
-    "View": (
-        Command("o", "views.runs", "Runs", "Read, label, search and compare the runs", _BATCH),
-        Command("P", "views.patterns", "Patterns", "See what the bad runs have in common", _BATCH),
-        Command("v", "views.rows", "Rows", "See where a dataset fails: rows, slices, answers",
-                _ROWS),
-        Command("p", "views.pick_batch", "Pick", "Show another batch", _BATCHES),
-        Command("f", "views.follow", "Follow", "Follow the newest batch again", _BATCHES),
-        Command("c", "views.compare", "Compare", "Compare the hypotheses in a table", _HYPOTHESES),
-        Command("l", "views.ledger", "Ledger", "See the spend over time against each cap"),
-        Command("w", "files.report", "Report", "Write the investigation as a page"),
-    ),
-}
+_EVERY_COMMAND = (
+    Command("a", "hypotheses.add", "Add", "Add a hypothesis, tied to a scenario"),
+    Command("b", "hypotheses.branch", "Branch", "Make the next hypothesis from this one",
+            _HYPOTHESIS),
+    Command("", "adding.add_case", "New case", "Add a case, a grader or a judge to its scenario",
+            _SCENARIO),
+    Command("", "hypotheses.note", "Note", "Add a note to this hypothesis", _HYPOTHESIS),
+    Command("", "hypotheses.set_aside", "Set aside", "Set it aside, with a reason",
+            _HYPOTHESIS),
+    Command("K", "hypotheses.adopt", "Adopt", "Keep its change: write it to the baseline",
+            _HYPOTHESIS),
+    Command("e", "files.edit", "Edit", "Open a scenario, prompt or grader in $EDITOR",
+            _NOTHING),
+    Command("", "logs.open_log", "Open a log", "Browse a log or trace, and make cases of it"),
+    Command("d", "files.difference", "Difference", "See how the two arms differ", _SCENARIO),
+    Command("i", "views.details", "Details", "Read the full finding, attempts and notes",
+            _SCENARIO),
+    Command("t", "planning.test", "Test", "See the plan, then test this hypothesis",
+            _HYPOTHESIS),
+    Command("M", "planning.measure", "Measure", "Run one arm or both, with no verdict",
+            _SCENARIO),
+    Command("", "planning.calibrate", "Calibrate", "Check the graders on their examples",
+            _SCENARIO),
+    Command("", "planning.test_all", "Test all", "Queue every hypothesis that is not settled",
+            _HYPOTHESES),
+    Command("", "planning.look_harder", "Look harder", "Say how rare the defect may be",
+            _HYPOTHESIS),
+    Command("", "planning.race", "Race", "Test rival fixes at once, on one baseline",
+            _RIVALS),
+    Command("s", "batches.stop", "Stop", "Stop this batch or race; again to cut runs in flight",
+            _LIVE),
+    Command("", "batches.stop_all", "Stop all", "Stop every running and queued batch", _LIVE),
+    Command("r", "batches.resume", "Resume", "Continue this batch or race", _UNFINISHED),
+    Command("", "batches.top_up", "Top up", "Raise the cap that stopped it, and go on",
+            _CAPPED),
+    Command("", "batches.top_up_investigation", "Cap", "Set or raise the investigation's budget"),
+    Command("", "batches.regrade", "Regrade", "Grade the stored runs again", _ENDED),
+    Command("", "blame.start", "Blame", "Find the line, setting, commit or step to blame",
+            _SCENARIO),
+    Command("", "blame.save", "Save", "Save the smallest prompt or input that it found",
+            _CULPRIT),
+    Command("", "gate.investigate", "Investigate", "Make a hypothesis of a worse case",
+            _WORSE),
+    Command("", "gate.approve", "Approve", "See the verdict, then merge the pull request",
+            _PULL_REQUEST),
+    Command("", "gate.reject", "Reject", "Note that it is not to be merged", _PULL_REQUEST),
+    Command("o", "views.runs", "Runs", "Read, label, search and compare the runs", _BATCH),
+    Command("", "views.patterns", "Patterns", "See what the bad runs have in common", _BATCH),
+    Command("v", "views.rows", "Rows", "See where a dataset fails: rows, slices, answers",
+            _ROWS),
+    Command("", "views.pick_batch", "Pick a batch", "Show another batch", _BATCHES),
+    Command("", "views.follow", "Follow", "Follow the newest batch again", _BATCHES),
+    Command("c", "views.compare", "Compare", "Compare the hypotheses in a table", _HYPOTHESES),
+    Command("", "views.ledger", "Ledger", "See the spend over time against each cap"),
+    Command("w", "files.report", "Report", "Write the investigation as a page"),
+)
 # fmt: on
-COMMANDS = {command.action: command for group in GROUPS.values() for command in group}
+COMMANDS = {command.action: command for command in _EVERY_COMMAND}
 _COMMAND_FOR: dict[Action, str] = {
     "add": "hypotheses.add",
     "adopt": "hypotheses.adopt",
@@ -168,7 +157,7 @@ _COMMAND_FOR: dict[Action, str] = {
 
 
 def in_keys(advice: Advice | Doubt, on_show: Collection[str] = (), where: str = "") -> str:
-    """Words the advice with a key for its next step. `where` follows the key.
+    """Words the advice with the key, or the palette's entry, for its next step. `where` follows.
 
     A key acts on what is on show, so a step about a batch, hypothesis or file stays a command
     unless that name is in `on_show`. So does a step with a higher cap, which no key sets.
@@ -177,15 +166,15 @@ def in_keys(advice: Advice | Doubt, on_show: Collection[str] = (), where: str = 
     if not step:
         return advice.text
     if step.action == "label":
-        words = ("press g or b on a run", "g and b", "press g or b on a run")
+        words = ("press g or x on a run", "g and x", "press g or x on a run")
     elif step.action == "topup":
         amount = count(step.runs, "run") if step.runs else f"${step.usd}"
-        top_up = f"a top-up of {amount} ({_command(step).key}{where})"
+        top_up = f"a top-up of {amount} (ctrl+p{where})"
         words = (f"make {top_up}", top_up, top_up)
     elif step.usd or (step.subject and step.subject not in on_show):
         return str(advice)
     else:
-        words = _pressing(step, where)
+        words = _ways_to_run(_command(step), where)
     return f"{advice.text} {step.worded(*words)}"
 
 
@@ -193,21 +182,32 @@ def _command(step: NextStep) -> Command:
     return COMMANDS[_COMMAND_FOR[step.action]]
 
 
-def _pressing(step: NextStep, where: str = "") -> tuple[str, str, str]:
-    key = _command(step).key + where
+def _ways_to_run(command: Command, where: str = "") -> tuple[str, str, str]:
+    if command.key:
+        return _pressing(command.key + where)
+    entry = f"{command.title} (ctrl+p{where})"
+    return f"choose {entry}", f"choosing {entry}", f"choose {entry}"
+
+
+def _pressing(key: str) -> tuple[str, str, str]:
     return f"press {key}", f"pressing {key}", f"press {key}"
+
+
+def offered(shown: Snapshot) -> Command | None:
+    """The command that does the next step."""
+    step = _next_step(shown)
+    return _command(step) if step else None
 
 
 def offer(shown: Snapshot) -> str:
     """The next step in a line, such as "Press K to adopt it.", or nothing."""
     step = _next_step(shown)
-    return step.worded(*_pressing(step)) if step else ""
+    return step.worded(*_pressing(_command(step).key or ">")) if step else ""
 
 
 def likely_next(shown: Snapshot) -> list[Command]:
-    """The commands for the footer, the likeliest first."""
-    step = _next_step(shown)
-    names = [_command(step).action] if step else []
+    """The commands for the footer and the top of the palette, the likeliest first."""
+    names = [first.action] if (first := offered(shown)) else []
     names.append("batches.stop")
     if shown.live and not any(batch.alive for batch in shown.together):
         names.append("views.follow")
@@ -220,12 +220,9 @@ def likely_next(shown: Snapshot) -> list[Command]:
         names.append("planning.test")
     if shown.investigation and len(shown.investigation.unsettled) > 1:
         names.append("planning.race")
-    if shown.offers.worse:
-        names.append("blame.start")
     names += ["gate.investigate", "gate.approve", "gate.reject", "views.runs"]
-    names += ["hypotheses.add", "hypotheses.branch", "hypotheses.note", "files.edit"]
-    names += ["hypotheses.set_aside", "views.compare", "views.ledger", "files.report"]
-    names.append("logs.open_log")
+    names += ["hypotheses.branch", "files.edit", "planning.measure", "views.compare"]
+    names += ["files.report", "hypotheses.add"]
     return [COMMANDS[name] for name in dict.fromkeys(names) if COMMANDS[name].needs.holds(shown)]
 
 

@@ -347,7 +347,7 @@ def ledger(investigation: Investigation, batch: Batch | None, standing: Standing
     if limit.cap.usd is not None:
         return Ledger(f"{limit.spend} of {limit.cap}", counts, rows)
     may_spend = any(account.cap.usd for account in accounts)
-    return Ledger(str(spend), counts, rows, "U sets a cap" if may_spend else "")
+    return Ledger(str(spend), counts, rows, "^p sets a cap" if may_spend else "")
 
 
 def _budget_row(account: Account) -> BudgetRow:

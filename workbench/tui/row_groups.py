@@ -158,7 +158,7 @@ def _all_pass(arm: ArmName, chances: dict[int, float]) -> str:
 
 def _slices(rows: RowResults, columns: list[str], as_rates: bool) -> Tab:
     groups = [group for column in columns for group in _slices_by(rows, column, as_rates)]
-    note = _LEADS if groups else "No column has only a few values. Press b to choose one."
+    note = _LEADS if groups else "No column has only a few values. Press C to choose one."
     return Tab("By column", *_cut(note, groups))
 
 

@@ -60,7 +60,11 @@ async def add_case(app: BaseApp) -> None:
     picker = Picker("Add what?", [(text(label), add) for label, add in choices])
     if (chosen := await app.push_screen_wait(picker)) and (case := await chosen()):
         app.reload()
-        regrade = "g regrades the stored runs, and " if case in scenario.written_cases else ""
+        regrade = (
+            "Regrade (ctrl+p) regrades the stored runs, and "
+            if case in scenario.written_cases
+            else ""
+        )
         app.say(f"Saved the case {case}. Now {regrade}t tests it.")
 
 

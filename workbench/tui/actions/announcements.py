@@ -28,7 +28,7 @@ def announce_endings(app: BaseApp, before: Snapshot) -> None:
     assert before.investigation
     seen = {each.id for each in before.investigation.recorders}
     if any(each.alive and each.id not in seen for each in now.recorders):
-        app.say("A program is being recorded. Press O on the main screen to watch its calls.")
+        app.say("A program is being recorded. Choose Open a log (ctrl+p) to watch its calls.")
     known = {(batch.id, batch.ended) for batch in before.investigation.batches if not batch.alive}
     for batch in now.batches:
         if not batch.alive and (batch.id, batch.ended) not in known:

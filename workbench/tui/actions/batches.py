@@ -31,12 +31,12 @@ _USD, _RUNS = "USD to add", "Runs to add"
 async def stop(app: BaseApp) -> None:
     live = [batch for batch in app.shown.together if batch.alive]
     if not live:
-        return app.say(
-            "The batch on show has ended. Press f for the running one, or S to stop all."
-        )
+        return app.say("The batch on show has ended. Choose Follow or Stop all (ctrl+p).")
     _stop_gently_at_first(app, live)
     if others := len({batch.id for batch in app.shown.live} - {batch.id for batch in live}):
-        app.say(f"{count(others, 'other batch', 'other batches')} will go on. S stops all.")
+        app.say(
+            f"{count(others, 'other batch', 'other batches')} will go on. See Stop all (ctrl+p)."
+        )
     return None
 
 

@@ -64,7 +64,7 @@ async def start(app: BaseApp) -> None:
     kinds: list[KindName] = [kind for kind in applies if applies[kind]]
     if not kinds and scenario.only([case]).cases[0].in_dataset:
         raise InputError(
-            f"Blame cuts one input, but `{case}` is a dataset. Press v for its rows, and c to make "
+            f"Blame cuts one input, but `{case}` is a dataset. Press v for its rows, and N to make "
             "a case of one that fails."
         )
     if not kinds:  # The input's own refusal says what is missing.

@@ -1,4 +1,4 @@
-"""The questions about a case's input and grader, which the set-up and `N` share."""
+"""The questions about a case's input and grader, which the set-up and “New case” share."""
 
 from collections.abc import Callable, Sequence
 from typing import TypeVar

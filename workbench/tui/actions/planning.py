@@ -234,7 +234,7 @@ def _label(row: HypothesisRow) -> Content:
 
 def _refuse_unready(app: BaseApp, names: list[str]) -> None:
     if len(names) < 2:
-        raise InputError("A race needs two hypotheses or more. Press space to tick one.")
+        raise InputError("A race needs two hypotheses or more. Press space to mark one.")
     for name in names:
         if live := app.investigation.standing(name).live:
             raise InputError(f"{name} is being tested already, as {live.name}.")

@@ -78,6 +78,6 @@ def _forecast(order: RunFile, kind: KindName) -> tuple[list[Line], int]:
     if plan.cap.usd is not None:
         lines.append((f"It stops at the cap: {usd(left)} is left of {usd(plan.cap.usd)}.", ""))
     if left < usual or (runs_left is not None and runs_left < _USUAL_RUNS):
-        lines.append(("Warning: the budget may run out. Press u first to top up.", "unclear"))
+        lines.append(("Warning: the budget may run out. Choose Top up (ctrl+p) first.", "unclear"))
     lines += [(f"Warning: {each}", "unclear") for each in searched.pieces.doubts]
     return lines, setup.design.runs

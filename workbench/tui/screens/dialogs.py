@@ -123,7 +123,7 @@ class Checklist(Dialog[list[Answer]]):
     """Shows a list of labels to tick, and closes with the values of those ticked."""
 
     BINDINGS = [
-        Binding("space", "tick", show=False),
+        Binding("space", "tick", "Mark"),
         Binding("enter", "accept", priority=True, show=False),
     ]
 
@@ -135,7 +135,7 @@ class Checklist(Dialog[list[Answer]]):
         error: str = "",
     ) -> None:
         """`error` says why the last answer was not taken."""
-        super().__init__(title, [("space", "Tick"), ("enter", "Go on")])
+        super().__init__(title, [("space", "Mark"), ("enter", "Go on")])
         self._choices = choices
         self._ticked = [value in ticked for _, value in choices]
         self._list = Choices(*map(self._line, range(len(choices))))

@@ -39,10 +39,10 @@ _ABOUT = (
 _KEYS = [
     ScreenKey("slash", "search", "Search",
               "Keep the calls that have some words, or meet conditions"),
-    ScreenKey("c", "do('new_case')", "Case", "Make a case that sends this call again"),
-    ScreenKey("d", "do('new_dataset')", "Dataset",
+    ScreenKey("N", "do('new_case')", "New case", "Make a case that sends this call again"),
+    ScreenKey("D", "do('new_dataset')", "Dataset",
               "Add every call that the search keeps to a dataset"),
-    ScreenKey("r", "do('new_replay')", "Replay",
+    ScreenKey("T", "do('new_replay')", "Replay",
               "Save this trace for an agent to replay, live from this step"),
     ScreenKey("tab", "app.focus_next", "Read", "Move between the list and the call"),
 ]

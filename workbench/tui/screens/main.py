@@ -15,25 +15,29 @@ from textual.widgets import Static
 
 from workbench.common.text import one_line
 from workbench.tui.base_app import BaseApp
-from workbench.tui.commands import COMMANDS, GROUPS, likely_next
+from workbench.tui.commands import COMMANDS, NEXT_STEP_KEY, likely_next, offered
 from workbench.tui.snapshot import Pick, Snapshot
 from workbench.tui.theme import text
 from workbench.tui.widgets.keys import KeyBar
 from workbench.tui.widgets.panels import LedgerPanel, NotebookPanel, Panel, RunsPanel, StderrPanel
 
 _WORKING, _PATIENCE_S = "Working…", 0.2
+_LAST_KEYS = [("question_mark", "Help"), ("q", "Quit")]
+_ALL_THE_REST = [
+    (NEXT_STEP_KEY, "Do the next step that the runs panel offers"),
+    ("ctrl+p", "Find any other command, such as blame, race, note, regrade or top up"),
+]
 _NAVIGATION_KEYS = [
     ("1–4", "Focus a panel; tab goes to the next"),
     ("j k", "Move or scroll, as the arrows and the mouse do"),
     ("m", "Maximise the panel, or restore it"),
     ("escape", "Close a dialog, or clear the messages"),
-    ("ctrl+p", "Find any command, or change the theme"),
     ("q", "Quit. A batch can go on without the app"),
 ]
 
 
 class MainScreen(Screen[None]):
-    """The four panels, with a key for each command."""
+    """The four panels, with keys for the commonest commands."""
 
     app: BaseApp
 
@@ -45,12 +49,13 @@ class MainScreen(Screen[None]):
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (100, "-wide")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (30, "-tall")]
     BINDINGS = [
-        *(Binding(each.key, f"do('{name}')", show=False) for name, each in COMMANDS.items()),
-        *(Binding(str(number + 1), f"focus_panel({number})", show=False) for number in range(4)),
-        Binding("m", "maximise", show=False),
-        Binding("question_mark,f1", "help", show=False),
+        *(Binding(x.key, f"do('{name}')", x.title) for name, x in COMMANDS.items() if x.key),
+        Binding(NEXT_STEP_KEY, "next_step", "Next step"),
+        *(Binding(str(number + 1), f"focus_panel({number})", "Panel") for number in range(4)),
+        Binding("m", "maximise", "Maximise"),
+        Binding("question_mark,f1", "help", "Help"),
         Binding("escape", "clear_messages", show=False),
-        Binding("q", "app.quit", show=False),
+        Binding("q", "app.quit", "Leave"),
     ]
 
     def __init__(self) -> None:
@@ -60,7 +65,7 @@ class MainScreen(Screen[None]):
         self._notebook, self._runs = NotebookPanel(), RunsPanel()
         self._stderr, self._ledger = StderrPanel(), LedgerPanel()
         self._panels = (self._notebook, self._runs, self._ledger, self._stderr)
-        self._keys = KeyBar(last=[("question_mark", "Help"), ("q", "Quit")])
+        self._keys = KeyBar(last=_LAST_KEYS)
 
     def compose(self) -> ComposeResult:
         yield self._heading
@@ -80,7 +85,14 @@ class MainScreen(Screen[None]):
             self._heading.update(text("Workbench  ", "running") + text(question, "heading"))
         for panel in (self._notebook, self._runs, self._ledger):
             panel.show(shown)
-        self._keys.show([(command.key, command.title) for command in likely_next(shown)])
+        self._show_keys(shown)
+
+    def _show_keys(self, shown: Snapshot) -> None:
+        """Fills the footer. The palette's hint names the likeliest command that has no key."""
+        first = offered(shown)
+        keys = [(x.key or NEXT_STEP_KEY * (x is first), x.title) for x in likely_next(shown)]
+        more = next((f"{title}, more" for key, title in keys if not key), "More")
+        self._keys.show([each for each in keys if each[0]], [("ctrl+p", more), *_LAST_KEYS])
 
     def watch_focused(self, focused: Widget | None) -> None:
         for panel in self._panels:
@@ -95,6 +107,9 @@ class MainScreen(Screen[None]):
     def action_do(self, *names: str) -> None:
         """Runs the first of these commands that has what it needs."""
         self.app.attempt(self._run_first_possible(names))
+
+    def action_next_step(self) -> None:
+        self.app.attempt(self._run_offered())
 
     def action_focus_panel(self, number: int) -> None:
         if self.maximized:
@@ -114,10 +129,16 @@ class MainScreen(Screen[None]):
         from workbench.tui.screens.dialogs import help_page
 
         panel = self._focused_panel()
-        groups = {name: [(c.key, c.help) for c in group] for name, group in GROUPS.items()}
-        self.app.push_screen(
-            help_page(panel.TITLE[2:], panel.HELP, groups | {"Moving": _NAVIGATION_KEYS})
-        )
+        keys = [(each.key, each.help) for each in COMMANDS.values() if each.key]
+        groups = {"Keys": [*_ALL_THE_REST, *keys], "Moving": _NAVIGATION_KEYS}
+        self.app.push_screen(help_page(panel.TITLE[2:], panel.HELP, groups))
+
+    async def _run_offered(self) -> None:
+        await self.app.caught_up()
+        if command := offered(self.app.shown):
+            await self._run_first_possible((command.action,))
+        else:
+            self.app.say("No next step is offered now. Press ctrl+p for every command.")
 
     async def _run_first_possible(self, names: tuple[str, ...]) -> None:
         await self.app.caught_up()

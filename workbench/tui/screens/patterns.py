@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.containers import Vertical
 from textual.content import Content
 from textual.screen import Screen
@@ -40,11 +39,11 @@ _ABOUT = (
 # fmt: off
 _KEYS = [
     ScreenKey("enter", "", "Read", "Read the runs that it is true of"),
-    ScreenKey("r", "make", "Rule or case",
-              "Make a rule of a lead on replies, or a case of one on rows"),
-    ScreenKey("n", "next_check", "Next check", "Look at the next field or grader, or at all"),
-    ScreenKey("b", "other_basis", "Labels/graders", "Go by your labels, or by the graders"),
-    ScreenKey("a", "other_arm", "Arm", "Look at the other arm"),
+    ScreenKey("R", "make", "Rule", "Make a rule of a lead on replies"),
+    ScreenKey("N", "make", "New case", "Make a case of a lead on rows"),
+    ScreenKey("X", "next_check", "Next check", "Look at the next field or grader, or at all"),
+    ScreenKey("L", "other_basis", "Labels/graders", "Go by your labels, or by the graders"),
+    ScreenKey("O", "other_arm", "Other arm", "Look at the other arm"),
 ]
 # fmt: on
 
@@ -53,7 +52,7 @@ class PatternsScreen(ReadingScreen[bool]):
     """Lists the leads and the unprompted words. It closes with whether it added a rule or case."""
 
     NAME, ABOUT, KEYS = "Patterns", _ABOUT, _KEYS
-    BINDINGS = [*key_bindings(_KEYS), Binding("c", "make", show=False)]
+    BINDINGS = [*key_bindings(_KEYS)]
 
     def __init__(
         self,

@@ -20,12 +20,12 @@ Arguments = ParamSpec("Arguments")
 class ScreenKey(NamedTuple):
     key: str
     action: str  # Empty if the focused widget handles the key.
-    title: str  # In the footer.
+    title: str  # In the footer. A key has the same title on every screen.
     help: str
 
 
 def key_bindings(keys: Iterable[ScreenKey]) -> list[Binding]:
-    return [Binding(each.key, each.action, show=False) for each in keys if each.action]
+    return [Binding(each.key, each.action, each.title) for each in keys if each.action]
 
 
 def attempted(
@@ -49,8 +49,8 @@ class ReadingScreen(Screen[Answer]):
     KEYS: ClassVar[Sequence[ScreenKey]]
     AUTO_FOCUS = "Choices"
     BINDINGS = [
-        Binding("question_mark,f1", "help", show=False),
-        Binding("escape,q", "back", show=False),
+        Binding("question_mark,f1", "help", "Help"),
+        Binding("escape,q", "back", "Leave"),
     ]
 
     def footer(self, without: str | None = None) -> KeyBar:

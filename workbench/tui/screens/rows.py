@@ -44,8 +44,9 @@ _KEYS = [
     ScreenKey("l", "tab(1)", "Tab",
               "Next tab: checks, outcomes, pass rates by column, expected against given"),
     ScreenKey("P", "patterns", "Patterns", "See what the rows that fail this check share"),
-    ScreenKey("c", "new_case", "Case", "Make a case of this row or slice, to test on fresh runs"),
-    ScreenKey("b", "column", "By column", "Slice by any column"),
+    ScreenKey("N", "new_case", "New case",
+              "Make a case of this row or slice, to test on fresh runs"),
+    ScreenKey("C", "column", "By column", "Slice by any column"),
     ScreenKey("o", "runs", "Runs", "Read and search the runs of this group"),
     ScreenKey("h", "tab(-1)", "Previous tab", "Previous tab"),
 ]
@@ -252,7 +253,7 @@ class RowsScreen(ReadingScreen[str | None]):
         self, rows: list[RowResult]
     ) -> list[tuple[RowResult, dict[str, RunOfRow]]]:
         check = self._group.check if self._group else None
-        # Keys wait, so that j and then c makes a case of what j moved to.
+        # Keys wait, so that j and then N makes a case of what j moved to.
         with self.app.holding_keys(), self.app.explaining():
             return await self.app.in_store(
                 lambda store: [(x, read_examples(store, x, check)) for x in rows]

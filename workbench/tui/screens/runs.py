@@ -40,37 +40,38 @@ from workbench.tui.widgets.run_page import TABS, RunPage, labels_banner, run_lin
 
 _RUNS_PER_PAGE = 200
 _ABOUT = (
-    "Every stored run, live or past. Drag over text to select it, for y and r. "
+    "Every stored run, live or past. Drag over text to select it, for y and R. "
     "Under a run on a dataset's row stands `expected ← input`. "
     "×3 is three identical replies to one input, which share a label."
 )
 # fmt: off
 _KEYS = [
     ScreenKey("g", "label('good')", "Good", "Label the reply good, and go on to the next unread"),
-    ScreenKey("b", "label('bad')", "Bad", "Label it bad, and go on"),
+    ScreenKey("x", "label('bad')", "Bad", "Label it bad, and go on"),
     ScreenKey("P", "patterns", "Patterns", "See what the bad or failing runs have in common"),
     ScreenKey("slash", "search", "Search", "Search the replies, and a dataset's inputs and cells"),
     ScreenKey("f", "filter", "Filter", "Only one outcome, rule or arm"),
     ScreenKey("n", "next_failure", "Next fail", "Jump to the next failure"),
-    ScreenKey("r", "new_rule", "Rule", "Make a rule from a phrase, and regrade"),
-    ScreenKey("v", "pair", "Side by side", "Baseline and proposed side by side"),
-    ScreenKey("x", "contrast", "Fail vs pass",
+    ScreenKey("R", "new_rule", "Rule", "Make a rule from a phrase, and regrade"),
+    ScreenKey("equals_sign", "pair", "Side by side", "Baseline and proposed side by side"),
+    ScreenKey("F", "contrast", "Fail vs pass",
               "A failing run beside a passing one, from where they part"),
     ScreenKey("l", "tab(1)", "Tab", "Next tab: request, the agent's steps, files, stderr"),
-    ScreenKey("w", "note", "Why", "Add a note to this reply's label, or else to the one just made"),
+    ScreenKey("W", "note", "Why", "Add a note to this reply's label, or else to the one just made"),
     ScreenKey("A", "disagreements", "Agreement",
               "List the runs where a grader disagrees with your labels"),
     ScreenKey("E", "as_examples", "Examples",
               "Make your labels a judge's examples, to calibrate it on"),
     ScreenKey("p", "pin", "Pin", "Pin this run to a note, as evidence"),
-    ScreenKey("d", "difference", "Diff", "See how the two arms' requests differ"),
-    ScreenKey("c", "new_case", "Case",
+    ScreenKey("d", "difference", "Difference", "See how the two arms' requests differ"),
+    ScreenKey("N", "new_case", "New case",
               "Make a case of this run; on Steps, one live from that step"),
     ScreenKey("B", "blame", "Blame", "Find the step at which this run went wrong"),
-    ScreenKey("e", "edit_result", "Edit result",
+    ScreenKey("e", "edit_result", "Edit",
               "Edit a tool's result: would the run have gone wrong with this?"),
     ScreenKey("y", "copy", "Copy", "Copy the selection, or else the tab"),
-    ScreenKey("a", "all_batches", "All batches", "List the runs of every batch, or of this one"),
+    ScreenKey("asterisk", "all_batches", "All batches",
+              "List the runs of every batch, or of this one"),
     ScreenKey("right_square_bracket", "step(1)", "Step", "The next step of an agent's run"),
     ScreenKey("left_square_bracket", "step(-1)", "Step back", "The step before"),
     ScreenKey("h", "tab(-1)", "Previous tab", "Previous tab"),
@@ -86,8 +87,8 @@ class RunsScreen(ReadingScreen[None]):
         *key_bindings(_KEYS),
         Binding("right", "tab(1)", show=False),
         Binding("left", "tab(-1)", show=False),
-        Binding("j", "move(1)", show=False),
-        Binding("k", "move(-1)", show=False),
+        Binding("j", "move(1)", "Down"),
+        Binding("k", "move(-1)", "Up"),
     ]
 
     def __init__(
@@ -242,7 +243,7 @@ class RunsScreen(ReadingScreen[None]):
         labels = self.labelled.of_run
         run = self.selected() if self.selected() in labels else self._just_labelled
         if not (run and (own := labels.get(run))):
-            raise InputError("A note goes with a label. Press g or b first.")
+            raise InputError("A note goes with a label. Press g or x first.")
 
         def submit(note: str) -> Label:
             with closing(Store(self.app.root, create=False)) as store:
@@ -262,7 +263,7 @@ class RunsScreen(ReadingScreen[None]):
             return self._narrow(everything)
         agreements = self.labelled.agreements
         if not agreements:
-            raise InputError("No run here has both a label and a grade. Press g or b to label one.")
+            raise InputError("No run here has both a label and a grade. Press g or x to label one.")
         if not (differing := [each for each in agreements if each.disagreed]):
             return self.app.say("Every grader agrees with every label.")
         choices = [(text(f"{one_line(x.grader, 30)} {agreement_said(x)}"), x) for x in differing]
@@ -285,7 +286,7 @@ class RunsScreen(ReadingScreen[None]):
         choices = [(text(one_line(name)), name) for name in judges]
         if name := await app.push_screen_wait(Picker("Make the labels examples for", choices)):
             written = await asyncio.to_thread(write_examples, scenario, name)
-            app.say(f"{examples_said(written)} Go back, and press C to calibrate the judge.")
+            app.say(f"{examples_said(written)} Go back, and choose Calibrate (ctrl+p).")
 
     @attempted
     async def action_difference(self) -> None:

@@ -40,7 +40,7 @@ class CompareScreen(Screen[str | None]):
     """A table of all hypotheses. It closes with the id of the chosen one, or None."""
 
     app: BaseApp
-    BINDINGS = [Binding("escape,q,c", "dismiss(None)", show=False)]
+    BINDINGS = [Binding("escape,q", "dismiss(None)", "Leave")]
     _rows: Sequence[tuple[str, ...]] = ()
 
     def __init__(self) -> None:
@@ -106,7 +106,7 @@ class LedgerScreen(Screen[None]):
     """The totals, a chart, and tables of spending by scenario and by hypothesis."""
 
     app: BaseApp
-    BINDINGS = [Binding("escape,q,l", "dismiss(None)", show=False)]
+    BINDINGS = [Binding("escape,q", "dismiss(None)", "Leave")]
 
     def __init__(self, file: str | None) -> None:
         """`file` is the scenario to select at first."""

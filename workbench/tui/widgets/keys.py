@@ -16,14 +16,18 @@ _NAMES = {
     "escape": "esc",
     "question_mark": "?",
     "slash": "/",
+    "asterisk": "*",
+    "equals_sign": "=",
+    "greater_than_sign": ">",
+    "plus": "+",
     "ctrl+p": "^p",
     "ctrl+s": "^s",
     "left_square_bracket": "[",
     "right_square_bracket": "]",
 }
 _LEAST_COLUMN = 8
-_MOVE = [Binding("j", "cursor_down", show=False), Binding("k", "cursor_up", show=False)]
-SCROLL = [Binding("j", "scroll_down", show=False), Binding("k", "scroll_up", show=False)]
+_MOVE = [Binding("j", "cursor_down", "Down"), Binding("k", "cursor_up", "Up")]
+SCROLL = [Binding("j", "scroll_down", "Down"), Binding("k", "scroll_up", "Up")]
 
 
 def key_name(key: str) -> str:
@@ -41,9 +45,10 @@ class KeyBar(Widget):
         self._hints, self._last = list(hints), list(last)
         self._message = ""
 
-    def show(self, hints: list[Hint]) -> None:
-        if hints != self._hints:
-            self._hints = hints
+    def show(self, hints: list[Hint], last: list[Hint] | None = None) -> None:
+        given = (hints, last or self._last)
+        if given != (self._hints, self._last):
+            self._hints, self._last = given
             self.refresh()
 
     def say(self, message: str) -> None:

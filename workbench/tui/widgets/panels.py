@@ -30,9 +30,7 @@ from workbench.tui.theme import glyph, paragraphs, text, word
 from workbench.tui.widgets.keys import SCROLL, Choices, Scroll
 
 _EMPTY = "No hypotheses yet. Press a to add one."
-_NO_HYPOTHESIS = (
-    "tests no hypothesis. Select one here to see its runs, or press p for another batch."
-)
+_NO_HYPOTHESIS = "tests no hypothesis. Select one here to see its runs, or pick a batch (ctrl+p)."
 _ROOMY_WIDTH = 60
 _KEPT_LINES = 1000
 

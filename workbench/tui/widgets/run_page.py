@@ -331,7 +331,7 @@ def run_line(run: Found, label: Label | None, batch: Batch, *, among_others: boo
 
 def labels_banner(labelled: Labelled) -> Content:
     if not labelled.of_run:
-        return text("Press g for good or b for bad, and then w to say why.", "running")
+        return text("Press g for good or x for bad, and then W to say why.", "running")
     banner = text(" ".join(labelled_lines(labelled)))
     if any(each.disagreed for each in labelled.agreements):
         banner += text(" Press A to see where.", "running")

@@ -4,12 +4,12 @@ import ast
 import json
 import marshal
 import symtable
-from collections.abc import Mapping, Sequence
+from collections.abc import Coroutine, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from types import CodeType
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -19,6 +19,7 @@ from workbench.evidence.design import Outcome
 from workbench.graders.base import MASKED, Output
 from workbench.graders.program import ProgramGrader, ProgramSpec
 from workbench.sandbox.forking import PYTHON, run_forked
+from workbench.sandbox.snapshot import snapshot_for
 from workbench.scenario.grader_table import SELECTED_BY
 from workbench.scenario.keys import fields
 from workbench.steps.exchanges import as_json, exchanges
@@ -53,12 +54,15 @@ class PythonGrader(ProgramGrader):
     settings_model = PythonSpec
     spec: PythonSpec
     reads_steps = True
-    run_unconfined = staticmethod(run_forked)
 
     def __init__(self, spec: PythonSpec) -> None:
         self.spec = spec
         self._file, self._function = spec.python, spec.function or "grade"
         _check_source(self._file, self._function)
+
+    def run_unconfined(self, argv: Sequence[str], **options: Any) -> Coroutine[None, None, int]:
+        snapshot = snapshot_for(self._file)
+        return (snapshot.run if snapshot else run_forked)(argv, **options)
 
     def argv(self, output: Output) -> Sequence[str]:
         files = [str(output.workspace.scratch / _GIVEN), str(output.workspace.outbox / _RESULT)]

@@ -10,6 +10,7 @@ from workbench.common.secrets import is_distinctive, is_secret_name
 from workbench.common.variables import ENV_FILE, Variables
 from workbench.wire.table import PROVIDERS
 
+TOKEN_START = "sk-workbench-"
 _GITHUB_TOKEN = re.compile(r"(GITHUB|GH)_(\w+_)?(TOKEN|PAT)|ACTIONS_\w+_TOKEN")
 _OF_A_PROVIDER = re.compile(
     r"(^|_)(OPENAI|ANTHROPIC|CLAUDE|AZURE_(AI|API)|BEDROCK|GEMINI|GOOGLE_(API|GENERATIVE)|VERTEX"
@@ -52,7 +53,7 @@ def without_provider_keys(variables: Variables) -> dict[str, str]:
 
 def new_token() -> str:
     """What a program behind a gateway gets in place of a key."""
-    return f"sk-workbench-{token_hex(16)}"
+    return TOKEN_START + token_hex(16)
 
 
 def behind_gateway(

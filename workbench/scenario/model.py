@@ -328,11 +328,14 @@ class Request:
 
 @dataclass(frozen=True)
 class Flags:
-    """Command-line flags that replace keys of an imported scenario. A batch stores them."""
+    """Keys from the command line or from Python, in place of a file's. A batch stores them."""
 
     keys: dict[str, Any] = field(default_factory=dict)  # In the shape of a scenario file.
     # There is no file: the flags are the whole scenario, and its path only names it.
     without_file: bool = False
+    format: str = ".json"  # The suffix of the kind of file whose keys these are.
+    # Files that stand for functions of the Python program that gave the keys, until its call ends.
+    stand_ins: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -29,13 +29,13 @@ TICK_S = 0.1
 class Job:
     """A batch that this process holds."""
 
-    def __init__(self, store: Store, pending: Pending, held: ExitStack) -> None:
+    def __init__(self, store: Store, pending: Pending, held: ExitStack, records: bool) -> None:
         """Takes hold of the batch until it ends, or else until `held` closes."""
         self._doubts = pending.doubts  # Some rest on the ledger, as it is before this batch spends.
         self._hold = held.enter_context(ExitStack())
         batch = self._hold.enter_context(pending.hold(store))
         self.store, self.batch, self.pending = store, batch, pending
-        self.has_begun = False
+        self.has_begun, self._records = False, records
         self._as_ended: Batch | None = None
         self._exports = ExportWriter(pending.exports, store, pending.setup)
         self._strategy = pending.procedure.strategy(store, batch.id, pending.setup)
@@ -77,8 +77,9 @@ class Job:
         columns: dict[str, object] = {"seconds": self.now.seconds} if pending.starts_runs else {}
         # The finding goes first: a kill between the two leaves a batch that `resume` completes.
         try:
-            record_finding(self.store, pending.procedure.result(ended, strategy.runs))
-            columns["recorded"] = True
+            if self._records or ended.own_budget:  # The latter has nothing to record.
+                record_finding(self.store, pending.procedure.result(ended, strategy.runs))
+                columns["recorded"] = True
         except InputError as error:
             step = NextStep("resume", "Then {doing} records it.", ended.name)
             text = f"The finding is not yet in the notebook. {error}"
@@ -99,17 +100,17 @@ class Job:
 
 
 @contextmanager
-def holding(pending: Sequence[Pending]) -> Iterator[list[Job]]:
+def holding(pending: Sequence[Pending], records: bool = True) -> Iterator[list[Job]]:
     """Makes every batch exist from the start, so that each can be stopped and resumed."""
     with ExitStack() as held:
         stores: dict[Path, Store] = {}
         for root in dict.fromkeys(each.setup.scenario.root for each in pending):
             stores[root] = held.enter_context(closing(Store(root)))
             here = [x for x in pending if x.setup.scenario.root == root and x.setup.budget.shared]
-            if here:
+            if here and records:
                 resumed = {each.batch.uid for each in here if isinstance(each, Resumed)}
                 record_missing_costs(stores[root], (x.setup.scenario for x in here), resumed)
-        yield [Job(stores[each.setup.scenario.root], each, held) for each in pending]
+        yield [Job(stores[each.setup.scenario.root], each, held, records) for each in pending]
 
 
 async def run_in_turn(jobs: Sequence[Job], *, queue: bool = False) -> None:
@@ -180,17 +181,22 @@ class Watcher:
 
 
 def carry_out(
-    pending: Sequence[Pending], watcher: Watcher | None = None, *, queue: bool = False
+    pending: Sequence[Pending],
+    watcher: Watcher | None = None,
+    *,
+    queue: bool = False,
+    records: bool = True,
 ) -> list[BatchResult]:
     """Runs the batches that an order has prepared, and returns their results in the same order.
 
     It prints nothing, and works in any thread that has no running event loop. With `queue`, it
     waits for the earlier batches of other processes. An InputError means that nothing was spent,
     unless it is a LateError. A KeyboardInterrupt passes once the batches have stopped cleanly.
+    Without `records`, it leaves the notebook for the next command to bring up to date.
     """
     watcher = watcher or Watcher()
     _check(pending, watcher)
-    with holding(pending) as jobs:
+    with holding(pending, records) as jobs:
         asyncio.run(_run(jobs, watcher, queue))
         for job in jobs:
             for doubt in job.now.result.doubts:

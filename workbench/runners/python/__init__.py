@@ -2,6 +2,7 @@
 
 import ast
 import json
+import math
 import os
 import re
 import shutil
@@ -26,9 +27,11 @@ from workbench.runners.program import Ended, run_in_folder
 from workbench.runners.python.imports import NamedFunction
 from workbench.runners.python.seats import Seats
 from workbench.sandbox.own_code import copy_holding
+from workbench.sandbox.snapshot import snapshot_for
 from workbench.scenario.keys import fields
 
 CALLER = Path(__file__).with_name("caller.py")
+_SLOW_START_S = 0.05
 _GIVEN, _RESULT = "vars.json", "function.json"
 _FUNCTION = re.compile(r"(.+\.py|\w+(\.\w+)*):\w+(\.\w+)*")
 
@@ -135,13 +138,15 @@ class PythonRunner(OwnProgramRunner):
         argv = [python, "-B", str(CALLER), json.dumps(self._place), str(given), str(result)]
         began = time.monotonic()
         with self.reporting_cost(call) as own:
-            env, prompt, run = {**variables, **own}, call.request.prompt, self._seats.of(call).run
+            env, prompt = {**variables, **own}, call.request.prompt
+            run = (snapshot_for(self._named.file) or self._seats.of(call)).run
             ended = await run_in_folder(call, argv, env, prompt, call.stderr, GRACE_S, run)
         self.note_ending(call, ended, own)
         outcome = _outcome_in(result, ended, self._named)
         self._imported.update(outcome["files"])
-        if "seconds" in outcome:
-            call.reply.waited = max(time.monotonic() - began - outcome["seconds"], 0)
+        starting = time.monotonic() - began - outcome.get("seconds", math.inf)
+        if starting > _SLOW_START_S:  # Its imports are no part of the function's time.
+            call.reply.waited = starting
         if "error" in outcome:
             raise self._error(outcome, call)
         call.reply.write(outcome["reply"])

@@ -10,6 +10,7 @@ from pathlib import Path
 from workbench.common.places import NOTEBOOK
 from workbench.sandbox.own_code import copy_holding
 
+_WORKBENCH = Path(__file__).parents[2]
 _IMPORTERS = ("import_module", "__import__")
 
 
@@ -70,6 +71,7 @@ class NamedFunction:
             for level, module in _imports_in(_source(file)):
                 roots = list(file.parents)[level - 1 : level] if level else self.roots
                 new = [each for each in _files_of(module, roots) if each not in found]
+                new = [each for each in new if not each.is_relative_to(_WORKBENCH)]
                 found |= dict.fromkeys(new)
                 waiting += new
         return list(dict.fromkeys(file.resolve() for file in found))

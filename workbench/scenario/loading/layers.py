@@ -60,9 +60,9 @@ class _Extends(Strict):
     extends: File
 
 
-def read_layers(path: Path) -> list[Layer]:
-    """The file and all that it extends, the most basic first."""
-    files = _files_from(path)
+def read_layers(path: Path, keys: dict[str, Any] | None = None) -> list[Layer]:
+    """The file and all that it extends, the most basic first. `keys` stand in for the file."""
+    files = _files_from(path, keys)
     model = _model_for(files.values())
     layers = []
     for file, data in files.items():
@@ -72,12 +72,12 @@ def read_layers(path: Path) -> list[Layer]:
     return layers[::-1]
 
 
-def _files_from(path: Path) -> dict[Path, dict[str, Any]]:
+def _files_from(path: Path, keys: dict[str, Any] | None) -> dict[Path, dict[str, Any]]:
     """The unchecked data of a file, and then of each that it extends."""
     files: dict[Path, dict[str, Any]] = {}
     file = path
     while file not in files and len(files) <= limits.NESTING:
-        data = files[file] = parse_toml(read_text(file), file)
+        data = files[file] = keys if keys and not files else parse_toml(read_text(file), file)
         refuse_newer(data, FORMAT, file)
         if "extends" not in data:
             return files

@@ -40,8 +40,6 @@ from workbench.wire.model import Turn
 
 # Other tools' formats, by suffix. Each names a function of a file's path and the `Flags`.
 _FORMATS = {".json": "workbench.importers.promptdiff.load:load_promptdiff"}
-# The format whose keys `Flags` hold. With flags, a file of any name is read in this format.
-_FORMAT_OF_FLAGS = ".json"
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n.*?\n---[ \t]*(\n|\Z)", re.DOTALL)
 
 
@@ -71,13 +69,18 @@ class Sources(dict[Path, str]):
 def load_scenario(path: Path, flags: Flags | None = None) -> Scenario:
     """Reads and checks a scenario of any format. Raises InputError."""
     path = Path(os.path.realpath(path))  # Path.resolve raises on a loop of links.
-    suffix = _FORMAT_OF_FLAGS if flags else path.suffix.lower()
+    suffix = flags.format if flags else path.suffix.lower()
     if not flags and path.is_file():
         _refuse_other_tools(path)
     if suffix in _FORMATS and (flags or path.is_file()):
         imported: Scenario = resolve_name(_FORMATS[suffix])(path, flags or Flags())
         return imported
-    if not path.is_file() or path.name == NOTEBOOK:
+    if flags and not all(map(os.path.exists, flags.stand_ins)):
+        raise InputError(
+            f"{path.name} ran functions of a Python program, and only that program has them. "
+            "Call it again from there."
+        )
+    if not flags and (not path.is_file() or path.name == NOTEBOOK):
         alike = f"*{suffix}" if suffix in _FORMATS else "*.toml"
         folder = path if path.is_dir() else path.parent
         what = "scenario" if path.exists() else "file"
@@ -85,7 +88,7 @@ def load_scenario(path: Path, flags: Flags | None = None) -> Scenario:
         raise InputError(
             f"{shown(path)} is not a {what}. {suggest(path.name, beside, 'scenarios')}"
         )
-    layers = read_layers(path)
+    layers = read_layers(path, flags.keys if flags else None)
     sources = Sources({layer.path: layer.digest for layer in layers})
     settings, doubts = arms_of(layers)
     specs = cases_of(layers)

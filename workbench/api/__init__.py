@@ -1,0 +1,1 @@
+"""`workbench.measure` and `workbench.compare`: batches that a Python program starts."""

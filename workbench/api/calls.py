@@ -1,0 +1,165 @@
+"""The two functions. Each starts a batch as a command would, but writes in no notebook."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from workbench.api.functions import Functions, name_of
+from workbench.api.keys import Keys, ScenarioKeys, calls_folder
+from workbench.api.result import Result, result_of
+from workbench.common.errors import InputError
+from workbench.common.places import root_for
+from workbench.common.validation import checked
+from workbench.engine.budget import investigation_cap
+from workbench.engine.specification import Options
+from workbench.investigation.running.carry_out import Job, Watcher, carry_out
+from workbench.investigation.running.exports import Exports
+from workbench.investigation.running.orders import set_up_in_turn
+from workbench.investigation.running.pending import NewBatch
+from workbench.notebook import file as notebook
+from workbench.procedures.base import Procedure
+from workbench.procedures.compare import Compare
+from workbench.procedures.measure import Measure
+from workbench.procedures.presenting.breakdown import USUAL_ROWS
+from workbench.procedures.table import presenter_of
+from workbench.scenario.loading.load import load_scenario
+from workbench.scenario.model import Flags
+from workbench.scenario.schema import Experiment
+from workbench.store.database import Store
+
+File: TypeAlias = str | os.PathLike[str]
+GivenArm: TypeAlias = Callable[..., object] | Mapping[str, Any]
+GivenGrader: TypeAlias = Callable[[Any], object] | Mapping[str, Any]
+GivenRows: TypeAlias = File | Iterable[Mapping[str, Any]]
+
+_BESIDE_A_FILE = ("budget_usd", "runs", "concurrency", "rule")
+
+
+def measure(
+    arm: GivenArm | File,
+    /,
+    *,
+    dataset: GivenRows | None = None,
+    prompt: str | None = None,
+    graders: Sequence[GivenGrader] | None = None,
+    min_pass: float | None = None,
+    runs: int | None = None,
+    max_run_usd: float | Decimal | None = None,
+    budget_usd: float | Decimal | None = None,
+    **keys: object,
+) -> Result:
+    """Measures how often an arm passes. With `min_pass`, it stops as soon as it has a verdict.
+
+    The arm is a function, a dict of arm keys, or a scenario file. The other arguments are the keys
+    of a scenario and of its case, and `budget_usd` caps this call. Raises InputError.
+    """
+    keys |= {"dataset": dataset, "prompt": prompt, "graders": graders, "min_pass": min_pass}
+    keys |= {"runs": runs, "max_run_usd": max_run_usd, "budget_usd": budget_usd}
+    return _call(Measure(), _MeasureAlone(), [arm], keys)
+
+
+def compare(
+    baseline: GivenArm | File,
+    proposed: GivenArm | None = None,
+    /,
+    *,
+    dataset: GivenRows | None = None,
+    prompt: str | None = None,
+    graders: Sequence[GivenGrader] | None = None,
+    runs: int | None = None,
+    max_run_usd: float | Decimal | None = None,
+    budget_usd: float | Decimal | None = None,
+    **keys: object,
+) -> Result:
+    """Compares two arms, or those of a scenario file. The arguments are as for `measure`.
+
+    It passes if the proposed arm is no worse, or with `kind="target"` if it is better.
+    """
+    keys |= {"dataset": dataset, "prompt": prompt, "graders": graders}
+    keys |= {"runs": runs, "max_run_usd": max_run_usd, "budget_usd": budget_usd}
+    arms: list[object] = [baseline] if proposed is None else [baseline, proposed]
+    if proposed is None and not isinstance(baseline, str | os.PathLike):
+        raise InputError("`compare` takes two arms, or a scenario file. Add the proposed arm.")
+    return _call(Compare(), _CompareAlone(), arms, keys)
+
+
+# As in the gate, the hundredth run of a test must find what the first did.
+@dataclass(frozen=True)
+class _MeasureAlone(Measure):
+    own_budget = True
+
+
+@dataclass(frozen=True)
+class _CompareAlone(Compare):
+    own_budget = True
+
+
+def _call(shared: Procedure, alone: Procedure, arms: list[object], given: Keys) -> Result:
+    given = {key: value for key, value in given.items() if value is not None}
+    if len(arms) == 1 and isinstance(arms[0], str | os.PathLike):
+        return _run(_of_a_file(shared, alone, Path(arms[0]), given))
+    root = root_for(Path.cwd())
+    functions = Functions(lambda: calls_folder(root), can_fork=not given.get("isolate"))
+    try:
+        named = dict(zip(("baseline", "proposed"), arms, strict=False))
+        keys = ScenarioKeys(root, functions).of(named, given)
+        flags = Flags(keys, True, ".toml", list(map(str, functions.files)))
+        title = f"{alone.command}({', '.join(map(_title, arms))})"
+        scenario = load_scenario(Path.cwd() / title, flags)
+        pending = NewBatch(alone, alone.set_up(scenario, Options(flags=flags)), Exports())
+        with functions.served(scenario):
+            return _run(pending)
+    finally:
+        functions.discard()
+
+
+def _title(arm: object) -> str:
+    function = arm.get("function") if isinstance(arm, Mapping) else arm
+    return name_of(function).removesuffix("_") if callable(function) else "…"
+
+
+def _of_a_file(shared: Procedure, alone: Procedure, file: Path, given: Keys) -> NewBatch:
+    """With no `budget_usd` of its own, it spends under the file's and investigation's caps."""
+    if others := given.keys() - set(_BESIDE_A_FILE):
+        raise InputError(f"`{min(others)}` cannot be given beside a scenario. Put it in {file}.")
+    asked, scenario = checked(Experiment, given, file), load_scenario(file)
+    cap = None if asked.budget_usd is None else str(asked.budget_usd)
+    options = Options(asked.runs, [], given.get("concurrency"), given.get("rule"), cap)
+    experiment = scenario.experiment
+    caps = [experiment.budget_usd, experiment.budget_runs]
+    caps.append(investigation_cap(notebook.read(scenario.root)).usd)
+    if cap is None and any(each is not None for each in caps):
+        return NewBatch(shared, set_up_in_turn(shared, scenario, options), Exports())
+    scenario = replace(scenario, capped_per_batch=scenario.capped_per_batch or cap is not None)
+    return NewBatch(alone, alone.set_up(scenario, options), Exports())
+
+
+class _Stopper(Watcher):
+    """Stops the batch once the caller has been interrupted."""
+
+    is_asked = False
+
+    def progress(self, jobs: Sequence[Job]) -> None:
+        for job in jobs if self.is_asked else ():
+            job.stop()
+
+
+def _run(pending: NewBatch) -> Result:
+    """Runs it in a thread, since the caller's may have an event loop, as a notebook's has."""
+    stopper = _Stopper()
+
+    def run() -> Result:
+        (result,) = carry_out([pending], stopper, records=False)
+        with closing(Store(pending.setup.scenario.root, create=False)) as store:
+            return result_of(presenter_of(result, store, USUAL_ROWS))
+
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            return thread.submit(run).result()
+        finally:
+            stopper.is_asked = True

@@ -32,6 +32,7 @@ def test_each_reply_is_graded_once_for_nothing_and_can_be_graded_again(project):
     write(project, STORED, rows=6)
     ran = project.json("measure", "s.toml", "--runs", 5)
     assert (ran.counts(), ran.json["cost_usd"]) == ([0, 5, 1, 0], 0)
+    assert ran.arm()["seconds_per_run"] is None
     assert [doubt["kind"] for doubt in ran.json["doubts"]] == ["unused_key"]
     assert project.json("resume", "B1", "--runs", 3).counts() == [0, 5, 1, 0]
     project.write("s.toml", STORED + CASE.replace("not_contains", "contains"))
@@ -56,6 +57,18 @@ def test_a_live_arm_is_tested_against_a_stored_baseline(project, server):
     assert project.json("compare", "s.toml").verdicts == ["better"]
     prompts = [got.prompt for got in server.received]
     assert len(set(prompts)) == len(prompts) and prompts[0].startswith("Answer ticket")
+
+
+def test_a_judge_sees_the_rows_input_and_is_all_that_costs(project, server):
+    write(project, STORED, rows=3)
+    project.write("rubric.md", "Is it polite?")
+    price = "price = { input = 1, output = 1 }"
+    judge = f'judge = "rubric.md", model = "j", base_url = "{server.url}", {price}'
+    project.write(
+        "s.toml", "budget_usd = 1\n" + STORED + CASE.replace('not_contains = "bad"', judge)
+    )
+    assert project.json("measure", "s.toml").json["cost_usd"] > 0
+    assert {n for n in range(3) for got in server.received if f"ticket {n}" in got.prompt} == {1, 2}
 
 
 def test_a_file_is_joined_by_name_or_input_and_an_edit_changes_the_fingerprint(project):

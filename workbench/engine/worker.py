@@ -24,6 +24,7 @@ from workbench.engine.spender import Abandoned, Spender, Ticket
 from workbench.runners.base import RunError
 from workbench.sandbox.workspace import Workspace
 from workbench.scenario.model import Case
+from workbench.scenario.settings import StoredSettings
 from workbench.store import batches, input_rows, runs
 from workbench.store.batches import Batch
 from workbench.store.database import Store
@@ -207,6 +208,8 @@ class Worker:
             state, error = "failed", RunError(f"Its files could not be kept: {os_cause(failure)}.")
         if not self.run_files.vouches_for(self._rewrites_at_start.pop(run)):
             state, error = "lost", self._in_doubt()
+        # Nobody knows how long a stored reply took.
+        is_stored = isinstance(ticket.request.settings, StoredSettings)
         self._unsynced = True
         with self._store.writing(durable=False):
             self.spender.settle(ticket)
@@ -220,7 +223,7 @@ class Worker:
                 excused=bool(error and error.fatal),
                 error=error and secrets.in_errors.hide(error.message),
                 model=reply.model and secrets.hide(str(reply.model)),
-                seconds=reply.seconds,
+                seconds=None if is_stored else reply.seconds,
                 details=json.dumps(
                     secrets.hide_in({k: v for k, v in details.items() if v or k == "steps"})
                 ),

@@ -173,7 +173,7 @@ class ServiceRunner(Runner):
 
     async def run(self, call: Call) -> None:
         reply, values, body = call.reply, _values_of(call.request), self._settings.body
-        reply.cost, reply.steps = ZERO, 0
+        reply.cost = ZERO
         url = filled_url(self._url, values)
         content = None if body is None else as_json(filled_body(body, values))
         async with self._service.response(reply, url, content) as response:

@@ -24,5 +24,5 @@ class StoredRunner(Runner):
         return ZERO
 
     async def run(self, call: Call) -> None:
-        call.reply.cost, call.reply.steps = ZERO, 0
+        call.reply.cost = ZERO
         call.reply.write(call.request.vars[STORED_REPLY])

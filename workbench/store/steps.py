@@ -134,7 +134,8 @@ def most_needed(store: Store, batch: int, arm: str, run: int | None = None) -> D
 def _implied_steps(run: StoredRun) -> list[Step]:
     """The steps of a run that stored none, worked out from its reply or its transcript."""
     settings, details = run.request["settings"], run.details
-    if details.get("steps") == 0 or own_program(settings) or run.state in ("running", "lost"):
+    unseen = own_program(settings) or settings.get("url") or settings.get("column")
+    if details.get("steps") == 0 or unseen or run.state in ("running", "lost"):
         return []
     transcript = details.get("transcript", [])
     if any(entry["type"] == "tool_call" for entry in transcript):

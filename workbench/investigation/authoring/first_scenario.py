@@ -20,6 +20,7 @@ from workbench.investigation.authoring.answers import (
 )
 from workbench.investigation.authoring.columns import Columns, read_columns
 from workbench.investigation.authoring.offers import tokens_for_json
+from workbench.investigation.authoring.own_code import OwnCode
 from workbench.investigation.authoring.typed_values import parse_price, parse_whole
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
@@ -49,6 +50,7 @@ class ArmAnswers:
     dataset: str = ""
     cap: str = "1.00"
     max_tokens: str = ""
+    own: OwnCode | None = None  # In place of a model.
 
 
 def check_arm(root: Path, arm: ArmAnswers) -> Columns | None:
@@ -57,9 +59,10 @@ def check_arm(root: Path, arm: ArmAnswers) -> Columns | None:
     _refuse_missing_file(root, arm.system)
     text_of(root, arm.system)  # The second page reads it.
     # The system prompt may use a column, so it is checked with the second page.
-    trial = {"name": "trial", "prompt": "Hello."}
+    values = dict.fromkeys(columns.names, "a") if columns and arm.own else None
+    trial = {"name": "trial", "prompt": "Hello.", "vars": values}
     files = NewFiles(free_path(root, "scenario", ".toml"))
-    with files.saved({**_arm_keys(arm), "case": [trial]}) as scenario:
+    with files.saved({**_arm_keys(root, arm), "case": [trial]}) as scenario:
         check_runnable(scenario)
     files.file.unlink()
     return columns
@@ -92,7 +95,7 @@ def first_scenario(root: Path, arm: ArmAnswers, answers: CaseAnswers) -> Hypothe
         "prompt_file" if in_a_file else "prompt": answers.prompt,
         "graders": [grader] if grader else None,
     }
-    with files.saved({**_arm_keys(arm), "system": system, "case": [case]}) as scenario:
+    with files.saved({**_arm_keys(root, arm), "system": system, "case": [case]}) as scenario:
         check_runnable(scenario)
         cap = parse_usd(arm.cap)
         notebook.create(root, arm.question, cap)
@@ -106,7 +109,9 @@ def text_of(root: Path, typed: str) -> str:
     return read_text(root / typed) if _is_a_file(root, typed) else typed
 
 
-def _arm_keys(arm: ArmAnswers) -> dict[str, Any]:
+def _arm_keys(root: Path, arm: ArmAnswers) -> dict[str, Any]:
+    if arm.own:
+        return {"budget_usd": parse_usd(arm.cap), **arm.own.keys(root, root)}
     return {
         "budget_usd": parse_usd(arm.cap),
         "runner": arm.runner,

@@ -9,6 +9,7 @@ from typing import Literal
 from workbench.common.errors import InputError, suggest
 from workbench.investigation.labels import Labelled
 from workbench.procedures.cases import checks_in
+from workbench.scenario.rows.reading import column_name
 from workbench.steps.results import returned_in
 from workbench.store import grades, input_rows, runs, search, steps
 from workbench.store.batch_runs import BatchRuns, Run, Tally
@@ -164,6 +165,10 @@ def _sample(store: Store, number: int, bad: bool | None, case: str) -> SampledRu
     if len(taken) > 1 or (taken and taken[0].api != "turns"):
         shown += _texts_in([taken[0].request, taken[-1].request])
     rows = input_rows.of_run(store, run.batch, run.input, run.row)
+    row = min(rows, key=lambda each: each.expected is None, default=None)
+    if row and (column := run.request["settings"].get("column")):
+        # A stored reply is what failed, and so is no cause of that.
+        row = replace(row, cells={k: x for k, x in row.cells.items() if k != column_name(column)})
     return SampledRun(
         number,
         bad,
@@ -173,7 +178,7 @@ def _sample(store: Store, number: int, bad: bool | None, case: str) -> SampledRu
         run.reply.strip()[:MOST_CHARS],
         asked[-1],
         tuple(shown),
-        min(rows, key=lambda each: each.expected is None, default=None),
+        row,
         frozenset(call.name for step in taken for call in step.tool_calls),
         run.cut,
         len(run.reply),

@@ -74,7 +74,10 @@ def _as_criterion(value: object) -> object:
 
 _TEXT_OR_TABLE = {
     "type": ["string", "object"],
-    "properties": {"text": {"type": "string"}, "weight": {"type": "number", "exclusiveMinimum": 0}},
+    "properties": {
+        "text": {"type": "string", "description": "What the judge checks."},
+        "weight": {"type": "number", "exclusiveMinimum": 0, "description": "How much it counts."},
+    },
     "required": ["text"],
     "additionalProperties": False,
 }

@@ -1,6 +1,6 @@
 """One scenario file as it is written. Any key may be left to the file that it extends."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -10,10 +10,12 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import CoreSchema, core_schema
 
 from workbench.common import limits
+from workbench.common.errors import InputError, suggest
 from workbench.common.validation import Strict
 from workbench.evidence.design import Kind, Metric, Rule
 from workbench.scenario.graders import AnyGrader
 from workbench.scenario.keys import fields
+from workbench.scenario.keys.descriptions import DESCRIPTIONS
 from workbench.scenario.runner_table import RUNNERS
 from workbench.scenario.settings import Settings, settings_model_of_all
 from workbench.wire.provider_fields import checked_extra
@@ -178,4 +180,41 @@ class _ForToml(GenerateJsonSchema):
 def scenario_schema() -> dict[str, Any]:
     """The JSON Schema of a scenario file, for editors."""
     schema = scenario_file_model(RUNNERS).model_json_schema(schema_generator=_ForToml)
+    for table, described in DESCRIPTIONS.items():
+        keys = (schema if table == "ScenarioFile" else schema["$defs"][table])["properties"]
+        for key, description in described.items():
+            keys[key].setdefault("description", description)
     return {"$schema": _ForToml.schema_dialect, **schema, "title": "Workbench scenario"}
+
+
+def keys_explained(keys: Iterable[str]) -> dict[str, dict[str, Any]]:
+    """Each key's schema in every table that has it, by its path. Raises InputError.
+
+    A key may be given by its name, or by a path such as `gateway.replace`.
+    """
+    schema = scenario_schema()
+    known = dict(_keys_in(schema, schema["$defs"], ""))
+    found: dict[str, dict[str, Any]] = {}
+    for key in keys:
+        if not (paths := [path for path in known if f".{path}".endswith(f".{key}")]):
+            names = dict.fromkeys(path.rpartition(".")[2] for path in known)
+            raise InputError(f"A scenario has no key `{key}`. {suggest(key, names, 'keys')}")
+        found |= {path: known[path] for path in paths}
+    return found
+
+
+def _keys_in(
+    table: dict[str, Any], tables: dict[str, Any], above: str
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The path and schema of every key. One that holds a table lists that table's `keys`."""
+    for key, entry in table["properties"].items():
+        item = entry.get("items") or entry.get("additionalProperties") or entry
+        name = item.get("$ref", "").rpartition("/")[2] if isinstance(item, dict) else ""
+        if "properties" not in (inner := tables.get(name, {})):
+            yield above + key, entry
+            continue
+        inside = {x: each.get("description") for x, each in inner["properties"].items()}
+        own = {"description": entry.get("description"), "type": entry.get("type", "object")}
+        yield above + key, own | {"keys": inside}
+        if key not in ("baseline", "proposed", "providers"):  # Their keys are those above them.
+            yield from _keys_in(inner, tables, f"{above}{key}.")

@@ -45,7 +45,7 @@ def _measure(line: Callable[[int], object], megabytes: int, log: Path) -> tuple[
         while calls % 1000 or file.tell() < megabytes * 1_000_000:
             file.write(json.dumps(line(calls)) + "\n")
             calls += 1
-    command = [sys.executable, "-m", "workbench", "capture", str(log), "--list", "--json"]
+    command = [sys.executable, "-m", "workbench", "capture", str(log), "--list", "--json", "--all"]
     process = subprocess.Popen(command, stdout=subprocess.PIPE)
     assert process.stdout
     listed = sum(b'"record"' in each for each in process.stdout)

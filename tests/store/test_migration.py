@@ -76,6 +76,9 @@ def test_each_command_answers_as_the_release_did(project, database, command, the
     ran = project.json(*command.split())
     wrote = sorted(files_of(project) - before)
     now = {"exit": ran.code, "wrote": wrote, "json": json.loads(ran.out or "null")}
+    if then["json"] is None:  # The release printed nothing where there is now an `error`.
+        assert list(now["json"]) == ["error"]
+        now["json"] = None
     assert only_keys_of(then, now) == then, ran.err
     assert contents(database)[0] == FORMAT
 

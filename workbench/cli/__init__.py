@@ -4,24 +4,24 @@ import atexit
 import gc
 import io
 import sys
-import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from itertools import takewhile
 from typing import Annotated
 
 import typer
 
 from workbench import __version__
-from workbench.cli.commands.groups import GROUPS, ByTask
+from workbench.cli.commands.groups import EPILOG, GROUPS, ByTask
 from workbench.cli.commands.starting import open_app
-from workbench.common.errors import Exit, InputError
-from workbench.common.text import explained, printable, well_formed
-
-_CRASHED = "Workbench itself broke. Stored runs are safe, and `workbench resume` continues a batch."
+from workbench.cli.failures import reporting_failures
+from workbench.cli.paging import output_limit
+from workbench.common.text import well_formed
 
 app = typer.Typer(
     cls=ByTask,
+    epilog=EPILOG,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
@@ -37,7 +37,8 @@ def workbench(
 ) -> None:
     """Find out why a prompt or an agent misbehaves: how often, at what cost, and what fixes it.
 
-    With no command, opens the app. New here? Try `workbench demo`.
+    With no command, opens the app. New here? Try `workbench demo`. For a coding agent, run
+    `workbench skill`.
     """
     if version:
         print(f"workbench {__version__}")
@@ -47,8 +48,10 @@ def workbench(
 
 
 def main() -> None:
-    with exiting():
-        _parser()([well_formed(each) for each in sys.argv[1:]], prog_name="workbench")
+    arguments = [well_formed(each) for each in sys.argv[1:]]
+    # Read here, since the parser may refuse the arguments before it comes to `--json`.
+    with exiting(as_json="--json" in takewhile("--".__ne__, arguments)):
+        _parser()(arguments, prog_name="workbench")
 
 
 @cache
@@ -58,7 +61,7 @@ def _parser() -> Callable[..., object]:
 
 
 @contextmanager
-def exiting() -> Iterator[None]:
+def exiting(as_json: bool = False) -> Iterator[None]:
     """Sets the process up, and turns whatever ends it into a message and an exit code."""
     # Collecting garbage less often, and not at exit, saves about a tenth of a short command.
     gc.set_threshold(50_000)
@@ -66,18 +69,6 @@ def exiting() -> Iterator[None]:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A terminal that lacks a sign must still show the result of a paid batch.
         sys.stdout.reconfigure(errors="replace")
-    try:
+    with reporting_failures(as_json):
+        output_limit()  # A bad one is refused now, and not once a batch has been paid for.
         yield
-    except (InputError, OSError) as error:
-        print(printable(f"Error: {explained(error)}"), file=sys.stderr)
-        sys.exit(error.exit if isinstance(error, InputError) else Exit.BAD_INPUT)
-    except SystemExit as exit_:
-        # Typer exits with 1 on a closed pipe or an EOFError, though nothing got worse.
-        if isinstance(exit_.__context__, BrokenPipeError | typer.Abort):
-            sys.exit(Exit.NO_ANSWER)
-        raise
-    except Exception:
-        # Python would exit with 1, which tells a script that something got worse.
-        traceback.print_exc()
-        print(_CRASHED, file=sys.stderr)
-        sys.exit(Exit.NO_ANSWER)

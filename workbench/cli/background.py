@@ -5,9 +5,11 @@ import pickle
 import sys
 
 from workbench.cli import exiting, experiments
+from workbench.cli.paging import VARIABLE
 from workbench.common.errors import InputError
 
 if __name__ == "__main__":
+    os.environ[VARIABLE] = "0"  # The app reads the store, so a long result needs no file.
     with exiting():
         order, queue, refusals = pickle.load(sys.stdin.buffer)
         try:

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass
 from decimal import Decimal
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any
 
-from workbench.cli.output import confirm, say
+from workbench.cli.output import confirm, print_text, say
+from workbench.cli.paging import Paging, page_of_lines
 from workbench.common.errors import InputError
 from workbench.common.places import current_root
 from workbench.common.text import count, one_line, shown
@@ -61,6 +62,7 @@ class CaptureFlags:
     into: Path | None
     base_url: str | None
     budget_usd: str | None
+    paging: Paging
 
     @property
     def cap(self) -> Decimal:
@@ -86,7 +88,7 @@ def capture(
             say(f"Left out {count(log.copies, 'call')} that another library logged too.")
         found = summaries(log, _calls(log, flags), where)
         if flags.list:
-            return _print_json_list(found) if as_json else _print_list(found, log)
+            return (_print_json_list if as_json else _print_list)(found, log, flags.paging)
         if to:
             sample = sample_of(log, found, flags.sample, flags.seed or 0)
             return _report_rows(as_dataset(log, sample, wanted, to), as_json)
@@ -108,6 +110,8 @@ def _check(flags: CaptureFlags, wanted: Wanted) -> None:
         raise InputError("Give a log to read, or a stored run and its step: `--run R12 --step 3`.")
     if (flags.sample and not flags.dataset) or (flags.seed is not None and not flags.sample):
         raise InputError("`--sample` is for a `--dataset`, and `--seed` for a `--sample`.")
+    if flags.paging != Paging() and not flags.list:
+        raise InputError("`--page` and `--all` are for a `--list`.")
     if flags.recording and not flags.into and wanted != Wanted():
         raise InputError("A name or a rule is for a case. Add `--into` and your agent's scenario.")
 
@@ -196,21 +200,23 @@ def _with_notes(said: str, not_carried: list[str], steps: list[str]) -> str:
     return "\n".join(lines)
 
 
-def _print_list(found: Iterator[Summary], log: Log) -> None:
-    is_empty = True
-    for line in _lines(found, log):
-        is_empty = False
-        print(line)
-    if is_empty:
+def _print_list(found: Iterator[Summary], log: Log, paging: Paging) -> None:
+    if first := next(found, None):
+        print_text((f"{line}\n" for line in _lines(chain([first], found), log)), paging)
+    else:
         say(f"{log.name} holds {count(log.size, 'request')}, and none is as you ask.")
 
 
-def _print_json_list(found: Iterator[Summary]) -> None:
+def _print_json_list(found: Iterator[Summary], log: Log, paging: Paging) -> None:
     """Prints each as it is read, since there may be millions."""
-    is_empty = True
-    for summary in found:
-        before = '{"records": [' if is_empty else ","
-        print(f"{before}\n  {json.dumps(summary.brief)}", end="")
+    page, has_more = page_of_lines((json.dumps(each.brief) for each in found), paging)
+    start, is_empty = '{"records": [', True
+    if has_more is not None:
+        more = paging.how_to_go_on(has_more)
+        omitted = {"page": paging.page, "is_last": not has_more, "in_log": log.size, "more": more}
+        start = f'{{"omitted": {json.dumps(omitted)}, "records": ['
+    for record in page:
+        print(f"{start if is_empty else ','}\n  {record}", end="")
         is_empty = False
     print('{"records": []}' if is_empty else "\n]}")
 

@@ -41,7 +41,9 @@ def run_gate(
             # Refused now, if at all, and no older result is left.
             write_report(Path(asked.junit), "")
 
-    results = iter(run_watched(pending, quiet, once_checked=empty_junit))
+    ended = run_watched(pending, quiet, once_checked=empty_junit)
+    ran = [(x.setup.scenario.root, result.batch) for x, result in zip(pending, ended, strict=True)]
+    results = iter(ended)
     gated = []
     for gate, setup in prepared:
         if setup:
@@ -49,7 +51,7 @@ def run_gate(
                 gated.append(gated_file(store, cast(GateResult, next(results)), USUAL_ROWS))
         else:
             gated.append(GatedFile(gate.change))
-    return show(GatePrintout(gated), as_json, quiet)
+    return show(GatePrintout(gated), as_json, quiet, ran)
 
 
 def review_and_merge(number: int, repository: str | None, method: Method, as_json: bool) -> Exit:

@@ -3,11 +3,14 @@
 import json
 import re
 import sys
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from decimal import Decimal
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from workbench.cli.paging import Paging, output_limit, page_of_json, page_of_lines
+from workbench.common import limits
 from workbench.common.text import printable
 
 if TYPE_CHECKING:
@@ -16,11 +19,70 @@ if TYPE_CHECKING:
     from workbench.pages.parts import Part
 
 
-def print_json(value: object) -> None:
-    print(json.dumps(value, indent=2, default=_plain))
+WHOLE = Paging(everything=True)
 
 
-def print_lines(lines: Iterable["RenderableType"]) -> None:
+def print_json(value: object, paging: Paging | None = None) -> None:
+    """Prints the value, or if it is long one page of it, with a field `omitted` that says so.
+
+    Give `paging` for a command that only reads. Any other must not be run again for its next page,
+    so its whole result is saved in a file.
+    """
+    limit = paging.limit if paging else output_limit()
+    if limit is None or fits(value, limit):
+        if paging:
+            paging.check(1)
+    elif isinstance(value, dict):
+        value = json_page(value, min(limit, limits.PAGE), paging)
+    elif isinstance(value, list):  # Several batches, of which none may be missing.
+        room = min(limit, limits.PAGE) // len(value)
+        value = [x if fits(x, room) else json_page(x, room, paging) for x in value]
+    print(_ENCODER.encode(value))
+
+
+def fits(value: object, room: int) -> bool:
+    """Whether its JSON has at most this many characters. It encodes no more than that."""
+    return all((room := room - len(piece)) >= 0 for piece in _ENCODER.iterencode(value))
+
+
+def json_page(whole: dict[str, Any], room: int, paging: Paging | None) -> dict[str, Any]:
+    page = page_of_json(whole, paging.page if paging else 1, room, fits)
+    omitted: dict[str, object] = {"items": page.items_omitted, "texts": page.texts_cut}
+    if paging:
+        paging.check(page.pages)
+        more = paging.how_to_go_on(page.number < page.pages)
+        omitted |= {"page": page.number, "pages": page.pages, "more": more}
+    else:
+        try:
+            omitted |= {"file": _saved(whole), "more": "All of it is in `file`."}
+        except OSError:
+            return whole  # A paid result is better long than lost.
+    return {"omitted": omitted, **page.value}
+
+
+def _saved(value: object) -> str:
+    with tempfile.NamedTemporaryFile(
+        "w", prefix="workbench-", suffix=".json", delete=False
+    ) as file:
+        file.write(_ENCODER.encode(value))
+    return file.name
+
+
+def print_text(lines: Iterable[str], paging: Paging) -> None:
+    """Prints the lines, each with its own ending, or if they are many one page of them."""
+    page, has_more = page_of_lines(lines, paging)
+    sys.stdout.writelines(page)
+    if has_more is not None:
+        rest = "More follows" if has_more else "It is the last"
+        print(f"\nThis is page {paging.page}. {rest}. {paging.how_to_go_on(has_more)}")
+    sys.stdout.flush()
+
+
+def print_lines(lines: Iterable["RenderableType"], paging: Paging = WHOLE) -> None:
+    print_text(_drawn(lines), paging)
+
+
+def _drawn(lines: Iterable["RenderableType"]) -> Iterator[str]:
     from rich.console import Console
 
     # In a pipe, a sentence stays on one line, where grep can find it.
@@ -30,13 +92,13 @@ def print_lines(lines: Iterable["RenderableType"]) -> None:
         with console.capture() as drawn:
             console.print(line)
         # Rich pads each line of a block to the length of its longest.
-        print(re.sub(r"(?<! ) +$", "", drawn.get(), flags=re.M), end="", flush=True)
+        yield from re.sub(r"(?<! ) +$", "", drawn.get(), flags=re.M).splitlines(keepends=True)
 
 
-def print_parts(parts: Iterable["Part"]) -> None:
+def print_parts(parts: Iterable["Part"], paging: Paging = WHOLE) -> None:
     from workbench.pages.terminal import drawn  # Rich is slow to import, and JSON needs none of it.
 
-    print_lines(drawn(parts))
+    print_lines(drawn(parts), paging)
 
 
 def confirm(message: str, data: object, as_json: bool) -> None:
@@ -67,3 +129,6 @@ def _plain(value: object) -> object:
     if isinstance(value, Decimal):
         return float(value)
     return value.isoformat() if isinstance(value, datetime) else str(value)
+
+
+_ENCODER = json.JSONEncoder(indent=2, default=_plain)

@@ -78,7 +78,8 @@ def compare(given: Given) -> Exit:
     if not file.proposed and file.proposed_skills is None and file.skills is None:
         raise InputError(
             f"{shown(path)} has no proposed arm. Add `proposedSkills` or `--proposed`, or use "
-            "`measure`."
+            "`measure`.",
+            file=path,
         )
     return _show_run(Compare(), path, Flags({"proposed": {}} | keys), given)
 

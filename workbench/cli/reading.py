@@ -8,7 +8,8 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from workbench.cli.output import print_json, print_lines
+from workbench.cli.output import WHOLE, print_json, print_lines
+from workbench.cli.paging import Paging
 from workbench.engine.specification import Options
 from workbench.investigation.planning.plan import Plan, plan_file
 from workbench.investigation.state import read_investigation
@@ -22,14 +23,20 @@ def show_plan(file: Path, options: Options, as_json: bool) -> None:
     return print_json(plan_json(plan)) if as_json else print_lines(_plan_lines(plan))
 
 
-def show_notebook(root: Path, as_json: bool) -> None:
+def show_notebook(root: Path, as_json: bool, paging: Paging = WHOLE) -> None:
     found = read_investigation(root)
-    return print_json(notebook_json(found)) if as_json else print_lines(notebook_lines(found))
+    if as_json:
+        print_json(notebook_json(found), paging)
+    else:
+        print_lines(notebook_lines(found), paging)
 
 
-def show_ledger(root: Path, as_json: bool) -> None:
+def show_ledger(root: Path, as_json: bool, paging: Paging = WHOLE) -> None:
     found = read_investigation(root)
-    return print_json(ledger_json(found)) if as_json else print_lines(ledger_lines(found))
+    if as_json:
+        print_json(ledger_json(found), paging)
+    else:
+        print_lines(ledger_lines(found), paging)
 
 
 def _plan_lines(plan: Plan) -> Iterator[RenderableType]:

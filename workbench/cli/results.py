@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from workbench.cli.output import print_json, print_parts, say
+from workbench.cli.failures import CommandFailure, FailureKind
+from workbench.cli.output import WHOLE, print_json, print_parts, say
+from workbench.cli.paging import Paging
 from workbench.common.errors import Exit, InputError
 from workbench.common.places import current_root
 from workbench.evidence.design import RULES
@@ -20,18 +23,48 @@ from workbench.store.batches import Batch
 from workbench.store.database import Store
 
 _ROWS = "a `dataset` or a `cases_file`"
+_FAILURES: dict[str | None, FailureKind] = {
+    "budget": "cap",
+    "errors": "runs",
+    "interrupted": "interrupted",
+}
 
 
-def show(printout: Printout, as_json: bool, quiet: bool) -> Exit:
+def show(
+    printout: Printout,
+    as_json: bool,
+    quiet: bool,
+    ran: Sequence[tuple[Path, Batch]] = (),
+    paging: Paging | None = None,
+) -> Exit:
+    """Prints a result. `ran` has the root and batch of each that this command has just run."""
     for failure in printout.publish():
         say(f"Warning: {failure}")
     if not as_json:
-        print_parts(printout.parts())
+        print_parts(printout.parts(), paging or WHOLE)
         return printout.exit
     for stop in [] if quiet else printout.early_stops():
         say(stop)
-    print_json(printout.json())
+    print_json(_with_errors(printout.json(), ran, printout.exit), paging)
     return printout.exit
+
+
+def _with_errors(data: Any, ran: Sequence[tuple[Path, Batch]], exit_: Exit) -> Any:
+    """Adds an `error` beside what was paid for, if a cap, errors or Ctrl-C left it unfinished."""
+    if isinstance(data, list):
+        return [
+            _with_errors(x, [b for b in ran if b[1].name == x.get("batch")], exit_) for x in data
+        ]
+    unfinished = [(root, batch) for root, batch in ran if batch.stop in _FAILURES]
+    if not unfinished or exit_ == Exit.DONE:
+        return data
+    root, stopped = unfinished[0]
+    step = stopped.result.stop_advice.next_step
+    kind, message = _FAILURES[stopped.stop], stopped.result.why_stopped
+    failure = CommandFailure(
+        kind, message, exit_, root / stopped.file, step.command if step else None
+    )
+    return data | failure.json()
 
 
 def show_results(
@@ -41,18 +74,17 @@ def show_results(
     root = first.setup.scenario.root
     with closing(Store(root, create=False)) as store:
         presenters = [presenter_of(_as_doubted_today(root, x), store, asked) for x in results]
-        return show(
-            presenters[0].printout(presenters, regraded=not first.starts_runs), as_json, quiet
-        )
+        printout = presenters[0].printout(presenters, regraded=not first.starts_runs)
+        return show(printout, as_json, quiet, [(root, result.batch) for result in results])
 
 
-def show_rows(name: str | None, by: list[str], everything: bool, as_json: bool) -> None:
+def show_rows(name: str | None, by: list[str], paging: Paging, as_json: bool) -> None:
     """Prints a stored batch again, with where its datasets fail."""
     with closing(Store(current_root(), create=False)) as store:
-        batch, asked = _chosen(store, name), RowsAsked(by, everything)
+        batch, asked = _chosen(store, name), RowsAsked(by, paging.everything)
         asked.check(column for row in input_rows.of_batch(store, batch.id) for column in row.cells)
         result = _as_doubted_today(current_root(), read_result(store, batch.id))
-        show(BatchByBatch([presenter_of(result, store, asked)]), as_json, quiet=True)
+        show(BatchByBatch([presenter_of(result, store, asked)]), as_json, quiet=True, paging=paging)
 
 
 def _as_doubted_today(root: Path, result: BatchResult) -> BatchResult:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 from enum import IntEnum
+from pathlib import Path
 
 from workbench.common.next_steps import Advice, NextStep
 
@@ -30,8 +31,10 @@ class InputError(Exception):
 
     exit = Exit.BAD_INPUT
 
-    def __init__(self, message: str, next_step: NextStep | None = None) -> None:
-        self.advice = Advice(message, next_step)
+    def __init__(
+        self, message: str, next_step: NextStep | None = None, *, file: Path | None = None
+    ) -> None:
+        self.advice, self.file = Advice(message, next_step), file
         super().__init__(str(self.advice))
 
 

@@ -27,3 +27,8 @@ TOOL_RESULT_CHARS = 1_000_000
 # A log that `capture` reads, and one JSON value in it, which is held whole.
 LOG_BYTES = 4_000_000_000
 LOG_VALUE_BYTES = 100_000_000
+
+# A command prints this many characters whole. Longer output comes in pages, of a size that a coding
+# agent's shell passes on uncut.
+WHOLE_OUTPUT = 100_000
+PAGE = 25_000

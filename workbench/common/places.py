@@ -45,7 +45,8 @@ def store_folder(root: Path) -> Path:
     if folder.is_symlink() and not folder.exists():
         raise InputError(
             f"{shown(folder)} is a link to {folder.readlink()}, which does not exist on this "
-            "machine. Work where it does, or make that folder to start a new store."
+            "machine. Work where it does, or make that folder to start a new store.",
+            file=folder,
         )
     try:
         if not (folder / ".gitignore").exists():
@@ -55,7 +56,8 @@ def store_folder(root: Path) -> Path:
     except OSError as error:
         raise InputError(
             f"{shown(folder)} cannot be written: {error.strerror}. Runs are stored there, so make "
-            "the folder writable or free some space."
+            "the folder writable or free some space.",
+            file=folder,
         ) from None
     return folder
 

@@ -35,7 +35,8 @@ class LfsPointer(InputError):
 
     def __init__(self, path: Path) -> None:
         super().__init__(
-            f"{shown(path)} is only a Git LFS pointer. Install git-lfs, and run `git lfs pull`."
+            f"{shown(path)} is only a Git LFS pointer. Install git-lfs, and run `git lfs pull`.",
+            file=path,
         )
         self.path = path
 
@@ -69,11 +70,11 @@ def read_bytes(path: Path, most_bytes: int | None = None) -> bytes:
     try:
         if path.stat().st_size > limit:
             raise InputError(
-                f"{shown(path)} is larger than the limit of {limit:,} bytes. Split it."
+                f"{shown(path)} is larger than the limit of {limit:,} bytes. Split it.", file=path
             )
         data = path.read_bytes()
     except OSError as error:
-        raise InputError(f"{shown(path)} cannot be read: {error.strerror}.") from None
+        raise InputError(f"{shown(path)} cannot be read: {error.strerror}.", file=path) from None
     if lfs_object_of(data):
         raise LfsPointer(path)
     return data
@@ -86,7 +87,7 @@ def read_text(path: Path, most_bytes: int | None = None) -> str:
     if b"\0" not in data:
         with suppress(UnicodeDecodeError):
             return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
-    raise InputError(f"{shown(path)} is not UTF-8 text. Save it as UTF-8.")
+    raise InputError(f"{shown(path)} is not UTF-8 text. Save it as UTF-8.", file=path)
 
 
 def saved_like(before: bytes, text: str) -> str:
@@ -122,10 +123,10 @@ def parse_toml(text: str, path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(text, parse_float=WrittenDecimal)
     except RecursionError:
-        raise InputError(f"{shown(path)} is nested too deeply. Flatten it.") from None
+        raise InputError(f"{shown(path)} is nested too deeply. Flatten it.", file=path) from None
     except ValueError as error:
         raise InputError(
-            f"{shown(path)} is not valid TOML: {error}.{_toml_hint(text, error)}"
+            f"{shown(path)} is not valid TOML: {error}.{_toml_hint(text, error)}", file=path
         ) from None
 
 

@@ -56,7 +56,9 @@ def checked(model: type[Model], data: Mapping[str, Any], file: Path) -> Model:
     Paths in `data` are taken as relative to `file`.
     """
     if _nested_deeper_than(data, limits.NESTING):
-        raise InputError(f"{shown(file)} is nested more than {limits.NESTING} deep. Flatten it.")
+        raise InputError(
+            f"{shown(file)} is nested more than {limits.NESTING} deep. Flatten it.", file=file
+        )
     try:
         return model.model_validate(data, context={"folder": file.parent})
     except ValidationError as failure:
@@ -67,7 +69,7 @@ def checked(model: type[Model], data: Mapping[str, Any], file: Path) -> Model:
         ]
         if len(errors) > _MOST_ERRORS:
             lines.append(f"…and {len(errors) - _MOST_ERRORS} more.")
-        raise InputError("\n".join(lines)) from None
+        raise InputError("\n".join(lines), file=file) from None
 
 
 def refuse_newer(data: Mapping[str, Any], newest: int, file: Path) -> None:
@@ -77,7 +79,8 @@ def refuse_newer(data: Mapping[str, Any], newest: int, file: Path) -> None:
     """
     if isinstance(data.get("format"), int) and data["format"] > newest:
         raise InputError(
-            f"{shown(file)} has format {data['format']}, from a newer Workbench. Upgrade."
+            f"{shown(file)} has format {data['format']}, from a newer Workbench. Upgrade.",
+            file=file,
         )
 
 

@@ -123,7 +123,9 @@ def _trial(file: Path, want: Outcome, spec: GraderSpec, case: Case, arm: Arm) ->
         request = arm.request(case)
         spec.check_values(spec.own_values(case.values(arm.settings)))
     except TemplateError as error:
-        raise InputError(f"{shown(file.with_suffix(_VARS))}: {error}") from None
+        raise InputError(
+            f"{shown(file.with_suffix(_VARS))}: {error}", file=file.with_suffix(_VARS)
+        ) from None
     if prompt := input_of(file):
         request = replace(request, turns=({"role": "user", "content": prompt},))
     if IMAGES in own:
@@ -144,7 +146,9 @@ def _images_of(example: Path, own: Mapping[str, str]) -> tuple[Image, ...]:
     try:
         return CaseImages([fields.ImageText(example.parent, braced(IMAGES))], read_image).of(own)
     except TemplateError as error:
-        raise InputError(f"{shown(example.with_suffix(_VARS))}: {error}") from None
+        raise InputError(
+            f"{shown(example.with_suffix(_VARS))}: {error}", file=example.with_suffix(_VARS)
+        ) from None
 
 
 def _trials(spec: GraderSpec, case: Case, arm: Arm) -> list[_ReadExample]:

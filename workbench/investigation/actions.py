@@ -112,7 +112,9 @@ def open_report(investigation: Investigation, path: Path, encoding: str) -> Text
     """Opens a file for a report, unless it is one that the investigation rests on."""
     used = {NOTEBOOK, *(name for each in investigation.standings for name in each.current.files)}
     if path.resolve() in {(investigation.root / name).resolve() for name in used}:
-        raise InputError(f"{shown(path)} is part of the investigation. Name another file.")
+        raise InputError(
+            f"{shown(path)} is part of the investigation. Name another file.", file=path
+        )
     path.parent.mkdir(parents=True, exist_ok=True)
     return path.open("w", encoding=encoding, newline="")
 

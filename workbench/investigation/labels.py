@@ -66,7 +66,10 @@ def add_label(store: Store, run: int, judgement: Judgement, note: str | None = N
     if not (digest := search.digest_of(store, run)):
         raise InputError(f"{record.name} has no whole reply. Label a run that has one.")
     if record.batch.in_notebook and not (store.root / NOTEBOOK).exists():
-        raise InputError(f"{shown(store.root / NOTEBOOK)} is gone. Put it back first.")
+        raise InputError(
+            f"{shown(store.root / NOTEBOOK)} is gone. Put it back first.",
+            file=store.root / NOTEBOOK,
+        )
     if note is None:
         note = record.label.note if record.label else ""
     asked, reply = record.run.request["turns"][-1]["content"], record.run.reply

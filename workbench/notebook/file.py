@@ -118,7 +118,8 @@ def append(root: Path, entry: Added | Callable[[Notebook], Added]) -> Added:
         except InputError:
             raise InputError(
                 f"{shown(path)}: nothing can be added after `{table} = [...]`. "
-                f"Write each of them as its own [[{table}]] table."
+                f"Write each of them as its own [[{table}]] table.",
+                file=path,
             ) from None
         write_atomically(path, after)
         _latest[root / NOTEBOOK] = extended
@@ -144,7 +145,8 @@ def _refuse_if_full(size: int, entry: Entry, path: Path) -> None:
     if size > (limits.FILE_BYTES if isinstance(entry, Label) else _MOST_WRITTEN):
         raise InputError(
             f"{shown(path)} is full, so nothing was added. Make room by deleting [[label]] "
-            "entries that you no longer need."
+            "entries that you no longer need.",
+            file=path,
         )
 
 
@@ -197,7 +199,8 @@ def _locked(root: Path) -> Iterator[None]:
     except OSError as error:
         raise InputError(
             f"{shown(root / NOTEBOOK)} cannot be written: {error.strerror}. It is unchanged. "
-            "Make its folder writable, or free some space."
+            "Make its folder writable, or free some space.",
+            file=root / NOTEBOOK,
         ) from None
     finally:
         os.close(folder)

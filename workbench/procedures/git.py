@@ -59,7 +59,9 @@ class Repository:
         for folder in path.parents[::-1]:
             if folder.resolve() == self.top:
                 return path.relative_to(folder)
-        raise InputError(f"{shown(path)} is not inside {self.top}. Name it by its path there.")
+        raise InputError(
+            f"{shown(path)} is not inside {self.top}. Name it by its path there.", file=path
+        )
 
     def commit(self, ref: str) -> str:
         if found := self._find(ref):

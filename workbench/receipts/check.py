@@ -69,7 +69,9 @@ def check(paths: Sequence[Path], folder: Path) -> list[CheckedPrompt]:
 
 def _prompts_in(path: Path) -> list[Path]:
     if not path.exists():
-        raise InputError(f"{shown(path)} does not exist. Name a prompt, a folder or a scenario.")
+        raise InputError(
+            f"{shown(path)} does not exist. Name a prompt, a folder or a scenario.", file=path
+        )
     if path.is_file() and path.suffix.lower() in (".toml", ".json"):
         scenario = load_scenario(path)
         name, arm = list(scenario.arms.items())[-1]
@@ -79,14 +81,18 @@ def _prompts_in(path: Path) -> list[Path]:
     else:
         files = files_in(path)
     if not files:
-        raise InputError(f"{shown(path)} has no prompt files, so there is nothing to check.")
+        raise InputError(
+            f"{shown(path)} has no prompt files, so there is nothing to check.", file=path
+        )
     return files
 
 
 def _latest_batches(folder: Path) -> list[list[_Receipt]]:
     """Each scenario's newest receipts. Older ones are of cases since renamed or removed."""
     if folder.is_file():
-        raise InputError(f"{shown(folder)} is a file. Give `--receipts` the folder of receipts.")
+        raise InputError(
+            f"{shown(folder)} is a file. Give `--receipts` the folder of receipts.", file=folder
+        )
     scenarios: dict[tuple[Path, str], list[_Receipt]] = {}
     for file in sorted(folder.rglob(f"*{SUFFIX}")):
         try:
@@ -95,7 +101,8 @@ def _latest_batches(folder: Path) -> list[list[_Receipt]]:
             error = failure.errors()[0]
             cause = ": ".join([*map(str, error["loc"][:1]), error["msg"]])
             raise InputError(
-                f"{shown(file)} is not a receipt ({cause}). Delete it, and earn it again."
+                f"{shown(file)} is not a receipt ({cause}). Delete it, and earn it again.",
+                file=file,
             ) from None
         scenarios.setdefault((file.parent, receipt.comparison), []).append(receipt)
     latest = [(max(each.ran_at for each in found), found) for found in scenarios.values()]

@@ -56,7 +56,9 @@ def save(
     table: Table = "runs",
 ) -> None:
     if not (kind := kind or _SUFFIXES.get(path.suffix.lower())):
-        raise InputError(f"{shown(path)}: name it {', '.join(_SUFFIXES)}, or give `--format`.")
+        raise InputError(
+            f"{shown(path)}: name it {', '.join(_SUFFIXES)}, or give `--format`.", file=path
+        )
     # Excel reads a CSV file as UTF-8 only if it starts with a byte-order mark.
     with open_report(investigation, path, "utf-8-sig" if kind == "csv" else "utf-8") as out:
         write(investigation, out, kind, table)

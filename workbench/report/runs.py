@@ -72,8 +72,10 @@ def batch_lines(
     yield text("To read one with its steps, give its name: `workbench show R12`.", "dim")
 
 
-def run_json(record: RunRecord) -> dict[str, Any]:
+def run_json(record: RunRecord, step: int | None = None) -> dict[str, Any]:
+    """The run with all its steps, or with only this one."""
     run = record.run
+    chosen = {"only_step": step, "steps_in_all": len(record.conversation)} if step else {}
     return {
         "run": f"R{run.id}",
         "batch": record.batch.name,
@@ -91,9 +93,19 @@ def run_json(record: RunRecord) -> dict[str, Any]:
         "cost_usd": run.cost,
         "seconds": run.seconds,
         "seconds_waited": run.details.get("waited", 0.0),
-        "steps": list(as_json(record.conversation)),
-        "embeddings": list(map(_embedding_json, record.embeddings)),
+        **chosen,
+        "steps": [x for x in as_json(record.conversation) if step in (None, x["number"])],
+        "embeddings": [_embedding_json(x) for x in record.embeddings if step in (None, x.number)],
     }
+
+
+def outline_json(record: RunRecord) -> dict[str, Any]:
+    """The run, with each step's `new_messages` in place of its whole request."""
+    outline = run_json(record)
+    for step, exchange in zip(outline["steps"], record.conversation, strict=True):
+        del step["request"]
+        step["new_messages"] = [{"role": x.role, "text": x.text} for x in exchange.new]
+    return outline
 
 
 def _embedding_json(call: Step) -> dict[str, Any]:
@@ -107,15 +119,18 @@ def _check_json(check: Check) -> dict[str, Any]:
     return {name: getattr(check, name) for name in names}
 
 
-def run_lines(record: RunRecord, everything: bool) -> Iterator[RenderableType]:
+def run_lines(
+    record: RunRecord, everything: bool, step: int | None = None
+) -> Iterator[RenderableType]:
     run = record.run
     facts = [count(len(record.conversation), "step"), usd(run.cost, record.notional)]
     if waited := run.details.get("waited"):
         facts.append(f"waited {waited:.1f} s")
     heading = text(f"{record.name} {record.batch.design.true_arm(run.arm)}  ", "bold")
     yield heading + _outcome(record.outcome) + text(f"  {' · '.join(facts)}", "not bold dim")
-    yield from _embedding_lines(record, 0, everything)
-    for exchange in record.conversation:
+    if not step:
+        yield from _embedding_lines(record, 0, everything)
+    for exchange in (x for x in record.conversation if step in (None, x.step.number)):
         name, about = step_heading(exchange.step, record.notional)
         yield text(f"\n{name}", "bold") + text(f"  {about}", "not bold dim")
         for label, said in step_parts(exchange):

@@ -137,5 +137,6 @@ def _whole_request(step: _Step, earlier: Sequence[Step], file: Path) -> Json:
 def _not_a_recording(file: Path, cause: str) -> InputError:
     return InputError(
         f"{shown(file)} is not a recording: {cause}. Make one from a stored run, with "
-        "`workbench capture --run`."
+        "`workbench capture --run`.",
+        file=file,
     )

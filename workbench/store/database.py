@@ -74,7 +74,8 @@ class Store:
         if self._format() > FORMAT:
             raise StoreError(
                 f"{shown(self.folder / _FILE)} has format {self._format()}, from a newer "
-                "Workbench, and was left as it is. Upgrade Workbench to open it."
+                "Workbench, and was left as it is. Upgrade Workbench to open it.",
+                file=self.folder / _FILE,
             )
         if self._waits:
             self.rows(f"PRAGMA busy_timeout = {_TURN_S * 1000:.0f}")
@@ -174,7 +175,8 @@ class Store:
             if any(locks.is_held(self.folder, uid) for (uid,) in unstopped):
                 raise StoreError(
                     f"{shown(self.folder / _FILE)} is in use by a batch of an older Workbench. "
-                    "Let that batch end or stop it, then try again."
+                    "Let that batch end or stop it, then try again.",
+                    file=self.folder / _FILE,
                 )
             self._db.execute("PRAGMA journal_mode = WAL")
             upgrade(self._db, found)

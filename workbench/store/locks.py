@@ -68,5 +68,6 @@ def _lock(file: IO[str], how: int, store_folder: Path) -> None:
             raise
         raise InputError(
             f"{shown(store_folder)} is on a disk whose file locks the store cannot use, such as "
-            f"NFS. {KEEP_ELSEWHERE}"
+            f"NFS. {KEEP_ELSEWHERE}",
+            file=store_folder,
         ) from None

@@ -6,7 +6,8 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from workbench.cli.commands.options import Json
+from workbench.cli.commands.options import Everything, Json, Page
+from workbench.cli.paging import Paging
 
 app = typer.Typer()
 Texts = list[str] | None
@@ -86,6 +87,8 @@ def capture(
     budget_usd: Annotated[
         str | None, Option(metavar="USD", help="The new scenario's cap. By default 1.00.")
     ] = None,
+    page: Page = 1,
+    everything: Everything = False,
     as_json: Json = False,
 ) -> None:
     """Make a case, a dataset or a recording from a log or a run. Spends nothing."""
@@ -114,5 +117,6 @@ def capture(
         into=into,
         base_url=base_url,
         budget_usd=budget_usd,
+        paging=Paging(page, everything),
     )
     capture(flags, name, {key: value for key, value in rules.items() if value}, good, as_json)

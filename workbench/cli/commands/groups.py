@@ -14,7 +14,8 @@ from workbench.cli.commands import (
     starting,
 )
 
-GROUPS = [x.app for x in (starting, capture, notes, experiments, gate, reporting, promptdiff)]
+_MODULES = (starting, capture, notes, experiments, gate, reporting, promptdiff)
+GROUPS = [each.app for each in _MODULES]
 TASKS = {
     "Start": ("demo", "init", "record", "capture", "open"),
     "See what goes wrong": ("measure", "show", "rows", "label", "patterns", "blame"),
@@ -25,6 +26,27 @@ TASKS = {
     "Guard a repository": ("gate", "merge", "receipts"),
     "Work with other tools": ("schema", "promptdiff"),
 }
+# Click rewraps every paragraph but one that starts with \b.
+EPILOG = """\b
+Exit codes:
+  0    Done. For `test`, the hypothesis was settled either way: read its status.
+  1    The answer is no: worse, no gain, or a target that was missed.
+  2    Bad usage or input. Nothing was spent.
+  3    No answer: unclear, or the cap or errors stopped the batch.
+  130  Interrupted. `resume` continues.
+
+\b
+What can be tested:
+  A scenario is a TOML file. Its `runner` asks a model, or calls your program, function or URL.
+  With a [gateway] table, your code's own model calls pass through a local server, which caps,
+  records and can edit them. SDKs find it by OPENAI_BASE_URL or ANTHROPIC_BASE_URL, so the code
+  does not change. `workbench schema gateway` explains that key, and likewise any other.
+
+\b
+In scripts:
+  Under --json an error is {"error": {...}} on stdout. Long output is cut, and says what it
+  omits: add --page N or --all to a command that reads, or set WORKBENCH_MAX_OUTPUT=0.
+"""
 
 
 class ByTask(TyperGroup):

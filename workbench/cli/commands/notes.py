@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from workbench.cli.commands.options import Json, Name, Quiet
+from workbench.cli.commands.options import Everything, Json, Name, Page, Quiet
 from workbench.cli.output import confirm
+from workbench.cli.paging import Paging
 from workbench.common.places import current_root
 
 app = typer.Typer()
@@ -89,16 +90,16 @@ def topup(
 
 
 @app.command()
-def notebook(as_json: Json = False) -> None:
+def notebook(page: Page = 1, everything: Everything = False, as_json: Json = False) -> None:
     """Print the hypotheses and their findings."""
     from workbench.cli.reading import show_notebook
 
-    show_notebook(current_root(), as_json)
+    show_notebook(current_root(), as_json, Paging(page, everything))
 
 
 @app.command()
-def ledger(as_json: Json = False) -> None:
+def ledger(page: Page = 1, everything: Everything = False, as_json: Json = False) -> None:
     """Print what has been spent, against each cap."""
     from workbench.cli.reading import show_ledger
 
-    show_ledger(current_root(), as_json)
+    show_ledger(current_root(), as_json, Paging(page, everything))

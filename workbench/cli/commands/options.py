@@ -12,11 +12,14 @@ Name = Annotated[str, Argument(metavar="HYPOTHESIS", help="Its id, such as H1.")
 BatchName = Annotated[
     str | None, Argument(metavar="[BATCH]", help="Such as B3.", show_default=False)
 ]
-Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Json = Annotated[bool, Option("--json", help="Print the result, or the error, as JSON.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress, stderr or warnings.")]
 Queue = Annotated[bool, Option("--queue", help="Wait for running batches.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask before replays run an agent's tools.")]
 Everything = Annotated[bool, Option("--all", help="Leave nothing out.")]
+Page = Annotated[
+    int, Option(min=1, metavar="N", help="Which page of a long output.", show_default=False)
+]
 Runs = Annotated[
     int | None,
     Option(min=1, max=limits.RUNS, help="Runs per arm: exact to measure, the most for a verdict."),

@@ -7,8 +7,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from workbench.cli.commands.options import BatchName, By, Everything, Json
+from workbench.cli.commands.options import BatchName, By, Everything, Json, Page
 from workbench.cli.output import confirm, print_json, print_parts
+from workbench.cli.paging import Paging
 from workbench.common.errors import Exit, InputError
 from workbench.common.places import current_root
 
@@ -21,26 +22,31 @@ def show(
         str | None,
         typer.Argument(metavar="[BATCH|RUN]", help="Such as B3 or R12.", show_default=False),
     ] = None,
+    step: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Only this step of the run.")
+    ] = None,
+    page: Page = 1,
     everything: Everything = False,
     as_json: Json = False,
 ) -> None:
     """List a batch's runs, or print one run with its steps."""
     from workbench.cli.show import show
 
-    show(name, everything, as_json)
+    show(name, step, Paging(page, everything), as_json)
 
 
 @app.command()
 def rows(
     batch: BatchName = None,
     by: By = None,
+    page: Page = 1,
     everything: Everything = False,
     as_json: Json = False,
 ) -> None:
     """Show where a stored batch's dataset fails. Spends nothing."""
     from workbench.cli.results import show_rows
 
-    show_rows(batch, by or [], everything, as_json)
+    show_rows(batch, by or [], Paging(page, everything), as_json)
 
 
 @app.command()
@@ -58,6 +64,8 @@ def report(
     table: Annotated[
         Literal["runs", "ledger"], typer.Option(help="Which rows csv and jsonl hold.")
     ] = "runs",
+    page: Page = 1,
+    everything: Everything = False,
     as_json: Json = False,
 ) -> None:
     """Write a report, or export the runs or the ledger."""
@@ -70,7 +78,8 @@ def report(
         files.save(investigation, output, kind, table)
         confirm(f"Wrote {output}.", {"file": output}, as_json)
     elif as_json:
-        print_json({**notebook_json(investigation), "ledger": ledger_json(investigation)})
+        whole = {**notebook_json(investigation), "ledger": ledger_json(investigation)}
+        print_json(whole, Paging(page, everything))
     else:
         files.write(investigation, sys.stdout, kind or "markdown", table)
 
@@ -127,6 +136,7 @@ def patterns(
         str | None,
         typer.Option(metavar="NAME", help="A field or grader, or `any`. By default the worst."),
     ] = None,
+    page: Page = 1,
     everything: Everything = False,
     as_json: Json = False,
 ) -> None:
@@ -146,6 +156,6 @@ def patterns(
             raise InputError("Nothing has been run here. Start with `workbench measure`.")
         found = read_patterns(store, chosen, Asked(by, arm, case, check))
     if as_json:
-        print_json(patterns_json(found))
+        print_json(patterns_json(found), Paging(page, everything))
     else:
-        print_parts(patterns_parts(found, everything))
+        print_parts(patterns_parts(found, everything), Paging(page, everything))

@@ -99,7 +99,8 @@ class JsonFile:
         fault = line + text.count("\n", at, stopped)
         raise InputError(
             f"{shown(self.path)}: the record that starts on line {line} is not JSON ({cause}, on "
-            f"line {fault}). Mend or delete it."
+            f"line {fault}). Mend or delete it.",
+            file=self.path,
         )
 
     def _more(self, held: int, line: int) -> str:
@@ -151,7 +152,7 @@ class JsonFile:
             raise self._error(f"is larger than the limit of {limits.LOG_BYTES:,} bytes. Split it.")
 
     def _error(self, problem: str) -> InputError:
-        return InputError(f"{shown(self.path)} {problem}")
+        return InputError(f"{shown(self.path)} {problem}", file=self.path)
 
 
 def _start_of(file: IO[bytes]) -> bytes:

@@ -204,7 +204,9 @@ class Log:
         try:
             return list(items_in(value, file.path))
         except RecursionError:
-            raise InputError(f"{shown(file.path)} is nested too deeply to be a log.") from None
+            raise InputError(
+                f"{shown(file.path)} is nested too deeply to be a log.", file=file.path
+            ) from None
 
     def _related(self, format_: int, key: str) -> Iterator[Json]:
         sql = f"SELECT {_PLACE} FROM entry WHERE key = ? AND format = ? ORDER BY id"

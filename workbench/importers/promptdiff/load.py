@@ -224,4 +224,4 @@ class Promptdiff:
         return found + [Doubt("unused_key", each) for each in unused]
 
     def _error(self, message: str) -> InputError:
-        return InputError(f"{shown(self._path)}: {message}")
+        return InputError(f"{shown(self._path)}: {message}", file=self._path)

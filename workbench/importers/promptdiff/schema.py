@@ -187,17 +187,19 @@ def read_json(path: Path) -> dict[str, Any]:
         )
         json.dumps(data, ensure_ascii=False, default=str).encode()  # Half a \u pair is no text.
     except RecursionError:
-        raise InputError(f"{shown(path)} is nested too deeply. Flatten it.") from None
+        raise InputError(f"{shown(path)} is nested too deeply. Flatten it.", file=path) from None
     except ValueError as error:
-        raise InputError(f"{shown(path)} is not valid JSON: {error}.") from None
+        raise InputError(f"{shown(path)} is not valid JSON: {error}.", file=path) from None
     if not isinstance(data, dict):
-        raise InputError(f"{shown(path)} is no promptdiff scenario, which is one JSON object.")
+        raise InputError(
+            f"{shown(path)} is no promptdiff scenario, which is one JSON object.", file=path
+        )
     for arm in ARMS:
         if isinstance(data.get(arm), list):
             data[arm] = {"skills": data[arm]}
         if isinstance(data.get(arm), dict) and "skills" in data[arm] and f"{arm}Skills" in data:
             raise InputError(
-                f"{shown(path)}: `{arm}` and `{arm}Skills` both list skills. Keep one."
+                f"{shown(path)}: `{arm}` and `{arm}Skills` both list skills. Keep one.", file=path
             )
     return data
 

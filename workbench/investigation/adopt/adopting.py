@@ -255,7 +255,8 @@ def _write(rewrite: Rewrite) -> None:
         write_atomically(rewrite.path, saved_like(rewrite.before, rewrite.new_text).encode())
     except OSError as error:
         raise InputError(
-            f"{shown(rewrite.path)} cannot be written: {error.strerror}. Nothing was changed."
+            f"{shown(rewrite.path)} cannot be written: {error.strerror}. Nothing was changed.",
+            file=rewrite.path,
         ) from None
 
 

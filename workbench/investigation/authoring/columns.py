@@ -102,7 +102,8 @@ def read_columns(root: Path, typed: str) -> Columns:
     if not columns.cells:
         raise InputError(
             f"{shown(file)} has no column that a prompt can use. In its first row, start each name "
-            "with a letter, and leave out brackets and symbols."
+            "with a letter, and leave out brackets and symbols.",
+            file=file,
         )
     return replace(columns, layout=layout)
 

@@ -84,7 +84,8 @@ def new_scenario_path(file: Path | None, name: str) -> Path:
     if file.exists() or file.suffix != ".toml":
         raise InputError(
             f"{shown(file)} is not a new .toml file. Choose another name, or add a case to a "
-            "scenario with `--into`."
+            "scenario with `--into`.",
+            file=file,
         )
     return file
 

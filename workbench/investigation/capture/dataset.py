@@ -74,7 +74,9 @@ class CapturedRows:
 def check_destination(to: DatasetPlace) -> None:
     """Raises InputError for what would be refused once a long log had been read."""
     if to.file.suffix != ".jsonl":
-        raise InputError(f"{shown(to.file)} will not do for a dataset. Name a .jsonl file.")
+        raise InputError(
+            f"{shown(to.file)} will not do for a dataset. Name a .jsonl file.", file=to.file
+        )
     if to.into:
         case_file(load_scenario(to.into))
     elif to.output and not (to.output.exists() and _case_using(to.file, load_scenario(to.output))):
@@ -196,7 +198,9 @@ def _rows_in(file: Path) -> list[Json]:
         {key: data_of(x) for key, x in row.cells.items()} for row in read_rows(file, text, (), ())
     ]
     if not all("input" in row for row in rows) or not any("system_id" in row for row in rows):
-        raise InputError(f"{shown(file)} is not a dataset that `capture` made. Name a new file.")
+        raise InputError(
+            f"{shown(file)} is not a dataset that `capture` made. Name a new file.", file=file
+        )
     return [row | {key: str(row.get(key)) for key in ("name", "system_id")} for row in rows]
 
 
@@ -254,5 +258,6 @@ def _write_case(rows: _NewRows, wanted: Wanted, to: DatasetPlace, made: Captured
 def _too_large(file: Path) -> InputError:
     return InputError(
         f"{shown(file)} would pass a dataset's limit of {limits.ROWS:,} rows or "
-        f"{limits.ROWS_BYTES:,} bytes, so nothing was written. Take a smaller `--sample`."
+        f"{limits.ROWS_BYTES:,} bytes, so nothing was written. Take a smaller `--sample`.",
+        file=file,
     )

@@ -29,7 +29,9 @@ def as_recording(log: Log, call: LoggedCall, file: Path | None, folder: Path) ->
     """Writes the call's whole trace to a new file, by default under `folder`."""
     file = file or free_path(folder / "recordings", f"trace {call.trace}", SUFFIX)
     if file.exists() or not file.name.endswith(SUFFIX):
-        raise InputError(f"{shown(file)} is not a new {SUFFIX} file. Choose another name.")
+        raise InputError(
+            f"{shown(file)} is not a new {SUFFIX} file. Choose another name.", file=file
+        )
     with written({file: _text_of(_whole_trace(log, call), log)}):
         return file
 
@@ -155,7 +157,7 @@ def case_from_step(
     file = case_file(target) if target else (output or free_path(folder, name, ".toml")).resolve()
     if file.parent != folder or not (target or (file.suffix == ".toml" and not file.exists())):
         what = "a scenario whose cases lie" if target else "a new .toml file"
-        raise InputError(f"{shown(file)} will not do. Name {what} in {shown(folder)}.")
+        raise InputError(f"{shown(file)} will not do. Name {what} in {shown(folder)}.", file=file)
     files = NewFiles(file)
     text = well_formed(recording_text(record.steps))  # A step keeps what the program sent.
     recording = files.add("recordings", f"R{record.run.id}", SUFFIX, text)

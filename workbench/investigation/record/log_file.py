@@ -27,7 +27,9 @@ class LogFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         if path.exists() and not path.is_file():
-            raise InputError(f"{shown(path)} is not a file. Name one, such as calls.jsonl.")
+            raise InputError(
+                f"{shown(path)} is not a file. Name one, such as calls.jsonl.", file=path
+            )
         path.parent.mkdir(parents=True, exist_ok=True)
         with ExitStack() as undo:
             self._file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
@@ -63,7 +65,8 @@ class LogFile:
             if start != LINE_START.encode():
                 raise InputError(
                     f"{shown(self.path)} is not a log that `workbench record` wrote, so it was "
-                    "left as it is. Name a new file."
+                    "left as it is. Name a new file.",
+                    file=self.path,
                 )
             with mmap.mmap(self._file, 0, access=mmap.ACCESS_READ) as data:
                 whole = data.rfind(b"\n") + 1

@@ -36,7 +36,7 @@ def search_of_file(
 ) -> RunFile:
     if save and (os.path.lexists(save) or not os.access(save.parent, os.W_OK)):
         why = "already exists" if os.path.lexists(save) else "is in no folder that can be written"
-        raise InputError(f"{shown(save)} {why}. Give `--save` the name of a new file.")
+        raise InputError(f"{shown(save)} {why}. Give `--save` the name of a new file.", file=save)
     if head and not base:
         raise InputError("`--head` needs `--base`. Give both, or neither.")
     if kind == "commits" and not base:
@@ -88,7 +88,9 @@ def search_of_run(root: Path, name: str, options: Options, *, add: bool = False)
 
 def _refuse_adding(file: Path, add: bool) -> None:
     if add and file.suffix != ".toml":
-        raise InputError(f"{shown(file)}: `--add` needs a TOML scenario. Use `--save` instead.")
+        raise InputError(
+            f"{shown(file)}: `--add` needs a TOML scenario. Use `--save` instead.", file=file
+        )
 
 
 def _failed_case(record: RunRecord, asked: list[str]) -> str:

@@ -47,7 +47,8 @@ def writable(path: Path | None, *, is_file: bool = False) -> Path | None:
     if not (os.access(there, os.W_OK) and (there.is_dir() or (is_file and there == path))):
         raise InputError(
             f"{shown(path)} cannot be written, because {shown(there)} is read-only or is a "
-            "file. Choose another place."
+            "file. Choose another place.",
+            file=path,
         )
     return path.absolute()
 

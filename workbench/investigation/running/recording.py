@@ -31,7 +31,9 @@ def record_finding(store: Store, result: BatchResult) -> None:
         return
     if not (root / NOTEBOOK).exists():
         if batch.in_notebook:
-            raise InputError(f"{shown(root / NOTEBOOK)} is gone. Put it back.")
+            raise InputError(
+                f"{shown(root / NOTEBOOK)} is gone. Put it back.", file=root / NOTEBOOK
+            )
         return
     book, finding = notebook.read(root), finding_of(result)
     earlier = book.finding_of.get(batch.uid)

@@ -315,7 +315,8 @@ def ended_batch(store: Store, name: str) -> Batch:
     if batch.in_notebook and not (store.root / NOTEBOOK).exists():
         raise InputError(
             f"{shown(store.root / NOTEBOOK)} is gone, and with it the top-ups and the spend that "
-            f"{batch.name}'s cap rests on. Put it back, or run `workbench init` to start another."
+            f"{batch.name}'s cap rests on. Put it back, or run `workbench init` to start another.",
+            file=store.root / NOTEBOOK,
         )
     return batch
 

@@ -100,7 +100,8 @@ def read_sides(file: Path, base: str, head: str | None) -> tuple[Side, Side]:
     if (after / name).is_file() and not (before / name).exists():
         raise InputError(
             f"{shown(file)} is not in the base, {base[:7]}. The gate takes its tests and budget "
-            "from there, so it cannot run this one. Merge the scenario first, or leave it out."
+            "from there, so it cannot run this one. Merge the scenario first, or leave it out.",
+            file=file,
         )
     if (before / name).is_file() and not (after / name).exists():
         raise InputError(

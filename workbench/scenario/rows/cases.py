@@ -130,7 +130,8 @@ def cases_from(
                 require_columns(file, rows[0].place, rows[0].cells, [name])
         raise InputError(
             f"{shown(file)}: the case `{written.name}` uses none of its columns, so every row "
-            "would send the same prompt. Put a column's header in the prompt, as in {{product}}."
+            "would send the same prompt. Put a column's header in the prompt, as in {{product}}.",
+            file=file,
         )
     _refuse_empty_inputs(file, rows, inputs + pictured)
     for name in _read_as_text(written, arms, images):
@@ -194,7 +195,8 @@ def _units(
     if cluster and not any(cluster in row.cells for row in rows):
         hint = suggest(cluster, rows[0].cells, "columns")
         raise InputError(
-            f"{shown(file)} has no column `{written.cluster}`, which `cluster` names. {hint}"
+            f"{shown(file)} has no column `{written.cluster}`, which `cluster` names. {hint}",
+            file=file,
         )
     cells = [row.cells for row in rows]
     if images:
@@ -264,13 +266,16 @@ def rows_where(file: Path, cases: list[Case], where: Mapping[str, list[str]]) ->
         cells = [case.row.cells if case.row else {} for case in cases]
         if not any(column in each for each in cells):
             hint = suggest(column, cells[0], "columns")
-            raise InputError(f"{shown(file)} has no column `{header}`, which `where` names. {hint}")
+            raise InputError(
+                f"{shown(file)} has no column `{header}`, which `where` names. {hint}", file=file
+            )
         found = [each.get(column, "").strip() for each in cells]
         if missing := wanted.difference(found):
             value = min(missing)
             hint = suggest(value, dict.fromkeys(one_line(each, 40) for each in found), "values")
             raise InputError(
-                f"{shown(file)}: `where` finds no `{one_line(value)}` under `{header}`. {hint}"
+                f"{shown(file)}: `where` finds no `{one_line(value)}` under `{header}`. {hint}",
+                file=file,
             )
         cases = [case for case, cell in zip(cases, found, strict=True) if cell in wanted]
     return cases
@@ -283,7 +288,8 @@ def _refuse_empty_inputs(file: Path, rows: list[Row], inputs: list[str]) -> None
         listed = " and ".join(f"`{column}`" for column in inputs)
         raise InputError(
             f"{shown(file)}: every row is empty under {listed}, so no run would get an input. "
-            "Fill in the cells, or put another column's header in the prompt."
+            "Fill in the cells, or put another column's header in the prompt.",
+            file=file,
         )
 
 

@@ -28,7 +28,7 @@ _NOT_AN_IMAGE = "is not a PNG, JPEG, GIF or WebP image. Convert it."
 def read_image(path: Path) -> Image:
     kind = "image/webp" if path.suffix.lower() == ".webp" else mimetypes.guess_type(path)[0]
     if not kind or kind.removeprefix("image/") not in _STARTS:
-        raise InputError(f"{shown(path)} {_NOT_AN_IMAGE}")
+        raise InputError(f"{shown(path)} {_NOT_AN_IMAGE}", file=path)
     return Image(path, kind, read_bytes(path))
 
 

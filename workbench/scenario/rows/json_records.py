@@ -66,7 +66,8 @@ def _list_within(file: Path, whole: dict[str, Any], rows_key: str | None) -> lis
             hint = suggest(rows_key, lists, "lists") if lists else "Remove the key."
             raise InputError(
                 f"{shown(file)} has no list of rows under `{rows_key}`, which `rows_key` names. "
-                f"{hint}"
+                f"{hint}",
+                file=file,
             )
         return lists[rows_key]
     # A list of lists, such as a table's cells, is taken only if there is no list of objects.
@@ -81,7 +82,8 @@ def _list_within(file: Path, whole: dict[str, Any], rows_key: str | None) -> lis
     if not names:
         raise InputError(
             f"{shown(file)} is one object, with no column that a prompt uses and no list of "
-            "rows. Put one whole object on each line, or all of them in one array."
+            "rows. Put one whole object on each line, or all of them in one array.",
+            file=file,
         )
     return lists[names[0]]
 
@@ -107,7 +109,8 @@ def _refuse_columns(file: Path, whole: dict[str, Any]) -> None:
     if len(sizes := set(map(size, whole.values()))) == 1 and min(sizes) > 1:
         raise InputError(
             f"{shown(file)} seems to hold an entry for each column. Save an array with an object "
-            'for each row, as pandas does with orient="records".'
+            'for each row, as pandas does with orient="records".',
+            file=file,
         )
 
 
@@ -125,7 +128,8 @@ def _of_lines(file: Path, text: str) -> Records:
             fix = "Put one whole object on each line, or all of them in one array."
             if line.strip() == "{":
                 raise InputError(
-                    f"{shown(file)}, line {number}: an object runs over several lines. {fix}"
+                    f"{shown(file)}, line {number}: an object runs over several lines. {fix}",
+                    file=file,
                 ) from None
             raise _not_json(file, number, error, fix) from None
 
@@ -156,4 +160,4 @@ def _items(text: str) -> Iterator[tuple[int, Any]]:
 
 def _not_json(file: Path, line: int, error: Exception, fix: str) -> InputError:
     cause = getattr(error, "msg", "too deep or too large")
-    return InputError(f"{shown(file)}, line {line}: it is not JSON ({cause}). {fix}")
+    return InputError(f"{shown(file)}, line {line}: it is not JSON ({cause}). {fix}", file=file)

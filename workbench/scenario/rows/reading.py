@@ -80,15 +80,23 @@ def content_of(file: Path, layout: Layout = _PLAIN) -> Content:
     """Reads a file of rows. Refuses a format that it cannot read, and a key for another format."""
     suffix = file.suffix.lower()
     if suffix in _OTHER_FORMATS:
-        raise InputError(f"{shown(file)} is in a format that is not read. {_OTHER_FORMATS[suffix]}")
+        raise InputError(
+            f"{shown(file)} is in a format that is not read. {_OTHER_FORMATS[suffix]}", file=file
+        )
     if layout.sheet and suffix not in WORKBOOKS:
-        raise InputError(f"{shown(file)} is not a workbook, so it has no `sheet`. Remove that key.")
+        raise InputError(
+            f"{shown(file)} is not a workbook, so it has no `sheet`. Remove that key.", file=file
+        )
     if layout.rows_key and suffix not in _JSON:
-        raise InputError(f"{shown(file)} is not JSON, so it has no `rows_key`. Remove that key.")
+        raise InputError(
+            f"{shown(file)} is not JSON, so it has no `rows_key`. Remove that key.", file=file
+        )
     if suffix not in WORKBOOKS:
         text = read_text(file, limits.ROWS_BYTES)
         if re.match(r"\s*```\w*\s*\n", text):
-            raise InputError(f"{shown(file)} is inside a Markdown fence. Remove the ``` lines.")
+            raise InputError(
+                f"{shown(file)} is inside a Markdown fence. Remove the ``` lines.", file=file
+            )
         return text
     from workbench.scenario.rows.workbook import read_sheet  # Its library is slow to import.
 
@@ -117,9 +125,9 @@ def read_rows(
         found = _table_rows(file, content, names, layout.columns)
     rows = list(islice(found, limits.ROWS + 1))
     if len(rows) > limits.ROWS:
-        raise InputError(f"{shown(file)} has more than {limits.ROWS:,} rows. Split it.")
+        raise InputError(f"{shown(file)} has more than {limits.ROWS:,} rows. Split it.", file=file)
     if not rows:
-        raise InputError(f"{shown(file)} has no rows. Add one for each case.")
+        raise InputError(f"{shown(file)} has no rows. Add one for each case.", file=file)
     if not is_json:
         _refuse_margins(file, rows)
     return rows
@@ -206,7 +214,7 @@ def _json_rows(file: Path, text: str, names: _Names, layout: Layout) -> Iterator
             cause = f'{shown(file)}, {place}: it should be an object, such as {{"product": "mug"}}.'
             if isinstance(record, list) and record:
                 raise NoHeader(f"{cause} For lists, {_NAME_THE_COLUMNS}.", len(record))
-            raise InputError(cause)
+            raise InputError(cause, file=file)
         try:
             values = [
                 well_formed(x) if isinstance(x, str) else Value.of(x) for x in record.values()
@@ -390,4 +398,4 @@ def _spells(cell: str, column: str) -> bool:
 
 
 def row_error(file: Path, place: str, message: str) -> InputError:
-    return InputError(f"{shown(file)}, {place}: {message}")
+    return InputError(f"{shown(file)}, {place}: {message}", file=file)

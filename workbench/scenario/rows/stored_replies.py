@@ -27,7 +27,7 @@ def check_stored(file: Path, arms: Collection[Settings], cases: Sequence[CaseSpe
         return
 
     def refusal(message: str) -> InputError:
-        return InputError(f"{shown(file)}: {message}")
+        return InputError(f"{shown(file)}: {message}", file=file)
 
     if not all(arm.column for arm in stored):
         raise refusal('`column` is missing. Name the one with the replies: column = "output".')
@@ -94,7 +94,9 @@ def _under(header: str, rows: Sequence[dict[str, str]], file: Path) -> list[str]
         rows = [cells | nested_values(cells, [column]) for cells in rows]
     if not any(column in cells for cells in rows):
         hint = suggest(column, rows[0], "columns")
-        raise InputError(f"{shown(file)} has no column `{header}`, which `column` names. {hint}")
+        raise InputError(
+            f"{shown(file)} has no column `{header}`, which `column` names. {hint}", file=file
+        )
     return [str(cells.get(column, "")) for cells in rows]
 
 
@@ -118,13 +120,15 @@ def _joined(scenario: Scenario, arm: Arm, file: Path, column: str, cases: list[C
         if len(same := matches[key]) > 1:
             raise InputError(
                 f"{shown(file)}: {same[0].place} and {same[1].place} have the same {on}, so "
-                f"`{case.name}` has {len(same)} replies. Keep one."
+                f"`{case.name}` has {len(same)} replies. Keep one.",
+                file=file,
             )
     if missing := [case for key, case in taken.items() if not matches[key]]:
         raise InputError(
             f"{shown(file)} has no reply for {count(len(missing), 'row')} of {shown(first.file)}, "
             f"such as `{missing[0].name}`. Rows are matched by {on}. Add them, with an empty cell "
-            "if there was no reply, or leave them out with `where`."
+            "if there was no reply, or leave them out with `where`.",
+            file=file,
         )
     return [matches[key][0] for key in taken]
 
@@ -146,7 +150,8 @@ def _join_keys(
     listed = " and ".join(f"`{each}`" for each in inputs or ["input"])
     raise InputError(
         f"{shown(file)} cannot be matched to the rows of {shown(_row_of(cases[0]).file)}. Give "
-        f"both files a `name` column, or give this one the input under {listed}."
+        f"both files a `name` column, or give this one the input under {listed}.",
+        file=file,
     )
 
 

@@ -28,7 +28,9 @@ def read_sheet(file: Path, name: str | None) -> dict[int, list[str]]:
     data = read_bytes(file, limits.ROWS_BYTES)
     try:
         if sum(x.file_size for x in ZipFile(io.BytesIO(data)).infolist()) > 5 * limits.ROWS_BYTES:
-            raise InputError(f"{shown(file)} is too large once it is unpacked. Split it.")
+            raise InputError(
+                f"{shown(file)} is too large once it is unpacked. Split it.", file=file
+            )
         # The library warns of each feature that it could not save again, such as a drop-down list.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             return _Workbook(file, data).rows(name)
@@ -36,7 +38,9 @@ def read_sheet(file: Path, name: str | None) -> dict[int, list[str]]:
         raise
     except Exception:  # The library has no error of its own for a damaged file.
         raise InputError(
-            f"{shown(file)} cannot be read as a workbook. Save it again as .xlsx, with no password."
+            f"{shown(file)} cannot be read as a workbook. Save it again as .xlsx, with no "
+            "password.",
+            file=file,
         ) from None
 
 
@@ -76,7 +80,9 @@ class _Workbook:
         if name is not None:
             if name not in titles:
                 hint = suggest(name, titles, "sheets")
-                raise InputError(f"{shown(self._file)} has no sheet `{name}`. {hint}")
+                raise InputError(
+                    f"{shown(self._file)} has no sheet `{name}`. {hint}", file=self._file
+                )
             return name
         filled = [
             title
@@ -125,7 +131,9 @@ class _Workbook:
         return as_written(cell.value, cell.number_format)
 
     def _error(self, cell: Any, message: str) -> InputError:
-        return InputError(f"{shown(self._file)}, cell {cell.coordinate}: {message}")
+        return InputError(
+            f"{shown(self._file)}, cell {cell.coordinate}: {message}", file=self._file
+        )
 
 
 def _cells(reader: Any, name: str) -> Iterator[Any]:

@@ -96,7 +96,7 @@ def edited_text(file: Path, edits: Edits) -> str:
     text = tomlkit.dumps(document)
     # In an unusual layout, the library can put a key under the wrong table.
     if parse_toml(text, file) != wanted:
-        raise InputError(f"{shown(file)} could not be changed safely. Edit it by hand.")
+        raise InputError(f"{shown(file)} could not be changed safely. Edit it by hand.", file=file)
     return text
 
 

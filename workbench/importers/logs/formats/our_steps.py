@@ -4,6 +4,8 @@ import json
 from hashlib import sha256
 from pathlib import Path
 
+from workbench.common.errors import InputError
+from workbench.common.text import shown
 from workbench.importers.logs.record import CallRecord, Entry, Format, Related, table, tables, word
 from workbench.steps.recording import read_recording
 from workbench.wire.model import Json
@@ -19,7 +21,14 @@ _ONLY_TURNS = (
 def _unpacked(data: Json, file: Path) -> list[Json]:
     steps = tables(data.get("steps"))
     is_recording = data.keys() == {"format", "steps"} and type(data["format"]) is int
-    if not (steps and (is_recording or data.keys() >= {"run", "batch", "arm"})):
+    is_run = data.keys() >= {"run", "batch", "arm"}
+    if is_run and data.keys() & {"omitted", "only_step"}:
+        raise InputError(
+            f"{shown(file)} holds only a part of a run. Save it again with `--json --all`, and "
+            "with no `--step` or `--page`.",
+            file=file,
+        )
+    if not (steps and (is_recording or is_run)):
         return []
     text = json.dumps(data)
     if is_recording:
@@ -69,6 +78,6 @@ FORMAT = Format(
     _entries,
     _record,
     advice="It has no step that is a chat. Give one run that has steps, as `workbench show R12 "
-    "--json` prints it.",
+    "--json --all` prints it.",
     unpacked=_unpacked,
 )

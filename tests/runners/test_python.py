@@ -162,6 +162,10 @@ def test_the_files_that_it_imports_are_found_without_running_them(project):
         names = {str(each.relative_to(project.root)) for each in found}
         assert names == {*used, "shop/agent.py", "shop/deep/lazy.py"}
 
+    settings = load_scenario(file).arms["baseline"].settings
+    assert settings.keys_from(project.root / "evals") == {}
+    assert settings.keys_from(project.root.parent) == {"function": "project/shop/agent.py:answer"}
+
     def runs_rest_on():
         return Digests(load_scenario(file)).fingerprint().runs
 

@@ -57,6 +57,7 @@ class Seat:
                 code = await python.run(request, options["stdout"], options["stderr"])
             except BaseException:
                 self.close()  # It may be stuck in the import.
+                self.token = new_token()  # A call still on its way is not the next run's.
                 raise
             if code is not None:
                 return code

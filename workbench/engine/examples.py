@@ -85,6 +85,8 @@ def uncalibrated_judges(setup: Setup) -> list[Doubt]:
         fault = clash or (None if record.lacking and record.too_few else record.fault())
         if setup.design.gives_verdicts and not clash and record.too_few:
             text = f"{judge} {record.too_few}. {_how_to_add(setup, grader.spec)}"
+            if setup.design.measures:
+                text += " To measure with no verdict until then, take out `min_pass`."
             step = None if _lists_its_examples(grader.spec) else _LABEL
             found.append(Doubt("uncalibrated_judge", text, next_step=step))
         elif fault:
@@ -103,15 +105,17 @@ def judge_doubts(setup: Setup) -> list[Doubt]:
                 text = f"The judge `{label}` is unchecked, so its grades may be wrong. It"
                 found.append(Doubt("unchecked_judge", f"{text} {record.too_few}."))
         elif not (record.too_few or record.fault()):
-            found.append(Doubt("graded_by_judge", _graded_by(grader.spec, record)))
+            found.append(Doubt("graded_by_judge", _graded_by(setup, grader.spec, record)))
     return list(dict.fromkeys(found))
 
 
-def _graded_by(judge: GraderSpec, record: JudgeRecord) -> str:
+def _graded_by(setup: Setup, judge: GraderSpec, record: JudgeRecord) -> str:
     said = (
         f"Graded by the judge `{judge.label}`, a model that may favour one arm's style. Its "
         f"mistakes shrink a difference, so margins are multiplied by {sharpness_of(judge):g}."
     )
+    if setup.design.measures:
+        said = f"`min_pass` is checked on the judge `{judge.label}`'s grades, mistakes included."
     if record.longer_kind:
         said += " Length alone sorts its examples, so it may be grading only length."
     return said

@@ -11,7 +11,7 @@ Kind = Literal["target", "regression", "compare"]
 Outcome = Literal["pass", "fail", "no_signal", "error"]
 Metric = Literal["cost", "seconds", "output_tokens", "length", "steps", "score"]
 Rule = Literal["sequential", "contracts", "noise-floor"]
-# What the verdicts are for: there are none, each stands alone, or together they settle a claim.
+# What the verdicts are for: only `min_pass` gives any, each stands alone, or they settle a claim.
 Mode = Literal["measure", "compare", "test"]
 # The rows of a dataset that a verdict is given on, and the inputs that it holds for.
 Side = Literal["all", "shown", "held_back"]
@@ -19,7 +19,7 @@ SpeaksFor = Literal["these_rows", "new_inputs"]
 Stop = Literal["finished", "decided", "budget", "errors", "interrupted"]
 Status = Literal["open", "supported", "eliminated", "inconclusive", "set_aside"]
 Verdict = Literal[
-    "better", "no_gain", "worse", "held", "same", "reproduced", "not_reproduced", "unclear"
+    "better", "no_gain", "worse", "held", "same", "reproduced", "not_reproduced", "met", "missed", "unclear"
 ]
 # Why a verdict is not simply what the pass rates say.
 Reason = Literal[
@@ -92,6 +92,8 @@ class CaseDesign:
     effect: float | None = None  # Its own `min_effect` or `max_drop`, whichever its kind uses.
     metric: Metric | None = None  # What its verdict is about, if not passes.
     defect_rate: float | None = None  # How rare its defect may be.
+    min_pass: float | None = None  # Set only in a measurement of one arm, which then checks it.
+    has_fixed_replies: bool = field(default=False, compare=False)  # Set only with `min_pass`.
     # A drop to rule out besides its own margin: with a metric by its graders, and otherwise as a
     # mean over all regression cases. On one input, that may take up to `guard_pairs`.
     drop_in_passes: float | None = field(default=None, compare=False)
@@ -175,6 +177,12 @@ class CaseDesign:
         return [row for unit in self.units_run for row in unit]
 
     @property
+    def runs_in_a_pass(self) -> int:
+        """To sample for `min_pass`, a pass takes one row of each unit, so that all weigh alike."""
+        samples = self.min_pass and not self.has_fixed_replies
+        return len(self.units_run if samples else self.rows_run)
+
+    @property
     def speaks_for(self) -> SpeaksFor:
         """Only one pass over rows that nobody was shown can speak for other inputs."""
         return "new_inputs" if (self.side, self.runs) == ("held_back", 1) else "these_rows"
@@ -247,7 +255,16 @@ class Design:
 
     @property
     def gives_verdicts(self) -> bool:
-        return self.mode != "measure"
+        return not self.measures or bool(self.with_min_pass)
+
+    @property
+    def measures(self) -> bool:
+        return self.mode == "measure"
+
+    @cached_property
+    def with_min_pass(self) -> int:
+        """How many cases have one."""
+        return sum(bool(case.min_pass) for case in self.cases)
 
     @property
     def only_gathers(self) -> bool:
@@ -276,14 +293,15 @@ class Design:
     def runs_for(self, case: CaseDesign) -> int:
         """The case's runs per arm: exact if the size is fixed, and otherwise the most."""
         if case.rows:
-            return len(case.rows_run) * (case.runs or 1)
+            return case.runs_in_a_pass * (case.runs or 1)
         if together := self.judged_only_together.get(case.group or ""):
             return together.runs or 1
         if case.confirming and self.runs == Design.runs:
             return max(_PAIRS_TO_CONFIRM, case.least_pairs)
         if case.joins_guards and self.runs == Design.runs:
             return max(self.runs, min(case.guard_pairs, _PAIRS_TO_GUARD))
-        return (self.fixed_size and case.runs) or max(self.runs, case.least_pairs)
+        own = case.runs if self.fixed_size or self.measures else None
+        return own or max(self.runs, case.least_pairs)
 
     def most_pairs(self, case: CaseDesign) -> int:
         """The same, with the further pairs that its safeguards may take."""
@@ -328,7 +346,9 @@ class Design:
     def has_verdict(self, case: CaseDesign) -> bool:
         if case.group in self.judged_only_together:
             return False
-        return self.gives_verdicts and (self.contrast is not None or case.kind == "target")
+        if self.measures:
+            return bool(case.min_pass)
+        return self.contrast is not None or case.kind == "target"
 
     def how_many(self, kind: Kind) -> int:
         return self._kinds[kind]

@@ -17,7 +17,7 @@ class RowOrder:
         # A fix may fit the rows that earlier tries began with, so a confirmation has its own order.
         self._seed, self._case = f"{seed} {case.input}" if case.confirming else seed, case
         self.in_units: Sequence[Sequence[int]] = case.units_run
-        self.rows, self.units = len(case.rows_run), len(case.units_run)
+        self.rows, self.units = case.runs_in_a_pass, len(case.units_run)
         self._passes: dict[int, list[int]] = {}
 
     def row_at(self, place: int) -> int:

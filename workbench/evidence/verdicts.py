@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import get_args
 
-from workbench.evidence import fixed, sequential
+from workbench.evidence import fixed, min_pass, sequential
 from workbench.evidence.dataset import PairedNumbers, PairedRows
 from workbench.evidence.design import (
     CaseDesign,
@@ -17,7 +17,7 @@ from workbench.evidence.design import (
     Verdict,
 )
 
-FAILED: tuple[Verdict, ...] = ("worse", "no_gain", "not_reproduced")
+FAILED: tuple[Verdict, ...] = ("worse", "no_gain", "not_reproduced", "missed")
 # If the status is the same whichever of these the open cases end in, it is settled.
 _EXTREMES: tuple[Verdict, ...] = ("better", "worse", "unclear")
 _UNANIMOUS: tuple[Verdict, ...] = ("better", "held", "no_gain", "same", "worse", "not_reproduced")
@@ -26,6 +26,9 @@ _ONE_ARM_EXTREMES: tuple[Verdict, ...] = ("reproduced", "not_reproduced", "uncle
 
 def rule_for(design: Design, case: CaseDesign) -> StoppingRule:
     """The rule that gives this case its verdict. The case must be one that gets a verdict."""
+    if case.min_pass:
+        on_a_rate = min_pass.EveryReply if case.has_fixed_replies else min_pass.UntilMetOrMissed
+        return on_a_rate(design, case)
     if design.fixed_size and not case.rows:
         return fixed.FixedRuns(design.for_case(case), case)
     if not design.contrast:

@@ -132,6 +132,7 @@ class CaseFinding(Strict):
     ran_in_full: bool = False  # Its number of runs was fixed in advance.
     margin: Number | None = None  # The change that it had to find or rule out.
     defect_under: Number | None = None  # If no defect was seen, the rate that is ruled out.
+    min_pass: Number | None = None
     metric: Metric | None = None
     means: dict[str, Number] | None = None  # Of the metric, by arm.
     # By check and arm, the passes and graded runs. The worst check is first.

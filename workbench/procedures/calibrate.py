@@ -20,7 +20,8 @@ from workbench.pages.parts import Part, Toned
 from workbench.procedures.base import Procedure
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.lanes import Lane
-from workbench.procedures.measure import Measure
+from workbench.engine.specification import specify
+from workbench.evidence.design import BASELINE
 from workbench.procedures.presenting.as_json import Json
 from workbench.procedures.presenting.presenter import Presenter
 from workbench.procedures.presenting.report_cards import (
@@ -128,7 +129,7 @@ class Calibrate(Procedure):
     judges_only: bool = False  # The cases are there only to carry a judge, and are not shown.
 
     def specify(self, scenario: Scenario, options: Options) -> Specification:
-        return Measure().specify(scenario, options)
+        return specify(scenario, "measure", options, only_arm=BASELINE)
 
     def doubts(self, setup: Setup) -> list[Doubt]:
         return list(before(setup))

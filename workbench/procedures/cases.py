@@ -77,6 +77,8 @@ class CaseResult:
     @property
     def size_known(self) -> bool:
         """Whether its rates and its mean gain may be shown, and not just counts and an interval."""
+        if self.design.min_pass:
+            return self.ran_in_full
         return (self.ran_in_full and not self.is_biased) or len(self.arms) == 1
 
     @property
@@ -162,7 +164,7 @@ def totals_of(batch: Batch, cases: Sequence[CaseResult]) -> list[CaseResult]:
     for name, rows in members.items():
         like = rows[0].design
         design = tested.get(name) or CaseDesign(
-            name, like.kind, "", rows=len(rows), metric=like.metric, only_gathers=like.only_gathers
+            name, like.kind, "", rows=len(rows), metric=like.metric, only_gathers=like.only_gathers, min_pass=like.min_pass
         )
         decision = batch.result.groups.get(name, _OPEN)
         verdict = decision.verdict or ("unclear" if batch.stop and name in tested else None)
@@ -253,7 +255,7 @@ def _with_figures(batch: Batch, case: CaseResult) -> CaseResult:
     _, graded = decision.counts.get(design.arms[0], (0, 0))
     is_clean = case.verdict == "not_reproduced" and graded
     means = {arm: mean for arm, x in case.arms.items() if (mean := x.mean_value) is not None}
-    planned = design.runs_for(case.design) if case.design.rows else None
+    planned = design.runs_for(case.design) if case.design.rows or case.design.min_pass else None
     return replace(
         case,
         ran_in_full=design.fixed_size or decision.seen + decision.skipped == planned,

@@ -32,7 +32,7 @@ def finding_of(result: BatchResult) -> Finding:
     batch, spend, conclusion = result.batch, result.batch.spend, result.conclusion
     cases = conclusion.cases
     if len(cases) > CASES_LISTED:
-        cases = sorted(cases, key=lambda x: (x.verdict == "held", bool(x.design.group)))
+        cases = sorted(cases, key=lambda x: (x.verdict in ("held", "met"), bool(x.design.group)))
     finding = Finding(
         hypothesis=batch.hypothesis,
         status=conclusion.status,
@@ -133,7 +133,8 @@ def _written(result: BatchResult, case: CaseResult) -> CaseFinding:
         group=case.design.group,
         verdict=case.verdict,
         within_noise=None if case.decision.justified else True,
-        ran_in_full=case.ran_in_full and len(case.arms) > 1,
+        ran_in_full=case.ran_in_full and (len(case.arms) > 1 or bool(case.design.min_pass)),
+        min_pass=case.design.min_pass,
         margin=case.margin,
         reused=case.reused,
         question=design.question(case.design) if case.verdict else None,
@@ -162,7 +163,7 @@ def _read(case: CaseFinding, alpha: float, *, is_total: bool = False) -> CaseRes
         case.name, case.kind, "", rows=case.rows, metric=case.metric, group=case.group
     )
     return CaseResult(
-        replace(design, try_number=case.try_number),
+        replace(design, try_number=case.try_number, min_pass=case.min_pass),
         _decision(case),
         case.verdict,
         {

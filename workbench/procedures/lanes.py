@@ -42,7 +42,11 @@ class Lane(ABC):
         self.decisions = {case.name: Decision() for case in cases}
         self.most_runs = max(map(setup.design.most_pairs, cases))  # Per arm.
         self._spare = spare_pairs(setup)
-        if not setup.design.fixed_size:  # The spare runs can start before any rule is built.
+        # Beside a case with a `min_pass`, a measurement's other cases still get their set runs.
+        counted = [x for x in cases if setup.design.measures and x not in self.judged]
+        self.set_runs = max(map(setup.design.runs_for, counted), default=0)
+        self.fixed_size = setup.design.fixed_size or len(counted) == len(cases)
+        if not self.fixed_size:  # The spare runs can start before any rule is built.
             self.decisions |= {
                 x.name: Decision(room=1 if x.warms_up else setup.design.runs_for(x))
                 for x in self.judged
@@ -81,7 +85,7 @@ class Lane(ABC):
 
     def runs_left(self) -> tuple[int, int]:
         """The fewest and the most further runs, in all arms."""
-        if self._design.fixed_size:
+        if self.fixed_size:
             return self.not_started(), self.not_started()
         arms, waiting = len(self._design.arms), self.open_decisions
         fewest = max((decision.soonest for decision in waiting), default=0)
@@ -94,12 +98,12 @@ class Lane(ABC):
     @property
     def _pairs_wanted(self) -> int:
         """How far the runs of each arm should have got by now."""
-        if self._design.fixed_size:
+        if self.fixed_size:
             return self.most_runs
         reach = (
             x.seen + x.skipped + min(x.likely + self._spare, x.room) for x in self.open_decisions
         )
-        return max([0, *reach, *self.pairs_owed.values()])
+        return max([self.set_runs, *reach, *self.pairs_owed.values()])
 
 
 class InputLane(Lane):
@@ -129,7 +133,7 @@ class InputLane(Lane):
 
     def wanted(self) -> list[Slot]:
         design, places = self._design, self._started.copy()
-        if not design.fixed_size:
+        if not self.fixed_size:
             places += self._retried  # The stopping rule is shown these too.
         behind = min(places[arm] for arm in design.arms)
         arms = [arm for arm in design.arms if places[arm] == behind]
@@ -148,7 +152,7 @@ class InputLane(Lane):
         late = 0
         for arm in self._design.arms:
             shown = [run for run in self._runs.series(self.cases[0], arm) if run.is_evidence]
-            unseen = shown[max([self._looked_at, *self.pairs_owed.values()]) :]
+            unseen = shown[max([self._looked_at, self.set_runs, *self.pairs_owed.values()]) :]
             late += sum(run.state == "graded" and not run.reused for run in unseen)
         return late
 
@@ -203,14 +207,14 @@ class DatasetLane(Lane):
         return len(self._missing) + fresh * len(self._design.arms)
 
     def late_runs(self) -> int:
-        seen = max([self._looked_at, *self.pairs_owed.values()])
+        seen = max([self._looked_at, self.set_runs, *self.pairs_owed.values()])
         unseen = (run for (place, _), run in self._placed.items() if place >= seen)
         return sum(run.state == "graded" and not run.reused for run in unseen)
 
     def _place(self, runs: Sequence[Run]) -> None:
         """Notes which run stands at each place. Only a measurement runs a retried error again."""
         for run in runs:
-            holds_its_place = run.counts if self._design.fixed_size else run.is_evidence
+            holds_its_place = run.counts if self.fixed_size else run.is_evidence
             if holds_its_place:
                 self._placed[run.place or 0, run.arm] = run
 

@@ -1,4 +1,4 @@
-"""`measure`: runs one arm or both a fixed number of times, with no verdict."""
+"""`measure`: runs one arm or both a fixed number of times, or one until `min_pass` is settled."""
 
 import math
 from collections import Counter
@@ -7,14 +7,15 @@ from dataclasses import dataclass, replace
 
 from workbench.common.errors import Exit
 from workbench.common.next_steps import NextStep
-from workbench.common.text import count
+from workbench.common.text import count, words
 from workbench.engine.specification import Options, Specification, specify
 from workbench.evidence.design import BASELINE, PROPOSED, ArmName, CaseDesign
+from workbench.evidence.min_pass import PassMark
 from workbench.pages.parts import Part
 from workbench.procedures.base import Procedure
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.presenting.case_parts import worst_cases
-from workbench.procedures.presenting.listing import FEW_ROWS
+from workbench.procedures.presenting.listing import FEW_ROWS, rows_told, urgency
 from workbench.procedures.presenting.panel import READ_THE_RUNS, Offers
 from workbench.procedures.presenting.presenter import Presenter
 from workbench.procedures.result import BatchResult, Mark, Ruling
@@ -22,6 +23,8 @@ from workbench.procedures.sentences import (
     BOTH_ARMS,
     NAMED,
     ONE_ARM,
+    as_percent,
+    case_sentence,
     gathered,
     percent,
     rate,
@@ -51,6 +54,8 @@ class Measurement(BatchResult):
 
     def _all_told(self) -> str:
         """What several cases passed together, and then each of them if they are few."""
+        if self.batch.design.gives_verdicts:  # Cases that stopped at a verdict do not add up.
+            return some_cases([self._told(x) for x in sorted(self.as_written, key=self._rank)])
         graded = [x for x in self.as_written if not (x.design.metric or x.design.only_gathers)]
         total = Tally.of_all(case.tested for case in graded)
         each = some_cases([self._told(case) for case in self.as_written])
@@ -62,7 +67,18 @@ class Measurement(BatchResult):
             return together + with_irregular_runs(total)
         return f"{together}; {each}"
 
+    def _rank(self, case: CaseResult) -> tuple[int, bool]:
+        """Sorts first what keeps the batch from passing, since a headline names only a few."""
+        rows = self.conclusion.rows_of(case) if case.is_total else [case]
+        return min(urgency(row.verdict) for row in rows), not case.design.min_pass
+
     def _told(self, case: CaseResult) -> str:
+        if (least := case.design.min_pass) and case.is_total:
+            rows_judged = rows_told(self.conclusion.rows_of(case))
+            return f"{case.name} must pass {as_percent(least)} on each of {rows_judged}"
+        if least:
+            verdict = words(case.verdict or "open")
+            return f"{case.name}: {verdict}: {case_sentence(self.batch, case)}"
         if case.design.only_gathers:
             return f"{case.name} has {gathered(case.tested)}"
         if (metric := case.design.metric) and (mean := case.tested.mean_value) is not None:
@@ -82,7 +98,13 @@ class Measurement(BatchResult):
         mark = Mark("measured" if finished else "none", why)
         unread = Mark("none", "it has no graders")
         marks = {case.name: unread if case.design.only_gathers else mark for case in self.cases}
-        return Ruling(Exit.DONE if finished else Exit.NO_ANSWER, marks)
+        earned = self.marks_from_verdicts() if self.batch.design.gives_verdicts else {}
+        marks |= {case.name: earned[case.name] for case in self.cases if case.design.min_pass}
+        states = {each.state for each in marks.values()}
+        if "fail" in states:
+            return Ruling(Exit.FAILED, marks)
+        answered = finished and "unanswered" not in states
+        return Ruling(Exit.DONE if answered else Exit.NO_ANSWER, marks)
 
 
 class MeasurementPresenter(Presenter):
@@ -94,7 +116,7 @@ class MeasurementPresenter(Presenter):
         return (several and not design.only_gathers) or super().opens_with_summary()
 
     def case_parts(self, cases: Sequence[CaseResult]) -> Iterator[Part]:
-        singles = [x for x in cases if not (x.design.rows or x.design.only_gathers)]
+        singles = [x for x in cases if not (x.design.rows or x.design.only_gathers or x.verdict)]
         brief = {x.name: x for x in singles if len(singles) > FEW_ROWS and not x.design.metric}
         if brief:
             yield worst_cases(self.result, list(brief.values()))
@@ -126,11 +148,43 @@ class Measure(Procedure):
             raise scenario.error(f"there is no {scenario.wording.proposed} arm. Leave out `--arm`.")
         if self.arm == BOTH_ARMS:
             return _with_contests(_of_both_arms(scenario, options), scenario)
-        specification = specify(scenario, "measure", options, only_arm=self.arm)
+        specification = _with_min_pass(specify(scenario, "measure", options, only_arm=self.arm))
         return _with_contests(specification, scenario) if self.arm == PROPOSED else specification
 
     def result(self, batch: Batch, runs: BatchRuns) -> Measurement:
         return Measurement(batch, runs)
+
+
+def _with_min_pass(specification: Specification) -> Specification:
+    """Gives a verdict to each case that has a `min_pass`, and by default the runs to reach it."""
+    scenario, design = specification.scenario, specification.design
+    asked = specification.options.runs or scenario.experiment.runs
+
+    def checked(case: CaseDesign) -> CaseDesign:
+        if not (least := scenario.inputs_of[case.name][0].min_pass):
+            return case
+        if scenario.has_stored_replies and not case.rows:
+            raise scenario.error(
+                f"`{case.name}` has one stored reply, which is too few for `min_pass`. Give "
+                "`--case` the whole dataset."
+            )
+        case = replace(case, min_pass=least, has_fixed_replies=scenario.has_stored_replies)
+        if asked or case.has_fixed_replies or (case.runs and not case.rows):
+            return case
+        room = PassMark.of(design, case).usual_room
+        return replace(case, runs=math.ceil(room / case.runs_in_a_pass))
+
+    cases = tuple(map(checked, design.cases))
+    first_on: dict[str, CaseDesign] = {}
+    for case in cases:
+        if (first := first_on.setdefault(case.input, case)).runs_in_a_pass != case.runs_in_a_pass:
+            raise scenario.error(
+                f"`{first.name}` and `{case.name}` share their runs, on rows of which some count "
+                "as one. Give both a `min_pass`, or measure each with `--case`."
+            )
+    # The other rules are ways to compare two arms.
+    rule = "sequential" if any(case.min_pass for case in cases) else design.rule
+    return replace(specification, design=replace(design, cases=cases, rule=rule))
 
 
 def _of_both_arms(scenario: Scenario, options: Options) -> Specification:

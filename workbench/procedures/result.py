@@ -158,13 +158,13 @@ class BatchResult(ABC):
 
     def _mark(self, case: CaseResult) -> Mark:
         name, verdict = case.name, case.verdict
-        if not self.batch.design.contrast:
+        if not (self.batch.design.contrast or case.design.min_pass):
             return Mark("none", ONE_ARM)
-        if case.design.kind == "compare":
+        if case.design.kind == "compare" and not case.design.min_pass:
             return Mark("none", f"`{name}` is a compare case, which makes no promise")
         if verdict == "not_reproduced":
             return Mark("fail", f"the target `{name}` never reproduced its defect")
-        if verdict not in ("better", "held"):
+        if verdict not in ("better", "held", "met"):
             state: Literal["fail", "unanswered"] = "fail" if verdict in FAILED else "unanswered"
             return Mark(state, f"the verdict on `{name}` was {verdict}")
         if case.design.kind == "regression" and self.broad_drop:

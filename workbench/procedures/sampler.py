@@ -174,6 +174,9 @@ class Sampler(Strategy):
             return self._fixed_ending(design.cases)
         if any(map(self._is_open, self._lanes.values())):
             return None
+        counted = [case for lane in self._lanes.values() if lane.fixed_size for case in lane.cases]
+        if counted and not self._fixed_ending(counted):
+            return None
         spent = count(sum(not run.reused for run in self.runs.runs.values()), "run")
         together = design.judged_only_together.values()
         decided = [(case, self._decisions[case.name]) for case in design.cases]
@@ -181,7 +184,8 @@ class Sampler(Strategy):
         unclear = [(case, decision) for case, decision in decided if decision.verdict == "unclear"]
         if unclear and self._status not in ("supported", "eliminated"):
             return "finished", f"Finished after {spent}, because {self._why_unclear(unclear)}."
-        most = len(design.arms) * sum(x.most_runs for x in self._lanes.values() if x.judged)
+        lanes = (x for x in self._lanes.values() if x.judged or x.fixed_size)
+        most = len(design.arms) * sum(x.most_runs for x in lanes)
         most += len(design.arms) * sum(map(design.runs_for, together))
         sentence = f"Stopped after {spent} of at most {most:,}, because {_WHY[self._status]}."
         if earlier := design.kept_from:
@@ -234,6 +238,8 @@ class Sampler(Strategy):
         if not self._matters(lane) or self._design.fixed_size:
             return False
         if self._held.waits_for(lane.input) or self._runs_on(lane):
+            return True
+        if lane.set_runs and lane.wanted():
             return True
         groups = (self._groups[c.group] for c in lane.cases if c.group in self._groups)
         return bool(lane.open_decisions) or any(not group.decision.verdict for group in groups)

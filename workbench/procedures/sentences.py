@@ -16,6 +16,7 @@ from workbench.evidence.design import (
     Verdict,
 )
 from workbench.evidence.figures import Count, clean_runs_needed, gain_interval, rate_ruled_out
+from workbench.evidence.min_pass import PassMark
 from workbench.procedures.cases import CaseResult
 from workbench.scenario.keys.metrics import METRICS
 from workbench.store.batch_runs import Tally
@@ -113,8 +114,15 @@ def _of_its_verdict(batch: Batch, case: CaseResult) -> str:
         return "its runs prove nothing, for the reason that the warning gives"
     if not decision.verdict:
         return _still_open(batch, design, case)
+    if case.design.min_pass:
+        return _of_min_pass(batch.design, case)
+    return _as_decided(batch, design, case, decision.verdict)
+
+
+def _as_decided(batch: Batch, design: Design, case: CaseResult, verdict: Verdict) -> str:
+    decision = case.decision
     if decision.reason == "every_row":
-        return f"each of the {case.design.rows:,} rows is `{words(decision.verdict)}` by itself"
+        return f"each of the {case.design.rows:,} rows is `{words(verdict)}` by itself"
     if left_beside_worse(batch, case):
         return (
             f"a drop of {points(design.max_drop)} or more is ruled out on this input, and its "
@@ -131,7 +139,7 @@ def _of_its_verdict(batch: Batch, case: CaseResult) -> str:
         if case.only_failures and not (_is_one_input(case.design) or _is_guarded(batch, case)):
             said += f", but the baseline failed nearly every row, so {HARM_NOT_TESTED}"
         return said
-    said = _two_arms(design, case, decision.verdict)
+    said = _two_arms(design, case, verdict)
     if not decision.justified:
         p = f" ({p_value(case.fisher_p)})" if case.fisher_p is not None else ""
         said += f", but noise could explain this{p}"
@@ -379,6 +387,32 @@ def _one_arm(design: Design, case: CaseResult) -> str:
         return f"{found}, so {ruled_out}"
     needed = math.ceil(clean_runs_needed(design.min_effect, design.alpha) / (case.design.rows or 1))
     return f"{found}, so only {ruled_out}; {design.min_effect:.0%} takes `runs = {needed}`"
+
+
+def as_percent(share: float) -> str:
+    return f"{share * 100:g}%"
+
+
+def _of_min_pass(design: Design, case: CaseResult) -> str:
+    own, decision = case.design, case.decision
+    mark, (passes, graded) = PassMark.of(design, own), decision.counts[design.arms[0]]
+    least, where = as_percent(mark.rate), "on this input"
+    if own.rows and not _is_one_input(own):
+        where = f"on these {count(len(own.rows_run), 'row')}"
+    facts = [f"{passes:,} of {count(decision.seen, 'run')} passed"]
+    if decision.seen > graded:
+        facts.append(f"{decision.seen - graded:,} gave no grade")
+    facts += _rows_set_apart(case)
+    which = "the stored replies" if own.has_fixed_replies else "runs"
+    if decision.verdict != "unclear":
+        how_many = "at least" if decision.verdict == "met" else "fewer than"
+        said = f"{how_many} {least} of {which} pass {where}"
+    elif decision.reason:
+        said = f"the runs that gave no grade leave open whether {least} pass {where}, so read them"
+    else:
+        said = f"the runs show neither that {least} pass {where} nor that fewer do"
+        facts.append("raise `runs`")
+    return f"{said} ({'; '.join(facts)})"
 
 
 def _reason(design: Design, case: CaseResult) -> str:

@@ -39,8 +39,8 @@ def runs_as_written(command: str) -> bool:
 
 
 def is_measurement(batch: Batch) -> bool:
-    """Whether it runs a file's cases a fixed number of times, for their figures and no verdict."""
-    return runs_as_written(batch.command) and not batch.design.gives_verdicts
+    """Whether it runs a file's cases for their figures, or to check a `min_pass`."""
+    return runs_as_written(batch.command) and batch.design.measures
 
 
 def read_result(store: Store, number: int) -> BatchResult:

@@ -8,9 +8,10 @@ from workbench.common.doubts import doubts_json
 from workbench.common.money import ZERO, usd
 from workbench.common.text import at_least, at_most, count
 from workbench.evidence.design import CaseDesign, Design
+from workbench.evidence.min_pass import PassMark
 from workbench.investigation.planning.outlook import DatasetReach, Margin, MeanDrop, Sensitivity
 from workbench.investigation.planning.plan import Plan
-from workbench.procedures.sentences import CHANGES, margin_in_words, points
+from workbench.procedures.sentences import CHANGES, as_percent, margin_in_words, points
 from workbench.report.standings import limit_json
 from workbench.scenario.keys.metrics import METRICS
 
@@ -65,7 +66,17 @@ def _try_number(design: Design) -> int:
 def what_it_finds(plan: Plan) -> list[str]:
     """The smallest change that each kind of case can find."""
     finds = [_reach(plan.design, each) for each in plan.reach] + list(map(_on_rows, plan.datasets))
+    checked = {case.group or case.name: case for case in plan.design.cases if case.min_pass}
+    finds += [_of_min_pass(plan.design, name, case) for name, case in checked.items()]
     return finds + [_of_metric(plan.design, case) for case in plan.metrics]
+
+
+def _of_min_pass(design: Design, name: str, case: CaseDesign) -> str:
+    mark = PassMark.of(design, case)
+    said = f"whether `{name}` passes at least {as_percent(mark.rate)} of the time"
+    if case.has_fixed_replies:
+        return f"{said}, from every stored reply"
+    return f"{said}: met after {count(mark.clean_runs, 'run')} if none fails, and later if a few do"
 
 
 def fast_rows(plans: Sequence[Plan]) -> list[tuple[str, str]]:

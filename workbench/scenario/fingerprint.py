@@ -97,6 +97,11 @@ class Digests:
             if (rate := scenario.defect_rate(case))
         }
         rule |= {
+            f"min_pass {name}": case.min_pass
+            for name, case in scenario.written_cases.items()
+            if case.min_pass
+        }
+        rule |= {
             f"units {name}": [(x.row.unit, x.row.held_back) for x in rows if x.row]
             for name, rows in scenario.inputs_of.items()
             if rows[0].hold_back or rows[0].cluster

@@ -8,6 +8,7 @@ from workbench.engine.setup import Setup
 from workbench.evidence import betting_forecast, forecast, verdicts
 from workbench.evidence.design import CaseDesign, Design, Kind
 from workbench.evidence.figures import clean_runs_needed, fisher_p, rate_ruled_out
+from workbench.evidence.min_pass import PassMark
 from workbench.procedures.lanes import spare_pairs
 from workbench.store import history
 from workbench.store.database import Store
@@ -80,7 +81,9 @@ class Outlook:
         self._concurrency = setup.concurrency
         self._fast = setup.specification.options.fast
         self._spare = spare_pairs(setup)
-        self._judged = [case for case in setup.design.cases if setup.design.has_verdict(case)]
+        judged = [case for case in setup.design.cases if setup.design.has_verdict(case)]
+        self._judged = [case for case in judged if not case.min_pass]
+        self._sampled = [case for case in judged if case.min_pass and not case.has_fixed_replies]
         self._together = list(setup.design.judged_only_together.values())
         betting = [
             case for case in self._judged + self._together if case.bets and setup.design.contrast
@@ -93,7 +96,7 @@ class Outlook:
             self._long = [case for case in self._cases if not setup.design.is_exact(case)]
             self._cases = [case for case in self._cases if setup.design.is_exact(case)]
         self._rates = {case.name: self._rates_of(case) for case in self._cases}
-        self._sequential = not setup.design.fixed_size
+        self._sequential = not (setup.design.fixed_size or setup.design.measures)
 
     def most_runs(self) -> dict[str, int]:
         """The most runs per arm, for each input."""
@@ -108,6 +111,8 @@ class Outlook:
     def expected_runs(self) -> dict[str, float]:
         """The likely runs per arm, for each input. Cases that share one wait for the slowest."""
         most = self.most_runs()
+        if self._sampled:
+            return self._runs_to_check()
         if not self._sequential:
             return dict(most)
         expected = dict.fromkeys(most, 0.0)
@@ -124,6 +129,22 @@ class Outlook:
             for row in (case for case in self._design.cases if case.group == group.name):
                 expected[row.input] = max(expected[row.input], each_row)
         return expected
+
+    def _runs_to_check(self) -> dict[str, float]:
+        """The likely runs for each input of a measurement in which some cases have a `min_pass`."""
+        design, expected = self._design, dict.fromkeys(self._design.runs_by_input, 0.0)
+        for case in design.cases:
+            runs: float = design.runs_for(case)
+            if case.min_pass and not case.has_fixed_replies:
+                runs = PassMark.of(design, case).expected_runs(self._likely_rate(case), int(runs))
+            expected[case.input] = max(expected[case.input], runs)
+        return expected
+
+    def _likely_rate(self, case: CaseDesign) -> float:
+        """That of past runs on one input, or else a quarter of the failures that are allowed."""
+        slot = self._slots[case.input, self._design.arms[0]]
+        passes, graded = history.passes(self._store, slot.digest, case.graders)
+        return passes / graded if graded and not case.rows else 1 - (1 - (case.min_pass or 0)) / 4
 
     def mean_drop(self) -> MeanDrop | None:
         if not (guards := [case for case in self._judged if case.joins_guards]):
@@ -148,6 +169,8 @@ class Outlook:
     def fewest_runs(self) -> int:
         """The fewest runs, over all arms, that could give any verdict at all."""
         design = self._design
+        if self._sampled:
+            return min(map(self._soonest, self._sampled))
         if not self._sequential:
             return sum(self.most_runs().values()) * len(design.arms)
         soonest = [runs for x in self._alike() for runs in forecast.fewest_runs(*x) if runs]
@@ -239,6 +262,12 @@ class Outlook:
                 found.append(
                     f"The {own.runs:,} pairs of runs that `{case.name}` can have will probably not "
                     f"rule out a change of {own.effect(case.kind):g}. Add rows, or raise `runs`."
+                )
+        for case in self._sampled:
+            if (needed := PassMark.of(design, case).clean_runs) > design.runs_for(case):
+                found.append(
+                    f"`{case.group or case.name}` cannot meet its `min_pass` in "
+                    f"{design.runs_for(case):,} runs: that takes {needed:,} or more. Remove `runs`."
                 )
         return [Doubt("too_few_runs", text) for text in dict.fromkeys(found)]
 

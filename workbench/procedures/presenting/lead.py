@@ -11,6 +11,7 @@ from workbench.procedures.conclusion import Conclusion
 from workbench.procedures.presenting.listing import urgency
 from workbench.procedures.sentences import (
     STOPPED,
+    as_percent,
     change_between,
     interval_in_words,
     percent,
@@ -24,7 +25,8 @@ _BROAD_DROP = "The change does harm over all cases"
 def lead(conclusion: Conclusion) -> str:
     """Such as "The fix works: a gain of 12 to 68 points"."""
     cases = [_with_its_size(conclusion, case) for case in conclusion.as_written]
-    if all(len(case.arms) == 1 for case in cases) and not conclusion.status:
+    checked = [case for case in conclusion.cases if case.design.min_pass]
+    if all(len(case.arms) == 1 for case in cases) and not (conclusion.status or checked):
         return _measured(conclusion)
     if conclusion.voided_by:
         return "No answer: the test is void"
@@ -32,12 +34,27 @@ def lead(conclusion: Conclusion) -> str:
         return _BROAD_DROP
     if conclusion.stop in STOPPED and not conclusion.is_settled:
         return f"{STOPPED[conclusion.stop].capitalize()} after {count(conclusion.runs, 'run')}"
+    if checked:
+        return _of_min_pass(checked, conclusion.arm)
     if bound := conclusion.defect_under:
         return f"Defect not seen: under {at_most(bound)} of runs"
     if conclusion.reproduced:
         passes, graded = _total(showing(conclusion.cases, "reproduced"))
         return f"Defect reproduced: {graded - passes:,} of {count(graded, 'run')} failed"
     return _hidden_harm(conclusion, cases) or _of_verdicts(conclusion, cases)
+
+
+def _of_min_pass(cases: list[CaseResult], arm: str | None) -> str:
+    worst = min(cases, key=lambda case: urgency(case.verdict))
+    least, by = as_percent(worst.design.min_pass or 0), f" by {arm}" if arm else ""
+    opening, found = {
+        "met": (f"Met{by}", f"at least {least} pass"),
+        "missed": (f"Missed{by}", f"under {least} pass"),
+    }.get(worst.verdict or "", ("No clear answer", f"{least} may or may not pass"))
+    if len(cases) == 1:
+        return f"{opening}: {found}"
+    alike = sum(case.verdict == worst.verdict for case in cases)
+    return f"{opening}: `min_pass` in {alike:,} of {len(cases):,} cases"
 
 
 def _hidden_harm(conclusion: Conclusion, cases: list[CaseResult]) -> str | None:

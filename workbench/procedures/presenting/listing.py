@@ -11,7 +11,7 @@ from workbench.store.batch_runs import Tally
 
 # A `cases_file` with more rows than this lists only those that need a look.
 FEW_ROWS = 10
-DOUBTFUL: tuple[Verdict, ...] = ("worse", "no_gain", "not_reproduced", "unclear")
+DOUBTFUL: tuple[Verdict, ...] = ("worse", "missed", "no_gain", "not_reproduced", "unclear")
 
 
 def urgency(verdict: Verdict | None) -> int:

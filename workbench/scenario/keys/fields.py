@@ -117,6 +117,17 @@ def _listed(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
+def _can_be_shown(rate: object) -> object:
+    if isinstance(rate, int | float) and 1 < rate < 100:
+        raise ValueError(f"is a share of the runs. For {rate:g}%, write {rate / 100:g}")
+    if rate in (1, 100):
+        raise ValueError(
+            "must be below 1, since no number of runs shows that every run passes. Write 0.99, "
+            "which takes about 300 runs, or 0.9, which takes about 30"
+        )
+    return rate
+
+
 def _exact(value: object) -> object:
     return Decimal(str(value)) if type(value) in (int, float) else value
 
@@ -200,6 +211,7 @@ Dollars = Annotated[
 Number = Annotated[float, Field(allow_inf_nan=False)]
 Tolerance = Annotated[Number, Field(ge=0)]
 Share = Annotated[Number, Field(gt=0, lt=1)]
+MinPass = Annotated[Number, Field(gt=0, le=0.999), BeforeValidator(_can_be_shown)]
 DefectRate = Annotated[Number, Field(ge=0.001, lt=1)]
 Seconds = Annotated[Number, Field(gt=0)]
 Whole = Annotated[int, Field(ge=0, le=10**9)]

@@ -1,0 +1,73 @@
+"""`measure` with a `min_pass`, from the command to what it leaves behind."""
+
+import json
+
+import pytest
+
+from tests.support.models import use_seeded
+
+SEEDED = 'runner = "seeded"\nsystem = ["base.md"]\n'
+RULE = 'graders = [{ not_contains = "bad" }]\n'
+
+
+def case(name, keys="min_pass = 0.9", prompt=None):
+    return f'[[case]]\nname = "{name}"\nprompt = "{prompt or name}"\n{keys}\n{RULE}'
+
+
+@pytest.fixture
+def write(project, monkeypatch):
+    """Writes a scenario whose model fails if its prompt says "poor"."""
+    use_seeded(monkeypatch, lambda request, _: "fail" if "poor" in request.prompt else "pass")
+    project.write("base.md", "You write.")
+    project.write("notebook.toml", "")
+    return lambda text: project.write("s.toml", SEEDED + text)
+
+
+def test_a_perfect_arm_meets_it_across_a_stop_at_the_cap(project, write):
+    write("budget_runs = 10\n" + case("good"))
+    assert "met after 29 runs" in " ".join(project.run("plan", "s.toml").out.split())
+    stopped = project.json("measure", "s.toml")
+    assert (stopped.code, stopped.verdicts, stopped.json["stop"]) == (3, ["unclear"], "budget")
+
+    write("budget_runs = 100\n" + case("good"))
+    ran = project.json("resume")
+    assert (ran.code, ran.verdicts, ran.json["runs"]) == (0, ["met"], 29)
+    assert "at least 90% of runs pass on this input (29 of 29" in ran.json["summary"]
+    assert (ran.json["cases"][0]["min_pass"], ran.json["cases"][0]["size_known"]) == (0.9, False)
+    assert 'verdict = "met"' in (project.root / "notebook.toml").read_text()
+
+    write(case("good", "min_pass = 0.5"))
+    regraded = project.json("regrade", "s.toml")
+    assert regraded.json["cases"][0]["min_pass"] == 0.9
+    assert "began with" in regraded.json["warnings"][0]
+
+
+def test_each_case_gets_its_own_verdict_or_its_set_runs(project, write):
+    project.write("rows.csv", "text\n" + "".join(f"row {n}\n" for n in range(5)))
+    rows = case("rows", 'min_pass = 0.9\ndataset = "rows.csv"', "{{text}}")
+    write(rows + case("plain", "") + case("poor") + case("shared", "", "poor"))
+    ran = project.json("measure", "s.toml", "--receipts", "receipts")
+    assert (ran.code, ran.verdicts) == (1, ["met", None, "missed", None])
+    assert [sum(ran.counts(case=n)) for n in (0, 1, 3)] == [29, 12, 12]
+    assert ran.json["summary"].startswith("Measured: poor: missed: fewer than 90% of runs pass")
+    assert "on these 5 rows" in ran.json["summary"]
+    receipts = [json.loads(x.read_text()) for x in sorted(project.root.rglob("*.receipt.json"))]
+    assert [x["verdict"] for x in receipts] == ["measured", "fail", "pass", "measured"]
+
+
+def test_two_arms_say_that_they_do_not_check_it(project, write):
+    write('runs = 2\n[proposed]\nsystem = []\n' + case("poor"))
+    for command in (["compare"], ["measure", "--arm", "both"]):
+        ran = project.json(*command, "s.toml")
+        assert any("`min_pass` of `poor` is not checked" in x for x in ran.json["warnings"])
+    assert project.json("measure", "s.toml", "--arm", "proposed").verdicts == ["missed"]
+
+
+@pytest.mark.parametrize(
+    ("written", "said"), [(1, "Write 0.99"), (100, "Write 0.99"), (90, "For 90%, write 0.9")]
+)
+def test_a_rate_that_cannot_be_shown_is_refused(project, write, written, said):
+    write(case("good", f"min_pass = {written}"))
+    ran = project.run("measure", "s.toml")
+    assert ran.code == 2
+    assert said in " ".join(ran.err.split())

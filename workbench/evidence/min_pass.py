@@ -1,0 +1,161 @@
+"""The rules for `min_pass`: whether one arm passes at least that share of its runs.
+
+A run with no grade counts as a failure against `met`, and as a pass against `missed`.
+"""
+
+import math
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+from workbench.evidence.design import (
+    CaseDesign,
+    Decision,
+    Design,
+    Observed,
+    Outcome,
+    StoppingRule,
+)
+from workbench.evidence.figures import clean_runs_needed
+from workbench.evidence.gain_tests import PATIENCE
+from workbench.evidence.order import order_of
+
+# The most of `alpha` that goes to an arm which never fails. The rest is for one that does.
+_SHARE_IF_CLEAN = 0.95
+# The rates that are bet on, as multiples of the odds of a failure at `min_pass`.
+_ABOVE, _BELOW = (0.12, 0.27, 0.47, 0.7), (1.7, 3.0, 8.0, 50.0)
+# By default there is room for this many times the runs that a perfect arm takes, in hundreds.
+_ROOM, _LEAST_ROOM = 14, 400
+
+
+@dataclass(frozen=True)
+class PassMark:
+    """Says what counts of runs show about a rate. Its error rates hold whenever the runs stop.
+
+    Each bet's wealth is a mean of likelihood ratios, to which Ville's inequality applies.
+    """
+
+    rate: float
+    false_met: float
+    false_missed: float
+
+    @classmethod
+    def of(cls, design: Design, case: CaseDesign) -> "PassMark":
+        """One false `missed` fails a batch, so the cases share that risk. A pass takes them all."""
+        assert case.min_pass
+        return cls(case.min_pass, design.alpha, design.alpha / max(design.with_min_pass, 1))
+
+    @property
+    def clean_runs(self) -> int:
+        """How many runs an arm that never fails takes to meet it."""
+        return clean_runs_needed(1 - self.rate, _SHARE_IF_CLEAN * self.false_met)
+
+    @property
+    def usual_room(self) -> int:
+        """Runs that are nearly always enough for an arm with a third of the failures allowed."""
+        return max(round(_ROOM * self.clean_runs, -2), _LEAST_ROOM)
+
+    def is_met(self, passes: float, fails: float) -> bool:
+        if not fails:
+            return passes >= self.clean_runs
+        left = self.false_met - self.rate**self.clean_runs
+        return self._log_wealth(_ABOVE, passes, fails) >= -math.log(left)
+
+    def is_missed(self, passes: float, fails: float) -> bool:
+        return self._log_wealth(_BELOW, passes, fails) >= -math.log(self.false_missed)
+
+    def expected_runs(self, rate: float, most: int) -> float:
+        """Roughly how many runs an arm with this true rate takes."""
+
+        def decides(runs: int) -> bool:
+            counts = runs * rate, runs * (1 - rate)
+            return self.is_met(*counts) or self.is_missed(*counts)
+
+        clean = rate**self.clean_runs
+        otherwise = bisect_left(range(most), True, key=decides)
+        return clean * min(self.clean_runs, most) + (1 - clean) * otherwise
+
+    def _log_wealth(self, multiples: Sequence[float], passes: float, fails: float) -> float:
+        logs = [
+            fails * math.log(x) - (passes + fails) * math.log(self.rate + x * (1 - self.rate))
+            for x in multiples
+        ]
+        top = max(logs)
+        return top + math.log(sum(math.exp(each - top) for each in logs) / len(logs))
+
+
+class UntilMetOrMissed(StoppingRule):
+    """Walks the runs in order, on one input or through a dataset, and stops at its verdict."""
+
+    def __init__(self, design: Design, case: CaseDesign) -> None:
+        (self._arm,), self._most = design.arms, design.runs_for(case)
+        self._mark = PassMark.of(design, case)
+        self._outcomes: Counter[Outcome] = Counter()
+        self._ending: Decision | None = None
+
+    def decide(self, observed: Observed) -> Decision:
+        for run in observed[self._arm][self._outcomes.total() :]:
+            if self._ending:
+                break
+            self._outcomes[run.outcome] += 1
+            self._ending = self._end(run.outcome)
+        passes, fails = self._outcomes["pass"], self._outcomes["fail"]
+        counts, seen = {self._arm: (passes, passes + fails)}, self._outcomes.total()
+        return replace(self._ending or self._open(), counts=counts, seen=seen)
+
+    def _end(self, last: Outcome) -> Decision | None:
+        mark, seen = self._mark, self._outcomes.total()
+        passes, fails = self._outcomes["pass"], self._outcomes["fail"]
+        if mark.is_met(passes, seen - passes):
+            return Decision("met")
+        if mark.is_missed(seen - fails, fails):
+            return Decision("missed")
+        # The graded runs look good enough, and yet the others put `met` out of reach.
+        held_down = passes >= mark.rate * (passes + fails) and passes < mark.rate * seen
+        if seen == self._most:
+            return Decision("unclear", "dropped" if held_down else None)
+        # A string of errors may be an outage, at which the batch stops and can be resumed.
+        gives_up = held_down and last != "error" and seen >= PATIENCE
+        if gives_up and mark.is_missed(passes, seen - passes):
+            return Decision("unclear", "dropped")
+        return None
+
+    def _open(self) -> Decision:
+        mark, seen = self._mark, self._outcomes.total()
+        passes, fails, room = self._outcomes["pass"], self._outcomes["fail"], self._most - seen
+        more = range(room)
+        to_meet = bisect_left(more, True, key=lambda n: mark.is_met(passes + n, seen - passes))
+        to_miss = bisect_left(more, True, key=lambda n: mark.is_missed(seen - fails, fails + n))
+        # The longer it has gone without a verdict, the less likely a string of failures is.
+        likely = min(to_meet, max(to_miss, seen // 2))
+        # One more run than is likely is always started.
+        return Decision(soonest=min(to_meet, to_miss), room=room, likely=likely - 1)
+
+
+class EveryReply(StoppingRule):
+    """For a fixed set of replies, whose rate is known once every row has been graded."""
+
+    def __init__(self, design: Design, case: CaseDesign) -> None:
+        (self._arm,), self._order = design.arms, order_of(design, case)
+        self._rate = Fraction(str(case.min_pass))
+
+    def decide(self, observed: Observed) -> Decision:
+        runs = observed[self._arm][: self._order.rows]
+        if left := self._order.rows - len(runs):
+            return Decision(seen=len(runs), soonest=left, room=left, likely=left)
+        outcomes = {self._order.row_at(place): run.outcome for place, run in enumerate(runs)}
+
+        def share(outcome: Outcome) -> Fraction:
+            units = self._order.in_units
+            each = (Fraction(sum(outcomes[row] == outcome for row in x), len(x)) for x in units)
+            return sum(each, Fraction()) / len(units)
+
+        total = Counter(outcomes.values())
+        counts = {self._arm: (total["pass"], total["pass"] + total["fail"])}
+        if share("pass") >= self._rate:
+            return Decision("met", None, counts, len(runs))
+        if 1 - share("fail") < self._rate:
+            return Decision("missed", None, counts, len(runs))
+        return Decision("unclear", "dropped", counts, len(runs))

@@ -82,8 +82,8 @@ class Measurement(BatchResult):
         if case.design.only_gathers:
             return f"{case.name} has {gathered(case.tested)}"
         if (metric := case.design.metric) and (mean := case.tested.mean_value) is not None:
-            words, runs = METRICS[metric], count(len(case.tested.values), "run")
-            return f"{case.name} had a mean {words.noun} of {words.written(mean)} over {runs}"
+            kind, runs = METRICS[metric], count(len(case.tested.values), "run")
+            return f"{case.name} had a mean {kind.noun} of {kind.written(mean)} over {runs}"
         if not (case.design.rows and case.tested.count[1]):
             return f"{case.name} passed {rate(case.tested)}"
         (passes, graded), rows = case.tested.count, count(case.design.rows, "row")

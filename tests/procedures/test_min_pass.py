@@ -56,7 +56,7 @@ def test_each_case_gets_its_own_verdict_or_its_set_runs(project, write):
 
 
 def test_two_arms_say_that_they_do_not_check_it(project, write):
-    write('runs = 2\n[proposed]\nsystem = []\n' + case("poor"))
+    write("runs = 2\n[proposed]\nsystem = []\n" + case("poor"))
     for command in (["compare"], ["measure", "--arm", "both"]):
         ran = project.json(*command, "s.toml")
         assert any("`min_pass` of `poor` is not checked" in x for x in ran.json["warnings"])

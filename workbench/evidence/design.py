@@ -19,7 +19,16 @@ SpeaksFor = Literal["these_rows", "new_inputs"]
 Stop = Literal["finished", "decided", "budget", "errors", "interrupted"]
 Status = Literal["open", "supported", "eliminated", "inconclusive", "set_aside"]
 Verdict = Literal[
-    "better", "no_gain", "worse", "held", "same", "reproduced", "not_reproduced", "met", "missed", "unclear"
+    "better",
+    "no_gain",
+    "worse",
+    "held",
+    "same",
+    "reproduced",
+    "not_reproduced",
+    "met",
+    "missed",
+    "unclear",
 ]
 # Why a verdict is not simply what the pass rates say.
 Reason = Literal[

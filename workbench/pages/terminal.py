@@ -12,7 +12,9 @@ from workbench.pages.parts import Heading, Paragraph, Part, Quoted, Rows, Toned
 
 _STYLES = {
     **dict.fromkeys(("better", "held", "met", "supported", "reproduced", "added"), "green"),
-    **dict.fromkeys(("worse", "missed", "no_gain", "not_reproduced", "eliminated", "removed"), "red"),
+    **dict.fromkeys(
+        ("worse", "missed", "no_gain", "not_reproduced", "eliminated", "removed"), "red"
+    ),
     **dict.fromkeys(("unclear", "inconclusive"), "yellow"),
     "heading": "bold",
     "quiet": "dim",

@@ -12,16 +12,14 @@ from workbench.engine.doubts import before
 from workbench.engine.examples import calibrate_judges, try_free_graders
 from workbench.engine.resources import Slot
 from workbench.engine.setup import Setup
-from workbench.engine.specification import Options, Specification
+from workbench.engine.specification import Options, Specification, specify
 from workbench.engine.worker import Worker
-from workbench.evidence.design import CaseDesign, Design, Stop
+from workbench.evidence.design import BASELINE, CaseDesign, Design, Stop
 from workbench.graders.report_card import ReportCard
 from workbench.pages.parts import Part, Toned
 from workbench.procedures.base import Procedure
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.lanes import Lane
-from workbench.engine.specification import specify
-from workbench.evidence.design import BASELINE
 from workbench.procedures.presenting.as_json import Json
 from workbench.procedures.presenting.presenter import Presenter
 from workbench.procedures.presenting.report_cards import (

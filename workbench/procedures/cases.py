@@ -164,7 +164,13 @@ def totals_of(batch: Batch, cases: Sequence[CaseResult]) -> list[CaseResult]:
     for name, rows in members.items():
         like = rows[0].design
         design = tested.get(name) or CaseDesign(
-            name, like.kind, "", rows=len(rows), metric=like.metric, only_gathers=like.only_gathers, min_pass=like.min_pass
+            name,
+            like.kind,
+            "",
+            rows=len(rows),
+            metric=like.metric,
+            only_gathers=like.only_gathers,
+            min_pass=like.min_pass,
         )
         decision = batch.result.groups.get(name, _OPEN)
         verdict = decision.verdict or ("unclear" if batch.stop and name in tested else None)

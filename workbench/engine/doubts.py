@@ -62,6 +62,7 @@ def before(setup: Setup) -> Iterator[Doubt]:
     yield from _many_rows(setup.design)
     yield from _rows_that_count(scenario, setup.design)
     yield from _unexpected_claims(scenario, setup.design)
+    yield from _min_pass_not_checked(scenario, setup.design)
     yield from _priced_on_one_side(scenario)
     production = scenario.experiment.production_model
     for name, arm in scenario.arms.items():
@@ -73,6 +74,20 @@ def before(setup: Setup) -> Iterator[Doubt]:
                 f"The {name} arm tests {tested}, but production uses {production}. "
                 "The result may not carry over.",
             )
+
+
+def _min_pass_not_checked(scenario: Scenario, design: Design) -> Iterator[Doubt]:
+    """Names each `min_pass` in the file that this batch's verdicts say nothing about."""
+    checked = {case.group or case.name: case.min_pass for case in design.cases}
+    for name, case in scenario.written_cases.items():
+        if not case.min_pass or checked.get(name, case.min_pass) == case.min_pass:
+            continue
+        arm = " --arm proposed" if design.contrast and not scenario.copies else ""
+        why = f"Only `workbench measure{arm}` checks it, on one arm."
+        if then := checked[name]:
+            why = f"This batch began with {then:g}, and keeps that. Start a new one."
+        said = f"The `min_pass` of `{name}` is not checked here, so a pass does not show it."
+        yield Doubt("unused_key", f"{said} {why}", case=name)
 
 
 def _priced_on_one_side(scenario: Scenario) -> Iterator[Doubt]:

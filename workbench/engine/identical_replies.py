@@ -27,7 +27,7 @@ def doubts_on_verdicts(
         if not case.rows and (decision := result.decisions.get(case.name))
         if decision.verdict not in (None, "unclear")
     ]
-    if not (design.contrast and decided):
+    if not ((design.contrast or design.with_min_pass) and decided):
         return
     arms = setup.scenario.arms
     drawing = [x for x in design.arms if arms[x].settings.model_keys.params.get("temperature") != 0]

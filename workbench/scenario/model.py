@@ -118,6 +118,7 @@ class Case:
     min_effect: float | None = None
     max_drop: float | None = None
     defect_rate: float | None = None
+    min_pass: float | None = None
     metric: Metric | None = None
     kind_given: bool = True  # False if its file left `kind` to the default.
     follow_ups: tuple[str, ...] = ()

@@ -186,6 +186,7 @@ def _case(spec: CaseSpec, sources: Sources) -> Case:
         min_effect=spec.min_effect,
         max_drop=spec.max_drop,
         defect_rate=spec.defect_rate,
+        min_pass=spec.min_pass,
         metric=spec.metric,
         kind_given="kind" in spec.model_fields_set,
         follow_ups=tuple(spec.follow_ups),

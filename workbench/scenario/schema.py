@@ -76,6 +76,7 @@ class CaseSpec(Strict):
     min_effect: fields.Share | None = None
     max_drop: fields.Share | None = None
     defect_rate: fields.DefectRate | None = None
+    min_pass: fields.MinPass | None = None
     wants_refusal: bool = False
     recording: fields.File | None = None
     live_from: fields.Positive | None = None
@@ -110,6 +111,10 @@ class CaseSpec(Strict):
             raise ValueError("a `recording` is of one input. Remove it, or the file of rows")
         if self.metric == "length" and self.artifact:
             raise ValueError('metric = "length" measures the reply. Remove it, or `artifact`')
+        if self.min_pass and not self.graders:
+            raise ValueError(
+                'has a `min_pass`, but no graders to pass. Add one, such as { not_contains = "sorry" }'
+            )
         if not self.graders and self.metric == "score":
             raise ValueError('has no graders to score. Add one, such as { not_contains = "sorry" }')
         return self

@@ -91,6 +91,7 @@ _CASE = {
     "hold_back": "The share of rows that is run but never shown, and so can confirm a fix.",
     "cluster": "A column. Rows with the same value count as one, and are held back together.",
     "metric": "Judges the case by this number, in place of a pass rate.",
+    "min_pass": "The pass rate that `measure` requires, such as 0.9. It stops at met or missed.",
     "wants_refusal": "Grades a reply that the provider marks as a refusal.",
     "recording": "A file of an agent's steps to replay, as `capture` writes it.",
     "live_from": "The first step that goes to the model, and is not answered from `recording`.",

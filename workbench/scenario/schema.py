@@ -113,7 +113,7 @@ class CaseSpec(Strict):
             raise ValueError('metric = "length" measures the reply. Remove it, or `artifact`')
         if self.min_pass and not self.graders:
             raise ValueError(
-                'has a `min_pass`, but no graders to pass. Add one, such as { not_contains = "sorry" }'
+                'has a `min_pass` but no graders. Add one, such as { not_contains = "sorry" }'
             )
         if not self.graders and self.metric == "score":
             raise ValueError('has no graders to score. Add one, such as { not_contains = "sorry" }')

@@ -72,16 +72,17 @@ def test_it_stops_as_soon_as_it_knows():
     assert decided(["pass"] * 28, runs=28).verdict == "unclear"
 
 
-@pytest.mark.parametrize("dropped", ["no_signal", "error"])
-def test_runs_without_a_grade_earn_neither_verdict(dropped):
+@pytest.mark.parametrize(("dropped", "most"), [("no_signal", 30), ("error", 100)])
+def test_runs_without_a_grade_earn_neither_verdict(dropped, most):
     decision = decided(["pass", "pass", dropped] * 133, runs=399)
     assert (decision.verdict, decision.reason) == ("unclear", "dropped")
-    assert decision.seen < 30
+    assert decision.seen < most
     assert decided([dropped] + ["pass"] * 399).verdict == "met"
 
 
 def test_an_outage_leaves_the_verdict_open():
     assert decided(["pass"] * 5 + ["error"] * 30).verdict is None
+    assert decided(["error"] * 8 + ["pass"] * 392).verdict == "met"
 
 
 @pytest.mark.parametrize(("fixed", "passes"), [(False, 40), (True, 1)])

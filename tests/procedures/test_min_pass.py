@@ -71,3 +71,25 @@ def test_a_rate_that_cannot_be_shown_is_refused(project, write, written, said):
     ran = project.run("measure", "s.toml")
     assert ran.code == 2
     assert said in " ".join(ran.err.split())
+
+
+def test_a_fixed_seed_or_an_unchecked_judge_is_refused_before_any_run(project, server):
+    project.write("tone.md", "Pass a polite reply.")
+    judge = f'judge = "tone.md", model = "j", base_url = "{server.url}"'
+    for grader, keys, said in [
+        (judge, "", "take out `min_pass`"),
+        ('contains = "a"', "params = { seed = 1 }", "fixes a `seed`"),
+    ]:
+        project.graded_by(grader, keys=keys, case="min_pass = 0.9")
+        ran = project.run("measure", "s.toml")
+        assert (ran.code, server.received) == (2, [])
+        assert said in " ".join(ran.err.split())
+
+
+def test_stored_replies_are_all_graded_and_their_exact_rate_decides(project):
+    project.write("old.csv", "n,reply\n0,bad\n" + "".join(f"{n},good\n" for n in range(1, 10)))
+    for least, code, verdict in [(0.9, 0, "met"), (0.91, 1, "missed")]:
+        rows = case("old", f'min_pass = {least}\ndataset = "old.csv"', "{{n}}")
+        project.write("s.toml", f'runner = "stored"\ncolumn = "reply"\n{rows}')
+        ran = project.json("measure", "s.toml")
+        assert (ran.code, ran.verdicts, ran.counts()) == (code, [verdict], [9, 1, 0, 0])

@@ -83,7 +83,7 @@ def _min_pass_not_checked(scenario: Scenario, design: Design) -> Iterator[Doubt]
         if not case.min_pass or checked.get(name, case.min_pass) == case.min_pass:
             continue
         arm = " --arm proposed" if design.contrast and not scenario.copies else ""
-        why = f"Only `workbench measure{arm}` checks it, on one arm."
+        why = f"To check it, start a batch of one arm with `workbench measure{arm}`."
         if then := checked[name]:
             why = f"This batch began with {then:g}, and keeps that. Start a new one."
         said = f"The `min_pass` of `{name}` is not checked here, so a pass does not show it."

@@ -115,7 +115,7 @@ def _fixed_seed(setup: Setup) -> Iterator[Doubt]:
         return
     # At a temperature of 0 the seed chooses nothing.
     draws = any(each.get("temperature") != 0 for each in seeded)
-    repeats = design.gives_verdicts and any(not case.rows for case in design.cases)
+    repeats = any(not x.rows and (x.min_pass or not design.measures) for x in design.cases)
     yield Doubt(
         "fixed_seed",
         "`params` fixes a `seed`, so the repeats of one input are not independent: they may all "

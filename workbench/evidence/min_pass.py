@@ -112,13 +112,14 @@ class UntilMetOrMissed(StoppingRule):
             return Decision("met")
         if mark.is_missed(seen - fails, fails):
             return Decision("missed")
-        # The graded runs look good enough, and yet the others put `met` out of reach.
+        # The graded runs look good enough, and the others hold the rate down.
         held_down = passes >= mark.rate * (passes + fails) and passes < mark.rate * seen
         if seen == self._most:
             return Decision("unclear", "dropped" if held_down else None)
-        # A string of errors may be an outage, at which the batch stops and can be resumed.
-        gives_up = held_down and last != "error" and seen >= PATIENCE
-        if gives_up and mark.is_missed(passes, seen - passes):
+        # Errors may be an outage, at which the batch stops. Once resumed, it may make up for them.
+        in_reach = mark.is_met(passes + self._most - seen, seen - passes)
+        gives_up = last == "no_signal" or (last != "error" and not in_reach)
+        if gives_up and held_down and seen >= PATIENCE and mark.is_missed(passes, seen - passes):
             return Decision("unclear", "dropped")
         return None
 

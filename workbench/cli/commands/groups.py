@@ -9,12 +9,13 @@ from workbench.cli.commands import (
     experiments,
     gate,
     notes,
+    other_tools,
     promptdiff,
     reporting,
     starting,
 )
 
-_MODULES = (starting, capture, notes, experiments, gate, reporting, promptdiff)
+_MODULES = (starting, capture, notes, experiments, gate, reporting, other_tools, promptdiff)
 GROUPS = [each.app for each in _MODULES]
 TASKS = {
     "Start": ("demo", "init", "record", "capture", "open"),
@@ -24,7 +25,7 @@ TASKS = {
     "Check the graders": ("calibrate", "regrade"),
     "Keep track": ("notebook", "note", "set-aside", "ledger", "report"),
     "Guard a repository": ("gate", "merge", "receipts"),
-    "Work with other tools": ("schema", "promptdiff"),
+    "Work with other tools": ("skill", "schema", "promptdiff"),
 }
 # Click rewraps every paragraph but one that starts with \b.
 EPILOG = """\b

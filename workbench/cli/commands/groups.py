@@ -30,23 +30,19 @@ TASKS = {
 # Click rewraps every paragraph but one that starts with \b.
 EPILOG = """\b
 Exit codes:
-  0    Done. For `test`, the hypothesis was settled either way: read its status.
+  0    Done. For `test`, the hypothesis was settled either way.
   1    The answer is no: worse, no gain, or a target that was missed.
   2    Bad usage or input. Nothing was spent.
   3    No answer: unclear, or the cap or errors stopped the batch.
   130  Interrupted. `resume` continues.
 
-\b
-What can be tested:
-  A scenario is a TOML file. Its `runner` asks a model, or calls your program, function or URL.
-  With a [gateway] table, your code's own model calls pass through a local server, which caps,
-  records and can edit them. SDKs find it by OPENAI_BASE_URL or ANTHROPIC_BASE_URL, so the code
-  does not change. `workbench schema gateway` explains that key, and likewise any other.
+A scenario is a TOML file. Its `runner` asks a model, or calls your program, function or URL. With a
+[gateway] table, your code's own model calls pass through a local server, which caps, records and
+can edit them. SDKs find it by OPENAI_BASE_URL or ANTHROPIC_BASE_URL, so the code does not change.
+`workbench schema gateway` explains that key, and likewise any other.
 
-\b
-In scripts:
-  Under --json an error is {"error": {...}} on stdout. Long output is cut, and says what it
-  omits: add --page N or --all to a command that reads, or set WORKBENCH_MAX_OUTPUT=0.
+Under --json an error is {"error": {...}} on stdout. Long output is cut, and says what it omits: add
+--page N or --all to a command that reads, or set WORKBENCH_MAX_OUTPUT=0.
 """
 
 

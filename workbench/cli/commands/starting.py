@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from workbench.cli.commands.options import Json
-from workbench.cli.output import confirm, print_json, say
+from workbench.cli.output import confirm, say
 from workbench.common.errors import InputError
 from workbench.common.places import find_root
 
@@ -77,14 +77,6 @@ def init(
     file = written[-1] if own else folder / "scenario.toml"
     verb = "measure" if own else 'add "YOUR CLAIM" --scenario'
     say(f"Edit {shown(file)}, then: {enter}workbench {verb} {file.name}")
-
-
-@app.command()
-def schema(as_json: Json = True) -> None:
-    """Print the JSON Schema of scenario files, for an editor."""
-    from workbench.scenario.schema import scenario_schema
-
-    print_json(scenario_schema())
 
 
 @app.command("open")

@@ -71,7 +71,10 @@ def start_empty(
 ) -> list[Path]:
     """Returns the files written, the notebook first. It never replaces one."""
     if (folder / NOTEBOOK).exists():
-        raise InputError(f"{shown(folder / NOTEBOOK)} exists already. Run `workbench` to open it.")
+        raise InputError(
+            f"{shown(folder / NOTEBOOK)} exists already. Run `workbench` to open it.",
+            file=folder / NOTEBOOK,
+        )
     _refuse_to_split_off(folder)
     files = [_scenario_for(own, folder)] if own else _copy_missing(SAMPLES / "starter", folder)
     notebook.create(folder, question, cap)
@@ -98,7 +101,9 @@ def start_demo(folder: Path) -> None:
     if (folder / NOTEBOOK).exists() and all((folder / f.name).exists() for f in source.iterdir()):
         return
     if clash := next((f.name for f in source.iterdir() if (folder / f.name).exists()), None):
-        raise InputError(f"{shown(folder)} already has its own {clash}. Name another folder.")
+        raise InputError(
+            f"{shown(folder)} already has its own {clash}. Name another folder.", file=folder
+        )
     _copy_missing(source, folder)
     ask_git_to_ignore_keys(folder)
 
@@ -115,7 +120,8 @@ def _refuse_to_split_off(folder: Path) -> None:
         if folder in file.parents and file.exists():
             raise InputError(
                 f"{shown(file)} has spent money in the investigation in {root}, and a notebook "
-                "here would start its cap afresh. Work in that one, or name another folder."
+                "here would start its cap afresh. Work in that one, or name another folder.",
+                file=file,
             )
 
 

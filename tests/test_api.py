@@ -13,6 +13,7 @@ import pytest
 
 import workbench
 from tests.support.server import json_answer
+from tests.test_docs import ROOT, blocks
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
 ROWS = [{"ask": f"question {n}", "expected": str(n)} for n in range(6)]
@@ -137,3 +138,16 @@ def test_importing_it_imports_nothing_else():
     code = "import sys, workbench; print([x for x in sys.modules if x.startswith('workbench.')])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
     assert Path(workbench.__file__).with_name("py.typed").exists()
+
+
+def test_the_guide_goes_from_a_function_and_a_csv_to_a_passing_test(project):
+    page = ROOT / "docs/guide/python.md"
+    (rows,), (code,) = blocks(page, "csv"), blocks(page, "python")
+    project.write("tickets.csv", rows)
+    assert len(code.splitlines()) < 15
+    defined = {}
+    exec(code, defined)
+    defined["test_routing"]()
+    defined["route"] = lambda ticket: "billing"
+    with pytest.raises(AssertionError, match=r"expected: delivery\s+reply: billing"):
+        defined["test_routing"]()

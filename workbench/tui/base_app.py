@@ -180,8 +180,8 @@ class BaseApp(TypeaheadApp):
         names = [each.name for each in self.shown.together]
         if standing:
             names += [standing.hypothesis.id, standing.hypothesis.scenario]
-        elif batch:
-            names.append(batch.file)
+        elif own := self.shown.scenario or batch:
+            names.append(own.file)
         where = " on the main screen" if len(self.screen_stack) > 1 else ""
         return in_keys(advice, names, where)
 

@@ -49,8 +49,11 @@ _NOTHING = Needs(lambda _: True, "")
 _HYPOTHESIS = Needs(lambda s: s.standing, "Select a hypothesis first, or press a to add one.")
 _HYPOTHESES = Needs(lambda s: s.hypotheses, "There are no hypotheses yet. Press a to add one.")
 _RIVALS = Needs(lambda s: len(s.hypotheses) > 1, "A race needs two hypotheses. Press b to branch.")
-_SCENARIO = Needs(lambda s: s.standing or s.batch, "Select a hypothesis or a batch first.")
-_BATCH = Needs(lambda s: s.batch, "No runs are stored for this yet. Press t to test it.")
+_SCENARIO = Needs(
+    lambda s: s.standing or s.scenario or s.batch, "Select a hypothesis or a scenario first."
+)
+_OWN_SCENARIO = Needs(lambda s: s.standing or s.scenario, _SCENARIO.otherwise)
+_BATCH = Needs(lambda s: s.batch, "No runs are stored for this yet. Press t or M.")
 _BATCHES = Needs(lambda s: s.investigation and s.investigation.batches, "Nothing has run yet.")
 _LIVE = Needs(lambda s: s.live, "No batch is running.")
 _ENDED = Needs(lambda s: s.batch and not s.batch.alive, "Select a batch that has ended.")
@@ -58,7 +61,7 @@ _UNFINISHED = Needs(
     lambda s: any(x.unfinished for x in s.together), "This batch needs no resuming."
 )
 _CAPPED = Needs(
-    lambda s: not s.batch.own_budget if s.batch else s.standing,
+    lambda s: not s.batch.own_budget if s.batch else _OWN_SCENARIO.holds(s),
     "Select a hypothesis or a batch first. The gate's cap is the base's, and has no top-up.",
 )
 _WORSE = Needs(lambda s: s.offers.worse, "Select a batch in which the gate found a worse case.")
@@ -78,8 +81,8 @@ _CULPRIT = Needs(
 # fmt: off
 _EVERY_COMMAND = (
     Command("a", "hypotheses.add", "Add", "Add a hypothesis, tied to a scenario"),
-    Command("b", "hypotheses.branch", "Branch", "Make the next hypothesis from this one",
-            _HYPOTHESIS),
+    Command("b", "hypotheses.branch", "Branch", "Try a fix, as a hypothesis of its own",
+            _OWN_SCENARIO),
     Command("", "adding.add_case", "New case", "Add a case, a grader or a judge to its scenario",
             _SCENARIO),
     Command("", "hypotheses.note", "Note", "Add a note to this hypothesis", _HYPOTHESIS),
@@ -216,6 +219,8 @@ def likely_next(shown: Snapshot) -> list[Command]:
         names.append("views.details")
     names.append("views.rows")
     names += [_COMMAND_FOR[action] for action in shown.offers.likely]
+    if shown.scenario:
+        names.append("hypotheses.branch")
     if not (shown.standing and shown.standing.live):
         names.append("planning.test")
     if shown.investigation and len(shown.investigation.unsettled) > 1:
@@ -230,10 +235,12 @@ def _next_step(shown: Snapshot) -> NextStep | None:
     standing, batch = shown.standing, shown.batch
     if any(each.alive for each in shown.together):
         return None
-    if standing and standing.current.error:
+    if (own := standing or shown.scenario) and own.current.error:
         return NextStep.to("edit", "edit it")
     if step := _after_a_stop(shown):
         return step
+    if (scenario := shown.scenario) and (scenario.changed or not batch):
+        return NextStep.to("measure", "measure it again" if batch else "measure it")
     if shown.race and shown.race.winner:
         return NextStep.to("adopt", f"adopt {shown.race.winner}")
     if shown.race and shown.race.next_step:

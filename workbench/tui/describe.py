@@ -10,6 +10,7 @@ from workbench.common.money import usd
 from workbench.common.next_steps import Advice, NextStep
 from workbench.common.text import count
 from workbench.investigation.hypothesis_status import Standing, changed_files
+from workbench.investigation.scenarios import Current
 from workbench.investigation.state import Account, Investigation
 from workbench.procedures import sentences
 from workbench.procedures.conclusion import Conclusion
@@ -34,7 +35,15 @@ from workbench.store.batches import RECORD, Batch
 from workbench.store.database import Store
 from workbench.tui.case_rows import case_rows
 from workbench.tui.commands import in_keys
-from workbench.tui.snapshot import BudgetRow, Evidence, HypothesisRow, Ledger, Line, ReplyRow
+from workbench.tui.snapshot import (
+    BudgetRow,
+    Evidence,
+    HypothesisRow,
+    Ledger,
+    Line,
+    ReplyRow,
+    ScenarioRow,
+)
 from workbench.tui.theme import outcome_now
 
 _DIFFERENCE_LINES = 20
@@ -143,6 +152,7 @@ def batch_evidence(presenter: Presenter, standing: Standing | None) -> Evidence:
         warnings=_warnings(result.conclusion.doubts, [batch.name]),
         details=tuple(_details(result)),
         finding=batch.uid,
+        rows_to_read=() if batch.alive else tuple(presenter.rows_to_read()),
     )
 
 
@@ -152,19 +162,41 @@ def file_caveats(standing: Standing | None, batch: Batch | None) -> tuple[Line, 
         return ()
     if batch and batch.exploratory and not standing.current.error:
         return ()  # Its own caveat says what has changed.
-    if batch and is_measurement(batch) and (now := standing.current.fingerprint):
-        changed = [
-            x for x in changed_files(batch.files, standing.current.files) if x in batch.files
-        ]
-        # A scenario's own file also changes with its cap, which has no bearing on a measurement.
-        if batch.fingerprint.runs == now.runs:
-            changed = [name for name in changed if not name.endswith(".toml")]
-        if changed:
-            return ((f"Stale: {', '.join(changed)} changed since.", "unclear"),)
+    if changed := changed_since(batch, standing.current):
+        return (_stale(changed),)
     lines = standing_lines(standing)
     changes = [(line, _flag(standing)) for line in lines.problems + lines.adoption]
     is_its_test = not batch or (standing.finding and batch.uid == standing.finding.uid)
     return (*changes, *(_size_lines(standing) if is_its_test else ()))
+
+
+def changed_since(batch: Batch | None, current: Current) -> tuple[str, ...]:
+    """The files that have changed since the batch, if it is a measurement that has ended."""
+    if not (batch and is_measurement(batch) and not batch.alive and current.fingerprint):
+        return ()
+    changed = [x for x in changed_files(batch.files, current.files) if x in batch.files]
+    # A scenario's own file also changes with its cap, which has no bearing on a measurement.
+    if batch.fingerprint.runs == current.fingerprint.runs:
+        changed = [name for name in changed if not name.endswith(".toml")]
+    return tuple(changed)
+
+
+def _stale(changed: Sequence[str]) -> Line:
+    return f"Stale: {', '.join(changed)} changed since.", "unclear"
+
+
+def scenario_caveats(row: ScenarioRow, batch: Batch | None) -> tuple[Line, ...]:
+    """What has happened to the files of a scenario with no hypothesis since this batch."""
+    if row.current.error:
+        return ((row.current.error, "broken"),)
+    changed = changed_since(batch, row.current)
+    return (_stale(changed),) if changed else ()
+
+
+def scenario_evidence(row: ScenarioRow) -> Evidence:
+    """What stands in the runs panel for a scenario that has no batch in this store."""
+    headline = ((f"No runs of {row.file} are stored.", "quiet"),)
+    return Evidence(row.file, headline, caveats=scenario_caveats(row, None))
 
 
 def _size_lines(standing: Standing) -> Iterator[Line]:

@@ -9,6 +9,7 @@ from workbench.common.errors import InputError
 from workbench.common.places import NOTEBOOK
 from workbench.common.text import explained, printable, words
 from workbench.engine.specification import Options
+from workbench.investigation.authoring.answers import scenario_files
 from workbench.investigation.hypothesis_status import Standing, tested_by
 from workbench.investigation.labels import read_labelled
 from workbench.investigation.scenarios import Scenarios
@@ -28,7 +29,7 @@ from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import Batch
 from workbench.store.database import Store
 from workbench.tui import describe
-from workbench.tui.snapshot import Line, Pick, RaceTable, RivalRow, Snapshot
+from workbench.tui.snapshot import Line, Pick, RaceTable, RivalRow, ScenarioRow, Snapshot
 
 # The notebook and the ledger change slowly, and a large one is slow to put together.
 _OVERVIEW_S = 0.5
@@ -136,8 +137,25 @@ class Follower:
         investigation = assemble(self._notebook[1], every, recorders, self._scenarios)
         rows = tuple(describe.hypothesis_row(each, every) for each in investigation.standings)
         self._last = replace(self._last, investigation=investigation, hypotheses=rows, error=error)
+        self._last = replace(self._last, scenarios=tuple(self._scenario_rows(investigation)))
         now = time.monotonic()
         self._overview_due = now + max(_OVERVIEW_S, _rest_after(now - began))
+
+    def _scenario_rows(self, investigation: Investigation) -> Iterator[ScenarioRow]:
+        """The scenarios with no hypothesis that have run. If nothing has, those in the folder.
+
+        One that is listed stays so, also while an edit has broken it.
+        """
+        ran: dict[str, list[Batch]] = {row.file: [] for row in self._last.scenarios}
+        for batch in (each for each in investigation.batches if not each.own_budget):
+            ran.setdefault(batch.file, []).append(batch)
+        if not (ran or investigation.standings) and (self._root / NOTEBOOK).exists():
+            ran = {x: [] for x in scenario_files(self._root) if self._scenarios.get(x).scenario}
+        tied = {each.hypothesis.scenario for each in investigation.standings}
+        for file, its in ran.items():
+            if file not in tied and file.endswith(".toml") and (self._root / file).is_file():
+                current, newest = self._scenarios.get(file), _newest(its)
+                yield ScenarioRow(file, current, newest, describe.changed_since(newest, current))
 
     def _read_notebook(self) -> None:
         path = self._root / NOTEBOOK
@@ -150,6 +168,11 @@ class Follower:
         if not (investigation := self._last.investigation):
             return
         standing, batch = _chosen(investigation, pick)
+        listed = {row.file: row for row in self._last.scenarios}
+        if scenario := listed.get(pick.scenario or ""):
+            standing, batch = None, scenario.batch
+        elif not standing:
+            scenario = listed.get(batch.file) if batch else next(iter(listed.values()), None)
         race = self._watch_race(store, batch)
         if race and pick == Pick() and (leader := race.board.leader):
             standing, batch = _chosen(investigation, Pick(batch=leader.id))
@@ -167,12 +190,15 @@ class Follower:
             self._last,
             pick=pick,
             standing=standing,
+            scenario=scenario,
             race=race.table(investigation, batch) if race and batch else None,
             rivals=tuple(race.board.batches) if race else (),
             ledger=describe.ledger(investigation, batch, standing),
         )
         if not batch:
             evidence, self._drawn = describe.notebook_evidence(standing), None
+            if scenario:
+                evidence = describe.scenario_evidence(scenario)
             self._last = replace(
                 self._last, batch=None, evidence=evidence, offers=Offers(), clock="", replies=()
             )
@@ -215,6 +241,8 @@ class Follower:
         if (batch.stop, batch.started) != (listed.stop, listed.started):
             self._overview_due = 0
         caveats = describe.file_caveats(standing, batch)
+        if scenario := self._last.scenario:
+            caveats = describe.scenario_caveats(scenario, batch)
         stamp, book = self._notebook
         state = (batch.id, batch.changes, batch.progress, batch.stop, batch.stop_requested)
         times = (batch.started, batch.ended, batch.alive, batch.recorded)

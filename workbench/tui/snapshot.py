@@ -9,7 +9,9 @@ from workbench.procedures.presenting.panel import Offers, Ranked
 if TYPE_CHECKING:
     from workbench.evidence.design import ArmName, Metric
     from workbench.investigation.hypothesis_status import Standing
+    from workbench.investigation.scenarios import Current
     from workbench.investigation.state import Investigation
+    from workbench.pages.parts import Heading, Quoted
     from workbench.store.batches import Batch
 
 # A sentence, and the term (such as "eliminated" or "error") that gives it its colour.
@@ -26,6 +28,16 @@ class HypothesisRow:
     status_in_words: str
     finding: str = ""  # The uid of the finding that its status comes from.
     lead: str = ""  # That finding in a few words.
+
+
+@dataclass(frozen=True)
+class ScenarioRow:
+    """A scenario that has no hypothesis."""
+
+    file: str
+    current: "Current"
+    batch: "Batch | None"  # Its newest.
+    changed: tuple[str, ...]  # The files that have changed since that batch measured it.
 
 
 @dataclass(frozen=True)
@@ -106,6 +118,7 @@ class Evidence:
     warnings: tuple[Line, ...] = ()  # If room is short, only their number stays in sight.
     details: tuple[Line, ...] = ()  # The full finding and its statistics, which `i` shows.
     finding: str = ""  # Its uid.
+    rows_to_read: "tuple[Heading | Quoted, ...]" = ()  # As many are drawn as there is room for.
 
 
 @dataclass(frozen=True)
@@ -149,10 +162,11 @@ class Ledger:
 
 @dataclass(frozen=True)
 class Pick:
-    """What the user chose to look at. With neither, the panels follow the newest batch."""
+    """What the user chose to look at. With nothing chosen, the panels follow the newest batch."""
 
     hypothesis: str | None = None
     batch: int | None = None
+    scenario: str | None = None  # The file of one that has no hypothesis.
 
 
 @dataclass(frozen=True)
@@ -164,6 +178,8 @@ class Snapshot:
     # Why the notebook or the store cannot be read. What was read before stays on show.
     error: str = ""
     hypotheses: tuple[HypothesisRow, ...] = ()
+    scenarios: tuple[ScenarioRow, ...] = ()
+    scenario: ScenarioRow | None = None  # The one of those that is on show.
     difference: tuple[Line, ...] = ()  # Between the selected hypothesis's arms.
     can_find_trigger: bool = False  # Of the defect that it reproduced, by a search.
     evidence: Evidence = field(default_factory=Evidence)

@@ -10,12 +10,13 @@ from workbench.common.doubts import Doubt, of_checks
 from workbench.common.errors import Exit
 from workbench.common.next_steps import NextStep
 from workbench.common.text import count
-from workbench.pages.parts import Heading, Paragraph, Part, Rows, Toned
+from workbench.pages.parts import Heading, Paragraph, Part, Quoted, Rows, Toned
 from workbench.procedures import sentences
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.presenting.as_json import Json, batch_json, cases_json, one_or_all
 from workbench.procedures.presenting.breakdown import Breakdowns, RowsAsked, read_breakdowns
 from workbench.procedures.presenting.case_parts import case_paragraphs
+from workbench.procedures.presenting.failing_rows import failing_rows
 from workbench.procedures.presenting.lead import lead
 from workbench.procedures.presenting.listing import FEW_ROWS
 from workbench.procedures.presenting.panel import Offers, Ranked
@@ -167,6 +168,14 @@ class Presenter:
 
     def remarks(self) -> list[Toned]:
         """What follows the figures, if there is room."""
+        return []
+
+    def rows_to_read(self) -> list[Heading | Quoted]:
+        """What fills the room that is left once it has ended: its first dataset's bad rows."""
+        for case in self.result.as_written:
+            is_graded = case.design.rows and not case.design.metric
+            if is_graded and case.tested.outcomes["fail"]:
+                return [*failing_rows(self.store, self.result, case)]
         return []
 
     def ranking(self) -> list[Ranked]:

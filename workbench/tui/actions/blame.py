@@ -68,7 +68,9 @@ async def start(app: BaseApp) -> None:
             "a case of one that fails."
         )
     if not kinds:  # The input's own refusal says what is missing.
-        instead = " Press b to try a fix instead." if app.shown.standing else ""
+        instead = (
+            " Press b to try a fix instead." if app.shown.standing or app.shown.scenario else ""
+        )
         raise InputError(f"{input_refusal}{instead}")
     offers = [(text(_OFFERS[each]), each) for each in kinds]
     kind = await pick_unless_alone(app, f"Blame {case}: what to find?", offers)

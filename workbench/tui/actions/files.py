@@ -33,7 +33,8 @@ _REPORTS: dict[str, tuple[Table, str]] = {
 
 async def edit(app: BaseApp) -> None:
     standing, batch = app.shown.standing, app.shown.batch
-    current = standing.current.files if standing else {}
+    own = standing or app.shown.scenario
+    current = own.current.files if own else {}
     used = current or (batch.files if batch else {})
     names = [selection.scenario_file(app) or NOTEBOOK, *used, NOTEBOOK]
     if standing and standing.left_to_do and standing.current.scenario:

@@ -25,6 +25,8 @@ async def add(app: BaseApp) -> None:
         return await starting.set_up(app)
     tied = {each.scenario for each in app.investigation.notebook.hypothesis}
     likely = max(names, key=lambda name: (name not in tied, (app.root / name).stat().st_mtime))
+    if app.shown.scenario:
+        likely = app.shown.scenario.file
 
     def submit(claim: str, file: str) -> Hypothesis:
         notebook.create(app.root)
@@ -40,7 +42,8 @@ async def add(app: BaseApp) -> None:
 
 
 async def branch(app: BaseApp) -> None:
-    name, parent = selection.standing(app).hypothesis.id, await selection.scenario(app)
+    standing, parent = app.shown.standing, await selection.scenario(app)
+    name = standing.hypothesis.id if standing else parent.file.name
     kinds = branches_from(parent).values()
     choices = [(text(f"{kind.name:<15}") + text(kind.does, "quiet"), kind) for kind in kinds]
     kind = await app.push_screen_wait(Picker(f"Branch from {name}: what changes?", choices))

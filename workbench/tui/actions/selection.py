@@ -25,6 +25,8 @@ def batch(app: BaseApp) -> Batch:
 def scenario_file(app: BaseApp) -> str | None:
     if app.shown.standing:
         return app.shown.standing.hypothesis.scenario
+    if app.shown.scenario:
+        return app.shown.scenario.file
     return app.shown.batch.file if app.shown.batch else None
 
 

@@ -16,12 +16,13 @@ from textual.widgets import Static
 from workbench.common.text import one_line
 from workbench.tui.base_app import BaseApp
 from workbench.tui.commands import COMMANDS, NEXT_STEP_KEY, likely_next, offered
-from workbench.tui.snapshot import Pick, Snapshot
+from workbench.tui.snapshot import Snapshot
 from workbench.tui.theme import text
 from workbench.tui.widgets.keys import KeyBar
 from workbench.tui.widgets.panels import LedgerPanel, NotebookPanel, Panel, RunsPanel, StderrPanel
 
 _WORKING, _PATIENCE_S = "Working…", 0.2
+_LEAST_LINES, _BORDERS = 1, 2
 _LAST_KEYS = [("question_mark", "Help"), ("q", "Quit")]
 _ALL_THE_REST = [
     (NEXT_STEP_KEY, "Do the next step that the runs panel offers"),
@@ -65,11 +66,12 @@ class MainScreen(Screen[None]):
         self._notebook, self._runs = NotebookPanel(), RunsPanel()
         self._stderr, self._ledger = StderrPanel(), LedgerPanel()
         self._panels = (self._notebook, self._runs, self._ledger, self._stderr)
+        self._grid, self._lower_lines = Grid(*self._panels), _LEAST_LINES
         self._keys = KeyBar(last=_LAST_KEYS)
 
     def compose(self) -> ComposeResult:
         yield self._heading
-        yield Grid(*self._panels)
+        yield self._grid
         yield self._keys
 
     def show(self, shown: Snapshot, lines: list[str]) -> None:
@@ -86,6 +88,18 @@ class MainScreen(Screen[None]):
         for panel in (self._notebook, self._runs, self._ledger):
             panel.show(shown)
         self._show_keys(shown)
+        self._share_height()
+
+    def on_resize(self) -> None:
+        self._share_height()
+
+    def _share_height(self) -> None:
+        """Gives the two lower panels the lines that they need, up to a quarter of the screen."""
+        wanted = max(self._ledger.lines_wanted, self._stderr.lines_wanted)
+        lines = max(min(wanted, self.size.height // 4 - _BORDERS), _LEAST_LINES)
+        if lines != self._lower_lines:
+            self._lower_lines = lines
+            self._grid.styles.grid_rows = f"1fr {lines + _BORDERS}"
 
     def _show_keys(self, shown: Snapshot) -> None:
         """Fills the footer. The palette's hint names the likeliest command that has no key."""
@@ -99,7 +113,7 @@ class MainScreen(Screen[None]):
             panel.brighten(bool(focused and panel in focused.ancestors))
 
     def on_notebook_panel_picked(self, picked: NotebookPanel.Picked) -> None:
-        self.app.look_at(Pick(hypothesis=picked.hypothesis))
+        self.app.look_at(picked.pick)
 
     def on_option_list_option_selected(self) -> None:
         self.action_do("views.runs", "views.details")

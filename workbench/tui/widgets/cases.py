@@ -12,14 +12,14 @@ from workbench.tui.snapshot import ArmRow, CaseRow, Dataset, Gain, Numbers
 from workbench.tui.theme import glyph, interval_text, text, word
 
 _MOST_MARKS = 40
-_FEW_CHECKS, _MOST_CHECKS = 4, 12
+FEW_CHECKS = 4
 # The axis stays the same from look to look, so that the interval is seen to narrow.
 _USUAL_REACH = 0.5
 _ARM_WIDTH = 9  # Of the arm's name, which stands before its bar.
 
 
-def case_lines(case: CaseRow, width: int, roomy: bool) -> Iterator[Content]:
-    """A case's heading and verdict, and then its figures."""
+def case_lines(case: CaseRow, width: int, roomy: bool, checks: int) -> Iterator[Content]:
+    """A case's heading and verdict, and then its figures, with at most so many checks."""
     yield from _heading(case, width)
     if case.sentence:
         yield text(case.sentence, "quiet")
@@ -29,7 +29,7 @@ def case_lines(case: CaseRow, width: int, roomy: bool) -> Iterator[Content]:
         yield from _dataset_lines(case, case.dataset, width)
     else:
         yield from _arm_lines(case, width, roomy)
-    yield from _check_lines(case, width, _MOST_CHECKS if roomy else _FEW_CHECKS)
+    yield from _check_lines(case, width, checks)
     if case.margin:
         yield text(f"Margin: {case.margin}", "quiet")
 

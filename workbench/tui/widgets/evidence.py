@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from textual.content import Content
 
 from workbench.common.text import at_least, at_most, count, one_line
+from workbench.pages.parts import Heading, Quoted
+from workbench.procedures.presenting.checks import MOST_CHECKS
 from workbench.procedures.presenting.panel import Ranked
 from workbench.tui.snapshot import Evidence, RaceTable, RivalRow
 from workbench.tui.theme import glyph, text
-from workbench.tui.widgets.cases import case_lines, case_notes, usage_lines
+from workbench.tui.widgets.cases import FEW_CHECKS, case_lines, case_notes, usage_lines
 
 _GAP, _MARGIN = "  ", "  "  # Between the columns, and before the first, where a glyph stands.
 _LEAST_NEEDED_FIRST = ("Runs", "Cost/run")
@@ -27,8 +29,27 @@ def evidence_lines(
         if not width or _rows(in_sight, width) <= height:
             break
     else:
-        del tried[2:]  # It must be scrolled anyway, so the next step stays at the top.
-    return tried[-1]
+        del tried[max(len(tried) - 1, 1) :]  # It scrolls anyway, so the next step stays on top.
+    if not (width and evidence.rows_to_read):
+        return tried[-1]
+    room = height - _rows(tried[-1], width)
+    return [*tried[-1], *_rows_to_read(evidence.rows_to_read, width, room, roomy)]
+
+
+def _rows_to_read(
+    parts: Sequence[Heading | Quoted], width: int, room: int, roomy: bool
+) -> list[Content]:
+    """The rows that fit, under their heading. Nothing, if not even the first has two lines."""
+    lines = [Content()] if roomy else []
+    least = len(lines) + 3
+    for part in parts:
+        if isinstance(part, Heading):
+            aside = f", {part.aside}" if part.aside else ""
+            lines.append(text(part.text, "heading") + text(f"{aside} (v)", "quiet"))
+        elif room - len(lines) >= 2:
+            (first, tone), *reasons = part.lines
+            lines += [glyph("fail") + " " + text(first, tone), *(text(*x) for x in reasons)]
+    return [line.truncate(width, ellipsis=True) for line in lines[:room]] if room >= least else []
 
 
 def _layouts(
@@ -52,6 +73,8 @@ def _layouts(
         room = height - _rows([*top, *remarks], width)
         yield [*top, *_ranked_lines(evidence.ranking, width, room)], remarks
         return
+    if any(len(case.checks) > FEW_CHECKS for case in evidence.cases):
+        yield [*top, *_figures(evidence, width, roomy, notes=True, checks=MOST_CHECKS)], remarks
     figures = [*_figures(evidence, width, roomy, notes=True)]
     yield [*top, *figures], remarks
     if warnings and headline:
@@ -64,11 +87,13 @@ def _layouts(
     yield [*top, *figures], [*offered, *below]  # The footer offers the same key first.
 
 
-def _figures(evidence: Evidence, width: int, roomy: bool, *, notes: bool) -> Iterator[Content]:
+def _figures(
+    evidence: Evidence, width: int, roomy: bool, *, notes: bool, checks: int = FEW_CHECKS
+) -> Iterator[Content]:
     for case in evidence.cases:
         if roomy:
             yield Content()
-        yield from case_lines(case, width, roomy)
+        yield from case_lines(case, width, roomy, checks)
         if notes:
             yield from case_notes(case)
     if roomy and evidence.usage:

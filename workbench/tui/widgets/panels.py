@@ -3,7 +3,7 @@
 import math
 import textwrap
 from collections import deque
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -22,8 +22,10 @@ from workbench.tui.snapshot import (
     HypothesisRow,
     Ledger,
     Line,
+    Pick,
     RaceTable,
     ReplyRow,
+    ScenarioRow,
     Snapshot,
 )
 from workbench.tui.theme import glyph, paragraphs, text, word
@@ -31,6 +33,7 @@ from workbench.tui.widgets.keys import SCROLL, Choices, Scroll
 
 _EMPTY = "No hypotheses yet. Press a to add one."
 _NO_HYPOTHESIS = "tests no hypothesis. Select one here to see its runs, or pick a batch (ctrl+p)."
+_ONLY_A_SCENARIO = "It has no hypothesis. Press e to edit it, M to measure it, or b to try a fix."
 _ROOMY_WIDTH = 60
 _KEPT_LINES = 1000
 
@@ -75,18 +78,18 @@ class NotebookPanel(Panel):
     HELP = (
         "Each hypothesis is a claim, tied to the scenario that tests it: ✓ supported or "
         "reproduced, ✗ eliminated or not seen, ? inconclusive, ○ open, – set aside. Stale means "
-        "that a file has changed since the finding."
+        "that a file has changed since the finding. ◇ is a scenario that has no hypothesis."
     )
 
     @dataclass
     class Picked(Message):
-        """Sent when the user moves to a hypothesis."""
+        """Sent when the user moves to a hypothesis or a scenario."""
 
-        hypothesis: str
+        pick: Pick
 
     def __init__(self) -> None:
         super().__init__()
-        self._rows: tuple[HypothesisRow, ...] = ()
+        self._rows: dict[Pick, HypothesisRow | ScenarioRow] = {}
         self._details: list[Line] = []
         self._list = Choices()
         self._detail = Static(text("Loading…", "quiet"))
@@ -96,24 +99,32 @@ class NotebookPanel(Panel):
         yield Scroll(self._detail, can_focus=False)
 
     def show(self, shown: Snapshot) -> None:
-        ids = [row.id for row in shown.hypotheses]
-        selected = shown.standing.hypothesis.id if shown.standing else None
-        index = ids.index(selected) if selected in ids else None
+        rows: dict[Pick, HypothesisRow | ScenarioRow] = {
+            **{Pick(hypothesis=row.id): row for row in shown.hypotheses},
+            **{Pick(scenario=row.file): row for row in shown.scenarios},
+        }
+        pick = Pick(scenario=shown.scenario.file if shown.scenario else None)
+        if shown.standing:
+            pick = Pick(hypothesis=shown.standing.hypothesis.id)
         # Only a person's move is a pick.
         with self._list.prevent(OptionList.OptionHighlighted):
-            if ids != [row.id for row in self._rows]:
-                self._list.set_options(Option(_draw_hypothesis(row)) for row in shown.hypotheses)
+            if [*rows] != [*self._rows]:
+                self._list.set_options(Option(_draw_row(row)) for row in rows.values())
             else:
-                for at, (old, new) in enumerate(zip(self._rows, shown.hypotheses, strict=True)):
-                    if replace(old, details=()) != replace(new, details=()):
-                        self._list.replace_option_prompt_at_index(at, _draw_hypothesis(new))
-            self._list.highlighted = index
-        self._rows = shown.hypotheses
-        self.set_class(not ids, "empty")
+                for at, (old, new) in enumerate(
+                    zip(self._rows.values(), rows.values(), strict=True)
+                ):
+                    if old != new and not (drawn := _draw_row(new)).is_same(_draw_row(old)):
+                        self._list.replace_option_prompt_at_index(at, drawn)
+            self._list.highlighted = [*rows].index(pick) if pick in rows else None
+        self._rows = rows
+        self.set_class(not rows, "empty")
         details: list[Line] = [(shown.error, "error")] if shown.error else []
-        if index is not None:
-            details += _not_in_the_runs_panel(self._rows[index], shown.evidence)
-        elif not (ids or shown.error):
+        if isinstance(selected := rows.get(pick), HypothesisRow):
+            details += _not_in_the_runs_panel(selected, shown.evidence)
+        elif selected:
+            details.append((_ONLY_A_SCENARIO, "quiet"))
+        elif not (rows or shown.error):
             details.append((_EMPTY, "quiet"))
         elif shown.batch:
             details.append((f"{shown.batch.name} {_NO_HYPOTHESIS}", "quiet"))
@@ -127,13 +138,25 @@ class NotebookPanel(Panel):
             self._detail.update(paragraphs(details))
 
     def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
-        self.post_message(self.Picked(self._rows[event.option_index].id))
+        self.post_message(self.Picked([*self._rows][event.option_index]))
 
 
 def _not_in_the_runs_panel(row: HypothesisRow, evidence: Evidence) -> list[Line]:
     said = {line for line, _ in (*evidence.caveats, *evidence.warnings)}
     finding = [(row.lead, "")] if row.finding not in ("", evidence.finding) else []
     return [(row.claim, "heading"), *finding, *(x for x in row.details if x[0] not in said)]
+
+
+def _draw_row(row: HypothesisRow | ScenarioRow) -> Content:
+    return _draw_hypothesis(row) if isinstance(row, HypothesisRow) else _draw_scenario(row)
+
+
+def _draw_scenario(row: ScenarioRow) -> Content:
+    flag = "broken" if row.current.error else "stale" if row.changed else ""
+    name = text(f"◇ {one_line(row.file)}", "heading")
+    last = f"Last run as {row.batch.name}" if row.batch else "No runs are stored"
+    flagged = Content.assemble(" · ", word(flag)) if flag else ""
+    return Content.assemble(name, flagged, f"\n  {last}")
 
 
 def _draw_hypothesis(row: HypothesisRow) -> Content:
@@ -181,7 +204,7 @@ class RunsPanel(Panel):
         self.label((shown.race or shown.evidence).title, shown.clock)
         self._evidence.show(shown.evidence, shown.race, offer(shown))
         self.set_class(bool(shown.race), "racing")
-        self.set_class(bool(shown.replies), "replying")
+        self.set_class(bool(shown.replies and not shown.evidence.rows_to_read), "replying")
         self.set_class(bool(shown.batch and shown.batch.alive), "live")
         for view, reply in zip(self._replies, (*shown.replies, None, None), strict=False):
             view.show(reply)
@@ -280,6 +303,10 @@ class LedgerPanel(Panel):
             self.label(status=shown.ledger.counts)
             self._draw()
 
+    @property
+    def lines_wanted(self) -> int:
+        return 1 + len(self._ledger.budgets)
+
     def on_resize(self) -> None:
         self._draw()
 
@@ -353,6 +380,10 @@ class StderrPanel(Panel):
             self._waiting.clear()
             self._unread = 0
         self.label(status=f"{count(self._unread, 'new line')} below" if self._unread else "")
+
+    @property
+    def lines_wanted(self) -> int:
+        return self._lines.line_count
 
     def _wrapped(self, width: int) -> list[str]:
         """The waiting lines, wrapped to the panel's width."""

@@ -61,7 +61,9 @@ async def test_after_capture_in_an_empty_folder_the_app_offers_that_scenario(pro
     project.write("other.toml", "[tool]")
     async with opened(size=(80, 24)) as user:
         await user.sees("This folder has a scenario, captured.toml")
-        await user.fills("enter", "A hypothesis on captured.toml")
+        await user.press("enter")
+        await user.sees("◇ captured.toml")
+        await user.fills("a", "Add a hypothesis", "It apologises")
         await user.sees("H1")
         await user.fills("ctrl+p Open a log", "Open a log", "other.toml", verb="Open")
         await user.sees("other.toml: the record that starts on line 1 is not JSON")

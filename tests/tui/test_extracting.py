@@ -2,6 +2,7 @@
 
 import json
 
+from workbench.notebook import file as notebook
 from workbench.scenario.loading.load import load_scenario
 
 RECEIPTS = "receipt,vendor,total\nKiln Total 4.10,Kiln,4.10\nTin Owl Total 2.00,Tin Owl,2.00\n"
@@ -23,5 +24,6 @@ async def test_fields_are_offered_by_the_set_up_and_for_stored_replies(project, 
         await user.press("j", "j", "enter")
         await user.fills(None, "vendor, total")
         await user.is_told("Regrade (ctrl+p) regrades")
+    assert not notebook.read(project.root).hypothesis
     graders = load_scenario(project.root / "scenario.toml").cases[0].graders
     assert [list(each.fields) for each in graders] == [["Total"], ["vendor", "total"]]

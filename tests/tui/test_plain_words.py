@@ -9,7 +9,7 @@ from tests.procedures.test_verdicts import hypothesis, in_turn
 from tests.support.github import Repository
 from tests.support.project import NO_BAD
 from workbench.investigation.planning import outlook
-from workbench.tui.commands import likely_next, offer
+from workbench.tui.commands import likely_next, offer, offered
 from workbench.tui.follower import Follower
 from workbench.tui.snapshot import Pick
 
@@ -22,7 +22,7 @@ SMALL = (80, 24)
         ("", "-+", "The fix works: a gain of 1 to 100 points", "K", "adopt it"),
         ("", "--", "The fix falls short: any gain is under 30 points", "b", "try another fix"),
         ("", "-", "Defect reproduced: 1 of 1 run failed", "b", "try a fix"),
-        ("", "+", "Defect not seen: under 28% of runs", "L", "look for a rarer defect"),
+        ("", "+", "Defect not seen: under 28% of runs", ">", "look for a rarer defect"),
         (
             "runs = 2",
             "-+",
@@ -30,7 +30,7 @@ SMALL = (80, 24)
             "t",
             "test it further",
         ),
-        ("budget_runs = 2", "-+", "Stopped at its cap after 2 runs", "u", "top up and go on"),
+        ("budget_runs = 2", "-+", "Stopped at its cap after 2 runs", ">", "top up and go on"),
     ],
 )
 def test_each_result_has_its_few_words_and_its_next_step(
@@ -43,7 +43,9 @@ def test_each_result_has_its_few_words_and_its_next_step(
     shown, _ = follower.look(Pick())
     follower.close()
     assert [line for line, _ in shown.evidence.headline] == [lead]
-    assert (offer(shown), likely_next(shown)[0].key) == (f"Press {key} to {purpose}.", key)
+    assert offer(shown) == f"Press {key} to {purpose}."
+    assert likely_next(shown)[0] is offered(shown)
+    assert (offered(shown).key or ">") == key
 
 
 async def test_a_finding_appears_once_and_its_statistics_are_one_key_behind(tested, opened):

@@ -98,7 +98,7 @@ _EVERY_COMMAND = (
             _SCENARIO),
     Command("t", "planning.test", "Test", "See the plan, then test this hypothesis",
             _HYPOTHESIS),
-    Command("M", "planning.measure", "Measure", "Run one arm or both, with no verdict",
+    Command("M", "planning.measure", "Measure", "Run one arm or both, for pass rates",
             _SCENARIO),
     Command("", "planning.calibrate", "Calibrate", "Check the graders on their examples",
             _SCENARIO),

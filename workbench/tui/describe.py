@@ -9,6 +9,7 @@ from workbench.common.doubts import Doubt, of_checks
 from workbench.common.money import usd
 from workbench.common.next_steps import Advice, NextStep
 from workbench.common.text import count
+from workbench.evidence.design import BASELINE
 from workbench.investigation.hypothesis_status import Standing, changed_files
 from workbench.investigation.scenarios import Current
 from workbench.investigation.state import Account, Investigation
@@ -162,7 +163,7 @@ def file_caveats(standing: Standing | None, batch: Batch | None) -> tuple[Line, 
         return ()
     if batch and batch.exploratory and not standing.current.error:
         return ()  # Its own caveat says what has changed.
-    if changed := changed_since(batch, standing.current):
+    if changed := _changed_since(batch, standing.current):
         return (_stale(changed),)
     lines = standing_lines(standing)
     changes = [(line, _flag(standing)) for line in lines.problems + lines.adoption]
@@ -170,7 +171,7 @@ def file_caveats(standing: Standing | None, batch: Batch | None) -> tuple[Line, 
     return (*changes, *(_size_lines(standing) if is_its_test else ()))
 
 
-def changed_since(batch: Batch | None, current: Current) -> tuple[str, ...]:
+def _changed_since(batch: Batch | None, current: Current) -> tuple[str, ...]:
     """The files that have changed since the batch, if it is a measurement that has ended."""
     if not (batch and is_measurement(batch) and not batch.alive and current.fingerprint):
         return ()
@@ -185,11 +186,22 @@ def _stale(changed: Sequence[str]) -> Line:
     return f"Stale: {', '.join(changed)} changed since.", "unclear"
 
 
+def scenario_row(file: str, current: Current, newest: Batch | None) -> ScenarioRow:
+    about: list[Line] = []
+    if current.scenario:
+        arm = current.scenario.arms[BASELINE]
+        about += [("", ""), (arm.settings.model_keys.model or arm.settings.runner, "heading")]
+        lines = arm.system.splitlines()
+        about += [(line[:500], "") for line in lines[:_DIFFERENCE_LINES]]
+        about += [("…", "quiet")] * (len(lines) > _DIFFERENCE_LINES)
+    return ScenarioRow(file, current, newest, _changed_since(newest, current), tuple(about))
+
+
 def scenario_caveats(row: ScenarioRow, batch: Batch | None) -> tuple[Line, ...]:
     """What has happened to the files of a scenario with no hypothesis since this batch."""
     if row.current.error:
         return ((row.current.error, "broken"),)
-    changed = changed_since(batch, row.current)
+    changed = _changed_since(batch, row.current)
     return (_stale(changed),) if changed else ()
 
 

@@ -154,8 +154,7 @@ class Follower:
         tied = {each.hypothesis.scenario for each in investigation.standings}
         for file, its in ran.items():
             if file not in tied and file.endswith(".toml") and (self._root / file).is_file():
-                current, newest = self._scenarios.get(file), _newest(its)
-                yield ScenarioRow(file, current, newest, describe.changed_since(newest, current))
+                yield describe.scenario_row(file, self._scenarios.get(file), _newest(its))
 
     def _read_notebook(self) -> None:
         path = self._root / NOTEBOOK

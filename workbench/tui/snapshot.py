@@ -38,6 +38,7 @@ class ScenarioRow:
     current: "Current"
     batch: "Batch | None"  # Its newest.
     changed: tuple[str, ...]  # The files that have changed since that batch measured it.
+    about: tuple[Line, ...]  # Its baseline's model, and the start of its system prompt.
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench.common.errors import InputError
+from workbench.common.places import name_within
 from workbench.common.text import read_text
 from workbench.engine.budget import investigation_cap
 from workbench.investigation.actions import parse_usd, top_up_investigation
@@ -33,7 +34,6 @@ _BROKEN = {
     "not_matches": "match the pattern",
     "matches": "do not match the pattern",
 }
-_NO_RULE_YET = "Some replies are bad"
 _PROMPT_FILE_NAME = re.compile(r"[\w~./-]+\.(md|txt|json|j2|jinja2?)", re.ASCII | re.IGNORECASE)
 
 
@@ -53,6 +53,12 @@ class ArmAnswers:
     own: OwnCode | None = None  # In place of a model.
 
 
+@dataclass(frozen=True)
+class FirstScenario:
+    scenario: str  # Its file, from the investigation's folder.
+    hypothesis: Hypothesis | None
+
+
 def check_arm(root: Path, arm: ArmAnswers) -> Columns | None:
     """Refuses a first page that cannot work, and reads its dataset's columns. It leaves no file."""
     columns = read_columns(root, arm.dataset) if arm.dataset else None
@@ -68,8 +74,12 @@ def check_arm(root: Path, arm: ArmAnswers) -> Columns | None:
     return columns
 
 
-def first_scenario(root: Path, arm: ArmAnswers, answers: CaseAnswers) -> Hypothesis:
-    """One arm and one case, and the hypothesis that some of its replies are bad."""
+def first_scenario(root: Path, arm: ArmAnswers, answers: CaseAnswers) -> FirstScenario:
+    """Writes one arm and one case.
+
+    A rule on one input claims a defect, which a test can settle, so it gets a hypothesis. Rows,
+    and replies that have no rule yet, are there to be measured, and get none.
+    """
     if not answers.prompt:
         raise InputError("The user prompt is empty. Type the message to send.")
     _refuse_missing_file(root, arm.system)
@@ -101,7 +111,8 @@ def first_scenario(root: Path, arm: ArmAnswers, answers: CaseAnswers) -> Hypothe
         notebook.create(root, arm.question, cap)
         if cap and investigation_cap(notebook.read(root)).usd is None:  # It had a notebook.
             top_up_investigation(root, cap)
-        return add_hypothesis(_claim(answers, columns) if grader else _NO_RULE_YET, scenario)
+        claimed = add_hypothesis(_claim(answers), scenario) if grader and not columns else None
+        return FirstScenario(name_within(root, scenario.file), claimed)
 
 
 def text_of(root: Path, typed: str) -> str:
@@ -122,11 +133,10 @@ def _arm_keys(root: Path, arm: ArmAnswers) -> dict[str, Any]:
     }
 
 
-def _claim(answers: CaseAnswers, columns: Columns | None) -> str:
+def _claim(answers: CaseAnswers) -> str:
     if answers.rule in RULES:
         return f"Some replies {_BROKEN[RULES[answers.rule]]} “{answers.text}”"
-    wrong = "a field wrong" if answers.rule == FIELDS else "the wrong answer"
-    return f"Some {'rows' if columns else 'replies'} get {wrong}"
+    return "Some replies get the wrong answer"
 
 
 def _refuse_missing_file(root: Path, typed: str) -> None:

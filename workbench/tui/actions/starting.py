@@ -18,6 +18,7 @@ from workbench.investigation.authoring.answers import (
 from workbench.investigation.authoring.columns import Columns, dataset_files, only_dataset
 from workbench.investigation.authoring.first_scenario import (
     ArmAnswers,
+    FirstScenario,
     check_arm,
     first_scenario,
     text_of,
@@ -26,16 +27,14 @@ from workbench.investigation.authoring.new_investigation import start_demo
 from workbench.investigation.authoring.own_code import OwnCode, OwnRunner
 from workbench.investigation.running.orders import RunHypotheses
 from workbench.notebook import file as notebook
-from workbench.notebook.entries import Hypothesis
-from workbench.notebook.file import add_hypothesis
 from workbench.scenario.example_model import EXAMPLE_MODEL
 from workbench.scenario.loading.load import load_scenario
-from workbench.scenario.model import Scenario
 from workbench.scenario.runner_table import model_runners
 from workbench.tui.actions.case_forms import ask_about_rows
 from workbench.tui.actions.planning import ask_how_rare, measure_scenario
 from workbench.tui.base_app import BaseApp
 from workbench.tui.screens.dialogs import Field, Form, PageDialog, Picker
+from workbench.tui.snapshot import Pick
 from workbench.tui.theme import paragraphs, text
 
 _FIRST_PAGE = "Set up an investigation (1 of 2)"
@@ -78,12 +77,13 @@ async def welcome(app: BaseApp) -> None:
         answers = [("enter", "Use it"), ("d", "Demo"), ("s", "Set up"), *answers[2:]]
         lines = [
             (f"This folder has a scenario, {name_within(app.root, scenario.file)}.", "heading"),
-            ("Use it to start a notebook, with a hypothesis that you can test.", ""),
+            ("Use it to start a notebook. You can then measure it, and try fixes.", ""),
         ]
     page = paragraphs([*lines, ("", ""), *_WELCOME])
     answer = await app.push_screen_wait(PageDialog("Welcome", page, answers))
     if answer == "enter" and scenario:
-        await _start_from(app, scenario)
+        notebook.create(app.root)
+        app.look_at(Pick(scenario=name_within(app.root, scenario.file)))
     elif answer == "o":
         from workbench.tui.actions.logs import open_log  # Slow, and seldom needed.
 
@@ -99,16 +99,6 @@ async def welcome(app: BaseApp) -> None:
         start_demo(folder)
         app.open(folder)
         app.start(RunHypotheses(folder, [each.id for each in notebook.read(folder).hypothesis]))
-
-
-async def _start_from(app: BaseApp, scenario: Scenario) -> None:
-    def submit(claim: str) -> Hypothesis:
-        notebook.create(app.root)
-        return add_hypothesis(claim, scenario)
-
-    claim = Field("Claim", "The defect shows" if len(scenario.arms) == 1 else "The change helps")
-    if await app.push_screen_wait(Form(f"A hypothesis on {scenario.file.name}", [claim], submit)):
-        app.say("Press t to test it, then b to try a fix.")
 
 
 async def set_up(app: BaseApp, own: OwnCode | None = None) -> None:
@@ -127,10 +117,10 @@ async def set_up(app: BaseApp, own: OwnCode | None = None) -> None:
             added = await app.push_screen_wait(_one_input_form(save))
     app.reload()
     scenario = await asyncio.to_thread(load_scenario, root / added.scenario)
-    if columns or scenario.cases[0].only_gathers:
-        await measure_scenario(app, scenario)
+    if added.hypothesis:
+        await ask_how_rare(app, added.hypothesis, scenario)
     else:
-        await ask_how_rare(app, added, scenario)
+        await measure_scenario(app, scenario)
 
 
 def _arm_form(root: Path, so_far: ArmAnswers) -> Form[tuple[ArmAnswers, Columns | None]]:
@@ -179,7 +169,7 @@ def _own_code_fields(runner: OwnRunner) -> dict[str, Field]:
     }
 
 
-def _one_input_form(save: Callable[[CaseAnswers], Hypothesis]) -> Form[Hypothesis]:
+def _one_input_form(save: Callable[[CaseAnswers], FirstScenario]) -> Form[FirstScenario]:
     intro = "You need no rule yet. You can read and label replies first, and make one from them."
     fields = [
         Field("User prompt", example="the message to send, or the path of a file"),

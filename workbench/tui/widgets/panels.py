@@ -33,7 +33,7 @@ from workbench.tui.widgets.keys import SCROLL, Choices, Scroll
 
 _EMPTY = "No hypotheses yet. Press a to add one."
 _NO_HYPOTHESIS = "tests no hypothesis. Select one here to see its runs, or pick a batch (ctrl+p)."
-_ONLY_A_SCENARIO = "It has no hypothesis. Press e to edit it, M to measure it, or b to try a fix."
+_ONLY_A_SCENARIO = "No hypothesis yet. Press a to add one, b to try a fix, or e to edit it."
 _ROOMY_WIDTH = 60
 _KEPT_LINES = 1000
 
@@ -123,7 +123,7 @@ class NotebookPanel(Panel):
         if isinstance(selected := rows.get(pick), HypothesisRow):
             details += _not_in_the_runs_panel(selected, shown.evidence)
         elif selected:
-            details.append((_ONLY_A_SCENARIO, "quiet"))
+            details += [(_ONLY_A_SCENARIO, "quiet"), *selected.about]
         elif not (rows or shown.error):
             details.append((_EMPTY, "quiet"))
         elif shown.batch:

@@ -69,7 +69,7 @@ def main() -> None:
     with mock_server() as url, tempfile.TemporaryDirectory() as folder:
         text = _SCENARIO.format(root=Path(__file__).parents[1], python=sys.executable, url=url)
         Path(folder, "s.toml").write_text(text)
-        for arguments in (["measure", "s.toml"], ["show", "R1"]):
+        for arguments in (["measure", "s.toml"], ["show", "R1", "--all"]):
             command = [sys.executable, "-m", "workbench", *arguments, "--json"]
             printed = subprocess.check_output(command, cwd=folder)
     print(f"| Median of | Direct | Through the gateway | Added (target: {_TARGET_MS} ms) |")

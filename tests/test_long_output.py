@@ -47,6 +47,21 @@ def test_output_up_to_the_limit_is_printed_as_it_is(capsys):
     assert json.loads(capsys.readouterr().out)["omitted"]["texts"] == 1
 
 
+@pytest.mark.parametrize(("cases", "has_all"), [(200, True), (2000, False)])
+def test_a_paid_result_keeps_every_verdict_while_there_is_room(cases, has_all, capsys):
+    whole = {
+        "cases": [{"verdict": "worse", "arms": {"baseline": "x" * 900}, "summary": "y" * 50}]
+        * cases
+    }
+    print_json(whole)
+    out = capsys.readouterr().out
+    omitted, printed = json.loads(out).values()
+    Path(omitted["file"]).unlink()
+    assert len(out) < limits.WHOLE_OUTPUT and (len(printed) == cases) == has_all
+    without_arms = cases - sum("arms" in case for case in printed)
+    assert omitted["in_brief" if has_all else "items"] == {"cases": without_arms}
+
+
 def test_pages_of_lines_add_up_and_need_no_end():
     lines, found, page, has_more = [f"{n:99}\n" for n in range(1111)], [], 0, True
     while has_more:

@@ -132,11 +132,11 @@ def try_out(program: str, task: str, home: Path, mock: Providers) -> tuple[Decim
         return printed
 
     warnings = workbench("measure", "s.toml")["warnings"]
-    runs = [workbench("show", "R1")]
+    runs = [workbench("show", "R1", "--all")]
     if runs[0]["outcome"] == "pass":
         workbench("capture", "--run", "R1", "--step", "2", "--name", "again")
         warnings += workbench("measure", "again.toml")["warnings"]
-        runs.append(workbench("show", "R2"))
+        runs.append(workbench("show", "R2", "--all"))
     charged = Decimal(workbench("ledger")["cost_usd"])
     faults = [f"{x['outcome']}: {x['error'] or x['reply']}" for x in runs if x["outcome"] != "pass"]
     faults += [f"warned: {warning}" for warning in warnings]

@@ -33,9 +33,9 @@ def print_json(value: object, paging: Paging | None = None) -> None:
         if paging:
             paging.check(1)
     elif isinstance(value, dict):
-        value = json_page(value, min(limit, limits.PAGE), paging)
+        value = json_page(value, limit, paging)
     elif isinstance(value, list):  # Several batches, of which none may be missing.
-        room = min(limit, limits.PAGE) // len(value)
+        room = limit // len(value)
         value = [x if fits(x, room) else json_page(x, room, paging) for x in value]
     print(_ENCODER.encode(value))
 
@@ -45,19 +45,37 @@ def fits(value: object, room: int) -> bool:
     return all((room := room - len(piece)) >= 0 for piece in _ENCODER.iterencode(value))
 
 
-def json_page(whole: dict[str, Any], room: int, paging: Paging | None) -> dict[str, Any]:
-    page = page_of_json(whole, paging.page if paging else 1, room, fits)
+def json_page(whole: dict[str, Any], limit: int, paging: Paging | None) -> dict[str, Any]:
+    page = page_of_json(whole, paging.page if paging else 1, min(limit, limits.PAGE), fits)
     omitted: dict[str, object] = {"items": page.items_omitted, "texts": page.texts_cut}
     if paging:
         paging.check(page.pages)
         more = paging.how_to_go_on(page.number < page.pages)
         omitted |= {"page": page.number, "pages": page.pages, "more": more}
     else:
+        # A script may count verdicts, so every case is kept, in brief, as long as there is room.
+        completed = _the_rest_in_brief(whole, page.value)
+        if fits(page.value | completed, limit):
+            omitted["in_brief"] = {key: page.items_omitted.pop(key) for key in completed}
+            page.value |= completed
         try:
             omitted |= {"file": _saved(whole), "more": "All of it is in `file`."}
         except OSError:
             return whole  # A paid result is better long than lost.
     return {"omitted": omitted, **page.value}
+
+
+def _the_rest_in_brief(whole: dict[str, Any], page: dict[str, Any]) -> dict[str, Any]:
+    """The page's lists of objects, with each that it omits added without its lists and objects."""
+    found = {}
+    for key, items in whole.items():
+        rest = items[len(page[key]) :] if isinstance(items, list) else []
+        if rest and all(isinstance(each, dict) for each in rest):
+            found[key] = page[key] + [
+                {name: x for name, x in each.items() if not isinstance(x, dict | list)}
+                for each in rest
+            ]
+    return found
 
 
 def _saved(value: object) -> str:

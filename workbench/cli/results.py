@@ -78,12 +78,16 @@ def show_results(
         return show(printout, as_json, quiet, [(root, result.batch) for result in results])
 
 
-def show_rows(name: str | None, by: list[str], paging: Paging, as_json: bool) -> None:
+def show_rows(
+    name: str | None, by: list[str], paging: Paging, as_json: bool, arm: str | None = None
+) -> None:
     """Prints a stored batch again, with where its datasets fail."""
     with closing(Store(current_root(), create=False)) as store:
         batch, asked = _chosen(store, name), RowsAsked(by, paging.everything)
+        if by and batch.design.grid and not arm:
+            raise InputError(f"{batch.name} is a grid. Name the cell to split with `--arm`.")
         asked.check(column for row in input_rows.of_batch(store, batch.id) for column in row.cells)
-        result = _as_doubted_today(current_root(), read_result(store, batch.id))
+        result = _as_doubted_today(current_root(), read_result(store, batch.id, arm))
         show(BatchByBatch([presenter_of(result, store, asked)]), as_json, quiet=True, paging=paging)
 
 

@@ -6,7 +6,7 @@ from contextlib import closing
 from workbench.cli.output import WHOLE, fits, json_page, print_json, print_lines
 from workbench.cli.paging import Paging
 from workbench.common import limits
-from workbench.common.errors import InputError
+from workbench.common.errors import InputError, suggest
 from workbench.common.places import current_root
 from workbench.common.text import count
 from workbench.investigation.labels import read_labelled
@@ -16,14 +16,16 @@ from workbench.store import batches, grades, search
 from workbench.store.database import Store
 
 
-def show(name: str | None, step: int | None, paging: Paging, as_json: bool) -> None:
+def show(
+    name: str | None, step: int | None, paging: Paging, as_json: bool, arm: str | None = None
+) -> None:
     with closing(Store(current_root(), create=False)) as store:
         if name and "R" in name.upper():
             _show_run(read_run(store, run_named(store, name)), step, paging, as_json)
         elif step:
             raise InputError("`--step` is for one run, as in `workbench show R12 --step 3`.")
         else:
-            _show_batch(store, name, paging, as_json)
+            _show_batch(store, name, arm, paging, as_json)
 
 
 def _show_run(record: RunRecord, step: int | None, paging: Paging, as_json: bool) -> None:
@@ -42,13 +44,17 @@ def _show_run(record: RunRecord, step: int | None, paging: Paging, as_json: bool
     return print_json(page, WHOLE)
 
 
-def _show_batch(store: Store, name: str | None, paging: Paging, as_json: bool) -> None:
+def _show_batch(
+    store: Store, name: str | None, arm: str | None, paging: Paging, as_json: bool
+) -> None:
     """Lists the runs of the named batch, or else of the latest."""
     every = [batches.named(store, name)] if name else batches.select(store)
     if not every:
         raise InputError("Nothing has been run here. Start with `workbench measure`.")
     batch = every[-1]
-    found = search.find(store, search.Filter(batch.id), sys.maxsize)
+    if arm and arm not in (arms := batch.design.arms):
+        raise InputError(f"{batch.name} has no arm `{arm}`. {suggest(arm, arms, 'arms')}")
+    found = search.find(store, search.Filter(batch.id, arm=arm or ""), sys.maxsize)
     labelled = read_labelled(store, batch.id)
     held_back = search.held_back_runs(store, batch.id)
     if as_json:

@@ -3,6 +3,9 @@
 FILE_BYTES = 20_000_000
 NESTING = 20
 CASES = 10_000
+# The cells of a grid, and those times its rows.
+CELLS = 100
+CELL_ROWS = 1_000_000
 # A file of rows, and all the images that its rows name.
 ROWS = 100_000
 ROWS_BYTES = 100_000_000

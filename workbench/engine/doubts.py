@@ -84,6 +84,8 @@ def _min_pass_not_checked(scenario: Scenario, design: Design) -> Iterator[Doubt]
             continue
         arm = " --arm proposed" if design.contrast and not scenario.copies else ""
         why = f"To check it, start a batch of one arm with `workbench measure{arm}`."
+        if design.grid:
+            why = "Check it on the cell that you choose, in a file with no [grid]."
         if then := checked[name]:
             why = f"This batch began with {then:g}, and keeps that. Start a new one."
         said = f"The `min_pass` of `{name}` is not checked here, so a pass does not show it."

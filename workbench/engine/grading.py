@@ -9,7 +9,7 @@ from typing import TypeVar
 from workbench.common.errors import InputError
 from workbench.common.secrets import MASK
 from workbench.engine.artifacts import Artifacts, has_masked_files
-from workbench.engine.file_watch import FileWatch
+from workbench.engine.file_watch import FileWatch, Scripts
 from workbench.engine.health import without_its_quote
 from workbench.engine.live import Live
 from workbench.engine.resources import Slot
@@ -61,6 +61,7 @@ class Grading:
         self._files, self._artifacts, self._spender, self._live = files, artifacts, spender, live
         self._secrets = setup.resources.secrets
         self._graders = {case.name: case.graders for case in setup.design.cases}
+        self._scripts_of: dict[int, Scripts] = {}  # By batch.
         # Set by a judge that can never succeed, such as one with a bad key.
         self.fatal: RunError | None = None
 
@@ -160,11 +161,19 @@ class Grading:
         newest = {grade.case: grade for grade in grades.of_run(self._store, origin)}
         found = filter(None, (newest.get(case.verdict_name) for case in cases))
         usable = [x for x in found if x.graders == self._graders[x.case] and x.outcome != "error"]
-        if len(usable) < len(cases):
+        if len(usable) < len(cases) or not self._graded_alike(
+            runs.state_of(self._store, origin)[0]
+        ):
             return False
         with self._store.writing(durable=False):
             grades.add(self._store, self._batch, copy, usable)
         return True
+
+    def _graded_alike(self, batch: int) -> bool:
+        """Whether that batch's graders ran today's scripts, which their digests may not cover."""
+        if batch not in self._scripts_of:
+            self._scripts_of[batch] = batches.get(self._store, batch).read("scripts", Scripts)
+        return self._scripts_of[batch].grading == self._setup.files.scripts.grading
 
     async def with_steady_graders(self, grade: Callable[[], Awaitable[_Result]]) -> _Result:
         """Grades again if a grader's file was rewritten meanwhile. Raises FileChanged."""

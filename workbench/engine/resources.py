@@ -99,12 +99,14 @@ class Resources:
         self._variables = Variables(scenario.env_files, keys)
         self._is_capped = False
         self.runners: dict[ArmName, Runner] = {}
+        self._by_settings: dict[str, Runner] = {}
         for name, arm in scenario.arms.items():
-            with self._refusing(f"{name} arm" if len(scenario.arms) > 1 else ""):
-                self.runners[name] = self._make_runner(arm.settings)
-        self._by_settings = {
-            _runner_key(scenario.arms[name].settings): each for name, each in self.runners.items()
-        }
+            key = _runner_key(arm.settings)
+            # A grid's cells share a model's runner, which may hold its weights or its connections.
+            if not (scenario.grid and key in self._by_settings):
+                with self._refusing(f"{name} arm" if len(scenario.arms) > 1 else ""):
+                    self._by_settings[key] = self._make_runner(arm.settings)
+            self.runners[name] = self._by_settings[key]
         self._graders: dict[int, Grader] = {}
         self.row_slots = self._slots()  # By input and arm.
         self.slots = {key: rows[0] for key, rows in self.row_slots.items()}
@@ -121,7 +123,7 @@ class Resources:
 
     @property
     def all_runners(self) -> list[Runner]:
-        return [*self.runners.values(), *self.judges]
+        return [*dict.fromkeys(self.runners.values()), *self.judges]
 
     @property
     def notional(self) -> bool:

@@ -44,6 +44,7 @@ class Options:
     reuse_baseline: bool = False
     flags: Flags | None = None
     fast: bool = False  # Keeps `concurrency` runs in flight, though a verdict may need fewer.
+    fresh: bool = False  # A grid reuses no stored run.
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,11 @@ def specify(
     whole: Scenario, mode: Mode, options: Options, only_arm: ArmName | None = None
 ) -> Specification:
     """Applies the options to a scenario. With `only_arm`, that arm takes the first one's place."""
+    if whole.of_cells is not whole:
+        raise whole.error(
+            "only `workbench measure` runs a [grid], and it takes no `--arm`. To test one cell, "
+            "write its keys under [proposed] in a file that `extends` this one."
+        )
     scenario = whole.only(options.cases)
     if options.runs and any(case.runs for case in scenario.cases):
         scenario = replace(scenario, cases=tuple(replace(c, runs=None) for c in scenario.cases))
@@ -102,6 +108,7 @@ def _design(
         cases=(),
         rule=options.rule or experiment.rule,
         seed=random.getrandbits(48),
+        grid={name: cell.values for name, cell in scenario.grid.items()},
         **experiment.model_dump(include={"alpha", "beta", "min_effect", "max_drop"}),
     )
     asked = options.runs or experiment.runs
@@ -195,7 +202,7 @@ def _units(scenario: Scenario, design: Design, rows: list[Case], digests: Digest
         by_unit[case.row.unit if case.row else case.name].append(number)
         if case.row and case.row.held_back:
             held_back.append(number)
-    pasted = set(pasted_rows(scenario, rows) if design.contrast else ())
+    pasted = set(pasted_rows(scenario, rows) if len(design.arms) > 1 else ())
     left_out = sorted(x for unit in by_unit.values() if not pasted.isdisjoint(unit) for x in unit)
     if len(left_out) == len(rows):
         if rows[0].kind != "regression":

@@ -252,6 +252,10 @@ class Design:
     rules: int = field(default=RULES, compare=False)  # Those that it began under.
     # The arm that it runs alone and stores under the baseline's name, if that is another.
     only_arm: ArmName | None = field(default=None, compare=False)
+    # If its arms are the cells of a grid: each one's values, and the keys that it sets, in words.
+    grid: Mapping[ArmName, Mapping[str, Any]] = field(default_factory=dict, compare=False)
+    cell_settings: Mapping[ArmName, Mapping[str, str]] = field(default_factory=dict, compare=False)
+    cell_prices: Mapping[ArmName, str] = field(default_factory=dict, compare=False)  # Digests.
 
     def true_arm(self, stored: ArmName) -> ArmName:
         """The scenario's name for the arm whose runs are stored under this name."""
@@ -259,8 +263,8 @@ class Design:
 
     @cached_property
     def contrast(self) -> Contrast | None:
-        """The arms to compare, or None if there is only one."""
-        return Contrast(*self.arms) if len(self.arms) == 2 else None
+        """The arms to compare, or None if there is only one or they are a grid's."""
+        return Contrast(*self.arms) if len(self.arms) == 2 and not self.grid else None
 
     @property
     def gives_verdicts(self) -> bool:

@@ -90,7 +90,7 @@ async def stop_batches(root: Path, name: str | None, how: StopRequest) -> list[B
 def add_claim(claim: str, file: Path) -> Hypothesis:
     """Adds a hypothesis, unless its scenario's runners or graders cannot work."""
     scenario = load_scenario(file)
-    Measure().set_up(scenario, Options())
+    Measure().suited_to(scenario).set_up(scenario, Options())
     _refuse_a_name_that_moved(scenario)
     return add_hypothesis(claim, scenario)
 

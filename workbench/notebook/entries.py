@@ -4,7 +4,7 @@ import hashlib
 import re
 from datetime import UTC, date, datetime
 from functools import cached_property
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PlainSerializer
 
@@ -15,6 +15,7 @@ from workbench.common.money import ZERO, Spend
 from workbench.common.text import one_line
 from workbench.common.validation import Strict
 from workbench.evidence.design import Kind, Metric, SpeaksFor, Status, Stop, Verdict
+from workbench.evidence.standings import Rank
 from workbench.scenario.keys.fields import Dollars, Number, Text, Whole
 
 FORMAT = 1
@@ -151,6 +152,24 @@ class CaseFinding(Strict):
     counted: dict[str, Passed] | None = None
 
 
+class CellFinding(Strict):
+    """One cell of a grid, on the rows that all its cells finished."""
+
+    name: Text
+    values: dict[str, Any] = {}  # By the grid's key.
+    settings: dict[str, str] = {}  # The arm keys that it sets, in words.
+    passes: Whole
+    graded: Whole
+    dropped: Whole = 0  # Runs that broke or gave no signal.
+    interval: Annotated[list[Number], Field(min_length=2, max_length=2)] | None = None
+    cost_per_run_usd: Number | None = None
+    seconds_per_run: Number | None = None
+    standing: Rank | None = None  # None while it runs.
+    safe: bool = False  # A drop of `max_drop` from every other cell is ruled out.
+    falls_in: Text | None = None  # A case in which it is clearly behind, whatever its total.
+    cases: dict[str, Passed] = {}  # If there are several.
+
+
 class Finding(OnHypothesis):
     """What one batch showed and cost. A later entry with the same `uid` replaces it."""
 
@@ -177,6 +196,8 @@ class Finding(OnHypothesis):
     has_aliases: bool = False  # Rows that are named after their text go by aliases in it.
     cases: list[CaseFinding] = []
     totals: list[CaseFinding] = []  # The rows of each `cases_file`, added up.
+    grid: list[CellFinding] = []  # Best first.
+    choice: Text | None = None  # The cell to ship.
     files: dict[str, str] = {}
 
     @property

@@ -64,7 +64,7 @@ class Attempts:
             for contest, tried in _tries_in_batch(store, batch):
                 self._by_contest[contest][batch.uid] = tried
         self._measured: dict[str, list[tuple[Batch, CaseDesign]]] = defaultdict(list)  # By contest.
-        for batch in batches.select(store, "command = 'measure'"):
+        for batch in batches.select(store, "command IN ('measure', 'grid')"):
             for case in (case for case in batch.design.cases if case.contest):
                 self._measured[case.contest].append((batch, case))
 
@@ -172,12 +172,14 @@ class Attempts:
         design, slots = setup.design, setup.resources.row_slots
         members = [x for x in design.cases if x.group == case.name] if is_group else [case]
         own = {x for each in members for x in slots[each.input, design.arms[-1]].digests}
+        of_baseline = _baseline_requests(setup, case, is_group=is_group)
         sent = {
-            history.request_never_tested(self._store, batch.id, batch.design.arms[-1], x.input)
-            for request in _baseline_requests(setup, case, is_group=is_group)
+            history.request_never_tested(self._store, batch.id, arm, x.input)
+            for request in of_baseline
             for batch, x in self._measured.get(request, ())
+            for arm in batch.design.grid or batch.design.arms[-1:]
         }
-        return len(sent - own - {None})
+        return len(sent - own - {None, *of_baseline})
 
     def _unshown(
         self, design: Design, case: CaseDesign, fingerprint: Fingerprint

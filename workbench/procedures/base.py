@@ -44,6 +44,10 @@ class Procedure(ABC):
         """The change whose two sides are its arms, if they come from git."""
         return None
 
+    def suited_to(self, scenario: Scenario) -> "Procedure":
+        """The procedure that a new batch on this scenario follows, when this one is asked for."""
+        return self
+
     @abstractmethod
     def specify(self, scenario: Scenario, options: Options) -> Specification:
         """Says what a batch on this scenario would do. Raises InputError if it cannot be run."""

@@ -127,7 +127,7 @@ class Calibrate(Procedure):
     judges_only: bool = False  # The cases are there only to carry a judge, and are not shown.
 
     def specify(self, scenario: Scenario, options: Options) -> Specification:
-        return specify(scenario, "measure", options, only_arm=BASELINE)
+        return specify(scenario.without_grid(), "measure", options, only_arm=BASELINE)
 
     def doubts(self, setup: Setup) -> list[Doubt]:
         return list(before(setup))

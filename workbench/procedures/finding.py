@@ -57,6 +57,7 @@ def finding_of(result: BatchResult) -> Finding:
         cases=[_written(result, case) for case in cases[:CASES_LISTED]],
         totals=[_written(result, total) for total in conclusion.totals],
         files=batch.files,
+        **result.more_to_record(),
     )
     return PrivateText(batch).left_out_of(finding)
 

@@ -14,6 +14,7 @@ from workbench.evidence.min_pass import PassMark
 from workbench.pages.parts import Part
 from workbench.procedures.base import Procedure
 from workbench.procedures.cases import CaseResult
+from workbench.procedures.grid.procedure import Grid
 from workbench.procedures.presenting.case_parts import worst_cases
 from workbench.procedures.presenting.listing import FEW_ROWS, rows_told, urgency
 from workbench.procedures.presenting.panel import READ_THE_RUNS, Offers
@@ -142,6 +143,9 @@ class Measure(Procedure):
     presenter = MeasurementPresenter
 
     arm: ArmName = BASELINE
+
+    def suited_to(self, scenario: Scenario) -> Procedure:
+        return Grid() if scenario.grid and self == Measure() else self
 
     def specify(self, scenario: Scenario, options: Options) -> Specification:
         if (PROPOSED if self.arm == BOTH_ARMS else self.arm) not in scenario.arms:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from workbench.common.doubts import Doubt, of_checks
 from workbench.common.errors import Exit
@@ -60,6 +60,10 @@ class BatchResult(ABC):
     def doubts_in_headline(self) -> list[Doubt]:
         """Those that its headline tells of, which need not be said again beside it."""
         return []
+
+    def more_to_record(self) -> dict[str, Any]:
+        """The keys of its finding that only its procedure writes."""
+        return {}
 
     def status_found(self) -> Status | None:
         """The status that its rule gave a hypothesis, if it tests one."""

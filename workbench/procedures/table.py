@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pkgutil import resolve_name
 
+from workbench.common.errors import InputError, suggest
 from workbench.procedures.base import Procedure
 from workbench.procedures.presenting.breakdown import USUAL_ROWS, RowsAsked
 from workbench.procedures.presenting.presenter import Presenter, Scoreboard
@@ -15,6 +16,7 @@ from workbench.store.database import Store
 # By name, because blame and the gate bring slow imports that no other batch should wait for.
 PROCEDURES = {
     "measure": "workbench.procedures.measure:Measure",
+    "grid": "workbench.procedures.grid.procedure:Grid",
     "compare": "workbench.procedures.compare:Compare",
     "test": "workbench.procedures.hypothesis_test:HypothesisTest",
     "race": "workbench.procedures.race.procedure:Rival",
@@ -43,9 +45,28 @@ def is_measurement(batch: Batch) -> bool:
     return runs_as_written(batch.command) and batch.design.measures
 
 
-def read_result(store: Store, number: int) -> BatchResult:
+def read_result(store: Store, number: int, arm: str | None = None) -> BatchResult:
+    """A stored batch's result or, given an `arm`, that of one cell of a grid."""
     batch = batches.get(store, number)
+    batch = cell_of(batch, arm) if arm else batch
     return procedure_of(batch).result(batch, BatchRuns.read(store, number))
+
+
+def of_arm(result: BatchResult, arm: str) -> BatchResult:
+    """One cell of a grid as a measurement. Any other result has its arms together, as it is."""
+    if not result.batch.design.grid:
+        return result
+    batch = cell_of(result.batch, arm)
+    return procedure_of(batch).result(batch, result.runs)
+
+
+def cell_of(batch: Batch, arm: str) -> Batch:
+    """Raises InputError unless the batch is a grid with this cell."""
+    if not (cells := batch.design.grid):
+        raise InputError(f"{batch.name} ran no [grid], so it has no cells. Leave out `--arm`.")
+    if arm not in cells:
+        raise InputError(f"{batch.name} has no cell `{arm}`. {suggest(arm, cells, 'cells')}")
+    return batch.of_cell(arm)
 
 
 def presenter_of(result: BatchResult, store: Store, asked: RowsAsked = USUAL_ROWS) -> Presenter:

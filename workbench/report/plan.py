@@ -20,11 +20,15 @@ def plan_rows(plan: Plan) -> list[tuple[str, str]]:
     """The plan's rows, each a label and a sentence."""
     design = plan.design
     rule = f"the {design.rule} rule" if design.gives_verdicts else "no verdict"
-    shape = [count(len(design.arms), "arm"), count(len(design.cases), "case")]
+    shape = [
+        count(len(design.arms), "cell" if design.grid else "arm"),
+        count(len(design.cases), "case"),
+    ]
     runs = f"about {plan.expected_runs:,.0f}, at most {plan.most_runs:,} (ungraded runs are extra)"
     rows = [
         ("Design", f"{', '.join(shape)} on {count(plan.inputs, 'input')}, {rule}"),
         ("Runs", f"{plan.most_runs:,}" if design.fixed_size else runs),
+        *([("Reused", f"{plan.reused_runs:,} more are stored already")] * bool(plan.reused_runs)),
         *_tries(design),
         *_judge_calls(plan),
         ("Cost", _cost(plan)),
@@ -109,6 +113,8 @@ def plan_json(plan: Plan) -> dict[str, Any]:
         "try_number": _try_number(plan.design),
         "expected_runs": round(plan.expected_runs, 1),
         "most_runs": plan.most_runs,
+        "cells": list(plan.design.grid),
+        "reused_runs": plan.reused_runs,
         "most_wasted_runs": plan.most_wasted_runs,
         "most_wasted_usd": plan.usd_for(plan.most_wasted_runs),
         "expected_usd": plan.expected_usd,

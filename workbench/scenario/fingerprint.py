@@ -55,7 +55,7 @@ class Digests:
     """Makes the digests of a scenario's parts, reading each file and folder only once."""
 
     def __init__(self, scenario: Scenario) -> None:
-        self._scenario = scenario
+        self._scenario = scenario.of_cells
         self._listed = dict(scenario.sources)
         self._requests: dict[tuple[int, int], tuple[Arm, Case, str]] = {}
         self._forms: dict[Hashable, RequestForm] = {}
@@ -175,7 +175,7 @@ class Digests:
 
     def _graders(self, case: Case) -> str:
         graded_by: list[Any] = [case.artifact, [self.grader(grader) for grader in case.graders]]
-        values = [case.values(arm.settings) for arm in self._scenario.arms.values()]
+        values = [case.values(arm.settings) for arm in self._giving_values]
         names = case.names_in_graders
         used = [{name: each[name] for name in names if name in each} for each in values]
         # Each part is added only where it applies, so that other cases keep their digests.
@@ -192,6 +192,14 @@ class Digests:
         if case.metric:
             graded_by.append({"metric": case.metric})
         return digest(graded_by)
+
+    @cached_property
+    def _giving_values(self) -> list[Arm]:
+        """In a grid, one arm for each set of `vars`, so that a new cell changes no grader."""
+        arms = self._scenario.arms.values()
+        if not self._scenario.grid:
+            return list(arms)
+        return list({as_digested(arm.settings.vars): arm for arm in arms}.values())
 
     def grader(self, grader: GraderSpec) -> str:
         return self._table(grader)
@@ -249,7 +257,7 @@ def price_digest(arm: Arm) -> str:
 
 def fingerprint_of_arm(scenario: Scenario, arm: ArmName) -> Fingerprint:
     """The fingerprint that the scenario would have with only this arm, whatever its name."""
-    return Digests(replace(scenario, arms={arm: scenario.arms[arm]})).fingerprint()
+    return Digests(replace(scenario, arms={arm: scenario.arms[arm]}, grid={})).fingerprint()
 
 
 def files_in(path: Path) -> list[Path]:

@@ -290,6 +290,15 @@ class Arm:
 
 
 @dataclass(frozen=True)
+class Cell:
+    """One combination of a grid's values."""
+
+    values: Mapping[str, Any]  # By the grid's key: the value as written, or its table's name.
+    keys: Mapping[str, Any]  # The arm keys that it sets, as the scenario's file would spell them.
+    arm: Arm
+
+
+@dataclass(frozen=True)
 class Request:
     """All that one run is given."""
 
@@ -358,6 +367,24 @@ class Scenario:
     left_out: tuple[str, ...] = ()  # The cases that `only` took away.
     # In a gate: the files that may give keys, in place of those that the change could have written.
     trusted_env_files: tuple[Path, ...] | None = None
+    # The cells of its [grid], by name. `arms` then has the baseline that they all start from.
+    grid: Mapping[ArmName, Cell] = field(default_factory=dict)
+
+    @property
+    def of_cells(self) -> "Scenario":
+        """With its grid's cells as its arms, if it has a grid."""
+        if not self.grid or self.arms.keys() == self.grid.keys():
+            return self
+        return replace(self, arms={name: cell.arm for name, cell in self.grid.items()})
+
+    def without_grid(self) -> "Scenario":
+        """With only its baseline. Raises InputError if that leaves a case with no input."""
+        if not self.grid:
+            return self
+        lacks_template = any(arm.template is None for arm in self.arms.values())
+        if lacks_template and not all(x.ends_in_an_input for x in self.written_cases.values()):
+            raise self.error("only its [grid] gives a `template`. Add one at the top of the file.")
+        return replace(self, grid={})
 
     @property
     def env_files(self) -> tuple[Path, ...]:

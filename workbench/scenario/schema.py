@@ -146,6 +146,7 @@ class ScenarioFile(Settings, Experiment):
     extends: fields.File | None = None
     baseline: Settings | None = None
     proposed: Settings | None = None
+    grid: dict[str, list[Any]] | None = None
     case: list[CaseSpec] = []
 
     @property

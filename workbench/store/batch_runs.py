@@ -180,6 +180,8 @@ class Tally:
 NOT_RUN = Tally()
 # Runs this far from the end of their series seldom change, so their sums are kept.
 _RECENT_RUNS = 500
+# The same in a batch of more than two arms, whose runs in flight are spread over them all.
+_RECENT_OF_MANY = 100
 
 
 @dataclass(frozen=True)
@@ -208,6 +210,7 @@ class BatchRuns:
         self.runs: dict[int, Run] = {}
         self._series: dict[tuple[str, str, bool], list[Run]] = defaultdict(list)
         self._sums: dict[tuple[str, str, bool], _Sums] = {}  # By case, arm and stage.
+        self._arms: set[str] = set()
         self._change = self._grade = self._grades_after = 0
 
     @classmethod
@@ -249,6 +252,7 @@ class BatchRuns:
             run = Run(stored["id"], arm, input_, reused, stored["row"], stored["place"])
             run.confirms, run.held_back = bool(stored["confirms"]), bool(stored["held_back"])
             self.runs[run.id] = run
+            self._arms.add(arm)
             self._series[input_, arm, run.confirms].append(run)
         run.state, run.cost, run.seconds = stored["state"], stored["cost"], stored["seconds"]
         run.origin_cost = stored["origin_cost"] or 0
@@ -293,7 +297,7 @@ class BatchRuns:
 
     def tally(self, case: CaseDesign, arm: str) -> Tally:
         series = self.series(case, arm)
-        if len(series) > _RECENT_RUNS:
+        if len(series) > self._recent:
             return self._sums_of(case, arm).tally
         return Tally.of_runs((run, case.name) for run in series) if series else NOT_RUN
 
@@ -301,11 +305,15 @@ class BatchRuns:
         """How many rows of a dataset have a run with a pass or a failure."""
         return len(self._sums_of(case, arm).rows)
 
+    @property
+    def _recent(self) -> int:
+        return _RECENT_OF_MANY if len(self._arms) > 2 else _RECENT_RUNS
+
     def _sums_of(self, case: CaseDesign, arm: str) -> _Sums:
         """Adds up only the recent runs again, so that a long batch is cheap to follow."""
         key = case.name, arm, case.confirming
         series, sums = self.series(case, arm), self._sums.get(key, _NO_SUMS)
-        if older := series[sums.runs : -_RECENT_RUNS]:
+        if older := series[sums.runs : -self._recent]:
             sums = self._sums[key] = sums.with_runs(older, case.name)
         recent = series[sums.runs :]
         return sums.with_runs(recent, case.name) if recent else sums

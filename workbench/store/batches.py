@@ -136,6 +136,17 @@ class Batch:
         batch.result = replace(self.result, doubts=doubts)
         return batch
 
+    def of_cell(self, arm: str) -> "Batch":
+        """One cell of a grid, as if the batch had measured only that arm."""
+        batch = Batch({**self._row, "command": "measure"}, self.alive)
+        batch.design = replace(self.design, arms=(arm,), only_arm=arm, grid={}, cell_settings={})
+        return batch
+
+    @property
+    def has_runs(self) -> bool:
+        """Whether it made any or, as a grid may, finished on stored ones alone."""
+        return bool(self.spend.runs or (self.ran_to_its_end and self.command == "grid"))
+
     @cached_property
     def spend(self) -> Spend:
         row = self._row

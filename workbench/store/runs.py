@@ -195,6 +195,35 @@ def next_stored(store: Store, batch: int, arm: str, digest: str, *, of_any_age: 
     return int(rows[0][0]) if rows else None
 
 
+def not_yet_copied(
+    store: Store, batch: int, digest: str, sources: Sequence[int], arm: str | None, most: int
+) -> list[int]:
+    """As `next_stored`, but of any age, from these batches alone, and in any arm unless given."""
+    rows = store.rows(
+        "SELECT id FROM run INDEXED BY run_by_request WHERE request = ?1 AND origin IS NULL "
+        "AND arm = coalesce(?2, arm) AND batch IN (SELECT value FROM json_each(?3)) "
+        "AND state IN ('replied', 'graded') AND NOT EXISTS (SELECT 1 FROM run AS copy "
+        "WHERE copy.origin = run.id AND +copy.batch = ?4 AND copy.state != 'lost') "
+        "ORDER BY batch DESC, id LIMIT ?5",
+        digest,
+        arm,
+        json.dumps(list(sources)),
+        batch,
+        most,
+    )
+    return [run for (run,) in rows]
+
+
+def copies_in(store: Store, batch: int) -> tuple[int, float | None]:
+    """How many of a batch's runs are copies, and when the oldest of those was made."""
+    ((copies, oldest),) = store.rows(
+        "SELECT count(*), min(started) FROM run WHERE batch = ? AND origin IS NOT NULL "
+        "AND state != 'lost'",
+        batch,
+    )
+    return copies, oldest
+
+
 def keep(store: Store, batch: int, earlier: int, input_: str) -> None:
     """Copies an earlier batch's runs of one input into the batch, in order and errors included."""
     copied = f"arm, input, row, place, held_back, error, {_COPIED}"

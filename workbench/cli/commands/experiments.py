@@ -1,5 +1,6 @@
 """Commands that run, plan, stop or regrade a batch."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -93,6 +94,7 @@ def measure(
         Literal["baseline", "proposed", "both"],
         typer.Option(help="Which arm. With both, it finds the size of a change."),
     ] = "baseline",
+    fresh: Annotated[bool, typer.Option("--fresh", help="In a grid, reuse no stored run.")] = False,
     runs: Runs = None,
     cases: Cases = None,
     concurrency: Concurrency = None,
@@ -110,7 +112,7 @@ def measure(
     from workbench.procedures.measure import Measure
 
     options = experiments.options(runs, cases, concurrency, budget_usd=budget_usd)
-    order = RunFile(Measure(arm), file, options, Exports(writable(receipts)))
+    order = RunFile(Measure(arm), file, replace(options, fresh=fresh), Exports(writable(receipts)))
     raise typer.Exit(experiments.run(order, as_json, quiet, by=by, ask=not yes))
 
 

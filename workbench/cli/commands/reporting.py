@@ -25,6 +25,7 @@ def show(
     step: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Only this step of the run.")
     ] = None,
+    arm: Annotated[str | None, typer.Option(metavar="NAME", help="Only this arm or cell.")] = None,
     page: Page = 1,
     everything: Everything = False,
     as_json: Json = False,
@@ -32,13 +33,14 @@ def show(
     """List a batch's runs, or print one run with its steps."""
     from workbench.cli.show import show
 
-    show(name, step, Paging(page, everything), as_json)
+    show(name, step, Paging(page, everything), as_json, arm)
 
 
 @app.command()
 def rows(
     batch: BatchName = None,
     by: By = None,
+    arm: Annotated[str | None, typer.Option(metavar="CELL", help="One cell of a grid.")] = None,
     page: Page = 1,
     everything: Everything = False,
     as_json: Json = False,
@@ -46,7 +48,7 @@ def rows(
     """Show where a stored batch's dataset fails. Spends nothing."""
     from workbench.cli.results import show_rows
 
-    show_rows(batch, by or [], Paging(page, everything), as_json)
+    show_rows(batch, by or [], Paging(page, everything), as_json, arm)
 
 
 @app.command()
@@ -128,8 +130,8 @@ def patterns(
         typer.Option(help="What tells bad from good. By default labels, if there are enough."),
     ] = None,
     arm: Annotated[
-        Literal["baseline", "proposed"] | None,
-        typer.Option(help="Whose runs to look at. By default the arm that fails most."),
+        str | None,
+        typer.Option(metavar="NAME", help="An arm or a cell. By default the one that fails most."),
     ] = None,
     case: Annotated[str | None, typer.Option(metavar="NAME", help="Only this case.")] = None,
     check: Annotated[

@@ -14,7 +14,7 @@ from workbench.common.validation import checked
 from workbench.evidence.design import ArmName
 from workbench.importers.promptdiff.graders import PromptdiffTextSpec, grader_spec
 from workbench.importers.promptdiff.schema import (
-    ArmTable,
+    ArmKeysTable,
     CaseTable,
     PromptdiffFile,
     Render,
@@ -109,7 +109,7 @@ class Promptdiff:
 
     def _arm(self, name: ArmName) -> Arm:
         file = self.file
-        own: ArmTable = getattr(file, name) or ArmTable()
+        own: ArmKeysTable = getattr(file, name) or ArmKeysTable()
         lists = (own.skills, getattr(file, f"{name}_skills"), file.skills)
         skills = next((each for each in lists if each is not None), [])
         if file.delivery == "install":

@@ -78,7 +78,7 @@ class ModelTable(Table):
     base_url: fields.Text | None = None
 
 
-class ArmTable(ModelTable):
+class ArmKeysTable(ModelTable):
     skills: Skills | None = None
 
 
@@ -148,8 +148,8 @@ class PromptdiffFile(Shared, ModelTable):
     skills: Skills | None = None
     baseline_skills: Skills | None = None
     proposed_skills: Skills | None = None
-    baseline: ArmTable | None = None
-    proposed: ArmTable | None = None
+    baseline: ArmKeysTable | None = None
+    proposed: ArmKeysTable | None = None
     timeout_ms: fields.Seconds = 600_000
     max_turns: fields.Positive | None = None
     retries: fields.Whole = 2

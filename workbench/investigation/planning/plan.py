@@ -36,6 +36,8 @@ from workbench.notebook import file as notebook
 from workbench.notebook.entries import Notebook
 from workbench.procedures.base import Procedure
 from workbench.procedures.compare import Compare
+from workbench.procedures.grid.procedure import Grid, grid_doubts
+from workbench.procedures.grid.reuse import ReusableRuns
 from workbench.procedures.hypothesis_test import HypothesisTest, can_settle_a_claim
 from workbench.procedures.measure import Measure
 from workbench.scenario.loading.load import load_scenario
@@ -76,6 +78,7 @@ class Plan:
     drops: list[DropTrade]
     doubts: list[Doubt]
     tools_run_again: str | None = None  # What its replays may do outside the run.
+    reused_runs: int = 0  # A grid's stored runs, which are in none of the figures above.
 
     @property
     def most_usd(self) -> Decimal:
@@ -155,6 +158,8 @@ def plan_defect_rates(scenario: Scenario, below: float) -> dict[float, Plan]:
 
 
 def _likely_procedure(scenario: Scenario) -> Procedure:
+    if scenario.grid:
+        return Grid()
     book, file = notebook.read(scenario.root), name_within(scenario.root, scenario.file)
     if can_settle_a_claim(scenario) and any(each.scenario == file for each in book.hypothesis):
         return HypothesisTest()
@@ -193,11 +198,15 @@ class _Planner:
         expected_by_arm = dict.fromkeys(self._design.arms, ZERO)
         worst_by_arm = dict(expected_by_arm)
         past_runs, by_reservations, expected_judged, most_judged = 0, False, 0.0, 0
+        reusable, reused = ReusableRuns(self._store, setup) if self._design.grid else None, 0
         for (input_, arm), rows in setup.resources.row_slots.items():
+            stored = reusable.count(input_, arm) if reusable else 0
+            reused += stored
             own, judging = self._cost_of(rows, "run"), self._cost_of(rows, "judge")
             likely = own.likely + judging.likely
-            expected_by_arm[arm] += Decimal(f"{expected[input_]:.2f}") * likely
-            worst_by_arm[arm] += most[input_] * (own.worst + judging.worst)
+            expected_by_arm[arm] += Decimal(f"{expected[input_] - stored:.2f}") * likely
+            # Stored runs are judged again if the graders have changed.
+            worst_by_arm[arm] += most[input_] * (own.worst + judging.worst) - stored * own.worst
             past_runs += own.past_runs
             by_reservations |= any(x.worst and not x.past_runs for x in (own, judging))
             judges = sum(spec.asks_model for case in rows[0].cases for spec in case.graders)
@@ -209,13 +218,14 @@ class _Planner:
         whole = Limit("investigation", investigation_cap(book), spending.in_all)
         of_scenario = self._own_limit(book, spending)
         cap, used = _nearest(of_scenario, whole)
-        expected_runs = arms * sum(expected.values())
+        expected_runs = arms * sum(expected.values()) - reused
         plan = Plan(
             scenario=setup.scenario.id,
             design=self._design,
             inputs=sum(len(setup.resources.row_slots[x, self._design.arms[0]]) for x in expected),
             expected_runs=expected_runs,
-            most_runs=arms * sum(most.values()),
+            most_runs=arms * sum(most.values()) - reused,
+            reused_runs=reused,
             most_wasted_runs=arms * sum(outlook.most_wasted().values()),
             expected_usd=expected_usd,
             worst_usd=sum(worst_by_arm.values(), ZERO),
@@ -240,6 +250,7 @@ class _Planner:
             doubts=[*doubts.before(setup), *uncalibrated_judges(setup), *outlook.too_few_runs()],
         )
         plan.doubts.extend(judge_doubts(setup))
+        plan.doubts.extend(grid_doubts(setup) if self._design.grid else ())
         plan.doubts.extend(spending.renaming_doubts(setup.scenario))
         plan.doubts.extend(Doubt("short_of_budget", x) for x in self._short_of_budget(plan))
         return plan
@@ -265,7 +276,8 @@ class _Planner:
 
     def _short_of_budget(self, plan: Plan) -> list[str]:
         setup, design = self._setup, self._design
-        fewest = self._outlook.fewest_runs()
+        if (fewest := self._outlook.fewest_runs() - plan.reused_runs) <= 0 < plan.reused_runs:
+            return []
         each = plan.usd_for(1)
         left = plan.cap.left(plan.spent)
         runs_left, money = plan.left_runs, f"{usd(left, plan.notional)} is left"

@@ -51,8 +51,13 @@ class RunFile:
 
     def prepare(self) -> list[NewBatch]:
         scenario = self.procedure.read_scenario(self.file, self.options)
-        setup = set_up_in_turn(self.procedure, scenario, self.options)
-        return [NewBatch(self.procedure, setup, self.exports)]
+        procedure = self.procedure.suited_to(scenario)
+        setup = set_up_in_turn(procedure, scenario, self.options)
+        if setup.design.grid and self.exports.receipts:
+            raise scenario.error(
+                "a receipt is for one prompt, and a [grid] runs several. Leave out `--receipts`."
+            )
+        return [NewBatch(procedure, setup, self.exports)]
 
 
 @dataclass(frozen=True)

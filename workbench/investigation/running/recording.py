@@ -27,7 +27,7 @@ def record_finding(store: Store, result: BatchResult) -> None:
     batch, root = result.batch, store.root
     if store.moved:
         raise InputError(f"{root} was moved to {store.folder.parent}. Change to that folder.")
-    if batch.own_budget or not (batch.spend.runs or batch.spend.cost):
+    if batch.own_budget or not (batch.has_runs or batch.spend.cost):
         return
     if not (root / NOTEBOOK).exists():
         if batch.in_notebook:

@@ -151,7 +151,8 @@ class Resume:
 
 
 def _with_its_own_rows(scenario: Scenario, batch: Batch) -> Scenario:
-    """Leaves out the rows that were added to the end of a dataset since the batch began."""
+    """Leaves out a grid, and rows at the end of a dataset, that were added since it began."""
+    scenario = scenario if batch.design.grid else scenario.without_grid()
     sizes = {case.name: case.rows for case in batch.design.cases if case.rows}
     later = [row for name, size in sizes.items() for row in scenario.inputs_of.get(name, [])[size:]]
     if not later:
@@ -264,7 +265,7 @@ class Regrade:
                 raise scenario.error(f"{batch.name} is a batch of {batch.scenario}. Name another.")
             return batch
         for batch in own[::-1]:
-            if batch.spend.runs and runs_as_written(batch.command):
+            if batch.has_runs and runs_as_written(batch.command):
                 return ended_batch(store, batch.name)
         raise scenario.error(
             "no runs of it are stored here.", NextStep("measure", "{Do}, or test it.")

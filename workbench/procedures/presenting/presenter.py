@@ -12,6 +12,7 @@ from workbench.common.next_steps import NextStep
 from workbench.common.text import count
 from workbench.pages.parts import Heading, Paragraph, Part, Quoted, Rows, Toned
 from workbench.procedures import sentences
+from workbench.procedures.arm_table import ArmTable
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.presenting.as_json import Json, batch_json, cases_json, one_or_all
 from workbench.procedures.presenting.breakdown import Breakdowns, RowsAsked, read_breakdowns
@@ -177,6 +178,10 @@ class Presenter:
             if is_graded and case.tested.outcomes["fail"]:
                 return [*failing_rows(self.store, self.result, case)]
         return []
+
+    def table(self) -> ArmTable | None:
+        """Its arms side by side, if it has many on the same rows."""
+        return None
 
     def ranking(self) -> list[Ranked]:
         """What to draw in place of cases."""

@@ -9,6 +9,7 @@ _EXPERIMENT = {
     "extends": "A scenario whose keys this one inherits. Tables merge, and lists are replaced.",
     "baseline": "The keys of the arm that you have today. They override those at the top.",
     "proposed": "The keys of the arm with your change. They override those at the top.",
+    "grid": "Lists of values for arm keys, or of tables of them. `measure` runs every combination.",
     "case": "What gets a verdict: one input or a dataset, with its graders.",
     "budget_usd": "The most that this scenario may ever spend, in dollars.",
     "budget_runs": "The most runs that this scenario may ever make.",

@@ -104,31 +104,51 @@ def experiment_of(layers: list[Layer]) -> Experiment:
     return _merged(Experiment, [layer.file for layer in layers])
 
 
-def arms_of(layers: list[Layer]) -> tuple[dict[ArmName, Settings], list[Doubt]]:
-    """Each arm's settings, and doubts. A key under an arm beats one at the top of any file."""
+def arms_of(
+    layers: list[Layer], cells: Sequence[Settings] = ()
+) -> tuple[dict[ArmName, Settings], list[Doubt]]:
+    """Each arm's settings, and doubts. A key under an arm beats one at the top of any file.
+
+    A key of the last file must be read by an arm, or by one of its grid's `cells`.
+    """
     names: list[ArmName] = ["baseline"]
     if any(layer.file.proposed for layer in layers):
         names.append("proposed")
     arms, doubts = {}, []
     for name in names:
-        tables = _tables_of(name, layers)
-        settings = _settings_of(tables)
-        kept, withheld = _secrets_kept(tables, f"the {name} arm", "arm")
-        settings = settings.model_copy(update={"folder": _folder_of_command(tables), **kept})
-        doubts += withheld
-        if settings.price:
-            price, price_doubts = _price_of(name, settings, _written_prices(name, layers))
-            settings = settings.model_copy(update={"price": price})
-            doubts += price_doubts
-        if settings.model_keys is not settings:
-            gateway, gateway_doubts = _gateway_of(name, tables)
-            settings = settings.model_copy(update={"gateway": gateway})
-            doubts += gateway_doubts
-        # Inherited keys that have no effect are dropped, so that they enter no fingerprint.
-        idle = settings.model_fields_set & _idle_keys(settings, layers)
-        arms[name] = settings.model_copy(update=dict.fromkeys(idle))
-    _refuse_unread(layers, arms)
+        arms[name], found = _arm_of(name, layers, name)
+        doubts += found
+    last = layers[-1].file
+    _refuse_unread(layers, last.arm_keys, [*arms.values(), *cells])
+    for name in (name for name in arms if getattr(last, name)):
+        _refuse_unread(layers, getattr(last, name).model_fields_set, [arms[name], *cells])
     return arms, doubts
+
+
+def arm_with(layers: list[Layer], own: Settings, called: str) -> tuple[Settings, list[Doubt]]:
+    """The baseline with these keys on top, as a cell of a grid is, and doubts."""
+    on_top = Layer(layers[-1].path, ScenarioFile.model_construct(baseline=own), "")
+    settings, doubts = _arm_of("baseline", [*layers, on_top], called)
+    _refuse_unread(layers, own.model_fields_set, [settings])
+    return settings, doubts
+
+
+def _arm_of(name: ArmName, layers: list[Layer], called: str) -> tuple[Settings, list[Doubt]]:
+    tables = _tables_of(name, layers)
+    settings = _settings_of(tables)
+    kept, doubts = _secrets_kept(tables, f"the {called} arm", "arm")
+    settings = settings.model_copy(update={"folder": _folder_of_command(tables), **kept})
+    if settings.price:
+        price, price_doubts = _price_of(called, settings, _written_prices(name, layers))
+        settings = settings.model_copy(update={"price": price})
+        doubts += price_doubts
+    if settings.model_keys is not settings:
+        gateway, gateway_doubts = _gateway_of(called, tables)
+        settings = settings.model_copy(update={"gateway": gateway})
+        doubts += gateway_doubts
+    # Inherited keys that have no effect are dropped, so that they enter no fingerprint.
+    idle = settings.model_fields_set & _idle_keys(settings, layers)
+    return settings.model_copy(update=dict.fromkeys(idle)), doubts
 
 
 def cases_of(layers: list[Layer]) -> list[CaseSpec]:
@@ -282,26 +302,18 @@ def _keys_of(runner: str) -> frozenset[str]:
     return settings_model(runner).keys_read()
 
 
-def _refuse_unread(layers: list[Layer], arms: dict[ArmName, Settings]) -> None:
-    """Refuses a key that no runner reads, as it would test nothing. Inherited keys are let by."""
-    last = layers[-1]
-    tables = [(last.file.arm_keys, list(arms))]
-    tables += [(own.model_fields_set, [name]) for name in arms if (own := getattr(last.file, name))]
-    for given, names in tables:
-        runners = {arms[name].runner for name in names}
-        read = {
-            key
-            for name in names
-            for key in _keys_of(arms[name].runner) - _idle_keys(arms[name], layers)
-        }
-        if unread := sorted(given - read):
-            readers = ", ".join(x for x in RUNNERS if x not in runners and unread[0] in _keys_of(x))
-            is_idle = any(unread[0] in _keys_of(runner) for runner in runners)
-            unless = " without a [[tool]] or `follow_ups`" if is_idle else ""
-            raise InputError(
-                f"{shown(last.path)}: the {' and '.join(sorted(runners))} runner does not use "
-                f"`{unread[0]}`{unless}. Remove it, or set `runner` to one that does: {readers}."
-            )
+def _refuse_unread(layers: list[Layer], given: set[str], arms: list[Settings]) -> None:
+    """Refuses a key that none of these arms reads, as it would test nothing."""
+    runners = {arm.runner for arm in arms}
+    read = {key for arm in arms for key in _keys_of(arm.runner) - _idle_keys(arm, layers)}
+    if unread := sorted(given - read):
+        readers = ", ".join(x for x in RUNNERS if x not in runners and unread[0] in _keys_of(x))
+        is_idle = any(unread[0] in _keys_of(runner) for runner in runners)
+        unless = " without a [[tool]] or `follow_ups`" if is_idle else ""
+        raise InputError(
+            f"{shown(layers[-1].path)}: the {' and '.join(sorted(runners))} runner does not use "
+            f"`{unread[0]}`{unless}. Remove it, or set `runner` to one that does: {readers}."
+        )
 
 
 def _price_of(

@@ -13,10 +13,11 @@ from workbench.common.doubts import Doubt
 from workbench.common.errors import InputError, suggest
 from workbench.common.places import NOTEBOOK, name_within, root_for
 from workbench.common.text import count, read_text, shown
-from workbench.evidence.design import ArmName
+from workbench.evidence.design import BASELINE, ArmName
+from workbench.scenario.loading.grid import cells_of
 from workbench.scenario.loading.layers import arms_of, cases_of, experiment_of, read_layers
 from workbench.scenario.loading.template_checks import check_names_are_bound, with_templates_checked
-from workbench.scenario.model import Arm, Case, Flags, Image, Scenario, digest, join_prompts
+from workbench.scenario.model import Arm, Case, Cell, Flags, Image, Scenario, digest, join_prompts
 from workbench.scenario.rows.cases import (
     cases_from,
     read_for,
@@ -90,8 +91,12 @@ def load_scenario(path: Path, flags: Flags | None = None) -> Scenario:
         )
     layers = read_layers(path, flags.keys if flags else None)
     sources = Sources({layer.path: layer.digest for layer in layers})
-    settings, doubts = arms_of(layers)
-    specs = cases_of(layers)
+    cells, of_cells = cells_of(layers)
+    settings, doubts = arms_of(layers, [cell.settings for cell in cells.values()])
+    specs, baseline = cases_of(layers), None
+    if cells:  # They are checked in place of the baseline, which may lack what they vary.
+        baseline = _arm(settings[BASELINE], specs, sources)
+        settings, doubts = {name: cell.settings for name, cell in cells.items()}, of_cells
     root = root_for(path.parent)
     arms = {name: _arm(each, specs, sources) for name, each in settings.items()}
     written = [_case(spec, sources) for spec in specs]
@@ -120,11 +125,20 @@ def load_scenario(path: Path, flags: Flags | None = None) -> Scenario:
     _refuse_repeats(scenario, sorted(name for name, _, _ in asked))
     cases: list[Case] = []
     for spec, case in pairs:
-        cases += _with_rows(scenario, case, spec, sources)
+        cases += _with_rows(scenario, case, spec, sources, baseline)
     scenario = replace(scenario, cases=tuple(cases))
     check_cases(scenario)
+    if len(cells) * len(cases) > limits.CELL_ROWS:
+        raise scenario.error(
+            f"{len(cells)} cells on {len(cases):,} rows make more than {limits.CELL_ROWS:,} runs. "
+            "Take values out of [grid], or choose fewer rows with `where`."
+        )
     check_names_are_bound(scenario)
-    return with_templates_checked(with_stored_replies(scenario))
+    scenario = with_templates_checked(with_stored_replies(scenario))
+    if not baseline:
+        return scenario
+    grid = {name: Cell(x.values, x.keys, scenario.arms[name]) for name, x in cells.items()}
+    return replace(scenario, arms={BASELINE: baseline}, grid=grid)
 
 
 def _refuse_other_tools(path: Path) -> None:
@@ -208,9 +222,14 @@ def _replay(spec: CaseSpec, sources: Sources) -> Replay | None:
     return Replay(steps, spec.live_from, spec.recording)
 
 
-def _with_rows(scenario: Scenario, case: Case, spec: CaseSpec, sources: Sources) -> list[Case]:
-    """The case itself, or a case for each row of its file."""
-    arms, file = scenario.arms.values(), spec.rows_file
+def _with_rows(
+    scenario: Scenario, case: Case, spec: CaseSpec, sources: Sources, baseline: Arm | None
+) -> list[Case]:
+    """The case itself, or a case for each row of its file. A grid gives its `baseline` too."""
+    arms, file = list(scenario.arms.values()), spec.rows_file
+    if baseline:  # Its wording decides which rows are held back, as it does without the grid.
+        template = baseline.template or arms[0].template
+        arms.insert(0, replace(arms[0], system=baseline.system, template=template))
     images = CaseImages(spec.images, sources.image, file)
     with scenario.blaming(case):
         if not file:

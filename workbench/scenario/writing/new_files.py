@@ -27,7 +27,7 @@ from workbench.scenario.templates.values import Value, as_vars
 # Keys as a file has them. One whose value is None is left out.
 Table = dict[str, Any]
 
-_WITH_A_HEADER = ("params", "baseline", "proposed")
+_WITH_A_HEADER = ("params", "baseline", "proposed", "grid")
 _NAMED_IN_A_COMMAND = re.compile(r"""\$\{?WORKBENCH_SCENARIO_DIR\}?"?/([^\s"';|&)]+)""")
 
 

@@ -1,0 +1,1 @@
+"""`measure` on a `[grid]`: every combination on the same rows, and which one to ship."""

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.server import refusal
+from tests.support.server import PRICE, refusal
 
 
 @pytest.mark.parametrize(
@@ -12,6 +12,8 @@ from tests.support.server import refusal
         ("measure s.toml --rnus 3", "usage", None, "workbench measure --help", "--rnus"),
         ("mesure", "usage", None, "workbench --help", "mesure"),
         ("measure s.toml", "input", "s.toml", None, "Did you mean `runs`?"),
+        ("plan gone.toml", "input", "gone.toml", None, "is not a file"),
+        ("plan paid.toml", "input", "paid.toml", None, "a cap is required"),
         ("capture gone.jsonl --list", "input", "gone.jsonl", None, "gone.jsonl"),
         ("init s.toml/inside", "system", "s.toml/inside/prompts", None, "Not a directory"),
     ],
@@ -20,6 +22,7 @@ def test_a_refusal_is_json_with_the_same_exit_and_message(
     project, command, kind, file, next_step, said
 ):
     project.scenario("rnus = 3")
+    project.scenario(f"{PRICE}\nmax_tokens = 10", name="paid.toml")
     plain, ran = project.run(*command.split()), project.json(*command.split())
     assert (plain.code, plain.out, ran.code) == (2, "", 2)
     message = ran.json["error"]["message"]

@@ -5,7 +5,6 @@ from contextlib import closing
 
 from workbench.cli.output import WHOLE, fits, json_page, print_json, print_lines
 from workbench.cli.paging import Paging
-from workbench.common import limits
 from workbench.common.errors import InputError, suggest
 from workbench.common.places import current_root
 from workbench.common.text import count
@@ -38,7 +37,7 @@ def _show_run(record: RunRecord, step: int | None, paging: Paging, as_json: bool
     if step or limit is None or fits(whole, limit):
         return print_json(whole, paging)
     # Each request repeats the conversation so far, which is what makes a long run large.
-    page = json_page(outline_json(record), min(limit, limits.PAGE), paging)
+    page = json_page(outline_json(record), limit, paging)
     page["omitted"]["items"]["steps[].request"] = len(page["steps"])
     page["omitted"]["more"] += " `--step N` gives one step with its request."
     return print_json(page, WHOLE)

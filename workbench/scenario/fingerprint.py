@@ -269,7 +269,8 @@ def files_in(path: Path) -> list[Path]:
         files += [Path(folder, name) for name in names if name not in _CLUTTER]
         if len(files) > limits.FIXTURE_FILES:
             raise InputError(
-                f"{shown(path)} holds more than {limits.FIXTURE_FILES:,} files. Make it smaller."
+                f"{shown(path)} holds more than {limits.FIXTURE_FILES:,} files. Make it smaller.",
+                file=path,
             )
     return sorted(file for file in files if file.is_file())
 
@@ -282,4 +283,4 @@ def content_digest(file: Path) -> str:
         # Git on Windows rewrites line ends, which must not make a finding stale.
         return digest(file.read_bytes().removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n"))
     except OSError as error:
-        raise InputError(f"{shown(file)} cannot be read: {error.strerror}.") from None
+        raise InputError(f"{shown(file)} cannot be read: {error.strerror}.", file=file) from None

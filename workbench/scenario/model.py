@@ -461,7 +461,7 @@ class Scenario:
                 raise self.error(f"`{name}` is a held-back row. Choose one that is shown.")
             if name not in valid:
                 hint = suggest(name, valid, "cases")
-                raise InputError(f"{shown(self.file)} has no case `{name}`. {hint}")
+                raise InputError(f"{shown(self.file)} has no case `{name}`. {hint}", file=self.file)
         wanted = set(names)
         chosen = tuple(
             # A row that is named by itself is tested by itself.
@@ -494,7 +494,9 @@ class Scenario:
             raise self.error(f"{where}: {case.without_held_back(str(error))}") from None
 
     def error(self, message: str, next_step: NextStep | None = None) -> InputError:
-        return InputError(f"{shown(self.file)}: {self.with_own_paths(message)}", next_step)
+        return InputError(
+            f"{shown(self.file)}: {self.with_own_paths(message)}", next_step, file=self.file
+        )
 
     def with_own_paths(self, message: str) -> str:
         """The message with the checkout's paths in place of those in a gate's copies."""

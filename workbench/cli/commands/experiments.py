@@ -105,7 +105,10 @@ def measure(
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
-    """Run one arm or both a fixed number of times, with no verdict."""
+    """Find how often an arm passes, from a fixed number of runs.
+
+    A case with `min_pass` stops at a verdict: met (exit 0), missed (1) or unclear (3).
+    """
     from workbench.cli import experiments
     from workbench.investigation.running.exports import Exports, writable
     from workbench.investigation.running.orders import RunFile

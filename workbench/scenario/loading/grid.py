@@ -53,7 +53,9 @@ def cells_of(layers: list[Layer]) -> tuple[dict[ArmName, WrittenCell], list[Doub
     for values in product(*axes.values()):
         name, keys = ", ".join(each.label for each in values), _joined(path, values)
         if name in cells:
-            raise InputError(f"{shown(path)}: two cells of `grid` are named `{name}`. Rename one.")
+            raise InputError(
+                f"{shown(path)}: two cells of `grid` are named `{name}`. Rename one.", file=path
+            )
         settings, found = arm_with(layers, checked(model, keys, path), f"`{name}`")
         written = {key: each.written for key, each in zip(axes, values, strict=True)}
         cells[name] = WrittenCell(written, keys, settings)
@@ -104,7 +106,7 @@ def _values_of(path: Path, key: str, values: list[Any], model: type[Settings]) -
     try:
         as_json = plain(values)
     except ValueError as error:
-        raise InputError(f"{shown(path)}: `grid.{key}`: {error}.") from None
+        raise InputError(f"{shown(path)}: `grid.{key}`: {error}.", file=path) from None
     found = []
     for value, written in zip(values, as_json, strict=True):
         if not _holds_tables(key, values, model):
@@ -112,7 +114,9 @@ def _values_of(path: Path, key: str, values: list[Any], model: type[Settings]) -
             continue
         name = value.get("name", _label(key, written))
         if not (isinstance(name, str) and name.strip()):
-            raise InputError(f"{shown(path)}: each `name` in `grid.{key}` should be text.")
+            raise InputError(
+                f"{shown(path)}: each `name` in `grid.{key}` should be text.", file=path
+            )
         keys = {inner: each for inner, each in value.items() if inner != "name"}
         found.append(_Value(one_line(name), name, keys))
     if key in ("system", "template", "skills", "fixture"):
@@ -121,7 +125,8 @@ def _values_of(path: Path, key: str, values: list[Any], model: type[Settings]) -
     if twice := next((label for label in labels if labels.count(label) > 1), None):
         raise InputError(
             f"{shown(path)}: `grid.{key}` has `{twice}` twice. Remove one, or write them as tables "
-            'with names of their own, as in prompts = [{ name = "short", system = "short.md" }].'
+            'with names of their own, as in prompts = [{ name = "short", system = "short.md" }].',
+            file=path,
         )
     return found
 
@@ -164,7 +169,8 @@ def _joined(path: Path, values: tuple[_Value, ...]) -> dict[str, Any]:
         if place[-1] in table:
             raise InputError(
                 f"{shown(path)}: two lists of `grid` both set `{'.'.join(place)}`, so one would "
-                "hide the other. Keep it in one."
+                "hide the other. Keep it in one.",
+                file=path,
             )
         table[place[-1]] = value
     return joined

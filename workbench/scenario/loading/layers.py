@@ -85,7 +85,8 @@ def _files_from(path: Path, keys: dict[str, Any] | None) -> dict[Path, dict[str,
     chain = " → ".join(map(shown, [*files, file]))
     raise InputError(
         f"{shown(path)}: `extends` goes in a circle, or more than {limits.NESTING} deep "
-        f"({chain}). Remove one of them."
+        f"({chain}). Remove one of them.",
+        file=path,
     )
 
 
@@ -312,7 +313,8 @@ def _refuse_unread(layers: list[Layer], given: set[str], arms: list[Settings]) -
         unless = " without a [[tool]] or `follow_ups`" if is_idle else ""
         raise InputError(
             f"{shown(layers[-1].path)}: the {' and '.join(sorted(runners))} runner does not use "
-            f"`{unread[0]}`{unless}. Remove it, or set `runner` to one that does: {readers}."
+            f"`{unread[0]}`{unless}. Remove it, or set `runner` to one that does: {readers}.",
+            file=layers[-1].path,
         )
 
 

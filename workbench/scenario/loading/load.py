@@ -87,7 +87,7 @@ def load_scenario(path: Path, flags: Flags | None = None) -> Scenario:
         what = "scenario" if path.exists() else "file"
         beside = sorted(f.name for f in folder.glob(alike) if f.name != NOTEBOOK and f.is_file())
         raise InputError(
-            f"{shown(path)} is not a {what}. {suggest(path.name, beside, 'scenarios')}"
+            f"{shown(path)} is not a {what}. {suggest(path.name, beside, 'scenarios')}", file=path
         )
     layers = read_layers(path, flags.keys if flags else None)
     sources = Sources({layer.path: layer.digest for layer in layers})
@@ -145,11 +145,13 @@ def _refuse_other_tools(path: Path) -> None:
     if path.name.startswith("promptfooconfig.") and path.suffix != ".toml":
         raise InputError(
             f"{shown(path)} is promptfoo's configuration, which Workbench does not read. Start "
-            "with `workbench init`, and give it your prompt and your tests as a CSV or .xlsx file."
+            "with `workbench init`, and give it your prompt and your tests as a CSV or .xlsx file.",
+            file=path,
         )
     if path.suffix.lower() in (".yaml", ".yml"):
         raise InputError(
-            f"{shown(path)} is YAML, but a scenario is TOML. `workbench init` writes one for you."
+            f"{shown(path)} is YAML, but a scenario is TOML. `workbench init` writes one for you.",
+            file=path,
         )
 
 
@@ -217,7 +219,8 @@ def _replay(spec: CaseSpec, sources: Sources) -> Replay | None:
     if spec.live_from > len(steps) + 1:
         raise InputError(
             f"{shown(spec.recording)} has {count(len(steps), 'step')}, but the case `{spec.name}` "
-            f"says `live_from = {spec.live_from}`. Lower that to {len(steps) + 1} or less."
+            f"says `live_from = {spec.live_from}`. Lower that to {len(steps) + 1} or less.",
+            file=spec.recording,
         )
     return Replay(steps, spec.live_from, spec.recording)
 
@@ -286,7 +289,8 @@ def _check_inputs(path: Path, cases: list[Case], arms: Mapping[ArmName, Arm]) ->
             whom = "the arms" if len(without) == len(arms) else f"the {without[0]} arm"
             raise InputError(
                 f'{shown(path)}: `case "{case.name}"`: has no input. Add `prompt` or '
-                f"`prompt_file`, or give {whom} a `template`."
+                f"`prompt_file`, or give {whom} a `template`.",
+                file=path,
             )
 
 

@@ -240,7 +240,7 @@ def test_the_report_has_the_race_and_its_rivals_count_as_tries(project, server):
     project.run("race", "H1", "H2")
     for form in ("markdown", "html"):
         page = project.run("report", "--format", form).out
-        assert "Only H1 is supported" in page and "Cost/run" in page
+        assert "Only H1 is supported" in page and "$/1,000" in page
     assert project.json("test", "H3").json["cases"][0]["try_number"] == 3
     project.write("a.md", "<changed>\n")
     assert "Stale since then: H1." in project.run("report").out

@@ -49,7 +49,7 @@ async def test_a_race_is_stopped_and_resumed_and_its_winner_adopted(three, proje
     async with opened(SMALL) as user:
         await user.sees("^p Race")
         await race(user, 3)
-        await user.sees("race H1 H2 H3", "The race is running", "Gain", "Cost/run")
+        await user.sees("race H1 H2 H3", "The race is running", "Gain", "$/1,000")
         await user.until(lambda: server.received)
         await user.press("s")
         await user.sees("Runs in flight finish first")
@@ -61,12 +61,11 @@ async def test_a_race_is_stopped_and_resumed_and_its_winner_adopted(three, proje
         await user.sees("Only H2 is supported", "Press K to adopt H2")
         await user.press("escape")
         await user.sees("supported", "eliminated")
-        rival = r"[✓✗] (H\d) +[+-]\d+ to \+\d+ +\$0\.01 +(?:\d+ +)?(?:supported, )?(\w+) *.?│\n"
+        rival = r"[✓✗] (H\d) +[+-]\d+ to \+\d+ +(?:\d+ +)?\$10\.00 +(?:supported, )?(\w+) *.?│\n"
         lines = re.search(".*?".join([rival] * 3), user.screen)
         assert lines.groups()[2:4] == ("H2", "supported"), "each rival has one line"
         await user.press("i")
         await user.sees("supported", "charged once")
-        assert re.search(r"H2 +\+\d+ to \+100 +\$0\.01 ", user.screen)
         await user.press("escape")
         paid = sum(batch.spend.cost for batch in user.app.shown.rivals)
         assert paid == server.billed

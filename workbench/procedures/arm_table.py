@@ -50,6 +50,8 @@ class ArmLine:
     figure: str | None = None
     hypothesis: str | None = None  # The one whose proposed arm it is.
     note: str = ""  # Such as its claim, or what changed since the line before.
+    standing_said: str = ""  # Its standing in other words, such as "reproduced" for "supported".
+    detail: str = ""  # Sentences for a view that has room for more about one line.
 
     @classmethod
     def of(cls, name: str, tally: Tally, **more: Any) -> Self:
@@ -96,7 +98,7 @@ class ArmLine:
 
     @property
     def standing_in_words(self) -> str:
-        return ", ".join(filter(None, [words(self.standing), *self.marks]))
+        return ", ".join(filter(None, [self.standing_said or words(self.standing), *self.marks]))
 
 
 @dataclass(frozen=True)
@@ -107,6 +109,8 @@ class ArmTable:
     figure_noun: str = "Passed (95%)"
     choice: str | None = None  # The name of the line to ship, if one can be recommended.
     caption: str = ""  # How to read it.
+    note_noun: str = ""
+    named_by_settings: bool = False  # So a view that is short of room need not repeat them.
 
     @cached_property
     def differing(self) -> list[str]:

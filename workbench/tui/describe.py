@@ -148,6 +148,7 @@ def batch_evidence(presenter: Presenter, standing: Standing | None) -> Evidence:
         cases,
         (*presenter.remarks(), *remarks),
         tuple(presenter.ranking()),
+        table=presenter.table(),
         usage=_arm_usage(result),
         caveats=tuple(caveats),
         warnings=_warnings(result.conclusion.doubts, [batch.name]),

@@ -16,7 +16,6 @@ from workbench.investigation.scenarios import Scenarios
 from workbench.investigation.state import Investigation, assemble
 from workbench.notebook import file as notebook_file
 from workbench.notebook.entries import Notebook
-from workbench.pages.parts import Rows
 from workbench.procedures.blame.procedure import Blame
 from workbench.procedures.presenting.panel import Offers
 from workbench.procedures.presenting.presenter import Scoreboard
@@ -29,7 +28,7 @@ from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import Batch
 from workbench.store.database import Store
 from workbench.tui import describe
-from workbench.tui.snapshot import Line, Pick, RaceTable, RivalRow, ScenarioRow, Snapshot
+from workbench.tui.snapshot import Pick, RaceTable, ScenarioRow, Snapshot
 
 # The notebook and the ledger change slowly, and a large one is slow to put together.
 _OVERVIEW_S = 0.5
@@ -64,21 +63,18 @@ class RaceWatch:
         self._due = time.monotonic() + _rest_after(time.thread_time() - began)
 
     def table(self, investigation: Investigation, selected: Batch) -> RaceTable:
-        board, table = self.board, self.board.table
-        standings, rows = _standings(investigation, board.batches), []
-        for at, batch in enumerate(board.batches):
-            status, marks = table.tones[at], list(board.marks[at])
-            if batch.id in standings and (mark := mark_of(standings[batch.id])):
-                marks.append(words(mark))
-            cells = (*table.rows[at][:-1], ", ".join([status, *marks]))
-            rows.append(RivalRow(cells, status, ", ".join(marks), batch.id == selected.id))
+        board, lines = self.board, []
+        standings = _standings(investigation, board.batches)
+        for batch, line in zip(board.batches, board.table.lines, strict=True):
+            mark = mark_of(standings[batch.id]) if batch.id in standings else ""
+            lines.append(replace(line, marks=[*line.marks, words(mark)]) if mark else line)
         waiting = filter(None, map(describe.waiting_line, board.batches))
         return RaceTable(
-            " ".join([selected.command, *(row[0] for row in table.rows)]),
+            " ".join([selected.command, *(line.name for line in lines)]),
             (next(waiting, board.headline),),
-            table.headings,
-            tuple(rows),
-            ((board.summary, ""), *_in_full(table), (board.footing, "quiet")),
+            replace(board.table, lines=lines),
+            selected.hypothesis or "",
+            ((board.summary, ""), (board.table.caption, "quiet")),
             _winner(board, standings, selected),
             board.next_step,
         )
@@ -359,14 +355,6 @@ def _standings(investigation: Investigation, entered: Sequence[Batch]) -> dict[i
             if any(attempt.uid == batch.uid for attempt in standing.counted):
                 found[batch.id] = standing
     return found
-
-
-def _in_full(table: Rows) -> Iterator[Line]:
-    """The table with all its columns, of which a narrow panel shows only some."""
-    widths = [max(map(len, column)) for column in zip(table.headings, *table.rows, strict=True)]
-    for row in (table.headings, *table.rows):
-        cells = (cell.ljust(width) for cell, width in zip(row, widths, strict=True))
-        yield "  ".join(cells).rstrip(), "quiet" if row is table.headings else ""
 
 
 def _rest_after(seconds: float) -> float:

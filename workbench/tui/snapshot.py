@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from workbench.investigation.scenarios import Current
     from workbench.investigation.state import Investigation
     from workbench.pages.parts import Heading, Quoted
+    from workbench.procedures.arm_table import ArmTable
     from workbench.store.batches import Batch
 
 # A sentence, and the term (such as "eliminated" or "error") that gives it its colour.
@@ -114,6 +115,7 @@ class Evidence:
     cases: tuple[CaseRow, ...] = ()
     remarks: tuple[Line, ...] = ()
     ranking: tuple[Ranked, ...] = ()  # In place of cases.
+    table: "ArmTable | None" = None  # The same.
     usage: dict[str, tuple[str, ...]] = field(default_factory=dict)  # Of each arm's average run.
     caveats: tuple[Line, ...] = ()  # What changes the headline's meaning. They stay in sight.
     warnings: tuple[Line, ...] = ()  # If room is short, only their number stays in sight.
@@ -123,21 +125,13 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class RivalRow:
-    cells: tuple[str, ...]  # Under the race's columns. The first is its id, the last its status.
-    status: str  # The status alone, for its glyph and colour.
-    marks: str  # What its last cell says after the status.
-    selected: bool
-
-
-@dataclass(frozen=True)
 class RaceTable:
     """Where the race stands that the batch on show is part of."""
 
     title: str
     headline: tuple[Line, ...]
-    columns: tuple[str, ...]
-    rivals: tuple[RivalRow, ...]
+    table: "ArmTable"
+    selected: str  # The rival whose batch is on show.
     details: tuple[Line, ...]
     winner: str | None = None  # The hypothesis that is ready to be adopted.
     next_step: NextStep | None = None  # In place of adopting one.

@@ -39,7 +39,8 @@ def table_of_cells(cells: Sequence[CellFinding], batch: int | None, caption: str
         )
         for cell in cells
     ]
-    return ArmTable(lines, "Cell", choice=choice.name if choice else None, caption=caption)
+    chosen = choice.name if choice else None
+    return ArmTable(lines, "Cell", choice=chosen, caption=caption, named_by_settings=True)
 
 
 def _marks(cell: CellFinding, *, is_choice: bool) -> list[str]:

@@ -10,7 +10,7 @@ from workbench.common.doubts import Doubt, of_checks
 from workbench.common.errors import Exit
 from workbench.common.next_steps import NextStep
 from workbench.common.text import count
-from workbench.pages.parts import Heading, Paragraph, Part, Quoted, Rows, Toned
+from workbench.pages.parts import Heading, Paragraph, Part, Quoted, Toned
 from workbench.procedures import sentences
 from workbench.procedures.arm_table import ArmTable
 from workbench.procedures.cases import CaseResult
@@ -34,11 +34,9 @@ class Scoreboard:
     """Batches that share their runs, told as one table with a row for each."""
 
     batches: Sequence[Batch]
-    table: Rows  # A row's last cell is its tone, which is its status, and then its marks.
-    marks: Sequence[Sequence[str]]
+    table: ArmTable  # A line for each batch, in their order.
     headline: Toned  # In a few words.
     summary: str
-    footing: str
     # Once all have ended: the one to recommend, and all that are as good.
     leader: Batch | None
     sound: Sequence[Batch]

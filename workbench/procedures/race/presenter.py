@@ -6,19 +6,17 @@ from dataclasses import dataclass
 from typing import cast
 
 from workbench.common.errors import Exit
-from workbench.common.money import usd
 from workbench.common.next_steps import NextStep
 from workbench.common.text import count
-from workbench.pages.parts import Heading, Paragraph, Part, Rows, Toned
+from workbench.evidence.design import PROPOSED
+from workbench.pages.parts import Heading, Paragraph, Part, Toned
+from workbench.procedures.arm_table import NOTHING, ArmLine, ArmTable, StoredArm
 from workbench.procedures.hypothesis_test import HypothesisResult
 from workbench.procedures.presenting.as_json import Json
 from workbench.procedures.presenting.presenter import Presenter, Printout, Scoreboard
 from workbench.procedures.race.result import RaceResult, RivalResult, read_race
 from workbench.procedures.result import BatchResult
 from workbench.procedures.sentences import interval_in_words
-
-_COLUMNS = ("Rival", "Gain", "Cost/run", "Runs", "Status")
-_NOTHING = "–"
 
 
 class RivalPresenter(Presenter):
@@ -37,10 +35,8 @@ class RivalPresenter(Presenter):
         return Scoreboard(
             [each.batch for each in results],
             _table(race),
-            [_marks_of(race, rival) for rival in race.rivals],
             _headline(race),
             race.headline(),
-            _footing(race),
             leader.result.batch if leader else None,
             [] if race.not_separated else [rival.result.batch for rival in race.leaders],
             NextStep.to("read_runs", "compare their replies") if race.not_separated else None,
@@ -59,7 +55,8 @@ class RacePrintout(Printout):
 
     def parts(self) -> Iterator[Part]:
         yield Toned(self.race.headline(), "heading")
-        yield Paragraph([_table(self.race), Toned(_footing(self.race), "quiet")])
+        table = _table(self.race)
+        yield Paragraph([table.rows(), Toned(table.caption, "quiet")])
         for each in self.presenters:
             batch = each.batch
             heading = Heading(f"{batch.hypothesis} ({batch.name}) {batch.claim or ''}")
@@ -103,18 +100,21 @@ def _headline(race: RaceResult) -> Toned:
     return Toned(f"No best: {names} are {'tied' if race.tied else 'not yet separated'}", "unclear")
 
 
-def _table(race: RaceResult) -> Rows:
-    rows = [
-        (
+def _table(race: RaceResult) -> ArmTable:
+    lines = [
+        ArmLine.of(
             rival.hypothesis,
-            _gain(rival),
-            _NOTHING if rival.proposed.cost_per_run is None else usd(rival.proposed.cost_per_run),
-            f"{rival.proposed.outcomes.total():,}",
-            ", ".join([rival.status or "running", *_marks_of(race, rival)]),
+            rival.proposed,
+            figure=_gain(rival),
+            standing=rival.status or "running",
+            marks=_marks_of(race, rival),
+            runs=StoredArm(rival.result.batch.id, PROPOSED),
+            hypothesis=rival.hypothesis,
+            note=rival.result.batch.claim or "",
         )
         for rival in race.rivals
     ]
-    return Rows(_COLUMNS, rows, right=(2, 3), tones=[x.status or "running" for x in race.rivals])
+    return ArmTable(lines, "Rival", "Status", "Gain", caption=_footing(race), note_noun="Claim")
 
 
 def _marks_of(race: RaceResult, rival: RivalResult) -> list[str]:
@@ -157,7 +157,7 @@ def _rival_json(rival: RivalResult) -> Json:
 def _gain(rival: RivalResult) -> str:
     """Its interval alone, since the rival that looks best is likely to have been lucky."""
     if not rival.gain:
-        return _NOTHING
+        return NOTHING
     _, (low, high) = rival.gain
     if metric := rival.case.design.metric:
         return interval_in_words(metric, (low, high), brief=True)

@@ -115,9 +115,9 @@ def _races(store: Store, investigation: Investigation) -> list[Part]:
     parts: list[Part] = []
     for race in races:
         board = scoreboard_of([read_result(store, x.id) for x in batches.of_race(store, race)])
-        names = [row[0] for row in board.table.rows]
+        names = [line.name for line in board.table.lines]
         parts.append(Heading(f"The {board.batches[0].command} of {', '.join(names)}"))
-        parts += [board.summary, board.table, board.footing]
+        parts += [board.summary, board.table.rows(), board.table.caption]
         if changed := [name for name in names if name in stale]:
             parts.append(f"Stale since then: {', '.join(changed)}.")
     return parts

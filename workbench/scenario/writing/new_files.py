@@ -65,7 +65,7 @@ class NewFiles:
 
     def add(self, within: str, words: str, suffix: str, content: str | bytes) -> str:
         """Plans a file in the subfolder `within`, named after `words`. Returns its spelling."""
-        path = free_path(self.folder / within, words, suffix, self.mark)
+        path = free_path(self.folder / within, words, suffix, self.mark, self.planned)
         self.planned[path] = content
         return name_within(self.folder, path)
 
@@ -149,10 +149,14 @@ def free_case_name(scenario: Scenario, words: str) -> str:
     return next(name for name in _names(words) if name not in taken)
 
 
-def free_path(folder: Path, words: str, suffix: str, mark: str = "") -> Path:
+def free_path(
+    folder: Path, words: str, suffix: str, mark: str = "", taken: Collection[Path] = ()
+) -> Path:
     """A path that nothing has, named after `words` and ending in `mark`."""
     paths = (folder / f"{name}{mark}{suffix}" for name in _names(words.removesuffix(mark)))
-    return next(path for path in paths if not path.exists() and path.name != NOTEBOOK)
+    return next(
+        path for path in paths if not (path.exists() or path in taken or path.name == NOTEBOOK)
+    )
 
 
 def mark_for(root: Path) -> str:

@@ -1,19 +1,20 @@
 """Fits a batch's headline, next step and figures into the runs panel, under any race's table."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from textual.content import Content
 
 from workbench.common.text import at_least, at_most, count, one_line
 from workbench.pages.parts import Heading, Quoted
+from workbench.procedures.arm_table import ArmTable
 from workbench.procedures.presenting.checks import MOST_CHECKS
 from workbench.procedures.presenting.panel import Ranked
-from workbench.tui.snapshot import Evidence, RaceTable, RivalRow
+from workbench.tui.snapshot import Evidence, RaceTable
 from workbench.tui.theme import glyph, text
+from workbench.tui.widgets.arm_columns import table_lines
 from workbench.tui.widgets.cases import FEW_CHECKS, case_lines, case_notes, usage_lines
 
-_GAP, _MARGIN = "  ", "  "  # Between the columns, and before the first, where a glyph stands.
-_LEAST_NEEDED_FIRST = ("Runs", "Cost/run")
 _FEWEST_ROWS = 4
 # From these chances on, a piece is no longer dimmed, and then stands out.
 _POSSIBLE, _LIKELY = 0.05, 0.5
@@ -64,11 +65,19 @@ def _layouts(
     offered = [text(offer, "running")] if offer else []
     table: list[Content] = []
     if race:
-        table = [*(text(*x) for x in race.headline), *offered, *_race_lines(race, width)]
+        table = [
+            *(text(*x) for x in race.headline),
+            *offered,
+            *table_lines(race.table, width, race.selected),
+        ]
         table, offered = [*table, Content(), text(evidence.title, "heading")], []
     # A quiet caveat is a further offer, and gives way to the figures as the first one does.
     offered += [text(line, tone) for line, tone in evidence.caveats if tone == "quiet"]
     top = [*table, *headline, *caveats, *warnings, *offered]
+    if evidence.table and width:
+        room = height - _rows(top, width)
+        yield [*top, *_first_lines(evidence.table, width, room)], remarks
+        return
     if evidence.ranking and width:
         room = height - _rows([*top, *remarks], width)
         yield [*top, *_ranked_lines(evidence.ranking, width, room)], remarks
@@ -112,42 +121,15 @@ def _rows(lines: list[Content], width: int) -> int:
     return sum(max(len(line.wrap(width)), 1) for line in lines)
 
 
-def _race_lines(race: RaceTable, width: int) -> Iterator[Content]:
-    """A line for each rival, without the columns that do not fit. `i` shows them all."""
-    headings = ("", *race.columns[1:])  # The ids need none, and a narrow panel needs the room.
-    cells = [[one_line(cell) for cell in rival.cells] for rival in race.rivals]
-    kept = list(range(len(headings)))
-
-    def widths() -> list[int]:
-        return [max(text(row[at]).cell_length for row in (headings, *cells)) for at in kept]
-
-    def fits(gap: str) -> bool:
-        return len(_MARGIN) + sum(widths()) + len(gap) * (len(kept) - 1) <= width
-
-    if not fits(" "):
-        for rival, its in zip(race.rivals, cells, strict=True):
-            its[-1] = rival.marks or its[-1]  # Its glyph gives the status.
-    for heading in _LEAST_NEEDED_FIRST:
-        if not fits(" "):
-            kept.remove(headings.index(heading))
-    gap, room = Content(_GAP if fits(_GAP) else " "), widths()
-
-    def in_columns(start: Content, parts: Sequence[Content]) -> Content:
-        columns = zip((parts[at] for at in kept), room, strict=True)
-        line = start + gap.join(part.pad_right(n - part.cell_length) for part, n in columns)
-        return line.rstrip().truncate(max(width, 1), ellipsis=True)
-
-    yield in_columns(Content(_MARGIN), [text(heading, "quiet") for heading in headings])
-    for rival, its in zip(race.rivals, cells, strict=True):
-        yield in_columns(glyph(rival.status) + " ", _coloured(rival, its))
-
-
-def _coloured(rival: RivalRow, cells: list[str]) -> list[Content]:
-    name, *figures, status = cells
-    named = text(name, "heading")
-    if rival.selected:
-        named = named.stylize("underline")
-    return [named, *map(text, figures), text(status, rival.status)]
+def _first_lines(table: ArmTable, width: int, height: int) -> list[Content]:
+    """The lines that fit, always with the choice among them."""
+    rows = max(height - 1, _FEWEST_ROWS)
+    if len(table.lines) <= rows:
+        return table_lines(table, width)
+    ahead = sorted(table.lines, key=lambda line: line.name != table.choice)[: rows - 1]
+    kept = [line for line in table.lines if line in ahead]
+    more = f"… {len(table.lines) - len(kept)} more. Press c for all."
+    return [*table_lines(replace(table, lines=kept), width), text(more, "quiet")]
 
 
 def _ranked_lines(pieces: Sequence[Ranked], width: int, height: int) -> list[Content]:

@@ -186,6 +186,7 @@ class RunsPanel(Panel):
         "the margin. "
         "A case with a metric shows how each arm's values are spread, and their mean. Last come "
         "the cost, the tokens in→out and the time of each arm's average run. "
+        "A grid has a line for each cell, with ★ at the one to ship. "
         "A race has a line for each rival, and under its table the batch of the underlined one. "
         "A search shows each piece of the difference, with the chance that it carries the effect."
     )

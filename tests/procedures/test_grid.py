@@ -78,7 +78,7 @@ def test_a_grid_is_capped_resumed_extended_regraded_and_read(project, server):
     assert "Reused 80 stored runs, less than a day old" in page
     cell = ("--arm", "base.md, huge")
     assert project.json("rows", "B2", *cell).counts("base.md, huge") == [4, 16, 0, 0]
-    assert "base.md, huge" in project.run("rows", "B2", *cell, "--by", "channel").out
+    assert "rows B2 --arm 'base.md, huge' --all" in project.run("rows", "B2", *cell).out
     assert len(project.json("show", "B2", *cell).json["runs"]) == 20
     assert project.json("patterns", "B2", *cell).json["arm"] == "base.md, huge"
     assert "Did you mean `base.md, huge`" in project.run("rows", "--arm", "base.md,huge").err
@@ -147,6 +147,7 @@ MANY = f"max_tokens = {list(range(1, 12))}\nretries = {list(range(10))}"
     [
         (MODELS, ["measure", "--arm", "both"], "Leave out `--arm`"),
         (MODELS, ["measure", "--receipts", "r"], "Leave out `--receipts`"),
+        (MODELS, ["measure", "--by", "channel"], "`--by` splits one cell"),
         (MODELS, ["compare"], "only `workbench measure` runs a [grid]"),
         (MODELS, ["blame", "--input"], "only `workbench measure` runs a [grid]"),
         (MODELS + '\n[proposed]\nmodel = "c"', ["measure"], "does not go with the [proposed]"),

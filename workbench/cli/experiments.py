@@ -51,6 +51,11 @@ def run(
     """
     pending, asked = order.prepare(), RowsAsked(by or [])
     scenarios = [each.setup.scenario for each in pending]
+    if by and any(scenario.grid for scenario in scenarios):
+        raise InputError(
+            "`--by` splits one cell of a [grid]. Leave it out, and afterwards run "
+            "`workbench rows --arm CELL --by COLUMN`."
+        )
     asked.check(column for scenario in scenarios for column in _columns_of(scenario))
     agreement = partial(_ask_before_replays, pending) if ask else None
     try:

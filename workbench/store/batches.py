@@ -5,6 +5,7 @@ runs, and its id is negative, so that it takes no batch's number. `select` leave
 """
 
 import json
+import shlex
 import time
 import uuid
 from collections.abc import Mapping
@@ -91,6 +92,7 @@ class Batch:
         self.together: str | None = row["together"]
         self.stop_before_regrade: Stop | None = row["stop_before_regrade"]
         self.changes: int = row["changes"]
+        self.cell: str | None = None  # Set if it stands for one cell of a grid.
 
     @property
     def seconds(self) -> float:
@@ -139,8 +141,16 @@ class Batch:
     def of_cell(self, arm: str) -> "Batch":
         """One cell of a grid, as if the batch had measured only that arm."""
         batch = Batch({**self._row, "command": "measure"}, self.alive)
-        batch.design = replace(self.design, arms=(arm,), only_arm=arm, grid={}, cell_settings={})
+        batch.design = replace(
+            self.design, arms=(arm,), only_arm=arm, grid={}, cell_settings={}, cell_prices={}
+        )
+        batch.cell = arm
         return batch
+
+    @property
+    def as_arguments(self) -> str:
+        """How `rows` and `show` are told to look at it."""
+        return shlex.join([self.name, "--arm", self.cell]) if self.cell else self.name
 
     @property
     def has_runs(self) -> bool:

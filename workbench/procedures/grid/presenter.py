@@ -1,6 +1,5 @@
 """How a grid is told: the choice, and then one table of its cells."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
@@ -26,12 +25,13 @@ class GridPresenter(Presenter):
     def case_parts(self, cases: Sequence[CaseResult]) -> Iterator[Part]:
         table = self.table()
         # A cell's name tells its values, and a terminal has no room to say them twice.
-        yield Paragraph([table.rows(settings=()), Toned(table.caption, "quiet")])
+        caption = [Toned(table.caption, "quiet")] if table.caption else []
+        yield Paragraph([table.rows(settings=()), *caption])
 
     def closing(self) -> list[Part]:
         cell = self.result.choice or self.result.cells[0]
         command = "rows" if any(x.rows or x.group for x in self.batch.design.cases) else "show"
-        words = shlex.join(["workbench", command, self.batch.name, "--arm", cell.name])
+        words = f"workbench {command} {self.batch.of_cell(cell.name).as_arguments}"
         return [*self.notes(), Toned(f"To look at one cell: {words}", "quiet")]
 
     def findings(self) -> Json:

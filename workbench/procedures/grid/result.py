@@ -45,7 +45,8 @@ class GridResult(BatchResult):
         cells = self.details.cells
         if self.batch.alive or not (self._is_void or self.batch.design.only_gathers):
             return cells
-        unranked = {"standing": "unclear", "safe": False, "falls_in": None}
+        standing = None if self.batch.design.only_gathers else "unclear"
+        unranked = {"standing": standing, "safe": False, "falls_in": None}
         return [cell.model_copy(update=unranked) for cell in cells]
 
     @property
@@ -99,7 +100,7 @@ class GridResult(BatchResult):
         if choice is best:
             why = f"It did best, and no cell is {margin} better"
             if others:
-                why += f". Of the {count(others, 'other')} as good, none costs less"
+                why += f". {count(others, 'other is', 'others are')} as good, and no cheaper"
             return f"Choice: {_told(choice)}. {why}."
         return (
             f"Choice: {_told(choice)}. It is the cheapest for which a drop of {margin} from the "

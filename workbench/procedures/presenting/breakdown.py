@@ -133,7 +133,7 @@ def _breakdown(store: Store, result: BatchResult, case: CaseResult, asked: RowsA
         failing.sort(key=lambda x: not x.fails(rows.arms[-1], worst))
     answers_of = check_with_answers(store, rows, case)
     return Breakdown(
-        result.batch.name,
+        result.batch.as_arguments,
         asked,
         case,
         rows,

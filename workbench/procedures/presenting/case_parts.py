@@ -117,7 +117,7 @@ def _row_table(
         yield _row_lines(result, shown)
     if len(shown) < len(rows):
         more = count(len(rows) - len(shown), "more row")
-        yield f"Left out: {more}. `workbench rows {result.batch.name} --all` shows all."
+        yield f"Left out: {more}. `workbench rows {result.batch.as_arguments} --all` shows all."
 
 
 def _row_lines(result: BatchResult, rows: list[CaseResult], noun: str = "row") -> Rows:

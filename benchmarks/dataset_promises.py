@@ -50,6 +50,18 @@ def sorted_by_kind(gain: float) -> Rows:
     return Rows([0.5] * 400, [0.5 + lead] * 100 + [0.5 + rest] * 300)
 
 
+def one_large_unit(gain: float) -> Rows:
+    """The 150 distinct inputs point to the wrong answer, and one with 50 rows makes up for them."""
+    lead = -0.1 if gain else 0.2
+    large = 4 * gain - 3 * lead
+    return Rows(
+        [0.5 - large / 2] * 50 + [0.5] * 150,
+        [0.5 + large / 2] * 50 + [0.5 + lead] * 150,
+        copies=[range(50)],
+    )
+
+
+ONE_LARGE_UNIT = Shape("150 rows, and one more 50 times", one_large_unit)
 SHAPES = (
     Shape("100 rows at about 0.5", coins(100)),
     Shape("10 rows at about 0.5", coins(10)),
@@ -57,6 +69,7 @@ SHAPES = (
     Shape("400 rows, sorted by kind", sorted_by_kind),
     Shape("400 rows, half fixed and half broken", fixed_and_broken(400)),
     Shape("40 rows, half fixed and half broken, 50 passes", fixed_and_broken(40), passes=50),
+    ONE_LARGE_UNIT,
 )
 # The verdicts that can be false: the kind of case, the size of the true change, and the limit.
 ERRORS: dict[Verdict, tuple[Kind, float, float]] = {
@@ -72,7 +85,7 @@ def false_share(shape: Shape, verdict: Verdict, trials: int) -> float:
     kind, change, _ = ERRORS[verdict]
     rows = shape.with_gain(change)
     if kind == "regression":
-        rows = Rows(rows.proposed, rows.baseline)
+        rows = replace(rows, baseline=rows.proposed, proposed=rows.baseline)
     return share(replays(design_for(rows, kind, EFFECT, shape.passes), rows, trials), verdict)
 
 

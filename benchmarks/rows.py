@@ -13,9 +13,9 @@ from pathlib import Path
 from statistics import mean
 
 from benchmarks.datasets import COT, GPT_4, GPT_35, read_pass_rates
-from benchmarks.simulated_rows import Rows, design_for, replay, share, without_intervals
+from benchmarks.simulated_rows import Rows, design_for, replay, replays, share, without_intervals
 from benchmarks.verdicts import Targets, report, table
-from workbench.evidence.design import Decision, Design, Units
+from workbench.evidence.design import POWER, Decision, Design, Kind, Units
 
 LLAMA = "codellama-34b"
 # By the number of rows, how often the reference rule finds the gain.
@@ -62,6 +62,24 @@ def held_back(population: Rows, count: int, trials: int, *, pasted: bool = False
     return decisions
 
 
+def beside_a_large_unit(rate: float, trials: int, kind: Kind = "target") -> list[Decision]:
+    """150 inputs go from 80% to 97%, and one that has 60 rows goes from 80% to `rate`."""
+    rows = Rows([0.8] * 210, [rate] * 60 + [0.97] * 150, copies=[range(60)])
+    return replays(design_for(rows, kind), rows, trials)
+
+
+def every_row_alike(trials: int) -> Targets:
+    kept, broken = (share(beside_a_large_unit(rate, trials), "better") for rate in (0.8, 0))
+    held = share(beside_a_large_unit(0, trials, "regression"), "held")
+    headings = ["The large unit keeps its rate: `better`", "It breaks: `better`", "`held`"]
+    table(headings, [[f"{each:.1%}" for each in (kept, broken, held)]])
+    return {
+        "A large unit does not hide a gain": kept >= POWER,
+        "A drop over the rows is no gain": broken <= Design.alpha,
+        "A drop over the rows does not hold": held <= Design.beta,
+    }
+
+
 def each_row_once(gain: Rows, trials: int) -> Targets:
     targets, lines = {}, []
     for count, copies in (*((count, 1) for count in FOUND), (20, 10)):
@@ -104,7 +122,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         Rows(rates[LLAMA], rates[GPT_35 + COT]),
     )
     return report(
-        each_row_once(to_gpt_4, options.trials) | on_held_back_rows(from_llama, options.trials)
+        each_row_once(to_gpt_4, options.trials)
+        | every_row_alike(options.trials)
+        | on_held_back_rows(from_llama, options.trials)
     )
 
 

@@ -38,6 +38,7 @@ class Rows:
     # The share of the proposed arm's failures that it drops instead, and how it does so.
     dropping: float = 0.0
     dropped_as: Outcome = "error"
+    copies: Sequence[Sequence[int]] = ()  # Each set of rows that are one unit.
 
     @property
     def gain(self) -> float:
@@ -48,7 +49,9 @@ def design_for(rows: Rows, kind: Kind, effect: float = 0.1, passes: int | None =
     """A test of one dataset, by default with as many passes as a scenario gets."""
     count = len(rows.baseline)
     passes = passes or math.ceil(DATASET_PAIRS / count)
-    case = CaseDesign("rows", kind, "", runs=passes, rows=count, effect=effect, units=Units())
+    case = CaseDesign(
+        "rows", kind, "", runs=passes, rows=count, effect=effect, units=Units(rows.copies)
+    )
     return Design("test", (BASELINE, PROPOSED), (case,), min_effect=effect, max_drop=effect)
 
 

@@ -86,9 +86,9 @@ def test_an_outage_leaves_the_verdict_open():
 
 
 @pytest.mark.parametrize(("fixed", "passes"), [(False, 40), (True, 1)])
-def test_copies_of_a_passing_row_count_once(fixed, passes):
-    keys = {"rows": 205, "runs": passes, "units": Units([range(200)]), "has_fixed_replies": fixed}
-    assert decided(lambda row: "pass" if row < 203 else "fail", **keys).verdict == "missed"
+def test_an_input_weighs_as_much_as_it_has_rows(fixed, passes):
+    keys = {"rows": 300, "runs": passes, "units": Units([range(100)]), "has_fixed_replies": fixed}
+    assert decided(lambda row: "fail" if row < 100 else "pass", **keys).verdict == "missed"
 
 
 @pytest.mark.parametrize(

@@ -76,6 +76,7 @@ def test_with_no_input_changed_nothing_is_spent(project, server, repository):
     project.write("README.md", "New.")
     project.write("base.md", b"\xef\xbb\xbfYou write.\r\n")
     repository.edit('"bad"', '"worse"')
+    repository.commit()
     ran = repository.gate()
     assert (ran.code, server.received) == (0, [])
     assert {"batch": None, "runs": 0, "cost_usd": 0, "cases": []}.items() <= ran.json.items()

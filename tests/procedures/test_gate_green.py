@@ -72,16 +72,18 @@ def test_any_other_edit_of_what_a_case_sends_cannot_pass(project, case, edits):
 def test_adding_rows_is_only_an_edit_of_the_tests(project):
     repository = with_case(project, TEMPLATES["rows"])
     project.write("rows.csv", ROWS["rows.csv"] + "Ann\nBob\n")
+    repository.commit()
     ran = repository.gate()
-    assert (ran.code, "adds 1 case: `kind` (2 rows)" in ran.json["notes"][0]) == (0, True)
+    assert (ran.code, "adds rows to 1 case: `kind` (2 rows)" in ran.json["notes"][0]) == (0, True)
 
 
 def test_a_gate_on_the_bases_own_commit_cannot_pass(project):
-    repository = Repository(project)
+    repository = Repository(project, files={"README.md": "Tracked."})
     repository.git("switch", "--quiet", "main")
     repository.break_prompt()
     repository.commit()
     project.write("left-by-ci.log", "Installed.")
+    project.write("README.md", "Edited.")
     ran = repository.gate("--allow-unclear")
     assert (ran.code, ran.json["summary"].startswith("There is no change to test")) == (3, True)
     assert project.run("gate", "s.toml", "--base", "HEAD~").code == 1
@@ -180,4 +182,5 @@ def test_a_new_name_with_one_value_for_all_rows_edits_no_test(project):
 def test_a_change_that_was_left_out_is_not_called_no_change(project):
     repository = with_case(project, TEMPLATES["rows"])
     project.write("rows.csv", ROWS["rows.csv"] + "BROKEN\n")
+    repository.commit()
     assert repository.gate().json["summary"].startswith("The gate tests no part of this change")

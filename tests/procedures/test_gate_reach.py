@@ -129,6 +129,7 @@ def test_moving_a_prompt_and_renaming_its_case_hides_no_edit(project, old, text,
     project.write("moved.md", text)
     repository.edit(old, "prompt_file = 'moved.md'")
     repository.edit('"kind"', '"renamed"')
+    repository.commit()
     ran = repository.gate()
     assert (ran.code, "moved.md" in ran.json["summary"]) == (code, bool(code))
 
@@ -169,6 +170,7 @@ def test_edits_to_the_tests_and_new_scenarios_are_said_to_be_left_out(project, s
     repository = Repository(project)
     repository.edit('"kind"', '"renamed"')
     project.write("new.toml", "extends = 's.toml'")
+    repository.commit()
     ran = repository.gate(files=["*.toml"])
     assert (ran.code, server.received) == (0, [])
     assert ran.json["summary"].endswith(

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 
+from benchmarks import dataset_promises
 from benchmarks import rows as benchmark
 from benchmarks.simulated_rows import Rows, design_for, replays, share
 from tests.procedures.test_datasets import AS_CASES, GUARD, PAID, always, half, rows_sent
@@ -18,6 +19,7 @@ from workbench.evidence.design import CaseDesign, Units
 from workbench.evidence.order import RowOrder
 from workbench.evidence.units import sign_flip_p
 from workbench.scenario.loading.load import load_scenario
+from workbench.scenario.rows.given_away import pasted_rows
 
 
 @pytest.fixture(autouse=True)
@@ -61,6 +63,7 @@ def test_a_row_in_the_turns_is_left_out_with_its_cluster_and_a_shared_cell_is_no
         fix=True,
         cases="""[[case]]
 name = "c"
+kind = "target"
 dataset = "rows.csv"
 cluster = "Customer"
 prompt = "Read the long manual. {{doc}} {{question}}"
@@ -210,13 +213,14 @@ def test_keys_that_cannot_work_are_refused(project, server, cases, said):
     assert (ran.code, server.received) == (2, []) and said in ran.err
 
 
-def test_a_pass_starts_with_one_row_of_each_unit_and_keeps_to_its_side():
+def test_every_row_is_as_likely_to_come_first_and_a_pass_keeps_to_its_side():
     units = Units([[0, 1, 2], [5, 6]], held_back=[3, 5, 6], left_out=[4])
     case = CaseDesign("c", "target", "", runs=2, rows=8, units=units)
     for seed in range(20):
         first = [RowOrder(seed, case).row_at(place) for place in range(7)]
         assert sorted(first) == [0, 1, 2, 3, 5, 6, 7]
-        assert sorted({1: 0, 2: 0, 6: 5}.get(row, row) for row in first[:4]) == [0, 3, 5, 7]
+    firsts = Counter(RowOrder(seed, case).row_at(0) for seed in range(1400))
+    assert len(firsts) == 7 and all(160 < times < 240 for times in firsts.values())
     assert (case.on("shown").rows_run, case.held_back) == ([0, 1, 2, 7], [3, 5, 6])
     stages = case, case.on("shown", 1), case.on("held_back"), case.on("held_back", 1)
     assert [x.speaks_for == "new_inputs" for x in stages] == [False, False, False, True]
@@ -247,6 +251,83 @@ def test_a_few_large_clusters_are_not_run_to_their_end(clusters, most_pairs):
     design = replace(design, cases=(replace(*design.cases, units=units),))
     (decision,) = replays(design, one_gains, 1)
     assert (decision.verdict, decision.seen) == ("unclear", most_pairs)
+
+
+@pytest.mark.parametrize("verdict", dataset_promises.ERRORS)
+def test_one_input_with_many_rows_weighs_as_much_as_they_do(verdict):
+    limit = dataset_promises.ERRORS[verdict][2]
+    assert dataset_promises.false_share(dataset_promises.ONE_LARGE_UNIT, verdict, 30) <= limit
+
+
+def test_a_gain_on_most_inputs_is_found_unless_the_commonest_one_loses_more():
+    kept, broken = (benchmark.beside_a_large_unit(rate, 40) for rate in (0.8, 0))
+    assert share(kept, "better") >= 0.9 and share(broken, "better") == 0
+
+
+@pytest.mark.parametrize(
+    ("command", "cases"),
+    [("test", GUARD), ("test", AS_CASES), ("compare", AS_CASES)],
+    ids=["dataset", "cases_file together", "cases_file alone"],
+)
+def test_a_guard_does_not_hold_when_its_commonest_input_falls(
+    project, server, monkeypatch, command, cases
+):
+    skip_http(monkeypatch, server)
+    tickets(project, 8)
+    project.write(
+        "tickets.csv", (project.root / "tickets.csv").read_text() + "Ticket 0.,billing,chat\n" * 16
+    )
+    turns = itertools.cycle([True, True, False])
+    server.answer = answering(always, lambda row: row or next(turns))
+    hypothesis(project, cases=cases.replace("target", "regression"), fix=True)
+    ran = project.json(command, "H1" if command == "test" else "s.toml")
+    assert ran.json["status"] == "eliminated" if command == "test" else ran.code == 1
+
+
+@pytest.mark.parametrize(
+    "cases",
+    [GUARD, DATASET.replace("target", "compare"), DATASET + GUARD.replace("triage", "guard")],
+    ids=["regression", "compare", "beside a target"],
+)
+def test_pasted_rows_can_show_harm_but_no_gain(project, server, monkeypatch, cases):
+    skip_http(monkeypatch, server)
+    tickets(project, 30)
+    project.scenario(cases=cases, fix=True)
+    paste(project, range(12))
+    server.answer = answering(always, lambda row: row >= 12)
+    assert project.json("compare", "s.toml").verdicts[-1] == "worse"
+    server.answer = answering(lambda row: row >= 12, always)
+    ran = project.json("compare", "s.toml")
+    assert "better" not in ran.verdicts
+    assert any("12 of its 30 rows can show harm but no gain" in x for x in ran.json["warnings"])
+
+
+def test_a_long_stretch_of_a_row_gives_it_away_if_it_is_its_own(project):
+    draw, stock = random.Random(1), "please read the following question and answer it with care"
+    own = [" ".join(f"w{draw.randrange(10**4):04}" for _ in range(30)) for _ in range(20)]
+    project.write("tickets.csv", "\n".join(["Ticket,Expected", *(f"{stock} {x},x" for x in own)]))
+    project.scenario(cases=DATASET, fix=True)
+    # Both arms hold the end of row 4, as they would a policy that it quotes.
+    project.write("base.md", f"{own[4][-90:]}. {stock} {own[5][:79]}")
+    opening, middle, short = own[0][:79], own[1][50:130], own[2][:25]
+    project.write("fix.md", f"{opening}… is x. {middle}. {stock} {short}. {stock} {own[3][:79]}")
+    scenario = load_scenario(project.root / "s.toml")
+    rows = scenario.inputs_of["triage"]
+    found = {rows[number].row.cells["ticket"] for number in pasted_rows(scenario, rows)}
+    assert found == {f"{stock} {own[number]}" for number in (0, 1, 3, 5)}
+
+
+def test_adopt_stresses_a_drop_that_a_full_measurement_shows(project, server, monkeypatch):
+    skip_http(monkeypatch, server)
+    tickets(project, 30)
+    server.answer = answering(half, always)
+    hypothesis(project, cases=DATASET, fix=True)
+    assert project.json("test", "H1").json["status"] == "supported"
+    server.answer = answering(always, half)
+    project.run("measure", "s.toml", "--arm", "both")
+    assert "made `triage` worse" in project.run("report").out
+    said = " ".join(project.run("adopt", "H1", "--yes").out.split())
+    assert "made `triage` worse when B2 measured it in full" in said and "shown to do harm" in said
 
 
 def test_blame_on_one_row_of_a_clustered_dataset_adds_a_case_that_loads(project, server):

@@ -69,6 +69,7 @@ DoubtKind = Literal[
     "adoption_unnoticed",
     "blocks_resume",
     "many_tries",
+    "measured_drop",
     "not_kept",
     "not_recorded",
     "other_edits_kept",
@@ -79,6 +80,8 @@ DoubtKind = Literal[
     # Today's rules would have asked more of a finding than an earlier release's did.
     "earlier_rules",
 ]
+# Those that tell of harm which was shown, and not only left open.
+HARM: tuple[DoubtKind, ...] = ("check_worse", "measured_drop")
 
 
 @dataclass(frozen=True)

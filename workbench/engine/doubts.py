@@ -133,15 +133,17 @@ def _rows_that_count(scenario: Scenario, design: Design) -> Iterator[Doubt]:
         rows = scenario.inputs_of.get(case.name) or [
             row for row in scenario.cases if row.group == case.name
         ]
-        if case.left_out:
-            left_out = (rows[number].row for number in case.left_out)
-            names = [f"`{row.name}`" for row in left_out if row and not row.held_back]
-            more = len(case.left_out) - len(names[:_ROWS_NAMED])
+        if pasted := case.left_out or sorted(case.pasted):
+            its_rows = (rows[number].row for number in pasted)
+            names = [f"`{row.name}`" for row in its_rows if row and not row.held_back]
+            more = len(pasted) - len(names[:_ROWS_NAMED])
             named = ", ".join(names[:_ROWS_NAMED] + [f"{more:,} not named here"] * bool(more))
+            some = f"{len(pasted):,} of its {len(rows):,} rows"
             said = (
-                f"The verdict on `{case.name}` leaves out {len(case.left_out):,} of its "
-                f"{len(rows):,} rows, because a prompt holds their input"
-            )
+                f"The verdict on `{case.name}` leaves out {some}"
+                if case.left_out
+                else f"In `{case.name}`, {some} can show harm but no gain"
+            ) + ", because a prompt holds their input"
             yield Doubt("rows_left_out", f"{said}: {named}.", case=case.name, to_commit=f"{said}.")
         if shown := len(case.shown_before):
             yield Doubt(
@@ -151,7 +153,7 @@ def _rows_that_count(scenario: Scenario, design: Design) -> Iterator[Doubt]:
                 "they count as shown rows. Add new rows to have more to confirm on.",
                 case=case.name,
             )
-        units = len(case.units_run)
+        units = len(case.units_for_a_gain)
         noun = "cluster" if rows[0].cluster else "distinct input"
         needed = fewest_units(design.alpha_for(case.kind) / 2)
         if case.kind != "regression" and rows[0].in_dataset and units < needed:

@@ -203,19 +203,31 @@ def _units(scenario: Scenario, design: Design, rows: list[Case], digests: Digest
         if case.row and case.row.held_back:
             held_back.append(number)
     pasted = set(pasted_rows(scenario, rows) if len(design.arms) > 1 else ())
-    left_out = sorted(x for unit in by_unit.values() if not pasted.isdisjoint(unit) for x in unit)
-    if len(left_out) == len(rows):
-        if rows[0].kind != "regression":
-            raise scenario.error(
-                f"the input of every row of `{rows[0].written_name}` stands in a prompt, so a gain "
-                "would show only that the model can copy. Add rows that neither prompt holds."
-            )
-        left_out = []  # They can still show that the prompt's own examples go on working.
-    copies, twins = [unit for unit in by_unit.values() if len(unit) > 1], []
-    for unit in () if rows[0].in_dataset else copies:
-        asked = [(digests.input(scenario, rows[row]), digests.graders(rows[row])) for row in unit]
-        twins += [row for at, row in enumerate(unit) if asked.index(asked[at]) < at]
-    return Units(copies, held_back, left_out, twins)
+    pasted = {x for unit in by_unit.values() if not pasted.isdisjoint(unit) for x in unit}
+    if len(pasted) == len(rows) and rows[0].kind != "regression":
+        raise scenario.error(
+            f"the input of every row of `{rows[0].written_name}` stands in a prompt, so a gain "
+            "would show only that the model can copy. Add rows that neither prompt holds."
+        )
+    copies = [unit for unit in by_unit.values() if len(unit) > 1]
+    if len(pasted) == len(rows) or (pasted and _looks_for_harm(scenario, design, rows, digests)):
+        return Units(copies, held_back, pasted=sorted(pasted))
+    return Units(copies, held_back, left_out=sorted(pasted))
+
+
+def _looks_for_harm(scenario: Scenario, design: Design, rows: list[Case], digests: Digests) -> bool:
+    """Whether a case on these rows can be `worse`. Cases that send the same rows share runs."""
+    if design.measures:
+        return False
+    return any(
+        len(others) == len(rows)
+        and all(
+            digests.input(scenario, x) == digests.input(scenario, y)
+            for x, y in zip(rows, others, strict=True)
+        )
+        for others in (rows, *scenario.inputs_of.values())
+        if others[0].kind != "target"
+    )
 
 
 def _refuse_unsupported(scenario: Scenario, design: Design, options: Options) -> None:

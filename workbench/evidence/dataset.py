@@ -4,6 +4,7 @@ import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from workbench.evidence.betting import Bettor
 from workbench.evidence.broad_drop import bettor_on_a_drop
@@ -23,7 +24,7 @@ from workbench.evidence.gain_tests import BettingTest
 from workbench.evidence.order import order_of
 from workbench.evidence.scales import Passes, Scale, scale_of
 from workbench.evidence.two_arms import FOR_PROPOSED, TwoArms
-from workbench.evidence.units import GainOnUnits
+from workbench.evidence.units import GainOnUnits, first_places
 
 # An end of the interval that a verdict has ruled out is shown this much further in.
 _JUST = 0.001
@@ -41,7 +42,7 @@ class PairedRows(TwoArms):
         self._gains: list[float] = []  # The proposed arm's, on each graded pair.
         self._losses: list[float] = []
         self._net: dict[int, float] = {}  # By unit.
-        self._unit_of = case.first_of_copies
+        self._unit_of = case.first_of_copies if self._gain else {}
         self._rows_seen: set[int] = set()
         self._rows_by_sign = {-1: 0, 0: 0, 1: 0}
         self._total = 0.0  # Of the gains.
@@ -54,8 +55,7 @@ class PairedRows(TwoArms):
         if not case.units or case.kind == "regression":
             return None
         scale, alpha = scale_of(case.metric), design.alpha_for(case.kind)
-        margin, rare = scale.gain(design.min_effect), bool(case.defect_rate)
-        return GainOnUnits(scale, margin, alpha, self._order, case.runs or 1, rare=rare)
+        return GainOnUnits(scale, scale.gain(design.min_effect), alpha, self._order, case)
 
     def _add(self, baseline: Observation, proposed: Observation) -> None:
         super()._add(baseline, proposed)
@@ -131,7 +131,12 @@ class PairedRows(TwoArms):
     @property
     def _counted_copies(self) -> bool:
         """Whether the bets have taken several rows of one cluster for independent."""
-        return self._seen + self._skipped > self._order.units
+        return self._seen + self._skipped > self._places_without_a_copy
+
+    @cached_property
+    def _places_without_a_copy(self) -> int:
+        firsts = first_places(self._order, self._case.units_run)
+        return next((met for met, place in enumerate(firsts) if place > met), len(firsts))
 
     @property
     def _speaks_for(self) -> SpeaksFor:
@@ -149,6 +154,8 @@ class PairedRows(TwoArms):
         up, down = self._rates.up.answer, self._rates.down.answer
         if self._counted_copies and self._speaks_for == "new_inputs":
             low = 0  # How far the gain is above it was shown only for these clusters.
+        if self._case.pasted:  # The model may only have copied.
+            low = min(low, 0)
         if self._gain and up != "gain":  # These bets count a row each time that it is run.
             low = min(low, 0)
         if up == "gain" or down == "no_gain":

@@ -84,8 +84,8 @@ class Units:
 
     copies: Sequence[Sequence[int]] = ()  # Each set of rows with the same input or cluster.
     held_back: Sequence[int] = ()
-    left_out: Sequence[int] = ()  # They stand in a prompt, so no verdict may rest on them.
-    twins: Sequence[int] = ()  # In a `cases_file`, their runs and grades are an earlier row's.
+    left_out: Sequence[int] = ()  # They stand in a prompt, so they are not run.
+    pasted: Sequence[int] = ()  # The same, but they are run, since they can still show harm.
 
 
 @dataclass(frozen=True)
@@ -151,6 +151,11 @@ class CaseDesign:
     def left_out(self) -> Sequence[int]:
         return self.units.left_out if self.units else ()
 
+    @cached_property
+    def pasted(self) -> frozenset[int]:
+        """The rows that are run though a prompt holds them. They count for no gain."""
+        return frozenset(self.units.pasted if self.units else ())
+
     @property
     def holds_back_no_pasted_row(self) -> bool:
         return set(self.left_out).isdisjoint((self.units or Units()).held_back)
@@ -169,12 +174,16 @@ class CaseDesign:
         """The units on its side, apart from those that are left out."""
         units = self.units or Units()
         held = set(units.held_back).difference(self.shown_before)
-        skipped = {*units.left_out, *units.twins}
+        skipped = set(units.left_out)
         if self.side == "all" and not skipped:
             return [list(unit) for unit in self.all_units]
         sides = {"all": (False, True), "shown": (False,), "held_back": (True,)}[self.side]
         on_side = (unit for unit in self.all_units if held.issuperset(unit) in sides)
         return [rows for unit in on_side if (rows := [row for row in unit if row not in skipped])]
+
+    @cached_property
+    def units_for_a_gain(self) -> list[Sequence[int]]:
+        return [unit for unit in self.units_run if unit[0] not in self.pasted]
 
     @cached_property
     def first_of_copies(self) -> dict[int, int]:
@@ -184,12 +193,6 @@ class CaseDesign:
     @cached_property
     def rows_run(self) -> list[int]:
         return [row for unit in self.units_run for row in unit]
-
-    @property
-    def runs_in_a_pass(self) -> int:
-        """To sample for `min_pass`, a pass takes one row of each unit, so that all weigh alike."""
-        samples = self.min_pass and not self.has_fixed_replies
-        return len(self.units_run if samples else self.rows_run)
 
     @property
     def speaks_for(self) -> SpeaksFor:
@@ -306,7 +309,7 @@ class Design:
     def runs_for(self, case: CaseDesign) -> int:
         """The case's runs per arm: exact if the size is fixed, and otherwise the most."""
         if case.rows:
-            return case.runs_in_a_pass * (case.runs or 1)
+            return len(case.rows_run) * (case.runs or 1)
         if together := self.judged_only_together.get(case.group or ""):
             return together.runs or 1
         if case.confirming and self.runs == Design.runs:

@@ -20,7 +20,6 @@ from workbench.evidence.design import (
 )
 from workbench.evidence.figures import clean_runs_needed
 from workbench.evidence.gain_tests import PATIENCE
-from workbench.evidence.order import order_of
 
 # The most of `alpha` that goes to an arm which never fails. The rest is for one that does.
 _SHARE_IF_CLEAN = 0.95
@@ -139,24 +138,17 @@ class EveryReply(StoppingRule):
     """For a fixed set of replies, whose rate is known once every row has been graded."""
 
     def __init__(self, design: Design, case: CaseDesign) -> None:
-        (self._arm,), self._order = design.arms, order_of(design, case)
+        (self._arm,), self._rows = design.arms, len(case.rows_run)
         self._rate = Fraction(str(case.min_pass))
 
     def decide(self, observed: Observed) -> Decision:
-        runs = observed[self._arm][: self._order.rows]
-        if left := self._order.rows - len(runs):
+        runs = observed[self._arm][: self._rows]
+        if left := self._rows - len(runs):
             return Decision(seen=len(runs), soonest=left, room=left, likely=left)
-        outcomes = {self._order.row_at(place): run.outcome for place, run in enumerate(runs)}
-
-        def share(outcome: Outcome) -> Fraction:
-            units = self._order.in_units
-            each = (Fraction(sum(outcomes[row] == outcome for row in x), len(x)) for x in units)
-            return sum(each, Fraction()) / len(units)
-
-        total = Counter(outcomes.values())
+        total = Counter(run.outcome for run in runs)
         counts = {self._arm: (total["pass"], total["pass"] + total["fail"])}
-        if share("pass") >= self._rate:
+        if Fraction(total["pass"], len(runs)) >= self._rate:
             return Decision("met", None, counts, len(runs))
-        if 1 - share("fail") < self._rate:
+        if 1 - Fraction(total["fail"], len(runs)) < self._rate:
             return Decision("missed", None, counts, len(runs))
         return Decision("unclear", "dropped", counts, len(runs))

@@ -1,7 +1,6 @@
 """The order in which a dataset's rows are run."""
 
 import random
-from collections.abc import Sequence
 from functools import lru_cache
 
 from workbench.evidence.design import CaseDesign, Design
@@ -10,14 +9,14 @@ from workbench.evidence.design import CaseDesign, Design
 class RowOrder:
     """Each pass takes every row once, in a new random order, since files are often sorted.
 
-    A pass starts with one row of each unit. Their copies come after all of those.
+    Every row is equally likely at each place, whether or not it has copies. So the pairs up to any
+    stop are a fair sample of the rows, and an input weighs as much as it has rows.
     """
 
     def __init__(self, seed: int, case: CaseDesign) -> None:
         # A fix may fit the rows that earlier tries began with, so a confirmation has its own order.
         self._seed, self._case = f"{seed} {case.input}" if case.confirming else seed, case
-        self.in_units: Sequence[Sequence[int]] = case.units_run
-        self.rows, self.units = case.runs_in_a_pass, len(case.units_run)
+        self.rows = len(case.rows_run)
         self._passes: dict[int, list[int]] = {}
 
     def row_at(self, place: int) -> int:
@@ -29,15 +28,10 @@ class RowOrder:
 
     def _pass(self, seed: str) -> list[int]:
         # All rows are shuffled, so that leaving some out does not reorder the others.
-        units, shuffled = self._case.all_units, _shuffled(seed, self._case.rows or 1)
-        if self.units == len(shuffled):  # Every row is run, and none has a copy.
+        shuffled = _shuffled(seed, self._case.rows or 1)
+        if self.rows == len(shuffled):
             return shuffled
         run = set(self._case.rows_run)
-        if len(units) < len(shuffled):
-            rank = {row: (row not in run, place) for place, row in enumerate(shuffled)}
-            in_turn = (units[number] for number in _shuffled(f"{seed} units", len(units)))
-            firsts = [min(unit, key=rank.__getitem__) for unit in in_turn]
-            shuffled = list(dict.fromkeys(firsts + shuffled))
         return [row for row in shuffled if row in run]
 
 

@@ -5,11 +5,13 @@ Running a unit again says more about that unit, and nothing about other inputs.
 """
 
 import math
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from statistics import NormalDist, fmean
 
 from workbench.evidence.betting import Bettor
+from workbench.evidence.design import CaseDesign
 from workbench.evidence.gain_tests import PATIENCE
 from workbench.evidence.order import RowOrder
 from workbench.evidence.scales import Scale, Scores
@@ -27,42 +29,53 @@ _MOST_EXACT = 500
 class GainOnUnits:
     """Shows a gain with a chance of at most `alpha`, if there is none on the rows' population.
 
-    It bets on one pair of each unit. If there are runs to spare for repeats, that bet has half of
-    `alpha`, and the other half goes to a single test of the units' mean gains after them.
+    It bets on the first pair of each unit. If there are runs to spare for repeats, that bet has
+    half of `alpha`, and the other half goes to a single test of the units' mean gains after them.
+
+    Many small units may gain while one large one loses more. So if there are copies, it must also
+    win a bet on all pairs, in which each row weighs the same.
     """
 
     def __init__(
-        self, scale: Scale, margin: float, alpha: float, order: RowOrder, passes: int, *, rare: bool
+        self, scale: Scale, margin: float, alpha: float, order: RowOrder, case: CaseDesign
     ) -> None:
-        """A `rare` defect may take all the passes to show, so it is tested only after the last."""
-        self._order, self._rare = order, rare
-        self._end = order.rows * passes
-        if not rare:
-            enough = max(MOST_PASSES * order.units, _PAIRS_FOR_CLUSTERS)
+        self._order, self._units, self._pasted = order, case.units_for_a_gain, case.pasted
+        # A rare defect may take all the passes to show, so it is tested only after the last.
+        self._rare = bool(case.defect_rate)
+        self._firsts = first_places(order, self._units)
+        units, all_met = len(self._units), self._firsts[-1] + 1 if self._firsts else 0
+        self._end = order.rows * (case.runs or 1)
+        if not self._rare:
+            enough = max(MOST_PASSES * units, _PAIRS_FOR_CLUSTERS, all_met)
             self._end = min(self._end, MOST_PASSES * order.rows, enough)
-        self._repeats = self._end >= 2 * order.units
+        self._repeats = self._end >= 2 * units
         self._alpha = alpha / 2 if self._repeats else alpha
         if not self._repeats:
-            self._end = order.units
-        if order.units < fewest_units(self._alpha):  # No repeat could be of use.
+            self._end = all_met
+        if units < fewest_units(self._alpha):  # No repeat could be of use.
             self._end = min(self._end, order.rows, PATIENCE)
         self._bettor = scale.bettor(1 / self._alpha, margin)
-        # The test of the means takes a loss to be as large as a gain. A score may instead rise a
-        # little in most runs and collapse in a few, so it must also win a bet that allows for that.
-        self._on_all_pairs = scale.bettor(1 / alpha, margin) if isinstance(scale, Scores) else None
+        # A score needs that bet too. The test of the means takes a loss to be as large as a gain,
+        # but a score may rise a little in most runs and collapse in a few.
+        needs_all_pairs = units < order.rows or isinstance(scale, Scores)
+        self._on_all_pairs = scale.bettor(1 / alpha, margin) if needs_all_pairs else None
         self._gains: dict[int, list[float]] = defaultdict(list)  # By row.
         self._place = 0
         self._shown_by_repeats = False
 
     @property
     def won(self) -> bool:
-        return self._bettor.won or (self._shown_by_repeats and not self._awaited)
+        return self._won_on_units and not self._awaited
+
+    @property
+    def _won_on_units(self) -> bool:
+        return self._bettor.won or self._shown_by_repeats
 
     @property
     def _awaited(self) -> Bettor | None:
         """The bet on all pairs, if a win lacks only that."""
         bettor = self._on_all_pairs
-        return bettor if bettor and self._shown_by_repeats and not bettor.won else None
+        return bettor if bettor and self._won_on_units and not bettor.won else None
 
     @property
     def over(self) -> bool:
@@ -79,23 +92,32 @@ class GainOnUnits:
     @property
     def expected(self) -> float:
         """About how many further pairs a win will take."""
+        if awaited := self._awaited:
+            return awaited.soonest
         return self._pairs_to_win(self._bettor.expected)
 
     def _pairs_to_win(self, by_betting: float) -> float:
-        if self._place + by_betting <= self._order.units:
-            return by_betting
+        met = bisect_left(self._firsts, self._place)
+        if not by_betting:
+            return 0
+        if met + by_betting <= len(self._firsts):
+            bets = math.ceil(by_betting)
+            copies_between = self._firsts[met + bets - 1] + 1 - self._place - bets
+            return by_betting + copies_between
         second_pass = min(2 * self._order.rows, self._end)
         return max((second_pass if self._place < second_pass else self._end) - self._place, 1)
 
     def add(self, value: float) -> None:
         """Takes the gain of the current pair. A pair without one is only passed."""
-        if self._place < self._order.units:
+        row = self._order.row_at(self._place)
+        if self._on_all_pairs:  # What a prompt gives away can count only against it.
+            self._on_all_pairs.add(min(value, 0) if row in self._pasted else value)
+        met = bisect_left(self._firsts, self._place)
+        if self._place in self._firsts[met : met + 1]:
             self._bettor.add(value)
-        if self._on_all_pairs:
-            self._on_all_pairs.add(value)
         if self._place < self._end:
             cut = min(max(value, -self._bettor.most_loss), self._bettor.most_win)
-            self._gains[self._order.row_at(self._place)].append(cut)
+            self._gains[row].append(cut)
 
     def pass_on(self) -> None:
         """Goes on to the next place in the order."""
@@ -110,8 +132,16 @@ class GainOnUnits:
         return any(len(set(gains)) > 1 for gains in self._gains.values())
 
     def _unit_means(self) -> list[float]:
-        by_unit = ([x for row in unit for x in self._gains[row]] for unit in self._order.in_units)
+        by_unit = ([x for row in unit for x in self._gains[row]] for unit in self._units)
         return [fmean(gains) for gains in by_unit if gains]
+
+
+def first_places(order: RowOrder, units: Sequence[Sequence[int]]) -> Sequence[int]:
+    """The places at which each of these units is run for the first time, from the earliest."""
+    if len(units) == order.rows:
+        return range(order.rows)
+    place_of = {order.row_at(place): place for place in range(order.rows)}
+    return sorted(min(place_of[row] for row in unit) for unit in units)
 
 
 def fewest_units(alpha: float) -> int:

@@ -8,6 +8,7 @@ from workbench.notebook.entries import Finding, Notebook
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.conclusion import Conclusion
 from workbench.procedures.finding import conclusion_of
+from workbench.procedures.sentences import size_in_words
 from workbench.procedures.table import runs_as_written
 
 
@@ -62,6 +63,20 @@ def harm_measured(sizes: dict[str, Size]) -> list[Doubt]:
         replace(each, text=f"{size.batches[0]}: {each.text}")
         for size in sizes.values()
         for each in size.harm
+    ]
+
+
+def drops_measured(sizes: dict[str, Size]) -> list[Doubt]:
+    """For a supported finding, the cases whose full measurement shows a drop beyond chance."""
+    return [
+        Doubt(
+            "measured_drop",
+            f"The change made `{name}` worse when {' and '.join(size.batches)} measured it in "
+            f"full: {size_in_words(size.case)}.",
+            case=name,
+        )
+        for name, size in sizes.items()
+        if (gain := size.case.gain_range) and gain[1] < 0
     ]
 
 

@@ -134,14 +134,19 @@ class HeldTogether:
         self._sharing: dict[str, list[CaseDesign]] = defaultdict(list)  # By input.
         for case in self._cases.values():
             self._sharing[case.input].append(case)
-        self._inputs = list(self._sharing)
+        # An input takes a turn for each row that it has in a `cases_file`.
+        self._inputs = [
+            input_
+            for input_, cases in self._sharing.items()
+            for _ in range(max(Counter(x.group or x.name for x in cases).values()))
+        ]
         self._order = RowOrder(
             design.seed, CaseDesign("", "regression", "", rows=len(self._inputs))
         )
         # A judged case has a narrower margin, which the mean must then meet.
         margins = [x.drop_in_passes for x in self._cases.values() if x.drop_in_passes]
         self._margin = min(margins, default=0)
-        self._most = len(self._inputs) * max(
+        self._most = len(self._sharing) * max(
             (x.guard_pairs for x in self._cases.values()), default=0
         )
         self._beta = retests.beta_for_mean_drop(design, self._cases.values())

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 from workbench.common.doubts import Doubt
 from workbench.common.text import count, one_line
@@ -12,11 +13,16 @@ from workbench.evidence.checks import (
     drop_ruled_out,
 )
 from workbench.evidence.design import CaseDesign, Design
-from workbench.evidence.order import order_of
 from workbench.evidence.verdicts import FAILED
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.conclusion import Conclusion
-from workbench.procedures.guarded_checks import Pair, gains_in, guarded_checks, pairs_of_stage
+from workbench.procedures.guarded_checks import (
+    Pair,
+    first_pass,
+    gains_in,
+    guarded_checks,
+    pairs_of_stage,
+)
 from workbench.procedures.sentences import points
 from workbench.store.batch_runs import BatchRuns
 
@@ -129,7 +135,7 @@ def _may_hide_harm(design: Design, case: CaseResult, gains: Sequence[list[int]])
             return False
 
     def is_cleared(its: list[int]) -> bool:
-        whole_pass = case.design.rows and len(its) >= len(case.design.all_units)
+        whole_pass = case.design.rows and len(its) >= case.design.rows
         return bool(whole_pass and -1 not in its) or drop_ruled_out(its, margin, design.alpha)
 
     # Every check has to be cleared, so this needs no correction for their number.
@@ -153,22 +159,15 @@ def _pairs(
     if not case.design.rows:
         yield from _of_input(design, runs, planned[case.name])
         return
-    unit_of = {row: unit for unit, rows in enumerate(case.design.all_units) for row in rows}
     if case.is_total:
-        members, order = conclusion.rows_of(case), order_of(design, case.design)
-        rows = (order.row_at(place) for place in range(order.rows))
-        on_rows = (
-            (row, pair)
-            for row in rows
-            for pair in list(_of_input(design, runs, planned[members[row].name]))[:1]
-        )
-    else:
-        pairs = _of_input(design, runs, planned[case.name])
-        on_rows = ((pair[1][0].row or 0, pair) for pair in pairs)
+        members = [planned[row.name] for row in conclusion.rows_of(case)]
+        for row, turn in first_pass(design, case.design, members):
+            yield from islice(_of_input(design, runs, row), turn, turn + 1)
+        return
     seen = set()
-    for row, pair in on_rows:
-        if unit_of[row] not in seen:
-            seen.add(unit_of[row])
+    for pair in _of_input(design, runs, planned[case.name]):
+        if (number := pair[1][0].row) not in seen:
+            seen.add(number)
             yield pair
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from workbench.common.doubts import Doubt
+from workbench.common.doubts import HARM, Doubt
 from workbench.evidence.design import ArmName, Status, Stop
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.sentences import MAY_BE_ONE_RUN, is_about_repeats, sentence
@@ -44,8 +44,8 @@ class Conclusion:
 
     @property
     def harm(self) -> list[Doubt]:
-        """For each case in which a check got worse, the doubt that names it."""
-        return [doubt for doubt in self.doubts if doubt.kind == "check_worse"]
+        """The doubts that name a check that got worse, or a drop that a measurement found."""
+        return [doubt for doubt in self.doubts if doubt.kind in HARM]
 
     @property
     def checks_not_held(self) -> list[Doubt]:

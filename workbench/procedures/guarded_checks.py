@@ -58,9 +58,10 @@ class GuardedChecks:
             return [(stage, place) for place in range(design.most_pairs(stage))]
         file = self._file or CaseDesign(self.name, "regression", "", rows=len(members))
         order, turns, found = order_of(design, file), Counter[str](), []
+        copies = Counter(row.input for row in members)
         for place in range(max(order.rows, DATASET_PAIRS)):
             row = members[order.row_at(place)]
-            if turns[row.input] >= design.most_pairs(row):
+            if turns[row.input] >= design.most_pairs(row) * copies[row.input]:
                 break
             found.append((row, turns[row.input]))
             turns[row.input] += 1
@@ -100,6 +101,18 @@ def guarded_checks(
         if name in checks or its[0].name in checks
     )
     return {each.name: each for each in found}
+
+
+def first_pass(
+    design: Design, file: CaseDesign, rows: Sequence[CaseDesign]
+) -> list[tuple[CaseDesign, int]]:
+    """The rows of a `cases_file` in order, each with the place of its pair. Copies share runs."""
+    order, turns, found = order_of(design, file), Counter[str](), []
+    for place in range(order.rows):
+        row = rows[order.row_at(place)]
+        found.append((row, turns[row.input]))
+        turns[row.input] += 1
+    return found
 
 
 def gains_in(pair: Pair) -> dict[str, int]:

@@ -116,9 +116,10 @@ class HypothesisResult(BatchResult):
         doubtful = [case for case in cases if case.decision.verdict and not (case.shows(*sound))]
         if doubtful:
             return self._told(doubtful)
-        return (
-            f"`--case` left out {count(len(batch.design.left_out), 'case')} that the claim rests on"
-        )
+        left_out = count(len(batch.design.left_out), "case")
+        said = f"`--case` left out {left_out} that the claim rests on"
+        decided = [case for case in self._claims if case.decision.verdict]
+        return f"{self._told(decided)}, but {said}" if decided else said
 
     @cached_property
     def _judged(self) -> list[CaseResult]:

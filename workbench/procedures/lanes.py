@@ -137,7 +137,9 @@ class InputLane(Lane):
             places += self._retried  # The stopping rule is shown these too.
         behind = min(places[arm] for arm in design.arms)
         arms = [arm for arm in design.arms if places[arm] == behind]
-        worn_out = self._started[arms[0]] >= _MOST_TRIES * self.most_runs
+        # An input that a `cases_file` repeats is owed a pair for each of its rows.
+        most = max([self.most_runs, *self.pairs_owed.values()])
+        worn_out = self._started[arms[0]] >= _MOST_TRIES * most
         if worn_out or behind >= self._pairs_wanted:
             return []
         return [self._setup.resources.slots[self.input, arm] for arm in arms]

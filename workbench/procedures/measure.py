@@ -176,16 +176,9 @@ def _with_min_pass(specification: Specification) -> Specification:
         if asked or case.has_fixed_replies or (case.runs and not case.rows):
             return case
         room = PassMark.of(design, case).usual_room
-        return replace(case, runs=math.ceil(room / case.runs_in_a_pass))
+        return replace(case, runs=math.ceil(room / len(case.rows_run)))
 
     cases = tuple(map(checked, design.cases))
-    first_on: dict[str, CaseDesign] = {}
-    for case in cases:
-        if (first := first_on.setdefault(case.input, case)).runs_in_a_pass != case.runs_in_a_pass:
-            raise scenario.error(
-                f"`{first.name}` and `{case.name}` share their runs, on rows of which some count "
-                "as one. Give both a `min_pass`, or measure each with `--case`."
-            )
     # The other rules are ways to compare two arms.
     rule = "sequential" if any(case.min_pass for case in cases) else design.rule
     return replace(specification, design=replace(design, cases=cases, rule=rule))

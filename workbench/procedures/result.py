@@ -146,7 +146,7 @@ class BatchResult(ABC):
         if self.conclusion.reused:
             parts.append(REUSED)
         if self.batch.exploratory:
-            parts.append(EXPLORATORY)
+            parts.insert(0, EXPLORATORY)
         return " ".join(parts)
 
     def rows_seen(self, case: CaseResult) -> int:

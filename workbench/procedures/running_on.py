@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 from workbench.evidence.checks import SHARE_BESIDE_A_VERDICT, CheckTest
 from workbench.evidence.design import CaseDesign, Decision, Design
-from workbench.evidence.order import order_of
 from workbench.evidence.two_arms import FOR_PROPOSED
 from workbench.procedures.checks import margin_for_checks
 from workbench.procedures.guarded_checks import (
     GuardedChecks,
     Pair,
+    first_pass,
     gains_in,
     guarded_checks,
     pairs_of_stage,
@@ -131,17 +131,16 @@ class _Checks:
             lambda: CheckTest(margin, design.alpha, SHARE_BESIDE_A_VERDICT / checks)
         )
         is_file = case.name in design.judged_only_together
-        self._rows = [row for row in design.cases if row.group == case.name] if is_file else []
-        self._order = order_of(design, stage)
-        # A row counts once, so a second pass would add nothing.
-        self._most = self._order.units if case.rows else design.most_pairs(stage)
+        rows = [row for row in design.cases if row.group == case.name] if is_file else []
+        self._rows = first_pass(design, stage, rows) if rows else []
+        self._most = len(stage.rows_run) if case.rows else design.most_pairs(stage)
         self._read = self._reach = 0
         self.waits_for: set[str] = set()
         self.ran_on = False
         if decision.screening:
             first = case.stages[0]
             screened = pairs_of_stage(design, runs, first)
-            for pair in islice(screened, len(first.units_run) if case.rows else None):
+            for pair in islice(screened, len(first.rows_run) if case.rows else None):
                 self._add(pair)
 
     @property
@@ -167,22 +166,24 @@ class _Checks:
             return []
         if not self._rows:
             return [Owed(self._stage.input, self._stage.confirming, reach)]
-        places = range(min(before, self._read), max(before, reach))
-        return [Owed(self._case_at(place).input, False, int(place < reach)) for place in places]
+        # Copies share their input, so the last of them within reach says how many pairs it needs.
+        owed = {row.input: 0 for row, _ in self._rows[min(before, self._read) : max(before, reach)]}
+        owed |= {row.input: turn + 1 for row, turn in self._rows[:reach] if row.input in owed}
+        return [Owed(input_, False, pairs) for input_, pairs in owed.items()]
 
     def _add(self, pair: Pair) -> None:
         for name, gain in gains_in(pair).items():
             self._tests[name].add(gain)
 
     def _case_at(self, place: int) -> CaseDesign:
-        return self._rows[self._order.row_at(place)] if self._rows else self._stage
+        return self._rows[place][0] if self._rows else self._stage
 
     def _new_pairs(self) -> Iterator[Pair]:
         design, runs = self._design, self._runs
         if not self._rows:
             yield from islice(pairs_of_stage(design, runs, self._stage), self._read, self._most)
             return
-        for place in range(self._read, self._most):
-            if not (pair := next(pairs_of_stage(design, runs, self._case_at(place)), None)):
+        for row, turn in islice(self._rows, self._read, None):
+            if not (pair := next(islice(pairs_of_stage(design, runs, row), turn, None), None)):
                 return
             yield pair

@@ -322,11 +322,15 @@ def _rows_set_apart(case: CaseResult) -> Iterator[str]:
         hides = case.is_biased and design.kind != "regression"
         bias = ", which understates a gain if they were the baseline's failures" if hides else ""
         yield f"it leaves out {count(len(design.left_out), 'row')} that a prompt holds{bias}"
+    if pasted := len(design.pasted.intersection(design.rows_run)):
+        yield f"a prompt holds {count(pasted, 'row')}, which can show harm but no gain"
     if _is_one_input(design):
         yield "its rows count as one input"
-    elif design.units and design.units.copies:
-        units = len(design.units_run)
-        yield f"rows with the same input or cluster count as one, which makes {units:,}"
+    elif design.first_of_copies and design.kind != "regression":
+        yield (
+            "every row weighs the same, but a gain must also show when rows with the same input "
+            f"or cluster count as one, which makes {len(design.units_run):,}"
+        )
 
 
 def size_in_words(case: CaseResult) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from workbench.common.doubts import Doubt, doubts_json
+from workbench.common.doubts import HARM, Doubt, doubts_json
 from workbench.investigation.adopt.adopting import Proposal
 from workbench.notebook.entries import Adoption
 from workbench.scenario.difference import Line
@@ -13,7 +13,10 @@ def proposal_lines(proposal: Proposal, *, agreed: bool = False) -> list[Line]:
     standing = proposal.standing
     lines: list[Line] = [(f"{standing.hypothesis.id}: {standing.hypothesis.claim}", "heading")]
     lines.append((standing.summary, "quiet"))
-    lines += [(f"Warning: {each}", "unclear") for each in _doubts(proposal)]
+    lines += [
+        (f"Warning: {each}", "worse" if each.kind in HARM else "unclear")
+        for each in _doubts(proposal)
+    ]
     lines.append(("", ""))
     if proposal.by_hand:
         lines.append(("`adopt` writes only prompt files, so make this change by hand:", "heading"))
@@ -27,6 +30,8 @@ def proposal_lines(proposal: Proposal, *, agreed: bool = False) -> list[Line]:
         lines += [("", ""), (f"The [proposed] table, now done with, is removed from {file}.", "")]
     if not agreed and (offer := standing.to_find_the_size):
         lines += [("", ""), (f"{offer} Once it is adopted, its arms no longer differ.", "quiet")]
+    if any(each.kind in HARM for each in standing.doubts):  # A long difference hides the warning.
+        lines += [("", ""), ("This change was shown to do harm: read the warning above.", "worse")]
     return lines
 
 

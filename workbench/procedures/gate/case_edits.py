@@ -34,8 +34,10 @@ class CaseEdits:
     def said(self) -> list[str]:
         """Each kind of edit, such as "removes 1 case: `a`"."""
         kinds = {
-            "removes": self.removed,
-            "adds": self.added,
+            "removes": [case for case in self.removed if not case.group],
+            "removes rows from": [case for case in self.removed if case.group],
+            "adds": [case for case in self.added if not case.group],
+            "adds rows to": [case for case in self.added if case.group],
             "edits the input of": self.with_other_input,
             "edits the graders of": self.with_other_graders,
         }

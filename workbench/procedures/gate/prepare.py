@@ -32,9 +32,9 @@ from workbench.scenario.prompt_files import files_sent, messages
 
 _SHOWN_AS_TEXT = {"system", "template", "skills", "files", "folder", "fixture", "add_dirs"}
 _NO_CHANGE = (
-    "There is no change to test: the head is the base's own commit, and no tracked file differs. "
-    "After a push to that branch, give the commit before the push as `--base`. For new files, "
-    "run `git add`."
+    "There is no change to test: the head is the base's own commit, and nothing that the tests "
+    "send or run differs. After a push to that branch, give the commit before the push as "
+    "`--base`. For new files, run `git add`."
 )
 
 _Asked = TypeVar("_Asked", bound=Commits)
@@ -52,10 +52,12 @@ def prepare(
         asked,
         files=len(files),
         left_out=[f"{listed(new)}, which the base does not have"] if new else [],
-        untested=[_NO_CHANGE] if _is_no_change(repository, asked) else [],
     )
     found = [each for file in files for each in _read(file, asked, options)]
     batches = sum(setup is not None for _, setup in found)
+    if not batches and repository.commit(asked.head or "HEAD") == asked.base:
+        # As after a push to the base, whose last commit may be what was meant to be tested.
+        found = [(replace(x, untested=x.untested or [_NO_CHANGE]), None) for x, _ in found]
     prepared = []
     for change, setup in found:
         gate = Gate(replace(change, batches=batches, parts=len(found)))
@@ -87,14 +89,6 @@ def _with_commits(asked: Change, repository: Repository) -> Change:
     base = github.merge_base(pull)
     repository.fetch(base, pull.head)
     return replace(asked, base=base, head=pull.head, repository=github.repository)
-
-
-def _is_no_change(repository: Repository, commits: Commits) -> bool:
-    """Whether the sides are one commit, as after a push to the base. CI leaves untracked files."""
-    if repository.commit(commits.head or "HEAD") != commits.base:
-        return False
-    tracked, edits = repository.tracked(), reach.changed_files(repository, commits)
-    return not any(name in tracked or not (repository.top / name).exists() for name in edits)
 
 
 def _read(file: Path, asked: Change, options: Options) -> list[tuple[Change, Setup | None]]:
@@ -211,7 +205,7 @@ def _untested(
             yield f"The change to {name} was not tested, since both sides use the checkout's model."
     if other := reach.beyond_the_scenario(code, base, head):
         for why in reach.shared_code(base, repository.top):
-            yield f"The change to {listed(other)} was not tested: {why}."
+            yield f"The change to {listed(other)} may not have been tested: {why}."
 
 
 def _inputs_not_run(scenario: Scenario, base: Side, head: Side) -> Iterator[str]:

@@ -144,8 +144,10 @@ def shared_code(base: Side, checkout: Path) -> Iterator[str]:
         for written in _PATH.findall(command):
             path = os.path.expandvars(os.path.expanduser(written.replace('"', "")))  # noqa: PTH111
             if (moved := moved_paths(path, checkout, base.top)) != path:
+                is_top = Path(moved) == base.top
+                what = "own folder" if is_top else base.name_of(Path(moved))
                 yield (
-                    f"both sides run the checkout's {base.name_of(Path(moved))}, which a `command` "
+                    f"both sides may run the checkout's {what}, which a `command` "
                     "names by its full path. Reach it through $WORKBENCH_SCENARIO_DIR"
                 )
         if found := _WITHOUT_STARTUP.search(command):

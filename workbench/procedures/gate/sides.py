@@ -106,7 +106,8 @@ def read_sides(file: Path, base: str, head: str | None) -> tuple[Side, Side]:
     if (before / name).is_file() and not (after / name).exists():
         raise InputError(
             f"This change deletes or renames {shown(file)}, so its prompts cannot be tested. "
-            "Restore it, or leave it out."
+            "Restore it, or leave it out. To rename it, merge a copy under the new name first, and "
+            "then delete the old one in a change of its own, which you review without this gate."
         )
     new = read_side(after, name, f"At the head, {head[:7]}: " if head else "")
     old = read_side(before, name, f"At the base, {base[:7]}: ")

@@ -58,7 +58,9 @@ def _of_min_pass(cases: list[CaseResult], arm: str | None) -> str:
 
 
 def _hidden_harm(conclusion: Conclusion, cases: list[CaseResult]) -> str | None:
-    """The lead if a check got worse, and no verdict says so."""
+    """The lead if something got worse, and no verdict says so."""
+    if any(each.kind == "measured_drop" for each in conclusion.harm):
+        return "The change passed its test, but a full measurement shows a drop"
     if not conclusion.harm or showing(cases, "worse") or not any(x.verdict for x in cases):
         return None
     if showing(cases, "better"):

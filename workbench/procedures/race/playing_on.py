@@ -55,9 +55,19 @@ class Entrant:
         found = {}
         for claim in self.claims:
             ours, theirs = self.played(claim.name), other.played(claim.name)
-            pairs = [(theirs[key], ours[key]) for key in ours if key in theirs]
+            pasted = self._pasted(claim) | other._pasted(claim)
+            fair = (key for key in ours if key in theirs and key[1:] not in pasted)
+            pairs = [(theirs[key], ours[key]) for key in fair]
             found[claim.name] = duel(self.design, claim, pairs)
         return found
+
+    def _pasted(self, claim: CaseDesign) -> set[tuple[str, int | None]]:
+        """The case and row of what it ran though its prompt holds it, which can show no lead."""
+        own = next(x for x in self.claims if x.name == claim.name)
+        members = self.members(own)
+        if own in members:
+            return {(own.name, row) for row in own.pasted}
+        return {(members[row].name, None) for row in own.pasted}
 
     def against(self, other: "Entrant") -> Duel:
         return over_all_cases(self.duels(other).values())

@@ -3,7 +3,8 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import groupby
 
 from workbench.common.text import read_text
 from workbench.scenario.model import Arm, Case, Scenario
@@ -13,16 +14,22 @@ _WORD = re.compile(r"\w+")
 _ESCAPE = re.compile(r"\\[nrt]")  # As in a row that was pasted as JSON.
 # A shorter cell may be in a prompt by chance, so alone it does not stand for its row.
 _TELLING_WORDS = 3
+# A part of a row stands for it from this many letters, which is about ten words. Parts are matched
+# by phrases of a few words, and a phrase is a row's own if hardly any other input has it.
+_LONG_STRETCH, _PHRASE_WORDS, _MOST_SHARING = 40, 5, 3
 _ANSWER_COLUMN = re.compile(r"expected|gold|ground_?truth")
+
+_Words = tuple[str, ...]
 
 
 def pasted_rows(scenario: Scenario, rows: Sequence[Case]) -> list[int]:
     """The numbers of the rows whose input stands in what an arm sends whatever the row.
 
     Case, spacing and punctuation are ignored. Of an input with several cells, one is enough if
-    no other row has it, as when a question is pasted without its document.
+    no other row has it, as when a question is pasted without its document. So is a long stretch.
     """
-    texts = [_words(x) for arm in scenario.arms.values() for x in _wording(arm, rows[0])]
+    by_arm = [[_words(x) for x in _wording(arm, rows[0])] for arm in scenario.arms.values()]
+    texts = [text for its in by_arm for text in its]
     vocabulary = {word for text in texts for word in text}
     prompts = "\n".join(f" {' '.join(text)} " for text in texts)
     cells_of = [case.row.input for case in rows if case.row]
@@ -32,17 +39,61 @@ def pasted_rows(scenario: Scenario, rows: Sequence[Case]) -> list[int]:
         for x in words.values()
         if x and vocabulary.issuperset(x) and f" {' '.join(x)} " in prompts
     }
-    if not in_prompts:
-        return []
-    inputs = [[words[cell] for cell in cells if words[cell]] for cells in cells_of]
-    rows_with = Counter(cell for cells in set(map(tuple, inputs)) for cell in set(cells))
-    pasted = []
-    for number, cells in enumerate(inputs):
-        found = [x for x in cells if x in in_prompts]
+    inputs = [tuple(words[cell] for cell in cells if words[cell]) for cells in cells_of]
+    distinct = set(inputs)
+    pasted = _pasted_in_part(distinct, by_arm)
+    rows_with = Counter(x for cells in distinct for x in in_prompts.intersection(cells))
+    for cells in distinct if in_prompts else ():
+        found = tuple(x for x in cells if x in in_prompts)
         telling = any(len(cell) >= _TELLING_WORDS and rows_with[cell] == 1 for cell in found)
         if telling or (found and found == cells):
-            pasted.append(number)
-    return pasted
+            pasted.add(cells)
+    return [number for number, cells in enumerate(inputs) if cells in pasted] if pasted else []
+
+
+def _pasted_in_part(
+    inputs: Collection[tuple[_Words, ...]], by_arm: Sequence[Sequence[_Words]]
+) -> set[tuple[_Words, ...]]:
+    """The inputs of which a prompt holds a long stretch that is their own.
+
+    A row may itself quote the prompt, as a ticket quotes a policy. So a stretch that every arm
+    holds counts only if it opens a cell.
+    """
+    of_arms = [{x for text in texts for x in _phrases(text)} for texts in by_arm]
+    in_any, in_all = set.union(*of_arms), set.intersection(*of_arms)
+    shared_with_prompts = {
+        cells: found
+        for cells in inputs
+        if (found := {x for cell in cells for x in in_any.intersection(_phrases(cell))})
+    }
+    inputs_with = Counter(x for found in shared_with_prompts.values() for x in found)
+    most = max(min(_MOST_SHARING, len(inputs) // 4), 1)
+    own = {phrase for phrase, sharing in inputs_with.items() if sharing <= most}
+    common = inputs_with.keys() - own
+
+    def holds_a_stretch(cell: _Words) -> bool:
+        stock = _covered(cell, common)
+        matched, by_all = _covered(cell, own) - stock, _covered(cell, in_all)
+        opening = min(set(range(len(cell))) - stock, default=0)
+        runs = (list(x) for has, x in groupby(range(len(cell)), matched.__contains__) if has)
+        return any(
+            sum(len(cell[at]) for at in run) >= _LONG_STRETCH
+            for run in runs
+            if run[0] == opening or not by_all.issuperset(run)
+        )
+
+    likely = (cells for cells, found in shared_with_prompts.items() if not own.isdisjoint(found))
+    return {cells for cells in likely if any(map(holds_a_stretch, cells))}
+
+
+def _phrases(words: _Words) -> Iterator[_Words]:
+    return zip(*(words[start:] for start in range(_PHRASE_WORDS)), strict=False)
+
+
+def _covered(words: _Words, phrases: Collection[_Words]) -> set[int]:
+    """The places of the words that lie within any of these phrases."""
+    starts = (start for start, phrase in enumerate(_phrases(words)) if phrase in phrases)
+    return {at for start in starts for at in range(start, start + _PHRASE_WORDS)}
 
 
 def answer_sent(scenario: Scenario, case: Case) -> str | None:
@@ -78,6 +129,6 @@ def _wording(arm: Arm, case: Case) -> Iterator[str]:
             yield from map(read_text, skill.rglob("*.md") if skill.is_dir() else [skill])
 
 
-def _words(text: str) -> tuple[str, ...]:
+def _words(text: str) -> _Words:
     plain = _ESCAPE.sub(" ", unicodedata.normalize("NFC", text)).casefold()
     return tuple(_WORD.findall(plain) or plain.split())

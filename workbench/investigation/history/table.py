@@ -1,0 +1,73 @@
+"""A scenario's history as a table of arms."""
+
+from collections.abc import Sequence
+
+from workbench.investigation.history.versions import GRADERS, ROWS, Version, read_history
+from workbench.procedures.arm_table import ArmLine, ArmTable
+from workbench.scenario.keys.metrics import METRICS
+from workbench.scenario.model import Scenario
+from workbench.store.database import Store
+
+_NAMED = 3
+CAPTION = "Oldest first. Each interval is of one score alone; a difference shows what is noise."
+
+
+def history_table(store: Store, scenario: Scenario) -> ArmTable:
+    return table_of_versions(read_history(store, scenario))
+
+
+def table_of_versions(versions: Sequence[Version]) -> ArmTable:
+    return ArmTable([_line(each) for each in versions], "Batch", "Changed", caption=CAPTION)
+
+
+def why_unlike(version: Version) -> str:
+    """Why its score cannot be compared with the one before."""
+    known = [name for name in (ROWS, GRADERS) if name in version.changed]
+    return f"the {' and the '.join(known)} changed" if known else "the graders may have changed"
+
+
+def _line(version: Version) -> ArmLine:
+    written, marks = version.written, _marks(version)
+    return ArmLine(
+        version.finding.batch,
+        written.settings if written else {},
+        *version.passed,
+        interval=version.interval,
+        cost_per_run=version.cost_per_run,
+        seconds_per_run=written.seconds_per_run if written else None,
+        marks=marks,
+        runs=version.runs,
+        comparable=version.comparable,
+        figure=_figure(version),
+        note=", ".join(marks),
+        difference=version.difference,
+    )
+
+
+def _marks(version: Version) -> list[str]:
+    marks = [name for name in version.changed if name not in (ROWS, GRADERS)]
+    if len(marks) > _NAMED:
+        marks[_NAMED - 1 :] = [f"{len(marks) - _NAMED + 1:,} more"]
+    basis = [f"other {name}" for name in (ROWS, GRADERS) if name in version.changed]
+    if version.adoption:
+        marks = [f"adopted {version.adoption.hypothesis}"]
+    elif version.same_as:
+        marks = [f"{'same as' if version.repeats else 'back to'} {version.same_as}"]
+    marks += basis or ["not comparable"] * (not version.comparable)
+    if version.finding.exploratory:
+        marks.append("regraded")
+    if version.written and version.written.ungraded:
+        marks.append(f"{version.written.ungraded:,} ungraded")
+    return marks
+
+
+def _figure(version: Version) -> str | None:
+    if version.cut_short:
+        return version.cut_short
+    if version.passed[1]:
+        return None
+    for case in version.cases:
+        if (metric := case.design.metric) and case.means:
+            mean = case.means.get(version.arm, next(iter(case.means.values())))
+            return f"{METRICS[metric].noun} {METRICS[metric].written(mean)}"
+    return "not graded"

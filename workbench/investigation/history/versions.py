@@ -1,0 +1,278 @@
+"""Lists the versions of a scenario's arm that were run, from the notebook and the store."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from decimal import Decimal
+from itertools import zip_longest
+
+from workbench.engine.accounts import Trace, names_of, trace_of
+from workbench.evidence.design import BASELINE, PROPOSED, ArmName
+from workbench.evidence.figures import Count
+from workbench.investigation.history.describing import (
+    PROMPT,
+    SYSTEM,
+    names_in,
+    prompt_files_of,
+)
+from workbench.investigation.history.diffs import FileVersions, lines_of, settings_difference, stored_difference
+from workbench.investigation.history.recording import (
+    finding_with_versions,
+    ran_the_baseline,
+    scored,
+)
+from workbench.notebook import file as notebook
+from workbench.notebook.entries import Adoption, Finding, Notebook, VersionFinding
+from workbench.procedures.arm_table import StoredArm
+from workbench.procedures.cases import CaseResult, added_up
+from workbench.procedures.finding import conclusion_of
+from workbench.procedures.presenting.arms import rate_ends
+from workbench.procedures.table import read_result, runs_as_written
+from workbench.scenario.difference import Line, toned
+from workbench.scenario.fingerprint import Digests
+from workbench.scenario.model import Scenario
+from workbench.store import batches, versions
+from workbench.store.batches import Batch
+from workbench.store.database import Store
+
+ROWS, GRADERS = "rows", "graders"
+_WITHHELD = {
+    "rows": "The notebook has no diff, because the prompt holds text from the rows.",
+    "ignored": "The notebook has no diff, because it is of a file that git leaves out.",
+}
+_NO_DIFF = "Neither the notebook nor git has the earlier text, so there is no diff."
+
+
+@dataclass(frozen=True)
+class Version:
+    """One batch's runs of one version of the arm."""
+
+    finding: Finding
+    arm: ArmName
+    at: datetime
+    batch: Batch | None  # If it is stored here.
+    adoption: Adoption | None = None  # The one that made this version the baseline.
+    changed: list[str] = field(default_factory=list)  # Files, keys, "rows" and "graders".
+    comparable: bool = True  # Whether its rows and graders are known to be those of the one before.
+    same_as: str | None = None  # The latest earlier batch that ran this very version.
+    repeats: bool = False  # That batch is the one before.
+    difference: list[Line] = field(default_factory=list)
+
+    @property
+    def written(self) -> VersionFinding | None:
+        """None for a finding of an earlier release."""
+        return self.finding.versions.get(self.arm)
+
+    @property
+    def digest(self) -> str:
+        return self.written.digest if self.written else f"{self.arm} {self.finding.fingerprint.runs}"
+
+    @property
+    def runs(self) -> StoredArm | None:
+        if not self.batch:
+            return None
+        return StoredArm(self.batch.id, BASELINE if self.finding.arm else self.arm)
+
+    @property
+    def cases(self) -> list[CaseResult]:
+        return conclusion_of(self.finding).as_written
+
+    @property
+    def passed(self) -> Count:
+        if self.written:
+            return self.written.passed[0], self.written.passed[1]
+        arm = BASELINE if self.finding.arm else self.arm
+        return added_up(x.arms[arm].count for x in scored(self.cases) if arm in x.arms)
+
+    @property
+    def cut_short(self) -> str | None:
+        """Why its counts are not a score, if they are not."""
+        if self.batch and self.batch.alive:
+            return "running"
+        if self.finding.stop not in ("finished", "decided"):
+            return "stopped"
+        if any(doubt.voids for doubt in self.finding.doubts):
+            return "void"
+        has_verdicts = any(case.verdict for case in (*self.finding.cases, *self.finding.totals))
+        if self.written.in_full if self.written else not has_verdicts:
+            return None
+        return "early stop" if has_verdicts else "some rows"
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        if self.cut_short or not self.passed[1]:
+            return None
+        if self.written:
+            return rate_ends(self.passed, self.written.independent)
+        rows = (case.design.rows or case.tested.count[1] for case in scored(self.cases))
+        return rate_ends(self.passed, sum(rows))
+
+    @property
+    def cost_per_run(self) -> Decimal | None:
+        if self.written:
+            cost = self.written.cost_per_run_usd
+            return None if cost is None else Decimal(str(cost))
+        has_one_arm = not any(case.proposed for case in self.finding.cases)
+        runs = self.finding.runs
+        return self.finding.cost_usd / runs if has_one_arm and runs else None
+
+
+def read_history(store: Store, scenario: Scenario) -> list[Version]:
+    """Oldest first. A grid's cells, and arms that were only proposed, are not the file's arm."""
+    reader = _HistoryReader(store, scenario)
+    found = sorted([*reader.baselines(), *reader.adopted()], key=lambda version: version.at)
+    listed: list[Version] = []
+    for version in _without_needless(found):
+        listed.append(reader.after(listed, version) if listed else version)
+    return listed
+
+
+def _without_needless(found: list[Version]) -> list[Version]:
+    """Leaves out a test's baseline and an adoption, where a neighbour has the same version."""
+    kept: list[Version] = []
+    for version, following in zip_longest(found, found[1:]):
+        before = kept[-1] if kept and kept[-1].digest == version.digest else None
+        if before and before.adoption and before.arm == PROPOSED and not version.cut_short:
+            kept[-1] = replace(version, adoption=before.adoption)
+            continue
+        is_measured_next = following and following.digest == version.digest
+        is_measured_next = is_measured_next and not following.cut_short
+        is_of_a_test = version.finding.command != "measure" and not version.adoption
+        if not (is_of_a_test and version.cut_short and (before or is_measured_next)):
+            kept.append(version)
+    return kept
+
+
+class _HistoryReader:
+    def __init__(self, store: Store, scenario: Scenario) -> None:
+        self._store, self._scenario = store, scenario
+        self._book: Notebook = notebook.read(scenario.root)
+        self._batches = {x.uid: x for x in batches.select(store) if runs_as_written(x.command)}
+        self._texts = FileVersions(scenario.root)
+        digests = Digests(scenario)
+        traces = [Trace.of_finding(finding, self._book) for finding in self._book.findings]
+        traces += map(Trace.of_batch, self._batches.values())
+        today = trace_of(scenario, digests.files(), digests.fingerprint())
+        self._names = names_of(today, traces, scenario.root)
+        arm = next(iter(scenario.arms.values()))
+        self._prompt_files = names_in(scenario, prompt_files_of(arm, scenario))
+        self._row_files = names_in(scenario, {x.row.file for x in scenario.cases if x.row})
+
+    def baselines(self) -> Iterator[Version]:
+        findings = {x.uid: x for x in self._book.findings if x.scenario in self._names}
+        # A regrade adds an entry, and must not move the version.
+        first_at = {finding.uid: finding.at for finding in reversed(self._book.finding)}
+        for batch in self._batches.values():
+            is_new = batch.uid not in findings or batch.alive or not batch.recorded
+            if is_new and batch.scenario in self._names and batch.spend.runs:
+                result = read_result(self._store, batch.id)
+                findings[batch.uid] = finding_with_versions(self._store, result)
+                first_at.setdefault(batch.uid, datetime.fromtimestamp(batch.created, UTC))
+        for uid, finding in findings.items():
+            if ran_the_baseline(finding):
+                yield Version(finding, BASELINE, first_at[uid], self._batches.get(uid))
+
+    def adopted(self) -> Iterator[Version]:
+        """Each fix that became this arm, with its full measurement if it has one."""
+        for adoption in self._book.adoption_of.values():
+            tested = self._book.finding_of[adoption.finding]
+            if tested.scenario in self._names or set(adoption.wrote) & set(self._prompt_files):
+                runs = [
+                    Version(each, PROPOSED, adoption.at, self._batches.get(each.uid), adoption)
+                    for each in (tested, *self._book.findings)
+                    if each is tested or PROPOSED in each.versions
+                ]
+                full = [x for x in runs if x.digest == runs[0].digest and not x.cut_short]
+                yield full[-1] if full else runs[0]
+
+    def after(self, earlier: list[Version], version: Version) -> Version:
+        """The version, with how it differs from the last of the earlier ones."""
+        before = earlier[-1]
+        same = next((x for x in reversed(earlier) if x.digest == version.digest), None)
+        if before.written and version.written:
+            basis = [
+                name
+                for name, old, new in (
+                    (ROWS, before.written.rows, version.written.rows),
+                    (GRADERS, before.written.graders, version.written.graders),
+                )
+                if old != new
+            ]
+            changed = [] if same is before else self._changed_in_arm(before, version)
+            changed, comparable = changed + basis, not basis
+        else:
+            changed, comparable = self._changed_by_files(before, version)
+        return replace(
+            version,
+            changed=changed,
+            comparable=comparable,
+            same_as=same.finding.batch if same else None,
+            repeats=same is before,
+            difference=[] if same is before else self._difference(earlier, version),
+        )
+
+    def _changed_in_arm(self, before: Version, after: Version) -> list[str]:
+        old, new = (x.written.settings | x.written.digests for x in (before, after) if x.written)
+        keys = [key for key in new | old if old.get(key) != new.get(key)]
+        files = _changed_files(before, after)
+        then, now = self._prompts_of(before), self._prompts_of(after)
+        edited = [name for name in now if name in files or name not in then]
+        if edited:
+            keys = [key for key in keys if key not in (SYSTEM, PROMPT, "template")]
+        code = [x for x in files if x not in self._row_files and not x.endswith(".toml")]
+        return edited + keys or code or ["its program"]
+
+    def _changed_by_files(self, before: Version, after: Version) -> tuple[list[str], bool]:
+        """Earlier releases noted only files. If any but a prompt changed, the graders may have."""
+        files, old, new = _changed_files(before, after), before.finding, after.finding
+        changed = [ROWS if name in self._row_files else name for name in files]
+        same_cases = {x.name for x in before.cases} == {x.name for x in after.cases}
+        only_prompts = bool(files) and set(files) <= set(self._prompt_files)
+        comparable = same_cases and (old.fingerprint == new.fingerprint or only_prompts)
+        return list(dict.fromkeys(changed)), comparable and old.exploratory == new.exploratory
+
+    def _prompts_of(self, version: Version) -> list[str]:
+        if version.written:
+            return version.written.prompt_files
+        return [name for name in self._prompt_files if name in version.finding.files]
+
+    def _difference(self, earlier: list[Version], after: Version) -> list[Line]:
+        """From the store, or else from git, or else as much of it as the notebook has."""
+        before = earlier[-1]
+        old, new = (x.runs and versions.get(self._store, *x.runs) for x in (before, after))
+        if old and new:
+            return stored_difference(self._store, old, new)
+        if before.arm == after.arm == BASELINE:  # Otherwise the files are those of both arms.
+            files = dict.fromkeys([*self._prompts_of(before), *self._prompts_of(after)])
+            if edits := self._texts.edits(files, before.finding.files, after.finding.files):
+                return lines_of(edits) + _settings_changed(before, after)
+            if edits is not None and not (after.written and after.written.diff):
+                return _settings_changed(before, after)
+        if after.adoption:
+            return toned(after.adoption.difference)
+        return self._in_notebook(earlier, after) + _settings_changed(before, after)
+
+    def _in_notebook(self, earlier: list[Version], after: Version) -> list[Line]:
+        # The first finding of a version has its diff, and that one may not be listed.
+        own = (x.versions.get(BASELINE) for x in reversed(self._book.findings))
+        noted = [x for x in own if x and x.digest == after.digest and (x.diff or x.diff_withheld)]
+        noted.sort(key=lambda x: (x.diff_from != earlier[-1].digest, x is not after.written))
+        if not noted:
+            return [(_NO_DIFF, "quiet")]
+        if not noted[0].diff:
+            return [(_WITHHELD.get(noted[0].diff_withheld, _NO_DIFF), "quiet")]
+        since = next((x for x in reversed(earlier) if x.digest == noted[0].diff_from), earlier[-1])
+        other = [] if since is earlier[-1] else [(f"Since {since.finding.batch}:", "quiet")]
+        return other + toned(noted[0].diff)
+
+
+def _changed_files(before: Version, after: Version) -> list[str]:
+    old, new = before.finding.files, after.finding.files
+    renamed = {x for x in new.keys() - old.keys() if new[x] in old.values()}
+    return [name for name in new if old.get(name) != new[name] and name not in renamed]
+
+
+def _settings_changed(before: Version, after: Version) -> list[Line]:
+    if not (before.written and after.written):
+        return []
+    return settings_difference(before.written.settings, after.written.settings)

@@ -170,6 +170,28 @@ class CellFinding(Strict):
     cases: dict[str, Passed] = {}  # If there are several.
 
 
+class VersionFinding(Strict):
+    """What one arm of a batch was, and how it did on all cases together."""
+
+    # Digests: of the arm alone, of the rows alone, and of the graders alone.
+    digest: Text
+    rows: Text
+    graders: Text
+    settings: dict[str, str] = {}  # Those that can hold no secret, in words.
+    digests: dict[str, str] = {}  # Of its other settings, and of its prompts.
+    prompt_files: list[Text] = []
+    passed: Passed
+    independent: Whole  # The graded runs, with all those of one row counted as one.
+    ungraded: Whole = 0
+    in_full: bool = True  # It was to run every row, whatever they showed.
+    cost_per_run_usd: Number | None = None
+    seconds_per_run: Number | None = None
+    # The lines of its prompts that changed since the version with the digest `diff_from`.
+    diff: str = ""
+    diff_from: str = ""
+    diff_withheld: str = ""  # Why there are none: "rows" or "ignored".
+
+
 class Finding(OnHypothesis):
     """What one batch showed and cost. A later entry with the same `uid` replaces it."""
 
@@ -198,6 +220,7 @@ class Finding(OnHypothesis):
     totals: list[CaseFinding] = []  # The rows of each `cases_file`, added up.
     grid: list[CellFinding] = []  # Best first.
     choice: Text | None = None  # The cell to ship.
+    versions: dict[str, VersionFinding] = {}  # By arm.
     files: dict[str, str] = {}
 
     @property

@@ -18,6 +18,7 @@ from workbench.evidence import figures
 from workbench.evidence.design import ArmName
 from workbench.pages.parts import Rows
 from workbench.procedures.sentences import percent
+from workbench.scenario.difference import Line
 from workbench.store.batch_runs import Tally
 
 NOTHING = "–"
@@ -52,6 +53,7 @@ class ArmLine:
     note: str = ""  # Such as its claim, or what changed since the line before.
     standing_said: str = ""  # Its standing in other words, such as "reproduced" for "supported".
     detail: str = ""  # Sentences for a view that has room for more about one line.
+    difference: Sequence[Line] = ()  # In a history: how its arm differs from the line before.
 
     @classmethod
     def of(cls, name: str, tally: Tally, **more: Any) -> Self:

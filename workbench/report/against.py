@@ -66,7 +66,9 @@ def noise_in_words(moves: RowMoves) -> str:
 
 def against_parts(store: Store, found: BatchDifference, everything: bool) -> Iterator[Part]:
     before, after = found.rows.arms
-    figures = [check_figure(_passed(found, arm), not found.stopped_early) for arm in (before, after)]
+    figures = [
+        check_figure(_passed(found, arm), not found.stopped_early) for arm in (before, after)
+    ]
     yield Heading(f"{before} → {after}", " → ".join(figures) if found.rows.in_totals else "")
     yield against_headline(found)
     yield from against_caveats(found)
@@ -121,7 +123,12 @@ def _passed(found: BatchDifference, arm: str) -> Count:
 
 def _moves_json(moves: RowMoves) -> dict[str, Any]:
     p = None if moves.p is None else float(f"{moves.p:.3g}")
-    return {"broke": moves.broke, "mended": moves.mended, "p": p, "beyond_noise": moves.beyond_noise}
+    return {
+        "broke": moves.broke,
+        "mended": moves.mended,
+        "p": p,
+        "beyond_noise": moves.beyond_noise,
+    }
 
 
 def _examples(store: Store, row: RowResult) -> Iterator[dict[str, Any]]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from workbench.common.text import count, one_line
 from workbench.evidence.design import ArmName, Outcome
 from workbench.evidence.figures import Count
+from workbench.investigation.history.against import BatchDifference
 from workbench.procedures.cases import CaseResult
 from workbench.procedures.presenting.arms import rate_ends
 from workbench.procedures.presenting.checks import check_figure, failure_said
@@ -23,6 +24,8 @@ from workbench.procedures.rows import (
 )
 from workbench.procedures.sentences import percent
 from workbench.procedures.table import read_result
+from workbench.report.against import against_caveats, against_headline, noise_in_words
+from workbench.scenario.difference import Line
 from workbench.scenario.keys.metrics import METRICS
 from workbench.store import search
 from workbench.store.database import Store
@@ -31,6 +34,7 @@ from workbench.tui.theme import interval_text
 # More lines than this in one list would hold up the keys.
 _MOST_GROUPS, _MOST_TRIES = 200, 5
 _LEADS = "Leads, not verdicts: among many slices, some look bad by chance."
+_DIFF_LINES, _DIFF_CHARS = 4, 74
 _BLANK = "(blank)"
 
 
@@ -62,6 +66,7 @@ class RowTabs:
     seen: str = ""
     columns: list[str] = field(default_factory=list)
     tabs: list[Tab] = field(default_factory=list)
+    lead: list[Line] = field(default_factory=list)  # What stands above every tab.
 
 
 @dataclass(frozen=True)
@@ -74,9 +79,11 @@ class RunOfRow:
     failed: dict[str, str]  # If its case has several checks: how each went wrong.
 
 
-def read_tabs(store: Store, batch: int, name: str, column: str | None) -> RowTabs:
+def read_tabs(
+    store: Store, batch: int, name: str, column: str | None, cell: str | None = None
+) -> RowTabs:
     """The rows of this case. Without a `column`, they are sliced by each that has few values."""
-    result = read_result(store, batch)
+    result = read_result(store, batch, cell)
     case = next((each for each in result.as_written if each.name == name), None)
     if not case:  # A regrade has dropped it.
         return RowTabs()
@@ -95,6 +102,33 @@ def read_tabs(store: Store, batch: int, name: str, column: str | None) -> RowTab
     if held_back := case.design.rows_held_back:
         of_all += f", {held_back:,} held back"
     return RowTabs(rows.arms, of_all, rows.columns, tabs)
+
+
+def tabs_of_difference(found: BatchDifference, column: str | None) -> RowTabs:
+    """The rows that two batches share, under what changed between their arms."""
+    rows, (before, after) = found.rows, found.rows.arms
+    groups = [
+        Group("Broke", found.moved(-1), tone="worse"),
+        Group("Mended", found.moved(1), tone="better"),
+        Group("Fail in both", [x for x in rows.failing(after) if not x.net]),
+    ]
+    tabs = [Tab("Changes", " ".join(against_caveats(found)), groups)]
+    if found.checks:
+        by_check = []
+        for name, moves in found.checks.items():
+            said = filter(None, [f"{moves.mended:,} mended", noise_in_words(moves)])
+            label = f"{one_line(name, 30)} ({', '.join(said)})"
+            by_check.append(Group(label, found.moved(-1, name), check=name))
+        tabs.append(Tab("Checks", "The rows on which each check broke.", by_check))
+    columns = [column] if column else rows.categories
+    tabs.append(_slices(rows, columns, not found.stopped_early))
+    changed = [line for line in found.difference if line[1] in ("added", "removed")]
+    lead = [(one_line(line, _DIFF_CHARS), tone) for line, tone in changed[:_DIFF_LINES]]
+    if len(changed) > _DIFF_LINES:
+        lead[-1] = (f"… {len(changed) - _DIFF_LINES + 1:,} more lines: press d", "quiet")
+    figures = (check_figure(rows.tally(x).count, not found.stopped_early) for x in (before, after))
+    seen = " → ".join(figures) if rows.in_totals else ""
+    return RowTabs(rows.arms, seen, rows.columns, tabs, [*lead, against_headline(found)])
 
 
 def read_examples(store: Store, row: RowResult, check: str | None) -> dict[ArmName, RunOfRow]:

@@ -23,7 +23,7 @@ TASKS = {
     "Test a fix": ("add", "plan", "test", "race", "compare", "adopt"),
     "Stop and go on": ("stop", "resume", "topup"),
     "Check the graders": ("calibrate", "regrade"),
-    "Keep track": ("notebook", "note", "set-aside", "ledger", "report"),
+    "Keep track": ("notebook", "history", "note", "set-aside", "ledger", "report"),
     "Guard a repository": ("gate", "merge", "receipts"),
     "Work with other tools": ("skill", "schema", "promptdiff"),
 }

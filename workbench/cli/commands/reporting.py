@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from workbench.cli.commands.options import BatchName, By, Everything, Json, Page
+from workbench.cli.commands.options import BatchName, By, Everything, File, Json, Page
 from workbench.cli.output import confirm, print_json, print_parts
 from workbench.cli.paging import Paging
 from workbench.common.errors import Exit, InputError
@@ -41,14 +41,37 @@ def rows(
     batch: BatchName = None,
     by: By = None,
     arm: Annotated[str | None, typer.Option(metavar="CELL", help="One cell of a grid.")] = None,
+    against: Annotated[
+        str | None,
+        typer.Option(
+            metavar="BATCH", help="Compare row by row with this one, such as B3 or B3:baseline."
+        ),
+    ] = None,
     page: Page = 1,
     everything: Everything = False,
     as_json: Json = False,
 ) -> None:
     """Show where a stored batch's dataset fails. Spends nothing."""
+    if against:
+        from workbench.cli.history import show_against
+
+        if by:
+            raise InputError("`--by` does not go with `--against`. Leave one out.")
+        show_against(batch, arm, against, Paging(page, everything), as_json)
+        return
     from workbench.cli.results import show_rows
 
     show_rows(batch, by or [], Paging(page, everything), as_json, arm)
+
+
+@app.command()
+def history(
+    file: File, page: Page = 1, everything: Everything = False, as_json: Json = False
+) -> None:
+    """List the measured versions of a scenario's arm. Spends nothing."""
+    from workbench.cli.history import show_history
+
+    show_history(file, Paging(page, everything), as_json)
 
 
 @app.command()

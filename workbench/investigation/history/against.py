@@ -69,7 +69,12 @@ class BatchDifference:
     def checks(self) -> dict[str, RowMoves]:
         """Those that both sides have, the worst first. Their `p` allows for their number."""
         old, new = (
-            {x for row in self.rows.in_totals for run, _ in row.runs[arm] for x in _checks(row, run)}
+            {
+                x
+                for row in self.rows.in_totals
+                for run, _ in row.runs[arm]
+                for x in _checks(row, run)
+            }
             for arm in self.rows.arms
         )
         moves = {name: self._moves(name, len(old & new)) for name in sorted(old & new)}
@@ -89,7 +94,9 @@ class BatchDifference:
         p, means = None, [fmean(gains) for gains in by_unit.values()]
         if self.is_fair and means:
             p = min(1, 2 * tests * min(sign_flip_p(means), sign_flip_p(-x for x in means)))
-        return RowMoves(sum(net < 0 for net in nets), sum(net > 0 for net in nets), p, sum(means) > 0)
+        return RowMoves(
+            sum(net < 0 for net in nets), sum(net > 0 for net in nets), p, sum(means) > 0
+        )
 
 
 def arm_named(store: Store, name: str, arm: str | None = None) -> StoredArm:
@@ -199,7 +206,9 @@ class _Scored:
                 # An earlier release's case is known only by its name.
                 keys = (case.name, basis.rows) if basis else (case.name,)
                 keys = (keys, keys)
-            yield _GradedRow(row, keys, unit_of.get(number) if case.rows or case.group else None, its)
+            yield _GradedRow(
+                row, keys, unit_of.get(number) if case.rows or case.group else None, its
+            )
 
 
 def _paired_cases(old: _Scored, new: _Scored) -> list[tuple[str, str]]:

@@ -23,12 +23,16 @@ from workbench.store.versions import ArmVersion, CaseBasis
 SYSTEM, PROMPT = "system", "prompt"
 
 
-def version_of(store: Store, setup: Setup, name: ArmName, cases: dict[str, CaseBasis]) -> ArmVersion:
+def version_of(
+    store: Store, setup: Setup, name: ArmName, cases: dict[str, CaseBasis]
+) -> ArmVersion:
     """The version of one arm. It stores the arm's prompts, with their secrets masked."""
     scenario, secrets = setup.scenario, setup.resources.secrets
     arm, whole = scenario.arms[name], setup.specification.whole
     prompts, files = _prompts(arm, whole), prompt_files_of(arm, whole)
-    sent = setup.specification.digests.request(Request(arm.settings, "", (), vars=arm.settings.vars))
+    sent = setup.specification.digests.request(
+        Request(arm.settings, "", (), vars=arm.settings.vars)
+    )
     replies = sorted(arm.replies.values())
     settings = arm.settings.model_dump(exclude_defaults=True, exclude={"folder"})
     layers = (path for path in scenario.sources if path.suffix == ".toml")
@@ -111,7 +115,10 @@ def _basis(setup: Setup, rows: Sequence[Case]) -> CaseBasis:
         _messages(arms[0], case, are_prompts=False),
         {x: value for x, value in case.vars.items() if x not in wanted and x not in of_row},
         case.replay and case.replay.digest,
-        {x: digests.path(to) if isinstance(to, Path) else str(to) for x, to in case.overrides.items()},
+        {
+            x: digests.path(to) if isinstance(to, Path) else str(to)
+            for x, to in case.overrides.items()
+        },
         digest("\n".join(sorted(map(content, rows)))),
     ]
     held_back = {

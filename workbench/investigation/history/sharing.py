@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from workbench.common.git import git, git_or_nothing
 from workbench.common.errors import InputError
+from workbench.common.git import git, git_or_nothing
 from workbench.common.places import STORE
 from workbench.common.text import count, shortened
 from workbench.scenario.difference import Line

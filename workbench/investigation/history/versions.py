@@ -15,7 +15,12 @@ from workbench.investigation.history.describing import (
     names_in,
     prompt_files_of,
 )
-from workbench.investigation.history.diffs import FileVersions, lines_of, settings_difference, stored_difference
+from workbench.investigation.history.diffs import (
+    FileVersions,
+    lines_of,
+    settings_difference,
+    stored_difference,
+)
 from workbench.investigation.history.recording import (
     finding_with_versions,
     ran_the_baseline,
@@ -65,7 +70,9 @@ class Version:
 
     @property
     def digest(self) -> str:
-        return self.written.digest if self.written else f"{self.arm} {self.finding.fingerprint.runs}"
+        return (
+            self.written.digest if self.written else f"{self.arm} {self.finding.fingerprint.runs}"
+        )
 
     @property
     def runs(self) -> StoredArm | None:

@@ -13,6 +13,7 @@ from workbench.engine.accounts import Spending
 from workbench.engine.budget import investigation_cap
 from workbench.engine.setup import Setup
 from workbench.evidence.design import Design
+from workbench.investigation.history.recording import note_versions
 from workbench.investigation.hypothesis_status import tested_by
 from workbench.investigation.running.exports import Exports
 from workbench.notebook import file as notebook
@@ -73,6 +74,7 @@ class NewBatch(Pending):
         uid = batches.new_uid()
         with locks.holding(store.folder, uid):
             batch = self._create(store, uid)
+            note_versions(store, batch, self.setup)
             if earlier := batch.design.kept_from:
                 kept = batches.named(store, earlier)
                 with store.writing():

@@ -10,10 +10,10 @@ from workbench.common.next_steps import NextStep
 from workbench.common.places import NOTEBOOK
 from workbench.common.text import count, one_line, shown
 from workbench.engine.accounts import Trace, left_below, recorded
+from workbench.investigation.history.recording import finding_with_versions
 from workbench.investigation.hypothesis_status import tested_by
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Finding, Notebook, now
-from workbench.procedures.finding import finding_of
 from workbench.procedures.result import BatchResult
 from workbench.procedures.table import read_result
 from workbench.scenario.model import Scenario
@@ -35,7 +35,7 @@ def record_finding(store: Store, result: BatchResult) -> None:
                 f"{shown(root / NOTEBOOK)} is gone. Put it back.", file=root / NOTEBOOK
             )
         return
-    book, finding = notebook.read(root), finding_of(result)
+    book, finding = notebook.read(root), finding_with_versions(store, result)
     earlier = book.finding_of.get(batch.uid)
     # A merge may have changed the names of its batch and its hypothesis.
     aside = {"at", "batch", "hypothesis"}
@@ -125,7 +125,8 @@ def _record_cost(root: Path, store: Store, batch: Batch, folder: str = "") -> No
 
 
 def _first_finding(store: Store, batch: Batch, folder: str) -> Finding:
-    finding, trace = finding_of(read_result(store, batch.id)), Trace.of_batch(batch, folder)
+    finding = finding_with_versions(store, read_result(store, batch.id))
+    trace = Trace.of_batch(batch, folder)
     doubts = [each for each in finding.doubts if each.kind != "not_recorded"]
     finding = finding.model_copy(
         update={"scenario": trace.account, "files": trace.files, "doubts": doubts}

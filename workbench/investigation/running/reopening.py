@@ -20,6 +20,7 @@ from workbench.engine.file_watch import MISSING, Scripts
 from workbench.engine.setup import Setup
 from workbench.engine.specification import Options, Specification
 from workbench.evidence.design import CaseDesign
+from workbench.investigation.history.recording import note_graders
 from workbench.investigation.hypothesis_status import changed_files, tested_by
 from workbench.investigation.running.exports import Exports
 from workbench.investigation.running.pending import Pending
@@ -351,6 +352,7 @@ def reopened(store: Store, batch: Batch, setup: Setup, **columns: object) -> Ite
                 scripts=Scripts(then.runs or now.runs, now.grading),
                 **columns,
             )
+            note_graders(store, batch, setup)
         yield batches.get(store, batch.id)
 
 

@@ -1,6 +1,10 @@
-"""Where a dataset fails: its rows in groups above, and the rows of the selected group below."""
+"""Where a dataset fails: its rows in groups above, and the rows of the selected group below.
+
+It shows one batch's rows, or those that two batches share.
+"""
 
 import time
+from collections.abc import Sequence
 from functools import partial
 
 from textual import work
@@ -13,14 +17,29 @@ from textual.widgets import OptionList, Static
 from workbench.common.text import count, one_line
 from workbench.evidence.design import ArmName
 from workbench.investigation.authoring import answers
+from workbench.investigation.history.against import BatchDifference, read_difference
+from workbench.investigation.history.diffs import settings_difference
 from workbench.investigation.patterns.samples import Asked
+from workbench.procedures.arm_table import ArmLine
 from workbench.procedures.rows import RowResult
+from workbench.scenario.difference import Line
 from workbench.scenario.keys.metrics import METRICS
+from workbench.store import batches
 from workbench.store.batches import Batch
+from workbench.store.database import Store
 from workbench.store.search import Filter
-from workbench.tui.row_groups import Group, RowTabs, RunOfRow, Tab, read_examples, read_tabs
+from workbench.tui.base_app import BaseApp
+from workbench.tui.row_groups import (
+    Group,
+    RowTabs,
+    RunOfRow,
+    Tab,
+    read_examples,
+    read_tabs,
+    tabs_of_difference,
+)
 from workbench.tui.screens import from_reading
-from workbench.tui.screens.dialogs import Picker
+from workbench.tui.screens.dialogs import PageDialog, Picker
 from workbench.tui.screens.patterns import PatternsScreen
 from workbench.tui.screens.reading import ReadingScreen, ScreenKey, attempted, key_bindings
 from workbench.tui.screens.runs import RunsScreen
@@ -43,6 +62,7 @@ _KEYS = [
     ScreenKey("enter", "", "Open", "Go to the group's rows, or open the row's runs side by side"),
     ScreenKey("l", "tab(1)", "Tab",
               "Next tab: checks, outcomes, pass rates by column, expected against given"),
+    ScreenKey("d", "difference", "Difference", "Of two lines: see all that changed in the arm"),
     ScreenKey("P", "patterns", "Patterns", "See what the rows that fail this check share"),
     ScreenKey("N", "new_case", "New case",
               "Make a case of this row or slice, to test on fresh runs"),
@@ -65,9 +85,17 @@ class RowsScreen(ReadingScreen[str | None]):
         Binding("left", "tab(-1)", show=False),
     ]
 
-    def __init__(self, batch: Batch, case: str) -> None:
+    def __init__(
+        self,
+        batch: Batch,
+        case: str,
+        arm: str | None = None,
+        against: BatchDifference | None = None,
+    ) -> None:
+        """`arm` is a cell of a grid. With `against`, the batch and the arm are its later side."""
         super().__init__()
-        self._batch, self._case = batch, case
+        self._batch, self._case, self._against = batch, case, against
+        self._cell = arm if batch.design.grid else None
         self._shown = RowTabs()
         self._column: str | None = None
         self._tab_number = 0
@@ -76,16 +104,20 @@ class RowsScreen(ReadingScreen[str | None]):
         self._groups, self._rows = Choices(), Choices()
         self._tabs = Static(text("Loading…", "quiet"), id="tabs")
         self._note, self._columns = Static(id="note"), Static(id="columns")
-        above = (self._tabs, self._note, self._columns, self._groups)
+        self._lead = Static(id="lead")
+        self._lead.display = False
+        above = (self._lead, self._tabs, self._note, self._columns, self._groups)
         self._groups_box = Vertical(*above, id="groups", classes="box")
-        self._groups_box.border_title = text(one_line(f"{batch.name} · {case}"))
+        title = " · ".join(filter(None, [batch.name, self._cell, case]))
+        title = " → ".join(against.rows.arms) if against else title
+        self._groups_box.border_title = text(one_line(title))
         self._rows_box = Vertical(self._rows, id="rows", classes="box")
         self._next_reading = float("inf")
 
     def compose(self) -> ComposeResult:
         yield self._groups_box
         yield self._rows_box
-        yield self.footer()
+        yield self.footer(without=None if self._against else "difference")
 
     def on_mount(self) -> None:
         self.app.attempt(self._load())
@@ -110,7 +142,12 @@ class RowsScreen(ReadingScreen[str | None]):
             row, examples = self._entries[event.option_index]
             first = list(examples.values())[-1].run
             wanted = self._runs_of([row], row.row.name)
-            self.app.push_screen(RunsScreen(self._batch, wanted, first, paired=len(examples) > 1))
+            partners = self._partners([row])
+            if partners:
+                partners[first] = next(iter(examples.values())).run
+            paired = len(examples) > 1
+            screen = RunsScreen(self._batch, wanted, first, paired=paired, partners=partners)
+            self.app.push_screen(screen)
 
     def action_tab(self, step: int) -> None:
         if self._shown.tabs:
@@ -129,12 +166,20 @@ class RowsScreen(ReadingScreen[str | None]):
     async def action_runs(self) -> None:
         if group := self._group:
             wanted = await self.app.in_store(lambda _: self._runs_of(group.rows, group.label))
-            await self.app.push_screen(RunsScreen(self._batch, wanted))
+            partners = self._partners(group.rows)
+            await self.app.push_screen(RunsScreen(self._batch, wanted, partners=partners))
+
+    def action_difference(self) -> None:
+        if found := self._against:
+            before, after = found.rows.arms
+            self.app.push_screen(_difference_page(before, after, found.difference))
 
     @attempted
     async def action_patterns(self) -> None:
         check = self._group.check if self._group else None
-        asked = Asked("graders", self._shown.arms[-1] if check else None, self._case, check)
+        arm = self._against.after.arm if self._against else self._cell
+        arm = arm or (self._shown.arms[-1] if check else None)
+        asked = Asked("graders", arm, self._case, check)
         screen = PatternsScreen(self._batch, partial(RunsScreen, self._batch), asked)
         if await self.app.push_screen_wait(screen):
             self.dismiss(None)
@@ -152,7 +197,8 @@ class RowsScreen(ReadingScreen[str | None]):
             write = partial(answers.slice_as_case, scenario, self._case, *where)
         elif row:
             what, subject = "row", f"“{one_line(row.row.text, 50)}”"
-            write = partial(answers.row_as_case, scenario, self._case, row.row.name)
+            case = row.row.case if row.row.case in scenario.written_cases else self._case
+            write = partial(answers.row_as_case, scenario, case, row.row.name)
         if added := await from_reading.ask_for_claim(self.app, scenario, what, subject, write):
             self.dismiss(added.id)
 
@@ -179,7 +225,13 @@ class RowsScreen(ReadingScreen[str | None]):
 
     def _runs_of(self, rows: list[RowResult], label: str) -> Filter:
         ids = frozenset(run.id for row in rows for runs in row.runs.values() for run, _ in runs)
+        ids -= frozenset(self._partners(rows).values())
         return Filter(self._batch.id, runs=ids, runs_label=label)
+
+    def _partners(self, rows: list[RowResult]) -> dict[int, int]:
+        """In a difference, the earlier run that each later one is paired with."""
+        pairs = (x for row in rows if self._against for x in zip(*row.runs.values(), strict=True))
+        return {later.id: earlier.id for (earlier, _), (later, _) in pairs}
 
     def _turn_to(self, number: int) -> None:
         self._tab_number, self._groups.highlighted = number, None
@@ -197,14 +249,21 @@ class RowsScreen(ReadingScreen[str | None]):
     async def _load(self) -> None:
         """Reads the rows, and keeps the selection."""
         began, self._next_reading = time.monotonic(), float("inf")
-        asked = (self._batch.id, self._case, self._column)
+        column = self._column
         with self.app.explaining():
-            tabs = await self.app.in_store(lambda store: read_tabs(store, *asked))
-            if asked[-1] == self._column:
+            tabs = await self.app.in_store(lambda store: self._read(store, column))
+            if column == self._column:
                 self._shown = tabs
         self._next_reading = began + (time.monotonic() - began) / _READING_SHARE
         self._draw_groups()
         self._load_rows(max(len(self._entries), _ROWS_PER_PAGE), self._row)
+
+    def _read(self, store: Store, column: str | None) -> RowTabs:
+        if not (found := self._against):
+            return read_tabs(store, self._batch.id, self._case, column, self._cell)
+        if self._shown.tabs:  # The first reading came with the screen.
+            found = self._against = read_difference(store, found.before, found.after)
+        return tabs_of_difference(found, column)
 
     def _draw_groups(self) -> None:
         if not (tab := self._tab):
@@ -215,6 +274,8 @@ class RowsScreen(ReadingScreen[str | None]):
         titles = [each.title for each in self._shown.tabs]
         self._tabs.update(tab_bar(titles, tab.title))
         self._columns.update(headings)
+        self._lead.update(paragraphs(self._shown.lead))
+        self._lead.display = bool(self._shown.lead)
         self._note.update(text(tab.note, "quiet"))
         self._note.display = bool(tab.note)
         self._groups_box.border_subtitle = self._shown.seen
@@ -259,6 +320,29 @@ class RowsScreen(ReadingScreen[str | None]):
                 lambda store: [(x, read_examples(store, x, check)) for x in rows]
             )
         return []
+
+
+async def open_difference(app: BaseApp, before: ArmLine, after: ArmLine) -> str | None:
+    """Shows how two lines of a table of arms differ. Returns the id of a hypothesis that it added.
+
+    If the runs of either are not stored here, there is only the change in the arm to show.
+    """
+    if not ((old := before.runs) and (new := after.runs)):
+        lines = list(after.difference) or settings_difference(before.settings, after.settings)
+        gone = " and ".join(line.name for line in (before, after) if not line.runs)
+        lines.append((f"No runs of {gone} are stored here, so no rows can be compared.", "quiet"))
+        await app.push_screen_wait(_difference_page(before.name, after.name, lines))
+        return None
+    found = await app.in_store(lambda store: read_difference(store, old, new))
+    batch = await app.in_store(lambda store: batches.get(store, new.batch))
+    cases = batch.design.cases
+    case = next((x for x in cases if x.rows or x.group), cases[0])
+    return await app.push_screen_wait(RowsScreen(batch, case.group or case.name, new.arm, found))
+
+
+def _difference_page(before: str, after: str, lines: Sequence[Line]) -> PageDialog:
+    page = paragraphs(lines or [("Their prompts and settings are the same.", "quiet")])
+    return PageDialog(one_line(f"From {before} to {after}"), page)
 
 
 def _row_entry(row: RowResult, examples: dict[ArmName, RunOfRow]) -> Content:

@@ -1,6 +1,7 @@
 """Reading runs: a list to filter and search, and the whole of the selected one."""
 
 import asyncio
+from collections.abc import Mapping
 from contextlib import closing, nullcontext
 from dataclasses import replace
 from functools import partial
@@ -98,9 +99,14 @@ class RunsScreen(ReadingScreen[None]):
         first: int | None = None,
         *,
         paired: bool = False,
+        partners: Mapping[int, int] | None = None,
     ) -> None:
-        """It opens on the run `first`, and with `paired` beside the other arm's."""
+        """It opens on the run `first`, and with `paired` beside the other arm's.
+
+        `partners` gives the earlier run to set beside each, where that is of another batch or cell.
+        """
         super().__init__()
+        self._partners = partners or {}
         self.filter = wanted or Filter(batch.id)
         self.record: RunRecord | None = None
         self.labelled = Labelled()
@@ -293,12 +299,13 @@ class RunsScreen(ReadingScreen[None]):
         if not self.record:
             return None
         run = self.record.run
-        if not (partner := await self.app.in_store(lambda store: search.partner(store, run.id))):
+        if not (partner := await self.app.in_store(lambda store: self._partner(store, run.id))):
             return self.app.say("There is no run of another arm to compare this with.")
         other = await self.app.in_store(lambda store: runs.get(store, partner))
-        pair = sorted([run, other], key=lambda each: each.arm)
+        pair = sorted([other, run], key=lambda each: "" if self._partners else each.arm)
         lines = request_difference(pair[0].request, pair[1].request)
-        await self.app.push_screen_wait(PageDialog("From baseline to proposed", paragraphs(lines)))
+        title = f"From R{other.id} to R{run.id}" if self._partners else "From baseline to proposed"
+        await self.app.push_screen_wait(PageDialog(title, paragraphs(lines)))
         return None
 
     def action_copy(self) -> None:
@@ -441,18 +448,22 @@ class RunsScreen(ReadingScreen[None]):
         with self.app.holding_keys(), self.app.explaining():
             record = await self.app.in_store(lambda store: read_run(store, run)) if run else None
             if run and self.has_class("paired"):
-                find = search.opposite if self._contrasting else search.partner
+                find = search.opposite if self._contrasting else self._partner
                 if partner := await self.app.in_store(lambda store: find(store, run)):
                     other = await self.app.in_store(lambda store: read_run(store, partner))
         pair = [each.run.id if each else None for each in (record, other)]
         is_new_pair, self._pair = pair != self._pair, pair
         self.record, records = record, [record, other]
-        if other and other.run.arm == "baseline" and not self._contrasting:
+        is_earlier = other and (run in self._partners or other.run.arm == "baseline")
+        if is_earlier and not self._contrasting:
             records.reverse()
         for page, shown in zip((self.page, self._other), records, strict=True):
             page.show(shown, self.filter.text)
         if self._contrasting and record and is_new_pair:
             self._turn_to_where_they_part(record, other)
+
+    def _partner(self, store: Store, run: int) -> int | None:
+        return self._partners.get(run) or search.partner(store, run)
 
     def _turn_to_where_they_part(self, record: RunRecord, other: RunRecord | None) -> None:
         if not other:

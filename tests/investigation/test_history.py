@@ -1,0 +1,249 @@
+"""`history` and `rows --against`."""
+
+import random
+import shutil
+import subprocess
+
+import pytest
+
+from workbench.evidence.design import Observation
+from workbench.investigation.history.against import BatchDifference
+from workbench.investigation.history.sharing import brief, holds_a_row
+from workbench.procedures.arm_table import ArmLine, ArmTable, StoredArm
+from workbench.procedures.rows import RowResult, RowResults
+from workbench.report.history import history_chart
+from workbench.store.batch_runs import Graded, Run
+from workbench.store.input_rows import InputRow
+
+CASE = """
+[[case]]
+name = "c"
+kind = "target"
+dataset = "rows.csv"
+prompt = "{{question}}"
+graders = [{ name = "right", contains = "{{expected}}" }, { name = "calm", not_contains = "!" }]
+"""
+
+
+def question(number):
+    return f"private question number {number}"
+
+
+def answer(received):
+    """Right on as many rows as the system prompt's last word says."""
+    known = int(received.system.split()[-1])
+    return "yes" if int(received.prompt.split()[-1]) < known else "no"
+
+
+@pytest.fixture
+def measured(project, server):
+    """Measures the scenario under a system prompt."""
+    server.answer = answer
+    project.write("notebook.toml", "format = 1\n")
+    rows = "".join(f"{question(number)},yes\n" for number in range(12))
+    project.write("rows.csv", f"question,expected\n{rows}")
+    project.scenario(cases=CASE)
+
+    def measure(system, *flags, file="s.toml"):
+        project.write("base.md", f"You answer.\n{system}\n")
+        return project.run("measure", file, *flags)
+
+    return measure
+
+
+def edit(project, name, old, new):
+    project.write(name, (project.root / name).read_text().replace(old, new))
+
+
+def git(project, *arguments):
+    who = ["-c", "user.name=t", "-c", "user.email=t@example.com"]
+    subprocess.run(["git", *who, *arguments], cwd=project.root, check=True, capture_output=True)
+
+
+def history(project, file="s.toml"):
+    return project.json("history", file).json["versions"]
+
+
+def without_store(project):
+    shutil.rmtree(project.root / ".workbench")
+
+
+def test_a_history_tells_edits_repeats_reverts_and_other_graders_apart(project, measured):
+    assert "No version" in project.run("history", "s.toml").out
+    for system in ("Know 2", "Know 11", "Know 11"):
+        measured(system)
+    (project.root / "s.toml").rename(project.root / "t.toml")
+    measured("Know 2", file="t.toml")
+    edit(project, "t.toml", '"!"', '"?"')
+    measured("Know 3", file="t.toml")
+    found = history(project, "t.toml")
+    assert [(x["passes"], x["graded"]) for x in found] == [(n, 12) for n in (2, 11, 11, 2, 3)]
+    assert [x["changed"] for x in found] == [
+        [],
+        ["base.md"],
+        [],
+        ["base.md"],
+        ["base.md", "graders"],
+    ]
+    assert [x["same_as"] for x in found] == [None, None, "B2", "B1", None]
+    assert [x["comparable"] for x in found] == [True] * 4 + [False]
+    shown = project.run("history", "t.toml").out
+    for said in ("same as B2", "back to B1", "B5 cannot be compared with B4: the graders changed"):
+        assert said in shown
+
+    broke = project.json("rows", "B4", "--against", "B3").json
+    assert (broke["shared"], broke["broke"], broke["mended"]) == (12, 9, 0)
+    assert (broke["p"], broke["beyond_noise"]) == (pytest.approx(2 / 2**9, 0.01), True)
+    assert {x["input"] for x in broke["rows_broke"]} == set(map(question, range(2, 11)))
+    assert [(name, x["broke"]) for name, x in broke["checks"].items()] == [
+        ("right", 9),
+        ("calm", 0),
+    ]
+    assert "- Know 11\n+ Know 2" in broke["diff"]
+    unfair = project.json("rows", "--against", "B4").json
+    assert (unfair["graders"], unfair["mended"], unfair["beyond_noise"]) == ("different", 1, None)
+
+    project.run("regrade", "t.toml", "--batch", "B4")
+    found = history(project, "t.toml")
+    assert [x["comparable"] for x in found] == [True, True, True, False, True]
+    assert "Noise could explain that" in project.run("rows", "B5", "--against", "B4").out
+
+    without_store(project)
+    cloned = history(project, "t.toml")
+    for here, there in zip(found, cloned, strict=True):
+        assert there | {"stored": True, "diff": here["diff"]} == here
+    assert "- Know 2\n+ Know 11" in cloned[1]["diff"]
+    assert "private" not in (project.root / "notebook.toml").read_text()
+    assert "not stored here" in project.run("rows", "B5", "--against", "B4").err
+
+
+def test_the_notebook_gets_no_row_secret_or_ignored_text(project, measured, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "tok-5512-abc")
+    git(project, "init")
+    measured("Know 1")
+    measured("Send tok-5512-abc. Know 2")
+    measured(f"For example: {question(7).upper()}? Know 3")
+    measured("Know 4")
+    project.write(".gitignore", "base.md\n")
+    measured("Confidential. Know 5")
+    assert "Confidential" in history(project)[-1]["diff"]
+    written = (project.root / "notebook.toml").read_text().lower()
+    assert "send [hidden key]" in written
+    assert not [x for x in ("5512", "private", "confidential") if x in written]
+    without_store(project)
+    diffs = [x["diff"] for x in history(project)]
+    assert "from the rows" in diffs[2]
+    assert "from the rows" in diffs[3]  # It would quote the row as a removed line.
+    assert "git leaves out" in diffs[4]
+
+
+def test_git_gives_the_diff_in_a_clone_and_for_an_earlier_release(project, measured):
+    git(project, "init")
+    measured("Know 1")
+    git(project, "add", "-A")
+    git(project, "commit", "-m", "First")
+    without_store(project)
+    measured("Know 5")
+    notebook = project.root / "notebook.toml"
+    assert "+ Know 5" in notebook.read_text()
+    without_store(project)
+    lines = notebook.read_text().splitlines(keepends=True)
+    notebook.write_text("".join(x for x in lines if not x.startswith("versions")))
+    first, second = history(project)
+    assert (first["passes"], second["passes"], second["comparable"]) == (1, 5, True)
+    assert second["changed"] == ["base.md"]
+    assert "- Know 1\n+ Know 5" in second["diff"]
+
+
+def test_changed_rows_are_matched_and_held_back_ones_are_only_counted(project, measured):
+    edit(project, "s.toml", "prompt =", "hold_back = 0.5\nprompt =")
+    measured("Know 12")
+    shown = {text for (text,) in project.rows("SELECT text FROM input_row")}
+    edit(project, "rows.csv", "expected\n", "expected\nanother one 99,yes\n")
+    edit(project, "rows.csv", f"{min(shown)},yes", f"{min(shown)},no")
+    measured("Know 0")
+    ran = project.json("rows", "B2", "--against", "B1")
+    assert (ran.json["broke"], ran.json["held_back"]) == (11, 12 - len(shown))
+    assert ran.json["left_out"] == {"only_in_batch": 1, "only_in_against": 0, "edited": 1}
+    printed = ran.out + project.run("rows", "B2", "--against", "B1", "--all").out
+    hidden = set(map(question, range(2, 12))) - shown
+    assert hidden
+    assert not [text for text in hidden if text in printed]
+    assert history(project)[1]["changed"] == ["base.md", "rows"]
+
+    edit(project, "s.toml", 'model = "m"', 'budget_runs = 30\nmodel = "n"')
+    measured("Know 0")
+    stopped = history(project)[2]
+    assert (stopped["changed"], stopped["complete"], stopped["interval"]) == (
+        ["model"],
+        False,
+        None,
+    )
+    assert "B3 has no score" in project.run("history", "s.toml").out
+
+
+def test_an_adopted_fix_has_no_score_until_it_is_measured(project, measured):
+    project.write("new.md", "You answer.\nKnow 12\n")
+    edit(project, "s.toml", "[[case]]", '[proposed]\nsystem = ["new.md"]\n[[case]]')
+    measured("Know 0")
+    project.run("add", "More helps", "--scenario", "s.toml")
+    assert project.json("test", "H1").json["status"] == "supported"
+    within = project.json("rows", "B2", "--against", "B2:baseline").json
+    assert (within["batch"], within["broke"], within["beyond_noise"]) == ("B2:proposed", 0, None)
+    assert "no arm `x`" in project.run("rows", "B2:x", "--against", "B1").err
+    assert project.run("adopt", "H1", "--yes").code == 0
+    told = [(x["batch"], x["adopted"], x["complete"]) for x in history(project)]
+    assert told == [("B1", None, True), ("B2", "H1", False)]
+    project.run("measure", "s.toml")
+    told = [(x["batch"], x["adopted"], x["complete"]) for x in history(project)]
+    assert told == [("B1", None, True), ("B3", "H1", True)]
+
+
+def test_the_chart_joins_only_scores_that_can_be_compared():
+    def chart(**second):
+        lines = [ArmLine("B1", {}, 5, 10, (0.2, 0.8)), ArmLine("B2", {}, 9, 10, (0.6, 1), **second)]
+        return "\n".join(line for line, _ in history_chart(ArmTable(lines)))
+
+    assert (chart().count("●"), "·" in chart(), "┊" in chart()) == (2, True, False)
+    apart = chart(comparable=False)
+    assert (apart.count("●"), "·" in apart, "┊" in apart) == (2, False, True)
+    assert not chart(figure="stopped")
+
+
+def test_what_counts_as_a_rows_text():
+    long = "my parcel from the shop in the old town has still not come and I want a refund"
+    rows = [
+        {"ticket": long, "mail": "ann@example.com", "label": "delivery"},
+        {"ticket": "refund?", "mail": "bo@example.com", "label": "billing"},
+    ]
+
+    def holds(text):
+        return holds_a_row([text], rows, {row["ticket"] for row in rows})
+
+    assert not holds("Say billing or delivery about my parcel.")
+    assert all(map(holds, ["Such as: " + long[10:60], "Write to ann@example.com", "REFUND"]))
+    kept = brief([(f"+ line {x} key sk-{'a1' * 20}", "added") for x in range(500)])
+    assert (len(kept) < 1400, "a1a1" in kept, kept.endswith("more lines")) == (True, False, True)
+
+
+def test_noise_is_seldom_called_a_change_even_where_rows_move_together():
+    chance = random.Random(1)
+
+    def difference():
+        rows, units = RowResults(("a", "b")), {}
+        for unit in range(15):
+            outcomes = [chance.choice(["pass", "fail"]) for _ in rows.arms]
+            for number in range(4 * unit, 4 * unit + 4):
+                runs = {
+                    arm: [(Run(number, arm, "", False, grades={"c": graded(x)}), x)]
+                    for arm, x in zip(rows.arms, outcomes, strict=True)
+                }
+                rows.rows.append(RowResult(InputRow("c", number, "", "", None, {}), runs))
+                units[number] = unit
+        sides = StoredArm(1, "a"), StoredArm(2, "b")
+        return BatchDifference(*sides, rows, units, (0, 0), 0, "same", [], False, False, [])
+
+    def graded(outcome):
+        return Graded(Observation(outcome), "", ())
+
+    assert sum(difference().moves.beyond_noise for _ in range(200)) <= 10

@@ -103,7 +103,8 @@ def test_a_history_tells_edits_repeats_reverts_and_other_graders_apart(project, 
     unfair = project.json("rows", "--against", "B4").json
     assert (unfair["graders"], unfair["mended"], unfair["beyond_noise"]) == ("different", 1, None)
 
-    project.run("regrade", "t.toml", "--batch", "B4")
+    edit(project, "base.md", "3", "2")
+    assert project.run("regrade", "t.toml", "--batch", "B4").code == 0
     found = history(project, "t.toml")
     assert [x["comparable"] for x in found] == [True, True, True, False, True]
     assert "Noise could explain that" in project.run("rows", "B5", "--against", "B4").out

@@ -73,7 +73,7 @@ def against_parts(store: Store, found: BatchDifference, everything: bool) -> Ite
     yield against_headline(found)
     yield from against_caveats(found)
     if found.graders == "different":
-        yield "`workbench regrade FILE --batch BATCH` grades a batch again with today's graders."
+        yield "To grade both alike, put the older prompt back and `workbench regrade` its batch."
     if found.difference:
         yield Paragraph([diff_part(found.difference, everything)])
     if checks := list(found.checks.items())[: None if everything else MOST_CHECKS]:

@@ -121,9 +121,12 @@ def _basis(setup: Setup, rows: Sequence[Case]) -> CaseBasis:
         },
         digest("\n".join(sorted(map(content, rows)))),
     ]
+    only_shown = case.in_dataset and any(
+        (each.name, each.side) == (case.written_name, "shown") for each in setup.design.cases
+    )
     held_back = {
         number: row_digests(each.row.cells, each.row.text)
         for number, each in enumerate(rows)
-        if each.row and each.held_back and each.in_dataset
+        if each.row and each.held_back and each.in_dataset and not only_shown
     }
     return CaseBasis(digest(inputs), digest(graders), held_back)

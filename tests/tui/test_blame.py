@@ -70,7 +70,8 @@ async def test_b_on_a_run_finds_its_step(slipped, opened):
         await user.press("o")
         await user.sees("R1 ")
         await user.press("B")
-        await user.sees("The run has 3 steps", "really run again")
+        await user.sees("The run has 3 steps", "It replays from different steps")
+        assert "really run" not in user.screen  # It has no tools.
         await user.press("enter")
         await user.sees("H1 reproduced", "step 2 of R1", "% 2 bad 2")
 

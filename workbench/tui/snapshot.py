@@ -31,7 +31,7 @@ class HypothesisRow:
     lead: str = ""  # That finding in a few words.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)  # Comparing whole scenarios would hold up the keys.
 class ScenarioRow:
     """A scenario that has no hypothesis."""
 

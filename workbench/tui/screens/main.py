@@ -26,7 +26,7 @@ _LEAST_LINES, _BORDERS = 1, 2
 _LAST_KEYS = [("question_mark", "Help"), ("q", "Quit")]
 _ALL_THE_REST = [
     (NEXT_STEP_KEY, "Do the next step that the runs panel offers"),
-    ("ctrl+p", "Find any other command, such as blame, race, note, regrade or top up"),
+    ("ctrl+p", "Find any other command, such as blame, race, note or top up"),
 ]
 _NAVIGATION_KEYS = [
     ("1–4", "Focus a panel; tab goes to the next"),

@@ -121,6 +121,7 @@ def test_a_history_tells_edits_repeats_reverts_and_other_graders_apart(project, 
 def test_the_notebook_gets_no_row_secret_or_ignored_text(project, measured, monkeypatch):
     monkeypatch.setenv("SHOP_TOKEN", "tok-5512-abc")
     git(project, "init")
+    edit(project, "s.toml", "[[case]]", 'params = { user = "confidential", top_p = 0.5 }\n[[case]]')
     measured("Know 1")
     measured("Send tok-5512-abc. Know 2")
     measured(f"For example: {question(7).upper()}? Know 3")
@@ -130,6 +131,11 @@ def test_the_notebook_gets_no_row_secret_or_ignored_text(project, measured, monk
     assert "Confidential" in history(project)[-1]["diff"]
     written = (project.root / "notebook.toml").read_text().lower()
     assert "send [hidden key]" in written
+    assert history(project)[0]["settings"] == {
+        "model": "m",
+        "system": "base.md",
+        "params.top_p": "0.5",
+    }
     assert not [x for x in ("5512", "private", "confidential") if x in written]
     without_store(project)
     diffs = [x["diff"] for x in history(project)]
@@ -165,7 +171,12 @@ def test_changed_rows_are_matched_and_held_back_ones_are_only_counted(project, m
     measured("Know 0")
     ran = project.json("rows", "B2", "--against", "B1")
     assert (ran.json["broke"], ran.json["held_back"]) == (11, 12 - len(shown))
-    assert ran.json["left_out"] == {"only_in_batch": 1, "only_in_against": 0, "edited": 1}
+    assert ran.json["left_out"] == {
+        "only_in_batch": 1,
+        "only_in_against": 0,
+        "edited": 1,
+        "unpaired_runs": 0,
+    }
     printed = ran.out + project.run("rows", "B2", "--against", "B1", "--all").out
     hidden = set(map(question, range(2, 12))) - shown
     assert hidden
@@ -198,6 +209,35 @@ def test_an_adopted_fix_has_no_score_until_it_is_measured(project, measured):
     project.run("measure", "s.toml")
     told = [(x["batch"], x["adopted"], x["complete"]) for x in history(project)]
     assert told == [("B1", None, True), ("B3", "H1", True)]
+
+
+def test_cells_of_a_grid_are_compared_by_name(project, measured):
+    project.write("new.md", "Know 12\n")
+    edit(project, "s.toml", "[[case]]", '[grid]\nsystem = [["base.md"], ["new.md"]]\n[[case]]')
+    measured("Know 4")
+    found = project.json("rows", "B1", "--arm", "new.md", "--against", "B1:base.md").json
+    assert (found["batch"], found["mended"], found["beyond_noise"]) == ("B1:new.md", 8, True)
+    assert "+ Know 12" in found["diff"]
+    assert "Name a cell" in project.run("rows", "B1:new.md", "--against", "B1").err
+    assert "has a [grid]" in project.run("history", "s.toml").err
+
+
+def test_one_input_is_compared_by_its_repeats(project, server):
+    server.answer = lambda received: "bad" if "FIX" in received.system else "fine"
+    project.scenario("runs = 6")
+    project.run("measure", "s.toml")
+    project.write("base.md", "FIX")
+    project.run("measure", "s.toml", "--runs", "7")
+    found = project.json("rows", "B2", "--against", "B1").json
+    assert (found["broke"], found["beyond_noise"], found["left_out"]["unpaired_runs"]) == (
+        1,
+        True,
+        1,
+    )
+    assert [x["passes"] for x in history(project)] == [6, 0]  # There is no notebook.
+    edit(project, "s.toml", "Write.", "Sing.")
+    project.run("measure", "s.toml", "--runs", "1")
+    assert project.json("rows", "B3", "--against", "B2").json["shared"] == 0
 
 
 def test_the_chart_joins_only_scores_that_can_be_compared():
@@ -242,7 +282,7 @@ def test_noise_is_seldom_called_a_change_even_where_rows_move_together():
                 rows.rows.append(RowResult(InputRow("c", number, "", "", None, {}), runs))
                 units[number] = unit
         sides = StoredArm(1, "a"), StoredArm(2, "b")
-        return BatchDifference(*sides, rows, units, (0, 0), 0, "same", [], False, False, [])
+        return BatchDifference(*sides, rows, units, (0, 0), 0, 0, "same", [], False, False, [])
 
     def graded(outcome):
         return Graded(Observation(outcome), "", ())

@@ -21,6 +21,11 @@ def show_history(file: Path, paging: Paging, as_json: bool) -> None:
     scenario = load_scenario(file)
     with closing(Store(scenario.root, create=False)) as store:
         versions = read_history(store, scenario)
+    if scenario.grid and not versions:
+        raise scenario.error(
+            "it has a [grid], whose cells have no history. `workbench rows BATCH` shows a grid's "
+            'table, and `--against "BATCH:CELL"` compares two cells.'
+        )
     if as_json:
         print_json(history_json(shown(file), versions), paging)
     else:

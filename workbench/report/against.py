@@ -50,6 +50,8 @@ def against_caveats(found: BatchDifference) -> Iterator[str]:
     ]
     if found.edited:
         left_out.append(f"{count(found.edited, 'row')} that you edited in between")
+    if found.unpaired:
+        left_out.append(f"{count(found.unpaired, 'repeat')} that only one side made")
     if left_out:
         yield f"Left out: {', '.join(left_out)}."
     if held_back := len(found.rows.held_back):
@@ -103,6 +105,7 @@ def against_json(store: Store, found: BatchDifference) -> dict[str, Any]:
             "only_in_batch": found.unshared[1],
             "only_in_against": found.unshared[0],
             "edited": found.edited,
+            "unpaired_runs": found.unpaired,
         },
         "graders": found.graders,
         "stopped_early": bool(found.stopped_early),

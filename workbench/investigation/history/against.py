@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from statistics import fmean
 from typing import Literal, NamedTuple
 
 from workbench.common.errors import InputError, suggest
@@ -34,7 +33,7 @@ class RowMoves:
     broke: int
     mended: int
     p: float | None  # The chance of so uneven a split either way. None where no test is fair.
-    rose: bool  # Whether the later side did better, with each unit counted once.
+    rose: bool  # Whether the later side did better, over all rows.
 
     @property
     def beyond_noise(self) -> bool | None:
@@ -50,6 +49,7 @@ class BatchDifference:
     units: dict[int, Hashable]  # By the id of a later run. Those of one unit count as one.
     unshared: tuple[int, int]  # Rows that only the earlier batch graded, and only the later.
     edited: int  # Rows that are left out, since a cell such as their answer has changed.
+    unpaired: int  # Runs that are left out, since one side ran their row more often.
     graders: Graders
     stopped_early: list[str]  # The sides that stopped at a verdict.
     same_version: bool
@@ -85,17 +85,18 @@ class BatchDifference:
         return [x for x in self.rows.rows if sign * sum(g for _, g in _gains(x, check)) > 0]
 
     def _moves(self, check: str | None, tests: int) -> RowMoves:
-        by_unit, nets = defaultdict(list), []
+        by_unit: dict[Hashable, float] = defaultdict(float)
+        nets = []
         for row in self.rows.in_totals:
             gains = list(_gains(row, check))
             nets.append(sum(gain for _, gain in gains))
             for run, gain in gains:
-                by_unit[self.units[run.id]].append(gain)
-        p, means = None, [fmean(gains) for gains in by_unit.values()]
-        if self.is_fair and means:
-            p = min(1, 2 * tests * min(sign_flip_p(means), sign_flip_p(-x for x in means)))
+                by_unit[self.units[run.id]] += gain / len(gains)  # Every row weighs alike.
+        p, sums = None, list(by_unit.values())
+        if self.is_fair and sums:
+            p = min(1, 2 * tests * min(sign_flip_p(sums), sign_flip_p(-x for x in sums)))
         return RowMoves(
-            sum(net < 0 for net in nets), sum(net > 0 for net in nets), p, sum(means) > 0
+            sum(net < 0 for net in nets), sum(net > 0 for net in nets), p, sum(sums) > 0
         )
 
 
@@ -147,6 +148,7 @@ def read_difference(store: Store, before: StoredArm, after: StoredArm) -> BatchD
         units,
         (old.count - len(pairs), new.count - len(pairs)),
         len(pairs) - len(kept),
+        sum(abs(len(then.runs) - len(now.runs)) for then, now in kept),
         "different" if "different" in verdicts else "unknown" if "unknown" in verdicts else "same",
         [side.name for side in (old, new) if side.stopped_early],
         bool(old.version and new.version and old.version.digest == new.version.digest),
@@ -203,9 +205,8 @@ class _Scored:
                 keys = basis.held_back.get(number, ()) if basis else ()
             else:
                 row = InputRow(case.name, number, case.name, case.name, None, {})
-                # An earlier release's case is known only by its name.
-                keys = (case.name, basis.rows) if basis else (case.name,)
-                keys = (keys, keys)
+                # Of an earlier release's case, only the name is known.
+                keys = (basis.rows if basis else case.name,) * 2
             yield _GradedRow(
                 row, keys, unit_of.get(number) if case.rows or case.group else None, its
             )

@@ -34,13 +34,16 @@ def stored_edits(store: Store, before: ArmVersion, after: ArmVersion) -> Edits:
 
 
 def settings_difference(before: Mapping[str, str], after: Mapping[str, str]) -> list[Line]:
+    changed = [key for key in {**before, **after} if before.get(key) != after.get(key)]
+    pairs = {key: (before.get(key, ""), after.get(key, "")) for key in changed}
+    long = {key: pair for key, pair in pairs.items() if "\n" in "".join(pair)}
     lines = [
         (f"{sign} {key} = {one_line(settings[key])}", tone)
-        for key in {**before, **after}
+        for key in changed
         for sign, tone, settings in (("-", "removed", before), ("+", "added", after))
-        if key in settings and before.get(key) != after.get(key)
+        if key in settings and key not in long
     ]
-    return [("Settings", "heading"), *lines] if lines else []
+    return ([("Settings", "heading"), *lines] if lines else []) + lines_of(long)
 
 
 def lines_of(edits: Edits) -> list[Line]:

@@ -23,8 +23,10 @@ from workbench.store.database import Store
 from workbench.store.versions import ArmVersion
 
 # The notebook gives these settings in words. Of others, such as a command, it has only a digest.
-_PLAIN_KEY = re.compile(r"(gateway\.)?(runner|model|api|max_tokens|params\.\w+)|system|template")
-_PLAIN_VALUE = re.compile(r"[\w.:/-]{1,60}(, [\w.-]{1,60}){0,5}")
+_PLAIN = re.compile(
+    r"((gateway\.)?(runner|model|api|max_tokens|params\.\S*effort)|system|template) = \w[\w.:/, -]*"
+    r"|(gateway\.)?params\.\S+ = (true|false|-?[\d.]{1,8})"
+)
 _SHORT_DIGEST = 6
 
 
@@ -83,7 +85,7 @@ def _as_written(result: BatchResult, arm: ArmName, version: ArmVersion) -> Versi
     plain = {
         key: value
         for key, value in version.settings.items()
-        if _PLAIN_KEY.fullmatch(key) and _PLAIN_VALUE.fullmatch(value)
+        if _PLAIN.fullmatch(f"{key} = {value}")
     }
     others = {key: digest(value) for key, value in version.settings.items() if key not in plain}
     cost, seconds = every.cost_per_run, every.mean_seconds

@@ -11,6 +11,7 @@ from workbench.common.git import git, git_or_nothing
 from workbench.common.places import STORE
 from workbench.common.text import count, shortened
 from workbench.scenario.difference import Line
+from workbench.scenario.rows.given_away import plain_words
 
 _MOST_CHARS, _LINE_CHARS = 1200, 400
 # So many words in a row are taken to be copied from a cell, and not to be there by chance.
@@ -41,13 +42,13 @@ def holds_a_row(
 
     It errs towards yes, which costs only a diff.
     """
-    words = [word for text in texts for word in _words(text)]
+    words = [word for text in texts for word in plain_words(text)]
     vocabulary, whole = set(words), f" {' '.join(words)} "
     stretches = set(_stretches(words))
     columns = Counter(pair for cells in rows for pair in cells.items())
     values = Counter(column for column, _ in columns)
     for (column, cell), times in columns.items():
-        if len(own := _words(cell)) >= _COPIED_WORDS:
+        if len(own := plain_words(cell)) >= _COPIED_WORDS:
             if not stretches.isdisjoint(_stretches(own)):
                 return True
         elif own and vocabulary.issuperset(own) and f" {' '.join(own)} " in whole:
@@ -80,7 +81,3 @@ def _stretches(words: Sequence[str]) -> Iterable[tuple[str, ...]]:
 
 def _is_one_word(cell: str) -> bool:
     return cell.replace("_", "").isalpha()
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"\w+", re.sub(r"\\[nrt]", " ", text).casefold())

@@ -28,12 +28,12 @@ def pasted_rows(scenario: Scenario, rows: Sequence[Case]) -> list[int]:
     Case, spacing and punctuation are ignored. Of an input with several cells, one is enough if
     no other row has it, as when a question is pasted without its document. So is a long stretch.
     """
-    by_arm = [[_words(x) for x in _wording(arm, rows[0])] for arm in scenario.arms.values()]
+    by_arm = [[plain_words(x) for x in _wording(arm, rows[0])] for arm in scenario.arms.values()]
     texts = [text for its in by_arm for text in its]
     vocabulary = {word for text in texts for word in text}
     prompts = "\n".join(f" {' '.join(text)} " for text in texts)
     cells_of = [case.row.input for case in rows if case.row]
-    words = {cell: _words(cell) for cell in {cell for cells in cells_of for cell in cells}}
+    words = {cell: plain_words(cell) for cell in {cell for cells in cells_of for cell in cells}}
     in_prompts = {
         x
         for x in words.values()
@@ -129,6 +129,6 @@ def _wording(arm: Arm, case: Case) -> Iterator[str]:
             yield from map(read_text, skill.rglob("*.md") if skill.is_dir() else [skill])
 
 
-def _words(text: str) -> _Words:
+def plain_words(text: str) -> _Words:
     plain = _ESCAPE.sub(" ", unicodedata.normalize("NFC", text)).casefold()
     return tuple(_WORD.findall(plain) or plain.split())

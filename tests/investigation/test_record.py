@@ -13,7 +13,7 @@ import pytest
 from tests.support.agents import CLIENT, agent
 from tests.support.project import finish, until
 from tests.support.provider import says
-from tests.support.server import chat, json_answer, refusal
+from tests.support.server import PRICE, chat, json_answer, refusal
 from workbench.common.errors import InputError
 from workbench.importers.logs.conversation import conversation_in
 from workbench.importers.logs.log import Log
@@ -212,3 +212,61 @@ def test_interleaved_conversations_are_told_apart(seed):
         history += [{"role": "tool", "tool_call_id": x.id, "content": "ok"} for x in calls]
     assert [len(each) for each in found] == [1] * 6
     assert len(set().union(*found)) == 6
+
+
+STAGES = """
+    def answer(question):
+        embed = {"model": "text-embedding-3-small", "input": [question]}
+        vector = json.load(post(embed, "/embeddings"))["data"][0]["embedding"]
+        asked = f"{question}\\nPassage: {vector}"
+        body = {"model": "m", "max_tokens": 10, "system": "Plan."}
+        body["messages"] = [{"role": "user", "content": asked}]
+        url, key = os.environ["ANTHROPIC_BASE_URL"], os.environ["ANTHROPIC_API_KEY"]
+        sent = json.dumps(body).encode()
+        request = urllib.request.Request(f"{url}/v1/messages", sent, {"x-api-key": key})
+        plan = json.load(urllib.request.urlopen(request))["content"][0]["text"]
+        return ask(f"{asked}\\nPlan: {plan}")
+
+    for question in sys.argv[1:] or [sys.stdin.read().strip()]:
+        print(answer(question))
+"""
+
+
+def test_a_recorded_agent_with_two_providers_and_embeddings_replays_whole(project, server):
+    def answer(got):
+        if got.path.endswith("/embeddings"):
+            data = [{"index": 0, "embedding": [got.number]}]
+            return json_answer({"data": data, "usage": {"prompt_tokens": 5}})
+        return says(got, "Look it up." if got.path.endswith("/messages") else "bad")
+
+    server.answer = answer
+    planner = f'[gateway.providers.planner]\nrunner = "anthropic"\nbase_url = "{server.url}"'
+    agent(project, STAGES, gateway=f"embedding_price = 1\n{planner}\n{PRICE}")
+    questions = ["Can I return my mug?", "Can I return my mug?", "Hat?"]
+    ran = project.run("record", "-o", "log.jsonl", "--scenario", "s.toml", *PROGRAM, *questions)
+    assert ran.code == 0, ran.err
+    listed = project.json("capture", "log.jsonl", "--list").json["records"]
+    assert [(x["trace"], x["step"]) for x in listed] == [(n, m) for n in (1, 2, 3) for m in (1, 2)]
+
+    capture = ("capture", "log.jsonl", "--trace", 2, "--recording", "--into", "s.toml")
+    assert "`--step N`" in project.run(*capture).err
+    project.run(*capture, "--step", 2, "--name", "late", "--not-contains", "bad")
+    replayed = project.json("measure", "s.toml", "--case", "late")
+    assert (replayed.counts(), replayed.json["warnings"]) == ([0, 1, 0, 0], [])
+    assert [got.prompt for got in server.received[9:]] == [server.received[5].prompt]
+
+
+def test_an_agents_stages_join_by_question_and_reply_and_strangers_do_not():
+    now = [0]
+    conversations = Conversations(lambda: now[0])
+
+    def place(system, user, reply):
+        messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
+        return conversations.place(Step(1, "chat", {"messages": messages}, reply))
+
+    mug, hat = (place("Plan.", f"Where is my {x}?", "Look.") for x in ("mug", "hat"))
+    assert place("Work.", "Where is my mug? Plan: Look.", "Here.") == mug != hat
+    assert place("Check.", "Where is my hat?", "Safe.") == hat
+    assert place("Work.", "Who are you? Look.", "Me.") not in (mug, hat)
+    now[0] = 60
+    assert place("Translate.", "Where is my hat?", "Wo?") not in (mug, hat)

@@ -138,7 +138,8 @@ def _only(log: Log, found: Iterator[Summary], flags: CaptureFlags) -> LoggedCall
         holds += f", and {'several are' if some else 'none is'} as you ask"
     some = some or list(summaries(log, log.calls(1, _LISTED)))
     lines = "\n".join(_lines(some, log))
-    raise InputError(f"{holds}. Choose one with `--record N`; `--list` shows them all.\n{lines}")
+    how = "`--step N` or `--record N`" if flags.trace else "`--record N`"
+    raise InputError(f"{holds}. Choose one with {how}; `--list` shows them all.\n{lines}")
 
 
 def _record(

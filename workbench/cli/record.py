@@ -21,7 +21,8 @@ def record(command: Sequence[str], cap: str, output: Path | None, scenario: Path
     ended = Recorder(command, scenario, _tell).record(usd, output)
     for doubt in ended.doubts:
         _tell(doubt.text)
-    _tell(f"Recorded {count(ended.calls, 'call')} for {ended.spend}.")
+    refused = f" Refused {count(ended.refused, 'call')}." if ended.refused else ""
+    _tell(f"Recorded {count(ended.calls, 'call')} for {ended.spend}.{refused}")
     if ended.calls:
         listing = shlex.join(["workbench", "capture", shown(ended.log), "--list"])
         _tell(f"To make a case of one, press O in the app, or start with `{listing}`.")

@@ -31,7 +31,12 @@ _PASSING = re.compile(
 )
 # The share of their words that two system prompts have in common, if one is an edit of the other.
 _AN_EDIT = 0.5
-_PARAMS = {key for each in DIALECTS.values() for key in each.params}
+PARAMS = {key for each in DIALECTS.values() for key in each.params}
+
+
+def steady(text: str) -> str:
+    """The text without its timestamps and ids."""
+    return _PASSING.sub("#", text)
 
 
 class Likeness(NamedTuple):
@@ -83,11 +88,11 @@ class Gist:
             others = [x for x in message.parts if isinstance(x, dict) and "text" not in x]
             details.update((place, "part", hash(repr(each))) for each in others)
             if message.role == "system":
-                system.append(_PASSING.sub("#", text))
+                system.append(steady(text))
             else:
-                conversation.append((message.role, _PASSING.sub("#", text)))
+                conversation.append((message.role, steady(text)))
         # Two calls may differ only in a schema, their tools or a temperature.
-        details.update((key, hash(repr(x))) for key, x in request.items() if key in _PARAMS)
+        details.update((key, hash(repr(x))) for key, x in request.items() if key in PARAMS)
         model = str(request["model"]) if request.get("model") else None
         return cls(api, model, " ".join(system), tuple(conversation), frozenset(details))
 
@@ -98,12 +103,11 @@ class Gist:
             return None
         providers = {DIALECTS[x.api].provider.name for x in (self, recorded) if x.api != TURNS}
         models = {self.model, recorded.model} - {None}
-        shared, every = self._words & recorded._words, self._words | recorded._words
         return Likeness(
             same,
             self.system == recorded.system,
             len(providers) < 2 and len(models) < 2,
-            len(shared) >= _AN_EDIT * len(every),
+            _share_most(self._words, recorded._words),
             self.details & recorded.details,
         )
 
@@ -129,6 +133,15 @@ class Gist:
         """How often the model has had its turn."""
         turns = groupby(role for role, _ in self.conversation)
         return sum(role == "assistant" for role, _ in turns)
+
+
+def is_an_edit(system: str, other: str) -> bool:
+    """Whether two system prompts are versions of one."""
+    return _share_most(_words_in(system), _words_in(other))
+
+
+def _share_most(words: set[str], others: set[str]) -> bool:
+    return len(words & others) >= _AN_EDIT * len(words | others)
 
 
 def _words_in(text: str) -> set[str]:

@@ -122,3 +122,10 @@ def _restored(item: Json, wants_base64: bool) -> Json:
         floats = struct.iter_unpack("<f", base64.b64decode(item["embedding"]))
         item["embedding"] = [number for (number,) in floats]
     return item
+
+
+def only_text(request: Json) -> str:
+    """The text that a request embeds. It is empty if there are several, or only tokens."""
+    given = request.get("input")
+    text = given[0] if isinstance(given, list) and len(given) == 1 else given
+    return text if isinstance(text, str) else ""

@@ -37,6 +37,7 @@ class Conversation:
     answer: Answer | None = None  # The reply in its parts.
     dialect: Dialect = DIALECTS[USUAL_API]
     had_images: bool = False  # Also if they could not be kept.
+    embeddings: list[tuple[Json, Json]] = field(default_factory=list)  # As in `CallRecord`.
 
     @property
     def lost(self) -> list[str]:
@@ -92,6 +93,7 @@ def _read(record: CallRecord, credentials: Credentials) -> Conversation:
     reply = answer.as_graded if answer else ""
     said = Conversation(turns, reply, system, messages.images, settings, lost, answer, dialect)
     said.had_images = messages.had_images
+    said.embeddings = [(well_formed_json(asked), got) for asked, got in record.embeddings]
     said.losses += map(Loss, _lacking(said, record))
     if MASK in json.dumps([turns, reply, system, settings]):
         said.losses.append(Loss(f"What looked like a credential now reads {MASK}."))

@@ -58,6 +58,8 @@ class CallRecord:
     omits_system: bool = False  # Its format never holds the system prompt, as one of `gaps` says.
     # A sentence for each part of the request that was taken from outside it.
     guesses: list[str] = field(default_factory=list)
+    # The request and the response of each embedding that was made for it.
+    embeddings: list[tuple[Json, Json]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Makes a recording of a logged trace or a stored run, and a case that replays it up to a step."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from workbench.scenario.writing.editing import add_case, case_as_written, row_as
 from workbench.scenario.writing.new_files import NewFiles, case_file, free_case_name, free_path
 from workbench.steps.recording import SUFFIX, recording_text
 from workbench.steps.step import Step
+from workbench.wire.embeddings import EMBEDDINGS, only_text
 from workbench.wire.model import Turn
 from workbench.wire.table import TURNS
 
@@ -62,6 +64,13 @@ def as_replayed_case(log: Log, live: LoggedCall, wanted: Wanted, scenario: Scena
     if _has_programs(scenario) and (earlier or follow_ups):
         earlier, follow_ups = [], []
         lost.append("A program is given one prompt, so the user's other messages are left out.")
+    to_check = []
+    if _has_programs(scenario):
+        prompt, source = _programs_input(trace[0], prompt)
+        to_check.append(
+            f"A log lacks the program's own input, so the case's `prompt` is {source}. If the "
+            "program was given something else, write that there."
+        )
     if trace[0].images:
         lost.append("The images in the user's message are left out.")
     case = {
@@ -76,7 +85,7 @@ def as_replayed_case(log: Log, live: LoggedCall, wanted: Wanted, scenario: Scena
         "graders": [wanted.grader],
     }
     add_case(scenario, case, files.planned)
-    steps = [TOOLS_RUN_AGAIN, *rule_to_write(holder, wanted)]
+    steps = [TOOLS_RUN_AGAIN, *to_check, *rule_to_write(holder, wanted)]
     return Captured(scenario.file, name, None, [*files.planned, holder], lost, steps)
 
 
@@ -117,10 +126,25 @@ def _step(number: int, said: Conversation) -> Step:
     turns = [message for turn in said.turns for message in said.dialect.as_messages(turn)]
     request = {"system": said.system, "turns": turns, **said.settings["params"]}
     model = said.settings["model"]
+    embeddings = tuple(
+        Step(number - 1, EMBEDDINGS.name, asked, response=got, seconds=0.0)
+        for asked, got in said.embeddings
+    )
+    step = Step(number, TURNS, request, model=model, embeddings=embeddings)
     if not said.answer:
-        return Step(number, TURNS, request, model=model, error="No reply was logged.")
-    reply, calls = said.answer.text, said.answer.tool_calls
-    return Step(number, TURNS, request, reply, calls, model=model, seconds=0.0)
+        return replace(step, error="No reply was logged.")
+    return replace(step, reply=said.answer.text, tool_calls=said.answer.tool_calls, seconds=0.0)
+
+
+def _programs_input(first: Conversation, message: str) -> tuple[str, str]:
+    """What a program was probably given, and where that was found.
+
+    One that retrieves embeds its input, and then sends it with the passages that it found.
+    """
+    for asked, _ in first.embeddings:
+        if (text := only_text(asked)) and text in message:
+            return text, "the text that the program embedded first"
+    return message, "the first message that the program sent"
 
 
 def _inputs(trace: list[Conversation], where: str) -> tuple[list[Turn], list[str]]:

@@ -34,8 +34,13 @@ class OpenEndedVisit(Visit):
     """The use of the gateway by a program that goes on when one of its calls is refused."""
 
     def end(self, error: RunError, status: int) -> web.Response:
+        assert isinstance(self._call.steps, LoggedCalls)
+        self._call.steps.refused += 1
         self._call.stderr(error.message)
         return error_answer(status, error.message)
+
+    def _note_times(self, came: float, step: Step) -> None:
+        """It is no run, so it has no time from which waits are left out."""
 
 
 class _WithheldEnding(Delivery):
@@ -84,7 +89,7 @@ class LoggedCalls:
         self._store, self._spender, self._log, self._secrets = store, spender, log, secrets
         self._seconds, self._say = seconds, say
         self._conversations = Conversations()
-        self.logged = 0
+        self.logged = self.refused = 0
 
     def with_results(self, body: Json, results: Mapping[str, str]) -> tuple[Json, set[str]]:
         def told(result: ToolResult) -> ToolResult | None:
@@ -145,6 +150,10 @@ class LoggedCalls:
         if step.is_whole and (dialect := DIALECTS.get(step.api)):
             held = [step.request.get(key) for key in dialect.held_keys]
             conversation = self._conversations.place(step, held)
+            if embeddings := self._conversations.embeddings_for(step):
+                line = line | {"embeddings": embeddings}
+        elif step.is_whole:
+            line = line | {"id": self._conversations.embedded(step)}
         ended = {
             "response": credentials.hide_in(step.response),
             "error": credentials.hide_in(step.error),

@@ -48,6 +48,7 @@ class Recorded:
     exit_code: int
     log: Path
     calls: int
+    refused: int
     was_called: bool  # Whether any call reached the gateway, even one that it refused.
     spend: Spend
     doubts: list[Doubt]
@@ -112,7 +113,9 @@ class Recorder:
             record_costs_of_recorders(store)
             spend = batches.spenders(store, "id = ?", row.id)[0].spend
         doubts = [*spender.doubts.values(), *self._upstreams.doubts]
-        return Recorded(code, log.path, calls.logged, gateway.was_called, spend, doubts)
+        return Recorded(
+            code, log.path, calls.logged, calls.refused, gateway.was_called, spend, doubts
+        )
 
     async def _serve(self, gateway: Gateway, calls: LoggedCalls) -> int:
         code = None

@@ -34,13 +34,18 @@ def _entries(item: Json) -> list[Entry] | None:
         return None
     is_chat = word(item, "api") in DIALECTS
     call = Entry(is_chat, trace=word(item, "conversation"), started=seconds(item.get("at")))
-    name = word(table(item.get("response")), "id")
+    name = word(item, "id") or word(table(item.get("response")), "id")
     return [call, Entry(key=name)] if name else [call]
 
 
 def _record(item: Json, related: Related) -> CallRecord:
     record = CallRecord(_with_history(item, related), item.get("response"), url=word(item, "url"))
     record.dialect, record.verbatim = DIALECTS[word(item, "api")], True
+    names = item.get("embeddings")
+    for name in names if isinstance(names, list) else ():
+        record.embeddings += [
+            (table(x.get("request")), table(x.get("response"))) for x in related(str(name))
+        ]
     if error := word(item, "error"):
         record.guesses.append(f"The call failed, so it has no reply: {error}")
     return record

@@ -7,6 +7,7 @@ import random
 import subprocess
 import sys
 import threading
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,9 @@ import pytest
 import workbench
 from tests.support.server import json_answer
 from tests.test_docs import ROOT, blocks
+from workbench.engine import stop_messages
+from workbench.store import batches
+from workbench.store.database import Store
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
 ROWS = [{"ask": f"question {n}", "expected": str(n)} for n in range(6)]
@@ -61,7 +65,11 @@ async def test_closures_run_apart_and_leave_only_the_store(project):
 
     stopped = workbench.measure(answer, **keys, runs=1, max_run_usd=0.1, budget_usd=0.2)
     assert (bool(stopped), stopped.stop, stopped.runs) == (False, "budget", 2)
-    assert "Call it again" in project.run("resume").err
+    assert "Call it again" in project.run("resume", "B3").err
+    assert "no unfinished batch" in project.run("resume").err
+    with closing(Store(project.root, create=False)) as store:
+        batch = batches.select(store)[-1]
+    assert (batch.unfinished, stop_messages.interrupted(batch).next_step) == (False, None)
     assert sorted(x.name for x in Path().iterdir()) == [".workbench", "notebook.toml", "word.txt"]
     assert Path("notebook.toml").read_text() == "format = 1\n"
 

@@ -1,5 +1,6 @@
 """Why a batch stopped short, and what would let it go on."""
 
+from dataclasses import replace
 from decimal import ROUND_CEILING, Decimal
 from pathlib import Path
 
@@ -34,8 +35,8 @@ def on_errors(batch: Batch, error: RunError, secrets: Secrets) -> Advice:
     else:
         said, cause = f"Stopped on errors after {_runs(batch)}.", f"{cause.rstrip('.')}."
         then = "{Doing} tries again; if the fix changes what is sent, or where, start a new batch."
-    step = NextStep("resume", then, batch.name)
-    return Advice(f"{said} {cause}", step, f"{said} The error is kept with the runs.")
+    kept = _resume(batch, f"{said} The error is kept with the runs.", then)
+    return replace(_resume(batch, f"{said} {cause}", then), to_commit=kept.text)
 
 
 def on_a_void_test(batch: Batch) -> Advice:
@@ -95,7 +96,7 @@ def at_the_cap(batch: Batch, setup: Setup, no_room: NoRoom, runs_left: tuple[int
         f"Stopped at {which}: {usd(left)} of {usd(cap.usd, notional)} is left, and the next "
         f"call may cost {usd(no_room.needed, notional)}. Finishing takes {more}, about {cost}."
     )
-    if batch.own_budget:
+    if batch.own_budget or batch.ends_with_its_call:
         return Advice(f"{said} Raise `budget_usd`.")
     if whose == "batch":
         higher = (cap.usd + top_up).quantize(_CENT, ROUND_CEILING)
@@ -113,6 +114,8 @@ def at_the_cap(batch: Batch, setup: Setup, no_room: NoRoom, runs_left: tuple[int
 
 
 def _resume(batch: Batch, said: str, then: str) -> Advice:
+    if batch.ends_with_its_call:
+        return Advice(f"{said} To try once more, call it again from Python.")
     return Advice(said, NextStep("resume", then, batch.name))
 
 

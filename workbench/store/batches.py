@@ -120,7 +120,13 @@ class Batch:
     @property
     def unfinished(self) -> bool:
         """Whether `resume` has something to do: more runs, or recording the finding."""
-        return not self.alive and not (self.ran_to_its_end and self.recorded)
+        is_done = self.ran_to_its_end and self.recorded
+        return not (self.alive or is_done or self.ends_with_its_call)
+
+    @cached_property
+    def ends_with_its_call(self) -> bool:
+        """Whether it runs forks of a Python program's functions, which nothing can bring back."""
+        return bool((json.loads(self._row["options"]).get("flags") or {}).get("stand_ins"))
 
     @property
     def written(self) -> tuple[object, ...]:

@@ -135,6 +135,7 @@ class Experiment(Strict):
     defect_rate: fields.DefectRate | None = None
     timeout_s: fields.Seconds = 600.0
     production_model: fields.Text | None = None
+    system_is_a_copy: bool = False
     isolate: bool = False
     # For the gate: all that a program depends on, from the top of the repository. None is anything.
     depends_on: fields.Texts | None = None

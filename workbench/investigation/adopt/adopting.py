@@ -41,6 +41,10 @@ from workbench.store import history
 from workbench.store.database import Store
 
 _KEPT_LINES, _KEPT_CHARS = 60, 500
+_IN_THE_PROGRAM = (
+    "Make the change in your program first. This scenario has only a copy of its prompt, from a "
+    "log. Then bring the copy up to date:"
+)
 
 
 @dataclass(frozen=True)
@@ -99,7 +103,7 @@ def propose(root: Path, name: str) -> Proposal:
     if proposal.winner == fingerprint_of_arm(scenario, BASELINE):
         raise scenario.error(f"its arms send the same, so {name} has no change to adopt.")
     original = original_of(standing, scenario)
-    if _differs_in_settings(scenario, proposal.winner):
+    if scenario.experiment.system_is_a_copy or _differs_in_settings(scenario, proposal.winner):
         return _left_to_a_person(proposal, original)
     doubts: list[Doubt] = []
     try:
@@ -180,6 +184,8 @@ def _left_to_a_person(proposal: Proposal, original: Scenario | None) -> Proposal
 
 def _edits(scenario: Scenario, original: Scenario | None) -> list[str]:
     edits = edits_by_hand(scenario)
+    if scenario.experiment.system_is_a_copy:
+        edits.insert(0, _IN_THE_PROGRAM)
     if original:
         real = name_within(scenario.root, original.file)
         edits.append(f"That file is only a copy, so make the same change to {real} or its prompts.")

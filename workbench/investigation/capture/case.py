@@ -15,6 +15,7 @@ from workbench.graders.text import TextSpec, check_text
 from workbench.importers.logs.conversation import Conversation
 from workbench.importers.logs.literal import TemplateEscaper
 from workbench.importers.logs.record import Loss
+from workbench.investigation.capture.own_prompt import file_holding
 from workbench.investigation.record.providers import keys_to_reach
 from workbench.runners import make_runner
 from workbench.scenario.model import Case, Scenario
@@ -69,13 +70,18 @@ def as_scenario(
     name = wanted.name or "captured"
     file = new_scenario_path(file, name)
     escaper, files = TemplateEscaper(), NewFiles(file)
-    system = escaper.for_file(conversation.system)
+    system = system_for(files, conversation.system, escaper)
     case, example = _case(conversation, wanted, name, TemplateEscaper(escaper.vars), files)
     # One logged failure says little about how often it happens.
     head: Json = {"budget_usd": cap, "defect_rate": None if wanted.good else 0.05}
     head |= {**conversation.settings, "system": None, "vars": escaper.vars or None}
     steps = write_scenario(files, head, system, case) + _next_steps(file, wanted, example)
-    return Captured(file, name, example, list(files.planned), conversation.lost, steps)
+    lost = conversation.lost
+    if isinstance(system, Path) and conversation.system != conversation.system.strip("\n"):
+        lost.append(
+            f"The system prompt is read from {shown(system)}, without newlines at its ends."
+        )
+    return Captured(file, name, example, list(files.planned), lost, steps)
 
 
 def new_scenario_path(file: Path | None, name: str) -> Path:
@@ -90,15 +96,24 @@ def new_scenario_path(file: Path | None, name: str) -> Path:
     return file
 
 
-def write_scenario(files: NewFiles, head: Json, system: str, case: Json) -> list[str]:
+def system_for(files: NewFiles, logged: str, escaper: TemplateEscaper) -> Path | str:
+    """The program's own file for a logged system prompt, or else the text of a copy."""
+    return file_holding(logged, root_for(files.folder)) or escaper.for_file(logged)
+
+
+def write_scenario(files: NewFiles, head: Json, system: Path | str, case: Json) -> list[str]:
     """Writes a scenario of one case, with its other files. Returns what it needs before it runs.
 
     The keys of `head` stand at the top, so that a case added later has them too.
     """
     access = keys_to_reach(root_for(files.file.parent), head)
     keys = head | access | {"params": head["params"] or None, "case": [case]}
-    if system:
-        keys["system"] = [files.add("prompts", files.file.stem, ".md", system + "\n")]
+    if isinstance(system, Path):
+        keys["system"] = [files.path(system)]
+    else:
+        if system:
+            keys["system"] = [files.add("prompts", files.file.stem, ".md", system + "\n")]
+        keys["system_is_a_copy"] = True
     with files.saved(keys) as scenario:
         try:
             make_runner(scenario.arms["baseline"].settings)

@@ -15,7 +15,13 @@ from workbench.importers.logs.conversation import Conversation, conversation_in
 from workbench.importers.logs.literal import TemplateEscaper
 from workbench.importers.logs.log import Log
 from workbench.importers.logs.sampling import Chosen, LogSample, input_of, row_name
-from workbench.investigation.capture.case import Wanted, new_scenario_path, sent_to, write_scenario
+from workbench.investigation.capture.case import (
+    Wanted,
+    new_scenario_path,
+    sent_to,
+    system_for,
+    write_scenario,
+)
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario, digest
 from workbench.scenario.rows.reading import read_rows
@@ -239,7 +245,7 @@ def _write_case(rows: _NewRows, wanted: Wanted, to: DatasetPlace, made: Captured
         usual = sent_to(to.base_url, rows.usual)
         # A logged {{name}} is kept under another name, so that no column can fill it.
         escaper = TemplateEscaper(names_in(usual.system))
-        system = "{{system}}" if rows.has_systems else escaper.for_file(usual.system)
+        system = "{{system}}" if rows.has_systems else system_for(files, usual.system, escaper)
         head = {
             "budget_usd": to.cap,
             **usual.settings,

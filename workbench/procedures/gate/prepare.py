@@ -174,6 +174,16 @@ def _read_arm(
                 "that is already running at `url`. Test its code with the python or command "
                 "runner, or set `depends_on = []` if it uses no file here."
             )
+    elif base.scenario.experiment.system_is_a_copy:
+        real, outside = reach.changes_depended_on(repository, asked, base, head)
+        if other := reach.beyond_the_scenario(real, base, head):
+            change.untested.append(
+                f"The change to {listed(other)} was not tested, since {change.file} sends only a "
+                "copy of the program's prompt. Let `system` name the file that the program reads, "
+                "and remove `system_is_a_copy`. Or list the program's files in `depends_on`."
+            )
+        else:
+            change.left_out.append(f"the program's own prompt, of which {change.file} has a copy")
     if head.arm.replies and reach.changed_files(repository, asked):
         change.left_out.append(f"new replies, since those of {change.file} are stored")
     if outside:

@@ -20,6 +20,7 @@ _EXPERIMENT = {
     "beta": "The accepted chance of ruling out a change that is real.",
     "timeout_s": "The seconds allowed for one attempt at a reply.",
     "production_model": "The model that you ship. An arm that tests another gets a warning.",
+    "system_is_a_copy": "Your program does not read `system`, so `adopt` and the gate say so.",
     "isolate": "Confines programs and graders with bubblewrap.",
     "depends_on": "The files whose change makes the gate run a program. By default, any file.",
 }

@@ -21,6 +21,7 @@ _SERVER = Path(__file__).with_name("fork_server.py")
 # These variables differ from run to run. Python may read any other as it starts.
 _PER_RUN = "WORKBENCH_"
 _servers: dict[object, "ForkingPython"] = {}
+_lives: set[asyncio.Task[Any]] = set()  # The loop holds its tasks only weakly.
 
 
 async def run_forked(
@@ -90,6 +91,8 @@ class ForkingPython:
         started = cls(requests, process)
         started.life = asyncio.create_task(asyncio.Event().wait())  # The loop's end cancels it.
         started.life.add_done_callback(lambda _: started.close())
+        _lives.add(started.life)
+        started.life.add_done_callback(_lives.discard)
         return started
 
     @property

@@ -6,7 +6,9 @@ from decimal import Decimal
 
 import pytest
 
+from tests.support.agents import agent
 from tests.support.project import NO_BAD, finish
+from tests.support.provider import says
 from tests.support.server import PRICE, Raw, chat, refusal
 from workbench.common.errors import SetupError
 from workbench.runners.prices import pricing_for
@@ -274,3 +276,12 @@ def test_the_cap_does_not_grow_when_findings_vanish_during_a_batch(project, serv
     server.answer = answer
     assert project.json("measure", "s.toml").json["stop"] == "budget"
     assert server.billed == Decimal("0.05")
+
+
+def test_a_program_that_asks_for_a_very_long_reply_can_use_most_of_a_small_cap(project, server):
+    server.answer = lambda got: says(got, "good", tokens=1000)
+    keys = "budget_usd = 0.1\nruns = 6\nmax_run_usd = 0.25"
+    price = "price = { input = 0, output = 10 }"  # A cent a reply, and 64 if it were all used.
+    agent(project, "print(ask('Go.', max_tokens=64000))", keys, price=price)
+    ran = project.json("measure", "s.toml")
+    assert (ran.json["stop"], ran.counts()) == ("finished", [6, 0, 0, 0])

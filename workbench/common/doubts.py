@@ -51,6 +51,7 @@ DoubtKind = Literal[
     "file_rewritten",
     "gateway_bypassed",
     "halted",
+    "hidden_by_replay",
     "unknown_usage",
     "identical_replies",
     "literal_rule",

@@ -9,6 +9,7 @@ from workbench.common.next_steps import NextStep
 from workbench.common.places import name_within
 from workbench.common.text import count
 from workbench.engine import void_tests
+from workbench.engine.hidden_changes import doubts_on_replays
 from workbench.engine.identical_replies import doubts_on_sides, doubts_on_verdicts
 from workbench.engine.setup import Setup
 from workbench.engine.specification import DATASET_PAIRS
@@ -214,6 +215,7 @@ def after(
     said = [each.text for each in result.doubts]  # Its procedure may take one more seriously.
     in_runs = void_tests.in_runs(store, setup, batch_runs.batch)
     yield from (each for each in in_runs if each.text not in said)
+    yield from doubts_on_replays(store, setup, batch_runs.batch, result)
     yield from _lopsided_errors(batch_runs)
     yield from _literal_rules(store, setup.scenario, batch_runs.batch)
     yield from _other_forms(store, batch_runs.batch)

@@ -6,6 +6,7 @@ from workbench.common.doubts import Doubt
 from workbench.engine.setup import Setup
 from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.scenario.scripts import own_program
+from workbench.steps.matching import Gist
 from workbench.store import runs, steps, symptoms
 from workbench.store.batch_runs import BatchRuns
 from workbench.store.batches import StoredResult
@@ -99,14 +100,20 @@ def doubts_on_sides(store: Store, setup: Setup, batch_runs: BatchRuns) -> Iterat
 
 
 def _began_alike(store: Store, batch_runs: BatchRuns) -> bool | None:
-    """Whether both sides made the same first request for every input. None if none was seen."""
+    """Whether both sides had one first request and the same system prompts, for every input.
+
+    None if no request was seen.
+    """
     first: dict[tuple[str, int | None], dict[str, int]] = {}  # By input and row, a run of each arm.
     for run in batch_runs.runs.values():
         first.setdefault((run.input, run.row), {}).setdefault(run.arm, run.id)
     compared = False
     for pair in (each.values() for each in first.values() if each.keys() == {BASELINE, PROPOSED}):
-        old, new = ([x.request for x in steps.of_run(store, runs.get(store, n))[:1]] for n in pair)
-        if old != new:
+        old, new = (steps.of_run(store, runs.get(store, number)) for number in pair)
+        if [x.request for x in old[:1]] != [x.request for x in new[:1]]:
+            return False
+        was, now = ({Gist.of(x.api, x.request).system for x in side} for side in (old, new))
+        if was - now and now - was:  # By chance, one side may just go further than the other.
             return False
         compared = compared or bool(old)
     return compared or None

@@ -59,6 +59,7 @@ def unmatched_replays(store: Store, batch: int, *, voids: bool = False) -> Doubt
     return Doubt(
         "replay_unmatched",
         f"{count(reasons.total(), 'replay')} could not be matched to the recording, and gave no "
-        f"signal: {commonest}. Go live from an earlier step, or record the program anew.",
+        f"signal: {commonest}. Check that the case's `prompt` is what the program was given. "
+        "Else go live from an earlier step, or record the program anew.",
         voids or replays.has_arm_never_matched(store, batch),
     )

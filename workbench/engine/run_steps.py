@@ -54,6 +54,7 @@ class RunSteps:
         self.tools_called: set[str] = set()
         self._calls: dict[str, ToolCall] = {}  # By their ids.
         self.dropped_thinking = False
+        self.least_reserved = ZERO  # What the dearest of its calls could not have done without.
         self._usage: Usage | None = None
         self._model: str | None = None
         self._tools: set[str] = set()
@@ -76,6 +77,11 @@ class RunSteps:
     def unmatched(self) -> str | None:
         """Why the run is no faithful replay of its recording, if it has one."""
         return self._replaying.unmatched if self._replaying else None
+
+    @property
+    def unheard(self) -> Json | None:
+        """What it put to its recording in place of the model, as its details keep that."""
+        return asdict(self._replaying.unheard) if self._replaying else None
 
     def with_results(self, body: Json, results: Mapping[str, str]) -> tuple[Json, set[str]]:
         replaced: set[str] = set()
@@ -114,6 +120,7 @@ class RunSteps:
             step = await self._send(runner, request, asked)
             if self._replaying:
                 self._replaying.made_live(step.tool_calls)
+                self._replaying.unheard.note_live(asked.body)
         self._calls |= {call.id: call for call in step.tool_calls}
         self._ends_cut = step.cut
         self.tools_called.update(call.name for call in step.tool_calls)
@@ -188,6 +195,7 @@ class RunSteps:
         finally:
             step = self._as_step(asked, ticket.reply, None if ticket.reply.whole else error)
             if stored:
+                self.least_reserved = max(self.least_reserved, asked.least or ticket.amount)
                 self._end(stored[0], ticket, step)
         return step
 

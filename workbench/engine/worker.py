@@ -260,6 +260,8 @@ def _details(ticket: Ticket) -> dict[str, Any]:
     if isinstance(ticket.steps, RunSteps):
         ticket.steps.add_up(reply)
         details["unmatched"] = ticket.steps.unmatched
+        details["unheard"] = ticket.steps.unheard
+        details["least_reserved"] = float(ticket.steps.least_reserved)
         details["dropped_thinking"] = ticket.steps.dropped_thinking
         details["unlike_recording"] = ticket.steps.unlike_recording
         details["replayed"] = ticket.steps.replayed

@@ -192,6 +192,8 @@ class StepRequest:
     body: Json
     # The body before Workbench changed it, if it did. A recording may hold either.
     as_written: Json | None = None
+    # The least that can be reserved for it, if its reply's limit can be lowered to fit a cap.
+    least: Decimal | None = None
 
 
 class Steps(Protocol):

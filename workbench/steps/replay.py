@@ -10,6 +10,7 @@ from workbench.steps import embeddings
 from workbench.steps.matching import Gist, Likeness, closest
 from workbench.steps.results import ResultKey, Returned, key_of, returned_in
 from workbench.steps.step import Step
+from workbench.steps.unheard import Unheard
 from workbench.wire.model import Json, ToolCall
 from workbench.wire.results import ToolResult
 
@@ -61,6 +62,7 @@ class Replaying:
         self._results: dict[ResultKey, Returned] = {key_of(x.result): x for x in replay.results}
         self._put_back: dict[ResultKey, ToolResult | None] = {}
         self._live_calls: set[str] = set()
+        self.unheard = Unheard()
 
     @property
     def unmatched(self) -> str | None:
@@ -73,10 +75,12 @@ class Replaying:
         """The recorded step that answers a call, or None if the call is live.
 
         Each call is weighed against the whole recording, so the order of arrival decides nothing.
+        The first wording is the one that would be sent, and the last is the program's own.
         """
         if not (self._unused or any(each.differs for each in self._given.values())):
             return None
-        steps = closest([Gist.of(api, x) for x in wordings], self._replay.gists)
+        gists = [Gist.of(api, x) for x in wordings]
+        steps = closest(gists, self._replay.gists)
         if not (number := next((x for x in steps if x in self._unused), None)):
             for taken in (x for x in steps if x in self._given and steps[x].beats(self._given[x])):
                 self._confusion = f"two calls could each be step {taken} of the recording"
@@ -85,8 +89,10 @@ class Replaying:
             low, high = sorted((number, rival))
             self._confusion = f"a call could be step {low} or step {high} of the recording"
             return None
-        self._given[number] = likeness = steps[number]
-        return replace(self._unused.pop(number), differs=likeness.differs)
+        self._given[number] = steps[number]
+        self.unheard.note_replayed(number, wordings[0], wordings[-1])
+        as_sent = gists[0].like(self._replay.gists[number])
+        return replace(self._unused.pop(number), differs=not as_sent or as_sent.differs)
 
     def made_live(self, calls: tuple[ToolCall, ...]) -> None:
         """Notes the calls of a live step, whose results are never the recorded ones."""
@@ -108,7 +114,9 @@ class Replaying:
             if len({due[other].text for other in alike}) > 1:
                 self._confusion = f"a tool's result could be one of {len(alike)} in the recording"
             key = alike[0]
-        return self._results.pop(key).result
+        recorded = self._results.pop(key)
+        self.unheard.note_result(recorded.step, recorded.tool, result.text)
+        return recorded.result
 
     def _are_alike(self, one: int, other: int) -> bool:
         """Whether it cannot matter which of two steps a call is taken for."""

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 
+from workbench.steps.unheard import Unheard
 from workbench.store.database import Store
 
 _GRADED = "FROM run WHERE batch = ? AND state = 'graded'"
@@ -27,6 +28,18 @@ def has_arm_never_matched(store: Store, batch: int) -> bool:
             batch,
         )
     )
+
+
+def unheard(store: Store, batch: int, arm: str, input_: str) -> list[Unheard]:
+    """What an arm's runs on one input put to their recording. Runs that are alike count once."""
+    rows = store.rows(
+        f"SELECT DISTINCT json_extract(details, '$.unheard') AS notes {_GRADED} AND arm = ? "
+        "AND input = ? AND notes IS NOT NULL AND json_extract(details, '$.unmatched') IS NULL",
+        batch,
+        arm,
+        input_,
+    )
+    return [Unheard(**json.loads(notes)) for (notes,) in rows]
 
 
 def dropped_thinking(store: Store, batch: int) -> bool:

@@ -105,6 +105,7 @@ class StoredRun:
     reply: str
     request: dict[str, Any]
     # "tokens", "steps" (how many), "tool_calls" (of a run of one step), "transcript",
+    # "unheard" (see `Unheard`), "least_reserved" (USD, for the dearest of its calls),
     # "unlike_recording" (how many steps), "fixture" (a snapshot), "changed" and "deleted" (files),
     # "replayed" (how many steps), "not_replaced", "overridden", "system_unread", "tools_offered",
     # "tools_called".

@@ -119,10 +119,15 @@ def failed_runs(store: Store, batch: int, case: str, most: int) -> list[tuple[in
 
 
 def most_needed(store: Store, batch: int, arm: str, run: int | None = None) -> Decimal | None:
-    """The most room under a cap that an ended run of the arm took: its cost and a reservation."""
+    """The most room under a cap that an ended run of the arm needed: its cost and a reservation.
+
+    A program may ask for a far longer reply than it needs, and the gateway then lowers the limit.
+    """
     ((needed,),) = store.rows(
-        "SELECT max(cost + (SELECT max(reserved) FROM call WHERE call.run = run.id "
-        f"AND purpose = 'run')) FROM run WHERE {'id' if run else 'batch'} = ? AND arm = ? "
+        "SELECT max(cost + coalesce("
+        "CAST(round(json_extract(details, '$.least_reserved') * 1e12) AS INTEGER), "
+        "(SELECT max(reserved) FROM call WHERE call.run = run.id AND purpose = 'run'))) "
+        f"FROM run WHERE {'id' if run else 'batch'} = ? AND arm = ? "
         "AND state IN ('replied', 'graded', 'failed', 'retried') "
         "AND EXISTS (SELECT 1 FROM step WHERE step.run = run.id AND call IS NOT NULL)",
         run or batch,

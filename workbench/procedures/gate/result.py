@@ -40,7 +40,13 @@ class GateResult(ComparisonResult):
 
     def doubts_in_headline(self) -> list[Doubt]:
         doubts = self.conclusion.doubts
-        return [*of_checks(doubts), *filter(is_about_repeats, doubts)]
+        return [*of_checks(doubts), *filter(is_about_repeats, doubts), *self.tools_not_tested]
+
+    @property
+    def tools_not_tested(self) -> list[Doubt]:
+        """Where a replay would hide a change to the program's own tools, if its files changed."""
+        doubts = self.conclusion.doubts if self.change.program_files else []
+        return [x for x in doubts if x.kind == "hidden_by_replay" and not x.voids]
 
     @property
     def may_have_run_the_same_code(self) -> bool:
@@ -174,6 +180,7 @@ def headline(files: Sequence[GatedFile]) -> str:
         )
         said.append(f"{'What held' if in_part else 'That'} rules out {held}.")
     said += [] if worse else _said_of_sameness(results)
+    said += [] if worse else [x.text for each in results for x in each.tools_not_tested]
     said += filter(None, dict.fromkeys(each.conclusion.of_its_repeats for each in results))
     said += _said_of_checks(results, names_files=len(files) > 1)
     said += filter(None, (each.ruling.objection for each in files))

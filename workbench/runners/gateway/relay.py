@@ -189,6 +189,12 @@ class Relay(Runner):
         return self.worst_with(self.most_output) < before
 
     @property
+    def least_case(self) -> Decimal:
+        """Its worst case with the shortest reply to which `fit` would lower it."""
+        shortest = _SHORTEST_REPLY * self.dialect.replies(self.body)
+        return self.worst_with(min(shortest, self.most_output))
+
+    @property
     def why_so_dear(self) -> str:
         """What most of its worst case is for, as a sentence."""
         bound, for_input = self.measured.bound, self.worst_with(0)

@@ -215,9 +215,8 @@ class Visit:
         """Makes the call as it is, or else lowered to what a limit leaves. Raises RunError."""
         assert self._call.steps
         while True:
-            question = StepRequest(
-                relay.dialect.name, as_stored(relay.dialect, relay.body), as_written
-            )
+            body = as_stored(relay.dialect, relay.body)
+            question = StepRequest(relay.dialect.name, body, as_written, relay.least_case)
             try:
                 return await self._call.steps.make(relay, self._call.request, question)
             except LimitReached as refusal:

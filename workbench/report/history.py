@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
-from workbench.common.text import count
+from workbench.common.text import count, one_line
 from workbench.investigation.history.table import table_of_versions, why_unlike
 from workbench.investigation.history.versions import Version
 from workbench.pages.parts import Heading, Paragraph, Part, Quoted, Toned
@@ -13,7 +13,7 @@ from workbench.procedures.arm_table import ArmLine, ArmTable
 from workbench.scenario.difference import Line
 
 _HEIGHT, _WIDTH, _AXIS, _WIDEST_STEP = 7, 76, 6, 10
-_DIFFS, _DIFF_LINES = 5, 12
+_DIFFS, _DIFF_LINES, _NAME_CHARS = 5, 12, 6
 _CUT_SHORT = {
     "running": "is still running",
     "stopped": "was stopped part of the way",
@@ -28,7 +28,8 @@ def history_parts(file: str, versions: Sequence[Version], everything: bool) -> I
         yield f"No version of {file} has been measured. Start with `workbench measure {file}`."
         return
     table, distinct = table_of_versions(versions), len({each.digest for each in versions})
-    told = f"{count(distinct, 'version')} in {count(len(versions), 'batch', 'batches')}"
+    batches = count(len({each.finding.uid for each in versions}), "batch", "batches")
+    told = f"{count(distinct, 'version')} in {batches}"
     yield Heading(file, f"{told}, oldest first")
     if chart := history_chart(table):
         yield Paragraph([Toned(*line) for line in chart])
@@ -37,7 +38,7 @@ def history_parts(file: str, versions: Sequence[Version], everything: bool) -> I
         yield Paragraph(notes)
     edited = [(before, after) for before, after in pairwise(versions) if after.difference]
     for before, after in edited if everything else edited[-_DIFFS:]:
-        heading = Heading(f"{before.finding.batch} → {after.finding.batch}", f"{after.at:%Y-%m-%d}")
+        heading = Heading(f"{before.name} → {after.name}", f"{after.at:%Y-%m-%d}")
         yield Paragraph([heading, diff_part(after.difference, everything)])
     if len(edited) > _DIFFS and not everything:
         yield Paragraph([f"Left out: {count(len(edited) - _DIFFS, 'diff')}. `--all` shows all."])
@@ -64,7 +65,7 @@ def history_chart(table: ArmTable, width: int = _WIDTH) -> list[Line]:
 
     It has the latest lines that fit, and is empty unless two of them have a score.
     """
-    least_step = max([4, *(len(line.name) + 1 for line in table.lines)])
+    least_step = max([4, *(len(line.name[:_NAME_CHARS]) + 1 for line in table.lines)])
     lines = table.lines[-max((width - _AXIS) // least_step, 1) :]
     ends = [end for line in lines if line.rate is not None for end in line.interval or ()]
     if len(ends) < 4:
@@ -99,14 +100,16 @@ def history_chart(table: ArmTable, width: int = _WIDTH) -> list[Line]:
 
 
 def _names(lines: Sequence[ArmLine], step: int) -> str:
-    return (" " * _AXIS + "".join(line.name.ljust(step) for line in lines)).rstrip()
+    return (
+        " " * _AXIS + "".join(one_line(line.name, step - 1).ljust(step) for line in lines)
+    ).rstrip()
 
 
 def _notes(versions: Sequence[Version]) -> Iterator[Part]:
     for before, version in zip([None, *versions], versions, strict=False):
-        name = version.finding.batch
+        name = version.name
         if before and not version.comparable:
-            unlike = f"{name} cannot be compared with {before.finding.batch}"
+            unlike = f"{name} cannot be compared with {before.name}"
             yield Toned(f"{unlike}: {why_unlike(version)}.", "unclear")
         if version.cut_short:
             yield f"{name} has no score: it {_CUT_SHORT[version.cut_short]}."

@@ -31,7 +31,9 @@ _SHORT_DIGEST = 6
 
 
 def note_versions(store: Store, batch: Batch, setup: Setup) -> None:
-    """Stores what each arm of a new batch is."""
+    """Stores what each arm of a new batch is, unless it runs variants of them as blame does."""
+    if not (runs_as_written(batch.command) or batch.design.grid or batch.own_budget):
+        return
     cases = bases_of(setup)
     for arm in (arm for arm in batch.design.arms if arm in setup.scenario.arms):
         version = version_of(store, setup, arm, cases)

@@ -29,7 +29,7 @@ def why_unlike(version: Version) -> str:
 def _line(version: Version) -> ArmLine:
     written, marks = version.written, _marks(version)
     return ArmLine(
-        version.finding.batch,
+        version.name,
         written.settings if written else {},
         *version.passed,
         interval=version.interval,

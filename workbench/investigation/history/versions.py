@@ -64,6 +64,11 @@ class Version:
     difference: list[Line] = field(default_factory=list)
 
     @property
+    def name(self) -> str:
+        """One test can give two versions: its baseline, and the fix that was adopted."""
+        return self.finding.batch if self.arm == BASELINE else f"{self.finding.batch}:{self.arm}"
+
+    @property
     def written(self) -> VersionFinding | None:
         """None for a finding of an earlier release."""
         return self.finding.versions.get(self.arm)
@@ -213,7 +218,7 @@ class _HistoryReader:
             version,
             changed=changed,
             comparable=comparable,
-            same_as=same.finding.batch if same else None,
+            same_as=same.name if same else None,
             repeats=same is before,
             difference=[] if same is before else self._difference(earlier, version),
         )
@@ -269,7 +274,7 @@ class _HistoryReader:
         if not noted[0].diff:
             return [(_WITHHELD.get(noted[0].diff_withheld, _NO_DIFF), "quiet")]
         since = next((x for x in reversed(earlier) if x.digest == noted[0].diff_from), earlier[-1])
-        other = [] if since is earlier[-1] else [(f"Since {since.finding.batch}:", "quiet")]
+        other = [] if since is earlier[-1] else [(f"Since {since.name}:", "quiet")]
         return other + toned(noted[0].diff)
 
 

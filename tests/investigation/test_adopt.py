@@ -2,6 +2,7 @@
 
 import io
 import shutil
+import tomllib
 
 import pytest
 
@@ -11,6 +12,7 @@ from tests.support.provider import says
 from workbench.common.errors import InputError
 from workbench.investigation.adopt import adopting
 from workbench.investigation.adopt.by_hand import edits_by_hand
+from workbench.investigation.adopt.rewrites import rewrites_for
 from workbench.scenario.loading.load import load_scenario
 
 TEXTS = {"a.md": "A\n", "b.md": "B\n", "c.md": "C\n", "fix.md": "FIX\n", "blank.md": "\n"}
@@ -103,24 +105,27 @@ def test_a_template_keeps_its_files_mark_line_ends_and_mode(project, server, won
 
 
 @pytest.mark.parametrize(
-    ("baseline", "proposed", "why"),
-    [
-        ("", "fix", "no `system` file"),
-        ("a b", "new", "merges"),
-        ("a b", "b a fix", "reorders"),
-        ("a a", "a fix", "in another place"),
-    ],
+    ("baseline", "proposed"), [("", "fix"), ("a b", "new"), ("a b", "b a fix"), ("a a", "a fix")]
 )
-def test_what_cannot_be_written_is_done_by_hand_and_then_noted(
-    project, won, baseline, proposed, why
+def test_a_prompt_that_fits_none_of_the_baselines_files_is_pointed_at(
+    project, won, baseline, proposed
 ):
     won(system(baseline), system(proposed))
+    ran = project.json("adopt", "H1", "--yes").json
+    assert (ran["wrote"], reads(project)) == (["base.toml"], ADOPTED)
+    assert "FIX" in ran["difference"] and system(proposed).replace("'", '"') in ran["difference"]
+    assert all((project.root / name).read_text() == text for name, text in TEXTS.items())
+    assert ("no longer send a.md, b.md" in str(ran["warnings"])) == (proposed == "new")
+
+
+def test_what_cannot_be_written_is_done_by_hand_and_then_noted(project, won):
+    (project.root.parent / "live.md").write_text("Live.\n")
+    won('system = ["../live.md"]', system("new"))
     before = contents(project)
     ran = project.run("adopt", "H1", "--yes")
-    line = system(proposed).replace("'", '"')
     assert (ran.code, contents(project)) == (2, before)
-    assert why in ran.err and f"In base.toml, above the first table, set: {line}" in ran.err
-    edit(project, "base.toml", system(baseline), line)
+    assert 'In base.toml, set: system = ["new.md"]' in ran.err
+    edit(project, "base.toml", "../live.md", "new.md")
     assert reads(project) == STALE
     assert project.json("adopt", "H1", "--yes").json["wrote"] == []
     assert reads(project) == ADOPTED
@@ -137,24 +142,23 @@ def test_a_file_outside_is_written_only_within_the_repository(project, won):
     assert outside.read_text() == TEXTS["new.md"]
 
 
-def test_a_setting_reads_as_adopted_once_the_baseline_has_it(project, won):
-    keys = 'model = "big"\nparams = { top_p = 0.9 }\nsystem = ["new.md"]'
-    won('system = ["a.md"]\n[baseline]\nparams = { presence_penalty = 1 }', keys)
+def test_settings_are_written_where_the_baseline_has_them(project, won):
+    keys = 'model = "big" \nparams = { top_p = 0.9 }\nsystem = ["new.md"]\nmax_tokens = 50'
+    old = 'system = ["a.md"] # Mine.\n[baseline]\n# Why.\nparams = { presence_penalty = 1 }'
+    won(
+        f"budget_usd = 1\nprice = {{ input = 1, output = 2 }}\n{old}",
+        f"{keys}\nprice.input = 3\nprice.output = 4",
+    )
     ran = project.json("adopt", "H1", "--yes").json
-    assert (ran["noted"], ran["adopted"], ran["wrote"]) == (True, False, [])
-    assert sorted(ran["by_hand"]) == [
-        'In base.toml, above the first table, set: model = "big"',
-        'In base.toml, above the first table, set: system = ["new.md"]',
-        "In base.toml, under [baseline], set: params = { top_p = 0.9 }",
-    ]
-    assert reads(project) == CURRENT and "(to adopt)" in project.run("notebook").out
-    assert project.run("adopt", "H1").code == 0
-    assert contents(project)["notebook.toml"].count(b"[[adoption]]") == 1
+    assert (ran["adopted"], ran["wrote"], ran["by_hand"]) == (True, ["a.md", "base.toml"], [])
+    text = (project.root / "base.toml").read_text()
+    assert "# Mine." in text and "# Why." in text
+    written = tomllib.loads(text)
+    assert (written["model"], written["max_tokens"]) == ("big", 50)
+    assert written["price"] == {"input": 3, "output": 4}
+    assert written["baseline"] == {"params": {"top_p": 0.9}}
     shutil.rmtree(project.root / ".workbench")
-    for old, new in (('"m"', '"big"'), ("a.md", "new.md"), ("presence_penalty = 1", "top_p = 0.9")):
-        assert not reads(project)[1]
-        edit(project, "base.toml", old, new)
-    assert reads(project) == ADOPTED
+    assert reads(project) == ADOPTED and not load_scenario(project.root / "s.toml").doubts
 
 
 def test_an_adopted_finding_stays_so_until_the_prompt_is_edited(project, server, won):
@@ -265,13 +269,22 @@ def test_a_write_that_would_change_more_than_the_prompt_is_undone(project, won):
     assert (project.root / "job/a.md").read_text() == "A\n"
 
 
-def test_a_key_that_is_written_as_a_table_is_named_by_its_header(project, won):
+def test_a_key_under_a_header_is_written_there(project, won):
     won(
-        'system = ["a.md"]\n[params]\npresence_penalty = 1',
+        'system = ["a.md"]\n[params]\npresence_penalty = 1 # Mine.',
         'system = ["new.md"]\nparams = { top_p = 0.9 }',
     )
-    by_hand = "\n".join(project.json("adopt", "H1", "--yes").json["by_hand"])
-    assert "above the first table and in place of [params], set: params = {" in by_hand
+    project.run("adopt", "H1", "--yes")
+    assert "presence_penalty = 1 # Mine.\ntop_p = 0.9" in (project.root / "base.toml").read_text()
+
+
+def test_neither_a_key_nor_a_price_follows_the_baseline_to_another_endpoint(project):
+    old = 'base_url = "https://a.example"\napi_key_env = "A"\nprice = { input = 1, output = 2 }'
+    project.write("base.toml", f'model = "m"\n{old}\n{NO_BAD}')
+    new = 'runner = "anthropic"\nmodel = "claude-haiku-4-5"\nbase_url = "https://api.anthropic.com"'
+    scenario = load_scenario(project.write("s.toml", f'extends = "base.toml"\n[proposed]\n{new}'))
+    base, _ = rewrites_for(scenario, scenario.arms["proposed"])
+    assert tomllib.loads(base.new_text).keys() == {"runner", "model", "base_url", "case"}
 
 
 def test_a_replacement_in_the_gateway_is_adopted_in_the_program_itself(project):
@@ -296,9 +309,8 @@ def test_a_rival_that_lacks_the_adopted_change_is_warned_of(project, won):
 def test_a_prompt_file_with_the_same_text_is_not_among_the_edits(project, won):
     project.write("copy.md", TEXTS["a.md"])
     won(proposed='model = "big"\nsystem = ["copy.md"]')
-    assert project.json("adopt", "H1", "--yes").json["by_hand"] == [
-        'In base.toml, above the first table, set: model = "big"'
-    ]
+    assert project.json("adopt", "H1", "--yes").json["wrote"] == ["base.toml"]
+    assert "copy.md" not in (project.root / "base.toml").read_text()
 
 
 def won_by_rewording(project, code, keys='files = ["agent.py"]'):
@@ -320,6 +332,13 @@ def test_a_replacement_reads_as_adopted_once_the_program_has_it(project):
     edit(project, "agent.py", "FIX", "FIX, untested")
     assert reads(project) == STALE
     assert project.run("adopt", "H1", "--yes").code == 2
+
+
+def test_a_replacement_is_written_to_a_programs_prompt_file(project):
+    file = project.write("own.md", "Be curt.")
+    code = f"print(ask('a', system=open({str(file)!r}).read()))"
+    assert won_by_rewording(project, code, 'files = ["agent.py", "own.md"]')["wrote"] == ["own.md"]
+    assert (file.read_text(), reads(project)) == ("Be curt. FIX", ADOPTED)
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,9 @@ from contextlib import nullcontext
 
 import pytest
 
+from tests.support.agents import agent
+from tests.support.provider import says
+
 
 async def test_the_winner_is_written_only_on_a_yes(project, tested, opened):
     async with opened() as user:
@@ -35,11 +38,13 @@ async def test_an_untested_hypothesis_is_refused(untested, opened):
 
 @pytest.fixture
 def adopted_by_hand(project, server):
-    server.answer = lambda request: "good" if request.body["model"] == "other" else "bad"
-    project.scenario()
-    project.write("other.toml", 'extends = "s.toml"\n[proposed]\nmodel = "other"\n')
     project.write("notebook.toml", "format = 1\n")
-    project.run("add", "Another model helps", "--scenario", "other.toml")
+    server.answer = lambda got: says(
+        got, f"{'good' if 'FIX' in got.system else 'bad'} {got.number}"
+    )
+    proposed = '[proposed.gateway]\nreplace = [{ old = "Be curt.", new = "FIX" }]'
+    agent(project, "print(ask('a', system='Be curt.'))", 'files = ["agent.py"]', proposed)
+    project.run("add", "Other words help", "--scenario", "s.toml")
     project.run("test", "H1")
     assert project.run("adopt", "H1", "--yes").code == 0
 
@@ -52,9 +57,9 @@ async def test_the_file_that_an_adoption_waits_for_is_offered_first(
         user.app.suspend = nullcontext  # The test has no terminal to hand over.
         await user.sees("Press e to make those edits")
         await user.press("e")
-        await user.sees("Edit", "base.md")
+        await user.sees("Edit", "agent.py")
         await user.press("enter")
-        await user.until(lambda: "# Edited." in (project.root / "s.toml").read_text())
+        await user.until(lambda: "# Edited." in (project.root / "agent.py").read_text())
 
 
 @pytest.fixture

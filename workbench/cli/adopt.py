@@ -10,19 +10,19 @@ from workbench.pages.parts import Toned
 from workbench.report.adoption import adoption_json, outcome, proposal_lines, question
 
 
-def review_and_adopt(root: Path, name: str, yes: bool, as_json: bool) -> Exit:
-    proposal = propose(root, name)
-    if not proposal.standing.adopted:
+def review_and_adopt(root: Path, name: str, cell: str | None, yes: bool, as_json: bool) -> Exit:
+    proposal = propose(root, name, cell)
+    if not proposal.is_done:
         lines = proposal_lines(proposal, agreed=yes)
         if as_json:
             say("\n".join(line for line, _ in lines))
         else:
             print_parts(Toned(*line) for line in lines)
     if not (yes or proposal.noted or _agrees(proposal)):
-        confirm("Not adopted. Nothing was changed.", adoption_json(proposal, None), as_json)
+        confirm("Not adopted. Nothing was changed.", adoption_json(proposal), as_json)
         return Exit.NO_ANSWER
-    adoption = adopt(proposal)
-    confirm(outcome(proposal, adoption), adoption_json(proposal, adoption), as_json)
+    done = adopt(proposal)
+    confirm(outcome(proposal, *done), adoption_json(proposal, *done), as_json)
     return Exit.DONE
 
 

@@ -255,17 +255,26 @@ class Merge(Written):
 
 
 class Adoption(OnHypothesis):
-    """A decision to make a hypothesis's proposed arm the baseline."""
+    """A decision to make a hypothesis's proposed arm, or a grid's cell, the baseline."""
 
-    hypothesis: Text
+    cell: Text | None = None
     finding: Text  # The uid of the finding that supported it.
     wrote: list[Text] = []  # The baseline's files that were written.
     by_hand: list[Text] = []  # Edits that were left to a person.
+    # Other fixes, by their `identity`: those whose whole change it has, and those that could not
+    # be carried onto it, each with a digest of its proposed arm.
+    included: list[Text] = []
+    not_carried: dict[str, str] = {}
     difference: str = ""
     at: Moment
     # Of the winning arm alone, with the cases. It is adopted while the baseline has this one.
     fingerprint: StoredFingerprint
     files: dict[str, str] = {}
+
+    @property
+    def subject(self) -> str:
+        """What was adopted, as a sentence names it."""
+        return self.hypothesis or f"`{self.cell}`"
 
 
 class Notebook(Strict):
@@ -321,7 +330,8 @@ class Notebook(Strict):
     @cached_property
     def adoption_of(self) -> dict[str, Adoption]:
         """Each hypothesis's newest adoption, if the finding that it rests on is still here."""
-        return {each.hypothesis: each for each in self.adoption if each.finding in self.finding_of}
+        kept = (each for each in self.adoption if each.finding in self.finding_of)
+        return {each.hypothesis: each for each in kept if each.hypothesis}
 
     def find(self, name: str) -> Hypothesis:
         for hypothesis in self.hypothesis:

@@ -8,6 +8,7 @@ import typer
 from workbench.cli.commands.options import Everything, Json, Name, Page, Quiet
 from workbench.cli.output import confirm
 from workbench.cli.paging import Paging
+from workbench.common.errors import InputError
 from workbench.common.places import current_root
 
 app = typer.Typer()
@@ -15,14 +16,43 @@ app = typer.Typer()
 
 @app.command()
 def add(
-    claim: Annotated[str, typer.Argument(help="What you think is true, in a sentence.")],
-    scenario: Annotated[Path, typer.Option(metavar="FILE", help="The scenario that tests it.")],
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="CLAIM",
+            help="What you think is true, in a sentence. With --combine, hypotheses instead.",
+        ),
+    ] = None,
+    scenario: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The scenario that tests it.")
+    ] = None,
+    cell: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Propose this cell of the scenario's grid."),
+    ] = None,
+    combine: Annotated[
+        bool, typer.Option("--combine", help="Merge fixes into one, as in --combine H1 H2.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Add a hypothesis and print its id."""
     from workbench.investigation.actions import add_claim
+    from workbench.investigation.authoring import combining
+    from workbench.scenario.loading.load import load_scenario
 
-    hypothesis = add_claim(claim, scenario)
+    words = words or []
+    if combine:
+        if scenario or cell:
+            raise InputError("`--combine` writes its own scenario. Give it only hypotheses.")
+        hypothesis = combining.combine(current_root(), words)
+    elif len(words) > 1 or not (words or cell) or not scenario:
+        raise InputError(
+            'Give one claim in quotes, and its scenario: workbench add "CLAIM" --scenario FILE.'
+        )
+    elif cell:
+        hypothesis = combining.hypothesis_of_cell(load_scenario(scenario), cell, *words)
+    else:
+        hypothesis = add_claim(words[0], scenario)
     confirm(hypothesis.id, hypothesis.model_dump(), as_json)
 
 
@@ -54,14 +84,19 @@ def set_aside(
 
 @app.command()
 def adopt(
-    name: Name,
+    name: Annotated[
+        str, typer.Argument(metavar="ID", help="A hypothesis, or a grid's batch for its choice.")
+    ],
+    cell: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Another cell of that grid.")
+    ] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Write a supported hypothesis's prompt to the baseline's file."""
+    """Make a supported fix, or a grid's cell, the baseline."""
     from workbench.cli.adopt import review_and_adopt
 
-    raise typer.Exit(review_and_adopt(current_root(), name, yes, as_json))
+    raise typer.Exit(review_and_adopt(current_root(), name, cell, yes, as_json))
 
 
 @app.command()

@@ -1,7 +1,7 @@
-"""Adopts a supported hypothesis: makes its proposed arm the baseline, and notes that."""
+"""Adopts a supported hypothesis or a grid's cell: makes that arm the baseline, and notes that."""
 
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -16,16 +16,23 @@ from workbench.engine.specification import Options, specify
 from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.investigation.adopt.by_hand import (
     added_replacements,
+    as_shipped,
+    edited_program,
     edits_by_hand,
     fingerprint_once_edited,
+    is_plain_text,
 )
+from workbench.investigation.adopt.carrying import Carry, carries, carry_over, left_behind
+from workbench.investigation.adopt.cells import MeasuredCell, measured_cell
 from workbench.investigation.adopt.originals import original_of
 from workbench.investigation.adopt.rewrites import (
     CannotWrite,
     Rewrite,
+    changed_settings,
+    program_rewrites,
     rewrites_for,
     rewrites_in,
-    without_proposed,
+    unpriced,
 )
 from workbench.investigation.authoring.answers import scenario_files
 from workbench.investigation.hypothesis_status import Standing
@@ -37,6 +44,9 @@ from workbench.scenario.fingerprint import Digests, fingerprint_of_arm
 from workbench.scenario.loading.layers import arms_of, read_layers
 from workbench.scenario.loading.load import load_scenario
 from workbench.scenario.model import Scenario
+from workbench.scenario.writing.arm_keys import SYSTEM, TEMPLATE, Key, changed_keys, keys_of
+from workbench.scenario.writing.arm_merge import ArmContent
+from workbench.scenario.writing.editing import Place
 from workbench.store import history
 from workbench.store.database import Store
 
@@ -49,42 +59,82 @@ _IN_THE_PROGRAM = (
 
 @dataclass(frozen=True)
 class Proposal:
-    """What adopting a hypothesis would do. With no rewrites or edits, it is only noted."""
+    """What an adoption would do. With no rewrites or edits, it is only noted."""
 
-    standing: Standing = field(compare=False)
-    scenario: Scenario = field(compare=False)
+    subject: Standing | MeasuredCell = field(compare=False)
+    scenario: Scenario = field(compare=False)  # The winner is its proposed arm.
     finding: str  # The uid of the finding that supports it.
     winner: Fingerprint  # Of the baseline alone, once it sends what the winner sent.
     rewrites: list[Rewrite] = field(default_factory=list)
     by_hand: list[str] = field(default_factory=list)
+    carries: list[Carry] = field(default_factory=list)
     doubts: list[Doubt] = field(default_factory=list, compare=False)
     is_noticed: bool = True  # Whether Workbench can tell when the edits by hand have been made.
     # The entry that already records it, if there is one.
     noted: Adoption | None = None
 
     @property
+    def standing(self) -> Standing | None:
+        return self.subject if isinstance(self.subject, Standing) else None
+
+    @property
+    def cell(self) -> MeasuredCell | None:
+        return self.subject if isinstance(self.subject, MeasuredCell) else None
+
+    @property
+    def name(self) -> str:
+        subject = self.subject
+        return subject.hypothesis.id if isinstance(subject, Standing) else f"`{subject.name}`"
+
+    @property
+    def is_done(self) -> bool:
+        """Whether it is adopted already, so that there is nothing to ask."""
+        return bool(self.noted) and not self.by_hand
+
+    @property
     def removes_proposed(self) -> bool:
         """Whether it takes the [proposed] table out of the scenario's file."""
-        return any(each.path == self.scenario.file for each in self.rewrites)
+        table = Place(self.scenario.file, (PROPOSED,))
+        return any(place == table for each in self.rewrites for place, _ in each.edits)
+
+    @property
+    def written(self) -> list[Rewrite]:
+        """The rewrites of the real baseline."""
+        return [each for each in self.rewrites if each.is_real]
+
+    @property
+    def repointed(self) -> set[Key]:
+        """The keys that will name the winner's prompt files, in place of the baseline's own."""
+        paths = {place.path for each in self.written for place, _ in each.edits}
+        return {key for key in (SYSTEM, TEMPLATE) if paths & {key, (BASELINE, *key)}}
 
     @property
     def difference(self) -> list[Line]:
-        """The change to each file, or else to the request."""
+        """The change to each file, and to the request if no prompt file shows that."""
         if self.by_hand:
             return arm_difference(self.scenario)
         lines: list[Line] = []
-        for each in (each for each in self.rewrites if each.is_prompt):
+        for each in self.written:
             lines.append((name_within(self.scenario.root, each.path), "heading"))
             old, new = each.old_text, each.new_text
             if old.endswith("\n") and new.endswith("\n"):  # That is no empty last line.
                 old, new = old[:-1], new[:-1]
             lines += text_difference(old, new)
+        for key, heading in ((SYSTEM, "System prompt"), (TEMPLATE, "Template")):
+            if key in self.repointed:
+                old, new = (getattr(arm, key[0]) or "" for arm in self.scenario.arms.values())
+                lines += [(heading, "heading"), *text_difference(old, new)]
         return lines
 
 
-def propose(root: Path, name: str) -> Proposal:
-    """Works out the adoption, and changes nothing. Raises InputError if there can be none."""
+def propose(root: Path, name: str, cell: str | None = None) -> Proposal:
+    """Works out the adoption, and changes nothing. Raises InputError if there can be none.
+
+    `name` is a hypothesis, or a grid's batch. Of that, `cell` is adopted, or else its choice.
+    """
     investigation = read_investigation(root)
+    if measured := measured_cell(investigation, name, cell):
+        return _of_a_cell(measured, investigation)
     standing = investigation.standing(name)
     scenario, finding = _supported(standing)
     name = standing.hypothesis.id
@@ -102,40 +152,88 @@ def propose(root: Path, name: str) -> Proposal:
     proposal = Proposal(standing, scenario, finding, fingerprint_of_arm(scenario, PROPOSED))
     if proposal.winner == fingerprint_of_arm(scenario, BASELINE):
         raise scenario.error(f"its arms send the same, so {name} has no change to adopt.")
-    original = original_of(standing, scenario)
-    if scenario.experiment.system_is_a_copy or _differs_in_settings(scenario, proposal.winner):
-        return _left_to_a_person(proposal, original)
-    doubts: list[Doubt] = []
+    return _with_changes(proposal, investigation, original_of(standing, scenario))
+
+
+def _of_a_cell(cell: MeasuredCell, investigation: Investigation) -> Proposal:
+    scenario = cell.against_the_baseline
+    proposal = Proposal(cell, scenario, cell.finding.uid, fingerprint_of_arm(scenario, PROPOSED))
+    if len({ArmContent.of(arm, scenario.file).digest for arm in scenario.arms.values()}) == 1:
+        earlier = (x for x in investigation.notebook.adoption if x.finding == proposal.finding)
+        return replace(proposal, noted=next((x for x in earlier if x.cell == cell.name), None))
+    cell.refuse_if_stale()
+    return _with_changes(proposal, investigation, None)
+
+
+def _with_changes(
+    proposal: Proposal, investigation: Investigation, original: Scenario | None
+) -> Proposal:
+    """The proposal with all that is to be written, or else with the edits to make by hand."""
+    scenario, program = proposal.scenario, edited_program(proposal.scenario)
+    is_a_copy = scenario.experiment.system_is_a_copy
+    if is_a_copy or program is None or not all(map(is_plain_text, program)):
+        return _left_to_a_person(proposal, original, program)
+    if program:
+        proposal = replace(proposal, winner=fingerprint_once_edited(scenario, program))
+    doubts, winner = list(_of_settings(scenario)), as_shipped(scenario)
+    shipped = replace(scenario, arms={**scenario.arms, PROPOSED: winner})
     try:
-        rewrites = rewrites_for(scenario)
-        if original:
-            real, doubts = rewrites_in(original, scenario)
-            rewrites = real + [replace(each, is_prompt=False) for each in rewrites]
+        real, more = rewrites_in(original, scenario) if original else ([], [])
+        real += program_rewrites(scenario, program)
+
+        def planned(removed: set[Place]) -> tuple[list[Rewrite], list[Carry]]:
+            own = rewrites_for(scenario, winner, removed)
+            rewrites = _with_copies(real, own) if original else real + own
+            return rewrites, carries(shipped, rewrites, investigation.standings)
+
+        rewrites, others = planned(set())
+        # The winner's own [proposed] table can go only with those of the files that it extends.
+        if removed := {table for each in others for table in each.removed}:
+            rewrites, others = planned(removed)
     except CannotWrite as why:
         raise _refusal(proposal, str(why), original) from None
-    for each in (each for each in rewrites if each.is_prompt):
+    proposal = replace(proposal, rewrites=rewrites, carries=others)
+    doubts += [*more, *_left_unused(proposal)]
+    for each in proposal.written:
         doubts += _doubts(each.path, investigation, original or scenario)
-    return replace(proposal, rewrites=rewrites + without_proposed(scenario), doubts=doubts)
+    return replace(proposal, doubts=doubts)
 
 
-def adopt(proposal: Proposal) -> Adoption:
-    """Writes the files and the notebook's entry. If any step fails, nothing has changed."""
+def _with_copies(real: list[Rewrite], copies: list[Rewrite]) -> list[Rewrite]:
+    """The rewrites of the original, and those that keep its copies in step."""
+    paths = {each.path for each in real}
+    return real + [replace(each, is_real=False) for each in copies if each.path not in paths]
+
+
+def adopt(proposal: Proposal) -> tuple[Adoption, list[Carry]]:
+    """Writes the files and the notebook's entry. If any step fails, nothing has changed.
+
+    It returns the entry, and what became of the other fixes.
+    """
     if proposal.noted:
-        return proposal.noted
-    root, name = proposal.scenario.root, proposal.standing.hypothesis.id
+        return proposal.noted, []
+    root, cell = proposal.scenario.root, proposal.cell
+    asked = (cell.finding.batch, cell.name) if cell else (proposal.name, None)
     written: list[Rewrite] = []
+    carried: list[Carry] = []
+    undo = ExitStack()
 
     # It runs under the notebook's lock, so two adoptions cannot both build on the old baseline.
     def write(_: Notebook) -> Adoption:
-        if propose(root, name) != proposal:
-            raise InputError(f"{name}'s files changed while you read the difference. Start again.")
+        if propose(root, *asked) != proposal:
+            raise InputError(
+                f"{proposal.name}'s files changed while you read the difference. Start again."
+            )
         for each in proposal.rewrites:
             _write(each)
             written.append(each)
-        return _entry(proposal, _as_adopted(proposal))
+        _as_adopted(proposal)
+        carried.extend(carry_over(proposal.carries, undo))
+        return _entry(proposal, _as_adopted(proposal), carried)
 
     try:
-        return notebook.append(root, write)
+        with undo:
+            return notebook.append(root, write), carried
     except BaseException:
         _put_back(written)
         raise
@@ -163,23 +261,56 @@ def _supported(standing: Standing) -> tuple[Scenario, str]:
     return standing.current.scenario, finding.uid
 
 
-def _left_to_a_person(proposal: Proposal, original: Scenario | None) -> Proposal:
-    """The proposal for a change of settings, or of a program's own prompt."""
+def _left_to_a_person(
+    proposal: Proposal, original: Scenario | None, program: dict[Path, str] | None
+) -> Proposal:
+    """The proposal for a change in a program's code. `program` has its texts once it is made."""
     scenario, standing = proposal.scenario, proposal.standing
-    noted = standing.adoption if standing.left_to_do else None
+    noted = standing.adoption if standing and standing.left_to_do else None
     proposal = replace(proposal, by_hand=_edits(scenario, original), noted=noted)
+    if program:
+        return replace(proposal, winner=fingerprint_once_edited(scenario, program))
     if not added_replacements(scenario):
         return proposal
-    if edited := fingerprint_once_edited(scenario):
-        return replace(proposal, winner=edited)
     doubt = Doubt(
         "adoption_unnoticed",
         "The words to replace do not stand exactly once in the command's `files`, so Workbench "
-        f"cannot tell when you have made this edit, and {standing.hypothesis.id} will not read as "
-        "adopted.",
+        f"cannot tell when you have made this edit, and {proposal.name} will not read as adopted.",
         next_step=NextStep("measure", "To check the edited program, {do}."),
     )
     return replace(proposal, doubts=[doubt], is_noticed=False)
+
+
+def _of_settings(scenario: Scenario) -> Iterator[Doubt]:
+    """What a person must know of the settings that are written."""
+    old, new = scenario.arms[BASELINE].settings, as_shipped(scenario).settings
+    if set(unpriced(new)) - set(unpriced(old)):
+        yield Doubt(
+            "inherited_price",
+            "The new model has no listed price, so the baseline keeps the `price` of the old one. "
+            "Correct it, or you may be billed more than the cap.",
+        )
+    if any(key[0] == "gateway" for key in changed_settings(old, new, scenario.file)):
+        yield Doubt(
+            "only_in_tests",
+            "Only tests pass through the gateway. To ship this setting, make the same change in "
+            "your program.",
+        )
+
+
+def _left_unused(proposal: Proposal) -> Iterator[Doubt]:
+    old, new = (arm.settings for arm in proposal.scenario.arms.values())
+    files: dict[Key, list[Path]] = {
+        SYSTEM: old.system,
+        TEMPLATE: [old.template] if old.template else [],
+    }
+    unused = {file for key in proposal.repointed for file in files[key]} - set(new.paths)
+    if names := sorted(name_within(proposal.scenario.root, file) for file in unused):
+        yield Doubt(
+            "only_in_tests",
+            f"The baseline will no longer send {', '.join(names)}, which is left as it is. If your "
+            "program reads it, point the program at the winner's prompt too.",
+        )
 
 
 def _edits(scenario: Scenario, original: Scenario | None) -> list[str]:
@@ -190,16 +321,6 @@ def _edits(scenario: Scenario, original: Scenario | None) -> list[str]:
         real = name_within(scenario.root, original.file)
         edits.append(f"That file is only a copy, so make the same change to {real} or its prompts.")
     return edits
-
-
-def _differs_in_settings(scenario: Scenario, winner: Fingerprint) -> bool:
-    """Whether the baseline would still differ from the winner if it had the winner's prompts."""
-    old, new = scenario.arms[BASELINE], scenario.arms[PROPOSED]
-    reworded = replace(scenario, arms={BASELINE: replace(new, settings=old.settings)})
-    try:
-        return fingerprint_of_arm(reworded, BASELINE) != winner
-    except InputError:  # The winner's prompt needs a value that the baseline lacks.
-        return True
 
 
 def _baseline_is_the_winner(standing: Standing, scenario: Scenario) -> bool:
@@ -220,9 +341,9 @@ def _baseline_is_the_winner(standing: Standing, scenario: Scenario) -> bool:
 
 
 def _refusal(proposal: Proposal, why: str, original: Scenario | None = None) -> InputError:
-    name = proposal.standing.hypothesis.id
+    name = proposal.name
     lines = [
-        f"{name}'s prompt cannot be written for you, because {why}. Nothing was changed.",
+        f"{name}'s change cannot be written for you, because {why}. Nothing was changed.",
         *_edits(proposal.scenario, original),
         f"Then adopt {name} again, to note that the baseline has it.",
     ]
@@ -235,7 +356,9 @@ def _doubts(path: Path, investigation: Investigation, scenario: Scenario) -> Ite
     if not path.is_relative_to(root):
         yield Doubt("outside_folder", f"{name} lies outside the investigation's folder.")
     files = {*scenario_files(root), *(x.scenario for x in investigation.notebook.hypothesis)}
-    others = sorted(x for x in files if root / x != scenario.file and _sends(root / x, path))
+    others = sorted(
+        x for x in files if root / x not in (scenario.file, path) and _reads(root / x, path)
+    )
     if others:
         yield Doubt(
             "shared_prompt",
@@ -249,10 +372,13 @@ def _doubts(path: Path, investigation: Investigation, scenario: Scenario) -> Ite
             )
 
 
-def _sends(file: Path, prompt: Path) -> bool:
-    """Whether an arm of the scenario in `file` names the prompt. It reads no cases."""
+def _reads(file: Path, path: Path) -> bool:
+    """Whether the scenario in `file` extends `path`, or has an arm that names it."""
     with suppress(InputError):
-        return any(prompt in arm.paths for arm in arms_of(read_layers(file))[0].values())
+        layers = read_layers(file)
+        if any(path == layer.path for layer in layers):
+            return True
+        return any(path in arm.paths for arm in arms_of(layers)[0].values())
     return False
 
 
@@ -274,22 +400,27 @@ def _as_adopted(proposal: Proposal) -> Scenario:
         scenario = load_scenario(proposal.scenario.file)
     except InputError as error:
         raise _refusal(proposal, f"the scenario would not load ({error})") from None
-    if fingerprint_of_arm(scenario, BASELINE) != proposal.winner:
+    # A fingerprint covers neither prices nor the names of secrets.
+    got, wanted = scenario.arms[BASELINE].settings, as_shipped(proposal.scenario).settings
+    differing = changed_keys(keys_of(got, scenario.file), keys_of(wanted, scenario.file))
+    is_alike = all(key[:-1] in unpriced(wanted) for key in differing)
+    if not is_alike or fingerprint_of_arm(scenario, BASELINE) != proposal.winner:
         raise _refusal(proposal, "the baseline would still not run exactly as the winner did")
     return scenario
 
 
-def _entry(proposal: Proposal, adopted: Scenario) -> Adoption:
+def _entry(proposal: Proposal, adopted: Scenario, carried: list[Carry]) -> Adoption:
     lines = [line[:_KEPT_CHARS] for line, _ in proposal.difference]
     if len(lines) > _KEPT_LINES:
         lines[_KEPT_LINES:] = ["  … and more"]
     return Adoption(
-        hypothesis=proposal.standing.hypothesis.id,
+        hypothesis=proposal.standing.hypothesis.id if proposal.standing else None,
+        cell=proposal.cell.name if proposal.cell else None,
         finding=proposal.finding,
-        wrote=[
-            name_within(adopted.root, each.path) for each in proposal.rewrites if each.is_prompt
-        ],
+        wrote=[name_within(adopted.root, each.path) for each in proposal.written],
         by_hand=proposal.by_hand,
+        included=[each.identity for each in carried if each.is_included and not each.why_not],
+        not_carried={each.identity: left_behind(each.file) for each in carried if each.why_not},
         difference="\n".join(lines),
         at=now(),
         fingerprint=proposal.winner,

@@ -8,6 +8,7 @@ from workbench.common.errors import InputError
 from workbench.common.next_steps import NextStep
 from workbench.common.text import one_line
 from workbench.evidence.design import BASELINE, PROPOSED
+from workbench.investigation.adopt.carrying import proposed_digest
 from workbench.notebook.entries import Hypothesis, Notebook
 from workbench.scenario.difference import added_lines
 from workbench.scenario.fingerprint import Digests, fingerprint_of_arm
@@ -18,7 +19,8 @@ def checked_for_adoption(scenario: Scenario, hypothesis: Hypothesis, book: Noteb
     """Refuses an adopted hypothesis, and warns if an adoption has changed what it compares."""
     name = hypothesis.id
     if not (adoption := book.adoption_of.get(name)):
-        return replace(scenario, doubts=(*scenario.doubts, *_undone(scenario, name, book)))
+        _refuse_if_included(scenario, hypothesis, book)
+        return replace(scenario, doubts=(*scenario.doubts, *_undone(scenario, hypothesis, book)))
     if fingerprint_of_arm(scenario, BASELINE) == adoption.fingerprint:
         raise InputError(
             f"{name} is adopted, so its baseline already has the change and there is nothing to "
@@ -44,19 +46,33 @@ def checked_for_adoption(scenario: Scenario, hypothesis: Hypothesis, book: Noteb
     return replace(scenario, doubts=(*scenario.doubts, doubt))
 
 
-def _undone(scenario: Scenario, name: str, book: Notebook) -> Iterator[Doubt]:
+def _refuse_if_included(scenario: Scenario, hypothesis: Hypothesis, book: Notebook) -> None:
+    with_it = [each for each in book.adoption if hypothesis.identity in each.included]
+    if with_it and fingerprint_of_arm(scenario, list(scenario.arms)[-1]) == fingerprint_of_arm(
+        scenario, BASELINE
+    ):
+        raise InputError(
+            f"{hypothesis.id}'s change was adopted as part of {with_it[-1].subject}, so there is "
+            "nothing to compare.",
+            NextStep("measure", "To check the baseline, {do}.", hypothesis.scenario),
+        )
+
+
+def _undone(scenario: Scenario, hypothesis: Hypothesis, book: Notebook) -> Iterator[Doubt]:
     """A doubt for each adopted change that the baseline has and the proposed arm lacks."""
     if PROPOSED not in scenario.arms:
         return
+    name = hypothesis.id
     old, new = (f"{arm.system}\n{arm.template or ''}" for arm in scenario.arms.values())
-    for winner, adoption in book.adoption_of.items():
+    for winner, adoption in {each.subject: each for each in book.adoption}.items():
         added = added_lines(adoption.difference)
-        if lacking := [line for line in added if line in old and line not in new]:
-            yield (
-                Doubt(
-                    "adoption_undone",
-                    f"The baseline has {winner}'s adopted change (“{one_line(lacking[0], 60)}”), "
-                    f"and {name}'s proposed arm does not. So this tests {name} in place of "
-                    f"{winner}. To test it on top, add that change to its prompt.",
-                )
+        lacking = [line for line in added if line in old and line not in new]
+        as_left = adoption.not_carried.get(hypothesis.identity)
+        if lacking or (as_left and as_left == proposed_digest(scenario)):
+            quote = f" (“{one_line(lacking[0], 60)}”)" if lacking else ""
+            yield Doubt(
+                "adoption_undone",
+                f"The baseline has {winner}'s adopted change{quote}, and {name}'s proposed arm "
+                f"does not. So this tests {name} in place of {winner}. To test it on top, add "
+                "that change to it.",
             )

@@ -7,9 +7,9 @@ import subprocess
 from pathlib import Path
 
 from workbench.common.errors import InputError
-from workbench.common.places import NOTEBOOK
+from workbench.common.places import NOTEBOOK, name_within
 from workbench.common.text import shown
-from workbench.investigation.adopt.by_hand import files_to_edit
+from workbench.investigation.adopt.by_hand import edited_program
 from workbench.investigation.authoring.answers import scenario_files
 from workbench.procedures.gate.scenarios import scenario_between
 from workbench.report.files import Table, save
@@ -38,7 +38,8 @@ async def edit(app: BaseApp) -> None:
     used = current or (batch.files if batch else {})
     names = [selection.scenario_file(app) or NOTEBOOK, *used, NOTEBOOK]
     if standing and standing.left_to_do and standing.current.scenario:
-        names = [*files_to_edit(standing.current.scenario), *names]
+        program = edited_program(standing.current.scenario) or {}
+        names = [*(name_within(app.root, file) for file in program), *names]
     if not current:
         names += scenario_files(app.root)
     choices = [(text(name), name) for name in dict.fromkeys(names) if (app.root / name).is_file()]

@@ -1,11 +1,12 @@
 """Adding hypotheses, writing about them, and adopting one."""
 
 import asyncio
+from collections.abc import Sequence
 from functools import partial
 
 from workbench.investigation import actions
 from workbench.investigation.adopt import adopting
-from workbench.investigation.authoring import answers
+from workbench.investigation.authoring import answers, combining
 from workbench.investigation.authoring.branching import branches_from
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
@@ -51,10 +52,7 @@ async def branch(app: BaseApp) -> None:
         return
     fields = [Field("Claim", example="What you expect this change to do")]
     fields += [Field(each.label, each.value, each.example, long=each.long) for each in kind.asks]
-    if added := await app.push_screen_wait(Form(f"Branch from {name}", fields, kind.write)):
-        app.select_added(added.id)
-        title = f"{added.id} · wrote {added.scenario}"
-        await files.show_difference(app, app.root / added.scenario, title)
+    await _add_by(app, Form(f"Branch from {name}", fields, kind.write))
 
 
 async def note(app: BaseApp) -> None:
@@ -74,15 +72,48 @@ async def adopt(app: BaseApp) -> None:
     """Adopts the selected hypothesis, or the winner of the race on show."""
     race = app.shown.race
     name = (race and race.winner) or selection.standing(app).hypothesis.id
-    proposal = await asyncio.to_thread(adopting.propose, app.root, name)
-    if not proposal.standing.adopted:
+    if await review_and_adopt(app, name) and race:
+        app.look_at(Pick(hypothesis=name))
+
+
+async def review_and_adopt(app: BaseApp, name: str, cell: str | None = None) -> bool:
+    """Shows what adopting a hypothesis, or a cell of a grid's batch, would do, and asks."""
+    proposal = await asyncio.to_thread(adopting.propose, app.root, name, cell)
+    if not proposal.is_done:
         page = paragraphs(await asyncio.to_thread(proposal_lines, proposal))
         # Not Enter, which is pressed without reading.
         answers = [("y", "Write it" if proposal.rewrites else "Note the adoption")]
-        if not await app.push_screen_wait(PageDialog(f"Adopt {name}", page, answers)):
-            return
-    adoption = await asyncio.to_thread(adopting.adopt, proposal)
+        title = f"Adopt {proposal.cell.name if proposal.cell else name}"
+        if not await app.push_screen_wait(PageDialog(title, page, answers)):
+            return False
+    done = await asyncio.to_thread(adopting.adopt, proposal)
     app.reload()
-    if race:
-        app.look_at(Pick(hypothesis=name))
-    app.say(outcome(proposal, adoption))
+    app.say(outcome(proposal, *done))
+    return True
+
+
+async def combine(app: BaseApp, names: Sequence[str]) -> Hypothesis | None:
+    """Adds a hypothesis with the changes of all these."""
+    submit = partial(combining.combine, app.root, names)
+    intro = "It is a new try: two fixes that each work may not work together."
+    claim = Field("Claim", combining.claim_for(names))
+    return await _add_by(app, Form(f"Combine {', '.join(names)}", [claim], submit, intro))
+
+
+async def from_cell(app: BaseApp, file: str, cell: str) -> Hypothesis | None:
+    """Adds a hypothesis that proposes a cell of the grid in `file`."""
+
+    def submit(claim: str) -> Hypothesis:
+        return combining.hypothesis_of_cell(load_within(app.root, file), cell, claim)
+
+    claim = Field("Claim", f"{cell} does better")
+    return await _add_by(app, Form(f"Propose {cell}", [claim], submit))
+
+
+async def _add_by(app: BaseApp, form: Form[Hypothesis]) -> Hypothesis | None:
+    """Shows a form that writes a hypothesis, and then how the new arms differ."""
+    if added := await app.push_screen_wait(form):
+        app.select_added(added.id)
+        title = f"{added.id} · wrote {added.scenario}"
+        await files.show_difference(app, app.root / added.scenario, title)
+    return added

@@ -211,6 +211,17 @@ def test_an_adopted_fix_has_no_score_until_it_is_measured(project, measured):
     assert told == [("B1", None, True), ("B3", "H1", True)]
 
 
+def test_a_setting_adopted_from_another_file_is_a_version_of_this_one(project, measured, server):
+    server.answer = lambda received: "yes" if received.body["model"] == "large" else "no"
+    project.write("h.toml", 'extends = "s.toml"\n[proposed]\nmodel = "large"\n')
+    measured("Know 0")
+    project.run("add", "A larger model helps", "--scenario", "h.toml")
+    project.run("test", "H1")
+    assert project.run("adopt", "H1", "--yes").code == 0
+    told = [(x["adopted"], x["changed"], x["comparable"]) for x in history(project)]
+    assert told == [(None, [], True), ("H1", ["model"], True)]
+
+
 def test_cells_of_a_grid_are_compared_by_name(project, measured):
     project.write("new.md", "Know 12\n")
     edit(project, "s.toml", "[[case]]", '[grid]\nsystem = [["base.md"], ["new.md"]]\n[[case]]')

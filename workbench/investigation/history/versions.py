@@ -186,9 +186,11 @@ class _HistoryReader:
 
     def adopted(self) -> Iterator[Version]:
         """Each fix that became this arm, with its full measurement if it has one."""
+        layers = (path for path in self._scenario.sources if path.suffix == ".toml")
+        own = {*self._prompt_files, *names_in(self._scenario, layers)}
         for adoption in self._book.adoption_of.values():
             tested = self._book.finding_of[adoption.finding]
-            if tested.scenario in self._names or set(adoption.wrote) & set(self._prompt_files):
+            if tested.scenario in self._names or own.intersection(adoption.wrote):
                 runs = [
                     Version(each, PROPOSED, adoption.at, self._batches.get(each.uid), adoption)
                     for each in (tested, *self._book.findings)

@@ -73,6 +73,7 @@ def proposed(project, file):
     return arm.system, arm.settings.model, arm.settings.params
 
 
+PRICED = "budget_usd = 1\nprice = { input = 1, output = 2 }\n"
 ONE, TWO, UNO = (f'system = ["{name}.md"]' for name in ("one", "two", "uno"))
 MORE, WARM = 'system = ["a.md", "more.md"]', "params = { temperature = 0.5 }"
 
@@ -103,7 +104,7 @@ def test_the_other_fixes_are_carried_onto_the_new_baseline(project, fixes, table
     fixes(
         f'{ONE}\nmodel = "big"',
         *rivals,
-        baseline=f'{table}system = ["a.md"]' + '\nmodel = "m"' * bool(table),
+        baseline=f'{PRICED}{table}system = ["a.md"]' + '\nmodel = "m"' * bool(table),
     )
     project.run("test", "H1")
     shown = " ".join(project.run("adopt", "H1").out.split())
@@ -120,6 +121,7 @@ def test_the_other_fixes_are_carried_onto_the_new_baseline(project, fixes, table
     about_to_run = RunHypotheses(project.root, ["H2", "H3", "H6", "H7"]).prepare()
     doubted = [x.hypothesis.id for x in about_to_run if "of H1" in str(x.setup.scenario.doubts)]
     assert doubted == ["H6", "H7"]
+    assert "in place of H1" in str(project.json("plan", "h7.toml").json["warnings"])
 
 
 def test_a_failed_adoption_carries_nothing(project, fixes):

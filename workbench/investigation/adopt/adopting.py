@@ -1,5 +1,6 @@
 """Adopts a supported hypothesis or a grid's cell: makes that arm the baseline, and notes that."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field, replace
@@ -194,8 +195,7 @@ def _with_changes(
         raise _refusal(proposal, str(why), original) from None
     proposal = replace(proposal, rewrites=rewrites, carries=others)
     doubts += [*more, *_left_unused(proposal)]
-    for each in proposal.written:
-        doubts += _doubts(each.path, investigation, original or scenario)
+    doubts += _doubts([each.path for each in proposal.written], investigation, original or scenario)
     return replace(proposal, doubts=doubts)
 
 
@@ -350,26 +350,30 @@ def _refusal(proposal: Proposal, why: str, original: Scenario | None = None) -> 
     return InputError("\n".join(lines))
 
 
-def _doubts(path: Path, investigation: Investigation, scenario: Scenario) -> Iterator[Doubt]:
+def _doubts(paths: list[Path], investigation: Investigation, scenario: Scenario) -> Iterator[Doubt]:
+    """What else depends on the files that are to be written."""
     root = investigation.root
-    name = name_within(root, path)
-    if not path.is_relative_to(root):
-        yield Doubt("outside_folder", f"{name} lies outside the investigation's folder.")
     files = {*scenario_files(root), *(x.scenario for x in investigation.notebook.hypothesis)}
-    others = sorted(
-        x for x in files if root / x not in (scenario.file, path) and _reads(root / x, path)
-    )
-    if others:
+    files -= {name_within(root, each) for each in (scenario.file, *paths)}
+    users: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for path in paths:
+        name = name_within(root, path)
+        if not path.is_relative_to(root):
+            yield Doubt("outside_folder", f"{name} lies outside the investigation's folder.")
+        if others := tuple(sorted(x for x in files if _reads(root / x, path))):
+            users[others].append(name)
+        for batch in investigation.batches:
+            if (batch.alive or batch.unfinished) and name in batch.files:
+                yield Doubt(
+                    "blocks_resume",
+                    f"{batch.name} has not finished, and cannot be resumed once {name} changes.",
+                )
+    for others, names in users.items():
         yield Doubt(
             "shared_prompt",
-            f"{name} is also used by {', '.join(others)}, whose findings will be stale.",
+            f"{' and '.join(names)} {'is' if len(names) == 1 else 'are'} also used by "
+            f"{', '.join(others)}, whose findings will be stale.",
         )
-    for batch in investigation.batches:
-        if (batch.alive or batch.unfinished) and name in batch.files:
-            yield Doubt(
-                "blocks_resume",
-                f"{batch.name} has not finished, and cannot be resumed once {name} changes.",
-            )
 
 
 def _reads(file: Path, path: Path) -> bool:

@@ -8,10 +8,10 @@ from typing import Any
 
 from workbench.common.atomic import written
 from workbench.common.errors import InputError
-from workbench.common.text import read_text, saved_like
+from workbench.common.text import one_line, read_text, saved_like
 from workbench.common.text_merge import Clash
 from workbench.evidence.design import BASELINE, PROPOSED
-from workbench.investigation.adopt.rewrites import Rewrite
+from workbench.investigation.adopt.rewrites import Rewrite, unpriced
 from workbench.investigation.authoring.combining import new_prompt, without_skills
 from workbench.investigation.hypothesis_status import Standing
 from workbench.scenario.loading.layers import read_layers
@@ -66,8 +66,9 @@ def carries(
         name = standing.hypothesis.id
         depth = len(read_layers(scenario.file))
         plans[name] = plan = Carry(name, standing.hypothesis.identity, scenario.file, depth)
-        arms = (winner.arms[BASELINE], winner.arms[PROPOSED], scenario.arms[PROPOSED])
-        base, won, own = (ArmContent.of(arm, scenario.file) for arm in arms)
+        base = ArmContent.of(winner.arms[BASELINE], scenario.file)
+        won = _once_adopted(winner.arms[PROPOSED], winner, scenario.file)
+        own = _once_adopted(scenario.arms[PROPOSED], winner, scenario.file)
         try:
             if standing.live:
                 raise InputError("it is being tested")
@@ -77,7 +78,9 @@ def carries(
             plans[name] = replace(plan, wanted=wanted.digest, is_included=wanted == won)
         except Clash as clash:
             what = next(filter(str.strip, clash.base), "")
-            plans[name] = replace(plan, why_not=f"both change {clash.what} (“{what[:60]}”)")
+            plans[name] = replace(
+                plan, why_not=f"both change {clash.what} (“{one_line(what, 60)}”)"
+            )
         except InputError as error:
             plans[name] = replace(plan, why_not=str(error).removesuffix("."))
     edited = {place for each in rewrites for place, _ in each.edits}
@@ -85,6 +88,13 @@ def carries(
         plans[name] = _planned(plans[name], *found[name], winner, rewrites, edited)
         edited |= plans[name].removed
     return list(plans.values())
+
+
+def _once_adopted(arm: Arm, winner: Scenario, file: Path) -> ArmContent:
+    """An arm, with any price that the baseline keeps for want of one for the winner's model."""
+    old, new = (ArmContent.of(each, file) for each in (winner.arms[BASELINE], arm))
+    kept = set(unpriced(winner.arms[PROPOSED].settings)) & set(unpriced(arm.settings))
+    return replace(new, keys=new.keys | {x: old.keys[x] for x in old.keys if x[:-1] in kept})
 
 
 def _rivals(
@@ -128,7 +138,10 @@ def _planned(
         )
         return not (is_pinned(key) or is_hidden)
 
-    now, won = ArmContent.of(arm, rival.file), ArmContent.of(winner.arms[PROPOSED], rival.file)
+    now, won = (
+        ArmContent.of(arm, rival.file),
+        _once_adopted(winner.arms[PROPOSED], winner, rival.file),
+    )
     # What it will have if nothing is done: its own keys, and otherwise the new baseline's.
     left = {
         key: (won if follows_the_baseline(key) else now).keys.get(key)

@@ -1,6 +1,6 @@
 """Keeps money from being spent on a change that the baseline already has."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from workbench.common.doubts import Doubt
@@ -20,7 +20,7 @@ def checked_for_adoption(scenario: Scenario, hypothesis: Hypothesis, book: Noteb
     name = hypothesis.id
     if not (adoption := book.adoption_of.get(name)):
         _refuse_if_included(scenario, hypothesis, book)
-        return replace(scenario, doubts=(*scenario.doubts, *_undone(scenario, hypothesis, book)))
+        return with_undone(scenario, [hypothesis], book)
     if fingerprint_of_arm(scenario, BASELINE) == adoption.fingerprint:
         raise InputError(
             f"{name} is adopted, so its baseline already has the change and there is nothing to "
@@ -46,11 +46,15 @@ def checked_for_adoption(scenario: Scenario, hypothesis: Hypothesis, book: Noteb
     return replace(scenario, doubts=(*scenario.doubts, doubt))
 
 
+def with_undone(scenario: Scenario, hypotheses: Sequence[Hypothesis], book: Notebook) -> Scenario:
+    """With a doubt for each adopted change that a test of these would undo."""
+    doubts = [doubt for each in hypotheses for doubt in _undone(scenario, each, book)]
+    return replace(scenario, doubts=(*scenario.doubts, *doubts))
+
+
 def _refuse_if_included(scenario: Scenario, hypothesis: Hypothesis, book: Notebook) -> None:
     with_it = [each for each in book.adoption if hypothesis.identity in each.included]
-    if with_it and fingerprint_of_arm(scenario, list(scenario.arms)[-1]) == fingerprint_of_arm(
-        scenario, BASELINE
-    ):
+    if with_it and len({fingerprint_of_arm(scenario, arm) for arm in scenario.arms}) == 1:
         raise InputError(
             f"{hypothesis.id}'s change was adopted as part of {with_it[-1].subject}, so there is "
             "nothing to compare.",

@@ -21,6 +21,7 @@ from workbench.engine.setup import Setup
 from workbench.engine.specification import Options
 from workbench.evidence.design import CaseDesign, Design
 from workbench.evidence.head_to_head import PLAY_ON
+from workbench.investigation.adopt.retests import with_undone
 from workbench.investigation.planning.outlook import (
     DatasetReach,
     DropTrade,
@@ -123,6 +124,8 @@ class RacePlan:
 async def plan_file(file: Path, options: Options) -> Plan:
     """Plans a scenario as it will most likely be run, and checks its graders' examples."""
     scenario = load_scenario(file)
+    book, name = notebook.read(scenario.root), name_within(scenario.root, scenario.file)
+    scenario = with_undone(scenario, [x for x in book.hypothesis if x.scenario == name], book)
     setup = set_up_in_turn(_likely_procedure(scenario), scenario, options)
     plan = await make_plan(setup)
     await refuse_wrong_examples(setup)

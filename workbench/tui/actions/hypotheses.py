@@ -69,8 +69,11 @@ async def set_aside(app: BaseApp) -> None:
 
 
 async def adopt(app: BaseApp) -> None:
-    """Adopts the selected hypothesis, or the winner of the race on show."""
-    race = app.shown.race
+    """Adopts the selected hypothesis, or else the race's winner or the grid's choice on show."""
+    race, batch = app.shown.race, app.shown.batch
+    if batch and batch.design.grid and not app.shown.standing:
+        await review_and_adopt(app, batch.name)
+        return
     name = (race and race.winner) or selection.standing(app).hypothesis.id
     if await review_and_adopt(app, name) and race:
         app.look_at(Pick(hypothesis=name))

@@ -1,7 +1,7 @@
 """Times the app on a real pseudo-terminal: its first frame, and its keys under load.
 
-Run it with `python -m benchmarks.app`, and add `dataset` or `steps` for that part alone. It exits 1
-if a target is missed.
+Run it with `python -m benchmarks.app`, and add `dataset`, `grid` or `steps` for that part alone. It
+exits 1 if a target is missed.
 """
 
 import fcntl
@@ -18,11 +18,14 @@ import sys
 import tempfile
 import termios
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from benchmarks.server import mock_server
+from workbench.evidence.order import order_of
+from workbench.store import batches
+from workbench.store.database import Store
 
 FIRST_FRAME_S, KEY_S = 0.8, 0.05
 _WORKBENCH = [sys.executable, "-m", "workbench"]
@@ -65,6 +68,7 @@ dataset = "tickets.csv"
 prompt = "{{{{ticket}}}}"
 graders = [{{ contains = "{{{{word}}}}" }}]
 """
+_MODELS, _TEMPERATURES, _GRID_ROWS = 10, 5, 2_000
 _STEPS = 200
 # An agent whose conversation grows by a reply and a tool's result of 2,000 characters each step.
 _AGENT = f"""
@@ -203,13 +207,17 @@ def _copy_first_batch(folder: Path, copies: int, runs: int) -> None:
                 "grade": {"id": "NULL", "batch": n, "run": f"run + {shift}"},
             }
             for table, changed in changes.items():
-                columns = [row[1] for row in store.execute(f"PRAGMA table_info({table})")]
-                values = ", ".join(str(changed.get(column, column)) for column in columns)
-                first = "id = 1" if table == "batch" else "batch = 1"
-                store.execute(f"INSERT INTO {table} SELECT {values} FROM {table} WHERE {first}")
+                _copy(store, table, changed, "id = 1" if table == "batch" else "batch = 1")
             copy = finding.replace(uid, f"{uid}{n}").replace('"H1"', f'"H{n}"')
             notebook += copy.replace('"B1"', f'"B{n}"').replace("h1.toml", f"h{n}.toml")
     (folder / "notebook.toml").write_text(notebook)
+
+
+def _copy(store: sqlite3.Connection, table: str, changed: Mapping[str, object], where: str) -> None:
+    """Adds a copy of some rows of a table, with other values in these columns."""
+    columns = [row[1] for row in store.execute(f"PRAGMA table_info({table})")]
+    values = ", ".join(str(changed.get(column, column)) for column in columns)
+    store.execute(f"INSERT INTO {table} SELECT {values} FROM {table} WHERE {where}")
 
 
 @contextmanager
@@ -260,6 +268,59 @@ def time_dataset(folder: Path) -> bool:
     return slow <= KEY_S
 
 
+def grid(folder: Path, url: str) -> Path:
+    """Makes a grid of 50 cells on 2,000 rows. One row is really run, and the rest are copies."""
+    folder.mkdir()
+    cells = _MODELS * _TEMPERATURES
+    rows = (f"Ticket {n},fine\n" for n in range(_GRID_ROWS))
+    (folder / "tickets.csv").write_text("ticket,word\n" + "".join(rows))
+    models = [f"m{n}-0" for n in range(_MODELS)]
+    params = ", ".join(f"{{ temperature = 0.{n} }}" for n in range(_TEMPERATURES))
+    scenario = _DATASET.format(latency=0, url=url)
+    scenario += f"[grid]\nparams = [{params}]\nmodel = {models}\n"
+    (folder / "grid.toml").write_text(f"budget_runs = {cells}\n{scenario}")
+    (folder / "notebook.toml").write_text("format = 1\n")
+    measure = [*_WORKBENCH, "measure", "grid.toml", "--quiet"]
+    subprocess.run(measure, cwd=folder, check=False, stdout=subprocess.DEVNULL)
+    (folder / "grid.toml").write_text(scenario)
+    with closing(Store(folder)) as stored:
+        design = batches.get(stored, 1).design
+    order = order_of(design, design.cases[0])
+    with closing(sqlite3.connect(folder / ".workbench/store.sqlite")) as store, store:
+        for place in range(1, _GRID_ROWS):
+            shift = place * cells
+            run = {"id": f"id + {shift}", "place": place, "row": order.row_at(place)}
+            _copy(store, "run", run, f"id <= {cells}")
+            _copy(store, "grade", {"id": "NULL", "run": f"run + {shift}"}, f"run <= {cells}")
+    return folder
+
+
+def time_grid(folder: Path) -> bool:
+    """Prints the times as a second pass over the grid lands, and whether keys met their target."""
+    pauses, times = random.Random(1), []
+    more = [*_WORKBENCH, "resume", "B1", "--runs", "2", "--concurrency", "2", "--quiet"]
+    with subprocess.Popen(more, cwd=folder, stdout=subprocess.DEVNULL) as batch:
+        try:
+            with on_terminal(_WORKBENCH, folder) as terminal:
+                terminal.wait_for("more runs")
+            with on_terminal(_WORKBENCH, folder) as terminal:
+                filled = terminal.wait_for("Press c for all") - terminal.began
+                terminal.idle(1)
+                opened = terminal.answer_time("c", "model = m0-0")
+                # Only the selected line has its settings written out.
+                for press in range(1, _KEYS + 1):
+                    terminal.idle(pauses.uniform(0.05, 0.15))
+                    times.append(terminal.answer_time("j", f"model = m{press % _MODELS}-0"))
+                by_rate = terminal.answer_time("S", "by pass rate")
+        finally:
+            batch.terminate()
+    median, slow = statistics.median(times), statistics.quantiles(times, n=20)[-1]
+    firsts = f"filled {filled:.2f} s, table {opened:.2f} s, sort {by_rate * 1000:.0f} ms"
+    print(f"{_MODELS * _TEMPERATURES} cells on {_GRID_ROWS:,} rows: {firsts}")
+    print(f"Keys, as its runs land: median {median * 1000:.0f} ms, p95 {slow * 1000:.0f} ms")
+    return slow <= KEY_S
+
+
 def long_runs(folder: Path, url: str) -> Path:
     """Makes an investigation with two runs of 200 steps."""
     folder.mkdir()
@@ -296,12 +357,14 @@ def time_steps(folder: Path) -> bool:
 
 
 def main() -> int:
-    if set(sys.argv[1:]) - {"dataset", "steps"}:
-        raise SystemExit("The parts are `dataset` and `steps`.")
+    if set(sys.argv[1:]) - {"dataset", "grid", "steps"}:
+        raise SystemExit("The parts are `dataset`, `grid` and `steps`.")
     with tempfile.TemporaryDirectory() as scratch, mock_server() as url:
         met, parts = True, sys.argv[1:]
         if "dataset" in parts or not parts:
             met &= time_dataset(dataset(Path(scratch, "dataset"), url))
+        if "grid" in parts or not parts:
+            met &= time_grid(grid(Path(scratch, "grid"), url))
         if "steps" in parts or not parts:
             met &= time_steps(long_runs(Path(scratch, "steps"), url))
         if parts:

@@ -47,7 +47,7 @@ async def test_brackets_and_escapes_stay_text_in_every_widget(odd, project, open
         user.app.say(ODD + ESCAPES)
         for keys, title in [
             ("i", "esc Close"),
-            ("c", "per pass"),
+            ("c", "$/1,000"),
             ("ctrl+p Ledger", "By hypothesis"),
             ("t", "Design"),
             ("o", "B1/R1"),

@@ -79,7 +79,7 @@ async def test_the_ledger_the_comparison_and_the_report(tested, project, server,
         await user.sees("Spend over time · s.toml", "cap $1.00", f"${server.billed:.2f}")
         await user.sees("unconfirmed", "left", "A claim too", "…")
         await user.press("escape", "c")
-        await user.sees("per pass", "4/4", "$0.01", "The fix helps")
+        await user.sees("$/1,000", "0/4 → 4/4", "A pass costs $0.01", "The fix helps")
         await user.press("j")
         await user.sees("to its last word")
         await user.press("enter", "ctrl+p Ledger")

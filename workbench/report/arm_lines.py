@@ -19,7 +19,7 @@ from workbench.procedures.table import read_result, runs_as_written
 from workbench.report.standings import batch_in_words, mark_of, status_in_words
 from workbench.scenario.keys.metrics import METRICS
 from workbench.scenario.writing.new_files import NewFiles
-from workbench.store import runs
+from workbench.store import versions
 from workbench.store.batch_runs import Tally
 from workbench.store.batches import Batch
 from workbench.store.database import Store
@@ -52,15 +52,16 @@ def hypothesis_line(store: Store, standing: Standing) -> ArmLine:
     else:  # Only a store has the cost and time of one arm, not the notebook.
         cases = (case for x in stored for case in read_result(store, x.id).as_written)
         line = _line(claimed, counts, Tally.of_all(x.tested for x in cases if x.name in names))
+    runs = _tested_arm(stored[-1]) if stored else None
     spent = f"It has spent {standing.spend} on {count(standing.spend.runs, 'run')}."
     return replace(
         line,
         name=standing.hypothesis.id,
-        settings=_settings_now(standing),
+        settings=settings_of(store, runs) or _settings_now(standing),
         standing="running" if live else standing.status,
         standing_said="" if live else status_in_words(standing),
         marks=[words(mark)] if (mark := mark_of(standing)) else [],
-        runs=_tested_arm(stored[-1]) if stored else None,
+        runs=runs,
         hypothesis=standing.hypothesis.id,
         note=standing.hypothesis.claim,
         detail=f"{line.detail} {spent}".strip(),
@@ -72,15 +73,13 @@ def batch_line(store: Store, investigation: Investigation, batch: Batch) -> ArmL
     if batch.design.grid:
         line = ArmLine("", figure=count(len(batch.design.grid), "cell"))
     elif runs_as_written(batch.command):
-        result = read_result(store, batch.id)
-        sent = next((run.id for run in result.runs.runs.values() if run.arm == arm.arm), None)
-        settings = runs.get(store, sent).request.get("settings", {}) if sent else {}
-        line = replace(_of_result(result), settings=in_words(settings), runs=arm)
+        line = replace(_of_result(read_result(store, batch.id)), runs=arm)
     when = datetime.fromtimestamp(batch.created).strftime("%b %d %H:%M")
     spent = f"It spent {batch.spend} on {count(batch.spend.runs, 'run')}, from {when}."
     return replace(
         line,
         name=batch.name,
+        settings=settings_of(store, line.runs),
         standing="running" if batch.alive else batch.status or batch.stop or "",
         standing_said="" if batch.alive else batch_in_words(investigation, batch),
         note=f"{batch.command} {batch.hypothesis or batch.file}",
@@ -90,6 +89,12 @@ def batch_line(store: Store, investigation: Investigation, batch: Batch) -> ArmL
 
 def _tested_arm(batch: Batch) -> StoredArm:
     return StoredArm(batch.id, batch.design.arms[-1])
+
+
+def settings_of(store: Store, arm: StoredArm | None) -> dict[str, str]:
+    """Its keys when it ran. An earlier release did not keep them."""
+    version = versions.get(store, *arm) if arm else None
+    return version.settings if version else {}
 
 
 def _settings_now(standing: Standing) -> dict[str, str]:

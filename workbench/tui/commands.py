@@ -48,6 +48,7 @@ class Command:
 _NOTHING = Needs(lambda _: True, "")
 _HYPOTHESIS = Needs(lambda s: s.standing, "Select a hypothesis first, or press a to add one.")
 _HYPOTHESES = Needs(lambda s: s.hypotheses, "There are no hypotheses yet. Press a to add one.")
+_CHANGE = Needs(lambda s: s.standing or (s.batch and s.batch.design.grid), _HYPOTHESIS.otherwise)
 _RIVALS = Needs(lambda s: len(s.hypotheses) > 1, "A race needs two hypotheses. Press b to branch.")
 _SCENARIO = Needs(
     lambda s: s.standing or s.scenario or s.batch, "Select a hypothesis or a scenario first."
@@ -70,7 +71,7 @@ _PULL_REQUEST = Needs(
     "Select a batch of `workbench gate --pr N` that has ended.",
 )
 _ROWS = Needs(
-    lambda s: s.offers.datasets,
+    lambda s: s.offers.datasets or s.evidence.table,
     "No rows are stored for this. Select a batch that ran a `dataset` or a `cases_file` here.",
 )
 _CULPRIT = Needs(
@@ -89,7 +90,7 @@ _EVERY_COMMAND = (
     Command("", "hypotheses.set_aside", "Set aside", "Set it aside, with a reason",
             _HYPOTHESIS),
     Command("K", "hypotheses.adopt", "Adopt", "Keep its change: write it to the baseline",
-            _HYPOTHESIS),
+            _CHANGE),
     Command("e", "files.edit", "Edit", "Open a scenario, prompt or grader in $EDITOR",
             _NOTHING),
     Command("", "logs.open_log", "Open a log", "Browse a log or trace, and make cases of it"),
@@ -129,9 +130,10 @@ _EVERY_COMMAND = (
     Command("", "views.patterns", "Patterns", "See what the bad runs have in common", _BATCH),
     Command("v", "views.rows", "Rows", "See where a dataset fails: rows, slices, answers",
             _ROWS),
-    Command("", "views.pick_batch", "Pick a batch", "Show another batch", _BATCHES),
     Command("", "views.follow", "Follow", "Follow the newest batch again", _BATCHES),
-    Command("c", "views.compare", "Compare", "Compare the hypotheses in a table", _HYPOTHESES),
+    Command("c", "views.arms", "Arms", "Compare cells, hypotheses, versions or batches in a table"),
+    Command("", "grids.build", "Grid", "Try several models and prompts on the same rows",
+            _SCENARIO),
     Command("", "views.ledger", "Ledger", "See the spend over time against each cap"),
     Command("w", "files.report", "Report", "Write the investigation as a page"),
 )
@@ -217,7 +219,7 @@ def likely_next(shown: Snapshot) -> list[Command]:
     names += ["batches.resume", "blame.save"]
     if shown.evidence.details:
         names.append("views.details")
-    names.append("views.rows")
+    names.append("views.arms" if shown.evidence.table else "views.rows")
     names += [_COMMAND_FOR[action] for action in shown.offers.likely]
     if shown.scenario:
         names.append("hypotheses.branch")
@@ -226,7 +228,7 @@ def likely_next(shown: Snapshot) -> list[Command]:
     if shown.investigation and len(shown.investigation.unsettled) > 1:
         names.append("planning.race")
     names += ["gate.investigate", "gate.approve", "gate.reject", "views.runs"]
-    names += ["hypotheses.branch", "files.edit", "planning.measure", "views.compare"]
+    names += ["hypotheses.branch", "files.edit", "planning.measure", "views.arms"]
     names += ["files.report", "hypotheses.add"]
     return [COMMANDS[name] for name in dict.fromkeys(names) if COMMANDS[name].needs.holds(shown)]
 
@@ -239,8 +241,12 @@ def _next_step(shown: Snapshot) -> NextStep | None:
         return NextStep.to("edit", "edit it")
     if step := _after_a_stop(shown):
         return step
+    if batch and batch.design.grid and _was_adopted(shown, batch.uid):
+        return NextStep.to("report", "write a report")
     if (scenario := shown.scenario) and (scenario.changed or not batch):
         return NextStep.to("measure", "measure it again" if batch else "measure it")
+    if batch and batch.design.grid and shown.evidence.table and shown.evidence.table.choice:
+        return NextStep.to("adopt", "adopt the choice")
     if shown.race and shown.race.winner:
         return NextStep.to("adopt", f"adopt {shown.race.winner}")
     if shown.race and shown.race.next_step:
@@ -250,6 +256,11 @@ def _next_step(shown: Snapshot) -> NextStep | None:
     if standing:
         return _for_a_hypothesis(shown, standing)
     return shown.offers.without_hypothesis if batch else None
+
+
+def _was_adopted(shown: Snapshot, finding: str) -> bool:
+    adoptions = shown.investigation.notebook.adoption if shown.investigation else []
+    return any(each.finding == finding for each in adoptions)
 
 
 def _after_a_stop(shown: Snapshot) -> NextStep | None:

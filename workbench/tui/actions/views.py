@@ -1,22 +1,19 @@
 """Opening the other screens, and choosing what the panels show."""
 
-from datetime import datetime
 from functools import partial
 
-from workbench.common.text import count, one_line
-from workbench.report.standings import batch_in_words
+from workbench.common.text import one_line
 from workbench.tui.actions import selection
 from workbench.tui.base_app import BaseApp
 from workbench.tui.describe import history
-from workbench.tui.screens.dialogs import PageDialog, Picker, pick_unless_alone
+from workbench.tui.screens.arms import ArmsScreen
+from workbench.tui.screens.dialogs import PageDialog, pick_unless_alone
+from workbench.tui.screens.ledger import LedgerScreen
 from workbench.tui.screens.patterns import PatternsScreen
 from workbench.tui.screens.rows import RowsScreen
 from workbench.tui.screens.runs import RunsScreen
-from workbench.tui.screens.tables import CompareScreen, LedgerScreen
 from workbench.tui.snapshot import Line, Pick
 from workbench.tui.theme import paragraphs, text
-
-_LISTED = 500
 
 
 async def details(app: BaseApp) -> None:
@@ -46,6 +43,9 @@ async def patterns(app: BaseApp) -> None:
 
 
 async def rows(app: BaseApp) -> None:
+    if app.shown.evidence.table:  # Each of its lines has rows of its own.
+        await arms(app)
+        return
     batch, names = selection.batch(app), app.shown.offers.datasets
     choices = [(text(one_line(each)), each) for each in names]
     name = await pick_unless_alone(app, "The rows of which case?", choices)
@@ -57,23 +57,9 @@ async def ledger(app: BaseApp) -> None:
     await app.push_screen(LedgerScreen(selection.scenario_file(app)))
 
 
-async def compare(app: BaseApp) -> None:
-    if name := await app.push_screen_wait(CompareScreen()):
-        app.look_at(Pick(hypothesis=name))
+async def arms(app: BaseApp) -> None:
+    await app.push_screen(ArmsScreen())
 
 
 async def follow(app: BaseApp) -> None:
     app.look_at(Pick())
-
-
-async def pick_batch(app: BaseApp) -> None:
-    choices = []
-    for batch in reversed(app.investigation.batches[-_LISTED:]):
-        when = datetime.fromtimestamp(batch.created).strftime("%b %d %H:%M")
-        label = text(f"{batch.name:<5}{batch.command} {batch.hypothesis or batch.file}  ")
-        state = batch.status or batch.stop or "running"
-        label += text(batch_in_words(app.investigation, batch) or state, state)
-        spent = f"  {count(batch.spend.runs, 'run')}, {batch.spend}, {when}"
-        choices.append((label + text(spent, "quiet"), batch.id))
-    if number := await app.push_screen_wait(Picker("Show a batch", choices)):
-        app.look_at(Pick(batch=number))

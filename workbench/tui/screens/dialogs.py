@@ -189,6 +189,7 @@ class Field:
     suggestions: Sequence[str] = ()
     long: bool = False
     lines: int | None = None  # The height of a long field, if the usual would hide other fields.
+    is_a_list: bool = False  # A long field that opens on a new line, after those that it has.
 
     def widget(self) -> Input | Choice | TextArea:
         if self.choices:
@@ -197,7 +198,9 @@ class Field:
                 options, value=self.value or self.choices[0], allow_blank=False, compact=True
             )
         if self.long:
-            area = TextArea(self.value, compact=True)
+            area = TextArea(self.value + "\n" * bool(self.is_a_list and self.value), compact=True)
+            if self.is_a_list:
+                area.move_cursor(area.document.end)
             area.styles.height = self.lines
             return area
         suggester = SuggestFromList(self.suggestions) if self.suggestions else None

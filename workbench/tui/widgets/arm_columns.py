@@ -66,7 +66,7 @@ def _fitted(table: ArmTable, width: int, underlined: str) -> list[_Column]:
     note = column(table.note_noun, lambda x: x.note)
     note_width, note.width = note.width, min(note.width, _LEAST_NOTE)
     columns = [name, *settings, figure, graded, cost, time]
-    columns += [x for x in (standing, note) if any(cell.plain for cell in x.cells)]
+    columns += [x for x in (standing, note) if x.heading and any(cell.plain for cell in x.cells)]
 
     def give_up(*spare: _Column) -> None:
         for each in spare:

@@ -75,8 +75,10 @@ def _layouts(
     offered += [text(line, tone) for line, tone in evidence.caveats if tone == "quiet"]
     top = [*table, *headline, *caveats, *warnings, *offered]
     if evidence.table and width:
-        room = height - _rows(top, width)
-        yield [*top, *_first_lines(evidence.table, width, room)], remarks
+        if warnings and headline and _rows(top, width) + len(evidence.table.lines) >= height:
+            headline[0] += text(f" · {count(len(warnings), 'warning')} (i)", "unclear")
+            top = [*headline, *caveats, *offered]
+        yield [*top, *_first_lines(evidence.table, width, height - _rows(top, width))], remarks
         return
     if evidence.ranking and width:
         room = height - _rows([*top, *remarks], width)

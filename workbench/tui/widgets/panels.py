@@ -32,7 +32,9 @@ from workbench.tui.theme import glyph, paragraphs, text, word
 from workbench.tui.widgets.keys import SCROLL, Choices, Scroll
 
 _EMPTY = "No hypotheses yet. Press a to add one."
-_NO_HYPOTHESIS = "tests no hypothesis. Select one here to see its runs, or pick a batch (ctrl+p)."
+_NO_HYPOTHESIS = (
+    "tests no hypothesis. Select one here to see its runs, or a batch in the table of arms (c)."
+)
 _ONLY_A_SCENARIO = "No hypothesis yet. Press a to add one, b to try a fix, or e to edit it."
 _ROOMY_WIDTH = 60
 _KEPT_LINES = 1000
@@ -204,7 +206,7 @@ class RunsPanel(Panel):
     def show(self, shown: Snapshot) -> None:
         self.label((shown.race or shown.evidence).title, shown.clock)
         self._evidence.show(shown.evidence, shown.race, offer(shown))
-        self.set_class(bool(shown.race), "racing")
+        self.set_class(bool(shown.race or shown.evidence.table), "racing")
         self.set_class(bool(shown.replies and not shown.evidence.rows_to_read), "replying")
         self.set_class(bool(shown.batch and shown.batch.alive), "live")
         for view, reply in zip(self._replies, (*shown.replies, None, None), strict=False):

@@ -1,8 +1,6 @@
-"""The investigation in tables: its hypotheses compared, and its spend against each cap."""
+"""The ledger: the investigation's spend over time, against each cap."""
 
-import asyncio
 import math
-from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
 
@@ -12,7 +10,7 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.screen import Screen
 from textual.widget import Widget
-from textual.widgets import DataTable, Static
+from textual.widgets import Static
 
 from workbench.common.money import ZERO, Spend, usd
 from workbench.common.text import one_line
@@ -21,10 +19,7 @@ from workbench.investigation.state import Account
 from workbench.pages import terminal
 from workbench.report.notebook import status_text
 from workbench.report.write_up.overview import (
-    HEADINGS,
     Curve,
-    caption,
-    comparison,
     notional_remark,
     spend_curve,
     spending_lines,
@@ -34,42 +29,6 @@ from workbench.tui.theme import paragraphs, text
 from workbench.tui.widgets.keys import FittedTable, KeyBar
 
 _AMOUNTS = ("runs", "cost", "reserved", "unconfirmed")
-
-
-class CompareScreen(Screen[str | None]):
-    """A table of all hypotheses. It closes with the id of the chosen one, or None."""
-
-    app: BaseApp
-    BINDINGS = [Binding("escape,q", "dismiss(None)", "Leave")]
-    _rows: Sequence[tuple[str, ...]] = ()
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._table, self._claim = FittedTable(), Static(id="claim")
-
-    def compose(self) -> ComposeResult:
-        yield self._table
-        yield self._claim
-        yield KeyBar([("enter", "Show it")], [("escape", "Back")])
-
-    async def on_mount(self) -> None:
-        investigation, table = self.app.investigation, self._table
-        table.border_title, table.border_subtitle = "Hypotheses", caption(investigation)
-        with self.app.explaining():
-            self._rows = await asyncio.to_thread(comparison, investigation)
-        cells = [
-            [*_cells(name), status_text(standing), *_cells(*rest)]
-            for standing, (name, _, *rest) in zip(investigation.standings, self._rows, strict=False)
-        ]
-        table.fill(HEADINGS, cells, shrinks="claim")
-
-    def on_data_table_row_highlighted(self, event: DataTable.RowHighlighted) -> None:
-        if self._rows:  # The table has room for only the start of a claim.
-            self._claim.update(terminal.text(self._rows[event.cursor_row][-1]))
-
-    def on_data_table_row_selected(self, event: DataTable.RowSelected) -> None:
-        if self.is_active:
-            self.dismiss(self._rows[event.cursor_row][0])
 
 
 class SpendChart(Widget):
@@ -144,7 +103,7 @@ class LedgerScreen(Screen[None]):
         investigation = self.app.investigation
         first, *rest = spending_lines(investigation)
         if investigation.limit.cap.usd is None:
-            rest.append("The investigation has no cap of its own. U on the main screen sets one.")
+            rest.append("The investigation has no cap of its own. Cap (ctrl+p) sets one.")
         self._totals.update(paragraphs([(first, "heading"), *map(text, rest)]))
         if investigation.accounts == self._accounts:
             return

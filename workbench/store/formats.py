@@ -8,7 +8,7 @@ from typing import Any
 
 from workbench.store.checks import passes_column
 
-FORMAT = 3
+FORMAT = 4
 
 # Only a measurement's parameters said that it ran the proposed arm.
 _NAME_ONLY_ARMS = """UPDATE batch_record SET design = json_set(design, '$.only_arm', 'proposed')
@@ -47,15 +47,20 @@ def _take_steps(db: sqlite3.Connection, found: int) -> None:
                 settings = ", ".join(f"{name} = ?" for name in columns)
                 values = [*columns.values(), batch["id"]]
                 db.execute(f"UPDATE batch SET {settings} WHERE id = ?", values)
-        for number, stored in db.execute("SELECT batch, result FROM batch_record").fetchall():
-            result = json.dumps(_result_of_format_3(json.loads(stored)))
-            db.execute("UPDATE batch_record SET result = ? WHERE batch = ?", [result, number])
+        if found < 3:
+            _rewrite_for_format_3(db)
         db.execute(_NAME_ONLY_ARMS)
-        db.create_function("fired_of_format_3", 1, _fired_of_format_3)
-        db.execute("UPDATE grade SET fired = fired_of_format_3(checks) WHERE fired != '[]'")
-        db.create_function("passes_of", 2, passes_column)
-        db.execute("UPDATE grade SET passes = passes_of(checks, value)")
         db.execute(f"PRAGMA user_version = {FORMAT}")
+
+
+def _rewrite_for_format_3(db: sqlite3.Connection) -> None:
+    for number, stored in db.execute("SELECT batch, result FROM batch_record").fetchall():
+        result = json.dumps(_result_of_format_3(json.loads(stored)))
+        db.execute("UPDATE batch_record SET result = ? WHERE batch = ?", [result, number])
+    db.create_function("fired_of_format_3", 1, _fired_of_format_3)
+    db.execute("UPDATE grade SET fired = fired_of_format_3(checks) WHERE fired != '[]'")
+    db.create_function("passes_of", 2, passes_column)
+    db.execute("UPDATE grade SET passes = passes_of(checks, value)")
 
 
 def _result_of_format_3(result: dict[str, Any]) -> dict[str, Any]:

@@ -10,11 +10,3 @@ ALTER TABLE grade ADD passes TEXT NOT NULL DEFAULT '{}';
 
 ALTER TABLE batch ADD together TEXT;  -- Shared by the batches of one `test` or `race` command.
 UPDATE batch SET together = race;
-
--- What each arm of a batch was, and what it was scored on. `record` is JSON: see versions.py.
-CREATE TABLE arm_version (
-    batch INTEGER NOT NULL REFERENCES batch,
-    arm TEXT NOT NULL,
-    record TEXT NOT NULL,
-    PRIMARY KEY (batch, arm)
-);

@@ -52,6 +52,11 @@ class Traits:
 
     def __init__(self, samples: Sequence[SampledRun]) -> None:
         self._reply_lengths = _limits(sample.length for sample in samples)
+        # What a tool always says tells no more than that it was called.
+        self._always: dict[str, set[str]] = {}
+        for tool, text in {result for sample in samples for result in sample.results}:
+            phrases = set(phrases_in(text))
+            self._always[tool] = phrases & self._always.get(tool, phrases)
         cells: dict[str | None, list[str]] = defaultdict(list)
         for sample in {sample.request: sample for sample in samples}.values():
             for column, cell in _cells(sample).items():
@@ -79,6 +84,7 @@ class Traits:
             Trait("result", phrase, column=tool)
             for tool, text in sample.results
             for phrase in phrases_in(text)
+            if phrase not in self._always.get(tool, ())
         }
 
     def of_input(self, sample: SampledRun) -> set[Trait]:

@@ -118,6 +118,17 @@ def test_a_prompt_that_fits_none_of_the_baselines_files_is_pointed_at(
     assert ("no longer send a.md, b.md" in str(ran["warnings"])) == (proposed == "new")
 
 
+def test_example_turns_are_not_written_over_a_plain_template(project):
+    project.write("t.md", "Write.")
+    project.write("t.json", '[{"role": "user", "content": "Write."}]')
+    keys = 'model = "m"\ntemplate = "t.md"\n[proposed]\ntemplate = "t.json"\n'
+    scenario = load_scenario(
+        project.write("s.toml", keys + NO_BAD.replace('prompt = "Write."', ""))
+    )
+    (rewrite,) = rewrites_for(scenario, scenario.arms["proposed"])
+    assert tomllib.loads(rewrite.new_text)["template"] == "t.json"
+
+
 def test_what_cannot_be_written_is_done_by_hand_and_then_noted(project, won):
     (project.root.parent / "live.md").write_text("Live.\n")
     won('system = ["../live.md"]', system("new"))

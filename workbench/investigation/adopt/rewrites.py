@@ -15,7 +15,7 @@ from workbench.common.text import read_bytes, read_text, shown
 from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.investigation.adopt.originals import with_edit
 from workbench.runners.prices import listed_instead
-from workbench.scenario.keys.chat import turns_in
+from workbench.scenario.keys.chat import looks_like_a_chat, turns_in
 from workbench.scenario.loading.grid import cells_of
 from workbench.scenario.loading.layers import read_layers
 from workbench.scenario.loading.load import Sources
@@ -109,10 +109,17 @@ def _in_place(scenario: Scenario, key: Key, winner: Arm) -> dict[Path, str]:
     texts = {}
     if key == SYSTEM:
         texts = _system_texts(own.system, winner.settings.system)
-    elif own.template and winner.template is not None:
+    # A program that reads the file as one message would send a list of them as its text.
+    elif own.template and winner.template is not None and _is_of_one_form(scenario, winner):
         texts = {own.template: winner.template}
     uses = _uses(scenario) + _compared_in_a_grid(scenario)
     return {} if any(uses.count(path) > 1 for path in texts) else texts
+
+
+def _is_of_one_form(scenario: Scenario, winner: Arm) -> bool:
+    """Whether both templates are lists of messages, or neither is."""
+    old, new = (arm.template or "" for arm in (scenario.arms[BASELINE], winner))
+    return looks_like_a_chat(old) == looks_like_a_chat(new)
 
 
 def _compared_in_a_grid(scenario: Scenario) -> list[Path]:

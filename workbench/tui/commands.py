@@ -71,8 +71,9 @@ _PULL_REQUEST = Needs(
     "Select a batch of `workbench gate --pr N` that has ended.",
 )
 _ROWS = Needs(
-    lambda s: s.offers.datasets or s.evidence.table,
-    "No rows are stored for this. Select a batch that ran a `dataset` or a `cases_file` here.",
+    lambda s: s.offers.datasets,
+    "Select a batch that ran a `dataset` or a `cases_file` here, "
+    "or press c and open a cell of a grid.",
 )
 _CULPRIT = Needs(
     lambda s: s.offers.savable,
@@ -131,8 +132,8 @@ _EVERY_COMMAND = (
     Command("v", "views.rows", "Rows", "See where a dataset fails: rows, slices, answers",
             _ROWS),
     Command("", "views.follow", "Follow", "Follow the newest batch again", _BATCHES),
-    Command("c", "views.arms", "Arms", "Compare cells, hypotheses, versions or batches in a table"),
-    Command("", "grids.build", "Grid", "Try several models and prompts on the same rows",
+    Command("c", "arms.table", "Arms", "Compare cells, hypotheses, versions or batches in a table"),
+    Command("", "arms.grid", "Grid", "Try several models and prompts on the same rows",
             _SCENARIO),
     Command("", "views.ledger", "Ledger", "See the spend over time against each cap"),
     Command("w", "files.report", "Report", "Write the investigation as a page"),
@@ -219,7 +220,7 @@ def likely_next(shown: Snapshot) -> list[Command]:
     names += ["batches.resume", "blame.save"]
     if shown.evidence.details:
         names.append("views.details")
-    names.append("views.arms" if shown.evidence.table else "views.rows")
+    names.append("arms.table" if shown.evidence.table else "views.rows")
     names += [_COMMAND_FOR[action] for action in shown.offers.likely]
     if shown.scenario:
         names.append("hypotheses.branch")
@@ -228,7 +229,7 @@ def likely_next(shown: Snapshot) -> list[Command]:
     if shown.investigation and len(shown.investigation.unsettled) > 1:
         names.append("planning.race")
     names += ["gate.investigate", "gate.approve", "gate.reject", "views.runs"]
-    names += ["hypotheses.branch", "files.edit", "planning.measure", "views.arms"]
+    names += ["hypotheses.branch", "files.edit", "planning.measure", "arms.table"]
     names += ["files.report", "hypotheses.add"]
     return [COMMANDS[name] for name in dict.fromkeys(names) if COMMANDS[name].needs.holds(shown)]
 

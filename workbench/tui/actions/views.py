@@ -6,7 +6,6 @@ from workbench.common.text import one_line
 from workbench.tui.actions import selection
 from workbench.tui.base_app import BaseApp
 from workbench.tui.describe import history
-from workbench.tui.screens.arms import ArmsScreen
 from workbench.tui.screens.dialogs import PageDialog, pick_unless_alone
 from workbench.tui.screens.ledger import LedgerScreen
 from workbench.tui.screens.patterns import PatternsScreen
@@ -43,9 +42,6 @@ async def patterns(app: BaseApp) -> None:
 
 
 async def rows(app: BaseApp) -> None:
-    if app.shown.evidence.table:  # Each of its lines has rows of its own.
-        await arms(app)
-        return
     batch, names = selection.batch(app), app.shown.offers.datasets
     choices = [(text(one_line(each)), each) for each in names]
     name = await pick_unless_alone(app, "The rows of which case?", choices)
@@ -55,10 +51,6 @@ async def rows(app: BaseApp) -> None:
 
 async def ledger(app: BaseApp) -> None:
     await app.push_screen(LedgerScreen(selection.scenario_file(app)))
-
-
-async def arms(app: BaseApp) -> None:
-    await app.push_screen(ArmsScreen())
 
 
 async def follow(app: BaseApp) -> None:

@@ -1,8 +1,8 @@
 """The tables of arms, in tabs: a grid, a race, the hypotheses, a prompt's history, the batches."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from textual import work
@@ -18,7 +18,6 @@ from workbench.procedures.arm_table import ArmLine, ArmTable
 from workbench.report.history import history_chart
 from workbench.store.batches import Batch
 from workbench.store.search import Filter
-from workbench.tui.actions import files, grids, hypotheses, planning, selection
 from workbench.tui.arm_tabs import BATCHES, HISTORY, ArmTab, ArmTabs, GridBatch
 from workbench.tui.screens.dialogs import pick_unless_alone
 from workbench.tui.screens.reading import ReadingScreen, ScreenKey, attempted, key_bindings
@@ -30,7 +29,7 @@ from workbench.tui.widgets.arm_columns import UNLIKE, table_lines
 from workbench.tui.widgets.keys import Choices, KeyBar
 from workbench.tui.widgets.run_page import tab_bar
 
-_LOOK_S = 0.25
+_LOOK_S = 1
 # While a batch runs, reading a table again takes at most this share of the time.
 _READING_SHARE = 0.05
 _DIFFERENCE_LINES = 4
@@ -70,6 +69,20 @@ _KEYS = [
 # fmt: on
 
 
+@dataclass(frozen=True)
+class ArmCommands:
+    """The app's commands that this screen has keys for, since a screen imports none."""
+
+    selected_file: Callable[[], str | None]
+    grid: Callable[[str | None], Awaitable[None]]  # Given the file of the grid on show.
+    adopt: Callable[[str, str | None], Awaitable[object]]  # A hypothesis, or a batch and its cell.
+    from_cell: Callable[[str, str], Awaitable[object]]  # Given the grid's file, and the cell.
+    combine: Callable[[list[str]], Awaitable[object]]
+    branch: Callable[[], Awaitable[None]]
+    test: Callable[[], Awaitable[None]]
+    report: Callable[[], Awaitable[None]]
+
+
 class ArmsScreen(ReadingScreen[None]):
     """Shows one table of arms at a time, and keeps it up to date."""
 
@@ -80,8 +93,9 @@ class ArmsScreen(ReadingScreen[None]):
         Binding("left", "tab(-1)", show=False),
     ]
 
-    def __init__(self) -> None:
+    def __init__(self, commands: ArmCommands) -> None:
         super().__init__()
+        self._commands = commands
         self._reader = ArmTabs()
         self._tabs: list[ArmTab] = []
         self._title = ""  # Of the tab that is chosen.
@@ -92,7 +106,7 @@ class ArmsScreen(ReadingScreen[None]):
         self._marked: list[str] = []
         self._order = ""
         self._next_reading = 0.0
-        self._history_of: str | None = None
+        self._history_of = commands.selected_file()
         self._bar, self._headline = Static(id="tabs"), Static(id="headline")
         self._headings, self._list = Static(id="columns"), Choices()
         parts = (self._bar, self._headline, self._headings, self._list)
@@ -106,7 +120,6 @@ class ArmsScreen(ReadingScreen[None]):
 
     def on_mount(self) -> None:
         self._box.border_title = "Arms"
-        self._history_of = selection.scenario_file(self.app)
         self._look()
         self.app.attempt(self._load())
         self.set_interval(_LOOK_S, self._refresh_if_changed)
@@ -348,7 +361,7 @@ class ArmsScreen(ReadingScreen[None]):
     @attempted
     async def action_history(self) -> None:
         await self._select()
-        self._history_of = selection.scenario_file(self.app)
+        self._history_of = self._commands.selected_file()
         self._look()
         if all(tab.title != HISTORY for tab in self._tabs):
             raise InputError("Nothing has been measured yet. Press M on the main screen.")
@@ -357,42 +370,42 @@ class ArmsScreen(ReadingScreen[None]):
     @attempted
     async def action_grid(self) -> None:
         started = len(self.app.started)
-        await grids.build(self.app, self._grid.file if self._grid else None)
+        await self._commands.grid(self._grid.file if self._grid else None)
         if len(self.app.started) > started:  # The main screen has the spend, and the key to stop.
             self.dismiss()
 
     @attempted
     async def action_adopt(self) -> None:
         if self._grid and self._line:
-            await hypotheses.review_and_adopt(self.app, self._grid.name, self._line.name)
+            await self._commands.adopt(self._grid.name, self._line.name)
         else:
-            await hypotheses.review_and_adopt(self.app, await self._selected_hypothesis())
+            await self._commands.adopt(await self._selected_hypothesis(), None)
 
     @attempted
     async def action_branch(self) -> None:
         if self._grid and self._line:
-            if await hypotheses.from_cell(self.app, self._grid.file, self._line.name):
+            if await self._commands.from_cell(self._grid.file, self._line.name):
                 self.dismiss()
         else:
             await self._selected_hypothesis()
-            await hypotheses.branch(self.app)
+            await self._commands.branch()
 
     @attempted
     async def action_test(self) -> None:
         await self._selected_hypothesis()
-        await planning.test(self.app)
+        await self._commands.test()
 
     @attempted
     async def action_combine(self) -> None:
         names = [line.hypothesis for line in self._marked_lines() if line.hypothesis]
         if len(names) < 2:
             raise InputError("Mark two hypotheses or more with space, to combine their fixes.")
-        if await hypotheses.combine(self.app, names):
+        if await self._commands.combine(names):
             self.dismiss()
 
     @attempted
     async def action_report(self) -> None:
-        await files.report(self.app)
+        await self._commands.report()
 
 
 def _joined(parts: list[str]) -> str:

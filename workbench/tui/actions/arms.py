@@ -1,13 +1,15 @@
-"""Building a grid from a form, and starting it."""
+"""Opening the table of arms, and building a grid from a form."""
 
 import asyncio
+from functools import partial
 
 from workbench.common.errors import InputError
 from workbench.common.text import shown
 from workbench.investigation.authoring.grids import GridForm
 from workbench.scenario.loading.load import load_scenario
-from workbench.tui.actions import planning, selection
+from workbench.tui.actions import files, hypotheses, planning, selection
 from workbench.tui.base_app import BaseApp
+from workbench.tui.screens.arms import ArmCommands, ArmsScreen
 from workbench.tui.screens.dialogs import Field, Form
 
 _HOW = (
@@ -16,7 +18,21 @@ _HOW = (
 )
 
 
-async def build(app: BaseApp, file: str | None = None) -> None:
+async def table(app: BaseApp) -> None:
+    commands = ArmCommands(
+        selected_file=partial(selection.scenario_file, app),
+        grid=partial(grid, app),
+        adopt=partial(hypotheses.review_and_adopt, app),
+        from_cell=partial(hypotheses.from_cell, app),
+        combine=partial(hypotheses.combine, app),
+        branch=partial(hypotheses.branch, app),
+        test=partial(planning.test, app),
+        report=partial(files.report, app),
+    )
+    await app.push_screen(ArmsScreen(commands))
+
+
+async def grid(app: BaseApp, file: str | None = None) -> None:
     """Changes the grid in this file or the selected one, or else makes one that extends it."""
     if not (file := file or selection.scenario_file(app)):
         raise InputError("A grid starts from a scenario. Press a on the main screen to set one up.")

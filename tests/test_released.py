@@ -18,6 +18,8 @@ from workbench.store.grades import fired_in
 RELEASED = Path(__file__).parent / "released"
 # A race on a dataset, a metric, a conversation's steps, a label and an adoption, in format 2.
 EVERY_KIND = RELEASED / "every-kind-2"
+# Formats 1 and 2 stored warnings, and the rules that fired, as sentences.
+WITH_SENTENCES = sorted(RELEASED.glob("*-[12]"))
 ANSWERS = json.loads((EVERY_KIND / "answers.json").read_text())
 
 
@@ -70,7 +72,7 @@ def without_its_wording(table):
     return {key: value for key, value in table.items() if key != "summary"}
 
 
-@pytest.mark.parametrize("folder", sorted(RELEASED.iterdir()), ids=lambda folder: folder.name)
+@pytest.mark.parametrize("folder", WITH_SENTENCES, ids=lambda folder: folder.name)
 def test_a_stored_warning_becomes_a_doubt_with_the_same_words(project, folder):
     restore(project, folder)
     table = "batch" if folder.name.endswith("1") else "batch_record"
@@ -98,7 +100,7 @@ def test_the_warnings_of_a_released_finding_are_doubts_and_its_file_is_unchanged
     assert (project.root / "notebook.toml").read_text().startswith(written)
 
 
-@pytest.mark.parametrize("folder", sorted(RELEASED.iterdir()), ids=lambda folder: folder.name)
+@pytest.mark.parametrize("folder", WITH_SENTENCES, ids=lambda folder: folder.name)
 def test_the_rules_that_fired_keep_their_names(project, folder):
     restore(project, folder)
     query = "SELECT fired FROM grade ORDER BY id"

@@ -94,7 +94,7 @@ def test_the_compare_table_adds_up_every_target(project, server):
     server.answer = right_if(lambda row, fixed: row != 3 if fixed else row == 0)
     hypothesis(project, 'rule = "contracts"\nruns = 1', numbered_cases(4), fix=True)
     project.run("test", "H1")
-    assert re.search(r"\| H1 \| \w+ \| 1/4 \(25%\) \| 3/4 \(75%\) \|", markdown(project))
+    assert re.search(r"\| H1 \| [^|]+ \| 75% \(\d+–\d+\) \| 4 \|", markdown(project))
 
 
 def test_a_report_puts_deciding_cases_first_and_says_what_it_left_out(project, server):

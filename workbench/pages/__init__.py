@@ -1,1 +1,1 @@
-"""The parts of a page, and how a terminal and Markdown draw them."""
+"""The parts of a page, and how a terminal, Markdown and HTML draw them."""

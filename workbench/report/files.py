@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -14,10 +14,11 @@ from workbench.common.text import printable, shown
 from workbench.evidence.design import Metric
 from workbench.investigation.actions import open_report
 from workbench.investigation.labels import labels_of_runs
+from workbench.investigation.limiting import limited_to
 from workbench.investigation.state import Investigation
+from workbench.pages import html, markdown
 from workbench.report.labels import label_json
-from workbench.report.write_up.contents import write_up
-from workbench.report.write_up.layout import as_html, as_markdown
+from workbench.report.write_up.contents import title_of, write_up
 from workbench.store import grades, input_rows, ledger, runs
 from workbench.store.batch_runs import INPUT_TOKENS
 from workbench.store.database import Store
@@ -54,20 +55,27 @@ def save(
     path: Path,
     kind: Format | None = None,
     table: Table = "runs",
+    names: Sequence[str] = (),
 ) -> None:
+    limited_to(investigation, names)  # A wrong name must not cost the file that is there.
     if not (kind := kind or _SUFFIXES.get(path.suffix.lower())):
         raise InputError(
             f"{shown(path)}: name it {', '.join(_SUFFIXES)}, or give `--format`.", file=path
         )
     # Excel reads a CSV file as UTF-8 only if it starts with a byte-order mark.
     with open_report(investigation, path, "utf-8-sig" if kind == "csv" else "utf-8") as out:
-        write(investigation, out, kind, table)
+        write(investigation, out, kind, table, names)
 
 
-def write(investigation: Investigation, out: TextIO, kind: Format, table: Table) -> None:
+def write(
+    investigation: Investigation, out: TextIO, kind: Format, table: Table, names: Sequence[str] = ()
+) -> None:
+    """With `names`, it covers only those hypotheses and batches."""
     if kind in ("markdown", "html"):
-        out.write((as_html if kind == "html" else as_markdown)(write_up(investigation)))
+        page = html.page if kind == "html" else markdown.page
+        out.write(page(title_of(investigation), write_up(investigation, names)))
         return
+    investigation = limited_to(investigation, names)
     with closing(Store(investigation.root, create=False)) as store:
         columns = _columns_of(store, investigation, table)
         found = _runs(store, investigation) if table == "runs" else _calls(store, investigation)

@@ -76,6 +76,12 @@ def history(
 
 @app.command()
 def report(
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[HYPOTHESIS|BATCH]...", help="Only these, such as H1 B3.", show_default=False
+        ),
+    ] = None,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -94,19 +100,21 @@ def report(
     as_json: Json = False,
 ) -> None:
     """Write a report, or export the runs or the ledger."""
+    from workbench.investigation.limiting import limited_to
     from workbench.investigation.state import read_investigation
     from workbench.report import files
     from workbench.report.notebook import ledger_json, notebook_json
 
     investigation = read_investigation(current_root())
     if output:
-        files.save(investigation, output, kind, table)
+        files.save(investigation, output, kind, table, names or ())
         confirm(f"Wrote {output}.", {"file": output}, as_json)
     elif as_json:
-        whole = {**notebook_json(investigation), "ledger": ledger_json(investigation)}
+        chosen = limited_to(investigation, names or ())
+        whole = {**notebook_json(chosen), "ledger": ledger_json(investigation)}
         print_json(whole, Paging(page, everything))
     else:
-        files.write(investigation, sys.stdout, kind or "markdown", table)
+        files.write(investigation, sys.stdout, kind or "markdown", table, names or ())
 
 
 @app.command()

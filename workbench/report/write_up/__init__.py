@@ -1,1 +1,1 @@
-"""The report of a whole investigation: what it says, and its Markdown and HTML."""
+"""The report of an investigation, as one list of parts that Markdown and HTML both draw."""

@@ -1,10 +1,13 @@
 """A finding's cases as a report shows them: a pass rate for each arm, or a block of its own."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from workbench.common.text import count, one_line, words
 from workbench.evidence.design import BASELINE
 from workbench.evidence.figures import Count
+from workbench.pages.charts import GainBar, Span
+from workbench.pages.document import DocumentPart, RatedRows, Title
 from workbench.pages.parts import Part, Rows
 from workbench.procedures.cases import CaseResult, as_counted
 from workbench.procedures.conclusion import Conclusion
@@ -45,8 +48,11 @@ class Rate:
         return compared.rows_seen if compared else self.case.design.rows
 
     @property
-    def interval(self) -> tuple[float, float]:
-        return rate_ends(self.count, self.rows, self.case.defect_under)
+    def span(self) -> Span | None:
+        passes, graded = self.count
+        if not (graded and self.case.size_known):
+            return None
+        return Span(passes / graded, *rate_ends(self.count, self.rows, self.case.defect_under))
 
     @property
     def interval_text(self) -> str:
@@ -99,6 +105,28 @@ class Block:
             f"{said} Of {count(rows.rows_seen, 'row')} compared, {rows.improved:,} got better "
             f"and {rows.worsened:,} worse."
         )
+
+    def drawn(self) -> Iterator[DocumentPart]:
+        case = self.case
+        yield Title(self.title, 4)
+        if self.change:
+            yield self.change
+        if case.gain_range and not case.design.metric:
+            yield GainBar(*case.gain_range, case.gain[0] if case.gain and case.size_known else None)
+        if self.rates:
+            yield rates_table(self.rates, with_cases=False)
+        yield from self.parts
+
+
+def rates_table(rates: Sequence[Rate], *, with_cases: bool) -> RatedRows:
+    """It leaves out the columns that would be empty."""
+    headings = ("case", "verdict", "arm", "passed", "95% interval", "failed on")
+    rows = [(x.case.name, x.verdict, x.arm, x.passed, x.interval_text, x.fired) for x in rates]
+    kept = [at for at in range(0 if with_cases else 2, len(headings)) if any(x[at] for x in rows)]
+    headings_kept, *cells = (tuple(row[at] for at in kept) for row in (headings, *rows))
+    return RatedRows(
+        Rows(headings_kept, cells), headings_kept.index("passed"), [rate.span for rate in rates]
+    )
 
 
 def deciding_first(case: CaseResult) -> tuple[bool, bool, int, int]:

@@ -1,238 +1,137 @@
-"""An investigation as a reader needs it, for the Markdown and HTML reports to lay out."""
+"""The report's parts in their order: the decisions, their charts, the evidence and the ledger."""
 
+from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import replace
+from datetime import datetime
 
 from workbench.common.text import count
+from workbench.investigation.history.recording import finding_with_versions
+from workbench.investigation.history.versions import read_history
 from workbench.investigation.hypothesis_status import Standing
-from workbench.investigation.labels import Labelled, count_labels, read_labelled
+from workbench.investigation.labels import count_labels
+from workbench.investigation.limiting import limited_to
 from workbench.investigation.state import Investigation
+from workbench.investigation.subjects import Subject, subjects_of
 from workbench.notebook.entries import Finding
-from workbench.pages.parts import Heading, Part
-from workbench.procedures.cases import CaseResult
-from workbench.procedures.conclusion import Conclusion
-from workbench.procedures.finding import CASES_LISTED, conclusion_of, finding_of
-from workbench.procedures.presenting.arms import usage_parts
-from workbench.procedures.presenting.listing import DOUBTFUL, FEW_ROWS
+from workbench.pages.charts import Area
+from workbench.pages.document import DocumentPart, Folded, Title
+from workbench.pages.parts import Rows, Toned
+from workbench.procedures.presenting.presenter import Scoreboard
 from workbench.procedures.private_text import PrivateText
 from workbench.procedures.table import read_result, runs_as_written, scoreboard_of
-from workbench.report.labels import label_totals, labelled_lines
-from workbench.report.standings import adoption_lines, attempt_lines, warning_lines, why_stale
-from workbench.report.write_up.cases import (
-    Block,
-    Rate,
-    blocks_of,
-    deciding_first,
-    rates_of,
-    stored_cases,
-)
-from workbench.report.write_up.overview import (
-    Curve,
-    caption,
-    comparison,
-    spend_curve,
-    spending_lines,
-)
-from workbench.scenario.difference import Line, arm_difference, toned
-from workbench.store import batches, runs, search
+from workbench.report.arm_lines import hypothesis_line, hypothesis_table
+from workbench.report.labels import label_totals
+from workbench.report.write_up import evidence
+from workbench.report.write_up.decision import decision, decisions, name_of
+from workbench.report.write_up.frontier import frontier_parts, rated_rows
+from workbench.report.write_up.overview import notional_remark, spend_curve, spending_lines
+from workbench.store import batches
 from workbench.store.database import Store
-from workbench.store.search import Filter
 
-_CASES, _MEASUREMENTS, _REPLY_CHARS, _DIFFERENCE_LINES = 30, 10, 1500, 60
-
-
-@dataclass(frozen=True)
-class Section:
-    standing: Standing
-    remarks: list[str]
-    blocks: list[Block] = field(default_factory=list)
-    rates: list[Rate] = field(default_factory=list)
-    difference: list[Line] = field(default_factory=list)
-    replies: list[tuple[str, str]] = field(default_factory=list)  # A label and a reply each.
-    usage: list[Part] = field(default_factory=list)
+# Older batches are told from the notebook alone, without the tables that take all their runs.
+_READ_IN_FULL = 10
+_CHART_POINTS = 200
 
 
-@dataclass(frozen=True)
-class BatchSection:
-    """A batch that tested no hypothesis: a measurement or a comparison."""
-
-    finding: Finding
-    remarks: list[str]
-    blocks: list[Block]
-    rates: list[Rate]
-    usage: list[Part]
-
-    @property
-    def title(self) -> str:
-        return f"{self.finding.batch}: {self.finding.command} {self.finding.scenario}"
+def title_of(investigation: Investigation) -> str:
+    return investigation.notebook.question or investigation.root.name
 
 
-@dataclass(frozen=True)
-class WriteUp:
-    title: str
-    totals: list[str]
-    table: list[tuple[str, ...]]
-    caption: str
-    races: list[Part]
-    sections: list[Section]
-    measured: list[BatchSection]
-    older: str  # How many earlier measurements were left out, if any.
-    still_open: list[str]
-    investigation: Investigation
-    curve: Curve
+def write_up(whole: Investigation, names: Sequence[str] = ()) -> list[DocumentPart]:
+    """The report on the hypotheses and batches with these names, or else on everything."""
+    chosen = limited_to(whole, names)
+    with closing(Store(whole.root, create=False)) as store:
+        findings, races = _findings(store, chosen), _races(store, chosen)
+        subjects = subjects_of(chosen, findings)
+        parts: list[DocumentPart] = [*_left_out(store, whole, subjects, races)] if names else []
+        parts += decisions(subjects, races)
+        for subject in subjects:
+            parts += frontier_parts(subject, f": {name_of(subject)}" * (len(subjects) > 1))
+        parts += _evidence(store, chosen, subjects, findings, races)
+        if notes := chosen.notebook.loose_notes:
+            parts += [Title("Notes"), *(note.text for note in notes)]
+        return [*parts, *_ledger(store, whole)]
 
 
-def write_up(investigation: Investigation) -> WriteUp:
-    with closing(Store(investigation.root, create=False)) as store:
-        measurements = _measurements(store, investigation)
-        older = len(measurements) - _MEASUREMENTS
-        return WriteUp(
-            investigation.notebook.question or investigation.root.name,
-            spending_lines(investigation) + _label_totals(investigation),
-            comparison(investigation),
-            caption(investigation),
-            _races(store, investigation),
-            [_section(store, standing) for standing in investigation.standings],
-            [_measured(store, investigation, each) for each in measurements[:_MEASUREMENTS]],
-            f"Left out: {count(older, 'earlier batch', 'earlier batches')}." if older > 0 else "",
-            [line for standing in investigation.standings if (line := _still_open(standing))],
-            investigation,
-            spend_curve(store, investigation),
-        )
+def _findings(store: Store, investigation: Investigation) -> list[Finding]:
+    """Oldest first. With no notebook, only the store has the measurements."""
+    book = investigation.notebook
+    findings = book.findings
+    for batch in investigation.batches:
+        unrecorded = batch.uid not in book.finding_of and batch.has_runs and not batch.alive
+        if unrecorded and not batch.hypothesis and runs_as_written(batch.command):
+            finding = finding_with_versions(store, read_result(store, batch.id))
+            ended = datetime.fromtimestamp(batch.ended or batch.created).astimezone()
+            findings.append(
+                PrivateText(batch).put_back_in(finding).model_copy(update={"at": ended})
+            )
+    return findings
 
 
-def _label_totals(investigation: Investigation) -> list[str]:
-    labels = investigation.notebook.labels
-    return [label_totals(count_labels(labels.values()))] if labels else []
-
-
-def _races(store: Store, investigation: Investigation) -> list[Part]:
+def _races(store: Store, investigation: Investigation) -> list[Scoreboard]:
     """Each race that a hypothesis's status comes from. Only a store can say who beat whom."""
     stored = {batch.race for batch in investigation.batches}
     findings = (each.finding for each in investigation.standings)
     races = dict.fromkeys(x.race for x in findings if x and x.race and x.race in stored)
-    stale = {x.hypothesis.id for x in investigation.standings if x.stale}
-    parts: list[Part] = []
-    for race in races:
-        board = scoreboard_of([read_result(store, x.id) for x in batches.of_race(store, race)])
-        names = [line.name for line in board.table.lines]
-        parts.append(Heading(f"The {board.batches[0].command} of {', '.join(names)}"))
-        parts += [board.summary, board.table.rows(), board.table.caption]
-        if changed := [name for name in names if name in stale]:
-            parts.append(f"Stale since then: {', '.join(changed)}.")
-    return parts
+    entered = (batches.of_race(store, race) for race in races)
+    return [scoreboard_of([read_result(store, x.id) for x in each]) for each in entered]
 
 
-def _section(store: Store, standing: Standing) -> Section:
-    remarks = [why_stale(standing)] if standing.stale else adoption_lines(standing)
-    remarks += warning_lines(standing)
-    if len(standing.attempts) > 1:
-        remarks += attempt_lines(standing)
-    scenario = None if standing.stale else standing.current.scenario
-    difference = arm_difference(scenario) if scenario and len(scenario.arms) == 2 else []
-    if standing.adoption and standing.adopted:  # The arms no longer show what was tested.
-        difference = toned(standing.adoption.difference)
-    if len(difference) > _DIFFERENCE_LINES:
-        difference[_DIFFERENCE_LINES:] = [("  … and more", "quiet")]
-    if not (finding := standing.finding):
-        return Section(standing, remarks, difference=difference)
-    batch = next((each.id for each in standing.batches if each.uid == finding.uid), None)
-    result = read_result(store, batch) if batch else None
-    labelled = read_labelled(store, batch) if batch else Labelled()
-    remarks += labelled_lines(labelled)
-    conclusion = conclusion_of(finding, standing.alpha)
-    cases, stored = _listed(conclusion), stored_cases(result)
-    # A search's runs are of its own mixes, and not of the arms of the hypothesis that it added.
-    has_replies = result and result.cases and any(not case.design.metric for case in cases)
-    return Section(
-        standing,
-        [
-            *_left_out(finding.batch, conclusion, cases),
-            f"{finding.batch}: {finding.why_stopped}",
-            *remarks,
-        ],
-        blocks_of(store, conclusion, result, [case for case in cases if case.design.metric]),
-        [rate for case in cases for rate in rates_of(case, stored.get(case.name), None)],
-        difference,
-        _replies(store, batch, labelled) if batch and has_replies else [],
-        usage_parts(result) if result else [],
-    )
+def _left_out(
+    store: Store, whole: Investigation, chosen: Sequence[Subject], races: Sequence[Scoreboard]
+) -> Iterator[Toned]:
+    """Says that the report is limited, and where the rest would lead to another decision."""
+    yield Toned("Limited to chosen hypotheses and batches. The ledger covers everything.", "quiet")
+    all_races = _races(store, whole)
+    for subject in subjects_of(whole, _findings(store, whole)):
+        if parts := [each for each in chosen if each.files.keys() & subject.files.keys()]:
+            answer = decision(subject, all_races).answer
+            if any(decision(each, races).answer != answer for each in parts):
+                yield Toned(f"With what is left out, the decision is: {answer.text}.", "unclear")
 
 
-def _measurements(store: Store, investigation: Investigation) -> list[Finding]:
-    """Measurements and comparisons, newest first. With no notebook, only the store has them."""
-    book = investigation.notebook
-    findings = [x for x in book.findings if not x.status and runs_as_written(x.command)]
-    for batch in investigation.batches:
-        unrecorded = batch.uid not in book.finding_of and batch.spend.runs and not batch.alive
-        if unrecorded and not batch.hypothesis and runs_as_written(batch.command):
-            finding = finding_of(read_result(store, batch.id))
-            findings.append(PrivateText(batch).put_back_in(finding))
-    return findings[::-1]
+def _evidence(
+    store: Store,
+    investigation: Investigation,
+    subjects: Sequence[Subject],
+    findings: Sequence[Finding],
+    races: Sequence[Scoreboard],
+) -> Iterator[DocumentPart]:
+    standings = investigation.standings
+    if standings:
+        table = hypothesis_table([hypothesis_line(store, each) for each in standings])
+        caption = f"{table.caption} {notional_remark(investigation.spend)}"
+        yield Title("Hypotheses")
+        yield from (rated_rows(table, with_notes=True), Toned(caption, "quiet"))
+    if still_open := list(filter(None, map(_still_open, standings))):
+        yield Folded("Still open", Toned(f"{len(still_open)} of {len(standings)}"), still_open)
+    told = {x.uid for standing in standings for x in standing.attempts if x.status}
+    others = [finding for finding in reversed(findings) if finding.uid not in told]
+    if standings or others:
+        yield Title("Evidence")
+    yield from _histories(store, subjects)
+    stale = {each.hypothesis.id for each in standings if each.stale}
+    yield from (evidence.of_race(board, stale) for board in races)
+    yield from (evidence.of_hypothesis(store, standing) for standing in standings)
+    stored = {batch.uid: batch.id for batch in investigation.batches}
+    outdated = {x.finding.uid for each in subjects for x in each.found if not x.is_current}
+    for age, finding in enumerate(others):
+        batch = stored.get(finding.uid) if age < _READ_IN_FULL else None
+        yield evidence.of_batch(store, finding, batch, is_stale=finding.uid in outdated)
 
 
-def _measured(store: Store, investigation: Investigation, finding: Finding) -> BatchSection:
-    batch = next((each.id for each in investigation.batches if each.uid == finding.uid), None)
-    result = read_result(store, batch) if batch else None
-    conclusion = conclusion_of(finding)
-    cases, stored = _listed(conclusion), stored_cases(result)
-    remarks = [f"Warning: {each}" for each in conclusion.doubts] + _left_out(
-        finding.batch, conclusion, cases
-    )
-    if batch:
-        remarks += labelled_lines(read_labelled(store, batch))
-    rates = [rate for case in cases for rate in rates_of(case, stored.get(case.name), finding.arm)]
-    return BatchSection(
-        finding,
-        [*remarks, f"{finding.why_stopped} It cost {finding.spend}."],
-        blocks_of(store, conclusion, result, [case for case in cases if case.design.metric]),
-        [rate for rate in rates if rate.count[1] or rate.verdict],
-        usage_parts(result) if result else [],
-    )
-
-
-def _listed(conclusion: Conclusion) -> list[CaseResult]:
-    """The cases of one input, those that decide first. Of a long `cases_file`, just a few."""
-    alone = [case for case in conclusion.as_written if not case.design.rows]
-    rows = [row for total in conclusion.totals for row in conclusion.rows_of(total)]
-    if len(rows) > FEW_ROWS:
-        doubtful = [row for row in rows if row.verdict in (*DOUBTFUL, "reproduced")]
-        rows = sorted(doubtful, key=deciding_first)[:FEW_ROWS]
-    return (sorted(alone, key=deciding_first) + sorted(rows, key=deciding_first))[:_CASES]
-
-
-def _left_out(batch: str, conclusion: Conclusion, listed: list[CaseResult]) -> list[str]:
-    rows = sum(total.design.rows or 0 for total in conclusion.totals)
-    more = rows + sum(not case.design.rows for case in conclusion.as_written) - len(listed)
-    if more <= 0:
-        return []
-    # The notebook keeps only so many cases, so it may not know how many there were.
-    least = "at least " if len(conclusion.cases) >= CASES_LISTED and not rows else ""
-    where = f"workbench rows {batch} --all" if rows else "workbench report -o runs.csv"
-    return [f"Left out: {least}{count(more, 'more case')}. See `{where}` where the batch ran."]
-
-
-def _replies(store: Store, batch: int, labelled: Labelled) -> list[tuple[str, str]]:
-    """The first failure and the first pass, so that none is picked for effect."""
-    replies = []
-    for outcome, label in (
-        ("fail", "The first failing reply"),
-        ("pass", "The first passing reply"),
-    ):
-        for found in search.find(store, Filter(batch, outcome=outcome), 1):
-            reply = runs.get(store, found.id).reply
-            marks = [found.arm, f"R{found.id}"]
-            if found.refused:
-                marks.append("a refusal")
-            if found.cut:
-                marks.append("cut short")
-            if own := labelled.of_run.get(found.id):
-                marks.append(f"labelled {own.label}")
-            name = f"{label} ({', '.join(marks)})"
-            replies.append(
-                (name, reply if len(reply) <= _REPLY_CHARS else f"{reply[:_REPLY_CHARS]}…")
-            )
-    return replies
+def _histories(store: Store, subjects: Sequence[Subject]) -> Iterator[Folded]:
+    """Each subject's longest history, as far as all of its batches are in the report."""
+    for subject in subjects:
+        listed = {each.finding.uid for each in subject.found}
+        ran = {each.file: each.current.scenario for each in subject.found}
+        found = {file: read_history(store, x) for file, x in ran.items() if x}
+        if file := max(found, key=lambda name: len(found[name]), default=None):
+            at = [at for at, each in enumerate(found[file]) if each.finding.uid in listed]
+            versions = found[file][at[0] : at[-1] + 1] if at else []
+            if len(versions) == len(at) and len({each.digest for each in versions}) > 1:
+                yield evidence.of_history(file, [replace(versions[0], changed=[]), *versions[1:]])
 
 
 def _still_open(standing: Standing) -> str:
@@ -240,3 +139,20 @@ def _still_open(standing: Standing) -> str:
     if standing.stale and standing.status != "set_aside":
         why = "must be tested again, because its files have changed"
     return f"{standing.hypothesis.id} {why}: {standing.hypothesis.claim}" if why else ""
+
+
+def _ledger(store: Store, investigation: Investigation) -> Iterator[DocumentPart]:
+    yield Title("Ledger")
+    yield from spending_lines(investigation)
+    if labels := investigation.notebook.labels:
+        yield label_totals(count_labels(labels.values()))
+    accounts = investigation.accounts
+    rows = [(x.scenario, f"{x.spend.runs:,}", str(x.spend), str(x.cap)) for x in accounts]
+    parts: list[DocumentPart] = [Rows(("scenario", "runs", "cost", "cap"), rows, right=(1, 2, 3))]
+    if (curve := spend_curve(store, investigation)).totals:
+        first, last = (
+            f"{datetime.fromtimestamp(curve.times[end]):%Y-%m-%d %H:%M}" for end in (0, -1)
+        )
+        title = f"Spend over time, up to {investigation.spend}"
+        parts.append(Area(title, curve.sampled(_CHART_POINTS), (first, last)))
+    yield Folded("Spend and caps", Toned(count(len(accounts), "scenario")), parts)

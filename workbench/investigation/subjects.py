@@ -1,0 +1,142 @@
+"""Groups an investigation's results by what was being decided, and finds each arm's best figure."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from workbench.common.errors import InputError
+from workbench.evidence.design import BASELINE, PROPOSED, ArmName
+from workbench.investigation.history.versions import Version
+from workbench.investigation.hypothesis_status import Standing
+from workbench.investigation.scenarios import Current, Scenarios
+from workbench.investigation.state import Investigation
+from workbench.notebook.entries import Finding
+from workbench.procedures.table import runs_as_written
+from workbench.scenario.fingerprint import Digests
+from workbench.scenario.model import Scenario
+
+
+@dataclass(frozen=True)
+class FileFinding:
+    """A finding, and its scenario as that is now."""
+
+    finding: Finding
+    file: str
+    current: Current
+
+    @property
+    def is_current(self) -> bool:
+        """A measurement of the baseline stays current when a proposed arm joins the file."""
+        found = self.finding.fingerprint
+        if found == self.current.fingerprint:
+            return True
+        return not self.finding.grid and found == self.current.baseline_fingerprint
+
+    def version(self, arm: ArmName) -> Version | None:
+        """Its runs of one arm, if it has any."""
+        finding = self.finding
+        has_both = any(case.proposed for case in finding.cases)
+        if not finding.cases or not (has_both or arm == (finding.arm or BASELINE)):
+            return None
+        return Version(finding, arm, finding.at, None)
+
+
+@dataclass
+class Subject:
+    """One thing that is being decided: a baseline, and all that was tried in its place."""
+
+    files: dict[str, Current] = field(default_factory=dict)
+    standings: list[Standing] = field(default_factory=list)
+    found: list[FileFinding] = field(default_factory=list)  # Oldest first.
+
+    @cached_property
+    def current(self) -> list[FileFinding]:
+        return [each for each in self.found if each.is_current]
+
+    @property
+    def grid(self) -> FileFinding | None:
+        """The fullest current grid that is neither void nor exploratory; of equals, the newest."""
+        sound = (
+            x
+            for x in reversed(self.current)
+            if x.finding.grid and not x.finding.exploratory
+            if not any(doubt.voids for doubt in x.finding.doubts)
+        )
+        return max(sound, key=lambda x: sum(cell.graded for cell in x.finding.grid), default=None)
+
+    def baseline(self, of: Current) -> Version | None:
+        """The fullest measurement of this file's baseline, by any file with the same cases."""
+        same = of.baseline_fingerprint
+        found = [x for x in self.current if x.current.baseline_fingerprint == same]
+        return fullest(found, BASELINE)
+
+    def tested(self, standing: Standing) -> list[FileFinding]:
+        """All that ran the two arms from which a hypothesis has its status."""
+        arms = standing.counted[-1].fingerprint if standing.counted else None
+        return [each for each in self.found if each.finding.fingerprint == arms]
+
+
+def fullest(found: Sequence[FileFinding], arm: ArmName) -> Version | None:
+    """The score of all cases that has most graded runs; of equals, the newest."""
+    scores = (
+        version
+        for each in reversed(found)
+        if (version := each.version(arm)) and version.interval and each.current.scenario
+        if {case.name for case in version.cases} >= each.current.scenario.written_cases.keys()
+    )
+    return max(scores, key=lambda version: version.passed[1], default=None)
+
+
+def requests_of(scenario: Scenario, arm: ArmName) -> frozenset[str]:
+    """Digests of what an arm sends, for one input of each case. Equal arms have equal ones."""
+    digests = Digests(scenario)
+    try:
+        firsts = (rows[0] for rows in scenario.inputs_of.values())
+        return frozenset(digests.request_of(scenario, arm, case) for case in firsts)
+    except InputError:  # Only a grid's cells make its cases whole, or a file has gone.
+        return frozenset()
+
+
+def cell_like(grid: Scenario, scenario: Scenario, arm: ArmName) -> str | None:
+    """The cell that sends what this arm of a scenario does."""
+    sent, cells = requests_of(scenario, arm), grid.of_cells
+    return next((x for x in grid.grid if sent and requests_of(cells, x) <= sent), None)
+
+
+def has_a_fix(standing: Standing) -> bool:
+    return bool(standing.current.scenario and PROPOSED in standing.current.scenario.arms)
+
+
+def subjects_of(investigation: Investigation, findings: Sequence[Finding]) -> list[Subject]:
+    """Scenarios share a subject if their baselines send the same request for some case."""
+    scenarios = Scenarios(investigation.root)
+    files = {x.hypothesis.scenario: x.current for x in investigation.standings}
+    file_of = {
+        name: account.file
+        for account in investigation.accounts
+        if account.read
+        for name in (account.scenario, *account.earlier_names)
+    }
+    found = []
+    for finding in findings:
+        if (file := file_of.get(finding.scenario)) and runs_as_written(finding.command):
+            files[file] = files.get(file) or scenarios.get(file)
+            found.append(FileFinding(finding, file, files[file]))
+    return [
+        Subject(
+            {file: current for file, current in files.items() if file in group},
+            [x for x in investigation.standings if x.hypothesis.scenario in group],
+            [each for each in found if each.file in group],
+        )
+        for group in _sharing_a_request(files)
+    ]
+
+
+def _sharing_a_request(files: dict[str, Current]) -> Iterator[set[str]]:
+    groups: list[tuple[set[str], set[str]]] = []
+    for file, current in files.items():
+        sent = set(requests_of(current.scenario, BASELINE)) if current.scenario else set()
+        joined = [group for group in groups if group[1] & sent]
+        groups = [group for group in groups if group not in joined]
+        groups.append(({file}.union(*(x for x, _ in joined)), sent.union(*(x for _, x in joined))))
+    return (names for names, _ in groups)

@@ -1,0 +1,428 @@
+"""What to ship, why, how sure and at what cost. It says only what a current result has shown."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+from workbench.common.doubts import Doubt
+from workbench.common.money import usd
+from workbench.common.next_steps import NextStep
+from workbench.common.text import at_least, at_most, count, one_line
+from workbench.evidence.design import BASELINE, PROPOSED, ArmName
+from workbench.investigation.history.versions import Version
+from workbench.investigation.hypothesis_status import Standing
+from workbench.investigation.scenarios import Current
+from workbench.investigation.subjects import FileFinding, Subject, cell_like, fullest, has_a_fix
+from workbench.notebook.entries import Finding
+from workbench.pages.document import Card, KeyFigure
+from workbench.pages.parts import Toned
+from workbench.procedures.arm_table import ArmLine
+from workbench.procedures.cases import showing
+from workbench.procedures.finding import conclusion_of
+from workbench.procedures.grid.recorded import table_of_cells
+from workbench.procedures.presenting.presenter import Scoreboard
+from workbench.procedures.sentences import change_between, percent
+from workbench.report.standings import adoption_lines, status_in_words, why_stale
+
+KEEP, NOT_SHOWN = "Keep what you have", "Nothing is shown yet"
+_ONLY_THESE = "It is shown for the inputs that were tested, and no others."
+_NAMED, _NEXT_STEPS = 4, 3
+_BY_TONE = ("supported", "eliminated", "unclear", "", "quiet")
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    """One answer that a subject's results support."""
+
+    answer: Toned
+    why: str
+    detail: str = ""
+    sure: str = ""
+    doubts: Sequence[Doubt] = ()
+    next_step: str = ""
+    # The arm that it is about, and the one that this would replace. A `note` names the source.
+    arm: ArmLine | None = None
+    today: ArmLine | None = None
+    today_is: str = "today"
+    gain: str = ""  # What is known of the change, if the arm's rate is not.
+    in_brief: str = ""  # What is said of it where another answer comes first.
+    place: int | None = None  # Of its finding in the notebook, if it is a change still to make.
+
+
+def decisions(subjects: Sequence[Subject], races: Sequence[Scoreboard]) -> list[Card]:
+    """A card for each subject. Those with something to ship come first."""
+    cards = [decision(subject, races) for subject in subjects]
+    return sorted(cards, key=lambda card: _BY_TONE.index(card.answer.tone)) or [
+        Card("", Toned(NOT_SHOWN, "quiet"), "", (), [("Next", "Run `workbench measure`.")])
+    ]
+
+
+def decision(subject: Subject, races: Sequence[Scoreboard]) -> Card:
+    first, *others = list(_recommendations(subject, races)) or [_nothing_shown(subject)]
+    warnings = (x.text for x in first.doubts if x.text not in first.why)
+    also = (each.in_brief for each in others)
+    is_rivalled = first.place is not None and any(each.place is not None for each in others)
+    points = {
+        "Why": first.why,
+        "How sure": first.sure,
+        "Warning": " ".join(dict.fromkeys(warnings)),
+        "Also shown": " ".join(also)
+        + " No batch compared it with the answer above." * bool(is_rivalled),
+        "Next": first.next_step,
+    }
+    figures = _figures(first, _are_notional(subject))
+    said = [(label, text) for label, text in points.items() if text]
+    return Card(name_of(subject), first.answer, first.detail, figures, said)
+
+
+def name_of(subject: Subject) -> str:
+    """Its cases and its first files, such as "triage, in base.toml"."""
+    loaded = (each.scenario for each in subject.files.values() if each.scenario)
+    cases = dict.fromkeys(name for scenario in loaded for name in scenario.written_cases)
+    files = dict.fromkeys([*(each.file for each in subject.found), *subject.files])
+    return " · ".join(filter(None, [_some(cases, 2), _some(files, 2)]))
+
+
+def line_of(version: Version | None) -> ArmLine | None:
+    """An arm's figures. It has a rate only if it ran in full."""
+    if not version:
+        return None
+    return ArmLine(
+        version.finding.batch,
+        {},
+        *version.passed,
+        interval=version.interval,
+        cost_per_run=version.cost_per_run,
+        seconds_per_run=version.written.seconds_per_run if version.written else None,
+        figure=None if version.interval else "",
+        note=version.finding.batch,
+    )
+
+
+def _recommendations(subject: Subject, races: Sequence[Scoreboard]) -> Iterator[Recommendation]:
+    """The one to act on first: a change to make, then a missed mark, then reasons to stay."""
+    grid, marks = _of_grid(subject), list(_of_pass_marks(subject))
+    fixes = _of_fixes(subject, races)
+    changes = [each for each in (fixes, grid) if each and each.place is not None]
+    yield from sorted(changes, key=lambda x: (x.answer.tone != "supported", -(x.place or 0)))
+    yield from (each for each in marks if each.answer.tone == "eliminated")
+    if adopted := [each for each in subject.standings if each.adopted]:
+        yield _of_fix(subject, max(adopted, key=lambda each: each.counted[-1].place))
+    yield from (each for each in marks if each.answer.tone != "eliminated")
+    if not changes and (keep := grid or (not adopted and _of_eliminated(subject))):
+        yield keep
+
+
+def _of_fixes(subject: Subject, races: Sequence[Scoreboard]) -> Recommendation | None:
+    fixes = {x.hypothesis.id: x for x in subject.standings if _works(x) and not x.adopted}
+    sound = {name: x for name, x in fixes.items() if x.conclusion and not x.conclusion.harm}
+    fixes, race = sound or fixes, None
+    for board in races:
+        entered = {batch.uid for batch in board.batches}
+        rivals = [x for x, each in fixes.items() if each.finding and each.finding.uid in entered]
+        if board.leader and board.leader.hypothesis in rivals:
+            beaten, race = set(rivals) - {board.leader.hypothesis}, board
+            fixes = {name: each for name, each in fixes.items() if name not in beaten}
+    if len(fixes) == 1:
+        (standing,) = fixes.values()
+        found = _of_fix(subject, standing)
+        is_its_race = race and race.leader and race.leader.hypothesis in fixes
+        return replace(found, why=f"{race.summary} {found.why}") if race and is_its_race else found
+    if not fixes:
+        return None
+    first = next(iter(fixes.values()))
+    return Recommendation(
+        Toned(f"{_some(fixes)} each work, and none is shown to be best", "unclear"),
+        " ".join(f"{name}: {each.summary}" for name, each in list(fixes.items())[:_NAMED]),
+        sure="Each was tested against today's setup. No result here ranks them.",
+        doubts=[doubt for each in fixes.values() for doubt in each.doubts],
+        next_step=f"Run `workbench race {' '.join(fixes)}` to tell them apart.",
+        today=line_of(subject.baseline(first.current)),
+        in_brief=f"{_some(fixes)} are supported.",
+        place=max(each.counted[-1].place for each in fixes.values()),
+    )
+
+
+def _works(standing: Standing) -> bool:
+    """Whether it is a change to the baseline that is supported as its files now stand."""
+    shown = standing.conclusion
+    if standing.status != "supported" or standing.stale or not (shown and has_a_fix(standing)):
+        return False
+    return not (shown.exploratory or shown.voided_by or shown.reproduced)
+
+
+def _of_fix(subject: Subject, standing: Standing) -> Recommendation:
+    name, shown, finding = standing.hypothesis.id, standing.conclusion, standing.finding
+    assert shown and finding
+    tested, gains = subject.tested(standing), showing(shown.as_written, "better")
+    own = FileFinding(finding, standing.hypothesis.scenario, standing.current)
+    new, old = fullest(tested, PROPOSED), subject.baseline(standing.current)
+    answer = Toned(f"Ship {name}" if gains else f"{name} is safe to ship", "supported")
+    steps = [NextStep("adopt", "{Do} to make it the baseline.", name), standing.to_find_the_size]
+    if standing.adopted:
+        new = max(filter(None, (old, new)), key=lambda each: each.passed[1], default=None)
+        old, answer = fullest(tested, BASELINE), Toned(f"Ship {name}, as adopted", "supported")
+    if shown.harm:
+        answer, steps = Toned(f"{name} helps, but it does harm too", "unclear"), steps[1:]
+    sure = [_where_it_holds(standing)]
+    if gains and all(case.margin for case in gains):  # The fixed rules promise no error rate.
+        sure.insert(0, f"A change that does not help is supported {_rarely(standing.alpha)}.")
+    state = ("adopted" if standing.adopted else "supported") + ", but does harm" * bool(shown.harm)
+    sized = [x.gain_range for x in gains if x.gain_range and not x.design.metric]
+    return Recommendation(
+        answer,
+        standing.summary,
+        detail=standing.hypothesis.claim,
+        sure=" ".join(sure),
+        doubts=standing.doubts,
+        next_step=" ".join(adoption_lines(standing) or map(str, filter(None, steps))),
+        arm=line_of(new or own.version(PROPOSED)),
+        today=line_of(old or own.version(BASELINE)),
+        today_is="before" if standing.adopted else "today",
+        gain=change_between(*sized[0]) if len(sized) == len(gains) == 1 else "",
+        in_brief=f"{name} (“{one_line(standing.hypothesis.claim, 90)}”) is {state}.",
+        place=None if standing.adopted else finding.place,
+    )
+
+
+def _where_it_holds(standing: Standing) -> str:
+    assert standing.conclusion
+    rows = [case.decision.rows for case in standing.conclusion.as_written if case.decision.rows]
+    if rows and not standing.conclusion.only_these_rows:
+        return "It holds for new inputs like the ones tested."
+    return _ONLY_THESE
+
+
+def _of_grid(subject: Subject) -> Recommendation | None:
+    if not ((grid := subject.grid) and (scenario := grid.current.scenario)):
+        return None
+    finding, table = grid.finding, table_of_cells(grid.finding.grid, None)
+    lines = {line.name: replace(line, note=finding.batch) for line in table.lines}
+    if not (choice := lines.get(finding.choice or "")):
+        return None
+    now = lines.get(cell_like(scenario, scenario, BASELINE) or "")
+    today = _todays_line(subject, grid.current, now)
+    saves = now and (choice.cost_per_run or 0) < (now.cost_per_run or 0)
+    if _was_refuted(subject, grid, saves=bool(saves)):
+        return None
+    wrong = _rarely(scenario.experiment.alpha)
+    found = Recommendation(
+        Toned(f"Ship {choice.name}", "supported"),
+        finding.summary,
+        _settings(choice, table.differing),
+        f"A cell that truly trails the best by more than the allowed drop is chosen {wrong}. "
+        f"{_ONLY_THESE}",
+        finding.doubts,
+        arm=choice,
+        today=today,
+        in_brief=f"The grid {finding.batch} chose `{choice.name}`.",
+        place=finding.place,
+    )
+    if not now and (today or any(each.adopted for each in subject.standings)):
+        return replace(
+            found,
+            answer=Toned(f"{choice.name} leads the grid, which lacks today's setup", "unclear"),
+            next_step="Add today's setup to the grid, and measure it again. Only new cells cost.",
+            place=None,
+        )
+    if not now:
+        return replace(found, sure=f"{found.sure} Today's setup was not among the cells.")
+    if not saves and any(cell.safe and cell.name == now.name for cell in finding.grid):
+        why = f"Today's setup, `{now.name}`, is as good as any, and none as good costs less."
+        why = f"{why} {finding.summary}" if now is choice else why
+        detail = _settings(now, table.differing)
+        return replace(found, answer=Toned(KEEP), why=why, detail=detail, arm=None, place=None)
+    against = "did worse, beyond noise" if now.standing == "worse" else "was not shown to be worse"
+    return replace(found, why=f"{found.why} Today's setup {against}.")
+
+
+def _todays_line(subject: Subject, of: Current, cell: ArmLine | None) -> ArmLine | None:
+    """The baseline's one figure: its cell in a grid, unless a measurement is fuller."""
+    lines = filter(None, [cell, line_of(subject.baseline(of))])
+    return max(lines, key=lambda line: line.graded, default=None)
+
+
+def _was_refuted(subject: Subject, grid: FileFinding, *, saves: bool) -> bool:
+    """Whether a test of the grid's choice found harm, or no gain that would pay for it."""
+    for standing in subject.standings:
+        tested, shown = standing.current.scenario, standing.conclusion
+        if not (tested and shown and grid.current.scenario and has_a_fix(standing)):
+            continue
+        harms = shown.harm or shown.broad_drop or showing(shown.as_written, "worse")
+        if standing.stale or not (harms or (standing.status == "eliminated" and not saves)):
+            continue
+        if cell_like(grid.current.scenario, tested, PROPOSED) == grid.finding.choice:
+            return True
+    return False
+
+
+def _settings(line: ArmLine, keys: Sequence[str]) -> str:
+    """Those that set it apart. Its price is told as its cost."""
+    told = [key for key in keys if key in line.settings and not key.startswith("price.")]
+    return ", ".join(f"{key} = {one_line(line.settings[key], 60)}" for key in told)
+
+
+def _of_pass_marks(subject: Subject) -> Iterator[Recommendation]:
+    """For each arm, the newest batch that settled its `min_pass`."""
+    settled: dict[tuple[str, ArmName], Recommendation] = {}
+    for each in subject.current:
+        finding, scenario = each.finding, each.current.scenario
+        if not scenario or finding.exploratory or not any(x.min_pass for x in finding.cases):
+            continue
+        shown, arm = conclusion_of(finding), finding.arm or BASELINE
+        asked = {name for name, case in scenario.written_cases.items() if case.min_pass}
+        marked = [case for case in shown.cases if case.design.min_pass]
+        what = "what you have" if arm == BASELINE else f"the {arm} arm"
+        if showing(marked, "missed"):
+            answer = Toned(f"Do not ship {what}: it misses the mark", "eliminated")
+        elif showing(marked, "met") == marked and asked <= {x.name for x in shown.as_written}:
+            answer = Toned(f"Ship {what}: it meets the mark", "supported")
+        else:
+            continue
+        full = subject.baseline(each.current) if arm == BASELINE else fullest([each], arm)
+        settled[each.file, arm] = Recommendation(
+            answer,
+            finding.summary,
+            sure="The verdict is beyond noise, for the inputs that were tested.",
+            doubts=finding.doubts,
+            arm=line_of(full or each.version(arm)),
+            in_brief=f"{finding.batch}: {finding.summary}",
+        )
+    return iter(settled.values())
+
+
+def _of_eliminated(subject: Subject) -> Recommendation | None:
+    lost = [x for x in subject.standings if x.status == "eliminated" and not x.stale]
+    if not (lost := [each for each in lost if has_a_fix(each)]):
+        return None
+    return Recommendation(
+        Toned(KEEP),
+        " ".join(f"{each.hypothesis.id}: {each.summary}" for each in lost[-2:]),
+        f"Of {count(len(subject.standings), 'hypothesis', 'hypotheses')}, no change is supported.",
+        "This speaks only of the changes that were tested.",
+        [doubt for each in lost[-2:] for doubt in each.doubts],
+        " ".join(_what_would_show(subject)[:_NEXT_STEPS]),
+        today=line_of(subject.baseline(lost[-1].current)),
+        in_brief=f"Eliminated: {_some(each.hypothesis.id for each in lost)}.",
+    )
+
+
+def _nothing_shown(subject: Subject) -> Recommendation:
+    why = [_why_open(standing) for standing in subject.standings[-_NAMED:]]
+    steps, doubts = _what_would_show(subject), list[Doubt]()
+    if loose := [each for each in subject.found if not each.finding.status]:
+        last = next((each for each in reversed(loose) if each.is_current), loose[-1])
+        why.insert(0, _why_no_answer(last))
+        doubts += last.finding.doubts if last.is_current else []
+        steps += _after(last)
+    steps = steps or ["Test a change with `workbench branch`, or compare several in a [grid]."]
+    measured = (subject.baseline(each) for each in subject.files.values() if each.scenario)
+    return Recommendation(
+        Toned(NOT_SHOWN, "quiet"),
+        " ".join(why),
+        doubts=doubts,
+        next_step=" ".join(steps[:_NEXT_STEPS]),
+        today=line_of(max(filter(None, measured), key=lambda x: x.passed[1], default=None)),
+    )
+
+
+def _why_open(standing: Standing) -> str:
+    name = standing.hypothesis.id
+    if standing.current.error:
+        return f"{name}'s scenario cannot be read."
+    if standing.stale:
+        return f"{name}: {why_stale(standing)}"
+    if standing.status == "open":
+        return f"{name} is not tested yet."
+    if standing.reproduced:
+        return f"{name} reproduced the defect, and tests no fix."
+    return f"{name} is {status_in_words(standing)}."
+
+
+def _why_no_answer(last: FileFinding) -> str:
+    finding = last.finding
+    if not last.is_current:
+        return f"{finding.batch} is stale: its files have changed since it ran."
+    if finding.exploratory:
+        return f"{finding.batch} was graded again after its replies could be read."
+    if finding.choice:
+        return f"A test did not bear out the choice of {finding.batch}."
+    if finding.grid or _has_verdicts(finding):
+        return f"{finding.batch}: {finding.summary}"
+    return f"{finding.batch} is a measurement, which gives no verdict."
+
+
+def _has_verdicts(finding: Finding) -> bool:
+    return any(case.verdict for case in finding.cases)
+
+
+def _after(last: FileFinding) -> list[str]:
+    """What would turn a batch with no answer into one."""
+    finding = last.finding
+    if any(case.proposed for case in finding.cases):
+        return ["To decide on its change, add it as a hypothesis with `workbench add`."]
+    if not last.is_current:
+        return [str(NextStep("measure", "{Do} to measure it as it is now.", last.file))]
+    if finding.stop not in ("finished", "decided"):
+        return [str(NextStep("resume", "{Do} to finish it.", finding.batch))]
+    if finding.exploratory or any(doubt.voids for doubt in finding.doubts):
+        return ["Mend what was wrong, and measure it again with fresh runs."]
+    if finding.grid or _has_verdicts(finding):
+        return ["Add rows or raise `runs`, and measure it again."]
+    return []
+
+
+def _what_would_show(subject: Subject) -> list[str]:
+    return [
+        str(NextStep("test", f"{{Do}} to test it{' again' * bool(x.attempts)}.", x.hypothesis.id))
+        for x in subject.standings
+        if x.status != "set_aside" and (x.stale or x.status in ("open", "inconclusive"))
+    ]
+
+
+def _figures(found: Recommendation, notional: bool) -> list[KeyFigure]:
+    arm, today, figures = found.arm, found.today, []
+    if arm and arm.rate is not None:
+        figures.append(_rate("Pass rate", arm))
+    elif found.gain:
+        figures.append(KeyFigure("Pass rate", "Higher", found.gain))
+    if today and today.rate is not None:
+        figures.append(_rate(f"Pass rate {found.today_is}", today))
+    if (priced := arm or today) and (cost := priced.cost_per_run) is not None:
+        notes = ["notional"] * (notional and cost > 0)
+        if arm and today and (before := today.cost_per_run) is not None:
+            notes.insert(0, _against(cost, before, found.today_is))
+        value = priced.cost_in_words if cost else "Free"
+        figures.append(KeyFigure("Cost per 1,000 runs", value, "; ".join(notes)))
+    return figures
+
+
+def _rate(label: str, line: ArmLine) -> KeyFigure:
+    note = f"{count(line.graded, 'run')} in {line.note}"
+    if line.interval:
+        note = f"likely {at_least(line.interval[0])} to {at_most(line.interval[1])}; {note}"
+    return KeyFigure(label, percent((line.passes, line.graded)), note)
+
+
+def _against(cost: Decimal, before: Decimal, when: str) -> str:
+    if usd(1000 * cost) == usd(1000 * before):
+        return f"the same as {when}"
+    change = f"{usd(1000 * abs(cost - before))} {'more' if cost > before else 'less'}"
+    return f"{change} than {when} ({usd(1000 * before)})"
+
+
+def _are_notional(subject: Subject) -> bool:
+    return any(each.finding.notional_usd for each in subject.found)
+
+
+def _rarely(alpha: float) -> str:
+    return f"at most 1 time in {math.floor(round(1 / alpha, 6)):,}"
+
+
+def _some(names: Iterable[str], most: int = _NAMED) -> str:
+    """Such as "H1, H2 and 3 more"."""
+    listed = [one_line(name, 40) for name in names]
+    if len(listed) > most:
+        listed[most - 1 :] = [f"{len(listed) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(listed[:-1]), *listed[-1:]]))

@@ -72,8 +72,8 @@ _PULL_REQUEST = Needs(
 )
 _ROWS = Needs(
     lambda s: s.offers.datasets,
-    "Select a batch that ran a `dataset` or a `cases_file` here, "
-    "or press c and open a cell of a grid.",
+    "No rows are stored for this. Select a batch that ran a `dataset` or a `cases_file` here. "
+    "For a grid's, press c and open a cell.",
 )
 _CULPRIT = Needs(
     lambda s: s.offers.savable,

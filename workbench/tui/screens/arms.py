@@ -168,8 +168,8 @@ class ArmsScreen(ReadingScreen[None]):
         is_new = not (tab and self._read and self._read.title == tab.title)
         on = None if is_new else self._line
         self._read, self._table = tab, table
-        if is_new:
-            self._marked = []
+        if is_new:  # Only the first reading of a tab has to read all of its lines.
+            self._marked, self._next_reading = [], 0
         # A cursor that was never moved follows the ranking to the choice.
         stays = on and (self._list.highlighted or not table.choice)
         self._draw(on.name if on and stays else self._first_selected())

@@ -50,6 +50,12 @@ def test_a_grids_choice_leads_until_its_files_change(project, server):
     keys = "budget_usd = 10\nmax_tokens = 10\nmax_drop = 0.3"
     file = project.scenario(keys + SIZES, DATASET)
     project.run("measure", file)
+    before = {name: (project.root / name).read_text() for name in ("s.toml", "base.md")}
+    assert "`workbench adopt B1`" in report(project)
+    assert project.run("adopt", "B1", "--yes").code == 0
+    assert answers(report(project)) == ["Ship fix.md, small, as adopted"]
+    for name, text in before.items():
+        project.write(name, text)
     for _ in ("here", "in a clone"):
         page = report(project)
         assert answers(page) == ["Ship fix.md, small"]
@@ -59,9 +65,17 @@ def test_a_grids_choice_leads_until_its_files_change(project, server):
     drawn = project.run("report", "--format", "html").out
     assert "fix.md, small (choice)" in drawn and "base.md, small (today)" in drawn
 
-    text = file.read_text()
-    file.write_text(text.replace('system = ["base.md"]', 'system = ["fix.md"]'))
+    server.answer = lambda _: "wrong"
+    project.write("cell.toml", 'extends = "s.toml"\n[proposed]\nsystem = ["fix.md"]')
+    project.run("add", "The choice holds", "--scenario", "cell.toml")
+    assert project.json("test", "H1").json["status"] == "eliminated"
     assert answers(report(project)) == ["Keep what you have"]
+
+    text = file.read_text()
+    book = (project.root / "notebook.toml").read_text()
+    project.write("notebook.toml", book.partition("[[adoption]]")[0])
+    file.write_text(text.replace('system = ["base.md"]', 'system = ["fix.md"]'))
+    assert "Today's setup, `fix.md, small`, is as good as any" in report(project)
     project.write("fix.md", "FIX, edited")
     page = report(project)
     assert answers(page) == ["Nothing is shown yet"] and "`workbench measure s.toml`" in page
@@ -163,3 +177,20 @@ def test_a_chart_keeps_names_as_text_and_its_dots_in_the_picture():
         assert HOSTILE in page.text and "script" not in page.tags
         places = re.findall(r'cx="([^"]+)"', svg_of(Scatter(dots, "Cost", "${}")))
         assert len(places) == 2 * len(dots) and all(0 < float(x) < 860 for x in places)
+
+
+def test_a_races_winner_is_shipped_and_a_regrade_recommends_nothing(project, server):
+    server.answer = right_with_the_fix
+    tickets(project, 20)
+    project.write("notebook.toml", "")
+    file = project.scenario(cases=DATASET)
+    for name, words in (("a", "Nothing"), ("b", "FIX")):
+        project.write(f"{name}.md", words)
+        project.write(f"{name}.toml", f'extends = "s.toml"\n[proposed]\nsystem = ["{name}.md"]')
+        project.run("add", f"Try {name}", "--scenario", f"{name}.toml")
+    summary = project.json("race", "H1", "H2").json["summary"]
+    page = report(project)
+    assert answers(page) == ["Ship H2"] and f"**Why:** {summary}" in page
+    file.write_text(file.read_text().replace("equals =", "contains ="))
+    assert "Exploratory" in project.run("regrade", "b.toml").out
+    assert answers(report(project)) == ["Nothing is shown yet"]

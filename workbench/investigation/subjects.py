@@ -10,7 +10,7 @@ from workbench.investigation.history.versions import Version
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.scenarios import Current, Scenarios
 from workbench.investigation.state import Investigation
-from workbench.notebook.entries import Finding
+from workbench.notebook.entries import Adoption, Finding
 from workbench.procedures.table import runs_as_written
 from workbench.scenario.fingerprint import Digests
 from workbench.scenario.model import Scenario
@@ -48,6 +48,7 @@ class Subject:
     files: dict[str, Current] = field(default_factory=dict)
     standings: list[Standing] = field(default_factory=list)
     found: list[FileFinding] = field(default_factory=list)  # Oldest first.
+    adoptions: list[Adoption] = field(default_factory=list)  # Of those findings.
 
     @cached_property
     def current(self) -> list[FileFinding]:
@@ -63,6 +64,16 @@ class Subject:
             if not any(doubt.voids for doubt in x.finding.doubts)
         )
         return max(sound, key=lambda x: sum(cell.graded for cell in x.finding.grid), default=None)
+
+    @property
+    def adopted_cell(self) -> tuple[FileFinding, str] | None:
+        """The grid and the cell that a baseline now is. Adopting it may have changed the grid."""
+        baselines = {each.baseline_fingerprint for each in self.files.values()}
+        for adoption in reversed(self.adoptions):
+            if adoption.cell and adoption.fingerprint in baselines:
+                grid = next(x for x in self.found if x.finding.uid == adoption.finding)
+                return grid, adoption.cell
+        return None
 
     def baseline(self, of: Current) -> Version | None:
         """The fullest measurement of this file's baseline, by any file with the same cases."""
@@ -91,8 +102,8 @@ def requests_of(scenario: Scenario, arm: ArmName) -> frozenset[str]:
     """Digests of what an arm sends, for one input of each case. Equal arms have equal ones."""
     digests = Digests(scenario)
     try:
-        firsts = (rows[0] for rows in scenario.inputs_of.values())
-        return frozenset(digests.request_of(scenario, arm, case) for case in firsts)
+        cases = scenario.written_cases.values()
+        return frozenset(digests.request_of(scenario, arm, case) for case in cases)
     except InputError:  # Only a grid's cells make its cases whole, or a file has gone.
         return frozenset()
 
@@ -122,14 +133,19 @@ def subjects_of(investigation: Investigation, findings: Sequence[Finding]) -> li
         if (file := file_of.get(finding.scenario)) and runs_as_written(finding.command):
             files[file] = files.get(file) or scenarios.get(file)
             found.append(FileFinding(finding, file, files[file]))
-    return [
-        Subject(
-            {file: current for file, current in files.items() if file in group},
-            [x for x in investigation.standings if x.hypothesis.scenario in group],
-            [each for each in found if each.file in group],
+    subjects = []
+    for group in _sharing_a_request(files):
+        own = [each for each in found if each.file in group]
+        uids = {each.finding.uid for each in own}
+        subjects.append(
+            Subject(
+                {file: current for file, current in files.items() if file in group},
+                [x for x in investigation.standings if x.hypothesis.scenario in group],
+                own,
+                [each for each in investigation.notebook.adoption if each.finding in uids],
+            )
         )
-        for group in _sharing_a_request(files)
-    ]
+    return subjects
 
 
 def _sharing_a_request(files: dict[str, Current]) -> Iterator[set[str]]:

@@ -9,7 +9,7 @@ from workbench.common.doubts import Doubt
 from workbench.common.money import usd
 from workbench.common.next_steps import NextStep
 from workbench.common.text import at_least, at_most, count, one_line
-from workbench.evidence.design import BASELINE, PROPOSED, ArmName
+from workbench.evidence.design import BASELINE, PROPOSED, ArmName, Design
 from workbench.investigation.history.versions import Version
 from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.scenarios import Current
@@ -27,6 +27,7 @@ from workbench.report.standings import adoption_lines, status_in_words, why_stal
 
 KEEP, NOT_SHOWN = "Keep what you have", "Nothing is shown yet"
 _ONLY_THESE = "It is shown for the inputs that were tested, and no others."
+_TO_ADOPT = "{Do} to make it the baseline."
 _NAMED, _NEXT_STEPS = 4, 3
 _BY_TONE = ("supported", "eliminated", "unclear", "", "quiet")
 
@@ -107,11 +108,33 @@ def _recommendations(subject: Subject, races: Sequence[Scoreboard]) -> Iterator[
     changes = [each for each in (fixes, grid) if each and each.place is not None]
     yield from sorted(changes, key=lambda x: (x.answer.tone != "supported", -(x.place or 0)))
     yield from (each for each in marks if each.answer.tone == "eliminated")
-    if adopted := [each for each in subject.standings if each.adopted]:
-        yield _of_fix(subject, max(adopted, key=lambda each: each.counted[-1].place))
+    if adopted := _of_adopted(subject):
+        yield adopted
     yield from (each for each in marks if each.answer.tone != "eliminated")
-    if not changes and (keep := grid or (not adopted and _of_eliminated(subject))):
+    if not (changes or adopted) and (keep := grid or _of_eliminated(subject)):
         yield keep
+
+
+def _of_adopted(subject: Subject) -> Recommendation | None:
+    """The fix or the cell that the baseline now is."""
+    if fixes := [each for each in subject.standings if each.adopted]:
+        return _of_fix(subject, max(fixes, key=lambda each: each.counted[-1].place))
+    if not subject.adopted_cell:
+        return None
+    grid, name = subject.adopted_cell
+    finding = grid.finding
+    is_safe = any(cell.safe and cell.name == name for cell in finding.grid)
+    if finding.exploratory or not is_safe:
+        return None
+    found = _of_cell(grid, name)
+    return replace(
+        found,
+        answer=Toned(f"Ship {name}, as adopted", "supported"),
+        arm=_todays_line(subject, grid.current, found.arm),
+        in_brief=f"`{name}` of the grid {finding.batch} is adopted.",
+        next_step="",
+        place=None,
+    )
 
 
 def _of_fixes(subject: Subject, races: Sequence[Scoreboard]) -> Recommendation | None:
@@ -159,7 +182,7 @@ def _of_fix(subject: Subject, standing: Standing) -> Recommendation:
     own = FileFinding(finding, standing.hypothesis.scenario, standing.current)
     new, old = fullest(tested, PROPOSED), subject.baseline(standing.current)
     answer = Toned(f"Ship {name}" if gains else f"{name} is safe to ship", "supported")
-    steps = [NextStep("adopt", "{Do} to make it the baseline.", name), standing.to_find_the_size]
+    steps = [NextStep("adopt", _TO_ADOPT, name), standing.to_find_the_size]
     if standing.adopted:
         new = max(filter(None, (old, new)), key=lambda each: each.passed[1], default=None)
         old, answer = fullest(tested, BASELINE), Toned(f"Ship {name}, as adopted", "supported")
@@ -195,46 +218,61 @@ def _where_it_holds(standing: Standing) -> str:
 
 
 def _of_grid(subject: Subject) -> Recommendation | None:
-    if not ((grid := subject.grid) and (scenario := grid.current.scenario)):
+    """Its choice, weighed against today's setup."""
+    grid = subject.grid
+    if not (grid and (scenario := grid.current.scenario) and (choice := grid.finding.choice)):
         return None
-    finding, table = grid.finding, table_of_cells(grid.finding.grid, None)
-    lines = {line.name: replace(line, note=finding.batch) for line in table.lines}
-    if not (choice := lines.get(finding.choice or "")):
+    found, name = _of_cell(grid, choice), cell_like(scenario, scenario, BASELINE)
+    stay = _of_cell(grid, name) if name else None
+    now = stay.arm if stay else None
+    found = replace(found, today=_todays_line(subject, grid.current, now))
+    saves = bool(now and found.arm and (found.arm.cost_per_run or 0) < (now.cost_per_run or 0))
+    if _choice_was_tested(subject, grid, saves=saves):
         return None
-    now = lines.get(cell_like(scenario, scenario, BASELINE) or "")
-    today = _todays_line(subject, grid.current, now)
-    saves = now and (choice.cost_per_run or 0) < (now.cost_per_run or 0)
-    if _was_refuted(subject, grid, saves=bool(saves)):
-        return None
-    wrong = _rarely(scenario.experiment.alpha)
-    found = Recommendation(
-        Toned(f"Ship {choice.name}", "supported"),
-        finding.summary,
-        _settings(choice, table.differing),
-        f"A cell that truly trails the best by more than the allowed drop is chosen {wrong}. "
-        f"{_ONLY_THESE}",
-        finding.doubts,
-        arm=choice,
-        today=today,
-        in_brief=f"The grid {finding.batch} chose `{choice.name}`.",
-        place=finding.place,
-    )
-    if not now and (today or any(each.adopted for each in subject.standings)):
+    if not (stay and now):
+        if not (found.today or _of_adopted(subject)):
+            return replace(found, sure=f"{found.sure} Today's setup was not among the cells.")
         return replace(
             found,
-            answer=Toned(f"{choice.name} leads the grid, which lacks today's setup", "unclear"),
+            answer=Toned(f"{choice} leads the grid, which lacks today's setup", "unclear"),
             next_step="Add today's setup to the grid, and measure it again. Only new cells cost.",
             place=None,
         )
-    if not now:
-        return replace(found, sure=f"{found.sure} Today's setup was not among the cells.")
-    if not saves and any(cell.safe and cell.name == now.name for cell in finding.grid):
-        why = f"Today's setup, `{now.name}`, is as good as any, and none as good costs less."
-        why = f"{why} {finding.summary}" if now is choice else why
-        detail = _settings(now, table.differing)
-        return replace(found, answer=Toned(KEEP), why=why, detail=detail, arm=None, place=None)
+    if not saves and any(cell.safe and cell.name == name for cell in grid.finding.grid):
+        why = f"Today's setup, `{name}`, is as good as any, and none as good costs less."
+        return replace(
+            stay,
+            answer=Toned(KEEP),
+            why=f"{why} {found.why}" if name == choice else why,
+            next_step="",
+            arm=None,
+            today=found.today,
+            place=None,
+        )
     against = "did worse, beyond noise" if now.standing == "worse" else "was not shown to be worse"
     return replace(found, why=f"{found.why} Today's setup {against}.")
+
+
+def _of_cell(grid: FileFinding, name: str) -> Recommendation:
+    finding, scenario = grid.finding, grid.current.scenario
+    table = table_of_cells(finding.grid, None)
+    line = table.line(name)
+    assert line
+    wrong = _rarely(scenario.experiment.alpha if scenario else Design.alpha)
+    return Recommendation(
+        Toned(f"Ship {name}", "supported"),
+        finding.summary,
+        detail=_settings(line, table.differing),
+        sure=(
+            f"A cell that truly trails the best by more than the allowed drop is chosen {wrong}. "
+            f"{_ONLY_THESE}"
+        ),
+        doubts=finding.doubts,
+        next_step=str(NextStep("adopt", _TO_ADOPT, finding.batch)),
+        arm=replace(line, note=finding.batch),
+        in_brief=f"The grid {finding.batch} chose `{finding.choice}`.",
+        place=finding.place,
+    )
 
 
 def _todays_line(subject: Subject, of: Current, cell: ArmLine | None) -> ArmLine | None:
@@ -243,16 +281,19 @@ def _todays_line(subject: Subject, of: Current, cell: ArmLine | None) -> ArmLine
     return max(lines, key=lambda line: line.graded, default=None)
 
 
-def _was_refuted(subject: Subject, grid: FileFinding, *, saves: bool) -> bool:
-    """Whether a test of the grid's choice found harm, or no gain that would pay for it."""
+def _choice_was_tested(subject: Subject, grid: FileFinding, *, saves: bool) -> bool:
+    """Whether a test of the grid's choice speaks in its place: for it, or against it.
+
+    A choice that saves money needs no gain, so only harm speaks against it.
+    """
     for standing in subject.standings:
         tested, shown = standing.current.scenario, standing.conclusion
-        if not (tested and shown and grid.current.scenario and has_a_fix(standing)):
+        if standing.stale or not (tested and shown and grid.current.scenario):
             continue
         harms = shown.harm or shown.broad_drop or showing(shown.as_written, "worse")
-        if standing.stale or not (harms or (standing.status == "eliminated" and not saves)):
-            continue
-        if cell_like(grid.current.scenario, tested, PROPOSED) == grid.finding.choice:
+        speaks = harms or _works(standing) or (standing.status == "eliminated" and not saves)
+        cell = speaks and has_a_fix(standing) and cell_like(grid.current.scenario, tested, PROPOSED)
+        if cell == grid.finding.choice:
             return True
     return False
 

@@ -22,10 +22,10 @@ from workbench.procedures.private_text import PrivateText
 from workbench.procedures.table import read_result, runs_as_written, scoreboard_of
 from workbench.report.arm_lines import hypothesis_line, hypothesis_table
 from workbench.report.labels import label_totals
+from workbench.report.spending import notional_remark, spend_curve, spending_lines
 from workbench.report.write_up import evidence
 from workbench.report.write_up.decision import decision, decisions, name_of
 from workbench.report.write_up.frontier import frontier_parts, rated_rows
-from workbench.report.write_up.overview import notional_remark, spend_curve, spending_lines
 from workbench.store import batches
 from workbench.store.database import Store
 

@@ -18,7 +18,7 @@ from workbench.investigation.hypothesis_status import Standing
 from workbench.investigation.state import Account
 from workbench.pages import terminal
 from workbench.report.notebook import status_text
-from workbench.report.write_up.overview import (
+from workbench.report.spending import (
     Curve,
     notional_remark,
     spend_curve,

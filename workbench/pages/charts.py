@@ -17,6 +17,7 @@ _LEFT, _RIGHT, _TOP, _BOTTOM = 42, 10, 42, 44
 _INSET = 26  # Between an axis's end and the nearest dot.
 _LABEL_CHARS, _TICK_ROOM = 32, 58
 _FURTHEST_LABEL = 0.07  # As a share of the width. In a small picture, long leaders tangle.
+_ALL_LABELLED = 16  # Of more dots, only those that are joined or have a tone get a label.
 _LOG_FROM = 8  # The ratio of the largest value to the smallest.
 
 
@@ -213,8 +214,8 @@ def _scatter(chart: Scatter, width: int, height: int) -> Iterator[Markup]:
     ]
     frame = Box(_LEFT, _TOP - 25, width, floor)
     places = places_for(names, centres, lines, frame, _FURTHEST_LABEL * width)
-    for name, centre, style, box in zip(names, centres, styles, places, strict=True):
-        if box:
+    for name, centre, dot, style, box in zip(names, centres, dots, styles, places, strict=True):
+        if box and (len(dots) <= _ALL_LABELLED or dot.joined or dot.tone):
             yield from _label(name, centre, style, box)
     yield from (circle for _, circle in reversed(drawn))
 

@@ -66,6 +66,7 @@ DoubtKind = Literal[
     "tool_never_offered",
     "unlike_recording",
     "unlisted_code",
+    "unusable_proposal",
     # About what is done with its result.
     "adoption_unnoticed",
     "blocks_resume",

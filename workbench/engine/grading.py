@@ -3,10 +3,12 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import asdict, dataclass, replace
+from decimal import Decimal
 from functools import cache, partial
 from typing import TypeVar
 
 from workbench.common.errors import InputError
+from workbench.common.money import ZERO
 from workbench.common.secrets import MASK
 from workbench.engine.artifacts import Artifacts, has_masked_files
 from workbench.engine.file_watch import FileWatch, Scripts
@@ -195,13 +197,19 @@ class Grading:
         request: Request,
         seconds: float,
         is_verdict: Callable[[Reply], bool],
+        headroom: Decimal = ZERO,
     ) -> Reply:
-        """Makes a judge's call, once: asking again would give the run a second chance."""
+        """Makes a judge's call, once: asking again would give the run a second chance.
+
+        With `headroom`, it raises NoRoom unless that much would stay unspent.
+        """
         question = f"{self._batch} {run} {self._setup.specification.digests.request(request)}"
         ticket = Ticket(runner, request, "judge", run, runner.worst_case(request))
         if (known := runs.answer_to(self._store, question)) is not None:
             ticket.reply.text = known
             return ticket.reply
+        if headroom:
+            self._spender.reserve(ticket, headroom=headroom)
         workspace, answered = Workspace(), False
         try:
             await self._spender.send(ticket, workspace, self._live.stderr(run, "judge"), seconds)

@@ -22,7 +22,7 @@ from workbench.runners.base import RunError, Runner
 from workbench.runners.environment import passed
 from workbench.sandbox.isolation import check_isolation
 from workbench.scenario.model import Arm, Case, Request, Scenario
-from workbench.scenario.settings import Settings
+from workbench.scenario.settings import RunnerKeys, Settings, runner_settings
 
 
 @dataclass(frozen=True)
@@ -96,6 +96,7 @@ class Resources:
         specs = [x for case in specification.whole.written_cases.values() for x in case.graders]
         keys = [name for each in settings for name in each.model_keys.secret_variables]
         keys += [name for spec in specs for name in spec.key_variables]
+        keys += scenario.improve.secret_variables if scenario.improve else []
         self._variables = Variables(scenario.env_files, keys)
         self._is_capped = False
         self.runners: dict[ArmName, Runner] = {}
@@ -108,6 +109,7 @@ class Resources:
                     self._by_settings[key] = self._make_runner(arm.settings)
             self.runners[name] = self._by_settings[key]
         self._graders: dict[int, Grader] = {}
+        self._asked: dict[str, Runner] = {}
         self.row_slots = self._slots()  # By input and arm.
         self.slots = {key: rows[0] for key, rows in self.row_slots.items()}
         self._refuse_free_cost()
@@ -119,7 +121,19 @@ class Resources:
 
     @property
     def judges(self) -> list[Runner]:
-        return [grader.runner for grader in self._graders.values() if grader.runner]
+        """The models that are asked about runs: the graders', and any `runner_to_ask`."""
+        of_graders = [grader.runner for grader in self._graders.values() if grader.runner]
+        return [*of_graders, *self._asked.values()]
+
+    def runner_to_ask(self, keys: RunnerKeys) -> Runner:
+        """The runner of a model that a procedure asks, which must first get it in `set_up`.
+
+        It is then checked, opened and closed as a judge's is.
+        """
+        if (key := keys.model_dump_json()) not in self._asked:
+            with self._refusing(f"the model `{keys.model}`"):
+                self._asked[key] = self._make_runner(runner_settings(keys).for_judging())
+        return self._asked[key]
 
     @property
     def all_runners(self) -> list[Runner]:

@@ -25,7 +25,7 @@ from workbench.scenario.grader_table import SELECTED_BY
 from workbench.scenario.graders import Copier, GraderSpec, Weight
 from workbench.scenario.keys import fields
 from workbench.scenario.runner_table import runner_class
-from workbench.scenario.settings import RunnerKeys, settings_model
+from workbench.scenario.settings import RunnerKeys
 
 _SUFFIXES = (".md", ".txt")
 _LONGEST_STEM = 50
@@ -188,9 +188,7 @@ class JudgeSpec(GraderSpec, RunnerKeys):
             raise ValueError("a judge takes no setting from the arms. Give it its own `model`")
         if not runner_class(self.runner).can_judge:
             raise ValueError("a judge is a model. To grade with a program, use a `command` grader")
-        given = self.model_fields_set & RunnerKeys.model_fields.keys()
-        if unread := sorted(given - settings_model(self.runner).keys_read()):
-            raise ValueError(f"the {self.runner} runner does not use `{unread[0]}`. Remove it")
+        self.refuse_unread()
         return self
 
 

@@ -19,7 +19,7 @@ from workbench.common.variables import ENV_FILE
 from workbench.evidence.design import ArmName, Kind, Metric
 from workbench.scenario.graders import GraderSpec
 from workbench.scenario.keys.chat import looks_like_a_chat, turns_in
-from workbench.scenario.schema import Experiment
+from workbench.scenario.schema import Experiment, ImproveKeys
 from workbench.scenario.settings import Settings
 from workbench.scenario.templates.filling import (
     PLACEHOLDER,
@@ -369,6 +369,7 @@ class Scenario:
     trusted_env_files: tuple[Path, ...] | None = None
     # The cells of its [grid], by name. `arms` then has the baseline that they all start from.
     grid: Mapping[ArmName, Cell] = field(default_factory=dict)
+    improve: ImproveKeys | None = None
 
     @property
     def of_cells(self) -> "Scenario":

@@ -16,8 +16,8 @@ from workbench.evidence.design import Kind, Metric, Rule
 from workbench.scenario.graders import AnyGrader
 from workbench.scenario.keys import fields
 from workbench.scenario.keys.descriptions import DESCRIPTIONS
-from workbench.scenario.runner_table import RUNNERS
-from workbench.scenario.settings import Settings, settings_model_of_all
+from workbench.scenario.runner_table import RUNNERS, runner_class
+from workbench.scenario.settings import RunnerKeys, Settings, settings_model_of_all
 from workbench.wire.provider_fields import checked_extra
 
 FORMAT = 1
@@ -141,6 +141,21 @@ class Experiment(Strict):
     depends_on: fields.Texts | None = None
 
 
+class ImproveKeys(RunnerKeys):
+    """The model that reads failures and writes fixes."""
+
+    timeout_s: fields.Seconds = 300.0
+
+    @model_validator(mode="after")
+    def _has_a_model(self) -> Self:
+        if not self.model:
+            raise ValueError("takes no setting from the arms. Give it its own `model`")
+        if not runner_class(self.runner).can_judge:
+            raise ValueError("must name a model. To test what a program proposes, use `--try`")
+        self.refuse_unread()
+        return self
+
+
 class ScenarioFile(Settings, Experiment):
     format: Literal[1] = 1
     id: fields.Text | None = None
@@ -148,6 +163,7 @@ class ScenarioFile(Settings, Experiment):
     baseline: Settings | None = None
     proposed: Settings | None = None
     grid: dict[str, list[Any]] | None = None
+    improve: ImproveKeys | None = None
     case: list[CaseSpec] = []
 
     @property

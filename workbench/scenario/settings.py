@@ -194,6 +194,12 @@ class RunnerKeys(ModelKeys):
     api: Annotated[str, one_of(apis_of("openai"))] = USUAL_API
     max_run_usd: fields.Dollars | None = None
 
+    def refuse_unread(self) -> None:
+        """Raises ValueError if one of these keys was given, and its runner has no use for it."""
+        given = self.model_fields_set & RunnerKeys.model_fields.keys()
+        if unread := sorted(given - settings_model(self.runner).keys_read()):
+            raise ValueError(f"the {self.runner} runner does not use `{unread[0]}`. Remove it")
+
 
 class Settings(RunnerKeys):
     """One arm's setup. A runner's subclass adds its own keys, and lists those that it shares."""

@@ -10,6 +10,7 @@ _EXPERIMENT = {
     "baseline": "The keys of the arm that you have today. They override those at the top.",
     "proposed": "The keys of the arm with your change. They override those at the top.",
     "grid": "Lists of values for arm keys, or of tables of them. `measure` runs every combination.",
+    "improve": "A model that reads failures and writes fixes for `improve`. It inherits no key.",
     "case": "What gets a verdict: one input or a dataset, with its graders.",
     "budget_usd": "The most that this scenario may ever spend, in dollars.",
     "budget_runs": "The most runs that this scenario may ever make.",
@@ -162,6 +163,11 @@ _GRADER = {
 DESCRIPTIONS = {
     "ScenarioFile": {**_ARM, **_EXPERIMENT, **_MARGINS},
     "Settings": _ARM,
+    "ImproveKeys": {
+        **_RUNNER,
+        "runner": "What answers for the model: a provider's API, or the embedded model.",
+        "timeout_s": _EXPERIMENT["timeout_s"],
+    },
     "CaseSpec": _CASE,
     "GraderSpec": _GRADER,
     "ProviderKeys": _PROVIDER,

@@ -35,7 +35,16 @@ from workbench.scenario.settings import (
 )
 
 # A finding does not rest on these.
-_HOUSEKEEPING = {"format", "id", "budget_usd", "budget_runs", "runs", "concurrency", "timeout_s"}
+_HOUSEKEEPING = {
+    "format",
+    "id",
+    "budget_usd",
+    "budget_runs",
+    "runs",
+    "concurrency",
+    "timeout_s",
+    "improve",
+}
 
 Table = TypeVar("Table", bound=Strict)
 OfAProvider = TypeVar("OfAProvider", bound=ProviderKeys)

@@ -116,6 +116,8 @@ def load_scenario(path: Path, flags: Flags | None = None) -> Scenario:
         cases=(),
         sources=sources,
         doubts=tuple(doubts),
+        # Tables are not merged here, so that no key or price follows it to another model.
+        improve=next((x.file.improve for x in layers[::-1] if x.file.improve), None),
     )
     datasets = {spec.name for spec in specs if spec.dataset}
     _refuse_repeats(scenario, [spec.name for spec in specs if spec.name in datasets])

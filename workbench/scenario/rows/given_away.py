@@ -23,12 +23,17 @@ _Words = tuple[str, ...]
 
 
 def pasted_rows(scenario: Scenario, rows: Sequence[Case]) -> list[int]:
+    """The numbers of the rows that are pasted into any of the scenario's arms."""
+    return rows_pasted_in(scenario.arms.values(), rows)
+
+
+def rows_pasted_in(arms: Collection[Arm], rows: Sequence[Case]) -> list[int]:
     """The numbers of the rows whose input stands in what an arm sends whatever the row.
 
     Case, spacing and punctuation are ignored. Of an input with several cells, one is enough if
     no other row has it, as when a question is pasted without its document. So is a long stretch.
     """
-    by_arm = [[plain_words(x) for x in _wording(arm, rows[0])] for arm in scenario.arms.values()]
+    by_arm = [[plain_words(x) for x in _wording(arm, rows[0])] for arm in arms]
     texts = [text for its in by_arm for text in its]
     vocabulary = {word for text in texts for word in text}
     prompts = "\n".join(f" {' '.join(text)} " for text in texts)

@@ -8,6 +8,7 @@ from typing import Self
 from workbench.evidence.design import Outcome
 from workbench.procedures.improve.proposals.candidate import ArmChange, Candidate
 from workbench.scenario.model import Arm, Case, Request
+from workbench.scenario.templates.filling import TemplateError
 from workbench.store import grades, runs, steps
 from workbench.store.database import Store
 from workbench.store.runs import Check
@@ -96,3 +97,16 @@ class Brief:
 
     def request(self, case: Case) -> Request:
         return self.arm.request(case)
+
+    def can_send(self, change: ArmChange) -> bool:
+        """Whether its prompts can be filled in, and still use just the {{names}} that they did."""
+        arm = change.applied_to(self.baseline)
+        try:
+            for case in self.cases:
+                before, after = (set(each.names_used(case)) for each in (self.baseline, arm))
+                if before - change.vars.keys() != after - change.vars.keys():
+                    return False
+                arm.request(case)
+        except TemplateError:
+            return False
+        return True

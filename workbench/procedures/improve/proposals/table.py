@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import count, zip_longest
 
-from workbench.procedures.improve.proposals import settings
+from workbench.procedures.improve.proposals import cuts, examples, form, settings
 from workbench.procedures.improve.proposals.brief import Brief
 from workbench.procedures.improve.proposals.candidate import Candidate
 
 # It gives its most promising candidate first.
 Proposer = Callable[[Brief], Iterable[Candidate]]
 
-PROPOSERS: tuple[Proposer, ...] = (settings.propose,)
+PROPOSERS: tuple[Proposer, ...] = (examples.propose, form.propose, settings.propose, cuts.propose)
 
 
 def propose(brief: Brief, most: int, written: Iterable[Candidate] = ()) -> list[Candidate]:
@@ -26,7 +26,8 @@ def propose(brief: Brief, most: int, written: Iterable[Candidate] = ()) -> list[
     names = {each.name for each in known}
     chosen: list[Candidate] = []
     for candidate in offered:
-        if len(chosen) < most and (arm := candidate.change.applied_to(brief.baseline)) not in arms:
+        arm = candidate.change.applied_to(brief.baseline)
+        if len(chosen) < most and arm not in arms and brief.can_send(candidate.change):
             numbered = (f"{candidate.name} ({n})" if n > 1 else candidate.name for n in count(1))
             name = next(each for each in numbered if each not in names)
             arms.append(arm)
@@ -40,8 +41,7 @@ def _on_top_of(leader: Candidate | None, candidate: Candidate) -> Candidate:
     if not leader:
         return candidate
     own = candidate.claim
-    claim = (
-        f"{leader.claim.rstrip('.')}; {own[0].lower() if own[1:2].islower() else own[0]}{own[1:]}"
-    )
+    own = own if own[1:2].isupper() else own[:1].lower() + own[1:]  # "JSON" keeps its capital.
+    claim = f"{leader.claim.rstrip('.')}; {own}"
     quotes = tuple(dict.fromkeys((*leader.quotes, *candidate.quotes)))
     return replace(candidate, claim=claim, quotes=quotes)

@@ -40,7 +40,7 @@ class Trace:
     @classmethod
     def of_finding(cls, finding: Finding, book: Notebook) -> Self:
         file = finding.scenario if finding.scenario in finding.files else None
-        if finding.command == "blame" and finding.hypothesis:
+        if finding.command in ("blame", "improve") and finding.hypothesis:
             # Its files and its hypothesis are those that the search wrote, which spent nothing.
             return cls(finding.scenario, file, {}, None)
         hypothesis = book.by_id.get(finding.hypothesis or "")

@@ -150,9 +150,13 @@ class PairedRows(TwoArms):
 
     def _interval(self, typical: float) -> tuple[float, float]:
         """Every gain that no bet has ruled out, those of the verdict included."""
-        low, high = self._least_gain.of(self._gains), -self._least_loss.of(self._losses)
+        of_units = self._gain and self._gain.interval
+        low, high = of_units or (
+            self._least_gain.of(self._gains),
+            -self._least_loss.of(self._losses),
+        )
         up, down = self._rates.up.answer, self._rates.down.answer
-        if self._counted_copies and self._speaks_for == "new_inputs":
+        if self._counted_copies and self._speaks_for == "new_inputs" and not of_units:
             low = 0  # How far the gain is above it was shown only for these clusters.
         if self._case.pasted:  # The model may only have copied.
             low = min(low, 0)

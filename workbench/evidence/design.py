@@ -132,6 +132,9 @@ class CaseDesign:
     share: float = field(default=1.0, compare=False)  # Of `alpha`.
     confirm_share: float | None = field(default=None, compare=False)  # None with only one stage.
     confirming: bool = field(default=False, compare=False)  # It stands for its second stage.
+    # A number of pairs in place of `runs`. A gain on a dataset is then tested once, at the last.
+    pairs: int | None = field(default=None, compare=False)
+    holds_for: SpeaksFor | None = field(default=None, compare=False)  # If its side does not tell.
 
     def on(self, side: Side, passes: int | None = None) -> Self:
         """The same dataset, run on only one side of its rows."""
@@ -197,6 +200,8 @@ class CaseDesign:
     @property
     def speaks_for(self) -> SpeaksFor:
         """Only one pass over rows that nobody was shown can speak for other inputs."""
+        if self.holds_for:
+            return self.holds_for
         return "new_inputs" if (self.side, self.runs) == ("held_back", 1) else "these_rows"
 
     @cached_property
@@ -308,6 +313,8 @@ class Design:
 
     def runs_for(self, case: CaseDesign) -> int:
         """The case's runs per arm: exact if the size is fixed, and otherwise the most."""
+        if case.pairs:
+            return case.pairs
         if case.rows:
             return len(case.rows_run) * (case.runs or 1)
         if together := self.judged_only_together.get(case.group or ""):

@@ -71,3 +71,13 @@ def after_screening(case: CaseDesign, screening: Decision, confirmation: Decisio
     if decision.verdict in (None, "better", "worse"):
         return decision
     return replace(decision, verdict="unclear", reason=decision.reason or "unconfirmed")
+
+
+def as_confirmation(case: CaseDesign, number: int, use: int) -> CaseDesign:
+    """The case of a search's leader, which was screened apart and so has only one stage.
+
+    `use` counts the uses of its held-back rows. On one input it is the number of the try, since a
+    search's screening promises nothing, and so a useless leader need not be lucky twice.
+    """
+    held_back_use = use if case.rows else 0
+    return replace(case, try_number=number, held_back_use=held_back_use, share=share_of_try(use))

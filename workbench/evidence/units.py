@@ -32,6 +32,9 @@ class GainOnUnits:
     It bets on the first pair of each unit. If there are runs to spare for repeats, that bet has
     half of `alpha`, and the other half goes to a single test of the units' mean gains after them.
 
+    If the case fixes its number of `pairs`, nothing is saved by stopping early. There is then no
+    such bet, and the single test has all of `alpha`.
+
     Many small units may gain while one large one loses more. So if there are copies, it must also
     win a bet on all pairs, in which each row weighs the same.
     """
@@ -55,6 +58,9 @@ class GainOnUnits:
         if units < fewest_units(self._alpha):  # No repeat could be of use.
             self._end = min(self._end, order.rows, PATIENCE)
         self._bettor = scale.bettor(1 / self._alpha, margin)
+        if case.pairs:
+            self._end, self._repeats, self._alpha = case.pairs, True, alpha
+        self._bets = not case.pairs
         # A score needs that bet too. The test of the means takes a loss to be as large as a gain,
         # but a score may rise a little in most runs and collapse in a few.
         needs_all_pairs = units < order.rows or isinstance(scale, Scores)
@@ -100,6 +106,8 @@ class GainOnUnits:
         met = bisect_left(self._firsts, self._place)
         if not by_betting:
             return 0
+        if not self._bets:
+            return max(self._end - self._place, 1)
         if met + by_betting <= len(self._firsts):
             bets = math.ceil(by_betting)
             copies_between = self._firsts[met + bets - 1] + 1 - self._place - bets
@@ -113,7 +121,7 @@ class GainOnUnits:
         if self._on_all_pairs:  # What a prompt gives away can count only against it.
             self._on_all_pairs.add(min(value, 0) if row in self._pasted else value)
         met = bisect_left(self._firsts, self._place)
-        if self._place in self._firsts[met : met + 1]:
+        if self._bets and self._place in self._firsts[met : met + 1]:
             self._bettor.add(value)
         if self._place < self._end:
             cut = min(max(value, -self._bettor.most_loss), self._bettor.most_win)
@@ -127,6 +135,17 @@ class GainOnUnits:
             self._end = min(self._end, self._place)
         if self._place == self._end and self._repeats:
             self._shown_by_repeats = sign_flip_p(self._unit_means()) <= self._alpha
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """For the mean gain of a unit, if a number of pairs was fixed and all have been run."""
+        if self._bets or self._place < self._end or not (means := self._unit_means()):
+            return None
+        # One imagined gain and one loss keep it from shrinking to nothing if all units agree.
+        mean, units = fmean(means), len(means)
+        squares = sum((each - mean) ** 2 for each in (*means, -1, 1))
+        reach = NormalDist().inv_cdf(1 - self._alpha) * math.sqrt(squares) / units
+        return max(mean - reach, -1), min(mean + reach, 1)
 
     def _gains_vary(self) -> bool:
         return any(len(set(gains)) > 1 for gains in self._gains.values())

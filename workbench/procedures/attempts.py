@@ -42,6 +42,7 @@ class _Try:
     arms: str  # A digest of what they sent.
     held_back_use: int  # 0 unless it ran held-back rows, or may yet.
     seed: int | None = None  # Of its order of rows, if its runs are stored and have not expired.
+    holds_back: bool = False  # Whether it set rows apart to confirm on.
 
 
 class Attempts:
@@ -58,7 +59,9 @@ class Attempts:
                 self._by_question[question][finding.uid] = attempt
             for contest, tried in _tries_in_finding(finding):
                 self._by_contest[contest][finding.uid] = tried
-        for batch in batches.select(store, "hypothesis IS NOT NULL OR command = 'compare'"):
+        for batch in batches.select(
+            store, "hypothesis IS NOT NULL OR command IN ('compare', 'improve')"
+        ):
             for question, attempt in _attempts_in_batch(batch):
                 self._by_question[question][batch.uid] = attempt
             for contest, tried in _tries_in_batch(store, batch):
@@ -90,6 +93,20 @@ class Attempts:
         for case in (case for case in design.cases + design.groups if case.contest):
             self._by_contest[case.contest][uid] = _Try(case.input, case.held_back_use, design.seed)
 
+    def of_a_search(self, setup: Setup, case: CaseDesign) -> tuple[int, int]:
+        """Which try a search on this case is, and which use of the rows that confirm its leader.
+
+        A try that held no row back has used them too. On one input, the two numbers are the same.
+        """
+        earlier = self._tried_on(setup, case)
+        measured = self._only_measured(setup, case, is_group=False) if case.rows else 0
+        uses = [each.held_back_use for each in earlier]
+        on_every_row = sum(not each.holds_back for each in earlier)
+        return len(earlier) + measured + 1, max([measured + on_every_row, *uses]) + 1
+
+    def contest_of(self, setup: Setup, case: CaseDesign) -> str:
+        return _baseline_requests(setup, case, is_group=False)[0]
+
     def _planned(
         self, setup: Setup, cases: Sequence[CaseDesign], *, is_group: bool = False
     ) -> list[CaseDesign]:
@@ -97,7 +114,7 @@ class Attempts:
         specification, design, first = setup.specification, setup.design, cases[0]
         contest = _baseline_requests(setup, first, is_group=is_group)[0]
         if first.rows_held_back:
-            shown = self._shown_before(specification.scenario.inputs_of[first.name])
+            shown = self.shown_before(specification.scenario.inputs_of[first.name])
             cases = [replace(case, shown_before=shown) for case in cases]
             first = cases[0]
         cases = [
@@ -143,7 +160,7 @@ class Attempts:
         one_stage = is_group or design.fixed_size
         return [tries.as_try(design, case, number, one_stage=one_stage) for case in cases]
 
-    def _shown_before(self, rows: Sequence[Case]) -> list[int]:
+    def shown_before(self, rows: Sequence[Case]) -> list[int]:
         """The held-back rows whose input stands in a row that some batch has shown."""
         shown_with: dict[str, set[int]] = defaultdict(set)
         for number, cells in enumerate(input_rows.ever_shown(self._store)):
@@ -262,7 +279,7 @@ def _attempts_in_batch(batch: Batch) -> Iterator[tuple[str, _Attempt]]:
 def _tries_in_finding(finding: Finding) -> Iterator[tuple[str, _Try]]:
     for case in finding.cases + finding.totals if finding.command != "measure" else ():
         if case.contest and case.sent and (any(case.proposed or ()) or case.screening):
-            yield case.contest, _Try(case.sent, case.held_back_use)
+            yield case.contest, _Try(case.sent, case.held_back_use, None, bool(case.held_back_use))
 
 
 def _tries_in_batch(store: Store, batch: Batch) -> Iterator[tuple[str, _Try]]:
@@ -278,7 +295,8 @@ def _tries_in_batch(store: Store, batch: Batch) -> Iterator[tuple[str, _Try]]:
         if batch.alive or (decision and (decision.seen or decision.screening)):
             stage = (decision or Decision()).stage_of(case)
             reached = stage.side == "held_back" or not batch.ran_to_its_end
-            yield case.contest, _Try(case.input, case.held_back_use if reached else 0, seed)
+            use = case.held_back_use if reached else 0
+            yield case.contest, _Try(case.input, use, seed, bool(case.held_back_use))
 
 
 def _showing(claims_no_worse: bool) -> tuple[Verdict, ...]:

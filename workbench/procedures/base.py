@@ -75,6 +75,15 @@ class Procedure(ABC):
         """What chooses the batch's runs."""
         return Sampler(store, batch, setup)
 
+    def next_stage(
+        self, store: Store, batch: Batch, setup: Setup
+    ) -> "tuple[Procedure, Setup] | None":
+        """What the batch goes on with, once its strategy needs no more runs.
+
+        It is called before the finding is recorded, and stores whatever changes about the batch.
+        """
+        return None
+
     def check_resumable(self, batch: Batch, scenario: Scenario) -> None:
         """Raises InputError if this procedure has a reason of its own not to go on."""
         return

@@ -63,10 +63,16 @@ class HypothesisResult(BatchResult):
     def headline(self) -> str:
         one_arm = not self.batch.design.contrast
         if self.status == "supported":
-            return f"{'Reproduced' if one_arm else 'Supported'}: {self._why_supported()}."
+            return f"{'Reproduced' if one_arm else 'Supported'}: {self.grounds()}."
         if self.status == "eliminated":
-            return f"{'Not seen' if one_arm else 'Eliminated'}: {self._why_eliminated()}."
-        return f"Inconclusive: {self._why_inconclusive()}."
+            return f"{'Not seen' if one_arm else 'Eliminated'}: {self.grounds()}."
+        return f"Inconclusive: {self.grounds()}."
+
+    def grounds(self) -> str:
+        """Why it has its status, as part of a sentence."""
+        if self.status == "supported":
+            return self._why_supported()
+        return self._why_eliminated() if self.status == "eliminated" else self._why_inconclusive()
 
     def _why_supported(self) -> str:
         design, guards = self.batch.design, self._of_kind("regression")

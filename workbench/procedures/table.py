@@ -22,6 +22,7 @@ PROCEDURES = {
     "race": "workbench.procedures.race.procedure:Rival",
     "calibrate": "workbench.procedures.calibrate:Calibrate",
     "blame": "workbench.procedures.blame.procedure:Blame",
+    "improve": "workbench.procedures.improve.procedure:Improve",
     "gate": "workbench.procedures.gate.procedure:Gate",
 }
 

@@ -31,6 +31,10 @@ from workbench.common.errors import InputError
 from workbench.common.places import current_root
 
 app = typer.Typer()
+Try = Annotated[
+    list[Path] | None,
+    Option("--try", metavar="FILE", help="Try only this system prompt. Can be repeated."),
+]
 
 
 @app.command()
@@ -85,6 +89,33 @@ def race(
     options = experiments.options(runs, cases, concurrency, budget_usd=budget_usd, fast=fast)
     order = RunRace(current_root(), names, options)
     raise typer.Exit(experiments.run(order, as_json, quiet, queue=queue, ask=not yes))
+
+
+@app.command()
+def improve(
+    file: File,
+    prompts: Try = None,
+    case: Annotated[
+        str | None, Option(metavar="NAME", help="The case to mend, if there are several.")
+    ] = None,
+    runs: Annotated[
+        int | None, Option(min=1, max=limits.RUNS, help="The runs to plan the whole search for.")
+    ] = None,
+    concurrency: Concurrency = None,
+    budget_usd: Budget = None,
+    yes: Yes = False,
+    as_json: Json = False,
+    quiet: Quiet = False,
+) -> None:
+    """Look for a fix, and confirm it on rows that nothing has seen.
+
+    Exits 0 if a fix is confirmed, and otherwise 3.
+    """
+    from workbench.cli import experiments, improve
+
+    options = experiments.options(runs, [], concurrency, budget_usd=budget_usd)
+    order = improve.SearchOrder(file, prompts or [], case, options, says_outlook=not quiet)
+    raise typer.Exit(experiments.run(order, as_json, quiet, ask=not yes))
 
 
 @app.command()
@@ -157,13 +188,21 @@ def plan(
     fast: Fast = False,
     rule: Rule = None,
     budget_usd: Budget = None,
+    search: Annotated[bool, Option("--improve", help="Plan a search for a fix.")] = False,
+    prompts: Try = None,
     as_json: Json = False,
 ) -> None:
     """Check a scenario, and say what it will cost and can find. Spends nothing."""
     from workbench.cli import experiments, reading
 
     options = experiments.options(runs, cases, concurrency, rule, budget_usd, fast=fast)
-    reading.show_plan(file, options, as_json)
+    if search or prompts:
+        from workbench.cli import improve
+
+        _refuse_beside("--improve", {"--fast": fast, "--rule": rule})
+        improve.show_plan(file, prompts or [], options, as_json)
+    else:
+        reading.show_plan(file, options, as_json)
 
 
 @app.command()

@@ -20,7 +20,7 @@ GROUPS = [each.app for each in _MODULES]
 TASKS = {
     "Start": ("demo", "init", "record", "capture", "open"),
     "See what goes wrong": ("measure", "show", "rows", "label", "patterns", "blame"),
-    "Test a fix": ("add", "plan", "test", "race", "compare", "adopt"),
+    "Test a fix": ("add", "plan", "test", "race", "improve", "compare", "adopt"),
     "Stop and go on": ("stop", "resume", "topup"),
     "Check the graders": ("calibrate", "regrade"),
     "Keep track": ("notebook", "history", "note", "set-aside", "ledger", "report"),

@@ -14,6 +14,7 @@ from workbench.common.next_steps import NextStep
 from workbench.common.text import os_cause
 from workbench.engine.capacity import give_every_run_a_thread, runs_at_once
 from workbench.engine.scheduler import Scheduler
+from workbench.evidence.design import Stop
 from workbench.investigation.running.exports import ExportWriter
 from workbench.investigation.running.pending import Pending
 from workbench.investigation.running.recording import record_finding, record_missing_costs
@@ -61,18 +62,8 @@ class Job:
 
     async def run(self, my_turn: Callable[[], bool], seats: asyncio.Semaphore | None) -> None:
         self.has_begun = True
+        stop = await self._run_stages(my_turn, seats)
         pending, strategy = self.pending, self._strategy
-        scheduler = Scheduler(
-            self.store,
-            self.batch,
-            pending.setup,
-            strategy,
-            self._doubts,
-            new_runs=pending.starts_runs,
-        )
-        if seats:
-            scheduler.share_seats(seats)
-        stop = await scheduler.run(my_turn)
         ended = self.now.ended_by(stop)
         columns: dict[str, object] = {"seconds": self.now.seconds} if pending.starts_runs else {}
         # The finding goes first: a kill between the two leaves a batch that `resume` completes.
@@ -90,6 +81,30 @@ class Job:
             self._as_ended = self.now
         # Views now offer to resume it, so it must be free, though this process may go on a while.
         self._hold.close()
+
+    async def _run_stages(
+        self, my_turn: Callable[[], bool], seats: asyncio.Semaphore | None
+    ) -> Stop:
+        store, new_runs = self.store, self.pending.starts_runs
+        procedure, setup, doubts = self.pending.procedure, self.pending.setup, self._doubts
+        while True:
+            scheduler = Scheduler(
+                store, self.batch, setup, self._strategy, doubts, new_runs=new_runs
+            )
+            if seats:
+                scheduler.share_seats(seats)
+            stop = await scheduler.run(my_turn)
+            batch = self.now.ended_by(stop)
+            if not (batch.ran_to_its_end and (stage := procedure.next_stage(store, batch, setup))):
+                return stop
+            batches.update(store, batch.id, seconds=self.now.seconds, started=None)
+            procedure, setup = stage
+            setup.require_known_costs(setup.resources.all_runners)
+            await setup.resources.check_access(setup.resources.all_runners)
+            doubts, self._strategy = (
+                procedure.doubts(setup),
+                procedure.strategy(store, batch.id, setup),
+            )
 
     def deliver(self) -> list[str]:
         """Writes the files that were asked for, and returns what to tell the user."""

@@ -1,0 +1,163 @@
+"""How many runs a search can pay for, how it shares them, and what gain they can show."""
+
+import math
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from decimal import Decimal
+
+from workbench.common.money import ZERO, Spend, usd
+from workbench.common.text import count
+from workbench.engine.accounts import Spending
+from workbench.engine.budget import Limit, cap_of, investigation_cap
+from workbench.engine.setup import Setup
+from workbench.evidence import screening, tries
+from workbench.evidence.design import BASELINE, CaseDesign, Design
+from workbench.notebook import file as notebook
+from workbench.procedures.improve.target import target_in
+from workbench.procedures.sentences import points
+from workbench.store import history
+from workbench.store.database import Store
+
+# The runs of a search, unless a cap allows fewer or `--runs` says otherwise.
+RUNS_UNDER_A_CAP, RUNS_WITH_NO_CAP = 1500, 600
+# About what regression cases take to hold: a dataset, and the first and each further single input.
+_FOR_A_DATASET, _FOR_ONE_INPUT, _FOR_EACH_FURTHER = 300, 100, 20
+_MOST_FOR_GUARDS = 1 / 3
+_DEARER = Decimal("1.05")  # The runs to come may cost a little more than those so far.
+
+
+def runs_in_all(
+    asked: int | None, made: int, limits: Sequence[Limit], price: Decimal, worst: Decimal
+) -> int:
+    """All that a search can have, with those that it has `made`, if the rest cost `price` each.
+
+    The last run needs room for its `worst` case.
+    """
+    allowed = [x.cap.runs - x.spend.runs for x in limits if x.cap.runs is not None]
+    for limit in (x for x in limits if x.cap.usd is not None and price):
+        allowed.append(math.floor((limit.left - worst) / (price * _DEARER)) + 1)
+    planned = asked or (RUNS_UNDER_A_CAP if allowed else RUNS_WITH_NO_CAP)
+    return min([planned, *(made + max(each, 0) for each in allowed)])
+
+
+def guards_in(design: Design) -> list[CaseDesign]:
+    """One regression case for each input that is not the target's."""
+    target = target_in(design)
+    return list({x.input: x for x in design.cases if x.input != target.input}.values())
+
+
+def runs_to_guard(design: Design, total: int) -> int:
+    """How many of a search's runs are kept for the regression cases of its confirmation."""
+    guards = guards_in(design)
+    inputs = sum(not case.rows for case in guards)
+    wanted = _FOR_A_DATASET * (len(guards) - inputs)
+    wanted += inputs and _FOR_ONE_INPUT + _FOR_EACH_FURTHER * (inputs - 1)
+    return min(wanted, int(total * _MOST_FOR_GUARDS))
+
+
+def runs_to_screen(design: Design, total: int) -> int:
+    """What is left of a search's runs once the confirmation's are set aside."""
+    on_target = total - runs_to_guard(design, total)
+    return on_target - screening.runs_to_confirm(on_target, len(target_in(design).held_back))
+
+
+@dataclass(frozen=True)
+class SearchOutlook:
+    """What a search that has not begun can show."""
+
+    case: str
+    shown: int  # Rows. Both are 0 on one input.
+    held_back: int
+    runs: int
+    most_runs: int  # If the cost of a run is not known yet, the caps may allow this many.
+    to_screen: int
+    pairs: int  # Of the confirmation.
+    gain: float | None
+    try_number: int
+    cost: Decimal  # Of `runs`, at the baseline's price.
+    notional: bool
+
+    @property
+    def sentences(self) -> list[str]:
+        rows = f"{count(self.shown, 'shown row')} of `{self.case}`"
+        there, then = f"on {rows}", f"on {count(self.held_back, 'held-back row')}"
+        if not self.shown:
+            there, then = f"on `{self.case}`", "on that input, and for that input only"
+        cost = f", about {usd(self.cost, self.notional)}" if self.cost else ""
+        said = [
+            f"The search has {count(self.runs, 'run')}{cost}: at most {self.to_screen:,} to screen "
+            f"fixes {there}, and the rest to confirm one in fresh runs {then}.",
+            f"That shows a gain of about {points(self.gain)} or more 8 times in 10."
+            if self.gain
+            else "That is too few to show any gain reliably.",
+        ]
+        if self.most_runs > self.runs:
+            said.append("That is at a run's worst cost. If runs cost less, it makes more of them.")
+        if self.try_number > 1:
+            said.append(f"It is try {self.try_number} here, so a gain takes more evidence.")
+        return said
+
+    def json(self) -> dict[str, object]:
+        return {
+            "case": self.case,
+            "rows_shown": self.shown,
+            "rows_held_back": self.held_back,
+            "most_runs": self.runs,
+            "screening_runs": self.to_screen,
+            "confirming_pairs": self.pairs,
+            "smallest_gain": self.gain,
+            "try_number": self.try_number,
+            "expected_usd": self.cost,
+            "notional": self.notional,
+            "summary": " ".join(self.sentences),
+        }
+
+
+def outlook_of(setup: Setup) -> SearchOutlook:
+    """For a search that is set up and has spent nothing."""
+    design, target = setup.design, target_in(setup.design)
+    with closing(Store(setup.scenario.root, create=False)) as store:
+        limits, known = _limits(store, setup), _past_price(store, setup)
+    asked, worst = setup.specification.options.runs, setup.resources.worst_run
+    price = worst if known is None else known
+    runs = runs_in_all(asked, 0, limits, price, worst)
+    # Nothing is known of the price but that it is less than the worst.
+    most = runs_in_all(asked, 0, limits, worst / 100, worst) if known is None else runs
+    to_screen, held_back = runs_to_screen(design, runs), len(target.held_back)
+    pairs = screening.pairs_to_confirm(runs - to_screen - runs_to_guard(design, runs), held_back)
+    units = len(target.on("held_back").units_run)
+    alpha = design.alpha * tries.share_of_try(target.try_number)
+    return SearchOutlook(
+        target.name,
+        len(target.rows_run) if target.rows else 0,
+        held_back,
+        runs,
+        most,
+        to_screen,
+        pairs,
+        screening.smallest_gain(pairs, units, alpha),
+        target.try_number,
+        runs * price if price else ZERO,
+        setup.resources.notional,
+    )
+
+
+def _limits(store: Store, setup: Setup) -> list[Limit]:
+    book, scenario = notebook.read(store.root), setup.scenario
+    spending = Spending(store, book, scenario, setup.specification.digests)
+    of_scenario = cap_of(spending.names, scenario.experiment, book)
+    return [
+        Limit("investigation", investigation_cap(book), spending.in_all),
+        Limit("scenario", of_scenario, spending.under(spending.names)),
+        Limit("batch", setup.budget.own_cap, Spend()),
+    ]
+
+
+def _past_price(store: Store, setup: Setup) -> Decimal | None:
+    """What a run of the baseline has cost with its judges, if any is stored."""
+    (own, runs), (judging, _) = (
+        history.mean_cost(store, "", setup.scenario.id, BASELINE, purpose)
+        for purpose in ("run", "judge")
+    )
+    return min(own + judging, setup.resources.worst_run) if runs else None

@@ -53,6 +53,7 @@ async def test_a_grid_is_built_read_adopted_and_reported(one_prompt, project, se
         await user.sees("Adopt fix, s", '+ model = "s"')
         await user.press("y")
         await user.until(lambda: "prompts/fix.md" in one_prompt.read_text())
+        await user.sees("choice, adopted", "w Report")
         await user.press("w")
         await user.sees("report.html")
         await user.press("enter")

@@ -25,6 +25,7 @@ from workbench.store.database import Store
 from workbench.tui.snapshot import Line, Snapshot
 
 HYPOTHESES, HISTORY, BATCHES = "Hypotheses", "History", "Batches"
+ADOPTED = "adopted"
 _MOST_BATCHES = 500
 
 
@@ -106,6 +107,7 @@ def _on_show(shown: Snapshot) -> Iterator[ArmTab]:
         title = shown.rivals[0].command.capitalize()
         yield ArmTab(title, partial(_with_settings, race.table), race.table, race.headline)
     if (table := shown.evidence.table) and (batch := shown.batch):
+        table = _with_adoption(table, shown.investigation, batch.uid)
         headline = (*shown.evidence.headline[:1], *shown.evidence.caveats, *shown.evidence.warnings)
         grid = GridBatch(batch.name, batch.file) if batch.design.grid else None
         yield ArmTab(_title(batch.command, batch.name), lambda _: table, table, headline, grid)
@@ -119,6 +121,7 @@ def _newest_grid(known: Investigation) -> Iterator[ArmTab]:
     elif found := next((x for x in reversed(known.notebook.findings) if x.grid), None):
         batch = next((x.id for x in known.batches if x.uid == found.uid), None)
         title, table = _title(found.command, found.batch), table_of(found, batch) or ArmTable([])
+        table = _with_adoption(table, known, found.uid)
         ran = (x.file for x in known.batches if x.id == batch)
         grid = GridBatch(found.batch, next(ran, found.scenario))
         yield ArmTab(title, lambda _: table, table, ((found.summary, ""),), grid)
@@ -128,6 +131,17 @@ def _newest_race(known: Investigation) -> Iterator[ArmTab]:
     if last := next((x for x in reversed(known.batches) if x.race), None):
         rivals = [x for x in known.batches if x.race == last.race]
         yield ArmTab(last.command.capitalize(), partial(_of_race, last), _states(rivals))
+
+
+def _with_adoption(table: ArmTable, known: Investigation | None, finding: str) -> ArmTable:
+    """Marks the cell that was adopted, unless a later adoption has taken its place."""
+    last = next(reversed(known.notebook.adoption), None) if known else None
+    if not last or last.finding != finding:
+        return table
+    marked = (
+        replace(x, marks=[*x.marks, ADOPTED]) if x.name == last.cell else x for x in table.lines
+    )
+    return replace(table, lines=list(marked))
 
 
 def _of_batch(batch: Batch, store: Store) -> ArmTable:

@@ -18,7 +18,7 @@ from workbench.procedures.arm_table import ArmLine, ArmTable
 from workbench.report.history import history_chart
 from workbench.store.batches import Batch
 from workbench.store.search import Filter
-from workbench.tui.arm_tabs import BATCHES, HISTORY, ArmTab, ArmTabs, GridBatch
+from workbench.tui.arm_tabs import ADOPTED, BATCHES, HISTORY, ArmTab, ArmTabs, GridBatch
 from workbench.tui.screens.dialogs import pick_unless_alone
 from workbench.tui.screens.reading import ReadingScreen, ScreenKey, attempted, key_bindings
 from workbench.tui.screens.rows import RowsScreen, open_difference
@@ -246,11 +246,13 @@ class ArmsScreen(ReadingScreen[None]):
         """Whether the footer, which has little room, names that key now."""
         line, marked = self._line, self._marked_lines()
         is_a_change = bool(line and (line.hypothesis or self._grid)) and not marked
+        is_adopted = bool(line and ADOPTED in line.marks)
         return {
-            "adopt": is_a_change,
+            "adopt": is_a_change and not is_adopted,
             "branch": is_a_change,
+            "mark": bool(line) and not is_adopted,
             "grid": not marked,
-            "sort": bool(line) and not marked,
+            "sort": bool(line) and not (marked or is_adopted),
             "test": bool(line and line.hypothesis),
             "difference": bool(marked) or self._title == HISTORY,
             "combine": sum(bool(each.hypothesis) for each in marked) > 1,

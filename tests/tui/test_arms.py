@@ -64,6 +64,9 @@ async def test_a_grid_is_built_read_adopted_and_reported(one_prompt, project, se
         await user.sees("★ fix, s")
         await user.press("escape")
         await user.sees("Press w to write a report")
+        project.write("prompts/fix.md", "FIX, edited\n")
+        await user.press("k", "c")
+        await user.sees("Grid B1", "Stale: prompts/fix.md")
     assert "fix, s" in (project.root / "report.html").read_text()
     assert len(server.received) == 80
 

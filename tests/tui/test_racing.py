@@ -95,6 +95,12 @@ async def test_tied_rivals_have_no_best_and_either_can_be_adopted(tied, opened):
         await user.sees("Press K to adopt H1")
         await user.press("K")
         await user.sees("Adopt H1", "+ <a>")
+        await user.press("escape", "c")
+        await user.sees("Race", "Rival", "tied, cheapest", "a.md")
+        await user.press("space", "j", "space")
+        await user.sees("+ Combine")
+        await user.press("plus")
+        await user.sees("Combine H1, H2")
 
 
 @pytest.fixture

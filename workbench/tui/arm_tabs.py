@@ -22,6 +22,7 @@ from workbench.scenario.loading.load import load_scenario
 from workbench.store import batches
 from workbench.store.batches import Batch
 from workbench.store.database import Store
+from workbench.tui.describe import scenario_caveats
 from workbench.tui.snapshot import Line, Snapshot
 
 HYPOTHESES, HISTORY, BATCHES = "Hypotheses", "History", "Batches"
@@ -58,7 +59,7 @@ class ArmTabs:
             rests_on = [_state_of(each) for each in known.standings]
             tabs.append(ArmTab(HYPOTHESES, partial(self._hypotheses, known), rests_on))
         if not shown.evidence.table:
-            tabs += _newest_grid(known)
+            tabs += _newest_grid(shown, known)
         if not shown.race:
             tabs += _newest_race(known)
         if file and (known.batches or known.notebook.findings):
@@ -113,7 +114,7 @@ def _on_show(shown: Snapshot) -> Iterator[ArmTab]:
         yield ArmTab(_title(batch.command, batch.name), lambda _: table, table, headline, grid)
 
 
-def _newest_grid(known: Investigation) -> Iterator[ArmTab]:
+def _newest_grid(shown: Snapshot, known: Investigation) -> Iterator[ArmTab]:
     """One that is running, or else the last in the notebook, which a clone has too."""
     if live := next((x for x in known.batches if x.alive and x.design.grid), None):
         title, read = _title(live.command, live.name), partial(_of_batch, live)
@@ -124,7 +125,10 @@ def _newest_grid(known: Investigation) -> Iterator[ArmTab]:
         table = _with_adoption(table, known, found.uid)
         ran = (x.file for x in known.batches if x.id == batch)
         grid = GridBatch(found.batch, next(ran, found.scenario))
-        yield ArmTab(title, lambda _: table, table, ((found.summary, ""),), grid)
+        rows = (x for x in shown.scenarios if x.batch and x.batch.id == batch)
+        stale = [line for row in rows for line in scenario_caveats(row, row.batch)]
+        warnings = [(f"Warning: {doubt}", "unclear") for doubt in found.doubts]
+        yield ArmTab(title, lambda _: table, table, (*stale, (found.summary, ""), *warnings), grid)
 
 
 def _newest_race(known: Investigation) -> Iterator[ArmTab]:

@@ -73,6 +73,8 @@ def _fitted(table: ArmTable, width: int, underlined: str) -> list[_Column]:
             if _width(columns, 1) > width:
                 columns[:] = [kept for kept in columns if kept is not each]
 
+    if table.named_by_settings and _width(columns, 2) > width:
+        del columns[1 : 1 + len(settings)]
     give_up(*settings[:0:-1], graded, *settings[:1], time, note)
     if _width(columns, 1) > width and columns[-1] is standing:
         # Its glyph gives the standing.
@@ -90,8 +92,8 @@ def _width(columns: Sequence[_Column], gap: int) -> int:
 
 
 def _telling(table: ArmTable) -> list[str]:
-    """The settings that differ between lines, less those that the names show already."""
-    keys = table.differing if not table.named_by_settings else []
+    """The settings that differ between lines. The cost says all that a price would."""
+    keys = (key for key in table.differing if "price" not in key.split("."))
     return sorted(keys, key=lambda key: key != "model")
 
 

@@ -45,21 +45,22 @@ def propose(brief: Brief) -> Iterator[Candidate]:
     # A case of one input is confirmed on that same input, so only a dataset's rows are quoted.
     quoted = brief.leader.quotes if brief.leader else ()
     rows = [x for x in brief.cases if x.in_dataset and not x.images and x.name not in quoted]
-    random.Random(f"{brief.seed} {len(brief.tried)}").shuffle(rows)
+    shuffle = random.Random(f"{brief.seed} {len(brief.tried)}").shuffle
     labels, as_turns = labels_shown(brief), _takes_turns(brief)
-    wanted = min(_FOR_EACH_LABEL * len(labels) or _USUAL, _MOST, len(rows) // _ROWS_PER_EXAMPLE)
+    usual = _FOR_EACH_LABEL * len(labels) or _USUAL
     expected = {case.name: expected_reply(brief, case) for case in rows}
     passed = {x.case.name: x.reply.strip() for x in brief.runs if x.outcome == "pass" and not x.cut}
-    failed = {run.case.name for run in brief.failures}
-    sources: dict[str, tuple[str, Mapping[str, str | None]]] = {
-        "examples": ("solved {}", expected),
-        "examples of failures": (
-            "solved {} of what it got wrong",
-            {name: reply for name, reply in expected.items() if name in failed},
-        ),
-        "its own good replies": ("{} of its own good replies", passed),
-    }
-    for name, (what, replies) in sources.items():
+    failed = {run.case.name: expected.get(run.case.name) for run in brief.failures}
+    # Which examples help is partly luck, so each candidate draws its own.
+    draws: list[tuple[str, str, Mapping[str, str | None], int]] = [
+        ("examples", "solved {}", expected, usual),
+        ("more examples", "solved {}", expected, usual * 3 // 2),
+        ("its own good replies", "{} of its own good replies", passed, usual),
+        ("examples of failures", "solved {} of what it got wrong", failed, usual),
+    ]
+    for name, what, replies, size in draws:
+        shuffle(rows)
+        wanted = min(size, _MOST, len(rows) // _ROWS_PER_EXAMPLE)
         solved = [
             _Solved(
                 case,

@@ -10,10 +10,25 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from statistics import fmean
 
+from scipy.stats import binomtest
+
 from benchmarks.simulated_rows import Rows, replay, without_intervals
+from benchmarks.verdicts import Targets, report, table
 from workbench.evidence import screening as rules
 from workbench.evidence.design import BASELINE, PROPOSED, CaseDesign, Design, Units
 from workbench.evidence.screening import Screening
+from workbench.evidence.tries import as_confirmation
+from workbench.investigation.running.carry_out import carry_out
+from workbench.investigation.running.orders import RunFile
+from workbench.procedures.improve.procedure import Improve
+from workbench.procedures.improve.proposals import table as proposals
+from workbench.procedures.improve.proposals.brief import Brief
+from workbench.procedures.improve.proposals.candidate import ArmChange, Candidate
+from workbench.procedures.improve.result import ImproveResult
+from workbench.runners.base import Call, Runner
+from workbench.scenario.model import Request
+from workbench.scenario.runner_table import RUNNERS
+from workbench.scenario.settings import Settings
 
 ROWS, RATE, GAIN, HELD_BACK = 300, 0.6, 0.12, 2 / 3
 BUDGETS = (600, 1500)
@@ -106,7 +121,9 @@ def search(
     leader = prompts[screening.leader]
     pairs = rules.pairs_to_confirm(total - spent, len(held), screening.gain)
     case = CaseDesign("rows", "target", "", rows=ROWS, effect=0.1, units=Units(held_back=held))
-    case = replace(case, side="held_back", pairs=pairs, rules_out_halving=True)
+    case = as_confirmation(
+        replace(case, side="held_back", pairs=pairs, rules_out_halving=True), 1, 1
+    )
     rows = Rows(usual, [leader.chance(*each) for each in enumerate(usual)])
     decision = replay(Design("test", (BASELINE, PROPOSED), (case,)), rows, draw)
     return Searched(leader, decision.verdict == "better", spent + 2 * decision.seen)
@@ -130,3 +147,136 @@ def true_gain(found: Searched) -> float:
 
 def confirmed_gain(found: list[Searched]) -> float:
     return fmean(true_gain(each) * each.confirmed for each in found)
+
+
+# Through the engine.
+
+_SCENARIO = """
+runner = "simulated"
+system = ["prompt.md"]
+budget_runs = {runs}
+
+[[case]]
+name = "rows"
+dataset = "rows.csv"
+prompt = "{{{{number}}}}"
+graders = [{{ contains = "right" }}]
+"""
+
+
+class SimulatedRunner(Runner):
+    """Its system prompt says what it gains, and its prompt names a row."""
+
+    usual: ClassVar[list[float]] = []
+    draw: ClassVar[random.Random] = random.Random()
+
+    def __init__(self, settings: Settings) -> None:
+        """It has no settings."""
+
+    def worst_case(self, request: Request) -> Decimal:
+        return Decimal(0)
+
+    async def run(self, call: Call) -> None:
+        row = int(call.request.prompt)
+        chance = _prompt_in(call.request.system).chance(row, self.usual[row])
+        call.reply.write("right" if self.draw.random() < chance else "wrong")
+
+
+def _prompt_in(system: str) -> Prompt:
+    return Prompt(float(system.split()[1]))
+
+
+def by_engine(proposing: Proposing, total: int, seed: int) -> Searched:
+    """A whole search, in which only the model and the source of proposals are simulated."""
+    draw = random.Random(seed)
+
+    def propose(brief: Brief) -> Iterator[Candidate]:
+        for _ in range(40):
+            name = f"{draw.getrandbits(32):08x}"
+            gain = proposing(_prompt_in(brief.arm.system), [], draw).gain
+            yield Candidate(name, "It helps", ArmChange(system=f"Gain {gain:+.2f} {name}"))
+
+    random.seed(seed)  # For the order of the rows.
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        patch.dict(RUNNERS, simulated=f"{__name__}:SimulatedRunner"),
+        patch.multiple(SimulatedRunner, usual=uneven_rows(draw), draw=draw),
+        patch.object(proposals, "PROPOSERS", (propose,)),
+    ):
+        file = Path(folder, "s.toml")
+        file.write_text(_SCENARIO.format(runs=total))
+        file.with_name("prompt.md").write_text("Gain +0.00 baseline")
+        file.with_name("rows.csv").write_text("number\n" + "".join(f"{x}\n" for x in range(ROWS)))
+        (result,) = carry_out(RunFile(Improve(), file).prepare())
+    assert isinstance(result, ImproveResult)
+    assert result.batch.ran_to_its_end, result.batch.result.why_stopped
+    leader = result.details.leader
+    found = _prompt_in(leader.change.system or "") if leader else None
+    return Searched(found, result.confirmed, result.batch.spend.runs)
+
+
+def found_the_fix(found: Sequence[Searched]) -> float:
+    return fmean(each.confirmed and true_gain(each) > 0 for each in found)
+
+
+def check_errors(trials: int) -> Targets:
+    lines, targets = [], {}
+    for proposing in (useless, harmful, memorising):
+        found = [searches(uneven_rows, proposing, total, trials) for total in BUDGETS]
+        shares = [fmean(each.confirmed for each in its) for its in found]
+        lines.append([proposing.__name__, *(f"{share:.1%}" for share in shares)])
+        targets[f"{proposing.__name__} proposals confirmed at most 5%"] = max(shares) <= 0.05
+    table(["Confirmed, if every proposal is", *(f"{x:,} runs" for x in BUDGETS)], lines)
+    return targets
+
+
+def check_power(trials: int, through_the_engine: int) -> Targets:
+    lines, targets = [], {}
+    for total in BUDGETS:
+        found = {
+            "uneven rows": searches(uneven_rows, one_in_five, total, trials),
+            "even rows": searches(even_rows, one_in_five, total, trials),
+            "uneven rows, in the engine": [
+                by_engine(one_in_five, total, seed) for seed in range(through_the_engine)
+            ],
+        }
+        for name, its in ((name, its) for name, its in found.items() if its):
+            shares = fmean(true_gain(x) > 0 for x in its), found_the_fix(its), REFERENCE[total]
+            runs = f"{fmean(each.runs for each in its):,.0f}"
+            lines.append([f"{total:,}", name, len(its), *(f"{x:.1%}" for x in shares), runs])
+        share, target = found_the_fix(found["uneven rows"]), TARGETS[total]
+        targets[f"the good one confirmed {target:.0%} of the time in {total:,} runs"] = (
+            share >= target
+        )
+        targets[f"no search makes more than its {total:,} runs"] = all(
+            each.runs <= total for its in found.values() for each in its
+        )
+        if real := found["uneven rows, in the engine"]:
+            wins = sum(each.confirmed and true_gain(each) > 0 for each in real)
+            is_alike = binomtest(wins, len(real), share).pvalue > 0.01
+            targets[f"the engine confirms as often in {total:,} runs"] = is_alike
+    table(["Runs", "Rows", "Searches", "It leads", "Confirmed", "Reference", "Mean runs"], lines)
+    return targets
+
+
+def check_rounds(trials: int) -> Targets:
+    one, several = (
+        confirmed_gain(searches(uneven_rows, stacking, BUDGETS[-1], trials, rounds))
+        for rounds in (1, rules.MOST_ROUNDS)
+    )
+    gains = [["one", f"{100 * one:.1f}"], ["several", f"{100 * several:.1f}"]]
+    table(["Rounds, with gains of 8 points that stack", "Mean confirmed gain"], gains)
+    return {"with gains that stack, several rounds beat one": several > one}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, default=1000)
+    parser.add_argument("--engine", type=int, default=10, help="Searches through the engine.")
+    given = parser.parse_args(arguments)
+    power = check_power(given.trials, given.engine)
+    return report(power | check_errors(given.trials) | check_rounds(given.trials))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -27,9 +27,9 @@ ArmSize = tuple[float, int]
 FEWEST_SHOWN, FEWEST_HELD_BACK = 8, 20
 MOST_ROUNDS = 4
 PAIRS_ON_ONE_INPUT = 60
-_TO_CONFIRM = 0.5  # The share of the runs that is kept for the confirmation.
-_RUNS_A_ROUND = 330
-_RUNS_A_CANDIDATE = 18
+_TO_CONFIRM = 0.54  # The share of the runs that is kept for the confirmation.
+_RUNS_A_ROUND = 300
+_RUNS_A_CANDIDATE = 14
 _FEWEST_CANDIDATES, _MOST_CANDIDATES = 4, 20
 _LOOK, _LOOK_AT_ONE_INPUT = 24, 8  # The baseline's runs that the first proposals are made from.
 _MOST_PLACES, _MOST_PLACES_ON_ONE_INPUT = 120, 24  # Of a round.
@@ -38,13 +38,13 @@ _FEWEST_PLACES = 4  # Between two cuts.
 # worth adding to the leader's, and one that marks a candidate as harmful to the regression cases.
 _CLEAR, _WORTH_ADDING, _HARMFUL = 3.0, 0.5, 1.7
 # A confirmation needs no repeats if half of the screening's lead would be this plain without them.
-_PLAIN = 4.0
+_PLAIN = 6.0
 # The variance of a pair on one input is at most a half, and a sequential rule takes more pairs.
 _ON_ONE_INPUT = 0.65
 
 
 @dataclass(frozen=True)
-class Lead:
+class Advantage:
     """How far one arm is ahead of another, at the places that both have run."""
 
     pairs: int
@@ -52,7 +52,7 @@ class Lead:
     lost: int
 
     @classmethod
-    def of(cls, one: Mapping[int, bool], other: Mapping[int, bool]) -> "Lead":
+    def of(cls, one: Mapping[int, bool], other: Mapping[int, bool]) -> "Advantage":
         gains = [one[place] - other[place] for place in one.keys() & other.keys()]
         return cls(len(gains), gains.count(1), gains.count(-1))
 
@@ -135,7 +135,10 @@ class Screening:
             self._end_round(in_round, left)
         elif self.phase == "racing":
             self._cut(in_round, left)
-        elif Lead.of(guarded.get(BASELINE, {}), guarded.get(self.racing[0], {})).errors > _HARMFUL:
+        elif (
+            Advantage.of(guarded.get(BASELINE, {}), guarded.get(self.racing[0], {})).errors
+            > _HARMFUL
+        ):
             self.drop(self.racing[0], "harms")
         else:
             self._end_round(in_round, left)
@@ -160,12 +163,12 @@ class Screening:
     def _cut(self, passed: PassedAt, left: int) -> None:
         scores = _scores(passed)
         self.racing.sort(key=lambda arm: (-scores[arm], self.sizes[arm]))
-        leads = {arm: Lead.of(passed[arm], passed[self.leader]) for arm in self.racing}
+        leads = {arm: Advantage.of(passed[arm], passed[self.leader]) for arm in self.racing}
         is_last = len(self.racing) <= 2 or self.reach - self.start >= self._most_places
         if not is_last and left - self.kept_for_later >= _FEWEST_PLACES * len(self.racing) / 2:
             best, half = self.racing[0], math.ceil(len(self.racing) / 2)
             for number, arm in enumerate(list(self.racing)):
-                if number >= half or Lead.of(passed[best], passed[arm]).errors > _CLEAR:
+                if number >= half or Advantage.of(passed[best], passed[arm]).errors > _CLEAR:
                     self.drop(arm, "behind")
             self.outrun |= self.leader == BASELINE and scores[self.racing[-1]] > scores[BASELINE]
             if self.racing[1:] or leads[best].errors <= _CLEAR:
@@ -191,7 +194,7 @@ class Screening:
     def _end_round(self, passed: PassedAt, left: int) -> None:
         if self.racing:
             winner, *others = self.racing
-            self.gain += Lead.of(passed[winner], passed[self.leader]).gain
+            self.gain += Advantage.of(passed[winner], passed[self.leader]).gain
             self.fates |= dict.fromkeys(others, "behind")
             if self.leader != BASELINE:
                 self.fates[self.leader] = "overtaken"

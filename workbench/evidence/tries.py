@@ -11,6 +11,8 @@ from workbench.evidence.design import CaseDesign, Decision, Design
 
 # The share of the margin by which an undecided screening must lead, to go on to held-back rows.
 _PROMISING = 0.5
+# A search's confirmation is paid for already, so it gives up only once this gain is ruled out.
+_MARGIN_TO_CONFIRM = 0.05
 
 
 def share_of_try(number: int) -> float:
@@ -79,5 +81,7 @@ def as_confirmation(case: CaseDesign, number: int, use: int) -> CaseDesign:
     `use` counts the uses of its held-back rows. On one input it is the number of the try, since a
     search's screening promises nothing, and so a useless leader need not be lucky twice.
     """
+    if case.rows and case.rules_out_halving:  # So its margin is the default.
+        case = replace(case, effect=min(case.effect or 1, _MARGIN_TO_CONFIRM))
     held_back_use = use if case.rows else 0
     return replace(case, try_number=number, held_back_use=held_back_use, share=share_of_try(use))

@@ -4,11 +4,18 @@ The searches go through the shipped screening and the shipped rule of the confir
 go through the whole engine, with a mock model, and must come out alike.
 """
 
+import argparse
 import random
+import sys
+import tempfile
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
+from pathlib import Path
 from statistics import fmean
+from typing import ClassVar
+from unittest.mock import patch
 
 from scipy.stats import binomtest
 

@@ -1,5 +1,8 @@
 """`improve`, from the command to the hypothesis that it leaves."""
 
+import json
+import re
+
 import pytest
 
 from tests.support.datasets import DATASET, KINDS, answering, row_in, tickets
@@ -87,6 +90,35 @@ def test_a_leader_that_harms_a_regression_case_gives_way_to_the_next(project, se
     file = project.scenario("", DATASET + GUARD)
     ran = project.json("improve", file, *trying(project, curt="FIX", kind="FIX, kindly"))
     assert standings(ran) == {"kind.md": "confirmed", "curt.md": "harms a guard"}
+
+
+def test_no_held_back_row_reaches_a_proposer_or_a_candidate(project, server):
+    edit = {"claim": "A rule helps", "prompt": 1, "old": "", "new": "Be exact."}
+
+    def rows_in(received):
+        return [int(x) for x in re.findall(r"Ticket (\d+)", str(received.body["messages"]))]
+
+    def answer(received):
+        if received.body["model"] == "writer":
+            return json.dumps({"edits": [edit]})
+        *examples, row = rows_in(received)
+        return KINDS[(row + (row % 2 and not examples)) % 4]
+
+    server.answer = answer
+    tickets(project, 60)
+    writer = f'[improve]\nmodel = "writer"\nbase_url = "{server.url}"\n'
+    file = project.scenario(writer, DATASET + "hold_back = 0.6")
+    found = project.json("improve", file, "--runs", 200).json
+    assert found["confirmed"]
+    assert "A rule helps" in [each["claim"] for each in found["candidates"]]
+    (asked,) = (rows_in(x) for x in server.received if x.body["model"] == "writer")
+    runs = [rows_in(x) for x in server.received if x.body["model"] != "writer"]
+    quoted = {row for rows in runs for row in rows[:-1]}
+    assert asked
+    assert quoted
+    assert held_back_rows(project, file).isdisjoint([*asked, *quoted])
+    assert not [rows for rows in runs if rows[-1] in rows[:-1]]
+    assert not project.json("notebook").json["hypotheses"][0]["stale"]
 
 
 def test_useless_and_memorising_prompts_are_not_confirmed(project, server):

@@ -126,9 +126,9 @@ class Resources:
         return [*of_graders, *self._asked.values()]
 
     def runner_to_ask(self, keys: RunnerKeys) -> Runner:
-        """The runner of a model that a procedure asks, which must first get it in `set_up`.
+        """The runner of a model that a procedure asks, which must first get it in `check`.
 
-        It is then checked, opened and closed as a judge's is.
+        It is then opened and closed as a judge's is.
         """
         if (key := keys.model_dump_json()) not in self._asked:
             with self._refusing(f"the model `{keys.model}`"):

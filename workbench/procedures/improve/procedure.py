@@ -40,8 +40,9 @@ from workbench.procedures.improve.target import (
 from workbench.scenario.difference import arm_difference
 from workbench.scenario.fingerprint import Digests
 from workbench.scenario.loading.load import Sources
-from workbench.scenario.model import Scenario, join_prompts
+from workbench.scenario.model import Request, Scenario, join_prompts
 from workbench.scenario.rows.given_away import answer_sent
+from workbench.scenario.settings import runner_settings
 from workbench.scenario.templates.filling import braced
 from workbench.store import batches
 from workbench.store.batch_runs import BatchRuns
@@ -102,6 +103,12 @@ class Improve(Procedure):
 
     async def check(self, setup: Setup) -> None:
         await super().check(setup)
+        if (keys := setup.scenario.improve) and not (self.prompts or self.leader):
+            runner = setup.resources.runner_to_ask(keys)
+            least = Request(runner_settings(keys), "", ({"role": "user", "content": "?"},))
+            setup.require_cap(runner.worst_case(least))
+            setup.require_known_costs([runner])
+            await setup.resources.check_access([runner])
         baseline = setup.scenario.arms[BASELINE]
         texts = [baseline.system, baseline.template or "", *(text for _, text in self.prompts)]
         if await asyncio.to_thread(setup.resources.secrets.hide_in, texts) != texts:
@@ -122,15 +129,19 @@ class Improve(Procedure):
         found = batch.read("details", SearchDetails)
         if self.leader:
             self._keep_leader(store, batch, setup)
-        if self.leader or not found.leader or any(x.voids for x in batch.result.doubts):
+            return None
+        lasting = (x for x in batch.result.doubts if x.kind in _LASTING)
+        found.doubts = list(dict.fromkeys([*found.doubts, *lasting]))
+        if found.screening.phase == "proposing":
+            batches.update(store, batch.id, details=found)
+            return self, setup
+        if not found.leader or any(x.voids for x in batch.result.doubts):
             return None
         confirming = replace(self, leader=found.leader)
         total = Screener(store, batch.id, setup, ()).runs_in_all([found.leader.name])
         runs = total - batch.spend.runs - runs_to_guard(setup.design, total)
         test = Setup.of(confirming.specify(setup.scenario, setup.specification.options))
         test = self._as_confirmation(store, test, runs, found)
-        lasting = (x for x in batch.result.doubts if x.kind in _LASTING)
-        found.doubts = list(dict.fromkeys([*found.doubts, *lasting]))
         # The difference shows a row, which must not be a held-back one.
         rows = test.scenario.inputs_of[target_in(test.design).name]
         one = replace(test.scenario, cases=(min(rows, key=lambda row: row.held_back),))

@@ -21,6 +21,7 @@ from workbench.evidence.design import BASELINE, PROPOSED, ArmName, CaseDesign, D
 from workbench.evidence.order import order_of
 from workbench.evidence.screening import Fate, Screening
 from workbench.procedures.improve.outlook import guards_in, runs_in_all, runs_to_screen
+from workbench.procedures.improve.proposals import model
 from workbench.procedures.improve.proposals.brief import Brief, ShownRun, Tried
 from workbench.procedures.improve.proposals.candidate import ArmChange, Candidate
 from workbench.procedures.improve.proposals.table import propose
@@ -80,9 +81,22 @@ class Screener(Strategy):
         self._seated: dict[_Seat, Run] = {}
         self._to_start: deque[_Seat] = deque()
         self._stop: tuple[Stop, str] | None = None
+        self._asks_a_model, self._is_prepared = bool(setup.scenario.improve and not given), False
         self._take_in()
 
     async def prepare(self, worker: Worker) -> None:
+        """Asks the model for fixes, if that is due. So each of its rounds is a stage of its own."""
+        self.update()
+        if self._screening.phase == "proposing" and not self.ending:
+            worker.live.progress = "Asking for fixes"
+            most = self._screening.room_for(self._runs_left)
+            written, doubts = await model.write(
+                self._brief(), most, self._setup, worker, self._reserve
+            )
+            self._found.doubts = list(dict.fromkeys([*self._found.doubts, *doubts]))
+            self._begin_a_round(written)
+            batches.update(self._store, self.runs.batch, details=self._found)
+        self._is_prepared = True
         self.update()
 
     def to_grade(self) -> list[tuple[Run, Slot, list[Case]]]:
@@ -120,6 +134,9 @@ class Screener(Strategy):
             if self._to_start or self._is_running:
                 return
             if self._screening.phase == "proposing":
+                self._stop = self._reason_not_to_begin()
+                if self._stop or self._asks_a_model:
+                    return
                 self._begin_a_round()
             elif self._screening.phase == "looking" and self._baseline_only_breaks:
                 return
@@ -129,6 +146,8 @@ class Screener(Strategy):
 
     @property
     def ending(self) -> tuple[Stop, str] | None:
+        if self._screening.phase == "proposing" and self._asks_a_model and self._is_prepared:
+            return self._stop or ("finished", "")
         if self._screening.phase != "over":
             return self._stop
         return "finished", "No candidate was worth confirming, so nothing more was spent."
@@ -218,6 +237,14 @@ class Screener(Strategy):
         left = runs_to_screen(self._setup.design, total) - len(self.runs.runs)
         return left - 2 * len(self._guards)
 
+    @property
+    def _reserve(self) -> Decimal:
+        """What a call for fixes must leave: the confirmation's money, and that of a small round."""
+        leader = self._screening.leader
+        total = self.runs_in_all([leader])
+        runs = total - runs_to_screen(self._setup.design, total) + rules.runs_to_race(0)
+        return runs * (self._price(BASELINE) + self._price(leader)) / 2
+
     def _price(self, arm: ArmName) -> Decimal:
         """What its runs have cost, or else the baseline's in proportion to what it sends."""
         if made := [run.cost for run in self._on_target(arm) if run.state == "graded"]:
@@ -236,13 +263,10 @@ class Screener(Strategy):
 
     # Its candidates.
 
-    def _begin_a_round(self) -> None:
-        screening, left = self._screening, self._runs_left
-        if not screening.round and (stop := self._reason_not_to_begin(left)):
-            self._stop = stop
-            return
-        brief = self._brief()
-        new = [_fitted(x, brief) for x in self._given] or propose(brief, screening.room_for(left))
+    def _begin_a_round(self, written: Sequence[Candidate] = ()) -> None:
+        screening, brief = self._screening, self._brief()
+        most = screening.room_for(self._runs_left)
+        new = [_fitted(x, brief) for x in self._given] or propose(brief, most, written)
         sizes = {}
         for candidate in new:
             self._found.candidates.append(candidate)
@@ -254,11 +278,13 @@ class Screener(Strategy):
         screening.racing = list(sizes)  # They may be dearer, and so leave fewer runs.
         screening.enter(sizes, self._runs_left)
 
-    def _reason_not_to_begin(self, left: int) -> tuple[Stop, str] | None:
+    def _reason_not_to_begin(self) -> tuple[Stop, str] | None:
+        if self._screening.round:
+            return None
         found = void_tests.in_runs(self._store, self._setup, self.runs.batch, _CRASHES_TO_STOP)
         if any(doubt.voids for doubt in found):
             return "errors", "Stopped because a search would be void, as the warning says."
-        if left >= rules.runs_to_race(len(self._given)) // 2:
+        if self._runs_left >= rules.runs_to_race(len(self._given)) // 2:
             return None
         return "budget", (
             "Stopped because the cap leaves too little to screen fixes and then confirm one. Raise "

@@ -7,6 +7,8 @@ import signal
 import socket
 import stat
 import sys
+import threading
+import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -19,6 +21,11 @@ from workbench.sandbox.forking import ForkingPython, request_for
 
 # By each file that stands for one of a snapshot's functions.
 _snapshots: dict[Path, "ProcessCopy"] = {}
+_LOOK_EVERY_S = 0.5
+_STUCK = (
+    "It waits for a thread, and a forked run has none of the program's. Make the pool or the "
+    "thread inside the function."
+)
 
 
 class ProcessCopy:
@@ -48,9 +55,10 @@ def snapshot(files: Sequence[Path], prepare: Callable[[], Callable[[], None]]) -
     The fork calls `prepare` once, and what that returns in each of its own forks.
     """
     requests, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    has_threads = threading.active_count() > 1
     with theirs, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         if not (process := os.fork()):  # Python warns of other threads, which no run gets.
-            _serve(theirs.fileno(), prepare)
+            _serve(theirs.fileno(), prepare, has_threads)
     _snapshots.update(dict.fromkeys(files, ProcessCopy(requests)))
     try:
         yield
@@ -63,14 +71,14 @@ def snapshot(files: Sequence[Path], prepare: Callable[[], Callable[[], None]]) -
             os.waitpid(process, 0)
 
 
-def _serve(requests: int, prepare: Callable[[], Callable[[], None]]) -> NoReturn:
+def _serve(requests: int, prepare: Callable[[], Callable[[], None]], had_threads: bool) -> NoReturn:
     try:
         os.setsid()
         gc.disable()  # Collecting the program's garbage here would delete its temporary files.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.SIG_DFL)
         files = _let_go_of_descriptors(requests)
-        kept = sys.stdin, sys.stdout, sys.stderr  # Freeing them would flush them a second time.
+        _kept = sys.stdin, sys.stdout, sys.stderr  # Freeing them would flush them again.
         sys.stdout, sys.stderr = (
             open(x, "w", 1, "utf-8", "backslashreplace", closefd=False)  # noqa: SIM115
             for x in (1, 2)
@@ -82,13 +90,31 @@ def _serve(requests: int, prepare: Callable[[], Callable[[], None]]) -> NoReturn
         def main() -> None:
             for file in files:
                 _reopen(file)
+            if had_threads:
+                threading.Thread(target=_end_once_stuck, daemon=True).start()
             run()
 
         gc.freeze()
         gc.enable()
-        ForkServer(main, requests, lambda: bool(kept)).serve()
+        ForkServer(main, requests, lambda: True).serve()
     finally:
         os._exit(0)
+
+
+def _end_once_stuck() -> None:
+    """Ends a run that waits for ever, as on a pool whose threads stayed in the calling program."""
+    last = None
+    while True:
+        time.sleep(_LOOK_EVERY_S)
+        frames = sys._current_frames()
+        del frames[threading.get_ident()]
+        # Futures, queues and events all wait here, and only another thread can wake them.
+        waits = [x for x in frames.values() if x.f_code is threading.Condition.wait.__code__]
+        is_stuck = len(waits) == len(frames) and all(x.f_locals["timeout"] is None for x in waits)
+        if is_stuck and waits == last:
+            print(_STUCK, file=sys.stderr)
+            os._exit(1)
+        last = waits
 
 
 def _let_go_of_descriptors(requests: int) -> list[int]:

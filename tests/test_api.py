@@ -7,6 +7,7 @@ import random
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -125,6 +126,43 @@ def test_a_file_keeps_its_own_cap_unless_the_call_has_one(project):
     arm = {"model": "m", "base_url": project.server.url, "system": [Path("base.md")]}
     assert workbench.measure(arm, **ONE, runs=1).cases[0].arms["baseline"].pass_ == 1
     assert Path("notebook.toml").read_text() == "format = 1\n"
+
+
+def test_the_investigations_cap_adds_up_calls_that_have_their_own(project):
+    project.write("notebook.toml", "format = 1\nbudget_usd = 0.5\n")
+    keys = ONE | {"runs": 3, "max_run_usd": 0.1, "budget_usd": 1}
+    first, second = (workbench.measure(lambda _: "fine", **keys) for _ in range(2))
+    assert (first.passed, first.runs, second.passed, second.runs) == (True, 3, False, 2)
+    assert "`workbench topup notebook.toml 0.10`" in second.summary
+    assert project.json("ledger").json["left_usd"] == 0
+    project.run("topup", "notebook.toml", "0.3")
+    assert workbench.measure(lambda _: "fine", **keys).passed
+
+
+def test_a_pool_whose_threads_were_not_copied_ends_the_run_and_says_why(monkeypatch):
+    monkeypatch.setattr("workbench.sandbox.snapshot._LOOK_EVERY_S", 0.01)
+
+    def with_its_own(prompt):
+        with ThreadPoolExecutor(1) as own:
+            return own.submit(lambda: threading.Event().wait(0.1) or "fine").result()
+
+    keys = ONE | {"runs": 1, "max_run_usd": 0, "timeout_s": 20}
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(str).result()
+        stuck = workbench.measure(lambda ask: pool.submit(str, ask).result(), **keys)
+        assert workbench.measure(with_its_own, **keys).cases[0].arms["baseline"].pass_ == 1
+    assert not stuck.passed
+    assert "Make the pool or the thread inside the function" in stuck.summary
+
+
+def test_stored_replies_are_held_to_min_pass_and_ranked_in_a_grid():
+    rows = [{"ask": f"q{n}", "a": "fine" if n > 1 else "no", "b": "fine"} for n in range(10)]
+    keys = {"dataset": rows, "prompt": "{{ask}}", "graders": [{"contains": "fine"}]}
+    arm = {"runner": "stored", "column": "a"}
+    results = [workbench.measure(arm, **keys, min_pass=least) for least in (0.8, 0.9)]
+    assert [(x.passed, x.cases[0].verdict) for x in results] == [(True, "met"), (False, "missed")]
+    ranked = workbench.measure(arm, **keys, grid={"column": ["a", "b"]})
+    assert [(x.values["column"], x.passes) for x in ranked.grid] == [("b", 10), ("a", 8)]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -16,6 +16,7 @@ from workbench.common.errors import InputError
 from workbench.common.places import root_for
 from workbench.common.validation import checked
 from workbench.engine.budget import investigation_cap
+from workbench.engine.setup import Setup
 from workbench.engine.specification import Options
 from workbench.investigation.running.carry_out import Job, Watcher, carry_out
 from workbench.investigation.running.exports import Exports
@@ -28,7 +29,7 @@ from workbench.procedures.measure import Measure
 from workbench.procedures.presenting.breakdown import USUAL_ROWS
 from workbench.procedures.table import presenter_of
 from workbench.scenario.loading.load import load_scenario
-from workbench.scenario.model import Flags
+from workbench.scenario.model import Flags, Scenario
 from workbench.scenario.schema import Experiment
 from workbench.store.database import Store
 
@@ -56,11 +57,12 @@ def measure(
     """Measures how often an arm passes. With `min_pass`, it stops as soon as it has a verdict.
 
     The arm is a function, a dict of arm keys, or a scenario file. The other arguments are the keys
-    of a scenario and of its case, and `budget_usd` caps this call. Raises InputError.
+    of a scenario and of its case, and `budget_usd` caps this call, within any cap of the
+    investigation. Raises InputError.
     """
     keys |= {"dataset": dataset, "prompt": prompt, "graders": graders, "min_pass": min_pass}
     keys |= {"runs": runs, "max_run_usd": max_run_usd, "budget_usd": budget_usd}
-    return _call(Measure(), _MeasureAlone(), [arm], keys)
+    return _call(Measure(), [arm], keys)
 
 
 def compare(
@@ -85,33 +87,22 @@ def compare(
     arms: list[object] = [baseline] if proposed is None else [baseline, proposed]
     if proposed is None and not isinstance(baseline, str | os.PathLike):
         raise InputError("`compare` takes two arms, or a scenario file. Add the proposed arm.")
-    return _call(Compare(), _CompareAlone(), arms, keys)
+    return _call(Compare(), arms, keys)
 
 
-# As in the gate, the hundredth run of a test must find what the first did.
-@dataclass(frozen=True)
-class _MeasureAlone(Measure):
-    own_budget = True
-
-
-@dataclass(frozen=True)
-class _CompareAlone(Compare):
-    own_budget = True
-
-
-def _call(shared: Procedure, alone: Procedure, arms: list[object], given: Keys) -> Result:
+def _call(procedure: Procedure, arms: list[object], given: Keys) -> Result:
     given = {key: value for key, value in given.items() if value is not None}
     if len(arms) == 1 and isinstance(arms[0], str | os.PathLike):
-        return _run(_of_a_file(shared, alone, Path(arms[0]), given))
+        return _run(_of_a_file(procedure, Path(arms[0]), given))
     root = root_for(Path.cwd())
     functions = Functions(lambda: calls_folder(root), can_fork=not given.get("isolate"))
     try:
         named = dict(zip(("baseline", "proposed"), arms, strict=False))
         keys = ScenarioKeys(root, functions).of(named, given)
         flags = Flags(keys, True, ".toml", list(map(str, functions.files)))
-        title = f"{alone.command}({', '.join(map(_title, arms))})"
+        title = f"{procedure.command}({', '.join(map(_title, arms))})"
         scenario = load_scenario(Path.cwd() / title, flags)
-        pending = NewBatch(alone, alone.set_up(scenario, Options(flags=flags)), Exports())
+        pending = _with_its_own_budget(procedure, scenario, Options(flags=flags))
         with functions.served(scenario):
             return _run(pending)
     finally:
@@ -123,8 +114,8 @@ def _title(arm: object) -> str:
     return name_of(function).removesuffix("_") if callable(function) else "…"
 
 
-def _of_a_file(shared: Procedure, alone: Procedure, file: Path, given: Keys) -> NewBatch:
-    """With no `budget_usd` of its own, it spends under the file's and investigation's caps."""
+def _of_a_file(procedure: Procedure, file: Path, given: Keys) -> NewBatch:
+    """With no `budget_usd` of its own, it spends from the file's cap, as a command does."""
     if others := given.keys() - set(_BESIDE_A_FILE):
         raise InputError(f"`{min(others)}` cannot be given beside a scenario. Put it in {file}.")
     asked, scenario = checked(Experiment, given, file), load_scenario(file)
@@ -134,9 +125,17 @@ def _of_a_file(shared: Procedure, alone: Procedure, file: Path, given: Keys) -> 
     caps = [experiment.budget_usd, experiment.budget_runs]
     caps.append(investigation_cap(notebook.read(scenario.root)).usd)
     if cap is None and any(each is not None for each in caps):
-        return NewBatch(shared, set_up_in_turn(shared, scenario, options), Exports())
+        procedure = procedure.suited_to(scenario)
+        return NewBatch(procedure, set_up_in_turn(procedure, scenario, options), Exports())
     scenario = replace(scenario, capped_per_batch=scenario.capped_per_batch or cap is not None)
-    return NewBatch(alone, alone.set_up(scenario, options), Exports())
+    return _with_its_own_budget(procedure, scenario, options)
+
+
+def _with_its_own_budget(procedure: Procedure, scenario: Scenario, options: Options) -> NewBatch:
+    """A batch that has all of its `budget_usd`, however often the same call was made before."""
+    procedure = procedure.suited_to(scenario)
+    setup = Setup.of(procedure.specify(scenario, options), own_budget=True)
+    return NewBatch(procedure, setup, Exports())
 
 
 class _Stopper(Watcher):

@@ -103,6 +103,17 @@ class CaseFields(_Fields):
     worst_rows: list[RowFields] = []
 
 
+class CellFields(_Fields):
+    name: str
+    values: dict[str, Any]
+    passes: int
+    graded: int
+    interval: list[float] | None
+    cost_per_run_usd: float | None
+    seconds_per_run: float | None
+    standing: str | None
+
+
 class Result(_Fields):
     """What a batch showed. `passed` says whether the command would exit 0.
 
@@ -125,6 +136,8 @@ class Result(_Fields):
     warnings: list[str]
     cases: list[CaseFields]
     totals: list[CaseFields]
+    grid: list[CellFields] = []
+    choice: str | None = None
 
     def __bool__(self) -> bool:
         return self.passed  # Otherwise `assert result` could never fail.

@@ -37,7 +37,7 @@ class Budget:
     """What a batch may spend. The stored batch says from which account."""
 
     own_cap: Cap  # On this batch alone, or on all that one command with `--budget-usd` started.
-    shared: bool  # Whether the account's and the investigation's caps hold too.
+    shared: bool  # Whether it spends from its scenario's cap, as other batches do.
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ class Caps:
         self._spent_elsewhere: dict[str, tuple[str, Spend]] = {}
         self._of_scenario = Limit("scenario", Cap(), Spend())  # With only the spend elsewhere.
         self._of_investigation = Limit("investigation", Cap(), Spend())
-        if budget.shared:
+        if batch.in_investigation:
             self._take_in(notebook.read(store.root))
 
     @property
@@ -126,14 +126,14 @@ class Caps:
 
     def refresh(self) -> None:
         """Reads the files again if any has been written, which takes one `stat` of each to see."""
-        if not self._budget.shared:
+        if not self._batch.in_investigation:
             return
         if self._stamps and all(_stamp(file) == then for file, then in self._stamps.items()):
             return
         self._stamps = {}
         # The folder may have been renamed, and the store knows where it went.
         root, scenario = self._store.folder.parent, self._scenario
-        if scenario and not scenario.capped_per_batch:
+        if scenario and self._budget.shared and not scenario.capped_per_batch:
             file = root / scenario.file.relative_to(scenario.root)
             with suppress(InputError):
                 self._lower_to(self._budget_in(file))
@@ -180,7 +180,8 @@ class Caps:
             self._spent_elsewhere[uid] = account, spend.or_larger(known)
         elsewhere = self._spent_elsewhere.values()
         own = sum((spend for account, spend in elsewhere if account in self._names), Spend())
-        self._of_scenario = Limit("scenario", cap_of(self._names, self._experiment, book), own)
+        if self._budget.shared:
+            self._of_scenario = Limit("scenario", cap_of(self._names, self._experiment, book), own)
         cap = investigation_cap(book)
         self._of_investigation = Limit(
             "investigation",

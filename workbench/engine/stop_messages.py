@@ -1,5 +1,6 @@
 """Why a batch stopped short, and what would let it go on."""
 
+import shlex
 from dataclasses import replace
 from decimal import ROUND_CEILING, Decimal
 from pathlib import Path
@@ -96,8 +97,12 @@ def at_the_cap(batch: Batch, setup: Setup, no_room: NoRoom, runs_left: tuple[int
         f"Stopped at {which}: {usd(left)} of {usd(cap.usd, notional)} is left, and the next "
         f"call may cost {usd(no_room.needed, notional)}. Finishing takes {more}, about {cost}."
     )
-    if batch.own_budget or batch.ends_with_its_call:
-        return Advice(f"{said} Raise `budget_usd`.")
+    book = shown(setup.scenario.root / NOTEBOOK)
+    if batch.own_budget:  # It is started again, and not resumed.
+        how = "`budget_usd`"
+        if whose == "investigation":
+            how = f"it with `{shlex.join(['workbench', 'topup', book, str(top_up)])}`"
+        return Advice(f"{said} Raise {how}.")
     if whose == "batch":
         higher = (cap.usd + top_up).quantize(_CENT, ROUND_CEILING)
         return Advice(said, NextStep("resume", "To go on: {how}.", batch.name, str(higher)))
@@ -109,7 +114,6 @@ def at_the_cap(batch: Batch, setup: Setup, no_room: NoRoom, runs_left: tuple[int
     if also:
         other = "scenario" if whose == "investigation" else "investigation"
         said += f" The {other}'s cap is too low for that as well."
-    book = shown(setup.scenario.root / NOTEBOOK)
     return Advice(said, NextStep("topup", "To go on: {how}.", book, str(top_up), also=also))
 
 

@@ -55,7 +55,8 @@ class Investigation:
     @property
     def limit(self) -> Limit:
         """Its own cap, and all that is spent but by the gate, which has its own each time."""
-        spend = sum((each.spend for each in self.accounts if not each.per_batch), Spend())
+        outside = {batch.account for batch in self.batches if not batch.in_investigation}
+        spend = sum((x.spend for x in self.accounts if x.scenario not in outside), Spend())
         return Limit("investigation", investigation_cap(self.notebook), spend)
 
     @property

@@ -32,6 +32,8 @@ RecordColumn = Literal["result", "options", "parameters", "details", "exports", 
 _Stored = TypeVar("_Stored")
 
 RECORD = "record"  # The command, and the one account that all its uses spend from.
+# The gate goes on checking changes long after an investigation, so it spends outside that cap.
+GATE = "gate"
 
 _JSON = ("design", "files", *get_args(RecordColumn))
 _IN_RECORD = ("design", "files", "result", "details")
@@ -122,6 +124,11 @@ class Batch:
         """Whether `resume` has something to do: more runs, or recording the finding."""
         is_done = self.ran_to_its_end and self.recorded
         return not (self.alive or is_done or self.ends_with_its_call)
+
+    @property
+    def in_investigation(self) -> bool:
+        """Whether the investigation's cap covers it."""
+        return self.command != GATE
 
     @cached_property
     def ends_with_its_call(self) -> bool:
@@ -286,12 +293,12 @@ def of_scenario(store: Store, scenario: str, file: str) -> list[Batch]:
 
 def accounts_like(store: Store, batch: Batch) -> set[str]:
     """The accounts of later batches that send what this one does."""
-    rows = store.rows(
-        "SELECT account FROM batch WHERE id > ? AND fingerprint LIKE ? AND NOT own_budget",
-        batch.id,
-        f"{batch.fingerprint.runs}-%",
-    )
-    return {account for (account,) in rows}
+    later = "SELECT account, fingerprint FROM batch WHERE id > ? AND NOT own_budget"
+    return {
+        account
+        for account, stored in store.rows(later, batch.id)
+        if Fingerprint.from_stored(stored).runs == batch.fingerprint.runs
+    }
 
 
 def of_race(store: Store, race: str) -> list[Batch]:

@@ -20,8 +20,8 @@ def committed(store: Store, *accounts: str) -> Spend:
 
 
 def committed_in_all(store: Store) -> Spend:
-    """The same for the investigation. A batch with a budget of its own is no part of that."""
-    return _committed(store, "NOT own_budget")
+    """The same for the investigation, of which the gate is no part."""
+    return _committed(store, "command != ?", batches.GATE)
 
 
 def committed_by(store: Store, batch: int, together: str | None = None) -> Spend:
@@ -34,7 +34,7 @@ def committed_by(store: Store, batch: int, together: str | None = None) -> Spend
 def by_batch(store: Store) -> dict[str, tuple[str, Spend]]:
     """The account and spend of each of the investigation's batches, by its uid."""
     rows = store.rows(
-        f"SELECT uid, account, {_AMOUNTS} FROM batch WHERE NOT own_budget GROUP BY id"
+        f"SELECT uid, account, {_AMOUNTS} FROM batch WHERE command != ? GROUP BY id", batches.GATE
     )
     return {uid: (account, _spend(*amounts)) for uid, account, *amounts in rows}
 

@@ -63,7 +63,7 @@ class NewBatch(Pending):
     @cached_property
     def doubts(self) -> list[Doubt]:
         scenario, found = self.setup.scenario, super().doubts
-        if self.procedure.own_budget:
+        if not self.setup.budget.shared:
             return found
         with closing(Store(scenario.root, create=False)) as store:
             book, digests = notebook.read(scenario.root), self.setup.specification.digests
@@ -84,7 +84,7 @@ class NewBatch(Pending):
 
     def _create(self, store: Store, uid: str) -> Batch:
         procedure, specification = self.procedure, self.setup.specification
-        scenario, own_budget = specification.scenario, procedure.own_budget
+        scenario, own_budget = specification.scenario, not self.setup.budget.shared
         return batches.create(
             store,
             uid,

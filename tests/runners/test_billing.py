@@ -273,3 +273,14 @@ def test_a_turn_that_is_cached_for_an_hour_is_reserved_at_that_price(project):
 
     # Twice the input price, against 1.25 times.
     assert reserved("1h") * 5 == reserved("5m") * 8
+
+
+@pytest.mark.parametrize(
+    ("model", "hint"), [("gpt-4o", "input = 2.5, output = 10 "), ("ours", "input = …, output = … ")]
+)
+def test_the_price_that_is_suggested_is_the_models_own_or_none(project, monkeypatch, model, hint):
+    monkeypatch.setenv("OUR_KEY", "made-up-0123456789")
+    keys = f'runner = "openai"\nmodel = "{model}"\nbase_url = "{project.server.url}"\n'
+    case = '[[case]]\nname = "c"\nprompt = "Go."\ngraders = [{ contains = "a" }]'
+    project.write("s.toml", f'{keys}api_key_env = "OUR_KEY"\nbudget_usd = 1\n{case}')
+    assert hint in " ".join(project.run("measure", "s.toml").err.split())

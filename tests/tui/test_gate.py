@@ -1,9 +1,14 @@
 """The gate's result in the app."""
 
+import time
+from contextlib import closing
+
 import pytest
 
 from tests.support.github import GitHub, Repository
 from workbench.notebook import file as notebook
+from workbench.store import batches
+from workbench.store.database import Store
 
 
 @pytest.fixture
@@ -42,3 +47,22 @@ async def test_approve_and_reject_show_the_verdict_and_wait_for_a_key(project, g
         await user.is_told("Merged")
     assert github.merges == [{"sha": github.head, "merge_method": "merge"}]
     assert [each.decision for each in notebook.read(project.root).merge] == ["rejected", "merged"]
+
+
+@pytest.fixture
+def failed_then_held(project):
+    repository = Repository(project)
+    text = (project.root / "s.toml").read_text()
+    project.write("t.toml", text.replace('"bad"', '"never said"'))
+    repository.git("switch", "--quiet", "main")
+    repository.commit()
+    repository.git("switch", "--quiet", "--create", "later")
+    repository.break_prompt()
+    assert repository.gate("--runs", 12, files=["s.toml", "t.toml"]).code == 1
+    with closing(Store(project.root)) as store, store.writing():
+        batches.update(store, 2, ended=time.time())
+
+
+async def test_after_a_failed_gate_the_app_opens_on_its_worst_batch(failed_then_held, opened):
+    async with opened((80, 24)) as user:
+        await user.sees("This change made 1 test worse.")

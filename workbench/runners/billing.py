@@ -25,7 +25,7 @@ from workbench.wire.providers import Provider, keeps_to_its_limit
 _MARGIN = 2
 _ASK_FOR_A_PRICE = (
     "The server at `base_url` is a LiteLLM proxy, which may be paying for these calls, and it "
-    "reported no cost. Add `price = { input = 0.15, output = 0.60 }` with the model's real prices "
+    "reported no cost. Add `price = { input = …, output = … }` with the model's real prices "
     "in USD per million tokens, or with zeros if it is free."
 )
 

@@ -52,8 +52,19 @@ def pricing_for(settings: ModelKeys, provider: Provider) -> Pricing:
         f"no price is known for `{settings.model}` at {settings.base_url or provider.name}, so "
         "the cap could not hold.",
         key="price",
-        fix="Add `price = { input = 0.15, output = 0.60 }` with its real prices, in USD per "
-        "million tokens.",
+        fix=_how_to_price(settings.model or "", provider),
+    )
+
+
+def _how_to_price(model: str, provider: Provider) -> str:
+    """A figure here gets pasted, so it is the model's own or none."""
+    if not (pricing := listed(model, provider)):
+        return "Add `price = { input = …, output = … }`, in USD per million tokens."
+    # Some models are dearer in a long prompt.
+    plain, output = (float(1000 * pricing(x)) for x in (Usage(1000, 0), Usage(0, 1000)))
+    return (
+        f"If it is billed as {provider.name} lists it, add `price = {{ input = {plain:g}, output = "
+        f"{output:g} }}`, in USD per million tokens."
     )
 
 

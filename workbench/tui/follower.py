@@ -17,6 +17,7 @@ from workbench.investigation.state import Investigation, assemble
 from workbench.notebook import file as notebook_file
 from workbench.notebook.entries import Notebook
 from workbench.procedures.blame.procedure import Blame
+from workbench.procedures.gate.procedure import Gate
 from workbench.procedures.presenting.panel import Offers
 from workbench.procedures.presenting.presenter import Scoreboard
 from workbench.procedures.table import presenter_of, procedure_of, scoreboard_of
@@ -297,11 +298,28 @@ def _chosen(investigation: Investigation, pick: Pick) -> tuple[Standing | None, 
 
 
 def _newest(candidates: list[Batch]) -> Batch | None:
-    """One that is running, else the next in the queue, else the one that ended last."""
+    """One that is running, else the next in the queue, else the one that ended last.
+
+    Of a gate's batches it is the worst, since a later one that held does not make the gate pass.
+    """
     live = [batch for batch in candidates if batch.alive]
     if running := [batch for batch in live if batch.started]:
         return running[-1]
-    return live[0] if live else max(candidates, key=lambda b: b.ended or b.created, default=None)
+    if live:
+        return live[0]
+    last = max(candidates, key=lambda batch: batch.ended or batch.created, default=None)
+    if not (last and last.command == Gate.command):
+        return last
+    # A gate makes all its batches before it runs the first.
+    gated = (x for x in candidates if x.command == Gate.command and (x.ended or 0) >= last.created)
+    return max((last, *gated), key=_how_bad)
+
+
+def _how_bad(batch: Batch) -> tuple[bool, bool]:
+    result = batch.result
+    verdicts = {x.verdict for x in (*result.decisions.values(), *result.groups.values())}
+    has_no_answer = "unclear" in verdicts or any(doubt.voids for doubt in result.doubts)
+    return "worse" in verdicts or bool(result.broad_drop), has_no_answer
 
 
 def _can_find_trigger(store: Store, standing: Standing | None, batch: Batch | None) -> bool:

@@ -59,6 +59,14 @@ def search_of_file(
     return RunFile(search, file, options)
 
 
+def refuse_a_mix(record: RunRecord) -> None:
+    if record.run.arm == MIX:
+        raise InputError(
+            f"R{record.run.id} is one of the mixes that the search {record.batch.name} tried. "
+            "Choose a run of one of the scenario's own arms."
+        )
+
+
 def search_of_run(root: Path, name: str, options: Options, *, add: bool = False) -> RunFile:
     """Searches the steps of a run that failed, on the arm and the case that made it."""
     with closing(Store(root, create=False)) as store:
@@ -66,11 +74,7 @@ def search_of_run(root: Path, name: str, options: Options, *, add: bool = False)
         sent = runs.request_digest(store, record.run.id)
     file, made_by = root / record.batch.file, procedure_of(record.batch)
     _refuse_adding(file, add)
-    if record.run.arm == MIX:
-        raise InputError(
-            f"R{record.run.id} is one of the mixes that the search {record.batch.name} tried. "
-            "Choose a run of one of the scenario's own arms."
-        )
+    refuse_a_mix(record)
     case = _failed_case(record, options.cases)
     options = replace(options, cases=[case], flags=record.batch.read("options", Options).flags)
     search = Blame(kind="steps", run=record.run.id, add=add, commits=made_by.compared_commits)

@@ -7,7 +7,7 @@ from workbench.common.errors import InputError
 from workbench.engine.specification import Options
 from workbench.evidence.design import BASELINE, PROPOSED
 from workbench.investigation.run_record import RunRecord
-from workbench.investigation.running.blame_order import search_of_run
+from workbench.investigation.running.blame_order import refuse_a_mix, search_of_run
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Hypothesis
 from workbench.procedures.blame.hypothesis import written_scenario
@@ -20,6 +20,7 @@ from workbench.steps.results import Returned, returned_in
 
 def results_to_edit(record: RunRecord) -> list[Returned]:
     """Raises InputError if there are none."""
+    refuse_a_mix(record)
     if not any(grade.outcome == "fail" for grade in record.grades):
         raise InputError(f"{record.name} did not fail. Press n for the next run that did.")
     if not (results := returned_in(record.steps)):

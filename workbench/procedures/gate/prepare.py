@@ -166,23 +166,11 @@ def _read_arm(
     )
     if not change.untested and _edits_to_tests(scenario, base, head):
         change.left_out.append(f"its edits to the tests in {change.file}")
-    if dict(head.arm.settings).get("url"):
-        served, outside = reach.changes_depended_on(repository, asked, base, head)
-        if other := reach.beyond_the_scenario(served, base, head):
-            change.untested.append(
-                f"The change to {listed(other)} was not tested, since both sides call the service "
-                "that is already running at `url`. Test its code with the python or command "
-                "runner, or set `depends_on = []` if it uses no file here."
-            )
-    elif base.scenario.experiment.system_is_a_copy:
-        real, outside = reach.changes_depended_on(repository, asked, base, head)
-        if other := reach.beyond_the_scenario(real, base, head):
-            change.untested.append(
-                f"The change to {listed(other)} was not tested, since {change.file} sends only a "
-                "copy of the program's prompt. Let `system` name the file that the program reads, "
-                "and remove `system_is_a_copy`. Or list the program's files in `depends_on`."
-            )
-        else:
+    if why := _why_no_file_is_run(change, base, head):
+        depended_on, outside = reach.changes_depended_on(repository, asked, base, head)
+        if other := reach.beyond_the_scenario(depended_on, base, head):
+            change.untested.append(f"The change to {listed(other)} was not tested, since {why}")
+        elif base.scenario.experiment.system_is_a_copy:
             change.left_out.append(f"the program's own prompt, of which {change.file} has a copy")
     if head.arm.replies and reach.changed_files(repository, asked):
         change.left_out.append(f"new replies, since those of {change.file} are stored")
@@ -196,6 +184,22 @@ def _read_arm(
         change.notes.append(f"`--case` left out {left_out} of {len(scenario.inputs_of)} cases.")
         change.left_out.append(f"{count(left_out, 'case')} that `--case` left out")
     return change, setup if code or _sends_something_else(setup.scenario) else None
+
+
+def _why_no_file_is_run(change: Change, base: Side, head: Side) -> str | None:
+    """Why a scenario is about a program but runs none of its files, and what to do about that."""
+    if dict(head.arm.settings).get("url"):
+        return (
+            "both sides call the service that is already running at `url`. Test its code with the "
+            "python or command runner, or set `depends_on = []` if it uses no file here."
+        )
+    if base.scenario.experiment.system_is_a_copy:
+        return (
+            f"{change.file} sends only a copy of the program's prompt. Let `system` name the file "
+            "that the program reads, and remove `system_is_a_copy`. Or list the program's files in "
+            "`depends_on`."
+        )
+    return None
 
 
 def _untested(

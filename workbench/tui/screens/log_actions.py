@@ -34,7 +34,7 @@ from workbench.tui.theme import paragraphs
 _NEW = "a new scenario"
 _TO_REPLAY = (
     "No scenario here runs an agent yet. Once one has your `command` and a [gateway], this key "
-    "also adds a case that replays the recording."
+    "also adds a case that replays the recording. `workbench schema gateway` gives its keys."
 )
 _RULE = Field("A good reply", choices=list(answers.RULES))
 _FOR_A_NEW_SCENARIO = [

@@ -124,6 +124,29 @@ def test_the_other_fixes_are_carried_onto_the_new_baseline(project, fixes, table
     assert "in place of H1" in str(project.json("plan", "h7.toml").json["warnings"])
 
 
+def test_a_fix_stays_adopted_under_later_ones_until_one_undoes_it(project, server, fixes):
+    def adopt(name, needed):
+        server.answer = lambda got: f"{'good' if needed in got.system else 'bad'} {got.number}"
+        assert project.json("test", name).json["status"] == "supported"
+        assert project.run("adopt", name, "--yes").code == 0
+        return marks()
+
+    def marks():
+        return [(x["adopted"], x["stale"]) for x in project.json("notebook").json["hypotheses"]]
+
+    adopted, stale = (True, False), (False, True)
+    fixes(ONE, TWO)
+    adopt("H1", "One FIX")
+    assert adopt("H2", "Two FIX") == [adopted, adopted]
+    project.write("a.md", "One FIX\nTwo FIX\nBy hand\n")
+    assert marks() == [stale, stale]
+    project.write("a.md", "One FIX\nTwo FIX\n")
+    project.write("other.md", "One FIX\nDos\n")
+    project.write("h3.toml", 'extends = "base.toml"\n[proposed]\nsystem = ["other.md"]\n')
+    project.run("add", "Fix 3", "--scenario", "h3.toml")
+    assert adopt("H3", "Dos") == [adopted, stale, adopted]
+
+
 def test_a_failed_adoption_carries_nothing(project, fixes):
     fixes(ONE, TWO)
     project.run("test", "H1")

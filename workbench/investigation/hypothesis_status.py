@@ -42,14 +42,11 @@ class Standing:
     spend: Spend
     # The adoption of the finding that the status comes from, even if it has since been undone.
     adoption: Adoption | None = None
+    # Whether the baseline now sends what the winner sent, with any fixes adopted on top of that.
+    adopted: bool = False
     # Other hypotheses whose adoption has changed its baseline since it was tested.
     overtaken_by: tuple[str, ...] = ()
     sizes: dict[str, Size] = field(default_factory=dict)  # By case.
-
-    @property
-    def adopted(self) -> bool:
-        """Whether it was adopted, and the baseline now sends what the winner sent."""
-        return _is_in_force(self.adoption, self.current)
 
     @property
     def left_to_do(self) -> list[str]:
@@ -198,7 +195,8 @@ def standing_of(
     changed = []
     adoption = notebook.adoption_of.get(hypothesis.id)
     won = notebook.finding_of[adoption.finding].fingerprint if adoption else None
-    if _is_in_force(adoption, current):
+    adopted = bool(adoption and current.baseline_fingerprint in notebook.baselines_with(adoption))
+    if adopted:
         counted = [each for each in planned if each.fingerprint == won]
     elif planned and not counted:
         latest = planned[-1]
@@ -211,7 +209,7 @@ def standing_of(
     if sizes:
         summary = _with_sizes(summary, sizes, conclusion_of(counted[-1]))
     if not counted or counted[0].fingerprint != won:
-        adoption = None
+        adoption, adopted = None, False
     if attempts and not planned:
         status, summary = "inconclusive", attempts[-1].summary
 
@@ -235,6 +233,7 @@ def standing_of(
         batches,
         spend,
         adoption=adoption,
+        adopted=adopted,
         sizes=sizes,
     )
 
@@ -258,10 +257,6 @@ def _with_sizes(summary: str, sizes: dict[str, Size], tested: Conclusion) -> str
     named = len(tested.as_written) > 1
     told = [f"in `{name}`, " * named + size_in_words(size.case) for name, size in sizes.items()]
     return f"{summary} Measured in full by {batches}, {some_cases(told)}."
-
-
-def _is_in_force(adoption: Adoption | None, current: Current) -> bool:
-    return adoption is not None and adoption.fingerprint == current.baseline_fingerprint
 
 
 def changed_files(before: dict[str, str], now: dict[str, str]) -> list[str]:

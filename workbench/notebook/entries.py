@@ -269,6 +269,8 @@ class Adoption(OnHypothesis):
     at: Moment
     # Of the winning arm alone, with the cases. It is adopted while the baseline has this one.
     fingerprint: StoredFingerprint
+    # The adoptions that it was added to, by their finding, with each baseline's new fingerprint.
+    on_top_of: dict[str, StoredFingerprint] = {}
     files: dict[str, str] = {}
 
     @property
@@ -332,6 +334,11 @@ class Notebook(Strict):
         """Each hypothesis's newest adoption, if the finding that it rests on is still here."""
         kept = (each for each in self.adoption if each.finding in self.finding_of)
         return {each.hypothesis: each for each in kept if each.hypothesis}
+
+    def baselines_with(self, adoption: Adoption) -> set[Fingerprint]:
+        """Those that have its change: the winner itself, and each that a later adoption left."""
+        later = (each.on_top_of.get(adoption.finding) for each in self.adoption)
+        return {adoption.fingerprint, *filter(None, later)}
 
     def find(self, name: str) -> Hypothesis:
         for hypothesis in self.hypothesis:

@@ -2,7 +2,7 @@
 
 import difflib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from workbench.scenario.model import Scenario
@@ -50,6 +50,21 @@ def toned(difference: str) -> list[Line]:
 def added_lines(difference: str) -> list[str]:
     """What a difference that was stored as text adds."""
     return [line[2:].strip() for line, tone in toned(difference) if tone == "added"]
+
+
+def undoes(later: Sequence[Line], earlier: str) -> bool:
+    """Whether a difference takes out a line that a stored one added, or puts back one it removed.
+
+    A line that only has words added to it is not taken out.
+    """
+
+    def texts(lines: Sequence[Line], tone: str) -> set[str]:
+        return {line[2:].strip() for line, its in lines if its == tone} - {""}
+
+    before, added = toned(earlier), texts(later, "added")
+    taken_out = texts(later, "removed") & texts(before, "added")
+    is_lost = any(not any(line in new for new in added) for line in taken_out)
+    return is_lost or bool(added & (texts(before, "removed") - texts(before, "added")))
 
 
 def _parts(request: Mapping[str, Any]) -> tuple[str, str, str]:

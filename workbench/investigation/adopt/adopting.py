@@ -37,10 +37,11 @@ from workbench.investigation.adopt.rewrites import (
 )
 from workbench.investigation.authoring.answers import scenario_files
 from workbench.investigation.hypothesis_status import Standing
+from workbench.investigation.scenarios import Scenarios
 from workbench.investigation.state import Investigation, read_investigation
 from workbench.notebook import file as notebook
 from workbench.notebook.entries import Adoption, Notebook, now
-from workbench.scenario.difference import Line, arm_difference, text_difference
+from workbench.scenario.difference import Line, arm_difference, text_difference, undoes
 from workbench.scenario.fingerprint import Digests, fingerprint_of_arm
 from workbench.scenario.loading.layers import arms_of, read_layers
 from workbench.scenario.loading.load import load_scenario
@@ -69,6 +70,7 @@ class Proposal:
     rewrites: list[Rewrite] = field(default_factory=list)
     by_hand: list[str] = field(default_factory=list)
     carries: list[Carry] = field(default_factory=list)
+    earlier: list[Standing] = field(default_factory=list, compare=False)  # Adopted, and in force.
     doubts: list[Doubt] = field(default_factory=list, compare=False)
     is_noticed: bool = True  # Whether Workbench can tell when the edits by hand have been made.
     # The entry that already records it, if there is one.
@@ -193,7 +195,8 @@ def _with_changes(
             rewrites, others = planned(removed)
     except CannotWrite as why:
         raise _refusal(proposal, str(why), original) from None
-    proposal = replace(proposal, rewrites=rewrites, carries=others)
+    earlier = [each for each in investigation.standings if each.adopted]
+    proposal = replace(proposal, rewrites=rewrites, carries=others, earlier=earlier)
     doubts += [*more, *_left_unused(proposal)]
     doubts += _doubts([each.path for each in proposal.written], investigation, original or scenario)
     return replace(proposal, doubts=doubts)
@@ -428,8 +431,20 @@ def _entry(proposal: Proposal, adopted: Scenario, carried: list[Carry]) -> Adopt
         difference="\n".join(lines),
         at=now(),
         fingerprint=proposal.winner,
+        on_top_of=dict(_built_on(proposal)),
         files=Digests(adopted).files(),
     )
+
+
+def _built_on(proposal: Proposal) -> Iterator[tuple[str, Fingerprint]]:
+    """Once the files are written: each earlier adoption that they keep, and its new baseline."""
+    today = Scenarios(proposal.scenario.root)
+    for each in proposal.earlier:
+        baseline = today.get(each.hypothesis.scenario).baseline_fingerprint
+        if not (each.adoption and baseline and baseline != each.current.baseline_fingerprint):
+            continue
+        if not undoes(proposal.difference, each.adoption.difference):
+            yield each.adoption.finding, baseline
 
 
 def _put_back(written: list[Rewrite]) -> None:

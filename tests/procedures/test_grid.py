@@ -124,6 +124,15 @@ def test_a_cell_that_mostly_breaks_cannot_win(project, server):
     assert "`broken` cannot win: 6 of its 9 runs broke" in ran.json["summary"]
 
 
+def test_a_cell_that_always_breaks_is_named(project, server):
+    server.answer = lambda got: refusal(404) if got.body["model"] == "typo" else KINDS[0]
+    tickets(project, 4)
+    ran = project.json("measure", grid(project, 'model = ["typo", "sound"]'))
+    assert (ran.code, ran.json["stop"], ran.json["choice"]) == (3, "errors", None)
+    assert "Stopped on errors in the cell `typo`" in ran.json["why_stopped"]
+    assert "The whole grid: " in project.run("rows", "B1", "--arm", "sound").out
+
+
 def test_held_back_and_pasted_rows_are_not_run_and_a_void_grid_ranks_nothing(project, server):
     tickets(project, 12)
     project.write("all.md", " ".join(f"Ticket {n}." for n in range(4)))

@@ -58,6 +58,7 @@ class Scheduler:
         self._doubts_before = doubts_before
         self._no_room: NoRoom | None = None
         self._fatal: RunError | None = None
+        self._arm_that_broke: str | None = None
         self._interrupted = self._its_turn = self._store_deleted = False
         self._publish_at = 0.0
 
@@ -231,6 +232,8 @@ class Scheduler:
                     self._void.graded(slot)
             if isinstance(error, AtTheCap):
                 self._no_room, error = error.no_room, None
+            if error and not self._fatal:
+                self._arm_that_broke = slot.arm
             if error and slot.held_back:
                 error = without_its_quote(error)
             self._fatal = (
@@ -326,7 +329,8 @@ class Scheduler:
                 batch, self._setup, self._no_room, result.runs_left
             )
         if error := self._fatal or self._health.error_to_show:
-            return "errors", stop_messages.on_errors(batch, error, self._setup.resources.secrets)
+            secrets = self._setup.resources.secrets
+            return "errors", stop_messages.on_errors(batch, error, secrets, self._arm_that_broke)
         # Only a regrade gets here: its stored runs are too few for today's graders.
         earlier = self._batch.stop_before_regrade
         if earlier in ("finished", "decided"):

@@ -28,7 +28,7 @@ def too_few_stored(batch: Batch) -> Advice:
     return _resume(batch, "The stored runs are too few for an answer.", "{Doing} adds more.")
 
 
-def on_errors(batch: Batch, error: RunError, secrets: Secrets) -> Advice:
+def on_errors(batch: Batch, error: RunError, secrets: Secrets, arm: str | None) -> Advice:
     cause = one_line(secrets.in_errors.hide(error.message), 600)
     if isinstance(error, GraderError):
         said = f"{_because(batch)} a grader keeps breaking."
@@ -36,6 +36,9 @@ def on_errors(batch: Batch, error: RunError, secrets: Secrets) -> Advice:
     else:
         said, cause = f"Stopped on errors after {_runs(batch)}.", f"{cause.rstrip('.')}."
         then = "{Doing} tries again; if the fix changes what is sent, or where, start a new batch."
+        if arm in batch.design.grid:
+            said = f"Stopped on errors in the cell `{arm}` after {_runs(batch)}."
+            then = "{Doing} tries again. Or mend or remove it, and measure: stored runs are reused."
     kept = _resume(batch, f"{said} The error is kept with the runs.", then)
     return replace(_resume(batch, f"{said} {cause}", then), to_commit=kept.text)
 

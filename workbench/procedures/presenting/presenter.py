@@ -100,7 +100,8 @@ class Presenter:
 
     def footing(self) -> list[Part]:
         spend = self.batch.spend
-        return [self.batch.result.why_stopped, f"{count(spend.runs, 'run')}, {spend}"]
+        whose = "The whole grid: " if self.batch.cell else ""
+        return [self.batch.result.why_stopped, f"{whose}{count(spend.runs, 'run')}, {spend}"]
 
     def json(self) -> Json:
         return batch_json(self.result) | self.findings()
